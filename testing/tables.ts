@@ -1,0 +1,34 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+
+const FIXTURES = fileURLToPath(new URL('../fixtures/tables', import.meta.url));
+
+/** The names of the tables that stock Hudi wrote for our tests. */
+export const TABLES = readdirSync(FIXTURES).filter((name) => /^v\d/.test(name));
+
+/** An empty folder that is removed when the current test ends. */
+export function scratchFolder() {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'laketender-test-')));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** Unpacks a private copy of a test table, and gives its path. */
+export function copyOfTable(name, folder = scratchFolder()) {
+  execFileSync('tar', ['xzf', join(FIXTURES, name, 'table.tar.gz'), '-C', folder]);
+  return join(folder, 'table');
+}
+
+/** What Hudi said of the table: its options, timeline and file slices. */
+export function caseOf(name) {
+  return JSON.parse(readFileSync(join(FIXTURES, name, 'case.json'), 'utf8'));
+}
+
+/** The snapshot as Hudi read it, in JSON Lines. */
+export function expectedLinesOf(name) {
+  return readFileSync(join(FIXTURES, name, 'expected.jsonl'), 'utf8').split('\n').filter(Boolean);
+}

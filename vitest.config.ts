@@ -1,0 +1,11 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['{libs,apps}/*/test/**/*.test.ts'],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    // The test tables have a LOCAL timeline, and their writers ran in UTC.
+    env: { TZ: 'UTC' },
+  },
+});
