@@ -30,5 +30,7 @@ export function caseOf(name) {
 
 /** The snapshot as Hudi read it, in JSON Lines. */
 export function expectedLinesOf(name) {
-  return readFileSync(join(FIXTURES, name, 'expected.jsonl'), 'utf8').split('\n').filter(Boolean);
+  return readFileSync(join(FIXTURES, name, 'expected.jsonl'), 'utf8')
+    .split('\n')
+    .filter(Boolean);
 }

@@ -1,0 +1,43 @@
+import avro from 'avsc';
+
+export type AvroType = avro.Type;
+
+/** Data longs must stay exact. The sizes and counts in timeline files are handier as numbers. */
+export type Longs = 'bigint' | 'number';
+
+const CACHE_LIMIT = 256;
+const cache = new Map<string, AvroType>();
+
+/** Compiles a schema, given as JSON text or as an object. Logical types come back as their raw values. */
+export function avroTypeOf(schema: string | object, longs: Longs = 'bigint'): AvroType {
+  const text = typeof schema === 'string' ? schema : JSON.stringify(schema);
+  let type = cache.get(longs + text);
+  if (!type) {
+    const long = LONG_TYPES[longs];
+    type = avro.Type.forSchema(JSON.parse(text) as avro.Schema, {
+      // The registry alone would miss a long that carries a logical type.
+      typeHook: (node) =>
+        node === 'long' || (node as { type?: unknown }).type === 'long' ? long : undefined,
+    });
+    if (cache.size >= CACHE_LIMIT) cache.clear();
+    cache.set(longs + text, type);
+  }
+  return type;
+}
+
+const LONG_TYPES = { bigint: longType('bigint', (value) => value), number: longType('number', Number) };
+
+function longType(kind: Longs, fromBigInt: (value: bigint) => bigint | number): AvroType {
+  return avro.types.LongType.__with({
+    fromBuffer: (bytes: Buffer) => fromBigInt(bytes.readBigInt64LE()),
+    toBuffer: (value: bigint | number) => {
+      const bytes = Buffer.alloc(8);
+      bytes.writeBigInt64LE(BigInt(value));
+      return bytes;
+    },
+    fromJSON: (value: number) => fromBigInt(BigInt(value)),
+    toJSON: Number,
+    isValid: (value: unknown) => typeof value === kind,
+    compare: (a: bigint | number, b: bigint | number) => (a === b ? 0 : a < b ? -1 : 1),
+  });
+}

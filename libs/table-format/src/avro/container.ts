@@ -1,0 +1,51 @@
+import { randomBytes } from 'node:crypto';
+import { inflateRawSync } from 'node:zlib';
+import { parsing, RefusedError } from '../errors.ts';
+import { avroTypeOf, type AvroType } from './avro-type.ts';
+
+const MAGIC = Buffer.from('Obj\x01', 'latin1');
+const SYNC = { name: 'sync', type: { type: 'fixed', name: 'Sync', size: 16 } };
+const HEADER = avroTypeOf({
+  type: 'record',
+  name: 'Header',
+  fields: [{ name: 'meta', type: { type: 'map', values: 'bytes' } }, SYNC],
+});
+const BLOCK = avroTypeOf({
+  type: 'record',
+  name: 'Block',
+  fields: [{ name: 'count', type: 'int' }, { name: 'data', type: 'bytes' }, SYNC],
+});
+
+export function isContainer(bytes: Buffer): boolean {
+  return bytes.subarray(0, MAGIC.length).equals(MAGIC);
+}
+
+/** The one record of a timeline file, under the schema that the file carries. Longs are numbers. */
+export function readContainer(bytes: Buffer, file: string): unknown {
+  return parsing(file, 'its Avro record', () => {
+    if (!isContainer(bytes)) throw new Error(bytes.length === 0 ? 'the file is empty' : 'no Avro header');
+    const header = decodeAt<{ meta: Record<string, Buffer | undefined> }>(HEADER, bytes, MAGIC.length);
+    const codec = header.value.meta['avro.codec']?.toString() ?? 'null';
+    if (codec !== 'null' && codec !== 'deflate') {
+      throw new RefusedError(`${file} uses the Avro codec ${codec}, which is not supported.`);
+    }
+    const { data } = decodeAt<{ data: Buffer }>(BLOCK, bytes, header.offset).value;
+    const type = avroTypeOf(String(header.value.meta['avro.schema']), 'number');
+    return decodeAt(type, codec === 'deflate' ? inflateRawSync(data) : data, 0).value;
+  });
+}
+
+export function writeContainer(schema: object, record: object): Buffer {
+  const sync = randomBytes(16);
+  return Buffer.concat([
+    MAGIC,
+    HEADER.toBuffer({ meta: { 'avro.schema': Buffer.from(JSON.stringify(schema)) }, sync }),
+    BLOCK.toBuffer({ count: 1, data: avroTypeOf(schema, 'number').toBuffer(record), sync }),
+  ]);
+}
+
+function decodeAt<T>(type: AvroType, bytes: Buffer, offset: number): { value: T; offset: number } {
+  const decoded = type.decode(bytes, offset) as { value: T; offset: number };
+  if (decoded.offset < 0) throw new Error('it is cut short');
+  return decoded;
+}

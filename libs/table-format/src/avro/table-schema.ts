@@ -1,0 +1,203 @@
+import { parsing, RefusedError } from '../errors.ts';
+
+export type TimeUnit = 'millis' | 'micros';
+
+export type Primitive =
+  | { kind: 'boolean' | 'int' | 'long' | 'float' | 'double' | 'string' | 'bytes' | 'date' }
+  | { kind: 'enum'; symbols: string[] }
+  | { kind: 'fixed'; size: number }
+  /** `size` is null for a decimal on `bytes`. */
+  | { kind: 'decimal'; precision: number; scale: number; size: number | null }
+  | { kind: 'timestamp'; unit: TimeUnit; utc: boolean }
+  | { kind: 'time'; unit: TimeUnit };
+
+export type DataType =
+  | Primitive
+  | { kind: 'record'; fields: Field[] }
+  | { kind: 'array'; element: Slot }
+  | { kind: 'map'; value: Slot };
+
+/** A place for a value: a field, an array's element or a map's value. */
+export interface Slot {
+  type: DataType;
+  nullable: boolean;
+  /** Which branch of its union holds the value, or null if it is no union. */
+  valueBranch: number | null;
+}
+
+export interface Field extends Slot {
+  name: string;
+  /** As JSON; undefined if there is none. */
+  default: unknown;
+}
+
+/** An Avro record schema, with named types resolved and logical types applied. */
+export interface TableSchema {
+  fields: Field[];
+  /** The schema as Avro JSON. */
+  text: string;
+}
+
+export const META_FIELDS = [
+  '_hoodie_commit_time',
+  '_hoodie_commit_seqno',
+  '_hoodie_record_key',
+  '_hoodie_partition_path',
+  '_hoodie_file_name',
+] as const;
+export const OPERATION_FIELD = '_hoodie_operation';
+
+const MAX_DEPTH = 64;
+const MAX_NODES = 200_000;
+const MAX_PRECISION = 38;
+
+interface Node {
+  type?: unknown;
+  name?: string;
+  namespace?: string;
+  logicalType?: string;
+  fields?: { name: string; type: unknown; default?: unknown }[];
+  items?: unknown;
+  values?: unknown;
+  symbols?: string[];
+  size?: number;
+  precision?: number;
+  scale?: number;
+}
+
+/** `file` is where the schema was found, for messages. */
+export function parseSchema(text: string, file: string): TableSchema {
+  return parsing(file, 'its Avro schema', () => {
+    const type = new SchemaParser(file).slot(JSON.parse(text), [], '').type;
+    if (type.kind !== 'record') throw new Error('it is not a record');
+    return { fields: type.fields, text };
+  });
+}
+
+export function isPrimitive(type: DataType): type is Primitive {
+  return type.kind !== 'record' && type.kind !== 'array' && type.kind !== 'map';
+}
+
+export function isMetaField(name: string): boolean {
+  return name === OPERATION_FIELD || (META_FIELDS as readonly string[]).includes(name);
+}
+
+/** The schema with exactly these meta fields in front, and none elsewhere. */
+export function withMetaFields(schema: TableSchema, names: readonly string[]): TableSchema {
+  const record = JSON.parse(schema.text) as Required<Pick<Node, 'fields'>>;
+  const fields = [
+    ...names.map((name) => ({ name, type: ['null', 'string'], doc: '', default: null })),
+    ...record.fields.filter((field) => !isMetaField(field.name)),
+  ];
+  return parseSchema(JSON.stringify({ ...record, fields }), 'The table schema');
+}
+
+class SchemaParser {
+  private readonly file: string;
+  private readonly named = new Map<string, { node: Node; namespace: string }>();
+  private nodes = 0;
+
+  constructor(file: string) {
+    this.file = file;
+  }
+
+  slot(schema: unknown, path: string[], namespace: string): Slot {
+    // A recursive type runs into the first limit, and one that doubles at each level into the second.
+    if (path.length > MAX_DEPTH) this.refuse(path.slice(0, 4), `nesting over ${MAX_DEPTH} levels deep`);
+    if (++this.nodes > MAX_NODES) this.refuse(path, `over ${MAX_NODES} fields`);
+    if (!Array.isArray(schema))
+      return { type: this.type(schema, path, namespace), nullable: false, valueBranch: null };
+    const branches = (schema as unknown[]).filter((branch) => branch !== 'null');
+    if (branches.length !== 1 || schema.length > 2) this.refuse(path, 'a union of several types');
+    const type = this.type(branches[0], path, namespace);
+    return { type, nullable: schema.length === 2, valueBranch: schema.indexOf(branches[0]) };
+  }
+
+  private type(schema: unknown, path: string[], outer: string): DataType {
+    const node = (typeof schema === 'string' ? { type: schema } : schema) as Node;
+    const namespace = this.define(node, outer);
+    switch (node.type) {
+      case 'record':
+        return this.record(node, path, namespace);
+      case 'array':
+        return { kind: 'array', element: this.slot(node.items, [...path, 'element'], namespace) };
+      case 'map':
+        return { kind: 'map', value: this.slot(node.values, [...path, 'value'], namespace) };
+      case 'enum':
+        return { kind: 'enum', symbols: (node.symbols ?? []).map(String) };
+      case 'boolean':
+      case 'float':
+      case 'double':
+      case 'string':
+        return { kind: node.type };
+      case 'int':
+      case 'long':
+      case 'bytes':
+      case 'fixed':
+        return this.scalar(node, node.type, path);
+    }
+    const name = String(node.type);
+    const known = this.named.get(`${outer}.${name}`) ?? this.named.get(name);
+    if (!known) this.refuse(path, `the type ${JSON.stringify(node.type)}`);
+    return this.type(known.node, path, known.namespace);
+  }
+
+  private record(node: Node, path: string[], namespace: string): DataType {
+    if (node.logicalType !== undefined) this.refuse(path, `the logical type ${node.logicalType}`);
+    if (!node.fields?.length && path.length > 0) this.refuse(path, 'a record without fields');
+    const fields = (node.fields ?? []).map((field) => ({
+      name: String(field.name),
+      default: field.default,
+      ...this.slot(field.type, [...path, field.name], namespace),
+    }));
+    return { kind: 'record', fields };
+  }
+
+  private scalar(node: Node, base: 'int' | 'long' | 'bytes' | 'fixed', path: string[]): Primitive {
+    const size = base === 'fixed' ? wholeNumber(node.size, 'size') : null;
+    if (node.logicalType === undefined)
+      return base === 'fixed' ? { kind: base, size: size ?? 0 } : { kind: base };
+    if (node.logicalType === 'decimal' && (base === 'bytes' || base === 'fixed')) {
+      const precision = wholeNumber(node.precision, 'precision');
+      if (precision > MAX_PRECISION || (size ?? 0) > 16)
+        this.refuse(path, `a decimal of over ${MAX_PRECISION} digits`);
+      return { kind: 'decimal', precision, scale: wholeNumber(node.scale ?? 0, 'scale'), size };
+    }
+    return (
+      LOGICAL_TYPES.get(`${base} ${node.logicalType}`) ??
+      this.refuse(path, `the logical type ${node.logicalType}`)
+    );
+  }
+
+  /** Remembers a named type, and gives the namespace that holds inside it. */
+  private define(node: Node, outer: string): string {
+    if (node.name === undefined) return outer;
+    const dot = node.name.lastIndexOf('.');
+    const namespace = dot >= 0 ? node.name.slice(0, dot) : (node.namespace ?? outer);
+    const name = node.name.slice(dot + 1);
+    this.named.set(namespace ? `${namespace}.${name}` : name, { node, namespace });
+    return namespace;
+  }
+
+  private refuse(path: string[], what: string): never {
+    throw new RefusedError(`${this.file}: the column ${path.join('.')} has ${what}, which is not supported.`);
+  }
+}
+
+const LOGICAL_TYPES = new Map<string, Primitive>([
+  ['int date', { kind: 'date' }],
+  ['int time-millis', { kind: 'time', unit: 'millis' }],
+  ['long time-micros', { kind: 'time', unit: 'micros' }],
+  ['long timestamp-millis', { kind: 'timestamp', unit: 'millis', utc: true }],
+  ['long timestamp-micros', { kind: 'timestamp', unit: 'micros', utc: true }],
+  ['long local-timestamp-millis', { kind: 'timestamp', unit: 'millis', utc: false }],
+  ['long local-timestamp-micros', { kind: 'timestamp', unit: 'micros', utc: false }],
+]);
+
+/** These numbers end up in SQL and in generated code, so they must be nothing else. */
+function wholeNumber(value: unknown, name: string): number {
+  if (typeof value !== 'number' || !Number.isInteger(value) || value < 0 || value >= 2 ** 31) {
+    throw new Error(`${name} is not a whole number`);
+  }
+  return value;
+}

@@ -1,0 +1,63 @@
+/** A fault that we can name. Its message says which table or file, what is wrong, and what to do. */
+export class LaketenderError extends Error {
+  readonly exitStatus: number = 1;
+
+  constructor(message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.name = new.target.name;
+  }
+}
+
+/** We will not do this, since it is unsupported or unsafe. Nothing was written. */
+export class RefusedError extends LaketenderError {
+  override readonly exitStatus = 3;
+}
+
+export class NotATableError extends LaketenderError {}
+
+export class DamagedFileError extends LaketenderError {
+  readonly file: string;
+
+  constructor(file: string, cause: string, options?: ErrorOptions) {
+    super(`${file} is damaged: ${cause}`, options);
+    this.file = file;
+  }
+}
+
+/** Storage failed us: a missing file, a full disk, no permission. */
+export class StorageError extends LaketenderError {
+  /** The system's name for the cause, such as `ENOSPC`. */
+  readonly code: string | undefined;
+
+  constructor(action: string, file: string, cause: unknown) {
+    const code = errorCodeOf(cause);
+    super(`Cannot ${action} ${file}: ${PLAIN_CAUSES.get(code) ?? messageOf(cause)}`, { cause });
+    this.code = code;
+  }
+}
+
+const PLAIN_CAUSES = new Map<string | undefined, string>([
+  ['ENOSPC', 'the disk is full (no space left on device)'],
+  ['EDQUOT', 'the disk quota is used up'],
+  ['ENOENT', 'it does not exist'],
+  ['EACCES', 'permission denied'],
+  ['EROFS', 'the file system is read-only'],
+]);
+
+export function errorCodeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Runs a parser over a file's bytes, and blames that file for whatever goes wrong. */
+export function parsing<T>(file: string, what: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    if (error instanceof LaketenderError) throw error;
+    throw new DamagedFileError(file, `${what} does not parse (${messageOf(error)})`, { cause: error });
+  }
+}

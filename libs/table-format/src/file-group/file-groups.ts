@@ -1,0 +1,151 @@
+import { DamagedFileError, RefusedError } from '../errors.ts';
+import { fileNameOf, joinPath } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { archivedCompletionTimes } from '../timeline/history.ts';
+import { compareText } from '../timeline/instant.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import { compareLogFiles, parseBaseFileName, parseLogFileName } from './file-name.ts';
+import { fileGroupKey, latestSliceOf } from './file-slice.ts';
+import type { BaseFile, FileGroup, FileSlice, LogFile } from './file-slice.ts';
+import { listPartitions, type PartitionListing } from './partitions.ts';
+
+interface GroupFiles {
+  partition: string;
+  fileId: string;
+  baseFiles: BaseFile[];
+  logFiles: LogFile[];
+}
+
+/** The slices that a snapshot of the table reads. */
+export async function latestSlices(table: HudiTable): Promise<FileSlice[]> {
+  return (await listFileGroups(table)).map(latestSliceOf).filter((slice) => slice !== null);
+}
+
+/** The live file groups, from a listing of storage: those that are committed and not replaced. */
+export async function listFileGroups(table: HudiTable, partitions?: string[]): Promise<FileGroup[]> {
+  const { storage, timeline } = table;
+  const listings = partitions
+    ? await Promise.all(
+        partitions.map(async (partition) => ({ partition, files: await storage.list(partition) })),
+      )
+    : await listPartitions(storage);
+  const replaced = await replacedFileGroups(timeline);
+  const pending = await pendingCompactionsByGroup(timeline);
+  const live = listings
+    .flatMap((listing) => committedFilesByGroup(listing, timeline))
+    .filter((files) => !replaced.has(fileGroupKey(files.partition, files.fileId)));
+  const slicingTimeOf = await slicingTimes(table, live);
+  const groups: FileGroup[] = [];
+  for (const files of live) {
+    const baseFiles = await chooseBaseFiles(table, files);
+    const pendingCompaction = pending.get(fileGroupKey(files.partition, files.fileId)) ?? null;
+    const slices = sliceFiles({ ...files, baseFiles }, pendingCompaction, slicingTimeOf);
+    groups.push({ partition: files.partition, fileId: files.fileId, slices, pendingCompaction });
+  }
+  return groups;
+}
+
+export async function replacedFileGroups(timeline: Timeline): Promise<Set<string>> {
+  const replaced = new Set<string>();
+  for (const instant of timeline.completedWrites.filter(({ action }) => action === 'replacecommit')) {
+    const { partitionToReplaceFileIds = {} } = await timeline.commitMetadata(instant);
+    for (const [partition, fileIds] of Object.entries(partitionToReplaceFileIds)) {
+      for (const fileId of fileIds) replaced.add(fileGroupKey(partition, fileId));
+    }
+  }
+  return replaced;
+}
+
+async function pendingCompactionsByGroup(timeline: Timeline): Promise<Map<string, string>> {
+  const pending = new Map<string, string>();
+  for (const instant of timeline.pendingCompactions) {
+    for (const { partition, fileId } of (await timeline.compactionPlan(instant)).operations) {
+      pending.set(fileGroupKey(partition, fileId), instant.time);
+    }
+  }
+  return pending;
+}
+
+function committedFilesByGroup({ partition, files }: PartitionListing, timeline: Timeline): GroupFiles[] {
+  const groups = new Map<string, GroupFiles>();
+  const groupOf = (fileId: string): GroupFiles => {
+    const group = groups.get(fileId) ?? { partition, fileId, baseFiles: [], logFiles: [] };
+    groups.set(fileId, group);
+    return group;
+  };
+  // A log that is named after its slice can be named after a compaction that is still pending.
+  const opensSlice = (time: string): boolean =>
+    !timeline.layout.hasCompletionTimes && timeline.writeAt(time)?.action === 'compaction';
+  for (const { name, size } of files) {
+    const base = parseBaseFileName(name);
+    if (base && timeline.isCommitted(base.instant)) groupOf(base.fileId).baseFiles.push({ ...base, size });
+    const log = parseLogFileName(name);
+    if (log && !log.isCdc && (timeline.isCommitted(log.instant) || opensSlice(log.instant))) {
+      groupOf(log.fileId).logFiles.push({ ...log, size });
+    }
+  }
+  return [...groups.values()].sort((a, b) => compareText(a.fileId, b.fileId));
+}
+
+/** A log file belongs to the newest slice that is not after its slicing time. */
+async function slicingTimes(table: HudiTable, groups: GroupFiles[]): Promise<(log: LogFile) => string> {
+  const { storage, timeline } = table;
+  const { historyFolder } = timeline.layout;
+  if (historyFolder === null) return (log) => log.instant;
+  const inDoubt = groups.flatMap(({ baseFiles, logFiles }) =>
+    logFiles
+      .map((log) => log.instant)
+      .filter((time) => timeline.isArchived(time) && baseFiles.some((base) => base.instant > time)),
+  );
+  const archived = await archivedCompletionTimes(storage, historyFolder, new Set(inDoubt));
+  return ({ instant }) => timeline.writeAt(instant)?.completionTime ?? archived.get(instant) ?? instant;
+}
+
+/** A retried task can leave a second base file of one instant. The commit says which one counts. */
+async function chooseBaseFiles(table: HudiTable, { partition, baseFiles }: GroupFiles): Promise<BaseFile[]> {
+  const chosen = new Map<string, BaseFile>();
+  for (const file of baseFiles) {
+    const path = table.storage.describe(joinPath(partition, file.name));
+    if (file.format.toUpperCase() !== table.config.baseFileFormat) {
+      throw new RefusedError(`${path}: the base file format ${file.format.toUpperCase()} is not supported.`);
+    }
+    const twins = baseFiles.filter((other) => other.instant === file.instant);
+    const superseded = baseFiles.some((other) => other.instant > file.instant);
+    if (twins.length === 1 || superseded) {
+      chosen.set(file.instant, file);
+      continue;
+    }
+    const instant = table.timeline.writeAt(file.instant);
+    const stats = instant && (await table.timeline.commitMetadata(instant)).partitionToWriteStats[partition];
+    const committed = twins.find(({ name }) => stats?.some((stat) => fileNameOf(stat.path ?? '') === name));
+    if (!committed) {
+      throw new DamagedFileError(
+        path,
+        'its file group has two base files of one instant, and no commit says which counts',
+      );
+    }
+    chosen.set(file.instant, committed);
+  }
+  return [...chosen.values()];
+}
+
+function sliceFiles(
+  { partition, fileId, baseFiles, logFiles }: GroupFiles,
+  pendingCompaction: string | null,
+  slicingTimeOf: (log: LogFile) => string,
+): FileSlice[] {
+  const slices: FileSlice[] = [];
+  const open = (baseInstant: string, baseFile: BaseFile | null): FileSlice => {
+    const slice = { partition, fileId, baseInstant, baseFile, logFiles: [] };
+    slices.push(slice);
+    slices.sort((a, b) => compareText(a.baseInstant, b.baseInstant));
+    return slice;
+  };
+  for (const file of baseFiles) open(file.instant, file);
+  if (pendingCompaction !== null) open(pendingCompaction, null);
+  for (const log of logFiles.toSorted(compareLogFiles)) {
+    const time = slicingTimeOf(log);
+    (slices.findLast((slice) => slice.baseInstant <= time) ?? open(log.instant, null)).logFiles.push(log);
+  }
+  return slices;
+}

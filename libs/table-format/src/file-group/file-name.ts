@@ -1,0 +1,51 @@
+import { compareText } from '../timeline/instant.ts';
+
+export interface BaseFileName {
+  name: string;
+  fileId: string;
+  writeToken: string;
+  instant: string;
+  /** `parquet`, `hfile`, `orc` or `lance`. */
+  format: string;
+}
+
+export interface LogFileName {
+  name: string;
+  fileId: string;
+  /** Its slice's base instant on table version 6, and the write that made it on 8 and 9. */
+  instant: string;
+  version: number;
+  writeToken: string;
+  /** Change data capture files hold no rows of the table. */
+  isCdc: boolean;
+}
+
+const BASE_FILE = /^([^._][^_]*)_([^_]+)_(\d+)\.(parquet|hfile|orc|lance)$/;
+const LOG_FILE = /^\.([^_]+)_(\d+)\.log\.(\d+)(?:_(\d+-\d+-\d+))?([.-]cdc)?$/;
+
+export function parseBaseFileName(name: string): BaseFileName | null {
+  const [, fileId, writeToken = '', instant = '', format = ''] = BASE_FILE.exec(name) ?? [];
+  return fileId === undefined ? null : { name, fileId, writeToken, instant, format };
+}
+
+export function parseLogFileName(name: string): LogFileName | null {
+  const [, fileId, instant = '', version, writeToken = '', cdc] = LOG_FILE.exec(name) ?? [];
+  return fileId === undefined
+    ? null
+    : { name, fileId, instant, version: Number(version), writeToken, isCdc: !!cdc };
+}
+
+export function baseFileName(fileId: string, writeToken: string, instant: string): string {
+  return `${fileId}_${writeToken}_${instant}.parquet`;
+}
+
+export function logFileName(fileId: string, instant: string, version: number, writeToken: string): string {
+  return `.${fileId}_${instant}.log.${version}_${writeToken}`;
+}
+
+/** The order in which Hudi reads a slice's log files. */
+export function compareLogFiles(a: LogFileName, b: LogFileName): number {
+  return (
+    compareText(a.instant, b.instant) || a.version - b.version || compareText(a.writeToken, b.writeToken)
+  );
+}

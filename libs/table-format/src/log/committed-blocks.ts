@@ -1,0 +1,70 @@
+import { DamagedFileError, RefusedError } from '../errors.ts';
+import type { FileSlice } from '../file-group/file-slice.ts';
+import { joinPath, withFile, type Storage } from '../storage/storage.ts';
+import { scanLogFile, type LogBlock, type TornRange } from './log-block.ts';
+
+export interface SliceBlock extends LogBlock {
+  type: 'avro' | 'parquet' | 'hfile' | 'delete';
+  /** The log file, relative to the table. */
+  path: string;
+  instant: string;
+}
+
+export interface SliceLog {
+  /** Data and delete blocks, in the order in which they take effect. */
+  blocks: SliceBlock[];
+  /** What was skipped as torn. The caller judges whether a commit owns it. */
+  torn: (TornRange & { path: string })[];
+}
+
+const ROLLBACK_COMMAND = '0';
+
+/** The blocks of a slice that count: those of committed instants that no rollback block cancels. */
+export async function readCommittedBlocks(
+  storage: Storage,
+  slice: Pick<FileSlice, 'partition' | 'logFiles'>,
+  isCommitted: (instant: string) => boolean,
+): Promise<SliceLog> {
+  const byInstant = new Map<string, SliceBlock[]>();
+  let torn: SliceLog['torn'] = [];
+  for (const { name } of slice.logFiles) {
+    const path = joinPath(slice.partition, name);
+    const scan = await withFile(storage, path, scanLogFile);
+    torn.push(...scan.torn.map((range) => ({ ...range, path })));
+    for (const block of scan.blocks) {
+      const { type, header } = block;
+      if (type === 'corrupt' || type === 'cdc') continue;
+      const { instant, targetInstant } = header;
+      if (type === 'command') {
+        if (header.commandType !== ROLLBACK_COMMAND) {
+          throw new RefusedError(
+            `${storage.describe(path)}: the log command ${header.commandType} is not supported.`,
+          );
+        }
+        byInstant.delete(targetInstant ?? '');
+        torn = torn.filter((range) => range.instant !== targetInstant);
+      } else if (instant === undefined || !/^\d+$/.test(instant)) {
+        throw new DamagedFileError(
+          storage.describe(path),
+          `the log block at offset ${block.offset} names no instant`,
+        );
+      } else if (isCommitted(instant)) {
+        byInstant.set(instant, [...(byInstant.get(instant) ?? []), { ...block, type, path, instant }]);
+      }
+    }
+  }
+  return { blocks: applyLogCompactions(byInstant), torn };
+}
+
+/** A log compaction's blocks stand in for those that it folded, at the place of the last of them. */
+function applyLogCompactions(byInstant: Map<string, SliceBlock[]>): SliceBlock[] {
+  const foldedInto = new Map<string, string>();
+  const newestFirst = new Set<string>();
+  for (const [instant, blocks] of [...byInstant].reverse()) {
+    const standIn = foldedInto.get(instant) ?? instant;
+    const folded = blocks[0]?.header.compactedInstants;
+    if (folded === undefined) newestFirst.add(standIn);
+    else for (const original of folded.split(',')) foldedInto.set(original, standIn);
+  }
+  return [...newestFirst].reverse().flatMap((instant) => byInstant.get(instant) ?? []);
+}

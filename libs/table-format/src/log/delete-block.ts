@@ -1,0 +1,82 @@
+import { avroTypeOf } from '../avro/avro-type.ts';
+import { DamagedFileError, parsing, RefusedError } from '../errors.ts';
+
+/** The branches of a delete's ordering value after `null`, with the Avro type that each wraps. */
+export const ORDERING_WRAPPERS = [
+  ['Boolean', 'boolean'],
+  ['Int', 'int'],
+  ['Long', 'long'],
+  ['Float', 'float'],
+  ['Double', 'double'],
+  ['Bytes', 'bytes'],
+  ['String', 'string'],
+  ['Date', 'int'],
+  ['Decimal', 'bytes'],
+  ['TimeMicros', 'long'],
+  ['TimestampMicros', 'long'],
+] as const;
+
+const AVRO_VERSION = 3;
+
+const wrapper = (name: string, type: unknown): object => ({
+  type: 'record',
+  name: `${name}Wrapper`,
+  fields: [{ name: 'value', type }],
+});
+const ELEMENT = ['null', ...ORDERING_WRAPPERS.map(([name]) => `${name}Wrapper`), wrapper('LocalDate', 'int')];
+const DELETES = {
+  type: 'array',
+  items: {
+    type: 'record',
+    name: 'HoodieDeleteRecord',
+    fields: [
+      { name: 'recordKey', type: ['null', 'string'] },
+      { name: 'partitionPath', type: ['null', 'string'] },
+      {
+        name: 'orderingVal',
+        type: [
+          'null',
+          ...ORDERING_WRAPPERS.map(([name, type]) => wrapper(name, type)),
+          wrapper('Array', ['null', { type: 'array', items: ELEMENT }]),
+        ],
+      },
+    ],
+  },
+};
+
+/** The Avro array of (key, partition, ordering value) in a delete block's content. */
+export function deleteListOf(content: Buffer, file: string): Buffer {
+  const version = content.length >= 8 ? content.readInt32BE(0) : NaN;
+  if (version === 1 || version === 2) {
+    throw new RefusedError(
+      `${file}: a delete block of version ${version} (Kryo, before Hudi 0.14) is not supported.`,
+    );
+  }
+  if (version !== AVRO_VERSION || content.readInt32BE(4) !== content.length - 8) {
+    throw new DamagedFileError(file, 'a delete block has a wrong version or length');
+  }
+  return content.subarray(8);
+}
+
+/** The keys alone, for the metadata table. The engine decodes a data table's deletes into columns. */
+export function decodeDeletedKeys(content: Buffer, file: string): string[] {
+  const list = deleteListOf(content, file);
+  return parsing(file, 'a delete block', () =>
+    (avroTypeOf(DELETES).fromBuffer(list) as { recordKey: string }[]).map((record) => record.recordKey),
+  );
+}
+
+/** A delete block's content, for deletes without an ordering value. */
+export function encodeDeletes(keys: string[], partition: string): Buffer {
+  const list = avroTypeOf(DELETES).toBuffer(
+    keys.map((recordKey) => ({
+      recordKey,
+      partitionPath: partition,
+      orderingVal: { IntWrapper: { value: 0 } },
+    })),
+  );
+  const lead = Buffer.alloc(8);
+  lead.writeInt32BE(AVRO_VERSION, 0);
+  lead.writeInt32BE(list.length, 4);
+  return Buffer.concat([lead, list]);
+}

@@ -1,0 +1,90 @@
+import reader from 'parquetjs-lite/lib/reader.js';
+import { DamagedFileError, LaketenderError, messageOf } from '../errors.ts';
+import type { ReadableFile } from '../storage/storage.ts';
+
+export interface ParquetFooter {
+  rowCount: number;
+  keyValues: Map<string, string>;
+  /** The top-level columns. */
+  columns: ParquetNode[];
+  /** Null if the file has no rows. */
+  codec: string | null;
+}
+
+export interface ParquetNode {
+  name: string;
+  repetition: 'REQUIRED' | 'OPTIONAL' | 'REPEATED';
+  /** Null for a group. */
+  physicalType: string | null;
+  /** The converted type's name, such as `LIST` or `DECIMAL`. */
+  annotation: string | null;
+  precision: number | null;
+  scale: number | null;
+  children: ParquetNode[];
+}
+
+interface RawElement {
+  name: string;
+  type: number | null;
+  repetition_type: number | null;
+  converted_type: number | null;
+  num_children: number | null;
+  precision: number | null;
+  scale: number | null;
+}
+
+interface RawFooter {
+  num_rows: { valueOf(): number };
+  schema: RawElement[];
+  key_value_metadata: { key: string; value: string | null }[] | null;
+  row_groups: { columns: { meta_data: { codec: number } | null }[] }[];
+}
+
+// Each in the order of Parquet's own numbers.
+const REPETITIONS = ['REQUIRED', 'OPTIONAL', 'REPEATED'] as const;
+const PHYSICAL_TYPES = 'BOOLEAN INT32 INT64 INT96 FLOAT DOUBLE BYTE_ARRAY FIXED_LEN_BYTE_ARRAY'.split(' ');
+const CODECS = 'UNCOMPRESSED SNAPPY GZIP LZO BROTLI LZ4 ZSTD LZ4_RAW'.split(' ');
+const ANNOTATIONS =
+  'UTF8 MAP MAP_KEY_VALUE LIST ENUM DECIMAL DATE TIME_MILLIS TIME_MICROS TIMESTAMP_MILLIS TIMESTAMP_MICROS'.split(
+    ' ',
+  );
+
+export async function readParquetFooter(file: ReadableFile): Promise<ParquetFooter> {
+  try {
+    if (file.size < 12) throw new Error(`it has only ${file.size} bytes`);
+    const envelope = new reader.ParquetEnvelopeReader(
+      (offset, length) => file.read(offset, length),
+      () => {},
+      file.size,
+    );
+    const raw = (await envelope.readFooter()) as RawFooter;
+    const codec = raw.row_groups[0]?.columns[0]?.meta_data?.codec;
+    return {
+      rowCount: Number(raw.num_rows),
+      keyValues: new Map((raw.key_value_metadata ?? []).map(({ key, value }) => [key, value ?? ''])),
+      columns: treeOf(raw.schema.values()).children,
+      codec: codec === undefined ? null : (CODECS[codec] ?? String(codec)),
+    };
+  } catch (error) {
+    if (error instanceof LaketenderError) throw error;
+    throw new DamagedFileError(file.name, `it has no readable Parquet footer (${messageOf(error)})`, {
+      cause: error,
+    });
+  }
+}
+
+function treeOf(elements: Iterator<RawElement, undefined>): ParquetNode {
+  const element = elements.next().value;
+  if (!element) throw new Error('its schema is cut short');
+  const children: ParquetNode[] = [];
+  while (children.length < (element.num_children ?? 0)) children.push(treeOf(elements));
+  return {
+    name: element.name,
+    repetition: REPETITIONS[element.repetition_type ?? 0] ?? 'REQUIRED',
+    physicalType: PHYSICAL_TYPES[element.type ?? -1] ?? null,
+    annotation: ANNOTATIONS[element.converted_type ?? -1] ?? null,
+    precision: element.precision,
+    scale: element.scale,
+    children,
+  };
+}

@@ -1,0 +1,43 @@
+import { RefusedError } from '../errors.ts';
+import { openStorage } from '../storage/open-storage.ts';
+import type { Storage } from '../storage/storage.ts';
+import { loadTimeline, type Timeline } from '../timeline/timeline.ts';
+import { readTableConfig, type TableConfig } from './table-config.ts';
+
+/** A table's properties and timeline at one moment. It cannot write. */
+export interface HudiTable {
+  storage: Storage;
+  config: TableConfig;
+  timeline: Timeline;
+  /** The zone of the writers' clocks, as the operator declared it. */
+  timezone: string | undefined;
+}
+
+export interface OpenOptions {
+  timezone?: string | undefined;
+}
+
+/** Opens a data table, or refuses it by name. */
+export async function openTable(location: string | Storage, options: OpenOptions = {}): Promise<HudiTable> {
+  const table = await loadTable(typeof location === 'string' ? openStorage(location) : location, options);
+  const { baseFileFormat, properties } = table.config;
+  const refuse = (what: string): never => {
+    throw new RefusedError(
+      `${table.storage.describe('.hoodie/hoodie.properties')}: ${what} is not supported.`,
+    );
+  };
+  if (baseFileFormat !== 'PARQUET') refuse(`the base file format ${baseFileFormat}`);
+  if (properties.get('hoodie.bootstrap.base.path'))
+    refuse('a bootstrapped table (hoodie.bootstrap.base.path)');
+  return table;
+}
+
+/** Reads properties and timeline whatever the base file format, as the metadata table needs. */
+export async function loadTable(storage: Storage, { timezone }: OpenOptions = {}): Promise<HudiTable> {
+  const config = await readTableConfig(storage);
+  return { storage, config, timeline: await loadTimeline(storage, config), timezone };
+}
+
+export function reloadTable(table: HudiTable): Promise<HudiTable> {
+  return loadTable(table.storage, table);
+}

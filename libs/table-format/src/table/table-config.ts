@@ -1,0 +1,100 @@
+import { crc32 } from 'node:zlib';
+import { DamagedFileError, errorCodeOf, NotATableError, RefusedError } from '../errors.ts';
+import type { Storage } from '../storage/storage.ts';
+import { parseJavaProperties } from './java-properties.ts';
+
+export type TableVersion = 6 | 8 | 9;
+export type TableType = 'COPY_ON_WRITE' | 'MERGE_ON_READ';
+
+export interface TableConfig {
+  name: string;
+  type: TableType;
+  version: TableVersion;
+  baseFileFormat: string;
+  timelineZone: 'LOCAL' | 'UTC';
+  hasMetaFields: boolean;
+  recordKeyFields: string[];
+  partitionFields: string[];
+  orderingFields: string[];
+  /** The metadata table's finished partitions; none if there is no metadata table. */
+  metadataPartitions: string[];
+  properties: ReadonlyMap<string, string>;
+}
+
+const PROPERTIES = '.hoodie/hoodie.properties';
+
+/** Hudi changes its properties by way of a backup, which holds the truth while the file is missing or torn. */
+export async function readTableConfig(storage: Storage): Promise<TableConfig> {
+  let damage: DamagedFileError | undefined;
+  // The third try covers a writer that finished its change between our first two.
+  for (const path of [PROPERTIES, `${PROPERTIES}.backup`, PROPERTIES]) {
+    const bytes = await readIfPresent(storage, path);
+    if (!bytes) continue;
+    const properties = parseJavaProperties(bytes);
+    const fault = faultOf(properties);
+    if (!fault) return interpret(properties, storage.describe(path));
+    damage ??= new DamagedFileError(storage.describe(path), `${fault}, and there is no valid backup`);
+  }
+  if (damage) throw damage;
+  const cause = (await storage.stat('')) ? `it has no ${PROPERTIES}` : 'it does not exist';
+  throw new NotATableError(`${storage.location} is not a Hudi table: ${cause}.`);
+}
+
+export function listProperty(properties: ReadonlyMap<string, string>, key: string): string[] {
+  return (properties.get(key) ?? '')
+    .split(',')
+    .map((item) => item.trim())
+    .filter((item) => item !== '');
+}
+
+async function readIfPresent(storage: Storage, path: string): Promise<Buffer | null> {
+  try {
+    return await storage.read(path);
+  } catch (error) {
+    if (['ENOENT', 'ENOTDIR'].includes(errorCodeOf(error) ?? '')) return null;
+    throw error;
+  }
+}
+
+function faultOf(properties: Map<string, string>): string | null {
+  const name = properties.get('hoodie.table.name');
+  if (name === undefined) return 'it lacks hoodie.table.name';
+  const checksum = properties.get('hoodie.table.checksum');
+  if (checksum === undefined) {
+    const version = properties.get('hoodie.table.version');
+    return version === undefined || Number(version) >= 4 ? 'it lacks hoodie.table.checksum' : null;
+  }
+  const expected = crc32(`${properties.get('hoodie.database.name') ?? ''}.${name}`);
+  return Number(checksum) === expected ? null : 'hoodie.table.checksum does not match the table name';
+}
+
+function interpret(properties: Map<string, string>, file: string): TableConfig {
+  function choice<const T extends string>(key: string, what: string, fallback: string, allowed: T[]): T {
+    const value = properties.get(key)?.trim() || fallback;
+    const found = allowed.find((option) => option.toLowerCase() === value.toLowerCase());
+    if (found !== undefined) return found;
+    throw new RefusedError(`${file}: ${what} ${value} is not supported (supported: ${allowed.join(', ')}).`);
+  }
+  const version = Number(
+    choice('hoodie.table.version', 'table version', '0', ['6', '8', '9']),
+  ) as TableVersion;
+  choice('hoodie.table.format', 'table format', 'native', ['native']);
+  const ordering = listProperty(properties, 'hoodie.table.ordering.fields');
+  return {
+    name: properties.get('hoodie.table.name') ?? '',
+    type: choice('hoodie.table.type', 'table type', 'COPY_ON_WRITE', ['COPY_ON_WRITE', 'MERGE_ON_READ']),
+    version,
+    baseFileFormat: (properties.get('hoodie.table.base.file.format') ?? 'PARQUET').trim().toUpperCase(),
+    timelineZone: choice('hoodie.table.timeline.timezone', 'timeline time zone', 'LOCAL', ['LOCAL', 'UTC']),
+    hasMetaFields: properties.get('hoodie.populate.meta.fields')?.toLowerCase() !== 'false',
+    recordKeyFields: listProperty(properties, 'hoodie.table.recordkey.fields'),
+    // A custom key generator stores each field as `name:type`.
+    partitionFields: listProperty(properties, 'hoodie.table.partition.fields').map((f) =>
+      f.replace(/:.*/, ''),
+    ),
+    orderingFields:
+      ordering.length > 0 ? ordering : listProperty(properties, 'hoodie.table.precombine.field'),
+    metadataPartitions: listProperty(properties, 'hoodie.table.metadata.partitions'),
+    properties,
+  };
+}

@@ -1,0 +1,122 @@
+import { RefusedError } from '../errors.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { completedActionOf } from './instant.ts';
+import type { Timeline } from './timeline.ts';
+
+/**
+ * The writers' wall clock. An instant ahead of it would hide the writes that follow, while one behind it is
+ * harmless as long as it is the newest. So where we are unsure, this clock errs on the slow side.
+ */
+export interface TimelineClock {
+  source: 'table' | 'declared' | 'inferred' | 'unknown';
+  offsetMs(at: number): number;
+}
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const ZONE_STEP = 15 * MINUTE;
+const WESTERNMOST = -12 * HOUR;
+const EASTERNMOST = 14 * HOUR;
+/** How far a requested file's modification time may lie from its instant. */
+const TOLERANCE = 2500;
+const SAMPLES = 10;
+
+/** Finds the writers' clock, and refuses a declared zone that the table's files contradict. */
+export async function resolveClock(table: HudiTable, now = Date.now()): Promise<TimelineClock> {
+  if (table.config.timelineZone === 'UTC') return { source: 'table', offsetMs: () => 0 };
+  const seen = await observedOffset(table);
+  if (table.timezone !== undefined) return declaredClock(table, table.timezone, seen, now);
+  if (!seen) return { source: 'unknown', offsetMs: () => WESTERNMOST };
+  const ours = zoneOffsets(undefined);
+  if (ours(seen.at) === seen.offsetMs) return { source: 'inferred', offsetMs: ours };
+  // A bare offset does not say whether summer time has ended since.
+  return { source: 'inferred', offsetMs: (at) => seen.offsetMs - (at - seen.at > HOUR ? HOUR : 0) };
+}
+
+/** The writers' present time, or the millisecond after `after` and all of the timeline if that is later. */
+export function nextInstantTime(
+  clock: TimelineClock,
+  timeline: Timeline,
+  after = '',
+  now = Date.now(),
+): string {
+  const floors = [timeline.newestTime ?? '', after].map(wallTimeOf).filter((time) => !Number.isNaN(time));
+  return instantTimeOf(Math.max(now + clock.offsetMs(now), ...floors.map((time) => time + 1)));
+}
+
+/** An instant time as milliseconds, read as if in UTC. NaN for Hudi's made-up times, such as all zeros. */
+export function wallTimeOf(time: string): number {
+  const [, y, m, d, hh, mm, ss, millis = '999'] =
+    /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})?/.exec(time) ?? [];
+  return Date.parse(`${y}-${m}-${d}T${hh}:${mm}:${ss}.${millis}Z`);
+}
+
+function instantTimeOf(wallTime: number): string {
+  return new Date(wallTime).toISOString().replace(/\D/g, '');
+}
+
+interface Observation {
+  offsetMs: number;
+  at: number;
+}
+
+function declaredClock(table: HudiTable, zone: string, seen: Observation | null, now: number): TimelineClock {
+  const offsetMs = zoneOffsets(zone);
+  const refuse = (evidence: string): never => {
+    throw new RefusedError(
+      `${table.storage.location}: the time zone ${zone} does not fit the timeline, since ${evidence}. ` +
+        'Declare the zone in which the writers run.',
+    );
+  };
+  if (seen && offsetMs(seen.at) !== seen.offsetMs) {
+    refuse(`its instants lie ${seen.offsetMs / HOUR} hours from the UTC times of their files`);
+  }
+  const newest = table.timeline.newestTime ?? '';
+  if (wallTimeOf(newest) > now + offsetMs(now) + 5 * MINUTE)
+    refuse(`the instant ${newest} would be in the future`);
+  return { source: 'declared', offsetMs };
+}
+
+/** The offset on which most recent writes agree with their files' times. A copied table has none. */
+async function observedOffset({ timeline, storage }: HudiTable): Promise<Observation | null> {
+  const writes = [...timeline.completedWrites, ...timeline.pendingWrites]
+    .filter(({ action, files }) => files.requested?.includes(`.${completedActionOf(action)}.`))
+    .sort((a, b) => wallTimeOf(a.time) - wallTimeOf(b.time))
+    .slice(-SAMPLES);
+  const fitting: Observation[] = [];
+  for (const instant of writes) {
+    const at = (await storage.stat(timeline.pathOf(instant, 'requested')))?.modifiedMs ?? NaN;
+    const difference = wallTimeOf(instant.time) - at;
+    const offsetMs = Math.round(difference / ZONE_STEP) * ZONE_STEP + 0;
+    const isZone = offsetMs >= WESTERNMOST && offsetMs <= EASTERNMOST;
+    if (isZone && Math.abs(difference - offsetMs) <= TOLERANCE) fitting.push({ offsetMs, at });
+  }
+  const latest = fitting.at(-1);
+  const agreeing = fitting.filter(({ offsetMs }) => offsetMs === latest?.offsetMs);
+  if (!latest || agreeing.length * 2 <= writes.length) return null;
+  // Files that were all copied at one moment could fit a zone by chance.
+  const spread = latest.at - (agreeing[0]?.at ?? latest.at);
+  return spread > TOLERANCE || latest.offsetMs === zoneOffsets(undefined)(latest.at) ? latest : null;
+}
+
+/** The offsets of an IANA zone, of a fixed offset such as `+05:30`, or of this machine's zone. */
+export function zoneOffsets(zone: string | undefined): (at: number) => number {
+  const fixed = parseOffset(zone ?? '');
+  if (fixed !== null) return () => fixed;
+  let format: Intl.DateTimeFormat;
+  try {
+    format = new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
+  } catch (error) {
+    const message = `${zone} is not a time zone. Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.`;
+    throw new RefusedError(message, { cause: error });
+  }
+  return (at) =>
+    parseOffset(format.formatToParts(at).find(({ type }) => type === 'timeZoneName')?.value ?? '') ?? 0;
+}
+
+function parseOffset(text: string): number | null {
+  const [, sign, hours, minutes = '0'] = /^(?:GMT|UTC)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?$/.exec(text) ?? [];
+  return sign === undefined
+    ? null
+    : (sign === '-' ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * MINUTE) + 0;
+}

@@ -1,0 +1,94 @@
+import { isContainer, readContainer, writeContainer } from '../avro/container.ts';
+import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
+import { parsing } from '../errors.ts';
+import type { TimelineLayout } from './layout.ts';
+
+export interface CommitMetadata {
+  partitionToWriteStats: Record<string, WriteStat[]>;
+  /** Only in a `replacecommit`. */
+  partitionToReplaceFileIds?: Record<string, string[]>;
+  compacted: boolean;
+  extraMetadata: Record<string, string>;
+  operationType: string;
+}
+
+const TEXTS = ['fileId', 'path', 'prevCommit', 'partitionPath', 'prevBaseFile', 'baseFile'] as const;
+const COUNTS = [
+  'numWrites',
+  'numDeletes',
+  'numUpdateWrites',
+  'numInserts',
+  'totalWriteBytes',
+  'totalWriteErrors',
+  'fileSizeInBytes',
+  'totalLogRecords',
+  'totalLogBlocks',
+  'totalLogFilesCompacted',
+  'totalLogSizeCompacted',
+  'totalUpdatedRecordsCompacted',
+  'totalCorruptLogBlock',
+  'totalRollbackBlocks',
+] as const;
+
+/** What a write did to one file. `path` is relative to the table. Hudi may leave out any field. */
+export type WriteStat = Partial<
+  Record<(typeof TEXTS)[number], string | null> &
+    Record<(typeof COUNTS)[number] | 'logVersion' | 'logOffset', number | null> & {
+      logFiles: string[] | null;
+    }
+>;
+
+const SCHEMA = modelRecord('HoodieCommitMetadata', {
+  partitionToWriteStats: mapOf(
+    arrayOf(
+      modelRecord('HoodieWriteStat', {
+        ...Object.fromEntries(TEXTS.map((name) => [name, 'string'])),
+        ...Object.fromEntries(COUNTS.map((name) => [name, 'long'])),
+        logVersion: 'int',
+        logOffset: 'long',
+        logFiles: arrayOf('string'),
+      }),
+    ),
+  ),
+  compacted: 'boolean',
+  extraMetadata: mapOf('string'),
+  version: 'int',
+  operationType: 'string',
+});
+
+/** Goes by the bytes, not the table version: an upgraded table can hold both forms. An empty file wrote nothing. */
+export function decodeCommitMetadata(bytes: Buffer, file: string): CommitMetadata {
+  return parsing(file, 'its commit metadata', () => {
+    const decoded: unknown = isContainer(bytes)
+      ? readContainer(bytes, file)
+      : JSON.parse(bytes.toString() || '{}');
+    const raw = decoded as { [K in keyof CommitMetadata]?: CommitMetadata[K] | null };
+    const partitionToWriteStats = raw.partitionToWriteStats ?? {};
+    if (!Object.values(partitionToWriteStats).every(Array.isArray))
+      throw new Error('write stats are no list');
+    return {
+      partitionToWriteStats,
+      partitionToReplaceFileIds: raw.partitionToReplaceFileIds ?? {},
+      compacted: raw.compacted ?? false,
+      extraMetadata: raw.extraMetadata ?? {},
+      operationType: raw.operationType ?? 'UNKNOWN',
+    };
+  });
+}
+
+/** The content of a completed `commit` or `deltacommit`. */
+export function encodeCommitMetadata(metadata: CommitMetadata, layout: TimelineLayout): Buffer {
+  const { compacted, extraMetadata, operationType } = metadata;
+  // Hudi reads the counts into primitives, which a null would break.
+  const zeros = Object.fromEntries(COUNTS.map((name) => [name, 0]));
+  const partitionToWriteStats = Object.fromEntries(
+    Object.entries(metadata.partitionToWriteStats).map(([partition, stats]) => [
+      partition,
+      stats.map((stat) => ({ ...zeros, ...stat })),
+    ]),
+  );
+  const record = { partitionToWriteStats, compacted, extraMetadata, operationType };
+  return layout.commitEncoding === 'json'
+    ? Buffer.from(JSON.stringify(record, null, 2))
+    : writeContainer(SCHEMA, { ...record, version: 1 });
+}

@@ -1,0 +1,60 @@
+export type InstantState = 'requested' | 'inflight' | 'completed';
+
+/** One action on the timeline, in the furthest state that it has reached. */
+export interface Instant {
+  /** 17 digits, or 14 in old tables. Times compare as strings. */
+  time: string;
+  /** As in the file's name: a compaction is `compaction` while pending, and `commit` once complete. */
+  action: string;
+  state: InstantState;
+  /** Only on table versions 8 and 9. */
+  completionTime?: string;
+  /** The names of its files, by state. */
+  files: Partial<Record<InstantState, string>>;
+}
+
+const COMPLETES_AS = new Map([
+  ['compaction', 'commit'],
+  ['logcompaction', 'deltacommit'],
+  ['clustering', 'replacecommit'],
+]);
+const WRITE_ACTIONS = ['commit', 'deltacommit', 'replacecommit'];
+const STATES: InstantState[] = ['requested', 'inflight', 'completed'];
+const FILE_NAME =
+  /^(\d+)(?:_(\d+))?(?:\.(commit|deltacommit|replacecommit|compaction|logcompaction|clustering|clean|rollback|restore|savepoint|indexing))?(?:\.(requested|inflight))?$/;
+
+export function completedActionOf(action: string): string {
+  return COMPLETES_AS.get(action) ?? action;
+}
+
+/** Whether the instant writes data files: an ingestion, a compaction or a clustering. */
+export function isWrite(instant: Instant): boolean {
+  return WRITE_ACTIONS.includes(completedActionOf(instant.action));
+}
+
+/** Folds a timeline folder's file names into instants, oldest first. Other files are ignored. */
+export function instantsOf(fileNames: string[]): Instant[] {
+  const instants = new Map<string, Instant>();
+  for (const name of fileNames.toSorted()) {
+    const [, time, completionTime, named, pending] = FILE_NAME.exec(name) ?? [];
+    // An inflight `commit` alone leaves its action out of the name.
+    const action = named ?? (pending === 'inflight' ? 'commit' : undefined);
+    if (time === undefined || action === undefined) continue;
+    const state = (pending ?? 'completed') as InstantState;
+    const key = `${time}.${completedActionOf(action)}`;
+    const known = instants.get(key);
+    const files = { ...known?.files, [state]: name };
+    const furthest = known && STATES.indexOf(known.state) > STATES.indexOf(state) ? known : undefined;
+    instants.set(key, {
+      ...(furthest ?? { time, action, state, ...(completionTime && { completionTime }) }),
+      files,
+    });
+  }
+  return [...instants.values()].sort(
+    (a, b) => compareText(a.time, b.time) || compareText(a.action, b.action),
+  );
+}
+
+export function compareText(a: string, b: string): number {
+  return a === b ? 0 : a < b ? -1 : 1;
+}

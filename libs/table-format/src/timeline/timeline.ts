@@ -1,0 +1,87 @@
+import { joinPath, type Storage } from '../storage/storage.ts';
+import type { TableConfig } from '../table/table-config.ts';
+import { decodeCommitMetadata, type CommitMetadata } from './commit-metadata.ts';
+import { decodeCompactionPlan, type CompactionPlan } from './compaction-plan.ts';
+import { instantsOf, isWrite, type Instant, type InstantState } from './instant.ts';
+import { timelineLayoutOf, type TimelineLayout } from './layout.ts';
+
+export async function loadTimeline(storage: Storage, config: TableConfig): Promise<Timeline> {
+  const layout = timelineLayoutOf(config);
+  return new Timeline(storage, layout, instantsOf(await storage.listNames(layout.folder)));
+}
+
+/** The active timeline, as one listing showed it. */
+export class Timeline {
+  readonly layout: TimelineLayout;
+  /** Oldest first. */
+  readonly instants: readonly Instant[];
+  readonly completedWrites: readonly Instant[];
+  readonly pendingWrites: readonly Instant[];
+  private readonly storage: Storage;
+  private readonly writes: Map<string, Instant>;
+  private readonly start: string | undefined;
+  private readonly commits = new Map<string, Promise<CommitMetadata>>();
+
+  constructor(storage: Storage, layout: TimelineLayout, instants: Instant[]) {
+    this.storage = storage;
+    this.layout = layout;
+    this.instants = instants;
+    const writes = instants.filter(isWrite);
+    this.writes = new Map(writes.map((instant) => [instant.time, instant]));
+    this.completedWrites = writes.filter((instant) => instant.state === 'completed');
+    this.pendingWrites = writes.filter((instant) => instant.state !== 'completed');
+    // Archival can pass a savepointed write, and leave a hole behind it.
+    const savepoints = new Set(
+      instants.filter(({ action }) => action === 'savepoint').map(({ time }) => time),
+    );
+    const settled = writes.filter(({ state, action }) => state === 'completed' || action === 'compaction');
+    this.start = (settled.find(({ time }) => !savepoints.has(time)) ?? settled[0])?.time;
+  }
+
+  get pendingCompactions(): Instant[] {
+    return this.pendingWrites.filter((instant) => instant.action === 'compaction');
+  }
+
+  /** The greatest requested or completion time. */
+  get newestTime(): string | undefined {
+    return this.instants.reduce<string | undefined>((newest, { time, completionTime = time }) => {
+      const latest = completionTime > time ? completionTime : time;
+      return newest === undefined || latest > newest ? latest : newest;
+    }, undefined);
+  }
+
+  writeAt(time: string): Instant | undefined {
+    return this.writes.get(time);
+  }
+
+  /** Only completed instants are archived, so a write older than the active timeline counts as committed. */
+  isCommitted(time: string): boolean {
+    return this.writes.get(time)?.state === 'completed' || this.isArchived(time);
+  }
+
+  isArchived(time: string): boolean {
+    return !this.writes.has(time) && this.start !== undefined && time < this.start;
+  }
+
+  pathOf(instant: Instant, state: InstantState = instant.state): string {
+    return joinPath(this.layout.folder, instant.files[state] ?? `${instant.time}.${instant.action}.${state}`);
+  }
+
+  /** What a completed write did. */
+  commitMetadata(instant: Instant): Promise<CommitMetadata> {
+    let metadata = this.commits.get(instant.time);
+    if (!metadata) {
+      metadata = this.decode(this.pathOf(instant, 'completed'), decodeCommitMetadata);
+      this.commits.set(instant.time, metadata);
+    }
+    return metadata;
+  }
+
+  compactionPlan(instant: Instant): Promise<CompactionPlan> {
+    return this.decode(this.pathOf(instant, 'requested'), decodeCompactionPlan);
+  }
+
+  private async decode<T>(path: string, decode: (bytes: Buffer, file: string) => T): Promise<T> {
+    return decode(await this.storage.read(path), this.storage.describe(path));
+  }
+}
