@@ -1,0 +1,1 @@
+"""Times Laketender against Hudi on Spark."""

@@ -1,0 +1,1 @@
+"""What must hold for a table that Laketender has served."""

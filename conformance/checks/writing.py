@@ -1,0 +1,87 @@
+"""Steps in which Hudi writes on top of our files."""
+
+from conformance.checks import disk
+from conformance.checks.failure import NotApplicable, expect
+from conformance.checks.reading import hudi_reads, hudi_reads_base_files
+from conformance.checks.serving import expect_format
+from conformance.checks.trial import Trial
+from conformance.hudi.frames import to_frame
+from conformance.hudi.table import WRITE, Options
+from conformance.rows import COMMIT_TIME, KEY, PARTITION, Row
+
+
+def hudi_folds_an_insert(served: Trial) -> None:
+    """Hudi rewrites a small base file to add rows, which finds faults of layout that no read does."""
+    if served.declared_index == "BUCKET" or not served.rows:
+        # Under a bucket index, inserts go to logs.
+        raise NotApplicable
+    trial = served.fork(served.path.name + "-folded")
+    partition_columns = trial.subject.writer_options.get(WRITE + "partitionpath.field", "").split(",")
+    models = {tuple(row.get(name) for name in partition_columns): row for row in writable_rows(trial)}
+    added = [{**row, "id": f"new-{n}"} for n, row in enumerate(models.values())]
+    added = [{**row, KEY: row["id"]} if trial.has_meta_fields else row for row in added]
+    before = {(found["partition"], found["fileId"]): found["baseFile"] for found in trial.slices()}
+    trial.rows = [*trial.rows, *write(trial, "insert", added, {"hoodie.parquet.small.file.limit": str(100 * 2**20)})]
+    after = {(found["partition"], found["fileId"]): found["baseFile"] for found in trial.slices()}
+    rewritten = [group for group in before if after.get(group) != before[group]]
+    expect(after.keys() == before.keys() and len(rewritten) == len(added), "the insert was not folded into our files")
+    hudi_reads(trial)
+
+
+def hudi_upserts(trial: Trial) -> None:
+    """A key that the index fails to find in our file ends up in the table twice."""
+    update(trial, [row for n, row in enumerate(writable_rows(trial)) if n % 3], "upserted")
+    hudi_reads(trial)
+
+
+def hudi_compacts(trial: Trial) -> None:
+    if not trial.rows:
+        raise NotApplicable
+    before = disk.format_of(trial.path)
+    expect(trial.table.compact(), "Hudi found nothing to compact")
+    expect_format(trial, before)
+    hudi_reads_base_files(trial)
+
+
+def hudi_compacts_metadata_table(trial: Trial) -> None:
+    """A writer compacts the metadata table as part of a write. This one also leaves logs for us to compact."""
+    rows = writable_rows(trial)[::2]
+    if not trial.has_metadata_table:
+        raise NotApplicable
+    metadata = trial.path / disk.METADATA_TABLE
+    last_served = max(disk.completed(trial.path, "commit"), default="")
+    update(trial, rows, "upserted again", {"hoodie.metadata.compact.max.delta.commits": "1"})
+    expect(max(disk.completed(metadata, "commit"), default="") > last_served, "the metadata table was not compacted")
+    hudi_reads(trial)
+
+
+def hudi_upserts_again(trial: Trial) -> None:
+    """Leaves logs for us to compact, on a table where the step above has not."""
+    if trial.has_metadata_table:
+        raise NotApplicable
+    update(trial, writable_rows(trial)[::2], "upserted again")
+
+
+def writable_rows(trial: Trial) -> list[Row]:
+    """Hudi refuses to upsert a row whose ordering value is null."""
+    ordering = trial.subject.writer_options.get(WRITE + "precombine.field", "").split(",")
+    rows = [row for row in trial.rows if all(row.get(name, "nested") is not None for name in ordering)]
+    return sorted(rows, key=lambda row: (row.get(PARTITION) or "", row["id"]))
+
+
+def update(trial: Trial, rows: list[Row], note: str, options: Options | None = None) -> None:
+    """Writes rows again with the ordering value that they have, since every merge rule gives a tie to the writer."""
+    if not rows:
+        raise NotApplicable
+    noted = [{**row, "note": note} if "note" in row else row for row in rows]
+    written = {row["id"]: row for row in write(trial, "upsert", noted, options or {})}
+    trial.rows = [written.get(row["id"], row) for row in trial.rows]
+
+
+def write(trial: Trial, operation: str, rows: list[Row], options: Options) -> list[Row]:
+    """Returns the rows as a reader must now see them."""
+    before = disk.format_of(trial.path)
+    trial.table.write(operation, to_frame(trial.hudi.spark, rows, trial.table.writer_schema()), options)
+    expect_format(trial, before)
+    instant = disk.completed(trial.path, "deltacommit")[-1]
+    return [{**row, COMMIT_TIME: instant} for row in rows] if trial.has_meta_fields else rows

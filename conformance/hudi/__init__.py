@@ -1,0 +1,1 @@
+"""Stock Hudi, driven through PySpark."""

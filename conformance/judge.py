@@ -1,0 +1,137 @@
+"""Runs cases against one Hudi release, in one JVM, and prints what came of each."""
+
+import json
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+
+from conformance.cases.builder import MOR, TableBuilder
+from conformance.cases.catalog import RECIPES
+from conformance.cases.export import export, unpack
+from conformance.checks import steps
+from conformance.checks.sabotage import SABOTAGES, judge_sabotage
+from conformance.checks.steps import Outcome, Step, run_steps
+from conformance.checks.trial import Subject, Trial
+from conformance.generator.histories import write_random_table
+from conformance.hudi.frames import parse_schema, to_rows
+from conformance.hudi.session import Hudi, root_cause, start_hudi
+from conformance.product import Laketender
+from conformance.rows import FILE_NAME, SEQUENCE_NUMBER, format_rows, load_rows
+from conformance.selection import CRASHES, FIXTURES, seed_of
+
+
+@dataclass(frozen=True)
+class Run:
+    release: str
+    bundle: Path
+    scratch: Path
+    laketender: Laketender
+    names: list[str]
+
+
+def judge_cases(run: Run) -> Counter[str]:
+    return each_case(run, judge_case)
+
+
+def regenerate_cases(run: Run) -> Counter[str]:
+    return each_case(run, regenerate_case)
+
+
+def each_case(run: Run, work: Callable[[Hudi, Run, str], list[Outcome]]) -> Counter[str]:
+    verdicts: Counter[str] = Counter()
+    hudi = start_hudi(run.release, run.bundle, run.scratch)
+    try:
+        for name in run.names:
+            started = time.monotonic()
+            outcomes = work(hudi, run, name)
+            verdicts.update(outcome.verdict for outcome in outcomes)
+            report(name, outcomes, time.monotonic() - started)
+            if any(outcome.verdict == "failed" for outcome in outcomes):
+                print(f"    kept in {run.scratch / name}; to repeat: npm run conformance -- --only {name}", flush=True)
+            else:
+                shutil.rmtree(run.scratch / name, ignore_errors=True)
+            # Hudi caches the frames of a write, and nothing else would free them.
+            hudi.spark.catalog.clearCache()
+    finally:
+        hudi.stop()
+    return verdicts
+
+
+def judge_case(hudi: Hudi, run: Run, name: str) -> list[Outcome]:
+    folder = run.scratch / name
+
+    def begin(subject: Subject) -> Trial:
+        return Trial.begin(subject, hudi, run.laketender, "served")
+
+    if (seed := seed_of(name)) is not None:
+        try:
+            subject = generate_subject(hudi, seed, folder)
+        except (Py4JJavaError, PySparkException) as error:
+            return [Outcome("Hudi writes and reads the history", "skipped", root_cause(error))]
+        return list(run_steps(begin(subject), [steps.WE_READ, *steps.SERVE]))
+    if sabotage := SABOTAGES.get(name):
+        return [judge_sabotage(begin(load_subject(sabotage.fixture, folder)[0]), sabotage)]
+    subject, case = load_subject(CRASHES.get(name, name), folder)
+    return list(run_steps(begin(subject), steps.CRASH if name in CRASHES else steps_for(case)))
+
+
+def steps_for(case: dict[str, Any]) -> list[Step]:
+    if word := case.get("refused"):
+        return [steps.refusal("read", word), steps.refusal("compact", word)]
+    if case["type"] != MOR:
+        return [steps.WE_READ]
+    unfinished = [instant["time"] for instant in case["pendingInstants"] if instant["action"] == "deltacommit"]
+    if case["tableVersion"] == 6 and unfinished:
+        # Version 6 files a write under the slice that it began on, so planning behind it can lose its rows.
+        return [steps.WE_READ, steps.refusal("compact", unfinished[0])]
+    return [steps.WE_READ, *steps.SERVE]
+
+
+def load_subject(fixture: str, folder: Path) -> tuple[Subject, dict[str, Any]]:
+    case = json.loads((FIXTURES / fixture / "case.json").read_text(encoding="utf-8"))
+    schema = parse_schema(", ".join(f"`{name}` {kind}" for name, kind in case["columns"].items()))
+    table = unpack(FIXTURES / fixture / "table.tar.gz", folder)
+    return Subject(table, case["writerOptions"], schema, load_rows(FIXTURES / fixture / "expected.jsonl")), case
+
+
+def generate_subject(hudi: Hudi, seed: int, folder: Path) -> Subject:
+    builder = TableBuilder(hudi, folder / "table")
+    write_random_table(builder, seed)
+    frame = builder.table.frame().drop(SEQUENCE_NUMBER, FILE_NAME)
+    rows = to_rows(frame)
+    case = {"seed": seed, "writerOptions": builder.table.options, "steps": builder.steps, "columns": dict(frame.dtypes)}
+    (folder / "case.json").write_text(json.dumps(case, indent=2), encoding="utf-8")
+    (folder / "expected.jsonl").write_text(format_rows(rows), encoding="utf-8")
+    return Subject(builder.table.path, builder.table.options, frame.schema, rows)
+
+
+def regenerate_case(hudi: Hudi, run: Run, name: str) -> list[Outcome]:
+    recipe = RECIPES[name]
+    target = FIXTURES if recipe.stored else run.bundle.parent.parent / "tables"
+    target.mkdir(exist_ok=True)
+    try:
+        export(hudi, recipe, run.scratch / name, target)
+    except (Py4JJavaError, PySparkException, RuntimeError) as error:
+        return [Outcome("Hudi writes the table", "failed", root_cause(error))]
+    print(f"wrote {target / name}")
+    return [Outcome("Hudi writes the table", "passed")]
+
+
+def report(name: str, outcomes: list[Outcome], seconds: float) -> None:
+    verdicts = Counter(outcome.verdict for outcome in outcomes)
+    mark = "FAIL" if verdicts["failed"] else "ok  " if verdicts["passed"] else "skip"
+    seed = "" if seed_of(name) is None else f" (seed {seed_of(name)})"
+    print(f"{mark} {name}{seed}: {verdicts['passed']} of {len(outcomes)} steps, {seconds:.0f} s", flush=True)
+    by_reason: dict[tuple[str, str], list[str]] = {}
+    for outcome in outcomes:
+        if outcome.verdict != "passed":
+            by_reason.setdefault((outcome.verdict, outcome.reason), []).append(f"'{outcome.step}'")
+    for (verdict, reason), names in by_reason.items():
+        print(f"    {verdict} {', '.join(names)}: {reason}", flush=True)

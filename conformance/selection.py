@@ -1,0 +1,38 @@
+"""The names of the cases, and which of them a run takes."""
+
+import re
+
+from conformance.checks.sabotage import SABOTAGES
+from conformance.product import CHECKOUT
+from conformance.releases import TABLE_VERSION
+
+FIXTURES = CHECKOUT / "fixtures" / "tables"
+CRASHES = {f"v{version}_crash": f"v{version}_mor_replaced" for version in TABLE_VERSION.values()}
+"""Each crash case, and the fixture that it starts from."""
+
+SAMPLE = [
+    *("v9_mor_metadata_indexes", "v9_mor_bucket", "v9_mor_secondary_index", "v9_mor_merge_into"),
+    *("v9_mor_payload_postgres", "v9_mor_evolved_nested", "v9_crash", "v9_random_1"),
+    *("v6_mor_metadata_indexes", "v6_mor_pending", "v6_mor_failed_write", "v6_mor_payload_partial"),
+    *("v6_mor_payload_mysql", "v6_mor_payload_custom", "v6_crash", "v6_random_1", *SABOTAGES),
+    *("v8_mor_backlog", "v8_mor_pending", "v8_mor_payload_dms", "v8_random_1"),
+]
+FULL_SEEDS = range(1, 6)
+
+
+def everything() -> list[str]:
+    fixtures = sorted(case.parent.name for case in FIXTURES.glob("*/case.json"))
+    return [*fixtures, *CRASHES, *SABOTAGES, *random_cases(list(FULL_SEEDS))]
+
+
+def random_cases(seeds: list[int]) -> list[str]:
+    return [f"v{version}_random_{seed}" for version in TABLE_VERSION.values() for seed in seeds]
+
+
+def seed_of(name: str) -> int | None:
+    match = re.fullmatch(rf"v(?:{'|'.join(map(str, TABLE_VERSION.values()))})_random_(\d+)", name)
+    return int(match[1]) if match else None
+
+
+def of_release(names: list[str], release: str) -> list[str]:
+    return [name for name in names if name.startswith(f"v{TABLE_VERSION[release]}_")]
