@@ -4,6 +4,8 @@ import { defineConfig } from 'tsdown';
 export default defineConfig({
   entry: {
     main: 'apps/cli/src/main.ts',
+    'database-process': 'libs/store/src/embedded/database-process.ts',
+    'job-process': 'apps/worker/src/job-process.ts',
   },
   platform: 'node',
   target: 'node20.19',

@@ -1,0 +1,20 @@
+import { Store, TableRoots } from '@laketender/store';
+import { Module, type DynamicModule } from '@nestjs/common';
+import { AuthModule } from './auth/auth.module.ts';
+import { JobsModule } from './jobs/jobs.module.ts';
+import { MonitoringModule } from './monitoring/monitoring.module.ts';
+import { OPTIONS, type ApiOptions } from './options.ts';
+import { SchedulerModule } from './scheduler/scheduler.module.ts';
+import { TablesModule } from './tables/tables.module.ts';
+
+@Module({ imports: [AuthModule, TablesModule, JobsModule, SchedulerModule, MonitoringModule] })
+export class AppModule {
+  static with(options: ApiOptions): DynamicModule {
+    const providers = [
+      { provide: OPTIONS, useValue: options },
+      { provide: Store, useValue: options.store },
+      { provide: TableRoots, useValue: options.roots },
+    ];
+    return { module: AppModule, global: true, providers, exports: providers };
+  }
+}

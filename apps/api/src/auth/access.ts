@@ -1,0 +1,28 @@
+import type { Caller, Role } from '@laketender/contracts';
+import { applyDecorators, createParamDecorator, SetMetadata } from '@nestjs/common';
+import { ApiBearerAuth, ApiExtension } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
+
+/** The least that a caller needs. */
+export type Access = 'public' | 'any' | 'viewer' | 'operator' | 'admin';
+
+export const ACCESS = Symbol('Access');
+
+export const ROLES_WITH: Record<Exclude<Access, 'public'>, readonly Role[]> = {
+  any: ['writer', 'reader', 'viewer', 'operator', 'admin'],
+  viewer: ['viewer', 'operator', 'admin'],
+  operator: ['operator', 'admin'],
+  admin: ['admin'],
+};
+
+export type AuthenticatedRequest = FastifyRequest & { caller: Caller };
+
+/** Declares who may call a route. A route without it is closed to everyone. */
+export function Allow(access: Access): MethodDecorator {
+  const token = access === 'public' ? [] : [ApiBearerAuth()];
+  return applyDecorators(SetMetadata(ACCESS, access), ApiExtension('x-role', access), ...token);
+}
+
+export const CurrentCaller = createParamDecorator(
+  (_data: unknown, context) => context.switchToHttp().getRequest<AuthenticatedRequest>().caller,
+);

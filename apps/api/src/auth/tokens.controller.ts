@@ -1,0 +1,46 @@
+import {
+  callerSchema,
+  issuedTokenSchema,
+  newTokenSchema,
+  pageOf,
+  pageQuerySchema,
+  tokenSchema,
+} from '@laketender/contracts';
+import type { Caller, IssuedToken, Page, PageQuery, Token } from '@laketender/contracts';
+import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
+import { Answers, Id } from '../http/route.ts';
+import { Allow, CurrentCaller } from './access.ts';
+import { TokensService } from './tokens.service.ts';
+
+@Controller('api/v1')
+export class TokensController {
+  constructor(private readonly tokens: TokensService) {}
+
+  @Get('me')
+  @Allow('any')
+  @Answers(200, callerSchema, "The calling token's name and role")
+  me(@CurrentCaller() caller: Caller): Caller {
+    return caller;
+  }
+
+  @Post('tokens')
+  @Allow('admin')
+  @Answers(201, issuedTokenSchema, 'Issue a token')
+  issue(@Body({ schema: newTokenSchema }) body: Caller): Promise<IssuedToken> {
+    return this.tokens.issue(body);
+  }
+
+  @Get('tokens')
+  @Allow('admin')
+  @Answers(200, pageOf(tokenSchema), 'List issued tokens')
+  list(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Token>> {
+    return this.tokens.list(query);
+  }
+
+  @Delete('tokens/:id')
+  @Allow('admin')
+  @Answers(204, undefined, 'Revoke a token')
+  revoke(@Id() id: string): Promise<void> {
+    return this.tokens.revoke(id);
+  }
+}

@@ -1,0 +1,28 @@
+import type {} from '@fastify/static';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { ApiOptions } from '../options.ts';
+
+/** The addresses that the dashboard's own router knows, so that a reload or a shared link works. */
+const PAGES = ['/', '/tables/*', '/jobs', '/jobs/*'];
+
+export function serveDashboard(app: NestFastifyApplication, { dashboardFolder, log }: ApiOptions): void {
+  if (!existsSync(join(dashboardFolder, 'index.html'))) {
+    log('The dashboard is not built, so only the API is served. `npm run build` builds it.');
+    return;
+  }
+  // Vite puts a hash of its content in each asset's name.
+  app.useStaticAssets({
+    root: join(dashboardFolder, 'assets'),
+    prefix: '/assets/',
+    immutable: true,
+    maxAge: '1y',
+  });
+  const fastify = app.getHttpAdapter().getInstance();
+  for (const page of PAGES) {
+    fastify.get(page, (_request, reply) =>
+      reply.sendFile('index.html', dashboardFolder, { immutable: false, maxAge: 0 }),
+    );
+  }
+}

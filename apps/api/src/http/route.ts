@@ -1,0 +1,31 @@
+import { problemSchema } from '@laketender/contracts';
+import { applyDecorators, HttpCode, NotFoundException, Param } from '@nestjs/common';
+import { ApiOperation, ApiResponse, type SchemaObject } from '@nestjs/swagger';
+import { z } from 'zod';
+
+const PROBLEM = z.toJSONSchema(z.object(problemSchema.shape), { target: 'openapi-3.0' }) as SchemaObject;
+
+/** Sets a route's status, and describes the route and its answer in the OpenAPI document. */
+export function Answers(status: number, schema: z.ZodType | undefined, summary: string): MethodDecorator {
+  return applyDecorators(
+    HttpCode(status),
+    ApiOperation({ summary }),
+    ApiResponse({ status, description: 'Success', standardSchema: schema }),
+    ApiResponse({
+      status: 'default',
+      description: 'A problem document (RFC 9457)',
+      content: { 'application/problem+json': { schema: PROBLEM } },
+    }),
+  );
+}
+
+/** The `:id` of a route. What is no UUID names nothing, and must not reach a uuid column. */
+export function Id(): ParameterDecorator {
+  return Param('id', {
+    transform: (id: string) => {
+      if (!z.uuid().safeParse(id).success)
+        throw new NotFoundException(`Nothing has the id ${id}. Ids are UUIDs.`);
+      return id;
+    },
+  });
+}

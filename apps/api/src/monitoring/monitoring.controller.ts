@@ -1,0 +1,45 @@
+import { Store } from '@laketender/store';
+import { Controller, Get, Header, ServiceUnavailableException } from '@nestjs/common';
+import { ApiProduces } from '@nestjs/swagger';
+import { prometheusContentType } from 'prom-client';
+import { z } from 'zod';
+import { Allow } from '../auth/access.ts';
+import { Answers } from '../http/route.ts';
+import { Metrics } from './metrics.ts';
+
+const okSchema = z.object({ status: z.literal('ok') });
+type Ok = z.infer<typeof okSchema>;
+
+@Controller()
+export class MonitoringController {
+  constructor(
+    private readonly store: Store,
+    private readonly metrics: Metrics,
+  ) {}
+
+  @Get('healthz')
+  @Allow('public')
+  @Answers(200, okSchema, 'Whether the process is alive')
+  health(): Ok {
+    return { status: 'ok' };
+  }
+
+  @Get('readyz')
+  @Allow('public')
+  @Answers(200, okSchema, 'Whether the database and the queues answer')
+  async readiness(): Promise<Ok> {
+    const unreachable = await this.store.unreachable();
+    if (unreachable.length > 0)
+      throw new ServiceUnavailableException(`Cannot reach ${unreachable.join(' or ')}.`);
+    return { status: 'ok' };
+  }
+
+  @Get('metrics')
+  @Allow('public')
+  @Answers(200, z.string(), 'Prometheus metrics, which name no table')
+  @ApiProduces('text/plain')
+  @Header('content-type', prometheusContentType)
+  scrape(): Promise<string> {
+    return this.metrics.scrape();
+  }
+}

@@ -1,0 +1,70 @@
+import type { Table } from '@laketender/contracts';
+import { repeat, Store, type Loop, type TableRow } from '@laketender/store';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { TablesService } from '../tables/tables.service.ts';
+
+const PAUSE_MS = 500;
+const TABLES_PER_ROUND = 50;
+
+/** Observes each table when its turn comes, and submits the jobs that the policy decides on. */
+@Injectable()
+export class Scheduler implements OnApplicationBootstrap, OnModuleDestroy {
+  private loop: Loop | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly tables: TablesService,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.loop = repeat(
+      PAUSE_MS,
+      () => this.round(),
+      (error) => this.options.log(`Cannot observe tables: ${error.message}`),
+    );
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await this.loop?.stop();
+  }
+
+  private async round(): Promise<void> {
+    const due = await this.store.db.table.findMany({
+      where: { nextObservationAt: { lte: new Date() } },
+      orderBy: { nextObservationAt: 'asc' },
+      take: TABLES_PER_ROUND,
+    });
+    for (const row of due) {
+      if (!(await this.takeTurn(row))) continue;
+      const table = await this.tables.observe(row.id);
+      if (table?.compaction.action === 'run-pending-plans') await this.runPendingPlans(table);
+    }
+  }
+
+  /** Of several replicas that find a table due, the one that moves its turn on gets to look. */
+  private async takeTurn({ id, nextObservationAt }: TableRow): Promise<boolean> {
+    const { count } = await this.store.db.table.updateMany({
+      where: { id, nextObservationAt },
+      data: { nextObservationAt: new Date(Date.now() + this.options.observeEveryMs) },
+    });
+    return count === 1;
+  }
+
+  private async runPendingPlans(table: Table): Promise<void> {
+    // The plan may be that of a job in progress. When that job ends, the table is observed again.
+    const unfinished = await this.store.db.job.count({
+      where: { tableId: table.id, state: { in: ['queued', 'running'] } },
+    });
+    if (unfinished > 0) return;
+    await this.store.jobs.submit(table, {
+      service: 'compaction',
+      pendingOnly: true,
+      requestedBy: `the ${table.profile} profile`,
+      reason: table.compaction.reason,
+      // One job for each newest plan, so that a plan that cannot be run is not tried without end.
+      idempotencyKey: `pending-plan:${table.observation.pendingCompactions.at(-1)}`,
+    });
+  }
+}

@@ -1,0 +1,166 @@
+import { observationSchema, tableNameSchema } from '@laketender/contracts';
+import type {
+  FileSlice,
+  Instant,
+  NewTable,
+  Page,
+  PageQuery,
+  Table,
+  TableChange,
+  TableQuery,
+  TimelineQuery,
+} from '@laketender/contracts';
+import { decideCompaction, summarize } from '@laketender/policy';
+import { lockColumn, storable, Store, TableRoots, toTableSettings, type TableRow } from '@laketender/store';
+import { inspectTable, openTable, zoneOffsets } from '@laketender/table-format';
+import {
+  ConflictException,
+  Injectable,
+  NotFoundException,
+  UnprocessableEntityException,
+} from '@nestjs/common';
+import { keyAfter, pageThrough, toPage } from '../http/paging.ts';
+
+/** As `nextObservationAt`, this puts a table first in the scheduler's line. */
+const AT_ONCE = new Date(0);
+
+@Injectable()
+export class TablesService {
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+  ) {}
+
+  async register({ path: location, name: givenName, lock, ...settings }: NewTable): Promise<Table> {
+    const path = await this.roots.resolveTable(location);
+    await this.check({ lock, writer: settings.writer });
+    const inspection = await this.inspect({ path, writer: settings.writer });
+    const name = givenName ?? inspection.name;
+    if (!tableNameSchema.safeParse(name).success) {
+      throw new UnprocessableEntityException(
+        `The table at ${path} has no usable name of its own. Give a \`name\`.`,
+      );
+    }
+
+    const [row] = await this.store.db.table.createManyAndReturn({
+      data: {
+        ...settings,
+        name,
+        path,
+        lock: lockColumn(lock),
+        observation: summarize(inspection),
+        observedAt: new Date(),
+        nextObservationAt: AT_ONCE,
+      },
+      skipDuplicates: true,
+    });
+    if (!row) throw await this.conflictOver(name, path);
+    return toTable(row);
+  }
+
+  async list({ cursor, limit, search }: TableQuery): Promise<Page<Table>> {
+    // Prisma passes the text to LIKE as it is.
+    const contains = search?.replace(/[\\%_]/g, '\\$&');
+    const rows = await this.store.db.table.findMany({
+      where: {
+        AND: [
+          { name: { gt: keyAfter(cursor, tableNameSchema) } },
+          { name: { contains, mode: 'insensitive' } },
+        ],
+      },
+      orderBy: { name: 'asc' },
+      take: limit + 1,
+    });
+    return toPage(rows.map(toTable), limit, (table) => table.name);
+  }
+
+  async get(id: string): Promise<Table> {
+    const row = await this.store.db.table.findUnique({ where: { id } });
+    if (!row) throw noSuchTable(id);
+    return toTable(row);
+  }
+
+  async change(id: string, { lock, ...settings }: TableChange): Promise<Table> {
+    await this.check({ lock, writer: settings.writer });
+    const [row] = await this.store.db.table.updateManyAndReturn({
+      where: { id },
+      data: { ...settings, lock: lockColumn(lock), nextObservationAt: AT_ONCE },
+    });
+    if (!row) throw noSuchTable(id);
+    return toTable(row);
+  }
+
+  async forget(id: string): Promise<void> {
+    const { name } = await this.get(id);
+    const { count } = await this.store.db.table.deleteMany({
+      where: { id, jobs: { none: { state: 'running' } } },
+    });
+    if (count === 0) throw new ConflictException(`A job is running on ${name}. Try again when it has ended.`);
+  }
+
+  async timeline(id: string, query: TimelineQuery): Promise<Page<Instant>> {
+    const { timeline } = await this.inspect(await this.get(id));
+    return pageThrough(timeline, query, ({ time, action }) => `${time}\0${action}`);
+  }
+
+  async fileSlices(id: string, query: PageQuery): Promise<Page<FileSlice>> {
+    const { fileSlices } = await this.inspect(await this.get(id));
+    return pageThrough(fileSlices, query, ({ partition, fileId }) => `${partition}\0${fileId}`);
+  }
+
+  /** Looks at storage and keeps what it shows. A table that cannot be read keeps its last totals, and the error. */
+  async observe(id: string): Promise<Table | undefined> {
+    const data = await this.inspect(await this.get(id)).then(
+      (inspection) => ({
+        observation: summarize(inspection),
+        observedAt: new Date(),
+        observationError: null,
+      }),
+      (error: Error) => ({ observationError: storable(error.message) }),
+    );
+    const [row] = await this.store.db.table.updateManyAndReturn({ where: { id }, data });
+    return row && toTable(row);
+  }
+
+  /** Refuses now what would otherwise fail the first job. */
+  private async check({ lock, writer }: Pick<TableChange, 'lock' | 'writer'>): Promise<void> {
+    if (lock) await this.roots.resolveLock(lock);
+    if (writer?.timezone !== undefined) zoneOffsets(writer.timezone);
+  }
+
+  /** The roots are checked at every look, since both they and the links on the way can change. */
+  private async inspect({ path, writer }: Pick<Table, 'path' | 'writer'>) {
+    const realPath = await this.roots.resolve(path);
+    await this.roots.resolve(`${realPath}/.hoodie`);
+    return inspectTable(await openTable(realPath, { timezone: writer.timezone }));
+  }
+
+  private async conflictOver(name: string, path: string): Promise<ConflictException> {
+    const same = await this.store.db.table.findUnique({ where: { path } });
+    return new ConflictException(
+      same
+        ? `${path} is already registered as "${same.name}" (${same.id}).`
+        : `Another table is already named "${name}". Give this one a different \`name\`.`,
+    );
+  }
+}
+
+function toTable(row: TableRow): Table {
+  const settings = toTableSettings(row);
+  const observation = observationSchema.parse(row.observation);
+  return {
+    id: row.id,
+    name: row.name,
+    path: row.path,
+    ...settings,
+    observation,
+    observedAt: row.observedAt.toISOString(),
+    observationError: row.observationError,
+    compaction: decideCompaction({ ...settings, observation, observationError: row.observationError }),
+    createdAt: row.createdAt.toISOString(),
+  };
+}
+
+function noSuchTable(id: string): NotFoundException {
+  return new NotFoundException(`No table has the id ${id}.`);
+}

@@ -1,0 +1,15 @@
+import type { Command } from 'commander';
+import { withListenOptions, withWorkOptions, type ListenFlags, type WorkFlags } from '../service/flags.ts';
+
+export function registerUp(program: Command): void {
+  const command = program
+    .command('up')
+    .description('run the database, the API, the dashboard and a worker under one command')
+    .option('--demo', 'register copies of real Hudi tables, and compact some of them');
+  withWorkOptions(withListenOptions(command)).action(
+    async (flags: ListenFlags & WorkFlags & { demo?: boolean }) => {
+      const { runEmbedded } = await import('../service/embedded.ts');
+      await runEmbedded(flags);
+    },
+  );
+}

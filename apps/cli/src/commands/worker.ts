@@ -1,0 +1,13 @@
+import type { Command } from 'commander';
+import { withWorkOptions, type WorkFlags } from '../service/flags.ts';
+
+export function registerWorker(program: Command): void {
+  const command = program
+    .command('worker')
+    .description('run jobs, against DATABASE_URL and REDIS_URL')
+    .option('--pool <name>', 'take the jobs of the tables in this pool', 'default');
+  withWorkOptions(command).action(async (flags: WorkFlags & { pool: string }) => {
+    const { runWorker } = await import('../service/worker-role.ts');
+    await runWorker(flags);
+  });
+}

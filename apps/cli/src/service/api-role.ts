@@ -1,0 +1,42 @@
+import { resolve } from 'node:path';
+import { createApi, type Api } from '@laketender/api';
+import type { Store } from '@laketender/store';
+import { keptAdminToken } from './data-folder.ts';
+import { readEnvironment, serverUrls, type Environment } from './environment.ts';
+import type { ListenFlags } from './flags.ts';
+import { installation } from './installation.ts';
+import { log, runUntilStopped, type Lifetime } from './lifetime.ts';
+import { openStore } from './open-store.ts';
+
+export async function runApi(flags: ListenFlags): Promise<void> {
+  const urls = serverUrls();
+  const environment = readEnvironment();
+  await runUntilStopped(async (lifetime) => {
+    const { serve } = await openApi(await openStore(urls, lifetime), environment, flags, lifetime);
+    await serve();
+  });
+}
+
+/** Builds the API. `serve` then listens, and prints where to sign in. */
+export async function openApi(
+  store: Store,
+  { roots, observeEveryMs }: Environment,
+  { host, port, dataDir }: ListenFlags,
+  lifetime: Lifetime,
+): Promise<{ api: Api; serve: () => Promise<void> }> {
+  const givenToken = process.env.LAKETENDER_ADMIN_TOKEN?.trim();
+  const adminToken = givenToken || (await keptAdminToken(resolve(dataDir)));
+  const { dashboardFolder, version } = installation;
+  const api = await createApi({ store, roots, adminToken, observeEveryMs, dashboardFolder, version, log });
+  lifetime.defer(() => api.close());
+
+  const serve = async () => {
+    const address = await api.listen(host, port);
+    // The operator's own token stays out of the logs.
+    const signIn = givenToken
+      ? `Sign in at ${address}/ with the token in LAKETENDER_ADMIN_TOKEN`
+      : `Sign in: ${address}/#token=${encodeURIComponent(adminToken)}`;
+    console.log(`\nLaketender is running. Ctrl-C stops it.\n  ${signIn}\n  API docs: ${address}/api/docs\n`);
+  };
+  return { api, serve };
+}

@@ -1,0 +1,35 @@
+import { resolve } from 'node:path';
+import { DEFAULT_POOL } from '@laketender/contracts';
+import { startEmbeddedDatabase } from '@laketender/store';
+import { openApi } from './api-role.ts';
+import { createDataFolder } from './data-folder.ts';
+import { setUpDemo } from './demo.ts';
+import { readEnvironment } from './environment.ts';
+import type { ListenFlags, WorkFlags } from './flags.ts';
+import { installation } from './installation.ts';
+import { log, runUntilStopped } from './lifetime.ts';
+import { openStore } from './open-store.ts';
+import { openWorker } from './worker-role.ts';
+
+/** Runs the database, the API and a worker of the default pool. */
+export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: boolean }): Promise<void> {
+  const dataFolder = resolve(flags.dataDir);
+  const environment = readEnvironment(dataFolder);
+  await createDataFolder(dataFolder);
+
+  await runUntilStopped(async (lifetime) => {
+    log(`Starting the embedded database in ${dataFolder}.`);
+    const database = await startEmbeddedDatabase(installation.databaseProgram, dataFolder);
+    lifetime.defer(() => database.stop());
+    void database.ended.then(() => lifetime.fail(new Error('The embedded database stopped unexpectedly.')));
+
+    const store = await openStore({ databaseUrl: database.url }, lifetime);
+    // We hold the folder's lock, so a job that is marked as running was left by a process that died.
+    await store.jobs.recoverAll();
+
+    const { api, serve } = await openApi(store, environment, flags, lifetime);
+    if (flags.demo) await setUpDemo(api, dataFolder);
+    await serve();
+    await openWorker(store, environment, { ...flags, pool: DEFAULT_POOL }, lifetime);
+  });
+}

@@ -1,0 +1,38 @@
+import { InvalidArgumentError, type Command } from 'commander';
+
+export interface ListenFlags {
+  host: string;
+  port: number;
+  dataDir: string;
+}
+
+export interface WorkFlags {
+  concurrency: number;
+  memory?: number;
+}
+
+export function withListenOptions(command: Command): Command {
+  return command
+    .option('--port <port>', 'port to listen on; 0 picks a free one', wholeNumber(0, 65535), 8080)
+    .option('--host <address>', 'address to listen on', '127.0.0.1')
+    .option('--data-dir <folder>', 'where state is kept', '.laketender');
+}
+
+export function withWorkOptions(command: Command): Command {
+  return command
+    .option('--concurrency <jobs>', 'how many jobs run at once', wholeNumber(1, 64), 2)
+    .option('--memory <size>', 'memory for each job, such as 2GB', parseSize);
+}
+
+function wholeNumber(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
+  };
+}
+
+function parseSize(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([MGT])(?:i?B)?$/i.exec(text) ?? [];
+  if (!Number(amount)) throw new InvalidArgumentError('Give a size such as 512MB or 2GB.');
+  return Math.round(Number(amount) * 1024 ** (2 + 'MGT'.indexOf(unit.toUpperCase())));
+}

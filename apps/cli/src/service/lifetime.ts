@@ -1,0 +1,38 @@
+const STOP_DEADLINE_MS = 20_000;
+
+export interface Lifetime {
+  /** Registers the closing of something just opened. What was opened last closes first. */
+  defer(close: () => Promise<unknown>): void;
+  /** Stops the service, and makes it fail. */
+  fail(error: Error): void;
+}
+
+export function log(message: string): void {
+  console.error(`${new Date().toISOString()} ${message}`);
+}
+
+/** Starts a service, and keeps it until a signal or a failure. All that it opened is closed either way. */
+export async function runUntilStopped(start: (lifetime: Lifetime) => Promise<void>): Promise<void> {
+  const closers: (() => Promise<unknown>)[] = [];
+  let stop!: (failure?: Error) => void;
+  const stopped = new Promise<Error | undefined>((resolve) => (stop = resolve));
+  // A second signal forces nothing, because under npm one Ctrl-C arrives twice. The deadline does that.
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop());
+  void stopped.then((failure) => setTimeout(giveUp, STOP_DEADLINE_MS, failure).unref());
+
+  try {
+    await start({ defer: (close) => closers.push(close), fail: stop });
+    const failure = await stopped;
+    if (failure) throw failure;
+    log('Stopping.');
+  } finally {
+    for (const close of closers.reverse()) {
+      await close().catch((error: Error) => log(`While stopping: ${error.message}`));
+    }
+  }
+}
+
+function giveUp(failure: Error | undefined): never {
+  log(failure?.message ?? `Could not stop in order within ${STOP_DEADLINE_MS / 1000} s.`);
+  process.exit(1);
+}

@@ -1,0 +1,41 @@
+import { poolNameSchema } from '@laketender/contracts';
+import type { Store } from '@laketender/store';
+import { startWorker } from '@laketender/worker';
+import { readEnvironment, serverUrls, SettingError, type Environment } from './environment.ts';
+import type { WorkFlags } from './flags.ts';
+import { installation } from './installation.ts';
+import { log, runUntilStopped, type Lifetime } from './lifetime.ts';
+import { openStore } from './open-store.ts';
+
+type Flags = WorkFlags & { pool: string };
+
+export async function runWorker(flags: Flags): Promise<void> {
+  const [issue] = poolNameSchema.safeParse(flags.pool).error?.issues ?? [];
+  if (issue) throw new SettingError(`--pool ${issue.message}.`);
+  const urls = serverUrls();
+  const environment = readEnvironment();
+  await runUntilStopped(async (lifetime) => {
+    await openWorker(await openStore(urls, lifetime), environment, flags, lifetime);
+    log(`Taking jobs of pool ${flags.pool}, ${flags.concurrency} at a time.`);
+  });
+}
+
+export async function openWorker(
+  store: Store,
+  { roots, leaseMs }: Environment,
+  { pool, concurrency, memory }: Flags,
+  lifetime: Lifetime,
+): Promise<void> {
+  const { jobProgram } = installation;
+  const worker = await startWorker({
+    store,
+    roots,
+    pool,
+    concurrency,
+    memoryBytes: memory,
+    leaseMs,
+    jobProgram,
+    log,
+  });
+  lifetime.defer(() => worker.stop());
+}

@@ -1,0 +1,37 @@
+import type { ReactNode } from 'react';
+import { Route, Routes } from 'react-router';
+import { useCaller } from './api/caller.ts';
+import { useToken } from './api/token.ts';
+import { Empty, Loaded } from './components/feedback.tsx';
+import { Shell } from './components/shell.tsx';
+import { JobPage } from './jobs/job-page.tsx';
+import { JobsPage } from './jobs/jobs-page.tsx';
+import { SignInPage } from './sign-in-page.tsx';
+import { RegisterPage } from './tables/register-page.tsx';
+import { TablePage } from './tables/table-page.tsx';
+import { TablesPage } from './tables/tables-page.tsx';
+
+export function App(): ReactNode {
+  const { token, rejected } = useToken();
+  return token === null ? <SignInPage rejected={rejected} /> : <SignedIn key={token} />;
+}
+
+function SignedIn() {
+  const caller = useCaller();
+  return (
+    <Shell caller={caller.data}>
+      <Loaded query={caller}>
+        {() => (
+          <Routes>
+            <Route path="/" element={<TablesPage />} />
+            <Route path="/tables/new" element={<RegisterPage />} />
+            <Route path="/tables/:id" element={<TablePage />} />
+            <Route path="/jobs" element={<JobsPage />} />
+            <Route path="/jobs/:id" element={<JobPage />} />
+            <Route path="*" element={<Empty title="There is no such page" />} />
+          </Routes>
+        )}
+      </Loaded>
+    </Shell>
+  );
+}

@@ -1,0 +1,43 @@
+import type { ReactNode } from 'react';
+import { formatTime } from '../format.ts';
+
+export function Figure({
+  label,
+  value,
+  note,
+}: {
+  label: string;
+  value: ReactNode;
+  note?: ReactNode;
+}): ReactNode {
+  return (
+    <div>
+      <dt>{label}</dt>
+      <dd>
+        <strong>{value}</strong>
+        {note && <small>{note}</small>}
+      </dd>
+    </div>
+  );
+}
+
+export function Time({ iso }: { iso: string }): ReactNode {
+  return <time dateTime={iso}>{formatTime(iso)}</time>;
+}
+
+/** Base and log bytes in proportion. The numbers always stand beside it. */
+export function LogShare({ baseBytes, logBytes }: { baseBytes: number; logBytes: number }): ReactNode {
+  const share = logBytes / Math.max(baseBytes + logBytes, 1);
+  return (
+    <span className="log-share">
+      <span className="bar" aria-hidden>
+        <span className="log" style={{ width: `${share * 100}%` }} />
+      </span>
+      {Math.round(share * 100)}%
+    </span>
+  );
+}
+
+export function Partition({ path }: { path: string }): ReactNode {
+  return path === '' ? <span className="muted">unpartitioned</span> : <bdi>{path}</bdi>;
+}

@@ -1,0 +1,76 @@
+import type { ReactNode } from 'react';
+import type { Listing } from '../api/client.ts';
+import { Loaded } from './feedback.tsx';
+
+export interface Column<T> {
+  title: string;
+  cell: (item: T) => ReactNode;
+  numeric?: boolean;
+}
+
+interface GridProps<T> {
+  label: string;
+  columns: Column<T>[];
+  keyOf: (item: T) => string;
+}
+
+export function Grid<T>({
+  label,
+  columns,
+  keyOf,
+  items,
+  footer,
+}: GridProps<T> & { items: T[]; footer?: ReactNode }): ReactNode {
+  const classOf = (column: Column<T>) => (column.numeric ? 'numeric' : undefined);
+  return (
+    <div className="card grid">
+      <table aria-label={label}>
+        <thead>
+          <tr>
+            {columns.map((column) => (
+              <th key={column.title} scope="col" className={classOf(column)}>
+                {column.title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {items.map((item) => (
+            <tr key={keyOf(item)}>
+              {columns.map((column) => (
+                <td key={column.title} className={classOf(column)}>
+                  {column.cell(item)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {footer}
+    </div>
+  );
+}
+
+/** A grid of a list from the server, with its loading, error and empty states. */
+export function PagedGrid<T>({
+  listing,
+  empty,
+  ...grid
+}: GridProps<T> & { listing: Listing<T>; empty: ReactNode }): ReactNode {
+  const more = listing.hasNextPage && (
+    <ShowMore busy={listing.isFetchingNextPage} onClick={listing.fetchNextPage} />
+  );
+  return (
+    <Loaded query={listing}>
+      {(items) => (items.length === 0 ? empty : <Grid {...grid} items={items} footer={more} />)}
+    </Loaded>
+  );
+}
+
+export function ShowMore({ busy, onClick }: { busy?: boolean; onClick: () => unknown }): ReactNode {
+  return (
+    <button className="show-more" disabled={busy} onClick={() => onClick()}>
+      Show more
+    </button>
+  );
+}

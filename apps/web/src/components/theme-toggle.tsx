@@ -1,0 +1,26 @@
+import { Moon, Sun } from 'lucide-react';
+import { useState, type ReactNode } from 'react';
+
+const KEY = 'laketender.theme';
+
+/** Follows the system until the user chooses. */
+export function applyTheme(): void {
+  document.documentElement.style.colorScheme = localStorage.getItem(KEY) ?? '';
+}
+
+export function ThemeToggle(): ReactNode {
+  const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
+  const [theme, setTheme] = useState(localStorage.getItem(KEY) ?? system);
+  const other = theme === 'dark' ? 'light' : 'dark';
+  const label = `Use the ${other} theme`;
+  const toggle = () => {
+    localStorage.setItem(KEY, other);
+    setTheme(other);
+    applyTheme();
+  };
+  return (
+    <button className="icon-button" aria-label={label} title={label} onClick={toggle}>
+      {theme === 'dark' ? <Sun size={16} /> : <Moon size={16} />}
+    </button>
+  );
+}

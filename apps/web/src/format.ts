@@ -1,0 +1,49 @@
+const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
+
+const TIME = new Intl.DateTimeFormat(undefined, {
+  year: 'numeric',
+  month: 'short',
+  day: 'numeric',
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+  hourCycle: 'h23',
+  timeZoneName: 'short',
+});
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), UNITS.length - 1);
+  const amount = bytes / 1024 ** power;
+  return `${amount.toFixed(power > 0 && amount < 100 ? 1 : 0)} ${UNITS[power]}`;
+}
+
+export function formatCount(count: number, noun?: string): string {
+  return count.toLocaleString() + (noun ? ` ${noun}${count === 1 ? '' : 's'}` : '');
+}
+
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  const [seconds, minutes] = [Math.floor(ms / 1000), Math.floor(ms / 60_000)];
+  return minutes < 60
+    ? `${minutes} min ${seconds % 60} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** In the browser's zone, which it names. */
+export function formatTime(iso: string): string {
+  return TIME.format(new Date(iso));
+}
+
+/** An instant is a reading of the writers' clock, with no zone of its own, so it is only punctuated. */
+export function formatInstant(instant: string): string {
+  return instant.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)\d*$/, '$1-$2-$3 $4:$5:$6');
+}
+
+/** The time between two instants, or undefined for one of Hudi's made-up ones, such as all zeros. */
+export function msBetween(from: string, to: string): number | undefined {
+  const asUtc = (instant: string) =>
+    Date.parse(`${formatInstant(instant)}Z`.replace(' ', 'T')) + Number(instant.slice(14, 17));
+  const ms = asUtc(to) - asUtc(from);
+  return ms >= 0 ? ms : undefined;
+}

@@ -1,0 +1,45 @@
+import type { Job } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import type { Listing } from '../api/client.ts';
+import { Empty } from '../components/feedback.tsx';
+import { Time } from '../components/figures.tsx';
+import { PagedGrid, type Column } from '../components/grid.tsx';
+import { formatDuration } from '../format.ts';
+import { JobStateBadge, summaryOf } from './labels.tsx';
+
+const COLUMNS: Column<Job>[] = [
+  {
+    title: 'Job',
+    cell: ({ id, table, service, requestedBy }) => (
+      <>
+        <Link to={`/jobs/${id}`} className="name">
+          <bdi>{table.name}</bdi>
+        </Link>
+        <small>
+          {service}, by <bdi>{requestedBy}</bdi>
+        </small>
+      </>
+    ),
+  },
+  { title: 'State', cell: (job) => <JobStateBadge job={job} /> },
+  { title: 'Result', cell: (job) => <span className="prose">{summaryOf(job)}</span> },
+  { title: 'Asked for', cell: ({ createdAt }) => <Time iso={createdAt} /> },
+  {
+    title: 'Took',
+    numeric: true,
+    cell: ({ startedAt, finishedAt }) =>
+      startedAt && finishedAt ? formatDuration(Date.parse(finishedAt) - Date.parse(startedAt)) : '–',
+  },
+];
+
+export function JobGrid({ listing, emptyTitle }: { listing: Listing<Job>; emptyTitle: string }): ReactNode {
+  const empty = (
+    <Empty title={emptyTitle}>
+      <p>
+        A job starts with “Compact now” on a table's page, or when a profile runs a writer's pending plan.
+      </p>
+    </Empty>
+  );
+  return <PagedGrid label="Jobs" listing={listing} columns={COLUMNS} keyOf={(job) => job.id} empty={empty} />;
+}

@@ -1,0 +1,25 @@
+import { QueryClientProvider } from '@tanstack/react-query';
+import { StrictMode } from 'react';
+import { createRoot } from 'react-dom/client';
+import { BrowserRouter } from 'react-router';
+import { queryClient } from './api/client.ts';
+import { adoptTokenFromLink } from './api/token.ts';
+import { App } from './app.tsx';
+import { applyTheme } from './components/theme-toggle.tsx';
+import './styles/base.css';
+import './styles/components.css';
+import './styles/pages.css';
+
+applyTheme();
+adoptTokenFromLink();
+window.addEventListener('hashchange', adoptTokenFromLink);
+
+createRoot(document.getElementById('root')!).render(
+  <StrictMode>
+    <QueryClientProvider client={queryClient}>
+      <BrowserRouter>
+        <App />
+      </BrowserRouter>
+    </QueryClientProvider>
+  </StrictMode>,
+);

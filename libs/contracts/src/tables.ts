@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import { pageQuerySchema } from './paging.ts';
+import { line, whyNot } from './text.ts';
+import { observationSchema } from './timeline.ts';
+
+export const profileNameSchema = z.enum(['observe', 'olap', 'etl']);
+export type ProfileName = z.infer<typeof profileNameSchema>;
+
+export const DEFAULT_POOL = 'default';
+export const poolNameSchema = z
+  .string()
+  .regex(/^[a-z0-9][a-z0-9_-]{0,39}$/, 'must be 1 to 40 lower-case letters, digits, "-" or "_"');
+
+// PostgreSQL indexes values of up to about 2,700 bytes, and a table's path is a unique key.
+const pathSchema = line(2048).refine(
+  (path) => new TextEncoder().encode(path).length <= 2048,
+  'must be at most 2048 bytes',
+);
+
+export const lockSchema = z.discriminatedUnion(
+  'provider',
+  [
+    z.strictObject({ provider: z.literal('none') }),
+    z.strictObject({ provider: z.literal('filesystem'), path: pathSchema.optional() }),
+  ],
+  {
+    error: ({ input }) =>
+      typeof input === 'object' && input !== null && 'provider' in input
+        ? whyNot(input.provider, ['none', 'filesystem'], ['storage', 'zookeeper'])
+        : 'must be an object such as {"provider": "filesystem"}',
+  },
+);
+export type Lock = z.infer<typeof lockSchema>;
+
+/** What the operator knows of the table's writers, and storage does not show. */
+export const writerSchema = z.strictObject({
+  engine: line(40).optional(),
+  timezone: line(64).optional().describe('Of a LOCAL timeline: a name such as Europe/Paris, or an offset.'),
+  index: line(64).optional(),
+});
+export type Writer = z.infer<typeof writerSchema>;
+
+export const tableNameSchema = line(200);
+
+export const newTableSchema = z.strictObject({
+  path: pathSchema.describe('An absolute folder or a file:// URL, as the server sees it.'),
+  name: tableNameSchema.optional().describe("By default, the name in the table's properties."),
+  profile: profileNameSchema.default('observe'),
+  pool: poolNameSchema.default(DEFAULT_POOL),
+  lock: lockSchema.nullish().describe("The writers' lock. Without one, the table is only observed."),
+  writer: writerSchema.default({}),
+});
+export type NewTable = z.infer<typeof newTableSchema>;
+export type NewTableBody = z.input<typeof newTableSchema>;
+
+export const tableChangeSchema = z.strictObject({
+  profile: profileNameSchema.optional(),
+  pool: poolNameSchema.optional(),
+  lock: lockSchema.nullish().describe('Null withdraws the declaration.'),
+  writer: writerSchema.optional(),
+  paused: z.boolean().optional(),
+});
+export type TableChange = z.infer<typeof tableChangeSchema>;
+
+export const tableQuerySchema = pageQuerySchema.extend({
+  search: line(200).optional().describe('Part of a name, in any case.'),
+});
+export type TableQuery = z.infer<typeof tableQuerySchema>;
+
+export const decisionSchema = z.object({
+  action: z.enum(['run-pending-plans', 'wait-for-request', 'not-needed', 'blocked']),
+  reason: z.string(),
+});
+export type Decision = z.infer<typeof decisionSchema>;
+
+export const tableSchema = z
+  .object({
+    id: z.uuid(),
+    name: z.string(),
+    path: z.string(),
+    profile: profileNameSchema,
+    pool: z.string(),
+    lock: lockSchema.nullable(),
+    writer: writerSchema,
+    paused: z.boolean(),
+    observation: observationSchema,
+    observedAt: z.iso.datetime(),
+    observationError: z.string().nullable().describe('Why the latest look failed, if it did.'),
+    compaction: decisionSchema,
+    createdAt: z.iso.datetime(),
+  })
+  .meta({ id: 'Table' });
+export type Table = z.infer<typeof tableSchema>;

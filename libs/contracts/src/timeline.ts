@@ -1,0 +1,42 @@
+import { z } from 'zod';
+import { pageQuerySchema } from './paging.ts';
+
+export const instantSchema = z.object({
+  time: z.string(),
+  action: z.string(),
+  state: z.enum(['requested', 'inflight', 'completed']),
+  completionTime: z.string().optional(),
+});
+export type Instant = z.infer<typeof instantSchema>;
+
+export const timelineQuerySchema = pageQuerySchema.extend({
+  order: z.enum(['asc', 'desc']).default('asc'),
+});
+export type TimelineQuery = z.infer<typeof timelineQuerySchema>;
+
+export const fileSliceSchema = z.object({
+  partition: z.string(),
+  fileId: z.string(),
+  baseInstant: z.string(),
+  baseFile: z.string().nullable(),
+  logFiles: z.array(z.string()),
+  baseBytes: z.number(),
+  logBytes: z.number(),
+});
+export type FileSlice = z.infer<typeof fileSliceSchema>;
+
+/** The totals of one look at a table. */
+export const observationSchema = z.object({
+  type: z.enum(['COPY_ON_WRITE', 'MERGE_ON_READ']),
+  tableVersion: z.int(),
+  timelineZone: z.enum(['LOCAL', 'UTC']),
+  instants: z.int(),
+  lastInstant: z.string().nullable().describe('The latest completed instant.'),
+  pendingCompactions: z.array(z.string()),
+  partitions: z.int(),
+  fileGroups: z.int(),
+  baseBytes: z.number(),
+  logFiles: z.int(),
+  logBytes: z.number(),
+});
+export type Observation = z.infer<typeof observationSchema>;

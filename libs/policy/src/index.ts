@@ -1,0 +1,2 @@
+export { decideCompaction, whyNoJobs } from './compaction.ts';
+export { summarize } from './observation.ts';

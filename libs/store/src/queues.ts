@@ -1,0 +1,120 @@
+import { queueMessageSchema } from '@laketender/contracts';
+import { createPostgresBackend, Queue, Worker, type Job as Message } from 'bullmq';
+import { Redis } from 'ioredis';
+import type { Log, StoreOptions } from './store.ts';
+
+type Producer = Pick<Queue, 'close'> & {
+  addBulk(...messages: Parameters<Queue['addBulk']>): Promise<unknown>;
+};
+
+export interface Consumer {
+  /** Takes no further message, and waits for those in hand. */
+  close(): Promise<void>;
+}
+
+/** BullMQ queues, one per pool, on Redis or in the database. They only wake workers: losing them loses no job. */
+export class Queues {
+  private readonly producers = new Map<string, Producer>();
+
+  private constructor(
+    private readonly databaseUrl: string,
+    private readonly redis: Redis | undefined,
+    private readonly log: Log,
+  ) {}
+
+  static async connect({
+    databaseUrl,
+    redisUrl,
+    log,
+  }: Omit<StoreOptions, 'migrationsFolder'>): Promise<Queues> {
+    return new Queues(
+      databaseUrl,
+      redisUrl === undefined ? undefined : await connectRedis(redisUrl, log),
+      log,
+    );
+  }
+
+  get connected(): boolean {
+    return this.redis === undefined || this.redis.status === 'ready';
+  }
+
+  /** Tells a pool's workers of jobs. An attempt that is already in the queue is not added again. */
+  async announce(pool: string, jobs: { id: string; attempts: number }[]): Promise<void> {
+    await this.producerFor(pool).addBulk(
+      jobs.map(({ id, attempts }) => ({
+        name: 'job',
+        data: { jobId: id },
+        opts: { jobId: `${id}-${attempts}`, removeOnComplete: true, removeOnFail: true },
+      })),
+    );
+  }
+
+  async consume(
+    pool: string,
+    concurrency: number,
+    handle: (jobId: string) => Promise<void>,
+  ): Promise<Consumer> {
+    const process = (message: Message) => handle(queueMessageSchema.parse(message.data).jobId);
+    const worker = this.redis
+      ? new Worker(queueName(pool), process, { connection: this.redis, concurrency })
+      : new Worker(
+          queueName(pool),
+          process,
+          { connection: this.postgres, concurrency },
+          createPostgresBackend,
+        );
+    worker.on('error', (error) => this.report(error));
+    worker.on('failed', (_message, error) => this.report(error));
+    await worker.waitUntilReady();
+    return { close: () => worker.close(!this.connected) };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.producers.values()].map((producer) => producer.close()));
+    this.redis?.disconnect();
+  }
+
+  private producerFor(pool: string): Producer {
+    const known = this.producers.get(pool);
+    if (known) return known;
+    const queue = this.redis
+      ? new Queue(queueName(pool), { connection: this.redis })
+      : new Queue(queueName(pool), { connection: this.postgres }, createPostgresBackend);
+    queue.on('error', (error) => this.report(error));
+    this.producers.set(pool, queue);
+    return queue;
+  }
+
+  private get postgres() {
+    return { connectionString: this.databaseUrl, migrate: true, max: 3 };
+  }
+
+  /** While Redis is away every reconnection fails anew, and the loss has been logged once already. */
+  private report(error: Error): void {
+    if (this.connected) this.log(`Queue error: ${error.message}`);
+  }
+}
+
+function queueName(pool: string): string {
+  return `laketender-${pool}`;
+}
+
+async function connectRedis(url: string, log: Log): Promise<Redis> {
+  // BullMQ's blocking reads need commands that wait through a reconnection.
+  const redis = new Redis(url, { lazyConnect: true, maxRetriesPerRequest: null });
+  let lastError: NodeJS.ErrnoException | undefined;
+  redis.on('error', (error: Error) => (lastError = error));
+  await redis.connect().catch((closed: NodeJS.ErrnoException) => {
+    redis.disconnect();
+    const cause = lastError ?? closed;
+    throw new Error(`Cannot connect to Redis (REDIS_URL): ${cause.message || cause.code}`, { cause });
+  });
+
+  const reportLoss = () => log('Lost Redis. Jobs are kept, and start when it is back.');
+  redis.once('reconnecting', reportLoss);
+  redis.on('ready', () => {
+    log('Redis is back.');
+    redis.once('reconnecting', reportLoss);
+  });
+  return redis;
+}

@@ -1,0 +1,54 @@
+import {
+  jobReceiptSchema,
+  lockSchema,
+  profileNameSchema,
+  serviceSchema,
+  writerSchema,
+  type Job,
+  type Lock,
+  type Table,
+} from '@laketender/contracts';
+import { Prisma, type Table as TableRow } from './generated/client.ts';
+import type { JobRow } from './job-ledger.ts';
+
+export type { TableRow };
+
+/** What the operator has told us of a table. */
+export function toTableSettings(
+  row: TableRow,
+): Pick<Table, 'profile' | 'pool' | 'lock' | 'writer' | 'paused'> {
+  return {
+    profile: profileNameSchema.parse(row.profile),
+    pool: row.pool,
+    lock: lockSchema.nullable().parse(row.lock),
+    writer: writerSchema.parse(row.writer),
+    paused: row.paused,
+  };
+}
+
+export function toJob(row: JobRow): Job {
+  return {
+    id: row.id,
+    table: { id: row.table.id, name: row.table.name },
+    service: serviceSchema.parse(row.service),
+    state: row.state,
+    reason: row.reason,
+    progress: row.progress,
+    attempts: row.attempts,
+    pool: row.pool,
+    requestedBy: row.requestedBy,
+    receipt: jobReceiptSchema.nullable().parse(row.receipt),
+    createdAt: row.createdAt.toISOString(),
+    startedAt: row.startedAt?.toISOString() ?? null,
+    finishedAt: row.finishedAt?.toISOString() ?? null,
+  };
+}
+
+/** Prisma has its own word for SQL's NULL in a JSON column. */
+export function lockColumn(lock: Lock | null | undefined): Lock | typeof Prisma.DbNull | undefined {
+  return lock === null ? Prisma.DbNull : lock;
+}
+
+export function isUniqueViolation(error: unknown): boolean {
+  return error instanceof Prisma.PrismaClientKnownRequestError && error.code === 'P2002';
+}

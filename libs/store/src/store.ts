@@ -1,0 +1,59 @@
+import { PrismaPg } from '@prisma/adapter-pg';
+import pg from 'pg';
+import { PrismaClient } from './generated/client.ts';
+import { JobLedger } from './job-ledger.ts';
+import { migrate } from './migrations.ts';
+import { Queues } from './queues.ts';
+
+export type Log = (message: string) => void;
+
+export interface StoreOptions {
+  databaseUrl: string;
+  /** Without Redis, the queues live in the database. */
+  redisUrl?: string;
+  migrationsFolder: string;
+  log: Log;
+}
+
+/** The database and the queues of one process. */
+export class Store {
+  readonly db: PrismaClient;
+  readonly jobs: JobLedger;
+
+  private constructor(
+    private readonly pool: pg.Pool,
+    readonly queues: Queues,
+    log: Log,
+  ) {
+    this.db = new PrismaClient({ adapter: new PrismaPg(pool) });
+    this.jobs = new JobLedger(this.db, queues, log);
+  }
+
+  /** Connects, and brings the database's schema up to date. */
+  static async open({ databaseUrl, redisUrl, migrationsFolder, log }: StoreOptions): Promise<Store> {
+    const pool = new pg.Pool({ connectionString: databaseUrl, connectionTimeoutMillis: 10_000 });
+    pool.on('error', (error) => log(`Lost a database connection: ${error.message}`));
+    try {
+      await migrate(pool, migrationsFolder);
+      return new Store(pool, await Queues.connect({ databaseUrl, redisUrl, log }), log);
+    } catch (error) {
+      await pool.end();
+      throw error;
+    }
+  }
+
+  /** Names the servers that do not answer. */
+  async unreachable(): Promise<string[]> {
+    const databaseAnswers = await this.pool.query('SELECT 1').then(
+      () => true,
+      () => false,
+    );
+    return [...(databaseAnswers ? [] : ['PostgreSQL']), ...(this.queues.connected ? [] : ['Redis'])];
+  }
+
+  async close(): Promise<void> {
+    await this.queues.close();
+    await this.db.$disconnect();
+    await this.pool.end();
+  }
+}

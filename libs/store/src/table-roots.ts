@@ -1,0 +1,103 @@
+import { readdir, readlink, realpath } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Lock } from '@laketender/contracts';
+
+const MAX_LINKS = 40;
+
+export class UnusablePathError extends Error {}
+
+export class OutsideRootsError extends Error {
+  constructor(path: string) {
+    super(`${path} leads outside the folders that this server may touch (LAKETENDER_TABLE_ROOTS).`);
+  }
+}
+
+/** The folders in which the server may read and write tables and locks. */
+export class TableRoots {
+  /** With no list of folders, every path is allowed. */
+  constructor(private readonly roots: readonly string[] | undefined) {}
+
+  /** Gives the real path of a folder or file:// URL that lies in a root. It need not exist. */
+  async resolve(location: string): Promise<string> {
+    const path = await realLocation(toLocalPath(location));
+    if (!(await this.contains(path))) throw new OutsideRootsError(location);
+    return path;
+  }
+
+  /** As `resolve`, and also refuses a table that holds a link to somewhere outside the roots. */
+  async resolveTable(location: string): Promise<string> {
+    const path = await this.resolve(location);
+    if (this.roots) await this.checkLinksUnder(path, new Set());
+    return path;
+  }
+
+  async resolveLock(lock: Lock): Promise<Lock> {
+    if (lock.provider !== 'filesystem' || lock.path === undefined) return lock;
+    return { ...lock, path: await this.resolve(lock.path) };
+  }
+
+  private async contains(path: string): Promise<boolean> {
+    if (!this.roots) return true;
+    const roots = await Promise.all(this.roots.map((root) => realLocation(root)));
+    return roots.some((root) => relative(root, path).split(sep)[0] !== '..');
+  }
+
+  private async checkLinksUnder(folder: string, seen: Set<string>): Promise<void> {
+    if (seen.has(folder)) return;
+    seen.add(folder);
+    for (const entry of await entriesOf(folder)) {
+      const path = join(folder, entry.name);
+      if (entry.isSymbolicLink()) await this.checkLinksUnder(await this.resolve(path), seen);
+      else if (entry.isDirectory()) await this.checkLinksUnder(path, seen);
+    }
+  }
+}
+
+function toLocalPath(location: string): string {
+  if (isAbsolute(location)) return resolve(location);
+  const scheme = /^([a-z][a-z0-9+.-]*):\//i.exec(location)?.[1]?.toLowerCase();
+  if (scheme === undefined) throw new UnusablePathError(`${location} is not an absolute path.`);
+  if (scheme !== 'file') {
+    throw new UnusablePathError(`${scheme}:// storage is not supported yet: give a folder or a file:// URL.`);
+  }
+  try {
+    return resolve(fileURLToPath(location));
+  } catch (cause) {
+    throw new UnusablePathError(`${location} is not the URL of a local folder.`, { cause });
+  }
+}
+
+/** Where a path leads, or would lead once it was created: a link to nothing still decides where a file lands. */
+async function realLocation(path: string, links = 0): Promise<string> {
+  try {
+    return await realpath(path);
+  } catch (cause) {
+    if (!isAbsent(cause) || links > MAX_LINKS) throw unusable(path, cause);
+  }
+  const parent = await realLocation(dirname(path), links);
+  const here = join(parent, basename(path));
+  const target = await readlink(here).catch(() => undefined);
+  if (target === undefined) return here;
+  // Not `join`, which would fold a `..` in the target before the links ahead of it are followed.
+  return realLocation(isAbsolute(target) ? target : parent + sep + target, links + 1);
+}
+
+async function entriesOf(folder: string) {
+  try {
+    return await readdir(folder, { withFileTypes: true });
+  } catch (cause) {
+    // Writers remove their temporary folders at any moment.
+    if (isAbsent(cause)) return [];
+    throw unusable(folder, cause);
+  }
+}
+
+function isAbsent(error: unknown): boolean {
+  const { code } = error as NodeJS.ErrnoException;
+  return code === 'ENOENT' || code === 'ENOTDIR';
+}
+
+function unusable(path: string, cause: unknown): UnusablePathError {
+  return new UnusablePathError(`Cannot follow ${path}: ${(cause as NodeJS.ErrnoException).code}.`, { cause });
+}

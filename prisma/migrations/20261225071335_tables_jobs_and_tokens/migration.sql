@@ -1,0 +1,87 @@
+-- CreateEnum
+CREATE TYPE "JobState" AS ENUM ('queued', 'running', 'succeeded', 'skipped', 'failed', 'cancelled');
+
+-- CreateTable
+CREATE TABLE "tables" (
+    "id" UUID NOT NULL,
+    "name" TEXT NOT NULL,
+    "path" TEXT NOT NULL,
+    "profile" TEXT NOT NULL,
+    "pool" TEXT NOT NULL,
+    "lock" JSONB,
+    "writer" JSONB NOT NULL,
+    "paused" BOOLEAN NOT NULL DEFAULT false,
+    "observation" JSONB NOT NULL,
+    "observedAt" TIMESTAMP(3) NOT NULL,
+    "observationError" TEXT,
+    "nextObservationAt" TIMESTAMP(3) NOT NULL,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "tables_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "jobs" (
+    "id" UUID NOT NULL,
+    "tableId" UUID NOT NULL,
+    "service" TEXT NOT NULL,
+    "pendingOnly" BOOLEAN NOT NULL,
+    "pool" TEXT NOT NULL,
+    "requestedBy" TEXT NOT NULL,
+    "idempotencyKey" TEXT,
+    "state" "JobState" NOT NULL DEFAULT 'queued',
+    "reason" TEXT NOT NULL,
+    "progress" TEXT,
+    "receipt" JSONB,
+    "attempts" INTEGER NOT NULL DEFAULT 0,
+    "failures" INTEGER NOT NULL DEFAULT 0,
+    "heldTableId" UUID,
+    "leaseExpiresAt" TIMESTAMP(3),
+    "notBefore" TIMESTAMP(3),
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "startedAt" TIMESTAMP(3),
+    "finishedAt" TIMESTAMP(3),
+
+    CONSTRAINT "jobs_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "tokens" (
+    "id" UUID NOT NULL,
+    "name" TEXT NOT NULL,
+    "role" TEXT NOT NULL,
+    "hash" TEXT NOT NULL,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "tokens_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateIndex
+CREATE UNIQUE INDEX "tables_name_key" ON "tables"("name");
+
+-- CreateIndex
+CREATE UNIQUE INDEX "tables_path_key" ON "tables"("path");
+
+-- CreateIndex
+CREATE INDEX "tables_nextObservationAt_idx" ON "tables"("nextObservationAt");
+
+-- CreateIndex
+CREATE UNIQUE INDEX "jobs_heldTableId_key" ON "jobs"("heldTableId");
+
+-- CreateIndex
+CREATE INDEX "jobs_tableId_id_idx" ON "jobs"("tableId", "id");
+
+-- CreateIndex
+CREATE INDEX "jobs_state_id_idx" ON "jobs"("state", "id");
+
+-- CreateIndex
+CREATE UNIQUE INDEX "jobs_tableId_idempotencyKey_key" ON "jobs"("tableId", "idempotencyKey");
+
+-- CreateIndex
+CREATE UNIQUE INDEX "tokens_name_key" ON "tokens"("name");
+
+-- CreateIndex
+CREATE UNIQUE INDEX "tokens_hash_key" ON "tokens"("hash");
+
+-- AddForeignKey
+ALTER TABLE "jobs" ADD CONSTRAINT "jobs_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;
