@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync, unlinkSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { DamagedFileError, errorCodeOf, LaketenderError, StorageError } from '../errors.ts';
@@ -8,9 +9,12 @@ const MISSING = ['ENOENT', 'ENOTDIR'];
 
 export class LocalStorage implements WritableStorage {
   readonly location: string;
+  /** Where drafts are written and deleted files are moved, so that neither is possible once it is gone. */
+  private readonly fence: string | undefined;
 
-  constructor(root: string) {
+  constructor(root: string, fence?: string) {
     this.location = root;
+    this.fence = fence;
   }
 
   describe(path: string): string {
@@ -18,7 +22,11 @@ export class LocalStorage implements WritableStorage {
   }
 
   within(folder: string): LocalStorage {
-    return new LocalStorage(this.resolve(folder));
+    return new LocalStorage(this.resolve(folder), this.fence);
+  }
+
+  fencedBy(folder: string): LocalStorage {
+    return new LocalStorage(this.location, this.resolve(folder));
   }
 
   localPath(path: string): Promise<string> {
@@ -57,12 +65,14 @@ export class LocalStorage implements WritableStorage {
   }
 
   write(path: string, bytes: Uint8Array): Promise<void> {
-    return this.attempt('write', path, (target) => viaDraft(target, bytes, (draft) => move(draft, target)));
+    return this.attempt('write', path, (target) =>
+      viaDraft(target, bytes, this.fence, (draft) => move(draft, target)),
+    );
   }
 
   create(path: string, bytes: Uint8Array): Promise<boolean> {
     return this.attempt('write', path, (target) =>
-      viaDraft(target, bytes, async (draft) => {
+      viaDraft(target, bytes, this.fence, async (draft) => {
         const created = (await tolerating(['EEXIST'], false, fs.link(draft, target))) !== false;
         if (created) await settle(target);
         return created;
@@ -81,9 +91,27 @@ export class LocalStorage implements WritableStorage {
 
   delete(path: string): Promise<void> {
     return this.attempt('delete', path, async (target) => {
-      await fs.rm(target, { force: true });
-      await fs.rm(checksumFileOf(target), { force: true });
+      // The checksum file goes first, since nothing would find it once its file is gone.
+      await this.remove(checksumFileOf(target), false);
+      await this.remove(target, false);
     });
+  }
+
+  deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void> {
+    return this.attempt('delete', path, (target) => {
+      // A local disk has no conditional delete. Two calls with nothing between them come nearest.
+      const compareAndDelete = (): void => {
+        if (readFileSync(target).equals(bytes)) unlinkSync(target);
+      };
+      return tolerating(MISSING, undefined, Promise.resolve().then(compareAndDelete));
+    });
+  }
+
+  touch(path: string): Promise<void> {
+    const now = new Date();
+    return this.attempt('write', path, (target) =>
+      tolerating(MISSING, undefined, fs.utimes(target, now, now)),
+    );
   }
 
   makeFolder(folder: string): Promise<void> {
@@ -95,7 +123,24 @@ export class LocalStorage implements WritableStorage {
   }
 
   deleteFolder(folder: string): Promise<void> {
-    return this.attempt('delete', folder, (target) => fs.rm(target, { recursive: true, force: true }));
+    return this.attempt('delete', folder, (target) => this.remove(target, true));
+  }
+
+  deleteFolderIfEmpty(folder: string): Promise<void> {
+    return this.attempt('delete', folder, (target) =>
+      tolerating([...MISSING, 'ENOTEMPTY', 'EEXIST'], undefined, fs.rmdir(target)),
+    );
+  }
+
+  private async remove(target: string, recursive: boolean): Promise<void> {
+    if (this.fence === undefined) return fs.rm(target, { recursive, force: true });
+    const moved = join(this.fence, draftName());
+    if ((await tolerating(MISSING, false, fs.rename(target, moved))) === false) {
+      // Either the target or the fence is missing, and only the latter is an error.
+      return fs.access(this.fence);
+    }
+    await sync(dirname(target));
+    await fs.rm(moved, { recursive: true, force: true });
   }
 
   private resolve(path: string): string {
@@ -140,14 +185,16 @@ export async function openLocalFile(name: string): Promise<ReadableFile> {
   };
 }
 
-/** Writes the bytes beside the target, under a name that Hudi ignores, and lets `publish` put them in place. */
+/** Writes the bytes in the fence or beside the target, under a name that Hudi ignores, and lets `publish` put them in place. */
 async function viaDraft<T>(
   target: string,
   bytes: Uint8Array,
+  fence: string | undefined,
   publish: (draft: string) => Promise<T>,
 ): Promise<T> {
+  if (fence !== undefined) await fs.access(fence);
   await fs.mkdir(dirname(target), { recursive: true });
-  const draft = join(dirname(target), `.laketender-${randomUUID()}.tmp`);
+  const draft = join(fence ?? dirname(target), draftName());
   try {
     await fs.writeFile(draft, bytes);
     await sync(draft);
@@ -155,6 +202,15 @@ async function viaDraft<T>(
   } finally {
     await fs.rm(draft, { force: true });
   }
+}
+
+function draftName(): string {
+  return `.laketender-${randomUUID()}.tmp`;
+}
+
+/** Whether a file is one that a write leaves beside its target if its process is killed. */
+export function isDraft(name: string): boolean {
+  return /^\.laketender-[0-9a-f-]{36}\.tmp$/.test(name);
 }
 
 async function move(source: string, target: string): Promise<void> {

@@ -31,8 +31,18 @@ export interface WritableStorage extends Storage {
   rename(from: string, to: string): Promise<void>;
   /** A missing file is no error. */
   delete(path: string): Promise<void>;
+  /** Deletes the file only if it holds these bytes. */
+  deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void>;
+  /** Sets a file's modification time to now. A missing file is no error. */
+  touch(path: string): Promise<void>;
   makeFolder(folder: string): Promise<void>;
   deleteFolder(folder: string): Promise<void>;
+  deleteFolderIfEmpty(folder: string): Promise<void>;
+  /**
+   * The same storage, in which `write`, `create`, `delete` and `deleteFolder` take effect only while that folder
+   * exists, and otherwise fail with the code `ENOENT`. Check and effect are one atomic step.
+   */
+  fencedBy(folder: string): WritableStorage;
   within(folder: string): WritableStorage;
 }
 

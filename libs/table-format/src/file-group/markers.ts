@@ -1,0 +1,14 @@
+import { joinPath } from '../storage/storage.ts';
+
+/** Hudi rolls a write back by its markers: empty files, each made before the data file that it names. */
+export const MARKERS_ROOT = '.hoodie/.temp';
+
+export type MarkerKind = 'CREATE' | 'MERGE' | 'APPEND';
+
+export function markerFolderOf(instantTime: string): string {
+  return joinPath(MARKERS_ROOT, instantTime);
+}
+
+export function markerPathOf(instantTime: string, dataPath: string, kind: MarkerKind): string {
+  return joinPath(markerFolderOf(instantTime), `${dataPath}.marker.${kind}`);
+}

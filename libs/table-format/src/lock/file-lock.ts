@@ -1,0 +1,90 @@
+import type { WritableStorage } from '../storage/storage.ts';
+import { LockError, type HeldLock, type LockContext, type TableLock } from './lock.ts';
+import { readOwnedFile, type OwnedFile } from './owned-file.ts';
+import { describeOwner, encodeOwner, hasExited } from './owner.ts';
+import { keepBeating, pause, SilenceMeter } from './timing.ts';
+
+/** The protocol of Hudi's `FileSystemBasedLockProvider`: whoever creates the file holds the lock. */
+export class FileLock implements TableLock {
+  private readonly storage: WritableStorage;
+  private readonly path: string;
+  private readonly context: LockContext;
+
+  constructor(storage: WritableStorage, path: string, context: LockContext) {
+    this.storage = storage;
+    this.path = path;
+    this.context = context;
+  }
+
+  async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
+    const { timing, onProgress } = this.context;
+    const ours = encodeOwner(token);
+    const deadline = Date.now() + timing.lockTimeoutMs;
+    const silence = new SilenceMeter();
+    let announced: string | undefined;
+    for (;;) {
+      signal?.throwIfAborted();
+      const found = await readOwnedFile(this.storage, this.path);
+      // The file is already ours if we failed to delete it after an earlier hold.
+      if (found ? found.owner?.token === token : await this.create(ours)) return this.held(ours);
+      if (found && (await this.freeIfAbandoned(found, silence))) continue;
+      const holder = found?.owner ? describeOwner(found.owner) : 'another writer';
+      if (Date.now() >= deadline) {
+        throw new LockError(
+          `Gave up after ${timing.lockTimeoutMs / 1000} s of waiting for the lock ${this.name}, held by ` +
+            `${holder}. If no writer is running, that file was left by a crash: delete it.`,
+        );
+      }
+      if (holder !== announced) onProgress(`Waiting for the lock ${this.name}, held by ${holder}`);
+      announced = holder;
+      await pause(timing.pollMs, signal);
+    }
+  }
+
+  private get name(): string {
+    return this.storage.describe(this.path);
+  }
+
+  private async create(ours: Buffer): Promise<boolean> {
+    try {
+      return await this.storage.create(this.path, ours);
+    } catch (error) {
+      // A write can fail after it has taken effect, and Hudi would wait for that file for ever.
+      await this.storage.deleteIfUnchanged(this.path, ours);
+      throw error;
+    }
+  }
+
+  /** Hudi never refreshes its lock, so age says nothing of one that is not ours. */
+  private async freeIfAbandoned(
+    { owner, bytes, modifiedMs }: OwnedFile,
+    silence: SilenceMeter,
+  ): Promise<boolean> {
+    if (!owner) return false;
+    if (!hasExited(owner) && silence.since(modifiedMs) < this.context.timing.ownExpiryMs) return false;
+    this.context.onProgress(`Freeing the lock ${this.name}, left by ${describeOwner(owner)}`);
+    await this.context.fenceOut(owner.token);
+    await this.storage.deleteIfUnchanged(this.path, bytes);
+    return true;
+  }
+
+  private held(ours: Buffer): HeldLock {
+    const { storage, path, context } = this;
+    const isOurs = async (): Promise<boolean> =>
+      (await readOwnedFile(storage, path))?.bytes.equals(ours) ?? false;
+    const refresh = async (): Promise<void> => {
+      if (await isOurs()) await storage.touch(path);
+    };
+    const stopRefreshing = keepBeating(refresh, context.timing.beatMs, context.onProgress);
+    return {
+      verify: async () => {
+        if (!(await isOurs()))
+          throw new LockError(`The lock ${this.name} was taken from us while we held it.`);
+      },
+      release: () => {
+        stopRefreshing();
+        return storage.deleteIfUnchanged(path, ours);
+      },
+    };
+  }
+}

@@ -1,0 +1,81 @@
+import { readFileSync, readlinkSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { errorCodeOf } from '../errors.ts';
+
+/** What we write into a lock or a heartbeat. Hudi looks only at whether those files exist, and at their age. */
+export interface Owner {
+  token: string;
+  host: string;
+  pid: number;
+  /** Containers can share a host name and yet number their processes apart. */
+  pidSpace: string | null;
+  /** Tells the process from a later one with the same number. */
+  started: string | null;
+}
+
+export function encodeOwner(token: string): Buffer {
+  const { pid } = process;
+  const owner: Owner = {
+    token,
+    host: hostname(),
+    pid,
+    pidSpace: pidSpace(),
+    started: statusOf(pid)?.started ?? null,
+  };
+  return Buffer.from(JSON.stringify({ laketender: owner }));
+}
+
+/** Null if the file is not ours. */
+export function decodeOwner(bytes: Buffer): Owner | null {
+  try {
+    const owner = (JSON.parse(bytes.toString()) as { laketender?: Owner } | null)?.laketender;
+    return owner && /^[\w-]+$/.test(owner.token) && Number.isInteger(owner.pid) && owner.pid > 0
+      ? owner
+      : null;
+  } catch (error) {
+    if (error instanceof SyntaxError) return null;
+    throw error;
+  }
+}
+
+export function describeOwner({ pid, host }: Owner): string {
+  return `Laketender process ${pid} on ${host}`;
+}
+
+/** True only when this machine can tell. Elsewhere, silence has to. */
+export function hasExited(owner: Owner): boolean {
+  if (owner.host !== hostname() || owner.pidSpace !== pidSpace()) return false;
+  try {
+    // Signal 0 sends nothing, and only asks whether the process exists.
+    process.kill(owner.pid, 0);
+  } catch (error) {
+    if (errorCodeOf(error) === 'ESRCH') return true;
+  }
+  const status = statusOf(owner.pid);
+  return status !== null && (status.isZombie || (owner.started !== null && status.started !== owner.started));
+}
+
+function pidSpace(): string | null {
+  return fromProc(
+    () =>
+      `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()} ${readlinkSync('/proc/self/ns/pid')}`,
+  );
+}
+
+function statusOf(pid: number): { isZombie: boolean; started: string | null } | null {
+  const line = fromProc(() => readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  if (line === null) return null;
+  // The command's name stands in parentheses, and can hold anything.
+  const fields = line.slice(line.lastIndexOf(')') + 2).split(' ');
+  return { isZombie: fields[0] === 'Z', started: fields[19] ?? null };
+}
+
+/** Only Linux has these files, and it may hide those of other users. */
+function fromProc(read: () => string): string | null {
+  try {
+    return read();
+  } catch (error) {
+    if (errorCodeOf(error) === undefined) throw error;
+    return null;
+  }
+}

@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../errors.ts';
+
+/** The intervals by which processes that share a table tell the living from the dead, in milliseconds. */
+export interface Timing {
+  /** How often we refresh our lock and our heartbeat. */
+  beatMs: number;
+  /** After this much silence, a process of ours counts as dead. */
+  ownExpiryMs: number;
+  /** The same for Hudi's attempts: two of its heartbeat intervals. */
+  hudiExpiryMs: number;
+  lockTimeoutMs: number;
+  pollMs: number;
+  /** How far Hudi lets the clocks of a table's writers differ. */
+  clockSkewMs: number;
+}
+
+export const DEFAULT_TIMING: Timing = {
+  beatMs: 5_000,
+  ownExpiryMs: 45_000,
+  hudiExpiryMs: 120_000,
+  lockTimeoutMs: 300_000,
+  pollMs: 200,
+  clockSkewMs: 200,
+};
+
+/** Measures how long ago a file changed. One that is dated in the future ages from when we first saw it so. */
+export class SilenceMeter {
+  private readonly firstSeen = new Map<number, number>();
+
+  since(modifiedMs: number, now = Date.now()): number {
+    if (modifiedMs > now && !this.firstSeen.has(modifiedMs)) this.firstSeen.set(modifiedMs, now);
+    return now - (this.firstSeen.get(modifiedMs) ?? modifiedMs);
+  }
+}
+
+/** Beats until the returned function is called. A missed beat is no fault yet, since the fence keeps us safe. */
+export function keepBeating(
+  beat: () => Promise<void>,
+  intervalMs: number,
+  report: (message: string) => void,
+): () => void {
+  const timer = setInterval(() => {
+    beat().catch((error: unknown) => report(`Missed a heartbeat: ${messageOf(error)}`));
+  }, intervalMs).unref();
+  return () => clearInterval(timer);
+}
+
+/** A sleep that a cancellation ends with its own reason. */
+export async function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  try {
+    await sleep(ms, undefined, { signal });
+  } catch (error) {
+    signal?.throwIfAborted();
+    throw error;
+  }
+}

@@ -1,0 +1,120 @@
+import { LaketenderError } from '../errors.ts';
+import type { FileGroup } from '../file-group/file-slice.ts';
+import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
+import { writeHFile } from '../hfile/write.ts';
+import { encodeLogBlock } from '../log/log-block.ts';
+import { joinPath, type WritableStorage } from '../storage/storage.ts';
+import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
+import { fileGroupIndex } from './keys.ts';
+import { logPlacementOf } from './log-placement.ts';
+import { fileGroupsOf, METADATA_FOLDER, type MetadataTable } from './metadata-table.ts';
+import { recordEncoder, recordSchemaOf, type MetadataRecord } from './record.ts';
+
+const ACTION = 'deltacommit';
+const EMPTY = Buffer.alloc(0);
+
+/** A delta commit of the metadata table, in memory. It has the time of the data instant that it describes. */
+export interface StagedDeltaCommit {
+  metadata: MetadataTable;
+  time: string;
+  logs: { partition: string; path: string; bytes: Buffer; stat: WriteStat }[];
+}
+
+export async function stageDeltaCommit(
+  metadata: MetadataTable,
+  time: string,
+  recordsByPartition: Map<string, MetadataRecord[]>,
+): Promise<StagedDeltaCommit> {
+  if (metadata.timeline.writeAt(time)) {
+    throw new LaketenderError(`${metadata.storage.location} already has an instant ${time}.`);
+  }
+  const logs: StagedDeltaCommit['logs'] = [];
+  for (const [partition, records] of recordsByPartition) {
+    if (records.length === 0) continue;
+    const groups = await fileGroupsOf(metadata, partition);
+    for (const [position, group] of groups.entries()) {
+      const own = records.filter(({ key }) => fileGroupIndex(key, groups.length) === position);
+      if (own.length > 0) logs.push(await stageLog(metadata, time, group, own));
+    }
+  }
+  return { metadata, time, logs };
+}
+
+/** `table` is the data table's storage. The caller holds the lock, and completes the data instant next. */
+export async function writeDeltaCommit(
+  { metadata, time, logs }: StagedDeltaCommit,
+  completionTime: string,
+  table: WritableStorage,
+): Promise<void> {
+  const storage = table.within(METADATA_FOLDER);
+  const { layout } = metadata.timeline;
+  await storage.write(layout.pendingPath(time, ACTION, 'requested'), EMPTY);
+  await storage.write(layout.pendingPath(time, ACTION, 'inflight'), EMPTY);
+  const partitionToWriteStats: Record<string, WriteStat[]> = {};
+  for (const { partition, path, bytes, stat } of logs) {
+    await storage.write(markerPathOf(time, path, logPlacementOf(metadata).markerKind), EMPTY);
+    await storage.write(path, bytes);
+    (partitionToWriteStats[partition] ??= []).push(stat);
+  }
+  const extraMetadata = { schema: recordSchemaOf(metadata.config.version) };
+  const commit = { partitionToWriteStats, compacted: false, extraMetadata, operationType: 'UPSERT_PREPPED' };
+  await storage.write(
+    layout.completedPath(time, ACTION, completionTime),
+    encodeCommitMetadata(commit, layout),
+  );
+  await storage.deleteFolder(markerFolderOf(time));
+}
+
+/**
+ * Takes back the delta commit of a data instant that never completed, however far it got. The requested file
+ * goes last, so an erasure that is cut short is found and done again. The caller holds the lock.
+ */
+export async function eraseDeltaCommit(
+  metadata: MetadataTable,
+  time: string,
+  table: WritableStorage,
+): Promise<void> {
+  const instant = metadata.timeline.writeAt(time);
+  if (!instant) return;
+  const storage = table.within(METADATA_FOLDER);
+  if (instant.state === 'completed') await storage.delete(metadata.timeline.pathOf(instant));
+  for (const partition of metadata.data.config.metadataPartitions) {
+    await logPlacementOf(metadata).cancel(partition, time, storage);
+  }
+  await storage.deleteFolder(markerFolderOf(time));
+  await storage.delete(metadata.timeline.pathOf(instant, 'inflight'));
+  await storage.delete(metadata.timeline.pathOf(instant, 'requested'));
+}
+
+async function stageLog(
+  metadata: MetadataTable,
+  time: string,
+  group: FileGroup,
+  records: MetadataRecord[],
+): Promise<StagedDeltaCommit['logs'][number]> {
+  const schema = recordSchemaOf(metadata.config.version);
+  const encode = recordEncoder(metadata.config.version);
+  const entries = records.map((record) => ({ key: Buffer.from(record.key), value: encode(record) }));
+  const content = writeHFile(entries, new Map([['schema', Buffer.from(schema)]]));
+  const bytes = encodeLogBlock('hfile', { instant: time, schema }, content);
+
+  const { partition, fileId } = group;
+  const { name, version } = await logPlacementOf(metadata).place(group, time);
+  const path = joinPath(partition, name);
+  const slice = group.slices.at(-1);
+  const stat: WriteStat = {
+    fileId,
+    path,
+    partitionPath: partition,
+    prevCommit: slice?.baseInstant ?? null,
+    baseFile: slice?.baseFile?.name ?? '',
+    logFiles: [name],
+    logVersion: version,
+    logOffset: 0,
+    numWrites: records.length,
+    numUpdateWrites: records.length,
+    totalWriteBytes: bytes.length,
+    fileSizeInBytes: bytes.length,
+  };
+  return { partition, path, bytes, stat };
+}

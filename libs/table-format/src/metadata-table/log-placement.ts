@@ -1,0 +1,80 @@
+import { LaketenderError } from '../errors.ts';
+import { logFileName, parseLogFileName } from '../file-group/file-name.ts';
+import { latestSliceOf, type FileGroup } from '../file-group/file-slice.ts';
+import type { MarkerKind } from '../file-group/markers.ts';
+import { readCommittedBlocks } from '../log/committed-blocks.ts';
+import { encodeLogBlock, scanLogFile } from '../log/log-block.ts';
+import { joinPath, withFile, type WritableStorage } from '../storage/storage.ts';
+import { fileGroupsOf, type MetadataTable } from './metadata-table.ts';
+
+const WRITE_TOKEN = '0-0-0';
+
+/** Everything in which writing to the metadata table's logs differs between table version 6 and later ones. */
+export interface LogPlacement {
+  markerKind: MarkerKind;
+  /** Where an instant's block goes in a file group. Fails if readers would not see it there. */
+  place(group: FileGroup, time: string): Promise<{ name: string; version: number }>;
+  /** Makes an instant's blocks in a partition count for nothing, even if that instant is committed again. */
+  cancel(partition: string, time: string, storage: WritableStorage): Promise<void>;
+}
+
+export function logPlacementOf(metadata: MetadataTable): LogPlacement {
+  return metadata.timeline.layout.hasCompletionTimes ? NAMED_BY_WRITE : namedBySlice(metadata);
+}
+
+/** Readers pass over an uncommitted log by its name, so it can be deleted under them. */
+const NAMED_BY_WRITE: LogPlacement = {
+  markerKind: 'CREATE',
+  place: ({ fileId }, time) =>
+    Promise.resolve({ name: logFileName(fileId, time, 1, WRITE_TOKEN), version: 1 }),
+  async cancel(partition, time, storage) {
+    for (const name of await storage.listNames(partition)) {
+      if (parseLogFileName(name)?.instant === time) await storage.delete(joinPath(partition, name));
+    }
+  },
+};
+
+/** Readers open every log of a slice, and plans name them all, so a log stays and a rollback block follows it. */
+function namedBySlice(metadata: MetadataTable): LogPlacement {
+  return {
+    markerKind: 'APPEND',
+    async place(group, time) {
+      await assertNoBlockHides(metadata, group, time);
+      return nextLogFile(group);
+    },
+    async cancel(partition, time, storage) {
+      for (const group of await fileGroupsOf(metadata, partition)) {
+        const slice = latestSliceOf(group);
+        const log = slice && (await readCommittedBlocks(storage, slice, (instant) => instant === time));
+        if (!log?.blocks.length && !log?.torn.some(({ instant }) => instant === time)) continue;
+        const header = { instant: time, targetInstant: time, commandType: '0' };
+        const rollback = encodeLogBlock('command', header, Buffer.alloc(0));
+        await storage.write(joinPath(partition, nextLogFile(group).name), rollback);
+      }
+    },
+  };
+}
+
+/** The newest slice can be that of a pending compaction. */
+function nextLogFile({ fileId, slices }: FileGroup): { name: string; version: number } {
+  const { baseInstant = '', logFiles = [] } = slices.at(-1) ?? {};
+  const version = Math.max(0, ...logFiles.map((log) => log.version)) + 1;
+  return { name: logFileName(fileId, baseInstant, version, WRITE_TOKEN), version };
+}
+
+/** Hudi 0.15 stops reading at the first block that is newer than the newest completed instant. */
+async function assertNoBlockHides(metadata: MetadataTable, group: FileGroup, time: string): Promise<void> {
+  const { storage, timeline } = metadata;
+  const newest = timeline.instants.findLast(({ state }) => state === 'completed')?.time ?? '';
+  for (const { name } of latestSliceOf(group)?.logFiles ?? []) {
+    const path = joinPath(group.partition, name);
+    for (const { header } of (await withFile(storage, path, scanLogFile)).blocks) {
+      const { instant = '' } = header;
+      if (instant <= time || instant <= newest) continue;
+      throw new LaketenderError(
+        `${storage.describe(path)} holds a block of the unfinished write ${instant}, which would hide the ` +
+          `commit ${time} from Hudi. Try again after the table's next write.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,85 @@
+import { DamagedFileError, parsing, RefusedError } from '../errors.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { listProperty } from '../table/table-config.ts';
+import { fileGroupsOf, openMetadataTable, type MetadataTable } from './metadata-table.ts';
+import type { StatsVersion } from './stored-range.ts';
+
+/** A metadata table whose every partition we can keep right through a compaction. */
+export interface MaintainedIndexes {
+  metadata: MetadataTable;
+  stats: StatsDefinition;
+}
+
+export interface StatsDefinition {
+  version: StatsVersion;
+  /** Null where only the writers' settings know them, as on table version 6. */
+  columns: string[] | null;
+}
+
+const WRITTEN = ['files', 'column_stats', 'partition_stats', 'bloom_filters'];
+/** These map keys to file groups and values to keys. A compaction changes neither, so it owes them nothing. */
+const UNAFFECTED = /^(record_index$|secondary_index_)/;
+
+/** Null if the table has no metadata table. Refuses, by name, an index that a compaction would leave wrong. */
+export async function openMaintainedIndexes(table: HudiTable): Promise<MaintainedIndexes | null> {
+  const refuse = (reason: string): never => {
+    throw new RefusedError(`${table.storage.location}: ${reason}`);
+  };
+  const { properties, metadataPartitions, version } = table.config;
+  const building = listProperty(properties, 'hoodie.table.metadata.partitions.inflight');
+  if (building.length > 0) {
+    refuse(`the index ${building.join(', ')} is still being built. Let Hudi finish it, or drop it.`);
+  }
+  const indexing = table.timeline.instants.find((i) => i.action === 'indexing' && i.state === 'inflight');
+  if (indexing)
+    refuse(`the index build ${indexing.time} is in flight. Let Hudi finish it, or drop its index.`);
+  for (const partition of metadataPartitions) {
+    if (WRITTEN.includes(partition) || UNAFFECTED.test(partition)) continue;
+    const kind = /^(expr|func)_index_/.test(partition) ? 'expression index' : 'metadata table partition';
+    refuse(`the ${kind} ${partition} is not supported, and a compaction would leave it out of date.`);
+  }
+
+  const metadata = await openMetadataTable(table);
+  if (!metadata) return null;
+  if (metadata.config.version !== version) {
+    refuse(`it is at table version ${version}, but its metadata table is at ${metadata.config.version}.`);
+  }
+  for (const partition of metadataPartitions.filter((name) => WRITTEN.includes(name))) {
+    await assertNoGroupIsMissing(metadata, partition);
+  }
+  return { metadata, stats: await readStatsDefinition(table) };
+}
+
+/** Keys go to groups by their count, so a missing group would send our records where no reader looks. */
+async function assertNoGroupIsMissing(metadata: MetadataTable, partition: string): Promise<void> {
+  const numbers = (await fileGroupsOf(metadata, partition)).map(
+    ({ fileId }) => /-(\d{4,})/.exec(fileId)?.[1],
+  );
+  const missing = numbers.findIndex((number, position) => Number(number) !== position);
+  if (missing >= 0) {
+    throw new DamagedFileError(metadata.storage.describe(partition), `it lacks file group number ${missing}`);
+  }
+}
+
+interface IndexDefinitions {
+  indexDefinitions?: Record<string, { sourceFields?: string[] | null; version?: string | null } | undefined>;
+}
+
+async function readStatsDefinition({ storage, config }: HudiTable): Promise<StatsDefinition> {
+  const undeclared = { version: config.version >= 9 ? 'V2' : 'V1', columns: null } as const;
+  const path = config.properties.get('hoodie.table.index.defs.path') || '.hoodie/.index_defs/index.json';
+  if (!config.metadataPartitions.includes('column_stats') || !(await storage.stat(path))) return undeclared;
+  const text = (await storage.read(path)).toString();
+  return parsing(storage.describe(path), 'its JSON', () => {
+    const definition = (JSON.parse(text || '{}') as IndexDefinitions).indexDefinitions?.column_stats;
+    if (!definition) return undeclared;
+    const version = definition.version ?? 'V1';
+    if (version !== 'V1' && (version !== 'V2' || config.version < 9)) {
+      throw new RefusedError(
+        `${storage.describe(path)}: version ${version} of column_stats is not supported on table version ` +
+          `${config.version}.`,
+      );
+    }
+    return { version, columns: definition.sourceFields?.length ? [...definition.sourceFields] : null };
+  });
+}

@@ -1,0 +1,36 @@
+import { DamagedFileError, NotATableError, RefusedError } from '../errors.ts';
+import { listFileGroups } from '../file-group/file-groups.ts';
+import type { FileGroup } from '../file-group/file-slice.ts';
+import { loadTable, type HudiTable } from '../table/hudi-table.ts';
+
+export const METADATA_FOLDER = '.hoodie/metadata';
+
+/** A merge-on-read table of its own, which indexes the data table. */
+export interface MetadataTable extends HudiTable {
+  data: HudiTable;
+}
+
+/** Null if the table has none. Only the data table's properties say so: a folder alone can be a leftover. */
+export async function openMetadataTable(data: HudiTable): Promise<MetadataTable | null> {
+  if (data.config.metadataPartitions.length === 0) return null;
+  const storage = data.storage.within(METADATA_FOLDER);
+  try {
+    return { ...(await loadTable(storage, data)), data };
+  } catch (error) {
+    if (!(error instanceof NotATableError)) throw error;
+    throw new RefusedError(
+      `${data.storage.location}: hoodie.table.metadata.partitions names a metadata table, but ` +
+        `${storage.location} holds none. Hudi's next write rebuilds it.`,
+      { cause: error },
+    );
+  }
+}
+
+/** A partition's file groups, in the order by which keys are assigned to them. */
+export async function fileGroupsOf(metadata: MetadataTable, partition: string): Promise<FileGroup[]> {
+  const groups = await listFileGroups(metadata, [partition]);
+  if (groups.length === 0) {
+    throw new DamagedFileError(metadata.storage.describe(partition), 'it has no file group');
+  }
+  return groups;
+}

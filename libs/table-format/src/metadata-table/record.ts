@@ -1,0 +1,148 @@
+import { avroTypeOf } from '../avro/avro-type.ts';
+import type { Declared } from '../avro/declare.ts';
+import { META_FIELDS } from '../avro/table-schema.ts';
+import type { TableVersion } from '../table/table-config.ts';
+import type { Bound } from './new-base-file.ts';
+
+export const MODEL_NAMESPACE = 'org.apache.hudi.avro.model';
+
+export const RECORD_TYPE = {
+  partitionList: 1,
+  fileList: 2,
+  columnStats: 3,
+  bloomFilter: 4,
+  partitionStats: 6,
+} as const;
+
+/** A record of any partition of the metadata table. `type` says which one of the bodies it has. */
+export interface MetadataRecord {
+  key: string;
+  type: number;
+  filesystemMetadata?: Record<string, { size: bigint; isDeleted: boolean }> | null;
+  BloomFilterMetadata?: { type: string; timestamp: string; bloomFilter: Buffer; isDeleted: boolean } | null;
+  ColumnStatsMetadata?: StoredStats | null;
+  recordIndexMetadata?: StoredLocation | null;
+  SecondaryIndexMetadata?: { isDeleted: boolean } | null;
+}
+
+/** One branch of a union of records, under its full name. */
+export type Wrapped = Record<string, { value: Bound }>;
+
+export interface StoredRange {
+  minValue: Wrapped | null;
+  maxValue: Wrapped | null;
+  /** Only in version 2 of the index, where the wrapper says no more than how the value is encoded. */
+  valueType?: { typeOrdinal: number; additionalInfo: string | null } | null;
+}
+
+export interface StoredStats extends StoredRange {
+  /** In `partition_stats`, the partition. */
+  fileName: string | null;
+  columnName: string | null;
+  valueCount: bigint | null;
+  nullCount: bigint | null;
+  totalSize: bigint | null;
+  totalUncompressedSize: bigint | null;
+  isDeleted: boolean;
+  /** A tight range replaces the one before it, and any other widens it. */
+  isTightBound?: boolean;
+}
+
+export interface StoredLocation {
+  partitionName: string | null;
+  fileIdHighBits: bigint | null;
+  fileIdLowBits: bigint | null;
+  fileIndex: number | null;
+  fileId: string | null;
+  fileIdEncoding: number;
+}
+
+/** The HFile holds the key, so the value leaves it empty. */
+export function recordEncoder(version: TableVersion): (record: MetadataRecord) => Buffer {
+  const type = avroTypeOf(recordSchemaOf(version));
+  return (record) => type.toBuffer({ filesystemMetadata: null, ...record, key: '' });
+}
+
+/** The schema of that table version's release, as JSON. Each release adds fields to the one before. */
+export function recordSchemaOf(version: TableVersion): string {
+  const since = <T>(first: TableVersion, ...items: T[]): T[] => (version >= first ? items : []);
+  const scalars = [...SCALAR_WRAPPERS, ...since(8, wrapper('LocalDate', 'int'))];
+  const items = ['null', ...scalars.map(({ name }) => name)];
+  const array = record('ArrayWrapper', [optional('wrappedValues', { type: 'array', items })]);
+  const wrappers = [...scalars, ...since(9, array)];
+
+  const stats = record('HoodieMetadataColumnStats', [
+    optional('fileName', TEXT),
+    optional('columnName', TEXT),
+    optional('minValue', ...wrappers),
+    optional('maxValue', ...wrappers.map(({ name }) => name)),
+    ...['valueCount', 'nullCount', 'totalSize', 'totalUncompressedSize'].map((name) =>
+      optional(name, 'long'),
+    ),
+    IS_DELETED,
+    ...since(8, { name: 'isTightBound', type: 'boolean', default: false }),
+    ...since(9, optional('valueType', VALUE_TYPE)),
+  ]);
+  const location = record('HoodieRecordIndexInfo', [
+    optional('partitionName', TEXT),
+    optional('fileIdHighBits', 'long'),
+    optional('fileIdLowBits', 'long'),
+    optional('fileIndex', 'int'),
+    optional('fileId', TEXT),
+    optional('instantTime', 'long'),
+    { name: 'fileIdEncoding', type: 'int', default: 0 },
+    ...since(8, optional('position', 'long')),
+  ]);
+  const fields = [
+    ...META_FIELDS.map((name) => optional(name, 'string')),
+    { name: 'key', type: TEXT },
+    { name: 'type', type: 'int' },
+    { name: 'filesystemMetadata', type: ['null', { type: 'map', values: FILE_INFO, ...AS_JAVA_STRING }] },
+    optional('BloomFilterMetadata', BLOOM_FILTER),
+    optional('ColumnStatsMetadata', stats),
+    optional('recordIndexMetadata', location),
+    ...since(8, optional('SecondaryIndexMetadata', record('HoodieSecondaryIndexInfo', [IS_DELETED]))),
+  ];
+  return JSON.stringify({ type: 'record', name: 'HoodieMetadataRecord', namespace: MODEL_NAMESPACE, fields });
+}
+
+/** Hudi casts these strings, which Avro would otherwise hand it as its own class. */
+const AS_JAVA_STRING = { 'avro.java.string': 'String' };
+const TEXT = { type: 'string', ...AS_JAVA_STRING };
+const IS_DELETED = { name: 'isDeleted', type: 'boolean' };
+const FILE_INFO = record('HoodieMetadataFileInfo', [{ name: 'size', type: 'long' }, IS_DELETED]);
+const BLOOM_FILTER = record('HoodieMetadataBloomFilter', [
+  { name: 'type', type: TEXT },
+  { name: 'timestamp', type: TEXT },
+  { name: 'bloomFilter', type: 'bytes' },
+  IS_DELETED,
+]);
+const VALUE_TYPE = record('HoodieValueTypeInfo', [
+  { name: 'typeOrdinal', type: 'int' },
+  optional('additionalInfo', TEXT),
+]);
+const SCALAR_WRAPPERS = [
+  wrapper('Boolean', 'boolean'),
+  wrapper('Int', 'int'),
+  wrapper('Long', 'long'),
+  wrapper('Float', 'float'),
+  wrapper('Double', 'double'),
+  wrapper('Bytes', 'bytes'),
+  wrapper('String', TEXT),
+  wrapper('Date', 'int'),
+  wrapper('Decimal', { type: 'bytes', logicalType: 'decimal', precision: 30, scale: 15 }),
+  wrapper('TimeMicros', { type: 'long', logicalType: 'time-micros' }),
+  wrapper('TimestampMicros', 'long'),
+];
+
+function wrapper(kind: string, type: Declared): ReturnType<typeof record> {
+  return record(`${kind}Wrapper`, [{ name: 'value', type }]);
+}
+
+function record(name: string, fields: object[]): { type: 'record'; name: string; fields: object[] } {
+  return { type: 'record', name, fields };
+}
+
+function optional(name: string, ...types: Declared[]): object {
+  return { name, type: ['null', ...types], default: null };
+}

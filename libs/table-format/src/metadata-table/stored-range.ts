@@ -1,0 +1,150 @@
+import type { Primitive } from '../avro/table-schema.ts';
+import type { Bound, ColumnRange } from './new-base-file.ts';
+import { MODEL_NAMESPACE, type StoredRange, type Wrapped } from './record.ts';
+
+export type StatsVersion = 'V1' | 'V2';
+
+/** Version 1 keeps every decimal at this precision and scale. */
+const V1_PRECISION = 30n;
+const V1_SCALE = 15;
+const DECIMAL_ORDINAL = 10;
+
+/** A column's range as that version of the index stores it, or null if it cannot hold the values. */
+export function storedRangeOf({ type, min, max }: ColumnRange, version: StatsVersion): StoredRange | null {
+  const { wrapper, ordinal } = encodingOf(type);
+  const additionalInfo = type.kind === 'decimal' ? `${type.precision},${type.scale}` : null;
+  const valueType = version === 'V2' ? { typeOrdinal: ordinal, additionalInfo } : null;
+  if (min === null || max === null) return { minValue: null, maxValue: null, valueType };
+  const between = (kind: string, low: Bound, high: Bound): StoredRange => ({
+    minValue: wrap(kind, low),
+    maxValue: wrap(kind, high),
+    valueType,
+  });
+  if (version === 'V2') return between(wrapper, min, max);
+
+  if (type.kind === 'date') return between('Date', min, max);
+  if (type.kind === 'decimal') {
+    // Rounded outwards, so that the range still holds every value.
+    const [low, high] = [rescaleDown(integer(min), type.scale), -rescaleDown(-integer(max), type.scale)];
+    return low > -(10n ** V1_PRECISION) && high < 10n ** V1_PRECISION ? between('Decimal', low, high) : null;
+  }
+  if (type.kind === 'timestamp' && type.unit === 'millis') {
+    // Hudi's writers store milliseconds here, and Spark reads microseconds. This range is right in both units.
+    const [low, high] = [integer(min), integer(max)];
+    return between('Long', low < 0n ? low * 1000n : low, high > 0n ? high * 1000n : high);
+  }
+  return between(wrapper, min, max);
+}
+
+/** Hudi throws when it merges two ranges whose values are of different Java classes. */
+export function canMerge(a: StoredRange, b: StoredRange): boolean {
+  if (a.minValue === null || b.minValue === null) return true;
+  return (
+    branchOf(a.minValue)[0] === branchOf(b.minValue)[0] &&
+    a.valueType?.typeOrdinal === b.valueType?.typeOrdinal &&
+    a.valueType?.additionalInfo === b.valueType?.additionalInfo
+  );
+}
+
+/** The least range that holds both, which `canMerge` must allow. */
+export function unionOf(a: StoredRange, b: StoredRange): StoredRange {
+  const [first, second] = [boundsOf(a), boundsOf(b)];
+  if (!first || !second) return first ? a : b;
+  return {
+    minValue: compare(first.min, second.min) < 0 ? a.minValue : b.minValue,
+    maxValue: compare(first.max, second.max) > 0 ? a.maxValue : b.maxValue,
+    valueType: b.valueType ?? null,
+  };
+}
+
+/** Null if the column holds only nulls. `scale` is that of the unscaled values, if they are decimals. */
+export function boundsOf(range: StoredRange): { min: Bound; max: Bound; scale: number | null } | null {
+  const { minValue, maxValue, valueType } = range;
+  if (minValue === null || maxValue === null) return null;
+  const [name, min] = branchOf(minValue);
+  const max = branchOf(maxValue)[1];
+  const isV1Decimal = name === wrapperName('Decimal');
+  const isDecimal = isV1Decimal || valueType?.typeOrdinal === DECIMAL_ORDINAL;
+  if (!isDecimal || !Buffer.isBuffer(min) || !Buffer.isBuffer(max)) return { min, max, scale: null };
+  const scale = isV1Decimal ? V1_SCALE : Number(valueType?.additionalInfo?.split(',')[1]);
+  return { min: fromTwosComplement(min), max: fromTwosComplement(max), scale };
+}
+
+/** The wrapper of a type's plain value, and the type's number in version 2. */
+function encodingOf(type: Primitive): { wrapper: string; ordinal: number } {
+  switch (type.kind) {
+    case 'boolean':
+      return { wrapper: 'Boolean', ordinal: 2 };
+    case 'int':
+      return { wrapper: 'Int', ordinal: 3 };
+    case 'long':
+      return { wrapper: 'Long', ordinal: 4 };
+    case 'float':
+      return { wrapper: 'Float', ordinal: 5 };
+    case 'double':
+      return { wrapper: 'Double', ordinal: 6 };
+    case 'string':
+    case 'enum':
+      return { wrapper: 'String', ordinal: 7 };
+    case 'bytes':
+      return { wrapper: 'Bytes', ordinal: 8 };
+    case 'fixed':
+      return { wrapper: 'Bytes', ordinal: 9 };
+    case 'decimal':
+      return { wrapper: 'Bytes', ordinal: DECIMAL_ORDINAL };
+    case 'date':
+      return { wrapper: 'Int', ordinal: 12 };
+    case 'time':
+      return type.unit === 'millis' ? { wrapper: 'Int', ordinal: 13 } : { wrapper: 'Long', ordinal: 14 };
+    case 'timestamp':
+      return { wrapper: 'Long', ordinal: (type.utc ? 15 : 18) + (type.unit === 'millis' ? 0 : 1) };
+  }
+}
+
+function wrap(kind: string, bound: Bound): Wrapped {
+  let value = bound;
+  if (kind === 'Long') value = integer(bound);
+  else if (kind === 'Int') value = Number(bound);
+  else if (typeof bound === 'bigint') value = toTwosComplement(bound);
+  return { [wrapperName(kind)]: { value } };
+}
+
+function wrapperName(kind: string): string {
+  return `${MODEL_NAMESPACE}.${kind}Wrapper`;
+}
+
+function branchOf(wrapped: Wrapped): [name: string, value: Bound] {
+  const [branch] = Object.entries(wrapped);
+  if (!branch) throw new TypeError('A wrapped value has no branch.');
+  return [branch[0], branch[1].value];
+}
+
+/** Spark's order: strings by their UTF-8 bytes, and NaN above every number. */
+function compare(a: Bound, b: Bound): number {
+  if (typeof a === 'string' && typeof b === 'string') return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  if (Buffer.isBuffer(a) && Buffer.isBuffer(b)) return Buffer.compare(a, b);
+  if (Number.isNaN(a) || Number.isNaN(b)) return Number(Number.isNaN(a)) - Number(Number.isNaN(b));
+  return a < b ? -1 : Number(a > b);
+}
+
+function rescaleDown(unscaled: bigint, scale: number): bigint {
+  if (scale <= V1_SCALE) return unscaled * 10n ** BigInt(V1_SCALE - scale);
+  const divisor = 10n ** BigInt(scale - V1_SCALE);
+  return unscaled / divisor - (unscaled % divisor < 0n ? 1n : 0n);
+}
+
+function integer(bound: Bound): bigint {
+  if (typeof bound === 'bigint' || typeof bound === 'number') return BigInt(bound);
+  throw new TypeError(`The bound of an integer column is a ${typeof bound}.`);
+}
+
+function toTwosComplement(value: bigint): Buffer {
+  let bits = 8;
+  while (BigInt.asIntN(bits, value) !== value) bits += 8;
+  const digits = BigInt.asUintN(bits, value).toString(16);
+  return Buffer.from(digits.padStart(bits / 4, '0'), 'hex');
+}
+
+function fromTwosComplement(bytes: Buffer): bigint {
+  return BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString('hex')}`));
+}

@@ -1,0 +1,130 @@
+import { LaketenderError } from '../errors.ts';
+import { parseBaseFileName } from '../file-group/file-name.ts';
+import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
+import { encodeOwner } from '../lock/owner.ts';
+import { keepBeating } from '../lock/timing.ts';
+import { openMetadataTable } from '../metadata-table/metadata-table.ts';
+import { fileNameOf, joinPath } from '../storage/storage.ts';
+import { reloadTable } from '../table/hudi-table.ts';
+import type { Claim } from './claim.ts';
+import { commitAttempt, type ServiceResult } from './commit.ts';
+import { tidying, underLock, type ServiceContext } from './context.ts';
+import { behind, isStanding, TakenOverError } from './fence.ts';
+import { removeMarkers, rollBackData, rollBackMetadata } from './roll-back.ts';
+import { heartbeatPathOf, pendingRollbackFiles } from './traces.ts';
+
+/** One try at executing a plan. It ends with `commit`, or with `abort` if anything fails, `commit` included. */
+export class Attempt {
+  readonly instantTime: string;
+  private readonly context: ServiceContext;
+  private readonly claim: Claim;
+  private readonly published = new Set<string>();
+  private readonly stopBeating: () => void;
+
+  constructor(context: ServiceContext, claim: Claim) {
+    this.instantTime = claim.time;
+    this.context = context;
+    this.claim = claim;
+    const beat = async (): Promise<void> => {
+      if (await isStanding(claim.fence)) await context.storage.touch(heartbeatPathOf(claim.time));
+    };
+    this.stopBeating = keepBeating(beat, context.timing.beatMs, context.onProgress);
+  }
+
+  /**
+   * Where to write a file, on the table's own disk. Whatever is left there goes when the attempt ends.
+   * Never create this path's folder: it is missing only when the attempt has been taken over.
+   */
+  stagingPath(name: string): string {
+    return this.context.storage.describe(joinPath(this.claim.fence.folder, name));
+  }
+
+  /** Moves a base file from its staging path into the table, where it counts only once the attempt commits. */
+  async publish(partition: string, fileName: string, stagedFile: string): Promise<void> {
+    const { time, fence, partitions } = this.claim;
+    const path = joinPath(partition, fileName);
+    const stagedName = fileNameOf(stagedFile);
+    // A rollback finds files by these two facts, and the fence holds only for a file that lies behind it.
+    const isOurs = partitions.includes(partition) && parseBaseFileName(fileNameOf(path))?.instant === time;
+    if (!isOurs || fileName.includes('/') || stagedFile !== this.stagingPath(stagedName)) {
+      throw new LaketenderError(
+        `${fence.storage.describe(path)} is not a file that the compaction ${time} staged.`,
+      );
+    }
+    this.context.signal?.throwIfAborted();
+    await this.fenced(async () => {
+      await fence.storage.write(markerPathOf(time, path, 'MERGE'), Buffer.alloc(0));
+      await fence.storage.rename(joinPath(fence.folder, stagedName), path);
+    });
+    this.published.add(path);
+  }
+
+  /** `result` must name exactly the files that were published. */
+  async commit(result: ServiceResult): Promise<void> {
+    this.assertPublished(result);
+    await this.fenced(() => commitAttempt(this.context, this.claim, result));
+    this.stopBeating();
+    await tidying(this.context, () => this.leave());
+  }
+
+  /** Takes back all that the attempt wrote, and leaves the plan requested. After a takeover it leaves all that be. */
+  async abort(): Promise<void> {
+    const { time, token, fence } = this.claim;
+    try {
+      if (await isStanding(fence)) await this.fenced(() => this.undo());
+      // Hudi takes over without removing our heartbeat.
+      await this.context.storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
+    } catch (error) {
+      if (!(error instanceof TakenOverError)) throw error;
+    } finally {
+      this.stopBeating();
+    }
+  }
+
+  private async undo(): Promise<void> {
+    const { time, token, fence, partitions } = this.claim;
+    // On a full disk, these make the room that the rest needs.
+    for (const name of await fence.storage.listNames(fence.folder)) {
+      await this.context.storage.deleteFolder(joinPath(fence.folder, name));
+    }
+    const table = await reloadTable(this.context.table);
+    // A commit can report a failure after it has taken effect.
+    if (table.timeline.isCommitted(time)) return this.leave();
+    // Hudi's own rollback needs the markers and the inflight file.
+    if ((await pendingRollbackFiles(table, time)).length > 0) return;
+    await rollBackData(fence, time, partitions);
+    if ((await openMetadataTable(table))?.timeline.writeAt(time)) {
+      await underLock({ ...this.context, signal: undefined }, token, async () =>
+        rollBackMetadata(fence, await reloadTable(table), time),
+      );
+    }
+    await fence.storage.delete(table.timeline.layout.pendingPath(time, 'compaction', 'inflight'));
+    await this.leave();
+  }
+
+  /** The fence goes last, since it is how a later run knows these files for ours. */
+  private async leave(): Promise<void> {
+    const { time, fence } = this.claim;
+    await removeMarkers(fence, time);
+    await fence.storage.delete(heartbeatPathOf(time));
+    await this.context.storage.deleteFolder(fence.folder);
+    await this.context.storage.deleteFolderIfEmpty(markerFolderOf(time));
+  }
+
+  private assertPublished({ metadata, files }: ServiceResult): void {
+    const described = files.map(({ partition, fileName }) => joinPath(partition, fileName));
+    const committed = Object.values(metadata.partitionToWriteStats).flatMap((stats) =>
+      stats.map(({ path }) => path),
+    );
+    const published = JSON.stringify([...this.published].sort());
+    if ([described, committed].some((paths) => JSON.stringify(paths.toSorted()) !== published)) {
+      throw new LaketenderError(
+        `${this.context.storage.location}: the commit ${this.instantTime} does not name the files that were published.`,
+      );
+    }
+  }
+
+  private fenced<T>(work: () => Promise<T>): Promise<T> {
+    return behind(this.claim.fence, `the compaction ${this.instantTime}`, work);
+  }
+}

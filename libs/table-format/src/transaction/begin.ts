@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import { RefusedError } from '../errors.ts';
+import { pause, SilenceMeter } from '../lock/timing.ts';
+import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { Attempt } from './attempt.ts';
+import { claimInstant, markInflight } from './claim.ts';
+import { tidying, type ServiceContext } from './context.ts';
+import { behind } from './fence.ts';
+import { liveAttemptAt } from './liveness.ts';
+import { rollBackData } from './roll-back.ts';
+import { serviceableIndexes } from './serviceable.ts';
+
+export type Beginning =
+  | { kind: 'started'; attempt: Attempt; rolledBack: boolean }
+  | { kind: 'already-completed' }
+  /** Its planner took the plan back while we waited. */
+  | { kind: 'withdrawn' };
+
+type Busy = { kind: 'busy'; who: string };
+type Free = { kind: 'free'; table: HudiTable; instant: Instant };
+type Finding = Exclude<Beginning, { kind: 'started' }> | Busy | Free;
+
+/** Waiting for an attempt can take long, and each look lists the timeline. */
+const POLLS_PER_LOOK = 5;
+
+export async function beginAttempt(context: ServiceContext, time: string): Promise<Beginning> {
+  const silence = new SilenceMeter();
+  const look = (): Promise<Finding> => lookAt(context, time, silence);
+  let announced: string | undefined;
+  for (;;) {
+    // The first look is without the lock, so that our waiting does not hold up the writers.
+    const first = await look();
+    const found = first.kind === 'free' ? await startIfFree(context, look) : first;
+    if (found.kind !== 'busy') return found;
+    if (found.who !== announced) {
+      context.onProgress(`Waiting for another attempt at the compaction ${time}: ${found.who}`);
+    }
+    announced = found.who;
+    await pause(context.timing.pollMs * POLLS_PER_LOOK, context.signal);
+  }
+}
+
+async function lookAt(context: ServiceContext, time: string, silence: SilenceMeter): Promise<Finding> {
+  const table = await reloadTable(context.table);
+  if (table.timeline.isCommitted(time)) return { kind: 'already-completed' };
+  const instant = table.timeline.writeAt(time);
+  if (!instant) return { kind: 'withdrawn' };
+  if (instant.action !== 'compaction') {
+    throw new RefusedError(
+      `${table.storage.location}: ${time} is a ${instant.action}, and not a compaction.`,
+    );
+  }
+  const who = await liveAttemptAt(context, table, instant, silence);
+  return who === null ? { kind: 'free', table, instant } : { kind: 'busy', who };
+}
+
+async function startIfFree(context: ServiceContext, look: () => Promise<Finding>): Promise<Beginning | Busy> {
+  const token = randomUUID();
+  const held = await context.lock.acquire(token, context.signal);
+  let released: Promise<void> | undefined;
+  const release = (): Promise<void> => (released ??= tidying(context, () => held.release()));
+  try {
+    const found = await look();
+    if (found.kind !== 'free') return found;
+    const { table, instant } = found;
+    await serviceableIndexes(table);
+    const claim = await claimInstant(context, table, instant, token, held);
+    const attempt = new Attempt(context, claim);
+    const rolledBack = instant.state === 'inflight';
+    if (rolledBack) context.onProgress(`Rolling back a dead attempt at the compaction ${instant.time}`);
+    try {
+      await behind(claim.fence, `the compaction ${instant.time}`, async () => {
+        await markInflight(claim, table);
+        // Our heartbeat keeps others away from the data files, which can be many.
+        await release();
+        await rollBackData(claim.fence, instant.time, claim.partitions);
+      });
+    } catch (error) {
+      await release();
+      await tidying(context, () => attempt.abort());
+      throw error;
+    }
+    return { kind: 'started', attempt, rolledBack };
+  } finally {
+    await release();
+  }
+}

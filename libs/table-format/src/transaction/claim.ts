@@ -1,0 +1,65 @@
+import { markerFolderOf } from '../file-group/markers.ts';
+import type { HeldLock } from '../lock/lock.ts';
+import { encodeOwner } from '../lock/owner.ts';
+import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { tidying, type ServiceContext } from './context.ts';
+import { behind, fenceOut, raiseFence, TakenOverError, type Fence } from './fence.ts';
+import { removeOtherFences, rollBackMetadata } from './roll-back.ts';
+import { heartbeatPathOf, partitionsOf } from './traces.ts';
+
+/** The sole right to execute a pending instant. */
+export interface Claim {
+  time: string;
+  token: string;
+  fence: Fence;
+  partitions: string[];
+}
+
+/** Claims an instant at which nobody is at work. The caller holds the lock under this token. */
+export async function claimInstant(
+  context: ServiceContext,
+  table: HudiTable,
+  instant: Instant,
+  token: string,
+  held: HeldLock,
+): Promise<Claim> {
+  const { storage } = context;
+  const { time } = instant;
+  const partitions = await partitionsOf(table, instant);
+  const fence = await raiseFence(storage, markerFolderOf(time), token);
+  let isVerified = false;
+  try {
+    await behind(fence, `the compaction ${time}`, async () => {
+      // Whoever freed our lock before the fence stood could not remove it.
+      await held.verify();
+      isVerified = true;
+      await removeOtherFences(fence, time);
+      if ((await reloadTable(table)).timeline.writeAt(time)?.state !== instant.state) {
+        throw new TakenOverError(
+          `${storage.location}: Hudi took over the compaction ${time}, so we gave it up.`,
+        );
+      }
+      await fence.storage.write(heartbeatPathOf(time), encodeOwner(token));
+    });
+  } catch (error) {
+    await tidying(context, async () => {
+      await storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
+      // Without any fence, what is left of a dead attempt would pass for Hudi's, and be waited for.
+      if (isVerified && instant.state === 'inflight') return fenceOut(storage, token);
+      await storage.deleteFolder(fence.folder);
+      await storage.deleteFolderIfEmpty(markerFolderOf(time));
+    });
+    throw error;
+  }
+  return { time, token, fence, partitions };
+}
+
+/** Clears both timelines of earlier attempts, and marks the instant inflight. The caller holds the lock. */
+export async function markInflight({ time, fence }: Claim, table: HudiTable): Promise<void> {
+  await rollBackMetadata(fence, await reloadTable(table), time);
+  await fence.storage.create(
+    table.timeline.layout.pendingPath(time, 'compaction', 'inflight'),
+    Buffer.alloc(0),
+  );
+}

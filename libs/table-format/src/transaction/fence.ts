@@ -1,0 +1,66 @@
+import { errorCodeOf, LaketenderError } from '../errors.ts';
+import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
+import { joinPath, type WritableStorage } from '../storage/storage.ts';
+
+/** Another process, ours or Hudi's, has taken our work over. We changed nothing after that. */
+export class TakenOverError extends LaketenderError {}
+
+/**
+ * A folder through which every change of one holder passes. Whoever removes it has stopped that holder for
+ * good, even one that is frozen just after its last check.
+ *
+ * An attempt's fence lies among its markers, so Hudi's rollback removes it too. Hudi takes every file there for
+ * a marker, but Hadoop hides a name like this one, as that of a checksum file.
+ */
+export interface Fence {
+  folder: string;
+  /** The table's storage, for as long as the folder exists. */
+  storage: WritableStorage;
+}
+
+export function fenceNameOf(token: string): string {
+  return `.laketender-${token}.crc`;
+}
+
+export function isFenceName(name: string): boolean {
+  return /^\.laketender-[\w-]+\.crc$/.test(name);
+}
+
+export async function raiseFence(table: WritableStorage, parent: string, token: string): Promise<Fence> {
+  const folder = joinPath(parent, fenceNameOf(token));
+  await table.makeFolder(folder);
+  return { folder, storage: table.fencedBy(folder) };
+}
+
+/** Renames a holder's fence, and so leaves the sign that the attempt there was ours and not Hudi's. */
+export async function fenceOut(table: WritableStorage, token: string): Promise<void> {
+  const instants = (await table.listNames(MARKERS_ROOT)).filter((name) => /^\d+$/.test(name));
+  for (const parent of [MARKERS_ROOT, ...instants.map(markerFolderOf)]) {
+    const folder = joinPath(parent, fenceNameOf(token));
+    if (!(await table.stat(folder))) continue;
+    try {
+      await table.rename(folder, joinPath(parent, fenceNameOf(`revoked-${token}`)));
+    } catch (error) {
+      if (errorCodeOf(error) !== 'ENOENT') throw error;
+    }
+  }
+}
+
+export async function isStanding(fence: Fence): Promise<boolean> {
+  return (await fence.storage.stat(fence.folder)) !== null;
+}
+
+/** Runs fenced work, and tells a fallen fence from any other failure. `what` names the work, for the message. */
+export async function behind<T>(fence: Fence, what: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof TakenOverError || (await isStanding(fence))) throw error;
+    throw new TakenOverError(
+      `${fence.storage.location}: another process took over ${what}, so we gave it up.`,
+      {
+        cause: error,
+      },
+    );
+  }
+}

@@ -1,0 +1,56 @@
+import { markerFolderOf } from '../file-group/markers.ts';
+import { readOwnedFile } from '../lock/owned-file.ts';
+import { describeOwner, hasExited } from '../lock/owner.ts';
+import type { SilenceMeter } from '../lock/timing.ts';
+import { joinPath, type Storage } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { Instant } from '../timeline/instant.ts';
+import type { ServiceContext } from './context.ts';
+import { fenceNameOf, isFenceName } from './fence.ts';
+import { heartbeatPathOf, outputOf, partitionsOf, pendingRollbackFiles } from './traces.ts';
+
+/** Who is at work on a pending instant, in words for a message. Null if nobody is. */
+export async function liveAttemptAt(
+  { timing, hasWriters }: ServiceContext,
+  table: HudiTable,
+  instant: Instant,
+  silence: SilenceMeter,
+): Promise<string | null> {
+  const { storage } = table;
+  const heartbeat = await readOwnedFile(storage, heartbeatPathOf(instant.time));
+  const fences = (await storage.listNames(markerFolderOf(instant.time))).filter(isFenceName);
+  if (heartbeat) {
+    const { owner, modifiedMs } = heartbeat;
+    const isRecent = silence.since(modifiedMs) < (owner ? timing.ownExpiryMs : timing.hudiExpiryMs);
+    if (isRecent && !owner) return 'Hudi, by its heartbeat';
+    if (isRecent && owner && fences.includes(fenceNameOf(owner.token)) && !hasExited(owner)) {
+      return describeOwner(owner);
+    }
+  }
+  if (!hasWriters) return null;
+
+  // Before 1.2, Hudi keeps no heartbeat while it compacts or rolls back, so its files are the only sign of life.
+  const signs = await pendingRollbackFiles(table, instant.time);
+  if (instant.state === 'inflight' && fences.length === 0) {
+    const output = await outputOf(storage, instant.time, await partitionsOf(table, instant));
+    signs.push(
+      table.timeline.pathOf(instant),
+      ...output,
+      ...(await filesUnder(storage, markerFolderOf(instant.time))),
+    );
+  }
+  for (const path of signs) {
+    const entry = await storage.stat(path);
+    if (entry && silence.since(entry.modifiedMs) < timing.hudiExpiryMs) {
+      return `Hudi, by files that changed in the last ${timing.hudiExpiryMs / 1000} s`;
+    }
+  }
+  return null;
+}
+
+async function filesUnder(storage: Storage, folder: string): Promise<string[]> {
+  const nested = (await storage.list(folder)).map(async ({ name, isFolder }) =>
+    isFolder ? filesUnder(storage, joinPath(folder, name)) : [joinPath(folder, name)],
+  );
+  return (await Promise.all(nested)).flat();
+}

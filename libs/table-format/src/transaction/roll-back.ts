@@ -1,0 +1,44 @@
+import { markerFolderOf } from '../file-group/markers.ts';
+import { eraseDeltaCommit } from '../metadata-table/delta-commit.ts';
+import { METADATA_FOLDER, openMetadataTable } from '../metadata-table/metadata-table.ts';
+import { joinPath } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { isFenceName, type Fence } from './fence.ts';
+import { outputOf, pendingRollbackFiles } from './traces.ts';
+
+// A rollback of ours erases the attempt, and adds no `rollback` instant. Hudi counts the metadata of a
+// rolled-back instant as valid, which would expose that of our next attempt before it completes.
+// Every step can be repeated, and the inflight file outlasts them all.
+
+/** Stops every other attempt of ours at this instant. */
+export async function removeOtherFences(fence: Fence, time: string): Promise<void> {
+  for (const name of await fence.storage.listNames(markerFolderOf(time))) {
+    const folder = joinPath(markerFolderOf(time), name);
+    if (isFenceName(name) && folder !== fence.folder) await fence.storage.deleteFolder(folder);
+  }
+}
+
+/** The part that needs the lock. */
+export async function rollBackMetadata(fence: Fence, table: HudiTable, time: string): Promise<void> {
+  const metadata = await openMetadataTable(table);
+  if (metadata) {
+    await eraseDeltaCommit(metadata, time, fence.storage);
+    for (const path of await pendingRollbackFiles(metadata, time)) {
+      await fence.storage.delete(joinPath(METADATA_FOLDER, path));
+    }
+  }
+  // Hudi would resume a rollback that it left unfinished, and delete the files of our commit.
+  for (const path of await pendingRollbackFiles(table, time)) await fence.storage.delete(path);
+}
+
+export async function rollBackData(fence: Fence, time: string, partitions: string[]): Promise<void> {
+  for (const path of await outputOf(fence.storage, time, partitions)) await fence.storage.delete(path);
+  await removeMarkers(fence, time);
+}
+
+export async function removeMarkers(fence: Fence, time: string): Promise<void> {
+  for (const { name, isFolder } of await fence.storage.list(markerFolderOf(time))) {
+    const path = joinPath(markerFolderOf(time), name);
+    if (!isFenceName(name)) await (isFolder ? fence.storage.deleteFolder(path) : fence.storage.delete(path));
+  }
+}

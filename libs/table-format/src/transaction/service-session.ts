@@ -1,0 +1,64 @@
+import type { LockSpec } from '../lock/lock.ts';
+import { openLock } from '../lock/open-lock.ts';
+import { DEFAULT_TIMING, type Timing } from '../lock/timing.ts';
+import { openWritableStorage } from '../storage/open-storage.ts';
+import type { WritableStorage } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { resolveClock } from '../timeline/clock.ts';
+import { beginAttempt, type Beginning } from './begin.ts';
+import type { ServiceContext } from './context.ts';
+import { fenceOut } from './fence.ts';
+import { schedulePlan, withdrawPlan, type PlanMaker } from './plan.ts';
+import { serviceableIndexes } from './serviceable.ts';
+
+export interface ServiceOptions {
+  lock: LockSpec;
+  /** Ends any wait, and stops the next publish or commit. `abort` and `withdraw` still work afterwards. */
+  signal?: AbortSignal | undefined;
+  onProgress?: ((message: string) => void) | undefined;
+  timing?: Partial<Timing> | undefined;
+  /** By default, that of the table's location. */
+  storage?: WritableStorage | undefined;
+}
+
+/** Refuses a table that a service could not leave right. It writes nothing. */
+export async function openForService(table: HudiTable, options: ServiceOptions): Promise<ServiceSession> {
+  const { signal, onProgress = () => {}, storage = openWritableStorage(table.storage.location) } = options;
+  const timing = { ...DEFAULT_TIMING, ...options.timing };
+  const lock = openLock(options.lock, storage, {
+    timing,
+    onProgress,
+    fenceOut: (token) => fenceOut(storage, token),
+  });
+  const clock = await resolveClock(table);
+  await serviceableIndexes(table);
+  const hasWriters = options.lock.provider !== 'none';
+  return new ServiceSession({ table, storage, lock, hasWriters, clock, timing, signal, onProgress });
+}
+
+/** The only way in which a table service changes a table. docs/transactions.md describes the protocol. */
+export class ServiceSession {
+  private readonly context: ServiceContext;
+  private readonly scheduled = new Set<string>();
+
+  constructor(context: ServiceContext) {
+    this.context = context;
+  }
+
+  /** Plans under the lock, on the table as it then is. Gives the plan's instant time, or null if there is no plan. */
+  async schedule(makePlan: PlanMaker): Promise<string | null> {
+    const time = await schedulePlan(this.context, makePlan);
+    if (time !== null) this.scheduled.add(time);
+    return time;
+  }
+
+  /** Waits while another attempt at the plan is alive, and rolls back one that is dead. */
+  begin(instantTime: string): Promise<Beginning> {
+    return beginAttempt(this.context, instantTime);
+  }
+
+  /** Removes a plan that this session made, if nothing can have been written against it. Says whether it did. */
+  async withdraw(instantTime: string): Promise<boolean> {
+    return this.scheduled.has(instantTime) && withdrawPlan(this.context, instantTime);
+  }
+}

@@ -1,0 +1,35 @@
+import { RefusedError } from '../errors.ts';
+import { openMaintainedIndexes, type MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { resolveClock } from '../timeline/clock.ts';
+
+/** Refuses a table that a service could not leave right. It writes nothing, so a dry run can call it. */
+export async function checkServiceable(table: HudiTable): Promise<void> {
+  await resolveClock(table);
+  await serviceableIndexes(table);
+}
+
+/** Refuses to plan behind a write whose rows the plan would lose. It writes nothing. */
+export function checkPlannable({ timeline, storage }: HudiTable): void {
+  // With completion times, a write that finishes after the plan falls into the new slice.
+  if (timeline.layout.hasCompletionTimes) return;
+  const pending = timeline.pendingWrites.find(
+    ({ action }) => action === 'deltacommit' || action === 'commit',
+  );
+  if (pending) {
+    throw new RefusedError(
+      `${storage.location}: the write ${pending.time} is still pending, and on table version 6 a compaction ` +
+        'planned behind it can lose its rows. Let it finish, or roll it back.',
+    );
+  }
+}
+
+export async function serviceableIndexes(table: HudiTable): Promise<MaintainedIndexes | null> {
+  const restore = table.timeline.instants.find((i) => i.action === 'restore' && i.state !== 'completed');
+  if (restore) {
+    throw new RefusedError(
+      `${table.storage.location}: the restore ${restore.time} is pending. Let Hudi finish it.`,
+    );
+  }
+  return openMaintainedIndexes(table);
+}

@@ -1,0 +1,65 @@
+import { readContainer } from '../avro/container.ts';
+import { errorCodeOf } from '../errors.ts';
+import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
+import { assertInside, joinPath, type Storage } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { Instant } from '../timeline/instant.ts';
+
+// What an attempt at a plan leaves on storage, whether it is ours or Hudi's.
+
+export const HEARTBEAT_FOLDER = '.hoodie/.heartbeat';
+
+export function heartbeatPathOf(time: string): string {
+  return joinPath(HEARTBEAT_FOLDER, time);
+}
+
+/** The partitions in which an attempt at this plan can write. */
+export async function partitionsOf({ timeline, storage }: HudiTable, instant: Instant): Promise<string[]> {
+  const { operations } = await timeline.compactionPlan(instant);
+  for (const { partition } of operations) assertInside(storage.location, partition);
+  return [...new Set(operations.map(({ partition }) => partition))];
+}
+
+/**
+ * The paths of an instant's data files, by listing, which also finds those that have no marker. Log files with
+ * its time are not among them: on table version 6 they are other writes, made while the plan was pending.
+ */
+export async function outputOf(storage: Storage, time: string, partitions: string[]): Promise<string[]> {
+  const paths: string[] = [];
+  for (const partition of partitions) {
+    for (const name of await storage.listNames(partition)) {
+      const log = parseLogFileName(name);
+      const file = log?.isCdc ? log : parseBaseFileName(name);
+      if (file?.instant === time) paths.push(joinPath(partition, name));
+    }
+  }
+  return paths;
+}
+
+/** The files of Hudi's unfinished rollbacks of an instant, each one's inflight file before its plan. */
+export async function pendingRollbackFiles(
+  { storage, timeline }: HudiTable,
+  time: string,
+): Promise<string[]> {
+  const paths: string[] = [];
+  for (const instant of timeline.instants) {
+    if (instant.action !== 'rollback' || instant.state === 'completed' || instant.time < time) continue;
+    const planPath = timeline.pathOf(instant, 'requested');
+    if ((await rollbackTargetOf(storage, planPath)) !== time) continue;
+    paths.push(...(instant.state === 'inflight' ? [timeline.pathOf(instant)] : []), planPath);
+  }
+  return paths;
+}
+
+async function rollbackTargetOf(storage: Storage, planPath: string): Promise<string | undefined> {
+  try {
+    const bytes = await storage.read(planPath);
+    // Hudi drops a plan that is empty, as it does one that is gone.
+    if (bytes.length === 0) return undefined;
+    const plan = readContainer(bytes, storage.describe(planPath));
+    return (plan as { instantToRollback?: { commitTime?: string } | null }).instantToRollback?.commitTime;
+  } catch (error) {
+    if (errorCodeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
