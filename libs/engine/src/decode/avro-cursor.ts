@@ -1,0 +1,63 @@
+import { viewOf } from '../parquet/thrift.ts';
+
+/** Reads Avro's binary encoding. A long is left in two 32-bit halves, since a BigInt would be an allocation. */
+export class AvroCursor {
+  readonly bytes: Buffer;
+  readonly view: DataView;
+  at = 0;
+  /** Nothing may be read from here on. */
+  end: number;
+  low = 0;
+  high = 0;
+
+  constructor(bytes: Buffer) {
+    this.bytes = bytes;
+    this.view = viewOf(bytes);
+    this.end = bytes.length;
+  }
+
+  int(): number {
+    const { bytes } = this;
+    let byte = bytes[this.at++]!;
+    let value = byte & 0x7f;
+    for (let shift = 7; byte >= 0x80; shift += 7) {
+      if (shift > 28) throw new Error('an int is too long');
+      byte = bytes[this.at++]!;
+      value |= (byte & 0x7f) << shift;
+    }
+    if (this.at > this.end) throw new Error('a value runs past the end of its record');
+    return (value >>> 1) ^ -(value & 1);
+  }
+
+  /** Into `low` and `high`. */
+  long(): void {
+    const { bytes } = this;
+    let low = 0;
+    let high = 0;
+    for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
+      if (shift > 63) throw new Error('a long is too long');
+      byte = bytes[this.at++]!;
+      if (shift < 32) low |= (byte & 0x7f) << shift;
+      if (shift >= 28) high |= shift === 28 ? (byte & 0x7f) >>> 4 : (byte & 0x7f) << (shift - 32);
+    }
+    if (this.at > this.end) throw new Error('a value runs past the end of its record');
+    const sign = -(low & 1);
+    this.low = ((low >>> 1) | (high << 31)) ^ sign;
+    this.high = (high >>> 1) ^ sign;
+  }
+
+  /** Steps over `length` bytes, and gives the offset of the first. */
+  take(length: number): number {
+    const start = this.at;
+    if (length < 0 || length > this.end - start) throw new Error('a value runs past the end of its record');
+    this.at += length;
+    return start;
+  }
+
+  /** How many items the next block of an array or map holds; 0 at its end. */
+  itemCount(): number {
+    const count = this.int();
+    if (count < 0) this.long();
+    return Math.abs(count);
+  }
+}

@@ -1,0 +1,132 @@
+import { encodeLevels, packBits } from '../parquet/levels.ts';
+import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
+import type { Page } from '../parquet/parquet-writer.ts';
+import { Encoding, PageType, viewOf } from '../parquet/thrift.ts';
+import type { AvroCursor } from './avro-cursor.ts';
+
+const SHORT_COPY = 96;
+
+/** One leaf's levels and PLAIN values, on their way into a page. */
+export class ColumnBuffer {
+  private readonly leaf: Leaf;
+  private definitions: Uint8Array = new Uint8Array(256);
+  private repetitions: Uint8Array = new Uint8Array(256);
+  private count = 0;
+  private values: Buffer = Buffer.allocUnsafe(1024);
+  private view = viewOf(this.values);
+  private size = 0;
+
+  constructor(leaf: Leaf) {
+    this.leaf = leaf;
+  }
+
+  get valueBytes(): number {
+    return this.size;
+  }
+
+  get byteLength(): number {
+    return this.size + this.count * 2;
+  }
+
+  /** Records a null or an empty collection, or announces the value that is added next. */
+  level(definition: number, repetition: number): void {
+    if (this.count === this.definitions.length) {
+      this.definitions = doubled(this.definitions);
+      this.repetitions = doubled(this.repetitions);
+    }
+    this.definitions[this.count] = definition;
+    this.repetitions[this.count++] = repetition;
+  }
+
+  boolean(value: number): void {
+    const at = this.reserve(1);
+    this.values[at] = value;
+  }
+
+  int32(value: number): void {
+    const at = this.reserve(4);
+    this.view.setInt32(at, value, true);
+  }
+
+  int64(low: number, high: number): void {
+    const at = this.reserve(8);
+    this.view.setInt32(at, low, true);
+    this.view.setInt32(at + 4, high, true);
+  }
+
+  double(value: number): void {
+    const at = this.reserve(8);
+    this.view.setFloat64(at, value, true);
+  }
+
+  /** The cursor's next `length` bytes, as they are. */
+  fixed(cursor: AvroCursor, length: number): void {
+    const from = cursor.take(length);
+    const to = this.reserve(length);
+    if (length > SHORT_COPY) return void cursor.bytes.copy(this.values, to, from, from + length);
+    let i = 0;
+    for (; i + 4 <= length; i += 4) this.view.setInt32(to + i, cursor.view.getInt32(from + i, true), true);
+    for (; i < length; i++) this.values[to + i] = cursor.bytes[from + i]!;
+  }
+
+  /** The cursor's next string or bytes. */
+  byteArray(cursor: AvroCursor): void {
+    const length = cursor.int();
+    this.int32(length);
+    this.fixed(cursor, length);
+  }
+
+  /** Puts `value` in place of the byte array that was added last, which must be empty. */
+  replaceEmpty(value: Buffer): void {
+    this.view.setInt32(this.size - 4, value.length, true);
+    const at = this.reserve(value.length);
+    value.copy(this.values, at);
+  }
+
+  /** All that was added, as a page. It borrows the buffer, so write it before adding more. */
+  drain(): Page {
+    const { count, size, leaf } = this;
+    let values = this.values.subarray(0, size);
+    if (leaf.physicalType === Physical.boolean) {
+      const bits = Buffer.alloc(Math.ceil(size / 8));
+      packBits(values, 1, bits, 0);
+      values = bits;
+    }
+    const body = [
+      encodeLevels(this.repetitions, count, leaf.maxRepetition),
+      encodeLevels(this.definitions, count, leaf.maxDefinition),
+      values,
+    ];
+    const rawSize = body.reduce((sum, piece) => sum + piece.length, 0);
+    this.count = this.size = 0;
+    return {
+      header: {
+        type: PageType.data,
+        rawSize,
+        storedSize: rawSize,
+        crc: undefined,
+        valueCount: count,
+        encoding: Encoding.plain,
+      },
+      body,
+    };
+  }
+
+  private reserve(length: number): number {
+    const at = this.size;
+    this.size += length;
+    if (this.size > this.values.length) {
+      const larger = Buffer.allocUnsafe(Math.max(this.size, this.values.length * 2));
+      this.values.copy(larger, 0, 0, at);
+      this.values = larger;
+      this.view = viewOf(larger);
+    }
+    return at;
+  }
+}
+
+function doubled(levels: Uint8Array): Uint8Array {
+  const larger = new Uint8Array(levels.length * 2);
+  larger.set(levels);
+  return larger;
+}

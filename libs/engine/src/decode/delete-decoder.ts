@@ -1,0 +1,104 @@
+import { ORDERING_WRAPPERS, type Field } from '@laketender/table-format';
+import { AvroCursor } from './avro-cursor.ts';
+import type { ColumnBuffer } from './column-buffer.ts';
+import { stagedField } from './staging-file.ts';
+
+/** The Java class in which a delete carries its ordering value. */
+export type Wrapper = (typeof ORDERING_WRAPPERS)[number][0];
+
+/** The columns of one ordering value: its wrapper's number, and the value in the column that suits it. */
+export const VALUE_COLUMNS = ['wrapper', 'whole', 'real', 'bytes', 'decimal'] as const;
+
+/** After the plain wrappers comes an array of values, and inside that array a date. */
+const LAST_BRANCH = ORDERING_WRAPPERS.length + 1;
+
+export function wrapperNumber(wrapper: Wrapper): number {
+  return ORDERING_WRAPPERS.findIndex(([name]) => name === wrapper) + 1;
+}
+
+/** The staged form of deletes: the key, then `VALUE_COLUMNS` for each ordering field. */
+export function deleteFields(orderingFields: number): Field[] {
+  const value = [
+    stagedField({ kind: 'int' }, true),
+    stagedField({ kind: 'long' }, true),
+    stagedField({ kind: 'double' }, true),
+    stagedField({ kind: 'bytes' }, true),
+    stagedField({ kind: 'decimal', precision: 38, scale: 15, size: null }, true),
+  ];
+  return [
+    stagedField({ kind: 'string' }, false),
+    ...Array.from({ length: orderingFields }, () => value).flat(),
+  ];
+}
+
+/** Decodes a delete block's list into the columns of `deleteFields`, and calls `endRow` after each delete. */
+export function decodeDeletes(list: Buffer, [key, ...rest]: ColumnBuffer[], endRow: () => void): void {
+  const cursor = new AvroCursor(list);
+  const values: ColumnBuffer[][] = [];
+  for (let at = 0; at < rest.length; at += VALUE_COLUMNS.length)
+    values.push(rest.slice(at, at + VALUE_COLUMNS.length));
+  for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
+    for (; count > 0; count--) {
+      if (cursor.int() !== 1) throw new Error('a delete has no key');
+      key!.level(0, 0);
+      key!.byteArray(cursor);
+      if (cursor.int() === 1) cursor.take(cursor.int());
+      const read = decodeOrdering(cursor, values);
+      for (let i = read; i < values.length; i++) decodeValue(cursor, 0, values[i]);
+      endRow();
+    }
+  }
+  if (cursor.at !== cursor.end) throw new Error('bytes follow the last delete');
+}
+
+/** Gives the number of values that the delete carries. */
+function decodeOrdering(cursor: AvroCursor, values: ColumnBuffer[][]): number {
+  const branch = cursor.int();
+  if (branch !== LAST_BRANCH) {
+    decodeValue(cursor, branch, values[0]);
+    return 1;
+  }
+  let read = 0;
+  if (cursor.int() === 0) return read;
+  for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
+    for (; count > 0; count--) {
+      const inner = cursor.int();
+      decodeValue(cursor, inner === LAST_BRANCH ? wrapperNumber('Date') : inner, values[read++]);
+    }
+  }
+  return read;
+}
+
+/** Without columns, the value is skipped. */
+function decodeValue(cursor: AvroCursor, branch: number, columns: ColumnBuffer[] | undefined): void {
+  const wrapper = ORDERING_WRAPPERS[branch - 1];
+  if (!wrapper && branch !== 0) throw new Error('a delete has an unknown type of ordering value');
+  const type = wrapper?.[1];
+  const used = !wrapper
+    ? -1
+    : wrapper[0] === 'Decimal'
+      ? 4
+      : type === 'bytes' || type === 'string'
+        ? 3
+        : type === 'float' || type === 'double'
+          ? 2
+          : 1;
+  columns?.forEach((column, i) => column.level(Number(i === used || (i === 0 && used > 0)), 0));
+  if (used < 0) return;
+  columns?.[0]?.int32(branch);
+  const target = columns?.[used];
+  if (used === 1) {
+    cursor.long();
+    // A boolean's one byte, read as a long, is 0 or -1.
+    target?.int64(cursor.low, cursor.high);
+  } else if (used === 2) {
+    const { view } = cursor;
+    const value =
+      type === 'float' ? view.getFloat32(cursor.take(4), true) : view.getFloat64(cursor.take(8), true);
+    target?.double(value);
+  } else if (target) {
+    target.byteArray(cursor);
+  } else {
+    cursor.take(cursor.int());
+  }
+}

@@ -1,0 +1,204 @@
+import { open } from 'node:fs/promises';
+import * as format from '@laketender/table-format';
+import type { Field, ReadableFile, SliceBlock, Storage } from '@laketender/table-format';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { checkPages } from '../parquet/check-pages.ts';
+import { AvroCursor } from './avro-cursor.ts';
+import { decodeDeletes, deleteFields } from './delete-decoder.ts';
+import { RecordDecoder } from './record-decoder.ts';
+import { StagingFile } from './staging-file.ts';
+
+/** Data blocks that share one schema and layout, and so can be read in one scan. */
+export interface BlockGroup {
+  fields: Field[];
+  /** Whether a column that the blocks lack is left as it was, rather than null. */
+  isPartial: boolean;
+  isParquet: boolean;
+}
+
+export type GroupedBlock = SliceBlock & { group: BlockGroup | null };
+
+export interface StagedGroup {
+  files: string[];
+  /** For Parquet blocks, the position of each file's first row. Decoded blocks carry a column of positions. */
+  firstPositions: number[];
+}
+
+export interface StagedLog {
+  groups: Map<BlockGroup, StagedGroup>;
+  /** The file of deletes, if there are any. */
+  deletes: string | null;
+  /** Rows and deletes. */
+  events: number;
+  bytes: number;
+}
+
+const WINDOW = 2 * 1024 * 1024;
+
+/** Turns a slice's log blocks into Parquet files in which each row and each delete knows its place in the log. */
+export async function stageLog(
+  bench: Workbench,
+  storage: Storage,
+  blocks: GroupedBlock[],
+  orderingFields: number,
+): Promise<StagedLog> {
+  const stager = new Stager(bench, orderingFields);
+  try {
+    for (const block of blocks) await format.withFile(storage, block.path, (file) => stager.add(file, block));
+    return await stager.finish();
+  } finally {
+    await stager.close();
+  }
+}
+
+/** A Parquet block's content, as the file that it is. */
+export function embeddedFile(file: ReadableFile, block: SliceBlock): ReadableFile {
+  return {
+    name: file.name,
+    size: block.contentLength,
+    close: () => Promise.resolve(),
+    read: (offset, length) =>
+      offset >= 0 && offset + length <= block.contentLength
+        ? file.read(block.contentOffset + offset, length)
+        : Promise.reject(
+            new format.DamagedFileError(
+              file.name,
+              `the block at offset ${block.offset} names bytes beyond its end`,
+            ),
+          ),
+  };
+}
+
+interface Shredder {
+  output: StagingFile;
+  decoder: RecordDecoder;
+}
+
+class Stager {
+  private readonly bench: Workbench;
+  private readonly groups = new Map<BlockGroup, StagedGroup>();
+  private readonly shredders = new Map<BlockGroup, Shredder>();
+  private readonly deletes: StagingFile;
+  private hasDeletes = false;
+  private position = 0;
+  private bytes = 0;
+
+  constructor(bench: Workbench, orderingFields: number) {
+    this.bench = bench;
+    this.deletes = new StagingFile(bench.newFile(), deleteFields(orderingFields));
+  }
+
+  async add(file: ReadableFile, block: GroupedBlock): Promise<void> {
+    const content = embeddedFile(file, block);
+    const parse = <T>(step: () => T): T =>
+      format.parsing(file.name, `the log block at offset ${block.offset}`, step);
+    this.bytes += content.size;
+    if (block.group === null) await this.addDeletes(content, parse);
+    else if (block.type === 'parquet') await this.addParquet(content, block.group);
+    else if (block.type === 'hfile') await this.addHFile(content, block.group, parse);
+    else await this.addAvro(content, this.shredderOf(block.group), parse);
+  }
+
+  async finish(): Promise<StagedLog> {
+    for (const { output } of this.shredders.values()) await output.finish();
+    if (this.hasDeletes) await this.deletes.finish();
+    const { groups, position: events, bytes } = this;
+    return { groups, deletes: this.hasDeletes ? this.deletes.path : null, events, bytes };
+  }
+
+  async close(): Promise<void> {
+    for (const { output } of this.shredders.values()) await output.close();
+    await this.deletes.close();
+  }
+
+  private async addDeletes(content: ReadableFile, parse: Parse): Promise<void> {
+    const list = format.deleteListOf(await content.read(0, content.size), content.name);
+    parse(() => decodeDeletes(list, this.deletes.columns, () => this.deletes.endRow(this.position++)));
+    this.hasDeletes = true;
+    await this.deletes.flushIfFull();
+  }
+
+  /** The content is a version, a count, and each record after its length. It is read a window at a time. */
+  private async addAvro(content: ReadableFile, shredder: Shredder, parse: Parse): Promise<void> {
+    let left = (await content.read(0, 8)).readUInt32BE(4);
+    let offset = 8;
+    while (left > 0) {
+      this.bench.signal?.throwIfAborted();
+      const first = (await content.read(offset, 4)).readUInt32BE();
+      const window = await content.read(offset, Math.max(4 + first, Math.min(WINDOW, content.size - offset)));
+      const cursor = new AvroCursor(window);
+      left -= parse(() => this.decodeWholeRecords(cursor, left, shredder));
+      offset += cursor.at;
+      await shredder.output.flushIfFull();
+    }
+    parse(() => {
+      if (offset !== content.size) throw new Error('bytes follow its last record');
+    });
+  }
+
+  private decodeWholeRecords(cursor: AvroCursor, limit: number, { decoder, output }: Shredder): number {
+    const { length } = cursor.bytes;
+    let count = 0;
+    for (; count < limit && cursor.at + 4 <= length; count++) {
+      cursor.end = cursor.at + 4 + cursor.view.getUint32(cursor.at);
+      if (cursor.end > length) break;
+      cursor.at += 4;
+      decoder.decode(cursor);
+      output.endRow(this.position++);
+    }
+    return count;
+  }
+
+  private async addHFile(content: ReadableFile, group: BlockGroup, parse: Parse): Promise<void> {
+    const { decoder, output } = this.shredderOf(group);
+    const keys = output.columns[format.META_FIELDS.indexOf('_hoodie_record_key')]!;
+    for (const { key, value } of format.readHFile(await content.read(0, content.size), content.name)
+      .entries) {
+      const before = keys.valueBytes;
+      parse(() => decoder.decode(new AvroCursor(value)));
+      // An HFile holds the key in its cell, and blanks it in the record.
+      if (keys.valueBytes === before + 4) keys.replaceEmpty(key);
+      output.endRow(this.position++);
+      if (this.position % 1024 === 0) await output.flushIfFull();
+    }
+  }
+
+  private async addParquet(content: ReadableFile, group: BlockGroup): Promise<void> {
+    await checkPages(content);
+    const path = this.bench.newFile();
+    await copyTo(content, path);
+    const staged = this.groups.get(group) ?? { files: [], firstPositions: [] };
+    staged.files.push(path);
+    staged.firstPositions.push(this.position);
+    this.groups.set(group, staged);
+    this.position += (await format.readParquetFooter(content)).rowCount;
+  }
+
+  private shredderOf(group: BlockGroup): Shredder {
+    let shredder = this.shredders.get(group);
+    if (!shredder) {
+      const output = new StagingFile(this.bench.newFile(), group.fields);
+      shredder = { output, decoder: new RecordDecoder(group.fields, output.columns) };
+      this.shredders.set(group, shredder);
+      this.groups.set(group, { files: [output.path], firstPositions: [] });
+    }
+    return shredder;
+  }
+}
+
+type Parse = <T>(step: () => T) => T;
+
+async function copyTo(content: ReadableFile, path: string): Promise<void> {
+  const failed = (error: unknown): Promise<never> =>
+    Promise.reject(new format.StorageError('write', path, error));
+  const handle = await open(path, 'wx').catch(failed);
+  try {
+    for (let offset = 0; offset < content.size; offset += WINDOW) {
+      await handle
+        .appendFile(await content.read(offset, Math.min(WINDOW, content.size - offset)))
+        .catch(failed);
+    }
+  } finally {
+    await handle.close();
+  }
+}

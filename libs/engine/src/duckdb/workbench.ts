@@ -1,0 +1,117 @@
+import { mkdir, rm, symlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { DuckDBInstance, type DuckDBConnection, type DuckDBValue } from '@duckdb/node-api';
+import { LaketenderError, messageOf, StorageError } from '@laketender/table-format';
+import { javaTextFunction } from './java-text.ts';
+import { makeScratchFolder } from './scratch.ts';
+
+export interface WorkbenchOptions {
+  /** What DuckDB may hold before it spills to the scratch folder. */
+  memoryBytes: number;
+  signal?: AbortSignal | undefined;
+}
+
+/** One single-threaded DuckDB with a scratch folder: the place where one file group at a time is worked on. */
+export class Workbench {
+  readonly memoryBytes: number;
+  readonly signal: AbortSignal | undefined;
+  private readonly folder: string;
+  private readonly instance: DuckDBInstance;
+  private readonly connection: DuckDBConnection;
+  private readonly links = new Map<string, string>();
+  private files = 0;
+  private readonly interrupt = (): void => this.connection.interrupt();
+
+  private constructor(
+    folder: string,
+    instance: DuckDBInstance,
+    connection: DuckDBConnection,
+    options: WorkbenchOptions,
+  ) {
+    this.folder = folder;
+    this.instance = instance;
+    this.connection = connection;
+    this.memoryBytes = options.memoryBytes;
+    this.signal = options.signal;
+    this.signal?.addEventListener('abort', this.interrupt);
+  }
+
+  static async open(options: WorkbenchOptions): Promise<Workbench> {
+    const folder = await makeScratchFolder();
+    const instance = await DuckDBInstance.create(':memory:', {
+      threads: '1',
+      memory_limit: `${Math.floor(options.memoryBytes)}B`,
+      temp_directory: join(folder, 'spill'),
+      preserve_insertion_order: 'false',
+      enable_external_file_cache: 'false',
+      autoinstall_known_extensions: 'false',
+      autoload_known_extensions: 'false',
+    });
+    const bench = new Workbench(folder, instance, await instance.connect(), options);
+    await bench.connection.run(`SET TimeZone = 'UTC'`);
+    bench.connection.registerScalarFunction(javaTextFunction());
+    await bench.clear();
+    return bench;
+  }
+
+  /** A name for a new scratch file. */
+  newFile(): string {
+    return join(this.folder, 'files', `${++this.files}.parquet`);
+  }
+
+  /** A plain name for a file. DuckDB would read `*`, `?` and `[` in a partition's name as a pattern. */
+  async link(file: string): Promise<string> {
+    const name = this.newFile();
+    await symlink(file, name).catch((error: unknown) =>
+      Promise.reject(new StorageError('write', name, error)),
+    );
+    this.links.set(name, file);
+    return name;
+  }
+
+  /** `task` completes the sentence "Cannot …", should the statement fail. */
+  async run(task: string, sql: string): Promise<DuckDBValue[][]> {
+    try {
+      this.signal?.throwIfAborted();
+      return (await this.connection.runAndReadAll(sql)).getRows();
+    } catch (error) {
+      throw this.explain(task, error);
+    }
+  }
+
+  /** A query's rows, a few thousand at a time. */
+  async *stream(task: string, sql: string): AsyncGenerator<DuckDBValue[][]> {
+    try {
+      yield* (await this.connection.stream(sql)).yieldRows();
+    } catch (error) {
+      throw this.explain(task, error);
+    }
+  }
+
+  /** Removes the scratch files, ready for the next file group. */
+  async clear(): Promise<void> {
+    const files = join(this.folder, 'files');
+    this.links.clear();
+    await rm(files, { recursive: true, force: true });
+    await mkdir(files).catch((error: unknown) => Promise.reject(new StorageError('create', files, error)));
+  }
+
+  async close(): Promise<void> {
+    this.signal?.removeEventListener('abort', this.interrupt);
+    this.connection.closeSync();
+    this.instance.closeSync();
+    await rm(this.folder, { recursive: true, force: true });
+  }
+
+  private explain(task: string, error: unknown): unknown {
+    if (this.signal?.aborted) return this.signal.reason;
+    let message = messageOf(error).split('\n')[0] ?? '';
+    for (const [link, file] of this.links) message = message.replaceAll(link, () => file);
+    if (/No space left on device|max_temp_directory_size|offload data block/.test(messageOf(error))) {
+      message = `the disk of the scratch folder ${this.folder} is full. Free some space, or set TMPDIR. (${message})`;
+    } else if (message.startsWith('Out of Memory')) {
+      message = `it needs more memory. Raise --memory. (${message})`;
+    }
+    return new LaketenderError(`Cannot ${task}: ${message}`, { cause: error });
+  }
+}

@@ -1,0 +1,2 @@
+export { refuseCustomMerge } from './merge/table-shape.ts';
+export * from './read/read-table.ts';

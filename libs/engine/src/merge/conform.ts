@@ -1,0 +1,165 @@
+import { RefusedError, type DataType, type Field, type Primitive } from '@laketender/table-format';
+import * as sql from '../duckdb/sql.ts';
+
+export interface Source {
+  /** For messages. */
+  file: string;
+  fields: Field[];
+  isParquet: boolean;
+}
+
+/**
+ * For each of the table's fields, SQL that gives its value from a positional scan of a file with an older
+ * schema; undefined where the file lacks the field. Refuses a change of type that Hudi does not make.
+ */
+export function conformColumns(source: Source, target: Field[]): (string | undefined)[] {
+  return target.map((field) => {
+    const position = positionOf(field.name, source.fields);
+    const from = source.fields[position];
+    return from && new Conformer(source).convert(sql.columnName(position), from.type, field.type, field.name);
+  });
+}
+
+/** What stands in for a field that a file lacks. Only Avro's own reader applies a nullable field's default. */
+export function missingValue(source: Source, field: Field, path = field.name): string {
+  const value = source.isParquet && field.nullable ? null : (field.default ?? null);
+  const literal = value === null ? (field.nullable ? 'NULL' : undefined) : defaultLiteral(field);
+  if (literal !== undefined) return `CAST(${literal} AS ${sql.sqlType(field.type)})`;
+  throw new RefusedError(
+    `${source.file} lacks the column ${path}, for which the table has no default that we support.`,
+  );
+}
+
+/** A field's default as SQL, if it has one of a simple type. */
+export function defaultLiteral({ type, default: value }: Field): string | undefined {
+  if (typeof value === 'string' && (type.kind === 'string' || type.kind === 'enum')) return sql.text(value);
+  if (typeof value === 'boolean' && type.kind === 'boolean') return String(value);
+  const isNumber =
+    type.kind === 'float' || type.kind === 'double' || (Number.isSafeInteger(value) && isWhole(type));
+  return typeof value === 'number' && isNumber ? `CAST('${value}' AS ${sql.sqlType(type)})` : undefined;
+}
+
+/** Spark matches names whatever their case. */
+function positionOf(name: string, fields: Field[]): number {
+  const exact = fields.findIndex((field) => field.name === name);
+  return exact >= 0 ? exact : fields.findIndex((field) => field.name.toLowerCase() === name.toLowerCase());
+}
+
+function isWhole(type: DataType): boolean {
+  return type.kind === 'int' || type.kind === 'long';
+}
+
+class Conformer {
+  private readonly source: Source;
+
+  constructor(source: Source) {
+    this.source = source;
+  }
+
+  convert(value: string, from: DataType, to: DataType, path: string): string {
+    return `CAST(${this.reshape(value, from, to, path)} AS ${sql.sqlType(to)})`;
+  }
+
+  /** Gives `value` itself where a plain cast does all that is needed. */
+  private reshape(value: string, from: DataType, to: DataType, path: string): string {
+    if (from.kind === 'record' && to.kind === 'record') {
+      return this.reshapeRecord(value, from.fields, to.fields, path, (position) =>
+        sql.member(value, position),
+      );
+    }
+    if (from.kind === 'array' && to.kind === 'array') {
+      const [inner, wanted] = [from.element.type, to.element.type];
+      // DuckDB reads a two-level list of records with one field as a list of that field.
+      const element =
+        from.twoLevel && inner.kind === 'record' && inner.fields.length === 1 && wanted.kind === 'record'
+          ? sql.structOf(this.members(inner.fields, wanted.fields, path, () => sql.ELEMENT))
+          : this.reshape(sql.ELEMENT, inner, wanted, path);
+      return element === sql.ELEMENT ? value : sql.mappedList(value, element);
+    }
+    if (from.kind === 'map' && to.kind === 'map') {
+      const mapped = this.reshape(sql.MAP_VALUE, from.value.type, to.value.type, path);
+      return mapped === sql.MAP_VALUE ? value : sql.mappedValues(value, mapped);
+    }
+    const widened = this.widen(value, from, to);
+    if (widened !== undefined) return widened;
+    throw new RefusedError(
+      `${this.source.file}: the column ${path} is ${describe(from)} here and ${describe(to)} in the table's schema. ` +
+        'That change of type is not supported.',
+    );
+  }
+
+  private reshapeRecord(
+    value: string,
+    from: Field[],
+    to: Field[],
+    path: string,
+    at: (position: number) => string,
+  ): string {
+    const members = this.members(from, to, path, at);
+    const isSame =
+      from.length === to.length &&
+      members.every(([name, member], i) => name === from[i]?.name && member === at(i));
+    return isSame ? value : sql.rebuiltStruct(value, members);
+  }
+
+  private members(
+    from: Field[],
+    to: Field[],
+    path: string,
+    at: (position: number) => string,
+  ): [string, string][] {
+    return to.map((field) => {
+      const position = positionOf(field.name, from);
+      const [found, inner] = [from[position], `${path}.${field.name}`];
+      return [
+        field.name,
+        found
+          ? this.reshape(at(position), found.type, field.type, inner)
+          : missingValue(this.source, field, inner),
+      ];
+    });
+  }
+
+  private widen(value: string, from: DataType, to: DataType): string | undefined {
+    const change = `${familyOf(from)} to ${familyOf(to)}`;
+    if (from.kind === 'decimal' && to.kind === 'decimal') {
+      return to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale
+        ? value
+        : undefined;
+    }
+    // Some releases labelled milliseconds as microseconds. We cannot tell such a file from an honest one.
+    if ('unit' in from && 'unit' in to && from.unit === 'micros' && to.unit === 'millis') return undefined;
+    if (familyOf(from) === familyOf(to) || PLAIN_CASTS.includes(change)) return value;
+    switch (change) {
+      case 'float to double':
+        return `CAST(java_text(${value}, true) AS DOUBLE)`;
+      case 'float to string':
+      case 'double to string':
+        return `java_text(${value}, ${from.kind === 'float'})`;
+      case 'string to bytes':
+        return `encode(${value})`;
+      case 'bytes to string':
+        return `decode(${value})`;
+      case 'long to timestamp':
+        // Older Parquet writers drop the annotation of a local timestamp.
+        return to.kind === 'timestamp' && !to.utc ? timestampOf(value, to) : undefined;
+      default:
+        return undefined;
+    }
+  }
+}
+
+const PLAIN_CASTS = ['long', 'float', 'double', 'string'].flatMap((to) => [`int to ${to}`, `long to ${to}`]);
+
+function familyOf({ kind }: DataType): string {
+  return kind === 'enum' ? 'string' : kind === 'fixed' ? 'bytes' : kind;
+}
+
+export function timestampOf(count: string, { unit }: Extract<Primitive, { kind: 'timestamp' }>): string {
+  return unit === 'millis' ? `epoch_ms(${count})` : `make_timestamp(${count})`;
+}
+
+function describe(type: DataType): string {
+  if (type.kind === 'decimal') return `decimal(${type.precision},${type.scale})`;
+  return 'unit' in type ? `${type.kind}-${type.unit}` : type.kind;
+}

@@ -1,0 +1,123 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, ParquetFooter, SliceBlock } from '@laketender/table-format';
+import { embeddedFile, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
+import { sqlType } from '../duckdb/sql.ts';
+import { conformColumns, missingValue, type Source } from './conform.ts';
+import type { MergeRule } from './merge-rule.ts';
+import type { TableShape } from './table-shape.ts';
+
+/** How one kind of file gives the table's columns. */
+export interface Projection {
+  /** How many columns the file has. */
+  width: number;
+  /** SQL for each of the table's columns. */
+  columns: string[];
+  /** The positions of the columns that a partial-column block leaves as they were. */
+  absent: Set<number>;
+}
+
+/** A slice whose headers and footers were read and found mergeable. No row was read yet. */
+export interface PreparedSlice {
+  slice: FileSlice;
+  base: { path: string; rows: number; codec: string | null; projection: Projection } | null;
+  /** Null if no committed block changes the base file. */
+  log: { blocks: GroupedBlock[]; projections: Map<BlockGroup, Projection>; rule: MergeRule } | null;
+}
+
+/**
+ * Finds whatever would make us refuse a slice, and all damage that shows without reading its rows. `until` is
+ * the pending compaction at which the slice ends. A read-optimized query passes `baseOnly`.
+ */
+export async function prepareSlice(
+  shape: TableShape,
+  slice: FileSlice,
+  { until, baseOnly = false }: { until?: string; baseOnly?: boolean } = {},
+): Promise<PreparedSlice> {
+  const blocks = baseOnly ? [] : await shape.committed.blocksOf(slice, until);
+  return {
+    slice,
+    base: await prepareBase(shape, slice),
+    log: blocks.length > 0 ? await prepareLog(shape, blocks) : null,
+  };
+}
+
+async function prepareBase(
+  shape: TableShape,
+  { partition, baseFile }: FileSlice,
+): Promise<PreparedSlice['base']> {
+  if (!baseFile) return null;
+  const path = format.joinPath(partition, baseFile.name);
+  const footer = await format.withFile(shape.table.storage, path, format.readParquetFooter);
+  // Hudi writes an empty base file with whatever schema is at hand.
+  if (footer.rowCount === 0) return null;
+  const projection = project(shape, parquetSource(footer, shape.table.storage.describe(path)), false);
+  return { path, rows: footer.rowCount, codec: footer.codec, projection };
+}
+
+async function prepareLog(shape: TableShape, blocks: SliceBlock[]): Promise<PreparedSlice['log']> {
+  const groups = new Map<string, BlockGroup>();
+  const projections = new Map<BlockGroup, Projection>();
+  const grouped: GroupedBlock[] = [];
+  for (const block of blocks) {
+    if (block.type === 'delete') {
+      await refuseOldDeleteBlock(shape, block);
+      grouped.push({ ...block, group: null });
+      continue;
+    }
+    const isPartial = block.header.isPartial === 'true';
+    const parquet = block.type === 'parquet' ? await parquetBlockSource(shape, block) : undefined;
+    const identity = `${isPartial} ${block.type} ${parquet ? JSON.stringify(parquet.fields) : block.header.schema}`;
+    let group = groups.get(identity);
+    if (!group) {
+      const source = parquet ?? avroBlockSource(shape, block);
+      group = { fields: source.fields, isPartial, isParquet: source.isParquet };
+      groups.set(identity, group);
+      projections.set(group, project(shape, source, isPartial));
+    }
+    grouped.push({ ...block, group });
+  }
+  return {
+    blocks: grouped,
+    projections,
+    rule: shape.ruleFor([...groups.values()].some((group) => group.isPartial)),
+  };
+}
+
+function project({ schema }: TableShape, source: Source, isPartial: boolean): Projection {
+  const found = conformColumns(source, schema.fields);
+  const absent = new Set(
+    isPartial ? found.flatMap((column, position) => (column === undefined ? [position] : [])) : [],
+  );
+  const columns = schema.fields.map(
+    (field, position) =>
+      found[position] ?? (isPartial ? `CAST(NULL AS ${sqlType(field.type)})` : missingValue(source, field)),
+  );
+  return { width: source.fields.length, columns, absent };
+}
+
+function parquetSource(footer: ParquetFooter, file: string): Source {
+  return { file, fields: format.fieldsOfFooter(footer, file), isParquet: true };
+}
+
+function parquetBlockSource({ table }: TableShape, block: SliceBlock): Promise<Source> {
+  return format.withFile(table.storage, block.path, async (file) =>
+    parquetSource(await format.readParquetFooter(embeddedFile(file, block)), file.name),
+  );
+}
+
+function avroBlockSource({ table }: TableShape, block: SliceBlock): Source {
+  const file = table.storage.describe(block.path);
+  const { fields } = format.parseSchema(block.header.schema ?? '', file);
+  if (block.type === 'hfile' && !table.config.hasMetaFields) {
+    throw new format.RefusedError(
+      `${file}: an HFile log block in a table without meta fields is not supported.`,
+    );
+  }
+  return { file, fields, isParquet: false };
+}
+
+function refuseOldDeleteBlock({ table }: TableShape, block: SliceBlock): Promise<void> {
+  return format.withFile(table.storage, block.path, async (file) =>
+    format.checkDeleteBlock(await embeddedFile(file, block).read(0, 8), block.contentLength, file.name),
+  );
+}

@@ -1,0 +1,65 @@
+import { OPERATION_FIELD } from '@laketender/table-format';
+import { anyOf, decide, greater, isNewer, Outcome, type MergeRule, type Version } from './merge-rule.ts';
+import { PARTIAL_UPDATE } from './payloads.ts';
+import { isPlainClass, type RuleSettings } from './rule-settings.ts';
+
+const { later, earlier, laterFilled, earlierFilled } = Outcome;
+
+/**
+ * Hudi 0.14 and 0.15. Log events meet through the payload's `preCombine`, which goes by the ordering value
+ * whatever the class, and the base row meets their result through `combineAndGetUpdateValue`.
+ */
+export function version6Rule(settings: RuleSettings): MergeRule {
+  const payload = settings.payload('org.apache.hudi.common.model.OverwriteWithLatestAvroPayload');
+  const ordering = settings.ordering().slice(0, 1);
+  const [field] = ordering;
+  const isPartial = payload === PARTIAL_UPDATE;
+
+  function isNewerInLog(a: Version, b: Version): string {
+    // The log scanner looks the field up by its whole name, so it does not find a nested one.
+    if (!field || field.isNested) return 'false';
+    if (field.type.kind !== 'decimal') return isNewer(a, b);
+    // It compares a fixed decimal's bytes, which puts the negative numbers above the others.
+    if (field.type.size === null)
+      settings.refuse('an ordering field that is a decimal on bytes, on table version 6,');
+    return greater(`(${a.ordering} < 0, ${a.ordering})`, `(${b.ordering} < 0, ${b.ordering})`);
+  }
+
+  /** The base row's value is converted to a `LocalDate` or `BigDecimal`, and the payload's is not. */
+  function baseBeatsPayload(base: Version, event: Version): string {
+    if (field?.isNested) return field.type.kind === 'int' ? greater(base.ordering, '0') : 'false';
+    return field?.type.kind === 'date' || field?.type.kind === 'decimal' ? 'false' : isNewer(base, event);
+  }
+
+  return {
+    ordering,
+    nullIsZero: false,
+    foldsRows: isPartial,
+    fill: payload.fill,
+    comparesWith: isPlainClass,
+    isDelete: (row) => anyOf(settings.deleteFlags(row, payload)),
+    leavesNoRow: (event) => anyOf([event.isDelete, `${event.column(OPERATION_FIELD)} = 'D'`]),
+    betweenEvents: (old, next) =>
+      decide(
+        [
+          [old.isTombstone, later],
+          [`${next.isTombstone} AND (${next.isUnorderedDelete} OR NOT ${next.isComparable})`, later],
+          [
+            isNewerInLog(old, next),
+            isPartial ? decide([[next.isTombstone, earlier]], earlierFilled) : earlier,
+          ],
+          [next.isDelete, later],
+        ],
+        isPartial ? laterFilled : later,
+      ),
+    // A delete that won among the logs removes the base row, however new that is.
+    overBase: (base, event) =>
+      decide(
+        [[event.isTombstone, later]],
+        payload.combine(base, event, {
+          byField: isNewer(base, event),
+          byPayload: baseBeatsPayload(base, event),
+        }),
+      ),
+  };
+}

@@ -1,0 +1,79 @@
+import { OPERATION_FIELD, type Field } from '@laketender/table-format';
+import { defaultLiteral } from './conform.ts';
+import {
+  anyOf,
+  decide,
+  isNewer,
+  Outcome,
+  type Fill,
+  type MergeRule,
+  type Row,
+  type Version,
+} from './merge-rule.ts';
+import { markerFill } from './payloads.ts';
+import { isPlainClass, type RuleSettings } from './rule-settings.ts';
+import { ABSENT_COLUMNS, mergeModeOf, tombstoneOver } from './rule-v8.ts';
+
+const { later, earlier, laterFilled, earlierFilled } = Outcome;
+
+/** Hudi 1.1 and later. The payloads that ship with Hudi have become a merge mode and a few properties. */
+export function version9Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
+  const mode = mergeModeOf(settings);
+  if (mode === 'CUSTOM') settings.refuse('the merge mode CUSTOM on table version 9');
+  const declared = partialUpdateMode(settings);
+  if (declared && hasPartialBlocks)
+    settings.refuse('a partial update mode together with partial-column log blocks');
+  const fill = hasPartialBlocks ? ABSENT_COLUMNS : declared;
+
+  function merge(old: Version, next: Version): string {
+    const byOrdering = decide(
+      [
+        [`${old.isUnorderedDelete} OR ${next.isUnorderedDelete}`, later],
+        [isNewer(old, next), earlier],
+      ],
+      later,
+    );
+    if (!fill) return byOrdering;
+    return decide(
+      [
+        [`${old.isDelete} OR ${next.isDelete}`, byOrdering],
+        [isNewer(old, next), earlierFilled],
+      ],
+      laterFilled,
+    );
+  }
+
+  return {
+    ordering: mode === 'COMMIT_TIME_ORDERING' ? [] : settings.ordering(),
+    nullIsZero: true,
+    foldsRows: fill !== undefined,
+    fill,
+    comparesWith: (wrapper, type) =>
+      isPlainClass(wrapper, type) || CONVERTED.includes(`${wrapper} ${type.kind}`),
+    isDelete: (row) => anyOf([...settings.deleteFlags(row), `${row.column(OPERATION_FIELD)} IN ('D', '-U')`]),
+    leavesNoRow: (event) => event.isDelete,
+    betweenEvents: (old, next) => decide([[next.isTombstone, tombstoneOver(old, next)]], merge(old, next)),
+    overBase: merge,
+  };
+}
+
+/** A delete's value is converted to Spark's class before it is compared. */
+const CONVERTED = ['String string', 'Decimal decimal', 'Date date', 'TimestampMicros timestamp'];
+
+function partialUpdateMode(settings: RuleSettings): Fill | undefined {
+  const mode = settings.property('hoodie.table.partial.update.mode')?.toUpperCase();
+  if (mode === undefined || mode === 'NONE') return undefined;
+  if (mode === 'IGNORE_DEFAULTS') return { isGap: isDefaultObject, keepsLaterMeta: false };
+  if (mode !== 'FILL_UNAVAILABLE') settings.refuse(`the partial update mode ${mode}`);
+  const marker = settings.mergeProperty('hoodie.write.partial.update.unavailable.value');
+  return marker === undefined ? undefined : markerFill(marker, ['string', 'bytes']);
+}
+
+/** Hudi compares by identity, which holds for null and for the boxed values that Java caches. */
+function isDefaultObject(field: Field, winner: Row): string | undefined {
+  const { name, type, default: value = null } = field;
+  if (value === null) return `${winner.column(name)} IS NULL`;
+  const isSmall =
+    (type.kind === 'int' || type.kind === 'long') && Number(value) >= -128 && Number(value) <= 127;
+  return isSmall || type.kind === 'boolean' ? `${winner.column(name)} = ${defaultLiteral(field)}` : undefined;
+}

@@ -1,0 +1,94 @@
+import * as format from '@laketender/table-format';
+import type { DataType, Field, FileSlice, HudiTable, TableSchema } from '@laketender/table-format';
+import type { MergeRule, Row } from './merge-rule.ts';
+import { RuleSettings } from './rule-settings.ts';
+import { version6Rule } from './rule-v6.ts';
+import { version8Rule } from './rule-v8.ts';
+import { version9Rule } from './rule-v9.ts';
+
+/** All that the merge needs to know of a table. */
+export interface TableShape {
+  table: HudiTable;
+  /** As in a base file: with the meta fields, which hold nulls in a table that does not populate them. */
+  schema: TableSchema;
+  committed: format.CommittedFiles;
+  ruleFor(hasPartialBlocks: boolean): MergeRule;
+  keyOf(row: Row): string;
+}
+
+const RULES = { 6: version6Rule, 8: version8Rule, 9: version9Rule };
+
+/** Refuses a merge-on-read table whose rows only its writers' own code can merge. */
+export function refuseCustomMerge(table: HudiTable): void {
+  if (table.config.type === 'MERGE_ON_READ') new RuleSettings(table, []).refuseCustomCode();
+}
+
+/** Null if the table has no schema yet, and so no rows. */
+export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<TableShape | null> {
+  refuseCustomMerge(table);
+  const found = await format.resolveSchema(table, slices);
+  if (!found) return null;
+  const operation = (await hasOperationField(table, found, slices)) ? [format.OPERATION_FIELD] : [];
+  const schema = format.withMetaFields(found, [...format.META_FIELDS, ...operation]);
+  for (const field of schema.fields) refuseNameClashes(table, field.type, field.name);
+  const settings = new RuleSettings(table, schema.fields);
+  return {
+    table,
+    schema,
+    committed: await format.CommittedFiles.of(table),
+    ruleFor: (hasPartialBlocks) => RULES[table.config.version](settings, hasPartialBlocks),
+    keyOf: (row) =>
+      table.config.hasMetaFields ? row.column('_hoodie_record_key') : virtualKey(table, settings, row),
+  };
+}
+
+/** Neither the properties nor the commit's schema tell of `_hoodie_operation`, so Hudi asks a data file. */
+async function hasOperationField(
+  table: HudiTable,
+  schema: TableSchema,
+  slices: FileSlice[],
+): Promise<boolean> {
+  const isIn = (fields: Pick<Field, 'name'>[]): boolean =>
+    fields.some(({ name }) => name === format.OPERATION_FIELD);
+  if (isIn(schema.fields)) return true;
+  const { storage, timeline } = table;
+  const lastChange = (slice: FileSlice): string => slice.logFiles.at(-1)?.instant ?? slice.baseInstant;
+  const newest = slices.toSorted((a, b) => format.compareText(lastChange(a), lastChange(b))).at(-1);
+  if (!newest) return false;
+  const { blocks } = await format.readCommittedBlocks(storage, newest, (time) => timeline.isCommitted(time));
+  const block = blocks.findLast(({ type, header }) => type !== 'delete' && header.schema !== undefined);
+  if (block && isIn(format.parseSchema(block.header.schema ?? '', storage.describe(block.path)).fields))
+    return true;
+  if (!newest.baseFile) return false;
+  const path = format.joinPath(newest.partition, newest.baseFile.name);
+  return isIn((await format.withFile(storage, path, format.readParquetFooter)).columns);
+}
+
+/** DuckDB cannot hold a struct whose fields differ only in letter case. */
+function refuseNameClashes(table: HudiTable, type: DataType, path: string): void {
+  if (type.kind === 'array') refuseNameClashes(table, type.element.type, path);
+  if (type.kind === 'map') refuseNameClashes(table, type.value.type, path);
+  if (type.kind !== 'record') return;
+  if (new Set(type.fields.map(({ name }) => name.toLowerCase())).size < type.fields.length) {
+    throw new format.RefusedError(
+      `${table.storage.location}: the column ${path} has fields whose names differ only in case, which is not supported.`,
+    );
+  }
+  for (const field of type.fields) refuseNameClashes(table, field.type, `${path}.${field.name}`);
+}
+
+/** Without meta fields, a row's key is the text of its key field, as the deletes in the log spell it. */
+function virtualKey({ config }: HudiTable, settings: RuleSettings, row: Row): string {
+  const generator =
+    settings.property('hoodie.table.keygenerator.class') ??
+    settings.property('hoodie.table.keygenerator.type');
+  if (generator !== undefined && !/simple|non_?partition/i.test(generator)) {
+    settings.refuse(`the key generator ${generator} in a table without meta fields`);
+  }
+  const column =
+    config.recordKeyFields.length === 1 ? settings.column(config.recordKeyFields[0] ?? '') : undefined;
+  if (!column || !['string', 'int', 'long'].includes(column.type.kind)) {
+    settings.refuse('a record key other than one string, int or long field, in a table without meta fields,');
+  }
+  return `CAST(${column.of(row)} AS VARCHAR)`;
+}

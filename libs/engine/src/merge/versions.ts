@@ -1,0 +1,194 @@
+import { ORDERING_WRAPPERS, type DataType, type Field } from '@laketender/table-format';
+import { deleteFields, VALUE_COLUMNS, wrapperNumber, type Wrapper } from '../decode/delete-decoder.ts';
+import type { BlockGroup, StagedGroup, StagedLog } from '../decode/stage-log.ts';
+import { columnName, parquetScan, sqlType, structOf } from '../duckdb/sql.ts';
+import { timestampOf } from './conform.ts';
+import type { MergeRule, Row, Version } from './merge-rule.ts';
+import type { Projection } from './prepare-slice.ts';
+import type { TableShape } from './table-shape.ts';
+
+/** What every version carries besides the table's columns. `pos` is its place in the log, and comes first. */
+export const FACTS = ['pos', 'ord', 'is_tombstone', 'is_delete', 'is_unordered', 'is_comparable'];
+
+/** The relations of one slice's versions. Each has `key`, the `FACTS`, and the `carried` columns. */
+export class Versions {
+  readonly fields: Field[];
+  readonly rule: MergeRule;
+  /** The positions of the columns that some partial-column block lacks. */
+  readonly optional: Set<number>;
+  private readonly shape: TableShape;
+  private readonly projections: Map<BlockGroup, Projection>;
+  private readonly positions: Map<string, number>;
+
+  constructor(shape: TableShape, rule: MergeRule, projections: Map<BlockGroup, Projection>) {
+    this.shape = shape;
+    this.fields = shape.schema.fields;
+    this.rule = rule;
+    this.projections = projections;
+    this.optional = new Set([...projections.values()].flatMap(({ absent }) => [...absent]));
+    this.positions = new Map(this.fields.map(({ name }, position) => [name, position]));
+  }
+
+  /** The table's columns, then a flag for each optional one. */
+  get carried(): string[] {
+    return [
+      ...this.fields.map((_, position) => columnName(position)),
+      ...[...this.optional].map(presenceName),
+    ];
+  }
+
+  /** A row whose columns are `value(name)` for each of the `carried` names. */
+  row(value: (name: string) => string): Row {
+    return {
+      column: (name) => {
+        const position = this.positions.get(name);
+        return position === undefined ? 'NULL' : value(columnName(position));
+      },
+      has: (name) => {
+        const position = this.positions.get(name) ?? -1;
+        return this.optional.has(position) ? value(presenceName(position)) : undefined;
+      },
+    };
+  }
+
+  /** The version in a relation or struct of this name. */
+  version(alias: string): Version {
+    return {
+      ...this.row((name) => `${alias}.${name}`),
+      ordering: `${alias}.ord`,
+      isTombstone: `${alias}.is_tombstone`,
+      isDelete: `${alias}.is_delete`,
+      isUnorderedDelete: `${alias}.is_unordered`,
+      isComparable: `${alias}.is_comparable`,
+    };
+  }
+
+  baseRows(file: string, projection: Projection): string {
+    return this.withFacts(this.scan([file], projection, 'NULL::BIGINT', 0), 'false');
+  }
+
+  /** Every log row and every delete. */
+  logEvents({ groups, deletes }: StagedLog): string {
+    const isDelete = this.rule.isDelete(this.row((name) => name));
+    const relations = [...groups].map(([group, staged]) =>
+      this.withFacts(this.scanGroup(group, staged), isDelete),
+    );
+    if (deletes !== null) relations.push(this.tombstones(deletes));
+    return relations.join(' UNION ALL ');
+  }
+
+  private scanGroup(group: BlockGroup, { files, firstPositions }: StagedGroup): string {
+    const projection = this.projections.get(group)!;
+    return group.isParquet
+      ? this.scan(
+          files,
+          projection,
+          `[${firstPositions.join(', ')}][file_index::BIGINT + 1] + file_row_number`,
+          0,
+        )
+      : this.scan(files, projection, columnName(projection.width), 1);
+  }
+
+  private scan(
+    files: string[],
+    { width, columns, absent }: Projection,
+    position: string,
+    extra: number,
+  ): string {
+    const values = [...columns, ...[...this.optional].map((each) => String(!absent.has(each)))];
+    const named = this.carried.map((name, i) => `${values[i]} AS ${name}`);
+    return `SELECT ${position} AS pos, ${named.join(', ')} FROM ${parquetScan(files, width + extra)}`;
+  }
+
+  private withFacts(rows: string, isDelete: string): string {
+    const row = this.row((name) => name);
+    const { ordering, nullIsZero } = this.rule;
+    const values = ordering.map((column) =>
+      nullIsZero && column.type.kind === 'int' ? `coalesce(${column.of(row)}, 0)` : column.of(row),
+    );
+    const [only] = values;
+    const isDefault =
+      only === undefined
+        ? 'true'
+        : values.length > 1
+          ? 'false'
+          : `${only} ${ordering[0]?.type.kind === 'int' ? 'IS NOT DISTINCT FROM 0' : 'IS NULL'}`;
+    return `SELECT ${this.shape.keyOf(row)} AS key, pos, ${orderingValue(values)} AS ord, false AS is_tombstone,
+      ${isDelete} AS is_delete, ${isDelete} AND ${isDefault} AS is_unordered, true AS is_comparable, ${this.carried.join(', ')}
+      FROM (${rows})`;
+  }
+
+  private tombstones(file: string): string {
+    const { ordering } = this.rule;
+    const width = deleteFields(ordering.length).length;
+    const values = ordering.map(({ type }, i) => deleteValue(type, i));
+    const comparable = ordering.map(({ type }, i) => {
+      const wrappers = ORDERING_WRAPPERS.filter(([wrapper]) => this.rule.comparesWith(wrapper, type));
+      return `coalesce(${staged(i, 'wrapper')}, 0) IN (${[-1, ...wrappers.map(([wrapper]) => wrapperNumber(wrapper))].join(', ')})`;
+    });
+    // Hudi's default ordering value is the int 0. A value that is not of the field's type orders nothing either.
+    const isDefault =
+      ordering.length === 0
+        ? 'true'
+        : `${values[0]} IS NULL OR (${isWrapper(0, 'Int')} AND ${staged(0, 'whole')} = 0${ordering.length > 1 ? ` AND ${staged(1, 'wrapper')} IS NULL` : ''})`;
+    const nulls = [
+      ...this.fields.map(({ type }) => `CAST(NULL AS ${sqlType(type)})`),
+      ...[...this.optional].map(() => 'false'),
+    ];
+    return `SELECT c0 AS key, ${columnName(width)} AS pos, ${orderingValue(values)} AS ord, true AS is_tombstone, true AS is_delete,
+      ${isDefault} AS is_unordered, ${comparable.join(' AND ') || 'true'} AS is_comparable,
+      ${this.carried.map((name, i) => `${nulls[i]} AS ${name}`).join(', ')} FROM ${parquetScan([file], width + 1)}`;
+  }
+}
+
+export function presenceName(position: number): string {
+  return `has${position}`;
+}
+
+/** Several fields compare in their order. The flags keep a null below any value, where DuckDB would put it above. */
+function orderingValue(values: string[]): string {
+  if (values.length <= 1) return values[0] ?? '0';
+  return structOf(
+    values.flatMap((value, i): [string, string][] => [
+      [`set${i}`, `${value} IS NOT NULL`],
+      [`value${i}`, value],
+    ]),
+  );
+}
+
+function staged(field: number, column: (typeof VALUE_COLUMNS)[number]): string {
+  return `scanned.${columnName(1 + field * VALUE_COLUMNS.length + VALUE_COLUMNS.indexOf(column))}`;
+}
+
+function isWrapper(field: number, wrapper: Wrapper): string {
+  return `${staged(field, 'wrapper')} = ${wrapperNumber(wrapper)}`;
+}
+
+/** A delete's ordering value in the type of its field, or null if it has no such reading. */
+function deleteValue(type: DataType, field: number): string {
+  const whole = staged(field, 'whole');
+  const cast = (value: string): string => `TRY_CAST(${value} AS ${sqlType(type)})`;
+  switch (type.kind) {
+    case 'float':
+    case 'double':
+      return cast(`coalesce(${staged(field, 'real')}, ${whole})`);
+    case 'string':
+    case 'enum':
+      return `decode(${staged(field, 'bytes')})`;
+    case 'bytes':
+    case 'fixed':
+      return staged(field, 'bytes');
+    case 'decimal':
+      return cast(staged(field, 'decimal'));
+    case 'date':
+      return `(DATE '1970-01-01' + TRY_CAST(${whole} AS INTEGER))`;
+    case 'time':
+      return cast(`make_timestamp(${whole} * ${type.unit === 'millis' ? 1000 : 1})`);
+    case 'timestamp':
+      return cast(
+        `CASE WHEN ${isWrapper(field, 'TimestampMicros')} THEN make_timestamp(${whole}) ELSE ${timestampOf(whole, type)} END`,
+      );
+    default:
+      return cast(whole);
+  }
+}

@@ -1,0 +1,52 @@
+import { promisify } from 'node:util';
+import { crc32, gunzip } from 'node:zlib';
+import { DamagedFileError, LaketenderError, messageOf, type ReadableFile } from '@laketender/table-format';
+import { Codec, decodePageHeader, PageType, readFileLayout, type ChunkLocation } from './thrift.ts';
+
+const WINDOW = 4 * 1024 * 1024;
+/** Room for a page header, whose statistics can hold two long values. */
+const HEADER_ROOM = 256 * 1024;
+
+/**
+ * Checks each page of a Parquet file against its checksum. DuckDB checks none, not even gzip's own, so a
+ * flipped bit would otherwise become a wrong row.
+ */
+export async function checkPages(file: ReadableFile): Promise<void> {
+  try {
+    for (const { rows, chunks } of (await readFileLayout(file)).rowGroups) {
+      if (rows > 0) for (const chunk of chunks) await checkChunk(file, chunk);
+    }
+  } catch (error) {
+    if (error instanceof LaketenderError) throw error;
+    throw new DamagedFileError(file.name, `a Parquet page is unreadable (${messageOf(error)})`, {
+      cause: error,
+    });
+  }
+}
+
+async function checkChunk(file: ReadableFile, chunk: ChunkLocation): Promise<void> {
+  const end = chunk.offset + chunk.length;
+  let window: Buffer = Buffer.alloc(0);
+  let offset = chunk.offset;
+  const atLeast = async (length: number): Promise<Buffer> => {
+    if (window.length >= Math.min(length, end - offset)) return window;
+    return (window = await file.read(offset, Math.min(Math.max(length, WINDOW), end - offset)));
+  };
+  while (offset < end) {
+    const { header, length } = decodePageHeader(await atLeast(HEADER_ROOM));
+    const size = length + header.storedSize;
+    if (offset + size > end) throw new Error(`the page at offset ${offset} is longer than its column`);
+    const body = (await atLeast(size)).subarray(length, size);
+    if (header.crc !== undefined) {
+      if (crc32(body) !== header.crc >>> 0)
+        throw new Error(`the page at offset ${offset} fails its checksum`);
+    } else if (
+      chunk.codec === Codec.GZIP &&
+      (header.type === PageType.data || header.type === PageType.dictionary)
+    ) {
+      await promisify(gunzip)(body, { maxOutputLength: Math.max(header.rawSize, 1), chunkSize: 1024 * 1024 });
+    }
+    offset += size;
+    window = window.subarray(size);
+  }
+}

@@ -1,0 +1,171 @@
+import { open, type FileHandle } from 'node:fs/promises';
+import { StorageError } from '@laketender/table-format';
+import type { Leaf, ParquetSchema } from './parquet-schema.ts';
+import { Codec, encodePageHeader, encodeThrift, Encoding, PageType } from './thrift.ts';
+import type { Bounds, CodecName, PageHeader, Struct } from './thrift.ts';
+
+export interface Page {
+  header: PageHeader;
+  /** The stored bytes, in pieces. */
+  body: Uint8Array[];
+}
+
+export interface Chunk {
+  pages: Page[];
+  statistics?: { nullCount: number; bounds: Bounds | undefined };
+}
+
+const MAGIC = Buffer.from('PAR1');
+
+/** Lays finished pages out as a Parquet file: each row group's chunks in the order of the schema's leaves. */
+export class ParquetWriter {
+  /** For each leaf, the bytes written so far. */
+  readonly sizes: { compressed: number; uncompressed: number }[];
+  private readonly path: string;
+  private readonly schema: ParquetSchema;
+  private readonly codec: CodecName;
+  private handle: FileHandle | undefined;
+  private readonly rowGroups: Struct[] = [];
+  private group = { columns: [] as Struct[], start: MAGIC.length, rawSize: 0 };
+  private offset = 0;
+  private rows = 0;
+
+  constructor(path: string, schema: ParquetSchema, codec: CodecName) {
+    this.path = path;
+    this.schema = schema;
+    this.codec = codec;
+    this.sizes = schema.leaves.map(() => ({ compressed: 0, uncompressed: 0 }));
+  }
+
+  /** Writes the next leaf's chunk of a row group of `rows` rows. */
+  async writeChunk({ pages, statistics }: Chunk, rows: number): Promise<void> {
+    const position = this.group.columns.length;
+    const start = Math.max(this.offset, MAGIC.length);
+    const headers = pages.map((page) => encodePageHeader(page.header));
+    await this.append(pages.flatMap((page, i) => [headers[i]!, ...page.body]));
+
+    const storedSize = this.offset - start;
+    const rawSize = pages.reduce((sum, { header }, i) => sum + header.rawSize + headers[i]!.length, 0);
+    const first = pages[0]?.header;
+    const dictionarySize = first?.type === PageType.dictionary ? headers[0]!.length + first.storedSize : 0;
+    const metadata = this.describe(this.schema.leaves[position]!, pages, statistics);
+    this.group.columns.push({
+      field_2: BigInt(start),
+      field_3: {
+        ...metadata.before,
+        field_6: BigInt(rawSize),
+        field_7: BigInt(storedSize),
+        field_9: BigInt(start + dictionarySize),
+        field_11: dictionarySize > 0 ? BigInt(start) : undefined,
+        ...metadata.after,
+      },
+    });
+    this.group.rawSize += rawSize;
+    this.sizes[position]!.compressed += storedSize;
+    this.sizes[position]!.uncompressed += rawSize;
+    if (this.group.columns.length === this.schema.leaves.length) this.endRowGroup(rows);
+  }
+
+  /** Writes the footer, and gives the file's size. */
+  async finish(keyValues: Record<string, string> = {}): Promise<number> {
+    const entries = Object.entries(keyValues).map(([key, value]) => ({ field_1: key, field_2: value }));
+    const footer = encodeThrift({
+      field_1: 1,
+      field_2: this.schema.elements,
+      field_3: BigInt(this.rows),
+      field_4: this.rowGroups,
+      field_5: entries.length > 0 ? entries : undefined,
+      // Readers distrust the statistics of a file whose writer's name they cannot parse.
+      field_6: 'laketender version 1.0.0 (build 0)',
+      field_7: this.schema.leaves.map(() => ({ field_1: {} })),
+    });
+    const length = Buffer.alloc(4);
+    length.writeUInt32LE(footer.length);
+    await this.append([footer, length, MAGIC]);
+    await this.close();
+    return this.offset;
+  }
+
+  /** Safe to call at any time, and more than once. */
+  async close(): Promise<void> {
+    const { handle } = this;
+    this.handle = undefined;
+    await handle
+      ?.close()
+      .catch((error: unknown) => Promise.reject(new StorageError('write', this.path, error)));
+  }
+
+  private describe(
+    leaf: Leaf,
+    pages: Page[],
+    statistics: Chunk['statistics'],
+  ): { before: Struct; after: Struct } {
+    const headers = pages.map((page) => page.header);
+    const kinds = new Map(headers.map((header) => [`${header.type} ${header.encoding}`, header]));
+    const values = headers.reduce(
+      (sum, { type, valueCount }) => sum + (type === PageType.data ? valueCount : 0),
+      0,
+    );
+    return {
+      before: {
+        field_1: leaf.physicalType,
+        field_2: [...new Set([Encoding.rle, ...headers.map((header) => header.encoding)])],
+        field_3: leaf.path,
+        field_4: Codec[this.codec],
+        field_5: BigInt(values),
+      },
+      after: {
+        field_12: statistics && {
+          field_3: BigInt(statistics.nullCount),
+          field_5: statistics.bounds?.max,
+          field_6: statistics.bounds?.min,
+          field_7: statistics.bounds?.maxIsExact,
+          field_8: statistics.bounds?.minIsExact,
+        },
+        // Hudi's binary-copy clustering fails on a chunk without these counts.
+        field_13: [...kinds.values()].map(({ type, encoding }) => ({
+          field_1: type,
+          field_2: encoding,
+          field_3: headers.filter((header) => header.type === type && header.encoding === encoding).length,
+        })),
+      },
+    };
+  }
+
+  private endRowGroup(rows: number): void {
+    const { columns, start, rawSize } = this.group;
+    this.rowGroups.push({
+      field_1: columns,
+      field_2: BigInt(rawSize),
+      field_3: BigInt(rows),
+      field_5: BigInt(start),
+      field_6: BigInt(this.offset - start),
+    });
+    this.rows += rows;
+    this.group = { columns: [], start: this.offset, rawSize: 0 };
+  }
+
+  private async append(pieces: Uint8Array[]): Promise<void> {
+    try {
+      let left = (this.offset === 0 ? [MAGIC, ...pieces] : pieces).filter((piece) => piece.length > 0);
+      this.handle ??= await open(this.path, 'wx');
+      // A disk that fills up cuts one write short, and only fails the next.
+      while (left.length > 0) {
+        const { bytesWritten } = await this.handle.writev(left);
+        this.offset += bytesWritten;
+        left = without(bytesWritten, left);
+      }
+    } catch (error) {
+      throw new StorageError('write', this.path, error);
+    }
+  }
+}
+
+function without(bytes: number, pieces: Uint8Array[]): Uint8Array[] {
+  let skip = bytes;
+  return pieces.flatMap((piece) => {
+    const rest = piece.subarray(Math.min(skip, piece.length));
+    skip -= piece.length - rest.length;
+    return rest.length > 0 ? [rest] : [];
+  });
+}

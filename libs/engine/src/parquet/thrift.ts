@@ -1,0 +1,156 @@
+import type { ReadableFile } from '@laketender/table-format';
+import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
+import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
+import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js';
+
+// Parquet's Thrift structures, with statistics left as bytes. The field numbers are those of the format.
+
+export const PageType = { data: 0, dictionary: 2 } as const;
+export const Encoding = { plain: 0, plainDictionary: 2, rle: 3, rleDictionary: 8 } as const;
+export const Codec = { UNCOMPRESSED: 0, SNAPPY: 1, GZIP: 2 } as const;
+export type CodecName = keyof typeof Codec;
+
+export interface PageHeader {
+  type: number;
+  rawSize: number;
+  storedSize: number;
+  crc: number | undefined;
+  /** Nulls included. */
+  valueCount: number;
+  encoding: number;
+}
+
+export interface Bounds {
+  min: Uint8Array;
+  max: Uint8Array;
+  minIsExact: boolean;
+  maxIsExact: boolean;
+}
+
+export interface ChunkLocation {
+  offset: number;
+  length: number;
+  codec: number;
+  bounds: Bounds | undefined;
+}
+
+export interface SchemaElement {
+  name: string;
+  physicalType: number | undefined;
+  repetition: number;
+  children: number;
+}
+
+export interface FileLayout {
+  /** Depth first, the root included. */
+  schema: SchemaElement[];
+  rowGroups: { rows: number; chunks: ChunkLocation[] }[];
+}
+
+export type Struct = Record<`field_${number}`, unknown>;
+
+interface RawPage {
+  field_1: number;
+  field_2: number;
+  field_3: number;
+  field_4?: number;
+  field_5?: { field_1: number; field_2: number };
+  field_7?: { field_1: number; field_2: number };
+}
+
+interface RawChunk {
+  field_4: number;
+  field_7: bigint;
+  field_9: bigint;
+  field_11?: bigint;
+  field_12?: { field_5?: Uint8Array; field_6?: Uint8Array; field_7?: boolean; field_8?: boolean };
+}
+
+interface RawFooter {
+  field_2: { field_1?: number; field_3?: number; field_4: Uint8Array; field_5?: number }[];
+  field_4: { field_1: { field_3: RawChunk }[]; field_3: bigint }[];
+}
+
+export function encodeThrift(struct: Struct): Uint8Array {
+  const writer = new ByteWriter(64);
+  serializeTCompactProtocol(writer, struct);
+  return writer.getBytes();
+}
+
+/** The header at the start of `bytes`, and its length. */
+export function decodePageHeader(bytes: Buffer): { header: PageHeader; length: number } {
+  const reader = { view: viewOf(bytes), offset: 0 };
+  const raw = deserializeTCompactProtocol(reader) as unknown as RawPage;
+  const details = raw.field_5 ?? raw.field_7;
+  if (!(raw.field_3 >= 0)) throw new Error('a page has no size');
+  return {
+    length: reader.offset,
+    header: {
+      type: raw.field_1,
+      rawSize: raw.field_2,
+      storedSize: raw.field_3,
+      crc: raw.field_4,
+      valueCount: details?.field_1 ?? 0,
+      encoding: details?.field_2 ?? -1,
+    },
+  };
+}
+
+export function encodePageHeader({
+  type,
+  rawSize,
+  storedSize,
+  crc,
+  valueCount,
+  encoding,
+}: PageHeader): Uint8Array {
+  const details = { field_1: valueCount, field_2: encoding };
+  return encodeThrift({
+    field_1: type,
+    field_2: rawSize,
+    field_3: storedSize,
+    field_4: crc,
+    ...(type === PageType.data
+      ? { field_5: { ...details, field_3: Encoding.rle, field_4: Encoding.rle } }
+      : { field_7: details }),
+  });
+}
+
+/** Where a file's column chunks are. */
+export async function readFileLayout(file: ReadableFile): Promise<FileLayout> {
+  const length = (await file.read(file.size - 8, 4)).readUInt32LE();
+  const view = viewOf(await file.read(file.size - 8 - length, length));
+  const raw = deserializeTCompactProtocol({ view, offset: 0 }) as unknown as RawFooter;
+  return {
+    schema: raw.field_2.map((element) => ({
+      name: Buffer.from(element.field_4).toString(),
+      physicalType: element.field_1,
+      repetition: element.field_3 ?? 0,
+      children: element.field_5 ?? 0,
+    })),
+    rowGroups: raw.field_4.map((group) => ({
+      rows: Number(group.field_3),
+      chunks: group.field_1.map((column) => locate(column.field_3)),
+    })),
+  };
+}
+
+function locate(chunk: RawChunk): ChunkLocation {
+  const {
+    field_5: max,
+    field_6: min,
+    field_7: maxIsExact = false,
+    field_8: minIsExact = false,
+  } = chunk.field_12 ?? {};
+  const dictionary = chunk.field_11 ?? 0n;
+  return {
+    offset: Number(dictionary > 0n && dictionary < chunk.field_9 ? dictionary : chunk.field_9),
+    length: Number(chunk.field_7),
+    codec: chunk.field_4,
+    bounds: min && max && { min, max, minIsExact, maxIsExact },
+  };
+}
+
+export function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+}

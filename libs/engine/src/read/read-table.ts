@@ -1,0 +1,89 @@
+import { createReadStream } from 'node:fs';
+import { LaketenderError, type HudiTable } from '@laketender/table-format';
+import { columnName, identifier, sqlType, text } from '../duckdb/sql.ts';
+import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
+import { Workbench } from '../duckdb/workbench.ts';
+import { scanTable, type TableScan } from './scan-table.ts';
+import { csvLine, TextTable, type Cell } from './text-formats.ts';
+import { cellOf, jsonOf } from './text-values.ts';
+
+export const READ_FORMATS = ['table', 'jsonl', 'csv', 'parquet'] as const;
+export type ReadFormat = (typeof READ_FORMATS)[number];
+
+export interface ReadOptions {
+  format: ReadFormat;
+  /** Only the base files, without what their logs change. */
+  readOptimized?: boolean | undefined;
+  memoryBytes?: number | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+type Output = AsyncGenerator<string | Buffer>;
+
+/** The table's rows in a format, a piece at a time. */
+export async function* readTable(table: HudiTable, options: ReadOptions): Output {
+  const scan = await scanTable(table, options.readOptimized ?? false);
+  const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
+  const bench = await Workbench.open({ memoryBytes, signal: options.signal });
+  try {
+    yield* WRITERS[options.format](scan, bench);
+  } finally {
+    await bench.close();
+  }
+}
+
+const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output> = {
+  async *jsonl(scan, bench) {
+    const members = scan.fields.flatMap(({ name, type }, i) => [
+      text(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`),
+      jsonOf(columnName(i), type),
+    ]);
+    for await (const batch of batches(scan, bench, [`concat(${members.join(', ')}, '}\n')`]))
+      yield batch.join('');
+  },
+
+  async *csv(scan, bench) {
+    if (scan.fields.length > 0)
+      yield csvLine(
+        scan.fields.map(({ name }) => name),
+        [],
+      );
+    const isText = scan.fields.map(({ type }) => type.kind === 'string' || type.kind === 'enum');
+    for await (const batch of cells(scan, bench)) yield batch.map((row) => csvLine(row, isText)).join('');
+  },
+
+  async *table(scan, bench) {
+    const table = new TextTable(scan.fields.map(({ name }) => name));
+    for await (const batch of cells(scan, bench)) yield table.add(batch);
+    yield table.end();
+  },
+
+  async *parquet(scan, bench) {
+    if (scan.fields.length === 0)
+      throw new LaketenderError('The table has no schema yet, and a Parquet file needs one.');
+    const task = 'write the Parquet file';
+    const declared = scan.fields.map(({ type }, i) => `${columnName(i)} ${sqlType(type)}`);
+    await bench.run(task, `CREATE TEMP TABLE result (${declared.join(', ')})`);
+    for await (const slice of scan.slices(bench))
+      await bench.run(slice.task, `INSERT INTO result ${slice.rows}`);
+    const named = scan.fields.map(({ name }, i) => `${columnName(i)} AS ${identifier(name)}`);
+    const file = bench.newFile();
+    await bench.run(task, `COPY (SELECT ${named.join(', ')} FROM result) TO ${text(file)} (FORMAT parquet)`);
+    yield* createReadStream(file) as AsyncIterable<Buffer>;
+  },
+};
+
+function cells(scan: TableScan, bench: Workbench): AsyncGenerator<Cell[][]> {
+  return batches(
+    scan,
+    bench,
+    scan.fields.map(({ type }, i) => cellOf(columnName(i), type)),
+  );
+}
+
+/** Each of `texts` is SQL of type VARCHAR. */
+async function* batches(scan: TableScan, bench: Workbench, texts: string[]): AsyncGenerator<Cell[][]> {
+  for await (const { rows, task } of scan.slices(bench)) {
+    yield* bench.stream(task, `SELECT ${texts.join(', ')} FROM (${rows})`) as AsyncGenerator<Cell[][]>;
+  }
+}

@@ -1,0 +1,50 @@
+import { isMetaField, latestSlices, type Field, type HudiTable } from '@laketender/table-format';
+import { columnName } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
+import { prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
+import { shapeOf } from '../merge/table-shape.ts';
+import { pathColumnsOf } from './partition-columns.ts';
+
+export interface TableScan {
+  /** The columns that Hudi shows. */
+  fields: Field[];
+  /** For each file slice, a query for its rows with those columns by position. It holds until the next is asked for. */
+  slices(bench: Workbench): AsyncGenerator<{ rows: string; task: string }>;
+}
+
+/** Plans a snapshot or read-optimized query. Whatever we refuse is refused here, before a row is given out. */
+export async function scanTable(table: HudiTable, readOptimized: boolean): Promise<TableScan> {
+  const slices = await latestSlices(table);
+  const shape = await shapeOf(table, slices);
+  if (!shape) return { fields: [], slices: async function* () {} };
+  shape.committed.assertNoGroupLost(slices);
+  const prepared: PreparedSlice[] = [];
+  for (const slice of slices) prepared.push(await prepareSlice(shape, slice, { baseOnly: readOptimized }));
+
+  const fromPath = pathColumnsOf(shape);
+  const stored = shape.schema.fields.map((field, position) => ({
+    field,
+    valueIn: () => columnName(position),
+  }));
+  const columns = [
+    ...stored.map((column) => fromPath.find(({ field }) => field.name === column.field.name) ?? column),
+    ...fromPath.filter(({ field }) => !stored.some((column) => column.field.name === field.name)),
+  ].filter(({ field }) => table.config.hasMetaFields || !isMetaField(field.name));
+  return {
+    fields: columns.map(({ field }) => field),
+    async *slices(bench) {
+      for (const each of prepared) {
+        const { rows } = await mergeSlice(bench, shape, each);
+        const shown = columns.map(
+          (column, i) => `${column.valueIn(each.slice.partition)} AS ${columnName(i)}`,
+        );
+        yield {
+          rows: `SELECT ${shown.join(', ')} FROM (${rows})`,
+          task: `read ${describeSlice(shape, each.slice)}`,
+        };
+        await bench.clear();
+      }
+    },
+  };
+}
