@@ -23,13 +23,15 @@ export interface Api {
 }
 
 export async function createApi(options: ApiOptions): Promise<Api> {
+  const problems = new ProblemFilter(options.log);
   const app = await NestFactory.create<NestFastifyApplication>(
     AppModule.with(options),
-    new FastifyAdapter({ bodyLimit: MAX_BODY_BYTES }),
+    // A URL that cannot be routed fails before any of Nest's filters is reached.
+    new FastifyAdapter({ bodyLimit: MAX_BODY_BYTES, frameworkErrors: problems.answer.bind(problems) }),
     { logger: ['error', 'fatal'], abortOnError: false },
   );
   app.useGlobalPipes(new StandardSchemaValidationPipe({ maxErrorMessagesLength: 2000 }));
-  app.useGlobalFilters(new ProblemFilter(options.log));
+  app.useGlobalFilters(problems);
   // TLS ends at the operator's proxy, if anywhere, so nothing here may insist on it.
   await app.register(helmet, {
     contentSecurityPolicy: { directives: { upgradeInsecureRequests: null } },

@@ -1,7 +1,7 @@
 // The program that runs one attempt: it takes a work order, and reports progress and an outcome.
 import { once } from 'node:events';
 import { workOrderSchema, type AttemptOutcome, type Service, type WorkReport } from '@laketender/contracts';
-import { LaketenderError, RefusedError, StorageError } from '@laketender/table-format';
+import { LaketenderError, LockError, RefusedError, StorageError } from '@laketender/table-format';
 import { compact } from './handlers/compaction.ts';
 import type { Handler } from './handlers/handler.ts';
 
@@ -30,7 +30,11 @@ process.exit();
 function toOutcome(error: unknown): AttemptOutcome {
   if (error instanceof RefusedError) return { kind: 'skipped', reason: `Refused: ${error.message}` };
   if (error instanceof LaketenderError) {
-    return { kind: 'failed', reason: error.message, retryable: error instanceof StorageError };
+    return {
+      kind: 'failed',
+      reason: error.message,
+      retryable: error instanceof StorageError || error instanceof LockError,
+    };
   }
   if (!stopping.signal.aborted) console.error(error);
   return { kind: 'failed', reason: error instanceof Error ? error.message : String(error), retryable: true };

@@ -1,7 +1,8 @@
 import { queueMessageSchema } from '@laketender/contracts';
-import { createPostgresBackend, Queue, Worker, type Job as Message } from 'bullmq';
+import { createPostgresBackend, Queue, runMigrations, Worker, type Job as Message } from 'bullmq';
 import { Redis } from 'ioredis';
-import type { Log, StoreOptions } from './store.ts';
+import type pg from 'pg';
+import type { Log } from './store.ts';
 
 type Producer = Pick<Queue, 'close'> & {
   addBulk(...messages: Parameters<Queue['addBulk']>): Promise<unknown>;
@@ -17,21 +18,16 @@ export class Queues {
   private readonly producers = new Map<string, Producer>();
 
   private constructor(
-    private readonly databaseUrl: string,
+    private readonly database: pg.Pool,
     private readonly redis: Redis | undefined,
     private readonly log: Log,
   ) {}
 
-  static async connect({
-    databaseUrl,
-    redisUrl,
-    log,
-  }: Omit<StoreOptions, 'migrationsFolder'>): Promise<Queues> {
-    return new Queues(
-      databaseUrl,
-      redisUrl === undefined ? undefined : await connectRedis(redisUrl, log),
-      log,
-    );
+  static async connect(database: pg.Pool, redisUrl: string | undefined, log: Log): Promise<Queues> {
+    if (redisUrl !== undefined) return new Queues(database, await connectRedis(redisUrl, log), log);
+    const client = await database.connect();
+    await runMigrations(client).finally(() => client.release());
+    return new Queues(database, undefined, log);
   }
 
   get connected(): boolean {
@@ -60,7 +56,7 @@ export class Queues {
       : new Worker(
           queueName(pool),
           process,
-          { connection: this.postgres, concurrency },
+          { connection: this.database, concurrency },
           createPostgresBackend,
         );
     worker.on('error', (error) => this.report(error));
@@ -79,14 +75,10 @@ export class Queues {
     if (known) return known;
     const queue = this.redis
       ? new Queue(queueName(pool), { connection: this.redis })
-      : new Queue(queueName(pool), { connection: this.postgres }, createPostgresBackend);
+      : new Queue(queueName(pool), { connection: this.database }, createPostgresBackend);
     queue.on('error', (error) => this.report(error));
     this.producers.set(pool, queue);
     return queue;
-  }
-
-  private get postgres() {
-    return { connectionString: this.databaseUrl, migrate: true, max: 3 };
   }
 
   /** While Redis is away every reconnection fails anew, and the loss has been logged once already. */

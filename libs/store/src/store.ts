@@ -9,7 +9,7 @@ export type Log = (message: string) => void;
 
 export interface StoreOptions {
   databaseUrl: string;
-  /** Without Redis, the queues live in the database. */
+  /** Without Redis, the queues live in the embedded database, whose search path has BullMQ's schema. */
   redisUrl?: string;
   migrationsFolder: string;
   log: Log;
@@ -33,9 +33,11 @@ export class Store {
   static async open({ databaseUrl, redisUrl, migrationsFolder, log }: StoreOptions): Promise<Store> {
     const pool = new pg.Pool({ connectionString: databaseUrl, connectionTimeoutMillis: 10_000 });
     pool.on('error', (error) => log(`Lost a database connection: ${error.message}`));
+    // A connection that is in use reports its loss through its query, and must not crash the process too.
+    pool.on('connect', (client) => client.on('error', () => undefined));
     try {
       await migrate(pool, migrationsFolder);
-      return new Store(pool, await Queues.connect({ databaseUrl, redisUrl, log }), log);
+      return new Store(pool, await Queues.connect(pool, redisUrl, log), log);
     } catch (error) {
       await pool.end();
       throw error;

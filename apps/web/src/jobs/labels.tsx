@@ -22,8 +22,8 @@ export function JobStateBadge({ job: { state } }: { job: Job }): ReactNode {
 }
 
 /** The job in one line: what it is doing, what it did, or why it did nothing. */
-export function summaryOf({ receipt, progress, reason, state, pool }: Job): string {
-  if (state === 'queued') return `${reason} Waiting for a worker of pool ${pool}.`;
+export function summaryOf({ receipt, progress, reason, state, attempts, pool }: Job): string {
+  if (state === 'queued' && attempts === 0) return `${reason} Waiting for a worker of pool ${pool}.`;
   if (!receipt) return progress ?? reason;
   const { before, after, rows } = receipt;
   const files = `${formatCount(before.files)} → ${formatCount(after.files, 'file')}`;

@@ -1,11 +1,19 @@
 import type { AttemptOutcome, JobReceipt, WorkOrder } from '@laketender/contracts';
-import { compactTable, type Receipt } from '@laketender/engine';
+import * as engine from '@laketender/engine';
+import type { Receipt } from '@laketender/engine';
 import type { Run } from './handler.ts';
 
 export async function compact(order: WorkOrder, run: Run): Promise<AttemptOutcome> {
   const { path, lock, writer, pendingOnly, memoryBytes } = order;
   const { timezone, index } = writer;
-  const { receipts } = await compactTable(path, { lock, timezone, index, pendingOnly, memoryBytes, ...run });
+  const { receipts } = await engine.compactTable(path, {
+    lock,
+    timezone,
+    index,
+    pendingOnly,
+    memoryBytes,
+    ...run,
+  });
   if (receipts.length === 0) {
     const reason = pendingOnly ? 'No compaction plan is pending.' : 'No file slice has logs to compact.';
     return { kind: 'skipped', reason };

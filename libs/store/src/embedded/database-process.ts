@@ -43,7 +43,7 @@ async function openDatabase(): Promise<PGlite> {
   try {
     if (!existsSync(DATABASE)) await createDatabase();
     const db = await PGlite.create(DATABASE);
-    // All clients share one session, so the search path that BullMQ asks for on connecting is set here.
+    // All clients share this one session, and BullMQ's SQL does not name its schema.
     await db.exec('SET search_path = public, bullmq');
     return db;
   } catch (cause) {

@@ -97,7 +97,8 @@ export class Multiplexer {
     for (let batch: Buffer | undefined = first; batch; batch = await nextBatch(reader)) {
       if (this.deliver(await this.execute(batch), socket) === 'idle') return;
     }
-    // The client left in the middle of a transaction.
+    // The client left in the middle of a transaction, and expects no further answer.
+    socket.destroy();
     this.deliver(await this.execute(SYNC), socket);
     this.deliver(await this.execute(ROLLBACK), socket);
   }

@@ -1,0 +1,98 @@
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Table } from '@laketender/contracts';
+import { afterAll, expect, it, onTestFinished } from 'vitest';
+import { childOf } from '../../../testing/service/children.ts';
+import { Client } from '../../../testing/service/client.ts';
+import { demoJobs } from '../../../testing/service/demo.ts';
+import { Program } from '../../../testing/service/program.ts';
+
+// The tests share a data folder, since creating a database takes seconds. Its path is too long for a socket.
+const top = mkdtempSync(join(tmpdir(), 'laketender-up-'));
+const dataDir = join(top, `état d'un lac ${'x'.repeat(120)}`);
+afterAll(() => rmSync(top, { recursive: true, force: true }));
+
+function laketender(args: string[], env: NodeJS.ProcessEnv = {}) {
+  const program = Program.laketender(args, env);
+  onTestFinished(() => program.dispose());
+  return program;
+}
+
+const up = (flags: string[] = [], env: NodeJS.ProcessEnv = {}) =>
+  laketender(['up', '--port', '0', '--data-dir', dataDir, ...flags], env);
+
+it('compacts demo tables unasked, stops on Ctrl-C, and restarts with the same token, tables and jobs', async () => {
+  // The demo's timelines are in UTC, wherever it is run.
+  const first = up(['--demo'], { TZ: 'America/Los_Angeles' });
+  const api = await Client.of(first);
+  expect(api.url).toMatch(/^http:\/\/127\.0\.0\.1:/);
+  expect(statSync(join(dataDir, 'admin-token')).mode & 0o777).toBe(0o600);
+  const jobs = await demoJobs(api);
+  const tables = await api.all<Table>('/tables');
+  expect(tables).toHaveLength(5);
+  expect(await first.signalGroup('SIGINT')).toBe(0);
+  expect(first.output).toMatch(/Stopping\.\n$/);
+
+  const again = await Client.of(up(['--demo']));
+  expect(again.token).toBe(api.token);
+  expect((await again.all<Table>('/tables')).map(({ id }) => id)).toEqual(tables.map(({ id }) => id));
+  expect(await again.all('/jobs')).toEqual(jobs);
+});
+
+it('refuses a second start on the same data folder, and leaves the first running', async () => {
+  const first = up();
+  const api = await Client.of(first);
+  const second = up();
+  expect(await second.ended).toBe(1);
+  expect(second.output).toContain(`is in use by another Laketender (process ${first.pid})`);
+  expect(await api.get('/me')).toMatchObject({ role: 'admin' });
+});
+
+it('starts again after all of its processes are killed, and has lost no write', async () => {
+  const first = up();
+  const { token } = await (
+    await Client.of(first)
+  ).expecting<{ token: string }>(201, 'POST', '/tokens', { name: 'kept', role: 'viewer' });
+  await first.signalGroup('SIGKILL');
+  expect(await (await Client.of(up())).as(token).get('/me')).toMatchObject({ name: 'kept' });
+});
+
+it('fails, and says why, when its database dies', async () => {
+  const program = up();
+  await Client.of(program);
+  process.kill(childOf(program, 'database-process'), 'SIGKILL');
+  expect(await program.ended).toBe(1);
+  expect(program.output).toContain('The embedded database stopped unexpectedly.');
+});
+
+it('names a busy port', async () => {
+  const squatter = createServer().listen(0, '127.0.0.1');
+  onTestFinished(() => void squatter.close());
+  await once(squatter, 'listening');
+  const { port } = squatter.address() as AddressInfo;
+  const program = up(['--port', String(port)]);
+  expect(await program.ended).toBe(1);
+  expect(program.output).toContain(`Port ${port} on 127.0.0.1 is in use.`);
+});
+
+it("honours the operator's own admin token, and does not print it", async () => {
+  const program = up([], { LAKETENDER_ADMIN_TOKEN: 'our-own-secret' });
+  const [, url = ''] = await program.prints(/Sign in at (\S+)\/ /);
+  expect(await new Client(url, 'our-own-secret').get('/me')).toMatchObject({ role: 'admin' });
+  expect(program.output).not.toContain('our-own-secret');
+});
+
+it.each<[string[], NodeJS.ProcessEnv, string]>([
+  [['up', '--port', '80808'], {}, '0 to 65535'],
+  [['up'], { LAKETENDER_TABLE_ROOTS: 'tables' }, 'LAKETENDER_TABLE_ROOTS: tables'],
+  [['api'], {}, 'Set DATABASE_URL'],
+  [['worker'], { DATABASE_URL: 'postgresql://127.0.0.1/db' }, 'Set REDIS_URL'],
+  [['worker', '--pool', 'a:b'], {}, '--pool must be'],
+])('treats %j with %j as a wrong call', async (args, env, message) => {
+  const program = laketender(args, env);
+  expect(await program.ended).toBe(2);
+  expect(program.output).toContain(message);
+});

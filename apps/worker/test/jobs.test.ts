@@ -1,0 +1,183 @@
+import { readdirSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { jobSchema, type FileSlice, type Instant, type Job, type Table } from '@laketender/contracts';
+import { expect, it } from 'vitest';
+import { busyTable } from '../../../testing/service/busy-table.ts';
+import { childOf } from '../../../testing/service/children.ts';
+import { NO_LOCK } from '../../../testing/service/client.ts';
+import { Deployment } from '../../../testing/service/deployment.ts';
+import { eventually } from '../../../testing/service/program.ts';
+import { caseOf, scratchFolder } from '../../../testing/tables.ts';
+
+const service = Deployment.forThisFile();
+
+const register = (name: string, settings = {}) =>
+  service.api.register({ path: service.copyOf(name), lock: NO_LOCK, ...settings });
+const run = async (table: Table) => service.api.finished(await service.api.compact(table));
+const jobsOf = (table: Table) => service.api.all<Job>(`/jobs?table=${table.id}&state=`, 1);
+const compactionsOf = async (table: Table) =>
+  (await service.api.all<Instant>(`/tables/${table.id}/timeline`)).filter(({ action }) =>
+    /^(commit|compaction)$/.test(action),
+  );
+const killJobProcess = () => process.kill(childOf(service.worker, 'job-process'), 'SIGKILL');
+
+it('compacts a table, keeps a receipt that matches storage, and then has nothing to do', async () => {
+  const table = await register('v9_mor_backlog');
+  const before = table.observation;
+  const job = jobSchema.parse(await run(table));
+  expect(job).toMatchObject({ state: 'succeeded', attempts: 1, requestedBy: 'admin', progress: null });
+
+  const slices = await service.api.all<FileSlice>(`/tables/${table.id}/file-slices`);
+  expect(slices.flatMap(({ logFiles }) => logFiles)).toEqual([]);
+  expect(job.receipt).toMatchObject({
+    verified: true,
+    rows: caseOf('v9_mor_backlog').rows,
+    before: { files: before.fileGroups + before.logFiles, bytes: before.baseBytes + before.logBytes },
+    after: { files: slices.length, bytes: slices.reduce((sum, { baseBytes }) => sum + baseBytes, 0) },
+  });
+  expect(await compactionsOf(table)).toMatchObject([
+    { time: job.receipt?.plans[0]?.instant, state: 'completed' },
+  ]);
+  await eventually(async () =>
+    expect((await service.api.get<Table>(`/tables/${table.id}`)).observation.logFiles).toBe(0),
+  );
+
+  const again = await run(table);
+  expect(again).toMatchObject({
+    state: 'skipped',
+    receipt: null,
+    reason: expect.stringContaining('No file slice'),
+  });
+  expect(await jobsOf(table)).toEqual([again, job]);
+  expect(await service.api.all(`/jobs?table=${table.id}&state=skipped`)).toEqual([again]);
+});
+
+it("totals the writer's pending plan and its own in one receipt", async () => {
+  const { receipt } = await run(await register('v8_mor_pending'));
+  const [theirs, ours] = receipt?.plans ?? [];
+  expect([theirs?.plannedBy, ours?.plannedBy]).toEqual(['writer', 'laketender']);
+  expect(receipt?.before.files).toBe(theirs!.before.files + ours!.before.files);
+});
+
+it("runs a writer's pending plan unasked under olap, and no more than that, but not under observe", async () => {
+  const observed = await register('v8_mor_pending');
+  const served = await register('v8_mor_pending', { profile: 'olap' });
+  const job = await service.api.finished(
+    await eventually(async () => jobSchema.parse((await jobsOf(served))[0])),
+  );
+  expect(job).toMatchObject({ state: 'succeeded', requestedBy: 'the olap profile' });
+  expect(job.receipt?.plans).toMatchObject([
+    { plannedBy: 'writer', instant: served.observation.pendingCompactions[0] },
+  ]);
+  expect(await jobsOf(observed)).toEqual([]);
+});
+
+it('makes one job of requests that share an Idempotency-Key, and refuses the key for another request', async () => {
+  const table = await register('v6_mor_no_mdt');
+  const key = { 'idempotency-key': 'nightly 2026-01-01' };
+  const jobs = await Promise.all([1, 2, 3, 4, 5].map(() => service.api.compact(table, key)));
+  const job = await service.api.finished(jobs[0]!);
+  expect(jobs.map(({ id }) => id)).toEqual(Array(5).fill(job.id));
+  expect(await service.api.compact(table, key)).toEqual(job);
+  const other = { service: 'compaction', pendingOnly: true };
+  expect((await service.api.send('POST', `/tables/${table.id}/jobs`, other, key)).status).toBe(422);
+  expect(await jobsOf(table)).toEqual([job]);
+});
+
+it('names a service that it does not have', async () => {
+  const { id } = await register('v6_mor_no_mdt');
+  const { body } = await service.api.send('POST', `/tables/${id}/jobs`, { service: 'clustering' });
+  expect(body).toMatchObject({
+    status: 400,
+    detail: expect.stringContaining('"clustering" is not supported'),
+  });
+});
+
+it('skips a table that the engine refuses, with its reason and no retry', async () => {
+  const table = await register('v6_mor_failed_write');
+  expect(await run(table)).toMatchObject({
+    state: 'skipped',
+    attempts: 1,
+    reason: expect.stringMatching(/^Refused: /),
+  });
+  expect(await compactionsOf(table)).toEqual([]);
+});
+
+it('fails on a damaged file, names it, and does not retry', async () => {
+  const table = await register('v9_mor_backlog');
+  const [slice] = await service.api.all<FileSlice>(`/tables/${table.id}/file-slices`);
+  const file = `${table.path}/${slice?.partition}/${slice?.baseFile}`;
+  writeFileSync(file, Buffer.alloc(statSync(file).size));
+  expect(await run(table)).toMatchObject({
+    state: 'failed',
+    attempts: 1,
+    reason: expect.stringContaining(file),
+  });
+});
+
+it('writes nothing through a link to the outside that appeared after registration', async () => {
+  const table = await register('v9_mor_backlog');
+  const [slice] = await service.api.all<FileSlice>(`/tables/${table.id}/file-slices`);
+  const [partition, outside] = [`${table.path}/${slice?.partition}`, `${scratchFolder()}/partition`];
+  renameSync(partition, outside);
+  symlinkSync(outside, partition);
+  const files = readdirSync(outside);
+  expect(await run(table)).toMatchObject({
+    state: 'failed',
+    reason: expect.stringContaining('LAKETENDER_TABLE_ROOTS'),
+  });
+  expect(readdirSync(outside)).toEqual(files);
+});
+
+it('runs one job at a time on a table, and meanwhile serves other tables', async () => {
+  const { table, job, release } = await busyTable(service);
+  const second = await service.api.compact(table);
+  expect(await run(await register('v6_mor_no_mdt'))).toMatchObject({ state: 'succeeded' });
+  expect(await service.api.get(`/jobs/${second.id}`)).toMatchObject({ state: 'queued', attempts: 0 });
+  expect((await service.api.send('DELETE', `/tables/${table.id}`)).status).toBe(409);
+
+  release();
+  expect(await service.api.finished(job)).toMatchObject({ state: 'succeeded' });
+  expect(await service.api.finished(second)).toMatchObject({ state: 'skipped' });
+});
+
+it('skips a queued job whose table has lost its lock since', async () => {
+  const { table, release } = await busyTable(service);
+  const second = await service.api.compact(table);
+  await service.api.expecting(200, 'PATCH', `/tables/${table.id}`, { lock: null });
+  release();
+  expect(await service.api.finished(second)).toMatchObject({
+    state: 'skipped',
+    reason: expect.stringContaining('No lock'),
+  });
+});
+
+it('retries a job whose process is killed, and gives up after the third time', async () => {
+  const { table, job, waiting, release } = await busyTable(service);
+  for (const attempt of [1, 2, 3]) {
+    await waiting(job, attempt);
+    killJobProcess();
+  }
+  expect(await service.api.finished(job)).toMatchObject({
+    state: 'failed',
+    attempts: 3,
+    reason: expect.stringContaining('SIGKILL'),
+  });
+  release();
+  expect(await run(table)).toMatchObject({ state: 'succeeded' });
+});
+
+it.each([
+  ['is stopped', 'SIGTERM', 0],
+  ['is killed', 'SIGKILL', 'SIGKILL'],
+] as const)(
+  'leaves no process behind when the worker %s, and the next worker finishes the job',
+  async (_how, signal, status) => {
+    const { table, job, release } = await busyTable(service);
+    // This waits for its children too.
+    expect(await service.worker.signal(signal)).toBe(status);
+    release();
+    await service.startWorker();
+    expect(await service.api.finished(job)).toMatchObject({ state: 'succeeded', attempts: 2 });
+    expect(await compactionsOf(table)).toMatchObject([{ state: 'completed' }]);
+  },
+);

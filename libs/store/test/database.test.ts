@@ -1,0 +1,111 @@
+import { once } from 'node:events';
+import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { PGlite } from '@electric-sql/pglite';
+import pg from 'pg';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { missingSql } from '../../../scripts/schema-diff.js';
+import { scratchFolder } from '../../../testing/tables.ts';
+import { Multiplexer } from '../src/embedded/multiplexer.ts';
+import { migrate } from '../src/migrations.ts';
+
+const MIGRATIONS = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));
+
+let db: PGlite;
+let multiplexer: Multiplexer;
+let address: pg.ClientConfig;
+let pool: pg.Pool;
+
+beforeAll(async () => {
+  db = await PGlite.create();
+  multiplexer = new Multiplexer(db, 'secret');
+  address = {
+    host: '127.0.0.1',
+    port: await multiplexer.listen(),
+    user: 'postgres',
+    password: 'secret',
+    ssl: false,
+  };
+  pool = new pg.Pool(address);
+});
+
+afterAll(async () => {
+  await pool.end();
+  await multiplexer.close();
+  await db.close();
+});
+
+async function connect(change: pg.ClientConfig = {}) {
+  const client = new pg.Client({ ...address, ...change });
+  await client.connect();
+  onTestFinished(() => client.end());
+  return client;
+}
+
+describe('the multiplexer', () => {
+  it('turns away a wrong password', async () => {
+    await expect(connect({ password: 'guess!' })).rejects.toThrow('password authentication failed');
+  });
+
+  it('gives each of many clients its own answers, large ones and errors too', async () => {
+    const ask = (n: number) =>
+      pool.query('SELECT $1::text AS text, 1 / $2::int', [String(n).repeat(20_000), n % 7]).then(
+        ({ rows }) => rows[0].text === String(n).repeat(20_000),
+        (error: Error) => error.message,
+      );
+    const numbers = [...Array(100).keys()];
+    expect(await Promise.all(numbers.map(ask))).toEqual(numbers.map((n) => n % 7 > 0 || 'division by zero'));
+  });
+
+  it('keeps other clients out of a transaction, and rolls it back when its client leaves', async () => {
+    await pool.query('CREATE TABLE drafts (n int)');
+    const [leaver, other] = [await connect(), await connect()];
+    await leaver.query('BEGIN; INSERT INTO drafts VALUES (1)');
+    const inserted = other.query('INSERT INTO drafts VALUES (2)');
+    await leaver.query('INSERT INTO drafts VALUES (3)');
+    await leaver.end();
+    await inserted;
+    expect((await pool.query('SELECT n FROM drafts')).rows).toEqual([{ n: 2 }]);
+  });
+
+  it('passes a notification to the client that listens', async () => {
+    const listener = await connect();
+    await listener.query('LISTEN news');
+    const heard = once(listener, 'notification');
+    await pool.query("SELECT pg_notify('news', $1)", ['hello']);
+    expect(await heard).toMatchObject([{ channel: 'news', payload: 'hello' }]);
+  });
+});
+
+describe('migrations', () => {
+  const exists = async (name: string) =>
+    (await pool.query('SELECT to_regclass($1) AS t', [name])).rows[0].t !== null;
+
+  it('build exactly the Prisma schema', async () => {
+    expect(await missingSql()).toBeUndefined();
+  });
+
+  it('apply once, all or none, and refuse a database that is newer or differs', async () => {
+    await Promise.all([migrate(pool, MIGRATIONS), migrate(pool, MIGRATIONS)]);
+    expect(await exists('jobs')).toBe(true);
+
+    const newer = scratchFolder();
+    cpSync(MIGRATIONS, newer, { recursive: true });
+    const add = (name: string, sql: string) => {
+      mkdirSync(`${newer}/${name}`, { recursive: true });
+      writeFileSync(`${newer}/${name}/migration.sql`, sql);
+    };
+    add('9_first', 'CREATE TABLE first (n int);');
+    add('9_second', 'CREATE TABEL second (n int);');
+    await expect(migrate(pool, newer)).rejects.toThrow('Migration 9_second failed: syntax error');
+    expect(await exists('first')).toBe(false);
+
+    add('9_second', 'CREATE TABLE second (n int);');
+    await migrate(pool, newer);
+    expect(await exists('first')).toBe(true);
+    await expect(migrate(pool, MIGRATIONS)).rejects.toThrow('Run a newer Laketender');
+
+    add('9_second', 'CREATE TABLE second (n bigint);');
+    await expect(migrate(pool, newer)).rejects.toThrow('9_second was changed');
+  });
+});

@@ -1,0 +1,64 @@
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
+import { expect, it } from 'vitest';
+import { scratchFolder } from '../../../testing/tables.ts';
+import { OutsideRootsError, TableRoots, UnusablePathError } from '../src/table-roots.ts';
+
+function layout() {
+  const top = scratchFolder();
+  for (const folder of ['root/a b/day=1', 'root/..dots', 'root-two', 'outside/deep']) {
+    mkdirSync(`${top}/${folder}`, { recursive: true });
+  }
+  symlinkSync(`${top}/outside/deep`, `${top}/root/exit`);
+  symlinkSync('../outside/not-yet', `${top}/root/dangling`);
+  symlinkSync('exit/../not-yet', `${top}/root/winding`);
+  symlinkSync('loop', `${top}/root/loop`);
+  symlinkSync(`${top}/root`, `${top}/alias`);
+  return { top, roots: new TableRoots([`${top}/alias`]) };
+}
+
+it.each([
+  ['root/a b/', 'root/a b'],
+  ['alias/a b', 'root/a b'],
+  ['root/..dots', 'root/..dots'],
+  ['outside/../root/new/lock', 'root/new/lock'],
+])('resolves %s to its real place in the root', async (given, real) => {
+  const { top, roots } = layout();
+  expect(await roots.resolve(`${top}/${given}`)).toBe(`${top}/${real}`);
+  expect(await roots.resolve(pathToFileURL(`${top}/${given}`).href)).toBe(`${top}/${real}`);
+});
+
+it.each([
+  'outside',
+  'root-two',
+  'root/..',
+  'root/../outside',
+  'root/exit',
+  'root/exit/new',
+  'root/dangling',
+  'root/winding',
+])('refuses %s, which leads outside', async (given) => {
+  const { top, roots } = layout();
+  await expect(roots.resolve(`${top}/${given}`)).rejects.toThrow(OutsideRootsError);
+});
+
+it('refuses a table that holds a link to the outside, and accepts links within the root', async () => {
+  const { top, roots } = layout();
+  symlinkSync(`${top}/root/a b`, `${top}/root/a b/day=1/back`);
+  expect(await roots.resolveTable(`${top}/root/a b`)).toBe(`${top}/root/a b`);
+  symlinkSync(`${top}/outside`, `${top}/root/a b/day=1/hour=2`);
+  await expect(roots.resolveTable(`${top}/root/a b`)).rejects.toThrow('day=1/hour=2 leads outside');
+});
+
+it('names what is wrong with a relative path, another storage and a loop of links', async () => {
+  const { top, roots } = layout();
+  await expect(roots.resolve('tables/a')).rejects.toThrow('not an absolute path');
+  await expect(roots.resolve('s3://bucket/a')).rejects.toThrow('s3:// storage is not supported');
+  await expect(roots.resolve(`${top}/root/loop`)).rejects.toThrow(UnusablePathError);
+});
+
+it('allows everything with no list, and nothing with an empty one', async () => {
+  const top = scratchFolder();
+  expect(await new TableRoots(undefined).resolve(top)).toBe(top);
+  await expect(new TableRoots([]).resolve(top)).rejects.toThrow(OutsideRootsError);
+});

@@ -1,0 +1,80 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll } from 'vitest';
+import { copyOfTable } from '../tables.ts';
+import { Client } from './client.ts';
+import { Program } from './program.ts';
+import { Servers } from './servers.ts';
+
+/**
+ * The built command, running as `up`, or under `npm run test:servers` as `api` and `worker` on real
+ * PostgreSQL and Redis. The same tests run on both.
+ */
+export class Deployment {
+  api!: Client;
+  /** The program that runs jobs. */
+  worker!: Program;
+  servers: Servers | undefined;
+  private folder = '';
+  private readonly programs: Program[] = [];
+
+  /** Starts before the file's tests, and stops after them. */
+  static forThisFile(): Deployment {
+    const deployment = new Deployment();
+    beforeAll(() => deployment.start());
+    afterAll(() => deployment.stop());
+    return deployment;
+  }
+
+  /** The one folder in LAKETENDER_TABLE_ROOTS. */
+  get root(): string {
+    return join(this.folder, 'tables');
+  }
+
+  /** A fresh copy of a test table, inside the root. */
+  copyOf(name: string): string {
+    return copyOfTable(name, mkdtempSync(join(this.root, `${name}-`)));
+  }
+
+  /** Starts the worker again. Embedded, that is everything, and `api` is a new client. */
+  async startWorker(): Promise<void> {
+    if (this.servers) {
+      this.worker = this.run('worker');
+      await this.worker.prints(/Taking jobs/);
+    } else {
+      this.worker = this.listen('up');
+      this.api = await Client.of(this.worker);
+    }
+  }
+
+  listen(command: 'up' | 'api'): Program {
+    return this.run(command, '--port', '0', '--data-dir', join(this.folder, 'data'));
+  }
+
+  run(...args: string[]): Program {
+    const program = Program.laketender(args, {
+      ...this.servers?.env,
+      LAKETENDER_TABLE_ROOTS: this.root,
+      LAKETENDER_OBSERVE_SECONDS: '2',
+      LAKETENDER_LEASE_SECONDS: '15',
+    });
+    this.programs.push(program);
+    return program;
+  }
+
+  private async start(): Promise<void> {
+    this.folder = realpathSync(mkdtempSync(join(tmpdir(), 'laketender-service-')));
+    mkdirSync(this.root);
+    if (!process.env.TEST_ON_SERVERS) return this.startWorker();
+    this.servers = await Servers.start();
+    // Both at once, so that they race to migrate the empty database.
+    [this.api] = await Promise.all([Client.of(this.listen('api')), this.startWorker()]);
+  }
+
+  private async stop(): Promise<void> {
+    await Promise.all(this.programs.map((program) => program.dispose()));
+    await this.servers?.stop();
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,100 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { Program } from './program.ts';
+
+const DEBIAN_POSTGRES = '/usr/lib/postgresql';
+const NOBODY = 65534;
+
+/** A PostgreSQL and a Redis of their own, on loopback. */
+export class Servers {
+  private constructor(
+    private readonly folder: string,
+    private readonly ports: { postgres: number; redis: number },
+    private postgres: Program,
+    private redis: Program,
+  ) {}
+
+  static async start(): Promise<Servers> {
+    const folder = mkdtempSync(join(tmpdir(), 'laketender-servers-'));
+    const ports = { postgres: await freePort(), redis: await freePort() };
+    return new Servers(
+      folder,
+      ports,
+      await startPostgres(folder, ports.postgres),
+      await startRedis(ports.redis),
+    );
+  }
+
+  get env(): { DATABASE_URL: string; REDIS_URL: string } {
+    return {
+      DATABASE_URL: `postgresql://postgres@127.0.0.1:${this.ports.postgres}/postgres`,
+      REDIS_URL: `redis://127.0.0.1:${this.ports.redis}`,
+    };
+  }
+
+  async stopPostgres(): Promise<void> {
+    await this.postgres.signal('SIGINT');
+  }
+
+  async restartPostgres(): Promise<void> {
+    this.postgres = await startPostgres(this.folder, this.ports.postgres);
+  }
+
+  async killRedis(): Promise<void> {
+    await this.redis.signal('SIGKILL');
+  }
+
+  /** It comes back empty. */
+  async restartRedis(): Promise<void> {
+    this.redis = await startRedis(this.ports.redis);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.postgres.signal('SIGQUIT'), this.redis.dispose()]);
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}
+
+export function findProgram(name: string, alsoIn: string[] = []): string {
+  const folders = [...(process.env.PATH ?? '').split(delimiter), ...alsoIn];
+  const found = folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
+  if (!found) throw new Error(`This suite needs ${name} on the PATH.`);
+  return found;
+}
+
+async function startPostgres(folder: string, port: number): Promise<Program> {
+  const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).sort().reverse() : [];
+  const bins = versions.map((version) => join(DEBIAN_POSTGRES, version, 'bin'));
+  // PostgreSQL will not run as root.
+  const asRoot = process.getuid?.() === 0;
+  if (asRoot) chownSync(folder, NOBODY, NOBODY);
+  const options = { cwd: folder, ...(asRoot && { uid: NOBODY, gid: NOBODY }) };
+
+  const creation = ['-A', 'trust', '-U', 'postgres', '-E', 'UTF8', '--no-locale', '--no-sync', '-D', 'data'];
+  if (!existsSync(join(folder, 'data'))) execFileSync(findProgram('initdb', bins), creation, options);
+  // A zone far from UTC shows up any time that is stored without one.
+  const settings = ['listen_addresses=127.0.0.1', 'unix_socket_directories=', 'timezone=Pacific/Auckland'];
+  const args = ['-D', 'data', '-p', String(port), ...settings.flatMap((setting) => ['-c', setting])];
+  const postgres = new Program(findProgram('postgres', bins), args, options);
+  await postgres.prints(/ready to accept connections/);
+  return postgres;
+}
+
+async function startRedis(port: number): Promise<Program> {
+  const args = ['--bind', '127.0.0.1', '--port', String(port), '--save', ''];
+  const redis = new Program(findProgram('redis-server'), args, { cwd: tmpdir() });
+  await redis.prints(/Ready to accept connections/);
+  return redis;
+}

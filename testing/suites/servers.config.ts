@@ -1,0 +1,3 @@
+import { suite } from './suite.ts';
+
+export default suite(['apps/{api,worker}/test/**/*.{test,servers}.ts'], { TEST_ON_SERVERS: '1' });
