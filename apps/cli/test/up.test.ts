@@ -62,7 +62,7 @@ it('starts again after all of its processes are killed, and has lost no write', 
 
 it('fails, and says why, when its database dies', async () => {
   const program = up();
-  await Client.of(program);
+  await (await Client.of(program)).get('/jobs');
   process.kill(childOf(program, 'database-process'), 'SIGKILL');
   expect(await program.ended).toBe(1);
   expect(program.output).toContain('The embedded database stopped unexpectedly.');

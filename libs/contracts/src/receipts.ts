@@ -17,7 +17,7 @@ export const planReceiptSchema = z.object({
     z.object({
       partition: z.string(),
       fileId: z.string(),
-      baseFile: z.string().nullable(),
+      baseFile: z.string(),
       checksum: z.string(),
       inserts: z.number(),
       updates: z.number(),

@@ -51,17 +51,20 @@ export class Queues {
     handle: (jobId: string) => Promise<void>,
   ): Promise<Consumer> {
     const process = (message: Message) => handle(queueMessageSchema.parse(message.data).jobId);
+    // A worker that runs before it is ready spins for ever if its first connection fails.
+    const options = { concurrency, autorun: false, runRetryDelay: 1000 };
     const worker = this.redis
-      ? new Worker(queueName(pool), process, { connection: this.redis, concurrency })
+      ? new Worker(queueName(pool), process, { connection: this.redis, ...options })
       : new Worker(
           queueName(pool),
           process,
-          { connection: this.database, concurrency },
+          { connection: this.database, ...options },
           createPostgresBackend,
         );
     worker.on('error', (error) => this.report(error));
     worker.on('failed', (_message, error) => this.report(error));
     await worker.waitUntilReady();
+    worker.run().catch((error: Error) => this.report(error));
     return { close: () => worker.close(!this.connected) };
   }
 

@@ -1,4 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 const STOP_DEADLINE_MS = 20_000;
+const CAUSE_PATIENCE_MS = 250;
 
 export interface Lifetime {
   /** Registers the closing of something just opened. What was opened last closes first. */
@@ -21,7 +24,11 @@ export async function runUntilStopped(start: (lifetime: Lifetime) => Promise<voi
   void stopped.then((failure) => setTimeout(giveUp, STOP_DEADLINE_MS, failure).unref());
 
   try {
-    await start({ defer: (close) => closers.push(close), fail: stop });
+    await start({ defer: (close) => closers.push(close), fail: stop }).catch(async (error: Error) => {
+      // If a failure is being reported, this error only follows from it.
+      await sleep(CAUSE_PATIENCE_MS);
+      stop(error);
+    });
     const failure = await stopped;
     if (failure) throw failure;
     log('Stopping.');

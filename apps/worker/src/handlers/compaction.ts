@@ -1,25 +1,24 @@
 import type { AttemptOutcome, JobReceipt, WorkOrder } from '@laketender/contracts';
-import * as engine from '@laketender/engine';
-import type { Receipt } from '@laketender/engine';
+import { compactTable, type Receipt } from '@laketender/engine';
 import type { Run } from './handler.ts';
 
 export async function compact(order: WorkOrder, run: Run): Promise<AttemptOutcome> {
   const { path, lock, writer, pendingOnly, memoryBytes } = order;
-  const { timezone, index } = writer;
-  const { receipts } = await engine.compactTable(path, {
+  const { receipts, deferred } = await compactTable(path, {
     lock,
-    timezone,
-    index,
+    timezone: writer.timezone,
+    index: writer.index,
     pendingOnly,
     memoryBytes,
     ...run,
   });
   if (receipts.length === 0) {
-    const reason = pendingOnly ? 'No compaction plan is pending.' : 'No file slice has logs to compact.';
-    return { kind: 'skipped', reason };
+    const idle = pendingOnly ? 'No compaction plan is pending.' : 'No file slice has logs to compact.';
+    return { kind: 'skipped', reason: deferred ?? idle };
   }
-  const instants = receipts.map(({ instant }) => instant).join(' and ');
-  return { kind: 'succeeded', reason: `Verified and committed ${instants}.`, receipt: total(receipts) };
+  const done = `Verified and committed ${receipts.map(({ instant }) => instant).join(' and ')}.`;
+  const reason = deferred === undefined ? done : `${done} The rest was not planned: ${deferred}`;
+  return { kind: 'succeeded', reason, receipt: total(receipts) };
 }
 
 function total(plans: Receipt[]): JobReceipt {
