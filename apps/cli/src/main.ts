@@ -1,14 +1,40 @@
-import { Command } from 'commander';
+import { Command, CommanderError } from 'commander';
+import manifest from '../../../package.json' with { type: 'json' };
 import { registerApi } from './commands/api.ts';
+import { registerCompact } from './commands/compact.ts';
+import { registerInspect } from './commands/inspect.ts';
+import { registerRead } from './commands/read.ts';
 import { registerUp } from './commands/up.ts';
 import { registerWorker } from './commands/worker.ts';
 
-const program = new Command('laketender');
-registerUp(program);
-registerApi(program);
-registerWorker(program);
+const WRONG_CALL = 2;
+
+const program = new Command('laketender')
+  .description('Table services for Apache Hudi, away from the writers.')
+  .version(manifest.version)
+  .addHelpText(
+    'after',
+    '\nExit status: 0 done or nothing to do, 1 failed, 2 wrong call, 3 refused with nothing written.',
+  )
+  .showHelpAfterError('Add --help to see the usage.')
+  .exitOverride();
+for (const register of [
+  registerUp,
+  registerInspect,
+  registerRead,
+  registerCompact,
+  registerApi,
+  registerWorker,
+]) {
+  register(program);
+}
 
 await program.parseAsync().catch((error: Error & { exitStatus?: number }) => {
+  if (error instanceof CommanderError) {
+    // Commander has printed its message already.
+    process.exitCode = error.exitCode === 0 ? 0 : WRONG_CALL;
+    return;
+  }
   console.error(error.message);
   process.exitCode = error.exitStatus ?? 1;
 });

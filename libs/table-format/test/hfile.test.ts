@@ -42,6 +42,16 @@ describe.each(['v6_mor_backlog', 'v8_mor_backlog', 'v9_mor_backlog'])('an HFile 
   });
 });
 
+// The HBase writer in Hudi 0.15.0's bundle made these, with blocks and index blocks of 128 bytes.
+it.each(['gzip', 'plain'])('reads past the index and meta blocks of a %s file with a deep index', (codec) => {
+  const bytes = readFileSync(new URL(`../../../fixtures/hfiles/deep-index-${codec}.hfile`, import.meta.url));
+
+  expect(['IDXLEAF2', 'IDXINTE2', 'METABLKc'].filter((magic) => !bytes.includes(magic))).toEqual([]);
+  expect(entriesOf(bytes).map(({ key, value }) => `${key}=${value}`)).toEqual(
+    Array.from({ length: 120 }, (_, n) => `key-${String(n).padStart(3, '0')}=value ${n}`),
+  );
+});
+
 it('checks the checksums that HBase writes', () => {
   const bytes = baseFileOf('v6_mor_backlog');
   const firstChecksum = bytes.readInt32BE(29);

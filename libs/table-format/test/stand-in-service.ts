@@ -1,4 +1,4 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import {
   baseFileName,
@@ -44,7 +44,7 @@ export async function planBacklog(table) {
       baseInstant,
       baseFile: baseFile?.name ?? null,
       logFiles: logFiles.map(({ name }) => name),
-      metrics: {},
+      metrics: { TOTAL_LOG_FILES_SIZE: 1 },
     }));
   return operations.length > 0 ? { operations, extraMetadata: {} } : null;
 }
@@ -137,4 +137,14 @@ export function intercepted(storage, around) {
       return (...args) => around(() => target[name](...args), `${name} ${target.describe(args[0])}`);
     },
   });
+}
+
+export async function all(iterable) {
+  const items = [];
+  for await (const item of iterable) items.push(item);
+  return items;
+}
+
+export function contentsOf(path) {
+  return filesOf(path).map((file) => [file, readFileSync(join(path, file), 'latin1')]);
 }

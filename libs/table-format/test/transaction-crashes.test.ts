@@ -1,10 +1,11 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
 import { LaketenderError, LocalStorage, openTable, readRanges, StorageError } from '../src/index.ts';
 import {
   compact,
+  contentsOf,
   filesOf,
   intercepted,
   latestBaseFiles,
@@ -96,8 +97,6 @@ async function freshCopy(name) {
   const old = { latest: await latestBaseFiles(path), listed: await listedBaseFiles(path) };
   return { path, before: filesOf(path), old };
 }
-
-const contentsOf = (path) => filesOf(path).map((file) => [file, readFileSync(join(path, file), 'latin1')]);
 
 // Table versions 8 and 9 make the same changes in the same order.
 describe.each(['v6_mor_backlog', 'v9_mor_backlog'])('a compaction of %s', (name) => {

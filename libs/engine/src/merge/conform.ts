@@ -6,6 +6,8 @@ export interface Source {
   file: string;
   fields: Field[];
   isParquet: boolean;
+  /** Whether Hudi leaves it to Avro's own reader to widen this file's values, where that reader can. */
+  isResolvedByAvro: boolean;
 }
 
 /**
@@ -13,11 +15,17 @@ export interface Source {
  * schema; undefined where the file lacks the field. Refuses a change of type that Hudi does not make.
  */
 export function conformColumns(source: Source, target: Field[]): (string | undefined)[] {
-  return target.map((field) => {
-    const position = positionOf(field.name, source.fields);
-    const from = source.fields[position];
-    return from && new Conformer(source).convert(sql.columnName(position), from.type, field.type, field.name);
-  });
+  const columnsBy = (conformer: Conformer): (string | undefined)[] =>
+    target.map((field) => {
+      const position = positionOf(field.name, source.fields);
+      const from = source.fields[position];
+      return from && conformer.convert(sql.columnName(position), from.type, field.type, field.name);
+    });
+  const conformer = new Conformer(source);
+  const columns = columnsBy(conformer);
+  return conformer.makesText && source.isResolvedByAvro
+    ? columnsBy(new Conformer({ ...source, isResolvedByAvro: false }))
+    : columns;
 }
 
 /** What stands in for a field that a file lacks. Only Avro's own reader applies a nullable field's default. */
@@ -50,6 +58,8 @@ function isWhole(type: DataType): boolean {
 }
 
 class Conformer {
+  /** Whether some value becomes a string, which Avro's reader cannot do. */
+  makesText = false;
   private readonly source: Source;
 
   constructor(source: Source) {
@@ -122,6 +132,7 @@ class Conformer {
 
   private widen(value: string, from: DataType, to: DataType): string | undefined {
     const change = `${familyOf(from)} to ${familyOf(to)}`;
+    this.makesText ||= to.kind === 'string' && familyOf(from) !== 'string';
     if (from.kind === 'decimal' && to.kind === 'decimal') {
       return to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale
         ? value
@@ -132,7 +143,8 @@ class Conformer {
     if (familyOf(from) === familyOf(to) || PLAIN_CASTS.includes(change)) return value;
     switch (change) {
       case 'float to double':
-        return `CAST(java_text(${value}, true) AS DOUBLE)`;
+        // Avro makes 0.10000000149011612 of the float 0.1, and Hudi's own code makes 0.1.
+        return this.source.isResolvedByAvro ? value : `CAST(java_text(${value}, true) AS DOUBLE)`;
       case 'float to string':
       case 'double to string':
         return `java_text(${value}, ${from.kind === 'float'})`;

@@ -96,7 +96,7 @@ function project({ schema }: TableShape, source: Source, isPartial: boolean): Pr
 }
 
 function parquetSource(footer: ParquetFooter, file: string): Source {
-  return { file, fields: format.fieldsOfFooter(footer, file), isParquet: true };
+  return { file, fields: format.fieldsOfFooter(footer, file), isParquet: true, isResolvedByAvro: false };
 }
 
 function parquetBlockSource({ table }: TableShape, block: SliceBlock): Promise<Source> {
@@ -113,7 +113,7 @@ function avroBlockSource({ table }: TableShape, block: SliceBlock): Source {
       `${file}: an HFile log block in a table without meta fields is not supported.`,
     );
   }
-  return { file, fields, isParquet: false };
+  return { file, fields, isParquet: false, isResolvedByAvro: table.config.version < 9 };
 }
 
 function refuseOldDeleteBlock({ table }: TableShape, block: SliceBlock): Promise<void> {

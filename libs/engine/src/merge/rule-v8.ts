@@ -1,4 +1,3 @@
-import { OPERATION_FIELD } from '@laketender/table-format';
 import {
   anyOf,
   decide,
@@ -75,7 +74,8 @@ export function version8Rule(settings: RuleSettings, hasPartialBlocks: boolean):
     foldsRows: payload !== undefined || hasPartialBlocks,
     fill: hasPartialBlocks ? ABSENT_COLUMNS : payload?.fill,
     comparesWith: isPlainClass,
-    isDelete: (row) => anyOf([...settings.deleteFlags(row, payload), `${row.column(OPERATION_FIELD)} = 'D'`]),
+    // On Spark, this release takes no notice of `_hoodie_operation`.
+    isDelete: (row) => anyOf(settings.deleteFlags(row, payload)),
     leavesNoRow: (event) => event.isDelete,
     betweenEvents: (old, next) => decide([[next.isTombstone, tombstoneOver(old, next)]], merge(old, next)),
     // Once a slice has partial-column blocks, any delete removes the base row.

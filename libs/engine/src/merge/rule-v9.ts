@@ -66,7 +66,8 @@ function partialUpdateMode(settings: RuleSettings): Fill | undefined {
   if (mode === 'IGNORE_DEFAULTS') return { isGap: isDefaultObject, keepsLaterMeta: false };
   if (mode !== 'FILL_UNAVAILABLE') settings.refuse(`the partial update mode ${mode}`);
   const marker = settings.mergeProperty('hoodie.write.partial.update.unavailable.value');
-  return marker === undefined ? undefined : markerFill(marker, ['string', 'bytes']);
+  // On Spark, Hudi never recognises the marker in a column of bytes.
+  return marker === undefined ? undefined : markerFill(marker, ['string']);
 }
 
 /** Hudi compares by identity, which holds for null and for the boxed values that Java caches. */

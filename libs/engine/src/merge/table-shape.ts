@@ -11,6 +11,8 @@ export interface TableShape {
   table: HudiTable;
   /** As in a base file: with the meta fields, which hold nulls in a table that does not populate them. */
   schema: TableSchema;
+  /** As a commit records it. */
+  commitSchema: string;
   committed: format.CommittedFiles;
   ruleFor(hasPartialBlocks: boolean): MergeRule;
   keyOf(row: Row): string;
@@ -35,6 +37,7 @@ export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<Ta
   return {
     table,
     schema,
+    commitSchema: format.withMetaFields(found, []).text,
     committed: await format.CommittedFiles.of(table),
     ruleFor: (hasPartialBlocks) => RULES[table.config.version](settings, hasPartialBlocks),
     keyOf: (row) =>

@@ -1,43 +1,65 @@
-import { RefusedError, schemaOfProperties, type Field } from '@laketender/table-format';
-import { sqlType, text } from '../duckdb/sql.ts';
+import { RefusedError, schemaOfProperties, type Field, type HudiTable } from '@laketender/table-format';
+import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 
-const NULL_PARTITIONS = ['__HIVE_DEFAULT_PARTITION__'];
+const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 
-/** A partition column that the data files leave out, and whose value stands only in the folder's name. */
-export interface PathColumn {
+/** A column as a query shows it. */
+export interface ShownColumn {
   field: Field;
+  /** SQL over a merged slice of this partition. */
   valueIn(partition: string): string;
 }
 
-/** The columns that `hoodie.datasource.write.drop.partition.columns` keeps out of the files. */
-export function pathColumnsOf({ table, schema }: TableShape): PathColumn[] {
-  const { properties, partitionFields } = table.config;
-  const isOn = (option: string): boolean => properties.get(`hoodie.datasource.write.${option}`) === 'true';
-  if (!isOn('drop.partition.columns')) return [];
-  const known = [...schema.fields, ...(schemaOfProperties(table)?.fields ?? [])];
+/** The stored columns, with the partition columns as Hudi takes them from the folder's name. */
+export function shownColumnsOf({ table, schema }: TableShape): ShownColumn[] {
+  const { properties, partitionFields, version } = table.config;
+  const areDropped = properties.get('hoodie.datasource.write.drop.partition.columns') === 'true';
+  const fromPath = (field: Field): ShownColumn => ({
+    field,
+    valueIn(partition) {
+      const value = valueInPath(table, partition, field.name);
+      if (value === undefined) {
+        throw new RefusedError(
+          `${table.storage.describe(partition)}: this path does not hold one value for each partition field.`,
+        );
+      }
+      return `CAST(${value === NULL_PARTITION ? 'NULL' : text(value)} AS ${sqlType(field.type)})`;
+    },
+  });
 
-  function textOf(partition: string, name: string, level: number): string {
-    const parts = partitionFields.length === 1 ? [partition] : partition.split('/');
-    if (parts.length !== partitionFields.length) {
-      throw new RefusedError(
-        `${table.storage.describe(partition)}: this path does not hold one value for each partition field.`,
-      );
-    }
-    const part = parts[level] ?? '';
-    const value = part.startsWith(`${name}=`) ? part.slice(name.length + 1) : part;
-    // Hudi, like Hive, escapes single ASCII characters.
-    return value.replace(/%([0-7][0-9A-F])/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)));
-  }
-
-  return partitionFields.map((name, level) => {
-    const type = known.find((field) => field.name === name)?.type ?? { kind: 'string' };
+  const stored = schema.fields.map((field, position): ShownColumn => {
+    if (!partitionFields.includes(field.name)) return { field, valueIn: () => columnName(position) };
+    if (areDropped) return fromPath(field);
+    // An empty string shares its folder with null, and from 1.0 on Hudi reads both as null.
+    const isNull = (partition: string): boolean =>
+      version >= 8 && valueInPath(table, partition, field.name) === NULL_PARTITION;
     return {
-      field: { name, type, nullable: true, valueBranch: 1, default: null },
-      valueIn(partition) {
-        const value = textOf(partition, name, level);
-        return `CAST(${NULL_PARTITIONS.includes(value) ? 'NULL' : text(value)} AS ${sqlType(type)})`;
-      },
+      field,
+      valueIn: (partition) => (isNull(partition) ? fromPath(field).valueIn(partition) : columnName(position)),
     };
   });
+  if (!areDropped) return stored;
+  const created = schemaOfProperties(table)?.fields ?? [];
+  const missing = partitionFields.filter((name) => !schema.fields.some((field) => field.name === name));
+  return [
+    ...stored,
+    ...missing.map((name) => fromPath(created.find((field) => field.name === name) ?? textField(name))),
+  ];
+}
+
+function valueInPath(
+  { config: { partitionFields } }: HudiTable,
+  partition: string,
+  name: string,
+): string | undefined {
+  const parts = partitionFields.length === 1 ? [partition] : partition.split('/');
+  const part = parts.length === partitionFields.length ? parts[partitionFields.indexOf(name)] : undefined;
+  const value = part?.startsWith(`${name}=`) ? part.slice(name.length + 1) : part;
+  // Hudi, like Hive, escapes single ASCII characters.
+  return value?.replace(/%([0-7][0-9A-F])/gi, (_, code: string) => String.fromCharCode(parseInt(code, 16)));
+}
+
+function textField(name: string): Field {
+  return { name, type: { kind: 'string' }, nullable: true, valueBranch: 1, default: null };
 }

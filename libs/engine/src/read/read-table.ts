@@ -7,8 +7,7 @@ import { scanTable, type TableScan } from './scan-table.ts';
 import { csvLine, TextTable, type Cell } from './text-formats.ts';
 import { cellOf, jsonOf } from './text-values.ts';
 
-export const READ_FORMATS = ['table', 'jsonl', 'csv', 'parquet'] as const;
-export type ReadFormat = (typeof READ_FORMATS)[number];
+export type ReadFormat = 'table' | 'jsonl' | 'json' | 'csv' | 'parquet';
 
 export interface ReadOptions {
   format: ReadFormat;
@@ -34,12 +33,16 @@ export async function* readTable(table: HudiTable, options: ReadOptions): Output
 
 const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output> = {
   async *jsonl(scan, bench) {
-    const members = scan.fields.flatMap(({ name, type }, i) => [
-      text(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`),
-      jsonOf(columnName(i), type),
-    ]);
-    for await (const batch of batches(scan, bench, [`concat(${members.join(', ')}, '}\n')`]))
-      yield batch.join('');
+    for await (const batch of objects(scan, bench)) yield `${batch.join('\n')}\n`;
+  },
+
+  async *json(scan, bench) {
+    let separator = '[\n';
+    for await (const batch of objects(scan, bench)) {
+      yield separator + batch.join(',\n');
+      separator = ',\n';
+    }
+    yield separator === ',\n' ? '\n]\n' : '[]\n';
   },
 
   async *csv(scan, bench) {
@@ -72,6 +75,14 @@ const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output>
     yield* createReadStream(file) as AsyncIterable<Buffer>;
   },
 };
+
+function objects(scan: TableScan, bench: Workbench): AsyncGenerator<Cell[][]> {
+  const members = scan.fields.flatMap(({ name, type }, i) => [
+    text(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`),
+    jsonOf(columnName(i), type),
+  ]);
+  return batches(scan, bench, [`concat(${members.join(', ')}, '}')`]);
+}
 
 function cells(scan: TableScan, bench: Workbench): AsyncGenerator<Cell[][]> {
   return batches(

@@ -4,7 +4,7 @@ import type { Workbench } from '../duckdb/workbench.ts';
 import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
-import { pathColumnsOf } from './partition-columns.ts';
+import { shownColumnsOf } from './partition-columns.ts';
 
 export interface TableScan {
   /** The columns that Hudi shows. */
@@ -22,15 +22,9 @@ export async function scanTable(table: HudiTable, readOptimized: boolean): Promi
   const prepared: PreparedSlice[] = [];
   for (const slice of slices) prepared.push(await prepareSlice(shape, slice, { baseOnly: readOptimized }));
 
-  const fromPath = pathColumnsOf(shape);
-  const stored = shape.schema.fields.map((field, position) => ({
-    field,
-    valueIn: () => columnName(position),
-  }));
-  const columns = [
-    ...stored.map((column) => fromPath.find(({ field }) => field.name === column.field.name) ?? column),
-    ...fromPath.filter(({ field }) => !stored.some((column) => column.field.name === field.name)),
-  ].filter(({ field }) => table.config.hasMetaFields || !isMetaField(field.name));
+  const columns = shownColumnsOf(shape).filter(
+    ({ field }) => table.config.hasMetaFields || !isMetaField(field.name),
+  );
   return {
     fields: columns.map(({ field }) => field),
     async *slices(bench) {

@@ -1,0 +1,28 @@
+import { pipeline } from 'node:stream/promises';
+import { errorCodeOf, LaketenderError, StorageError } from '@laketender/table-format';
+
+export function printJson(value: unknown): Promise<void> {
+  return print([`${JSON.stringify(value, null, 2)}\n`]);
+}
+
+/** Writes to standard output. A reader that leaves early, as `head` does, is no failure. */
+export async function print(pieces: Iterable<string> | AsyncIterable<string | Buffer>): Promise<void> {
+  try {
+    await pipeline(pieces, process.stdout, { end: false });
+  } catch (error) {
+    const code = errorCodeOf(error);
+    if (code === 'EPIPE') return;
+    throw code === undefined || error instanceof LaketenderError
+      ? error
+      : new StorageError('write', 'standard output', error);
+  }
+}
+
+/** Aborts at the first Ctrl-C or SIGTERM, so that the command can clean up. A second one ends the process. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM'] as const) {
+    process.once(name, () => controller.abort(new LaketenderError(`Stopped by ${name}.`)));
+  }
+  return controller.signal;
+}

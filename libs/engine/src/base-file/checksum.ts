@@ -1,0 +1,32 @@
+import { isPrimitive, type DataType, type Field } from '@laketender/table-format';
+import { ELEMENT, mappedList, member } from '../duckdb/sql.ts';
+
+export interface RowSummary {
+  rows: number;
+  /** The sum of the rows' 64-bit hashes, in hexadecimal, so it does not depend on their order. */
+  checksum: string;
+}
+
+/** A hash of a row's key and all its values. */
+export function rowHash(fields: Field[], values: string[]): string {
+  const outlines = fields.flatMap(({ type }, i) => outlineOf(values[i]!, type));
+  return `hash(${[...values, ...outlines].join(', ')})`;
+}
+
+export function checksumOf(sum: bigint): string {
+  return BigInt.asUintN(64, sum).toString(16).padStart(16, '0');
+}
+
+/** DuckDB gives null, an empty list and a struct of nulls one hash, so their outline is hashed as well. */
+function outlineOf(value: string, type: DataType): string[] {
+  if (isPrimitive(type)) return [];
+  if (type.kind === 'record') {
+    return [
+      `${value} IS NULL`,
+      ...type.fields.flatMap((field, i) => outlineOf(member(value, i), field.type)),
+    ];
+  }
+  const [list, item] = type.kind === 'array' ? [value, type.element] : [`map_values(${value})`, type.value];
+  const inner = outlineOf(ELEMENT, item.type);
+  return [`len(${list})`, ...(inner.length > 0 ? [mappedList(list, `hash(${inner.join(', ')})`)] : [])];
+}

@@ -1,0 +1,51 @@
+import { BLOOM_FOOTER_KEYS, BloomFilter } from '@laketender/table-format';
+
+/** The bloom filter and key range by which Hudi's writers find the file that holds a key. */
+export class KeyIndex {
+  private readonly filter = new BloomFilter();
+  private least: Buffer | undefined;
+  private greatest: Buffer | undefined;
+
+  /** `values` are PLAIN byte arrays: each key after its length. */
+  add(values: Buffer): void {
+    for (let at = 0; at < values.length;) {
+      const start = at + 4;
+      at = start + values.readUInt32LE(at);
+      this.filter.add(values, start, at);
+      if (!this.least || compareAsJava(values, start, at, this.least) < 0)
+        this.least = Buffer.from(values.subarray(start, at));
+      if (!this.greatest || compareAsJava(values, start, at, this.greatest) > 0) {
+        this.greatest = Buffer.from(values.subarray(start, at));
+      }
+    }
+  }
+
+  footerEntries(): Record<string, string> {
+    const { least, greatest, filter } = this;
+    return {
+      [BLOOM_FOOTER_KEYS.filter]: filter.serialize(),
+      [BLOOM_FOOTER_KEYS.type]: filter.type,
+      ...(least &&
+        greatest && {
+          [BLOOM_FOOTER_KEYS.minKey]: least.toString(),
+          [BLOOM_FOOTER_KEYS.maxKey]: greatest.toString(),
+        }),
+    };
+  }
+}
+
+/**
+ * Hudi tests a key against the range as Java strings, in UTF-16. That is the order of the UTF-8 bytes, except
+ * that characters from U+E000 to U+FFFF come after those that take four bytes.
+ */
+function compareAsJava(bytes: Buffer, start: number, end: number, other: Buffer): number {
+  const shared = Math.min(end - start, other.length);
+  for (let i = 0; i < shared; i++) {
+    if (bytes[start + i] !== other[i]) return rank(bytes[start + i]!) - rank(other[i]!);
+  }
+  return end - start - other.length;
+}
+
+function rank(byte: number): number {
+  return byte === 0xee || byte === 0xef ? byte + 0x10 : byte;
+}

@@ -1,0 +1,86 @@
+import { LaketenderError } from '@laketender/table-format';
+import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
+import type { Bounds } from '../parquet/thrift.ts';
+
+/** Turns DuckDB's PLAIN values of a column, and its bounds, into the physical type that the Avro schema asks for. */
+export interface ValueConverter {
+  values(plain: Buffer): Buffer;
+  bounds(bounds: Bounds): Bounds | undefined;
+}
+
+const UNCHANGED: ValueConverter = { values: (plain) => plain, bounds: (bounds) => bounds };
+const STAGED_DECIMAL_WIDTHS = new Map<number, number>([
+  [Physical.int32, 4],
+  [Physical.int64, 8],
+  [Physical.fixed, 16],
+]);
+
+export function converterFor(leaf: Leaf, stagedType: number): ValueConverter {
+  const { type } = leaf;
+  const width = STAGED_DECIMAL_WIDTHS.get(stagedType);
+  if (type.kind === 'decimal' && width !== undefined) return decimalConverter(leaf, width, type.size);
+  if (type.kind === 'fixed' && stagedType === Physical.bytes) {
+    return {
+      values: (plain) => withoutLengths(leaf, plain, type.size),
+      bounds: (bounds) => (bounds.minIsExact && bounds.maxIsExact ? bounds : undefined),
+    };
+  }
+  if (stagedType === leaf.physicalType) return UNCHANGED;
+  throw new LaketenderError(`The column ${leaf.path.join('.')} was staged with the wrong physical type.`);
+}
+
+/** DuckDB stores a decimal as a little-endian int or long, or in 16 big-endian bytes. */
+function decimalConverter(leaf: Leaf, width: number, size: number | null): ValueConverter {
+  const fixed = (plain: Buffer): Buffer => toBigEndian(leaf, plain, width, size ?? width);
+  return {
+    values: (plain) => (size === null ? withLengths(fixed(plain), width) : fixed(plain)),
+    bounds: (bounds) => ({
+      ...bounds,
+      min: fixed(Buffer.from(bounds.min)),
+      max: fixed(Buffer.from(bounds.max)),
+    }),
+  };
+}
+
+function toBigEndian(leaf: Leaf, plain: Buffer, width: number, size: number): Buffer {
+  const count = plain.length / width;
+  const out = Buffer.allocUnsafe(count * size);
+  const [lowest, step] = width === 16 ? [15, -1] : [0, 1];
+  const kept = Math.min(width, size);
+  for (let value = 0; value < count; value++) {
+    const from = value * width + lowest;
+    const last = value * size + size - 1;
+    for (let i = 0; i < kept; i++) out[last - i] = plain[from + i * step]!;
+    const sign = out[last - kept + 1]! & 0x80 ? 0xff : 0;
+    for (let i = kept; i < size; i++) out[last - i] = sign;
+    for (let i = kept; i < width; i++) {
+      if (plain[from + i * step] !== sign)
+        throw new LaketenderError(`A value of ${leaf.path.join('.')} has too many digits.`);
+    }
+  }
+  return out;
+}
+
+/** Each value in as few bytes as hold it, after its length. */
+function withLengths(values: Buffer, width: number): Buffer {
+  const out = Buffer.allocUnsafe((values.length / width) * (width + 4));
+  let size = 0;
+  for (let end = width; end <= values.length; end += width) {
+    let start = end - width;
+    while (start < end - 1 && values[start] === (values[start + 1]! & 0x80 ? 0xff : 0)) start++;
+    size = out.writeUInt32LE(end - start, size);
+    while (start < end) out[size++] = values[start++]!;
+  }
+  return out.subarray(0, size);
+}
+
+function withoutLengths(leaf: Leaf, plain: Buffer, size: number): Buffer {
+  const out = Buffer.allocUnsafe(plain.length);
+  let length = 0;
+  for (let at = 0; at < plain.length; at += 4 + size) {
+    if (plain.readUInt32LE(at) !== size)
+      throw new LaketenderError(`A value of ${leaf.path.join('.')} does not have ${size} bytes.`);
+    length += plain.copy(out, length, at + 4, at + 4 + size);
+  }
+  return out.subarray(0, length);
+}

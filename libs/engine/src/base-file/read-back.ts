@@ -1,0 +1,83 @@
+import {
+  DuckDBBlobValue,
+  DuckDBDateValue,
+  DuckDBDecimalValue,
+  DuckDBTimeValue,
+  type DuckDBValue,
+} from '@duckdb/node-api';
+import * as format from '@laketender/table-format';
+import type { Bound, ColumnRange, DataType, Field, Primitive } from '@laketender/table-format';
+import { columnName, member, parquetScan } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { conformColumns } from '../merge/conform.ts';
+import { checkPages } from '../parquet/check-pages.ts';
+import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
+import type { FinishedFile } from './finish-file.ts';
+
+interface Measured {
+  name: string;
+  type: Primitive;
+  value: string;
+}
+
+/** Reads a finished file as any other input is read, and gives its checksum and each column's range. */
+export async function readBack(
+  bench: Workbench,
+  path: string,
+  fields: Field[],
+  { columnSizes }: FinishedFile,
+): Promise<RowSummary & { columns: ColumnRange[] }> {
+  const file = await format.openLocalFile(path);
+  const footer = await checkPages(file)
+    .then(() => format.readParquetFooter(file))
+    .finally(() => file.close());
+  const source = {
+    file: path,
+    fields: format.fieldsOfFooter(footer, path),
+    isParquet: true,
+    isResolvedByAvro: false,
+  };
+  const columns = conformColumns(source, fields).map((value, i) => `${value ?? 'NULL'} AS ${columnName(i)}`);
+  const names = fields.map((_, i) => columnName(i));
+  const measured = fields.flatMap(({ name, type }, i) => primitivesOf(name, type, columnName(i)));
+  const ranges = measured.map(({ value }) => `count(${value}), min(${value}), max(${value})`);
+  const [[rows, sum, ...found] = []] = await bench.run(
+    `read back ${path}`,
+    `SELECT count(*), coalesce(sum(${rowHash(fields, names)}), 0), ${ranges.join(', ')}
+     FROM (SELECT ${columns.join(', ')} FROM ${parquetScan([await bench.link(path)], source.fields.length)})`,
+  );
+  return {
+    rows: Number(rows),
+    checksum: checksumOf(sum as bigint),
+    columns: measured.map(({ name, type }, i) => ({
+      name,
+      type,
+      valueCount: Number(rows),
+      nullCount: Number(rows) - Number(found[i * 3]),
+      compressedSize: columnSizes.get(name)?.compressed ?? 0,
+      uncompressedSize: columnSizes.get(name)?.uncompressed ?? 0,
+      min: boundOf(found[i * 3 + 1] ?? null, type),
+      max: boundOf(found[i * 3 + 2] ?? null, type),
+    })),
+  };
+}
+
+/** The metadata table keeps statistics of primitives outside arrays and maps. */
+function primitivesOf(name: string, type: DataType, value: string): Measured[] {
+  if (format.isPrimitive(type)) return [{ name, type, value }];
+  if (type.kind !== 'record') return [];
+  return type.fields.flatMap((field, i) =>
+    primitivesOf(`${name}.${field.name}`, field.type, member(value, i)),
+  );
+}
+
+function boundOf(value: DuckDBValue, type: Primitive): Bound | null {
+  if (value === null || typeof value !== 'object') return value;
+  if (value instanceof DuckDBDecimalValue) return value.value;
+  if (value instanceof DuckDBBlobValue) return Buffer.from(value.bytes);
+  if (value instanceof DuckDBDateValue) return value.days;
+  if (!('micros' in value && 'unit' in type))
+    throw new format.LaketenderError(`A ${type.kind} column has a bound of another type.`);
+  if (type.unit === 'micros') return value.micros;
+  return value instanceof DuckDBTimeValue ? Number(value.micros / 1000n) : value.micros / 1000n;
+}

@@ -1,0 +1,139 @@
+import * as format from '@laketender/table-format';
+import type { CompactionPlan, FileGroup, FileSlice, HudiTable, Instant } from '@laketender/table-format';
+
+const PLANNER_KEY = 'laketender.planner';
+const MIB = 1024 * 1024;
+/** Hudi's writers beat every minute, and count as dead after two. */
+const HEARTBEAT_EXPIRY_MS = 120_000;
+
+export interface PendingPlan {
+  instant: string;
+  plannedBy: 'laketender' | 'writer';
+  slices: FileSlice[];
+}
+
+/**
+ * The slices that a pending plan folds. They are taken from storage, as a reader takes them, so that a log
+ * which the plan overlooked cannot be lost.
+ */
+export async function slicesOfPlan(table: HudiTable, instant: Instant): Promise<PendingPlan> {
+  const { operations, extraMetadata } = await table.timeline.compactionPlan(instant);
+  refuseEarlierWrite(table, instant);
+  const groups = await format.listFileGroups(table, [
+    ...new Set(operations.map(({ partition }) => partition)),
+  ]);
+  const byKey = new Map(groups.map((group) => [format.fileGroupKey(group.partition, group.fileId), group]));
+  const replaced = await format.replacedFileGroups(table.timeline);
+  const slices = operations.flatMap((operation) => {
+    const key = format.fileGroupKey(operation.partition, operation.fileId);
+    if (replaced.has(key)) return [];
+    const group = byKey.get(key);
+    const slice = group?.slices.findLast(({ baseInstant }) => baseInstant < instant.time);
+    assertInputsPresent(table, instant, operation, slice);
+    if (
+      group &&
+      (group.pendingCompaction !== instant.time || group.slices.at(-1)?.baseInstant !== instant.time)
+    ) {
+      throw new format.RefusedError(
+        `${table.storage.describe(key)}: another compaction has this file group as well as the plan ${instant.time}.`,
+      );
+    }
+    return slice ? [slice] : [];
+  });
+  return { instant: instant.time, plannedBy: PLANNER_KEY in extraMetadata ? 'laketender' : 'writer', slices };
+}
+
+/**
+ * The newest slices that have logs, but for those which a pending service has claimed. With `afterPlans`, it is
+ * the backlog that will be left once the pending compactions have run.
+ */
+export async function backlogOf(
+  table: HudiTable,
+  groups: FileGroup[],
+  afterPlans: boolean,
+): Promise<FileSlice[]> {
+  const claimed = new Set<string>();
+  for (const instant of table.timeline.pendingWrites) {
+    if (afterPlans && instant.action === 'compaction') continue;
+    for (const key of (await format.groupsClaimedBy(table, instant)) ?? []) claimed.add(key);
+  }
+  return groups
+    .filter(({ partition, fileId }) => !claimed.has(format.fileGroupKey(partition, fileId)))
+    .flatMap(({ slices }) => slices.slice(-1))
+    .filter(({ logFiles }) => logFiles.length > 0);
+}
+
+export function planFor(slices: FileSlice[]): CompactionPlan {
+  return {
+    extraMetadata: { [PLANNER_KEY]: 'native' },
+    operations: slices.map((slice) => {
+      const [logBytes, baseBytes] = [format.logBytesOf(slice), slice.baseFile?.size ?? 0];
+      const [read, written] = [
+        Math.floor((logBytes + baseBytes) / MIB),
+        Math.floor((baseBytes || logBytes) / MIB),
+      ];
+      return {
+        partition: slice.partition,
+        fileId: slice.fileId,
+        baseInstant: slice.baseInstant,
+        baseFile: slice.baseFile?.name ?? null,
+        logFiles: slice.logFiles.map(({ name }) => name),
+        // Hudi's own compactor reads these, should it be the one to run the plan.
+        metrics: {
+          TOTAL_LOG_FILES: slice.logFiles.length,
+          TOTAL_LOG_FILES_SIZE: logBytes,
+          TOTAL_IO_READ_MB: read,
+          TOTAL_IO_WRITE_MB: written,
+          TOTAL_IO_MB: read + written,
+        },
+      };
+    }),
+  };
+}
+
+/** Refuses to plan where that would lose a pending write's rows, or make a live writer fail. */
+export async function checkGapBetweenWrites(table: HudiTable): Promise<void> {
+  format.checkPlannable(table);
+  // From table version 9 on, a write in flight commits in spite of a new plan.
+  if (table.config.version >= 9) return;
+  for (const { time, action } of table.timeline.pendingWrites) {
+    const heartbeat = action === 'deltacommit' && (await table.storage.stat(`.hoodie/.heartbeat/${time}`));
+    if (heartbeat && Date.now() - heartbeat.modifiedMs < HEARTBEAT_EXPIRY_MS) {
+      throw new format.RefusedError(
+        `${table.storage.location}: the write ${time} is in flight, and a new plan would make it fail. Try again ` +
+          'between writes, or let the writer plan (hoodie.compact.schedule.inline=true).',
+      );
+    }
+  }
+}
+
+/** Without completion times, a write that began before the plan still adds to the slice that the plan folds. */
+function refuseEarlierWrite({ timeline, storage }: HudiTable, plan: Instant): void {
+  if (timeline.layout.hasCompletionTimes) return;
+  const earlier = timeline.pendingWrites.find(
+    ({ action, time }) => action === 'deltacommit' && time < plan.time,
+  );
+  if (!earlier) return;
+  throw new format.RefusedError(
+    `${storage.location}: the write ${earlier.time} began before the compaction plan ${plan.time} and is still ` +
+      'pending. On table version 6, running the plan could lose its rows. Let it finish, or roll it back.',
+  );
+}
+
+function assertInputsPresent(
+  { storage, timeline }: HudiTable,
+  plan: Instant,
+  { partition, baseFile, logFiles }: format.CompactionOperation,
+  slice: FileSlice | undefined,
+): void {
+  const present = new Set([slice?.baseFile?.name, ...(slice?.logFiles ?? []).map(({ name }) => name)]);
+  // A plan can name the files of a write that was rolled back afterwards.
+  const missing = [baseFile ?? '', ...logFiles].find((name) => {
+    const log = format.parseLogFileName(name);
+    const file = log ?? format.parseBaseFileName(name);
+    return file && !log?.isCdc && !present.has(name) && timeline.isCommitted(file.instant);
+  });
+  if (missing === undefined) return;
+  const cause = `the compaction plan ${plan.time} needs it, but it is missing from its file slice`;
+  throw new format.DamagedFileError(storage.describe(format.joinPath(partition, missing)), cause);
+}
