@@ -3,4 +3,15 @@
 from conformance.cases import basics, changelog, evolution, indexes, layouts, logs, ordering, payloads, services
 from conformance.cases.builder import RECIPES
 
-__all__ = ["RECIPES", "basics", "changelog", "evolution", "indexes", "layouts", "logs", "ordering", "payloads", "services"]
+__all__ = [
+    "RECIPES",
+    "basics",
+    "changelog",
+    "evolution",
+    "indexes",
+    "layouts",
+    "logs",
+    "ordering",
+    "payloads",
+    "services",
+]

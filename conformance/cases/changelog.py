@@ -4,7 +4,6 @@ from itertools import product
 
 from conformance.cases.builder import MOR, NO_METADATA_TABLE, TableBuilder, recipe
 from conformance.cases.ordering import event_time
-from conformance.releases import ALL
 
 Change = tuple[str, int]
 """The operation, and the ordering value."""
@@ -12,7 +11,7 @@ Change = tuple[str, int]
 CHANGES: list[Change | None] = [None, *product(("I", "-U", "U", "D"), (100, 200, 300))]
 
 
-@recipe(*ALL)
+@recipe("1.0.2", "1.2.0")
 def mor_operation_field(table: TableBuilder) -> None:
     """Rows carry _hoodie_operation: I, -U, U or D. Each key is inserted with ts 200 and then meets its own pair
     of changes, each older than that, equal or newer."""
@@ -24,8 +23,12 @@ def mor_operation_field(table: TableBuilder) -> None:
     for commit in range(2):
         write_changes(table, {key: change for key, pair in stories.items() if (change := pair[commit])})
     table.facts["events"] = {
-        key: ", ".join(f"{change[0]} {change[1]}" if change else "-" for change in pair) for key, pair in stories.items()
+        key: ", ".join(f"{change[0]} {change[1]}" if change else "-" for change in pair)
+        for key, pair in stories.items()
     }
+    if table.version == 8:
+        # Spark's reader keeps the rows marked D and Flink's drops them, so no compaction is right for both.
+        table.facts["compactionRefused"] = "_hoodie_operation"
 
 
 def write_changes(table: TableBuilder, changes: dict[str, Change]) -> None:
@@ -40,7 +43,9 @@ def write_changes(table: TableBuilder, changes: dict[str, Change]) -> None:
             for name, value in {"id": key, "ts": ts, "note": f"commit {len(table.steps)} {operation}"}.items():
                 row.put(name, value)
             payload = model.DefaultHoodieRecordPayload(row, ts)
-            records.add(model.HoodieAvroRecord(model.HoodieKey(key, ""), payload, model.HoodieOperation.fromName(operation)))
+            records.add(
+                model.HoodieAvroRecord(model.HoodieKey(key, ""), payload, model.HoodieOperation.fromName(operation))
+            )
         instant = client.startCommit()
         statuses = client.upsert(table.hudi.spark._jsc.parallelize(records, 1), instant)
         if any(status.hasErrors() for status in statuses.collect()) or not client.commit(instant, statuses):

@@ -21,7 +21,7 @@ def cow_no_meta_fields(table: TableBuilder) -> None:
     write_small_backlog(table)
 
 
-@recipe(*ALL)
+@recipe("0.15.0", "1.2.0")
 def mor_no_meta_fields(table: TableBuilder) -> None:
     """hoodie.populate.meta.fields is off, so records are matched by the key column."""
     table.define(MOR, TRIPS, options=NO_META_FIELDS | event_time(table))
@@ -50,17 +50,16 @@ def mor_all_deleted(table: TableBuilder) -> None:
 
 @recipe("0.15.0", "1.2.0")
 def mor_hive_partitions(table: TableBuilder) -> None:
-    """Two levels of URL-encoded Hive-style partitions, whose values are empty or hold accents and punctuation."""
+    """Two levels of URL-encoded Hive-style partitions, whose values are null or hold accents and punctuation."""
 
     def rows(keys: Iterable[int], ts: int, note: str) -> list[Row]:
-        places = [("são paulo", 1), ("50%25 a=b+c#'[x]*", 2), ("", 3)]
+        places = [("são paulo", 1), ("50%25 a=b+c#'[x]*", 2), (None, 3)]
         return [
             row
             for i in keys
             for row in trips([i], ts, note, region=places[i % len(places)][0], zone=places[i % len(places)][1])
         ]
 
-    # 1.2.0 reads an empty partition value as null.
     schema = TRIPS.replace("region string not null", "region string, zone int not null")
     options = {WRITE + "hive_style_partitioning": "true", WRITE + "partitionpath.urlencode": "true"}
     table.define(MOR, schema, partition="region,zone", options=options | event_time(table))

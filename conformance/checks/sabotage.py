@@ -18,7 +18,7 @@ class Sabotage:
 
 def judge_sabotage(trial: Trial, sabotage: Sabotage) -> Outcome:
     *earlier, last = run_steps(trial, sabotage.steps)
-    name = f"'{sabotage.steps[-1].name}' notices"
+    name = f"{sabotage.steps[-1].name}, and notices"
     if broken := next((outcome for outcome in earlier if outcome.verdict != "passed"), None):
         return Outcome(name, "failed", f"'{broken.step}' did not pass: {broken.reason}")
     if last.verdict == "failed" and " unexpected; " in last.reason:
@@ -43,6 +43,7 @@ def clear_bloom_filters(trial: Trial) -> None:
         )
         expect(count == 1, f"no bloom filter was found in {file.name}")
         file.write_bytes(cleared)
+        file.with_name(f".{file.name}.crc").unlink(missing_ok=True)
 
 
 def forget_the_metadata_commit(trial: Trial) -> None:

@@ -7,7 +7,7 @@ from conformance.checks.serving import expect_format
 from conformance.checks.trial import Trial
 from conformance.hudi.frames import to_frame
 from conformance.hudi.table import WRITE, Options
-from conformance.rows import COMMIT_TIME, KEY, PARTITION, Row
+from conformance.rows import COMMIT_TIME, KEY, OPERATION, PARTITION, Row
 
 
 def hudi_folds_an_insert(served: Trial) -> None:
@@ -18,8 +18,7 @@ def hudi_folds_an_insert(served: Trial) -> None:
     trial = served.fork(served.path.name + "-folded")
     partition_columns = trial.subject.writer_options.get(WRITE + "partitionpath.field", "").split(",")
     models = {tuple(row.get(name) for name in partition_columns): row for row in writable_rows(trial)}
-    added = [{**row, "id": f"new-{n}"} for n, row in enumerate(models.values())]
-    added = [{**row, KEY: row["id"]} if trial.has_meta_fields else row for row in added]
+    added = [with_new_key(row) for row in models.values()]
     before = {(found["partition"], found["fileId"]): found["baseFile"] for found in trial.slices()}
     trial.rows = [*trial.rows, *write(trial, "insert", added, {"hoodie.parquet.small.file.limit": str(100 * 2**20)})]
     after = {(found["partition"], found["fileId"]): found["baseFile"] for found in trial.slices()}
@@ -62,6 +61,23 @@ def hudi_upserts_again(trial: Trial) -> None:
     update(trial, writable_rows(trial)[::2], "upserted again")
 
 
+def with_new_key(row: Row) -> Row:
+    new = {**row, "id": f"new-{row['id']}"}
+    if KEY in row:
+        # A table with several partition fields spells its keys "id:VALUE".
+        new[KEY] = row[KEY].removesuffix(row["id"]) + new["id"]
+    # Spark's data source writes no operation.
+    return {**new, OPERATION: None} if OPERATION in row else new
+
+
+def changed(row: Row, note: str) -> Row:
+    """A tie goes to the writer, so the ordering value can stay; only 0.15.0's MySQL payload needs a later one."""
+    if "_event_seq" in row:
+        position = row["_event_pos"] + 1
+        row = {**row, "_event_pos": position, "_event_seq": f"{row['_event_seq'].split('.')[0]}.{position}"}
+    return {**row, "note": note} if "note" in row else row
+
+
 def writable_rows(trial: Trial) -> list[Row]:
     """Hudi refuses to upsert a row whose ordering value is null."""
     ordering = trial.subject.writer_options.get(WRITE + "precombine.field", "").split(",")
@@ -70,10 +86,9 @@ def writable_rows(trial: Trial) -> list[Row]:
 
 
 def update(trial: Trial, rows: list[Row], note: str, options: Options | None = None) -> None:
-    """Writes rows again with the ordering value that they have, since every merge rule gives a tie to the writer."""
     if not rows:
         raise NotApplicable
-    noted = [{**row, "note": note} if "note" in row else row for row in rows]
+    noted = [changed(row, note) for row in rows]
     written = {row["id"]: row for row in write(trial, "upsert", noted, options or {})}
     trial.rows = [written.get(row["id"], row) for row in trial.rows]
 

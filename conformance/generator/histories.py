@@ -82,7 +82,7 @@ def merge_rule(random: Random, version: int) -> Options:
 
 def layout(random: Random, version: int) -> Options:
     options = {"hoodie.logfile.data.block.format": random.choice(["avro", "avro", "avro", "parquet"])}
-    if random.random() < 0.6:
+    if random.random() < 0.7:
         return options | NO_METADATA_TABLE
     # 1.0.2 cannot collect column stats for a null date in a log block.
     return options | {"hoodie.metadata.index.column.stats.enable": str(version != 8).lower()}

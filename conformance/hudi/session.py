@@ -22,6 +22,10 @@ QUICK_START = {
     "spark.sql.codegen.wholeStage": "false",
     "spark.broadcast.compress": "false",
 }
+CLUSTER_DEFAULTS = (
+    r"^(yarn|mapreduce|ha|ipc|ftp|net|nfs|adl|hadoop\.(http|registry|zk|ssl|security\.(kms|group|crypto)))\."
+    r"|^fs\.(s3a|azure|adl|ftp|viewfs)\."
+)
 FULL_SPEED = {"spark.master": "local[2]", "spark.driver.memory": "6g"}
 
 
@@ -80,7 +84,17 @@ def start_hudi(release: str, bundle: Path, scratch: Path, tuning: dict[str, str]
         "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.hudi.catalog.HoodieCatalog",
     }
-    return Hudi(SparkSession.builder.config(map=settings).getOrCreate(), release)
+    spark = SparkSession.builder.config(map=settings).getOrCreate()
+    if tuning is QUICK_START:
+        drop_cluster_defaults(spark)
+    return Hudi(spark, release)
+
+
+def drop_cluster_defaults(spark: SparkSession) -> None:
+    """Hudi serializes Hadoop's configuration into every task, and nearly all of it is about clusters."""
+    configuration = spark._jsc.hadoopConfiguration()
+    for key in configuration.getValByRegex(CLUSTER_DEFAULTS):
+        configuration.unset(key)
 
 
 def root_cause(error: BaseException) -> str:
