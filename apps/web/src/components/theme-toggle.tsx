@@ -5,7 +5,7 @@ const KEY = 'laketender.theme';
 
 /** Follows the system until the user chooses. */
 export function applyTheme(): void {
-  document.documentElement.style.colorScheme = localStorage.getItem(KEY) ?? '';
+  document.documentElement.dataset.theme = localStorage.getItem(KEY) ?? '';
 }
 
 export function ThemeToggle(): ReactNode {
