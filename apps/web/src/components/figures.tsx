@@ -33,7 +33,7 @@ export function LogShare({ baseBytes, logBytes }: { baseBytes: number; logBytes:
       <span className="bar" aria-hidden>
         <span className="log" style={{ width: `${share * 100}%` }} />
       </span>
-      {Math.round(share * 100)}%
+      {share > 0 && share < 0.01 ? '<1' : Math.round(share * 100)}%
     </span>
   );
 }

@@ -35,7 +35,7 @@ export function Receipt({ receipt }: { receipt: JobReceipt }): ReactNode {
           format={formatCount}
         />
         <Comparison
-          title="Bytes that a query reads"
+          title="Size of those files"
           before={before.bytes}
           after={after.bytes}
           format={formatBytes}

@@ -39,7 +39,8 @@ export function Timeline({ table }: { table: Table }): ReactNode {
     { title: 'Instant', cell: ({ time }) => <span className="mono">{time}</span> },
   ];
   // Version 6 does not record when an instant completed.
-  if (table.observation.tableVersion > 6) columns.push({ title: 'Took', numeric: true, cell: durationOf });
+  if (table.observation.tableVersion > 6)
+    columns.push({ title: 'Completed after', numeric: true, cell: durationOf });
 
   return (
     <PagedGrid
