@@ -30,3 +30,9 @@ export function comparableRows(lines) {
   const keyOf = (row) => `${row._hoodie_partition_path}/${row._hoodie_record_key ?? row.id}`;
   return rows.sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
 }
+
+/** The table's rows without any meta column. */
+export async function readValues(path, options = {}) {
+  const isData = ([name]) => !name.startsWith('_hoodie');
+  return (await readRows(path, options)).map((row) => Object.fromEntries(Object.entries(row).filter(isData)));
+}

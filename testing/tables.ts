@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -33,4 +34,15 @@ export function expectedLinesOf(name) {
   return readFileSync(join(FIXTURES, name, 'expected.jsonl'), 'utf8')
     .split('\n')
     .filter(Boolean);
+}
+
+/** Each file under a folder, with a hash of its content. */
+export function filesOf(folder) {
+  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
+    entry.isFile(),
+  );
+  const paths = files.map((entry) => join(entry.parentPath, entry.name));
+  return Object.fromEntries(
+    paths.map((path) => [path, createHash('md5').update(readFileSync(path)).digest('hex')]),
+  );
 }

@@ -5,6 +5,7 @@ import { copyOfTable } from '../../../testing/tables.ts';
 import {
   checkServiceable,
   DamagedFileError,
+  decodeCommitMetadata,
   encodeCompactionPlan,
   encodeLogBlock,
   indexKeys,
@@ -132,6 +133,18 @@ describe.each([6, 8, 9])('a commit on table version %i', (version) => {
         title: { bounds: null, nullCount: 5 },
       });
     }
+  });
+
+  it('names its file groups in the inflight file, by which Hudi would roll it back', async () => {
+    const path = copyOfTable(name);
+    await compact(path);
+    const { timeline, storage } = await metadataOf(path);
+    const inflight = timeline.pathOf(timeline.completedWrites.at(-1), 'inflight');
+    const [{ slices }] = await listFileGroups(await metadataOf(path), ['files']);
+
+    expect(
+      decodeCommitMetadata(await storage.read(inflight), inflight).partitionToWriteStats.files,
+    ).toMatchObject([{ fileId: 'files-0000-0', prevCommit: slices.at(-1).baseInstant }]);
   });
 
   it('gives an empty file no statistics', async () => {

@@ -49,6 +49,8 @@ export class Workbench {
     });
     const bench = new Workbench(folder, instance, await instance.connect(), options);
     await bench.connection.run(`SET TimeZone = 'UTC'`);
+    // Our queries put the small side of each join on the right, and base rows keep their order only if it stays there.
+    await bench.connection.run(`SET disabled_optimizers = 'join_order,build_side_probe_side'`);
     bench.connection.registerScalarFunction(javaTextFunction());
     await bench.clear();
     return bench;

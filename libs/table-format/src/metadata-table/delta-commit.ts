@@ -1,6 +1,6 @@
 import { LaketenderError } from '../errors.ts';
 import type { FileGroup } from '../file-group/file-slice.ts';
-import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
+import { markerFolderOf } from '../file-group/markers.ts';
 import { writeHFile } from '../hfile/write.ts';
 import { encodeLogBlock } from '../log/log-block.ts';
 import { joinPath, type WritableStorage } from '../storage/storage.ts';
@@ -11,7 +11,6 @@ import { fileGroupsOf, METADATA_FOLDER, type MetadataTable } from './metadata-ta
 import { recordEncoder, recordSchemaOf, type MetadataRecord } from './record.ts';
 
 const ACTION = 'deltacommit';
-const EMPTY = Buffer.alloc(0);
 
 /** A delta commit of the metadata table, in memory. It has the time of the data instant that it describes. */
 export interface StagedDeltaCommit {
@@ -48,21 +47,19 @@ export async function writeDeltaCommit(
 ): Promise<void> {
   const storage = table.within(METADATA_FOLDER);
   const { layout } = metadata.timeline;
-  await storage.write(layout.pendingPath(time, ACTION, 'requested'), EMPTY);
-  await storage.write(layout.pendingPath(time, ACTION, 'inflight'), EMPTY);
   const partitionToWriteStats: Record<string, WriteStat[]> = {};
-  for (const { partition, path, bytes, stat } of logs) {
-    await storage.write(markerPathOf(time, path, logPlacementOf(metadata).markerKind), EMPTY);
-    await storage.write(path, bytes);
-    (partitionToWriteStats[partition] ??= []).push(stat);
-  }
+  for (const { partition, stat } of logs) (partitionToWriteStats[partition] ??= []).push(stat);
   const extraMetadata = { schema: recordSchemaOf(metadata.config.version) };
-  const commit = { partitionToWriteStats, compacted: false, extraMetadata, operationType: 'UPSERT_PREPPED' };
-  await storage.write(
-    layout.completedPath(time, ACTION, completionTime),
-    encodeCommitMetadata(commit, layout),
+  const commit = encodeCommitMetadata(
+    { partitionToWriteStats, compacted: false, extraMetadata, operationType: 'UPSERT_PREPPED' },
+    layout,
   );
-  await storage.deleteFolder(markerFolderOf(time));
+
+  await storage.write(layout.pendingPath(time, ACTION, 'requested'), Buffer.alloc(0));
+  // Hudi rolls a metadata table back without markers: on table version 6, by the file groups that this file names.
+  await storage.write(layout.pendingPath(time, ACTION, 'inflight'), commit);
+  for (const { path, bytes } of logs) await storage.write(path, bytes);
+  await storage.write(layout.completedPath(time, ACTION, completionTime), commit);
 }
 
 /**

@@ -1,7 +1,6 @@
 import { LaketenderError } from '../errors.ts';
 import { logFileName, parseLogFileName } from '../file-group/file-name.ts';
 import { latestSliceOf, type FileGroup } from '../file-group/file-slice.ts';
-import type { MarkerKind } from '../file-group/markers.ts';
 import { readCommittedBlocks } from '../log/committed-blocks.ts';
 import { encodeLogBlock, scanLogFile } from '../log/log-block.ts';
 import { joinPath, withFile, type WritableStorage } from '../storage/storage.ts';
@@ -11,7 +10,6 @@ const WRITE_TOKEN = '0-0-0';
 
 /** Everything in which writing to the metadata table's logs differs between table version 6 and later ones. */
 export interface LogPlacement {
-  markerKind: MarkerKind;
   /** Where an instant's block goes in a file group. Fails if readers would not see it there. */
   place(group: FileGroup, time: string): Promise<{ name: string; version: number }>;
   /** Makes an instant's blocks in a partition count for nothing, even if that instant is committed again. */
@@ -24,7 +22,6 @@ export function logPlacementOf(metadata: MetadataTable): LogPlacement {
 
 /** Readers pass over an uncommitted log by its name, so it can be deleted under them. */
 const NAMED_BY_WRITE: LogPlacement = {
-  markerKind: 'CREATE',
   place: ({ fileId }, time) =>
     Promise.resolve({ name: logFileName(fileId, time, 1, WRITE_TOKEN), version: 1 }),
   async cancel(partition, time, storage) {
@@ -37,7 +34,6 @@ const NAMED_BY_WRITE: LogPlacement = {
 /** Readers open every log of a slice, and plans name them all, so a log stays and a rollback block follows it. */
 function namedBySlice(metadata: MetadataTable): LogPlacement {
   return {
-    markerKind: 'APPEND',
     async place(group, time) {
       await assertNoBlockHides(metadata, group, time);
       return nextLogFile(group);

@@ -1,0 +1,116 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { parquetReadObjects } from 'hyparquet';
+import { expect, it } from 'vitest';
+import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
+
+const BIN = fileURLToPath(new URL('../../../bin/laketender.js', import.meta.url));
+
+function laketender(...args) {
+  const { status, stdout, stderr } = spawnSync(process.execPath, [BIN, ...args]);
+  return { status, bytes: stdout, stdout: stdout.toString(), stderr: stderr.toString() };
+}
+
+it('inspects a table as JSON', () => {
+  const { status, stdout } = laketender('inspect', copyOfTable('v8_mor_pending'));
+  const table = JSON.parse(stdout);
+  expect([status, table.name, table.type, table.tableVersion]).toEqual([
+    0,
+    'v8_mor_pending',
+    'MERGE_ON_READ',
+    8,
+  ]);
+  expect(table.timeline).toContainEqual({
+    time: expect.any(String),
+    action: 'compaction',
+    state: 'requested',
+  });
+});
+
+it('reads a table as JSON Lines and as Parquet', async () => {
+  const path = copyOfTable('v9_mor_pending');
+  const expected = comparableRows(expectedLinesOf('v9_mor_pending'));
+  expect(comparableRows(laketender('read', path, '--format', 'jsonl').stdout.trimEnd().split('\n'))).toEqual(
+    expected,
+  );
+
+  const rows = await parquetReadObjects({
+    file: new Uint8Array(laketender('read', path, '--format', 'parquet').bytes).buffer,
+  });
+  expect(rows.map(({ id, city }) => [id, city]).sort()).toEqual(
+    expected.map(({ id, city }) => [id, city]).sort(),
+  );
+});
+
+it('shows in a dry run the plans that it then runs, and writes nothing', () => {
+  const path = copyOfTable('v9_mor_pending');
+  const before = filesOf(path);
+  const dry = JSON.parse(laketender('compact', path, '--lock', 'filesystem', '--dry-run', '--json').stdout);
+  expect(filesOf(path)).toEqual(before);
+
+  const real = JSON.parse(laketender('compact', path, '--lock', 'filesystem', '--json').stdout);
+
+  expect(dry.plans).toMatchObject([real.plans[0], { instant: null, fileGroups: real.plans[1].fileGroups }]);
+  expect(real.receipts.map(({ plannedBy }) => plannedBy)).toEqual(['writer', 'laketender']);
+  expect(laketender('compact', path, '--lock', 'none')).toMatchObject({
+    status: 0,
+    stdout: 'Nothing to compact.\n',
+  });
+});
+
+it.each([
+  [0, 'v9_cow_small_files', ['compact', '--lock', 'none'], ''],
+  [2, 'v9_mor_backlog', ['compact'], '--lock'],
+  [2, 'v9_mor_backlog', ['compact', '--lock', 'maybe'], 'maybe'],
+  [2, 'v9_mor_backlog', ['compact', '--lock', 'none', '--timezone', 'Mars/Olympus'], 'Mars/Olympus'],
+  [2, 'v9_mor_backlog', ['read', '--format', 'xml'], 'xml'],
+  [3, 'v6_mor_failed_write', ['compact', '--lock', 'none'], 'still pending'],
+  [3, 'v8_mor_operation_field', ['compact', '--lock', 'none'], '_hoodie_operation'],
+  [3, 'v9_mor_backlog', ['compact', '--lock', 'none', '--memory', '64MB'], 'at least 512 MiB'],
+  [3, 'v9_cow_orc', ['inspect'], 'ORC'],
+  [3, 'v6_mor_payload_custom', ['read'], 'payload class'],
+])('exits with %i for %s and %j, and writes nothing', (status, table, [command, ...flags], words) => {
+  const path = copyOfTable(table);
+  const before = filesOf(path);
+  const result = laketender(command, path, ...flags);
+  expect(result).toMatchObject({ status, stderr: expect.stringContaining(words) });
+  expect(filesOf(path)).toEqual(before);
+});
+
+it('exits with 1 for a path that is no table', () => {
+  const file = join(scratchFolder(), 'file');
+  writeFileSync(file, '');
+  expect(laketender('inspect', file)).toMatchObject({
+    status: 1,
+    stdout: '',
+    stderr: expect.stringContaining(file),
+  });
+});
+
+it.each(['v6_mor_backlog', 'v9_mor_backlog'])('finishes the compaction of %s after kill -9', async (name) => {
+  const path = copyOfTable(name);
+  const timeline = join(path, name.startsWith('v6') ? '.hoodie' : '.hoodie/timeline');
+  const child = spawn(process.execPath, [BIN, 'compact', path, '--lock', 'filesystem'], { stdio: 'ignore' });
+  const exited = once(child, 'exit');
+  const published = () =>
+    ['apac', 'emea', 'latam']
+      .flatMap((each) => readdirSync(join(path, each)))
+      .filter((file) => file.includes('_0-0-0_'));
+  while (published().length === 0 && child.exitCode === null) await setImmediate();
+  child.kill('SIGKILL');
+  await exited;
+  expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf(name)));
+
+  const { receipts } = JSON.parse(laketender('compact', path, '--lock', 'filesystem', '--json').stdout);
+
+  expect(receipts).toMatchObject([{ rolledBackAttempt: true }]);
+  expect(published().sort()).toEqual(receipts[0].fileGroups.map(({ baseFile }) => baseFile).sort());
+  expect(readdirSync(timeline).filter((file) => file.endsWith('.commit'))).toHaveLength(1);
+  expect(existsSync(join(path, '.hoodie/lock'))).toBe(false);
+  expect(await readRows(path, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf(name)));
+});

@@ -1,0 +1,155 @@
+import {
+  appendFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { encodeCompactionPlan, RefusedError } from '@laketender/table-format';
+import { parquetWriteBuffer } from 'hyparquet-writer';
+import { describe, expect, it } from 'vitest';
+import { readValues } from '../../../testing/rows.ts';
+import { SyntheticTable } from '../../../testing/synthetic-table.ts';
+import { copyOfTable, filesOf } from '../../../testing/tables.ts';
+import { compactTable } from '../src/index.ts';
+
+const NO_LOCK = { lock: { provider: 'none' } };
+const row = (id, ts = 1) => ({ id, ts: BigInt(ts) });
+const idsOf = async (table, options) => (await readValues(table.path, options)).map(({ id }) => id);
+const FUTURE = '29990101000000000';
+
+describe.each([8, 9])(
+  'on table version %i, a write that began before a compaction and completed after it',
+  (version) => {
+    async function raced() {
+      const table = new SyntheticTable({ version });
+      table.upsert([row('a')]);
+      const slow = table.begin().rows([row('b')]);
+      await compactTable(table.path, NO_LOCK);
+      expect(await idsOf(table)).toEqual(['a']);
+      slow.commit(FUTURE);
+      return { table, slow };
+    }
+
+    it('belongs to the new slice', async () => {
+      const { table } = await raced();
+      expect(await idsOf(table)).toEqual(['a', 'b']);
+      await compactTable(table.path, NO_LOCK);
+      expect(await idsOf(table, { readOptimized: true })).toEqual(['a', 'b']);
+    });
+
+    it('still does once it is archived', async () => {
+      const { table, slow } = await raced();
+      for (const name of readdirSync(table.timeline).filter((each) => each.includes('.deltacommit')))
+        rmSync(join(table.timeline, name));
+      const history = join(table.timeline, 'history');
+      const fileName = `${slow.time}_${slow.time}_0.parquet`;
+      const columnData = Object.entries({ instantTime: slow.time, completionTime: FUTURE }).map(
+        ([name, value]) => ({ name, data: [value] }),
+      );
+      mkdirSync(history);
+      writeFileSync(join(history, fileName), Buffer.from(parquetWriteBuffer({ columnData })));
+      writeFileSync(join(history, 'manifest_1'), JSON.stringify({ files: [{ fileName }] }));
+
+      expect(await idsOf(table)).toEqual(['a', 'b']);
+    });
+  },
+);
+
+describe.each([6, 8, 9])('on table version %i', (version) => {
+  it('skips what a dying writer tore, and reads the blocks after it', async () => {
+    const table = new SyntheticTable({ version });
+    const first = table.upsert([row('a')]);
+    const failed = table.begin().rows([row('torn')]);
+    truncateSync(failed.log, readFileSync(failed.log).length - 9);
+    appendFileSync(first.log, readFileSync(failed.log));
+    table.upsert([row('b')]);
+
+    expect(await idsOf(table)).toEqual(['a', 'b']);
+  });
+
+  it('writes an empty base file when every row is deleted', async () => {
+    const table = new SyntheticTable({ version });
+    table.upsert([row('a')]);
+    table.begin().deletes(['a']).commit();
+
+    const { receipts } = await compactTable(table.path, NO_LOCK);
+
+    expect(receipts).toMatchObject([{ rows: 0, after: { files: 1 } }]);
+    expect(await idsOf(table)).toEqual([]);
+  });
+});
+
+function schedule(table, logFiles, time = table.tick()) {
+  const operation = {
+    partition: 'p',
+    fileId: 'group-0',
+    baseInstant: '0',
+    baseFile: null,
+    logFiles,
+    metrics: {},
+  };
+  writeFileSync(
+    join(table.timeline, `${time}.compaction.requested`),
+    encodeCompactionPlan({ operations: [operation], extraMetadata: {} }),
+  );
+}
+
+it("folds a committed log that the writer's plan overlooked", async () => {
+  const table = new SyntheticTable();
+  const [first] = [table.upsert([row('a')]), table.upsert([row('b')])];
+  schedule(table, [first.log]);
+
+  const { receipts } = await compactTable(table.path, NO_LOCK);
+
+  expect(receipts).toMatchObject([{ plannedBy: 'writer', rows: 2 }]);
+});
+
+it('refuses a version 6 plan behind a pending write', async () => {
+  const table = new SyntheticTable({ version: 6 });
+  const first = table.upsert([row('a')]);
+  const pending = table.begin().rows([row('b')]);
+  schedule(table, [first.log]);
+  const before = filesOf(table.path);
+
+  await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow(`the write ${pending.time} began before`);
+  expect(filesOf(table.path)).toEqual(before);
+});
+
+it('runs a version 6 plan ahead of a pending write, and leaves the backlog', async () => {
+  const path = copyOfTable('v6_mor_pending');
+  writeFileSync(join(path, `.hoodie/${FUTURE}.deltacommit.requested`), '');
+
+  const outcome = await compactTable(path, NO_LOCK);
+
+  expect(outcome.receipts).toMatchObject([{ plannedBy: 'writer' }]);
+  expect(outcome.deferred).toContain(`the write ${FUTURE} is still pending`);
+});
+
+it.each([
+  [8, true],
+  [9, false],
+])('on table version %i, whether a live write holds a new plan back is %s', async (version, holdsBack) => {
+  const table = new SyntheticTable({ version });
+  table.upsert([row('a')]);
+  mkdirSync(join(table.path, '.hoodie/.heartbeat'));
+  writeFileSync(join(table.path, '.hoodie/.heartbeat', table.begin().time), '');
+
+  const result = await compactTable(table.path, NO_LOCK).catch((error) => error);
+
+  expect(result instanceof RefusedError ? 'refused' : result.status).toBe(
+    holdsBack ? 'refused' : 'compacted',
+  );
+});
+
+it('gives the work to one of two commands that start together', async () => {
+  const path = copyOfTable('v9_mor_backlog');
+  const options = { lock: { provider: 'filesystem' } };
+
+  const outcomes = await Promise.all([compactTable(path, options), compactTable(path, options)]);
+
+  expect(outcomes.map(({ status }) => status).sort()).toEqual(['compacted', 'nothing-to-do']);
+});
