@@ -95,6 +95,7 @@ function run(title, [program, ...args]) {
     // `prisma generate` would download a native engine that it never runs, unless told of any existing file.
     PRISMA_SCHEMA_ENGINE_BINARY: process.execPath,
     CHECKPOINT_DISABLE: '1',
+    NO_COLOR: '1',
   };
   // The output is shown only on failure, and never on standard output, which `npm pack --json` needs for itself.
   const { status, error, stdout, stderr } = spawnSync(program, args, { cwd: ROOT, env, encoding: 'utf8' });
