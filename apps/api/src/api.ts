@@ -13,6 +13,7 @@ import type { ApiOptions } from './options.ts';
 import { TablesService } from './tables/tables.service.ts';
 
 const MAX_BODY_BYTES = 1024 * 1024;
+const DRAIN_MS = 3000;
 
 export interface Api {
   tables: TablesService;
@@ -45,7 +46,7 @@ export async function createApi(options: ApiOptions): Promise<Api> {
     tables: app.get(TablesService),
     jobs: app.get(JobsService),
     listen: (host, port) => listen(app, host, port),
-    close: () => app.close(),
+    close: () => close(app),
   };
 }
 
@@ -73,4 +74,10 @@ async function listen(app: NestFastifyApplication, host: string, port: number): 
     const busy = `Port ${port} on ${host} is in use. Stop what is listening there, or pass another --port.`;
     throw new Error(code === 'EADDRINUSE' ? busy : `Cannot listen on ${host}:${port}: ${message}`, { cause });
   }
+}
+
+/** Requests in progress get a moment to finish. A client that has stalled must not keep the server up. */
+async function close(app: NestFastifyApplication): Promise<void> {
+  const cutOff = setTimeout(() => app.getHttpServer().closeAllConnections(), DRAIN_MS);
+  await app.close().finally(() => clearTimeout(cutOff));
 }

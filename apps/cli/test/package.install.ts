@@ -45,7 +45,7 @@ async function expectInstallWorks(source: string) {
   await run(project, 'npm', 'install', '--no-audit', '--no-fund', source);
   const program = await start(project, 'node_modules/.bin/laketender', 'up', '--demo', '--port', '0');
   await expectWorkingDemo(program);
-  expect(await program.signalGroup('SIGINT')).toBe(0);
+  expect(await program.signalGroup('SIGINT'), program.output).toBe(0);
   expect(existsSync(join(project, '.laketender/admin-token'))).toBe(true);
 }
 
@@ -66,7 +66,7 @@ it('runs the demo from `npm start` in a fresh clone, builds only once, and leave
   await expectWorkingDemo(first);
   await first.signalGroup('SIGINT');
   expect(first.output).toMatch(/Stopping\.\n/);
-  expect(first.output).not.toContain('npm error');
+  expect(first.output).not.toMatch(/npm error|Could not stop/);
 
   const port = await freePort();
   const second = await start(clone, 'npm', 'start', '--', '--port', String(port));

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
+import { connect, createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Table } from '@laketender/contracts';
@@ -66,6 +66,16 @@ it('fails, and says why, when its database dies', async () => {
   process.kill(childOf(program, 'database-process'), 'SIGKILL');
   expect(await program.ended).toBe(1);
   expect(program.output).toContain('The embedded database stopped unexpectedly.');
+});
+
+it('stops in order though a client has stalled in the middle of a request', async () => {
+  const program = up();
+  const socket = connect(Number(new URL((await Client.of(program)).url).port), '127.0.0.1');
+  socket.on('error', () => socket.destroy());
+  const headers = 'Host: here\r\nContent-Type: application/json\r\nContent-Length: 9\r\nExpect: 100-continue';
+  socket.write(`POST /api/v1/tables HTTP/1.1\r\n${headers}\r\n\r\n`);
+  await once(socket, 'data');
+  expect(await program.signalGroup('SIGINT'), program.output).toBe(0);
 });
 
 it('names a busy port', async () => {
