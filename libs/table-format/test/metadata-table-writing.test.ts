@@ -86,6 +86,13 @@ describe('a stored range', () => {
     expect(seen.size).toBe(typeCount);
   });
 
+  it.each(['V1', 'V2'])('of version %s never has NaN as a bound', (version) => {
+    const { min, max } = boundsOf(storedRangeOf(column('x', { kind: 'float' }, NaN, NaN), version));
+
+    expect(Number.isFinite(Math.fround(min))).toBe(true);
+    expect(max).toBe(Infinity);
+  });
+
   it('of version 1 rounds a fine decimal outwards', () => {
     const stored = (min, max) => boundsOf(storedRangeOf(column('d', decimal(20, 17), min, max), 'V1'));
 
@@ -129,7 +136,7 @@ describe.each([6, 8, 9])('a commit on table version %i', (version) => {
           key: keys.columnStats('big', partition, fileName),
           bounds: { min: -(2n ** 63n), max: 2n ** 63n - 1n },
         },
-        score: { bounds: { min: -1, max: NaN } },
+        score: { bounds: { min: -1, max: Infinity } },
         title: { bounds: null, nullCount: 5 },
       });
     }

@@ -63,15 +63,19 @@ export class Attempt {
   async commit(result: ServiceResult): Promise<void> {
     this.assertPublished(result);
     await this.fenced(() => commitAttempt(this.context, this.claim, result));
-    this.stopBeating();
-    await tidying(this.context, () => this.leave());
+    await tidying(this.context, () => this.end(() => this.leave()));
   }
 
   /** Takes back all that the attempt wrote, and leaves the plan requested. After a takeover it leaves all that be. */
-  async abort(): Promise<void> {
+  abort(): Promise<void> {
+    return this.end(() => this.undo());
+  }
+
+  /** If the fence has fallen, whoever removed it does the cleaning up. */
+  private async end(cleanUp: () => Promise<void>): Promise<void> {
     const { time, token, fence } = this.claim;
     try {
-      if (await isStanding(fence)) await this.fenced(() => this.undo());
+      if (await isStanding(fence)) await this.fenced(cleanUp);
       // Hudi takes over without removing our heartbeat.
       await this.context.storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
     } catch (error) {
