@@ -23,3 +23,13 @@ it.each(SERVED)('folds every log of %s and keeps its rows', async (name) => {
   expect(await readRows(path, { readOptimized: true })).toEqual(expected);
   expect(await compactTable(path, NO_LOCK)).toMatchObject({ status: 'nothing-to-do' });
 });
+
+it('gives buckets that share a file id across partitions different file names', async () => {
+  const path = copyOfTable('v9_mor_bucket');
+
+  await compactTable(path, NO_LOCK);
+
+  const { fileSlices } = await inspectTable(await openTable(path));
+  expect(new Set(fileSlices.map(({ fileId }) => fileId)).size).toBeLessThan(fileSlices.length);
+  expect(new Set(fileSlices.map(({ baseFile }) => baseFile)).size).toBe(fileSlices.length);
+});

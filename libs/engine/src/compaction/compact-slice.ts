@@ -15,9 +15,6 @@ export interface CompactedSlice {
   receipt: FileGroupReceipt;
 }
 
-/** In Hudi, the Spark task that wrote the file. */
-const WRITE_TOKEN = '0-0-0';
-
 /** Folds a file slice's logs into a new base file. The slice itself stays untouched until it is cleaned. */
 export async function compactSlice(
   bench: Workbench,
@@ -26,7 +23,7 @@ export async function compactSlice(
   attempt: Attempt,
 ): Promise<CompactedSlice> {
   const { partition, fileId } = slice;
-  const name = format.baseFileName(fileId, WRITE_TOKEN, attempt.instantTime);
+  const name = attempt.newBaseFileName(fileId);
   const prepared = await prepareSlice(shape, slice, { until: attempt.instantTime });
   const merged = await mergeSlice(bench, shape, prepared);
   // A bucket index gives file groups in different partitions the same id.

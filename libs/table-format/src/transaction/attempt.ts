@@ -1,5 +1,5 @@
 import { LaketenderError } from '../errors.ts';
-import { parseBaseFileName } from '../file-group/file-name.ts';
+import { baseFileName, parseBaseFileName } from '../file-group/file-name.ts';
 import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
 import { encodeOwner } from '../lock/owner.ts';
 import { keepBeating } from '../lock/timing.ts';
@@ -19,6 +19,7 @@ export class Attempt {
   private readonly context: ServiceContext;
   private readonly claim: Claim;
   private readonly published = new Set<string>();
+  private readonly namesGiven = new Map<string, number>();
   private readonly stopBeating: () => void;
 
   constructor(context: ServiceContext, claim: Claim) {
@@ -29,6 +30,16 @@ export class Attempt {
       if (await isStanding(claim.fence)) await context.storage.touch(heartbeatPathOf(claim.time));
     };
     this.stopBeating = keepBeating(beat, context.timing.beatMs, context.onProgress);
+  }
+
+  /**
+   * A name that no other file of this attempt has. Buckets of different partitions can share a file id, and
+   * Hudi's data skipping tells files apart by name alone, so such files get different write tokens.
+   */
+  newBaseFileName(fileId: string): string {
+    const earlier = this.namesGiven.get(fileId) ?? 0;
+    this.namesGiven.set(fileId, earlier + 1);
+    return baseFileName(fileId, `${earlier}-0-0`, this.instantTime);
   }
 
   /**
