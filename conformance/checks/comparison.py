@@ -10,6 +10,9 @@ from pyspark.sql import types
 from conformance.checks.failure import CheckFailed
 from conformance.rows import KEY, Row
 
+MATCHED_BY = "matched by"
+"""An extra column that tells which of several filters found a row."""
+
 
 def expect_same_rows(actual: list[Row], expected: list[Row], schema: types.StructType) -> None:
     got, wanted = (Counter(canonical(row, schema) for row in rows) for rows in (actual, expected))
@@ -42,7 +45,8 @@ def normalized(value: Any, kind: types.DataType | None) -> Any:
 
 def first_difference(extra: list[Row], missing: list[Row]) -> str:
     def key_of(row: Row) -> Any:
-        return row.get("id", row.get(KEY))
+        key = row.get("id", row.get(KEY))
+        return f"{key} (filter on {row[MATCHED_BY]})" if MATCHED_BY in row else key
 
     wanted = {key_of(row): row for row in missing}
     if not extra:

@@ -7,13 +7,12 @@ from typing import Any
 from pyspark.sql import Column, DataFrame, functions, types
 
 from conformance.checks import disk
-from conformance.checks.comparison import normalized
+from conformance.checks.comparison import MATCHED_BY, normalized
 from conformance.checks.failure import NotApplicable, expect
 from conformance.checks.trial import Trial
 from conformance.hudi.frames import to_rows
 from conformance.rows import FILE_NAME, PARTITION, Row
 
-MATCHED_BY = "matched by"
 NOT_FILTERED = (types.StructType, types.ArrayType, types.MapType, types.BinaryType)
 
 

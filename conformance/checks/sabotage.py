@@ -26,9 +26,10 @@ def judge_sabotage(trial: Trial, sabotage: Sabotage) -> Outcome:
     return Outcome(name, "failed", f"it ended as {last.verdict}, and not with rows that differ. {last.reason}")
 
 
-def lose_a_log_file(trial: Trial) -> None:
-    found = max(trial.slices(), key=lambda found: len(found["logFiles"]))
-    (trial.path / found["partition"] / found["logFiles"][-1]).unlink()
+def alter_logged_values(trial: Trial) -> None:
+    """Log blocks have no checksum, so the compaction succeeds with the wrong text in the column `note`."""
+    for log in trial.path.glob(".*.log.*"):
+        log.write_bytes(log.read_bytes().replace(b"upsert", b"UPSERT"))
 
 
 def clear_bloom_filters(trial: Trial) -> None:
@@ -57,7 +58,9 @@ def spoil(action: steps.Action) -> Step:
 
 
 SABOTAGES = {
-    "v6_selftest_lost_log": Sabotage("v6_mor_no_mdt", [spoil(lose_a_log_file), steps.WE_COMPACT, steps.HUDI_READS]),
+    "v6_selftest_wrong_values": Sabotage(
+        "v6_mor_no_mdt", [spoil(alter_logged_values), steps.WE_COMPACT, steps.HUDI_READS]
+    ),
     "v6_selftest_bloom_filter": Sabotage(
         "v6_mor_no_mdt", [steps.WE_COMPACT, spoil(clear_bloom_filters), steps.HUDI_UPSERTS]
     ),

@@ -1,5 +1,7 @@
 """Steps in which Hudi writes on top of our files."""
 
+from pathlib import Path
+
 from conformance.checks import disk
 from conformance.checks.failure import NotApplicable, expect
 from conformance.checks.reading import hudi_reads, hudi_reads_base_files
@@ -16,15 +18,33 @@ def hudi_folds_an_insert(served: Trial) -> None:
         # Under a bucket index, inserts go to logs.
         raise NotApplicable
     trial = served.fork(served.path.name + "-folded")
-    partition_columns = trial.subject.writer_options.get(WRITE + "partitionpath.field", "").split(",")
-    models = {tuple(row.get(name) for name in partition_columns): row for row in writable_rows(trial)}
-    added = [with_new_key(row) for row in models.values()]
-    before = {(found["partition"], found["fileId"]): found["baseFile"] for found in trial.slices()}
+    originals = {file.name for file in disk.base_files(trial.subject.original)}
+    before = base_file_of_each_group(trial)
+    samples = {group: row for group, file in before.items() if (row := sample_row(trial, file))}
+    ours = {group for group, file in before.items() if file.name not in originals}
+    # Hudi picks the smallest file that has no logs, so the files that are not ours get a log first.
+    if others := [row for group, row in samples.items() if group not in ours]:
+        update(trial, others, "not to be folded into")
+    added = list({group[0]: with_new_key(row) for group, row in samples.items() if group in ours}.values())
+    if not added:
+        raise NotApplicable
     trial.rows = [*trial.rows, *write(trial, "insert", added, {"hoodie.parquet.small.file.limit": str(100 * 2**20)})]
-    after = {(found["partition"], found["fileId"]): found["baseFile"] for found in trial.slices()}
-    rewritten = [group for group in before if after.get(group) != before[group]]
-    expect(after.keys() == before.keys() and len(rewritten) == len(added), "the insert was not folded into our files")
+    rewritten = {group for group, file in base_file_of_each_group(trial).items() if before.get(group) != file}
+    expect(rewritten <= ours and len(rewritten) == len(added), "the insert was not folded into our files")
     hudi_reads(trial)
+
+
+def base_file_of_each_group(trial: Trial) -> dict[tuple[str, str], Path]:
+    return {
+        (found["partition"], found["fileId"]): trial.path / found["partition"] / found["baseFile"]
+        for found in trial.slices()
+        if found["baseFile"]
+    }
+
+
+def sample_row(trial: Trial, base_file: Path) -> Row | None:
+    keys = {key for (key,) in trial.hudi.spark.read.schema("id string").parquet(str(base_file)).collect()}
+    return next((row for row in writable_rows(trial) if row["id"] in keys), None)
 
 
 def hudi_upserts(trial: Trial) -> None:
