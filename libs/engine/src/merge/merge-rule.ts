@@ -23,8 +23,6 @@ export interface MergeRule {
   nullIsZero: boolean;
   /** Set if the winner takes some of its values from the loser. */
   fill?: Fill;
-  /** Whether `betweenEvents` needs a version's columns, beyond its ordering value. */
-  foldsRows: boolean;
 }
 
 export interface Fill {

@@ -34,7 +34,6 @@ export function version6Rule(settings: RuleSettings): MergeRule {
   return {
     ordering,
     nullIsZero: false,
-    foldsRows: isPartial,
     fill: payload.fill,
     comparesWith: isPlainClass,
     isDelete: (row) => anyOf(settings.deleteFlags(row, payload)),

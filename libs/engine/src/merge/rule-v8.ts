@@ -71,7 +71,6 @@ export function version8Rule(settings: RuleSettings, hasPartialBlocks: boolean):
   return {
     ordering,
     nullIsZero: true,
-    foldsRows: payload !== undefined || hasPartialBlocks,
     fill: hasPartialBlocks ? ABSENT_COLUMNS : payload?.fill,
     comparesWith: isPlainClass,
     // On Spark, this release takes no notice of `_hoodie_operation`.

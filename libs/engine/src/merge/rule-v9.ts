@@ -46,7 +46,6 @@ export function version9Rule(settings: RuleSettings, hasPartialBlocks: boolean):
   return {
     ordering: mode === 'COMMIT_TIME_ORDERING' ? [] : settings.ordering(),
     nullIsZero: true,
-    foldsRows: fill !== undefined,
     fill,
     comparesWith: (wrapper, type) =>
       isPlainClass(wrapper, type) || CONVERTED.includes(`${wrapper} ${type.kind}`),

@@ -1,9 +1,9 @@
-import { ORDERING_WRAPPERS, type DataType, type Field } from '@laketender/table-format';
+import { META_FIELDS, ORDERING_WRAPPERS, type DataType, type Field } from '@laketender/table-format';
 import { deleteFields, VALUE_COLUMNS, wrapperNumber, type Wrapper } from '../decode/delete-decoder.ts';
 import type { BlockGroup, StagedGroup, StagedLog } from '../decode/stage-log.ts';
 import { columnName, parquetScan, sqlType, structOf } from '../duckdb/sql.ts';
 import { timestampOf } from './conform.ts';
-import type { MergeRule, Row, Version } from './merge-rule.ts';
+import { decide, Outcome, type MergeRule, type Row, type Version } from './merge-rule.ts';
 import type { Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 
@@ -51,16 +51,38 @@ export class Versions {
     };
   }
 
-  /** The version in a relation or struct of this name. */
-  version(alias: string): Version {
+  /** The version whose columns have this prefix. `onRead` hears of each carried column that is asked for. */
+  version(prefix: string, onRead?: (name: string) => void): Version {
     return {
-      ...this.row((name) => `${alias}.${name}`),
-      ordering: `${alias}.ord`,
-      isTombstone: `${alias}.is_tombstone`,
-      isDelete: `${alias}.is_delete`,
-      isUnorderedDelete: `${alias}.is_unordered`,
-      isComparable: `${alias}.is_comparable`,
+      ...this.row((name) => {
+        onRead?.(name);
+        return prefix + name;
+      }),
+      ordering: `${prefix}ord`,
+      isTombstone: `${prefix}is_tombstone`,
+      isDelete: `${prefix}is_delete`,
+      isUnorderedDelete: `${prefix}is_unordered`,
+      isComparable: `${prefix}is_comparable`,
     };
+  }
+
+  /** A column's value under an outcome, from the versions with these prefixes. */
+  valueUnder(outcome: number, position: number, old: string, next: string): string {
+    const { fill } = this.rule;
+    const isFilled = outcome === Outcome.laterFilled || outcome === Outcome.earlierFilled;
+    const laterLeads =
+      outcome === Outcome.later ||
+      outcome === Outcome.laterFilled ||
+      (isFilled && position < this.laterMetaFields);
+    const [leader, other] = laterLeads ? [next, old] : [old, next];
+    const name = columnName(position);
+    const isGap = isFilled && fill?.isGap(this.fields[position]!, this.version(leader));
+    return decide(isGap ? [[isGap, other + name]] : [], leader + name);
+  }
+
+  /** How many leading columns come from the later version even when it loses. */
+  get laterMetaFields(): number {
+    return this.rule.fill?.keepsLaterMeta ? META_FIELDS.length : 0;
   }
 
   baseRows(file: string, projection: Projection): string {

@@ -14,7 +14,8 @@ export type Primitive =
 export type DataType =
   | Primitive
   | { kind: 'record'; fields: Field[] }
-  | { kind: 'array'; element: Slot }
+  /** `twoLevel` marks Parquet's legacy layout of a list, in a file's own schema. */
+  | { kind: 'array'; element: Slot; twoLevel?: true }
   | { kind: 'map'; value: Slot };
 
 /** A place for a value: a field, an array's element or a map's value. */

@@ -24,6 +24,7 @@ export async function readCommittedBlocks(
   storage: Storage,
   slice: Pick<FileSlice, 'partition' | 'logFiles'>,
   isCommitted: (instant: string) => boolean,
+  { skipsFoldedBlocks = true } = {},
 ): Promise<SliceLog> {
   const byInstant = new Map<string, SliceBlock[]>();
   let torn: SliceLog['torn'] = [];
@@ -53,7 +54,10 @@ export async function readCommittedBlocks(
       }
     }
   }
-  return { blocks: applyLogCompactions(byInstant), torn };
+  return {
+    blocks: skipsFoldedBlocks ? applyLogCompactions(byInstant) : [...byInstant.values()].flat(),
+    torn,
+  };
 }
 
 /** A log compaction's blocks stand in for those that it folded, at the place of the last of them. */

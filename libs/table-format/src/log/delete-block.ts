@@ -44,17 +44,22 @@ const DELETES = {
   },
 };
 
-/** The Avro array of (key, partition, ordering value) in a delete block's content. */
-export function deleteListOf(content: Buffer, file: string): Buffer {
-  const version = content.length >= 8 ? content.readInt32BE(0) : NaN;
+/** Checks the version and length with which a delete block's content begins. */
+export function checkDeleteBlock(lead: Buffer, contentLength: number, file: string): void {
+  const version = lead.length >= 8 ? lead.readInt32BE(0) : NaN;
   if (version === 1 || version === 2) {
     throw new RefusedError(
       `${file}: a delete block of version ${version} (Kryo, before Hudi 0.14) is not supported.`,
     );
   }
-  if (version !== AVRO_VERSION || content.readInt32BE(4) !== content.length - 8) {
+  if (version !== AVRO_VERSION || lead.readInt32BE(4) !== contentLength - 8) {
     throw new DamagedFileError(file, 'a delete block has a wrong version or length');
   }
+}
+
+/** The Avro array of (key, partition, ordering value) in a delete block's content. */
+export function deleteListOf(content: Buffer, file: string): Buffer {
+  checkDeleteBlock(content, content.length, file);
   return content.subarray(8);
 }
 

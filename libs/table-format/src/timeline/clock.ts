@@ -99,6 +99,16 @@ async function observedOffset({ timeline, storage }: HudiTable): Promise<Observa
   return spread > TOLERANCE || latest.offsetMs === zoneOffsets(undefined)(latest.at) ? latest : null;
 }
 
+export function isTimeZone(zone: string): boolean {
+  try {
+    zoneOffsets(zone);
+    return true;
+  } catch (error) {
+    if (error instanceof RefusedError) return false;
+    throw error;
+  }
+}
+
 /** The offsets of an IANA zone, of a fixed offset such as `+05:30`, or of this machine's zone. */
 export function zoneOffsets(zone: string | undefined): (at: number) => number {
   const fixed = parseOffset(zone ?? '');

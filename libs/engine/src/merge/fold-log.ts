@@ -1,0 +1,122 @@
+import type { StagedLog } from '../decode/stage-log.ts';
+import { columnName, structOf } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { decide, Outcome } from './merge-rule.ts';
+import { FACTS, presenceName, type Versions } from './versions.ts';
+
+const { later, laterFilled, earlierFilled } = Outcome;
+/** Generous guesses at what an event, and each of its columns, takes while its key's events are collected. */
+const BYTES_PER_EVENT = 600;
+const BYTES_PER_SOURCE = 50;
+
+/**
+ * Folds each key's events into one, and gives a query for the results.
+ *
+ * The fold carries no rows, since DuckDB takes quadratic time over a wide struct. It carries the facts, the few
+ * columns that the rule reads and, if the rule fills gaps, `sources`: for each column, twice the position of the
+ * event that gives its value, plus one if that value is a gap. The rows are fetched afterwards.
+ */
+export async function foldLog(
+  bench: Workbench,
+  versions: Versions,
+  staged: StagedLog,
+  task: string,
+): Promise<string> {
+  const { rule, fields } = versions;
+  const events = versions.logEvents(staged);
+  const { state, step } = foldOf(versions);
+  const perEvent = BYTES_PER_EVENT + (rule.fill ? fields.length * BYTES_PER_SOURCE : 0);
+  await fillByShares(
+    bench,
+    task,
+    'folded',
+    staged.events * perEvent,
+    (isInShare) =>
+      `SELECT key, unnest(result) FROM (
+       SELECT key, list_reduce(list_sort(list(${state})), lambda old, next: ${step}) AS result
+       FROM (${events}) WHERE ${isInShare} GROUP BY key)`,
+  );
+  if (!rule.fill) return `FROM (${events}) SEMI JOIN folded USING (pos)`;
+
+  const isMixed = 'list_min(sources) // 2 <> pos OR list_max(sources) // 2 <> pos';
+  await fillByShares(bench, task, 'mixed', staged.bytes * 2 + staged.events * perEvent, (isInShare) =>
+    gathered(
+      versions,
+      `FROM (${events}) WHERE ${isInShare}`,
+      `FROM folded WHERE (${isMixed}) AND ${isInShare}`,
+    ),
+  );
+  return `FROM (${events}) SEMI JOIN (SELECT pos FROM folded WHERE NOT (${isMixed})) USING (pos) UNION ALL FROM mixed`;
+}
+
+/** SQL for an event's state, and for the state that comes of the states `old` and `next`. */
+function foldOf(versions: Versions): { state: string; step: string } {
+  const { rule, fields } = versions;
+  const read = new Set<string>();
+  const [old, next] = [
+    versions.version('old.', (name) => read.add(name)),
+    versions.version('next.', (name) => read.add(name)),
+  ];
+  const outcome = rule.betweenEvents(old, next);
+  if (rule.fill) rule.isDelete(old);
+  const positions = fields.flatMap((_, position) => (read.has(columnName(position)) ? [position] : []));
+  const flags = positions.filter((position) => versions.optional.has(position)).map(presenceName);
+  const members = [...FACTS, ...positions.map(columnName), ...flags].map((name): [string, string] => [
+    name,
+    name,
+  ]);
+
+  function filled(each: number): string {
+    const [winner, loser] = each === laterFilled ? ['next', 'old'] : ['old', 'next'];
+    const values = new Map(
+      positions.map((at) => [columnName(at), versions.valueUnder(each, at, 'old.', 'next.')]),
+    );
+    const isDelete = rule.isDelete(versions.row((name) => values.get(name) ?? 'NULL'));
+    const pick = (leader: string, other: string, range: string): string =>
+      `list_transform(list_zip(${leader}.sources${range}, ${other}.sources${range}), lambda pair: pair[1] + (pair[1] % 2) * (pair[2] - pair[1]))`;
+    const meta = versions.laterMetaFields;
+    return structOf([
+      ...FACTS.map((name): [string, string] => [name, name === 'is_delete' ? isDelete : `${winner}.${name}`]),
+      ...values,
+      ...flags.map((name): [string, string] => [name, `old.${name} OR next.${name}`]),
+      ['sources', `${pick('next', 'old', `[1:${meta}]`)} || ${pick(winner, loser, `[${meta + 1}:]`)}`],
+    ]);
+  }
+
+  const cases: [string, string][] = [[`(${outcome}) = ${later}`, 'next']];
+  if (rule.fill) {
+    const sources = fields.map(
+      (field) =>
+        `pos * 2 + CAST(coalesce(${rule.fill?.isGap(field, versions.version('')) ?? 'false'}, false) AS BIGINT)`,
+    );
+    members.push(['sources', `[${sources.join(', ')}]`]);
+    for (const each of [laterFilled, earlierFilled]) cases.push([`(${outcome}) = ${each}`, filled(each)]);
+  }
+  return { state: structOf(members), step: decide(cases, 'old') };
+}
+
+/** The folded rows whose columns come from several events. */
+function gathered({ carried, fields, optional }: Versions, events: string, folded: string): string {
+  const positions = [...fields.keys(), ...optional];
+  const columns = carried.map(
+    (name, i) =>
+      `any_value(CASE WHEN result.sources[${positions[i]! + 1}] // 2 = event.pos THEN event.${name} END) AS ${name}`,
+  );
+  return `SELECT key, ${FACTS.map((name) => `any_value(result.${name}) AS ${name}`).join(', ')}, ${columns.join(', ')}
+    FROM (${events}) event JOIN (${folded}) result USING (key) GROUP BY key`;
+}
+
+/** DuckDB cannot spill what an aggregate collects, so a large table is made a share of its keys at a time. */
+async function fillByShares(
+  bench: Workbench,
+  task: string,
+  table: string,
+  bytes: number,
+  query: (isInShare: string) => string,
+): Promise<void> {
+  const shares = Math.max(1, Math.ceil(bytes / (bench.memoryBytes / 2)));
+  for (let share = 0; share < shares; share++) {
+    const into = share === 0 ? `CREATE OR REPLACE TEMP TABLE ${table} AS` : `INSERT INTO ${table}`;
+    await bench.run(task, `${into} ${query(shares > 1 ? `hash(key) % ${shares} = ${share}` : 'true')}`);
+  }
+}

@@ -1,0 +1,137 @@
+import { DamagedFileError } from '../errors.ts';
+import { readCommittedBlocks, type SliceBlock, type SliceLog } from '../log/committed-blocks.ts';
+import { fileNameOf, joinPath } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { WriteStat } from '../timeline/commit-metadata.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { replacedFileGroups } from './file-groups.ts';
+import { parseBaseFileName, parseLogFileName } from './file-name.ts';
+import { fileGroupKey, type FileSlice } from './file-slice.ts';
+
+interface CommittedFile {
+  instant: Instant;
+  name: string;
+  path: string;
+  stat: WriteStat;
+}
+
+/**
+ * What the commits of the active timeline say that they wrote. A listing cannot tell a lost file from one
+ * that never existed, nor a damaged block from one that a dying writer tore; the commits can.
+ */
+export class CommittedFiles {
+  private readonly table: HudiTable;
+  private readonly byGroup: Map<string, CommittedFile[]>;
+
+  private constructor(table: HudiTable, byGroup: Map<string, CommittedFile[]>) {
+    this.table = table;
+    this.byGroup = byGroup;
+  }
+
+  static async of(table: HudiTable): Promise<CommittedFiles> {
+    const byGroup = new Map<string, CommittedFile[]>();
+    for (const instant of table.timeline.completedWrites) {
+      const { partitionToWriteStats } = await table.timeline.commitMetadata(instant);
+      for (const [partition, stats] of Object.entries(partitionToWriteStats)) {
+        for (const stat of stats) {
+          const name = fileNameOf(stat.path ?? '');
+          const log = parseLogFileName(name);
+          const file = log ?? parseBaseFileName(name);
+          // Hudi also lists the logs of failed tasks, with no rows, so that they get cleaned.
+          if (!file || log?.isCdc || (log && !stat.numWrites && !stat.numDeletes)) continue;
+          const key = fileGroupKey(partition, file.fileId);
+          const files = byGroup.get(key) ?? [];
+          files.push({ instant, name, path: joinPath(partition, name), stat });
+          byGroup.set(key, files);
+        }
+      }
+    }
+    for (const key of await replacedFileGroups(table.timeline)) byGroup.delete(key);
+    return new CommittedFiles(table, byGroup);
+  }
+
+  /** Fails if a file group that a commit wrote is missing from these, the table's latest slices. */
+  assertNoGroupLost(slices: FileSlice[]): void {
+    const found = new Set(slices.map(({ partition, fileId }) => fileGroupKey(partition, fileId)));
+    for (const [key, files] of this.byGroup) {
+      const newest = files.at(-1);
+      if (newest && !found.has(key)) throw this.missing(newest);
+    }
+  }
+
+  /**
+   * A slice's committed blocks, once all that was committed to the slice is found whole. `until` is the
+   * pending compaction at which the slice ends, if it is not the group's latest.
+   */
+  async blocksOf(slice: FileSlice, until?: string): Promise<SliceBlock[]> {
+    const { storage, timeline } = this.table;
+    const expected = (this.byGroup.get(fileGroupKey(slice.partition, slice.fileId)) ?? []).filter((file) => {
+      const time = this.slicingTimeOf(file);
+      // Logs without a base file make a slice of their own, which must not hide that the base file is gone.
+      const start = parseLogFileName(file.name) ? slice.baseInstant : (slice.baseFile?.instant ?? '');
+      return time >= start && (until === undefined || time < until);
+    });
+    for (const file of expected) this.assertPresent(file, slice);
+    // Up to 1.0, Hudi by default replays a log compaction's blocks on top of those that it folded.
+    const log = await readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time), {
+      skipsFoldedBlocks: this.table.config.version >= 9,
+    });
+    for (const range of log.torn) {
+      const owner = this.ownerOf(range, expected, log);
+      if (owner === undefined) continue;
+      const cause = `the log block at offset ${range.offset} is torn, though the commit ${owner} wrote it`;
+      throw new DamagedFileError(storage.describe(range.path), cause);
+    }
+    return log.blocks;
+  }
+
+  private slicingTimeOf({ instant, name }: CommittedFile): string {
+    const log = parseLogFileName(name);
+    return log ? (instant.completionTime ?? log.instant) : instant.time;
+  }
+
+  private assertPresent(file: CommittedFile, slice: FileSlice): void {
+    const log = slice.logFiles.find(({ name }) => name === file.name);
+    if (!log && slice.baseFile?.instant !== file.instant.time) throw this.missing(file);
+    const { baseFile } = file.stat;
+    if (baseFile && !slice.baseFile) {
+      const path = this.table.storage.describe(joinPath(slice.partition, fileNameOf(baseFile)));
+      throw new DamagedFileError(path, `the commit ${file.instant.time} changed it, but it is missing`);
+    }
+    const committedSize = file.stat.fileSizeInBytes ?? 0;
+    if (log && log.size < committedSize) {
+      const cause = `it has ${log.size} bytes, but the commit ${file.instant.time} wrote ${committedSize}`;
+      throw new DamagedFileError(this.table.storage.describe(file.path), cause);
+    }
+  }
+
+  private ownerOf(
+    range: SliceLog['torn'][number],
+    expected: CommittedFile[],
+    log: SliceLog,
+  ): string | undefined {
+    const { timeline } = this.table;
+    const writer = expected.find(({ path, stat }) => {
+      const start = stat.logOffset ?? 0;
+      const end = stat.totalWriteBytes ? start + stat.totalWriteBytes : (stat.fileSizeInBytes ?? 0);
+      return path === range.path && range.offset < end && range.end > start;
+    });
+    if (writer) return writer.instant.time;
+    // An archived commit cannot be asked. If a retried task had torn the block, a whole one would follow.
+    const named = timeline.layout.hasCompletionTimes
+      ? parseLogFileName(fileNameOf(range.path))?.instant
+      : undefined;
+    const instant = named ?? range.instant;
+    if (instant === undefined || !timeline.isArchived(instant)) return undefined;
+    return log.blocks.some((block) => block.instant === instant && block.path !== range.path)
+      ? undefined
+      : instant;
+  }
+
+  private missing({ path, instant }: CommittedFile): DamagedFileError {
+    return new DamagedFileError(
+      this.table.storage.describe(path),
+      `the commit ${instant.time} wrote it, but it is missing`,
+    );
+  }
+}
