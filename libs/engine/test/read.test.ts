@@ -1,7 +1,8 @@
 import { RefusedError } from '@laketender/table-format';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
 import { caseOf, copyOfTable, expectedLinesOf, TABLES } from '../../../testing/tables.ts';
+import { Workbench } from '../src/duckdb/workbench.ts';
 
 it.each(TABLES.filter((name) => !caseOf(name).refused))('reads %s as Hudi does', async (name) => {
   expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));
@@ -12,3 +13,18 @@ it.each(TABLES.filter((name) => caseOf(name).refused))('refuses %s by name', asy
   await expect(failure).rejects.toThrow(RefusedError);
   await expect(failure).rejects.toThrow(caseOf(name).refused);
 });
+
+it.each(['v9_mor_backlog', 'v6_mor_payload_partial', 'v9_mor_merge_into'])(
+  'reads %s the same when its log must be folded in several passes',
+  async (name) => {
+    const open = Workbench.open.bind(Workbench);
+    vi.spyOn(Workbench, 'open').mockImplementation(async (options) =>
+      Object.assign(await open(options), { memoryBytes: 40_000 }),
+    );
+    const run = vi.spyOn(Workbench.prototype, 'run');
+    onTestFinished(() => void vi.restoreAllMocks());
+
+    expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));
+    expect(run).toHaveBeenCalledWith(expect.anything(), expect.stringContaining('INSERT INTO folded'));
+  },
+);

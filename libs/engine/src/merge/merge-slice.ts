@@ -41,9 +41,11 @@ export async function mergeSlice(
     staged,
     `merge the log files of ${describeSlice(shape, slice)}`,
   );
-  const baseRows =
-    base && baseFile ? versions.baseRows(baseFile, base.projection) : `FROM (${winners}) LIMIT 0`;
-  return { rows: overBase(versions, baseRows, winners), logEvents: staged.events };
+  const rows =
+    base && baseFile
+      ? overBase(versions, versions.baseRows(baseFile, base.projection), winners)
+      : withoutBase(versions, winners);
+  return { rows, logEvents: staged.events };
 }
 
 export function describeSlice({ table }: TableShape, { partition, baseFile, logFiles }: FileSlice): string {
@@ -57,6 +59,12 @@ function unchangedRows({ schema }: TableShape, { base }: PreparedSlice, file: st
   );
   const from = base && file ? `FROM ${parquetScan([file], base.projection.width)}` : 'LIMIT 0';
   return `SELECT ${columns.join(', ')}, ${Change.none} AS change ${from}`;
+}
+
+function withoutBase(versions: Versions, winners: string): string {
+  const columns = versions.fields.map((_, position) => columnName(position));
+  return `SELECT ${columns.join(', ')}, ${Change.inserted} AS change FROM (${winners})
+    WHERE NOT ${versions.rule.leavesNoRow(versions.version(''))}`;
 }
 
 /** Streams the base rows past the log's winners, so that they keep their order. New keys follow them. */
