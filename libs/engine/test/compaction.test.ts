@@ -33,3 +33,12 @@ it('gives buckets that share a file id across partitions different file names', 
   expect(new Set(fileSlices.map(({ fileId }) => fileId)).size).toBeLessThan(fileSlices.length);
   expect(new Set(fileSlices.map(({ baseFile }) => baseFile)).size).toBe(fileSlices.length);
 });
+
+it("writes a small file that is no larger than Hudi's", async () => {
+  const path = copyOfTable('v9_mor_merge_into');
+  const sizes = async () =>
+    (await inspectTable(await openTable(path))).fileSlices.map(({ baseBytes }) => baseBytes);
+  const before = await sizes();
+  await compactTable(path, NO_LOCK);
+  expect(Math.max(...(await sizes()))).toBeLessThan(Math.min(...before) * 1.05);
+});

@@ -4,6 +4,7 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
+  statSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs';
@@ -13,7 +14,7 @@ import { parquetWriteBuffer } from 'hyparquet-writer';
 import { describe, expect, it } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
-import { copyOfTable, filesOf } from '../../../testing/tables.ts';
+import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
 import { compactTable } from '../src/index.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
@@ -152,4 +153,13 @@ it('gives the work to one of two commands that start together', async () => {
   const outcomes = await Promise.all([compactTable(path, options), compactTable(path, options)]);
 
   expect(outcomes.map(({ status }) => status).sort()).toEqual(['compacted', 'nothing-to-do']);
+});
+
+it('gives a failed write an expired heartbeat, without which an eager writer could not roll it back', async () => {
+  const path = copyOfTable('v8_mor_failed_write');
+  const [{ time }] = caseOf('v8_mor_failed_write').pendingInstants;
+
+  await compactTable(path, NO_LOCK);
+
+  expect(new Date(statSync(join(path, '.hoodie/.heartbeat', time)).mtimeMs).getUTCFullYear()).toBe(2000);
 });

@@ -33,7 +33,7 @@ export class ColumnFinisher {
     this.keys = keys;
   }
 
-  /** The pages are rewritten at once, and compressed in the background. */
+  /** The pages are copied and rewritten before this returns, and compressed in the background. */
   async finish(chunk: Buffer, bounds: Bounds | undefined): Promise<Chunk> {
     const rewritten: { header: PageHeader; raw: Buffer }[] = [];
     let nullCount = 0;
@@ -41,7 +41,7 @@ export class ColumnFinisher {
       const { header, length } = decodePageHeader(chunk.subarray(at));
       const body = chunk.subarray(at + length, (at += length + header.storedSize));
       if (header.type === PageType.dictionary) {
-        rewritten.push({ header, raw: this.plainValues(body) });
+        rewritten.push({ header, raw: Buffer.from(this.plainValues(body)) });
       } else {
         const { raw, present } = this.dataPage(header, body);
         nullCount += header.valueCount - present;

@@ -1,6 +1,7 @@
 import {
   LaketenderError,
   openLocalFile,
+  reusingAllocator,
   type ReadableFile,
   type TableSchema,
 } from '@laketender/table-format';
@@ -39,11 +40,12 @@ export async function finishFile(
   signal?: AbortSignal,
 ): Promise<FinishedFile> {
   const schema = parquetSchemaOf(target.schema.fields);
-  const keys = target.hasKeys ? new KeyIndex() : undefined;
   const staged = await openLocalFile(stagedPath);
   const writer = new ParquetWriter(target.path, schema, target.codec);
   try {
     const layout = await readFileLayout(staged);
+    const rows = layout.rowGroups.reduce((sum, group) => sum + group.rows, 0);
+    const keys = target.hasKeys ? new KeyIndex(rows) : undefined;
     const stagedLeaves = leavesOf(layout.schema);
     const finishers = schema.leaves.map((leaf, i) => {
       const source = stagedLeaves[i];
@@ -76,6 +78,7 @@ async function rewriteChunks(
   writer: ParquetWriter,
   signal: AbortSignal | undefined,
 ): Promise<void> {
+  const allocate = reusingAllocator();
   const inFlight: { chunk: Promise<Chunk>; rows: number }[] = [];
   const writeOldest = async (): Promise<void> => {
     const { chunk, rows } = inFlight.shift()!;
@@ -85,7 +88,7 @@ async function rewriteChunks(
     for (const [i, finisher] of finishers.entries()) {
       signal?.throwIfAborted();
       const { offset, length, bounds } = chunks[i]!;
-      const chunk = finisher.finish(await staged.read(offset, length), bounds);
+      const chunk = finisher.finish(await staged.read(offset, length, allocate), bounds);
       // A failure is raised when the chunk's turn comes. Until then it must not count as unhandled.
       chunk.catch(() => {});
       if (inFlight.push({ chunk, rows }) > CHUNKS_IN_FLIGHT) await writeOldest();

@@ -2,9 +2,13 @@ import { BLOOM_FOOTER_KEYS, BloomFilter } from '@laketender/table-format';
 
 /** The bloom filter and key range by which Hudi's writers find the file that holds a key. */
 export class KeyIndex {
-  private readonly filter = new BloomFilter();
+  private readonly filter: BloomFilter;
   private least: Buffer | undefined;
   private greatest: Buffer | undefined;
+
+  constructor(count: number) {
+    this.filter = BloomFilter.forKeys(count);
+  }
 
   /** `values` are PLAIN byte arrays: each key after its length. */
   add(values: Buffer): void {

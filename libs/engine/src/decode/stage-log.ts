@@ -57,9 +57,9 @@ export function embeddedFile(file: ReadableFile, block: SliceBlock): ReadableFil
     name: file.name,
     size: block.contentLength,
     close: () => Promise.resolve(),
-    read: (offset, length) =>
+    read: (offset, length, allocate) =>
       offset >= 0 && offset + length <= block.contentLength
-        ? file.read(block.contentOffset + offset, length)
+        ? file.read(block.contentOffset + offset, length, allocate)
         : Promise.reject(
             new format.DamagedFileError(
               file.name,
@@ -79,6 +79,7 @@ class Stager {
   private readonly groups = new Map<BlockGroup, StagedGroup>();
   private readonly shredders = new Map<BlockGroup, Shredder>();
   private readonly deletes: StagingFile;
+  private readonly allocate = format.reusingAllocator();
   private hasDeletes = false;
   private position = 0;
   private bytes = 0;
@@ -125,7 +126,11 @@ class Stager {
     while (left > 0) {
       this.bench.signal?.throwIfAborted();
       const first = (await content.read(offset, 4)).readUInt32BE();
-      const window = await content.read(offset, Math.max(4 + first, Math.min(WINDOW, content.size - offset)));
+      const window = await content.read(
+        offset,
+        Math.max(4 + first, Math.min(WINDOW, content.size - offset)),
+        this.allocate,
+      );
       const cursor = new AvroCursor(window);
       left -= parse(() => this.decodeWholeRecords(cursor, left, shredder));
       offset += cursor.at;

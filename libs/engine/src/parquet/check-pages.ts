@@ -1,6 +1,13 @@
 import { promisify } from 'node:util';
 import { crc32, gunzip } from 'node:zlib';
-import { DamagedFileError, LaketenderError, messageOf, type ReadableFile } from '@laketender/table-format';
+import {
+  DamagedFileError,
+  LaketenderError,
+  messageOf,
+  reusingAllocator,
+  type Allocator,
+  type ReadableFile,
+} from '@laketender/table-format';
 import { Codec, decodePageHeader, PageType, readFileLayout, type ChunkLocation } from './thrift.ts';
 
 const WINDOW = 4 * 1024 * 1024;
@@ -12,9 +19,10 @@ const HEADER_ROOM = 256 * 1024;
  * flipped bit would otherwise become a wrong row.
  */
 export async function checkPages(file: ReadableFile): Promise<void> {
+  const allocate = reusingAllocator();
   try {
     for (const { rows, chunks } of (await readFileLayout(file)).rowGroups) {
-      if (rows > 0) for (const chunk of chunks) await checkChunk(file, chunk);
+      if (rows > 0) for (const chunk of chunks) await checkChunk(file, chunk, allocate);
     }
   } catch (error) {
     if (error instanceof LaketenderError) throw error;
@@ -24,13 +32,13 @@ export async function checkPages(file: ReadableFile): Promise<void> {
   }
 }
 
-async function checkChunk(file: ReadableFile, chunk: ChunkLocation): Promise<void> {
+async function checkChunk(file: ReadableFile, chunk: ChunkLocation, allocate: Allocator): Promise<void> {
   const end = chunk.offset + chunk.length;
   let window: Buffer = Buffer.alloc(0);
   let offset = chunk.offset;
   const atLeast = async (length: number): Promise<Buffer> => {
     if (window.length >= Math.min(length, end - offset)) return window;
-    return (window = await file.read(offset, Math.min(Math.max(length, WINDOW), end - offset)));
+    return (window = await file.read(offset, Math.min(Math.max(length, WINDOW), end - offset), allocate));
   };
   while (offset < end) {
     const { header, length } = decodePageHeader(await atLeast(HEADER_ROOM));

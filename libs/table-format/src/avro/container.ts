@@ -45,7 +45,7 @@ export function writeContainer(schema: object, record: object): Buffer {
 }
 
 function decodeAt<T>(type: AvroType, bytes: Buffer, offset: number): { value: T; offset: number } {
-  const decoded = type.decode(bytes, offset) as { value: T; offset: number };
+  const decoded = type.decode(bytes, offset);
   if (decoded.offset < 0) throw new Error('it is cut short');
   return decoded;
 }

@@ -10,11 +10,12 @@ interface BloomShape {
   hashes: number;
 }
 
-/**
- * Hudi's binary-copy clustering ORs the filters of its inputs, and fails unless they have one shape. This one
- * is as large as Hudi's own filter at its cap, and gives 0.7% false positives at 500,000 keys.
- */
-const TABLE_SHAPE: BloomShape = { bits: 5_175_932, hashes: 7 };
+// Hudi's binary-copy clustering ORs the filters of its inputs, and fails unless they have one shape. So we do
+// not fit a filter to its file: there are two shapes, with the sizes and the boundary of Hudi's own.
+const SMALL_FILE_KEYS = 60_000;
+const SMALL: BloomShape = { bits: 2_587_966, hashes: 30 };
+/** Gives 0.7% false positives at 500,000 keys, where Hudi's gives 32%. */
+const LARGE: BloomShape = { bits: 5_175_932, hashes: 7 };
 
 const HEADER_BYTES = 13;
 const MURMUR = 0x5bd1e995;
@@ -26,9 +27,13 @@ export class BloomFilter {
   private readonly bits: Buffer;
   private words = new Int32Array(64);
 
-  constructor(shape = TABLE_SHAPE, bits: Buffer = Buffer.alloc(Math.ceil(shape.bits / 8))) {
+  private constructor(shape: BloomShape, bits: Buffer = Buffer.alloc(Math.ceil(shape.bits / 8))) {
     this.shape = shape;
     this.bits = bits;
+  }
+
+  static forKeys(count: number): BloomFilter {
+    return new BloomFilter(count <= SMALL_FILE_KEYS ? SMALL : LARGE);
   }
 
   static parse(serialized: string): BloomFilter {

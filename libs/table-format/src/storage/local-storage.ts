@@ -107,11 +107,8 @@ export class LocalStorage implements WritableStorage {
     });
   }
 
-  touch(path: string): Promise<void> {
-    const now = new Date();
-    return this.attempt('write', path, (target) =>
-      tolerating(MISSING, undefined, fs.utimes(target, now, now)),
-    );
+  touch(path: string, at = new Date()): Promise<void> {
+    return this.attempt('write', path, (target) => tolerating(MISSING, undefined, fs.utimes(target, at, at)));
   }
 
   makeFolder(folder: string): Promise<void> {
@@ -165,14 +162,14 @@ export async function openLocalFile(name: string): Promise<ReadableFile> {
     name,
     size,
     close: () => handle.close(),
-    async read(offset, length) {
+    async read(offset, length, allocate = (bytes) => Buffer.allocUnsafe(bytes)) {
       if (!(offset >= 0 && length >= 0 && offset + length <= size)) {
         throw new DamagedFileError(
           name,
           `it names ${length} bytes at offset ${offset}, but has only ${size}`,
         );
       }
-      const bytes = Buffer.allocUnsafe(length);
+      const bytes = allocate(length);
       for (let filled = 0; filled < length;) {
         const { bytesRead } = await handle
           .read(bytes, filled, Math.min(length - filled, 2 ** 30), offset + filled)

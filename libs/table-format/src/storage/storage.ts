@@ -33,8 +33,8 @@ export interface WritableStorage extends Storage {
   delete(path: string): Promise<void>;
   /** Deletes the file only if it holds these bytes. */
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void>;
-  /** Sets a file's modification time to now. A missing file is no error. */
-  touch(path: string): Promise<void>;
+  /** Sets a file's modification time, by default to now. A missing file is no error. */
+  touch(path: string, at?: Date): Promise<void>;
   makeFolder(folder: string): Promise<void>;
   deleteFolder(folder: string): Promise<void>;
   deleteFolderIfEmpty(folder: string): Promise<void>;
@@ -57,9 +57,23 @@ export interface ReadableFile {
   /** The file's full name, for messages. */
   readonly name: string;
   readonly size: number;
-  /** Exactly these bytes. A range beyond the file's end is an error, raised before anything is allocated. */
-  read(offset: number, length: number): Promise<Buffer>;
+  /**
+   * Exactly these bytes. A range beyond the file's end is an error, raised before anything is allocated.
+   * A loop over a large file passes `allocate`, since fresh buffers keep the garbage collector busy.
+   */
+  read(offset: number, length: number, allocate?: Allocator): Promise<Buffer>;
   close(): Promise<void>;
+}
+
+export type Allocator = (length: number) => Buffer;
+
+/** Gives out the same memory each time, so each buffer holds only until the next is asked for. */
+export function reusingAllocator(): Allocator {
+  let memory = Buffer.alloc(0);
+  return (length) => {
+    if (length > memory.length) memory = Buffer.allocUnsafe(length);
+    return memory.subarray(0, length);
+  };
 }
 
 export function joinPath(...parts: string[]): string {

@@ -16,7 +16,7 @@ export async function archivedCompletionTimes(
     if (![...times].some((time) => time >= first && time <= last)) continue;
     for (const row of await readTimes(storage, joinPath(folder, name))) {
       const time = String(row.instantTime);
-      if (times.has(time) && row.completionTime) found.set(time, String(row.completionTime));
+      if (times.has(time) && typeof row.completionTime === 'string') found.set(time, row.completionTime);
     }
   }
   return found;

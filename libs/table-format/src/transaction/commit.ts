@@ -11,12 +11,14 @@ import { underLock, type ServiceContext } from './context.ts';
 import { TakenOverError } from './fence.ts';
 import { waitOutClockSkew } from './plan.ts';
 import { serviceableIndexes } from './serviceable.ts';
-import { pendingRollbackFiles } from './traces.ts';
+import { heartbeatPathOf, pendingRollbackFiles } from './traces.ts';
 
 export interface ServiceResult {
   metadata: CommitMetadata;
   files: NewBaseFile[];
 }
+
+const LONG_AGO = new Date('2000-01-01T00:00:00Z');
 
 /** Commits to the metadata table, and then to the timeline, which is what makes both count. */
 export function commitAttempt(context: ServiceContext, claim: Claim, result: ServiceResult): Promise<void> {
@@ -37,6 +39,7 @@ export function commitAttempt(context: ServiceContext, claim: Claim, result: Ser
       await writeDeltaCommit(staged, metadataCompletion, fence.storage);
     }
 
+    await letEarlierWritesRollBack(table, claim);
     // Hudi starts a rollback without the lock.
     const { timeline } = await reloadIfStillOurs(context, time, result.files);
     const completion = nextInstantTime(context.clock, timeline, metadataCompletion);
@@ -47,6 +50,18 @@ export function commitAttempt(context: ServiceContext, claim: Claim, result: Ser
     }
     if (timeline.layout.hasCompletionTimes) await waitOutClockSkew(context);
   });
+}
+
+/**
+ * A writer with Hudi's default, eager cleanup cannot roll back a failed write once a later commit exists, and so
+ * cannot write at all, unless that write has a heartbeat file. A long-expired one says no more than none did.
+ */
+async function letEarlierWritesRollBack({ timeline }: HudiTable, { time, fence }: Claim): Promise<void> {
+  for (const write of timeline.pendingWrites) {
+    if (write.time >= time || !['deltacommit', 'commit', 'replacecommit'].includes(write.action)) continue;
+    const path = heartbeatPathOf(write.time);
+    if (await fence.storage.create(path, Buffer.alloc(0))) await fence.storage.touch(path, LONG_AGO);
+  }
 }
 
 async function reloadIfStillOurs(
