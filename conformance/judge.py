@@ -100,7 +100,11 @@ def load_subject(fixture: str, folder: Path) -> tuple[Subject, dict[str, Any]]:
     case = json.loads((FIXTURES / fixture / "case.json").read_text(encoding="utf-8"))
     schema = parse_schema(", ".join(f"`{name}` {kind}" for name, kind in case["columns"].items()))
     table = unpack(FIXTURES / fixture / "table.tar.gz", folder)
-    return Subject(table, case["writerOptions"], schema, load_rows(FIXTURES / fixture / "expected.jsonl")), case
+    options = case["writerOptions"]
+    if any(instant["action"] == "deltacommit" for instant in case["pendingInstants"]):
+        # A writer that shares a table must clean lazily: an eager one cannot roll back behind a later compaction.
+        options = {**options, "hoodie.cleaner.policy.failed.writes": "LAZY"}
+    return Subject(table, options, schema, load_rows(FIXTURES / fixture / "expected.jsonl")), case
 
 
 def generate_subject(hudi: Hudi, seed: int, folder: Path) -> Subject:

@@ -30,7 +30,11 @@ def hudi_folds_an_insert(served: Trial) -> None:
         raise NotApplicable
     trial.rows = [*trial.rows, *write(trial, "insert", added, {"hoodie.parquet.small.file.limit": str(100 * 2**20)})]
     rewritten = {group for group, file in base_file_of_each_group(trial).items() if before.get(group) != file}
-    expect(rewritten <= ours and len(rewritten) == len(added), "the insert was not folded into our files")
+    went = f"{len(rewritten & ours)} of our files, {len((rewritten - ours) & before.keys())} others"
+    expect(
+        rewritten <= ours and len(rewritten) == len(added),
+        f"{len(added)} inserts went into {went} and {len(rewritten - before.keys())} new file groups",
+    )
     hudi_reads(trial)
 
 
