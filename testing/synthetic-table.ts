@@ -71,7 +71,7 @@ export class SyntheticTable {
       log: join(this.path, log),
       rows: (rows) => append('avro', this.avroContent(schema, time, rows)),
       deletes: (keys) => append('delete', encodeDeletes(keys, this.partition)),
-      commit: (completion = this.tick()) => {
+      commit: (completion = this.tick(), extra = {}) => {
         const stat = {
           fileId: 'group-0',
           path: log,
@@ -81,7 +81,7 @@ export class SyntheticTable {
         };
         const metadata = {
           partitionToWriteStats: { [this.partition]: [stat] },
-          extraMetadata: { schema: this.schemaWith([]) },
+          extraMetadata: { schema: this.schemaWith([]), ...extra },
           operationType: 'UPSERT',
         };
         const name = this.version === 6 ? time : `${time}_${completion}`;

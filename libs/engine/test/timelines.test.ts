@@ -9,8 +9,8 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { encodeCompactionPlan, RefusedError } from '@laketender/table-format';
-import { parquetWriteBuffer } from 'hyparquet-writer';
+import { DuckDBInstance } from '@duckdb/node-api';
+import { encodeCompactionPlan, openTable, RefusedError } from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -42,17 +42,17 @@ describe.each([8, 9])(
       expect(await idsOf(table, { readOptimized: true })).toEqual(['a', 'b']);
     });
 
-    it('still does once it is archived', async () => {
+    it.each(['gzip', 'zstd'])('still does once it is archived with %s', async (codec) => {
       const { table, slow } = await raced();
       for (const name of readdirSync(table.timeline).filter((each) => each.includes('.deltacommit')))
         rmSync(join(table.timeline, name));
       const history = join(table.timeline, 'history');
       const fileName = `${slow.time}_${slow.time}_0.parquet`;
-      const columnData = Object.entries({ instantTime: slow.time, completionTime: FUTURE }).map(
-        ([name, value]) => ({ name, data: [value] }),
-      );
       mkdirSync(history);
-      writeFileSync(join(history, fileName), Buffer.from(parquetWriteBuffer({ columnData })));
+      const duckdb = await (await DuckDBInstance.create()).connect();
+      await duckdb.run(
+        `COPY (SELECT '${slow.time}' AS instantTime, '${FUTURE}' AS completionTime) TO '${join(history, fileName)}' (COMPRESSION ${codec})`,
+      );
       writeFileSync(join(history, 'manifest_1'), JSON.stringify({ files: [{ fileName }] }));
 
       expect(await idsOf(table)).toEqual(['a', 'b']);
@@ -162,4 +162,53 @@ it('gives a failed write an expired heartbeat, without which an eager writer cou
   await compactTable(path, NO_LOCK);
 
   expect(new Date(statSync(join(path, '.hoodie/.heartbeat', time)).mtimeMs).getUTCFullYear()).toBe(2000);
+});
+
+it('holds a new plan back for a live insert overwrite on table version 8', async () => {
+  const table = new SyntheticTable({ version: 8 });
+  table.upsert([row('a')]);
+  const time = table.tick();
+  mkdirSync(join(table.path, '.hoodie/.heartbeat'));
+  for (const file of [`.heartbeat/${time}`, `timeline/${time}.replacecommit.requested`])
+    writeFileSync(join(table.path, '.hoodie', file), '');
+
+  await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow(`the write ${time} is in flight`);
+});
+
+describe('with schema-on-read', () => {
+  const onRead = (time) => ({ latest_schema: `{"version_id":${time},"fields":[]}` });
+
+  it('repeats the schema with its column ids in the commit', async () => {
+    const table = new SyntheticTable();
+    const write = table.begin().rows([row('a')]);
+    write.commit(table.tick(), onRead(write.time));
+
+    await compactTable(table.path, NO_LOCK);
+
+    const { timeline } = await openTable(table.path);
+    expect((await timeline.commitMetadata(timeline.completedWrites.at(-1))).extraMetadata).toMatchObject(
+      onRead(write.time),
+    );
+  });
+
+  it('refuses a plan that is older than the schema', async () => {
+    const table = new SyntheticTable();
+    schedule(table, [table.upsert([row('a')]).log]);
+    const alter = table.begin().rows([row('b')]);
+    alter.commit(table.tick(), onRead(alter.time));
+
+    await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow(`changed the schema at ${alter.time}`);
+  });
+});
+
+it('refuses change data capture only where Flink writes', async () => {
+  const table = new SyntheticTable({ properties: { 'hoodie.table.cdc.enabled': true } });
+  table.upsert([row('a')]);
+  expect(await compactTable(table.path, { ...NO_LOCK, dryRun: true })).toMatchObject({
+    plans: [{ fileGroups: 1 }],
+  });
+
+  mkdirSync(join(table.path, '.hoodie/.aux/ckp_meta'), { recursive: true });
+
+  await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow('change data capture');
 });

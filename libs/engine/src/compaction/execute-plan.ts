@@ -82,7 +82,7 @@ async function compactAndCommit(
       partitionToWriteStats: Object.fromEntries(stats),
       compacted: true,
       operationType: 'COMPACT',
-      extraMetadata: { schema: shape.commitSchema },
+      extraMetadata: shape.recorded,
     },
   });
   return { plannedBy, compacted };

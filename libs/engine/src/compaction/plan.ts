@@ -19,6 +19,7 @@ export interface PendingPlan {
 export async function slicesOfPlan(table: HudiTable, instant: Instant): Promise<PendingPlan> {
   const { operations, extraMetadata } = await table.timeline.compactionPlan(instant);
   refuseEarlierWrite(table, instant);
+  await refuseLaterSchema(table, instant);
   const groups = await format.listFileGroups(table, [
     ...new Set(operations.map(({ partition }) => partition)),
   ]);
@@ -96,8 +97,10 @@ export async function checkGapBetweenWrites(table: HudiTable): Promise<void> {
   format.checkPlannable(table);
   // From table version 9 on, a write in flight commits in spite of a new plan.
   if (table.config.version >= 9) return;
-  for (const { time, action } of table.timeline.pendingWrites) {
-    const heartbeat = action === 'deltacommit' && (await table.storage.stat(`.hoodie/.heartbeat/${time}`));
+  for (const instant of table.timeline.pendingWrites) {
+    const { time } = instant;
+    const isService = (await format.groupsClaimedBy(table, instant)) !== null;
+    const heartbeat = !isService && (await table.storage.stat(`.hoodie/.heartbeat/${time}`));
     if (heartbeat && Date.now() - heartbeat.modifiedMs < HEARTBEAT_EXPIRY_MS) {
       throw new format.RefusedError(
         `${table.storage.location}: the write ${time} is in flight, and a new plan would make it fail. Try again ` +
@@ -117,6 +120,16 @@ function refuseEarlierWrite({ timeline, storage }: HudiTable, plan: Instant): vo
   throw new format.RefusedError(
     `${storage.location}: the write ${earlier.time} began before the compaction plan ${plan.time} and is still ` +
       'pending. On table version 6, running the plan could lose its rows. Let it finish, or roll it back.',
+  );
+}
+
+/** With schema-on-read, Hudi takes a base file to have the schema of its instant, and we write the newest. */
+async function refuseLaterSchema(table: HudiTable, plan: Instant): Promise<void> {
+  const since = (await format.schemaOnReadOf(table))?.since ?? '';
+  if (since <= plan.time) return;
+  throw new format.RefusedError(
+    `${table.storage.location}: schema-on-read changed the schema at ${since}, after the compaction plan ` +
+      `${plan.time} was made. Let Hudi run that plan.`,
   );
 }
 

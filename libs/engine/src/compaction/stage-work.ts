@@ -1,11 +1,9 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice, HudiTable } from '@laketender/table-format';
-import { columnName } from '../duckdb/sql.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
-import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
-import { prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
-import { shapeOf, type TableShape } from '../merge/table-shape.ts';
+import { prepareSlice } from '../merge/prepare-slice.ts';
+import { shapeOf } from '../merge/table-shape.ts';
 import { checkDeclaredIndex } from './declared-index.ts';
+import { refuseDisputedDeletes, refuseFlinkChangelog } from './flink-tables.ts';
 import { backlogOf, checkGapBetweenWrites, slicesOfPlan, type PendingPlan } from './plan.ts';
 
 export interface WorkRequest {
@@ -47,37 +45,14 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
   }
 
   // A slice without logs is looked at too: its logs may have been lost.
-  const prepared: PreparedSlice[] = [];
   for (const slice of latest) {
-    if (slice.logFiles.length > 0) prepared.push(await prepareSlice(shape, slice));
-    else await shape.committed.blocksOf(slice);
+    await (slice.logFiles.length > 0 ? prepareSlice(shape, slice) : shape.committed.blocksOf(slice));
   }
-  await refuseDisputedDeletes(shape, prepared, request);
+  await refuseFlinkChangelog(table);
+  await refuseDisputedDeletes(
+    shape,
+    latest.filter(({ logFiles }) => logFiles.length > 0),
+    request,
+  );
   return work;
-}
-
-/**
- * On table version 8, Flink takes a row whose `_hoodie_operation` is `D` for a delete, and Spark for a row.
- * No base file can be right for both.
- */
-async function refuseDisputedDeletes(
-  shape: TableShape,
-  slices: PreparedSlice[],
-  request: WorkRequest,
-): Promise<void> {
-  const position = shape.schema.fields.findIndex(({ name }) => name === format.OPERATION_FIELD);
-  if (shape.table.config.version !== 8 || position < 0) return;
-  await onWorkbenches(slices, request, async (bench, prepared) => {
-    const file = describeSlice(shape, prepared.slice);
-    const { rows } = await mergeSlice(bench, shape, prepared);
-    const found = await bench.run(
-      `read ${file}`,
-      `SELECT 1 FROM (${rows}) WHERE ${columnName(position)} = 'D' LIMIT 1`,
-    );
-    if (found.length === 0) return;
-    throw new format.RefusedError(
-      `${file}: rows of this file slice have the _hoodie_operation D. On table version 8, Flink deletes such rows ` +
-        'and Spark keeps them, so compact this table with the engine that writes it.',
-    );
-  });
 }

@@ -22,7 +22,7 @@ export interface StoredIsNewer {
   byPayload: string;
 }
 
-export const TOAST_MARKER = '__debezium_unavailable_value';
+const TOAST_MARKER = '__debezium_unavailable_value';
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
 const DEBEZIUM_DELETE: Payload['deleteMarker'] = ['_change_operation_type', 'd'];
@@ -42,7 +42,7 @@ export const PARTIAL_UPDATE: Payload = {
   fill: { isGap: (field, winner) => `${winner.column(field.name)} IS NULL`, keepsLaterMeta: true },
 };
 
-export const DEFAULT_PAYLOAD: Payload = {
+const DEFAULT_PAYLOAD: Payload = {
   combine: (_, __, { byField }) => decide([[byField, earlier]], later),
 };
 

@@ -40,6 +40,12 @@ export class RuleSettings {
   refuseCustomCode(): void {
     const name = this.property(PAYLOAD_PROPERTY);
     if (name !== undefined && !PAYLOADS.has(name)) this.refuse(`the payload class ${name}`);
+    if (
+      this.table.config.version >= 9 &&
+      this.property('hoodie.record.merge.mode')?.toUpperCase() === 'CUSTOM'
+    ) {
+      this.refuse(`the merge mode CUSTOM on table version 9`);
+    }
     for (const strategy of STRATEGY_PROPERTIES.map((key) => this.property(key))) {
       if (strategy !== undefined && !BUILT_IN_STRATEGIES.includes(strategy))
         this.refuse(`the record merger ${strategy}`);

@@ -19,7 +19,6 @@ const { later, earlier, laterFilled, earlierFilled } = Outcome;
 /** Hudi 1.1 and later. The payloads that ship with Hudi have become a merge mode and a few properties. */
 export function version9Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
   const mode = mergeModeOf(settings);
-  if (mode === 'CUSTOM') settings.refuse('the merge mode CUSTOM on table version 9');
   const declared = partialUpdateMode(settings);
   if (declared && hasPartialBlocks)
     settings.refuse('a partial update mode together with partial-column log blocks');

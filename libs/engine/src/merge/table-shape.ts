@@ -11,8 +11,8 @@ export interface TableShape {
   table: HudiTable;
   /** As in a base file: with the meta fields, which hold nulls in a table that does not populate them. */
   schema: TableSchema;
-  /** As a commit records it. */
-  commitSchema: string;
+  /** What a commit's extra metadata says of the schema. */
+  recorded: Record<string, string>;
   committed: format.CommittedFiles;
   ruleFor(hasPartialBlocks: boolean): MergeRule;
   keyOf(row: Row): string;
@@ -34,10 +34,14 @@ export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<Ta
   const schema = format.withMetaFields(found, [...format.META_FIELDS, ...operation]);
   for (const field of schema.fields) refuseNameClashes(table, field.type, field.name);
   const settings = new RuleSettings(table, schema.fields);
+  const onRead = await format.schemaOnReadOf(table);
   return {
     table,
     schema,
-    commitSchema: format.withMetaFields(found, []).text,
+    recorded: {
+      schema: format.withMetaFields(found, []).text,
+      ...(onRead && { [format.SCHEMA_ON_READ_KEY]: onRead.text }),
+    },
     committed: await format.CommittedFiles.of(table),
     ruleFor: (hasPartialBlocks) => RULES[table.config.version](settings, hasPartialBlocks),
     keyOf: (row) =>

@@ -1,4 +1,10 @@
-import { isMetaField, latestSlices, type Field, type HudiTable } from '@laketender/table-format';
+import {
+  isMetaField,
+  latestSlices,
+  type Field,
+  type FileSlice,
+  type HudiTable,
+} from '@laketender/table-format';
 import { columnName } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
@@ -19,8 +25,10 @@ export async function scanTable(table: HudiTable, readOptimized: boolean): Promi
   const shape = await shapeOf(table, slices);
   if (!shape) return { fields: [], slices: async function* () {} };
   shape.committed.assertNoGroupLost(slices);
-  const prepared: PreparedSlice[] = [];
-  for (const slice of slices) prepared.push(await prepareSlice(shape, slice, { baseOnly: readOptimized }));
+  // Each slice is prepared twice, since keeping them all would take memory for every log block of the table.
+  const prepare = (slice: FileSlice): Promise<PreparedSlice> =>
+    prepareSlice(shape, slice, { baseOnly: readOptimized });
+  for (const slice of slices) await prepare(slice);
 
   const columns = shownColumnsOf(shape).filter(
     ({ field }) => table.config.hasMetaFields || !isMetaField(field.name),
@@ -28,14 +36,12 @@ export async function scanTable(table: HudiTable, readOptimized: boolean): Promi
   return {
     fields: columns.map(({ field }) => field),
     async *slices(bench) {
-      for (const each of prepared) {
-        const { rows } = await mergeSlice(bench, shape, each);
-        const shown = columns.map(
-          (column, i) => `${column.valueIn(each.slice.partition)} AS ${columnName(i)}`,
-        );
+      for (const slice of slices) {
+        const { rows } = await mergeSlice(bench, shape, await prepare(slice));
+        const shown = columns.map((column, i) => `${column.valueIn(slice.partition)} AS ${columnName(i)}`);
         yield {
           rows: `SELECT ${shown.join(', ')} FROM (${rows})`,
-          task: `read ${describeSlice(shape, each.slice)}`,
+          task: `read ${describeSlice(shape, slice)}`,
         };
         await bench.clear();
       }

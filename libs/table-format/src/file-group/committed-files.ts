@@ -87,7 +87,9 @@ export class CommittedFiles {
 
   private slicingTimeOf({ instant, name }: CommittedFile): string {
     const log = parseLogFileName(name);
-    return log ? (instant.completionTime ?? log.instant) : instant.time;
+    if (!log) return instant.time;
+    // A log from before an upgrade is named after its slice, though its commit now has a completion time.
+    return log.instant === instant.time ? (instant.completionTime ?? log.instant) : log.instant;
   }
 
   private assertPresent(file: CommittedFile, slice: FileSlice): void {
@@ -123,9 +125,10 @@ export class CommittedFiles {
       : undefined;
     const instant = named ?? range.instant;
     if (instant === undefined || !timeline.isArchived(instant)) return undefined;
-    return log.blocks.some((block) => block.instant === instant && block.path !== range.path)
-      ? undefined
-      : instant;
+    const wasRetried = log.blocks.some(
+      (block) => block.instant === instant && (block.path !== range.path || range.isCutShort),
+    );
+    return wasRetried ? undefined : instant;
   }
 
   private missing({ path, instant }: CommittedFile): DamagedFileError {

@@ -1,5 +1,5 @@
-import { DamagedFileError, RefusedError } from '../errors.ts';
-import { fileNameOf, joinPath } from '../storage/storage.ts';
+import { RefusedError } from '../errors.ts';
+import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { archivedCompletionTimes } from '../timeline/history.ts';
 import { compareText } from '../timeline/instant.ts';
@@ -8,6 +8,7 @@ import { compareLogFiles, parseBaseFileName, parseLogFileName } from './file-nam
 import { fileGroupKey, latestSliceOf } from './file-slice.ts';
 import type { BaseFile, FileGroup, FileSlice, LogFile } from './file-slice.ts';
 import { listPartitions, type PartitionListing } from './partitions.ts';
+import { vouchFor, type Vouch } from './vouched-files.ts';
 
 interface GroupFiles {
   partition: string;
@@ -31,18 +32,20 @@ export async function listFileGroups(table: HudiTable, partitions?: string[]): P
     : await listPartitions(storage);
   const replaced = await replacedFileGroups(timeline);
   const pending = await pendingCompactionsByGroup(timeline);
-  const live = listings
-    .flatMap((listing) => committedFilesByGroup(listing, timeline))
-    .filter((files) => !replaced.has(fileGroupKey(files.partition, files.fileId)));
-  const slicingTimeOf = await slicingTimes(table, live);
-  const groups: FileGroup[] = [];
-  for (const files of live) {
-    const baseFiles = await chooseBaseFiles(table, files);
-    const pendingCompaction = pending.get(fileGroupKey(files.partition, files.fileId)) ?? null;
-    const slices = sliceFiles({ ...files, baseFiles }, pendingCompaction, slicingTimeOf);
-    groups.push({ partition: files.partition, fileId: files.fileId, slices, pendingCompaction });
+  const vouch = vouchFor(table);
+  const live: GroupFiles[] = [];
+  for (const files of listings.flatMap((listing) => committedFilesByGroup(listing, timeline))) {
+    if (replaced.has(fileGroupKey(files.partition, files.fileId))) continue;
+    const kept = await withoutStrays(table, files, vouch);
+    if (kept.baseFiles.length + kept.logFiles.length > 0) live.push(kept);
   }
-  return groups;
+  const slicingTimeOf = await slicingTimes(table, live);
+  return live.map((files) => {
+    assertOneCurrentBaseFile(table, files);
+    const pendingCompaction = pending.get(fileGroupKey(files.partition, files.fileId)) ?? null;
+    const slices = sliceFiles(files, pendingCompaction, slicingTimeOf);
+    return { partition: files.partition, fileId: files.fileId, slices, pendingCompaction };
+  });
 }
 
 export async function replacedFileGroups(timeline: Timeline): Promise<Set<string>> {
@@ -101,32 +104,46 @@ async function slicingTimes(table: HudiTable, groups: GroupFiles[]): Promise<(lo
   return ({ instant }) => timeline.writeAt(instant)?.completionTime ?? archived.get(instant) ?? instant;
 }
 
-/** A retried task can leave a second base file of one instant. The commit says which one counts. */
-async function chooseBaseFiles(table: HudiTable, { partition, baseFiles }: GroupFiles): Promise<BaseFile[]> {
-  const chosen = new Map<string, BaseFile>();
-  for (const file of baseFiles) {
-    const path = table.storage.describe(joinPath(partition, file.name));
-    if (file.format.toUpperCase() !== table.config.baseFileFormat) {
-      throw new RefusedError(`${path}: the base file format ${file.format.toUpperCase()} is not supported.`);
-    }
-    const twins = baseFiles.filter((other) => other.instant === file.instant);
-    const superseded = baseFiles.some((other) => other.instant > file.instant);
-    if (twins.length === 1 || superseded) {
-      chosen.set(file.instant, file);
-      continue;
-    }
-    const instant = table.timeline.writeAt(file.instant);
-    const stats = instant && (await table.timeline.commitMetadata(instant)).partitionToWriteStats[partition];
-    const committed = twins.find(({ name }) => stats?.some((stat) => fileNameOf(stat.path ?? '') === name));
-    if (!committed) {
-      throw new DamagedFileError(
-        path,
-        'its file group has two base files of one instant, and no commit says which counts',
-      );
-    }
-    chosen.set(file.instant, committed);
+/**
+ * Hudi sees no stray file where it lists files through the metadata table. Without one it takes every file,
+ * and we ask only which of two base files of one instant counts.
+ */
+async function withoutStrays({ config }: HudiTable, files: GroupFiles, vouch: Vouch): Promise<GroupFiles> {
+  const isListed = config.metadataPartitions.includes('files');
+  // Before table version 8, a log bears the instant of its slice and not that of its commit.
+  const logsBearTheirCommit =
+    Number(config.properties.get('hoodie.table.initial.version')) >= 8 && config.version >= 8;
+  const kept: GroupFiles = { ...files, baseFiles: [], logFiles: [] };
+  for (const file of files.baseFiles) {
+    const isInDoubt =
+      isListed || files.baseFiles.some((other) => other !== file && other.instant === file.instant);
+    if (!isInDoubt || (await vouch(files.partition, file)) !== false) kept.baseFiles.push(file);
   }
-  return [...chosen.values()];
+  for (const file of files.logFiles) {
+    if (!(isListed && logsBearTheirCommit) || (await vouch(files.partition, file)) !== false)
+      kept.logFiles.push(file);
+  }
+  return kept;
+}
+
+function assertOneCurrentBaseFile(
+  { storage, config }: HudiTable,
+  { partition, baseFiles }: GroupFiles,
+): void {
+  const pathOf = ({ name }: BaseFile): string => storage.describe(joinPath(partition, name));
+  const foreign = baseFiles.find(({ format }) => format.toUpperCase() !== config.baseFileFormat);
+  if (foreign) {
+    throw new RefusedError(
+      `${pathOf(foreign)}: the base file format ${foreign.format.toUpperCase()} is not supported.`,
+    );
+  }
+  const [newest, next] = baseFiles.toSorted((a, b) => compareText(b.instant, a.instant));
+  if (newest && next?.instant === newest.instant) {
+    throw new RefusedError(
+      `${pathOf(newest)} and ${next.name} are base files of one file group and instant, and neither a commit nor ` +
+        'a metadata table says which counts. Remove the one that a failed task left.',
+    );
+  }
 }
 
 function sliceFiles(

@@ -1,4 +1,4 @@
-import type { BaseFileName, LogFileName } from './file-name.ts';
+import { compareLogFiles, type BaseFileName, type LogFileName } from './file-name.ts';
 
 export type BaseFile = BaseFileName & { size: number };
 export type LogFile = LogFileName & { size: number };
@@ -26,7 +26,7 @@ export function latestSliceOf({ slices, pendingCompaction }: FileGroup): FileSli
   const [newest, previous] = [slices.at(-1), slices.at(-2)];
   const slice =
     newest?.baseInstant === pendingCompaction && previous
-      ? { ...previous, logFiles: [...previous.logFiles, ...newest.logFiles] }
+      ? { ...previous, logFiles: [...previous.logFiles, ...newest.logFiles].sort(compareLogFiles) }
       : newest;
   return slice && (slice.baseFile || slice.logFiles.length > 0) ? slice : null;
 }

@@ -1,4 +1,5 @@
 import { gzipSync } from 'node:zlib';
+import { int32, int64 } from '../storage/big-endian.ts';
 import {
   BLOCK_HEADER_SIZE,
   CODECS,
@@ -145,16 +146,4 @@ function trailer(fields: ProtoField[]): Buffer {
 function vint(value: number): Buffer {
   if (value < 0x80) return Buffer.of(value);
   return value < 0x100 ? Buffer.of(0x8f, value) : Buffer.of(0x8e, value >> 8, value & 0xff);
-}
-
-function int32(value: number): Buffer {
-  const bytes = Buffer.alloc(4);
-  bytes.writeInt32BE(value);
-  return bytes;
-}
-
-function int64(value: number): Buffer {
-  const bytes = Buffer.alloc(8);
-  bytes.writeBigInt64BE(BigInt(value));
-  return bytes;
 }

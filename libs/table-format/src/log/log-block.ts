@@ -1,4 +1,5 @@
 import { parsing, RefusedError } from '../errors.ts';
+import { int32, int64 } from '../storage/big-endian.ts';
 import type { ReadableFile } from '../storage/storage.ts';
 
 /** In the order of their numbers on storage. */
@@ -32,6 +33,8 @@ export interface TornRange {
   end: number;
   /** From the block's header, if that much is left. */
   instant: string | undefined;
+  /** It ends before its own length says, as when a writer dies, rather than having been overwritten. */
+  isCutShort: boolean;
 }
 
 const MAGIC = Buffer.from('#HUDI#');
@@ -49,7 +52,7 @@ export async function scanLogFile(file: ReadableFile): Promise<{ blocks: LogBloc
   for (let offset = 0; offset < file.size;) {
     const whole = await endOfWholeBlock(file, offset);
     const end = whole ?? (await nextMagic(file, offset + 1));
-    if (whole === null) torn.push({ offset, end, instant: await instantOfTornBlock(file, offset, end) });
+    if (whole === null) torn.push({ offset, end, ...(await examineTornBlock(file, offset, end)) });
     else blocks.push(await readBlock(file, offset, end));
     offset = end;
   }
@@ -123,13 +126,17 @@ function parseHeader(bytes: Buffer): { header: BlockHeader; next: number | null 
   return { header, next: at + 8 <= bytes.length ? at : null };
 }
 
-async function instantOfTornBlock(
+async function examineTornBlock(
   file: ReadableFile,
   offset: number,
   end: number,
-): Promise<string | undefined> {
-  if (end - offset <= LEAD) return undefined;
-  return parseHeader(await file.read(offset + LEAD, Math.min(SCAN_STEP, end - offset - LEAD))).header.instant;
+): Promise<Pick<TornRange, 'instant' | 'isCutShort'>> {
+  if (end - offset <= LEAD) return { instant: undefined, isCutShort: true };
+  const bytes = await file.read(offset, Math.min(SCAN_STEP, end - offset));
+  return {
+    instant: parseHeader(bytes.subarray(LEAD)).header.instant,
+    isCutShort: Number(bytes.readBigInt64BE(MAGIC.length)) > end - offset - LEAD,
+  };
 }
 
 async function nextMagic(file: ReadableFile, from: number): Promise<number> {
@@ -140,16 +147,4 @@ async function nextMagic(file: ReadableFile, from: number): Promise<number> {
     if (found >= 0) return offset + found;
   }
   return file.size;
-}
-
-function int32(value: number): Buffer {
-  const bytes = Buffer.alloc(4);
-  bytes.writeInt32BE(value);
-  return bytes;
-}
-
-function int64(value: number): Buffer {
-  const bytes = Buffer.alloc(8);
-  bytes.writeBigInt64BE(BigInt(value));
-  return bytes;
 }

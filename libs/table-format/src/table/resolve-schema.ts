@@ -9,12 +9,27 @@ import type { HudiTable } from './hudi-table.ts';
 
 /** A service repeats the schema that it saw when it began, which a write may have changed since. */
 const SERVICES = ['COMPACT', 'CLUSTER', 'LOG_COMPACT', 'INDEX'];
+export const SCHEMA_ON_READ_KEY = 'latest_schema';
 const SCHEMA_HISTORY = '.hoodie/.schema';
 
 /** The table's schema as its last write left it, or null if it has none yet. It may lack the meta fields. */
 export async function resolveSchema(table: HudiTable, slices: FileSlice[]): Promise<TableSchema | null> {
   await refuseRenamedColumns(table);
   return (await schemaOfCommits(table)) ?? schemaOfProperties(table) ?? (await schemaOfFiles(table, slices));
+}
+
+/** The schema with column ids that schema-on-read keeps in each commit, and the instant at which it last changed. */
+export async function schemaOnReadOf({
+  timeline,
+}: HudiTable): Promise<{ text: string; since: string } | null> {
+  for (const instant of timeline.completedWrites.toReversed()) {
+    const { extraMetadata, operationType } = await timeline.commitMetadata(instant);
+    const text = extraMetadata[SCHEMA_ON_READ_KEY];
+    // The version is an instant time, which a JSON parser would round.
+    if (text) return { text, since: /"version_id"\s*:\s*(\d+)/.exec(text)?.[1] ?? '' };
+    if (extraMetadata.schema && !SERVICES.includes(operationType)) break;
+  }
+  return null;
 }
 
 export function schemaOfProperties({ config, storage }: HudiTable): TableSchema | null {

@@ -1,6 +1,7 @@
 import { gunzipSync } from 'node:zlib';
+import { decompress as unzstd } from 'fzstd';
 import { parquetReadObjects } from 'hyparquet';
-import { DamagedFileError, LaketenderError, messageOf, parsing } from '../errors.ts';
+import { DamagedFileError, LaketenderError, messageOf, parsing, RefusedError } from '../errors.ts';
 import { joinPath, withFile, type Storage } from '../storage/storage.ts';
 
 /** When archived instants completed, from the history of table versions 8 and 9. Unknown ones are left out. */
@@ -42,10 +43,13 @@ function readTimes(storage: Storage, path: string): Promise<Record<string, unkno
       return await parquetReadObjects({
         file: { byteLength: file.size, slice },
         columns: ['instantTime', 'completionTime'],
-        compressors: { GZIP: (bytes) => new Uint8Array(gunzipSync(bytes)) },
+        // Hudi writes its history in the codec of the table's files.
+        compressors: { GZIP: (bytes) => new Uint8Array(gunzipSync(bytes)), ZSTD: (bytes) => unzstd(bytes) },
       });
     } catch (error) {
       if (error instanceof LaketenderError) throw error;
+      if (messageOf(error).includes('unsupported compression'))
+        throw new RefusedError(`${file.name}: ${messageOf(error)}.`);
       throw new DamagedFileError(file.name, messageOf(error), { cause: error });
     }
   });
