@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from conformance.cases.builder import MOR, NO_METADATA_TABLE, TableBuilder, recipe
 from conformance.cases.ordering import event_time
 from conformance.cases.sample_rows import TRIPS, decimal, ids, trips
+from conformance.releases import ALL
 from conformance.rows import Row
 
 KEYS = "id string not null, ts long not null"
@@ -67,6 +68,17 @@ def mor_evolved_decimal(table: TableBuilder) -> None:
     """A decimal gained precision."""
     before = [{"price": decimal(-1250, 2)}, {"price": decimal(9_999_999, 2)}]
     evolve(table, "price decimal(7,2)", before, "price decimal(20,2)", [{"price": decimal(10**19, 2)}])
+
+
+@recipe(*ALL)
+def mor_schema_on_read(table: TableBuilder) -> None:
+    """Schema-on-read is on, so each commit carries the columns' ids. A column was added and `riders` became long."""
+    options = {"hoodie.schema.on.read.enable": "true"} | NO_METADATA_TABLE | event_time(table)
+    table.define(MOR, TRIPS, partition=None, options=options)
+    table.write("insert", "keys 0-29, first schema", trips(range(30), 1000, "schema 1"))
+    table.write("upsert", "update 0-11, first schema", trips(range(12), 2000, "schema 1 update"))
+    table.use_schema(TRIPS.replace("riders int", "riders long") + ", tip double")
+    table.write("upsert", "second schema: update 6-17", trips(range(6, 18), 3000, "schema 2", tip=1.5))
 
 
 def evolve(table: TableBuilder, old_columns: str, old: list[Row], new_columns: str, new: list[Row]) -> None:

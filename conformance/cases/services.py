@@ -67,3 +67,33 @@ def mor_archived(table: TableBuilder) -> None:
         note = f"update {2 * n} and {2 * n + 2}" + ("; compact" if compacts else "")
         table.write("upsert", note, rows, compact_inline if compacts else None)
     table.write("upsert", "update 0-5", trips(range(6), 3000, "last"))
+
+
+@recipe(*ALL)
+def mor_change_capture(table: TableBuilder) -> None:
+    """Change data capture is on. Hudi compacted once, and the new slice has updates and deletes in its logs."""
+    options = {"hoodie.table.cdc.enabled": "true"} | NO_METADATA_TABLE | event_time(table)
+    table.define(MOR, TRIPS, partition=None, options=options)
+    table.write("insert", "keys 0-29", trips(range(30), 1000, "insert"))
+    table.write("upsert", "update 0-9", trips(range(10), 2000, "upsert"))
+    table.compact()
+    table.write("upsert", "update 5-14", trips(range(5, 15), 3000, "after"))
+    table.write("delete", "delete 12-17", trips(range(12, 18), 4000, "delete"))
+
+
+@recipe(*ALL)
+def mor_restored(table: TableBuilder) -> None:
+    """A restore to a savepoint took back a compaction and two writes. One write followed."""
+    table.define(MOR, TRIPS, partition=None, options=NO_METADATA_TABLE | event_time(table))
+    table.write("insert", "keys 0-29", trips(range(30), 1000, "insert"))
+    table.write("upsert", "update 0-9", trips(range(10), 2000, "kept"))
+    savepoint = table.table.instants()[-1]["time"]
+    with table.table.write_client({}) as client:
+        client.savepoint(savepoint, "conformance", "before the writes that are taken back")
+    table.write("upsert", "update 5-14", trips(range(5, 15), 3000, "taken back"))
+    table.compact()
+    table.write("upsert", "update 10-19, add 30-34", trips(ids((10, 20), (30, 35)), 4000, "taken back"))
+    table.steps.append({"operation": "restore", "note": "to the savepoint of the second write"})
+    with table.table.write_client({}) as client:
+        client.restoreToSavepoint(savepoint)
+    table.write("upsert", "update 8-11", trips(range(8, 12), 2500, "after"))
