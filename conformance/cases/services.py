@@ -1,10 +1,12 @@
 """Tables on which Hudi has run its own services."""
 
 from conformance.cases.builder import COW, MOR, NO_METADATA_TABLE, TableBuilder, recipe
+from conformance.cases.export import unpack
 from conformance.cases.ordering import event_time
 from conformance.cases.sample_rows import TRIPS, ids, trips
 from conformance.hudi.table import Options
 from conformance.releases import ALL
+from conformance.selection import FIXTURES
 
 CLUSTER_EAST = {
     "hoodie.clustering.inline": "true",
@@ -97,3 +99,11 @@ def mor_restored(table: TableBuilder) -> None:
     with table.table.write_client({}) as client:
         client.restoreToSavepoint(savepoint)
     table.write("upsert", "update 8-11", trips(range(8, 12), 2500, "after"))
+
+
+@recipe("1.2.0")
+def mor_upgraded(table: TableBuilder) -> None:
+    """A write of 1.2.0 upgraded v6_mor_partial_update, so that its slices have logs of both table versions."""
+    unpack(FIXTURES / "v6_mor_partial_update" / "table.tar.gz", table.table.path.parent).rename(table.table.path)
+    table.define(MOR, TRIPS, options={"hoodie.table.name": "v6_mor_partial_update"})
+    table.write("upsert", "5-24 set only city", trips(range(5, 25), 5000, None, fare=None, riders=None))

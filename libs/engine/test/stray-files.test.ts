@@ -79,14 +79,23 @@ it('does not miss the folded logs of an upgraded table whose old commits seem to
   table.upsert([{ id: 'a', ts: 1n }]);
   const second = table.upsert([{ id: 'b', ts: 1n }]);
   await compactTable(table.path, NO_LOCK);
-  mkdirSync(join(table.timeline, 'timeline'));
-  for (const name of readdirSync(table.timeline).filter((each) => /^\d/.test(each))) {
-    const upgraded = name.replace(`${second.time}.deltacommit`, (whole) =>
-      whole === name ? `${second.time}_29990101000000000.deltacommit` : whole,
-    );
-    renameSync(join(table.timeline, name), join(table.timeline, 'timeline', upgraded));
-  }
-  new SyntheticTable({ version: 8, path: table.path });
+  upgrade(table.path, { [`${second.time}.deltacommit`]: `${second.time}_29990101000000000.deltacommit` });
 
   expect(await readValues(table.path)).toHaveLength(2);
 });
+
+it('keeps the logs that an upgraded table has behind a pending compaction', async () => {
+  const path = copyOfTable('v6_mor_pending');
+  upgrade(path);
+
+  expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf('v6_mor_pending')));
+});
+
+/** Moves a version 6 table's timeline to where version 8 has it, and leaves its data files as they are. */
+function upgrade(path, newNames = {}) {
+  mkdirSync(join(path, '.hoodie/timeline'));
+  for (const name of readdirSync(join(path, '.hoodie')).filter((each) => /^\d/.test(each))) {
+    renameSync(join(path, '.hoodie', name), join(path, '.hoodie/timeline', newNames[name] ?? name));
+  }
+  new SyntheticTable({ version: 8, path });
+}

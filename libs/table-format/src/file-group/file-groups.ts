@@ -76,9 +76,8 @@ function committedFilesByGroup({ partition, files }: PartitionListing, timeline:
     groups.set(fileId, group);
     return group;
   };
-  // A log that is named after its slice can be named after a compaction that is still pending.
-  const opensSlice = (time: string): boolean =>
-    !timeline.layout.hasCompletionTimes && timeline.writeAt(time)?.action === 'compaction';
+  // A log of table version 6 can be named after a compaction that is still pending, also after an upgrade.
+  const opensSlice = (time: string): boolean => timeline.writeAt(time)?.action === 'compaction';
   for (const { name, size } of files) {
     const base = parseBaseFileName(name);
     if (base && timeline.isCommitted(base.instant)) groupOf(base.fileId).baseFiles.push({ ...base, size });
