@@ -101,9 +101,9 @@ def load_subject(fixture: str, folder: Path) -> tuple[Subject, dict[str, Any]]:
     schema = parse_schema(", ".join(f"`{name}` {kind}" for name, kind in case["columns"].items()))
     table = unpack(FIXTURES / fixture / "table.tar.gz", folder)
     options = case["writerOptions"]
-    if any(instant["action"] == "deltacommit" for instant in case["pendingInstants"]):
-        # A writer that shares a table must clean lazily: an eager one cannot roll back behind a later compaction.
-        options = {**options, "hoodie.cleaner.policy.failed.writes": "LAZY"}
+    if fixture.endswith("_record_index"):
+        # Without the server, 1.2.0 cannot write to a table that has both a secondary index and column stats.
+        options = {**options, "hoodie.embed.timeline.server": "true"}
     return Subject(table, options, schema, load_rows(FIXTURES / fixture / "expected.jsonl")), case
 
 
