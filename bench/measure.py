@@ -52,10 +52,11 @@ def time_hudi(bundle: Path, scratch: Path, tables: list[Path]) -> list[Measureme
 
 
 def compacted_bytes(table: Path) -> int:
-    instants = disk.completed(table, "commit")
-    if not instants:
+    # The bulk insert that made the table is a `commit` too.
+    newest = max(disk.completed(table, "commit"))
+    if newest < max(disk.completed(table, "deltacommit")):
         sys.exit(f"{table} was not compacted")
-    return sum(file.stat().st_size for file in disk.base_files(table) if file.stem.split("_")[-1] in instants)
+    return sum(file.stat().st_size for file in disk.base_files(table) if file.stem.split("_")[-1] == newest)
 
 
 def cpu_seconds(pid: int) -> float:

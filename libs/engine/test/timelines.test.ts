@@ -13,7 +13,7 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import { encodeCompactionPlan, openTable, RefusedError } from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
-import { SyntheticTable } from '../../../testing/synthetic-table.ts';
+import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
 import { compactTable } from '../src/index.ts';
 
@@ -211,4 +211,20 @@ it('refuses change data capture only where Flink writes', async () => {
   mkdirSync(join(table.path, '.hoodie/.aux/ckp_meta'), { recursive: true });
 
   await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow('change data capture');
+});
+
+// Hudi 0.15.0 cannot read such a table on Spark, so there is no test table of it.
+it('takes the _hoodie_operation D for an ordered delete on table version 6', async () => {
+  const table = new SyntheticTable({
+    version: 6,
+    fields: [{ name: '_hoodie_operation', type: ['null', 'string'] }, ...ID_AND_TS],
+    properties: { 'hoodie.compaction.payload.class': 'org.apache.hudi.common.model.EventTimeAvroPayload' },
+  });
+  const change = (id, ts, operation) => ({ ...row(id, ts), _hoodie_operation: operation });
+  table.upsert([change('deleted', 5, 'I'), change('kept', 5, 'I')]);
+  table.upsert([change('deleted', 6, 'D'), change('kept', 4, 'D')]);
+
+  await compactTable(table.path, NO_LOCK);
+
+  expect(await idsOf(table, { readOptimized: true })).toEqual(['kept']);
 });
