@@ -25,6 +25,8 @@ from conformance.hudi.session import Hudi, root_cause, start_hudi
 from conformance.product import Laketender
 from conformance.rows import FILE_NAME, SEQUENCE_NUMBER, format_rows, load_rows
 from conformance.selection import CRASHES, FIXTURES, seed_of
+from conformance.services.catalog import STORIES
+from conformance.services.story import Stage
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def judge_case(hudi: Hudi, run: Run, name: str) -> list[Outcome]:
     def begin(subject: Subject) -> Trial:
         return Trial.begin(subject, hudi, run.laketender, "served")
 
+    if name in STORIES:
+        return STORIES[name].run(Stage(hudi, run.laketender, folder))
     if (seed := seed_of(name)) is not None:
         try:
             subject = generate_subject(hudi, seed, folder)

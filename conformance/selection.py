@@ -5,6 +5,7 @@ import re
 from conformance.checks.sabotage import SABOTAGES
 from conformance.product import CHECKOUT
 from conformance.releases import TABLE_VERSION
+from conformance.services.catalog import STORIES
 
 FIXTURES = CHECKOUT / "fixtures" / "tables"
 CRASHES = {f"v{version}_crash": f"v{version}_mor_replaced" for version in TABLE_VERSION.values()}
@@ -16,13 +17,14 @@ SAMPLE = [
     *("v6_mor_metadata_indexes", "v6_mor_pending", "v6_mor_failed_write", "v6_mor_payload_partial"),
     *("v6_mor_payload_mysql", "v6_mor_payload_custom", "v6_crash", "v6_random_1", *SABOTAGES),
     *("v8_mor_backlog", "v8_mor_pending", "v8_mor_payload_dms", "v8_random_1"),
+    *(name for name, story in STORIES.items() if story.in_sample),
 ]
 FULL_SEEDS = range(1, 6)
 
 
 def everything() -> list[str]:
     fixtures = sorted(case.parent.name for case in FIXTURES.glob("*/case.json"))
-    return [*fixtures, *CRASHES, *SABOTAGES, *random_cases(list(FULL_SEEDS))]
+    return [*fixtures, *CRASHES, *SABOTAGES, *STORIES, *random_cases(list(FULL_SEEDS))]
 
 
 def random_cases(seeds: list[int]) -> list[str]:

@@ -1,9 +1,18 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { registerApi } from './commands/api.ts';
+import { registerArchive } from './commands/archive.ts';
+import { registerClean } from './commands/clean.ts';
+import { registerCluster } from './commands/cluster.ts';
 import { registerCompact } from './commands/compact.ts';
+import { registerExpire } from './commands/expire.ts';
 import { registerInspect } from './commands/inspect.ts';
+import { registerMetadata } from './commands/metadata.ts';
 import { registerRead } from './commands/read.ts';
+import { registerRestore } from './commands/restore.ts';
+import { registerRollback } from './commands/rollback.ts';
+import { registerSavepoint } from './commands/savepoint.ts';
+import { registerTrial } from './commands/trial.ts';
 import { registerUp } from './commands/up.ts';
 import { registerWorker } from './commands/worker.ts';
 
@@ -23,6 +32,15 @@ for (const register of [
   registerInspect,
   registerRead,
   registerCompact,
+  registerCluster,
+  registerClean,
+  registerArchive,
+  registerRollback,
+  registerRestore,
+  registerSavepoint,
+  registerExpire,
+  registerMetadata,
+  registerTrial,
   registerApi,
   registerWorker,
 ]) {

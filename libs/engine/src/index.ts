@@ -1,4 +1,14 @@
+export * from './archival/index.ts';
+export * from './cleaning/index.ts';
+export * from './clustering/index.ts';
 export * from './compaction/compact-table.ts';
-export type { FileGroupReceipt, Footprint, Receipt } from './compaction/receipt.ts';
+export type * from './compaction/receipt.ts';
+export * from './engines/index.ts';
+export * from './expiry/index.ts';
 export { refuseCustomMerge } from './merge/table-shape.ts';
+export * from './metadata-upkeep/index.ts';
 export * from './read/read-table.ts';
+export * from './rollback/index.ts';
+export * from './savepoint/index.ts';
+export type * from './service/options.ts';
+export * from './service/outcome.ts';

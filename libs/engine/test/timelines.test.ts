@@ -127,7 +127,7 @@ it('runs a version 6 plan ahead of a pending write, and leaves the backlog', asy
   const outcome = await compactTable(path, NO_LOCK);
 
   expect(outcome.receipts).toMatchObject([{ plannedBy: 'writer' }]);
-  expect(outcome.deferred).toContain(`the write ${FUTURE} is still pending`);
+  expect(outcome.reason).toContain(`the write ${FUTURE} is still pending`);
 });
 
 it.each([
@@ -141,9 +141,7 @@ it.each([
 
   const result = await compactTable(table.path, NO_LOCK).catch((error) => error);
 
-  expect(result instanceof RefusedError ? 'refused' : result.status).toBe(
-    holdsBack ? 'refused' : 'compacted',
-  );
+  expect(result instanceof RefusedError ? 'refused' : result.status).toBe(holdsBack ? 'refused' : 'done');
 });
 
 it('gives the work to one of two commands that start together', async () => {
@@ -152,7 +150,7 @@ it('gives the work to one of two commands that start together', async () => {
 
   const outcomes = await Promise.all([compactTable(path, options), compactTable(path, options)]);
 
-  expect(outcomes.map(({ status }) => status).sort()).toEqual(['compacted', 'nothing-to-do']);
+  expect(outcomes.map(({ status }) => status).sort()).toEqual(['done', 'nothing-to-do']);
 });
 
 it('gives a failed write an expired heartbeat, without which an eager writer could not roll it back', async () => {

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import {
+  COMPACTION,
   baseFileName,
   joinPath,
   latestSlices,
@@ -74,7 +75,7 @@ export async function compact(path, { token, columns, ...options } = {}) {
   const session = await sessionAt(path, options);
   const committed = [];
   const execute = async (time) => {
-    const begun = await session.begin(time);
+    const begun = await session.begin(COMPACTION, time);
     if (begun.kind !== 'started') return;
     try {
       const result = await publishFiles(path, begun.attempt, { token, columns });
@@ -86,7 +87,7 @@ export async function compact(path, { token, columns, ...options } = {}) {
     }
   };
   for (const { time } of (await openTable(path)).timeline.pendingCompactions) await execute(time);
-  const time = await session.schedule(planBacklog);
+  const time = await session.schedule(COMPACTION, planBacklog);
   if (time) await execute(time);
   return committed;
 }

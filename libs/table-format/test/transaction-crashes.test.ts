@@ -19,8 +19,8 @@ const AFTER_EXPIRY = { ownExpiryMs: 0 };
 
 /** Starts a compaction that freezes before the first change that `isPoint` picks. Null if it picks none. */
 async function frozenAt(path, isPoint, options) {
-  const frozen = deferred();
-  const thawed = deferred();
+  const frozen = reason();
+  const thawed = reason();
   let count = 0;
   let hasFrozen = false;
   const storage = intercepted(new LocalStorage(path), async (perform, description) => {
@@ -40,7 +40,7 @@ async function frozenAt(path, isPoint, options) {
   return description && { description, thaw };
 }
 
-function deferred() {
+function reason() {
   let resolve;
   return { promise: new Promise((settle) => (resolve = settle)), resolve };
 }

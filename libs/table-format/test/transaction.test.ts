@@ -6,6 +6,7 @@ import { copyOfTable } from '../../../testing/tables.ts';
 import { writeContainer } from '../src/avro/container.ts';
 import { modelRecord } from '../src/avro/declare.ts';
 import {
+  COMPACTION,
   baseFileName,
   LocalStorage,
   LockError,
@@ -80,7 +81,7 @@ async function waitedFor(path, options) {
   const onProgress = (message) => message.startsWith('Waiting') && cancel.abort(message);
   const session = await sessionAt(path, { ...options, onProgress, signal: cancel.signal });
   try {
-    const { attempt } = await session.begin((await pendingPlanOf(path)).time);
+    const { attempt } = await session.begin(COMPACTION, (await pendingPlanOf(path)).time);
     await attempt.abort();
     return null;
   } catch (error) {
@@ -91,7 +92,7 @@ async function waitedFor(path, options) {
 
 async function readyToCommit(path, options) {
   const { time } = await pendingPlanOf(path);
-  const { attempt } = await (await sessionAt(path, options)).begin(time);
+  const { attempt } = await (await sessionAt(path, options)).begin(COMPACTION, time);
   return { time, attempt, result: await publishFiles(path, attempt) };
 }
 
@@ -102,7 +103,7 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
     const path = copyOfTable(backlog);
     const before = contentsOf(path);
 
-    expect(await (await sessionAt(path)).schedule(async () => null)).toBeNull();
+    expect(await (await sessionAt(path)).schedule(COMPACTION, async () => null)).toBeNull();
     expect(contentsOf(path)).toEqual(before);
   });
 
@@ -113,7 +114,7 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
 
     const time = await (
       await sessionAt(path)
-    ).schedule(async (table) => {
+    ).schedule(COMPACTION, async (table) => {
       expect(existsSync(join(path, '.hoodie/lock'))).toBe(true);
       return planBacklog(table);
     });
@@ -144,19 +145,19 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
     const before = contentsOf(path);
     const cancel = new AbortController();
     const session = await sessionAt(path, { signal: cancel.signal });
-    const time = await session.schedule(planBacklog);
-    const { attempt } = await session.begin(time);
+    const time = await session.schedule(COMPACTION, planBacklog);
+    const { attempt } = await session.begin(COMPACTION, time);
     const result = await publishFiles(path, attempt);
     writeFileSync(attempt.stagingPath('half-written'), '');
-    expect(await session.withdraw(time)).toBe(false);
+    expect(await session.withdraw(COMPACTION, time)).toBe(false);
     cancel.abort(new Error('cancelled'));
 
     await expect(attempt.commit(result)).rejects.toThrow('cancelled');
     await attempt.abort();
 
-    expect(await session.withdraw(time)).toBe(true);
+    expect(await session.withdraw(COMPACTION, time)).toBe(true);
     expect(contentsOf(path)).toEqual(before);
-    expect(await (await sessionAt(path)).begin(time)).toEqual({ kind: 'withdrawn' });
+    expect(await (await sessionAt(path)).begin(COMPACTION, time)).toEqual({ kind: 'withdrawn' });
   });
 
   it("a plan is not withdrawn if it is a writer's, or if a write starts just as it goes", async () => {
@@ -168,12 +169,12 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
       return perform();
     });
     const session = await sessionAt(path, { storage });
-    expect(await session.withdraw(theirs)).toBe(false);
+    expect(await session.withdraw(COMPACTION, theirs)).toBe(false);
     await compact(path, { storage: new LocalStorage(path) });
 
-    const ours = await session.schedule(async () => ({ operations: [], extraMetadata: {} }));
+    const ours = await session.schedule(COMPACTION, async () => ({ operations: [], extraMetadata: {} }));
 
-    expect(await session.withdraw(ours)).toBe(false);
+    expect(await session.withdraw(COMPACTION, ours)).toBe(false);
     expect(await stateOf(path, ours)).toBe('requested');
   });
 
@@ -199,7 +200,7 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
       ...(await hudiPlansRollback(path, '.hoodie/metadata')),
     ]);
 
-    const begun = await (await sessionAt(path)).begin((await pendingPlanOf(path)).time);
+    const begun = await (await sessionAt(path)).begin(COMPACTION, (await pendingPlanOf(path)).time);
     await begun.attempt.abort();
 
     expect(begun.rolledBack).toBe(true);
@@ -259,7 +260,9 @@ describe('another attempt', () => {
     let committed;
     const onProgress = vi.fn(() => (committed ??= attempt.commit(result)));
 
-    expect(await (await sessionAt(path, { onProgress })).begin(time)).toEqual({ kind: 'already-completed' });
+    expect(await (await sessionAt(path, { onProgress })).begin(COMPACTION, time)).toEqual({
+      kind: 'already-completed',
+    });
     await committed;
     expect(onProgress.mock.calls[0][0]).toContain(`compaction ${time}: Laketender process ${process.pid}`);
   });
@@ -332,13 +335,13 @@ it('refuses to plan behind a pending write on table version 6 alone', async () =
 it('refuses a plan that leads outside the table', async () => {
   const path = copyOfTable('v9_mor_backlog');
   const session = await sessionAt(path);
-  const time = await session.schedule(async (table) => {
+  const time = await session.schedule(COMPACTION, async (table) => {
     const plan = await planBacklog(table);
     return { ...plan, operations: [{ ...plan.operations[0], partition: '../other' }] };
   });
   const before = contentsOf(path);
 
-  await expect(session.begin(time)).rejects.toThrow(/leads outside the table/);
+  await expect(session.begin(COMPACTION, time)).rejects.toThrow(/leads outside the table/);
   expect(contentsOf(path)).toEqual(before);
 });
 

@@ -1,36 +1,73 @@
-import { RefusedError } from '@laketender/table-format';
-import type { Command } from 'commander';
+import type { CompactionReceipt, CompactionSettings, CompactionSummary } from '@laketender/engine';
+import { Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { reportOf } from '../table/compaction-report.ts';
-import { engineOption, lockSpecOf, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
-import { interruption, print, printJson } from '../table/terminal.ts';
+import { atLeast, printOutcome, repeated, runOptionsOf, serviceCommand } from '../table/run-service.ts';
+import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import { counted, describeCost, describeFootprint } from '../table/words.ts';
 
-interface CompactFlags extends ChangeFlags {
-  engine: string;
-  memory?: number;
-  pendingOnly?: boolean;
+interface CompactFlags extends ServiceFlags {
+  strategy: CompactionSettings['strategy'];
+  minLogSize?: number;
+  maxPartitions?: number;
+  maxSize?: number;
+  partition?: string[];
 }
 
 export function registerCompact(program: Command): void {
-  const command = program
-    .command('compact')
-    .description("run a table's pending compaction plans, then plan and run the remaining backlog")
-    .argument('<path>', 'the table: a folder or a file:// URL');
-  withChangeOptions(command)
+  serviceCommand(
+    program,
+    'compact',
+    "run a table's pending compaction plans, then plan and run the remaining backlog",
+  )
     .option('--pending-only', 'run the pending plans, and make none')
-    .addOption(engineOption())
-    .option('--memory <size>', 'memory for the whole command (default: 1GB)', parseSize)
-    .action(async (path: string, flags: CompactFlags) => {
-      const lock = lockSpecOf(flags, command);
-      if (flags.engine === 'spark')
-        throw new RefusedError('The spark engine is not supported (supported: native).');
+    .addOption(
+      new Option('--strategy <strategy>', 'which file groups come first')
+        .choices(['log-size', 'newest-partitions', 'oldest-partitions'])
+        .default('log-size'),
+    )
+    .option('--min-log-size <size>', 'leave out file groups with less in their logs', parseSize)
+    .option('--max-partitions <count>', 'only the first partitions, in the order of the strategy', atLeast(1))
+    .option('--max-size <size>', 'how much the new plan may read', parseSize)
+    .option('--partition <path>', 'only this partition; can be repeated', repeated)
+    .action(async (path: string, flags: CompactFlags, command: Command) => {
+      const options = runOptionsOf(flags, command);
+      const {
+        strategy,
+        minLogSize: minLogBytes,
+        maxPartitions,
+        maxSize: maxBytes,
+        partition: partitions,
+      } = flags;
       const { compactTable } = await import('@laketender/engine');
-      const { timezone, index, dryRun, pendingOnly, memory: memoryBytes } = flags;
       const outcome = await compactTable(path, {
-        ...{ lock, timezone, index, dryRun, pendingOnly, memoryBytes },
-        signal: interruption(),
-        onProgress: (message) => console.error(message),
+        ...options,
+        strategy,
+        minLogBytes,
+        maxPartitions,
+        maxBytes,
+        partitions,
       });
-      await (flags.json ? printJson(outcome) : print([reportOf(outcome)]));
+      await printOutcome(outcome, flags, WORDING);
     });
 }
+
+const WORDING: Wording<CompactionSummary, CompactionReceipt> = {
+  nothing: 'Nothing to compact.',
+  plan(plan) {
+    const action =
+      plan.instant === null ? 'Would plan and compact' : `Would run the pending plan ${plan.instant}:`;
+    return [`${action} ${counted(plan.fileGroups, 'file group')} (${describeFootprint(plan)})`];
+  },
+  receipt(receipt) {
+    const total = (change: 'inserts' | 'updates' | 'deletes'): string =>
+      receipt.fileGroups.reduce((sum, group) => sum + group[change], 0).toLocaleString('en');
+    const planner = receipt.plannedBy === 'writer' ? ", the writer's plan" : '';
+    return [
+      `Committed ${receipt.instant}${planner}: ${counted(receipt.fileGroups.length, 'file group')}`,
+      `  files     ${describeFootprint(receipt.before)} -> ${describeFootprint(receipt.after)}`,
+      `  changes   ${total('inserts')} inserted, ${total('updates')} updated, ${total('deletes')} deleted`,
+      `  verified  ${counted(receipt.rows, 'row')}, checksum ${receipt.checksum}`,
+      `  took      ${describeCost(receipt)}`,
+    ];
+  },
+};

@@ -32,7 +32,7 @@ function wholeNumber(min: number, max: number): (text: string) => number {
 }
 
 export function parseSize(text: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([MGT])(?:i?B)?$/i.exec(text) ?? [];
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([KMGT])(?:i?B)?$/i.exec(text) ?? [];
   if (!Number(amount)) throw new InvalidArgumentError('Give a size such as 512MB or 2GB.');
-  return Math.round(Number(amount) * 1024 ** (2 + 'MGT'.indexOf(unit.toUpperCase())));
+  return Math.round(Number(amount) * 1024 ** (1 + 'KMGT'.indexOf(unit.toUpperCase())));
 }

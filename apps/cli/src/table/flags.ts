@@ -1,5 +1,5 @@
 import { isTimeZone, RefusedError, type LockSpec } from '@laketender/table-format';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 
 export interface ChangeFlags {
   lock: string;
@@ -27,12 +27,6 @@ export function withChangeOptions(command: Command): Command {
     )
     .option('--index <type>', "the writers' hoodie.index.type")
     .option('--json', 'print one JSON document');
-}
-
-export function engineOption(): Option {
-  return new Option('--engine <engine>', 'what runs the service')
-    .choices(['auto', 'native', 'spark'])
-    .default('auto');
 }
 
 export function lockSpecOf({ lock, lockPath }: ChangeFlags, command: Command): LockSpec {

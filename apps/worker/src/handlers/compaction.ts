@@ -1,10 +1,10 @@
 import type { AttemptOutcome, JobReceipt, WorkOrder } from '@laketender/contracts';
-import { compactTable, type Receipt } from '@laketender/engine';
+import { compactTable, type CompactionReceipt as Receipt } from '@laketender/engine';
 import type { Run } from './handler.ts';
 
 export async function compact(order: WorkOrder, run: Run): Promise<AttemptOutcome> {
   const { path, lock, writer, pendingOnly, memoryBytes } = order;
-  const { receipts, deferred } = await compactTable(path, {
+  const { receipts, reason: deferred } = await compactTable(path, {
     lock,
     timezone: writer.timezone,
     index: writer.index,
@@ -18,7 +18,11 @@ export async function compact(order: WorkOrder, run: Run): Promise<AttemptOutcom
   }
   const done = `Verified and committed ${receipts.map(({ instant }) => instant).join(' and ')}.`;
   const reason = deferred === undefined ? done : `${done} The rest was not planned: ${deferred}`;
-  return { kind: 'succeeded', reason, receipt: total(receipts) };
+  return {
+    kind: 'succeeded',
+    reason,
+    receipt: total(receipts.filter((receipt) => receipt.engine === 'native')),
+  };
 }
 
 function total(plans: Receipt[]): JobReceipt {

@@ -17,6 +17,13 @@ export function checksumOf(sum: bigint): string {
   return BigInt.asUintN(64, sum).toString(16).padStart(16, '0');
 }
 
+export function sumOfRows(parts: RowSummary[]): RowSummary {
+  return {
+    rows: parts.reduce((sum, { rows }) => sum + rows, 0),
+    checksum: checksumOf(parts.reduce((sum, { checksum }) => sum + BigInt(`0x${checksum}`), 0n)),
+  };
+}
+
 /** DuckDB gives null, an empty list and a struct of nulls one hash, so their outline is hashed as well. */
 function outlineOf(value: string, type: DataType): string[] {
   if (isPrimitive(type)) return [];

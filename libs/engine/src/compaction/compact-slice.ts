@@ -7,7 +7,8 @@ import type { Workbench } from '../duckdb/workbench.ts';
 import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
-import { footprintOf, type FileGroupReceipt } from './receipt.ts';
+import { footprintOf } from '../service/outcome.ts';
+import type { FileGroupReceipt } from './receipt.ts';
 
 export interface CompactedSlice {
   file: NewBaseFile;

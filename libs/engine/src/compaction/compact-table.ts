@@ -1,57 +1,50 @@
 import * as format from '@laketender/table-format';
-import type { FileSlice, ServiceOptions } from '@laketender/table-format';
+import type { FileSlice } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
-import { executePlan, type Execution } from './execute-plan.ts';
+import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
+import { executionOn, type Execution } from '../service/execution.ts';
+import { scheduleFromListing } from '../service/planning.ts';
+import type { CompactionSettings, RunOptions } from '../service/options.ts';
+import { footprintOf, totalOf, type Outcome, type ServicePlan } from '../service/outcome.ts';
+import { executePlan } from './execute-plan.ts';
 import { backlogOf, checkGapBetweenWrites, planFor } from './plan.ts';
-import { footprintOf, totalOf, type Footprint, type Receipt } from './receipt.ts';
+import type { CompactionReceipt } from './receipt.ts';
 import { stageWork } from './stage-work.ts';
+import { chooseSlices } from './strategy.ts';
 
-export interface CompactionOptions extends ServiceOptions {
-  /** The writers' zone, for a `LOCAL` timeline. */
-  timezone?: string | undefined;
-  /** The writers' `hoodie.index.type`. */
-  index?: string | undefined;
-  dryRun?: boolean | undefined;
-  /** Run the plans that are pending, and make none. */
-  pendingOnly?: boolean | undefined;
-  /** For the whole process. */
-  memoryBytes?: number | undefined;
-}
+export type CompactionOptions = RunOptions & CompactionSettings;
 
-export interface PlanSummary extends Footprint {
-  /** Null for a plan that is yet to be made. */
-  instant: string | null;
+export interface CompactionSummary extends ServicePlan {
   fileGroups: number;
 }
 
-export interface CompactionOutcome {
-  status: 'compacted' | 'dry-run' | 'nothing-to-do';
-  /** What was run; in a dry run, what would be. */
-  plans: PlanSummary[];
-  receipts: Receipt[];
-  /** Why the remaining backlog was not planned, if it was not. */
-  deferred?: string;
-}
+export type CompactionOutcome = Outcome<CompactionSummary | ServicePlan, CompactionReceipt | SparkReceipt>;
+type NativeOutcome = Outcome<CompactionSummary, CompactionReceipt>;
 
 /** Runs a table's pending compaction plans, then plans and runs the remaining backlog. */
-export async function compactTable(location: string, options: CompactionOptions): Promise<CompactionOutcome> {
-  const { memoryBytes = DEFAULT_MEMORY_BYTES, signal, onProgress = () => {} } = options;
+export function compactTable(location: string, options: CompactionOptions): Promise<CompactionOutcome> {
+  return onEngine(location, { service: 'compaction', options }, (changes) =>
+    compactNatively(location, { ...options, ...changes }),
+  );
+}
+
+async function compactNatively(location: string, options: CompactionOptions): Promise<NativeOutcome> {
+  const { memoryBytes = DEFAULT_MEMORY_BYTES } = options;
   shareMemory(memoryBytes, 1);
   const table = await format.openTable(location, options);
   const work = await stageWork(table, { ...options, memoryBytes });
-  if (table.config.type !== 'MERGE_ON_READ') return outcomeOf([], undefined);
-  const session = await format.openForService(table, options);
+  if (table.config.type !== 'MERGE_ON_READ') return outcomeOf([], 'A copy-on-write table has no logs.');
+  const execution = await executionOn(table, options);
   if (options.dryRun) {
     const plans = work.pending.map(({ instant, slices }) => summaryOf(instant, slices));
     if (work.backlog.length > 0) plans.push(summaryOf(null, work.backlog));
     return { ...outcomeOf([], work.deferred), status: 'dry-run', plans };
   }
 
-  const execution = { table, session, memoryBytes, signal, onProgress };
   const receipts = await executePending(execution);
   if (options.pendingOnly || work.deferred) return outcomeOf(receipts, work.deferred);
   try {
-    await planBacklog(execution);
+    await planBacklog(execution, options);
   } catch (error) {
     // A write began meanwhile. Once we have committed something, that is no refusal.
     if (error instanceof format.RefusedError && receipts.length > 0)
@@ -62,8 +55,8 @@ export async function compactTable(location: string, options: CompactionOptions)
   return outcomeOf([...receipts, ...(await executePending(execution))], undefined);
 }
 
-async function executePending(execution: Execution): Promise<Receipt[]> {
-  const receipts: Receipt[] = [];
+async function executePending(execution: Execution): Promise<CompactionReceipt[]> {
+  const receipts: CompactionReceipt[] = [];
   for (const { time } of (await format.reloadTable(execution.table)).timeline.pendingCompactions) {
     const receipt = await executePlan(time, execution);
     if (receipt) receipts.push(receipt);
@@ -71,32 +64,28 @@ async function executePending(execution: Execution): Promise<Receipt[]> {
   return receipts;
 }
 
-async function planBacklog({ table, session }: Execution): Promise<void> {
-  // Listing a large table takes long, so it is done under the lock only if the timeline has moved.
-  const before = await format.reloadTable(table);
-  const listed = await format.listFileGroups(before);
-  await session.schedule(async (fresh) => {
-    const isUnchanged = JSON.stringify(fresh.timeline.instants) === JSON.stringify(before.timeline.instants);
-    const backlog = await backlogOf(fresh, isUnchanged ? listed : await format.listFileGroups(fresh), false);
-    if (backlog.length === 0) return null;
-    await checkGapBetweenWrites(fresh);
-    return planFor(backlog);
+async function planBacklog(execution: Execution, settings: CompactionSettings): Promise<void> {
+  await scheduleFromListing(execution, format.COMPACTION, async (table, groups) => {
+    const chosen = chooseSlices(await backlogOf(table, groups, false), settings);
+    if (chosen.length === 0) return null;
+    await checkGapBetweenWrites(table);
+    return planFor(chosen);
   });
 }
 
-function summaryOf(instant: string | null, slices: FileSlice[]): PlanSummary {
+function summaryOf(instant: string | null, slices: FileSlice[]): CompactionSummary {
   return { instant, fileGroups: slices.length, ...totalOf(slices.map(footprintOf)) };
 }
 
-function outcomeOf(receipts: Receipt[], deferred: string | undefined): CompactionOutcome {
+function outcomeOf(receipts: CompactionReceipt[], reason: string | undefined): NativeOutcome {
   return {
-    status: receipts.length > 0 ? 'compacted' : 'nothing-to-do',
+    status: receipts.length > 0 ? 'done' : 'nothing-to-do',
     plans: receipts.map(({ instant, fileGroups, before }) => ({
       instant,
       fileGroups: fileGroups.length,
       ...before,
     })),
     receipts,
-    ...(deferred !== undefined && { deferred }),
+    ...(reason !== undefined && { reason }),
   };
 }

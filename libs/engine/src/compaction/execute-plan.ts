@@ -1,60 +1,38 @@
 import * as format from '@laketender/table-format';
-import type { Attempt, HudiTable, ServiceSession, WriteStat } from '@laketender/table-format';
-import { checksumOf } from '../base-file/checksum.ts';
+import type { Attempt, Instant, WriteStat } from '@laketender/table-format';
+import { sumOfRows } from '../base-file/checksum.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
 import { shapeOf } from '../merge/table-shape.ts';
+import { attemptPlan, type Execution } from '../service/execution.ts';
+import { footprintOf, totalOf } from '../service/outcome.ts';
 import { compactSlice, type CompactedSlice } from './compact-slice.ts';
 import { slicesOfPlan } from './plan.ts';
-import { footprintOf, totalOf, type Receipt } from './receipt.ts';
-
-export interface Execution {
-  table: HudiTable;
-  session: ServiceSession;
-  memoryBytes: number;
-  signal: AbortSignal | undefined;
-  onProgress: (message: string) => void;
-}
+import type { CompactionReceipt } from './receipt.ts';
 
 /** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
-export async function executePlan(instant: string, execution: Execution): Promise<Receipt | null> {
-  const beginning = await execution.session.begin(instant);
-  if (beginning.kind !== 'started') return null;
-  const { attempt, rolledBack } = beginning;
-  const [startedAt, cpuAtStart] = [performance.now(), process.cpuUsage()];
-  try {
-    const { plannedBy, compacted } = await compactAndCommit(attempt, execution);
+export function executePlan(time: string, execution: Execution): Promise<CompactionReceipt | null> {
+  return attemptPlan(execution, format.COMPACTION, time, async (attempt, table, instant) => {
+    const { plannedBy, compacted } = await compactAndCommit(attempt, instant, { ...execution, table });
     const fileGroups = compacted.map(({ receipt }) => receipt);
-    const cpu = process.cpuUsage(cpuAtStart);
     return {
-      service: 'compaction',
-      engine: 'native',
-      instant,
+      service: 'compaction' as const,
       plannedBy,
-      rolledBackAttempt: rolledBack,
       verified: true,
-      rows: fileGroups.reduce((sum, { rows }) => sum + rows, 0),
-      checksum: checksumOf(fileGroups.reduce((sum, { checksum }) => sum + BigInt(`0x${checksum}`), 0n)),
+      ...sumOfRows(fileGroups),
       before: totalOf(fileGroups.map(({ before }) => before)),
       after: totalOf(fileGroups.map(({ after }) => after)),
-      wallMs: Math.round(performance.now() - startedAt),
-      cpuMs: Math.round((cpu.user + cpu.system) / 1000),
       fileGroups,
     };
-  } catch (error) {
-    await takeBack(attempt, execution);
-    throw error;
-  }
+  });
 }
 
 async function compactAndCommit(
   attempt: Attempt,
+  instant: Instant,
   execution: Execution,
-): Promise<{ plannedBy: Receipt['plannedBy']; compacted: CompactedSlice[] }> {
+): Promise<{ plannedBy: CompactionReceipt['plannedBy']; compacted: CompactedSlice[] }> {
   const { instantTime } = attempt;
-  const table = await format.reloadTable(execution.table);
-  const instant = table.timeline.writeAt(instantTime);
-  if (!instant)
-    throw new format.LaketenderError(`${table.storage.location}: the plan ${instantTime} has vanished.`);
+  const { table } = execution;
   const { plannedBy, slices } = await slicesOfPlan(table, instant);
   const shape = await shapeOf(table, slices);
   if (!shape)
@@ -86,16 +64,4 @@ async function compactAndCommit(
     },
   });
   return { plannedBy, compacted };
-}
-
-/** If this fails too, the first failure is the one to report: the next run rolls the attempt back. */
-async function takeBack(attempt: Attempt, { session, onProgress }: Execution): Promise<void> {
-  try {
-    await attempt.abort();
-    await session.withdraw(attempt.instantTime);
-  } catch (error) {
-    onProgress(
-      `The attempt at ${attempt.instantTime} is left for the next run to roll back: ${format.messageOf(error)}`,
-    );
-  }
 }

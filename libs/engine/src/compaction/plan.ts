@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { CompactionPlan, FileGroup, FileSlice, HudiTable, Instant } from '@laketender/table-format';
+import { PLANNER_KEY, plannerOf } from '../service/planning.ts';
 
-const PLANNER_KEY = 'laketender.planner';
 const MIB = 1024 * 1024;
 /** Hudi's writers beat every minute, and count as dead after two. */
 const HEARTBEAT_EXPIRY_MS = 120_000;
@@ -41,7 +41,7 @@ export async function slicesOfPlan(table: HudiTable, instant: Instant): Promise<
     }
     return slice ? [slice] : [];
   });
-  return { instant: instant.time, plannedBy: PLANNER_KEY in extraMetadata ? 'laketender' : 'writer', slices };
+  return { instant: instant.time, plannedBy: plannerOf(extraMetadata), slices };
 }
 
 /**

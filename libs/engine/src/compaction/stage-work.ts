@@ -2,11 +2,14 @@ import * as format from '@laketender/table-format';
 import type { FileSlice, HudiTable } from '@laketender/table-format';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
-import { checkDeclaredIndex } from './declared-index.ts';
+import { checkDeclaredIndex } from '../service/declared-index.ts';
+import type { CompactionSettings } from '../service/options.ts';
+import { checkPartitionsExist } from '../service/selection.ts';
 import { refuseDisputedDeletes, refuseFlinkChangelog } from './flink-tables.ts';
 import { backlogOf, checkGapBetweenWrites, slicesOfPlan, type PendingPlan } from './plan.ts';
+import { chooseSlices } from './strategy.ts';
 
-export interface WorkRequest {
+export interface WorkRequest extends CompactionSettings {
   index?: string | undefined;
   /** Run the plans that are pending, and make none. */
   pendingOnly?: boolean | undefined;
@@ -25,6 +28,7 @@ export interface StagedWork {
 export async function stageWork(table: HudiTable, request: WorkRequest): Promise<StagedWork> {
   const groups = await format.listFileGroups(table);
   if (request.index !== undefined) await checkDeclaredIndex(table, request.index, groups);
+  checkPartitionsExist(table, groups, request.partitions);
   const work: StagedWork = { pending: [], backlog: [], deferred: undefined };
   if (table.config.type !== 'MERGE_ON_READ') return work;
   const latest = groups.map(format.latestSliceOf).filter((slice) => slice !== null);
@@ -34,7 +38,7 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
 
   for (const instant of table.timeline.pendingCompactions)
     work.pending.push(await slicesOfPlan(table, instant));
-  if (!request.pendingOnly) work.backlog = await backlogOf(table, groups, true);
+  if (!request.pendingOnly) work.backlog = chooseSlices(await backlogOf(table, groups, true), request);
   if (work.backlog.length > 0) {
     try {
       await checkGapBetweenWrites(table);

@@ -2,6 +2,7 @@ import { LaketenderError } from '../errors.ts';
 import type { FileGroup } from '../file-group/file-slice.ts';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { writeHFile } from '../hfile/write.ts';
+import { encodeDeletes } from '../log/delete-block.ts';
 import { encodeLogBlock } from '../log/log-block.ts';
 import { joinPath, type WritableStorage } from '../storage/storage.ts';
 import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
@@ -11,6 +12,16 @@ import { fileGroupsOf, METADATA_FOLDER, type MetadataTable } from './metadata-ta
 import { recordEncoder, recordSchemaOf, type MetadataRecord } from './record.ts';
 
 const ACTION = 'deltacommit';
+
+/** What a data instant changes in one partition of the metadata table. Deletes apply first. */
+export interface PartitionChanges {
+  deletedKeys?: string[];
+  records?: MetadataRecord[];
+  /** Log blocks made beforehand, by file id, for changes that are too many to encode under the lock. */
+  blocks?: Map<string, Buffer[]>;
+}
+
+export type MetadataChanges = Map<string, PartitionChanges>;
 
 /** A delta commit of the metadata table, in memory. It has the time of the data instant that it describes. */
 export interface StagedDeltaCommit {
@@ -22,21 +33,52 @@ export interface StagedDeltaCommit {
 export async function stageDeltaCommit(
   metadata: MetadataTable,
   time: string,
-  recordsByPartition: Map<string, MetadataRecord[]>,
+  changes: MetadataChanges,
 ): Promise<StagedDeltaCommit> {
   if (metadata.timeline.writeAt(time)) {
     throw new LaketenderError(`${metadata.storage.location} already has an instant ${time}.`);
   }
   const logs: StagedDeltaCommit['logs'] = [];
-  for (const [partition, records] of recordsByPartition) {
-    if (records.length === 0) continue;
+  for (const [partition, { deletedKeys = [], records = [], blocks }] of changes) {
+    if (deletedKeys.length + records.length + (blocks?.size ?? 0) === 0) continue;
     const groups = await fileGroupsOf(metadata, partition);
+    if ([...(blocks?.keys() ?? [])].some((fileId) => !groups.some((group) => group.fileId === fileId))) {
+      throw new LaketenderError(
+        `${metadata.storage.describe(partition)} was rebuilt while we worked. Try again.`,
+      );
+    }
     for (const [position, group] of groups.entries()) {
-      const own = records.filter(({ key }) => fileGroupIndex(key, groups.length) === position);
-      if (own.length > 0) logs.push(await stageLog(metadata, time, group, own));
+      const isOwn = (key: string): boolean => fileGroupIndex(key, groups.length) === position;
+      const own = {
+        deletedKeys: deletedKeys.filter(isOwn),
+        records: records.filter(({ key }) => isOwn(key)),
+      };
+      const all = [...encodeBlocks(metadata, partition, time, own), ...(blocks?.get(group.fileId) ?? [])];
+      const count = own.deletedKeys.length + own.records.length;
+      if (all.length > 0) logs.push(await stageLog(metadata, time, group, Buffer.concat(all), count));
     }
   }
   return { metadata, time, logs };
+}
+
+/** The log blocks for changes that all belong to one file group. */
+export function encodeBlocks(
+  { config }: MetadataTable,
+  partition: string,
+  time: string,
+  { deletedKeys = [], records = [] }: PartitionChanges,
+): Buffer[] {
+  const header = { instant: time, schema: recordSchemaOf(config.version) };
+  const blocks: Buffer[] = [];
+  if (deletedKeys.length > 0)
+    blocks.push(encodeLogBlock('delete', header, encodeDeletes(deletedKeys, partition)));
+  if (records.length > 0) {
+    const encode = recordEncoder(config.version);
+    const entries = records.map((record) => ({ key: Buffer.from(record.key), value: encode(record) }));
+    const content = writeHFile(entries, new Map([['schema', Buffer.from(header.schema)]]));
+    blocks.push(encodeLogBlock('hfile', header, content));
+  }
+  return blocks;
 }
 
 /** `table` is the data table's storage. The caller holds the lock, and completes the data instant next. */
@@ -87,14 +129,9 @@ async function stageLog(
   metadata: MetadataTable,
   time: string,
   group: FileGroup,
-  records: MetadataRecord[],
+  bytes: Buffer,
+  count: number,
 ): Promise<StagedDeltaCommit['logs'][number]> {
-  const schema = recordSchemaOf(metadata.config.version);
-  const encode = recordEncoder(metadata.config.version);
-  const entries = records.map((record) => ({ key: Buffer.from(record.key), value: encode(record) }));
-  const content = writeHFile(entries, new Map([['schema', Buffer.from(schema)]]));
-  const bytes = encodeLogBlock('hfile', { instant: time, schema }, content);
-
   const { partition, fileId } = group;
   const { name, version } = await logPlacementOf(metadata).place(group, time);
   const path = joinPath(partition, name);
@@ -108,8 +145,8 @@ async function stageLog(
     logFiles: [name],
     logVersion: version,
     logOffset: 0,
-    numWrites: records.length,
-    numUpdateWrites: records.length,
+    numWrites: count,
+    numUpdateWrites: count,
     totalWriteBytes: bytes.length,
     fileSizeInBytes: bytes.length,
   };

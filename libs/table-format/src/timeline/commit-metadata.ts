@@ -38,7 +38,7 @@ export type WriteStat = Partial<
     }
 >;
 
-const SCHEMA = modelRecord('HoodieCommitMetadata', {
+const FIELDS = {
   partitionToWriteStats: mapOf(
     arrayOf(
       modelRecord('HoodieWriteStat', {
@@ -54,6 +54,11 @@ const SCHEMA = modelRecord('HoodieCommitMetadata', {
   extraMetadata: mapOf('string'),
   version: 'int',
   operationType: 'string',
+};
+const SCHEMA = modelRecord('HoodieCommitMetadata', FIELDS);
+const REPLACE_SCHEMA = modelRecord('HoodieReplaceCommitMetadata', {
+  ...FIELDS,
+  partitionToReplaceFileIds: mapOf(arrayOf('string')),
 });
 
 /** Goes by the bytes, not the table version: an upgraded table can hold both forms. An empty file wrote nothing. */
@@ -76,9 +81,9 @@ export function decodeCommitMetadata(bytes: Buffer, file: string): CommitMetadat
   });
 }
 
-/** The content of a completed `commit` or `deltacommit`. */
+/** The content of a completed write. It is that of a `replacecommit` if it says what it replaces. */
 export function encodeCommitMetadata(metadata: CommitMetadata, layout: TimelineLayout): Buffer {
-  const { compacted, extraMetadata, operationType } = metadata;
+  const { compacted, extraMetadata, operationType, partitionToReplaceFileIds } = metadata;
   // Hudi reads the counts into primitives, which a null would break.
   const zeros = Object.fromEntries(COUNTS.map((name) => [name, 0]));
   const partitionToWriteStats = Object.fromEntries(
@@ -87,8 +92,14 @@ export function encodeCommitMetadata(metadata: CommitMetadata, layout: TimelineL
       stats.map((stat) => ({ ...zeros, ...stat })),
     ]),
   );
-  const record = { partitionToWriteStats, compacted, extraMetadata, operationType };
+  const record = {
+    partitionToWriteStats,
+    compacted,
+    extraMetadata,
+    operationType,
+    partitionToReplaceFileIds,
+  };
   return layout.commitEncoding === 'json'
     ? Buffer.from(JSON.stringify(record, null, 2))
-    : writeContainer(SCHEMA, { ...record, version: 1 });
+    : writeContainer(partitionToReplaceFileIds ? REPLACE_SCHEMA : SCHEMA, { ...record, version: 1 });
 }

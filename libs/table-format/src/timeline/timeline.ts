@@ -2,7 +2,7 @@ import { joinPath, type Storage } from '../storage/storage.ts';
 import type { TableConfig } from '../table/table-config.ts';
 import { decodeCommitMetadata, type CommitMetadata } from './commit-metadata.ts';
 import { decodeCompactionPlan, type CompactionPlan } from './compaction-plan.ts';
-import { instantsOf, isWrite, type Instant, type InstantState } from './instant.ts';
+import { completedActionOf, instantsOf, isWrite, type Instant, type InstantState } from './instant.ts';
 import { timelineLayoutOf, type TimelineLayout } from './layout.ts';
 
 export async function loadTimeline(storage: Storage, config: TableConfig): Promise<Timeline> {
@@ -52,6 +52,12 @@ export class Timeline {
 
   writeAt(time: string): Instant | undefined {
     return this.writes.get(time);
+  }
+
+  /** `action` can be the one that it is pending as, or completes as. */
+  instantAt(time: string, action: string): Instant | undefined {
+    const completesAs = completedActionOf(action);
+    return this.instants.findLast((i) => i.time === time && completedActionOf(i.action) === completesAs);
   }
 
   /** Only completed instants are archived, so a write older than the active timeline counts as committed. */

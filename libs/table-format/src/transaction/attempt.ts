@@ -4,16 +4,18 @@ import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
 import { encodeOwner } from '../lock/owner.ts';
 import { keepBeating } from '../lock/timing.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
-import { fileNameOf, joinPath } from '../storage/storage.ts';
+import { fileNameOf, joinPath, type WritableStorage } from '../storage/storage.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import type { Claim } from './claim.ts';
-import { commitAttempt, type ServiceResult } from './commit.ts';
+import { commitAttempt, type Completion } from './commit.ts';
 import { tidying, underLock, type ServiceContext } from './context.ts';
-import { behind, isStanding, TakenOverError } from './fence.ts';
+import { behind, fenceOut, isStanding, TakenOverError } from './fence.ts';
+import { completionOfRewrite, type ServiceResult } from './rewrite.ts';
 import { removeMarkers, rollBackData, rollBackMetadata } from './roll-back.ts';
+import { isDone } from './service-kind.ts';
 import { heartbeatPathOf, pendingRollbackFiles } from './traces.ts';
 
-/** One try at executing a plan. It ends with `commit`, or with `abort` if anything fails, `commit` included. */
+/** One try at executing a plan. It ends with `commit` or `complete`, or with `abort` if anything fails, those included. */
 export class Attempt {
   readonly instantTime: string;
   private readonly context: ServiceContext;
@@ -52,32 +54,43 @@ export class Attempt {
 
   /** Moves a base file from its staging path into the table, where it counts only once the attempt commits. */
   async publish(partition: string, fileName: string, stagedFile: string): Promise<void> {
-    const { time, fence, partitions } = this.claim;
+    const { kind, time, fence, partitions } = this.claim;
+    const { output } = kind;
     const path = joinPath(partition, fileName);
     const stagedName = fileNameOf(stagedFile);
     // A rollback finds files by these two facts, and the fence holds only for a file that lies behind it.
     const isOurs = partitions.includes(partition) && parseBaseFileName(fileNameOf(path))?.instant === time;
-    if (!isOurs || fileName.includes('/') || stagedFile !== this.stagingPath(stagedName)) {
+    if (!output || !isOurs || fileName.includes('/') || stagedFile !== this.stagingPath(stagedName)) {
       throw new LaketenderError(
-        `${fence.storage.describe(path)} is not a file that the compaction ${time} staged.`,
+        `${fence.storage.describe(path)} is not a file that the ${kind.name} ${time} staged.`,
       );
     }
     this.context.signal?.throwIfAborted();
     await this.fenced(async () => {
-      await fence.storage.write(markerPathOf(time, path, 'MERGE'), Buffer.alloc(0));
+      await fence.storage.write(markerPathOf(time, path, output.marker), Buffer.alloc(0));
       await fence.storage.rename(joinPath(fence.folder, stagedName), path);
     });
     this.published.add(path);
   }
 
-  /** `result` must name exactly the files that were published. */
+  /** Changes files without the lock, as a clean does. After a takeover, each change fails. */
+  changing<T>(work: (storage: WritableStorage) => Promise<T>): Promise<T> {
+    this.context.signal?.throwIfAborted();
+    return this.fenced(() => work(this.claim.fence.storage));
+  }
+
+  /** Completes a service that writes base files. `result` must name exactly those that were published. */
   async commit(result: ServiceResult): Promise<void> {
     this.assertPublished(result);
-    await this.fenced(() => commitAttempt(this.context, this.claim, result));
+    await this.complete(completionOfRewrite(this.instantTime, result));
+  }
+
+  async complete(completion: Completion): Promise<void> {
+    await this.fenced(() => commitAttempt(this.context, this.claim, completion));
     await tidying(this.context, () => this.end(() => this.leave()));
   }
 
-  /** Takes back all that the attempt wrote, and leaves the plan requested. After a takeover it leaves all that be. */
+  /** Takes back all that the attempt wrote, and leaves the plan for the next. After a takeover it leaves all that be. */
   abort(): Promise<void> {
     return this.end(() => this.undo());
   }
@@ -97,14 +110,14 @@ export class Attempt {
   }
 
   private async undo(): Promise<void> {
-    const { time, token, fence, partitions } = this.claim;
+    const { kind, time, token, fence, partitions } = this.claim;
     // On a full disk, these make the room that the rest needs.
     for (const name of await fence.storage.listNames(fence.folder)) {
       await this.context.storage.deleteFolder(joinPath(fence.folder, name));
     }
     const table = await reloadTable(this.context.table);
     // A commit can report a failure after it has taken effect.
-    if (table.timeline.isCommitted(time)) return this.leave();
+    if (isDone(table, kind, time)) return this.leave();
     // Hudi's own rollback needs the markers and the inflight file.
     if ((await pendingRollbackFiles(table, time)).length > 0) return;
     await rollBackData(fence, time, partitions);
@@ -113,7 +126,10 @@ export class Attempt {
         rollBackMetadata(fence, await reloadTable(table), time),
       );
     }
-    await fence.storage.delete(table.timeline.layout.pendingPath(time, 'compaction', 'inflight'));
+    // Files may be gone already, so the instant stays inflight. The renamed fence says that nobody is at work on it.
+    if (!kind.output) return fenceOut(this.context.storage, token);
+    const { layout } = table.timeline;
+    await fence.storage.delete(layout.pendingPath(time, kind.actionIn(layout), 'inflight'));
     await this.leave();
   }
 
@@ -140,6 +156,6 @@ export class Attempt {
   }
 
   private fenced<T>(work: () => Promise<T>): Promise<T> {
-    return behind(this.claim.fence, `the compaction ${this.instantTime}`, work);
+    return behind(this.claim.fence, `the ${this.claim.kind.name} ${this.instantTime}`, work);
   }
 }

@@ -9,6 +9,7 @@ import { tidying, type ServiceContext } from './context.ts';
 import { behind } from './fence.ts';
 import { liveAttemptAt } from './liveness.ts';
 import { rollBackData } from './roll-back.ts';
+import { instantOf, isDone, type ServiceKind } from './service-kind.ts';
 import { serviceableIndexes } from './serviceable.ts';
 
 export type Beginning =
@@ -24,38 +25,51 @@ type Finding = Exclude<Beginning, { kind: 'started' }> | Busy | Free;
 /** Waiting for an attempt can take long, and each look lists the timeline. */
 const POLLS_PER_LOOK = 5;
 
-export async function beginAttempt(context: ServiceContext, time: string): Promise<Beginning> {
+export async function beginAttempt(
+  context: ServiceContext,
+  kind: ServiceKind,
+  time: string,
+): Promise<Beginning> {
   const silence = new SilenceMeter();
-  const look = (): Promise<Finding> => lookAt(context, time, silence);
+  const look = (): Promise<Finding> => lookAt(context, kind, time, silence);
   let announced: string | undefined;
   for (;;) {
     // The first look is without the lock, so that our waiting does not hold up the writers.
     const first = await look();
-    const found = first.kind === 'free' ? await startIfFree(context, look) : first;
+    const found = first.kind === 'free' ? await startIfFree(context, kind, look) : first;
     if (found.kind !== 'busy') return found;
     if (found.who !== announced) {
-      context.onProgress(`Waiting for another attempt at the compaction ${time}: ${found.who}`);
+      context.onProgress(`Waiting for another attempt at the ${kind.name} ${time}: ${found.who}`);
     }
     announced = found.who;
     await pause(context.timing.pollMs * POLLS_PER_LOOK, context.signal);
   }
 }
 
-async function lookAt(context: ServiceContext, time: string, silence: SilenceMeter): Promise<Finding> {
+async function lookAt(
+  context: ServiceContext,
+  kind: ServiceKind,
+  time: string,
+  silence: SilenceMeter,
+): Promise<Finding> {
   const table = await reloadTable(context.table);
-  if (table.timeline.isCommitted(time)) return { kind: 'already-completed' };
-  const instant = table.timeline.writeAt(time);
+  if (isDone(table, kind, time)) return { kind: 'already-completed' };
+  const instant = instantOf(table, kind, time) ?? table.timeline.writeAt(time);
   if (!instant) return { kind: 'withdrawn' };
-  if (instant.action !== 'compaction') {
+  if (instant.action !== kind.actionIn(table.timeline.layout)) {
     throw new RefusedError(
-      `${table.storage.location}: ${time} is a ${instant.action}, and not a compaction.`,
+      `${table.storage.location}: ${time} is a ${instant.action}, and not a ${kind.name}.`,
     );
   }
-  const who = await liveAttemptAt(context, table, instant, silence);
+  const who = await liveAttemptAt(context, table, kind, instant, silence);
   return who === null ? { kind: 'free', table, instant } : { kind: 'busy', who };
 }
 
-async function startIfFree(context: ServiceContext, look: () => Promise<Finding>): Promise<Beginning | Busy> {
+async function startIfFree(
+  context: ServiceContext,
+  kind: ServiceKind,
+  look: () => Promise<Finding>,
+): Promise<Beginning | Busy> {
   const token = randomUUID();
   const held = await context.lock.acquire(token, context.signal);
   let released: Promise<void> | undefined;
@@ -65,12 +79,15 @@ async function startIfFree(context: ServiceContext, look: () => Promise<Finding>
     if (found.kind !== 'free') return found;
     const { table, instant } = found;
     await serviceableIndexes(table);
-    const claim = await claimInstant(context, table, instant, token, held);
+    const claim = await claimInstant(context, table, kind, instant, token, held);
     const attempt = new Attempt(context, claim);
     const rolledBack = instant.state === 'inflight';
-    if (rolledBack) context.onProgress(`Rolling back a dead attempt at the compaction ${instant.time}`);
+    if (rolledBack)
+      context.onProgress(
+        `${kind.output ? 'Rolling back' : 'Resuming'} a dead attempt at the ${kind.name} ${instant.time}`,
+      );
     try {
-      await behind(claim.fence, `the compaction ${instant.time}`, async () => {
+      await behind(claim.fence, `the ${kind.name} ${instant.time}`, async () => {
         await markInflight(claim, table);
         // Our heartbeat keeps others away from the data files, which can be many.
         await release();

@@ -6,10 +6,12 @@ import type { Instant } from '../timeline/instant.ts';
 import { tidying, type ServiceContext } from './context.ts';
 import { behind, fenceOut, raiseFence, TakenOverError, type Fence } from './fence.ts';
 import { removeOtherFences, rollBackMetadata } from './roll-back.ts';
+import { instantOf, type ServiceKind } from './service-kind.ts';
 import { heartbeatPathOf, partitionsOf } from './traces.ts';
 
 /** The sole right to execute a pending instant. */
 export interface Claim {
+  kind: ServiceKind;
   time: string;
   token: string;
   fence: Fence;
@@ -20,24 +22,25 @@ export interface Claim {
 export async function claimInstant(
   context: ServiceContext,
   table: HudiTable,
+  kind: ServiceKind,
   instant: Instant,
   token: string,
   held: HeldLock,
 ): Promise<Claim> {
   const { storage } = context;
   const { time } = instant;
-  const partitions = await partitionsOf(table, instant);
+  const partitions = await partitionsOf(table, kind, instant);
   const fence = await raiseFence(storage, markerFolderOf(time), token);
   let isVerified = false;
   try {
-    await behind(fence, `the compaction ${time}`, async () => {
+    await behind(fence, `the ${kind.name} ${time}`, async () => {
       // Whoever freed our lock before the fence stood could not remove it.
       await held.verify();
       isVerified = true;
       await removeOtherFences(fence, time);
-      if ((await reloadTable(table)).timeline.writeAt(time)?.state !== instant.state) {
+      if (instantOf(await reloadTable(table), kind, time)?.state !== instant.state) {
         throw new TakenOverError(
-          `${storage.location}: Hudi took over the compaction ${time}, so we gave it up.`,
+          `${storage.location}: Hudi took over the ${kind.name} ${time}, so we gave it up.`,
         );
       }
       await fence.storage.write(heartbeatPathOf(time), encodeOwner(token));
@@ -52,14 +55,15 @@ export async function claimInstant(
     });
     throw error;
   }
-  return { time, token, fence, partitions };
+  return { kind, time, token, fence, partitions };
 }
 
 /** Clears both timelines of earlier attempts, and marks the instant inflight. The caller holds the lock. */
-export async function markInflight({ time, fence }: Claim, table: HudiTable): Promise<void> {
+export async function markInflight({ kind, time, fence }: Claim, table: HudiTable): Promise<void> {
   await rollBackMetadata(fence, await reloadTable(table), time);
-  await fence.storage.create(
-    table.timeline.layout.pendingPath(time, 'compaction', 'inflight'),
-    Buffer.alloc(0),
-  );
+  const { layout } = table.timeline;
+  const pathOf = (state: 'requested' | 'inflight'): string =>
+    layout.pendingPath(time, kind.actionIn(layout), state);
+  const content = kind.inflightContent?.(await table.storage.read(pathOf('requested')));
+  await fence.storage.create(pathOf('inflight'), content ?? Buffer.alloc(0));
 }

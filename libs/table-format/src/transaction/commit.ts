@@ -1,54 +1,62 @@
 import { LaketenderError } from '../errors.ts';
-import { stageDeltaCommit, writeDeltaCommit } from '../metadata-table/delta-commit.ts';
+import { stageDeltaCommit, writeDeltaCommit, type MetadataChanges } from '../metadata-table/delta-commit.ts';
+import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
-import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
 import { joinPath } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { nextInstantTime } from '../timeline/clock.ts';
-import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Claim } from './claim.ts';
 import { underLock, type ServiceContext } from './context.ts';
 import { TakenOverError } from './fence.ts';
-import { waitOutClockSkew } from './plan.ts';
-import { serviceableIndexes } from './serviceable.ts';
+import { holdOf, waitOutClockSkew, type Hold } from './hold.ts';
+import { instantOf } from './service-kind.ts';
 import { heartbeatPathOf, pendingRollbackFiles } from './traces.ts';
 
-export interface ServiceResult {
-  metadata: CommitMetadata;
-  files: NewBaseFile[];
+/** What completes an instant. Its functions are called under the lock, in this order. */
+export interface Completion {
+  /** Checked to be in place, at their sizes. */
+  files?: NewBaseFile[] | undefined;
+  /** Throws if the table has changed so that the instant must not complete. It can change more than a delta commit can. */
+  prepare?: ((hold: Hold) => Promise<void>) | undefined;
+  /** What the metadata table is owed, if there is one. Null makes no delta commit. */
+  metadataChanges(indexes: MaintainedIndexes): Promise<MetadataChanges | null>;
+  /** The bytes of the completed instant. */
+  content(table: HudiTable): Buffer;
 }
 
 const LONG_AGO = new Date('2000-01-01T00:00:00Z');
 
 /** Commits to the metadata table, and then to the timeline, which is what makes both count. */
-export function commitAttempt(context: ServiceContext, claim: Claim, result: ServiceResult): Promise<void> {
-  const { time, token, fence } = claim;
+export function commitAttempt(context: ServiceContext, claim: Claim, completion: Completion): Promise<void> {
+  const { kind, time, token, fence } = claim;
   return underLock(context, token, async (held) => {
-    const table = await reloadIfStillOurs(context, time, result.files);
-    const indexes = await serviceableIndexes(table);
-    let metadataCompletion = '';
-    if (indexes) {
-      const { metadata } = indexes;
-      const staged = await stageDeltaCommit(
-        metadata,
-        time,
-        await recordsForRewrite(indexes, time, result.files),
-      );
-      metadataCompletion = nextInstantTime(context.clock, metadata.timeline, table.timeline.newestTime);
+    const reload = (): Promise<HudiTable> => reloadIfStillOurs(context, claim, completion.files ?? []);
+    let hold = await holdOf(context, await reload(), fence, held);
+    if (completion.prepare) {
+      await completion.prepare(hold);
+      hold = await holdOf(context, await reload(), fence, held);
+    }
+    const { table, indexes } = hold;
+    const changes = indexes && (await completion.metadataChanges(indexes));
+    let metadataCompletion = indexes?.metadata.timeline.newestTime;
+    if (indexes && changes) {
+      const staged = await stageDeltaCommit(indexes.metadata, time, changes);
+      metadataCompletion = hold.drawTime();
       await held.verify();
       await writeDeltaCommit(staged, metadataCompletion, fence.storage);
     }
 
-    await letEarlierWritesRollBack(table, claim);
+    if (kind.output) await letEarlierWritesRollBack(table, claim);
     // Hudi starts a rollback without the lock.
-    const { timeline } = await reloadIfStillOurs(context, time, result.files);
-    const completion = nextInstantTime(context.clock, timeline, metadataCompletion);
-    const path = timeline.layout.completedPath(time, 'compaction', completion);
+    const latest = await reload();
+    const { layout } = latest.timeline;
+    const completionTime = nextInstantTime(context.clock, latest.timeline, metadataCompletion);
+    const path = layout.completedPath(time, kind.actionIn(layout), completionTime);
     await held.verify();
-    if (!(await fence.storage.create(path, encodeCommitMetadata(result.metadata, timeline.layout)))) {
-      throw takenOver(table, time, 'has completed it');
+    if (!(await fence.storage.create(path, completion.content(latest)))) {
+      throw takenOver(table, claim, 'has completed it');
     }
-    if (timeline.layout.hasCompletionTimes) await waitOutClockSkew(context);
+    if (layout.hasCompletionTimes) await waitOutClockSkew(context);
   });
 }
 
@@ -66,17 +74,18 @@ async function letEarlierWritesRollBack({ timeline }: HudiTable, { time, fence }
 
 async function reloadIfStillOurs(
   context: ServiceContext,
-  time: string,
+  claim: Claim,
   files: NewBaseFile[],
 ): Promise<HudiTable> {
+  const { kind, time } = claim;
   const table = await reloadTable(context.table);
   if (table.config.version !== context.table.config.version)
-    throw takenOver(table, time, 'changed the table version');
-  const state = table.timeline.writeAt(time)?.state;
+    throw takenOver(table, claim, 'changed the table version');
+  const state = instantOf(table, kind, time)?.state;
   if (state !== 'inflight')
-    throw takenOver(table, time, state === 'completed' ? 'has completed it' : 'rolled it back');
+    throw takenOver(table, claim, state === 'completed' ? 'has completed it' : 'rolled it back');
   if ((await pendingRollbackFiles(table, time)).length > 0)
-    throw takenOver(table, time, 'is rolling it back');
+    throw takenOver(table, claim, 'is rolling it back');
   for (const { partition, fileName, size } of files) {
     const path = joinPath(partition, fileName);
     if ((await table.storage.stat(path))?.size !== size) {
@@ -88,8 +97,8 @@ async function reloadIfStillOurs(
   return table;
 }
 
-function takenOver({ storage }: HudiTable, time: string, what: string): TakenOverError {
+function takenOver({ storage }: HudiTable, { kind, time }: Claim, what: string): TakenOverError {
   return new TakenOverError(
-    `${storage.location}: we did not commit the compaction ${time}, since another process ${what}.`,
+    `${storage.location}: we did not commit the ${kind.name} ${time}, since another process ${what}.`,
   );
 }

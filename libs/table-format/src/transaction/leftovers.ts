@@ -17,13 +17,19 @@ export async function removeLeftovers(
   table: HudiTable,
 ): Promise<void> {
   const { storage } = fence;
+  const { timeline } = table;
+  const states = new Map(
+    timeline.instants.map(({ time, action, state }) => [time, action === 'savepoint' ? 'completed' : state]),
+  );
+  const isOver = (time: string): boolean =>
+    /^\d+$/.test(time) && (states.has(time) ? states.get(time) === 'completed' : timeline.isArchived(time));
   for (const name of await storage.listNames(MARKERS_ROOT)) {
     const folder = joinPath(MARKERS_ROOT, name);
     if (isFenceName(name) && folder !== fence.folder) await storage.deleteFolder(folder);
-    else if (/^\d+$/.test(name) && table.timeline.isCommitted(name)) await removeFinishedAttempt(fence, name);
+    else if (isOver(name)) await removeFinishedAttempt(fence, name);
   }
   for (const time of await storage.listNames(HEARTBEAT_FOLDER)) {
-    if (!/^\d+$/.test(time) || !table.timeline.isCommitted(time)) continue;
+    if (!isOver(time)) continue;
     if ((await readOwnedFile(storage, heartbeatPathOf(time)))?.owner)
       await storage.delete(heartbeatPathOf(time));
   }

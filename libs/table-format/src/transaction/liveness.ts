@@ -7,12 +7,14 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { ServiceContext } from './context.ts';
 import { fenceNameOf, isFenceName } from './fence.ts';
+import type { ServiceKind } from './service-kind.ts';
 import { heartbeatPathOf, outputOf, partitionsOf, pendingRollbackFiles } from './traces.ts';
 
 /** Who is at work on a pending instant, in words for a message. Null if nobody is. */
 export async function liveAttemptAt(
   { timing, hasWriters }: ServiceContext,
   table: HudiTable,
+  kind: ServiceKind,
   instant: Instant,
   silence: SilenceMeter,
 ): Promise<string | null> {
@@ -29,10 +31,10 @@ export async function liveAttemptAt(
   }
   if (!hasWriters) return null;
 
-  // Before 1.2, Hudi keeps no heartbeat while it compacts or rolls back, so its files are the only sign of life.
+  // Before 1.2, Hudi keeps no heartbeat for a table service, so its files are the only sign of life.
   const signs = await pendingRollbackFiles(table, instant.time);
   if (instant.state === 'inflight' && fences.length === 0) {
-    const output = await outputOf(storage, instant.time, await partitionsOf(table, instant));
+    const output = await outputOf(storage, instant.time, await partitionsOf(table, kind, instant));
     signs.push(
       table.timeline.pathOf(instant),
       ...output,

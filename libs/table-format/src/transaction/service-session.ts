@@ -4,11 +4,13 @@ import { DEFAULT_TIMING, type Timing } from '../lock/timing.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { resolveClock } from '../timeline/clock.ts';
+import { resolveClock, type TimelineClock } from '../timeline/clock.ts';
 import { beginAttempt, type Beginning } from './begin.ts';
 import type { ServiceContext } from './context.ts';
 import { fenceOut } from './fence.ts';
+import { exclusively, type Hold } from './hold.ts';
 import { schedulePlan, withdrawPlan, type PlanMaker } from './plan.ts';
+import type { ServiceKind } from './service-kind.ts';
 import { serviceableIndexes } from './serviceable.ts';
 
 export interface ServiceOptions {
@@ -46,19 +48,33 @@ export class ServiceSession {
   }
 
   /** Plans under the lock, on the table as it then is. Gives the plan's instant time, or null if there is no plan. */
-  async schedule(makePlan: PlanMaker): Promise<string | null> {
-    const time = await schedulePlan(this.context, makePlan);
+  async schedule<Plan>(kind: ServiceKind<Plan>, makePlan: PlanMaker<Plan>): Promise<string | null> {
+    const time = await schedulePlan(this.context, kind, makePlan);
     if (time !== null) this.scheduled.add(time);
     return time;
   }
 
   /** Waits while another attempt at the plan is alive, and rolls back one that is dead. */
-  begin(instantTime: string): Promise<Beginning> {
-    return beginAttempt(this.context, instantTime);
+  begin(kind: ServiceKind, instantTime: string): Promise<Beginning> {
+    return beginAttempt(this.context, kind, instantTime);
   }
 
   /** Removes a plan that this session made, if nothing can have been written against it. Says whether it did. */
-  async withdraw(instantTime: string): Promise<boolean> {
-    return this.scheduled.has(instantTime) && withdrawPlan(this.context, instantTime);
+  async withdraw(kind: ServiceKind, instantTime: string): Promise<boolean> {
+    return this.scheduled.has(instantTime) && withdrawPlan(this.context, kind, instantTime);
+  }
+
+  /** For work that has no plan, and is short enough to be done under the lock. `what` names it, for messages. */
+  exclusively<T>(what: string, work: (hold: Hold) => Promise<T>): Promise<T> {
+    return exclusively(this.context, what, work);
+  }
+
+  get clock(): TimelineClock {
+    return this.context.clock;
+  }
+
+  /** False if the operator declared that nothing else writes to the table. */
+  get hasWriters(): boolean {
+    return this.context.hasWriters;
   }
 }

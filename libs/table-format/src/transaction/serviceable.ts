@@ -9,21 +9,6 @@ export async function checkServiceable(table: HudiTable): Promise<void> {
   await serviceableIndexes(table);
 }
 
-/** Refuses to plan behind a write whose rows the plan would lose. It writes nothing. */
-export function checkPlannable({ timeline, storage }: HudiTable): void {
-  // With completion times, a write that finishes after the plan falls into the new slice.
-  if (timeline.layout.hasCompletionTimes) return;
-  const pending = timeline.pendingWrites.find(
-    ({ action }) => action === 'deltacommit' || action === 'commit',
-  );
-  if (pending) {
-    throw new RefusedError(
-      `${storage.location}: the write ${pending.time} is still pending, and on table version 6 a compaction ` +
-        'planned behind it can lose its rows. Let it finish, or roll it back.',
-    );
-  }
-}
-
 export async function serviceableIndexes(table: HudiTable): Promise<MaintainedIndexes | null> {
   const restore = table.timeline.instants.find((i) => i.action === 'restore' && i.state !== 'completed');
   if (restore) {

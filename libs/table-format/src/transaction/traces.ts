@@ -4,6 +4,7 @@ import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts'
 import { assertInside, joinPath, type Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
+import type { ServiceKind } from './service-kind.ts';
 
 // What an attempt at a plan leaves on storage, whether it is ours or Hudi's.
 
@@ -14,10 +15,10 @@ export function heartbeatPathOf(time: string): string {
 }
 
 /** The partitions in which an attempt at this plan can write. */
-export async function partitionsOf({ timeline, storage }: HudiTable, instant: Instant): Promise<string[]> {
-  const { operations } = await timeline.compactionPlan(instant);
-  for (const { partition } of operations) assertInside(storage.location, partition);
-  return [...new Set(operations.map(({ partition }) => partition))];
+export async function partitionsOf(table: HudiTable, kind: ServiceKind, instant: Instant): Promise<string[]> {
+  const partitions = [...new Set(await kind.output?.partitionsOf(table, instant))];
+  for (const partition of partitions) assertInside(table.storage.location, partition);
+  return partitions;
 }
 
 /**

@@ -1,0 +1,18 @@
+"""Importing a module registers its stories."""
+
+from conformance.services import archival, cleaning, clustering, expiry, locks, metadata, rollback, rounds, s3, spark
+from conformance.services.story import STORIES
+
+__all__ = [
+    "STORIES",
+    "archival",
+    "cleaning",
+    "clustering",
+    "expiry",
+    "locks",
+    "metadata",
+    "rollback",
+    "rounds",
+    "s3",
+    "spark",
+]

@@ -1,0 +1,24 @@
+import { compareText, logBytesOf, type FileSlice } from '@laketender/table-format';
+import type { CompactionSettings } from '../service/options.ts';
+import { footprintOf } from '../service/outcome.ts';
+import { byPartitionAge, withinBytes } from '../service/selection.ts';
+
+/** The part of the backlog that one run compacts, most urgent first. */
+export function chooseSlices(backlog: FileSlice[], settings: CompactionSettings): FileSlice[] {
+  const { strategy = 'log-size', minLogBytes = 0, maxPartitions, maxBytes, partitions } = settings;
+  const direction = { 'log-size': 0, 'oldest-partitions': 1, 'newest-partitions': -1 }[strategy];
+  const ranked = backlog
+    .filter((slice) => logBytesOf(slice) >= minLogBytes && (partitions?.includes(slice.partition) ?? true))
+    .sort(
+      (a, b) =>
+        direction * byPartitionAge(a.partition, b.partition) ||
+        logBytesOf(b) - logBytesOf(a) ||
+        compareText(a.fileId, b.fileId),
+    );
+  const first = new Set([...new Set(ranked.map(({ partition }) => partition))].slice(0, maxPartitions));
+  return withinBytes(
+    ranked.filter(({ partition }) => first.has(partition)),
+    (slice) => footprintOf(slice).bytes,
+    maxBytes,
+  );
+}

@@ -1,0 +1,64 @@
+import * as format from '@laketender/table-format';
+import type { Attempt, HudiTable, ServiceKind, ServiceSession } from '@laketender/table-format';
+import { DEFAULT_MEMORY_BYTES } from '../duckdb/memory.ts';
+import type { RunOptions } from './options.ts';
+import { startMeter, type Cost } from './outcome.ts';
+
+/** What a native service works with. */
+export interface Execution {
+  /** As it was when the service opened it. */
+  table: HudiTable;
+  session: ServiceSession;
+  memoryBytes: number;
+  signal: AbortSignal | undefined;
+  onProgress: (message: string) => void;
+}
+
+export type Attempted<T> = T & Cost & { engine: 'native'; instant: string; rolledBackAttempt: boolean };
+
+/** Refuses a table that a service could not leave right. It writes nothing, so a dry run calls it too. */
+export async function executionOn(table: HudiTable, options: RunOptions): Promise<Execution> {
+  const { memoryBytes = DEFAULT_MEMORY_BYTES, signal, onProgress = () => {} } = options;
+  return { table, session: await format.openForService(table, options), memoryBytes, signal, onProgress };
+}
+
+/**
+ * Runs a pending plan: `work` must complete the attempt, and gets the table as it is once the plan is ours.
+ * Null if someone else has completed or withdrawn the plan.
+ */
+export async function attemptPlan<T>(
+  execution: Execution,
+  kind: ServiceKind,
+  instant: string,
+  work: (attempt: Attempt, table: HudiTable, pending: format.Instant) => Promise<T>,
+): Promise<Attempted<T> | null> {
+  const beginning = await execution.session.begin(kind, instant);
+  if (beginning.kind !== 'started') return null;
+  const { attempt, rolledBack } = beginning;
+  const cost = startMeter();
+  try {
+    const table = await format.reloadTable(execution.table);
+    const pending = format.instantOf(table, kind, instant);
+    if (!pending)
+      throw new format.LaketenderError(`${table.storage.location}: the plan ${instant} has vanished.`);
+    const result = await work(attempt, table, pending);
+    return { engine: 'native', instant, rolledBackAttempt: rolledBack, ...result, ...cost() };
+  } catch (error) {
+    await takeBack(attempt, kind, execution);
+    throw error;
+  }
+}
+
+/** If this fails too, the first failure is the one to report: the next run rolls the attempt back. */
+async function takeBack(
+  attempt: Attempt,
+  kind: ServiceKind,
+  { session, onProgress }: Execution,
+): Promise<void> {
+  try {
+    await attempt.abort();
+    await session.withdraw(kind, attempt.instantTime);
+  } catch (error) {
+    onProgress(`The attempt at ${attempt.instantTime} is left for the next run: ${format.messageOf(error)}`);
+  }
+}

@@ -1,0 +1,2 @@
+export * from './lock.ts';
+export { DEFAULT_TIMING, type Timing } from './timing.ts';

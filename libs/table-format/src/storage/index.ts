@@ -1,0 +1,3 @@
+export * from './local-storage.ts';
+export * from './open-storage.ts';
+export * from './storage.ts';

@@ -1,0 +1,35 @@
+import { RefusedError } from '../errors.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { encodeCompactionPlan, type CompactionPlan } from '../timeline/compaction-plan.ts';
+import type { ServiceKind } from './service-kind.ts';
+
+export const COMPACTION: ServiceKind<CompactionPlan> = {
+  name: 'compaction',
+  actionIn: () => 'compaction',
+  encodePlan: encodeCompactionPlan,
+  checkPlannable,
+  output: {
+    marker: 'MERGE',
+    partitionsOf: async ({ timeline }, instant) =>
+      (await timeline.compactionPlan(instant)).operations.map(({ partition }) => partition),
+  },
+  // A write that has seen the plan puts its logs in the plan's slice, so the plan must then stay.
+  canWithdraw: ({ timeline }, time) =>
+    timeline.instants.every((instant) => (instant.completionTime ?? instant.time) <= time) &&
+    timeline.pendingWrites.every(({ action }) => action === 'compaction'),
+};
+
+/** Refuses to plan behind a write whose rows the plan would lose. It writes nothing. */
+export function checkPlannable({ timeline, storage }: HudiTable): void {
+  // With completion times, a write that finishes after the plan falls into the new slice.
+  if (timeline.layout.hasCompletionTimes) return;
+  const pending = timeline.pendingWrites.find(
+    ({ action }) => action === 'deltacommit' || action === 'commit',
+  );
+  if (pending) {
+    throw new RefusedError(
+      `${storage.location}: the write ${pending.time} is still pending, and on table version 6 a compaction ` +
+        'planned behind it can lose its rows. Let it finish, or roll it back.',
+    );
+  }
+}

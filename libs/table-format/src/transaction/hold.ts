@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MARKERS_ROOT } from '../file-group/markers.ts';
+import type { HeldLock } from '../lock/lock.ts';
+import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
+import type { WritableStorage } from '../storage/storage.ts';
+import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import { nextInstantTime } from '../timeline/clock.ts';
+import { tidying, underLock, type ServiceContext } from './context.ts';
+import { behind, raiseFence, type Fence } from './fence.ts';
+import { removeLeftovers } from './leftovers.ts';
+import { serviceableIndexes } from './serviceable.ts';
+
+/** The table, while we hold the writers' lock. */
+export interface Hold {
+  /** As it was once the lock was ours. */
+  table: HudiTable;
+  /** Null if the table has no metadata table. */
+  indexes: MaintainedIndexes | null;
+  /** Each change fails once another process of ours has taken the lock from us. */
+  storage: WritableStorage;
+  /** Throws if a writer has taken the lock from us. Call it just before a change that others act on. */
+  verify(): Promise<void>;
+  /** A time after `after`, after all of both timelines, and after the times drawn before. */
+  drawTime(after?: string): string;
+}
+
+export function exclusively<T>(
+  context: ServiceContext,
+  what: string,
+  work: (hold: Hold) => Promise<T>,
+): Promise<T> {
+  const token = randomUUID();
+  return underLock(context, token, async (held) => {
+    const fence = await raiseFence(context.storage, MARKERS_ROOT, token);
+    let hasDrawn = false;
+    try {
+      // Whoever freed our lock before the fence stood could not remove it.
+      await held.verify();
+      return await behind(fence, what, async () => {
+        const hold = await holdOf(context, await reloadTable(context.table), fence, held);
+        await tidying(context, () => removeLeftovers(context, fence, hold.table));
+        const drawTime = (after?: string): string => {
+          hasDrawn = true;
+          return hold.drawTime(after);
+        };
+        return work({ ...hold, drawTime });
+      });
+    } finally {
+      if (hasDrawn) await waitOutClockSkew(context);
+      await tidying(context, () => context.storage.deleteFolder(fence.folder));
+    }
+  });
+}
+
+export async function holdOf(
+  context: ServiceContext,
+  table: HudiTable,
+  fence: Fence,
+  held: HeldLock,
+): Promise<Hold> {
+  const indexes = await serviceableIndexes(table);
+  let last = indexes?.metadata.timeline.newestTime ?? '';
+  return {
+    table,
+    indexes,
+    storage: fence.storage,
+    verify: () => held.verify(),
+    drawTime: (after = '') =>
+      (last = nextInstantTime(context.clock, table.timeline, after > last ? after : last)),
+  };
+}
+
+/** Holds the lock until no writer's clock can still be before a time that we drew. */
+export async function waitOutClockSkew({ hasWriters, timing }: ServiceContext): Promise<void> {
+  if (hasWriters) await sleep(timing.clockSkewMs);
+}
