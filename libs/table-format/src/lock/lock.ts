@@ -1,13 +1,6 @@
 import { LaketenderError } from '../errors.ts';
 import type { Timing } from './timing.ts';
 
-/** The lock that a table's writers use, as its operator declares it. */
-export type LockSpec =
-  /** Nothing else writes to the table. */
-  | { provider: 'none' }
-  /** `path` is the writers' `hoodie.write.lock.filesystem.path`: the folder that holds the file `lock`. */
-  | { provider: 'filesystem'; path?: string };
-
 /** The port behind which each of Hudi's lock providers sits. */
 export interface TableLock {
   /** Waits until the lock is ours. `token` names this holder to whoever finds it dead. */

@@ -2,7 +2,8 @@ import { RefusedError } from '../errors.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import { FileLock } from './file-lock.ts';
-import type { LockContext, LockSpec, TableLock } from './lock.ts';
+import type { LockSpec } from './lock-spec.ts';
+import type { LockContext, TableLock } from './lock.ts';
 
 /** Touches nothing until the lock is acquired. */
 export function openLock(spec: LockSpec, table: WritableStorage, context: LockContext): TableLock {

@@ -1,4 +1,4 @@
-import type { LockSpec } from '../lock/lock.ts';
+import type { LockSpec } from '../lock/lock-spec.ts';
 import { openLock } from '../lock/open-lock.ts';
 import { DEFAULT_TIMING, type Timing } from '../lock/timing.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
