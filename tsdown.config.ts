@@ -7,6 +7,8 @@ export default defineConfig({
     'database-process': 'libs/store/src/embedded/database-process.ts',
     'job-process': 'apps/worker/src/job-process.ts',
   },
+  // The Spark engine looks for its driver beside its own code.
+  copy: [{ from: 'libs/engine/src/spark/driver/*.py', to: 'dist/driver' }],
   platform: 'node',
   target: 'node20.19',
   fixedExtension: false,

@@ -13,6 +13,9 @@ export class RefusedError extends LaketenderError {
   override readonly exitStatus = 3;
 }
 
+/** A refusal for want of a feature that Hudi's own code has, and not for safety. The Spark engine can do the work. */
+export class UnsupportedError extends RefusedError {}
+
 export class NotATableError extends LaketenderError {}
 
 export class DamagedFileError extends LaketenderError {

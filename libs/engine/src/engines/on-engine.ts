@@ -1,7 +1,10 @@
 import { RefusedError } from '@laketender/table-format';
 import type * as settings from '../service/options.ts';
 import type { RunOptions } from '../service/options.ts';
+import type { SparkReceipt } from '../spark/receipt.ts';
 import type { Outcome, ServicePlan, ServiceReceipt } from '../service/outcome.ts';
+
+export type { SparkReceipt };
 
 export type EngineRequest =
   | { service: 'compaction'; options: RunOptions & settings.CompactionSettings }
@@ -10,10 +13,6 @@ export type EngineRequest =
   | { service: 'archival'; options: RunOptions & settings.ArchivalSettings }
   | { service: 'rollback'; options: RunOptions & settings.RollbackSettings }
   | { service: 'restore'; options: RunOptions & settings.RestoreSettings };
-
-export interface SparkReceipt extends ServiceReceipt {
-  engine: 'spark';
-}
 
 /** Runs a service on the engine that its options choose. `native` gets what to change in those options. */
 export async function onEngine<Plan extends ServicePlan, Receipt extends ServiceReceipt>(

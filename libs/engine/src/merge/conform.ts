@@ -1,4 +1,4 @@
-import { RefusedError, type DataType, type Field, type Primitive } from '@laketender/table-format';
+import { UnsupportedError, type DataType, type Field, type Primitive } from '@laketender/table-format';
 import * as sql from '../duckdb/sql.ts';
 
 export interface Source {
@@ -33,7 +33,7 @@ export function missingValue(source: Source, field: Field, path = field.name): s
   const value = source.isParquet && field.nullable ? null : (field.default ?? null);
   const literal = value === null ? (field.nullable ? 'NULL' : undefined) : defaultLiteral(field);
   if (literal !== undefined) return `CAST(${literal} AS ${sql.sqlType(field.type)})`;
-  throw new RefusedError(
+  throw new UnsupportedError(
     `${source.file} lacks the column ${path}, for which the table has no default that we support.`,
   );
 }
@@ -92,7 +92,7 @@ class Conformer {
     }
     const widened = this.widen(value, from, to);
     if (widened !== undefined) return widened;
-    throw new RefusedError(
+    throw new UnsupportedError(
       `${this.source.file}: the column ${path} is ${describe(from)} here and ${describe(to)} in the table's schema. ` +
         'That change of type is not supported.',
     );

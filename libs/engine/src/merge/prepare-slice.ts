@@ -109,7 +109,7 @@ function avroBlockSource({ table }: TableShape, block: SliceBlock): Source {
   const file = table.storage.describe(block.path);
   const { fields } = format.parseSchema(block.header.schema ?? '', file);
   if (block.type === 'hfile' && !table.config.hasMetaFields) {
-    throw new format.RefusedError(
+    throw new format.UnsupportedError(
       `${file}: an HFile log block in a table without meta fields is not supported.`,
     );
   }

@@ -1,4 +1,4 @@
-import { RefusedError, type DataType, type Field, type HudiTable } from '@laketender/table-format';
+import { UnsupportedError, type DataType, type Field, type HudiTable } from '@laketender/table-format';
 import type { Wrapper } from '../decode/delete-decoder.ts';
 import { member, text } from '../duckdb/sql.ts';
 import type { Column, Row } from './merge-rule.ts';
@@ -33,7 +33,9 @@ export class RuleSettings {
 
   refuse(what: string): never {
     const file = this.table.storage.describe('.hoodie/hoodie.properties');
-    throw new RefusedError(`${file}: ${what} is not supported, so we cannot merge this table as Hudi does.`);
+    throw new UnsupportedError(
+      `${file}: ${what} is not supported, so we cannot merge this table as Hudi does.`,
+    );
   }
 
   /** Refuses a payload class or record merger that does not ship with Hudi, or that we do not know. */

@@ -77,7 +77,7 @@ function refuseNameClashes(table: HudiTable, type: DataType, path: string): void
   if (type.kind === 'map') refuseNameClashes(table, type.value.type, path);
   if (type.kind !== 'record') return;
   if (new Set(type.fields.map(({ name }) => name.toLowerCase())).size < type.fields.length) {
-    throw new format.RefusedError(
+    throw new format.UnsupportedError(
       `${table.storage.location}: the column ${path} has fields whose names differ only in case, which is not supported.`,
     );
   }

@@ -1,4 +1,4 @@
-import { parsing, RefusedError } from '../errors.ts';
+import { parsing, UnsupportedError } from '../errors.ts';
 
 export type TimeUnit = 'millis' | 'micros';
 
@@ -181,7 +181,9 @@ class SchemaParser {
   }
 
   private refuse(path: string[], what: string): never {
-    throw new RefusedError(`${this.file}: the column ${path.join('.')} has ${what}, which is not supported.`);
+    throw new UnsupportedError(
+      `${this.file}: the column ${path.join('.')} has ${what}, which is not supported.`,
+    );
   }
 }
 

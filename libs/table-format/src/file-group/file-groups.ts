@@ -1,4 +1,4 @@
-import { RefusedError } from '../errors.ts';
+import { RefusedError, UnsupportedError } from '../errors.ts';
 import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { archivedCompletionTimes } from '../timeline/history.ts';
@@ -126,13 +126,13 @@ async function withoutStrays({ config }: HudiTable, files: GroupFiles, vouch: Vo
 }
 
 function assertOneCurrentBaseFile(
-  { storage, config }: HudiTable,
+  { storage, config, forHudi }: HudiTable,
   { partition, baseFiles }: GroupFiles,
 ): void {
   const pathOf = ({ name }: BaseFile): string => storage.describe(joinPath(partition, name));
   const foreign = baseFiles.find(({ format }) => format.toUpperCase() !== config.baseFileFormat);
-  if (foreign) {
-    throw new RefusedError(
+  if (foreign && !forHudi) {
+    throw new UnsupportedError(
       `${pathOf(foreign)}: the base file format ${foreign.format.toUpperCase()} is not supported.`,
     );
   }

@@ -1,4 +1,4 @@
-import { parsing, RefusedError } from '../errors.ts';
+import { parsing, UnsupportedError } from '../errors.ts';
 import { type Block, blockAt } from './block.ts';
 import {
   CODECS,
@@ -39,7 +39,7 @@ export function readHFile(bytes: Buffer, fileName: string): HFile {
 
 function readTrailer(bytes: Buffer, fileName: string): Trailer {
   const refuse = (what: string): never => {
-    throw new RefusedError(`${fileName}: ${what} is not supported.`);
+    throw new UnsupportedError(`${fileName}: ${what} is not supported.`);
   };
   const trailer = bytes.subarray(-TRAILER_SIZE);
   if (trailer.length < TRAILER_SIZE || trailer.toString('latin1', 0, 8) !== MAGIC.trailer) {

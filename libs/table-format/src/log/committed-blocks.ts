@@ -1,4 +1,4 @@
-import { DamagedFileError, RefusedError } from '../errors.ts';
+import { DamagedFileError, UnsupportedError } from '../errors.ts';
 import type { FileSlice } from '../file-group/file-slice.ts';
 import { joinPath, withFile, type Storage } from '../storage/storage.ts';
 import { scanLogFile, type LogBlock, type TornRange } from './log-block.ts';
@@ -38,7 +38,7 @@ export async function readCommittedBlocks(
       const { instant, targetInstant } = header;
       if (type === 'command') {
         if (header.commandType !== ROLLBACK_COMMAND) {
-          throw new RefusedError(
+          throw new UnsupportedError(
             `${storage.describe(path)}: the log command ${header.commandType} is not supported.`,
           );
         }

@@ -1,5 +1,5 @@
 import { avroTypeOf } from '../avro/avro-type.ts';
-import { DamagedFileError, parsing, RefusedError } from '../errors.ts';
+import { DamagedFileError, parsing, UnsupportedError } from '../errors.ts';
 
 /** The branches of a delete's ordering value after `null`, with the Avro type that each wraps. */
 export const ORDERING_WRAPPERS = [
@@ -48,7 +48,7 @@ const DELETES = {
 export function checkDeleteBlock(lead: Buffer, contentLength: number, file: string): void {
   const version = lead.length >= 8 ? lead.readInt32BE(0) : NaN;
   if (version === 1 || version === 2) {
-    throw new RefusedError(
+    throw new UnsupportedError(
       `${file}: a delete block of version ${version} (Kryo, before Hudi 0.14) is not supported.`,
     );
   }

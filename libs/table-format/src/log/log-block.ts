@@ -1,4 +1,4 @@
-import { parsing, RefusedError } from '../errors.ts';
+import { parsing, UnsupportedError } from '../errors.ts';
 import { int32, int64 } from '../storage/big-endian.ts';
 import type { ReadableFile } from '../storage/storage.ts';
 
@@ -84,7 +84,7 @@ async function endOfWholeBlock(file: ReadableFile, offset: number): Promise<numb
 
 async function readBlock(file: ReadableFile, offset: number, end: number): Promise<LogBlock> {
   const refuse = (what: string): never => {
-    throw new RefusedError(
+    throw new UnsupportedError(
       `${file.name}: the log block at offset ${offset} has ${what}, which is not supported.`,
     );
   };

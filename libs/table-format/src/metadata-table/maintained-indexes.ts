@@ -1,4 +1,4 @@
-import { DamagedFileError, parsing, RefusedError } from '../errors.ts';
+import { DamagedFileError, parsing, RefusedError, UnsupportedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { listProperty } from '../table/table-config.ts';
 import { fileGroupsOf, openMetadataTable, type MetadataTable } from './metadata-table.ts';
@@ -34,9 +34,11 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   if (indexing)
     refuse(`the index build ${indexing.time} is in flight. Let Hudi finish it, or drop its index.`);
   for (const partition of metadataPartitions) {
-    if (WRITTEN.includes(partition) || UNAFFECTED.test(partition)) continue;
+    if (table.forHudi || WRITTEN.includes(partition) || UNAFFECTED.test(partition)) continue;
     const kind = /^(expr|func)_index_/.test(partition) ? 'expression index' : 'metadata table partition';
-    refuse(`the ${kind} ${partition} is not supported, and a compaction would leave it out of date.`);
+    throw new UnsupportedError(
+      `${table.storage.location}: the ${kind} ${partition} is not supported, and a compaction would leave it out of date.`,
+    );
   }
 
   const metadata = await openMetadataTable(table);
@@ -65,7 +67,7 @@ interface IndexDefinitions {
   indexDefinitions?: Record<string, { sourceFields?: string[] | null; version?: string | null } | undefined>;
 }
 
-async function readStatsDefinition({ storage, config }: HudiTable): Promise<StatsDefinition> {
+async function readStatsDefinition({ storage, config, forHudi }: HudiTable): Promise<StatsDefinition> {
   const undeclared = { version: config.version >= 9 ? 'V2' : 'V1', columns: null } as const;
   const path = config.properties.get('hoodie.table.index.defs.path') || '.hoodie/.index_defs/index.json';
   if (!config.metadataPartitions.includes('column_stats') || !(await storage.stat(path))) return undeclared;
@@ -75,7 +77,8 @@ async function readStatsDefinition({ storage, config }: HudiTable): Promise<Stat
     if (!definition) return undeclared;
     const version = definition.version ?? 'V1';
     if (version !== 'V1' && (version !== 'V2' || config.version < 9)) {
-      throw new RefusedError(
+      if (forHudi) return undeclared;
+      throw new UnsupportedError(
         `${storage.describe(path)}: version ${version} of column_stats is not supported on table version ` +
           `${config.version}.`,
       );

@@ -1,5 +1,5 @@
 import { avroTypeOf } from '../avro/avro-type.ts';
-import { DamagedFileError, parsing, RefusedError } from '../errors.ts';
+import { DamagedFileError, parsing, UnsupportedError } from '../errors.ts';
 import { latestSliceOf, type FileSlice } from '../file-group/file-slice.ts';
 import { readHFile } from '../hfile/read.ts';
 import { readCommittedBlocks } from '../log/committed-blocks.ts';
@@ -56,7 +56,7 @@ async function readSlice(
     const content = await withFile(storage, path, (log) => log.read(contentOffset, contentLength));
     if (type === 'hfile') add(recordsIn(content, file, header.schema, isWanted));
     else if (type === 'delete') for (const key of decodeDeletedKeys(content, file)) histories.delete(key);
-    else throw new RefusedError(`${file}: ${type} blocks are not supported in a metadata table.`);
+    else throw new UnsupportedError(`${file}: ${type} blocks are not supported in a metadata table.`);
   }
   return histories;
 }

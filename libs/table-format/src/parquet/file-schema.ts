@@ -1,12 +1,14 @@
 import type { DataType, Field, Primitive, Slot } from '../avro/table-schema.ts';
-import { RefusedError } from '../errors.ts';
+import { UnsupportedError } from '../errors.ts';
 import type { ParquetFooter, ParquetNode } from './footer.ts';
 
 /** What a Parquet file holds, in the terms of a table's schema. One table can mix every layout of lists. */
 export function fieldsOfFooter(footer: ParquetFooter, file: string): Field[] {
   const refuse = (node: ParquetNode): never => {
     const type = [node.physicalType, node.annotation].filter(Boolean).join(' ');
-    throw new RefusedError(`${file}: the Parquet type ${type} of the column ${node.name} is not supported.`);
+    throw new UnsupportedError(
+      `${file}: the Parquet type ${type} of the column ${node.name} is not supported.`,
+    );
   };
   const required = (type: DataType): Slot => ({ type, nullable: false, valueBranch: null });
   const slotOf = (node: ParquetNode): Slot =>

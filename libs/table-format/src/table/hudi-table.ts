@@ -1,4 +1,4 @@
-import { RefusedError } from '../errors.ts';
+import { UnsupportedError } from '../errors.ts';
 import { openStorage } from '../storage/open-storage.ts';
 import type { Storage } from '../storage/storage.ts';
 import { loadTimeline, type Timeline } from '../timeline/timeline.ts';
@@ -11,18 +11,23 @@ export interface HudiTable {
   timeline: Timeline;
   /** The zone of the writers' clocks, as the operator declared it. */
   timezone: string | undefined;
+  /** See `OpenOptions`. */
+  forHudi?: boolean | undefined;
 }
 
 export interface OpenOptions {
   timezone?: string | undefined;
+  /** Hudi's own code will write the files and indexes, so those of a kind that we cannot write are not refused. */
+  forHudi?: boolean | undefined;
 }
 
 /** Opens a data table, or refuses it by name. */
 export async function openTable(location: string | Storage, options: OpenOptions = {}): Promise<HudiTable> {
   const table = await loadTable(typeof location === 'string' ? openStorage(location) : location, options);
+  if (table.forHudi) return table;
   const { baseFileFormat, properties } = table.config;
   const refuse = (what: string): never => {
-    throw new RefusedError(
+    throw new UnsupportedError(
       `${table.storage.describe('.hoodie/hoodie.properties')}: ${what} is not supported.`,
     );
   };
@@ -33,9 +38,12 @@ export async function openTable(location: string | Storage, options: OpenOptions
 }
 
 /** Reads properties and timeline whatever the base file format, as the metadata table needs. */
-export async function loadTable(storage: Storage, { timezone }: OpenOptions = {}): Promise<HudiTable> {
+export async function loadTable(
+  storage: Storage,
+  { timezone, forHudi }: OpenOptions = {},
+): Promise<HudiTable> {
   const config = await readTableConfig(storage);
-  return { storage, config, timeline: await loadTimeline(storage, config), timezone };
+  return { storage, config, timeline: await loadTimeline(storage, config), timezone, forHudi };
 }
 
 export function reloadTable(table: HudiTable): Promise<HudiTable> {

@@ -1,5 +1,5 @@
 import { parseSchema, type TableSchema } from '../avro/table-schema.ts';
-import { parsing, RefusedError } from '../errors.ts';
+import { parsing, RefusedError, UnsupportedError } from '../errors.ts';
 import type { FileSlice } from '../file-group/file-slice.ts';
 import { readCommittedBlocks } from '../log/committed-blocks.ts';
 import { readParquetFooter } from '../parquet/footer.ts';
@@ -97,7 +97,7 @@ async function refuseRenamedColumns({ storage }: HudiTable): Promise<void> {
     const { schemas = [] } = JSON.parse(text || '{}') as { schemas?: HistoryType[] };
     for (const [id, name] of schemas.flatMap((schema) => namedIds(schema, ''))) {
       if ((nameOfId.get(id) ?? name) !== name || (idOfName.get(name) ?? id) !== id) {
-        throw new RefusedError(
+        throw new UnsupportedError(
           `${file}: the column ${name} was renamed, or dropped and added again, through schema-on-read. ` +
             'That is not supported.',
         );

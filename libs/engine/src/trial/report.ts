@@ -1,0 +1,42 @@
+import type { RowSummary } from '../base-file/checksum.ts';
+import type { ClusteringSettings, CompactionSettings, RunOptions } from '../service/options.ts';
+import type { Footprint } from '../service/outcome.ts';
+import type { SparkApplication } from '../spark/receipt.ts';
+
+export interface TrialOptions
+  extends
+    Pick<RunOptions, 'index' | 'memoryBytes' | 'spark' | 'signal' | 'onProgress'>,
+    CompactionSettings,
+    Omit<ClusteringSettings, 'quietMinutes'> {
+  /** By default, `compaction`. */
+  service?: 'compaction' | 'clustering' | undefined;
+  /** Where the copies go. A cluster's executors must see this folder under the same path. By default, `TMPDIR`. */
+  scratch?: string | undefined;
+}
+
+export type TrialReport =
+  { status: 'nothing-to-do'; service: 'compaction' | 'clustering'; reason: string } | TrialComparison;
+
+export interface TrialComparison {
+  status: 'same' | 'different';
+  service: 'compaction' | 'clustering';
+  /** What was copied. `instant` is the table's pending plan, or null for the plan that a run would make. */
+  inputs: Footprint & { instant: string | null; fileGroups: number };
+  native: TrialResult;
+  spark: TrialResult & SparkApplication;
+  /** How many record keys have other rows on one engine than on the other. */
+  differingKeys: number;
+  /** The first of them. */
+  examples: TrialDifference[];
+}
+
+export interface TrialResult extends RowSummary, Footprint {
+  wallMs: number;
+}
+
+export interface TrialDifference {
+  partition: string;
+  /** Null in a table whose keys we cannot tell. */
+  key: string | null;
+  kind: 'only-native' | 'only-spark' | 'values';
+}
