@@ -30,12 +30,21 @@ export async function listFileGroups(table: HudiTable, partitions?: string[]): P
         partitions.map(async (partition) => ({ partition, files: await storage.list(partition) })),
       )
     : await listPartitions(storage);
-  const replaced = await replacedFileGroups(timeline);
+  return fileGroupsIn(table, listings, await replacedFileGroups(timeline));
+}
+
+/** The committed file groups in these listings, replaced or not, but for those whose keys are `leftOut`. */
+export async function fileGroupsIn(
+  table: HudiTable,
+  listings: PartitionListing[],
+  leftOut: ReadonlySet<string> = new Set(),
+): Promise<FileGroup[]> {
+  const { timeline } = table;
   const pending = await pendingCompactionsByGroup(timeline);
   const vouch = vouchFor(table);
   const live: GroupFiles[] = [];
   for (const files of listings.flatMap((listing) => committedFilesByGroup(listing, timeline))) {
-    if (replaced.has(fileGroupKey(files.partition, files.fileId))) continue;
+    if (leftOut.has(fileGroupKey(files.partition, files.fileId))) continue;
     const kept = await withoutStrays(table, files, vouch);
     if (kept.baseFiles.length + kept.logFiles.length > 0) live.push(kept);
   }

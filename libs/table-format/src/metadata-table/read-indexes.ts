@@ -93,7 +93,7 @@ export function mergeStats(records: MetadataRecord[]): StoredStats | undefined {
 }
 
 /** Each record holds only changes. A log file that was appended to is listed again, and only ever grows. */
-function mergeLists(records: MetadataRecord[]): Map<string, number> {
+export function mergeLists(records: MetadataRecord[]): Map<string, number> {
   const sizes = new Map<string, number>();
   for (const record of records) {
     for (const [name, { size, isDeleted }] of Object.entries(record.filesystemMetadata ?? {})) {

@@ -63,7 +63,9 @@ async function readSlice(
 
 /** The metadata table is committed first, so its instant counts only once the data table's has completed too. */
 function validityRule({ timeline, data }: MetadataTable): (instant: string) => boolean {
-  const states = new Map(data.timeline.instants.map(({ time, state }) => [time, state]));
+  // A savepoint shares the time of its write, and says nothing of it.
+  const instants = data.timeline.instants.filter(({ action }) => action !== 'savepoint');
+  const states = new Map(instants.map(({ time, state }) => [time, state]));
   // Table version 6 marks the metadata table's own instants with made-up or longer times.
   const isOwn = (time: string): boolean =>
     timeline.layout.hasCompletionTimes || time.startsWith('00000000000000') || time.length > 17;

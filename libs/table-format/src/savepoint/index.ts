@@ -1,1 +1,2 @@
-export {};
+export * from './savepoint-metadata.ts';
+export * from './slices-as-of.ts';

@@ -51,7 +51,7 @@ export function wallTimeOf(time: string): number {
   return Date.parse(`${y}-${m}-${d}T${hh}:${mm}:${ss}.${millis}Z`);
 }
 
-function instantTimeOf(wallTime: number): string {
+export function instantTimeOf(wallTime: number): string {
   return new Date(wallTime).toISOString().replace(/\D/g, '');
 }
 

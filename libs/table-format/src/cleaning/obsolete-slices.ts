@@ -1,0 +1,62 @@
+import type { FileSlice } from '../file-group/file-slice.ts';
+import { slicesAsOf } from '../savepoint/slices-as-of.ts';
+import { compareText } from '../timeline/instant.ts';
+import { filesOfSlice, type Inventory, type StoredFile, type StoredGroup } from './inventory.ts';
+import { boundaryOf, type Retention } from './retention.ts';
+
+/** Files that go together. */
+export interface ObsoleteSlice {
+  partition: string;
+  fileId: string;
+  /** The first instant whose snapshot does without them. */
+  supersededAt: string;
+  files: StoredFile[];
+}
+
+/** Which slices a policy lets go, in the order in which they were superseded. It does no I/O. */
+export function obsoleteSlices(inventory: Inventory, retention: Retention): ObsoleteSlice[] {
+  const { before } = boundaryOf(inventory.table.timeline, retention);
+  if (before === 'none') return [];
+  const versions = retention.policy === 'KEEP_LATEST_FILE_VERSIONS' ? retention.versions : 1;
+  const savepointed = savepointedSlices(inventory);
+  return inventory.groups
+    .flatMap((group) => obsoleteIn(group, versions, savepointed))
+    .filter(({ supersededAt }) => before === 'all' || supersededAt < before.time)
+    .sort((a, b) => compareText(a.supersededAt, b.supersededAt));
+}
+
+/**
+ * Those of which a savepoint names a file, as in Hudi, and those that a restore to it would read: a savepoint
+ * made during a compaction cannot name the base file to come.
+ */
+export function savepointedSlices({ table, groups, savepoints }: Inventory): Set<FileSlice> {
+  const names = new Set(savepoints.flatMap(({ files }) => [...files.values()].flat()));
+  return new Set(
+    groups.flatMap((group) => [
+      ...group.slices.filter((slice) => filesOfSlice(slice).some(({ name }) => names.has(name))),
+      ...savepoints.flatMap(({ time }) => slicesAsOf(table.timeline, group, time)),
+    ]),
+  );
+}
+
+export function isCompacting({ compactingFrom }: StoredGroup, { baseInstant }: FileSlice): boolean {
+  return compactingFrom !== null && baseInstant >= compactingFrom;
+}
+
+function obsoleteIn(group: StoredGroup, versions: number, savepointed: Set<FileSlice>): ObsoleteSlice[] {
+  const { partition, fileId, slices, replacedBy, otherFiles } = group;
+  if (slices.length === 0)
+    return replacedBy ? [{ partition, fileId, supersededAt: replacedBy.time, files: otherFiles }] : [];
+
+  // All that a pending compaction reads or opens counts as one version.
+  const idle = slices.filter((slice) => !isCompacting(group, slice));
+  const kept = replacedBy ? 0 : versions - (idle.length < slices.length ? 1 : 0);
+  const homeOf = ({ instant }: StoredFile): FileSlice | undefined =>
+    slices.findLast(({ baseInstant }) => baseInstant <= instant) ?? slices[0];
+  return idle.slice(0, Math.max(0, idle.length - kept)).flatMap((slice, position) => {
+    const supersededAt = replacedBy?.time ?? slices[position + 1]?.baseInstant;
+    if (supersededAt === undefined || savepointed.has(slice)) return [];
+    const files = [...filesOfSlice(slice), ...otherFiles.filter((file) => homeOf(file) === slice)];
+    return files.length === 0 ? [] : { partition, fileId, supersededAt, files };
+  });
+}

@@ -1,0 +1,23 @@
+import type { StoredGroup } from '../cleaning/inventory.ts';
+import type { FileSlice } from '../file-group/file-slice.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+
+/**
+ * The slices of a group that the table needs to go back to a write. There are several where other writes or
+ * services overlapped it, since Hudi's releases restore either by requested or by completion times.
+ */
+export function slicesAsOf(
+  timeline: Timeline,
+  { slices, replacedBy }: StoredGroup,
+  time: string,
+): FileSlice[] {
+  const completion = timeline.writeAt(time)?.completionTime ?? time;
+  const hadCompleted = (other: string): boolean => {
+    const write = timeline.writeAt(other);
+    return (write?.state ?? 'completed') === 'completed' && (write?.completionTime ?? other) <= completion;
+  };
+  if (replacedBy && replacedBy.time <= time && hadCompleted(replacedBy.time)) return [];
+  const first = slices.findLastIndex(({ baseInstant }) => baseInstant <= time && hadCompleted(baseInstant));
+  const last = slices.findLastIndex(({ baseInstant }) => baseInstant <= time || hadCompleted(baseInstant));
+  return slices.slice(Math.max(first, 0), last + 1);
+}
