@@ -1,1 +1,69 @@
-export function registerClean(): void {}
+import type { CleaningReceipt, CleaningSettings, CleaningSummary } from '@laketender/engine';
+import { isInstantTime } from '@laketender/table-format';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { atLeast, printOutcome, runOptionsOf, serviceCommand } from '../table/run-service.ts';
+import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import { counted, describeCost, describeFootprint } from '../table/words.ts';
+
+export function registerClean(program: Command): void {
+  serviceCommand(
+    program,
+    'clean',
+    "run a table's pending clean plans, then delete the files that it no longer needs",
+  )
+    .addOption(
+      new Option('--keep-commits <count>', 'keep what the last commits need (default: 10)')
+        .argParser(atLeast(1))
+        .conflicts(['keepHours', 'keepVersions']),
+    )
+    .addOption(
+      new Option('--keep-hours <hours>', 'keep what the commits of the last hours need')
+        .argParser(atLeast(0))
+        .conflicts('keepVersions'),
+    )
+    .option('--keep-versions <count>', 'keep the last slices of each file group', atLeast(1))
+    .option('--keep-from <instant>', 'also keep what a reader needs from this instant time on', parseInstant)
+    .option('--batch-files <count>', 'how many files one clean instant deletes (default: 10000)', atLeast(1))
+    .option('--pending-only', 'run the pending plans, and make none')
+    .action(async (path: string, flags: ServiceFlags & CleaningSettings, command: Command) => {
+      const options = runOptionsOf(flags, command);
+      const { keepCommits, keepHours, keepVersions, keepFrom, batchFiles } = flags;
+      const { cleanTable } = await import('@laketender/engine');
+      const outcome = await cleanTable(path, {
+        ...options,
+        keepCommits,
+        keepHours,
+        keepVersions,
+        keepFrom,
+        batchFiles,
+      });
+      await printOutcome(outcome, flags, WORDING);
+    });
+}
+
+const WORDING: Wording<CleaningSummary, CleaningReceipt> = {
+  nothing: 'Nothing to clean.',
+  plan: (plan) => [
+    `${plan.instant === null ? 'Would delete' : `Would run the pending plan ${plan.instant}:`} ${describeFootprint(plan)}`,
+    ...(plan.paths ?? []).map((path) => `  file      ${path}`),
+    ...describeRest(plan),
+  ],
+  receipt: (receipt) => [
+    `Committed ${receipt.instant}${receipt.plannedBy === 'writer' ? ", the writer's plan" : ''}`,
+    `  deleted   ${describeFootprint(receipt.before)} in ${counted(receipt.partitions, 'partition')}`,
+    ...describeRest(receipt),
+    `  took      ${describeCost(receipt)}`,
+  ],
+};
+
+function describeRest({ droppedPartitions, oldestReadable }: CleaningSummary | CleaningReceipt): string[] {
+  return [
+    ...droppedPartitions.map((partition) => `  folder    ${partition}`),
+    ...(oldestReadable === null ? [] : [`  readable  from ${oldestReadable} on`]),
+  ];
+}
+
+function parseInstant(text: string): string {
+  if (isInstantTime(text)) return text;
+  throw new InvalidArgumentError('Give an instant time, such as 20240131120000000.');
+}

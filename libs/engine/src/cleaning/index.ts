@@ -1,1 +1,2 @@
-export {};
+export * from './clean-table.ts';
+export type * from './receipt.ts';

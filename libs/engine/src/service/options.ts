@@ -52,11 +52,13 @@ export interface ClusteringSettings {
   quietMinutes?: number | undefined;
 }
 
-/** At most one of the three policies. By default, 10 commits are kept. */
+/** By default, 10 commits are kept. Commits and hours together keep what either keeps. Versions go with neither. */
 export interface CleaningSettings {
   keepCommits?: number | undefined;
   keepHours?: number | undefined;
   keepVersions?: number | undefined;
+  /** Whatever the policy, keeps what a reader needs from this instant time on, such as a consumer's checkpoint. */
+  keepFrom?: string | undefined;
   /** How many files one clean instant deletes. */
   batchFiles?: number | undefined;
 }

@@ -2,19 +2,40 @@ import { instantTimeOf } from '../timeline/clock.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 
-/** What a clean keeps, under Hudi's names. `wallNow` is the writers' time, as milliseconds read as if in UTC. */
-export type Retention =
-  | { policy: 'KEEP_LATEST_COMMITS'; commits: number }
-  | { policy: 'KEEP_LATEST_BY_HOURS'; hours: number; wallNow: number }
-  | { policy: 'KEEP_LATEST_FILE_VERSIONS'; versions: number };
+/** What a clean keeps, under Hudi's names. */
+export type Retention = (ByCommits | ByHours | ByVersions) & {
+  /** A requested or completion time, from which on every snapshot and every change stays readable too. */
+  from?: string | undefined;
+};
+
+interface ByCommits {
+  policy: 'KEEP_LATEST_COMMITS';
+  commits: number;
+}
+
+interface ByHours {
+  policy: 'KEEP_LATEST_BY_HOURS';
+  hours: number;
+  /** The writers' time, as milliseconds read as if in UTC. */
+  wallNow: number;
+  /** So many commits stay, however old they are. */
+  commits?: number | undefined;
+}
+
+interface ByVersions {
+  policy: 'KEEP_LATEST_FILE_VERSIONS';
+  versions: number;
+}
 
 /** Only files that were superseded before the boundary can go. */
 export interface Boundary {
   /** `all` has no limit, and `none` lets nothing go. */
   before: Instant | 'all' | 'none';
-  /** The pending write for whose sake it is earlier than the policy asks. */
-  heldBy?: Instant;
+  /** What makes it earlier than the policy asks: a pending write, or the reader at the retention's `from`. */
+  heldBy?: Instant | 'reader';
 }
+
+type Limit = Boundary['before'];
 
 const HOUR = 3_600_000;
 
@@ -23,27 +44,54 @@ const HOUR = 3_600_000;
  * do under every policy, since that write may be reading the slices that were the latest when it began.
  */
 export function boundaryOf({ completedWrites, pendingWrites }: Timeline, retention: Retention): Boundary {
-  const wanted = wantedBoundary(completedWrites, retention);
+  const wanted = limitOfPolicy(completedWrites, retention);
+  const read = retention.from === undefined ? 'all' : limitForReader(completedWrites, retention.from);
   // A compaction's plan names its inputs, so versions can be counted around it.
-  const heldBy = pendingWrites.find((write) => wanted !== 'all' || !isCompaction(write));
-  if (!heldBy || wanted === 'none' || (wanted !== 'all' && wanted.time < heldBy.time))
-    return { before: wanted };
-  return { before: completedWrites.findLast(({ time }) => time < heldBy.time) ?? 'none', heldBy };
+  const pending = pendingWrites.find((write) => wanted !== 'all' || !isCompaction(write));
+  const written = pending ? (completedWrites.findLast(({ time }) => time < pending.time) ?? 'none') : 'all';
+  const before = earliest(wanted, read, written);
+  if (before === wanted) return { before };
+  return { before, heldBy: pending && before === written ? pending : 'reader' };
 }
 
 export function isCompaction({ action }: Instant): boolean {
   return action === 'compaction' || action === 'logcompaction';
 }
 
-function wantedBoundary(writes: readonly Instant[], retention: Retention): Boundary['before'] {
+function limitOfPolicy(writes: readonly Instant[], retention: Retention): Limit {
   switch (retention.policy) {
     case 'KEEP_LATEST_COMMITS':
-      return (writes.length > retention.commits ? writes.at(-retention.commits) : undefined) ?? 'none';
+      return limitOfCommits(writes, retention.commits);
     case 'KEEP_LATEST_BY_HOURS': {
-      const since = instantTimeOf(Math.max(0, retention.wallNow - retention.hours * HOUR));
-      return writes.find(({ time }) => time >= since) ?? 'none';
+      const { hours, wallNow, commits } = retention;
+      const first = firstCompletedFrom(writes, instantTimeOf(Math.max(0, wallNow - hours * HOUR)));
+      return commits === undefined
+        ? (first ?? 'none')
+        : earliest(first ?? 'all', limitOfCommits(writes, commits));
     }
     case 'KEEP_LATEST_FILE_VERSIONS':
       return 'all';
   }
+}
+
+function limitOfCommits(writes: readonly Instant[], commits: number): Limit {
+  return (writes.length > commits ? writes.at(-commits) : undefined) ?? 'none';
+}
+
+/** The reader needs the snapshot as of that time, and each write that completed from then on. */
+function limitForReader(writes: readonly Instant[], from: string): Limit {
+  const snapshot = writes.findLast(({ time }) => time <= from) ?? 'none';
+  return earliest(snapshot, firstCompletedFrom(writes, from) ?? 'all');
+}
+
+/** Until a write completes, queries read the files that it supersedes, however long ago it was requested. */
+function firstCompletedFrom(writes: readonly Instant[], since: string): Instant | undefined {
+  return writes.find(({ time, completionTime = time }) => completionTime >= since);
+}
+
+function earliest(...limits: Limit[]): Limit {
+  return limits.reduce((a, b) => {
+    if (a === 'none' || b === 'all') return a;
+    return a === 'all' || b === 'none' || b.time < a.time ? b : a;
+  });
 }

@@ -51,6 +51,11 @@ export function wallTimeOf(time: string): number {
   return Date.parse(`${y}-${m}-${d}T${hh}:${mm}:${ss}.${millis}Z`);
 }
 
+/** Whether a user's text spells a real time, in 17 digits or the 14 of old tables. */
+export function isInstantTime(text: string): boolean {
+  return /^\d{14}(\d{3})?$/.test(text) && !Number.isNaN(wallTimeOf(text));
+}
+
 export function instantTimeOf(wallTime: number): string {
   return new Date(wallTime).toISOString().replace(/\D/g, '');
 }

@@ -1,0 +1,101 @@
+import * as format from '@laketender/table-format';
+import type { CleanPlan, HudiTable, Inventory, ObsoleteSlice, Retention } from '@laketender/table-format';
+import { PLANNER_KEY } from '../service/planning.ts';
+
+/** What one clean instant deletes. */
+export interface Batch {
+  slices: ObsoleteSlice[];
+  droppedPartitions: string[];
+  /** When the first slice of the next batch was superseded. Null for the last batch. */
+  resumesAt: string | null;
+}
+
+/** A slice is never split, so one that has more files than the limit makes a batch of its own. */
+export function batchesOf(slices: ObsoleteSlice[], emptied: string[], maxFiles: number): Batch[] {
+  const batches: Batch[] = [];
+  let files = 0;
+  for (const slice of slices) {
+    const last = batches.at(-1);
+    files += slice.files.length;
+    if (last && files <= maxFiles) last.slices.push(slice);
+    else {
+      if (last) last.resumesAt = slice.supersededAt;
+      batches.push({ slices: [slice], droppedPartitions: [], resumesAt: null });
+      files = slice.files.length;
+    }
+  }
+  if (emptied.length === 0) return batches;
+  // A folder goes with its last file.
+  const empty: Batch = { slices: [], droppedPartitions: [], resumesAt: null };
+  const lastOf = new Map(batches.flatMap((batch) => batch.slices.map(({ partition }) => [partition, batch])));
+  for (const partition of emptied)
+    (lastOf.get(partition) ?? batches[0] ?? empty).droppedPartitions.push(partition);
+  return batches.length > 0 ? batches : [empty];
+}
+
+/**
+ * The `earliestCommitToRetain` of a batch. Slices go in the order in which they were superseded, so for all but
+ * the last batch, the time at which the next resumes is true in both of Hudi's senses: all that was superseded
+ * before it is gone, and its own snapshot is whole.
+ */
+export function boundaryOfBatch({ table }: Inventory, retention: Retention, { resumesAt }: Batch): string {
+  const { before } = format.boundaryOf(table.timeline, retention);
+  if (retention.policy === 'KEEP_LATEST_FILE_VERSIONS' || typeof before === 'string') return '';
+  return resumesAt ?? before.time;
+}
+
+/** `fresh` is the table under the lock, which can have writes that the inventory has not. */
+export function planOf(
+  inventory: Inventory,
+  retention: Retention,
+  batch: Batch,
+  fresh: HudiTable,
+): CleanPlan {
+  const { timeline } = inventory.table;
+  const files = new Map(batch.droppedPartitions.map((partition): [string, string[]] => [partition, []]));
+  for (const slice of batch.slices) {
+    const names = files.get(slice.partition) ?? [];
+    files.set(slice.partition, names);
+    for (const { name } of slice.files) names.push(name);
+  }
+  const boundary = boundaryOfBatch(inventory, retention, batch);
+  const [time] = [boundary, batch.resumesAt, ...uncleanedReplacements(inventory, retention, fresh)]
+    .filter((each) => each)
+    .sort();
+  const savepoints = inventory.savepoints.map((savepoint) => savepoint.time).join(',');
+  return {
+    policy: retention.policy,
+    earliestToRetain: time
+      ? { time, action: format.completedActionOf(fresh.timeline.writeAt(time)?.action ?? 'commit') }
+      : null,
+    // While batches remain, Hudi's cleaner must not wait for another write.
+    lastCompletedWrite: batch.resumesAt === null ? (timeline.completedWrites.at(-1)?.time ?? '') : '',
+    files,
+    // If Hudi came to run the plan, it would delete these folders with whatever was written to them since.
+    droppedPartitions: [],
+    extraMetadata: {
+      [PLANNER_KEY]: 'laketender',
+      [format.BOUNDARY_KEY]: boundary,
+      ...(savepoints && { [format.SAVEPOINTS_KEY]: savepoints }),
+    },
+  };
+}
+
+/** Once a `replacecommit` is archived, any file that is left of the groups it replaced counts as live again. */
+function uncleanedReplacements(inventory: Inventory, retention: Retention, fresh: HudiTable): string[] {
+  const { timeline } = inventory.table;
+  const { before } = format.boundaryOf(timeline, retention);
+  const savepointed = format.savepointedSlices(inventory);
+  const spared = inventory.groups.flatMap(({ replacedBy, slices, compactingFrom }) =>
+    replacedBy && (compactingFrom !== null || slices.some((slice) => savepointed.has(slice)))
+      ? replacedBy.time
+      : [],
+  );
+  const isPassed = (time: string): boolean =>
+    timeline.writeAt(time)?.state === 'completed' &&
+    (before === 'all' || (before !== 'none' && time < before.time));
+  const ahead = fresh.timeline.instants.filter(
+    ({ action, time }) => format.completedActionOf(action) === 'replacecommit' && !isPassed(time),
+  );
+  return [...spared, ...ahead.map(({ time }) => time)];
+}

@@ -1,0 +1,88 @@
+import * as format from '@laketender/table-format';
+import type { Attempt, CleanMetadata, CleanPlan, DoomedFile, HudiTable } from '@laketender/table-format';
+import { attemptPlan, type Execution } from '../service/execution.ts';
+import { plannerOf } from '../service/planning.ts';
+import type { CleaningReceipt, CleaningSummary } from './receipt.ts';
+import { refuseUnverified } from './unverified.ts';
+
+const DELETES_AT_ONCE = 32;
+
+/** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
+export function executePlan(
+  time: string,
+  { oldestReadable }: CleaningSummary,
+  execution: Execution,
+): Promise<CleaningReceipt | null> {
+  return attemptPlan(execution, format.CLEAN, time, async (attempt, table, instant) => {
+    await refuseUnverified(table.storage);
+    const plan = await format.readCleanPlan(table, instant);
+    const files = await format.checkedFilesOf(table, time, plan);
+    execution.onProgress(`Deleting ${files.length} ${files.length === 1 ? 'file' : 'files'} as ${time}`);
+    const startedAt = performance.now();
+    await deleteFiles(attempt, files);
+    await assertGone(table, plan);
+    const metadata = await complete(attempt, plan, performance.now() - startedAt);
+    await assertUnlisted(table, metadata);
+    return {
+      service: 'cleaning' as const,
+      plannedBy: plannerOf(plan.extraMetadata),
+      verified: true,
+      policy: plan.policy,
+      before: { files: files.length, bytes: files.reduce((sum, { size }) => sum + size, 0) },
+      after: { files: 0, bytes: 0 },
+      partitions: metadata.partitions.filter((each) => each.files.length > 0).length,
+      droppedPartitions: metadata.partitions
+        .filter(({ isDropped }) => isDropped)
+        .map(({ partition }) => partition),
+      oldestReadable,
+    };
+  });
+}
+
+/** Logs go first, since a log whose base file is gone would pass for one of the slice before. */
+async function deleteFiles(attempt: Attempt, files: DoomedFile[]): Promise<void> {
+  const isLog = ({ path }: DoomedFile): boolean => format.parseLogFileName(format.fileNameOf(path)) !== null;
+  for (const phase of [files.filter(isLog), files.filter((file) => !isLog(file))]) {
+    for (let start = 0; start < phase.length; start += DELETES_AT_ONCE) {
+      await attempt.changing(async (storage) => {
+        const deletes = phase.slice(start, start + DELETES_AT_ONCE).map(({ path }) => storage.delete(path));
+        // None may still be under way when a failure ends the attempt.
+        await Promise.allSettled(deletes);
+        await Promise.all(deletes);
+      });
+    }
+  }
+}
+
+async function complete(attempt: Attempt, plan: CleanPlan, durationMs: number): Promise<CleanMetadata> {
+  let metadata = format.metadataOfClean(attempt.instantTime, plan, durationMs);
+  await attempt.complete({
+    async prepare(hold) {
+      const dropped = await format.dropEmptyPartitions(hold, format.partitionsOfClean(plan));
+      metadata = format.metadataOfClean(attempt.instantTime, plan, durationMs, dropped);
+    },
+    metadataChanges: (indexes) => format.changesForClean(indexes, metadata),
+    content: () => format.encodeCleanMetadata(metadata),
+  });
+  return metadata;
+}
+
+async function assertGone({ storage }: HudiTable, plan: CleanPlan): Promise<void> {
+  for (const [partition, names] of plan.files) {
+    const present = new Set(await storage.listNames(partition));
+    const left = names.find((name) => present.has(name));
+    if (left === undefined) continue;
+    throw new format.LaketenderError(
+      `${storage.describe(format.joinPath(partition, left))} is still there, though we deleted it.`,
+    );
+  }
+}
+
+async function assertUnlisted(table: HudiTable, clean: CleanMetadata): Promise<void> {
+  const metadata = await format.openMetadataTable(await format.reloadTable(table));
+  const path = metadata && (await format.stillListed(metadata, clean));
+  if (!path) return;
+  throw new format.LaketenderError(
+    `${table.storage.location}: the clean ${clean.time} is complete, but the metadata table still lists ${path}.`,
+  );
+}

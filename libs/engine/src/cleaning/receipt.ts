@@ -1,0 +1,23 @@
+import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
+
+interface Cleaning {
+  /** As Hudi names it, such as `KEEP_LATEST_COMMITS`. */
+  policy: string;
+  /** The oldest write from which on time travel works after this clean. Null if the table has no write. */
+  oldestReadable: string | null;
+  /** The partitions whose folders go too. */
+  droppedPartitions: string[];
+}
+
+export interface CleaningSummary extends ServicePlan, Cleaning {
+  /** The files, relative to the table. Only a dry run lists them. */
+  paths?: string[];
+}
+
+export interface CleaningReceipt extends ServiceReceipt, Cleaning {
+  service: 'cleaning';
+  engine: 'native';
+  instant: string;
+  /** How many partitions lost files. */
+  partitions: number;
+}

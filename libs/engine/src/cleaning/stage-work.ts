@@ -1,0 +1,113 @@
+import * as format from '@laketender/table-format';
+import type { DoomedFile, HudiTable, Inventory, Retention } from '@laketender/table-format';
+import { batchesOf, boundaryOfBatch, type Batch } from './batches.ts';
+import type { CleaningSummary } from './receipt.ts';
+
+export interface StagedClean {
+  summary: CleaningSummary;
+  /** Null for a plan that is pending already. */
+  batch: Batch | null;
+}
+
+export interface StagedWork {
+  inventory: Inventory;
+  /** The pending plans, then the new ones. */
+  cleans: StagedClean[];
+  /** What holds cleaning back, if anything does. */
+  reason: string | undefined;
+}
+
+/** Works out all that a run would delete, and refuses what it must. It writes nothing. */
+export async function stageWork(
+  table: HudiTable,
+  retention: Retention | null,
+  batchFiles: number,
+): Promise<StagedWork> {
+  const inventory = await format.takeInventory(table);
+  const doomed = new Set<string>();
+  const pending = await stagePending(inventory, doomed);
+  if (!retention) return { inventory, cleans: pending, reason: undefined };
+  const planned = await stageBatches(inventory, doomed, retention, batchFiles);
+  return { inventory, cleans: [...pending, ...planned], reason: reasonFor(table, retention) };
+}
+
+/** Adds the paths of the files and folders that go to `doomed`, as `stageBatches` does. */
+async function stagePending(inventory: Inventory, doomed: Set<string>): Promise<StagedClean[]> {
+  const { table } = inventory;
+  const cleans: StagedClean[] = [];
+  for (const instant of format.cleansOf(table).filter(({ state }) => state !== 'completed')) {
+    const plan = await format.readCleanPlan(table, instant);
+    const files = (await format.checkedFilesOf(table, instant.time, plan)).filter(
+      ({ path }) => !doomed.has(path),
+    );
+    for (const { path } of files) doomed.add(path);
+    const named = new Set(format.partitionsOfClean(plan));
+    const droppedPartitions = (await format.emptiedPartitions(inventory, doomed)).filter((each) =>
+      named.has(each),
+    );
+    for (const partition of droppedPartitions) doomed.add(partition);
+    const limits = [format.boundaryOfPlan(plan), await lostUntil(inventory, doomed)];
+    const oldestReadable = format.oldestReadable(table.timeline, limits);
+    const summary = { instant: instant.time, policy: plan.policy, oldestReadable, droppedPartitions };
+    cleans.push({ summary: { ...summary, ...listOf(files) }, batch: null });
+  }
+  return cleans;
+}
+
+async function stageBatches(
+  inventory: Inventory,
+  doomed: Set<string>,
+  retention: Retention,
+  batchFiles: number,
+): Promise<StagedClean[]> {
+  const { timeline } = inventory.table;
+  if (format.boundaryOf(timeline, retention).before === 'none') return [];
+  const lost = await lostUntil(inventory, doomed);
+  const slices = format.obsoleteSlices(inventory, retention).flatMap((slice) => {
+    const files = slice.files.filter(({ name }) => !doomed.has(format.joinPath(slice.partition, name)));
+    return files.length > 0 ? { ...slice, files } : [];
+  });
+  for (const { path } of filesIn(slices)) doomed.add(path);
+  return batchesOf(slices, await format.emptiedPartitions(inventory, doomed), batchFiles).map((batch) => {
+    const limits = [
+      lost,
+      batch.slices.at(-1)?.supersededAt ?? '',
+      boundaryOfBatch(inventory, retention, batch),
+    ];
+    const summary = {
+      instant: null,
+      policy: retention.policy,
+      oldestReadable: format.oldestReadable(timeline, limits),
+      droppedPartitions: batch.droppedPartitions,
+    };
+    return { summary: { ...summary, ...listOf(filesIn(batch.slices)) }, batch };
+  });
+}
+
+async function lostUntil(inventory: Inventory, doomed: ReadonlySet<string>): Promise<string> {
+  const losses = await format.lossesOf(inventory, doomed);
+  return losses.reduce((latest, { until }) => (until > latest ? until : latest), '');
+}
+
+function filesIn(slices: Batch['slices']): DoomedFile[] {
+  return slices.flatMap(({ partition, files }) =>
+    files.map(({ name, size }) => ({ path: format.joinPath(partition, name), size })),
+  );
+}
+
+function listOf(files: DoomedFile[]): Pick<CleaningSummary, 'files' | 'bytes' | 'paths'> {
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  return { files: files.length, bytes, paths: files.map(({ path }) => path).sort() };
+}
+
+function reasonFor({ timeline }: HudiTable, retention: Retention): string | undefined {
+  const { before, heldBy } = format.boundaryOf(timeline, retention);
+  if (heldBy === 'reader') return `What a reader needs from ${retention.from} on is kept too.`;
+  if (heldBy) {
+    return `The pending ${heldBy.action} ${heldBy.time} holds cleaning back, until it completes or is rolled back.`;
+  }
+  if (before !== 'none') return undefined;
+  return retention.policy === 'KEEP_LATEST_BY_HOURS' && retention.commits === undefined
+    ? `No write is from the last ${retention.hours} h, so, as in Hudi, there is no boundary to clean up to. Keep a number of commits to clean this table.`
+    : `The active timeline has ${timeline.completedWrites.length} completed writes, and all are to be kept.`;
+}

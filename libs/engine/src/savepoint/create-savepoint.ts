@@ -1,0 +1,80 @@
+import * as format from '@laketender/table-format';
+import type { Hold, HudiTable, Savepoint } from '@laketender/table-format';
+import { executionOn } from '../service/execution.ts';
+import type { RunOptions } from '../service/options.ts';
+import { startMeter } from '../service/outcome.ts';
+import { summaryOf } from './list-savepoints.ts';
+import { doneWith, unchanged } from './outcome.ts';
+import type { SavepointOutcome, SavepointSummary } from './receipt.ts';
+import { filesToKeep, writeToKeep } from './stage-savepoint.ts';
+
+export interface SavepointSettings {
+  /** By default, the latest completed write. */
+  instant?: string | undefined;
+  comment?: string | undefined;
+  /** By default, `laketender`. */
+  createdBy?: string | undefined;
+}
+
+/** Keeps a write's files from every cleaner, so that the table can be restored to it. */
+export async function createSavepoint(
+  location: string,
+  options: RunOptions & SavepointSettings,
+): Promise<SavepointOutcome> {
+  const cost = startMeter();
+  const table = await format.openTable(location, options);
+  const { session } = await executionOn(table, options);
+  const time = writeToKeep(table, options.instant);
+  const existing = unchanged(options.dryRun, `${time} has a savepoint already.`);
+  if (hasSavepoint(table, time)) return existing;
+  const { comment = '', createdBy = 'laketender' } = options;
+  const staged = { time, comment, createdBy, createdMs: Date.now(), files: await filesToKeep(table, time) };
+  if (options.dryRun) return { status: 'dry-run', plans: [await summaryOf(table, staged)], receipts: [] };
+
+  const isCreated = await session.exclusively('the savepoint', async (hold) => {
+    if (hasSavepoint(hold.table, time)) return false;
+    // Listing takes long, so it is repeated under the lock only if files can have gone.
+    const isUnchanged = removalsIn(hold.table) === removalsIn(table);
+    writeToKeep(hold.table, time);
+    const files = isUnchanged ? staged.files : await filesToKeep(hold.table, time);
+    options.signal?.throwIfAborted();
+    await write(hold, { ...staged, files });
+    return true;
+  });
+  return isCreated ? doneWith('created', await readBack(table, time), cost()) : existing;
+}
+
+function hasSavepoint({ timeline }: HudiTable, time: string): boolean {
+  return timeline.instantAt(time, 'savepoint')?.state === 'completed';
+}
+
+function removalsIn({ timeline }: HudiTable): string {
+  const removals = timeline.instants.filter(({ action }) =>
+    ['clean', 'rollback', 'restore'].includes(action),
+  );
+  return removals.map(({ time }) => time).join();
+}
+
+/** The completed file comes first, so that a crash leaves a whole savepoint or none. */
+async function write(hold: Hold, savepoint: Savepoint): Promise<void> {
+  const { layout } = hold.table.timeline;
+  const path = layout.completedPath(savepoint.time, 'savepoint', hold.drawTime());
+  await hold.verify();
+  if (!(await hold.storage.create(path, format.encodeSavepoint(savepoint)))) {
+    throw new format.LaketenderError(
+      `${hold.storage.describe(path)} was written by someone who does not hold the lock.`,
+    );
+  }
+  await hold.storage.create(layout.pendingPath(savepoint.time, 'savepoint', 'inflight'), Buffer.alloc(0));
+}
+
+async function readBack(opened: HudiTable, time: string): Promise<SavepointSummary> {
+  const table = await format.reloadTable(opened);
+  const instant = table.timeline.instantAt(time, 'savepoint');
+  const summary = instant && (await summaryOf(table, await format.readSavepoint(table, instant)));
+  if (summary?.missingFiles === 0) return summary;
+  throw new format.LaketenderError(
+    `${table.storage.location}: the savepoint ${time} or some of its files were deleted as we made it, so it ` +
+      'cannot be restored to. Delete it.',
+  );
+}

@@ -1,0 +1,25 @@
+import type { Footprint, Outcome, ServicePlan, ServiceReceipt } from '../service/outcome.ts';
+
+/** Its footprint is the files that it keeps. */
+export interface SavepointSummary extends ServicePlan {
+  /** That of the write which it keeps restorable. */
+  instant: string;
+  createdBy: string;
+  /** ISO 8601, in UTC. */
+  createdAt: string;
+  comment: string;
+  /** How many of the files that it names are gone. */
+  missingFiles: number;
+}
+
+export interface SavepointReceipt extends ServiceReceipt {
+  service: 'savepoint';
+  engine: 'native';
+  instant: string;
+  change: 'created' | 'deleted';
+  /** The files that the savepoint kept before the change, and after it. */
+  before: Footprint;
+  after: Footprint;
+}
+
+export type SavepointOutcome = Outcome<SavepointSummary, SavepointReceipt>;

@@ -1,0 +1,48 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, Inventory } from '@laketender/table-format';
+
+/** The write to keep: the given one, or the latest. */
+export function writeToKeep({ storage, timeline }: HudiTable, time: string | undefined): string {
+  const write = time === undefined ? timeline.completedWrites.at(-1) : timeline.writeAt(time);
+  if (write?.state === 'completed') return write.time;
+  const cause = write
+    ? `the ${write.action} ${write.time} has not completed`
+    : `its active timeline has no ${time === undefined ? 'completed write' : `write ${JSON.stringify(time)}`}`;
+  throw new format.RefusedError(`${storage.location} gets no savepoint, since ${cause}.`);
+}
+
+/** The names of the files that a savepoint of this write keeps, by partition. Refuses if any was cleaned. */
+export async function filesToKeep(table: HudiTable, time: string): Promise<Map<string, string[]>> {
+  const inventory = await format.takeInventory(table);
+  await refuseCleaned(inventory, time);
+  const files = new Map<string, string[]>();
+  for (const group of inventory.groups) {
+    const names = files.get(group.partition) ?? [];
+    files.set(group.partition, names);
+    for (const { name } of format.slicesAsOf(table.timeline, group, time).flatMap(format.filesOfSlice))
+      names.push(name);
+  }
+  return files;
+}
+
+async function refuseCleaned(inventory: Inventory, time: string): Promise<void> {
+  const { table } = inventory;
+  const doomed = new Set<string>();
+  for (const instant of format.cleansOf(table).filter(({ state }) => state !== 'completed')) {
+    for (const [partition, names] of (await format.readCleanPlan(table, instant)).files) {
+      for (const name of names) doomed.add(format.joinPath(partition, name));
+    }
+  }
+  const boundary = await format.boundaryOfLastClean(table);
+  const losses = await format.lossesOf(inventory, doomed);
+  const loss = losses.find(({ from, until }) => from <= time && time < until);
+  if (!loss && time >= boundary) return;
+  const oldest = format.oldestReadable(table.timeline, [boundary, ...losses.map(({ until }) => until)]);
+  const cause = loss
+    ? `its slice of the file group ${loss.group} is cleaned, or is in a pending clean`
+    : `the last clean kept only the writes from ${boundary} on`;
+  throw new format.RefusedError(
+    `${table.storage.location}: ${time} gets no savepoint, since ${cause}.` +
+      (oldest ? ` Writes from ${oldest} on can have one.` : ''),
+  );
+}

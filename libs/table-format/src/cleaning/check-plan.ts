@@ -1,0 +1,79 @@
+import { RefusedError } from '../errors.ts';
+import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
+import { latestSliceOf, type FileSlice } from '../file-group/file-slice.ts';
+import type { PartitionListing } from '../file-group/partitions.ts';
+import { assertInside, joinPath } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { CleanPlan } from './clean-plan.ts';
+import { isPartitionMarker } from './dropped-partitions.ts';
+import { filesOfSlice, takeInventory, type Inventory } from './inventory.ts';
+import { isCompacting, savepointedSlices } from './obsolete-slices.ts';
+
+export interface DoomedFile {
+  path: string;
+  size: number;
+}
+
+/** The files of a plan that are still there. Refuses a plan that names one which the table needs. */
+export async function checkedFilesOf(table: HudiTable, time: string, plan: CleanPlan): Promise<DoomedFile[]> {
+  const { storage, timeline } = table;
+  const refuse = (path: string, what: string): never => {
+    throw new RefusedError(
+      `${storage.location}: the clean ${time} would delete ${JSON.stringify(path)}, which ${what}. If the plan ` +
+        `is wrong, remove its files ${storage.describe(joinPath(timeline.layout.folder, time))}.clean.*`,
+    );
+  };
+  const listings: PartitionListing[] = [];
+  for (const partition of partitionsOfClean(plan)) {
+    if (!(await isOwnFolder(table, partition))) refuse(partition, 'is no partition of this table');
+    listings.push({ partition, files: (await storage.list(partition)).filter(({ isFolder }) => !isFolder) });
+  }
+
+  const needs = needsOf(await takeInventory(table, listings));
+  const pending = new Set(timeline.pendingWrites.map((write) => write.time));
+  return listings.flatMap(({ partition, files }) => {
+    const sizes = new Map(files.map(({ name, size }) => [name, size]));
+    const isPartition = files.some(({ name }) => isPartitionMarker(name));
+    return [...new Set(plan.files.get(partition))].flatMap((name) => {
+      const path = joinPath(partition, name);
+      const file = name.includes('/') ? null : (parseBaseFileName(name) ?? parseLogFileName(name));
+      if (!file) return refuse(path, 'is no data file');
+      const size = sizes.get(name);
+      if (size === undefined) return [];
+      if (!isPartition) refuse(path, 'is in no partition of this table');
+      if (pending.has(file.instant)) refuse(path, `belongs to the pending write ${file.instant}`);
+      const need = needs.get(path);
+      return need === undefined ? { path, size } : refuse(path, need);
+    });
+  });
+}
+
+export function partitionsOfClean({ files, droppedPartitions }: CleanPlan): string[] {
+  return [...new Set([...files.keys(), ...droppedPartitions])];
+}
+
+/** Not the table's metadata, not a table inside it, and spelt in the one way by which its groups are known. */
+async function isOwnFolder({ storage }: HudiTable, partition: string): Promise<boolean> {
+  assertInside(storage.location, partition);
+  const parts = partition === '' ? [] : partition.split('/');
+  if (parts.some((part) => ['', '.', '.hoodie'].includes(part))) return false;
+  for (const depth of parts.keys()) {
+    if (await storage.stat(joinPath(...parts.slice(0, depth + 1), '.hoodie/hoodie.properties'))) return false;
+  }
+  return true;
+}
+
+/** For each path that must stay, why. */
+function needsOf(inventory: Inventory): Map<string, string> {
+  const needs = new Map<string, string>();
+  const keep = (slice: FileSlice | null, why: string): void => {
+    if (slice) for (const { name } of filesOfSlice(slice)) needs.set(joinPath(slice.partition, name), why);
+  };
+  for (const slice of savepointedSlices(inventory)) keep(slice, 'a savepoint keeps');
+  for (const group of inventory.groups) {
+    for (const slice of group.slices)
+      if (isCompacting(group, slice)) keep(slice, 'a pending compaction reads');
+    if (!group.replacedBy) keep(latestSliceOf(group), 'holds current rows');
+  }
+  return needs;
+}

@@ -1,0 +1,96 @@
+import { META_FIELDS, parseSchema } from '../avro/table-schema.ts';
+import { parseBaseFileName } from '../file-group/file-name.ts';
+import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
+import { ALL_PARTITIONS_KEY, indexKeys, partitionKey } from '../metadata-table/keys.ts';
+import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
+import type { MetadataTable } from '../metadata-table/metadata-table.ts';
+import { mergeLists } from '../metadata-table/read-indexes.ts';
+import { RECORD_TYPE, type MetadataRecord } from '../metadata-table/record.ts';
+import { readHistories } from '../metadata-table/record-history.ts';
+import type { CleanMetadata } from './clean-metadata.ts';
+
+/** What a clean owes the metadata table, or null if nothing. */
+export async function changesForClean(
+  indexes: MaintainedIndexes,
+  { partitions }: CleanMetadata,
+): Promise<MetadataChanges | null> {
+  const records = await tombstonesFor(indexes.metadata, partitions);
+  if (records.length === 0) return null;
+  const keys = await indexKeys();
+  const changes: MetadataChanges = new Map([['files', { records }]]);
+  const remove = (
+    index: string,
+    keysOf: (cleaned: CleanMetadata['partitions'][number]) => string[],
+  ): void => {
+    if (indexes.metadata.data.config.metadataPartitions.includes(index))
+      changes.set(index, { deletedKeys: partitions.flatMap(keysOf) });
+  };
+  const columns = await indexedColumns(indexes);
+  remove('column_stats', ({ partition, files }) =>
+    files.flatMap((name) => columns.map((column) => keys.columnStats(column, partition, name))),
+  );
+  remove('partition_stats', ({ partition, isDropped }) =>
+    isDropped ? columns.map((column) => keys.partitionStats(column, partition)) : [],
+  );
+  remove('bloom_filters', ({ partition, files }) =>
+    files.filter(parseBaseFileName).map((name) => keys.bloomFilter(partition, name)),
+  );
+  return changes;
+}
+
+/** A path that the metadata table still lists, though the clean has deleted it. */
+export async function stillListed(
+  metadata: MetadataTable,
+  { partitions }: CleanMetadata,
+): Promise<string | undefined> {
+  const [record] = await tombstonesFor(metadata, partitions);
+  return record && `${record.key}/${Object.keys(record.filesystemMetadata ?? {})[0]}`;
+}
+
+/** For each of these keys of `files`, the names that it lists. */
+async function listedNames(metadata: MetadataTable, keys: string[]): Promise<Map<string, Set<string>>> {
+  const wanted = new Set(keys);
+  const listed = new Map<string, Set<string>>();
+  for await (const { key, records } of readHistories(metadata, 'files', (each) => wanted.has(each))) {
+    listed.set(key, new Set(mergeLists(records).keys()));
+  }
+  return listed;
+}
+
+/** Only for names that are listed. Hudi carries any other tombstone for ever, and can fail on it. */
+async function tombstonesFor(
+  metadata: MetadataTable,
+  partitions: CleanMetadata['partitions'],
+): Promise<MetadataRecord[]> {
+  const keys = partitions.map(({ partition }) => partitionKey(partition));
+  const listed = await listedNames(metadata, [ALL_PARTITIONS_KEY, ...keys]);
+  const record = (key: string, type: number, names: string[]): MetadataRecord[] => {
+    const known = names.filter((name) => listed.get(key)?.has(name));
+    const filesystemMetadata = Object.fromEntries(known.map((name) => [name, { size: 0n, isDeleted: true }]));
+    return known.length === 0 ? [] : [{ key, type, filesystemMetadata }];
+  };
+  const dropped = partitions.filter(({ isDropped }) => isDropped).map(({ partition }) => partition);
+  return [
+    ...record(ALL_PARTITIONS_KEY, RECORD_TYPE.partitionList, dropped),
+    ...partitions.flatMap(({ partition, files, isDropped }) => {
+      const key = partitionKey(partition);
+      return record(key, RECORD_TYPE.fileList, isDropped ? [...(listed.get(key) ?? [])] : files);
+    }),
+  ];
+}
+
+/** Where the table declares none, any top-level column can be indexed. Deleting an absent key does no harm. */
+async function indexedColumns({ metadata, stats }: MaintainedIndexes): Promise<string[]> {
+  const { config, timeline, storage } = metadata.data;
+  if (!config.metadataPartitions.includes('column_stats')) return [];
+  const columns = new Set<string>([...META_FIELDS, ...(stats.columns ?? [])]);
+  const seen = new Set<string>();
+  for (const instant of stats.columns ? [] : timeline.completedWrites) {
+    const { schema } = (await timeline.commitMetadata(instant)).extraMetadata;
+    if (!schema?.startsWith('{') || seen.has(schema)) continue;
+    seen.add(schema);
+    for (const { name } of parseSchema(schema, storage.describe(timeline.pathOf(instant))).fields)
+      columns.add(name);
+  }
+  return [...columns];
+}

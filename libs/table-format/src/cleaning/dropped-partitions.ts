@@ -1,0 +1,66 @@
+import { openMetadataTable } from '../metadata-table/metadata-table.ts';
+import { readFileListing } from '../metadata-table/read-indexes.ts';
+import { joinPath } from '../storage/storage.ts';
+import { reloadTable } from '../table/hudi-table.ts';
+import type { Hold } from '../transaction/hold.ts';
+import type { Inventory } from './inventory.ts';
+
+export function isPartitionMarker(name: string): boolean {
+  return name.startsWith('.hoodie_partition_metadata');
+}
+
+/** The further partitions that hold no file once the paths in `doomed` are gone. None while a write is pending. */
+export async function emptiedPartitions(
+  { table, listings }: Inventory,
+  doomed: ReadonlySet<string>,
+): Promise<string[]> {
+  if (table.timeline.pendingWrites.length > 0) return [];
+  const emptied = listings
+    .filter(({ partition, files }) => {
+      const isLeft = (name: string): boolean =>
+        !isBookkeeping(name) && !doomed.has(joinPath(partition, name));
+      return partition !== '' && !doomed.has(partition) && !files.some(({ name }) => isLeft(name));
+    })
+    .map(({ partition }) => partition);
+  if (emptied.length === 0) return [];
+  // A partition that the metadata table has never heard of was added empty, and waits for its first rows.
+  const metadata = await openMetadataTable(table);
+  const listed = metadata && (await readFileListing(metadata));
+  const found: string[] = [];
+  for (const partition of emptied.filter((each) => listed?.has(each) ?? true)) {
+    if (!(await table.storage.list(partition)).some(({ isFolder }) => isFolder)) found.push(partition);
+  }
+  return found;
+}
+
+/** Removes those of the partitions that are empty, and gives them. It never deletes a folder with its content. */
+export async function dropEmptyPartitions(hold: Hold, partitions: string[]): Promise<string[]> {
+  const { table, storage } = hold;
+  if (table.timeline.pendingWrites.length > 0) return [];
+  const dropped: string[] = [];
+  const removed = new Map<string, Buffer>();
+  for (const partition of partitions.filter((each) => each !== '')) {
+    const names = await storage.listNames(partition);
+    if (!names.every(isBookkeeping)) continue;
+    dropped.push(partition);
+    for (const name of names.filter(isPartitionMarker)) {
+      removed.set(joinPath(partition, name), await storage.read(joinPath(partition, name)));
+    }
+    await hold.verify();
+    for (const name of names) await storage.delete(joinPath(partition, name));
+  }
+  if (dropped.length === 0) return [];
+
+  // Writers of table version 6 start without the lock, and one that has seen a marker does not write it again.
+  if ((await reloadTable(table)).timeline.pendingWrites.length > 0) {
+    for (const [path, bytes] of removed) await storage.create(path, bytes);
+    return [];
+  }
+  for (const partition of dropped) await storage.deleteFolderIfEmpty(partition);
+  return dropped;
+}
+
+/** Hadoop keeps a checksum file beside each file on a local disk. */
+function isBookkeeping(name: string): boolean {
+  return isPartitionMarker(name) || /^\..*\.crc$/.test(name);
+}

@@ -1,0 +1,74 @@
+import { parseBaseFileName } from '../file-group/file-name.ts';
+import { fileGroupKey } from '../file-group/file-slice.ts';
+import { fileNameOf, joinPath } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import { boundaryOfPlan, readCleanMetadata } from './clean-metadata.ts';
+import { cleansOf, readCleanPlan } from './clean-plan.ts';
+import { filesOfSlice, replacements, type Inventory } from './inventory.ts';
+
+/** The snapshots from one instant up to, but not including, another lack a slice of this file group. */
+export interface Loss {
+  group: string;
+  from: string;
+  until: string;
+}
+
+/** The time of the oldest write from which on every snapshot is whole, and Hudi allows time travel. */
+export function oldestReadable(timeline: Timeline, limits: string[]): string | null {
+  const limit = limits.reduce((latest, time) => (time > latest ? time : latest), '');
+  return timeline.completedWrites.find(({ time }) => time >= limit)?.time ?? null;
+}
+
+/** Hudi refuses time travel and savepoints before this time, which it takes from the newest clean alone. */
+export async function boundaryOfLastClean(table: HudiTable): Promise<string> {
+  const last = cleansOf(table).at(-1);
+  if (!last) return '';
+  if (last.state !== 'completed') return boundaryOfPlan(await readCleanPlan(table, last));
+  return (await readCleanMetadata(table, last))?.earliestCommitToRetain ?? '';
+}
+
+/**
+ * What is cleaned, or will be once the paths in `doomed` are. A clean by versions records no boundary, and its
+ * instant may be archived, so this compares storage with the slices that the commits wrote or built on.
+ */
+export async function lossesOf({ table, groups }: Inventory, doomed: ReadonlySet<string>): Promise<Loss[]> {
+  const whole = new Map(
+    groups.map(({ partition, fileId, slices }) => [
+      fileGroupKey(partition, fileId),
+      slices
+        .filter((slice) => filesOfSlice(slice).every(({ name }) => !doomed.has(joinPath(partition, name))))
+        .map(({ baseInstant }) => baseInstant),
+    ]),
+  );
+  const [written, replaced] = [await versionsWritten(table.timeline), await replacements(table.timeline)];
+  return [...new Set([...written.keys(), ...replaced.keys()])].flatMap((group) => {
+    const kept = whole.get(group) ?? [];
+    const known = [...new Set([...(written.get(group) ?? []), ...kept])].sort();
+    // A replaced group of which nothing is known can be of any age.
+    const versions = known.length > 0 ? known : [''];
+    return versions.flatMap((from, position) => {
+      const until = versions[position + 1] ?? replaced.get(group)?.time;
+      return until === undefined || kept.includes(from) ? [] : { group, from, until };
+    });
+  });
+}
+
+async function versionsWritten(timeline: Timeline): Promise<Map<string, string[]>> {
+  const versions = new Map<string, string[]>();
+  for (const instant of timeline.completedWrites) {
+    const { partitionToWriteStats } = await timeline.commitMetadata(instant);
+    for (const [partition, stats] of Object.entries(partitionToWriteStats)) {
+      for (const { path, prevCommit } of stats) {
+        const file = parseBaseFileName(fileNameOf(path ?? ''));
+        if (!file) continue;
+        const key = fileGroupKey(partition, file.fileId);
+        const known = versions.get(key) ?? [];
+        versions.set(key, known);
+        known.push(file.instant);
+        if (prevCommit && /^\d+$/.test(prevCommit)) known.push(prevCommit);
+      }
+    }
+  }
+  return versions;
+}
