@@ -1,1 +1,79 @@
-export function registerCluster(): void {}
+import type { ClusteringReceipt, ClusteringSettings, ClusteringSummary, Skipping } from '@laketender/engine';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseSize } from '../service/flags.ts';
+import { atLeast, printOutcome, repeated, runOptionsOf, serviceCommand } from '../table/run-service.ts';
+import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import { counted, describeCost, describeFootprint } from '../table/words.ts';
+
+interface ClusterFlags
+  extends ServiceFlags, Pick<ClusteringSettings, 'sortBy' | 'layout' | 'quietMinutes' | 'force'> {
+  targetSize?: number;
+  smallFileSize?: number;
+  maxSize?: number;
+  partition?: string[];
+}
+
+export function registerCluster(program: Command): void {
+  serviceCommand(
+    program,
+    'cluster',
+    "run a table's pending clustering plans, then merge its small files and sort them",
+  )
+    .option('--sort-by <columns>', 'columns to sort by, with commas between them', parseColumns)
+    .addOption(
+      new Option('--layout <layout>', 'how to sort by several columns').choices(['linear', 'zorder']),
+    )
+    .option('--target-size <size>', 'the size of the new files (default: 120MB)', parseSize)
+    .option('--small-file-size <size>', 'a file below this is small (default: half the target)', parseSize)
+    .option('--max-size <size>', 'how much the new plan may read (default: 8GB)', parseSize)
+    .option('--partition <path>', 'only this partition; can be repeated', repeated)
+    .option('--quiet-minutes <minutes>', 'leave out partitions written to more recently', atLeast(0))
+    .option('--pending-only', 'run the pending plans, and make none')
+    .option('--force', 'cluster a table that Flink writes')
+    .action(async (path: string, flags: ClusterFlags, command: Command) => {
+      const { sortBy, layout, quietMinutes, force } = flags;
+      if (layout === 'zorder' && !sortBy && !flags.pendingOnly)
+        command.error('error: --layout zorder needs --sort-by');
+      const options = runOptionsOf(flags, command);
+      const { clusterTable } = await import('@laketender/engine');
+      const outcome = await clusterTable(path, {
+        ...options,
+        ...{ sortBy, layout, quietMinutes, force, partitions: flags.partition },
+        ...{
+          targetFileBytes: flags.targetSize,
+          smallFileBytes: flags.smallFileSize,
+          maxBytes: flags.maxSize,
+        },
+      });
+      await printOutcome(outcome, flags, WORDING);
+    });
+}
+
+function parseColumns(text: string): string[] {
+  const names = text.split(',').map((name) => name.trim());
+  if (names.includes('') || new Set(names).size < names.length) {
+    throw new InvalidArgumentError('Give each column once, such as city,ts.');
+  }
+  return names;
+}
+
+const WORDING: Wording<ClusteringSummary, ClusteringReceipt> = {
+  nothing: 'Nothing to cluster.',
+  plan: (plan) => [
+    `${plan.instant === null ? 'Would plan and cluster' : `Would run the pending plan ${plan.instant}:`} ` +
+      `${counted(plan.fileGroups, 'file group')} (${describeFootprint(plan)}) into ${plan.outputs}, ` +
+      `in ${counted(plan.partitions.length, 'partition')}`,
+  ],
+  receipt: (receipt) => [
+    `Committed ${receipt.instant}${receipt.plannedBy === 'writer' ? ", the writer's plan" : ''}`,
+    `  files     ${describeFootprint(receipt.before)} -> ${describeFootprint(receipt.after)}`,
+    ...receipt.skipping.map(describeSkipping),
+    `  verified  ${counted(receipt.rows, 'row')}, checksum ${receipt.checksum}`,
+    `  took      ${describeCost(receipt)}`,
+  ],
+};
+
+function describeSkipping({ column, before, after, afterByRowGroup }: Skipping): string {
+  const percent = (share: number): string => `${Math.round(share * 100)}%`;
+  return `  skipping  a filter on ${column} skips ${percent(before)} -> ${percent(after)} by file, ${percent(afterByRowGroup)} by row group`;
+}

@@ -7,10 +7,10 @@ export interface RowSummary {
   checksum: string;
 }
 
-/** A hash of a row's key and all its values. */
+/** A hash of a row's key and all its values but the name of its file, so that it holds from file to file. */
 export function rowHash(fields: Field[], values: string[]): string {
   const outlines = fields.flatMap(({ type }, i) => outlineOf(values[i]!, type));
-  return `hash(${[...values, ...outlines].join(', ')})`;
+  return `hash(${[...values.filter((_, i) => fields[i]?.name !== '_hoodie_file_name'), ...outlines].join(', ')})`;
 }
 
 export function checksumOf(sum: bigint): string {

@@ -14,6 +14,12 @@ export interface WrittenFile extends RowSummary {
   columns: ColumnRange[];
 }
 
+export interface BaseFileTarget extends FileTarget {
+  name: string;
+  /** The rows come with a `row_hash` that was taken earlier. */
+  isHashed?: boolean;
+}
+
 /** The output did not hold the rows that went into it. */
 export class VerificationError extends LaketenderError {}
 
@@ -27,7 +33,7 @@ const PAGE_BYTES = 1024 * 1024;
 export async function writeBaseFile(
   bench: Workbench,
   rows: string,
-  target: FileTarget & { name: string },
+  target: BaseFileTarget,
   task: string,
 ): Promise<WrittenFile> {
   const staged = bench.newFile();
@@ -40,6 +46,16 @@ export async function writeBaseFile(
         `${found.checksum}, and the merge gave ${expected.rows} with ${expected.checksum}.`,
     );
   }
+  const names = found.columns.find(({ name }) => name === '_hoodie_file_name');
+  if (
+    target.hasKeys &&
+    found.rows > 0 &&
+    (names?.min !== target.name || names.max !== target.name || names.nullCount > 0)
+  ) {
+    throw new VerificationError(
+      `Verification of ${target.name} failed, so nothing was committed. Its rows name another file.`,
+    );
+  }
   return { ...expected, size: finished.size, footer: finished.footer, columns: found.columns };
 }
 
@@ -47,7 +63,7 @@ export async function writeBaseFile(
 async function stage(
   bench: Workbench,
   rows: string,
-  { schema: { fields }, hasKeys, name }: FileTarget & { name: string },
+  { schema: { fields }, hasKeys, name, isHashed }: BaseFileTarget,
   file: string,
   task: string,
 ): Promise<RowSummary & Pick<WrittenFile, 'inserts' | 'updates'>> {
@@ -58,7 +74,7 @@ async function stage(
   const groupBytes = Math.floor(Math.min(bench.memoryBytes / 6, 64 * 1024 * 1024));
   await bench.run(
     task,
-    `COPY (SELECT ${stored.join(', ')}, change, ${rowHash(fields, values)} AS row_hash FROM (${rows})) TO ${text(file)}
+    `COPY (SELECT ${stored.join(', ')}, change, ${isHashed ? 'row_hash' : rowHash(fields, values)} AS row_hash FROM (${rows})) TO ${text(file)}
      (FORMAT parquet, COMPRESSION uncompressed, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false,
       ROW_GROUP_SIZE ${ROW_GROUP_ROWS}, ROW_GROUP_SIZE_BYTES ${groupBytes}, DATA_PAGE_SIZE_LIMIT ${PAGE_BYTES})`,
   );

@@ -1,1 +1,3 @@
-export {};
+export * from './cluster-table.ts';
+export type * from './receipt.ts';
+export type { Skipping } from './skipping.ts';

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import * as format from '@laketender/table-format';
-import type { Attempt, FileSlice, NewBaseFile, WriteStat } from '@laketender/table-format';
+import type { Attempt, FileSlice } from '@laketender/table-format';
 import { codecLike } from '../base-file/compression.ts';
-import { writeBaseFile, type WrittenFile } from '../base-file/write-base-file.ts';
+import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
+import { writeBaseFile } from '../base-file/write-base-file.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
@@ -10,9 +11,7 @@ import type { TableShape } from '../merge/table-shape.ts';
 import { footprintOf } from '../service/outcome.ts';
 import type { FileGroupReceipt } from './receipt.ts';
 
-export interface CompactedSlice {
-  file: NewBaseFile;
-  stat: WriteStat;
+export interface CompactedSlice extends PublishedFile {
   receipt: FileGroupReceipt;
 }
 
@@ -42,14 +41,15 @@ export async function compactSlice(
   const { rows, checksum, inserts, updates, size } = written;
   const deletes = (prepared.base?.rows ?? 0) + inserts - rows;
   return {
-    file: {
-      partition,
-      fileId,
-      fileName: name,
-      size,
-      columns: written.columns,
-      bloomFilter: bloomFilterOf(shape, written),
-    },
+    ...publishedFile(shape.table, { partition, fileId, fileName: name }, written, {
+      prevCommit: slice.baseInstant,
+      numDeletes: deletes,
+      totalLogRecords: merged.logEvents,
+      totalLogBlocks: prepared.log?.blocks.length ?? 0,
+      totalLogFilesCompacted: slice.logFiles.length,
+      totalLogSizeCompacted: format.logBytesOf(slice),
+      totalUpdatedRecordsCompacted: inserts + updates + deletes,
+    }),
     receipt: {
       partition,
       fileId,
@@ -62,30 +62,5 @@ export async function compactSlice(
       before: footprintOf(slice),
       after: { files: 1, bytes: size },
     },
-    stat: {
-      fileId,
-      partitionPath: partition,
-      path: format.joinPath(partition, name),
-      prevCommit: slice.baseInstant,
-      numWrites: rows,
-      numInserts: inserts,
-      numUpdateWrites: updates,
-      numDeletes: deletes,
-      totalWriteBytes: size,
-      fileSizeInBytes: size,
-      totalLogRecords: merged.logEvents,
-      totalLogBlocks: prepared.log?.blocks.length ?? 0,
-      totalLogFilesCompacted: slice.logFiles.length,
-      totalLogSizeCompacted: format.logBytesOf(slice),
-      totalUpdatedRecordsCompacted: inserts + updates + deletes,
-    },
   };
-}
-
-/** A filter is large, so it is kept until the commit only if the metadata table wants it. */
-function bloomFilterOf({ table }: TableShape, { footer }: WrittenFile): NewBaseFile['bloomFilter'] {
-  const [serialized, type] = [footer[format.BLOOM_FOOTER_KEYS.filter], footer[format.BLOOM_FOOTER_KEYS.type]];
-  return serialized && type && table.config.metadataPartitions.includes('bloom_filters')
-    ? { type, serialized }
-    : null;
 }

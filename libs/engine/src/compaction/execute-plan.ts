@@ -1,8 +1,9 @@
 import * as format from '@laketender/table-format';
-import type { Attempt, Instant, WriteStat } from '@laketender/table-format';
+import type { Attempt, Instant } from '@laketender/table-format';
 import { sumOfRows } from '../base-file/checksum.ts';
+import { byPartition } from '../base-file/published-file.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
-import { shapeOf } from '../merge/table-shape.ts';
+import { shapeOfPlan } from '../merge/table-shape.ts';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
 import { compactSlice, type CompactedSlice } from './compact-slice.ts';
@@ -34,9 +35,7 @@ async function compactAndCommit(
   const { instantTime } = attempt;
   const { table } = execution;
   const { plannedBy, slices } = await slicesOfPlan(table, instant);
-  const shape = await shapeOf(table, slices);
-  if (!shape)
-    throw new format.RefusedError(`${table.storage.location} has a compaction plan, but no schema.`);
+  const shape = await shapeOfPlan(table, slices);
 
   execution.onProgress(
     `Compacting ${slices.length} file ${slices.length === 1 ? 'group' : 'groups'} as ${instantTime}`,
@@ -52,12 +51,14 @@ async function compactAndCommit(
     return result;
   });
 
-  const stats = new Map<string, WriteStat[]>(slices.map(({ partition }) => [partition, []]));
-  for (const { file, stat } of compacted) stats.get(file.partition)?.push(stat);
   await attempt.commit({
     files: compacted.map(({ file }) => file),
     metadata: {
-      partitionToWriteStats: Object.fromEntries(stats),
+      partitionToWriteStats: byPartition(
+        compacted,
+        ({ file }) => file.partition,
+        ({ stat }) => stat,
+      ),
       compacted: true,
       operationType: 'COMPACT',
       extraMetadata: shape.recorded,

@@ -5,12 +5,13 @@ import { onWorkbenches } from '../duckdb/workshop.ts';
 import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
+import { isWrittenByFlink } from '../service/declared-index.ts';
 
 /** From Hudi 1.0 on, Flink's changelog reader needs the change data files that Hudi's compactor writes. */
-export async function refuseFlinkChangelog({ config, storage }: HudiTable): Promise<void> {
+export async function refuseFlinkChangelog(table: HudiTable): Promise<void> {
+  const { config, storage } = table;
   if (config.version < 8 || config.properties.get('hoodie.table.cdc.enabled') !== 'true') return;
-  const traces = await storage.listNames('.hoodie/.aux');
-  if (!traces.some((name) => /^(view_storage_conf|ckp_meta)/.test(name))) return;
+  if (!(await isWrittenByFlink(table))) return;
   throw new format.RefusedError(
     `${storage.location}: Flink writes this table with change data capture (hoodie.table.cdc.enabled), and reads ` +
       'the changes from files that our compaction does not write. Compact this table with Flink.',

@@ -1,8 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { CompactionPlan, FileGroup, FileSlice, HudiTable, Instant } from '@laketender/table-format';
-import { PLANNER_KEY, plannerOf } from '../service/planning.ts';
+import { metricsOf, PLANNER_KEY, plannerOf, refuseLaterSchema } from '../service/planning.ts';
 
-const MIB = 1024 * 1024;
 /** Hudi's writers beat every minute, and count as dead after two. */
 const HEARTBEAT_EXPIRY_MS = 120_000;
 
@@ -67,28 +66,14 @@ export async function backlogOf(
 export function planFor(slices: FileSlice[]): CompactionPlan {
   return {
     extraMetadata: { [PLANNER_KEY]: 'native' },
-    operations: slices.map((slice) => {
-      const [logBytes, baseBytes] = [format.logBytesOf(slice), slice.baseFile?.size ?? 0];
-      const [read, written] = [
-        Math.floor((logBytes + baseBytes) / MIB),
-        Math.floor((baseBytes || logBytes) / MIB),
-      ];
-      return {
-        partition: slice.partition,
-        fileId: slice.fileId,
-        baseInstant: slice.baseInstant,
-        baseFile: slice.baseFile?.name ?? null,
-        logFiles: slice.logFiles.map(({ name }) => name),
-        // Hudi's own compactor reads these, should it be the one to run the plan.
-        metrics: {
-          TOTAL_LOG_FILES: slice.logFiles.length,
-          TOTAL_LOG_FILES_SIZE: logBytes,
-          TOTAL_IO_READ_MB: read,
-          TOTAL_IO_WRITE_MB: written,
-          TOTAL_IO_MB: read + written,
-        },
-      };
-    }),
+    operations: slices.map((slice) => ({
+      partition: slice.partition,
+      fileId: slice.fileId,
+      baseInstant: slice.baseInstant,
+      baseFile: slice.baseFile?.name ?? null,
+      logFiles: slice.logFiles.map(({ name }) => name),
+      metrics: metricsOf([slice]),
+    })),
   };
 }
 
@@ -120,16 +105,6 @@ function refuseEarlierWrite({ timeline, storage }: HudiTable, plan: Instant): vo
   throw new format.RefusedError(
     `${storage.location}: the write ${earlier.time} began before the compaction plan ${plan.time} and is still ` +
       'pending. On table version 6, running the plan could lose its rows. Let it finish, or roll it back.',
-  );
-}
-
-/** With schema-on-read, Hudi takes a base file to have the schema of its instant, and we write the newest. */
-async function refuseLaterSchema(table: HudiTable, plan: Instant): Promise<void> {
-  const since = (await format.schemaOnReadOf(table))?.since ?? '';
-  if (since <= plan.time) return;
-  throw new format.RefusedError(
-    `${table.storage.location}: schema-on-read changed the schema at ${since}, after the compaction plan ` +
-      `${plan.time} was made. Let Hudi run that plan.`,
   );
 }
 

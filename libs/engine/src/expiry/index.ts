@@ -1,1 +1,1 @@
-export {};
+export * from './expire-partitions.ts';

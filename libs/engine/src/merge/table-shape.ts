@@ -34,18 +34,32 @@ export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<Ta
   const schema = format.withMetaFields(found, [...format.META_FIELDS, ...operation]);
   for (const field of schema.fields) refuseNameClashes(table, field.type, field.name);
   const settings = new RuleSettings(table, schema.fields);
-  const onRead = await format.schemaOnReadOf(table);
   return {
     table,
     schema,
-    recorded: {
-      schema: format.withMetaFields(found, []).text,
-      ...(onRead && { [format.SCHEMA_ON_READ_KEY]: onRead.text }),
-    },
+    recorded: await recordedSchemaOf(table, found),
     committed: await format.CommittedFiles.of(table),
     ruleFor: (hasPartialBlocks) => RULES[table.config.version](settings, hasPartialBlocks),
     keyOf: (row) =>
       table.config.hasMetaFields ? row.column('_hoodie_record_key') : virtualKey(table, settings, row),
+  };
+}
+
+export async function shapeOfPlan(table: HudiTable, slices: FileSlice[]): Promise<TableShape> {
+  const shape = await shapeOf(table, slices);
+  if (!shape) throw new format.RefusedError(`${table.storage.location} has a pending plan, but no schema.`);
+  return shape;
+}
+
+/** What a commit's extra metadata says of the schema. */
+export async function recordedSchemaOf(
+  table: HudiTable,
+  schema: TableSchema | null,
+): Promise<Record<string, string>> {
+  const onRead = await format.schemaOnReadOf(table);
+  return {
+    ...(schema && { schema: format.withMetaFields(schema, []).text }),
+    ...(onRead && { [format.SCHEMA_ON_READ_KEY]: onRead.text }),
   };
 }
 

@@ -62,3 +62,11 @@ async function takeBack(
     onProgress(`The attempt at ${attempt.instantTime} is left for the next run: ${format.messageOf(error)}`);
   }
 }
+
+/** Withdraws a plan that an earlier run of ours made, if nobody is at it. */
+export function withdrawEarlierPlan({ session }: Execution, kind: ServiceKind, time: string): Promise<void> {
+  return session.exclusively('the planning', async ({ table, storage }) => {
+    const instant = format.instantOf(table, kind, time);
+    if (instant?.state === 'requested') await storage.delete(table.timeline.pathOf(instant));
+  });
+}

@@ -6,6 +6,8 @@ export interface RunOptions extends ServiceOptions {
   timezone?: string | undefined;
   /** The writers' `hoodie.index.type`. */
   index?: string | undefined;
+  /** What writes the table, such as `spark` or `flink`. */
+  writerEngine?: string | undefined;
   dryRun?: boolean | undefined;
   /** Run the plans that are pending, and make none. */
   pendingOnly?: boolean | undefined;
@@ -50,6 +52,8 @@ export interface ClusteringSettings {
   partitions?: string[] | undefined;
   /** Leaves out partitions that were written to more recently. */
   quietMinutes?: number | undefined;
+  /** Also a table that Flink writes. */
+  force?: boolean | undefined;
 }
 
 /** By default, 10 commits are kept. Commits and hours together keep what either keeps. Versions go with neither. */
@@ -85,4 +89,6 @@ export interface ExpirySettings {
   olderThanDays: number;
   /** Only among these. */
   partitions?: string[] | undefined;
+  /** Also a table that Flink writes. */
+  force?: boolean | undefined;
 }

@@ -1,7 +1,8 @@
 import * as format from '@laketender/table-format';
-import type { FileGroup, HudiTable, ServiceKind } from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable, Instant, ServiceKind } from '@laketender/table-format';
 import type { Execution } from './execution.ts';
 
+const MIB = 1024 * 1024;
 /** The key in a plan's extra metadata by which we know it for ours. */
 export const PLANNER_KEY = 'laketender.planner';
 
@@ -21,4 +22,32 @@ export async function scheduleFromListing<Plan>(
     const isUnchanged = JSON.stringify(fresh.timeline.instants) === JSON.stringify(before.timeline.instants);
     return makePlan(fresh, isUnchanged ? listed : await format.listFileGroups(fresh));
   });
+}
+
+/** Hudi reads these, should it be the one to run the plan. */
+export function metricsOf(slices: FileSlice[]): Record<string, number> {
+  const sum = (of: (slice: FileSlice) => number): number =>
+    slices.reduce((total, slice) => total + of(slice), 0);
+  const [logBytes, baseBytes] = [sum(format.logBytesOf), sum(({ baseFile }) => baseFile?.size ?? 0)];
+  const [read, written] = [
+    Math.floor((logBytes + baseBytes) / MIB),
+    Math.floor((baseBytes || logBytes) / MIB),
+  ];
+  return {
+    TOTAL_LOG_FILES: sum(({ logFiles }) => logFiles.length),
+    TOTAL_LOG_FILES_SIZE: logBytes,
+    TOTAL_IO_READ_MB: read,
+    TOTAL_IO_WRITE_MB: written,
+    TOTAL_IO_MB: read + written,
+  };
+}
+
+/** With schema-on-read, Hudi takes a base file to have the schema of its instant, and we write the newest. */
+export async function refuseLaterSchema(table: HudiTable, plan: Instant): Promise<void> {
+  const since = (await format.schemaOnReadOf(table))?.since ?? '';
+  if (since <= plan.time) return;
+  throw new format.RefusedError(
+    `${table.storage.location}: schema-on-read changed the schema at ${since}, after the plan ` +
+      `${plan.time} was made. Let Hudi run that plan.`,
+  );
 }

@@ -1,1 +1,4 @@
-export {};
+export * from '../metadata-table/record-index.ts';
+export * from '../timeline/reach.ts';
+export * from './replace-kinds.ts';
+export * from './replace-request.ts';

@@ -11,6 +11,7 @@ export const RECORD_TYPE = {
   fileList: 2,
   columnStats: 3,
   bloomFilter: 4,
+  recordIndex: 5,
   partitionStats: 6,
 } as const;
 
@@ -55,6 +56,8 @@ export interface StoredLocation {
   fileIndex: number | null;
   fileId: string | null;
   fileIdEncoding: number;
+  /** Since 1970, in milliseconds. */
+  instantTime: bigint | null;
 }
 
 /** The HFile holds the key, so the value leaves it empty. */

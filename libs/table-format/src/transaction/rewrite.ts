@@ -1,5 +1,7 @@
+import { LaketenderError } from '../errors.ts';
 import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
+import { hasRecordIndex } from '../metadata-table/record-index.ts';
 import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
 import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Completion } from './commit.ts';
@@ -9,8 +11,8 @@ export interface ServiceResult {
   metadata: CommitMetadata;
   files: NewBaseFile[];
   prepare?: Completion['prepare'];
-  /** What the indexes of keys are owed, if keys have moved. */
-  movedKeys?: MetadataChanges;
+  /** Given if keys have left their file groups: what the record index is owed, or null if there was none. */
+  movedKeys?: MetadataChanges | null;
 }
 
 export function completionOfRewrite(
@@ -21,6 +23,12 @@ export function completionOfRewrite(
     files,
     prepare,
     async metadataChanges(indexes) {
+      const { data } = indexes.metadata;
+      if (movedKeys !== undefined && hasRecordIndex(data) !== (movedKeys !== null)) {
+        throw new LaketenderError(
+          `${data.storage.location}: a record index was added or dropped while we worked. Try again.`,
+        );
+      }
       const changes: MetadataChanges = new Map(movedKeys);
       for (const [partition, records] of await recordsForRewrite(indexes, time, files)) {
         changes.set(partition, { records });

@@ -1,0 +1,53 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, NewBaseFile, WriteStat } from '@laketender/table-format';
+import type { RowSummary } from './checksum.ts';
+import type { WrittenFile } from './write-base-file.ts';
+
+/** What a commit needs to know of a new base file. */
+export interface PublishedFile extends RowSummary {
+  file: NewBaseFile;
+  stat: WriteStat;
+}
+
+export function publishedFile(
+  table: HudiTable,
+  place: Pick<NewBaseFile, 'partition' | 'fileId' | 'fileName'>,
+  written: WrittenFile,
+  furtherStats: WriteStat,
+): PublishedFile {
+  const { rows, checksum, size, columns } = written;
+  return {
+    rows,
+    checksum,
+    file: { ...place, size, columns, bloomFilter: bloomFilterOf(table, written) },
+    stat: {
+      fileId: place.fileId,
+      partitionPath: place.partition,
+      path: format.joinPath(place.partition, place.fileName),
+      numWrites: rows,
+      numInserts: written.inserts,
+      numUpdateWrites: written.updates,
+      totalWriteBytes: size,
+      fileSizeInBytes: size,
+      ...furtherStats,
+    },
+  };
+}
+
+export function byPartition<T, V>(
+  items: T[],
+  partitionOf: (item: T) => string,
+  valueOf: (item: T) => V,
+): Record<string, V[]> {
+  const lists = new Map<string, V[]>(items.map((item) => [partitionOf(item), []]));
+  for (const item of items) lists.get(partitionOf(item))?.push(valueOf(item));
+  return Object.fromEntries(lists);
+}
+
+/** A filter is large, so it is kept until the commit only if the metadata table wants it. */
+function bloomFilterOf({ config }: HudiTable, { footer }: WrittenFile): NewBaseFile['bloomFilter'] {
+  const [serialized, type] = [footer[format.BLOOM_FOOTER_KEYS.filter], footer[format.BLOOM_FOOTER_KEYS.type]];
+  return serialized && type && config.metadataPartitions.includes('bloom_filters')
+    ? { type, serialized }
+    : null;
+}

@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import type { Attempt, RecordIndexChanges } from '@laketender/table-format';
+import { sumOfRows } from '../base-file/checksum.ts';
+import { codecLike } from '../base-file/compression.ts';
+import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
+import { VerificationError, writeBaseFile } from '../base-file/write-base-file.ts';
+import { columnName, parquetScan } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { Change } from '../merge/merge-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { keysOf } from '../service/keys.ts';
+import { footprintOf, totalOf } from '../service/outcome.ts';
+import { gatherRows, scratchScan, stage } from './gather-rows.ts';
+import type { SliceGroup } from './plan.ts';
+import type { GroupReceipt } from './receipt.ts';
+import { SkippingMeter } from './skipping.ts';
+import { newFileId, type SortOrder } from './sort-order.ts';
+import { sorted, takeSample } from './sort-rows.ts';
+
+export interface ClusteringRun {
+  shape: TableShape;
+  order: SortOrder;
+  attempt: Attempt;
+  recordIndex: RecordIndexChanges | null;
+}
+
+export interface ClusteredGroup {
+  files: PublishedFile[];
+  receipt: GroupReceipt;
+}
+
+/** Rewrites slices of one partition into new file groups. The old ones stay untouched until they are cleaned. */
+export async function clusterGroup(
+  bench: Workbench,
+  group: SliceGroup,
+  run: ClusteringRun,
+): Promise<ClusteredGroup> {
+  const { shape, order } = run;
+  const { partition, slices } = group;
+  const task = `cluster ${shape.table.storage.describe(partition)}`;
+  const input = await gatherRows(bench, shape, slices);
+  const meter = order.columns.length > 0 ? new SkippingMeter(bench, order) : null;
+  if (meter) {
+    await takeSample(bench, input.rows, order);
+    await meter.noteInput(input.rows);
+  }
+  const kept = [...shape.schema.fields.map((_, i) => columnName(i)), 'row_hash'];
+  const parts = await cut(
+    bench,
+    task,
+    await sorted(bench, input.rows, kept, order),
+    Math.min(group.outputs, input.count),
+  );
+
+  const files: PublishedFile[] = [];
+  for (const rows of parts)
+    files.push(await writePart(bench, { partition, rows, task, codec: input.codec }, meter, run));
+  const summary = sumOfRows(files);
+  if (summary.rows !== input.count) {
+    throw new VerificationError(
+      `Cannot ${task}: the new files hold ${summary.rows} rows and the old ones ${input.count}, so nothing was committed.`,
+    );
+  }
+  const receipt = {
+    partition,
+    ...summary,
+    replacedFileIds: slices.map(({ fileId }) => fileId),
+    baseFiles: files.map(({ file }) => file.fileName),
+    before: totalOf(slices.map(footprintOf)),
+    after: totalOf(files.map(({ file }) => ({ files: 1, bytes: file.size }))),
+    skipping: (await meter?.result()) ?? [],
+  };
+  return { files, receipt };
+}
+
+/** Queries for equal runs of the rows, in their order. */
+async function cut(bench: Workbench, task: string, rows: string, parts: number): Promise<string[]> {
+  if (parts <= 1) return [rows];
+  const staged: string[] = [];
+  const count = await stage(bench, task, rows, staged);
+  const startOf = (part: number): number => Math.floor((count * part) / parts);
+  return Array.from(
+    { length: parts },
+    (_, part) =>
+      `SELECT * FROM ${scratchScan(staged)} WHERE file_row_number >= ${startOf(part)} AND file_row_number < ${startOf(part + 1)}`,
+  );
+}
+
+async function writePart(
+  bench: Workbench,
+  { partition, rows, task, codec }: { partition: string; rows: string; task: string; codec: string | null },
+  meter: SkippingMeter | null,
+  { shape, order, attempt, recordIndex }: ClusteringRun,
+): Promise<PublishedFile> {
+  const { schema, table } = shape;
+  const fileId = newFileId(order, attempt.instantTime);
+  const name = attempt.newBaseFileName(fileId);
+  const path = attempt.stagingPath(`${randomUUID()}.staged`);
+  const target = {
+    name,
+    path,
+    schema,
+    codec: codecLike(codec),
+    hasKeys: table.config.hasMetaFields,
+    isHashed: true,
+  };
+  const written = await writeBaseFile(
+    bench,
+    `SELECT *, ${Change.inserted} AS change FROM (${rows})`,
+    target,
+    task,
+  );
+  await meter?.noteOutput(path);
+  if (recordIndex) {
+    const stored = `FROM ${parquetScan([await bench.link(path)], schema.fields.length)}`;
+    for await (const keys of keysOf(bench, shape, stored)) recordIndex.move(keys, partition, fileId);
+  }
+  await attempt.publish(partition, name, path);
+  // Hudi spells the want of an earlier file this way.
+  return publishedFile(table, { partition, fileId, fileName: name }, written, { prevCommit: 'null' });
+}

@@ -1,0 +1,168 @@
+import * as format from '@laketender/table-format';
+import type { FileGroup, HudiTable } from '@laketender/table-format';
+import { refuseDisputedDeletes } from '../compaction/flink-tables.ts';
+import { shareMemory } from '../duckdb/memory.ts';
+import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
+import { prepareSlice } from '../merge/prepare-slice.ts';
+import { shapeOf, type TableShape } from '../merge/table-shape.ts';
+import { checkDeclaredIndex, hasBuckets, refuseOutsideLocations } from '../service/declared-index.ts';
+import { executionOn, withdrawEarlierPlan, type Execution } from '../service/execution.ts';
+import { checkKeysAreStored } from '../service/keys.ts';
+import type { ClusteringSettings, RunOptions } from '../service/options.ts';
+import { footprintOf, totalOf, type Outcome, type ServicePlan } from '../service/outcome.ts';
+import { plannerOf, scheduleFromListing } from '../service/planning.ts';
+import { checkPartitionsExist } from '../service/selection.ts';
+import { executePlan, layoutOf } from './execute-plan.ts';
+import { groupsOfPlan, pendingClusterings } from './pending-plan.ts';
+import { Planner, type Choice, type SliceGroup } from './plan.ts';
+import type { ClusteringReceipt, ClusteringSummary } from './receipt.ts';
+import { sortOrderOf } from './sort-order.ts';
+
+export type ClusteringOptions = RunOptions & ClusteringSettings;
+export type ClusteringOutcome = Outcome<ClusteringSummary | ServicePlan, ClusteringReceipt | SparkReceipt>;
+type NativeOutcome = Outcome<ClusteringSummary, ClusteringReceipt>;
+
+const BUCKETS =
+  'The table has a bucket index, which finds a key by the id of its file group, so it is not clustered.';
+
+/** Runs a table's pending clustering plans, then makes and runs one of its own. */
+export async function clusterTable(location: string, options: ClusteringOptions): Promise<ClusteringOutcome> {
+  // These hold for both engines.
+  const table = await format.loadTable(format.openStorage(location), options);
+  await refuseOutsideLocations(table, options);
+  if (options.layout === 'zorder' && !options.sortBy?.length && !options.pendingOnly) {
+    throw new format.RefusedError('A Z-order needs the columns to sort by.');
+  }
+  return onEngine(location, { service: 'clustering', options }, (changes) =>
+    clusterNatively(location, { ...options, ...changes }),
+  );
+}
+
+async function clusterNatively(location: string, options: ClusteringOptions): Promise<NativeOutcome> {
+  const table = await format.openTable(location, options);
+  const execution = await executionOn(table, options);
+  shareMemory(execution.memoryBytes, 1);
+  const fileGroups = await format.listFileGroups(table);
+  if (options.index !== undefined) await checkDeclaredIndex(table, options.index, fileGroups);
+  checkPartitionsExist(table, fileGroups, options.partitions);
+  const latest = fileGroups.flatMap((group) => format.latestSliceOf(group) ?? []);
+  const shape = await shapeOf(table, latest);
+  if (await hasBuckets(table, fileGroups)) return outcomeOf([], [BUCKETS]);
+  if (!shape) return outcomeOf([], []);
+  shape.committed.assertNoGroupLost(latest);
+  checkKeysAreStored(table);
+
+  const planner = new Planner(
+    options,
+    sortOrderOf(shape, options.sortBy ?? [], options.layout ?? 'linear'),
+    execution.session,
+  );
+  const { plans, choice } = await stageWork(shape, fileGroups, planner, execution, options);
+  if (options.dryRun) return { ...outcomeOf([], choice.notes), status: 'dry-run', plans };
+
+  const receipts = await executePending(execution, options);
+  if (choice.groups.length === 0) return outcomeOf(receipts, choice.notes);
+  try {
+    await scheduleFromListing(execution, format.CLUSTERING, async (fresh, groups) => {
+      Object.assign(choice, await planner.choose(fresh, groups));
+      return choice.groups.length > 0 ? planner.planFor(choice.groups) : null;
+    });
+  } catch (error) {
+    // A write began meanwhile. Once we have committed something, that is no refusal.
+    if (error instanceof format.RefusedError && receipts.length > 0)
+      return outcomeOf(receipts, [error.message]);
+    throw error;
+  }
+  return outcomeOf([...receipts, ...(await executePending(execution, options))], choice.notes);
+}
+
+/** What a run would do now. Whatever we can refuse in advance is refused here, and nothing is written. */
+async function stageWork(
+  shape: TableShape,
+  fileGroups: FileGroup[],
+  planner: Planner,
+  execution: Execution,
+  options: ClusteringOptions,
+): Promise<{ plans: ClusteringSummary[]; choice: Choice }> {
+  const { table } = shape;
+  const work = new Map<string | null, SliceGroup[]>();
+  for (const pending of await pendingClusterings(table)) {
+    sortOrderOf(shape, pending.plan.sortBy, layoutOf(pending.plan, options));
+    work.set(pending.instant.time, await groupsOfPlan(table, pending));
+  }
+  const choice = options.pendingOnly
+    ? { groups: [], notes: [] }
+    : await chooseUnlessBusy(planner, table, fileGroups, work.size > 0);
+  if (choice.groups.length > 0) work.set(null, choice.groups);
+
+  const slices = [...work.values()].flat().flatMap((group) => group.slices);
+  for (const slice of slices) await prepareSlice(shape, slice);
+  await refuseDisputedDeletes(
+    shape,
+    slices.filter(({ logFiles }) => logFiles.length > 0),
+    execution,
+  );
+  const plans = [...work].map(([instant, groups]) => ({
+    instant,
+    ...totalOf(groups.flatMap((group) => group.slices.map(footprintOf))),
+    partitions: [...new Set(groups.map(({ partition }) => partition))],
+    fileGroups: groups.reduce((sum, group) => sum + group.slices.length, 0),
+    outputs: groups.reduce((sum, group) => sum + group.outputs, 0),
+  }));
+  return { plans, choice };
+}
+
+/** A write in flight keeps us from planning, but not from running a plan that it has seen. */
+async function chooseUnlessBusy(
+  planner: Planner,
+  table: HudiTable,
+  groups: FileGroup[],
+  hasPending: boolean,
+): Promise<Choice> {
+  try {
+    return await planner.choose(table, groups);
+  } catch (error) {
+    if (error instanceof format.RefusedError && hasPending) return { groups: [], notes: [error.message] };
+    throw error;
+  }
+}
+
+async function executePending(
+  execution: Execution,
+  settings: ClusteringSettings,
+): Promise<ClusteringReceipt[]> {
+  const receipts: ClusteringReceipt[] = [];
+  for (const pending of await pendingClusterings(await format.reloadTable(execution.table))) {
+    try {
+      const receipt = await executePlan(pending, execution, settings);
+      if (receipt) receipts.push(receipt);
+    } catch (error) {
+      // While a plan is pending, the writers' updates to its file groups are rejected.
+      if (plannerOf(pending.plan.extraMetadata) === 'laketender' && !execution.signal?.aborted) {
+        await withdrawEarlierPlan(execution, format.CLUSTERING, pending.instant.time).catch(
+          (cause: unknown) =>
+            execution.onProgress(
+              `The plan ${pending.instant.time} is left pending: ${format.messageOf(cause)}`,
+            ),
+        );
+      }
+      throw error;
+    }
+  }
+  return receipts;
+}
+
+function outcomeOf(receipts: ClusteringReceipt[], notes: string[]): NativeOutcome {
+  return {
+    status: receipts.length > 0 ? 'done' : 'nothing-to-do',
+    plans: receipts.map(({ instant, before, after, groups }) => ({
+      instant,
+      ...before,
+      partitions: [...new Set(groups.map(({ partition }) => partition))],
+      fileGroups: groups.reduce((sum, group) => sum + group.replacedFileIds.length, 0),
+      outputs: after.files,
+    })),
+    receipts,
+    ...(notes.length > 0 && { reason: notes.join(' ') }),
+  };
+}

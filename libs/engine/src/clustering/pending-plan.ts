@@ -1,0 +1,84 @@
+import * as format from '@laketender/table-format';
+import type {
+  ClusteringGroup,
+  ClusteringPlan,
+  FileSlice,
+  HudiTable,
+  Instant,
+} from '@laketender/table-format';
+import { byPartition } from '../base-file/published-file.ts';
+import { firstConflict, type Reaches } from '../service/other-writes.ts';
+import { refuseLaterSchema } from '../service/planning.ts';
+import { SORT_AND_SIZE, type SliceGroup } from './plan.ts';
+
+export interface PendingClustering {
+  instant: Instant;
+  plan: ClusteringPlan;
+}
+
+/** These all put a group's rows into new file groups. Others keep file ids, or split buckets. */
+const STRATEGIES = [
+  SORT_AND_SIZE,
+  'org.apache.hudi.client.clustering.run.strategy.JavaSortAndSizeExecutionStrategy',
+  'org.apache.hudi.client.clustering.run.strategy.SparkBinaryCopyClusteringExecutionStrategy',
+  'org.apache.hudi.client.clustering.run.strategy.SparkStreamCopyClusteringExecutionStrategy',
+];
+
+export async function pendingClusterings(table: HudiTable): Promise<PendingClustering[]> {
+  const found: PendingClustering[] = [];
+  for (const instant of table.timeline.pendingWrites) {
+    const plan = (await format.readReplaceRequest(table, instant))?.clustering;
+    if (plan) found.push({ instant, plan });
+  }
+  return found;
+}
+
+/** The slices are taken from storage, as a reader takes them, so that a log which the plan overlooked is not lost. */
+export async function groupsOfPlan(
+  table: HudiTable,
+  { instant, plan }: PendingClustering,
+): Promise<SliceGroup[]> {
+  const { storage } = table;
+  if (!STRATEGIES.includes(plan.strategy)) {
+    throw new format.UnsupportedError(
+      `${storage.location}: the clustering plan ${instant.time} has the strategy ${plan.strategy}, which is not supported.`,
+    );
+  }
+  await refuseLaterSchema(table, instant);
+  const planned = plan.groups.flatMap(({ slices }) => slices);
+  const conflict = await firstConflict(
+    table,
+    instant.time,
+    ({ time }) => time < instant.time,
+    reachesAny(planned),
+  );
+  if (conflict) {
+    throw new format.RefusedError(
+      `${storage.location}: the clustering plan ${instant.time} and the ${conflict.action} ${conflict.time} have a file ` +
+        `group in common. Roll back ${conflict.state === 'completed' ? 'the plan' : 'one of them'}.`,
+    );
+  }
+  const groups = await format.listFileGroups(table, [...new Set(planned.map(({ partition }) => partition))]);
+  const latest = new Map(
+    groups.map((group) => [format.fileGroupKey(group.partition, group.fileId), format.latestSliceOf(group)]),
+  );
+  const take = ({ partition, fileId }: ClusteringGroup['slices'][number]): FileSlice => {
+    const key = format.fileGroupKey(partition, fileId);
+    const slice = latest.get(key);
+    // A file group that a plan names twice would have its rows doubled.
+    if (slice && latest.delete(key)) return slice;
+    const cause = `the clustering plan ${instant.time} needs this file group, but it is missing or named twice`;
+    throw new format.DamagedFileError(storage.describe(key), cause);
+  };
+  return plan.groups.flatMap(({ slices, outputs }) =>
+    Object.entries(byPartition(slices, ({ partition }) => partition, take)).map(([partition, own]) => ({
+      partition,
+      slices: own,
+      outputs: Math.max(1, Math.round((outputs * own.length) / slices.length)),
+    })),
+  );
+}
+
+export function reachesAny(slices: { partition: string; fileId: string }[]): Reaches {
+  return (reach) => slices.some(({ partition, fileId }) => reach.touchesGroup(partition, fileId));
+}

@@ -1,0 +1,174 @@
+import * as format from '@laketender/table-format';
+import type {
+  ClusteringPlan,
+  FileGroup,
+  FileSlice,
+  HudiTable,
+  ServiceSession,
+} from '@laketender/table-format';
+import { byPartition } from '../base-file/published-file.ts';
+import type { ClusteringSettings } from '../service/options.ts';
+import { pendingReaches } from '../service/other-writes.ts';
+import { footprintOf } from '../service/outcome.ts';
+import { metricsOf, PLANNER_KEY } from '../service/planning.ts';
+import { byPartitionAge } from '../service/selection.ts';
+import { isSorted, type SortOrder } from './sort-order.ts';
+
+/** Slices of one partition, whose rows go into `outputs` new file groups. */
+export interface SliceGroup {
+  partition: string;
+  slices: FileSlice[];
+  outputs: number;
+}
+
+export interface Choice {
+  groups: SliceGroup[];
+  /** What was left out, in sentences. */
+  notes: string[];
+}
+
+export const LAYOUT_KEY = 'laketender.layout';
+export const SORT_AND_SIZE =
+  'org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy';
+const MIB = 1024 * 1024;
+const TARGET_FILE_BYTES = 120 * MIB;
+const PLAN_BYTES = 8192 * MIB;
+/** One group is one sort, and is on the scratch disk several times over. */
+const GROUP_BYTES = 2048 * MIB;
+const GROUP_SLICES = 5000;
+/** Hudi's own estimate of what Avro logs come to in Parquet. */
+const LOG_TO_PARQUET = 0.35;
+
+/** Chooses what to cluster. It is asked again under the lock, so it remembers what it has read. */
+export class Planner {
+  private readonly settings: ClusteringSettings;
+  private readonly order: SortOrder;
+  private readonly session: ServiceSession;
+  private readonly footerBytes = new Map<string, number>();
+
+  constructor(settings: ClusteringSettings, order: SortOrder, session: ServiceSession) {
+    this.settings = settings;
+    this.order = order;
+    this.session = session;
+  }
+
+  async choose(table: HudiTable, fileGroups: FileGroup[]): Promise<Choice> {
+    const { maxBytes = PLAN_BYTES, targetFileBytes = TARGET_FILE_BYTES } = this.settings;
+    const { candidates, notes } = await this.candidatesOf(table, fileGroups);
+    const lists = Object.entries(
+      byPartition(
+        candidates,
+        ({ partition }) => partition,
+        (slice) => slice,
+      ),
+    );
+    const groups: SliceGroup[] = [];
+    let room = maxBytes;
+    for (const [partition, all] of lists.sort(([a], [b]) => byPartitionAge(b, a))) {
+      for (const slices of batchesOf(all, Math.min(maxBytes, Math.max(GROUP_BYTES, targetFileBytes * 2)))) {
+        const isInOrder = slices.every((slice) => isSorted(slice, this.order));
+        if (isInOrder && slices.length === 1) continue;
+        const outputs = Math.max(1, Math.ceil((await this.rowBytesOf(table, slices)) / targetFileBytes));
+        if (isInOrder && outputs >= slices.length) continue;
+        room -= slices.reduce((sum, slice) => sum + footprintOf(slice).bytes, 0);
+        if (room < 0 && groups.length > 0)
+          return { groups, notes: [...notes, 'More is left than one plan may read.'] };
+        groups.push({ partition, slices, outputs });
+      }
+    }
+    return { groups, notes };
+  }
+
+  planFor(groups: SliceGroup[]): ClusteringPlan {
+    return {
+      strategy: SORT_AND_SIZE,
+      sortBy: this.order.columns.map(({ path }) => path.join('.')),
+      extraMetadata: { [PLANNER_KEY]: 'native', [LAYOUT_KEY]: this.order.layout },
+      groups: groups.map(({ slices, outputs }) => ({
+        outputs,
+        metrics: metricsOf(slices),
+        slices: slices.map(({ partition, fileId, baseFile, logFiles }) => ({
+          partition,
+          fileId,
+          baseFile: baseFile?.name ?? null,
+          logFiles: logFiles.map(({ name }) => name),
+        })),
+      })),
+    };
+  }
+
+  private async candidatesOf(
+    table: HudiTable,
+    groups: FileGroup[],
+  ): Promise<{ candidates: FileSlice[]; notes: string[] }> {
+    const { partitions, quietMinutes = 0, targetFileBytes = TARGET_FILE_BYTES } = this.settings;
+    // Several outputs are each over half the target, so they are not small again.
+    const { smallFileBytes = targetFileBytes / 2 } = this.settings;
+    const wanted = groups
+      .flatMap((group) => format.latestSliceOf(group) ?? [])
+      .filter(({ partition }) => partitions?.includes(partition) ?? true)
+      .filter((slice) => sizeOf(slice) < smallFileBytes || !isSorted(slice, this.order));
+    if (wanted.length === 0) return { candidates: [], notes: [] };
+    const pending = await pendingReaches(table, this.session.hasWriters);
+    const free = wanted.filter(
+      ({ partition, fileId }) => !pending.some((reach) => reach.touchesGroup(partition, fileId)),
+    );
+    const recent = quietMinutes > 0 ? await this.recentReaches(table, quietMinutes) : [];
+    const candidates = free.filter(
+      ({ partition }) => !recent.some((reach) => reach.touchesPartition(partition)),
+    );
+    const left = (count: number, why: string): string[] =>
+      count === 0 ? [] : [`${count === 1 ? '1 file group was' : `${count} file groups were`} left ${why}.`];
+    const notes = [
+      ...left(wanted.length - free.length, 'to a pending write or plan'),
+      ...left(
+        free.length - candidates.length,
+        `in partitions written to in the last ${quietMinutes} minutes`,
+      ),
+    ];
+    return { candidates, notes };
+  }
+
+  private async recentReaches(table: HudiTable, minutes: number): Promise<format.Reach[]> {
+    const since = Date.now() + this.session.clock.offsetMs(Date.now()) - minutes * 60_000;
+    const reaches: format.Reach[] = [];
+    for (const instant of [...table.timeline.completedWrites, ...table.timeline.pendingWrites]) {
+      if (format.wallTimeOf(instant.completionTime ?? instant.time) < since) continue;
+      const reach = await format.reachOf(table, instant);
+      if (reach && !reach.isService) reaches.push(reach);
+    }
+    return reaches;
+  }
+
+  /** A small file is mostly its footer, with the bloom filter, and that does not carry over. */
+  private async rowBytesOf({ storage }: HudiTable, slices: FileSlice[]): Promise<number> {
+    let total = 0;
+    for (const slice of slices) {
+      const path = slice.baseFile && format.joinPath(slice.partition, slice.baseFile.name);
+      if (path !== null && !this.footerBytes.has(path)) {
+        const tail = await format.withFile(storage, path, (file) => file.read(file.size - 8, 4));
+        this.footerBytes.set(path, tail.readUInt32LE());
+      }
+      total += sizeOf(slice) - (path === null ? 0 : (this.footerBytes.get(path) ?? 0));
+    }
+    return total;
+  }
+}
+
+function sizeOf(slice: FileSlice): number {
+  return (slice.baseFile?.size ?? 0) + format.logBytesOf(slice) * LOG_TO_PARQUET;
+}
+
+/** Oldest first, so that rows which came in together stay together. */
+function batchesOf(slices: FileSlice[], maxBytes: number): FileSlice[][] {
+  const batches: FileSlice[][] = [];
+  let bytes = Infinity;
+  for (const slice of slices.toSorted((a, b) => format.compareText(a.baseInstant, b.baseInstant))) {
+    const size = footprintOf(slice).bytes;
+    if (bytes + size > maxBytes || batches.at(-1)?.length === GROUP_SLICES)
+      [bytes, batches[batches.length]] = [0, []];
+    batches.at(-1)?.push(slice);
+    bytes += size;
+  }
+  return batches;
+}

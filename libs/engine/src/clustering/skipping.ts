@@ -1,0 +1,92 @@
+import { sqlType, text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import type { SortColumn, SortOrder } from './sort-order.ts';
+import { SAMPLE } from './sort-rows.ts';
+
+/** The share of the rewritten rows that a filter for one of the column's values skips by ranges, on average. */
+export interface Skipping {
+  column: string;
+  /** By whole files, as Hudi's data skipping does. */
+  before: number;
+  after: number;
+  /** By Parquet's row groups as well. */
+  afterByRowGroup: number;
+}
+
+const PROBES = 512;
+const OLD_RANGES = 'old_ranges';
+const NEW_RANGES = 'new_ranges';
+
+/** Notes the ranges of the old and the new files of one clustering group. It needs the sample. */
+export class SkippingMeter {
+  private readonly bench: Workbench;
+  private readonly columns: SortColumn[];
+
+  constructor(bench: Workbench, { columns }: SortOrder) {
+    this.bench = bench;
+    this.columns = columns;
+  }
+
+  /** `rows` says which `slice` each row is from. */
+  async noteInput(rows: string): Promise<void> {
+    const ranges = this.columns.map(({ value }, i) => `min(${value}) AS low${i}, max(${value}) AS high${i}`);
+    await this.run(`CREATE OR REPLACE TEMP TABLE ${OLD_RANGES} AS
+      SELECT count(*) AS n, ${ranges.join(', ')} FROM (${rows}) GROUP BY slice`);
+    await this.run(
+      `CREATE OR REPLACE TEMP TABLE ${NEW_RANGES} (file VARCHAR, path VARCHAR, n BIGINT, low VARCHAR, high VARCHAR)`,
+    );
+  }
+
+  /** Takes the ranges from the footer, as a reader will. */
+  async noteOutput(file: string): Promise<void> {
+    const paths = this.columns.map(({ path }) => text(path.join(', ')));
+    await this
+      .run(`INSERT INTO ${NEW_RANGES} SELECT file_name, path_in_schema, row_group_num_rows, stats_min_value, stats_max_value
+      FROM parquet_metadata(${text(await this.bench.link(file))}) WHERE path_in_schema IN (${paths.join(', ')})`);
+  }
+
+  async result(): Promise<Skipping[]> {
+    const found: Skipping[] = [];
+    for (const [i, { path, type }] of this.columns.entries()) {
+      const rowGroups = `SELECT file, n, TRY_CAST(low AS ${sqlType(type)}) AS low, TRY_CAST(high AS ${sqlType(type)}) AS high
+        FROM ${NEW_RANGES} WHERE path = ${text(path.join(', '))}`;
+      found.push({
+        column: path.join('.'),
+        before: await this.skipped(i, `SELECT n, low${i} AS low, high${i} AS high FROM ${OLD_RANGES}`),
+        after: await this.skipped(
+          i,
+          `SELECT sum(n) AS n, min(low) AS low, max(high) AS high FROM (${rowGroups}) GROUP BY file`,
+        ),
+        afterByRowGroup: await this.skipped(i, rowGroups),
+      });
+    }
+    return found;
+  }
+
+  private async skipped(column: number, ranges: string): Promise<number> {
+    const [[share] = []] = await this.run(
+      `SELECT CAST(coalesce(sum(n) FILTER (probe < low OR probe > high) / sum(n), 0) AS DOUBLE) FROM (${ranges}),
+       (SELECT v${column} AS probe FROM ${SAMPLE} WHERE probe IS NOT NULL ORDER BY hash(rowid) LIMIT ${PROBES})`,
+    );
+    return Number(share);
+  }
+
+  private run(sql: string): ReturnType<Workbench['run']> {
+    return this.bench.run('measure what a filter can skip', sql);
+  }
+}
+
+/** Each group counts by its rows. */
+export function overallSkipping(groups: { rows: number; skipping: Skipping[] }[]): Skipping[] {
+  const rows = Math.max(
+    1,
+    groups.reduce((sum, group) => sum + group.rows, 0),
+  );
+  return (groups[0]?.skipping ?? []).map(({ column }, i) => {
+    const mean = (share: Exclude<keyof Skipping, 'column'>): number =>
+      Number(
+        (groups.reduce((sum, group) => sum + group.rows * group.skipping[i]![share], 0) / rows).toFixed(4),
+      );
+    return { column, before: mean('before'), after: mean('after'), afterByRowGroup: mean('afterByRowGroup') };
+  });
+}

@@ -1,0 +1,68 @@
+import type { Workbench } from '../duckdb/workbench.ts';
+import type { SortOrder } from './sort-order.ts';
+
+/** The table of sampled values, with the column `vN` for the Nth sort column. */
+export const SAMPLE = 'sort_sample';
+const SAMPLE_ROWS = 32_768;
+/** A Z-order cuts each column at 2^BITS - 1 quantiles. */
+const BITS = 10;
+
+export async function takeSample(bench: Workbench, rows: string, { columns }: SortOrder): Promise<void> {
+  await bench.run(
+    'sample the sort columns',
+    `CREATE OR REPLACE TEMP TABLE ${SAMPLE} AS FROM (SELECT ${columns.map(({ value }, i) => `${value} AS v${i}`).join(', ')}
+     FROM (${rows})) USING SAMPLE reservoir(${SAMPLE_ROWS} ROWS) REPEATABLE (1)`,
+  );
+}
+
+/** The query in order, with the columns `kept`. Nulls come first, as in Spark. A Z-order needs the sample. */
+export async function sorted(
+  bench: Workbench,
+  rows: string,
+  kept: string[],
+  order: SortOrder,
+): Promise<string> {
+  if (order.columns.length === 0) return `SELECT ${kept.join(', ')} FROM (${rows})`;
+  const linear = order.columns.map(({ value }) => `${value} NULLS FIRST`);
+  const [source, keys] =
+    order.layout === 'zorder' ? [await ranked(bench, rows, order), zKeys(order)] : [rows, []];
+  return `SELECT ${kept.join(', ')} FROM (${source}) ORDER BY ${[...keys, ...linear].join(', ')}`;
+}
+
+/**
+ * Ranks weigh columns of any type and skew alike. Each row gets, by two binary searches, how many quantiles lie
+ * below its value and how many up to it. Their sum is the middle of a frequent value's run, so that a column of
+ * few values still decides the first bit.
+ */
+async function ranked(bench: Workbench, rows: string, { columns }: SortOrder): Promise<string> {
+  const quantiles = Array.from({ length: 2 ** BITS - 1 }, (_, i) => (i + 1) / 2 ** BITS);
+  for (const i of columns.keys()) {
+    await bench.run(
+      'find the quantiles of a sort column',
+      `SET VARIABLE cuts${i} = (SELECT quantile_disc(v${i}, [${quantiles.join(', ')}]::DOUBLE[]) FROM ${SAMPLE})`,
+    );
+  }
+  const searches = columns.flatMap(({ value }, i) => [
+    { name: `below${i}`, passes: `${value} > getvariable('cuts${i}')` },
+    { name: `upto${i}`, passes: `${value} >= getvariable('cuts${i}')` },
+  ]);
+  let query = `SELECT *, ${searches.map(({ name }) => `0 AS ${name}`).join(', ')} FROM (${rows})`;
+  for (let step = 2 ** (BITS - 1); step >= 1; step /= 2) {
+    const next = searches.map(
+      ({ name, passes }) =>
+        `${name} + CASE WHEN ${passes}[${name} + ${step}] THEN ${step} ELSE 0 END AS ${name}`,
+    );
+    query = `SELECT * REPLACE (${next.join(', ')}) FROM (${query})`;
+  }
+  return query;
+}
+
+/** One key for each bit of the ranks, from the highest, with that bit of every column. */
+function zKeys({ columns }: SortOrder): string[] {
+  return Array.from({ length: BITS + 1 }, (_, level) => {
+    const bits = columns.map(
+      (_, i) => `(((below${i} + upto${i}) >> ${BITS - level}) & 1) * ${2 ** (columns.length - 1 - i)}`,
+    );
+    return `CAST(${bits.join(' + ')} AS UTINYINT)`;
+  });
+}

@@ -1,0 +1,23 @@
+import { columnName } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { RefusedError, type HudiTable, hasRecordIndex } from '@laketender/table-format';
+
+/** The record keys of a query's rows, a few thousand at a time. */
+export async function* keysOf(
+  bench: Workbench,
+  { schema }: TableShape,
+  rows: string,
+): AsyncGenerator<string[]> {
+  const key = columnName(schema.fields.findIndex(({ name }) => name === '_hoodie_record_key'));
+  for await (const batch of bench.stream('read record keys', `SELECT ${key} FROM (${rows})`)) {
+    yield batch.map(([value]) => value as string);
+  }
+}
+
+export function checkKeysAreStored(table: HudiTable): void {
+  if (!hasRecordIndex(table) || table.config.hasMetaFields) return;
+  throw new RefusedError(
+    `${table.storage.location}: a record index on a table without meta fields is not supported.`,
+  );
+}

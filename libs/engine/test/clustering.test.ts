@@ -1,0 +1,246 @@
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as format from '@laketender/table-format';
+import { describe, expect, it } from 'vitest';
+import { comparableRows, readRows, readText } from '../../../testing/rows.ts';
+import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
+import { caseOf, copyOfTable, expectedLinesOf, filesOf, TABLES } from '../../../testing/tables.ts';
+import { all, intercepted, metadataOf } from '../../table-format/test/stand-in-service.ts';
+import { clusterTable } from '../src/index.ts';
+
+const NO_LOCK = { lock: { provider: 'none' } };
+const SHARED = { lock: { provider: 'filesystem' }, timing: { clockSkewMs: 0 } };
+const slicesOf = async (path) => format.latestSlices(await format.openTable(path));
+const pendingOf = async (path) => (await format.openTable(path)).timeline.pendingWrites;
+
+// The merge has its own tests, so one table of each kind of ordering and payload will do.
+const SERVED = TABLES.filter(
+  (name) =>
+    !/bucket|empty|pending|failed_write|v8_mor_operation|v[68]_mor_(order|payload)/.test(name) &&
+    !caseOf(name).refused,
+);
+
+it.each(SERVED)('sorts each partition of %s into one file and keeps its rows', async (name) => {
+  const path = copyOfTable(name);
+  const partitions = new Set(caseOf(name).latestFileSlices.map(({ partition }) => partition));
+
+  const { receipts } = await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] });
+
+  expect((await slicesOf(path)).map(({ baseInstant, logFiles }) => [baseInstant, logFiles])).toEqual(
+    [...partitions].map(() => [receipts[0].instant, []]),
+  );
+  expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf(name)));
+  expect(await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] })).toMatchObject({ status: 'nothing-to-do' });
+});
+
+it.each(['v6', 'v8', 'v9'])('merges the small files of a %s table as its dry run says', async (version) => {
+  const path = copyOfTable(`${version}_cow_small_files`);
+  const [files, before] = [filesOf(path), await slicesOf(path)];
+  const { plans } = await clusterTable(path, { ...NO_LOCK, dryRun: true });
+  expect(filesOf(path)).toEqual(files);
+
+  const outcome = await clusterTable(path, NO_LOCK);
+
+  expect(outcome.plans).toEqual([{ ...plans[0], instant: outcome.receipts[0].instant }]);
+  expect(plans[0]).toMatchObject({ fileGroups: before.length, outputs: (await slicesOf(path)).length });
+  expect(plans[0].outputs).toBeLessThan(before.length);
+  expect(await clusterTable(path, NO_LOCK)).toMatchObject({ status: 'nothing-to-do' });
+});
+
+it('keeps to the chosen partitions, to the bound on a plan, and to quiet partitions', async () => {
+  const path = copyOfTable('v9_cow_small_files');
+  const [{ partition, baseFile }] = await slicesOf(path);
+  const planOf = (settings) => clusterTable(path, { ...NO_LOCK, dryRun: true, ...settings });
+
+  expect((await planOf({ partitions: [partition] })).plans[0].partitions).toEqual([partition]);
+  expect(await planOf({ maxBytes: baseFile.size * 2.5 })).toMatchObject({
+    plans: [{ fileGroups: 2 }],
+    reason: /More is left/,
+  });
+  expect(await planOf({ quietMinutes: 1e8 })).toMatchObject({ plans: [], reason: /written to in the last/ });
+  await expect(planOf({ partitions: ['nowhere'] })).rejects.toThrow(/no files in a partition "nowhere"/);
+  await expect(planOf({ sortBy: ['no"such'] })).rejects.toThrow(/no column "no\\"such" to sort by/);
+});
+
+describe('sorting a grid of 128 by 128 points into 16 files', () => {
+  async function sortedGrid(layout) {
+    const fields = [...ID_AND_TS, { name: 'x', type: 'int' }, { name: 'y', type: 'string' }];
+    const table = new SyntheticTable({ fields });
+    const cells = Array.from({ length: 128 * 128 }, (_, i) => (i * 7919) % (128 * 128));
+    // Squares, so that a Z-order of the values rather than their ranks would be lopsided.
+    table.upsert(cells.map((n) => ({ id: `k${n}`, ts: 1n, x: (n % 128) ** 2, y: `y${1000 + (n >> 7)}` })));
+    const [slice] = await slicesOf(table.path);
+    const targetFileBytes = (format.logBytesOf(slice) * 0.35) / 15.5;
+    const { receipts } = await clusterTable(table.path, {
+      ...NO_LOCK,
+      sortBy: ['x', 'Y'],
+      layout,
+      targetFileBytes,
+    });
+    const rows = (await readText(table.path)).split('\n').filter(Boolean).map(JSON.parse);
+    return {
+      ...receipts[0],
+      inFiles: receipts[0].groups[0].baseFiles.map((name) =>
+        rows.filter((row) => row._hoodie_file_name === name),
+      ),
+    };
+  }
+
+  it('linearly gives runs in order, which only the first column can skip', async () => {
+    const { inFiles, skipping } = await sortedGrid('linear');
+    const points = inFiles.flat().map(({ x, y }) => [x, y]);
+    expect(inFiles.map((rows) => rows.length)).toEqual(Array(16).fill(1024));
+    expect(points).toEqual(points.toSorted((a, b) => a[0] - b[0] || a[1].localeCompare(b[1])));
+    expect(skipping).toEqual([
+      { column: 'x', before: 0, after: 0.9375, afterByRowGroup: 0.9375 },
+      { column: 'y', before: 0, after: 0, afterByRowGroup: 0 },
+    ]);
+  });
+
+  it('by Z-order gives squares, which either column can skip', async () => {
+    const { inFiles, skipping } = await sortedGrid('zorder');
+    const widths = inFiles.flatMap((rows) =>
+      ['x', 'y'].map((name) => new Set(rows.map((row) => row[name])).size),
+    );
+    expect(widths).toEqual(Array(32).fill(32));
+    expect(skipping.map(({ after }) => after)).toEqual([0.75, 0.75]);
+  });
+});
+
+it('points the record index at the new file groups, and leaves the secondary index right', async () => {
+  const path = copyOfTable('v9_mor_secondary_index');
+  const index = (await format.openTable(path)).config.metadataPartitions.find((name) =>
+    name.startsWith('secondary'),
+  );
+  const secondary = await all(format.readSecondaryIndex(await metadataOf(path), index));
+
+  await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] });
+
+  const rows = (await readText(path)).split('\n').filter(Boolean).map(JSON.parse);
+  const located = await all(format.readRecordIndex(await metadataOf(path)));
+  expect(
+    located.map(({ recordKey, partition, fileId }) => `${recordKey} ${partition} ${fileId}`).sort(),
+  ).toEqual(
+    rows
+      .map(
+        (row) =>
+          `${row._hoodie_record_key} ${row._hoodie_partition_path} ${row._hoodie_file_name.split('_')[0]}`,
+      )
+      .sort(),
+  );
+  expect(await all(format.readSecondaryIndex(await metadataOf(path), index))).toEqual(secondary);
+});
+
+it.each(['v6_mor_bucket', 'v8_mor_bucket', 'v9_mor_bucket'])('skips %s, and says why', async (name) => {
+  const path = copyOfTable(name);
+  const files = filesOf(path);
+  expect(await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] })).toMatchObject({
+    status: 'nothing-to-do',
+    reason: /bucket index/,
+  });
+  expect(filesOf(path)).toEqual(files);
+});
+
+it('refuses a table that Flink writes, unless forced', async () => {
+  const path = copyOfTable('v9_cow_small_files');
+  await expect(clusterTable(path, { ...NO_LOCK, writerEngine: 'Flink' })).rejects.toThrow(
+    /Flink writes this table/,
+  );
+  mkdirSync(join(path, '.hoodie/.aux/ckp_meta'), { recursive: true });
+  await expect(clusterTable(path, NO_LOCK)).rejects.toThrow(format.RefusedError);
+  expect(await clusterTable(path, { ...NO_LOCK, force: true })).toMatchObject({ status: 'done' });
+});
+
+it.each(['v6_mor_failed_write', 'v8_mor_failed_write', 'v9_mor_pending'])(
+  'stays off the file groups that are pending in %s',
+  async (name) => {
+    const path = copyOfTable(name);
+    const table = await format.openTable(path);
+    const reach = await format.reachOf(table, table.timeline.pendingWrites[0]);
+    const touched = (await slicesOf(path)).filter(({ partition, fileId }) =>
+      reach.touchesGroup(partition, fileId),
+    );
+
+    const { reason } = await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] });
+
+    expect(reason).toMatch(/left to a pending write or plan/);
+    expect(await slicesOf(path)).toEqual(expect.arrayContaining(touched));
+    expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf(name)));
+  },
+);
+
+describe.each([6, 9])('beside a writer on table version %i', (version) => {
+  const SORTED = { ...SHARED, sortBy: ['id'] };
+  function tableWithRow() {
+    const table = new SyntheticTable({ version });
+    table.upsert([{ id: 'a', ts: 1n }]);
+    return table;
+  }
+
+  it('makes no plan while a write has not said where it goes', async () => {
+    const table = tableWithRow();
+    table.begin();
+    await expect(clusterTable(table.path, SORTED)).rejects.toThrow(/is in flight/);
+  });
+
+  it('withdraws its plan, and loses no row, if a write commits to its file group meanwhile', async () => {
+    const table = tableWithRow();
+    const onProgress = (message) => message.startsWith('Verified') && table.upsert([{ id: 'b', ts: 1n }]);
+
+    await expect(clusterTable(table.path, { ...SORTED, onProgress })).rejects.toThrow(
+      /changes file groups that it would replace/,
+    );
+
+    expect((await readRows(table.path)).map(({ id }) => id)).toEqual(['a', 'b']);
+    expect(await pendingOf(table.path)).toEqual([]);
+    expect(readdirSync(join(table.path, 'p')).filter((name) => name.endsWith('.parquet'))).toEqual([]);
+  });
+
+  it('gives way to a write in flight that names its file group', async () => {
+    const table = tableWithRow();
+    const profile = JSON.stringify({ partitionToWriteStats: { p: [{ fileId: 'group-0' }] } });
+    const onProgress = (message) =>
+      message.startsWith('Verified') &&
+      writeFileSync(join(table.timeline, `${table.begin().time}.deltacommit.inflight`), profile);
+
+    await expect(clusterTable(table.path, { ...SORTED, onProgress })).rejects.toThrow(/changes file groups/);
+    expect((await pendingOf(table.path)).map(({ action }) => action)).toEqual(['deltacommit']);
+  });
+});
+
+it.each(['v6_cow_small_files', 'v9_mor_secondary_index'])(
+  'finishes on %s after dying at any step of its commit',
+  async (name) => {
+    const expected = comparableRows(expectedLinesOf(name));
+    for (const step of [
+      /\.inflight$/,
+      /^rename .*staged/,
+      /metadata.*\.log\./,
+      /metadata.*\.deltacommit$/,
+      /\.replacecommit$/,
+    ]) {
+      const path = copyOfTable(name);
+      let isDead = false;
+      const storage = intercepted(format.openWritableStorage(path), (perform, what) =>
+        (isDead ||= step.test(what)) ? Promise.reject(new Error('killed')) : perform(),
+      );
+      await expect(
+        clusterTable(path, { ...NO_LOCK, sortBy: ['id'], storage, timing: { lockTimeoutMs: 0 } }),
+      ).rejects.toThrow('killed');
+      expect(await readRows(path)).toEqual(expected);
+
+      const { receipts } = await clusterTable(path, {
+        ...NO_LOCK,
+        pendingOnly: true,
+        timing: { ownExpiryMs: 0 },
+      });
+
+      const written = Object.keys(filesOf(path)).filter((file) =>
+        file.endsWith(`${receipts[0].instant}.parquet`),
+      );
+      expect(written).toHaveLength(receipts[0].after.files);
+      expect(receipts[0].sortBy).toEqual(['id']);
+      expect(await readRows(path)).toEqual(expected);
+    }
+  },
+);

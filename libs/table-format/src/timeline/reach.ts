@@ -1,0 +1,72 @@
+import { errorCodeOf } from '../errors.ts';
+import { fileGroupKey } from '../file-group/file-slice.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { decodeCommitMetadata, type CommitMetadata } from './commit-metadata.ts';
+import type { Instant } from './instant.ts';
+import { groupsClaimedBy } from './pending-services.ts';
+
+/** Where a write or a service has changed the table, or is going to. */
+export interface Reach {
+  /** A service moves rows, and changes none. */
+  isService: boolean;
+  touchesGroup(partition: string, fileId: string): boolean;
+  touchesPartition(partition: string): boolean;
+}
+
+const SERVICE_OPERATIONS = ['COMPACT', 'LOG_COMPACT', 'CLUSTER'];
+
+/** Null for a pending write that has not said yet where its rows go. */
+export async function reachOf(table: HudiTable, instant: Instant): Promise<Reach | null> {
+  if (instant.state === 'completed') return reachOfCommit(await table.timeline.commitMetadata(instant));
+  const claimed = await groupsClaimedBy(table, instant);
+  if (claimed) return reach(true, claimed);
+  const profile = await workloadProfileOf(table, instant);
+  if (!profile) return null;
+  const written = reachOfCommit(profile);
+  if (instant.action !== 'replacecommit') return written;
+  // An overwrite takes whole partitions, and its profile names only those that get rows.
+  const isReplaced = (partition: string): boolean =>
+    profile.operationType !== 'INSERT_OVERWRITE' || written.touchesPartition(partition);
+  return { isService: false, touchesGroup: isReplaced, touchesPartition: isReplaced };
+}
+
+/** Once a Spark writer has looked its keys up, it puts the file groups that it found into its inflight file. */
+async function workloadProfileOf(
+  { storage, timeline }: HudiTable,
+  instant: Instant,
+): Promise<CommitMetadata | null> {
+  if (instant.state !== 'inflight') return null;
+  const path = timeline.pathOf(instant);
+  try {
+    const profile = decodeCommitMetadata(await storage.read(path), storage.describe(path));
+    return Object.keys(profile.partitionToWriteStats).length > 0 ? profile : null;
+  } catch (error) {
+    if (errorCodeOf(error) === 'ENOENT') return null;
+    throw error;
+  }
+}
+
+function reachOfCommit({
+  partitionToWriteStats,
+  partitionToReplaceFileIds = {},
+  operationType,
+}: CommitMetadata): Reach {
+  return reach(SERVICE_OPERATIONS.includes(operationType), [
+    ...Object.entries(partitionToWriteStats).flatMap(([partition, stats]) =>
+      stats.map(({ fileId }) => fileGroupKey(partition, fileId ?? '')),
+    ),
+    ...Object.entries(partitionToReplaceFileIds).flatMap(([partition, fileIds]) =>
+      fileIds.map((fileId) => fileGroupKey(partition, fileId)),
+    ),
+  ]);
+}
+
+function reach(isService: boolean, keys: string[]): Reach {
+  const groups = new Set(keys);
+  const partitions = new Set(keys.map((key) => key.slice(0, key.lastIndexOf('/'))));
+  return {
+    isService,
+    touchesGroup: (partition, fileId) => groups.has(fileGroupKey(partition, fileId)),
+    touchesPartition: (partition) => partitions.has(partition),
+  };
+}
