@@ -119,7 +119,8 @@ export async function latestBaseFiles(path) {
 const CHANGES = [
   'write',
   'create',
-  'rename',
+  'moveIn',
+  'renameFence',
   'delete',
   'deleteIfUnchanged',
   'makeFolder',
@@ -135,7 +136,8 @@ export function intercepted(storage, around) {
       if (name === 'within' || name === 'fencedBy')
         return (folder) => intercepted(target[name](folder), around);
       if (!CHANGES.includes(name)) return typeof member === 'function' ? member.bind(target) : member;
-      return (...args) => around(() => target[name](...args), `${name} ${target.describe(args[0])}`);
+      return (...args) =>
+        around(() => target[name](...args), `${name} ${target.describe(args[name === 'moveIn' ? 1 : 0])}`);
     },
   });
 }

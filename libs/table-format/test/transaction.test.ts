@@ -134,7 +134,7 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
     const positionOf = (pattern) => changes.findIndex((change) => new RegExp(pattern).test(change));
 
     for (const { fileName } of files) {
-      expect(positionOf(`^rename .*${fileName}$`) - positionOf(`${fileName}.marker.MERGE$`)).toBe(1);
+      expect(positionOf(`^moveIn .*${fileName}$`) - positionOf(`${fileName}.marker.MERGE$`)).toBe(1);
     }
     expect(positionOf('metadata/.*\\.deltacommit locked$')).toBeGreaterThan(0);
     expect(positionOf('\\.commit locked$')).toBeGreaterThan(positionOf('\\.deltacommit locked$'));

@@ -1,4 +1,4 @@
-import { isTimeZone, RefusedError, type LockSpec } from '@laketender/table-format';
+import { isTimeZone, messageOf, parseLockSpec, type LockSpec } from '@laketender/table-format';
 import { InvalidArgumentError, type Command } from 'commander';
 
 export interface ChangeFlags {
@@ -10,14 +10,15 @@ export interface ChangeFlags {
   json?: boolean;
 }
 
+const LOCKS =
+  'filesystem, storage, zookeeper://HOST:PORT[,HOST:PORT][/BASE_PATH/LOCK_KEY], or none if nothing else writes to the table';
+/** Hudi's other providers, by nickname or class, and any other URL. They are refused, and are no slip of the hand. */
+const OTHER_PROVIDER = /^(dynamo|hive|hms|in-?process|noop)|LockProvider$|^[\w-]+:\/\//i;
+
 /** The flags of every command that changes an existing table. */
 export function withChangeOptions(command: Command): Command {
   return command
-    .requiredOption(
-      '--lock <provider>',
-      "the writers' lock: filesystem, or none if nothing else writes to the table",
-      parseLock,
-    )
+    .requiredOption('--lock <provider>', `the writers' lock: ${LOCKS}`, parseLock)
     .option('--lock-path <folder>', "the writers' hoodie.write.lock.filesystem.path, if they set one")
     .option('--dry-run', 'show the plan, and write nothing')
     .option(
@@ -32,15 +33,17 @@ export function withChangeOptions(command: Command): Command {
 export function lockSpecOf({ lock, lockPath }: ChangeFlags, command: Command): LockSpec {
   if (lock === 'filesystem') return { provider: lock, ...(lockPath !== undefined && { path: lockPath }) };
   if (lockPath !== undefined) command.error('error: --lock-path goes with --lock filesystem');
-  if (lock === 'none') return { provider: lock };
-  throw new RefusedError(
-    `The lock provider ${lock.replace(/:.*/, '')} is not supported (supported: filesystem, none).`,
-  );
+  return parseLockSpec(lock);
 }
 
 function parseLock(text: string): string {
-  if (/^(none|filesystem|storage|zookeeper:\/\/.+)$/.test(text)) return text;
-  throw new InvalidArgumentError('Give filesystem, or none if nothing else writes to the table.');
+  const isZooKeeper = text.startsWith('zookeeper');
+  try {
+    if (isZooKeeper || !OTHER_PROVIDER.test(text)) parseLockSpec(text);
+    return text;
+  } catch (error) {
+    throw new InvalidArgumentError(isZooKeeper ? messageOf(error) : `Give ${LOCKS}.`);
+  }
 }
 
 function parseZone(text: string): string {

@@ -1,9 +1,14 @@
 import { mkdir, rm, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { DuckDBInstance, type DuckDBConnection, type DuckDBValue } from '@duckdb/node-api';
-import { LaketenderError, messageOf, StorageError } from '@laketender/table-format';
+import {
+  LaketenderError,
+  makeScratchFolder,
+  messageOf,
+  StorageError,
+  type Storage,
+} from '@laketender/table-format';
 import { javaTextFunction } from './java-text.ts';
-import { makeScratchFolder } from './scratch.ts';
 
 export interface WorkbenchOptions {
   /** What DuckDB may hold before it spills to the scratch folder. */
@@ -69,6 +74,15 @@ export class Workbench {
     );
     this.links.set(name, file);
     return name;
+  }
+
+  /** A plain name for a table's file. One that is not on this machine is downloaded, and goes with `clear`. */
+  async fetch(storage: Storage, path: string): Promise<string> {
+    const spare = this.newFile();
+    const file = await storage.localPath(path, spare, this.signal);
+    if (file !== spare) return this.link(file);
+    this.links.set(spare, storage.describe(path));
+    return spare;
   }
 
   /** `task` completes the sentence "Cannot …", should the statement fail. */

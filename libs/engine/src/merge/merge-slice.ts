@@ -1,4 +1,4 @@
-import { withFile, type FileSlice } from '@laketender/table-format';
+import { openLocalFile, StorageError, type FileSlice, type Storage } from '@laketender/table-format';
 import { stageLog } from '../decode/stage-log.ts';
 import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
@@ -29,8 +29,7 @@ export async function mergeSlice(
 ): Promise<MergedSlice> {
   const { slice, base, log } = prepared;
   const { storage } = shape.table;
-  if (base) await withFile(storage, base.path, checkPages);
-  const baseFile = base && (await bench.link(await storage.localPath(base.path)));
+  const baseFile = base && (await fetchChecked(bench, storage, base.path));
   if (!log) return { rows: unchangedRows(shape, prepared, baseFile), logEvents: 0 };
 
   const staged = await stageLog(bench, storage, log.blocks, log.rule.ordering.length);
@@ -50,6 +49,17 @@ export async function mergeSlice(
 
 export function describeSlice({ table }: TableShape, { partition, baseFile, logFiles }: FileSlice): string {
   return table.storage.describe(`${partition}/${(baseFile ?? logFiles[0])?.name ?? ''}`);
+}
+
+/** The pages are checked in the very copy that DuckDB reads. */
+async function fetchChecked(bench: Workbench, storage: Storage, path: string): Promise<string> {
+  const name = storage.describe(path);
+  const local = await bench.fetch(storage, path);
+  const file = await openLocalFile(local, name).catch((error: unknown) =>
+    Promise.reject(new StorageError('read', name, error)),
+  );
+  await checkPages(file).finally(() => file.close());
+  return local;
 }
 
 function unchangedRows({ schema }: TableShape, { base }: PreparedSlice, file: string | null): string {

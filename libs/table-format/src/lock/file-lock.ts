@@ -1,8 +1,9 @@
 import type { WritableStorage } from '../storage/storage.ts';
-import { LockError, type HeldLock, type LockContext, type TableLock } from './lock.ts';
+import { lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
 import { readOwnedFile, type OwnedFile } from './owned-file.ts';
 import { describeOwner, encodeOwner, hasExited } from './owner.ts';
-import { keepBeating, pause, SilenceMeter } from './timing.ts';
+import { keepBeating, SilenceMeter } from './timing.ts';
+import { Wait } from './wait.ts';
 
 /** The protocol of Hudi's `FileSystemBasedLockProvider`: whoever creates the file holds the lock. */
 export class FileLock implements TableLock {
@@ -17,11 +18,9 @@ export class FileLock implements TableLock {
   }
 
   async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
-    const { timing, onProgress } = this.context;
     const ours = encodeOwner(token);
-    const deadline = Date.now() + timing.lockTimeoutMs;
+    const wait = new Wait(this.name, this.context, signal);
     const silence = new SilenceMeter();
-    let announced: string | undefined;
     for (;;) {
       signal?.throwIfAborted();
       const found = await readOwnedFile(this.storage, this.path);
@@ -29,15 +28,7 @@ export class FileLock implements TableLock {
       if (found ? found.owner?.token === token : await this.create(ours)) return this.held(ours);
       if (found && (await this.freeIfAbandoned(found, silence))) continue;
       const holder = found?.owner ? describeOwner(found.owner) : 'another writer';
-      if (Date.now() >= deadline) {
-        throw new LockError(
-          `Gave up after ${timing.lockTimeoutMs / 1000} s of waiting for the lock ${this.name}, held by ` +
-            `${holder}. If no writer is running, that file was left by a crash: delete it.`,
-        );
-      }
-      if (holder !== announced) onProgress(`Waiting for the lock ${this.name}, held by ${holder}`);
-      announced = holder;
-      await pause(timing.pollMs, signal);
+      await wait.behind(holder, 'If no writer is running, that file was left by a crash: delete it.');
     }
   }
 
@@ -78,12 +69,11 @@ export class FileLock implements TableLock {
     const stopRefreshing = keepBeating(refresh, context.timing.beatMs, context.onProgress);
     return {
       verify: async () => {
-        if (!(await isOurs()))
-          throw new LockError(`The lock ${this.name} was taken from us while we held it.`);
+        if (!(await isOurs())) throw lockTaken(this.name);
       },
-      release: () => {
-        stopRefreshing();
-        return storage.deleteIfUnchanged(path, ours);
+      release: async () => {
+        await stopRefreshing();
+        await storage.deleteIfUnchanged(path, ours);
       },
     };
   }

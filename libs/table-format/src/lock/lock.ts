@@ -22,3 +22,7 @@ export interface LockContext {
 
 /** Someone else held the lock for too long, or took it from us. */
 export class LockError extends LaketenderError {}
+
+export function lockTaken(name: string): LockError {
+  return new LockError(`The lock ${name} was taken from us while we held it.`);
+}

@@ -1,24 +1,29 @@
-import { RefusedError } from '../errors.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
+import { S3Storage } from '../storage/s3/s3-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import { FileLock } from './file-lock.ts';
-import type { LockSpec } from './lock-spec.ts';
+import { LeaseLock } from './lease-lock.ts';
+import { checkLockSpec, type LockSpec } from './lock-spec.ts';
 import type { LockContext, TableLock } from './lock.ts';
+import { NotedLock } from './noted-lock.ts';
+import { ZooKeeperLock } from './zookeeper-lock.ts';
+
+/** With no writer to exclude, a second process of ours can still be there. */
+const OWN_LOCK = '.hoodie/.laketender-lock';
 
 /** Touches nothing until the lock is acquired. */
 export function openLock(spec: LockSpec, table: WritableStorage, context: LockContext): TableLock {
-  const provider: string = spec.provider;
-  switch (spec.provider) {
-    case 'none':
-      // No writer is there to exclude, but a second process of ours can be.
-      return new FileLock(table, '.hoodie/.laketender-lock', context);
-    case 'filesystem':
-      return spec.path === undefined
-        ? new FileLock(table, '.hoodie/lock', context)
-        : new FileLock(openWritableStorage(spec.path), 'lock', context);
-    default:
-      throw new RefusedError(
-        `${table.location}: the lock provider ${provider} is not supported (supported: none, filesystem).`,
-      );
+  checkLockSpec(spec, table.location);
+  if (spec.provider === 'zookeeper') {
+    return new NotedLock(new ZooKeeperLock(spec, table.location, context), table, context);
   }
+  if (spec.provider === 'filesystem') {
+    return spec.path === undefined
+      ? new FileLock(table, '.hoodie/lock', context)
+      : new FileLock(openWritableStorage(spec.path), 'lock', context);
+  }
+  if (!(table instanceof S3Storage)) return new FileLock(table, OWN_LOCK, context);
+  return spec.provider === 'none'
+    ? new LeaseLock(table, OWN_LOCK, context)
+    : new NotedLock(new LeaseLock(table, '.hoodie/.locks/table_lock.json', context), table, context);
 }

@@ -13,16 +13,13 @@ export interface Owner {
   started: string | null;
 }
 
-export function encodeOwner(token: string): Buffer {
+export function ownerOf(token: string): Owner {
   const { pid } = process;
-  const owner: Owner = {
-    token,
-    host: hostname(),
-    pid,
-    pidSpace: pidSpace(),
-    started: statusOf(pid)?.started ?? null,
-  };
-  return Buffer.from(JSON.stringify({ laketender: owner }));
+  return { token, host: hostname(), pid, pidSpace: pidSpace(), started: statusOf(pid)?.started ?? null };
+}
+
+export function encodeOwner(token: string): Buffer {
+  return Buffer.from(JSON.stringify({ laketender: ownerOf(token) }));
 }
 
 /** Null if the file is not ours. */

@@ -10,6 +10,10 @@ export interface Timing {
   /** The same for Hudi's attempts: two of its heartbeat intervals. */
   hudiExpiryMs: number;
   lockTimeoutMs: number;
+  /** How long the writers honour our storage lock after we last renewed it. */
+  leaseMs: number;
+  /** The same for a ZooKeeper session, if the server allows as much. */
+  sessionMs: number;
   pollMs: number;
   /** How far Hudi lets the clocks of a table's writers differ. */
   clockSkewMs: number;
@@ -20,6 +24,8 @@ export const DEFAULT_TIMING: Timing = {
   ownExpiryMs: 45_000,
   hudiExpiryMs: 120_000,
   lockTimeoutMs: 300_000,
+  leaseMs: 300_000,
+  sessionMs: 60_000,
   pollMs: 200,
   clockSkewMs: 200,
 };
@@ -34,16 +40,25 @@ export class SilenceMeter {
   }
 }
 
-/** Beats until the returned function is called. A missed beat is no fault yet, since the fence keeps us safe. */
+/**
+ * Beats until the returned function is called, which waits for a beat that is under way. A missed beat is no
+ * fault yet, since the fence keeps us safe.
+ */
 export function keepBeating(
   beat: () => Promise<void>,
   intervalMs: number,
   report: (message: string) => void,
-): () => void {
+): () => Promise<void> {
+  let underWay: Promise<void> | undefined;
   const timer = setInterval(() => {
-    beat().catch((error: unknown) => report(`Missed a heartbeat: ${messageOf(error)}`));
+    underWay ??= beat()
+      .catch((error: unknown) => report(`Missed a heartbeat: ${messageOf(error)}`))
+      .finally(() => (underWay = undefined));
   }, intervalMs).unref();
-  return () => clearInterval(timer);
+  return async () => {
+    clearInterval(timer);
+    await underWay;
+  };
 }
 
 /** A sleep that a cancellation ends with its own reason. */

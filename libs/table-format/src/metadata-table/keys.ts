@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import xxhash from 'xxhash-wasm';
 
-const HASH_SEED = 0xffffffffdabadaban;
+/** The seed of each of Hudi's XXH64 hashes. */
+export const HASH_SEED = 0xffffffffdabadaban;
 
 /** The key of the record in `files` that lists the partitions. */
 export const ALL_PARTITIONS_KEY = '__all_partitions__';

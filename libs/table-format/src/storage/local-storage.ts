@@ -3,7 +3,14 @@ import { readFileSync, unlinkSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { DamagedFileError, errorCodeOf, LaketenderError, StorageError } from '../errors.ts';
-import { assertInside, type ReadableFile, type StorageEntry, type WritableStorage } from './storage.ts';
+import {
+  assertInFile,
+  assertInside,
+  type ReadableFile,
+  type Staging,
+  type StorageEntry,
+  type WritableStorage,
+} from './storage.ts';
 
 const MISSING = ['ENOENT', 'ENOTDIR'];
 
@@ -80,13 +87,23 @@ export class LocalStorage implements WritableStorage {
     );
   }
 
-  rename(from: string, to: string): Promise<void> {
-    return this.attempt('write', to, async (target) => {
-      const source = this.resolve(from);
-      await sync(source);
+  openStaging(): Promise<Staging> {
+    if (this.fence === undefined) throw new LaketenderError(`${this.location}: staging needs a fence.`);
+    return Promise.resolve({ folder: this.fence, close: () => Promise.resolve() });
+  }
+
+  moveIn(stagedFile: string, path: string): Promise<void> {
+    return this.attempt('write', path, async (target) => {
+      await sync(stagedFile);
       await fs.mkdir(dirname(target), { recursive: true });
-      await move(source, target);
+      await move(stagedFile, target);
     });
+  }
+
+  renameFence(folder: string, name: string): Promise<void> {
+    return this.attempt('delete', folder, (fence) =>
+      tolerating(MISSING, undefined, move(fence, join(dirname(fence), name))),
+    );
   }
 
   delete(path: string): Promise<void> {
@@ -155,20 +172,16 @@ export class LocalStorage implements WritableStorage {
   }
 }
 
-export async function openLocalFile(name: string): Promise<ReadableFile> {
-  const handle = await fs.open(name, 'r');
+/** `name` is for messages, if the file is a copy. */
+export async function openLocalFile(path: string, name = path): Promise<ReadableFile> {
+  const handle = await fs.open(path, 'r');
   const { size } = await handle.stat();
   return {
     name,
     size,
     close: () => handle.close(),
     async read(offset, length, allocate = (bytes) => Buffer.allocUnsafe(bytes)) {
-      if (!(offset >= 0 && length >= 0 && offset + length <= size)) {
-        throw new DamagedFileError(
-          name,
-          `it names ${length} bytes at offset ${offset}, but has only ${size}`,
-        );
-      }
+      assertInFile({ name, size }, offset, length);
       const bytes = allocate(length);
       for (let filled = 0; filled < length;) {
         const { bytesRead } = await handle

@@ -1,6 +1,7 @@
-import { RefusedError } from '../errors.ts';
 import { LocalStorage } from './local-storage.ts';
 import { parseLocation } from './location.ts';
+import { Bucket } from './s3/bucket.ts';
+import { S3Storage } from './s3/s3-storage.ts';
 import type { Storage, WritableStorage } from './storage.ts';
 
 export function openStorage(location: string): Storage {
@@ -9,6 +10,7 @@ export function openStorage(location: string): Storage {
 
 export function openWritableStorage(location: string): WritableStorage {
   const parsed = parseLocation(location);
-  if (parsed.kind === 's3') throw new RefusedError(`${location}: s3:// storage is not supported.`);
-  return new LocalStorage(parsed.folder);
+  return parsed.kind === 's3'
+    ? new S3Storage(new Bucket(parsed.bucket), parsed.prefix)
+    : new LocalStorage(parsed.folder);
 }

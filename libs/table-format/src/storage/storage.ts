@@ -1,4 +1,7 @@
-import { RefusedError } from '../errors.ts';
+import { DamagedFileError, RefusedError } from '../errors.ts';
+
+/** Where we keep, inside a table, what only our own processes read. */
+export const OWN_FOLDER = '.hoodie/.laketender';
 
 /**
  * One table's files. Every path is relative to the table's root, with `/` between its parts, and cannot
@@ -16,8 +19,8 @@ export interface Storage {
   stat(path: string): Promise<StorageEntry | null>;
   read(path: string): Promise<Buffer>;
   open(path: string): Promise<ReadableFile>;
-  /** Where on this machine another library can read the file. */
-  localPath(path: string): Promise<string>;
+  /** Where on this machine another library can read the file: where it lies, or downloaded to `spare`. */
+  localPath(path: string, spare: string, signal?: AbortSignal): Promise<string>;
   /** The same storage, rooted at a folder of this one. */
   within(folder: string): Storage;
 }
@@ -27,23 +30,33 @@ export interface WritableStorage extends Storage {
   write(path: string, bytes: Uint8Array): Promise<void>;
   /** Writes only if no such file exists, and says whether it did. */
   create(path: string, bytes: Uint8Array): Promise<boolean>;
-  /** Fails with the code `ENOENT` if the source is gone. */
-  rename(from: string, to: string): Promise<void>;
+  /** A folder on this machine, for files on their way in. On a local disk it needs a fence, and is that fence. */
+  openStaging(): Promise<Staging>;
+  /** Moves a file out of a staging folder into the table. */
+  moveIn(stagedFile: string, path: string, signal?: AbortSignal): Promise<void>;
   /** A missing file is no error. */
   delete(path: string): Promise<void>;
   /** Deletes the file only if it holds these bytes. */
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void>;
-  /** Sets a file's modification time, by default to now. A missing file is no error. */
+  /** Sets a file's modification time, by default to now. A missing file is no error. S3 can set no other time. */
   touch(path: string, at?: Date): Promise<void>;
   makeFolder(folder: string): Promise<void>;
   deleteFolder(folder: string): Promise<void>;
   deleteFolderIfEmpty(folder: string): Promise<void>;
+  /** Gives a fence another name, beside the old. A missing one is no error. */
+  renameFence(folder: string, name: string): Promise<void>;
   /**
-   * The same storage, in which `write`, `create`, `delete` and `deleteFolder` take effect only while that folder
-   * exists, and otherwise fail with the code `ENOENT`. Check and effect are one atomic step.
+   * The same storage, in which `write`, `create`, `moveIn`, `delete` and `deleteFolder` fail with the code `ENOENT`
+   * unless that folder exists. Once `deleteFolder` or `renameFence` has removed it, none takes effect, though begun.
    */
   fencedBy(folder: string): WritableStorage;
   within(folder: string): WritableStorage;
+}
+
+export interface Staging {
+  folder: string;
+  /** Removes the folder, unless it goes with the fence. */
+  close(): Promise<void>;
 }
 
 export interface StorageEntry {
@@ -88,6 +101,17 @@ export function fileNameOf(path: string): string {
 export function assertInside(location: string, path: string): void {
   if (path.startsWith('/') || path.includes('\0') || path.split('/').includes('..')) {
     throw new RefusedError(`The path ${JSON.stringify(path)} leads outside the table at ${location}.`);
+  }
+}
+
+/** Lengths and offsets come from the file itself, which may be damaged. */
+export function assertInFile(
+  { name, size }: Pick<ReadableFile, 'name' | 'size'>,
+  offset: number,
+  length: number,
+): void {
+  if (!(offset >= 0 && length >= 0 && offset + length <= size)) {
+    throw new DamagedFileError(name, `it names ${length} bytes at offset ${offset}, but has only ${size}`);
   }
 }
 

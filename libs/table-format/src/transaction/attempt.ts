@@ -1,3 +1,4 @@
+import { basename, join } from 'node:path';
 import { LaketenderError } from '../errors.ts';
 import { baseFileName, parseBaseFileName } from '../file-group/file-name.ts';
 import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
@@ -22,7 +23,7 @@ export class Attempt {
   private readonly claim: Claim;
   private readonly published = new Set<string>();
   private readonly namesGiven = new Map<string, number>();
-  private readonly stopBeating: () => void;
+  private readonly stopBeating: () => Promise<void>;
 
   constructor(context: ServiceContext, claim: Claim) {
     this.instantTime = claim.time;
@@ -45,11 +46,11 @@ export class Attempt {
   }
 
   /**
-   * Where to write a file, on the table's own disk. Whatever is left there goes when the attempt ends.
+   * Where to write a file, on this machine. Whatever is left there goes when the attempt ends.
    * Never create this path's folder: it is missing only when the attempt has been taken over.
    */
   stagingPath(name: string): string {
-    return this.context.storage.describe(joinPath(this.claim.fence.folder, name));
+    return join(this.claim.staging.folder, name);
   }
 
   /** Moves a base file from its staging path into the table, where it counts only once the attempt commits. */
@@ -57,7 +58,7 @@ export class Attempt {
     const { kind, time, fence, partitions } = this.claim;
     const { output } = kind;
     const path = joinPath(partition, fileName);
-    const stagedName = fileNameOf(stagedFile);
+    const stagedName = basename(stagedFile);
     // A rollback finds files by these two facts, and the fence holds only for a file that lies behind it.
     const isOurs = partitions.includes(partition) && parseBaseFileName(fileNameOf(path))?.instant === time;
     if (!output || !isOurs || fileName.includes('/') || stagedFile !== this.stagingPath(stagedName)) {
@@ -68,7 +69,7 @@ export class Attempt {
     this.context.signal?.throwIfAborted();
     await this.fenced(async () => {
       await fence.storage.write(markerPathOf(time, path, output.marker), Buffer.alloc(0));
-      await fence.storage.rename(joinPath(fence.folder, stagedName), path);
+      await fence.storage.moveIn(stagedFile, path, this.context.signal);
     });
     this.published.add(path);
   }
@@ -97,15 +98,17 @@ export class Attempt {
 
   /** If the fence has fallen, whoever removed it does the cleaning up. */
   private async end(cleanUp: () => Promise<void>): Promise<void> {
-    const { time, token, fence } = this.claim;
+    const { time, token, fence, staging } = this.claim;
     try {
       if (await isStanding(fence)) await this.fenced(cleanUp);
+      await this.stopBeating();
       // Hudi takes over without removing our heartbeat.
       await this.context.storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
     } catch (error) {
       if (!(error instanceof TakenOverError)) throw error;
     } finally {
-      this.stopBeating();
+      await this.stopBeating();
+      await staging.close();
     }
   }
 

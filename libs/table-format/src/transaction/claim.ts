@@ -1,6 +1,7 @@
 import { markerFolderOf } from '../file-group/markers.ts';
 import type { HeldLock } from '../lock/lock.ts';
 import { encodeOwner } from '../lock/owner.ts';
+import type { Staging } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { tidying, type ServiceContext } from './context.ts';
@@ -15,6 +16,7 @@ export interface Claim {
   time: string;
   token: string;
   fence: Fence;
+  staging: Staging;
   partitions: string[];
 }
 
@@ -45,6 +47,7 @@ export async function claimInstant(
       }
       await fence.storage.write(heartbeatPathOf(time), encodeOwner(token));
     });
+    return { kind, time, token, fence, staging: await fence.storage.openStaging(), partitions };
   } catch (error) {
     await tidying(context, async () => {
       await storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
@@ -55,7 +58,6 @@ export async function claimInstant(
     });
     throw error;
   }
-  return { kind, time, token, fence, partitions };
 }
 
 /** Clears both timelines of earlier attempts, and marks the instant inflight. The caller holds the lock. */

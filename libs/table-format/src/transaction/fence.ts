@@ -1,4 +1,4 @@
-import { errorCodeOf, LaketenderError } from '../errors.ts';
+import { LaketenderError } from '../errors.ts';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
 import { joinPath, type WritableStorage } from '../storage/storage.ts';
 
@@ -10,7 +10,8 @@ export class TakenOverError extends LaketenderError {}
  * good, even one that is frozen just after its last check.
  *
  * An attempt's fence lies among its markers, so Hudi's rollback removes it too. Hudi takes every file there for
- * a marker, but Hadoop hides a name like this one, as that of a checksum file.
+ * a marker. On a local disk Hadoop hides a name like this one, as that of a checksum file, and on S3 the folder
+ * stays empty.
  */
 export interface Fence {
   folder: string;
@@ -36,13 +37,7 @@ export async function raiseFence(table: WritableStorage, parent: string, token: 
 export async function fenceOut(table: WritableStorage, token: string): Promise<void> {
   const instants = (await table.listNames(MARKERS_ROOT)).filter((name) => /^\d+$/.test(name));
   for (const parent of [MARKERS_ROOT, ...instants.map(markerFolderOf)]) {
-    const folder = joinPath(parent, fenceNameOf(token));
-    if (!(await table.stat(folder))) continue;
-    try {
-      await table.rename(folder, joinPath(parent, fenceNameOf(`revoked-${token}`)));
-    } catch (error) {
-      if (errorCodeOf(error) !== 'ENOENT') throw error;
-    }
+    await table.renameFence(joinPath(parent, fenceNameOf(token)), fenceNameOf(`revoked-${token}`));
   }
 }
 

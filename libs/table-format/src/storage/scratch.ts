@@ -1,7 +1,7 @@
 import { mkdtemp, readdir, rm } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { errorCodeOf, StorageError } from '@laketender/table-format';
+import { errorCodeOf, StorageError } from '../errors.ts';
 
 const PREFIX = `laketender-scratch-${hostname().replace(/\W/g, '_')}-`;
 let swept: Promise<void> | undefined;

@@ -1,0 +1,123 @@
+import { DamagedFileError, parsing } from '../errors.ts';
+import type { FetchedObject } from '../storage/s3/bucket.ts';
+import type { S3Storage } from '../storage/s3/s3-storage.ts';
+import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
+import { decodeOwner, describeOwner, hasExited, ownerOf, type Owner } from './owner.ts';
+import { keepBeating, SilenceMeter } from './timing.ts';
+import { Wait } from './wait.ts';
+
+interface Lease extends FetchedObject {
+  expired: boolean;
+  validUntil: number;
+  owner: string;
+  /** Null if it is Hudi's. */
+  process: Owner | null;
+}
+
+/** How long after its end Hudi still honours a lease, since clocks differ. */
+const DRIFT_MS = 500;
+
+/** The protocol of Hudi's `StorageBasedLockProvider`: a lease, each change of which depends on the last. */
+export class LeaseLock implements TableLock {
+  private readonly storage: S3Storage;
+  private readonly path: string;
+  private readonly context: LockContext;
+  private isStoreProven = false;
+
+  constructor(storage: S3Storage, path: string, context: LockContext) {
+    this.storage = storage;
+    this.path = path;
+    this.context = context;
+  }
+
+  async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
+    const wait = new Wait(this.name, this.context, signal);
+    const silence = new SilenceMeter();
+    for (;;) {
+      signal?.throwIfAborted();
+      const lease = await this.read();
+      // The lease is already ours if we failed to release it after an earlier hold.
+      const isFree =
+        !lease || lease.expired || lease.owner === token || (await this.hasLapsed(lease, silence));
+      if (isFree && (await this.take(token, lease))) return this.held(token);
+      await wait.behind(!isFree && lease.process ? describeOwner(lease.process) : 'another writer');
+    }
+  }
+
+  private get name(): string {
+    return this.storage.describe(this.path);
+  }
+
+  /** A holder of ours renews far more often than Hudi, so its silence shows sooner that it is gone. */
+  private async hasLapsed(
+    { process, validUntil, modifiedMs }: Lease,
+    silence: SilenceMeter,
+  ): Promise<boolean> {
+    const hasEnded = Date.now() > validUntil + DRIFT_MS;
+    if (!process) return hasEnded;
+    const isSilent = silence.since(modifiedMs) >= this.context.timing.ownExpiryMs;
+    if (!hasEnded && !isSilent && !hasExited(process)) return false;
+    this.context.onProgress(`Freeing the lock ${this.name}, left by ${describeOwner(process)}`);
+    await this.context.fenceOut(process.token);
+    return true;
+  }
+
+  private async take(token: string, found: Lease | null): Promise<boolean> {
+    const ours = this.encode(token, false);
+    try {
+      if (!(await this.storage.replace(this.path, ours, found?.version ?? null))) return false;
+      this.isStoreProven ||= !(await this.storage.create(this.path, ours));
+      if (this.isStoreProven) return true;
+      throw new LockError(`${this.name} cannot be a lock, since its store ignores the conditions of writes.`);
+    } catch (error) {
+      // A write can fail after it has taken effect. If this one fails too, the lease runs out.
+      await Promise.allSettled([this.rewrite(token, true)]);
+      throw error;
+    }
+  }
+
+  private held(token: string): HeldLock {
+    // One at a time, or a renewal would fail on another of ours.
+    let last: Promise<unknown> = Promise.resolve();
+    const rewrite = (expired: boolean): Promise<boolean> => {
+      const next = last.then(() => this.rewrite(token, expired));
+      last = Promise.allSettled([next]);
+      return next;
+    };
+    const renew = async (): Promise<void> => {
+      if (!(await rewrite(false))) throw lockTaken(this.name);
+    };
+    const stopRenewing = keepBeating(renew, this.context.timing.beatMs, this.context.onProgress);
+    return {
+      verify: renew,
+      release: async () => {
+        await stopRenewing();
+        await rewrite(true);
+      },
+    };
+  }
+
+  /** False if the lease is no longer ours. Hudi never deletes the file, and releases by marking it expired. */
+  private async rewrite(token: string, expired: boolean): Promise<boolean> {
+    const lease = await this.read();
+    if (lease?.owner !== token || lease.expired) return false;
+    return this.storage.replace(this.path, this.encode(token, expired), lease.version);
+  }
+
+  private encode(token: string, expired: boolean): Buffer {
+    const validUntil = Date.now() + this.context.timing.leaseMs;
+    return Buffer.from(JSON.stringify({ expired, validUntil, owner: token, laketender: ownerOf(token) }));
+  }
+
+  private async read(): Promise<Lease | null> {
+    const found = await this.storage.readVersioned(this.path);
+    if (!found) return null;
+    const { expired, validUntil, owner } = parsing(this.name, 'the lease', () => ({
+      ...(JSON.parse(found.bytes.toString()) as Record<string, unknown> | null),
+    }));
+    if (typeof expired !== 'boolean' || typeof validUntil !== 'number' || typeof owner !== 'string') {
+      throw new DamagedFileError(this.name, 'a lease needs the fields expired, validUntil and owner');
+    }
+    return { ...found, expired, validUntil, owner, process: decodeOwner(found.bytes) };
+  }
+}

@@ -1,0 +1,45 @@
+import { messageOf } from '../errors.ts';
+import { joinPath, OWN_FOLDER, type WritableStorage } from '../storage/storage.ts';
+import type { HeldLock, LockContext, TableLock } from './lock.ts';
+
+const HOLDERS = joinPath(OWN_FOLDER, 'holders');
+
+/**
+ * For a lock that lapses without a trace of its holder, who may be frozen and not dead. Each holder of ours
+ * keeps a note in the table, and fences out those whose notes it finds.
+ */
+export class NotedLock implements TableLock {
+  private readonly lock: TableLock;
+  private readonly table: WritableStorage;
+  private readonly context: LockContext;
+
+  constructor(lock: TableLock, table: WritableStorage, context: LockContext) {
+    this.lock = lock;
+    this.table = table;
+    this.context = context;
+  }
+
+  async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
+    const held = await this.lock.acquire(token, signal);
+    const release = (): Promise<void> =>
+      this.table.delete(joinPath(HOLDERS, token)).finally(() => held.release());
+    try {
+      await this.table.write(joinPath(HOLDERS, token), Buffer.alloc(0));
+      await this.fenceOutOthers(token, held);
+    } catch (error) {
+      await release().catch((failure: unknown) => this.context.onProgress(messageOf(failure)));
+      throw error;
+    }
+    return { verify: () => held.verify(), release };
+  }
+
+  private async fenceOutOthers(token: string, held: HeldLock): Promise<void> {
+    const others = (await this.table.listNames(HOLDERS)).filter((name) => name !== token);
+    // Had we lost the lock by now, one of them could be its rightful holder.
+    if (others.length > 0) await held.verify();
+    for (const other of others) {
+      await this.context.fenceOut(other);
+      await this.table.delete(joinPath(HOLDERS, other));
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import { randomUUID } from 'node:crypto';
+import xxhash from 'xxhash-wasm';
+import { errorCodeOf } from '../errors.ts';
+import { HASH_SEED } from '../metadata-table/keys.ts';
+import type { ZooKeeperLockSpec } from './lock-spec.ts';
+import { lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
+import { decodeOwner, describeOwner, encodeOwner, hasExited } from './owner.ts';
+import { Wait } from './wait.ts';
+import { ZooKeeperSession } from './zookeeper-session.ts';
+
+const SEQUENCE_MARK = 'lock-';
+
+/** Curator's mutex, which Hudi's ZooKeeper providers use: contenders queue as ephemeral nodes, and the first holds. */
+export class ZooKeeperLock implements TableLock {
+  private readonly spec: ZooKeeperLockSpec;
+  private readonly location: string;
+  private readonly context: LockContext;
+
+  constructor(spec: ZooKeeperLockSpec, tableLocation: string, context: LockContext) {
+    this.spec = spec;
+    this.location = tableLocation;
+    this.context = context;
+  }
+
+  async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
+    signal?.throwIfAborted();
+    const { servers, path } = this.spec;
+    const paths = path === undefined ? await implicitLockPaths(this.location) : [path];
+    const name = `zookeeper://${servers}${path ?? ''}`;
+    const wait = new Wait(name, this.context, signal);
+    const session = await ZooKeeperSession.open(servers, this.context.timing.sessionMs);
+    const ours = encodeOwner(token);
+    const nodes: string[] = [];
+    try {
+      for (const each of paths) nodes.push(await this.queueAt(each, ours, session, wait));
+    } catch (error) {
+      await session.close();
+      throw error;
+    }
+    return {
+      async verify() {
+        // A write passes the leader, whereas a follower can still show a node that is gone.
+        for (const node of nodes) {
+          if (!(await whileThere(session.write(node, ours)))) throw lockTaken(name);
+        }
+      },
+      async release() {
+        try {
+          // Closing would do, but only a request is repeated over a broken connection.
+          for (const node of nodes) await whileThere(session.remove(node));
+        } finally {
+          await session.close();
+        }
+      },
+    };
+  }
+
+  /** Gives our node once it is the first. */
+  private async queueAt(path: string, ours: Buffer, session: ZooKeeperSession, wait: Wait): Promise<string> {
+    const prefix = `_c_${randomUUID()}-${SEQUENCE_MARK}`;
+    // ZooKeeper removes an empty parent that Curator made, at any moment.
+    while (!(await ifFound(session.enqueue(`${path}/${prefix}`, ours)))) await session.makePath(path);
+    for (;;) {
+      const queue = (await session.children(path)).sort((a, b) => (sequenceOf(a) < sequenceOf(b) ? -1 : 1));
+      if (!queue.some((name) => name.startsWith(prefix)))
+        throw lockTaken(`zookeeper://${this.spec.servers}${path}`);
+      const first = `${path}/${queue[0]}`;
+      if (queue[0]?.startsWith(prefix)) return first;
+      const owner = decodeOwner((await ifFound(session.read(first)))?.value ?? Buffer.alloc(0));
+      if (owner && hasExited(owner)) await ifFound(session.remove(first));
+      else await wait.behind(owner ? describeOwner(owner) : 'another writer');
+    }
+  }
+}
+
+/**
+ * Hudi hashes the table's path as each writer happens to spell it, and we cannot know how. So we take the lock
+ * of each usual spelling, always in this order.
+ */
+export async function implicitLockPaths(location: string): Promise<string[]> {
+  const hash = await xxhash();
+  const roots = location.startsWith('/') ? [location, `file:${location}`, `file://${location}`] : [location];
+  return roots
+    .flatMap((root) => [root, `${root}/`])
+    .map((spelling) => hash.h64(spelling, HASH_SEED).toString(16).toUpperCase().padStart(16, '0'))
+    .map((digits) => `/tmp/${digits}/lock_key`);
+}
+
+function sequenceOf(node: string): string {
+  return node.split(SEQUENCE_MARK).at(-1) ?? node;
+}
+
+/** Null if the node, or its parent, is missing. */
+function ifFound<T>(request: Promise<T>): Promise<{ value: T } | null> {
+  return unless(['NO_NODE'], request);
+}
+
+/** Null if a node of ours is gone, alone or with its session. */
+function whileThere<T>(request: Promise<T>): Promise<{ value: T } | null> {
+  return unless(['NO_NODE', 'SESSION_EXPIRED'], request);
+}
+
+async function unless<T>(codes: string[], request: Promise<T>): Promise<{ value: T } | null> {
+  try {
+    return { value: await request };
+  } catch (error) {
+    if (codes.includes(errorCodeOf(error) ?? '')) return null;
+    throw error;
+  }
+}

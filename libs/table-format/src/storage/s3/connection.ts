@@ -1,0 +1,62 @@
+import type { S3, S3ClientConfig } from '@aws-sdk/client-s3';
+import { messageOf } from '../../errors.ts';
+
+export interface Connection {
+  client: S3;
+  /** The store's own time, by its last answer. It can be behind, and is never ahead. */
+  now(): number;
+}
+
+const shared = new Map<string, Promise<Connection>>();
+
+/** One client for all tables, so that they share sockets and credentials. The SDK is loaded only now. */
+export function connect(overrides: S3ClientConfig | undefined): Promise<Connection> {
+  if (overrides) return openConnection(overrides);
+  // We pin the SDK's version, so its notice about later ones is nothing that an operator can act on.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+  const settings = JSON.stringify(Object.entries(process.env).filter(([name]) => name.startsWith('AWS_')));
+  const connection = shared.get(settings) ?? openConnection({});
+  shared.set(settings, connection);
+  return connection;
+}
+
+async function openConnection(overrides: S3ClientConfig): Promise<Connection> {
+  const { S3 } = await import('@aws-sdk/client-s3');
+  const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3, AWS_MAX_ATTEMPTS } = process.env;
+  const client = new S3({
+    region: overrides.region ?? (await regionOf(new S3({}))),
+    followRegionRedirects: true,
+    forcePathStyle: Boolean(overrides.endpoint ?? (AWS_ENDPOINT_URL_S3 || AWS_ENDPOINT_URL)),
+    ...(!AWS_MAX_ATTEMPTS && { maxAttempts: 6 }),
+    // Each body's SHA-256 is signed anyway, and not every store knows the SDK's further checksums.
+    requestChecksumCalculation: 'WHEN_REQUIRED',
+    responseChecksumValidation: 'WHEN_REQUIRED',
+    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
+    ...overrides,
+  });
+  return { client, now: followClock(client) };
+}
+
+/** Compatible stores seldom have a region, and AWS redirects a request that names the wrong one. */
+async function regionOf(unconfigured: S3): Promise<string> {
+  try {
+    return await unconfigured.config.region();
+  } catch (error) {
+    if (messageOf(error) === 'Region is missing') return 'us-east-1';
+    throw error;
+  }
+}
+
+function followClock(client: S3): () => number {
+  let offset = Date.now() - performance.now();
+  client.middlewareStack.add(
+    (next) => async (request) => {
+      const result = await next(request);
+      const date = Date.parse((result.response as { headers: Record<string, string> }).headers.date ?? '');
+      if (!Number.isNaN(date)) offset = date - performance.now();
+      return result;
+    },
+    { step: 'deserialize', priority: 'low' },
+  );
+  return () => offset + performance.now();
+}

@@ -1,0 +1,21 @@
+import type { Bucket } from './bucket.ts';
+
+/** A delete that the store itself refuses once `bucket.deleteSeconds` have passed since `signedAt`, by its clock. */
+export async function deleteBeforeExpiry(bucket: Bucket, key: string, signedAt: number): Promise<void> {
+  const { DeleteObjectCommand } = await import('@aws-sdk/client-s3');
+  const { client } = await bucket.connect();
+  const command = new DeleteObjectCommand({ Bucket: bucket.name, Key: key });
+  // This step comes after the SDK has signed, on each retry too, and puts a presigned request in its place.
+  command.middlewareStack.add(
+    (next, context) => async (call) => {
+      const signer = await client.config.signer(context.endpointV2?.properties?.authSchemes?.[0]);
+      const request = call.request as Parameters<typeof signer.sign>[0];
+      const headers = { host: request.headers.host ?? '', 'X-Amz-Content-Sha256': 'UNSIGNED-PAYLOAD' };
+      const validity = { signingDate: new Date(signedAt), expiresIn: bucket.deleteSeconds };
+      const presigner = signer as unknown as { presign(request: object, options: object): Promise<unknown> };
+      return next({ ...call, request: await presigner.presign({ ...request, headers }, validity) });
+    },
+    { step: 'deserialize', priority: 'high' },
+  );
+  await client.send(command);
+}

@@ -1,0 +1,123 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parsing } from '../../errors.ts';
+import { assertInside, OWN_FOLDER } from '../storage.ts';
+import { orNull, type Bucket, type ListedObject } from './bucket.ts';
+import { deleteBeforeExpiry } from './expiring-delete.ts';
+import { codedError, statusOf } from './failure.ts';
+import { inLanes } from './in-lanes.ts';
+import { abortUpload, type UploadGuard } from './upload.ts';
+
+// S3 cannot make a change of one key depend on another. So a fenced change is announced before the fence is
+// checked, and whoever removes a fence then stops all that was announced behind it: an upload by aborting it,
+// and a delete by waiting until its signature has expired. Either the check sees the fence gone, or the
+// remover sees the announcement.
+
+/** Its keys are relative to the table, which may be copied. Without an upload, it announces deletes. */
+interface Announcement {
+  fence: string;
+  upload?: { key: string; id: string };
+}
+
+const ANNOUNCEMENTS = `${OWN_FOLDER}/changes/`;
+const DELETE_LANES = 16;
+const DELETES_AT_ONCE = 4 * DELETE_LANES;
+const TRIES = 3;
+/** Times in listings and signatures can be whole seconds. */
+const ROUNDING_MS = 1000;
+
+/** A fence on S3 is a folder's marker, which s3a leaves out when Hudi lists the files among its markers. */
+export class ObjectFence {
+  private readonly bucket: Bucket;
+  private readonly root: string;
+  private readonly key: string;
+
+  /** `root` is the table's prefix, with its slash. */
+  constructor(bucket: Bucket, root: string, key: string) {
+    this.bucket = bucket;
+    this.root = root;
+    this.key = key;
+  }
+
+  guardFor(key: string): UploadGuard {
+    return (id, sendParts, complete) =>
+      this.announcing({ key: key.slice(this.root.length), id }, async () => {
+        await sendParts();
+        await this.check();
+        await complete();
+      });
+  }
+
+  async delete(keys: string[]): Promise<void> {
+    if (keys.length === 0) return this.check();
+    for (let at = 0; at < keys.length; at += DELETES_AT_ONCE) {
+      await this.deleteInTime(keys.slice(at, at + DELETES_AT_ONCE));
+    }
+  }
+
+  private async deleteInTime(keys: string[]): Promise<void> {
+    const connection = await this.bucket.connect();
+    const left = new Set(keys);
+    for (let tries = 1; left.size > 0; tries++) {
+      const signedAt = connection.now();
+      try {
+        await this.announcing(undefined, async () => {
+          await this.check();
+          await inLanes(DELETE_LANES, [...left], async (key) => {
+            await deleteBeforeExpiry(this.bucket, key, signedAt);
+            left.delete(key);
+          });
+        });
+      } catch (error) {
+        const mayHaveExpired =
+          connection.now() - signedAt > this.bucket.deleteSeconds * 1000 - 2 * ROUNDING_MS;
+        if (statusOf(error) !== 403 || !mayHaveExpired || tries === TRIES) throw error;
+      }
+    }
+  }
+
+  private async announcing(upload: Announcement['upload'], change: () => Promise<void>): Promise<void> {
+    const announcement: Announcement = { fence: this.key.slice(this.root.length), upload };
+    const key = this.root + ANNOUNCEMENTS + randomUUID();
+    await this.bucket.put(key, Buffer.from(JSON.stringify(announcement)));
+    // After a failure the announcement stays until the fence falls, since a request may still be on its way.
+    await change();
+    await this.bucket.delete(key);
+  }
+
+  private async check(): Promise<void> {
+    if (!(await this.bucket.head(this.key))) throw codedError('ENOENT', 'the fence has fallen');
+  }
+}
+
+/** When this returns, nothing that was announced behind a fence that has fallen can take effect any more. */
+export async function stopFencedOutChanges(bucket: Bucket, root: string): Promise<void> {
+  const listed = await bucket.list(root + ANNOUNCEMENTS, { isDeep: true });
+  const announcements = listed.filter(({ key }) => !key.endsWith('/'));
+  await inLanes(DELETE_LANES, announcements, (object) => stopIfFencedOut(bucket, root, object));
+}
+
+async function stopIfFencedOut(
+  bucket: Bucket,
+  root: string,
+  { key, modifiedMs }: ListedObject,
+): Promise<void> {
+  const found = await orNull(bucket.get(key));
+  if (!found) return;
+  const name = `s3://${bucket.name}/${key}`;
+  const { fence, upload } = parsing(name, 'the announcement of a change', () => {
+    const parsed = JSON.parse(found.bytes.toString()) as Announcement;
+    for (const path of [parsed.fence, parsed.upload?.key ?? ''])
+      assertInside(`s3://${bucket.name}/${root}`, path);
+    return parsed;
+  });
+  if (await bucket.head(root + fence)) return;
+  if (upload) {
+    await abortUpload(bucket, root + upload.key, upload.id);
+  } else {
+    // The deletes are dated before their announcement.
+    const expiry = modifiedMs + bucket.deleteSeconds * 1000 + 2 * ROUNDING_MS;
+    await sleep(Math.max(0, expiry - (await bucket.connect()).now()));
+  }
+  await bucket.delete(key);
+}

@@ -1,0 +1,117 @@
+import { open } from 'node:fs/promises';
+import { DamagedFileError, StorageError } from '../../errors.ts';
+import { assertInFile, type Allocator, type ReadableFile } from '../storage.ts';
+import type { Bucket, FetchedObject } from './bucket.ts';
+import { codedError, explaining, statusOf } from './failure.ts';
+import { inLanes, rangesOf } from './in-lanes.ts';
+
+const SMALLEST_WINDOW = 128 * 1024;
+const LARGEST_WINDOW = 4 * 1024 * 1024;
+/** A log's scan goes back and forth between the two ends of a block. */
+const WINDOWS_KEPT = 3;
+const REQUEST_BYTES = 8 * 1024 * 1024;
+const LANES = 3;
+
+/** One version of an object, read by ranges. Small reads share a window, which grows while they run on. */
+export class ObjectFile implements ReadableFile {
+  readonly name: string;
+  readonly size: number;
+  private readonly bucket: Bucket;
+  private readonly key: string;
+  private readonly version: string;
+  /** The most recently used comes first. */
+  private windows: { offset: number; bytes: Buffer }[];
+  private windowBytes = SMALLEST_WINDOW;
+
+  private constructor(bucket: Bucket, key: string, name: string, start: FetchedObject) {
+    this.name = name;
+    this.size = start.size;
+    this.bucket = bucket;
+    this.key = key;
+    this.version = start.version;
+    this.windows = [{ offset: 0, bytes: start.bytes }];
+  }
+
+  /** The request that learns the size brings the first window, which is all of a small file. */
+  static async open(bucket: Bucket, key: string, name: string): Promise<ObjectFile> {
+    const start = await bucket
+      .get(key, { Range: `bytes=0-${SMALLEST_WINDOW - 1}` })
+      .catch((error: unknown) => {
+        // An empty object has no range.
+        if (statusOf(error) === 416) return bucket.get(key);
+        throw error;
+      });
+    return new ObjectFile(bucket, key, name, start);
+  }
+
+  async read(
+    offset: number,
+    length: number,
+    allocate: Allocator = (bytes) => Buffer.allocUnsafe(bytes),
+  ): Promise<Buffer> {
+    assertInFile(this, offset, length);
+    if (length === 0) return allocate(0);
+    if (length <= LARGEST_WINDOW / 4) {
+      const window = await this.windowFor(offset, length);
+      const bytes = allocate(length);
+      window.bytes.copy(bytes, 0, offset - window.offset, offset - window.offset + length);
+      return bytes;
+    }
+    const bytes = allocate(length);
+    await inLanes(LANES, rangesOf(length, REQUEST_BYTES), async (range) =>
+      (await this.fetch(offset + range.offset, range.length)).copy(bytes, range.offset),
+    );
+    return bytes;
+  }
+
+  async download(target: string, signal: AbortSignal | undefined): Promise<void> {
+    const blameDisk = (error: unknown): Promise<never> =>
+      Promise.reject(new StorageError(`download ${this.name} to`, target, error));
+    const file = await open(target, 'w').catch(blameDisk);
+    try {
+      await inLanes(LANES, rangesOf(this.size, REQUEST_BYTES), async ({ offset, length }) => {
+        signal?.throwIfAborted();
+        const bytes = await this.read(offset, length);
+        for (let done = 0; done < length;) {
+          done += (await file.write(bytes, done, length - done, offset + done).catch(blameDisk)).bytesWritten;
+        }
+      });
+    } finally {
+      await file.close();
+    }
+  }
+
+  close(): Promise<void> {
+    this.windows = [];
+    return Promise.resolve();
+  }
+
+  private async windowFor(offset: number, length: number): Promise<{ offset: number; bytes: Buffer }> {
+    const holds = (window: { offset: number; bytes: Buffer }, reach: number): boolean =>
+      offset >= window.offset && offset + reach <= window.offset + window.bytes.length;
+    let window = this.windows.find((each) => holds(each, length));
+    if (!window) {
+      const runsOn = this.windows.some((each) => holds(each, -SMALLEST_WINDOW));
+      this.windowBytes = runsOn ? Math.min(this.windowBytes * 2, LARGEST_WINDOW) : SMALLEST_WINDOW;
+      const end = Math.min(offset + Math.max(length, this.windowBytes), this.size);
+      // A footer is read backwards from the end.
+      const start = Math.max(0, Math.min(offset, end - SMALLEST_WINDOW));
+      window = { offset: start, bytes: await this.fetch(start, end - start) };
+    }
+    this.windows = [window, ...this.windows.filter((each) => each !== window)].slice(0, WINDOWS_KEPT);
+    return window;
+  }
+
+  private fetch(offset: number, length: number): Promise<Buffer> {
+    return explaining('read', this.name, async () => {
+      const part = { Range: `bytes=${offset}-${offset + length - 1}`, IfMatch: this.version };
+      const { bytes } = await this.bucket.get(this.key, part).catch((error: unknown) => {
+        throw statusOf(error) === 412
+          ? codedError('ESTALE', 'it was replaced while we read it', error)
+          : error;
+      });
+      if (bytes.length === length) return bytes;
+      throw new DamagedFileError(this.name, `the store gave ${bytes.length} bytes for a range of ${length}`);
+    });
+  }
+}
