@@ -1,6 +1,18 @@
 """Importing a module registers its stories."""
 
-from conformance.services import archival, cleaning, clustering, expiry, locks, metadata, rollback, rounds, s3, spark
+from conformance.services import (
+    archival,
+    cleaning,
+    clustering,
+    expiry,
+    locks,
+    metadata,
+    rollback,
+    rounds,
+    s3,
+    spark,
+    strategies,
+)
 from conformance.services.story import STORIES
 
 __all__ = [
@@ -15,4 +27,5 @@ __all__ = [
     "rounds",
     "s3",
     "spark",
+    "strategies",
 ]

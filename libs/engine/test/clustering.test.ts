@@ -13,11 +13,11 @@ const SHARED = { lock: { provider: 'filesystem' }, timing: { clockSkewMs: 0 } };
 const slicesOf = async (path) => format.latestSlices(await format.openTable(path));
 const pendingOf = async (path) => (await format.openTable(path)).timeline.pendingWrites;
 
-// The merge has its own tests, so one table of each kind of ordering and payload will do.
-const SERVED = TABLES.filter(
-  (name) =>
-    !/bucket|empty|pending|failed_write|v8_mor_operation|v[68]_mor_(order|payload)/.test(name) &&
-    !caseOf(name).refused,
+// The merge has its own tests, so these are the tables whose files or schemas differ.
+const SERVED = TABLES.filter((name) =>
+  /^v[69].*(small_files|no_meta_fields|backlog|all_deleted|evolved_nested|dropped_partition|replaced)|v8_mor_(backlog|metadata)|v9_mor_(merge_into|two_level)/.test(
+    name,
+  ),
 );
 
 it.each(SERVED)('sorts each partition of %s into one file and keeps its rows', async (name) => {

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import { expect, it } from 'vitest';
@@ -35,8 +35,21 @@ it.each(['v6_mor_backlog', 'v8_cow_small_files', 'v6_mor_metadata_indexes', 'v9_
   },
 );
 
+/** The secondary index is dropped, since it rules out expiry. */
+function tableWithRecordIndex() {
+  const path = copyOfTable('v9_mor_secondary_index');
+  const properties = join(path, '.hoodie/hoodie.properties');
+  writeFileSync(
+    properties,
+    readFileSync(properties, 'latin1').replace(/,?secondary_index_idx_city/, ''),
+    'latin1',
+  );
+  rmSync(join(path, '.hoodie/metadata/secondary_index_idx_city'), { recursive: true });
+  return path;
+}
+
 it('takes the dropped keys out of the record index', async () => {
-  const path = copyOfTable('v6_mor_metadata_indexes');
+  const path = tableWithRecordIndex();
   const keys = async () =>
     (await all(format.readRecordIndex(await metadataOf(path)))).map(({ recordKey }) => recordKey).sort();
   const [before, [{ _hoodie_partition_path: partition }]] = [await keys(), await readRows(path)];
@@ -82,7 +95,7 @@ it('refuses a table without partitions, and one with a secondary index', async (
 });
 
 it('takes back an attempt that died after its commit to the metadata table', async () => {
-  const path = copyOfTable('v6_mor_metadata_indexes');
+  const path = tableWithRecordIndex();
   const rows = await readRows(path);
   let isDead = false;
   const storage = intercepted(format.openWritableStorage(path), (perform, what) =>
