@@ -46,6 +46,11 @@ function parseLock(text: string): string {
   }
 }
 
+export function parseInstant(text: string): string {
+  if (/^\d{14,20}$/.test(text)) return text;
+  throw new InvalidArgumentError('Give an instant time, such as 20240131120000000.');
+}
+
 function parseZone(text: string): string {
   if (isTimeZone(text)) return text;
   throw new InvalidArgumentError('Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.');

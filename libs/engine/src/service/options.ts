@@ -82,6 +82,8 @@ export interface RollbackSettings {
 
 export interface RestoreSettings {
   savepoint: string;
+  /** Also past a pending write that has no heartbeat, and on a table that Flink writes. */
+  force?: boolean | undefined;
 }
 
 export interface ExpirySettings {

@@ -13,12 +13,15 @@ export interface HudiTable {
   timezone: string | undefined;
   /** See `OpenOptions`. */
   forHudi?: boolean | undefined;
+  isRestoring?: boolean | undefined;
 }
 
 export interface OpenOptions {
   timezone?: string | undefined;
   /** Hudi's own code will write the files and indexes, so those of a kind that we cannot write are not refused. */
   forHudi?: boolean | undefined;
+  /** The service is a restore, so one that is pending is not refused. */
+  isRestoring?: boolean | undefined;
 }
 
 /** Opens a data table, or refuses it by name. */
@@ -40,10 +43,10 @@ export async function openTable(location: string | Storage, options: OpenOptions
 /** Reads properties and timeline whatever the base file format, as the metadata table needs. */
 export async function loadTable(
   storage: Storage,
-  { timezone, forHudi }: OpenOptions = {},
+  { timezone, forHudi, isRestoring }: OpenOptions = {},
 ): Promise<HudiTable> {
   const config = await readTableConfig(storage);
-  return { storage, config, timeline: await loadTimeline(storage, config), timezone, forHudi };
+  return { storage, config, timeline: await loadTimeline(storage, config), timezone, forHudi, isRestoring };
 }
 
 export function reloadTable(table: HudiTable): Promise<HudiTable> {

@@ -10,7 +10,7 @@ import { underLock, type ServiceContext } from './context.ts';
 import { TakenOverError } from './fence.ts';
 import { holdOf, waitOutClockSkew, type Hold } from './hold.ts';
 import { instantOf } from './service-kind.ts';
-import { heartbeatPathOf, pendingRollbackFiles } from './traces.ts';
+import { heartbeatPathOf, pendingRollbackFiles, STAND_IN_HEARTBEAT } from './traces.ts';
 
 /** What completes an instant. Its functions are called under the lock, in this order. */
 export interface Completion {
@@ -68,7 +68,7 @@ async function letEarlierWritesRollBack({ timeline }: HudiTable, { time, fence }
   for (const write of timeline.pendingWrites) {
     if (write.time >= time || !['deltacommit', 'commit', 'replacecommit'].includes(write.action)) continue;
     const path = heartbeatPathOf(write.time);
-    if (await fence.storage.create(path, Buffer.alloc(0))) await fence.storage.touch(path, LONG_AGO);
+    if (await fence.storage.create(path, STAND_IN_HEARTBEAT)) await fence.storage.touch(path, LONG_AGO);
   }
 }
 

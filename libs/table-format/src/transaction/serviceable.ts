@@ -11,9 +11,9 @@ export async function checkServiceable(table: HudiTable): Promise<void> {
 
 export async function serviceableIndexes(table: HudiTable): Promise<MaintainedIndexes | null> {
   const restore = table.timeline.instants.find((i) => i.action === 'restore' && i.state !== 'completed');
-  if (restore) {
+  if (restore && !table.isRestoring) {
     throw new RefusedError(
-      `${table.storage.location}: the restore ${restore.time} is pending. Let Hudi finish it.`,
+      `${table.storage.location}: the restore ${restore.time} is pending. Finish it first, by running it again.`,
     );
   }
   return openMaintainedIndexes(table);

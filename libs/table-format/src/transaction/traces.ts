@@ -10,6 +10,9 @@ import type { ServiceKind } from './service-kind.ts';
 
 export const HEARTBEAT_FOLDER = '.hoodie/.heartbeat';
 
+/** What a heartbeat holds that we gave to a write which keeps none. It says nothing of that write's life. */
+export const STAND_IN_HEARTBEAT = Buffer.from('laketender: stand-in');
+
 export function heartbeatPathOf(time: string): string {
   return joinPath(HEARTBEAT_FOLDER, time);
 }

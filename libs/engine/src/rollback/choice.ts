@@ -1,0 +1,109 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, LifeWatch, RollbackTarget } from '@laketender/table-format';
+import { isWrittenByFlink } from '../service/declared-index.ts';
+import type { RollbackSettings, RunOptions } from '../service/options.ts';
+
+export type RollbackOptions = RunOptions & RollbackSettings;
+
+export interface RollbackChoice {
+  /** In the order in which to roll them back. */
+  targets: RollbackTarget[];
+  /** Sentences on what is left alone, or would be waited for. */
+  notes: string[];
+}
+
+export type Verdict =
+  | { is: 'due'; target: RollbackTarget }
+  | { is: 'early'; target: RollbackTarget; why: string }
+  | { is: 'spared'; why: string };
+
+/**
+ * What may be rolled back, by either engine. It waits for what may still be at work, unless this is a dry run, and
+ * refuses a named instant that must not be rolled back. It writes nothing.
+ */
+export async function chooseRollbacks(
+  opened: HudiTable,
+  watch: LifeWatch,
+  options: RollbackOptions,
+): Promise<RollbackChoice> {
+  const choice: RollbackChoice = { targets: [], notes: [] };
+  for (const time of await candidatesOf(opened, options)) {
+    const verdict = options.dryRun
+      ? await judge(opened, time, watch, options)
+      : await awaitVerdict(opened, time, watch, options);
+    if (verdict.is !== 'spared') choice.targets.push(verdict.target);
+    if (verdict.is === 'spared') choice.notes.push(verdict.why);
+    if (verdict.is === 'early') choice.notes.push(`${time} would be waited for, since ${verdict.why}.`);
+  }
+  return choice;
+}
+
+export async function awaitVerdict(
+  opened: HudiTable,
+  time: string,
+  watch: LifeWatch,
+  options: RollbackOptions,
+): Promise<Exclude<Verdict, { is: 'early' }>> {
+  let announced: string | undefined;
+  for (;;) {
+    const verdict = await judge(await format.reloadTable(opened), time, watch, options);
+    if (verdict.is !== 'early') return verdict;
+    if (verdict.why !== announced) options.onProgress?.(`Waiting to roll back ${time}, since ${verdict.why}`);
+    announced = verdict.why;
+    await watch.pause();
+  }
+}
+
+/** What a named instant is refused for, the others are only spared for. */
+export async function judge(
+  table: HudiTable,
+  time: string,
+  watch: LifeWatch,
+  options: RollbackOptions,
+): Promise<Verdict> {
+  const isNamed = options.instant !== undefined;
+  const spare = (why: string): Verdict => {
+    if (isNamed) throw new format.RefusedError(`${table.storage.location}: ${why}`);
+    return { is: 'spared', why };
+  };
+  const target = await format.rollbackTargetAt(table, time);
+  if (!target)
+    return { is: 'spared', why: isNamed ? await format.explainAbsence(table, time) : `${time} is gone.` };
+  const { kind, instant, rollback } = target;
+  if (instant?.state === 'completed') {
+    const stale = rollback ? `, though the rollback ${rollback.instant.time} names it` : '';
+    return spare(
+      `${time} has completed${stale}. To undo a completed write, restore a savepoint from before it.`,
+    );
+  }
+  if (!rollback && options.pendingOnly) return { is: 'spared', why: `No rollback of ${time} is pending.` };
+  if (!rollback && kind === 'compaction' && instant?.state === 'requested') {
+    return { is: 'spared', why: `The compaction ${time} is only planned, and a compaction keeps its plan.` };
+  }
+  const vitality = await watch.vitalityOf(table, target);
+  if (vitality.state === 'alive') return spare(`${time} is still at work: ${vitality.why}.`);
+  if (!isNamed && !rollback && vitality.state !== 'dead') {
+    return spare(`${time} has no heartbeat, so it may be at work. If it has failed, name it or add --force.`);
+  }
+  if (!options.force && (await isWrittenByFlink(table, options))) {
+    throw new format.RefusedError(
+      `${table.storage.location}: Flink writes this table, and may commit ${time} again when its job restarts. ` +
+        'If that job will not be resumed from its state, add --force.',
+    );
+  }
+  return vitality.state === 'stirring' ? { is: 'early', target, why: vitality.why } : { is: 'due', target };
+}
+
+/** A time comes once for each unfinished rollback of it, since writers can plan several. */
+async function candidatesOf(table: HudiTable, { instant, pendingOnly }: RollbackOptions): Promise<string[]> {
+  if (instant !== undefined && !/^\d{14,20}$/.test(instant)) {
+    throw new format.RefusedError(
+      `${JSON.stringify(instant)} is not an instant time, such as 20240131120000000.`,
+    );
+  }
+  const planned = (await format.pendingRollbacksOf(table)).map(({ target }) => target.commitTime);
+  if (instant !== undefined)
+    return planned.includes(instant) ? planned.filter((time) => time === instant) : [instant];
+  const failed = pendingOnly ? [] : await format.pendingIngestionsOf(table);
+  return [...planned, ...failed.filter((time) => !planned.includes(time))];
+}

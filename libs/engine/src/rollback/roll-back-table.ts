@@ -1,0 +1,127 @@
+import * as format from '@laketender/table-format';
+import type { LifeWatch, Remains, RollbackTarget, Survey } from '@laketender/table-format';
+import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
+import { checkDeclaredIndex } from '../service/declared-index.ts';
+import { executionOn, type Execution } from '../service/execution.ts';
+import { startMeter, type Outcome, type ServicePlan } from '../service/outcome.ts';
+import { awaitVerdict, chooseRollbacks, judge, type RollbackChoice, type RollbackOptions } from './choice.ts';
+import { footprintOfFiles } from './footprint.ts';
+import type { RollbackReceipt, RollbackSummary } from './receipt.ts';
+
+export type { RollbackOptions };
+export type RollbackOutcome = Outcome<RollbackSummary | ServicePlan, RollbackReceipt | SparkReceipt>;
+type NativeOutcome = Outcome<RollbackSummary, RollbackReceipt>;
+
+interface Rollback {
+  survey: Survey;
+  watch: LifeWatch;
+  options: RollbackOptions;
+}
+
+/** Rolls back the named instant, or else finishes the pending rollbacks and rolls back every failed write. */
+export async function rollBackTable(location: string, options: RollbackOptions): Promise<RollbackOutcome> {
+  // Hudi rolls back whatever it is told to, so these refusals must not be taken for a reason to go to Spark.
+  const table = await format.loadTable(format.openStorage(location), options);
+  if (options.index !== undefined) await checkDeclaredIndex(table, options.index, []);
+  const survey = new format.Survey(table.storage);
+  const watch = new format.LifeWatch(survey, options);
+  const choice = await chooseRollbacks(table, watch, options);
+  if (choice.targets.length === 0 && options.engine === 'spark') return outcomeOf([], [], choice.notes);
+  return onEngine(location, { service: 'rollback', options }, (changes) =>
+    rollBackNatively(location, choice, { survey, watch, options: { ...options, ...changes } }),
+  );
+}
+
+async function rollBackNatively(
+  location: string,
+  choice: RollbackChoice,
+  rollback: Rollback,
+): Promise<NativeOutcome> {
+  const { survey, options } = rollback;
+  const execution = await executionOn(await format.openTable(location, options), options);
+  // Staging all of them first puts the refusals before the first write, and the long listing before the lock.
+  const plans: RollbackSummary[] = [];
+  for (const target of choice.targets) {
+    plans.push(summaryOf(target, await format.stageRollback(execution.table, target, survey)));
+  }
+  if (options.dryRun) return { ...outcomeOf(plans, [], choice.notes), status: 'dry-run' };
+
+  const notes = [...choice.notes];
+  const receipts: RollbackReceipt[] = [];
+  for (const { time } of choice.targets) {
+    try {
+      const result = await rollBack(execution, time, rollback);
+      if (typeof result === 'string') notes.push(result);
+      else receipts.push(result);
+    } catch (error) {
+      // The table changed meanwhile. Once we have written something, that is no refusal.
+      if (!(error instanceof format.RefusedError) || receipts.length === 0) throw error;
+      notes.push(error.message);
+    }
+  }
+  const done = receipts.map(({ instant, rolledBack, before, after }) => ({
+    instant,
+    rolledBack,
+    ...before,
+    rollbackLogs: after.files,
+  }));
+  return outcomeOf(done, receipts, notes);
+}
+
+/** Judges the instant again under the lock. Gives the reason if it is spared after all. */
+async function rollBack(
+  execution: Execution,
+  time: string,
+  rollback: Rollback,
+): Promise<RollbackReceipt | string> {
+  const { survey, watch, options } = rollback;
+  for (;;) {
+    const result = await execution.session.exclusively(`the rollback of ${time}`, async (hold) => {
+      const verdict = await judge(hold.table, time, watch, options);
+      if (verdict.is !== 'due') return verdict.is === 'spared' ? verdict.why : null;
+      const { target } = verdict;
+      execution.onProgress(`Rolling back the ${target.action} ${time}`);
+      const cost = startMeter();
+      return { ...receiptOf(target, await format.rollBackTarget(hold, target, survey)), ...cost() };
+    });
+    if (result !== null) return result;
+    await awaitVerdict(execution.table, time, watch, options);
+  }
+}
+
+function receiptOf(
+  { time, action, kind, rollback }: RollbackTarget,
+  result: format.RollbackResult,
+): Omit<RollbackReceipt, 'wallMs' | 'cpuMs'> {
+  return {
+    service: 'rollback',
+    engine: 'native',
+    instant: result.time,
+    plannedBy: rollback?.plannedBy ?? 'laketender',
+    rolledBackAttempt: rollback?.instant.state === 'inflight',
+    verified: true,
+    rolledBack: { time, action },
+    planKept: kind === 'compaction',
+    reachedMetadataTable: result.reachedMetadataTable,
+    before: footprintOfFiles(result.remains.files),
+    after: footprintOfFiles(result.rollbackLogs),
+  };
+}
+
+function summaryOf({ time, action, rollback }: RollbackTarget, { files, slices }: Remains): RollbackSummary {
+  return {
+    instant: rollback?.instant.time ?? null,
+    rolledBack: { time, action },
+    ...footprintOfFiles(files),
+    rollbackLogs: slices.filter(({ uncancelled }) => uncancelled.length > 0).length,
+  };
+}
+
+function outcomeOf(plans: RollbackSummary[], receipts: RollbackReceipt[], notes: string[]): NativeOutcome {
+  return {
+    status: receipts.length > 0 ? 'done' : 'nothing-to-do',
+    plans,
+    receipts,
+    ...(notes.length > 0 && { reason: [...new Set(notes)].join(' ') }),
+  };
+}

@@ -1,0 +1,68 @@
+import { stageDeltaCommit, writeDeltaCommit } from '../metadata-table/delta-commit.ts';
+import { ALL_PARTITIONS_KEY, partitionKey, partitionOfKey } from '../metadata-table/keys.ts';
+import { openMetadataTable, type MetadataTable } from '../metadata-table/metadata-table.ts';
+import { mergeLists } from '../metadata-table/read-indexes.ts';
+import { RECORD_TYPE } from '../metadata-table/record.ts';
+import { readHistories } from '../metadata-table/record-history.ts';
+import { reloadTable } from '../table/hudi-table.ts';
+import type { Hold } from '../transaction/hold.ts';
+import { groupBy } from './group-by.ts';
+import type { CancelledSlice } from './remains.ts';
+import { eraseFromMetadata } from './undo.ts';
+
+/** A change of the metadata table's `files`. A size of null unlists the file. */
+export interface ListingChange {
+  partition: string;
+  name: string;
+  size: number | null;
+}
+
+/**
+ * Makes the metadata table's delta commit `time`, which counts once the table's instant of that time completes.
+ * It lists the logs of `slices`: writers number their next log after the last one that is listed, and cleaners
+ * delete only what is listed. It unlists what is gone from `partitions`, by default from all.
+ */
+export async function correctListing(
+  hold: Hold,
+  time: string,
+  slices: CancelledSlice[],
+  partitions?: Set<string>,
+): Promise<void> {
+  await eraseFromMetadata(hold, time);
+  const metadata = await openMetadataTable(await reloadTable(hold.table));
+  if (!metadata) return;
+  const changes = [
+    ...(await listedButGone(metadata, partitions)),
+    ...slices.flatMap(({ partition, logs }) => logs.map(({ name, size }) => ({ partition, name, size }))),
+  ];
+  // Hudi 0.15 needs even an empty one, since it stops at a cancelled block that is newer than the newest instant.
+  if (changes.length === 0 && metadata.timeline.layout.hasCompletionTimes) return;
+  const records = [...groupBy(changes, ({ partition }) => partition)].map(([partition, files]) => ({
+    key: partitionKey(partition),
+    type: RECORD_TYPE.fileList,
+    filesystemMetadata: Object.fromEntries(
+      files.map(({ name, size }) => [name, { size: BigInt(size ?? 0), isDeleted: size === null }]),
+    ),
+  }));
+  const staged = await stageDeltaCommit(metadata, time, new Map([['files', { records }]]));
+  await hold.verify();
+  await writeDeltaCommit(staged, hold.drawTime(), hold.storage);
+}
+
+/** An earlier rollback can have listed an undone write's log, and an undone compaction can have held a clean's records. */
+export async function listedButGone(
+  metadata: MetadataTable,
+  partitions?: Set<string>,
+): Promise<ListingChange[]> {
+  const gone: ListingChange[] = [];
+  if (partitions?.size === 0) return gone;
+  const isWanted = (key: string): boolean =>
+    key !== ALL_PARTITIONS_KEY && (partitions?.has(partitionOfKey(key)) ?? true);
+  for await (const { key, records } of readHistories(metadata, 'files', isWanted)) {
+    const partition = partitionOfKey(key);
+    const present = new Set(await metadata.data.storage.listNames(partition));
+    for (const name of mergeLists(records).keys())
+      if (!present.has(name)) gone.push({ partition, name, size: null });
+  }
+  return gone;
+}

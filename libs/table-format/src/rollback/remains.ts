@@ -1,0 +1,99 @@
+import { compareLogFiles, parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
+import type { LogFileName } from '../file-group/file-name.ts';
+import type { PartitionListing } from '../file-group/partitions.ts';
+import { groupBy } from './group-by.ts';
+import type { LogScanner } from './log-contents.ts';
+
+export interface DataFile {
+  partition: string;
+  name: string;
+  fileId: string;
+  /** The instant in its name. */
+  instant: string;
+  size: number;
+  modifiedMs: number;
+}
+
+export type DataLog = DataFile & LogFileName;
+
+/** A file slice of table version 6, whose logs stay, and in which rollback blocks cancel what is undone. */
+export interface CancelledSlice {
+  partition: string;
+  fileId: string;
+  baseInstant: string;
+  /** The logs with blocks that are undone, and those that cancel such blocks. */
+  logs: { name: string; size: number; modifiedMs: number; cancels: boolean; instants: string[] }[];
+  /** The instants that no rollback block cancels yet. */
+  uncancelled: string[];
+  nextVersion: number;
+}
+
+/** What writes have left in a table's partitions. */
+export interface Remains {
+  /** Those that bear their instant, and are deleted. */
+  files: DataFile[];
+  slices: CancelledSlice[];
+}
+
+export interface RemainsQuery {
+  isUndone(instant: string): boolean;
+  /** Whether logs that bear the instant go too. While a compaction is pending, they are other writes'. */
+  takesLogs: boolean;
+  /** A slice's headers are read only if one of its logs is suspect. */
+  isSuspect(log: DataLog): boolean;
+  /** The instant whose marker names a log, for a block that is torn before its header. */
+  markedBy?(log: DataLog): string | undefined;
+}
+
+export async function remainsIn(
+  listings: PartitionListing[],
+  scanner: LogScanner,
+  query: RemainsQuery,
+): Promise<Remains> {
+  const remains: Remains = { files: [], slices: [] };
+  for (const { partition, files } of listings) {
+    const kept: DataLog[] = [];
+    for (const { name, size, modifiedMs } of files) {
+      const log = parseLogFileName(name);
+      const parsed = log ?? parseBaseFileName(name);
+      if (!parsed) continue;
+      const file = { ...parsed, partition, size, modifiedMs };
+      if (query.isUndone(file.instant) && (!log || log.isCdc || query.takesLogs)) remains.files.push(file);
+      else if (log && !log.isCdc) kept.push({ ...file, ...log });
+    }
+    for (const logs of groupBy(kept, ({ fileId, instant }) => `${fileId} ${instant}`).values()) {
+      const slice = logs.some((log) => query.isSuspect(log)) && (await sliceOf(logs, scanner, query));
+      if (slice) remains.slices.push(slice);
+    }
+  }
+  return remains;
+}
+
+/** Whether anything is still to be deleted or cancelled. */
+export function isOutstanding({ files, slices }: Remains): boolean {
+  return files.length > 0 || slices.some(({ uncancelled }) => uncancelled.length > 0);
+}
+
+async function sliceOf(
+  all: DataLog[],
+  scanner: LogScanner,
+  query: RemainsQuery,
+): Promise<CancelledSlice | null> {
+  const logs: CancelledSlice['logs'] = [];
+  const uncancelled = new Set<string>();
+  for (const log of all.sort(compareLogFiles)) {
+    const contents = await scanner.contentsOf(log);
+    const nameless = (contents.hasNamelessBlock && query.markedBy?.(log)) || [];
+    const written = [...contents.written].concat(nameless).filter((time) => query.isUndone(time));
+    const cancelled = [...contents.cancelled].filter((time) => query.isUndone(time));
+    for (const time of written) uncancelled.add(time);
+    for (const time of cancelled) uncancelled.delete(time);
+    const { name, size, modifiedMs } = log;
+    const instants = [...written, ...cancelled];
+    if (instants.length > 0) logs.push({ name, size, modifiedMs, cancels: cancelled.length > 0, instants });
+  }
+  const last = all.at(-1);
+  if (!last || logs.length === 0) return null;
+  const { partition, fileId, instant: baseInstant, version } = last;
+  return { partition, fileId, baseInstant, logs, uncancelled: [...uncancelled], nextVersion: version + 1 };
+}

@@ -1,0 +1,62 @@
+import { UnsupportedError } from '../errors.ts';
+import { parseLogFileName } from '../file-group/file-name.ts';
+import { openMetadataTable } from '../metadata-table/metadata-table.ts';
+import { fileNameOf } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { isWrite, type Instant } from '../timeline/instant.ts';
+import { checkRewindable } from './metadata-rewind.ts';
+import { changesBuckets } from './obstacles.ts';
+import type { StagedRestore } from './restore-plan.ts';
+
+/** Refuses, by name, a restore that only Hudi's own code should try. It writes nothing. */
+export async function checkNativeRestore(
+  table: HudiTable,
+  { savepoint, undone }: StagedRestore,
+): Promise<void> {
+  const { storage, timeline } = table;
+  const refuse = (cause: string): never => {
+    throw new UnsupportedError(
+      `${storage.location}: a native restore to ${savepoint} is not supported, since ${cause}.`,
+    );
+  };
+  const metadata = await openMetadataTable(table);
+  const planned = new Set(undone.map(({ commitTime }) => commitTime));
+  const spared = timeline.instants.find((i) => isWrite(i) && i.time > savepoint && !planned.has(i.time));
+  if (spared) refuse(`Hudi's plan keeps the later write ${spared.time}`);
+  const overlapping =
+    overlappingWrite(table, savepoint)?.time ?? undone.find((i) => i.commitTime <= savepoint)?.commitTime;
+  if (overlapping) refuse(`${overlapping} ran at the same time as the savepoint's write or a later one`);
+  for (const { commitTime: time, action } of undone) {
+    if (await changesBuckets(table, { time, action, kind: 'clustering' }))
+      refuse(`${time} may have changed the buckets of the index`);
+    for (const each of metadata ? [table, metadata] : [table]) {
+      if (await predatesUpgrade(each, time)) refuse(`the table was upgraded after ${time}`);
+    }
+  }
+  if (metadata && undone.length > 0) await checkRewindable(metadata, [...planned]);
+}
+
+/** Hudi 1.0 undoes what began after the savepoint, and 1.2 what completed after it. We act only where they agree. */
+function overlappingWrite({ timeline, config }: HudiTable, savepoint: string): Instant | undefined {
+  const saved = timeline.writeAt(savepoint)?.completionTime;
+  if (saved === undefined) return undefined;
+  const later = timeline.completedWrites.filter(({ time }) => time > savepoint);
+  const isCompaction = ({ action }: Instant): boolean =>
+    config.type === 'MERGE_ON_READ' && action === 'commit';
+  return timeline.completedWrites.find((write) => {
+    const { time, completionTime = time } = write;
+    if (!isCompaction(write)) return time > savepoint !== completionTime > saved;
+    // A compaction changes no rows, but the ranges that it gives a partition are those of the table at its end.
+    const sawLater =
+      time <= savepoint && later.some((other) => (other.completionTime ?? '') < completionTime);
+    return sawLater && config.metadataPartitions.includes('partition_stats');
+  });
+}
+
+/** Its blocks lie in logs that are named after their slice, where later versions write no rollback block. */
+async function predatesUpgrade({ timeline }: HudiTable, time: string): Promise<boolean> {
+  const write = timeline.writeAt(time);
+  if (!timeline.layout.hasCompletionTimes || write?.state !== 'completed') return false;
+  const stats = Object.values((await timeline.commitMetadata(write)).partitionToWriteStats).flat();
+  return stats.some(({ path }) => (parseLogFileName(fileNameOf(path ?? ''))?.instant ?? time) !== time);
+}

@@ -1,0 +1,111 @@
+import { DamagedFileError, RefusedError } from '../errors.ts';
+import { CommittedFiles } from '../file-group/committed-files.ts';
+import { latestSlices } from '../file-group/file-groups.ts';
+import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
+import { listPartitions } from '../file-group/partitions.ts';
+import { readSavepoint, savepointInstantsOf } from '../savepoint/savepoint-metadata.ts';
+import { joinPath } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { Timeline } from '../timeline/timeline.ts';
+import type { LogScanner } from './log-contents.ts';
+import { remainsIn, type Remains } from './remains.ts';
+import { decodeRestorePlan, type RestorePlan } from './restore-records.ts';
+
+export interface StagedRestore extends RestorePlan {
+  /** The unfinished restore that this one is. */
+  pending: Instant | undefined;
+  remains: Remains;
+}
+
+/** What a restore would undo. Refuses one that no engine could do. It writes nothing. */
+export async function stageRestore(
+  table: HudiTable,
+  savepoint: string,
+  scanner: LogScanner,
+): Promise<StagedRestore> {
+  const { storage, timeline } = table;
+  const refuse = (cause: string): never => {
+    throw new RefusedError(`${storage.location} cannot be restored to ${savepoint}: ${cause}.`);
+  };
+  const savepoints = savepointInstantsOf(table);
+  if (!savepoints.some(({ time }) => time === savepoint)) {
+    const known = savepoints.map(({ time }) => time).join(', ');
+    refuse(`there is no such savepoint (${known ? `savepoints: ${known}` : 'the table has none'})`);
+  }
+  if (timeline.writeAt(savepoint)?.state !== 'completed') refuse('its commit is not on the active timeline');
+  const later = timeline.instants.find(({ action, time }) => action === 'savepoint' && time > savepoint);
+  if (later) refuse(`that would undo the savepoint ${later.time}. Delete it first`);
+
+  const pending = timeline.instants.find(
+    ({ action, state }) => action === 'restore' && state !== 'completed',
+  );
+  const clean = timeline.instants.find(({ action, state }) => action === 'clean' && state !== 'completed');
+  if (clean && !pending)
+    refuse(`the clean ${clean.time} is pending, and may delete files of the savepoint. Finish it first`);
+  const writes = [...timeline.completedWrites, ...timeline.pendingWrites].filter(
+    ({ time }) => time > savepoint,
+  );
+  const undone = writes.map(({ time, action }) => ({ commitTime: time, action }));
+  undone.sort((a, b) => (a.commitTime < b.commitTime ? 1 : -1));
+  const plan: RestorePlan = pending
+    ? await planOf(table, pending)
+    : { savepoint, undone, plannedBy: 'laketender' };
+  if (plan.savepoint !== savepoint)
+    refuse(`a restore to ${plan.savepoint} is pending. Finish that one first`);
+  const planned = new Set(plan.undone.map(({ commitTime }) => commitTime));
+  const unplanned = writes.find(({ time }) => !planned.has(time) && time > (pending?.time ?? ''));
+  if (unplanned) refuse(`${unplanned.time} was written while the restore ${pending?.time} was pending`);
+
+  // Whatever bears a later time goes, also what a task wrote after its write had been rolled back.
+  const remains = await remainsIn(await listPartitions(storage), scanner, {
+    isUndone: (time) => time > savepoint,
+    takesLogs: true,
+    isSuspect: () => !timeline.layout.hasCompletionTimes,
+  });
+  const times = [
+    ...remains.files.map(({ instant }) => instant),
+    ...remains.slices.flatMap((s) => s.uncancelled),
+  ];
+  const archived = times.find((time) => !planned.has(time) && timeline.isArchived(time));
+  if (archived) refuse(`the later commit ${archived} has been archived`);
+  return { ...plan, pending, remains };
+}
+
+/** Refuses a savepoint that has lost a file, as it does when a clean was planned before the savepoint was made. */
+export async function checkSavepointedFiles(table: HudiTable, savepoint: string): Promise<void> {
+  const { storage, timeline } = table;
+  const kept = timeline.instants.filter(({ time }) => time <= savepoint);
+  const restored = { ...table, timeline: new Timeline(storage, timeline.layout, kept) };
+  try {
+    await checkListedFiles(table, savepoint);
+    const slices = await latestSlices(restored);
+    const committed = await CommittedFiles.of(restored);
+    committed.assertNoGroupLost(slices);
+    for (const slice of slices) await committed.blocksOf(slice);
+  } catch (error) {
+    if (!(error instanceof DamagedFileError)) throw error;
+    throw new RefusedError(`${storage.location} cannot be restored to ${savepoint}: ${error.message}.`, {
+      cause: error,
+    });
+  }
+}
+
+async function checkListedFiles(table: HudiTable, savepoint: string): Promise<void> {
+  const { storage, timeline } = table;
+  const instant = timeline.instantAt(savepoint, 'savepoint');
+  if (!instant) return;
+  // A savepoint that is made after later writes can list their logs too.
+  const isNeeded = (name: string): boolean =>
+    ((parseLogFileName(name) ?? parseBaseFileName(name))?.instant ?? '') <= savepoint;
+  for (const [partition, names] of (await readSavepoint(table, instant)).files) {
+    const present = new Set(await storage.listNames(partition));
+    const lost = names.find((name) => isNeeded(name) && !present.has(name));
+    if (lost) throw new DamagedFileError(storage.describe(joinPath(partition, lost)), 'it is missing');
+  }
+}
+
+async function planOf({ storage, timeline }: HudiTable, restore: Instant): Promise<RestorePlan> {
+  const path = timeline.pathOf(restore, 'requested');
+  return decodeRestorePlan(await storage.read(path), storage.describe(path));
+}

@@ -1,0 +1,73 @@
+import { readContainer, writeContainer } from '../avro/container.ts';
+import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
+import { parsing } from '../errors.ts';
+import type { Storage } from '../storage/storage.ts';
+import { INSTANT_INFO, ROLLBACK_METADATA, rollbackMetadataOf } from './records.ts';
+import type { InstantInfo, RollbackRecord } from './records.ts';
+
+export interface RestorePlan {
+  savepoint: string;
+  /** Newest first. */
+  undone: InstantInfo[];
+  plannedBy: 'laketender' | 'writer';
+}
+
+interface StoredPlan {
+  instantsToRollback: InstantInfo[];
+  savepointToRestoreTimestamp?: string | null;
+  plannedByLaketender?: boolean | null;
+}
+
+const PLAN = modelRecord('HoodieRestorePlan', {
+  instantsToRollback: arrayOf(INSTANT_INFO),
+  version: 'int',
+  savepointToRestoreTimestamp: 'string',
+  plannedByLaketender: 'boolean',
+});
+
+const METADATA = modelRecord('HoodieRestoreMetadata', {
+  startRestoreTime: 'string',
+  timeTakenInMillis: 'long',
+  instantsToRollback: arrayOf('string'),
+  hoodieRestoreMetadata: mapOf(arrayOf(ROLLBACK_METADATA)),
+  version: 'int',
+  restoreInstantInfo: arrayOf('HoodieInstantInfo'),
+});
+
+export function encodeRestorePlan({ savepoint, undone }: RestorePlan): Buffer {
+  return writeContainer(PLAN, {
+    instantsToRollback: undone,
+    version: 2,
+    savepointToRestoreTimestamp: savepoint,
+    plannedByLaketender: true,
+  });
+}
+
+export function decodeRestorePlan(bytes: Buffer, file: string): RestorePlan {
+  const stored = readContainer(bytes, file) as StoredPlan;
+  return parsing(file, 'its restore plan', () => {
+    const savepoint = stored.savepointToRestoreTimestamp;
+    if (!savepoint) throw new Error('it names no savepoint');
+    const undone = stored.instantsToRollback.map(({ commitTime, action }) => ({ commitTime, action }));
+    if (undone.some(({ commitTime }) => !/^\d+$/.test(commitTime))) throw new Error('an instant has no time');
+    return { savepoint, undone, plannedBy: stored.plannedByLaketender ? 'laketender' : 'writer' };
+  });
+}
+
+export function encodeRestoreMetadata(
+  storage: Storage,
+  time: string,
+  tookMs: number,
+  undone: RollbackRecord[],
+): Buffer {
+  return writeContainer(METADATA, {
+    startRestoreTime: time,
+    timeTakenInMillis: tookMs,
+    instantsToRollback: undone.map(({ target }) => target.commitTime),
+    hoodieRestoreMetadata: Object.fromEntries(
+      undone.map((record) => [record.target.commitTime, [rollbackMetadataOf(storage, record)]]),
+    ),
+    version: 1,
+    restoreInstantInfo: undone.map(({ target }) => target),
+  });
+}

@@ -1,0 +1,141 @@
+import { writeContainer } from '../avro/container.ts';
+import { LaketenderError } from '../errors.ts';
+import { markerFolderOf } from '../file-group/markers.ts';
+import { openMetadataTable } from '../metadata-table/metadata-table.ts';
+import { joinPath } from '../storage/storage.ts';
+import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import { isFenceName } from '../transaction/fence.ts';
+import type { Hold } from '../transaction/hold.ts';
+import { correctListing } from './listing.ts';
+import { checkRollback } from './obstacles.ts';
+import { encodeRollbackPlan, ROLLBACK_METADATA, rollbackMetadataOf } from './records.ts';
+import { isOutstanding, type Remains } from './remains.ts';
+import type { Survey } from './survey.ts';
+import { pendingRollbacksOf, type RollbackTarget } from './targets.ts';
+import * as undo from './undo.ts';
+
+export interface RollbackResult {
+  /** The time of the rollback instant. Null for a compaction, which gets none. */
+  time: string | null;
+  /** As they were found. */
+  remains: Remains;
+  /** The logs that were added. */
+  rollbackLogs: { size: number }[];
+  reachedMetadataTable: boolean;
+}
+
+/** What a rollback would remove, or its refusal. It writes nothing. */
+export async function stageRollback(
+  table: HudiTable,
+  target: RollbackTarget,
+  survey: Survey,
+): Promise<Remains> {
+  const remains = await survey.remainsOf(table, target);
+  await checkRollback(table, target, remains, survey.scanner);
+  return remains;
+}
+
+/**
+ * Rolls back a target that the caller has found dead under this hold. A write completes under the lock, and only
+ * while its inflight file exists, so the hold lasts from the check until that file is gone.
+ */
+export async function rollBackTarget(
+  hold: Hold,
+  target: RollbackTarget,
+  survey: Survey,
+): Promise<RollbackResult> {
+  let remains = await stageRollback(hold.table, target, survey);
+  if (await stopOurAttempts(hold, target.time)) remains = await survey.remainsOf(hold.table, target);
+  const result = await (target.kind === 'compaction' ? eraseAttempt : rollBackWithInstant)(
+    hold,
+    target,
+    remains,
+  );
+  await verifyRolledBack(await reloadTable(hold.table), target, result, survey);
+  return result;
+}
+
+/** An attempt of ours that is only frozen could still publish a file. */
+async function stopOurAttempts({ storage }: Hold, time: string): Promise<boolean> {
+  const fences = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);
+  for (const name of fences) await storage.deleteFolder(joinPath(markerFolderOf(time), name));
+  return fences.length > 0;
+}
+
+/** In Hudi's order, so that Hudi can finish it from any step, as we can. */
+async function rollBackWithInstant(
+  hold: Hold,
+  target: RollbackTarget,
+  remains: Remains,
+): Promise<RollbackResult> {
+  const { storage, table } = hold;
+  const startedAt = Date.now();
+  const info = { commitTime: target.time, action: target.action };
+  const time = await undo.beginInstant(hold, 'rollback', target.rollback?.instant, () =>
+    encodeRollbackPlan(storage, info, remains),
+  );
+  const deleted = [...(target.rollback?.files ?? []), ...remains.files];
+
+  const reachedMetadataTable = await undo.eraseFromMetadata(hold, target.time);
+  await undo.deleteDataFiles(hold, remains.files);
+  const slices = await undo.cancelBlocks(hold, remains.slices);
+  await correctListing(hold, time, slices, new Set(deleted.map(({ partition }) => partition)));
+
+  await hold.verify();
+  if (target.instant) await undo.deleteInstant(storage, table.timeline, target.instant);
+  for (const each of [target.time, time]) await undo.deleteMarkersAndHeartbeat(storage, each);
+  const record = { time, target: info, tookMs: Date.now() - startedAt, deleted, slices };
+  const content = writeContainer(ROLLBACK_METADATA, rollbackMetadataOf(storage, record));
+  await undo.completeInstant(hold, time, 'rollback', content);
+  return { time, remains, rollbackLogs: undo.addedLogs(remains.slices, slices), reachedMetadataTable };
+}
+
+/**
+ * A compaction is run again under the same time. Hudi counts the metadata of a rolled-back time as valid, so a
+ * rollback instant would expose that of the next attempt before it completes. Hudi's unfinished ones go as well.
+ */
+async function eraseAttempt(
+  hold: Hold,
+  { time, instant }: RollbackTarget,
+  remains: Remains,
+): Promise<RollbackResult> {
+  const { storage, table } = hold;
+  await hold.verify();
+  const reachedMetadataTable = await undo.eraseFromMetadata(hold, time);
+  await undo.deleteDataFiles(hold, remains.files);
+  if (instant?.files.inflight) await storage.delete(table.timeline.pathOf(instant, 'inflight'));
+  await undo.deleteMarkersAndHeartbeat(storage, time);
+  await dropRollbacksOf(hold, (other) => other === time);
+  return { time: null, remains, rollbackLogs: [], reachedMetadataTable };
+}
+
+/** Deletes the unfinished rollbacks of instants that have been undone in another way. */
+export async function dropRollbacksOf(hold: Hold, isUndone: (time: string) => boolean): Promise<void> {
+  const table = await reloadTable(hold.table);
+  for (const { target, instant } of await pendingRollbacksOf(table)) {
+    if (!isUndone(target.commitTime)) continue;
+    await undo.eraseFromMetadata(hold, instant.time);
+    await undo.deleteMarkersAndHeartbeat(hold.storage, instant.time);
+    await undo.deleteInstant(hold.storage, table.timeline, instant);
+  }
+}
+
+async function verifyRolledBack(
+  table: HudiTable,
+  target: RollbackTarget,
+  { time }: RollbackResult,
+  survey: Survey,
+): Promise<void> {
+  const fail = (finding: string): never => {
+    throw new LaketenderError(
+      `${table.storage.location}: after the rollback of ${target.time}, ${finding}. Its writer may still be running.`,
+    );
+  };
+  const { timeline } = table;
+  const state = timeline.writeAt(target.time)?.state;
+  if (state !== undefined && (time !== null || state !== 'requested')) fail(`it is ${state}`);
+  if (time !== null && timeline.instantAt(time, 'rollback')?.state !== 'completed')
+    fail(`${time} is not complete`);
+  if ((await openMetadataTable(table))?.timeline.writeAt(target.time)) fail('the metadata table has it');
+  if (isOutstanding(await survey.remainsOf(table, target))) fail('storage has files of it');
+}

@@ -1,0 +1,96 @@
+import { LaketenderError, RefusedError } from '../errors.ts';
+import { openMetadataTable } from '../metadata-table/metadata-table.ts';
+import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import type { Hold } from '../transaction/hold.ts';
+import { groupBy } from './group-by.ts';
+import { correctListing, listedButGone } from './listing.ts';
+import type { LogScanner } from './log-contents.ts';
+import { rewindMetadata } from './metadata-rewind.ts';
+import type { RollbackRecord } from './records.ts';
+import { isOutstanding, type CancelledSlice } from './remains.ts';
+import { checkSavepointedFiles, stageRestore, type StagedRestore } from './restore-plan.ts';
+import { encodeRestoreMetadata, encodeRestorePlan } from './restore-records.ts';
+import { dropRollbacksOf } from './roll-back-target.ts';
+import * as undo from './undo.ts';
+
+export interface RestoreResult {
+  time: string;
+  /** The logs that were added. */
+  rollbackLogs: { size: number }[];
+}
+
+/** Runs a restore that was staged and checked under this hold. Each step can be repeated. */
+export async function runRestore(
+  hold: Hold,
+  staged: StagedRestore,
+  scanner: LogScanner,
+): Promise<RestoreResult> {
+  const { storage, table, indexes } = hold;
+  const { savepoint, remains } = staged;
+  const startedAt = Date.now();
+  const time = await undo.beginInstant(hold, 'restore', staged.pending, () => encodeRestorePlan(staged));
+  const times = staged.undone.map(({ commitTime }) => commitTime);
+  const instants = times.flatMap((each) => table.timeline.writeAt(each) ?? []);
+
+  // Newest first, so that the timeline passes only through states that the table once had.
+  for (const instant of instants) {
+    if (instant.state === 'completed') await storage.delete(table.timeline.pathOf(instant));
+    await undo.deleteMarkersAndHeartbeat(storage, instant.time);
+  }
+  if (indexes && times.length > 0) await rewindMetadata(hold, indexes.metadata, times);
+  await undo.deleteDataFiles(hold, remains.files);
+  const slices = await undo.cancelBlocks(hold, remains.slices);
+  await dropRollbacksOf(hold, (other) => other > savepoint);
+  for (const instant of instants) await undo.deleteInstant(storage, table.timeline, instant);
+
+  await correctListing(hold, time, slices);
+  const records = recordsOf(time, staged, slices);
+  await undo.completeInstant(
+    hold,
+    time,
+    'restore',
+    encodeRestoreMetadata(storage, time, Date.now() - startedAt, records),
+  );
+  await verifyRestored(await reloadTable(table), savepoint, scanner);
+  return { time, rollbackLogs: undo.addedLogs(remains.slices, slices) };
+}
+
+function recordsOf(
+  time: string,
+  { undone, remains }: StagedRestore,
+  slices: CancelledSlice[],
+): RollbackRecord[] {
+  const files = groupBy(remains.files, ({ instant }) => instant);
+  return undone.map((target) => ({
+    time,
+    target,
+    tookMs: 0,
+    deleted: files.get(target.commitTime) ?? [],
+    slices: slices
+      .map((slice) => ({
+        ...slice,
+        logs: slice.logs.filter(({ instants }) => instants.includes(target.commitTime)),
+      }))
+      .filter(({ logs }) => logs.length > 0),
+  }));
+}
+
+async function verifyRestored(table: HudiTable, savepoint: string, scanner: LogScanner): Promise<void> {
+  const fail = (finding: string, cause?: unknown): never => {
+    throw new LaketenderError(`${table.storage.location}: after the restore to ${savepoint}, ${finding}`, {
+      cause,
+    });
+  };
+  try {
+    const { undone, remains } = await stageRestore(table, savepoint, scanner);
+    if (undone.length > 0 || isOutstanding(remains))
+      fail('a later write is there. A writer may still be running.');
+    await checkSavepointedFiles(table, savepoint);
+  } catch (error) {
+    // A refusal would say that nothing was written.
+    throw error instanceof RefusedError ? fail(`its check failed: ${error.message}`, error) : error;
+  }
+  const metadata = await openMetadataTable(table);
+  const [gone] = metadata ? await listedButGone(metadata) : [];
+  if (gone) fail(`the metadata table lists ${gone.name}, which is gone.`);
+}

@@ -1,0 +1,109 @@
+import { markerFolderOf } from '../file-group/markers.ts';
+import { readOwnedFile } from '../lock/owned-file.ts';
+import { describeOwner, hasExited } from '../lock/owner.ts';
+import { DEFAULT_TIMING, pause, SilenceMeter, type Timing } from '../lock/timing.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { fenceNameOf, isFenceName } from '../transaction/fence.ts';
+import type { ServiceOptions } from '../transaction/service-session.ts';
+import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
+import { readMarkers } from './marked-files.ts';
+import type { Survey } from './survey.ts';
+import type { RollbackTarget } from './targets.ts';
+
+/** `why` is a clause, for messages. */
+export type Vitality =
+  | { state: 'dead' }
+  /** Its heartbeat goes on. */
+  | { state: 'alive'; why: string }
+  /** It has no heartbeat, and has changed nothing for as long as one takes to expire. */
+  | { state: 'silent' }
+  /** It has no heartbeat and changed something lately, or Hudi is rolling it back. Time will tell. */
+  | { state: 'stirring'; why: string };
+
+const POLLS_PER_LOOK = 5;
+
+/** Tells a write that has failed from one that is still at work. */
+export class LifeWatch {
+  private readonly survey: Survey;
+  private readonly timing: Timing;
+  private readonly signal: AbortSignal | undefined;
+  /** The operator has said that whatever has no heartbeat is dead. */
+  private readonly needsHeartbeat: boolean;
+  private readonly silence = new SilenceMeter();
+
+  constructor(survey: Survey, options: ServiceOptions & { force?: boolean | undefined }) {
+    this.survey = survey;
+    this.timing = { ...DEFAULT_TIMING, ...options.timing };
+    this.signal = options.signal;
+    this.needsHeartbeat = options.force === true || options.lock.provider === 'none';
+  }
+
+  async vitalityOf(table: HudiTable, target: RollbackTarget): Promise<Vitality> {
+    const own = await this.byHeartbeat(table, target.time);
+    if (own?.state === 'alive') return own;
+    if (target.rollback) return this.ofRollback(table, target.rollback.instant, target);
+    if (own) return own;
+    if (this.needsHeartbeat) return { state: 'dead' };
+    if (!(await this.hasStirred(table, target.instant, target))) return { state: 'silent' };
+    return {
+      state: 'stirring',
+      why: `it has no heartbeat, and its files changed in the last ${this.expiry}`,
+    };
+  }
+
+  pause(): Promise<void> {
+    return pause(this.timing.pollMs * POLLS_PER_LOOK, this.signal);
+  }
+
+  private get expiry(): string {
+    return `${this.timing.hudiExpiryMs / 1000} s`;
+  }
+
+  /** Hudi runs a rollback without the lock. One of ours holds the lock from plan to completion. */
+  private async ofRollback(table: HudiTable, rollback: Instant, target: RollbackTarget): Promise<Vitality> {
+    const beat = await this.byHeartbeat(table, rollback.time);
+    if (beat?.state === 'alive')
+      return { state: 'stirring', why: `Hudi is at work on its rollback ${rollback.time}` };
+    const isTrusted = beat !== null || this.needsHeartbeat || target.rollback?.plannedBy === 'laketender';
+    if (isTrusted || !(await this.hasStirred(table, rollback, target))) return { state: 'dead' };
+    return {
+      state: 'stirring',
+      why: `Hudi's rollback ${rollback.time} changed files in the last ${this.expiry}`,
+    };
+  }
+
+  /** Null if there is no heartbeat to go by. */
+  private async byHeartbeat({ storage }: HudiTable, time: string): Promise<Vitality | null> {
+    const heartbeat = await readOwnedFile(storage, heartbeatPathOf(time));
+    const fences = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);
+    if (!heartbeat || heartbeat.bytes.equals(STAND_IN_HEARTBEAT))
+      return fences.length > 0 ? { state: 'dead' } : null;
+    const { owner, modifiedMs } = heartbeat;
+    const age = this.silence.since(modifiedMs);
+    if (!owner) {
+      const why = `its heartbeat is ${Math.round(age / 1000)} s old, and expires after ${this.expiry}`;
+      return age < this.timing.hudiExpiryMs ? { state: 'alive', why } : { state: 'dead' };
+    }
+    const isAtWork =
+      age < this.timing.ownExpiryMs && fences.includes(fenceNameOf(owner.token)) && !hasExited(owner);
+    return isAtWork
+      ? { state: 'alive', why: `${describeOwner(owner)} keeps its heartbeat` }
+      : { state: 'dead' };
+  }
+
+  private async hasStirred(
+    table: HudiTable,
+    instant: Instant | undefined,
+    target: RollbackTarget,
+  ): Promise<boolean> {
+    if (!instant) return false;
+    const { storage, timeline } = table;
+    const isRecent = (file: { modifiedMs: number } | null): boolean =>
+      file !== null && this.silence.since(file.modifiedMs) < this.timing.hudiExpiryMs;
+    if (isRecent(await storage.stat(timeline.pathOf(instant)))) return true;
+    if (isRecent(await readMarkers(storage, instant.time))) return true;
+    const { files, slices } = await this.survey.remainsOf(table, target);
+    return files.some(isRecent) || slices.some(({ logs }) => logs.some(isRecent));
+  }
+}

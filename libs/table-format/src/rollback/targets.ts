@@ -1,0 +1,78 @@
+import { readContainer } from '../avro/container.ts';
+import { RefusedError } from '../errors.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { completedActionOf, type Instant } from '../timeline/instant.ts';
+import { groupsClaimedBy } from '../timeline/pending-services.ts';
+import { decodeRollbackPlan, type RollbackPlan } from './records.ts';
+
+/** A write or a service that is to be rolled back. */
+export interface RollbackTarget {
+  time: string;
+  action: string;
+  kind: 'write' | 'compaction' | 'log-compaction' | 'clustering';
+  /** Undefined if an unfinished rollback has deleted it already. */
+  instant: Instant | undefined;
+  /** The oldest unfinished rollback of it. */
+  rollback: PendingRollback | undefined;
+}
+
+export interface PendingRollback extends RollbackPlan {
+  instant: Instant;
+}
+
+/** Hudi passes over a plan that is empty, as its planner leaves it when it dies. */
+export async function pendingRollbacksOf({ storage, timeline }: HudiTable): Promise<PendingRollback[]> {
+  const pending: PendingRollback[] = [];
+  for (const instant of timeline.instants) {
+    if (instant.action !== 'rollback' || instant.state === 'completed' || !instant.files.requested) continue;
+    const path = timeline.pathOf(instant, 'requested');
+    const bytes = await storage.read(path);
+    if (bytes.length > 0) pending.push({ ...decodeRollbackPlan(bytes, storage.describe(path)), instant });
+  }
+  return pending;
+}
+
+/** Null if the timeline has neither a write at that time nor an unfinished rollback of one. */
+export async function rollbackTargetAt(table: HudiTable, time: string): Promise<RollbackTarget | null> {
+  const instant = table.timeline.writeAt(time);
+  const rollback = (await pendingRollbacksOf(table)).find(({ target }) => target.commitTime === time);
+  const action = instant?.action ?? rollback?.target.action;
+  if (action === undefined) return null;
+  return { time, action, kind: await kindOf(table, action, instant), instant, rollback };
+}
+
+/** The writers' own pending writes, newest first, which is the order in which Hudi rolls them back. */
+export async function pendingIngestionsOf(table: HudiTable): Promise<string[]> {
+  const times: string[] = [];
+  for (const instant of table.timeline.pendingWrites.toReversed()) {
+    if ((await kindOf(table, instant.action, instant)) === 'write') times.push(instant.time);
+  }
+  return times;
+}
+
+/** For a time at which there is no target: says which rollback has undone it, or refuses it with the cause. */
+export async function explainAbsence({ storage, timeline }: HudiTable, time: string): Promise<string> {
+  for (const instant of timeline.instants) {
+    if (instant.action !== 'rollback' || instant.state !== 'completed' || instant.time <= time) continue;
+    const path = timeline.pathOf(instant);
+    const bytes = await storage.read(path);
+    if (bytes.length === 0) continue;
+    const { commitsRollback } = readContainer(bytes, storage.describe(path)) as {
+      commitsRollback?: string[];
+    };
+    if (commitsRollback?.includes(time)) return `${time} was rolled back by ${instant.time}.`;
+  }
+  const other = timeline.instants.find((instant) => instant.time === time);
+  const cause = other
+    ? `${time} is a ${other.action}, and only writes, compactions and clusterings are rolled back`
+    : `the active timeline has no instant ${time}` +
+      (timeline.isArchived(time) ? '. If it was archived, it had completed' : '');
+  throw new RefusedError(`${storage.location}: ${cause}.`);
+}
+
+async function kindOf(table: HudiTable, action: string, instant?: Instant): Promise<RollbackTarget['kind']> {
+  if (action === 'compaction' || action === 'clustering') return action;
+  if (action === 'logcompaction') return 'log-compaction';
+  const mayCluster = instant && completedActionOf(action) === 'replacecommit';
+  return mayCluster && (await groupsClaimedBy(table, instant)) ? 'clustering' : 'write';
+}

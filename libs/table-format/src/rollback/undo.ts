@@ -1,0 +1,131 @@
+import { LaketenderError } from '../errors.ts';
+import { logFileName } from '../file-group/file-name.ts';
+import { markerFolderOf } from '../file-group/markers.ts';
+import { encodeLogBlock } from '../log/log-block.ts';
+import { eraseDeltaCommit } from '../metadata-table/delta-commit.ts';
+import { METADATA_FOLDER, openMetadataTable } from '../metadata-table/metadata-table.ts';
+import { joinPath, type WritableStorage } from '../storage/storage.ts';
+import { reloadTable } from '../table/hudi-table.ts';
+import type { Instant } from '../timeline/instant.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import type { Hold } from '../transaction/hold.ts';
+import { heartbeatPathOf, pendingRollbackFiles } from '../transaction/traces.ts';
+import type { CancelledSlice } from './remains.ts';
+
+// The steps that a rollback and a restore share. Each can be repeated, and the caller holds the lock.
+
+/** The write token that Hudi gives a log which no task wrote. */
+const NO_TASK = '1-0-1';
+const DELETES_AT_ONCE = 32;
+
+export async function deleteDataFiles(
+  hold: Hold,
+  files: { partition: string; name: string }[],
+): Promise<void> {
+  for (let start = 0; start < files.length; start += DELETES_AT_ONCE) {
+    await hold.verify();
+    const batch = files.slice(start, start + DELETES_AT_ONCE);
+    const results = await Promise.allSettled(
+      batch.map(({ partition, name }) => hold.storage.delete(joinPath(partition, name))),
+    );
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  }
+}
+
+/**
+ * Gives each slice a new log with a rollback block for each instant. A block bears the time of what it cancels,
+ * and not ours: Hudi 0.15 stops at the first block that is newer than its snapshot, and so would miss a later
+ * block of a write that began before us.
+ */
+export async function cancelBlocks({ storage }: Hold, slices: CancelledSlice[]): Promise<CancelledSlice[]> {
+  const done: CancelledSlice[] = [];
+  for (const slice of slices) {
+    const { partition, fileId, baseInstant, logs, uncancelled: instants, nextVersion } = slice;
+    if (instants.length === 0) {
+      done.push(slice);
+      continue;
+    }
+    const name = logFileName(fileId, baseInstant, nextVersion, NO_TASK);
+    const bytes = Buffer.concat(
+      instants.map((instant) =>
+        encodeLogBlock('command', { instant, targetInstant: instant, commandType: '0' }, Buffer.alloc(0)),
+      ),
+    );
+    if (!(await storage.create(joinPath(partition, name), bytes))) {
+      throw new LaketenderError(
+        `${storage.describe(joinPath(partition, name))} was written by someone else. Try again.`,
+      );
+    }
+    const log = { name, size: bytes.length, modifiedMs: Date.now(), cancels: true, instants };
+    done.push({ ...slice, logs: [...logs, log], uncancelled: [], nextVersion: nextVersion + 1 });
+  }
+  return done;
+}
+
+/** The logs that `cancelBlocks` added to `before`. */
+export function addedLogs(before: CancelledSlice[], after: CancelledSlice[]): CancelledSlice['logs'] {
+  return after.flatMap(({ logs }, position) => logs.slice(before[position]?.logs.length));
+}
+
+/** Takes an instant out of the metadata table, and so out of every index. Says whether it had got there. */
+export async function eraseFromMetadata(hold: Hold, time: string): Promise<boolean> {
+  const metadata = await openMetadataTable(hold.table);
+  if (!metadata) return false;
+  await eraseDeltaCommit(metadata, time, hold.storage);
+  for (const path of [...(await pendingRollbackFiles(metadata, time)), heartbeatPathOf(time)]) {
+    await hold.storage.delete(joinPath(METADATA_FOLDER, path));
+  }
+  return metadata.timeline.writeAt(time) !== undefined;
+}
+
+/** The furthest state goes first, so that what is left is always an instant that Hudi could have left. */
+export async function deleteInstant(
+  storage: WritableStorage,
+  timeline: Timeline,
+  instant: Instant,
+): Promise<void> {
+  for (const state of ['completed', 'inflight', 'requested'] as const) {
+    if (instant.files[state]) await storage.delete(timeline.pathOf(instant, state));
+  }
+}
+
+export async function deleteMarkersAndHeartbeat(storage: WritableStorage, time: string): Promise<void> {
+  await storage.deleteFolder(markerFolderOf(time));
+  await storage.delete(heartbeatPathOf(time));
+}
+
+/** Writes the plan of a new rollback or restore, or takes up the pending one. Gives its time. */
+export async function beginInstant(
+  hold: Hold,
+  action: string,
+  pending: Instant | undefined,
+  encodePlan: () => Buffer,
+): Promise<string> {
+  const { storage, table } = hold;
+  const time = pending?.time ?? hold.drawTime();
+  const pathOf = (state: 'requested' | 'inflight'): string =>
+    table.timeline.layout.pendingPath(time, action, state);
+  await hold.verify();
+  if (!pending && !(await storage.create(pathOf('requested'), encodePlan()))) {
+    throw new LaketenderError(
+      `${storage.describe(pathOf('requested'))} was written by someone who does not hold the lock.`,
+    );
+  }
+  await storage.create(pathOf('inflight'), Buffer.alloc(0));
+  return time;
+}
+
+/** Completes a rollback or a restore. */
+export async function completeInstant(
+  hold: Hold,
+  time: string,
+  action: string,
+  content: Buffer,
+): Promise<void> {
+  const { timeline } = await reloadTable(hold.table);
+  // Hudi takes up a pending rollback without the lock, and a second completed file would break readers.
+  if (timeline.instantAt(time, action)?.state === 'completed') return;
+  const path = timeline.layout.completedPath(time, action, hold.drawTime(timeline.newestTime));
+  await hold.verify();
+  await hold.storage.create(path, content);
+}
