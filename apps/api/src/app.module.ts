@@ -4,10 +4,13 @@ import { AuthModule } from './auth/auth.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
 import { OPTIONS, type ApiOptions } from './options.ts';
+import { LeadershipModule } from './scheduler/leadership.module.ts';
 import { SchedulerModule } from './scheduler/scheduler.module.ts';
 import { TablesModule } from './tables/tables.module.ts';
 
-@Module({ imports: [AuthModule, TablesModule, JobsModule, SchedulerModule, MonitoringModule] })
+@Module({
+  imports: [LeadershipModule, AuthModule, TablesModule, JobsModule, SchedulerModule, MonitoringModule],
+})
 export class AppModule {
   static with(options: ApiOptions): DynamicModule {
     const providers = [

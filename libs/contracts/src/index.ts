@@ -5,3 +5,4 @@ export * from './receipts.ts';
 export * from './tables.ts';
 export * from './timeline.ts';
 export * from './tokens.ts';
+export * from './facts.ts';

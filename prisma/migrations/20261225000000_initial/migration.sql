@@ -15,6 +15,8 @@ CREATE TABLE "tables" (
     "observedAt" TIMESTAMP(3) NOT NULL,
     "observationError" TEXT,
     "nextObservationAt" TIMESTAMP(3) NOT NULL,
+    "facts" JSONB,
+    "nextDecisionAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
     "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
 
     CONSTRAINT "tables_pkey" PRIMARY KEY ("id")
@@ -43,6 +45,15 @@ CREATE TABLE "jobs" (
     "finishedAt" TIMESTAMP(3),
 
     CONSTRAINT "jobs_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "leaders" (
+    "id" INTEGER NOT NULL,
+    "holder" UUID NOT NULL,
+    "expiresAt" TIMESTAMPTZ(3) NOT NULL,
+
+    CONSTRAINT "leaders_pkey" PRIMARY KEY ("id")
 );
 
 -- CreateTable

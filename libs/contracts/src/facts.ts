@@ -1,0 +1,93 @@
+import { z } from 'zod';
+
+// What decisions rest on. None of it depends on a profile or on the time of the look, so a decision can be made
+// again, or previewed under another profile, without storage.
+
+/** The services that a profile can run unasked, in the order in which one table needs them. */
+export const SCHEDULED_SERVICES = [
+  'rollback',
+  'compaction',
+  'clustering',
+  'expiry',
+  'cleaning',
+  'archival',
+  'metadata',
+] as const;
+export const scheduledServiceSchema = z.enum(SCHEDULED_SERVICES);
+export type ScheduledService = z.infer<typeof scheduledServiceSchema>;
+
+export const MOST_CROWDED_PARTITIONS = 100;
+export const MOST_SIZES = 64;
+export const MOST_SUPERSEDED = 200;
+export const MOST_OLD_WRITES = 100;
+
+const moment = z.iso.datetime();
+
+export const pendingInstantSchema = z.object({
+  time: z.string(),
+  kind: z.enum(['write', 'compaction', 'clustering', 'cleaning', 'rollback', 'other']),
+  state: z.enum(['requested', 'inflight']),
+  since: moment,
+  attemptBy: z.enum(['laketender', 'other']).nullable().describe('Null for a plan that nobody has begun.'),
+  heartbeatAt: moment.nullable(),
+});
+export type PendingInstant = z.infer<typeof pendingInstantSchema>;
+
+export const factsSchema = z.object({
+  type: z.enum(['COPY_ON_WRITE', 'MERGE_ON_READ']),
+  tableVersion: z.int(),
+  hasBuckets: z.boolean(),
+  isFlink: z.boolean().describe('Storage shows that Flink writes here.'),
+  pending: z.array(pendingInstantSchema),
+  writes: z.object({
+    completed: z.int().describe('In the active timeline, compactions and clusterings included.'),
+    oldest: z.array(z.object({ time: z.string(), at: moment })).describe('The first of those.'),
+    lastAt: moment.nullable().describe("When a writer's last commit completed."),
+    recordsPerSecond: z.number().nullable().describe("Changed by the writers' recent commits."),
+    amplification: z
+      .number()
+      .nullable()
+      .describe('Rows that those commits wrote for each that they changed.'),
+  }),
+  backlog: z
+    .object({
+      fileGroups: z.int(),
+      baseBytes: z.number(),
+      logFiles: z.int(),
+      logBytes: z.number(),
+      deltaCommits: z.int().describe('Completed since the last compaction was planned.'),
+      oldestLogAt: moment.nullable(),
+    })
+    .describe('The latest slices that have committed logs, and that no pending plan claims.'),
+  crowded: z
+    .array(
+      z.object({
+        partition: z.string(),
+        lastWriteAt: moment.describe('By a writer. A service does not count.'),
+        bytes: z.number(),
+        sizes: z.array(z.number()).describe('Of its smallest slices that no pending plan claims, ascending.'),
+      }),
+    )
+    .describe('The partitions with the most small slices, each with two or more.'),
+  superseded: z
+    .array(
+      z.object({
+        time: z.string().describe('The instant that put other files in their place.'),
+        at: moment,
+        writesAfter: z.int().describe('Completed writes with a later instant.'),
+        files: z.int(),
+        bytes: z.number(),
+      }),
+    )
+    .describe(
+      'Files of no latest slice and no savepoint, oldest first. The last entry takes in any further ones.',
+    ),
+  oldestPartitionAt: moment
+    .nullable()
+    .describe('The earliest of the times at which each partition last got a file.'),
+  metadataDeltaCommits: z.int().nullable().describe("Since the metadata table's last compaction."),
+  runByOthers: z
+    .partialRecord(scheduledServiceSchema, z.object({ time: z.string(), at: moment }))
+    .describe('The last instant of each service that something other than Laketender completed.'),
+});
+export type Facts = z.infer<typeof factsSchema>;
