@@ -16,6 +16,7 @@ interface Lease extends FetchedObject {
 
 /** How long after its end Hudi still honours a lease, since clocks differ. */
 const DRIFT_MS = 500;
+const NO_SUCH_VERSION = `"${'0'.repeat(32)}"`;
 
 /** The protocol of Hudi's `StorageBasedLockProvider`: a lease, each change of which depends on the last. */
 export class LeaseLock implements TableLock {
@@ -66,7 +67,7 @@ export class LeaseLock implements TableLock {
     const ours = this.encode(token, false);
     try {
       if (!(await this.storage.replace(this.path, ours, found?.version ?? null))) return false;
-      this.isStoreProven ||= !(await this.storage.create(this.path, ours));
+      this.isStoreProven ||= await this.heedsConditions(ours);
       if (this.isStoreProven) return true;
       throw new LockError(`${this.name} cannot be a lock, since its store ignores the conditions of writes.`);
     } catch (error) {
@@ -74,6 +75,12 @@ export class LeaseLock implements TableLock {
       await Promise.allSettled([this.rewrite(token, true)]);
       throw error;
     }
+  }
+
+  /** Some compatible stores accept a write whose condition is false. The lease is ours, so these can do no harm. */
+  private async heedsConditions(ours: Buffer): Promise<boolean> {
+    const { storage, path } = this;
+    return !(await storage.create(path, ours)) && !(await storage.replace(path, ours, NO_SUCH_VERSION));
   }
 
   private held(token: string): HeldLock {

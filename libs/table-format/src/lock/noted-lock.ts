@@ -35,8 +35,8 @@ export class NotedLock implements TableLock {
 
   private async fenceOutOthers(token: string, held: HeldLock): Promise<void> {
     const others = (await this.table.listNames(HOLDERS)).filter((name) => name !== token);
-    // Had we lost the lock by now, one of them could be its rightful holder.
-    if (others.length > 0) await held.verify();
+    // Had we lost the lock by now, its next holder could be among them, or could have missed our note.
+    await held.verify();
     for (const other of others) {
       await this.context.fenceOut(other);
       await this.table.delete(joinPath(HOLDERS, other));

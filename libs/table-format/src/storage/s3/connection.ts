@@ -7,6 +7,9 @@ export interface Connection {
   now(): number;
 }
 
+/** The time that a request waits for a socket counts against its connection timeout. */
+const AGENT = { maxSockets: 256 };
+
 const shared = new Map<string, Promise<Connection>>();
 
 /** One client for all tables, so that they share sockets and credentials. The SDK is loaded only now. */
@@ -31,7 +34,7 @@ async function openConnection(overrides: S3ClientConfig): Promise<Connection> {
     // Each body's SHA-256 is signed anyway, and not every store knows the SDK's further checksums.
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
-    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
+    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000, httpAgent: AGENT, httpsAgent: AGENT },
     ...overrides,
   });
   return { client, now: followClock(client) };

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { parsing } from '../../errors.ts';
 import { assertInside, OWN_FOLDER } from '../storage.ts';
 import { orNull, type Bucket, type ListedObject } from './bucket.ts';
@@ -31,6 +31,8 @@ export class ObjectFence {
   private readonly bucket: Bucket;
   private readonly root: string;
   private readonly key: string;
+  private readonly gathered: string[][] = [];
+  private nextDeletion: Promise<void> | undefined;
 
   /** `root` is the table's prefix, with its slash. */
   constructor(bucket: Bucket, root: string, key: string) {
@@ -41,15 +43,20 @@ export class ObjectFence {
 
   guardFor(key: string): UploadGuard {
     return (id, sendParts, complete) =>
-      this.announcing({ key: key.slice(this.root.length), id }, async () => {
-        await sendParts();
-        await this.check();
-        await complete();
-      });
+      this.announcing({ key: key.slice(this.root.length), id }, complete, sendParts);
   }
 
-  async delete(keys: string[]): Promise<void> {
-    if (keys.length === 0) return this.check();
+  /** Deletes that are asked for together share an announcement and a check. */
+  delete(keys: string[]): Promise<void> {
+    this.gathered.push(keys);
+    return (this.nextDeletion ??= setImmediate().then(() => {
+      this.nextDeletion = undefined;
+      return this.deleteAll(this.gathered.splice(0).flat());
+    }));
+  }
+
+  private async deleteAll(keys: string[]): Promise<void> {
+    if (keys.length === 0 && !(await this.bucket.head(this.key))) throw fallen();
     for (let at = 0; at < keys.length; at += DELETES_AT_ONCE) {
       await this.deleteInTime(keys.slice(at, at + DELETES_AT_ONCE));
     }
@@ -61,13 +68,12 @@ export class ObjectFence {
     for (let tries = 1; left.size > 0; tries++) {
       const signedAt = connection.now();
       try {
-        await this.announcing(undefined, async () => {
-          await this.check();
-          await inLanes(DELETE_LANES, [...left], async (key) => {
+        await this.announcing(undefined, () =>
+          inLanes(DELETE_LANES, [...left], async (key) => {
             await deleteBeforeExpiry(this.bucket, key, signedAt);
             left.delete(key);
-          });
-        });
+          }),
+        );
       } catch (error) {
         const mayHaveExpired =
           connection.now() - signedAt > this.bucket.deleteSeconds * 1000 - 2 * ROUNDING_MS;
@@ -76,18 +82,25 @@ export class ObjectFence {
     }
   }
 
-  private async announcing(upload: Announcement['upload'], change: () => Promise<void>): Promise<void> {
+  private async announcing(
+    upload: Announcement['upload'],
+    change: () => Promise<void>,
+    prepare?: () => Promise<void>,
+  ): Promise<void> {
     const announcement: Announcement = { fence: this.key.slice(this.root.length), upload };
     const key = this.root + ANNOUNCEMENTS + randomUUID();
     await this.bucket.put(key, Buffer.from(JSON.stringify(announcement)));
+    await prepare?.();
+    const isStanding = await this.bucket.head(this.key);
     // After a failure the announcement stays until the fence falls, since a request may still be on its way.
-    await change();
+    if (isStanding) await change();
     await this.bucket.delete(key);
+    if (!isStanding) throw fallen();
   }
+}
 
-  private async check(): Promise<void> {
-    if (!(await this.bucket.head(this.key))) throw codedError('ENOENT', 'the fence has fallen');
-  }
+function fallen(): Error {
+  return codedError('ENOENT', 'the fence has fallen');
 }
 
 /** When this returns, nothing that was announced behind a fence that has fallen can take effect any more. */

@@ -112,12 +112,16 @@ export class S3Storage implements WritableStorage {
     return { folder, close: () => rm(folder, { recursive: true, force: true }) };
   }
 
-  moveIn(stagedFile: string, path: string, signal?: AbortSignal): Promise<void> {
-    return this.attempt('write', path, async (key) => {
-      const file = await openLocalFile(stagedFile);
-      await this.store(key, file, undefined, signal).finally(() => file.close());
-      await rm(stagedFile);
-    });
+  async moveIn(stagedFile: string, path: string, signal?: AbortSignal): Promise<void> {
+    try {
+      await this.attempt('write', path, async (key) => {
+        const file = await openLocalFile(stagedFile);
+        await this.store(key, file, undefined, signal).finally(() => file.close());
+        await rm(stagedFile);
+      });
+    } catch (error) {
+      throw signal?.aborted ? signal.reason : error;
+    }
   }
 
   delete(path: string): Promise<void> {

@@ -58,6 +58,7 @@ export async function upload(
         Parts[position] = { PartNumber: part.PartNumber, ETag };
       });
     const complete = async (): Promise<void> => {
+      signal?.throwIfAborted();
       const whole = { ...object, UploadId, MultipartUpload: { Parts } };
       await client.completeMultipartUpload({ ...whole, ...conditionOf(expected) });
     };

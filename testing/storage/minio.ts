@@ -1,0 +1,119 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, relative } from 'node:path';
+import { paginateListObjectsV2, S3 } from '@aws-sdk/client-s3';
+import { afterAll, beforeAll } from 'vitest';
+import { eventually, Program } from '../service/program.ts';
+import { findProgram, freePort } from '../service/servers.ts';
+import { copyOfTable } from '../tables.ts';
+
+export const BUCKET = 'lake';
+const CREDENTIALS = { accessKeyId: 'testkey', secretAccessKey: 'testsecret' };
+
+/** A MinIO of its own, on loopback. While it runs, this process and its children reach it as `s3://`. */
+export class Minio {
+  port = 0;
+  client!: S3;
+  private folder = '';
+  private program: Program | undefined;
+
+  /** Starts before the file's tests, and stops after them. */
+  static forThisFile(): Minio {
+    const minio = new Minio();
+    beforeAll(() => minio.start());
+    afterAll(() => minio.stop());
+    return minio;
+  }
+
+  /** The settings of a client, which can go by way of another port. */
+  clientSettings(port = this.port) {
+    const endpoint = `http://127.0.0.1:${port}`;
+    return { endpoint, region: 'us-east-1', credentials: CREDENTIALS, forcePathStyle: true };
+  }
+
+  /** An empty place in the bucket. */
+  newLocation(): string {
+    return `s3://${BUCKET}/${randomUUID()}/table`;
+  }
+
+  /** Uploads a private copy of a test table, and gives its location. */
+  async copyOf(name: string): Promise<string> {
+    const [folder, location] = [copyOfTable(name), this.newLocation()];
+    const uploads = readdirSync(folder, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile() && !entry.name.endsWith('.crc'))
+      .map((entry) => join(entry.parentPath, entry.name))
+      .map((file) => this.put(`${location}/${relative(folder, file)}`, readFileSync(file)));
+    await Promise.all(uploads);
+    return location;
+  }
+
+  async put(url: string, Body: Buffer): Promise<void> {
+    await this.client.putObject({ Bucket: BUCKET, Key: keyOf(url), Body, ContentLength: Body.length });
+  }
+
+  /** Each object below a location, with a hash of its version. Folders' markers are left out. */
+  async filesOf(location: string): Promise<Record<string, string>> {
+    const Prefix = `${keyOf(location)}/`;
+    const files: Record<string, string> = {};
+    for await (const page of paginateListObjectsV2({ client: this.client }, { Bucket: BUCKET, Prefix })) {
+      for (const { Key = '', ETag, LastModified } of page.Contents ?? []) {
+        const version = createHash('md5').update(`${ETag} ${LastModified?.getTime()}`).digest('hex');
+        if (!Key.endsWith('/')) files[Key.slice(Prefix.length)] = version;
+      }
+    }
+    return files;
+  }
+
+  /** How many multipart uploads of this object are open. MinIO lists them only by their whole key. */
+  async openUploadsOf(url: string): Promise<number> {
+    const { Uploads = [] } = await this.client.listMultipartUploads({ Bucket: BUCKET, Prefix: keyOf(url) });
+    return Uploads.length;
+  }
+
+  private async start(): Promise<void> {
+    this.folder = mkdtempSync(join(tmpdir(), 'laketender-minio-'));
+    this.port = await freePort();
+    mkdirSync(join(this.folder, 'data', BUCKET), { recursive: true });
+    this.program = new Program(
+      findProgram('minio'),
+      ['server', '--address', `127.0.0.1:${this.port}`, 'data'],
+      {
+        cwd: this.folder,
+        env: {
+          HOME: this.folder,
+          MINIO_ROOT_USER: CREDENTIALS.accessKeyId,
+          MINIO_ROOT_PASSWORD: CREDENTIALS.secretAccessKey,
+          MINIO_UPDATE: 'off',
+          MINIO_BROWSER: 'off',
+        },
+      },
+    );
+    this.takeOverEnvironment();
+    this.client = new S3(this.clientSettings());
+    await eventually(() => this.client.headBucket({ Bucket: BUCKET }));
+  }
+
+  /** Nothing of the developer's own AWS settings may remain. Each test file has a process to itself. */
+  private takeOverEnvironment(): void {
+    for (const name of Object.keys(process.env)) if (name.startsWith('AWS_')) delete process.env[name];
+    Object.assign(process.env, {
+      AWS_ENDPOINT_URL: this.clientSettings().endpoint,
+      AWS_ACCESS_KEY_ID: CREDENTIALS.accessKeyId,
+      AWS_SECRET_ACCESS_KEY: CREDENTIALS.secretAccessKey,
+      AWS_CONFIG_FILE: join(this.folder, 'no-config'),
+      AWS_SHARED_CREDENTIALS_FILE: join(this.folder, 'no-credentials'),
+      AWS_EC2_METADATA_DISABLED: 'true',
+      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+    });
+  }
+
+  private async stop(): Promise<void> {
+    await this.program?.dispose();
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+}
+
+export function keyOf(url: string): string {
+  return url.slice(`s3://${BUCKET}/`.length);
+}
