@@ -32,7 +32,7 @@ export * from './rollback/index.ts';
 export * from './savepoint/index.ts';
 export * from './metadata-upkeep/index.ts';
 export { indexKeys, type IndexKeys } from './metadata-table/keys.ts';
-export { openMetadataTable, type MetadataTable } from './metadata-table/metadata-table.ts';
+export { METADATA_FOLDER, openMetadataTable, type MetadataTable } from './metadata-table/metadata-table.ts';
 export * from './metadata-table/new-base-file.ts';
 export * from './metadata-table/read-indexes.ts';
 export type { Attempt } from './transaction/attempt.ts';

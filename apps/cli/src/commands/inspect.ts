@@ -1,4 +1,4 @@
-import { inspectTable, openTable } from '@laketender/table-format';
+import { inspectTable, openTable, readArchivedInstants } from '@laketender/table-format';
 import type { Command } from 'commander';
 import { printJson } from '../table/terminal.ts';
 
@@ -8,10 +8,12 @@ export function registerInspect(program: Command): void {
     .description("print a table's timeline and latest file slices as JSON")
     .argument('<path>', 'the table: a folder or a file:// URL')
     .option('--json', 'print one JSON document, as it does anyway')
-    .action(async (path: string) => {
+    .option('--archived', 'also list the archived instants')
+    .action(async (path: string, flags: { archived?: boolean }) => {
       const table = await openTable(path);
       const { refuseCustomMerge } = await import('@laketender/engine');
       refuseCustomMerge(table);
-      await printJson(await inspectTable(table));
+      const archived = flags.archived && { archived: await readArchivedInstants(table) };
+      await printJson({ ...(await inspectTable(table)), ...archived });
     });
 }

@@ -1,1 +1,2 @@
-export {};
+export * from './archive-table.ts';
+export type { ArchivalReceipt, ArchivalSummary } from './archive-timeline.ts';

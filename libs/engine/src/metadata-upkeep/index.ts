@@ -1,1 +1,2 @@
-export {};
+export * from './maintain-metadata.ts';
+export type { MetadataReceipt, MetadataSummary, UpkeepPlan, UpkeepReceipt } from './receipt.ts';

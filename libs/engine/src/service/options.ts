@@ -71,6 +71,16 @@ export interface CleaningSettings {
 export interface ArchivalSettings {
   keepMin?: number | undefined;
   keepMax?: number | undefined;
+  /** Also keeps the writes of so many hours, as a cleaner that goes by hours needs. */
+  keepHours?: number | undefined;
+}
+
+/** `keepMin` and `keepMax` are the data table's. The metadata table keeps one write more. */
+export interface MetadataSettings extends Omit<ArchivalSettings, 'keepHours'> {
+  /** A compaction is due at so many delta commits (10). */
+  compactAfter?: number | undefined;
+  /** Services it now, though writers could, and though no compaction is due. */
+  force?: boolean | undefined;
 }
 
 export interface RollbackSettings {

@@ -1,6 +1,7 @@
 /** The constants of HFile version 3, which the reader and the writer share. */
 export const MAGIC = {
   data: 'DATABLK*',
+  meta: 'METABLKc',
   rootIndex: 'IDXROOT2',
   fileInfo: 'FILEINF2',
   trailer: 'TRABLK"$',

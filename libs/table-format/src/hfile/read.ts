@@ -19,7 +19,7 @@ export interface HFile {
 }
 
 /** Index, meta and bloom filter blocks can stand between the data blocks. A scan needs none of them. */
-const SKIPPED_BLOCKS = ['IDXLEAF2', 'IDXINTE2', 'METABLKc', 'BLMFBLK2'];
+const SKIPPED_BLOCKS = ['IDXLEAF2', 'IDXINTE2', MAGIC.meta, 'BLMFBLK2'];
 
 interface Trailer {
   codec: 'gzip' | 'none';

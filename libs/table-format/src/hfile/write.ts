@@ -23,70 +23,85 @@ const COMPARATOR = 'org.apache.hudi.io.storage.HoodieHBaseKVComparator';
 /** What follows the row key in a cell's key: no column family, the greatest timestamp, and the type "put". */
 const KEY_SUFFIX = Buffer.from('007fffffffffffffff04', 'hex');
 
-interface DataBlock {
-  firstKey: Buffer;
-  cells: Buffer[];
-  size: number;
-}
-
 /** Makes a gzipped HFile with a one-level index. The entries may come in any order. */
 export function writeHFile(entries: readonly HFileEntry[], info: ReadonlyMap<string, Buffer>): Buffer {
-  const sorted = entries.toSorted((a, b) => a.key.compare(b.key));
-  const parts: Buffer[] = [];
-  let size = 0;
-  const append = (part: Buffer): number => {
-    parts.push(part);
-    size += part.length;
-    return size - part.length;
-  };
-
-  const index: Buffer[] = [];
-  let lastDataBlock = -1;
-  for (const { firstKey, cells } of dataBlocksOf(sorted)) {
-    const block = frame(MAGIC.data, Buffer.concat(cells), lastDataBlock);
-    lastDataBlock = append(block);
-    index.push(Buffer.concat([int64(lastDataBlock), int32(block.length), vint(firstKey.length), firstKey]));
-  }
-  const rootIndex = Buffer.concat(index);
-  const rootIndexOffset = append(frame(MAGIC.rootIndex, rootIndex));
-  // Readers expect the index of meta blocks even when there are none.
-  append(frame(MAGIC.rootIndex, Buffer.alloc(0)));
-  const fileInfoOffset = append(frame(MAGIC.fileInfo, fileInfo(info, sorted.at(-1))));
-  append(
-    trailer([
-      [TRAILER_FIELD.fileInfoOffset, fileInfoOffset],
-      [TRAILER_FIELD.rootIndexOffset, rootIndexOffset],
-      [TRAILER_FIELD.indexSize, rootIndex.length],
-      [TRAILER_FIELD.totalSize, size + TRAILER_SIZE],
-      [TRAILER_FIELD.dataBlockCount, index.length],
-      [TRAILER_FIELD.metaBlockCount, 0],
-      [TRAILER_FIELD.entryCount, sorted.length],
-      [TRAILER_FIELD.indexLevels, 1],
-      [TRAILER_FIELD.firstDataBlockOffset, sorted.length > 0 ? 0 : -1],
-      [TRAILER_FIELD.lastDataBlockOffset, lastDataBlock],
-      [TRAILER_FIELD.comparator, Buffer.from(COMPARATOR)],
-      [TRAILER_FIELD.codec, CODECS.indexOf('gzip')],
-    ]),
-  );
-  return Buffer.concat(parts);
+  const writer = new HFileWriter();
+  for (const entry of entries.toSorted((a, b) => a.key.compare(b.key))) writer.add(entry);
+  return writer.finish(info);
 }
 
-function dataBlocksOf(sorted: HFileEntry[]): DataBlock[] {
-  const blocks: DataBlock[] = [];
-  for (const [position, entry] of sorted.entries()) {
+/** Takes entries in the order of their keys, and holds only the last block of them uncompressed. */
+export class HFileWriter {
+  private readonly parts: Buffer[] = [];
+  private readonly index: Buffer[] = [];
+  private size = 0;
+  private count = 0;
+  private lastDataBlock = -1;
+  private last: HFileEntry | undefined;
+  private open: { firstKey: Buffer; cells: Buffer[]; size: number } | undefined;
+
+  add(entry: HFileEntry): void {
     const key = cellKey(entry.key);
     const cell = Buffer.concat([int32(key.length), int32(entry.value.length), key, entry.value, vint(0)]);
-    let block = blocks.at(-1);
     // The index finds a key in one block only.
-    const repeatsKey = sorted[position - 1]?.key.equals(entry.key);
-    if (!block || (block.size + cell.length > DATA_BLOCK_SIZE && !repeatsKey)) {
-      block = { firstKey: key, cells: [], size: 0 };
-      blocks.push(block);
-    }
-    block.cells.push(cell);
-    block.size += cell.length;
+    const repeatsKey = this.last?.key.equals(entry.key);
+    if (this.open && this.open.size + cell.length > DATA_BLOCK_SIZE && !repeatsKey) this.closeBlock();
+    this.open ??= { firstKey: key, cells: [], size: 0 };
+    this.open.cells.push(cell);
+    this.open.size += cell.length;
+    this.last = entry;
+    this.count++;
   }
-  return blocks;
+
+  finish(info: ReadonlyMap<string, Buffer>, metaBlock?: { name: string; content: Buffer }): Buffer {
+    this.closeBlock();
+    const metaIndex: Buffer[] = [];
+    if (metaBlock) {
+      const block = frame(MAGIC.meta, metaBlock.content);
+      metaIndex.push(indexEntry(this.append(block), block, Buffer.from(metaBlock.name)));
+    }
+    const rootIndex = Buffer.concat(this.index);
+    const rootIndexOffset = this.append(frame(MAGIC.rootIndex, rootIndex));
+    // Readers expect the index of meta blocks even when there are none.
+    this.append(frame(MAGIC.rootIndex, Buffer.concat(metaIndex)));
+    const fileInfoOffset = this.append(frame(MAGIC.fileInfo, fileInfo(info, this.last)));
+    this.append(
+      trailer([
+        [TRAILER_FIELD.fileInfoOffset, fileInfoOffset],
+        [TRAILER_FIELD.rootIndexOffset, rootIndexOffset],
+        [TRAILER_FIELD.indexSize, rootIndex.length],
+        [TRAILER_FIELD.totalSize, this.size + TRAILER_SIZE],
+        [TRAILER_FIELD.dataBlockCount, this.index.length],
+        [TRAILER_FIELD.metaBlockCount, metaIndex.length],
+        [TRAILER_FIELD.entryCount, this.count],
+        [TRAILER_FIELD.indexLevels, 1],
+        [TRAILER_FIELD.firstDataBlockOffset, this.count > 0 ? 0 : -1],
+        [TRAILER_FIELD.lastDataBlockOffset, this.lastDataBlock],
+        [TRAILER_FIELD.comparator, Buffer.from(COMPARATOR)],
+        [TRAILER_FIELD.codec, CODECS.indexOf('gzip')],
+      ]),
+    );
+    return Buffer.concat(this.parts);
+  }
+
+  private closeBlock(): void {
+    if (!this.open) return;
+    const block = frame(MAGIC.data, Buffer.concat(this.open.cells), this.lastDataBlock);
+    this.lastDataBlock = this.append(block);
+    this.index.push(indexEntry(this.lastDataBlock, block, this.open.firstKey));
+    this.open = undefined;
+  }
+
+  /** Gives the part's offset. */
+  private append(part: Buffer): number {
+    this.parts.push(part);
+    this.size += part.length;
+    return this.size - part.length;
+  }
+}
+
+function indexEntry(offset: number, block: Buffer, key: Buffer): Buffer {
+  return Buffer.concat([int64(offset), int32(block.length), vint(key.length), key]);
 }
 
 function cellKey(key: Buffer): Buffer {

@@ -86,7 +86,18 @@ export function mergeStats(records: MetadataRecord[]): StoredStats | undefined {
       const { minValue, maxValue, valueType = null } = unionOf(merged, next);
       const valueCount = sum(merged.valueCount, next.valueCount);
       const nullCount = sum(merged.nullCount, next.nullCount);
-      merged = { ...next, minValue, maxValue, valueType, valueCount, nullCount };
+      const totalSize = sum(merged.totalSize, next.totalSize);
+      const totalUncompressedSize = sum(merged.totalUncompressedSize, next.totalUncompressedSize);
+      merged = {
+        ...next,
+        minValue,
+        maxValue,
+        valueType,
+        valueCount,
+        nullCount,
+        totalSize,
+        totalUncompressedSize,
+      };
     }
   }
   return merged;

@@ -30,23 +30,44 @@ export async function* readHistories(
   }
 }
 
+/** A key's next record, or null if it was deleted. */
+export type KeyEvent = [key: string, record: MetadataRecord | null];
+
 async function readSlice(
   metadata: MetadataTable,
   slice: FileSlice,
   isWanted: KeyFilter,
 ): Promise<Map<string, MetadataRecord[]>> {
-  const { storage } = metadata;
   const histories = new Map<string, MetadataRecord[]>();
-  const add = (records: Iterable<MetadataRecord>): void => {
-    for (const record of records) {
-      if (isTombstone(record)) histories.delete(record.key);
-      else histories.set(record.key, [...(histories.get(record.key) ?? []), record]);
+  const apply = (events: Iterable<KeyEvent>): void => {
+    for (const [key, record] of events) {
+      if (record) histories.set(key, [...(histories.get(key) ?? []), record]);
+      else histories.delete(key);
     }
   };
-  if (slice.baseFile) {
-    const path = joinPath(slice.partition, slice.baseFile.name);
-    add(recordsIn(await storage.read(path), storage.describe(path), undefined, isWanted));
-  }
+  apply(await baseEventsOf(metadata, slice, isWanted));
+  for await (const events of logEventsOf(metadata, slice, isWanted)) apply(events);
+  return histories;
+}
+
+/** In the order of the base file, and decoded as the iteration reaches them. */
+export async function baseEventsOf(
+  { storage }: MetadataTable,
+  { partition, baseFile }: FileSlice,
+  isWanted: KeyFilter = () => true,
+): Promise<Iterable<KeyEvent>> {
+  if (!baseFile) return [];
+  const path = joinPath(partition, baseFile.name);
+  return eventsIn(await storage.read(path), storage.describe(path), undefined, isWanted);
+}
+
+/** Block by block, in the order in which they take effect. */
+export async function* logEventsOf(
+  metadata: MetadataTable,
+  slice: FileSlice,
+  isWanted: KeyFilter = () => true,
+): AsyncGenerator<Iterable<KeyEvent>> {
+  const { storage } = metadata;
   const isValid = validityRule(metadata);
   const { blocks, torn } = await readCommittedBlocks(storage, slice, isValid);
   const lost = torn.find(({ instant }) => instant !== undefined && isValid(instant));
@@ -54,11 +75,10 @@ async function readSlice(
   for (const { type, path, header, contentOffset, contentLength } of blocks) {
     const file = storage.describe(path);
     const content = await withFile(storage, path, (log) => log.read(contentOffset, contentLength));
-    if (type === 'hfile') add(recordsIn(content, file, header.schema, isWanted));
-    else if (type === 'delete') for (const key of decodeDeletedKeys(content, file)) histories.delete(key);
+    if (type === 'hfile') yield eventsIn(content, file, header.schema, isWanted);
+    else if (type === 'delete') yield decodeDeletedKeys(content, file).map((key): KeyEvent => [key, null]);
     else throw new UnsupportedError(`${file}: ${type} blocks are not supported in a metadata table.`);
   }
-  return histories;
 }
 
 /** The metadata table is committed first, so its instant counts only once the data table's has completed too. */
@@ -74,19 +94,23 @@ function validityRule({ timeline, data }: MetadataTable): (instant: string) => b
     (states.has(time) ? states.get(time) === 'completed' : isOwn(time) || data.timeline.isArchived(time));
 }
 
-function* recordsIn(
+function* eventsIn(
   bytes: Buffer,
   file: string,
   blockSchema: string | undefined,
   isWanted: KeyFilter,
-): Generator<MetadataRecord> {
+): Generator<KeyEvent> {
   if (bytes.length === 0 && blockSchema !== undefined) return;
   const { info, entries } = readHFile(bytes, file);
   const type = parsing(file, 'its schema', () => avroTypeOf(blockSchema ?? String(info.get('schema'))));
   for (const entry of entries) {
     const key = entry.key.toString();
     if (!isWanted(key)) continue;
-    yield { ...parsing(file, 'a record', () => type.fromBuffer(entry.value) as MetadataRecord), key };
+    const record = {
+      ...parsing(file, 'a record', () => type.fromBuffer(entry.value) as MetadataRecord),
+      key,
+    };
+    yield [key, isTombstone(record) ? null : record];
   }
 }
 

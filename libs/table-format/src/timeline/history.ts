@@ -1,10 +1,49 @@
 import { gunzipSync } from 'node:zlib';
 import { decompress as unzstd } from 'fzstd';
-import { parquetReadObjects } from 'hyparquet';
-import { DamagedFileError, LaketenderError, messageOf, parsing, RefusedError } from '../errors.ts';
-import { joinPath, withFile, type Storage } from '../storage/storage.ts';
+import { parquetMetadataAsync, parquetReadObjects } from 'hyparquet';
+import {
+  DamagedFileError,
+  errorCodeOf,
+  LaketenderError,
+  messageOf,
+  parsing,
+  RefusedError,
+} from '../errors.ts';
+import { joinPath, type Storage } from '../storage/storage.ts';
+import { compareText } from './instant.ts';
 
-/** When archived instants completed, from the history of table versions 8 and 9. Unknown ones are left out. */
+// The archive of table versions 8 and 9: Parquet files, a manifest that lists them, and its number in `_version_`.
+
+export const VERSION_FILE = '_version_';
+
+export interface HistoryFile {
+  name: string;
+  size: number;
+  /** The least and the greatest instant time in it. */
+  first: string;
+  last: string;
+  /** How often its instants were merged into a larger file. */
+  layer: number;
+}
+
+export interface Manifest {
+  /** 0 if nothing is archived. */
+  version: number;
+  /** Oldest first. */
+  files: HistoryFile[];
+}
+
+export interface HistoryRow {
+  instantTime: string;
+  completionTime: string | null;
+  action: string;
+  /** The bytes of the completed file, and of the plan. */
+  metadata: Uint8Array | null;
+  plan: Uint8Array | null;
+  version: number;
+}
+
+/** When archived instants completed. Unknown ones are left out. */
 export async function archivedCompletionTimes(
   storage: Storage,
   folder: string,
@@ -12,45 +51,86 @@ export async function archivedCompletionTimes(
 ): Promise<Map<string, string>> {
   const found = new Map<string, string>();
   if (times.size === 0) return found;
-  for (const name of await historyFiles(storage, folder)) {
-    const [first = '', last = ''] = name.split('_');
+  for (const { name, first, last } of (await currentManifest(storage, folder)).files) {
     if (![...times].some((time) => time >= first && time <= last)) continue;
-    for (const row of await readTimes(storage, joinPath(folder, name))) {
-      const time = String(row.instantTime);
-      if (times.has(time) && typeof row.completionTime === 'string') found.set(time, row.completionTime);
+    for await (const rows of readHistoryFile(storage, joinPath(folder, name), [
+      'instantTime',
+      'completionTime',
+    ])) {
+      for (const { instantTime, completionTime } of rows) {
+        if (times.has(instantTime) && completionTime) found.set(instantTime, completionTime);
+      }
     }
   }
   return found;
 }
 
-async function historyFiles(storage: Storage, folder: string): Promise<string[]> {
-  const versions = (await storage.listNames(folder)).flatMap(
-    (name) => /^manifest_(\d+)$/.exec(name)?.[1] ?? [],
-  );
-  if (versions.length === 0) return [];
-  const path = joinPath(folder, `manifest_${Math.max(...versions.map(Number))}`);
-  const text = (await storage.read(path)).toString();
-  return parsing(storage.describe(path), 'its manifest', () =>
-    (JSON.parse(text) as { files: { fileName: string }[] }).files.map((file) => file.fileName),
-  );
+/** A manifest after the one that `_version_` names is what a crash left. Hudi replaces that file in two steps. */
+export async function currentManifest(storage: Storage, folder: string): Promise<Manifest> {
+  const named = await storage.read(joinPath(folder, VERSION_FILE)).then(String, (error: unknown) => {
+    if (errorCodeOf(error) === 'ENOENT') return '';
+    throw error;
+  });
+  const version = /^\d+$/.test(named)
+    ? Number(named)
+    : Math.max(0, ...manifestVersionsIn(await storage.listNames(folder)));
+  return version === 0 ? { version, files: [] } : readManifest(storage, folder, version);
 }
 
-function readTimes(storage: Storage, path: string): Promise<Record<string, unknown>[]> {
-  return withFile(storage, path, async (file) => {
-    const slice = async (start: number, end = file.size): Promise<ArrayBuffer> =>
-      new Uint8Array(await file.read(start, end - start)).buffer;
-    try {
-      return await parquetReadObjects({
-        file: { byteLength: file.size, slice },
-        columns: ['instantTime', 'completionTime'],
-        // Hudi writes its history in the codec of the table's files.
-        compressors: { GZIP: (bytes) => new Uint8Array(gunzipSync(bytes)), ZSTD: (bytes) => unzstd(bytes) },
-      });
-    } catch (error) {
-      if (error instanceof LaketenderError) throw error;
-      if (messageOf(error).includes('unsupported compression'))
-        throw new RefusedError(`${file.name}: ${messageOf(error)}.`);
-      throw new DamagedFileError(file.name, messageOf(error), { cause: error });
-    }
+export function manifestVersionsIn(names: string[]): number[] {
+  return names.flatMap((name) => /^manifest_(\d+)$/.exec(name)?.[1] ?? []).map(Number);
+}
+
+export async function readManifest(storage: Storage, folder: string, version: number): Promise<Manifest> {
+  const path = joinPath(folder, `manifest_${version}`);
+  const text = (await storage.read(path)).toString();
+  return parsing(storage.describe(path), 'its manifest', () => {
+    const { files } = JSON.parse(text) as { files: { fileName: string; fileLen: number }[] };
+    const parsed = files.map(({ fileName, fileLen }) => {
+      const file = historyFileOf(fileName, fileLen);
+      if (!file) throw new Error(`${fileName} is not the name of a history file`);
+      return file;
+    });
+    return { version, files: parsed.sort((a, b) => compareText(a.name, b.name)) };
   });
 }
+
+export function historyFileOf(name: string, size: number): HistoryFile | null {
+  const [, first, last = '', layer] = /^(\d+)_(\d+)_(\d)\.parquet$/.exec(name) ?? [];
+  return first === undefined ? null : { name, size, first, last, layer: Number(layer) };
+}
+
+/** Reads one row group at a time. */
+export async function* readHistoryFile<Column extends keyof HistoryRow>(
+  storage: Storage,
+  path: string,
+  columns: Column[],
+): AsyncGenerator<Pick<HistoryRow, Column>[]> {
+  const opened = await storage.open(path);
+  const slice = async (start: number, end = opened.size): Promise<ArrayBuffer> =>
+    new Uint8Array(await opened.read(start, end - start)).buffer;
+  const file = { byteLength: opened.size, slice };
+  try {
+    const metadata = await parquetMetadataAsync(file);
+    let rowStart = 0;
+    for (const group of metadata.row_groups) {
+      const rowEnd = rowStart + Number(group.num_rows);
+      const options = { file, metadata, columns, rowStart, rowEnd, utf8: false, compressors: DECOMPRESSORS };
+      yield (await parquetReadObjects(options)) as Pick<HistoryRow, Column>[];
+      rowStart = rowEnd;
+    }
+  } catch (error) {
+    if (error instanceof LaketenderError) throw error;
+    if (messageOf(error).includes('unsupported compression'))
+      throw new RefusedError(`${opened.name}: ${messageOf(error)}.`);
+    throw new DamagedFileError(opened.name, messageOf(error), { cause: error });
+  } finally {
+    await opened.close();
+  }
+}
+
+/** Hudi writes its history in the codec of the table's files. */
+const DECOMPRESSORS = {
+  GZIP: (bytes: Uint8Array) => new Uint8Array(gunzipSync(bytes)),
+  ZSTD: (bytes: Uint8Array) => unzstd(bytes),
+};

@@ -28,7 +28,7 @@ export function completedActionOf(action: string): string {
 }
 
 /** Whether the instant writes data files: an ingestion, a compaction or a clustering. */
-export function isWrite(instant: Instant): boolean {
+export function isWrite(instant: Pick<Instant, 'action'>): boolean {
   return WRITE_ACTIONS.includes(completedActionOf(instant.action));
 }
 

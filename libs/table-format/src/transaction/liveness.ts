@@ -12,7 +12,7 @@ import { heartbeatPathOf, outputOf, partitionsOf, pendingRollbackFiles } from '.
 
 /** Who is at work on a pending instant, in words for a message. Null if nobody is. */
 export async function liveAttemptAt(
-  { timing, hasWriters }: ServiceContext,
+  { timing, hasWriters }: Pick<ServiceContext, 'timing' | 'hasWriters'>,
   table: HudiTable,
   kind: ServiceKind,
   instant: Instant,

@@ -1,0 +1,23 @@
+import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
+import { openSteps, upkeepAround } from '../metadata-upkeep/upkeep.ts';
+import type { UpkeepPlan, UpkeepReceipt } from '../metadata-upkeep/receipt.ts';
+import type { ArchivalSettings, RunOptions } from '../service/options.ts';
+import type { Outcome, ServicePlan } from '../service/outcome.ts';
+import { archiveTimeline, retentionOf } from './archive-timeline.ts';
+
+export type ArchivalOptions = RunOptions & ArchivalSettings;
+export type ArchivalOutcome = Outcome<UpkeepPlan | ServicePlan, UpkeepReceipt | SparkReceipt>;
+
+/**
+ * Moves a table's old instants to its archive. Only those that the metadata table has compacted can go, so where
+ * its upkeep falls to us, that is done too.
+ */
+export async function archiveTable(location: string, options: ArchivalOptions): Promise<ArchivalOutcome> {
+  const retention = retentionOf(options);
+  return onEngine(location, { service: 'archival', options }, async (changes) => {
+    const steps = await openSteps(location, { ...options, ...changes });
+    if (steps.options.pendingOnly) steps.explain('Archival has no pending plans.');
+    else await upkeepAround(steps, { retention }, () => archiveTimeline(steps, 'archival', retention));
+    return steps.outcome;
+  });
+}

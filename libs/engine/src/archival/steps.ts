@@ -1,0 +1,96 @@
+import * as format from '@laketender/table-format';
+import type { Hold, HudiTable, MetadataTable } from '@laketender/table-format';
+import type { Execution } from '../service/execution.ts';
+import type { RunOptions } from '../service/options.ts';
+import {
+  startMeter,
+  type Cost,
+  type Outcome,
+  type ServicePlan,
+  type ServiceReceipt,
+} from '../service/outcome.ts';
+
+export interface View {
+  table: HudiTable;
+  metadata: MetadataTable | null;
+}
+
+/** Work that is done in one hold of the lock. Without `work` there is none. */
+export interface Staged<Plan, Receipt> {
+  /** Why some or all is left undone. */
+  reason?: string | undefined;
+  work?: {
+    plan: Plan;
+    /** The timelines as the work would leave them, from which a dry run goes on. */
+    foreseen: View;
+    run(hold: Hold): Promise<Uncosted<Receipt>>;
+  };
+}
+
+type Uncosted<Receipt> = Receipt extends unknown ? Omit<Receipt, keyof Cost> : never;
+
+/** Runs steps one after another, each in its own hold of the lock, and gathers their outcome. */
+export class Steps<Plan extends ServicePlan, Receipt extends ServiceReceipt> {
+  readonly execution: Execution;
+  readonly options: RunOptions;
+  private readonly plans: Plan[] = [];
+  private readonly receipts: Receipt[] = [];
+  private readonly reasons = new Set<string>();
+  private foreseen: View | undefined;
+
+  constructor(execution: Execution, options: RunOptions) {
+    this.execution = execution;
+    this.options = options;
+  }
+
+  /** The writers' present, as an instant time. */
+  get now(): string {
+    const now = Date.now();
+    return format.instantTimeOf(now + this.execution.session.clock.offsetMs(now));
+  }
+
+  /** Stages without the lock, which is all that a dry run does, and again under it. Says whether there was work. */
+  async take(what: string, stage: (view: View) => Promise<Staged<Plan, Receipt>>): Promise<boolean> {
+    const { table, session, signal } = this.execution;
+    signal?.throwIfAborted();
+    const view = this.foreseen ?? (await viewOf(await format.reloadTable(table)));
+    const first = await stage(view);
+    if (this.options.dryRun) this.foreseen = first.work?.foreseen ?? view;
+    if (this.options.dryRun || !first.work) return this.note(first);
+    return session.exclusively(what, async (hold) => {
+      const cost = startMeter();
+      const staged = await stage({ table: hold.table, metadata: hold.indexes?.metadata ?? null });
+      if (staged.work)
+        this.receipts.push({ ...(await staged.work.run(hold)), ...cost() } as unknown as Receipt);
+      return this.note(staged);
+    });
+  }
+
+  explain(reason: string): void {
+    this.reasons.add(reason);
+  }
+
+  get outcome(): Outcome<Plan, Receipt> {
+    const { plans, receipts, reasons } = this;
+    return {
+      status: this.options.dryRun ? 'dry-run' : receipts.length > 0 ? 'done' : 'nothing-to-do',
+      plans,
+      receipts,
+      ...(reasons.size > 0 && { reason: [...reasons].join(' ') }),
+    };
+  }
+
+  private note({ reason, work }: Staged<Plan, Receipt>): boolean {
+    if (reason !== undefined) this.explain(reason);
+    if (work) this.plans.push(work.plan);
+    return work !== undefined;
+  }
+}
+
+export function withInstants<Table extends HudiTable>(table: Table, instants: format.Instant[]): Table {
+  return { ...table, timeline: new format.Timeline(table.storage, table.timeline.layout, instants) };
+}
+
+async function viewOf(table: HudiTable): Promise<View> {
+  return { table, metadata: await format.openMetadataTable(table) };
+}

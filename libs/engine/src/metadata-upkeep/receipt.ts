@@ -1,0 +1,22 @@
+import type { MetadataBaseFile } from '@laketender/table-format';
+import type { ArchivalReceipt, ArchivalSummary } from '../archival/archive-timeline.ts';
+import type { Staged, Steps } from '../archival/steps.ts';
+import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
+
+export interface MetadataSummary extends ServicePlan {
+  step: 'metadata-compaction' | 'metadata-cleaning';
+}
+
+export interface MetadataReceipt extends ServiceReceipt {
+  service: 'metadata';
+  engine: 'native';
+  step: MetadataSummary['step'];
+  /** Those that a compaction wrote. */
+  baseFiles: MetadataBaseFile[];
+}
+
+/** Archival and the metadata table's upkeep depend on each other, so they share one outcome. `step` tells them apart. */
+export type UpkeepPlan = ArchivalSummary | MetadataSummary;
+export type UpkeepReceipt = ArchivalReceipt | MetadataReceipt;
+export type UpkeepSteps = Steps<UpkeepPlan, UpkeepReceipt>;
+export type StagedUpkeep = Staged<UpkeepPlan, UpkeepReceipt>;

@@ -1,0 +1,61 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, HudiTable, MetadataTable } from '@laketender/table-format';
+import { planFor } from '../compaction/plan.ts';
+import { footprintOf, totalOf } from '../service/outcome.ts';
+import { completing, receiptOf, whyBusy } from './pending.ts';
+import type { StagedUpkeep, UpkeepSteps } from './receipt.ts';
+
+const STEP = 'metadata-compaction';
+/** A base file is held as it was, in blocks, and whole. A log's records are held as objects. */
+const MEMORY_PER_BASE_BYTE = 3;
+const MEMORY_PER_LOG_BYTE = 20;
+
+/** The metadata table's pending compaction, or else a new one once it has `dueAt` delta commits to fold. */
+export async function stageCompaction(
+  steps: UpkeepSteps,
+  table: HudiTable,
+  metadata: MetadataTable,
+  dueAt: number,
+): Promise<StagedUpkeep> {
+  const { timeline } = metadata;
+  const { session, memoryBytes, signal } = steps.execution;
+  const [pending] = timeline.pendingCompactions;
+  if (!pending && format.deltaCommitsSinceCompaction(timeline).length < dueAt) return {};
+  const slices = await format.metadataSlicesToFold(metadata, pending);
+  const plan = pending ? await timeline.compactionPlan(pending) : planFor(slices);
+  const busy = await whyBusy(steps, metadata, format.COMPACTION, pending, plan.extraMetadata);
+  if (busy !== undefined) return { reason: busy };
+  const obstacle =
+    (await format.metadataCompactionObstacle(metadata, pending)) ?? whyTooLarge(slices, memoryBytes);
+  if (obstacle !== null) return { reason: `The metadata table is not compacted, since ${obstacle}.` };
+  if (!pending && slices.length === 0) return {};
+
+  const timeBy = (draw: () => string): string =>
+    pending?.time ?? format.ownTimeOf(metadata, 'compaction', draw);
+  const foreseenTime = timeBy(() =>
+    format.nextInstantTime(session.clock, timeline, table.timeline.newestTime),
+  );
+  const before = totalOf(slices.map(footprintOf));
+  return {
+    work: {
+      plan: { step: STEP, instant: pending?.time ?? null, ...before },
+      foreseen: { table, metadata: completing(metadata, foreseenTime, 'commit') },
+      async run(hold) {
+        const time = timeBy(() => hold.drawTime());
+        const baseFiles = await format.compactMetadataSlices(hold, metadata, { time, plan, slices }, signal);
+        const after = totalOf(baseFiles.map(({ size }) => ({ files: 1, bytes: size })));
+        return { ...receiptOf(time, pending, plan.extraMetadata), step: STEP, before, after, baseFiles };
+      },
+    },
+  };
+}
+
+function whyTooLarge(slices: FileSlice[], memoryBytes: number): string | null {
+  for (const slice of slices) {
+    const needed =
+      (slice.baseFile?.size ?? 0) * MEMORY_PER_BASE_BYTE + format.logBytesOf(slice) * MEMORY_PER_LOG_BYTE;
+    if (needed > memoryBytes)
+      return `its file group ${slice.fileId} needs a --memory of ${Math.ceil(needed / 2 ** 20)}MB`;
+  }
+  return null;
+}

@@ -1,0 +1,79 @@
+import * as format from '@laketender/table-format';
+import type { ArchivalRetention, MetadataTable } from '@laketender/table-format';
+import { archiveTimeline } from '../archival/archive-timeline.ts';
+import { Steps } from '../archival/steps.ts';
+import { executionOn } from '../service/execution.ts';
+import type { RunOptions } from '../service/options.ts';
+import { plannerOf } from '../service/planning.ts';
+import type { UpkeepSteps } from './receipt.ts';
+import { stageCleaning } from './stage-cleaning.ts';
+import { stageCompaction } from './stage-compaction.ts';
+
+/** Hudi's default for `hoodie.metadata.compact.max.delta.commits`. */
+const DEFAULT_COMPACT_AFTER = 10;
+/** Writers have left a compaction undone for long when it is this many times due, or has been due for this long. */
+const OVERDUE_FACTOR = 3;
+const OVERDUE_HOURS = 24;
+
+interface Upkeep {
+  retention: ArchivalRetention;
+  force?: boolean | undefined;
+  compactAfter?: number | undefined;
+}
+
+export async function openSteps(location: string, options: RunOptions): Promise<UpkeepSteps> {
+  return new Steps(await executionOn(await format.openTable(location, options), options), options);
+}
+
+/**
+ * Services the metadata table around `between`, which runs in any case: compaction lets the data table archive, and
+ * that lets the metadata table archive. Says why it compacted nothing, if no compaction was due or ours to do.
+ */
+export async function upkeepAround(
+  steps: UpkeepSteps,
+  { retention, force = false, compactAfter = DEFAULT_COMPACT_AFTER }: Upkeep,
+  between: () => Promise<void>,
+): Promise<string | null> {
+  const { table, session } = steps.execution;
+  const metadata = await format.openMetadataTable(table);
+  const isOurs =
+    metadata && (force || !session.hasWriters || (await isNeglected(metadata, compactAfter, steps.now)));
+  const commits = metadata ? format.deltaCommitsSinceCompaction(metadata.timeline).length : 0;
+  const state = `The metadata table's delta commits since its last compaction number ${commits}`;
+  if (!isOurs) {
+    await between();
+    if (!metadata) return 'The table has no metadata table.';
+    return `${state}. We leave it to the writers until there are ${compactAfter * OVERDUE_FACTOR}, or it has been due for ${OVERDUE_HOURS} h.`;
+  }
+
+  const dueAt = force ? 1 : compactAfter;
+  // The first round can go to a pending instant.
+  for (const [what, stage, pending] of [
+    ['compaction', stageCompaction, metadata.timeline.pendingCompactions],
+    ['clean', stageCleaning, format.cleansOf(metadata).filter(({ state }) => state !== 'completed')],
+  ] as const) {
+    for (let left = pending.length; left >= 0; left--) {
+      const take = steps.take(`the metadata table's ${what}`, async ({ table, metadata }) =>
+        metadata ? stage(steps, table, metadata, dueAt) : {},
+      );
+      if (!(await take)) break;
+    }
+  }
+  await between();
+  await archiveTimeline(steps, 'metadata-archival', {
+    keepMin: retention.keepMin + 1,
+    keepMax: retention.keepMax + 1,
+  });
+  return commits < dueAt ? `${state}, and the next is due at ${dueAt}.` : null;
+}
+
+async function isNeglected(metadata: MetadataTable, compactAfter: number, now: string): Promise<boolean> {
+  const { timeline } = metadata;
+  for (const pending of timeline.pendingCompactions) {
+    if (plannerOf((await timeline.compactionPlan(pending)).extraMetadata) === 'laketender') return true;
+  }
+  const commits = format.deltaCommitsSinceCompaction(timeline);
+  const due = commits[compactAfter - 1];
+  const dueForMs = due ? format.wallTimeOf(now) - format.wallTimeOf(due.completionTime ?? due.time) : 0;
+  return commits.length >= compactAfter * OVERDUE_FACTOR || dueForMs > OVERDUE_HOURS * 3_600_000;
+}

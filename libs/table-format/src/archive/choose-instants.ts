@@ -1,0 +1,99 @@
+import type { MetadataTable } from '../metadata-table/metadata-table.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { compareText, isWrite, type Instant } from '../timeline/instant.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import { cleanerLimit, hoursLimit } from './cleaner-limit.ts';
+import * as limits from './limits.ts';
+import type { ArchivalLimit } from './limits.ts';
+import { replacementLimit } from './replacement-limit.ts';
+
+/** Once a timeline has more than `keepMax` completed writes, it is cut to `keepMin`. */
+export interface ArchivalRetention {
+  keepMin: number;
+  keepMax: number;
+  /** The cleaner's, where the operator declares it. */
+  keepHours?: number | undefined;
+}
+
+export interface ArchivalChoice {
+  /** Oldest first. Archiving any first part of them is safe too. */
+  instants: Instant[];
+  /** The limit that keeps more than `keepMin` writes, if one does. */
+  heldBy: ArchivalLimit | null;
+}
+
+/** What a data table can archive. `now` is the writers' present, as an instant time. */
+export async function chooseInstants(
+  table: HudiTable,
+  metadata: MetadataTable | null,
+  retention: ArchivalRetention,
+  now: string,
+): Promise<ArchivalChoice> {
+  const { timeline } = table;
+  const { keepHours } = retention;
+  const found = [
+    limits.pendingLimit(timeline),
+    limits.savepointLimit(timeline),
+    metadata && limits.metadataLimit(timeline, metadata),
+    keepHours === undefined ? await cleanerLimit(table, now) : hoursLimit(timeline, keepHours, now),
+    limits.nextCompactionLimit(table),
+    await limits.lastWriteLimit(timeline),
+  ];
+  const replaced = await replacementLimit(table, metadata, within(timeline, retention, found).instants);
+  return within(timeline, retention, [...found, replaced]);
+}
+
+export function chooseMetadataInstants(
+  metadata: MetadataTable,
+  retention: ArchivalRetention,
+): ArchivalChoice {
+  const { timeline } = metadata;
+  return within(timeline, retention, [
+    limits.pendingLimit(timeline),
+    limits.metadataLimit(timeline, metadata),
+    limits.dataTableLimit(metadata),
+  ]);
+}
+
+function within(
+  timeline: Timeline,
+  retention: ArchivalRetention,
+  found: (ArchivalLimit | null)[],
+): ArchivalChoice {
+  const writes = timeline.completedWrites;
+  const [tightest] = found.filter((limit) => limit !== null).sort((a, b) => compareText(a.time, b.time));
+  const isDue = writes.length > retention.keepMax;
+  const surplus = isDue ? writes.slice(0, -retention.keepMin) : [];
+  const firstKept = isDue ? (writes[surplus.length]?.time ?? '') : '';
+  const end = tightest && tightest.time < firstKept ? tightest.time : firstKept;
+  const overflow = new Set(overflowOf(timeline, retention, found));
+  return {
+    instants: timeline.instants.filter(
+      (instant) => overflow.has(instant) || (instant.time < end && isArchivable(timeline, instant)),
+    ),
+    heldBy: surplus.some(({ time }) => time >= end) ? (tightest ?? null) : null,
+  };
+}
+
+/**
+ * Hudi 1.x looks for a write's completion time in the archive only if the write is older than every active instant.
+ * Otherwise it puts the write's logs on the newest file slice. So there, restores and index builds go too.
+ */
+function isArchivable({ layout }: Timeline, instant: Instant): boolean {
+  if (instant.state !== 'completed' || instant.action === 'savepoint') return false;
+  return layout.hasCompletionTimes || isWrite(instant) || ['clean', 'rollback'].includes(instant.action);
+}
+
+/** On table version 6, cleans and rollbacks are also cut by their own count, whatever holds the writes back. */
+function overflowOf(
+  timeline: Timeline,
+  retention: ArchivalRetention,
+  found: (ArchivalLimit | null)[],
+): Instant[] {
+  if (timeline.layout.hasCompletionTimes) return [];
+  const binding = found.filter((limit) => limit?.rule === 'metadata-table' || limit?.rule === 'data-table');
+  return ['clean', 'rollback']
+    .map((kind) => timeline.instants.filter(({ action, state }) => action === kind && state === 'completed'))
+    .flatMap((all) => (all.length > retention.keepMax ? all.slice(0, -retention.keepMin) : []))
+    .filter(({ time }) => binding.every((limit) => time < (limit?.time ?? '')));
+}

@@ -1,0 +1,35 @@
+import { readCleanMetadata } from '../cleaning/clean-metadata.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { wallTimeOf } from '../timeline/clock.ts';
+import type { Timeline } from '../timeline/timeline.ts';
+import type { ArchivalLimit } from './limits.ts';
+
+const HOUR = 3_600_000;
+
+/**
+ * A cleaner finds its boundary on the active timeline, so the commits that it retains must stay, and one more.
+ * Its settings are not in the table. We take them from the last clean, rather than its boundary: a table with
+ * nothing to delete gets no new clean, and would never be archived again.
+ */
+export async function cleanerLimit(table: HudiTable, now: string): Promise<ArchivalLimit | null> {
+  const { timeline } = table;
+  const clean = timeline.instants.findLast(
+    ({ action, state }) => action === 'clean' && state === 'completed',
+  );
+  const done = clean && (await readCleanMetadata(table, clean));
+  if (!clean || !done?.earliestCommitToRetain) return null;
+  const boundary = done.earliestCommitToRetain;
+
+  if (done.partitions[0]?.policy === 'KEEP_LATEST_BY_HOURS')
+    return hoursLimit(timeline, Math.ceil((wallTimeOf(clean.time) - wallTimeOf(boundary)) / HOUR), now);
+  const { completedWrites } = timeline;
+  const retained = completedWrites.filter(({ time }) => time >= boundary && time < clean.time).length;
+  const time = completedWrites.at(-retained - 1)?.time ?? '';
+  return { rule: 'cleaner', time, why: `the cleaner retains ${retained} commits` };
+}
+
+export function hoursLimit({ completedWrites }: Timeline, hours: number, now: string): ArchivalLimit {
+  const cutoff = wallTimeOf(now) - hours * HOUR;
+  const time = completedWrites.findLast((write) => wallTimeOf(write.time) < cutoff)?.time ?? '';
+  return { rule: 'cleaner', time, why: `the cleaner retains ${hours} h of commits` };
+}

@@ -1,0 +1,108 @@
+import { LaketenderError } from '../errors.ts';
+import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
+import { joinPath, type WritableStorage } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { instantTimeOf, type TimelineClock } from '../timeline/clock.ts';
+import { completedActionOf, instantsOf, type Instant } from '../timeline/instant.ts';
+import type { InstantContent, InstantFile } from './archive.ts';
+import { openArchive } from './open-archive.ts';
+
+const BATCH_BYTES = 32 * 1024 * 1024;
+const STATES = ['requested', 'inflight', 'completed'];
+
+/** A timeline to change while we hold the lock: that of a data table, or of its metadata table. */
+export interface HeldTimeline {
+  table: HudiTable;
+  /** Rooted where `table` is. */
+  storage: WritableStorage;
+  clock: TimelineClock;
+  verify: () => Promise<void>;
+}
+
+export interface ArchivedBatch {
+  instants: Instant[];
+  /** The timeline files that were deleted. */
+  files: number;
+  bytes: number;
+  /** Null if an archival that died had already written them all. */
+  archiveFile: string | null;
+}
+
+/**
+ * Archives the first of these completed instants, as many as fit in a batch. They are read back from the archive
+ * before their files go, oldest first and each one's completed file last: readers then never see a hole in the
+ * timeline, nor a finished instant as pending.
+ */
+export async function moveToArchive(held: HeldTimeline, candidates: Instant[]): Promise<ArchivedBatch> {
+  const { table, storage, verify } = held;
+  const archive = openArchive(table);
+  const contents = await readBatch(held, candidates);
+  const instants = contents.map(({ instant }) => instant);
+  const known = await archive.holding(instants);
+  const fresh = contents.filter(({ instant }) => !known.has(instant));
+  await verify();
+  const archiveFile = fresh.length > 0 ? await archive.add(fresh, storage) : null;
+  const found = await archive.holding(instants);
+  const lost = instants.find((instant) => !found.has(instant));
+  if (lost) {
+    throw new LaketenderError(
+      `${table.storage.location}: the archive lacks the instant ${lost.time} that we wrote to it, so it stays active.`,
+    );
+  }
+
+  const markers = new Set(await storage.listNames(MARKERS_ROOT));
+  for (const { instant, files } of contents) {
+    await verify();
+    if (markers.has(instant.time)) await storage.deleteFolder(markerFolderOf(instant.time));
+    for (const { path } of files) await storage.delete(path);
+  }
+  const files = contents.flatMap((content) => content.files);
+  return { instants, files: files.length, bytes: bytesOf(files), archiveFile };
+}
+
+/** Merges the archive's small files, and deletes those that no reader needs any more. */
+export async function tidyArchive({ table, storage, verify }: HeldTimeline): Promise<void> {
+  const archive = openArchive(table);
+  for (let step = await archive.nextTidying(); step; step = await archive.nextTidying()) {
+    await verify();
+    await step(storage);
+  }
+}
+
+async function readBatch({ table, clock }: HeldTimeline, candidates: Instant[]): Promise<InstantContent[]> {
+  const { storage, timeline } = table;
+  const { folder } = timeline.layout;
+  // An instant names one file for each state, but one that was completed twice has two.
+  const listed = new Map<string, (Instant & { name: string })[]>(candidates.map(({ time }) => [time, []]));
+  for (const name of (await storage.listNames(folder)).sort()) {
+    for (const file of instantsOf([name])) listed.get(file.time)?.push({ ...file, name });
+  }
+  const batch: InstantContent[] = [];
+  let size = 0;
+  for (const instant of candidates) {
+    const own = (listed.get(instant.time) ?? [])
+      .filter(({ action }) => completedActionOf(action) === instant.action)
+      .sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
+    const files = await Promise.all(
+      own.map(async ({ name, action, state }): Promise<InstantFile> => {
+        const path = joinPath(folder, name);
+        const at = Math.floor((await storage.stat(path))?.modifiedMs ?? 0);
+        const writtenAt = instantTimeOf(at + clock.offsetMs(at));
+        return { path, action, state, bytes: await storage.read(path), writtenAt };
+      }),
+    );
+    if (files.at(-1)?.state !== 'completed') {
+      throw new LaketenderError(
+        `${storage.location}: the instant ${instant.time} was removed by someone who does not hold the lock.`,
+      );
+    }
+    batch.push({ instant, files });
+    size += bytesOf(files);
+    if (size >= BATCH_BYTES) break;
+  }
+  return batch;
+}
+
+function bytesOf(files: InstantFile[]): number {
+  return files.reduce((sum, { bytes }) => sum + bytes.length, 0);
+}

@@ -1,0 +1,42 @@
+import type { HudiTable } from '../table/hudi-table.ts';
+import { compareText } from '../timeline/instant.ts';
+import { identityOf, type ArchivedInstant } from './archive.ts';
+import { openArchive } from './open-archive.ts';
+
+export interface ArchivedRange {
+  /** Neither bound is included, so the last time of one page is the bound of the next. */
+  after?: string | undefined;
+  before?: string | undefined;
+  /** By default, all. */
+  limit?: number | undefined;
+  newestFirst?: boolean | undefined;
+  /** Also read what each write did. */
+  withCommits?: boolean | undefined;
+}
+
+/** A table's archived instants, each once, and by default oldest first. One that is still active is left out. */
+export async function readArchivedInstants(
+  table: HudiTable,
+  range: ArchivedRange = {},
+): Promise<ArchivedInstant[]> {
+  const { limit = Infinity, newestFirst = false, withCommits = false } = range;
+  let { after, before } = range;
+  const isWanted = (first: string, last: string): boolean =>
+    (after === undefined || last > after) && (before === undefined || first < before);
+  const active = new Set(table.timeline.instants.map(identityOf));
+  let found = new Map<string, ArchivedInstant>();
+  const sorted = (): ArchivedInstant[] =>
+    [...found.values()].sort((a, b) => (newestFirst ? -1 : 1) * compareText(a.time, b.time));
+
+  for await (const instant of openArchive(table).scan({ isWanted, withCommits, newestFirst })) {
+    if (!isWanted(instant.time, instant.time) || active.has(identityOf(instant))) continue;
+    found.set(identityOf(instant), instant);
+    if (found.size <= 2 * limit) continue;
+    // The page is full, so nothing beyond it need be read or kept.
+    const all = sorted();
+    if (newestFirst) after = all[limit]?.time;
+    else before = all[limit]?.time;
+    found = new Map(all.slice(0, limit).map((each) => [identityOf(each), each]));
+  }
+  return sorted().slice(0, limit);
+}

@@ -1,0 +1,99 @@
+import { LaketenderError, messageOf } from '../errors.ts';
+import { markerFolderOf } from '../file-group/markers.ts';
+import { DEFAULT_TIMING, SilenceMeter, type Timing } from '../lock/timing.ts';
+import { METADATA_FOLDER, type MetadataTable } from '../metadata-table/metadata-table.ts';
+import type { WritableStorage } from '../storage/storage.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { TakenOverError } from '../transaction/fence.ts';
+import type { Hold } from '../transaction/hold.ts';
+import { liveAttemptAt } from '../transaction/liveness.ts';
+import { instantOf, type ServiceKind } from '../transaction/service-kind.ts';
+import { outputOf, pendingRollbackFiles } from '../transaction/traces.ts';
+
+const SUFFIXES = { compaction: '001', clean: '002' };
+
+/** An instant of the metadata table that describes none of the data table's. It can be new or pending. */
+export interface OwnInstant<Plan> {
+  kind: ServiceKind<Plan>;
+  time: string;
+  plan: Plan;
+}
+
+/** On table version 6, such an instant must sort before every data instant to come. Later versions draw a time. */
+export function ownTimeOf(
+  { timeline }: MetadataTable,
+  action: keyof typeof SUFFIXES,
+  draw: () => string,
+): string {
+  const last = timeline.completedWrites.findLast((write) => write.action === 'deltacommit');
+  return timeline.layout.hasCompletionTimes || !last ? draw() : last.time + SUFFIXES[action];
+}
+
+/** Who is at work on a pending one, in words for a message. Without `mayBeHudi`, only a heartbeat counts. */
+export function whoIsAtOwnInstant(
+  metadata: MetadataTable,
+  kind: ServiceKind,
+  instant: Instant,
+  { mayBeHudi, timing }: { mayBeHudi: boolean; timing: Partial<Timing> | undefined },
+): Promise<string | null> {
+  const context = { hasWriters: mayBeHudi, timing: { ...DEFAULT_TIMING, ...timing } };
+  return liveAttemptAt(context, metadata, kind, instant, new SilenceMeter());
+}
+
+/**
+ * Takes an instant through its states in one hold of the lock. `work` gives the content of the completed file.
+ * What a crash leaves is a pending instant like Hudi's own, which a writer finishes as well as we do.
+ */
+export async function performOwnInstant<Plan>(
+  hold: Hold,
+  metadata: MetadataTable,
+  { kind, time, plan }: OwnInstant<Plan>,
+  work: (storage: WritableStorage) => Promise<Buffer>,
+): Promise<void> {
+  const storage = hold.storage.within(METADATA_FOLDER);
+  const { layout } = metadata.timeline;
+  const action = kind.actionIn(layout);
+  const [requested, inflight] = [
+    layout.pendingPath(time, action, 'requested'),
+    layout.pendingPath(time, action, 'inflight'),
+  ];
+  const isNew = !instantOf(metadata, kind, time);
+  const create = async (path: string, content: Buffer): Promise<void> => {
+    await hold.verify();
+    if (!(await storage.create(path, content)))
+      throw new TakenOverError(
+        `${storage.describe(path)} was written by someone who does not hold the lock.`,
+      );
+  };
+  const erase = async (): Promise<void> => {
+    await hold.verify();
+    // Hudi would resume a rollback that it left unfinished, and delete the files of our commit.
+    for (const path of await pendingRollbackFiles(metadata, time)) await storage.delete(path);
+    const partitions = kind.output ? metadata.data.config.metadataPartitions : [];
+    for (const path of await outputOf(storage, time, partitions)) await storage.delete(path);
+    await storage.deleteFolder(markerFolderOf(time));
+  };
+  const takeBack = async (): Promise<void> => {
+    await erase();
+    await storage.delete(inflight);
+    // No writer has had the lock since, so nothing depends on the plan.
+    if (isNew) await storage.delete(requested);
+  };
+
+  if (isNew) await create(requested, kind.encodePlan(plan, metadata));
+  else await erase();
+  let content: Buffer;
+  try {
+    await storage.create(inflight, kind.inflightContent?.(await storage.read(requested)) ?? Buffer.alloc(0));
+    content = await work(storage);
+  } catch (error) {
+    if (kind.output) {
+      await takeBack().catch((second: unknown) => {
+        const message = `${messageOf(error)} The ${kind.name} ${time} is left for the next run: ${messageOf(second)}`;
+        throw new LaketenderError(message, { cause: error });
+      });
+    }
+    throw error;
+  }
+  await create(layout.completedPath(time, action, hold.drawTime(time)), content);
+}
