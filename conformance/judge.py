@@ -22,9 +22,9 @@ from conformance.checks.trial import Subject, Trial
 from conformance.generator.histories import write_random_table
 from conformance.hudi.frames import parse_schema, to_rows
 from conformance.hudi.session import Hudi, root_cause, start_hudi
-from conformance.product import Laketender
+from conformance.product import FIXTURES, Laketender
 from conformance.rows import FILE_NAME, SEQUENCE_NUMBER, format_rows, load_rows
-from conformance.selection import CRASHES, FIXTURES, seed_of
+from conformance.selection import CRASHES, seed_of
 from conformance.services.catalog import STORIES
 from conformance.services.story import Stage
 

@@ -9,6 +9,7 @@ from conformance.checks.failure import CheckFailed
 from conformance.rows import Row, parse_rows
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+FIXTURES = CHECKOUT / "fixtures" / "tables"
 TIME_LIMIT_SECONDS = 300
 
 

@@ -3,11 +3,10 @@
 import re
 
 from conformance.checks.sabotage import SABOTAGES
-from conformance.product import CHECKOUT
+from conformance.product import FIXTURES
 from conformance.releases import TABLE_VERSION
 from conformance.services.catalog import STORIES
 
-FIXTURES = CHECKOUT / "fixtures" / "tables"
 CRASHES = {f"v{version}_crash": f"v{version}_mor_replaced" for version in TABLE_VERSION.values()}
 """Each crash case, and the fixture that it starts from."""
 

@@ -5,8 +5,8 @@ from conformance.cases.export import unpack
 from conformance.cases.ordering import event_time
 from conformance.cases.sample_rows import TRIPS, ids, trips
 from conformance.hudi.table import Options
+from conformance.product import FIXTURES
 from conformance.releases import ALL
-from conformance.selection import FIXTURES
 
 CLUSTER_EAST = {
     "hoodie.clustering.inline": "true",

@@ -114,3 +114,18 @@ it.each(['v6_mor_backlog', 'v9_mor_backlog'])('finishes the compaction of %s aft
   expect(existsSync(join(path, '.hoodie/lock'))).toBe(false);
   expect(await readRows(path, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf(name)));
 });
+
+it('cleans around a savepoint until that is deleted', () => {
+  const path = copyOfTable('v9_cow_small_files');
+  const clean = (...flags) => laketender('clean', path, '--lock', 'none', '--keep-versions', '1', ...flags);
+  const [{ instant }] = JSON.parse(laketender('savepoint', 'list', path, '--json').stdout).savepoints;
+  expect(clean('--keep-hours', '1').status).toBe(2);
+  expect(clean('--keep-from', 'yesterday').status).toBe(2);
+  clean();
+
+  const deletion = laketender('savepoint', 'delete', path, instant, '--lock', 'none');
+  expect(deletion.stdout).toContain(`Deleted the savepoint ${instant}`);
+  expect(clean('--dry-run').stdout).toMatch(
+    /^Would delete \d+ files?, .*\.parquet\n {2}readable {2}from \d{17} on\n$/s,
+  );
+});

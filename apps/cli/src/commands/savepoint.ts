@@ -61,6 +61,12 @@ const DELETING: Wording<SavepointSummary, SavepointReceipt> = {
 function describeSavepoint(savepoint: SavepointSummary): string {
   const { instant, createdAt, createdBy, comment, missingFiles } = savepoint;
   const missing = missingFiles > 0 ? `, ${counted(missingFiles, 'file')} missing` : '';
-  const parts = [instant, `${describeFootprint(savepoint)}${missing}`, createdAt, createdBy, comment];
+  const parts = [
+    instant,
+    `${describeFootprint(savepoint)}${missing}`,
+    createdAt,
+    createdBy,
+    comment && JSON.stringify(comment),
+  ];
   return parts.filter((part) => part !== '').join('  ');
 }

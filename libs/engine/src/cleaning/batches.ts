@@ -10,6 +10,14 @@ export interface Batch {
   resumesAt: string | null;
 }
 
+/** What the batches of one run are chosen on. */
+export interface Grounds {
+  inventory: Inventory;
+  retention: Retention;
+  /** That of the table's last clean. */
+  lastBoundary: string;
+}
+
 /** A slice is never split, so one that has more files than the limit makes a batch of its own. */
 export function batchesOf(slices: ObsoleteSlice[], emptied: string[], maxFiles: number): Batch[] {
   const batches: Batch[] = [];
@@ -36,21 +44,22 @@ export function batchesOf(slices: ObsoleteSlice[], emptied: string[], maxFiles: 
 /**
  * The `earliestCommitToRetain` of a batch. Slices go in the order in which they were superseded, so for all but
  * the last batch, the time at which the next resumes is true in both of Hudi's senses: all that was superseded
- * before it is gone, and its own snapshot is whole.
+ * before it is gone, and its own snapshot is whole. It never lies before the last clean's, or Hudi would allow
+ * time travel to snapshots that lack files.
  */
-export function boundaryOfBatch({ table }: Inventory, retention: Retention, { resumesAt }: Batch): string {
-  const { before } = format.boundaryOf(table.timeline, retention);
+export function boundaryOfBatch(
+  { inventory, retention, lastBoundary }: Grounds,
+  { resumesAt }: Batch,
+): string {
+  const { before } = format.boundaryOf(inventory.table.timeline, retention);
   if (retention.policy === 'KEEP_LATEST_FILE_VERSIONS' || typeof before === 'string') return '';
-  return resumesAt ?? before.time;
+  const boundary = resumesAt ?? before.time;
+  return boundary > lastBoundary ? boundary : lastBoundary;
 }
 
 /** `fresh` is the table under the lock, which can have writes that the inventory has not. */
-export function planOf(
-  inventory: Inventory,
-  retention: Retention,
-  batch: Batch,
-  fresh: HudiTable,
-): CleanPlan {
+export function planOf(grounds: Grounds, batch: Batch, fresh: HudiTable): CleanPlan {
+  const { inventory, retention } = grounds;
   const { timeline } = inventory.table;
   const files = new Map(batch.droppedPartitions.map((partition): [string, string[]] => [partition, []]));
   for (const slice of batch.slices) {
@@ -58,8 +67,8 @@ export function planOf(
     files.set(slice.partition, names);
     for (const { name } of slice.files) names.push(name);
   }
-  const boundary = boundaryOfBatch(inventory, retention, batch);
-  const [time] = [boundary, batch.resumesAt, ...uncleanedReplacements(inventory, retention, fresh)]
+  const boundary = boundaryOfBatch(grounds, batch);
+  const [time] = [boundary, batch.resumesAt, ...uncleanedReplacements(grounds, fresh)]
     .filter((each) => each)
     .sort();
   const savepoints = inventory.savepoints.map((savepoint) => savepoint.time).join(',');
@@ -82,7 +91,7 @@ export function planOf(
 }
 
 /** Once a `replacecommit` is archived, any file that is left of the groups it replaced counts as live again. */
-function uncleanedReplacements(inventory: Inventory, retention: Retention, fresh: HudiTable): string[] {
+function uncleanedReplacements({ inventory, retention }: Grounds, fresh: HudiTable): string[] {
   const { timeline } = inventory.table;
   const { before } = format.boundaryOf(timeline, retention);
   const savepointed = format.savepointedSlices(inventory);

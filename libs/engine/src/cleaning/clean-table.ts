@@ -1,10 +1,9 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable, Retention } from '@laketender/table-format';
+import type { HudiTable } from '@laketender/table-format';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
 import type { CleaningSettings, RunOptions } from '../service/options.ts';
 import type { Outcome, ServicePlan } from '../service/outcome.ts';
-import { planOf } from './batches.ts';
 import { executePlan } from './execute-plan.ts';
 import type { CleaningReceipt, CleaningSummary } from './receipt.ts';
 import { checkSettings, DEFAULT_BATCH_FILES, retentionOf } from './settings.ts';
@@ -26,11 +25,9 @@ export async function cleanTable(location: string, options: CleaningOptions): Pr
 async function cleanNatively(location: string, options: CleaningOptions): Promise<NativeOutcome> {
   const execution = await executionOn(await format.openTable(location, options), options);
   const retention = options.pendingOnly ? null : retentionOf(options, execution.session.clock);
-  const stage = async (): Promise<StagedWork> => {
-    const table = await format.reloadTable(execution.table);
-    await refuseUnverified(table.storage);
-    return stageWork(table, retention, options.batchFiles ?? DEFAULT_BATCH_FILES);
-  };
+  const { batchFiles = DEFAULT_BATCH_FILES, index } = options;
+  const stage = async (): Promise<StagedWork> =>
+    stageWork(await format.reloadTable(execution.table), { retention, batchFiles, index });
   let work = await stage();
   if (options.dryRun) {
     return {
@@ -42,7 +39,7 @@ async function cleanNatively(location: string, options: CleaningOptions): Promis
 
   const receipts: CleaningReceipt[] = [];
   try {
-    while (!(await runStaged(work, retention, execution, receipts))) work = await stage();
+    while (!(await runStaged(work, execution, receipts))) work = await stage();
   } catch (error) {
     // Once we have committed something, it is no refusal.
     if (error instanceof format.RefusedError && receipts.length > 0)
@@ -54,24 +51,23 @@ async function cleanNatively(location: string, options: CleaningOptions): Promis
 
 /** Adds to `receipts`. False if the table has changed so that the rest must be staged again. */
 async function runStaged(
-  { inventory, cleans }: StagedWork,
-  retention: Retention | null,
+  { table, cleans }: StagedWork,
   execution: Execution,
   receipts: CleaningReceipt[],
 ): Promise<boolean> {
   const ours = new Set<string>();
-  for (const { summary, batch } of cleans) {
+  for (const clean of cleans) {
     // The table was listed without the lock, and is not listed again under it.
     const time =
-      summary.instant ??
-      (await execution.session.schedule(format.CLEAN, async (fresh) => {
-        await refuseUnverified(fresh.storage);
-        const stands = batch && retention && stillHolds(inventory.table, fresh, ours);
-        return stands ? planOf(inventory, retention, batch, fresh) : null;
-      }));
+      'time' in clean
+        ? clean.time
+        : await execution.session.schedule(format.CLEAN, async (fresh) => {
+            await refuseUnverified(fresh.storage);
+            return stillHolds(table, fresh, ours) ? clean.plan(fresh) : null;
+          });
     if (time === null) return false;
     ours.add(time);
-    const receipt = await executePlan(time, summary, execution);
+    const receipt = await executePlan(time, clean.summary, execution);
     if (receipt) receipts.push(receipt);
   }
   return true;

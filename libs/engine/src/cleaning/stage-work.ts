@@ -1,34 +1,45 @@
 import * as format from '@laketender/table-format';
-import type { DoomedFile, HudiTable, Inventory, Retention } from '@laketender/table-format';
-import { batchesOf, boundaryOfBatch, type Batch } from './batches.ts';
+import type { CleanPlan, DoomedFile, HudiTable, Inventory, Retention } from '@laketender/table-format';
+import { checkDeclaredIndex } from '../service/declared-index.ts';
+import { batchesOf, boundaryOfBatch, planOf, type Batch, type Grounds } from './batches.ts';
 import type { CleaningSummary } from './receipt.ts';
+import { refuseUnverified } from './unverified.ts';
 
-export interface StagedClean {
-  summary: CleaningSummary;
-  /** Null for a plan that is pending already. */
-  batch: Batch | null;
-}
+/** A pending plan has its time. One that is yet to be made has what makes it, from the table under the lock. */
+export type StagedClean = { summary: CleaningSummary } & (
+  { time: string } | { plan: (fresh: HudiTable) => CleanPlan }
+);
 
 export interface StagedWork {
-  inventory: Inventory;
+  table: HudiTable;
   /** The pending plans, then the new ones. */
   cleans: StagedClean[];
   /** What holds cleaning back, if anything does. */
   reason: string | undefined;
 }
 
+export interface WorkRequest {
+  /** Null runs the pending plans, and makes none. */
+  retention: Retention | null;
+  batchFiles: number;
+  index: string | undefined;
+}
+
 /** Works out all that a run would delete, and refuses what it must. It writes nothing. */
 export async function stageWork(
   table: HudiTable,
-  retention: Retention | null,
-  batchFiles: number,
+  { retention, batchFiles, index }: WorkRequest,
 ): Promise<StagedWork> {
+  await refuseUnverified(table.storage);
   const inventory = await format.takeInventory(table);
+  const live = inventory.groups.filter(({ replacedBy }) => !replacedBy);
+  if (index !== undefined) await checkDeclaredIndex(table, index, live);
   const doomed = new Set<string>();
   const pending = await stagePending(inventory, doomed);
-  if (!retention) return { inventory, cleans: pending, reason: undefined };
-  const planned = await stageBatches(inventory, doomed, retention, batchFiles);
-  return { inventory, cleans: [...pending, ...planned], reason: reasonFor(table, retention) };
+  if (!retention) return { table, cleans: pending, reason: undefined };
+  const grounds = { inventory, retention, lastBoundary: await format.boundaryOfLastClean(table) };
+  const planned = await stageBatches(grounds, doomed, batchFiles);
+  return { table, cleans: [...pending, ...planned], reason: reasonFor(table, retention) };
 }
 
 /** Adds the paths of the files and folders that go to `doomed`, as `stageBatches` does. */
@@ -49,17 +60,17 @@ async function stagePending(inventory: Inventory, doomed: Set<string>): Promise<
     const limits = [format.boundaryOfPlan(plan), await lostUntil(inventory, doomed)];
     const oldestReadable = format.oldestReadable(table.timeline, limits);
     const summary = { instant: instant.time, policy: plan.policy, oldestReadable, droppedPartitions };
-    cleans.push({ summary: { ...summary, ...listOf(files) }, batch: null });
+    cleans.push({ summary: { ...summary, ...listOf(files) }, time: instant.time });
   }
   return cleans;
 }
 
 async function stageBatches(
-  inventory: Inventory,
+  grounds: Grounds,
   doomed: Set<string>,
-  retention: Retention,
   batchFiles: number,
 ): Promise<StagedClean[]> {
+  const { inventory, retention } = grounds;
   const { timeline } = inventory.table;
   if (format.boundaryOf(timeline, retention).before === 'none') return [];
   const lost = await lostUntil(inventory, doomed);
@@ -69,18 +80,17 @@ async function stageBatches(
   });
   for (const { path } of filesIn(slices)) doomed.add(path);
   return batchesOf(slices, await format.emptiedPartitions(inventory, doomed), batchFiles).map((batch) => {
-    const limits = [
-      lost,
-      batch.slices.at(-1)?.supersededAt ?? '',
-      boundaryOfBatch(inventory, retention, batch),
-    ];
+    const limits = [lost, batch.slices.at(-1)?.supersededAt ?? '', boundaryOfBatch(grounds, batch)];
     const summary = {
       instant: null,
       policy: retention.policy,
       oldestReadable: format.oldestReadable(timeline, limits),
       droppedPartitions: batch.droppedPartitions,
     };
-    return { summary: { ...summary, ...listOf(filesIn(batch.slices)) }, batch };
+    return {
+      summary: { ...summary, ...listOf(filesIn(batch.slices)) },
+      plan: (fresh) => planOf(grounds, batch, fresh),
+    };
   });
 }
 
@@ -108,6 +118,7 @@ function reasonFor({ timeline }: HudiTable, retention: Retention): string | unde
   }
   if (before !== 'none') return undefined;
   return retention.policy === 'KEEP_LATEST_BY_HOURS' && retention.commits === undefined
-    ? `No write is from the last ${retention.hours} h, so, as in Hudi, there is no boundary to clean up to. Keep a number of commits to clean this table.`
+    ? `No write is from the last ${retention.hours} h, so, as in Hudi, there is no boundary to clean up to. ` +
+        'Keep a number of commits to clean this table.'
     : `The active timeline has ${timeline.completedWrites.length} completed writes, and all are to be kept.`;
 }

@@ -1,6 +1,6 @@
-import { RefusedError, type Storage } from '@laketender/table-format';
+import { OWN_FOLDER, RefusedError, type Storage } from '@laketender/table-format';
 
-const UNVERIFIED_FOLDER = '.hoodie/.laketender/unverified';
+const UNVERIFIED_FOLDER = `${OWN_FOLDER}/unverified`;
 
 /** Until a rewrite by the Spark engine is verified, its inputs may be the only right copy of the rows. */
 export async function refuseUnverified(storage: Storage): Promise<void> {

@@ -29,7 +29,12 @@ export async function checkedFilesOf(table: HudiTable, time: string, plan: Clean
     listings.push({ partition, files: (await storage.list(partition)).filter(({ isFolder }) => !isFolder) });
   }
 
-  const needs = needsOf(await takeInventory(table, listings));
+  const needs = needsOf(
+    await takeInventory(
+      table,
+      listings.map((listing) => asPlanned(listing, plan)),
+    ),
+  );
   const pending = new Set(timeline.pendingWrites.map((write) => write.time));
   return listings.flatMap(({ partition, files }) => {
     const sizes = new Map(files.map(({ name, size }) => [name, size]));
@@ -50,6 +55,18 @@ export async function checkedFilesOf(table: HudiTable, time: string, plan: Clean
 
 export function partitionsOfClean({ files, droppedPartitions }: CleanPlan): string[] {
   return [...new Set([...files.keys(), ...droppedPartitions])];
+}
+
+/** With the base files that a dead attempt has deleted, or their logs would pass for those of an older slice. */
+function asPlanned({ partition, files }: PartitionListing, plan: CleanPlan): PartitionListing {
+  const present = new Set(files.map(({ name }) => name));
+  const gone = [...new Set(plan.files.get(partition))].filter(
+    (name) => parseBaseFileName(name) && !present.has(name),
+  );
+  return {
+    partition,
+    files: [...files, ...gone.map((name) => ({ name, isFolder: false, size: 0, modifiedMs: 0 }))],
+  };
 }
 
 /** Not the table's metadata, not a table inside it, and spelt in the one way by which its groups are known. */

@@ -54,7 +54,9 @@ function obsoleteIn(group: StoredGroup, versions: number, savepointed: Set<FileS
   const homeOf = ({ instant }: StoredFile): FileSlice | undefined =>
     slices.findLast(({ baseInstant }) => baseInstant <= instant) ?? slices[0];
   return idle.slice(0, Math.max(0, idle.length - kept)).flatMap((slice, position) => {
-    const supersededAt = replacedBy?.time ?? slices[position + 1]?.baseInstant;
+    // Logs whose base file is lost supersede nothing: the slice before them may be the only copy of its rows.
+    const successor = slices.find(({ baseFile }, other) => other > position && baseFile);
+    const supersededAt = replacedBy?.time ?? successor?.baseInstant;
     if (supersededAt === undefined || savepointed.has(slice)) return [];
     const files = [...filesOfSlice(slice), ...otherFiles.filter((file) => homeOf(file) === slice)];
     return files.length === 0 ? [] : { partition, fileId, supersededAt, files };
