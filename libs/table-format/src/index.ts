@@ -45,3 +45,5 @@ export * from './transaction/service-kind.ts';
 export { TakenOverError } from './transaction/fence.ts';
 export * from './transaction/service-session.ts';
 export { checkServiceable } from './transaction/serviceable.ts';
+export * from './table/writer-signs.ts';
+export * from './watch/index.ts';

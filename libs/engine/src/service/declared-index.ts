@@ -1,5 +1,13 @@
-import { RefusedError, type FileGroup, type HudiTable } from '@laketender/table-format';
+import {
+  hasBuckets,
+  hasFlinkFiles,
+  RefusedError,
+  type FileGroup,
+  type HudiTable,
+} from '@laketender/table-format';
 import type { RunOptions } from './options.ts';
+
+export { hasBuckets };
 
 type Writers = Pick<RunOptions, 'index' | 'writerEngine'>;
 
@@ -17,8 +25,6 @@ const INDEX_TYPES = [
   'HBASE',
   'FLINK_STATE',
 ];
-/** A simple bucket index puts the bucket's number where a random id would begin. */
-const BUCKET_FILE_ID = /^0000\d{4}-/;
 
 /** The writers' index is not in the table's properties, so a declaration is checked against the file ids. */
 export async function checkDeclaredIndex(
@@ -42,21 +48,12 @@ export async function checkDeclaredIndex(
   }
 }
 
-/** One random id in half a million looks like a bucket's, so most of them must. */
-export async function hasBuckets({ storage }: HudiTable, groups: FileGroup[]): Promise<boolean> {
-  return (
-    groups.filter(({ fileId }) => BUCKET_FILE_ID.test(fileId)).length * 2 > groups.length ||
-    (await storage.listNames('.hoodie/.bucket_index/consistent_hashing_metadata')).length > 0
-  );
-}
-
 /** By the operator's word, or by the files that Flink keeps in the table. */
 export async function isWrittenByFlink(
-  { storage }: HudiTable,
+  table: HudiTable,
   { index = '', writerEngine = '' }: Writers = {},
 ): Promise<boolean> {
-  if (/flink/i.test(index + writerEngine)) return true;
-  return (await storage.listNames('.hoodie/.aux')).some((name) => /^(view_storage_conf|ckp_meta)/.test(name));
+  return /flink/i.test(index + writerEngine) || hasFlinkFiles(table);
 }
 
 /** A writer that keeps the keys' file groups outside the table would go on writing to groups that were replaced. */

@@ -3,6 +3,7 @@ import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
 import { parsing } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
+import { signed } from '../transaction/signature.ts';
 import type { CleanPlan } from './clean-plan.ts';
 
 /** The key in the extra metadata of our plans for `earliestCommitToRetain`, which can be later than the plan's. */
@@ -85,7 +86,14 @@ export function metadataOfClean(
     isDropped: isDropped.has(partition),
   }));
   const earliestCommitToRetain = boundaryOfPlan(plan);
-  return { time, durationMs, earliestCommitToRetain, lastCompletedWrite, partitions, extraMetadata };
+  return {
+    time,
+    durationMs,
+    earliestCommitToRetain,
+    lastCompletedWrite,
+    partitions,
+    extraMetadata: signed(extraMetadata),
+  };
 }
 
 /** Null if the file is empty, as a writer that died can leave it. */

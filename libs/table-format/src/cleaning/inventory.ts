@@ -2,6 +2,7 @@ import { fileGroupsIn } from '../file-group/file-groups.ts';
 import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
 import { fileGroupKey, type FileGroup, type FileSlice } from '../file-group/file-slice.ts';
 import { listPartitions, type PartitionListing } from '../file-group/partitions.ts';
+import type { Vouch } from '../file-group/vouched-files.ts';
 import { readSavepoints, type Savepoint } from '../savepoint/savepoint-metadata.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
@@ -32,7 +33,11 @@ export interface StoredGroup extends FileGroup {
 }
 
 /** By default, of every partition. It works on a metadata table too. */
-export async function takeInventory(table: HudiTable, chosen?: PartitionListing[]): Promise<Inventory> {
+export async function takeInventory(
+  table: HudiTable,
+  chosen?: PartitionListing[],
+  vouch?: Vouch,
+): Promise<Inventory> {
   const { storage, timeline } = table;
   const listings = chosen ?? (await listPartitions(storage));
   const [replaced, compacting] = [await replacements(timeline), await compactionInputs(timeline)];
@@ -46,7 +51,7 @@ export async function takeInventory(table: HudiTable, chosen?: PartitionListing[
     return stored;
   };
   const sliced = new Set<string>();
-  for (const group of await fileGroupsIn(table, listings)) {
+  for (const group of await fileGroupsIn(table, listings, new Set(), vouch)) {
     for (const { name } of add(group).slices.flatMap(filesOfSlice)) sliced.add(`${group.partition}/${name}`);
   }
 

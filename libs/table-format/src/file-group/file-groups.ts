@@ -38,10 +38,10 @@ export async function fileGroupsIn(
   table: HudiTable,
   listings: PartitionListing[],
   leftOut: ReadonlySet<string> = new Set(),
+  vouch: Vouch = vouchFor(table),
 ): Promise<FileGroup[]> {
   const { timeline } = table;
   const pending = await pendingCompactionsByGroup(timeline);
-  const vouch = vouchFor(table);
   const live: GroupFiles[] = [];
   for (const files of listings.flatMap((listing) => committedFilesByGroup(listing, timeline))) {
     if (leftOut.has(fileGroupKey(files.partition, files.fileId))) continue;

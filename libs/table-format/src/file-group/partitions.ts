@@ -6,18 +6,30 @@ export interface PartitionListing {
   files: StorageEntry[];
 }
 
-/** Walks the table's folders. A partition is a folder with a `.hoodie_partition_metadata` file. */
+/** Walks the table's folders. */
 export async function listPartitions(storage: Storage, folder = ''): Promise<PartitionListing[]> {
+  const { listing, subfolders } = await listFolder(storage, folder);
+  const found = listing ? [listing] : [];
+  for (const subfolder of subfolders) found.push(...(await listPartitions(storage, subfolder)));
+  return found;
+}
+
+/** One step of that walk. A partition is a folder with a `.hoodie_partition_metadata` file. */
+export async function listFolder(
+  storage: Storage,
+  folder: string,
+): Promise<{ listing: PartitionListing | null; subfolders: string[] }> {
   const entries = await storage.list(folder);
   const files = entries.filter((entry) => !entry.isFolder);
-  const found = files.some(({ name }) => name.startsWith('.hoodie_partition_metadata'))
-    ? [{ partition: folder, files }]
-    : [];
-  const folders = entries.filter((entry) => entry.isFolder).map((entry) => entry.name);
+  const names = entries.filter((entry) => entry.isFolder).map((entry) => entry.name);
   // A table that someone put inside this one is not part of it.
-  if (folder !== '' && folders.includes('.hoodie')) return [];
-  for (const name of folders.sort()) {
-    if (name !== '.hoodie') found.push(...(await listPartitions(storage, joinPath(folder, name))));
-  }
-  return found;
+  if (folder !== '' && names.includes('.hoodie')) return { listing: null, subfolders: [] };
+  const isPartition = files.some(({ name }) => name.startsWith('.hoodie_partition_metadata'));
+  return {
+    listing: isPartition ? { partition: folder, files } : null,
+    subfolders: names
+      .filter((name) => name !== '.hoodie')
+      .sort()
+      .map((name) => joinPath(folder, name)),
+  };
 }

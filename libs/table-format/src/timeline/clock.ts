@@ -33,6 +33,35 @@ export async function resolveClock(table: HudiTable, now = Date.now()): Promise<
   return { source: 'inferred', offsetMs: (at) => seen.offsetMs - (at - seen.at > HOUR ? HOUR : 0) };
 }
 
+/**
+ * The writers' likeliest clock, for saying when things happened. It refuses nothing, and must not draw an instant.
+ * Files that contradict the declared zone prevail. Where nothing tells, as in a copy, it goes by this machine's zone.
+ */
+export async function estimateClock(table: HudiTable): Promise<TimelineClock> {
+  const { config, timeline, storage, timezone } = table;
+  if (config.timelineZone === 'UTC') return { source: 'table', offsetMs: () => 0 };
+  const [seen, presumed] = [await observedOffset(table), zoneOffsets(timezone)];
+  if (seen)
+    return {
+      source: 'inferred',
+      offsetMs: presumed(seen.at) === seen.offsetMs ? presumed : () => seen.offsetMs,
+    };
+  if (timezone !== undefined) return { source: 'declared', offsetMs: presumed };
+  // A copy is made after the write, so no instant can be later than its file.
+  const newest = timeline.instants.at(-1);
+  const file = newest && (await storage.stat(timeline.pathOf(newest)));
+  const lead = newest && file ? wallTimeOf(newest.time) - file.modifiedMs - TOLERANCE : NaN;
+  const least = lead <= EASTERNMOST ? Math.ceil(lead / ZONE_STEP) * ZONE_STEP : WESTERNMOST;
+  return { source: 'unknown', offsetMs: (at) => Math.max(presumed(at), least) };
+}
+
+/** When the writers' clock showed an instant time, in milliseconds since 1970. Hudi's made-up times give 0. */
+export function momentOf(clock: TimelineClock, time: string): number {
+  const wallTime = wallTimeOf(time);
+  if (!(wallTime > 0)) return 0;
+  return wallTime - clock.offsetMs(wallTime - clock.offsetMs(wallTime));
+}
+
 /** The writers' present time, or the millisecond after `after` and all of the timeline if that is later. */
 export function nextInstantTime(
   clock: TimelineClock,

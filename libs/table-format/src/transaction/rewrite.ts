@@ -5,6 +5,7 @@ import { hasRecordIndex } from '../metadata-table/record-index.ts';
 import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
 import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Completion } from './commit.ts';
+import { signed } from './signature.ts';
 
 /** What a service made that rewrites rows into new base files. */
 export interface ServiceResult {
@@ -35,6 +36,7 @@ export function completionOfRewrite(
       }
       return changes;
     },
-    content: ({ timeline }) => encodeCommitMetadata(metadata, timeline.layout),
+    content: ({ timeline }) =>
+      encodeCommitMetadata({ ...metadata, extraMetadata: signed(metadata.extraMetadata) }, timeline.layout),
   };
 }

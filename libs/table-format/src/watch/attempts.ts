@@ -1,0 +1,28 @@
+import { markerFolderOf } from '../file-group/markers.ts';
+import { readOwnedFile } from '../lock/owned-file.ts';
+import type { Storage } from '../storage/storage.ts';
+import { isFenceName } from '../transaction/fence.ts';
+import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
+
+export interface AttemptSigns {
+  /** Null for a plan that nobody has begun. */
+  attemptBy: 'laketender' | 'other' | null;
+  heartbeatMs: number | null;
+}
+
+/** Who has begun a pending instant, alive or not. Unlike the rest of it, this changes while the timeline stands still. */
+export async function attemptSignsOf(
+  storage: Storage,
+  { time, state, kind }: { time: string; state: string; kind: string },
+  isOurRollback: boolean,
+): Promise<AttemptSigns> {
+  const file = await readOwnedFile(storage, heartbeatPathOf(time));
+  const heartbeat = file && !file.bytes.equals(STAND_IN_HEARTBEAT) ? file : null;
+  const heartbeatMs = heartbeat?.modifiedMs ?? null;
+  if (heartbeat) return { attemptBy: heartbeat.owner ? 'laketender' : 'other', heartbeatMs };
+  if (kind === 'write') return { attemptBy: 'other', heartbeatMs };
+  if (isOurRollback) return { attemptBy: 'laketender', heartbeatMs };
+  if (state === 'requested') return { attemptBy: null, heartbeatMs };
+  const isFenced = (await storage.listNames(markerFolderOf(time))).some(isFenceName);
+  return { attemptBy: isFenced ? 'laketender' : 'other', heartbeatMs };
+}

@@ -1,0 +1,205 @@
+import { takeInventory } from '../cleaning/inventory.ts';
+import { errorCodeOf } from '../errors.ts';
+import { listFolder, type PartitionListing } from '../file-group/partitions.ts';
+import { vouchFor, type Vouch } from '../file-group/vouched-files.ts';
+import { inLanes } from '../storage/s3/in-lanes.ts';
+import type { Storage } from '../storage/storage.ts';
+import { openTable, type HudiTable } from '../table/hudi-table.ts';
+import { estimateClock, type TimelineClock } from '../timeline/clock.ts';
+import { compareText, isWrite, type Instant } from '../timeline/instant.ts';
+import { summarizeInstant, type InstantSummary } from './instant-summary.ts';
+import { FileDates, summarizePartitions, type PartitionSummary } from './partition-summary.ts';
+
+export interface TimelineView {
+  table: HudiTable;
+  clock: TimelineClock;
+  /** One for each instant of the active timeline, oldest first. */
+  instants: InstantSummary[];
+}
+
+export interface TableView extends TimelineView {
+  /** By name. */
+  partitions: PartitionSummary[];
+}
+
+const LANES = 8;
+const FOLDERS_AT_ONCE = 256;
+const TRIES = 3;
+const CLOCK_HOLDS_MS = 3_600_000;
+/** Files can change behind the timeline's back, so now and then a look lists them all. */
+const WALK_EVERY_MS = 86_400_000;
+
+/**
+ * Follows one table. A look reads the instants that are new to it, and lists the partitions that they touched.
+ * One that is cut short keeps what it has learnt, and the next goes on from there.
+ */
+export class TableWatch {
+  /** Rises with each reading of the timeline, and so orders what was learnt. */
+  private round = 0;
+  private readonly instants = new Map<string, InstantSummary & { round: number }>();
+  private readonly partitions = new Map<string, PartitionSummary & { round: number }>();
+  /** The folders that are yet to be listed, and whether their subfolders are too. */
+  private readonly unlisted = new Map<string, boolean>();
+  private known: readonly Instant[] = [];
+  private clock: (TimelineClock & { foundAt: number }) | undefined;
+  private walkedAt = -Infinity;
+  private turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly storage: Storage,
+    private readonly timezone?: string,
+  ) {}
+
+  /** How many names and slices it holds. Each takes some 200 bytes. */
+  get weight(): number {
+    let weight = 10 + this.unlisted.size;
+    for (const { partitions, logs, claims } of this.instants.values())
+      weight += 5 + partitions.length + logs.length + claims.length;
+    for (const { slices, superseded, strays } of this.partitions.values())
+      weight += 3 + slices.length + superseded.length + strays.length;
+    return weight;
+  }
+
+  look(signal?: AbortSignal): Promise<TableView> {
+    return this.inTurn(async () => {
+      const view = await this.readTimeline(signal);
+      await this.listPartitions(view, signal);
+      return {
+        ...view,
+        partitions: [...this.partitions.values()].sort((a, b) => compareText(a.partition, b.partition)),
+      };
+    });
+  }
+
+  /** It lists no partition. */
+  lookAtTimeline(signal?: AbortSignal): Promise<TimelineView> {
+    return this.inTurn(() => this.readTimeline(signal));
+  }
+
+  /** One look at a time. An instant can be archived or rolled back between its listing and its reading. */
+  private inTurn<T>(look: () => Promise<T>): Promise<T> {
+    const attempt = (tries: number): Promise<T> =>
+      look().catch((error: unknown) => {
+        if (tries === 1 || errorCodeOf(error) !== 'ENOENT') throw error;
+        return attempt(tries - 1);
+      });
+    const result = this.turn.then(() => attempt(TRIES));
+    this.turn = Promise.allSettled([result]).then(() => undefined);
+    return result;
+  }
+
+  private async readTimeline(signal: AbortSignal | undefined): Promise<TimelineView> {
+    signal?.throwIfAborted();
+    // Nothing here reads a data file, so a table that only Spark can serve is watched too.
+    const table = await openTable(this.storage, { timezone: this.timezone, forHudi: true });
+    const clock = await this.clockOf(table);
+    const { instants } = table.timeline;
+    const round = ++this.round;
+    if (Date.now() - this.walkedAt > WALK_EVERY_MS || hasMissedChanges(this.known, table)) this.startOver();
+    const current = new Set(instants.map(keyOf));
+    for (const key of this.instants.keys()) if (!current.has(key)) this.instants.delete(key);
+
+    await inLanes(
+      LANES,
+      instants.filter((instant) => !this.instants.has(keyOf(instant))),
+      async (instant) => {
+        signal?.throwIfAborted();
+        const summary = await summarizeInstant(table, clock, instant);
+        this.instants.set(keyOf(instant), { ...summary, round });
+        if (summary.partitions === 'any') return this.startOver();
+        for (const partition of summary.partitions)
+          this.unlisted.set(partition, this.unlisted.get(partition) ?? false);
+      },
+    );
+    this.known = instants;
+    return { table, clock, instants: instants.flatMap((instant) => this.instants.get(keyOf(instant)) ?? []) };
+  }
+
+  private async clockOf(table: HudiTable): Promise<TimelineClock> {
+    const [before, now] = [this.clock, Date.now()];
+    if (before && before.source !== 'unknown' && now - before.foundAt < CLOCK_HOLDS_MS) return before;
+    this.clock = { ...(await estimateClock(table)), foundAt: now };
+    if (before && before.offsetMs(now) !== this.clock.offsetMs(now)) {
+      this.instants.clear();
+      this.startOver();
+    }
+    return this.clock;
+  }
+
+  private startOver(): void {
+    this.partitions.clear();
+    this.unlisted.clear();
+    this.unlisted.set('', true);
+    this.walkedAt = Date.now();
+  }
+
+  private async listPartitions(
+    { table, clock, instants }: TimelineView,
+    signal: AbortSignal | undefined,
+  ): Promise<void> {
+    const writes = instants.filter(({ instant }) => isWrite(instant) && instant.state === 'completed');
+    const [dates, vouch] = [new FileDates(table, clock, writes), this.vouchFor(table)];
+    while (this.unlisted.size > 0) {
+      // While a walk is under way it goes first, so that it lists each partition once.
+      const all = [...this.unlisted];
+      const walking = all.filter(([, isWalk]) => isWalk);
+      const batch = (walking.length > 0 ? walking : all).slice(0, FOLDERS_AT_ONCE);
+      const listings: PartitionListing[] = [];
+      const below: string[][] = [];
+      await inLanes(LANES, batch, async ([folder, isWalk]) => {
+        signal?.throwIfAborted();
+        const { listing, subfolders } = await listFolder(this.storage, folder);
+        if (listing) listings.push(listing);
+        if (isWalk) below.push(subfolders);
+      });
+      const summaries =
+        listings.length === 0 ? [] : summarizePartitions(await takeInventory(table, listings, vouch), dates);
+      for (const [folder] of batch) {
+        this.unlisted.delete(folder);
+        this.partitions.delete(folder);
+      }
+      for (const summary of summaries)
+        this.partitions.set(summary.partition, { ...summary, round: this.round });
+      for (const folder of below.flat()) this.unlisted.set(folder, true);
+    }
+  }
+
+  /** Telling strays from committed files takes their commits or the metadata table, so each is judged once. */
+  private vouchFor(table: HudiTable): Vouch {
+    const vouch = vouchFor(table);
+    const learntIn = new Map<string, number>();
+    for (const { instant, round } of this.instants.values())
+      if (isWrite(instant)) learntIn.set(instant.time, round);
+    return async (partition, file) => {
+      const before = this.partitions.get(partition);
+      const isJudged = before && (learntIn.get(file.instant) ?? 0) <= before.round;
+      return isJudged ? !before.strays.includes(file.name) : vouch(partition, file);
+    };
+  }
+}
+
+function keyOf({ files, state }: Instant): string {
+  return files[state] ?? '';
+}
+
+/** Whether files may have changed in ways that the instants now on the timeline do not tell. */
+function hasMissedChanges(known: readonly Instant[], { timeline }: HudiTable): boolean {
+  const present = new Set(timeline.instants.map(keyOf));
+  const isGone = (instant: Instant | undefined): boolean =>
+    instant !== undefined && !present.has(keyOf(instant));
+  const completed = known.filter(({ state }) => state === 'completed');
+  const lastWrite = completed.findLast(isWrite);
+  return (
+    // Archival goes in order, so while the last that we saw is there, so are all that followed.
+    (lastWrite ? isGone(lastWrite) : timeline.completedWrites.length > 0) ||
+    isGone(completed.findLast(({ action }) => action === 'clean')) ||
+    completed.some((instant) => instant.action === 'savepoint' && isGone(instant)) ||
+    // A completed write was undone, or a pending one was completed and archived.
+    known.some(
+      (instant) =>
+        isWrite(instant) &&
+        !timeline.writeAt(instant.time) &&
+        timeline.isArchived(instant.time) !== (instant.state === 'completed'),
+    )
+  );
+}
