@@ -1,5 +1,7 @@
 import { Store, TableRoots } from '@laketender/store';
+import { OutboundHosts } from '@laketender/table-format';
 import { Module, type DynamicModule } from '@nestjs/common';
+import { AuditModule } from './audit/audit.module.ts';
 import { AuthModule } from './auth/auth.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
@@ -9,7 +11,15 @@ import { SchedulerModule } from './scheduler/scheduler.module.ts';
 import { TablesModule } from './tables/tables.module.ts';
 
 @Module({
-  imports: [LeadershipModule, AuthModule, TablesModule, JobsModule, SchedulerModule, MonitoringModule],
+  imports: [
+    LeadershipModule,
+    AuditModule,
+    AuthModule,
+    TablesModule,
+    JobsModule,
+    SchedulerModule,
+    MonitoringModule,
+  ],
 })
 export class AppModule {
   static with(options: ApiOptions): DynamicModule {
@@ -17,6 +27,7 @@ export class AppModule {
       { provide: OPTIONS, useValue: options },
       { provide: Store, useValue: options.store },
       { provide: TableRoots, useValue: options.roots },
+      { provide: OutboundHosts, useValue: options.outbound },
     ];
     return { module: AppModule, global: true, providers, exports: providers };
   }

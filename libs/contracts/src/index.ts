@@ -1,3 +1,4 @@
+export * from './audit.ts';
 export * from './jobs.ts';
 export * from './paging.ts';
 export * from './problem.ts';

@@ -63,8 +63,46 @@ CREATE TABLE "tokens" (
     "role" TEXT NOT NULL,
     "hash" TEXT NOT NULL,
     "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "expiresAt" TIMESTAMPTZ(3),
+    "lastUsedAt" TIMESTAMPTZ(3),
 
     CONSTRAINT "tokens_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "sessions" (
+    "id" UUID NOT NULL,
+    "subject" TEXT NOT NULL,
+    "name" TEXT NOT NULL,
+    "role" TEXT NOT NULL,
+    "hash" TEXT NOT NULL,
+    "createdAt" TIMESTAMPTZ(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "expiresAt" TIMESTAMPTZ(3) NOT NULL,
+
+    CONSTRAINT "sessions_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "audit_entries" (
+    "id" UUID NOT NULL,
+    "at" TIMESTAMPTZ(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "actorKind" TEXT NOT NULL,
+    "actorName" TEXT,
+    "actorId" TEXT,
+    "actorRole" TEXT,
+    "action" TEXT NOT NULL,
+    "target" TEXT,
+    "path" TEXT,
+    "resultId" TEXT,
+    "outcome" TEXT NOT NULL,
+    "status" INTEGER,
+    "detail" TEXT,
+    "query" TEXT,
+    "body" TEXT,
+    "address" TEXT,
+    "requestId" TEXT,
+
+    CONSTRAINT "audit_entries_pkey" PRIMARY KEY ("id")
 );
 
 -- CreateIndex
@@ -93,6 +131,18 @@ CREATE UNIQUE INDEX "tokens_name_key" ON "tokens"("name");
 
 -- CreateIndex
 CREATE UNIQUE INDEX "tokens_hash_key" ON "tokens"("hash");
+
+-- CreateIndex
+CREATE UNIQUE INDEX "sessions_hash_key" ON "sessions"("hash");
+
+-- CreateIndex
+CREATE INDEX "audit_entries_at_idx" ON "audit_entries"("at");
+
+-- CreateIndex
+CREATE INDEX "audit_entries_actorName_id_idx" ON "audit_entries"("actorName", "id");
+
+-- CreateIndex
+CREATE INDEX "audit_entries_target_id_idx" ON "audit_entries"("target", "id");
 
 -- AddForeignKey
 ALTER TABLE "jobs" ADD CONSTRAINT "jobs_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;

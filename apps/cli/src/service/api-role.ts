@@ -7,6 +7,7 @@ import type { ListenFlags } from './flags.ts';
 import { installation } from './installation.ts';
 import { log, runUntilStopped, type Lifetime } from './lifetime.ts';
 import { openStore } from './open-store.ts';
+import { outboundHosts } from './outbound.ts';
 
 export async function runApi(flags: ListenFlags): Promise<void> {
   const urls = serverUrls();
@@ -27,7 +28,16 @@ export async function openApi(
   const givenToken = process.env.LAKETENDER_ADMIN_TOKEN?.trim();
   const adminToken = givenToken || (await keptAdminToken(resolve(dataDir)));
   const { dashboardFolder, version } = installation;
-  const api = await createApi({ store, roots, adminToken, observeEveryMs, dashboardFolder, version, log });
+  const api = await createApi({
+    store,
+    roots,
+    outbound: outboundHosts(),
+    adminToken,
+    observeEveryMs,
+    dashboardFolder,
+    version,
+    log,
+  });
   lifetime.defer(() => api.close());
 
   const serve = async () => {

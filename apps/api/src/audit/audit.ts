@@ -1,0 +1,131 @@
+import { auditEntrySchema, type AuditEntry, type AuditQuery, type Page } from '@laketender/contracts';
+import { redact, storable, Store, withoutSecrets } from '@laketender/store';
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import { keyAfter, toPage } from '../http/paging.ts';
+
+const MAX_JSON_LENGTH = 16 * 1024;
+const MAX_KEY_LENGTH = 200;
+const MAX_TEXT_LENGTH = 2048;
+const PRUNE_BATCH = 5000;
+
+export type NewAuditEntry = Pick<AuditEntry, 'actor' | 'action' | 'outcome'> &
+  Partial<Omit<AuditEntry, 'id' | 'at'>>;
+
+export interface SystemChange {
+  /** The part of the system, such as `discovery`. */
+  by: string;
+  /** Such as `register a table`. */
+  action: string;
+  /** The id or name of what was changed. */
+  target: string;
+  /** Its secrets are removed here. */
+  body?: unknown;
+}
+
+type Row = Awaited<ReturnType<Store['db']['auditEntry']['findFirstOrThrow']>>;
+
+/** The audit log. Routes are recorded without their doing anything, so inject this only for `recordSystemChange`. */
+@Injectable()
+export class Audit {
+  constructor(private readonly store: Store) {}
+
+  /** Records a change that no request asked for. Call it outside any transaction. */
+  async recordSystemChange({ by, ...change }: SystemChange): Promise<void> {
+    await this.add({
+      ...change,
+      actor: { kind: 'system', name: by, id: null, role: null },
+      outcome: 'succeeded',
+    });
+  }
+
+  /** Gives the entry's id. */
+  async add(entry: NewAuditEntry): Promise<string> {
+    const { id } = await this.store.db.auditEntry.create({ data: toColumns(entry), select: { id: true } });
+    return id;
+  }
+
+  /** Gives its outcome to an entry that had none. No other entry ever changes. */
+  async conclude(id: string, entry: NewAuditEntry): Promise<void> {
+    await this.store.db.auditEntry.updateMany({ where: { id, outcome: 'unknown' }, data: toColumns(entry) });
+  }
+
+  async list({
+    cursor,
+    limit,
+    actor,
+    action,
+    target,
+    outcome,
+    since,
+    until,
+  }: AuditQuery): Promise<Page<AuditEntry>> {
+    const rows = await this.store.db.auditEntry.findMany({
+      where: {
+        id: { lt: keyAfter(cursor, z.uuid()) },
+        actorName: actor,
+        action: { contains: action?.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' },
+        target,
+        outcome,
+        at: { gte: since && new Date(since), lt: until && new Date(until) },
+      },
+      orderBy: { id: 'desc' },
+      take: limit + 1,
+    });
+    return toPage(rows.map(toEntry), limit, ({ id }) => id);
+  }
+
+  async removeOlderThan(time: Date): Promise<void> {
+    const batch = { where: { at: { lt: time } }, limit: PRUNE_BATCH };
+    while ((await this.store.db.auditEntry.deleteMany(batch)).count === PRUNE_BATCH);
+  }
+}
+
+function toColumns({
+  actor,
+  action,
+  target,
+  path,
+  resultId,
+  detail,
+  query,
+  body,
+  address,
+  ...rest
+}: NewAuditEntry) {
+  return {
+    ...rest,
+    actorKind: actor.kind,
+    actorName: text(actor.name, MAX_KEY_LENGTH),
+    actorId: text(actor.id),
+    actorRole: actor.role,
+    action: storable(action),
+    target: text(target, MAX_KEY_LENGTH),
+    path: text(path),
+    resultId: text(resultId, MAX_KEY_LENGTH),
+    detail: text(detail),
+    address: text(address, MAX_KEY_LENGTH),
+    query: json(query),
+    body: json(body),
+  };
+}
+
+function text(value: string | null | undefined, maxLength = MAX_TEXT_LENGTH): string | null {
+  return typeof value === 'string' ? storable(withoutSecrets(value).slice(0, maxLength)) : null;
+}
+
+function json(value: unknown): string | null {
+  if (value === undefined) return null;
+  const whole = JSON.stringify(redact(value));
+  return whole.length > MAX_JSON_LENGTH ? JSON.stringify(`[${whole.length} characters removed]`) : whole;
+}
+
+function toEntry({ actorKind, actorName, actorId, actorRole, at, query, body, ...rest }: Row): AuditEntry {
+  return auditEntrySchema.parse({
+    ...rest,
+    at: at.toISOString(),
+    actor: { kind: actorKind, name: actorName, id: actorId, role: actorRole },
+    query: JSON.parse(query ?? 'null') as unknown,
+    body: JSON.parse(body ?? 'null') as unknown,
+  });
+}
