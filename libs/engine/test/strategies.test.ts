@@ -31,6 +31,11 @@ it.each([
   expect(chooseSlices(BACKLOG, settings).map(({ fileId }) => fileId)).toEqual([...chosen]);
 });
 
+it('puts a small file group with a large share of logs first by log-ratio', () => {
+  const backlog = [...BACKLOG, { ...slice('2023/12', 'e', 5), baseFile: { size: 5 } }];
+  expect(chooseSlices(backlog, { strategy: 'log-ratio' }).map(({ fileId }) => fileId)).toEqual([...'edacb']);
+});
+
 it('works off a backlog in bounded runs', async () => {
   const path = copyOfTable('v9_mor_backlog');
   const backlog = async () =>

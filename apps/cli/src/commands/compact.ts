@@ -22,7 +22,7 @@ export function registerCompact(program: Command): void {
     .option('--pending-only', 'run the pending plans, and make none')
     .addOption(
       new Option('--strategy <strategy>', 'which file groups come first')
-        .choices(['log-size', 'newest-partitions', 'oldest-partitions'])
+        .choices(['log-size', 'log-ratio', 'newest-partitions', 'oldest-partitions'])
         .default('log-size'),
     )
     .option('--min-log-size <size>', 'leave out file groups with less in their logs', parseSize)

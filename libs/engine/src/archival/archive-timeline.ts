@@ -26,7 +26,7 @@ export interface ArchivalReceipt extends ServiceReceipt, Span {
 }
 
 /** Fills in the defaults, and refuses bounds that contradict each other. */
-export function retentionOf({ keepMin, keepMax, keepHours }: ArchivalSettings): ArchivalRetention {
+export function retentionOf({ keepMin, keepMax, keepHours, keepFrom }: ArchivalSettings): ArchivalRetention {
   const least = keepMin ?? Math.min(DEFAULT_KEEP_MIN, keepMax ?? Infinity);
   const most = keepMax ?? least + DEFAULT_SLACK;
   // With one write left, its rollback would empty the timeline, and nothing would count as committed.
@@ -34,7 +34,7 @@ export function retentionOf({ keepMin, keepMax, keepHours }: ArchivalSettings): 
     throw new format.RefusedError(`Archival keeps at least 2 writes, and cannot keep ${least}.`);
   if (!(most >= least))
     throw new format.RefusedError(`The most writes to keep (${most}) is below the least (${least}).`);
-  return { keepMin: least, keepMax: most, keepHours };
+  return { keepMin: least, keepMax: most, keepHours, keepFrom };
 }
 
 /** Archives the data table's timeline or the metadata table's, a batch in each hold of the lock. */

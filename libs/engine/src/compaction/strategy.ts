@@ -6,13 +6,17 @@ import { byPartitionAge, withinBytes } from '../service/selection.ts';
 /** The part of the backlog that one run compacts, most urgent first. */
 export function chooseSlices(backlog: FileSlice[], settings: CompactionSettings): FileSlice[] {
   const { strategy = 'log-size', minLogBytes = 0, maxPartitions, maxBytes, partitions } = settings;
-  const direction = { 'log-size': 0, 'oldest-partitions': 1, 'newest-partitions': -1 }[strategy];
+  const direction = { 'log-size': 0, 'log-ratio': 0, 'oldest-partitions': 1, 'newest-partitions': -1 }[
+    strategy
+  ];
+  const urgency = (slice: FileSlice): number =>
+    logBytesOf(slice) / (strategy === 'log-ratio' ? footprintOf(slice).bytes || 1 : 1);
   const ranked = backlog
     .filter((slice) => logBytesOf(slice) >= minLogBytes && (partitions?.includes(slice.partition) ?? true))
     .sort(
       (a, b) =>
         direction * byPartitionAge(a.partition, b.partition) ||
-        logBytesOf(b) - logBytesOf(a) ||
+        urgency(b) - urgency(a) ||
         compareText(a.fileId, b.fileId),
     );
   const first = new Set([...new Set(ranked.map(({ partition }) => partition))].slice(0, maxPartitions));

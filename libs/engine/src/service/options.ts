@@ -31,7 +31,7 @@ export interface SparkSettings {
 
 export interface CompactionSettings {
   /** Which file groups come first when `maxBytes` leaves no room for all. By default, `log-size`. */
-  strategy?: 'log-size' | 'newest-partitions' | 'oldest-partitions' | undefined;
+  strategy?: 'log-size' | 'log-ratio' | 'newest-partitions' | 'oldest-partitions' | undefined;
   /** Leaves out file groups with fewer bytes of logs. */
   minLogBytes?: number | undefined;
   /** Only so many partitions, in the order of the strategy. */
@@ -73,10 +73,12 @@ export interface ArchivalSettings {
   keepMax?: number | undefined;
   /** Also keeps the writes of so many hours, as a cleaner that goes by hours needs. */
   keepHours?: number | undefined;
+  /** And those from this instant time on, such as a consumer's checkpoint. */
+  keepFrom?: string | undefined;
 }
 
 /** `keepMin` and `keepMax` are the data table's. The metadata table keeps one write more. */
-export interface MetadataSettings extends Omit<ArchivalSettings, 'keepHours'> {
+export interface MetadataSettings extends Pick<ArchivalSettings, 'keepMin' | 'keepMax'> {
   /** A compaction is due at so many delta commits (10). */
   compactAfter?: number | undefined;
   /** Services it now, though writers could, and though no compaction is due. */

@@ -13,6 +13,8 @@ export interface ArchivalRetention {
   keepMax: number;
   /** The cleaner's, where the operator declares it. */
   keepHours?: number | undefined;
+  /** A consumer's checkpoint. */
+  keepFrom?: string | undefined;
 }
 
 export interface ArchivalChoice {
@@ -30,12 +32,13 @@ export async function chooseInstants(
   now: string,
 ): Promise<ArchivalChoice> {
   const { timeline } = table;
-  const { keepHours } = retention;
+  const { keepHours, keepFrom } = retention;
   const found = [
     limits.pendingLimit(timeline),
     limits.savepointLimit(timeline),
     metadata && limits.metadataLimit(timeline, metadata),
     keepHours === undefined ? await cleanerLimit(table, now) : hoursLimit(timeline, keepHours, now),
+    keepFrom === undefined ? null : limits.consumerLimit(timeline, keepFrom),
     limits.nextCompactionLimit(table),
     await limits.lastWriteLimit(timeline),
   ];

@@ -11,6 +11,7 @@ export interface ArchivalLimit {
     | 'next-compaction'
     | 'last-write'
     | 'cleaner'
+    | 'consumer'
     | 'replaced-files'
     | 'metadata-table'
     | 'data-table';
@@ -40,6 +41,17 @@ export function pendingLimit({ instants, completedWrites }: Timeline): ArchivalL
 export function savepointLimit({ instants }: Timeline): ArchivalLimit | null {
   const time = instants.find(({ action }) => action === 'savepoint')?.time;
   return time === undefined ? null : { rule: 'savepoint', time, why: `${time} has a savepoint` };
+}
+
+/** Hudi reads incrementally from the active timeline. `from` is a requested or a completion time. */
+export function consumerLimit({ completedWrites }: Timeline, from: string): ArchivalLimit {
+  const unread =
+    completedWrites.find(({ time, completionTime = time }) => completionTime >= from)?.time ?? from;
+  return {
+    rule: 'consumer',
+    time: unread < from ? unread : from,
+    why: `a consumer has read only up to ${from}`,
+  };
 }
 
 /** Writers count the active delta commits since the last compaction, to know when the next is due. */
