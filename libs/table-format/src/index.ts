@@ -21,6 +21,7 @@ export * from './file-group/committed-files.ts';
 export * from './parquet/file-schema.ts';
 export * from './table/resolve-schema.ts';
 export * from './timeline/pending-services.ts';
+export * from './timeline/plan-paths.ts';
 export type { HFileEntry } from './hfile/layout.ts';
 export * from './hfile/read.ts';
 export * from './hfile/write.ts';

@@ -1,6 +1,7 @@
 import type { ClusteringReceipt, ClusteringSettings, ClusteringSummary, Skipping } from '@laketender/engine';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
+import { withSortFlags } from '../table/flags.ts';
 import { atLeast, printOutcome, repeated, runOptionsOf, serviceCommand } from '../table/run-service.ts';
 import type { ServiceFlags, Wording } from '../table/run-service.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
@@ -14,15 +15,13 @@ interface ClusterFlags
 }
 
 export function registerCluster(program: Command): void {
-  serviceCommand(
-    program,
-    'cluster',
-    "run a table's pending clustering plans, then merge its small files and sort them",
+  withSortFlags(
+    serviceCommand(
+      program,
+      'cluster',
+      "run a table's pending clustering plans, then merge its small files and sort them",
+    ),
   )
-    .option('--sort-by <columns>', 'columns to sort by, with commas between them', parseColumns)
-    .addOption(
-      new Option('--layout <layout>', 'how to sort by several columns').choices(['linear', 'zorder']),
-    )
     .option('--target-size <size>', 'the size of the new files (default: 120MB)', parseSize)
     .option('--small-file-size <size>', 'a file below this is small (default: half the target)', parseSize)
     .option('--max-size <size>', 'how much the new plan may read (default: 8GB)', parseSize)
@@ -47,14 +46,6 @@ export function registerCluster(program: Command): void {
       });
       await printOutcome(outcome, flags, WORDING);
     });
-}
-
-function parseColumns(text: string): string[] {
-  const names = text.split(',').map((name) => name.trim());
-  if (names.includes('') || new Set(names).size < names.length) {
-    throw new InvalidArgumentError('Give each column once, such as city,ts.');
-  }
-  return names;
 }
 
 const WORDING: Wording<ClusteringSummary, ClusteringReceipt> = {

@@ -1,3 +1,4 @@
+import { bytesIn } from '@laketender/table-format';
 import { InvalidArgumentError, type Command } from 'commander';
 
 export interface ListenFlags {
@@ -32,7 +33,7 @@ function wholeNumber(min: number, max: number): (text: string) => number {
 }
 
 export function parseSize(text: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([KMGT])(?:i?B)?$/i.exec(text) ?? [];
-  if (!Number(amount)) throw new InvalidArgumentError('Give a size such as 512MB or 2GB.');
-  return Math.round(Number(amount) * 1024 ** (1 + 'KMGT'.indexOf(unit.toUpperCase())));
+  const bytes = bytesIn(text);
+  if (bytes === null) throw new InvalidArgumentError('Give a size such as 512MB or 2GB.');
+  return bytes;
 }

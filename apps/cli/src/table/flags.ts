@@ -1,5 +1,5 @@
 import { isTimeZone, messageOf, parseLockSpec, type LockSpec } from '@laketender/table-format';
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 
 export interface ChangeFlags {
   lock: string;
@@ -30,6 +30,14 @@ export function withChangeOptions(command: Command): Command {
     .option('--json', 'print one JSON document');
 }
 
+export function withSortFlags(command: Command): Command {
+  return command
+    .option('--sort-by <columns>', 'columns to sort by, with commas between them', parseColumns)
+    .addOption(
+      new Option('--layout <layout>', 'how to sort by several columns').choices(['linear', 'zorder']),
+    );
+}
+
 export function lockSpecOf({ lock, lockPath }: ChangeFlags, command: Command): LockSpec {
   if (lock === 'filesystem') return { provider: lock, ...(lockPath !== undefined && { path: lockPath }) };
   if (lockPath !== undefined) command.error('error: --lock-path goes with --lock filesystem');
@@ -54,4 +62,12 @@ export function parseInstant(text: string): string {
 function parseZone(text: string): string {
   if (isTimeZone(text)) return text;
   throw new InvalidArgumentError('Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.');
+}
+
+function parseColumns(text: string): string[] {
+  const names = text.split(',').map((name) => name.trim());
+  if (names.includes('') || new Set(names).size < names.length) {
+    throw new InvalidArgumentError('Give each column once, such as city,ts.');
+  }
+  return names;
 }

@@ -1,10 +1,8 @@
 import type { Cost, Footprint } from '@laketender/engine';
-
-const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+import { describeBytes } from '@laketender/table-format';
 
 export function describeFootprint({ files, bytes }: Footprint): string {
-  const power = Math.min(UNITS.length - 1, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  return `${counted(files, 'file')}, ${(bytes / 1024 ** power).toFixed(power === 0 ? 0 : 1)} ${UNITS[power]}`;
+  return `${counted(files, 'file')}, ${describeBytes(bytes)}`;
 }
 
 export function describeCost({ wallMs, cpuMs }: Cost): string {

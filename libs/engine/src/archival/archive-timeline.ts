@@ -87,7 +87,7 @@ async function archiveBatch(
   };
 }
 
-function reasonOf(
+export function reasonOf(
   { timeline }: HudiTable,
   { instants, heldBy }: ArchivalChoice,
   { keepMax }: ArchivalRetention,
@@ -106,7 +106,7 @@ function spanOf(step: Span['step'], instants: Instant[]): Span {
   };
 }
 
-async function footprintOf({ storage, timeline }: HudiTable, instants: Instant[]): Promise<Footprint> {
+export async function footprintOf({ storage, timeline }: HudiTable, instants: Instant[]): Promise<Footprint> {
   const names = new Set(instants.flatMap(({ files }) => Object.values(files)));
   const files = (await storage.list(timeline.layout.folder)).filter(({ name }) => names.has(name));
   return { files: files.length, bytes: files.reduce((sum, { size }) => sum + size, 0) };

@@ -1,14 +1,12 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable } from '@laketender/table-format';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
-import { executionOn, type Execution } from '../service/execution.ts';
+import { executionOn } from '../service/execution.ts';
 import type { CleaningSettings, RunOptions } from '../service/options.ts';
 import type { Outcome, ServicePlan } from '../service/outcome.ts';
 import { executePlan } from './execute-plan.ts';
 import type { CleaningReceipt, CleaningSummary } from './receipt.ts';
-import { checkSettings, DEFAULT_BATCH_FILES, retentionOf } from './settings.ts';
-import { stageWork, type StagedWork } from './stage-work.ts';
-import { refuseUnverified } from './unverified.ts';
+import { runStaged, stagerOf } from './run-staged.ts';
+import { checkSettings } from './settings.ts';
 
 export type CleaningOptions = RunOptions & CleaningSettings;
 export type CleaningOutcome = Outcome<CleaningSummary | ServicePlan, CleaningReceipt | SparkReceipt>;
@@ -24,10 +22,7 @@ export async function cleanTable(location: string, options: CleaningOptions): Pr
 
 async function cleanNatively(location: string, options: CleaningOptions): Promise<NativeOutcome> {
   const execution = await executionOn(await format.openTable(location, options), options);
-  const retention = options.pendingOnly ? null : retentionOf(options, execution.session.clock);
-  const { batchFiles = DEFAULT_BATCH_FILES, index } = options;
-  const stage = async (): Promise<StagedWork> =>
-    stageWork(await format.reloadTable(execution.table), { retention, batchFiles, index });
+  const stage = stagerOf(execution, options);
   let work = await stage();
   if (options.dryRun) {
     return {
@@ -38,8 +33,12 @@ async function cleanNatively(location: string, options: CleaningOptions): Promis
   }
 
   const receipts: CleaningReceipt[] = [];
+  const run = async (time: string, summary: CleaningSummary): Promise<void> => {
+    const receipt = await executePlan(time, summary, execution);
+    if (receipt) receipts.push(receipt);
+  };
   try {
-    while (!(await runStaged(work, execution, receipts))) work = await stage();
+    while (!(await runStaged(work, execution, run))) work = await stage();
   } catch (error) {
     // Once we have committed something, it is no refusal.
     if (error instanceof format.RefusedError && receipts.length > 0)
@@ -47,43 +46,6 @@ async function cleanNatively(location: string, options: CleaningOptions): Promis
     throw error;
   }
   return outcomeOf(receipts, work.reason);
-}
-
-/** Adds to `receipts`. False if the table has changed so that the rest must be staged again. */
-async function runStaged(
-  { table, cleans }: StagedWork,
-  execution: Execution,
-  receipts: CleaningReceipt[],
-): Promise<boolean> {
-  const ours = new Set<string>();
-  for (const clean of cleans) {
-    // The table was listed without the lock, and is not listed again under it.
-    const time =
-      'time' in clean
-        ? clean.time
-        : await execution.session.schedule(format.CLEAN, async (fresh) => {
-            await refuseUnverified(fresh.storage);
-            return stillHolds(table, fresh, ours) ? clean.plan(fresh) : null;
-          });
-    if (time === null) return false;
-    ours.add(time);
-    const receipt = await executePlan(time, clean.summary, execution);
-    if (receipt) receipts.push(receipt);
-  }
-  return true;
-}
-
-/** New writes only add files. A savepoint, a rolled-back commit or another's clean changes which can go. */
-function stillHolds(staged: HudiTable, fresh: HudiTable, ours: ReadonlySet<string>): boolean {
-  const isKnown = ({ time, action, state }: format.Instant): boolean =>
-    action === 'clean'
-      ? state === 'completed' && (ours.has(time) || staged.timeline.instantAt(time, action) !== undefined)
-      : !['savepoint', 'restore'].includes(action) ||
-        staged.timeline.instantAt(time, action)?.state === state;
-  return (
-    fresh.timeline.instants.every(isKnown) &&
-    staged.timeline.completedWrites.every(({ time }) => fresh.timeline.isCommitted(time))
-  );
 }
 
 function outcomeOf(receipts: CleaningReceipt[], reason: string | undefined): NativeOutcome {

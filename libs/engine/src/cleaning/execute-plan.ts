@@ -67,7 +67,7 @@ async function complete(attempt: Attempt, plan: CleanPlan, durationMs: number): 
   return metadata;
 }
 
-async function assertGone({ storage }: HudiTable, plan: CleanPlan): Promise<void> {
+export async function assertGone({ storage }: HudiTable, plan: CleanPlan): Promise<void> {
   for (const [partition, names] of plan.files) {
     const present = new Set(await storage.listNames(partition));
     const left = names.find((name) => present.has(name));
@@ -78,7 +78,7 @@ async function assertGone({ storage }: HudiTable, plan: CleanPlan): Promise<void
   }
 }
 
-async function assertUnlisted(table: HudiTable, clean: CleanMetadata): Promise<void> {
+export async function assertUnlisted(table: HudiTable, clean: CleanMetadata): Promise<void> {
   const metadata = await format.openMetadataTable(await format.reloadTable(table));
   const path = metadata && (await format.stillListed(metadata, clean));
   if (!path) return;

@@ -1,6 +1,6 @@
 import { OWN_FOLDER, RefusedError, type Storage } from '@laketender/table-format';
 
-const UNVERIFIED_FOLDER = `${OWN_FOLDER}/unverified`;
+export const UNVERIFIED_FOLDER = `${OWN_FOLDER}/unverified`;
 
 /** Until a rewrite by the Spark engine is verified, its inputs may be the only right copy of the rows. */
 export async function refuseUnverified(storage: Storage): Promise<void> {

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { FileGroup, HudiTable } from '@laketender/table-format';
+import type { FileGroup } from '@laketender/table-format';
 import { refuseDisputedDeletes } from '../compaction/flink-tables.ts';
 import { shareMemory } from '../duckdb/memory.ts';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
@@ -12,18 +12,16 @@ import type { ClusteringSettings, RunOptions } from '../service/options.ts';
 import { footprintOf, totalOf, type Outcome, type ServicePlan } from '../service/outcome.ts';
 import { plannerOf, scheduleFromListing } from '../service/planning.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
+import { withEarlierSorts } from './earlier-sorts.ts';
 import { executePlan, layoutOf } from './execute-plan.ts';
 import { groupsOfPlan, pendingClusterings } from './pending-plan.ts';
-import { Planner, type Choice, type SliceGroup } from './plan.ts';
+import { BUCKETS, chooseUnlessBusy, Planner, type Choice, type SliceGroup } from './plan.ts';
 import type { ClusteringReceipt, ClusteringSummary } from './receipt.ts';
 import { sortOrderOf } from './sort-order.ts';
 
 export type ClusteringOptions = RunOptions & ClusteringSettings;
 export type ClusteringOutcome = Outcome<ClusteringSummary | ServicePlan, ClusteringReceipt | SparkReceipt>;
 type NativeOutcome = Outcome<ClusteringSummary, ClusteringReceipt>;
-
-const BUCKETS =
-  'The table has a bucket index, which finds a key by the id of its file group, so it is not clustered.';
 
 /** Runs a table's pending clustering plans, then makes and runs one of its own. */
 export async function clusterTable(location: string, options: ClusteringOptions): Promise<ClusteringOutcome> {
@@ -54,7 +52,7 @@ async function clusterNatively(location: string, options: ClusteringOptions): Pr
 
   const planner = new Planner(
     options,
-    sortOrderOf(shape, options.sortBy ?? [], options.layout ?? 'linear'),
+    await withEarlierSorts(table, sortOrderOf(shape, options.sortBy ?? [], options.layout ?? 'linear')),
     execution.session,
   );
   const { plans, choice } = await stageWork(shape, fileGroups, planner, execution, options);
@@ -110,21 +108,6 @@ async function stageWork(
     outputs: groups.reduce((sum, group) => sum + group.outputs, 0),
   }));
   return { plans, choice };
-}
-
-/** A write in flight keeps us from planning, but not from running a plan that it has seen. */
-async function chooseUnlessBusy(
-  planner: Planner,
-  table: HudiTable,
-  groups: FileGroup[],
-  hasPending: boolean,
-): Promise<Choice> {
-  try {
-    return await planner.choose(table, groups);
-  } catch (error) {
-    if (error instanceof format.RefusedError && hasPending) return { groups: [], notes: [error.message] };
-    throw error;
-  }
 }
 
 async function executePending(

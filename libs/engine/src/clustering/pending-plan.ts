@@ -39,7 +39,7 @@ export async function groupsOfPlan(
   { instant, plan }: PendingClustering,
 ): Promise<SliceGroup[]> {
   const { storage } = table;
-  if (!STRATEGIES.includes(plan.strategy)) {
+  if (!table.forHudi && !STRATEGIES.includes(plan.strategy)) {
     throw new format.UnsupportedError(
       `${storage.location}: the clustering plan ${instant.time} has the strategy ${plan.strategy}, which is not supported.`,
     );

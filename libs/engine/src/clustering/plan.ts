@@ -27,6 +27,8 @@ export interface Choice {
   notes: string[];
 }
 
+export const BUCKETS =
+  'The table has a bucket index, which finds a key by the id of its file group, so it is not clustered.';
 export const LAYOUT_KEY = 'laketender.layout';
 export const SORT_AND_SIZE =
   'org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy';
@@ -43,10 +45,14 @@ const LOG_TO_PARQUET = 0.35;
 export class Planner {
   private readonly settings: ClusteringSettings;
   private readonly order: SortOrder;
-  private readonly session: ServiceSession;
+  private readonly session: Pick<ServiceSession, 'hasWriters' | 'clock'>;
   private readonly footerBytes = new Map<string, number>();
 
-  constructor(settings: ClusteringSettings, order: SortOrder, session: ServiceSession) {
+  constructor(
+    settings: ClusteringSettings,
+    order: SortOrder,
+    session: Pick<ServiceSession, 'hasWriters' | 'clock'>,
+  ) {
     this.settings = settings;
     this.order = order;
     this.session = session;
@@ -145,13 +151,28 @@ export class Planner {
     let total = 0;
     for (const slice of slices) {
       const path = slice.baseFile && format.joinPath(slice.partition, slice.baseFile.name);
-      if (path !== null && !this.footerBytes.has(path)) {
+      if (path?.endsWith('.parquet') && !this.footerBytes.has(path)) {
         const tail = await format.withFile(storage, path, (file) => file.read(file.size - 8, 4));
         this.footerBytes.set(path, tail.readUInt32LE());
       }
       total += sizeOf(slice) - (path === null ? 0 : (this.footerBytes.get(path) ?? 0));
     }
     return total;
+  }
+}
+
+/** A write in flight keeps us from planning, but not from running a plan that it has seen. */
+export async function chooseUnlessBusy(
+  planner: Planner,
+  table: HudiTable,
+  groups: FileGroup[],
+  hasPending: boolean,
+): Promise<Choice> {
+  try {
+    return await planner.choose(table, groups);
+  } catch (error) {
+    if (error instanceof format.RefusedError && hasPending) return { groups: [], notes: [error.message] };
+    throw error;
   }
 }
 

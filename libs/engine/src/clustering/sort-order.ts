@@ -8,6 +8,8 @@ export interface SortOrder {
   layout: 'linear' | 'zorder';
   /** Empty if rows keep their order. */
   columns: SortColumn[];
+  /** The clusterings in this order whose file ids do not say so, since Hudi's own code chose them. */
+  sortedAt?: ReadonlySet<string>;
 }
 
 export interface SortColumn {
@@ -56,6 +58,7 @@ export function newFileId(order: SortOrder, instant: string): string {
 
 /** A compaction or an update gives the group a file of another instant, which need not be in order. */
 export function isSorted({ fileId, baseInstant }: FileSlice, order: SortOrder): boolean {
+  if (order.sortedAt?.has(baseInstant)) return true;
   return order.columns.length === 0 || fileId.endsWith(`${signatureOf(order, baseInstant)}-0`);
 }
 

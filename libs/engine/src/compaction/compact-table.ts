@@ -3,14 +3,12 @@ import type { FileSlice } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
-import { scheduleFromListing } from '../service/planning.ts';
 import type { CompactionSettings, RunOptions } from '../service/options.ts';
 import { footprintOf, totalOf, type Outcome, type ServicePlan } from '../service/outcome.ts';
 import { executePlan } from './execute-plan.ts';
-import { backlogOf, checkGapBetweenWrites, planFor } from './plan.ts';
+import { planBacklog } from './plan.ts';
 import type { CompactionReceipt } from './receipt.ts';
 import { stageWork } from './stage-work.ts';
-import { chooseSlices } from './strategy.ts';
 
 export type CompactionOptions = RunOptions & CompactionSettings;
 
@@ -62,15 +60,6 @@ async function executePending(execution: Execution): Promise<CompactionReceipt[]
     if (receipt) receipts.push(receipt);
   }
   return receipts;
-}
-
-async function planBacklog(execution: Execution, settings: CompactionSettings): Promise<void> {
-  await scheduleFromListing(execution, format.COMPACTION, async (table, groups) => {
-    const chosen = chooseSlices(await backlogOf(table, groups, false), settings);
-    if (chosen.length === 0) return null;
-    await checkGapBetweenWrites(table);
-    return planFor(chosen);
-  });
 }
 
 function summaryOf(instant: string | null, slices: FileSlice[]): CompactionSummary {

@@ -1,6 +1,15 @@
 import * as format from '@laketender/table-format';
 import type { CompactionPlan, FileGroup, FileSlice, HudiTable, Instant } from '@laketender/table-format';
-import { metricsOf, PLANNER_KEY, plannerOf, refuseLaterSchema } from '../service/planning.ts';
+import type { Execution } from '../service/execution.ts';
+import type { CompactionSettings } from '../service/options.ts';
+import {
+  metricsOf,
+  PLANNER_KEY,
+  plannerOf,
+  refuseLaterSchema,
+  scheduleFromListing,
+} from '../service/planning.ts';
+import { chooseSlices } from './strategy.ts';
 
 /** Hudi's writers beat every minute, and count as dead after two. */
 const HEARTBEAT_EXPIRY_MS = 120_000;
@@ -61,6 +70,15 @@ export async function backlogOf(
     .filter(({ partition, fileId }) => !claimed.has(format.fileGroupKey(partition, fileId)))
     .flatMap(({ slices }) => slices.slice(-1))
     .filter(({ logFiles }) => logFiles.length > 0);
+}
+
+export async function planBacklog(execution: Execution, settings: CompactionSettings): Promise<void> {
+  await scheduleFromListing(execution, format.COMPACTION, async (table, groups) => {
+    const chosen = chooseSlices(await backlogOf(table, groups, false), settings);
+    if (chosen.length === 0) return null;
+    await checkGapBetweenWrites(table);
+    return planFor(chosen);
+  });
 }
 
 export function planFor(slices: FileSlice[]): CompactionPlan {

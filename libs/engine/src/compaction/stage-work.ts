@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { FileSlice, HudiTable } from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
 import { checkDeclaredIndex } from '../service/declared-index.ts';
@@ -29,24 +29,13 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
   const groups = await format.listFileGroups(table);
   if (request.index !== undefined) await checkDeclaredIndex(table, request.index, groups);
   checkPartitionsExist(table, groups, request.partitions);
-  const work: StagedWork = { pending: [], backlog: [], deferred: undefined };
-  if (table.config.type !== 'MERGE_ON_READ') return work;
+  if (table.config.type !== 'MERGE_ON_READ') return noWork();
   const latest = groups.map(format.latestSliceOf).filter((slice) => slice !== null);
   const shape = await shapeOf(table, latest);
-  if (!shape) return work;
+  if (!shape) return noWork();
   shape.committed.assertNoGroupLost(latest);
 
-  for (const instant of table.timeline.pendingCompactions)
-    work.pending.push(await slicesOfPlan(table, instant));
-  if (!request.pendingOnly) work.backlog = chooseSlices(await backlogOf(table, groups, true), request);
-  if (work.backlog.length > 0) {
-    try {
-      await checkGapBetweenWrites(table);
-    } catch (error) {
-      if (!(error instanceof format.RefusedError) || work.pending.length === 0) throw error;
-      Object.assign(work, { backlog: [], deferred: error.message });
-    }
-  }
+  const work = await chooseWork(table, groups, request);
 
   // A slice without logs is looked at too: its logs may have been lost.
   for (const slice of latest) {
@@ -59,4 +48,30 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
     request,
   );
   return work;
+}
+
+/** The part that holds for both engines. */
+export async function chooseWork(
+  table: HudiTable,
+  groups: FileGroup[],
+  request: Omit<WorkRequest, 'memoryBytes'>,
+): Promise<StagedWork> {
+  const work = noWork();
+  for (const instant of table.timeline.pendingCompactions)
+    work.pending.push(await slicesOfPlan(table, instant));
+  if (!request.pendingOnly) work.backlog = chooseSlices(await backlogOf(table, groups, true), request);
+  if (work.backlog.length > 0) {
+    try {
+      await checkGapBetweenWrites(table);
+    } catch (error) {
+      if (!(error instanceof format.RefusedError) || work.pending.length === 0) throw error;
+      Object.assign(work, { backlog: [], deferred: error.message });
+    }
+  }
+
+  return work;
+}
+
+function noWork(): StagedWork {
+  return { pending: [], backlog: [], deferred: undefined };
 }

@@ -1,18 +1,13 @@
-import { RefusedError } from '@laketender/table-format';
-import type * as settings from '../service/options.ts';
+import { describeBytes, UnsupportedError } from '@laketender/table-format';
 import type { RunOptions } from '../service/options.ts';
+import { totalOf, type Outcome, type ServicePlan, type ServiceReceipt } from '../service/outcome.ts';
+import { HOW_TO_CONFIGURE, isSparkConfigured, sizeLimitOf } from '../spark/installation.ts';
+import { onSpark } from '../spark/on-spark.ts';
 import type { SparkReceipt } from '../spark/receipt.ts';
-import type { Outcome, ServicePlan, ServiceReceipt } from '../service/outcome.ts';
+import { verifyMarked } from '../spark/verification/after-commit.ts';
+import type { EngineRequest } from './request.ts';
 
-export type { SparkReceipt };
-
-export type EngineRequest =
-  | { service: 'compaction'; options: RunOptions & settings.CompactionSettings }
-  | { service: 'clustering'; options: RunOptions & settings.ClusteringSettings }
-  | { service: 'cleaning'; options: RunOptions & settings.CleaningSettings }
-  | { service: 'archival'; options: RunOptions & settings.ArchivalSettings }
-  | { service: 'rollback'; options: RunOptions & settings.RollbackSettings }
-  | { service: 'restore'; options: RunOptions & settings.RestoreSettings };
+export type { EngineRequest, SparkReceipt };
 
 /** Runs a service on the engine that its options choose. `native` gets what to change in those options. */
 export async function onEngine<Plan extends ServicePlan, Receipt extends ServiceReceipt>(
@@ -20,7 +15,43 @@ export async function onEngine<Plan extends ServicePlan, Receipt extends Service
   request: EngineRequest,
   native: (changes: Partial<RunOptions>) => Promise<Outcome<Plan, Receipt>>,
 ): Promise<Outcome<Plan | ServicePlan, Receipt | SparkReceipt>> {
-  if (request.options.engine === 'spark')
-    throw new RefusedError(`${location}: the spark engine is not supported.`);
-  return native({});
+  const { service, options } = request;
+  if (service === 'cleaning' && !options.dryRun) await verifyMarked(location, options);
+  if (options.engine === 'spark') return onSpark(location, request);
+  if (options.engine !== 'auto') return native({});
+  if (!isSparkConfigured()) return native({}).catch(suggestSpark);
+
+  let engineReason: string | undefined;
+  try {
+    engineReason = await excessOf(request, native);
+    if (engineReason === undefined)
+      return {
+        ...(await native({})),
+        engineReason: 'The native engine was chosen, since it can do this work.',
+      };
+  } catch (error) {
+    if (!(error instanceof UnsupportedError)) throw error;
+    engineReason = `Spark was chosen, since the native engine refused: ${error.message}`;
+  }
+  options.onProgress?.(engineReason);
+  return { ...(await onSpark(location, request)), engineReason };
+}
+
+/** Why a run is too large for one machine, if it is. Only a rewrite's work grows with its bytes. */
+async function excessOf(
+  { service, options }: EngineRequest,
+  native: (changes: Partial<RunOptions>) => Promise<Outcome>,
+): Promise<string | undefined> {
+  if (service !== 'compaction' && service !== 'clustering') return undefined;
+  const limit = sizeLimitOf(options.spark);
+  const { bytes } = totalOf((await native({ dryRun: true })).plans);
+  if (bytes <= limit) return undefined;
+  return `Spark was chosen, since the ${service} reads ${describeBytes(bytes)}, above the limit of ${describeBytes(limit)}.`;
+}
+
+function suggestSpark(error: unknown): never {
+  if (!(error instanceof UnsupportedError)) throw error;
+  throw new UnsupportedError(`${error.message} To have the Spark engine do it, ${HOW_TO_CONFIGURE}.`, {
+    cause: error,
+  });
 }

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable, LifeWatch, LogScanner, StagedRestore } from '@laketender/table-format';
+import type { StagedRestore } from '@laketender/table-format';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { checkDeclaredIndex, refuseOutsideLocations } from '../service/declared-index.ts';
 import { executionOn } from '../service/execution.ts';
@@ -7,16 +7,11 @@ import type { RestoreSettings, RunOptions } from '../service/options.ts';
 import { startMeter, type Outcome, type ServicePlan } from '../service/outcome.ts';
 import { footprintOfFiles } from './footprint.ts';
 import type { RestoreReceipt, RestoreSummary } from './receipt.ts';
+import { isRestored, stageChecked, type Restore } from './stage-restore.ts';
 
 export type RestoreOptions = RunOptions & RestoreSettings;
 export type RestoreOutcome = Outcome<RestoreSummary | ServicePlan, RestoreReceipt | SparkReceipt>;
 type NativeOutcome = Outcome<RestoreSummary, RestoreReceipt>;
-
-interface Restore {
-  scanner: LogScanner;
-  watch: LifeWatch;
-  options: RestoreOptions;
-}
 
 /** Undoes every write after a savepoint, or finishes the pending restore to it. The writers must be stopped. */
 export async function restoreTable(location: string, options: RestoreOptions): Promise<RestoreOutcome> {
@@ -61,37 +56,6 @@ async function restoreNatively(
     };
     return { status: 'done', plans: [{ ...summaryOf(staged), instant: time }], receipts: [receipt] };
   });
-}
-
-async function stageChecked(table: HudiTable, { scanner, watch, options }: Restore): Promise<StagedRestore> {
-  const staged = await format.stageRestore(table, options.savepoint, scanner);
-  await refuseLiveWriters(table, watch);
-  // Halfway through a restore, the metadata table cannot vouch for the files.
-  if (staged.pending?.state !== 'inflight') await format.checkSavepointedFiles(table, options.savepoint);
-  return staged;
-}
-
-async function refuseLiveWriters(table: HudiTable, watch: LifeWatch): Promise<void> {
-  const { storage, timeline } = table;
-  for (const { time, action, state } of timeline.pendingWrites) {
-    const target = await format.rollbackTargetAt(table, time);
-    // A service's plan has no writer until someone starts it.
-    if (!target || (state === 'requested' && target.kind !== 'write')) continue;
-    const vitality = await watch.vitalityOf(table, target);
-    // A restore that died has left completed writes pending, and their files can be fresh.
-    const isBeingUndone = timeline.instants.some(
-      (i) => i.action === 'restore' && i.state === 'inflight' && i.time > time,
-    );
-    if (vitality.state !== 'alive' && (vitality.state !== 'stirring' || isBeingUndone)) continue;
-    throw new format.RefusedError(
-      `${storage.location}: the ${action} ${time} may be at work, since ${vitality.why}. ` +
-        'Stop every writer and service before a restore.',
-    );
-  }
-}
-
-function isRestored({ pending, undone }: StagedRestore): boolean {
-  return !pending && undone.length === 0;
 }
 
 function nothingToDo({ savepoint }: StagedRestore): NativeOutcome {

@@ -27,6 +27,8 @@ export interface SparkSettings {
   conf?: Record<string, string> | undefined;
   /** `auto` sends work that reads more than this to Spark. */
   aboveBytes?: number | undefined;
+  /** The most that is checked of a rewrite. By default `merge`, and above `aboveBytes`, `footers`. */
+  verify?: 'merge' | 'keys' | 'footers' | undefined;
 }
 
 export interface CompactionSettings {

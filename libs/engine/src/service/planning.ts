@@ -45,8 +45,8 @@ export function metricsOf(slices: FileSlice[]): Record<string, number> {
 /** With schema-on-read, Hudi takes a base file to have the schema of its instant, and we write the newest. */
 export async function refuseLaterSchema(table: HudiTable, plan: Instant): Promise<void> {
   const since = (await format.schemaOnReadOf(table))?.since ?? '';
-  if (since <= plan.time) return;
-  throw new format.RefusedError(
+  if (table.forHudi || since <= plan.time) return;
+  throw new format.UnsupportedError(
     `${table.storage.location}: schema-on-read changed the schema at ${since}, after the plan ` +
       `${plan.time} was made. Let Hudi run that plan.`,
   );

@@ -1,7 +1,107 @@
-import { RefusedError } from '@laketender/table-format';
-import type { TrialOptions, TrialReport } from './report.ts';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import * as format from '@laketender/table-format';
+import { executePlan as clusterNatively } from '../clustering/execute-plan.ts';
+import { pendingClusterings } from '../clustering/pending-plan.ts';
+import { executePlan as compactNatively } from '../compaction/execute-plan.ts';
+import { shapeOf } from '../merge/table-shape.ts';
+import { executionOn, type Execution } from '../service/execution.ts';
+import type { RunOptions } from '../service/options.ts';
+import { footprintOf, startMeter, totalOf } from '../service/outcome.ts';
+import { findInstallation } from '../spark/installation.ts';
+import { SparkJob } from '../spark/job.ts';
+import type { SparkApplication } from '../spark/receipt.ts';
+import { runClustering } from '../spark/services/clustering.ts';
+import { runCompaction } from '../spark/services/compaction.ts';
+import { checkedGroupsOf } from '../spark/services/inputs.ts';
+import { compareResults } from './compare-results.ts';
+import { copyInputs } from './copy-inputs.ts';
+import type { TrialComparison, TrialOptions, TrialReport } from './report.ts';
+import { trialPlanOf } from './trial-plan.ts';
+
+type Trial = RunOptions & TrialOptions & Pick<TrialComparison, 'service'>;
 
 /** Runs both engines on copies of one plan's inputs, and compares their rows. It only reads the table. */
-export function trialTable(location: string, { service = 'compaction' }: TrialOptions): Promise<TrialReport> {
-  return Promise.reject(new RefusedError(`${location}: a trial of ${service} needs the Spark engine.`));
+export async function trialTable(location: string, options: TrialOptions): Promise<TrialReport> {
+  const { service = 'compaction', signal } = options;
+  await findInstallation(options.spark);
+  const table = await format.openTable(location);
+  const groups = await checkedGroupsOf(table, options);
+  const shape = await shapeOf(
+    table,
+    groups.flatMap((group) => format.latestSliceOf(group) ?? []),
+  );
+  if (!shape) return { status: 'nothing-to-do', service, reason: 'The table has no rows.' };
+  const plan = await trialPlanOf(shape, groups, options);
+  if (typeof plan === 'string') return { status: 'nothing-to-do', service, reason: plan };
+
+  const inputs = {
+    instant: plan.pending,
+    fileGroups: plan.slices.length,
+    ...totalOf(plan.slices.map(footprintOf)),
+  };
+  const time = plan.pending ?? format.nextInstantTime(await format.resolveClock(table), table.timeline);
+  const scratch = await makeScratch(options.scratch, table.storage.location);
+  try {
+    const copies = { native: join(scratch, 'native'), spark: join(scratch, 'spark') };
+    options.onProgress?.(`Copying ${inputs.files} files to ${scratch}`);
+    for (const folder of Object.values(copies)) await copyInputs(table, plan, { folder, time, signal });
+    // The comparison is the check, so a difference must not end the run on Spark.
+    const trial: Trial = {
+      ...options,
+      service,
+      lock: { provider: 'none' },
+      spark: { ...options.spark, verify: 'footers' },
+    };
+    const execution = await executionOn(await format.openTable(copies.native), trial);
+    const nativeMs = await runNatively(execution, time, trial);
+    const onSpark = await runOnSpark(copies.spark, time, trial);
+    const { native, spark, ...differences } = await compareResults(shape, service, copies, execution);
+    const results = { native: { ...native, wallMs: nativeMs }, spark: { ...spark, ...onSpark } };
+    return {
+      status: differences.differingKeys === 0 ? 'same' : 'different',
+      service,
+      inputs,
+      ...results,
+      ...differences,
+    };
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function runNatively(execution: Execution, time: string, trial: Trial): Promise<number> {
+  const cost = startMeter();
+  if (trial.service === 'compaction') await compactNatively(time, execution);
+  else
+    for (const pending of await pendingClusterings(execution.table))
+      await clusterNatively(pending, execution, trial);
+  return cost().wallMs;
+}
+
+async function runOnSpark(
+  copy: string,
+  time: string,
+  trial: Trial,
+): Promise<SparkApplication & { wallMs: number }> {
+  const cost = startMeter();
+  const job = await SparkJob.prepare(copy, trial.service, trial);
+  try {
+    if (trial.service === 'compaction') await runCompaction(job, time);
+    else
+      for (const pending of await pendingClusterings(job.execution.table))
+        await runClustering(job, pending, trial);
+    return { ...(await job.start()), wallMs: cost().wallMs };
+  } finally {
+    await job.stop();
+  }
+}
+
+async function makeScratch(parent: string | undefined, location: string): Promise<string> {
+  if (parent === undefined) return format.makeScratchFolder();
+  if (`${resolve(parent)}/`.startsWith(`${location}/`))
+    throw new format.RefusedError(`The scratch folder ${parent} lies inside the table. Give one outside it.`);
+  return mkdtemp(join(resolve(parent), 'laketender-trial-')).catch((error: unknown) => {
+    throw new format.StorageError('create a scratch folder in', parent, error);
+  });
 }

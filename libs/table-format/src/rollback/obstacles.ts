@@ -29,7 +29,7 @@ export async function checkRollback(
   if (!instant && timeline.isArchived(time) && (isOutstanding(remains) || metadata?.timeline.writeAt(time))) {
     refuse('it is older than the active timeline, so its files may be those of a commit that was archived');
   }
-  if (await changesBuckets(table, target))
+  if (!table.forHudi && (await changesBuckets(table, target)))
     refuse('it changes the buckets of the index, which is not supported', UnsupportedError);
   for (const file of remains.files) {
     if (timeline.layout.hasCompletionTimes || parseLogFileName(file.name)?.isCdc !== false) continue;
@@ -40,7 +40,11 @@ export async function checkRollback(
   }
   if (!metadata) return;
   // Its blocks are newer than the metadata table's newest instant, and would hide ours.
-  if (!timeline.layout.hasCompletionTimes && (await pendingRollbackFiles(metadata, time)).length > 0) {
+  if (
+    !table.forHudi &&
+    !timeline.layout.hasCompletionTimes &&
+    (await pendingRollbackFiles(metadata, time)).length > 0
+  ) {
     refuse(
       "Hudi's own rollback of it in the metadata table was cut short, and only Hudi can finish that",
       UnsupportedError,

@@ -8,9 +8,10 @@ import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { fileNameOf, joinPath, type WritableStorage } from '../storage/storage.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import type { Claim } from './claim.ts';
-import { commitAttempt, type Completion } from './commit.ts';
+import { commitAttempt, commitThrough, type Completion } from './commit.ts';
 import { tidying, underLock, type ServiceContext } from './context.ts';
 import { behind, fenceOut, isStanding, TakenOverError } from './fence.ts';
+import type { Hold } from './hold.ts';
 import { completionOfRewrite, type ServiceResult } from './rewrite.ts';
 import { removeMarkers, rollBackData, rollBackMetadata } from './roll-back.ts';
 import { isDone } from './service-kind.ts';
@@ -88,6 +89,22 @@ export class Attempt {
 
   async complete(completion: Completion): Promise<void> {
     await this.fenced(() => commitAttempt(this.context, this.claim, completion));
+    await tidying(this.context, () => this.end(() => this.leave()));
+  }
+
+  /** Lets Hudi's own code execute the plan. It would roll back a rewrite that it found inflight, and our fence with it. */
+  async handOver(): Promise<void> {
+    const { kind, time } = this.claim;
+    const { layout } = this.context.table.timeline;
+    if (kind.output)
+      await this.changing((storage) =>
+        storage.delete(layout.pendingPath(time, kind.actionIn(layout), 'inflight')),
+      );
+  }
+
+  /** Has Hudi's own code complete the instant, under our lock, and only if the attempt is still ours. */
+  async completeThrough(commit: (hold: Hold) => Promise<void>): Promise<void> {
+    await this.fenced(() => commitThrough(this.context, this.claim, commit));
     await tidying(this.context, () => this.end(() => this.leave()));
   }
 

@@ -7,10 +7,10 @@ import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { nextInstantTime } from '../timeline/clock.ts';
 import type { Claim } from './claim.ts';
 import { underLock, type ServiceContext } from './context.ts';
-import { TakenOverError } from './fence.ts';
+import { isStanding, TakenOverError } from './fence.ts';
 import { holdOf, waitOutClockSkew, type Hold } from './hold.ts';
-import { instantOf } from './service-kind.ts';
 import { heartbeatPathOf, pendingRollbackFiles, STAND_IN_HEARTBEAT } from './traces.ts';
+import { instantOf, isDone } from './service-kind.ts';
 
 /** What completes an instant. Its functions are called under the lock, in this order. */
 export interface Completion {
@@ -57,6 +57,28 @@ export function commitAttempt(context: ServiceContext, claim: Claim, completion:
       throw takenOver(table, claim, 'has completed it');
     }
     if (layout.hasCompletionTimes) await waitOutClockSkew(context);
+  });
+}
+
+/** The same checks, before a commit that Hudi's own code makes. Only the timeline says whether it did. */
+export function commitThrough(
+  context: ServiceContext,
+  claim: Claim,
+  commit: (hold: Hold) => Promise<void>,
+): Promise<void> {
+  const { kind, time, token, fence } = claim;
+  return underLock(context, token, async (held) => {
+    const table = await reloadIfStillOurs(context, claim, []);
+    if (!(await isStanding(fence))) throw takenOver(table, claim, 'has taken it over');
+    if (kind.output) await letEarlierWritesRollBack(table, claim);
+    await held.verify();
+    await commit(await holdOf(context, table, fence, held));
+    if (table.timeline.layout.hasCompletionTimes) await waitOutClockSkew(context);
+    if (!isDone(await reloadTable(table), kind, time)) {
+      throw new LaketenderError(
+        `${table.storage.location}: Hudi reported no error, but has not completed the ${kind.name} ${time}.`,
+      );
+    }
   });
 }
 

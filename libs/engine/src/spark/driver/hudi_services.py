@@ -1,8 +1,10 @@
 """The steps of Hudi's table services, through its write client. Laketender chooses each step and its options."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
+from gate import Gate
 from pyspark.sql import SparkSession
 
 Options = dict[str, str]
@@ -16,7 +18,7 @@ class HudiServices:
         self._jvm: Any = spark._jvm
         self._hudi: Any = self._jvm.org.apache.hudi
         self._client: Any = None
-        self._compacted: Any = None
+        self._commit: Callable[[], object] = lambda: None
 
     def describe(self, classes: list[str]) -> dict[str, Any]:
         """What Laketender must know of this installation before it trusts it with a table."""
@@ -44,18 +46,20 @@ class HudiServices:
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
-        self._client = self._compacted = None
+        self._client = None
 
     def compact(self, instant: str) -> list[dict[str, Any]]:
         """Writes the new base files without committing them, and describes them."""
-        self._compacted = self._client.compact(instant)
+        result = self._client.compact(instant)
         if self._newest_table_version() < 9:
-            stats = self._compacted.getCommitMetadata().get().getWriteStats()
+            result = result.getCommitMetadata().get()
+            stats = result.getWriteStats()
         else:
             # From Hudi 1.1 on, nothing is written until the statuses are asked for. They stay cached for the commit.
-            statuses = self._compacted.getWriteStatuses()
+            statuses = result.getWriteStatuses()
             statuses.count()
             stats = (status.getStat() for status in statuses.toLocalIterator())
+        self._commit = lambda: self._client.commitCompaction(instant, result, self._none())
         return [
             {
                 "partitionPath": stat.getPartitionPath(),
@@ -66,28 +70,48 @@ class HudiServices:
             for stat in stats
         ]
 
-    def commit_compaction(self, instant: str) -> None:
-        result = self._compacted if self._newest_table_version() >= 9 else self._compacted.getCommitMetadata().get()
-        self._client.commitCompaction(instant, result, self._none())
-
     def cluster(self, instant: str) -> None:
-        self._client.cluster(instant, True)
+        """Writes the new base files, and waits for `commit`."""
+        self._until_commit(lambda: self._client.cluster(instant, True))
 
-    def schedule_clean(self) -> None:
-        self._client.scheduleTableService(self._none(), self._hudi.common.model.TableServiceType.CLEAN)
+    def clean(self, instant: str) -> None:
+        """Deletes the files of the oldest pending clean, and waits for `commit`, which runs the others too."""
+        # Each False forbids Hudi to make a plan of its own.
+        arguments = [False] if self._newest_table_version() >= 9 else [instant, False, False]
+        self._until_commit(lambda: self._client.clean(*arguments))
 
-    def clean(self) -> None:
-        """Runs every pending clean. While there is one, the client plans no other."""
-        self._client.clean()
+    def commit(self) -> None:
+        """Completes the step before."""
+        self._commit()
 
     def archive(self) -> None:
         self._client.archive()
 
-    def rollback(self, instant: str) -> None:
+    def roll_back(self, instant: str) -> None:
         self._client.rollback(instant)
+
+    def roll_back_compaction(self, instant: str) -> None:
+        """The client's own rollback does not see a pending compaction."""
+        table = self._hudi.table.HoodieSparkTable.create(self._client.getConfig(), self._client.getEngineContext())
+        pending = table.getActiveTimeline().filterPendingCompactionTimeline().getInstants()
+        inflight = next(each for each in pending if each.toString().lstrip("[=>").startswith(instant))
+        more = [self._client.getTransactionManager()] if self._newest_table_version() >= 9 else []
+        table.rollbackInflightCompaction(inflight, *more)
 
     def restore(self, savepoint: str) -> None:
         self._client.restoreToSavepoint(savepoint)
+
+    def drop_metadata_table(self) -> None:
+        path = self._client.getConfig().getBasePath()
+        self._hudi.metadata.HoodieTableMetadataUtil.deleteMetadataTable(path, self._client.getEngineContext())
+
+    def build_metadata_table(self) -> None:
+        self._client.initTable(self._hudi.common.model.WriteOperationType.UNKNOWN, self._none())
+
+    def _until_commit(self, call: Callable[[], object]) -> None:
+        settings = self._hudi.common.config.LockConfiguration(self._client.getConfig().getProps())
+        provider = self._hudi.client.transaction.lock.InProcessLockProvider(settings, None)
+        self._commit = Gate(provider.getLock(), call).open
 
     def _none(self) -> Any:
         return self._hudi.common.util.Option.empty()

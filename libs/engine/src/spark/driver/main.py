@@ -9,15 +9,12 @@ import socket
 import sys
 import threading
 import traceback
-from pathlib import Path
 from queue import Queue
-from typing import Any, TextIO
+from typing import Any
 
 from hudi_services import HudiServices
-from lifeline import end_application
+from lifeline import Message, listen
 from pyspark.sql import SparkSession
-
-Message = dict[str, Any]
 
 
 def main(address: str) -> None:
@@ -25,6 +22,7 @@ def main(address: str) -> None:
     connection.connect(address)
     incoming, outgoing = connection.makefile("r", encoding="utf-8"), connection.makefile("w", encoding="utf-8")
     start = json.loads(incoming.readline())
+    connection.settimeout(start["silenceMs"] / 1000)
     requests: Queue[Message] = Queue()
     threading.Thread(target=listen, args=(incoming, requests, start["group"]), daemon=True).start()
 
@@ -45,17 +43,6 @@ def start_spark(conf: dict[str, str], zone: str) -> SparkSession:
     jvm: Any = spark._jvm
     jvm.java.util.TimeZone.setDefault(jvm.java.util.TimeZone.getTimeZone(jvm.java.time.ZoneId.of(zone)))
     return spark
-
-
-def listen(incoming: TextIO, requests: Queue[Message], group: int) -> None:
-    lock_file = None
-    try:
-        for line in incoming:
-            request = json.loads(line)
-            lock_file = Path(request["lockFile"]) if request.get("lockFile") else None
-            requests.put(request)
-    finally:
-        end_application(group, lock_file)
 
 
 def answer(services: HudiServices, request: Message) -> Message:

@@ -1,0 +1,54 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable } from '@laketender/table-format';
+import type { Execution } from '../service/execution.ts';
+import type { CleaningSettings, RunOptions } from '../service/options.ts';
+import type { CleaningSummary } from './receipt.ts';
+import { DEFAULT_BATCH_FILES, retentionOf } from './settings.ts';
+import { stageWork, type StagedWork } from './stage-work.ts';
+import { refuseUnverified } from './unverified.ts';
+
+/** Gives a function that stages the run on the table as it then is. */
+export function stagerOf(
+  execution: Execution,
+  options: RunOptions & CleaningSettings,
+): () => Promise<StagedWork> {
+  const retention = options.pendingOnly ? null : retentionOf(options, execution.session.clock);
+  const { batchFiles = DEFAULT_BATCH_FILES, index } = options;
+  return async () => stageWork(await format.reloadTable(execution.table), { retention, batchFiles, index });
+}
+
+/** Makes each plan that is not yet pending, and has `run` execute it. False if the table has changed so that the rest must be staged again. */
+export async function runStaged(
+  { table, cleans }: StagedWork,
+  execution: Execution,
+  run: (time: string, summary: CleaningSummary) => Promise<void>,
+): Promise<boolean> {
+  const ours = new Set<string>();
+  for (const clean of cleans) {
+    // The table was listed without the lock, and is not listed again under it.
+    const time =
+      'time' in clean
+        ? clean.time
+        : await execution.session.schedule(format.CLEAN, async (fresh) => {
+            await refuseUnverified(fresh.storage);
+            return stillHolds(table, fresh, ours) ? clean.plan(fresh) : null;
+          });
+    if (time === null) return false;
+    ours.add(time);
+    await run(time, clean.summary);
+  }
+  return true;
+}
+
+/** New writes only add files. A savepoint, a rolled-back commit or another's clean changes which can go. */
+function stillHolds(staged: HudiTable, fresh: HudiTable, ours: ReadonlySet<string>): boolean {
+  const isKnown = ({ time, action, state }: format.Instant): boolean =>
+    action === 'clean'
+      ? state === 'completed' && (ours.has(time) || staged.timeline.instantAt(time, action) !== undefined)
+      : !['savepoint', 'restore'].includes(action) ||
+        staged.timeline.instantAt(time, action)?.state === state;
+  return (
+    fresh.timeline.instants.every(isKnown) &&
+    staged.timeline.completedWrites.every(({ time }) => fresh.timeline.isCommitted(time))
+  );
+}

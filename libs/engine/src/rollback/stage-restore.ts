@@ -1,0 +1,44 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, LifeWatch, LogScanner, StagedRestore } from '@laketender/table-format';
+import type { RestoreSettings, RunOptions } from '../service/options.ts';
+
+export interface Restore {
+  scanner: LogScanner;
+  watch: LifeWatch;
+  options: RunOptions & RestoreSettings;
+}
+
+/** What a restore would undo, once the checks that hold for both engines have passed. */
+export async function stageChecked(
+  table: HudiTable,
+  { scanner, watch, options }: Restore,
+): Promise<StagedRestore> {
+  const staged = await format.stageRestore(table, options.savepoint, scanner);
+  await refuseLiveWriters(table, watch);
+  // Halfway through a restore, the metadata table cannot vouch for the files.
+  if (staged.pending?.state !== 'inflight') await format.checkSavepointedFiles(table, options.savepoint);
+  return staged;
+}
+
+async function refuseLiveWriters(table: HudiTable, watch: LifeWatch): Promise<void> {
+  const { storage, timeline } = table;
+  for (const { time, action, state } of timeline.pendingWrites) {
+    const target = await format.rollbackTargetAt(table, time);
+    // A service's plan has no writer until someone starts it.
+    if (!target || (state === 'requested' && target.kind !== 'write')) continue;
+    const vitality = await watch.vitalityOf(table, target);
+    // A restore that died has left completed writes pending, and their files can be fresh.
+    const isBeingUndone = timeline.instants.some(
+      (i) => i.action === 'restore' && i.state === 'inflight' && i.time > time,
+    );
+    if (vitality.state !== 'alive' && (vitality.state !== 'stirring' || isBeingUndone)) continue;
+    throw new format.RefusedError(
+      `${storage.location}: the ${action} ${time} may be at work, since ${vitality.why}. ` +
+        'Stop every writer and service before a restore.',
+    );
+  }
+}
+
+export function isRestored({ pending, undone }: StagedRestore): boolean {
+  return !pending && undone.length === 0;
+}

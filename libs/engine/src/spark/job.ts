@@ -1,0 +1,155 @@
+import { basename } from 'node:path';
+import * as format from '@laketender/table-format';
+import type { HudiTable } from '@laketender/table-format';
+import { executionOn, type Execution } from '../service/execution.ts';
+import type { RunOptions, SparkSettings } from '../service/options.ts';
+import { Driver, type Step } from './driver.ts';
+import { guardsFor, type HudiOptions } from './guards.ts';
+import { findInstallation, type Installation } from './installation.ts';
+import type { SparkApplication, SparkReceipt } from './receipt.ts';
+import { redactorFor } from './secrets.ts';
+import { hadoopPathOf, S3A_FILE_SYSTEM, submissionFor, type Submission } from './submission.ts';
+import { refuseForbidden, withUserOptions } from './user-options.ts';
+import { jvmZoneFor } from './writers-zone.ts';
+
+interface Description extends Omit<SparkApplication, 'bundle'> {
+  /** The newest that the bundle knows. Null without a bundle. */
+  tableVersion: number | null;
+  missingClasses: string[];
+  ambientKeys: string[];
+}
+
+const UNCANCELLED = new AbortController().signal;
+
+/** One run of one service on Spark. Spark starts only once there is work for it. */
+export class SparkJob {
+  readonly execution: Execution;
+  readonly service: SparkReceipt['service'];
+  readonly settings: SparkSettings;
+  private readonly timing: format.Timing;
+  private readonly installation: Installation;
+  private readonly submission: Submission;
+  private driver: Driver | undefined;
+  private application: SparkApplication | undefined;
+
+  private constructor(
+    execution: Execution,
+    service: SparkJob['service'],
+    installation: Installation,
+    options: RunOptions,
+  ) {
+    const { storage, config } = execution.table;
+    this.execution = execution;
+    this.service = service;
+    this.settings = options.spark ?? {};
+    this.timing = { ...format.DEFAULT_TIMING, ...options.timing };
+    this.installation = installation;
+    this.submission = submissionFor(
+      installation,
+      storage.location,
+      `Laketender: ${service} of ${config.name}`,
+    );
+  }
+
+  /** Refuses all that can be refused without Spark, and writes nothing. The caller must `stop` the job. */
+  static async prepare(
+    location: string,
+    service: SparkJob['service'],
+    options: RunOptions,
+  ): Promise<SparkJob> {
+    const installation = await findInstallation(options.spark);
+    const table = await format.openTable(location, {
+      timezone: options.timezone,
+      forHudi: true,
+      isRestoring: service === 'restore',
+    });
+    withUserOptions(await guardsFor(table), installation.conf);
+    return new SparkJob(await executionOn(table, options), service, installation, options);
+  }
+
+  table(): Promise<HudiTable> {
+    return format.reloadTable(this.execution.table);
+  }
+
+  /** Starts Spark, unless it is running, and refuses a Spark that cannot serve this table. */
+  async start(): Promise<SparkApplication> {
+    if (this.application) return this.application;
+    const { table, session, signal, onProgress } = this.execution;
+    const redact = redactorFor(this.installation.conf, process.env);
+    onProgress(`Starting Spark for the ${this.service}`);
+    const zone = jvmZoneFor(table, session.clock);
+    this.driver = await Driver.start(this.submission, {
+      zone,
+      timing: this.timing,
+      redact,
+      onProgress,
+      signal,
+    });
+    const classes = classesFor(table);
+    const found = await this.run<Description>('describe', { classes: Object.keys(classes) });
+    const bundle = basename(this.installation.bundle).replace(/\?.*/, '');
+    refuseUnfit(table, found, bundle, classes);
+    const { applicationId, master, version } = found;
+    return (this.application = { applicationId, master: redact(master), version, bundle });
+  }
+
+  /** Gives Hudi a client for the table as it now is. `settings` are the service's own, and go over all others. */
+  async open(settings: HudiOptions = {}): Promise<void> {
+    const table = await this.table();
+    const options = { ...withUserOptions(await guardsFor(table), this.installation.conf), ...settings };
+    await this.run('open', { path: hadoopPathOf(table.storage.location), options });
+  }
+
+  /** A step that changes nothing which counts, so that a cancellation ends it at once. */
+  run<T = null>(step: string, values: Step['arguments'] = {}, signal?: AbortSignal): Promise<T> {
+    if (!this.driver) throw new format.LaketenderError(`Spark was asked to ${step} before it had started.`);
+    return this.driver.run<T>(`run the ${this.service}`, { step, arguments: values }, signal);
+  }
+
+  /** A step for which the caller holds the lock. Once begun, it is not cancelled. */
+  async runToEnd(step: string, values: Step['arguments'] = {}): Promise<void> {
+    await this.run(step, values, UNCANCELLED);
+  }
+
+  /** Ends Spark in order, if it was started. */
+  async stop(): Promise<void> {
+    await this.driver?.stop();
+  }
+
+  /** Ends Spark at once, whatever it is doing. */
+  async kill(): Promise<void> {
+    await this.driver?.kill();
+  }
+}
+
+function classesFor({ storage, config }: HudiTable): Record<string, string> {
+  const payload = config.properties.get('hoodie.compaction.payload.class')?.trim();
+  return {
+    ...(payload && { [payload]: "It is the table's payload class: give its jar with --spark-jar." }),
+    ...(format.parseLocation(storage.location).kind === 's3' && {
+      [S3A_FILE_SYSTEM]:
+        "S3 needs the hadoop-aws jar that fits Spark's Hadoop, and its AWS SDK: give them with --spark-jar.",
+    }),
+  };
+}
+
+function refuseUnfit(
+  { storage, config }: HudiTable,
+  found: Description,
+  bundle: string,
+  classes: Record<string, string>,
+): void {
+  if (found.tableVersion === null) {
+    throw new format.RefusedError(`HUDI_SPARK_BUNDLE names ${bundle}, which is not a Spark bundle of Hudi.`);
+  }
+  if (found.tableVersion < config.version) {
+    throw new format.RefusedError(
+      `${storage.location} is at table version ${config.version}, but ${bundle} knows none after ` +
+        `${found.tableVersion}. Set HUDI_SPARK_BUNDLE to the bundle of the writers' release.`,
+    );
+  }
+  const [missing] = found.missingClasses;
+  if (missing !== undefined)
+    throw new format.RefusedError(`Spark lacks the class ${missing}. ${classes[missing]}`);
+  refuseForbidden(found.ambientKeys, 'Remove it from spark-defaults.conf or hudi-defaults.conf.');
+}

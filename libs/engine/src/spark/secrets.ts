@@ -1,0 +1,28 @@
+const SECRET_NAME = /secret|passw|token|credential|(access|account|api|private|encryption)[._-]?key/i;
+/** Such a setting names a class or a switch, and hiding its value would garble the log. */
+const HARMLESS_NAME = /[._](provider|enabled?|class|impl)$/i;
+const SHORTEST_SECRET = 4;
+
+export function isSecret(name: string): boolean {
+  return SECRET_NAME.test(name) && !HARMLESS_NAME.test(name);
+}
+
+/** Gives a function that hides the secrets among these settings, and the passwords in URLs. */
+export function redactorFor(...settings: Record<string, string | undefined>[]): (text: string) => string {
+  const secrets = settings
+    .flatMap((each) => Object.entries(each))
+    .flatMap(([name, value = '']) => (isSecret(name) ? value.split('\n') : secretProperties(value)))
+    .filter((value) => value.length >= SHORTEST_SECRET)
+    .sort((a, b) => b.length - a.length);
+  return (text) =>
+    secrets
+      .reduce((rest, secret) => rest.replaceAll(secret, '***'), text)
+      .replace(/(:\/\/[^\s/:@]*:)[^\s/@]+@/g, '$1***@');
+}
+
+/** Those in a JVM's options, as in `-Djavax.net.ssl.keyStorePassword=…`. */
+function secretProperties(options: string): string[] {
+  return [...options.matchAll(/-D([^=\s]+)=(\S+)/g)].flatMap(([, name = '', value = '']) =>
+    isSecret(name) ? [value] : [],
+  );
+}

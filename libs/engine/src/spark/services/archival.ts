@@ -1,0 +1,70 @@
+import * as format from '@laketender/table-format';
+import type { ArchivalChoice, HudiTable } from '@laketender/table-format';
+import { footprintOf, reasonOf, retentionOf } from '../../archival/archive-timeline.ts';
+import { VerificationError } from '../../base-file/write-base-file.ts';
+import type { ArchivalSettings, RunOptions } from '../../service/options.ts';
+import { spelt, type HudiOptions } from '../guards.ts';
+import type { SparkJob } from '../job.ts';
+import { dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts';
+import { removedFrom, underLockOnSpark } from './under-lock.ts';
+
+export async function archiveOnSpark(
+  job: SparkJob,
+  options: RunOptions & ArchivalSettings,
+): Promise<SparkOutcome> {
+  if (options.pendingOnly) return outcomeOf([], ['Archival has no pending plans.']);
+  const { table, session, onProgress } = job.execution;
+  const retention = retentionOf(options);
+  const choose = async (from: HudiTable): Promise<ArchivalChoice> => {
+    const now = format.instantTimeOf(Date.now() + session.clock.offsetMs(Date.now()));
+    return format.chooseInstants(from, await format.openMetadataTable(from), retention, now);
+  };
+  const choice = await choose(table);
+  const notes = [reasonOf(table, choice, retention) ?? []].flat();
+  const plans =
+    choice.instants.length > 0 ? [{ instant: null, ...(await footprintOf(table, choice.instants)) }] : [];
+  if (options.dryRun) return dryRunOf(plans, notes);
+  if (plans.length === 0) return outcomeOf([], notes);
+
+  const receipt = await underLockOnSpark(job, async (hold) => {
+    const { instants } = await choose(hold.table);
+    const entries = await hold.storage.list(hold.table.timeline.layout.folder);
+    onProgress('Hudi is archiving');
+    await job.open(
+      boundsFor(hold.table.timeline.completedWrites.length - instants.filter(format.isWrite).length),
+    );
+    await hold.verify();
+    await job.runToEnd('archive');
+    const after = await job.table();
+    const removed = removedFrom(hold.table, after).filter(({ state }) => state === 'completed');
+    if (removed.length === 0) return null;
+    await assertArchived(after, removed);
+    const names = new Set(removed.flatMap(({ files }) => Object.values(files)));
+    const bytes = entries.reduce((sum, { name, size }) => sum + (names.has(name) ? size : 0), 0);
+    const footprints = { before: { files: names.size, bytes }, after: { files: 0, bytes: 0 } };
+    return { instant: null, plannedBy: 'laketender', rolledBackAttempt: false, ...footprints };
+  });
+  return receipt
+    ? outcomeOf([receipt], notes)
+    : outcomeOf([], [...notes, "Hudi's own limits let it archive nothing."]);
+}
+
+/** Hudi keeps the writes that we would keep, and more where its own limits say so. */
+function boundsFor(writes: number): HudiOptions {
+  return {
+    ...spelt(['keep.min.commits'], writes),
+    ...spelt(['keep.max.commits'], writes + 1),
+    // Our choice has spared what the real cleaner needs. Under another policy, Hudi would guess at that again.
+    ...spelt(['cleaner.policy', 'clean.policy'], 'KEEP_LATEST_FILE_VERSIONS'),
+    ...spelt(['commits.archival.batch'], 1000),
+  };
+}
+
+async function assertArchived(table: HudiTable, removed: format.Instant[]): Promise<void> {
+  const held = await format.openArchive(table).holding(removed);
+  const lost = removed.find((instant) => !held.has(instant));
+  if (!lost) return;
+  throw new VerificationError(
+    `${table.storage.location}: Hudi has taken the ${lost.action} ${lost.time} off the timeline, but its archive lacks it.`,
+  );
+}

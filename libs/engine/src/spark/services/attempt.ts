@@ -1,0 +1,59 @@
+import * as format from '@laketender/table-format';
+import type { Attempt, HudiTable, Instant, ServiceKind } from '@laketender/table-format';
+import { VerificationError } from '../../base-file/write-base-file.ts';
+import { attemptPlan } from '../../service/execution.ts';
+import type { SparkJob } from '../job.ts';
+import type { SparkReceipt } from '../receipt.ts';
+import { assertSettingsKept, settingsOf } from '../table-settings.ts';
+
+type Common =
+  'service' | 'engine' | 'instant' | 'rolledBackAttempt' | 'verified' | 'spark' | 'wallMs' | 'cpuMs';
+export type Findings = Omit<SparkReceipt, Common>;
+
+export interface HudiAttempt {
+  /** As it is once the plan is ours. */
+  table: HudiTable;
+  instant: Instant;
+  /** Lets Hudi commit. `prepare` is called under the lock first, and can prevent that. */
+  commit: (prepare?: Parameters<Attempt['completeThrough']>[0]) => Promise<void>;
+}
+
+/** Has Hudi execute a pending plan inside an attempt of ours. Null if someone else has completed or withdrawn it. */
+export async function attemptOnSpark(
+  job: SparkJob,
+  kind: ServiceKind,
+  time: string,
+  work: (attempt: HudiAttempt) => Promise<Findings>,
+): Promise<SparkReceipt | null> {
+  const spark = await job.start();
+  const result = await attemptPlan(job.execution, kind, time, async (attempt, table, instant) => {
+    try {
+      const settings = await settingsOf(table);
+      await format.refuseOutsidePaths(table, instant);
+      await attempt.handOver();
+      const commit: HudiAttempt['commit'] = async (prepare) => {
+        await attempt.completeThrough(async (hold) => {
+          await assertSettingsKept(table, settings);
+          await prepare?.(hold);
+          await job.runToEnd('commit');
+        });
+        await assertSettingsKept(table, settings);
+        await assertInMetadataTable(table, time);
+      };
+      return await work({ table, instant, commit });
+    } catch (error) {
+      // No task may write while the attempt is taken back.
+      await job.kill();
+      throw error;
+    }
+  });
+  return result && { ...result, service: job.service, engine: 'spark', verified: true, spark };
+}
+
+async function assertInMetadataTable(table: HudiTable, time: string): Promise<void> {
+  const metadata = await format.openMetadataTable(await format.reloadTable(table));
+  if (!metadata || metadata.timeline.isCommitted(time)) return;
+  throw new VerificationError(
+    `${table.storage.location}: Hudi has completed ${time}, but has left it out of the metadata table.`,
+  );
+}

@@ -1,0 +1,100 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, Instant } from '@laketender/table-format';
+import { assertGone, assertUnlisted } from '../../cleaning/execute-plan.ts';
+import { runStaged, stagerOf } from '../../cleaning/run-staged.ts';
+import { refuseUnverified } from '../../cleaning/unverified.ts';
+import type { CleaningSettings, RunOptions } from '../../service/options.ts';
+import { footprintOfFiles } from '../../rollback/footprint.ts';
+import { plannerOf } from '../../service/planning.ts';
+import type { SparkJob } from '../job.ts';
+import type { SparkReceipt } from '../receipt.ts';
+import { attemptOnSpark, type Findings } from './attempt.ts';
+import { collecting, dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts';
+
+interface CheckedClean {
+  instant: Instant;
+  plan: format.CleanPlan;
+  files: format.DoomedFile[];
+}
+
+export async function cleanOnSpark(
+  job: SparkJob,
+  options: RunOptions & CleaningSettings,
+): Promise<SparkOutcome> {
+  const stageAll = stagerOf(job.execution, options);
+  const stage: typeof stageAll = async () => {
+    const staged = await stageAll();
+    // Hudi leaves the folder of an emptied partition, so a batch of only such folders would come up for ever.
+    return {
+      ...staged,
+      cleans: staged.cleans.filter(({ summary }) => summary.instant !== null || summary.files > 0),
+    };
+  };
+  let work = await stage();
+  await checkedCleansOf(job.execution.table);
+  const notes = work.reason === undefined ? [] : [work.reason];
+  const plans = work.cleans.map(({ summary }) => ({ ...summary, droppedPartitions: [] }));
+  if (options.dryRun) return dryRunOf(plans, notes);
+  if (plans.length === 0) return outcomeOf([], notes);
+
+  await job.start();
+  return collecting(notes, async (receipts) => {
+    const run = async (time: string): Promise<void> => void receipts.push(...(await runCleans(job, time)));
+    while (!(await runStaged(work, job.execution, run))) work = await stage();
+  });
+}
+
+/** Hudi runs every pending clean, and cannot be told to run one. So all are checked, and each gets a receipt. */
+async function runCleans(job: SparkJob, time: string): Promise<SparkReceipt[]> {
+  const others: (Findings & { instant: string })[] = [];
+  const first = await attemptOnSpark(job, format.CLEAN, time, async ({ table, instant, commit }) => {
+    await refuseUnverified(table.storage);
+    const own = await checked(table, instant);
+    const rest = (await checkedCleansOf(table)).filter((clean) => clean.instant.time !== time);
+    job.execution.onProgress(`Hudi is cleaning as ${time}`);
+    await job.open();
+    await job.run('clean', { instant: time });
+    await commit();
+    for (const clean of rest) others.push({ ...(await verified(table, clean)), instant: clean.instant.time });
+    return verified(table, own);
+  });
+  return first ? [first, ...others.map((other) => ({ ...first, ...other, wallMs: 0, cpuMs: 0 }))] : [];
+}
+
+async function checkedCleansOf(table: HudiTable): Promise<CheckedClean[]> {
+  const cleans: CheckedClean[] = [];
+  for (const instant of format.cleansOf(table))
+    if (instant.state !== 'completed') cleans.push(await checked(table, instant));
+  return cleans;
+}
+
+async function checked(table: HudiTable, instant: Instant): Promise<CheckedClean> {
+  await format.refuseOutsidePaths(table, instant);
+  const plan = await format.readCleanPlan(table, instant);
+  const files = await format.checkedFilesOf(table, instant.time, plan);
+  for (const partition of plan.droppedPartitions) {
+    const named = new Set(plan.files.get(partition));
+    const isData = (name: string): boolean =>
+      !!(format.parseBaseFileName(name) ?? format.parseLogFileName(name));
+    const spared = (await table.storage.list(partition)).find(
+      ({ name, isFolder }) => isFolder || (isData(name) && !named.has(name)),
+    );
+    if (!spared) continue;
+    throw new format.RefusedError(
+      `${table.storage.location}: for the clean ${instant.time}, Hudi would delete the folder ` +
+        `${JSON.stringify(partition)}, and with it ${spared.name}, which the plan does not name. Use the native engine.`,
+    );
+  }
+  return { instant, plan, files };
+}
+
+async function verified(table: HudiTable, { instant, plan, files }: CheckedClean): Promise<Findings> {
+  await assertGone(table, plan);
+  await assertUnlisted(table, format.metadataOfClean(instant.time, plan, 0));
+  return {
+    plannedBy: plannerOf(plan.extraMetadata),
+    before: footprintOfFiles(files),
+    after: footprintOfFiles([]),
+    verification: { method: 'plan', when: 'after-commit' },
+  };
+}

@@ -1,0 +1,133 @@
+import * as format from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
+import { layoutOf } from '../../clustering/execute-plan.ts';
+import {
+  groupsOfPlan,
+  pendingClusterings,
+  reachesAny,
+  type PendingClustering,
+} from '../../clustering/pending-plan.ts';
+import { BUCKETS, chooseUnlessBusy, Planner, SORT_AND_SIZE } from '../../clustering/plan.ts';
+import { withEarlierSorts } from '../../clustering/earlier-sorts.ts';
+import { sortOrderOf, type SortOrder } from '../../clustering/sort-order.ts';
+import { hasBuckets } from '../../service/declared-index.ts';
+import type { ClusteringSettings, RunOptions } from '../../service/options.ts';
+import { assertNoConflict } from '../../service/other-writes.ts';
+import { footprintOf, totalOf } from '../../service/outcome.ts';
+import { plannerOf, scheduleFromListing } from '../../service/planning.ts';
+import { spelt } from '../guards.ts';
+import type { SparkJob } from '../job.ts';
+import type { SparkReceipt } from '../receipt.ts';
+import { markPathOf, verifyClustering } from '../verification/after-commit.ts';
+import { plainShapeOf } from '../verification/plain-shape.ts';
+import { attemptOnSpark } from './attempt.ts';
+import { checkedGroupsOf, checkInputs, refuseOverlookedLogs } from './inputs.ts';
+import { collecting, dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts';
+
+export async function clusterOnSpark(
+  job: SparkJob,
+  options: RunOptions & ClusteringSettings,
+): Promise<SparkOutcome> {
+  const { execution } = job;
+  const { table } = execution;
+  const groups = await checkedGroupsOf(table, options);
+  if (await hasBuckets(table, groups)) return outcomeOf([], [BUCKETS]);
+  const work = new Map<string | null, FileSlice[]>();
+  for (const pending of await pendingClusterings(table))
+    work.set(pending.instant.time, await checkedInputsOf(table, pending));
+  const planner = new Planner(options, await orderOf(table, groups, options), execution.session);
+  const choice = options.pendingOnly
+    ? { groups: [], notes: [] }
+    : await chooseUnlessBusy(planner, table, groups, work.size > 0);
+  if (choice.groups.length > 0)
+    work.set(
+      null,
+      choice.groups.flatMap(({ slices }) => slices),
+    );
+  await checkInputs(execution, [...work.values()].flat());
+  const plans = [...work].map(([instant, slices]) => ({
+    instant,
+    fileGroups: slices.length,
+    ...totalOf(slices.map(footprintOf)),
+  }));
+  if (options.dryRun) return dryRunOf(plans, choice.notes);
+  if (plans.length === 0) return outcomeOf([], choice.notes);
+
+  // While a plan is pending, updates to its file groups are rejected. So it is made once Spark is up.
+  await job.start();
+  return collecting(choice.notes, async (receipts) => {
+    const runPending = async (): Promise<void> => {
+      for (const pending of await pendingClusterings(await job.table())) {
+        const receipt = await runClustering(job, pending, options);
+        if (receipt) receipts.push(receipt);
+      }
+    };
+    await runPending();
+    if (!work.has(null)) return;
+    await scheduleFromListing(execution, format.CLUSTERING, async (fresh, listed) => {
+      const chosen = (await planner.choose(fresh, listed)).groups;
+      return chosen.length > 0 ? planner.planFor(chosen) : null;
+    });
+    await runPending();
+  });
+}
+
+/** Hudi writes the files and waits for our word to commit. They are verified afterwards. */
+export function runClustering(
+  job: SparkJob,
+  { instant: { time }, plan }: PendingClustering,
+  settings: ClusteringSettings,
+): Promise<SparkReceipt | null> {
+  return attemptOnSpark(job, format.CLUSTERING, time, async ({ table, instant, commit }) => {
+    const inputs = await checkedInputsOf(table, { instant, plan });
+    job.execution.onProgress(`Hudi is clustering ${time}`);
+    // Hudi takes these from its settings, whatever the plan says.
+    const strategy = plan.strategy.includes('.JavaSortAndSize') ? SORT_AND_SIZE : plan.strategy;
+    await job.open({
+      ...spelt(['clustering.execution.strategy.class'], strategy),
+      ...(plan.sortBy.length > 0 && spelt(['clustering.plan.strategy.sort.columns'], plan.sortBy.join(','))),
+      ...spelt(['layout.optimize.strategy'], layoutOf(plan, settings).toUpperCase()),
+    });
+    await job.run('cluster', { instant: time });
+    await commit(async (hold) => {
+      await assertNoConflict(hold.table, table, time, reachesAny(inputs));
+      await hold.storage.write(markPathOf(time), Buffer.alloc(0));
+    });
+    job.execution.onProgress(`Verifying ${time}`);
+    const { method, limitedBy, ...found } = await verifyClustering(job.execution, time, job.settings);
+    return {
+      plannedBy: plannerOf(plan.extraMetadata),
+      ...found,
+      verification: { method, when: 'after-commit', limitedBy },
+    };
+  });
+}
+
+async function orderOf(
+  table: HudiTable,
+  groups: FileGroup[],
+  settings: ClusteringSettings,
+): Promise<SortOrder> {
+  const { sortBy = [], layout = 'linear' } = settings;
+  const shape =
+    sortBy.length > 0 &&
+    (await plainShapeOf(
+      table,
+      groups.flatMap((group) => format.latestSliceOf(group) ?? []),
+    ));
+  return shape
+    ? withEarlierSorts(table, sortOrderOf(shape, sortBy, layout))
+    : { layout: 'linear', columns: [] };
+}
+
+async function checkedInputsOf(table: HudiTable, pending: PendingClustering): Promise<FileSlice[]> {
+  const slices = (await groupsOfPlan(table, pending)).flatMap((group) => group.slices);
+  await format.refuseOutsidePaths(table, pending.instant);
+  await refuseOverlookedLogs(
+    table,
+    pending.instant.time,
+    pending.plan.groups.flatMap((group) => group.slices),
+    slices,
+  );
+  return slices;
+}

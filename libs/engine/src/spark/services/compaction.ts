@@ -1,0 +1,79 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, Instant, WriteStat } from '@laketender/table-format';
+import { refuseFlinkChangelog } from '../../compaction/flink-tables.ts';
+import { planBacklog, slicesOfPlan, type PendingPlan } from '../../compaction/plan.ts';
+import { chooseWork } from '../../compaction/stage-work.ts';
+import type { CompactionSettings, RunOptions } from '../../service/options.ts';
+import { footprintOf, totalOf } from '../../service/outcome.ts';
+import type { SparkJob } from '../job.ts';
+import type { SparkReceipt } from '../receipt.ts';
+import { verifyRewrite } from '../verification/verify-rewrite.ts';
+import { attemptOnSpark } from './attempt.ts';
+import { checkedGroupsOf, checkInputs, refuseOverlookedLogs } from './inputs.ts';
+import { collecting, dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts';
+
+export async function compactOnSpark(
+  job: SparkJob,
+  options: RunOptions & CompactionSettings,
+): Promise<SparkOutcome> {
+  const { execution } = job;
+  const { table } = execution;
+  const groups = await checkedGroupsOf(table, options);
+  if (table.config.type !== 'MERGE_ON_READ') return outcomeOf([], ['A copy-on-write table has no logs.']);
+  await refuseFlinkChangelog(table);
+  for (const instant of table.timeline.pendingCompactions) await checkedPlanOf(table, instant);
+  const { pending, backlog, deferred } = await chooseWork(table, groups, options);
+  const work = [...pending, { instant: null, slices: backlog }].filter(
+    ({ instant, slices }) => instant ?? slices[0],
+  );
+  for (const { instant, slices } of work) await checkInputs(execution, slices, instant ?? undefined);
+  const notes = deferred === undefined ? [] : [deferred];
+  const plans = work.map(({ instant, slices }) => ({
+    instant,
+    fileGroups: slices.length,
+    ...totalOf(slices.map(footprintOf)),
+  }));
+  if (options.dryRun) return dryRunOf(plans, notes);
+  if (plans.length === 0) return outcomeOf([], notes);
+
+  await job.start();
+  return collecting(notes, async (receipts) => {
+    const runPending = async (): Promise<void> => {
+      for (const { time } of (await job.table()).timeline.pendingCompactions) {
+        const receipt = await runCompaction(job, time);
+        if (receipt) receipts.push(receipt);
+      }
+    };
+    await runPending();
+    if (backlog.length === 0) return;
+    await planBacklog(execution, options);
+    await runPending();
+  });
+}
+
+/** Hudi writes the files, we verify them, and only then does Hudi commit. */
+export function runCompaction(job: SparkJob, time: string): Promise<SparkReceipt | null> {
+  return attemptOnSpark(job, format.COMPACTION, time, async ({ table, instant, commit }) => {
+    const { plannedBy, slices: inputs } = await checkedPlanOf(table, instant);
+    job.execution.onProgress(`Hudi is compacting ${time}`);
+    await job.open();
+    const stats = await job.run<WriteStat[]>('compact', { instant: time });
+    job.execution.onProgress(`Verifying ${time}`);
+    const rewrite = { service: 'compaction', time, inputs, stats } as const;
+    const { method, limitedBy, ...found } = await verifyRewrite(table, rewrite, job.settings, job.execution);
+    await commit();
+    return { plannedBy, ...found, verification: { method, when: 'before-commit', limitedBy } };
+  });
+}
+
+async function checkedPlanOf(table: HudiTable, instant: Instant): Promise<PendingPlan> {
+  const plan = await slicesOfPlan(table, instant);
+  await format.refuseOutsidePaths(table, instant);
+  await refuseOverlookedLogs(
+    table,
+    instant.time,
+    (await table.timeline.compactionPlan(instant)).operations,
+    plan.slices,
+  );
+  return plan;
+}

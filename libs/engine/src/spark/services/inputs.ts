@@ -1,0 +1,63 @@
+import * as format from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
+import { refuseDisputedDeletes } from '../../compaction/flink-tables.ts';
+import { shapeOf } from '../../merge/table-shape.ts';
+import { checkDeclaredIndex } from '../../service/declared-index.ts';
+import type { Execution } from '../../service/execution.ts';
+import { checkPartitionsExist } from '../../service/selection.ts';
+
+/** A table's file groups, once they fit what the operator said of them, and none is lost. */
+export async function checkedGroupsOf(
+  table: HudiTable,
+  { index, partitions }: { index?: string | undefined; partitions?: string[] | undefined },
+): Promise<FileGroup[]> {
+  const groups = await format.listFileGroups(table);
+  if (index !== undefined) await checkDeclaredIndex(table, index, groups);
+  checkPartitionsExist(table, groups, partitions);
+  const committed = await format.CommittedFiles.of(table);
+  committed.assertNoGroupLost(groups.flatMap((group) => format.latestSliceOf(group) ?? []));
+  return groups;
+}
+
+/** Hudi passes over a missing log or a torn block in silence, and its rewrite would make the loss permanent. */
+export async function checkInputs(execution: Execution, slices: FileSlice[], until?: string): Promise<void> {
+  const committed = await format.CommittedFiles.of(execution.table);
+  for (const slice of slices) await asFarAsSupported(() => committed.blocksOf(slice, until));
+  await asFarAsSupported(async () => {
+    const logged = slices.filter(({ logFiles }) => logFiles.length > 0);
+    const shape = await shapeOf(execution.table, logged);
+    if (shape) await refuseDisputedDeletes(shape, logged, execution);
+  });
+}
+
+/** Hudi reads the files that a plan names, and would lose the rows of a log that its planner overlooked. */
+export async function refuseOverlookedLogs(
+  { storage, timeline }: HudiTable,
+  time: string,
+  planned: { partition: string; logFiles: string[] }[],
+  slices: FileSlice[],
+): Promise<void> {
+  const named = new Set(
+    planned.flatMap(({ partition, logFiles }) => logFiles.map((name) => format.joinPath(partition, name))),
+  );
+  for (const { partition, logFiles: all } of slices) {
+    const logFiles = all.filter(({ name }) => !named.has(format.joinPath(partition, name)));
+    const { blocks } = await format.readCommittedBlocks(storage, { partition, logFiles }, (t) =>
+      timeline.isCommitted(t),
+    );
+    if (!blocks[0]) continue;
+    throw new format.RefusedError(
+      `${storage.describe(blocks[0].path)} holds committed rows, but the plan ${time} does not name it, so Hudi ` +
+        'would lose them. The native engine reads every log of a slice.',
+    );
+  }
+}
+
+/** What we cannot read is why the work came to Spark, and is left to Hudi. */
+async function asFarAsSupported(check: () => Promise<unknown>): Promise<void> {
+  try {
+    await check();
+  } catch (error) {
+    if (!(error instanceof format.UnsupportedError)) throw error;
+  }
+}

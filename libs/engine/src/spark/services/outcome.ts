@@ -1,0 +1,34 @@
+import { RefusedError } from '@laketender/table-format';
+import type { Outcome, ServicePlan } from '../../service/outcome.ts';
+import type { SparkReceipt } from '../receipt.ts';
+
+export type SparkOutcome = Outcome<ServicePlan, SparkReceipt>;
+
+export function dryRunOf(plans: ServicePlan[], notes: string[]): SparkOutcome {
+  const shown = plans.map((plan) => ({ ...plan, engine: 'spark' as const }));
+  return { ...outcomeOf([], notes), status: 'dry-run', plans: shown };
+}
+
+export function outcomeOf(receipts: SparkReceipt[], notes: string[]): SparkOutcome {
+  return {
+    status: receipts.length > 0 ? 'done' : 'nothing-to-do',
+    plans: receipts.map(({ instant, before }) => ({ instant, engine: 'spark', ...before })),
+    receipts,
+    ...(notes.length > 0 && { reason: notes.join(' ') }),
+  };
+}
+
+/** `work` adds its receipts as it goes. Once it has committed something, a refusal is only a reason to stop. */
+export async function collecting(
+  notes: string[],
+  work: (receipts: SparkReceipt[]) => Promise<void>,
+): Promise<SparkOutcome> {
+  const receipts: SparkReceipt[] = [];
+  try {
+    await work(receipts);
+  } catch (error) {
+    if (!(error instanceof RefusedError) || receipts.length === 0) throw error;
+    return outcomeOf(receipts, [...notes, error.message]);
+  }
+  return outcomeOf(receipts, notes);
+}

@@ -1,0 +1,87 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, StagedRestore } from '@laketender/table-format';
+import { VerificationError } from '../../base-file/write-base-file.ts';
+import { footprintOfFiles } from '../../rollback/footprint.ts';
+import { isRestored, stageChecked } from '../../rollback/stage-restore.ts';
+import type { RestoreSettings, RunOptions } from '../../service/options.ts';
+import { indexesOf, spelt } from '../guards.ts';
+import type { SparkJob } from '../job.ts';
+import { dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts';
+import { completedSince, underLockOnSpark } from './under-lock.ts';
+
+const REBUILT =
+  'The metadata table no longer reaches back to the savepoint, so it is built anew, with the same indexes.';
+
+export async function restoreOnSpark(
+  job: SparkJob,
+  options: RunOptions & RestoreSettings,
+): Promise<SparkOutcome> {
+  const { savepoint } = options;
+  const survey = new format.Survey(job.execution.table.storage);
+  const restore = { scanner: survey.scanner, watch: new format.LifeWatch(survey, options), options };
+  const stage = async (table: HudiTable): Promise<StagedRestore & { isRebuilt: boolean }> => {
+    for (const { instant } of await format.pendingRollbacksOf(table))
+      await format.refuseOutsidePaths(table, instant);
+    return { ...(await stageChecked(table, restore)), isRebuilt: await needsRebuilding(table, savepoint) };
+  };
+  const preview = await stage(job.execution.table);
+  const notes = preview.isRebuilt ? [REBUILT] : [];
+  if (options.dryRun)
+    return dryRunOf(
+      [{ instant: preview.pending?.time ?? null, ...footprintOfFiles(preview.remains.files) }],
+      notes,
+    );
+
+  const receipt = await underLockOnSpark(job, async (hold) => {
+    const staged = await stage(hold.table);
+    if (isRestored(staged)) return null;
+    job.execution.onProgress(`Hudi is restoring to ${savepoint}`);
+    const indexes = await indexesOf(hold.table);
+    await hold.verify();
+    if (staged.isRebuilt) await job.runToEnd('drop_metadata_table');
+    await job.open();
+    await job.runToEnd('restore', { savepoint });
+    if (staged.isRebuilt) {
+      await job.open({ ...indexes, ...spelt(['metadata.index.async'], false) });
+      await job.runToEnd('build_metadata_table');
+    }
+    const after = await job.table();
+    const { time } = completedSince(hold.table, after, 'restore');
+    await assertRestored(after, savepoint);
+    return {
+      instant: time,
+      plannedBy: staged.plannedBy,
+      rolledBackAttempt: staged.pending?.state === 'inflight',
+      before: footprintOfFiles(staged.remains.files),
+      after: footprintOfFiles([]),
+    };
+  });
+  return outcomeOf(receipt ? [receipt] : [], notes);
+}
+
+/** Hudi deletes a metadata table whose oldest compaction, or whose timeline, begins after the savepoint. */
+async function needsRebuilding(table: HudiTable, savepoint: string): Promise<boolean> {
+  const writes = (await format.openMetadataTable(table))?.timeline.completedWrites ?? [];
+  const compaction = writes.find(({ action }) => action === 'commit');
+  if ((compaction?.time ?? '') < savepoint && (writes[0]?.time ?? '') <= savepoint) return false;
+  const defined = table.config.metadataPartitions.find((name) => /^(secondary|expr|func)_index_/.test(name));
+  if (defined === undefined) return true;
+  throw new format.RefusedError(
+    `${table.storage.location}: to restore ${savepoint}, Hudi must build the metadata table anew, and would lose ` +
+      `the index ${defined}. Drop that index first, and create it again afterwards.`,
+  );
+}
+
+async function assertRestored(table: HudiTable, savepoint: string): Promise<void> {
+  const { completedWrites, pendingWrites } = table.timeline;
+  const saved = table.timeline.writeAt(savepoint)?.completionTime ?? savepoint;
+  try {
+    // Releases differ on a write that ran at the same time as the savepoint's.
+    const later = [...completedWrites, ...pendingWrites].find(({ time }) => time > saved);
+    if (later) throw new VerificationError(`the later ${later.action} ${later.time} is still there`);
+    await format.checkSavepointedFiles(table, savepoint);
+  } catch (error) {
+    const message = `${table.storage.location}: Hudi's restore to ${savepoint} failed verification: ${format.messageOf(error)}`;
+    throw new VerificationError(message, { cause: error });
+  }
+}

@@ -1,0 +1,82 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, Remains, RollbackTarget } from '@laketender/table-format';
+import { VerificationError } from '../../base-file/write-base-file.ts';
+import { chooseRollbacks, judge, type RollbackOptions } from '../../rollback/choice.ts';
+import { footprintOfFiles } from '../../rollback/footprint.ts';
+import { spelt } from '../guards.ts';
+import type { SparkJob } from '../job.ts';
+import { collecting, dryRunOf, type SparkOutcome } from './outcome.ts';
+import { completedSince, underLockOnSpark } from './under-lock.ts';
+
+export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): Promise<SparkOutcome> {
+  const { table } = job.execution;
+  const survey = new format.Survey(table.storage);
+  const watch = new format.LifeWatch(survey, options);
+  const { targets, notes } = await chooseRollbacks(table, watch, options);
+  const plans = [];
+  for (const target of targets) {
+    const { files } = await stage(table, target, survey);
+    const rolledBack = { time: target.time, action: target.action };
+    plans.push({ instant: target.rollback?.instant.time ?? null, rolledBack, ...footprintOfFiles(files) });
+  }
+  if (options.dryRun) return dryRunOf(plans, notes);
+
+  return collecting(notes, async (receipts) => {
+    for (const { time } of targets) {
+      const receipt = await underLockOnSpark(job, async (hold) => {
+        // Hudi rolls back whatever it is told to, and Spark took a while to start.
+        const verdict = await judge(hold.table, time, watch, options);
+        if (verdict.is !== 'due') {
+          notes.push(verdict.is === 'spared' ? verdict.why : `${time} was left, since ${verdict.why}.`);
+          return null;
+        }
+        const { target } = verdict;
+        const { files } = await stage(hold.table, target, survey);
+        job.execution.onProgress(`Hudi is rolling back the ${target.action} ${time}`);
+        // Without markers, Hudi would find no files by them.
+        const isMarked = (await hold.storage.listNames(`.hoodie/.temp/${time}`)).some(
+          (name) => !name.startsWith('.laketender'),
+        );
+        await job.open(spelt(['rollback.using.markers'], isMarked));
+        await hold.verify();
+        await job.runToEnd(target.kind === 'compaction' ? 'roll_back_compaction' : 'roll_back', {
+          instant: time,
+        });
+        const after = await job.table();
+        const { time: instant } = completedSince(hold.table, after, 'rollback');
+        await assertRolledBack(after, target, survey);
+        return {
+          instant,
+          plannedBy: target.rollback?.plannedBy ?? 'laketender',
+          rolledBackAttempt: target.rollback?.instant.state === 'inflight',
+          before: footprintOfFiles(files),
+          after: footprintOfFiles([]),
+        };
+      });
+      if (receipt) receipts.push(receipt);
+    }
+  });
+}
+
+async function stage(table: HudiTable, target: RollbackTarget, survey: format.Survey): Promise<Remains> {
+  if (target.rollback) await format.refuseOutsidePaths(table, target.rollback.instant);
+  return format.stageRollback(table, target, survey);
+}
+
+async function assertRolledBack(
+  table: HudiTable,
+  target: RollbackTarget,
+  survey: format.Survey,
+): Promise<void> {
+  const state = table.timeline.writeAt(target.time)?.state;
+  const { files } = await survey.remainsOf(table, { ...target, instant: undefined });
+  // Hudi may cancel a log rather than delete it.
+  const left = files.find(({ name }) => format.parseBaseFileName(name));
+  if (!left && state === (target.kind === 'compaction' ? 'requested' : undefined)) return;
+  const finding = left
+    ? `${format.joinPath(left.partition, left.name)} is still there`
+    : `it is ${state ?? 'gone'}`;
+  throw new VerificationError(
+    `${table.storage.location}: Hudi has rolled back ${target.time}, but ${finding}.`,
+  );
+}

@@ -1,0 +1,92 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, Instant } from '@laketender/table-format';
+import { VerificationError } from '../../base-file/write-base-file.ts';
+import { UNVERIFIED_FOLDER } from '../../cleaning/unverified.ts';
+import { executionOn, type Execution } from '../../service/execution.ts';
+import type { RunOptions, SparkSettings } from '../../service/options.ts';
+import { verifyRewrite, type Verified } from './verify-rewrite.ts';
+
+// Hudi tells what a clustering wrote only by committing it. So a mark holds cleaning from just before that commit
+// until the new files are verified, and the old ones stay for as long as they may be needed.
+
+export function markPathOf(time: string): string {
+  return format.joinPath(UNVERIFIED_FOLDER, time);
+}
+
+/** Verifies a completed clustering against the file groups that it replaced, and lets cleaning go on if it passes. */
+export async function verifyClustering(
+  execution: Execution,
+  time: string,
+  settings: SparkSettings,
+): Promise<Verified> {
+  const table = await format.reloadTable(execution.table);
+  const instant = table.timeline.writeAt(time);
+  try {
+    if (instant?.state !== 'completed')
+      throw new VerificationError(
+        `${table.storage.location}: the clustering ${time} is not on the active timeline.`,
+      );
+    const stats = Object.values((await table.timeline.commitMetadata(instant)).partitionToWriteStats).flat();
+    const rewrite = { service: 'clustering', time, inputs: await inputsOf(table, instant), stats } as const;
+    const verified = await verifyRewrite(table, rewrite, settings, execution);
+    await execution.session.exclusively('the verification', ({ storage }) =>
+      storage.delete(markPathOf(time)),
+    );
+    return verified;
+  } catch (error) {
+    if (!(error instanceof VerificationError)) throw error;
+    throw new VerificationError(
+      `${error.message} It is committed, and the table is not cleaned until you delete ` +
+        `${table.storage.describe(markPathOf(time))}.`,
+      { cause: error },
+    );
+  }
+}
+
+/** Finishes the verifications that a crash or a cancellation cut short. It needs no Spark. */
+export async function verifyMarked(location: string, options: RunOptions): Promise<void> {
+  const marks = (await format.openStorage(location).listNames(UNVERIFIED_FOLDER)).filter((name) =>
+    /^\d+$/.test(name),
+  );
+  if (marks.length === 0) return;
+  const execution = await executionOn(
+    await format.openTable(location, { ...options, forHudi: true }),
+    options,
+  );
+  for (const time of marks.sort()) {
+    // A mark is made under the same hold as its commit.
+    const isCommitted = await execution.session.exclusively(
+      'the verification',
+      async ({ table, storage }) => {
+        if (!table.timeline.isCommitted(time)) await storage.delete(markPathOf(time));
+        return table.timeline.isCommitted(time);
+      },
+    );
+    if (!isCommitted) continue;
+    execution.onProgress(`Verifying the clustering ${time}, which holds cleaning back`);
+    await verifyClustering(execution, time, options.spark ?? {}).catch((error: unknown) => {
+      throw error instanceof VerificationError
+        ? new format.RefusedError(error.message, { cause: error })
+        : error;
+    });
+  }
+}
+
+async function inputsOf(table: HudiTable, instant: Instant): Promise<format.FileSlice[]> {
+  const { storage } = table;
+  const planned =
+    (await format.readReplaceRequest(table, instant))?.clustering?.groups.flatMap((g) => g.slices) ?? [];
+  const listings = [];
+  for (const partition of new Set(planned.map((slice) => slice.partition)))
+    listings.push({ partition, files: await storage.list(partition) });
+  const groups = await format.fileGroupsIn(table, listings);
+  const byKey = new Map(groups.map((group) => [format.fileGroupKey(group.partition, group.fileId), group]));
+  return planned.map(({ partition, fileId }) => {
+    const key = format.fileGroupKey(partition, fileId);
+    const slice = byKey.get(key)?.slices.findLast(({ baseInstant }) => baseInstant < instant.time);
+    if (slice) return slice;
+    throw new VerificationError(
+      `${storage.describe(key)} is gone, so the clustering ${instant.time} cannot be verified.`,
+    );
+  });
+}

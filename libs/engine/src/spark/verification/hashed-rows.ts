@@ -1,0 +1,98 @@
+import { isMetaField, type FileSlice } from '@laketender/table-format';
+import { checksumOf, rowHash, type RowSummary } from '../../base-file/checksum.ts';
+import { columnName, text } from '../../duckdb/sql.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { Change, describeSlice, mergeSlice } from '../../merge/merge-slice.ts';
+import { prepareSlice } from '../../merge/prepare-slice.ts';
+import type { TableShape } from '../../merge/table-shape.ts';
+import { shownColumnsOf } from '../../read/partition-columns.ts';
+
+/** Rows, each reduced to its key and a hash of that key and its data columns. */
+export interface HashedRows extends RowSummary {
+  /** A query for `key`, `hash` and `change`. It holds until the bench is cleared. */
+  query: string;
+  /** The most rows that any rule could make of these slices. */
+  capacity: number;
+}
+
+export interface Differences {
+  /** Of keys. */
+  count: number;
+  /** `side` is the only one that has the key, if only one does. */
+  examples: { key: string | null; side: 'left' | 'right' | null }[];
+}
+
+const EXAMPLES = 10;
+const NO_ROWS = 'SELECT NULL::VARCHAR AS key, 0::UBIGINT AS hash, 0 AS change LIMIT 0';
+
+export async function hashRows(
+  bench: Workbench,
+  shape: TableShape,
+  slices: FileSlice[],
+  reading: Parameters<typeof prepareSlice>[2],
+): Promise<HashedRows> {
+  const key = columnName(shape.schema.fields.findIndex(({ name }) => name === '_hoodie_record_key'));
+  const columns = shownColumnsOf(shape).filter(({ field }) => !isMetaField(field.name));
+  const fields = columns.map(({ field }) => field);
+  const files: string[] = [];
+  let capacity = 0;
+  for (const slice of slices) {
+    const prepared = await prepareSlice(shape, slice, reading);
+    const { rows, logEvents } = await mergeSlice(bench, shape, prepared);
+    const hash = rowHash(fields, [...columns.map((column) => column.valueIn(slice.partition)), key]);
+    const file = text(bench.newFile());
+    await bench.run(
+      `read ${describeSlice(shape, slice)}`,
+      `COPY (SELECT ${key} AS key, ${hash} AS hash, change FROM (${rows})) TO ${file} (FORMAT parquet)`,
+    );
+    files.push(file);
+    capacity += (prepared.base?.rows ?? 0) + logEvents;
+  }
+  const query =
+    files.length > 0
+      ? `SELECT * FROM read_parquet([${files.join(', ')}], hive_partitioning = false)`
+      : NO_ROWS;
+  const [[rows, sum] = []] = await bench.run(
+    'count rows',
+    `SELECT count(*), coalesce(sum(hash), 0) FROM (${query})`,
+  );
+  return { query, capacity, rows: Number(rows), checksum: checksumOf(sum as bigint) };
+}
+
+/** The keys whose rows differ. Without meta fields there are no keys, and a changed row counts on both sides. */
+export async function differencesOf(
+  bench: Workbench,
+  left: HashedRows,
+  right: HashedRows,
+): Promise<Differences> {
+  if (left.rows === right.rows && left.checksum === right.checksum) return { count: 0, examples: [] };
+  const byKey = ({ query }: HashedRows): string =>
+    `(SELECT coalesce(key, hash::VARCHAR) AS id, any_value(key) AS key, count(*) AS n, sum(hash) AS total
+      FROM (${query}) GROUP BY 1)`;
+  return firstOf(
+    bench,
+    `SELECT coalesce(l.key, r.key) AS key, CASE WHEN r.n IS NULL THEN 'left' WHEN l.n IS NULL THEN 'right' END AS side
+     FROM ${byKey(left)} l FULL JOIN ${byKey(right)} r ON l.id = r.id
+     WHERE l.n IS DISTINCT FROM r.n OR l.total IS DISTINCT FROM r.total`,
+  );
+}
+
+/** The input rows that no log touches, and that the output lacks or has changed. */
+export function lostRowsOf(bench: Workbench, input: HashedRows, output: HashedRows): Promise<Differences> {
+  return firstOf(
+    bench,
+    `SELECT key, 'left' AS side FROM (SELECT key, hash FROM (${input.query}) WHERE change = ${Change.none}
+       EXCEPT ALL SELECT key, hash FROM (${output.query}))`,
+  );
+}
+
+async function firstOf(bench: Workbench, differing: string): Promise<Differences> {
+  const found = await bench.run(
+    'compare rows',
+    `SELECT key, side, count(*) OVER () FROM (${differing}) ORDER BY key LIMIT ${EXAMPLES}`,
+  );
+  return {
+    count: Number(found[0]?.[2] ?? 0),
+    examples: found.map(([key, side]) => ({ key, side }) as Differences['examples'][number]),
+  };
+}

@@ -1,0 +1,19 @@
+import type { FileSlice, HudiTable } from '@laketender/table-format';
+import { shapeOf, type TableShape } from '../../merge/table-shape.ts';
+
+/**
+ * A table's shape as if the last write to a key always won. It gives the columns of a table that only its own
+ * code can merge, and tells which of its rows no log touches.
+ */
+export function plainShapeOf(table: HudiTable, slices: FileSlice[]): Promise<TableShape | null> {
+  const properties = new Map(
+    [...table.config.properties].filter(([key]) => !/payload|merge|partial/.test(key)),
+  );
+  properties.set('hoodie.record.merge.mode', 'COMMIT_TIME_ORDERING');
+  if (table.config.version < 9)
+    properties.set(
+      'hoodie.compaction.payload.class',
+      'org.apache.hudi.common.model.OverwriteWithLatestAvroPayload',
+    );
+  return shapeOf({ ...table, config: { ...table.config, properties, orderingFields: [] } }, slices);
+}

@@ -1,0 +1,156 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, HudiTable, WriteStat } from '@laketender/table-format';
+import { sumOfRows, type RowSummary } from '../../base-file/checksum.ts';
+import { VerificationError } from '../../base-file/write-base-file.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { onWorkbenches } from '../../duckdb/workshop.ts';
+import { shapeOf, type TableShape } from '../../merge/table-shape.ts';
+import type { Execution } from '../../service/execution.ts';
+import type { SparkSettings } from '../../service/options.ts';
+import { footprintOf, totalOf } from '../../service/outcome.ts';
+import { sizeLimitOf } from '../installation.ts';
+import type { SparkReceipt, Verification } from '../receipt.ts';
+import { differencesOf, hashRows, lostRowsOf, type Differences } from './hashed-rows.ts';
+import { plainShapeOf } from './plain-shape.ts';
+
+/** What Hudi's own code has made of a plan. */
+export interface Rewrite {
+  service: 'compaction' | 'clustering';
+  time: string;
+  inputs: FileSlice[];
+  stats: WriteStat[];
+}
+
+/** Slices whose rows must be those of `outputs`: one file group of a compaction, or one partition of a clustering. */
+export interface RewritePart {
+  partition: string;
+  inputs: FileSlice[];
+  outputs: FileSlice[];
+}
+
+export type Verified = Pick<SparkReceipt, 'rows' | 'checksum' | 'before' | 'after'> &
+  Omit<Verification, 'when'>;
+
+type RowMethod = 'merge' | 'keys';
+
+/** Checks a rewrite as far as we can read its table. docs/spark.md says what each method proves. */
+export async function verifyRewrite(
+  table: HudiTable,
+  rewrite: Rewrite,
+  { verify, ...settings }: SparkSettings,
+  resources: Pick<Execution, 'memoryBytes' | 'signal'>,
+): Promise<Verified> {
+  const outputs = await checkedOutputsOf(table, rewrite);
+  const [before, after] = [totalOf(rewrite.inputs.map(footprintOf)), totalOf(outputs.map(footprintOf))];
+  const counted = {
+    before,
+    after,
+    rows: rewrite.stats.reduce((sum, { numWrites }) => sum + (numWrites ?? 0), 0),
+  };
+  if (table.config.baseFileFormat !== 'PARQUET' || table.config.properties.get('hoodie.bootstrap.base.path'))
+    return { ...counted, method: 'plan', limitedBy: 'The rows are not all in Parquet files of the table.' };
+  const limit = sizeLimitOf(settings);
+  if (verify === undefined && before.bytes > limit)
+    return {
+      ...counted,
+      method: 'footers',
+      limitedBy: `The plan reads more than ${format.describeBytes(limit)}.`,
+    };
+
+  let limitedBy = verify && verify !== 'merge' ? `Only ${verify} were to be checked.` : undefined;
+  const methods = { merge: ['merge', 'keys'], keys: ['keys'], footers: [] } as const;
+  for (const method of methods[verify ?? 'merge']) {
+    try {
+      const shape = await (method === 'merge' ? shapeOf : plainShapeOf)(table, rewrite.inputs);
+      if (!shape) throw failure(table, rewrite, 'the table has no schema');
+      const found = await onWorkbenches(partsOf(rewrite, outputs), resources, (bench, part) =>
+        checkRows(bench, shape, rewrite, part, method),
+      );
+      return { ...counted, ...sumOfRows(found), method, limitedBy };
+    } catch (error) {
+      if (!(error instanceof format.UnsupportedError)) throw error;
+      limitedBy = error.message;
+    }
+  }
+  return { ...counted, method: 'footers', limitedBy };
+}
+
+export function partsOf(
+  { service, inputs }: Pick<Rewrite, 'service' | 'inputs'>,
+  outputs: FileSlice[],
+): RewritePart[] {
+  const parts = new Map<string, RewritePart>();
+  const partOf = ({ partition, fileId }: FileSlice): RewritePart => {
+    const key = service === 'compaction' ? format.fileGroupKey(partition, fileId) : partition;
+    const part = parts.get(key) ?? { partition, inputs: [], outputs: [] };
+    parts.set(key, part);
+    return part;
+  };
+  for (const slice of inputs) partOf(slice).inputs.push(slice);
+  for (const slice of outputs) partOf(slice).outputs.push(slice);
+  return [...parts.values()];
+}
+
+/** The new files, as slices, once each is found with the rows that Hudi counted, and in a place that was planned. */
+async function checkedOutputsOf(table: HudiTable, rewrite: Rewrite): Promise<FileSlice[]> {
+  const { storage } = table;
+  const outputs: FileSlice[] = [];
+  for (const { partitionPath, path: stated, numWrites, totalWriteErrors } of rewrite.stats) {
+    if (totalWriteErrors)
+      throw failure(table, rewrite, `Hudi could not write ${totalWriteErrors} rows of ${stated}`);
+    const [partition, file] = [
+      partitionPath ?? '',
+      format.parseBaseFileName(format.fileNameOf(stated ?? '')),
+    ];
+    const path = format.joinPath(partition, file?.name ?? '');
+    const entry = file?.instant === rewrite.time ? await storage.stat(path) : null;
+    if (!file || !entry) throw failure(table, rewrite, `its new file ${stated} is missing`);
+    const footer =
+      file.format === 'parquet' && (await format.withFile(storage, path, format.readParquetFooter));
+    if (footer && footer.rowCount !== numWrites)
+      throw failure(table, rewrite, `${path} holds ${footer.rowCount} rows, and Hudi counted ${numWrites}`);
+    const baseFile = { ...file, size: entry.size };
+    outputs.push({ partition, fileId: file.fileId, baseInstant: rewrite.time, baseFile, logFiles: [] });
+  }
+  for (const part of partsOf(rewrite, outputs)) {
+    const [[input], count] = [part.inputs, part.outputs.length];
+    // Where logs delete every row, Hudi may write no file.
+    const isShort = count === 0 && rewrite.service === 'compaction' && input?.baseFile;
+    if (!input || isShort || (count > 1 && rewrite.service === 'compaction')) {
+      const place = format.joinPath(part.partition, (input ?? part.outputs[0])?.fileId ?? '');
+      throw failure(table, rewrite, `it wrote ${count} files for ${place}, which is not as planned`);
+    }
+  }
+  return outputs;
+}
+
+async function checkRows(
+  bench: Workbench,
+  shape: TableShape,
+  rewrite: Rewrite,
+  { partition, inputs, outputs }: RewritePart,
+  method: RowMethod,
+): Promise<RowSummary> {
+  const input = await hashRows(bench, shape, inputs, { until: rewrite.time });
+  const output = await hashRows(bench, shape, outputs, { baseOnly: true });
+  const { count, examples } = await (method === 'merge' ? differencesOf : lostRowsOf)(bench, input, output);
+  const place = `in the partition ${JSON.stringify(partition)}`;
+  if (count > 0) {
+    const what =
+      method === 'merge' ? 'differ from our own merge' : 'are lost or changed, though no log touches them';
+    throw failure(shape.table, rewrite, `${place}, the rows of ${count} keys ${what}${suchAs(examples)}`);
+  }
+  if (output.rows > input.capacity)
+    throw failure(shape.table, rewrite, `${place}, it made ${output.rows} rows of ${input.capacity}`);
+  return { rows: output.rows, checksum: output.checksum };
+}
+
+function suchAs([first]: Differences['examples']): string {
+  return typeof first?.key === 'string' ? `, such as ${JSON.stringify(first.key)}` : '';
+}
+
+function failure({ storage }: HudiTable, { service, time }: Rewrite, cause: string): VerificationError {
+  return new VerificationError(
+    `${storage.location}: Hudi's ${service} ${time} failed verification: ${cause}.`,
+  );
+}

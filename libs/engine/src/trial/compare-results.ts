@@ -1,0 +1,51 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, HudiTable } from '@laketender/table-format';
+import { sumOfRows, type RowSummary } from '../base-file/checksum.ts';
+import { onWorkbenches } from '../duckdb/workshop.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import type { Execution } from '../service/execution.ts';
+import { footprintOf, totalOf, type Footprint } from '../service/outcome.ts';
+import { differencesOf, hashRows } from '../spark/verification/hashed-rows.ts';
+import { partsOf } from '../spark/verification/verify-rewrite.ts';
+import type { TrialComparison, TrialDifference } from './report.ts';
+
+export interface Comparison extends Pick<TrialComparison, 'differingKeys' | 'examples'> {
+  native: RowSummary & Footprint;
+  spark: RowSummary & Footprint;
+}
+
+const EXAMPLES = 10;
+const KINDS = { left: 'only-native', right: 'only-spark' } as const;
+
+/** Compares the rows that two copies hold once each has run the plan. */
+export async function compareResults(
+  shape: TableShape,
+  service: TrialComparison['service'],
+  copies: { native: string; spark: string },
+  resources: Pick<Execution, 'memoryBytes' | 'signal'>,
+): Promise<Comparison> {
+  const [native, spark] = [await resultIn(copies.native), await resultIn(copies.spark)];
+  const parts = partsOf({ service, inputs: native.slices }, spark.slices);
+  const found = await onWorkbenches(parts, resources, async (bench, { partition, inputs, outputs }) => {
+    const left = await hashRows(bench, { ...shape, table: native.table }, inputs, { baseOnly: true });
+    const right = await hashRows(bench, { ...shape, table: spark.table }, outputs, { baseOnly: true });
+    const { count, examples } = await differencesOf(bench, left, right);
+    const named = examples.map(({ key, side }): TrialDifference => ({
+      partition,
+      key,
+      kind: side ? KINDS[side] : 'values',
+    }));
+    return { left, right, count, examples: named };
+  });
+  return {
+    native: { ...sumOfRows(found.map(({ left }) => left)), ...totalOf(native.slices.map(footprintOf)) },
+    spark: { ...sumOfRows(found.map(({ right }) => right)), ...totalOf(spark.slices.map(footprintOf)) },
+    differingKeys: found.reduce((sum, { count }) => sum + count, 0),
+    examples: found.flatMap(({ examples }) => examples).slice(0, EXAMPLES),
+  };
+}
+
+async function resultIn(folder: string): Promise<{ table: HudiTable; slices: FileSlice[] }> {
+  const table = await format.openTable(folder);
+  return { table, slices: await format.latestSlices(table) };
+}

@@ -1,0 +1,72 @@
+import * as format from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable, ServiceKind } from '@laketender/table-format';
+import { groupsOfPlan, pendingClusterings } from '../clustering/pending-plan.ts';
+import { BUCKETS, Planner, type SliceGroup } from '../clustering/plan.ts';
+import { sortOrderOf } from '../clustering/sort-order.ts';
+import { backlogOf, planFor, slicesOfPlan } from '../compaction/plan.ts';
+import { chooseSlices } from '../compaction/strategy.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { hasBuckets } from '../service/declared-index.ts';
+import { footprintOf, totalOf } from '../service/outcome.ts';
+import { withinBytes } from '../service/selection.ts';
+import type { TrialOptions } from './report.ts';
+
+/** The plan that both engines are to run. */
+export interface TrialPlan {
+  kind: ServiceKind;
+  /** The table's own pending plan, of which this is the whole or the start. */
+  pending: string | null;
+  slices: FileSlice[];
+  /** A clustering plan has the paths of the table that it is written to. */
+  encodeFor(copy: HudiTable): Buffer;
+}
+
+const DEFAULT_BYTES = 1024 ** 3;
+
+/** The oldest pending plan, or else the one that a run would make. Gives the reason if there is neither. */
+export function trialPlanOf(
+  shape: TableShape,
+  groups: FileGroup[],
+  options: TrialOptions,
+): Promise<TrialPlan | string> {
+  const bounded = { ...options, maxBytes: options.maxBytes ?? DEFAULT_BYTES };
+  return (options.service === 'clustering' ? clusteringOf : compactionOf)(shape, groups, bounded);
+}
+
+async function compactionOf(
+  { table }: TableShape,
+  groups: FileGroup[],
+  options: TrialOptions,
+): Promise<TrialPlan | string> {
+  const [instant] = table.timeline.pendingCompactions;
+  const backlog = instant
+    ? (await slicesOfPlan(table, instant)).slices
+    : await backlogOf(table, groups, false);
+  const slices = chooseSlices(backlog, options);
+  if (slices.length === 0) return 'No file group has logs to compact.';
+  const encodeFor = (copy: HudiTable): Buffer => format.COMPACTION.encodePlan(planFor(slices), copy);
+  return { kind: format.COMPACTION, pending: instant?.time ?? null, slices, encodeFor };
+}
+
+async function clusteringOf(
+  shape: TableShape,
+  groups: FileGroup[],
+  options: TrialOptions,
+): Promise<TrialPlan | string> {
+  const { table } = shape;
+  if (await hasBuckets(table, groups)) return BUCKETS;
+  const [pending] = await pendingClusterings(table);
+  const order = sortOrderOf(shape, pending?.plan.sortBy ?? options.sortBy ?? [], options.layout ?? 'linear');
+  // A trial is in no writer's way, and does not ask how long a partition has been quiet.
+  const planner = new Planner(options, order, { hasWriters: false, clock: await format.resolveClock(table) });
+  const all = pending ? await groupsOfPlan(table, pending) : (await planner.choose(table, groups)).groups;
+  const bytesOf = (group: SliceGroup): number => totalOf(group.slices.map(footprintOf)).bytes;
+  const chosen = withinBytes(all, bytesOf, options.maxBytes);
+  if (chosen.length === 0) return 'No file group needs clustering.';
+  return {
+    kind: format.CLUSTERING,
+    pending: pending?.instant.time ?? null,
+    slices: chosen.flatMap(({ slices }) => slices),
+    encodeFor: (copy) => format.CLUSTERING.encodePlan(planner.planFor(chosen), copy),
+  };
+}
