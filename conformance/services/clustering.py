@@ -73,6 +73,7 @@ def clustering_partitioned_record_index(stage: Stage) -> None:
         "hoodie.index.type": "RECORD_LEVEL_INDEX",
         "hoodie.metadata.record.level.index.enable": "true",
         "hoodie.metadata.record.level.index.min.filegroup.count": "2",
+        "hoodie.metadata.index.column.stats.enable": "false",
     }
     cluster_under_indexes(stage, MOR, options)
 
