@@ -1,2 +1,3 @@
 export { createApi, type Api } from './api.ts';
 export type { ApiOptions } from './options.ts';
+export type { FleetOptions } from './options.ts';

@@ -9,9 +9,21 @@ export interface ApiOptions {
   adminToken: string;
   /** How long a table goes without a look, when no job or change prompts one. */
   observeEveryMs: number;
+  fleet: FleetOptions;
   dashboardFolder: string;
   version: string;
   log: Log;
+}
+
+export interface FleetOptions {
+  /** How long one look at a table may take. */
+  lookLimitMs: number;
+  /** For what is remembered of the tables' files between looks. */
+  cacheBytes: number;
+  /** For how long records are kept. */
+  historyDays: number;
+  jobDays: number;
+  decisionDays: number;
 }
 
 /** The token by which Nest injects the options. */

@@ -16,6 +16,9 @@ export const SCHEDULED_SERVICES = [
 export const scheduledServiceSchema = z.enum(SCHEDULED_SERVICES);
 export type ScheduledService = z.infer<typeof scheduledServiceSchema>;
 
+/** What the totals count as a small slice, whatever the profile. It is Hudi's default limit for a small file. */
+export const SMALL_FILE_BYTES = 100 * 1024 * 1024;
+
 export const MOST_CROWDED_PARTITIONS = 100;
 export const MOST_SIZES = 64;
 export const MOST_SUPERSEDED = 200;

@@ -1,5 +1,6 @@
 export * from './audit.ts';
 export * from './jobs.ts';
+export * from './history.ts';
 export * from './paging.ts';
 export * from './problem.ts';
 export * from './receipts.ts';

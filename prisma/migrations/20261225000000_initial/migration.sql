@@ -14,12 +14,53 @@ CREATE TABLE "tables" (
     "observation" JSONB NOT NULL,
     "observedAt" TIMESTAMP(3) NOT NULL,
     "observationError" TEXT,
+    "timelineMark" TEXT,
+    "changedAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "type" TEXT NOT NULL DEFAULT '',
+    "bytes" DOUBLE PRECISION NOT NULL DEFAULT 0,
+    "logBytes" DOUBLE PRECISION NOT NULL DEFAULT 0,
+    "smallFiles" INTEGER NOT NULL DEFAULT 0,
+    "lastWriteAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
     "nextObservationAt" TIMESTAMP(3) NOT NULL,
     "facts" JSONB,
     "nextDecisionAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
     "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
 
     CONSTRAINT "tables_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "table_samples" (
+    "tableId" UUID NOT NULL,
+    "stepMs" INTEGER NOT NULL,
+    "at" TIMESTAMP(3) NOT NULL,
+    "files" INTEGER NOT NULL,
+    "bytes" DOUBLE PRECISION NOT NULL,
+    "logFiles" INTEGER NOT NULL,
+    "logBytes" DOUBLE PRECISION NOT NULL,
+    "smallFiles" INTEGER NOT NULL,
+    "supersededBytes" DOUBLE PRECISION NOT NULL,
+    "instants" INTEGER NOT NULL,
+    "recordsPerSecond" DOUBLE PRECISION,
+    "lastWriteAt" TIMESTAMP(3),
+    "oldestLogAt" TIMESTAMP(3),
+
+    CONSTRAINT "table_samples_pkey" PRIMARY KEY ("tableId","stepMs","at")
+);
+
+-- CreateTable
+CREATE TABLE "fleet_samples" (
+    "stepMs" INTEGER NOT NULL,
+    "at" TIMESTAMP(3) NOT NULL,
+    "tables" INTEGER NOT NULL,
+    "files" DOUBLE PRECISION NOT NULL,
+    "bytes" DOUBLE PRECISION NOT NULL,
+    "logFiles" DOUBLE PRECISION NOT NULL,
+    "logBytes" DOUBLE PRECISION NOT NULL,
+    "smallFiles" DOUBLE PRECISION NOT NULL,
+    "supersededBytes" DOUBLE PRECISION NOT NULL,
+
+    CONSTRAINT "fleet_samples_pkey" PRIMARY KEY ("stepMs","at")
 );
 
 -- CreateTable
@@ -115,6 +156,9 @@ CREATE UNIQUE INDEX "tables_path_key" ON "tables"("path");
 CREATE INDEX "tables_nextObservationAt_idx" ON "tables"("nextObservationAt");
 
 -- CreateIndex
+CREATE INDEX "table_samples_stepMs_at_idx" ON "table_samples"("stepMs", "at");
+
+-- CreateIndex
 CREATE UNIQUE INDEX "jobs_heldTableId_key" ON "jobs"("heldTableId");
 
 -- CreateIndex
@@ -143,6 +187,9 @@ CREATE INDEX "audit_entries_actorName_id_idx" ON "audit_entries"("actorName", "i
 
 -- CreateIndex
 CREATE INDEX "audit_entries_target_id_idx" ON "audit_entries"("target", "id");
+
+-- AddForeignKey
+ALTER TABLE "table_samples" ADD CONSTRAINT "table_samples_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;
 
 -- AddForeignKey
 ALTER TABLE "jobs" ADD CONSTRAINT "jobs_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;

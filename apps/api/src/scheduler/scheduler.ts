@@ -1,5 +1,5 @@
 import type { Table } from '@laketender/contracts';
-import { repeat, Store, type Loop, type TableRow } from '@laketender/store';
+import { repeat, Store, type Loop } from '@laketender/store';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { TablesService } from '../tables/tables.service.ts';
@@ -7,7 +7,7 @@ import { TablesService } from '../tables/tables.service.ts';
 const PAUSE_MS = 500;
 const TABLES_PER_ROUND = 50;
 
-/** Observes each table when its turn comes, and submits the jobs that the policy decides on. */
+/** Submits the jobs that the policy decides on. */
 @Injectable()
 export class Scheduler implements OnApplicationBootstrap, OnModuleDestroy {
   private loop: Loop | undefined;
@@ -22,7 +22,7 @@ export class Scheduler implements OnApplicationBootstrap, OnModuleDestroy {
     this.loop = repeat(
       PAUSE_MS,
       () => this.round(),
-      (error) => this.options.log(`Cannot observe tables: ${error.message}`),
+      (error) => this.options.log(`Cannot schedule jobs: ${error.message}`),
     );
   }
 
@@ -31,25 +31,17 @@ export class Scheduler implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async round(): Promise<void> {
-    const due = await this.store.db.table.findMany({
-      where: { nextObservationAt: { lte: new Date() } },
-      orderBy: { nextObservationAt: 'asc' },
-      take: TABLES_PER_ROUND,
+    const due = await this.store.db.table.updateManyAndReturn({
+      where: { nextDecisionAt: { lte: new Date() } },
+      data: { nextDecisionAt: new Date(Date.now() + this.options.observeEveryMs) },
+      limit: TABLES_PER_ROUND,
     });
     for (const row of due) {
-      if (!(await this.takeTurn(row))) continue;
-      const table = await this.tables.observe(row.id);
-      if (table?.compaction.action === 'run-pending-plans') await this.runPendingPlans(table);
+      // A table that waits for a look may no longer be as it was observed.
+      if (row.timelineMark === null || row.nextObservationAt.getTime() === 0) continue;
+      const table = await this.tables.get(row.id);
+      if (table.compaction.action === 'run-pending-plans') await this.runPendingPlans(table);
     }
-  }
-
-  /** Of several replicas that find a table due, the one that moves its turn on gets to look. */
-  private async takeTurn({ id, nextObservationAt }: TableRow): Promise<boolean> {
-    const { count } = await this.store.db.table.updateMany({
-      where: { id, nextObservationAt },
-      data: { nextObservationAt: new Date(Date.now() + this.options.observeEveryMs) },
-    });
-    return count === 1;
   }
 
   private async runPendingPlans(table: Table): Promise<void> {

@@ -10,8 +10,8 @@ import type {
   TableQuery,
   TimelineQuery,
 } from '@laketender/contracts';
-import { decideCompaction, summarize } from '@laketender/policy';
-import { lockColumn, storable, Store, TableRoots, toTableSettings, type TableRow } from '@laketender/store';
+import { decideCompaction } from '@laketender/policy';
+import { lockColumn, Store, TableRoots, toTableSettings, type TableRow } from '@laketender/store';
 import { inspectTable, openTable, zoneOffsets } from '@laketender/table-format';
 import {
   ConflictException,
@@ -20,21 +20,21 @@ import {
   UnprocessableEntityException,
 } from '@nestjs/common';
 import { keyAfter, pageThrough, toPage } from '../http/paging.ts';
-
-/** As `nextObservationAt`, this puts a table first in the scheduler's line. */
-const AT_ONCE = new Date(0);
+import { AT_ONCE } from '../observer/observations.ts';
+import { FirstLook } from '../observer/first-look.ts';
 
 @Injectable()
 export class TablesService {
   constructor(
     private readonly store: Store,
     private readonly roots: TableRoots,
+    private readonly firstLook: FirstLook,
   ) {}
 
   async register({ path: location, name: givenName, lock, ...settings }: NewTable): Promise<Table> {
     const path = await this.roots.resolveTable(location);
     await this.check({ lock, writer: settings.writer });
-    const inspection = await this.inspect({ path, writer: settings.writer });
+    const inspection = await this.firstLook.at({ path, writer: settings.writer });
     const name = givenName ?? inspection.name;
     if (!tableNameSchema.safeParse(name).success) {
       throw new UnprocessableEntityException(
@@ -48,13 +48,12 @@ export class TablesService {
         name,
         path,
         lock: lockColumn(lock),
-        observation: summarize(inspection),
-        observedAt: new Date(),
-        nextObservationAt: AT_ONCE,
+        ...inspection.columns,
       },
       skipDuplicates: true,
     });
     if (!row) throw await this.conflictOver(name, path);
+    await inspection.beginHistory(row.id);
     return toTable(row);
   }
 
@@ -106,20 +105,6 @@ export class TablesService {
   async fileSlices(id: string, query: PageQuery): Promise<Page<FileSlice>> {
     const { fileSlices } = await this.inspect(await this.get(id));
     return pageThrough(fileSlices, query, ({ partition, fileId }) => `${partition}\0${fileId}`);
-  }
-
-  /** Looks at storage and keeps what it shows. A table that cannot be read keeps its last totals, and the error. */
-  async observe(id: string): Promise<Table | undefined> {
-    const data = await this.inspect(await this.get(id)).then(
-      (inspection) => ({
-        observation: summarize(inspection),
-        observedAt: new Date(),
-        observationError: null,
-      }),
-      (error: Error) => ({ observationError: storable(error.message) }),
-    );
-    const [row] = await this.store.db.table.updateManyAndReturn({ where: { id }, data });
-    return row && toTable(row);
   }
 
   /** Refuses now what would otherwise fail the first job. */

@@ -4,6 +4,7 @@ import type { Store } from '@laketender/store';
 import { keptAdminToken } from './data-folder.ts';
 import { readEnvironment, serverUrls, type Environment } from './environment.ts';
 import type { ListenFlags } from './flags.ts';
+import { fleetOptions } from './fleet.ts';
 import { installation } from './installation.ts';
 import { log, runUntilStopped, type Lifetime } from './lifetime.ts';
 import { openStore } from './open-store.ts';
@@ -34,6 +35,7 @@ export async function openApi(
     outbound: outboundHosts(),
     adminToken,
     observeEveryMs,
+    fleet: fleetOptions(),
     dashboardFolder,
     version,
     log,

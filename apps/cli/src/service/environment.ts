@@ -49,7 +49,7 @@ function tableRoots(): string[] | undefined {
   });
 }
 
-function seconds(name: string, { fallback, min }: { fallback: number; min: number }): number {
+export function seconds(name: string, { fallback, min }: { fallback: number; min: number }): number {
   const text = process.env[name];
   if (!text) return fallback;
   if (/^\d{1,6}$/.test(text) && Number(text) >= min) return Number(text);

@@ -1,0 +1,28 @@
+import { fleetHistorySchema, historyQuerySchema, tableHistorySchema } from '@laketender/contracts';
+import type { FleetHistory, HistoryQuery, TableHistory } from '@laketender/contracts';
+import { Controller, Get, Query } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { History } from './history.ts';
+
+@Controller('api/v1')
+export class HistoryController {
+  constructor(private readonly history: History) {}
+
+  @Get('tables/:id/history')
+  @Allow('viewer')
+  @Answers(200, tableHistorySchema, "Get a table's totals over time")
+  ofTable(
+    @Id() id: string,
+    @Query({ schema: historyQuerySchema }) query: HistoryQuery,
+  ): Promise<TableHistory> {
+    return this.history.ofTable(id, query.hours);
+  }
+
+  @Get('history')
+  @Allow('viewer')
+  @Answers(200, fleetHistorySchema, "Get the fleet's totals over time")
+  ofFleet(@Query({ schema: historyQuerySchema }) query: HistoryQuery): Promise<FleetHistory> {
+    return this.history.ofFleet(query.hours);
+  }
+}

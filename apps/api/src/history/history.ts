@@ -1,0 +1,118 @@
+import type { FleetHistory, TableHistory } from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { Injectable, NotFoundException } from '@nestjs/common';
+import type { Observation } from '../observer/totals.ts';
+import { carryForward, rangeOf, startOf, STEPS } from './steps.ts';
+
+@Injectable()
+export class History {
+  constructor(private readonly store: Store) {}
+
+  async recordTable(tableId: string, at: Date, totals: Observation): Promise<void> {
+    const [lastWriteAt, oldestLogAt] = [totals.lastWriteAt, totals.oldestLogAt].map((text) =>
+      text === null ? null : new Date(text),
+    );
+    await this.store.db.$executeRaw`
+      INSERT INTO table_samples ("tableId", "stepMs", at, files, bytes, "logFiles", "logBytes", "smallFiles",
+        "supersededBytes", instants, "recordsPerSecond", "lastWriteAt", "oldestLogAt")
+      SELECT id, steps."stepMs", steps.at, ${totals.baseFiles + totals.logFiles}::int,
+        ${totals.baseBytes + totals.logBytes}::float8, ${totals.logFiles}::int, ${totals.logBytes}::float8,
+        ${totals.smallFiles}::int, ${totals.supersededBytes}::float8, ${totals.instants}::int,
+        ${totals.recordsPerSecond}::float8, ${lastWriteAt}::timestamp, ${oldestLogAt}::timestamp
+      FROM tables, jsonb_to_recordset(${stepsAt(at)}::jsonb) AS steps ("stepMs" int, at timestamp)
+      WHERE id = ${tableId}::uuid FOR KEY SHARE OF tables
+      ON CONFLICT ("tableId", "stepMs", at) DO UPDATE SET files = excluded.files, bytes = excluded.bytes,
+        "logFiles" = excluded."logFiles", "logBytes" = excluded."logBytes", "smallFiles" = excluded."smallFiles",
+        "supersededBytes" = excluded."supersededBytes", instants = excluded.instants,
+        "recordsPerSecond" = excluded."recordsPerSecond", "lastWriteAt" = excluded."lastWriteAt",
+        "oldestLogAt" = excluded."oldestLogAt"`;
+  }
+
+  async recordFleet(at: Date): Promise<void> {
+    await this.store.db.$executeRaw`
+      INSERT INTO fleet_samples ("stepMs", at, tables, files, bytes, "logFiles", "logBytes", "smallFiles", "supersededBytes")
+      SELECT steps.*, totals.*
+      FROM jsonb_to_recordset(${stepsAt(at)}::jsonb) AS steps ("stepMs" int, at timestamp), (
+        SELECT count(*) AS tables,
+          coalesce(sum((observation ->> 'baseFiles')::float8 + (observation ->> 'logFiles')::float8), 0) AS files,
+          coalesce(sum(bytes), 0) AS bytes, coalesce(sum((observation ->> 'logFiles')::float8), 0) AS "logFiles",
+          coalesce(sum("logBytes"), 0) AS "logBytes", coalesce(sum("smallFiles"), 0) AS "smallFiles",
+          coalesce(sum((observation ->> 'supersededBytes')::float8), 0) AS "supersededBytes"
+        FROM tables) AS totals
+      ON CONFLICT ("stepMs", at) DO UPDATE SET tables = excluded.tables, files = excluded.files, bytes = excluded.bytes,
+        "logFiles" = excluded."logFiles", "logBytes" = excluded."logBytes", "smallFiles" = excluded."smallFiles",
+        "supersededBytes" = excluded."supersededBytes"`;
+  }
+
+  async ofTable(tableId: string, hours: number): Promise<TableHistory> {
+    const range = rangeOf(hours, Date.now());
+    const { stepMs } = range;
+    const first = new Date(range.firstMs);
+    const { table, tableSample } = this.store.db;
+    const [count, before, within] = await Promise.all([
+      table.count({ where: { id: tableId } }),
+      tableSample.findMany({
+        where: { tableId, stepMs, at: { lt: first } },
+        orderBy: { at: 'desc' },
+        take: 1,
+      }),
+      tableSample.findMany({ where: { tableId, stepMs, at: { gte: first } }, orderBy: { at: 'asc' } }),
+    ]);
+    if (count === 0) throw new NotFoundException(`No table has the id ${tableId}.`);
+    const points = carryForward([...before, ...within], range).map(({ atMs, sample }) => {
+      const {
+        files,
+        bytes,
+        logFiles,
+        logBytes,
+        smallFiles,
+        supersededBytes,
+        instants,
+        lastWriteAt,
+        oldestLogAt,
+      } = sample;
+      const ageOf = (moment: Date | null) =>
+        moment && Math.max(0, Math.round((atMs - moment.getTime()) / 1000));
+      return {
+        at: new Date(atMs).toISOString(),
+        ...{ files, bytes, logFiles, logBytes, smallFiles, supersededBytes, instants },
+        recordsPerSecond: rateAt(atMs, stepMs, sample),
+        secondsSinceWrite: ageOf(lastWriteAt),
+        oldestLogSeconds: ageOf(oldestLogAt),
+      };
+    });
+    return { stepSeconds: stepMs / 1000, points };
+  }
+
+  /** The fleet is sampled whether or not it changes, so a step without a sample is one in which no server ran. */
+  async ofFleet(hours: number): Promise<FleetHistory> {
+    const { stepMs, firstMs, nowMs } = rangeOf(hours, Date.now());
+    const samples = await this.store.db.fleetSample.findMany({
+      where: { stepMs, at: { gte: new Date(firstMs) } },
+      orderBy: { at: 'asc' },
+      omit: { stepMs: true },
+    });
+    const points = samples.map((sample) => ({
+      ...sample,
+      at: new Date(Math.min(sample.at.getTime() + stepMs, nowMs)).toISOString(),
+    }));
+    return { stepSeconds: stepMs / 1000, points };
+  }
+}
+
+const QUIET_AFTER_MS = 3_600_000;
+
+/** The rate of the last commits holds only for as long as more may be expected. */
+function rateAt(
+  atMs: number,
+  stepMs: number,
+  { recordsPerSecond, lastWriteAt }: { recordsPerSecond: number | null; lastWriteAt: Date | null },
+): number | null {
+  return lastWriteAt && atMs - lastWriteAt.getTime() > Math.max(stepMs, QUIET_AFTER_MS)
+    ? 0
+    : recordsPerSecond;
+}
+
+function stepsAt(at: Date): string {
+  return JSON.stringify(STEPS.map(({ stepMs }) => ({ stepMs, at: new Date(startOf(at.getTime(), stepMs)) })));
+}

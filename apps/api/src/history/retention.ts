@@ -1,0 +1,61 @@
+import { Store } from '@laketender/store';
+import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import { History } from './history.ts';
+import { DAY, MINUTE, STEPS } from './steps.ts';
+
+/** Each statement deletes at most so many rows, since the embedded database serves nobody else meanwhile. */
+const BATCH = 1000;
+
+/** Samples the fleet, and deletes what is past its time. */
+@Injectable()
+export class Retention implements OnApplicationBootstrap {
+  constructor(
+    private readonly store: Store,
+    private readonly history: History,
+    private readonly leadership: Leadership,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    const sampleEveryMs = Math.min(this.options.observeEveryMs, MINUTE / 2);
+    this.leadership.whileLeading('sample the fleet', sampleEveryMs, () =>
+      this.history.recordFleet(new Date()),
+    );
+    this.leadership.whileLeading('delete old records', 10 * MINUTE, () =>
+      deleteExpired(this.store, this.options.fleet, Date.now()),
+    );
+  }
+}
+
+export async function deleteExpired(
+  { db }: Pick<Store, 'db'>,
+  days: Pick<ApiOptions['fleet'], 'historyDays' | 'jobDays' | 'decisionDays'>,
+  nowMs: number,
+): Promise<void> {
+  for (const { stepMs, spanMs } of STEPS) {
+    const before = new Date(nowMs - Math.min(spanMs, days.historyDays * DAY));
+    await db.fleetSample.deleteMany({ where: { stepMs, at: { lt: before } } });
+    // A table's last sample before the limit stays, since it holds until the next.
+    await inBatches(
+      () => db.$executeRaw`
+        DELETE FROM table_samples WHERE ctid = ANY (ARRAY(
+          SELECT ctid FROM table_samples AS sample WHERE "stepMs" = ${stepMs} AND at < ${before} AND EXISTS (
+            SELECT FROM table_samples
+            WHERE "tableId" = sample."tableId" AND "stepMs" = sample."stepMs" AND at > sample.at AND at <= ${before})
+          LIMIT ${BATCH}))`,
+    );
+  }
+  // A job's log goes with it.
+  const jobsBefore = new Date(nowMs - days.jobDays * DAY);
+  await inBatches(
+    () => db.$executeRaw`
+      DELETE FROM jobs WHERE id = ANY (ARRAY(
+        SELECT id FROM jobs WHERE "finishedAt" < ${jobsBefore} AND state NOT IN ('queued', 'running') LIMIT ${BATCH}))`,
+  );
+}
+
+async function inBatches(deleteSome: () => Promise<number>): Promise<void> {
+  while ((await deleteSome()) === BATCH);
+}

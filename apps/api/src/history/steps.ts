@@ -1,0 +1,51 @@
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+/** History is kept at each of these steps at once, the finer ones for less long. A step keeps its last sample. */
+export const STEPS = [
+  { stepMs: MINUTE, spanMs: 3 * HOUR },
+  { stepMs: 10 * MINUTE, spanMs: DAY },
+  { stepMs: HOUR, spanMs: 7 * DAY },
+  { stepMs: DAY, spanMs: Infinity },
+];
+
+export interface Range {
+  stepMs: number;
+  /** The starts of the first step and of the present one. */
+  firstMs: number;
+  lastMs: number;
+  nowMs: number;
+}
+
+/** The finest steps that reach so far back. */
+export function rangeOf(hours: number, nowMs: number): Range {
+  const stepMs = STEPS.find(({ spanMs }) => hours * HOUR <= spanMs)?.stepMs ?? DAY;
+  return {
+    stepMs,
+    firstMs: startOf(nowMs - hours * HOUR, stepMs) + stepMs,
+    lastMs: startOf(nowMs, stepMs),
+    nowMs,
+  };
+}
+
+export function startOf(ms: number, stepMs: number): number {
+  return Math.floor(ms / stepMs) * stepMs;
+}
+
+/**
+ * The sample that holds at the end of each step, from samples in order. A table is sampled only when it changes, so a
+ * sample holds until the next. Steps before the first sample are left out.
+ */
+export function carryForward<S extends { at: Date }>(
+  samples: S[],
+  range: Range,
+): { atMs: number; sample: S }[] {
+  const { stepMs, firstMs, lastMs, nowMs } = range;
+  const points: { atMs: number; sample: S }[] = [];
+  for (let start = firstMs; start <= lastMs; start += stepMs) {
+    const sample = samples.findLast(({ at }) => at.getTime() <= start);
+    if (sample) points.push({ atMs: Math.min(start + stepMs, nowMs), sample });
+  }
+  return points;
+}

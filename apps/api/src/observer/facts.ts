@@ -1,0 +1,156 @@
+import {
+  MOST_CROWDED_PARTITIONS,
+  MOST_OLD_WRITES,
+  MOST_SIZES,
+  MOST_SUPERSEDED,
+  scheduledServiceSchema,
+  SMALL_FILE_BYTES,
+  type Facts,
+} from '@laketender/contracts';
+import * as format from '@laketender/table-format';
+import type { InstantSummary, SliceSummary, TableView } from '@laketender/table-format';
+import { pendingOf } from './pending.ts';
+import { bytesOf, endOf, iso, least, sum } from './quantities.ts';
+
+const RECENT_WRITES = 20;
+/** No profile takes a slice of this size for a small one. */
+const NEVER_SMALL_BYTES = 1024 ** 3;
+
+export async function factsOf(view: TableView): Promise<Facts> {
+  const { table, instants, partitions } = view;
+  const claimed = new Set(instants.flatMap(({ claims }) => claims));
+  const free = partitions.map(({ partition, slices, lastWriteMs }) => ({
+    partition,
+    lastWriteMs,
+    bytes: sum(slices, bytesOf),
+    slices: slices.filter(({ fileId }) => !claimed.has(format.fileGroupKey(partition, fileId))),
+  }));
+  const writes = instants.filter(({ instant }) => instant.state === 'completed' && format.isWrite(instant));
+  const [hasBuckets, isFlink, pending, metadataDeltaCommits] = await Promise.all([
+    format.hasBuckets(
+      table,
+      partitions.flatMap(({ slices }) => slices),
+    ),
+    format.hasFlinkFiles(table),
+    pendingOf(view),
+    metadataDeltaCommitsOf(table),
+  ]);
+  const oldestPartitionMs = least(
+    partitions.filter(({ slices }) => slices.length > 0).map(({ lastFileMs }) => lastFileMs),
+  );
+  return {
+    type: table.config.type,
+    tableVersion: table.config.version,
+    hasBuckets,
+    isFlink,
+    pending,
+    writes: writesOf(writes),
+    backlog: backlogOf(
+      free.flatMap(({ slices }) => slices),
+      instants,
+    ),
+    crowded: crowdedOf(free),
+    superseded: supersededOf(view, writes),
+    oldestPartitionAt: oldestPartitionMs === null ? null : iso(oldestPartitionMs),
+    metadataDeltaCommits,
+    runByOthers: runByOthersOf(instants),
+  };
+}
+
+function writesOf(writes: InstantSummary[]): Facts['writes'] {
+  const recent = writes
+    .filter(({ kind }) => kind === 'write')
+    .sort((a, b) => endOf(a) - endOf(b))
+    .slice(-RECENT_WRITES);
+  const [first, last] = [recent[0], recent.at(-1)];
+  const seconds = first && last ? (endOf(last) - endOf(first)) / 1000 : 0;
+  const changed = sum(recent, ({ rows }) => rows.changed);
+  return {
+    completed: writes.length,
+    oldest: writes
+      .slice(0, MOST_OLD_WRITES)
+      .map((write) => ({ time: write.instant.time, at: iso(endOf(write)) })),
+    lastAt: last ? iso(endOf(last)) : null,
+    // The first commit's rows arrived before the span that we measure.
+    recordsPerSecond: first && seconds > 0 ? (changed - first.rows.changed) / seconds : null,
+    amplification: changed > 0 ? sum(recent, ({ rows }) => rows.written) / changed : null,
+  };
+}
+
+function backlogOf(slices: SliceSummary[], instants: InstantSummary[]): Facts['backlog'] {
+  const logged = slices.filter(({ oldestLogMs }) => oldestLogMs !== null);
+  const oldestLogMs = least(logged.flatMap(({ oldestLogMs }) => oldestLogMs ?? []));
+  const planned = instants.findLast(({ kind }) => kind === 'compaction')?.instant.time ?? '';
+  return {
+    fileGroups: logged.length,
+    baseBytes: sum(logged, ({ baseBytes }) => baseBytes),
+    logFiles: sum(logged, ({ logFiles }) => logFiles),
+    logBytes: sum(logged, ({ logBytes }) => logBytes),
+    deltaCommits: instants.filter(
+      ({ kind, instant: { action, state, time, completionTime = time } }) =>
+        kind === 'write' && action === 'deltacommit' && state === 'completed' && completionTime > planned,
+    ).length,
+    oldestLogAt: oldestLogMs === null ? null : iso(oldestLogMs),
+  };
+}
+
+function crowdedOf(
+  partitions: { partition: string; lastWriteMs: number; bytes: number; slices: SliceSummary[] }[],
+): Facts['crowded'] {
+  return partitions
+    .map(({ slices, ...rest }) => {
+      const sizes = slices.map(bytesOf).filter((size) => size < NEVER_SMALL_BYTES);
+      return { ...rest, sizes, small: sizes.filter((size) => size < SMALL_FILE_BYTES).length };
+    })
+    .filter(({ sizes }) => sizes.length >= 2)
+    .sort((a, b) => b.small - a.small || b.sizes.length - a.sizes.length || a.lastWriteMs - b.lastWriteMs)
+    .slice(0, MOST_CROWDED_PARTITIONS)
+    .map(({ partition, lastWriteMs, bytes, sizes }) => ({
+      partition,
+      lastWriteAt: iso(lastWriteMs),
+      bytes,
+      sizes: sizes.sort((a, b) => a - b).slice(0, MOST_SIZES),
+    }));
+}
+
+function supersededOf({ partitions, clock }: TableView, writes: InstantSummary[]): Facts['superseded'] {
+  const all = partitions
+    .flatMap(({ superseded }) => superseded)
+    .sort((a, b) => format.compareText(a.time, b.time));
+  const entries: typeof all = [];
+  for (const { time, files, bytes } of all) {
+    const last = entries.at(-1);
+    if (!last || (last.time !== time && entries.length < MOST_SUPERSEDED))
+      entries.push({ time, files, bytes });
+    else Object.assign(last, { files: last.files + files, bytes: last.bytes + bytes });
+  }
+  return entries.map((entry) => {
+    const write = writes.find(({ instant }) => instant.time === entry.time);
+    return {
+      ...entry,
+      at: iso(write ? endOf(write) : format.momentOf(clock, entry.time)),
+      writesAfter: writes.filter(({ instant }) => instant.time > entry.time).length,
+    };
+  });
+}
+
+/** A metadata table that is missing is Hudi's to rebuild, and no reason to know nothing of the table. */
+async function metadataDeltaCommitsOf(table: format.HudiTable): Promise<number | null> {
+  try {
+    const metadata = await format.openMetadataTable(table);
+    return metadata && format.deltaCommitsSinceCompaction(metadata.timeline).length;
+  } catch (error) {
+    if (error instanceof format.RefusedError) return null;
+    throw error;
+  }
+}
+
+/** Archival and the metadata table's upkeep leave no instant here, so they are never named. */
+function runByOthersOf(instants: InstantSummary[]): Facts['runByOthers'] {
+  const found: Facts['runByOthers'] = {};
+  for (const { kind, isOurs, endedMs, instant } of instants) {
+    const service = scheduledServiceSchema.options.find((each) => each === kind);
+    if (service && endedMs !== null && !isOurs) found[service] = { time: instant.time, at: iso(endedMs) };
+  }
+  return found;
+}

@@ -1,0 +1,44 @@
+import type { Facts, PendingInstant } from '@laketender/contracts';
+import { hasMovedSince, markOf } from '@laketender/table-format';
+import { factsOf } from './facts.ts';
+import { withSignsOfLife } from './pending.ts';
+import { observationOf, type Observation } from './totals.ts';
+import type { Viewpoint } from './watches.ts';
+
+/** All that one reading of a table shows. */
+export interface Sighting {
+  /** The name in the table's properties. */
+  name: string;
+  timelineMark: string;
+  facts: Facts;
+  observation: Observation;
+}
+
+export type Look =
+  | { found: 'no-change' }
+  | { found: 'signs-of-life'; pending: PendingInstant[] }
+  | ({ found: 'all' } & Sighting);
+
+/** Reads the table only if its timeline has moved since `mark`. Without a mark it always does. */
+export async function lookAgain(
+  from: Viewpoint,
+  mark: string | null,
+  pending: PendingInstant[],
+): Promise<Look> {
+  if (mark === null || (await hasMovedSince(from.storage, mark)))
+    return { found: 'all', ...(await sight(from)) };
+  if (pending.length === 0) return { found: 'no-change' };
+  return { found: 'signs-of-life', pending: await withSignsOfLife(from.storage, pending) };
+}
+
+export async function sight({ watch, signal }: Viewpoint): Promise<Sighting> {
+  const view = await watch().look(signal);
+  const facts = await factsOf(view);
+  const { config, timeline } = view.table;
+  return {
+    name: config.name,
+    timelineMark: markOf(timeline),
+    facts,
+    observation: observationOf(view, facts),
+  };
+}

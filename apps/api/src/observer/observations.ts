@@ -1,0 +1,132 @@
+import type { PendingInstant, Writer } from '@laketender/contracts';
+import { storable, Store } from '@laketender/store';
+import { Inject, Injectable } from '@nestjs/common';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import type { Sighting } from './look.ts';
+
+/** As `nextObservationAt` or `nextDecisionAt`, this puts a table first in line. */
+export const AT_ONCE = new Date(0);
+
+/** A table whose look has begun. */
+export interface Turn {
+  id: string;
+  path: string;
+  writer: Writer;
+  /** Null if the look was asked for, and so reads the table whether or not its timeline has moved. */
+  timelineMark: string | null;
+  pending: PendingInstant[] | null;
+  /** When the timeline was last found to have moved. */
+  changedAt: Date;
+  /** By the database's clock. */
+  startedAt: Date;
+}
+
+/** An idle table waits a tenth of the time for which it has been idle, and at most ten times as long as a busy one. */
+const IDLE_SHARE = 0.1;
+const MOST_PAUSES = 10;
+
+export function pauseAfter(idleMs: number, everyMs: number): number {
+  return Math.min(Math.max(idleMs * IDLE_SHARE, everyMs), everyMs * MOST_PAUSES);
+}
+
+/** The columns that a sighting fills. */
+export function columnsOf({ timelineMark, facts, observation }: Sighting) {
+  const { type, baseBytes, logBytes, smallFiles, lastWriteAt } = observation;
+  return {
+    timelineMark: storable(timelineMark),
+    facts: facts,
+    observation,
+    type,
+    bytes: baseBytes + logBytes,
+    logBytes,
+    smallFiles,
+    lastWriteAt: new Date(lastWriteAt ?? 0),
+  };
+}
+
+/**
+ * Hands out turns and keeps what they found. Each statement leaves a look that was asked for meanwhile in line, and
+ * yields to a look that began later, as one of a new leader can.
+ */
+@Injectable()
+export class Observations {
+  constructor(
+    private readonly store: Store,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  async now(): Promise<Date> {
+    const [row] = await this.store.db.$queryRaw<
+      [{ now: Date }]
+    >`SELECT date_trunc('milliseconds', now() AT TIME ZONE 'UTC') AS now`;
+    return row.now;
+  }
+
+  /** Takes the tables that are due, or with `onlyAsked` those that must not wait. If we die, their turn comes again. */
+  takeTurns(most: number, onlyAsked: boolean, busy: string[]): Promise<Turn[]> {
+    return this.store.db.$queryRaw<Turn[]>`
+      WITH due AS MATERIALIZED (
+        SELECT id FROM tables
+        WHERE "nextObservationAt" <= CASE WHEN ${onlyAsked} THEN 'epoch' ELSE now() AT TIME ZONE 'UTC' END
+          AND id <> ALL (${busy}::uuid[])
+        ORDER BY "nextObservationAt" LIMIT ${most} FOR NO KEY UPDATE SKIP LOCKED)
+      UPDATE tables SET
+        "timelineMark" = CASE WHEN "nextObservationAt" > 'epoch' THEN "timelineMark" END,
+        "nextObservationAt" = now() AT TIME ZONE 'UTC' + ${this.options.observeEveryMs}::int * interval '1 millisecond'
+      FROM due WHERE tables.id = due.id
+      RETURNING tables.id, path, writer, "timelineMark", facts -> 'pending' AS pending, "changedAt",
+        date_trunc('milliseconds', now() AT TIME ZONE 'UTC') AS "startedAt"`;
+  }
+
+  /** Most looks end so, which is why they are kept many at a time. */
+  async keepUnchanged(turns: Turn[]): Promise<void> {
+    const rows = turns.map((turn) => ({ id: turn.id, at: turn.startedAt, next: this.nextAfterIdle(turn) }));
+    await this.store.db.$executeRaw`
+      UPDATE tables SET "observedAt" = looks.at, "observationError" = NULL,
+        "nextDecisionAt" = CASE WHEN "observationError" IS NULL THEN "nextDecisionAt" ELSE 'epoch' END,
+        "nextObservationAt" = CASE WHEN "nextObservationAt" > 'epoch' THEN looks.next ELSE 'epoch' END
+      FROM jsonb_to_recordset(${JSON.stringify(rows)}::jsonb) AS looks (id uuid, at timestamp, next timestamp)
+      WHERE tables.id = looks.id AND "observedAt" <= looks.at`;
+  }
+
+  /** While something is pending, the table is not idle. */
+  async keepSignsOfLife({ id, startedAt, timelineMark }: Turn, pending: PendingInstant[]): Promise<void> {
+    const json = JSON.stringify(pending);
+    await this.store.db.$executeRaw`
+      UPDATE tables SET "observedAt" = ${startedAt}, "observationError" = NULL,
+        facts = jsonb_set(facts, '{pending}', ${json}::jsonb),
+        "nextDecisionAt" = CASE WHEN "observationError" IS NULL AND facts -> 'pending' = ${json}::jsonb
+          THEN "nextDecisionAt" ELSE 'epoch' END
+      WHERE id = ${id}::uuid AND "observedAt" <= ${startedAt} AND "timelineMark" = ${timelineMark}`;
+  }
+
+  /** Says whether it was kept. */
+  async keepSighting({ id, startedAt }: Turn, sighting: Sighting): Promise<boolean> {
+    const columns = columnsOf(sighting);
+    const facts = JSON.stringify(columns.facts);
+    const count = await this.store.db.$executeRaw`
+      UPDATE tables SET "observedAt" = ${startedAt}, "changedAt" = ${startedAt}, "observationError" = NULL,
+        "timelineMark" = ${columns.timelineMark}, facts = ${facts}::jsonb,
+        observation = ${JSON.stringify(columns.observation)}::jsonb, type = ${columns.type}, bytes = ${columns.bytes},
+        "logBytes" = ${columns.logBytes}, "smallFiles" = ${columns.smallFiles}, "lastWriteAt" = ${columns.lastWriteAt},
+        "nextDecisionAt" = CASE WHEN "observationError" IS NULL AND facts = ${facts}::jsonb
+          THEN "nextDecisionAt" ELSE 'epoch' END
+      WHERE id = ${id}::uuid AND "observedAt" <= ${startedAt}`;
+    return count === 1;
+  }
+
+  /** The table keeps its last facts. Without its mark, the next look must read it whole to clear the error. */
+  async keepFailure(turn: Turn, message: string, tookMs: number): Promise<void> {
+    const [error, next] = [storable(message), new Date(this.nextAfterIdle(turn).getTime() + tookMs)];
+    await this.store.db.$executeRaw`
+      UPDATE tables SET "observationError" = ${error}, "timelineMark" = NULL,
+        "nextDecisionAt" = CASE WHEN "observationError" = ${error} THEN "nextDecisionAt" ELSE 'epoch' END,
+        "nextObservationAt" = CASE WHEN "nextObservationAt" > 'epoch' THEN ${next}::timestamp ELSE 'epoch' END
+      WHERE id = ${turn.id}::uuid AND "observedAt" <= ${turn.startedAt}`;
+  }
+
+  private nextAfterIdle({ startedAt, changedAt }: Turn): Date {
+    const idleMs = startedAt.getTime() - changedAt.getTime();
+    return new Date(startedAt.getTime() + pauseAfter(idleMs, this.options.observeEveryMs));
+  }
+}

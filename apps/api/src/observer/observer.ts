@@ -1,0 +1,76 @@
+import { messageOf } from '@laketender/table-format';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { History } from '../history/history.ts';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import { lookAgain, type Look } from './look.ts';
+import { Observations, type Turn } from './observations.ts';
+import { Watches } from './watches.ts';
+
+const PAUSE_MS = 100;
+const LANES = 64;
+/** A look that takes longer goes on beside the lanes, so that slow tables cannot fill them. */
+const SLOW_MS = 1000;
+
+/** Looks at each table when its turn comes. Only the leader does, so that one cache serves each table. */
+@Injectable()
+export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly underWay = new Map<string, { since: number; done: Promise<void> }>();
+  private readonly unchanged: Turn[] = [];
+  private isStopping = false;
+
+  constructor(
+    private readonly leadership: Leadership,
+    private readonly observations: Observations,
+    private readonly watches: Watches,
+    private readonly history: History,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('observe tables', PAUSE_MS, () => this.round());
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    this.isStopping = true;
+    this.watches.stop();
+    await Promise.all([...this.underWay.values()].map(({ done }) => done));
+  }
+
+  private async round(): Promise<void> {
+    if (this.unchanged.length > 0) await this.observations.keepUnchanged(this.unchanged.splice(0));
+    const inLanes = [...this.underWay.values()].filter(({ since }) => performance.now() - since < SLOW_MS);
+    const room = LANES - inLanes.length;
+    // A look that was asked for waits for no lane.
+    const turns = await this.observations.takeTurns(room > 0 ? room : LANES, room <= 0, [
+      ...this.underWay.keys(),
+    ]);
+    for (const turn of this.isStopping ? [] : turns) {
+      const done = this.observe(turn)
+        .catch((error: unknown) =>
+          this.options.log(`Cannot keep the look at ${turn.path}: ${messageOf(error)}`),
+        )
+        .finally(() => this.underWay.delete(turn.id));
+      this.underWay.set(turn.id, { since: performance.now(), done });
+    }
+  }
+
+  private async observe(turn: Turn): Promise<void> {
+    const since = performance.now();
+    let look: Look;
+    try {
+      look = await this.watches.lookAt(turn, (from) =>
+        lookAgain(from, turn.timelineMark, turn.pending ?? []),
+      );
+    } catch (error) {
+      if (!this.isStopping)
+        await this.observations.keepFailure(turn, messageOf(error), performance.now() - since);
+      return;
+    }
+    if (look.found === 'no-change') this.unchanged.push(turn);
+    else if (look.found === 'signs-of-life') await this.observations.keepSignsOfLife(turn, look.pending);
+    else if (await this.observations.keepSighting(turn, look)) {
+      await this.history.recordTable(turn.id, turn.startedAt, look.observation);
+    }
+  }
+}

@@ -1,0 +1,24 @@
+import type { InstantSummary, SliceSummary } from '@laketender/table-format';
+
+export function sum<T>(items: readonly T[], of: (item: T) => number): number {
+  return items.reduce((total, item) => total + of(item), 0);
+}
+
+export function least(values: number[]): number | null {
+  return values.length === 0 ? null : values.reduce((a, b) => Math.min(a, b));
+}
+
+export function bytesOf({ baseBytes, logBytes }: SliceSummary): number {
+  return baseBytes + logBytes;
+}
+
+export function endOf({ startedMs, endedMs }: InstantSummary): number {
+  return endedMs ?? startedMs;
+}
+
+const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
+
+/** An instant or a file can bear any time, and ISO 8601 has four digits for the year. */
+export function iso(ms: number): string {
+  return new Date(Math.min(Math.max(ms, 0), LAST_MS)).toISOString();
+}

@@ -1,0 +1,50 @@
+import { SMALL_FILE_BYTES, type Facts } from '@laketender/contracts';
+import type { InstantKind, PartitionSummary, TableView } from '@laketender/table-format';
+import { bytesOf, iso, least, sum } from './quantities.ts';
+
+export type Observation = ReturnType<typeof observationOf>;
+
+export function observationOf({ table, instants, partitions }: TableView, { writes }: Facts) {
+  const timesOf = (wanted: InstantKind, isCompleted: boolean): string[] =>
+    instants
+      .filter(({ kind, endedMs }) => kind === wanted && (endedMs !== null) === isCompleted)
+      .map(({ instant }) => instant.time);
+  return {
+    type: table.config.type,
+    tableVersion: table.config.version,
+    timelineZone: table.config.timelineZone,
+    instants: instants.length,
+    lastInstant: instants.findLast(({ endedMs }) => endedMs !== null)?.instant.time ?? null,
+    pendingCompactions: timesOf('compaction', false),
+    pendingClusterings: timesOf('clustering', false),
+    pendingCleans: timesOf('cleaning', false),
+    savepoints: timesOf('savepoint', true),
+    partitions: partitions.filter(({ slices }) => slices.length > 0).length,
+    ...totalsOf(partitions),
+    lastWriteAt: writes.lastAt,
+    recordsPerSecond: writes.recordsPerSecond,
+  };
+}
+
+export function totalsOf(partitions: PartitionSummary[]) {
+  const slices = partitions.flatMap((partition) => partition.slices);
+  const superseded = partitions.flatMap((partition) => partition.superseded);
+  const oldestLogMs = least(slices.flatMap((slice) => slice.oldestLogMs ?? []));
+  return {
+    fileGroups: slices.length,
+    baseFiles: slices.filter(({ baseBytes }) => baseBytes > 0).length,
+    baseBytes: sum(slices, ({ baseBytes }) => baseBytes),
+    logFiles: sum(slices, ({ logFiles }) => logFiles),
+    logBytes: sum(slices, ({ logBytes }) => logBytes),
+    oldestLogAt: oldestLogMs === null ? null : iso(oldestLogMs),
+    smallFiles: sum(partitions, smallFilesIn),
+    supersededFiles: sum(superseded, ({ files }) => files),
+    supersededBytes: sum(superseded, ({ bytes }) => bytes),
+  };
+}
+
+/** One small slice alone has nothing to be joined with. */
+function smallFilesIn({ slices }: PartitionSummary): number {
+  const small = slices.filter((slice) => bytesOf(slice) < SMALL_FILE_BYTES).length;
+  return small < 2 ? 0 : small;
+}
