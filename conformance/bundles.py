@@ -1,4 +1,4 @@
-"""Finds Java, and fetches Hudi's Spark bundles into the cache."""
+"""Finds Java, and fetches Hudi's Spark bundles and other jars into the cache."""
 
 import os
 import re
@@ -33,18 +33,23 @@ def require_java() -> str:
 
 
 def bundle(release: str) -> Path:
+    return maven_jar(f"{GROUP}:{ARTIFACT}:{release}")
+
+
+def maven_jar(coordinates: str) -> Path:
+    """GROUP:ARTIFACT:VERSION, without its dependencies."""
     java = require_java()
-    jar = cache_folder() / "jars" / f"{ARTIFACT}-{release}.jar"
+    _, artifact, version = coordinates.split(":")
+    jar = cache_folder() / "jars" / f"{artifact}-{version}.jar"
     if jar.exists():
         return jar
-    coordinates = f"{GROUP}:{ARTIFACT}:{release}"
     print(f"Fetching {coordinates} into {jar.parent}", file=sys.stderr, flush=True)
     jar.parent.mkdir(parents=True, exist_ok=True)
     # An interrupted download must not pass for the jar.
     with tempfile.TemporaryDirectory(dir=jar.parent) as folder:
         fetched = Path(folder) / jar.name
         result = subprocess.run(
-            fetch_command(java, release, fetched), cwd=folder, capture_output=True, text=True, check=False
+            fetch_command(java, coordinates, fetched), cwd=folder, capture_output=True, text=True, check=False
         )
         if result.returncode != 0 or not fetched.exists():
             sys.exit(
@@ -54,14 +59,14 @@ def bundle(release: str) -> Path:
     return jar
 
 
-def fetch_command(java: str, release: str, target: Path) -> list[str]:
+def fetch_command(java: str, coordinates: str, target: Path) -> list[str]:
     """Maven honours the user's mirrors; without it, PySpark's copy of Ivy does the job."""
     if maven := shutil.which("mvn"):
-        artifact = f"-Dartifact={GROUP}:{ARTIFACT}:{release}"
+        artifact = f"-Dartifact={coordinates}"
         return [maven, "--batch-mode", "--quiet", "dependency:copy", artifact, f"-DoutputDirectory={target.parent}"]
     ivy = next((Path(pyspark.__file__).parent / "jars").glob("ivy-*.jar"))
     return [
         *(java, "-jar", str(ivy), "-cache", str(target.parent / "ivy"), "-notransitive"),
-        *("-dependency", GROUP, ARTIFACT, release, "-confs", "default", "-types", "jar", "bundle"),
+        *("-dependency", *coordinates.split(":"), "-confs", "default", "-types", "jar", "bundle"),
         *("-retrieve", str(target.parent / "[artifact]-[revision].[ext]")),
     ]

@@ -21,6 +21,7 @@ from conformance.checks.steps import Outcome, Step, run_steps
 from conformance.checks.trial import Subject, Trial
 from conformance.generator.histories import write_random_table
 from conformance.hudi.frames import parse_schema, to_rows
+from conformance.hudi.s3a import s3_class_path
 from conformance.hudi.session import Hudi, root_cause, start_hudi
 from conformance.product import FIXTURES, Laketender
 from conformance.rows import FILE_NAME, SEQUENCE_NUMBER, format_rows, load_rows
@@ -48,7 +49,9 @@ def regenerate_cases(run: Run) -> Counter[str]:
 
 def each_case(run: Run, work: Callable[[Hudi, Run, str], list[Outcome]]) -> Counter[str]:
     verdicts: Counter[str] = Counter()
-    hudi = start_hudi(run.release, run.bundle, run.scratch)
+    needs_s3 = any(STORIES[name].on_s3 for name in run.names if name in STORIES)
+    class_path = s3_class_path(run.bundle, run.scratch) if needs_s3 else []
+    hudi = start_hudi(run.release, run.bundle, run.scratch, class_path=class_path)
     try:
         for name in run.names:
             started = time.monotonic()

@@ -17,7 +17,7 @@ TIME_LIMIT_SECONDS = 300
 class Laketender:
     script: Path = CHECKOUT / "bin" / "laketender.js"
 
-    def read(self, table: Path, *flags: str) -> list[Row]:
+    def read(self, table: Path | str, *flags: str) -> list[Row]:
         return parse_rows(self.succeed(["read", str(table), "--format", "jsonl", *flags]))
 
     def succeed(self, arguments: list[str]) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,9 +57,13 @@ class Hudi:
         gateway.proc.wait()
 
 
-def start_hudi(release: str, bundle: Path, scratch: Path, tuning: dict[str, str] = QUICK_START) -> Hudi:
+def start_hudi(
+    release: str, bundle: Path, scratch: Path, tuning: dict[str, str] = QUICK_START, class_path: Sequence[Path] = ()
+) -> Hudi:
     """Spark's own log goes to spark-RELEASE.log in `scratch`."""
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, TZ="UTC")
+    os.environ.update(
+        SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, TZ="UTC", AWS_EC2_METADATA_DISABLED="true"
+    )
     # Another installation of Spark would take the place of the pinned one.
     for variable in ("SPARK_HOME", "SPARK_CONF_DIR", "HADOOP_CONF_DIR", "HUDI_CONF_DIR"):
         os.environ.pop(variable, None)
@@ -73,7 +78,7 @@ def start_hudi(release: str, bundle: Path, scratch: Path, tuning: dict[str, str]
     ]
     settings: dict[str, Any] = {
         **tuning,
-        "spark.driver.extraClassPath": str(bundle),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, [bundle, *class_path])),
         "spark.driver.extraJavaOptions": " ".join(java_options),
         "spark.driver.host": "127.0.0.1",
         "spark.ui.enabled": "false",

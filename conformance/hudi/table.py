@@ -22,13 +22,19 @@ class HudiTable:
     hudi: Hudi
     path: Path
     options: Options
+    url: str | None = None
+    """Where the table lies instead, if that is on S3."""
+
+    @property
+    def base_path(self) -> str:
+        return self.url or str(self.path)
 
     def write(self, operation: str, frame: DataFrame, options: Options | None = None) -> None:
         settings = {**self.options, **(options or {}), WRITE + "operation": operation}
-        frame.write.format("hudi").options(**settings).mode("append").save(str(self.path))
+        frame.write.format("hudi").options(**settings).mode("append").save(self.base_path)
 
     def frame(self, options: Options | None = None) -> DataFrame:
-        return self.hudi.spark.read.format("hudi").options(**(options or {})).load(str(self.path))
+        return self.hudi.spark.read.format("hudi").options(**(options or {})).load(self.base_path)
 
     def rows(self, options: Options | None = None) -> list[Row]:
         return to_rows(self.frame(options))
@@ -64,7 +70,7 @@ class HudiTable:
         jvm = self.hudi.jvm
         client = self.hudi.classes.HoodieCLIUtils.createHoodieWriteClient(
             self.hudi.spark._jsparkSession,
-            str(self.path),
+            self.base_path,
             jvm.PythonUtils.toScalaMap({**self.options, **options}),
             jvm.scala.Option.empty(),
         )
@@ -107,7 +113,7 @@ class HudiTable:
 
     def meta_client(self) -> Any:
         builder = self.hudi.classes.common.table.HoodieTableMetaClient.builder()
-        return builder.setConf(self.storage_configuration()).setBasePath(str(self.path)).build()
+        return builder.setConf(self.storage_configuration()).setBasePath(self.base_path).build()
 
     def storage_configuration(self) -> Any:
         hadoop = self.hudi.spark._jsc.hadoopConfiguration()

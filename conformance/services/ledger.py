@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from conformance.cases.builder import MOR, TableBuilder
-from conformance.checks import disk
 from conformance.checks.failure import expect
 from conformance.hudi.frames import to_rows
 from conformance.hudi.table import HudiTable, Options
@@ -31,6 +30,7 @@ class Ledger:
         self.builder.define(kind, SCHEMA, options={"hoodie.index.type": "BLOOM", **SHARED_LOCK, **(options or {})})
         self.rows: dict[str, Row] = {}
         self.writes = 0
+        self.lock = "filesystem"
 
     @property
     def table(self) -> HudiTable:
@@ -52,14 +52,18 @@ class Ledger:
 
     def serve(self, command: str, *arguments: str) -> Any:
         """Runs one of our commands, such as `clean` or `savepoint create`, and gives its JSON."""
-        flags = ["--lock", "filesystem", "--timezone", "UTC", "--json"]
-        return json.loads(self.stage.laketender.succeed([*command.split(), str(self.path), *arguments, *flags]))
+        return json.loads(self.stage.laketender.succeed(self.arguments(command, *arguments)))
+
+    def arguments(self, command: str, *arguments: str) -> list[str]:
+        flags = ["--lock", self.lock, "--timezone", "UTC", "--json"]
+        return [*command.split(), self.table.base_path, *arguments, *flags]
 
     def expect_replay(self) -> None:
         """Hudi reads the replay's rows with its metadata table and without, and so do we."""
-        for enabled in {"false", str(bool(disk.metadata_partitions(self.path))).lower()}:
+        has_metadata = self.table.meta_client().getTableConfig().isMetadataTableAvailable()
+        for enabled in {"false", str(has_metadata).lower()}:
             self.expect_rows(self.table.rows({"hoodie.metadata.enable": enabled}), f"Hudi (metadata: {enabled})")
-        self.expect_rows(self.stage.laketender.read(self.path), "Laketender")
+        self.expect_rows(self.stage.laketender.read(self.table.base_path), "Laketender")
 
     def expect_lookup(self, column: str, values: list[Any]) -> None:
         """A filter finds its rows with data skipping on."""

@@ -43,6 +43,8 @@ Tell = Callable[[Stage], None]
 class Story:
     tell: Tell
     in_sample: bool
+    on_s3: bool
+    """The JVM needs the jars of s3a."""
 
     def run(self, stage: Stage) -> list[Outcome]:
         stage.folder.mkdir(parents=True)
@@ -58,12 +60,12 @@ class Story:
 STORIES: dict[str, Story] = {}
 
 
-def story(*releases: str, sample: tuple[str, ...] = ()) -> Callable[[Tell], Tell]:
+def story(*releases: str, sample: tuple[str, ...] = (), on_s3: bool = False) -> Callable[[Tell], Tell]:
     """Registers a function as the case vN_NAME, by default for every release. `sample` is those that CI runs."""
 
     def register(tell: Tell) -> Tell:
         for release in releases or ALL:
-            STORIES[f"v{TABLE_VERSION[release]}_{tell.__name__}"] = Story(tell, release in sample)
+            STORIES[f"v{TABLE_VERSION[release]}_{tell.__name__}"] = Story(tell, release in sample, on_s3)
         return tell
 
     return register

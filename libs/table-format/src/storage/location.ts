@@ -38,7 +38,8 @@ function folderOfUrl(url: string): string {
 /** As in Hadoop, the path is taken as it stands: `%`, `?` and `#` are parts of the key. */
 function parseS3Url(url: string): Location {
   const [, bucket = '', path = ''] = /^\w+:\/\/([^/]*)(.*)$/s.exec(url) ?? [];
-  if (bucket.includes('@')) {
+  // A secret key can hold a slash, and must stay out of our messages.
+  if (bucket.includes('@') || (bucket.includes(':') && path.includes('@'))) {
     throw new NotATableError('An S3 URL must hold no credentials. Give them in the AWS variables.');
   }
   if (!/^[a-z0-9][\w.-]*$/i.test(bucket)) {

@@ -1,0 +1,1 @@
+"""Real servers that a story starts for itself, on loopback."""

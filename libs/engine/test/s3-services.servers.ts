@@ -1,0 +1,70 @@
+import { readdirSync } from 'node:fs';
+import { relative } from 'node:path';
+import { openTable } from '@laketender/table-format';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { Minio } from '../../../testing/storage/minio.ts';
+import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
+import * as engine from '../src/index.ts';
+
+const minio = Minio.forThisFile();
+const OPTIONS = { lock: { provider: 'none' }, timezone: 'UTC' };
+
+const latestWrite = async (location) => (await openTable(location)).timeline.completedWrites.at(-1).time;
+const SERVICES = {
+  rollback: (location, options) => engine.rollBackTable(location, options),
+  compact: (location, options) => engine.compactTable(location, options),
+  cluster: (location, options) => engine.clusterTable(location, { ...options, sortBy: ['id'] }),
+  savepoint: (location, options) => engine.createSavepoint(location, options),
+  async restore(location, options) {
+    const { instant } = (await engine.listSavepoints(location)).at(-1);
+    return engine.restoreTable(location, { ...options, savepoint: instant });
+  },
+  release: async (location, options) =>
+    engine.deleteSavepoint(location, { ...options, instant: await latestWrite(location) }),
+  clean: (location, options) => engine.cleanTable(location, { ...options, keepVersions: 1 }),
+  metadata: (location, options) => engine.maintainMetadata(location, { ...options, force: true }),
+  archive: (location, options) => engine.archiveTable(location, { ...options, keepMin: 2, keepMax: 3 }),
+};
+
+/** The names of a table's files, without what differs between two runs, such as the logs that new keys hash to. */
+function shapeOf(paths) {
+  return paths
+    .filter(
+      (path) =>
+        !/\.crc$|\.laketender-lock$|^\.hoodie\/metadata\/(bloom_filters|column_stats)\/.*\.log\./.test(path),
+    )
+    .map((path) =>
+      path.replace(/\d{17,}/g, 'TIME').replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'ID'),
+    )
+    .sort();
+}
+
+it.each([
+  ['v6_mor_failed_write', 'rollback compact cluster clean metadata archive'],
+  ['v8_mor_failed_write', 'rollback savepoint cluster restore release compact clean metadata archive'],
+  ['v9_mor_metadata_indexes', 'compact cluster clean metadata archive'],
+  ['v9_mor_hive_partitions', 'compact clean'],
+  ['v9_cow_small_files', 'savepoint cluster restore release cluster clean'],
+])('leaves %s the same on S3 as on a local disk: %s', async (name, services) => {
+  const [local, remote] = [copyOfTable(name), await minio.copyOf(name)];
+  const scratch = scratchFolder();
+  vi.stubEnv('TMPDIR', scratch);
+  onTestFinished(() => void vi.unstubAllEnvs());
+
+  for (const service of services.split(' ')) {
+    const before = await minio.filesOf(remote);
+    expect((await SERVICES[service](remote, { ...OPTIONS, dryRun: true })).status, service).toBe('dry-run');
+    expect(await minio.filesOf(remote), service).toEqual(before);
+
+    for (const location of [local, remote]) {
+      expect((await SERVICES[service](location, OPTIONS)).status, service).toBe('done');
+    }
+    expect(shapeOf(Object.keys(await minio.filesOf(remote))), service).toEqual(
+      shapeOf(Object.keys(filesOf(local)).map((file) => relative(local, file))),
+    );
+  }
+
+  expect(await readRows(remote)).toEqual(comparableRows(expectedLinesOf(name)));
+  expect(readdirSync(scratch)).toEqual([]);
+});

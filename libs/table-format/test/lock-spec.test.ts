@@ -1,0 +1,62 @@
+import { expect, it } from 'vitest';
+import {
+  checkLockSpec,
+  normalizeLocation,
+  NotATableError,
+  parseLockSpec,
+  RefusedError,
+} from '../src/index.ts';
+import { implicitLockPaths } from '../src/lock/zookeeper-lock.ts';
+
+it.each([
+  ['zookeeper://a:1', { servers: 'a:1' }],
+  ['zookeeper://a:2181,b.c:2182/hudi/my trips', { servers: 'a:2181,b.c:2182', path: '/hudi/my trips' }],
+])('reads the lock %s', (text, fields) => {
+  expect(parseLockSpec(text)).toEqual({ provider: 'zookeeper', ...fields });
+});
+
+it.each([
+  ['dynamodb://locks', 'provider dynamodb is not supported'],
+  ['zookeeper', 'HOST:PORT'],
+  ['zookeeper://a/x', 'HOST:PORT'],
+  ['zookeeper://a:65536', 'HOST:PORT'],
+  ['zookeeper://a:1/', 'BASE_PATH'],
+  ['zookeeper://a:1/x//y', 'BASE_PATH'],
+  ['zookeeper://a:1/x/../y', 'BASE_PATH'],
+])('refuses the lock %s', (text, words) => {
+  expect(() => parseLockSpec(text)).toThrow(RefusedError);
+  expect(() => parseLockSpec(text)).toThrow(words);
+});
+
+it('refuses a lock that no writer can use where the table lies', () => {
+  expect(() => checkLockSpec({ provider: 'storage' }, '/t')).toThrow('only on object stores');
+  expect(() => checkLockSpec({ provider: 'filesystem' }, 's3://lake/t')).toThrow('does not work on S3');
+  expect(() => checkLockSpec({ provider: 'filesystem', path: '/shared' }, 's3://lake/t')).not.toThrow();
+});
+
+it('derives the ZooKeeper path that Hudi 1.0.2 and 1.2.0 derive', async () => {
+  expect(await implicitLockPaths(normalizeLocation('s3a://lake/trips/'))).toContain(
+    '/tmp/52B6F91537859B95/lock_key',
+  );
+});
+
+it.each([
+  ['S3A://lake//a/b/', 's3://lake/a/b'],
+  ['s3://lake/a%20b?c#d', 's3://lake/a%20b?c#d'],
+  ['s3://lake/', 's3://lake'],
+  ['file:///a%20b/', '/a b'],
+])('spells %s as %s', (location, spelling) => {
+  expect(normalizeLocation(location)).toBe(spelling);
+});
+
+it.each([
+  ['gs://lake/t', RefusedError, 'gs:// storage is not supported'],
+  ['hdfs:///t', RefusedError, 'hdfs:// storage is not supported'],
+  ['s3:///t', NotATableError, 'no valid bucket'],
+  ['s3://lake/a/../b', NotATableError, '".."'],
+  ['s3://key:secret@lake/t', NotATableError, /^An S3 URL must hold no credentials/],
+  ['s3://key:sec/ret@lake/t', NotATableError, /^An S3 URL must hold no credentials/],
+])('rejects the location %s', (location, kind, words) => {
+  expect(() => normalizeLocation(location)).toThrow(kind);
+  expect(() => normalizeLocation(location)).toThrow(words);
+});
