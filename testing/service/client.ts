@@ -1,4 +1,13 @@
-import type { Job, JobState, NewTableBody, Page, Problem, Table } from '@laketender/contracts';
+import type {
+  Job,
+  JobState,
+  LogLine,
+  NewJobBody,
+  NewTableBody,
+  Page,
+  Problem,
+  Table,
+} from '@laketender/contracts';
 import { expect } from 'vitest';
 import { eventually, type Program } from './program.ts';
 
@@ -67,8 +76,24 @@ export class Client {
     return this.expecting(201, 'POST', '/tables', { name: crypto.randomUUID(), ...table });
   }
 
+  submit(table: Table, request: NewJobBody, headers?: Record<string, string>): Promise<Job> {
+    return this.expecting(202, 'POST', `/tables/${table.id}/jobs`, request, headers);
+  }
+
   compact(table: Table, headers?: Record<string, string>): Promise<Job> {
-    return this.expecting(202, 'POST', `/tables/${table.id}/jobs`, { service: 'compaction' }, headers);
+    return this.submit(table, { service: 'compaction' }, headers);
+  }
+
+  async run(table: Table, request: NewJobBody): Promise<Job> {
+    return this.finished(await this.submit(table, request));
+  }
+
+  cancel({ id }: Job): Promise<Job> {
+    return this.expecting(202, 'POST', `/jobs/${id}/cancel`);
+  }
+
+  logOf({ id }: Job, limit?: number): Promise<LogLine[]> {
+    return this.all(`/jobs/${id}/log`, limit);
   }
 
   async jobOnce({ id }: Job, holds: (job: Job) => boolean): Promise<Job> {

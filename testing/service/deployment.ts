@@ -17,11 +17,13 @@ export class Deployment {
   worker!: Program;
   servers: Servers | undefined;
   private folder = '';
+  private otherRoots: string[] = [];
   private readonly programs: Program[] = [];
 
   /** Starts before the file's tests, and stops after them. */
-  static forThisFile(): Deployment {
+  static forThisFile(...otherRoots: string[]): Deployment {
     const deployment = new Deployment();
+    deployment.otherRoots = otherRoots;
     beforeAll(() => deployment.start());
     afterAll(() => deployment.stop());
     return deployment;
@@ -55,7 +57,7 @@ export class Deployment {
   run(...args: string[]): Program {
     const program = Program.laketender(args, {
       ...this.servers?.env,
-      LAKETENDER_TABLE_ROOTS: this.root,
+      LAKETENDER_TABLE_ROOTS: [this.root, ...this.otherRoots].join(),
       LAKETENDER_OBSERVE_SECONDS: '2',
       LAKETENDER_LEASE_SECONDS: '15',
     });

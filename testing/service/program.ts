@@ -4,7 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { vi } from 'vitest';
 
 const BIN = fileURLToPath(new URL('../../bin/laketender.js', import.meta.url));
-const SETTINGS = /^(LAKETENDER_|DATABASE_URL$|REDIS_URL$|npm_config_local_prefix$|NODE_ENV$)/;
+const SETTINGS =
+  /^(LAKETENDER_|SPARK_HOME$|HUDI_SPARK_BUNDLE$|DATABASE_URL$|REDIS_URL$|npm_config_local_prefix$|NODE_ENV$)/;
 
 /** Waits until `check` stops throwing. The limit only keeps a broken test from hanging. */
 export function eventually<T>(check: () => T | Promise<T>, timeout = 100_000): Promise<T> {

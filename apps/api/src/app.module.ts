@@ -1,5 +1,5 @@
-import { Store, TableRoots } from '@laketender/store';
-import { OutboundHosts } from '@laketender/table-format';
+import { Store } from '@laketender/store';
+import { OutboundHosts, TableRoots } from '@laketender/table-format';
 import { Module, type DynamicModule } from '@nestjs/common';
 import { AuditModule } from './audit/audit.module.ts';
 import { AuthModule } from './auth/auth.module.ts';

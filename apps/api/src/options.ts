@@ -1,5 +1,5 @@
-import type { Log, Store, TableRoots } from '@laketender/store';
-import type { OutboundHosts } from '@laketender/table-format';
+import type { Log, Store } from '@laketender/store';
+import type { OutboundHosts, TableRoots } from '@laketender/table-format';
 
 export interface ApiOptions {
   store: Store;

@@ -1,8 +1,8 @@
 import { readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { tableSchema, type Table } from '@laketender/contracts';
-import { inspectTable, openTable } from '@laketender/table-format';
+import { savepointSchema, tableSchema, type Instant, type Table } from '@laketender/contracts';
+import { inspectTable, openTable, readArchivedInstants } from '@laketender/table-format';
 import { expect, it } from 'vitest';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
@@ -53,6 +53,29 @@ it('pages through the timeline and the file slices without a gap or a repeat', a
   expect(slices).toEqual(expect.arrayContaining(fileSlices));
 });
 
+it.each(['v6_mor_archived', 'v9_mor_archived'])(
+  'pages through the archived instants of %s, both ways',
+  async (name) => {
+    const { id, path } = await service.api.register({ path: service.copyOf(name) });
+    const archived = (await readArchivedInstants(await openTable(path))).map((each) => ({
+      ...each,
+      state: 'completed',
+    }));
+    expect(archived.length).toBeGreaterThan(2);
+    expect(await service.api.all<Instant>(`/tables/${id}/archived-instants`, 2)).toEqual(archived);
+    expect(await service.api.all(`/tables/${id}/archived-instants?order=desc`, 2)).toEqual(
+      archived.toReversed(),
+    );
+  },
+);
+
+it('lists a savepoint that Hudi made, with no lock declared', async () => {
+  const { id, observation } = await service.api.register({ path: service.copyOf('v9_cow_small_files') });
+  const savepoints = await service.api.all(`/tables/${id}/savepoints`);
+  expect(savepoints.map((each) => savepointSchema.parse(each).instant)).toEqual(observation.savepoints);
+  expect(savepoints).toHaveLength(1);
+});
+
 it('keeps a name as text, in storage, paging and search', async () => {
   const names = ['odd 100%', "odd '); DROP TABLE jobs; --", 'odd <b>جدول</b>'];
   for (const name of names) await service.api.register({ path: service.copyOf('v6_mor_no_mdt'), name });
@@ -82,14 +105,18 @@ it('forgets a table and leaves its files', async () => {
 it('names what it cannot register', async () => {
   const path = service.copyOf('v9_mor_backlog');
   expect(await refusalOf({ path: service.root })).toMatchObject(problem(422, service.root));
-  expect(await refusalOf({ path: 's3://bucket/t' })).toMatchObject(problem(422, 's3://'));
+  expect(await refusalOf({ path: 'gs://bucket/t' })).toMatchObject(problem(422, 'gs://'));
+  expect(await refusalOf({ path: 's3a://bucket/t' })).toMatchObject(problem(403, 'LAKETENDER_TABLE_ROOTS'));
   expect(await refusalOf({ path, writer: { timezone: 'Mars/Olympus' } })).toMatchObject(
     problem(422, 'Mars/Olympus'),
   );
-  for (const provider of ['storage', 'zookeeper']) {
-    expect(await refusalOf({ path, lock: { provider } })).toMatchObject(
-      problem(400, `"${provider}" is not supported`),
-    );
+  for (const [lock, status, detail] of [
+    [{ provider: 'dynamodb' }, 400, '"dynamodb" is not supported'],
+    [{ provider: 'zookeeper' }, 400, 'servers'],
+    [{ provider: 'zookeeper', servers: '127.0.0.1' }, 422, 'HOST:PORT'],
+    [{ provider: 'storage' }, 422, 'only on object stores'],
+  ] as const) {
+    expect(await refusalOf({ path, lock })).toMatchObject(problem(status, detail));
   }
 
   const properties = `${path}/.hoodie/hoodie.properties`;

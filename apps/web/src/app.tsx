@@ -6,6 +6,7 @@ import { Empty, Loaded } from './components/feedback.tsx';
 import { Shell } from './components/shell.tsx';
 import { JobPage } from './jobs/job-page.tsx';
 import { JobsPage } from './jobs/jobs-page.tsx';
+import { RunPage } from './run/run-page.tsx';
 import { SignInPage } from './sign-in-page.tsx';
 import { RegisterPage } from './tables/register-page.tsx';
 import { TablePage } from './tables/table-page.tsx';
@@ -26,6 +27,7 @@ function SignedIn() {
             <Route path="/" element={<TablesPage />} />
             <Route path="/tables/new" element={<RegisterPage />} />
             <Route path="/tables/:id" element={<TablePage />} />
+            <Route path="/tables/:id/run" element={<RunPage />} />
             <Route path="/jobs" element={<JobsPage />} />
             <Route path="/jobs/:id" element={<JobPage />} />
             <Route path="*" element={<Empty title="There is no such page" />} />

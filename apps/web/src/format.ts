@@ -1,3 +1,5 @@
+import type { Footprint } from '@laketender/contracts';
+
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
 
 const TIME = new Intl.DateTimeFormat(undefined, {
@@ -11,6 +13,8 @@ const TIME = new Intl.DateTimeFormat(undefined, {
   timeZoneName: 'short',
 });
 
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
+
 export function formatBytes(bytes: number): string {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), UNITS.length - 1);
   const amount = bytes / 1024 ** power;
@@ -19,6 +23,10 @@ export function formatBytes(bytes: number): string {
 
 export function formatCount(count: number, noun?: string): string {
   return count.toLocaleString() + (noun ? ` ${noun}${count === 1 ? '' : 's'}` : '');
+}
+
+export function formatFootprint({ files, bytes }: Footprint): string {
+  return `${formatCount(files, 'file')}, ${formatBytes(bytes)}`;
 }
 
 export function formatDuration(ms: number): string {
@@ -33,6 +41,10 @@ export function formatDuration(ms: number): string {
 /** In the browser's zone, which it names. */
 export function formatTime(iso: string): string {
   return TIME.format(new Date(iso));
+}
+
+export function formatClock(iso: string): string {
+  return CLOCK.format(new Date(iso));
 }
 
 /** An instant is a reading of the writers' clock, with no zone of its own, so it is only punctuated. */

@@ -5,7 +5,7 @@ import { busyTable } from '../../../testing/service/busy-table.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
-import { findProgram } from '../../../testing/service/servers.ts';
+import { findProgram, freePort } from '../../../testing/service/servers.ts';
 import { caseOf } from '../../../testing/tables.ts';
 
 const service = Deployment.forThisFile();
@@ -60,13 +60,16 @@ it('goes from the sign-in link through registering and compacting a table to its
   await page.getByRole('button', { name: 'Register' }).click();
   await page.getByRole('heading', { name, exact: true }).waitFor();
 
-  const compact = page.getByRole('button', { name: 'Compact now' });
-  expect(await compact.isDisabled()).toBe(true);
+  await page.getByRole('link', { name: 'Run a service' }).click();
+  expect(await page.getByRole('button', { name: 'Show the dry run' }).isDisabled()).toBe(true);
   await page.getByRole('link', { name: 'Open the settings' }).click();
   await page.getByLabel("Writers' lock").selectOption('filesystem');
   await page.getByRole('button', { name: 'Save' }).click();
-  await page.getByRole('link', { name: 'Timeline' }).click();
-  await compact.click();
+  await page.getByText('Saved.').waitFor();
+  await page.getByRole('link', { name: 'Run a service' }).click();
+  await page.getByRole('button', { name: 'Show the dry run' }).click();
+  await page.getByRole('button', { name: 'Compact', exact: true }).click();
+  await page.getByRole('link', { name: 'Open the table' }).click();
 
   await page.getByRole('table', { name: 'Timeline' }).getByText('a compaction').waitFor();
   await page.getByText('No backlog').waitFor();
@@ -89,6 +92,70 @@ it('follows a running job to its end without a reload', async () => {
   await row.getByText('succeeded').waitFor();
 });
 
+it('shows the log of a running job, and cancels it', async () => {
+  const { job } = await busyTable(service);
+  const page = await open(`/jobs/${job.id}`, service.api.token);
+  await page.getByRole('log').getByText('Waiting for the lock').waitFor();
+  await page.getByRole('button', { name: 'Cancel the job' }).click();
+  await page.getByRole('log').getByText('Cancelled by admin').waitFor();
+  expect(await page.getByRole('button', { name: 'Cancel the job' }).count()).toBe(0);
+});
+
+it('clusters with the settings given, shows what a filter skips, and says what a restore deletes before it does', async () => {
+  const table = await service.api.register({ path: service.copyOf('v9_cow_small_files'), lock: NO_LOCK });
+  const page = await open(`/tables/${table.id}/run?service=clustering`, service.api.token);
+  const showDryRun = () => page.getByRole('button', { name: 'Show the dry run' }).click();
+  await page.getByLabel('Layout').selectOption('zorder');
+  await showDryRun();
+  expect(await page.getByRole('alert').innerText()).toContain('needs the columns');
+  await page.getByLabel('Sort by').fill('fare, ts');
+  await showDryRun();
+  await page.getByRole('button', { name: 'Cluster', exact: true }).click();
+  expect(await page.getByRole('group', { name: 'What a filter on ts skips' }).innerText()).toMatch(
+    /Before\s+\d+%\s+After\s+\d+%/,
+  );
+
+  await page.getByRole('link', { name: 'Open the table' }).click();
+  await page.getByRole('link', { name: 'Savepoints' }).click();
+  await page.getByRole('link', { name: 'Restore…' }).click();
+  await showDryRun();
+  await page.getByText('This deletes the 3 instants after the savepoint').waitFor();
+  const restore = page.getByRole('button', { name: 'Restore', exact: true });
+  expect(await restore.isDisabled()).toBe(true);
+  await page.getByLabel('I have read what will be deleted').check();
+  await restore.click();
+  const undone = page
+    .getByRole('region', { name: 'Receipt' })
+    .getByRole('table', { name: 'Undone instants' });
+  await undone.getByText('replacecommit').waitFor();
+});
+
+it('lists the files that a clean would delete, and takes the confirmation back when a setting changes', async () => {
+  const table = await service.api.register({ path: service.copyOf('v9_mor_replaced'), lock: NO_LOCK });
+  const page = await open(`/tables/${table.id}/run?service=cleaning`, service.api.token);
+  await page.getByLabel('Commits to keep').fill('1');
+  await page.getByRole('button', { name: 'Show the dry run' }).click();
+  await page.getByText('This deletes 6 files').waitFor();
+  await page.getByText('The files', { exact: true }).click();
+  expect(await page.getByRole('listitem').count()).toBe(6);
+  await page.getByLabel('Commits to keep').fill('2');
+  await page.getByRole('button', { name: 'Delete the files' }).waitFor({ state: 'detached' });
+});
+
+it('registers a table under a ZooKeeper lock, and lists its archived instants', async () => {
+  const page = await open('/tables/new', service.api.token);
+  await page.getByLabel('Path').fill(service.copyOf('v9_mor_archived'));
+  await page.getByLabel("Writers' lock").selectOption('zookeeper');
+  await page.getByLabel('ZooKeeper servers').fill(`127.0.0.1:${await freePort()}`);
+  await page.getByLabel('ZooKeeper path').fill('/hudi/trips');
+  await page.getByRole('button', { name: 'Register' }).click();
+  await page.getByRole('link', { name: 'Archive' }).click();
+  await page.getByRole('table', { name: 'Archived instants' }).getByText('deltacommit').first().waitFor();
+  expect(await service.api.all('/tables?search=v9_mor_archived')).toMatchObject([
+    { lock: { provider: 'zookeeper', path: '/hudi/trips' } },
+  ]);
+});
+
 it('finds a table by name, and offers a viewer nothing to change', async () => {
   await service.api.register({ path: service.copyOf('v6_mor_backlog'), name: 'needle', lock: NO_LOCK });
   const viewer = await service.api.expecting<IssuedToken>(201, 'POST', '/tokens', {
@@ -101,7 +168,7 @@ it('finds a table by name, and offers a viewer nothing to change', async () => {
   expect(await page.getByRole('link', { name: 'Register a table' }).count()).toBe(0);
   await page.getByRole('link', { name: 'needle' }).click();
   await page.getByRole('table', { name: 'Timeline' }).waitFor();
-  expect(await page.getByRole('button', { name: 'Compact now' }).count()).toBe(0);
+  expect(await page.getByRole('link', { name: 'Run a service' }).count()).toBe(0);
 });
 
 it("follows the system's theme until the user picks one, which then lasts", async () => {

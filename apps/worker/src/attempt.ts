@@ -1,16 +1,19 @@
-import { lockSchema, serviceSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts';
+import { hostname } from 'node:os';
+import { baselineSchema, newJobSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts';
 import { whyNoJobs } from '@laketender/policy';
-import {
-  OutsideRootsError,
-  repeat,
-  toTableSettings,
-  UnusablePathError,
-  type JobRow,
-} from '@laketender/store';
+import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type JobRow } from '@laketender/store';
 import { runInChild } from './child.ts';
+import { outcomeOfError } from './error-outcome.ts';
+import { holdLease, type Lease } from './lease.ts';
+import {
+  afterRecovery,
+  baselineOf,
+  NOTHING_RECOVERED,
+  recoverSince,
+  remainderOf,
+  wasCutOff,
+} from './recovery.ts';
 import type { WorkerOptions } from './worker.ts';
-
-const RENEW_EVERY_MS = 1000;
 
 /** Runs one attempt at a claimed job, and holds its lease meanwhile. */
 export async function runAttempt(
@@ -18,70 +21,59 @@ export async function runAttempt(
   options: WorkerOptions,
   stopping: AbortSignal,
 ): Promise<AttemptOutcome> {
-  const lease = holdLease(job, options);
-  try {
-    const order = await toWorkOrder(job, options);
-    if ('kind' in order) return order;
-    const outcome = await runInChild(options.jobProgram, order, {
-      stopping,
-      kill: lease.lost,
-      onProgress: lease.note,
-    });
-    return reasonAfterEarlierAttempts(job, outcome);
-  } catch (error) {
-    const lasting = error instanceof OutsideRootsError || error instanceof UnusablePathError;
-    return {
-      kind: 'failed',
-      reason: error instanceof Error ? error.message : String(error),
-      retryable: !lasting,
-    };
-  } finally {
-    await lease.release();
-  }
+  const jobLog = await options.store.logs.writerFor(job);
+  jobLog.add(`Attempt ${job.attempts} started on ${hostname()}, in pool ${job.pool}`);
+  const lease = holdLease(job, jobLog, options);
+  const outcome = await attempt(job, options, lease, stopping).catch(outcomeOfError);
+  jobLog.add(`Attempt ${job.attempts} ${outcome.kind}. ${outcome.reason}`);
+  await lease.release();
+  return outcome;
+}
+
+async function attempt(
+  job: JobRow,
+  options: WorkerOptions,
+  lease: Lease,
+  stopping: AbortSignal,
+): Promise<AttemptOutcome> {
+  const order = await toWorkOrder(job, options);
+  const obstacle = obstacleTo(job, order);
+  const earlier = baselineSchema.nullable().parse(job.baseline);
+  const recovery = earlier ? await recoverSince(earlier, order) : NOTHING_RECOVERED;
+  if (obstacle) return afterRecovery(obstacle, recovery);
+
+  const baseline = earlier ?? (await baselineOf(order));
+  if (baseline && !earlier) await options.store.jobs.keepBaseline(job, baseline);
+  const outcome = await runInChild(options.jobProgram, remainderOf(order, recovery), {
+    stopping,
+    cancelled: lease.cancelled,
+    kill: lease.lost,
+    onProgress: lease.note,
+  });
+  if (runsAgain(job, outcome)) return outcome;
+  // No later attempt will look at what this one did before it was cut off.
+  return afterRecovery(
+    outcome,
+    baseline && wasCutOff(outcome) ? await recoverSince(baseline, order) : recovery,
+  );
 }
 
 /** The table's settings and its links may have changed since the job was asked for, so both are checked again. */
-async function toWorkOrder(
-  job: JobRow,
-  { roots, memoryBytes }: WorkerOptions,
-): Promise<WorkOrder | AttemptOutcome> {
-  const { lock, paused, writer } = toTableSettings(job.table);
-  const obstacle = whyNoJobs({ lock, paused });
-  if (obstacle !== undefined) return { kind: 'skipped', reason: obstacle };
+async function toWorkOrder(job: JobRow, { roots, memoryBytes }: WorkerOptions): Promise<WorkOrder> {
+  const { lock, writer } = toTableSettings(job.table);
   return {
-    service: serviceSchema.parse(job.service),
+    request: newJobSchema.parse(job.request),
+    requestedBy: job.requestedBy,
+    steps: ['serve'],
     path: await roots.resolveTable(job.table.path),
-    lock: await roots.resolveLock(lockSchema.parse(lock)),
+    lock: lock && (await roots.resolveLock(lock)),
     writer,
-    pendingOnly: job.pendingOnly,
     memoryBytes,
   };
 }
 
-function reasonAfterEarlierAttempts(job: JobRow, outcome: AttemptOutcome): AttemptOutcome {
-  if (outcome.kind !== 'skipped' || job.attempts === 1) return outcome;
-  return { ...outcome, reason: `${outcome.reason} An earlier attempt may have committed: see the timeline.` };
-}
-
-/** Renews the lease, with the latest progress. Once it is taken or has run out, another worker may start the job. */
-function holdLease(job: JobRow, { store, leaseMs, log }: WorkerOptions) {
-  const lost = new AbortController();
-  const expiry = setTimeout(() => lost.abort(), leaseMs);
-  let progress: string | undefined;
-  const renewing = repeat(
-    RENEW_EVERY_MS,
-    async () => {
-      if (await store.jobs.renew(job, leaseMs, progress)) expiry.refresh();
-      else lost.abort();
-    },
-    (error) => log(`Cannot renew the lease of job ${job.id}: ${error.message}`),
-  );
-  return {
-    lost: lost.signal,
-    note: (message: string) => void (progress = message),
-    release: async () => {
-      await renewing.stop();
-      clearTimeout(expiry);
-    },
-  };
+function obstacleTo({ failures, table }: JobRow, { request }: WorkOrder): AttemptOutcome | undefined {
+  if (failures >= MAX_FAILURES) return { kind: 'failed', reason: ABANDONED, retryable: true };
+  const reason = whyNoJobs(toTableSettings(table), request.service);
+  return reason === undefined ? undefined : { kind: 'skipped', reason };
 }

@@ -2,17 +2,16 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { workReportSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts';
 
-const GRACE_MS = 5000;
+const STOP_GRACE_MS = 5000;
+/** Long enough to take an attempt back, and for Spark to release Hudi's lock. */
+const CANCEL_GRACE_MS = 90_000;
 const SECRETS = ['DATABASE_URL', 'REDIS_URL', 'LAKETENDER_ADMIN_TOKEN'];
-
-const INTERRUPTED: AttemptOutcome = {
-  kind: 'interrupted',
-  reason: 'Its worker was stopped. The job runs again on the next one.',
-};
 
 interface Controls {
   /** Asks the work to stop, and kills it if it has not done so after a few seconds. */
   stopping: AbortSignal;
+  /** The same with more patience, since no later attempt will tidy up. Its reason is who cancelled. */
+  cancelled: AbortSignal;
   kill: AbortSignal;
   onProgress: (message: string) => void;
 }
@@ -23,10 +22,9 @@ export async function runInChild(
   order: WorkOrder,
   controls: Controls,
 ): Promise<AttemptOutcome> {
-  const { stopping, kill, onProgress } = controls;
-  const lostLease: AttemptOutcome = { kind: 'failed', reason: 'Its worker lost the lease.', retryable: true };
-  if (stopping.aborted) return INTERRUPTED;
-  if (kill.aborted) return lostLease;
+  const { stopping, cancelled, kill, onProgress } = controls;
+  const preempted = whyEnded(controls);
+  if (preempted) return preempted;
 
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !SECRETS.includes(name)));
   const child = fork(program, { env, execArgv: [], stdio: ['ignore', 2, 2, 'ipc'] });
@@ -41,26 +39,33 @@ export async function runInChild(
   // A send only fails when the process has died, which its exit reports.
   child.send(order, () => undefined);
 
-  let deadline: NodeJS.Timeout | undefined;
+  const deadlines: NodeJS.Timeout[] = [];
   const killNow = () => child.kill('SIGKILL');
-  const askToStop = () => {
+  const stopWithin = (graceMs: number) => () => {
     child.kill('SIGUSR2');
-    deadline = setTimeout(killNow, GRACE_MS);
+    deadlines.push(setTimeout(killNow, graceMs));
   };
-  stopping.addEventListener('abort', askToStop);
-  kill.addEventListener('abort', killNow);
+  const closed = new AbortController();
+  stopping.addEventListener('abort', stopWithin(STOP_GRACE_MS), closed);
+  cancelled.addEventListener('abort', stopWithin(CANCEL_GRACE_MS), closed);
+  kill.addEventListener('abort', killNow, closed);
   try {
     await once(child, 'close');
   } finally {
-    stopping.removeEventListener('abort', askToStop);
-    kill.removeEventListener('abort', killNow);
-    clearTimeout(deadline);
+    closed.abort();
+    deadlines.forEach(clearTimeout);
   }
 
   if (outcome && outcome.kind !== 'failed') return outcome;
-  if (stopping.aborted) return INTERRUPTED;
-  if (kill.aborted) return lostLease;
-  return outcome ?? { kind: 'failed', reason: describeDeath(child), retryable: true };
+  return whyEnded(controls) ?? outcome ?? { kind: 'failed', reason: describeDeath(child), retryable: true };
+}
+
+function whyEnded({ stopping, cancelled, kill }: Controls): AttemptOutcome | undefined {
+  if (cancelled.aborted) return { kind: 'cancelled', reason: `Cancelled by ${String(cancelled.reason)}.` };
+  if (stopping.aborted)
+    return { kind: 'interrupted', reason: 'Its worker was stopped. The job runs again on the next one.' };
+  if (kill.aborted) return { kind: 'failed', reason: 'Its worker lost the lease.', retryable: true };
+  return undefined;
 }
 
 function describeDeath({

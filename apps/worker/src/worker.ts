@@ -1,4 +1,5 @@
-import { repeat, type Log, type Store, type TableRoots } from '@laketender/store';
+import { repeat, type Log, type Store } from '@laketender/store';
+import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
 
 const RECONCILE_EVERY_MS = 2000;

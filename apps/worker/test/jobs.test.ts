@@ -1,6 +1,6 @@
-import { readdirSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { jobSchema, type FileSlice, type Instant, type Job, type Table } from '@laketender/contracts';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { busyTable } from '../../../testing/service/busy-table.ts';
 import { childOf } from '../../../testing/service/children.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
@@ -83,15 +83,6 @@ it('makes one job of requests that share an Idempotency-Key, and refuses the key
   expect(await jobsOf(table)).toEqual([job]);
 });
 
-it('names a service that it does not have', async () => {
-  const { id } = await register('v6_mor_no_mdt');
-  const { body } = await service.api.send('POST', `/tables/${id}/jobs`, { service: 'clustering' });
-  expect(body).toMatchObject({
-    status: 400,
-    detail: expect.stringContaining('"clustering" is not supported'),
-  });
-});
-
 it('skips a table that the engine refuses, with its reason and no retry', async () => {
   const table = await register('v6_mor_failed_write');
   expect(await run(table)).toMatchObject({
@@ -164,6 +155,83 @@ it('retries a job whose process is killed, and gives up after the third time', a
   });
   release();
   expect(await run(table)).toMatchObject({ state: 'succeeded' });
+});
+
+it('cancels a queued job at once, and a running one through its worker, which leaves nothing behind', async () => {
+  const { table, job, release } = await busyTable(service);
+  const queued = await service.api.compact(table);
+  expect(await service.api.cancel(queued)).toMatchObject({
+    state: 'cancelled',
+    attempts: 0,
+    reason: 'Cancelled by admin before it started.',
+  });
+
+  expect(await service.api.cancel(job)).toMatchObject({ cancelledBy: 'admin' });
+  const cancelled = await service.api.finished(job);
+  expect(cancelled).toMatchObject({ state: 'cancelled', attempts: 1, reason: 'Cancelled by admin.' });
+  expect(() => childOf(service.worker, 'job-process')).toThrow('no child');
+  expect(await service.api.cancel(job)).toEqual(cancelled);
+  expect(await compactionsOf(table)).toEqual([]);
+
+  release();
+  const next = await run(table);
+  expect(next.state).toBe('succeeded');
+  expect((await service.api.send('POST', `/jobs/${next.id}/cancel`)).body).toMatchObject({
+    status: 409,
+    detail: expect.stringContaining('succeeded'),
+  });
+});
+
+it("shows a job's log while it runs, and in pages afterwards", async () => {
+  const { job, release } = await busyTable(service);
+  await eventually(async () =>
+    expect((await service.api.logOf(job)).at(-1)?.text).toContain('Waiting for the lock'),
+  );
+  release();
+  const { reason } = await service.api.finished(job);
+  const log = await service.api.logOf(job, 2);
+  expect(log.map(({ number }) => number)).toEqual(log.map((_, position) => position + 1));
+  expect([log[0]?.text, log.at(-1)?.text]).toEqual([
+    expect.stringContaining('Attempt 1 started'),
+    `Attempt 1 succeeded. ${reason}`,
+  ]);
+  expect(await service.api.all(`/jobs/${job.id}/log?after=2`)).toEqual(log.slice(2));
+});
+
+it('answers a dry run while another job holds the table', async () => {
+  const { table, job, release } = await busyTable(service);
+  const dryRun = await service.api.run(table, { service: 'compaction', dryRun: true });
+  expect(dryRun.preview?.plans).toMatchObject([{ instant: null }]);
+  expect(await service.api.all(`/jobs?table=${table.id}&dryRun=false&service=compaction`)).toMatchObject([
+    { id: job.id, state: 'running' },
+  ]);
+  release();
+  await service.api.finished(job);
+});
+
+it("succeeds, and frees the writers' lock, when its worker and its process die just after the commit", async () => {
+  const { table, job, release } = await busyTable(service);
+  const child = childOf(service.worker, 'job-process');
+  process.kill(service.worker.pid, 'SIGSTOP');
+  release();
+  await vi.waitUntil(
+    () => readdirSync(`${table.path}/.hoodie/timeline`).some((name) => name.endsWith('.commit')),
+    { interval: 2, timeout: 100_000 },
+  );
+  process.kill(child, 'SIGKILL');
+  await service.worker.signal('SIGKILL');
+  await service.startWorker();
+
+  const recovered = await service.api.finished(job);
+  const compactions = await compactionsOf(table);
+  expect(compactions).toMatchObject([{ state: 'completed' }]);
+  expect(recovered).toMatchObject({
+    state: 'succeeded',
+    attempts: 2,
+    receipt: null,
+    recovered: [`the compaction ${compactions[0]?.time}`],
+  });
+  expect(existsSync(`${table.path}/.hoodie/lock`)).toBe(false);
 });
 
 it.each([

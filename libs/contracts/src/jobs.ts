@@ -1,20 +1,12 @@
 import { z } from 'zod';
+import { newJobSchema, serviceSchema } from './job-requests.ts';
 import { pageQuerySchema } from './paging.ts';
-import { jobReceiptSchema } from './receipts.ts';
-import { lockSchema, writerSchema } from './tables.ts';
-import { choice, line } from './text.ts';
-
-export const serviceSchema = choice(['compaction'], ['clustering', 'cleaning', 'archival']);
-export type Service = z.infer<typeof serviceSchema>;
+import { previewSchema } from './plans.ts';
+import { jobReceiptSchema, trialSchema } from './receipts.ts';
+import { line } from './text.ts';
 
 export const jobStateSchema = z.enum(['queued', 'running', 'succeeded', 'skipped', 'failed', 'cancelled']);
 export type JobState = z.infer<typeof jobStateSchema>;
-
-export const newJobSchema = z.strictObject({
-  service: serviceSchema,
-  pendingOnly: z.boolean().default(false).describe('Run the pending plans, and make no new one.'),
-});
-export type NewJob = z.infer<typeof newJobSchema>;
 
 export const idempotencyKeySchema = line(255);
 
@@ -22,21 +14,43 @@ export const jobQuerySchema = pageQuerySchema.extend({
   table: z.uuid().optional(),
   // `?state=` with no value means any state.
   state: z.union([jobStateSchema, z.literal('')], `use ${jobStateSchema.options.join(', ')}`).optional(),
+  service: serviceSchema.optional(),
+  dryRun: z.enum(['true', 'false']).optional(),
 });
 export type JobQuery = z.infer<typeof jobQuerySchema>;
+
+/** What a job has to show. Each part is null where it does not apply. */
+export const jobResultSchema = z.object({
+  receipt: jobReceiptSchema.nullable().default(null),
+  preview: previewSchema.nullable().default(null),
+  trial: trialSchema.nullable().default(null),
+  engineReason: z.string().nullable().default(null).describe('Which engine ran the job, and why.'),
+  recovered: z
+    .array(z.string())
+    .default([])
+    .describe(
+      'What the timeline shows done by an attempt that ended before it could report. It is not in the receipt.',
+    ),
+});
+export type JobResult = z.infer<typeof jobResultSchema>;
 
 export const jobSchema = z
   .object({
     id: z.uuid(),
     table: z.object({ id: z.uuid(), name: z.string() }),
     service: serviceSchema,
+    request: newJobSchema,
     state: jobStateSchema,
     reason: z.string().describe('Why the job is in this state.'),
     progress: z.string().nullable(),
     attempts: z.int(),
     pool: z.string(),
     requestedBy: z.string(),
-    receipt: jobReceiptSchema.nullable(),
+    cancelledBy: z
+      .string()
+      .nullable()
+      .describe('Who asked for it to stop. A running job takes a moment to do so.'),
+    ...jobResultSchema.shape,
     createdAt: z.iso.datetime(),
     startedAt: z.iso.datetime().nullable(),
     finishedAt: z.iso.datetime().nullable(),
@@ -44,31 +58,21 @@ export const jobSchema = z
   .meta({ id: 'Job' });
 export type Job = z.infer<typeof jobSchema>;
 
-/** All that a queue carries. The job itself is in the database. */
-export const queueMessageSchema = z.object({ jobId: z.uuid() });
-
-/** What a worker sends to the process that runs one attempt. */
-export const workOrderSchema = z.object({
-  service: serviceSchema,
-  path: z.string(),
-  lock: lockSchema,
-  writer: writerSchema,
-  pendingOnly: z.boolean(),
-  memoryBytes: z.number().optional(),
+export const logLineSchema = z.object({
+  number: z.int().describe('From 1. A gap stands for lines that were dropped from a long log.'),
+  attempt: z.int(),
+  at: z.iso.datetime(),
+  text: z.string(),
 });
-export type WorkOrder = z.infer<typeof workOrderSchema>;
+export type LogLine = z.infer<typeof logLineSchema>;
 
-export const attemptOutcomeSchema = z.discriminatedUnion('kind', [
-  z.object({ kind: z.literal('succeeded'), reason: z.string(), receipt: jobReceiptSchema }),
-  z.object({ kind: z.literal('skipped'), reason: z.string() }),
-  z.object({ kind: z.literal('failed'), reason: z.string(), retryable: z.boolean() }),
-  z.object({ kind: z.literal('interrupted'), reason: z.string() }),
-]);
-export type AttemptOutcome = z.infer<typeof attemptOutcomeSchema>;
-
-/** What that process sends back: progress, and then one outcome. */
-export const workReportSchema = z.union([
-  z.object({ progress: z.string() }),
-  z.object({ outcome: attemptOutcomeSchema }),
-]);
-export type WorkReport = z.infer<typeof workReportSchema>;
+export const logQuerySchema = pageQuerySchema.extend({
+  after: z.coerce
+    .number()
+    .int()
+    .min(0)
+    .max(2 ** 31 - 1)
+    .default(0)
+    .describe('To follow a job, the last `number` seen.'),
+});
+export type LogQuery = z.infer<typeof logQuerySchema>;

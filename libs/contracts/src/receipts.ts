@@ -1,41 +1,138 @@
 import { z } from 'zod';
+import { serviceSchema, type Service } from './job-requests.ts';
+import {
+  cleaningFields,
+  expiredPartitionSchema,
+  footprintSchema,
+  namedInstantSchema,
+  upkeepFields,
+} from './plans.ts';
 
-const footprintSchema = z.object({ files: z.int(), bytes: z.number() });
-export type Footprint = z.infer<typeof footprintSchema>;
+const change = { before: footprintSchema, after: footprintSchema };
+const rows = { rows: z.number(), checksum: z.string() };
 
-const rewrite = { rows: z.number(), before: footprintSchema, after: footprintSchema };
-const cost = { wallMs: z.number(), cpuMs: z.number() };
+const totals = z.object({
+  verified: z.boolean().describe('The result was read back from storage, and found as planned.'),
+  ...change,
+  wallMs: z.number(),
+  cpuMs: z.number(),
+});
 
-export const planReceiptSchema = z.object({
-  instant: z.string(),
+const baseReceipt = totals.extend({
+  instant: z.string().nullable().describe('Null for work that has no instant of its own.'),
   plannedBy: z.enum(['laketender', 'writer']),
   rolledBackAttempt: z.boolean(),
-  checksum: z.string(),
-  ...rewrite,
-  ...cost,
-  fileGroups: z.array(
-    z.object({
-      partition: z.string(),
-      fileId: z.string(),
-      baseFile: z.string(),
-      checksum: z.string(),
-      inserts: z.number(),
-      updates: z.number(),
-      deletes: z.number(),
-      ...rewrite,
-    }),
-  ),
 });
+
+function receiptOf<S extends Service, Shape extends z.ZodRawShape>(service: S, shape: Shape) {
+  return baseReceipt.extend({ engine: z.literal('native'), service: z.literal(service) }).extend(shape);
+}
+
+const skippingSchema = z
+  .object({ column: z.string(), before: z.number(), after: z.number(), afterByRowGroup: z.number() })
+  .describe(
+    "The share of the rewritten rows, from 0 to 1, that a filter for one of the column's values skips.",
+  );
+export type Skipping = z.infer<typeof skippingSchema>;
+
+const nativeReceiptSchema = z.discriminatedUnion('service', [
+  receiptOf('compaction', {
+    ...rows,
+    fileGroups: z.array(
+      z.object({
+        partition: z.string(),
+        fileId: z.string(),
+        baseFile: z.string(),
+        inserts: z.number(),
+        updates: z.number(),
+        deletes: z.number(),
+        ...rows,
+        ...change,
+      }),
+    ),
+  }),
+  receiptOf('clustering', {
+    ...rows,
+    sortBy: z.array(z.string()),
+    layout: z.enum(['linear', 'zorder']),
+    skipping: z.array(skippingSchema),
+    groups: z.array(
+      z.object({
+        partition: z.string(),
+        replacedFileIds: z.array(z.string()),
+        baseFiles: z.array(z.string()),
+        ...rows,
+        ...change,
+      }),
+    ),
+  }),
+  receiptOf('cleaning', { ...cleaningFields, partitions: z.int() }),
+  receiptOf('archival', { ...upkeepFields, archiveFile: z.string().nullable() }),
+  receiptOf('metadata', upkeepFields),
+  receiptOf('rollback', {
+    rolledBack: namedInstantSchema,
+    planKept: z.boolean(),
+    reachedMetadataTable: z.boolean(),
+  }),
+  receiptOf('restore', { savepoint: z.string(), undone: z.array(namedInstantSchema) }),
+  receiptOf('expiry', { partitions: z.array(expiredPartitionSchema) }),
+  receiptOf('savepoint', { change: z.enum(['created', 'deleted']) }),
+]);
+export type NativeReceipt = z.infer<typeof nativeReceiptSchema>;
+
+const sparkApplicationSchema = z.object({
+  applicationId: z.string(),
+  master: z.string(),
+  version: z.string(),
+  bundle: z.string(),
+});
+
+const sparkReceiptSchema = baseReceipt.extend({
+  engine: z.literal('spark'),
+  service: serviceSchema,
+  verification: z.object({
+    method: z.string(),
+    when: z.enum(['before-commit', 'after-commit']),
+    limitedBy: z.string().optional(),
+  }),
+  rows: z.number().optional(),
+  checksum: z.string().optional(),
+  removedInstants: z.array(z.string()).optional(),
+  spark: sparkApplicationSchema,
+});
+export type SparkReceipt = z.infer<typeof sparkReceiptSchema>;
+
+export const planReceiptSchema = z.discriminatedUnion('engine', [nativeReceiptSchema, sparkReceiptSchema]);
 export type PlanReceipt = z.infer<typeof planReceiptSchema>;
 
 /** What a job did: the totals, and each plan that it committed. */
-export const jobReceiptSchema = z
-  .object({
-    engine: z.literal('native'),
-    verified: z.boolean().describe('The output was read back and matched the merged input.'),
-    ...rewrite,
-    ...cost,
+export const jobReceiptSchema = totals
+  .extend({
+    engine: z.enum(['native', 'spark']).describe('Spark, if it ran any of the plans.'),
+    rows: z.number().optional().describe('Of a compaction or a clustering.'),
     plans: z.array(planReceiptSchema),
   })
   .meta({ id: 'Receipt' });
 export type JobReceipt = z.infer<typeof jobReceiptSchema>;
+
+const trialResult = footprintSchema.extend({ ...rows, wallMs: z.number() });
+
+/** How the two engines' rows compared, on copies of one plan's inputs. */
+export const trialSchema = z
+  .object({
+    status: z.enum(['same', 'different']),
+    service: z.enum(['compaction', 'clustering']),
+    inputs: footprintSchema.extend({ instant: z.string().nullable(), fileGroups: z.int() }),
+    native: trialResult,
+    spark: trialResult.extend(sparkApplicationSchema.shape),
+    differingKeys: z.number(),
+    examples: z.array(
+      z.object({
+        partition: z.string(),
+        key: z.string().nullable(),
+        kind: z.enum(['only-native', 'only-spark', 'values']),
+      }),
+    ),
+  })
+  .meta({ id: 'Trial' });
+export type Trial = z.infer<typeof trialSchema>;

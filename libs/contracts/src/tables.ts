@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { pageQuerySchema } from './paging.ts';
-import { line, whyNot } from './text.ts';
+import { line, useOneOf } from './text.ts';
 import { observationSchema } from './timeline.ts';
 
 export const profileNameSchema = z.enum(['observe', 'olap', 'etl']);
@@ -22,11 +22,21 @@ export const lockSchema = z.discriminatedUnion(
   [
     z.strictObject({ provider: z.literal('none') }),
     z.strictObject({ provider: z.literal('filesystem'), path: pathSchema.optional() }),
+    z.strictObject({ provider: z.literal('storage') }),
+    z.strictObject({
+      provider: z.literal('zookeeper'),
+      servers: line(2048).describe(
+        "HOST:PORT[,HOST:PORT], as in the writers' hoodie.write.lock.zookeeper.url.",
+      ),
+      path: pathSchema
+        .optional()
+        .describe("/BASE_PATH/LOCK_KEY. Leave it out if the writers derive it from the table's path."),
+    }),
   ],
   {
     error: ({ input }) =>
       typeof input === 'object' && input !== null && 'provider' in input
-        ? whyNot(input.provider, ['none', 'filesystem'], ['storage', 'zookeeper'])
+        ? `${JSON.stringify(input.provider)} is not supported: ${useOneOf(['none', 'filesystem', 'storage', 'zookeeper'])}`
         : 'must be an object such as {"provider": "filesystem"}',
   },
 );
@@ -43,7 +53,7 @@ export type Writer = z.infer<typeof writerSchema>;
 export const tableNameSchema = line(200);
 
 export const newTableSchema = z.strictObject({
-  path: pathSchema.describe('An absolute folder or a file:// URL, as the server sees it.'),
+  path: pathSchema.describe('An absolute folder, or a file://, s3:// or s3a:// URL, as the server sees it.'),
   name: tableNameSchema.optional().describe("By default, the name in the table's properties."),
   profile: profileNameSchema.default('observe'),
   pool: poolNameSchema.default(DEFAULT_POOL),
@@ -87,6 +97,8 @@ export const tableSchema = z
     observedAt: z.iso.datetime(),
     observationError: z.string().nullable().describe('Why the latest look failed, if it did.'),
     compaction: decisionSchema,
+    clustering: decisionSchema,
+    cleaning: decisionSchema,
     createdAt: z.iso.datetime(),
   })
   .meta({ id: 'Table' });

@@ -14,6 +14,15 @@ export const timelineQuerySchema = pageQuerySchema.extend({
 });
 export type TimelineQuery = z.infer<typeof timelineQuerySchema>;
 
+export const savepointSchema = z.object({
+  instant: z.string().describe('That of the write which it keeps restorable.'),
+  createdBy: z.string(),
+  createdAt: z.iso.datetime(),
+  comment: z.string(),
+  files: z.int().describe('How many files it names.'),
+});
+export type Savepoint = z.infer<typeof savepointSchema>;
+
 export const fileSliceSchema = z.object({
   partition: z.string(),
   fileId: z.string(),
@@ -33,6 +42,9 @@ export const observationSchema = z.object({
   instants: z.int(),
   lastInstant: z.string().nullable().describe('The latest completed instant.'),
   pendingCompactions: z.array(z.string()),
+  pendingClusterings: z.array(z.string()),
+  pendingCleans: z.array(z.string()),
+  savepoints: z.array(z.string()),
   partitions: z.int(),
   fileGroups: z.int(),
   baseBytes: z.number(),

@@ -1,2 +1,1 @@
-export { decideCompaction, whyNoJobs } from './compaction.ts';
-export { summarize } from './observation.ts';
+export * from './decisions.ts';

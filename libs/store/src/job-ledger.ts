@@ -1,20 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AttemptOutcome, NewJob } from '@laketender/contracts';
+import type { AttemptOutcome, Baseline, NewJob } from '@laketender/contracts';
 import type { Job, Prisma, PrismaClient, Table } from './generated/client.ts';
 import type { Queues } from './queues.ts';
 import { isUniqueViolation } from './rows.ts';
+import { storable, storableJson } from './storable.ts';
 import type { Log } from './store.ts';
 
-const MAX_FAILURES = 3;
+export const MAX_FAILURES = 3;
 const RETRY_DELAY_MS = 2000;
 const ANNOUNCE_PATIENCE_MS = 2000;
+
+export const ABANDONED = 'Its worker stopped answering.';
 
 export type JobRow = Job & { table: Table };
 
 /** One start of a job. It may change the job only until a later one takes over. */
 export type Attempt = Pick<Job, 'id' | 'tableId' | 'attempts' | 'failures'>;
 
-interface Submission extends NewJob {
+interface Submission {
+  request: NewJob;
   requestedBy: string;
   reason: string;
   idempotencyKey?: string;
@@ -30,7 +34,8 @@ export class JobLedger {
 
   /** Records a job and wakes a worker. A key that the table has seen before gives the job that it gave then. */
   async submit(table: Pick<Table, 'id' | 'pool'>, submission: Submission): Promise<JobRow> {
-    const data = { ...submission, tableId: table.id, pool: table.pool };
+    const { service, dryRun } = submission.request;
+    const data = { ...submission, service, dryRun, tableId: table.id, pool: table.pool };
     const [created] = await this.db.job.createManyAndReturn({
       data,
       skipDuplicates: true,
@@ -51,14 +56,16 @@ export class JobLedger {
   async claim(id: string, leaseMs: number): Promise<JobRow | undefined> {
     const now = await this.now();
     const job = await this.db.job.findFirst({ where: { id, ...due(now) }, include: { table: true } });
-    if (!job || (await this.db.job.count({ where: { heldTableId: job.tableId } })) > 0) return undefined;
+    if (!job) return undefined;
+    const heldTableId = job.dryRun ? null : job.tableId;
+    if (heldTableId && (await this.db.job.count({ where: { heldTableId } })) > 0) return undefined;
     try {
       const [claimed] = await this.db.job.updateManyAndReturn({
-        where: { id, state: 'queued', attempts: job.attempts },
+        where: { id, state: 'queued', attempts: job.attempts, cancelledBy: null },
         data: {
           state: 'running',
           attempts: job.attempts + 1,
-          heldTableId: job.tableId,
+          heldTableId,
           leaseExpiresAt: later(now, leaseMs),
           startedAt: job.startedAt ?? now,
         },
@@ -70,33 +77,42 @@ export class JobLedger {
     }
   }
 
-  /** Extends an attempt's lease. False means that the job is no longer this attempt's. */
-  async renew(attempt: Attempt, leaseMs: number, progress: string | undefined): Promise<boolean> {
-    const { count } = await this.db.job.updateMany({
+  /** Extends an attempt's lease. Undefined means that the job is no longer this attempt's. */
+  async renew(
+    attempt: Attempt,
+    leaseMs: number,
+    progress: string | undefined,
+  ): Promise<Pick<Job, 'cancelledBy'> | undefined> {
+    const [job] = await this.db.job.updateManyAndReturn({
       where: stillRunning(attempt),
       data: { leaseExpiresAt: later(await this.now(), leaseMs), progress: progress && storable(progress) },
+      select: { cancelledBy: true },
     });
-    return count === 1;
+    return job;
+  }
+
+  async keepBaseline(attempt: Attempt, baseline: Baseline): Promise<void> {
+    await this.db.job.updateMany({ where: stillRunning(attempt), data: { baseline } });
+  }
+
+  /** Ends a queued job, or asks the worker of a running one to stop it. A job that has ended stays as it is. */
+  async cancel(id: string, cancelledBy: string): Promise<void> {
+    await this.db.job.updateMany({
+      where: { id, state: { in: ['queued', 'running'] }, cancelledBy: null },
+      data: { cancelledBy },
+    });
+    await this.endCancelled({ id });
   }
 
   /** Ends an attempt and frees its table. A fault that may pass puts the job back in the queue. */
   async settle(attempt: Attempt, outcome: AttemptOutcome): Promise<void> {
-    const now = await this.now();
-    const { count } = await this.db.job.updateMany({
-      where: stillRunning(attempt),
-      data: { heldTableId: null, leaseExpiresAt: null, progress: null, ...nextState(attempt, outcome, now) },
-    });
-    if (count === 0) return;
-    await this.db.table.updateMany({
-      where: { id: attempt.tableId },
-      data: { nextObservationAt: new Date(0) },
-    });
-    await this.announceDue({ tableId: attempt.tableId });
+    await this.release(attempt, nextState(attempt, outcome, await this.now()));
   }
 
   /** Makes the queue agree with the database: takes jobs from dead workers, and announces all that are due. */
   async reconcile(pool: string): Promise<void> {
     await this.recover({ leaseExpiresAt: { lt: await this.now() } });
+    await this.endCancelled({ pool });
     await this.announceDue({ pool });
   }
 
@@ -105,19 +121,50 @@ export class JobLedger {
     await this.recover({});
   }
 
+  /** Even after its last fault the job is queued, since only a worker can see whether it had committed. */
   private async recover(filter: Prisma.JobWhereInput): Promise<void> {
     for (const attempt of await this.db.job.findMany({ where: { state: 'running', ...filter } })) {
-      await this.settle(attempt, {
-        kind: 'failed',
-        reason: 'Its worker stopped answering.',
-        retryable: true,
+      await this.release(attempt, retryOf(attempt, ABANDONED, await this.now()));
+    }
+  }
+
+  private async release(attempt: Attempt, next: Prisma.JobUpdateManyMutationInput): Promise<void> {
+    const { count } = await this.db.job.updateMany({
+      where: stillRunning(attempt),
+      data: { heldTableId: null, leaseExpiresAt: null, progress: null, ...next },
+    });
+    if (count === 0) return;
+    await this.endCancelled({ id: attempt.id });
+    await this.db.table.updateMany({
+      where: { id: attempt.tableId },
+      data: { nextObservationAt: new Date(0) },
+    });
+    await this.announceDue({ tableId: attempt.tableId });
+  }
+
+  /** No worker claims a queued job that someone has cancelled. */
+  private async endCancelled(filter: Prisma.JobWhereInput): Promise<void> {
+    const where = { ...filter, state: 'queued', cancelledBy: { not: null } } as const;
+    for (const { id, attempts, cancelledBy } of await this.db.job.findMany({ where })) {
+      const when =
+        attempts === 0
+          ? 'before it started.'
+          : 'between attempts. The timeline shows what an earlier one left.';
+      await this.db.job.updateMany({
+        where: { ...where, id },
+        data: {
+          state: 'cancelled',
+          reason: `Cancelled by ${cancelledBy} ${when}`,
+          finishedAt: await this.now(),
+        },
       });
     }
   }
 
   private async announceDue(filter: Prisma.JobWhereInput): Promise<void> {
+    const tableIsFree = { jobs: { none: { state: 'running', dryRun: false } } } as const;
     const jobs = await this.db.job.findMany({
-      where: { ...filter, ...due(await this.now()), table: { jobs: { none: { state: 'running' } } } },
+      where: { AND: [filter, due(await this.now()), { OR: [{ dryRun: true }, { table: tableIsFree }] }] },
       select: { id: true, attempts: true, pool: true },
       orderBy: { id: 'asc' },
       take: 1000,
@@ -145,28 +192,35 @@ export class JobLedger {
   }
 }
 
+/** Whether the job goes back in the queue after this outcome. */
+export function runsAgain({ failures }: Attempt, outcome: AttemptOutcome): boolean {
+  if (outcome.kind !== 'failed') return outcome.kind === 'interrupted';
+  return outcome.retryable && failures + 1 < MAX_FAILURES;
+}
+
 function nextState(attempt: Attempt, outcome: AttemptOutcome, now: Date): Prisma.JobUpdateManyMutationInput {
   const reason = storable(outcome.reason);
-  switch (outcome.kind) {
-    case 'succeeded':
-      return { state: 'succeeded', reason, receipt: outcome.receipt, finishedAt: now };
-    case 'skipped':
-      return { state: 'skipped', reason, finishedAt: now };
-    case 'interrupted':
-      return { state: 'queued', reason };
-    case 'failed': {
-      const failures = attempt.failures + 1;
-      if (!outcome.retryable || failures >= MAX_FAILURES) {
-        return { state: 'failed', reason, failures, finishedAt: now };
-      }
-      return {
-        state: 'queued',
-        reason: `Attempt ${attempt.attempts} failed, and the job runs again. ${reason}`,
-        failures,
-        notBefore: later(now, RETRY_DELAY_MS * failures ** 2),
-      };
-    }
-  }
+  if (outcome.kind === 'interrupted') return { state: 'queued', reason };
+  if (runsAgain(attempt, outcome)) return retryOf(attempt, reason, now);
+  const failures = attempt.failures + (outcome.kind === 'failed' ? 1 : 0);
+  return {
+    state: outcome.kind,
+    reason,
+    failures,
+    result: storableJson(outcome.result ?? {}),
+    finishedAt: now,
+  };
+}
+
+function retryOf(attempt: Attempt, reason: string, now: Date): Prisma.JobUpdateManyMutationInput {
+  const failures = attempt.failures + 1;
+  const isLast = failures >= MAX_FAILURES;
+  return {
+    state: 'queued',
+    reason: `Attempt ${attempt.attempts} failed${isLast ? '' : ', and the job runs again'}. ${reason}`,
+    failures,
+    notBefore: isLast ? null : later(now, RETRY_DELAY_MS * failures ** 2),
+  };
 }
 
 function due(now: Date): Prisma.JobWhereInput {
@@ -179,9 +233,4 @@ function stillRunning({ id, attempts }: Attempt): Prisma.JobWhereInput {
 
 function later(time: Date, ms: number): Date {
   return new Date(time.getTime() + ms);
-}
-
-/** An error may quote bytes of a damaged file, and PostgreSQL's text cannot hold NUL. */
-export function storable(text: string): string {
-  return text.replaceAll('\0', '\uFFFD');
 }

@@ -1,8 +1,8 @@
 import {
-  jobReceiptSchema,
+  jobResultSchema,
   lockSchema,
+  newJobSchema,
   profileNameSchema,
-  serviceSchema,
   writerSchema,
   type Job,
   type Lock,
@@ -27,17 +27,20 @@ export function toTableSettings(
 }
 
 export function toJob(row: JobRow): Job {
+  const request = newJobSchema.parse(row.request);
   return {
     id: row.id,
     table: { id: row.table.id, name: row.table.name },
-    service: serviceSchema.parse(row.service),
+    service: request.service,
+    request,
     state: row.state,
     reason: row.reason,
     progress: row.progress,
     attempts: row.attempts,
     pool: row.pool,
     requestedBy: row.requestedBy,
-    receipt: jobReceiptSchema.nullable().parse(row.receipt),
+    cancelledBy: row.cancelledBy,
+    ...jobResultSchema.parse(row.result ?? {}),
     createdAt: row.createdAt.toISOString(),
     startedAt: row.startedAt?.toISOString() ?? null,
     finishedAt: row.finishedAt?.toISOString() ?? null,

@@ -2,6 +2,7 @@ import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
 import { PrismaClient } from './generated/client.ts';
 import { JobLedger } from './job-ledger.ts';
+import { JobLogs } from './job-logs.ts';
 import { migrate } from './migrations.ts';
 import { Queues } from './queues.ts';
 
@@ -19,6 +20,7 @@ export interface StoreOptions {
 export class Store {
   readonly db: PrismaClient;
   readonly jobs: JobLedger;
+  readonly logs: JobLogs;
 
   private constructor(
     private readonly pool: pg.Pool,
@@ -27,6 +29,7 @@ export class Store {
   ) {
     this.db = new PrismaClient({ adapter: new PrismaPg(pool) });
     this.jobs = new JobLedger(this.db, queues, log);
+    this.logs = new JobLogs(this.db);
   }
 
   /** Connects, and brings the database's schema up to date. */

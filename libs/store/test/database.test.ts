@@ -2,11 +2,14 @@ import { once } from 'node:events';
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { PGlite } from '@electric-sql/pglite';
+import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { missingSql } from '../../../scripts/schema-diff.js';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { Multiplexer } from '../src/embedded/multiplexer.ts';
+import { PrismaClient } from '../src/generated/client.ts';
+import { JobLogs } from '../src/job-logs.ts';
 import { migrate } from '../src/migrations.ts';
 
 const MIGRATIONS = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));
@@ -108,4 +111,47 @@ describe('migrations', () => {
     add('9_second', 'CREATE TABLE second (n bigint);');
     await expect(migrate(pool, newer)).rejects.toThrow('9_second was changed');
   });
+});
+
+it('keeps the start and the end of a long log, across attempts, and stores any text', async () => {
+  const client = new PrismaClient({ adapter: new PrismaPg(pool) });
+  const now = new Date();
+  const table = {
+    name: 't',
+    path: '/t',
+    profile: 'observe',
+    pool: 'p',
+    writer: {},
+    observation: {},
+    observedAt: now,
+    nextObservationAt: now,
+  };
+  const { id } = await client.job.create({
+    data: {
+      table: { create: table },
+      service: 'compaction',
+      dryRun: false,
+      request: {},
+      pool: 'p',
+      requestedBy: 'me',
+      reason: '',
+    },
+  });
+  const logs = new JobLogs(client);
+  const first = await logs.writerFor({ id, attempts: 1 });
+  first.add(`\0${'😀'.repeat(5000)}`);
+  for (let line = 2; line <= 1500; line++) first.add(`line ${line}`);
+  await first.flush();
+  const second = await logs.writerFor({ id, attempts: 2 });
+  for (let line = 1501; line <= 30_000; line++) second.add(`line ${line}`);
+  await second.flush();
+
+  const lines = await logs.read(id, 0, 10_000);
+  expect(lines).toHaveLength(5000);
+  expect(lines[0]?.text).toBe(`\uFFFD${'😀'.repeat(999)}…`);
+  expect([lines[999], lines[1000], lines[4999]]).toMatchObject([
+    { number: 1000, attempt: 1, text: 'line 1000' },
+    { number: 26_001, attempt: 2, text: 'line 26001' },
+    { number: 30_000 },
+  ]);
 });

@@ -68,14 +68,17 @@ CREATE TABLE "jobs" (
     "id" UUID NOT NULL,
     "tableId" UUID NOT NULL,
     "service" TEXT NOT NULL,
-    "pendingOnly" BOOLEAN NOT NULL,
+    "dryRun" BOOLEAN NOT NULL,
+    "request" JSONB NOT NULL,
     "pool" TEXT NOT NULL,
     "requestedBy" TEXT NOT NULL,
     "idempotencyKey" TEXT,
     "state" "JobState" NOT NULL DEFAULT 'queued',
     "reason" TEXT NOT NULL,
     "progress" TEXT,
-    "receipt" JSONB,
+    "result" JSONB,
+    "baseline" JSONB,
+    "cancelledBy" TEXT,
     "attempts" INTEGER NOT NULL DEFAULT 0,
     "failures" INTEGER NOT NULL DEFAULT 0,
     "heldTableId" UUID,
@@ -95,6 +98,17 @@ CREATE TABLE "leaders" (
     "expiresAt" TIMESTAMPTZ(3) NOT NULL,
 
     CONSTRAINT "leaders_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "job_log_lines" (
+    "jobId" UUID NOT NULL,
+    "number" INTEGER NOT NULL,
+    "attempt" INTEGER NOT NULL,
+    "at" TIMESTAMP(3) NOT NULL,
+    "text" TEXT NOT NULL,
+
+    CONSTRAINT "job_log_lines_pkey" PRIMARY KEY ("jobId","number")
 );
 
 -- CreateTable
@@ -193,3 +207,6 @@ ALTER TABLE "table_samples" ADD CONSTRAINT "table_samples_tableId_fkey" FOREIGN 
 
 -- AddForeignKey
 ALTER TABLE "jobs" ADD CONSTRAINT "jobs_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "job_log_lines" ADD CONSTRAINT "job_log_lines_jobId_fkey" FOREIGN KEY ("jobId") REFERENCES "jobs"("id") ON DELETE CASCADE ON UPDATE CASCADE;

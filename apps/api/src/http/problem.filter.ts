@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import type { Problem } from '@laketender/contracts';
-import { OutsideRootsError, UnusablePathError, type Log } from '@laketender/store';
-import { LaketenderError } from '@laketender/table-format';
+import type { Log } from '@laketender/store';
+import { LaketenderError, OutsideRootsError } from '@laketender/table-format';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 
@@ -42,7 +42,7 @@ export class ProblemFilter implements ExceptionFilter {
 
 function explain(error: unknown): Explanation | undefined {
   if (error instanceof OutsideRootsError) return { status: 403, detail: error.message };
-  if (error instanceof UnusablePathError || error instanceof LaketenderError) {
+  if (error instanceof LaketenderError) {
     return { status: 422, detail: error.message };
   }
   if (!(error instanceof Error)) return undefined;

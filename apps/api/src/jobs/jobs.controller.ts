@@ -1,5 +1,12 @@
-import { jobQuerySchema, jobSchema, newJobSchema, pageOf } from '@laketender/contracts';
-import type { Caller, Job, JobQuery, NewJob, Page } from '@laketender/contracts';
+import {
+  jobQuerySchema,
+  jobSchema,
+  logLineSchema,
+  logQuerySchema,
+  newJobSchema,
+  pageOf,
+} from '@laketender/contracts';
+import type { Caller, Job, JobQuery, LogLine, LogQuery, NewJob, Page } from '@laketender/contracts';
 import { Body, Controller, Get, Headers, Post, Query } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
 import { Allow, CurrentCaller } from '../auth/access.ts';
@@ -12,7 +19,11 @@ export class JobsController {
 
   @Post('tables/:id/jobs')
   @Allow('operator')
-  @Answers(202, jobSchema, 'Ask for a service on a table')
+  @Answers(
+    202,
+    jobSchema,
+    'Ask for a service on a table. A restore, an expiry, deleting a savepoint and `force` need the role admin',
+  )
   @ApiHeader({
     name: 'idempotency-key',
     required: false,
@@ -24,7 +35,7 @@ export class JobsController {
     @CurrentCaller() caller: Caller,
     @Headers('idempotency-key') idempotencyKey?: string,
   ): Promise<Job> {
-    return this.jobs.submit(tableId, body, caller.name, idempotencyKey);
+    return this.jobs.submit(tableId, body, caller, idempotencyKey);
   }
 
   @Get('jobs')
@@ -39,5 +50,19 @@ export class JobsController {
   @Answers(200, jobSchema, 'Get a job and its receipt')
   get(@Id() id: string): Promise<Job> {
     return this.jobs.get(id);
+  }
+
+  @Get('jobs/:id/log')
+  @Allow('viewer')
+  @Answers(200, pageOf(logLineSchema), "List a job's log, oldest first")
+  log(@Id() id: string, @Query({ schema: logQuerySchema }) query: LogQuery): Promise<Page<LogLine>> {
+    return this.jobs.log(id, query);
+  }
+
+  @Post('jobs/:id/cancel')
+  @Allow('operator')
+  @Answers(202, jobSchema, 'Cancel a queued or running job. It needs the role that asking for it did')
+  cancel(@Id() id: string, @CurrentCaller() caller: Caller): Promise<Job> {
+    return this.jobs.cancel(id, caller);
   }
 }

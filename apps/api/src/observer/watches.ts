@@ -1,6 +1,5 @@
 import type { Table } from '@laketender/contracts';
-import { TableRoots } from '@laketender/store';
-import { LaketenderError, openStorage, TableWatch, type Storage } from '@laketender/table-format';
+import { LaketenderError, openStorage, TableRoots, TableWatch, type Storage } from '@laketender/table-format';
 import { Inject, Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { OPTIONS, type ApiOptions } from '../options.ts';

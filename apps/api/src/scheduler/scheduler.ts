@@ -1,4 +1,5 @@
-import type { Table } from '@laketender/contracts';
+import { newJobSchema, type Table } from '@laketender/contracts';
+import { pendingPlansOf, PLANNED_SERVICES } from '@laketender/policy';
 import { repeat, Store, type Loop } from '@laketender/store';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
@@ -39,24 +40,26 @@ export class Scheduler implements OnApplicationBootstrap, OnModuleDestroy {
     for (const row of due) {
       // A table that waits for a look may no longer be as it was observed.
       if (row.timelineMark === null || row.nextObservationAt.getTime() === 0) continue;
-      const table = await this.tables.get(row.id);
-      if (table.compaction.action === 'run-pending-plans') await this.runPendingPlans(table);
+      await this.runPendingPlans(await this.tables.get(row.id));
     }
   }
 
   private async runPendingPlans(table: Table): Promise<void> {
+    const services = PLANNED_SERVICES.filter((service) => table[service].action === 'run-pending-plans');
+    if (services.length === 0) return;
     // The plan may be that of a job in progress. When that job ends, the table is observed again.
     const unfinished = await this.store.db.job.count({
-      where: { tableId: table.id, state: { in: ['queued', 'running'] } },
+      where: { tableId: table.id, dryRun: false, state: { in: ['queued', 'running'] } },
     });
     if (unfinished > 0) return;
-    await this.store.jobs.submit(table, {
-      service: 'compaction',
-      pendingOnly: true,
-      requestedBy: `the ${table.profile} profile`,
-      reason: table.compaction.reason,
-      // One job for each newest plan, so that a plan that cannot be run is not tried without end.
-      idempotencyKey: `pending-plan:${table.observation.pendingCompactions.at(-1)}`,
-    });
+    for (const service of services) {
+      await this.store.jobs.submit(table, {
+        request: newJobSchema.parse({ service, pendingOnly: true }),
+        requestedBy: `the ${table.profile} profile`,
+        reason: table[service].reason,
+        // One job for each newest plan, so that a plan that cannot be run is not tried without end.
+        idempotencyKey: `pending-plan:${pendingPlansOf(service, table.observation).at(-1)}`,
+      });
+    }
   }
 }

@@ -4,6 +4,7 @@ import {
   newTableSchema,
   pageOf,
   pageQuerySchema,
+  savepointSchema,
   tableChangeSchema,
   tableQuerySchema,
   tableSchema,
@@ -15,6 +16,7 @@ import type {
   NewTable,
   Page,
   PageQuery,
+  Savepoint,
   Table,
   TableChange,
   TableQuery,
@@ -72,6 +74,26 @@ export class TablesController {
     @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
   ): Promise<Page<Instant>> {
     return this.tables.timeline(id, query);
+  }
+
+  @Get(':id/archived-instants')
+  @Allow('viewer')
+  @Answers(200, pageOf(instantSchema), 'List the archived timeline, from storage')
+  archivedInstants(
+    @Id() id: string,
+    @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
+  ): Promise<Page<Instant>> {
+    return this.tables.archivedInstants(id, query);
+  }
+
+  @Get(':id/savepoints')
+  @Allow('viewer')
+  @Answers(200, pageOf(savepointSchema), 'List the savepoints, from storage')
+  savepoints(
+    @Id() id: string,
+    @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
+  ): Promise<Page<Savepoint>> {
+    return this.tables.savepoints(id, query);
   }
 
   @Get(':id/file-slices')

@@ -5,20 +5,23 @@ import type {
   NewTable,
   Page,
   PageQuery,
+  Savepoint,
   Table,
   TableChange,
   TableQuery,
   TimelineQuery,
 } from '@laketender/contracts';
-import { decideCompaction } from '@laketender/policy';
-import { lockColumn, Store, TableRoots, toTableSettings, type TableRow } from '@laketender/store';
-import { inspectTable, openTable, zoneOffsets } from '@laketender/table-format';
+import { decide } from '@laketender/policy';
+import { lockColumn, Store, toTableSettings, type TableRow } from '@laketender/store';
+import * as format from '@laketender/table-format';
+import { TableRoots, type HudiTable } from '@laketender/table-format';
 import {
   ConflictException,
   Injectable,
   NotFoundException,
   UnprocessableEntityException,
 } from '@nestjs/common';
+import { z } from 'zod';
 import { keyAfter, pageThrough, toPage } from '../http/paging.ts';
 import { AT_ONCE } from '../observer/observations.ts';
 import { FirstLook } from '../observer/first-look.ts';
@@ -33,7 +36,7 @@ export class TablesService {
 
   async register({ path: location, name: givenName, lock, ...settings }: NewTable): Promise<Table> {
     const path = await this.roots.resolveTable(location);
-    await this.check({ lock, writer: settings.writer });
+    await this.check(path, { lock, writer: settings.writer });
     const inspection = await this.firstLook.at({ path, writer: settings.writer });
     const name = givenName ?? inspection.name;
     if (!tableNameSchema.safeParse(name).success) {
@@ -80,7 +83,7 @@ export class TablesService {
   }
 
   async change(id: string, { lock, ...settings }: TableChange): Promise<Table> {
-    await this.check({ lock, writer: settings.writer });
+    await this.check((await this.get(id)).path, { lock, writer: settings.writer });
     const [row] = await this.store.db.table.updateManyAndReturn({
       where: { id },
       data: { ...settings, lock: lockColumn(lock), nextObservationAt: AT_ONCE },
@@ -98,26 +101,50 @@ export class TablesService {
   }
 
   async timeline(id: string, query: TimelineQuery): Promise<Page<Instant>> {
-    const { timeline } = await this.inspect(await this.get(id));
+    const { timeline } = await format.inspectTable(await this.open(await this.get(id)));
     return pageThrough(timeline, query, ({ time, action }) => `${time}\0${action}`);
   }
 
+  async archivedInstants(id: string, { cursor, limit, order }: TimelineQuery): Promise<Page<Instant>> {
+    const last = keyAfter(cursor, z.string().regex(/^\d+$/));
+    const range = order === 'desc' ? { before: last, newestFirst: true } : { after: last };
+    const archived = await format.readArchivedInstants(await this.open(await this.get(id)), {
+      ...range,
+      limit: limit + 1,
+    });
+    const instants = archived.map(({ time, action, completionTime }): Instant => ({
+      time,
+      action,
+      state: 'completed',
+      completionTime,
+    }));
+    return toPage(instants, limit, ({ time }) => time);
+  }
+
+  async savepoints(id: string, query: TimelineQuery): Promise<Page<Savepoint>> {
+    const table = await this.open(await this.get(id));
+    const { items, next } = pageThrough(format.savepointInstantsOf(table), query, ({ time }) => time);
+    const savepoints: Savepoint[] = [];
+    for (const instant of items) savepoints.push(toSavepoint(await format.readSavepoint(table, instant)));
+    return { items: savepoints, next };
+  }
+
   async fileSlices(id: string, query: PageQuery): Promise<Page<FileSlice>> {
-    const { fileSlices } = await this.inspect(await this.get(id));
+    const { fileSlices } = await format.inspectTable(await this.open(await this.get(id)));
     return pageThrough(fileSlices, query, ({ partition, fileId }) => `${partition}\0${fileId}`);
   }
 
   /** Refuses now what would otherwise fail the first job. */
-  private async check({ lock, writer }: Pick<TableChange, 'lock' | 'writer'>): Promise<void> {
-    if (lock) await this.roots.resolveLock(lock);
-    if (writer?.timezone !== undefined) zoneOffsets(writer.timezone);
+  private async check(path: string, { lock, writer }: Pick<TableChange, 'lock' | 'writer'>): Promise<void> {
+    if (lock) format.checkLockSpec(await this.roots.resolveLock(lock), path);
+    if (writer?.timezone !== undefined) format.zoneOffsets(writer.timezone);
   }
 
   /** The roots are checked at every look, since both they and the links on the way can change. */
-  private async inspect({ path, writer }: Pick<Table, 'path' | 'writer'>) {
+  private async open({ path, writer }: Pick<Table, 'path' | 'writer'>): Promise<HudiTable> {
     const realPath = await this.roots.resolve(path);
     await this.roots.resolve(`${realPath}/.hoodie`);
-    return inspectTable(await openTable(realPath, { timezone: writer.timezone }));
+    return format.openTable(realPath, { timezone: writer.timezone });
   }
 
   private async conflictOver(name: string, path: string): Promise<ConflictException> {
@@ -130,9 +157,15 @@ export class TablesService {
   }
 }
 
+function toSavepoint({ time, createdBy, createdMs, comment, files }: format.Savepoint): Savepoint {
+  const count = [...files.values()].reduce((sum, names) => sum + names.length, 0);
+  return { instant: time, createdBy, createdAt: new Date(createdMs).toISOString(), comment, files: count };
+}
+
 function toTable(row: TableRow): Table {
   const settings = toTableSettings(row);
   const observation = observationSchema.parse(row.observation);
+  const subject = { ...settings, observation, observationError: row.observationError };
   return {
     id: row.id,
     name: row.name,
@@ -141,7 +174,9 @@ function toTable(row: TableRow): Table {
     observation,
     observedAt: row.observedAt.toISOString(),
     observationError: row.observationError,
-    compaction: decideCompaction({ ...settings, observation, observationError: row.observationError }),
+    compaction: decide('compaction', subject),
+    clustering: decide('clustering', subject),
+    cleaning: decide('cleaning', subject),
     createdAt: row.createdAt.toISOString(),
   };
 }

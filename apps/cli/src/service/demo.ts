@@ -32,7 +32,8 @@ export async function setUpDemo(api: Api, dataFolder: string): Promise<void> {
   for (const demo of DEMO_TABLES) {
     const table = await register(api, demo, await unpack(demo.name, folder));
     if (table && demo.compactAtOnce) {
-      await api.jobs.submit(table.id, newJobSchema.parse({ service: 'compaction' }), 'the demo', 'demo');
+      const request = newJobSchema.parse({ service: 'compaction' });
+      await api.jobs.submit(table.id, request, { name: 'the demo', role: 'operator' }, 'demo');
     }
   }
   await writeFile(done, '');

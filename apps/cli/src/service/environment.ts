@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { TableRoots } from '@laketender/store';
+import { messageOf, normalizeLocation, TableRoots } from '@laketender/table-format';
 
 /** A flag or variable that cannot be used. */
 export class SettingError extends Error {
@@ -41,12 +40,22 @@ function tableRoots(): string[] | undefined {
   if (list === undefined) return undefined;
   const entries = list.split(',').map((entry) => entry.trim());
   return entries.filter(Boolean).map((entry) => {
-    const folder = entry.startsWith('file:///') ? fileURLToPath(entry) : entry;
-    if (!isAbsolute(folder) || statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) {
-      throw new SettingError(`LAKETENDER_TABLE_ROOTS: ${entry} is not the absolute path of a local folder.`);
+    try {
+      return tableRoot(entry);
+    } catch (cause) {
+      throw new SettingError(`LAKETENDER_TABLE_ROOTS: ${messageOf(cause)}`, { cause });
     }
-    return folder;
   });
+}
+
+function tableRoot(entry: string): string {
+  const root = normalizeLocation(entry);
+  if (!isAbsolute(root)) return root;
+  const isRelative = !isAbsolute(entry) && !entry.startsWith('file:/');
+  if (isRelative || statSync(root, { throwIfNoEntry: false })?.isDirectory() === false) {
+    throw new Error(`${entry} is not the absolute path of a folder, or an S3 URL.`);
+  }
+  return root;
 }
 
 export function seconds(name: string, { fallback, min }: { fallback: number; min: number }): number {

@@ -1,4 +1,4 @@
-import type { Caller } from '@laketender/contracts';
+import { whyAdminOnly, type Caller, type NewJobBody } from '@laketender/contracts';
 import { useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { call } from './client.ts';
 
@@ -14,4 +14,10 @@ export function useCaller(): UseQueryResult<Caller> {
 export function useCanOperate(): boolean {
   const role = useCaller().data?.role;
   return role === 'operator' || role === 'admin';
+}
+
+/** The same role may cancel it. */
+export function useMayAskFor(request: NewJobBody): boolean {
+  const role = useCaller().data?.role;
+  return role === 'admin' || (role === 'operator' && whyAdminOnly(request) === undefined);
 }

@@ -1,4 +1,4 @@
-import type { FileSlice, Instant, NewTableBody, Table, TableChange } from '@laketender/contracts';
+import type { FileSlice, Instant, NewTableBody, Savepoint, Table, TableChange } from '@laketender/contracts';
 import { useMutation, useQuery, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
 import { call, queryClient, useListing, type Listing } from './client.ts';
 
@@ -23,6 +23,14 @@ export function useTable(id: string): UseQueryResult<Table> {
 
 export function useTimeline(table: Table): Listing<Instant> {
   return useListing(`${pathOf(table.id)}/timeline`, { order: 'desc' }, whenObserved(table));
+}
+
+export function useArchivedInstants(table: Table): Listing<Instant> {
+  return useListing(`${pathOf(table.id)}/archived-instants`, { order: 'desc' }, whenObserved(table));
+}
+
+export function useSavepoints(table: Table): Listing<Savepoint> {
+  return useListing(`${pathOf(table.id)}/savepoints`, { order: 'desc' }, whenObserved(table));
 }
 
 export function useFileSlices(table: Table): Listing<FileSlice> {

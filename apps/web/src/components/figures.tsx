@@ -5,13 +5,15 @@ export function Figure({
   label,
   value,
   note,
+  wide,
 }: {
   label: string;
   value: ReactNode;
   note?: ReactNode;
+  wide?: boolean;
 }): ReactNode {
   return (
-    <div>
+    <div className={wide ? 'wide' : undefined}>
       <dt>{label}</dt>
       <dd>
         <strong>{value}</strong>

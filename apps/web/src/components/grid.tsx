@@ -1,6 +1,8 @@
-import type { ReactNode } from 'react';
+import { useState, type ReactNode } from 'react';
 import type { Listing } from '../api/client.ts';
 import { Loaded } from './feedback.tsx';
+
+const ROWS_AT_A_TIME = 50;
 
 export interface Column<T> {
   title: string;
@@ -51,6 +53,13 @@ export function Grid<T>({
   );
 }
 
+/** A grid of a list that is all at hand, and may be long. */
+export function LongGrid<T>({ items, ...grid }: GridProps<T> & { items: T[] }): ReactNode {
+  const [shown, setShown] = useState(ROWS_AT_A_TIME);
+  const more = shown < items.length && <ShowMore onClick={() => setShown(shown + ROWS_AT_A_TIME)} />;
+  return <Grid {...grid} items={items.slice(0, shown)} footer={more} />;
+}
+
 /** A grid of a list from the server, with its loading, error and empty states. */
 export function PagedGrid<T>({
   listing,
@@ -67,7 +76,7 @@ export function PagedGrid<T>({
   );
 }
 
-export function ShowMore({ busy, onClick }: { busy?: boolean; onClick: () => unknown }): ReactNode {
+function ShowMore({ busy, onClick }: { busy?: boolean; onClick: () => unknown }): ReactNode {
   return (
     <button className="show-more" disabled={busy} onClick={() => onClick()}>
       Show more

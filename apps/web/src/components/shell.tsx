@@ -56,7 +56,7 @@ export function PageHeading({ title, parent, badges, subtitle, actions }: Headin
       <div>
         {parent && (
           <Link to={parent.to} className="crumb">
-            ← {parent.label}
+            ← <bdi>{parent.label}</bdi>
           </Link>
         )}
         <div className="row">

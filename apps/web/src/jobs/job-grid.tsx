@@ -7,17 +7,19 @@ import { Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { formatDuration } from '../format.ts';
 import { JobStateBadge, summaryOf } from './labels.tsx';
+import { SERVICES } from './services.ts';
 
 const COLUMNS: Column<Job>[] = [
   {
     title: 'Job',
-    cell: ({ id, table, service, requestedBy }) => (
+    cell: ({ id, table, service, request, requestedBy }) => (
       <>
         <Link to={`/jobs/${id}`} className="name">
           <bdi>{table.name}</bdi>
         </Link>
         <small>
-          {service}, by <bdi>{requestedBy}</bdi>
+          {SERVICES[service].name}
+          {request.dryRun && ' (dry run)'}, by <bdi>{requestedBy}</bdi>
         </small>
       </>
     ),
@@ -37,7 +39,7 @@ export function JobGrid({ listing, emptyTitle }: { listing: Listing<Job>; emptyT
   const empty = (
     <Empty title={emptyTitle}>
       <p>
-        A job starts with “Compact now” on a table's page, or when a profile runs a writer's pending plan.
+        A job starts with “Run a service” on a table's page, or when a profile runs a writer's pending plan.
       </p>
     </Empty>
   );

@@ -5,7 +5,7 @@ import { useJobs } from '../api/jobs.ts';
 import { PageHeading } from '../components/shell.tsx';
 import { JobGrid } from './job-grid.tsx';
 
-const FILTERS: (JobState | '')[] = ['', 'queued', 'running', 'succeeded', 'skipped', 'failed'];
+const FILTERS: (JobState | '')[] = ['', 'queued', 'running', 'succeeded', 'skipped', 'failed', 'cancelled'];
 
 export function JobsPage(): ReactNode {
   const [params] = useSearchParams();

@@ -1,7 +1,8 @@
 import type { Job, JobState } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Badge, Spinner, type Tone } from '../components/feedback.tsx';
-import { formatBytes, formatCount } from '../format.ts';
+import { formatBytes, formatCount, formatFootprint } from '../format.ts';
+import { totalOf } from './plan-words.ts';
 
 export const TONES: Record<JobState, Tone> = {
   queued: 'neutral',
@@ -22,10 +23,16 @@ export function JobStateBadge({ job: { state } }: { job: Job }): ReactNode {
 }
 
 /** The job in one line: what it is doing, what it did, or why it did nothing. */
-export function summaryOf({ receipt, progress, reason, state, attempts, pool }: Job): string {
-  if (state === 'queued' && attempts === 0) return `${reason} Waiting for a worker of pool ${pool}.`;
-  if (!receipt) return progress ?? reason;
-  const { before, after, rows } = receipt;
+export function summaryOf(job: Job): string {
+  const { receipt, preview, progress, reason, state, attempts, pool, cancelledBy } = job;
+  if (state === 'queued' && attempts === 0) return `${reason} Waiting for its turn in pool ${pool}.`;
+  if (state === 'running' && cancelledBy !== null) return `Stopping, since ${cancelledBy} cancelled it.`;
+  if (preview) return `It would touch ${formatFootprint(totalOf(preview.plans))}`;
+  if (!receipt || job.service.startsWith('savepoint')) return progress ?? reason;
+  const { before, after, rows, verified } = receipt;
+  if (after.files === 0)
+    return `${formatFootprint(before)} ${job.service === 'expiry' ? 'dropped' : 'deleted'}`;
   const files = `${formatCount(before.files)} → ${formatCount(after.files, 'file')}`;
-  return `${files}, ${formatBytes(before.bytes)} → ${formatBytes(after.bytes)}, ${formatCount(rows, 'row')} verified`;
+  const proof = rows !== undefined && verified ? `, ${formatCount(rows, 'row')} verified` : '';
+  return `${files}, ${formatBytes(before.bytes)} → ${formatBytes(after.bytes)}${proof}`;
 }

@@ -1,122 +1,113 @@
-import type { JobReceipt, PlanReceipt } from '@laketender/contracts';
-import { useState, type ReactNode } from 'react';
+import type { JobReceipt, PlanReceipt, Service } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { Comparison } from '../components/comparison.tsx';
 import { Badge } from '../components/feedback.tsx';
-import { Figure, Partition } from '../components/figures.tsx';
-import { Grid, ShowMore, type Column } from '../components/grid.tsx';
+import { Figure } from '../components/figures.tsx';
 import { formatBytes, formatCount, formatDuration } from '../format.ts';
+import { ReceiptDetails } from './receipt-details.tsx';
+import { SERVICES, UPKEEP_STEPS } from './services.ts';
 
-const GROUPS_AT_A_TIME = 50;
-
-const COLUMNS: Column<PlanReceipt['fileGroups'][number]>[] = [
-  { title: 'Partition', cell: ({ partition }) => <Partition path={partition} /> },
-  { title: 'File group', cell: ({ fileId }) => <span className="mono">{fileId}</span> },
-  { title: 'Files', numeric: true, cell: ({ before, after }) => `${before.files} → ${after.files}` },
-  {
-    title: 'Size',
-    numeric: true,
-    cell: ({ before, after }) => `${formatBytes(before.bytes)} → ${formatBytes(after.bytes)}`,
-  },
-  { title: 'Inserts', numeric: true, cell: ({ inserts }) => formatCount(inserts) },
-  { title: 'Updates', numeric: true, cell: ({ updates }) => formatCount(updates) },
-  { title: 'Deletes', numeric: true, cell: ({ deletes }) => formatCount(deletes) },
-  { title: 'Rows', numeric: true, cell: ({ rows }) => formatCount(rows) },
-];
-
-export function Receipt({ receipt }: { receipt: JobReceipt }): ReactNode {
-  const { before, after, rows, wallMs, cpuMs, engine, plans } = receipt;
+export function Receipt({ service, receipt }: { service: Service; receipt: JobReceipt }): ReactNode {
+  const { before, after, rows, wallMs, cpuMs, engine, verified, plans } = receipt;
   return (
     <section className="stack" aria-label="Receipt">
       <h2>Receipt</h2>
       <div className="comparisons">
-        <Comparison
-          title="Files that a query reads"
+        <Change
+          title={SERVICES[service].files}
           before={before.files}
           after={after.files}
           format={formatCount}
+          isGain={service !== 'savepoint-deletion'}
         />
-        <Comparison
+        <Change
           title="Size of those files"
           before={before.bytes}
           after={after.bytes}
           format={formatBytes}
+          isGain={service !== 'savepoint-deletion'}
         />
       </div>
       <dl className="card figures">
+        {rows !== undefined && verified ? (
+          <Figure
+            label="Rows verified"
+            value={formatCount(rows)}
+            note="read back and compared with the input"
+          />
+        ) : (
+          <Figure
+            label="Verified"
+            value={verified ? 'Yes' : 'No'}
+            note={verified && 'read back from storage'}
+          />
+        )}
         <Figure
-          label="Rows verified"
-          value={formatCount(rows)}
-          note="read back and compared with the merged input"
+          label="Time"
+          value={formatDuration(wallMs)}
+          note={`${formatDuration(cpuMs)} of CPU${engine === 'spark' ? ", without Spark's" : ''}`}
         />
-        <Figure label="Time" value={formatDuration(wallMs)} note={`${formatDuration(cpuMs)} of CPU`} />
         <Figure label="Engine" value={engine} />
       </dl>
-      {plans.map((plan) => (
-        <Plan key={plan.instant} plan={plan} />
+      {plans.map((plan, position) => (
+        <Step key={position} plan={plan} />
       ))}
     </section>
   );
 }
 
-interface ComparisonProps {
+interface ChangeProps {
   title: string;
   before: number;
   after: number;
   format: (value: number) => string;
+  /** Whether less is better. */
+  isGain: boolean;
 }
 
-function Comparison({ title, before, after, format }: ComparisonProps) {
+function Change({ title, before, after, format, isGain }: ChangeProps) {
   const change = before > 0 ? Math.round((after / before - 1) * 100) : 0;
-  const bar = (label: string, value: number) => (
-    <div className="measure">
-      <span className="muted">{label}</span>
-      <span className="bar" aria-hidden>
-        <span
-          className={label.toLowerCase()}
-          style={{ width: `${(value / Math.max(before, after, 1)) * 100}%` }}
-        />
-      </span>
-      <strong>{format(value)}</strong>
-    </div>
+  const badge = change !== 0 && (
+    <Badge
+      tone={change < 0 && isGain ? 'good' : 'neutral'}
+    >{`${change < 0 ? '−' : '+'}${Math.abs(change)}%`}</Badge>
   );
   return (
-    <div className="card comparison" role="group" aria-label={title}>
-      <div className="row spread">
-        <h3>{title}</h3>
-        {change !== 0 && (
-          <Badge
-            tone={change < 0 ? 'good' : 'neutral'}
-          >{`${change < 0 ? '−' : '+'}${Math.abs(change)}%`}</Badge>
-        )}
-      </div>
-      {bar('Before', before)}
-      {bar('After', after)}
-    </div>
+    <Comparison
+      title={title}
+      label={title}
+      badge={badge}
+      bars={[
+        ['Before', before],
+        ['After', after],
+      ]}
+      format={format}
+    />
   );
 }
 
-function Plan({ plan }: { plan: PlanReceipt }) {
-  const [shown, setShown] = useState(GROUPS_AT_A_TIME);
+function Step({ plan }: { plan: PlanReceipt }) {
+  const title =
+    'step' in plan
+      ? UPKEEP_STEPS[plan.step]
+      : plan.instant === null
+        ? SERVICES[plan.service].name
+        : 'Instant';
   return (
     <>
       <div className="row plan-heading">
         <h3>
-          Instant <span className="mono">{plan.instant}</span>
+          {title} <span className="mono">{plan.instant}</span>
         </h3>
         <Badge>planned by {plan.plannedBy === 'writer' ? 'the writer' : 'Laketender'}</Badge>
-        {plan.rolledBackAttempt && <Badge tone="warn">an earlier attempt was rolled back</Badge>}
-        <small className="muted">
-          Checksum <span className="mono">{plan.checksum}</span>
-        </small>
+        {plan.rolledBackAttempt && <Badge tone="warn">a dead attempt came first</Badge>}
+        {'checksum' in plan && plan.checksum && (
+          <small className="muted">
+            Checksum <span className="mono">{plan.checksum}</span>
+          </small>
+        )}
       </div>
-      <Grid
-        label={`File groups of ${plan.instant}`}
-        columns={COLUMNS}
-        items={plan.fileGroups.slice(0, shown)}
-        keyOf={({ partition, fileId }) => `${partition}/${fileId}`}
-        footer={
-          shown < plan.fileGroups.length && <ShowMore onClick={() => setShown(shown + GROUPS_AT_A_TIME)} />
-        }
-      />
+      <ReceiptDetails plan={plan} />
     </>
   );
 }

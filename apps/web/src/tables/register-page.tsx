@@ -27,7 +27,8 @@ export function RegisterPage(): ReactNode {
           label="Path"
           hint={
             <>
-              The folder that holds <code>.hoodie</code>, as the server sees it.
+              The folder that holds <code>.hoodie</code>, as the server sees it, or its <code>s3://</code>{' '}
+              URL.
             </>
           }
         >

@@ -1,24 +1,28 @@
 import type { Job, Table } from '@laketender/contracts';
-import { Combine } from 'lucide-react';
+import { Play } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useParams, useSearchParams } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
-import { isUnfinished, useCompact, useJobs } from '../api/jobs.ts';
+import { useJobs } from '../api/jobs.ts';
 import { useTable } from '../api/tables.ts';
-import { Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
+import { Loaded, Notice } from '../components/feedback.tsx';
 import { Figure, Time } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { formatBytes, formatCount } from '../format.ts';
 import { JobGrid } from '../jobs/job-grid.tsx';
 import { JobStateBadge, summaryOf } from '../jobs/labels.tsx';
+import { SERVICES } from '../jobs/services.ts';
 import { FileSlices } from './file-slices.tsx';
-import { lockOf, StatusBadge, statusOf, typeOf } from './labels.tsx';
+import { explanationOf, lockOf, StatusBadge, statusOf, typeOf } from './labels.tsx';
+import { Savepoints } from './savepoints.tsx';
 import { Settings } from './settings.tsx';
-import { Timeline } from './timeline.tsx';
+import { ArchivedInstants, Timeline } from './timeline.tsx';
 
 const TABS = [
   { id: 'timeline', label: 'Timeline', View: Timeline },
+  { id: 'archive', label: 'Archive', View: ArchivedInstants },
   { id: 'file-slices', label: 'File slices', View: FileSlices },
+  { id: 'savepoints', label: 'Savepoints', View: Savepoints },
   { id: 'jobs', label: 'Jobs', View: TableJobs },
   { id: 'settings', label: 'Settings', View: Settings },
 ] as const;
@@ -31,19 +35,11 @@ export function TablePage(): ReactNode {
 function TableView({ table }: { table: Table }) {
   const [params] = useSearchParams();
   const tab = TABS.find(({ id }) => id === params.get('tab')) ?? TABS[0];
-  const latestJob = useJobs({ table: table.id, limit: '1' }).data?.[0];
-  const compact = useCompact(table.id);
-  const busy = compact.isPending || (latestJob !== undefined && isUnfinished(latestJob));
-  const offered = useCanOperate() && table.observation.type === 'MERGE_ON_READ';
-
-  const button = (
-    <button
-      className="button primary"
-      disabled={busy || table.compaction.action === 'blocked' || table.lock === null || table.paused}
-      onClick={() => compact.mutate()}
-    >
-      {busy ? <Spinner /> : <Combine size={16} />} Compact now
-    </button>
+  const latestJob = useJobs({ table: table.id, dryRun: 'false', limit: '1' }).data?.[0];
+  const button = useCanOperate() && (
+    <Link to={`/tables/${table.id}/run`} className="button primary">
+      <Play size={16} /> Run a service
+    </Link>
   );
   return (
     <>
@@ -52,12 +48,11 @@ function TableView({ table }: { table: Table }) {
         parent={{ to: '/', label: 'Tables' }}
         badges={<StatusBadge table={table} />}
         subtitle={<bdi className="mono">{table.path}</bdi>}
-        actions={offered && button}
+        actions={button}
       />
-      <Failure error={compact.error} />
       <Notice tone={statusOf(table).tone}>
-        {table.compaction.reason} {table.observationError}{' '}
-        {table.lock === null && table.compaction.action === 'blocked' && (
+        {explanationOf(table)} {table.observationError}{' '}
+        {table.lock === null && table.observationError === null && (
           <Link to="?tab=settings">Open the settings</Link>
         )}
       </Notice>
@@ -99,6 +94,7 @@ function LatestJob({ job }: { job: Job }) {
   return (
     <section className="card latest-job" aria-label="Latest job">
       <span className="muted">Latest job</span>
+      <strong>{SERVICES[job.service].name}</strong>
       <JobStateBadge job={job} />
       <span className="grow" aria-live="polite">
         {summaryOf(job)}

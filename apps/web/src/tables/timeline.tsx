@@ -1,6 +1,7 @@
 import type { Instant, Table } from '@laketender/contracts';
 import type { ReactNode } from 'react';
-import { useTimeline } from '../api/tables.ts';
+import type { Listing } from '../api/client.ts';
+import { useArchivedInstants, useTimeline } from '../api/tables.ts';
 import { Badge, Empty } from '../components/feedback.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { formatDuration, formatInstant, msBetween } from '../format.ts';
@@ -8,12 +9,44 @@ import { formatDuration, formatInstant, msBetween } from '../format.ts';
 const MEANINGS: Record<string, string> = {
   deltacommit: 'a write',
   compaction: 'a plan that is not complete',
-  replacecommit: 'clustering or an overwrite',
+  clustering: 'a plan that is not complete',
+  replacecommit: 'clustering, an overwrite or an expiry',
+  savepoint: 'a write kept restorable',
+  restore: 'later writes undone',
   clean: 'old files removed',
   rollback: 'a failed attempt undone',
 };
 
 export function Timeline({ table }: { table: Table }): ReactNode {
+  return (
+    <Instants
+      table={table}
+      label="Timeline"
+      listing={useTimeline(table)}
+      emptyTitle="Nothing has been written to this table"
+    />
+  );
+}
+
+export function ArchivedInstants({ table }: { table: Table }): ReactNode {
+  return (
+    <Instants
+      table={table}
+      label="Archived instants"
+      listing={useArchivedInstants(table)}
+      emptyTitle="No instant has been archived"
+    />
+  );
+}
+
+interface InstantsProps {
+  table: Table;
+  label: string;
+  listing: Listing<Instant>;
+  emptyTitle: string;
+}
+
+function Instants({ table, label, listing, emptyTitle }: InstantsProps) {
   const { type, timelineZone } = table.observation;
   const zone = timelineZone === 'UTC' ? 'UTC' : (table.writer.timezone ?? "writers' zone");
   // A compaction completes under the name "commit", which on a copy-on-write table is an ordinary write.
@@ -44,11 +77,11 @@ export function Timeline({ table }: { table: Table }): ReactNode {
 
   return (
     <PagedGrid
-      label="Timeline"
-      listing={useTimeline(table)}
+      label={label}
+      listing={listing}
       columns={columns}
       keyOf={({ time, action }) => `${time}.${action}`}
-      empty={<Empty title="Nothing has been written to this table" />}
+      empty={<Empty title={emptyTitle} />}
     />
   );
 }

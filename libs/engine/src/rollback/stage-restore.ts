@@ -14,10 +14,20 @@ export async function stageChecked(
   { scanner, watch, options }: Restore,
 ): Promise<StagedRestore> {
   const staged = await format.stageRestore(table, options.savepoint, scanner);
+  refuseUnseenWrites(table, options.lastWrite);
   await refuseLiveWriters(table, watch);
   // Halfway through a restore, the metadata table cannot vouch for the files.
   if (staged.pending?.state !== 'inflight') await format.checkSavepointedFiles(table, options.savepoint);
   return staged;
+}
+
+function refuseUnseenWrites({ storage, timeline }: HudiTable, lastWrite: string | undefined): void {
+  const newest = timeline.instants.findLast(format.isWrite);
+  if (lastWrite === undefined || !newest || newest.time <= lastWrite) return;
+  throw new format.RefusedError(
+    `${storage.location}: the restore would also undo the ${newest.action} ${newest.time}, which came after ${lastWrite}. ` +
+      'Stop the writers, and look at a new dry run.',
+  );
 }
 
 async function refuseLiveWriters(table: HudiTable, watch: LifeWatch): Promise<void> {

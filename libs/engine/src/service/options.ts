@@ -96,6 +96,8 @@ export interface RollbackSettings {
 
 export interface RestoreSettings {
   savepoint: string;
+  /** The newest write that may be undone. A table with a later one is refused. */
+  lastWrite?: string | undefined;
   /** Also past a pending write that has no heartbeat, and on a table that Flink writes. */
   force?: boolean | undefined;
 }

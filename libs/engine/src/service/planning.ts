@@ -3,8 +3,7 @@ import type { FileGroup, FileSlice, HudiTable, Instant, ServiceKind } from '@lak
 import type { Execution } from './execution.ts';
 
 const MIB = 1024 * 1024;
-/** The key in a plan's extra metadata by which we know it for ours. */
-export const PLANNER_KEY = 'laketender.planner';
+export const { PLANNER_KEY } = format;
 
 export function plannerOf(extraMetadata: Record<string, string>): 'laketender' | 'writer' {
   return PLANNER_KEY in extraMetadata ? 'laketender' : 'writer';

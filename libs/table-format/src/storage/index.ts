@@ -8,3 +8,4 @@ export { Bucket, type BucketOptions } from './s3/bucket.ts';
 export { S3Storage } from './s3/s3-storage.ts';
 export * from './sizes.ts';
 export { inLanes } from './s3/in-lanes.ts';
+export * from './table-roots.ts';

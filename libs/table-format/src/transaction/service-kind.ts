@@ -3,6 +3,9 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { TimelineLayout } from '../timeline/layout.ts';
 
+/** The key in a plan's extra metadata by which we know it for ours. */
+export const PLANNER_KEY = 'laketender.planner';
+
 /** All in which the services that have an instant differ. The rest of their transaction is the same. */
 export interface ServiceKind<Plan = never> {
   /** For messages, as in "the compaction 20240101…". */

@@ -1,26 +1,27 @@
 import { readdir, readlink, realpath } from 'node:fs/promises';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import type { Lock } from '@laketender/contracts';
+import { basename, dirname, isAbsolute, join, sep } from 'node:path';
+import { LaketenderError } from '../errors.ts';
+import type { LockSpec } from '../lock/lock-spec.ts';
+import { normalizeLocation } from './location.ts';
 
 const MAX_LINKS = 40;
 
-export class UnusablePathError extends Error {}
+export class UnusablePathError extends LaketenderError {}
 
-export class OutsideRootsError extends Error {
+export class OutsideRootsError extends LaketenderError {
   constructor(path: string) {
-    super(`${path} leads outside the folders that this server may touch (LAKETENDER_TABLE_ROOTS).`);
+    super(`${path} leads outside the places that this server may touch (LAKETENDER_TABLE_ROOTS).`);
   }
 }
 
-/** The folders in which the server may read and write tables and locks. */
+/** The folders and S3 prefixes in which the server may read and write tables and locks. */
 export class TableRoots {
-  /** With no list of folders, every path is allowed. */
+  /** With no list of roots, every path is allowed. */
   constructor(private readonly roots: readonly string[] | undefined) {}
 
-  /** Gives the real path of a folder or file:// URL that lies in a root. It need not exist. */
+  /** Gives the real path, or the one S3 URL, of a location that lies in a root. It need not exist. */
   async resolve(location: string): Promise<string> {
-    const path = await realLocation(toLocalPath(location));
+    const path = await placeOf(location);
     if (!(await this.contains(path))) throw new OutsideRootsError(location);
     return path;
   }
@@ -28,19 +29,19 @@ export class TableRoots {
   /** As `resolve`, and also refuses a table that holds a link to somewhere outside the roots. */
   async resolveTable(location: string): Promise<string> {
     const path = await this.resolve(location);
-    if (this.roots) await this.checkLinksUnder(path, new Set());
+    if (this.roots && isAbsolute(path)) await this.checkLinksUnder(path, new Set());
     return path;
   }
 
-  async resolveLock(lock: Lock): Promise<Lock> {
+  async resolveLock(lock: LockSpec): Promise<LockSpec> {
     if (lock.provider !== 'filesystem' || lock.path === undefined) return lock;
     return { ...lock, path: await this.resolve(lock.path) };
   }
 
   private async contains(path: string): Promise<boolean> {
     if (!this.roots) return true;
-    const roots = await Promise.all(this.roots.map((root) => realLocation(root)));
-    return roots.some((root) => relative(root, path).split(sep)[0] !== '..');
+    const roots = await Promise.all(this.roots.map(placeOf));
+    return roots.some((root) => `${path}/`.startsWith(root.endsWith('/') ? root : `${root}/`));
   }
 
   private async checkLinksUnder(folder: string, seen: Set<string>): Promise<void> {
@@ -54,18 +55,12 @@ export class TableRoots {
   }
 }
 
-function toLocalPath(location: string): string {
-  if (isAbsolute(location)) return resolve(location);
-  const scheme = /^([a-z][a-z0-9+.-]*):\//i.exec(location)?.[1]?.toLowerCase();
-  if (scheme === undefined) throw new UnusablePathError(`${location} is not an absolute path.`);
-  if (scheme !== 'file') {
-    throw new UnusablePathError(`${scheme}:// storage is not supported yet: give a folder or a file:// URL.`);
+async function placeOf(location: string): Promise<string> {
+  if (!isAbsolute(location) && !/^[a-z][a-z0-9+.-]+:\//i.test(location)) {
+    throw new UnusablePathError(`${location} is not an absolute path.`);
   }
-  try {
-    return resolve(fileURLToPath(location));
-  } catch (cause) {
-    throw new UnusablePathError(`${location} is not the URL of a local folder.`, { cause });
-  }
+  const normal = normalizeLocation(location);
+  return isAbsolute(normal) ? realLocation(normal) : normal;
 }
 
 /** Where a path leads, or would lead once it was created: a link to nothing still decides where a file lands. */

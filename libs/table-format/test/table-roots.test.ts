@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
-import { OutsideRootsError, TableRoots, UnusablePathError } from '../src/table-roots.ts';
+import { OutsideRootsError, TableRoots, UnusablePathError } from '../src/storage/table-roots.ts';
 
 function layout() {
   const top = scratchFolder();
@@ -53,7 +53,7 @@ it('refuses a table that holds a link to the outside, and accepts links within t
 it('names what is wrong with a relative path, another storage and a loop of links', async () => {
   const { top, roots } = layout();
   await expect(roots.resolve('tables/a')).rejects.toThrow('not an absolute path');
-  await expect(roots.resolve('s3://bucket/a')).rejects.toThrow('s3:// storage is not supported');
+  await expect(roots.resolve('gs://bucket/a')).rejects.toThrow('gs:// storage is not supported');
   await expect(roots.resolve(`${top}/root/loop`)).rejects.toThrow(UnusablePathError);
 });
 
@@ -61,4 +61,20 @@ it('allows everything with no list, and nothing with an empty one', async () => 
   const top = scratchFolder();
   expect(await new TableRoots(undefined).resolve(top)).toBe(top);
   await expect(new TableRoots([]).resolve(top)).rejects.toThrow(OutsideRootsError);
+});
+
+it('takes S3 prefixes as roots, in either spelling, and only whole folders of them', async () => {
+  const roots = new TableRoots(['s3a://lake/warehouse/', 's3://whole', '/']);
+  expect(await roots.resolveTable('s3://lake/warehouse//trips/')).toBe('s3://lake/warehouse/trips');
+  expect(await roots.resolveTable('s3a://whole/trips')).toBe('s3://whole/trips');
+  expect(await roots.resolve('/no-such-folder')).toBe('/no-such-folder');
+  for (const outside of [
+    's3://lake/warehouse-two',
+    's3://lake',
+    's3://whole-two/a',
+    's3://other/warehouse',
+  ]) {
+    await expect(roots.resolve(outside)).rejects.toThrow(OutsideRootsError);
+  }
+  await expect(roots.resolve('s3://lake/warehouse/../secret')).rejects.toThrow('".."');
 });

@@ -1,0 +1,173 @@
+import type { Footprint, NativeReceipt, PlanReceipt, Skipping, SparkReceipt } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { Comparison } from '../components/comparison.tsx';
+import { Figure, Partition } from '../components/figures.tsx';
+import { LongGrid, type Column } from '../components/grid.tsx';
+import { formatBytes, formatCount, formatFootprint } from '../format.ts';
+import { DroppedPartitions, InstantFigure, UndoneInstants } from './plan-parts.tsx';
+
+type Of<S> = Extract<NativeReceipt, { service: S }>;
+
+const PARTITION: Column<{ partition: string }> = {
+  title: 'Partition',
+  cell: ({ partition }) => <Partition path={partition} />,
+};
+const ROWS: Column<{ rows: number }> = {
+  title: 'Rows',
+  numeric: true,
+  cell: ({ rows }) => formatCount(rows),
+};
+const CHANGE: Column<{ before: Footprint; after: Footprint }>[] = [
+  { title: 'Files', numeric: true, cell: ({ before, after }) => `${before.files} → ${after.files}` },
+  {
+    title: 'Size',
+    numeric: true,
+    cell: ({ before, after }) => `${formatBytes(before.bytes)} → ${formatBytes(after.bytes)}`,
+  },
+];
+const FILE_GROUPS: Column<Of<'compaction'>['fileGroups'][number]>[] = [
+  PARTITION,
+  { title: 'File group', cell: ({ fileId }) => <span className="mono">{fileId}</span> },
+  ...CHANGE,
+  { title: 'Inserts', numeric: true, cell: ({ inserts }) => formatCount(inserts) },
+  { title: 'Updates', numeric: true, cell: ({ updates }) => formatCount(updates) },
+  { title: 'Deletes', numeric: true, cell: ({ deletes }) => formatCount(deletes) },
+  ROWS,
+];
+
+/** What only this service's receipt says. */
+export function ReceiptDetails({ plan }: { plan: PlanReceipt }): ReactNode {
+  if (plan.engine === 'spark') return <SparkDetails plan={plan} />;
+  switch (plan.service) {
+    case 'compaction':
+      return (
+        <LongGrid
+          label={`File groups of ${plan.instant}`}
+          columns={FILE_GROUPS}
+          items={plan.fileGroups}
+          keyOf={({ partition, fileId }) => `${partition}/${fileId}`}
+        />
+      );
+    case 'clustering':
+      return <ClusteringDetails plan={plan} />;
+    case 'expiry':
+      return <DroppedPartitions partitions={plan.partitions} />;
+    case 'restore':
+      return <UndoneInstants instants={plan.undone} />;
+    default:
+      return <dl className="card figures quiet">{figuresOf(plan)}</dl>;
+  }
+}
+
+function figuresOf(plan: Of<'cleaning' | 'archival' | 'metadata' | 'rollback' | 'savepoint'>): ReactNode {
+  switch (plan.service) {
+    case 'cleaning':
+      return (
+        <>
+          <Figure
+            label="Deleted"
+            value={formatFootprint(plan.before)}
+            note={`in ${formatCount(plan.partitions, 'partition')}`}
+          />
+          <InstantFigure label="Time travel works from" time={plan.oldestReadable} />
+          <Figure label="Policy" value={<span className="mono">{plan.policy}</span>} />
+        </>
+      );
+    case 'archival':
+    case 'metadata':
+      return (
+        <>
+          <Figure
+            label="Before"
+            value={formatFootprint(plan.before)}
+            note={plan.instants && formatCount(plan.instants, 'instant')}
+          />
+          <Figure label="After" value={formatFootprint(plan.after)} />
+          {plan.first && <InstantFigure label="From" time={plan.first} />}
+          {plan.last && <InstantFigure label="To" time={plan.last} />}
+        </>
+      );
+    case 'rollback':
+      return (
+        <>
+          <InstantFigure label={`Rolled back the ${plan.rolledBack.action}`} time={plan.rolledBack.time} />
+          <Figure
+            label="Deleted"
+            value={formatFootprint(plan.before)}
+            note={plan.planKept && 'Its plan is kept, to be run again'}
+          />
+          <Figure label="Logs with rollback blocks" value={formatCount(plan.after.files)} />
+        </>
+      );
+    case 'savepoint':
+      return <InstantFigure label={`Savepoint ${plan.change}`} time={plan.instant} />;
+  }
+}
+
+function ClusteringDetails({ plan }: { plan: Of<'clustering'> }) {
+  const order = plan.layout === 'zorder' ? 'In Z-order' : 'Sorted';
+  return (
+    <>
+      <p className="muted">
+        {plan.sortBy.length === 0 ? (
+          'Merged without sorting. Name columns to sort by, and filters on them can skip files.'
+        ) : (
+          <>
+            {order} by <bdi>{plan.sortBy.join(', ')}</bdi>. Each share is of the rewritten rows, for a filter
+            on one value.
+          </>
+        )}
+      </p>
+      {plan.skipping.length > 0 && (
+        <div className="comparisons">
+          {plan.skipping.map((skipping) => (
+            <SkippingShare key={skipping.column} skipping={skipping} />
+          ))}
+        </div>
+      )}
+      <LongGrid
+        label={`Groups of ${plan.instant}`}
+        columns={[PARTITION, ...CHANGE, ROWS]}
+        items={plan.groups}
+        keyOf={({ replacedFileIds }) => replacedFileIds.join()}
+      />
+    </>
+  );
+}
+
+function SkippingShare({ skipping: { column, before, after, afterByRowGroup } }: { skipping: Skipping }) {
+  return (
+    <Comparison
+      label={`What a filter on ${column} skips`}
+      title={
+        <>
+          What a filter on <bdi className="mono">{column}</bdi> skips
+        </>
+      }
+      bars={[
+        ['Before', before],
+        ['After', after],
+        ['With row groups', afterByRowGroup],
+      ]}
+      scale={1}
+      format={(share) => `${Math.round(share * 100)}%`}
+    />
+  );
+}
+
+function SparkDetails({ plan: { spark, verification, removedInstants } }: { plan: SparkReceipt }) {
+  return (
+    <dl className="card figures quiet">
+      <Figure label={`Spark ${spark.version}`} value={spark.applicationId} note={`on ${spark.master}`} />
+      <Figure label="Hudi" value={spark.bundle} />
+      <Figure
+        label="Verified"
+        value={`by ${verification.method}, ${verification.when.replace('-', ' the ')}`}
+        note={verification.limitedBy}
+      />
+      {removedInstants && (
+        <Figure label="Taken off the timeline" value={formatCount(removedInstants.length, 'instant')} />
+      )}
+    </dl>
+  );
+}

@@ -1,0 +1,88 @@
+import type { Service } from '@laketender/contracts';
+
+interface ServiceWords {
+  name: string;
+  /** What it does, for someone about to run it. */
+  purpose: string;
+  /** The button that runs it. */
+  verb: string;
+  /** What the files of its receipt are. */
+  files: string;
+}
+
+export const SERVICES: Record<Service, ServiceWords> = {
+  compaction: {
+    name: 'Compaction',
+    purpose: 'Folds log files into new base files, so that queries have less to merge.',
+    verb: 'Compact',
+    files: 'Files that a query reads',
+  },
+  clustering: {
+    name: 'Clustering',
+    purpose: 'Merges small files and sorts their rows, so that filters skip more.',
+    verb: 'Cluster',
+    files: 'Files that a query reads',
+  },
+  cleaning: {
+    name: 'Cleaning',
+    purpose: 'Deletes old file slices. The latest rows and all savepoints stay.',
+    verb: 'Delete the files',
+    files: 'Obsolete files',
+  },
+  archival: {
+    name: 'Archival',
+    purpose: 'Moves old instants off the active timeline, which every reader lists.',
+    verb: 'Archive',
+    files: 'Timeline and metadata files',
+  },
+  metadata: {
+    name: 'Metadata upkeep',
+    purpose: 'Compacts, cleans and archives the metadata table, if the writers do not.',
+    verb: 'Run the upkeep',
+    files: 'Files of the metadata table',
+  },
+  expiry: {
+    name: 'Partition expiry',
+    purpose: 'Drops the partitions that nothing has written to for a long time.',
+    verb: 'Drop the partitions',
+    files: 'Files in those partitions',
+  },
+  rollback: {
+    name: 'Rollback',
+    purpose: 'Removes what a failed write or service left. It never undoes a completed write.',
+    verb: 'Roll back',
+    files: 'Files of the failed work',
+  },
+  savepoint: {
+    name: 'Savepoint',
+    purpose: "Keeps a write's files from every cleaner, so that the table can be restored to it.",
+    verb: 'Create the savepoint',
+    files: 'Files kept from the cleaner',
+  },
+  'savepoint-deletion': {
+    name: 'Savepoint deletion',
+    purpose: 'Removes a savepoint, so that cleaning and archival can move past it.',
+    verb: 'Delete the savepoint',
+    files: 'Files kept from the cleaner',
+  },
+  restore: {
+    name: 'Restore',
+    purpose: 'Undoes every write after a savepoint. Stop all writers first.',
+    verb: 'Restore',
+    files: 'Files of the undone writes',
+  },
+  trial: {
+    name: 'Spark trial',
+    purpose:
+      "Runs our engine and Hudi's own on copies of one plan, and compares their rows. It only reads the table.",
+    verb: 'Start the trial',
+    files: 'Files',
+  },
+};
+
+export const UPKEEP_STEPS = {
+  archival: 'Archive the timeline',
+  'metadata-archival': "Archive the metadata table's timeline",
+  'metadata-compaction': 'Compact the metadata table',
+  'metadata-cleaning': 'Clean the metadata table',
+};

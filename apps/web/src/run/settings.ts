@@ -1,0 +1,183 @@
+import type { NewJob, NewJobBody, RequestFor, Service } from '@laketender/contracts';
+import { textOf } from '../components/field.tsx';
+import { formatBytes } from '../format.ts';
+
+const MIB = 1024 ** 2;
+
+/** `size` is typed in MiB. `columns` has commas between its items, and `lines` has line ends, since a path can hold a comma. */
+type Kind = 'count' | 'amount' | 'size' | 'text' | 'columns' | 'lines' | 'switch' | 'choice' | 'savepoint';
+
+export interface Setting<Name = string> {
+  name: Name;
+  label: string;
+  kind: Kind;
+  /** What applies if it is left blank. */
+  placeholder?: string;
+  hint?: string;
+  /** Of a choice, the default first. */
+  options?: Record<string, string>;
+  required?: true;
+}
+
+const ENGINE = {
+  name: 'engine',
+  label: 'Engine',
+  kind: 'choice',
+  options: { auto: 'Auto: Spark only where needed', native: 'Native', spark: "Spark: Hudi's own code" },
+} as const;
+const PENDING_ONLY = {
+  name: 'pendingOnly',
+  label: 'Only run the plans that are pending',
+  kind: 'switch',
+} as const;
+const PARTITIONS = {
+  name: 'partitions',
+  label: 'Partitions',
+  kind: 'lines',
+  placeholder: 'All',
+  hint: 'One path a line.',
+} as const;
+const KEEP_FROM = { name: 'keepFrom', label: 'Also keep from the instant', kind: 'text' } as const;
+const DESPITE_FLINK = { name: 'force', label: 'Also if Flink writes this table', kind: 'switch' } as const;
+const MAX_BYTES = { name: 'maxBytes', label: 'Read at most', kind: 'size', placeholder: 'No limit' } as const;
+const COMPACTION = [
+  {
+    name: 'strategy',
+    label: 'First',
+    kind: 'choice',
+    options: {
+      'log-size': 'The largest logs',
+      'log-ratio': 'The largest share of logs',
+      'newest-partitions': 'The newest partitions',
+      'oldest-partitions': 'The oldest partitions',
+    },
+  },
+  { name: 'minLogBytes', label: 'Logs of at least', kind: 'size', placeholder: 'Any size' },
+  { name: 'maxPartitions', label: 'Most partitions', kind: 'count', placeholder: 'No limit' },
+] as const;
+const CLUSTERING = [
+  {
+    name: 'sortBy',
+    label: 'Sort by',
+    kind: 'columns',
+    placeholder: 'No sorting',
+    hint: 'Columns, with commas between them.',
+  },
+  { name: 'layout', label: 'Layout', kind: 'choice', options: { linear: 'Linear', zorder: 'Z-order' } },
+  { name: 'targetFileBytes', label: 'Target file size', kind: 'size', placeholder: '120' },
+  { name: 'smallFileBytes', label: 'A file is small below', kind: 'size', placeholder: 'Half the target' },
+] as const;
+const TIMELINE_BOUNDS = [
+  { name: 'keepMin', label: 'Writes to keep', kind: 'count', placeholder: '20' },
+  { name: 'keepMax', label: 'Archive above', kind: 'count', placeholder: '10 writes more' },
+] as const;
+
+export const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
+  compaction: [...COMPACTION, MAX_BYTES, PARTITIONS, ENGINE, PENDING_ONLY],
+  clustering: [
+    ...CLUSTERING,
+    { ...MAX_BYTES, placeholder: '8192' },
+    { name: 'quietMinutes', label: 'Minutes since the last write', kind: 'amount', placeholder: 'Any' },
+    ...[PARTITIONS, ENGINE, PENDING_ONLY, DESPITE_FLINK],
+  ],
+  cleaning: [
+    { name: 'keepCommits', label: 'Commits to keep', kind: 'count', placeholder: '10' },
+    { name: 'keepHours', label: 'Hours to keep', kind: 'amount' },
+    {
+      name: 'keepVersions',
+      label: 'Versions of each file to keep',
+      kind: 'count',
+      placeholder: 'Instead of those two',
+    },
+    KEEP_FROM,
+    { name: 'batchFiles', label: 'Files in one clean', kind: 'count', placeholder: '10000' },
+    ...[ENGINE, PENDING_ONLY],
+  ],
+  archival: [
+    ...TIMELINE_BOUNDS,
+    { name: 'keepHours', label: 'Hours to keep too', kind: 'amount', placeholder: 'None' },
+    KEEP_FROM,
+    ENGINE,
+  ],
+  metadata: [
+    { name: 'compactAfter', label: 'Delta commits before a compaction', kind: 'count', placeholder: '10' },
+    ...TIMELINE_BOUNDS,
+    { name: 'force', label: 'Do it now, though it is not due', kind: 'switch' },
+  ],
+  expiry: [
+    { name: 'olderThanDays', label: 'Days since the last write', kind: 'amount', required: true },
+    PARTITIONS,
+    DESPITE_FLINK,
+  ],
+  rollback: [
+    { name: 'instant', label: 'Instant', kind: 'text', placeholder: 'Every failed write' },
+    ...[ENGINE, PENDING_ONLY],
+    { name: 'force', label: "Also a write with no heartbeat, or one of Flink's", kind: 'switch' },
+  ],
+  savepoint: [
+    { name: 'instant', label: 'Instant', kind: 'text', placeholder: 'The latest write' },
+    { name: 'comment', label: 'Comment', kind: 'text' },
+  ],
+  'savepoint-deletion': [{ name: 'instant', label: 'Savepoint', kind: 'savepoint', required: true }],
+  restore: [{ name: 'savepoint', label: 'Savepoint', kind: 'savepoint', required: true }, ENGINE],
+  trial: [
+    {
+      name: 'of',
+      label: 'Try',
+      kind: 'choice',
+      options: { compaction: 'Compaction', clustering: 'Clustering' },
+    },
+    ...[...COMPACTION, ...CLUSTERING, { ...MAX_BYTES, placeholder: undefined }, PARTITIONS],
+  ],
+};
+
+/** A trial takes only the settings of the service that it tries. */
+export function settingsToOffer(service: Service, tried: string): Setting[] {
+  const foreign: readonly Setting[] =
+    service !== 'trial' ? [] : tried === 'clustering' ? COMPACTION : CLUSTERING;
+  const settings: Setting[] = SETTINGS[service];
+  return settings.filter((setting) => !foreign.includes(setting));
+}
+
+/** It is the server that validates it. */
+export function requestOf(service: Service, form: FormData): NewJobBody {
+  const values = SETTINGS[service].map((setting) => [
+    setting.name,
+    valueOf(setting, textOf(form, setting.name)),
+  ]);
+  return { service, ...Object.fromEntries(values) } as NewJobBody;
+}
+
+/** Those that are not at their default, such as "Commits to keep: 3". */
+export function describeSettings(request: NewJob): string[] {
+  const values: Record<string, string | number | boolean | string[] | undefined> = request;
+  const settings: Setting[] = SETTINGS[request.service];
+  return settings.flatMap(({ name, label, kind, options = {} }) => {
+    const value = values[name];
+    if (value === undefined || value === false || value === Object.keys(options)[0]) return [];
+    if (value === true) return label;
+    const text = Array.isArray(value) ? value.join(', ') : (options[value] ?? value);
+    return `${label}: ${kind === 'size' ? formatBytes(Number(value)) : text}`;
+  });
+}
+
+function valueOf({ kind }: Setting, text: string | undefined): unknown {
+  if (text === undefined) return undefined;
+  switch (kind) {
+    case 'count':
+    case 'amount':
+      return Number(text);
+    case 'size':
+      return Math.round(Number(text) * MIB);
+    case 'columns':
+    case 'lines':
+      return text
+        .split(kind === 'columns' ? ',' : '\n')
+        .map((item) => item.trim())
+        .filter(Boolean);
+    case 'switch':
+      return true;
+    default:
+      return text;
+  }
+}

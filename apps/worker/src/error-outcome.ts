@@ -1,0 +1,9 @@
+import type { AttemptOutcome } from '@laketender/contracts';
+import { LaketenderError, LockError, messageOf, RefusedError, StorageError } from '@laketender/table-format';
+
+export function outcomeOfError(error: unknown): AttemptOutcome {
+  if (error instanceof RefusedError) return { kind: 'skipped', reason: `Refused: ${error.message}` };
+  const mayPass =
+    !(error instanceof LaketenderError) || error instanceof StorageError || error instanceof LockError;
+  return { kind: 'failed', reason: messageOf(error), retryable: mayPass };
+}

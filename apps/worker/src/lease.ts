@@ -1,0 +1,45 @@
+import { repeat, type JobRow, type LogWriter } from '@laketender/store';
+import type { WorkerOptions } from './worker.ts';
+
+const RENEW_EVERY_MS = 1000;
+/** Spark's own output goes in the log, but would drown what the job is doing. */
+const SPARK_OUTPUT = /^spark: /;
+
+export interface Lease {
+  /** Once the lease is taken or has run out, another worker may start the job. */
+  lost: AbortSignal;
+  /** Its reason is who cancelled. */
+  cancelled: AbortSignal;
+  /** Adds a line to the job's log, and shows it as the job's progress. */
+  note: (message: string) => void;
+  release(): Promise<void>;
+}
+
+/** Renews an attempt's lease. Each renewal stores the progress and the log, and hears of a cancellation. */
+export function holdLease(job: JobRow, jobLog: LogWriter, { store, leaseMs, log }: WorkerOptions): Lease {
+  const [lost, cancelled] = [new AbortController(), new AbortController()];
+  const expiry = setTimeout(() => lost.abort(), leaseMs);
+  const complain = (error: Error) => log(`Cannot record the progress of job ${job.id}: ${error.message}`);
+  let progress: string | undefined;
+  const renew = async () => {
+    const renewed = await store.jobs.renew(job, leaseMs, progress);
+    if (!renewed) return lost.abort();
+    expiry.refresh();
+    if (renewed.cancelledBy !== null) cancelled.abort(renewed.cancelledBy);
+    await jobLog.flush();
+  };
+  const renewing = repeat(RENEW_EVERY_MS, renew, complain);
+  return {
+    lost: lost.signal,
+    cancelled: cancelled.signal,
+    note(message) {
+      jobLog.add(message);
+      if (!SPARK_OUTPUT.test(message)) progress = message;
+    },
+    async release() {
+      await renewing.stop();
+      clearTimeout(expiry);
+      if (!lost.signal.aborted) await jobLog.flush().catch(complain);
+    },
+  };
+}

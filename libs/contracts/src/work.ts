@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import { newJobSchema } from './job-requests.ts';
+import { jobResultSchema } from './jobs.ts';
+import { lockSchema, writerSchema } from './tables.ts';
+
+/** All that a queue carries. The job itself is in the database. */
+export const queueMessageSchema = z.object({ jobId: z.uuid() });
+
+/** What a worker sends to the process that runs one attempt. */
+export const workOrderSchema = z.object({
+  request: newJobSchema,
+  requestedBy: z.string(),
+  /** `tidy` follows an attempt that committed and then died. */
+  steps: z.array(z.enum(['tidy', 'serve'])),
+  path: z.string(),
+  lock: lockSchema.nullable(),
+  writer: writerSchema,
+  memoryBytes: z.number().optional(),
+});
+export type WorkOrder = z.infer<typeof workOrderSchema>;
+
+const explained = z.object({ reason: z.string(), result: jobResultSchema.partial().optional() });
+
+export const attemptOutcomeSchema = z.discriminatedUnion('kind', [
+  explained.extend({ kind: z.enum(['succeeded', 'skipped', 'cancelled', 'interrupted']) }),
+  /** `retryable` marks a fault that may pass. */
+  explained.extend({ kind: z.literal('failed'), retryable: z.boolean() }),
+]);
+export type AttemptOutcome = z.infer<typeof attemptOutcomeSchema>;
+
+/** What that process sends back: progress, and then one outcome. */
+export const workReportSchema = z.union([
+  z.object({ progress: z.string() }),
+  z.object({ outcome: attemptOutcomeSchema }),
+]);
+export type WorkReport = z.infer<typeof workReportSchema>;
+
+/** What the timeline showed of a job's service before its first attempt. */
+export const baselineSchema = z.object({ done: z.array(z.string()), pending: z.array(z.string()) });
+export type Baseline = z.infer<typeof baselineSchema>;
