@@ -73,8 +73,8 @@ def expect_same_files(ours: set[str], hudis: set[str]) -> None:
     expect(ours == hudis, f"only we chose {sorted(ours - hudis)}, and only Hudi chose {sorted(hudis - ours)}")
 
 
-def expect_indexes_match_storage(table: HudiTable) -> None:
-    """As Hudi reads the metadata table, it lists the files on storage, and indexes those and no others."""
+def expect_listing_matches_storage(table: HudiTable) -> list[Any]:
+    """As Hudi reads the metadata table, it lists the partitions and files on storage. Gives all its records."""
     metadata = table.hudi.spark.read.format("hudi").load(str(table.path / disk.METADATA_TABLE))
     columns = ["key", "type", "filesystemMetadata", "ColumnStatsMetadata.fileName as subject"]
     records = metadata.selectExpr(*columns).collect()
@@ -82,13 +82,22 @@ def expect_indexes_match_storage(table: HudiTable) -> None:
     def live_names(record: Any) -> set[str]:
         return {name for name, info in record.filesystemMetadata.items() if not info.isDeleted}
 
-    stored = data_files(table.path)
+    stored, folders = data_files(table.path), partition_folders(table.path)
     partitions = {name for record in records if record.type == 1 for name in live_names(record)}
-    folders = {file.parent.name for file in table.path.glob("*/.hoodie_partition_metadata")}
     expect(partitions == folders, f"the metadata table lists the partitions {partitions}, and storage has {folders}")
     listed = {f"{record.key}/{name}" for record in records if record.type == 2 for name in live_names(record)}
     expect(listed == stored, f"the metadata table and storage differ in {sorted(listed ^ stored)}")
+    return records
 
+
+def partition_folders(table: Path) -> set[str]:
+    return {file.parent.name for file in table.glob("*/.hoodie_partition_metadata")}
+
+
+def expect_indexes_match_storage(table: HudiTable) -> None:
+    """The metadata table lists the files on storage, and indexes those and no others."""
+    records = expect_listing_matches_storage(table)
+    stored, folders = data_files(table.path), partition_folders(table.path)
     names, bases = {Path(path).name for path in stored}, {file.name for file in disk.base_files(table.path)}
     indexed = {record.subject for record in records if record.type == 3}
     expect(bases <= indexed <= names, f"column stats lack {bases - indexed}, and linger for {indexed - names}")

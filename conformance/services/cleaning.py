@@ -8,7 +8,7 @@ from conformance.cases.builder import COW, MOR
 from conformance.cases.export import unpack
 from conformance.checks import cleaner, disk
 from conformance.checks.failure import expect
-from conformance.hudi.table import WRITE, HudiTable
+from conformance.hudi.table import WRITE, HudiTable, Options
 from conformance.product import FIXTURES
 from conformance.services.ledger import SERVICES_OFF, Ledger
 from conformance.services.story import Stage, story
@@ -193,7 +193,7 @@ def leave_our_plan_pending(ledger: Ledger, *flags: str) -> set[str]:
     return deleted
 
 
-def hudi_archives(table: HudiTable) -> None:
+def hudi_archives(table: HudiTable, options: Options | None = None) -> None:
     limits = {"hoodie.keep.min.commits": "2", "hoodie.keep.max.commits": "3"}
-    with table.write_client({**limits, **cleaner.policy_options(*LAST_COMMIT)}) as client:
+    with table.write_client({**limits, **cleaner.policy_options(*LAST_COMMIT), **(options or {})}) as client:
         client.archive()

@@ -84,9 +84,7 @@ def cluster_under_indexes(stage: Stage, kind: str, partitioned: Options | None =
     with stage.step("Hudi writes small files"):
         ledger.write("insert", range(40))
         if has_secondary:
-            ledger.builder.name = f"{stage.folder.parent.name}_{stage.folder.name}".replace("-", "_")
-            ledger.builder.register_in_catalog()
-            ledger.builder.sql("index the notes", f"create index by_note on {ledger.builder.name} (note)")
+            ledger.index_notes()
         ledger.write("upsert", range(30, 70))
         indexes = disk.metadata_partitions(ledger.path)
         expect("record_index" in indexes and ("secondary_index_by_note" in indexes) == has_secondary, f"{indexes}")

@@ -50,6 +50,12 @@ class Ledger:
             else:
                 self.rows[row["id"]] = row
 
+    def index_notes(self) -> None:
+        """Builds the secondary index `by_note`, which needs a record index and a name in the catalog."""
+        self.builder.name = f"{self.stage.folder.parent.name}_{self.stage.folder.name}".replace("-", "_")
+        self.builder.register_in_catalog()
+        self.builder.sql("index the notes", f"create index by_note on {self.builder.name} (note)")
+
     def serve(self, command: str, *arguments: str) -> Any:
         """Runs one of our commands, such as `clean` or `savepoint create`, and gives its JSON."""
         return json.loads(self.stage.laketender.succeed(self.arguments(command, *arguments)))

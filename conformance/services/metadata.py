@@ -68,9 +68,7 @@ def metadata_key_indexes(stage: Stage) -> None:
     with stage.step("Hudi writes"):
         ledger.write("insert", range(4000))
         if stage.hudi.table_version > 6:
-            ledger.builder.name = f"{stage.folder.parent.name}_{stage.folder.name}".replace("-", "_")
-            ledger.builder.register_in_catalog()
-            ledger.builder.sql("index the notes", f"create index by_note on {ledger.builder.name} (note)")
+            ledger.index_notes()
         ledger.write("delete", range(100, 200))
     with stage.step("We compact the metadata table, and Hudi reads the same records"):
         compact(ledger)

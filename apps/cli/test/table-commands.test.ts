@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { parquetReadObjects } from 'hyparquet';
 import { expect, it } from 'vitest';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
-import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
+import { caseOf, copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
 
 const BIN = fileURLToPath(new URL('../../../bin/laketender.js', import.meta.url));
 
@@ -127,5 +127,32 @@ it('cleans around a savepoint until that is deleted', () => {
   expect(deletion.stdout).toContain(`Deleted the savepoint ${instant}`);
   expect(clean('--dry-run').stdout).toMatch(
     /^Would delete \d+ files?, .*\.parquet\n {2}readable {2}from \d{17} on\n$/s,
+  );
+});
+
+it('says what a rollback would do and has done, and takes only an instant time', () => {
+  const path = copyOfTable('v6_mor_failed_write');
+  expect(laketender('rollback', '--lock', 'none', path, '--dry-run').stdout).toMatch(
+    /^Would roll back the deltacommit \d+: delete 2 files, .* and add 2 logs with a rollback block/,
+  );
+  expect(laketender('rollback', '--lock', 'none', path).stdout).toMatch(
+    /^Rolled back the deltacommit \d+ as \d+\n {2}deleted +2 files/,
+  );
+  expect(laketender('rollback', '--lock', 'none', path, 'yesterday')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('Give an instant time'),
+  });
+});
+
+it('restores to a savepoint, and refuses a commit that has none', () => {
+  const path = copyOfTable('v6_cow_small_files');
+  const { completedInstants } = caseOf('v6_cow_small_files');
+  const savepoint = completedInstants.find(({ action }) => action === 'savepoint').time;
+  expect(laketender('restore', '--lock', 'none', path, completedInstants[0].time)).toMatchObject({
+    status: 3,
+    stderr: expect.stringContaining(savepoint),
+  });
+  expect(laketender('restore', '--lock', 'none', path, savepoint).stdout).toMatch(
+    /^Restored to \d+ as \d+: undid 2 instants/,
   );
 });

@@ -1,6 +1,6 @@
 import type { CleaningReceipt, CleaningSettings, CleaningSummary } from '@laketender/engine';
-import { isInstantTime } from '@laketender/table-format';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
+import { parseInstant } from '../table/flags.ts';
 import { atLeast, printOutcome, runOptionsOf, serviceCommand } from '../table/run-service.ts';
 import type { ServiceFlags, Wording } from '../table/run-service.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
@@ -61,9 +61,4 @@ function describeRest({ droppedPartitions, oldestReadable }: CleaningSummary | C
     ...droppedPartitions.map((partition) => `  folder    ${partition}`),
     ...(oldestReadable === null ? [] : [`  readable  from ${oldestReadable} on`]),
   ];
-}
-
-function parseInstant(text: string): string {
-  if (isInstantTime(text)) return text;
-  throw new InvalidArgumentError('Give an instant time, such as 20240131120000000.');
 }

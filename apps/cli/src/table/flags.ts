@@ -1,4 +1,4 @@
-import { isTimeZone, messageOf, parseLockSpec, type LockSpec } from '@laketender/table-format';
+import { isInstantTime, isTimeZone, messageOf, parseLockSpec, type LockSpec } from '@laketender/table-format';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 
 export interface ChangeFlags {
@@ -55,7 +55,7 @@ function parseLock(text: string): string {
 }
 
 export function parseInstant(text: string): string {
-  if (/^\d{14,20}$/.test(text)) return text;
+  if (isInstantTime(text)) return text;
   throw new InvalidArgumentError('Give an instant time, such as 20240131120000000.');
 }
 

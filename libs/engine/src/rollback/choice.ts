@@ -94,9 +94,12 @@ export async function judge(
   return vitality.state === 'stirring' ? { is: 'early', target, why: vitality.why } : { is: 'due', target };
 }
 
-/** A time comes once for each unfinished rollback of it, since writers can plan several. */
+/**
+ * A time comes once for each unfinished rollback of it, since writers can plan several. Those come last: on table
+ * version 6, a later failed write's block in the metadata table would hide theirs.
+ */
 async function candidatesOf(table: HudiTable, { instant, pendingOnly }: RollbackOptions): Promise<string[]> {
-  if (instant !== undefined && !/^\d{14,20}$/.test(instant)) {
+  if (instant !== undefined && !format.isInstantTime(instant)) {
     throw new format.RefusedError(
       `${JSON.stringify(instant)} is not an instant time, such as 20240131120000000.`,
     );
@@ -105,5 +108,5 @@ async function candidatesOf(table: HudiTable, { instant, pendingOnly }: Rollback
   if (instant !== undefined)
     return planned.includes(instant) ? planned.filter((time) => time === instant) : [instant];
   const failed = pendingOnly ? [] : await format.pendingIngestionsOf(table);
-  return [...planned, ...failed.filter((time) => !planned.includes(time))];
+  return [...failed.filter((time) => !planned.includes(time)), ...planned];
 }

@@ -16,7 +16,7 @@ type NativeOutcome = Outcome<RestoreSummary, RestoreReceipt>;
 /** Undoes every write after a savepoint, or finishes the pending restore to it. The writers must be stopped. */
 export async function restoreTable(location: string, options: RestoreOptions): Promise<RestoreOutcome> {
   // Hudi checks none of this, so these refusals must not be taken for a reason to go to Spark.
-  const table = await format.loadTable(format.openStorage(location), options);
+  const table = await format.loadTable(format.openStorage(location), { ...options, forHudi: true });
   if (options.index !== undefined) await checkDeclaredIndex(table, options.index, []);
   const survey = new format.Survey(table.storage);
   const restore = { scanner: survey.scanner, watch: new format.LifeWatch(survey, options), options };

@@ -1,3 +1,4 @@
+import { readArchivedInstants } from '../archive/read-archived.ts';
 import { DamagedFileError, RefusedError } from '../errors.ts';
 import { CommittedFiles } from '../file-group/committed-files.ts';
 import { latestSlices } from '../file-group/file-groups.ts';
@@ -6,7 +7,7 @@ import { listPartitions } from '../file-group/partitions.ts';
 import { readSavepoint, savepointInstantsOf } from '../savepoint/savepoint-metadata.ts';
 import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import type { Instant } from '../timeline/instant.ts';
+import { isWrite, type Instant } from '../timeline/instant.ts';
 import { Timeline } from '../timeline/timeline.ts';
 import type { LogScanner } from './log-contents.ts';
 import { remainsIn, type Remains } from './remains.ts';
@@ -63,11 +64,7 @@ export async function stageRestore(
     takesLogs: true,
     isSuspect: () => !timeline.layout.hasCompletionTimes,
   });
-  const times = [
-    ...remains.files.map(({ instant }) => instant),
-    ...remains.slices.flatMap((s) => s.uncancelled),
-  ];
-  const archived = times.find((time) => !planned.has(time) && timeline.isArchived(time));
+  const archived = await archivedWriteAfter(table, plan, remains);
   if (archived) refuse(`the later commit ${archived} has been archived`);
   return { ...plan, pending, remains };
 }
@@ -89,6 +86,26 @@ export async function checkSavepointedFiles(table: HudiTable, savepoint: string)
       cause: error,
     });
   }
+}
+
+/** Archival can be set to pass a savepoint. A write's files tell on it too, should the archive have been deleted. */
+async function archivedWriteAfter(
+  table: HudiTable,
+  { savepoint, undone }: RestorePlan,
+  { files, slices }: Remains,
+): Promise<string | undefined> {
+  const { timeline } = table;
+  const saved = new Set(savepointInstantsOf(table).map(({ time }) => time));
+  if (timeline.completedWrites.some(({ time }) => time < savepoint && !saved.has(time))) return undefined;
+  const planned = new Set(undone.map(({ commitTime }) => commitTime));
+  const written = [
+    ...files.flatMap(({ name }) => parseBaseFileName(name)?.instant ?? []),
+    ...slices.flatMap(({ uncancelled }) => uncancelled),
+  ];
+  return (
+    written.find((time) => !planned.has(time) && timeline.isArchived(time)) ??
+    (await readArchivedInstants(table, { after: savepoint })).find(isWrite)?.time
+  );
 }
 
 async function checkListedFiles(table: HudiTable, savepoint: string): Promise<void> {
