@@ -18,7 +18,8 @@ export class Deployment {
   servers: Servers | undefined;
   private folder = '';
   private otherRoots: string[] = [];
-  private readonly programs: Program[] = [];
+  private env: NodeJS.ProcessEnv = {};
+  readonly programs: Program[] = [];
 
   /** Starts before the file's tests, and stops after them. */
   static forThisFile(...otherRoots: string[]): Deployment {
@@ -27,6 +28,11 @@ export class Deployment {
     beforeAll(() => deployment.start());
     afterAll(() => deployment.stop());
     return deployment;
+  }
+
+  withEnv(env: NodeJS.ProcessEnv): this {
+    this.env = env;
+    return this;
   }
 
   /** The one folder in LAKETENDER_TABLE_ROOTS. */
@@ -60,6 +66,7 @@ export class Deployment {
       LAKETENDER_TABLE_ROOTS: [this.root, ...this.otherRoots].join(),
       LAKETENDER_OBSERVE_SECONDS: '2',
       LAKETENDER_LEASE_SECONDS: '15',
+      ...this.env,
     });
     this.programs.push(program);
     return program;

@@ -1,18 +1,23 @@
 import 'reflect-metadata';
-import helmet from '@fastify/helmet';
-import { StandardSchemaValidationPipe } from '@nestjs/common';
+import type { Log } from '@laketender/store';
+import { StandardSchemaValidationPipe, type LoggerService } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import { AppModule } from './app.module.ts';
+import { RequestAuditor } from './audit/request-auditor.ts';
+import { Authenticator } from './auth/authenticator.ts';
+import { limitBodyDepthOf } from './http/body-depth.ts';
 import { serveDashboard } from './http/dashboard.ts';
 import { ProblemFilter } from './http/problem.filter.ts';
+import { logRequestsOf, requestIdOf } from './http/request-log.ts';
+import { sendSecurityHeaders } from './http/security-headers.ts';
 import { JobsService } from './jobs/jobs.service.ts';
 import { Metrics } from './monitoring/metrics.ts';
 import type { ApiOptions } from './options.ts';
 import { TablesService } from './tables/tables.service.ts';
 
-const MAX_BODY_BYTES = 1024 * 1024;
+const RECEIVE_TIMEOUT_MS = 120_000;
 const DRAIN_MS = 3000;
 
 export interface Api {
@@ -24,21 +29,30 @@ export interface Api {
 }
 
 export async function createApi(options: ApiOptions): Promise<Api> {
+  const { maxBodyBytes, trustedProxies, publicUrl } = options.security;
   const problems = new ProblemFilter(options.log);
   const app = await NestFactory.create<NestFastifyApplication>(
     AppModule.with(options),
-    // A URL that cannot be routed fails before any of Nest's filters is reached.
-    new FastifyAdapter({ bodyLimit: MAX_BODY_BYTES, frameworkErrors: problems.answer.bind(problems) }),
-    { logger: ['error', 'fatal'], abortOnError: false },
+    new FastifyAdapter({
+      bodyLimit: maxBodyBytes,
+      requestTimeout: RECEIVE_TIMEOUT_MS,
+      trustProxy: trustedProxies.length > 0 && trustedProxies,
+      genReqId: requestIdOf,
+      // A URL that cannot be routed fails before any of Nest's filters is reached.
+      frameworkErrors: problems.answer.bind(problems),
+    }),
+    { logger: errorsTo(options.log), abortOnError: false },
   );
   app.useGlobalPipes(new StandardSchemaValidationPipe({ maxErrorMessagesLength: 2000 }));
   app.useGlobalFilters(problems);
-  // TLS ends at the operator's proxy, if anywhere, so nothing here may insist on it.
-  await app.register(helmet, {
-    contentSecurityPolicy: { directives: { upgradeInsecureRequests: null } },
-    strictTransportSecurity: false,
-  });
-  app.get(Metrics).timeRequestsOf(app.getHttpAdapter().getInstance());
+  // The hooks run in this order, so that a refusal has its headers too.
+  const fastify = app.getHttpAdapter().getInstance();
+  await sendSecurityHeaders(app, publicUrl);
+  logRequestsOf(fastify, options.log);
+  app.get(Authenticator).identifyCallersOf(fastify);
+  limitBodyDepthOf(fastify);
+  app.get(RequestAuditor).recordRequestsOf(fastify);
+  app.get(Metrics).timeRequestsOf(fastify);
   serveOpenApi(app, options.version);
   serveDashboard(app, options);
 
@@ -48,6 +62,11 @@ export async function createApi(options: ApiOptions): Promise<Api> {
     listen: (host, port) => listen(app, host, port),
     close: () => close(app),
   };
+}
+
+function errorsTo(log: Log): LoggerService {
+  const error = (...parts: unknown[]) => log(parts.filter(Boolean).map(String).join(' '), { level: 'error' });
+  return { log: () => undefined, warn: () => undefined, error, fatal: error };
 }
 
 function serveOpenApi(app: NestFastifyApplication, version: string): void {

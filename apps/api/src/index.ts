@@ -1,3 +1,4 @@
 export { createApi, type Api } from './api.ts';
 export type { ApiOptions } from './options.ts';
 export type { FleetOptions } from './options.ts';
+export type { SecurityOptions } from './security-options.ts';

@@ -1,5 +1,6 @@
 import type { Log, Store } from '@laketender/store';
 import type { OutboundHosts, TableRoots } from '@laketender/table-format';
+import type { SecurityOptions } from './security-options.ts';
 
 export interface ApiOptions {
   store: Store;
@@ -7,6 +8,7 @@ export interface ApiOptions {
   /** Also injectable. Whatever calls an address that a user gave must ask it first. */
   outbound: OutboundHosts;
   adminToken: string;
+  security: SecurityOptions;
   /** How long a table goes without a look, when no job or change prompts one. */
   observeEveryMs: number;
   fleet: FleetOptions;

@@ -95,11 +95,18 @@ it("honours the operator's own admin token, and does not print it", async () => 
   expect(program.output).not.toContain('our-own-secret');
 });
 
+// They are refused before they connect.
+const UNUSED_SERVERS = { DATABASE_URL: 'postgresql://db.invalid/db', REDIS_URL: 'redis://queue.invalid' };
+
 it.each<[string[], NodeJS.ProcessEnv, string]>([
   [['up', '--port', '80808'], {}, '0 to 65535'],
   [['up'], { LAKETENDER_TABLE_ROOTS: 'tables' }, 'LAKETENDER_TABLE_ROOTS: tables'],
   [['api'], {}, 'Set DATABASE_URL'],
   [['worker'], { DATABASE_URL: 'postgresql://127.0.0.1/db' }, 'Set REDIS_URL'],
+  [['api'], UNUSED_SERVERS, 'Set LAKETENDER_TABLE_ROOTS'],
+  [['worker'], UNUSED_SERVERS, 'Set LAKETENDER_TABLE_ROOTS'],
+  [['up'], { LAKETENDER_TRUSTED_PROXIES: 'true' }, 'not an IP address'],
+  [['up'], { LAKETENDER_OIDC_ISSUER: 'http://sso.example' }, 'https://'],
   [['worker', '--pool', 'a:b'], {}, '--pool must be'],
 ])('treats %j with %j as a wrong call', async (args, env, message) => {
   const program = laketender(args, env);

@@ -12,9 +12,13 @@ import { RegisterPage } from './tables/register-page.tsx';
 import { TablePage } from './tables/table-page.tsx';
 import { TablesPage } from './tables/tables-page.tsx';
 
-export function App(): ReactNode {
+export function App({ signInFailure }: { signInFailure: Error | null }): ReactNode {
   const { token, rejected } = useToken();
-  return token === null ? <SignInPage rejected={rejected} /> : <SignedIn key={token} />;
+  return token === null ? (
+    <SignInPage rejected={rejected} failure={signInFailure} />
+  ) : (
+    <SignedIn key={token} />
+  );
 }
 
 function SignedIn() {

@@ -3,6 +3,7 @@ import { StrictMode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { BrowserRouter } from 'react-router';
 import { queryClient } from './api/client.ts';
+import { returnFromProvider } from './api/sign-in.ts';
 import { adoptTokenFromLink } from './api/token.ts';
 import { App } from './app.tsx';
 import { applyTheme } from './components/theme-toggle.tsx';
@@ -13,12 +14,13 @@ import './styles/pages.css';
 applyTheme();
 adoptTokenFromLink();
 window.addEventListener('hashchange', adoptTokenFromLink);
+const signInFailure = await returnFromProvider();
 
 createRoot(document.getElementById('root')!).render(
   <StrictMode>
     <QueryClientProvider client={queryClient}>
       <BrowserRouter>
-        <App />
+        <App signInFailure={signInFailure} />
       </BrowserRouter>
     </QueryClientProvider>
   </StrictMode>,

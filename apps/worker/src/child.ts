@@ -5,7 +5,7 @@ import { workReportSchema, type AttemptOutcome, type WorkOrder } from '@laketend
 const STOP_GRACE_MS = 5000;
 /** Long enough to take an attempt back, and for Spark to release Hudi's lock. */
 const CANCEL_GRACE_MS = 90_000;
-const SECRETS = ['DATABASE_URL', 'REDIS_URL', 'LAKETENDER_ADMIN_TOKEN'];
+const SECRETS = ['DATABASE_URL', 'REDIS_URL', 'LAKETENDER_ADMIN_TOKEN', 'LAKETENDER_OIDC_CLIENT_SECRET'];
 
 interface Controls {
   /** Asks the work to stop, and kills it if it has not done so after a few seconds. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { pageQuerySchema } from './paging.ts';
 import { line } from './text.ts';
+import { timeSchema } from './time.ts';
 import { roleSchema } from './tokens.ts';
 
 export const auditOutcomeSchema = z
@@ -38,11 +39,6 @@ export const auditEntrySchema = z
   })
   .meta({ id: 'AuditEntry' });
 export type AuditEntry = z.infer<typeof auditEntrySchema>;
-
-// PostgreSQL has no year 0, and an offset can move a time out of the four-digit years.
-const timeSchema = z.iso
-  .datetime({ offset: true })
-  .refine((time) => /^[1-8]/.test(time), 'must be in the years 1000 to 8999');
 
 export const auditQuerySchema = pageQuerySchema.extend({
   actor: line(200).optional().describe('The name of a token, a person or a part of the system.'),

@@ -7,6 +7,7 @@ export * from './paging.ts';
 export * from './plans.ts';
 export * from './problem.ts';
 export * from './receipts.ts';
+export * from './sessions.ts';
 export * from './tables.ts';
 export * from './timeline.ts';
 export * from './tokens.ts';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { line } from './text.ts';
+import { timeSchema } from './time.ts';
 
 export const roleSchema = z.enum(['writer', 'reader', 'viewer', 'operator', 'admin']);
 export type Role = z.infer<typeof roleSchema>;
@@ -7,9 +8,18 @@ export type Role = z.infer<typeof roleSchema>;
 export const callerSchema = z.object({ name: line(100), role: roleSchema });
 export type Caller = z.infer<typeof callerSchema>;
 
-export const newTokenSchema = z.strictObject(callerSchema.shape);
+export const newTokenSchema = z.strictObject({
+  ...callerSchema.shape,
+  expiresAt: timeSchema.nullish().describe('Without it, the token works until it is revoked.'),
+});
+export type NewToken = z.infer<typeof newTokenSchema>;
 
-export const tokenSchema = callerSchema.extend({ id: z.uuid(), createdAt: z.iso.datetime() });
+export const tokenSchema = callerSchema.extend({
+  id: z.uuid(),
+  createdAt: z.iso.datetime(),
+  expiresAt: z.iso.datetime().nullable(),
+  lastUsedAt: z.iso.datetime().nullable().describe('Up to a minute behind.'),
+});
 export type Token = z.infer<typeof tokenSchema>;
 
 export const issuedTokenSchema = tokenSchema.extend({

@@ -3,8 +3,8 @@ import type { AttemptOutcome, Baseline, NewJob } from '@laketender/contracts';
 import type { Job, Prisma, PrismaClient, Table } from './generated/client.ts';
 import type { Queues } from './queues.ts';
 import { isUniqueViolation } from './rows.ts';
+import type { Log } from './log.ts';
 import { storable, storableJson } from './storable.ts';
-import type { Log } from './store.ts';
 
 export const MAX_FAILURES = 3;
 const RETRY_DELAY_MS = 2000;

@@ -2,7 +2,7 @@ import { queueMessageSchema } from '@laketender/contracts';
 import { createPostgresBackend, Queue, runMigrations, Worker, type Job as Message } from 'bullmq';
 import { Redis } from 'ioredis';
 import type pg from 'pg';
-import type { Log } from './store.ts';
+import type { Log } from './log.ts';
 
 type Producer = Pick<Queue, 'close'> & {
   addBulk(...messages: Parameters<Queue['addBulk']>): Promise<unknown>;

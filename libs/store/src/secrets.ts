@@ -4,6 +4,7 @@ const MAX_TEXT_LENGTH = 2048;
 
 const SECRET_NAME =
   /secret|passw|passphrase|token|credential|authorization|cookie|headers|verifier|jaas|(api|access|private|signing|account|callback)[\W_]?key/i;
+const SECRET_SETTING = new RegExp(`(${SECRET_NAME.source})[^/]*[=:\\s]`, 'i');
 
 /** Takes our tokens, and the credentials and queries of URLs, out of a message. */
 export function withoutSecrets(text: string): string {
@@ -31,8 +32,7 @@ export function redact(value: unknown, depth = 0): unknown {
 function redactText(text: string): string {
   // A pasted document can hold a secret in any syntax.
   const isDocument = text.length > MAX_TEXT_LENGTH || /[\r\n]/.test(text);
-  if (isDocument || (SECRET_NAME.test(text) && /[=:\s]/.test(text)))
-    return `[${text.length} characters removed]`;
+  if (isDocument || SECRET_SETTING.test(text)) return `[${text.length} characters removed]`;
   // The path of a webhook is often its secret, as with Slack.
   return withoutSecrets(text.replace(/(https?:\/\/[^\s/?#\\]+)[/?#\\]\S+/gi, `$1/${REMOVED}`));
 }

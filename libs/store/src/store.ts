@@ -3,10 +3,9 @@ import pg from 'pg';
 import { PrismaClient } from './generated/client.ts';
 import { JobLedger } from './job-ledger.ts';
 import { JobLogs } from './job-logs.ts';
+import type { Log } from './log.ts';
 import { migrate } from './migrations.ts';
 import { Queues } from './queues.ts';
-
-export type Log = (message: string) => void;
 
 export interface StoreOptions {
   databaseUrl: string;

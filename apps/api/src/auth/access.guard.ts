@@ -6,32 +6,25 @@ import {
   type ExecutionContext,
 } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
-import { ACCESS, ROLES_WITH, type Access, type AuthenticatedRequest } from './access.ts';
-import { TokensService } from './tokens.service.ts';
+import { ACCESS, NO_TOKEN, ROLES_WITH, type Access, type AuthenticatedRequest } from './access.ts';
 
 @Injectable()
 export class AccessGuard implements CanActivate {
-  constructor(
-    private readonly reflector: Reflector,
-    private readonly tokens: TokensService,
-  ) {}
+  constructor(private readonly reflector: Reflector) {}
 
-  async canActivate(context: ExecutionContext): Promise<boolean> {
+  canActivate(context: ExecutionContext): boolean {
     const access = this.reflector.get<Access | undefined>(ACCESS, context.getHandler());
     if (access === undefined) throw new Error(`The route ${context.getHandler().name} declares no role.`);
     if (access === 'public') return true;
 
     const request = context.switchToHttp().getRequest<AuthenticatedRequest>();
-    const token = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1];
-    if (token === undefined)
-      throw new UnauthorizedException('Send a token as `Authorization: Bearer TOKEN`.');
-    const caller = await this.tokens.identify(token);
-    if (!caller) throw new UnauthorizedException('This token is unknown, or has been revoked.');
-    if (!ROLES_WITH[access].includes(caller.role)) {
+    if (!request.identity) throw new UnauthorizedException(request.refusal ?? NO_TOKEN);
+    const { name, role } = request.identity;
+    if (!ROLES_WITH[access].includes(role)) {
       const needed = ROLES_WITH[access].join(' or ');
-      throw new ForbiddenException(`This needs the role ${needed}, and the token's role is ${caller.role}.`);
+      throw new ForbiddenException(`This needs the role ${needed}, and the token's role is ${role}.`);
     }
-    request.caller = caller;
+    request.caller = { name, role };
     return true;
   }
 }

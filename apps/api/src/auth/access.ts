@@ -15,6 +15,25 @@ export const ROLES_WITH: Record<Exclude<Access, 'public'>, readonly Role[]> = {
   admin: ['admin'],
 };
 
+export const NO_TOKEN = 'Send a token as `Authorization: Bearer TOKEN`.';
+
+export interface Identity extends Caller {
+  kind: 'token' | 'session';
+  /** A token's id, or a person's subject at the identity provider. */
+  id: string | null;
+  sessionId?: string;
+}
+
+export type Identification = { identity: Identity } | { refusal: string };
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    identity?: Identity;
+    /** Why the token that was sent is no good. */
+    refusal?: string;
+  }
+}
+
 export type AuthenticatedRequest = FastifyRequest & { caller: Caller };
 
 /** Declares who may call a route. A route without it is closed to everyone. */

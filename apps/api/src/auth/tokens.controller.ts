@@ -6,7 +6,7 @@ import {
   pageQuerySchema,
   tokenSchema,
 } from '@laketender/contracts';
-import type { Caller, IssuedToken, Page, PageQuery, Token } from '@laketender/contracts';
+import type { Caller, IssuedToken, NewToken, Page, PageQuery, Token } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
 import { Answers, Id } from '../http/route.ts';
 import { Allow, CurrentCaller } from './access.ts';
@@ -26,7 +26,7 @@ export class TokensController {
   @Post('tokens')
   @Allow('admin')
   @Answers(201, issuedTokenSchema, 'Issue a token')
-  issue(@Body({ schema: newTokenSchema }) body: Caller): Promise<IssuedToken> {
+  issue(@Body({ schema: newTokenSchema }) body: NewToken): Promise<IssuedToken> {
     return this.tokens.issue(body);
   }
 

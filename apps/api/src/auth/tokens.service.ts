@@ -1,19 +1,24 @@
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
-import {
-  roleSchema,
-  type Caller,
-  type IssuedToken,
-  type Page,
-  type PageQuery,
-  type Token,
-} from '@laketender/contracts';
+import { timingSafeEqual } from 'node:crypto';
+import { roleSchema } from '@laketender/contracts';
+import type { IssuedToken, NewToken, Page, PageQuery, Token } from '@laketender/contracts';
 import { Store } from '@laketender/store';
-import { ConflictException, Inject, Injectable, NotFoundException } from '@nestjs/common';
+import {
+  BadRequestException,
+  ConflictException,
+  Inject,
+  Injectable,
+  NotFoundException,
+} from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
+import type { Identification, Identity } from './access.ts';
+import { hashOf, newSecret } from './secret.ts';
 
-const BUILT_IN_ADMIN: Caller = { name: 'admin', role: 'admin' };
+const BUILT_IN_ADMIN: Identity = { kind: 'token', id: null, name: 'admin', role: 'admin' };
+const LAST_USE_PRECISION_MS = 60_000;
+
+type Row = Awaited<ReturnType<Store['db']['token']['findFirstOrThrow']>>;
 
 @Injectable()
 export class TokensService {
@@ -23,23 +28,34 @@ export class TokensService {
     private readonly store: Store,
     @Inject(OPTIONS) options: ApiOptions,
   ) {
-    this.adminHash = hashOf(options.adminToken);
+    this.adminHash = Buffer.from(hashOf(options.adminToken));
   }
 
-  async identify(token: string): Promise<Caller | undefined> {
+  async identify(token: string): Promise<Identification> {
     const hash = hashOf(token);
-    if (timingSafeEqual(hash, this.adminHash)) return BUILT_IN_ADMIN;
-    const row = await this.store.db.token.findUnique({ where: { hash: hash.toString('hex') } });
-    return row ? { name: row.name, role: roleSchema.parse(row.role) } : undefined;
+    if (timingSafeEqual(Buffer.from(hash), this.adminHash)) return { identity: BUILT_IN_ADMIN };
+    const row = await this.store.db.token.findUnique({ where: { hash } });
+    if (!row) return { refusal: 'This token is unknown, or has been revoked.' };
+    if (row.expiresAt && row.expiresAt <= new Date()) {
+      return { refusal: `The token "${row.name}" expired at ${row.expiresAt.toISOString()}.` };
+    }
+    await this.noteUse(row);
+    return { identity: { kind: 'token', id: row.id, name: row.name, role: roleSchema.parse(row.role) } };
   }
 
-  async issue({ name, role }: Caller): Promise<IssuedToken> {
-    const token = `lt_${randomBytes(32).toString('base64url')}`;
+  async issue({ name, role, expiresAt: expiry }: NewToken): Promise<IssuedToken> {
+    const expiresAt = expiry ? new Date(expiry) : null;
+    if (expiresAt && expiresAt <= new Date())
+      throw new BadRequestException('expiresAt: must be in the future');
+    const taken = new ConflictException(`A token named "${name}" already exists.`);
+    if (name === BUILT_IN_ADMIN.name) throw taken;
+
+    const token = newSecret('lt_');
     const [row] = await this.store.db.token.createManyAndReturn({
-      data: { name, role, hash: hashOf(token).toString('hex') },
+      data: { name, role, expiresAt, hash: hashOf(token) },
       skipDuplicates: true,
     });
-    if (!row) throw new ConflictException(`A token named "${name}" already exists.`);
+    if (!row) throw taken;
     return { ...toToken(row), token };
   }
 
@@ -56,17 +72,20 @@ export class TokensService {
     const { count } = await this.store.db.token.deleteMany({ where: { id } });
     if (count === 0) throw new NotFoundException(`No token has the id ${id}.`);
   }
+
+  private async noteUse({ id, lastUsedAt }: Row): Promise<void> {
+    if (lastUsedAt && Date.now() - lastUsedAt.getTime() < LAST_USE_PRECISION_MS) return;
+    await this.store.db.token.updateMany({ where: { id, lastUsedAt }, data: { lastUsedAt: new Date() } });
+  }
 }
 
-function hashOf(token: string): Buffer {
-  return createHash('sha256').update(token).digest();
-}
-
-function toToken(row: { id: string; name: string; role: string; createdAt: Date }): Token {
+function toToken(row: Row): Token {
   return {
     id: row.id,
     name: row.name,
     role: roleSchema.parse(row.role),
     createdAt: row.createdAt.toISOString(),
+    expiresAt: row.expiresAt?.toISOString() ?? null,
+    lastUsedAt: row.lastUsedAt?.toISOString() ?? null,
   };
 }

@@ -1,9 +1,11 @@
 import { STATUS_CODES } from 'node:http';
 import type { Problem } from '@laketender/contracts';
 import type { Log } from '@laketender/store';
-import { LaketenderError, OutsideRootsError } from '@laketender/table-format';
+import { HostNotAllowedError, LaketenderError, OutsideRootsError } from '@laketender/table-format';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { TooManyRequestsException } from '../auth/rate-limits.ts';
+import { pathOf } from './request-log.ts';
 
 type Explanation = Pick<Problem, 'status' | 'detail'>;
 
@@ -19,12 +21,13 @@ export class ProblemFilter implements ExceptionFilter {
   }
 
   answer(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
-    const [instance = '/'] = request.url.split('?');
+    const instance = pathOf(request);
 
-    const explanation = explain(error);
+    const explanation = explain(error, request);
     if (!explanation) {
       this.log(
         `${request.method} ${instance} failed: ${error instanceof Error ? error.stack : String(error)}`,
+        { level: 'error', requestId: request.id },
       );
     }
     const { status, detail } = explanation ?? UNEXPECTED;
@@ -36,12 +39,14 @@ export class ProblemFilter implements ExceptionFilter {
       instance,
     };
     if (status === 401) reply.header('www-authenticate', 'Bearer');
+    if (error instanceof TooManyRequestsException) reply.header('retry-after', error.retryAfterSeconds);
     reply.status(status).type('application/problem+json').send(JSON.stringify(problem));
   }
 }
 
-function explain(error: unknown): Explanation | undefined {
-  if (error instanceof OutsideRootsError) return { status: 403, detail: error.message };
+function explain(error: unknown, request: FastifyRequest): Explanation | undefined {
+  if (error instanceof OutsideRootsError || error instanceof HostNotAllowedError)
+    return { status: 403, detail: error.message };
   if (error instanceof LaketenderError) {
     return { status: 422, detail: error.message };
   }
@@ -49,7 +54,12 @@ function explain(error: unknown): Explanation | undefined {
 
   const status = error instanceof HttpException ? error.getStatus() : fastifyStatusOf(error);
   if (status === undefined) return undefined;
-  return { status, detail: status === 413 ? 'A request body may be at most 1 MiB.' : detailOf(error) };
+  return { status, detail: status === 413 ? tooLarge(request.routeOptions.bodyLimit) : detailOf(error) };
+}
+
+function tooLarge(maxBytes: number): string {
+  const kib = maxBytes / 1024;
+  return `The body of this request may be at most ${kib % 1024 === 0 ? `${kib / 1024} MiB` : `${kib} KiB`}.`;
 }
 
 function fastifyStatusOf(error: Error): number | undefined {

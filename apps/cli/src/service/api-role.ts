@@ -1,28 +1,31 @@
 import { resolve } from 'node:path';
-import { createApi, type Api } from '@laketender/api';
+import { createApi, type Api, type SecurityOptions } from '@laketender/api';
 import type { Store } from '@laketender/store';
 import { keptAdminToken } from './data-folder.ts';
 import { readEnvironment, serverUrls, type Environment } from './environment.ts';
 import type { ListenFlags } from './flags.ts';
 import { fleetOptions } from './fleet.ts';
 import { installation } from './installation.ts';
-import { log, runUntilStopped, type Lifetime } from './lifetime.ts';
+import { runUntilStopped, type Lifetime } from './lifetime.ts';
+import { log, logAsJson, logsAsJson } from './log.ts';
 import { openStore } from './open-store.ts';
-import { outboundHosts } from './outbound.ts';
+import { readSecuritySettings } from './security-settings.ts';
 
-export async function runApi(flags: ListenFlags): Promise<void> {
-  const urls = serverUrls();
-  const environment = readEnvironment();
-  await runUntilStopped(async (lifetime) => {
-    const { serve } = await openApi(await openStore(urls, lifetime), environment, flags, lifetime);
-    await serve();
+export function runApi(flags: ListenFlags): Promise<void> {
+  return logAsJson('api', async () => {
+    const urls = serverUrls();
+    const settings = { ...readEnvironment(), security: readSecuritySettings() };
+    await runUntilStopped(async (lifetime) => {
+      const { serve } = await openApi(await openStore(urls, lifetime), settings, flags, lifetime);
+      await serve();
+    });
   });
 }
 
 /** Builds the API. `serve` then listens, and prints where to sign in. */
 export async function openApi(
   store: Store,
-  { roots, observeEveryMs }: Environment,
+  { roots, outbound, security, observeEveryMs }: Environment & { security: SecurityOptions },
   { host, port, dataDir }: ListenFlags,
   lifetime: Lifetime,
 ): Promise<{ api: Api; serve: () => Promise<void> }> {
@@ -32,7 +35,8 @@ export async function openApi(
   const api = await createApi({
     store,
     roots,
-    outbound: outboundHosts(),
+    outbound,
+    security,
     adminToken,
     observeEveryMs,
     fleet: fleetOptions(),
@@ -48,6 +52,8 @@ export async function openApi(
     const signIn = givenToken
       ? `Sign in at ${address}/ with the token in LAKETENDER_ADMIN_TOKEN`
       : `Sign in: ${address}/#token=${encodeURIComponent(adminToken)}`;
+    if (logsAsJson()) log(`Listening on ${address}.`, { address });
+    if (logsAsJson() && givenToken) return;
     console.log(`\nLaketender is running. Ctrl-C stops it.\n  ${signIn}\n  API docs: ${address}/api/docs\n`);
   };
   return { api, serve };

@@ -5,7 +5,7 @@ import type { Api } from '@laketender/api';
 import { newJobSchema, newTableSchema, type NewTableBody, type Table } from '@laketender/contracts';
 import { extract } from 'tar';
 import { installation } from './installation.ts';
-import { log } from './lifetime.ts';
+import { log } from './log.ts';
 
 interface DemoTable extends Pick<NewTableBody, 'profile'> {
   name: string;

@@ -7,14 +7,18 @@ import { setUpDemo } from './demo.ts';
 import { readEnvironment } from './environment.ts';
 import type { ListenFlags, WorkFlags } from './flags.ts';
 import { installation } from './installation.ts';
-import { log, runUntilStopped } from './lifetime.ts';
+import { runUntilStopped } from './lifetime.ts';
+import { log } from './log.ts';
 import { openStore } from './open-store.ts';
+import { readSecuritySettings } from './security-settings.ts';
+import { isLoopback } from './variables.ts';
 import { openWorker } from './worker-role.ts';
 
 /** Runs the database, the API and a worker of the default pool. */
 export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: boolean }): Promise<void> {
   const dataFolder = resolve(flags.dataDir);
-  const environment = readEnvironment(dataFolder);
+  const environment = readEnvironment({ dataFolder, onLoopback: isLoopback(flags.host) });
+  const security = readSecuritySettings();
   await createDataFolder(dataFolder);
 
   await runUntilStopped(async (lifetime) => {
@@ -27,7 +31,7 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     // We hold the folder's lock, so a job that is marked as running was left by a process that died.
     await store.jobs.recoverAll();
 
-    const { api, serve } = await openApi(store, environment, flags, lifetime);
+    const { api, serve } = await openApi(store, { ...environment, security }, flags, lifetime);
     if (flags.demo) await setUpDemo(api, dataFolder);
     await serve();
     await openWorker(store, environment, { ...flags, pool: DEFAULT_POOL }, lifetime);

@@ -1,25 +1,30 @@
 import { statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { messageOf, normalizeLocation, TableRoots } from '@laketender/table-format';
-
-/** A flag or variable that cannot be used. */
-export class SettingError extends Error {
-  readonly exitStatus = 2;
-}
+import { messageOf, normalizeLocation, OutboundHosts, TableRoots } from '@laketender/table-format';
+import { listIn, SettingError, wholeNumberIn } from './variables.ts';
 
 export interface Environment {
   roots: TableRoots;
+  outbound: OutboundHosts;
   observeEveryMs: number;
   leaseMs: number;
 }
 
-/** Reads the variables that every role shares. `ownFolders` are allowed besides the table roots. */
-export function readEnvironment(...ownFolders: string[]): Environment {
-  const roots = tableRoots();
+/** Reads the variables that every role shares. Only `up` has a data folder, and may do without table roots. */
+export function readEnvironment(embedded?: { dataFolder: string; onLoopback: boolean }): Environment {
+  const given = tableRoots();
+  if (!given && !embedded) {
+    throw new SettingError(
+      'Set LAKETENDER_TABLE_ROOTS to the folders and S3 prefixes that hold your tables and their locks.',
+    );
+  }
+  const roots = given ?? (embedded?.onLoopback ? undefined : []);
+  const outbound = outboundHosts();
   return {
-    roots: new TableRoots(roots && [...roots, ...ownFolders]),
-    observeEveryMs: seconds('LAKETENDER_OBSERVE_SECONDS', { fallback: 30, min: 1 }) * 1000,
-    leaseMs: seconds('LAKETENDER_LEASE_SECONDS', { fallback: 30, min: 3 }) * 1000,
+    roots: new TableRoots(roots && embedded ? [...roots, embedded.dataFolder] : roots, outbound),
+    outbound,
+    observeEveryMs: wholeNumberIn('LAKETENDER_OBSERVE_SECONDS', { fallback: 30, min: 1 }) * 1000,
+    leaseMs: wholeNumberIn('LAKETENDER_LEASE_SECONDS', { fallback: 30, min: 3 }) * 1000,
   };
 }
 
@@ -58,11 +63,12 @@ function tableRoot(entry: string): string {
   return root;
 }
 
-export function seconds(name: string, { fallback, min }: { fallback: number; min: number }): number {
-  const text = process.env[name];
-  if (!text) return fallback;
-  if (/^\d{1,6}$/.test(text) && Number(text) >= min) return Number(text);
-  throw new SettingError(`${name} must be a whole number from ${min} to 999999, and is "${text}".`);
+function outboundHosts(): OutboundHosts {
+  try {
+    return new OutboundHosts(listIn('LAKETENDER_OUTBOUND_HOSTS'));
+  } catch (cause) {
+    throw new SettingError(`LAKETENDER_OUTBOUND_HOSTS: ${messageOf(cause)}`, { cause });
+  }
 }
 
 /** The value is never quoted back, since it may hold a password. */

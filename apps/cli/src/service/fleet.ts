@@ -1,8 +1,8 @@
 import type { FleetOptions } from '@laketender/api';
-import { seconds as wholeNumber } from './environment.ts';
+import { wholeNumberIn } from './variables.ts';
 
 export function fleetOptions(): FleetOptions {
-  const read = (name: string, fallback: number): number => wholeNumber(name, { fallback, min: 1 });
+  const read = (name: string, fallback: number): number => wholeNumberIn(name, { fallback, min: 1 });
   return {
     lookLimitMs: read('LAKETENDER_OBSERVE_LIMIT_SECONDS', 60) * 1000,
     cacheBytes: read('LAKETENDER_OBSERVE_CACHE_MIB', 256) * 1024 * 1024,

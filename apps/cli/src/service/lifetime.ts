@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { log } from './log.ts';
 
 const STOP_DEADLINE_MS = 20_000;
 const CAUSE_PATIENCE_MS = 250;
@@ -8,10 +9,6 @@ export interface Lifetime {
   defer(close: () => Promise<unknown>): void;
   /** Stops the service, and makes it fail. */
   fail(error: Error): void;
-}
-
-export function log(message: string): void {
-  console.error(`${new Date().toISOString()} ${message}`);
 }
 
 /** Starts a service, and keeps it until a signal or a failure. All that it opened is closed either way. */
@@ -40,6 +37,6 @@ export async function runUntilStopped(start: (lifetime: Lifetime) => Promise<voi
 }
 
 function giveUp(failure: Error | undefined): never {
-  log(failure?.message ?? `Could not stop in order within ${STOP_DEADLINE_MS / 1000} s.`);
+  log(failure?.message ?? `Could not stop in order within ${STOP_DEADLINE_MS / 1000} s.`, { level: 'error' });
   process.exit(1);
 }

@@ -1,6 +1,7 @@
 import { Store } from '@laketender/store';
 import { installation } from './installation.ts';
-import { log, type Lifetime } from './lifetime.ts';
+import { type Lifetime } from './lifetime.ts';
+import { log } from './log.ts';
 
 export async function openStore(
   urls: { databaseUrl: string; redisUrl?: string },

@@ -1,15 +1,21 @@
 import { poolNameSchema } from '@laketender/contracts';
 import type { Store } from '@laketender/store';
 import { startWorker } from '@laketender/worker';
-import { readEnvironment, serverUrls, SettingError, type Environment } from './environment.ts';
+import { readEnvironment, serverUrls, type Environment } from './environment.ts';
 import type { WorkFlags } from './flags.ts';
 import { installation } from './installation.ts';
-import { log, runUntilStopped, type Lifetime } from './lifetime.ts';
+import { runUntilStopped, type Lifetime } from './lifetime.ts';
+import { log, logAsJson } from './log.ts';
 import { openStore } from './open-store.ts';
+import { SettingError } from './variables.ts';
 
 type Flags = WorkFlags & { pool: string };
 
-export async function runWorker(flags: Flags): Promise<void> {
+export function runWorker(flags: Flags): Promise<void> {
+  return logAsJson('worker', () => takeJobs(flags));
+}
+
+async function takeJobs(flags: Flags): Promise<void> {
   const [issue] = poolNameSchema.safeParse(flags.pool).error?.issues ?? [];
   if (issue) throw new SettingError(`--pool ${issue.message}.`);
   const urls = serverUrls();

@@ -16,14 +16,17 @@ export async function call<T>(method: string, path: string, body?: object): Prom
   const token = currentToken();
   const response = await fetch(`/api/v1${path}`, {
     method,
-    headers: { authorization: `Bearer ${token}`, ...(body && { 'content-type': 'application/json' }) },
+    headers: {
+      ...(token !== null && { authorization: `Bearer ${token}` }),
+      ...(body && { 'content-type': 'application/json' }),
+    },
     body: body && JSON.stringify(body),
   }).catch((cause: unknown) => {
     throw new Error('The server does not answer. Is Laketender still running?', { cause });
   });
   if (response.ok) return (response.status === 204 ? undefined : await response.json()) as T;
 
-  if (response.status === 401 && token === currentToken()) signOut({ rejected: true });
+  if (response.status === 401 && token !== null && token === currentToken()) signOut({ rejected: true });
   const isProblem = response.headers.get('content-type')?.startsWith('application/problem+json');
   throw new Error(
     isProblem ? ((await response.json()) as Problem).detail : `The server answered ${response.status}.`,

@@ -2,7 +2,7 @@ import type { Caller } from '@laketender/contracts';
 import { LogOut } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
-import { signOut } from '../api/token.ts';
+import { signOutEverywhere } from '../api/sign-in.ts';
 import logo from '../logo.svg';
 import { ThemeToggle } from './theme-toggle.tsx';
 
@@ -31,7 +31,12 @@ export function Shell({ caller, children }: { caller: Caller | undefined; childr
           </span>
         )}
         <ThemeToggle />
-        <button className="icon-button" aria-label="Sign out" title="Sign out" onClick={() => signOut()}>
+        <button
+          className="icon-button"
+          aria-label="Sign out"
+          title="Sign out"
+          onClick={() => void signOutEverywhere()}
+        >
           <LogOut size={16} />
         </button>
       </header>

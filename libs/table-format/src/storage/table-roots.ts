@@ -3,6 +3,7 @@ import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { LaketenderError } from '../errors.ts';
 import type { LockSpec } from '../lock/lock-spec.ts';
 import { normalizeLocation } from './location.ts';
+import { OutboundHosts } from './outbound-hosts.ts';
 
 const MAX_LINKS = 40;
 
@@ -17,7 +18,10 @@ export class OutsideRootsError extends LaketenderError {
 /** The folders and S3 prefixes in which the server may read and write tables and locks. */
 export class TableRoots {
   /** With no list of roots, every path is allowed. */
-  constructor(private readonly roots: readonly string[] | undefined) {}
+  constructor(
+    private readonly roots: readonly string[] | undefined,
+    private readonly outbound = new OutboundHosts(),
+  ) {}
 
   /** Gives the real path, or the one S3 URL, of a location that lies in a root. It need not exist. */
   async resolve(location: string): Promise<string> {
@@ -34,6 +38,7 @@ export class TableRoots {
   }
 
   async resolveLock(lock: LockSpec): Promise<LockSpec> {
+    if (lock.provider === 'zookeeper') this.outbound.checkServers(lock.servers);
     if (lock.provider !== 'filesystem' || lock.path === undefined) return lock;
     return { ...lock, path: await this.resolve(lock.path) };
   }

@@ -1,0 +1,109 @@
+import { HttpException, Inject, Injectable, UnauthorizedException } from '@nestjs/common';
+import { RateLimiterMemory } from 'rate-limiter-flexible';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import type { Identification } from './access.ts';
+
+const MAX_REMEMBERED = 10_000;
+
+/** Each is a count in a minute, on one replica. 0 is no limit. */
+export interface RateSettings {
+  /** Requests with one token. */
+  token: number;
+  /** Requests from one address with no valid token. */
+  anonymous: number;
+  /** Bad tokens and failed sign-ins from one address. */
+  failures: number;
+}
+
+export class TooManyRequestsException extends HttpException {
+  constructor(
+    message: string,
+    readonly retryAfterSeconds: number,
+  ) {
+    super(`${message} Try again in ${retryAfterSeconds} s.`, 429);
+  }
+}
+
+@Injectable()
+export class RateLimits {
+  private readonly token: Limit;
+  private readonly anonymous: Limit;
+  private readonly failures: Limit;
+  /** The tokens that have worked from each address, so that one stale client cannot lock out its neighbours. */
+  private readonly proven = new Set<string>();
+
+  constructor(@Inject(OPTIONS) { security: { rates } }: ApiOptions) {
+    this.token = new Limit(rates.token, 'requests a minute for a token (LAKETENDER_RATE_LIMIT)');
+    this.anonymous = new Limit(
+      rates.anonymous,
+      'requests a minute without a token (LAKETENDER_ANONYMOUS_RATE_LIMIT)',
+    );
+    this.failures = new Limit(
+      rates.failures,
+      'failed authentications a minute (LAKETENDER_FAILED_AUTH_LIMIT)',
+    );
+  }
+
+  admitAnonymous(address: string): Promise<void> {
+    return this.anonymous.spend(address);
+  }
+
+  /** An address that has failed too often is not told whether a new token is right. */
+  async attemptToken(
+    address: string,
+    hash: string,
+    identify: () => Promise<Identification>,
+  ): Promise<Identification> {
+    const pair = `${address} ${hash}`;
+    if (!this.proven.has(pair)) await this.failures.check(address);
+    const identification = await identify();
+    if ('identity' in identification) {
+      if (this.proven.size >= MAX_REMEMBERED) this.proven.clear();
+      this.proven.add(pair);
+      await this.token.spend(hash);
+    } else {
+      this.proven.delete(pair);
+      await this.failures.spend(address);
+    }
+    return identification;
+  }
+
+  async attemptSignIn<T>(address: string, signIn: () => Promise<T>): Promise<T> {
+    await this.failures.check(address);
+    try {
+      return await signIn();
+    } catch (error) {
+      if (error instanceof UnauthorizedException) await this.failures.spend(address);
+      throw error;
+    }
+  }
+}
+
+class Limit {
+  private readonly counts: RateLimiterMemory;
+
+  constructor(
+    private readonly max: number,
+    private readonly what: string,
+  ) {
+    this.counts = new RateLimiterMemory({ points: max, duration: 60 });
+  }
+
+  async spend(key: string): Promise<void> {
+    if (this.max === 0) return;
+    const { consumedPoints, msBeforeNext } = await this.counts.penalty(key);
+    if (consumedPoints > this.max) throw this.refusal(msBeforeNext);
+  }
+
+  async check(key: string): Promise<void> {
+    const spent = await this.counts.get(key);
+    if (spent && spent.consumedPoints >= this.max) throw this.refusal(spent.msBeforeNext);
+  }
+
+  private refusal(waitMs: number): TooManyRequestsException {
+    return new TooManyRequestsException(
+      `The limit is ${this.max} ${this.what}.`,
+      Math.max(1, Math.ceil(waitMs / 1000)),
+    );
+  }
+}

@@ -1,0 +1,129 @@
+import { roleSchema, SESSION_TOKEN_PREFIX } from '@laketender/contracts';
+import type {
+  NewSession,
+  Page,
+  PageQuery,
+  Session,
+  SignInMethods,
+  SignInStart,
+  SignOut,
+  StartedSession,
+} from '@laketender/contracts';
+import { storable, Store } from '@laketender/store';
+import {
+  ConflictException,
+  ForbiddenException,
+  Inject,
+  Injectable,
+  NotFoundException,
+  ServiceUnavailableException,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
+import type { FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import type { Identification, Identity } from './access.ts';
+import { IdentityProvider } from './identity-provider.ts';
+import { RateLimits } from './rate-limits.ts';
+import { hashOf, newSecret } from './secret.ts';
+
+const HOUR_MS = 3_600_000;
+
+type Row = Awaited<ReturnType<Store['db']['session']['findFirstOrThrow']>>;
+
+@Injectable()
+export class SessionsService implements OnApplicationBootstrap {
+  private readonly configured: IdentityProvider | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly leadership: Leadership,
+    private readonly limits: RateLimits,
+    @Inject(OPTIONS) { security: { oidc }, log }: ApiOptions,
+  ) {
+    this.configured = oidc && new IdentityProvider(oidc, log);
+  }
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('remove expired sessions', HOUR_MS, async () => {
+      await this.store.db.session.deleteMany({ where: { expiresAt: { lt: new Date() } } });
+    });
+  }
+
+  methods(): SignInMethods {
+    return { oidc: this.configured !== undefined };
+  }
+
+  begin(): Promise<SignInStart> {
+    return this.provider().begin();
+  }
+
+  /** Also names the person on the request, for the audit log. */
+  async start(response: NewSession, request: FastifyRequest): Promise<StartedSession> {
+    const provider = this.provider();
+    const { subject, name, role } = await this.limits.attemptSignIn(request.ip, () =>
+      provider.finish(response),
+    );
+    if (!role) {
+      const { claim } = provider.settings.roles;
+      throw new ForbiddenException(`The claim "${claim}" gives ${name} no role here. Ask an admin for one.`);
+    }
+    const token = newSecret(SESSION_TOKEN_PREFIX);
+    const expiresAt = new Date(Date.now() + provider.settings.sessionMs);
+    const row = await this.store.db.session.create({
+      data: { subject: storable(subject), name, role, expiresAt, hash: hashOf(token) },
+    });
+    request.identity = toIdentity(row);
+    return { ...toSession(row), token };
+  }
+
+  async identify(token: string): Promise<Identification> {
+    const where = { hash: hashOf(token), expiresAt: { gt: new Date() } };
+    // Taking OpenID Connect out of the settings ends what it began.
+    const row = this.configured && (await this.store.db.session.findUnique({ where }));
+    return row ? { identity: toIdentity(row) } : { refusal: 'This session has ended. Sign in again.' };
+  }
+
+  async list({ cursor, limit }: PageQuery): Promise<Page<Session>> {
+    const rows = await this.store.db.session.findMany({
+      where: { id: { gt: keyAfter(cursor, z.uuid()) }, expiresAt: { gt: new Date() } },
+      orderBy: { id: 'asc' },
+      take: limit + 1,
+    });
+    return toPage(rows.map(toSession), limit, ({ id }) => id);
+  }
+
+  async end(id: string): Promise<void> {
+    const { count } = await this.store.db.session.deleteMany({ where: { id } });
+    if (count === 0) throw new NotFoundException(`No session has the id ${id}.`);
+  }
+
+  async signOut({ identity }: FastifyRequest): Promise<SignOut> {
+    if (!identity?.sessionId)
+      throw new ConflictException('This token is no session. An admin can revoke it.');
+    await this.store.db.session.deleteMany({ where: { id: identity.sessionId } });
+    try {
+      return { url: await this.provider().signOutUrl() };
+    } catch (error) {
+      // Our session has ended, whether or not the provider answers.
+      if (error instanceof ServiceUnavailableException) return { url: null };
+      throw error;
+    }
+  }
+
+  private provider(): IdentityProvider {
+    if (this.configured) return this.configured;
+    throw new NotFoundException('OpenID Connect is not set up here (LAKETENDER_OIDC_ISSUER).');
+  }
+}
+
+function toIdentity({ id, subject, name, role }: Row): Identity {
+  return { kind: 'session', id: subject, sessionId: id, name, role: roleSchema.parse(role) };
+}
+
+function toSession({ id, subject, name, role, createdAt, expiresAt }: Row): Session {
+  const times = { createdAt: createdAt.toISOString(), expiresAt: expiresAt.toISOString() };
+  return { id, subject, name, role: roleSchema.parse(role), ...times };
+}

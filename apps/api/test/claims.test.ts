@@ -1,0 +1,24 @@
+import { expect, it } from 'vitest';
+import { nameOf, roleOf } from '../src/auth/claims.ts';
+
+const values = { admin: ['root'], operator: ['ops'], viewer: [] };
+
+it.each<[string, object, string | undefined]>([
+  ['groups', { groups: ['ops', 'root'] }, 'admin'],
+  ['role', { role: 'ops' }, 'operator'],
+  ['realm_access.roles', { realm_access: { roles: ['ops'] } }, 'operator'],
+  ['https://lake.example/roles', { 'https://lake.example/roles': ['root'] }, 'admin'],
+  ['groups', { groups: 'not-root' }, undefined],
+  ['groups.names', { groups: null }, undefined],
+])('reads %s of %j as %s', (claim, claims, role) => {
+  expect(roleOf({ sub: 's', ...claims }, { claim, values })).toBe(role);
+});
+
+it('gives everyone the role of *', () => {
+  expect(roleOf({ sub: 's' }, { claim: 'groups', values: { ...values, viewer: ['*'] } })).toBe('viewer');
+});
+
+it('does not name someone by an address that the provider has not verified', () => {
+  expect(nameOf({ sub: 's', email: 'a@example.com' })).toBe('a@example.com');
+  expect(nameOf({ sub: 's', email: 'a@example.com', email_verified: false })).toBe('s');
+});

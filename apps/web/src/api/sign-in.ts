@@ -1,0 +1,50 @@
+import { SESSION_TOKEN_PREFIX } from '@laketender/contracts';
+import type { SignInMethods, SignInStart, SignOut, StartedSession } from '@laketender/contracts';
+import { useQuery, type UseQueryResult } from '@tanstack/react-query';
+import { call } from './client.ts';
+import { currentToken, signIn, signOut } from './token.ts';
+
+const KEY = 'laketender.sign-in';
+
+interface Attempt {
+  verifier: string;
+  /** The page that was asked for. */
+  returnTo: string;
+}
+
+export function useSignInMethods(): UseQueryResult<SignInMethods> {
+  return useQuery({ queryKey: ['/sign-in'], queryFn: () => call<SignInMethods>('GET', '/sign-in') });
+}
+
+export async function goToProvider(): Promise<void> {
+  const { url, verifier } = await call<SignInStart>('GET', '/sign-in/oidc');
+  const attempt: Attempt = { verifier, returnTo: location.pathname + location.search };
+  sessionStorage.setItem(KEY, JSON.stringify(attempt));
+  location.assign(url);
+}
+
+/** Finishes a sign-in if the provider has just sent the browser back, and gives what went wrong with it. */
+export async function returnFromProvider(): Promise<Error | null> {
+  if (location.pathname !== '/sign-in') return null;
+  const authorizationResponse = location.search;
+  const attempt = JSON.parse(sessionStorage.getItem(KEY) ?? 'null') as Attempt | null;
+  sessionStorage.removeItem(KEY);
+  history.replaceState(null, '', location.origin + (attempt?.returnTo ?? '/'));
+  if (!authorizationResponse) return null;
+  if (!attempt) return new Error('That sign-in did not begin in this tab. Try again.');
+
+  return call<StartedSession>('POST', '/sessions', {
+    verifier: attempt.verifier,
+    authorizationResponse,
+  }).then(
+    ({ token }) => (signIn(token), null),
+    (error: Error) => error,
+  );
+}
+
+/** Ends a session on the server and at the provider too. The browser forgets its token even if they are away. */
+export async function signOutEverywhere(): Promise<void> {
+  if (!currentToken()?.startsWith(SESSION_TOKEN_PREFIX)) return signOut();
+  const { url } = await call<SignOut>('POST', '/sign-out').finally(() => signOut());
+  if (url) location.assign(url);
+}
