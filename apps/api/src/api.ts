@@ -15,6 +15,7 @@ import { sendSecurityHeaders } from './http/security-headers.ts';
 import { JobsService } from './jobs/jobs.service.ts';
 import { Metrics } from './monitoring/metrics.ts';
 import type { ApiOptions } from './options.ts';
+import { ProfilesService } from './profiles/profiles.service.ts';
 import { TablesService } from './tables/tables.service.ts';
 
 const RECEIVE_TIMEOUT_MS = 120_000;
@@ -43,6 +44,7 @@ export async function createApi(options: ApiOptions): Promise<Api> {
     }),
     { logger: errorsTo(options.log), abortOnError: false },
   );
+  await app.get(ProfilesService).storeBuiltIn();
   app.useGlobalPipes(new StandardSchemaValidationPipe({ maxErrorMessagesLength: 2000 }));
   app.useGlobalFilters(problems);
   // The hooks run in this order, so that a refusal has its headers too.

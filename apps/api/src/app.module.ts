@@ -3,6 +3,7 @@ import { OutboundHosts, TableRoots } from '@laketender/table-format';
 import { Module, type DynamicModule } from '@nestjs/common';
 import { AuditModule } from './audit/audit.module.ts';
 import { AuthModule } from './auth/auth.module.ts';
+import { ConsumersModule } from './consumers/consumers.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
 import { OPTIONS, type ApiOptions } from './options.ts';
@@ -12,6 +13,7 @@ import { TablesModule } from './tables/tables.module.ts';
 
 @Module({
   imports: [
+    ConsumersModule,
     LeadershipModule,
     AuditModule,
     AuthModule,

@@ -89,7 +89,7 @@ it('changes only the settings that a PATCH names', async () => {
   const { id } = await service.api.register({ path: service.copyOf('v9_mor_backlog'), lock: NO_LOCK });
   const patch = (change: object) => service.api.expecting<Table>(200, 'PATCH', `/tables/${id}`, change);
   expect(await patch({ profile: 'etl' })).toMatchObject({ profile: 'etl', lock: NO_LOCK, paused: false });
-  expect(await patch({ paused: true })).toMatchObject({ profile: 'etl', compaction: { action: 'blocked' } });
+  expect(await patch({ paused: true })).toMatchObject({ profile: 'etl', paused: true });
   const asked = await service.api.send('POST', `/tables/${id}/jobs`, { service: 'compaction' });
   expect(asked.body).toMatchObject(problem(409, 'paused'));
   expect(await patch({ lock: null })).toMatchObject({ lock: null, paused: true });

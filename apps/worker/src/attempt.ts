@@ -3,6 +3,7 @@ import { baselineSchema, newJobSchema, type AttemptOutcome, type WorkOrder } fro
 import { whyNoJobs } from '@laketender/policy';
 import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type JobRow } from '@laketender/store';
 import { runInChild } from './child.ts';
+import { sparingConsumers } from './consumers.ts';
 import { outcomeOfError } from './error-outcome.ts';
 import { holdLease, type Lease } from './lease.ts';
 import {
@@ -59,10 +60,10 @@ async function attempt(
 }
 
 /** The table's settings and its links may have changed since the job was asked for, so both are checked again. */
-async function toWorkOrder(job: JobRow, { roots, memoryBytes }: WorkerOptions): Promise<WorkOrder> {
+async function toWorkOrder(job: JobRow, { store, roots, memoryBytes }: WorkerOptions): Promise<WorkOrder> {
   const { lock, writer } = toTableSettings(job.table);
   return {
-    request: newJobSchema.parse(job.request),
+    request: await sparingConsumers(newJobSchema.parse(job.request), job.tableId, store),
     requestedBy: job.requestedBy,
     steps: ['serve'],
     path: await roots.resolveTable(job.table.path),

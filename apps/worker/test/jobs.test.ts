@@ -64,7 +64,7 @@ it("runs a writer's pending plan unasked under olap, and no more than that, but 
   const job = await service.api.finished(
     await eventually(async () => jobSchema.parse((await jobsOf(served))[0])),
   );
-  expect(job).toMatchObject({ state: 'succeeded', requestedBy: 'the olap profile' });
+  expect(job).toMatchObject({ state: 'succeeded', requestedBy: 'the scheduler' });
   expect(job.receipt?.plans).toMatchObject([
     { plannedBy: 'writer', instant: served.observation.pendingCompactions[0] },
   ]);

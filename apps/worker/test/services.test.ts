@@ -182,7 +182,7 @@ it.each([
   );
   expect(await service.api.finished(job)).toMatchObject({
     state: 'succeeded',
-    requestedBy: 'the etl profile',
+    requestedBy: 'the scheduler',
     request: { service: name, pendingOnly: true },
     receipt: { plans: [{ instant }] },
   });

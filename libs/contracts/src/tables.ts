@@ -1,10 +1,10 @@
 import { z } from 'zod';
+import { findingSchema, healthSchema } from './decisions.ts';
 import { pageQuerySchema } from './paging.ts';
+import { OBSERVE, profileNameSchema, switchesSchema } from './profiles.ts';
+import { overridesSchema } from './settings.ts';
 import { line, useOneOf } from './text.ts';
 import { observationSchema } from './timeline.ts';
-
-export const profileNameSchema = z.enum(['observe', 'olap', 'etl']);
-export type ProfileName = z.infer<typeof profileNameSchema>;
 
 export const DEFAULT_POOL = 'default';
 export const poolNameSchema = z
@@ -55,7 +55,9 @@ export const tableNameSchema = line(200);
 export const newTableSchema = z.strictObject({
   path: pathSchema.describe('An absolute folder, or a file://, s3:// or s3a:// URL, as the server sees it.'),
   name: tableNameSchema.optional().describe("By default, the name in the table's properties."),
-  profile: profileNameSchema.default('observe'),
+  profile: profileNameSchema.default(OBSERVE),
+  overrides: overridesSchema.default({}),
+  switches: switchesSchema.default([]),
   pool: poolNameSchema.default(DEFAULT_POOL),
   lock: lockSchema.nullish().describe("The writers' lock. Without one, the table is only observed."),
   writer: writerSchema.default({}),
@@ -65,6 +67,8 @@ export type NewTableBody = z.input<typeof newTableSchema>;
 
 export const tableChangeSchema = z.strictObject({
   profile: profileNameSchema.optional(),
+  overrides: overridesSchema.optional().describe('They take the place of all that the table had.'),
+  switches: switchesSchema.optional(),
   pool: poolNameSchema.optional(),
   lock: lockSchema.nullish().describe('Null withdraws the declaration.'),
   writer: writerSchema.optional(),
@@ -77,18 +81,14 @@ export const tableQuerySchema = pageQuerySchema.extend({
 });
 export type TableQuery = z.infer<typeof tableQuerySchema>;
 
-export const decisionSchema = z.object({
-  action: z.enum(['run-pending-plans', 'wait-for-request', 'not-needed', 'blocked']),
-  reason: z.string(),
-});
-export type Decision = z.infer<typeof decisionSchema>;
-
 export const tableSchema = z
   .object({
     id: z.uuid(),
     name: z.string(),
     path: z.string(),
     profile: profileNameSchema,
+    overrides: overridesSchema,
+    switches: switchesSchema,
     pool: z.string(),
     lock: lockSchema.nullable(),
     writer: writerSchema,
@@ -96,9 +96,9 @@ export const tableSchema = z
     observation: observationSchema,
     observedAt: z.iso.datetime(),
     observationError: z.string().nullable().describe('Why the latest look failed, if it did.'),
-    compaction: decisionSchema,
-    clustering: decisionSchema,
-    cleaning: decisionSchema,
+    health: healthSchema,
+    missesObjective: z.boolean(),
+    findings: z.array(findingSchema).describe('As of the last decision, the worst first.'),
     createdAt: z.iso.datetime(),
   })
   .meta({ id: 'Table' });

@@ -1,9 +1,18 @@
+export { AT_ONCE } from './clock.ts';
+export { Prisma, type Consumer as ConsumerRow, type Profile as ProfileRow } from './generated/client.ts';
 export { startEmbeddedDatabase, type EmbeddedDatabase } from './embedded/embedded-database.ts';
 export { ABANDONED, JobLedger, MAX_FAILURES, runsAgain, type Attempt, type JobRow } from './job-ledger.ts';
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';
 export { repeat, type Loop } from './loop.ts';
-export { isUniqueViolation, lockColumn, toJob, toTableSettings, type TableRow } from './rows.ts';
+export {
+  isUniqueViolation,
+  lockColumn,
+  toJob,
+  toTablePolicy,
+  toTableSettings,
+  type TableRow,
+} from './rows.ts';
 export { redact, withoutSecrets } from './secrets.ts';
-export { storable } from './storable.ts';
+export { storable, storableJson } from './storable.ts';
 export { Store, type StoreOptions } from './store.ts';

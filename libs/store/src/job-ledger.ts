@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AttemptOutcome, Baseline, NewJob } from '@laketender/contracts';
+import { AT_ONCE, databaseNow } from './clock.ts';
 import type { Job, Prisma, PrismaClient, Table } from './generated/client.ts';
 import type { Queues } from './queues.ts';
 import { isUniqueViolation } from './rows.ts';
@@ -54,7 +55,7 @@ export class JobLedger {
 
   /** Starts an attempt, unless the job is not due or another job is running on its table. */
   async claim(id: string, leaseMs: number): Promise<JobRow | undefined> {
-    const now = await this.now();
+    const now = await databaseNow(this.db);
     const job = await this.db.job.findFirst({ where: { id, ...due(now) }, include: { table: true } });
     if (!job) return undefined;
     const heldTableId = job.dryRun ? null : job.tableId;
@@ -85,7 +86,10 @@ export class JobLedger {
   ): Promise<Pick<Job, 'cancelledBy'> | undefined> {
     const [job] = await this.db.job.updateManyAndReturn({
       where: stillRunning(attempt),
-      data: { leaseExpiresAt: later(await this.now(), leaseMs), progress: progress && storable(progress) },
+      data: {
+        leaseExpiresAt: later(await databaseNow(this.db), leaseMs),
+        progress: progress && storable(progress),
+      },
       select: { cancelledBy: true },
     });
     return job;
@@ -106,12 +110,12 @@ export class JobLedger {
 
   /** Ends an attempt and frees its table. A fault that may pass puts the job back in the queue. */
   async settle(attempt: Attempt, outcome: AttemptOutcome): Promise<void> {
-    await this.release(attempt, nextState(attempt, outcome, await this.now()));
+    await this.release(attempt, nextState(attempt, outcome, await databaseNow(this.db)));
   }
 
   /** Makes the queue agree with the database: takes jobs from dead workers, and announces all that are due. */
   async reconcile(pool: string): Promise<void> {
-    await this.recover({ leaseExpiresAt: { lt: await this.now() } });
+    await this.recover({ leaseExpiresAt: { lt: await databaseNow(this.db) } });
     await this.endCancelled({ pool });
     await this.announceDue({ pool });
   }
@@ -124,7 +128,7 @@ export class JobLedger {
   /** Even after its last fault the job is queued, since only a worker can see whether it had committed. */
   private async recover(filter: Prisma.JobWhereInput): Promise<void> {
     for (const attempt of await this.db.job.findMany({ where: { state: 'running', ...filter } })) {
-      await this.release(attempt, retryOf(attempt, ABANDONED, await this.now()));
+      await this.release(attempt, retryOf(attempt, ABANDONED, await databaseNow(this.db)));
     }
   }
 
@@ -137,7 +141,7 @@ export class JobLedger {
     await this.endCancelled({ id: attempt.id });
     await this.db.table.updateMany({
       where: { id: attempt.tableId },
-      data: { nextObservationAt: new Date(0) },
+      data: { nextObservationAt: AT_ONCE, nextDecisionAt: AT_ONCE },
     });
     await this.announceDue({ tableId: attempt.tableId });
   }
@@ -155,7 +159,7 @@ export class JobLedger {
         data: {
           state: 'cancelled',
           reason: `Cancelled by ${cancelledBy} ${when}`,
-          finishedAt: await this.now(),
+          finishedAt: await databaseNow(this.db),
         },
       });
     }
@@ -164,7 +168,9 @@ export class JobLedger {
   private async announceDue(filter: Prisma.JobWhereInput): Promise<void> {
     const tableIsFree = { jobs: { none: { state: 'running', dryRun: false } } } as const;
     const jobs = await this.db.job.findMany({
-      where: { AND: [filter, due(await this.now()), { OR: [{ dryRun: true }, { table: tableIsFree }] }] },
+      where: {
+        AND: [filter, due(await databaseNow(this.db)), { OR: [{ dryRun: true }, { table: tableIsFree }] }],
+      },
       select: { id: true, attempts: true, pool: true },
       orderBy: { id: 'asc' },
       take: 1000,
@@ -182,13 +188,6 @@ export class JobLedger {
       .announce(pool, jobs)
       .catch((error: Error) => this.log(`Could not reach the queue of pool ${pool}: ${error.message}`));
     await Promise.race([announced, sleep(ANNOUNCE_PATIENCE_MS, undefined, { ref: false })]);
-  }
-
-  /** Leases are set on one machine and judged on another, so both use the database's clock. */
-  private async now(): Promise<Date> {
-    const [{ ms }] = await this.db.$queryRaw<[{ ms: number }]>`
-      SELECT (extract(epoch FROM clock_timestamp()) * 1000)::float8 AS ms`;
-    return new Date(ms);
   }
 }
 

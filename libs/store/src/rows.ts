@@ -2,11 +2,12 @@ import {
   jobResultSchema,
   lockSchema,
   newJobSchema,
-  profileNameSchema,
+  tablePolicySchema,
   writerSchema,
   type Job,
   type Lock,
   type Table,
+  type TablePolicy,
 } from '@laketender/contracts';
 import { Prisma, type Table as TableRow } from './generated/client.ts';
 import type { JobRow } from './job-ledger.ts';
@@ -14,16 +15,21 @@ import type { JobRow } from './job-ledger.ts';
 export type { TableRow };
 
 /** What the operator has told us of a table. */
-export function toTableSettings(
-  row: TableRow,
-): Pick<Table, 'profile' | 'pool' | 'lock' | 'writer' | 'paused'> {
+export function toTableSettings(row: TableRow): Pick<Table, 'pool' | 'lock' | 'writer' | 'paused'> {
   return {
-    profile: profileNameSchema.parse(row.profile),
     pool: row.pool,
     lock: lockSchema.nullable().parse(row.lock),
     writer: writerSchema.parse(row.writer),
     paused: row.paused,
   };
+}
+
+export function toTablePolicy({
+  profile,
+  overrides,
+  switches,
+}: Pick<TableRow, keyof TablePolicy>): TablePolicy {
+  return tablePolicySchema.parse({ profile, overrides, switches });
 }
 
 export function toJob(row: JobRow): Job {

@@ -1,5 +1,6 @@
 import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
+import { databaseNow } from './clock.ts';
 import { PrismaClient } from './generated/client.ts';
 import { JobLedger } from './job-ledger.ts';
 import { JobLogs } from './job-logs.ts';
@@ -44,6 +45,10 @@ export class Store {
       await pool.end();
       throw error;
     }
+  }
+
+  now(): Promise<Date> {
+    return databaseNow(this.db);
   }
 
   /** Names the servers that do not answer. */

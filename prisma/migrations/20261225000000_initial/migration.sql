@@ -1,4 +1,7 @@
 -- CreateEnum
+CREATE TYPE "Health" AS ENUM ('healthy', 'observed', 'warning', 'critical');
+
+-- CreateEnum
 CREATE TYPE "JobState" AS ENUM ('queued', 'running', 'succeeded', 'skipped', 'failed', 'cancelled');
 
 -- CreateTable
@@ -7,6 +10,10 @@ CREATE TABLE "tables" (
     "name" TEXT NOT NULL,
     "path" TEXT NOT NULL,
     "profile" TEXT NOT NULL,
+    "overrides" JSONB NOT NULL DEFAULT '{}',
+    "switches" JSONB NOT NULL DEFAULT '[]',
+    "version" INTEGER NOT NULL DEFAULT 1,
+    "managedSince" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
     "pool" TEXT NOT NULL,
     "lock" JSONB,
     "writer" JSONB NOT NULL,
@@ -24,9 +31,71 @@ CREATE TABLE "tables" (
     "nextObservationAt" TIMESTAMP(3) NOT NULL,
     "facts" JSONB,
     "nextDecisionAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "decisions" JSONB NOT NULL DEFAULT '[]',
+    "findings" JSONB NOT NULL DEFAULT '[]',
+    "health" "Health" NOT NULL DEFAULT 'observed',
+    "missesObjective" BOOLEAN NOT NULL DEFAULT false,
+    "nextJob" JSONB,
+    "place" DOUBLE PRECISION,
     "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
 
     CONSTRAINT "tables_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "profiles" (
+    "name" TEXT NOT NULL,
+    "description" TEXT NOT NULL,
+    "settings" JSONB NOT NULL,
+    "version" INTEGER NOT NULL DEFAULT 1,
+    "updatedAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "profiles_pkey" PRIMARY KEY ("name")
+);
+
+-- CreateTable
+CREATE TABLE "profile_versions" (
+    "name" TEXT NOT NULL,
+    "version" INTEGER NOT NULL,
+    "value" JSONB NOT NULL,
+    "changedBy" TEXT NOT NULL,
+    "changedAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "profile_versions_pkey" PRIMARY KEY ("name","version")
+);
+
+-- CreateTable
+CREATE TABLE "table_versions" (
+    "tableId" UUID NOT NULL,
+    "version" INTEGER NOT NULL,
+    "value" JSONB NOT NULL,
+    "changedBy" TEXT NOT NULL,
+    "changedAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "table_versions_pkey" PRIMARY KEY ("tableId","version")
+);
+
+-- CreateTable
+CREATE TABLE "decisions" (
+    "id" UUID NOT NULL,
+    "tableId" UUID NOT NULL,
+    "service" TEXT NOT NULL,
+    "state" TEXT NOT NULL,
+    "reason" TEXT NOT NULL,
+    "decidedAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "decisions_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "consumers" (
+    "tableId" UUID NOT NULL,
+    "name" TEXT NOT NULL,
+    "instant" TEXT NOT NULL,
+    "expiresAt" TIMESTAMP(3) NOT NULL,
+    "updatedAt" TIMESTAMP(3) NOT NULL,
+
+    CONSTRAINT "consumers_pkey" PRIMARY KEY ("tableId","name")
 );
 
 -- CreateTable
@@ -170,6 +239,18 @@ CREATE UNIQUE INDEX "tables_path_key" ON "tables"("path");
 CREATE INDEX "tables_nextObservationAt_idx" ON "tables"("nextObservationAt");
 
 -- CreateIndex
+CREATE INDEX "tables_nextDecisionAt_idx" ON "tables"("nextDecisionAt");
+
+-- CreateIndex
+CREATE INDEX "tables_place_idx" ON "tables"("place");
+
+-- CreateIndex
+CREATE INDEX "decisions_tableId_id_idx" ON "decisions"("tableId", "id");
+
+-- CreateIndex
+CREATE INDEX "decisions_decidedAt_idx" ON "decisions"("decidedAt");
+
+-- CreateIndex
 CREATE INDEX "table_samples_stepMs_at_idx" ON "table_samples"("stepMs", "at");
 
 -- CreateIndex
@@ -177,6 +258,9 @@ CREATE UNIQUE INDEX "jobs_heldTableId_key" ON "jobs"("heldTableId");
 
 -- CreateIndex
 CREATE INDEX "jobs_tableId_id_idx" ON "jobs"("tableId", "id");
+
+-- CreateIndex
+CREATE INDEX "jobs_tableId_service_id_idx" ON "jobs"("tableId", "service", "id");
 
 -- CreateIndex
 CREATE INDEX "jobs_state_id_idx" ON "jobs"("state", "id");
@@ -201,6 +285,18 @@ CREATE INDEX "audit_entries_actorName_id_idx" ON "audit_entries"("actorName", "i
 
 -- CreateIndex
 CREATE INDEX "audit_entries_target_id_idx" ON "audit_entries"("target", "id");
+
+-- AddForeignKey
+ALTER TABLE "profile_versions" ADD CONSTRAINT "profile_versions_name_fkey" FOREIGN KEY ("name") REFERENCES "profiles"("name") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "table_versions" ADD CONSTRAINT "table_versions_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "decisions" ADD CONSTRAINT "decisions_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "consumers" ADD CONSTRAINT "consumers_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;
 
 -- AddForeignKey
 ALTER TABLE "table_samples" ADD CONSTRAINT "table_samples_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;

@@ -4,9 +4,6 @@ import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import type { Sighting } from './look.ts';
 
-/** As `nextObservationAt` or `nextDecisionAt`, this puts a table first in line. */
-export const AT_ONCE = new Date(0);
-
 /** A table whose look has begun. */
 export interface Turn {
   id: string;
@@ -54,13 +51,6 @@ export class Observations {
     private readonly store: Store,
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
-
-  async now(): Promise<Date> {
-    const [row] = await this.store.db.$queryRaw<
-      [{ now: Date }]
-    >`SELECT date_trunc('milliseconds', now() AT TIME ZONE 'UTC') AS now`;
-    return row.now;
-  }
 
   /** Takes the tables that are due, or with `onlyAsked` those that must not wait. If we die, their turn comes again. */
   takeTurns(most: number, onlyAsked: boolean, busy: string[]): Promise<Turn[]> {

@@ -1,6 +1,16 @@
 import { Module } from '@nestjs/common';
-import { TablesModule } from '../tables/tables.module.ts';
+import { ProfilesModule } from '../profiles/profiles.module.ts';
+import { Decider } from './decider.ts';
+import { DecisionsController } from './decisions.controller.ts';
+import { DecisionsService } from './decisions.service.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { PreviewsService } from './previews.service.ts';
 import { Scheduler } from './scheduler.ts';
+import { Situations } from './situations.ts';
 
-@Module({ imports: [TablesModule], providers: [Scheduler] })
+@Module({
+  imports: [ProfilesModule],
+  controllers: [DecisionsController],
+  providers: [Situations, Decider, Dispatcher, Scheduler, DecisionsService, PreviewsService],
+})
 export class SchedulerModule {}

@@ -11,6 +11,7 @@ import {
   timelineQuerySchema,
 } from '@laketender/contracts';
 import type {
+  Caller,
   FileSlice,
   Instant,
   NewTable,
@@ -23,7 +24,7 @@ import type {
   TimelineQuery,
 } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { TablesService } from './tables.service.ts';
 
@@ -34,8 +35,11 @@ export class TablesController {
   @Post()
   @Allow('operator')
   @Answers(201, tableSchema, 'Register a table')
-  register(@Body({ schema: newTableSchema }) body: NewTable): Promise<Table> {
-    return this.tables.register(body);
+  register(
+    @Body({ schema: newTableSchema }) body: NewTable,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Table> {
+    return this.tables.register(body, caller.name);
   }
 
   @Get()
@@ -55,8 +59,12 @@ export class TablesController {
   @Patch(':id')
   @Allow('operator')
   @Answers(200, tableSchema, "Change a table's settings")
-  change(@Id() id: string, @Body({ schema: tableChangeSchema }) body: TableChange): Promise<Table> {
-    return this.tables.change(id, body);
+  change(
+    @Id() id: string,
+    @Body({ schema: tableChangeSchema }) body: TableChange,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Table> {
+    return this.tables.change(id, body, caller.name);
   }
 
   @Delete(':id')

@@ -1,10 +1,11 @@
 import { Module } from '@nestjs/common';
 import { ObserverModule } from '../observer/observer.module.ts';
+import { ProfilesModule } from '../profiles/profiles.module.ts';
 import { TablesController } from './tables.controller.ts';
 import { TablesService } from './tables.service.ts';
 
 @Module({
-  imports: [ObserverModule],
+  imports: [ProfilesModule, ObserverModule],
   controllers: [TablesController],
   providers: [TablesService],
   exports: [TablesService],

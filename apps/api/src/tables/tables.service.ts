@@ -1,4 +1,4 @@
-import { observationSchema, tableNameSchema } from '@laketender/contracts';
+import { findingSchema, observationSchema, tableNameSchema } from '@laketender/contracts';
 import type {
   FileSlice,
   Instant,
@@ -11,20 +11,15 @@ import type {
   TableQuery,
   TimelineQuery,
 } from '@laketender/contracts';
-import { decide } from '@laketender/policy';
-import { lockColumn, Store, toTableSettings, type TableRow } from '@laketender/store';
+import { AT_ONCE, lockColumn, Store, toTablePolicy, toTableSettings, type TableRow } from '@laketender/store';
 import * as format from '@laketender/table-format';
 import { TableRoots, type HudiTable } from '@laketender/table-format';
-import {
-  ConflictException,
-  Injectable,
-  NotFoundException,
-  UnprocessableEntityException,
-} from '@nestjs/common';
+import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, pageThrough, toPage } from '../http/paging.ts';
-import { AT_ONCE } from '../observer/observations.ts';
 import { FirstLook } from '../observer/first-look.ts';
+import { TablePolicies } from '../profiles/table-policies.ts';
+import { noSuchTable } from './no-such-table.ts';
 
 @Injectable()
 export class TablesService {
@@ -32,9 +27,14 @@ export class TablesService {
     private readonly store: Store,
     private readonly roots: TableRoots,
     private readonly firstLook: FirstLook,
+    private readonly policies: TablePolicies,
   ) {}
 
-  async register({ path: location, name: givenName, lock, ...settings }: NewTable): Promise<Table> {
+  async register(
+    { path: location, name: givenName, lock, ...settings }: NewTable,
+    changedBy: string,
+  ): Promise<Table> {
+    await this.policies.check(settings);
     const path = await this.roots.resolveTable(location);
     await this.check(path, { lock, writer: settings.writer });
     const inspection = await this.firstLook.at({ path, writer: settings.writer });
@@ -56,6 +56,7 @@ export class TablesService {
       skipDuplicates: true,
     });
     if (!row) throw await this.conflictOver(name, path);
+    await this.policies.recordFirst(row.id, toTablePolicy(row), changedBy);
     await inspection.beginHistory(row.id);
     return toTable(row);
   }
@@ -82,11 +83,22 @@ export class TablesService {
     return toTable(row);
   }
 
-  async change(id: string, { lock, ...settings }: TableChange): Promise<Table> {
+  async change(
+    id: string,
+    { lock, profile, overrides, switches, ...settings }: TableChange,
+    changedBy: string,
+  ): Promise<Table> {
     await this.check((await this.get(id)).path, { lock, writer: settings.writer });
+    await this.policies.change(id, { profile, overrides, switches }, changedBy);
     const [row] = await this.store.db.table.updateManyAndReturn({
       where: { id },
-      data: { ...settings, lock: lockColumn(lock), nextObservationAt: AT_ONCE },
+      data: {
+        ...settings,
+        lock: lockColumn(lock),
+        managedSince: new Date(),
+        nextObservationAt: AT_ONCE,
+        nextDecisionAt: AT_ONCE,
+      },
     });
     if (!row) throw noSuchTable(id);
     return toTable(row);
@@ -165,22 +177,18 @@ function toSavepoint({ time, createdBy, createdMs, comment, files }: format.Save
 function toTable(row: TableRow): Table {
   const settings = toTableSettings(row);
   const observation = observationSchema.parse(row.observation);
-  const subject = { ...settings, observation, observationError: row.observationError };
   return {
     id: row.id,
     name: row.name,
     path: row.path,
+    ...toTablePolicy(row),
     ...settings,
     observation,
     observedAt: row.observedAt.toISOString(),
     observationError: row.observationError,
-    compaction: decide('compaction', subject),
-    clustering: decide('clustering', subject),
-    cleaning: decide('cleaning', subject),
+    health: row.health,
+    missesObjective: row.missesObjective,
+    findings: findingSchema.array().parse(row.findings),
     createdAt: row.createdAt.toISOString(),
   };
-}
-
-function noSuchTable(id: string): NotFoundException {
-  return new NotFoundException(`No table has the id ${id}.`);
 }

@@ -70,5 +70,6 @@ async function register(
   const writer = { engine: 'spark', timezone: 'UTC', index };
   return api.tables.register(
     newTableSchema.parse({ path, name, profile, lock: { provider: 'none' }, writer }),
+    'the demo',
   );
 }

@@ -1,4 +1,4 @@
-import type { Decision, Lock, Table } from '@laketender/contracts';
+import type { Health, Lock, Table } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Badge, type Tone } from '../components/feedback.tsx';
 
@@ -7,6 +7,13 @@ const LOCKS = {
   filesystem: 'File-system lock',
   storage: 'Storage lock',
   zookeeper: 'ZooKeeper lock',
+};
+
+const HEALTH: Record<Health, { tone: Tone; label: string }> = {
+  healthy: { tone: 'good', label: 'Healthy' },
+  observed: { tone: 'neutral', label: 'Observed only' },
+  warning: { tone: 'warn', label: 'Needs attention' },
+  critical: { tone: 'bad', label: 'Critical' },
 };
 
 export function typeOf({ observation }: Table): string {
@@ -21,11 +28,7 @@ export function lockOf(lock: Lock | null): string {
 export function statusOf(table: Table): { tone: Tone; label: string } {
   if (table.observationError !== null) return { tone: 'bad', label: 'Unreadable' };
   if (table.paused) return { tone: 'neutral', label: 'Paused' };
-  const hasPlans = withPendingPlans(table).length > 0;
-  if (table.compaction.action === 'not-needed' && !hasPlans) return { tone: 'good', label: 'No backlog' };
-  if (table.lock === null) return { tone: 'neutral', label: 'Observed only' };
-  if (hasPlans) return { tone: 'info', label: 'Plan pending' };
-  return { tone: 'warn', label: 'Log backlog' };
+  return HEALTH[table.health];
 }
 
 export function StatusBadge({ table }: { table: Table }): ReactNode {
@@ -37,18 +40,6 @@ export function StatusBadge({ table }: { table: Table }): ReactNode {
   );
 }
 
-/** Why services do or do not run: compaction, and any other that has a plan pending or is held up. */
-export function explanationOf(table: Table): string {
-  const blocked = table.cleaning.action === 'blocked' ? [table.cleaning] : [];
-  return [
-    ...new Set([table.compaction, ...withPendingPlans(table), ...blocked].map(({ reason }) => reason)),
-  ].join(' ');
-}
-
-function withPendingPlans({ observation, compaction, clustering, cleaning }: Table): Decision[] {
-  return [
-    ...(observation.pendingCompactions.length > 0 ? [compaction] : []),
-    ...(observation.pendingClusterings.length > 0 ? [clustering] : []),
-    ...(observation.pendingCleans.length > 0 ? [cleaning] : []),
-  ];
+export function explanationOf({ findings }: Table): string {
+  return findings.map(({ summary }) => summary).join(' ') || 'Nothing needs attention.';
 }

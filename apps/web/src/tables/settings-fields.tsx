@@ -1,4 +1,4 @@
-import type { Lock, ProfileName, Table } from '@laketender/contracts';
+import type { Lock, Table } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
 import { Field, textOf } from '../components/field.tsx';
 
@@ -89,7 +89,7 @@ export function SettingsFields({ current }: { current?: Declared }): ReactNode {
 
 export function settingsOf(form: FormData): Declared {
   return {
-    profile: textOf(form, 'profile') as ProfileName,
+    profile: textOf(form, 'profile') ?? 'observe',
     lock: declaredLock(form),
     writer: { timezone: textOf(form, 'timezone'), index: textOf(form, 'index') },
   };

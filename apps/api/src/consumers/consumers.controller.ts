@@ -1,0 +1,44 @@
+import {
+  checkpointSchema,
+  consumerNameSchema,
+  consumerSchema,
+  pageOf,
+  pageQuerySchema,
+} from '@laketender/contracts';
+import type { Checkpoint, Consumer, Page, PageQuery } from '@laketender/contracts';
+import { Body, Controller, Delete, Get, Param, Put, Query } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { ConsumersService } from './consumers.service.ts';
+
+const Name = (): ParameterDecorator => Param('name', { schema: consumerNameSchema });
+
+@Controller('api/v1/tables/:id/consumers')
+export class ConsumersController {
+  constructor(private readonly consumers: ConsumersService) {}
+
+  @Get()
+  @Allow('viewer')
+  @Answers(200, pageOf(consumerSchema), "List a table's consumers")
+  list(@Id() id: string, @Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Consumer>> {
+    return this.consumers.list(id, query);
+  }
+
+  @Put(':name')
+  @Allow('operator')
+  @Answers(200, consumerSchema, "Set a consumer's checkpoint, which holds cleaning and archival back")
+  save(
+    @Id() id: string,
+    @Name() name: string,
+    @Body({ schema: checkpointSchema }) body: Checkpoint,
+  ): Promise<Consumer> {
+    return this.consumers.save(id, name, body);
+  }
+
+  @Delete(':name')
+  @Allow('operator')
+  @Answers(204, undefined, 'Forget a consumer')
+  remove(@Id() id: string, @Name() name: string): Promise<void> {
+    return this.consumers.remove(id, name);
+  }
+}

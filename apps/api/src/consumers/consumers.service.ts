@@ -1,0 +1,54 @@
+import { consumerNameSchema } from '@laketender/contracts';
+import type { Checkpoint, Consumer, Page, PageQuery } from '@laketender/contracts';
+import { AT_ONCE, Store, type ConsumerRow } from '@laketender/store';
+import { Injectable, NotFoundException } from '@nestjs/common';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { noSuchTable } from '../tables/no-such-table.ts';
+
+@Injectable()
+export class ConsumersService {
+  constructor(private readonly store: Store) {}
+
+  async list(tableId: string, { cursor, limit }: PageQuery): Promise<Page<Consumer>> {
+    if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
+    const where = { tableId, name: { gt: keyAfter(cursor, consumerNameSchema) } };
+    const rows = await this.store.db.consumer.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
+    return toPage(rows.map(toConsumer), limit, ({ name }) => name);
+  }
+
+  async save(tableId: string, name: string, { instant, expiresInHours }: Checkpoint): Promise<Consumer> {
+    const updatedAt = await this.store.now();
+    const data = {
+      instant,
+      updatedAt,
+      expiresAt: new Date(updatedAt.getTime() + expiresInHours * 3_600_000),
+    };
+    return this.store.db.$transaction(async (tx) => {
+      const { count } = await tx.table.updateMany({
+        where: { id: tableId },
+        data: { nextDecisionAt: AT_ONCE },
+      });
+      if (count === 0) throw noSuchTable(tableId);
+      const where = { tableId_name: { tableId, name } };
+      return toConsumer(
+        await tx.consumer.upsert({ where, create: { tableId, name, ...data }, update: data }),
+      );
+    });
+  }
+
+  async remove(tableId: string, name: string): Promise<void> {
+    const { count } = await this.store.db.consumer.deleteMany({ where: { tableId, name } });
+    if (count === 0) throw new NotFoundException(`The table ${tableId} has no consumer "${name}".`);
+    await this.store.db.table.updateMany({ where: { id: tableId }, data: { nextDecisionAt: AT_ONCE } });
+  }
+}
+
+function toConsumer({ name, instant, expiresAt, updatedAt }: ConsumerRow): Consumer {
+  return {
+    name,
+    instant,
+    expiresAt: expiresAt.toISOString(),
+    expired: expiresAt <= new Date(),
+    updatedAt: updatedAt.toISOString(),
+  };
+}

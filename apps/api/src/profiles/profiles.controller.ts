@@ -1,0 +1,83 @@
+import {
+  pageOf,
+  pageQuerySchema,
+  profileChangeSchema,
+  profileNameSchema,
+  profileSchema,
+  profileVersionSchema,
+  revertSchema,
+} from '@laketender/contracts';
+import type {
+  Caller,
+  Page,
+  PageQuery,
+  Profile,
+  ProfileChange,
+  ProfileContent,
+  Revert,
+  Version,
+} from '@laketender/contracts';
+import { Body, Controller, Delete, Get, Param, Post, Put, Query } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Answers } from '../http/route.ts';
+import { ProfilesService } from './profiles.service.ts';
+
+export const ProfileName = (): ParameterDecorator => Param('name', { schema: profileNameSchema });
+
+@Controller('api/v1/profiles')
+export class ProfilesController {
+  constructor(private readonly profiles: ProfilesService) {}
+
+  @Get()
+  @Allow('viewer')
+  @Answers(200, pageOf(profileSchema), 'List profiles by name')
+  list(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Profile>> {
+    return this.profiles.list(query);
+  }
+
+  @Get(':name')
+  @Allow('viewer')
+  @Answers(200, profileSchema, 'Get a profile')
+  get(@ProfileName() name: string): Promise<Profile> {
+    return this.profiles.get(name);
+  }
+
+  @Put(':name')
+  @Allow('operator')
+  @Answers(200, profileSchema, 'Make a profile, or its next version')
+  save(
+    @ProfileName() name: string,
+    @Body({ schema: profileChangeSchema }) body: ProfileChange,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Profile> {
+    return this.profiles.save(name, body, caller.name);
+  }
+
+  @Delete(':name')
+  @Allow('operator')
+  @Answers(204, undefined, 'Delete a profile that no table has')
+  remove(@ProfileName() name: string): Promise<void> {
+    return this.profiles.remove(name);
+  }
+
+  @Get(':name/versions')
+  @Allow('viewer')
+  @Answers(200, pageOf(profileVersionSchema), "List a profile's versions, newest first")
+  versions(
+    @ProfileName() name: string,
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+  ): Promise<Page<Version<ProfileContent>>> {
+    return this.profiles.versions(name, query);
+  }
+
+  @Post(':name/revert')
+  @Allow('operator')
+  @Answers(200, profileSchema, 'Save an earlier version as the next')
+  revert(
+    @ProfileName() name: string,
+    @Body({ schema: revertSchema }) body: Revert,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Profile> {
+    return this.profiles.revert(name, body.version, caller.name);
+  }
+}

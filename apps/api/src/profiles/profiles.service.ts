@@ -1,0 +1,155 @@
+import { OBSERVE, overridesSchema, profileContentSchema, profileNameSchema } from '@laketender/contracts';
+import type {
+  Overrides,
+  Page,
+  PageQuery,
+  Profile,
+  ProfileChange,
+  ProfileContent,
+  Version,
+} from '@laketender/contracts';
+import { BUILT_IN_PROFILES, contradictionIn, layered, type ProfileSettings } from '@laketender/policy';
+import { AT_ONCE, Store, type Prisma, type ProfileRow } from '@laketender/store';
+import {
+  ConflictException,
+  Injectable,
+  NotFoundException,
+  UnprocessableEntityException,
+} from '@nestjs/common';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { pageOfVersions } from './versions.ts';
+
+@Injectable()
+export class ProfilesService {
+  constructor(private readonly store: Store) {}
+
+  /** A built-in profile is stored once, so that a new release changes no value that it sets. */
+  async storeBuiltIn(): Promise<void> {
+    const builtIn = Object.entries(BUILT_IN_PROFILES);
+    const { profile, profileVersion } = this.store.db;
+    await profile.createMany({
+      data: builtIn.map(([name, content]) => ({ name, ...content })),
+      skipDuplicates: true,
+    });
+    await profileVersion.createMany({
+      data: builtIn.map(([name, value]) => ({ name, version: 1, value, changedBy: 'Laketender' })),
+      skipDuplicates: true,
+    });
+  }
+
+  async list({ cursor, limit }: PageQuery): Promise<Page<Profile>> {
+    const where = { name: { gt: keyAfter(cursor, profileNameSchema) } };
+    const rows = await this.store.db.profile.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
+    return toPage(await this.described(rows), limit, ({ name }) => name);
+  }
+
+  async get(name: string): Promise<Profile> {
+    const [profile] = await this.described(await this.store.db.profile.findMany({ where: { name } }));
+    if (!profile) throw new NotFoundException(`No profile is named "${name}".`);
+    return profile;
+  }
+
+  /** Makes the profile, or its next version. Saving what it already holds changes nothing. */
+  async save(name: string, { ifVersion, ...value }: ProfileChange, changedBy: string): Promise<Profile> {
+    const row = await this.store.db.profile.findUnique({ where: { name } });
+    const current = row?.version ?? 0;
+    const changedMeanwhile = new ConflictException(
+      `Someone else has changed the profile ${name}. Load it again.`,
+    );
+    if (ifVersion !== undefined && ifVersion !== current) throw changedMeanwhile;
+    if (row && JSON.stringify(contentOf(row)) === JSON.stringify(value)) return this.get(name);
+    await this.check(name, value.settings);
+
+    const version = current + 1;
+    await this.store.db.$transaction(async (tx) => {
+      const { count } = row
+        ? await tx.profile.updateMany({
+            where: { name, version: current },
+            data: { ...value, version, updatedAt: new Date() },
+          })
+        : await tx.profile.createMany({ data: { name, ...value }, skipDuplicates: true });
+      if (count === 0) throw changedMeanwhile;
+      await tx.profileVersion.create({ data: { name, version, value, changedBy } });
+      await tx.table.updateMany({ where: usersOf(name), data: { nextDecisionAt: AT_ONCE } });
+    });
+    return this.get(name);
+  }
+
+  /** Refuses settings that contradict themselves, or the overrides of a table that has the profile. */
+  async check(name: string, settings: Overrides): Promise<void> {
+    if (name === OBSERVE)
+      throw new ConflictException(
+        `The profile ${OBSERVE} runs nothing, and cannot be changed. Make another.`,
+      );
+    const own = contradictionIn(settings);
+    if (own) throw new UnprocessableEntityException(`${own}.`);
+    const where = { ...usersOf(name), NOT: { overrides: { equals: {} } } };
+    for (const table of await this.store.db.table.findMany({
+      where,
+      select: { name: true, overrides: true },
+    })) {
+      const combined = contradictionIn(settings, overridesSchema.parse(table.overrides));
+      if (combined)
+        throw new UnprocessableEntityException(
+          `With the overrides of the table "${table.name}", ${combined}.`,
+        );
+    }
+  }
+
+  async remove(name: string): Promise<void> {
+    if ((await this.get(name)).builtIn)
+      throw new ConflictException(`The profile ${name} is built in, and cannot be deleted.`);
+    const user = await this.store.db.table.findFirst({ where: usersOf(name), select: { name: true } });
+    if (user)
+      throw new ConflictException(
+        `The table "${user.name}" still has the profile ${name}. Give it another first.`,
+      );
+    await this.store.db.profile.deleteMany({ where: { name } });
+  }
+
+  async versions(name: string, query: PageQuery): Promise<Page<Version<ProfileContent>>> {
+    await this.get(name);
+    return pageOfVersions(query, profileContentSchema, (page) =>
+      this.store.db.profileVersion.findMany({ ...page, where: { ...page.where, name } }),
+    );
+  }
+
+  async revert(name: string, version: number, changedBy: string): Promise<Profile> {
+    const row = await this.store.db.profileVersion.findUnique({ where: { name_version: { name, version } } });
+    if (!row) throw new NotFoundException(`The profile ${name} has no version ${version}.`);
+    return this.save(name, profileContentSchema.parse(row.value), changedBy);
+  }
+
+  /** All profiles as they are now. One that was deleted under a table counts as `observe`. */
+  async current(): Promise<{ settingsOf: ProfileSettings; changedAt: Map<string, number> }> {
+    const rows = await this.store.db.profile.findMany();
+    const settings = new Map(rows.map((row) => [row.name, contentOf(row).settings]));
+    return {
+      settingsOf: (name) => settings.get(name) ?? BUILT_IN_PROFILES[OBSERVE]!.settings,
+      changedAt: new Map(rows.map(({ name, updatedAt }) => [name, updatedAt.getTime()])),
+    };
+  }
+
+  private async described(rows: ProfileRow[]): Promise<Profile[]> {
+    const where = { profile: { in: rows.map(({ name }) => name) } };
+    const counts = await this.store.db.table.groupBy({ by: ['profile'], where, _count: true });
+    return rows.map((row) => ({
+      name: row.name,
+      ...contentOf(row),
+      effective: layered(row.name, contentOf(row).settings),
+      version: row.version,
+      builtIn: Object.hasOwn(BUILT_IN_PROFILES, row.name),
+      tables: counts.find(({ profile }) => profile === row.name)?._count ?? 0,
+      updatedAt: row.updatedAt.toISOString(),
+    }));
+  }
+}
+
+/** The tables that have a profile, all day or for part of it. */
+export function usersOf(profile: string): Prisma.TableWhereInput {
+  return { OR: [{ profile }, { switches: { array_contains: [{ profile }] } }] };
+}
+
+function contentOf({ description, settings }: ProfileRow): ProfileContent {
+  return profileContentSchema.parse({ description, settings });
+}

@@ -1,0 +1,38 @@
+import {
+  pageOf,
+  pageQuerySchema,
+  revertSchema,
+  tablePolicySchema,
+  tableVersionSchema,
+} from '@laketender/contracts';
+import type { Caller, Page, PageQuery, Revert, TablePolicy, Version } from '@laketender/contracts';
+import { Body, Controller, Get, Post, Query } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { TablePolicies } from './table-policies.ts';
+
+@Controller('api/v1/tables/:id')
+export class TablePoliciesController {
+  constructor(private readonly policies: TablePolicies) {}
+
+  @Get('versions')
+  @Allow('viewer')
+  @Answers(200, pageOf(tableVersionSchema), "List the versions of a table's profile, overrides and switches")
+  versions(
+    @Id() id: string,
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+  ): Promise<Page<Version<TablePolicy>>> {
+    return this.policies.versions(id, query);
+  }
+
+  @Post('revert')
+  @Allow('operator')
+  @Answers(200, tablePolicySchema, 'Save an earlier one of those versions as the next')
+  revert(
+    @Id() id: string,
+    @Body({ schema: revertSchema }) body: Revert,
+    @CurrentCaller() caller: Caller,
+  ): Promise<TablePolicy> {
+    return this.policies.revert(id, body.version, caller.name);
+  }
+}

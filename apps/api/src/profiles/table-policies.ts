@@ -1,0 +1,80 @@
+import { tablePolicySchema } from '@laketender/contracts';
+import type { Page, PageQuery, TablePolicy, Version } from '@laketender/contracts';
+import { contradictionIn, profilesOf } from '@laketender/policy';
+import { AT_ONCE, Store, toTablePolicy } from '@laketender/store';
+import {
+  ConflictException,
+  Injectable,
+  NotFoundException,
+  UnprocessableEntityException,
+} from '@nestjs/common';
+import { noSuchTable } from '../tables/no-such-table.ts';
+import { ProfilesService } from './profiles.service.ts';
+import { pageOfVersions } from './versions.ts';
+
+/** A table's profile, overrides and switches, and their versions. */
+@Injectable()
+export class TablePolicies {
+  constructor(
+    private readonly store: Store,
+    private readonly profiles: ProfilesService,
+  ) {}
+
+  async check(policy: TablePolicy): Promise<void> {
+    const { settingsOf, changedAt: known } = await this.profiles.current();
+    for (const name of profilesOf(policy)) {
+      if (!known.has(name)) {
+        throw new UnprocessableEntityException(
+          `No profile is named "${name}". There are ${[...known.keys()].sort().slice(0, 20).join(', ')}.`,
+        );
+      }
+      const contradiction = contradictionIn(settingsOf(name), policy.overrides);
+      if (contradiction)
+        throw new UnprocessableEntityException(`Under the profile ${name}, ${contradiction}.`);
+    }
+  }
+
+  /** For a table that has just been registered with it. */
+  async recordFirst(tableId: string, value: TablePolicy, changedBy: string): Promise<void> {
+    await this.store.db.tableVersion.create({ data: { tableId, version: 1, value, changedBy } });
+  }
+
+  /** A part that is given takes the place of the table's, whole. */
+  async change(id: string, change: Partial<TablePolicy>, changedBy: string): Promise<void> {
+    const row = await this.store.db.table.findUnique({ where: { id }, omit: { facts: true } });
+    if (!row) throw noSuchTable(id);
+    const before = toTablePolicy(row);
+    const value = withChange(before, change);
+    if (JSON.stringify(value) === JSON.stringify(before)) return;
+    await this.check(value);
+    const version = row.version + 1;
+    await this.store.db.$transaction(async (tx) => {
+      const data = { ...value, version, managedSince: new Date(), nextDecisionAt: AT_ONCE };
+      const { count } = await tx.table.updateMany({ where: { id, version: row.version }, data });
+      if (count === 0) throw new ConflictException(`Someone else has just changed ${row.name}. Try again.`);
+      await tx.tableVersion.create({ data: { tableId: id, version, value, changedBy } });
+    });
+  }
+
+  async versions(tableId: string, query: PageQuery): Promise<Page<Version<TablePolicy>>> {
+    if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
+    return pageOfVersions(query, tablePolicySchema, (page) =>
+      this.store.db.tableVersion.findMany({ ...page, where: { ...page.where, tableId } }),
+    );
+  }
+
+  async revert(tableId: string, version: number, changedBy: string): Promise<TablePolicy> {
+    const row = await this.store.db.tableVersion.findUnique({
+      where: { tableId_version: { tableId, version } },
+    });
+    if (!row) throw new NotFoundException(`The table ${tableId} has no version ${version}.`);
+    const value = tablePolicySchema.parse(row.value);
+    await this.change(tableId, value, changedBy);
+    return value;
+  }
+}
+
+export function withChange(policy: TablePolicy, change: Partial<TablePolicy>): TablePolicy {
+  const { profile = policy.profile, overrides = policy.overrides, switches = policy.switches } = change;
+  return { profile, overrides, switches };
+}

@@ -1,0 +1,97 @@
+import {
+  decisionSchema,
+  effectSchema,
+  findingSchema,
+  pageOf,
+  pageQuerySchema,
+  pastDecisionSchema,
+} from '@laketender/contracts';
+import {
+  policyPreviewSchema,
+  profileChangeSchema,
+  tableSettingsSchema,
+  upcomingQuerySchema,
+  upcomingSchema,
+} from '@laketender/contracts';
+import type {
+  Decision,
+  Effect,
+  Finding,
+  Page,
+  PageQuery,
+  PastDecision,
+  PolicyPreview,
+} from '@laketender/contracts';
+import type { ProfileChange, TableSettings, Upcoming, UpcomingQuery } from '@laketender/contracts';
+import { Body, Controller, Get, Post, Query } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { ProfileName } from '../profiles/profiles.controller.ts';
+import { DecisionsService } from './decisions.service.ts';
+import { PreviewsService } from './previews.service.ts';
+
+@Controller('api/v1')
+export class DecisionsController {
+  constructor(
+    private readonly decisions: DecisionsService,
+    private readonly previews: PreviewsService,
+  ) {}
+
+  @Get('tables/:id/decisions')
+  @Allow('viewer')
+  @Answers(200, pageOf(decisionSchema), 'Say why each service is running, waiting or not needed')
+  current(@Id() id: string): Promise<Page<Decision>> {
+    return this.decisions.decisions(id);
+  }
+
+  @Get('tables/:id/decisions/history')
+  @Allow('viewer')
+  @Answers(200, pageOf(pastDecisionSchema), "List the changes of a table's decisions, newest first")
+  history(
+    @Id() id: string,
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+  ): Promise<Page<PastDecision>> {
+    return this.decisions.history(id, query);
+  }
+
+  @Get('tables/:id/findings')
+  @Allow('viewer')
+  @Answers(200, pageOf(findingSchema), 'List what needs attention on a table, the worst first')
+  findings(@Id() id: string): Promise<Page<Finding>> {
+    return this.decisions.findings(id);
+  }
+
+  @Get('tables/:id/settings')
+  @Allow('viewer')
+  @Answers(200, tableSettingsSchema, "Give a table's settings in force, and where each comes from")
+  settings(@Id() id: string): Promise<TableSettings> {
+    return this.decisions.settings(id);
+  }
+
+  @Get('upcoming')
+  @Allow('viewer')
+  @Answers(200, pageOf(upcomingSchema), 'List the first work that is due and has no job yet, in its order')
+  upcoming(@Query({ schema: upcomingQuerySchema }) query: UpcomingQuery): Promise<Page<Upcoming>> {
+    return this.decisions.upcoming(query);
+  }
+
+  @Post('tables/:id/preview')
+  @Allow('viewer')
+  @Answers(200, effectSchema, 'Preview another profile, overrides or switches on a table')
+  previewTable(
+    @Id() id: string,
+    @Body({ schema: policyPreviewSchema }) body: PolicyPreview,
+  ): Promise<Effect> {
+    return this.previews.ofTable(id, body);
+  }
+
+  @Post('profiles/:name/preview')
+  @Allow('viewer')
+  @Answers(200, effectSchema, 'Preview a change of a profile on the tables that have it')
+  previewProfile(
+    @ProfileName() name: string,
+    @Body({ schema: profileChangeSchema }) body: ProfileChange,
+  ): Promise<Effect> {
+    return this.previews.ofProfile(name, body.settings);
+  }
+}

@@ -1,0 +1,84 @@
+import { pastDecisionSchema } from '@laketender/contracts';
+import type {
+  Decision,
+  Finding,
+  Page,
+  PageQuery,
+  PastDecision,
+  TableSettings,
+  Upcoming,
+  UpcomingQuery,
+} from '@laketender/contracts';
+import { decide, findingsOf } from '@laketender/policy';
+import { Store } from '@laketender/store';
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { noSuchTable } from '../tables/no-such-table.ts';
+import { nextJobSchema } from './dispatcher.ts';
+import { Situations, type Dossier } from './situations.ts';
+
+/** Explains the scheduler. A table's decisions are made afresh for each call, so they never lag behind a change. */
+@Injectable()
+export class DecisionsService {
+  constructor(
+    private readonly store: Store,
+    private readonly situations: Situations,
+  ) {}
+
+  async decisions(id: string): Promise<Page<Decision>> {
+    const { row, situation } = await this.dossierOf(id);
+    const { decisions, next } = decide(situation());
+    if (!next) return { items: decisions, next: null };
+    const ahead = await this.store.db.table.count({
+      where: { pool: row.pool, place: { lt: next.place }, id: { not: id } },
+    });
+    const turn = `Its turn. It is number ${ahead + 1} in line for the pool ${row.pool}.`;
+    return {
+      items: decisions.map((each) =>
+        each.service === next.request.service ? { ...each, next: turn } : each,
+      ),
+      next: null,
+    };
+  }
+
+  async findings(id: string): Promise<Page<Finding>> {
+    const situation = (await this.dossierOf(id)).situation();
+    return { items: findingsOf(situation, decide(situation).decisions), next: null };
+  }
+
+  async settings(id: string): Promise<TableSettings> {
+    const { profile, sources } = (await this.dossierOf(id)).situation();
+    return { profile, settings: sources };
+  }
+
+  async history(tableId: string, { cursor, limit }: PageQuery): Promise<Page<PastDecision>> {
+    if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
+    const where = { tableId, id: { lt: keyAfter(cursor, z.uuid()) } };
+    const rows = await this.store.db.decision.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
+    const past = rows.map((row) =>
+      pastDecisionSchema.parse({ ...row, decidedAt: row.decidedAt.toISOString() }),
+    );
+    return toPage(past, limit, ({ id }) => id);
+  }
+
+  async upcoming({ pool, limit }: UpcomingQuery): Promise<Page<Upcoming>> {
+    const rows = await this.store.db.table.findMany({
+      where: { pool, place: { not: null } },
+      select: { id: true, name: true, pool: true, nextJob: true },
+      orderBy: { place: 'asc' },
+      take: limit,
+    });
+    const items = rows.map(({ id, name, pool, nextJob }) => {
+      const { request, reason } = nextJobSchema.parse(nextJob);
+      return { table: { id, name }, pool, service: request.service, reason };
+    });
+    return { items, next: null };
+  }
+
+  async dossierOf(id: string): Promise<Dossier> {
+    const [dossier] = await this.situations.of(await this.store.db.table.findMany({ where: { id } }));
+    if (!dossier) throw noSuchTable(id);
+    return dossier;
+  }
+}

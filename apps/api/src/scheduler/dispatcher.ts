@@ -1,0 +1,49 @@
+import { newJobSchema } from '@laketender/contracts';
+import { AT_ONCE, Store } from '@laketender/store';
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+
+export const SCHEDULER = 'the scheduler';
+const LEAST_QUEUED = 8;
+
+export const nextJobSchema = z.object({
+  request: newJobSchema,
+  reason: z.string(),
+  after: z.string().nullable(),
+});
+
+/** Turns the first decisions in each pool's line into jobs. Queues stay short, so that the order is settled late. */
+@Injectable()
+export class Dispatcher {
+  constructor(private readonly store: Store) {}
+
+  async round(): Promise<void> {
+    const { table, job } = this.store.db;
+    const inLine = { place: { not: null }, nextDecisionAt: { gt: await this.store.now() } };
+    for (const { pool } of await table.groupBy({ by: ['pool'], where: inLine })) {
+      const [queued, running] = await Promise.all([
+        job.count({ where: { pool, state: 'queued', requestedBy: SCHEDULER } }),
+        job.count({ where: { pool, state: 'running' } }),
+      ]);
+      const take = Math.max(LEAST_QUEUED, running) - queued;
+      if (take <= 0) continue;
+      const select = { id: true, pool: true, nextJob: true };
+      for (const row of await table.findMany({
+        where: { pool, ...inLine },
+        orderBy: { place: 'asc' },
+        select,
+        take,
+      })) {
+        await table.updateMany({ where: { id: row.id }, data: { place: null, nextDecisionAt: AT_ONCE } });
+        const { request, reason, after } = nextJobSchema.parse(row.nextJob);
+        // Only one job can follow a given job, so two leaders, or one that dies here, double nothing.
+        await this.store.jobs.submit(row, {
+          request,
+          reason,
+          requestedBy: SCHEDULER,
+          idempotencyKey: `laketender:after:${after}`,
+        });
+      }
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import type { Decision, Effect, Overrides, PolicyPreview } from '@laketender/contracts';
+import { decide, type Situation } from '@laketender/policy';
+import { Store } from '@laketender/store';
+import { Injectable } from '@nestjs/common';
+import { ProfilesService, usersOf } from '../profiles/profiles.service.ts';
+import { TablePolicies, withChange } from '../profiles/table-policies.ts';
+import { DecisionsService } from './decisions.service.ts';
+import { Situations, type Dossier } from './situations.ts';
+
+const TABLES_AT_ONCE = 500;
+const MOST_CHANGES = 200;
+
+/** Runs the scheduler's own decisions under a change that has not been saved. */
+@Injectable()
+export class PreviewsService {
+  constructor(
+    private readonly store: Store,
+    private readonly situations: Situations,
+    private readonly decisions: DecisionsService,
+    private readonly profiles: ProfilesService,
+    private readonly policies: TablePolicies,
+  ) {}
+
+  async ofProfile(name: string, settings: Overrides): Promise<Effect> {
+    await this.profiles.check(name, settings);
+    const effect = noEffect();
+    for (let after: string | undefined, isLast = false; !isLast;) {
+      const where = { ...usersOf(name), id: { gt: after } };
+      const rows = await this.store.db.table.findMany({
+        where,
+        orderBy: { id: 'asc' },
+        take: TABLES_AT_ONCE,
+      });
+      for (const dossier of await this.situations.of(rows)) {
+        const changed = dossier.situation(dossier.policy, (each) =>
+          each === name ? settings : dossier.settingsOf(each),
+        );
+        add(effect, dossier, { ...changed, changedAt: changed.now });
+      }
+      [after, isLast] = [rows.at(-1)?.id, rows.length < TABLES_AT_ONCE];
+    }
+    return effect;
+  }
+
+  async ofTable(id: string, change: PolicyPreview): Promise<Effect> {
+    const dossier = await this.decisions.dossierOf(id);
+    const policy = withChange(dossier.policy, change);
+    await this.policies.check(policy);
+    const changed = dossier.situation(policy);
+    return add(noEffect(), dossier, { ...changed, changedAt: changed.now, managedSince: changed.now });
+  }
+}
+
+function noEffect(): Effect {
+  return {
+    tables: 0,
+    changedTables: 0,
+    rewrittenBytes: { before: 0, after: 0 },
+    deletedBytes: { before: 0, after: 0 },
+    changes: [],
+  };
+}
+
+function add(effect: Effect, { row: { id, name }, situation }: Dossier, changed: Situation): Effect {
+  const sides = { before: decide(situation()).decisions, after: decide(changed).decisions };
+  const bytesOf = (decisions: Decision[], services: string[]): number =>
+    decisions.reduce(
+      (sum, { service, estimate }) => sum + (services.includes(service) ? (estimate?.bytes ?? 0) : 0),
+      0,
+    );
+  for (const side of ['before', 'after'] as const) {
+    effect.rewrittenBytes[side] += bytesOf(sides[side], ['compaction', 'clustering']);
+    effect.deletedBytes[side] += bytesOf(sides[side], ['cleaning']);
+  }
+  const changes = sides.before
+    .map((before, position) => ({ table: { id, name }, before, after: sides.after[position]! }))
+    .filter(
+      ({ before, after }) => before.state !== after.state || before.estimate?.bytes !== after.estimate?.bytes,
+    );
+  effect.tables += 1;
+  effect.changedTables += changes.length > 0 ? 1 : 0;
+  effect.changes.push(...changes.slice(0, MOST_CHANGES - effect.changes.length));
+  return effect;
+}

@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { scheduledServiceSchema } from './facts.ts';
+import { pageQuerySchema } from './paging.ts';
+import { line } from './text.ts';
+
+export const measureSchema = z.object({
+  name: z.string(),
+  unit: z.enum(['count', 'bytes', 'minutes', 'percent']),
+  value: z.number(),
+  limit: z.number().nullable().describe('The value at which the service falls due.'),
+});
+export type Measure = z.infer<typeof measureSchema>;
+
+export const estimateSchema = z.object({
+  files: z.int(),
+  bytes: z.number().describe('To be read, or deleted.'),
+  ms: z.number().describe("Corrected by how long this table's earlier jobs took."),
+});
+export type Estimate = z.infer<typeof estimateSchema>;
+
+export const decisionSchema = z
+  .object({
+    service: scheduledServiceSchema,
+    state: z
+      .enum(['running', 'due', 'waiting', 'not-needed', 'off'])
+      .describe('`due` is in line for a worker. `waiting` is needed, and held back by something else.'),
+    reason: z.string(),
+    next: z.string().nullable().describe('What will trigger it.'),
+    nextAt: z.iso.datetime().nullable().describe('When, if time alone will.'),
+    measures: z.array(measureSchema),
+    estimate: estimateSchema.nullable(),
+    dueSince: z.iso.datetime().nullable(),
+    missesObjective: z.boolean(),
+  })
+  .meta({ id: 'Decision' });
+export type Decision = z.infer<typeof decisionSchema>;
+
+export const pastDecisionSchema = z.object({
+  id: z.uuid(),
+  service: scheduledServiceSchema,
+  state: decisionSchema.shape.state,
+  reason: z.string(),
+  decidedAt: z.iso.datetime(),
+});
+export type PastDecision = z.infer<typeof pastDecisionSchema>;
+
+export const findingSchema = z
+  .object({
+    rule: z.string(),
+    severity: z.enum(['critical', 'high', 'medium', 'information']),
+    summary: z.string(),
+    evidence: z.string(),
+    remedy: z.string(),
+  })
+  .meta({ id: 'Finding' });
+export type Finding = z.infer<typeof findingSchema>;
+
+/** From the best to the worst. `observed` is a table on which nothing runs unasked, and nothing is wrong. */
+export const HEALTHS = ['healthy', 'observed', 'warning', 'critical'] as const;
+export const healthSchema = z.enum(HEALTHS);
+export type Health = z.infer<typeof healthSchema>;
+
+export const consumerNameSchema = line(200);
+
+export const checkpointSchema = z.strictObject({
+  instant: z
+    .string()
+    .regex(/^(\d{14}|\d{17})$/, 'must be an instant time of 17 digits, as a string')
+    .describe('The last instant that the consumer has read.'),
+  expiresInHours: z.number().positive().max(8784).default(168),
+});
+export type Checkpoint = z.infer<typeof checkpointSchema>;
+
+export const consumerSchema = z
+  .object({
+    name: z.string(),
+    instant: z.string(),
+    expiresAt: z.iso.datetime(),
+    expired: z.boolean().describe('An expired checkpoint holds nothing back.'),
+    updatedAt: z.iso.datetime(),
+  })
+  .meta({ id: 'Consumer' });
+export type Consumer = z.infer<typeof consumerSchema>;
+
+export const upcomingQuerySchema = z.object({
+  pool: line(40).optional(),
+  limit: pageQuerySchema.shape.limit,
+});
+export type UpcomingQuery = z.infer<typeof upcomingQuerySchema>;
+
+export const upcomingSchema = z.object({
+  table: z.object({ id: z.uuid(), name: z.string() }),
+  pool: z.string(),
+  service: z.string(),
+  reason: z.string(),
+});
+export type Upcoming = z.infer<typeof upcomingSchema>;

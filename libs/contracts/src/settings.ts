@@ -1,0 +1,116 @@
+import { z } from 'zod';
+import { line } from './text.ts';
+
+export const WEEKDAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const;
+
+const timeOfDay = z.string().regex(/^([01]\d|2[0-3]):[0-5]\d$/, 'must be a time of day such as "22:00"');
+
+export const windowSchema = z.strictObject({
+  from: timeOfDay,
+  to: timeOfDay.describe('At or before `from`, it is on the next day.'),
+  days: z.array(z.enum(WEEKDAYS)).min(1).max(7).optional().describe('On which it begins. By default, all.'),
+  timezone: line(64).refine(isZoneName, 'must be a zone such as "Europe/Paris"').default('UTC'),
+});
+export type Window = z.infer<typeof windowSchema>;
+
+const count = (description: string, least = 1, most = 100_000) =>
+  z.int().min(least).max(most).describe(description);
+const span = (description: string) => z.number().min(0).max(1_000_000).describe(description);
+const bytes = (description: string) => z.int().min(1024).describe(description);
+const enabled = z.boolean().describe("Runs unasked, as do the writers' pending plans for it.");
+const planner = z.enum(['laketender', 'writer']).describe('With `writer`, only pending plans are run.');
+
+const SECTIONS = {
+  compaction: z.strictObject({
+    enabled,
+    planner,
+    deltaCommits: count('Compact after so many delta commits.'),
+    logAgeMinutes: span('Or once a log is this old.'),
+    logPercent: span('Or once logs reach this share of their base files.'),
+    strategy: z
+      .enum(['log-size', 'log-ratio', 'newest-partitions', 'oldest-partitions'])
+      .describe('Which file groups come first.'),
+    maxBytes: bytes('How much one run may read.'),
+  }),
+  clustering: z.strictObject({
+    enabled,
+    planner,
+    minSmallFiles: count('Cluster a partition that has so many files under half the target size.', 2, 64),
+    targetFileBytes: bytes('The size of the new files.'),
+    quietMinutes: count('Only partitions that no writer has touched for so long.', 0),
+    sortBy: z.array(line(256)).max(8).describe('Columns to sort by.'),
+    layout: z.enum(['linear', 'zorder']).describe('How to sort by several columns.'),
+    maxBytes: bytes('How much one run may read.'),
+  }),
+  cleaning: z.strictObject({
+    enabled,
+    keepCommits: count('Keep what is needed to read so many commits.'),
+    keepHours: count('And so many hours, which should cover the longest query.', 0),
+    everyMinutes: span('At most so often.'),
+  }),
+  archival: z.strictObject({
+    enabled: z.boolean().describe('Runs unasked.'),
+    keepMin: count('Cut the active timeline to so many writes.', 2),
+    keepMax: count('Once it has more than this.', 3),
+  }),
+  rollback: z.strictObject({
+    enabled: z.boolean().describe('Rolls back writes whose heartbeat has expired.'),
+  }),
+  metadata: z.strictObject({
+    enabled: z.boolean().describe('Serves the metadata table when no writer does.'),
+  }),
+  expiry: z.strictObject({
+    olderThanDays: z
+      .number()
+      .positive()
+      .max(36_500)
+      .nullable()
+      .describe('Drop partitions last written so long ago.'),
+  }),
+  scheduling: z.strictObject({
+    priority: z.enum(['low', 'normal', 'high']).describe('Against other tables of the pool.'),
+    windows: z
+      .array(windowSchema)
+      .max(20)
+      .describe('When compaction and clustering may be planned. None means always.'),
+    bytesPerDay: bytes('How much they may read in 24 hours.').nullable(),
+    engine: z.enum(['auto', 'native', 'spark']).describe('What runs the services.'),
+    graceMinutes: span('Work that has been due for longer misses the objective.'),
+    standBackMinutes: span('Leave a service alone for so long after something else has run it.'),
+  }),
+};
+
+export const settingsSchema = z.strictObject(SECTIONS);
+export type Settings = z.infer<typeof settingsSchema>;
+
+/** What a profile or a table sets. The rest comes from the level below. */
+export const overridesSchema = z
+  .strictObject({
+    compaction: SECTIONS.compaction.partial(),
+    clustering: SECTIONS.clustering.partial(),
+    cleaning: SECTIONS.cleaning.partial(),
+    archival: SECTIONS.archival.partial(),
+    rollback: SECTIONS.rollback.partial(),
+    metadata: SECTIONS.metadata.partial(),
+    expiry: SECTIONS.expiry.partial(),
+    scheduling: SECTIONS.scheduling.partial(),
+  })
+  .partial();
+export type Overrides = z.infer<typeof overridesSchema>;
+
+export const effectiveSettingSchema = z.object({
+  key: z.string().describe('Such as `compaction.deltaCommits`.'),
+  value: z.unknown(),
+  source: z.enum(['default', 'profile', 'override']),
+  profile: z.string().nullable().describe('The profile that the value comes from, if one does.'),
+});
+export type EffectiveSetting = z.infer<typeof effectiveSettingSchema>;
+
+function isZoneName(timeZone: string): boolean {
+  try {
+    new Intl.DateTimeFormat('en', { timeZone });
+    return true;
+  } catch {
+    return false;
+  }
+}

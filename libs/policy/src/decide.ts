@@ -1,0 +1,154 @@
+import {
+  SCHEDULED_SERVICES,
+  type Decision,
+  type NewJobBody,
+  type ScheduledService,
+} from '@laketender/contracts';
+import { holdOn, isRewrite } from './holds.ts';
+import { clusteringNeed } from './needs/clustering.ts';
+import { compactionNeed } from './needs/compaction.ts';
+import type { Need, Work } from './needs/need.ts';
+import { archivalNeed, cleaningNeed } from './needs/retention.ts';
+import { expiryNeed, metadataNeed, rollbackNeed } from './needs/upkeep.ts';
+import { estimateOf, placeInLine } from './rank.ts';
+import type { Situation } from './situation.ts';
+import { MINUTE } from './words.ts';
+
+export interface Verdict {
+  /** One for each service. */
+  decisions: Decision[];
+  /** The one job that the table should get next, if it is free for one. */
+  next: { request: NewJobBody; reason: string; place: number } | null;
+  /** When time alone can change any of this. */
+  validUntil: number;
+}
+
+const NEEDS: Record<ScheduledService, (situation: Situation) => Need> = {
+  rollback: rollbackNeed,
+  compaction: compactionNeed,
+  clustering: clusteringNeed,
+  expiry: expiryNeed,
+  cleaning: cleaningNeed,
+  archival: archivalNeed,
+  metadata: metadataNeed,
+};
+
+interface Weighed {
+  decision: Decision;
+  validUntil: number;
+  ready?: { work: Work; place: number; dueSince: number };
+}
+
+/** Says for each service whether it runs, waits or is not needed, and why. */
+export function decide(situation: Situation): Verdict {
+  const weighed = SCHEDULED_SERVICES.map((service) => weigh(situation, service));
+  const inHand = situation.jobs.find(({ endedAt }) => endedAt === null);
+  const first = inHand ? undefined : firstInTurn(weighed);
+  const ahead = inHand?.service ?? first?.decision.service;
+  return {
+    decisions: weighed.map(({ decision, ready }) =>
+      ready && decision.service !== ahead
+        ? {
+            ...decision,
+            state: 'waiting',
+            reason: `${decision.reason} The table's ${ahead} comes first.`,
+            next: 'The end of that job.',
+          }
+        : decision,
+    ),
+    next: first?.ready
+      ? {
+          request: withinBudget(situation, first.decision.service, first.ready.work),
+          reason: first.decision.reason,
+          place: first.ready.place,
+        }
+      : null,
+    validUntil: Math.min(...weighed.map(({ validUntil }) => validUntil)),
+  };
+}
+
+function weigh(situation: Situation, service: ScheduledService): Weighed {
+  const { now, settings, profile } = situation;
+  const { reason, measures = [], work, next = null, nextAt = Infinity } = NEEDS[service](situation);
+  const blank = {
+    service,
+    measures,
+    next: null,
+    nextAt: null,
+    estimate: null,
+    dueSince: null,
+    missesObjective: false,
+  };
+  const job = situation.jobs.find((each) => each.service === service && each.endedAt === null);
+  const isOn = service === 'expiry' ? settings.expiry.olderThanDays !== null : settings[service].enabled;
+  if (job && !(isOn && work)) return { decision: { ...blank, ...inHand(job) }, validUntil: Infinity };
+  if (!isOn) {
+    return {
+      decision: { ...blank, state: 'off', reason: `${reason} Under ${profile}, it runs only on request.` },
+      validUntil: nextAt,
+    };
+  }
+  if (!work)
+    return {
+      decision: { ...blank, state: 'not-needed', reason, next, nextAt: moment(nextAt) },
+      validUntil: nextAt,
+    };
+
+  const hold = job ? undefined : holdOn(situation, service, work);
+  const dueSince = hold?.isChosen ? Infinity : dueSinceOf(situation, service);
+  const lateAt = dueSince + settings.scheduling.graceMinutes * MINUTE;
+  const estimate = estimateOf(situation, service, work);
+  const needed = { ...blank, estimate, dueSince: moment(dueSince), missesObjective: lateAt < now };
+  const validUntil = Math.min(hold?.until ?? Infinity, lateAt < now ? Infinity : lateAt + 1);
+  if (job) return { decision: { ...needed, ...inHand(job) }, validUntil };
+  if (hold) {
+    const waiting = {
+      reason: `${reason} ${hold.reason}`,
+      next: hold.next,
+      nextAt: moment(hold.until ?? Infinity),
+    };
+    return { decision: { ...needed, state: 'waiting', ...waiting }, validUntil };
+  }
+  return {
+    decision: { ...needed, state: 'due', reason, next: 'Its turn in the pool.' },
+    validUntil,
+    ready: { work, dueSince, place: placeInLine(situation, service, work, estimate, dueSince) },
+  };
+}
+
+function inHand({ state, reason }: Situation['jobs'][number]): Pick<Decision, 'state' | 'reason' | 'next'> {
+  return state === 'running'
+    ? { state, reason, next: null }
+    : { state: 'due', reason, next: 'A free worker. Its job is queued.' };
+}
+
+/** A service that has just run goes to the back, so one that is always due starves no other. */
+function dueSinceOf({ previous, jobs, now }: Situation, service: ScheduledService): number {
+  const since = previous.find((decision) => decision.service === service)?.dueSince;
+  const ranAt = jobs.find((job) => job.service === service && job.state === 'succeeded')?.endedAt ?? 0;
+  return since ? Math.max(Date.parse(since), ranAt) : now;
+}
+
+/** A failed write or a pending plan stands in the others' way. Otherwise they go as they fell due, and then in order. */
+function firstInTurn(weighed: Weighed[]): Weighed | undefined {
+  const ready = weighed.filter((each) => each.ready);
+  return (
+    ready.find(({ decision, ready }) => decision.service === 'rollback' || ready?.work.plan) ??
+    ready.toSorted((a, b) => a.ready!.dueSince - b.ready!.dueSince)[0]
+  );
+}
+
+function withinBudget(
+  { settings, bytesLastDay }: Situation,
+  service: ScheduledService,
+  work: Work,
+): NewJobBody {
+  const { bytesPerDay } = settings.scheduling;
+  const { request } = work;
+  if (bytesPerDay === null || !isRewrite(service, work) || !('maxBytes' in request)) return request;
+  return { ...request, maxBytes: Math.min(request.maxBytes ?? Infinity, bytesPerDay - bytesLastDay) };
+}
+
+function moment(ms: number): string | null {
+  return Number.isFinite(ms) ? new Date(ms).toISOString() : null;
+}

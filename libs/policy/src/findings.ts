@@ -1,0 +1,130 @@
+import type { Decision, Finding, Health } from '@laketender/contracts';
+import { foreignRun, streakOf } from './holds.ts';
+import type { Situation } from './situation.ts';
+import { lasting, MINUTE } from './words.ts';
+
+/** Copy-on-write serves below about this many records a second. */
+const COPY_ON_WRITE_RATE = 20_000;
+/** Rows rewritten for each that changes. */
+const COSTLY_AMPLIFICATION = 100;
+const CHEAP_AMPLIFICATION = 5;
+const FAILURES_IN_A_ROW = 2;
+const SEVERITIES = ['critical', 'high', 'medium', 'information'];
+
+/** What an operator should know about a table, the worst first. */
+export function findingsOf(situation: Situation, decisions: Decision[]): Finding[] {
+  const isServed = decisions.some(({ state }) => state !== 'off');
+  const findings = [
+    ...unreadable(situation),
+    ...(isServed && situation.lock === null ? [noLock(situation)] : []),
+    ...decisions.filter(({ state }) => state !== 'off').flatMap((decision) => ofService(situation, decision)),
+    ...tableTypeAdvice(situation),
+  ];
+  return findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+}
+
+export function healthOf(findings: Finding[], decisions: Decision[]): Health {
+  if (findings.some(({ severity }) => severity === 'critical')) return 'critical';
+  if (findings.some(({ severity }) => severity !== 'information')) return 'warning';
+  return decisions.every(({ state }) => state === 'off') ? 'observed' : 'healthy';
+}
+
+function unreadable({ observationError }: Situation): Finding[] {
+  if (observationError === null) return [];
+  const remedy = 'Mend the cause, or forget the table if it is gone. Nothing runs on it meanwhile.';
+  return [
+    {
+      rule: 'unreadable',
+      severity: 'critical',
+      summary: 'The table cannot be read.',
+      evidence: observationError,
+      remedy,
+    },
+  ];
+}
+
+function noLock({ profile }: Situation): Finding {
+  return {
+    rule: 'no-lock',
+    severity: 'high',
+    summary: 'No lock is declared, so nothing runs.',
+    evidence: `The profile ${profile} would run services, and a table's files do not say which lock its writers take.`,
+    remedy: 'Declare the lock that the writers use, or "none" if nothing else writes here.',
+  };
+}
+
+function ofService(
+  situation: Situation,
+  { service, reason, next, state, missesObjective }: Decision,
+): Finding[] {
+  const findings: Finding[] = [];
+  const failed = streakOf(situation, service).filter((job) => job.state === 'failed');
+  if (state !== 'not-needed' && failed.length >= FAILURES_IN_A_ROW) {
+    findings.push({
+      rule: 'jobs-failing',
+      severity: 'critical',
+      summary: `The last ${failed.length} ${service} jobs failed.`,
+      evidence: failed[0]!.reason,
+      remedy: "Read the job's log and mend the cause. Then retry the job, or wait for the next try.",
+    });
+  }
+  if (missesObjective) {
+    findings.push({
+      rule: 'objective-missed',
+      severity: 'high',
+      summary: `The ${service} has been due for over ${lasting(situation.settings.scheduling.graceMinutes * MINUTE)}.`,
+      evidence: reason,
+      remedy:
+        state === 'waiting'
+          ? `It waits for: ${next}`
+          : "Give the table's pool more workers, or raise the table's priority.",
+    });
+  }
+  const run = foreignRun(situation, service);
+  if (run) {
+    findings.push({
+      rule: 'service-run-by-others',
+      severity: 'medium',
+      summary: `Something else runs this table's ${service}, so we stand back from it.`,
+      evidence: `Laketender did not complete the instant ${run.time}.`,
+      remedy: `Switch it off in the writers and save the table's settings, or switch it off here.`,
+    });
+  }
+  return findings;
+}
+
+function tableTypeAdvice({ facts: { type, writes, backlog } }: Situation): Finding[] {
+  const { recordsPerSecond: rate, amplification } = writes;
+  if (rate === null) return [];
+  const advice = (summary: string, evidence: string): Finding[] => [
+    {
+      rule: 'table-type',
+      severity: 'information',
+      summary,
+      evidence: `The writers change ${Number(rate.toPrecision(2)).toLocaleString('en')} records a second, and ${evidence}.`,
+      remedy: `Copy-on-write serves below about ${COPY_ON_WRITE_RATE.toLocaleString('en')} a second, if a write rewrites little else. Change the type with Hudi's own tools.`,
+    },
+  ];
+  if (type === 'COPY_ON_WRITE') {
+    const isCostly = rate > COPY_ON_WRITE_RATE || (amplification ?? 0) >= COSTLY_AMPLIFICATION;
+    return isCostly
+      ? advice(
+          'Merge-on-read would make writes cheaper.',
+          `write ${Math.round(amplification ?? 1)} rows for each`,
+        )
+      : [];
+  }
+  // As copy-on-write, each of these commits would have rewritten the base files that now have logs.
+  const asCopyOnWrite = (backlog.baseBytes * backlog.deltaCommits) / backlog.logBytes;
+  const isCheap =
+    rate < COPY_ON_WRITE_RATE &&
+    backlog.baseBytes > 0 &&
+    backlog.deltaCommits > 1 &&
+    asCopyOnWrite <= CHEAP_AMPLIFICATION;
+  return isCheap
+    ? advice(
+        'Copy-on-write would serve, and need no compaction.',
+        `would write about ${Math.ceil(asCopyOnWrite)} bytes for each that they log`,
+      )
+    : [];
+}

@@ -1,0 +1,175 @@
+import type { ScheduledService, Service, Table } from '@laketender/contracts';
+import type { Work } from './needs/need.ts';
+import { isOpen, nextChange } from './profiles/windows.ts';
+import { aliveUntil, type PastJob, type Situation } from './situation.ts';
+import { counted, HOUR, lasting, MINUTE, sized } from './words.ts';
+
+/** Why needed work does not start. */
+export interface Hold {
+  reason: string;
+  next: string;
+  until?: number;
+  /** The operator asked for this wait, so it does not count against the objective. */
+  isChosen?: true;
+}
+
+type Check = (situation: Situation, service: ScheduledService, work: Work) => Hold | undefined;
+
+export function holdOn(situation: Situation, service: ScheduledService, work: Work): Hold | undefined {
+  for (const check of [
+    declared,
+    planInHand,
+    ranByOthers,
+    window,
+    budget,
+    backOff,
+    writeInFlight,
+  ] satisfies Check[]) {
+    const hold = check(situation, service, work);
+    if (hold) return hold;
+  }
+  return undefined;
+}
+
+/** What stands in the way of a job on the table, asked for or not. A trial only reads, so it needs no lock. */
+export function whyNoJobs(
+  { lock, paused }: Pick<Table, 'lock' | 'paused'>,
+  service: Service,
+): string | undefined {
+  if (lock === null && service !== 'trial') {
+    return 'No lock is declared, so the table is only observed. Declare the lock that its writers use, or "none" if nothing else writes here.';
+  }
+  return paused ? 'The table is paused.' : undefined;
+}
+
+/** The instant at which something else last ran the service, if we still stand back from it. */
+export function foreignRun(
+  { facts, settings, managedSince, now }: Situation,
+  service: ScheduledService,
+): { time: string; until: number } | undefined {
+  const run = facts.runByOthers[service];
+  // Writers are meant to serve the metadata table, and may well roll back their own failures.
+  if (!run || service === 'metadata' || service === 'rollback') return undefined;
+  const until = Date.parse(run.at) + settings.scheduling.standBackMinutes * MINUTE;
+  return Date.parse(run.at) > managedSince && until > now ? { time: run.time, until } : undefined;
+}
+
+/** The service's latest jobs, as far back as they all ended as the last one did. */
+export function streakOf({ jobs, changedAt }: Situation, service: ScheduledService): PastJob[] {
+  const ended = jobs.filter(
+    (job) => job.service === service && job.endedAt !== null && job.endedAt > changedAt,
+  );
+  const other = ended.findIndex(({ state }) => state !== ended[0]?.state);
+  return other < 0 ? ended : ended.slice(0, other);
+}
+
+export function isRewrite(service: ScheduledService, { plan }: Work): boolean {
+  return (service === 'compaction' || service === 'clustering') && !plan;
+}
+
+function declared(situation: Situation, service: ScheduledService): Hold | undefined {
+  if (situation.observationError !== null)
+    return { reason: 'The table cannot be read.', next: 'A look that succeeds.' };
+  const reason = whyNoJobs(situation, service);
+  if (reason === undefined) return undefined;
+  return situation.lock === null
+    ? { reason, next: 'A declared lock.' }
+    : { reason, next: 'Resuming it.', isChosen: true };
+}
+
+function planInHand(
+  { settings, now }: Situation,
+  _service: ScheduledService,
+  { plan }: Work,
+): Hold | undefined {
+  if (!plan?.attemptBy) return undefined;
+  // Most of Hudi's services keep no heartbeat, so only a long silence shows one dead.
+  const isSilent = plan.attemptBy === 'other' && plan.heartbeatAt === null;
+  const until = isSilent
+    ? Date.parse(plan.since) + settings.scheduling.standBackMinutes * MINUTE
+    : aliveUntil(plan);
+  if (until <= now || (plan.attemptBy === 'laketender' && plan.heartbeatAt === null)) return undefined;
+  const who = plan.attemptBy === 'other' ? 'Something else' : 'Another Laketender process';
+  return { reason: `${who} is running it.`, next: 'The end of that attempt.', until };
+}
+
+function ranByOthers(situation: Situation, service: ScheduledService): Hold | undefined {
+  const run = foreignRun(situation, service);
+  return (
+    run && {
+      reason: `Something else ran this service as ${run.time}, so we stand back.`,
+      next: "A change of the table's settings, or a time in which nothing else runs it.",
+      until: run.until,
+    }
+  );
+}
+
+function window({ settings, now }: Situation, service: ScheduledService, work: Work): Hold | undefined {
+  const { windows } = settings.scheduling;
+  if (!isRewrite(service, work) || windows.length === 0 || windows.some((each) => isOpen(each, now)))
+    return undefined;
+  return {
+    reason: 'No window is open.',
+    next: 'The next window.',
+    until: nextChange(windows, now),
+    isChosen: true,
+  };
+}
+
+function budget(
+  { settings, bytesLastDay, now }: Situation,
+  service: ScheduledService,
+  work: Work,
+): Hold | undefined {
+  const { bytesPerDay } = settings.scheduling;
+  if (!isRewrite(service, work) || bytesPerDay === null || bytesLastDay < bytesPerDay) return undefined;
+  const reason = `${sized(bytesLastDay)} were read in the last 24 hours, and the budget is ${sized(bytesPerDay)}.`;
+  return { reason, next: 'Earlier jobs leaving those 24 hours.', until: now + 5 * MINUTE };
+}
+
+const FIRST_PAUSE = { failed: MINUTE, skipped: 5000, cancelled: 15 * MINUTE };
+
+function backOff(situation: Situation, service: ScheduledService): Hold | undefined {
+  const streak = streakOf(situation, service);
+  const [last] = streak;
+  if (!last?.endedAt || !(last.state === 'failed' || last.state === 'skipped' || last.state === 'cancelled'))
+    return undefined;
+  // What was skipped may be possible once the table has changed.
+  const hasMoved = last.state === 'skipped' && Date.parse(situation.facts.writes.lastAt ?? '') > last.endedAt;
+  const pause = Math.min(
+    FIRST_PAUSE[last.state] * 4 ** (streak.length - 1),
+    hasMoved ? 5 * MINUTE : 6 * HOUR,
+  );
+  if (last.endedAt + pause <= situation.now) return undefined;
+  const which = streak.length === 1 ? 'The last job' : `The last ${counted(streak.length, 'job')}`;
+  const ended = last.state === 'failed' ? 'failed' : `${streak.length === 1 ? 'was' : 'were'} ${last.state}`;
+  return {
+    reason: `${which} ${ended}: ${last.reason}`,
+    next: `Another try, ${lasting(pause)} after it.`,
+    until: last.endedAt + pause,
+  };
+}
+
+/** A new plan fails a write that has not seen it, unless the release or the write itself rules that out. */
+function writeInFlight(
+  { facts, lock, now }: Situation,
+  service: ScheduledService,
+  work: Work,
+): Hold | undefined {
+  if (!isRewrite(service, work)) return undefined;
+  const writes = facts.pending.filter(({ kind }) => kind === 'write');
+  const next = 'A gap between writes.';
+  if (service === 'compaction' && facts.tableVersion === 6 && writes[0]) {
+    return {
+      reason: `On table version 6, a plan behind the pending write ${writes[0].time} could lose its rows.`,
+      next,
+    };
+  }
+  const write = writes.find(
+    (each) =>
+      aliveUntil(each) > now &&
+      (service === 'compaction' ? facts.tableVersion < 9 : each.state === 'requested'),
+  );
+  if (!write || lock?.provider === 'none') return undefined;
+  return { reason: `A plan now would make the write ${write.time} fail.`, next, until: aliveUntil(write) };
+}

@@ -1,0 +1,58 @@
+import type { Measure } from '@laketender/contracts';
+import { isFlink, type Situation } from '../situation.ts';
+import { counted, lasting, MINUTE, sized } from '../words.ts';
+import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
+
+export function clusteringNeed(situation: Situation): Need {
+  if (situation.facts.hasBuckets)
+    return { reason: 'A bucket index finds a key by its file group, so the table is not clustered.' };
+  if (isFlink(situation))
+    return { reason: 'Flink keeps file locations in its own state, so the table is not clustered.' };
+  return pendingPlan(situation, 'clustering') ?? smallFileNeed(situation);
+}
+
+function smallFileNeed({ facts, settings, now }: Situation): Need {
+  const { minSmallFiles, targetFileBytes, quietMinutes, sortBy, layout, maxBytes, planner } =
+    settings.clustering;
+  const partitions = facts.crowded.map(({ partition, lastWriteAt, bytes, sizes }) => {
+    const small = sizes.filter((size) => size < targetFileBytes / 2);
+    // A sort takes in the large files too.
+    const read = sortBy.length > 0 ? bytes : sum(small);
+    return { partition, small: small.length, read, quietAt: Date.parse(lastWriteAt) + quietMinutes * MINUTE };
+  });
+  const most = Math.max(0, ...partitions.map(({ small }) => small));
+  const measures: Measure[] = [
+    { name: 'Small files in one partition', unit: 'count', value: most, limit: minSmallFiles },
+  ];
+  const enough = `${minSmallFiles} files under ${sized(targetFileBytes / 2)}`;
+  const crowded = partitions.filter(({ small }) => small >= minSmallFiles);
+  const have = (count: number): string =>
+    `${counted(count, 'partition')} ${count === 1 ? 'has' : 'have'} at least ${enough}`;
+  const reason = crowded.length === 0 ? `No partition has ${enough}.` : `${have(crowded.length)}.`;
+  if (planner === 'writer') return { reason, measures, next: 'A plan of the writer.' };
+
+  const silence = `no write for ${lasting(quietMinutes * MINUTE)}`;
+  const quiet = crowded.filter(({ quietAt }) => quietAt <= now);
+  if (quiet.length === 0) {
+    const nextAt = crowded.length > 0 ? Math.min(...crowded.map(({ quietAt }) => quietAt)) : undefined;
+    return { reason, measures, next: `A partition with ${enough}, and ${silence}.`, nextAt };
+  }
+  const [files, bytes] = [sum(quiet.map(({ small }) => small)), sum(quiet.map(({ read }) => read))];
+  const part = Math.min(1, maxBytes / bytes);
+  return {
+    reason: `${have(quiet.length)}, and ${silence}.`,
+    measures,
+    work: {
+      request: {
+        service: 'clustering',
+        engine: settings.scheduling.engine,
+        partitions: quiet.map(({ partition }) => partition),
+        ...{ targetFileBytes, quietMinutes, maxBytes },
+        ...(sortBy.length > 0 && { sortBy, layout }),
+      },
+      files: Math.ceil(files * part),
+      bytes: Math.min(bytes, maxBytes),
+      benefit: (files - quiet.length) * FILE_COST * part,
+    },
+  };
+}

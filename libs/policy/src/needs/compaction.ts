@@ -1,0 +1,55 @@
+import type { Measure } from '@laketender/contracts';
+import type { Situation } from '../situation.ts';
+import { counted, lasting, MINUTE, sized } from '../words.ts';
+import { FILE_COST, pendingPlan, type Need } from './need.ts';
+
+export function compactionNeed(situation: Situation): Need {
+  if (situation.facts.type === 'COPY_ON_WRITE')
+    return { reason: 'A copy-on-write table has no logs to compact.' };
+  return pendingPlan(situation, 'compaction') ?? backlogNeed(situation);
+}
+
+function backlogNeed({ facts: { backlog }, settings, now }: Situation): Need {
+  const { deltaCommits, logAgeMinutes, logPercent, planner, strategy, maxBytes } = settings.compaction;
+  const oldestAt = backlog.oldestLogAt === null ? now : Date.parse(backlog.oldestLogAt);
+  // Logs with no base file at all would otherwise be an infinite share.
+  const share = Math.floor((100 * backlog.logBytes) / (backlog.baseBytes || backlog.logBytes || 1));
+  const measures: Measure[] = [
+    { name: 'Delta commits', unit: 'count', value: backlog.deltaCommits, limit: deltaCommits },
+    {
+      name: 'Oldest log',
+      unit: 'minutes',
+      value: Math.floor((now - oldestAt) / MINUTE),
+      limit: logAgeMinutes,
+    },
+    { name: 'Logs to base files', unit: 'percent', value: share, limit: logPercent },
+  ];
+  const logs = `${counted(backlog.logFiles, 'log file')} (${sized(backlog.logBytes)})`;
+  const reason = backlog.logFiles === 0 ? 'The latest file slices have no logs.' : `The backlog is ${logs}.`;
+  if (planner === 'writer') return { reason, measures, next: 'A plan of the writer.' };
+
+  const oldAt = oldestAt + logAgeMinutes * MINUTE;
+  const met = [
+    backlog.deltaCommits >= deltaCommits &&
+      `${counted(backlog.deltaCommits, 'delta commit')} (limit ${deltaCommits})`,
+    now >= oldAt && `a log that is ${lasting(now - oldestAt)} old (limit ${lasting(logAgeMinutes * MINUTE)})`,
+    share >= logPercent && `logs at ${share}% of their base files (limit ${logPercent}%)`,
+  ].filter((trigger) => trigger !== false);
+  if (backlog.logFiles === 0 || met.length === 0) {
+    const more = counted(Math.max(1, deltaCommits - backlog.deltaCommits), 'more delta commit');
+    const next = `${more}, a log that is ${lasting(logAgeMinutes * MINUTE)} old, or logs at ${logPercent}% of their base files.`;
+    return { reason, measures, next, nextAt: backlog.logFiles > 0 ? oldAt : undefined };
+  }
+  const bytes = backlog.baseBytes + backlog.logBytes;
+  const part = Math.min(1, maxBytes / bytes);
+  return {
+    reason: `The backlog is ${logs}, with ${met.join(' and ')}.`,
+    measures,
+    work: {
+      request: { service: 'compaction', engine: settings.scheduling.engine, strategy, maxBytes },
+      files: Math.ceil((backlog.logFiles + backlog.fileGroups) * part),
+      bytes: Math.min(bytes, maxBytes),
+      benefit: (backlog.logBytes + backlog.logFiles * FILE_COST) * part,
+    },
+  };
+}

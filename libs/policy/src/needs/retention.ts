@@ -1,0 +1,144 @@
+import type { Measure } from '@laketender/contracts';
+import type { Situation } from '../situation.ts';
+import { counted, HOUR, lasting, MINUTE, sized } from '../words.ts';
+import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
+
+// Cleaning and archival both remove the past, and both stop at the retention and at the consumers' checkpoints.
+
+/** Freed storage is worth less than a read that every query is spared. */
+const WORTH_OF_STORAGE = 0.1;
+
+export function cleaningNeed(situation: Situation): Need {
+  return pendingPlan(situation, 'cleaning') ?? supersededNeed(situation);
+}
+
+function supersededNeed(situation: Situation): Need {
+  const { facts, settings, jobs, now } = situation;
+  const { keepCommits, keepHours, everyMinutes } = settings.cleaning;
+  const kept = counted(keepCommits, 'commit') + (keepHours > 0 ? ` and ${lasting(keepHours * HOUR)}` : '');
+  const [oldest] = facts.superseded;
+  if (!oldest)
+    return {
+      reason: 'Every file is in a latest slice or a savepoint.',
+      next: `A replaced file that outlives ${kept}.`,
+    };
+
+  const past = facts.superseded.filter(
+    ({ writesAfter, at }) => writesAfter >= keepCommits && Date.parse(at) + keepHours * HOUR <= now,
+  );
+  const consumer = slowestConsumer(situation);
+  const free = past.filter(({ time }) => !consumer || time < consumer.instant);
+  const [files, bytes] = [sum(free.map((each) => each.files)), sum(free.map((each) => each.bytes))];
+  const measures: Measure[] = [
+    {
+      name: 'Replaced files',
+      unit: 'bytes',
+      value: sum(facts.superseded.map((each) => each.bytes)),
+      limit: null,
+    },
+    { name: 'Past retention', unit: 'bytes', value: bytes, limit: null },
+  ];
+  if (past.length === 0) {
+    const commits = keepCommits - oldest.writesAfter;
+    const oldAt = Date.parse(oldest.at) + keepHours * HOUR;
+    const needed = [
+      commits > 0 && counted(commits, 'more commit'),
+      oldAt > now && `${lasting(oldAt - now)} more`,
+    ];
+    const next = `${needed.filter((each) => each !== false).join(' and ')}.`;
+    return {
+      reason: `No replaced file has outlived ${kept}.`,
+      measures,
+      next,
+      nextAt: commits > 0 ? undefined : oldAt,
+    };
+  }
+  if (consumer && free.length === 0) return { ...heldBy(consumer), measures };
+
+  const reason = `${counted(files, 'replaced file')} (${sized(bytes)}) outlived ${kept}.`;
+  const lastAt =
+    jobs.find(({ service, state }) => service === 'cleaning' && state === 'succeeded')?.endedAt ?? -Infinity;
+  const nextAt = lastAt + everyMinutes * MINUTE;
+  if (nextAt > now)
+    return { reason, measures, next: `${lasting(everyMinutes * MINUTE)} after the last clean.`, nextAt };
+  const request = {
+    service: 'cleaning',
+    engine: settings.scheduling.engine,
+    keepCommits,
+    ...(keepHours > 0 && { keepHours }),
+  } as const;
+  return { reason, measures, work: { request, files, bytes, benefit: bytes * WORTH_OF_STORAGE } };
+}
+
+export function archivalNeed(situation: Situation): Need {
+  const { facts, settings, now } = situation;
+  const { keepMax } = settings.archival;
+  const { keepCommits, keepHours } = settings.cleaning;
+  const { completed, oldest } = facts.writes;
+  const measures: Measure[] = [
+    { name: 'Active writes', unit: 'count', value: completed, limit: keepMax + 1 },
+  ];
+  const reason = `The active timeline has ${counted(completed, 'write')}`;
+  if (completed <= keepMax)
+    return { reason: `${reason}.`, measures, next: `${counted(keepMax + 1 - completed, 'more write')}.` };
+
+  // Hudi reads no write incrementally once it is archived, so the timeline keeps all that cleaning keeps.
+  const keepMin = Math.max(settings.archival.keepMin, keepCommits + 1);
+  const batch = Math.min(keepMax - settings.archival.keepMin, oldest.length);
+  const last = oldest[batch - 1];
+  if (!last || completed - keepMin < batch) {
+    return {
+      reason: `${reason}, and cleaning keeps ${keepCommits}.`,
+      measures,
+      next: `${counted(keepMin + batch - completed, 'more write')}.`,
+    };
+  }
+  const oldAt = Date.parse(last.at) + keepHours * HOUR;
+  if (oldAt > now) {
+    const next = `${counted(batch, 'write')} older than that.`;
+    return {
+      reason: `${reason}, and those of the last ${lasting(keepHours * HOUR)} are kept.`,
+      measures,
+      next,
+      nextAt: oldAt,
+    };
+  }
+  const consumer = slowestConsumer(situation);
+  if (consumer && last.time >= consumer.instant) return { ...heldBy(consumer), measures };
+  const pending = facts.pending.find(({ time }) => time <= last.time);
+  if (pending)
+    return {
+      reason: `${reason}, and the pending instant ${pending.time} holds them there.`,
+      measures,
+      next: 'Its end.',
+    };
+
+  const isOld = ({ at }: { at: string }): boolean => Date.parse(at) + keepHours * HOUR <= now;
+  const files = Math.min(completed - keepMin, oldest.filter(isOld).length) * 3;
+  const request = {
+    service: 'archival',
+    engine: settings.scheduling.engine,
+    keepMin,
+    keepMax: Math.max(keepMax, keepMin + 1),
+    keepHours,
+  } as const;
+  return {
+    reason: `${reason} (limit ${keepMax}).`,
+    measures,
+    work: { request, files, bytes: 0, benefit: (files * FILE_COST) / 100 },
+  };
+}
+
+type Checkpoint = Situation['checkpoints'][number];
+
+function slowestConsumer({ checkpoints }: Situation): Checkpoint | undefined {
+  return checkpoints.toSorted((a, b) => (a.instant < b.instant ? -1 : 1))[0];
+}
+
+function heldBy({ name, instant, expiresAt }: Checkpoint): Need {
+  return {
+    reason: `The consumer "${name}" has read only up to ${instant}.`,
+    next: 'Its checkpoint moving on, or expiring.',
+    nextAt: expiresAt,
+  };
+}

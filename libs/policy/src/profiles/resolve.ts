@@ -1,0 +1,78 @@
+import type { EffectiveSetting, Overrides, Settings, TablePolicy } from '@laketender/contracts';
+import { DEFAULTS } from './built-in.ts';
+import { isOpen, nextChange } from './windows.ts';
+
+export type ProfileSettings = (name: string) => Overrides;
+
+export interface Resolved {
+  /** The one in force. */
+  profile: string;
+  settings: Settings;
+  sources: EffectiveSetting[];
+  /** When a switch may put another profile in force. */
+  until: number;
+}
+
+/** What a day's profile may not clean away, because the night's still needs it. */
+const LONGEST_WINS = ['cleaning.keepCommits', 'cleaning.keepHours'];
+
+/** Each setting is the table's override, or else that of the profile in force, or else the default. */
+export function resolveSettings(policy: TablePolicy, settingsOf: ProfileSettings, now: number): Resolved {
+  const { overrides, switches } = policy;
+  const profile = switches.find(({ window }) => isOpen(window, now))?.profile ?? policy.profile;
+  const others = profilesOf(policy).map((name) => layered(name, settingsOf(name), overrides));
+  const sources = layered(profile, settingsOf(profile), overrides).map((own, position) =>
+    LONGEST_WINS.includes(own.key)
+      ? others
+          .map((other) => other[position]!)
+          .reduce((a, b) => (Number(b.value) > Number(a.value) ? b : a), own)
+      : own,
+  );
+  return {
+    profile,
+    sources,
+    settings: nested(sources),
+    until: nextChange(
+      switches.map(({ window }) => window),
+      now,
+    ),
+  };
+}
+
+export function profilesOf({ profile, switches }: TablePolicy): string[] {
+  return [...new Set([profile, ...switches.map((each) => each.profile)])];
+}
+
+export function layered(profile: string, settings: Overrides, overrides: Overrides = {}): EffectiveSetting[] {
+  return Object.entries(DEFAULTS).flatMap(([section, defaults]) =>
+    Object.entries<unknown>(defaults).map(([name, fallback]): EffectiveSetting => {
+      const key = `${section}.${name}`;
+      const [overridden, profiled] = [overrides, settings].map(
+        (level: Record<string, Record<string, unknown> | undefined>) => level[section]?.[name],
+      );
+      if (overridden !== undefined) return { key, value: overridden, source: 'override', profile: null };
+      if (profiled !== undefined) return { key, value: profiled, source: 'profile', profile };
+      return { key, value: fallback, source: 'default', profile: null };
+    }),
+  );
+}
+
+/** Settings that are each valid can still contradict one another once the levels are put together. */
+export function contradictionIn(settings: Overrides, overrides?: Overrides): string | undefined {
+  const { archival, clustering } = nested(layered('', settings, overrides));
+  if (archival.keepMin >= archival.keepMax) {
+    return `archival.keepMax (${archival.keepMax}) must be above archival.keepMin (${archival.keepMin})`;
+  }
+  return new Set(clustering.sortBy).size < clustering.sortBy.length
+    ? 'clustering.sortBy must name each column once'
+    : undefined;
+}
+
+function nested(sources: EffectiveSetting[]): Settings {
+  const sections: Record<string, Record<string, unknown>> = {};
+  for (const { key, value } of sources) {
+    const [section = '', name = ''] = key.split('.');
+    (sections[section] ??= {})[name] = value;
+  }
+  return sections as Settings;
+}

@@ -1,0 +1,54 @@
+import type {
+  Decision,
+  Facts,
+  JobState,
+  Lock,
+  PendingInstant,
+  Service,
+  Settings,
+  Writer,
+} from '@laketender/contracts';
+import { MINUTE } from './words.ts';
+
+/** All that a decision about one table rests on. Times are milliseconds since the epoch. */
+export interface Situation {
+  now: number;
+  facts: Facts;
+  observationError: string | null;
+  lock: Lock | null;
+  writer: Writer;
+  paused: boolean;
+  profile: string;
+  settings: Settings;
+  /** When the operator last changed the table's own settings. What others ran before that is history. */
+  managedSince: number;
+  /** When those or its profile last changed, which may have mended what made jobs fail. */
+  changedAt: number;
+  /** Those that have not expired. */
+  checkpoints: { name: string; instant: string; expiresAt: number }[];
+  /** The latest few of each service, newest first, without dry runs. */
+  jobs: PastJob[];
+  /** Read by compaction and clustering in the last 24 hours. */
+  bytesLastDay: number;
+  previous: Decision[];
+}
+
+export interface PastJob {
+  service: Service;
+  state: JobState;
+  reason: string;
+  endedAt: number | null;
+  /** From the receipt of a job that succeeded. */
+  took: { files: number; bytes: number; ms: number } | null;
+}
+
+/** After this long without a heartbeat, Hudi takes a write for dead. */
+export const HEARTBEAT_EXPIRY = 2 * MINUTE;
+
+export function aliveUntil({ heartbeatAt, since }: PendingInstant): number {
+  return Date.parse(heartbeatAt ?? since) + HEARTBEAT_EXPIRY;
+}
+
+export function isFlink({ facts, writer }: Situation): boolean {
+  return facts.isFlink || writer.engine?.toLowerCase() === 'flink';
+}

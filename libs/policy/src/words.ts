@@ -1,0 +1,19 @@
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+export const MIB = 1024 * 1024;
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function sized(bytes: number): string {
+  const power = Math.min(4, Math.max(0, Math.floor(Math.log2(bytes) / 10)));
+  return `${Number((bytes / 1024 ** power).toPrecision(3))} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+}
+
+export function lasting(ms: number): string {
+  if (ms >= 2 * DAY) return counted(Math.round(ms / DAY), 'day');
+  if (ms >= 2 * HOUR) return counted(Math.round(ms / HOUR), 'hour');
+  return ms >= MINUTE ? counted(Math.round(ms / MINUTE), 'minute') : counted(Math.round(ms / 1000), 'second');
+}
