@@ -58,11 +58,11 @@ it("totals the writer's pending plan and its own in one receipt", async () => {
   expect(receipt?.before.files).toBe(theirs!.before.files + ours!.before.files);
 });
 
-it("runs a writer's pending plan unasked under olap, and no more than that, but not under observe", async () => {
+it("runs a writer's pending plan unasked under olap, but not under observe", async () => {
   const observed = await register('v8_mor_pending');
   const served = await register('v8_mor_pending', { profile: 'olap' });
   const job = await service.api.finished(
-    await eventually(async () => jobSchema.parse((await jobsOf(served))[0])),
+    await eventually(async () => jobSchema.parse((await jobsOf(served)).at(-1))),
   );
   expect(job).toMatchObject({ state: 'succeeded', requestedBy: 'the scheduler' });
   expect(job.receipt?.plans).toMatchObject([

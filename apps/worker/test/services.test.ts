@@ -178,7 +178,7 @@ it.each([
 
   const table = await service.api.register({ path, lock: NO_LOCK, profile: 'etl' });
   const job = await eventually(async () =>
-    jobSchema.parse((await service.api.all(`/jobs?table=${table.id}`))[0]),
+    jobSchema.parse((await service.api.all(`/jobs?table=${table.id}`)).at(-1)),
   );
   expect(await service.api.finished(job)).toMatchObject({
     state: 'succeeded',

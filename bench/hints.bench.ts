@@ -1,0 +1,35 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, it } from 'vitest';
+import { Client, NO_LOCK } from '../testing/service/client.ts';
+import { Deployment } from '../testing/service/deployment.ts';
+import { BY_COUNT, liveTable } from '../testing/service/due-table.ts';
+import { eventually } from '../testing/service/program.ts';
+
+const SAMPLES = 20;
+// With looks this rare, only the callback can have started a job.
+const service = Deployment.forThisFile().withEnv({ LAKETENDER_OBSERVE_SECONDS: '3600' });
+
+it('times a commit callback to the start of the job that it makes due', async () => {
+  const follower = await Client.of(service.listen('api'));
+  const [started, committed] = [[], []];
+  for (let n = 0; n < SAMPLES; n++) {
+    const { path, commit } = liveTable(service, 2);
+    const table = await follower.register({ path, lock: NO_LOCK, profile: 'olap', overrides: BY_COUNT });
+    // Each sample meets the scheduler's loops at another point.
+    await sleep(1000 + n * 37);
+    commit();
+    const calledAt = Date.now();
+    await follower
+      .as(undefined)
+      .expecting(200, 'POST', '/hints', { basePath: path }, { 'hudi-callback-key': follower.token });
+    const job = await eventually(async () => {
+      const [found] = await follower.all(`/jobs?table=${table.id}`);
+      expect(found?.state).toBe('succeeded');
+      return found;
+    });
+    started.push(Date.parse(job.startedAt) - calledAt);
+    committed.push(Date.parse(job.finishedAt) - calledAt);
+  }
+  const spread = (times) => `median ${times.sort((a, b) => a - b)[SAMPLES / 2]} ms, worst ${times.at(-1)} ms`;
+  console.log(`From the callback to the job's start: ${spread(started)}\nTo its end: ${spread(committed)}`);
+});
