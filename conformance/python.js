@@ -14,7 +14,8 @@ const python = join(venv, 'bin', 'python');
 const [module, ...rest] = process.argv.slice(2);
 
 if (!existsSync(join(venv, 'bin', 'pip')) || !existsSync(python)) createEnvironment();
-install('requirements.txt');
+if (module !== 'schemathesis.cli') install('requirements.txt');
+if (module === 'schemathesis.cli' || module === 'mypy') install('requirements-openapi.txt');
 if (module === 'ruff' || module === 'mypy') install('requirements-lint.txt');
 
 const PYTHONPATH = [resolve(here, '..'), process.env.PYTHONPATH].filter(Boolean).join(delimiter);

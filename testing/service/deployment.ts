@@ -16,6 +16,8 @@ export class Deployment {
   /** The program that runs jobs. */
   worker!: Program;
   servers: Servers | undefined;
+  /** 0 picks a free one. */
+  port = 0;
   private folder = '';
   private otherRoots: string[] = [];
   private env: NodeJS.ProcessEnv = {};
@@ -57,7 +59,7 @@ export class Deployment {
   }
 
   listen(command: 'up' | 'api'): Program {
-    return this.run(command, '--port', '0', '--data-dir', join(this.folder, 'data'));
+    return this.run(command, '--port', String(this.port), '--data-dir', join(this.folder, 'data'));
   }
 
   run(...args: string[]): Program {

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
@@ -74,21 +74,48 @@ export function findProgram(name: string, alsoIn: string[] = []): string {
   return found;
 }
 
-async function startPostgres(folder: string, port: number): Promise<Program> {
+export function postgresProgram(name: string): string {
   const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).sort().reverse() : [];
-  const bins = versions.map((version) => join(DEBIAN_POSTGRES, version, 'bin'));
+  return findProgram(
+    name,
+    versions.map((version) => join(DEBIAN_POSTGRES, version, 'bin')),
+  );
+}
+
+/** With an `owner`, it asks for that user's password and has a database of that name, as PostgreSQL's image does. */
+export async function startPostgres(
+  folder: string,
+  port: number,
+  owner?: { name: string; password: string },
+): Promise<Program> {
   // PostgreSQL will not run as root.
   const asRoot = process.getuid?.() === 0;
   if (asRoot) chownSync(folder, NOBODY, NOBODY);
   const options = { cwd: folder, ...(asRoot && { uid: NOBODY, gid: NOBODY }) };
 
-  const creation = ['-A', 'trust', '-U', 'postgres', '-E', 'UTF8', '--no-locale', '--no-sync', '-D', 'data'];
-  if (!existsSync(join(folder, 'data'))) execFileSync(findProgram('initdb', bins), creation, options);
+  if (owner) writeFileSync(join(folder, 'password'), owner.password);
+  const access = owner ? ['-A', 'scram-sha-256', '--pwfile', 'password'] : ['-A', 'trust'];
+  const creation = [
+    ...access,
+    '-U',
+    owner?.name ?? 'postgres',
+    '-E',
+    'UTF8',
+    '--no-locale',
+    '--no-sync',
+    '-D',
+    'data',
+  ];
+  if (!existsSync(join(folder, 'data'))) execFileSync(postgresProgram('initdb'), creation, options);
   // A zone far from UTC shows up any time that is stored without one.
   const settings = ['listen_addresses=127.0.0.1', 'unix_socket_directories=', 'timezone=Pacific/Auckland'];
   const args = ['-D', 'data', '-p', String(port), ...settings.flatMap((setting) => ['-c', setting])];
-  const postgres = new Program(findProgram('postgres', bins), args, options);
+  const postgres = new Program(postgresProgram('postgres'), args, options);
   await postgres.prints(/ready to accept connections/);
+  if (owner) {
+    const env = { PGHOST: '127.0.0.1', PGPORT: String(port), PGUSER: owner.name, PGPASSWORD: owner.password };
+    execFileSync(postgresProgram('createdb'), [owner.name], { env });
+  }
   return postgres;
 }
 

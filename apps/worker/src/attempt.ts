@@ -50,6 +50,7 @@ async function attempt(
     cancelled: lease.cancelled,
     kill: lease.lost,
     onProgress: lease.note,
+    log: (line) => options.log(line, { level: 'warn' }),
   });
   if (runsAgain(job, outcome)) return outcome;
   // No later attempt will look at what this one did before it was cut off.

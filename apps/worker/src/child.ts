@@ -1,5 +1,6 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import { createInterface } from 'node:readline';
 import { workReportSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts';
 
 const STOP_GRACE_MS = 5000;
@@ -14,6 +15,8 @@ interface Controls {
   cancelled: AbortSignal;
   kill: AbortSignal;
   onProgress: (message: string) => void;
+  /** Takes each line of the process's standard error. */
+  log: (line: string) => void;
 }
 
 /** Does the work in a process of its own, so that it can be killed and its memory is given back. */
@@ -27,7 +30,8 @@ export async function runInChild(
   if (preempted) return preempted;
 
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !SECRETS.includes(name)));
-  const child = fork(program, { env, execArgv: [], stdio: ['ignore', 2, 2, 'ipc'] });
+  const child = fork(program, { env, execArgv: [], stdio: ['ignore', 2, 'pipe', 'ipc'] });
+  if (child.stderr) createInterface(child.stderr).on('line', controls.log);
   let outcome: AttemptOutcome | undefined;
   child.on('message', (message) => {
     const { data: report, error } = workReportSchema.safeParse(message);

@@ -1,4 +1,4 @@
-import { repeat, type Log, type Store } from '@laketender/store';
+import { repeat, withLogFields, type Log, type Store } from '@laketender/store';
 import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
 
@@ -40,7 +40,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   };
 
   const consumer = await store.queues.consume(pool, concurrency, (jobId) => {
-    const working = work(jobId).finally(() => inHand.delete(working));
+    const working = withLogFields({ jobId, pool }, () => work(jobId)).finally(() => inHand.delete(working));
     inHand.add(working);
     return working;
   });

@@ -1,6 +1,7 @@
 import type { LogLine } from '@laketender/contracts';
 import type { JobLogLine, PrismaClient } from './generated/client.ts';
 import type { Attempt } from './job-ledger.ts';
+import { withoutSecrets } from './secrets.ts';
 import { storable } from './storable.ts';
 
 // A long log keeps its start, which says what was run, and its end, which says how that went.
@@ -41,7 +42,8 @@ export class LogWriter {
     private last: number,
   ) {}
 
-  add(message: string): void {
+  add(line: string): void {
+    const message = withoutSecrets(line);
     const text = storable(message.length > LINE_LENGTH ? `${message.slice(0, LINE_LENGTH - 1)}…` : message);
     const { id: jobId, attempts: attempt } = this.attempt;
     this.unsaved.push({ jobId, attempt, number: ++this.last, at: new Date(), text });

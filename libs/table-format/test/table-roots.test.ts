@@ -1,7 +1,8 @@
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
+import { HostNotAllowedError, OutboundHosts } from '../src/storage/outbound-hosts.ts';
 import { OutsideRootsError, TableRoots, UnusablePathError } from '../src/storage/table-roots.ts';
 
 function layout() {
@@ -48,6 +49,42 @@ it('refuses a table that holds a link to the outside, and accepts links within t
   expect(await roots.resolveTable(`${top}/root/a b`)).toBe(`${top}/root/a b`);
   symlinkSync(`${top}/outside`, `${top}/root/a b/day=1/hour=2`);
   await expect(roots.resolveTable(`${top}/root/a b`)).rejects.toThrow('day=1/hour=2 leads outside');
+});
+
+it('reads through no link to the outside that is made after a table was opened', async () => {
+  const { top, roots } = layout();
+  const storage = await roots.open(`${top}/alias/a b`);
+  writeFileSync(`${top}/outside/file`, 'outside');
+  writeFileSync(`${top}/root/..dots/file`, 'inside');
+  symlinkSync(`${top}/outside`, `${top}/root/a b/day=2`);
+  symlinkSync(`${top}/outside/file`, `${top}/root/a b/day=1/file`);
+  symlinkSync(`${top}/root/..dots`, `${top}/root/a b/day=3`);
+
+  expect(String(await storage.read('day=3/file'))).toBe('inside');
+  expect(await storage.list('missing')).toEqual([]);
+  for (const read of [
+    () => storage.list('day=2'),
+    () => storage.listNames('day=2'),
+    () => storage.stat('day=2/file'),
+    () => storage.open('day=1/file'),
+    () => storage.localPath('day=1/file', ''),
+    () => storage.within('day=1').read('file'),
+  ]) {
+    await expect(read()).rejects.toThrow(OutsideRootsError);
+  }
+});
+
+it('holds a lock to the roots, or to the outbound hosts', async () => {
+  const top = scratchFolder();
+  const roots = new TableRoots([top], new OutboundHosts(['zk.example:2181']));
+  await expect(roots.resolveLock({ provider: 'filesystem', path: `${top}/..` })).rejects.toThrow(
+    OutsideRootsError,
+  );
+  const lock = { provider: 'zookeeper', servers: 'zk.example:2181' } as const;
+  expect(await roots.resolveLock(lock)).toEqual(lock);
+  await expect(roots.resolveLock({ ...lock, servers: 'zk.example:2182' })).rejects.toThrow(
+    HostNotAllowedError,
+  );
 });
 
 it('names what is wrong with a relative path, another storage and a loop of links', async () => {

@@ -1,5 +1,5 @@
 import type { Table } from '@laketender/contracts';
-import { LaketenderError, openStorage, TableRoots, TableWatch, type Storage } from '@laketender/table-format';
+import { LaketenderError, TableRoots, TableWatch, type Storage } from '@laketender/table-format';
 import { Inject, Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { OPTIONS, type ApiOptions } from '../options.ts';
@@ -59,9 +59,8 @@ export class Watches {
     look: (from: Viewpoint) => Promise<T>,
   ): Promise<T> {
     // The roots are checked at every look, since both they and the links on the way can change.
-    const path = await this.roots.resolve(table.path);
-    await this.roots.resolve(`${path}/.hoodie`);
-    const [storage, key] = [openStorage(path), keyOf({ ...table, path })];
+    const storage = await this.roots.open(table.path);
+    const key = keyOf({ ...table, path: storage.location });
     let used: TableWatch | undefined;
     const watch = (): TableWatch => {
       used ??= this.cache.get(key)?.watch ?? new TableWatch(storage, table.writer.timezone);

@@ -154,9 +154,7 @@ export class TablesService {
 
   /** The roots are checked at every look, since both they and the links on the way can change. */
   private async open({ path, writer }: Pick<Table, 'path' | 'writer'>): Promise<HudiTable> {
-    const realPath = await this.roots.resolve(path);
-    await this.roots.resolve(`${realPath}/.hoodie`);
-    return format.openTable(realPath, { timezone: writer.timezone });
+    return format.openTable(await this.roots.open(path), { timezone: writer.timezone });
   }
 
   private async conflictOver(name: string, path: string): Promise<ConflictException> {

@@ -2,8 +2,11 @@ import { readdir, readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { LaketenderError } from '../errors.ts';
 import type { LockSpec } from '../lock/lock-spec.ts';
+import { ConfinedStorage } from './confined-storage.ts';
 import { normalizeLocation } from './location.ts';
+import { openStorage } from './open-storage.ts';
 import { OutboundHosts } from './outbound-hosts.ts';
+import type { Storage } from './storage.ts';
 
 const MAX_LINKS = 40;
 
@@ -35,6 +38,15 @@ export class TableRoots {
     const path = await this.resolve(location);
     if (this.roots && isAbsolute(path)) await this.checkLinksUnder(path, new Set());
     return path;
+  }
+
+  /** A table's files at its real path, for reading. No read follows a link out of the roots, however new the link. */
+  async open(location: string): Promise<Storage> {
+    const path = await this.resolve(location);
+    if (!this.roots || !isAbsolute(path)) return openStorage(path);
+    return new ConfinedStorage(openStorage(path), async (name) => {
+      if (!`${await realLocation(name)}/`.startsWith(`${path}/`)) await this.resolve(name);
+    });
   }
 
   async resolveLock(lock: LockSpec): Promise<LockSpec> {
