@@ -4,6 +4,8 @@ import { Module, type DynamicModule } from '@nestjs/common';
 import { AuditModule } from './audit/audit.module.ts';
 import { AuthModule } from './auth/auth.module.ts';
 import { ConsumersModule } from './consumers/consumers.module.ts';
+import { ContentsModule } from './contents/contents.module.ts';
+import { HintsModule } from './hints/hints.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
 import { OPTIONS, type ApiOptions } from './options.ts';
@@ -18,6 +20,8 @@ import { TablesModule } from './tables/tables.module.ts';
     AuditModule,
     AuthModule,
     TablesModule,
+    ContentsModule,
+    HintsModule,
     JobsModule,
     SchedulerModule,
     MonitoringModule,

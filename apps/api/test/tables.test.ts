@@ -46,8 +46,8 @@ it('refuses a second table of the same name, and the same table by another path'
 it('pages through the timeline and the file slices without a gap or a repeat', async () => {
   const { id, path } = await service.api.register({ path: service.copyOf('v9_mor_backlog') });
   const { timeline, fileSlices } = await inspectTable(await openTable(path));
-  expect(await service.api.all(`/tables/${id}/timeline`, 2)).toEqual(timeline);
-  expect(await service.api.all(`/tables/${id}/timeline?order=desc`, 2)).toEqual(timeline.toReversed());
+  expect(await service.api.all(`/tables/${id}/timeline`, 2)).toMatchObject(timeline);
+  expect(await service.api.all(`/tables/${id}/timeline?order=desc`, 2)).toMatchObject(timeline.toReversed());
   const slices = await service.api.all(`/tables/${id}/file-slices`, 4);
   expect(slices).toHaveLength(fileSlices.length);
   expect(slices).toEqual(expect.arrayContaining(fileSlices));
@@ -62,8 +62,8 @@ it.each(['v6_mor_archived', 'v9_mor_archived'])(
       state: 'completed',
     }));
     expect(archived.length).toBeGreaterThan(2);
-    expect(await service.api.all<Instant>(`/tables/${id}/archived-instants`, 2)).toEqual(archived);
-    expect(await service.api.all(`/tables/${id}/archived-instants?order=desc`, 2)).toEqual(
+    expect(await service.api.all<Instant>(`/tables/${id}/archived-instants`, 2)).toMatchObject(archived);
+    expect(await service.api.all(`/tables/${id}/archived-instants?order=desc`, 2)).toMatchObject(
       archived.toReversed(),
     );
   },

@@ -96,8 +96,8 @@ it('says what holds archival back, compacts the metadata table, and then archive
   expect(receipt?.plans).toContainEqual(
     expect.objectContaining({ step: 'archival', first: before[0]?.time }),
   );
-  expect([await listOf(table, 'archived-instants'), await timelineOf(table)]).toEqual([
-    before.slice(0, 3),
+  expect([await listOf(table, 'archived-instants'), await timelineOf(table)]).toMatchObject([
+    before.slice(0, 3).map(({ time, action, state }) => ({ time, action, state })),
     before.slice(3),
   ]);
 });

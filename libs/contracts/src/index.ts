@@ -1,6 +1,7 @@
 export * from './audit.ts';
 export * from './decisions.ts';
 export * from './facts.ts';
+export * from './hints.ts';
 export * from './history.ts';
 export * from './job-requests.ts';
 export * from './job-roles.ts';
@@ -12,6 +13,7 @@ export * from './profiles.ts';
 export * from './receipts.ts';
 export * from './sessions.ts';
 export * from './settings.ts';
+export * from './table-contents.ts';
 export * from './tables.ts';
 export * from './timeline.ts';
 export * from './tokens.ts';

@@ -52,6 +52,14 @@ export type Writer = z.infer<typeof writerSchema>;
 
 export const tableNameSchema = line(200);
 
+export const MOST_TAGS = 32;
+export const tagSchema = line(100);
+export const tagsSchema = z
+  .array(tagSchema)
+  .max(MOST_TAGS)
+  .overwrite((tags) => [...new Set(tags)]);
+export const ownerSchema = line(200);
+
 export const newTableSchema = z.strictObject({
   path: pathSchema.describe('An absolute folder, or a file://, s3:// or s3a:// URL, as the server sees it.'),
   name: tableNameSchema.optional().describe("By default, the name in the table's properties."),
@@ -61,6 +69,8 @@ export const newTableSchema = z.strictObject({
   pool: poolNameSchema.default(DEFAULT_POOL),
   lock: lockSchema.nullish().describe("The writers' lock. Without one, the table is only observed."),
   writer: writerSchema.default({}),
+  tags: tagsSchema.optional(),
+  owner: ownerSchema.nullish(),
 });
 export type NewTable = z.infer<typeof newTableSchema>;
 export type NewTableBody = z.input<typeof newTableSchema>;
@@ -73,11 +83,25 @@ export const tableChangeSchema = z.strictObject({
   lock: lockSchema.nullish().describe('Null withdraws the declaration.'),
   writer: writerSchema.optional(),
   paused: z.boolean().optional(),
+  tags: tagsSchema.optional(),
+  owner: ownerSchema.nullish(),
 });
 export type TableChange = z.infer<typeof tableChangeSchema>;
 
-export const tableQuerySchema = pageQuerySchema.extend({
+export const tableFilterSchema = z.strictObject({
   search: line(200).optional().describe('Part of a name, in any case.'),
+  profile: line(200).optional(),
+  pool: poolNameSchema.optional(),
+  tag: tagSchema.optional(),
+  owner: ownerSchema.optional(),
+  type: observationSchema.shape.type.optional(),
+  paused: z.enum(['true', 'false']).optional(),
+});
+export type TableFilter = z.infer<typeof tableFilterSchema>;
+
+export const tableQuerySchema = pageQuerySchema.extend(tableFilterSchema.shape).extend({
+  sort: z.enum(['name', 'backlog', 'size', 'smallFiles', 'lastWrite']).default('name'),
+  order: z.enum(['asc', 'desc']).optional().describe('By default names ascend, and all else descends.'),
 });
 export type TableQuery = z.infer<typeof tableQuerySchema>;
 
@@ -86,6 +110,8 @@ export const tableSchema = z
     id: z.uuid(),
     name: z.string(),
     path: z.string(),
+    tags: z.array(z.string()),
+    owner: z.string().nullable(),
     profile: profileNameSchema,
     overrides: overridesSchema,
     switches: switchesSchema,

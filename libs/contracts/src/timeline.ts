@@ -47,8 +47,15 @@ export const observationSchema = z.object({
   savepoints: z.array(z.string()),
   partitions: z.int(),
   fileGroups: z.int(),
+  baseFiles: z.int(),
   baseBytes: z.number(),
   logFiles: z.int(),
   logBytes: z.number(),
+  oldestLogAt: z.iso.datetime().nullable().describe('When the oldest log of a latest slice was committed.'),
+  smallFiles: z.int().describe('Latest slices under 100 MiB, in partitions that have two or more of them.'),
+  supersededFiles: z.int().describe('Of no latest slice and no savepoint. A clean deletes them in time.'),
+  supersededBytes: z.number(),
+  lastWriteAt: z.iso.datetime().nullable().describe("When a writer's last commit completed."),
+  recordsPerSecond: z.number().nullable().describe("Changed by the writers' recent commits."),
 });
 export type Observation = z.infer<typeof observationSchema>;

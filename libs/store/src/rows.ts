@@ -15,7 +15,9 @@ import type { JobRow } from './job-ledger.ts';
 export type { TableRow };
 
 /** What the operator has told us of a table. */
-export function toTableSettings(row: TableRow): Pick<Table, 'pool' | 'lock' | 'writer' | 'paused'> {
+export function toTableSettings(
+  row: Omit<TableRow, 'facts'>,
+): Pick<Table, 'pool' | 'lock' | 'writer' | 'paused'> {
   return {
     pool: row.pool,
     lock: lockSchema.nullable().parse(row.lock),

@@ -45,6 +45,8 @@ export type { ServiceResult } from './transaction/rewrite.ts';
 export * from './transaction/service-kind.ts';
 export { TakenOverError } from './transaction/fence.ts';
 export * from './transaction/service-session.ts';
+export { noteAsOurs } from './transaction/signature.ts';
+export * from './metadata-table/index-definitions.ts';
 export { checkServiceable } from './transaction/serviceable.ts';
 export * from './table/writer-signs.ts';
 export * from './watch/index.ts';

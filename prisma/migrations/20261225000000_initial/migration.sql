@@ -18,6 +18,8 @@ CREATE TABLE "tables" (
     "lock" JSONB,
     "writer" JSONB NOT NULL,
     "paused" BOOLEAN NOT NULL DEFAULT false,
+    "tags" TEXT[] DEFAULT ARRAY[]::TEXT[],
+    "owner" TEXT,
     "observation" JSONB NOT NULL,
     "observedAt" TIMESTAMP(3) NOT NULL,
     "observationError" TEXT,
@@ -264,6 +266,9 @@ CREATE INDEX "jobs_tableId_service_id_idx" ON "jobs"("tableId", "service", "id")
 
 -- CreateIndex
 CREATE INDEX "jobs_state_id_idx" ON "jobs"("state", "id");
+
+-- CreateIndex
+CREATE INDEX "jobs_finishedAt_idx" ON "jobs"("finishedAt");
 
 -- CreateIndex
 CREATE UNIQUE INDEX "jobs_tableId_idempotencyKey_key" ON "jobs"("tableId", "idempotencyKey");

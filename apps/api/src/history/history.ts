@@ -1,7 +1,7 @@
-import type { FleetHistory, TableHistory } from '@laketender/contracts';
+import type { FleetHistory, Observation, TableHistory } from '@laketender/contracts';
 import { Store } from '@laketender/store';
-import { Injectable, NotFoundException } from '@nestjs/common';
-import type { Observation } from '../observer/totals.ts';
+import { Injectable } from '@nestjs/common';
+import { noSuchTable } from '../tables/no-such-table.ts';
 import { carryForward, rangeOf, startOf, STEPS } from './steps.ts';
 
 @Injectable()
@@ -58,7 +58,7 @@ export class History {
       }),
       tableSample.findMany({ where: { tableId, stepMs, at: { gte: first } }, orderBy: { at: 'asc' } }),
     ]);
-    if (count === 0) throw new NotFoundException(`No table has the id ${tableId}.`);
+    if (count === 0) throw noSuchTable(tableId);
     const points = carryForward([...before, ...within], range).map(({ atMs, sample }) => {
       const {
         files,

@@ -1,8 +1,8 @@
-import type { Facts, PendingInstant } from '@laketender/contracts';
+import type { Facts, Observation, PendingInstant } from '@laketender/contracts';
 import { hasMovedSince, markOf } from '@laketender/table-format';
 import { factsOf } from './facts.ts';
 import { withSignsOfLife } from './pending.ts';
-import { observationOf, type Observation } from './totals.ts';
+import { observationOf } from './totals.ts';
 import type { Viewpoint } from './watches.ts';
 
 /** All that one reading of a table shows. */

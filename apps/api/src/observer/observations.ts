@@ -1,5 +1,5 @@
 import type { PendingInstant, Writer } from '@laketender/contracts';
-import { storable, Store } from '@laketender/store';
+import { storable, storableJson, Store } from '@laketender/store';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import type { Sighting } from './look.ts';
@@ -99,8 +99,7 @@ export class Observations {
         "timelineMark" = ${columns.timelineMark}, facts = ${facts}::jsonb,
         observation = ${JSON.stringify(columns.observation)}::jsonb, type = ${columns.type}, bytes = ${columns.bytes},
         "logBytes" = ${columns.logBytes}, "smallFiles" = ${columns.smallFiles}, "lastWriteAt" = ${columns.lastWriteAt},
-        "nextDecisionAt" = CASE WHEN "observationError" IS NULL AND facts = ${facts}::jsonb
-          THEN "nextDecisionAt" ELSE 'epoch' END
+        "nextDecisionAt" = 'epoch'
       WHERE id = ${id}::uuid AND "observedAt" <= ${startedAt}`;
     return count === 1;
   }

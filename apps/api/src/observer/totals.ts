@@ -1,10 +1,8 @@
-import { SMALL_FILE_BYTES, type Facts } from '@laketender/contracts';
+import { SMALL_FILE_BYTES, type Facts, type Observation } from '@laketender/contracts';
 import type { InstantKind, PartitionSummary, TableView } from '@laketender/table-format';
 import { bytesOf, iso, least, sum } from './quantities.ts';
 
-export type Observation = ReturnType<typeof observationOf>;
-
-export function observationOf({ table, instants, partitions }: TableView, { writes }: Facts) {
+export function observationOf({ table, instants, partitions }: TableView, { writes }: Facts): Observation {
   const timesOf = (wanted: InstantKind, isCompleted: boolean): string[] =>
     instants
       .filter(({ kind, endedMs }) => kind === wanted && (endedMs !== null) === isCompleted)

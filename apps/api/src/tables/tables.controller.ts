@@ -1,28 +1,11 @@
 import {
-  fileSliceSchema,
-  instantSchema,
   newTableSchema,
   pageOf,
-  pageQuerySchema,
-  savepointSchema,
   tableChangeSchema,
   tableQuerySchema,
   tableSchema,
-  timelineQuerySchema,
 } from '@laketender/contracts';
-import type {
-  Caller,
-  FileSlice,
-  Instant,
-  NewTable,
-  Page,
-  PageQuery,
-  Savepoint,
-  Table,
-  TableChange,
-  TableQuery,
-  TimelineQuery,
-} from '@laketender/contracts';
+import type { Caller, NewTable, Page, Table, TableChange, TableQuery } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
 import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
@@ -44,7 +27,7 @@ export class TablesController {
 
   @Get()
   @Allow('viewer')
-  @Answers(200, pageOf(tableSchema), 'List tables by name')
+  @Answers(200, pageOf(tableSchema), 'List tables')
   list(@Query({ schema: tableQuerySchema }) query: TableQuery): Promise<Page<Table>> {
     return this.tables.list(query);
   }
@@ -72,45 +55,5 @@ export class TablesController {
   @Answers(204, undefined, 'Forget a table and its jobs, and leave its files as they are')
   forget(@Id() id: string): Promise<void> {
     return this.tables.forget(id);
-  }
-
-  @Get(':id/timeline')
-  @Allow('viewer')
-  @Answers(200, pageOf(instantSchema), 'List the active timeline, from storage')
-  timeline(
-    @Id() id: string,
-    @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
-  ): Promise<Page<Instant>> {
-    return this.tables.timeline(id, query);
-  }
-
-  @Get(':id/archived-instants')
-  @Allow('viewer')
-  @Answers(200, pageOf(instantSchema), 'List the archived timeline, from storage')
-  archivedInstants(
-    @Id() id: string,
-    @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
-  ): Promise<Page<Instant>> {
-    return this.tables.archivedInstants(id, query);
-  }
-
-  @Get(':id/savepoints')
-  @Allow('viewer')
-  @Answers(200, pageOf(savepointSchema), 'List the savepoints, from storage')
-  savepoints(
-    @Id() id: string,
-    @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
-  ): Promise<Page<Savepoint>> {
-    return this.tables.savepoints(id, query);
-  }
-
-  @Get(':id/file-slices')
-  @Allow('viewer')
-  @Answers(200, pageOf(fileSliceSchema), 'List the latest file slices, from storage')
-  fileSlices(
-    @Id() id: string,
-    @Query({ schema: pageQuerySchema }) query: PageQuery,
-  ): Promise<Page<FileSlice>> {
-    return this.tables.fileSlices(id, query);
   }
 }

@@ -1,24 +1,12 @@
 import { findingSchema, observationSchema, tableNameSchema } from '@laketender/contracts';
-import type {
-  FileSlice,
-  Instant,
-  NewTable,
-  Page,
-  PageQuery,
-  Savepoint,
-  Table,
-  TableChange,
-  TableQuery,
-  TimelineQuery,
-} from '@laketender/contracts';
+import type { NewTable, Page, Table, TableChange, TableQuery } from '@laketender/contracts';
 import { AT_ONCE, lockColumn, Store, toTablePolicy, toTableSettings, type TableRow } from '@laketender/store';
 import * as format from '@laketender/table-format';
-import { TableRoots, type HudiTable } from '@laketender/table-format';
+import { TableRoots } from '@laketender/table-format';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
-import { z } from 'zod';
-import { keyAfter, pageThrough, toPage } from '../http/paging.ts';
 import { FirstLook } from '../observer/first-look.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
+import { listTables } from './list-tables.ts';
 import { noSuchTable } from './no-such-table.ts';
 
 @Injectable()
@@ -61,20 +49,9 @@ export class TablesService {
     return toTable(row);
   }
 
-  async list({ cursor, limit, search }: TableQuery): Promise<Page<Table>> {
-    // Prisma passes the text to LIKE as it is.
-    const contains = search?.replace(/[\\%_]/g, '\\$&');
-    const rows = await this.store.db.table.findMany({
-      where: {
-        AND: [
-          { name: { gt: keyAfter(cursor, tableNameSchema) } },
-          { name: { contains, mode: 'insensitive' } },
-        ],
-      },
-      orderBy: { name: 'asc' },
-      take: limit + 1,
-    });
-    return toPage(rows.map(toTable), limit, (table) => table.name);
+  async list(query: TableQuery): Promise<Page<Table>> {
+    const { items, next } = await listTables(this.store, query);
+    return { items: items.map(toTable), next };
   }
 
   async get(id: string): Promise<Table> {
@@ -112,49 +89,10 @@ export class TablesService {
     if (count === 0) throw new ConflictException(`A job is running on ${name}. Try again when it has ended.`);
   }
 
-  async timeline(id: string, query: TimelineQuery): Promise<Page<Instant>> {
-    const { timeline } = await format.inspectTable(await this.open(await this.get(id)));
-    return pageThrough(timeline, query, ({ time, action }) => `${time}\0${action}`);
-  }
-
-  async archivedInstants(id: string, { cursor, limit, order }: TimelineQuery): Promise<Page<Instant>> {
-    const last = keyAfter(cursor, z.string().regex(/^\d+$/));
-    const range = order === 'desc' ? { before: last, newestFirst: true } : { after: last };
-    const archived = await format.readArchivedInstants(await this.open(await this.get(id)), {
-      ...range,
-      limit: limit + 1,
-    });
-    const instants = archived.map(({ time, action, completionTime }): Instant => ({
-      time,
-      action,
-      state: 'completed',
-      completionTime,
-    }));
-    return toPage(instants, limit, ({ time }) => time);
-  }
-
-  async savepoints(id: string, query: TimelineQuery): Promise<Page<Savepoint>> {
-    const table = await this.open(await this.get(id));
-    const { items, next } = pageThrough(format.savepointInstantsOf(table), query, ({ time }) => time);
-    const savepoints: Savepoint[] = [];
-    for (const instant of items) savepoints.push(toSavepoint(await format.readSavepoint(table, instant)));
-    return { items: savepoints, next };
-  }
-
-  async fileSlices(id: string, query: PageQuery): Promise<Page<FileSlice>> {
-    const { fileSlices } = await format.inspectTable(await this.open(await this.get(id)));
-    return pageThrough(fileSlices, query, ({ partition, fileId }) => `${partition}\0${fileId}`);
-  }
-
   /** Refuses now what would otherwise fail the first job. */
   private async check(path: string, { lock, writer }: Pick<TableChange, 'lock' | 'writer'>): Promise<void> {
     if (lock) format.checkLockSpec(await this.roots.resolveLock(lock), path);
     if (writer?.timezone !== undefined) format.zoneOffsets(writer.timezone);
-  }
-
-  /** The roots are checked at every look, since both they and the links on the way can change. */
-  private async open({ path, writer }: Pick<Table, 'path' | 'writer'>): Promise<HudiTable> {
-    return format.openTable(await this.roots.open(path), { timezone: writer.timezone });
   }
 
   private async conflictOver(name: string, path: string): Promise<ConflictException> {
@@ -167,18 +105,15 @@ export class TablesService {
   }
 }
 
-function toSavepoint({ time, createdBy, createdMs, comment, files }: format.Savepoint): Savepoint {
-  const count = [...files.values()].reduce((sum, names) => sum + names.length, 0);
-  return { instant: time, createdBy, createdAt: new Date(createdMs).toISOString(), comment, files: count };
-}
-
-function toTable(row: TableRow): Table {
+function toTable(row: Omit<TableRow, 'facts'>): Table {
   const settings = toTableSettings(row);
   const observation = observationSchema.parse(row.observation);
   return {
     id: row.id,
     name: row.name,
     path: row.path,
+    tags: row.tags,
+    owner: row.owner,
     ...toTablePolicy(row),
     ...settings,
     observation,

@@ -63,7 +63,7 @@ async function register(
   { name, profile, index }: DemoTable,
   path: string,
 ): Promise<Table | undefined> {
-  const { items } = await api.tables.list({ search: name, limit: 1000 });
+  const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' });
   const namesake = items.find((table) => table.name === name);
   if (namesake) return namesake.path === path ? namesake : undefined;
   // Nothing else writes to these copies, and their writers ran in UTC.

@@ -1,6 +1,7 @@
-import { DamagedFileError, parsing, RefusedError, UnsupportedError } from '../errors.ts';
+import { DamagedFileError, RefusedError, UnsupportedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { listProperty } from '../table/table-config.ts';
+import { indexDefinitionsPathOf, readIndexDefinitions } from './index-definitions.ts';
 import { fileGroupsOf, openMetadataTable, type MetadataTable } from './metadata-table.ts';
 import type { StatsVersion } from './stored-range.ts';
 
@@ -63,26 +64,19 @@ async function assertNoGroupIsMissing(metadata: MetadataTable, partition: string
   }
 }
 
-interface IndexDefinitions {
-  indexDefinitions?: Record<string, { sourceFields?: string[] | null; version?: string | null } | undefined>;
-}
-
-async function readStatsDefinition({ storage, config, forHudi }: HudiTable): Promise<StatsDefinition> {
+async function readStatsDefinition(table: HudiTable): Promise<StatsDefinition> {
+  const { storage, config, forHudi } = table;
   const undeclared = { version: config.version >= 9 ? 'V2' : 'V1', columns: null } as const;
-  const path = config.properties.get('hoodie.table.index.defs.path') || '.hoodie/.index_defs/index.json';
-  if (!config.metadataPartitions.includes('column_stats') || !(await storage.stat(path))) return undeclared;
-  const text = (await storage.read(path)).toString();
-  return parsing(storage.describe(path), 'its JSON', () => {
-    const definition = (JSON.parse(text || '{}') as IndexDefinitions).indexDefinitions?.column_stats;
-    if (!definition) return undeclared;
-    const version = definition.version ?? 'V1';
-    if (version !== 'V1' && (version !== 'V2' || config.version < 9)) {
-      if (forHudi) return undeclared;
-      throw new UnsupportedError(
-        `${storage.describe(path)}: version ${version} of column_stats is not supported on table version ` +
-          `${config.version}.`,
-      );
-    }
-    return { version, columns: definition.sourceFields?.length ? [...definition.sourceFields] : null };
-  });
+  if (!config.metadataPartitions.includes('column_stats')) return undeclared;
+  const definition = (await readIndexDefinitions(table)).get('column_stats');
+  if (!definition) return undeclared;
+  const version = definition.version ?? 'V1';
+  if (version !== 'V1' && (version !== 'V2' || config.version < 9)) {
+    if (forHudi) return undeclared;
+    throw new UnsupportedError(
+      `${storage.describe(indexDefinitionsPathOf(table))}: version ${version} of column_stats is not supported on table version ` +
+        `${config.version}.`,
+    );
+  }
+  return { version, columns: definition.columns.length > 0 ? definition.columns : null };
 }

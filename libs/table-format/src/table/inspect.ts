@@ -1,5 +1,5 @@
 import { latestSlices } from '../file-group/file-groups.ts';
-import { logBytesOf } from '../file-group/file-slice.ts';
+import { logBytesOf, type FileSlice } from '../file-group/file-slice.ts';
 import type { InstantState } from '../timeline/instant.ts';
 import type { HudiTable } from './hudi-table.ts';
 import type { TableType, TableVersion } from './table-config.ts';
@@ -37,14 +37,18 @@ export async function inspectTable(table: HudiTable): Promise<TableInspection> {
       state,
       ...(completionTime && { completionTime }),
     })),
-    fileSlices: (await latestSlices(table)).map((slice) => ({
-      partition: slice.partition,
-      fileId: slice.fileId,
-      baseInstant: slice.baseInstant,
-      baseFile: slice.baseFile?.name ?? null,
-      logFiles: slice.logFiles.map((file) => file.name),
-      baseBytes: slice.baseFile?.size ?? 0,
-      logBytes: logBytesOf(slice),
-    })),
+    fileSlices: (await latestSlices(table)).map(inspectSlice),
+  };
+}
+
+export function inspectSlice(slice: FileSlice): TableInspection['fileSlices'][number] {
+  return {
+    partition: slice.partition,
+    fileId: slice.fileId,
+    baseInstant: slice.baseInstant,
+    baseFile: slice.baseFile?.name ?? null,
+    logFiles: slice.logFiles.map((file) => file.name),
+    baseBytes: slice.baseFile?.size ?? 0,
+    logBytes: logBytesOf(slice),
   };
 }

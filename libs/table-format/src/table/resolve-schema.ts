@@ -15,7 +15,12 @@ const SCHEMA_HISTORY = '.hoodie/.schema';
 /** The table's schema as its last write left it, or null if it has none yet. It may lack the meta fields. */
 export async function resolveSchema(table: HudiTable, slices: FileSlice[]): Promise<TableSchema | null> {
   await refuseRenamedColumns(table);
-  return (await schemaOfCommits(table)) ?? schemaOfProperties(table) ?? (await schemaOfFiles(table, slices));
+  return (await declaredSchemaOf(table)) ?? (await schemaOfFiles(table, slices));
+}
+
+/** As commits or properties give it. It says nothing of whether old files can be read by it. */
+export async function declaredSchemaOf(table: HudiTable): Promise<TableSchema | null> {
+  return (await schemaOfCommits(table)) ?? schemaOfProperties(table);
 }
 
 /** The schema with column ids that schema-on-read keeps in each commit, and the instant at which it last changed. */

@@ -9,6 +9,7 @@ import type { Claim } from './claim.ts';
 import { underLock, type ServiceContext } from './context.ts';
 import { isStanding, TakenOverError } from './fence.ts';
 import { holdOf, waitOutClockSkew, type Hold } from './hold.ts';
+import { noteAsOurs } from './signature.ts';
 import { heartbeatPathOf, pendingRollbackFiles, STAND_IN_HEARTBEAT } from './traces.ts';
 import { instantOf, isDone } from './service-kind.ts';
 
@@ -71,8 +72,10 @@ export function commitThrough(
     const table = await reloadIfStillOurs(context, claim, []);
     if (!(await isStanding(fence))) throw takenOver(table, claim, 'has taken it over');
     if (kind.output) await letEarlierWritesRollBack(table, claim);
+    const hold = await holdOf(context, table, fence, held);
+    await noteAsOurs(hold, time);
     await held.verify();
-    await commit(await holdOf(context, table, fence, held));
+    await commit(hold);
     if (table.timeline.layout.hasCompletionTimes) await waitOutClockSkew(context);
     if (!isDone(await reloadTable(table), kind, time)) {
       throw new LaketenderError(

@@ -1,6 +1,10 @@
+import { joinPath, OWN_FOLDER, type Storage } from '../storage/storage.ts';
+import type { Hold } from './hold.ts';
+
 // How an instant is known for one that Laketender ran, whoever planned it.
 
 const EXECUTOR_KEY = 'laketender.executor';
+const NOTES = joinPath(OWN_FOLDER, 'ran');
 
 /** The extra metadata of an instant that we complete ourselves. */
 export function signed(extraMetadata: Record<string, string>): Record<string, string> {
@@ -9,4 +13,17 @@ export function signed(extraMetadata: Record<string, string>): Record<string, st
 
 export function isSigned(extraMetadata: Record<string, string>): boolean {
   return EXECUTOR_KEY in extraMetadata;
+}
+
+/** For an instant that Hudi's own code completes for us, and so bears no signature. A note lasts as long as its instant. */
+export async function noteAsOurs({ storage, table }: Hold, time: string): Promise<void> {
+  const active = new Set(table.timeline.instants.map((instant) => instant.time));
+  for (const noted of await timesNotedAsOurs(storage)) {
+    if (!active.has(noted)) await storage.delete(joinPath(NOTES, noted));
+  }
+  await storage.write(joinPath(NOTES, time), Buffer.alloc(0));
+}
+
+export async function timesNotedAsOurs(storage: Storage): Promise<Set<string>> {
+  return new Set((await storage.listNames(NOTES)).filter((name) => /^\d+$/.test(name)));
 }

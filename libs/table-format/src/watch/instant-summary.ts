@@ -1,9 +1,10 @@
+import type { ArchivedInstant } from '../archive/archive.ts';
 import { readContainer } from '../avro/container.ts';
 import { readCleanMetadata } from '../cleaning/clean-metadata.ts';
 import { DELETE_PARTITION } from '../clustering/replace-kinds.ts';
 import { readReplaceRequest } from '../clustering/replace-request.ts';
 import { parseLogFileName } from '../file-group/file-name.ts';
-import { decodeRollbackPlan } from '../rollback/records.ts';
+import { decodeRollbackPlan, type RollbackPlan } from '../rollback/records.ts';
 import { fileNameOf, joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { momentOf, type TimelineClock } from '../timeline/clock.ts';
@@ -69,6 +70,16 @@ export async function summarizeInstant(
     claims: [],
     ...(await (isCompleted ? ofCompleted(table, instant) : ofPending(table, instant))),
   };
+}
+
+/** What an archived instant was. Only of a write is it known whether it was ours. */
+export function summarizeArchived({ action, commit }: ArchivedInstant): {
+  kind: InstantKind;
+  isOurs: boolean | null;
+} {
+  const isOurs = commit ? isSigned(commit.extraMetadata) : null;
+  if (!isWrite({ action })) return { kind: kindOfAction(action), isOurs };
+  return { kind: kindOfCommit({ files: {} }, commit?.operationType ?? '', isOurs === true), isOurs };
 }
 
 /** Table version 6 records no completion time. The file's own time stands in for it, unless the table is a copy. */
@@ -148,18 +159,26 @@ function rowsChangedBy({ numInserts, numUpdateWrites, numDeletes }: WriteStat): 
   return (numInserts ?? 0) + (numUpdateWrites ?? 0) + (numDeletes ?? 0);
 }
 
-function kindOfCommit({ files }: Instant, operation: string, isOurs: boolean): InstantKind {
+function kindOfCommit({ files }: Pick<Instant, 'files'>, operation: string, isOurs: boolean): InstantKind {
   if (operation === 'COMPACT' || files.requested?.includes('.compaction.')) return 'compaction';
   if (operation === 'LOG_COMPACT' || files.requested?.includes('.logcompaction.')) return 'logcompaction';
   if (operation === 'CLUSTER') return 'clustering';
   return operation === DELETE_PARTITION && isOurs ? 'expiry' : 'write';
 }
 
-async function isOurRollback({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {
-  if (!instant.files.requested) return false;
+async function isOurRollback(table: HudiTable, instant: Instant): Promise<boolean> {
+  return (await rollbackPlanOf(table, instant))?.plannedBy === 'laketender';
+}
+
+/** Null if the plan is missing or empty, as a writer that died can leave it. */
+export async function rollbackPlanOf(
+  { storage, timeline }: HudiTable,
+  instant: Instant,
+): Promise<RollbackPlan | null> {
+  if (!instant.files.requested) return null;
   const path = timeline.pathOf(instant, 'requested');
   const bytes = await storage.read(path);
-  return bytes.length > 0 && decodeRollbackPlan(bytes, storage.describe(path)).plannedBy === 'laketender';
+  return bytes.length === 0 ? null : decodeRollbackPlan(bytes, storage.describe(path));
 }
 
 async function partitionsRolledBack(

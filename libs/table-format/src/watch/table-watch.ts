@@ -7,6 +7,7 @@ import type { Storage } from '../storage/storage.ts';
 import { openTable, type HudiTable } from '../table/hudi-table.ts';
 import { estimateClock, type TimelineClock } from '../timeline/clock.ts';
 import { compareText, isWrite, type Instant } from '../timeline/instant.ts';
+import { timesNotedAsOurs } from '../transaction/signature.ts';
 import { summarizeInstant, type InstantSummary } from './instant-summary.ts';
 import { FileDates, summarizePartitions, type PartitionSummary } from './partition-summary.ts';
 
@@ -112,7 +113,8 @@ export class TableWatch {
       },
     );
     this.known = instants;
-    return { table, clock, instants: instants.flatMap((instant) => this.instants.get(keyOf(instant)) ?? []) };
+    const summaries = instants.flatMap((instant) => this.instants.get(keyOf(instant)) ?? []);
+    return { table, clock, instants: await withNotes(this.storage, summaries) };
   }
 
   private async clockOf(table: HudiTable): Promise<TimelineClock> {
@@ -176,6 +178,16 @@ export class TableWatch {
       return isJudged ? !before.strays.includes(file.name) : vouch(partition, file);
     };
   }
+}
+
+async function withNotes(storage: Storage, summaries: InstantSummary[]): Promise<InstantSummary[]> {
+  const isInDoubt = ({ kind, isOurs, endedMs }: InstantSummary): boolean =>
+    kind !== 'write' && kind !== 'savepoint' && !isOurs && endedMs !== null;
+  if (!summaries.some(isInDoubt)) return summaries;
+  const noted = await timesNotedAsOurs(storage);
+  return summaries.map((each) =>
+    isInDoubt(each) && noted.has(each.instant.time) ? { ...each, isOurs: true } : each,
+  );
 }
 
 function keyOf({ files, state }: Instant): string {

@@ -44,6 +44,7 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
         });
         const after = await job.table();
         const { time: instant } = completedSince(hold.table, after, 'rollback');
+        await format.noteAsOurs(hold, instant);
         await assertRolledBack(after, target, survey);
         return {
           instant,

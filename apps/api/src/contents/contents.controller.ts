@@ -1,0 +1,171 @@
+import {
+  columnsSchema,
+  fileGroupQuerySchema,
+  fileGroupSchema,
+  fileSizesSchema,
+  fileSliceSchema,
+  indexSchema,
+  instantDetailSchema,
+  instantFileSchema,
+  instantFilesQuerySchema,
+  instantQuerySchema,
+  pageOf,
+  pageQuerySchema,
+  partitionFilterSchema,
+  partitionQuerySchema,
+  partitionSchema,
+  propertySchema,
+  savepointSchema,
+  timelineEntrySchema,
+  timelineQuerySchema,
+} from '@laketender/contracts';
+import type {
+  Columns,
+  FileGroup,
+  FileGroupQuery,
+  FileSizes,
+  FileSlice,
+  Index,
+  InstantDetail,
+  InstantFile,
+  InstantFilesQuery,
+  InstantQuery,
+  Page,
+  PageQuery,
+  Partition,
+  PartitionFilter,
+  PartitionQuery,
+  Property,
+  Savepoint,
+  TimelineEntry,
+  TimelineQuery,
+} from '@laketender/contracts';
+import { Controller, Get, Param, Query } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import * as definition from './definition.ts';
+import * as files from './files.ts';
+import { TableViews } from './table-views.ts';
+import * as timeline from './timeline.ts';
+
+/** What a table holds, as storage shows it now. */
+@Controller('api/v1/tables/:id')
+export class ContentsController {
+  constructor(private readonly views: TableViews) {}
+
+  @Get('timeline')
+  @Allow('viewer')
+  @Answers(200, pageOf(timelineEntrySchema), 'List the active timeline')
+  timeline(
+    @Id() id: string,
+    @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
+  ): Promise<Page<TimelineEntry>> {
+    return this.views.withTimeline(id, (view) => timeline.activeInstants(view, query));
+  }
+
+  @Get('archived-instants')
+  @Allow('viewer')
+  @Answers(200, pageOf(timelineEntrySchema), 'List the archived timeline')
+  archivedInstants(
+    @Id() id: string,
+    @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
+  ): Promise<Page<TimelineEntry>> {
+    return this.views.withTimeline(id, (view) => timeline.archivedInstants(view, query));
+  }
+
+  @Get('instants/:time')
+  @Allow('viewer')
+  @Answers(200, instantDetailSchema, 'Get an active instant with its statistics')
+  instant(
+    @Id() id: string,
+    @Param('time') time: string,
+    @Query({ schema: instantQuerySchema }) query: InstantQuery,
+  ): Promise<InstantDetail> {
+    return this.views.withTimeline(id, (view) => timeline.instantDetail(view, time, query));
+  }
+
+  @Get('instants/:time/files')
+  @Allow('viewer')
+  @Answers(200, pageOf(instantFileSchema), 'List the files that an active instant names')
+  instantFiles(
+    @Id() id: string,
+    @Param('time') time: string,
+    @Query({ schema: instantFilesQuerySchema }) query: InstantFilesQuery,
+  ): Promise<Page<InstantFile>> {
+    return this.views.withTimeline(id, (view) => timeline.instantFiles(view, time, query));
+  }
+
+  @Get('savepoints')
+  @Allow('viewer')
+  @Answers(200, pageOf(savepointSchema), 'List the savepoints')
+  savepoints(
+    @Id() id: string,
+    @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
+  ): Promise<Page<Savepoint>> {
+    return this.views.withTable(id, (table) => timeline.savepoints(table, query));
+  }
+
+  @Get('partitions')
+  @Allow('viewer')
+  @Answers(200, pageOf(partitionSchema), 'List the partitions with their sizes and backlog')
+  partitions(
+    @Id() id: string,
+    @Query({ schema: partitionQuerySchema }) query: PartitionQuery,
+  ): Promise<Page<Partition>> {
+    return this.views.withFiles(id, (view) => files.partitions(view, query));
+  }
+
+  @Get('file-sizes')
+  @Allow('viewer')
+  @Answers(200, fileSizesSchema, 'Count the latest file slices by size')
+  fileSizes(
+    @Id() id: string,
+    @Query({ schema: partitionFilterSchema }) query: PartitionFilter,
+  ): Promise<FileSizes> {
+    return this.views.withFiles(id, (view) => files.fileSizes(view, query));
+  }
+
+  @Get('file-groups')
+  @Allow('viewer')
+  @Answers(200, pageOf(fileGroupSchema), 'List the live file groups with all their slices')
+  fileGroups(
+    @Id() id: string,
+    @Query({ schema: fileGroupQuerySchema }) query: FileGroupQuery,
+  ): Promise<Page<FileGroup>> {
+    return this.views.withFiles(id, (view) => files.fileGroups(view, query));
+  }
+
+  @Get('file-slices')
+  @Allow('viewer')
+  @Answers(200, pageOf(fileSliceSchema), 'List the latest file slices')
+  fileSlices(
+    @Id() id: string,
+    @Query({ schema: fileGroupQuerySchema }) query: FileGroupQuery,
+  ): Promise<Page<FileSlice>> {
+    return this.views.withFiles(id, (view) => files.fileSlices(view, query));
+  }
+
+  @Get('schema')
+  @Allow('viewer')
+  @Answers(200, columnsSchema, 'Get the columns and the keys')
+  schema(@Id() id: string): Promise<Columns> {
+    return this.views.withTable(id, definition.columns);
+  }
+
+  @Get('properties')
+  @Allow('viewer')
+  @Answers(200, pageOf(propertySchema), 'List the properties, without their secrets')
+  properties(
+    @Id() id: string,
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+  ): Promise<Page<Property>> {
+    return this.views.withTable(id, (table) => definition.properties(table, query));
+  }
+
+  @Get('indexes')
+  @Allow('viewer')
+  @Answers(200, pageOf(indexSchema), 'List the indexes of the metadata table')
+  indexes(@Id() id: string, @Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Index>> {
+    return this.views.withTable(id, (table) => definition.indexes(table, query));
+  }
+}

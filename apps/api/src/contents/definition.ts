@@ -1,0 +1,76 @@
+import type { Columns, Index, Page, PageQuery, Property } from '@laketender/contracts';
+import { redact } from '@laketender/store';
+import * as format from '@laketender/table-format';
+import type { DataType, Field, HudiTable } from '@laketender/table-format';
+import { pageThrough } from '../http/paging.ts';
+import { sum } from '../observer/quantities.ts';
+
+export async function columns(table: HudiTable): Promise<Columns> {
+  const { recordKeyFields, partitionFields, orderingFields } = table.config;
+  const schema = await format.declaredSchemaOf(table);
+  return {
+    columns: flatten(schema?.fields.filter(({ name }) => !format.isMetaField(name)) ?? [], '', 0),
+    avro: schema?.text ?? null,
+    recordKey: recordKeyFields,
+    partitionBy: partitionFields,
+    orderBy: orderingFields,
+  };
+}
+
+/** A writer can leave any of its settings in the properties, its passwords too. */
+export function properties({ config }: HudiTable, query: PageQuery): Page<Property> {
+  const safe = redact(Object.fromEntries(config.properties)) as Record<string, string>;
+  return pageThrough(
+    Object.entries(safe).map(([name, value]) => ({ name, value })),
+    query,
+    ({ name }) => name,
+  );
+}
+
+export async function indexes(table: HudiTable, query: PageQuery): Promise<Page<Index>> {
+  const { properties, metadataPartitions } = table.config;
+  const building = format.listProperty(properties, 'hoodie.table.metadata.partitions.inflight');
+  const { items: names, next } = pageThrough(
+    [...new Set([...metadataPartitions, ...building])],
+    query,
+    (name) => name,
+  );
+  const definitions = await format.readIndexDefinitions(table);
+  const items: Index[] = [];
+  for (const name of names) {
+    const entries = await table.storage.list(format.joinPath(format.METADATA_FOLDER, name));
+    const files = entries.filter(
+      (entry) => format.parseBaseFileName(entry.name) ?? format.parseLogFileName(entry.name),
+    );
+    items.push({
+      name,
+      state: building.includes(name) ? 'building' : 'ready',
+      columns: definitions.get(name)?.columns ?? [],
+      files: files.length,
+      bytes: sum(files, ({ size }) => size),
+    });
+  }
+  return { items, next };
+}
+
+function flatten(fields: Field[], prefix: string, depth: number): Columns['columns'] {
+  return fields.flatMap(({ name, type, nullable }) => [
+    { name: prefix + name, depth, type: nameOf(type), nullable },
+    ...flatten(fieldsIn(type), `${prefix}${name}.`, depth + 1),
+  ]);
+}
+
+function fieldsIn(type: DataType): Field[] {
+  if (type.kind === 'array') return fieldsIn(type.element.type);
+  if (type.kind === 'map') return fieldsIn(type.value.type);
+  return type.kind === 'record' ? type.fields : [];
+}
+
+function nameOf(type: DataType): string {
+  if (type.kind === 'array') return `array<${nameOf(type.element.type)}>`;
+  if (type.kind === 'map') return `map<string, ${nameOf(type.value.type)}>`;
+  if (type.kind === 'decimal') return `decimal(${type.precision}, ${type.scale})`;
+  if (type.kind === 'fixed') return `fixed(${type.size})`;
+  if (type.kind === 'timestamp') return `${type.utc ? '' : 'local-'}timestamp-${type.unit}`;
+  return type.kind === 'time' ? `time-${type.unit}` : type.kind;
+}

@@ -1,0 +1,33 @@
+import { writerSchema } from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { openTable, type HudiTable, type TableView, type TimelineView } from '@laketender/table-format';
+import { Injectable } from '@nestjs/common';
+import { Watches, type Viewpoint } from '../observer/watches.ts';
+import { noSuchTable } from '../tables/no-such-table.ts';
+
+/** Reads a registered table from storage for a request, through the cache and within the time limit of a look. */
+@Injectable()
+export class TableViews {
+  constructor(
+    private readonly store: Store,
+    private readonly watches: Watches,
+  ) {}
+
+  withTable<T>(id: string, read: (table: HudiTable) => T | Promise<T>): Promise<T> {
+    return this.lookAt(id, async ({ storage }) => read(await openTable(storage, { forHudi: true })));
+  }
+
+  withTimeline<T>(id: string, read: (view: TimelineView) => T | Promise<T>): Promise<T> {
+    return this.lookAt(id, async ({ watch, signal }) => read(await watch().lookAtTimeline(signal)));
+  }
+
+  withFiles<T>(id: string, read: (view: TableView) => T | Promise<T>): Promise<T> {
+    return this.lookAt(id, async ({ watch, signal }) => read(await watch().look(signal)));
+  }
+
+  private async lookAt<T>(id: string, look: (from: Viewpoint) => Promise<T>): Promise<T> {
+    const row = await this.store.db.table.findUnique({ where: { id }, select: { path: true, writer: true } });
+    if (!row) throw noSuchTable(id);
+    return this.watches.lookAt({ path: row.path, writer: writerSchema.parse(row.writer) }, look);
+  }
+}

@@ -1,0 +1,134 @@
+import type {
+  InstantDetail,
+  InstantFile,
+  InstantFilesQuery,
+  InstantQuery,
+  Page,
+  Savepoint,
+  TimelineEntry,
+  TimelineQuery,
+} from '@laketender/contracts';
+import * as format from '@laketender/table-format';
+import type { HudiTable, InstantSummary, TimelineView } from '@laketender/table-format';
+import { NotFoundException } from '@nestjs/common';
+import { z } from 'zod';
+import { keyAfter, pageThrough, toPage } from '../http/paging.ts';
+import { iso, sum } from '../observer/quantities.ts';
+
+export async function activeInstants(
+  { table, instants }: TimelineView,
+  query: TimelineQuery,
+): Promise<Page<TimelineEntry>> {
+  const { items, next } = pageThrough(
+    instants,
+    query,
+    ({ instant }) => `${instant.time}\0${format.completedActionOf(instant.action)}`,
+  );
+  return { items: await Promise.all(items.map((summary) => entryOf(table, summary))), next };
+}
+
+export async function archivedInstants(
+  { table, clock }: TimelineView,
+  { cursor, limit, order }: TimelineQuery,
+): Promise<Page<TimelineEntry>> {
+  const last = keyAfter(cursor, z.string().regex(/^\d+$/));
+  const range = order === 'desc' ? { before: last, newestFirst: true } : { after: last };
+  const archived = await format.readArchivedInstants(table, {
+    ...range,
+    limit: limit + 1,
+    withCommits: true,
+  });
+  const entries = archived.map((instant): TimelineEntry => {
+    const { time, action, completionTime, commit } = instant;
+    const { kind, isOurs } = format.summarizeArchived(instant);
+    return {
+      time,
+      action,
+      state: 'completed',
+      completionTime,
+      kind,
+      operation: commit?.operationType ?? null,
+      startedAt: iso(format.momentOf(clock, time)),
+      endedAt: iso(format.momentOf(clock, completionTime ?? time)),
+      // The note that Spark ran a service for us does not outlast the active timeline.
+      runBy: isOurs ? 'laketender' : kind === 'write' ? 'other' : null,
+    };
+  });
+  return toPage(entries, limit, ({ time }) => time);
+}
+
+export async function savepoints(table: HudiTable, query: TimelineQuery): Promise<Page<Savepoint>> {
+  const { items: instants, next } = pageThrough(format.savepointInstantsOf(table), query, ({ time }) => time);
+  const items: Savepoint[] = [];
+  for (const instant of instants) {
+    const { time, createdBy, createdMs, comment, files } = await format.readSavepoint(table, instant);
+    items.push({
+      instant: time,
+      createdBy,
+      createdAt: iso(createdMs),
+      comment,
+      files: sum([...files.values()], ({ length }) => length),
+    });
+  }
+  return { items, next };
+}
+
+export async function instantDetail(
+  view: TimelineView,
+  time: string,
+  query: InstantQuery,
+): Promise<InstantDetail> {
+  const summary = find(view, time, query);
+  const files = await format.filesNamedBy(view.table, summary.instant);
+  const total = (of: keyof InstantDetail['written']): number => sum(files, ({ stats }) => stats?.[of] ?? 0);
+  return {
+    ...(await entryOf(view.table, summary)),
+    partitions: new Set(files.map(({ partition }) => partition)).size,
+    files: files.length,
+    written: {
+      bytes: total('bytes'),
+      rows: total('rows'),
+      inserts: total('inserts'),
+      updates: total('updates'),
+      deletes: total('deletes'),
+    },
+  };
+}
+
+export async function instantFiles(
+  view: TimelineView,
+  time: string,
+  query: InstantFilesQuery,
+): Promise<Page<InstantFile>> {
+  const files = await format.filesNamedBy(view.table, find(view, time, query).instant);
+  return pageThrough(files, query, ({ partition, fileId, name, role }) =>
+    [partition, fileId, name, role].join('\0'),
+  );
+}
+
+function find({ instants }: TimelineView, time: string, { action }: InstantQuery): InstantSummary {
+  const isMeant = ({ instant }: InstantSummary): boolean =>
+    action === undefined
+      ? instant.action !== 'savepoint'
+      : format.completedActionOf(instant.action) === format.completedActionOf(action);
+  const found = instants.find((each) => each.instant.time === time && isMeant(each));
+  if (!found)
+    throw new NotFoundException(
+      `The active timeline has no ${action ?? 'instant'} at ${time}. It may have been archived or rolled back.`,
+    );
+  return found;
+}
+
+async function entryOf({ storage }: HudiTable, summary: InstantSummary): Promise<TimelineEntry> {
+  const { instant, kind, operation, startedMs, endedMs, isOurs } = summary;
+  const { time, action, state, completionTime } = instant;
+  const entry = { time, action, state, completionTime, kind, operation, startedAt: iso(startedMs) };
+  if (endedMs !== null)
+    return {
+      ...entry,
+      endedAt: iso(endedMs),
+      runBy: isOurs ? 'laketender' : kind === 'savepoint' ? null : 'other',
+    };
+  const { attemptBy } = await format.attemptSignsOf(storage, { time, state, kind }, isOurs);
+  return { ...entry, endedAt: null, runBy: attemptBy };
+}

@@ -1,0 +1,10 @@
+import type { FastifyInstance } from 'fastify';
+
+/** Hudi's callback has an entry for each file that the commit wrote. */
+const MAX_HINT_BYTES = 32 * 1024 * 1024;
+
+export function allowLargeHintsOn(fastify: FastifyInstance): void {
+  fastify.addHook('onRoute', (route) => {
+    if (route.url === '/api/v1/hints') route.bodyLimit = MAX_HINT_BYTES;
+  });
+}

@@ -1,0 +1,77 @@
+import { tableNameSchema, type Page, type TableFilter, type TableQuery } from '@laketender/contracts';
+import type { Prisma, Store, TableRow } from '@laketender/store';
+import { z } from 'zod';
+import { keyAfter, toPage } from '../http/paging.ts';
+
+type Row = Omit<TableRow, 'facts'>;
+type Beyond = 'gt' | 'lt';
+
+/** An order of tables by a number, which a cursor carries. Names break its ties. */
+interface Sort {
+  column: keyof Row;
+  valueOf(row: Row): number;
+  where(comparison: Beyond | 'equals', value: number): Prisma.TableWhereInput;
+}
+
+const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
+const LARGEST_INT = 2 ** 31 - 1;
+
+const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
+  backlog: {
+    column: 'logBytes',
+    valueOf: (row) => row.logBytes,
+    where: (is, value) => ({ logBytes: { [is]: value } }),
+  },
+  size: { column: 'bytes', valueOf: (row) => row.bytes, where: (is, value) => ({ bytes: { [is]: value } }) },
+  smallFiles: {
+    column: 'smallFiles',
+    valueOf: (row) => row.smallFiles,
+    where: (is, value) => ({ smallFiles: { [is]: Math.min(value, LARGEST_INT) } }),
+  },
+  lastWrite: {
+    column: 'lastWriteAt',
+    valueOf: (row) => row.lastWriteAt.getTime(),
+    where: (is, value) => ({ lastWriteAt: { [is]: new Date(Math.min(value, LAST_MS)) } }),
+  },
+};
+
+const CURSOR = /^(\d{1,18}) (.*)$/s;
+const cursorSchema = z.string().refine((key) => tableNameSchema.safeParse(CURSOR.exec(key)?.[2]).success);
+
+/** The sorted columns have no index: looks rewrite them all the time, and one page of a fleet is a short scan. */
+export async function listTables(
+  { db }: Store,
+  { cursor, limit, sort: by, order: given, ...filter }: TableQuery,
+): Promise<Page<Row>> {
+  const sort = by === 'name' ? undefined : SORTS[by];
+  const order = given ?? (sort ? 'desc' : 'asc');
+  const rows = await db.table.findMany({
+    where: { AND: [tablesMatching(filter), following(cursor, sort, order === 'asc' ? 'gt' : 'lt')] },
+    orderBy: sort ? [{ [sort.column]: order }, { name: 'asc' }] : { name: order },
+    omit: { facts: true },
+    take: limit + 1,
+  });
+  return toPage(rows, limit, (row) => `${sort?.valueOf(row) ?? 0} ${row.name}`);
+}
+
+export function tablesMatching({ search, tag, paused, ...equal }: TableFilter): Prisma.TableWhereInput {
+  return {
+    ...equal,
+    // Prisma passes the text to LIKE as it is.
+    name: { contains: search?.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' },
+    tags: tag === undefined ? undefined : { has: tag },
+    paused: paused === undefined ? undefined : paused === 'true',
+  };
+}
+
+function following(
+  cursor: string | undefined,
+  sort: Sort | undefined,
+  beyond: Beyond,
+): Prisma.TableWhereInput {
+  const [, digits, name] = CURSOR.exec(keyAfter(cursor, cursorSchema) ?? '') ?? [];
+  if (name === undefined) return {};
+  if (!sort) return { name: { [beyond]: name } };
+  const value = Number(digits);
+  return { OR: [sort.where(beyond, value), { ...sort.where('equals', value), name: { gt: name } }] };
+}

@@ -1,0 +1,11 @@
+import { z } from 'zod';
+import { line } from './text.ts';
+
+/** The body of Hudi's commit callback. Its other fields are ignored, since only storage is believed. */
+export const hintSchema = z.object({ basePath: line(4096) });
+export type Hint = z.infer<typeof hintSchema>;
+
+export const hintAnswerSchema = z.object({
+  registered: z.boolean().describe('Whether a table is registered there. If so, it is looked at now.'),
+});
+export type HintAnswer = z.infer<typeof hintAnswerSchema>;

@@ -1,0 +1,35 @@
+import { parsing } from '../errors.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+
+export interface IndexDefinition {
+  columns: string[];
+  version: string | null;
+}
+
+interface StoredDefinitions {
+  indexDefinitions?: Record<
+    string,
+    { sourceFields?: string[] | null; version?: string | null } | null
+  > | null;
+}
+
+/** By the name of the metadata table's partition. Table version 6 has none, and later ones not for every index. */
+export async function readIndexDefinitions(table: HudiTable): Promise<Map<string, IndexDefinition>> {
+  const [{ storage }, path] = [table, indexDefinitionsPathOf(table)];
+  if (!(await storage.stat(path))) return new Map();
+  const text = (await storage.read(path)).toString();
+  return parsing(storage.describe(path), 'its JSON', () => {
+    const definitions = new Map<string, IndexDefinition>();
+    for (const [name, stored] of Object.entries(
+      (JSON.parse(text || '{}') as StoredDefinitions).indexDefinitions ?? {},
+    )) {
+      if (stored)
+        definitions.set(name, { columns: [...(stored.sourceFields ?? [])], version: stored.version ?? null });
+    }
+    return definitions;
+  });
+}
+
+export function indexDefinitionsPathOf({ config }: HudiTable): string {
+  return config.properties.get('hoodie.table.index.defs.path') || '.hoodie/.index_defs/index.json';
+}
