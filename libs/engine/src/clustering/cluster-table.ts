@@ -6,17 +6,18 @@ import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { shapeOf, type TableShape } from '../merge/table-shape.ts';
 import { checkDeclaredIndex, hasBuckets, refuseOutsideLocations } from '../service/declared-index.ts';
-import { executionOn, withdrawEarlierPlan, type Execution } from '../service/execution.ts';
+import { executionOn, type Execution } from '../service/execution.ts';
 import { checkKeysAreStored } from '../service/keys.ts';
 import type { ClusteringSettings, RunOptions } from '../service/options.ts';
 import { footprintOf, totalOf, type Outcome, type ServicePlan } from '../service/outcome.ts';
-import { plannerOf, scheduleFromListing } from '../service/planning.ts';
+import { scheduleFromListing } from '../service/planning.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
 import { withEarlierSorts } from './earlier-sorts.ts';
 import { executePlan, layoutOf } from './execute-plan.ts';
 import { groupsOfPlan, pendingClusterings } from './pending-plan.ts';
 import { BUCKETS, chooseUnlessBusy, Planner, type Choice, type SliceGroup } from './plan.ts';
 import type { ClusteringReceipt, ClusteringSummary } from './receipt.ts';
+import { runPendingClusterings } from './run-pending.ts';
 import { sortOrderOf } from './sort-order.ts';
 
 export type ClusteringOptions = RunOptions & ClusteringSettings;
@@ -58,7 +59,10 @@ async function clusterNatively(location: string, options: ClusteringOptions): Pr
   const { plans, choice } = await stageWork(shape, fileGroups, planner, execution, options);
   if (options.dryRun) return { ...outcomeOf([], choice.notes), status: 'dry-run', plans };
 
-  const receipts = await executePending(execution, options);
+  const receipts: ClusteringReceipt[] = [];
+  const runPending = (): Promise<void> =>
+    runPendingClusterings(execution, receipts, (pending) => executePlan(pending, execution, options));
+  await runPending();
   if (choice.groups.length === 0) return outcomeOf(receipts, choice.notes);
   try {
     await scheduleFromListing(execution, format.CLUSTERING, async (fresh, groups) => {
@@ -71,7 +75,8 @@ async function clusterNatively(location: string, options: ClusteringOptions): Pr
       return outcomeOf(receipts, [error.message]);
     throw error;
   }
-  return outcomeOf([...receipts, ...(await executePending(execution, options))], choice.notes);
+  await runPending();
+  return outcomeOf(receipts, choice.notes);
 }
 
 /** What a run would do now. Whatever we can refuse in advance is refused here, and nothing is written. */
@@ -108,31 +113,6 @@ async function stageWork(
     outputs: groups.reduce((sum, group) => sum + group.outputs, 0),
   }));
   return { plans, choice };
-}
-
-async function executePending(
-  execution: Execution,
-  settings: ClusteringSettings,
-): Promise<ClusteringReceipt[]> {
-  const receipts: ClusteringReceipt[] = [];
-  for (const pending of await pendingClusterings(await format.reloadTable(execution.table))) {
-    try {
-      const receipt = await executePlan(pending, execution, settings);
-      if (receipt) receipts.push(receipt);
-    } catch (error) {
-      // While a plan is pending, the writers' updates to its file groups are rejected.
-      if (plannerOf(pending.plan.extraMetadata) === 'laketender' && !execution.signal?.aborted) {
-        await withdrawEarlierPlan(execution, format.CLUSTERING, pending.instant.time).catch(
-          (cause: unknown) =>
-            execution.onProgress(
-              `The plan ${pending.instant.time} is left pending: ${format.messageOf(cause)}`,
-            ),
-        );
-      }
-      throw error;
-    }
-  }
-  return receipts;
 }
 
 function outcomeOf(receipts: ClusteringReceipt[], notes: string[]): NativeOutcome {

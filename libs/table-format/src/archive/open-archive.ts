@@ -4,9 +4,14 @@ import type { Archive } from './archive.ts';
 import { HistoryArchive } from './history-archive.ts';
 import { LogArchive } from './log-archive.ts';
 
-export function openArchive({ storage, config, timeline }: HudiTable): Archive {
+export function openArchive(table: HudiTable): Archive {
+  const { storage, timeline } = table;
+  return timeline.layout.historyFolder === null
+    ? new LogArchive(storage, archiveFolderOf(table), timeline.instants)
+    : new HistoryArchive(storage, archiveFolderOf(table));
+}
+
+export function archiveFolderOf({ config, timeline }: HudiTable): string {
   const { historyFolder, folder } = timeline.layout;
-  if (historyFolder !== null) return new HistoryArchive(storage, historyFolder);
-  const name = config.properties.get('hoodie.archivelog.folder') ?? 'archived';
-  return new LogArchive(storage, joinPath(folder, name), timeline.instants);
+  return historyFolder ?? joinPath(folder, config.properties.get('hoodie.archivelog.folder') ?? 'archived');
 }

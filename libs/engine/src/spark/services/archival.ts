@@ -7,6 +7,7 @@ import { spelt, type HudiOptions } from '../guards.ts';
 import type { SparkJob } from '../job.ts';
 import { dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts';
 import { removedFrom, underLockOnSpark } from './under-lock.ts';
+import { watchFiles } from './watch-files.ts';
 
 export async function archiveOnSpark(
   job: SparkJob,
@@ -28,7 +29,10 @@ export async function archiveOnSpark(
 
   const receipt = await underLockOnSpark(job, async (hold) => {
     const { instants } = await choose(hold.table);
-    const entries = await hold.storage.list(hold.table.timeline.layout.folder);
+    const change = await watchFiles(hold.storage, [
+      hold.table.timeline.layout.folder,
+      format.archiveFolderOf(hold.table),
+    ]);
     onProgress('Hudi is archiving');
     await job.open(
       boundsFor(hold.table.timeline.completedWrites.length - instants.filter(format.isWrite).length),
@@ -39,10 +43,7 @@ export async function archiveOnSpark(
     const removed = removedFrom(hold.table, after).filter(({ state }) => state === 'completed');
     if (removed.length === 0) return null;
     await assertArchived(after, removed);
-    const names = new Set(removed.flatMap(({ files }) => Object.values(files)));
-    const bytes = entries.reduce((sum, { name, size }) => sum + (names.has(name) ? size : 0), 0);
-    const footprints = { before: { files: names.size, bytes }, after: { files: 0, bytes: 0 } };
-    return { instant: null, plannedBy: 'laketender', rolledBackAttempt: false, ...footprints };
+    return { instant: null, plannedBy: 'laketender', rolledBackAttempt: false, ...(await change()) };
   });
   return receipt
     ? outcomeOf([receipt], notes)

@@ -9,6 +9,7 @@ import {
 } from '../../clustering/pending-plan.ts';
 import { BUCKETS, chooseUnlessBusy, Planner, SORT_AND_SIZE } from '../../clustering/plan.ts';
 import { withEarlierSorts } from '../../clustering/earlier-sorts.ts';
+import { runPendingClusterings } from '../../clustering/run-pending.ts';
 import { sortOrderOf, type SortOrder } from '../../clustering/sort-order.ts';
 import { hasBuckets } from '../../service/declared-index.ts';
 import type { ClusteringSettings, RunOptions } from '../../service/options.ts';
@@ -56,12 +57,8 @@ export async function clusterOnSpark(
   // While a plan is pending, updates to its file groups are rejected. So it is made once Spark is up.
   await job.start();
   return collecting(choice.notes, async (receipts) => {
-    const runPending = async (): Promise<void> => {
-      for (const pending of await pendingClusterings(await job.table())) {
-        const receipt = await runClustering(job, pending, options);
-        if (receipt) receipts.push(receipt);
-      }
-    };
+    const runPending = (): Promise<void> =>
+      runPendingClusterings(execution, receipts, (pending) => runClustering(job, pending, options));
     await runPending();
     if (!work.has(null)) return;
     await scheduleFromListing(execution, format.CLUSTERING, async (fresh, listed) => {

@@ -8,6 +8,7 @@ import { indexesOf, spelt } from '../guards.ts';
 import type { SparkJob } from '../job.ts';
 import { dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts';
 import { completedSince, underLockOnSpark } from './under-lock.ts';
+import { partitionsWith, watchFiles } from './watch-files.ts';
 
 const REBUILT =
   'The metadata table no longer reaches back to the savepoint, so it is built anew, with the same indexes.';
@@ -37,6 +38,7 @@ export async function restoreOnSpark(
     if (isRestored(staged)) return null;
     job.execution.onProgress(`Hudi is restoring to ${savepoint}`);
     const indexes = await indexesOf(hold.table);
+    const change = await watchFiles(hold.storage, partitionsWith(staged.remains));
     await hold.verify();
     if (staged.isRebuilt) await job.runToEnd('drop_metadata_table');
     await job.open();
@@ -52,8 +54,7 @@ export async function restoreOnSpark(
       instant: time,
       plannedBy: staged.plannedBy,
       rolledBackAttempt: staged.pending?.state === 'inflight',
-      before: footprintOfFiles(staged.remains.files),
-      after: footprintOfFiles([]),
+      ...(await change()),
     };
   });
   return outcomeOf(receipt ? [receipt] : [], notes);

@@ -7,6 +7,7 @@ import { spelt } from '../guards.ts';
 import type { SparkJob } from '../job.ts';
 import { collecting, dryRunOf, type SparkOutcome } from './outcome.ts';
 import { completedSince, underLockOnSpark } from './under-lock.ts';
+import { partitionsWith, watchFiles } from './watch-files.ts';
 
 export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): Promise<SparkOutcome> {
   const { table } = job.execution;
@@ -31,7 +32,10 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
           return null;
         }
         const { target } = verdict;
-        const { files } = await stage(hold.table, target, survey);
+        const change = await watchFiles(
+          hold.storage,
+          partitionsWith(await stage(hold.table, target, survey)),
+        );
         job.execution.onProgress(`Hudi is rolling back the ${target.action} ${time}`);
         // Without markers, Hudi would find no files by them.
         const isMarked = (await hold.storage.listNames(`.hoodie/.temp/${time}`)).some(
@@ -50,8 +54,7 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
           instant,
           plannedBy: target.rollback?.plannedBy ?? 'laketender',
           rolledBackAttempt: target.rollback?.instant.state === 'inflight',
-          before: footprintOfFiles(files),
-          after: footprintOfFiles([]),
+          ...(await change()),
         };
       });
       if (receipt) receipts.push(receipt);

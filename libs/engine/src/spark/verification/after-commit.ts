@@ -34,7 +34,7 @@ export async function verifyClustering(
     );
     return verified;
   } catch (error) {
-    if (!(error instanceof VerificationError)) throw error;
+    if (!(error instanceof VerificationError || error instanceof format.DamagedFileError)) throw error;
     throw new VerificationError(
       `${error.message} It is committed, and the table is not cleaned until you delete ` +
         `${table.storage.describe(markPathOf(time))}.`,

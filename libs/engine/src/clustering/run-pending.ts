@@ -1,0 +1,29 @@
+import * as format from '@laketender/table-format';
+import { withdrawEarlierPlan, type Execution } from '../service/execution.ts';
+import { plannerOf } from '../service/planning.ts';
+import { pendingClusterings, type PendingClustering } from './pending-plan.ts';
+
+/** Has `run` execute each pending plan, and withdraws one of ours that fails. Adds to `receipts`. */
+export async function runPendingClusterings<Receipt>(
+  execution: Execution,
+  receipts: Receipt[],
+  run: (pending: PendingClustering) => Promise<Receipt | null>,
+): Promise<void> {
+  for (const pending of await pendingClusterings(await format.reloadTable(execution.table))) {
+    try {
+      const receipt = await run(pending);
+      if (receipt) receipts.push(receipt);
+    } catch (error) {
+      // While a plan is pending, the writers' updates to its file groups are rejected.
+      if (plannerOf(pending.plan.extraMetadata) === 'laketender' && !execution.signal?.aborted) {
+        await withdrawEarlierPlan(execution, format.CLUSTERING, pending.instant.time).catch(
+          (cause: unknown) =>
+            execution.onProgress(
+              `The plan ${pending.instant.time} is left pending: ${format.messageOf(cause)}`,
+            ),
+        );
+      }
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,28 @@
+import { joinPath, type Remains, type Storage } from '@laketender/table-format';
+import { footprintOfFiles } from '../../rollback/footprint.ts';
+import type { ServiceReceipt } from '../../service/outcome.ts';
+
+type Change = Pick<ServiceReceipt, 'before' | 'after'>;
+
+/** Hudi decides what it deletes and adds. The returned function gives the files that have since gone, and come. */
+export async function watchFiles(storage: Storage, folders: string[]): Promise<() => Promise<Change>> {
+  const list = async (): Promise<Map<string, { size: number }>> => {
+    const files = new Map<string, { size: number }>();
+    for (const folder of new Set(folders)) {
+      for (const entry of await storage.list(folder))
+        if (!entry.isFolder && !entry.name.endsWith('.crc')) files.set(joinPath(folder, entry.name), entry);
+    }
+    return files;
+  };
+  const earlier = await list();
+  return async () => {
+    const later = await list();
+    const only = (these: typeof later, others: typeof later): Change['after'] =>
+      footprintOfFiles([...these].flatMap(([path, file]) => (others.has(path) ? [] : file)));
+    return { before: only(earlier, later), after: only(later, earlier) };
+  };
+}
+
+export function partitionsWith({ files, slices }: Remains): string[] {
+  return [...files, ...slices].map(({ partition }) => partition);
+}
