@@ -24,6 +24,9 @@ class TableFiles:
         finally:
             stream.close()
 
+    def delete(self, name: str) -> None:
+        self.system.delete(self.path(name), False)
+
     def on_timeline(self, pattern: str) -> list[str]:
         return self.names(f".hoodie/{'timeline/' if self.table.hudi.table_version > 6 else ''}{pattern}")
 

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from py4j.protocol import Py4JJavaError
-
 from conformance.cases.builder import COW, MOR
-from conformance.cases.logs import REJECT_EVERY_WRITE
+from conformance.checks import failed_writes
 from conformance.checks.contention import share, take_turns, zookeeper_lock
-from conformance.checks.failure import CheckFailed, expect
+from conformance.checks.failure import expect
 from conformance.hudi.files import TableFiles
 from conformance.hudi.s3a import through_s3a
 from conformance.servers.minio import minio
@@ -53,8 +51,10 @@ def cluster_and_roll_back(ledger: Ledger) -> None:
         done(ledger, "cluster", "--sort-by", "amount")
         ledger.expect_lookup("id", ["k0001", "k0020"])
     with ledger.stage.step("We roll back a failed write"):
-        failed = fail_a_write(ledger)
+        failed = failed_writes.reject(ledger, [0, 1, 40, 41])
         expect(files.names(f".hoodie/.temp/{failed}/*"), "the failed write left no markers")
+        # An object cannot be backdated, and its heartbeat would take two minutes to expire.
+        files.delete(f".hoodie/.heartbeat/{failed}")
         done(ledger, "rollback", failed, "--force")
         left = files.on_timeline(f"{failed}.*") + files.names(f"*/*_{failed}.parquet") + files.names(".hoodie/.temp/*")
         expect(not left, f"{left} remain")
@@ -99,11 +99,3 @@ def done(ledger: Ledger, command: str, *arguments: str) -> Any:
     outcome = ledger.serve(command, *arguments)
     expect(outcome["status"] == "done", f"`{command}` did nothing: {outcome}")
     return outcome["receipts"][-1]
-
-
-def fail_a_write(ledger: Ledger) -> str:
-    try:
-        ledger.write("upsert", [0, 1, 40, 41], REJECT_EVERY_WRITE)
-    except Py4JJavaError:
-        return ledger.table.instants()[-1]["time"]
-    raise CheckFailed("the validator let the write pass")

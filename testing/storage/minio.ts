@@ -40,11 +40,11 @@ export class Minio {
   /** Uploads a private copy of a test table, and gives its location. */
   async copyOf(name: string): Promise<string> {
     const [folder, location] = [copyOfTable(name), this.newLocation()];
-    const uploads = readdirSync(folder, { recursive: true, withFileTypes: true })
-      .filter((entry) => entry.isFile() && !entry.name.endsWith('.crc'))
-      .map((entry) => join(entry.parentPath, entry.name))
-      .map((file) => this.put(`${location}/${relative(folder, file)}`, readFileSync(file)));
-    await Promise.all(uploads);
+    for (const entry of readdirSync(folder, { recursive: true, withFileTypes: true })) {
+      const file = join(entry.parentPath, entry.name);
+      if (!entry.isFile() || file.endsWith('.crc')) continue;
+      await this.put(`${location}/${relative(folder, file)}`, readFileSync(file));
+    }
     return location;
   }
 

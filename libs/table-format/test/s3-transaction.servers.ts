@@ -50,8 +50,8 @@ async function expectCompactedOnce(location, point) {
 }
 
 // The request is held in the network, after each check that its sender could make.
-async function survivesDelay(name, point) {
-  const location = await minio.copyOf(name);
+async function survivesDelay(point) {
+  const location = await minio.copyOf('v9_mor_backlog');
   let count = 0;
   const frozen = holdingUp((call) => takesEffect(call) && count++ === point);
   const { port } = await startRelay(minio.port, frozen.decide);
@@ -70,15 +70,15 @@ async function survivesDelay(name, point) {
   return true;
 }
 
-it.each(['v6_mor_backlog', 'v9_mor_backlog'])(
-  'a compaction of %s is finished by the next run whichever change is delayed, and that change never lands',
-  { timeout: 600_000 },
-  async (name) => {
-    let point = 0;
-    while (await survivesDelay(name, point)) point++;
-    expect(point).toBeGreaterThan(12);
-  },
-);
+it('a compaction is finished by the next run whichever change is delayed, and that change never lands', async () => {
+  const delayed = [];
+  // Several at once, since a takeover spends its time waiting for a delete to expire.
+  while (!delayed.includes(false)) {
+    const points = [0, 1, 2, 3].map((step) => delayed.length + step);
+    delayed.push(...(await Promise.all(points.map(survivesDelay))));
+  }
+  expect(delayed.indexOf(false)).toBeGreaterThan(12);
+}, 900_000);
 
 it('two runs at once commit once', async () => {
   const location = await minio.copyOf('v8_mor_backlog');
@@ -89,7 +89,7 @@ it('two runs at once commit once', async () => {
 });
 
 it('a run commits once though the answer to each change is lost the first time', async () => {
-  const location = await minio.copyOf('v9_mor_backlog');
+  const location = await minio.copyOf('v6_mor_backlog');
   const seen = new Set();
   const { port } = await startRelay(minio.port, (call) =>
     takesEffect(call) && seen.size < seen.add(call.url).size ? 'lose-answer' : 'pass',

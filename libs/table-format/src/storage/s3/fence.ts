@@ -22,7 +22,7 @@ interface Announcement {
 const ANNOUNCEMENTS = `${OWN_FOLDER}/changes/`;
 const DELETE_LANES = 16;
 const DELETES_AT_ONCE = 4 * DELETE_LANES;
-const TRIES = 3;
+const TRIES = 5;
 /** Times in listings and signatures can be whole seconds. */
 const ROUNDING_MS = 1000;
 
