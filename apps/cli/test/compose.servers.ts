@@ -91,10 +91,10 @@ describe("the file's services, as plain processes", () => {
     expect(refusal.body).toMatchObject({ status: 403, detail: expect.stringContaining('OUTBOUND_HOSTS') });
   });
 
-  it('keep a year of the audit log', async () => {
-    await eventually(async () =>
-      expect(await api.all('/audit?actor=past')).toMatchObject([{ action: '364' }]),
-    );
+  it('keep a year of the audit log, and record what they remove', async () => {
+    const removal = { actor: { kind: 'system' }, outcome: 'succeeded', body: { entries: 1 } };
+    await eventually(async () => expect(await api.all('/audit?actor=retention')).toMatchObject([removal]));
+    expect(await api.all('/audit?actor=past')).toMatchObject([{ action: '364' }]);
   });
 
   it('believe no X-Forwarded-For, and give the log and the audit log the same request id', async () => {

@@ -77,7 +77,13 @@ export class Audit {
 
   async removeOlderThan(time: Date): Promise<void> {
     const batch = { where: { at: { lt: time } }, limit: PRUNE_BATCH };
-    while ((await this.store.db.auditEntry.deleteMany(batch)).count === PRUNE_BATCH);
+    let entries = 0;
+    for (let count = PRUNE_BATCH; count === PRUNE_BATCH; entries += count) {
+      ({ count } = await this.store.db.auditEntry.deleteMany(batch));
+    }
+    if (entries === 0) return;
+    const body = { entries, olderThan: time };
+    await this.recordSystemChange({ by: 'retention', action: 'remove old entries', target: 'audit', body });
   }
 }
 
