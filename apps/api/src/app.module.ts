@@ -9,6 +9,7 @@ import { HintsModule } from './hints/hints.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
 import { OPTIONS, type ApiOptions } from './options.ts';
+import { OverviewModule } from './overview/overview.module.ts';
 import { LeadershipModule } from './scheduler/leadership.module.ts';
 import { SchedulerModule } from './scheduler/scheduler.module.ts';
 import { TablesModule } from './tables/tables.module.ts';
@@ -22,6 +23,7 @@ import { TablesModule } from './tables/tables.module.ts';
     TablesModule,
     ContentsModule,
     HintsModule,
+    OverviewModule,
     JobsModule,
     SchedulerModule,
     MonitoringModule,

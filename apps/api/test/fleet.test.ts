@@ -10,15 +10,19 @@ import {
 } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import * as contracts from '@laketender/contracts';
-import type { HintAnswer, IssuedToken, NewTableBody, Table } from '@laketender/contracts';
-import { describe, expect, it } from 'vitest';
+import type { HintAnswer, IssuedToken, Job, NewTableBody, Table } from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import type { z } from 'zod';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
 import { caseOf } from '../../../testing/tables.ts';
+import { History } from '../src/history/history.ts';
+import { deleteExpired } from '../src/history/retention.ts';
+import { DAY } from '../src/history/steps.ts';
 
 // No table's turn comes twice here, so whatever is noticed was asked for.
 const service = Deployment.forThisFile().withEnv({
@@ -283,7 +287,43 @@ describe('the list of tables', () => {
     expect(await namesOf('sort=lastWrite')).toEqual(byWrite.map(({ name }) => name));
   });
 
-  it.each(['backlog', 'smallFiles', 'lastWrite'])(
+  it('changes many at once, by ids or by a filter, and none if one cannot take the change', async () => {
+    const change = (status: number, tables: unknown, change: object) =>
+      service.api.expecting(status, 'PATCH', '/tables', { tables, change });
+    const [a, b] = await service.api.all<Table>('/tables?owner=lists');
+    expect(
+      await change(
+        200,
+        { owner: 'lists', tag: 'eu' },
+        { profile: 'etl', addTags: ['new', 'gold'], removeTags: ['eu'] },
+      ),
+    ).toEqual({ matched: 2, changed: 2 });
+    expect(
+      await change(200, [a!.id, b!.id, crypto.randomUUID()], { profile: 'etl', paused: true, owner: null }),
+    ).toEqual({ matched: 2, changed: 2 });
+    expect(await current(a!)).toMatchObject({
+      profile: 'etl',
+      tags: ['gold', 'new'],
+      paused: true,
+      owner: null,
+      pool: 'default',
+    });
+    expect(await service.api.all(`/tables/${a!.id}/versions`)).toMatchObject([
+      { version: 2, value: { profile: 'etl' } },
+      { version: 1, value: { profile: 'observe' } },
+    ]);
+
+    const before = await current(b!);
+    await change(422, [a!.id, b!.id], {
+      pool: 'other',
+      addTags: Array.from({ length: 32 }, (_, n) => `tag ${n}`),
+    });
+    await change(422, [b!.id], { pool: 'other', profile: 'nothing' });
+    await change(400, { tga: 'misspelt' }, { paused: false });
+    expect(await current(b!)).toMatchObject({ pool: before.pool, tags: [], paused: true });
+  });
+
+  it.each(['backlog', 'smallFiles', 'lastWrite', 'health'])(
     'takes any number in a cursor of the order by %s',
     async (sort) => {
       const cursorOf = (key: string) => Buffer.from(key).toString('base64url');
@@ -296,6 +336,80 @@ describe('the list of tables', () => {
     },
   );
 });
+
+it('gives an overview with the worst table first, the jobs, and what cleans reclaimed', async () => {
+  const table = await register('v9_mor_replaced', { lock: NO_LOCK });
+  const clean = await service.api.expecting<Job>(202, 'POST', `/tables/${table.id}/jobs`, {
+    service: 'cleaning',
+    keepVersions: 1,
+  });
+  const { startedAt, finishedAt } = await service.api.finished(clean);
+  const { tables, jobs, reclaimedBytes, attention, trend } = await one(
+    contracts.overviewSchema,
+    '/overview?hours=1',
+  );
+  const byHealth = await service.api.all<Table>('/tables?sort=health', 3);
+  const ranks = byHealth.map(({ health }) => contracts.HEALTHS.indexOf(health));
+  expect(ranks).toEqual(ranks.toSorted((a, b) => b - a));
+  const critical = await service.api.all<Table>('/tables?health=critical');
+  expect(tables).toMatchObject({
+    total: byHealth.length,
+    unreadable: 1,
+    paused: 3,
+    byHealth: { critical: critical.length },
+  });
+  expect(attention[0]?.health).toBe('critical');
+  expect(attention.map(({ finding }) => finding?.rule)).toContain('unreadable');
+  expect(jobs).toMatchObject({
+    succeeded: 2,
+    failed: 0,
+    queued: 0,
+    byService: [
+      { service: 'cleaning', medianMs: Date.parse(finishedAt!) - Date.parse(startedAt!) },
+      { service: 'compaction' },
+    ],
+  });
+  expect(reclaimedBytes).toBe(table.observation.supersededBytes);
+  expect(trend.points.length).toBeGreaterThan(0);
+});
+
+// The embedded database lets no other program in.
+it.runIf(process.env.TEST_ON_SERVERS)(
+  'deletes what is past its time, but for the sample that still holds and the job that has not ended',
+  async () => {
+    const table = await register('v6_mor_no_mdt', { lock: NO_LOCK, pool: 'unserved' });
+    const migrationsFolder = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));
+    const { DATABASE_URL: databaseUrl, REDIS_URL: redisUrl } = service.servers!.env;
+    const store = await Store.open({ databaseUrl, redisUrl, migrationsFolder, log: () => undefined });
+    onTestFinished(() => store.close());
+    const { db } = store;
+    const history = new History(store);
+    const ofTable = { where: { tableId: table.id } };
+    await db.tableSample.deleteMany(ofTable);
+    for (const days of [20, 10, 1])
+      await history.recordTable(table.id, new Date(Date.now() - days * DAY), {
+        ...table.observation,
+        logBytes: days,
+      });
+    const waiting = await service.api.compact(table);
+    const days = { historyDays: 5, jobDays: 30, decisionDays: 14 };
+
+    await deleteExpired(store, days, Date.now());
+    const { points } = await history.ofTable(table.id, 30 * 24);
+    expect(points.map(({ logBytes }) => logBytes)).toEqual([...Array(9).fill(10), 1, 1]);
+    const counts = async () => [await db.decision.count(), await db.jobLogLine.count(), await db.job.count()];
+    const [decisions, lines, jobs] = await counts();
+    expect(Math.min(decisions!, lines!, jobs! - 1)).toBeGreaterThan(0);
+
+    const oldest = await db.decision.findFirstOrThrow({ orderBy: { id: 'asc' } });
+    await deleteExpired(store, days, Date.now() + 15 * DAY);
+    expect(await db.decision.count({ where: { id: oldest.id } })).toBe(0);
+    expect(await db.job.count()).toBe(jobs);
+    await deleteExpired(store, days, Date.now() + 31 * DAY);
+    expect(await db.job.findMany({ select: { id: true } })).toEqual([{ id: waiting.id }]);
+    expect(await db.jobLogLine.count({ where: { jobId: { not: waiting.id } } })).toBe(0);
+  },
+);
 
 it('has had no round of observing, sampling or deleting fail', () => {
   expect(service.programs.map(({ output }) => output).join('')).not.toMatch(

@@ -6,6 +6,7 @@ export * from './history.ts';
 export * from './job-requests.ts';
 export * from './job-roles.ts';
 export * from './jobs.ts';
+export * from './overview.ts';
 export * from './paging.ts';
 export * from './plans.ts';
 export * from './problem.ts';

@@ -96,14 +96,36 @@ export const tableFilterSchema = z.strictObject({
   owner: ownerSchema.optional(),
   type: observationSchema.shape.type.optional(),
   paused: z.enum(['true', 'false']).optional(),
+  health: healthSchema.optional(),
+  missesObjective: z.enum(['true', 'false']).optional(),
 });
 export type TableFilter = z.infer<typeof tableFilterSchema>;
 
 export const tableQuerySchema = pageQuerySchema.extend(tableFilterSchema.shape).extend({
-  sort: z.enum(['name', 'backlog', 'size', 'smallFiles', 'lastWrite']).default('name'),
+  sort: z.enum(['name', 'backlog', 'size', 'smallFiles', 'lastWrite', 'health']).default('name'),
   order: z.enum(['asc', 'desc']).optional().describe('By default names ascend, and all else descends.'),
 });
 export type TableQuery = z.infer<typeof tableQuerySchema>;
+
+export const bulkChangeSchema = z.strictObject({
+  tables: z
+    .union(
+      [z.array(z.uuid()).max(20_000), tableFilterSchema],
+      'must be a list of at most 20000 ids, or a filter such as {"tag": "gold"}',
+    )
+    .describe('Ids, or a filter as for the list of tables. An empty filter means every table.'),
+  change: tableChangeSchema
+    .pick({ profile: true, pool: true, paused: true, owner: true })
+    .extend({ addTags: tagsSchema.optional(), removeTags: tagsSchema.optional() })
+    .refine((change) => Object.keys(change).length > 0, 'must name something to change'),
+});
+export type BulkChange = z.infer<typeof bulkChangeSchema>;
+
+export const bulkOutcomeSchema = z.object({
+  matched: z.int(),
+  changed: z.int().describe('Fewer, if someone changed the policy of some, or forgot them, meanwhile.'),
+});
+export type BulkOutcome = z.infer<typeof bulkOutcomeSchema>;
 
 export const tableSchema = z
   .object({

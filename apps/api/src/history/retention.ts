@@ -34,8 +34,9 @@ export async function deleteExpired(
   days: Pick<ApiOptions['fleet'], 'historyDays' | 'jobDays' | 'decisionDays'>,
   nowMs: number,
 ): Promise<void> {
+  const ago = (ms: number): Date => new Date(Math.max(0, nowMs - ms));
   for (const { stepMs, spanMs } of STEPS) {
-    const before = new Date(nowMs - Math.min(spanMs, days.historyDays * DAY));
+    const before = ago(Math.min(spanMs, days.historyDays * DAY));
     await db.fleetSample.deleteMany({ where: { stepMs, at: { lt: before } } });
     // A table's last sample before the limit stays, since it holds until the next.
     await inBatches(
@@ -48,11 +49,17 @@ export async function deleteExpired(
     );
   }
   // A job's log goes with it.
-  const jobsBefore = new Date(nowMs - days.jobDays * DAY);
+  const jobsBefore = ago(days.jobDays * DAY);
   await inBatches(
     () => db.$executeRaw`
       DELETE FROM jobs WHERE id = ANY (ARRAY(
         SELECT id FROM jobs WHERE "finishedAt" < ${jobsBefore} AND state NOT IN ('queued', 'running') LIMIT ${BATCH}))`,
+  );
+  const decisionsBefore = ago(days.decisionDays * DAY);
+  await inBatches(
+    () => db.$executeRaw`
+      DELETE FROM decisions WHERE id = ANY (ARRAY(
+        SELECT id FROM decisions WHERE "decidedAt" < ${decisionsBefore} LIMIT ${BATCH}))`,
   );
 }
 

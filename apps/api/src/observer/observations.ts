@@ -62,7 +62,7 @@ export class Observations {
         ORDER BY "nextObservationAt" LIMIT ${most} FOR NO KEY UPDATE SKIP LOCKED)
       UPDATE tables SET
         "timelineMark" = CASE WHEN "nextObservationAt" > 'epoch' THEN "timelineMark" END,
-        "nextObservationAt" = now() AT TIME ZONE 'UTC' + ${this.options.observeEveryMs}::int * interval '1 millisecond'
+        "nextObservationAt" = now() AT TIME ZONE 'UTC' + ${this.options.observeEveryMs}::float8 * interval '1 millisecond'
       FROM due WHERE tables.id = due.id
       RETURNING tables.id, path, writer, "timelineMark", facts -> 'pending' AS pending, "changedAt",
         date_trunc('milliseconds', now() AT TIME ZONE 'UTC') AS "startedAt"`;

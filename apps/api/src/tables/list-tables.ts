@@ -1,4 +1,10 @@
-import { tableNameSchema, type Page, type TableFilter, type TableQuery } from '@laketender/contracts';
+import {
+  HEALTHS,
+  tableNameSchema,
+  type Page,
+  type TableFilter,
+  type TableQuery,
+} from '@laketender/contracts';
 import type { Prisma, Store, TableRow } from '@laketender/store';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
@@ -14,6 +20,7 @@ interface Sort {
 }
 
 const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
+const SIGNS = { lt: -1, equals: 0, gt: 1 };
 const LARGEST_INT = 2 ** 31 - 1;
 
 const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
@@ -27,6 +34,13 @@ const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
     column: 'smallFiles',
     valueOf: (row) => row.smallFiles,
     where: (is, value) => ({ smallFiles: { [is]: Math.min(value, LARGEST_INT) } }),
+  },
+  health: {
+    column: 'health',
+    valueOf: (row) => HEALTHS.indexOf(row.health),
+    where: (is, value) => ({
+      health: { in: HEALTHS.filter((_health, rank) => Math.sign(rank - value) === SIGNS[is]) },
+    }),
   },
   lastWrite: {
     column: 'lastWriteAt',
@@ -54,13 +68,20 @@ export async function listTables(
   return toPage(rows, limit, (row) => `${sort?.valueOf(row) ?? 0} ${row.name}`);
 }
 
-export function tablesMatching({ search, tag, paused, ...equal }: TableFilter): Prisma.TableWhereInput {
+export function tablesMatching({
+  search,
+  tag,
+  paused,
+  missesObjective,
+  ...equal
+}: TableFilter): Prisma.TableWhereInput {
   return {
     ...equal,
     // Prisma passes the text to LIKE as it is.
     name: { contains: search?.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' },
     tags: tag === undefined ? undefined : { has: tag },
     paused: paused === undefined ? undefined : paused === 'true',
+    missesObjective: missesObjective === undefined ? undefined : missesObjective === 'true',
   };
 }
 

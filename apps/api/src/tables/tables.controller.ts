@@ -1,19 +1,34 @@
 import {
+  bulkChangeSchema,
+  bulkOutcomeSchema,
   newTableSchema,
   pageOf,
   tableChangeSchema,
   tableQuerySchema,
   tableSchema,
 } from '@laketender/contracts';
-import type { Caller, NewTable, Page, Table, TableChange, TableQuery } from '@laketender/contracts';
+import type {
+  BulkChange,
+  BulkOutcome,
+  Caller,
+  NewTable,
+  Page,
+  Table,
+  TableChange,
+  TableQuery,
+} from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
 import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
+import { BulkChanges } from './bulk-changes.ts';
 import { TablesService } from './tables.service.ts';
 
 @Controller('api/v1/tables')
 export class TablesController {
-  constructor(private readonly tables: TablesService) {}
+  constructor(
+    private readonly tables: TablesService,
+    private readonly bulk: BulkChanges,
+  ) {}
 
   @Post()
   @Allow('operator')
@@ -30,6 +45,16 @@ export class TablesController {
   @Answers(200, pageOf(tableSchema), 'List tables')
   list(@Query({ schema: tableQuerySchema }) query: TableQuery): Promise<Page<Table>> {
     return this.tables.list(query);
+  }
+
+  @Patch()
+  @Allow('operator')
+  @Answers(200, bulkOutcomeSchema, 'Change many tables at once')
+  changeMany(
+    @Body({ schema: bulkChangeSchema }) body: BulkChange,
+    @CurrentCaller() caller: Caller,
+  ): Promise<BulkOutcome> {
+    return this.bulk.apply(body, caller.name);
   }
 
   @Get(':id')

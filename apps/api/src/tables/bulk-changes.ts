@@ -1,0 +1,92 @@
+import { MOST_TAGS, type BulkChange, type BulkOutcome } from '@laketender/contracts';
+import { Store, toTablePolicy, type TableRow } from '@laketender/store';
+import { Injectable, UnprocessableEntityException } from '@nestjs/common';
+import { TablePolicies } from '../profiles/table-policies.ts';
+import { tablesMatching } from './list-tables.ts';
+
+const CHOSEN = {
+  id: true,
+  name: true,
+  version: true,
+  profile: true,
+  overrides: true,
+  switches: true,
+  tags: true,
+} as const;
+type Chosen = Pick<TableRow, keyof typeof CHOSEN>;
+
+/** The embedded database serves nobody else during a statement. */
+const BATCH = 1000;
+
+/** Checks a change against every table that it names, and only then makes it. */
+@Injectable()
+export class BulkChanges {
+  constructor(
+    private readonly store: Store,
+    private readonly policies: TablePolicies,
+  ) {}
+
+  async apply({ tables, change }: BulkChange, changedBy: string): Promise<BulkOutcome> {
+    const where = Array.isArray(tables) ? { id: { in: tables } } : tablesMatching(tables);
+    const rows = await this.store.db.table.findMany({ where, select: CHOSEN, orderBy: { id: 'asc' } });
+    checkTags(rows, change);
+    if (change.profile !== undefined) await this.checkProfile(rows, change.profile);
+    let changed = 0;
+    for (let start = 0; start < rows.length; start += BATCH) {
+      changed += await this.write(rows.slice(start, start + BATCH), change, changedBy);
+    }
+    return { matched: rows.length, changed };
+  }
+
+  private async checkProfile(rows: Chosen[], profile: string): Promise<void> {
+    await this.policies.check({ profile, overrides: {}, switches: [] });
+    const distinct = new Map(rows.map((row) => [JSON.stringify([row.overrides, row.switches]), row]));
+    for (const row of distinct.values()) {
+      await this.policies.check({ ...toTablePolicy(row), profile }).catch((error: unknown) => {
+        if (!(error instanceof UnprocessableEntityException)) throw error;
+        throw new UnprocessableEntityException(`${row.name}: ${error.message} No table was changed.`);
+      });
+    }
+  }
+
+  /** A table whose version has moved since the check is left as it is. A new profile makes a new version. */
+  private async write(rows: Chosen[], change: BulkChange['change'], changedBy: string): Promise<number> {
+    const { profile = null, pool = null, paused = null, owner, addTags = [], removeTags = [] } = change;
+    const bearsOnDecisions = (profile ?? pool ?? paused) !== null;
+    const checked = JSON.stringify(rows.map(({ id, version }) => ({ id, version })));
+    const [{ count }] = await this.store.db.$queryRaw<[{ count: number }]>`
+      WITH changed AS (
+        UPDATE tables SET
+          profile = coalesce(${profile}::text, profile),
+          version = tables.version + coalesce(profile <> ${profile}::text, false)::int,
+          pool = coalesce(${pool}::text, pool),
+          paused = coalesce(${paused}::boolean, paused),
+          owner = CASE WHEN ${owner === undefined} THEN owner ELSE ${owner ?? null}::text END,
+          tags = ARRAY(
+            SELECT tag FROM unnest(tags || ${addTags}::text[]) WITH ORDINALITY AS each (tag, place)
+            WHERE tag <> ALL (${removeTags}::text[]) GROUP BY tag ORDER BY min(each.place)),
+          "managedSince" = CASE WHEN ${bearsOnDecisions} THEN now() AT TIME ZONE 'UTC' ELSE "managedSince" END,
+          "nextDecisionAt" = CASE WHEN ${bearsOnDecisions} THEN 'epoch' ELSE "nextDecisionAt" END
+        FROM jsonb_to_recordset(${checked}::jsonb) AS checked (id uuid, version int)
+        WHERE tables.id = checked.id AND tables.version = checked.version
+        RETURNING tables.id, tables.version, tables.version > checked.version AS "isNew", profile, overrides, switches
+      ), versions AS (
+        INSERT INTO table_versions ("tableId", version, value, "changedBy", "changedAt")
+        SELECT id, version, jsonb_build_object('profile', profile, 'overrides', overrides, 'switches', switches),
+          ${changedBy}, now() AT TIME ZONE 'UTC'
+        FROM changed WHERE "isNew"
+      )
+      SELECT count(*)::int AS count FROM changed`;
+    return count;
+  }
+}
+
+function checkTags(rows: Chosen[], { addTags = [], removeTags = [] }: BulkChange['change']): void {
+  const full = rows.find(
+    ({ tags }) => new Set([...tags, ...addTags].filter((tag) => !removeTags.includes(tag))).size > MOST_TAGS,
+  );
+  if (full)
+    throw new UnprocessableEntityException(
+      `${full.name} would have more than ${MOST_TAGS} tags. No table was changed.`,
+    );
+}
