@@ -183,8 +183,11 @@ def restore_and_write_on(stage: Stage, kind: str) -> None:
 
 
 def all_indexes(stage: Stage) -> Options:
-    stats = "hoodie.metadata.index.column.stats"
-    return {**record_index_options(stage), f"{stats}.enable": "true", f"{stats}.file.group.count": "1"}
+    stats = {"enable": "true", "file.group.count": "1"}
+    # Spark on 1.0.2 cannot read a compacted metadata table that has the ranges of a decimal.
+    if stage.hudi.table_version == 8:
+        stats["column.list"] = "id,ts,note"
+    return record_index_options(stage) | {f"hoodie.metadata.index.column.stats.{key}": stats[key] for key in stats}
 
 
 def expect_rolled_back(ledger: Ledger, times: list[str], *arguments: str) -> list[str]:
