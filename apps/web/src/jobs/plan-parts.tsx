@@ -5,10 +5,12 @@ import { LongGrid } from '../components/grid.tsx';
 import { formatBytes, formatCount, formatInstant } from '../format.ts';
 
 export function InstantFigure({ label, time }: { label: string; time: string | null }): ReactNode {
+  // A metadata table begins with made-up times, which are all but zero.
+  const isDate = time !== null && !time.startsWith('0');
   return (
     <Figure
       label={label}
-      value={time === null ? '–' : formatInstant(time)}
+      value={isDate ? formatInstant(time) : '–'}
       note={<span className="mono">{time}</span>}
     />
   );

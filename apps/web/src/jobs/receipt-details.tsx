@@ -1,6 +1,7 @@
 import type { Footprint, NativeReceipt, PlanReceipt, Skipping, SparkReceipt } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Comparison } from '../components/comparison.tsx';
+import { Notice } from '../components/feedback.tsx';
 import { Figure, Partition } from '../components/figures.tsx';
 import { LongGrid, type Column } from '../components/grid.tsx';
 import { formatBytes, formatCount, formatFootprint } from '../format.ts';
@@ -118,6 +119,12 @@ function ClusteringDetails({ plan }: { plan: Of<'clustering'> }) {
           </>
         )}
       </p>
+      {plan.skipping.length > 0 && plan.groups.every(({ baseFiles }) => baseFiles.length === 1) && (
+        <Notice tone="neutral">
+          Each group became a single file, so a filter can skip only its row groups. A smaller target size
+          gives files to skip.
+        </Notice>
+      )}
       {plan.skipping.length > 0 && (
         <div className="comparisons">
           {plan.skipping.map((skipping) => (

@@ -39,7 +39,9 @@ function Control({
   switch (kind) {
     case 'choice':
     case 'savepoint': {
-      const times = savepoints.toReversed().map((time) => [time, `${formatInstant(time)} (${time})`]);
+      const times = savepoints
+        .toReversed()
+        .map((time) => [time, [formatInstant(time), time.slice(14)].filter(Boolean).join('.')]);
       return (
         <select {...shared}>
           {(kind === 'choice' ? Object.entries(options) : times).map(([value, text]) => (

@@ -148,13 +148,14 @@ export function requestOf(service: Service, form: FormData): NewJobBody {
   return { service, ...Object.fromEntries(values) } as NewJobBody;
 }
 
-/** Those that are not at their default, such as "Commits to keep: 3". */
+/** Those that are not at their default, but for the engine, such as "Commits to keep: 3". */
 export function describeSettings(request: NewJob): string[] {
   const values: Record<string, string | number | boolean | string[] | undefined> = request;
   const settings: Setting[] = SETTINGS[request.service];
   return settings.flatMap(({ name, label, kind, options = {} }) => {
     const value = values[name];
-    if (value === undefined || value === false || value === Object.keys(options)[0]) return [];
+    if (name === 'engine' || value === undefined || value === false || value === Object.keys(options)[0])
+      return [];
     if (value === true) return label;
     const text = Array.isArray(value) ? value.join(', ') : (options[value] ?? value);
     return `${label}: ${kind === 'size' ? formatBytes(Number(value)) : text}`;

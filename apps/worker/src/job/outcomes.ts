@@ -54,7 +54,7 @@ export function outcomeOfTrial(trial: TrialReport): AttemptOutcome {
 
 function whyThisEngine({ engine }: NewJob): string {
   return engine === 'auto'
-    ? 'Native, since nothing called for Spark.'
+    ? 'The native engine was chosen, since the worker has no Spark engine for this service.'
     : `The request asked for the ${engine} engine.`;
 }
 
