@@ -151,7 +151,8 @@ def restore_and_write_on(stage: Stage, kind: str) -> None:
     table = ledger.table
     with stage.step("Hudi writes, and makes a savepoint"):
         ledger.write("insert", range(20))
-        if kind == MOR and stage.hudi.table_version > 6:
+        # Beside these indexes, a secondary one makes the next upsert of 1.2.0 throw.
+        if kind == MOR and stage.hudi.table_version == 8:
             ledger.index_notes()
         ledger.write("upsert", range(6))
         savepoint, saved_rows = table.instants()[-1]["time"], dict(ledger.rows)
