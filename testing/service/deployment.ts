@@ -68,6 +68,7 @@ export class Deployment {
       LAKETENDER_TABLE_ROOTS: [this.root, ...this.otherRoots].join(),
       LAKETENDER_OBSERVE_SECONDS: '2',
       LAKETENDER_LEASE_SECONDS: '15',
+      LAKETENDER_DRAIN_SECONDS: '0',
       ...this.env,
     });
     this.programs.push(program);

@@ -7,6 +7,7 @@ import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import { AppModule } from './app.module.ts';
 import { RequestAuditor } from './audit/request-auditor.ts';
 import { Authenticator } from './auth/authenticator.ts';
+import { acceptYamlOn } from './configuration/yaml.ts';
 import { allowLargeHintsOn } from './hints/body-limit.ts';
 import { limitBodyDepthOf } from './http/body-depth.ts';
 import { serveDashboard } from './http/dashboard.ts';
@@ -54,6 +55,7 @@ export async function createApi(options: ApiOptions): Promise<Api> {
   logRequestsOf(fastify, options.log);
   app.get(Authenticator).identifyCallersOf(fastify);
   allowLargeHintsOn(fastify);
+  acceptYamlOn(fastify);
   limitBodyDepthOf(fastify);
   app.get(RequestAuditor).recordRequestsOf(fastify);
   app.get(Metrics).timeRequestsOf(fastify);

@@ -5,6 +5,11 @@ import { AuditModule } from './audit/audit.module.ts';
 import { AuthModule } from './auth/auth.module.ts';
 import { ConsumersModule } from './consumers/consumers.module.ts';
 import { ContentsModule } from './contents/contents.module.ts';
+import { OnboardingModule } from './onboarding/onboarding.module.ts';
+import { PoolsModule } from './pools/pools.module.ts';
+import { DiscoveryModule } from './discovery/discovery.module.ts';
+import { EventsModule } from './events/events.module.ts';
+import { ConfigurationModule } from './configuration/configuration.module.ts';
 import { HintsModule } from './hints/hints.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
@@ -26,6 +31,11 @@ import { TablesModule } from './tables/tables.module.ts';
     OverviewModule,
     JobsModule,
     SchedulerModule,
+    OnboardingModule,
+    PoolsModule,
+    DiscoveryModule,
+    EventsModule,
+    ConfigurationModule,
     MonitoringModule,
   ],
 })

@@ -1,5 +1,11 @@
 import { hostname } from 'node:os';
-import { baselineSchema, newJobSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts';
+import {
+  baselineSchema,
+  newJobSchema,
+  type AttemptOutcome,
+  type NewJob,
+  type WorkOrder,
+} from '@laketender/contracts';
 import { whyNoJobs } from '@laketender/policy';
 import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type JobRow } from '@laketender/store';
 import { runInChild } from './child.ts';
@@ -48,6 +54,7 @@ async function attempt(
   const outcome = await runInChild(options.jobProgram, remainderOf(order, recovery), {
     stopping,
     cancelled: lease.cancelled,
+    overdue: lease.overdue,
     kill: lease.lost,
     onProgress: lease.note,
     log: (line) => options.log(line, { level: 'warn' }),
@@ -61,10 +68,13 @@ async function attempt(
 }
 
 /** The table's settings and its links may have changed since the job was asked for, so both are checked again. */
-async function toWorkOrder(job: JobRow, { store, roots, memoryBytes }: WorkerOptions): Promise<WorkOrder> {
+async function toWorkOrder(
+  job: JobRow,
+  { store, roots, memoryBytes, engine }: WorkerOptions,
+): Promise<WorkOrder> {
   const { lock, writer } = toTableSettings(job.table);
   return {
-    request: await sparingConsumers(newJobSchema.parse(job.request), job.tableId, store),
+    request: await sparingConsumers(onEngine(newJobSchema.parse(job.request), engine), job.tableId, store),
     requestedBy: job.requestedBy,
     steps: ['serve'],
     path: await roots.resolveTable(job.table.path),
@@ -72,6 +82,11 @@ async function toWorkOrder(job: JobRow, { store, roots, memoryBytes }: WorkerOpt
     writer,
     memoryBytes,
   };
+}
+
+/** The pool's engine holds where the request leaves the choice open, and its service can run there. */
+function onEngine(request: NewJob, engine: WorkerOptions['engine']): NewJob {
+  return (request.engine === 'auto' && newJobSchema.safeParse({ ...request, engine }).data) || request;
 }
 
 function obstacleTo({ failures, table }: JobRow, { request }: WorkOrder): AttemptOutcome | undefined {

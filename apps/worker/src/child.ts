@@ -13,6 +13,8 @@ interface Controls {
   stopping: AbortSignal;
   /** The same with more patience, since no later attempt will tidy up. Its reason is who cancelled. */
   cancelled: AbortSignal;
+  /** As `cancelled`. Its reason is the time limit, in seconds. */
+  overdue: AbortSignal;
   kill: AbortSignal;
   onProgress: (message: string) => void;
   /** Takes each line of the process's standard error. */
@@ -25,7 +27,7 @@ export async function runInChild(
   order: WorkOrder,
   controls: Controls,
 ): Promise<AttemptOutcome> {
-  const { stopping, cancelled, kill, onProgress } = controls;
+  const { stopping, cancelled, overdue, kill, onProgress } = controls;
   const preempted = whyEnded(controls);
   if (preempted) return preempted;
 
@@ -52,6 +54,7 @@ export async function runInChild(
   const closed = new AbortController();
   stopping.addEventListener('abort', stopWithin(STOP_GRACE_MS), closed);
   cancelled.addEventListener('abort', stopWithin(CANCEL_GRACE_MS), closed);
+  overdue.addEventListener('abort', stopWithin(CANCEL_GRACE_MS), closed);
   kill.addEventListener('abort', killNow, closed);
   try {
     await once(child, 'close');
@@ -60,12 +63,20 @@ export async function runInChild(
     deadlines.forEach(clearTimeout);
   }
 
-  if (outcome && outcome.kind !== 'failed') return outcome;
+  const wasStopped = outcome?.kind === 'failed' || (overdue.aborted && outcome?.kind !== 'succeeded');
+  if (outcome && !wasStopped) return outcome;
   return whyEnded(controls) ?? outcome ?? { kind: 'failed', reason: describeDeath(child), retryable: true };
 }
 
-function whyEnded({ stopping, cancelled, kill }: Controls): AttemptOutcome | undefined {
+function whyEnded({ stopping, cancelled, overdue, kill }: Controls): AttemptOutcome | undefined {
   if (cancelled.aborted) return { kind: 'cancelled', reason: `Cancelled by ${String(cancelled.reason)}.` };
+  if (overdue.aborted) {
+    return {
+      kind: 'failed',
+      reason: `It ran past its worker's time limit of ${String(overdue.reason)} s.`,
+      retryable: false,
+    };
+  }
   if (stopping.aborted)
     return { kind: 'interrupted', reason: 'Its worker was stopped. The job runs again on the next one.' };
   if (kill.aborted) return { kind: 'failed', reason: 'Its worker lost the lease.', retryable: true };

@@ -10,14 +10,21 @@ export interface Lease {
   lost: AbortSignal;
   /** Its reason is who cancelled. */
   cancelled: AbortSignal;
+  overdue: AbortSignal;
   /** Adds a line to the job's log, and shows it as the job's progress. */
   note: (message: string) => void;
   release(): Promise<void>;
 }
 
 /** Renews an attempt's lease. Each renewal stores the progress and the log, and hears of a cancellation. */
-export function holdLease(job: JobRow, jobLog: LogWriter, { store, leaseMs, log }: WorkerOptions): Lease {
+export function holdLease(
+  job: JobRow,
+  jobLog: LogWriter,
+  { store, leaseMs, timeLimitSeconds, log }: WorkerOptions,
+): Lease {
   const [lost, cancelled] = [new AbortController(), new AbortController()];
+  const overdue = new AbortController();
+  const timeLimit = setTimeout(() => overdue.abort(timeLimitSeconds), timeLimitSeconds * 1000);
   const expiry = setTimeout(() => lost.abort(), leaseMs);
   const complain = (error: Error) => log(`Cannot record the progress of job ${job.id}: ${error.message}`);
   let progress: string | undefined;
@@ -32,13 +39,14 @@ export function holdLease(job: JobRow, jobLog: LogWriter, { store, leaseMs, log 
   return {
     lost: lost.signal,
     cancelled: cancelled.signal,
+    overdue: overdue.signal,
     note(message) {
       jobLog.add(message);
       if (!SPARK_OUTPUT.test(message)) progress = message;
     },
     async release() {
       await renewing.stop();
-      clearTimeout(expiry);
+      [expiry, timeLimit].forEach(clearTimeout);
       if (!lost.signal.aborted) await jobLog.flush().catch(complain);
     },
   };

@@ -1,6 +1,8 @@
-import { repeat, withLogFields, type Log, type Store } from '@laketender/store';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { repeat, withLogFields, type Consumer, type Log, type Store } from '@laketender/store';
 import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
+import { Presence } from './presence.ts';
 
 const RECONCILE_EVERY_MS = 2000;
 
@@ -11,6 +13,10 @@ export interface WorkerOptions {
   /** How many jobs run at once, each on a different table. */
   concurrency: number;
   memoryBytes: number | undefined;
+  /** For jobs that ask for `auto`. */
+  engine: 'auto' | 'native' | 'spark';
+  /** For one attempt. */
+  timeLimitSeconds: number;
   /** How long a worker may go unheard before its jobs are given to another. */
   leaseMs: number;
   /** The built form of `job-process.ts`. */
@@ -19,43 +25,67 @@ export interface WorkerOptions {
 }
 
 export interface RunningWorker {
-  /** Interrupts the jobs in progress, and puts them back in the queue. */
-  stop(): Promise<void>;
+  /** Takes no more jobs. Those still running after `drainMs` are interrupted, and go back in the queue. */
+  stop(drainMs: number): Promise<void>;
 }
 
 export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
   const { store, pool, concurrency, leaseMs, log } = options;
-  const stopping = new AbortController();
+  const interrupting = new AbortController();
   const inHand = new Set<Promise<void>>();
+  const presence = new Presence(options);
+  let isStopping = false;
 
   const work = async (jobId: string) => {
-    if (stopping.signal.aborted) return;
-    const job = await store.jobs.claim(jobId, leaseMs);
+    const job = await store.jobs.claim(jobId, pool, leaseMs);
     if (!job) return;
     const title = `Job ${job.id} (${job.service} of ${job.table.name})`;
     log(`${title} started attempt ${job.attempts}.`);
-    const outcome = await runAttempt(job, options, stopping.signal);
+    const outcome = await runAttempt(job, options, interrupting.signal);
     await store.jobs.settle(job, outcome);
     log(`${title} ${outcome.kind}. ${outcome.reason}`);
   };
-
-  const consumer = await store.queues.consume(pool, concurrency, (jobId) => {
+  // A message that is dropped here is announced again by the next reconciliation.
+  const take = async (jobId: string) => {
+    if (isStopping || inHand.size >= concurrency) return;
     const working = withLogFields({ jobId, pool }, () => work(jobId)).finally(() => inHand.delete(working));
     inHand.add(working);
     return working;
-  });
-  const reconciler = repeat(
-    RECONCILE_EVERY_MS,
-    () => store.jobs.reconcile(pool),
-    (error) => log(`Cannot check for waiting jobs: ${error.message}`),
-  );
+  };
+
+  let consumer: Consumer | undefined;
+  const closing: Promise<void>[] = [];
+  const stopTaking = () => {
+    if (consumer)
+      closing.push(consumer.close().catch((error: Error) => log(`Cannot leave the queue: ${error.message}`)));
+    consumer = undefined;
+  };
+  const attend = async () => {
+    if (await presence.report(inHand.size, isStopping)) stopTaking();
+    else if (!isStopping && store.queues.connected)
+      consumer ??= await store.queues.consume(pool, concurrency, take);
+  };
+  await attend();
+  const loops = [
+    repeat(RECONCILE_EVERY_MS, attend, (error) => log(`Cannot report to the database: ${error.message}`)),
+    repeat(
+      RECONCILE_EVERY_MS,
+      () => store.jobs.reconcile(pool),
+      (error) => log(`Cannot check for waiting jobs: ${error.message}`),
+    ),
+  ];
 
   return {
-    stop: async () => {
-      stopping.abort();
-      await Promise.all([consumer.close(), reconciler.stop()]);
-      // With Redis away, the consumer closes without waiting for them.
-      await Promise.allSettled(inHand);
+    stop: async (drainMs) => {
+      isStopping = true;
+      stopTaking();
+      if (inHand.size > 0 && drainMs > 0) log(`Draining: running jobs get ${drainMs / 1000} s to finish.`);
+      await Promise.race([Promise.allSettled(inHand), sleep(drainMs, undefined, { ref: false })]);
+      interrupting.abort();
+      await Promise.all(loops.map((loop) => loop.stop()));
+      stopTaking();
+      await Promise.allSettled([...closing, ...inHand]);
+      await presence.leave();
     },
   };
 }

@@ -47,6 +47,7 @@ export type PastDecision = z.infer<typeof pastDecisionSchema>;
 export const findingSchema = z
   .object({
     rule: z.string(),
+    service: scheduledServiceSchema.optional(),
     severity: z.enum(['critical', 'high', 'medium', 'information']),
     summary: z.string(),
     evidence: z.string(),

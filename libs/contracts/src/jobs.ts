@@ -42,6 +42,7 @@ export const jobSchema = z
     request: newJobSchema,
     state: jobStateSchema,
     reason: z.string().describe('Why the job is in this state.'),
+    cause: z.string().describe('Why it was asked for.'),
     progress: z.string().nullable(),
     attempts: z.int(),
     pool: z.string(),
@@ -57,6 +58,26 @@ export const jobSchema = z
   })
   .meta({ id: 'Job' });
 export type Job = z.infer<typeof jobSchema>;
+
+export const waitQuerySchema = z.object({
+  wait: z.coerce
+    .number()
+    .min(0)
+    .max(60)
+    .default(0)
+    .describe('Seconds for which to wait until the job has ended.'),
+});
+export type WaitQuery = z.infer<typeof waitQuerySchema>;
+
+export const jobAttemptSchema = z.object({
+  number: z.int(),
+  host: z.string(),
+  startedAt: z.iso.datetime(),
+  endedAt: z.iso.datetime().nullable(),
+  outcome: z.enum(['succeeded', 'skipped', 'failed', 'cancelled', 'interrupted']).nullable(),
+  reason: z.string().nullable(),
+});
+export type JobAttempt = z.infer<typeof jobAttemptSchema>;
 
 export const logLineSchema = z.object({
   number: z.int().describe('From 1. A gap stands for lines that were dropped from a long log.'),

@@ -1,14 +1,12 @@
 import { z } from 'zod';
 import { decisionSchema } from './decisions.ts';
 import { effectiveSettingSchema, overridesSchema, windowSchema } from './settings.ts';
-import { line } from './text.ts';
+import { line, slugSchema } from './text.ts';
 
 /** The profile of a table that names none. It runs nothing unasked, and cannot be changed. */
 export const OBSERVE = 'observe';
 
-export const profileNameSchema = z
-  .string()
-  .regex(/^[a-z0-9][a-z0-9_-]{0,39}$/, 'must be 1 to 40 lower-case letters, digits, "-" or "_"');
+export const profileNameSchema = slugSchema;
 
 export const switchesSchema = z
   .array(z.strictObject({ profile: profileNameSchema, window: windowSchema }))

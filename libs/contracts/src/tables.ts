@@ -3,16 +3,14 @@ import { findingSchema, healthSchema } from './decisions.ts';
 import { pageQuerySchema } from './paging.ts';
 import { OBSERVE, profileNameSchema, switchesSchema } from './profiles.ts';
 import { overridesSchema } from './settings.ts';
-import { line, useOneOf } from './text.ts';
+import { line, slugSchema, useOneOf } from './text.ts';
 import { observationSchema } from './timeline.ts';
 
 export const DEFAULT_POOL = 'default';
-export const poolNameSchema = z
-  .string()
-  .regex(/^[a-z0-9][a-z0-9_-]{0,39}$/, 'must be 1 to 40 lower-case letters, digits, "-" or "_"');
+export const poolNameSchema = slugSchema;
 
 // PostgreSQL indexes values of up to about 2,700 bytes, and a table's path is a unique key.
-const pathSchema = line(2048).refine(
+export const pathSchema = line(2048).refine(
   (path) => new TextEncoder().encode(path).length <= 2048,
   'must be at most 2048 bytes',
 );
@@ -69,6 +67,7 @@ export const newTableSchema = z.strictObject({
   pool: poolNameSchema.default(DEFAULT_POOL),
   lock: lockSchema.nullish().describe("The writers' lock. Without one, the table is only observed."),
   writer: writerSchema.default({}),
+  paused: z.boolean().default(false),
   tags: tagsSchema.optional(),
   owner: ownerSchema.nullish(),
 });
@@ -76,6 +75,7 @@ export type NewTable = z.infer<typeof newTableSchema>;
 export type NewTableBody = z.input<typeof newTableSchema>;
 
 export const tableChangeSchema = z.strictObject({
+  name: tableNameSchema.optional(),
   profile: profileNameSchema.optional(),
   overrides: overridesSchema.optional().describe('They take the place of all that the table had.'),
   switches: switchesSchema.optional(),

@@ -12,3 +12,8 @@ export function line(maxLength: number, minLength = 1): z.ZodString {
 export function useOneOf(names: readonly string[]): string {
   return `use ${names.map((name) => `"${name}"`).join(' or ')}`;
 }
+
+/** The name of a pool, a profile or the like, which is also a part of URLs. */
+export const slugSchema = z
+  .string()
+  .regex(/^[a-z0-9][a-z0-9_-]{0,39}$/, 'must be 1 to 40 lower-case letters, digits, "-" or "_"');

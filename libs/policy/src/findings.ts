@@ -62,6 +62,7 @@ function ofService(
   if (state !== 'not-needed' && failed.length >= FAILURES_IN_A_ROW) {
     findings.push({
       rule: 'jobs-failing',
+      service,
       severity: 'critical',
       summary: `The last ${failed.length} ${service} jobs failed.`,
       evidence: failed[0]!.reason,
@@ -71,6 +72,7 @@ function ofService(
   if (missesObjective) {
     findings.push({
       rule: 'objective-missed',
+      service,
       severity: 'high',
       summary: `The ${service} has been due for over ${lasting(situation.settings.scheduling.graceMinutes * MINUTE)}.`,
       evidence: reason,
@@ -84,6 +86,7 @@ function ofService(
   if (run) {
     findings.push({
       rule: 'service-run-by-others',
+      service,
       severity: 'medium',
       summary: `Something else runs this table's ${service}, so we stand back from it.`,
       evidence: `Laketender did not complete the instant ${run.time}.`,

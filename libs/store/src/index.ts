@@ -1,10 +1,20 @@
 export { AT_ONCE } from './clock.ts';
-export { Prisma, type Consumer as ConsumerRow, type Profile as ProfileRow } from './generated/client.ts';
+export { Prisma } from './generated/client.ts';
+export type {
+  Consumer as ConsumerRow,
+  Delivery as DeliveryRow,
+  Discovery as DiscoveryRow,
+  Event as EventRow,
+  Profile as ProfileRow,
+  Webhook as WebhookRow,
+  Worker as WorkerRow,
+} from './generated/client.ts';
 export { startEmbeddedDatabase, type EmbeddedDatabase } from './embedded/embedded-database.ts';
 export { ABANDONED, JobLedger, MAX_FAILURES, runsAgain, type Attempt, type JobRow } from './job-ledger.ts';
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';
 export { repeat, type Loop } from './loop.ts';
+export type { Consumer } from './queues.ts';
 export {
   isUniqueViolation,
   lockColumn,

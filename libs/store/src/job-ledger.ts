@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AttemptOutcome, Baseline, NewJob } from '@laketender/contracts';
 import { AT_ONCE, databaseNow } from './clock.ts';
@@ -36,7 +37,14 @@ export class JobLedger {
   /** Records a job and wakes a worker. A key that the table has seen before gives the job that it gave then. */
   async submit(table: Pick<Table, 'id' | 'pool'>, submission: Submission): Promise<JobRow> {
     const { service, dryRun } = submission.request;
-    const data = { ...submission, service, dryRun, tableId: table.id, pool: table.pool };
+    const data = {
+      ...submission,
+      cause: submission.reason,
+      service,
+      dryRun,
+      tableId: table.id,
+      pool: table.pool,
+    };
     const [created] = await this.db.job.createManyAndReturn({
       data,
       skipDuplicates: true,
@@ -54,9 +62,9 @@ export class JobLedger {
   }
 
   /** Starts an attempt, unless the job is not due or another job is running on its table. */
-  async claim(id: string, leaseMs: number): Promise<JobRow | undefined> {
+  async claim(id: string, pool: string, leaseMs: number): Promise<JobRow | undefined> {
     const now = await databaseNow(this.db);
-    const job = await this.db.job.findFirst({ where: { id, ...due(now) }, include: { table: true } });
+    const job = await this.db.job.findFirst({ where: { id, pool, ...due(now) }, include: { table: true } });
     if (!job) return undefined;
     const heldTableId = job.dryRun ? null : job.tableId;
     if (heldTableId && (await this.db.job.count({ where: { heldTableId } })) > 0) return undefined;
@@ -65,13 +73,18 @@ export class JobLedger {
         where: { id, state: 'queued', attempts: job.attempts, cancelledBy: null },
         data: {
           state: 'running',
+          eventDue: true,
           attempts: job.attempts + 1,
           heldTableId,
           leaseExpiresAt: later(now, leaseMs),
           startedAt: job.startedAt ?? now,
         },
       });
-      return claimed && { ...claimed, table: job.table };
+      if (!claimed) return undefined;
+      await this.db.jobAttempt.create({
+        data: { jobId: id, number: claimed.attempts, host: hostname(), startedAt: now },
+      });
+      return { ...claimed, table: job.table };
     } catch (error) {
       if (isUniqueViolation(error)) return undefined;
       throw error;
@@ -110,7 +123,7 @@ export class JobLedger {
 
   /** Ends an attempt and frees its table. A fault that may pass puts the job back in the queue. */
   async settle(attempt: Attempt, outcome: AttemptOutcome): Promise<void> {
-    await this.release(attempt, nextState(attempt, outcome, await databaseNow(this.db)));
+    await this.release(attempt, outcome, nextState(attempt, outcome, await databaseNow(this.db)));
   }
 
   /** Makes the queue agree with the database: takes jobs from dead workers, and announces all that are due. */
@@ -120,24 +133,44 @@ export class JobLedger {
     await this.announceDue({ pool });
   }
 
+  /** A queued job goes with its table to another pool. */
+  async followTables(tableIds: string[]): Promise<void> {
+    await this.db.$executeRaw`
+      UPDATE jobs SET pool = tables.pool FROM tables
+      WHERE tables.id = ANY (${tableIds}::uuid[]) AND "tableId" = tables.id AND state = 'queued' AND jobs.pool <> tables.pool`;
+  }
+
   /** For a caller that knows that no worker is alive, and so need not wait for leases to run out. */
   async recoverAll(): Promise<void> {
     await this.recover({});
+    await this.db.worker.deleteMany();
   }
 
   /** Even after its last fault the job is queued, since only a worker can see whether it had committed. */
   private async recover(filter: Prisma.JobWhereInput): Promise<void> {
     for (const attempt of await this.db.job.findMany({ where: { state: 'running', ...filter } })) {
-      await this.release(attempt, retryOf(attempt, ABANDONED, await databaseNow(this.db)));
+      await this.release(
+        attempt,
+        { kind: 'failed', reason: ABANDONED },
+        retryOf(attempt, ABANDONED, await databaseNow(this.db)),
+      );
     }
   }
 
-  private async release(attempt: Attempt, next: Prisma.JobUpdateManyMutationInput): Promise<void> {
+  private async release(
+    attempt: Attempt,
+    { kind, reason }: Pick<AttemptOutcome, 'kind' | 'reason'>,
+    next: Prisma.JobUpdateManyMutationInput,
+  ): Promise<void> {
     const { count } = await this.db.job.updateMany({
       where: stillRunning(attempt),
-      data: { heldTableId: null, leaseExpiresAt: null, progress: null, ...next },
+      data: { heldTableId: null, leaseExpiresAt: null, progress: null, eventDue: true, ...next },
     });
     if (count === 0) return;
+    await this.db.jobAttempt.updateMany({
+      where: { jobId: attempt.id, number: attempt.attempts },
+      data: { endedAt: await databaseNow(this.db), outcome: kind, reason: storable(reason) },
+    });
     await this.endCancelled({ id: attempt.id });
     await this.db.table.updateMany({
       where: { id: attempt.tableId },
@@ -158,6 +191,7 @@ export class JobLedger {
         where: { ...where, id },
         data: {
           state: 'cancelled',
+          eventDue: true,
           reason: `Cancelled by ${cancelledBy} ${when}`,
           finishedAt: await databaseNow(this.db),
         },

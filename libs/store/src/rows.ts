@@ -43,6 +43,7 @@ export function toJob(row: JobRow): Job {
     request,
     state: row.state,
     reason: row.reason,
+    cause: row.cause,
     progress: row.progress,
     attempts: row.attempts,
     pool: row.pool,

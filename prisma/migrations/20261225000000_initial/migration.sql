@@ -39,6 +39,7 @@ CREATE TABLE "tables" (
     "missesObjective" BOOLEAN NOT NULL DEFAULT false,
     "nextJob" JSONB,
     "place" DOUBLE PRECISION,
+    "eventDue" BOOLEAN NOT NULL DEFAULT false,
     "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
 
     CONSTRAINT "tables_pkey" PRIMARY KEY ("id")
@@ -150,6 +151,8 @@ CREATE TABLE "jobs" (
     "result" JSONB,
     "baseline" JSONB,
     "cancelledBy" TEXT,
+    "cause" TEXT NOT NULL DEFAULT '',
+    "eventDue" BOOLEAN NOT NULL DEFAULT true,
     "attempts" INTEGER NOT NULL DEFAULT 0,
     "failures" INTEGER NOT NULL DEFAULT 0,
     "heldTableId" UUID,
@@ -231,6 +234,98 @@ CREATE TABLE "audit_entries" (
     CONSTRAINT "audit_entries_pkey" PRIMARY KEY ("id")
 );
 
+-- CreateTable
+CREATE TABLE "job_attempts" (
+    "jobId" UUID NOT NULL,
+    "number" INTEGER NOT NULL,
+    "host" TEXT NOT NULL,
+    "startedAt" TIMESTAMP(3) NOT NULL,
+    "endedAt" TIMESTAMP(3),
+    "outcome" TEXT,
+    "reason" TEXT,
+
+    CONSTRAINT "job_attempts_pkey" PRIMARY KEY ("jobId","number")
+);
+
+-- CreateTable
+CREATE TABLE "workers" (
+    "id" UUID NOT NULL,
+    "pool" TEXT NOT NULL,
+    "host" TEXT NOT NULL,
+    "pid" INTEGER NOT NULL,
+    "concurrency" INTEGER NOT NULL,
+    "memoryBytes" DOUBLE PRECISION,
+    "engine" TEXT NOT NULL,
+    "timeLimitSeconds" INTEGER NOT NULL,
+    "running" INTEGER NOT NULL,
+    "load" DOUBLE PRECISION NOT NULL,
+    "freeMemoryBytes" DOUBLE PRECISION NOT NULL,
+    "draining" BOOLEAN NOT NULL DEFAULT false,
+    "startedAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "seenAt" TIMESTAMP(3) NOT NULL,
+    "expiresAt" TIMESTAMP(3) NOT NULL,
+
+    CONSTRAINT "workers_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "discoveries" (
+    "name" TEXT NOT NULL,
+    "settings" JSONB NOT NULL,
+    "lastScan" JSONB,
+    "nextScanAt" TIMESTAMP(3) NOT NULL,
+
+    CONSTRAINT "discoveries_pkey" PRIMARY KEY ("name")
+);
+
+-- CreateTable
+CREATE TABLE "events" (
+    "id" BIGSERIAL NOT NULL,
+    "type" TEXT NOT NULL,
+    "at" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "tableId" UUID NOT NULL,
+    "tableName" TEXT NOT NULL,
+    "subject" UUID NOT NULL,
+    "summary" TEXT NOT NULL,
+
+    CONSTRAINT "events_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "alerts" (
+    "id" UUID NOT NULL,
+    "tableId" UUID NOT NULL,
+    "finding" JSONB NOT NULL,
+    "openedAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "resolvedAt" TIMESTAMP(3),
+
+    CONSTRAINT "alerts_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "webhooks" (
+    "name" TEXT NOT NULL,
+    "url" TEXT NOT NULL,
+    "secret" TEXT NOT NULL,
+    "format" TEXT NOT NULL,
+    "events" TEXT[],
+
+    CONSTRAINT "webhooks_pkey" PRIMARY KEY ("name")
+);
+
+-- CreateTable
+CREATE TABLE "deliveries" (
+    "id" UUID NOT NULL,
+    "webhookName" TEXT NOT NULL,
+    "event" JSONB NOT NULL,
+    "attempts" INTEGER NOT NULL DEFAULT 0,
+    "error" TEXT,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "nextAttemptAt" TIMESTAMP(3) DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "deliveries_pkey" PRIMARY KEY ("id")
+);
+
 -- CreateIndex
 CREATE UNIQUE INDEX "tables_name_key" ON "tables"("name");
 
@@ -245,6 +340,9 @@ CREATE INDEX "tables_nextDecisionAt_idx" ON "tables"("nextDecisionAt");
 
 -- CreateIndex
 CREATE INDEX "tables_place_idx" ON "tables"("place");
+
+-- CreateIndex
+CREATE INDEX "tables_eventDue_idx" ON "tables"("eventDue");
 
 -- CreateIndex
 CREATE INDEX "decisions_tableId_id_idx" ON "decisions"("tableId", "id");
@@ -271,6 +369,9 @@ CREATE INDEX "jobs_state_id_idx" ON "jobs"("state", "id");
 CREATE INDEX "jobs_finishedAt_idx" ON "jobs"("finishedAt");
 
 -- CreateIndex
+CREATE INDEX "jobs_eventDue_idx" ON "jobs"("eventDue");
+
+-- CreateIndex
 CREATE UNIQUE INDEX "jobs_tableId_idempotencyKey_key" ON "jobs"("tableId", "idempotencyKey");
 
 -- CreateIndex
@@ -290,6 +391,21 @@ CREATE INDEX "audit_entries_actorName_id_idx" ON "audit_entries"("actorName", "i
 
 -- CreateIndex
 CREATE INDEX "audit_entries_target_id_idx" ON "audit_entries"("target", "id");
+
+-- CreateIndex
+CREATE INDEX "events_at_idx" ON "events"("at");
+
+-- CreateIndex
+CREATE INDEX "alerts_tableId_idx" ON "alerts"("tableId");
+
+-- CreateIndex
+CREATE INDEX "alerts_resolvedAt_idx" ON "alerts"("resolvedAt");
+
+-- CreateIndex
+CREATE INDEX "deliveries_webhookName_id_idx" ON "deliveries"("webhookName", "id");
+
+-- CreateIndex
+CREATE INDEX "deliveries_nextAttemptAt_idx" ON "deliveries"("nextAttemptAt");
 
 -- AddForeignKey
 ALTER TABLE "profile_versions" ADD CONSTRAINT "profile_versions_name_fkey" FOREIGN KEY ("name") REFERENCES "profiles"("name") ON DELETE CASCADE ON UPDATE CASCADE;
@@ -311,3 +427,12 @@ ALTER TABLE "jobs" ADD CONSTRAINT "jobs_tableId_fkey" FOREIGN KEY ("tableId") RE
 
 -- AddForeignKey
 ALTER TABLE "job_log_lines" ADD CONSTRAINT "job_log_lines_jobId_fkey" FOREIGN KEY ("jobId") REFERENCES "jobs"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "job_attempts" ADD CONSTRAINT "job_attempts_jobId_fkey" FOREIGN KEY ("jobId") REFERENCES "jobs"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "alerts" ADD CONSTRAINT "alerts_tableId_fkey" FOREIGN KEY ("tableId") REFERENCES "tables"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "deliveries" ADD CONSTRAINT "deliveries_webhookName_fkey" FOREIGN KEY ("webhookName") REFERENCES "webhooks"("name") ON DELETE CASCADE ON UPDATE CASCADE;

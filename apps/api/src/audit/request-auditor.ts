@@ -11,7 +11,7 @@ import { Audit, type NewAuditEntry } from './audit.ts';
 const API = '/api/v1';
 const READS = ['GET', 'HEAD', 'OPTIONS'];
 /** Routes that take a body and change nothing are told by their last segment. */
-const CHANGES_NOTHING = /\/(hints|previews?)$/;
+const CHANGES_NOTHING = /\/(hints|previews?|check)$/;
 const HOUR_MS = 3_600_000;
 
 const ANONYMOUS: Actor = { kind: 'anonymous', name: null, id: null, role: null };

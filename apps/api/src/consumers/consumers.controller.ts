@@ -11,7 +11,7 @@ import { Allow } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { ConsumersService } from './consumers.service.ts';
 
-const Name = (): ParameterDecorator => Param('name', { schema: consumerNameSchema });
+const ConsumerName = (): ParameterDecorator => Param('name', { schema: consumerNameSchema });
 
 @Controller('api/v1/tables/:id/consumers')
 export class ConsumersController {
@@ -29,7 +29,7 @@ export class ConsumersController {
   @Answers(200, consumerSchema, "Set a consumer's checkpoint, which holds cleaning and archival back")
   save(
     @Id() id: string,
-    @Name() name: string,
+    @ConsumerName() name: string,
     @Body({ schema: checkpointSchema }) body: Checkpoint,
   ): Promise<Consumer> {
     return this.consumers.save(id, name, body);
@@ -38,7 +38,7 @@ export class ConsumersController {
   @Delete(':name')
   @Allow('operator')
   @Answers(204, undefined, 'Forget a consumer')
-  remove(@Id() id: string, @Name() name: string): Promise<void> {
+  remove(@Id() id: string, @ConsumerName() name: string): Promise<void> {
     return this.consumers.remove(id, name);
   }
 }

@@ -61,6 +61,16 @@ export async function deleteExpired(
       DELETE FROM decisions WHERE id = ANY (ARRAY(
         SELECT id FROM decisions WHERE "decidedAt" < ${decisionsBefore} LIMIT ${BATCH}))`,
   );
+  const inBatchesOf = (deleteSome: (limit: number) => Promise<{ count: number }>): Promise<void> =>
+    inBatches(async () => (await deleteSome(BATCH)).count);
+  await inBatchesOf((limit) =>
+    db.alert.deleteMany({ where: { resolvedAt: { lt: decisionsBefore } }, limit }),
+  );
+  await inBatchesOf((limit) => db.event.deleteMany({ where: { at: { lt: ago(DAY) } }, limit }));
+  await inBatchesOf((limit) =>
+    db.delivery.deleteMany({ where: { nextAttemptAt: null, createdAt: { lt: ago(7 * DAY) } }, limit }),
+  );
+  await db.worker.deleteMany({ where: { expiresAt: { lt: ago(MINUTE) } } });
 }
 
 async function inBatches(deleteSome: () => Promise<number>): Promise<void> {

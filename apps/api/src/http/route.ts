@@ -1,4 +1,4 @@
-import { problemSchema } from '@laketender/contracts';
+import { problemSchema, slugSchema } from '@laketender/contracts';
 import { applyDecorators, HttpCode, NotFoundException, Param } from '@nestjs/common';
 import { ApiOperation, ApiResponse, type SchemaObject } from '@nestjs/swagger';
 import { z } from 'zod';
@@ -28,4 +28,9 @@ export function Id(): ParameterDecorator {
       return id;
     },
   });
+}
+
+/** The `:name` of a route. */
+export function Name(): ParameterDecorator {
+  return Param('name', { schema: slugSchema });
 }

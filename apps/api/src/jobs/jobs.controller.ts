@@ -1,12 +1,24 @@
 import {
+  jobAttemptSchema,
   jobQuerySchema,
   jobSchema,
   logLineSchema,
   logQuerySchema,
   newJobSchema,
   pageOf,
+  waitQuerySchema,
 } from '@laketender/contracts';
-import type { Caller, Job, JobQuery, LogLine, LogQuery, NewJob, Page } from '@laketender/contracts';
+import type {
+  Caller,
+  Job,
+  JobAttempt,
+  JobQuery,
+  LogLine,
+  LogQuery,
+  NewJob,
+  Page,
+  WaitQuery,
+} from '@laketender/contracts';
 import { Body, Controller, Get, Headers, Post, Query } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
 import { Allow, CurrentCaller } from '../auth/access.ts';
@@ -47,9 +59,27 @@ export class JobsController {
 
   @Get('jobs/:id')
   @Allow('viewer')
-  @Answers(200, jobSchema, 'Get a job and its receipt')
-  get(@Id() id: string): Promise<Job> {
-    return this.jobs.get(id);
+  @Answers(200, jobSchema, 'Get a job and its receipt, or wait for its end')
+  get(@Id() id: string, @Query({ schema: waitQuerySchema }) query: WaitQuery): Promise<Job> {
+    return this.jobs.waitFor(id, query.wait);
+  }
+
+  @Get('jobs/:id/attempts')
+  @Allow('viewer')
+  @Answers(200, pageOf(jobAttemptSchema), "List a job's attempts")
+  attempts(@Id() id: string): Promise<Page<JobAttempt>> {
+    return this.jobs.attempts(id);
+  }
+
+  @Post('jobs/:id/retry')
+  @Allow('operator')
+  @Answers(
+    202,
+    jobSchema,
+    'Ask again for a job that failed, was cancelled or was skipped. It gives a new job',
+  )
+  retry(@Id() id: string, @CurrentCaller() caller: Caller): Promise<Job> {
+    return this.jobs.retry(id, caller);
   }
 
   @Get('jobs/:id/log')

@@ -1,8 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { idempotencyKeySchema, whyAdminOnly } from '@laketender/contracts';
-import type { Caller, Job, JobQuery, LogLine, LogQuery, NewJob, Page } from '@laketender/contracts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { idempotencyKeySchema, jobAttemptSchema, whyAdminOnly } from '@laketender/contracts';
+import type {
+  Caller,
+  Job,
+  JobAttempt,
+  JobQuery,
+  LogLine,
+  LogQuery,
+  NewJob,
+  Page,
+} from '@laketender/contracts';
 import { whyNoJobs } from '@laketender/policy';
-import { Store, toJob } from '@laketender/store';
+import { Store, toJob, type JobRow } from '@laketender/store';
 import {
   BadRequestException,
   ConflictException,
@@ -13,16 +23,26 @@ import {
 } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
+import { Leadership } from '../scheduler/leadership.ts';
 import { TablesService } from '../tables/tables.service.ts';
+
+const POLL_MS = 200;
 
 @Injectable()
 export class JobsService {
   constructor(
     private readonly store: Store,
     private readonly tables: TablesService,
+    private readonly leadership: Leadership,
   ) {}
 
-  async submit(tableId: string, request: NewJob, caller: Caller, idempotencyKey?: string): Promise<Job> {
+  async submit(
+    tableId: string,
+    request: NewJob,
+    caller: Caller,
+    idempotencyKey?: string,
+    reason = `Asked for by ${caller.name}.`,
+  ): Promise<Job> {
     checkRole(caller, request);
     if (!idempotencyKeySchema.optional().safeParse(idempotencyKey).success) {
       throw new BadRequestException('Idempotency-Key: must be 1 to 255 characters, none a control character');
@@ -34,7 +54,6 @@ export class JobsService {
     if (!job) {
       const obstacle = whyNoJobs(table, request.service);
       if (obstacle !== undefined) throw new ConflictException(obstacle);
-      const reason = `Asked for by ${caller.name}.`;
       job = await this.store.jobs.submit(table, {
         request,
         requestedBy: caller.name,
@@ -47,7 +66,7 @@ export class JobsService {
         `This Idempotency-Key was used for another request, job ${job.id}.`,
       );
     }
-    return toJob(job);
+    return this.get(job.id);
   }
 
   async list({ table, state, service, dryRun, cursor, limit }: JobQuery): Promise<Page<Job>> {
@@ -64,13 +83,53 @@ export class JobsService {
       take: limit + 1,
       include: { table: true },
     });
-    return toPage(rows.map(toJob), limit, (job) => job.id);
+    return toPage(await this.explained(rows), limit, (job) => job.id);
   }
 
   async get(id: string): Promise<Job> {
     const row = await this.store.db.job.findUnique({ where: { id }, include: { table: true } });
     if (!row) throw noSuchJob(id);
-    return toJob(row);
+    return (await this.explained([row]))[0]!;
+  }
+
+  /** Gives the job as soon as it has ended, or as it is after so long. */
+  async waitFor(id: string, seconds: number): Promise<Job> {
+    const deadline = performance.now() + seconds * 1000;
+    const isUnfinished = async (): Promise<boolean> =>
+      (await this.store.db.job.count({ where: { id, finishedAt: null } })) > 0;
+    while (performance.now() < deadline && !this.leadership.stopping.aborted && (await isUnfinished()))
+      await sleep(POLL_MS);
+    return this.get(id);
+  }
+
+  async attempts(jobId: string): Promise<Page<JobAttempt>> {
+    if ((await this.store.db.job.count({ where: { id: jobId } })) === 0) throw noSuchJob(jobId);
+    const rows = await this.store.db.jobAttempt.findMany({ where: { jobId }, orderBy: { number: 'asc' } });
+    const items = rows.map((row) =>
+      jobAttemptSchema.parse({
+        ...row,
+        startedAt: row.startedAt.toISOString(),
+        endedAt: row.endedAt?.toISOString() ?? null,
+      }),
+    );
+    return { items, next: null };
+  }
+
+  async retry(id: string, caller: Caller): Promise<Job> {
+    const { table, request, state } = await this.get(id);
+    if (!['failed', 'cancelled', 'skipped'].includes(state)) {
+      throw new ConflictException(
+        `Job ${id} ${state === 'succeeded' ? 'has' : 'is still'} ${state}. Only one that failed, was cancelled or was skipped is retried.`,
+      );
+    }
+    // A second click gives the same job.
+    return this.submit(
+      table.id,
+      request,
+      caller,
+      `laketender:retry:${id}`,
+      `A retry of job ${id}, asked for by ${caller.name}.`,
+    );
   }
 
   async log(id: string, { after, cursor, limit }: LogQuery): Promise<Page<LogLine>> {
@@ -88,6 +147,24 @@ export class JobsService {
         `Job ${id} has already ended: it ${job.state === 'skipped' ? 'was skipped' : job.state}.`,
       );
     return job;
+  }
+
+  /** No worker is there to say that there is no worker, so that is found out as the job is read. */
+  private async explained(rows: JobRow[]): Promise<Job[]> {
+    const jobs = rows.map(toJob);
+    if (jobs.every(({ state }) => state !== 'queued')) return jobs;
+    const where = { draining: false, expiresAt: { gt: await this.store.now() } };
+    const served = new Set(
+      (await this.store.db.worker.findMany({ where, select: { pool: true } })).map(({ pool }) => pool),
+    );
+    return jobs.map((job) =>
+      job.state === 'queued' && !served.has(job.pool)
+        ? {
+            ...job,
+            reason: `The pool ${job.pool} has no worker that takes jobs. Start \`laketender worker --pool ${job.pool}\`, or move the table to another pool. ${job.reason}`,
+          }
+        : job,
+    );
   }
 }
 

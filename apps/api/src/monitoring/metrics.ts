@@ -1,8 +1,9 @@
-import { jobStateSchema } from '@laketender/contracts';
+import { HEALTHS, jobStateSchema } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import type { FastifyInstance } from 'fastify';
-import { collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { PoolsService } from '../pools/pools.service.ts';
 
 @Injectable()
 export class Metrics {
@@ -13,6 +14,39 @@ export class Metrics {
     'Tables whose latest look failed.',
   );
   private readonly jobs = this.gauge('laketender_jobs', 'Jobs on record, by state.', ['state']);
+  private readonly health = this.gauge('laketender_tables_by_health', 'Registered tables, by health.', [
+    'health',
+  ]);
+  private readonly missing = this.gauge(
+    'laketender_tables_missing_objective',
+    'Tables with work that is overdue.',
+  );
+  private readonly backlog = this.gauge('laketender_log_bytes', 'Bytes of logs in the latest file slices.');
+  private readonly smallFiles = this.gauge('laketender_small_files', 'Small files among the latest.');
+  private readonly alerts = this.gauge('laketender_alerts_open', 'Alerts that are not resolved.');
+  private readonly slots = this.gauge('laketender_pool_slots', 'How many jobs a pool can run at once.', [
+    'pool',
+  ]);
+  private readonly poolJobs = this.gauge('laketender_pool_jobs', 'Work that is running, queued or in line.', [
+    'pool',
+    'state',
+  ]);
+  private readonly waiting = this.gauge('laketender_pool_wait_seconds', 'Age of the oldest queued job.', [
+    'pool',
+  ]);
+  private readonly ended = new Counter({
+    name: 'laketender_jobs_ended_total',
+    help: 'Jobs that ended while this replica led.',
+    labelNames: ['service', 'state'],
+    registers: [this.registry],
+  });
+  private readonly durations = new Histogram({
+    name: 'laketender_job_duration_seconds',
+    help: 'From the first start of those jobs to their end.',
+    labelNames: ['service'],
+    buckets: [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000],
+    registers: [this.registry],
+  });
   private readonly requests = new Histogram({
     name: 'laketender_http_request_duration_seconds',
     help: 'Time taken to answer a request.',
@@ -20,7 +54,10 @@ export class Metrics {
     registers: [this.registry],
   });
 
-  constructor(private readonly store: Store) {
+  constructor(
+    private readonly store: Store,
+    private readonly pools: PoolsService,
+  ) {
     collectDefaultMetrics({ register: this.registry });
   }
 
@@ -36,6 +73,22 @@ export class Metrics {
     });
   }
 
+  countJob({
+    service,
+    state,
+    startedAt,
+    finishedAt,
+  }: {
+    service: string;
+    state: string;
+    startedAt: Date | null;
+    finishedAt: Date | null;
+  }): void {
+    if (!finishedAt) return;
+    this.ended.inc({ service, state });
+    if (startedAt) this.durations.observe({ service }, (finishedAt.getTime() - startedAt.getTime()) / 1000);
+  }
+
   /** Counts come from the database, so every replica reports the same ones. */
   async scrape(): Promise<string> {
     const { db } = this.store;
@@ -45,7 +98,34 @@ export class Metrics {
     for (const state of jobStateSchema.options) {
       this.jobs.set({ state }, groups.find((group) => group.state === state)?._count ?? 0);
     }
+    await Promise.all([this.measureFleet(), this.measurePools()]);
     return this.registry.metrics();
+  }
+
+  private async measureFleet(): Promise<void> {
+    const { table, alert } = this.store.db;
+    const groups = await table.groupBy({
+      by: 'health',
+      _count: true,
+      _sum: { logBytes: true, smallFiles: true },
+    });
+    for (const health of HEALTHS)
+      this.health.set({ health }, groups.find((group) => group.health === health)?._count ?? 0);
+    this.backlog.set(groups.reduce((sum, { _sum }) => sum + (_sum.logBytes ?? 0), 0));
+    this.smallFiles.set(groups.reduce((sum, { _sum }) => sum + (_sum.smallFiles ?? 0), 0));
+    this.missing.set(await table.count({ where: { missesObjective: true } }));
+    this.alerts.set(await alert.count({ where: { resolvedAt: null } }));
+  }
+
+  private async measurePools(): Promise<void> {
+    const { items } = await this.pools.list();
+    for (const gauge of [this.slots, this.poolJobs, this.waiting]) gauge.reset();
+    for (const { name: pool, slots, running, queued, inLine, oldestQueuedAt } of items) {
+      this.slots.set({ pool }, slots);
+      for (const [state, count] of Object.entries({ running, queued, in_line: inLine }))
+        this.poolJobs.set({ pool, state }, count);
+      this.waiting.set({ pool }, oldestQueuedAt ? (Date.now() - Date.parse(oldestQueuedAt)) / 1000 : 0);
+    }
   }
 
   private gauge(name: string, help: string, labelNames: string[] = []): Gauge {

@@ -2,7 +2,6 @@ import {
   pageOf,
   pageQuerySchema,
   profileChangeSchema,
-  profileNameSchema,
   profileSchema,
   profileVersionSchema,
   revertSchema,
@@ -17,12 +16,10 @@ import type {
   Revert,
   Version,
 } from '@laketender/contracts';
-import { Body, Controller, Delete, Get, Param, Post, Put, Query } from '@nestjs/common';
+import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, CurrentCaller } from '../auth/access.ts';
-import { Answers } from '../http/route.ts';
+import { Answers, Name } from '../http/route.ts';
 import { ProfilesService } from './profiles.service.ts';
-
-export const ProfileName = (): ParameterDecorator => Param('name', { schema: profileNameSchema });
 
 @Controller('api/v1/profiles')
 export class ProfilesController {
@@ -38,7 +35,7 @@ export class ProfilesController {
   @Get(':name')
   @Allow('viewer')
   @Answers(200, profileSchema, 'Get a profile')
-  get(@ProfileName() name: string): Promise<Profile> {
+  get(@Name() name: string): Promise<Profile> {
     return this.profiles.get(name);
   }
 
@@ -46,7 +43,7 @@ export class ProfilesController {
   @Allow('operator')
   @Answers(200, profileSchema, 'Make a profile, or its next version')
   save(
-    @ProfileName() name: string,
+    @Name() name: string,
     @Body({ schema: profileChangeSchema }) body: ProfileChange,
     @CurrentCaller() caller: Caller,
   ): Promise<Profile> {
@@ -56,7 +53,7 @@ export class ProfilesController {
   @Delete(':name')
   @Allow('operator')
   @Answers(204, undefined, 'Delete a profile that no table has')
-  remove(@ProfileName() name: string): Promise<void> {
+  remove(@Name() name: string): Promise<void> {
     return this.profiles.remove(name);
   }
 
@@ -64,7 +61,7 @@ export class ProfilesController {
   @Allow('viewer')
   @Answers(200, pageOf(profileVersionSchema), "List a profile's versions, newest first")
   versions(
-    @ProfileName() name: string,
+    @Name() name: string,
     @Query({ schema: pageQuerySchema }) query: PageQuery,
   ): Promise<Page<Version<ProfileContent>>> {
     return this.profiles.versions(name, query);
@@ -74,7 +71,7 @@ export class ProfilesController {
   @Allow('operator')
   @Answers(200, profileSchema, 'Save an earlier version as the next')
   revert(
-    @ProfileName() name: string,
+    @Name() name: string,
     @Body({ schema: revertSchema }) body: Revert,
     @CurrentCaller() caller: Caller,
   ): Promise<Profile> {

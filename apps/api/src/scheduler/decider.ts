@@ -1,3 +1,4 @@
+import { findingSchema, type Finding } from '@laketender/contracts';
 import { decide, findingsOf, healthOf } from '@laketender/policy';
 import { Prisma, storable, storableJson, Store } from '@laketender/store';
 import { Inject, Injectable } from '@nestjs/common';
@@ -46,9 +47,10 @@ export class Decider {
   }
 
   private async decideFor(
-    { row: { id }, lastJobId, isStale, situation: situationOf }: Dossier,
+    { row, lastJobId, isStale, situation: situationOf }: Dossier,
     turn: Date,
   ): Promise<void> {
+    const { id } = row;
     const where = { id, nextDecisionAt: turn };
     const situation = situationOf();
     if (isStale) {
@@ -63,6 +65,11 @@ export class Decider {
     const patience = situation.jobs.some(({ endedAt }) => endedAt === null)
       ? WHILE_A_JOB_RUNS_MS
       : LONGEST_MS;
+    const changed = decisions.filter(
+      ({ service, state }) => situation.previous.find((each) => each.service === service)?.state !== state,
+    );
+    const isNews =
+      changed.length > 0 || rulesOf(findings) !== rulesOf(findingSchema.array().parse(row.findings));
     const { count } = await this.store.db.table.updateMany({
       where,
       data: {
@@ -70,6 +77,7 @@ export class Decider {
         findings: storableJson(findings),
         health: healthOf(findings, decisions),
         missesObjective: decisions.some(({ missesObjective }) => missesObjective),
+        ...(isNews && { eventDue: true }),
         place: next?.place ?? null,
         nextJob: next
           ? storableJson({ request: next.request, reason: next.reason, after: lastJobId })
@@ -77,9 +85,6 @@ export class Decider {
         nextDecisionAt: new Date(Math.ceil(Math.min(validUntil, situation.until, situation.now + patience))),
       },
     });
-    const changed = decisions.filter(
-      ({ service, state }) => situation.previous.find((each) => each.service === service)?.state !== state,
-    );
     if (count === 0 || changed.length === 0) return;
     await this.store.db.decision.createMany({
       data: changed.map(({ service, state, reason }) => ({
@@ -90,4 +95,8 @@ export class Decider {
       })),
     });
   }
+}
+
+function rulesOf(findings: Finding[]): string {
+  return findings.map(({ rule, service = '' }) => `${rule} ${service}`).join();
 }

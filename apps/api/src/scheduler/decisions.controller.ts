@@ -25,8 +25,7 @@ import type {
 import type { ProfileChange, TableSettings, Upcoming, UpcomingQuery } from '@laketender/contracts';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
 import { Allow } from '../auth/access.ts';
-import { Answers, Id } from '../http/route.ts';
-import { ProfileName } from '../profiles/profiles.controller.ts';
+import { Answers, Id, Name } from '../http/route.ts';
 import { DecisionsService } from './decisions.service.ts';
 import { PreviewsService } from './previews.service.ts';
 
@@ -89,7 +88,7 @@ export class DecisionsController {
   @Allow('viewer')
   @Answers(200, effectSchema, 'Preview a change of a profile on the tables that have it')
   previewProfile(
-    @ProfileName() name: string,
+    @Name() name: string,
     @Body({ schema: profileChangeSchema }) body: ProfileChange,
   ): Promise<Effect> {
     return this.previews.ofProfile(name, body.settings);

@@ -16,7 +16,7 @@ import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 import { nextJobSchema } from './dispatcher.ts';
-import { Situations, type Dossier } from './situations.ts';
+import { Situations } from './situations.ts';
 
 /** Explains the scheduler. A table's decisions are made afresh for each call, so they never lag behind a change. */
 @Injectable()
@@ -27,7 +27,7 @@ export class DecisionsService {
   ) {}
 
   async decisions(id: string): Promise<Page<Decision>> {
-    const { row, situation } = await this.dossierOf(id);
+    const { row, situation } = await this.situations.ofTable(id);
     const { decisions, next } = decide(situation());
     if (!next) return { items: decisions, next: null };
     const ahead = await this.store.db.table.count({
@@ -43,12 +43,12 @@ export class DecisionsService {
   }
 
   async findings(id: string): Promise<Page<Finding>> {
-    const situation = (await this.dossierOf(id)).situation();
+    const situation = (await this.situations.ofTable(id)).situation();
     return { items: findingsOf(situation, decide(situation).decisions), next: null };
   }
 
   async settings(id: string): Promise<TableSettings> {
-    const { profile, sources } = (await this.dossierOf(id)).situation();
+    const { profile, sources } = (await this.situations.ofTable(id)).situation();
     return { profile, settings: sources };
   }
 
@@ -74,11 +74,5 @@ export class DecisionsService {
       return { table: { id, name }, pool, service: request.service, reason };
     });
     return { items, next: null };
-  }
-
-  async dossierOf(id: string): Promise<Dossier> {
-    const [dossier] = await this.situations.of(await this.store.db.table.findMany({ where: { id } }));
-    if (!dossier) throw noSuchTable(id);
-    return dossier;
   }
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { repeat, Store, type Loop } from '@laketender/store';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
@@ -15,11 +16,16 @@ export class Leadership implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly id = randomUUID();
   private readonly loops: Loop[] = [];
   private leadsUntil = 0;
+  private readonly stopper = new AbortController();
+  /** Aborted as this replica begins to stop. */
+  readonly stopping = this.stopper.signal;
 
   constructor(
     private readonly store: Store,
     @Inject(OPTIONS) private readonly options: ApiOptions,
-  ) {}
+  ) {
+    setMaxListeners(0, this.stopping);
+  }
 
   get isLeader(): boolean {
     return performance.now() < this.leadsUntil;
@@ -41,6 +47,7 @@ export class Leadership implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   async onModuleDestroy(): Promise<void> {
+    this.stopper.abort();
     await Promise.all(this.loops.map((loop) => loop.stop()));
     if (!this.isLeader) return;
     await this.store.db.leader

@@ -4,7 +4,6 @@ import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { ProfilesService, usersOf } from '../profiles/profiles.service.ts';
 import { TablePolicies, withChange } from '../profiles/table-policies.ts';
-import { DecisionsService } from './decisions.service.ts';
 import { Situations, type Dossier } from './situations.ts';
 
 const TABLES_AT_ONCE = 500;
@@ -16,7 +15,6 @@ export class PreviewsService {
   constructor(
     private readonly store: Store,
     private readonly situations: Situations,
-    private readonly decisions: DecisionsService,
     private readonly profiles: ProfilesService,
     private readonly policies: TablePolicies,
   ) {}
@@ -43,7 +41,7 @@ export class PreviewsService {
   }
 
   async ofTable(id: string, change: PolicyPreview): Promise<Effect> {
-    const dossier = await this.decisions.dossierOf(id);
+    const dossier = await this.situations.ofTable(id);
     const policy = withChange(dossier.policy, change);
     await this.policies.check(policy);
     const changed = dossier.situation(policy);

@@ -12,5 +12,6 @@ import { Situations } from './situations.ts';
   imports: [ProfilesModule],
   controllers: [DecisionsController],
   providers: [Situations, Decider, Dispatcher, Scheduler, DecisionsService, PreviewsService],
+  exports: [Situations],
 })
 export class SchedulerModule {}

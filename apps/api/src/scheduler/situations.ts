@@ -11,6 +11,7 @@ import {
 import { Store, toTablePolicy, toTableSettings, type TableRow } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { ProfilesService } from '../profiles/profiles.service.ts';
+import { noSuchTable } from '../tables/no-such-table.ts';
 
 /** The longest pause after failures is reached within so many. */
 const JOBS_A_SERVICE = 8;
@@ -46,6 +47,12 @@ export class Situations {
     private readonly store: Store,
     private readonly profiles: ProfilesService,
   ) {}
+
+  async ofTable(id: string): Promise<Dossier> {
+    const [dossier] = await this.of(await this.store.db.table.findMany({ where: { id } }));
+    if (!dossier) throw noSuchTable(id);
+    return dossier;
+  }
 
   /** Leaves out a table that has never been looked at. */
   async of(rows: TableRow[]): Promise<Dossier[]> {

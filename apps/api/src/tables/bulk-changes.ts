@@ -35,6 +35,7 @@ export class BulkChanges {
     for (let start = 0; start < rows.length; start += BATCH) {
       changed += await this.write(rows.slice(start, start + BATCH), change, changedBy);
     }
+    if (change.pool !== undefined) await this.store.jobs.followTables(rows.map(({ id }) => id));
     return { matched: rows.length, changed };
   }
 

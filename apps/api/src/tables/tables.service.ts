@@ -1,6 +1,14 @@
 import { findingSchema, observationSchema, tableNameSchema } from '@laketender/contracts';
 import type { NewTable, Page, Table, TableChange, TableQuery } from '@laketender/contracts';
-import { AT_ONCE, lockColumn, Store, toTablePolicy, toTableSettings, type TableRow } from '@laketender/store';
+import {
+  AT_ONCE,
+  isUniqueViolation,
+  lockColumn,
+  Store,
+  toTablePolicy,
+  toTableSettings,
+  type TableRow,
+} from '@laketender/store';
 import * as format from '@laketender/table-format';
 import { TableRoots } from '@laketender/table-format';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
@@ -67,17 +75,24 @@ export class TablesService {
   ): Promise<Table> {
     await this.check((await this.get(id)).path, { lock, writer: settings.writer });
     await this.policies.change(id, { profile, overrides, switches }, changedBy);
-    const [row] = await this.store.db.table.updateManyAndReturn({
-      where: { id },
-      data: {
-        ...settings,
-        lock: lockColumn(lock),
-        managedSince: new Date(),
-        nextObservationAt: AT_ONCE,
-        nextDecisionAt: AT_ONCE,
-      },
-    });
+    const [row] = await this.store.db.table
+      .updateManyAndReturn({
+        where: { id },
+        data: {
+          ...settings,
+          lock: lockColumn(lock),
+          managedSince: new Date(),
+          nextObservationAt: AT_ONCE,
+          nextDecisionAt: AT_ONCE,
+        },
+      })
+      .catch((error: unknown) => {
+        throw isUniqueViolation(error)
+          ? new ConflictException(`Another table is already named "${settings.name}".`)
+          : error;
+      });
     if (!row) throw noSuchTable(id);
+    if (settings.pool !== undefined) await this.store.jobs.followTables([id]);
     return toTable(row);
   }
 

@@ -1,5 +1,5 @@
 import { bytesIn } from '@laketender/table-format';
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 
 export interface ListenFlags {
   host: string;
@@ -10,6 +10,8 @@ export interface ListenFlags {
 export interface WorkFlags {
   concurrency: number;
   memory?: number;
+  engine: 'auto' | 'native' | 'spark';
+  timeLimit: number;
 }
 
 export function withListenOptions(command: Command): Command {
@@ -22,7 +24,13 @@ export function withListenOptions(command: Command): Command {
 export function withWorkOptions(command: Command): Command {
   return command
     .option('--concurrency <jobs>', 'how many jobs run at once', wholeNumber(1, 64), 2)
-    .option('--memory <size>', 'memory for each job, such as 2GB', parseSize);
+    .option('--memory <size>', 'memory for each job, such as 2GB', parseSize)
+    .addOption(
+      new Option('--engine <engine>', 'what runs the jobs that ask for auto')
+        .choices(['auto', 'native', 'spark'])
+        .default('auto'),
+    )
+    .option('--time-limit <seconds>', 'how long a job may run', wholeNumber(1, 2_000_000), 21_600);
 }
 
 function wholeNumber(min: number, max: number): (text: string) => number {

@@ -7,21 +7,31 @@ const CAUSE_PATIENCE_MS = 250;
 export interface Lifetime {
   /** Registers the closing of something just opened. What was opened last closes first. */
   defer(close: () => Promise<unknown>): void;
+  /** The signal that is stopping the service, if one is. */
+  signal?: string;
   /** Stops the service, and makes it fail. */
   fail(error: Error): void;
 }
 
 /** Starts a service, and keeps it until a signal or a failure. All that it opened is closed either way. */
-export async function runUntilStopped(start: (lifetime: Lifetime) => Promise<void>): Promise<void> {
+export async function runUntilStopped(
+  start: (lifetime: Lifetime) => Promise<void>,
+  drainMs = 0,
+): Promise<void> {
   const closers: (() => Promise<unknown>)[] = [];
   let stop!: (failure?: Error) => void;
   const stopped = new Promise<Error | undefined>((resolve) => (stop = resolve));
+  const lifetime: Lifetime = { defer: (close) => closers.push(close), fail: stop };
+  const stopOn = (signal: string): void => {
+    lifetime.signal ??= signal;
+    stop();
+  };
   // A second signal forces nothing, because under npm one Ctrl-C arrives twice. The deadline does that.
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop());
-  void stopped.then((failure) => setTimeout(giveUp, STOP_DEADLINE_MS, failure).unref());
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stopOn);
+  void stopped.then((failure) => setTimeout(giveUp, STOP_DEADLINE_MS + drainMs, failure).unref());
 
   try {
-    await start({ defer: (close) => closers.push(close), fail: stop }).catch(async (error: Error) => {
+    await start(lifetime).catch(async (error: Error) => {
       // If a failure is being reported, this error only follows from it.
       await sleep(CAUSE_PATIENCE_MS);
       stop(error);

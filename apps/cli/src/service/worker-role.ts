@@ -8,6 +8,7 @@ import { runUntilStopped, type Lifetime } from './lifetime.ts';
 import { log, logAsJson } from './log.ts';
 import { openStore } from './open-store.ts';
 import { SettingError } from './variables.ts';
+import { wholeNumberIn } from './variables.ts';
 
 type Flags = WorkFlags & { pool: string };
 
@@ -20,17 +21,19 @@ async function takeJobs(flags: Flags): Promise<void> {
   if (issue) throw new SettingError(`--pool ${issue.message}.`);
   const urls = serverUrls();
   const environment = readEnvironment();
+  const drainMs = wholeNumberIn('LAKETENDER_DRAIN_SECONDS', { fallback: 90, min: 0 }) * 1000;
   await runUntilStopped(async (lifetime) => {
-    await openWorker(await openStore(urls, lifetime), environment, flags, lifetime);
+    await openWorker(await openStore(urls, lifetime), environment, flags, lifetime, drainMs);
     log(`Taking jobs of pool ${flags.pool}, ${flags.concurrency} at a time.`);
-  });
+  }, drainMs);
 }
 
 export async function openWorker(
   store: Store,
   { roots, leaseMs }: Environment,
-  { pool, concurrency, memory }: Flags,
+  { pool, concurrency, memory, engine, timeLimit }: Flags,
   lifetime: Lifetime,
+  drainMs = 0,
 ): Promise<void> {
   const { jobProgram } = installation;
   const worker = await startWorker({
@@ -39,9 +42,12 @@ export async function openWorker(
     pool,
     concurrency,
     memoryBytes: memory,
+    engine,
+    timeLimitSeconds: timeLimit,
     leaseMs,
     jobProgram,
     log,
   });
-  lifetime.defer(() => worker.stop());
+  // Whoever presses Ctrl-C is waiting.
+  lifetime.defer(() => worker.stop(lifetime.signal === 'SIGTERM' ? drainMs : 0));
 }

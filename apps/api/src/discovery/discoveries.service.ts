@@ -1,0 +1,79 @@
+import { discoverySettingsSchema, OBSERVE, scanSchema, slugSchema } from '@laketender/contracts';
+import type { Discovery, DiscoveryPreview, DiscoverySettings, Page, PageQuery } from '@laketender/contracts';
+import { AT_ONCE, Store, type DiscoveryRow } from '@laketender/store';
+import { checkLockSpec, TableRoots } from '@laketender/table-format';
+import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { TablePolicies } from '../profiles/table-policies.ts';
+import { Scanner } from './scanner.ts';
+
+@Injectable()
+export class DiscoveriesService {
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+    private readonly policies: TablePolicies,
+    private readonly scanner: Scanner,
+  ) {}
+
+  async list({ cursor, limit }: PageQuery): Promise<Page<Discovery>> {
+    const where = { name: { gt: keyAfter(cursor, slugSchema) } };
+    const rows = await this.store.db.discovery.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
+    return toPage(rows.map(toDiscovery), limit, ({ name }) => name);
+  }
+
+  async get(name: string): Promise<Discovery> {
+    const row = await this.store.db.discovery.findUnique({ where: { name } });
+    if (!row) throw noSuchDiscovery(name);
+    return toDiscovery(row);
+  }
+
+  async save(name: string, settings: DiscoverySettings): Promise<Discovery> {
+    await this.check(settings);
+    const data = { settings, nextScanAt: AT_ONCE };
+    return toDiscovery(
+      await this.store.db.discovery.upsert({ where: { name }, create: { name, ...data }, update: data }),
+    );
+  }
+
+  async scanNow(name: string): Promise<Discovery> {
+    await this.store.db.discovery.updateMany({ where: { name }, data: { nextScanAt: AT_ONCE } });
+    return this.get(name);
+  }
+
+  async preview(settings: DiscoverySettings): Promise<DiscoveryPreview> {
+    await this.check(settings);
+    return this.scanner.preview(settings);
+  }
+
+  async remove(name: string): Promise<void> {
+    if ((await this.store.db.discovery.deleteMany({ where: { name } })).count === 0)
+      throw noSuchDiscovery(name);
+  }
+
+  /** Refuses now what would otherwise fail for each table. */
+  private async check({ root, rules }: DiscoverySettings): Promise<void> {
+    const storage = await this.roots.open(root);
+    if (storage.location.startsWith('/') && !(await storage.stat(''))?.isFolder) {
+      throw new UnprocessableEntityException(`${root} is not a folder.`);
+    }
+    for (const { profile = OBSERVE, overrides = {}, switches = [], lock } of rules) {
+      await this.policies.check({ profile, overrides, switches });
+      if (lock) checkLockSpec(await this.roots.resolveLock(lock), storage.location);
+    }
+  }
+}
+
+function toDiscovery({ name, settings, lastScan, nextScanAt }: DiscoveryRow): Discovery {
+  const next = new Date(Math.max(nextScanAt.getTime(), Date.now())).toISOString();
+  return {
+    name,
+    ...discoverySettingsSchema.parse(settings),
+    lastScan: scanSchema.nullable().parse(lastScan),
+    nextScanAt: next,
+  };
+}
+
+function noSuchDiscovery(name: string): NotFoundException {
+  return new NotFoundException(`No discovery is named "${name}".`);
+}

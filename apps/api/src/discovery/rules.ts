@@ -1,0 +1,20 @@
+import type { DiscoveryRule, TableChange } from '@laketender/contracts';
+import { minimatch } from 'minimatch';
+
+/** Only `*`, `**`, `?` and `[…]` are special, since folders have names such as `{env}` and `!old`. */
+const PLAIN_GLOB = { dot: true, nobrace: true, noext: true, nonegate: true, nocomment: true };
+
+/** What the rules say of the table in a folder below the root. */
+export function applyRules(
+  rules: DiscoveryRule[],
+  folder: string,
+): { isExcluded: boolean; settings: TableChange } {
+  let isExcluded = false;
+  let settings: TableChange = {};
+  for (const { match, exclude, tags = [], ...rest } of rules) {
+    if (!minimatch(folder, match, PLAIN_GLOB)) continue;
+    isExcluded = exclude ?? isExcluded;
+    settings = { ...settings, ...rest, tags: [...new Set([...(settings.tags ?? []), ...tags])] };
+  }
+  return { isExcluded, settings };
+}

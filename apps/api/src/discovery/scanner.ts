@@ -1,0 +1,152 @@
+import { DEFAULT_POOL, discoverySettingsSchema, newTableSchema, OBSERVE } from '@laketender/contracts';
+import type { DiscoveryPreview, DiscoverySettings, Scan, TableChange } from '@laketender/contracts';
+import { AT_ONCE, storableJson, Store } from '@laketender/store';
+import { joinPath, loadTable, messageOf, TableRoots } from '@laketender/table-format';
+import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Audit } from '../audit/audit.ts';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import { TablesService } from '../tables/tables.service.ts';
+import { findTables, type Find } from './find-tables.ts';
+import { applyRules } from './rules.ts';
+
+const MOST_PROBLEMS = 100;
+const MOST_PREVIEWED = 1000;
+const PREVIEW_MS = 20_000;
+
+interface Candidate extends Find, ReturnType<typeof applyRules> {
+  path: string;
+  isRegistered: boolean;
+}
+
+/** Looks under each discovery's root when its turn comes, and registers the tables that are new. */
+@Injectable()
+export class Scanner implements OnApplicationBootstrap {
+  private readonly busy = new Set<string>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+    private readonly tables: TablesService,
+    private readonly audit: Audit,
+    private readonly leadership: Leadership,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('discover tables', 1000, () => this.round());
+  }
+
+  async preview(discovery: DiscoverySettings): Promise<DiscoveryPreview> {
+    const preview: DiscoveryPreview = { tables: [], complete: false, problems: [] };
+    const overdue = AbortSignal.timeout(PREVIEW_MS);
+    for await (const { path, error, isRegistered, isExcluded, settings } of this.candidates(
+      discovery,
+      overdue,
+    )) {
+      if (preview.tables.length === MOST_PREVIEWED) return preview;
+      const { profile = OBSERVE, pool = DEFAULT_POOL, lock, tags = [], owner = null } = settings;
+      const action = isRegistered ? 'registered' : isExcluded ? 'excluded' : 'add';
+      if (error === undefined)
+        preview.tables.push({ path, action, profile, pool, lock: lock?.provider ?? null, tags, owner });
+      else if (preview.problems.length < MOST_PROBLEMS) preview.problems.push({ path, error });
+    }
+    return { ...preview, complete: !overdue.aborted };
+  }
+
+  /** Each scan goes on by itself, so that a slow root holds up no other. */
+  private async round(): Promise<void> {
+    const where = { nextScanAt: { lte: await this.store.now() }, name: { notIn: [...this.busy] } };
+    for (const { name, settings } of await this.store.db.discovery.findMany({ where })) {
+      this.busy.add(name);
+      void this.takeTurn(name, discoverySettingsSchema.parse(settings))
+        .catch((error: unknown) => this.options.log(`Cannot keep the scan of ${name}: ${messageOf(error)}`))
+        .finally(() => this.busy.delete(name));
+    }
+  }
+
+  /** The turn ends only with the scan, so a leader that dies leaves it to the next. */
+  private async takeTurn(name: string, settings: DiscoverySettings): Promise<void> {
+    const { discovery } = this.store.db;
+    const begun = new Date(AT_ONCE.getTime() + 1);
+    await discovery.updateMany({ where: { name }, data: { nextScanAt: begun } });
+    const scan = await this.scan(name, settings);
+    if (this.leadership.stopping.aborted) return;
+    await discovery.updateMany({ where: { name }, data: { lastScan: storableJson(scan) } });
+    const nextScanAt = new Date(Date.now() + settings.everyMinutes * 60_000);
+    await discovery.updateMany({ where: { name, nextScanAt: begun }, data: { nextScanAt } });
+  }
+
+  private async scan(name: string, discovery: DiscoverySettings): Promise<Scan> {
+    const scan = { found: 0, added: 0, excluded: 0, problems: [] as Scan['problems'] };
+    const note = (path: string, error: unknown): void => {
+      if (scan.problems.length < MOST_PROBLEMS) scan.problems.push({ path, error: messageOf(error) });
+    };
+    try {
+      for await (const candidate of this.candidates(discovery, this.leadership.stopping)) {
+        if (candidate.error !== undefined) note(candidate.path, candidate.error);
+        else scan.found += 1;
+        if (candidate.error !== undefined || candidate.isRegistered || this.leadership.stopping.aborted)
+          continue;
+        if (candidate.isExcluded) scan.excluded += 1;
+        else
+          await this.add(name, candidate).then(
+            (count) => (scan.added += count),
+            (error: unknown) => note(candidate.path, error),
+          );
+      }
+    } catch (error) {
+      note(discovery.root, error);
+    }
+    return { ...scan, endedAt: new Date().toISOString() };
+  }
+
+  private async *candidates(
+    { root, rules, maxDepth }: DiscoverySettings,
+    signal: AbortSignal,
+  ): AsyncGenerator<Candidate> {
+    const base = await this.roots.resolve(root);
+    const pathOf = (folder: string): string =>
+      joinPath(base.replace(/(?<=.)\/$/, ''), folder).replace(/^\/\//, '/');
+    const known = new Set(
+      (await this.store.db.table.findMany({ select: { path: true } })).map(({ path }) => path),
+    );
+    const isKnown = (folder: string): boolean => known.has(pathOf(folder));
+    for await (const find of findTables(await this.roots.open(root), maxDepth, isKnown, signal)) {
+      yield {
+        ...find,
+        path: pathOf(find.folder),
+        isRegistered: isKnown(find.folder),
+        ...applyRules(rules, find.folder),
+      };
+    }
+  }
+
+  /** Gives how many tables it added. A link can lead to one that is registered under its real path. */
+  private async add(discovery: string, { folder, path: location, settings }: Candidate): Promise<0 | 1> {
+    const { table } = this.store.db;
+    const path = await this.roots.resolve(location);
+    if ((await table.count({ where: { path } })) > 0) return 0;
+    const ownName = (await loadTable(await this.roots.open(path))).config.name;
+    const name =
+      (await table.count({ where: { name: ownName } })) === 0
+        ? ownName
+        : joinPath(discovery, folder).slice(-200);
+    const request = newTableSchema.parse({ ...withName(settings, ownName), path, name });
+    const { id } = await this.tables.register(request, `the discovery ${discovery}`);
+    await this.audit.recordSystemChange({
+      by: `discovery ${discovery}`,
+      action: 'register a table',
+      target: id,
+      body: request,
+    });
+    return 1;
+  }
+}
+
+/** Hudi's key for a ZooKeeper lock is the table's name by default, so one rule must be able to say that. */
+function withName(settings: TableChange, name: string): TableChange {
+  const { lock } = settings;
+  if (!lock || !('path' in lock) || lock.path === undefined) return settings;
+  return { ...settings, lock: { ...lock, path: lock.path.replaceAll('{table}', () => name) } };
+}

@@ -1,0 +1,16 @@
+import { Module } from '@nestjs/common';
+import { MonitoringModule } from '../monitoring/monitoring.module.ts';
+import { Courier } from './courier.ts';
+import { EventsController } from './events.controller.ts';
+import { EventsService } from './events.service.ts';
+import { Publisher } from './publisher.ts';
+import { WebhooksController } from './webhooks.controller.ts';
+import { WebhooksService } from './webhooks.service.ts';
+
+@Module({
+  imports: [MonitoringModule],
+  controllers: [EventsController, WebhooksController],
+  providers: [Courier, EventsService, Publisher, WebhooksService],
+  exports: [WebhooksService],
+})
+export class EventsModule {}

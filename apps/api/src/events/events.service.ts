@@ -1,0 +1,118 @@
+import { once } from 'node:events';
+import type { ServerResponse } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { alertSchema, eventTypeSchema } from '@laketender/contracts';
+import type { Alert, AlertQuery, Event, EventQuery, Page } from '@laketender/contracts';
+import { Store, type EventRow } from '@laketender/store';
+import { messageOf } from '@laketender/table-format';
+import { HttpException, Inject, Injectable } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+
+const POLL_MS = 500;
+const KEEP_ALIVE_MS = 15_000;
+/** A client then connects again, which is when a revoked token stops working. */
+const STREAM_MS = 300_000;
+const MOST_STREAMS = 200;
+
+@Injectable()
+export class EventsService {
+  private streams = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly leadership: Leadership,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  async list({ cursor, table, limit }: EventQuery): Promise<Page<Event>> {
+    const where = { id: { gt: BigInt(cursor || 0) }, tableId: table };
+    const items = (await this.store.db.event.findMany({ where, orderBy: { id: 'asc' }, take: limit })).map(
+      toEvent,
+    );
+    return { items, next: items.length === limit ? (items.at(-1)?.id ?? null) : null };
+  }
+
+  /** Answers with server-sent events. */
+  async stream(query: EventQuery, reply: FastifyReply): Promise<void> {
+    if (this.streams >= MOST_STREAMS)
+      throw new HttpException(`This replica already serves ${MOST_STREAMS} streams.`, 429);
+    const cursor =
+      query.cursor || String((await this.store.db.event.aggregate({ _max: { id: true } }))._max.id ?? 0);
+    const { raw } = reply.hijack();
+    for (const [name, value = ''] of Object.entries(reply.getHeaders())) raw.setHeader(name, value);
+    raw.writeHead(200, {
+      'content-type': 'text/event-stream',
+      'cache-control': 'no-store',
+      'x-accel-buffering': 'no',
+    });
+    const ended = new AbortController();
+    const end = (): void => ended.abort();
+    const limit = setTimeout(end, STREAM_MS);
+    raw.once('close', end);
+    this.leadership.stopping.addEventListener('abort', end, ended);
+    this.streams += 1;
+    try {
+      await this.follow({ ...query, cursor }, raw, ended.signal);
+    } catch (error) {
+      if (!ended.signal.aborted) this.options.log(`A stream of events broke off: ${messageOf(error)}`);
+    } finally {
+      this.streams -= 1;
+      clearTimeout(limit);
+      raw.end();
+    }
+  }
+
+  async alerts({ state, table, cursor, limit }: AlertQuery): Promise<Page<Alert>> {
+    const rows = await this.store.db.alert.findMany({
+      where: {
+        id: { lt: keyAfter(cursor, z.uuid()) },
+        tableId: table,
+        resolvedAt: state && (state === 'open' ? null : { not: null }),
+      },
+      include: { table: { select: { id: true, name: true } } },
+      orderBy: { id: 'desc' },
+      take: limit + 1,
+    });
+    const alerts = rows.map((row) =>
+      alertSchema.parse({
+        ...row,
+        openedAt: row.openedAt.toISOString(),
+        resolvedAt: row.resolvedAt?.toISOString() ?? null,
+      }),
+    );
+    return toPage(alerts, limit, ({ id }) => id);
+  }
+
+  private async follow(query: EventQuery, response: ServerResponse, signal: AbortSignal): Promise<void> {
+    let { cursor } = query;
+    for (let sentAt = -Infinity; !signal.aborted;) {
+      const { items, next } = await this.list({ ...query, cursor });
+      cursor = items.at(-1)?.id ?? cursor;
+      const frames = items.map(
+        (event) => `id: ${event.id}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`,
+      );
+      if (frames.length > 0 || performance.now() - sentAt > KEEP_ALIVE_MS) {
+        sentAt = performance.now();
+        // A frame with only an id keeps proxies from closing, and tells a client where to go on from.
+        if (!response.write(frames.join('') || `id: ${cursor}\n\n`))
+          await once(response, 'drain', { signal });
+      }
+      if (next === null) await sleep(POLL_MS, undefined, { signal });
+    }
+  }
+}
+
+export function toEvent({ id, type, at, tableId, tableName, subject, summary }: EventRow): Event {
+  return {
+    id: String(id),
+    type: eventTypeSchema.parse(type),
+    at: at.toISOString(),
+    table: { id: tableId, name: tableName },
+    subject,
+    summary,
+  };
+}

@@ -1,0 +1,143 @@
+import { findingSchema, type Event, type Finding } from '@laketender/contracts';
+import { storable, Store, type Prisma } from '@laketender/store';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Metrics } from '../monitoring/metrics.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import { toEvent } from './events.service.ts';
+
+const BATCH = 200;
+/** Any fixed number that nothing else locks. */
+const PUBLISHING = 72_707_370;
+const ALERTING = ['unreadable', 'jobs-failing', 'objective-missed'];
+
+type Draft = Omit<Event, 'id' | 'at'>;
+type Transaction = Prisma.TransactionClient;
+
+/**
+ * Turns changes into events. A change raises its row's `eventDue` in its own statement, and one transaction lowers
+ * that and stores the event and its deliveries. So no end of a job is lost or told twice, whoever dies.
+ */
+@Injectable()
+export class Publisher implements OnApplicationBootstrap {
+  constructor(
+    private readonly store: Store,
+    private readonly leadership: Leadership,
+    private readonly metrics: Metrics,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('publish events', 300, () => this.round());
+  }
+
+  private async round(): Promise<void> {
+    const [{ isDue }] = await this.store.db.$queryRaw<[{ isDue: boolean }]>`
+      SELECT EXISTS (SELECT FROM jobs WHERE "eventDue") OR EXISTS (SELECT FROM tables WHERE "eventDue") AS "isDue"`;
+    if (!isDue) return;
+    const publish = async (tx: Transaction): Promise<void> => {
+      // Readers go by ids, which are in the order of their commits only if one transaction draws them at a time.
+      await tx.$executeRaw`SELECT pg_advisory_xact_lock(${PUBLISHING}::bigint)`;
+      const drafts = [...(await this.jobEvents(tx)), ...(await tableEvents(tx))];
+      const rows = await tx.event.createManyAndReturn({
+        data: drafts.map(({ table, summary, ...rest }) => ({
+          ...rest,
+          tableId: table.id,
+          tableName: table.name,
+          summary: storable(summary),
+        })),
+      });
+      const webhooks = await tx.webhook.findMany({ select: { name: true, events: true } });
+      const data = rows
+        .map(toEvent)
+        .flatMap((event) =>
+          webhooks
+            .filter(({ events }) => events.includes(event.type))
+            .map(({ name }) => ({ webhookName: name, event })),
+        );
+      await tx.delivery.createMany({ data });
+    };
+    await this.store.db.$transaction(publish, { maxWait: 30_000, timeout: 30_000 });
+  }
+
+  private async jobEvents(tx: Transaction): Promise<Draft[]> {
+    const jobs = await tx.job.updateManyAndReturn({
+      where: { eventDue: true },
+      data: { eventDue: false },
+      limit: BATCH,
+      select: {
+        id: true,
+        service: true,
+        state: true,
+        reason: true,
+        dryRun: true,
+        startedAt: true,
+        finishedAt: true,
+        table: { select: { id: true, name: true } },
+      },
+    });
+    return jobs
+      .sort((a, b) => (a.id < b.id ? -1 : 1))
+      .map((job) => {
+        const { id, service, state, reason, dryRun, table } = job;
+        if (!dryRun) this.metrics.countJob(job);
+        return {
+          type: `job.${state}`,
+          table,
+          subject: id,
+          summary: `${service}${dryRun ? ' (dry run)' : ''} ${state}: ${reason}`,
+        };
+      });
+  }
+}
+
+async function tableEvents(tx: Transaction): Promise<Draft[]> {
+  const select = {
+    id: true,
+    name: true,
+    health: true,
+    findings: true,
+    alerts: { where: { resolvedAt: null } },
+  } as const;
+  const where = { eventDue: true };
+  const ids = await tx.table.updateManyAndReturn({
+    where,
+    data: { eventDue: false },
+    limit: BATCH,
+    select: { id: true },
+  });
+  const drafts: Draft[] = [];
+  for (const { id, name, health, findings, alerts } of await tx.table.findMany({
+    where: { id: { in: ids.map((each) => each.id) } },
+    select,
+  })) {
+    const table = { id, name };
+    drafts.push({ type: 'table.changed', table, subject: id, summary: `Its health is ${health}.` });
+    const current = findingSchema
+      .array()
+      .parse(findings)
+      .filter(({ rule }) => ALERTING.includes(rule));
+    const open = alerts.map((alert) => ({ id: alert.id, finding: findingSchema.parse(alert.finding) }));
+    for (const alert of open.filter(({ finding }) => !current.some((each) => isSame(each, finding)))) {
+      await tx.alert.update({ where: { id: alert.id }, data: { resolvedAt: new Date() } });
+      drafts.push({
+        type: 'alert.resolved',
+        table,
+        subject: alert.id,
+        summary: `Resolved: ${alert.finding.summary}`,
+      });
+    }
+    for (const finding of current.filter((each) => !open.some((alert) => isSame(each, alert.finding)))) {
+      const alert = await tx.alert.create({ data: { tableId: id, finding } });
+      drafts.push({
+        type: 'alert.opened',
+        table,
+        subject: alert.id,
+        summary: `${finding.summary} ${finding.evidence}`,
+      });
+    }
+  }
+  return drafts;
+}
+
+function isSame(a: Finding, b: Finding): boolean {
+  return a.rule === b.rule && a.service === b.service;
+}

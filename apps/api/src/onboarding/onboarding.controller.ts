@@ -1,0 +1,41 @@
+import {
+  pastedSettingsSchema,
+  settingsCheckSchema,
+  writerSettingsQuerySchema,
+  writerSettingsSchema,
+} from '@laketender/contracts';
+import type {
+  PastedSettings,
+  SettingsCheck,
+  WriterSettings,
+  WriterSettingsQuery,
+} from '@laketender/contracts';
+import { Body, Controller, Get, Post, Query } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { OnboardingService } from './onboarding.service.ts';
+
+@Controller('api/v1/tables/:id/writer-settings')
+export class OnboardingController {
+  constructor(private readonly onboarding: OnboardingService) {}
+
+  @Get()
+  @Allow('viewer')
+  @Answers(200, writerSettingsSchema, "Give the settings to paste into a table's writers")
+  settings(
+    @Id() id: string,
+    @Query({ schema: writerSettingsQuerySchema }) query: WriterSettingsQuery,
+  ): Promise<WriterSettings> {
+    return this.onboarding.settingsFor(id, query);
+  }
+
+  @Post('check')
+  @Allow('viewer')
+  @Answers(200, settingsCheckSchema, "Check a writer's settings against the table's")
+  check(
+    @Id() id: string,
+    @Body({ schema: pastedSettingsSchema }) body: PastedSettings,
+  ): Promise<SettingsCheck> {
+    return this.onboarding.check(id, body.text);
+  }
+}

@@ -1,0 +1,25 @@
+import { pageOf, poolSchema, workerChangeSchema, workerSchema } from '@laketender/contracts';
+import type { Page, Pool, Worker, WorkerChange } from '@laketender/contracts';
+import { Body, Controller, Get, Patch } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { PoolsService } from './pools.service.ts';
+
+@Controller('api/v1')
+export class PoolsController {
+  constructor(private readonly pools: PoolsService) {}
+
+  @Get('pools')
+  @Allow('viewer')
+  @Answers(200, pageOf(poolSchema), 'List the pools, with their queues and workers')
+  list(): Promise<Page<Pool>> {
+    return this.pools.list();
+  }
+
+  @Patch('workers/:id')
+  @Allow('operator')
+  @Answers(200, workerSchema, 'Drain a worker, or have it take jobs again')
+  change(@Id() id: string, @Body({ schema: workerChangeSchema }) body: WorkerChange): Promise<Worker> {
+    return this.pools.change(id, body);
+  }
+}

@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { profileNameSchema } from './profiles.ts';
+import { pathSchema, tableChangeSchema } from './tables.ts';
+import { line } from './text.ts';
+
+export const discoveryRuleSchema = tableChangeSchema.omit({ name: true }).extend({
+  match: line(500).describe('A pattern for the path below the root: `*` within one folder, `**` across any.'),
+  exclude: z.boolean().optional(),
+});
+export type DiscoveryRule = z.infer<typeof discoveryRuleSchema>;
+
+export const discoverySettingsSchema = z.strictObject({
+  root: pathSchema.describe('A folder, or an S3 prefix.'),
+  rules: z
+    .array(discoveryRuleSchema)
+    .max(200)
+    .default([])
+    .describe('Each that matches applies. Tags add up, and otherwise the last wins.'),
+  everyMinutes: z.int().min(1).max(100_000).default(15),
+  maxDepth: z.int().min(0).max(16).default(6).describe('How many folders below the root a table may lie.'),
+});
+export type DiscoverySettings = z.infer<typeof discoverySettingsSchema>;
+
+const problems = z.array(z.object({ path: z.string(), error: z.string() })).describe('The first 100.');
+
+export const scanSchema = z.object({
+  endedAt: z.iso.datetime(),
+  found: z.int(),
+  added: z.int(),
+  excluded: z.int(),
+  problems,
+});
+export type Scan = z.infer<typeof scanSchema>;
+
+export const discoverySchema = z
+  .object({
+    name: z.string(),
+    ...discoverySettingsSchema.shape,
+    lastScan: scanSchema.nullable(),
+    nextScanAt: z.iso.datetime(),
+  })
+  .meta({ id: 'Discovery' });
+export type Discovery = z.infer<typeof discoverySchema>;
+
+export const discoveryPreviewSchema = z.object({
+  tables: z.array(
+    z.object({
+      path: z.string(),
+      action: z.enum(['add', 'registered', 'excluded']),
+      profile: profileNameSchema,
+      pool: z.string(),
+      lock: z.string().nullable(),
+      tags: z.array(z.string()),
+      owner: z.string().nullable(),
+    }),
+  ),
+  complete: z.boolean().describe('A preview stops at 1,000 tables, or after 20 s.'),
+  problems,
+});
+export type DiscoveryPreview = z.infer<typeof discoveryPreviewSchema>;
