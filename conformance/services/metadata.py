@@ -21,14 +21,17 @@ FILE_INDEXES = {
     # More groups than files, so that some base files are empty.
     "hoodie.metadata.index.bloom.filter.file.group.count": "7",
     "hoodie.bloom.index.use.metadata": "true",
+    # 1.2.0 then reads the bloom filters of the metadata table's own base files.
+    "hoodie.metadata.bloom.filter.enable": "true",
 }
-LOOK_AT_FILTERS = {"hoodie.metadata.bloom.filter.enable": "true"}
 
 
 @story()
 def metadata_file_indexes(stage: Stage) -> None:
     """Files, bloom filters and statistics of a copy-on-write table, through a clean and a crash."""
-    ledger = Ledger(stage, COW, FILE_INDEXES | LOOK_AT_FILTERS)
+    # 1.0.2 cannot read its metadata table as a table once a log changes a base file's decimal range.
+    columns = {"hoodie.metadata.index.column.stats.column.list": "ts,note"} if stage.hudi.table_version == 8 else {}
+    ledger = Ledger(stage, COW, FILE_INDEXES | columns)
     with stage.step("Hudi writes, and we clean"):
         ledger.write("insert", range(20))
         ledger.write("upsert", range(10))
@@ -43,9 +46,10 @@ def metadata_file_indexes(stage: Stage) -> None:
         ledger.write("upsert", range(15, 25))
     with stage.step("We compact, clean and archive it"):
         ledger.serve("archive", "--keep-min", "2", "--keep-max", "2")
+        earlier = archived_count(ledger)
         steps = compact(ledger)
         expect(set(steps) == {"metadata-compaction", "metadata-cleaning", "metadata-archival"}, f"{set(steps)}")
-        archived = metadata_table(ledger).meta_client().getArchivedTimeline().filterCompletedInstants().countInstants()
+        archived = archived_count(ledger) - earlier
         expect(archived == steps["metadata-archival"]["instants"], f"Hudi finds {archived} archived instants")
         ledger.expect_lookup("ts", [3])
     with stage.step("Hudi finishes a compaction that we began"):
@@ -115,6 +119,10 @@ def decimal_as_bytes(bound: re.Match[str]) -> str:
     unscaled = int(Decimal(bound[1]).scaleb(15))
     encoded = base64.b64encode(unscaled.to_bytes(unscaled.bit_length() // 8 + 1, "big")).decode()
     return f'"member5":{{"value":"{encoded}"}}'
+
+
+def archived_count(ledger: Ledger) -> int:
+    return int(metadata_table(ledger).meta_client().getArchivedTimeline().filterCompletedInstants().countInstants())
 
 
 def metadata_table(ledger: Ledger) -> HudiTable:
