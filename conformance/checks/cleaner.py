@@ -1,7 +1,7 @@
 """Hudi's own cleaner, and what a clean leaves on storage and in the metadata table."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ POLICIES = {
     "--keep-hours": ("KEEP_LATEST_BY_HOURS", "hoodie.cleaner.hours.retained"),
     "--keep-versions": ("KEEP_LATEST_FILE_VERSIONS", "hoodie.cleaner.fileversions.retained"),
 }
+IS_TOMBSTONE = "coalesce(ColumnStatsMetadata.isDeleted, BloomFilterMetadata.isDeleted, false)"
 
 
 def policy_options(flag: str, count: str) -> Options:
@@ -77,7 +78,7 @@ def expect_listing_matches_storage(table: HudiTable) -> list[Any]:
     """As Hudi reads the metadata table, it lists the partitions and files on storage. Gives all its records."""
     metadata = table.hudi.spark.read.format("hudi").load(str(table.path / disk.METADATA_TABLE))
     columns = ["key", "type", "filesystemMetadata", "ColumnStatsMetadata.fileName as subject"]
-    records = metadata.selectExpr(*columns).collect()
+    records = metadata.where(f"not {IS_TOMBSTONE}").selectExpr(*columns).collect()
 
     def live_names(record: Any) -> set[str]:
         return {name for name, info in record.filesystemMetadata.items() if not info.isDeleted}
@@ -94,12 +95,15 @@ def partition_folders(table: Path) -> set[str]:
     return {file.parent.name for file in table.glob("*/.hoodie_partition_metadata")}
 
 
-def expect_indexes_match_storage(table: HudiTable) -> None:
+def expect_indexes_match_storage(table: HudiTable, deleted_by_hudi: Collection[str] = ()) -> None:
     """The metadata table lists the files on storage, and indexes those and no others."""
     records = expect_listing_matches_storage(table)
     stored, folders = data_files(table.path), partition_folders(table.path)
     names, bases = {Path(path).name for path in stored}, {file.name for file in disk.base_files(table.path)}
     indexed = {record.subject for record in records if record.type == 3}
+    if table.hudi.table_version == 6:
+        # The cleaner of 0.15.0 cuts the start off each name in its tombstones, so the files' stats stay.
+        indexed -= {Path(path).name for path in deleted_by_hudi}
     expect(bases <= indexed <= names, f"column stats lack {bases - indexed}, and linger for {indexed - names}")
     filters = sum(record.type == 4 for record in records)
     expect(filters == len(bases), f"{len(bases)} base files have {filters} bloom filters")

@@ -26,12 +26,12 @@ LAST_VERSION = ("--keep-versions", "1")
 
 @story()
 def cleaning_cow(stage: Stage) -> None:
-    clean_beside_hudi(stage, Ledger(stage, COW, {**INDEXED, "hoodie.table.cdc.enabled": "true"}))
+    clean_beside_hudi(stage, Ledger(stage, COW, {**indexes_for(stage), "hoodie.table.cdc.enabled": "true"}))
 
 
 @story()
 def cleaning_mor(stage: Stage) -> None:
-    clean_beside_hudi(stage, Ledger(stage, MOR, INDEXED))
+    clean_beside_hudi(stage, Ledger(stage, MOR, indexes_for(stage)))
 
 
 def clean_beside_hudi(stage: Stage, ledger: Ledger) -> None:
@@ -80,7 +80,7 @@ def clean_beside_hudi(stage: Stage, ledger: Ledger) -> None:
         expect(not disk.completed(ledger.path, "replacecommit"), "the drop is not archived")
         ledger.expect_replay()
         ledger.expect_lookup("ts", [ledger.writes])
-        cleaner.expect_indexes_match_storage(table)
+        cleaner.expect_indexes_match_storage(table, deleted_by_hudi=ours)
 
 
 @story(sample=("1.2.0",))
@@ -151,6 +151,12 @@ def keep_and_restore(stage: Stage, ledger: Ledger) -> None:
         rewrite(ledger, range(4, 12))
         expect(we_clean(ledger, *LAST_VERSION)[0], "nothing was cleaned")
         ledger.expect_replay()
+
+
+def indexes_for(stage: Stage) -> Options:
+    """Read as a Spark table, the metadata table of 1.0.2 fails where it merges two of Hudi's own decimal ranges."""
+    without_decimals = {"hoodie.metadata.index.column.stats.column.list": "id,ts"}
+    return {**INDEXED, **without_decimals} if stage.hudi.table_version == 8 else INDEXED
 
 
 def rewrite(ledger: Ledger, numbers: range | list[int]) -> None:

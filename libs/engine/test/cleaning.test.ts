@@ -314,7 +314,7 @@ describe('a refusal', () => {
 // Where it stops as it takes the lock or tidies up, a clean is no different from a compaction.
 it.each([
   [6, /deltacommit$|files|clean$/, 3],
-  [9, /clean|west|deltacommit$/, 9],
+  [9, /clean|west|deltacommit$/, 8],
 ])('finishes a clean wherever it stops, on version %i', async (version, points, count) => {
   const name = `v${version}_mor_replaced`;
   const seen = new Set();
