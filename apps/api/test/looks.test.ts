@@ -15,7 +15,11 @@ const ALONE = { lock: { provider: 'none' } } as const;
 /** A table through the storage port, with a note of each call. `until` hides the files that were written later. */
 function watched(path: string, timezone?: string) {
   const real = format.openStorage(path);
-  const state = { calls: [] as string[], until: Infinity, before: (_call: string): void => undefined };
+  const state = {
+    calls: [] as string[],
+    until: Infinity,
+    before: (() => undefined) as (call: string) => void,
+  };
   const list = async (folder: string) =>
     (await real.list(folder)).filter((each) => each.isFolder || each.modifiedMs <= state.until);
   const shown = { list, listNames: async (folder: string) => (await list(folder)).map(({ name }) => name) };

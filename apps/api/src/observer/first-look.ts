@@ -2,8 +2,16 @@ import { AT_ONCE, Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { History } from '../history/history.ts';
 import { sight } from './look.ts';
-import { columnsOf } from './observations.ts';
+import { columnsOf, type Columns } from './observations.ts';
 import { Watches, type Watched } from './watches.ts';
+
+export interface Newcomer {
+  /** The name in the table's properties. */
+  name: string;
+  columns: Columns & Record<'observedAt' | 'changedAt' | 'nextObservationAt' | 'nextDecisionAt', Date>;
+  /** To be called once the table has its row. */
+  beginHistory: (id: string) => Promise<void>;
+}
 
 /** The look at a table that is about to be registered. */
 @Injectable()
@@ -14,8 +22,7 @@ export class FirstLook {
     private readonly history: History,
   ) {}
 
-  /** Gives the table's own name, the columns for its row, and what to call once that row exists. */
-  async at(table: Watched) {
+  async at(table: Watched): Promise<Newcomer> {
     const observedAt = await this.store.now();
     const sighting = await this.watches.lookAt(table, sight);
     // Its next look is due, but is not asked for, and so costs only a listing.

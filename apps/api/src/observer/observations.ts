@@ -1,5 +1,5 @@
 import type { PendingInstant, Writer } from '@laketender/contracts';
-import { storable, storableJson, Store } from '@laketender/store';
+import { storable, storableJson, Store, type Prisma } from '@laketender/store';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import type { Sighting } from './look.ts';
@@ -26,12 +26,18 @@ export function pauseAfter(idleMs: number, everyMs: number): number {
   return Math.min(Math.max(idleMs * IDLE_SHARE, everyMs), everyMs * MOST_PAUSES);
 }
 
-/** The columns that a sighting fills. */
-export function columnsOf({ timelineMark, facts, observation }: Sighting) {
+export type Columns = Required<
+  Pick<
+    Prisma.TableCreateManyInput,
+    'timelineMark' | 'facts' | 'observation' | 'type' | 'bytes' | 'logBytes' | 'smallFiles' | 'lastWriteAt'
+  >
+>;
+
+export function columnsOf({ timelineMark, facts, observation }: Sighting): Columns {
   const { type, baseBytes, logBytes, smallFiles, lastWriteAt } = observation;
   return {
     timelineMark: storable(timelineMark),
-    facts: facts,
+    facts: storableJson(facts),
     observation,
     type,
     bytes: baseBytes + logBytes,

@@ -1,4 +1,4 @@
-import { SMALL_FILE_BYTES, type Facts, type Observation } from '@laketender/contracts';
+import { SMALL_FILE_BYTES, type Facts, type Observation, type Partition } from '@laketender/contracts';
 import type { InstantKind, PartitionSummary, TableView } from '@laketender/table-format';
 import { bytesOf, iso, least, sum } from './quantities.ts';
 
@@ -24,7 +24,7 @@ export function observationOf({ table, instants, partitions }: TableView, { writ
   };
 }
 
-export function totalsOf(partitions: PartitionSummary[]) {
+export function totalsOf(partitions: PartitionSummary[]): Omit<Partition, 'partition' | 'lastWriteAt'> {
   const slices = partitions.flatMap((partition) => partition.slices);
   const superseded = partitions.flatMap((partition) => partition.superseded);
   const oldestLogMs = least(slices.flatMap((slice) => slice.oldestLogMs ?? []));
