@@ -8,8 +8,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from conformance.bundles import bundle
-from conformance.cases.builder import COW, MOR
-from conformance.cases.payloads import MODEL
+from conformance.cases.builder import COW, MODEL, MOR
 from conformance.checks import disk, failed_writes
 from conformance.checks.failure import expect
 from conformance.hudi.installation import SPARK_HOME, await_that, spark_configured, standalone_cluster
@@ -213,7 +212,7 @@ def restore(ledger: Ledger, rebuilds: bool) -> None:
     with ledger.stage.step(f"Spark restores a savepoint{', and builds the indexes anew' if rebuilds else ''}"):
         savepoint, rows = disk.completed(ledger.path, "deltacommit")[-1], dict(ledger.rows)
         ledger.serve("savepoint create", savepoint)
-        ledger.write("upsert", [0, 1, 200, 201], COMPACT_METADATA if rebuilds else None)
+        ledger.write("upsert", [0, 1, 200, 201], dict.fromkeys(COMPACT_METADATA, "1" if rebuilds else "1000"))
         outcome = on_spark(ledger, "restore", savepoint)
         expect(("built anew" in outcome.get("reason", "")) == rebuilds, f"the outcome is {outcome}")
         ledger.rows = rows

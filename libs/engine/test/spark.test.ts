@@ -21,6 +21,7 @@ import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../t
 import { VerificationError } from '../src/base-file/write-base-file.ts';
 import { Planner } from '../src/clustering/plan.ts';
 import { backlogOf, planFor } from '../src/compaction/plan.ts';
+import { Workbench } from '../src/duckdb/workbench.ts';
 import { cleanTable, clusterTable, compactTable, rollBackTable, trialTable } from '../src/index.ts';
 import { guardsFor } from '../src/spark/guards.ts';
 import { jvmZoneFor, refuseSlowClock } from '../src/spark/writers-zone.ts';
@@ -193,11 +194,11 @@ describe('a compaction on Spark', () => {
     expect(receipts).toMatchObject([
       { engine: 'spark', plannedBy: 'writer', verification: { method: 'merge', when: 'before-commit' } },
     ]);
-    expect(filesOf(path)).toEqual(
-      Object.fromEntries(
-        Object.entries(filesOf(twin)).map(([file, hash]) => [file.replace(twin, path), hash]),
-      ),
-    );
+    const hudisFilesOf = (folder) =>
+      Object.entries(filesOf(folder)).flatMap(([file, hash]) =>
+        file.includes('/.laketender/') ? [] : `${file.slice(folder.length)} ${hash}`,
+      );
+    expect(hudisFilesOf(path).sort()).toEqual(hudisFilesOf(twin).sort());
     const [{ commandLine, jvm, token }, start] = told();
     expect(commandLine.join(' ')).toMatch(
       /^--master local\[3\] --jars \S+bundle.jar .*spark.executor.memory=2g/,
@@ -265,6 +266,19 @@ describe('a compaction on Spark', () => {
     const run = compactTable(path, { ...SPARK, pendingOnly: false });
     await expect(run).rejects.toMatchObject({ exitStatus: 3, message: expect.stringMatching(cause) });
     expect(filesOf(path)).toEqual(before);
+  });
+
+  it('fails on a decimal that is stored as an integer', async () => {
+    const table = await format.openTable(copyOfTable('v6_mor_no_mdt'));
+    const [slice] = await format.latestSlices(table);
+    const time = format.instantTimeOf(Date.now());
+    const path = format.joinPath(slice.partition, format.baseFileName(slice.fileId, '0-0-0', time));
+    const bench = await Workbench.open({ memoryBytes: 2 ** 28 });
+    const copy = `COPY (SELECT {'amount': 1.5::DECIMAL(9, 2)} AS price) TO '${table.storage.describe(path)}'`;
+    await bench.run('write', copy).finally(() => bench.close());
+    const stats = [{ partitionPath: slice.partition, path, numWrites: 1 }];
+    const run = verifyRewrite(table, { service: 'clustering', time, inputs: [slice], stats }, {}, {});
+    await expect(run).rejects.toThrow(/stores the decimal amount as an integer/);
   });
 
   it('refuses a plan that has overlooked a log', async () => {

@@ -16,6 +16,12 @@ export async function guardsFor(table: HudiTable): Promise<HudiOptions> {
   };
 }
 
+/** Those that depend on the release of the bundle, which is known by the newest table version that it writes. */
+export function guardsForBundle(newestTableVersion: number): HudiOptions {
+  // Before 1.0, a clustering's row writer stores small decimals as integers, which Hudi's next rewrite corrupts.
+  return newestTableVersion < 8 ? spelt(['datasource.write.row.writer.enable'], false) : {};
+}
+
 /** An option under its older and its newer name, since a release prefers whichever is its own. */
 export function spelt(names: string[], value: string | number | boolean): HudiOptions {
   return Object.fromEntries(names.map((name) => [`hoodie.${name}`, String(value)]));

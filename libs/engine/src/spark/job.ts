@@ -4,7 +4,7 @@ import type { HudiTable } from '@laketender/table-format';
 import { executionOn, type Execution } from '../service/execution.ts';
 import type { RunOptions, SparkSettings } from '../service/options.ts';
 import { Driver, type Step } from './driver.ts';
-import { guardsFor, type HudiOptions } from './guards.ts';
+import { guardsFor, guardsForBundle, type HudiOptions } from './guards.ts';
 import { findInstallation, type Installation } from './installation.ts';
 import type { SparkApplication, SparkReceipt } from './receipt.ts';
 import { redactorFor } from './secrets.ts';
@@ -29,6 +29,7 @@ export class SparkJob {
   private readonly timing: format.Timing;
   private readonly installation: Installation;
   private readonly submission: Submission;
+  private bundleGuards: HudiOptions = {};
   private driver: Driver | undefined;
   private application: SparkApplication | undefined;
 
@@ -89,6 +90,7 @@ export class SparkJob {
     const found = await this.run<Description>('describe', { classes: Object.keys(classes) });
     const bundle = basename(this.installation.bundle).replace(/\?.*/, '');
     refuseUnfit(table, found, bundle, classes);
+    this.bundleGuards = guardsForBundle(found.tableVersion ?? table.config.version);
     const { applicationId, master, version } = found;
     return (this.application = { applicationId, master: redact(master), version, bundle });
   }
@@ -96,7 +98,10 @@ export class SparkJob {
   /** Gives Hudi a client for the table as it now is. `settings` are the service's own, and go over all others. */
   async open(settings: HudiOptions = {}): Promise<void> {
     const table = await this.table();
-    const options = { ...withUserOptions(await guardsFor(table), this.installation.conf), ...settings };
+    const options = {
+      ...withUserOptions({ ...(await guardsFor(table)), ...this.bundleGuards }, this.installation.conf),
+      ...settings,
+    };
     await this.run('open', { path: hadoopPathOf(table.storage.location), options });
   }
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from gate import Gate
 from pyspark.sql import SparkSession
@@ -15,7 +15,7 @@ class HudiServices:
 
     def __init__(self, spark: SparkSession) -> None:
         self._spark = spark
-        self._jvm: Any = spark._jvm
+        self._jvm = cast(Any, spark._jvm)
         self._hudi: Any = self._jvm.org.apache.hudi
         self._client: Any = None
         self._commit: Callable[[], object] = lambda: None

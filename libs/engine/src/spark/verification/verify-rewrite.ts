@@ -109,6 +109,13 @@ async function checkedOutputsOf(table: HudiTable, rewrite: Rewrite): Promise<Fil
       file.format === 'parquet' && (await format.withFile(storage, path, format.readParquetFooter));
     if (footer && footer.rowCount !== numWrites)
       throw failure(table, rewrite, `${path} holds ${footer.rowCount} rows, and Hudi counted ${numWrites}`);
+    const decimal = footer && table.config.version < 9 && integerDecimalIn(footer.columns);
+    if (decimal)
+      throw failure(
+        table,
+        rewrite,
+        `${path} stores the decimal ${decimal} as an integer, which Hudi's next rewrite would corrupt`,
+      );
     const baseFile = { ...file, size: entry.size };
     outputs.push({ partition, fileId: file.fileId, baseInstant: rewrite.time, baseFile, logFiles: [] });
   }
@@ -122,6 +129,15 @@ async function checkedOutputsOf(table: HudiTable, rewrite: Rewrite): Promise<Fil
     }
   }
   return outputs;
+}
+
+function integerDecimalIn(columns: format.ParquetNode[]): string | undefined {
+  for (const { name, annotation, physicalType, children } of columns) {
+    const found =
+      annotation === 'DECIMAL' && physicalType?.startsWith('INT') ? name : integerDecimalIn(children);
+    if (found !== undefined) return found;
+  }
+  return undefined;
 }
 
 async function checkRows(
