@@ -56,7 +56,9 @@ def hudi_would_clean(table: HudiTable, flag: str, count: str) -> tuple[set[str],
         instant = client.getActiveTimeline().getCleanerTimeline().lastInstant().get()
         plan = table.hudi.classes.common.util.CleanerUtils.getCleanerPlan(client, instant)
     paths = plan.getFilePathsToBeDeletedPerPartition()
-    files = {f"{partition}/{Path(file.getFilePath()).name}" for partition in paths for file in paths[partition]}
+    files = {
+        f"{partition}/{Path(file.getFilePath()).name}" for partition in paths for file in paths[partition].toArray()
+    }
     boundary = plan.getEarliestInstantToRetain()
     return files, str(boundary.getTimestamp()) if boundary else ""
 
