@@ -1,3 +1,4 @@
+import { LaketenderError } from '../errors.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
 import { S3Storage } from '../storage/s3/s3-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
@@ -22,8 +23,13 @@ export function openLock(spec: LockSpec, table: WritableStorage, context: LockCo
       ? new FileLock(table, '.hoodie/lock', context)
       : new FileLock(openWritableStorage(spec.path), 'lock', context);
   }
-  if (!(table instanceof S3Storage)) return new FileLock(table, OWN_LOCK, context);
-  return spec.provider === 'none'
-    ? new LeaseLock(table, OWN_LOCK, context)
-    : new NotedLock(new LeaseLock(table, '.hoodie/.locks/table_lock.json', context), table, context);
+  if (spec.provider === 'none') {
+    return table instanceof S3Storage
+      ? new LeaseLock(table, OWN_LOCK, context)
+      : new FileLock(table, OWN_LOCK, context);
+  }
+  if (!(table instanceof S3Storage)) {
+    throw new LaketenderError(`${table.location}: the storage lock needs a storage with conditional writes.`);
+  }
+  return new NotedLock(new LeaseLock(table, '.hoodie/.locks/table_lock.json', context), table, context);
 }
