@@ -83,6 +83,12 @@ function scheduleClustering(path) {
   });
 }
 
+/** Without the notes that only we read. */
+function hudisFilesOf(folder) {
+  const files = Object.entries(filesOf(folder)).filter(([file]) => !file.includes('/.laketender/'));
+  return files.map(([file, hash]) => `${file.slice(folder.length)} ${hash}`).sort();
+}
+
 function isRunning(pid) {
   const listing = execFileSync('ps', ['-Ao', 'pid=,stat='], { encoding: 'utf8' });
   return new RegExp(`^\\s*${pid} +[^Z ]`, 'm').test(listing);
@@ -194,11 +200,7 @@ describe('a compaction on Spark', () => {
     expect(receipts).toMatchObject([
       { engine: 'spark', plannedBy: 'writer', verification: { method: 'merge', when: 'before-commit' } },
     ]);
-    const hudisFilesOf = (folder) =>
-      Object.entries(filesOf(folder)).flatMap(([file, hash]) =>
-        file.includes('/.laketender/') ? [] : `${file.slice(folder.length)} ${hash}`,
-      );
-    expect(hudisFilesOf(path).sort()).toEqual(hudisFilesOf(twin).sort());
+    expect(hudisFilesOf(path)).toEqual(hudisFilesOf(twin));
     const [{ commandLine, jvm, token }, start] = told();
     expect(commandLine.join(' ')).toMatch(
       /^--master local\[3\] --jars \S+bundle.jar .*spark.executor.memory=2g/,
@@ -225,9 +227,9 @@ describe('a compaction on Spark', () => {
     ['commits nothing', /reported no error, but has not completed/],
   ])('leaves the table as it was if Hudi %s', async (fault, cause) => {
     const { path, told } = pendingCompaction({ fault });
-    const before = filesOf(path);
+    const before = hudisFilesOf(path);
     await expect(compactTable(path, SPARK)).rejects.toThrow(cause);
-    expect([filesOf(path), isRunning(told()[0].jvm)]).toEqual([before, false]);
+    expect([hudisFilesOf(path), isRunning(told()[0].jvm)]).toEqual([before, false]);
   });
 
   it.each([
