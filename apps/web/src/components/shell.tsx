@@ -1,47 +1,77 @@
 import type { Caller } from '@laketender/contracts';
-import { LogOut } from 'lucide-react';
+import { Activity, BookOpen, Database, LogOut, Plus, Server, Shield, SlidersHorizontal } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
+import { useLiveUpdates } from '../api/live.ts';
 import { signOutEverywhere } from '../api/sign-in.ts';
 import logo from '../logo.svg';
 import { ThemeToggle } from './theme-toggle.tsx';
 
+const SECTIONS = [
+  { to: '/', label: 'Fleet', Icon: Database },
+  { to: '/jobs', label: 'Jobs', Icon: Activity },
+  { to: '/pools', label: 'Pools', Icon: Server },
+  { to: '/profiles', label: 'Profiles', Icon: SlidersHorizontal },
+  { to: '/add', label: 'Add tables', Icon: Plus, roles: ['operator', 'admin'] },
+  { to: '/admin', label: 'Admin', Icon: Shield },
+];
+
 export function Shell({ caller, children }: { caller: Caller | undefined; children: ReactNode }): ReactNode {
-  const inJobs = useLocation().pathname.startsWith('/jobs');
+  const section = `/${useLocation().pathname.split('/')[1]}`.replace('/tables', '/');
+  const offered = SECTIONS.filter(({ roles }) => roles?.includes(caller?.role ?? '') ?? true);
   return (
-    <>
-      <header className="top-bar">
-        <Link to="/" className="brand" aria-label="Laketender">
-          <img src={logo} alt="" width={24} height={24} />
-          <span className="wide-only">Laketender</span>
+    <div className="shell">
+      <header className="side-bar">
+        <button className="button skip" onClick={() => document.querySelector('main')?.focus()}>
+          Skip to the content
+        </button>
+        <Link to="/" className="brand">
+          <img src={logo} alt="" width={24} height={24} /> Laketender
         </Link>
         <nav className="tabs" aria-label="Main">
-          <Link to="/" aria-current={!inJobs && 'page'}>
-            Tables
-          </Link>
-          <Link to="/jobs" aria-current={inJobs && 'page'}>
-            Jobs
-          </Link>
-          <a href="/api/docs">API</a>
+          {offered.map(({ to, label, Icon }) => (
+            <Link key={to} to={to} aria-current={to === section && 'page'}>
+              <Icon size={16} /> {label}
+            </Link>
+          ))}
+          <a href="/api/docs">
+            <BookOpen size={16} /> API
+          </a>
         </nav>
+        <Account caller={caller} />
+      </header>
+      <main className="page" tabIndex={-1}>
+        {children}
+      </main>
+    </div>
+  );
+}
+
+function Account({ caller }: { caller: Caller | undefined }) {
+  const isLive = useLiveUpdates();
+  return (
+    <div className="account">
+      <div>
         {caller && (
-          <span className="muted wide-only">
+          <span className="wide-only">
             <bdi>{caller.name}</bdi>
             {caller.name !== caller.role && ` · ${caller.role}`}
           </span>
         )}
-        <ThemeToggle />
-        <button
-          className="icon-button"
-          aria-label="Sign out"
-          title="Sign out"
-          onClick={() => void signOutEverywhere()}
-        >
-          <LogOut size={16} />
-        </button>
-      </header>
-      <main className="page">{children}</main>
-    </>
+        <small className="muted" title="Whether the server's events reach this page">
+          <span className={`dot ${isLive ? 'good' : 'warn'}`} /> {isLive ? 'Live' : 'Connecting'}
+        </small>
+      </div>
+      <ThemeToggle />
+      <button
+        className="icon-button"
+        aria-label="Sign out"
+        title="Sign out"
+        onClick={() => void signOutEverywhere()}
+      >
+        <LogOut size={16} />
+      </button>
+    </div>
   );
 }
 

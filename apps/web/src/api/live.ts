@@ -1,0 +1,73 @@
+import type { Event } from '@laketender/contracts';
+import { createParser } from 'eventsource-parser';
+import { useEffect, useState } from 'react';
+import { queryClient } from './client.ts';
+import { currentToken } from './token.ts';
+
+const REFRESH_AT_MOST_EVERY_MS = 1500;
+const RECONNECT_AFTER_MS = 3000;
+
+/** Queries whose path begins so are about many tables, and any event may change them. */
+const FLEET_WIDE = /^\/(overview|jobs|alerts|pools|upcoming)|^\/tables$/;
+/** What only the database holds of a table. Whatever is read from storage follows the table's observation. */
+const OF_A_TABLE = /^\/tables\/([^/]+)(\/(decisions|settings|consumers).*)?$/;
+
+/** Follows the server's events and refreshes what they touch. Gives whether the stream is open. */
+export function useLiveUpdates(): boolean {
+  const [isLive, setLive] = useState(false);
+  useEffect(() => {
+    const touched = new Set<string>();
+    const refreshing = setInterval(() => refresh(touched), REFRESH_AT_MOST_EVERY_MS);
+    let following = new AbortController();
+    // A browser allows six connections to one host, so tabs in the background give theirs up.
+    const followWhileVisible = () => {
+      following.abort();
+      following = new AbortController();
+      if (!document.hidden) void follow(following.signal, setLive, ({ table }) => touched.add(table.id));
+    };
+    followWhileVisible();
+    document.addEventListener('visibilitychange', followWhileVisible);
+    return () => {
+      document.removeEventListener('visibilitychange', followWhileVisible);
+      following.abort();
+      clearInterval(refreshing);
+    };
+  }, []);
+  return isLive;
+}
+
+/** `EventSource` cannot send a token. Polling makes up for the events between two streams. */
+async function follow(
+  signal: AbortSignal,
+  setLive: (isLive: boolean) => void,
+  onEvent: (event: Event) => void,
+) {
+  while (!signal.aborted) {
+    const showAsLost = () => signal.aborted || setLive(false);
+    await readStream(signal, () => setLive(true), onEvent).then(showAsLost, showAsLost);
+    await new Promise((resolve) => setTimeout(resolve, RECONNECT_AFTER_MS));
+  }
+}
+
+async function readStream(signal: AbortSignal, onOpen: () => void, onEvent: (event: Event) => void) {
+  const headers = { accept: 'text/event-stream', authorization: `Bearer ${currentToken()}` };
+  const { ok, body } = await fetch('/api/v1/events', { headers, signal });
+  if (!ok || !body) return;
+  onOpen();
+  const parser = createParser({ onEvent: ({ data }) => onEvent(JSON.parse(data) as Event) });
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) parser.feed(chunk.value);
+}
+
+function refresh(touched: Set<string>): void {
+  if (touched.size === 0) return;
+  const ids = new Set(touched);
+  touched.clear();
+  void queryClient.invalidateQueries(
+    {
+      predicate: ({ queryKey: [path] }) =>
+        typeof path === 'string' && (FLEET_WIDE.test(path) || ids.has(OF_A_TABLE.exec(path)?.[1] ?? '')),
+    },
+    { cancelRefetch: false },
+  );
+}
