@@ -16,7 +16,7 @@ const LAYERS = {
   // The API touches no rows, so it has no use for the engine.
   'apps/api': { ours: LIBRARIES.filter((name) => name !== 'engine'), banned: ['@duckdb/*'] },
   'apps/worker': { ours: LIBRARIES, banned: [] },
-  'apps/web': { ours: ['contracts'], banned: ['node:*'] },
+  'apps/web': { ours: ['contracts', 'policy'], banned: ['node:*'] },
   'apps/cli': { ours: [...LIBRARIES, 'api', 'worker'], banned: [] },
 };
 

@@ -6,6 +6,8 @@ import { Empty, Loaded } from './components/feedback.tsx';
 import { Shell } from './components/shell.tsx';
 import { JobPage } from './jobs/job-page.tsx';
 import { JobsPage } from './jobs/jobs-page.tsx';
+import { NewProfilePage, ProfilePage } from './profiles/profile-page.tsx';
+import { ProfilesPage } from './profiles/profiles-page.tsx';
 import { RunPage } from './run/run-page.tsx';
 import { SignInPage } from './sign-in-page.tsx';
 import { RegisterPage } from './tables/register-page.tsx';
@@ -34,6 +36,9 @@ function SignedIn() {
             <Route path="/tables/:id/run" element={<RunPage />} />
             <Route path="/jobs" element={<JobsPage />} />
             <Route path="/jobs/:id" element={<JobPage />} />
+            <Route path="/profiles" element={<ProfilesPage />} />
+            <Route path="/profiles/_new" element={<NewProfilePage />} />
+            <Route path="/profiles/:name" element={<ProfilePage />} />
             <Route path="*" element={<Empty title="There is no such page" />} />
           </Routes>
         )}

@@ -1,0 +1,133 @@
+import type { SettingProblem, SettingsCheck, Table, WriterSettings } from '@laketender/contracts';
+import { keepPreviousData, useMutation, useQuery } from '@tanstack/react-query';
+import { useState, type ReactNode, type SubmitEvent } from 'react';
+import { call } from '../api/client.ts';
+import { CopyBlock } from '../components/copy-block.tsx';
+import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
+import { Field, textOf } from '../components/field.tsx';
+import { formatCount } from '../format.ts';
+import './add.css';
+
+/** What to paste into a table's writers, and a check of what they have. */
+export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {
+  const sharesLock = table.lock !== null && table.lock.provider !== 'none';
+  return (
+    <div className="writer-settings">
+      <section className="card form wide" aria-label="Settings for the writers">
+        <h2>Settings for the writers</h2>
+        {sharesLock ? (
+          <ToPaste table={table} />
+        ) : (
+          <Notice tone="neutral">
+            Writers must share a lock with Laketender. Declare the file-system, storage or ZooKeeper lock on
+            this table, and their settings appear here.
+          </Notice>
+        )}
+      </section>
+      <Check key={table.id} table={table} />
+    </div>
+  );
+}
+
+function ToPaste({ table }: { table: Table }) {
+  const [choice, setChoice] = useState<Record<string, string>>({});
+  const path = `/tables/${table.id}/writer-settings?${new URLSearchParams(choice)}`;
+  const settings = useQuery({
+    queryKey: [path, table.lock, table.writer, table.profile, table.overrides],
+    queryFn: () => call<WriterSettings>('GET', path),
+    placeholderData: keepPreviousData,
+  });
+  const select = (name: string, value: string, options: Record<string, string>) => (
+    <select
+      value={choice[name] ?? value}
+      onChange={({ target }) => setChoice({ ...choice, [name]: target.value })}
+    >
+      {Object.entries(options).map(([each, title]) => (
+        <option key={each} value={each}>
+          {title}
+        </option>
+      ))}
+    </select>
+  );
+  return (
+    <Loaded query={settings}>
+      {({ engine, planner, text, notes }) => (
+        <>
+          <div className="field-pair">
+            <Field label="Written by">{select('engine', engine, { spark: 'Spark', flink: 'Flink' })}</Field>
+            <Field label="Compactions are planned by">
+              {select('planner', planner, { laketender: 'Laketender', writer: 'The writer' })}
+            </Field>
+          </div>
+          <CopyBlock label="the settings" text={text} />
+          <ul className="writer-notes muted">
+            {notes.map((note) => (
+              <li key={note}>{note}</li>
+            ))}
+          </ul>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Check({ table }: { table: Table }) {
+  const check = useMutation({
+    mutationFn: (text: string) =>
+      call<SettingsCheck>('POST', `/tables/${table.id}/writer-settings/check`, { text }),
+  });
+  const submit = (event: SubmitEvent<HTMLFormElement>) => {
+    event.preventDefault();
+    check.mutate(textOf(new FormData(event.currentTarget), 'text') ?? '');
+  };
+  return (
+    <form className="card form wide" onSubmit={submit} onChange={() => check.reset()}>
+      <h2>Check a writer</h2>
+      <Field
+        label="The writer's settings"
+        hint="Properties, JSON, command-line flags or SQL options. They are not stored."
+      >
+        <textarea name="text" className="mono document" required spellCheck={false} />
+      </Field>
+      <div className="row">
+        <button className="button" disabled={check.isPending}>
+          {check.isPending && <Spinner />} Check the settings
+        </button>
+      </div>
+      <Failure error={check.error} />
+      {check.data && <Verdict check={check.data} />}
+    </form>
+  );
+}
+
+function Verdict({ check: { safe, recognised, problems } }: { check: SettingsCheck }) {
+  return (
+    <>
+      <Notice tone={!safe ? 'bad' : problems.length > 0 ? 'warn' : 'good'}>
+        {safe
+          ? 'No error: this writer can run beside Laketender.'
+          : 'With these settings, the writer and the services can harm each other.'}{' '}
+        The text holds {formatCount(recognised, 'setting')} of Hudi.
+      </Notice>
+      {problems.map((problem, position) => (
+        <Problem key={position} problem={problem} />
+      ))}
+    </>
+  );
+}
+
+function Problem({ problem: { severity, setting, found, summary, fix } }: { problem: SettingProblem }) {
+  return (
+    <div className="writer-problem">
+      <div className="row">
+        <Badge tone={severity === 'error' ? 'bad' : 'warn'}>{severity}</Badge>
+        <code>
+          {setting}
+          {found !== null && <bdi>={found}</bdi>}
+        </code>
+      </div>
+      <p>{summary}</p>
+      <p className="muted">{fix}</p>
+    </div>
+  );
+}

@@ -1,0 +1,22 @@
+import { Check, Copy } from 'lucide-react';
+import { useRef, useState, type ReactNode } from 'react';
+import './copy-block.css';
+
+/** Text to paste elsewhere. Without TLS a page has no clipboard, so the button then only selects it. */
+export function CopyBlock({ label, text }: { label: string; text: string }): ReactNode {
+  const block = useRef<HTMLPreElement>(null);
+  const [copied, setCopied] = useState<string>();
+  const select = () => getSelection()?.selectAllChildren(block.current!);
+  const copy = () =>
+    isSecureContext ? void navigator.clipboard.writeText(text).then(() => setCopied(text), select) : select();
+  return (
+    <div className="copy-block">
+      <pre ref={block} className="mono" tabIndex={0}>
+        {text}
+      </pre>
+      <button type="button" className="button" aria-label={`Copy ${label}`} onClick={copy}>
+        {copied === text ? <Check size={14} /> : <Copy size={14} />} {copied === text ? 'Copied' : 'Copy'}
+      </button>
+    </div>
+  );
+}

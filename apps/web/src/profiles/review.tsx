@@ -1,0 +1,149 @@
+import type { Decision, Effect, EffectiveSetting } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { Dialog } from '../components/dialog.tsx';
+import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
+import { Figure } from '../components/figures.tsx';
+import { LongGrid, type Column } from '../components/grid.tsx';
+import { formatBytes, formatCount } from '../format.ts';
+import { SERVICES } from '../jobs/services.ts';
+import { useEffectOf } from './api.ts';
+import { effectiveDifferences, effectiveValue, type Difference } from './differences.ts';
+
+interface ReviewProps {
+  title: string;
+  /** The path of the profile or the table. */
+  owner: string;
+  change: object;
+  before: EffectiveSetting[];
+  after: EffectiveSetting[];
+  /** What changes besides the settings. */
+  also: Difference[];
+  verb: string;
+  saving: { isPending: boolean; error: Error | null };
+  onSave: () => void;
+  onClose: () => void;
+}
+
+/** What a change would do, shown before it is saved. */
+export function Review(props: ReviewProps): ReactNode {
+  const { title, owner, change, before, after, also, verb, saving, onSave, onClose } = props;
+  const effect = useEffectOf(owner, change);
+  const differences = [...also, ...effectiveDifferences(before, after)];
+  return (
+    <Dialog title={title} shape="wide" onClose={onClose}>
+      <Losses before={before} after={after} />
+      {differences.length > 0 ? <Differences list={differences} /> : <p>No value in force changes now.</p>}
+      <Loaded query={effect}>{(data) => <EffectView effect={data} />}</Loaded>
+      <Failure error={saving.error} />
+      <div className="row end">
+        <button className="button" onClick={onClose}>
+          Go back
+        </button>
+        <button className="button primary" disabled={effect.isPending || saving.isPending} onClick={onSave}>
+          {saving.isPending && <Spinner />} {verb}
+        </button>
+      </div>
+    </Dialog>
+  );
+}
+
+export function Differences({ list }: { list: Difference[] }): ReactNode {
+  return (
+    <ul className="differences">
+      {list.map(({ title, before, after }) => (
+        <li key={title}>
+          <span className="muted">{title}</span>
+          <span>
+            <bdi className="muted">{before}</bdi> → <bdi>{after}</bdi>
+          </span>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+/** Warns of a change that deletes more than was deleted before. */
+function Losses({ before, after }: Pick<ReviewProps, 'before' | 'after'>) {
+  const [was, will] = [retentionOf(before), retentionOf(after)];
+  return (
+    <>
+      {(will.commits < was.commits || will.hours < was.hours) && (
+        <Notice tone="warn">
+          Cleaning will delete replaced files. Time travel is then sure to reach only the last{' '}
+          {formatCount(will.commits, 'commit')}, the last {formatCount(will.hours, 'hour')} and savepoints.
+        </Notice>
+      )}
+      {will.days < was.days && (
+        <Notice tone="warn">
+          Partitions last written over {formatCount(will.days, 'day')} ago will be dropped, with their rows.
+        </Notice>
+      )}
+    </>
+  );
+}
+
+function retentionOf(settings: EffectiveSetting[]) {
+  const limit = (key: string) => Number(effectiveValue(settings, key) ?? Infinity);
+  const cleans = effectiveValue(settings, 'cleaning.enabled') === true;
+  return {
+    commits: cleans ? limit('cleaning.keepCommits') : Infinity,
+    hours: cleans ? limit('cleaning.keepHours') : Infinity,
+    days: limit('expiry.olderThanDays'),
+  };
+}
+
+const stateOf = ({ state }: Decision) => (
+  <Badge tone={state === 'due' || state === 'running' ? 'info' : 'neutral'}>{state.replace('-', ' ')}</Badge>
+);
+
+const COLUMNS: Column<Effect['changes'][number]>[] = [
+  {
+    title: 'Service',
+    cell: ({ table, after }) => (
+      <>
+        {SERVICES[after.service].name}
+        <small className="name">
+          <bdi>{table.name}</bdi>
+        </small>
+      </>
+    ),
+  },
+  {
+    title: 'Decision',
+    cell: ({ before, after }) => (
+      <>
+        {stateOf(before)} → {stateOf(after)}
+      </>
+    ),
+  },
+  { title: 'Why', cell: ({ after }) => <span className="prose">{after.reason}</span> },
+];
+
+function EffectView({ effect }: { effect: Effect }) {
+  const { tables, changedTables, rewrittenBytes, deletedBytes, changes } = effect;
+  if (tables === 0) return <Notice tone="neutral">No table has this profile, so nothing runs.</Notice>;
+  const bytes = (label: string, { before, after }: Effect['deletedBytes']) => (
+    <Figure label={label} value={formatBytes(after)} note={`${formatBytes(before)} without the change`} />
+  );
+  return (
+    <>
+      <dl className="card figures">
+        <Figure
+          label="Tables with a new decision"
+          value={formatCount(changedTables)}
+          note={`of ${formatCount(tables)}, as last seen`}
+        />
+        {bytes('Due to be rewritten', rewrittenBytes)}
+        {bytes('Due to be deleted', deletedBytes)}
+      </dl>
+      {changes.length > 0 && (
+        <LongGrid
+          label="Decisions that change"
+          columns={COLUMNS}
+          items={changes}
+          keyOf={({ table, after }) => table.id + after.service}
+        />
+      )}
+    </>
+  );
+}
