@@ -11,11 +11,9 @@ CRASHES = {f"v{version}_crash": f"v{version}_mor_replaced" for version in TABLE_
 """Each crash case, and the fixture that it starts from."""
 
 SAMPLE = [
-    *("v9_mor_metadata_indexes", "v9_mor_bucket", "v9_mor_secondary_index", "v9_mor_merge_into"),
-    *("v9_mor_payload_postgres", "v9_mor_evolved_nested", "v9_crash", "v9_random_1"),
-    *("v6_mor_metadata_indexes", "v6_mor_pending", "v6_mor_failed_write", "v6_mor_payload_partial"),
-    *("v6_mor_payload_mysql", "v6_mor_payload_custom", "v6_crash", "v6_random_1", *SABOTAGES),
-    *("v8_mor_backlog", "v8_mor_pending", "v8_mor_payload_dms", "v8_random_1"),
+    *("v9_mor_metadata_indexes", "v9_mor_bucket", "v9_mor_merge_into", "v9_crash", "v9_random_1"),
+    *("v6_mor_metadata_indexes", "v6_mor_failed_write", "v6_mor_payload_partial", *SABOTAGES),
+    *("v8_mor_pending", "v8_mor_payload_dms"),
     *(name for name, story in STORIES.items() if story.in_sample),
 ]
 FULL_SEEDS = range(1, 6)

@@ -1,5 +1,8 @@
 import { suite } from './suite.ts';
 
-export default suite(['apps/{api,worker}/test/**/*.test.ts', '{libs,apps}/*/test/**/*.servers.ts'], {
+// Of the tests that `npm test` runs embedded, those that lean on the database and the queues run again here.
+const AGAIN = process.env.ALL_ON_SERVERS ? '*' : '{access,fleet,jobs,operations,scheduler}';
+
+export default suite([`apps/{api,worker}/test/${AGAIN}.test.ts`, '{libs,apps}/*/test/**/*.servers.ts'], {
   TEST_ON_SERVERS: '1',
 });

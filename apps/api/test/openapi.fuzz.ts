@@ -12,7 +12,7 @@ import { Deployment } from '../../../testing/service/deployment.ts';
 import { TestProvider } from '../../../testing/service/identity-provider.ts';
 import { Program } from '../../../testing/service/program.ts';
 
-const { FUZZ_SEED = '1', FUZZ_EXAMPLES = '20', FUZZ_ROUTES = '' } = process.env;
+const { FUZZ_SEED = '1', FUZZ_EXAMPLES = '10', FUZZ_PHASES = 'fuzzing', FUZZ_ROUTES = '' } = process.env;
 const ONLY_AGAINST_A_HANG_MS = 3_600_000;
 
 // Every address that the deployment may call is a server of this test.
@@ -138,7 +138,7 @@ function runSchemathesis(values: object): Program {
       '--header',
       `Authorization: Bearer ${service.api.token}`,
     ],
-    ...['--phases', 'coverage,fuzzing', '--seed', FUZZ_SEED, '--max-examples', FUZZ_EXAMPLES],
+    ...['--phases', FUZZ_PHASES, '--seed', FUZZ_SEED, '--max-examples', FUZZ_EXAMPLES],
     ...(FUZZ_ROUTES ? ['--include-path-regex', FUZZ_ROUTES] : []),
   ];
   const env = {

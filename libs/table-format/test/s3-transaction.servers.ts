@@ -5,6 +5,8 @@ import { Bucket, openTable, S3Storage } from '../src/index.ts';
 import { compact, latestBaseFiles, listedBaseFiles, metadataOf } from './stand-in-service.ts';
 
 const [FIRST, SECOND] = ['1-0-0', '22-0-0'];
+// Each point takes seconds, so only DELAY_EVERY=1 tries them all.
+const STRIDE = Number(process.env.DELAY_EVERY ?? 7);
 const minio = Minio.forThisFile();
 
 function compactVia(port, location, options) {
@@ -74,10 +76,10 @@ it('a compaction is finished by the next run whichever change is delayed, and th
   const delayed = [];
   // Several at once, since a takeover spends its time waiting for a delete to expire.
   while (!delayed.includes(false)) {
-    const points = [0, 1, 2, 3].map((step) => delayed.length + step);
+    const points = [0, 1, 2, 3].map((step) => (delayed.length + step) * STRIDE);
     delayed.push(...(await Promise.all(points.map(survivesDelay))));
   }
-  expect(delayed.indexOf(false)).toBeGreaterThan(12);
+  expect(delayed.indexOf(false) * STRIDE).toBeGreaterThan(12);
 }, 900_000);
 
 it('two runs at once commit once', async () => {

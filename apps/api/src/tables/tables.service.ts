@@ -74,6 +74,11 @@ export class TablesService {
     changedBy: string,
   ): Promise<Table> {
     await this.check((await this.get(id)).path, { lock, writer: settings.writer });
+    // Saving these again is how an operator says that something else has stopped running a service.
+    const { pool, writer, paused } = settings;
+    const bearsOnServices = [lock, profile, overrides, switches, pool, writer, paused].some(
+      (each) => each !== undefined,
+    );
     await this.policies.change(id, { profile, overrides, switches }, changedBy);
     const [row] = await this.store.db.table
       .updateManyAndReturn({
@@ -81,7 +86,7 @@ export class TablesService {
         data: {
           ...settings,
           lock: lockColumn(lock),
-          managedSince: new Date(),
+          managedSince: bearsOnServices ? new Date() : undefined,
           nextObservationAt: AT_ONCE,
           nextDecisionAt: AT_ONCE,
         },

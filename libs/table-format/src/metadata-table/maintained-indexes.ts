@@ -21,7 +21,7 @@ const WRITTEN = ['files', 'column_stats', 'partition_stats', 'bloom_filters'];
 /** These map keys to file groups and values to keys. A compaction changes neither, so it owes them nothing. */
 const UNAFFECTED = /^(record_index$|secondary_index_)/;
 
-/** Null if the table has no metadata table. Refuses, by name, an index that a compaction would leave wrong. */
+/** Null if the table has no metadata table. Refuses, by name, an index that a service would leave wrong. */
 export async function openMaintainedIndexes(table: HudiTable): Promise<MaintainedIndexes | null> {
   const refuse = (reason: string): never => {
     throw new RefusedError(`${table.storage.location}: ${reason}`);
@@ -38,7 +38,7 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
     if (table.forHudi || WRITTEN.includes(partition) || UNAFFECTED.test(partition)) continue;
     const kind = /^(expr|func)_index_/.test(partition) ? 'expression index' : 'metadata table partition';
     throw new UnsupportedError(
-      `${table.storage.location}: the ${kind} ${partition} is not supported, and a compaction would leave it out of date.`,
+      `${table.storage.location}: the ${kind} ${partition} is not supported, and a native service would leave it out of date.`,
     );
   }
 
