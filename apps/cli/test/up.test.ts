@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { connect, createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Table } from '@laketender/contracts';
+import type { Job, Table } from '@laketender/contracts';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { childOf } from '../../../testing/service/children.ts';
 import { Client } from '../../../testing/service/client.ts';
@@ -32,14 +32,16 @@ it('compacts demo tables unasked, stops on Ctrl-C, and restarts with the same to
   expect(statSync(join(dataDir, 'admin-token')).mode & 0o777).toBe(0o600);
   const jobs = await demoJobs(api);
   const tables = await api.all<Table>('/tables');
-  expect(tables).toHaveLength(5);
+  expect(tables).toHaveLength(8);
   expect(await first.signalGroup('SIGINT')).toBe(0);
   expect(first.output).toMatch(/Stopping\.\n$/);
 
   const again = await Client.of(up(['--demo']));
   expect(again.token).toBe(api.token);
   expect((await again.all<Table>('/tables')).map(({ id }) => id)).toEqual(tables.map(({ id }) => id));
-  expect(await again.all('/jobs')).toEqual(jobs);
+  const jobsNow = await again.all<Job>('/jobs');
+  expect(jobsNow).toEqual(expect.arrayContaining(jobs));
+  expect(jobsNow.filter(({ requestedBy }) => requestedBy === 'the demo')).toHaveLength(1);
 });
 
 it('refuses a second start on the same data folder, and leaves the first running', async () => {

@@ -4,6 +4,7 @@ import { useCaller } from './api/caller.ts';
 import { useToken } from './api/token.ts';
 import { Empty, Loaded } from './components/feedback.tsx';
 import { Shell } from './components/shell.tsx';
+import { FleetPage } from './fleet/fleet-page.tsx';
 import { JobPage } from './jobs/job-page.tsx';
 import { JobsPage } from './jobs/jobs-page.tsx';
 import { NewProfilePage, ProfilePage } from './profiles/profile-page.tsx';
@@ -12,7 +13,6 @@ import { RunPage } from './run/run-page.tsx';
 import { SignInPage } from './sign-in-page.tsx';
 import { RegisterPage } from './tables/register-page.tsx';
 import { TablePage } from './tables/table-page.tsx';
-import { TablesPage } from './tables/tables-page.tsx';
 
 export function App({ signInFailure }: { signInFailure: Error | null }): ReactNode {
   const { token, rejected } = useToken();
@@ -30,7 +30,7 @@ function SignedIn() {
       <Loaded query={caller}>
         {() => (
           <Routes>
-            <Route path="/" element={<TablesPage />} />
+            <Route path="/" element={<FleetPage />} />
             <Route path="/tables/new" element={<RegisterPage />} />
             <Route path="/tables/:id" element={<TablePage />} />
             <Route path="/tables/:id/run" element={<RunPage />} />

@@ -59,3 +59,33 @@ export function msBetween(from: string, to: string): number | undefined {
   const ms = asUtc(to) - asUtc(from);
   return ms >= 0 ? ms : undefined;
 }
+
+const SPANS = [
+  ['day', 86_400_000],
+  ['hour', 3_600_000],
+  ['minute', 60_000],
+] as const;
+
+/** A long time in its greatest unit, such as "3 hours". */
+export function formatSpan(ms: number): string {
+  const [unit, size] = SPANS.find(([, size]) => ms >= size) ?? ['second', 1000];
+  return formatCount(Math.round(ms / size), unit);
+}
+
+/** Such as "3 hours ago", or "in 5 minutes". */
+export function formatRelative(iso: string): string {
+  const ms = Date.now() - Date.parse(iso);
+  if (ms < -1000) return `in ${formatSpan(-ms)}`;
+  return ms < 60_000 ? 'just now' : `${formatSpan(ms)} ago`;
+}
+
+/** As much of a time as tells it from the others on an axis that spans `spanMs`. */
+export function formatAxisTime(ms: number, spanMs: number): string {
+  return new Date(ms).toLocaleString(undefined, {
+    ...(spanMs > 86_400_000 && { month: 'short', day: 'numeric' }),
+    ...(spanMs < 5 * 86_400_000 && { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' }),
+  });
+}
+
+/** The zone of every time that the dashboard shows. */
+export const ZONE: string = TIME.resolvedOptions().timeZone;

@@ -7,7 +7,7 @@ import { extract } from 'tar';
 import { installation } from './installation.ts';
 import { log } from './log.ts';
 
-interface DemoTable extends Pick<NewTableBody, 'profile'> {
+interface DemoTable extends Pick<NewTableBody, 'profile' | 'lock' | 'paused' | 'tags' | 'owner'> {
   name: string;
   index?: string;
   compactAtOnce?: true;
@@ -15,12 +15,16 @@ interface DemoTable extends Pick<NewTableBody, 'profile'> {
 
 /** Tables that stock Hudi wrote. Their archives are listed in `files` in package.json. */
 const DEMO_TABLES: DemoTable[] = [
-  { name: 'v9_mor_backlog', compactAtOnce: true },
+  { name: 'v9_mor_backlog', profile: 'etl', tags: ['silver'], owner: 'ingest', compactAtOnce: true },
   // Its writer left a compaction plan, which this profile runs unasked.
-  { name: 'v8_mor_pending', profile: 'olap' },
-  { name: 'v6_mor_backlog' },
-  { name: 'v9_mor_bucket', index: 'BUCKET' },
-  { name: 'v9_cow_small_files' },
+  { name: 'v8_mor_pending', profile: 'olap', tags: ['gold'], owner: 'analytics' },
+  { name: 'v9_cow_small_files', profile: 'olap', tags: ['gold'], owner: 'analytics' },
+  // Without a lock its profile can run nothing, which the fleet's page points out.
+  { name: 'v6_mor_backlog', profile: 'olap', tags: ['gold', 'legacy'], owner: 'analytics', lock: null },
+  { name: 'v9_mor_secondary_index', profile: 'etl', tags: ['silver'], owner: 'ingest', paused: true },
+  { name: 'v9_mor_bucket', tags: ['bronze'], owner: 'ingest', index: 'BUCKET' },
+  { name: 'v8_mor_failed_write', tags: ['bronze'], owner: 'platform' },
+  { name: 'v9_mor_archived', tags: ['bronze'], owner: 'platform' },
 ];
 
 /** Unpacks and registers the demo tables, once for a data folder. Each step is safe to repeat after a crash. */
@@ -60,7 +64,7 @@ async function unpack(name: string, folder: string): Promise<string> {
 /** Gives nothing if the name belongs to a table of the user's own, which the demo must not touch. */
 async function register(
   api: Api,
-  { name, profile, index }: DemoTable,
+  { name, index, profile, lock = { provider: 'none' }, paused, tags, owner }: DemoTable,
   path: string,
 ): Promise<Table | undefined> {
   const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' });
@@ -69,7 +73,7 @@ async function register(
   // Nothing else writes to these copies, and their writers ran in UTC.
   const writer = { engine: 'spark', timezone: 'UTC', index };
   return api.tables.register(
-    newTableSchema.parse({ path, name, profile, lock: { provider: 'none' }, writer }),
+    newTableSchema.parse({ path, name, profile, lock, writer, paused, tags, owner }),
     'the demo',
   );
 }

@@ -45,7 +45,7 @@ export interface Listing<T> {
 export function useListing<T>(
   path: string,
   filters: Record<string, string>,
-  { everyMs, version }: { everyMs?: number; version?: string },
+  { everyMs, version, enabled }: { everyMs?: number; version?: string; enabled?: boolean },
 ): Listing<T> {
   return useInfiniteQuery({
     queryKey: [path, filters, version],
@@ -58,5 +58,6 @@ export function useListing<T>(
     select: ({ pages }) => pages.flatMap((page) => page.items),
     placeholderData: keepPreviousData,
     refetchInterval: everyMs,
+    enabled,
   });
 }

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { formatTime } from '../format.ts';
+import { formatRelative, formatTime } from '../format.ts';
 
 export function Figure({
   label,
@@ -25,6 +25,14 @@ export function Figure({
 
 export function Time({ iso }: { iso: string }): ReactNode {
   return <time dateTime={iso}>{formatTime(iso)}</time>;
+}
+
+export function RelativeTime({ iso }: { iso: string }): ReactNode {
+  return (
+    <time dateTime={iso} title={formatTime(iso)}>
+      {formatRelative(iso)}
+    </time>
+  );
 }
 
 /** Base and log bytes in proportion. The numbers always stand beside it. */

@@ -25,7 +25,7 @@ export function Grid<T>({
 }: GridProps<T> & { items: T[]; footer?: ReactNode }): ReactNode {
   const classOf = (column: Column<T>) => (column.numeric ? 'numeric' : undefined);
   return (
-    <div className="card grid">
+    <div className="card grid" tabIndex={0}>
       <table aria-label={label}>
         <thead>
           <tr>

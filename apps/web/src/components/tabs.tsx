@@ -7,7 +7,7 @@ export interface Tab {
 }
 
 /** The tab that `?tab=` names, or else the first. */
-export function useTab<T extends Tab>(tabs: readonly [T, ...T[]]): T {
+export function useTab<T extends readonly [Tab, ...Tab[]]>(tabs: T): T[number] {
   const [params] = useSearchParams();
   return tabs.find(({ id }) => id === params.get('tab')) ?? tabs[0];
 }

@@ -1,17 +1,10 @@
-import { useSearchParams } from 'react-router';
+import { useAddress } from './address.ts';
 
 /** The named parameters of the URL, blank where it has none, and a way to set one. */
 export function useUrlFilters<Name extends string>(
   names: Name[],
 ): [Record<Name, string>, (name: Name, value: string) => void] {
-  const [params, setParams] = useSearchParams();
+  const [params, change] = useAddress();
   const values = Object.fromEntries(names.map((name) => [name, params.get(name) ?? '']));
-  const set = (name: Name, value: string) => {
-    // The address is ahead of `params` until the page has been drawn again.
-    const changed = new URLSearchParams(location.search);
-    if (value) changed.set(name, value);
-    else changed.delete(name);
-    setParams(changed, { replace: true });
-  };
-  return [values as Record<Name, string>, set];
+  return [values as Record<Name, string>, (name, value) => change({ [name]: value })];
 }

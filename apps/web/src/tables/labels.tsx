@@ -1,5 +1,6 @@
-import type { Health, Lock, Table } from '@laketender/contracts';
+import type { Finding, Health, Lock, Table } from '@laketender/contracts';
 import type { ReactNode } from 'react';
+import { Link } from 'react-router';
 import { Badge, type Tone } from '../components/feedback.tsx';
 
 const LOCKS = {
@@ -9,11 +10,18 @@ const LOCKS = {
   zookeeper: 'ZooKeeper lock',
 };
 
-const HEALTH: Record<Health, { tone: Tone; label: string }> = {
+export const HEALTH: Record<Health, { tone: Tone; label: string }> = {
   healthy: { tone: 'good', label: 'Healthy' },
   observed: { tone: 'neutral', label: 'Observed only' },
   warning: { tone: 'warn', label: 'Needs attention' },
   critical: { tone: 'bad', label: 'Critical' },
+};
+
+export const SEVERITY_TONES: Record<Finding['severity'], Tone> = {
+  critical: 'bad',
+  high: 'warn',
+  medium: 'warn',
+  information: 'info',
 };
 
 export function typeOf({ observation }: Table): string {
@@ -25,9 +33,10 @@ export function lockOf(lock: Lock | null): string {
   return LOCKS[lock.provider];
 }
 
-export function statusOf(table: Table): { tone: Tone; label: string } {
+function statusOf(table: Table): { tone: Tone; label: string } {
   if (table.observationError !== null) return { tone: 'bad', label: 'Unreadable' };
-  if (table.paused) return { tone: 'neutral', label: 'Paused' };
+  if (table.paused && table.health !== 'critical' && table.health !== 'warning')
+    return { tone: 'neutral', label: 'Paused' };
   return HEALTH[table.health];
 }
 
@@ -40,6 +49,15 @@ export function StatusBadge({ table }: { table: Table }): ReactNode {
   );
 }
 
-export function explanationOf({ findings }: Table): string {
+function explanationOf({ findings }: Table): string {
   return findings.map(({ summary }) => summary).join(' ') || 'Nothing needs attention.';
+}
+
+/** Each leads to the fleet's tables that have it. */
+export function Tags({ tags }: { tags: string[] }): ReactNode {
+  return tags.map((tag) => (
+    <Link key={tag} className="tag" to={`/?${new URLSearchParams({ tag })}`}>
+      <bdi>{tag}</bdi>
+    </Link>
+  ));
 }

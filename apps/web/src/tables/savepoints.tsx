@@ -2,7 +2,7 @@ import type { Savepoint, Table } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate, useMayAskFor } from '../api/caller.ts';
-import { useSavepoints } from '../api/tables.ts';
+import { useSavepoints } from '../api/table-contents.ts';
 import { Empty } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';

@@ -61,13 +61,15 @@ export function SettingsFields({ current }: { current?: Declared }): ReactNode {
           </Field>
         </div>
       )}
-      <Field label="Profile" hint="Under every profile, a new plan is made only when you ask for one.">
-        <select name="profile" defaultValue={current?.profile}>
-          <option value="observe">observe: run nothing unasked</option>
-          <option value="olap">olap: run the writers' pending plans at once</option>
-          <option value="etl">etl: run the writers' pending plans at once</option>
-        </select>
-      </Field>
+      {!current && (
+        <Field label="Profile" hint="Under every profile, a new plan is made only when you ask for one.">
+          <select name="profile">
+            <option value="observe">observe: run nothing unasked</option>
+            <option value="olap">olap: run the writers' pending plans at once</option>
+            <option value="etl">etl: run the writers' pending plans at once</option>
+          </select>
+        </Field>
+      )}
       <div className="field-pair">
         <Field label="Writers' time zone" hint="Such as UTC or Europe/Paris.">
           <input name="timezone" defaultValue={current?.writer.timezone} placeholder="Inferred" />

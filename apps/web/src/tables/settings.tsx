@@ -1,50 +1,116 @@
 import type { Table } from '@laketender/contracts';
-import type { ReactNode, SubmitEvent } from 'react';
+import { useId, type ReactNode, type SubmitEvent } from 'react';
 import { useNavigate } from 'react-router';
+import { WriterSettingsPanel } from '../add/writer-settings.tsx';
 import { useCanOperate } from '../api/caller.ts';
+import { useNamesOf } from '../api/fleet.ts';
 import { useChangeTable, useForgetTable } from '../api/tables.ts';
+import { Confirm } from '../components/dialog.tsx';
 import { Failure, Notice } from '../components/feedback.tsx';
+import { Field, textOf } from '../components/field.tsx';
+import { TablePolicyPanel } from '../profiles/table-policy.tsx';
 import { SettingsFields, settingsOf } from './settings-fields.tsx';
 
 export function Settings({ table }: { table: Table }): ReactNode {
+  return (
+    <>
+      <General table={table} />
+      <TablePolicyPanel table={table} />
+      <WriterSettingsPanel table={table} />
+      {useCanOperate() && <Forget table={table} />}
+    </>
+  );
+}
+
+function General({ table }: { table: Table }) {
   const canOperate = useCanOperate();
   const change = useChangeTable(table.id);
-  const forget = useForgetTable(table.id);
-  const navigate = useNavigate();
+  const pools = useNamesOf('pools');
+  const poolList = useId();
 
   const save = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
-    const { writer, ...settings } = settingsOf(form);
-    change.mutate({ ...settings, writer: { ...table.writer, ...writer }, paused: form.has('paused') });
-  };
-  const confirmForget = () => {
-    if (!confirm(`Forget ${table.name}? Its jobs and receipts are deleted. Its files stay as they are.`))
-      return;
-    forget.mutate(undefined, { onSuccess: () => void navigate('/') });
+    const { lock, writer } = settingsOf(form);
+    change.mutate({
+      lock,
+      writer: { ...table.writer, ...writer },
+      name: textOf(form, 'name'),
+      pool: textOf(form, 'pool'),
+      owner: textOf(form, 'owner') ?? null,
+      tags: (textOf(form, 'tags') ?? '')
+        .split('\n')
+        .map((tag) => tag.trim())
+        .filter(Boolean),
+    });
   };
 
   return (
-    <form className="card form" onSubmit={save} onChange={() => change.reset()}>
-      <fieldset disabled={!canOperate}>
-        <SettingsFields current={table} />
-        <label className="row">
-          <input type="checkbox" name="paused" defaultChecked={table.paused} /> Paused: start no job on this
-          table
-        </label>
-      </fieldset>
-      <Failure error={change.error ?? forget.error} />
+    <form
+      className="card form wide general"
+      aria-label="Table and writers"
+      onSubmit={save}
+      onChange={() => change.reset()}
+    >
+      <h2>Table and writers</h2>
+      <div className="halves">
+        <fieldset disabled={!canOperate}>
+          <div className="field-pair">
+            <Field label="Name">
+              <input name="name" dir="auto" required maxLength={200} defaultValue={table.name} />
+            </Field>
+            <Field label="Owner">
+              <input name="owner" dir="auto" maxLength={200} defaultValue={table.owner ?? ''} />
+            </Field>
+            <Field label="Pool" hint="Only its workers run this table's jobs.">
+              <input name="pool" required list={poolList} defaultValue={table.pool} />
+            </Field>
+            <Field label="Tags" hint="One on each line.">
+              <textarea name="tags" defaultValue={table.tags.join('\n')} />
+            </Field>
+          </div>
+          <datalist id={poolList}>
+            {pools.map((pool) => (
+              <option key={pool} value={pool} />
+            ))}
+          </datalist>
+        </fieldset>
+        <fieldset disabled={!canOperate}>
+          <SettingsFields current={table} />
+        </fieldset>
+      </div>
+      <Failure error={change.error} />
       {change.isSuccess && <Notice tone="good">Saved.</Notice>}
       {canOperate && (
-        <div className="row spread">
+        <div className="row">
           <button className="button primary" disabled={change.isPending}>
             Save
-          </button>
-          <button type="button" className="button danger" onClick={confirmForget}>
-            Forget this table
           </button>
         </div>
       )}
     </form>
+  );
+}
+
+function Forget({ table }: { table: Table }) {
+  const forget = useForgetTable(table.id);
+  const navigate = useNavigate();
+  return (
+    <div className="card row spread forget">
+      <span>Stop watching and serving this table. Its files stay as they are.</span>
+      <Confirm
+        label="Forget this table"
+        title={
+          <>
+            Forget <bdi>{table.name}</bdi>?
+          </>
+        }
+        action="Forget the table"
+        onConfirm={() => forget.mutateAsync().then(() => navigate('/'))}
+      >
+        Its settings, jobs, receipts, history and consumers' checkpoints are deleted from Laketender. Nothing
+        is deleted from <bdi className="mono">{table.path}</bdi>.
+      </Confirm>
+    </div>
   );
 }

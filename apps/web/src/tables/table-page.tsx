@@ -1,29 +1,39 @@
 import type { Job, Table } from '@laketender/contracts';
-import { Play } from 'lucide-react';
+import { Pause, Play } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { Link, useParams, useSearchParams } from 'react-router';
+import { Link, useParams } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
 import { useJobs } from '../api/jobs.ts';
-import { useTable } from '../api/tables.ts';
-import { Loaded, Notice } from '../components/feedback.tsx';
-import { Figure, Time } from '../components/figures.tsx';
+import { useChangeTable, useTable } from '../api/tables.ts';
+import { Failure, Loaded, Notice } from '../components/feedback.tsx';
+import { Figure, RelativeTime } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
+import { Tabs, useTab } from '../components/tabs.tsx';
 import { formatBytes, formatCount } from '../format.ts';
 import { JobGrid } from '../jobs/job-grid.tsx';
 import { JobStateBadge, summaryOf } from '../jobs/labels.tsx';
 import { SERVICES } from '../jobs/services.ts';
-import { FileSlices } from './file-slices.tsx';
-import { explanationOf, lockOf, StatusBadge, statusOf, typeOf } from './labels.tsx';
+import { Timeline } from '../timeline/timeline.tsx';
+import { Consumers } from './consumers.tsx';
+import { Decisions } from './decisions.tsx';
+import { Definition } from './definition.tsx';
+import { Files } from './files.tsx';
+import { Findings } from './findings.tsx';
+import { History } from './history.tsx';
+import { lockOf, StatusBadge, Tags, typeOf } from './labels.tsx';
 import { Savepoints } from './savepoints.tsx';
 import { Settings } from './settings.tsx';
-import { ArchivedInstants, Timeline } from './timeline.tsx';
+import './table.css';
 
 const TABS = [
   { id: 'timeline', label: 'Timeline', View: Timeline },
-  { id: 'archive', label: 'Archive', View: ArchivedInstants },
-  { id: 'file-slices', label: 'File slices', View: FileSlices },
-  { id: 'savepoints', label: 'Savepoints', View: Savepoints },
+  { id: 'services', label: 'Services', View: Decisions },
+  { id: 'files', label: 'Files', View: Files },
+  { id: 'history', label: 'History', View: History },
+  { id: 'schema', label: 'Schema', View: Definition },
   { id: 'jobs', label: 'Jobs', View: TableJobs },
+  { id: 'savepoints', label: 'Savepoints', View: Savepoints },
+  { id: 'consumers', label: 'Consumers', View: Consumers },
   { id: 'settings', label: 'Settings', View: Settings },
 ] as const;
 
@@ -33,48 +43,67 @@ export function TablePage(): ReactNode {
 }
 
 function TableView({ table }: { table: Table }) {
-  const [params] = useSearchParams();
-  const tab = TABS.find(({ id }) => id === params.get('tab')) ?? TABS[0];
+  const tab = useTab(TABS);
   const latestJob = useJobs({ table: table.id, dryRun: 'false', limit: '1' }).data?.[0];
-  const button = useCanOperate() && (
-    <Link to={`/tables/${table.id}/run`} className="button primary">
-      <Play size={16} /> Run a service
-    </Link>
+  const change = useChangeTable(table.id);
+  const actions = useCanOperate() && (
+    <>
+      <button
+        className="button"
+        disabled={change.isPending}
+        onClick={() => change.mutate({ paused: !table.paused })}
+      >
+        {table.paused ? <Play size={16} /> : <Pause size={16} />} {table.paused ? 'Resume' : 'Pause'}
+      </button>
+      <Link to={`/tables/${table.id}/run`} className="button primary">
+        <Play size={16} /> Run a service
+      </Link>
+    </>
   );
   return (
     <>
       <PageHeading
         title={table.name}
-        parent={{ to: '/', label: 'Tables' }}
-        badges={<StatusBadge table={table} />}
-        subtitle={<bdi className="mono">{table.path}</bdi>}
-        actions={button}
+        parent={{ to: '/', label: 'Fleet' }}
+        badges={
+          <>
+            <StatusBadge table={table} /> <Tags tags={table.tags} />
+          </>
+        }
+        subtitle={
+          <>
+            <bdi className="mono">{table.path}</bdi>
+            {table.owner && (
+              <>
+                {' '}
+                · owned by <bdi>{table.owner}</bdi>
+              </>
+            )}{' '}
+            · observed <RelativeTime iso={table.observedAt} />
+          </>
+        }
+        actions={actions}
       />
-      <Notice tone={statusOf(table).tone}>
-        {explanationOf(table)} {table.observationError}{' '}
-        {table.lock === null && table.observationError === null && (
+      <Failure error={change.error} />
+      <Findings table={table} />
+      {table.paused && <Notice tone="neutral">No job starts on this table until it is resumed.</Notice>}
+      {table.lock === null && !table.findings.some(({ rule }) => rule === 'no-lock') && (
+        <Notice tone="neutral">
+          Nothing is written to this table until its writers' lock is declared.{' '}
           <Link to="?tab=settings">Open the settings</Link>
-        )}
-      </Notice>
+        </Notice>
+      )}
       <Totals table={table} />
       {latestJob && <LatestJob job={latestJob} />}
-      <nav className="tabs underlined" aria-label="Views of the table">
-        {TABS.map(({ id, label }) => (
-          <Link key={id} to={`?tab=${id}`} replace aria-current={id === tab.id && 'page'}>
-            {label}
-          </Link>
-        ))}
-        <small className="muted wide-only">
-          Observed <Time iso={table.observedAt} />
-        </small>
-      </nav>
+      <Tabs label="Views of the table" tabs={TABS} current={tab} />
       <tab.View table={table} />
     </>
   );
 }
 
 function Totals({ table }: { table: Table }) {
-  const { tableVersion, fileGroups, partitions, baseBytes, logBytes, logFiles } = table.observation;
+  const { tableVersion, fileGroups, partitions, baseBytes, logBytes, logFiles, lastWriteAt, instants } =
+    table.observation;
   return (
     <dl className="card figures">
       <Figure label="Type" value={typeOf(table)} note={`Table version ${tableVersion}`} />
@@ -85,6 +114,11 @@ function Totals({ table }: { table: Table }) {
       />
       <Figure label="Base files" value={formatBytes(baseBytes)} note="in the latest slices" />
       <Figure label="Logs" value={formatBytes(logBytes)} note={`in ${formatCount(logFiles, 'file')}`} />
+      <Figure
+        label="Last write"
+        value={lastWriteAt ? <RelativeTime iso={lastWriteAt} /> : 'Never'}
+        note={formatCount(instants, 'active instant')}
+      />
       <Figure label="Profile" value={table.profile} note={lockOf(table.lock)} />
     </dl>
   );

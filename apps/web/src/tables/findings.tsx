@@ -1,0 +1,57 @@
+import type { Finding, Table } from '@laketender/contracts';
+import { CircleAlert } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { SEVERITY_TONES } from './labels.tsx';
+
+const TO_SETTINGS = { tab: 'settings', label: 'Open the settings' };
+
+/** Where each rule's remedy begins. */
+const NEXT_STEPS: Record<string, { tab: string; label: string }> = {
+  'no-lock': TO_SETTINGS,
+  'service-run-by-others': TO_SETTINGS,
+  'jobs-failing': { tab: 'jobs', label: 'See the jobs' },
+  'objective-missed': { tab: 'services', label: 'See why' },
+};
+
+export function Findings({ table }: { table: Table }): ReactNode {
+  if (table.findings.length === 0) return null;
+  return (
+    <section className="card findings" aria-label="Findings">
+      <ul>
+        {table.findings.map((finding) => (
+          <FindingRow key={`${finding.rule} ${finding.service}`} tableId={table.id} finding={finding} />
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+interface FindingRowProps {
+  tableId: string;
+  finding: Finding;
+  /** Names the table, where that is not plain. */
+  children?: ReactNode;
+}
+
+/** What is wrong, why, and what to do. */
+export function FindingRow({ tableId, finding, children }: FindingRowProps): ReactNode {
+  const step = NEXT_STEPS[finding.rule];
+  return (
+    <li className={SEVERITY_TONES[finding.severity]}>
+      <CircleAlert size={16} role="img" aria-label={`Severity: ${finding.severity}`} />
+      {children && <div className="subject">{children}</div>}
+      <div className="words">
+        <strong>{finding.summary}</strong>
+        <span className="muted">
+          {finding.evidence} {finding.remedy}
+        </span>
+      </div>
+      {step && (
+        <Link className="button" to={`/tables/${tableId}?tab=${step.tab}`}>
+          {step.label}
+        </Link>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,47 @@
+import type { Table, TableHistory } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { useTableHistory } from '../api/table-upkeep.ts';
+import { Loaded } from '../components/feedback.tsx';
+import { PeriodPicker, usePeriod } from '../components/period.tsx';
+import { Section } from '../components/section.tsx';
+import { Trend } from '../components/trend.tsx';
+import { formatBytes, formatCount, formatSpan, ZONE } from '../format.ts';
+
+type Quantity = Exclude<keyof TableHistory['points'][number], 'at'>;
+
+const formatSeconds = (seconds: number) => formatSpan(seconds * 1000);
+
+const CHARTS: [title: string, quantity: Quantity, format: (value: number) => string, color?: string][] = [
+  ['Log backlog', 'logBytes', formatBytes, 'var(--log)'],
+  ['Log files', 'logFiles', formatCount, 'var(--log)'],
+  ['Age of the oldest log', 'oldestLogSeconds', formatSeconds, 'var(--log)'],
+  ['Size', 'bytes', formatBytes],
+  ['Small files', 'smallFiles', formatCount],
+  ['Waiting to be cleaned', 'supersededBytes', formatBytes],
+  ['Records a second', 'recordsPerSecond', formatCount, 'var(--writer)'],
+  ['Since the last write', 'secondsSinceWrite', formatSeconds, 'var(--writer)'],
+  ['Active instants', 'instants', formatCount, 'var(--writer)'],
+];
+
+export function History({ table }: { table: Table }): ReactNode {
+  return (
+    <Section title={`Over time (${ZONE})`} aside={<PeriodPicker />}>
+      <Loaded query={useTableHistory(table, usePeriod().hours)}>
+        {({ points }) => (
+          <div className="trends">
+            {CHARTS.map(([title, quantity, format, color]) => (
+              <Trend
+                key={quantity}
+                title={title}
+                points={points}
+                valueOf={(point) => point[quantity]}
+                format={format}
+                color={color}
+              />
+            ))}
+          </div>
+        )}
+      </Loaded>
+    </Section>
+  );
+}

@@ -1,0 +1,54 @@
+import type { TimelineEntry } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { Badge } from '../components/feedback.tsx';
+import { formatDuration, formatSpan } from '../format.ts';
+
+export type ShownInstant = TimelineEntry & { isArchived?: boolean };
+
+/** In the order of the lanes. */
+export const KINDS: Record<TimelineEntry['kind'], string> = {
+  write: 'Write',
+  compaction: 'Compaction',
+  logcompaction: 'Log compaction',
+  clustering: 'Clustering',
+  expiry: 'Expiry',
+  cleaning: 'Cleaning',
+  indexing: 'Indexing',
+  savepoint: 'Savepoint',
+  rollback: 'Rollback',
+  restore: 'Restore',
+};
+
+export const LOOKS = {
+  theirs: 'Writers and others',
+  ours: 'Laketender',
+  pending: 'Pending or failed',
+  undone: 'Rolled back',
+};
+
+/** It stays the same as the instant goes through its states, which its action does not. */
+export function keyOf({ time, kind }: TimelineEntry): string {
+  return `${time}.${kind}`;
+}
+
+export function lookOf({ state, kind, runBy }: TimelineEntry): keyof typeof LOOKS {
+  if (state !== 'completed') return 'pending';
+  if (kind === 'rollback') return 'undone';
+  return runBy === 'laketender' ? 'ours' : 'theirs';
+}
+
+export function runnerOf({ runBy, kind }: TimelineEntry): string {
+  if (runBy === null) return '–';
+  if (runBy === 'laketender') return 'Laketender';
+  return kind === 'write' ? 'A writer' : 'Another process';
+}
+
+export function durationOf({ startedAt, endedAt }: TimelineEntry): string {
+  if (endedAt === null) return `${formatSpan(Math.max(Date.now() - Date.parse(startedAt), 0))} so far`;
+  const ms = Date.parse(endedAt) - Date.parse(startedAt);
+  return ms > 0 ? formatDuration(ms) : '–';
+}
+
+export function InstantState({ instant: { state, isArchived } }: { instant: ShownInstant }): ReactNode {
+  return <Badge tone={state === 'completed' ? 'neutral' : 'warn'}>{isArchived ? 'archived' : state}</Badge>;
+}
