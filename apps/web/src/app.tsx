@@ -1,5 +1,7 @@
 import type { ReactNode } from 'react';
 import { Route, Routes } from 'react-router';
+import { AddPage } from './add/add-page.tsx';
+import { AdminPage } from './admin/admin-page.tsx';
 import { useCaller } from './api/caller.ts';
 import { useToken } from './api/token.ts';
 import { Empty, Loaded } from './components/feedback.tsx';
@@ -7,11 +9,11 @@ import { Shell } from './components/shell.tsx';
 import { FleetPage } from './fleet/fleet-page.tsx';
 import { JobPage } from './jobs/job-page.tsx';
 import { JobsPage } from './jobs/jobs-page.tsx';
+import { PoolsPage } from './pools/pools-page.tsx';
 import { NewProfilePage, ProfilePage } from './profiles/profile-page.tsx';
 import { ProfilesPage } from './profiles/profiles-page.tsx';
 import { RunPage } from './run/run-page.tsx';
 import { SignInPage } from './sign-in-page.tsx';
-import { RegisterPage } from './tables/register-page.tsx';
 import { TablePage } from './tables/table-page.tsx';
 
 export function App({ signInFailure }: { signInFailure: Error | null }): ReactNode {
@@ -31,7 +33,6 @@ function SignedIn() {
         {() => (
           <Routes>
             <Route path="/" element={<FleetPage />} />
-            <Route path="/tables/new" element={<RegisterPage />} />
             <Route path="/tables/:id" element={<TablePage />} />
             <Route path="/tables/:id/run" element={<RunPage />} />
             <Route path="/jobs" element={<JobsPage />} />
@@ -39,6 +40,9 @@ function SignedIn() {
             <Route path="/profiles" element={<ProfilesPage />} />
             <Route path="/profiles/_new" element={<NewProfilePage />} />
             <Route path="/profiles/:name" element={<ProfilePage />} />
+            <Route path="/pools" element={<PoolsPage />} />
+            <Route path="/add" element={<AddPage />} />
+            <Route path="/admin" element={<AdminPage />} />
             <Route path="*" element={<Empty title="There is no such page" />} />
           </Routes>
         )}

@@ -9,6 +9,7 @@ import { App } from './app.tsx';
 import { applyTheme } from './components/theme-toggle.tsx';
 import './styles/base.css';
 import './styles/components.css';
+import './styles/lists.css';
 import './styles/pages.css';
 
 applyTheme();

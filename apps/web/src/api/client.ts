@@ -11,20 +11,30 @@ export const queryClient: QueryClient = new QueryClient({
 });
 onTokenChange(() => queryClient.clear());
 
-/** Calls the REST API. A failure becomes an error whose message is fit to show. */
+/** Calls the REST API with JSON. */
 export async function call<T>(method: string, path: string, body?: object): Promise<T> {
+  const response = await send(method, path, body && { type: 'application/json', text: JSON.stringify(body) });
+  return (response.status === 204 ? undefined : await response.json()) as T;
+}
+
+/** A failure becomes an error whose message is fit to show. */
+export async function send(
+  method: string,
+  path: string,
+  body?: { type: string; text: string },
+): Promise<Response> {
   const token = currentToken();
   const response = await fetch(`/api/v1${path}`, {
     method,
     headers: {
       ...(token !== null && { authorization: `Bearer ${token}` }),
-      ...(body && { 'content-type': 'application/json' }),
+      ...(body && { 'content-type': body.type }),
     },
-    body: body && JSON.stringify(body),
+    body: body?.text,
   }).catch((cause: unknown) => {
     throw new Error('The server does not answer. Is Laketender still running?', { cause });
   });
-  if (response.ok) return (response.status === 204 ? undefined : await response.json()) as T;
+  if (response.ok) return response;
 
   if (response.status === 401 && token !== null && token === currentToken()) signOut({ rejected: true });
   const isProblem = response.headers.get('content-type')?.startsWith('application/problem+json');

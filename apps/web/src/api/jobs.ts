@@ -58,6 +58,10 @@ export function useCancelJob(id: string): UseMutationResult<Job, Error, void> {
   return useMutation({ mutationFn: () => call<Job>('POST', `${pathOf(id)}/cancel`), onSuccess: remember });
 }
 
+export function useRetryJob(id: string): UseMutationResult<Job, Error, void> {
+  return useMutation({ mutationFn: () => call<Job>('POST', `${pathOf(id)}/retry`), onSuccess: remember });
+}
+
 function remember(job: Job): void {
   queryClient.setQueryData(['/jobs', job.id], job);
 }

@@ -9,7 +9,7 @@ import { formatDuration } from '../format.ts';
 import { JobStateBadge, summaryOf } from './labels.tsx';
 import { SERVICES } from './services.ts';
 
-const COLUMNS: Column<Job>[] = [
+export const JOB_COLUMNS: Column<Job>[] = [
   {
     title: 'Job',
     cell: ({ id, table, service, request, requestedBy }) => (
@@ -25,7 +25,15 @@ const COLUMNS: Column<Job>[] = [
     ),
   },
   { title: 'State', cell: (job) => <JobStateBadge job={job} /> },
-  { title: 'Result', cell: (job) => <span className="prose">{summaryOf(job)}</span> },
+  {
+    title: 'Result',
+    cell: (job) => (
+      <span className="prose">
+        {summaryOf(job)}
+        <small>{job.cause}</small>
+      </span>
+    ),
+  },
   { title: 'Asked for', cell: ({ createdAt }) => <Time iso={createdAt} /> },
   {
     title: 'Took',
@@ -36,12 +44,16 @@ const COLUMNS: Column<Job>[] = [
 ];
 
 export function JobGrid({ listing, emptyTitle }: { listing: Listing<Job>; emptyTitle: string }): ReactNode {
-  const empty = (
-    <Empty title={emptyTitle}>
-      <p>
-        A job starts with “Run a service” on a table's page, or when a profile runs a writer's pending plan.
-      </p>
+  const empty = <NoJobs title={emptyTitle} />;
+  return (
+    <PagedGrid label="Jobs" listing={listing} columns={JOB_COLUMNS} keyOf={(job) => job.id} empty={empty} />
+  );
+}
+
+export function NoJobs({ title }: { title: string }): ReactNode {
+  return (
+    <Empty title={title}>
+      <p>A job starts when a table's profile finds work due, or when someone asks for one on its page.</p>
     </Empty>
   );
-  return <PagedGrid label="Jobs" listing={listing} columns={COLUMNS} keyOf={(job) => job.id} empty={empty} />;
 }

@@ -1,10 +1,11 @@
 import type { Job } from '@laketender/contracts';
 import type { ReactNode } from 'react';
-import { Link, useParams } from 'react-router';
+import { Link, useNavigate, useParams } from 'react-router';
 import { useMayAskFor } from '../api/caller.ts';
-import { isUnfinished, useCancelJob, useJob } from '../api/jobs.ts';
+import { isUnfinished, useCancelJob, useJob, useRetryJob } from '../api/jobs.ts';
+import { Confirm } from '../components/dialog.tsx';
 import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
-import { Figure, Time } from '../components/figures.tsx';
+import { Figure } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { describeSettings } from '../run/settings.ts';
 import { JobLog } from './job-log.tsx';
@@ -12,6 +13,7 @@ import { JobStateBadge, summaryOf, TONES } from './labels.tsx';
 import { PreviewPlans } from './preview.tsx';
 import { Receipt } from './receipt.tsx';
 import { SERVICES } from './services.ts';
+import { StateTimeline } from './state-timeline.tsx';
 import { TrialResult } from './trial-result.tsx';
 
 export function JobPage(): ReactNode {
@@ -21,7 +23,12 @@ export function JobPage(): ReactNode {
 
 function JobView({ job }: { job: Job }) {
   const cancel = useCancelJob(job.id);
-  const mayCancel = useMayAskFor(job.request) && isUnfinished(job);
+  const retry = useRetryJob(job.id);
+  const navigate = useNavigate();
+  const mayAsk = useMayAskFor(job.request);
+  const mayCancel = mayAsk && isUnfinished(job);
+  const mayRetry = mayAsk && !isUnfinished(job) && job.state !== 'succeeded';
+  const runAgain = async () => navigate(`/jobs/${(await retry.mutateAsync()).id}`);
   const isStopping = cancel.isPending || job.cancelledBy !== null;
   return (
     <>
@@ -42,6 +49,18 @@ function JobView({ job }: { job: Job }) {
                 {isStopping && <Spinner />} Cancel the job
               </button>
             )}
+            {mayRetry && (
+              <Confirm
+                label="Retry…"
+                className="button primary"
+                title="Run this job again?"
+                action="Retry the job"
+                onConfirm={runAgain}
+              >
+                A new job has the same settings, and plans on the table as it is now.{' '}
+                {!job.request.dryRun && SERVICES[job.service].purpose}
+              </Confirm>
+            )}
             <Link to={`/tables/${job.table.id}`} className="button">
               Open the table
             </Link>
@@ -50,7 +69,18 @@ function JobView({ job }: { job: Job }) {
       />
       <Failure error={cancel.error} />
       <Notice tone={TONES[job.state]}>{isUnfinished(job) ? summaryOf(job) : job.reason}</Notice>
-      <Facts job={job} />
+      {job.recovered.length > 0 && (
+        <Notice tone="info">
+          An attempt ended before it could report this work, so it is not in the receipt:
+          {job.recovered.map((work) => (
+            <p key={work}>{work}</p>
+          ))}
+        </Notice>
+      )}
+      <div className="job-overview">
+        <StateTimeline job={job} />
+        <Facts job={job} />
+      </div>
       {job.receipt && <Receipt service={job.service} receipt={job.receipt} />}
       {job.preview && (
         <section className="stack" aria-label="Dry run">
@@ -65,24 +95,19 @@ function JobView({ job }: { job: Job }) {
 }
 
 function Facts({ job }: { job: Job }) {
-  const timeOf = (iso: string | null) => (iso ? <Time iso={iso} /> : '–');
   const settings = describeSettings(job.request);
   return (
     <dl className="card figures quiet">
       <Figure
-        label="Asked for"
-        value={timeOf(job.createdAt)}
+        label="Why it ran"
+        value={job.cause}
         note={
           <>
-            by <bdi>{job.requestedBy}</bdi>
+            Asked for by <bdi>{job.requestedBy}</bdi>
           </>
         }
       />
-      <Figure label="Started" value={timeOf(job.startedAt)} note={`in pool ${job.pool}`} />
-      <Figure label="Finished" value={timeOf(job.finishedAt)} />
-      <Figure label="Attempts" value={job.attempts} />
       <Figure
-        wide
         label="Settings"
         value={
           settings.length === 0
@@ -94,7 +119,7 @@ function Facts({ job }: { job: Job }) {
               ))
         }
       />
-      <Figure wide label="Choice of engine" value={job.engineReason ?? job.request.engine} />
+      <Figure label="Choice of engine" value={job.engineReason ?? job.request.engine} />
     </dl>
   );
 }

@@ -1,36 +1,68 @@
-import type { JobState } from '@laketender/contracts';
+import { jobStateSchema } from '@laketender/contracts';
 import type { ReactNode } from 'react';
-import { Link, useSearchParams } from 'react-router';
-import { useJobs } from '../api/jobs.ts';
+import { Link } from 'react-router';
+import { Choice } from '../components/choice.tsx';
+import { CursorGrid } from '../components/cursor-grid.tsx';
+import { Empty } from '../components/feedback.tsx';
 import { PageHeading } from '../components/shell.tsx';
-import { JobGrid } from './job-grid.tsx';
+import { useUrlFilters } from '../components/url-filters.ts';
+import { JOB_COLUMNS, NoJobs } from './job-grid.tsx';
+import { SERVICES } from './services.ts';
+import { TableFilter } from './table-filter.tsx';
+import './jobs.css';
 
-const FILTERS: (JobState | '')[] = ['', 'queued', 'running', 'succeeded', 'skipped', 'failed', 'cancelled'];
+const SERVICE_NAMES = Object.fromEntries(Object.entries(SERVICES).map(([key, { name }]) => [key, name]));
 
 export function JobsPage(): ReactNode {
-  const [params] = useSearchParams();
-  const state = params.get('state') ?? '';
-  const filters = (
-    <nav className="tabs capitalized" aria-label="Filter by state">
-      {FILTERS.map((filter) => (
-        <Link
-          key={filter}
-          to={filter ? `?state=${filter}` : '/jobs'}
-          aria-current={filter === state && 'page'}
-        >
-          {filter || 'all'}
-        </Link>
-      ))}
-    </nav>
+  const [filters, setFilter] = useUrlFilters(['state', 'service', 'table', 'dryRun']);
+  const searchFor = (state: string) =>
+    new URLSearchParams(Object.entries({ ...filters, state }).filter(([, value]) => value)).toString();
+  const empty = Object.values(filters).some(Boolean) ? (
+    <Empty title="No job matches">
+      <p>
+        <Link to="/jobs">Show all jobs</Link>
+      </p>
+    </Empty>
+  ) : (
+    <NoJobs title="No jobs yet" />
   );
   return (
     <>
-      <PageHeading
-        title="Jobs"
-        subtitle="Newest first. The list keeps itself up to date."
-        actions={filters}
+      <PageHeading title="Jobs" subtitle="Newest first. The list keeps itself up to date." />
+      <div className="list-filters">
+        <nav className="tabs capitalized" aria-label="Filter by state">
+          {['', ...jobStateSchema.options].map((state) => (
+            <Link
+              key={state}
+              to={{ search: searchFor(state) }}
+              aria-current={state === filters.state && 'page'}
+            >
+              {state || 'all'}
+            </Link>
+          ))}
+        </nav>
+        <TableFilter id={filters.table} onChange={(id) => setFilter('table', id)} />
+        <Choice
+          label="Filter by service"
+          value={filters.service}
+          options={{ '': 'Any service', ...SERVICE_NAMES }}
+          onChange={(service) => setFilter('service', service)}
+        />
+        <Choice
+          label="Dry runs"
+          value={filters.dryRun}
+          options={{ '': 'With dry runs', false: 'Without dry runs', true: 'Only dry runs' }}
+          onChange={(dryRun) => setFilter('dryRun', dryRun)}
+        />
+      </div>
+      <CursorGrid
+        label="Jobs"
+        path="/jobs"
+        filters={filters}
+        everyMs={2000}
+        columns={JOB_COLUMNS}
+        empty={empty}
       />
-      <JobGrid listing={useJobs({ state })} emptyTitle={state ? `No ${state} jobs` : 'No jobs yet'} />
     </>
   );
 }

@@ -29,7 +29,7 @@ export function History<Value>({ owner, differences, blank, onRevert }: HistoryP
           ) : (
             onRevert && (
               <button
-                className="text-button"
+                className="link"
                 aria-label={`Revert to version ${each.version}`}
                 onClick={() => onRevert(each)}
               >

@@ -1,4 +1,4 @@
-import { OBSERVE, profileChangeSchema, slugSchema } from '@laketender/contracts';
+import { OBSERVE, profileChangeSchema } from '@laketender/contracts';
 import type { Profile, ProfileContent } from '@laketender/contracts';
 import { layered } from '@laketender/policy';
 import { useMutation } from '@tanstack/react-query';
@@ -6,6 +6,7 @@ import { useState, type ReactNode } from 'react';
 import { Link, useNavigate, useParams, useSearchParams } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
 import { call } from '../api/client.ts';
+import { problemWithNewName } from '../api/names.ts';
 import { useChange } from '../api/resource.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Empty, Loaded, Notice } from '../components/feedback.tsx';
@@ -139,10 +140,8 @@ function Editor({ start, existing, others }: EditorProps) {
   };
 
   const problems = problemsIn(profileChangeSchema, content);
-  const badName = others.some((other) => other.name === name)
-    ? 'is taken'
-    : slugSchema.safeParse(name).error?.issues[0]?.message;
-  if (badName && draft.isDirty) problems.set('name', `The name ${badName}.`);
+  const badName = problemWithNewName(name, others);
+  if (badName && draft.isDirty) problems.set('name', badName);
   const problemOf = (key: string) =>
     problems.has(key) && <span className="problem">{problems.get(key)}</span>;
 

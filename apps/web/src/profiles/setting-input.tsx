@@ -86,7 +86,7 @@ function WindowList({ field, value, inherited, onChange }: InputProps) {
           onRemove={() => change(windows.toSpliced(position, 1))}
         />
       ))}
-      <button type="button" className="text-button edits" onClick={() => change([...windows, nightWindow()])}>
+      <button type="button" className="link edits" onClick={() => change([...windows, nightWindow()])}>
         <Plus size={14} /> Add a window
       </button>
     </>

@@ -167,7 +167,7 @@ function SwitchList({ switches, problem, onChange }: SwitchListProps) {
       )}
       <button
         type="button"
-        className="text-button edits"
+        className="link edits"
         onClick={() => onChange([...switches, { profile: 'etl', window: nightWindow() }])}
       >
         <Plus size={14} /> Add a switch

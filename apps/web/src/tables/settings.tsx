@@ -1,6 +1,8 @@
 import type { Table } from '@laketender/contracts';
-import { useId, type ReactNode, type SubmitEvent } from 'react';
+import { useId, useState, type ReactNode, type SubmitEvent } from 'react';
 import { useNavigate } from 'react-router';
+import { LockFields } from '../add/lock-fields.tsx';
+import { WriterFields, writerOf } from '../add/writer-fields.tsx';
 import { WriterSettingsPanel } from '../add/writer-settings.tsx';
 import { useCanOperate } from '../api/caller.ts';
 import { useNamesOf } from '../api/fleet.ts';
@@ -9,7 +11,6 @@ import { Confirm } from '../components/dialog.tsx';
 import { Failure, Notice } from '../components/feedback.tsx';
 import { Field, textOf } from '../components/field.tsx';
 import { TablePolicyPanel } from '../profiles/table-policy.tsx';
-import { SettingsFields, settingsOf } from './settings-fields.tsx';
 
 export function Settings({ table }: { table: Table }): ReactNode {
   return (
@@ -27,14 +28,14 @@ function General({ table }: { table: Table }) {
   const change = useChangeTable(table.id);
   const pools = useNamesOf('pools');
   const poolList = useId();
+  const [lock, setLock] = useState(table.lock);
 
   const save = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
-    const { lock, writer } = settingsOf(form);
     change.mutate({
       lock,
-      writer: { ...table.writer, ...writer },
+      writer: { ...table.writer, ...writerOf(form) },
       name: textOf(form, 'name'),
       pool: textOf(form, 'pool'),
       owner: textOf(form, 'owner') ?? null,
@@ -76,7 +77,8 @@ function General({ table }: { table: Table }) {
           </datalist>
         </fieldset>
         <fieldset disabled={!canOperate}>
-          <SettingsFields current={table} />
+          <LockFields lock={lock} onChange={(chosen) => setLock(chosen ?? null)} />
+          <WriterFields current={table.writer} />
         </fieldset>
       </div>
       <Failure error={change.error} />

@@ -1,0 +1,172 @@
+import { discoverySettingsSchema } from '@laketender/contracts';
+import type { Discovery, DiscoveryPreview, DiscoveryRule, DiscoverySettings } from '@laketender/contracts';
+import { useMutation } from '@tanstack/react-query';
+import { ArrowUp, Plus, X } from 'lucide-react';
+import { useState, type ReactNode, type SubmitEvent } from 'react';
+import { call } from '../api/client.ts';
+import { newName } from '../api/names.ts';
+import { useChange } from '../api/resource.ts';
+import { Failure, Spinner } from '../components/feedback.tsx';
+import { Field } from '../components/field.tsx';
+import { PreviewView } from './discovery-preview.tsx';
+import { TableFields } from './table-fields.tsx';
+
+const BLANK = { ...discoverySettingsSchema.parse({ root: '/' }), name: '', root: '' };
+
+interface DiscoveryFormProps {
+  existing: Discovery | undefined;
+  others: Discovery[];
+  onClose: () => void;
+}
+
+/** It can be saved only as it was previewed. */
+export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps): ReactNode {
+  const [{ name, root, rules, everyMinutes, maxDepth }, setDraft] = useState<typeof BLANK>(existing ?? BLANK);
+  const settings: DiscoverySettings = { root, rules, everyMinutes, maxDepth };
+  const preview = useMutation({
+    mutationFn: () => call<DiscoveryPreview>('POST', '/discoveries/preview', settings),
+  });
+  const save = useChange(() =>
+    call('PUT', `/discoveries/${existing?.name ?? newName(name, others)}`, settings),
+  );
+  const change = (part: Partial<typeof BLANK>) => {
+    setDraft((draft) => ({ ...draft, ...part }));
+    if (part.name === undefined) preview.reset();
+    save.reset();
+  };
+  const submit = (event: SubmitEvent) => {
+    event.preventDefault();
+    preview.mutate();
+  };
+  const number = (key: 'everyMinutes' | 'maxDepth', min: number, max: number) => (
+    <input
+      type="number"
+      required
+      min={min}
+      max={max}
+      defaultValue={settings[key]}
+      onChange={({ target }) => change({ [key]: target.valueAsNumber })}
+    />
+  );
+  return (
+    <>
+      <form className="card form" onSubmit={submit}>
+        <h2>{existing ? `Edit ${name}` : 'New discovery'}</h2>
+        {!existing && (
+          <Field label="Name">
+            <input
+              required
+              autoFocus
+              placeholder="warehouse"
+              onChange={({ target }) => change({ name: target.value.trim() })}
+            />
+          </Field>
+        )}
+        <Field label="Root" hint="A folder, as the server sees it, or an s3:// prefix.">
+          <input
+            className="mono"
+            required
+            defaultValue={root}
+            onChange={({ target }) => change({ root: target.value.trim() })}
+          />
+        </Field>
+        <div className="field-pair">
+          <Field label="Minutes between scans">{number('everyMinutes', 1, 100_000)}</Field>
+          <Field label="Most folders above a table">{number('maxDepth', 0, 16)}</Field>
+        </div>
+        <Rules rules={rules} onChange={(changed) => change({ rules: changed })} />
+        <Failure error={preview.error} />
+        <div className="row">
+          <button className={preview.data ? 'button' : 'button primary'} disabled={preview.isPending}>
+            {preview.isPending && <Spinner />} Preview
+          </button>
+          <button type="button" className="button" onClick={onClose}>
+            Cancel
+          </button>
+        </div>
+      </form>
+      {preview.data && (
+        <PreviewView preview={preview.data} root={root}>
+          <Failure error={save.error} />
+          <button
+            className="button primary"
+            disabled={save.isPending}
+            onClick={() => save.mutate(undefined, { onSuccess: onClose })}
+          >
+            {save.isPending && <Spinner />} Save and scan
+          </button>
+        </PreviewView>
+      )}
+    </>
+  );
+}
+
+function Rules({ rules, onChange }: { rules: DiscoveryRule[]; onChange: (rules: DiscoveryRule[]) => void }) {
+  // The fields keep their own text, so they are filled anew when rules change places.
+  const [moves, setMoves] = useState(0);
+  const rearrange = (changed: DiscoveryRule[]) => {
+    setMoves(moves + 1);
+    onChange(changed);
+  };
+  return (
+    <>
+      <div className="field">
+        <h3>Rules</h3>
+        <small>
+          Each that matches applies. Tags add up, and otherwise the last wins. A table that none matches is
+          only observed.
+        </small>
+      </div>
+      {rules.map((rule, position) => {
+        const title = `Rule ${position + 1}`;
+        const change = (part: Partial<DiscoveryRule>) => onChange(rules.with(position, { ...rule, ...part }));
+        const others = rules.toSpliced(position, 1);
+        return (
+          <div key={`${moves} ${position}`} className="discovery-rule" role="group" aria-label={title}>
+            <div className="row">
+              <strong className="grow">{title}</strong>
+              {position > 0 && (
+                <button
+                  type="button"
+                  className="icon-button"
+                  aria-label="Move up"
+                  onClick={() => rearrange(others.toSpliced(position - 1, 0, rule))}
+                >
+                  <ArrowUp size={16} />
+                </button>
+              )}
+              <button
+                type="button"
+                className="icon-button"
+                aria-label="Remove"
+                onClick={() => rearrange(others)}
+              >
+                <X size={16} />
+              </button>
+            </div>
+            <Field label="Pattern" hint="For the path below the root: * within one folder, ** across any.">
+              <input
+                className="mono"
+                required
+                value={rule.match}
+                onChange={({ target }) => change({ match: target.value })}
+              />
+            </Field>
+            <label>
+              <input
+                type="checkbox"
+                checked={rule.exclude ?? false}
+                onChange={({ target }) => change({ exclude: target.checked || undefined })}
+              />{' '}
+              Leave these tables out
+            </label>
+            {!rule.exclude && <TableFields isRule value={rule} onChange={change} />}
+          </div>
+        );
+      })}
+      <button type="button" className="link" onClick={() => onChange([...rules, { match: '**' }])}>
+        <Plus size={14} /> Add a rule
+      </button>
+    </>
+  );
+}

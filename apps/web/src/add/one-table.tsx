@@ -1,0 +1,74 @@
+import { OBSERVE, type Table, type TableChange } from '@laketender/contracts';
+import { useState, type ReactNode, type SubmitEvent } from 'react';
+import { Link, useSearchParams } from 'react-router';
+import { useCanOperate } from '../api/caller.ts';
+import { useRegisterTable, useTable } from '../api/tables.ts';
+import { Empty, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
+import { Field, textOf } from '../components/field.tsx';
+import { TableFields } from './table-fields.tsx';
+import { WriterFields, writerOf } from './writer-fields.tsx';
+import { WriterSettingsPanel } from './writer-settings.tsx';
+
+/** First the form, and then what the table's writers need. */
+export function OneTable(): ReactNode {
+  const [params, setParams] = useSearchParams();
+  const canOperate = useCanOperate();
+  const added = params.get('added');
+  if (added) return <Added id={added} />;
+  if (!canOperate) return <Empty title="Only operators and admins add tables" />;
+  return <TableForm onAdded={({ id }) => setParams({ added: id })} />;
+}
+
+function TableForm({ onAdded }: { onAdded: (table: Table) => void }) {
+  const register = useRegisterTable();
+  const [settings, setSettings] = useState<TableChange>({ profile: OBSERVE });
+  const submit = (event: SubmitEvent<HTMLFormElement>) => {
+    event.preventDefault();
+    const form = new FormData(event.currentTarget);
+    register.mutate(
+      { ...settings, path: textOf(form, 'path') ?? '', name: textOf(form, 'name'), writer: writerOf(form) },
+      { onSuccess: onAdded },
+    );
+  };
+  return (
+    <form className="card form" onSubmit={submit}>
+      <Field label="Path" hint="The folder that holds .hoodie, as the server sees it, or its s3:// URL.">
+        <input name="path" className="mono" required placeholder="/data/warehouse/trips" />
+      </Field>
+      <Field label="Name">
+        <input name="name" dir="auto" maxLength={200} placeholder="The table's own name" />
+      </Field>
+      <TableFields value={settings} onChange={(part) => setSettings({ ...settings, ...part })} />
+      <WriterFields />
+      <Failure error={register.error} />
+      <div className="row">
+        <button className="button primary" disabled={register.isPending}>
+          {register.isPending && <Spinner />} Add the table
+        </button>
+      </div>
+    </form>
+  );
+}
+
+function Added({ id }: { id: string }) {
+  return (
+    <Loaded query={useTable(id)}>
+      {(table) => (
+        <>
+          <Notice tone="good">
+            Added <bdi>{table.name}</bdi>, with the profile {table.profile}.
+          </Notice>
+          <div className="row">
+            <Link to={`/tables/${table.id}`} className="button primary">
+              Open the table
+            </Link>
+            <Link to="/add" className="button">
+              Add another
+            </Link>
+          </div>
+          <WriterSettingsPanel table={table} />
+        </>
+      )}
+    </Loaded>
+  );
+}

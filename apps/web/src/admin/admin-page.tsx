@@ -1,0 +1,35 @@
+import type { ReactNode } from 'react';
+import { useCaller } from '../api/caller.ts';
+import { PageHeading } from '../components/shell.tsx';
+import { Tabs, useTab } from '../components/tabs.tsx';
+import { Alerts } from './alerts.tsx';
+import { AuditLog } from './audit-log.tsx';
+import { Configuration } from './configuration.tsx';
+import { Tokens } from './tokens.tsx';
+import { Webhooks } from './webhooks.tsx';
+import './admin.css';
+
+const FOR_ALL = [{ id: 'alerts', label: 'Alerts', View: Alerts }] as const;
+const FOR_ADMINS = [
+  ...FOR_ALL,
+  { id: 'tokens', label: 'Tokens', View: Tokens },
+  { id: 'webhooks', label: 'Webhooks', View: Webhooks },
+  { id: 'audit', label: 'Audit log', View: AuditLog },
+  { id: 'configuration', label: 'Configuration', View: Configuration },
+] as const;
+
+export function AdminPage(): ReactNode {
+  const isAdmin = useCaller().data?.role === 'admin';
+  const tabs = isAdmin ? FOR_ADMINS : FOR_ALL;
+  const tab = useTab(tabs);
+  return (
+    <>
+      <PageHeading
+        title="Admin"
+        subtitle={!isAdmin && 'Tokens, webhooks, the audit log and the configuration need the role admin.'}
+      />
+      <Tabs label="Admin" tabs={tabs} current={tab} />
+      <tab.View />
+    </>
+  );
+}

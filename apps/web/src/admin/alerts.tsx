@@ -1,0 +1,84 @@
+import type { Alert, Finding } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { Choice } from '../components/choice.tsx';
+import { CursorGrid } from '../components/cursor-grid.tsx';
+import { Badge, Empty, type Tone } from '../components/feedback.tsx';
+import { Time } from '../components/figures.tsx';
+import type { Column } from '../components/grid.tsx';
+import { useUrlFilters } from '../components/url-filters.ts';
+import { formatDuration } from '../format.ts';
+
+const TONES: Record<Finding['severity'], Tone> = {
+  critical: 'bad',
+  high: 'bad',
+  medium: 'warn',
+  information: 'info',
+};
+
+const COLUMNS: Column<Alert>[] = [
+  {
+    title: 'Table',
+    cell: ({ table }) => (
+      <Link to={`/tables/${table.id}`} className="name">
+        <bdi>{table.name}</bdi>
+      </Link>
+    ),
+  },
+  {
+    title: 'Severity',
+    cell: ({ finding: { severity }, resolvedAt }) => (
+      <Badge tone={resolvedAt ? 'neutral' : TONES[severity]}>{severity}</Badge>
+    ),
+  },
+  {
+    title: 'What is wrong, and what to do',
+    cell: ({ finding }) => (
+      <span className="prose">
+        {finding.summary}
+        <small>{finding.evidence}</small>
+        <small>{finding.remedy}</small>
+      </span>
+    ),
+  },
+  {
+    title: 'Opened',
+    cell: ({ openedAt, resolvedAt }) => (
+      <>
+        <Time iso={openedAt} />
+        <small>
+          {resolvedAt
+            ? `resolved after ${formatDuration(Date.parse(resolvedAt) - Date.parse(openedAt))}`
+            : 'still open'}
+        </small>
+      </>
+    ),
+  },
+];
+
+export function Alerts(): ReactNode {
+  const [{ state }, setFilter] = useUrlFilters(['state']);
+  return (
+    <>
+      <div className="row spread">
+        <p className="muted">
+          An alert is open while a table cannot be read, its jobs keep failing, or it misses its objective.
+        </p>
+        <Choice
+          label="Filter by state"
+          value={state}
+          options={{ '': 'Open', resolved: 'Resolved', all: 'Open and resolved' }}
+          onChange={(chosen) => setFilter('state', chosen)}
+        />
+      </div>
+      <CursorGrid
+        label="Alerts"
+        path="/alerts"
+        filters={{ state: state === 'all' ? '' : state || 'open' }}
+        everyMs={10_000}
+        columns={COLUMNS}
+        empty={<Empty title={state === 'all' ? 'No alerts' : `No ${state || 'open'} alerts`} />}
+      />
+    </>
+  );
+}
