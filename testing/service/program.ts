@@ -9,7 +9,7 @@ const SETTINGS =
 
 /** Waits until `check` stops throwing. The limit only keeps a broken test from hanging. */
 export function eventually<T>(check: () => T | Promise<T>, timeout = 100_000): Promise<T> {
-  return vi.waitFor(check, { timeout, interval: 100 });
+  return vi.waitFor(check, { timeout, interval: 250 });
 }
 
 /** A running program, in a process group of its own as in a terminal. */

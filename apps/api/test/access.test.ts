@@ -54,7 +54,7 @@ async function routes() {
       method: method.toUpperCase(),
       path,
       role,
-      changes: method !== 'get' && !/\/(hints|previews?)$/.test(path),
+      changes: method !== 'get' && !/\/(hints|previews?|check)$/.test(path),
     })),
   );
 }

@@ -221,9 +221,10 @@ it.each(['v6_cow_small_files', 'v9_mor_secondary_index'])(
     ]) {
       const path = copyOfTable(name);
       let isDead = false;
-      const storage = intercepted(format.openWritableStorage(path), (perform, what) =>
-        (isDead ||= step.test(what)) ? Promise.reject(new Error('killed')) : perform(),
-      );
+      const storage = intercepted(format.openWritableStorage(path), (perform, what) => {
+        isDead ||= step.test(what);
+        return isDead ? Promise.reject(new Error('killed')) : perform();
+      });
       await expect(
         clusterTable(path, { ...NO_LOCK, sortBy: ['id'], storage, timing: { lockTimeoutMs: 0 } }),
       ).rejects.toThrow('killed');

@@ -98,9 +98,10 @@ it('takes back an attempt that died after its commit to the metadata table', asy
   const path = tableWithRecordIndex();
   const rows = await readRows(path);
   let isDead = false;
-  const storage = intercepted(format.openWritableStorage(path), (perform, what) =>
-    (isDead ||= what.endsWith('.replacecommit')) ? Promise.reject(new Error('killed')) : perform(),
-  );
+  const storage = intercepted(format.openWritableStorage(path), (perform, what) => {
+    isDead ||= what.endsWith('.replacecommit');
+    return isDead ? Promise.reject(new Error('killed')) : perform();
+  });
   await expect(expirePartitions(path, { ...ANY_AGE, storage, timing: { lockTimeoutMs: 0 } })).rejects.toThrow(
     'killed',
   );

@@ -34,7 +34,7 @@ export class Scanner implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    this.leadership.whileLeading('discover tables', 1000, () => this.round());
+    this.leadership.whileLeading('discover tables', 2000, () => this.round());
   }
 
   async preview(discovery: DiscoverySettings): Promise<DiscoveryPreview> {

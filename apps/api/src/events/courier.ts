@@ -31,7 +31,7 @@ export class Courier implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    this.leadership.whileLeading('call webhooks', 500, () => this.round());
+    this.leadership.whileLeading('call webhooks', 1000, () => this.round());
   }
 
   private async round(): Promise<void> {

@@ -26,7 +26,7 @@ export class Publisher implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    this.leadership.whileLeading('publish events', 300, () => this.round());
+    this.leadership.whileLeading('publish events', 400, () => this.round());
   }
 
   private async round(): Promise<void> {

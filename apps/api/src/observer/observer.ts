@@ -7,7 +7,7 @@ import { lookAgain, type Look } from './look.ts';
 import { Observations, type Turn } from './observations.ts';
 import { Watches } from './watches.ts';
 
-const PAUSE_MS = 100;
+const PAUSE_MS = 200;
 const LANES = 64;
 /** A look that takes longer goes on beside the lanes, so that slow tables cannot fill them. */
 const SLOW_MS = 1000;

@@ -4,7 +4,7 @@ import { Decider } from './decider.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Leadership } from './leadership.ts';
 
-const PAUSE_MS = 150;
+const PAUSE_MS = 200;
 
 @Injectable()
 export class Scheduler implements OnApplicationBootstrap {

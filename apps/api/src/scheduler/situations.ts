@@ -25,7 +25,7 @@ export interface Dossier {
   /** A job has ended since storage was last looked at. */
   isStale: boolean;
   /** As it is, or as it would be with another policy or other profiles. */
-  situation(policy?: TablePolicy, settingsOf?: ProfileSettings): Situation & Resolved;
+  situation: (policy?: TablePolicy, settingsOf?: ProfileSettings) => Situation & Resolved;
 }
 
 interface JobRecord {
