@@ -57,14 +57,14 @@ async function photograph({ origin, hash }) {
   const browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
   try {
     const page = await browser.newPage({
-      viewport: { width: 1440, height: 900 },
+      viewport: { width: 1440, height: 980 },
       deviceScaleFactor: 1.5,
       timezoneId: 'UTC',
     });
     await page.goto(`${origin}/?hours=3${hash}`);
     await page.getByRole('table', { name: 'Tables' }).waitFor();
     await page.getByText('Live', { exact: true }).waitFor();
-    await page.screenshot({ path: PICTURE, fullPage: true });
+    await page.screenshot({ path: PICTURE });
   } finally {
     await browser.close();
   }

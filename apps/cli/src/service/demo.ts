@@ -7,7 +7,10 @@ import { extract } from 'tar';
 import { installation } from './installation.ts';
 import { log } from './log.ts';
 
-interface DemoTable extends Pick<NewTableBody, 'profile' | 'lock' | 'paused' | 'tags' | 'owner'> {
+interface DemoTable extends Pick<
+  NewTableBody,
+  'profile' | 'overrides' | 'lock' | 'paused' | 'tags' | 'owner'
+> {
   name: string;
   index?: string;
   compactAtOnce?: true;
@@ -16,8 +19,14 @@ interface DemoTable extends Pick<NewTableBody, 'profile' | 'lock' | 'paused' | '
 /** Tables that stock Hudi wrote. Their archives are listed in `files` in package.json. */
 const DEMO_TABLES: DemoTable[] = [
   { name: 'v9_mor_backlog', profile: 'etl', tags: ['silver'], owner: 'ingest', compactAtOnce: true },
-  // Its writer left a compaction plan, which this profile runs unasked.
-  { name: 'v8_mor_pending', profile: 'olap', tags: ['gold'], owner: 'analytics' },
+  // Its writer left a compaction plan, which this profile runs unasked. The override lets cleaning follow.
+  {
+    name: 'v8_mor_pending',
+    profile: 'olap',
+    overrides: { cleaning: { keepCommits: 1, keepHours: 0 } },
+    tags: ['gold'],
+    owner: 'analytics',
+  },
   { name: 'v9_cow_small_files', profile: 'olap', tags: ['gold'], owner: 'analytics' },
   // Without a lock its profile can run nothing, which the fleet's page points out.
   { name: 'v6_mor_backlog', profile: 'olap', tags: ['gold', 'legacy'], owner: 'analytics', lock: null },
@@ -64,7 +73,7 @@ async function unpack(name: string, folder: string): Promise<string> {
 /** Gives nothing if the name belongs to a table of the user's own, which the demo must not touch. */
 async function register(
   api: Api,
-  { name, index, profile, lock = { provider: 'none' }, paused, tags, owner }: DemoTable,
+  { name, index, profile, overrides, lock = { provider: 'none' }, paused, tags, owner }: DemoTable,
   path: string,
 ): Promise<Table | undefined> {
   const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' });
@@ -73,7 +82,7 @@ async function register(
   // Nothing else writes to these copies, and their writers ran in UTC.
   const writer = { engine: 'spark', timezone: 'UTC', index };
   return api.tables.register(
-    newTableSchema.parse({ path, name, profile, lock, writer, paused, tags, owner }),
+    newTableSchema.parse({ path, name, profile, overrides, lock, writer, paused, tags, owner }),
     'the demo',
   );
 }

@@ -1,6 +1,6 @@
 import type { Caller } from '@laketender/contracts';
 import { Activity, BookOpen, Database, LogOut, Plus, Server, Shield, SlidersHorizontal } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { useEffect, type ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
 import { useLiveUpdates } from '../api/live.ts';
 import { signOutEverywhere } from '../api/sign-in.ts';
@@ -17,7 +17,11 @@ const SECTIONS = [
 ];
 
 export function Shell({ caller, children }: { caller: Caller | undefined; children: ReactNode }): ReactNode {
-  const section = `/${useLocation().pathname.split('/')[1]}`.replace('/tables', '/');
+  const { pathname } = useLocation();
+  useEffect(() => {
+    scrollTo(0, 0);
+  }, [pathname]);
+  const section = `/${pathname.split('/')[1]}`.replace('/tables', '/');
   const offered = SECTIONS.filter(({ roles }) => roles?.includes(caller?.role ?? '') ?? true);
   return (
     <div className="shell">

@@ -32,7 +32,7 @@ export function Trend<P extends { at: string }>({
         <strong>{latest === null ? '–' : format(latest)}</strong>
       </div>
       {data.length < 2 ? (
-        <p className="muted no-trend">Too new for a trend. It appears within minutes.</p>
+        <p className="muted no-trend">Too new for a trend. Come back later, or choose a shorter period.</p>
       ) : (
         <AreaChart
           responsive
@@ -56,10 +56,10 @@ export function Trend<P extends { at: string }>({
           />
           <YAxis
             {...AXIS}
-            width={62}
+            width="auto"
             tickCount={3}
             allowDecimals={false}
-            tickFormatter={(value: number) => format(value).replaceAll(' ', '\u00a0')}
+            tickFormatter={(value: number) => (value === 0 ? '0' : format(value).replaceAll(' ', '\u00a0'))}
           />
           <Tooltip
             {...TOOLTIP}

@@ -14,7 +14,7 @@ interface Action {
 
 const TAG_FIELD = (
   <Field label="Tag">
-    <input name="value" required maxLength={100} />
+    <input name="value" autoFocus required maxLength={100} />
   </Field>
 );
 
@@ -43,7 +43,7 @@ const ACTIONS: Action[] = [
     effect: 'Leave it blank to remove the owner.',
     field: (
       <Field label="Owner">
-        <input name="value" maxLength={200} />
+        <input name="value" autoFocus maxLength={200} />
       </Field>
     ),
     changeOf: (owner) => ({ owner: owner || null }),
@@ -119,7 +119,7 @@ function BulkDialog({
 function NameField({ label, kind }: { label: string; kind: 'profiles' | 'pools' }) {
   return (
     <Field label={label}>
-      <select name="value" required defaultValue="">
+      <select name="value" autoFocus required defaultValue="">
         <option value="">Choose…</option>
         {useNamesOf(kind).map((name) => (
           <option key={name}>{name}</option>

@@ -4,6 +4,7 @@ import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
 import { useOverview } from '../api/fleet.ts';
+import { useFinestPoints } from '../api/history.ts';
 import { Empty, Loaded } from '../components/feedback.tsx';
 import { PeriodPicker, usePeriod } from '../components/period.tsx';
 import { PageHeading } from '../components/shell.tsx';
@@ -44,6 +45,7 @@ export function FleetPage(): ReactNode {
 
 function Fleet({ overview }: { overview: Overview }) {
   const { tables, trend } = overview;
+  const points = useFinestPoints('/history', trend);
   return (
     <>
       <Summary overview={overview} />
@@ -51,7 +53,7 @@ function Fleet({ overview }: { overview: Overview }) {
       <div className="trends">
         <Trend
           title="Log backlog"
-          points={trend.points}
+          points={points}
           valueOf={(point) => point.logBytes}
           current={tables.logBytes}
           format={formatBytes}
@@ -59,14 +61,14 @@ function Fleet({ overview }: { overview: Overview }) {
         />
         <Trend
           title="Small files"
-          points={trend.points}
+          points={points}
           valueOf={(point) => point.smallFiles}
           current={tables.smallFiles}
           format={formatCount}
         />
         <Trend
           title="Waiting to be cleaned"
-          points={trend.points}
+          points={points}
           valueOf={(point) => point.supersededBytes}
           format={formatBytes}
           color="var(--writer)"

@@ -1,11 +1,11 @@
-import { HEALTHS, type Overview } from '@laketender/contracts';
+import { HEALTHS, type Overview, type TableFilter } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { useAddress } from '../components/address.ts';
 import type { Tone } from '../components/feedback.tsx';
 import { usePeriod } from '../components/period.tsx';
 import { formatBytes, formatCount, formatDuration } from '../format.ts';
 import { HEALTH } from '../tables/labels.tsx';
+import { TABLE_LIST_ID } from './table-list.tsx';
 
 export function Summary({ overview: { tables, jobs, reclaimedBytes } }: { overview: Overview }): ReactNode {
   const period = usePeriod().label;
@@ -29,11 +29,13 @@ export function Summary({ overview: { tables, jobs, reclaimedBytes } }: { overvi
         tone={missed > 0 ? 'warn' : undefined}
       >
         {missed > 0 ? (
-          <Link to="?missesObjective=true">Show the tables whose work is overdue</Link>
+          <ListLink filter={{ missesObjective: 'true' }}>Show the overdue tables</ListLink>
         ) : (
           <span>No table has overdue work</span>
         )}
-        {tables.paused > 0 && <Link to="?paused=true">{formatCount(tables.paused)} paused</Link>}
+        {tables.paused > 0 && (
+          <ListLink filter={{ paused: 'true' }}>{formatCount(tables.paused)} paused</ListLink>
+        )}
       </Tile>
       <Tile
         label={`Jobs, last ${period}`}
@@ -80,7 +82,6 @@ function Tile({
 }
 
 function HealthShares({ byHealth }: Pick<Overview['tables'], 'byHealth'>) {
-  const [params] = useAddress();
   const present = HEALTHS.filter((health) => byHealth[health] > 0).reverse();
   return (
     <>
@@ -91,11 +92,22 @@ function HealthShares({ byHealth }: Pick<Overview['tables'], 'byHealth'>) {
       </span>
       <span className="shares">
         {present.map((health) => (
-          <Link key={health} to={`?health=${health}`} aria-current={params.get('health') === health}>
+          <ListLink key={health} filter={{ health }}>
+            {' '}
             <span className={`dot ${HEALTH[health].tone}`} /> {formatCount(byHealth[health])} {health}
-          </Link>
+          </ListLink>
         ))}
       </span>
     </>
+  );
+}
+
+/** Filters the list of tables, and brings it into view. */
+function ListLink({ filter, children }: { filter: TableFilter; children: ReactNode }) {
+  const query = new URLSearchParams({ ...filter, hours: usePeriod().hours });
+  return (
+    <Link to={`?${query}`} onClick={() => document.getElementById(TABLE_LIST_ID)?.scrollIntoView()}>
+      {children}
+    </Link>
   );
 }

@@ -9,6 +9,8 @@ import { BulkActions } from './bulk-actions.tsx';
 import { filterOf, Filters } from './filters.tsx';
 import { TableRows } from './table-rows.tsx';
 
+export const TABLE_LIST_ID = 'tables';
+
 const ROWS_ON_A_PAGE = 50;
 
 interface Place {
@@ -46,7 +48,7 @@ export function TableList(): ReactNode {
   };
 
   return (
-    <section className="section" aria-label="All tables">
+    <section id={TABLE_LIST_ID} className="section" aria-label="All tables">
       <Filters />
       {outcome && (
         <Notice tone="good">

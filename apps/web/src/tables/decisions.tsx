@@ -60,6 +60,7 @@ export function Decisions({ table }: { table: Table }): ReactNode {
 function DecisionRow({ table, decision }: { table: Table; decision: Decision }) {
   const { service, state, reason, next, nextAt, measures, estimate, dueSince, missesObjective } = decision;
   const { name } = SERVICES[service];
+  const applies = service !== 'compaction' || table.observation.type === 'MERGE_ON_READ';
   return (
     <li>
       <div className="service">
@@ -94,7 +95,7 @@ function DecisionRow({ table, decision }: { table: Table; decision: Decision }) 
           <Gauge key={measure.name} {...measure} />
         ))}
       </div>
-      {useCanOperate() && (
+      {useCanOperate() && applies && (
         <Link
           className="button"
           to={`/tables/${table.id}/run?service=${service}`}

@@ -1,5 +1,6 @@
 import type { Table, TableHistory } from '@laketender/contracts';
 import type { ReactNode } from 'react';
+import { useFinestPoints } from '../api/history.ts';
 import { useTableHistory } from '../api/table-upkeep.ts';
 import { Loaded } from '../components/feedback.tsx';
 import { PeriodPicker, usePeriod } from '../components/period.tsx';
@@ -27,21 +28,26 @@ export function History({ table }: { table: Table }): ReactNode {
   return (
     <Section title={`Over time (${ZONE})`} aside={<PeriodPicker />}>
       <Loaded query={useTableHistory(table, usePeriod().hours)}>
-        {({ points }) => (
-          <div className="trends">
-            {CHARTS.map(([title, quantity, format, color]) => (
-              <Trend
-                key={quantity}
-                title={title}
-                points={points}
-                valueOf={(point) => point[quantity]}
-                format={format}
-                color={color}
-              />
-            ))}
-          </div>
-        )}
+        {(history) => <Charts table={table} history={history} />}
       </Loaded>
     </Section>
+  );
+}
+
+function Charts({ table, history }: { table: Table; history: TableHistory }) {
+  const points = useFinestPoints(`/tables/${table.id}/history`, history);
+  return (
+    <div className="trends">
+      {CHARTS.map(([title, quantity, format, color]) => (
+        <Trend
+          key={quantity}
+          title={title}
+          points={points}
+          valueOf={(point) => point[quantity]}
+          format={format}
+          color={color}
+        />
+      ))}
+    </div>
   );
 }

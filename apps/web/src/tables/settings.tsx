@@ -28,6 +28,8 @@ function General({ table }: { table: Table }) {
   const change = useChangeTable(table.id);
   const pools = useNamesOf('pools');
   const poolList = useId();
+  // The fields start over when someone else saves, or saving here would undo their change, even of the lock.
+  const saved = JSON.stringify([table.name, table.owner, table.pool, table.tags, table.lock, table.writer]);
   const [lock, setLock] = useState(table.lock);
 
   const save = (event: SubmitEvent<HTMLFormElement>) => {
@@ -54,7 +56,7 @@ function General({ table }: { table: Table }) {
       onChange={() => change.reset()}
     >
       <h2>Table and writers</h2>
-      <div className="halves">
+      <div className="halves" key={saved}>
         <fieldset disabled={!canOperate}>
           <div className="field-pair">
             <Field label="Name">
