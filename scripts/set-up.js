@@ -30,7 +30,13 @@ const STEPS = {
   web: {
     title: 'Building the dashboard',
     command: ['vite', 'build', 'apps/web', '--logLevel', 'warn'],
-    inputs: () => ['apps/web/src', 'apps/web/index.html', 'apps/web/vite.config.ts', 'libs/contracts/src'],
+    inputs: () => [
+      'apps/web/src',
+      'apps/web/index.html',
+      'apps/web/vite.config.ts',
+      'libs/contracts/src',
+      'libs/policy/src',
+    ],
     output: 'dist/web/index.html',
   },
 };

@@ -1,43 +1,20 @@
 import type { IssuedToken } from '@laketender/contracts';
-import { chromium, type Browser, type BrowserContextOptions } from 'playwright-core';
-import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
+import { AWKWARD_NAME, browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
 import { busyTable } from '../../../testing/service/busy-table.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
-import { findProgram, freePort } from '../../../testing/service/servers.ts';
+import { freePort } from '../../../testing/service/servers.ts';
 import { caseOf } from '../../../testing/tables.ts';
 
 const service = Deployment.forThisFile();
-let browser: Browser;
-
-beforeAll(async () => {
-  const executablePath = process.env.CHROMIUM ?? findProgram('chromium');
-  browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
-});
-afterAll(() => browser.close());
-
-/** Opens a page in a new profile. The test fails on any error in its console but a refused request. */
-async function open(path: string, token?: string, options: BrowserContextOptions = {}) {
-  const page = await browser.newPage({ locale: 'en-US', ...options });
-  page.setDefaultTimeout(60_000);
-  const errors: string[] = [];
-  page.on('pageerror', (error) => errors.push(error.message));
-  page.on('console', (message) => {
-    const refused = message.location().url.includes('/api/v1/');
-    if (message.type() === 'error' && !refused) errors.push(message.text());
-  });
-  onTestFinished(async () => {
-    await page.close();
-    expect(errors).toEqual([]);
-  });
-  await page.goto(service.api.url + path + (token ? `#token=${token}` : ''));
-  return page;
-}
+const open = browserForThisFile(service);
 
 it('turns down a wrong token, signs in with the right one, and signs out', async () => {
   const page = await open('/', 'wrong');
   expect(await page.getByRole('alert').innerText()).toContain('unknown');
+  await expectAccessible(page);
   await page.getByLabel('Token').fill(service.api.token!);
   await page.keyboard.press('Enter');
   await page.getByRole('heading', { name: 'No tables yet' }).waitFor();
@@ -46,59 +23,134 @@ it('turns down a wrong token, signs in with the right one, and signs out', async
   await page.getByRole('heading', { name: 'Sign in to Laketender' }).waitFor();
 });
 
-it('goes from the sign-in link through registering and compacting a table to its receipt', async () => {
-  const name = '<img src=x onerror=alert(1)> جدول';
+it('goes from the sign-in link through adding a table and changing its profile to the receipt of its job', async () => {
   const page = await open('/', service.api.token, { timezoneId: 'Asia/Kolkata' });
-  await page.getByRole('link', { name: 'Register a table' }).click();
+  await page.getByRole('link', { name: 'Add a table' }).click();
   expect(page.url()).not.toContain('token');
 
   await page.getByLabel('Path').fill('/');
-  await page.getByLabel('Name').fill(name);
-  await page.getByRole('button', { name: 'Register' }).click();
-  expect(await page.getByRole('alert').innerText()).toContain('LAKETENDER_TABLE_ROOTS');
-  await page.getByLabel('Path').fill(service.copyOf('v9_mor_backlog'));
-  await page.getByRole('button', { name: 'Register' }).click();
-  await page.getByRole('heading', { name, exact: true }).waitFor();
-
-  await page.getByRole('link', { name: 'Run a service' }).click();
-  expect(await page.getByRole('button', { name: 'Show the dry run' }).isDisabled()).toBe(true);
-  await page.getByRole('link', { name: 'Open the settings' }).click();
+  await page.getByLabel('Name').fill(AWKWARD_NAME);
   await page.getByLabel("Writers' lock").selectOption('filesystem');
-  await page.getByRole('button', { name: 'Save' }).click();
-  await page.getByText('Saved.').waitFor();
-  await page.getByRole('link', { name: 'Run a service' }).click();
-  await page.getByRole('button', { name: 'Show the dry run' }).click();
-  await page.getByRole('button', { name: 'Compact', exact: true }).click();
-  await page.getByRole('link', { name: 'Open the table' }).click();
+  await page.getByRole('button', { name: 'Add the table' }).click();
+  expect(await page.getByRole('alert').innerText()).toContain('LAKETENDER_TABLE_ROOTS');
+  await expectAccessible(page);
+  await page.getByLabel('Path').fill(service.copyOf('v9_mor_backlog'));
+  await page.getByRole('button', { name: 'Add the table' }).click();
 
-  await page.getByRole('table', { name: 'Timeline' }).getByText('a compaction').waitFor();
-  await page.getByText('No backlog').waitFor();
-  await page.getByRole('link', { name: 'File slices' }).click();
-  await page.getByRole('table', { name: 'File slices' }).getByText('0%').first().waitFor();
-  await page.getByRole('link', { name: 'See the receipt' }).click();
+  const settings = await page
+    .getByRole('region', { name: 'Settings for the writers' })
+    .locator('pre')
+    .innerText();
+  expect(settings).toContain('FileSystemBasedLockProvider');
+  const check = async (text: string) => {
+    await page.getByLabel("The writer's settings").fill(text);
+    await page.getByRole('button', { name: 'Check the settings' }).click();
+  };
+  await check('hoodie.compact.inline=true');
+  await page.getByText('can harm each other').waitFor();
+  await expectAccessible(page);
+  await check(settings);
+  await page.getByText('this writer can run beside Laketender').waitFor();
+
+  await page.getByRole('link', { name: 'Open the table' }).click();
+  await page.getByRole('heading', { name: AWKWARD_NAME, exact: true }).waitFor();
+  await page.getByRole('link', { name: 'Settings', exact: true }).click();
+  await page.getByRole('combobox', { name: 'Profile' }).selectOption('etl');
+  await page.getByText('Every setting, and where it comes from').click();
+  await page.getByLabel('Compaction: Delta commits').fill('1');
+  await expectAccessible(page);
+  await page.getByRole('button', { name: 'Preview the change' }).click();
+  const review = page.getByRole('dialog');
+  await review.getByRole('row', { name: /Compaction.*off → due/ }).waitFor();
+  expect(await review.innerText()).toContain('Cleaning will delete replaced files');
+  await expectAccessible(page);
+  await review.getByRole('button', { name: 'Save the change' }).click();
+  await page.getByRole('table', { name: 'Versions' }).getByText('observe → etl').waitFor();
+
+  await page.getByRole('navigation', { name: 'Main' }).getByRole('link', { name: 'Jobs' }).click();
+  await page.getByLabel('Filter by service').selectOption('compaction');
+  const job = page.getByRole('row').filter({ hasText: 'Compaction, by' });
+  await job.getByText('succeeded').waitFor();
+  expect(page.url()).toContain('service=compaction');
+  await expectAccessible(page);
+  await job.getByRole('link', { name: AWKWARD_NAME }).click();
   await page.reload();
   const receipt = await page.getByRole('region', { name: 'Receipt' }).innerText();
   expect(receipt).toMatch(new RegExp(`Rows verified\\s+${caseOf('v9_mor_backlog').rows}\\s`));
   expect(receipt).toMatch(/Before\s+[\d.]+ [KM]iB\s+After\s+[\d.]+ [KM]iB/);
+  await page.getByRole('region', { name: 'Course of the job' }).getByText('Attempt 1').waitFor();
   expect(await page.locator('time').first().innerText()).toContain('GMT+5:30');
+  expect(await page.locator('main img').count()).toBe(0);
+  await expectAccessible(page);
+});
+
+it('shows the fleet and each view of a table accessibly, with its name as text', async () => {
+  const name = `${AWKWARD_NAME} 2`;
+  const path = service.copyOf('v9_mor_backlog');
+  await service.api.register({ path, name, tags: [AWKWARD_NAME], owner: AWKWARD_NAME });
+  const page = await open('/', service.api.token);
+  const link = page.getByRole('table', { name: 'Tables' }).getByRole('link', { name, exact: true });
+  await link.waitFor();
+  await expectAccessible(page);
+  await link.click();
+  const views = page.getByRole('navigation', { name: 'Views of the table' });
+  await views.waitFor();
+  for (const view of await views.getByRole('link').allInnerTexts()) {
+    await views.getByRole('link', { name: view }).click();
+    await views.locator('[aria-current=page]', { hasText: view }).waitFor();
+    await expectAccessible(page);
+    expect(await page.locator('main img').count()).toBe(0);
+  }
+  await views.getByRole('link', { name: 'Timeline' }).click();
+  await page.getByRole('table', { name: 'Timeline' }).getByRole('button').first().click();
+  await page.getByRole('dialog').waitFor();
+  await expectAccessible(page);
+});
+
+it('runs no service until the lock is declared, and then compacts on request', async () => {
+  const table = await service.api.register({ path: service.copyOf('v9_mor_backlog') });
+  const page = await open(`/tables/${table.id}/run`, service.api.token);
+  expect(await page.getByRole('button', { name: 'Show the dry run' }).isDisabled()).toBe(true);
+  await page.getByRole('link', { name: 'Open the settings' }).click();
+  await page.getByLabel("Writers' lock").selectOption('filesystem');
+  await page.getByRole('button', { name: 'Save', exact: true }).click();
+  await page.getByText('Saved.').waitFor();
+  await page.getByRole('link', { name: 'Run a service' }).click();
+  await page.getByRole('button', { name: 'Show the dry run' }).click();
+  const compact = page.getByRole('button', { name: 'Compact', exact: true });
+  await compact.waitFor();
+  await expectAccessible(page);
+  await compact.click();
+  await page.getByRole('link', { name: 'Open the table' }).click();
+  await page
+    .getByRole('table', { name: 'Timeline' })
+    .getByRole('row', { name: /Compaction.*Laketender/ })
+    .waitFor();
+  await page.getByRole('link', { name: 'See the receipt' }).waitFor();
 });
 
 it('follows a running job to its end without a reload', async () => {
   const { table, release } = await busyTable(service);
-  const page = await open('/jobs', service.api.token);
+  const page = await open(`/jobs?table=${table.id}`, service.api.token);
   const row = page.getByRole('row', { name: table.name });
   expect(await row.innerText()).toContain('Waiting for the lock');
   release();
   await row.getByText('succeeded').waitFor();
 });
 
-it('shows the log of a running job, and cancels it', async () => {
-  const { job } = await busyTable(service);
+it('shows the log of a running job, cancels it, and runs it again', async () => {
+  const { job, release } = await busyTable(service);
   const page = await open(`/jobs/${job.id}`, service.api.token);
   await page.getByRole('log').getByText('Waiting for the lock').waitFor();
   await page.getByRole('button', { name: 'Cancel the job' }).click();
   await page.getByRole('log').getByText('Cancelled by admin').waitFor();
   expect(await page.getByRole('button', { name: 'Cancel the job' }).count()).toBe(0);
+
+  release();
+  await page.getByRole('button', { name: 'Retry…' }).click();
+  await page.getByRole('button', { name: 'Retry the job' }).click();
+  await page.getByRole('region', { name: 'Receipt' }).waitFor();
+  expect(await page.getByRole('main').innerText()).toContain(`A retry of job ${job.id}`);
 });
 
 it('clusters with the settings given, shows what a filter skips, and says what a restore deletes before it does', async () => {
@@ -143,32 +195,58 @@ it('lists the files that a clean would delete, and takes the confirmation back w
 });
 
 it('registers a table under a ZooKeeper lock, and lists its archived instants', async () => {
-  const page = await open('/tables/new', service.api.token);
+  const page = await open('/add', service.api.token);
   await page.getByLabel('Path').fill(service.copyOf('v9_mor_archived'));
   await page.getByLabel("Writers' lock").selectOption('zookeeper');
   await page.getByLabel('ZooKeeper servers').fill(`127.0.0.1:${await freePort()}`);
   await page.getByLabel('ZooKeeper path').fill('/hudi/trips');
-  await page.getByRole('button', { name: 'Register' }).click();
-  await page.getByRole('link', { name: 'Archive' }).click();
-  await page.getByRole('table', { name: 'Archived instants' }).getByText('deltacommit').first().waitFor();
+  await page.getByRole('button', { name: 'Add the table' }).click();
+  await page.getByRole('link', { name: 'Open the table' }).click();
+  await page.getByRole('button', { name: 'Load archived history' }).click();
+  await page.getByText(/, [1-9]\d* archived/).waitFor();
   expect(await service.api.all('/tables?search=v9_mor_archived')).toMatchObject([
     { lock: { provider: 'zookeeper', path: '/hudi/trips' } },
   ]);
 });
 
 it('finds a table by name, and offers a viewer nothing to change', async () => {
-  await service.api.register({ path: service.copyOf('v6_mor_backlog'), name: 'needle', lock: NO_LOCK });
+  const table = await service.api.register({
+    path: service.copyOf('v6_mor_backlog'),
+    name: 'needle',
+    lock: NO_LOCK,
+  });
+  const { job, release } = await busyTable(service);
+  onTestFinished(release);
   const viewer = await service.api.expecting<IssuedToken>(201, 'POST', '/tokens', {
     name: 'eve',
     role: 'viewer',
   });
   const page = await open('/', viewer.token);
   await page.getByLabel('Search by name').pressSequentially('need');
-  await eventually(async () => expect(await page.locator('tbody a').allInnerTexts()).toEqual(['needle']));
-  expect(await page.getByRole('link', { name: 'Register a table' }).count()).toBe(0);
-  await page.getByRole('link', { name: 'needle' }).click();
-  await page.getByRole('table', { name: 'Timeline' }).waitFor();
-  expect(await page.getByRole('link', { name: 'Run a service' }).count()).toBe(0);
+  const names = page.getByRole('table', { name: 'Tables' }).locator('a.name');
+  await eventually(async () => expect(await names.allInnerTexts()).toEqual(['needle']));
+  expect(await page.getByRole('checkbox').count()).toBe(0);
+
+  const action =
+    /^(Add|Cancel|Create|Delete|Drain|Edit|Forget|Issue|Make|New|Pause$|Reset|Resume|Retry|Revert|Run a|Save$|Scan)/;
+  const actions = page.getByRole('button', { name: action }).or(page.getByRole('link', { name: action }));
+  const ofTable = ['settings', 'savepoints', 'consumers'].map((tab) => `/tables/${table.id}?tab=${tab}`);
+  const others = [
+    '/',
+    `/jobs/${job.id}`,
+    '/pools',
+    '/profiles',
+    '/profiles/olap',
+    '/add?tab=discoveries',
+    '/admin?tab=tokens',
+  ];
+  for (const path of [...ofTable, ...others]) {
+    await page.goto(service.api.url + path);
+    await page.getByRole('heading', { level: 1 }).waitFor();
+    await page.locator('.loading').first().waitFor({ state: 'detached' });
+    expect(await actions.allInnerTexts(), path).toEqual([]);
+    expect(await page.getByRole('alert').allInnerTexts(), path).toEqual([]);
+  }
 });
 
 it("follows the system's theme until the user picks one, which then lasts", async () => {
@@ -191,8 +269,9 @@ it('renders the API docs', async () => {
 it('keeps the last data on show, under a warning, when the server goes away', async () => {
   await service.api.register({ path: service.copyOf('v6_mor_no_mdt'), name: 'survivor' });
   const page = await open('/', service.api.token);
-  await page.getByRole('link', { name: 'survivor' }).waitFor();
+  const link = page.getByRole('table', { name: 'Tables' }).getByRole('link', { name: 'survivor' });
+  await link.waitFor();
   await service.worker.signal('SIGTERM');
-  await page.getByRole('alert').getByText('does not answer').waitFor();
-  expect(await page.getByRole('link', { name: 'survivor' }).count()).toBe(1);
+  await page.getByRole('alert').getByText('does not answer').first().waitFor();
+  expect(await link.count()).toBe(1);
 });

@@ -1,26 +1,18 @@
-import { chromium, type Browser } from 'playwright-core';
-import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { afterAll, expect, it } from 'vitest';
+import { browserForThisFile } from '../../../testing/service/browser.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { TestProvider } from '../../../testing/service/identity-provider.ts';
-import { findProgram, freePort } from '../../../testing/service/servers.ts';
+import { freePort } from '../../../testing/service/servers.ts';
 
 const port = await freePort();
 const provider = await TestProvider.start(`http://127.0.0.1:${port}`);
 const service = Deployment.forThisFile().withEnv(provider.env);
 service.port = port;
-let browser: Browser;
-
-beforeAll(async () => {
-  const executablePath = process.env.CHROMIUM ?? findProgram('chromium');
-  browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
-});
-afterAll(() => Promise.all([browser.close(), provider.stop()]));
+const open = browserForThisFile(service);
+afterAll(() => provider.stop());
 
 async function signInAs(account: string, path: string) {
-  const page = await browser.newPage();
-  onTestFinished(() => page.close());
-  page.setDefaultTimeout(60_000);
-  await page.goto(service.api.url + path);
+  const page = await open(path);
   await page.getByRole('button', { name: 'Continue with single sign-on' }).click();
   await page.getByLabel('Account').fill(account);
   await page.keyboard.press('Enter');

@@ -5,7 +5,18 @@ import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { ApiOptions } from '../options.ts';
 
 /** The addresses that the dashboard's own router knows, so that a reload or a shared link works. */
-const PAGES = ['/', '/sign-in', '/tables/*', '/jobs', '/jobs/*'];
+const PAGES = [
+  '/',
+  '/sign-in',
+  '/tables/*',
+  '/jobs',
+  '/jobs/*',
+  '/pools',
+  '/profiles',
+  '/profiles/*',
+  '/add',
+  '/admin',
+];
 
 export function serveDashboard(app: NestFastifyApplication, { dashboardFolder, log }: ApiOptions): void {
   if (!existsSync(join(dashboardFolder, 'index.html'))) {
