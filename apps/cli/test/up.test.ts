@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { connect, createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Job, Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { childOf } from '../../../testing/service/children.ts';
 import { Client } from '../../../testing/service/client.ts';
@@ -24,7 +24,7 @@ function laketender(args: string[], env: NodeJS.ProcessEnv = {}) {
 const up = (flags: string[] = [], env: NodeJS.ProcessEnv = {}) =>
   laketender(['up', '--port', '0', '--data-dir', dataDir, ...flags], env);
 
-it('compacts demo tables unasked, stops on Ctrl-C, and restarts with the same token, tables and jobs', async () => {
+it('serves demo tables unasked, stops on Ctrl-C, and restarts with the same token, tables and jobs', async () => {
   // The demo's timelines are in UTC, wherever it is run.
   const first = up(['--demo'], { TZ: 'America/Los_Angeles' });
   const api = await Client.of(first);
@@ -39,9 +39,7 @@ it('compacts demo tables unasked, stops on Ctrl-C, and restarts with the same to
   const again = await Client.of(up(['--demo']));
   expect(again.token).toBe(api.token);
   expect((await again.all<Table>('/tables')).map(({ id }) => id)).toEqual(tables.map(({ id }) => id));
-  const jobsNow = await again.all<Job>('/jobs');
-  expect(jobsNow).toEqual(expect.arrayContaining(jobs));
-  expect(jobsNow.filter(({ requestedBy }) => requestedBy === 'the demo')).toHaveLength(1);
+  expect(await again.all('/jobs')).toEqual(jobs);
 });
 
 it('refuses a second start on the same data folder, and leaves the first running', async () => {

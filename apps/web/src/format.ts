@@ -52,14 +52,6 @@ export function formatInstant(instant: string): string {
   return instant.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)\d*$/, '$1-$2-$3 $4:$5:$6');
 }
 
-/** The time between two instants, or undefined for one of Hudi's made-up ones, such as all zeros. */
-export function msBetween(from: string, to: string): number | undefined {
-  const asUtc = (instant: string) =>
-    Date.parse(`${formatInstant(instant)}Z`.replace(' ', 'T')) + Number(instant.slice(14, 17));
-  const ms = asUtc(to) - asUtc(from);
-  return ms >= 0 ? ms : undefined;
-}
-
 const SPANS = [
   ['day', 86_400_000],
   ['hour', 3_600_000],
