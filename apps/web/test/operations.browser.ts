@@ -110,7 +110,7 @@ it('issues a token that works until it is revoked, and finds both in the audit l
   await expectAccessible(page);
   await page.getByRole('link', { name: 'Tokens' }).click();
   await page.getByRole('button', { name: 'Issue a token' }).click();
-  await page.getByLabel('Name').fill(AWKWARD_NAME);
+  await page.getByRole('textbox', { name: 'Name' }).fill(AWKWARD_NAME);
   await expectAccessible(page);
   await page.keyboard.press('Enter');
   const token = await page.getByRole('dialog').locator('pre').innerText();

@@ -16,7 +16,7 @@ export function AddPage(): ReactNode {
     <>
       <PageHeading
         title="Add tables"
-        subtitle="Nothing runs on a table until it has a lock and a profile, or you ask for it."
+        subtitle="A table is only observed until you declare its writers' lock."
       />
       <Tabs label="Ways to add tables" tabs={TABS} current={tab} />
       <tab.View />

@@ -60,11 +60,13 @@ function ToPaste({ table }: { table: Table }) {
             </Field>
           </div>
           <CopyBlock label="the settings" text={text} />
-          <ul className="writer-notes muted">
-            {notes.map((note) => (
-              <li key={note}>{note}</li>
-            ))}
-          </ul>
+          {notes.length > 0 && (
+            <ul className="writer-notes muted">
+              {notes.map((note) => (
+                <li key={note}>{note}</li>
+              ))}
+            </ul>
+          )}
         </>
       )}
     </Loaded>

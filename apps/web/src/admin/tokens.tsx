@@ -6,7 +6,7 @@ import { useChange } from '../api/resource.ts';
 import { Confirm, Dialog } from '../components/dialog.tsx';
 import { Badge, Empty } from '../components/feedback.tsx';
 import { Field, textOf } from '../components/field.tsx';
-import { Time } from '../components/figures.tsx';
+import { RelativeTime, Time } from '../components/figures.tsx';
 import { FormActions } from '../components/form-actions.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { SecretDialog } from './secret-dialog.tsx';
@@ -27,7 +27,7 @@ const hasExpired = ({ expiresAt }: Token) => expiresAt !== null && Date.parse(ex
 const COLUMNS: Column<Token>[] = [
   { title: 'Name', cell: ({ name }) => <bdi className="name">{name}</bdi> },
   { title: 'Role', cell: ({ role }) => <Badge tone={role === 'admin' ? 'info' : 'neutral'}>{role}</Badge> },
-  { title: 'Issued', cell: ({ createdAt }) => <Time iso={createdAt} /> },
+  { title: 'Issued', cell: ({ createdAt }) => <RelativeTime iso={createdAt} /> },
   { title: 'Last used', cell: ({ lastUsedAt }) => timeOr(lastUsedAt) },
   {
     title: 'Expires',

@@ -8,13 +8,14 @@ import { PagedGrid, type Column } from '../components/grid.tsx';
 import { formatDuration } from '../format.ts';
 import { JobStateBadge, summaryOf } from './labels.tsx';
 import { SERVICES } from './services.ts';
+import './jobs.css';
 
 export const JOB_COLUMNS: Column<Job>[] = [
   {
     title: 'Job',
     cell: ({ id, table, service, request, requestedBy }) => (
       <>
-        <Link to={`/jobs/${id}`} className="name">
+        <Link to={`/jobs/${id}`} className="name job-name" title={table.name}>
           <bdi>{table.name}</bdi>
         </Link>
         <small>

@@ -5,7 +5,7 @@ import { call } from '../api/client.ts';
 import { useChange } from '../api/resource.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Failure } from '../components/feedback.tsx';
-import { Time } from '../components/figures.tsx';
+import { RelativeTime } from '../components/figures.tsx';
 import { LongGrid, type Column } from '../components/grid.tsx';
 import { formatBytes, formatCount } from '../format.ts';
 import './pools.css';
@@ -38,7 +38,7 @@ const COLUMNS: Column<Worker>[] = [
   },
   { title: 'Load per core', cell: ({ load }) => <Gauge share={load} text={load.toFixed(2)} /> },
   { title: 'Free memory', numeric: true, cell: ({ freeMemoryBytes }) => formatBytes(freeMemoryBytes) },
-  { title: 'Last seen', cell: ({ seenAt }) => <Time iso={seenAt} /> },
+  { title: 'Last seen', cell: ({ seenAt }) => <RelativeTime iso={seenAt} /> },
 ];
 
 export function Workers({ pool }: { pool: Pool }): ReactNode {

@@ -109,7 +109,7 @@ function fieldOf(section: keyof Settings, name: SettingName, schema: z.ZodType):
     name,
     label,
     title: `${SECTION_TITLES[section]}: ${label}`,
-    description: schema.description ?? inner.description,
+    description: (schema.description ?? inner.description)?.replace(/`(.*?)`/g, '“$1”'),
     kind: kindOf(inner),
     choices: inner instanceof z.ZodEnum ? inner.options.map(String) : [],
     unit,

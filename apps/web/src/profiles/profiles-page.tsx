@@ -88,7 +88,7 @@ function SideBySide({ profiles }: { profiles: Profile[] }) {
   const setting: Column<SettingField> = {
     title: 'Setting',
     cell: ({ title, description }) => (
-      <span className="prose">
+      <span className="setting-name">
         {title}
         <small>{description}</small>
       </span>

@@ -32,16 +32,18 @@ export function Review(props: ReviewProps): ReactNode {
   return (
     <Dialog title={title} shape="wide" onClose={onClose}>
       <Losses before={before} after={after} />
-      {differences.length > 0 ? <Differences list={differences} /> : <p>No value in force changes now.</p>}
       <Loaded query={effect}>{(data) => <EffectView effect={data} />}</Loaded>
-      <Failure error={saving.error} />
-      <div className="row end">
-        <button className="button" onClick={onClose}>
-          Go back
-        </button>
-        <button className="button primary" disabled={effect.isPending || saving.isPending} onClick={onSave}>
-          {saving.isPending && <Spinner />} {verb}
-        </button>
+      {differences.length > 0 ? <Differences list={differences} /> : <p>No value in force changes now.</p>}
+      <div className="stack review-actions">
+        <Failure error={saving.error} />
+        <div className="row end">
+          <button className="button" onClick={onClose}>
+            Go back
+          </button>
+          <button className="button primary" disabled={effect.isPending || saving.isPending} onClick={onSave}>
+            {saving.isPending && <Spinner />} {verb}
+          </button>
+        </div>
       </div>
     </Dialog>
   );
