@@ -131,7 +131,9 @@ def cluster(ledger: Ledger, *flags: str) -> Any:
     """Hudi must then see one file of ours in each partition, and nothing pending."""
     before = disk.format_of(ledger.path)
     (receipt,) = ledger.serve("cluster", *flags)["receipts"]
-    ours = sorted((group["partition"], name, []) for group in receipt["groups"] for name in group["baseFiles"])
+    ours: list[tuple[str, str, list[str]]] = sorted(
+        (group["partition"], name, []) for group in receipt["groups"] for name in group["baseFiles"]
+    )
     seen = [(found["partition"], found["baseFile"], found["logFiles"]) for found in ledger.table.file_slices()]
     expect(seen == ours and len(seen) == len(REGIONS), f"Hudi sees the slices {seen}")
     expect(all(instant["state"] == "COMPLETED" for instant in ledger.table.instants()), "an instant is pending")

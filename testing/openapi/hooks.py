@@ -15,7 +15,7 @@ MAX_WAIT_SECONDS = 1
 
 
 @schemathesis.hook
-def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwargs: dict[str, Any]) -> None:
+def before_call(context: schemathesis.HookContext, case: "schemathesis.Case[Any]", kwargs: dict[str, Any]) -> None:
     route = case.operation.path
     for name, value in case.path_parameters.items():
         parameter = "{" + name + "}"

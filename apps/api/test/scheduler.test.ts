@@ -57,7 +57,7 @@ it('takes a neglected table through every service that it needs, and comes to re
     clustering: { minSmallFiles: 2, quietMinutes: 0 },
     cleaning: { keepCommits: 1, keepHours: 0, everyMinutes: 0 },
     compaction: { deltaCommits: 1 },
-    archival: { keepMin: 2, keepMax: 3 },
+    archival: { keepMin: 3, keepMax: 5 },
   };
   const table = await service.api.register({
     path,

@@ -214,7 +214,7 @@ it.each(['v6_cow_small_files', 'v9_mor_secondary_index'])(
     const expected = comparableRows(expectedLinesOf(name));
     for (const step of [
       /\.inflight$/,
-      /^rename .*staged/,
+      /^moveIn /,
       /metadata.*\.log\./,
       /metadata.*\.deltacommit$/,
       /\.replacecommit$/,
