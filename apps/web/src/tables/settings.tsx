@@ -30,7 +30,9 @@ function General({ table }: { table: Table }) {
   const poolList = useId();
   // The fields start over when someone else saves, or saving here would undo their change, even of the lock.
   const saved = JSON.stringify([table.name, table.owner, table.pool, table.tags, table.lock, table.writer]);
-  const [lock, setLock] = useState(table.lock);
+  const [edit, setEdit] = useState({ saved, lock: table.lock });
+  if (edit.saved !== saved) setEdit({ saved, lock: table.lock });
+  const { lock } = edit;
 
   const save = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
@@ -79,7 +81,7 @@ function General({ table }: { table: Table }) {
           </datalist>
         </fieldset>
         <fieldset disabled={!canOperate}>
-          <LockFields lock={lock} onChange={(chosen) => setLock(chosen ?? null)} />
+          <LockFields lock={lock} onChange={(chosen) => setEdit({ saved, lock: chosen ?? null })} />
           <WriterFields current={table.writer} />
         </fieldset>
       </div>
