@@ -1,5 +1,6 @@
 import type { Table } from '@laketender/contracts';
 import type { ColumnDef } from '@tanstack/react-table';
+import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { Badge } from '../components/feedback.tsx';
 import { LogShare, RelativeTime } from '../components/figures.tsx';
@@ -83,11 +84,12 @@ export const COLUMNS: ColumnDef<Table>[] = [
     id: 'lastWrite',
     header: 'Last write',
     accessorFn: ({ observation }) => observation.lastWriteAt,
-    cell: ({ row }) => {
-      const at = row.original.observation.lastWriteAt;
-      return at ? <RelativeTime iso={at} /> : <span className="muted">never</span>;
-    },
+    cell: ({ row }) => lastWriteOf(row.original),
   },
 ];
 
 export const NUMERIC_COLUMNS = new Set(['size', 'backlog', 'smallFiles', 'lastWrite']);
+
+function lastWriteOf({ observation: { lastWriteAt } }: Table): ReactNode {
+  return lastWriteAt ? <RelativeTime iso={lastWriteAt} /> : <span className="muted">never</span>;
+}
