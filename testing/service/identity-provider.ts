@@ -32,6 +32,8 @@ export class TestProvider {
     const provider = self.configure();
     const serve = provider.callback();
     server.on('request', (request, response) => {
+      // A browser asks for this, and would log its absence as an error.
+      if (request.url === '/favicon.ico') return void response.writeHead(204).end();
       void (request.url?.startsWith('/interaction/')
         ? interact(provider, request, response)
         : serve(request, response));
