@@ -48,7 +48,7 @@ it('carries on after PostgreSQL restarts under a running job', async () => {
   await service.servers!.stopPostgres();
   const answer = await fetch(`${service.api.url}/readyz`);
   expect(await answer.json()).toMatchObject({ status: 503, detail: 'Cannot reach PostgreSQL.' });
-  await service.worker.prints(/Cannot renew the lease/);
+  await service.worker.prints(/Cannot record the progress/);
   await service.servers!.restartPostgres();
   release();
   expect(await service.api.finished(job)).toMatchObject({ state: 'succeeded' });
