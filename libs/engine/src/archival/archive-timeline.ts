@@ -53,8 +53,9 @@ export async function archiveTimeline(
         target === view.metadata
           ? format.chooseMetadataInstants(view.metadata, bounds)
           : await format.chooseInstants(target, view.metadata, bounds, steps.now);
-      const { instants } = choice;
-      const reason = step === 'archival' ? reasonOf(target, choice, bounds) : undefined;
+      const isIdle = choice.instants.length === 0 && !choice.heldBy;
+      const instants = isIdle ? await format.halfArchivedInstants(target) : choice.instants;
+      const reason = step === 'archival' ? reasonOf(target, { ...choice, instants }, bounds) : undefined;
       if (instants.length === 0) return { reason };
       const plan = { instant: null, ...spanOf(step, instants), ...(await footprintOf(target, instants)) };
       const run = async (hold: Hold): Promise<Omit<ArchivalReceipt, 'wallMs' | 'cpuMs'>> => {

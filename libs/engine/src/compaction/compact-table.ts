@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { FileSlice } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
-import { executionOn, type Execution } from '../service/execution.ts';
+import { executionOn, tidy, type Execution } from '../service/execution.ts';
 import type { CompactionSettings, RunOptions } from '../service/options.ts';
 import { footprintOf, totalOf, type Outcome, type ServicePlan } from '../service/outcome.ts';
 import { executePlan } from './execute-plan.ts';
@@ -30,6 +30,8 @@ async function compactNatively(location: string, options: CompactionOptions): Pr
   const { memoryBytes = DEFAULT_MEMORY_BYTES } = options;
   shareMemory(memoryBytes, 1);
   const table = await format.openTable(location, options);
+  // A write that waits for our dead lock would have the staging refuse for good.
+  await tidy(table, options);
   const work = await stageWork(table, { ...options, memoryBytes });
   if (table.config.type !== 'MERGE_ON_READ') return outcomeOf([], 'A copy-on-write table has no logs.');
   const execution = await executionOn(table, options);

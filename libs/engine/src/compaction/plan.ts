@@ -104,7 +104,7 @@ export async function checkGapBetweenWrites(table: HudiTable): Promise<void> {
     const { time } = instant;
     const isService = (await format.groupsClaimedBy(table, instant)) !== null;
     const heartbeat = !isService && (await table.storage.stat(`.hoodie/.heartbeat/${time}`));
-    if (heartbeat && Date.now() - heartbeat.modifiedMs < HEARTBEAT_EXPIRY_MS) {
+    if (heartbeat && table.storage.now() - heartbeat.modifiedMs < HEARTBEAT_EXPIRY_MS) {
       throw new format.RefusedError(
         `${table.storage.location}: the write ${time} is in flight, and a new plan would make it fail. Try again ` +
           'between writes, or let the writer plan (hoodie.compact.schedule.inline=true).',

@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { StagedRestore } from '@laketender/table-format';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { checkDeclaredIndex, refuseOutsideLocations } from '../service/declared-index.ts';
-import { executionOn } from '../service/execution.ts';
+import { executionOn, tidy } from '../service/execution.ts';
 import type { RestoreSettings, RunOptions } from '../service/options.ts';
 import { startMeter, type Outcome, type ServicePlan } from '../service/outcome.ts';
 import { footprintOfFiles } from './footprint.ts';
@@ -21,7 +21,10 @@ export async function restoreTable(location: string, options: RestoreOptions): P
   const survey = new format.Survey(table.storage);
   const restore = { scanner: survey.scanner, watch: new format.LifeWatch(survey, options), options };
   const staged = await stageChecked(table, restore);
-  if (isRestored(staged)) return nothingToDo(staged);
+  if (isRestored(staged)) {
+    await tidy(table, options);
+    return nothingToDo(staged);
+  }
   if (!staged.pending) await refuseOutsideLocations(table, options);
   return onEngine(location, { service: 'restore', options }, (changes) =>
     restoreNatively(location, staged, { ...restore, options: { ...options, ...changes } }),

@@ -26,7 +26,11 @@ export async function createSavepoint(
   const { session } = await executionOn(table, options);
   const time = writeToKeep(table, options.instant);
   const existing = unchanged(options.dryRun, `${time} has a savepoint already.`);
-  if (hasSavepoint(table, time)) return existing;
+  if (hasSavepoint(table, time)) {
+    if (!options.dryRun && lacksInflight(table, time))
+      await session.exclusively('the savepoint', (hold) => addInflight(hold, time));
+    return existing;
+  }
   const { comment = '', createdBy = 'laketender' } = options;
   const staged = { time, comment, createdBy, createdMs: Date.now(), files: await filesToKeep(table, time) };
   if (options.dryRun) return { status: 'dry-run', plans: [await summaryOf(table, staged)], receipts: [] };
@@ -48,6 +52,17 @@ function hasSavepoint({ timeline }: HudiTable, time: string): boolean {
   return timeline.instantAt(time, 'savepoint')?.state === 'completed';
 }
 
+/** As a run leaves it that dies between its two files. */
+function lacksInflight({ timeline }: HudiTable, time: string): boolean {
+  const files = timeline.instantAt(time, 'savepoint')?.files;
+  return files?.completed !== undefined && files.inflight === undefined;
+}
+
+async function addInflight({ storage, table }: Hold, time: string): Promise<void> {
+  if (!lacksInflight(await format.reloadTable(table), time)) return;
+  await storage.create(table.timeline.layout.pendingPath(time, 'savepoint', 'inflight'), Buffer.alloc(0));
+}
+
 function removalsIn({ timeline }: HudiTable): string {
   const removals = timeline.instants.filter(({ action }) =>
     ['clean', 'rollback', 'restore'].includes(action),
@@ -65,7 +80,7 @@ async function write(hold: Hold, savepoint: Savepoint): Promise<void> {
       `${hold.storage.describe(path)} was written by someone who does not hold the lock.`,
     );
   }
-  await hold.storage.create(layout.pendingPath(savepoint.time, 'savepoint', 'inflight'), Buffer.alloc(0));
+  await addInflight(hold, savepoint.time);
 }
 
 async function readBack(opened: HudiTable, time: string): Promise<SavepointSummary> {

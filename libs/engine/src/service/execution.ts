@@ -16,10 +16,17 @@ export interface Execution {
 
 export type Attempted<T> = T & Cost & { engine: 'native'; instant: string; rolledBackAttempt: boolean };
 
-/** Refuses a table that a service could not leave right. It writes nothing, so a dry run calls it too. */
+/** Refuses a table that a service could not leave right. Only then does it tidy, and never in a dry run. */
 export async function executionOn(table: HudiTable, options: RunOptions): Promise<Execution> {
   const { memoryBytes = DEFAULT_MEMORY_BYTES, signal, onProgress = () => {} } = options;
-  return { table, session: await format.openForService(table, options), memoryBytes, signal, onProgress };
+  const session = await format.openForService(table, options);
+  await tidy(table, options);
+  return { table, session, memoryBytes, signal, onProgress };
+}
+
+/** For a run that can end before it has an execution. */
+export async function tidy(table: HudiTable, options: RunOptions): Promise<void> {
+  if (!options.dryRun) await format.tidyAfterDeaths(table, options);
 }
 
 /**

@@ -61,5 +61,5 @@ async function isAlive({ storage, timeline }: HudiTable, instant: Instant): Prom
   const sign =
     (await storage.stat(`.hoodie/.heartbeat/${instant.time}`)) ??
     (await storage.stat(timeline.pathOf(instant)));
-  return sign !== null && Date.now() - sign.modifiedMs < format.DEFAULT_TIMING.hudiExpiryMs;
+  return sign !== null && storage.now() - sign.modifiedMs < format.DEFAULT_TIMING.hudiExpiryMs;
 }

@@ -5,6 +5,7 @@ import type { Timeline } from '../timeline/timeline.ts';
 import { cleanerLimit, hoursLimit } from './cleaner-limit.ts';
 import * as limits from './limits.ts';
 import type { ArchivalLimit } from './limits.ts';
+import { openArchive } from './open-archive.ts';
 import { replacementLimit } from './replacement-limit.ts';
 
 /** Once a timeline has more than `keepMax` completed writes, it is cut to `keepMin`. */
@@ -56,6 +57,20 @@ export function chooseMetadataInstants(
     limits.metadataLimit(timeline, metadata),
     limits.dataTableLimit(metadata),
   ]);
+}
+
+/**
+ * What an archival that died has written to the archive and not yet deleted. It may have got far enough that no
+ * other would be due. A savepoint that has been made since keeps its write, and those after it.
+ */
+export async function halfArchivedInstants(table: HudiTable): Promise<Instant[]> {
+  const { timeline } = table;
+  const kept = limits.savepointLimit(timeline)?.time;
+  const candidates = timeline.instants.filter(
+    (instant) => isArchivable(timeline, instant) && (kept === undefined || instant.time < kept),
+  );
+  const held = await openArchive(table).holding(candidates);
+  return candidates.filter((instant) => held.has(instant));
 }
 
 function within(

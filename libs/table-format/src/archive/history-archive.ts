@@ -40,6 +40,9 @@ export class HistoryArchive implements Archive {
 
   async nextTidying(): Promise<Tidying | null> {
     const manifest = await history.currentManifest(this.storage, this.folder);
+    // The first archival can die before it has made this file. Readers then go by the newest manifest.
+    if (manifest.version > 0 && !(await this.storage.stat(joinPath(this.folder, history.VERSION_FILE))))
+      return (storage) => this.makeCurrent(manifest.version, storage);
     const run = mergeableRun(manifest.files);
     if (run[0]) {
       const layer = run[0].layer + 1;
@@ -99,7 +102,11 @@ export class HistoryArchive implements Archive {
       joinPath(this.folder, `manifest_${version + 1}`),
       Buffer.from(JSON.stringify(manifest, null, 2)),
     );
-    await storage.write(joinPath(this.folder, history.VERSION_FILE), Buffer.from(String(version + 1)));
+    await this.makeCurrent(version + 1, storage);
+  }
+
+  private makeCurrent(version: number, storage: WritableStorage): Promise<void> {
+    return storage.write(joinPath(this.folder, history.VERSION_FILE), Buffer.from(String(version)));
   }
 
   private async *rowsOf(files: HistoryFile[]): AsyncGenerator<HistoryRow[]> {

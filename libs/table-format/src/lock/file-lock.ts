@@ -20,7 +20,10 @@ export class FileLock implements TableLock {
   async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
     const ours = encodeOwner(token);
     const wait = new Wait(this.name, this.context, signal);
-    const silence = new SilenceMeter();
+    const silence = new SilenceMeter(this.storage);
+    signal?.throwIfAborted();
+    // Even a try that fails shows the storage's time, by which the holder's silence is measured.
+    if (await this.create(ours)) return this.held(ours);
     for (;;) {
       signal?.throwIfAborted();
       const found = await readOwnedFile(this.storage, this.path);
@@ -30,6 +33,11 @@ export class FileLock implements TableLock {
       const holder = found?.owner ? describeOwner(found.owner) : 'another writer';
       await wait.behind(holder, 'If no writer is running, that file was left by a crash: delete it.');
     }
+  }
+
+  async isAbandoned(): Promise<boolean> {
+    const found = await readOwnedFile(this.storage, this.path);
+    return found !== null && this.isLeft(found, new SilenceMeter(this.storage));
   }
 
   private get name(): string {
@@ -47,12 +55,13 @@ export class FileLock implements TableLock {
   }
 
   /** Hudi never refreshes its lock, so age says nothing of one that is not ours. */
-  private async freeIfAbandoned(
-    { owner, bytes, modifiedMs }: OwnedFile,
-    silence: SilenceMeter,
-  ): Promise<boolean> {
-    if (!owner) return false;
-    if (!hasExited(owner) && silence.since(modifiedMs) < this.context.timing.ownExpiryMs) return false;
+  private isLeft({ owner, modifiedMs }: OwnedFile, silence: SilenceMeter): boolean {
+    return owner !== null && (hasExited(owner) || silence.since(modifiedMs) >= this.context.timing.ownExpiryMs);
+  }
+
+  private async freeIfAbandoned(found: OwnedFile, silence: SilenceMeter): Promise<boolean> {
+    const { owner, bytes } = found;
+    if (!owner || !this.isLeft(found, silence)) return false;
     this.context.onProgress(`Freeing the lock ${this.name}, left by ${describeOwner(owner)}`);
     await this.context.fenceOut(owner.token);
     await this.storage.deleteIfUnchanged(this.path, bytes);

@@ -33,7 +33,7 @@ export class LeaseLock implements TableLock {
 
   async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
     const wait = new Wait(this.name, this.context, signal);
-    const silence = new SilenceMeter();
+    const silence = new SilenceMeter(this.storage);
     for (;;) {
       signal?.throwIfAborted();
       const lease = await this.read();
@@ -45,19 +45,25 @@ export class LeaseLock implements TableLock {
     }
   }
 
+  async isAbandoned(): Promise<boolean> {
+    const lease = await this.read();
+    return !!lease?.process && !lease.expired && this.isOver(lease, new SilenceMeter(this.storage));
+  }
+
   private get name(): string {
     return this.storage.describe(this.path);
   }
 
   /** A holder of ours renews far more often than Hudi, so its silence shows sooner that it is gone. */
-  private async hasLapsed(
-    { process, validUntil, modifiedMs }: Lease,
-    silence: SilenceMeter,
-  ): Promise<boolean> {
-    const hasEnded = Date.now() > validUntil + DRIFT_MS;
-    if (!process) return hasEnded;
-    const isSilent = silence.since(modifiedMs) >= this.context.timing.ownExpiryMs;
-    if (!hasEnded && !isSilent && !hasExited(process)) return false;
+  private isOver({ process, validUntil, modifiedMs }: Lease, silence: SilenceMeter): boolean {
+    if (this.storage.now() > validUntil + DRIFT_MS) return true;
+    return process !== null && (silence.since(modifiedMs) >= this.context.timing.ownExpiryMs || hasExited(process));
+  }
+
+  private async hasLapsed(lease: Lease, silence: SilenceMeter): Promise<boolean> {
+    const { process } = lease;
+    if (!this.isOver(lease, silence)) return false;
+    if (!process) return true;
     this.context.onProgress(`Freeing the lock ${this.name}, left by ${describeOwner(process)}`);
     await this.context.fenceOut(process.token);
     return true;
@@ -112,7 +118,7 @@ export class LeaseLock implements TableLock {
   }
 
   private encode(token: string, expired: boolean): Buffer {
-    const validUntil = Date.now() + this.context.timing.leaseMs;
+    const validUntil = this.storage.now() + this.context.timing.leaseMs;
     return Buffer.from(JSON.stringify({ expired, validUntil, owner: token, laketender: ownerOf(token) }));
   }
 

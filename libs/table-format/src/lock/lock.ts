@@ -5,6 +5,8 @@ import type { Timing } from './timing.ts';
 export interface TableLock {
   /** Waits until the lock is ours. `token` names this holder to whoever finds it dead. */
   acquire(token: string, signal?: AbortSignal): Promise<HeldLock>;
+  /** Whether a holder of ours seems to have died with it, and left something that `acquire` would clear. */
+  isAbandoned(): Promise<boolean>;
 }
 
 export interface HeldLock {

@@ -1,5 +1,5 @@
 import { messageOf } from '../errors.ts';
-import { joinPath, OWN_FOLDER, type WritableStorage } from '../storage/storage.ts';
+import { joinPath, OWN_FOLDER, type StorageEntry, type WritableStorage } from '../storage/storage.ts';
 import type { HeldLock, LockContext, TableLock } from './lock.ts';
 
 const HOLDERS = joinPath(OWN_FOLDER, 'holders');
@@ -31,6 +31,12 @@ export class NotedLock implements TableLock {
       throw error;
     }
     return { verify: () => held.verify(), release };
+  }
+
+  async isAbandoned(): Promise<boolean> {
+    const isOld = ({ modifiedMs }: StorageEntry): boolean =>
+      this.table.now() - modifiedMs >= this.context.timing.ownExpiryMs;
+    return (await this.table.list(HOLDERS)).some(isOld) || this.lock.isAbandoned();
   }
 
   private async fenceOutOthers(token: string, held: HeldLock): Promise<void> {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../errors.ts';
+import type { Storage } from '../storage/storage.ts';
 
 /** The intervals by which processes that share a table tell the living from the dead, in milliseconds. */
 export interface Timing {
@@ -30,11 +31,14 @@ export const DEFAULT_TIMING: Timing = {
   clockSkewMs: 200,
 };
 
-/** Measures how long ago a file changed. One that is dated in the future ages from when we first saw it so. */
+/** Measures how long ago a file changed, by its storage's clock. One that is dated in the future ages from when we first saw it so. */
 export class SilenceMeter {
   private readonly firstSeen = new Map<number, number>();
 
-  since(modifiedMs: number, now = Date.now()): number {
+  constructor(private readonly storage: Pick<Storage, 'now'>) {}
+
+  since(modifiedMs: number): number {
+    const now = this.storage.now();
     if (modifiedMs > now && !this.firstSeen.has(modifiedMs)) this.firstSeen.set(modifiedMs, now);
     return now - (this.firstSeen.get(modifiedMs) ?? modifiedMs);
   }

@@ -55,6 +55,11 @@ export class ZooKeeperLock implements TableLock {
     };
   }
 
+  /** A dead holder's node goes with its session. */
+  isAbandoned(): Promise<boolean> {
+    return Promise.resolve(false);
+  }
+
   /** Gives our node once it is the first. */
   private async queueAt(path: string, ours: Buffer, session: ZooKeeperSession, wait: Wait): Promise<string> {
     const prefix = `_c_${randomUUID()}-${SEQUENCE_MARK}`;

@@ -37,7 +37,7 @@ export function whoIsAtOwnInstant(
   { mayBeHudi, timing }: { mayBeHudi: boolean; timing: Partial<Timing> | undefined },
 ): Promise<string | null> {
   const context = { hasWriters: mayBeHudi, timing: { ...DEFAULT_TIMING, ...timing } };
-  return liveAttemptAt(context, metadata, kind, instant, new SilenceMeter());
+  return liveAttemptAt(context, metadata, kind, instant, new SilenceMeter(metadata.storage));
 }
 
 /**

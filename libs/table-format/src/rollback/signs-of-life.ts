@@ -30,10 +30,11 @@ export class LifeWatch {
   private readonly signal: AbortSignal | undefined;
   /** The operator has said that whatever has no heartbeat is dead. */
   private readonly needsHeartbeat: boolean;
-  private readonly silence = new SilenceMeter();
+  private readonly silence: SilenceMeter;
 
   constructor(survey: Survey, options: ServiceOptions & { force?: boolean | undefined }) {
     this.survey = survey;
+    this.silence = new SilenceMeter(survey.storage);
     this.timing = { ...DEFAULT_TIMING, ...options.timing };
     this.signal = options.signal;
     this.needsHeartbeat = options.force === true || options.lock.provider === 'none';

@@ -12,7 +12,7 @@ import type { RollbackTarget } from './targets.ts';
  */
 export class Survey {
   readonly scanner: LogScanner;
-  private readonly storage: Storage;
+  readonly storage: Storage;
   private readonly touched = new Map<string, Set<string>>();
   private everything: Promise<PartitionListing[]> | undefined;
 

@@ -16,6 +16,10 @@ export class ConfinedStorage implements Storage {
     return this.inner.describe(path);
   }
 
+  now(): number {
+    return this.inner.now();
+  }
+
   within(folder: string): Storage {
     return new ConfinedStorage(this.inner.within(folder), this.check);
   }

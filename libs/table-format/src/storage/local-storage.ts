@@ -3,6 +3,7 @@ import { readFileSync, unlinkSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { DamagedFileError, errorCodeOf, LaketenderError, StorageError } from '../errors.ts';
+import { diskTimeAt, learnDiskTime } from './disk-clock.ts';
 import {
   assertInFile,
   assertInside,
@@ -18,22 +19,29 @@ export class LocalStorage implements WritableStorage {
   readonly location: string;
   /** Where drafts are written and deleted files are moved, so that neither is possible once it is gone. */
   private readonly fence: string | undefined;
+  /** The table's folder, however far `within` has led from it. */
+  private readonly table: string;
 
-  constructor(root: string, fence?: string) {
+  constructor(root: string, fence?: string, table = root) {
     this.location = root;
     this.fence = fence;
+    this.table = table;
   }
 
   describe(path: string): string {
     return join(this.location, path);
   }
 
+  now(): number {
+    return diskTimeAt(this.table);
+  }
+
   within(folder: string): LocalStorage {
-    return new LocalStorage(this.resolve(folder), this.fence);
+    return new LocalStorage(this.resolve(folder), this.fence, this.table);
   }
 
   fencedBy(folder: string): LocalStorage {
-    return new LocalStorage(this.location, this.resolve(folder));
+    return new LocalStorage(this.location, this.resolve(folder), this.table);
   }
 
   localPath(path: string): Promise<string> {
@@ -73,13 +81,13 @@ export class LocalStorage implements WritableStorage {
 
   write(path: string, bytes: Uint8Array): Promise<void> {
     return this.attempt('write', path, (target) =>
-      viaDraft(target, bytes, this.fence, (draft) => move(draft, target)),
+      this.viaDraft(target, bytes, (draft) => move(draft, target)),
     );
   }
 
   create(path: string, bytes: Uint8Array): Promise<boolean> {
     return this.attempt('write', path, (target) =>
-      viaDraft(target, bytes, this.fence, async (draft) => {
+      this.viaDraft(target, bytes, async (draft) => {
         const created = (await tolerating(['EEXIST'], false, fs.link(draft, target))) !== false;
         if (created) await settle(target);
         return created;
@@ -124,16 +132,18 @@ export class LocalStorage implements WritableStorage {
     });
   }
 
-  touch(path: string, at = new Date()): Promise<void> {
+  touch(path: string, at = new Date(this.now())): Promise<void> {
     return this.attempt('write', path, (target) => tolerating(MISSING, undefined, fs.utimes(target, at, at)));
   }
 
   makeFolder(folder: string): Promise<void> {
-    return this.attempt(
-      'create',
-      folder,
-      async (target) => void (await fs.mkdir(target, { recursive: true })),
-    );
+    return this.attempt('create', folder, async (target) => {
+      const startedAt = Date.now();
+      const isNew = (await fs.mkdir(target, { recursive: true })) !== undefined;
+      // Where the lock lies elsewhere, a fence is the first that we write to the table's own disk.
+      const made = isNew ? await tolerating(MISSING, null, fs.stat(target)) : null;
+      if (made) learnDiskTime(this.table, startedAt, made.mtimeMs);
+    });
   }
 
   deleteFolder(folder: string): Promise<void> {
@@ -144,6 +154,26 @@ export class LocalStorage implements WritableStorage {
     return this.attempt('delete', folder, (target) =>
       tolerating([...MISSING, 'ENOTEMPTY', 'EEXIST'], undefined, fs.rmdir(target)),
     );
+  }
+
+  /** Writes the bytes in the fence or beside the target, under a name that Hudi ignores, and lets `publish` put them in place. */
+  private async viaDraft<T>(
+    target: string,
+    bytes: Uint8Array,
+    publish: (draft: string) => Promise<T>,
+  ): Promise<T> {
+    if (this.fence !== undefined) await fs.access(this.fence);
+    await fs.mkdir(dirname(target), { recursive: true });
+    const draft = join(this.fence ?? dirname(target), draftName());
+    try {
+      const startedAt = Date.now();
+      await fs.writeFile(draft, bytes);
+      await sync(draft);
+      learnDiskTime(this.table, startedAt, (await fs.stat(draft)).mtimeMs);
+      return await publish(draft);
+    } finally {
+      await fs.rm(draft, { force: true });
+    }
   }
 
   private async remove(target: string, recursive: boolean): Promise<void> {
@@ -193,25 +223,6 @@ export async function openLocalFile(path: string, name = path): Promise<Readable
       return bytes;
     },
   };
-}
-
-/** Writes the bytes in the fence or beside the target, under a name that Hudi ignores, and lets `publish` put them in place. */
-async function viaDraft<T>(
-  target: string,
-  bytes: Uint8Array,
-  fence: string | undefined,
-  publish: (draft: string) => Promise<T>,
-): Promise<T> {
-  if (fence !== undefined) await fs.access(fence);
-  await fs.mkdir(dirname(target), { recursive: true });
-  const draft = join(fence ?? dirname(target), draftName());
-  try {
-    await fs.writeFile(draft, bytes);
-    await sync(draft);
-    return await publish(draft);
-  } finally {
-    await fs.rm(draft, { force: true });
-  }
 }
 
 function draftName(): string {

@@ -21,6 +21,11 @@ export interface Storage {
   open(path: string): Promise<ReadableFile>;
   /** Where on this machine another library can read the file: where it lies, or downloaded to `spare`. */
   localPath(path: string, spare: string, signal?: AbortSignal): Promise<string>;
+  /**
+   * The present by the clock that dates the files, against which to take their ages. It is this machine's own until
+   * the storage has shown another: S3 by any answer, and a disk by a write.
+   */
+  now(): number;
   /** The same storage, rooted at a folder of this one. */
   within(folder: string): Storage;
 }

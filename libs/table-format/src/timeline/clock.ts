@@ -20,6 +20,7 @@ const EASTERNMOST = 14 * HOUR;
 /** How far a requested file's modification time may lie from its instant. */
 const TOLERANCE = 2500;
 const SAMPLES = 10;
+const GREATEST_LAG = 30 * MINUTE;
 
 /** Finds the writers' clock, and refuses a declared zone that the table's files contradict. */
 export async function resolveClock(table: HudiTable, now = Date.now()): Promise<TimelineClock> {
@@ -71,6 +72,17 @@ export function nextInstantTime(
 ): string {
   const floors = [timeline.newestTime ?? '', after].map(wallTimeOf).filter((time) => !Number.isNaN(time));
   return instantTimeOf(Math.max(now + clock.offsetMs(now), ...floors.map((time) => time + 1)));
+}
+
+/**
+ * How far the last writer's clock was behind the storage's, by the time that it drew and that of its first file.
+ * A larger gap than clocks drift apart is that of a copied table, and says nothing.
+ */
+export async function writersLagOf({ timeline, storage }: HudiTable, clock: TimelineClock): Promise<number> {
+  const write = timeline.instants.findLast(({ files }) => /\.(delta)?commit\./.test(files.requested ?? ''));
+  const file = write && (await storage.stat(timeline.pathOf(write, 'requested')));
+  const lag = file ? file.modifiedMs + clock.offsetMs(file.modifiedMs) - wallTimeOf(write.time) : 0;
+  return lag > TOLERANCE && lag <= GREATEST_LAG ? Math.ceil(lag) : 0;
 }
 
 /** An instant time as milliseconds, read as if in UTC. NaN for Hudi's made-up times, such as all zeros. */

@@ -30,7 +30,7 @@ export async function beginAttempt(
   kind: ServiceKind,
   time: string,
 ): Promise<Beginning> {
-  const silence = new SilenceMeter();
+  const silence = new SilenceMeter(context.table.storage);
   const look = (): Promise<Finding> => lookAt(context, kind, time, silence);
   let announced: string | undefined;
   for (;;) {

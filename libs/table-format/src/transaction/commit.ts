@@ -4,7 +4,6 @@ import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts'
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { joinPath } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
-import { nextInstantTime } from '../timeline/clock.ts';
 import type { Claim } from './claim.ts';
 import { underLock, type ServiceContext } from './context.ts';
 import { isStanding, TakenOverError } from './fence.ts';
@@ -39,10 +38,9 @@ export function commitAttempt(context: ServiceContext, claim: Claim, completion:
     }
     const { table, indexes } = hold;
     const changes = indexes && (await completion.metadataChanges(indexes));
-    let metadataCompletion = indexes?.metadata.timeline.newestTime;
     if (indexes && changes) {
       const staged = await stageDeltaCommit(indexes.metadata, time, changes);
-      metadataCompletion = hold.drawTime();
+      const metadataCompletion = hold.drawTime();
       await held.verify();
       await writeDeltaCommit(staged, metadataCompletion, fence.storage);
     }
@@ -51,7 +49,7 @@ export function commitAttempt(context: ServiceContext, claim: Claim, completion:
     // Hudi starts a rollback without the lock.
     const latest = await reload();
     const { layout } = latest.timeline;
-    const completionTime = nextInstantTime(context.clock, latest.timeline, metadataCompletion);
+    const completionTime = hold.drawTime(latest.timeline.newestTime);
     const path = layout.completedPath(time, kind.actionIn(layout), completionTime);
     await held.verify();
     if (!(await fence.storage.create(path, completion.content(latest)))) {

@@ -5,7 +5,7 @@ import type { HeldLock } from '../lock/lock.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
-import { nextInstantTime } from '../timeline/clock.ts';
+import { nextInstantTime, writersLagOf } from '../timeline/clock.ts';
 import { tidying, underLock, type ServiceContext } from './context.ts';
 import { behind, raiseFence, type Fence } from './fence.ts';
 import { removeLeftovers } from './leftovers.ts';
@@ -61,13 +61,16 @@ export async function holdOf(
 ): Promise<Hold> {
   const indexes = await serviceableIndexes(table);
   let last = indexes?.metadata.timeline.newestTime ?? '';
+  const lagMs = context.hasWriters ? await writersLagOf(table, context.clock) : 0;
+  // An instant ahead of the writers' clock would hide their next writes, so the slowest clock counts.
+  const now = (): number => Math.floor(Math.min(Date.now(), context.storage.now() - lagMs));
   return {
     table,
     indexes,
     storage: fence.storage,
     verify: () => held.verify(),
     drawTime: (after = '') =>
-      (last = nextInstantTime(context.clock, table.timeline, after > last ? after : last)),
+      (last = nextInstantTime(context.clock, table.timeline, after > last ? after : last, now())),
   };
 }
 

@@ -1,46 +1,59 @@
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import { isDraft } from '../storage/local-storage.ts';
-import { joinPath } from '../storage/storage.ts';
+import { joinPath, type Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { ServiceContext } from './context.ts';
 import { isFenceName, type Fence } from './fence.ts';
 import { HEARTBEAT_FOLDER, heartbeatPathOf } from './traces.ts';
 
-/**
- * Removes what a killed process of ours left where no attempt will look: after its commit, while it planned,
- * or while it took the lock. The caller holds the lock, and loaded the table under it.
- */
+interface Leftovers {
+  folders: string[];
+  files: string[];
+}
+
+/** The caller holds the lock, and loaded the table under it. */
 export async function removeLeftovers(
   context: ServiceContext,
   fence: Fence,
   table: HudiTable,
 ): Promise<void> {
-  const { storage } = fence;
-  const { timeline } = table;
+  const { folders, files } = await leftoversOf(context, table);
+  // A fence is how a later run knows the rest for ours, so it goes last.
+  for (const file of files) await fence.storage.delete(file);
+  for (const folder of folders) if (folder !== fence.folder) await fence.storage.deleteFolder(folder);
+}
+
+/**
+ * What a killed process of ours left where no attempt will look: after its commit, while it planned, or while it
+ * took the lock. The fence of whoever holds the lock now is among the folders.
+ */
+export async function leftoversOf(
+  { storage, timing }: ServiceContext,
+  { timeline }: HudiTable,
+): Promise<Leftovers> {
   const states = new Map(
     timeline.instants.map(({ time, action, state }) => [time, action === 'savepoint' ? 'completed' : state]),
   );
   const isOver = (time: string): boolean =>
     /^\d+$/.test(time) && (states.has(time) ? states.get(time) === 'completed' : timeline.isArchived(time));
+  const found: Leftovers = { folders: [], files: [] };
   for (const name of await storage.listNames(MARKERS_ROOT)) {
-    const folder = joinPath(MARKERS_ROOT, name);
-    if (isFenceName(name) && folder !== fence.folder) await storage.deleteFolder(folder);
-    else if (isOver(name)) await removeFinishedAttempt(fence, name);
+    if (isFenceName(name) || (isOver(name) && (await isOursOrEmpty(storage, name))))
+      found.folders.push(joinPath(MARKERS_ROOT, name));
   }
-  for (const time of await storage.listNames(HEARTBEAT_FOLDER)) {
-    if (!isOver(time)) continue;
-    if ((await readOwnedFile(storage, heartbeatPathOf(time)))?.owner)
-      await storage.delete(heartbeatPathOf(time));
+  for (const path of (await storage.listNames(HEARTBEAT_FOLDER)).filter(isOver).map(heartbeatPathOf)) {
+    if ((await readOwnedFile(storage, path))?.owner) found.files.push(path);
   }
   for (const name of (await storage.listNames('.hoodie')).filter(isDraft)) {
     const draft = await storage.stat(joinPath('.hoodie', name));
-    const isAbandoned = draft && Date.now() - draft.modifiedMs >= context.timing.ownExpiryMs;
-    if (isAbandoned) await storage.delete(joinPath('.hoodie', name));
+    if (draft && storage.now() - draft.modifiedMs >= timing.ownExpiryMs)
+      found.files.push(joinPath('.hoodie', name));
   }
+  return found;
 }
 
-async function removeFinishedAttempt({ storage }: Fence, time: string): Promise<void> {
+async function isOursOrEmpty(storage: Storage, time: string): Promise<boolean> {
   const names = await storage.listNames(markerFolderOf(time));
-  if (names.length === 0 || names.some(isFenceName)) await storage.deleteFolder(markerFolderOf(time));
+  return names.length === 0 || names.some(isFenceName);
 }

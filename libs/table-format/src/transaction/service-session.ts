@@ -6,9 +6,10 @@ import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { resolveClock, type TimelineClock } from '../timeline/clock.ts';
 import { beginAttempt, type Beginning } from './begin.ts';
-import type { ServiceContext } from './context.ts';
+import { tidying, type ServiceContext } from './context.ts';
 import { fenceOut } from './fence.ts';
 import { exclusively, type Hold } from './hold.ts';
+import { leftoversOf } from './leftovers.ts';
 import { schedulePlan, withdrawPlan, type PlanMaker } from './plan.ts';
 import type { ServiceKind } from './service-kind.ts';
 import { serviceableIndexes } from './serviceable.ts';
@@ -25,6 +26,25 @@ export interface ServiceOptions {
 
 /** Refuses a table that a service could not leave right. It writes nothing. */
 export async function openForService(table: HudiTable, options: ServiceOptions): Promise<ServiceSession> {
+  const context = await contextOf(table, options);
+  await serviceableIndexes(table);
+  return new ServiceSession(context);
+}
+
+/**
+ * Frees the lock of a dead process of ours, and removes what else it left. A run that then finds nothing to do, or
+ * refuses, would never take the lock, and the writers would wait for good. If nothing is left, it writes nothing.
+ */
+export async function tidyAfterDeaths(table: HudiTable, options: ServiceOptions): Promise<void> {
+  const context = await contextOf(table, options);
+  await tidying(context, async () => {
+    const { folders, files } = await leftoversOf(context, table);
+    if (folders.length + files.length > 0 || (await context.lock.isAbandoned()))
+      await exclusively(context, 'the tidying', () => Promise.resolve());
+  });
+}
+
+async function contextOf(table: HudiTable, options: ServiceOptions): Promise<ServiceContext> {
   const { signal, onProgress = () => {}, storage = openWritableStorage(table.storage.location) } = options;
   const timing = { ...DEFAULT_TIMING, ...options.timing };
   const lock = openLock(options.lock, storage, {
@@ -33,9 +53,8 @@ export async function openForService(table: HudiTable, options: ServiceOptions):
     fenceOut: (token) => fenceOut(storage, token),
   });
   const clock = await resolveClock(table);
-  await serviceableIndexes(table);
   const hasWriters = options.lock.provider !== 'none';
-  return new ServiceSession({ table, storage, lock, hasWriters, clock, timing, signal, onProgress });
+  return { table, storage, lock, hasWriters, clock, timing, signal, onProgress };
 }
 
 /** The only way in which a table service changes a table. docs/transactions.md describes the protocol. */

@@ -31,6 +31,7 @@ export type Expected = string | null | undefined;
 
 const WRITE_ID = 'laketender-write';
 const TRIES = 5;
+const SAME_TIME_MS = 1500;
 
 /** Requests by key. The SDK repeats one that fails on the way, and its errors pass through. */
 export class Bucket {
@@ -38,6 +39,7 @@ export class Bucket {
   readonly deleteSeconds: number;
   private readonly overrides: S3ClientConfig | undefined;
   private connection: Promise<Connection> | undefined;
+  private opened: Connection | undefined;
 
   constructor(name: string, { client, deleteSeconds = 10 }: BucketOptions = {}) {
     this.name = name;
@@ -46,7 +48,14 @@ export class Bucket {
   }
 
   connect(): Promise<Connection> {
-    return (this.connection ??= connect(this.overrides));
+    return (this.connection ??= connect(this.overrides).then((opened) => (this.opened = opened)));
+  }
+
+  /** The store tells its time in whole seconds, so this machine's is the finer one as long as the two agree. */
+  now(): number {
+    const ours = Date.now();
+    const theirs = this.opened?.now() ?? ours;
+    return ours >= theirs && ours - theirs <= SAME_TIME_MS ? ours : theirs;
   }
 
   async list(prefix: string, { isDeep = false, limit = Infinity } = {}): Promise<ListedObject[]> {

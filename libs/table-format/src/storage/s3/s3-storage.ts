@@ -42,6 +42,10 @@ export class S3Storage implements WritableStorage {
     return `s3://${joinKey(this.bucket.name, this.prefix, path)}`;
   }
 
+  now(): number {
+    return this.bucket.now();
+  }
+
   within(folder: string): S3Storage {
     return new S3Storage(this.bucket, this.keyOf(folder), this.root, this.fence);
   }

@@ -1,0 +1,179 @@
+import * as format from '@laketender/table-format';
+import { readHistoryFile } from '../../../../table-format/src/timeline/history.ts';
+import { stageLog } from '../../../src/decode/stage-log.ts';
+import { Workbench } from '../../../src/duckdb/workbench.ts';
+import * as engine from '../../../src/index.ts';
+import { checkPages } from '../../../src/parquet/check-pages.ts';
+import { mutatedBytes, mutatedJson } from './mutate.ts';
+
+const DRY_RUN = { lock: { provider: 'none' }, timezone: 'UTC', dryRun: true };
+const HISTORY_COLUMNS = ['instantTime', 'completionTime', 'action', 'metadata', 'plan'];
+
+let bench;
+
+/**
+ * Each target damages one of the `files` of its `tables`, which Hudi wrote, and then has `parse` read it. `cases`
+ * is their number in the quick form.
+ */
+export const TARGETS = {
+  'log blocks and their Avro records': {
+    tables: ['v6_mor_backlog', 'v9_mor_order_two_fields', 'v6_mor_hfile_logs', 'v8_mor_parquet_logs'],
+    files: /^(?!\.hoodie).*\.log\./,
+    cases: 400,
+    async parse(storage, path) {
+      const slice = { partition: '', logFiles: [{ name: path }] };
+      const { blocks } = await format.readCommittedBlocks(storage, slice, () => true);
+      const groupOf = ({ type, header }) =>
+        type === 'delete' ? null : { fields: format.parseSchema(header.schema ?? '', path).fields };
+      bench ??= await Workbench.open({ memoryBytes: 2 ** 27 });
+      await bench.clear();
+      await stageLog(
+        bench,
+        storage,
+        blocks.map((block) => ({ ...block, group: groupOf(block) })),
+        2,
+      );
+    },
+  },
+  HFiles: {
+    tables: ['v6_mor_rolled_back', 'v9_mor_record_index'],
+    files: /\.hfile$/,
+    cases: 1000,
+    parse: async (storage, path) => [...format.readHFile(await storage.read(path), path).entries],
+  },
+  'records of the metadata table': {
+    tables: ['v6_mor_rolled_back', 'v9_mor_rolled_back'],
+    files: /metadata\/(files|column_stats)\/\..*_2\d{16}\.log\.|metadata\/files\/.*\.log\.[2-9]/,
+    cases: 60,
+    mutate: withDamagedRecord,
+    async parse(storage, path) {
+      const metadata = await format.openMetadataTable(await format.openTable(storage));
+      await (path.includes('/files/')
+        ? format.readFileListing(metadata)
+        : drain(format.readRanges(metadata, 'column_stats')));
+    },
+  },
+  'Parquet footers and pages': {
+    tables: ['v6_cow_no_meta_fields', 'v9_cow_no_meta_fields', 'v6_mor_two_level_lists'],
+    files: /\.parquet$/,
+    cases: 600,
+    parse: (storage, path) =>
+      format.withFile(storage, path, async (file) => {
+        const footer = format.readParquetFooter(file).then((found) => format.fieldsOfFooter(found, path));
+        rethrowFirst([await unlessTyped(footer), await unlessTyped(checkPages(file))]);
+      }),
+  },
+  'Parquet files of the archive': {
+    tables: ['v8_mor_archived', 'v9_mor_archived'],
+    files: /history\/.*\.parquet$/,
+    cases: 600,
+    parse: (storage, path) => drain(readHistoryFile(storage, path, HISTORY_COLUMNS)),
+  },
+  'Avro containers of the timeline': {
+    tables: ['v8_mor_pending', 'v9_mor_archived', 'v6_mor_archived'],
+    files: /^\.hoodie\/(timeline\/\d+_\d+\.\w+|.*\.(compaction|clean)\.requested|\d+\.clean)$/,
+    cases: 1500,
+    async parse(storage, path) {
+      const decode = path.endsWith('.clean')
+        ? format.decodeCleanMetadata
+        : path.endsWith('.clean.requested')
+          ? format.decodeCleanPlan
+          : path.endsWith('.requested')
+            ? format.decodeCompactionPlan
+            : format.decodeCommitMetadata;
+      decode(await storage.read(path), path);
+    },
+  },
+  'Avro schemas': {
+    tables: ['v6_mor_backlog', 'v6_mor_evolved_nested'],
+    files: /^\.hoodie\/\d+\.deltacommit$/,
+    cases: 1000,
+    mutate: (bytes, random) => Buffer.from(mutatedJson(JSON.parse(bytes).extraMetadata.schema, random)),
+    async parse(storage, path) {
+      format.withMetaFields(format.parseSchema(String(await storage.read(path)), path), format.META_FIELDS);
+    },
+  },
+  'JSON of the timeline and the indexes': {
+    tables: ['v6_mor_replaced', 'v9_mor_record_index', 'v9_mor_archived'],
+    files: /^\.hoodie\/\d+\.\w*commit$|index\.json$|manifest_\d+$/,
+    cases: 40,
+    mutate: (bytes, random) => Buffer.from(mutatedJson(String(bytes), random)),
+    parse: (storage) => useTable(storage),
+  },
+  properties: {
+    tables: ['v6_mor_backlog', 'v9_mor_record_index'],
+    files: /hoodie\.properties$/,
+    cases: 1000,
+    parse: (storage, path) => format.loadTable(storage.within(path.slice(0, -'.hoodie/hoodie.properties'.length))),
+  },
+  'file names': {
+    tables: ['v6_mor_rolled_back', 'v9_mor_pending'],
+    files: /\d{17}/,
+    cases: 40,
+    rename: (name, random) =>
+      mutatedBytes(Buffer.from(name), random).toString('latin1').replace(/[/\0]/g, '_').slice(0, 120),
+    parse: (storage) => useTable(storage),
+  },
+  'whole tables, rows included': {
+    tables: ['v6_mor_rolled_back', 'v8_mor_archived', 'v6_mor_archived', 'v9_mor_replaced', 'v9_mor_restored'],
+    files: /./,
+    cases: 10,
+    parse: (storage) =>
+      useTable(storage, async () => drain(engine.readTable(await format.openTable(storage), { format: 'jsonl' }))),
+  },
+};
+
+export async function closeTargets() {
+  await bench?.close();
+}
+
+/** What the observer does, and the staging of each service. A refusal by one does not spare the others. */
+async function useTable(storage, ...more) {
+  const { location } = storage;
+  const uses = [
+    () => new format.TableWatch(storage, 'UTC').look(),
+    async () => {
+      const metadata = await format.openMetadataTable(await format.openTable(storage));
+      return metadata && format.readFileListing(metadata);
+    },
+    async () => format.readArchivedInstants(await format.openTable(storage), { withCommits: true }),
+    () => engine.compactTable(location, DRY_RUN),
+    () => engine.cleanTable(location, { ...DRY_RUN, keepCommits: 1 }),
+    () => engine.archiveTable(location, { ...DRY_RUN, keepMin: 2, keepMax: 2 }),
+    () => engine.rollBackTable(location, DRY_RUN),
+    ...more,
+  ];
+  const refusals = [];
+  for (const use of uses) refusals.push(await unlessTyped(use()));
+  rethrowFirst(refusals);
+}
+
+/** A damaged record in a sound block, since damage to the block itself fails at its compression. */
+async function withDamagedRecord(bytes, random) {
+  const file = { name: '', size: bytes.length, read: async (at, length) => bytes.subarray(at, at + length) };
+  const block = (await format.scanLogFile(file)).blocks.find(({ type }) => type === 'hfile');
+  if (!block) return mutatedBytes(bytes, random);
+  const { info, entries } = format.readHFile(await file.read(block.contentOffset, block.contentLength), '');
+  const cells = [...entries];
+  const cell = random.pick(cells);
+  cell.value = mutatedBytes(cell.value, random);
+  const content = format.writeHFile(cells, new Map([['schema', info.get('schema')]]));
+  return format.encodeLogBlock('hfile', block.header, content);
+}
+
+/** Gives a typed error as a value, and lets any other pass. */
+function unlessTyped(work) {
+  return work.then(
+    () => null,
+    (error) => (error instanceof format.LaketenderError ? error : Promise.reject(error)),
+  );
+}
+
+function rethrowFirst(refusals) {
+  const first = refusals.find(Boolean);
+  if (first) throw first;
+}
+
+async function drain(items) {
+  for await (const item of items) void item;
+}

@@ -1,0 +1,19 @@
+import { Random } from './random.ts';
+
+/** `npm run prove` runs the long form of each proof, and the other suites run the quick one. */
+export const IS_LONG = process.env.PROVE === '1';
+
+/** All that a proof draws follows from this. */
+export const SEED = Number(process.env.PROVE_SEED ?? 1);
+
+/** All the items in the long form. In the quick one, `count` of them, drawn for this `purpose`. */
+export function sampleOf<T>(items: T[], count: number, purpose: string): T[] {
+  if (IS_LONG) return items;
+  const chosen = new Set(new Random(`${SEED} ${purpose}`).shuffled(items).slice(0, count));
+  return items.filter((item) => chosen.has(item));
+}
+
+/** Prints what a long form has covered. */
+export function report(subject: string, figures: object): void {
+  if (IS_LONG) process.stdout.write(`${subject}: ${JSON.stringify(figures)}\n`);
+}
