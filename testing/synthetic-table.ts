@@ -52,10 +52,9 @@ export class SyntheticTable {
   }
 
   /** Starts a write. Give it rows or deletes, then commit it, or leave it in flight. */
-  begin(time = this.tick()) {
-    this.firstInstant ??= time;
-    const named = this.version === 6 ? this.firstInstant : time;
-    const log = join(this.partition, `.group-0_${named}.log.${++this.logVersion}_0-0-0`);
+  begin(time = this.tick(), { fileId = 'group-0', baseInstant = (this.firstInstant ??= time) } = {}) {
+    const named = this.version === 6 ? baseInstant : time;
+    const log = join(this.partition, `.${fileId}_${named}.log.${++this.logVersion}_0-0-0`);
     for (const state of ['requested', 'inflight'])
       writeFileSync(join(this.timeline, `${time}.deltacommit.${state}`), '');
     const schema = this.schemaWith(META_FIELDS);
@@ -73,7 +72,7 @@ export class SyntheticTable {
       deletes: (keys) => append('delete', encodeDeletes(keys, this.partition)),
       commit: (completion = this.tick(), extra = {}) => {
         const stat = {
-          fileId: 'group-0',
+          fileId,
           path: log,
           numWrites: 1,
           totalWriteBytes: size,

@@ -38,8 +38,12 @@ export class Minio {
   }
 
   /** Uploads a private copy of a test table, and gives its location. */
-  async copyOf(name: string): Promise<string> {
-    const [folder, location] = [copyOfTable(name), this.newLocation()];
+  copyOf(name: string): Promise<string> {
+    return this.upload(copyOfTable(name));
+  }
+
+  async upload(folder: string): Promise<string> {
+    const location = this.newLocation();
     for (const entry of readdirSync(folder, { recursive: true, withFileTypes: true })) {
       const file = join(entry.parentPath, entry.name);
       if (!entry.isFile() || file.endsWith('.crc')) continue;

@@ -11,8 +11,11 @@ export interface Call {
   headers: IncomingHttpHeaders;
 }
 
-/** What befalls a call: nothing, a refusal with this status, or a broken connection after the store has acted. */
-export type Fate = 'pass' | 403 | 503 | 'lose-answer' | 'cut-body';
+/**
+ * What befalls a call: nothing, a refusal with this status, a broken connection after the store has acted, or
+ * silence, before the store has acted or after.
+ */
+export type Fate = 'pass' | 403 | 503 | 'lose-answer' | 'cut-body' | 'stall' | 'stall-answer';
 
 const CODES = { 403: 'AccessDenied', 503: 'SlowDown' };
 
@@ -28,6 +31,7 @@ export async function startRelay(
     const call = { method, url: decodeURIComponent(url), headers };
     calls.push(call);
     const fate = await decide(call);
+    if (fate === 'stall') return;
     if (typeof fate === 'number') {
       return outgoing.writeHead(fate).end(`<Error><Code>${CODES[fate]}</Code><Message>No</Message></Error>`);
     }
@@ -45,6 +49,7 @@ export async function startRelay(
       forwarded.on('response', resolve).end(body),
     );
     const content = await buffer(answer);
+    if (fate === 'stall-answer') return;
     if (fate === 'lose-answer') return outgoing.destroy();
     outgoing.writeHead(answer.statusCode ?? 500, answer.headers);
     if (fate === 'pass') return outgoing.end(content);

@@ -1,9 +1,8 @@
 import { crc32 } from 'node:zlib';
-import { LaketenderError } from '@laketender/table-format';
+import { decodePageHeader, Encoding, LaketenderError, PageType, type Bounds, type PageHeader } from '@laketender/table-format';
 import { decodeLevels, encodeLevels, trimIndexes } from '../parquet/levels.ts';
 import { Repetition, type Leaf } from '../parquet/parquet-schema.ts';
 import type { Chunk, Page } from '../parquet/parquet-writer.ts';
-import { decodePageHeader, Encoding, PageType, type Bounds, type PageHeader } from '../parquet/thrift.ts';
 import type { Compressor } from './compression.ts';
 import type { KeyIndex } from './key-index.ts';
 import { converterFor, type ValueConverter } from './plain-values.ts';

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { constants, deflateRawSync, gzip, type ZlibOptions } from 'node:zlib';
+import { Codec, type CodecName } from '@laketender/table-format';
 import { snappyCompress } from 'hyparquet-writer/src/snappy.js';
-import { Codec, type CodecName } from '../parquet/thrift.ts';
 
 const SMALL_PAGE = 64 * 1024;
 const SAMPLE = 32 * 1024;

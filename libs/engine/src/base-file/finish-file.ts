@@ -1,13 +1,6 @@
-import {
-  LaketenderError,
-  openLocalFile,
-  reusingAllocator,
-  type ReadableFile,
-  type TableSchema,
-} from '@laketender/table-format';
+import { LaketenderError, openLocalFile, readFileLayout, reusingAllocator, type CodecName, type FileLayout, type ReadableFile, type SchemaElement, type TableSchema } from '@laketender/table-format';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import { ParquetWriter, type Chunk } from '../parquet/parquet-writer.ts';
-import { readFileLayout, type CodecName, type FileLayout, type SchemaElement } from '../parquet/thrift.ts';
 import { ColumnFinisher, type StagedLeaf } from './column-finisher.ts';
 import { compressorFor } from './compression.ts';
 import { KeyIndex } from './key-index.ts';

@@ -1,6 +1,5 @@
-import { LaketenderError } from '@laketender/table-format';
+import { LaketenderError, type Bounds } from '@laketender/table-format';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
-import type { Bounds } from '../parquet/thrift.ts';
 
 /** Turns DuckDB's PLAIN values of a column, and its bounds, into the physical type that the Avro schema asks for. */
 export interface ValueConverter {

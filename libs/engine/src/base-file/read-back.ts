@@ -10,7 +10,6 @@ import type { Bound, ColumnRange, DataType, Field, Primitive } from '@laketender
 import { columnName, member, parquetScan } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { conformColumns } from '../merge/conform.ts';
-import { checkPages } from '../parquet/check-pages.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
 import type { FinishedFile } from './finish-file.ts';
 
@@ -28,7 +27,7 @@ export async function readBack(
   { columnSizes }: FinishedFile,
 ): Promise<RowSummary & { columns: ColumnRange[] }> {
   const file = await format.openLocalFile(path);
-  const footer = await checkPages(file)
+  const footer = await format.checkPages(file)
     .then(() => format.readParquetFooter(file))
     .finally(() => file.close());
   const source = {

@@ -1,7 +1,7 @@
+import { Encoding, PageType, viewOf } from '@laketender/table-format';
 import { encodeLevels, packBits } from '../parquet/levels.ts';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 import type { Page } from '../parquet/parquet-writer.ts';
-import { Encoding, PageType, viewOf } from '../parquet/thrift.ts';
 import type { AvroCursor } from './avro-cursor.ts';
 
 const SHORT_COPY = 96;

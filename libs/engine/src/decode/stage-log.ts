@@ -2,7 +2,6 @@ import { open } from 'node:fs/promises';
 import * as format from '@laketender/table-format';
 import type { Field, ReadableFile, SliceBlock, Storage } from '@laketender/table-format';
 import type { Workbench } from '../duckdb/workbench.ts';
-import { checkPages } from '../parquet/check-pages.ts';
 import { AvroCursor } from './avro-cursor.ts';
 import { decodeDeletes, deleteFields } from './delete-decoder.ts';
 import { RecordDecoder } from './record-decoder.ts';
@@ -169,7 +168,7 @@ class Stager {
   }
 
   private async addParquet(content: ReadableFile, group: BlockGroup): Promise<void> {
-    await checkPages(content);
+    await format.checkPages(content);
     const path = this.bench.newFile();
     await copyTo(content, path);
     const staged = this.groups.get(group) ?? { files: [], firstPositions: [] };

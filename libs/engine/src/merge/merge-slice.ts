@@ -1,8 +1,7 @@
-import { openLocalFile, StorageError, type FileSlice, type Storage } from '@laketender/table-format';
+import { checkPages, openLocalFile, StorageError, type FileSlice, type Storage } from '@laketender/table-format';
 import { stageLog } from '../decode/stage-log.ts';
 import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
-import { checkPages } from '../parquet/check-pages.ts';
 import { foldLog } from './fold-log.ts';
 import { decide, Outcome } from './merge-rule.ts';
 import type { PreparedSlice } from './prepare-slice.ts';

@@ -1,8 +1,6 @@
 import { open, type FileHandle } from 'node:fs/promises';
-import { StorageError } from '@laketender/table-format';
+import { Codec, encodePageHeader, encodeThrift, Encoding, PageType, StorageError, type Bounds, type CodecName, type PageHeader, type Struct } from '@laketender/table-format';
 import type { Leaf, ParquetSchema } from './parquet-schema.ts';
-import { Codec, encodePageHeader, encodeThrift, Encoding, PageType } from './thrift.ts';
-import type { Bounds, CodecName, PageHeader, Struct } from './thrift.ts';
 
 export interface Page {
   header: PageHeader;

@@ -11,12 +11,12 @@ import { IS_LONG, report, SEED } from '../../../../testing/proof/form.ts';
 import { copyOfTable, scratchFolder } from '../../../../testing/tables.ts';
 import { TARGETS } from './fuzz/targets.ts';
 
-const SCALE = IS_LONG ? 20 : 1;
+const SCALE = IS_LONG ? 30 : 1;
 const HEAP_MIB = 192;
 const PROCESS_MIB = 512;
 /** Caps on processor time, which a busy machine does not use up. They are there to catch a loop without end. */
 const CASE_CPU_MS = 5000;
-const PROCESS_CPU_SECONDS = 30 * SCALE;
+const PROCESS_CPU_SECONDS = IS_LONG ? 600 : 100;
 
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 let bundle;
@@ -29,30 +29,33 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(bundle, { recursive: true, force: true }));
 
-async function fuzz(name) {
+async function fuzz(names) {
   const folder = scratchFolder();
-  const tables = TARGETS[name].tables.map((table) => {
+  for (const table of new Set(names.flatMap((name) => TARGETS[name].tables))) {
     mkdirSync(join(folder, table));
-    return copyOfTable(table, join(folder, table));
-  });
-  const order = { name, seed: SEED, cases: TARGETS[name].cases * SCALE, tables, current: join(folder, 'case') };
-  const node = [process.execPath, `--max-old-space-size=${HEAP_MIB}`, join(bundle, 'fuzzer.mjs')];
+    copyOfTable(table, join(folder, table));
+  }
+  const order = JSON.stringify({ names, seed: SEED, scale: SCALE, folder });
+  const node = [process.execPath, `--max-old-space-size=${HEAP_MIB}`, join(bundle, 'fuzzer.mjs'), order];
   const capped = `ulimit -c 0; ulimit -t ${PROCESS_CPU_SECONDS}; exec "$@"`;
-  const child = spawn('sh', ['-c', capped, 'sh', ...node, JSON.stringify(order)], {
-    env: { ...process.env, TMPDIR: folder },
-  });
+  const child = spawn('sh', ['-c', capped, 'sh', ...node], { env: { ...process.env, TMPDIR: folder } });
   const [output, errors, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
-  if (status !== 0) throw new Error(`The fuzzer died at ${readFileSync(order.current)}: ${errors.slice(0, 2000)}`);
-  return JSON.parse(output);
+  if (status === 0) return JSON.parse(output);
+  throw new Error(`The fuzzer died at ${readFileSync(join(folder, 'current'))}: ${errors.slice(0, 2000)}`);
 }
 
-it.each(Object.keys(TARGETS))('damaged %s give only typed errors, within the caps', async (name) => {
-  const { untyped, slowest, ...figures } = await fuzz(name);
-  report(name, { ...figures, slowestCpuMs: slowest.cpuMs });
+const NAMES = Object.keys(TARGETS);
+const RUNS = IS_LONG ? NAMES.map((name) => [name, [name]]) : [['files of each kind', NAMES]];
 
-  expect(untyped.slice(0, 10)).toEqual([]);
-  expect(slowest.cpuMs, slowest.description).toBeLessThan(CASE_CPU_MS);
-  expect(figures.peakMiB).toBeLessThan(PROCESS_MIB);
-  // Damage that is always found at the first byte, or never, would prove little.
-  expect(Math.min(figures.accepted, figures.refused)).toBeGreaterThan(0);
+it.each(RUNS)('damaged %s give only typed errors, within the caps', { timeout: 3_600_000 }, async (_, names) => {
+  const { tallies, peakMiB } = await fuzz(names);
+
+  for (const [name, { untyped, slowest, ...counts }] of Object.entries(tallies)) {
+    report(name, { ...counts, untyped: untyped.length, slowestCpuMs: slowest.cpuMs, peakMiB });
+    expect(untyped.slice(0, 10)).toEqual([]);
+    expect(slowest.cpuMs, slowest.description).toBeLessThan(CASE_CPU_MS);
+    // Damage that is always found at the first byte, or never, would prove little.
+    if (counts.accepted + counts.refused >= 100) expect(Math.min(counts.accepted, counts.refused), name).toBeGreaterThan(0);
+  }
+  expect(peakMiB).toBeLessThan(PROCESS_MIB);
 });

@@ -1,4 +1,7 @@
 import avro from 'avsc';
+import { boundCollections } from './bounded-collections.ts';
+
+boundCollections();
 
 export type AvroType = avro.Type;
 

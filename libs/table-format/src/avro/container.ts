@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { inflateRawSync } from 'node:zlib';
 import { parsing, RefusedError } from '../errors.ts';
 import { avroTypeOf, type AvroType } from './avro-type.ts';
+import { checkShape } from './shape.ts';
 
 const MAGIC = Buffer.from('Obj\x01', 'latin1');
 const SYNC = { name: 'sync', type: { type: 'fixed', name: 'Sync', size: 16 } };
@@ -20,8 +21,11 @@ export function isContainer(bytes: Buffer): boolean {
   return bytes.subarray(0, MAGIC.length).equals(MAGIC);
 }
 
-/** The one record of a timeline file, under the schema that the file carries. Longs are numbers. */
-export function readContainer(bytes: Buffer, file: string): unknown {
+/**
+ * The one record of a timeline file, under the schema that the file carries. Longs are numbers. With `declared`,
+ * the record must have that shape, and the `required` fields.
+ */
+export function readContainer(bytes: Buffer, file: string, declared?: object, required?: string[]): unknown {
   return parsing(file, 'its Avro record', () => {
     if (!isContainer(bytes)) throw new Error(bytes.length === 0 ? 'the file is empty' : 'no Avro header');
     const header = decodeAt<{ meta: Record<string, Buffer | undefined> }>(HEADER, bytes, MAGIC.length);
@@ -31,7 +35,9 @@ export function readContainer(bytes: Buffer, file: string): unknown {
     }
     const { data } = decodeAt<{ data: Buffer }>(BLOCK, bytes, header.offset).value;
     const type = avroTypeOf(String(header.value.meta['avro.schema']), 'number');
-    return decodeAt(type, codec === 'deflate' ? inflateRawSync(data) : data, 0).value;
+    const { value } = decodeAt(type, codec === 'deflate' ? inflateRawSync(data) : data, 0);
+    if (declared) checkShape(value, declared, required);
+    return value;
   });
 }
 

@@ -146,7 +146,8 @@ class SchemaParser {
   private record(node: Node, path: string[], namespace: string): DataType {
     if (node.logicalType !== undefined) this.refuse(path, `the logical type ${node.logicalType}`);
     if (!node.fields?.length && path.length > 0) this.refuse(path, 'a record without fields');
-    const fields = (node.fields ?? []).map((field) => ({
+    if (!Array.isArray(node.fields)) throw new Error('a record has no list of fields');
+    const fields = node.fields.map((field) => ({
       name: String(field.name),
       default: field.default,
       ...this.slot(field.type, [...path, field.name], namespace),

@@ -74,7 +74,7 @@ export async function readCleanPlan({ storage, timeline }: HudiTable, instant: I
 }
 
 export function decodeCleanPlan(bytes: Buffer, file: string): CleanPlan {
-  const stored = readContainer(bytes, file) as StoredPlan;
+  const stored = readContainer(bytes, file, SCHEMA) as StoredPlan;
   return parsing(file, 'its clean plan', () => {
     if (typeof stored.policy !== 'string') throw new Error('it names no policy');
     const earliest = stored.earliestInstantToRetain;

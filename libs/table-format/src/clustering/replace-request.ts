@@ -84,7 +84,7 @@ export async function readReplaceRequest(
   const path = timeline.pathOf(instant, 'requested');
   const bytes = await storage.read(path);
   if (bytes.length === 0) return null;
-  const stored = readContainer(bytes, storage.describe(path)) as StoredRequest;
+  const stored = readContainer(bytes, storage.describe(path), SCHEMA) as StoredRequest;
   return parsing(storage.describe(path), 'its clustering plan', () => ({
     operationType: stored.operationType ?? 'UNKNOWN',
     clustering: stored.clusteringPlan ? planOf(stored.clusteringPlan) : null,

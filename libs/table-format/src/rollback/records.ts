@@ -89,7 +89,7 @@ export function encodeRollbackPlan(
 }
 
 export function decodeRollbackPlan(bytes: Buffer, file: string): RollbackPlan {
-  const stored = readContainer(bytes, file) as StoredPlan;
+  const stored = readContainer(bytes, file, PLAN, ['commitTime', 'action', 'partitionPath']) as StoredPlan;
   return parsing(file, 'its rollback plan', () => {
     const target = stored.instantToRollback;
     if (!target || !/^\d+$/.test(target.commitTime)) throw new Error('it names no instant');

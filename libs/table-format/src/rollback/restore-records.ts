@@ -44,7 +44,7 @@ export function encodeRestorePlan({ savepoint, undone }: RestorePlan): Buffer {
 }
 
 export function decodeRestorePlan(bytes: Buffer, file: string): RestorePlan {
-  const stored = readContainer(bytes, file) as StoredPlan;
+  const stored = readContainer(bytes, file, PLAN, ['commitTime', 'action']) as StoredPlan;
   return parsing(file, 'its restore plan', () => {
     const savepoint = stored.savepointToRestoreTimestamp;
     if (!savepoint) throw new Error('it names no savepoint');

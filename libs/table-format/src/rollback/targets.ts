@@ -3,7 +3,7 @@ import { RefusedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, type Instant } from '../timeline/instant.ts';
 import { groupsClaimedBy } from '../timeline/pending-services.ts';
-import { decodeRollbackPlan, type RollbackPlan } from './records.ts';
+import { decodeRollbackPlan, ROLLBACK_METADATA, type RollbackPlan } from './records.ts';
 
 /** A write or a service that is to be rolled back. */
 export interface RollbackTarget {
@@ -57,7 +57,7 @@ export async function explainAbsence({ storage, timeline }: HudiTable, time: str
     const path = timeline.pathOf(instant);
     const bytes = await storage.read(path);
     if (bytes.length === 0) continue;
-    const { commitsRollback } = readContainer(bytes, storage.describe(path)) as {
+    const { commitsRollback } = readContainer(bytes, storage.describe(path), ROLLBACK_METADATA) as {
       commitsRollback?: string[];
     };
     if (commitsRollback?.includes(time)) return `${time} was rolled back by ${instant.time}.`;

@@ -1,5 +1,6 @@
 import { isContainer, readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
+import { checkShape } from '../avro/shape.ts';
 import { parsing } from '../errors.ts';
 import type { TimelineLayout } from './layout.ts';
 
@@ -67,12 +68,10 @@ export function decodeCommitMetadata(bytes: Buffer, file: string): CommitMetadat
     const decoded: unknown = isContainer(bytes)
       ? readContainer(bytes, file)
       : JSON.parse(bytes.toString() || '{}');
+    checkShape(decoded, REPLACE_SCHEMA);
     const raw = decoded as { [K in keyof CommitMetadata]?: CommitMetadata[K] | null };
-    const partitionToWriteStats = raw.partitionToWriteStats ?? {};
-    if (!Object.values(partitionToWriteStats).every(Array.isArray))
-      throw new Error('write stats are no list');
     return {
-      partitionToWriteStats,
+      partitionToWriteStats: raw.partitionToWriteStats ?? {},
       partitionToReplaceFileIds: raw.partitionToReplaceFileIds ?? {},
       compacted: raw.compacted ?? false,
       extraMetadata: raw.extraMetadata ?? {},

@@ -49,7 +49,7 @@ const SCHEMA = modelRecord('HoodieCompactionPlan', {
 });
 
 export function decodeCompactionPlan(bytes: Buffer, file: string): CompactionPlan {
-  const stored = readContainer(bytes, file) as StoredPlan;
+  const stored = readContainer(bytes, file, SCHEMA) as StoredPlan;
   return parsing(file, 'its compaction plan', () => ({
     extraMetadata: stored.extraMetadata ?? {},
     operations: (stored.operations ?? []).map((operation) => {

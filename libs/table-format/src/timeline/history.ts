@@ -9,6 +9,7 @@ import {
   parsing,
   RefusedError,
 } from '../errors.ts';
+import { checkPages } from '../parquet/check-pages.ts';
 import { joinPath, type Storage } from '../storage/storage.ts';
 import { compareText } from './instant.ts';
 
@@ -111,6 +112,7 @@ export async function* readHistoryFile<Column extends keyof HistoryRow>(
     new Uint8Array(await opened.read(start, end - start)).buffer;
   const file = { byteLength: opened.size, slice };
   try {
+    await checkPages(opened, columns);
     const metadata = await parquetMetadataAsync(file);
     let rowStart = 0;
     for (const group of metadata.row_groups) {
@@ -131,6 +133,6 @@ export async function* readHistoryFile<Column extends keyof HistoryRow>(
 
 /** Hudi writes its history in the codec of the table's files. */
 const DECOMPRESSORS = {
-  GZIP: (bytes: Uint8Array) => new Uint8Array(gunzipSync(bytes)),
+  GZIP: (bytes: Uint8Array, size: number) => new Uint8Array(gunzipSync(bytes, { maxOutputLength: Math.max(size, 1) })),
   ZSTD: (bytes: Uint8Array) => unzstd(bytes),
 };

@@ -1,5 +1,6 @@
 import type { ArchivedInstant } from '../archive/archive.ts';
 import { readContainer } from '../avro/container.ts';
+import { ROLLBACK_METADATA } from '../rollback/records.ts';
 import { readCleanMetadata } from '../cleaning/clean-metadata.ts';
 import { DELETE_PARTITION } from '../clustering/replace-kinds.ts';
 import { readReplaceRequest } from '../clustering/replace-request.ts';
@@ -188,7 +189,7 @@ async function partitionsRolledBack(
   const path = timeline.pathOf(instant);
   const bytes = await storage.read(path);
   if (bytes.length === 0) return 'any';
-  const { partitionMetadata } = readContainer(bytes, storage.describe(path)) as {
+  const { partitionMetadata } = readContainer(bytes, storage.describe(path), ROLLBACK_METADATA) as {
     partitionMetadata?: object | null;
   };
   return Object.keys(partitionMetadata ?? {});

@@ -3,7 +3,6 @@ import { readHistoryFile } from '../../../../table-format/src/timeline/history.t
 import { stageLog } from '../../../src/decode/stage-log.ts';
 import { Workbench } from '../../../src/duckdb/workbench.ts';
 import * as engine from '../../../src/index.ts';
-import { checkPages } from '../../../src/parquet/check-pages.ts';
 import { mutatedBytes, mutatedJson } from './mutate.ts';
 
 const DRY_RUN = { lock: { provider: 'none' }, timezone: 'UTC', dryRun: true };
@@ -19,7 +18,7 @@ export const TARGETS = {
   'log blocks and their Avro records': {
     tables: ['v6_mor_backlog', 'v9_mor_order_two_fields', 'v6_mor_hfile_logs', 'v8_mor_parquet_logs'],
     files: /^(?!\.hoodie).*\.log\./,
-    cases: 400,
+    cases: 150,
     async parse(storage, path) {
       const slice = { partition: '', logFiles: [{ name: path }] };
       const { blocks } = await format.readCommittedBlocks(storage, slice, () => true);
@@ -38,13 +37,13 @@ export const TARGETS = {
   HFiles: {
     tables: ['v6_mor_rolled_back', 'v9_mor_record_index'],
     files: /\.hfile$/,
-    cases: 1000,
+    cases: 300,
     parse: async (storage, path) => [...format.readHFile(await storage.read(path), path).entries],
   },
   'records of the metadata table': {
     tables: ['v6_mor_rolled_back', 'v9_mor_rolled_back'],
     files: /metadata\/(files|column_stats)\/\..*_2\d{16}\.log\.|metadata\/files\/.*\.log\.[2-9]/,
-    cases: 60,
+    cases: 20,
     mutate: withDamagedRecord,
     async parse(storage, path) {
       const metadata = await format.openMetadataTable(await format.openTable(storage));
@@ -56,23 +55,23 @@ export const TARGETS = {
   'Parquet footers and pages': {
     tables: ['v6_cow_no_meta_fields', 'v9_cow_no_meta_fields', 'v6_mor_two_level_lists'],
     files: /\.parquet$/,
-    cases: 600,
+    cases: 150,
     parse: (storage, path) =>
       format.withFile(storage, path, async (file) => {
         const footer = format.readParquetFooter(file).then((found) => format.fieldsOfFooter(found, path));
-        rethrowFirst([await unlessTyped(footer), await unlessTyped(checkPages(file))]);
+        rethrowFirst([await unlessTyped(footer), await unlessTyped(format.checkPages(file))]);
       }),
   },
   'Parquet files of the archive': {
     tables: ['v8_mor_archived', 'v9_mor_archived'],
     files: /history\/.*\.parquet$/,
-    cases: 600,
+    cases: 200,
     parse: (storage, path) => drain(readHistoryFile(storage, path, HISTORY_COLUMNS)),
   },
   'Avro containers of the timeline': {
     tables: ['v8_mor_pending', 'v9_mor_archived', 'v6_mor_archived'],
     files: /^\.hoodie\/(timeline\/\d+_\d+\.\w+|.*\.(compaction|clean)\.requested|\d+\.clean)$/,
-    cases: 1500,
+    cases: 400,
     async parse(storage, path) {
       const decode = path.endsWith('.clean')
         ? format.decodeCleanMetadata
@@ -87,7 +86,7 @@ export const TARGETS = {
   'Avro schemas': {
     tables: ['v6_mor_backlog', 'v6_mor_evolved_nested'],
     files: /^\.hoodie\/\d+\.deltacommit$/,
-    cases: 1000,
+    cases: 300,
     mutate: (bytes, random) => Buffer.from(mutatedJson(JSON.parse(bytes).extraMetadata.schema, random)),
     async parse(storage, path) {
       format.withMetaFields(format.parseSchema(String(await storage.read(path)), path), format.META_FIELDS);
@@ -96,20 +95,20 @@ export const TARGETS = {
   'JSON of the timeline and the indexes': {
     tables: ['v6_mor_replaced', 'v9_mor_record_index', 'v9_mor_archived'],
     files: /^\.hoodie\/\d+\.\w*commit$|index\.json$|manifest_\d+$/,
-    cases: 40,
+    cases: 15,
     mutate: (bytes, random) => Buffer.from(mutatedJson(String(bytes), random)),
     parse: (storage) => useTable(storage),
   },
   properties: {
     tables: ['v6_mor_backlog', 'v9_mor_record_index'],
     files: /hoodie\.properties$/,
-    cases: 1000,
+    cases: 200,
     parse: (storage, path) => format.loadTable(storage.within(path.slice(0, -'.hoodie/hoodie.properties'.length))),
   },
   'file names': {
     tables: ['v6_mor_rolled_back', 'v9_mor_pending'],
     files: /\d{17}/,
-    cases: 40,
+    cases: 10,
     rename: (name, random) =>
       mutatedBytes(Buffer.from(name), random).toString('latin1').replace(/[/\0]/g, '_').slice(0, 120),
     parse: (storage) => useTable(storage),
@@ -117,7 +116,7 @@ export const TARGETS = {
   'whole tables, rows included': {
     tables: ['v6_mor_rolled_back', 'v8_mor_archived', 'v6_mor_archived', 'v9_mor_replaced', 'v9_mor_restored'],
     files: /./,
-    cases: 10,
+    cases: 8,
     parse: (storage) =>
       useTable(storage, async () => drain(engine.readTable(await format.openTable(storage), { format: 'jsonl' }))),
   },

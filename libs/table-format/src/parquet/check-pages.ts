@@ -1,13 +1,7 @@
 import { promisify } from 'node:util';
 import { crc32, gunzip } from 'node:zlib';
-import {
-  DamagedFileError,
-  LaketenderError,
-  messageOf,
-  reusingAllocator,
-  type Allocator,
-  type ReadableFile,
-} from '@laketender/table-format';
+import { DamagedFileError, LaketenderError, messageOf } from '../errors.ts';
+import { reusingAllocator, type Allocator, type ReadableFile } from '../storage/storage.ts';
 import { Codec, decodePageHeader, PageType, readFileLayout, type ChunkLocation } from './thrift.ts';
 
 const WINDOW = 4 * 1024 * 1024;
@@ -16,13 +10,15 @@ const HEADER_ROOM = 256 * 1024;
 
 /**
  * Checks each page of a Parquet file against its checksum. DuckDB checks none, not even gzip's own, so a
- * flipped bit would otherwise become a wrong row.
+ * flipped bit would otherwise become a wrong row. In a file without nesting, `columns` can name the only ones that will be read.
  */
-export async function checkPages(file: ReadableFile): Promise<void> {
+export async function checkPages(file: ReadableFile, columns?: string[]): Promise<void> {
   const allocate = reusingAllocator();
   try {
-    for (const { rows, chunks } of (await readFileLayout(file)).rowGroups) {
-      if (rows > 0) for (const chunk of chunks) await checkChunk(file, chunk, allocate);
+    const { schema, rowGroups } = await readFileLayout(file);
+    const isRead = (_: unknown, position: number): boolean => columns?.includes(schema[position + 1]?.name ?? '') ?? true;
+    for (const { rows, chunks } of rowGroups) {
+      if (rows > 0) for (const chunk of chunks.filter(isRead)) await checkChunk(file, chunk, allocate);
     }
   } catch (error) {
     if (error instanceof LaketenderError) throw error;
@@ -44,6 +40,9 @@ async function checkChunk(file: ReadableFile, chunk: ChunkLocation, allocate: Al
     const { header, length } = decodePageHeader(await atLeast(HEADER_ROOM));
     const size = length + header.storedSize;
     if (offset + size > end) throw new Error(`the page at offset ${offset} is longer than its column`);
+    // No checksum covers the header, and a reader allocates by these two.
+    if (header.valueCount > chunk.valueCount || header.rawSize > chunk.rawSize)
+      throw new Error(`the page at offset ${offset} claims more than its column holds`);
     const body = (await atLeast(size)).subarray(length, size);
     if (header.crc !== undefined) {
       if (crc32(body) !== header.crc >>> 0)

@@ -1,7 +1,8 @@
-import type { ReadableFile } from '@laketender/table-format';
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js';
+import type { ReadableFile } from '../storage/storage.ts';
+import { checkThriftLengths } from './thrift-lengths.ts';
 
 // Parquet's Thrift structures, with statistics left as bytes. The field numbers are those of the format.
 
@@ -31,6 +32,9 @@ export interface ChunkLocation {
   offset: number;
   length: number;
   codec: number;
+  /** Of all its pages together. */
+  valueCount: number;
+  rawSize: number;
   bounds: Bounds | undefined;
 }
 
@@ -60,6 +64,8 @@ interface RawPage {
 
 interface RawChunk {
   field_4: number;
+  field_5: bigint;
+  field_6: bigint;
   field_7: bigint;
   field_9: bigint;
   field_11?: bigint;
@@ -79,6 +85,7 @@ export function encodeThrift(struct: Struct): Uint8Array {
 
 /** The header at the start of `bytes`, and its length. */
 export function decodePageHeader(bytes: Buffer): { header: PageHeader; length: number } {
+  checkThriftLengths(bytes);
   const reader = { view: viewOf(bytes), offset: 0 };
   const raw = deserializeTCompactProtocol(reader) as unknown as RawPage;
   const details = raw.field_5 ?? raw.field_7;
@@ -119,8 +126,9 @@ export function encodePageHeader({
 /** Where a file's column chunks are. */
 export async function readFileLayout(file: ReadableFile): Promise<FileLayout> {
   const length = (await file.read(file.size - 8, 4)).readUInt32LE();
-  const view = viewOf(await file.read(file.size - 8 - length, length));
-  const raw = deserializeTCompactProtocol({ view, offset: 0 }) as unknown as RawFooter;
+  const bytes = await file.read(file.size - 8 - length, length);
+  checkThriftLengths(bytes);
+  const raw = deserializeTCompactProtocol({ view: viewOf(bytes), offset: 0 }) as unknown as RawFooter;
   return {
     schema: raw.field_2.map((element) => ({
       name: Buffer.from(element.field_4).toString(),
@@ -147,6 +155,8 @@ function locate(chunk: RawChunk): ChunkLocation {
     offset: Number(dictionary > 0n && dictionary < chunk.field_9 ? dictionary : chunk.field_9),
     length: Number(chunk.field_7),
     codec: chunk.field_4,
+    valueCount: Number(chunk.field_5),
+    rawSize: Number(chunk.field_6),
     bounds: min && max && { min, max, minIsExact, maxIsExact },
   };
 }

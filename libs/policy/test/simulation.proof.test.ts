@@ -1,0 +1,53 @@
+import * as format from '@laketender/table-format';
+import { afterEach, expect, it, vi } from 'vitest';
+import { IS_LONG, report, SEED } from '../../../testing/proof/form.ts';
+import { entriesOf } from '../../engine/test/proof/table-state.ts';
+import * as timing from '../../table-format/src/lock/timing.ts';
+import * as rank from '../src/rank.ts';
+import { Fleet } from './simulation/fleet.ts';
+
+const HOUR = 3_600_000;
+const HOURS = IS_LONG ? 6 : 2;
+const SEEDS = Array.from({ length: IS_LONG ? 8 : 1 }, (_, step) => SEED + step);
+/** The greatest head start in a pool's line. */
+const LONGEST_WAIT_HOURS = 3;
+
+afterEach(() => {
+  vi.useRealTimers();
+  vi.restoreAllMocks();
+});
+
+async function simulate(seed, hours) {
+  const fleet = new Fleet(seed, hours);
+  vi.spyOn(timing, 'pause').mockImplementation((ms) => fleet.clock.sleep(ms));
+  vi.spyOn(format.LocalStorage.prototype, 'now').mockImplementation(() => fleet.clock.now);
+  await fleet.run();
+  return fleet;
+}
+
+it.each(SEEDS)('with the seed %i, no row is lost and no table starves', async (seed) => {
+  const fleet = await simulate(seed, HOURS);
+  report(`seed ${seed}`, { ...fleet.counts, longestWaitMinutes: Math.round(fleet.longestWaitMs / 60_000) });
+
+  expect(fleet.counts.compaction).toBeGreaterThan(fleet.tables.length);
+  expect(fleet.counts['writes rolled back alive']).toBeUndefined();
+  expect(fleet.longestWaitMs / HOUR).toBeLessThan(LONGEST_WAIT_HOURS);
+  for (const table of fleet.tables) {
+    await fleet.expectSafe(table);
+    const { pending, backlog, writes } = table.facts;
+    expect({ pending, logs: backlog.logFiles }).toEqual({ pending: [], logs: 0 });
+    expect(writes.completed).toBeLessThanOrEqual(table.settings.archival.keepMax);
+    const entries = entriesOf(table.path);
+    expect(entries.filter((entry) => /lock|\.temp|\.heartbeat/.test(entry))).toEqual([]);
+    const completed = entries.flatMap((entry) => /^\.hoodie\/timeline\/(\d+)_\d+\./.exec(entry)?.[1] ?? []);
+    expect(completed, 'one completed file for each instant').toEqual([...new Set(completed)]);
+  }
+});
+
+it.runIf(IS_LONG)('with a line that goes by priority alone, a table is caught starving', async () => {
+  vi.spyOn(rank, 'placeInLine').mockImplementation(({ settings }) => Number(settings.scheduling.priority === 'low'));
+
+  const fleet = await simulate(SEED, 4);
+
+  expect(fleet.longestWaitMs / HOUR).toBeGreaterThan(LONGEST_WAIT_HOURS);
+});

@@ -1,0 +1,46 @@
+const Type = { stop: 0, true: 1, false: 2, byte: 3, i16: 4, i32: 5, i64: 6, double: 7, binary: 8, list: 9, struct: 12 };
+const MAX_DEPTH = 16;
+const MAX_VARINT_BYTES = 10;
+
+/**
+ * Throws unless the bytes begin with a whole struct in Thrift's compact encoding. The libraries that decode one
+ * allocate a list by its stated length, so this comes first. It allocates nothing.
+ */
+export function checkThriftLengths(bytes: Uint8Array): void {
+  let at = 0;
+
+  function take(length: number): number {
+    if (length > bytes.length - at) throw new Error('a Thrift value runs past the end');
+    at += length;
+    return bytes[at - length] ?? 0;
+  }
+
+  function varint(): number {
+    for (let value = 0, size = 0; size < MAX_VARINT_BYTES; size++) {
+      const byte = take(1);
+      value += (byte & 0x7f) * 128 ** size;
+      if (byte < 0x80) return value;
+    }
+    throw new Error('a Thrift number has no end');
+  }
+
+  function skip(type: number, depth: number): void {
+    if (depth > MAX_DEPTH) throw new Error('Thrift values are nested too deep');
+    if (type === Type.struct) {
+      for (let lead = take(1); (lead & 0x0f) !== Type.stop; lead = take(1)) {
+        if (lead >> 4 === 0) varint();
+        // A field holds a boolean in its type, whereas a list gives each a byte.
+        if ((lead & 0x0f) > Type.false) skip(lead & 0x0f, depth + 1);
+      }
+    } else if (type === Type.list) {
+      const lead = take(1);
+      for (let left = lead >> 4 === 15 ? varint() : lead >> 4; left > 0; left--) skip(lead & 0x0f, depth + 1);
+    } else if (type >= Type.true && type <= Type.byte) take(1);
+    else if (type >= Type.i16 && type <= Type.i64) varint();
+    else if (type === Type.double) take(8);
+    else if (type === Type.binary) take(varint());
+    else throw new Error(`Parquet has no Thrift type ${type}`);
+  }
+
+  skip(Type.struct, 0);
+}
