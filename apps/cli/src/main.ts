@@ -5,6 +5,7 @@ import { registerArchive } from './commands/archive.ts';
 import { registerClean } from './commands/clean.ts';
 import { registerCluster } from './commands/cluster.ts';
 import { registerCompact } from './commands/compact.ts';
+import { registerDoctor } from './commands/doctor.ts';
 import { registerExpire } from './commands/expire.ts';
 import { registerInspect } from './commands/inspect.ts';
 import { registerMetadata } from './commands/metadata.ts';
@@ -41,6 +42,7 @@ for (const register of [
   registerExpire,
   registerMetadata,
   registerTrial,
+  registerDoctor,
   registerApi,
   registerWorker,
 ]) {

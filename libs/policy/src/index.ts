@@ -7,3 +7,4 @@ export type { PastJob, Situation } from './situation.ts';
 export { checkSettings } from './onboarding/check-settings.ts';
 export { parseSettings } from './onboarding/parse-settings.ts';
 export { writerSettingsFor } from './onboarding/writer-settings.ts';
+export { scoreOf } from './score.ts';

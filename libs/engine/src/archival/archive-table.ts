@@ -1,3 +1,5 @@
+import { openStorage } from '@laketender/table-format';
+import { refuseUnverified } from '../cleaning/unverified.ts';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { openSteps, upkeepAround } from '../metadata-upkeep/upkeep.ts';
 import type { UpkeepPlan, UpkeepReceipt } from '../metadata-upkeep/receipt.ts';
@@ -14,6 +16,7 @@ export type ArchivalOutcome = Outcome<UpkeepPlan | ServicePlan, UpkeepReceipt | 
  */
 export async function archiveTable(location: string, options: ArchivalOptions): Promise<ArchivalOutcome> {
   const retention = retentionOf(options);
+  await refuseUnverified(openStorage(location), 'archived');
   return onEngine(location, { service: 'archival', options }, async (changes) => {
     const steps = await openSteps(location, { ...options, ...changes });
     if (steps.options.pendingOnly) steps.explain('Archival has no pending plans.');

@@ -10,7 +10,7 @@ const DELETES_AT_ONCE = 32;
 /** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
 export function executePlan(
   time: string,
-  { oldestReadable }: CleaningSummary,
+  { oldestReadable }: Pick<CleaningSummary, 'oldestReadable'>,
   execution: Execution,
 ): Promise<CleaningReceipt | null> {
   return attemptPlan(execution, format.CLEAN, time, async (attempt, table, instant) => {

@@ -1,6 +1,7 @@
+import { archivedReplacements } from '../archive/archived-replacements.ts';
 import { RefusedError } from '../errors.ts';
 import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
-import { latestSliceOf, type FileSlice } from '../file-group/file-slice.ts';
+import { fileGroupKey, latestSliceOf, type FileSlice } from '../file-group/file-slice.ts';
 import type { PartitionListing } from '../file-group/partitions.ts';
 import { assertInside, joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
@@ -8,6 +9,9 @@ import type { CleanPlan } from './clean-plan.ts';
 import { isPartitionMarker } from './dropped-partitions.ts';
 import { filesOfSlice, takeInventory, type Inventory } from './inventory.ts';
 import { isCompacting, savepointedSlices } from './obsolete-slices.ts';
+
+/** The key in the extra metadata of a clean that deletes groups whose `replacecommit` is archived. */
+export const REVIVED_KEY = 'laketender.revived';
 
 export interface DoomedFile {
   path: string;
@@ -29,12 +33,11 @@ export async function checkedFilesOf(table: HudiTable, time: string, plan: Clean
     listings.push({ partition, files: (await storage.list(partition)).filter(({ isFolder }) => !isFolder) });
   }
 
-  const needs = needsOf(
-    await takeInventory(
-      table,
-      listings.map((listing) => asPlanned(listing, plan)),
-    ),
+  const inventory = await takeInventory(
+    table,
+    listings.map((listing) => asPlanned(listing, plan)),
   );
+  const needs = needsOf(inventory, REVIVED_KEY in plan.extraMetadata ? await revivedIn(inventory) : new Set());
   const pending = new Set(timeline.pendingWrites.map((write) => write.time));
   return listings.flatMap(({ partition, files }) => {
     const sizes = new Map(files.map(({ name, size }) => [name, size]));
@@ -80,8 +83,17 @@ async function isOwnFolder({ storage }: HudiTable, partition: string): Promise<b
   return true;
 }
 
+/** The keys of the groups that an archived `replacecommit` replaced, and that nothing has written to since. */
+async function revivedIn({ table, groups }: Inventory): Promise<Set<string>> {
+  const files = groups.flatMap(({ partition, fileId, slices }) =>
+    slices.flatMap(filesOfSlice).map(({ instant }) => ({ partition, fileId, instant })),
+  );
+  const replaced = [...(await archivedReplacements(table, files))];
+  return new Set(replaced.filter(([, { laterWrite }]) => laterWrite === null).map(([key]) => key));
+}
+
 /** For each path that must stay, why. */
-function needsOf(inventory: Inventory): Map<string, string> {
+function needsOf(inventory: Inventory, revived: ReadonlySet<string>): Map<string, string> {
   const needs = new Map<string, string>();
   const keep = (slice: FileSlice | null, why: string): void => {
     if (slice) for (const { name } of filesOfSlice(slice)) needs.set(joinPath(slice.partition, name), why);
@@ -90,7 +102,7 @@ function needsOf(inventory: Inventory): Map<string, string> {
   for (const group of inventory.groups) {
     for (const slice of group.slices)
       if (isCompacting(group, slice)) keep(slice, 'a pending compaction reads');
-    if (!group.replacedBy) keep(latestSliceOf(group), 'holds current rows');
+    if (!group.replacedBy && !revived.has(fileGroupKey(group.partition, group.fileId))) keep(latestSliceOf(group), 'holds current rows');
   }
   return needs;
 }

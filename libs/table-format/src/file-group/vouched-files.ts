@@ -2,6 +2,7 @@ import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { readFileListing } from '../metadata-table/read-indexes.ts';
 import { fileNameOf, joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';
 
 /** Whether a commit wrote a file that bears its instant; undefined if nothing is left that could tell. */
@@ -20,7 +21,7 @@ export function vouchFor(table: HudiTable): Vouch {
   return async (partition, { name, instant: time }) => {
     const instant = table.timeline.writeAt(time);
     if (instant) {
-      if (!named.has(instant)) named.set(instant, await pathsNamedBy(table, instant));
+      if (!named.has(instant)) named.set(instant, pathsNamedIn(await table.timeline.commitMetadata(instant)));
       return named.get(instant)?.has(joinPath(partition, name));
     }
     if (listing === undefined) {
@@ -31,8 +32,7 @@ export function vouchFor(table: HudiTable): Vouch {
   };
 }
 
-async function pathsNamedBy({ timeline }: HudiTable, instant: Instant): Promise<Set<string> | undefined> {
-  const { partitionToWriteStats, operationType } = await timeline.commitMetadata(instant);
+export function pathsNamedIn({ partitionToWriteStats, operationType }: CommitMetadata): Set<string> | undefined {
   const paths = Object.entries(partitionToWriteStats).flatMap(([partition, stats]) =>
     stats
       .flatMap((stat) => [stat.path ?? '', ...(stat.logFiles ?? [])])

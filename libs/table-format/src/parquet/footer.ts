@@ -9,6 +9,8 @@ export interface ParquetFooter {
   columns: ParquetNode[];
   /** Null if the file has no rows. */
   codec: string | null;
+  /** Of each timestamp-micros column that has statistics, by its dotted path. */
+  microsRanges: Map<string, { min: bigint; max: bigint }>;
 }
 
 export interface ParquetNode {
@@ -37,7 +39,13 @@ interface RawFooter {
   num_rows: { valueOf(): number };
   schema: RawElement[];
   key_value_metadata: { key: string; value: string | null }[] | null;
-  row_groups: { columns: { meta_data: { codec: number } | null }[] }[];
+  row_groups: { columns: { meta_data: RawChunk | null }[] }[];
+}
+
+interface RawChunk {
+  codec: number;
+  path_in_schema: string[];
+  statistics: Record<'min' | 'max' | 'min_value' | 'max_value', Buffer | null> | null;
 }
 
 // Each in the order of Parquet's own numbers.
@@ -59,10 +67,12 @@ export async function readParquetFooter(file: ReadableFile): Promise<ParquetFoot
     );
     const raw = (await envelope.readFooter()) as RawFooter;
     const codec = raw.row_groups[0]?.columns[0]?.meta_data?.codec;
+    const columns = treeOf(raw.schema.values()).children;
     return {
       rowCount: Number(raw.num_rows),
       keyValues: new Map((raw.key_value_metadata ?? []).map(({ key, value }) => [key, value ?? ''])),
-      columns: treeOf(raw.schema.values()).children,
+      columns,
+      microsRanges: microsRangesOf(raw, new Set(microsPathsIn(columns))),
       codec: codec === undefined ? null : (CODECS[codec] ?? String(codec)),
     };
   } catch (error) {
@@ -71,6 +81,25 @@ export async function readParquetFooter(file: ReadableFile): Promise<ParquetFoot
       cause: error,
     });
   }
+}
+
+function microsPathsIn(nodes: ParquetNode[]): string[] {
+  return nodes.flatMap(({ name, annotation, children }) =>
+    annotation === 'TIMESTAMP_MICROS' ? name : microsPathsIn(children).map((path) => `${name}.${path}`),
+  );
+}
+
+function microsRangesOf(raw: RawFooter, paths: Set<string>): ParquetFooter['microsRanges'] {
+  const ranges: ParquetFooter['microsRanges'] = new Map();
+  for (const { meta_data: chunk } of paths.size > 0 ? raw.row_groups.flatMap(({ columns }) => columns) : []) {
+    const [path = '', stats] = [chunk?.path_in_schema.join('.'), chunk?.statistics];
+    const [least, most] = [stats?.min_value ?? stats?.min, stats?.max_value ?? stats?.max];
+    if (!paths.has(path) || least?.length !== 8 || most?.length !== 8) continue;
+    const [min, max] = [least.readBigInt64LE(), most.readBigInt64LE()];
+    const known = ranges.get(path) ?? { min, max };
+    ranges.set(path, { min: min < known.min ? min : known.min, max: max > known.max ? max : known.max });
+  }
+  return ranges;
 }
 
 function treeOf(elements: Iterator<RawElement, undefined>): ParquetNode {

@@ -21,17 +21,18 @@ export interface TableConfig {
   properties: ReadonlyMap<string, string>;
 }
 
-const PROPERTIES = '.hoodie/hoodie.properties';
+export const PROPERTIES = '.hoodie/hoodie.properties';
+export const BACKUP_PROPERTIES = `${PROPERTIES}.backup`;
 
 /** Hudi changes its properties by way of a backup, which holds the truth while the file is missing or torn. */
 export async function readTableConfig(storage: Storage): Promise<TableConfig> {
   let damage: DamagedFileError | undefined;
   // The third try covers a writer that finished its change between our first two.
-  for (const path of [PROPERTIES, `${PROPERTIES}.backup`, PROPERTIES]) {
+  for (const path of [PROPERTIES, BACKUP_PROPERTIES, PROPERTIES]) {
     const bytes = await readIfPresent(storage, path);
     if (!bytes) continue;
     const properties = parseJavaProperties(bytes);
-    const fault = faultOf(properties);
+    const fault = faultOfProperties(properties);
     if (!fault) return interpret(properties, storage.describe(path));
     damage ??= new DamagedFileError(storage.describe(path), `${fault}, and there is no valid backup`);
   }
@@ -47,7 +48,7 @@ export function listProperty(properties: ReadonlyMap<string, string>, key: strin
     .filter((item) => item !== '');
 }
 
-async function readIfPresent(storage: Storage, path: string): Promise<Buffer | null> {
+export async function readIfPresent(storage: Storage, path: string): Promise<Buffer | null> {
   try {
     return await storage.read(path);
   } catch (error) {
@@ -56,7 +57,7 @@ async function readIfPresent(storage: Storage, path: string): Promise<Buffer | n
   }
 }
 
-function faultOf(properties: Map<string, string>): string | null {
+export function faultOfProperties(properties: Map<string, string>): string | null {
   const name = properties.get('hoodie.table.name');
   if (name === undefined) return 'it lacks hoodie.table.name';
   const checksum = properties.get('hoodie.table.checksum');

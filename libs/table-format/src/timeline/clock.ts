@@ -124,7 +124,7 @@ function declaredClock(table: HudiTable, zone: string, seen: Observation | null,
 }
 
 /** The offset on which most recent writes agree with their files' times. A copied table has none. */
-async function observedOffset({ timeline, storage }: HudiTable): Promise<Observation | null> {
+export async function observedOffset({ timeline, storage }: HudiTable): Promise<Observation | null> {
   const writes = [...timeline.completedWrites, ...timeline.pendingWrites]
     .filter(({ action, files }) => files.requested?.includes(`.${completedActionOf(action)}.`))
     .sort((a, b) => wallTimeOf(a.time) - wallTimeOf(b.time))

@@ -1,26 +1,53 @@
 import { messageOf } from '../errors.ts';
 import type { HeldLock, TableLock } from '../lock/lock.ts';
-import type { Timing } from '../lock/timing.ts';
+import type { LockSpec } from '../lock/lock-spec.ts';
+import { openLock } from '../lock/open-lock.ts';
+import { DEFAULT_TIMING, type Timing } from '../lock/timing.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { TimelineClock } from '../timeline/clock.ts';
+import { fenceOut } from './fence.ts';
 
-/** What every step of a service's transaction works with. */
-export interface ServiceContext {
-  /** As it was when the service opened it. Each step reloads it. */
-  table: HudiTable;
+export interface LockingOptions {
+  lock: LockSpec;
+  /** Ends any wait, and stops the next publish or commit. `abort` and `withdraw` still work afterwards. */
+  signal?: AbortSignal | undefined;
+  onProgress?: ((message: string) => void) | undefined;
+  timing?: Partial<Timing> | undefined;
+}
+
+/** What it takes to hold a table's lock. */
+export interface Locking {
   storage: WritableStorage;
   lock: TableLock;
-  /** False if the operator declared that nothing else writes to the table. */
-  hasWriters: boolean;
-  clock: TimelineClock;
   timing: Timing;
   signal: AbortSignal | undefined;
   onProgress: (message: string) => void;
 }
 
+/** What every step of a service's transaction works with. */
+export interface ServiceContext extends Locking {
+  /** As it was when the service opened it. Each step reloads it. */
+  table: HudiTable;
+  /** False if the operator declared that nothing else writes to the table. */
+  hasWriters: boolean;
+  clock: TimelineClock;
+}
+
+/** Refuses a lock that no writer of this table can be using. It touches nothing. */
+export function lockingOf(storage: WritableStorage, options: LockingOptions): Locking {
+  const { signal, onProgress = () => {} } = options;
+  const timing = { ...DEFAULT_TIMING, ...options.timing };
+  const lock = openLock(options.lock, storage, {
+    timing,
+    onProgress,
+    fenceOut: (token) => fenceOut(storage, token),
+  });
+  return { storage, lock, timing, signal, onProgress };
+}
+
 export async function underLock<T>(
-  context: ServiceContext,
+  context: Locking,
   token: string,
   work: (held: HeldLock) => Promise<T>,
 ): Promise<T> {
@@ -33,7 +60,7 @@ export async function underLock<T>(
 }
 
 /** For steps whose failure must not change the outcome: the next run finds what they leave, and removes it. */
-export async function tidying(context: ServiceContext, step: () => Promise<unknown>): Promise<void> {
+export async function tidying(context: Locking, step: () => Promise<unknown>): Promise<void> {
   try {
     await step();
   } catch (error) {

@@ -1,26 +1,20 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MARKERS_ROOT } from '../file-group/markers.ts';
 import type { HeldLock } from '../lock/lock.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
-import type { WritableStorage } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { nextInstantTime, writersLagOf } from '../timeline/clock.ts';
-import { tidying, underLock, type ServiceContext } from './context.ts';
-import { behind, raiseFence, type Fence } from './fence.ts';
+import { underFencedLock, type BareHold } from './bare-hold.ts';
+import { tidying, type ServiceContext } from './context.ts';
+import type { Fence } from './fence.ts';
 import { removeLeftovers } from './leftovers.ts';
 import { serviceableIndexes } from './serviceable.ts';
 
 /** The table, while we hold the writers' lock. */
-export interface Hold {
+export interface Hold extends BareHold {
   /** As it was once the lock was ours. */
   table: HudiTable;
   /** Null if the table has no metadata table. */
   indexes: MaintainedIndexes | null;
-  /** Each change fails once another process of ours has taken the lock from us. */
-  storage: WritableStorage;
-  /** Throws if a writer has taken the lock from us. Call it just before a change that others act on. */
-  verify(): Promise<void>;
   /** A time after `after`, after all of both timelines, and after the times drawn before. */
   drawTime(after?: string): string;
 }
@@ -30,25 +24,18 @@ export function exclusively<T>(
   what: string,
   work: (hold: Hold) => Promise<T>,
 ): Promise<T> {
-  const token = randomUUID();
-  return underLock(context, token, async (held) => {
-    const fence = await raiseFence(context.storage, MARKERS_ROOT, token);
+  return underFencedLock(context, what, async (fence, held) => {
     let hasDrawn = false;
     try {
-      // Whoever freed our lock before the fence stood could not remove it.
-      await held.verify();
-      return await behind(fence, what, async () => {
-        const hold = await holdOf(context, await reloadTable(context.table), fence, held);
-        await tidying(context, () => removeLeftovers(context, fence, hold.table));
-        const drawTime = (after?: string): string => {
-          hasDrawn = true;
-          return hold.drawTime(after);
-        };
-        return work({ ...hold, drawTime });
-      });
+      const hold = await holdOf(context, await reloadTable(context.table), fence, held);
+      await tidying(context, () => removeLeftovers(context, fence, hold.table));
+      const drawTime = (after?: string): string => {
+        hasDrawn = true;
+        return hold.drawTime(after);
+      };
+      return await work({ ...hold, drawTime });
     } finally {
       if (hasDrawn) await waitOutClockSkew(context);
-      await tidying(context, () => context.storage.deleteFolder(fence.folder));
     }
   });
 }

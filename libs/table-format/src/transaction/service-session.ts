@@ -1,25 +1,16 @@
-import type { LockSpec } from '../lock/lock-spec.ts';
-import { openLock } from '../lock/open-lock.ts';
-import { DEFAULT_TIMING, type Timing } from '../lock/timing.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { resolveClock, type TimelineClock } from '../timeline/clock.ts';
 import { beginAttempt, type Beginning } from './begin.ts';
-import { tidying, type ServiceContext } from './context.ts';
-import { fenceOut } from './fence.ts';
+import { lockingOf, tidying, type LockingOptions, type ServiceContext } from './context.ts';
 import { exclusively, type Hold } from './hold.ts';
 import { leftoversOf } from './leftovers.ts';
 import { schedulePlan, withdrawPlan, type PlanMaker } from './plan.ts';
 import type { ServiceKind } from './service-kind.ts';
 import { serviceableIndexes } from './serviceable.ts';
 
-export interface ServiceOptions {
-  lock: LockSpec;
-  /** Ends any wait, and stops the next publish or commit. `abort` and `withdraw` still work afterwards. */
-  signal?: AbortSignal | undefined;
-  onProgress?: ((message: string) => void) | undefined;
-  timing?: Partial<Timing> | undefined;
+export interface ServiceOptions extends LockingOptions {
   /** By default, that of the table's location. */
   storage?: WritableStorage | undefined;
 }
@@ -45,16 +36,9 @@ export async function tidyAfterDeaths(table: HudiTable, options: ServiceOptions)
 }
 
 async function contextOf(table: HudiTable, options: ServiceOptions): Promise<ServiceContext> {
-  const { signal, onProgress = () => {}, storage = openWritableStorage(table.storage.location) } = options;
-  const timing = { ...DEFAULT_TIMING, ...options.timing };
-  const lock = openLock(options.lock, storage, {
-    timing,
-    onProgress,
-    fenceOut: (token) => fenceOut(storage, token),
-  });
+  const locking = lockingOf(options.storage ?? openWritableStorage(table.storage.location), options);
   const clock = await resolveClock(table);
-  const hasWriters = options.lock.provider !== 'none';
-  return { table, storage, lock, hasWriters, clock, timing, signal, onProgress };
+  return { ...locking, table, clock, hasWriters: options.lock.provider !== 'none' };
 }
 
 /** The only way in which a table service changes a table. docs/transactions.md describes the protocol. */

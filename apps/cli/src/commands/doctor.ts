@@ -1,0 +1,103 @@
+import { readFile } from 'node:fs/promises';
+import type { DiagnosisOptions, RepairPlan, RepairReceipt } from '@laketender/engine';
+import { scoreOf } from '@laketender/policy';
+import { RefusedError, RULES, StorageError, type RuleName } from '@laketender/table-format';
+import { Option, type Command } from 'commander';
+import { parseSize } from '../service/flags.ts';
+import { lockSpecOf, parseInstant, withChangeOptions } from '../table/flags.ts';
+import { atLeast, printOutcome, runOptionsOf, type ServiceFlags, type Wording } from '../table/run-service.ts';
+import { interruption, printJson } from '../table/terminal.ts';
+import { describeCost, describeFootprint } from '../table/words.ts';
+
+interface DoctorFlags extends Omit<ServiceFlags, 'lock'> {
+  lock?: string;
+  fix?: RuleName;
+  force?: boolean;
+  keepCommits?: number;
+  keepHours?: number;
+  keepMax?: number;
+  keepFrom?: string;
+  longestQuery?: number;
+  freshness?: number;
+  targetFileSize?: number;
+  maxMerge?: number;
+  properties?: string;
+}
+
+export function registerDoctor(program: Command): void {
+  const command = program
+    .command('doctor')
+    .description("print what is wrong with a table as JSON, or repair one rule's findings")
+    .argument('<path>', 'the table: a folder, or a file://, s3:// or s3a:// URL')
+    .addOption(new Option('--fix <rule>', 'repair the findings of this rule; it needs --lock').choices(RULES));
+  withChangeOptions(command, { needsLock: false })
+    .option('--force', 'with --fix: also on a table that Flink writes')
+    .option('--keep-commits <count>', "the cleaner's policy (default: that of the last clean)", atLeast(1))
+    .option('--keep-hours <hours>', 'the same, by hours', atLeast(0))
+    .option('--keep-max <count>', 'the most writes that archival leaves (default: 30)', atLeast(3))
+    .option('--keep-from <instant>', "a consumer's checkpoint", parseInstant)
+    .option('--longest-query <hours>', 'how long a query can run', atLeast(1))
+    .option('--freshness <hours>', 'how long a log may wait for compaction (default: 6)', atLeast(0))
+    .option('--target-file-size <size>', 'what base files should have (default: 120MB)', parseSize)
+    .option('--max-merge <size>', 'how much to merge for counting rows (default: 1GB)', parseSize)
+    .option('--properties <file>', 'a saved copy of hoodie.properties, for --fix bad-properties')
+    .option('--memory <size>', 'memory for the whole command (default: 1GB)', parseSize)
+    .action(async (path: string, flags: DoctorFlags) => {
+      await (flags.fix === undefined ? diagnose(path, flags, command) : repair(path, flags.fix, flags, command));
+    });
+}
+
+async function diagnose(path: string, flags: DoctorFlags, command: Command): Promise<void> {
+  const { diagnoseTable } = await import('@laketender/engine');
+  const given = { ...(await circumstancesOf(flags)), lock: declaredLock(flags, command), signal: interruption() };
+  const { findings, unchecked } = await diagnoseTable(path, given);
+  await printJson({
+    score: scoreOf(findings),
+    findings: findings.map((finding) => ({ ...finding, isCheap: undefined })),
+    unchecked,
+  });
+}
+
+async function repair(path: string, rule: RuleName, flags: DoctorFlags, command: Command): Promise<void> {
+  const { lock = command.error("error: --fix needs the writers' lock, as --lock <provider>"), force } = flags;
+  const options = { ...(await circumstancesOf(flags)), ...runOptionsOf({ ...flags, lock }, command), rule, force };
+  const { repairTable } = await import('@laketender/engine');
+  await printOutcome(await repairTable(path, options), { ...flags, lock }, WORDING);
+}
+
+/** A provider that we do not support is a finding here, and no refusal. */
+function declaredLock(flags: DoctorFlags, command: Command): DiagnosisOptions['lock'] {
+  const { lock } = flags;
+  if (lock === undefined) return undefined;
+  try {
+    return lockSpecOf({ ...flags, lock }, command);
+  } catch (error) {
+    if (error instanceof RefusedError) return { provider: lock };
+    throw error;
+  }
+}
+
+async function circumstancesOf(flags: DoctorFlags): Promise<Omit<DiagnosisOptions, 'lock'>> {
+  const { timezone, keepCommits, keepHours, keepMax, keepFrom, properties } = flags;
+  return {
+    ...{ timezone, keepCommits, keepHours, keepMax, memoryBytes: flags.memory, maxMergeBytes: flags.maxMerge },
+    ...{ longestQueryHours: flags.longestQuery, freshnessHours: flags.freshness, targetFileBytes: flags.targetFileSize },
+    checkpoints: keepFrom === undefined ? [] : [{ name: 'of --keep-from', instant: keepFrom }],
+    savedProperties:
+      properties &&
+      (await readFile(properties, 'latin1').catch((error: unknown) => Promise.reject(new StorageError('read', properties, error)))),
+  };
+}
+
+const WORDING: Wording<RepairPlan, RepairReceipt> = {
+  nothing: 'Nothing was repaired.',
+  plan: ({ action, ...footprint }) => [
+    `Would ${action.charAt(0).toLowerCase()}${action.slice(1)}${footprint.files > 0 ? ` (${describeFootprint(footprint)})` : ''}`,
+  ],
+  receipt: (receipt) => [
+    receipt.verified ? `Repaired ${receipt.rule}` : `Repaired a part of ${receipt.rule}. Run the doctor again to see the rest`,
+    ...receipt.actions.map((action) => `  done      ${action}`),
+    ...(receipt.keptIn === null ? [] : [`  kept      ${describeFootprint(receipt.after)} in ${receipt.keptIn}`]),
+    `  took      ${describeCost(receipt)}`,
+  ],
+};

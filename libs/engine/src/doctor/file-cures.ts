@@ -1,0 +1,93 @@
+import * as format from '@laketender/table-format';
+import type { BareHold, Cure, Patient } from '@laketender/table-format';
+import type { Keeper } from './keeping.ts';
+import { holdPathOf } from './rows-changed.ts';
+
+// The cures that change a few files by themselves, under the lock. The others run a service.
+
+export type FileCure = Extract<Cure, { kind: 'set-aside' | 'restore-properties' | 'replan' | 'hold-cleaning' | 'drop-metadata' }>;
+
+const { PROPERTIES, BACKUP_PROPERTIES } = format;
+const METADATA_KEYS = /^hoodie\.table\.metadata\.partitions(\.inflight)?[ \t]*[=:].*$/gm;
+
+export function isFileCure(cure: Cure): cure is FileCure {
+  return ['set-aside', 'restore-properties', 'replan', 'hold-cleaning', 'drop-metadata'].includes(cure.kind);
+}
+
+export function describeFileCure(cure: FileCure): string {
+  switch (cure.kind) {
+    case 'set-aside':
+      return `Set aside ${cure.path}`;
+    case 'restore-properties':
+      return `Restore ${PROPERTIES} from the ${cure.from}`;
+    case 'replan':
+      return `Write the compaction plan ${cure.time} again, with all logs of its slices`;
+    case 'hold-cleaning':
+      return `Hold cleaning and archival until ${holdPathOf(cure.time)} is deleted`;
+    case 'drop-metadata':
+      return "Set the metadata table aside, with all its indexes, for Hudi's next write to build anew";
+  }
+}
+
+/** Refuses a cure that is not safe on the table as it is. It writes nothing. */
+export async function checkFileCure(cure: FileCure, patient: Patient): Promise<void> {
+  if (cure.kind !== 'replan' && cure.kind !== 'drop-metadata') return;
+  const refuse = (why: string): never => {
+    throw new format.RefusedError(`${patient.storage.location}: ${why}`);
+  };
+  const inFlight = await patient.instantInFlight();
+  if (inFlight) refuse(`the ${inFlight.action} ${inFlight.time} is in flight. Pause the writers first.`);
+  if (cure.kind === 'replan') return;
+  const pending = (await patient.table()).timeline.instants.find(({ state }) => state !== 'completed');
+  if (pending) refuse(`the ${pending.action} ${pending.time} is pending, and Hudi builds no metadata table past it. Finish it or roll it back first.`);
+  const stray = (await patient.census()).files.find(({ owner }) => owner === 'stray');
+  if (stray) refuse(`a new metadata table would list ${stray.path}, which no commit wrote. Repair damaged-file first.`);
+}
+
+export async function applyFileCure(cure: FileCure, patient: Patient, hold: BareHold, keeper: Keeper): Promise<void> {
+  const { storage } = hold;
+  await hold.verify();
+  switch (cure.kind) {
+    case 'set-aside':
+      return storage.delete(cure.path);
+    case 'restore-properties': {
+      const saved = Buffer.from(patient.given.savedProperties ?? '', 'latin1');
+      return replaceProperties(cure.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved, hold, keeper);
+    }
+    case 'replan':
+      return replan(cure.time, patient, hold, keeper);
+    case 'hold-cleaning':
+      return storage.write(holdPathOf(cure.time), Buffer.alloc(0));
+    case 'drop-metadata': {
+      // The properties go first: a folder that they do not name is a leftover, which Hudi deletes.
+      const text = (await storage.read(PROPERTIES)).toString('latin1').replace(METADATA_KEYS, 'hoodie.table.metadata.partitions$1=');
+      await replaceProperties(Buffer.from(text, 'latin1'), hold, keeper);
+      return storage.deleteFolder(format.METADATA_FOLDER);
+    }
+  }
+}
+
+/** Our write is whole or absent, so it needs no backup. One that is there goes last, once the file has been read back. */
+async function replaceProperties(bytes: Buffer, { storage }: BareHold, keeper: Keeper): Promise<void> {
+  await keeper.keep(storage, PROPERTIES);
+  await storage.write(PROPERTIES, bytes);
+  if (!(await storage.read(PROPERTIES)).equals(bytes))
+    throw new format.LaketenderError(`${storage.describe(PROPERTIES)} has changed since we wrote it, so its backup stays.`);
+  await storage.delete(BACKUP_PROPERTIES);
+}
+
+/** The plan keeps its time, since logs can be named after it. */
+async function replan(time: string, patient: Patient, { storage }: BareHold, keeper: Keeper): Promise<void> {
+  const inventory = await patient.inventory();
+  const { timeline } = inventory.table;
+  const instant = timeline.writeAt(time);
+  if (instant?.state !== 'requested') return;
+  const plan = await timeline.compactionPlan(instant);
+  const omitted = await format.omittedLogsOf(inventory, time, plan.operations);
+  const operations = plan.operations.map((operation) => {
+    const logs = [...operation.logFiles, ...(omitted.get(operation) ?? [])].flatMap((name) => format.parseLogFileName(name) ?? []);
+    return { ...operation, logFiles: logs.sort(format.compareLogFiles).map(({ name }) => name) };
+  });
+  await keeper.keep(storage, timeline.pathOf(instant));
+  await storage.write(timeline.pathOf(instant), format.encodeCompactionPlan({ ...plan, operations }));
+}

@@ -1,0 +1,139 @@
+import * as format from '@laketender/table-format';
+import type { Check, FileSlice, HudiTable, Instant, Inventory, Symptom } from '@laketender/table-format';
+import { UNVERIFIED_FOLDER } from '../cleaning/unverified.ts';
+import { onWorkbenches } from '../duckdb/workshop.ts';
+import { mergeSlice } from '../merge/merge-slice.ts';
+import { prepareSlice } from '../merge/prepare-slice.ts';
+import { shapeOf } from '../merge/table-shape.ts';
+import { footprintOf, totalOf } from '../service/outcome.ts';
+import type { RowReading } from './row-reading.ts';
+
+/** Slices whose merged rows must number those of `outputs`: a file group of a compaction, or all of a clustering. */
+interface Part {
+  inputs: FileSlice[];
+  outputs: string[];
+}
+
+export function holdPathOf(time: string): string {
+  return format.joinPath(UNVERIFIED_FOLDER, `${time}.rows-changed`);
+}
+
+/** Counts the rows of each rewrite whose inputs are still there, newest first, as far as the budget goes. */
+export function rowsChanged(reading: RowReading): Check {
+  return {
+    rule: 'rows-changed',
+    isCheap: false,
+    async examine(patient) {
+      const inventory = await patient.inventory();
+      const { table } = inventory;
+      if (table.config.baseFileFormat !== 'PARQUET') return [];
+      for (const time of reading.counted) if (!table.timeline.writeAt(time)) reading.counted.delete(time);
+      const symptoms: Symptom[] = [];
+      let budget = reading.maxBytes;
+      for (const instant of table.timeline.completedWrites.toReversed()) {
+        const rewrite = reading.counted.has(instant.time) ? null : await rewriteAt(inventory, instant);
+        if (!rewrite) continue;
+        const { bytes } = totalOf(rewrite.parts.flatMap(({ inputs }) => inputs.filter(hasLogs).map(footprintOf)));
+        const counts = bytes <= budget ? await countRows(table, instant.time, rewrite.parts, reading) : null;
+        if (!counts) continue;
+        budget -= bytes;
+        const wrong = counts.filter(({ before, after }) => before !== after);
+        if (wrong.length === 0) reading.counted.add(instant.time);
+        const isHeld = wrong.length > 0 && (await table.storage.stat(holdPathOf(instant.time))) !== null;
+        for (const { before, after, place } of wrong) {
+          symptoms.push({
+            subject: `${instant.time} ${place}`,
+            severity: 'critical',
+            summary: `A ${rewrite.service} has changed the number of rows.`,
+            evidence: `${instant.time} made ${after} rows of ${before}, in ${place}.`,
+            cause: 'Its plan overlooked a file, a task ran twice, its job merged by another rule than the table declares, or its output was overwritten.',
+            remedy: isHeld
+              ? `Cleaning and archival are held, so its inputs survive. Recover the rows from them by time travel, then delete ${holdPathOf(instant.time)}.`
+              : "Hold cleaning and archival, the writers' too, so that its inputs survive. Then recover the rows from them by time travel.",
+            cure: isHeld ? undefined : { kind: 'hold-cleaning', time: instant.time },
+          });
+        }
+      }
+      return symptoms;
+    },
+  };
+}
+
+/** Null for an ingestion. Parts that have lost a file to the cleaner are left out. */
+async function rewriteAt({ table, groups, listings }: Inventory, instant: Instant): Promise<{ service: string; parts: Part[] } | null> {
+  const isCompaction = instant.files.requested?.includes('.compaction.');
+  const planned = isCompaction
+    ? (await table.timeline.compactionPlan(instant)).operations
+    : (await format.readReplaceRequest(table, instant))?.clustering?.groups.flatMap(({ slices }) => slices);
+  if (!planned) return null;
+  const byKey = new Map(groups.map((group) => [format.fileGroupKey(group.partition, group.fileId), group]));
+  const inputs = planned.map(({ partition, fileId, baseFile, logFiles }) => {
+    const slice = byKey.get(format.fileGroupKey(partition, fileId))?.slices.findLast(({ baseInstant }) => baseInstant < instant.time);
+    const names = new Set(slice && format.filesOfSlice(slice).map(({ name }) => name));
+    return [...logFiles, ...(baseFile ? [baseFile] : [])].every((name) => names.has(name)) ? slice : undefined;
+  });
+  const present = new Set(listings.flatMap(({ partition, files }) => files.map(({ name }) => format.joinPath(partition, name))));
+  const { partitionToWriteStats } = await table.timeline.commitMetadata(instant);
+  const written = Object.entries(partitionToWriteStats).flatMap(([partition, stats]) =>
+    stats.flatMap(({ path, fileId }) =>
+      path ? { key: format.fileGroupKey(partition, fileId ?? ''), path: format.joinPath(partition, format.fileNameOf(path)) } : [],
+    ),
+  );
+  const pathOf = new Map(written.map(({ key, path }) => [key, path]));
+  const partOf = (slice: FileSlice): Part => {
+    const path = pathOf.get(format.fileGroupKey(slice.partition, slice.fileId));
+    return { inputs: [slice], outputs: path === undefined ? [] : [path] };
+  };
+  const whole = inputs.filter((slice) => slice !== undefined);
+  const clustered = whole.length === inputs.length ? [{ inputs: whole, outputs: written.map(({ path }) => path) }] : [];
+  return {
+    service: isCompaction ? 'compaction' : 'clustering',
+    parts: (isCompaction ? whole.map(partOf) : clustered).filter(({ outputs }) =>
+      outputs.every((path) => present.has(path) && path.endsWith('.parquet')),
+    ),
+  };
+}
+
+/** Null if only the writers' own code could merge the logs. */
+async function countRows(
+  table: HudiTable,
+  time: string,
+  parts: Part[],
+  reading: RowReading,
+): Promise<{ before: number; after: number; place: string }[] | null> {
+  const merged = await mergedCounts(table, time, parts.flatMap(({ inputs }) => inputs.filter(hasLogs)), reading);
+  if (!merged) return null;
+  const rowsIn = async (path: string): Promise<number> => (await format.withFile(table.storage, path, format.readParquetFooter)).rowCount;
+  const counts = [];
+  for (const { inputs, outputs } of parts) {
+    let [before, after] = [0, 0];
+    for (const slice of inputs)
+      before += merged.get(slice) ?? (slice.baseFile ? await rowsIn(format.joinPath(slice.partition, slice.baseFile.name)) : 0);
+    for (const path of outputs) after += await rowsIn(path);
+    const [first, second] = inputs;
+    const place = first && !second ? `the file group ${format.joinPath(first.partition, first.fileId)}` : `${inputs.length} file groups`;
+    counts.push({ before, after, place });
+  }
+  return counts;
+}
+
+async function mergedCounts(table: HudiTable, time: string, slices: FileSlice[], reading: RowReading): Promise<Map<FileSlice, number> | null> {
+  if (slices.length === 0) return new Map();
+  try {
+    const shape = await shapeOf(table, slices);
+    if (!shape) return null;
+    const counts = await onWorkbenches(slices, reading, async (bench, slice) => {
+      const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, slice, { until: time }));
+      const [[count] = []] = await bench.run('count rows', `SELECT count(*) FROM (${rows})`);
+      return [slice, Number(count)] as const;
+    });
+    return new Map(counts);
+  } catch (error) {
+    if (error instanceof format.UnsupportedError) return null;
+    throw error;
+  }
+}
+
+function hasLogs({ logFiles }: FileSlice): boolean {
+  return logFiles.length > 0;
+}

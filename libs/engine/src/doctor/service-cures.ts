@@ -1,0 +1,63 @@
+import * as format from '@laketender/table-format';
+import type { Cure, Patient } from '@laketender/table-format';
+import { archiveTable } from '../archival/archive-table.ts';
+import { cleanTable } from '../cleaning/clean-table.ts';
+import { clusterTable } from '../clustering/cluster-table.ts';
+import { compactTable } from '../compaction/compact-table.ts';
+import { maintainMetadata } from '../metadata-upkeep/maintain-metadata.ts';
+import { rollBackTable } from '../rollback/roll-back-table.ts';
+import type { RunOptions } from '../service/options.ts';
+import type { Outcome } from '../service/outcome.ts';
+import { deleteReplaced } from './delete-replaced.ts';
+
+export type ServiceRun = RunOptions & { force?: boolean | undefined };
+
+export interface ServiceStep {
+  action: string;
+  run(options: ServiceRun): Promise<Outcome>;
+}
+
+const MAX_PLAN_BYTES = 10 * 2 ** 30;
+const QUIET_MINUTES = 60;
+const PENDING = { compaction: compactTable, clustering: clusterTable, cleaning: cleanTable };
+
+/** The runs of services that carry out these cures. Cures of one kind share a run where they can. */
+export async function serviceStepsOf(cures: Cure[], patient: Patient): Promise<ServiceStep[]> {
+  const { location } = patient.storage;
+  const { keepHours, keepMax, targetFileBytes = format.DOCTOR_DEFAULTS.targetFileBytes } = patient.given;
+  const keepFrom = patient.slowestCheckpoint;
+  const of = <Kind extends Cure['kind']>(kind: Kind): (Cure & { kind: Kind })[] =>
+    cures.filter((cure): cure is Cure & { kind: Kind } => cure.kind === kind);
+  const steps: ServiceStep[] = [];
+  const add = (action: string, run: ServiceStep['run']): number => steps.push({ action, run });
+
+  for (const { time } of of('roll-back'))
+    add(`Roll back ${time}`, (options) => rollBackTable(location, { ...options, instant: time }));
+  for (const { service } of of('run-plans'))
+    add(`Run the pending ${service} plans`, (options) => PENDING[service](location, { ...options, pendingOnly: true }));
+  if (of('compact').length > 0) {
+    const partitions = of('compact').map(({ partition }) => partition);
+    add('Compact the partitions with overdue file groups', (options) =>
+      compactTable(location, { ...options, partitions, maxBytes: MAX_PLAN_BYTES }),
+    );
+  }
+  if (of('cluster').length > 0) {
+    const partitions = of('cluster').map(({ partition }) => partition);
+    const sizes = { targetFileBytes, smallFileBytes: targetFileBytes / 4, maxBytes: MAX_PLAN_BYTES };
+    add('Cluster the small files of quiet partitions', (options) =>
+      clusterTable(location, { ...options, ...sizes, partitions, quietMinutes: QUIET_MINUTES }),
+    );
+  }
+  if (of('delete-replaced').length > 0)
+    add('Delete the replaced file groups', (options) => deleteReplaced(location, of('delete-replaced'), options));
+  const before = of('archive').map(({ first }) => first);
+  if (of('clean').length > 0 || before.includes('clean')) {
+    const policy = await format.cleanerPolicyOf(patient);
+    add('Clean', (options) => cleanTable(location, { ...options, ...policy, keepFrom }));
+  }
+  const bounds = keepMax === undefined ? {} : { keepMax, keepMin: Math.max(2, keepMax - 10) };
+  if (before.includes('compact-metadata'))
+    add('Compact the metadata table', (options) => maintainMetadata(location, { ...options, ...bounds, force: true }));
+  if (before.length > 0) add('Archive', (options) => archiveTable(location, { ...options, ...bounds, keepHours, keepFrom }));
+  return steps;
+}

@@ -1,0 +1,56 @@
+import { readCleanMetadata } from '../cleaning/clean-metadata.ts';
+import { cleansOf } from '../cleaning/clean-plan.ts';
+import type { Retention } from '../cleaning/retention.ts';
+import { wallTimeOf } from '../timeline/clock.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { isSigned, timesNotedAsOurs } from '../transaction/signature.ts';
+import { HOUR } from './ages.ts';
+import { DEFAULTS, type Patient } from './patient.ts';
+
+export interface CleanerPolicy {
+  keepCommits?: number | undefined;
+  keepHours?: number | undefined;
+}
+
+export interface LastClean {
+  instant: Instant;
+  /** Empty for a clean by versions. */
+  boundary: string;
+  isOurs: boolean;
+  /** As far as its boundary tells. */
+  policy: CleanerPolicy | null;
+}
+
+/** As declared, or else as the last clean shows it, or else Hudi's default. */
+export async function cleanerPolicyOf(patient: Patient): Promise<CleanerPolicy> {
+  const { keepCommits, keepHours } = patient.given;
+  if ((keepCommits ?? keepHours) !== undefined) return { keepCommits, keepHours };
+  return (await lastCleanOf(patient))?.policy ?? { keepCommits: DEFAULTS.keepCommits };
+}
+
+export async function lastCleanOf(patient: Patient): Promise<LastClean | null> {
+  const table = await patient.table();
+  const instant = cleansOf(table).findLast(({ state }) => state === 'completed');
+  const done = instant && (await readCleanMetadata(table, instant));
+  if (!instant || !done) return null;
+  const boundary = done.earliestCommitToRetain;
+  const isOurs = isSigned(done.extraMetadata) || (await timesNotedAsOurs(table.storage)).has(instant.time);
+  if (boundary === '') return { instant, boundary, isOurs, policy: null };
+  const kept = table.timeline.completedWrites.filter(({ time }) => time >= boundary && time < instant.time);
+  const policy =
+    done.partitions[0]?.policy === 'KEEP_LATEST_BY_HOURS'
+      ? { keepHours: Math.ceil((wallTimeOf(instant.time) - wallTimeOf(boundary)) / HOUR) }
+      : { keepCommits: Math.max(1, kept.length) };
+  return { instant, boundary, isOurs, policy };
+}
+
+/** `from` is a consumer's checkpoint, if the cleaner heeds one. */
+export async function retentionUnder(
+  patient: Patient,
+  { keepCommits: commits, keepHours: hours }: CleanerPolicy,
+  from?: string,
+): Promise<Retention> {
+  if (hours === undefined) return { policy: 'KEEP_LATEST_COMMITS', commits: commits ?? DEFAULTS.keepCommits, from };
+  const wallNow = patient.now + (await patient.clock()).offsetMs(patient.now);
+  return { policy: 'KEEP_LATEST_BY_HOURS', hours, wallNow, commits, from };
+}

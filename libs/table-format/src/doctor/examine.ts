@@ -1,0 +1,111 @@
+import { LaketenderError, NotATableError } from '../errors.ts';
+import { groupBy } from '../rollback/group-by.ts';
+import type { Storage } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { Patient, type Circumstances } from './patient.ts';
+import { RULES, SEVERITIES, type Check, type RuleName, type Severity, type Symptom } from './symptom.ts';
+
+export interface Finding {
+  rule: RuleName;
+  severity: Severity;
+  summary: string;
+  evidence: string;
+  cause: string;
+  remedy: string;
+  /** `doctor --fix` can do something about it. */
+  repairable: boolean;
+}
+
+export interface Examination {
+  symptoms: (Symptom & { check: Check })[];
+  /** The checks that some other fault kept from running. */
+  unchecked: { rule: RuleName; reason: string }[];
+}
+
+const MOST_EVIDENCE = 5;
+
+/**
+ * Runs the checks. Writers go on meanwhile, and a reading that a commit, a clean or a rollback cuts across can
+ * look like damage. So whatever is wrong must show again in a second reading.
+ */
+export async function examine(
+  storage: Storage,
+  checks: Check[],
+  given: Circumstances,
+  { opened, signal }: { opened?: HudiTable | undefined; signal?: AbortSignal | undefined } = {},
+): Promise<Examination> {
+  if (!opened) await assertLooksLikeTable(storage);
+  const first = await read(new Patient(storage, given, opened), checks, signal);
+  const isGrave = ({ severity, cure }: Symptom): boolean =>
+    severity === 'critical' || severity === 'high' || cure?.kind === 'set-aside';
+  const inDoubt = new Set([...first.failed.keys(), ...first.symptoms.filter(isGrave).map(({ check }) => check)]);
+  const second = await read(new Patient(storage, given), [...inDoubt], signal);
+  const seen = new Set(first.symptoms.map(({ check, subject }) => `${check.rule} ${subject}`));
+  return {
+    symptoms: [
+      ...first.symptoms.filter(({ check }) => !inDoubt.has(check)),
+      ...second.symptoms.filter(
+        ({ check, subject }) => first.failed.has(check) || seen.has(`${check.rule} ${subject}`),
+      ),
+    ],
+    unchecked: [...new Map([...second.failed].map(([{ rule }, reason]) => [rule, { rule, reason }])).values()],
+  };
+}
+
+/** Symptoms of one kind make one finding. The worst come first, and among those, causes before their effects. */
+export function findingsOf(symptoms: Examination['symptoms']): Finding[] {
+  const kinds = groupBy(symptoms, ({ check, severity, summary }) => `${check.rule} ${severity} ${summary}`);
+  return [...kinds.values()]
+    .map((all): Finding => {
+      const [{ check, severity, summary, cause, remedy }] = all as [(typeof all)[number]];
+      const shown = all.slice(0, MOST_EVIDENCE).map(({ evidence }) => evidence);
+      if (all.length > shown.length) shown.push(`And ${(all.length - shown.length).toLocaleString('en')} more.`);
+      const repairable = all.some(({ cure }) => cure !== undefined);
+      return { rule: check.rule, severity, summary, evidence: shown.join('\n'), cause, remedy, repairable };
+    })
+    .sort(
+      (a, b) =>
+        SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||
+        RULES.indexOf(a.rule) - RULES.indexOf(b.rule),
+    );
+}
+
+async function assertLooksLikeTable(storage: Storage): Promise<void> {
+  if ((await storage.listNames('.hoodie')).length > 0) return;
+  const cause = (await storage.stat('')) ? 'it has no .hoodie/hoodie.properties' : 'it does not exist';
+  throw new NotATableError(`${storage.location} is not a Hudi table: ${cause}.`);
+}
+
+async function read(
+  patient: Patient,
+  checks: Check[],
+  signal: AbortSignal | undefined,
+): Promise<{ symptoms: Examination['symptoms']; failed: Map<Check, string> }> {
+  const found: Examination['symptoms'][] = [];
+  const failed = new Map<Check, string>();
+  for (const check of checks) {
+    signal?.throwIfAborted();
+    try {
+      found.push((await check.examine(patient)).map((symptom) => ({ ...symptom, check })));
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (!(error instanceof LaketenderError)) throw error;
+      failed.set(check, error.message);
+    }
+  }
+  return { symptoms: found.flat(), failed };
+}
+
+/** For a check that reads many things: what keeps it from one of them, or undefined if it could be read. */
+export async function faultIn<Kind extends LaketenderError>(
+  kind: new (...parts: never[]) => Kind,
+  read: () => Promise<unknown>,
+): Promise<Kind | undefined> {
+  try {
+    await read();
+    return undefined;
+  } catch (error) {
+    if (error instanceof kind) return error;
+    throw error;
+  }
+}

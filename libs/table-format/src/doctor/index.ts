@@ -1,0 +1,43 @@
+import { abandonedWrite } from './rules/abandoned-write.ts';
+import { archivalBlocked } from './rules/archival-blocked.ts';
+import { badLayout } from './rules/bad-layout.ts';
+import { badProperties } from './rules/bad-properties.ts';
+import { cleanerBehind } from './rules/cleaner-behind.ts';
+import { clockSkew } from './rules/clock-skew.ts';
+import { compactionOverdue } from './rules/compaction-overdue.ts';
+import { damagedFile } from './rules/damaged-file.ts';
+import { lockUnsafe } from './rules/lock-unsafe.ts';
+import { metadataDrift } from './rules/metadata-drift.ts';
+import { replacedFilesRemain } from './rules/replaced-files-remain.ts';
+import { retentionTooShort } from './rules/retention-too-short.ts';
+import { stalledService } from './rules/stalled-service.ts';
+import { unreadableInstant } from './rules/unreadable-instant.ts';
+import { unsafePlan } from './rules/unsafe-plan.ts';
+import { versionTrouble } from './rules/version-trouble.ts';
+import type { Check } from './symptom.ts';
+
+export { examine, faultIn, findingsOf, type Examination, type Finding } from './examine.ts';
+export { DEFAULTS as DOCTOR_DEFAULTS, Patient, type Circumstances } from './patient.ts';
+export { cleanerPolicyOf } from './cleaner-policy.ts';
+export { omittedLogsOf } from './rules/unsafe-plan.ts';
+export * from './symptom.ts';
+
+/** The checks that read no rows. The engine adds the rest. */
+export const FORMAT_CHECKS: Check[] = [
+  badProperties,
+  versionTrouble,
+  lockUnsafe,
+  clockSkew,
+  unreadableInstant,
+  damagedFile,
+  metadataDrift,
+  unsafePlan,
+  abandonedWrite,
+  stalledService,
+  replacedFilesRemain,
+  retentionTooShort,
+  archivalBlocked,
+  badLayout,
+  compactionOverdue,
+  cleanerBehind,
+];

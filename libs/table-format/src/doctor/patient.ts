@@ -1,0 +1,115 @@
+import type { Inventory } from '../cleaning/inventory.ts';
+import { markerFolderOf } from '../file-group/markers.ts';
+import { readOwnedFile } from '../lock/owned-file.ts';
+import { hasExited } from '../lock/owner.ts';
+import { DEFAULT_TIMING } from '../lock/timing.ts';
+import { openMetadataTable, type MetadataTable } from '../metadata-table/metadata-table.ts';
+import type { Storage } from '../storage/storage.ts';
+import { loadTable, type HudiTable } from '../table/hudi-table.ts';
+import { estimateClock, type TimelineClock } from '../timeline/clock.ts';
+import type { Instant, InstantState } from '../timeline/instant.ts';
+import { isFenceName } from '../transaction/fence.ts';
+import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
+import { HOUR } from './ages.ts';
+import { inventoryOf, takeCensus, type Census } from './census.ts';
+
+/** What the operator has said of a table, and what earlier examinations have settled. All of it is optional. */
+export interface Circumstances {
+  /** As declared. It need not be a provider that we support. */
+  lock?: { provider: string; path?: string | undefined } | null | undefined;
+  /** When the operator last changed the table's settings. What others did before then is history. */
+  declaredAt?: number | undefined;
+  timezone?: string | undefined;
+  /** The cleaner's policy. By default, that of the last clean. */
+  keepCommits?: number | undefined;
+  keepHours?: number | undefined;
+  /** Archival's upper bound. */
+  keepMax?: number | undefined;
+  targetFileBytes?: number | undefined;
+  /** How long a committed log may wait for its compaction. */
+  freshnessHours?: number | undefined;
+  longestQueryHours?: number | undefined;
+  checkpoints?: { name: string; instant: string }[] | undefined;
+  /** The last valid `hoodie.properties` that was seen, in Latin-1. */
+  savedProperties?: string | undefined;
+  /** A writer's change of the properties may take so long. */
+  propertiesGraceMs?: number | undefined;
+  /** Completed instants before this time were found readable. */
+  readableBefore?: string | undefined;
+  /** Data files older than this were found whole. */
+  wholeBeforeMs?: number | undefined;
+  /** Only these partitions are listed. */
+  partitions?: string[] | undefined;
+}
+
+export const DEFAULTS = { keepCommits: 10, keepMax: 30, targetFileBytes: 120 * 2 ** 20, freshnessHours: 6 };
+
+export type Pulse = { is: 'absent' } | { is: 'alive' | 'expired'; silentMs: number };
+
+/** One reading of a table that may be sick. Each part is read once, when a rule first asks for it. */
+export class Patient {
+  readonly now = Date.now();
+  readonly table: () => Promise<HudiTable>;
+  readonly clock = once(async (): Promise<TimelineClock> => estimateClock(await this.table()));
+  readonly metadata = once(async (): Promise<MetadataTable | null> => openMetadataTable(await this.table()));
+  readonly census = once(async (): Promise<Census> => takeCensus(await this.table(), this.given.partitions));
+  readonly inventory = once(async (): Promise<Inventory> => inventoryOf(await this.table(), await this.census()));
+
+  /** `opened` saves reading a table that the caller has just read. */
+  constructor(
+    readonly storage: Storage,
+    readonly given: Circumstances,
+    opened?: HudiTable,
+  ) {
+    this.table = once(async () => opened ?? loadTable(storage, { timezone: given.timezone, forHudi: true }));
+  }
+
+  get freshnessMs(): number {
+    return (this.given.freshnessHours ?? DEFAULTS.freshnessHours) * HOUR;
+  }
+
+  /** The oldest instant that a consumer has read up to. */
+  get slowestCheckpoint(): string | undefined {
+    return this.given.checkpoints?.map(({ instant }) => instant).sort()[0];
+  }
+
+  /** How long ago a file changed. One that is gone has just changed. */
+  async ageOf(path: string): Promise<number> {
+    return this.now - ((await this.storage.stat(path))?.modifiedMs ?? this.now);
+  }
+
+  /** By default, of its furthest state. */
+  async ageOfInstant(instant: Instant, state: InstantState = instant.state): Promise<number> {
+    return this.ageOf((await this.table()).timeline.pathOf(instant, instant.files[state] ? state : instant.state));
+  }
+
+  async pulseOf(time: string): Promise<Pulse> {
+    const heartbeat = await readOwnedFile(this.storage, heartbeatPathOf(time));
+    if (!heartbeat || heartbeat.bytes.equals(STAND_IN_HEARTBEAT)) return { is: 'absent' };
+    const { owner, modifiedMs } = heartbeat;
+    const silentMs = this.now - modifiedMs;
+    const isAlive = owner
+      ? silentMs < DEFAULT_TIMING.ownExpiryMs && !hasExited(owner)
+      : silentMs < DEFAULT_TIMING.hudiExpiryMs;
+    return { is: isAlive ? 'alive' : 'expired', silentMs };
+  }
+
+  /** A pending instant that someone else is at: by its heartbeat, or if it has none, by its age. */
+  async instantInFlight(): Promise<Instant | undefined> {
+    for (const instant of (await this.table()).timeline.pendingWrites) {
+      const { action, state, time } = instant;
+      if (state === 'requested' && !['commit', 'deltacommit'].includes(action)) continue;
+      if ((await this.storage.listNames(markerFolderOf(time))).some(isFenceName)) continue;
+      const { is } = await this.pulseOf(time);
+      const isYoung = async (): Promise<boolean> =>
+        (await this.ageOfInstant(instant)) < DEFAULT_TIMING.hudiExpiryMs;
+      if (is === 'alive' || (is === 'absent' && (await isYoung()))) return instant;
+    }
+    return undefined;
+  }
+}
+
+function once<T>(read: () => Promise<T>): () => Promise<T> {
+  let result: Promise<T> | undefined;
+  return () => (result ??= read());
+}

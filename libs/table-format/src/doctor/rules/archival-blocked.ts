@@ -1,0 +1,73 @@
+import { chooseInstants } from '../../archive/choose-instants.ts';
+import { deltaCommitsSinceCompaction, pendingLimit, savepointLimit, type ArchivalLimit } from '../../archive/limits.ts';
+import { instantTimeOf } from '../../timeline/clock.ts';
+import { DEFAULTS, type Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+/** Three times Hudi's default for `hoodie.metadata.compact.max.delta.commits`. */
+const MOST_DELTA_COMMITS = 30;
+/** Writers fail past 1,000. */
+const CRITICAL = 800;
+
+type Advice = Pick<Symptom, 'remedy' | 'cure'>;
+
+const ARCHIVE: Advice = { remedy: 'Archive, and give the table a profile that goes on doing so.', cure: { kind: 'archive', first: null } };
+const COMPACT_METADATA: Advice = { remedy: 'Compact the metadata table, then archive.', cure: { kind: 'archive', first: 'compact-metadata' } };
+const ADVICE: Partial<Record<ArchivalLimit['rule'], Advice>> = {
+  pending: { remedy: 'Finish that instant or roll it back, as the findings abandoned-write and stalled-service say. Then archive.' },
+  savepoint: { remedy: 'Delete that savepoint if you no longer need it, then archive. Laketender never deletes one unasked.' },
+  'metadata-table': COMPACT_METADATA,
+  'replaced-files': { remedy: 'Clean, then archive.', cure: { kind: 'archive', first: 'clean' } },
+  consumer: { remedy: 'Let that consumer catch up, or remove its checkpoint.' },
+  cleaner: { remedy: 'Retain less, or commit less often.' },
+};
+
+export const archivalBlocked: Check = {
+  rule: 'archival-blocked',
+  isCheap: true,
+  async examine(patient) {
+    const { keepMax = DEFAULTS.keepMax, keepHours } = patient.given;
+    const { timeline } = await patient.table();
+    const metadata = await patient.metadata();
+    const writes = timeline.completedWrites.length;
+    const unfolded = metadata ? deltaCommitsSinceCompaction(metadata.timeline).length : 0;
+    const symptoms: Symptom[] = [];
+    if (unfolded > MOST_DELTA_COMMITS) {
+      const pending = pendingLimit(timeline);
+      symptoms.push({
+        subject: 'metadata',
+        severity: unfolded > CRITICAL ? 'critical' : 'high',
+        summary: 'The metadata table is not being compacted, and writes fail once it has 1,000 delta commits.',
+        evidence: `It has ${unfolded} delta commits since its last compaction.`,
+        cause: pending ? `Hudi does not compact it past a pending instant, and ${pending.why}.` : 'No writer compacts it.',
+        ...((pending && ADVICE.pending) ?? COMPACT_METADATA),
+      });
+    }
+    if (writes > 2 * keepMax) {
+      const root = await rootOf(patient, keepMax);
+      const isChosen = root?.rule === 'consumer' || (root?.rule === 'cleaner' && keepHours !== undefined);
+      symptoms.push({
+        subject: 'timeline',
+        severity: isChosen ? 'information' : writes > CRITICAL ? 'critical' : 'high',
+        summary: 'The active timeline keeps growing, which slows every reader and writer.',
+        evidence: `It has ${writes} completed writes, and archival should keep at most ${keepMax}.`,
+        cause: root ? `Archival is held back, since ${root.why}.` : 'Nothing archives this table.',
+        ...((root && ADVICE[root.rule]) ?? ARCHIVE),
+      });
+    }
+    return symptoms;
+  },
+};
+
+/** What keeps the timeline longer than it should be. A pending instant comes first, since it causes the others. */
+async function rootOf(patient: Patient, keepMax: number): Promise<ArchivalLimit | null> {
+  const table = await patient.table();
+  const { timeline } = table;
+  const firstKept = timeline.completedWrites.at(-keepMax)?.time ?? '';
+  const now = instantTimeOf(patient.now + (await patient.clock()).offsetMs(patient.now));
+  const retention = { keepMin: keepMax, keepMax, keepHours: patient.given.keepHours, keepFrom: patient.slowestCheckpoint };
+  return (
+    [pendingLimit(timeline), savepointLimit(timeline)].find((limit) => limit && limit.time < firstKept) ??
+    (await chooseInstants(table, await patient.metadata(), retention, now)).heldBy
+  );
+}

@@ -1,0 +1,68 @@
+import { replacements } from '../../cleaning/inventory.ts';
+import { fileGroupKey, latestSliceOf } from '../../file-group/file-slice.ts';
+import { groupBy } from '../../rollback/group-by.ts';
+import { describeBytes } from '../../storage/sizes.ts';
+import { joinPath } from '../../storage/storage.ts';
+import { hasBuckets } from '../../table/writer-signs.ts';
+import type { DataFile } from '../census.ts';
+import { DEFAULTS, type Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+const MOST_SMALL_FILES = 10;
+const BUCKET = /^0000\d{4}(?=-)/;
+
+export const badLayout: Check = {
+  rule: 'bad-layout',
+  isCheap: false,
+  async examine(patient) {
+    const { table, groups } = await patient.inventory();
+    const live = groups.filter(({ replacedBy, slices }) => !replacedBy && slices.length > 0);
+    if (await hasBuckets(table, live)) return ofBuckets(patient);
+    const limit = (patient.given.targetFileBytes ?? DEFAULTS.targetFileBytes) / 4;
+    const small = live.filter((group) => (latestSliceOf(group)?.baseFile?.size ?? Infinity) < limit);
+    return [...groupBy(small, ({ partition }) => partition)]
+      .filter(([, all]) => all.length >= MOST_SMALL_FILES)
+      .map(([partition, all]) => ({
+        subject: `small ${partition}`,
+        severity: 'medium',
+        summary: 'Partitions have many small files, which slow every query.',
+        evidence: `${partition || 'The table'} has ${all.length} base files under ${describeBytes(limit)}.`,
+        cause: "The writers insert in small batches without filling up their small files, and nothing clusters them.",
+        remedy: 'Cluster the partitions that have had no write for an hour, and give the table a profile that goes on doing so.',
+        cure: { kind: 'cluster', partition },
+      }));
+  },
+};
+
+/** It goes by the listing, as a writer does that looks for a bucket's file group. */
+async function ofBuckets(patient: Patient): Promise<Symptom[]> {
+  const { timeline } = await patient.table();
+  const replaced = await replacements(timeline);
+  const visible = (await patient.census()).files.filter(
+    ({ kind, partition, fileId, instant }) =>
+      kind !== 'cdc' && BUCKET.test(fileId) && timeline.isCommitted(instant) && !replaced.has(fileGroupKey(partition, fileId)),
+  );
+  const buckets = groupBy(visible, ({ partition, fileId }) => joinPath(partition, BUCKET.exec(fileId)?.[0] ?? ''));
+  return [...buckets].flatMap(([bucket, files]): Symptom[] => {
+    const groups = [...groupBy(files, ({ fileId }) => fileId).values()];
+    if (groups.length < 2) return [];
+    const symptom: Symptom = {
+      subject: bucket,
+      severity: 'critical',
+      summary: 'A bucket has two file groups, so writes to it fail and its keys can be doubled.',
+      evidence: `The bucket ${bucket} has ${groups.map(describe).join(', and ')}.`,
+      cause: 'Two writers created the bucket side by side, without a common lock, or a failed task left one group behind.',
+      remedy: 'A group that no commit wrote can be set aside. If both were committed, overwrite the partition with one row for each key.',
+    };
+    const uncommitted = groups.filter((group) => group.every(({ owner }) => owner === 'stray')).flat();
+    return [
+      symptom,
+      ...uncommitted.map(({ path, partition }): Symptom => ({ ...symptom, subject: path, evidence: `No commit wrote ${path}.`, cure: { kind: 'set-aside', path, partition } })),
+    ];
+  });
+}
+
+function describe(files: DataFile[]): string {
+  const times = [...new Set(files.map(({ instant }) => instant))].sort();
+  return `${files[0]?.fileId}, from ${times.length > 1 ? `${times[0]} to ${times.at(-1)}` : times[0]}`;
+}

@@ -1,0 +1,62 @@
+import { cleansOf } from '../../cleaning/clean-plan.ts';
+import { obsoleteSlices, type ObsoleteSlice } from '../../cleaning/obsolete-slices.ts';
+import { boundaryOf } from '../../cleaning/retention.ts';
+import { describeBytes } from '../../storage/sizes.ts';
+import { joinPath } from '../../storage/storage.ts';
+import { HOUR } from '../ages.ts';
+import { cleanerPolicyOf, lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
+import type { Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+const WINDOWS = 3;
+
+export const cleanerBehind: Check = {
+  rule: 'cleaner-behind',
+  isCheap: false,
+  async examine(patient) {
+    const inventory = await patient.inventory();
+    const { table } = inventory;
+    // A pending clean is either at work, or stalled.
+    if (cleansOf(table).some(({ state }) => state !== 'completed')) return [];
+    const policy = await cleanerPolicyOf(patient);
+    const retention = await retentionUnder(patient, policy, patient.slowestCheckpoint);
+    const obsolete = obsoleteSlices(inventory, retention);
+    const last = await lastCleanOf(patient);
+    const missed = obsolete.filter(({ supersededAt }) => supersededAt < (last?.boundary ?? ''));
+    const finding = (summary: string, slices: ObsoleteSlice[], cause: string): Symptom[] => [
+      {
+        subject: 'cleaner',
+        severity: 'medium',
+        summary,
+        evidence: describe(slices),
+        cause,
+        remedy: 'Clean, from a full listing. Savepoints and the inputs of pending plans are spared.',
+        cure: { kind: 'clean' },
+      },
+    ];
+    if (missed.length > 0) {
+      const cause = `The clean ${last?.instant.time} left them. Hudi's incremental cleaner looks only at partitions written since its last run, and does not retry a delete that failed.`;
+      return finding('Files that could be deleted have outlived the last clean.', missed, cause);
+    }
+    if (obsolete.length === 0 || !(await isLongOverdue(patient, policy, last?.instant.time ?? ''))) return [];
+    const { heldBy } = boundaryOf(table.timeline, retention);
+    const cause =
+      heldBy && heldBy !== 'reader'
+        ? `The ${heldBy.action} ${heldBy.time} is pending, and holds cleaning back.`
+        : 'Nothing cleans this table.';
+    return finding(`There has been no clean for ${WINDOWS} times the retention.`, obsolete, cause);
+  },
+};
+
+async function isLongOverdue(patient: Patient, { keepCommits = 0, keepHours = 0 }: CleanerPolicy, since: string): Promise<boolean> {
+  const writes = (await patient.table()).timeline.completedWrites.filter(({ time }) => time > since);
+  const [first] = writes;
+  if (!first || writes.length <= WINDOWS * keepCommits) return false;
+  return keepHours === 0 || (await patient.ageOfInstant(first)) > WINDOWS * keepHours * HOUR;
+}
+
+function describe(slices: ObsoleteSlice[]): string {
+  const files = slices.flatMap(({ partition, files: all }) => all.map(({ name, size }) => ({ path: joinPath(partition, name), size })));
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  return `Superseded files: ${files.length.toLocaleString('en')}, of ${describeBytes(bytes)}, such as ${files[0]?.path}.`;
+}

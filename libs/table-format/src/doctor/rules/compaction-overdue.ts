@@ -1,0 +1,64 @@
+import { fileGroupKey, logBytesOf, type FileSlice } from '../../file-group/file-slice.ts';
+import { readCommittedBlocks } from '../../log/committed-blocks.ts';
+import { describeBytes } from '../../storage/sizes.ts';
+import { joinPath } from '../../storage/storage.ts';
+import { groupsClaimedBy } from '../../timeline/pending-services.ts';
+import { lasting } from '../ages.ts';
+import type { Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+const MOST_LOGS = 10;
+
+export const compactionOverdue: Check = {
+  rule: 'compaction-overdue',
+  isCheap: false,
+  async examine(patient) {
+    const { table, groups } = await patient.inventory();
+    const { timeline } = table;
+    const claimed = new Set<string>();
+    for (const instant of timeline.pendingWrites)
+      for (const key of (await groupsClaimedBy(table, instant)) ?? []) claimed.add(key);
+    const modified = new Map((await patient.census()).files.map(({ path, modifiedMs }) => [path, modifiedMs]));
+    const blocker = timeline.layout.hasCompletionTimes
+      ? undefined
+      : timeline.pendingWrites.find(({ action }) => action === 'deltacommit');
+
+    const symptoms: Symptom[] = [];
+    for (const { partition, fileId, slices, replacedBy } of groups) {
+      const [slice, key] = [slices.at(-1), fileGroupKey(partition, fileId)];
+      const why = slice && !replacedBy && !claimed.has(key) && (await whyOverdue(patient, slice, modified));
+      if (!why) continue;
+      symptoms.push({
+        subject: key,
+        severity: slice.baseFile ? 'medium' : 'high',
+        summary: slice.baseFile
+          ? 'Logs have piled up, and every query must merge them.'
+          : 'Rows lie only in logs, where read-optimized queries miss them.',
+        evidence: `The file group ${joinPath(partition, fileId)} has ${why}.`,
+        cause: blocker
+          ? `The write ${blocker.time} is pending, and on table version 6 no compaction can be planned behind it.`
+          : 'Nothing compacts this table, or not often enough.',
+        remedy: `${blocker ? 'Let that write finish, or roll it back. Then compact' : 'Compact'} in plans of bounded size, and give the table a profile that goes on doing so.`,
+        cure: { kind: 'compact', partition },
+      });
+    }
+    return symptoms;
+  },
+};
+
+async function whyOverdue(patient: Patient, slice: FileSlice, modified: Map<string, number>): Promise<string | undefined> {
+  const { partition, baseFile, logFiles } = slice;
+  if (logFiles.length >= MOST_LOGS) return `${logFiles.length} log files`;
+  if (baseFile && logBytesOf(slice) > baseFile.size / 2)
+    return `${describeBytes(logBytesOf(slice))} of logs on a base file of ${describeBytes(baseFile.size)}`;
+  const { storage, timeline } = await patient.table();
+  for (const log of logFiles) {
+    const age = patient.now - (modified.get(joinPath(partition, log.name)) ?? patient.now);
+    if (age <= patient.freshnessMs) continue;
+    const isCommitted =
+      timeline.layout.hasCompletionTimes ||
+      (await readCommittedBlocks(storage, { partition, logFiles: [log] }, (time) => timeline.isCommitted(time))).blocks.length > 0;
+    if (isCommitted) return `a log that was committed ${lasting(age)} ago`;
+  }
+  return undefined;
+}

@@ -1,0 +1,135 @@
+import { DamagedFileError } from '../../errors.ts';
+import { CommittedFiles } from '../../file-group/committed-files.ts';
+import { fileGroupKey, latestSliceOf, type FileSlice } from '../../file-group/file-slice.ts';
+import { readCommittedBlocks } from '../../log/committed-blocks.ts';
+import { readParquetFooter } from '../../parquet/footer.ts';
+import { groupBy } from '../../rollback/group-by.ts';
+import { inLanes } from '../../storage/s3/in-lanes.ts';
+import { fileNameOf, joinPath, withFile } from '../../storage/storage.ts';
+import type { HudiTable } from '../../table/hudi-table.ts';
+import { compareText } from '../../timeline/instant.ts';
+import { twinsAmong, type DataFile } from '../census.ts';
+import { faultIn } from '../examine.ts';
+import type { Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+const LANES = 8;
+const PUT_BACK = 'Put the file back from a copy, or restore to a savepoint. Until then, neither compact nor clean: older slices may be the only copy of its rows.';
+
+export const damagedFile: Check = {
+  rule: 'damaged-file',
+  isCheap: false,
+  async examine(patient) {
+    const { files } = await patient.census();
+    const symptoms = [...(await ofBaseFiles(patient, files)), ...ofTwins(files), ...ofUnowned(files), ...(await ofSlices(patient))];
+    const first = new Map(symptoms.toReversed().map((symptom) => [symptom.subject, symptom]));
+    return [...first.values()].sort((a, b) => compareText(a.subject, b.subject));
+  },
+};
+
+async function ofBaseFiles(patient: Patient, files: DataFile[]): Promise<Symptom[]> {
+  const table = await patient.table();
+  const sizes = await committedSizes(table);
+  const symptoms: Symptom[] = [];
+  const bases = files.filter(({ kind, owner }) => kind === 'base' && owner === 'commit');
+  await inLanes(LANES, bases, async ({ path, size, instant, modifiedMs }) => {
+    const committed = sizes.get(path) ?? size;
+    if (committed !== size) {
+      symptoms.push(damaged(table.storage.describe(path), `${path} has ${size} bytes, and the commit ${instant} wrote ${committed}.`));
+    } else if (path.endsWith('.parquet') && modifiedMs >= (patient.given.wholeBeforeMs ?? -Infinity)) {
+      const fault = await faultIn(DamagedFileError, () => withFile(table.storage, path, readParquetFooter));
+      if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`));
+    }
+  });
+  return symptoms;
+}
+
+async function committedSizes({ timeline }: HudiTable): Promise<Map<string, number>> {
+  const sizes = new Map<string, number>();
+  for (const instant of timeline.completedWrites) {
+    for (const [partition, stats] of Object.entries((await timeline.commitMetadata(instant)).partitionToWriteStats)) {
+      for (const { path, fileSizeInBytes } of stats)
+        if (path && fileSizeInBytes && fileSizeInBytes > 0) sizes.set(joinPath(partition, fileNameOf(path)), fileSizeInBytes);
+    }
+  }
+  return sizes;
+}
+
+function ofTwins(files: DataFile[]): Symptom[] {
+  return twinsAmong(files).map((twins) => ({
+    subject: `twins ${twins[0]?.path}`,
+    severity: 'critical',
+    summary: 'Two committed base files share a file group and an instant, and readers pick either.',
+    evidence: `${twins.map(({ path }) => path).join(' and ')}.`,
+    cause: 'A task was retried, or a plan was executed twice, and nothing is left that says which file counts.',
+    remedy: 'Compare their rows, and move the wrong one out of the table.',
+  }));
+}
+
+function ofUnowned(files: DataFile[]): Symptom[] {
+  const keyOf = ({ partition, fileId }: DataFile): string => fileGroupKey(partition, fileId);
+  const good = groupBy(files.filter(({ kind, owner }) => kind === 'base' && owner === 'commit'), keyOf);
+  return files
+    .filter(({ owner }) => owner === 'stray' || owner === 'orphan')
+    .map((file) => {
+      const { path, partition, instant, owner, kind } = file;
+      const newest = good.get(keyOf(file))?.reduce((a, b) => (b.instant > a.instant ? b : a));
+      const shadowed = owner === 'stray' && kind === 'base' && newest && newest.instant <= instant ? newest : undefined;
+      return {
+        subject: path,
+        severity: shadowed ? 'high' : 'medium',
+        summary: shadowed ? 'A file that no commit wrote can be read in place of a good one.' : 'Some files belong to no commit and no pending write.',
+        evidence: `${path}: ${owner === 'stray' ? `the commit ${instant} does not name it` : `there is no commit ${instant}`}${shadowed ? `, and it shadows ${shadowed.name}` : ''}.`,
+        cause: 'A task outlived its job, or an instant was deleted without a rollback. Readers that list storage take such a file for committed, at the latest once archival has passed its time.',
+        remedy: 'Set them aside.',
+        cure: { kind: 'set-aside', path, partition },
+      };
+    });
+}
+
+/** The commits tell a lost file from one that never was, and a damaged block from one that a dying writer tore. */
+async function ofSlices(patient: Patient): Promise<Symptom[]> {
+  const { table, groups } = await patient.inventory();
+  const committed = await CommittedFiles.of(table);
+  const slices = groups.flatMap((group) => (group.replacedBy ? null : latestSliceOf(group)) ?? []);
+  const symptoms: Symptom[] = [];
+  const note = async (read: () => Promise<unknown>): Promise<void> => {
+    const fault = await faultIn(DamagedFileError, read);
+    if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`));
+  };
+  if (!patient.given.partitions) await note(() => Promise.resolve().then(() => committed.assertNoGroupLost(slices)));
+  await inLanes(LANES, slices, (slice) =>
+    note(async () => {
+      await committed.blocksOf(slice);
+      symptoms.push(...(await tornBlocksOf(table, slice)));
+    }),
+  );
+  return symptoms;
+}
+
+async function tornBlocksOf({ storage, timeline }: HudiTable, slice: FileSlice): Promise<Symptom[]> {
+  const { torn } = await readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time));
+  const mayBeGrowing = (instant: string | undefined): boolean =>
+    timeline.pendingWrites.some(({ time }) => time === (instant ?? time));
+  return torn
+    .filter(({ instant }) => !mayBeGrowing(instant))
+    .map(({ path, offset }) => ({
+      subject: `torn ${path}`,
+      severity: 'medium',
+      summary: 'A log has a torn block that no commit wrote.',
+      evidence: `${path}, at offset ${offset}.`,
+      cause: 'A writer died while it wrote the block.',
+      remedy: 'None is needed. Readers skip it, and it goes when its slice is compacted and cleaned.',
+    }));
+}
+
+function damaged(subject: string, evidence: string): Symptom {
+  return {
+    subject,
+    severity: 'critical',
+    summary: 'A committed file is damaged or missing.',
+    evidence,
+    cause: 'It was cut, overwritten or deleted after its commit: by a late task, by hand, or by storage.',
+    remedy: PUT_BACK,
+  };
+}

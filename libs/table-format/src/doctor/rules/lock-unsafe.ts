@@ -1,0 +1,114 @@
+import { RefusedError } from '../../errors.ts';
+import { checkLockSpec, type LockSpec } from '../../lock/lock-spec.ts';
+import { readOwnedFile, type OwnedFile } from '../../lock/owned-file.ts';
+import { describeOwner, hasExited } from '../../lock/owner.ts';
+import { DEFAULT_TIMING } from '../../lock/timing.ts';
+import { openStorage } from '../../storage/open-storage.ts';
+import { momentOf } from '../../timeline/clock.ts';
+import { HEARTBEAT_FOLDER } from '../../transaction/traces.ts';
+import { isSigned, timesNotedAsOurs } from '../../transaction/signature.ts';
+import { HOUR, lasting, MINUTE } from '../ages.ts';
+import { faultIn } from '../examine.ts';
+import type { Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+const DEFAULT_LOCK = '.hoodie/lock';
+/** Hudi's SQL procedures take this one when they are given no lock. */
+const PROCEDURES_LOCK = '.hoodie/.aux/lock';
+const LEASE = '.hoodie/.locks/table_lock.json';
+const ACTIVE_FOR = 10 * MINUTE;
+const DECLARE = "Give every writer one lock provider that Laketender supports, and declare that one.";
+
+export const lockUnsafe: Check = {
+  rule: 'lock-unsafe',
+  isCheap: true,
+  examine: async (patient) => [...(await ofDeclaration(patient)), ...(await ofLockFiles(patient))],
+};
+
+async function ofDeclaration(patient: Patient): Promise<Symptom[]> {
+  const { given, storage } = patient;
+  if (!given.lock) return [];
+  const { provider } = given.lock;
+  const unsafe = (summary: string, evidence: string): Symptom[] => [
+    {
+      subject: 'declaration',
+      severity: 'critical',
+      summary,
+      evidence,
+      cause: "A table's properties do not record its writers' lock, and the declared one does not exclude them.",
+      remedy: DECLARE,
+    },
+  ];
+  const refusal = await faultIn(RefusedError, () =>
+    Promise.resolve().then(() => checkLockSpec(given.lock as LockSpec, storage.location)),
+  );
+  if (refusal && ['filesystem', 'storage'].includes(provider))
+    return unsafe('The declared lock does not work on this storage.', refusal.message);
+  if (refusal || provider === 'none') {
+    const activity = await writersActivity(patient);
+    return activity ? unsafe('Writers are active, and we share no lock with them.', `The declared lock is ${provider}, and ${activity}.`) : [];
+  }
+  for (const [path, fits] of [
+    [DEFAULT_LOCK, provider === 'filesystem'],
+    [LEASE, provider === 'storage'],
+  ] as const) {
+    const file = fits ? null : await readOwnedFile(storage, path);
+    if (file && !file.owner && file.modifiedMs > Math.max(patient.now - ACTIVE_FOR, given.declaredAt ?? 0))
+      return unsafe('A writer takes another lock than the declared one.', `The declared lock is ${provider}, but a writer took ${path} ${lasting(patient.now - file.modifiedMs)} ago.`);
+  }
+  return [];
+}
+
+async function writersActivity(patient: Patient): Promise<string | undefined> {
+  const inFlight = await patient.instantInFlight();
+  if (inFlight) return `the ${inFlight.action} ${inFlight.time} is in flight`;
+  const { timeline, storage } = await patient.table();
+  const since = Math.max(patient.now - ACTIVE_FOR, patient.given.declaredAt ?? 0);
+  const clock = await patient.clock();
+  for (const write of timeline.completedWrites.toReversed()) {
+    if (momentOf(clock, write.time) < since) return undefined;
+    const isOurs =
+      isSigned((await timeline.commitMetadata(write)).extraMetadata) || (await timesNotedAsOurs(storage)).has(write.time);
+    if (!isOurs) return `a writer committed ${write.time}`;
+  }
+  return undefined;
+}
+
+async function ofLockFiles(patient: Patient): Promise<Symptom[]> {
+  const { storage, given } = patient;
+  const symptoms: Symptom[] = [];
+  const folder = given.lock?.provider === 'filesystem' ? given.lock.path : undefined;
+  const places = [
+    ...[DEFAULT_LOCK, PROCEDURES_LOCK].map((path) => ({ path, name: path, storage })),
+    ...(folder === undefined ? [] : [{ path: 'lock', name: `${folder}/lock`, storage: openStorage(folder) }]),
+  ];
+  for (const place of places) {
+    const file = await readOwnedFile(place.storage, place.path);
+    const why = file && (await whyStale(patient, file));
+    if (!why) continue;
+    symptoms.push({
+      subject: place.name,
+      severity: 'high',
+      summary: 'A lock is held by nobody alive, so every writer waits for it and then fails.',
+      evidence: `${place.name} was taken ${lasting(patient.now - file.modifiedMs)} ago, ${why}.`,
+      cause: "Its holder was killed, and Hudi's file system lock does not expire by default.",
+      remedy: 'Make sure that no writer is running, and break the lock.',
+      cure: { kind: 'break-lock', path: place.path },
+    });
+  }
+  return symptoms;
+}
+
+async function whyStale(patient: Patient, { owner, modifiedMs }: OwnedFile): Promise<string | undefined> {
+  const age = patient.now - modifiedMs;
+  if (owner)
+    return hasExited(owner) || age > DEFAULT_TIMING.ownExpiryMs ? `by ${describeOwner(owner)}, which is gone` : undefined;
+  if (age <= HOUR) return undefined;
+  // A writer that waits for the lock beats too, so only an instant from before the lock can be its holder.
+  const clock = await patient.clock();
+  for (const time of await patient.storage.listNames(HEARTBEAT_FOLDER)) {
+    const mayHold = /^\d+$/.test(time) && momentOf(clock, time) < modifiedMs + HOUR;
+    if (mayHold && (await patient.pulseOf(time)).is === 'alive') return undefined;
+  }
+  return 'and no write that could hold it has a live heartbeat';
+}

@@ -1,0 +1,134 @@
+import { cleansOf, readCleanPlan } from '../../cleaning/clean-plan.ts';
+import { replacements } from '../../cleaning/inventory.ts';
+import { DamagedFileError, errorCodeOf, LaketenderError, RefusedError } from '../../errors.ts';
+import { parseBaseFileName, parseLogFileName } from '../../file-group/file-name.ts';
+import { fileGroupKey } from '../../file-group/file-slice.ts';
+import { readCommittedBlocks } from '../../log/committed-blocks.ts';
+import { METADATA_FOLDER } from '../../metadata-table/metadata-table.ts';
+import { readFileListing } from '../../metadata-table/read-indexes.ts';
+import { joinPath } from '../../storage/storage.ts';
+import type { HudiTable } from '../../table/hudi-table.ts';
+import type { DataFile } from '../census.ts';
+import type { Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+type Listing = Map<string, Map<string, number>>;
+
+const REBUILD = "With the writers paused and nothing pending, drop the metadata table. Hudi's next write builds it anew, with the indexes that the writer enables.";
+
+export const metadataDrift: Check = {
+  rule: 'metadata-drift',
+  isCheap: false,
+  async examine(patient) {
+    const table = await patient.table();
+    const isRestoring = table.timeline.instants.some(({ action, state }) => action === 'restore' && state !== 'completed');
+    if (!table.config.metadataPartitions.includes('files') || isRestoring) return [];
+    const listing = await listingOf(patient);
+    if (listing instanceof LaketenderError)
+      return [drift(METADATA_FOLDER, 'The metadata table cannot be read.', listing.message, 'One of its files was deleted or damaged.')];
+
+    const { files } = await patient.census();
+    const doomed = await doomedPaths(table);
+    const stored = new Map(files.map((file) => [file.path, file]));
+    const symptoms = await ofListed(table, listing, stored, doomed);
+    for (const file of files) {
+      if (listing.get(file.partition)?.has(file.name) || doomed.has(file.path) || !(await holdsCommittedRows(table, file))) continue;
+      symptoms.push(
+        drift(
+          file.path,
+          'The metadata table lacks committed files, so readers that list through it miss their rows.',
+          `${file.path} is on storage, and not in the metadata table.`,
+          "A writer committed with the metadata table switched off or without the lock, or a commit of the metadata table was lost.",
+        ),
+      );
+    }
+    // A new metadata table would not list the lost file, and the loss would go unseen.
+    const hasLoss = symptoms.some(({ cure }) => !cure);
+    return hasLoss ? symptoms.map((symptom) => ({ ...symptom, cure: undefined })) : symptoms;
+  },
+};
+
+async function listingOf(patient: Patient): Promise<Listing | LaketenderError> {
+  try {
+    const metadata = await patient.metadata();
+    return metadata ? await readFileListing(metadata) : new Map();
+  } catch (error) {
+    const isMissing = error instanceof RefusedError && error.cause !== undefined;
+    if (error instanceof DamagedFileError || isMissing) return error;
+    if (error instanceof LaketenderError && errorCodeOf(error) === 'ENOENT') return error;
+    throw error;
+  }
+}
+
+async function doomedPaths(table: HudiTable): Promise<Set<string>> {
+  const doomed = new Set<string>();
+  for (const clean of cleansOf(table).filter(({ state }) => state !== 'completed')) {
+    for (const [partition, names] of (await readCleanPlan(table, clean)).files)
+      for (const name of names) doomed.add(joinPath(partition, name));
+  }
+  return doomed;
+}
+
+async function ofListed(table: HudiTable, listing: Listing, stored: Map<string, DataFile>, doomed: Set<string>): Promise<Symptom[]> {
+  const { timeline } = table;
+  const replaced = await replacements(timeline);
+  const symptoms: Symptom[] = [];
+  for (const [partition, sizes] of listing) {
+    const newestBase = new Map<string, string>();
+    for (const base of [...sizes.keys()].flatMap((name) => parseBaseFileName(name) ?? []))
+      if (base.instant > (newestBase.get(base.fileId) ?? '')) newestBase.set(base.fileId, base.instant);
+    for (const [name, size] of sizes) {
+      const [path, log] = [joinPath(partition, name), parseLogFileName(name)];
+      const named = log ?? parseBaseFileName(name);
+      const isSettled = named && (timeline.isCommitted(named.instant) || timeline.writeAt(named.instant)?.action === 'compaction');
+      if (!isSettled || log?.isCdc || doomed.has(path)) continue;
+      const file = stored.get(path);
+      // A failed write can append to a committed log.
+      if (file && (log ? file.size >= size : file.size === size)) continue;
+      const time = (log && timeline.writeAt(log.instant)?.completionTime) ?? named.instant;
+      const isLive = !replaced.has(fileGroupKey(partition, named.fileId)) && time >= (newestBase.get(named.fileId) ?? '');
+      symptoms.push(file ? ofSize(file, size) : isLive ? lost(path) : phantom(path));
+    }
+  }
+  return symptoms;
+}
+
+function ofSize({ path, size }: DataFile, listed: number): Symptom {
+  return drift(
+    path,
+    'The metadata table has the wrong size for some files, so readers fail on them or stop short.',
+    `${path} has ${size} bytes, and ${listed} in the metadata table.`,
+    'The file was overwritten or cut after its commit. If damaged-file reports it too, mend that first.',
+  );
+}
+
+function phantom(path: string): Symptom {
+  return drift(
+    path,
+    'The metadata table lists old files that are gone.',
+    `${path} is in the metadata table, and not on storage.`,
+    'They were deleted by hand, by a rule of the bucket, or by a cleaner with the metadata table switched off.',
+  );
+}
+
+function lost(path: string): Symptom {
+  return {
+    ...phantom(path),
+    summary: 'Files with current rows are lost.',
+    remedy: 'Put them back from a copy, or restore to a savepoint. Do not rebuild the metadata table: that would only hide the loss.',
+    cure: undefined,
+  };
+}
+
+function drift(subject: string, summary: string, evidence: string, cause: string): Symptom {
+  return { subject, severity: 'critical', summary, evidence, cause, remedy: REBUILD, cure: { kind: 'drop-metadata' } };
+}
+
+async function holdsCommittedRows({ storage, timeline }: HudiTable, file: DataFile): Promise<boolean> {
+  if (file.kind === 'base') return file.owner === 'commit';
+  const log = parseLogFileName(file.name);
+  if (!log || log.isCdc || file.owner === 'stray' || file.owner === 'orphan') return false;
+  const slice = { partition: file.partition, logFiles: [{ ...log, size: file.size }] };
+  const { blocks } = await readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time));
+  return blocks.length > 0;
+}

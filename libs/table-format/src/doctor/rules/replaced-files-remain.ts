@@ -1,0 +1,75 @@
+import { archivedReplacements } from '../../archive/archived-replacements.ts';
+import { fileGroupKey } from '../../file-group/file-slice.ts';
+import { groupBy } from '../../rollback/group-by.ts';
+import { joinPath } from '../../storage/storage.ts';
+import type { DataFile } from '../census.ts';
+import { DEFAULTS, type Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+import { HOUR } from '../ages.ts';
+
+/** Hudi's default distance between the two bounds of archival. */
+const SLACK = 10;
+
+export const replacedFilesRemain: Check = {
+  rule: 'replaced-files-remain',
+  isCheap: false,
+  async examine(patient) {
+    const files = (await patient.census()).files.filter(({ kind, owner }) => kind !== 'cdc' && owner === 'commit');
+    const byGroup = groupBy(files, ({ partition, fileId }) => fileGroupKey(partition, fileId));
+    return [...(await ofArchived(patient, byGroup)), ...(await ofActive(patient, byGroup))];
+  },
+};
+
+async function ofArchived(patient: Patient, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
+  const revived = await archivedReplacements(await patient.table(), [...byGroup.values()].flat());
+  return [...revived].map(([key, { time, laterWrite }]) => {
+    const files = byGroup.get(key) ?? [];
+    const [{ partition, fileId }] = files as [DataFile];
+    const base = {
+      subject: key,
+      severity: 'critical',
+      cause: 'Only an active replacecommit hides the groups that it replaced. It was archived before a clean had deleted them, or that delete failed.',
+    } as const;
+    const evidence = `${joinPath(partition, fileId)} was replaced by ${time}, which is archived`;
+    return laterWrite === null
+      ? {
+          ...base,
+          summary: 'Replaced file groups are read again, so their rows are doubled or back from the dead.',
+          evidence: `${evidence}.`,
+          remedy: 'Delete their files, in a clean that also updates the metadata table.',
+          cure: { kind: 'delete-replaced', partition, names: files.map(({ name }) => name) },
+        }
+      : {
+          ...base,
+          summary: 'Replaced file groups are read again, and have been written to since.',
+          evidence: `${evidence}, and ${laterWrite} wrote to it.`,
+          remedy: 'They may hold the only copy of later changes, so do not delete them. Rewrite their partitions with one row for each key.',
+        };
+  });
+}
+
+async function ofActive(patient: Patient, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
+  const { table, groups } = await patient.inventory();
+  const { keepMax = DEFAULTS.keepMax, keepHours = 0 } = patient.given;
+  const writes = table.timeline.completedWrites;
+  if (writes.length <= keepMax) return [];
+  const due = new Set(writes.slice(0, -Math.max(2, keepMax - SLACK)));
+  const symptoms: Symptom[] = [];
+  for (const { partition, fileId, replacedBy } of groups) {
+    const key = fileGroupKey(partition, fileId);
+    if (!replacedBy || !due.has(replacedBy) || !byGroup.has(key)) continue;
+    // What the operator retains is not due, however many commits follow.
+    if (keepHours > 0 && (await patient.ageOfInstant(replacedBy)) < (keepHours + 1) * HOUR) continue;
+    if (replacedBy.time >= (patient.slowestCheckpoint ?? '~')) continue;
+    symptoms.push({
+      subject: key,
+      severity: 'high',
+      summary: 'Replaced file groups are not cleaned, though their replacecommit is due for archival.',
+      evidence: `${joinPath(partition, fileId)} was replaced by ${replacedBy.time}.`,
+      cause: 'Cleaning is off or behind, or a savepoint keeps them. If a writer archives that commit, they are read again.',
+      remedy: 'Clean before anything archives.',
+      cure: { kind: 'clean' },
+    });
+  }
+  return symptoms;
+}

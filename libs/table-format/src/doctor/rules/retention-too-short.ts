@@ -1,0 +1,95 @@
+import { boundaryOfPlan } from '../../cleaning/clean-metadata.ts';
+import { cleansOf, readCleanPlan } from '../../cleaning/clean-plan.ts';
+import { boundaryOf } from '../../cleaning/retention.ts';
+import { instantTimeOf, momentOf } from '../../timeline/clock.ts';
+import { HOUR } from '../ages.ts';
+import { lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
+import type { Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+interface Reader {
+  who: string;
+  /** It needs the snapshot as of this time, and all that follows. */
+  from: string;
+  isQuery: boolean;
+}
+
+/** A clean that has run, or is going to. */
+interface Threat extends Pick<Symptom, 'cause' | 'remedy' | 'cure'> {
+  what: string;
+  boundary: string;
+  isPast?: true;
+}
+
+const WRITERS_CLEANER = "A writer's own cleaner knows nothing of the checkpoints and the query time declared here.";
+
+export const retentionTooShort: Check = {
+  rule: 'retention-too-short',
+  isCheap: true,
+  async examine(patient) {
+    const readers = await readersOf(patient);
+    if (readers.length === 0) return [];
+    const { completedWrites } = (await patient.table()).timeline;
+    const threats = await threatsTo(patient);
+    return readers.flatMap(({ who, from, isQuery }): Symptom | [] => {
+      // A clean keeps the slices that were the latest just before its boundary.
+      const cutsOff = ({ boundary, isPast }: Threat): boolean =>
+        !(isPast && isQuery) && completedWrites.some(({ time }) => time > from && time < boundary);
+      const threat = threats.find(cutsOff);
+      if (!threat) return [];
+      const { what, boundary, isPast, ...advice } = threat;
+      return {
+        subject: who,
+        severity: 'high',
+        summary: isPast ? 'A clean has deleted files that a consumer has yet to read.' : 'The next clean would delete files that a reader still needs.',
+        evidence: `${what} retains commits from ${boundary} on, and ${who} needs those from ${from} on.`,
+        ...advice,
+      };
+    });
+  },
+};
+
+async function readersOf(patient: Patient): Promise<Reader[]> {
+  const { checkpoints = [], longestQueryHours: hours } = patient.given;
+  const readers = checkpoints.map(({ name, instant }) => ({ who: `the consumer ${name}`, from: instant, isQuery: false }));
+  if (!hours) return readers;
+  const start = patient.now - hours * HOUR;
+  const from = instantTimeOf(Math.max(0, start + (await patient.clock()).offsetMs(start)));
+  return [...readers, { who: `a query of ${hours} h`, from, isQuery: true }];
+}
+
+async function threatsTo(patient: Patient): Promise<Threat[]> {
+  const table = await patient.table();
+  const { keepCommits, keepHours, declaredAt } = patient.given;
+  const threats: Threat[] = [];
+  const last = await lastCleanOf(patient);
+  if (last) {
+    threats.push({
+      what: `The clean ${last.instant.time}`,
+      boundary: last.boundary,
+      isPast: true,
+      cause: last.isOurs ? 'The checkpoint was registered after that clean.' : WRITERS_CLEANER,
+      remedy: 'Let the consumer start over from a snapshot, and keep the writers from cleaning.',
+    });
+  }
+  for (const clean of cleansOf(table).filter(({ state }) => state !== 'completed')) {
+    threats.push({
+      what: `The pending clean ${clean.time}`,
+      boundary: boundaryOfPlan(await readCleanPlan(table, clean)),
+      cause: `It was planned with a shorter retention. ${WRITERS_CLEANER}`,
+      remedy: 'Set the plan aside if it has not begun, and keep the writers from cleaning.',
+      cure: clean.state === 'requested' ? { kind: 'set-aside', path: table.timeline.pathOf(clean) } : undefined,
+    });
+  }
+  const next = async (what: string, policy: CleanerPolicy, advice: Pick<Threat, 'cause' | 'remedy'>): Promise<void> => {
+    const { before } = boundaryOf(table.timeline, await retentionUnder(patient, policy));
+    if (typeof before !== 'string') threats.push({ what, boundary: before.time, ...advice });
+  };
+  const remedy = "Set hoodie.clean.automatic=false on the writers, or raise their retention. Laketender's cleaner spares what its registered consumers need.";
+  if (last?.policy && !last.isOurs && momentOf(await patient.clock(), last.instant.time) > (declaredAt ?? 0))
+    await next("The writer's next clean", last.policy, { cause: WRITERS_CLEANER, remedy });
+  // The service's own cleaner heeds its readers. Without one, the policy is whatever cleaner the operator speaks of.
+  else if (declaredAt === undefined && (keepCommits ?? keepHours) !== undefined)
+    await next('The next clean', { keepCommits, keepHours }, { cause: 'Commits come too quickly for this retention.', remedy: 'Retain more, or clean with --keep-from.' });
+  return threats;
+}

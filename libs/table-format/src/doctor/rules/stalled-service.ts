@@ -1,0 +1,85 @@
+import { readCleanPlan } from '../../cleaning/clean-plan.ts';
+import { readMarkers } from '../../rollback/marked-files.ts';
+import { parseBaseFileName } from '../../file-group/file-name.ts';
+import { joinPath } from '../../storage/storage.ts';
+import { DamagedFileError } from '../../errors.ts';
+import type { HudiTable } from '../../table/hudi-table.ts';
+import type { Instant } from '../../timeline/instant.ts';
+import { groupsClaimedBy } from '../../timeline/pending-services.ts';
+import { HOUR, lasting, MINUTE } from '../ages.ts';
+import type { Patient } from '../patient.ts';
+import type { Check, Cure, Symptom } from '../symptom.ts';
+
+const SILENCE = 30 * MINUTE;
+const SAMPLES = 5;
+const SERVICES: Record<string, 'compaction' | 'clustering' | 'cleaning' | undefined> = {
+  compaction: 'compaction',
+  clustering: 'clustering',
+  replacecommit: 'clustering',
+  clean: 'cleaning',
+};
+
+export const stalledService: Check = {
+  rule: 'stalled-service',
+  isCheap: true,
+  async examine(patient) {
+    const table = await patient.table();
+    const symptoms: Symptom[] = [];
+    for (const instant of table.timeline.instants.filter(({ state }) => state !== 'completed')) {
+      const { action, time, state } = instant;
+      const age = await patient.ageOfInstant(instant, 'requested');
+      if (age <= HOUR) continue;
+      const partitions = await partitionsPlanned(table, instant);
+      if (!partitions || age <= 3 * (await usualDuration(patient, instant))) continue;
+      if ((await patient.pulseOf(time)).is === 'alive' || (await hasStirred(patient, instant, partitions))) continue;
+      const service = SERVICES[action];
+      const cure: Cure = service ? { kind: 'run-plans', service } : { kind: 'roll-back', time };
+      symptoms.push({
+        subject: time,
+        severity: 'high',
+        summary: state === 'requested' ? 'A table service was planned, and nothing runs it.' : 'A table service was begun, and has stopped.',
+        evidence: `The ${service ?? 'log compaction'} ${time} has been pending for ${lasting(age)}, with no live heartbeat and no new file in ${lasting(SILENCE)}.`,
+        cause: `${state === 'requested' ? 'A writer plans this service, and no job executes the plans.' : 'The job that ran it died.'} It holds back archival and cleaning, and a pending clustering rejects updates.`,
+        remedy: 'If another system runs it, make sure that its job is dead. Then run the plan again, which first removes what the dead attempt wrote.',
+        cure,
+      });
+    }
+    return symptoms;
+  },
+};
+
+/** Null for an instant that is no service, or whose plan another rule reports as unreadable. */
+async function partitionsPlanned(table: HudiTable, instant: Instant): Promise<string[] | null> {
+  try {
+    if (instant.action === 'clean') return await readCleanPlan(table, instant).then(() => []);
+    const groups = await groupsClaimedBy(table, instant);
+    return groups && [...new Set(groups.map((key) => key.slice(0, key.lastIndexOf('/'))))];
+  } catch (error) {
+    if (error instanceof DamagedFileError) return null;
+    throw error;
+  }
+}
+
+/** The median of the last few that completed, from plan to commit. */
+async function usualDuration(patient: Patient, { action }: Instant): Promise<number> {
+  const { instants } = (await patient.table()).timeline;
+  const earlier = instants.filter(({ state, files }) => state === 'completed' && files.requested?.includes(`.${action}.`));
+  const durations: number[] = [];
+  for (const instant of earlier.slice(-SAMPLES))
+    durations.push((await patient.ageOfInstant(instant, 'requested')) - (await patient.ageOfInstant(instant)));
+  return durations.sort((a, b) => a - b)[Math.floor((durations.length - 1) / 2)] ?? 0;
+}
+
+async function hasStirred(patient: Patient, instant: Instant, partitions: string[]): Promise<boolean> {
+  if (instant.state === 'requested') return false;
+  const { storage, now } = patient;
+  if ((await patient.ageOfInstant(instant)) < SILENCE) return true;
+  if (now - (await readMarkers(storage, instant.time)).modifiedMs < SILENCE) return true;
+  for (const partition of partitions) {
+    for (const name of await storage.listNames(partition)) {
+      const isOutput = parseBaseFileName(name)?.instant === instant.time;
+      if (isOutput && (await patient.ageOf(joinPath(partition, name))) < SILENCE) return true;
+    }
+  }
+  return false;
+}

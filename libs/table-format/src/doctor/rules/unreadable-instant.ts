@@ -1,0 +1,101 @@
+import { readContainer } from '../../avro/container.ts';
+import { readCleanPlan } from '../../cleaning/clean-plan.ts';
+import { readReplaceRequest } from '../../clustering/replace-request.ts';
+import { DamagedFileError } from '../../errors.ts';
+import { decodeRollbackPlan } from '../../rollback/records.ts';
+import { inLanes } from '../../storage/s3/in-lanes.ts';
+import type { HudiTable } from '../../table/hudi-table.ts';
+import { compareText, isWrite, type Instant } from '../../timeline/instant.ts';
+import { lasting, MINUTE } from '../ages.ts';
+import { faultIn } from '../examine.ts';
+import type { Patient } from '../patient.ts';
+import type { Check, Symptom } from '../symptom.ts';
+
+const GRACE = 10 * MINUTE;
+const LANES = 8;
+const CAUSE = 'Its writer died, or the disk was full, between creating the file and filling it.';
+
+type Reader = (table: HudiTable, instant: Instant, path: string) => Promise<unknown>;
+
+const readCompactionPlan: Reader = ({ timeline }, instant) => timeline.compactionPlan(instant);
+const readRecord: Reader = async ({ storage }, _, path) => readContainer(await storage.read(path), storage.describe(path));
+const PLAN_READERS: Record<string, Reader | undefined> = {
+  clean: readCleanPlan,
+  rollback: async ({ storage }, _, path) => decodeRollbackPlan(await storage.read(path), storage.describe(path)),
+  restore: readRecord,
+  compaction: readCompactionPlan,
+  logcompaction: readCompactionPlan,
+  clustering: readReplaceRequest,
+  replacecommit: readReplaceRequest,
+};
+const readCommit: Reader = ({ timeline }, instant) => timeline.commitMetadata(instant);
+
+export const unreadableInstant: Check = {
+  rule: 'unreadable-instant',
+  isCheap: true,
+  async examine(patient) {
+    const { timeline } = await patient.table();
+    const { readableBefore = '' } = patient.given;
+    const symptoms: Symptom[] = [];
+    // A savepoint has the time of its write, however much later it is made.
+    const isNew = ({ state, time, action }: Instant): boolean =>
+      state !== 'completed' || time >= readableBefore || action === 'savepoint';
+    await inLanes(LANES, timeline.instants.filter(isNew), async (instant) => {
+      const symptom = await symptomOf(patient, instant);
+      if (symptom) symptoms.push(symptom);
+    });
+    return symptoms.sort((a, b) => compareText(a.subject, b.subject));
+  },
+};
+
+async function symptomOf(patient: Patient, instant: Instant): Promise<Symptom | undefined> {
+  const table = await patient.table();
+  const isCompleted = instant.state === 'completed';
+  const read = isCompleted ? (isWrite(instant) ? readCommit : readRecord) : PLAN_READERS[instant.action];
+  if (!read || !(isCompleted || instant.files.requested)) return undefined;
+  const path = table.timeline.pathOf(instant, isCompleted ? 'completed' : 'requested');
+  const file = await table.storage.stat(path);
+  if (!file || patient.now - file.modifiedMs <= GRACE) return undefined;
+  const fault = file.size > 0 && (await faultIn(DamagedFileError, () => read(table, instant, path)));
+  if (fault === undefined) return undefined;
+  if (!isCompleted && (await patient.pulseOf(instant.time)).is === 'alive') return undefined;
+  const evidence = `${fault ? fault.message : `${path} is empty`}. It was written ${lasting(patient.now - file.modifiedMs)} ago.`;
+  return { subject: path, evidence, cause: CAUSE, ...verdictOn(instant, path) };
+}
+
+function verdictOn(instant: Instant, path: string): Pick<Symptom, 'severity' | 'summary' | 'remedy' | 'cure'> {
+  const { action, state } = instant;
+  if (state === 'completed' && isWrite(instant)) {
+    return {
+      severity: 'critical',
+      summary: 'A completed write cannot be read.',
+      remedy: "Its files count as committed, but nothing says which they are or what they replaced. Put the file back from a copy, or restore to a savepoint before it. Do not delete it.",
+    };
+  }
+  if (state === 'completed') {
+    return {
+      severity: 'high',
+      summary: 'A completed clean, rollback, restore or savepoint cannot be read.',
+      remedy: 'Put the file back from a copy. Without one, move all files of that instant out of the timeline while writers are paused, and run the doctor again.',
+    };
+  }
+  if (action.endsWith('compaction')) {
+    return {
+      severity: 'critical',
+      summary: 'A compaction plan cannot be read.',
+      remedy: 'Logs may be named after it, and would vanish with it. Put the file back from a copy. If no log or base file bears its time, move it out of the timeline while writers are paused.',
+    };
+  }
+  return state === 'requested' && action !== 'restore'
+    ? {
+        severity: 'high',
+        summary: 'A plan that nobody has begun cannot be read.',
+        remedy: 'Set it aside. The next clean or rollback is planned afresh, from a full listing.',
+        cure: { kind: 'set-aside', path },
+      }
+    : {
+        severity: 'high',
+        summary: 'A plan that was begun cannot be read.',
+        remedy: 'It may have deleted or written files. Move its files out of the timeline while writers are paused, and run the doctor again to see what it left.',
+      };
+}

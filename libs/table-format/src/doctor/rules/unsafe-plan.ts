@@ -1,0 +1,159 @@
+import { cleansOf, readCleanPlan } from '../../cleaning/clean-plan.ts';
+import type { Inventory } from '../../cleaning/inventory.ts';
+import { readReplaceRequest } from '../../clustering/replace-request.ts';
+import { parseBaseFileName, parseLogFileName } from '../../file-group/file-name.ts';
+import { fileGroupKey } from '../../file-group/file-slice.ts';
+import { readCommittedBlocks } from '../../log/committed-blocks.ts';
+import { joinPath } from '../../storage/storage.ts';
+import type { HudiTable } from '../../table/hudi-table.ts';
+import type { CompactionOperation } from '../../timeline/compaction-plan.ts';
+import type { Instant } from '../../timeline/instant.ts';
+import type { Check, Cure, Symptom } from '../symptom.ts';
+
+type Input = Pick<CompactionOperation, 'partition' | 'fileId' | 'baseFile' | 'logFiles'>;
+
+interface Plan {
+  instant: Instant;
+  /** As in "the compaction 2024…". */
+  name: string;
+  inputs: Input[];
+}
+
+export const unsafePlan: Check = {
+  rule: 'unsafe-plan',
+  isCheap: false,
+  async examine(patient) {
+    const table = await patient.table();
+    const plans = await pendingPlansOf(table);
+    if (plans.length === 0) return [];
+    const present = new Set((await patient.census()).files.map(({ path }) => path));
+    return [
+      ...(await ofInputs(table, plans, present)),
+      ...ofSharedGroups(table, plans),
+      ...(await ofOmittedLogs(await patient.inventory(), plans)),
+    ];
+  },
+};
+
+/** For each file group of a compaction plan, the committed logs of its slice that the plan does not name. */
+export async function omittedLogsOf({ table, groups }: Inventory, time: string, inputs: Input[]): Promise<Map<Input, string[]>> {
+  const { storage, timeline } = table;
+  const byKey = new Map(groups.map((group) => [fileGroupKey(group.partition, group.fileId), group]));
+  const omitted = new Map<Input, string[]>();
+  for (const input of inputs) {
+    const { partition, fileId } = input;
+    const group = byKey.get(fileGroupKey(partition, fileId));
+    const slice = group?.replacedBy ? undefined : group?.slices.findLast(({ baseInstant }) => baseInstant < time);
+    const logFiles = slice?.logFiles.filter(({ name }) => !input.logFiles.includes(name)) ?? [];
+    const { blocks } = await readCommittedBlocks(storage, { partition, logFiles }, (each) => timeline.isCommitted(each));
+    const names = logFiles.map(({ name }) => name).filter((name) => blocks.some(({ path }) => path === joinPath(partition, name)));
+    if (names.length > 0) omitted.set(input, names);
+  }
+  return omitted;
+}
+
+async function pendingPlansOf(table: HudiTable): Promise<Plan[]> {
+  const plans: Plan[] = [];
+  for (const instant of table.timeline.pendingWrites) {
+    const isCompaction = instant.action.endsWith('compaction');
+    const inputs = isCompaction
+      ? (await table.timeline.compactionPlan(instant)).operations
+      : (await readReplaceRequest(table, instant))?.clustering?.groups.flatMap(({ slices }) => slices);
+    if (inputs) plans.push({ instant, name: `the ${isCompaction ? instant.action : 'clustering'} ${instant.time}`, inputs });
+  }
+  return plans;
+}
+
+async function ofInputs(table: HudiTable, plans: Plan[], present: Set<string>): Promise<Symptom[]> {
+  const doomed = new Map<string, Instant>();
+  for (const clean of cleansOf(table).filter(({ state }) => state !== 'completed')) {
+    for (const [partition, names] of (await readCleanPlan(table, clean)).files)
+      for (const name of names) doomed.set(joinPath(partition, name), clean);
+  }
+  return plans.flatMap((plan) =>
+    committedInputsOf(table, plan).flatMap((path): Symptom | [] => {
+      const clean = doomed.get(path);
+      const base = { subject: `${plan.instant.time} ${path}`, severity: 'critical' } as const;
+      if (!present.has(path)) {
+        return {
+          ...base,
+          summary: 'A pending plan needs a file that is gone.',
+          evidence: `${path}, an input of ${plan.name}.`,
+          cause: 'It was deleted by hand, by a rule of the bucket, or by a cleaner that did not hold the lock.',
+          remedy: 'Do not run the plan: its result would lack those rows. Put the file back from a copy, or restore to a savepoint. Then plan again with the writers paused.',
+        };
+      }
+      if (!clean) return [];
+      return {
+        ...base,
+        summary: 'A pending clean would delete an input of a pending plan.',
+        evidence: `The clean ${clean.time} names ${path}, an input of ${plan.name}.`,
+        cause: 'The two were planned side by side, without a common lock.',
+        remedy: 'Run neither. Set the clean aside, if it has not begun. The next one spares those files.',
+        cure: settingAside(table, clean),
+      };
+    }),
+  );
+}
+
+/** A plan can name the files of a write that was rolled back afterwards. */
+function committedInputsOf({ timeline }: HudiTable, { inputs }: Plan): string[] {
+  return inputs.flatMap(({ partition, baseFile, logFiles }) =>
+    [baseFile ?? '', ...logFiles]
+      .filter((name) => {
+        const log = parseLogFileName(name);
+        const file = log ?? parseBaseFileName(name);
+        return file && !log?.isCdc && timeline.isCommitted(file.instant);
+      })
+      .map((name) => joinPath(partition, name)),
+  );
+}
+
+function ofSharedGroups(table: HudiTable, plans: Plan[]): Symptom[] {
+  const claims = new Map<string, Plan>();
+  // Hudi lets a compaction overtake a log compaction of the same group.
+  return plans
+    .filter(({ instant }) => instant.action !== 'logcompaction')
+    .flatMap((plan) =>
+      plan.inputs.flatMap(({ partition, fileId }): Symptom | [] => {
+        const key = fileGroupKey(partition, fileId);
+        const other = claims.get(key) ?? plan;
+        claims.set(key, other);
+        if (other === plan) return [];
+        const clustering = [plan, other].find(({ instant }) => instant.action !== 'compaction' && instant.state === 'requested');
+        return {
+          subject: `${plan.instant.time} ${key}`,
+          severity: 'critical',
+          summary: 'Two pending plans have the same file group.',
+          evidence: `${joinPath(partition, fileId)} is in ${other.name} and in ${plan.name}.`,
+          cause: 'Two planners ran side by side, without a common lock.',
+          remedy: 'Run neither. A clustering that has not begun can be set aside. Of two compactions, take the later one back with the writers paused, unless a log bears its time.',
+          cure: clustering && settingAside(table, clustering.instant),
+        };
+      }),
+    );
+}
+
+async function ofOmittedLogs(inventory: Inventory, plans: Plan[]): Promise<Symptom[]> {
+  const symptoms: Symptom[] = [];
+  for (const { instant, name, inputs } of plans.filter((plan) => plan.instant.action === 'compaction')) {
+    for (const [{ partition }, logs] of await omittedLogsOf(inventory, instant.time, inputs)) {
+      symptoms.push(
+        ...logs.map((log): Symptom => ({
+          subject: `${instant.time} ${joinPath(partition, log)}`,
+          severity: 'critical',
+          summary: "A compaction plan leaves out a committed log, so Hudi's compactor would lose its rows.",
+          evidence: `${joinPath(partition, log)} is missing from ${name}.`,
+          cause: 'It was planned while a write was in flight, or from a metadata table that lacked the file.',
+          remedy: 'Let no job run it. Roll back any attempt at it, and with the writers paused, write the plan again with all logs of its slices.',
+          cure: instant.state === 'requested' ? { kind: 'replan', time: instant.time } : undefined,
+        })),
+      );
+    }
+  }
+  return symptoms;
+}
+
+function settingAside({ timeline }: HudiTable, instant: Instant): Cure | undefined {
+  return instant.state === 'requested' ? { kind: 'set-aside', path: timeline.pathOf(instant) } : undefined;
+}

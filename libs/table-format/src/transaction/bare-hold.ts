@@ -1,0 +1,44 @@
+import { randomUUID } from 'node:crypto';
+import { MARKERS_ROOT } from '../file-group/markers.ts';
+import type { WritableStorage } from '../storage/storage.ts';
+import { lockingOf, tidying, underLock, type Locking, type LockingOptions } from './context.ts';
+import { behind, raiseFence, type Fence } from './fence.ts';
+import type { HeldLock } from '../lock/lock.ts';
+
+/** The writers' lock, with nothing known of the table. */
+export interface BareHold {
+  /** Each change fails once another process of ours has taken the lock from us. */
+  storage: WritableStorage;
+  /** Throws if a writer has taken the lock from us. Call it just before a change that others act on. */
+  verify(): Promise<void>;
+}
+
+/** For the repair of a table that does not open, or that a service would refuse. `what` names the work, for messages. */
+export function underBareLock<T>(
+  storage: WritableStorage,
+  options: LockingOptions,
+  what: string,
+  work: (hold: BareHold) => Promise<T>,
+): Promise<T> {
+  return underFencedLock(lockingOf(storage, options), what, (fence, held) =>
+    work({ storage: fence.storage, verify: () => held.verify() }),
+  );
+}
+
+export function underFencedLock<T>(
+  context: Locking,
+  what: string,
+  work: (fence: Fence, held: HeldLock) => Promise<T>,
+): Promise<T> {
+  const token = randomUUID();
+  return underLock(context, token, async (held) => {
+    const fence = await raiseFence(context.storage, MARKERS_ROOT, token);
+    try {
+      // Whoever freed our lock before the fence stood could not remove it.
+      await held.verify();
+      return await behind(fence, what, () => work(fence, held));
+    } finally {
+      await tidying(context, () => context.storage.deleteFolder(fence.folder));
+    }
+  });
+}
