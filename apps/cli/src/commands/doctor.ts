@@ -13,6 +13,7 @@ interface DoctorFlags extends Omit<ServiceFlags, 'lock'> {
   lock?: string;
   fix?: RuleName;
   force?: boolean;
+  quietMinutes?: number;
   keepCommits?: number;
   keepHours?: number;
   keepMax?: number;
@@ -32,6 +33,7 @@ export function registerDoctor(program: Command): void {
     .addOption(new Option('--fix <rule>', 'repair the findings of this rule; it needs --lock').choices(RULES));
   withChangeOptions(command, { needsLock: false })
     .option('--force', 'with --fix: also on a table that Flink writes')
+    .option('--quiet-minutes <minutes>', 'with --fix bad-layout: spare partitions written more recently (default: 60)', atLeast(0))
     .option('--keep-commits <count>', "the cleaner's policy (default: that of the last clean)", atLeast(1))
     .option('--keep-hours <hours>', 'the same, by hours', atLeast(0))
     .option('--keep-max <count>', 'the most writes that archival leaves (default: 30)', atLeast(3))
@@ -59,8 +61,8 @@ async function diagnose(path: string, flags: DoctorFlags, command: Command): Pro
 }
 
 async function repair(path: string, rule: RuleName, flags: DoctorFlags, command: Command): Promise<void> {
-  const { lock = command.error("error: --fix needs the writers' lock, as --lock <provider>"), force } = flags;
-  const options = { ...(await circumstancesOf(flags)), ...runOptionsOf({ ...flags, lock }, command), rule, force };
+  const { lock = command.error("error: --fix needs the writers' lock, as --lock <provider>"), force, quietMinutes } = flags;
+  const options = { ...(await circumstancesOf(flags)), ...runOptionsOf({ ...flags, lock }, command), rule, force, quietMinutes };
   const { repairTable } = await import('@laketender/engine');
   await printOutcome(await repairTable(path, options), { ...flags, lock }, WORDING);
 }

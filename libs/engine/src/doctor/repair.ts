@@ -1,6 +1,5 @@
 import * as format from '@laketender/table-format';
 import type { Check, Cure, Finding, RuleName, WritableStorage } from '@laketender/table-format';
-import type { RunOptions } from '../service/options.ts';
 import { startMeter, totalOf, type Footprint, type Outcome, type ServicePlan, type ServiceReceipt } from '../service/outcome.ts';
 import { breakLock } from './break-lock.ts';
 import { checksOf, readingOf, type DiagnosisOptions } from './diagnose.ts';
@@ -126,8 +125,9 @@ async function cureFiles(repair: Repair, cures: FileCure[]): Promise<void> {
 async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
   const { storage, options, keeper, notes } = repair;
   const { lock, signal, onProgress, timing, timezone, index, writerEngine, dryRun, memoryBytes, force } = options;
-  const run: RunOptions & ServiceRun = {
+  const run: ServiceRun = {
     ...{ lock, signal, onProgress, timing, timezone, index, writerEngine, dryRun, memoryBytes, force },
+    quietMinutes: options.quietMinutes,
     // Hudi's own code would keep no copies.
     engine: 'native',
     storage: keeper.around(storage),

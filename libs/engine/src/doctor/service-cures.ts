@@ -6,11 +6,11 @@ import { clusterTable } from '../clustering/cluster-table.ts';
 import { compactTable } from '../compaction/compact-table.ts';
 import { maintainMetadata } from '../metadata-upkeep/maintain-metadata.ts';
 import { rollBackTable } from '../rollback/roll-back-table.ts';
-import type { RunOptions } from '../service/options.ts';
+import type { ClusteringSettings, RunOptions } from '../service/options.ts';
 import type { Outcome } from '../service/outcome.ts';
 import { deleteReplaced } from './delete-replaced.ts';
 
-export type ServiceRun = RunOptions & { force?: boolean | undefined };
+export type ServiceRun = RunOptions & Pick<ClusteringSettings, 'force' | 'quietMinutes'>;
 
 export interface ServiceStep {
   action: string;
@@ -45,7 +45,7 @@ export async function serviceStepsOf(cures: Cure[], patient: Patient): Promise<S
     const partitions = of('cluster').map(({ partition }) => partition);
     const sizes = { targetFileBytes, smallFileBytes: targetFileBytes / 4, maxBytes: MAX_PLAN_BYTES };
     add('Cluster the small files of quiet partitions', (options) =>
-      clusterTable(location, { ...options, ...sizes, partitions, quietMinutes: QUIET_MINUTES }),
+      clusterTable(location, { ...options, ...sizes, partitions, quietMinutes: options.quietMinutes ?? QUIET_MINUTES }),
     );
   }
   if (of('delete-replaced').length > 0)
