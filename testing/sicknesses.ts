@@ -1,4 +1,15 @@
-import { appendFileSync, copyFileSync, readdirSync, readFileSync, renameSync, rmSync, statSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  copyFileSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import * as engine from '@laketender/engine';
 import * as format from '@laketender/table-format';
@@ -16,7 +27,8 @@ const PROPERTIES = '.hoodie/hoodie.properties';
 
 /** Dates every file of a table back. The odd minutes keep that from looking like a time zone. */
 export function age(path, hours) {
-  for (const file of readdirSync(path, { recursive: true })) utimesSync(join(path, file), hoursAgo(hours), hoursAgo(hours));
+  for (const file of readdirSync(path, { recursive: true }))
+    utimesSync(join(path, file), hoursAgo(hours), hoursAgo(hours));
 }
 
 export function hoursAgo(hours) {
@@ -57,7 +69,10 @@ async function planCompaction(path, edit = (plan) => plan) {
 /** Each sorts in another way, and so rewrites every file. */
 async function cluster(path, times) {
   for (let round = 0; round < times; round++) {
-    const { status } = await engine.clusterTable(path, { ...SHARED, sortBy: round % 2 ? ['id'] : ['ts', 'id'] });
+    const { status } = await engine.clusterTable(path, {
+      ...SHARED,
+      sortBy: round % 2 ? ['id'] : ['ts', 'id'],
+    });
     expect(status).toBe('done');
   }
 }
@@ -70,7 +85,10 @@ async function archiveFirstClustering(path) {
   await engine.maintainMetadata(path, { ...SHARED, force: true });
   const session = await sessionAt(path);
   await session.exclusively('the archival', ({ table, storage, verify }) =>
-    format.moveToArchive({ table, storage, verify, clock: session.clock }, table.timeline.instants.filter(({ time }) => time <= first.time)),
+    format.moveToArchive(
+      { table, storage, verify, clock: session.clock },
+      table.timeline.instants.filter(({ time }) => time <= first.time),
+    ),
   );
 }
 
@@ -95,8 +113,16 @@ export const CURABLE = {
       return { savedProperties };
     },
   },
-  'an empty clean plan': { rule: 'unreadable-instant', severity: 'high', make: (path) => emptyPlan(path, 'clean') },
-  'an empty rollback plan': { rule: 'unreadable-instant', severity: 'high', make: (path) => emptyPlan(path, 'rollback') },
+  'an empty clean plan': {
+    rule: 'unreadable-instant',
+    severity: 'high',
+    make: (path) => emptyPlan(path, 'clean'),
+  },
+  'an empty rollback plan': {
+    rule: 'unreadable-instant',
+    severity: 'high',
+    make: (path) => emptyPlan(path, 'rollback'),
+  },
   'a compaction that died at its commit': {
     rule: 'stalled-service',
     severity: 'high',
@@ -128,7 +154,11 @@ export const CURABLE = {
     undoesLastWrite: true,
     make: async (path) => put(path, `.hoodie/.heartbeat/${await uncomplete(path)}`, '', hoursAgo(1)),
   },
-  'logs older than the freshness target': { rule: 'compaction-overdue', severity: 'medium', make: (path) => age(path, 7) },
+  'logs older than the freshness target': {
+    rule: 'compaction-overdue',
+    severity: 'medium',
+    make: (path) => age(path, 7),
+  },
   'a compaction plan that omits a log': {
     rule: 'unsafe-plan',
     severity: 'critical',
@@ -164,7 +194,11 @@ export const CURABLE = {
       return { keepMax: 3, keepCommits: 1 };
     },
   },
-  'replaced files whose commit is archived': { rule: 'replaced-files-remain', severity: 'critical', make: archiveFirstClustering },
+  'replaced files whose commit is archived': {
+    rule: 'replaced-files-remain',
+    severity: 'critical',
+    make: archiveFirstClustering,
+  },
   'a timeline that an uncompacted metadata table holds': {
     rule: 'archival-blocked',
     severity: 'high',
@@ -188,7 +222,9 @@ export const CURABLE = {
     async make(path) {
       await cluster(path, 2);
       await dying(path, engine.cleanTable, { keepCommits: 1 }, /\.heartbeat/);
-      return { checkpoints: [{ name: 'nightly', instant: (await timelineOf(path)).completedWrites[0].time }] };
+      return {
+        checkpoints: [{ name: 'nightly', instant: (await timelineOf(path)).completedWrites[0].time }],
+      };
     },
   },
   'a commit that the metadata table lacks': {
@@ -215,7 +251,11 @@ export const CURABLE = {
       copyFileSync(base, base.replace(`${baseFile.instant}.parquet`, `${await nextTime(path)}.parquet`));
     },
   },
-  "a dead writer's lock": { rule: 'lock-unsafe', severity: 'high', make: (path) => put(path, '.hoodie/lock', '', hoursAgo(2)) },
+  "a dead writer's lock": {
+    rule: 'lock-unsafe',
+    severity: 'high',
+    make: (path) => put(path, '.hoodie/lock', '', hoursAgo(2)),
+  },
   'many small files': {
     rule: 'bad-layout',
     severity: 'medium',
@@ -240,7 +280,12 @@ export const INCURABLE = {
     says: 'lacks hoodie.table.type',
     make: (path) => editProperties(path, (text) => text.replace(/^hoodie\.table\.type=.*$/m, '')),
   },
-  'an empty compaction plan': { rule: 'unreadable-instant', severity: 'critical', says: 'is empty', make: (path) => emptyPlan(path, 'compaction') },
+  'an empty compaction plan': {
+    rule: 'unreadable-instant',
+    severity: 'critical',
+    says: 'is empty',
+    make: (path) => emptyPlan(path, 'compaction'),
+  },
   'a completed write that is cut short': {
     rule: 'unreadable-instant',
     severity: 'critical',
@@ -276,7 +321,10 @@ export const INCURABLE = {
     severity: 'high',
     says: 'has a savepoint',
     async make(path) {
-      await engine.createSavepoint(path, { ...SHARED, instant: (await timelineOf(path)).completedWrites[0].time });
+      await engine.createSavepoint(path, {
+        ...SHARED,
+        instant: (await timelineOf(path)).completedWrites[0].time,
+      });
       return { keepMax: 2 };
     },
   },
@@ -297,7 +345,9 @@ export const INCURABLE = {
     async make(path) {
       await cluster(path, 2);
       await engine.cleanTable(path, { ...SHARED, keepCommits: 1 });
-      return { checkpoints: [{ name: 'nightly', instant: (await timelineOf(path)).completedWrites[0].time }] };
+      return {
+        checkpoints: [{ name: 'nightly', instant: (await timelineOf(path)).completedWrites[0].time }],
+      };
     },
   },
   'a retention shorter than the longest query': {
@@ -306,8 +356,18 @@ export const INCURABLE = {
     says: 'a query of 1000000 h',
     make: () => ({ keepCommits: 1, longestQueryHours: 1_000_000 }),
   },
-  'a lost base file': { rule: 'metadata-drift', severity: 'critical', says: 'current rows are lost', make: async (path) => rmSync((await logged(path)).base) },
-  'a base file that is cut short': { rule: 'damaged-file', severity: 'critical', says: 'has 1000 bytes', make: async (path) => truncateSync((await logged(path)).base, 1000) },
+  'a lost base file': {
+    rule: 'metadata-drift',
+    severity: 'critical',
+    says: 'current rows are lost',
+    make: async (path) => rmSync((await logged(path)).base),
+  },
+  'a base file that is cut short': {
+    rule: 'damaged-file',
+    severity: 'critical',
+    says: 'has 1000 bytes',
+    make: async (path) => truncateSync((await logged(path)).base, 1000),
+  },
   'a base file whose footer is overwritten': {
     rule: 'damaged-file',
     severity: 'critical',
@@ -376,7 +436,11 @@ export const INCURABLE = {
     severity: 'high',
     says: 'com.example.Payload',
     make: (path) =>
-      editProperties(path, (text) => `${text}hoodie.record.merge.mode=CUSTOM\nhoodie.compaction.payload.class=com.example.Payload\n`),
+      editProperties(
+        path,
+        (text) =>
+          `${text}hoodie.record.merge.mode=CUSTOM\nhoodie.compaction.payload.class=com.example.Payload\n`,
+      ),
   },
   'table version 7': {
     rule: 'version-trouble',
@@ -388,7 +452,8 @@ export const INCURABLE = {
     rule: 'version-trouble',
     severity: 'critical',
     says: 'its metadata table at 5',
-    make: (path) => editProperties(join(path, '.hoodie/metadata'), (text) => text.replace(/(table\.version=)\d/, '$15')),
+    make: (path) =>
+      editProperties(join(path, '.hoodie/metadata'), (text) => text.replace(/(table\.version=)\d/, '$15')),
   },
   'instants in both timeline folders': {
     rule: 'version-trouble',
@@ -403,4 +468,3 @@ export const INCURABLE = {
     },
   },
 };
-

@@ -8,7 +8,14 @@ import { readRows } from '../../../testing/rows.ts';
 import { age, CURABLE, editProperties, hoursAgo, INCURABLE, logged } from '../../../testing/sicknesses.ts';
 import { copyOfTable, filesOf, scratchFolder, TABLES } from '../../../testing/tables.ts';
 import { intercepted } from '../../table-format/test/stand-in-service.ts';
-import { archiveTable, cleanTable, clusterTable, compactTable, diagnoseTable, repairTable } from '../src/index.ts';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  diagnoseTable,
+  repairTable,
+} from '../src/index.ts';
 import { put, SHARED, timelineOf, uncomplete } from './undone-tables.ts';
 
 const IS_FULL = process.env.DOCTOR_ON_EVERY_VERSION !== undefined;
@@ -17,7 +24,11 @@ const BASES = ['v6_mor_backlog', 'v8_mor_backlog', 'v9_mor_backlog'];
 /** Each case on one table version in turn, or on all three. */
 const spread = (cases) =>
   Object.entries(cases).flatMap(([name, sickness], position) =>
-    BASES.filter((_, version) => IS_FULL || version === position % 3).map((base) => ({ name, base, ...sickness })),
+    BASES.filter((_, version) => IS_FULL || version === position % 3).map((base) => ({
+      name,
+      base,
+      ...sickness,
+    })),
   );
 
 function freshCopy(name) {
@@ -27,13 +38,17 @@ function freshCopy(name) {
 }
 
 async function findingsOf(path, rule, given = {}) {
-  return (await diagnoseTable(path, { timezone: 'UTC', ...given })).findings.filter((each) => each.rule === rule);
+  return (await diagnoseTable(path, { timezone: 'UTC', ...given })).findings.filter(
+    (each) => each.rule === rule,
+  );
 }
 
 /** Rewrites a base file with a column replaced, as a writer with a fault would have written it. */
 async function rewrite(file, replacement) {
   const connection = await (await DuckDBInstance.create()).connect();
-  await connection.run(`COPY (SELECT * REPLACE (${replacement}) FROM '${file}') TO '${file}.new' (FORMAT parquet)`);
+  await connection.run(
+    `COPY (SELECT * REPLACE (${replacement}) FROM '${file}') TO '${file}.new' (FORMAT parquet)`,
+  );
   renameSync(`${file}.new`, file);
 }
 
@@ -44,44 +59,61 @@ it('has a sick table for every rule', () => {
 });
 
 const HEALTHY = TABLES.filter((name) => !name.endsWith('payload_custom'));
-it.each(HEALTHY.filter((name) => IS_FULL || !/order_|payload_/.test(name)))('finds nothing above medium in %s', async (name) => {
-  const { findings, unchecked } = await diagnoseTable(freshCopy(name));
-  expect(findings.filter(({ severity }) => ['critical', 'high'].includes(severity))).toEqual([]);
-  expect(unchecked).toEqual([]);
-});
+it.each(HEALTHY.filter((name) => IS_FULL || !/order_|payload_/.test(name)))(
+  'finds nothing above medium in %s',
+  async (name) => {
+    const { findings, unchecked } = await diagnoseTable(freshCopy(name));
+    expect(findings.filter(({ severity }) => ['critical', 'high'].includes(severity))).toEqual([]);
+    expect(unchecked).toEqual([]);
+  },
+);
 
-it.each(spread(CURABLE))('finds and repairs $name, on $base', async ({ base, rule, severity, make, undoesLastWrite }) => {
-  const path = freshCopy(base);
-  const healthy = await readRows(path);
-  const options = { ...SHARED, ...(await make(path)), rule };
-  const rows = undoesLastWrite ? await readRows(path) : healthy;
-  const sick = filesOf(path);
+it.each(spread(CURABLE))(
+  'finds and repairs $name, on $base',
+  async ({ base, rule, severity, make, undoesLastWrite }) => {
+    const path = freshCopy(base);
+    const healthy = await readRows(path);
+    const options = { ...SHARED, ...(await make(path)), rule };
+    const rows = undoesLastWrite ? await readRows(path) : healthy;
+    const sick = filesOf(path);
 
-  expect(await findingsOf(path, rule, options)).toMatchObject([{ severity, repairable: true }]);
-  expect(await repairTable(path, { ...options, dryRun: true })).toMatchObject({ status: 'dry-run', plans: expect.arrayContaining([expect.objectContaining({ rule })]) });
-  expect(filesOf(path)).toEqual(sick);
+    expect(await findingsOf(path, rule, options)).toMatchObject([{ severity, repairable: true }]);
+    expect(await repairTable(path, { ...options, dryRun: true })).toMatchObject({
+      status: 'dry-run',
+      plans: expect.arrayContaining([expect.objectContaining({ rule })]),
+    });
+    expect(filesOf(path)).toEqual(sick);
 
-  const { receipts, findings } = await repairTable(path, options);
-  expect([receipts[0].verified, findings]).toEqual([true, []]);
-  expect(await readRows(path)).toEqual(rows);
-  const after = await diagnoseTable(path, options);
-  expect([after.findings.filter(({ severity }) => severity === 'critical'), after.unchecked]).toEqual([[], []]);
+    const { receipts, findings } = await repairTable(path, options);
+    expect([receipts[0].verified, findings]).toEqual([true, []]);
+    expect(await readRows(path)).toEqual(rows);
+    const after = await diagnoseTable(path, options);
+    expect([after.findings.filter(({ severity }) => severity === 'critical'), after.unchecked]).toEqual([
+      [],
+      [],
+    ]);
 
-  const left = new Set(Object.values(filesOf(path)));
-  const lost = Object.keys(sick).filter((file) => !left.has(sick[file]) && !/\.crc$|\.temp|\.heartbeat/.test(file));
-  expect(lost, 'removed without a copy').toEqual([]);
-});
+    const left = new Set(Object.values(filesOf(path)));
+    const lost = Object.keys(sick).filter(
+      (file) => !left.has(sick[file]) && !/\.crc$|\.temp|\.heartbeat/.test(file),
+    );
+    expect(lost, 'removed without a copy').toEqual([]);
+  },
+);
 
-it.each(spread(INCURABLE))('leaves $name to a person, on $base', async ({ base, rule, severity, says, make }) => {
-  const path = freshCopy(base);
-  const given = await make(path);
-  const sick = filesOf(path);
-  const findings = await findingsOf(path, rule, given);
-  expect(findings).toMatchObject([{ severity, repairable: false }]);
-  expect(Object.values(findings[0]).join(' ')).toContain(says);
-  await expect(repairTable(path, { ...SHARED, ...given, rule })).rejects.toThrow(format.RefusedError);
-  expect(filesOf(path)).toEqual(sick);
-});
+it.each(spread(INCURABLE))(
+  'leaves $name to a person, on $base',
+  async ({ base, rule, severity, says, make }) => {
+    const path = freshCopy(base);
+    const given = await make(path);
+    const sick = filesOf(path);
+    const findings = await findingsOf(path, rule, given);
+    expect(findings).toMatchObject([{ severity, repairable: false }]);
+    expect(Object.values(findings[0]).join(' ')).toContain(says);
+    await expect(repairTable(path, { ...SHARED, ...given, rule })).rejects.toThrow(format.RefusedError);
+    expect(filesOf(path)).toEqual(sick);
+  },
+);
 
 describe('what is not yet a sickness', () => {
   it('is a pending write without a heartbeat, until it is a day old and later writes have completed', async () => {
@@ -90,7 +122,9 @@ describe('what is not yet a sickness', () => {
     age(path, 25);
     expect(await findingsOf(path, 'abandoned-write')).toEqual([]);
     const earlier = await uncomplete(path, ({ completedWrites }) => completedWrites[1]);
-    expect(await findingsOf(path, 'abandoned-write')).toMatchObject([{ evidence: expect.stringContaining(earlier) }]);
+    expect(await findingsOf(path, 'abandoned-write')).toMatchObject([
+      { evidence: expect.stringContaining(earlier) },
+    ]);
     put(path, `.hoodie/.heartbeat/${earlier}`);
     expect(await findingsOf(path, 'abandoned-write')).toEqual([]);
   });
@@ -113,7 +147,10 @@ describe('what is not yet a sickness', () => {
     const path = freshCopy('v6_mor_backlog');
     put(path, '.hoodie/20200101000000000.clean.requested', '', hoursAgo(0.01));
     put(path, '.hoodie/lock', '', hoursAgo(0.5));
-    expect([await findingsOf(path, 'unreadable-instant'), await findingsOf(path, 'lock-unsafe')]).toEqual([[], []]);
+    expect([await findingsOf(path, 'unreadable-instant'), await findingsOf(path, 'lock-unsafe')]).toEqual([
+      [],
+      [],
+    ]);
   });
 
   it('is what shows in only one of two readings', async () => {
@@ -122,8 +159,12 @@ describe('what is not yet a sickness', () => {
     const properties = readFileSync(join(path, '.hoodie/hoodie.properties'));
     rmSync(join(path, '.hoodie/hoodie.properties'));
     const [check] = format.FORMAT_CHECKS;
-    const examine = (patient) => check.examine(patient).finally(() => put(path, '.hoodie/hoodie.properties', properties));
-    expect(await format.examine(storage, [{ ...check, examine }], {})).toEqual({ symptoms: [], unchecked: [] });
+    const examine = (patient) =>
+      check.examine(patient).finally(() => put(path, '.hoodie/hoodie.properties', properties));
+    expect(await format.examine(storage, [{ ...check, examine }], {})).toEqual({
+      symptoms: [],
+      unchecked: [],
+    });
   });
 });
 
@@ -140,7 +181,9 @@ describe('rows-changed', () => {
     await connection.run(`COPY (FROM '${join(path, output)}' OFFSET 1) TO '${path}/short' (FORMAT parquet)`);
     renameSync(`${path}/short`, join(path, output));
 
-    expect(await findingsOf(path, 'rows-changed')).toMatchObject([{ severity: 'critical', summary: expect.stringContaining(service), repairable: true }]);
+    expect(await findingsOf(path, 'rows-changed')).toMatchObject([
+      { severity: 'critical', summary: expect.stringContaining(service), repairable: true },
+    ]);
     const { findings } = await repairTable(path, { ...SHARED, rule: 'rows-changed' });
     expect(findings).toMatchObject([{ repairable: false, remedy: expect.stringContaining('are held') }]);
     await expect(cleanTable(path, { ...SHARED, keepVersions: 1 })).rejects.toThrow(/is not cleaned/);
@@ -157,7 +200,9 @@ it('finds files that outlived a clean', async () => {
   await cleanTable(path, { ...SHARED, keepCommits: 1 });
   expect([existsSync(base), await findingsOf(path, 'cleaner-behind')]).toEqual([false, []]);
   put(base, '', bytes);
-  expect(await findingsOf(path, 'cleaner-behind')).toMatchObject([{ summary: expect.stringContaining('outlived') }]);
+  expect(await findingsOf(path, 'cleaner-behind')).toMatchObject([
+    { summary: expect.stringContaining('outlived') },
+  ]);
 });
 
 it('finds a second file group in a bucket, and sets it aside only because no commit wrote it', async () => {
@@ -165,7 +210,9 @@ it('finds a second file group in a bucket, and sets it aside only because no com
   const log = dataFilesOf(path).find((file) => file.includes('.00000001-'));
   const twin = log.replace('00000001-0000', '00000001-abcd');
   copyFileSync(join(path, log), join(path, twin));
-  expect(await findingsOf(path, 'bad-layout')).toMatchObject([{ severity: 'critical', evidence: expect.stringMatching(/00000001-0000.*00000001-abcd/) }]);
+  expect(await findingsOf(path, 'bad-layout')).toMatchObject([
+    { severity: 'critical', evidence: expect.stringMatching(/00000001-0000.*00000001-abcd/) },
+  ]);
   await repairTable(path, { ...SHARED, rule: 'bad-layout' });
   expect([existsSync(join(path, log)), existsSync(join(path, twin))]).toEqual([true, false]);
 });
@@ -173,8 +220,10 @@ it('finds a second file group in a bucket, and sets it aside only because no com
 it('finds milliseconds that are labelled as microseconds', async () => {
   const path = freshCopy('v9_mor_order_timestamp');
   const [{ partition, baseFile }] = await format.latestSlices(await format.openTable(path));
-  await rewrite(join(path, partition, baseFile.name), "make_timestamp(1700000000000)::TIMESTAMPTZ AS ts");
-  expect(await findingsOf(path, 'unsafe-merge')).toMatchObject([{ severity: 'high', evidence: expect.stringContaining('2023-11-14') }]);
+  await rewrite(join(path, partition, baseFile.name), 'make_timestamp(1700000000000)::TIMESTAMPTZ AS ts');
+  expect(await findingsOf(path, 'unsafe-merge')).toMatchObject([
+    { severity: 'high', evidence: expect.stringContaining('2023-11-14') },
+  ]);
 });
 
 it('finds a complex key of one field in both its spellings', async () => {
@@ -183,7 +232,9 @@ it('finds a complex key of one field in both its spellings', async () => {
   expect(await findingsOf(path, 'version-trouble')).toEqual([]);
   const [{ partition, baseFile }] = await format.latestSlices(await format.openTable(path));
   await rewrite(join(path, partition, baseFile.name), "'id:' || _hoodie_record_key AS _hoodie_record_key");
-  expect(await findingsOf(path, 'version-trouble')).toMatchObject([{ severity: 'critical', evidence: expect.stringContaining('"id:') }]);
+  expect(await findingsOf(path, 'version-trouble')).toMatchObject([
+    { severity: 'critical', evidence: expect.stringContaining('"id:') },
+  ]);
 });
 
 describe('a repair', () => {
@@ -204,7 +255,9 @@ describe('a repair', () => {
     await CURABLE['an empty clean plan'].make(path);
     put(path, '.hoodie/lock');
     const timing = { ...SHARED.timing, lockTimeoutMs: 20 };
-    await expect(repairTable(path, { ...SHARED, timing, rule: 'unreadable-instant' })).rejects.toThrow(format.LockError);
+    await expect(repairTable(path, { ...SHARED, timing, rule: 'unreadable-instant' })).rejects.toThrow(
+      format.LockError,
+    );
   });
 
   it('drops no metadata table while a write is pending', async () => {
@@ -224,7 +277,9 @@ describe('a repair', () => {
     const ofGroup = () => dataFilesOf(path).filter((file) => file.includes(fileId));
     const before = ofGroup();
     const { findings } = await repairTable(path, { ...SHARED, rule: 'replaced-files-remain' });
-    expect(findings).toMatchObject([{ repairable: false, evidence: expect.stringContaining(`${time} wrote to it`) }]);
+    expect(findings).toMatchObject([
+      { repairable: false, evidence: expect.stringContaining(`${time} wrote to it`) },
+    ]);
     expect(ofGroup()).toEqual(before);
   });
 });

@@ -5,7 +5,13 @@ import { RefusedError, RULES, StorageError, type RuleName } from '@laketender/ta
 import { Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
 import { lockSpecOf, parseInstant, withChangeOptions } from '../table/flags.ts';
-import { atLeast, printOutcome, runOptionsOf, type ServiceFlags, type Wording } from '../table/run-service.ts';
+import {
+  atLeast,
+  printOutcome,
+  runOptionsOf,
+  type ServiceFlags,
+  type Wording,
+} from '../table/run-service.ts';
 import { interruption, printJson } from '../table/terminal.ts';
 import { describeCost, describeFootprint } from '../table/words.ts';
 
@@ -30,10 +36,16 @@ export function registerDoctor(program: Command): void {
     .command('doctor')
     .description("print what is wrong with a table as JSON, or repair one rule's findings")
     .argument('<path>', 'the table: a folder, or a file://, s3:// or s3a:// URL')
-    .addOption(new Option('--fix <rule>', 'repair the findings of this rule; it needs --lock').choices(RULES));
+    .addOption(
+      new Option('--fix <rule>', 'repair the findings of this rule; it needs --lock').choices(RULES),
+    );
   withChangeOptions(command, { needsLock: false })
     .option('--force', 'with --fix: also on a table that Flink writes')
-    .option('--quiet-minutes <minutes>', 'with --fix bad-layout: spare partitions written more recently (default: 60)', atLeast(0))
+    .option(
+      '--quiet-minutes <minutes>',
+      'with --fix bad-layout: spare partitions written more recently (default: 60)',
+      atLeast(0),
+    )
     .option('--keep-commits <count>', "the cleaner's policy (default: that of the last clean)", atLeast(1))
     .option('--keep-hours <hours>', 'the same, by hours', atLeast(0))
     .option('--keep-max <count>', 'the most writes that archival leaves (default: 30)', atLeast(3))
@@ -45,13 +57,19 @@ export function registerDoctor(program: Command): void {
     .option('--properties <file>', 'a saved copy of hoodie.properties, for --fix bad-properties')
     .option('--memory <size>', 'memory for the whole command (default: 1GB)', parseSize)
     .action(async (path: string, flags: DoctorFlags) => {
-      await (flags.fix === undefined ? diagnose(path, flags, command) : repair(path, flags.fix, flags, command));
+      await (flags.fix === undefined
+        ? diagnose(path, flags, command)
+        : repair(path, flags.fix, flags, command));
     });
 }
 
 async function diagnose(path: string, flags: DoctorFlags, command: Command): Promise<void> {
   const { diagnoseTable } = await import('@laketender/engine');
-  const given = { ...(await circumstancesOf(flags)), lock: declaredLock(flags, command), signal: interruption() };
+  const given = {
+    ...(await circumstancesOf(flags)),
+    lock: declaredLock(flags, command),
+    signal: interruption(),
+  };
   const { findings, unchecked } = await diagnoseTable(path, given);
   await printJson({
     score: scoreOf(findings),
@@ -61,8 +79,18 @@ async function diagnose(path: string, flags: DoctorFlags, command: Command): Pro
 }
 
 async function repair(path: string, rule: RuleName, flags: DoctorFlags, command: Command): Promise<void> {
-  const { lock = command.error("error: --fix needs the writers' lock, as --lock <provider>"), force, quietMinutes } = flags;
-  const options = { ...(await circumstancesOf(flags)), ...runOptionsOf({ ...flags, lock }, command), rule, force, quietMinutes };
+  const {
+    lock = command.error("error: --fix needs the writers' lock, as --lock <provider>"),
+    force,
+    quietMinutes,
+  } = flags;
+  const options = {
+    ...(await circumstancesOf(flags)),
+    ...runOptionsOf({ ...flags, lock }, command),
+    rule,
+    force,
+    quietMinutes,
+  };
   const { repairTable } = await import('@laketender/engine');
   await printOutcome(await repairTable(path, options), { ...flags, lock }, WORDING);
 }
@@ -82,12 +110,25 @@ function declaredLock(flags: DoctorFlags, command: Command): DiagnosisOptions['l
 async function circumstancesOf(flags: DoctorFlags): Promise<Omit<DiagnosisOptions, 'lock'>> {
   const { timezone, keepCommits, keepHours, keepMax, keepFrom, properties } = flags;
   return {
-    ...{ timezone, keepCommits, keepHours, keepMax, memoryBytes: flags.memory, maxMergeBytes: flags.maxMerge },
-    ...{ longestQueryHours: flags.longestQuery, freshnessHours: flags.freshness, targetFileBytes: flags.targetFileSize },
+    ...{
+      timezone,
+      keepCommits,
+      keepHours,
+      keepMax,
+      memoryBytes: flags.memory,
+      maxMergeBytes: flags.maxMerge,
+    },
+    ...{
+      longestQueryHours: flags.longestQuery,
+      freshnessHours: flags.freshness,
+      targetFileBytes: flags.targetFileSize,
+    },
     checkpoints: keepFrom === undefined ? [] : [{ name: 'of --keep-from', instant: keepFrom }],
     savedProperties:
       properties &&
-      (await readFile(properties, 'latin1').catch((error: unknown) => Promise.reject(new StorageError('read', properties, error)))),
+      (await readFile(properties, 'latin1').catch((error: unknown) =>
+        Promise.reject(new StorageError('read', properties, error)),
+      )),
   };
 }
 
@@ -97,9 +138,13 @@ const WORDING: Wording<RepairPlan, RepairReceipt> = {
     `Would ${action.charAt(0).toLowerCase()}${action.slice(1)}${footprint.files > 0 ? ` (${describeFootprint(footprint)})` : ''}`,
   ],
   receipt: (receipt) => [
-    receipt.verified ? `Repaired ${receipt.rule}` : `Repaired a part of ${receipt.rule}. Run the doctor again to see the rest`,
+    receipt.verified
+      ? `Repaired ${receipt.rule}`
+      : `Repaired a part of ${receipt.rule}. Run the doctor again to see the rest`,
     ...receipt.actions.map((action) => `  done      ${action}`),
-    ...(receipt.keptIn === null ? [] : [`  kept      ${describeFootprint(receipt.after)} in ${receipt.keptIn}`]),
+    ...(receipt.keptIn === null
+      ? []
+      : [`  kept      ${describeFootprint(receipt.after)} in ${receipt.keptIn}`]),
     `  took      ${describeCost(receipt)}`,
   ],
 };

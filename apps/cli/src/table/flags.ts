@@ -16,9 +16,16 @@ const LOCKS =
 const OTHER_PROVIDER = /^(dynamo|hive|hms|in-?process|noop)|LockProvider$|^[\w-]+:\/\//i;
 
 /** The flags of every command that changes an existing table. */
-export function withChangeOptions(command: Command, { needsLock = true }: { needsLock?: boolean } = {}): Command {
+export function withChangeOptions(
+  command: Command,
+  { needsLock = true }: { needsLock?: boolean } = {},
+): Command {
   return command
-    .addOption(new Option('--lock <provider>', `the writers' lock: ${LOCKS}`).argParser(parseLock).makeOptionMandatory(needsLock))
+    .addOption(
+      new Option('--lock <provider>', `the writers' lock: ${LOCKS}`)
+        .argParser(parseLock)
+        .makeOptionMandatory(needsLock),
+    )
     .option('--lock-path <folder>', "the writers' hoodie.write.lock.filesystem.path, if they set one")
     .option('--dry-run', 'show the plan, and write nothing')
     .option(

@@ -1,5 +1,12 @@
 import { crc32 } from 'node:zlib';
-import { decodePageHeader, Encoding, LaketenderError, PageType, type Bounds, type PageHeader } from '@laketender/table-format';
+import {
+  decodePageHeader,
+  Encoding,
+  LaketenderError,
+  PageType,
+  type Bounds,
+  type PageHeader,
+} from '@laketender/table-format';
 import { decodeLevels, encodeLevels, trimIndexes } from '../parquet/levels.ts';
 import { Repetition, type Leaf } from '../parquet/parquet-schema.ts';
 import type { Chunk, Page } from '../parquet/parquet-writer.ts';

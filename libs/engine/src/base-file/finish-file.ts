@@ -1,4 +1,14 @@
-import { LaketenderError, openLocalFile, readFileLayout, reusingAllocator, type CodecName, type FileLayout, type ReadableFile, type SchemaElement, type TableSchema } from '@laketender/table-format';
+import {
+  LaketenderError,
+  openLocalFile,
+  readFileLayout,
+  reusingAllocator,
+  type CodecName,
+  type FileLayout,
+  type ReadableFile,
+  type SchemaElement,
+  type TableSchema,
+} from '@laketender/table-format';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import { ParquetWriter, type Chunk } from '../parquet/parquet-writer.ts';
 import { ColumnFinisher, type StagedLeaf } from './column-finisher.ts';

@@ -27,7 +27,8 @@ export async function readBack(
   { columnSizes }: FinishedFile,
 ): Promise<RowSummary & { columns: ColumnRange[] }> {
   const file = await format.openLocalFile(path);
-  const footer = await format.checkPages(file)
+  const footer = await format
+    .checkPages(file)
     .then(() => format.readParquetFooter(file))
     .finally(() => file.close());
   const source = {

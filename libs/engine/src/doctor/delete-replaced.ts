@@ -8,11 +8,18 @@ import type { Outcome } from '../service/outcome.ts';
 import { PLANNER_KEY } from '../service/planning.ts';
 
 /** Deletes file groups whose `replacecommit` is archived, in a clean, so that the metadata table follows. */
-export async function deleteReplaced(location: string, groups: { partition: string; names: string[] }[], options: RunOptions): Promise<Outcome> {
+export async function deleteReplaced(
+  location: string,
+  groups: { partition: string; names: string[] }[],
+  options: RunOptions,
+): Promise<Outcome> {
   const execution = await executionOn(await format.openTable(location, options), options);
   const files = new Map<string, string[]>();
-  for (const { partition, names } of groups) files.set(partition, [...(files.get(partition) ?? []), ...names]);
-  const checkedPlanOn = async (table: HudiTable): Promise<{ plan: CleanPlan; doomed: format.DoomedFile[] }> => {
+  for (const { partition, names } of groups)
+    files.set(partition, [...(files.get(partition) ?? []), ...names]);
+  const checkedPlanOn = async (
+    table: HudiTable,
+  ): Promise<{ plan: CleanPlan; doomed: format.DoomedFile[] }> => {
     await refuseUnverified(table.storage);
     const [write] = table.timeline.pendingWrites;
     if (write) {
@@ -27,7 +34,10 @@ export async function deleteReplaced(location: string, groups: { partition: stri
   const { doomed } = await checkedPlanOn(execution.table);
   const footprint = { files: doomed.length, bytes: doomed.reduce((sum, { size }) => sum + size, 0) };
   if (options.dryRun) return { status: 'dry-run', plans: [{ instant: null, ...footprint }], receipts: [] };
-  const time = await execution.session.schedule(format.CLEAN, async (fresh) => (await checkedPlanOn(fresh)).plan);
+  const time = await execution.session.schedule(
+    format.CLEAN,
+    async (fresh) => (await checkedPlanOn(fresh)).plan,
+  );
   const receipt = time !== null && (await executePlan(time, { oldestReadable: null }, execution));
   if (!receipt) return { status: 'nothing-to-do', plans: [], receipts: [] };
   return { status: 'done', plans: [{ instant: time, ...footprint }], receipts: [receipt] };
@@ -41,6 +51,10 @@ function planOf(files: CleanPlan['files'], boundary: string): CleanPlan {
     lastCompletedWrite: '',
     files,
     droppedPartitions: [],
-    extraMetadata: { [PLANNER_KEY]: 'laketender', [format.BOUNDARY_KEY]: boundary, [format.REVIVED_KEY]: 'true' },
+    extraMetadata: {
+      [PLANNER_KEY]: 'laketender',
+      [format.BOUNDARY_KEY]: boundary,
+      [format.REVIVED_KEY]: 'true',
+    },
   };
 }

@@ -28,10 +28,17 @@ const DEFAULT_MERGE_BYTES = 2 ** 30;
 /** Runs every rule of the doctor. It only reads. */
 export async function diagnoseTable(location: string, options: DiagnosisOptions = {}): Promise<Diagnosis> {
   const reading = readingOf(options);
-  const { symptoms, unchecked } = await format.examine(format.openStorage(location), checksOf(reading), options, options);
+  const { symptoms, unchecked } = await format.examine(
+    format.openStorage(location),
+    checksOf(reading),
+    options,
+    options,
+  );
   const cheap = new Set(symptoms.filter(({ check }) => check.isCheap).map(({ summary }) => summary));
   return {
-    findings: format.findingsOf(symptoms).map((finding) => ({ ...finding, isCheap: cheap.has(finding.summary) })),
+    findings: format
+      .findingsOf(symptoms)
+      .map((finding) => ({ ...finding, isCheap: cheap.has(finding.summary) })),
     unchecked,
     counted: [...reading.counted].sort(),
   };

@@ -5,7 +5,10 @@ import { holdPathOf } from './rows-changed.ts';
 
 // The cures that change a few files by themselves, under the lock. The others run a service.
 
-export type FileCure = Extract<Cure, { kind: 'set-aside' | 'restore-properties' | 'replan' | 'hold-cleaning' | 'drop-metadata' }>;
+export type FileCure = Extract<
+  Cure,
+  { kind: 'set-aside' | 'restore-properties' | 'replan' | 'hold-cleaning' | 'drop-metadata' }
+>;
 
 const { PROPERTIES, BACKUP_PROPERTIES } = format;
 const METADATA_KEYS = /^hoodie\.table\.metadata\.partitions(\.inflight)?[ \t]*[=:].*$/gm;
@@ -39,12 +42,23 @@ export async function checkFileCure(cure: FileCure, patient: Patient): Promise<v
   if (inFlight) refuse(`the ${inFlight.action} ${inFlight.time} is in flight. Pause the writers first.`);
   if (cure.kind === 'replan') return;
   const pending = (await patient.table()).timeline.instants.find(({ state }) => state !== 'completed');
-  if (pending) refuse(`the ${pending.action} ${pending.time} is pending, and Hudi builds no metadata table past it. Finish it or roll it back first.`);
+  if (pending)
+    refuse(
+      `the ${pending.action} ${pending.time} is pending, and Hudi builds no metadata table past it. Finish it or roll it back first.`,
+    );
   const stray = (await patient.census()).files.find(({ owner }) => owner === 'stray');
-  if (stray) refuse(`a new metadata table would list ${stray.path}, which no commit wrote. Repair damaged-file first.`);
+  if (stray)
+    refuse(
+      `a new metadata table would list ${stray.path}, which no commit wrote. Repair damaged-file first.`,
+    );
 }
 
-export async function applyFileCure(cure: FileCure, patient: Patient, hold: BareHold, keeper: Keeper): Promise<void> {
+export async function applyFileCure(
+  cure: FileCure,
+  patient: Patient,
+  hold: BareHold,
+  keeper: Keeper,
+): Promise<void> {
   const { storage } = hold;
   await hold.verify();
   switch (cure.kind) {
@@ -52,7 +66,11 @@ export async function applyFileCure(cure: FileCure, patient: Patient, hold: Bare
       return storage.delete(cure.path);
     case 'restore-properties': {
       const saved = Buffer.from(patient.given.savedProperties ?? '', 'latin1');
-      return replaceProperties(cure.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved, hold, keeper);
+      return replaceProperties(
+        cure.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved,
+        hold,
+        keeper,
+      );
     }
     case 'replan':
       return replan(cure.time, patient, hold, keeper);
@@ -60,7 +78,9 @@ export async function applyFileCure(cure: FileCure, patient: Patient, hold: Bare
       return storage.write(holdPathOf(cure.time), Buffer.alloc(0));
     case 'drop-metadata': {
       // The properties go first: a folder that they do not name is a leftover, which Hudi deletes.
-      const text = (await storage.read(PROPERTIES)).toString('latin1').replace(METADATA_KEYS, 'hoodie.table.metadata.partitions$1=');
+      const text = (await storage.read(PROPERTIES))
+        .toString('latin1')
+        .replace(METADATA_KEYS, 'hoodie.table.metadata.partitions$1=');
       await replaceProperties(Buffer.from(text, 'latin1'), hold, keeper);
       return storage.deleteFolder(format.METADATA_FOLDER);
     }
@@ -72,7 +92,9 @@ async function replaceProperties(bytes: Buffer, { storage }: BareHold, keeper: K
   await keeper.keep(storage, PROPERTIES);
   await storage.write(PROPERTIES, bytes);
   if (!(await storage.read(PROPERTIES)).equals(bytes))
-    throw new format.LaketenderError(`${storage.describe(PROPERTIES)} has changed since we wrote it, so its backup stays.`);
+    throw new format.LaketenderError(
+      `${storage.describe(PROPERTIES)} has changed since we wrote it, so its backup stays.`,
+    );
   await storage.delete(BACKUP_PROPERTIES);
 }
 
@@ -85,7 +107,9 @@ async function replan(time: string, patient: Patient, { storage }: BareHold, kee
   const plan = await timeline.compactionPlan(instant);
   const omitted = await format.omittedLogsOf(inventory, time, plan.operations);
   const operations = plan.operations.map((operation) => {
-    const logs = [...operation.logFiles, ...(omitted.get(operation) ?? [])].flatMap((name) => format.parseLogFileName(name) ?? []);
+    const logs = [...operation.logFiles, ...(omitted.get(operation) ?? [])].flatMap(
+      (name) => format.parseLogFileName(name) ?? [],
+    );
     return { ...operation, logFiles: logs.sort(format.compareLogFiles).map(({ name }) => name) };
   });
   await keeper.keep(storage, timeline.pathOf(instant));

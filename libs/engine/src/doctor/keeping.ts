@@ -1,7 +1,14 @@
 import { constants, copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { randomUUID } from 'node:crypto';
-import { errorCodeOf, instantTimeOf, joinPath, OWN_FOLDER, StorageError, type WritableStorage } from '@laketender/table-format';
+import {
+  errorCodeOf,
+  instantTimeOf,
+  joinPath,
+  OWN_FOLDER,
+  StorageError,
+  type WritableStorage,
+} from '@laketender/table-format';
 import type { Footprint } from '../service/outcome.ts';
 
 /** What only says who is at work, and our own notes. */

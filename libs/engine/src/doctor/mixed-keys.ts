@@ -28,7 +28,9 @@ export function mixedKeys(reading: RowReading): Check {
         const query = `SELECT min(${key}) FILTER (${isPrefixed}), min(${key}) FILTER (NOT ${isPrefixed}) FROM (${rows})`;
         return (await bench.run(`read the keys of ${describeSlice(shape, slice)}`, query))[0] ?? [];
       });
-      const [prefixed, bare] = [0, 1].map((column) => examples.map((row) => row[column]).find((each) => typeof each === 'string'));
+      const [prefixed, bare] = [0, 1].map((column) =>
+        examples.map((row) => row[column]).find((each) => typeof each === 'string'),
+      );
       if (prefixed === undefined || bare === undefined) return [];
       return [
         {
@@ -36,8 +38,10 @@ export function mixedKeys(reading: RowReading): Check {
           severity: 'critical',
           summary: 'Record keys are spelt in two ways, so an update can miss its row and double it.',
           evidence: `The table has both ${JSON.stringify(prefixed)} and ${JSON.stringify(bare)}.`,
-          cause: 'Releases of Hudi disagree on how ComplexKeyGenerator spells a key of one field, and more than one has written here.',
-          remedy: 'Pause the writers, settle on one spelling, and rewrite the table with one row for each key. Table services copy keys, and never recompute them.',
+          cause:
+            'Releases of Hudi disagree on how ComplexKeyGenerator spells a key of one field, and more than one has written here.',
+          remedy:
+            'Pause the writers, settle on one spelling, and rewrite the table with one row for each key. Table services copy keys, and never recompute them.',
         },
       ];
     },
@@ -45,7 +49,9 @@ export function mixedKeys(reading: RowReading): Check {
 }
 
 function onlyFieldOfComplexKey({ config }: HudiTable): string | undefined {
-  const generator = ['class', 'type'].map((kind) => config.properties.get(`hoodie.table.keygenerator.${kind}`)).join();
+  const generator = ['class', 'type']
+    .map((kind) => config.properties.get(`hoodie.table.keygenerator.${kind}`))
+    .join();
   const isComplex = /complex/i.test(generator) && config.hasMetaFields && config.baseFileFormat === 'PARQUET';
   return isComplex && config.recordKeyFields.length === 1 ? config.recordKeyFields[0] : undefined;
 }
@@ -54,7 +60,7 @@ function onlyFieldOfComplexKey({ config }: HudiTable): string | undefined {
 function withinBudget(slices: FileSlice[], maxBytes: number): FileSlice[] {
   const sorted = slices.toSorted((a, b) => format.compareText(a.baseInstant, b.baseInstant));
   const chosen: FileSlice[] = [];
-  for (let [first, last, bytes] = [0, sorted.length - 1, 0]; first <= last && bytes < maxBytes; ) {
+  for (let [first, last, bytes] = [0, sorted.length - 1, 0]; first <= last && bytes < maxBytes;) {
     const slice = sorted[chosen.length % 2 === 0 ? last-- : first++] as FileSlice;
     chosen.push(slice);
     bytes += footprintOf(slice).bytes;

@@ -1,6 +1,13 @@
 import * as format from '@laketender/table-format';
 import type { Check, Cure, Finding, RuleName, WritableStorage } from '@laketender/table-format';
-import { startMeter, totalOf, type Footprint, type Outcome, type ServicePlan, type ServiceReceipt } from '../service/outcome.ts';
+import {
+  startMeter,
+  totalOf,
+  type Footprint,
+  type Outcome,
+  type ServicePlan,
+  type ServiceReceipt,
+} from '../service/outcome.ts';
 import { breakLock } from './break-lock.ts';
 import { checksOf, readingOf, type DiagnosisOptions } from './diagnose.ts';
 import { applyFileCure, checkFileCure, describeFileCure, isFileCure, type FileCure } from './file-cures.ts';
@@ -46,7 +53,14 @@ export async function repairTable(location: string, options: RepairOptions): Pro
   const found = await examine(repair);
   const findings = format.findingsOf(found.symptoms);
   const cures = curesOf(found);
-  if (findings.length === 0) return { status: 'nothing-to-do', plans: [], receipts: [], findings, reason: `The table has no finding of ${rule}.` };
+  if (findings.length === 0)
+    return {
+      status: 'nothing-to-do',
+      plans: [],
+      receipts: [],
+      findings,
+      reason: `The table has no finding of ${rule}.`,
+    };
   if (cures.length === 0) {
     const remedies = findings.map(({ summary, remedy }) => `${summary} ${remedy}`).join(' ');
     throw new format.RefusedError(`${storage.location}: this is for a person to mend. ${remedies}`);
@@ -57,37 +71,66 @@ export async function repairTable(location: string, options: RepairOptions): Pro
   await runServices(repair, cures);
   const { plans, notes, keeper } = repair;
   const reason = notes.length > 0 ? { reason: [...new Set(notes)].join(' ') } : {};
-  if (dryRun || plans.length === 0) return { status: dryRun ? 'dry-run' : 'nothing-to-do', plans, receipts: [], findings, ...reason };
+  if (dryRun || plans.length === 0)
+    return { status: dryRun ? 'dry-run' : 'nothing-to-do', plans, receipts: [], findings, ...reason };
 
   const after = await examine(repair);
   const receipt: RepairReceipt = {
-    ...{ service: 'repair', engine: 'native', instant: null, plannedBy: 'laketender', rolledBackAttempt: false },
+    ...{
+      service: 'repair',
+      engine: 'native',
+      instant: null,
+      plannedBy: 'laketender',
+      rolledBackAttempt: false,
+    },
     ...{ rule, actions: plans.map(({ action }) => action), verified: curesOf(after).length === 0 },
-    ...{ before: totalOf(plans), after: keeper.kept, keptIn: keeper.kept.files > 0 ? keeper.folder : null, ...cost() },
+    ...{
+      before: totalOf(plans),
+      after: keeper.kept,
+      keptIn: keeper.kept.files > 0 ? keeper.folder : null,
+      ...cost(),
+    },
   };
-  return { status: 'done', plans, receipts: [receipt], findings: format.findingsOf(after.symptoms), ...reason };
+  return {
+    status: 'done',
+    plans,
+    receipts: [receipt],
+    findings: format.findingsOf(after.symptoms),
+    ...reason,
+  };
 }
 
 async function examine({ storage, checks, options }: Repair): Promise<format.Examination> {
   const found = await format.examine(storage, checks, options, options);
   const [unchecked] = found.unchecked;
   if (unchecked && found.symptoms.length === 0)
-    throw new format.RefusedError(`${unchecked.rule} cannot be checked until this is mended: ${unchecked.reason}`);
+    throw new format.RefusedError(
+      `${unchecked.rule} cannot be checked until this is mended: ${unchecked.reason}`,
+    );
   return found;
 }
 
 function curesOf({ symptoms }: { symptoms: format.Symptom[] }): Cure[] {
-  return [...new Map(symptoms.flatMap(({ cure }) => (cure ? [[JSON.stringify(cure), cure] as const] : []))).values()];
+  return [
+    ...new Map(
+      symptoms.flatMap(({ cure }) => (cure ? [[JSON.stringify(cure), cure] as const] : [])),
+    ).values(),
+  ];
 }
 
 /** The cures that a fresh reading still calls for, with that reading. */
-async function confirmed<C extends Cure>(repair: Repair, cures: C[], partitions?: string[]): Promise<{ patient: format.Patient; due: C[] }> {
+async function confirmed<C extends Cure>(
+  repair: Repair,
+  cures: C[],
+  partitions?: string[],
+): Promise<{ patient: format.Patient; due: C[] }> {
   const patient = new format.Patient(repair.storage, { ...repair.options, partitions });
   const called = new Set<string>();
   for (const check of repair.checks)
     for (const cure of curesOf({ symptoms: await check.examine(patient) })) called.add(JSON.stringify(cure));
   const due = cures.filter((cure) => called.has(JSON.stringify(cure)));
-  if (due.length < cures.length) repair.notes.push('The table changed meanwhile, and what no longer needs a repair was left alone.');
+  if (due.length < cures.length)
+    repair.notes.push('The table changed meanwhile, and what no longer needs a repair was left alone.');
   return { patient, due };
 }
 
@@ -110,7 +153,11 @@ async function cureFiles(repair: Repair, cures: FileCure[]): Promise<void> {
   const carryOut = async (hold: format.BareHold | null): Promise<void> => {
     // The lock is held throughout, so no more is listed than must be.
     const named = cures.map((cure) => (cure.kind === 'set-aside' ? cure.partition : undefined));
-    const { patient, due } = await confirmed(repair, cures, named.every((each) => each !== undefined) ? [...new Set(named)] : undefined);
+    const { patient, due } = await confirmed(
+      repair,
+      cures,
+      named.every((each) => each !== undefined) ? [...new Set(named)] : undefined,
+    );
     for (const cure of due) await checkFileCure(cure, patient);
     for (const cure of due) {
       const file = cure.kind === 'set-aside' ? await storage.stat(cure.path) : null;
@@ -118,13 +165,16 @@ async function cureFiles(repair: Repair, cures: FileCure[]): Promise<void> {
       if (hold) await applyFileCure(cure, patient, hold, keeper);
     }
   };
-  await (options.dryRun ? carryOut(null) : format.underBareLock(keeper.around(storage), options, 'the repair', carryOut));
+  await (options.dryRun
+    ? carryOut(null)
+    : format.underBareLock(keeper.around(storage), options, 'the repair', carryOut));
 }
 
 /** Each service takes the lock and checks its own grounds under it. */
 async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
   const { storage, options, keeper, notes } = repair;
-  const { lock, signal, onProgress, timing, timezone, index, writerEngine, dryRun, memoryBytes, force } = options;
+  const { lock, signal, onProgress, timing, timezone, index, writerEngine, dryRun, memoryBytes, force } =
+    options;
   const run: ServiceRun = {
     ...{ lock, signal, onProgress, timing, timezone, index, writerEngine, dryRun, memoryBytes, force },
     quietMinutes: options.quietMinutes,
@@ -137,7 +187,8 @@ async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
       const { plans, reason } = await step.run(run);
       if (reason !== undefined) notes.push(reason);
       // In a dry run, a step can depend on an earlier one that has not happened.
-      if (plans.length > 0 || (dryRun && repair.plans.length > 0)) record(repair, step.action, totalOf(plans));
+      if (plans.length > 0 || (dryRun && repair.plans.length > 0))
+        record(repair, step.action, totalOf(plans));
     } catch (error) {
       // Once we have changed something, it is no refusal.
       if (!(error instanceof format.RefusedError) || repair.plans.length === 0) throw error;

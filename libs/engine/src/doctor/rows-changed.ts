@@ -33,7 +33,9 @@ export function rowsChanged(reading: RowReading): Check {
       for (const instant of table.timeline.completedWrites.toReversed()) {
         const rewrite = reading.counted.has(instant.time) ? null : await rewriteAt(inventory, instant);
         if (!rewrite) continue;
-        const { bytes } = totalOf(rewrite.parts.flatMap(({ inputs }) => inputs.filter(hasLogs).map(footprintOf)));
+        const { bytes } = totalOf(
+          rewrite.parts.flatMap(({ inputs }) => inputs.filter(hasLogs).map(footprintOf)),
+        );
         const counts = bytes <= budget ? await countRows(table, instant.time, rewrite.parts, reading) : null;
         if (!counts) continue;
         budget -= bytes;
@@ -46,7 +48,8 @@ export function rowsChanged(reading: RowReading): Check {
             severity: 'critical',
             summary: `A ${rewrite.service} has changed the number of rows.`,
             evidence: `${instant.time} made ${after} rows of ${before}, in ${place}.`,
-            cause: 'Its plan overlooked a file, a task ran twice, its job merged by another rule than the table declares, or its output was overwritten.',
+            cause:
+              'Its plan overlooked a file, a task ran twice, its job merged by another rule than the table declares, or its output was overwritten.',
             remedy: isHeld
               ? `Cleaning and archival are held, so its inputs survive. Recover the rows from them by time travel, then delete ${holdPathOf(instant.time)}.`
               : "Hold cleaning and archival, the writers' too, so that its inputs survive. Then recover the rows from them by time travel.",
@@ -60,7 +63,10 @@ export function rowsChanged(reading: RowReading): Check {
 }
 
 /** Null for an ingestion. Parts that have lost a file to the cleaner are left out. */
-async function rewriteAt({ table, groups, listings }: Inventory, instant: Instant): Promise<{ service: string; parts: Part[] } | null> {
+async function rewriteAt(
+  { table, groups, listings }: Inventory,
+  instant: Instant,
+): Promise<{ service: string; parts: Part[] } | null> {
   const isCompaction = instant.files.requested?.includes('.compaction.');
   const planned = isCompaction
     ? (await table.timeline.compactionPlan(instant)).operations
@@ -68,15 +74,26 @@ async function rewriteAt({ table, groups, listings }: Inventory, instant: Instan
   if (!planned) return null;
   const byKey = new Map(groups.map((group) => [format.fileGroupKey(group.partition, group.fileId), group]));
   const inputs = planned.map(({ partition, fileId, baseFile, logFiles }) => {
-    const slice = byKey.get(format.fileGroupKey(partition, fileId))?.slices.findLast(({ baseInstant }) => baseInstant < instant.time);
+    const slice = byKey
+      .get(format.fileGroupKey(partition, fileId))
+      ?.slices.findLast(({ baseInstant }) => baseInstant < instant.time);
     const names = new Set(slice && format.filesOfSlice(slice).map(({ name }) => name));
-    return [...logFiles, ...(baseFile ? [baseFile] : [])].every((name) => names.has(name)) ? slice : undefined;
+    return [...logFiles, ...(baseFile ? [baseFile] : [])].every((name) => names.has(name))
+      ? slice
+      : undefined;
   });
-  const present = new Set(listings.flatMap(({ partition, files }) => files.map(({ name }) => format.joinPath(partition, name))));
+  const present = new Set(
+    listings.flatMap(({ partition, files }) => files.map(({ name }) => format.joinPath(partition, name))),
+  );
   const { partitionToWriteStats } = await table.timeline.commitMetadata(instant);
   const written = Object.entries(partitionToWriteStats).flatMap(([partition, stats]) =>
     stats.flatMap(({ path, fileId }) =>
-      path ? { key: format.fileGroupKey(partition, fileId ?? ''), path: format.joinPath(partition, format.fileNameOf(path)) } : [],
+      path
+        ? {
+            key: format.fileGroupKey(partition, fileId ?? ''),
+            path: format.joinPath(partition, format.fileNameOf(path)),
+          }
+        : [],
     ),
   );
   const pathOf = new Map(written.map(({ key, path }) => [key, path]));
@@ -85,7 +102,8 @@ async function rewriteAt({ table, groups, listings }: Inventory, instant: Instan
     return { inputs: [slice], outputs: path === undefined ? [] : [path] };
   };
   const whole = inputs.filter((slice) => slice !== undefined);
-  const clustered = whole.length === inputs.length ? [{ inputs: whole, outputs: written.map(({ path }) => path) }] : [];
+  const clustered =
+    whole.length === inputs.length ? [{ inputs: whole, outputs: written.map(({ path }) => path) }] : [];
   return {
     service: isCompaction ? 'compaction' : 'clustering',
     parts: (isCompaction ? whole.map(partOf) : clustered).filter(({ outputs }) =>
@@ -101,23 +119,39 @@ async function countRows(
   parts: Part[],
   reading: RowReading,
 ): Promise<{ before: number; after: number; place: string }[] | null> {
-  const merged = await mergedCounts(table, time, parts.flatMap(({ inputs }) => inputs.filter(hasLogs)), reading);
+  const merged = await mergedCounts(
+    table,
+    time,
+    parts.flatMap(({ inputs }) => inputs.filter(hasLogs)),
+    reading,
+  );
   if (!merged) return null;
-  const rowsIn = async (path: string): Promise<number> => (await format.withFile(table.storage, path, format.readParquetFooter)).rowCount;
+  const rowsIn = async (path: string): Promise<number> =>
+    (await format.withFile(table.storage, path, format.readParquetFooter)).rowCount;
   const counts = [];
   for (const { inputs, outputs } of parts) {
     let [before, after] = [0, 0];
     for (const slice of inputs)
-      before += merged.get(slice) ?? (slice.baseFile ? await rowsIn(format.joinPath(slice.partition, slice.baseFile.name)) : 0);
+      before +=
+        merged.get(slice) ??
+        (slice.baseFile ? await rowsIn(format.joinPath(slice.partition, slice.baseFile.name)) : 0);
     for (const path of outputs) after += await rowsIn(path);
     const [first, second] = inputs;
-    const place = first && !second ? `the file group ${format.joinPath(first.partition, first.fileId)}` : `${inputs.length} file groups`;
+    const place =
+      first && !second
+        ? `the file group ${format.joinPath(first.partition, first.fileId)}`
+        : `${inputs.length} file groups`;
     counts.push({ before, after, place });
   }
   return counts;
 }
 
-async function mergedCounts(table: HudiTable, time: string, slices: FileSlice[], reading: RowReading): Promise<Map<FileSlice, number> | null> {
+async function mergedCounts(
+  table: HudiTable,
+  time: string,
+  slices: FileSlice[],
+  reading: RowReading,
+): Promise<Map<FileSlice, number> | null> {
   if (slices.length === 0) return new Map();
   try {
     const shape = await shapeOf(table, slices);

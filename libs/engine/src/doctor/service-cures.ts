@@ -34,7 +34,9 @@ export async function serviceStepsOf(cures: Cure[], patient: Patient): Promise<S
   for (const { time } of of('roll-back'))
     add(`Roll back ${time}`, (options) => rollBackTable(location, { ...options, instant: time }));
   for (const { service } of of('run-plans'))
-    add(`Run the pending ${service} plans`, (options) => PENDING[service](location, { ...options, pendingOnly: true }));
+    add(`Run the pending ${service} plans`, (options) =>
+      PENDING[service](location, { ...options, pendingOnly: true }),
+    );
   if (of('compact').length > 0) {
     const partitions = of('compact').map(({ partition }) => partition);
     add('Compact the partitions with overdue file groups', (options) =>
@@ -45,11 +47,18 @@ export async function serviceStepsOf(cures: Cure[], patient: Patient): Promise<S
     const partitions = of('cluster').map(({ partition }) => partition);
     const sizes = { targetFileBytes, smallFileBytes: targetFileBytes / 4, maxBytes: MAX_PLAN_BYTES };
     add('Cluster the small files of quiet partitions', (options) =>
-      clusterTable(location, { ...options, ...sizes, partitions, quietMinutes: options.quietMinutes ?? QUIET_MINUTES }),
+      clusterTable(location, {
+        ...options,
+        ...sizes,
+        partitions,
+        quietMinutes: options.quietMinutes ?? QUIET_MINUTES,
+      }),
     );
   }
   if (of('delete-replaced').length > 0)
-    add('Delete the replaced file groups', (options) => deleteReplaced(location, of('delete-replaced'), options));
+    add('Delete the replaced file groups', (options) =>
+      deleteReplaced(location, of('delete-replaced'), options),
+    );
   const before = of('archive').map(({ first }) => first);
   if (of('clean').length > 0 || before.includes('clean')) {
     const policy = await format.cleanerPolicyOf(patient);
@@ -57,7 +66,10 @@ export async function serviceStepsOf(cures: Cure[], patient: Patient): Promise<S
   }
   const bounds = keepMax === undefined ? {} : { keepMax, keepMin: Math.max(2, keepMax - 10) };
   if (before.includes('compact-metadata'))
-    add('Compact the metadata table', (options) => maintainMetadata(location, { ...options, ...bounds, force: true }));
-  if (before.length > 0) add('Archive', (options) => archiveTable(location, { ...options, ...bounds, keepHours, keepFrom }));
+    add('Compact the metadata table', (options) =>
+      maintainMetadata(location, { ...options, ...bounds, force: true }),
+    );
+  if (before.length > 0)
+    add('Archive', (options) => archiveTable(location, { ...options, ...bounds, keepHours, keepFrom }));
   return steps;
 }

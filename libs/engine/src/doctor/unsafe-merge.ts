@@ -5,7 +5,8 @@ import { refuseCustomMerge, shapeOf, type TableShape } from '../merge/table-shap
 
 /** Milliseconds since 1970 that are read as microseconds fall into its January, until the year 2054. */
 const END_OF_JANUARY_1970 = 31n * 86_400_000_000n;
-const TO_SPARK = "Serve the table with the Spark engine, and give it the writers' jars. The engine auto does so by itself.";
+const TO_SPARK =
+  "Serve the table with the Spark engine, and give it the writers' jars. The engine auto does so by itself.";
 
 /** A file for each of Parquet's encodings of a list that the table has. Avro's schema knows neither. */
 type ListFiles = Partial<Record<'two' | 'three', string>>;
@@ -28,10 +29,14 @@ export const unsafeMerge: Check = {
     const lists: ListFiles = {};
     for (const slice of slices) {
       // Damage has a rule of its own.
-      await format.faultIn(format.DamagedFileError, async () => symptoms.push(...(await ofSlice(shape, slice, lists))));
+      await format.faultIn(format.DamagedFileError, async () =>
+        symptoms.push(...(await ofSlice(shape, slice, lists))),
+      );
     }
     const { two, three } = lists;
-    return two && three ? [...symptoms, lossless('lists', `${two} has two-level lists, and ${three} three-level ones.`)] : symptoms;
+    return two && three
+      ? [...symptoms, lossless('lists', `${two} has two-level lists, and ${three} three-level ones.`)]
+      : symptoms;
   },
 };
 
@@ -50,7 +55,11 @@ async function ofSlice(shape: TableShape, slice: FileSlice, lists: ListFiles): P
   if (footer.rowCount === 0) return [];
   const fields = format.fieldsOfFooter(footer, shape.table.storage.describe(path));
   for (const { type } of fields) if (type.kind === 'array') lists[type.twoLevel ? 'two' : 'three'] ??= path;
-  return [...ofOperationField(shape, path, footer), ...ofTimestamps(path, footer), ...ofTypes(shape, path, fields)];
+  return [
+    ...ofOperationField(shape, path, footer),
+    ...ofTimestamps(path, footer),
+    ...ofTypes(shape, path, fields),
+  ];
 }
 
 function unmergeable(subject: string, { message }: Error): Symptom {
@@ -59,13 +68,15 @@ function unmergeable(subject: string, { message }: Error): Symptom {
     severity: 'high',
     summary: 'The native engine cannot be sure of merging these rows as the writers mean them.',
     evidence: message,
-    cause: "The table merges with its users' own classes, or a file has a type that cannot be converted without loss.",
+    cause:
+      "The table merges with its users' own classes, or a file has a type that cannot be converted without loss.",
     remedy: TO_SPARK,
   };
 }
 
 function ofOperationField({ schema }: TableShape, path: string, { columns }: ParquetFooter): Symptom[] {
-  const has = (fields: { name: string }[]): boolean => fields.some(({ name }) => name === format.OPERATION_FIELD);
+  const has = (fields: { name: string }[]): boolean =>
+    fields.some(({ name }) => name === format.OPERATION_FIELD);
   if (has(columns) === has(schema.fields)) return [];
   return [
     {
@@ -74,7 +85,8 @@ function ofOperationField({ schema }: TableShape, path: string, { columns }: Par
       summary: `Only some files have the column ${format.OPERATION_FIELD}.`,
       evidence: `${path} ${has(columns) ? 'has it, and the newest file does not' : 'lacks it'}.`,
       cause: 'The writers disagree on changelog mode (hoodie.allow.operation.metadata.field).',
-      remedy: 'Give every writer the same setting. A rewrite without the column would turn the deletes that it marks into rows.',
+      remedy:
+        'Give every writer the same setting. A rewrite without the column would turn the deletes that it marks into rows.',
     },
   ];
 }
@@ -88,7 +100,8 @@ function ofTimestamps(path: string, { microsRanges }: ParquetFooter): Symptom[] 
       summary: 'All timestamps of a column fall in January 1970.',
       evidence: `In ${path}, ${column} ends at ${new Date(Number(max / 1000n)).toISOString()}. As milliseconds, that is ${new Date(Number(max)).toISOString()}.`,
       cause: 'Some releases of Hudi labelled timestamp-millis values as timestamp-micros.',
-      remedy: 'Laketender copies the values as they are, and relabels nothing. If they are milliseconds, rewrite the column with the right type.',
+      remedy:
+        'Laketender copies the values as they are, and relabels nothing. If they are milliseconds, rewrite the column with the right type.',
     }));
 }
 
@@ -96,7 +109,9 @@ function ofTypes({ schema }: TableShape, path: string, fields: format.Field[]): 
   const wanted = new Map(schema.fields.map(({ name, type }) => [name, type]));
   return fields.flatMap(({ name, type }) => {
     const difference = differenceOf(type, wanted.get(name));
-    return difference === undefined ? [] : lossless(`type ${path} ${name}`, `In ${path}, ${name} has ${difference}.`);
+    return difference === undefined
+      ? []
+      : lossless(`type ${path} ${name}`, `In ${path}, ${name} has ${difference}.`);
   });
 }
 
@@ -112,13 +127,20 @@ function lossless(subject: string, evidence: string): Symptom {
 }
 
 function differenceOf(found: DataType, wanted: DataType | undefined): string | undefined {
-  if (found.kind === 'array' && wanted?.kind === 'array') return differenceOf(found.element.type, wanted.element.type);
-  if (found.kind === 'map' && wanted?.kind === 'map') return differenceOf(found.value.type, wanted.value.type);
+  if (found.kind === 'array' && wanted?.kind === 'array')
+    return differenceOf(found.element.type, wanted.element.type);
+  if (found.kind === 'map' && wanted?.kind === 'map')
+    return differenceOf(found.value.type, wanted.value.type);
   if (found.kind === 'record' && wanted?.kind === 'record') {
-    const typeOf = (name: string): DataType | undefined => wanted.fields.find((field) => field.name === name)?.type;
+    const typeOf = (name: string): DataType | undefined =>
+      wanted.fields.find((field) => field.name === name)?.type;
     return found.fields.map(({ name, type }) => differenceOf(type, typeOf(name))).find((each) => each);
   }
-  if (found.kind === 'decimal' && wanted?.kind === 'decimal' && (found.precision !== wanted.precision || found.scale !== wanted.scale))
+  if (
+    found.kind === 'decimal' &&
+    wanted?.kind === 'decimal' &&
+    (found.precision !== wanted.precision || found.scale !== wanted.scale)
+  )
     return `decimal(${found.precision},${found.scale}) for decimal(${wanted.precision},${wanted.scale})`;
   if (found.kind === 'timestamp' && wanted?.kind === 'timestamp' && found.unit !== wanted.unit)
     return `timestamp-${found.unit} for timestamp-${wanted.unit}`;

@@ -1,4 +1,10 @@
-import { checkPages, openLocalFile, StorageError, type FileSlice, type Storage } from '@laketender/table-format';
+import {
+  checkPages,
+  openLocalFile,
+  StorageError,
+  type FileSlice,
+  type Storage,
+} from '@laketender/table-format';
 import { stageLog } from '../decode/stage-log.ts';
 import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';

@@ -1,4 +1,11 @@
-import { type DataType, type Field, type Primitive, type Slot, type Struct, type TimeUnit } from '@laketender/table-format';
+import {
+  type DataType,
+  type Field,
+  type Primitive,
+  type Slot,
+  type Struct,
+  type TimeUnit,
+} from '@laketender/table-format';
 
 export const Repetition = { required: 0, optional: 1, repeated: 2 } as const;
 export const Physical = { boolean: 0, int32: 1, int64: 2, float: 4, double: 5, bytes: 6, fixed: 7 } as const;

@@ -1,5 +1,16 @@
 import { open, type FileHandle } from 'node:fs/promises';
-import { Codec, encodePageHeader, encodeThrift, Encoding, PageType, StorageError, type Bounds, type CodecName, type PageHeader, type Struct } from '@laketender/table-format';
+import {
+  Codec,
+  encodePageHeader,
+  encodeThrift,
+  Encoding,
+  PageType,
+  StorageError,
+  type Bounds,
+  type CodecName,
+  type PageHeader,
+  type Struct,
+} from '@laketender/table-format';
 import type { Leaf, ParquetSchema } from './parquet-schema.ts';
 
 export interface Page {

@@ -83,7 +83,10 @@ describe.each([8, 9])('a write that follows our compaction on version %i is read
     ["the writer's clock is fast", { writer: 4 * MINUTE }],
     ["the writer's clock is slow", { writer: -10 * MINUTE }],
     ["the disk's clock is fast", { ours: -10, writer: -10 * MINUTE }],
-    ['the writer is in a declared zone to the west', { writer: -8 * HOUR, properties: LOCAL, timezone: '-08:00' }],
+    [
+      'the writer is in a declared zone to the west',
+      { writer: -8 * HOUR, properties: LOCAL, timezone: '-08:00' },
+    ],
     ['the writer is in an undeclared zone to the west', { writer: -8 * HOUR, properties: LOCAL }],
     ['the writer is in an undeclared zone to the east', { writer: 5.5 * HOUR, properties: LOCAL }],
     ['the writer is to the west, and slow', { writer: -8.1 * HOUR, properties: LOCAL, timezone: '-08:00' }],
@@ -91,7 +94,10 @@ describe.each([8, 9])('a write that follows our compaction on version %i is read
     const table = new SyntheticTable({ version, properties });
     const write = (ts, at) => {
       const [time, completion] = [0, 1].map((step) => format.instantTimeOf(at + writer + step));
-      table.begin(time).rows([{ id: 'a', ts }]).commit(completion);
+      table
+        .begin(time)
+        .rows([{ id: 'a', ts }])
+        .commit(completion);
       for (const name of readdirSync(table.timeline).filter((each) => each.startsWith(time)))
         utimesSync(join(table.timeline, name), new Date(at), new Date(at));
     };

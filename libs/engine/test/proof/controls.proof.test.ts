@@ -14,17 +14,22 @@ afterEach(() => void vi.restoreAllMocks());
 /** Its fence gives a staging folder, and stops nothing. */
 function unfenced(path) {
   const fencedBy = (folder) =>
-    Object.assign(new LocalStorage(path), { openStaging: () => new LocalStorage(path).fencedBy(folder).openStaging() });
+    Object.assign(new LocalStorage(path), {
+      openStaging: () => new LocalStorage(path).fencedBy(folder).openStaging(),
+    });
   return Object.assign(new LocalStorage(path), { fencedBy });
 }
 
-it.each(['compaction', 'rollback'])('without the fence, a thawed %s is caught committing again', async (service) => {
-  const rehearsal = await Rehearsal.of(scenarioOf(service, 9));
+it.each(['compaction', 'rollback'])(
+  'without the fence, a thawed %s is caught committing again',
+  async (service) => {
+    const rehearsal = await Rehearsal.of(scenarioOf(service, 9));
 
-  const stop = survivesStop(rehearsal, commitPointOf(rehearsal), unfenced);
+    const stop = survivesStop(rehearsal, commitPointOf(rehearsal), unfenced);
 
-  await expect(stop).rejects.toThrow('the table after the thaw');
-});
+    await expect(stop).rejects.toThrow('the table after the thaw');
+  },
+);
 
 it('without the verification, a compaction that changes a value is caught by its rows', async () => {
   const rehearsal = await Rehearsal.of(scenarioOf('compaction', 9));

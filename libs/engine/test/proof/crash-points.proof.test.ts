@@ -28,7 +28,11 @@ describe.each(IS_LONG ? SCENARIOS : oneVersionEach(SEED))('$name', (scenario) =>
 
     const recovered = new Set();
     for (const failure of Object.keys(FAILURES)) {
-      failures.push(...(await sweep(rehearsal, failure, (point) => survivesFailure(rehearsal, failure, point, recovered))));
+      failures.push(
+        ...(await sweep(rehearsal, failure, (point) =>
+          survivesFailure(rehearsal, failure, point, recovered),
+        )),
+      );
     }
 
     const dead = rehearsal.copy();
@@ -37,7 +41,9 @@ describe.each(IS_LONG ? SCENARIOS : oneVersionEach(SEED))('$name', (scenario) =>
     // From its first marker on, the second run does what the first did.
     const marker = rehearsal.changes.findIndex((change) => /^write .*\.marker\./.test(change));
     const until = marker < 0 ? Infinity : marker;
-    failures.push(...(await sweep(rehearsal, 'a second stop', (point) => survivesStop(rehearsal, point), { until })));
+    failures.push(
+      ...(await sweep(rehearsal, 'a second stop', (point) => survivesStop(rehearsal, point), { until })),
+    );
     if (failures.length > 0) throw new AggregateError(failures);
   });
 });

@@ -81,6 +81,8 @@ function signal() {
 
 /** The change that completes an instant, or else the last but the two that end a hold of the lock. */
 export function commitPointOf({ changes }) {
-  const point = changes.findLastIndex((change) => /^create .*\.(\w*commit|clean|rollback|restore|savepoint)$/.test(change));
+  const point = changes.findLastIndex((change) =>
+    /^create .*\.(\w*commit|clean|rollback|restore|savepoint)$/.test(change),
+  );
   return point >= 0 ? point : changes.length - 3;
 }

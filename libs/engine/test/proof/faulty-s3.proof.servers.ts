@@ -52,7 +52,10 @@ it.each(sampleOf(oneVersionEach(SEED), 2, 'S3'))(
     const quick = [503, 'lose-answer', 'cut-body'];
     // Only the client that writes can be given a time-out short enough for a test.
     const reads = await startRelay(minio.port, badWeather(random, quick, counts));
-    const writes = await startRelay(minio.port, badWeather(random, [...quick, 'stall', 'stall-answer'], counts));
+    const writes = await startRelay(
+      minio.port,
+      badWeather(random, [...quick, 'stall', 'stall-answer'], counts),
+    );
     const client = { ...minio.clientSettings(writes.port), requestHandler: { socketTimeout: TIME_OUT_MS } };
     const storage = new format.S3Storage(new format.Bucket(BUCKET, { client }), keyOf(location));
     vi.stubEnv('AWS_ENDPOINT_URL', minio.clientSettings(reads.port).endpoint);

@@ -39,7 +39,11 @@ async function fuzz(names) {
   const node = [process.execPath, `--max-old-space-size=${HEAP_MIB}`, join(bundle, 'fuzzer.mjs'), order];
   const capped = `ulimit -c 0; ulimit -t ${PROCESS_CPU_SECONDS}; exec "$@"`;
   const child = spawn('sh', ['-c', capped, 'sh', ...node], { env: { ...process.env, TMPDIR: folder } });
-  const [output, errors, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  const [output, errors, [status]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, 'close'),
+  ]);
   if (status === 0) return JSON.parse(output);
   throw new Error(`The fuzzer died at ${readFileSync(join(folder, 'current'))}: ${errors.slice(0, 2000)}`);
 }
@@ -47,15 +51,20 @@ async function fuzz(names) {
 const NAMES = Object.keys(TARGETS);
 const RUNS = IS_LONG ? NAMES.map((name) => [name, [name]]) : [['files of each kind', NAMES]];
 
-it.each(RUNS)('damaged %s give only typed errors, within the caps', { timeout: 3_600_000 }, async (_, names) => {
-  const { tallies, peakMiB } = await fuzz(names);
+it.each(RUNS)(
+  'damaged %s give only typed errors, within the caps',
+  { timeout: 3_600_000 },
+  async (_, names) => {
+    const { tallies, peakMiB } = await fuzz(names);
 
-  for (const [name, { untyped, slowest, ...counts }] of Object.entries(tallies)) {
-    report(name, { ...counts, untyped: untyped.length, slowestCpuMs: slowest.cpuMs, peakMiB });
-    expect(untyped.slice(0, 10)).toEqual([]);
-    expect(slowest.cpuMs, slowest.description).toBeLessThan(CASE_CPU_MS);
-    // Damage that is always found at the first byte, or never, would prove little.
-    if (counts.accepted + counts.refused >= 100) expect(Math.min(counts.accepted, counts.refused), name).toBeGreaterThan(0);
-  }
-  expect(peakMiB).toBeLessThan(PROCESS_MIB);
-});
+    for (const [name, { untyped, slowest, ...counts }] of Object.entries(tallies)) {
+      report(name, { ...counts, untyped: untyped.length, slowestCpuMs: slowest.cpuMs, peakMiB });
+      expect(untyped.slice(0, 10)).toEqual([]);
+      expect(slowest.cpuMs, slowest.description).toBeLessThan(CASE_CPU_MS);
+      // Damage that is always found at the first byte, or never, would prove little.
+      if (counts.accepted + counts.refused >= 100)
+        expect(Math.min(counts.accepted, counts.refused), name).toBeGreaterThan(0);
+    }
+    expect(peakMiB).toBeLessThan(PROCESS_MIB);
+  },
+);

@@ -52,7 +52,9 @@ export async function liveFilesOf(table) {
   const files = new Set();
   for (const slice of await format.latestSlices(table)) {
     if (slice.baseFile) files.add(format.joinPath(slice.partition, slice.baseFile.name));
-    const log = await format.readCommittedBlocks(table.storage, slice, (time) => table.timeline.isCommitted(time));
+    const log = await format.readCommittedBlocks(table.storage, slice, (time) =>
+      table.timeline.isCommitted(time),
+    );
     for (const { path } of log.blocks) files.add(path);
   }
   return [...files];

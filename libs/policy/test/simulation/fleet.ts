@@ -35,7 +35,10 @@ export class Fleet {
   hasFaults = true;
   private writing = 0;
 
-  constructor(seed, private readonly hours) {
+  constructor(
+    seed,
+    private readonly hours,
+  ) {
     this.random = new Random(`simulation ${seed}`);
     const versions = this.random.shuffled([6, 8, 9, this.random.pick([6, 8, 9])]);
     this.tables = ['high', 'high', 'high', 'low'].map((priority, position) => {
@@ -91,11 +94,14 @@ export class Fleet {
       }
       const running = this.tables.filter(({ jobs }) => jobs[0]?.endedAt === null).length;
       line.sort((a, b) => a.place - b.place);
-      for (const { table, request, reason } of line.slice(0, WORKERS - running)) this.start(table, request, reason);
+      for (const { table, request, reason } of line.slice(0, WORKERS - running))
+        this.start(table, request, reason);
 
       const isSettled = this.tables.every(({ validUntil }) => validUntil === Infinity);
       if (this.writing === 0 && running + line.length === 0 && isSettled) return;
-      const unsettled = this.tables.flatMap(({ decisions }) => decisions.filter(({ state }) => state === 'waiting'));
+      const unsettled = this.tables.flatMap(({ decisions }) =>
+        decisions.filter(({ state }) => state === 'waiting'),
+      );
       if (this.clock.now > START + this.hours * HOUR + LONGEST_DRAIN)
         throw new Error(`The services never came to rest: ${JSON.stringify(unsettled)}`);
     }
@@ -103,7 +109,9 @@ export class Fleet {
 
   private async decideOn(table) {
     const { now } = this.clock;
-    const names = (await format.openTable(table.path)).timeline.instants.map(({ files }) => Object.values(files)).join();
+    const names = (await format.openTable(table.path)).timeline.instants
+      .map(({ files }) => Object.values(files))
+      .join();
     if (names !== table.names || table.facts.pending.length > 0) {
       const view = await table.watch.look();
       Object.assign(table, { names, facts: await factsOf(view), files: await liveFilesOf(view.table) });
@@ -112,7 +120,16 @@ export class Fleet {
     table.snapshots.push({ at: now, files: table.files });
     const { facts, settings, jobs, decisions: previous } = table;
     const verdict = decide({
-      ...{ now, facts, settings, jobs, previous, profile: 'olap', lock: { provider: 'filesystem' }, writer: {} },
+      ...{
+        now,
+        facts,
+        settings,
+        jobs,
+        previous,
+        profile: 'olap',
+        lock: { provider: 'filesystem' },
+        writer: {},
+      },
       ...{ observationError: null, paused: false, managedSince: START, changedAt: START },
       ...{ checkpoints: [], bytesLastDay: 0 },
     });

@@ -21,7 +21,8 @@ export async function attemptJob(world, path, request, onLost) {
 
   async function change(perform, description) {
     if (state === 'dead') throw new LaketenderError('killed');
-    const fault = world.hasFaults && random.chance(FAULT_RATE) && random.pick(['deaths', 'freezes', 'errors']);
+    const fault =
+      world.hasFaults && random.chance(FAULT_RATE) && random.pick(['deaths', 'freezes', 'errors']);
     if (fault) world.count(fault);
     if (fault === 'errors') throw new LaketenderError(`Cannot ${description}`);
     if (fault) {

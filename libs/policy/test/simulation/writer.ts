@@ -56,7 +56,8 @@ export class ModelWriter {
       const table = await format.openTable(this.path);
       if (table.timeline.writeAt(time)?.state !== 'inflight') return 'rolled back alive';
       // From table version 9 on, a compaction that is planned meanwhile fails no write.
-      const conflicts = (plan) => plan.time > time && (plan.action !== 'compaction' || this.table.version < 9);
+      const conflicts = (plan) =>
+        plan.time > time && (plan.action !== 'compaction' || this.table.version < 9);
       if (await this.planOn(table, group, conflicts)) return 'failed by a plan';
       write.commit(format.instantTimeOf(clock.now));
       this.date(`${time}_`, join(this.table.timeline, `${time}.deltacommit`));
@@ -73,7 +74,8 @@ export class ModelWriter {
     for (const instant of timeline.completedWrites.filter(({ action }) => action === 'replacecommit')) {
       const { partitionToReplaceFileIds, partitionToWriteStats } = await timeline.commitMetadata(instant);
       for (const [home, fileId] of this.homes.entries()) {
-        if (partitionToReplaceFileIds.p.includes(fileId)) this.homes[home] = partitionToWriteStats.p[0].fileId;
+        if (partitionToReplaceFileIds.p.includes(fileId))
+          this.homes[home] = partitionToWriteStats.p[0].fileId;
       }
     }
   }

@@ -17,7 +17,12 @@ const KINDS = new Map([
  * A timeline file is read by the schema that it carries, or is plain JSON, so it can hold anything. This throws unless
  * each field that we declare has the declared type. One that is not `required` may be null or missing.
  */
-export function checkShape(value: unknown, declared: Declared, required: string[] = [], name = 'the record'): void {
+export function checkShape(
+  value: unknown,
+  declared: Declared,
+  required: string[] = [],
+  name = 'the record',
+): void {
   if (Array.isArray(declared)) {
     if (value === null || value === undefined) {
       if (required.includes(name)) throw new Error(`${name} is missing`);

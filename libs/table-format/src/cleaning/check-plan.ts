@@ -37,7 +37,10 @@ export async function checkedFilesOf(table: HudiTable, time: string, plan: Clean
     table,
     listings.map((listing) => asPlanned(listing, plan)),
   );
-  const needs = needsOf(inventory, REVIVED_KEY in plan.extraMetadata ? await revivedIn(inventory) : new Set());
+  const needs = needsOf(
+    inventory,
+    REVIVED_KEY in plan.extraMetadata ? await revivedIn(inventory) : new Set(),
+  );
   const pending = new Set(timeline.pendingWrites.map((write) => write.time));
   return listings.flatMap(({ partition, files }) => {
     const sizes = new Map(files.map(({ name, size }) => [name, size]));
@@ -102,7 +105,8 @@ function needsOf(inventory: Inventory, revived: ReadonlySet<string>): Map<string
   for (const group of inventory.groups) {
     for (const slice of group.slices)
       if (isCompacting(group, slice)) keep(slice, 'a pending compaction reads');
-    if (!group.replacedBy && !revived.has(fileGroupKey(group.partition, group.fileId))) keep(latestSliceOf(group), 'holds current rows');
+    if (!group.replacedBy && !revived.has(fileGroupKey(group.partition, group.fileId)))
+      keep(latestSliceOf(group), 'holds current rows');
   }
   return needs;
 }

@@ -107,7 +107,10 @@ export async function readCleanMetadata(
 }
 
 export function decodeCleanMetadata(bytes: Buffer, file: string): CleanMetadata {
-  const stored = readContainer(bytes, file, SCHEMA, ['startCleanTime', 'deletePathPatterns']) as StoredMetadata;
+  const stored = readContainer(bytes, file, SCHEMA, [
+    'startCleanTime',
+    'deletePathPatterns',
+  ]) as StoredMetadata;
   return parsing(file, 'its clean metadata', () => ({
     time: stored.startCleanTime,
     durationMs: stored.timeTakenInMillis,

@@ -30,7 +30,9 @@ export interface DataFile {
 export async function takeCensus(table: HudiTable, partitions: string[] | undefined): Promise<Census> {
   const { storage } = table;
   const listings = partitions
-    ? await Promise.all(partitions.map(async (partition) => ({ partition, files: await storage.list(partition) })))
+    ? await Promise.all(
+        partitions.map(async (partition) => ({ partition, files: await storage.list(partition) })),
+      )
     : await listPartitions(storage);
   const vouch = vouchFor(table);
   const files: DataFile[] = [];
@@ -40,7 +42,16 @@ export async function takeCensus(table: HudiTable, partitions: string[] | undefi
       const { fileId, instant } = log ?? parseBaseFileName(name) ?? {};
       if (fileId === undefined || instant === undefined) continue;
       const kind = log ? (log.isCdc ? 'cdc' : 'log') : 'base';
-      const file = { kind, partition, name, path: joinPath(partition, name), fileId, instant, size, modifiedMs } as const;
+      const file = {
+        kind,
+        partition,
+        name,
+        path: joinPath(partition, name),
+        fileId,
+        instant,
+        size,
+        modifiedMs,
+      } as const;
       files.push({ ...file, owner: await ownerOf(table, file, vouch) });
     }
   }
@@ -104,6 +115,7 @@ async function askArchive(table: HudiTable, files: DataFile[]): Promise<void> {
     [...byTime.keys()].some((time) => time >= first && time <= last);
   for await (const { time, commit } of openArchive(table).scan({ isWanted, withCommits: true })) {
     const named = commit && byTime.has(time) ? pathsNamedIn(commit) : undefined;
-    for (const file of named ? (byTime.get(time) ?? []) : []) if (!named?.has(file.path)) file.owner = 'stray';
+    for (const file of named ? (byTime.get(time) ?? []) : [])
+      if (!named?.has(file.path)) file.owner = 'stray';
   }
 }

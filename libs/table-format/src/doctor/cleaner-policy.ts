@@ -50,7 +50,8 @@ export async function retentionUnder(
   { keepCommits: commits, keepHours: hours }: CleanerPolicy,
   from?: string,
 ): Promise<Retention> {
-  if (hours === undefined) return { policy: 'KEEP_LATEST_COMMITS', commits: commits ?? DEFAULTS.keepCommits, from };
+  if (hours === undefined)
+    return { policy: 'KEEP_LATEST_COMMITS', commits: commits ?? DEFAULTS.keepCommits, from };
   const wallNow = patient.now + (await patient.clock()).offsetMs(patient.now);
   return { policy: 'KEEP_LATEST_BY_HOURS', hours, wallNow, commits, from };
 }

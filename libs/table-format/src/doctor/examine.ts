@@ -38,7 +38,10 @@ export async function examine(
   const first = await read(new Patient(storage, given, opened), checks, signal);
   const isGrave = ({ severity, cure }: Symptom): boolean =>
     severity === 'critical' || severity === 'high' || cure?.kind === 'set-aside';
-  const inDoubt = new Set([...first.failed.keys(), ...first.symptoms.filter(isGrave).map(({ check }) => check)]);
+  const inDoubt = new Set([
+    ...first.failed.keys(),
+    ...first.symptoms.filter(isGrave).map(({ check }) => check),
+  ]);
   const second = await read(new Patient(storage, given), [...inDoubt], signal);
   const seen = new Set(first.symptoms.map(({ check, subject }) => `${check.rule} ${subject}`));
   return {
@@ -48,7 +51,9 @@ export async function examine(
         ({ check, subject }) => first.failed.has(check) || seen.has(`${check.rule} ${subject}`),
       ),
     ],
-    unchecked: [...new Map([...second.failed].map(([{ rule }, reason]) => [rule, { rule, reason }])).values()],
+    unchecked: [
+      ...new Map([...second.failed].map(([{ rule }, reason]) => [rule, { rule, reason }])).values(),
+    ],
   };
 }
 
@@ -59,7 +64,8 @@ export function findingsOf(symptoms: Examination['symptoms']): Finding[] {
     .map((all): Finding => {
       const [{ check, severity, summary, cause, remedy }] = all as [(typeof all)[number]];
       const shown = all.slice(0, MOST_EVIDENCE).map(({ evidence }) => evidence);
-      if (all.length > shown.length) shown.push(`And ${(all.length - shown.length).toLocaleString('en')} more.`);
+      if (all.length > shown.length)
+        shown.push(`And ${(all.length - shown.length).toLocaleString('en')} more.`);
       const repairable = all.some(({ cure }) => cure !== undefined);
       return { rule: check.rule, severity, summary, evidence: shown.join('\n'), cause, remedy, repairable };
     })

@@ -53,7 +53,9 @@ export class Patient {
   readonly clock = once(async (): Promise<TimelineClock> => estimateClock(await this.table()));
   readonly metadata = once(async (): Promise<MetadataTable | null> => openMetadataTable(await this.table()));
   readonly census = once(async (): Promise<Census> => takeCensus(await this.table(), this.given.partitions));
-  readonly inventory = once(async (): Promise<Inventory> => inventoryOf(await this.table(), await this.census()));
+  readonly inventory = once(async (): Promise<Inventory> =>
+    inventoryOf(await this.table(), await this.census()),
+  );
 
   /** `opened` saves reading a table that the caller has just read. */
   constructor(
@@ -80,7 +82,9 @@ export class Patient {
 
   /** By default, of its furthest state. */
   async ageOfInstant(instant: Instant, state: InstantState = instant.state): Promise<number> {
-    return this.ageOf((await this.table()).timeline.pathOf(instant, instant.files[state] ? state : instant.state));
+    return this.ageOf(
+      (await this.table()).timeline.pathOf(instant, instant.files[state] ? state : instant.state),
+    );
   }
 
   async pulseOf(time: string): Promise<Pulse> {

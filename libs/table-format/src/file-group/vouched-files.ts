@@ -32,7 +32,10 @@ export function vouchFor(table: HudiTable): Vouch {
   };
 }
 
-export function pathsNamedIn({ partitionToWriteStats, operationType }: CommitMetadata): Set<string> | undefined {
+export function pathsNamedIn({
+  partitionToWriteStats,
+  operationType,
+}: CommitMetadata): Set<string> | undefined {
   const paths = Object.entries(partitionToWriteStats).flatMap(([partition, stats]) =>
     stats
       .flatMap((stat) => [stat.path ?? '', ...(stat.logFiles ?? [])])

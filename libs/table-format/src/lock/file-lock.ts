@@ -56,7 +56,9 @@ export class FileLock implements TableLock {
 
   /** Hudi never refreshes its lock, so age says nothing of one that is not ours. */
   private isLeft({ owner, modifiedMs }: OwnedFile, silence: SilenceMeter): boolean {
-    return owner !== null && (hasExited(owner) || silence.since(modifiedMs) >= this.context.timing.ownExpiryMs);
+    return (
+      owner !== null && (hasExited(owner) || silence.since(modifiedMs) >= this.context.timing.ownExpiryMs)
+    );
   }
 
   private async freeIfAbandoned(found: OwnedFile, silence: SilenceMeter): Promise<boolean> {

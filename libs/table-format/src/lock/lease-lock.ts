@@ -57,7 +57,9 @@ export class LeaseLock implements TableLock {
   /** A holder of ours renews far more often than Hudi, so its silence shows sooner that it is gone. */
   private isOver({ process, validUntil, modifiedMs }: Lease, silence: SilenceMeter): boolean {
     if (this.storage.now() > validUntil + DRIFT_MS) return true;
-    return process !== null && (silence.since(modifiedMs) >= this.context.timing.ownExpiryMs || hasExited(process));
+    return (
+      process !== null && (silence.since(modifiedMs) >= this.context.timing.ownExpiryMs || hasExited(process))
+    );
   }
 
   private async hasLapsed(lease: Lease, silence: SilenceMeter): Promise<boolean> {

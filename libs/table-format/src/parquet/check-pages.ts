@@ -16,7 +16,8 @@ export async function checkPages(file: ReadableFile, columns?: string[]): Promis
   const allocate = reusingAllocator();
   try {
     const { schema, rowGroups } = await readFileLayout(file);
-    const isRead = (_: unknown, position: number): boolean => columns?.includes(schema[position + 1]?.name ?? '') ?? true;
+    const isRead = (_: unknown, position: number): boolean =>
+      columns?.includes(schema[position + 1]?.name ?? '') ?? true;
     for (const { rows, chunks } of rowGroups) {
       if (rows > 0) for (const chunk of chunks.filter(isRead)) await checkChunk(file, chunk, allocate);
     }

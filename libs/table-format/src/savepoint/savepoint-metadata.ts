@@ -49,7 +49,9 @@ export async function readSavepoints(table: HudiTable): Promise<Savepoint[]> {
 export async function readSavepoint({ storage, timeline }: HudiTable, instant: Instant): Promise<Savepoint> {
   const path = timeline.pathOf(instant, 'completed');
   const file = storage.describe(path);
-  const stored = readContainer(await storage.read(path), file, SCHEMA, ['savepointDataFile']) as StoredSavepoint;
+  const stored = readContainer(await storage.read(path), file, SCHEMA, [
+    'savepointDataFile',
+  ]) as StoredSavepoint;
   return parsing(file, 'its savepoint', () => ({
     time: instant.time,
     createdBy: stored.savepointedBy,

@@ -133,6 +133,7 @@ export async function* readHistoryFile<Column extends keyof HistoryRow>(
 
 /** Hudi writes its history in the codec of the table's files. */
 const DECOMPRESSORS = {
-  GZIP: (bytes: Uint8Array, size: number) => new Uint8Array(gunzipSync(bytes, { maxOutputLength: Math.max(size, 1) })),
+  GZIP: (bytes: Uint8Array, size: number) =>
+    new Uint8Array(gunzipSync(bytes, { maxOutputLength: Math.max(size, 1) })),
   ZSTD: (bytes: Uint8Array) => unzstd(bytes),
 };

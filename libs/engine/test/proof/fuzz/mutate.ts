@@ -37,7 +37,24 @@ export function mutatedBytes(original, random) {
   return bytes;
 }
 
-const VALUES = [null, true, 0, -1, 1.5, 2 ** 31, 1e300, '', 'null', 'long', '__proto__', '../x', [], [null], [[]], {}];
+const VALUES = [
+  null,
+  true,
+  0,
+  -1,
+  1.5,
+  2 ** 31,
+  1e300,
+  '',
+  'null',
+  'long',
+  '__proto__',
+  '../x',
+  [],
+  [null],
+  [[]],
+  {},
+];
 
 /** Valid JSON, in which one value is gone, or has become another. */
 export function mutatedJson(text, random) {
@@ -51,9 +68,13 @@ export function mutatedJson(text, random) {
   };
   visit(root);
   // Shallow values are few, and matter most.
-  const shallow = slots.filter(({ holder }) => holder === root.value || Object.values(root.value).includes(holder));
+  const shallow = slots.filter(
+    ({ holder }) => holder === root.value || Object.values(root.value).includes(holder),
+  );
   const { holder, key } = random.pick(random.chance(0.4) && shallow.length > 0 ? shallow : slots);
-  holder[key] = random.chance(0.7) ? random.pick([...VALUES, undefined]) : structuredClone(random.pick(slots).value);
+  holder[key] = random.chance(0.7)
+    ? random.pick([...VALUES, undefined])
+    : structuredClone(random.pick(slots).value);
   return JSON.stringify(root.value) ?? '';
 }
 

@@ -103,7 +103,8 @@ export const TARGETS = {
     tables: ['v6_mor_backlog', 'v9_mor_record_index'],
     files: /hoodie\.properties$/,
     cases: 200,
-    parse: (storage, path) => format.loadTable(storage.within(path.slice(0, -'.hoodie/hoodie.properties'.length))),
+    parse: (storage, path) =>
+      format.loadTable(storage.within(path.slice(0, -'.hoodie/hoodie.properties'.length))),
   },
   'file names': {
     tables: ['v6_mor_rolled_back', 'v9_mor_pending'],
@@ -114,11 +115,19 @@ export const TARGETS = {
     parse: (storage) => useTable(storage),
   },
   'whole tables, rows included': {
-    tables: ['v6_mor_rolled_back', 'v8_mor_archived', 'v6_mor_archived', 'v9_mor_replaced', 'v9_mor_restored'],
+    tables: [
+      'v6_mor_rolled_back',
+      'v8_mor_archived',
+      'v6_mor_archived',
+      'v9_mor_replaced',
+      'v9_mor_restored',
+    ],
     files: /./,
     cases: 8,
     parse: (storage) =>
-      useTable(storage, async () => drain(engine.readTable(await format.openTable(storage), { format: 'jsonl' }))),
+      useTable(storage, async () =>
+        drain(engine.readTable(await format.openTable(storage), { format: 'jsonl' })),
+      ),
   },
 };
 

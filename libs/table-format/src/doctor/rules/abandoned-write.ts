@@ -24,7 +24,8 @@ export const abandonedWrite: Check = {
         severity: 'high',
         summary: 'A write has failed, and was never rolled back.',
         evidence: `The ${instant.action} ${instant.time} is ${instant.state}. ${why}`,
-        cause: 'Its writer died, and under LAZY cleaning only a cleaner rolls that back. It holds back archival and cleaning, and on table version 6 compaction too.',
+        cause:
+          'Its writer died, and under LAZY cleaning only a cleaner rolls that back. It holds back archival and cleaning, and on table version 6 compaction too.',
         remedy: (await hasFlinkFiles(table))
           ? 'Flink may commit it again when its job restarts. If that job will not be resumed from its state, roll it back with --force.'
           : 'Roll it back, in the metadata table too. Never just delete the instant: its files would come to count as committed.',

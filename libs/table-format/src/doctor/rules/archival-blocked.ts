@@ -1,5 +1,10 @@
 import { chooseInstants } from '../../archive/choose-instants.ts';
-import { deltaCommitsSinceCompaction, pendingLimit, savepointLimit, type ArchivalLimit } from '../../archive/limits.ts';
+import {
+  deltaCommitsSinceCompaction,
+  pendingLimit,
+  savepointLimit,
+  type ArchivalLimit,
+} from '../../archive/limits.ts';
 import { instantTimeOf } from '../../timeline/clock.ts';
 import { DEFAULTS, type Patient } from '../patient.ts';
 import type { Check, Symptom } from '../symptom.ts';
@@ -11,11 +16,23 @@ const CRITICAL = 800;
 
 type Advice = Pick<Symptom, 'remedy' | 'cure'>;
 
-const ARCHIVE: Advice = { remedy: 'Archive, and give the table a profile that goes on doing so.', cure: { kind: 'archive', first: null } };
-const COMPACT_METADATA: Advice = { remedy: 'Compact the metadata table, then archive.', cure: { kind: 'archive', first: 'compact-metadata' } };
+const ARCHIVE: Advice = {
+  remedy: 'Archive, and give the table a profile that goes on doing so.',
+  cure: { kind: 'archive', first: null },
+};
+const COMPACT_METADATA: Advice = {
+  remedy: 'Compact the metadata table, then archive.',
+  cure: { kind: 'archive', first: 'compact-metadata' },
+};
 const ADVICE: Partial<Record<ArchivalLimit['rule'], Advice>> = {
-  pending: { remedy: 'Finish that instant or roll it back, as the findings abandoned-write and stalled-service say. Then archive.' },
-  savepoint: { remedy: 'Delete that savepoint if you no longer need it, then archive. Laketender never deletes one unasked.' },
+  pending: {
+    remedy:
+      'Finish that instant or roll it back, as the findings abandoned-write and stalled-service say. Then archive.',
+  },
+  savepoint: {
+    remedy:
+      'Delete that savepoint if you no longer need it, then archive. Laketender never deletes one unasked.',
+  },
   'metadata-table': COMPACT_METADATA,
   'replaced-files': { remedy: 'Clean, then archive.', cure: { kind: 'archive', first: 'clean' } },
   consumer: { remedy: 'Let that consumer catch up, or remove its checkpoint.' },
@@ -37,9 +54,12 @@ export const archivalBlocked: Check = {
       symptoms.push({
         subject: 'metadata',
         severity: unfolded > CRITICAL ? 'critical' : 'high',
-        summary: 'The metadata table is not being compacted, and writes fail once it has 1,000 delta commits.',
+        summary:
+          'The metadata table is not being compacted, and writes fail once it has 1,000 delta commits.',
         evidence: `It has ${unfolded} delta commits since its last compaction.`,
-        cause: pending ? `Hudi does not compact it past a pending instant, and ${pending.why}.` : 'No writer compacts it.',
+        cause: pending
+          ? `Hudi does not compact it past a pending instant, and ${pending.why}.`
+          : 'No writer compacts it.',
         ...((pending && ADVICE.pending) ?? COMPACT_METADATA),
       });
     }
@@ -65,7 +85,12 @@ async function rootOf(patient: Patient, keepMax: number): Promise<ArchivalLimit 
   const { timeline } = table;
   const firstKept = timeline.completedWrites.at(-keepMax)?.time ?? '';
   const now = instantTimeOf(patient.now + (await patient.clock()).offsetMs(patient.now));
-  const retention = { keepMin: keepMax, keepMax, keepHours: patient.given.keepHours, keepFrom: patient.slowestCheckpoint };
+  const retention = {
+    keepMin: keepMax,
+    keepMax,
+    keepHours: patient.given.keepHours,
+    keepFrom: patient.slowestCheckpoint,
+  };
   return (
     [pendingLimit(timeline), savepointLimit(timeline)].find((limit) => limit && limit.time < firstKept) ??
     (await chooseInstants(table, await patient.metadata(), retention, now)).heldBy

@@ -27,8 +27,10 @@ export const badLayout: Check = {
         severity: 'medium',
         summary: 'Partitions have many small files, which slow every query.',
         evidence: `${partition || 'The table'} has ${all.length} base files under ${describeBytes(limit)}.`,
-        cause: "The writers insert in small batches without filling up their small files, and nothing clusters them.",
-        remedy: 'Cluster the partitions that have had no write for an hour, and give the table a profile that goes on doing so.',
+        cause:
+          'The writers insert in small batches without filling up their small files, and nothing clusters them.',
+        remedy:
+          'Cluster the partitions that have had no write for an hour, and give the table a profile that goes on doing so.',
         cure: { kind: 'cluster', partition },
       }));
   },
@@ -40,9 +42,14 @@ async function ofBuckets(patient: Patient): Promise<Symptom[]> {
   const replaced = await replacements(timeline);
   const visible = (await patient.census()).files.filter(
     ({ kind, partition, fileId, instant }) =>
-      kind !== 'cdc' && BUCKET.test(fileId) && timeline.isCommitted(instant) && !replaced.has(fileGroupKey(partition, fileId)),
+      kind !== 'cdc' &&
+      BUCKET.test(fileId) &&
+      timeline.isCommitted(instant) &&
+      !replaced.has(fileGroupKey(partition, fileId)),
   );
-  const buckets = groupBy(visible, ({ partition, fileId }) => joinPath(partition, BUCKET.exec(fileId)?.[0] ?? ''));
+  const buckets = groupBy(visible, ({ partition, fileId }) =>
+    joinPath(partition, BUCKET.exec(fileId)?.[0] ?? ''),
+  );
   return [...buckets].flatMap(([bucket, files]): Symptom[] => {
     const groups = [...groupBy(files, ({ fileId }) => fileId).values()];
     if (groups.length < 2) return [];
@@ -51,13 +58,20 @@ async function ofBuckets(patient: Patient): Promise<Symptom[]> {
       severity: 'critical',
       summary: 'A bucket has two file groups, so writes to it fail and its keys can be doubled.',
       evidence: `The bucket ${bucket} has ${groups.map(describe).join(', and ')}.`,
-      cause: 'Two writers created the bucket side by side, without a common lock, or a failed task left one group behind.',
-      remedy: 'A group that no commit wrote can be set aside. If both were committed, overwrite the partition with one row for each key.',
+      cause:
+        'Two writers created the bucket side by side, without a common lock, or a failed task left one group behind.',
+      remedy:
+        'A group that no commit wrote can be set aside. If both were committed, overwrite the partition with one row for each key.',
     };
     const uncommitted = groups.filter((group) => group.every(({ owner }) => owner === 'stray')).flat();
     return [
       symptom,
-      ...uncommitted.map(({ path, partition }): Symptom => ({ ...symptom, subject: path, evidence: `No commit wrote ${path}.`, cure: { kind: 'set-aside', path, partition } })),
+      ...uncommitted.map(({ path, partition }): Symptom => ({
+        ...symptom,
+        subject: path,
+        evidence: `No commit wrote ${path}.`,
+        cure: { kind: 'set-aside', path, partition },
+      })),
     ];
   });
 }

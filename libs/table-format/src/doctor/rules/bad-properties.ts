@@ -13,7 +13,8 @@ export const badProperties: Check = {
     if (fault === null) return [];
     const backup = await readIfPresent(storage, BACKUP_PROPERTIES);
     // Hudi changes the file by making a backup, deleting the file and writing it anew.
-    const isChanging = backup !== null && (await patient.ageOf(BACKUP_PROPERTIES)) < (given.propertiesGraceMs ?? -Infinity);
+    const isChanging =
+      backup !== null && (await patient.ageOf(BACKUP_PROPERTIES)) < (given.propertiesGraceMs ?? -Infinity);
     if (isChanging) return [];
     return [
       {
@@ -50,5 +51,8 @@ function faultOf(bytes: Buffer | null): string | null {
   if (bytes === null) return 'it is missing';
   if (bytes.length === 0) return 'it is empty';
   const properties = parseJavaProperties(bytes);
-  return faultOfProperties(properties) ?? (properties.get('hoodie.table.type') ? null : 'it lacks hoodie.table.type');
+  return (
+    faultOfProperties(properties) ??
+    (properties.get('hoodie.table.type') ? null : 'it lacks hoodie.table.type')
+  );
 }

@@ -48,7 +48,11 @@ export const cleanerBehind: Check = {
   },
 };
 
-async function isLongOverdue(patient: Patient, { keepCommits = 0, keepHours = 0 }: CleanerPolicy, since: string): Promise<boolean> {
+async function isLongOverdue(
+  patient: Patient,
+  { keepCommits = 0, keepHours = 0 }: CleanerPolicy,
+  since: string,
+): Promise<boolean> {
   const writes = (await patient.table()).timeline.completedWrites.filter(({ time }) => time > since);
   const [first] = writes;
   if (!first || writes.length <= WINDOWS * keepCommits) return false;
@@ -56,7 +60,9 @@ async function isLongOverdue(patient: Patient, { keepCommits = 0, keepHours = 0 
 }
 
 function describe(slices: ObsoleteSlice[]): string {
-  const files = slices.flatMap(({ partition, files: all }) => all.map(({ name, size }) => ({ path: joinPath(partition, name), size })));
+  const files = slices.flatMap(({ partition, files: all }) =>
+    all.map(({ name, size }) => ({ path: joinPath(partition, name), size })),
+  );
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
   return `Superseded files: ${files.length.toLocaleString('en')}, of ${describeBytes(bytes)}, such as ${files[0]?.path}.`;
 }

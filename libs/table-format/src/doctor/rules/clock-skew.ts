@@ -12,7 +12,11 @@ export const clockSkew: Check = {
     const { timezone } = patient.given;
     const isUtc = table.config.timelineZone === 'UTC';
     const presumed = zoneOffsets(isUtc ? 'UTC' : timezone);
-    const zone = isUtc ? "the table's zone, UTC" : timezone ? `the declared zone, ${timezone}` : "this machine's zone";
+    const zone = isUtc
+      ? "the table's zone, UTC"
+      : timezone
+        ? `the declared zone, ${timezone}`
+        : "this machine's zone";
     const seen = await observedOffset(table);
     const isElsewhere = seen !== null && seen.offsetMs !== presumed(seen.at);
     const symptoms: Symptom[] = [];
@@ -38,8 +42,10 @@ export const clockSkew: Check = {
         severity: 'high',
         summary: 'The newest instant lies in the future.',
         evidence: `${newest} is ${lasting(ahead)} ahead of now, in ${isElsewhere ? "the writers' zone" : zone}.`,
-        cause: "A writer's clock is fast, or it runs in a zone further east. Writes that follow get earlier instants, and incremental readers miss them.",
-        remedy: "Declare the writers' zone. If it is right, mend that writer's clock, and pause the others until that time has come. Never rename instants.",
+        cause:
+          "A writer's clock is fast, or it runs in a zone further east. Writes that follow get earlier instants, and incremental readers miss them.",
+        remedy:
+          "Declare the writers' zone. If it is right, mend that writer's clock, and pause the others until that time has come. Never rename instants.",
       });
     }
     return symptoms;

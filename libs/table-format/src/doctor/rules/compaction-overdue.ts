@@ -18,7 +18,9 @@ export const compactionOverdue: Check = {
     const claimed = new Set<string>();
     for (const instant of timeline.pendingWrites)
       for (const key of (await groupsClaimedBy(table, instant)) ?? []) claimed.add(key);
-    const modified = new Map((await patient.census()).files.map(({ path, modifiedMs }) => [path, modifiedMs]));
+    const modified = new Map(
+      (await patient.census()).files.map(({ path, modifiedMs }) => [path, modifiedMs]),
+    );
     const blocker = timeline.layout.hasCompletionTimes
       ? undefined
       : timeline.pendingWrites.find(({ action }) => action === 'deltacommit');
@@ -46,7 +48,11 @@ export const compactionOverdue: Check = {
   },
 };
 
-async function whyOverdue(patient: Patient, slice: FileSlice, modified: Map<string, number>): Promise<string | undefined> {
+async function whyOverdue(
+  patient: Patient,
+  slice: FileSlice,
+  modified: Map<string, number>,
+): Promise<string | undefined> {
   const { partition, baseFile, logFiles } = slice;
   if (logFiles.length >= MOST_LOGS) return `${logFiles.length} log files`;
   if (baseFile && logBytesOf(slice) > baseFile.size / 2)
@@ -57,7 +63,11 @@ async function whyOverdue(patient: Patient, slice: FileSlice, modified: Map<stri
     if (age <= patient.freshnessMs) continue;
     const isCommitted =
       timeline.layout.hasCompletionTimes ||
-      (await readCommittedBlocks(storage, { partition, logFiles: [log] }, (time) => timeline.isCommitted(time))).blocks.length > 0;
+      (
+        await readCommittedBlocks(storage, { partition, logFiles: [log] }, (time) =>
+          timeline.isCommitted(time),
+        )
+      ).blocks.length > 0;
     if (isCommitted) return `a log that was committed ${lasting(age)} ago`;
   }
   return undefined;

@@ -14,14 +14,20 @@ import type { Patient } from '../patient.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 const LANES = 8;
-const PUT_BACK = 'Put the file back from a copy, or restore to a savepoint. Until then, neither compact nor clean: older slices may be the only copy of its rows.';
+const PUT_BACK =
+  'Put the file back from a copy, or restore to a savepoint. Until then, neither compact nor clean: older slices may be the only copy of its rows.';
 
 export const damagedFile: Check = {
   rule: 'damaged-file',
   isCheap: false,
   async examine(patient) {
     const { files } = await patient.census();
-    const symptoms = [...(await ofBaseFiles(patient, files)), ...ofTwins(files), ...ofUnowned(files), ...(await ofSlices(patient))];
+    const symptoms = [
+      ...(await ofBaseFiles(patient, files)),
+      ...ofTwins(files),
+      ...ofUnowned(files),
+      ...(await ofSlices(patient)),
+    ];
     const first = new Map(symptoms.toReversed().map((symptom) => [symptom.subject, symptom]));
     return [...first.values()].sort((a, b) => compareText(a.subject, b.subject));
   },
@@ -35,7 +41,12 @@ async function ofBaseFiles(patient: Patient, files: DataFile[]): Promise<Symptom
   await inLanes(LANES, bases, async ({ path, size, instant, modifiedMs }) => {
     const committed = sizes.get(path) ?? size;
     if (committed !== size) {
-      symptoms.push(damaged(table.storage.describe(path), `${path} has ${size} bytes, and the commit ${instant} wrote ${committed}.`));
+      symptoms.push(
+        damaged(
+          table.storage.describe(path),
+          `${path} has ${size} bytes, and the commit ${instant} wrote ${committed}.`,
+        ),
+      );
     } else if (path.endsWith('.parquet') && modifiedMs >= (patient.given.wholeBeforeMs ?? -Infinity)) {
       const fault = await faultIn(DamagedFileError, () => withFile(table.storage, path, readParquetFooter));
       if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`));
@@ -47,9 +58,12 @@ async function ofBaseFiles(patient: Patient, files: DataFile[]): Promise<Symptom
 async function committedSizes({ timeline }: HudiTable): Promise<Map<string, number>> {
   const sizes = new Map<string, number>();
   for (const instant of timeline.completedWrites) {
-    for (const [partition, stats] of Object.entries((await timeline.commitMetadata(instant)).partitionToWriteStats)) {
+    for (const [partition, stats] of Object.entries(
+      (await timeline.commitMetadata(instant)).partitionToWriteStats,
+    )) {
       for (const { path, fileSizeInBytes } of stats)
-        if (path && fileSizeInBytes && fileSizeInBytes > 0) sizes.set(joinPath(partition, fileNameOf(path)), fileSizeInBytes);
+        if (path && fileSizeInBytes && fileSizeInBytes > 0)
+          sizes.set(joinPath(partition, fileNameOf(path)), fileSizeInBytes);
     }
   }
   return sizes;
@@ -61,26 +75,34 @@ function ofTwins(files: DataFile[]): Symptom[] {
     severity: 'critical',
     summary: 'Two committed base files share a file group and an instant, and readers pick either.',
     evidence: `${twins.map(({ path }) => path).join(' and ')}.`,
-    cause: 'A task was retried, or a plan was executed twice, and nothing is left that says which file counts.',
+    cause:
+      'A task was retried, or a plan was executed twice, and nothing is left that says which file counts.',
     remedy: 'Compare their rows, and move the wrong one out of the table.',
   }));
 }
 
 function ofUnowned(files: DataFile[]): Symptom[] {
   const keyOf = ({ partition, fileId }: DataFile): string => fileGroupKey(partition, fileId);
-  const good = groupBy(files.filter(({ kind, owner }) => kind === 'base' && owner === 'commit'), keyOf);
+  const good = groupBy(
+    files.filter(({ kind, owner }) => kind === 'base' && owner === 'commit'),
+    keyOf,
+  );
   return files
     .filter(({ owner }) => owner === 'stray' || owner === 'orphan')
     .map((file) => {
       const { path, partition, instant, owner, kind } = file;
       const newest = good.get(keyOf(file))?.reduce((a, b) => (b.instant > a.instant ? b : a));
-      const shadowed = owner === 'stray' && kind === 'base' && newest && newest.instant <= instant ? newest : undefined;
+      const shadowed =
+        owner === 'stray' && kind === 'base' && newest && newest.instant <= instant ? newest : undefined;
       return {
         subject: path,
         severity: shadowed ? 'high' : 'medium',
-        summary: shadowed ? 'A file that no commit wrote can be read in place of a good one.' : 'Some files belong to no commit and no pending write.',
+        summary: shadowed
+          ? 'A file that no commit wrote can be read in place of a good one.'
+          : 'Some files belong to no commit and no pending write.',
         evidence: `${path}: ${owner === 'stray' ? `the commit ${instant} does not name it` : `there is no commit ${instant}`}${shadowed ? `, and it shadows ${shadowed.name}` : ''}.`,
-        cause: 'A task outlived its job, or an instant was deleted without a rollback. Readers that list storage take such a file for committed, at the latest once archival has passed its time.',
+        cause:
+          'A task outlived its job, or an instant was deleted without a rollback. Readers that list storage take such a file for committed, at the latest once archival has passed its time.',
         remedy: 'Set them aside.',
         cure: { kind: 'set-aside', path, partition },
       };
@@ -97,7 +119,8 @@ async function ofSlices(patient: Patient): Promise<Symptom[]> {
     const fault = await faultIn(DamagedFileError, read);
     if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`));
   };
-  if (!patient.given.partitions) await note(() => Promise.resolve().then(() => committed.assertNoGroupLost(slices)));
+  if (!patient.given.partitions)
+    await note(() => Promise.resolve().then(() => committed.assertNoGroupLost(slices)));
   await inLanes(LANES, slices, (slice) =>
     note(async () => {
       await committed.blocksOf(slice);

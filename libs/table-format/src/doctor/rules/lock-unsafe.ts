@@ -17,7 +17,7 @@ const DEFAULT_LOCK = '.hoodie/lock';
 const PROCEDURES_LOCK = '.hoodie/.aux/lock';
 const LEASE = '.hoodie/.locks/table_lock.json';
 const ACTIVE_FOR = 10 * MINUTE;
-const DECLARE = "Give every writer one lock provider that Laketender supports, and declare that one.";
+const DECLARE = 'Give every writer one lock provider that Laketender supports, and declare that one.';
 
 export const lockUnsafe: Check = {
   rule: 'lock-unsafe',
@@ -35,7 +35,8 @@ async function ofDeclaration(patient: Patient): Promise<Symptom[]> {
       severity: 'critical',
       summary,
       evidence,
-      cause: "A table's properties do not record its writers' lock, and the declared one does not exclude them.",
+      cause:
+        "A table's properties do not record its writers' lock, and the declared one does not exclude them.",
       remedy: DECLARE,
     },
   ];
@@ -46,7 +47,12 @@ async function ofDeclaration(patient: Patient): Promise<Symptom[]> {
     return unsafe('The declared lock does not work on this storage.', refusal.message);
   if (refusal || provider === 'none') {
     const activity = await writersActivity(patient);
-    return activity ? unsafe('Writers are active, and we share no lock with them.', `The declared lock is ${provider}, and ${activity}.`) : [];
+    return activity
+      ? unsafe(
+          'Writers are active, and we share no lock with them.',
+          `The declared lock is ${provider}, and ${activity}.`,
+        )
+      : [];
   }
   for (const [path, fits] of [
     [DEFAULT_LOCK, provider === 'filesystem'],
@@ -54,7 +60,10 @@ async function ofDeclaration(patient: Patient): Promise<Symptom[]> {
   ] as const) {
     const file = fits ? null : await readOwnedFile(storage, path);
     if (file && !file.owner && file.modifiedMs > Math.max(patient.now - ACTIVE_FOR, given.declaredAt ?? 0))
-      return unsafe('A writer takes another lock than the declared one.', `The declared lock is ${provider}, but a writer took ${path} ${lasting(patient.now - file.modifiedMs)} ago.`);
+      return unsafe(
+        'A writer takes another lock than the declared one.',
+        `The declared lock is ${provider}, but a writer took ${path} ${lasting(patient.now - file.modifiedMs)} ago.`,
+      );
   }
   return [];
 }
@@ -68,7 +77,8 @@ async function writersActivity(patient: Patient): Promise<string | undefined> {
   for (const write of timeline.completedWrites.toReversed()) {
     if (momentOf(clock, write.time) < since) return undefined;
     const isOurs =
-      isSigned((await timeline.commitMetadata(write)).extraMetadata) || (await timesNotedAsOurs(storage)).has(write.time);
+      isSigned((await timeline.commitMetadata(write)).extraMetadata) ||
+      (await timesNotedAsOurs(storage)).has(write.time);
     if (!isOurs) return `a writer committed ${write.time}`;
   }
   return undefined;
@@ -102,7 +112,9 @@ async function ofLockFiles(patient: Patient): Promise<Symptom[]> {
 async function whyStale(patient: Patient, { owner, modifiedMs }: OwnedFile): Promise<string | undefined> {
   const age = patient.now - modifiedMs;
   if (owner)
-    return hasExited(owner) || age > DEFAULT_TIMING.ownExpiryMs ? `by ${describeOwner(owner)}, which is gone` : undefined;
+    return hasExited(owner) || age > DEFAULT_TIMING.ownExpiryMs
+      ? `by ${describeOwner(owner)}, which is gone`
+      : undefined;
   if (age <= HOUR) return undefined;
   // A writer that waits for the lock beats too, so only an instant from before the lock can be its holder.
   const clock = await patient.clock();

@@ -14,31 +14,46 @@ import type { Check, Symptom } from '../symptom.ts';
 
 type Listing = Map<string, Map<string, number>>;
 
-const REBUILD = "With the writers paused and nothing pending, drop the metadata table. Hudi's next write builds it anew, with the indexes that the writer enables.";
+const REBUILD =
+  "With the writers paused and nothing pending, drop the metadata table. Hudi's next write builds it anew, with the indexes that the writer enables.";
 
 export const metadataDrift: Check = {
   rule: 'metadata-drift',
   isCheap: false,
   async examine(patient) {
     const table = await patient.table();
-    const isRestoring = table.timeline.instants.some(({ action, state }) => action === 'restore' && state !== 'completed');
+    const isRestoring = table.timeline.instants.some(
+      ({ action, state }) => action === 'restore' && state !== 'completed',
+    );
     if (!table.config.metadataPartitions.includes('files') || isRestoring) return [];
     const listing = await listingOf(patient);
     if (listing instanceof LaketenderError)
-      return [drift(METADATA_FOLDER, 'The metadata table cannot be read.', listing.message, 'One of its files was deleted or damaged.')];
+      return [
+        drift(
+          METADATA_FOLDER,
+          'The metadata table cannot be read.',
+          listing.message,
+          'One of its files was deleted or damaged.',
+        ),
+      ];
 
     const { files } = await patient.census();
     const doomed = await doomedPaths(table);
     const stored = new Map(files.map((file) => [file.path, file]));
     const symptoms = await ofListed(table, listing, stored, doomed);
     for (const file of files) {
-      if (listing.get(file.partition)?.has(file.name) || doomed.has(file.path) || !(await holdsCommittedRows(table, file))) continue;
+      if (
+        listing.get(file.partition)?.has(file.name) ||
+        doomed.has(file.path) ||
+        !(await holdsCommittedRows(table, file))
+      )
+        continue;
       symptoms.push(
         drift(
           file.path,
           'The metadata table lacks committed files, so readers that list through it miss their rows.',
           `${file.path} is on storage, and not in the metadata table.`,
-          "A writer committed with the metadata table switched off or without the lock, or a commit of the metadata table was lost.",
+          'A writer committed with the metadata table switched off or without the lock, or a commit of the metadata table was lost.',
         ),
       );
     }
@@ -69,7 +84,12 @@ async function doomedPaths(table: HudiTable): Promise<Set<string>> {
   return doomed;
 }
 
-async function ofListed(table: HudiTable, listing: Listing, stored: Map<string, DataFile>, doomed: Set<string>): Promise<Symptom[]> {
+async function ofListed(
+  table: HudiTable,
+  listing: Listing,
+  stored: Map<string, DataFile>,
+  doomed: Set<string>,
+): Promise<Symptom[]> {
   const { timeline } = table;
   const replaced = await replacements(timeline);
   const symptoms: Symptom[] = [];
@@ -80,13 +100,16 @@ async function ofListed(table: HudiTable, listing: Listing, stored: Map<string, 
     for (const [name, size] of sizes) {
       const [path, log] = [joinPath(partition, name), parseLogFileName(name)];
       const named = log ?? parseBaseFileName(name);
-      const isSettled = named && (timeline.isCommitted(named.instant) || timeline.writeAt(named.instant)?.action === 'compaction');
+      const isSettled =
+        named &&
+        (timeline.isCommitted(named.instant) || timeline.writeAt(named.instant)?.action === 'compaction');
       if (!isSettled || log?.isCdc || doomed.has(path)) continue;
       const file = stored.get(path);
       // A failed write can append to a committed log.
       if (file && (log ? file.size >= size : file.size === size)) continue;
       const time = (log && timeline.writeAt(log.instant)?.completionTime) ?? named.instant;
-      const isLive = !replaced.has(fileGroupKey(partition, named.fileId)) && time >= (newestBase.get(named.fileId) ?? '');
+      const isLive =
+        !replaced.has(fileGroupKey(partition, named.fileId)) && time >= (newestBase.get(named.fileId) ?? '');
       symptoms.push(file ? ofSize(file, size) : isLive ? lost(path) : phantom(path));
     }
   }
@@ -115,13 +138,22 @@ function lost(path: string): Symptom {
   return {
     ...phantom(path),
     summary: 'Files with current rows are lost.',
-    remedy: 'Put them back from a copy, or restore to a savepoint. Do not rebuild the metadata table: that would only hide the loss.',
+    remedy:
+      'Put them back from a copy, or restore to a savepoint. Do not rebuild the metadata table: that would only hide the loss.',
     cure: undefined,
   };
 }
 
 function drift(subject: string, summary: string, evidence: string, cause: string): Symptom {
-  return { subject, severity: 'critical', summary, evidence, cause, remedy: REBUILD, cure: { kind: 'drop-metadata' } };
+  return {
+    subject,
+    severity: 'critical',
+    summary,
+    evidence,
+    cause,
+    remedy: REBUILD,
+    cure: { kind: 'drop-metadata' },
+  };
 }
 
 async function holdsCommittedRows({ storage, timeline }: HudiTable, file: DataFile): Promise<boolean> {

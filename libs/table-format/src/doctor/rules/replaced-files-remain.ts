@@ -14,7 +14,9 @@ export const replacedFilesRemain: Check = {
   rule: 'replaced-files-remain',
   isCheap: false,
   async examine(patient) {
-    const files = (await patient.census()).files.filter(({ kind, owner }) => kind !== 'cdc' && owner === 'commit');
+    const files = (await patient.census()).files.filter(
+      ({ kind, owner }) => kind !== 'cdc' && owner === 'commit',
+    );
     const byGroup = groupBy(files, ({ partition, fileId }) => fileGroupKey(partition, fileId));
     return [...(await ofArchived(patient, byGroup)), ...(await ofActive(patient, byGroup))];
   },
@@ -28,7 +30,8 @@ async function ofArchived(patient: Patient, byGroup: Map<string, DataFile[]>): P
     const base = {
       subject: key,
       severity: 'critical',
-      cause: 'Only an active replacecommit hides the groups that it replaced. It was archived before a clean had deleted them, or that delete failed.',
+      cause:
+        'Only an active replacecommit hides the groups that it replaced. It was archived before a clean had deleted them, or that delete failed.',
     } as const;
     const evidence = `${joinPath(partition, fileId)} was replaced by ${time}, which is archived`;
     return laterWrite === null
@@ -43,7 +46,8 @@ async function ofArchived(patient: Patient, byGroup: Map<string, DataFile[]>): P
           ...base,
           summary: 'Replaced file groups are read again, and have been written to since.',
           evidence: `${evidence}, and ${laterWrite} wrote to it.`,
-          remedy: 'They may hold the only copy of later changes, so do not delete them. Rewrite their partitions with one row for each key.',
+          remedy:
+            'They may hold the only copy of later changes, so do not delete them. Rewrite their partitions with one row for each key.',
         };
   });
 }
@@ -66,7 +70,8 @@ async function ofActive(patient: Patient, byGroup: Map<string, DataFile[]>): Pro
       severity: 'high',
       summary: 'Replaced file groups are not cleaned, though their replacecommit is due for archival.',
       evidence: `${joinPath(partition, fileId)} was replaced by ${replacedBy.time}.`,
-      cause: 'Cleaning is off or behind, or a savepoint keeps them. If a writer archives that commit, they are read again.',
+      cause:
+        'Cleaning is off or behind, or a savepoint keeps them. If a writer archives that commit, they are read again.',
       remedy: 'Clean before anything archives.',
       cure: { kind: 'clean' },
     });

@@ -21,7 +21,8 @@ interface Threat extends Pick<Symptom, 'cause' | 'remedy' | 'cure'> {
   isPast?: true;
 }
 
-const WRITERS_CLEANER = "A writer's own cleaner knows nothing of the checkpoints and the query time declared here.";
+const WRITERS_CLEANER =
+  "A writer's own cleaner knows nothing of the checkpoints and the query time declared here.";
 
 export const retentionTooShort: Check = {
   rule: 'retention-too-short',
@@ -41,7 +42,9 @@ export const retentionTooShort: Check = {
       return {
         subject: who,
         severity: 'high',
-        summary: isPast ? 'A clean has deleted files that a consumer has yet to read.' : 'The next clean would delete files that a reader still needs.',
+        summary: isPast
+          ? 'A clean has deleted files that a consumer has yet to read.'
+          : 'The next clean would delete files that a reader still needs.',
         evidence: `${what} retains commits from ${boundary} on, and ${who} needs those from ${from} on.`,
         ...advice,
       };
@@ -51,7 +54,11 @@ export const retentionTooShort: Check = {
 
 async function readersOf(patient: Patient): Promise<Reader[]> {
   const { checkpoints = [], longestQueryHours: hours } = patient.given;
-  const readers = checkpoints.map(({ name, instant }) => ({ who: `the consumer ${name}`, from: instant, isQuery: false }));
+  const readers = checkpoints.map(({ name, instant }) => ({
+    who: `the consumer ${name}`,
+    from: instant,
+    isQuery: false,
+  }));
   if (!hours) return readers;
   const start = patient.now - hours * HOUR;
   const from = instantTimeOf(Math.max(0, start + (await patient.clock()).offsetMs(start)));
@@ -78,18 +85,31 @@ async function threatsTo(patient: Patient): Promise<Threat[]> {
       boundary: boundaryOfPlan(await readCleanPlan(table, clean)),
       cause: `It was planned with a shorter retention. ${WRITERS_CLEANER}`,
       remedy: 'Set the plan aside if it has not begun, and keep the writers from cleaning.',
-      cure: clean.state === 'requested' ? { kind: 'set-aside', path: table.timeline.pathOf(clean) } : undefined,
+      cure:
+        clean.state === 'requested' ? { kind: 'set-aside', path: table.timeline.pathOf(clean) } : undefined,
     });
   }
-  const next = async (what: string, policy: CleanerPolicy, advice: Pick<Threat, 'cause' | 'remedy'>): Promise<void> => {
+  const next = async (
+    what: string,
+    policy: CleanerPolicy,
+    advice: Pick<Threat, 'cause' | 'remedy'>,
+  ): Promise<void> => {
     const { before } = boundaryOf(table.timeline, await retentionUnder(patient, policy));
     if (typeof before !== 'string') threats.push({ what, boundary: before.time, ...advice });
   };
-  const remedy = "Set hoodie.clean.automatic=false on the writers, or raise their retention. Laketender's cleaner spares what its registered consumers need.";
+  const remedy =
+    "Set hoodie.clean.automatic=false on the writers, or raise their retention. Laketender's cleaner spares what its registered consumers need.";
   if (last?.policy && !last.isOurs && momentOf(await patient.clock(), last.instant.time) > (declaredAt ?? 0))
     await next("The writer's next clean", last.policy, { cause: WRITERS_CLEANER, remedy });
   // The service's own cleaner heeds its readers. Without one, the policy is whatever cleaner the operator speaks of.
   else if (declaredAt === undefined && (keepCommits ?? keepHours) !== undefined)
-    await next('The next clean', { keepCommits, keepHours }, { cause: 'Commits come too quickly for this retention.', remedy: 'Retain more, or clean with --keep-from.' });
+    await next(
+      'The next clean',
+      { keepCommits, keepHours },
+      {
+        cause: 'Commits come too quickly for this retention.',
+        remedy: 'Retain more, or clean with --keep-from.',
+      },
+    );
   return threats;
 }

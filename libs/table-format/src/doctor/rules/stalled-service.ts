@@ -31,16 +31,21 @@ export const stalledService: Check = {
       if (age <= HOUR) continue;
       const partitions = await partitionsPlanned(table, instant);
       if (!partitions || age <= 3 * (await usualDuration(patient, instant))) continue;
-      if ((await patient.pulseOf(time)).is === 'alive' || (await hasStirred(patient, instant, partitions))) continue;
+      if ((await patient.pulseOf(time)).is === 'alive' || (await hasStirred(patient, instant, partitions)))
+        continue;
       const service = SERVICES[action];
       const cure: Cure = service ? { kind: 'run-plans', service } : { kind: 'roll-back', time };
       symptoms.push({
         subject: time,
         severity: 'high',
-        summary: state === 'requested' ? 'A table service was planned, and nothing runs it.' : 'A table service was begun, and has stopped.',
+        summary:
+          state === 'requested'
+            ? 'A table service was planned, and nothing runs it.'
+            : 'A table service was begun, and has stopped.',
         evidence: `The ${service ?? 'log compaction'} ${time} has been pending for ${lasting(age)}, with no live heartbeat and no new file in ${lasting(SILENCE)}.`,
         cause: `${state === 'requested' ? 'A writer plans this service, and no job executes the plans.' : 'The job that ran it died.'} It holds back archival and cleaning, and a pending clustering rejects updates.`,
-        remedy: 'If another system runs it, make sure that its job is dead. Then run the plan again, which first removes what the dead attempt wrote.',
+        remedy:
+          'If another system runs it, make sure that its job is dead. Then run the plan again, which first removes what the dead attempt wrote.',
         cure,
       });
     }
@@ -63,10 +68,14 @@ async function partitionsPlanned(table: HudiTable, instant: Instant): Promise<st
 /** The median of the last few that completed, from plan to commit. */
 async function usualDuration(patient: Patient, { action }: Instant): Promise<number> {
   const { instants } = (await patient.table()).timeline;
-  const earlier = instants.filter(({ state, files }) => state === 'completed' && files.requested?.includes(`.${action}.`));
+  const earlier = instants.filter(
+    ({ state, files }) => state === 'completed' && files.requested?.includes(`.${action}.`),
+  );
   const durations: number[] = [];
   for (const instant of earlier.slice(-SAMPLES))
-    durations.push((await patient.ageOfInstant(instant, 'requested')) - (await patient.ageOfInstant(instant)));
+    durations.push(
+      (await patient.ageOfInstant(instant, 'requested')) - (await patient.ageOfInstant(instant)),
+    );
   return durations.sort((a, b) => a - b)[Math.floor((durations.length - 1) / 2)] ?? 0;
 }
 

@@ -18,10 +18,12 @@ const CAUSE = 'Its writer died, or the disk was full, between creating the file 
 type Reader = (table: HudiTable, instant: Instant, path: string) => Promise<unknown>;
 
 const readCompactionPlan: Reader = ({ timeline }, instant) => timeline.compactionPlan(instant);
-const readRecord: Reader = async ({ storage }, _, path) => readContainer(await storage.read(path), storage.describe(path));
+const readRecord: Reader = async ({ storage }, _, path) =>
+  readContainer(await storage.read(path), storage.describe(path));
 const PLAN_READERS: Record<string, Reader | undefined> = {
   clean: readCleanPlan,
-  rollback: async ({ storage }, _, path) => decodeRollbackPlan(await storage.read(path), storage.describe(path)),
+  rollback: async ({ storage }, _, path) =>
+    decodeRollbackPlan(await storage.read(path), storage.describe(path)),
   restore: readRecord,
   compaction: readCompactionPlan,
   logcompaction: readCompactionPlan,
@@ -63,27 +65,33 @@ async function symptomOf(patient: Patient, instant: Instant): Promise<Symptom | 
   return { subject: path, evidence, cause: CAUSE, ...verdictOn(instant, path) };
 }
 
-function verdictOn(instant: Instant, path: string): Pick<Symptom, 'severity' | 'summary' | 'remedy' | 'cure'> {
+function verdictOn(
+  instant: Instant,
+  path: string,
+): Pick<Symptom, 'severity' | 'summary' | 'remedy' | 'cure'> {
   const { action, state } = instant;
   if (state === 'completed' && isWrite(instant)) {
     return {
       severity: 'critical',
       summary: 'A completed write cannot be read.',
-      remedy: "Its files count as committed, but nothing says which they are or what they replaced. Put the file back from a copy, or restore to a savepoint before it. Do not delete it.",
+      remedy:
+        'Its files count as committed, but nothing says which they are or what they replaced. Put the file back from a copy, or restore to a savepoint before it. Do not delete it.',
     };
   }
   if (state === 'completed') {
     return {
       severity: 'high',
       summary: 'A completed clean, rollback, restore or savepoint cannot be read.',
-      remedy: 'Put the file back from a copy. Without one, move all files of that instant out of the timeline while writers are paused, and run the doctor again.',
+      remedy:
+        'Put the file back from a copy. Without one, move all files of that instant out of the timeline while writers are paused, and run the doctor again.',
     };
   }
   if (action.endsWith('compaction')) {
     return {
       severity: 'critical',
       summary: 'A compaction plan cannot be read.',
-      remedy: 'Logs may be named after it, and would vanish with it. Put the file back from a copy. If no log or base file bears its time, move it out of the timeline while writers are paused.',
+      remedy:
+        'Logs may be named after it, and would vanish with it. Put the file back from a copy. If no log or base file bears its time, move it out of the timeline while writers are paused.',
     };
   }
   return state === 'requested' && action !== 'restore'
@@ -96,6 +104,7 @@ function verdictOn(instant: Instant, path: string): Pick<Symptom, 'severity' | '
     : {
         severity: 'high',
         summary: 'A plan that was begun cannot be read.',
-        remedy: 'It may have deleted or written files. Move its files out of the timeline while writers are paused, and run the doctor again to see what it left.',
+        remedy:
+          'It may have deleted or written files. Move its files out of the timeline while writers are paused, and run the doctor again to see what it left.',
       };
 }

@@ -36,17 +36,27 @@ export const unsafePlan: Check = {
 };
 
 /** For each file group of a compaction plan, the committed logs of its slice that the plan does not name. */
-export async function omittedLogsOf({ table, groups }: Inventory, time: string, inputs: Input[]): Promise<Map<Input, string[]>> {
+export async function omittedLogsOf(
+  { table, groups }: Inventory,
+  time: string,
+  inputs: Input[],
+): Promise<Map<Input, string[]>> {
   const { storage, timeline } = table;
   const byKey = new Map(groups.map((group) => [fileGroupKey(group.partition, group.fileId), group]));
   const omitted = new Map<Input, string[]>();
   for (const input of inputs) {
     const { partition, fileId } = input;
     const group = byKey.get(fileGroupKey(partition, fileId));
-    const slice = group?.replacedBy ? undefined : group?.slices.findLast(({ baseInstant }) => baseInstant < time);
+    const slice = group?.replacedBy
+      ? undefined
+      : group?.slices.findLast(({ baseInstant }) => baseInstant < time);
     const logFiles = slice?.logFiles.filter(({ name }) => !input.logFiles.includes(name)) ?? [];
-    const { blocks } = await readCommittedBlocks(storage, { partition, logFiles }, (each) => timeline.isCommitted(each));
-    const names = logFiles.map(({ name }) => name).filter((name) => blocks.some(({ path }) => path === joinPath(partition, name)));
+    const { blocks } = await readCommittedBlocks(storage, { partition, logFiles }, (each) =>
+      timeline.isCommitted(each),
+    );
+    const names = logFiles
+      .map(({ name }) => name)
+      .filter((name) => blocks.some(({ path }) => path === joinPath(partition, name)));
     if (names.length > 0) omitted.set(input, names);
   }
   return omitted;
@@ -59,7 +69,12 @@ async function pendingPlansOf(table: HudiTable): Promise<Plan[]> {
     const inputs = isCompaction
       ? (await table.timeline.compactionPlan(instant)).operations
       : (await readReplaceRequest(table, instant))?.clustering?.groups.flatMap(({ slices }) => slices);
-    if (inputs) plans.push({ instant, name: `the ${isCompaction ? instant.action : 'clustering'} ${instant.time}`, inputs });
+    if (inputs)
+      plans.push({
+        instant,
+        name: `the ${isCompaction ? instant.action : 'clustering'} ${instant.time}`,
+        inputs,
+      });
   }
   return plans;
 }
@@ -79,8 +94,10 @@ async function ofInputs(table: HudiTable, plans: Plan[], present: Set<string>): 
           ...base,
           summary: 'A pending plan needs a file that is gone.',
           evidence: `${path}, an input of ${plan.name}.`,
-          cause: 'It was deleted by hand, by a rule of the bucket, or by a cleaner that did not hold the lock.',
-          remedy: 'Do not run the plan: its result would lack those rows. Put the file back from a copy, or restore to a savepoint. Then plan again with the writers paused.',
+          cause:
+            'It was deleted by hand, by a rule of the bucket, or by a cleaner that did not hold the lock.',
+          remedy:
+            'Do not run the plan: its result would lack those rows. Put the file back from a copy, or restore to a savepoint. Then plan again with the writers paused.',
         };
       }
       if (!clean) return [];
@@ -120,14 +137,17 @@ function ofSharedGroups(table: HudiTable, plans: Plan[]): Symptom[] {
         const other = claims.get(key) ?? plan;
         claims.set(key, other);
         if (other === plan) return [];
-        const clustering = [plan, other].find(({ instant }) => instant.action !== 'compaction' && instant.state === 'requested');
+        const clustering = [plan, other].find(
+          ({ instant }) => instant.action !== 'compaction' && instant.state === 'requested',
+        );
         return {
           subject: `${plan.instant.time} ${key}`,
           severity: 'critical',
           summary: 'Two pending plans have the same file group.',
           evidence: `${joinPath(partition, fileId)} is in ${other.name} and in ${plan.name}.`,
           cause: 'Two planners ran side by side, without a common lock.',
-          remedy: 'Run neither. A clustering that has not begun can be set aside. Of two compactions, take the later one back with the writers paused, unless a log bears its time.',
+          remedy:
+            'Run neither. A clustering that has not begun can be set aside. Of two compactions, take the later one back with the writers paused, unless a log bears its time.',
           cure: clustering && settingAside(table, clustering.instant),
         };
       }),
@@ -145,7 +165,8 @@ async function ofOmittedLogs(inventory: Inventory, plans: Plan[]): Promise<Sympt
           summary: "A compaction plan leaves out a committed log, so Hudi's compactor would lose its rows.",
           evidence: `${joinPath(partition, log)} is missing from ${name}.`,
           cause: 'It was planned while a write was in flight, or from a metadata table that lacked the file.',
-          remedy: 'Let no job run it. Roll back any attempt at it, and with the writers paused, write the plan again with all logs of its slices.',
+          remedy:
+            'Let no job run it. Roll back any attempt at it, and with the writers paused, write the plan again with all logs of its slices.',
           cure: instant.state === 'requested' ? { kind: 'replan', time: instant.time } : undefined,
         })),
       );

@@ -8,7 +8,8 @@ import { faultIn } from '../examine.ts';
 import type { Patient } from '../patient.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
-const FINISH_UPGRADE = 'Stop all services, and finish the upgrade with Hudi itself: readers first, then one writer.';
+const FINISH_UPGRADE =
+  'Stop all services, and finish the upgrade with Hudi itself: readers first, then one writer.';
 
 export const versionTrouble: Check = {
   rule: 'version-trouble',
@@ -22,8 +23,10 @@ export const versionTrouble: Check = {
         severity: 'critical',
         summary: "The table's version or format is not supported.",
         evidence: refusal.message,
-        cause: 'It was written by a release of Hudi before 0.14, by a pre-release, or by one that is newer than Laketender.',
-        remedy: 'Laketender does nothing to it. Bring it to table version 6, 8 or 9 with Hudi itself, readers first.',
+        cause:
+          'It was written by a release of Hudi before 0.14, by a pre-release, or by one that is newer than Laketender.',
+        remedy:
+          'Laketender does nothing to it. Bring it to table version 6, 8 or 9 with Hudi itself, readers first.',
       },
     ];
   },
@@ -60,7 +63,8 @@ async function ofTimelines(patient: Patient): Promise<Symptom[]> {
       evidence:
         `Version ${config.version} keeps them in ${timeline.layout.folder}, but ${other} has ` +
         `${misplaced.length}, such as the ${misplaced[0]?.action} ${misplaced[0]?.time}.`,
-      cause: 'An upgrade or a downgrade died halfway, or an old writer went on writing after it. Readers miss those instants.',
+      cause:
+        'An upgrade or a downgrade died halfway, or an old writer went on writing after it. Readers miss those instants.',
       remedy: FINISH_UPGRADE,
     },
   ];
