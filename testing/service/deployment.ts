@@ -69,6 +69,7 @@ export class Deployment {
       LAKETENDER_OBSERVE_SECONDS: '2',
       LAKETENDER_LEASE_SECONDS: '15',
       LAKETENDER_DRAIN_SECONDS: '0',
+      LAKETENDER_CHECKUP_MINUTES: '0',
       ...this.env,
     });
     this.programs.push(program);

@@ -6,7 +6,7 @@ import {
   type NewJob,
   type WorkOrder,
 } from '@laketender/contracts';
-import { whyNoJobs } from '@laketender/policy';
+import { circumstancesOf, whyNoJobs } from '@laketender/policy';
 import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type JobRow } from '@laketender/store';
 import { runInChild } from './child.ts';
 import { sparingConsumers } from './consumers.ts';
@@ -47,19 +47,31 @@ async function attempt(
   const obstacle = obstacleTo(job, order);
   const earlier = baselineSchema.nullable().parse(job.baseline);
   const recovery = earlier ? await recoverSince(earlier, order) : NOTHING_RECOVERED;
-  if (obstacle) return afterRecovery(obstacle, recovery);
+  const controls = {
+    stopping,
+    overdue: lease.overdue,
+    kill: lease.lost,
+    onProgress: lease.note,
+    log: (line: string) => options.log(line, { level: 'warn' }),
+  };
+  // The writers would wait for good for the lock of a job that has no attempt left.
+  const freeLock = async (): Promise<void> => {
+    if (order.lock && !job.dryRun && job.service !== 'trial')
+      await runInChild(options.jobProgram, { ...order, steps: ['tidy'] }, controls);
+  };
+  if (obstacle) {
+    if (job.failures > 0) await freeLock();
+    return afterRecovery(obstacle, recovery);
+  }
 
   const baseline = earlier ?? (await baselineOf(order));
   if (baseline && !earlier) await options.store.jobs.keepBaseline(job, baseline);
   const outcome = await runInChild(options.jobProgram, remainderOf(order, recovery), {
-    stopping,
+    ...controls,
     cancelled: lease.cancelled,
-    overdue: lease.overdue,
-    kill: lease.lost,
-    onProgress: lease.note,
-    log: (line) => options.log(line, { level: 'warn' }),
   });
   if (runsAgain(job, outcome)) return outcome;
+  if (outcome.kind === 'failed' && outcome.hasDied) await freeLock();
   // No later attempt will look at what this one did before it was cut off.
   return afterRecovery(
     outcome,
@@ -73,6 +85,7 @@ async function toWorkOrder(
   { store, roots, memoryBytes, engine }: WorkerOptions,
 ): Promise<WorkOrder> {
   const { lock, writer } = toTableSettings(job.table);
+  const chart = job.service === 'repair' ? await store.examinations.chartOf(job.tableId) : undefined;
   return {
     request: await sparingConsumers(onEngine(newJobSchema.parse(job.request), engine), job.tableId, store),
     requestedBy: job.requestedBy,
@@ -81,6 +94,7 @@ async function toWorkOrder(
     lock: lock && (await roots.resolveLock(lock)),
     writer,
     memoryBytes,
+    circumstances: chart && circumstancesOf(chart),
   };
 }
 

@@ -1,7 +1,12 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
-import { workReportSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts';
+import {
+  workReportSchema,
+  type AttemptOutcome,
+  type CheckupOrder,
+  type WorkOrder,
+} from '@laketender/contracts';
 
 const STOP_GRACE_MS = 5000;
 /** Long enough to take an attempt back, and for Spark to release Hudi's lock. */
@@ -10,13 +15,13 @@ const SECRETS = ['DATABASE_URL', 'REDIS_URL', 'LAKETENDER_ADMIN_TOKEN', 'LAKETEN
 
 interface Controls {
   /** Asks the work to stop, and kills it if it has not done so after a few seconds. */
-  stopping: AbortSignal;
+  stopping?: AbortSignal;
   /** The same with more patience, since no later attempt will tidy up. Its reason is who cancelled. */
-  cancelled: AbortSignal;
+  cancelled?: AbortSignal;
   /** As `cancelled`. Its reason is the time limit, in seconds. */
   overdue: AbortSignal;
   kill: AbortSignal;
-  onProgress: (message: string) => void;
+  onProgress?: (message: string) => void;
   /** Takes each line of the process's standard error. */
   log: (line: string) => void;
 }
@@ -24,7 +29,7 @@ interface Controls {
 /** Does the work in a process of its own, so that it can be killed and its memory is given back. */
 export async function runInChild(
   program: string,
-  order: WorkOrder,
+  order: WorkOrder | CheckupOrder,
   controls: Controls,
 ): Promise<AttemptOutcome> {
   const { stopping, cancelled, overdue, kill, onProgress } = controls;
@@ -39,7 +44,7 @@ export async function runInChild(
     const { data: report, error } = workReportSchema.safeParse(message);
     if (!report)
       outcome = { kind: 'failed', reason: `Its report is unreadable: ${error.message}`, retryable: false };
-    else if ('progress' in report) onProgress(report.progress);
+    else if ('progress' in report) onProgress?.(report.progress);
     else outcome = report.outcome;
   });
   // A send only fails when the process has died, which its exit reports.
@@ -52,8 +57,8 @@ export async function runInChild(
     deadlines.push(setTimeout(killNow, graceMs));
   };
   const closed = new AbortController();
-  stopping.addEventListener('abort', stopWithin(STOP_GRACE_MS), closed);
-  cancelled.addEventListener('abort', stopWithin(CANCEL_GRACE_MS), closed);
+  stopping?.addEventListener('abort', stopWithin(STOP_GRACE_MS), closed);
+  cancelled?.addEventListener('abort', stopWithin(CANCEL_GRACE_MS), closed);
   overdue.addEventListener('abort', stopWithin(CANCEL_GRACE_MS), closed);
   kill.addEventListener('abort', killNow, closed);
   try {
@@ -65,11 +70,14 @@ export async function runInChild(
 
   const wasStopped = outcome?.kind === 'failed' || (overdue.aborted && outcome?.kind !== 'succeeded');
   if (outcome && !wasStopped) return outcome;
-  return whyEnded(controls) ?? outcome ?? { kind: 'failed', reason: describeDeath(child), retryable: true };
+  return (
+    whyEnded(controls) ??
+    outcome ?? { kind: 'failed', reason: describeDeath(child), retryable: true, hasDied: true }
+  );
 }
 
 function whyEnded({ stopping, cancelled, overdue, kill }: Controls): AttemptOutcome | undefined {
-  if (cancelled.aborted) return { kind: 'cancelled', reason: `Cancelled by ${String(cancelled.reason)}.` };
+  if (cancelled?.aborted) return { kind: 'cancelled', reason: `Cancelled by ${String(cancelled.reason)}.` };
   if (overdue.aborted) {
     return {
       kind: 'failed',
@@ -77,7 +85,7 @@ function whyEnded({ stopping, cancelled, overdue, kill }: Controls): AttemptOutc
       retryable: false,
     };
   }
-  if (stopping.aborted)
+  if (stopping?.aborted)
     return { kind: 'interrupted', reason: 'Its worker was stopped. The job runs again on the next one.' };
   if (kill.aborted) return { kind: 'failed', reason: 'Its worker lost the lease.', retryable: true };
   return undefined;

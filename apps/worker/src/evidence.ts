@@ -25,7 +25,7 @@ interface Planned {
   rest: Recovery['rest'];
 }
 
-export const EVIDENCE: Record<Exclude<Service, 'trial'>, Evidence> = {
+export const EVIDENCE: Record<Exclude<Service, 'trial' | 'repair'>, Evidence> = {
   compaction: planned({
     noun: 'compaction',
     action: 'commit',

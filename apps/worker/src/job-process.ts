@@ -1,6 +1,7 @@
-// The program that runs one attempt: it takes a work order, and reports progress and an outcome.
+// The program that runs one attempt or one checkup: it takes an order, and reports progress and an outcome.
 import { once } from 'node:events';
-import { workOrderSchema, type WorkReport } from '@laketender/contracts';
+import { checkupOrderSchema, workOrderSchema, type WorkReport } from '@laketender/contracts';
+import { runCheckup } from './job/run-checkup.ts';
 import { runOrder } from './job/run-order.ts';
 
 const ORPHAN_GRACE_MS = 3000;
@@ -15,8 +16,11 @@ process.on('disconnect', () => {
 });
 
 if (process.connected) {
-  const order = workOrderSchema.parse((await once(process, 'message'))[0]);
-  const outcome = await runOrder(order, stopping.signal, (progress) => void report({ progress }));
+  const order = workOrderSchema.or(checkupOrderSchema).parse((await once(process, 'message'))[0]);
+  const outcome =
+    'request' in order
+      ? await runOrder(order, stopping.signal, (progress) => void report({ progress }))
+      : await runCheckup(order, stopping.signal);
   await report({ outcome });
 }
 process.exit();

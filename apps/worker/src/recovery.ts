@@ -4,16 +4,16 @@ import { EVIDENCE, type Recovery } from './evidence.ts';
 
 export const NOTHING_RECOVERED: Recovery = { done: [], rest: 'all' };
 
-/** Null for a job that writes nothing. */
+/** Null for a job that writes nothing, and for a repair, which examines the table anew at each attempt. */
 export async function baselineOf({ request, path }: WorkOrder): Promise<Baseline | null> {
-  if (request.dryRun || request.service === 'trial') return null;
+  if (request.dryRun || request.service === 'trial' || request.service === 'repair') return null;
   return EVIDENCE[request.service].baseline(await loadTable(openStorage(path)));
 }
 
 /** What the timeline shows that the job has done, whether or not the attempt that did it lived to say so. */
 export async function recoverSince(baseline: Baseline, order: WorkOrder): Promise<Recovery> {
   const { service } = order.request;
-  if (service === 'trial') return NOTHING_RECOVERED;
+  if (service === 'trial' || service === 'repair') return NOTHING_RECOVERED;
   const recovery = await EVIDENCE[service].since(await loadTable(openStorage(order.path)), baseline, order);
   return recovery.done.length > 0 ? recovery : NOTHING_RECOVERED;
 }

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { findingSchema, isDoctorRule } from '@laketender/contracts';
 import { repeat, withLogFields, type Consumer, type Log, type Store } from '@laketender/store';
 import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
+import { runCheckups } from './checkups.ts';
 import { Presence } from './presence.ts';
 
 const RECONCILE_EVERY_MS = 2000;
@@ -19,6 +21,8 @@ export interface WorkerOptions {
   timeLimitSeconds: number;
   /** How long a worker may go unheard before its jobs are given to another. */
   leaseMs: number;
+  /** Between two checkups of a table. With 0, there is one only when it is asked for. */
+  checkupEveryMs: number;
   /** The built form of `job-process.ts`. */
   jobProgram: string;
   log: Log;
@@ -42,6 +46,13 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     const title = `Job ${job.id} (${job.service} of ${job.table.name})`;
     log(`${title} started attempt ${job.attempts}.`);
     const outcome = await runAttempt(job, options, interrupting.signal);
+    // A job may have mended what the last checkup found.
+    const wasSick = findingSchema
+      .array()
+      .parse(job.table.findings)
+      .some(({ rule }) => isDoctorRule(rule));
+    if (!job.dryRun && (wasSick || job.service === 'repair'))
+      await store.examinations.askForCheckup(job.tableId);
     await store.jobs.settle(job, outcome);
     log(`${title} ${outcome.kind}. ${outcome.reason}`);
   };
@@ -72,6 +83,11 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
       RECONCILE_EVERY_MS,
       () => store.jobs.reconcile(pool),
       (error) => log(`Cannot check for waiting jobs: ${error.message}`),
+    ),
+    repeat(
+      RECONCILE_EVERY_MS,
+      () => runCheckups(options, () => !isStopping, interrupting.signal),
+      (error) => log(`Cannot run the checkups: ${error.message}`),
     ),
   ];
 

@@ -79,7 +79,11 @@ it('names the server that it cannot reach, and never its password', async () => 
     ['DATABASE_URL', `postgresql://me${nowhere}/db`],
     ['REDIS_URL', `redis://${nowhere}`],
   ] as const) {
-    const worker = Program.laketender(['worker'], { ...service.servers!.env, [name]: url });
+    const worker = Program.laketender(['worker'], {
+      ...service.servers!.env,
+      LAKETENDER_TABLE_ROOTS: service.root,
+      [name]: url,
+    });
     expect(await worker.ended).toBe(1);
     expect(worker.output).toContain(`(${name}): connect ECONNREFUSED`);
     expect(worker.output).not.toContain('hunter2');

@@ -51,7 +51,9 @@ export const findingSchema = z
     severity: z.enum(['critical', 'high', 'medium', 'information']),
     summary: z.string(),
     evidence: z.string(),
+    cause: z.string().optional().describe("Of the doctor's findings."),
     remedy: z.string(),
+    repairable: z.boolean().optional().describe('A `repair` job with this rule can carry the remedy out.'),
   })
   .meta({ id: 'Finding' });
 export type Finding = z.infer<typeof findingSchema>;

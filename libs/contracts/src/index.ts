@@ -2,6 +2,7 @@ export * from './audit.ts';
 export * from './configuration.ts';
 export * from './decisions.ts';
 export * from './discoveries.ts';
+export * from './doctor.ts';
 export * from './events.ts';
 export * from './facts.ts';
 export * from './hints.ts';

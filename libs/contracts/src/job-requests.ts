@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { doctorRuleSchema } from './doctor.ts';
 import { line, useOneOf } from './text.ts';
 
 export const serviceSchema = z.enum([
@@ -13,6 +14,7 @@ export const serviceSchema = z.enum([
   'savepoint',
   'savepoint-deletion',
   'trial',
+  'repair',
 ]);
 export type Service = z.infer<typeof serviceSchema>;
 
@@ -196,6 +198,8 @@ const trial = requestFor('trial', {
     }
   });
 
+const repair = requestFor('repair', { ...nativeOnly, rule: doctorRuleSchema, force: despiteFlink });
+
 export const newJobSchema = z.discriminatedUnion(
   'service',
   [
@@ -210,6 +214,7 @@ export const newJobSchema = z.discriminatedUnion(
     savepoint,
     savepointDeletion,
     trial,
+    repair,
   ],
   { error: (issue) => (issue.code === 'invalid_union' ? useOneOf(serviceSchema.options) : undefined) },
 );

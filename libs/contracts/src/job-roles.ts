@@ -4,6 +4,7 @@ const DESTRUCTIVE: Partial<Record<Service, string>> = {
   restore: 'A restore deletes committed writes',
   expiry: 'Expiry drops whole partitions',
   'savepoint-deletion': 'Deleting a savepoint gives its files up to the cleaner',
+  repair: 'A repair removes files and breaks locks',
 };
 
 /** Why only an admin may ask for this job, or cancel it. Undefined if an operator may. */

@@ -56,6 +56,7 @@ const nativePlanSchema = z.discriminatedUnion('service', [
   planOf('expiry', { partitions: z.array(expiredPartitionSchema) }),
   planOf('savepoint', savepointFields),
   planOf('savepoint-deletion', savepointFields),
+  planOf('repair', { rule: z.string(), action: z.string() }),
 ]);
 export type NativePlan = z.infer<typeof nativePlanSchema>;
 

@@ -77,6 +77,11 @@ const nativeReceiptSchema = z.discriminatedUnion('service', [
   receiptOf('restore', { savepoint: z.string(), undone: z.array(namedInstantSchema) }),
   receiptOf('expiry', { partitions: z.array(expiredPartitionSchema) }),
   receiptOf('savepoint', { change: z.enum(['created', 'deleted']) }),
+  receiptOf('repair', {
+    rule: z.string(),
+    actions: z.array(z.string()),
+    keptIn: z.string().nullable().describe('The folder of the table that holds a copy of each removed file.'),
+  }),
 ]);
 export type NativeReceipt = z.infer<typeof nativeReceiptSchema>;
 

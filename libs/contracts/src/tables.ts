@@ -145,6 +145,7 @@ export const tableSchema = z
     observedAt: z.iso.datetime(),
     observationError: z.string().nullable().describe('Why the latest look failed, if it did.'),
     health: healthSchema,
+    score: z.int().describe('From 100, with no finding, down to 0.'),
     missesObjective: z.boolean(),
     findings: z.array(findingSchema).describe('As of the last decision, the worst first.'),
     createdAt: z.iso.datetime(),

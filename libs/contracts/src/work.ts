@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { circumstancesSchema, diagnosisSchema, settledSchema } from './doctor.ts';
 import { newJobSchema } from './job-requests.ts';
 import { jobResultSchema } from './jobs.ts';
 import { lockSchema, writerSchema } from './tables.ts';
@@ -10,21 +11,36 @@ export const queueMessageSchema = z.object({ jobId: z.uuid() });
 export const workOrderSchema = z.object({
   request: newJobSchema,
   requestedBy: z.string(),
-  /** `tidy` follows an attempt that committed and then died. */
+  /** `tidy` follows an attempt that died, if no other would free its lock. */
   steps: z.array(z.enum(['tidy', 'serve'])),
   path: z.string(),
   lock: lockSchema.nullable(),
   writer: writerSchema,
   memoryBytes: z.number().optional(),
+  /** For a repair. */
+  circumstances: circumstancesSchema.optional(),
 });
 export type WorkOrder = z.infer<typeof workOrderSchema>;
 
-const explained = z.object({ reason: z.string(), result: jobResultSchema.partial().optional() });
+/** What it sends for a checkup, whose outcome has a `diagnosis`. */
+export const checkupOrderSchema = z.object({
+  path: z.string(),
+  circumstances: circumstancesSchema,
+  settled: settledSchema,
+  memoryBytes: z.number(),
+});
+export type CheckupOrder = z.infer<typeof checkupOrderSchema>;
+
+const explained = z.object({
+  reason: z.string(),
+  result: jobResultSchema.partial().optional(),
+  diagnosis: diagnosisSchema.optional(),
+});
 
 export const attemptOutcomeSchema = z.discriminatedUnion('kind', [
   explained.extend({ kind: z.enum(['succeeded', 'skipped', 'cancelled', 'interrupted']) }),
-  /** `retryable` marks a fault that may pass. */
-  explained.extend({ kind: z.literal('failed'), retryable: z.boolean() }),
+  /** `retryable` marks a fault that may pass, and `hasDied` a process that had no time to tidy. */
+  explained.extend({ kind: z.literal('failed'), retryable: z.boolean(), hasDied: z.boolean().optional() }),
 ]);
 export type AttemptOutcome = z.infer<typeof attemptOutcomeSchema>;
 

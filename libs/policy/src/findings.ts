@@ -15,6 +15,7 @@ const SEVERITIES = ['critical', 'high', 'medium', 'information'];
 export function findingsOf(situation: Situation, decisions: Decision[]): Finding[] {
   const isServed = decisions.some(({ state }) => state !== 'off');
   const findings = [
+    ...situation.ailments,
     ...unreadable(situation),
     ...(isServed && situation.lock === null ? [noLock(situation)] : []),
     ...decisions.filter(({ state }) => state !== 'off').flatMap((decision) => ofService(situation, decision)),

@@ -1,4 +1,5 @@
 import type { ScheduledService, Service, Table } from '@laketender/contracts';
+import { findingAgainst } from './doctor.ts';
 import type { Work } from './needs/need.ts';
 import { isOpen, nextChange } from './profiles/windows.ts';
 import { aliveUntil, type PastJob, type Situation } from './situation.ts';
@@ -18,6 +19,7 @@ type Check = (situation: Situation, service: ScheduledService, work: Work) => Ho
 export function holdOn(situation: Situation, service: ScheduledService, work: Work): Hold | undefined {
   for (const check of [
     declared,
+    sickness,
     planInHand,
     ranByOthers,
     window,
@@ -75,6 +77,13 @@ function declared(situation: Situation, service: ScheduledService): Hold | undef
   return situation.lock === null
     ? { reason, next: 'A declared lock.' }
     : { reason, next: 'Resuming it.', isChosen: true };
+}
+
+function sickness(situation: Situation, service: ScheduledService): Hold | undefined {
+  const finding = findingAgainst(situation, service);
+  return (
+    finding && { reason: `It is unsafe: ${finding.summary}`, next: `The end of the finding ${finding.rule}.` }
+  );
 }
 
 function planInHand(

@@ -1,4 +1,5 @@
 export { decide, type Verdict } from './decide.ts';
+export { beyondProfile, circumstancesOf } from './doctor.ts';
 export { findingsOf, healthOf } from './findings.ts';
 export { whyNoJobs } from './holds.ts';
 export { BUILT_IN_PROFILES, DEFAULTS } from './profiles/built-in.ts';

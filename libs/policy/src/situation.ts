@@ -1,6 +1,7 @@
 import type {
   Decision,
   Facts,
+  Finding,
   JobState,
   Lock,
   PendingInstant,
@@ -15,6 +16,8 @@ export interface Situation {
   now: number;
   facts: Facts;
   observationError: string | null;
+  /** What the doctor has found. */
+  ailments: Finding[];
   lock: Lock | null;
   writer: Writer;
   paused: boolean;

@@ -103,6 +103,7 @@ function situation(facts = {}, { profile = 'olap', overrides = {}, now = NOW, ..
       now,
       facts: { ...FACTS, ...facts },
       observationError: null,
+      ailments: [],
       lock: { provider: 'filesystem' },
       writer: {},
       paused: false,

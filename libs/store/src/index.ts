@@ -10,6 +10,7 @@ export type {
   Worker as WorkerRow,
 } from './generated/client.ts';
 export { startEmbeddedDatabase, type EmbeddedDatabase } from './embedded/embedded-database.ts';
+export { ailmentsOf, type Chart, type CheckupTurn } from './examinations.ts';
 export { ABANDONED, JobLedger, MAX_FAILURES, runsAgain, type Attempt, type JobRow } from './job-ledger.ts';
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';

@@ -1,6 +1,7 @@
 import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
 import { databaseNow } from './clock.ts';
+import { Examinations } from './examinations.ts';
 import { PrismaClient } from './generated/client.ts';
 import { JobLedger } from './job-ledger.ts';
 import { JobLogs } from './job-logs.ts';
@@ -21,6 +22,7 @@ export class Store {
   readonly db: PrismaClient;
   readonly jobs: JobLedger;
   readonly logs: JobLogs;
+  readonly examinations: Examinations;
 
   private constructor(
     private readonly pool: pg.Pool,
@@ -30,6 +32,7 @@ export class Store {
     this.db = new PrismaClient({ adapter: new PrismaPg(pool) });
     this.jobs = new JobLedger(this.db, queues, log);
     this.logs = new JobLogs(this.db);
+    this.examinations = new Examinations(this.db);
   }
 
   /** Connects, and brings the database's schema up to date. */

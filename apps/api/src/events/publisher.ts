@@ -1,4 +1,4 @@
-import { findingSchema, type Event, type Finding } from '@laketender/contracts';
+import { findingSchema, isDoctorRule, type Event, type Finding } from '@laketender/contracts';
 import { storable, Store, type Prisma } from '@laketender/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Metrics } from '../monitoring/metrics.ts';
@@ -114,7 +114,8 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     const current = findingSchema
       .array()
       .parse(findings)
-      .filter(({ rule }) => ALERTING.includes(rule));
+      .filter(isAlarming)
+      .filter((finding, position, all) => all.findIndex((each) => isSame(each, finding)) === position);
     const open = alerts.map((alert) => ({ id: alert.id, finding: findingSchema.parse(alert.finding) }));
     for (const alert of open.filter(({ finding }) => !current.some((each) => isSame(each, finding)))) {
       await tx.alert.update({ where: { id: alert.id }, data: { resolvedAt: new Date() } });
@@ -136,6 +137,10 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     }
   }
   return drafts;
+}
+
+function isAlarming({ rule, severity }: Finding): boolean {
+  return isDoctorRule(rule) ? severity === 'critical' || severity === 'high' : ALERTING.includes(rule);
 }
 
 function isSame(a: Finding, b: Finding): boolean {

@@ -14,6 +14,9 @@ export interface Turn {
   pending: PendingInstant[] | null;
   /** When the timeline was last found to have moved. */
   changedAt: Date;
+  /** When the doctor's cheap rules last ran, and whether they found something. Null before their first run. */
+  examinedAt: Date | null;
+  isSick: boolean | null;
   /** By the database's clock. */
   startedAt: Date;
 }
@@ -69,8 +72,9 @@ export class Observations {
       UPDATE tables SET
         "timelineMark" = CASE WHEN "nextObservationAt" > 'epoch' THEN "timelineMark" END,
         "nextObservationAt" = now() AT TIME ZONE 'UTC' + ${this.options.observeEveryMs}::float8 * interval '1 millisecond'
-      FROM due WHERE tables.id = due.id
+      FROM due LEFT JOIN examinations ON "tableId" = due.id WHERE tables.id = due.id
       RETURNING tables.id, path, writer, "timelineMark", facts -> 'pending' AS pending, "changedAt",
+        "examinedAt", symptoms <> '[]' AS "isSick",
         date_trunc('milliseconds', now() AT TIME ZONE 'UTC') AS "startedAt"`;
   }
 

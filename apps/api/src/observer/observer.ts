@@ -3,6 +3,7 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { History } from '../history/history.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
+import { Examiner } from './examiner.ts';
 import { lookAgain, type Look } from './look.ts';
 import { Observations, type Turn } from './observations.ts';
 import { Watches } from './watches.ts';
@@ -11,6 +12,8 @@ const PAUSE_MS = 200;
 const LANES = 64;
 /** A look that takes longer goes on beside the lanes, so that slow tables cannot fill them. */
 const SLOW_MS = 1000;
+/** A lock can go stale while the timeline stands still, so a quiet table is examined after so many pauses. */
+const PAUSES_TO_EXAMINATION = 60;
 
 /** Looks at each table when its turn comes. Only the leader does, so that one cache serves each table. */
 @Injectable()
@@ -23,6 +26,7 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly leadership: Leadership,
     private readonly observations: Observations,
     private readonly watches: Watches,
+    private readonly examiner: Examiner,
     private readonly history: History,
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
@@ -63,10 +67,16 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
         lookAgain(from, turn.timelineMark, turn.pending ?? []),
       );
     } catch (error) {
-      if (!this.isStopping)
-        await this.observations.keepFailure(turn, messageOf(error), performance.now() - since);
-      return;
+      if (this.isStopping) return;
+      await this.observations.keepFailure(turn, messageOf(error), performance.now() - since);
+      return this.examiner.examine(turn, true);
     }
+    // The findings are kept first, so that no decision rests on the new facts without them.
+    const examinedAt = turn.examinedAt?.getTime() ?? 0;
+    const isInDoubt = turn.isSick === true || examinedAt === 0;
+    const isLongAgo =
+      turn.startedAt.getTime() - examinedAt > PAUSES_TO_EXAMINATION * this.options.observeEveryMs;
+    if (look.found !== 'no-change' || isInDoubt || isLongAgo) await this.examiner.examine(turn, isInDoubt);
     if (look.found === 'no-change') this.unchanged.push(turn);
     else if (look.found === 'signs-of-life') await this.observations.keepSignsOfLife(turn, look.pending);
     else if (await this.observations.keepSighting(turn, look)) {

@@ -98,5 +98,5 @@ export class Decider {
 }
 
 function rulesOf(findings: Finding[]): string {
-  return findings.map(({ rule, service = '' }) => `${rule} ${service}`).join();
+  return findings.map(({ rule, severity, service = '' }) => `${rule} ${severity} ${service}`).join();
 }

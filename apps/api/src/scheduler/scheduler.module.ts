@@ -4,13 +4,14 @@ import { Decider } from './decider.ts';
 import { DecisionsController } from './decisions.controller.ts';
 import { DecisionsService } from './decisions.service.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { DoctorController } from './doctor.controller.ts';
 import { PreviewsService } from './previews.service.ts';
 import { Scheduler } from './scheduler.ts';
 import { Situations } from './situations.ts';
 
 @Module({
   imports: [ProfilesModule],
-  controllers: [DecisionsController],
+  controllers: [DecisionsController, DoctorController],
   providers: [Situations, Decider, Dispatcher, Scheduler, DecisionsService, PreviewsService],
   exports: [Situations],
 })

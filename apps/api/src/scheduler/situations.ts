@@ -8,7 +8,7 @@ import {
   type Resolved,
   type Situation,
 } from '@laketender/policy';
-import { Store, toTablePolicy, toTableSettings, type TableRow } from '@laketender/store';
+import { ailmentsOf, Store, toTablePolicy, toTableSettings, type TableRow } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { ProfilesService } from '../profiles/profiles.service.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
@@ -22,7 +22,7 @@ export interface Dossier {
   policy: TablePolicy;
   settingsOf: ProfileSettings;
   lastJobId: string | null;
-  /** A job has ended since storage was last looked at. */
+  /** A job has ended since storage was last looked at, or the doctor has yet to see the table. */
   isStale: boolean;
   /** As it is, or as it would be with another policy or other profiles. */
   situation: (policy?: TablePolicy, settingsOf?: ProfileSettings) => Situation & Resolved;
@@ -58,12 +58,17 @@ export class Situations {
   async of(rows: TableRow[]): Promise<Dossier[]> {
     const ids = rows.map(({ id }) => id);
     const now = await this.store.now();
-    const [profiles, jobs, spent, consumers] = await Promise.all([
+    const [profiles, jobs, spent, consumers, examinations] = await Promise.all([
       this.profiles.current(),
       this.latestJobs(ids),
       this.bytesSince(ids, new Date(now.getTime() - 86_400_000)),
       this.store.db.consumer.findMany({ where: { tableId: { in: ids }, expiresAt: { gt: now } } }),
+      this.store.db.examination.findMany({
+        where: { tableId: { in: ids } },
+        select: { tableId: true, symptoms: true, diagnosis: true },
+      }),
     ]);
+    const ailments = new Map(examinations.map((each) => [each.tableId, ailmentsOf(each)]));
     return rows
       .filter(({ facts }) => facts !== null)
       .map((row) => {
@@ -74,6 +79,7 @@ export class Situations {
           now: now.getTime(),
           facts: factsSchema.parse(row.facts),
           observationError: row.observationError,
+          ailments: ailments.get(row.id) ?? [],
           managedSince: row.managedSince.getTime(),
           changedAt: Math.max(
             row.managedSince.getTime(),
@@ -93,7 +99,8 @@ export class Situations {
           lastJobId: own[0]?.id ?? null,
           isStale:
             row.observationError === null &&
-            own.some(({ finishedAt }) => finishedAt !== null && finishedAt > row.observedAt),
+            (!ailments.has(row.id) ||
+              own.some(({ finishedAt }) => finishedAt !== null && finishedAt > row.observedAt)),
           situation: (other = policy, settingsOf = profiles.settingsOf) => ({
             ...known,
             ...resolveSettings(other, settingsOf, known.now),
@@ -103,7 +110,7 @@ export class Situations {
   }
 
   private async latestJobs(ids: string[]): Promise<Map<string, JobRecord[]>> {
-    const services = [...SCHEDULED_SERVICES, 'restore'];
+    const services = [...SCHEDULED_SERVICES, 'restore', 'repair'];
     const records = await this.store.db.$queryRaw<JobRecord[]>`
       SELECT j.* FROM unnest(${ids}::uuid[]) t(id), unnest(${services}::text[]) s(name), LATERAL (
         SELECT id, "tableId", service, state::text, reason, "finishedAt",

@@ -1,5 +1,6 @@
 import { findingSchema, observationSchema, tableNameSchema } from '@laketender/contracts';
 import type { NewTable, Page, Table, TableChange, TableQuery } from '@laketender/contracts';
+import { scoreOf } from '@laketender/policy';
 import {
   AT_ONCE,
   isUniqueViolation,
@@ -128,6 +129,7 @@ export class TablesService {
 function toTable(row: Omit<TableRow, 'facts'>): Table {
   const settings = toTableSettings(row);
   const observation = observationSchema.parse(row.observation);
+  const findings = findingSchema.array().parse(row.findings);
   return {
     id: row.id,
     name: row.name,
@@ -141,7 +143,8 @@ function toTable(row: Omit<TableRow, 'facts'>): Table {
     observationError: row.observationError,
     health: row.health,
     missesObjective: row.missesObjective,
-    findings: findingSchema.array().parse(row.findings),
+    score: scoreOf(findings),
+    findings,
     createdAt: row.createdAt.toISOString(),
   };
 }

@@ -71,11 +71,7 @@ async function diagnose(path: string, flags: DoctorFlags, command: Command): Pro
     signal: interruption(),
   };
   const { findings, unchecked } = await diagnoseTable(path, given);
-  await printJson({
-    score: scoreOf(findings),
-    findings: findings.map((finding) => ({ ...finding, isCheap: undefined })),
-    unchecked,
-  });
+  await printJson({ score: scoreOf(findings), findings, unchecked });
 }
 
 async function repair(path: string, rule: RuleName, flags: DoctorFlags, command: Command): Promise<void> {

@@ -7,8 +7,7 @@ import { installation } from './installation.ts';
 import { runUntilStopped, type Lifetime } from './lifetime.ts';
 import { log, logAsJson } from './log.ts';
 import { openStore } from './open-store.ts';
-import { SettingError } from './variables.ts';
-import { wholeNumberIn } from './variables.ts';
+import { SettingError, wholeNumberIn } from './variables.ts';
 
 type Flags = WorkFlags & { pool: string };
 
@@ -45,6 +44,7 @@ export async function openWorker(
     engine,
     timeLimitSeconds: timeLimit,
     leaseMs,
+    checkupEveryMs: wholeNumberIn('LAKETENDER_CHECKUP_MINUTES', { fallback: 360, min: 0 }) * 60_000,
     jobProgram,
     log,
   });

@@ -10,7 +10,7 @@ const RECONNECT_AFTER_MS = 3000;
 /** Queries whose path begins so are about many tables, and any event may change them. */
 const FLEET_WIDE = /^\/(overview|jobs|alerts|pools|upcoming)|^\/tables$/;
 /** What only the database holds of a table. Whatever is read from storage follows the table's observation. */
-const OF_A_TABLE = /^\/tables\/([^/]+)(\/(decisions|settings|consumers).*)?$/;
+const OF_A_TABLE = /^\/tables\/([^/]+)(\/(decisions|settings|consumers|examination).*)?$/;
 
 /** Follows the server's events and refreshes what they touch. Gives whether the stream is open. */
 export function useLiveUpdates(): boolean {

@@ -1,7 +1,14 @@
-import type { Consumer, Decision, PastDecision, Table, TableHistory } from '@laketender/contracts';
+import type {
+  Consumer,
+  Decision,
+  Examination,
+  PastDecision,
+  Table,
+  TableHistory,
+} from '@laketender/contracts';
 import { useMutation, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
 import { call, queryClient, useListing, type Listing } from './client.ts';
-import { useFilteredResource } from './resource.ts';
+import { useChange, useFilteredResource, useResource } from './resource.ts';
 
 const POLLED = { everyMs: 5000 };
 
@@ -15,6 +22,14 @@ export function usePastDecisions({ id }: Table): Listing<PastDecision> {
 
 export function useTableHistory({ id }: Table, hours: string): UseQueryResult<TableHistory> {
   return useFilteredResource(`/tables/${id}/history`, { hours }, { everyMs: 15_000 });
+}
+
+export function useExamination({ id }: Table): UseQueryResult<Examination> {
+  return useResource(`/tables/${id}/examination`, 2000);
+}
+
+export function useAskForCheckup({ id }: Table): UseMutationResult<Examination, Error, void> {
+  return useChange(() => call<Examination>('POST', `/tables/${id}/examination`));
 }
 
 export function useConsumers({ id }: Table): Listing<Consumer> {

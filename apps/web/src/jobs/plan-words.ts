@@ -25,6 +25,8 @@ export function describePlan(plan: Plan): string {
       return `Keep the files of ${plan.instant}`;
     case 'savepoint-deletion':
       return `Delete the savepoint ${plan.instant}`;
+    case 'repair':
+      return plan.action;
   }
 }
 
@@ -51,6 +53,8 @@ export function describeLoss(service: Service, plans: Plan[]): string | undefine
     }
     case 'savepoint-deletion':
       return `This deletes the savepoint, so the table can no longer be restored to it. Cleaning may then delete the files that it kept (${files}).`;
+    case 'repair':
+      return "This changes the table under the writers' lock. A copy of each file that it removes is kept in the table's folder.";
     default:
       return undefined;
   }

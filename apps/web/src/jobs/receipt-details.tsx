@@ -55,6 +55,8 @@ export function ReceiptDetails({ plan }: { plan: PlanReceipt }): ReactNode {
       return <DroppedPartitions partitions={plan.partitions} />;
     case 'restore':
       return <UndoneInstants instants={plan.undone} />;
+    case 'repair':
+      return <RepairDetails plan={plan} />;
     default:
       return <dl className="card figures quiet">{figuresOf(plan)}</dl>;
   }
@@ -138,6 +140,25 @@ function ClusteringDetails({ plan }: { plan: Of<'clustering'> }) {
         items={plan.groups}
         keyOf={({ replacedFileIds }) => replacedFileIds.join()}
       />
+    </>
+  );
+}
+
+function RepairDetails({ plan: { rule, actions, keptIn } }: { plan: Of<'repair'> }) {
+  return (
+    <>
+      <LongGrid
+        label={`Repairs for ${rule}`}
+        columns={[{ title: `Done for ${rule}`, cell: (action) => <bdi className="prose">{action}</bdi> }]}
+        items={actions}
+        keyOf={String}
+      />
+      {keptIn && (
+        <Notice tone="neutral">
+          A copy of each removed file is in <span className="mono">{keptIn}</span>. Delete that folder once
+          you trust the repair.
+        </Notice>
+      )}
     </>
   );
 }

@@ -78,6 +78,12 @@ export const SERVICES: Record<Service, ServiceWords> = {
     verb: 'Start the trial',
     files: 'Files',
   },
+  repair: {
+    name: 'Repair',
+    purpose: "Carries out the remedy of one of the doctor's findings.",
+    verb: 'Repair',
+    files: 'Files that the repair touched',
+  },
 };
 
 export const UPKEEP_STEPS = {

@@ -12,7 +12,8 @@ import { DryRun } from './dry-run.tsx';
 import { SettingField } from './setting-field.tsx';
 import { requestOf, settingsToOffer } from './settings.ts';
 
-const ALL_SERVICES = Object.keys(SERVICES) as Service[];
+/** A repair begins at its finding. */
+const ALL_SERVICES = (Object.keys(SERVICES) as Service[]).filter((each) => each !== 'repair');
 
 export function RunPage(): ReactNode {
   const { id = '' } = useParams();

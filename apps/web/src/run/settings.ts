@@ -129,6 +129,7 @@ export const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
     },
     ...[...COMPACTION, ...CLUSTERING, { ...MAX_BYTES, placeholder: undefined }, PARTITIONS],
   ],
+  repair: [{ name: 'rule', label: 'Rule', kind: 'text', required: true }, DESPITE_FLINK],
 };
 
 /** A trial takes only the settings of the service that it tries. */

@@ -1,4 +1,4 @@
-import type { Finding, Table } from '@laketender/contracts';
+import { isDoctorRule, type Finding, type Table } from '@laketender/contracts';
 import { CircleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
@@ -14,13 +14,22 @@ const NEXT_STEPS: Record<string, { tab: string; label: string }> = {
   'objective-missed': { tab: 'services', label: 'See why' },
 };
 
+export function nextStepOf({ rule, repairable }: Finding): { tab: string; label: string } | undefined {
+  if (!isDoctorRule(rule)) return NEXT_STEPS[rule];
+  return { tab: 'doctor', label: repairable ? 'See the repair' : 'See the cause' };
+}
+
+export function keyOf({ rule, service, summary }: Finding): string {
+  return `${rule} ${service} ${summary}`;
+}
+
 export function Findings({ table }: { table: Table }): ReactNode {
   if (table.findings.length === 0) return null;
   return (
     <section className="card findings" aria-label="Findings">
       <ul>
         {table.findings.map((finding) => (
-          <FindingRow key={`${finding.rule} ${finding.service}`} tableId={table.id} finding={finding} />
+          <FindingRow key={keyOf(finding)} tableId={table.id} finding={finding} />
         ))}
       </ul>
     </section>
@@ -36,7 +45,7 @@ interface FindingRowProps {
 
 /** What is wrong, why, and what to do. */
 export function FindingRow({ tableId, finding, children }: FindingRowProps): ReactNode {
-  const step = NEXT_STEPS[finding.rule];
+  const step = nextStepOf(finding);
   return (
     <li className={SEVERITY_TONES[finding.severity]}>
       <CircleAlert size={16} role="img" aria-label={`Severity: ${finding.severity}`} />

@@ -17,6 +17,7 @@ import { Timeline } from '../timeline/timeline.tsx';
 import { Consumers } from './consumers.tsx';
 import { Decisions } from './decisions.tsx';
 import { Definition } from './definition.tsx';
+import { Doctor } from './doctor.tsx';
 import { Files } from './files.tsx';
 import { Findings } from './findings.tsx';
 import { History } from './history.tsx';
@@ -28,6 +29,7 @@ import './table.css';
 const TABS = [
   { id: 'timeline', label: 'Timeline', View: Timeline },
   { id: 'services', label: 'Services', View: Decisions },
+  { id: 'doctor', label: 'Doctor', View: Doctor },
   { id: 'files', label: 'Files', View: Files },
   { id: 'history', label: 'History', View: History },
   { id: 'schema', label: 'Schema', View: Definition },
@@ -85,7 +87,7 @@ function TableView({ table }: { table: Table }) {
         actions={actions}
       />
       <Failure error={change.error} />
-      <Findings table={table} />
+      {tab.id !== 'doctor' && <Findings table={table} />}
       {table.paused && <Notice tone="neutral">No job starts on this table until it is resumed.</Notice>}
       {table.lock === null && !table.findings.some(({ rule }) => rule === 'no-lock') && (
         <Notice tone="neutral">

@@ -7,6 +7,7 @@ import { outcomeOfService, outcomeOfTrial, type ServiceOutcome } from './outcome
 export interface Run extends engine.RunOptions {
   path: string;
   requestedBy: string;
+  circumstances: WorkOrder['circumstances'];
 }
 
 type Handler<S extends Service> = (request: RequestFor<S>, run: Run) => Promise<AttemptOutcome>;
@@ -35,6 +36,11 @@ const HANDLERS: { [S in Service]: Handler<S> } = {
     const { timeline } = await loadTable(openStorage(run.path));
     const lastWrite = timeline.instants.findLast(isWrite)?.time;
     return outcomeOfService(request, await engine.restoreTable(run.path, { ...request, ...run }), lastWrite);
+  },
+
+  async repair(request, run) {
+    const outcome = await engine.repairTable(run.path, { ...run.circumstances, ...request, ...run });
+    return outcomeOfService(request, outcome);
   },
 
   async trial(request, run) {

@@ -86,6 +86,8 @@ function describe({ plans, verified }: JobReceipt): string {
   const [first] = plans;
   if (first?.engine === 'native' && first.service === 'savepoint')
     return `The savepoint ${first.instant} is ${first.change}.`;
+  if (first?.engine === 'native' && first.service === 'repair')
+    return verified ? `Repaired ${first.rule}.` : `Repaired a part of ${first.rule}.`;
   const instants = plans.flatMap(({ instant }) => instant ?? []);
   if (instants.length === 0) return verified ? 'Done and verified.' : 'Done, but not verified.';
   const named = instants.length > MAX_NAMED_INSTANTS ? `${instants.length} instants` : instants.join(' and ');

@@ -8,9 +8,9 @@ export async function runOrder(
   signal: AbortSignal,
   onProgress: (message: string) => void,
 ): Promise<AttemptOutcome> {
-  const { request, requestedBy, path, lock, writer, memoryBytes } = order;
+  const { request, requestedBy, path, lock, writer, memoryBytes, circumstances } = order;
   const run: Run = {
-    ...{ path, requestedBy, memoryBytes, signal, onProgress },
+    ...{ path, requestedBy, memoryBytes, circumstances, signal, onProgress },
     ...{ timezone: writer.timezone, index: writer.index, writerEngine: writer.engine },
     // Only a trial comes without a lock, and it takes none.
     lock: lock ?? { provider: 'none' },

@@ -13,11 +13,13 @@ export interface DiagnosisOptions extends Circumstances {
   maxMergeBytes?: number | undefined;
   /** From an earlier diagnosis. */
   counted?: string[] | undefined;
+  /** For a caller that runs the cheap checks itself. */
+  withoutCheap?: boolean | undefined;
 }
 
 export interface Diagnosis {
-  /** The worst first. `isCheap` marks those that the timeline alone shows. */
-  findings: (Finding & { isCheap: boolean })[];
+  /** The worst first. */
+  findings: Finding[];
   unchecked: Examination['unchecked'];
   /** The rewrites whose rows were found right. */
   counted: string[];
@@ -28,20 +30,14 @@ const DEFAULT_MERGE_BYTES = 2 ** 30;
 /** Runs every rule of the doctor. It only reads. */
 export async function diagnoseTable(location: string, options: DiagnosisOptions = {}): Promise<Diagnosis> {
   const reading = readingOf(options);
+  const checks = checksOf(reading).filter(({ isCheap }) => !(isCheap && options.withoutCheap));
   const { symptoms, unchecked } = await format.examine(
     format.openStorage(location),
-    checksOf(reading),
+    checks,
     options,
-    options,
+    options.signal,
   );
-  const cheap = new Set(symptoms.filter(({ check }) => check.isCheap).map(({ summary }) => summary));
-  return {
-    findings: format
-      .findingsOf(symptoms)
-      .map((finding) => ({ ...finding, isCheap: cheap.has(finding.summary) })),
-    unchecked,
-    counted: [...reading.counted].sort(),
-  };
+  return { findings: format.findingsOf(symptoms), unchecked, counted: [...reading.counted].sort() };
 }
 
 export function readingOf({ memoryBytes, signal, maxMergeBytes, counted }: DiagnosisOptions): RowReading {

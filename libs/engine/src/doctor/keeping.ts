@@ -82,7 +82,7 @@ export class Keeper {
     // A proxy, since the locks tell S3 from a local disk by the storage's class.
     return new Proxy(storage, {
       get(target, name: keyof WritableStorage) {
-        const member: unknown = changed[name] ?? target[name];
+        const member: unknown = Reflect.get(changed, name) ?? Reflect.get(target, name);
         return typeof member === 'function' ? (member.bind(target) as unknown) : member;
       },
     });

@@ -101,7 +101,7 @@ export async function repairTable(location: string, options: RepairOptions): Pro
 }
 
 async function examine({ storage, checks, options }: Repair): Promise<format.Examination> {
-  const found = await format.examine(storage, checks, options, options);
+  const found = await format.examine(storage, checks, options, options.signal);
   const [unchecked] = found.unchecked;
   if (unchecked && found.symptoms.length === 0)
     throw new format.RefusedError(

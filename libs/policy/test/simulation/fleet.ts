@@ -130,7 +130,7 @@ export class Fleet {
         lock: { provider: 'filesystem' },
         writer: {},
       },
-      ...{ observationError: null, paused: false, managedSince: START, changedAt: START },
+      ...{ observationError: null, ailments: [], paused: false, managedSince: START, changedAt: START },
       ...{ checkpoints: [], bytesLastDay: 0 },
     });
     table.decisions = verdict.decisions;

@@ -1,7 +1,6 @@
 import { LaketenderError, NotATableError } from '../errors.ts';
 import { groupBy } from '../rollback/group-by.ts';
 import type { Storage } from '../storage/storage.ts';
-import type { HudiTable } from '../table/hudi-table.ts';
 import { Patient, type Circumstances } from './patient.ts';
 import { RULES, SEVERITIES, type Check, type RuleName, type Severity, type Symptom } from './symptom.ts';
 
@@ -32,10 +31,10 @@ export async function examine(
   storage: Storage,
   checks: Check[],
   given: Circumstances,
-  { opened, signal }: { opened?: HudiTable | undefined; signal?: AbortSignal | undefined } = {},
+  signal?: AbortSignal,
 ): Promise<Examination> {
-  if (!opened) await assertLooksLikeTable(storage);
-  const first = await read(new Patient(storage, given, opened), checks, signal);
+  await assertLooksLikeTable(storage);
+  const first = await read(new Patient(storage, given), checks, signal);
   const isGrave = ({ severity, cure }: Symptom): boolean =>
     severity === 'critical' || severity === 'high' || cure?.kind === 'set-aside';
   const inDoubt = new Set([

@@ -48,8 +48,10 @@ export type Pulse = { is: 'absent' } | { is: 'alive' | 'expired'; silentMs: numb
 
 /** One reading of a table that may be sick. Each part is read once, when a rule first asks for it. */
 export class Patient {
-  readonly now = Date.now();
-  readonly table: () => Promise<HudiTable>;
+  readonly now: number;
+  readonly table = once((): Promise<HudiTable> =>
+    loadTable(this.storage, { timezone: this.given.timezone, forHudi: true }),
+  );
   readonly clock = once(async (): Promise<TimelineClock> => estimateClock(await this.table()));
   readonly metadata = once(async (): Promise<MetadataTable | null> => openMetadataTable(await this.table()));
   readonly census = once(async (): Promise<Census> => takeCensus(await this.table(), this.given.partitions));
@@ -57,13 +59,11 @@ export class Patient {
     inventoryOf(await this.table(), await this.census()),
   );
 
-  /** `opened` saves reading a table that the caller has just read. */
   constructor(
     readonly storage: Storage,
     readonly given: Circumstances,
-    opened?: HudiTable,
   ) {
-    this.table = once(async () => opened ?? loadTable(storage, { timezone: given.timezone, forHudi: true }));
+    this.now = storage.now();
   }
 
   get freshnessMs(): number {

@@ -1,3 +1,4 @@
+import type { Storage } from '../../storage/storage.ts';
 import { parseJavaProperties } from '../../table/java-properties.ts';
 import { BACKUP_PROPERTIES, faultOfProperties, PROPERTIES, readIfPresent } from '../../table/table-config.ts';
 import type { Patient } from '../patient.ts';
@@ -30,6 +31,12 @@ export const badProperties: Check = {
     ];
   },
 };
+
+/** The properties as they are, if they are fit to be restored from. */
+export async function soundPropertiesOf(storage: Storage): Promise<Buffer | null> {
+  const bytes = await readIfPresent(storage, PROPERTIES);
+  return faultOf(bytes) === null ? bytes : null;
+}
 
 function remedyFor({ given }: Patient, backup: Buffer | null): Pick<Symptom, 'remedy' | 'cure'> {
   if (faultOf(backup) === null)

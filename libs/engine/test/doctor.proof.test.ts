@@ -5,7 +5,9 @@ import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
 import { readRows } from '../../../testing/rows.ts';
-import { age, CURABLE, editProperties, hoursAgo, INCURABLE, logged } from '../../../testing/sicknesses.ts';
+import { CURABLE } from '../../../testing/sicknesses/curable.ts';
+import { INCURABLE } from '../../../testing/sicknesses/incurable.ts';
+import { age, editProperties, hoursAgo, logged } from '../../../testing/sicknesses/means.ts';
 import { copyOfTable, filesOf, scratchFolder, TABLES } from '../../../testing/tables.ts';
 import { intercepted } from '../../table-format/test/stand-in-service.ts';
 import {
@@ -18,7 +20,7 @@ import {
 } from '../src/index.ts';
 import { put, SHARED, timelineOf, uncomplete } from './undone-tables.ts';
 
-const IS_FULL = process.env.DOCTOR_ON_EVERY_VERSION !== undefined;
+const IS_FULL = process.env.PROVE !== undefined;
 const BASES = ['v6_mor_backlog', 'v8_mor_backlog', 'v9_mor_backlog'];
 
 /** Each case on one table version in turn, or on all three. */
@@ -196,7 +198,7 @@ it('finds files that outlived a clean', async () => {
   const { base } = await logged(path);
   const bytes = readFileSync(base);
   await compactTable(path, SHARED);
-  await clusterTable(path, SHARED);
+  await clusterTable(path, { ...SHARED, sortBy: ['id'] });
   await cleanTable(path, { ...SHARED, keepCommits: 1 });
   expect([existsSync(base), await findingsOf(path, 'cleaner-behind')]).toEqual([false, []]);
   put(base, '', bytes);

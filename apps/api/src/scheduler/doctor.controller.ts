@@ -1,0 +1,48 @@
+import { diagnosisSchema, examinationSchema, type Examination } from '@laketender/contracts';
+import { scoreOf } from '@laketender/policy';
+import { Store } from '@laketender/store';
+import { Controller, Get, Post } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { DecisionsService } from './decisions.service.ts';
+
+@Controller('api/v1/tables/:id/examination')
+export class DoctorController {
+  constructor(
+    private readonly store: Store,
+    private readonly decisions: DecisionsService,
+  ) {}
+
+  @Get()
+  @Allow('viewer')
+  @Answers(
+    200,
+    examinationSchema,
+    "Give a table's health score and findings, and when the doctor last looked",
+  )
+  async get(@Id() id: string): Promise<Examination> {
+    // Read first, so that the findings are no older than the checkup that is named.
+    const row = await this.store.db.examination.findUnique({ where: { tableId: id } });
+    const { items: findings } = await this.decisions.findings(id);
+    return {
+      score: scoreOf(findings),
+      findings,
+      examinedAt: row && row.examinedAt.getTime() > 0 ? row.examinedAt.toISOString() : null,
+      checkup: {
+        at: row?.checkedAt?.toISOString() ?? null,
+        isDue: row !== null && (row.isInCheckup || row.nextCheckupAt.getTime() === 0),
+        error: row?.checkupError ?? null,
+        unchecked: diagnosisSchema.nullable().parse(row?.diagnosis ?? null)?.unchecked ?? [],
+      },
+    };
+  }
+
+  @Post()
+  @Allow('operator')
+  @Answers(202, examinationSchema, "Have all the doctor's rules run on a table now")
+  async ask(@Id() id: string): Promise<Examination> {
+    await this.store.examinations.askForCheckup(id, { afresh: true });
+    await this.store.examinations.askForLook(id);
+    return this.get(id);
+  }
+}

@@ -1,0 +1,70 @@
+import type { Diagnosis } from '@laketender/contracts';
+import { beyondProfile, circumstancesOf } from '@laketender/policy';
+import type { Chart, CheckupTurn } from '@laketender/store';
+import { messageOf } from '@laketender/table-format';
+import { runInChild } from './child.ts';
+import type { WorkerOptions } from './worker.ts';
+
+const LIMIT_SECONDS = 3600;
+/** Beside that of the jobs. */
+const MEMORY_BYTES = 512 * 2 ** 20;
+/** A table with a critical finding has its services stopped, so its checkups come so many times as often. */
+const URGENCY = 24;
+
+/** Runs the pool's checkups that are due, one at a time. They only read, so they take no job's place. */
+export async function runCheckups(
+  options: WorkerOptions,
+  mayGoOn: () => boolean,
+  stopping: AbortSignal,
+): Promise<void> {
+  const { store, pool, checkupEveryMs } = options;
+  while (mayGoOn()) {
+    const turn = await store.examinations.takeCheckup(pool, checkupEveryMs === 0, LIMIT_SECONDS * 1000);
+    if (!turn) return;
+    const chart = await store.examinations.chartOf(turn.tableId);
+    if (chart) await checkUp(turn, chart, options, stopping);
+  }
+}
+
+async function checkUp(
+  turn: CheckupTurn,
+  chart: Chart,
+  options: WorkerOptions,
+  stopping: AbortSignal,
+): Promise<void> {
+  const { examinations } = options.store;
+  const result = await diagnose(chart, options, stopping).catch((error: unknown) => ({
+    error: messageOf(error),
+  }));
+  if (stopping.aborted) return examinations.askForCheckup(chart.id);
+  const isUrgent = 'error' in result || result.findings.some(({ severity }) => severity === 'critical');
+  const pauseMs = options.checkupEveryMs / (isUrgent ? URGENCY : 1);
+  await examinations.keepCheckup(turn, result, new Date(turn.startedAt.getTime() + pauseMs));
+  // What kept a rule from running is for the timeline's rules to name.
+  if ('unchecked' in result && result.unchecked.length > 0) await examinations.askForLook(chart.id);
+}
+
+async function diagnose(
+  chart: Chart,
+  { roots, jobProgram, log }: WorkerOptions,
+  stopping: AbortSignal,
+): Promise<Diagnosis> {
+  const order = {
+    path: await roots.resolveTable(chart.path),
+    circumstances: circumstancesOf(chart),
+    settled: chart.diagnosis?.settled ?? { counted: [] },
+    memoryBytes: MEMORY_BYTES,
+  };
+  const overdue = new AbortController();
+  const limit = setTimeout(() => overdue.abort(LIMIT_SECONDS), LIMIT_SECONDS * 1000);
+  const outcome = await runInChild(jobProgram, order, {
+    kill: stopping,
+    overdue: overdue.signal,
+    log: (line) => log(line, { level: 'warn' }),
+  }).finally(() => clearTimeout(limit));
+  if (!outcome.diagnosis) throw new Error(outcome.reason);
+  const { findings, unchecked, settled } = outcome.diagnosis;
+  const standing =
+    chart.diagnosis?.findings.filter(({ rule }) => unchecked.some((each) => each.rule === rule)) ?? [];
+  return { findings: [...beyondProfile(findings, chart), ...standing], unchecked, settled };
+}

@@ -1,0 +1,24 @@
+import { setPriority } from 'node:os';
+import type { AttemptOutcome, CheckupOrder } from '@laketender/contracts';
+import { diagnoseTable } from '@laketender/engine';
+import { outcomeOfError } from '../error-outcome.ts';
+
+/** A file can be this much older than its commit, and is only read once it has one. */
+const LONGEST_WRITE_MS = 24 * 3_600_000;
+const BELOW_JOBS = 19;
+
+export async function runCheckup(order: CheckupOrder, signal: AbortSignal): Promise<AttemptOutcome> {
+  const { path, circumstances, settled, memoryBytes } = order;
+  setPriority(BELOW_JOBS);
+  const startedAt = Date.now();
+  try {
+    const options = { ...circumstances, ...settled, memoryBytes, signal, withoutCheap: true };
+    const { findings, unchecked, counted } = await diagnoseTable(path, options);
+    const isWhole = [...findings, ...unchecked].every(({ rule }) => rule !== 'damaged-file');
+    const wholeBeforeMs = isWhole ? startedAt - LONGEST_WRITE_MS : settled.wholeBeforeMs;
+    const diagnosis = { findings, unchecked, settled: { counted, wholeBeforeMs } };
+    return { kind: 'succeeded', reason: 'The table was examined.', diagnosis };
+  } catch (error) {
+    return outcomeOfError(error);
+  }
+}

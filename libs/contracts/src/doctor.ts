@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { findingSchema } from './decisions.ts';
+
+/** In the order in which to mend them. */
+export const DOCTOR_RULES = [
+  'bad-properties',
+  'version-trouble',
+  'lock-unsafe',
+  'clock-skew',
+  'unreadable-instant',
+  'damaged-file',
+  'metadata-drift',
+  'rows-changed',
+  'unsafe-plan',
+  'unsafe-merge',
+  'abandoned-write',
+  'stalled-service',
+  'replaced-files-remain',
+  'retention-too-short',
+  'archival-blocked',
+  'bad-layout',
+  'compaction-overdue',
+  'cleaner-behind',
+] as const;
+export const doctorRuleSchema = z.enum(DOCTOR_RULES);
+export type DoctorRule = z.infer<typeof doctorRuleSchema>;
+
+/** The scheduler has findings of its own, beside these. */
+export function isDoctorRule(rule: string): rule is DoctorRule {
+  return doctorRuleSchema.safeParse(rule).success;
+}
+
+/** What the service knows of a table, and its files do not show. */
+export const circumstancesSchema = z.object({
+  declaredAt: z.number(),
+  timezone: z.string().optional(),
+  keepCommits: z.number().optional(),
+  keepHours: z.number().optional(),
+  keepMax: z.number().optional(),
+  longestQueryHours: z.number().optional(),
+  targetFileBytes: z.number(),
+  checkpoints: z.array(z.object({ name: z.string(), instant: z.string() })),
+  savedProperties: z.string().optional(),
+  propertiesGraceMs: z.number(),
+});
+export type Circumstances = z.infer<typeof circumstancesSchema>;
+
+const unchecked = z
+  .array(z.object({ rule: z.string(), reason: z.string() }))
+  .describe('The rules that some other fault kept from running. Their earlier findings stand.');
+
+/** What one checkup has found right, and the next need not read again. */
+export const settledSchema = z.object({
+  counted: z.array(z.string()),
+  wholeBeforeMs: z.number().optional(),
+});
+export type Settled = z.infer<typeof settledSchema>;
+
+export const diagnosisSchema = z.object({
+  findings: z.array(findingSchema),
+  unchecked,
+  settled: settledSchema,
+});
+export type Diagnosis = z.infer<typeof diagnosisSchema>;
+
+export const examinationSchema = z
+  .object({
+    score: z.int().describe('From 100, with no finding, down to 0.'),
+    findings: z.array(findingSchema).describe('The worst first.'),
+    examinedAt: z.iso.datetime().nullable().describe('When the rules that need only the timeline last ran.'),
+    checkup: z
+      .object({
+        at: z.iso.datetime().nullable().describe('When the last one began.'),
+        isDue: z.boolean().describe("It waits for a worker of the table's pool, or is under way."),
+        error: z.string().nullable().describe('Why the last one failed, if it did.'),
+        unchecked,
+      })
+      .describe('A checkup runs the rules that list storage or read rows.'),
+  })
+  .meta({ id: 'Examination' });
+export type Examination = z.infer<typeof examinationSchema>;

@@ -1,0 +1,89 @@
+import { OBSERVE, SCHEDULED_SERVICES } from '@laketender/contracts';
+import type {
+  Circumstances,
+  DoctorRule,
+  Finding,
+  Overrides,
+  ScheduledService,
+  Settings,
+  TablePolicy,
+  Writer,
+} from '@laketender/contracts';
+import { BUILT_IN_PROFILES } from './profiles/built-in.ts';
+import { resolveSettings } from './profiles/resolve.ts';
+import type { Situation } from './situation.ts';
+
+// What a table's profile means for the doctor, and what the doctor's findings mean for its services.
+
+const PROPERTIES_GRACE_MS = 30_000;
+
+/** The services that a critical finding of each rule stops. */
+const STOPPED_BY: Partial<Record<string, readonly ScheduledService[]>> = {
+  'bad-properties': SCHEDULED_SERVICES,
+  'version-trouble': SCHEDULED_SERVICES,
+  'lock-unsafe': SCHEDULED_SERVICES,
+  'unreadable-instant': SCHEDULED_SERVICES,
+  'damaged-file': SCHEDULED_SERVICES,
+  'metadata-drift': SCHEDULED_SERVICES,
+  'rows-changed': ['cleaning', 'archival'],
+  'unsafe-plan': ['compaction', 'clustering', 'cleaning'],
+  'replaced-files-remain': ['compaction', 'clustering'],
+} satisfies Partial<Record<DoctorRule, readonly ScheduledService[]>>;
+
+/** A profile that runs the service has its own measure of when that is due. */
+const LEFT_TO: Partial<Record<string, 'compaction' | 'clustering' | 'cleaning'>> = {
+  'compaction-overdue': 'compaction',
+  'bad-layout': 'clustering',
+  'cleaner-behind': 'cleaning',
+} satisfies Partial<Record<DoctorRule, ScheduledService>>;
+
+export interface Background {
+  now: number;
+  policy: TablePolicy;
+  profiles: Map<string, Overrides>;
+  writer: Writer;
+  managedSince: number;
+  checkpoints: Circumstances['checkpoints'];
+  savedProperties: string | undefined;
+}
+
+/** Where the profile does not clean or archive, the doctor infers the policy of whoever does. */
+export function circumstancesOf(background: Background): Circumstances {
+  const { writer, managedSince, checkpoints, savedProperties } = background;
+  const { cleaning, archival, clustering } = settingsIn(background);
+  const { keepCommits, keepHours } = cleaning;
+  return {
+    ...{ declaredAt: managedSince, timezone: writer.timezone, checkpoints, savedProperties },
+    ...(cleaning.enabled && { keepCommits }),
+    ...(cleaning.enabled && keepHours > 0 && { keepHours, longestQueryHours: keepHours }),
+    ...(archival.enabled && { keepMax: Math.max(archival.keepMax, keepCommits + 2) }),
+    targetFileBytes: clustering.targetFileBytes,
+    propertiesGraceMs: PROPERTIES_GRACE_MS,
+  };
+}
+
+/** Leaves out the findings that only say that a service is due, if the profile runs it. */
+export function beyondProfile(findings: Finding[], background: Background): Finding[] {
+  const settings = settingsIn(background);
+  return findings.filter(({ rule, severity }) => {
+    const service = LEFT_TO[rule];
+    return !service || severity === 'critical' || !settings[service].enabled;
+  });
+}
+
+/** The finding that keeps the scheduler from running this service. */
+export function findingAgainst(
+  { ailments, settings }: Situation,
+  service: ScheduledService,
+): Finding | undefined {
+  const goesByTime =
+    service === 'expiry' || (settings.cleaning.keepHours > 0 && ['cleaning', 'archival'].includes(service));
+  return ailments.find(({ rule, severity }) =>
+    rule === 'clock-skew' ? goesByTime : severity === 'critical' && STOPPED_BY[rule]?.includes(service),
+  );
+}
+
+function settingsIn({ policy, profiles, now }: Background): Settings {
+  return resolveSettings(policy, (name) => profiles.get(name) ?? BUILT_IN_PROFILES[OBSERVE]!.settings, now)
+    .settings;
+}

@@ -1,0 +1,65 @@
+import { readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as engine from '@laketender/engine';
+import * as format from '@laketender/table-format';
+import { expect } from 'vitest';
+import { put, SHARED, timelineOf } from '../../libs/engine/test/undone-tables.ts';
+import { planBacklog, sessionAt } from '../../libs/table-format/test/stand-in-service.ts';
+import { dyingStorage } from '../dying-storage.ts';
+
+// The means by which a table is made sick. Each case's `make` takes a merge-on-read table of Hudi's with a metadata
+// table, five writes or more, and logs that delete rows, and gives what the operator would declare.
+
+export const PROPERTIES = '.hoodie/hoodie.properties';
+
+/** Dates every file of a table back. The odd minutes keep that from looking like a time zone. */
+export function age(path, hours) {
+  for (const file of readdirSync(path, { recursive: true }))
+    utimesSync(join(path, file), hoursAgo(hours), hoursAgo(hours));
+}
+
+export function hoursAgo(hours) {
+  return new Date(Date.now() - hours * 3_600_000 - (hours > 0 ? 7 * 60_000 : 0));
+}
+
+export function editProperties(path, edit) {
+  writeFileSync(join(path, PROPERTIES), edit(readFileSync(join(path, PROPERTIES), 'latin1')), 'latin1');
+}
+
+export async function nextTime(path) {
+  return format.instantTimeOf(format.wallTimeOf((await timelineOf(path)).newestTime) + 1);
+}
+
+export async function emptyPlan(path, action) {
+  const file = (await timelineOf(path)).layout.pendingPath(await nextTime(path), action, 'requested');
+  put(path, file, '', hoursAgo(1));
+}
+
+/** Runs a service that dies at the first change that matches, and takes away the lock that it leaves. */
+export async function dying(path, service, options, point) {
+  const storage = dyingStorage(path, (change) => point.test(change));
+  await expect(service(path, { ...SHARED, ...options, storage })).rejects.toThrow('killed');
+  rmSync(join(path, '.hoodie/lock'), { force: true });
+}
+
+export async function logged(path) {
+  const slices = await format.latestSlices(await format.openTable(path));
+  const slice = slices.find(({ baseFile, logFiles }) => baseFile && logFiles.length > 1);
+  const at = ({ name }) => join(path, slice.partition, name);
+  return { ...slice, base: at(slice.baseFile), logs: slice.logFiles.map(at) };
+}
+
+export async function planCompaction(path, edit = (plan) => plan) {
+  return (await sessionAt(path)).schedule(format.COMPACTION, async (table) => edit(await planBacklog(table)));
+}
+
+/** Each sorts in another way, and so rewrites every file. */
+export async function cluster(path, times) {
+  for (let round = 0; round < times; round++) {
+    const { status } = await engine.clusterTable(path, {
+      ...SHARED,
+      sortBy: round % 2 ? ['id'] : ['ts', 'id'],
+    });
+    expect(status).toBe('done');
+  }
+}
