@@ -1,12 +1,15 @@
-"""A stock Spark writer for tests of the service. It obeys lines of JSON on standard input, and answers each."""
+"""Stock Hudi, for the tests that drive it from Node. It obeys lines of JSON on standard input, and answers each."""
 
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 from conformance.bundles import bundle
 from conformance.checks.steps import STEP_ERRORS, reason_of
 from conformance.hudi.session import start_hudi
+from conformance.live.churn import churn
+from conformance.live.verdict import judge
 from conformance.product import Laketender
 from conformance.services.ledger import Ledger
 from conformance.services.story import Stage
@@ -16,19 +19,26 @@ def main(release: str, folder: Path) -> None:
     stage = Stage(start_hudi(release, bundle(release), folder), Laketender(), folder)
     ledgers: dict[str, Ledger] = {}
     for line in sys.stdin:
-        order = json.loads(line)
-        if order["table"] not in ledgers:
-            ledgers[order["table"]] = Ledger(stage, name=order["table"])
-        ledger = ledgers[order["table"]]
         try:
-            if "upsert" in order:
-                ledger.write("upsert", range(order["upsert"]), order.get("options"))
-            else:
-                ledger.expect_replay()
-            print("answer: ok", flush=True)
+            answer = {"result": obey(json.loads(line), stage, ledgers)}
         except STEP_ERRORS as error:
-            print(f"answer: {reason_of(error)}", flush=True)
+            answer = {"error": reason_of(error)}
+        stage.hudi.spark.catalog.clearCache()
+        print(f"\nanswer: {json.dumps(answer)}", flush=True)
     stage.hudi.stop()
+
+
+def obey(order: dict[str, Any], stage: Stage, ledgers: dict[str, Ledger]) -> Any:
+    if "fixture" in order:
+        return judge(stage, order["fixture"], Path(order["path"]), order["steps"])
+    if order["table"] not in ledgers:
+        ledgers[order["table"]] = Ledger(stage, name=order["table"])
+    ledger = ledgers[order["table"]]
+    if "upsert" in order:
+        return ledger.write("upsert", range(order["upsert"]), order.get("options"))
+    if "churn" in order:
+        return churn(ledger, order["churn"], order["options"], order["seed"])
+    return ledger.expect_replay()
 
 
 if __name__ == "__main__":

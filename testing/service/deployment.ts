@@ -62,8 +62,8 @@ export class Deployment {
     return this.run(command, '--port', String(this.port), '--data-dir', join(this.folder, 'data'));
   }
 
-  run(...args: string[]): Program {
-    const program = Program.laketender(args, {
+  get environment(): NodeJS.ProcessEnv {
+    return {
       ...this.servers?.env,
       LAKETENDER_TABLE_ROOTS: [this.root, ...this.otherRoots].join(),
       LAKETENDER_OBSERVE_SECONDS: '2',
@@ -71,7 +71,11 @@ export class Deployment {
       LAKETENDER_DRAIN_SECONDS: '0',
       LAKETENDER_CHECKUP_MINUTES: '0',
       ...this.env,
-    });
+    };
+  }
+
+  run(...args: string[]): Program {
+    const program = Program.laketender(args, this.environment);
     this.programs.push(program);
     return program;
   }

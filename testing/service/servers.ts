@@ -40,6 +40,11 @@ export class Servers {
     await this.postgres.signal('SIGINT');
   }
 
+  /** Its backends leave the process group, and end when they find the postmaster gone. */
+  async killPostgres(): Promise<void> {
+    await this.postgres.signalGroup('SIGKILL');
+  }
+
   async restartPostgres(): Promise<void> {
     this.postgres = await startPostgres(this.folder, this.ports.postgres);
   }

@@ -201,7 +201,12 @@ export const CURABLE = {
     rule: 'bad-layout',
     severity: 'medium',
     async make(path) {
-      await engine.clusterTable(path, { ...SHARED, sortBy: ['id'], targetFileBytes: 30_000 });
+      await engine.clusterTable(path, {
+        ...SHARED,
+        sortBy: ['id'],
+        targetFileBytes: 1000,
+        smallFileBytes: 2 ** 30,
+      });
       return { quietMinutes: 0 };
     },
   },

@@ -1,3 +1,3 @@
 import { suite } from './suite.ts';
 
-export default suite(['apps/*/test/**/*.live.ts'], { TEST_ON_SERVERS: '1' });
+export default suite(['{libs,apps}/*/test/**/*.live.ts'], { TEST_ON_SERVERS: '1' });

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { Client } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
-import { sparkWriter } from '../../../testing/service/spark-writer.ts';
+import { StockHudi } from '../../../testing/stock-hudi.ts';
 
 const service = Deployment.forThisFile();
 
@@ -13,7 +13,8 @@ it(
   async () => {
     const replica = await Client.of(service.listen('api'));
     service.run('worker', '--pool', 'night');
-    const spark = sparkWriter('1.2.0', service.root);
+    const spark = new StockHudi('1.2.0', service.root);
+    onTestFinished(() => spark.stop());
     const { token } = await service.api.expecting(201, 'POST', '/tokens', { name: 'spark', role: 'writer' });
     const callback = {
       'hoodie.write.commit.callback.on': 'true',

@@ -7,6 +7,8 @@ import { fileURLToPath } from 'node:url';
 import { parquetReadObjects } from 'hyparquet';
 import { expect, it } from 'vitest';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { CURABLE } from '../../../testing/sicknesses/curable.ts';
+import { age } from '../../../testing/sicknesses/means.ts';
 import { caseOf, copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
 
 const BIN = fileURLToPath(new URL('../../../bin/laketender.js', import.meta.url));
@@ -155,4 +157,22 @@ it('restores to a savepoint, and refuses a commit that has none', () => {
   expect(laketender('restore', '--lock', 'none', path, savepoint).stdout).toMatch(
     /^Restored to \d+ as \d+: undid 2 instants/,
   );
+});
+
+it('diagnoses a table, previews a repair, and makes it only under a declared lock', () => {
+  const path = copyOfTable('v9_mor_backlog');
+  age(path, 0);
+  CURABLE['torn properties with a backup'].make(path);
+  const rulesOf = () => JSON.parse(laketender('doctor', path).stdout).findings.map(({ rule }) => rule);
+  const fix = (...flags) => laketender('doctor', path, '--fix', 'bad-properties', ...flags);
+  expect(rulesOf()).toContain('bad-properties');
+
+  expect(fix().status).toBe(2);
+  expect(fix('--lock', 'filesystem', '--dry-run').stdout).toContain('Would restore');
+  expect(rulesOf()).toContain('bad-properties');
+  expect(fix('--lock', 'filesystem')).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('Repaired'),
+  });
+  expect(rulesOf()).not.toContain('bad-properties');
 });

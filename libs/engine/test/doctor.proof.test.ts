@@ -4,6 +4,7 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { CURABLE } from '../../../testing/sicknesses/curable.ts';
 import { INCURABLE } from '../../../testing/sicknesses/incurable.ts';
@@ -20,13 +21,12 @@ import {
 } from '../src/index.ts';
 import { put, SHARED, timelineOf, uncomplete } from './undone-tables.ts';
 
-const IS_FULL = process.env.PROVE !== undefined;
 const BASES = ['v6_mor_backlog', 'v8_mor_backlog', 'v9_mor_backlog'];
 
 /** Each case on one table version in turn, or on all three. */
 const spread = (cases) =>
   Object.entries(cases).flatMap(([name, sickness], position) =>
-    BASES.filter((_, version) => IS_FULL || version === position % 3).map((base) => ({
+    BASES.filter((_, version) => IS_LONG || version === position % 3).map((base) => ({
       name,
       base,
       ...sickness,
@@ -61,7 +61,7 @@ it('has a sick table for every rule', () => {
 });
 
 const HEALTHY = TABLES.filter((name) => !name.endsWith('payload_custom'));
-it.each(HEALTHY.filter((name) => IS_FULL || !/order_|payload_/.test(name)))(
+it.each(HEALTHY.filter((name) => IS_LONG || !/order_|payload_/.test(name)))(
   'finds nothing above medium in %s',
   async (name) => {
     const { findings, unchecked } = await diagnoseTable(freshCopy(name));
@@ -222,7 +222,7 @@ it('finds a second file group in a bucket, and sets it aside only because no com
 it('finds milliseconds that are labelled as microseconds', async () => {
   const path = freshCopy('v9_mor_order_timestamp');
   const [{ partition, baseFile }] = await format.latestSlices(await format.openTable(path));
-  await rewrite(join(path, partition, baseFile.name), 'make_timestamp(1700000000000)::TIMESTAMPTZ AS ts');
+  await rewrite(join(path, partition, baseFile.name), 'make_timestamp(1700000000000)::TIMESTAMPTZ AS ord');
   expect(await findingsOf(path, 'unsafe-merge')).toMatchObject([
     { severity: 'high', evidence: expect.stringContaining('2023-11-14') },
   ]);

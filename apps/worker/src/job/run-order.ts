@@ -1,7 +1,10 @@
 import type { AttemptOutcome, WorkOrder } from '@laketender/contracts';
-import { LaketenderError, messageOf, openForService, openTable } from '@laketender/table-format';
+import { LaketenderError, messageOf, openTable, tidyAfterDeaths } from '@laketender/table-format';
 import { outcomeOfError } from '../error-outcome.ts';
 import { handle, type Run } from './handlers.ts';
+
+/** Long enough for a holder of ours on another machine to count as dead. */
+const TIDY_WAIT_MS = 60_000;
 
 export async function runOrder(
   order: WorkOrder,
@@ -28,8 +31,8 @@ export async function runOrder(
 /** A process that died at its commit still holds the writers' lock. Taking it frees it, and sweeps what else was left. */
 async function tidy(run: Run): Promise<void> {
   try {
-    const session = await openForService(await openTable(run.path, { ...run, forHudi: true }), run);
-    await session.exclusively('the tidying', () => Promise.resolve());
+    const table = await openTable(run.path, { ...run, forHudi: true });
+    await tidyAfterDeaths(table, { ...run, timing: { lockTimeoutMs: TIDY_WAIT_MS } });
   } catch (error) {
     run.onProgress?.(`Left for the next run to tidy: ${messageOf(error)}`);
   }

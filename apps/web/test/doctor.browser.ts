@@ -1,0 +1,37 @@
+import { expect, it } from 'vitest';
+import { browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
+import { Deployment } from '../../../testing/service/deployment.ts';
+import { CURABLE } from '../../../testing/sicknesses/curable.ts';
+import { age } from '../../../testing/sicknesses/means.ts';
+
+const service = Deployment.forThisFile();
+const open = browserForThisFile(service);
+
+it("leads from the fleet's finding through a previewed repair to a healthy table", async () => {
+  const path = service.copyOf('v9_mor_backlog');
+  age(path, 0);
+  await CURABLE['an empty clean plan'].make(path);
+  const table = await service.api.register({
+    path,
+    lock: { provider: 'filesystem' },
+    writer: { timezone: 'UTC' },
+  });
+  const page = await open('/', service.api.token);
+
+  await page.getByRole('link', { name: 'See the repair' }).click();
+  await page.getByText('80 of 100').waitFor();
+  await page.getByRole('button', { name: 'Preview the repair' }).click();
+  expect(await page.getByRole('table', { name: 'Plans' }).innerText()).toMatch(
+    /Set aside \S+clean\.requested/,
+  );
+  await expectAccessible(page);
+  await page.getByLabel('I have read what will be deleted').check();
+  await page.getByRole('button', { name: 'Repair', exact: true }).click();
+  await page.getByText('A copy of each removed file is in').waitFor();
+  await expectAccessible(page);
+
+  await page.goto(`${service.api.url}/tables/${table.id}?tab=doctor`);
+  await page.getByRole('button', { name: 'Check now' }).click();
+  await page.getByText('A checkup only reads.').waitFor();
+  await expect.poll(() => page.getByText('unreadable-instant').count(), { timeout: 60_000 }).toBe(0);
+});

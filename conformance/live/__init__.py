@@ -1,0 +1,1 @@
+"""What stock Hudi does for the proofs that Node drives."""

@@ -1,0 +1,52 @@
+"""Hudi judges a test table that we have left in some state, and carries on with it."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import mkdtemp
+
+from conformance.checks import reading, serving, writing
+from conformance.checks.failure import expect
+from conformance.checks.trial import Trial
+from conformance.judge import load_subject
+from conformance.rows import FILE_NAME, SEQUENCE_NUMBER, without
+from conformance.services.story import Stage
+
+
+def judge(stage: Stage, fixture: str, path: Path, steps: list[str]) -> None:
+    """The rows must be those that we read, which the caller has checked."""
+    scratch = Path(mkdtemp(dir=stage.folder))
+    subject, _ = load_subject(fixture, scratch)
+    rows = without(stage.laketender.read(path), SEQUENCE_NUMBER, FILE_NAME)
+    trial = Trial(subject, stage.hudi, stage.laketender, path, rows)
+    for step in steps:
+        STEPS[step](trial)
+    shutil.rmtree(scratch)
+
+
+def reads(trial: Trial) -> None:
+    reading.hudi_reads(trial)
+    reading.hudi_reads_without_metadata_table(trial)
+
+
+def upserts(trial: Trial) -> None:
+    writing.hudi_upserts(trial)
+    serving.we_read(trial)
+
+
+def takes_over(trial: Trial) -> None:
+    """Runs the one pending plan with Hudi's own code."""
+    (plan,) = (instant for instant in trial.table.instants() if instant["state"] != "COMPLETED")
+    if plan["action"] == "compaction":
+        trial.table.compact({"hoodie.compact.inline.max.delta.commits": "1000"})
+    else:
+        with trial.table.write_client({}) as client:
+            if plan["action"] == "clean":
+                client.clean()
+            else:
+                client.cluster(plan["time"], True)
+    states = [instant["state"] for instant in trial.table.instants() if instant["time"] == plan["time"]]
+    expect(states == ["COMPLETED"], f"after Hudi's run, the {plan['action']} is {states}")
+
+
+STEPS: dict[str, Callable[[Trial], None]] = {"reads": reads, "upserts": upserts, "takes over": takes_over}

@@ -1,0 +1,37 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { diagnoseTable } from '@laketender/engine';
+import { openTable } from '@laketender/table-format';
+import { expect } from 'vitest';
+import { eventually } from '../service/program.ts';
+
+/** Waits until the service has no more to do on a table, which must then be sound. Counts its jobs by service. */
+export async function expectAtRest(api, table) {
+  const jobs = await eventually(async () => {
+    const decisions = await api.all(`/tables/${table.id}/decisions`);
+    expect(decisions.filter(({ state }) => !['off', 'not-needed'].includes(state))).toEqual([]);
+    const all = await api.all(`/jobs?table=${table.id}`);
+    expect(all.filter(({ finishedAt }) => finishedAt === null)).toEqual([]);
+    expect(
+      (await openTable(table.path)).timeline.instants.filter(({ state }) => state !== 'completed'),
+    ).toEqual([]);
+    expect(existsSync(join(table.path, '.hoodie/lock')), 'a lock').toBe(false);
+    return all;
+  }, 300_000);
+  expect(jobs.filter(({ state }) => state === 'failed').map(({ reason }) => reason)).toEqual([]);
+  const { findings, unchecked } = await diagnoseTable(table.path, { timezone: 'UTC' });
+  const isOfDamage = ({ rule, severity }) =>
+    ['critical', 'high'].includes(severity) || rule === 'damaged-file';
+  expect([...findings.filter(isOfDamage), ...unchecked]).toEqual([]);
+
+  const { timeline } = await openTable(table.path);
+  const completed = readdirSync(join(table.path, timeline.layout.folder)).filter((name) =>
+    /^[\d_]+\.\w+$/.test(name),
+  );
+  expect(completed, 'one commit for each instant').toHaveLength(timeline.instants.length);
+
+  const counts = {};
+  for (const { service } of jobs.filter(({ state }) => state === 'succeeded'))
+    counts[service] = (counts[service] ?? 0) + 1;
+  return counts;
+}
