@@ -1,3 +1,4 @@
+import { expirePartitions } from '@laketender/engine';
 import { inspectTable, openTable } from '@laketender/table-format';
 import { expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
@@ -52,6 +53,8 @@ it('explains why it waits, previews a switch of profile, and acts on it', async 
 
 it('takes a neglected table through every service that it needs, and comes to rest', async () => {
   const path = service.copyOf('v9_mor_backlog');
+  // What this replaces is past retention as soon as one commit follows.
+  await expirePartitions(path, { lock: NO_LOCK, timezone: 'UTC', olderThanDays: 1e-6, partitions: ['emea'] });
   const rows = await readRows(path);
   const overrides = {
     clustering: { minSmallFiles: 2, quietMinutes: 0 },

@@ -8,7 +8,7 @@ import { IS_LONG } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { CURABLE } from '../../../testing/sicknesses/curable.ts';
 import { INCURABLE } from '../../../testing/sicknesses/incurable.ts';
-import { age, editProperties, hoursAgo, logged } from '../../../testing/sicknesses/means.ts';
+import { age, cluster, editProperties, hoursAgo, logged } from '../../../testing/sicknesses/means.ts';
 import { copyOfTable, filesOf, scratchFolder, TABLES } from '../../../testing/tables.ts';
 import { intercepted } from '../../table-format/test/stand-in-service.ts';
 import {
@@ -197,8 +197,7 @@ it('finds files that outlived a clean', async () => {
   const path = freshCopy('v6_mor_no_mdt');
   const { base } = await logged(path);
   const bytes = readFileSync(base);
-  await compactTable(path, SHARED);
-  await clusterTable(path, { ...SHARED, sortBy: ['id'] });
+  await cluster(path, 2);
   await cleanTable(path, { ...SHARED, keepCommits: 1 });
   expect([existsSync(base), await findingsOf(path, 'cleaner-behind')]).toEqual([false, []]);
   put(base, '', bytes);

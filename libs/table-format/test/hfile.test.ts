@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { DamagedFileError, LaketenderError, readHFile, RefusedError, writeHFile } from '../src/index.ts';
+import { DamagedFileError, LaketenderError, readHFile, UnsupportedError, writeHFile } from '../src/index.ts';
 
 function baseFileOf(table) {
   const folder = join(copyOfTable(table), '.hoodie/metadata/files');
@@ -72,7 +72,7 @@ it('refuses another codec by name', () => {
   bytes[bytes.lastIndexOf('KVComparator') + 'KVComparator'.length + 1] = 3;
 
   expect(() => entriesOf(bytes)).toThrow(
-    new RefusedError('the.hfile: the HFile codec snappy is not supported.'),
+    new UnsupportedError('the.hfile: the HFile codec snappy is not supported.'),
   );
 });
 

@@ -45,7 +45,8 @@ interface RawFooter {
 interface RawChunk {
   codec: number;
   path_in_schema: string[];
-  statistics: Record<'min' | 'max' | 'min_value' | 'max_value', Buffer | null> | null;
+  /** The library gives a string for any bytes that happen to be valid UTF-8. */
+  statistics: Record<'min' | 'max' | 'min_value' | 'max_value', Buffer | string | null> | null;
 }
 
 // Each in the order of Parquet's own numbers.
@@ -93,7 +94,9 @@ function microsRangesOf(raw: RawFooter, paths: Set<string>): ParquetFooter['micr
   const ranges: ParquetFooter['microsRanges'] = new Map();
   for (const { meta_data: chunk } of paths.size > 0 ? raw.row_groups.flatMap(({ columns }) => columns) : []) {
     const [path = '', stats] = [chunk?.path_in_schema.join('.'), chunk?.statistics];
-    const [least, most] = [stats?.min_value ?? stats?.min, stats?.max_value ?? stats?.max];
+    const [least, most] = [stats?.min_value ?? stats?.min, stats?.max_value ?? stats?.max].map((value) =>
+      Buffer.from(value ?? ''),
+    );
     if (!paths.has(path) || least?.length !== 8 || most?.length !== 8) continue;
     const [min, max] = [least.readBigInt64LE(), most.readBigInt64LE()];
     const known = ranges.get(path) ?? { min, max };

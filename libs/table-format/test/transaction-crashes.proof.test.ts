@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
 import { LaketenderError, LocalStorage, openTable, readRanges, StorageError } from '../src/index.ts';
 import {
@@ -98,11 +99,13 @@ async function freshCopy(name) {
   return { path, before: filesOf(path), old };
 }
 
+const STRIDE = IS_LONG ? 1 : 7;
+
 // Table versions 8 and 9 make the same changes in the same order.
 describe.each(['v6_mor_backlog', 'v9_mor_backlog'])('a compaction of %s', (name) => {
   it('is finished by the next run wherever it stops, and changes nothing when it thaws', async () => {
     let point = 0;
-    for (; ; point++) {
+    for (; ; point += STRIDE) {
       const { path, before, old } = await freshCopy(name);
       const frozen = await frozenAt(path, (count) => count === point, { token: FIRST });
       if (!frozen) break;
@@ -122,14 +125,14 @@ describe.each(['v6_mor_backlog', 'v9_mor_backlog'])('a compaction of %s', (name)
     const isDataCommit = (_, description) => /^create .*\.commit$/.test(description);
     const isPastRollback = (description) => description.includes('.marker.MERGE');
     let point = 0;
-    for (; ; point++) {
+    for (; ; point += STRIDE) {
       const { path, before, old } = await freshCopy(name);
       await frozenAt(path, isDataCommit, { token: FIRST });
       const frozen = await frozenAt(path, (count) => count === point, {
         token: SECOND,
         timing: AFTER_EXPIRY,
       });
-      if (isPastRollback(frozen.description)) break;
+      if (!frozen || isPastRollback(frozen.description)) break;
       await expectOldOrNewState(path, old, frozen.description);
 
       await compact(path, { token: THIRD, timing: AFTER_EXPIRY });
@@ -144,7 +147,7 @@ describe.each(['v6_mor_backlog', 'v9_mor_backlog'])('a compaction of %s', (name)
 
   it.each(['before', 'after'])('cleans up when any one change fails %s taking effect', async (when) => {
     let point = 0;
-    for (; ; point++) {
+    for (; ; point += STRIDE) {
       const { path, before, old } = await freshCopy(name);
       let count = 0;
       let failed;
