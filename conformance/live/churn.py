@@ -11,13 +11,17 @@ from conformance.hudi.table import Options
 from conformance.rows import Row
 from conformance.services.ledger import Ledger, by_key
 
-EAST = range(0, 400, 2)
+EAST = range(0, 600, 2)
 READ_EVERY_SECONDS = 5
 
 
 def churn(ledger: Ledger, writes: int, options: Options, seed: str) -> dict[str, Any]:
-    """Upserts and deletes in the partition `east`. A write that fails stays out of the replay."""
+    """Upserts and deletes in the partition `east`. A write that fails stays out of the replay.
+
+    No deleted key comes back, which a bloom index does not bear: see `services/returning_keys.py`.
+    """
     draw = random.Random(seed)
+    keys = set(EAST)
     states = [dict(ledger.rows)]
     failures: list[str] = []
     over = Event()
@@ -26,8 +30,11 @@ def churn(ledger: Ledger, writes: int, options: Options, seed: str) -> dict[str,
         try:
             for number in range(writes):
                 operation = "delete" if number % 4 == 2 else "upsert"
+                chosen = draw.sample(sorted(keys), 20)
+                if operation == "delete":
+                    keys -= set(chosen)
                 try:
-                    ledger.write(operation, draw.sample(EAST, 30), {"hoodie.table.services.enabled": "true", **options})
+                    ledger.write(operation, chosen, {"hoodie.table.services.enabled": "true", **options})
                     states.append(dict(ledger.rows))
                 except STEP_ERRORS as error:
                     failures.append(reason_of(error))

@@ -1,20 +1,14 @@
-import type { Alert, Finding } from '@laketender/contracts';
+import type { Alert } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { Choice } from '../components/choice.tsx';
 import { CursorGrid } from '../components/cursor-grid.tsx';
-import { Badge, Empty, type Tone } from '../components/feedback.tsx';
+import { Badge, Empty } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
 import type { Column } from '../components/grid.tsx';
 import { useUrlFilters } from '../components/url-filters.ts';
 import { formatDuration } from '../format.ts';
-
-const TONES: Record<Finding['severity'], Tone> = {
-  critical: 'bad',
-  high: 'bad',
-  medium: 'warn',
-  information: 'info',
-};
+import { SEVERITY_TONES } from '../tables/labels.tsx';
 
 const COLUMNS: Column<Alert>[] = [
   {
@@ -28,7 +22,7 @@ const COLUMNS: Column<Alert>[] = [
   {
     title: 'Severity',
     cell: ({ finding: { severity }, resolvedAt }) => (
-      <Badge tone={resolvedAt ? 'neutral' : TONES[severity]}>{severity}</Badge>
+      <Badge tone={resolvedAt ? 'neutral' : SEVERITY_TONES[severity]}>{severity}</Badge>
     ),
   },
   {
@@ -62,7 +56,8 @@ export function Alerts(): ReactNode {
     <>
       <div className="row spread">
         <p className="muted">
-          An alert is open while a table cannot be read, its jobs keep failing, or it misses its objective.
+          An alert is open while a table is sick or cannot be read, its jobs keep failing, or it misses its
+          objective.
         </p>
         <Choice
           label="Filter by state"

@@ -102,9 +102,11 @@ function Facts({ job }: { job: Job }) {
         label="Why it ran"
         value={job.cause}
         note={
-          <>
-            Asked for by <bdi>{job.requestedBy}</bdi>
-          </>
+          !job.cause.includes(job.requestedBy) && (
+            <>
+              Asked for by <bdi>{job.requestedBy}</bdi>
+            </>
+          )
         }
       />
       <Figure

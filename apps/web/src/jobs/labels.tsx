@@ -28,7 +28,7 @@ export function summaryOf(job: Job): string {
   if (state === 'queued' && attempts === 0) return `${reason} Waiting for its turn in pool ${pool}.`;
   if (state === 'running' && cancelledBy !== null) return `Stopping, since ${cancelledBy} cancelled it.`;
   if (preview) return `It would touch ${formatFootprint(totalOf(preview.plans))}`;
-  if (!receipt || job.service.startsWith('savepoint')) return progress ?? reason;
+  if (!receipt || job.service.startsWith('savepoint') || job.service === 'repair') return progress ?? reason;
   const { before, after, rows, verified } = receipt;
   if (after.files === 0)
     return `${formatFootprint(before)} ${job.service === 'expiry' ? 'dropped' : 'deleted'}`;

@@ -24,9 +24,11 @@ const COLUMNS: Column<Savepoint>[] = [
     cell: ({ createdAt, createdBy }) => (
       <>
         <Time iso={createdAt} />
-        <small>
-          by <bdi>{createdBy}</bdi>
-        </small>
+        {createdBy && (
+          <small>
+            by <bdi>{createdBy}</bdi>
+          </small>
+        )}
       </>
     ),
   },

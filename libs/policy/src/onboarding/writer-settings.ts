@@ -107,6 +107,10 @@ function notesOn(
     planner !== settings.compaction.planner && `Set the table's compaction.planner to "${planner}" as well.`,
     needsGaps &&
       `On table version ${facts.tableVersion} we can plan only between writes. If the writer leaves no gaps, let it plan.`,
+    engine === 'spark' &&
+      facts.type === 'MERGE_ON_READ' &&
+      !facts.hasBuckets &&
+      'If a deleted key can be written again, use a bucket or record index. Under a bloom or simple index, Hudi can double a key that comes back during a compaction.',
     lock.provider === 'storage' &&
       "The storage lock needs Hudi 1.0.2 or later, and its AWS bundle on the writers' class path.",
     lock.provider === 'zookeeper' && lock.path === undefined && 'This provider needs Hudi 1.0 or later.',
