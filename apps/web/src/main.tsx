@@ -9,6 +9,9 @@ import { App } from './app.tsx';
 import { applyTheme } from './components/theme-toggle.tsx';
 import './styles/base.css';
 import './styles/components.css';
+import './styles/controls.css';
+import './styles/data.css';
+import './styles/layout.css';
 import './styles/lists.css';
 import './styles/pages.css';
 

@@ -76,24 +76,29 @@ describe('the storage lock', () => {
   const leaseOf = async (table) => JSON.parse(await table.read(LEASE));
   const putLease = (table, lease) => table.write(LEASE, Buffer.from(JSON.stringify(lease)));
   const later = () => Date.now() + 3_600_000;
+  const runOut = () => ({ expired: false, validUntil: Date.now() - 501, owner: 'writer' });
 
   it.each([
     ['released', true, () => ({ expired: true, validUntil: later(), owner: 'writer' })],
-    ['run out', true, () => ({ expired: false, validUntil: Date.now() - 501, owner: 'writer' })],
+    ['run out and silent', true, runOut],
+    ['run out as soon as written, as with Hudi 1.0.2', false, runOut, { hudiExpiryMs: 120_000 }],
     ['valid, however silent', false, () => ({ expired: false, validUntil: later(), owner: 'writer' })],
-  ])("treats a writer's lease that is %s as free: %s", async (_, isFree, lease) => {
-    const table = onS3();
-    await putLease(table, lease());
-    const { lock } = setUp(STORAGE, table, { lockTimeoutMs: 0, ownExpiryMs: 0 });
+  ])(
+    "treats a writer's lease that is %s as free: %s",
+    async (_, isFree, lease, timing = { hudiExpiryMs: 0 }) => {
+      const table = onS3();
+      await putLease(table, lease());
+      const { lock } = setUp(STORAGE, table, { lockTimeoutMs: 0, ownExpiryMs: 0, ...timing });
 
-    const outcome = await lock.acquire('ours').catch((error) => error);
+      const outcome = await lock.acquire('ours').catch((error) => error);
 
-    expect([outcome instanceof LockError, (await leaseOf(table)).owner]).toEqual([
-      !isFree,
-      isFree ? 'ours' : 'writer',
-    ]);
-    await outcome.release?.();
-  });
+      expect([outcome instanceof LockError, (await leaseOf(table)).owner]).toEqual([
+        !isFree,
+        isFree ? 'ours' : 'writer',
+      ]);
+      await outcome.release?.();
+    },
+  );
 
   it('is renewed while we hold it, and marked expired on release', async () => {
     const table = onS3();

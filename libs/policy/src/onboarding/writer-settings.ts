@@ -112,7 +112,7 @@ function notesOn(
       !facts.hasBuckets &&
       'If a deleted key can be written again, use a bucket or record index. Under a bloom or simple index, Hudi can double a key that comes back during a compaction.',
     lock.provider === 'storage' &&
-      "The storage lock needs Hudi 1.0.2 or later, and its AWS bundle on the writers' class path.",
+      "The storage lock needs Hudi 1.0.2 or later, and its AWS bundle on the writers' class path. On 1.0.2 it keeps us out, but not a second writer.",
     lock.provider === 'zookeeper' && lock.path === undefined && 'This provider needs Hudi 1.0 or later.',
     planner === 'writer' &&
       engine === 'spark' &&

@@ -54,12 +54,13 @@ export class LeaseLock implements TableLock {
     return this.storage.describe(this.path);
   }
 
-  /** A holder of ours renews far more often than Hudi, so its silence shows sooner that it is gone. */
   private isOver({ process, validUntil, modifiedMs }: Lease, silence: SilenceMeter): boolean {
-    if (this.storage.now() > validUntil + DRIFT_MS) return true;
-    return (
-      process !== null && (silence.since(modifiedMs) >= this.context.timing.ownExpiryMs || hasExited(process))
-    );
+    const { ownExpiryMs, hudiExpiryMs } = this.context.timing;
+    const hasRunOut = this.storage.now() > validUntil + DRIFT_MS;
+    // Hudi 1.0.2 takes its lease's seconds for milliseconds, and goes on using and renewing one that has run out.
+    if (!process) return hasRunOut && silence.since(modifiedMs) >= hudiExpiryMs;
+    // A holder of ours renews far more often than Hudi, so its silence shows sooner that it is gone.
+    return hasRunOut || silence.since(modifiedMs) >= ownExpiryMs || hasExited(process);
   }
 
   private async hasLapsed(lease: Lease, silence: SilenceMeter): Promise<boolean> {
