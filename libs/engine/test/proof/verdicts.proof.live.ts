@@ -19,7 +19,7 @@ const HUDI_CAN_RUN = ['compaction', 'clustering', 'cleaning'];
 /** Hudi appends to files, so this copy shares none. */
 async function stoppedAt(rehearsal, point) {
   const path = scratchFolder();
-  cpSync(rehearsal.start, path, { recursive: true });
+  cpSync(rehearsal.start, path, { recursive: true, preserveTimestamps: true });
   await freezeAt(rehearsal, path, point);
   await rehearsal.expectReadable(path);
   return path;
