@@ -32,7 +32,7 @@ export class StockHudi {
     return this.obey({ table });
   }
 
-  /** Each step is "reads", "upserts" or "takes over", on a copy of a test table. Hudi must find the rows that we do. */
+  /** Runs steps of conformance/live/verdict.py on a copy of a test table. Hudi must find the rows that we do. */
   judge(fixture, path, ...steps) {
     return this.obey({ fixture, path, steps });
   }

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import mkdtemp
 
-from conformance.checks import reading, serving, writing
+from conformance.checks import disk, reading, serving, writing
 from conformance.checks.failure import expect
 from conformance.checks.trial import Trial
+from conformance.hudi.frames import to_frame
 from conformance.judge import load_subject
 from conformance.rows import FILE_NAME, SEQUENCE_NUMBER, without
 from conformance.services.story import Stage
@@ -34,6 +35,12 @@ def upserts(trial: Trial) -> None:
     serving.we_read(trial)
 
 
+def rebuilds(trial: Trial) -> None:
+    """Any write builds a missing metadata table."""
+    trial.table.write("upsert", to_frame(trial.hudi.spark, [], trial.table.writer_schema()))
+    expect("files" in disk.metadata_partitions(trial.path), "Hudi built no metadata table")
+
+
 def takes_over(trial: Trial) -> None:
     """Runs the one pending plan with Hudi's own code."""
     (plan,) = (instant for instant in trial.table.instants() if instant["state"] != "COMPLETED")
@@ -49,4 +56,4 @@ def takes_over(trial: Trial) -> None:
     expect(states == ["COMPLETED"], f"after Hudi's run, the {plan['action']} is {states}")
 
 
-STEPS: dict[str, Callable[[Trial], None]] = {"reads": reads, "upserts": upserts, "takes over": takes_over}
+STEPS: dict[str, Callable[[Trial], None]] = {"reads": reads, "upserts": upserts, "rebuilds": rebuilds, "takes over": takes_over}

@@ -4,6 +4,7 @@ import * as engine from '@laketender/engine';
 import * as format from '@laketender/table-format';
 import { put, SHARED, timelineOf, uncomplete } from '../../libs/engine/test/undone-tables.ts';
 import { eraseDeltaCommit } from '../../libs/table-format/src/metadata-table/delta-commit.ts';
+import { encodeCommitMetadata } from '../../libs/table-format/src/timeline/commit-metadata.ts';
 import { metadataOf, sessionAt } from '../../libs/table-format/test/stand-in-service.ts';
 import { planClean } from '../cleaning.ts';
 import {
@@ -18,12 +19,23 @@ import {
   PROPERTIES,
 } from './means.ts';
 
+/** A batch without rows, which holds the schema as any write does. */
+async function commitNothing(path) {
+  const timeline = await timelineOf(path);
+  const { extraMetadata } = await timeline.commitMetadata(timeline.completedWrites[0]);
+  const metadata = { partitionToWriteStats: {}, compacted: false, extraMetadata, operationType: 'UPSERT' };
+  const [time, { layout }] = [await nextTime(path), timeline];
+  for (const state of ['requested', 'inflight']) put(path, layout.pendingPath(time, 'deltacommit', state));
+  put(path, layout.completedPath(time, 'deltacommit', time), encodeCommitMetadata(metadata, layout));
+}
+
 /** As a writer's archival does after a clean whose deletes failed. */
 async function archiveFirstClustering(path) {
   await cluster(path, 1);
   const [first] = (await timelineOf(path)).completedWrites.slice(-1);
   await engine.clusterTable(path, { ...SHARED, sortBy: ['id'] });
   await engine.maintainMetadata(path, { ...SHARED, force: true });
+  await commitNothing(path);
   const session = await sessionAt(path);
   await session.exclusively('the archival', ({ table, storage, verify }) =>
     format.moveToArchive(

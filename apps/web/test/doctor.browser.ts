@@ -33,5 +33,5 @@ it("leads from the fleet's finding through a previewed repair to a healthy table
   await page.goto(`${service.api.url}/tables/${table.id}?tab=doctor`);
   await page.getByRole('button', { name: 'Check now' }).click();
   await page.getByText('A checkup only reads.').waitFor();
-  await expect.poll(() => page.getByText('unreadable-instant').count(), { timeout: 60_000 }).toBe(0);
+  await page.getByText('100 of 100').waitFor();
 });

@@ -78,7 +78,7 @@ describe.each(IS_LONG ? [6, 8, 9] : [9])(
         const { status, findings } = await repairTable(path, { ...SHARED, ...(await make(path)), rule });
         expect([status, findings]).toEqual(['done', []]);
 
-        await hudi.judge(fixture, path, 'upserts');
+        await hudi.judge(fixture, path, ...(rule === 'metadata-drift' ? ['rebuilds'] : []), 'upserts');
       },
     );
   },

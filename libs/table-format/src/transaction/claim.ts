@@ -1,11 +1,11 @@
 import { markerFolderOf } from '../file-group/markers.ts';
 import type { HeldLock } from '../lock/lock.ts';
 import { encodeOwner } from '../lock/owner.ts';
-import type { Staging } from '../storage/storage.ts';
+import { joinPath, type Staging } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { tidying, type ServiceContext } from './context.ts';
-import { behind, fenceOut, raiseFence, TakenOverError, type Fence } from './fence.ts';
+import { behind, fenceNameOf, fenceOut, raiseFence, TakenOverError, type Fence } from './fence.ts';
 import { removeOtherFences, rollBackMetadata } from './roll-back.ts';
 import { instantOf, type ServiceKind } from './service-kind.ts';
 import { heartbeatPathOf, partitionsOf } from './traces.ts';
@@ -32,9 +32,9 @@ export async function claimInstant(
   const { storage } = context;
   const { time } = instant;
   const partitions = await partitionsOf(table, kind, instant);
-  const fence = await raiseFence(storage, markerFolderOf(time), token);
   let isVerified = false;
   try {
+    const fence = await raiseFence(storage, markerFolderOf(time), token);
     await behind(fence, `the ${kind.name} ${time}`, async () => {
       // Whoever freed our lock before the fence stood could not remove it.
       await held.verify();
@@ -53,7 +53,7 @@ export async function claimInstant(
       await storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
       // Without any fence, what is left of a dead attempt would pass for Hudi's, and be waited for.
       if (isVerified && instant.state === 'inflight') return fenceOut(storage, token);
-      await storage.deleteFolder(fence.folder);
+      await storage.deleteFolder(joinPath(markerFolderOf(time), fenceNameOf(token)));
       await storage.deleteFolderIfEmpty(markerFolderOf(time));
     });
     throw error;
