@@ -110,3 +110,8 @@ describe("the writers' clock", () => {
     await expect(resolveClock(table, lastWrite)).rejects.toThrow(`the time zone ${zone} does not fit`);
   });
 });
+
+it('refuses a schema that is a union around a record', () => {
+  const record = { type: 'record', name: 'row', fields: [{ name: 'id', type: 'string' }] };
+  expect(() => parseSchema(JSON.stringify(['null', record]), 'a.commit')).toThrow('it is not a record');
+});

@@ -69,8 +69,8 @@ interface Node {
 /** `file` is where the schema was found, for messages. */
 export function parseSchema(text: string, file: string): TableSchema {
   return parsing(file, 'its Avro schema', () => {
-    const type = new SchemaParser(file).slot(JSON.parse(text), [], '').type;
-    if (type.kind !== 'record') throw new Error('it is not a record');
+    const { type, valueBranch } = new SchemaParser(file).slot(JSON.parse(text), [], '');
+    if (type.kind !== 'record' || valueBranch !== null) throw new Error('it is not a record');
     return { fields: type.fields, text };
   });
 }

@@ -108,8 +108,14 @@ export async function* readHistoryFile<Column extends keyof HistoryRow>(
   columns: Column[],
 ): AsyncGenerator<Pick<HistoryRow, Column>[]> {
   const opened = await storage.open(path);
-  const slice = async (start: number, end = opened.size): Promise<ArrayBuffer> =>
+  const read = async (start: number, end: number): Promise<ArrayBuffer> =>
     new Uint8Array(await opened.read(start, end - start)).buffer;
+  const slice = (start: number, end = opened.size): Promise<ArrayBuffer> => {
+    const bytes = read(start, end);
+    // hyparquet reads ahead, and a failure that it never awaits would end the process.
+    bytes.catch(() => undefined);
+    return bytes;
+  };
   const file = { byteLength: opened.size, slice };
   try {
     await checkPages(opened, columns);
