@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { Client, NO_LOCK } from '../testing/service/client.ts';
+import { Client } from '../testing/service/client.ts';
 import { Deployment } from '../testing/service/deployment.ts';
 import { BY_COUNT, liveTable } from '../testing/service/due-table.ts';
 import { eventually } from '../testing/service/program.ts';
@@ -14,7 +14,12 @@ it('times a commit callback to the start of the job that it makes due', async ()
   const [started, committed] = [[], []];
   for (let n = 0; n < SAMPLES; n++) {
     const { path, commit } = liveTable(service, 2);
-    const table = await follower.register({ path, lock: NO_LOCK, profile: 'olap', overrides: BY_COUNT });
+    const table = await follower.register({
+      path,
+      lock: { provider: 'filesystem' },
+      profile: 'olap',
+      overrides: BY_COUNT,
+    });
     // Each sample meets the scheduler's loops at another point.
     await sleep(1000 + n * 37);
     commit();

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
@@ -118,6 +118,18 @@ describe('a clean', () => {
     expect((await clean(path, { keepHours: 0 })).reason).toContain('No write is from the last 0 h');
     expect(await wouldClean(path, { keepHours: 1e6, keepCommits: 1 })).toEqual([]);
     expect((await clean(path, { keepHours: 0, keepCommits: 1 })).status).toBe('done');
+  });
+
+  it('counts the hours of a slow write on table version 6 from the time of its completed file', async () => {
+    const path = copyOfTable('v6_mor_replaced');
+    const settings = { keepHours: 1, keepCommits: 1 };
+    expect(await wouldClean(path, settings)).not.toEqual([]);
+
+    const { timeline } = await format.openTable(path);
+    const first = timeline.completedWrites.find(({ action }) => action === 'replacecommit');
+    utimesSync(join(path, timeline.pathOf(first)), new Date(), new Date());
+
+    expect(await wouldClean(path, settings)).toEqual([]);
   });
 
   it('gives each batch a boundary that is true if no further batch follows', async () => {

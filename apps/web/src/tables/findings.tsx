@@ -53,7 +53,8 @@ export function FindingRow({ tableId, finding, children }: FindingRowProps): Rea
       <div className="words">
         <strong>{finding.summary}</strong>
         <span className="muted">
-          {finding.evidence} {finding.remedy}
+          {/* The doctor's evidence can be long, and has a tab of its own. */}
+          {!isDoctorRule(finding.rule) && finding.evidence} {finding.remedy}
         </span>
       </div>
       {step && (

@@ -14,7 +14,14 @@ export function stagerOf(
 ): () => Promise<StagedWork> {
   const retention = options.pendingOnly ? null : retentionOf(options, execution.session.clock);
   const { batchFiles = DEFAULT_BATCH_FILES, index } = options;
-  return async () => stageWork(await format.reloadTable(execution.table), { retention, batchFiles, index });
+  return async () => {
+    const table = await format.reloadTable(execution.table);
+    return stageWork(table, {
+      retention: retention && (await format.withLateWrites(table, retention)),
+      batchFiles,
+      index,
+    });
+  };
 }
 
 /** Makes each plan that is not yet pending, and has `run` execute it. False if the table has changed so that the rest must be staged again. */

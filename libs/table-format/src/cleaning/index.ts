@@ -6,4 +6,5 @@ export { dropEmptyPartitions, emptiedPartitions } from './dropped-partitions.ts'
 export * from './inventory.ts';
 export { obsoleteSlices, savepointedSlices, type ObsoleteSlice } from './obsolete-slices.ts';
 export * from './readable.ts';
+export { withLateWrites } from './late-writes.ts';
 export { boundaryOf, type Boundary, type Retention } from './retention.ts';

@@ -20,6 +20,8 @@ interface ByHours {
   wallNow: number;
   /** So many commits stay, however old they are. */
   commits?: number | undefined;
+  /** The first write that completed within the hours, where the timeline does not say so. */
+  firstLate?: Instant | undefined;
 }
 
 interface ByVersions {
@@ -63,8 +65,9 @@ function limitOfPolicy(writes: readonly Instant[], retention: Retention): Limit 
     case 'KEEP_LATEST_COMMITS':
       return limitOfCommits(writes, retention.commits);
     case 'KEEP_LATEST_BY_HOURS': {
-      const { hours, wallNow, commits } = retention;
-      const first = firstCompletedFrom(writes, instantTimeOf(Math.max(0, wallNow - hours * HOUR)));
+      const { hours, wallNow, commits, firstLate } = retention;
+      const dated = firstCompletedFrom(writes, instantTimeOf(Math.max(0, wallNow - hours * HOUR)));
+      const first = firstLate ? earliest(firstLate, dated ?? 'all') : dated;
       return commits === undefined
         ? (first ?? 'none')
         : earliest(first ?? 'all', limitOfCommits(writes, commits));

@@ -1,5 +1,6 @@
 import { readCleanMetadata } from '../cleaning/clean-metadata.ts';
 import { cleansOf } from '../cleaning/clean-plan.ts';
+import { withLateWrites } from '../cleaning/late-writes.ts';
 import type { Retention } from '../cleaning/retention.ts';
 import { wallTimeOf } from '../timeline/clock.ts';
 import type { Instant } from '../timeline/instant.ts';
@@ -53,5 +54,11 @@ export async function retentionUnder(
   if (hours === undefined)
     return { policy: 'KEEP_LATEST_COMMITS', commits: commits ?? DEFAULTS.keepCommits, from };
   const wallNow = patient.now + (await patient.clock()).offsetMs(patient.now);
-  return { policy: 'KEEP_LATEST_BY_HOURS', hours, wallNow, commits, from };
+  return withLateWrites(await patient.table(), {
+    policy: 'KEEP_LATEST_BY_HOURS',
+    hours,
+    wallNow,
+    commits,
+    from,
+  });
 }

@@ -1,0 +1,21 @@
+import { fileNameOf } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { Retention } from './retention.ts';
+
+const HOUR = 3_600_000;
+
+/**
+ * Table version 6 has no completion times, and a plan can complete hours after its request. So there, the time of
+ * an instant's completed file says whether the kept hours cover it.
+ */
+export async function withLateWrites(
+  { storage, timeline }: HudiTable,
+  retention: Retention,
+): Promise<Retention> {
+  if (retention.policy !== 'KEEP_LATEST_BY_HOURS' || timeline.layout.hasCompletionTimes) return retention;
+  const since = storage.now() - retention.hours * HOUR;
+  const files = await storage.list(timeline.layout.folder);
+  const recent = new Set(files.filter(({ modifiedMs }) => modifiedMs > since).map(({ name }) => name));
+  const firstLate = timeline.completedWrites.find((write) => recent.has(fileNameOf(timeline.pathOf(write))));
+  return { ...retention, firstLate };
+}
