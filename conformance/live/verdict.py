@@ -56,4 +56,9 @@ def takes_over(trial: Trial) -> None:
     expect(states == ["COMPLETED"], f"after Hudi's run, the {plan['action']} is {states}")
 
 
-STEPS: dict[str, Callable[[Trial], None]] = {"reads": reads, "upserts": upserts, "rebuilds": rebuilds, "takes over": takes_over}
+STEPS: dict[str, Callable[[Trial], None]] = {
+    "reads": reads,
+    "upserts": upserts,
+    "rebuilds": rebuilds,
+    "takes over": takes_over,
+}
