@@ -1,4 +1,4 @@
-"""Compacts one large table with Laketender and with Hudi on Spark, and compares time, memory and rows."""
+"""Serves tables that Hudi wrote with Laketender and with Hudi on Spark, and compares time, memory and rows."""
 
 import argparse
 import os
@@ -8,10 +8,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from bench.measure import Measurement, time_hudi, time_laketender
-from bench.table import RELEASE, prepare
-from bench.verify import checksums
-from conformance.bundles import bundle, cache_folder
+from bench.measure import Measurement, time_hudi, time_laketender, with_hudi
+from bench.originals import checksum_file, original_of, write_original
+from bench.report import Comparison, Run, draw_chart, print_comparison
+from bench.services import new_files
+from bench.tables import RELEASE
+from bench.verify import checksum
+from bench.workloads import MAIN, WORKLOADS, Workload, compaction_of
+from conformance.hudi.session import Hudi
 from conformance.isolation import in_own_process
 from conformance.product import Laketender
 
@@ -20,64 +24,92 @@ SPARK_RUNS = 3
 
 def main() -> int:
     arguments = parse_arguments()
-    jar, original = bundle(RELEASE), cache_folder() / "bench" / f"orders-{arguments.rows}"
+    chosen = [each for each in WORKLOADS if not arguments.workloads or each.name in arguments.workloads]
+    workloads = [compaction_of(arguments.rows)] if arguments.rows else chosen
     with tempfile.TemporaryDirectory(prefix="laketender-") as folder:
         scratch = Path(folder)
-        if not original.exists():
-            progress(f"Hudi {RELEASE} writes the table")
-            in_own_process(partial(prepare, jar, scratch, original, arguments.rows))
+        for workload in workloads:
+            if not checksum_file(workload).exists():
+                progress(f"Hudi {RELEASE} writes the table of {workload.name}")
+                in_own_process(partial(with_hudi, partial(write_original, workload), scratch))
         if arguments.prepare:
-            print(original)
+            print(*map(original_of, workloads), sep="\n")
             return 0
 
-        progress(f"Laketender compacts (load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores)")
-        ours = shutil.copytree(original, scratch / "laketender")
-        timings = {"Laketender": time_laketender(Laketender(arguments.laketender.resolve()), ours)}
-        queries = {"the original": (original, "snapshot"), "Laketender's": (ours, "read_optimized")}
-        if not arguments.only_ours:
-            progress(f"Hudi compacts {SPARK_RUNS} copies")
-            theirs = [shutil.copytree(original, scratch / f"hudi-{run}") for run in range(SPARK_RUNS)]
-            runs = in_own_process(partial(time_hudi, jar, scratch, theirs))
-            timings |= {f"Hudi {RELEASE}, cold": runs[0], f"Hudi {RELEASE}, warm": runs[-1]}
-            queries["Hudi's"] = (theirs[-1], "read_optimized")
-        print_timings(timings)
+        progress(f"The load average is {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+        comparisons: list[Comparison] = []
+        results: list[tuple[Workload, Path]] = []
+        for workload in workloads:
+            found, tables = compare(workload, scratch / workload.name, arguments)
+            comparisons.append(found)
+            results += [(workload, table) for table in tables]
+            first = comparisons[0]
+            print_comparison(found, first.ours.taken.wall_seconds if first.workload is MAIN else None)
+        if arguments.chart:
+            draw_chart(comparisons, arguments.chart)
+        progress("\nHudi compares the rows")
+        return 0 if in_own_process(partial(with_hudi, partial(have_the_same_rows, results), scratch)) else 1
 
-        progress("Hudi compares the rows")
-        return report_rows(in_own_process(partial(checksums, jar, scratch, queries)))
+
+def compare(workload: Workload, folder: Path, arguments: argparse.Namespace) -> tuple[Comparison, list[Path]]:
+    """Also gives the tables whose rows are to be checked."""
+    original = original_of(workload)
+
+    def copies(*names: str) -> list[Path]:
+        made = [shutil.copytree(original, folder / name) for name in names]
+        os.sync()
+        return made
+
+    def run_of(taken: Measurement, table: Path) -> Run:
+        return Run(taken, sum(file.stat().st_size for file in new_files(original, table)))
+
+    (ours,) = copies("laketender")
+    our_run = run_of(time_laketender(Laketender(arguments.laketender.resolve()), workload, ours), ours)
+    if (done := workload.service.work_done(original, ours)) == 0:
+        sys.exit(f"{workload.name}: Laketender did nothing")
+    if arguments.only_ours or not workload.times_warm:
+        return Comparison(workload, our_run, None, None), [ours]
+
+    theirs = copies(*(f"hudi-{run + 1}" for run in range(SPARK_RUNS)))
+    runs = list(map(run_of, time_hudi(workload, theirs, folder), theirs))
+    for table in theirs:
+        if (other := workload.service.work_done(original, table)) != done:
+            sys.exit(f"{workload.name}: Laketender served {done} files or instants, and Hudi {other}")
+    for table in theirs[:-1]:
+        shutil.rmtree(table)
+    return Comparison(workload, our_run, runs[0], runs[-1]), [ours, theirs[-1]]
+
+
+def have_the_same_rows(results: list[tuple[Workload, Path]], hudi: Hudi) -> bool:
+    """The base files of each result must hold the original's snapshot."""
+    are_the_same = True
+    for workload, table in results:
+        expected, found = checksum_file(workload).read_text(), checksum(hudi, table, "read_optimized")
+        are_the_same &= found == expected
+        verdict = "as in the original" if found == expected else f"BUT THE ORIGINAL HAS {expected}"
+        print(f"{workload.name}, {table.name}: {found}, {verdict}", flush=True)
+    return are_the_same
 
 
 def parse_arguments() -> argparse.Namespace:
+    names = [each.name for each in WORKLOADS]
     parser = argparse.ArgumentParser(prog="npm run bench --", description=__doc__)
-    parser.add_argument("--prepare", action="store_true", help="only write the table, and print its path")
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all: {', '.join(names)}")
+    parser.add_argument("--prepare", action="store_true", help="only write the tables, and print their paths")
     parser.add_argument("--only-ours", action="store_true", help="do not time Spark; Hudi still checks our rows")
-    parser.add_argument("--rows", type=int, default=2_000_000, help="rows of the table (default: %(default)s)")
+    parser.add_argument("--rows", type=int, help="only compact a table of so many rows")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the wall times as SVG")
     parser.add_argument(
         "--laketender", type=Path, default=Laketender().script, metavar="SCRIPT", help="another build's laketender.js"
     )
     arguments = parser.parse_args()
-    if arguments.rows < 10_000:
-        parser.error("--rows must be at least 10000, so that every write reaches every file group")
+    if unknown := [name for name in arguments.workloads if name not in names]:
+        parser.error(f"there is no workload {unknown[0]}. There are {', '.join(names)}")
+    if arguments.rows is not None and (arguments.rows < 10_000 or arguments.workloads):
+        parser.error("--rows takes no workload, and must be at least 10000, so that every file group gets logs")
     if sys.platform != "linux":
         parser.error("the benchmark reads CPU time and memory from /proc, so it needs Linux")
     return arguments
-
-
-def print_timings(timings: dict[str, Measurement]) -> None:
-    print(f"{'':<18}{'wall':>9}{'CPU':>10}{'peak RSS':>12}{'output':>12}")
-    for name, taken in timings.items():
-        print(
-            f"{name:<18}{taken.wall_seconds:>7.1f} s{taken.cpu_seconds:>8.1f} s"
-            f"{taken.peak_rss_bytes / 2**20:>8.0f} MiB{taken.output_bytes / 2**20:>8.1f} MiB",
-            flush=True,
-        )
-
-
-def report_rows(found: dict[str, tuple[int, int]]) -> int:
-    same = len(set(found.values())) == 1
-    for name, (count, checksum) in found.items():
-        print(f"{count:,} rows with checksum {checksum % 2**64:016x} in {name}")
-    print("The rows are the same." if same else "THE ROWS DIFFER.")
-    return 0 if same else 1
 
 
 def progress(message: str) -> None:

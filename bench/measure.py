@@ -1,17 +1,24 @@
-"""Wall time, CPU time and peak memory of a compaction, by Laketender or by Hudi."""
+"""Wall time, CPU time and peak memory of a service, by Laketender or by Hudi."""
 
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from bench.table import OPTIONS, RELEASE
-from conformance.checks import disk
-from conformance.hudi.session import FULL_SPEED, start_hudi
+from bench.tables import RELEASE
+from bench.workloads import Workload
+from conformance.bundles import bundle
+from conformance.hudi.session import FULL_SPEED, Hudi, start_hudi
 from conformance.hudi.table import HudiTable
-from conformance.product import Laketender, compact_arguments
+from conformance.isolation import in_own_process
+from conformance.product import Laketender
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -19,44 +26,51 @@ class Measurement:
     wall_seconds: float
     cpu_seconds: float
     peak_rss_bytes: int
-    output_bytes: int
 
 
-def time_laketender(laketender: Laketender, table: Path) -> Measurement:
+def time_laketender(laketender: Laketender, workload: Workload, table: Path) -> Measurement:
     """The whole command, from the start of Node to its exit, with the check of its output."""
-    started = time.monotonic()
-    process = subprocess.Popen(laketender.command(compact_arguments(table)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    wall = time.monotonic() - started
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        sys.exit(f"laketender compact exited with {process.returncode}")
-    return Measurement(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, compacted_bytes(table))
+    flags = [str(table), "--lock", "filesystem", "--timezone", "UTC", "--engine", "native", "--json"]
+    command = laketender.command([*workload.service.arguments, *flags])
+    with (table.parent / "progress.log").open("w+") as progress:
+        started = time.monotonic()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=progress)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.monotonic() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            progress.seek(0)
+            sys.exit(f"Laketender exited with {process.returncode}: {progress.read()[-1000:]}")
+    return Measurement(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
-def time_hudi(bundle: Path, scratch: Path, tables: list[Path]) -> list[Measurement]:
-    """Compacts the tables in turn in one JVM. The first figure includes starting it; the peak is the JVM's so far."""
-    started, cpu_before = time.monotonic(), 0.0
-    hudi = start_hudi(RELEASE, bundle, scratch, FULL_SPEED)
-    try:
+def time_hudi(workload: Workload, tables: list[Path], scratch: Path) -> list[Measurement]:
+    """Serves the tables in turn in one JVM. The first figure includes starting it; the peak is the JVM's so far."""
+    return in_own_process(partial(time_in_this_process, workload, tables, scratch))
+
+
+def time_in_this_process(workload: Workload, tables: list[Path], scratch: Path) -> list[Measurement]:
+    launched = time.monotonic()
+
+    def serve_all(hudi: Hudi) -> list[Measurement]:
         pid = hudi.jvm.java.lang.ProcessHandle.current().pid()
-        measurements = []
+        measurements, started, cpu_before = [], launched, 0.0
         for table in tables:
-            HudiTable(hudi, table, OPTIONS).compact()
+            workload.service.run_hudi(HudiTable(hudi, table, workload.design.options))
             wall, cpu = time.monotonic() - started, cpu_seconds(pid)
-            measurements.append(Measurement(wall, cpu - cpu_before, peak_rss_bytes(pid), compacted_bytes(table)))
+            measurements.append(Measurement(wall, cpu - cpu_before, peak_rss_bytes(pid)))
             started, cpu_before = time.monotonic(), cpu
         return measurements
+
+    return with_hudi(serve_all, scratch)
+
+
+def with_hudi(work: Callable[[Hudi], Result], scratch: Path) -> Result:
+    hudi = start_hudi(RELEASE, bundle(RELEASE), scratch, FULL_SPEED)
+    try:
+        return work(hudi)
     finally:
         hudi.stop()
-
-
-def compacted_bytes(table: Path) -> int:
-    # The bulk insert that made the table is a `commit` too.
-    newest = max(disk.completed(table, "commit"))
-    if newest < max(disk.completed(table, "deltacommit")):
-        sys.exit(f"{table} was not compacted")
-    return sum(file.stat().st_size for file in disk.base_files(table) if file.stem.split("_")[-1] == newest)
 
 
 def cpu_seconds(pid: int) -> float:

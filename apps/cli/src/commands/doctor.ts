@@ -1,6 +1,5 @@
 import { readFile } from 'node:fs/promises';
 import type { DiagnosisOptions, RepairPlan, RepairReceipt } from '@laketender/engine';
-import { scoreOf } from '@laketender/policy';
 import { RefusedError, RULES, StorageError, type RuleName } from '@laketender/table-format';
 import { Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
@@ -71,6 +70,8 @@ async function diagnose(path: string, flags: DoctorFlags, command: Command): Pro
     signal: interruption(),
   };
   const { findings, unchecked } = await diagnoseTable(path, given);
+  // Loaded here, since it brings all the contracts, and every other command would start later for it.
+  const { scoreOf } = await import('@laketender/policy');
   await printJson({ score: scoreOf(findings), findings, unchecked });
 }
 

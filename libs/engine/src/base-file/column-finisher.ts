@@ -5,18 +5,26 @@ import {
   LaketenderError,
   PageType,
   type Bounds,
+  type CodecName,
   type PageHeader,
 } from '@laketender/table-format';
-import { decodeLevels, encodeLevels, trimIndexes } from '../parquet/levels.ts';
+import { decodeLevels, encodeLevels, encodeRun, soleRunOf, trimIndexes } from '../parquet/levels.ts';
 import { Repetition, type Leaf } from '../parquet/parquet-schema.ts';
 import type { Chunk, Page } from '../parquet/parquet-writer.ts';
-import type { Compressor } from './compression.ts';
+import { compressorFor, type Compressor } from './compression.ts';
 import type { KeyIndex } from './key-index.ts';
-import { converterFor, type ValueConverter } from './plain-values.ts';
+import { constantConverter, converterFor, type ValueConverter } from './plain-values.ts';
 
 export interface StagedLeaf {
   physicalType: number;
   repetitions: number[];
+}
+
+export interface ColumnRole {
+  /** For the column of record keys. */
+  keys?: KeyIndex | undefined;
+  /** The value of every row, which was left out of the staged file. */
+  constant?: string | undefined;
 }
 
 const ILLEGAL = 255;
@@ -27,31 +35,31 @@ export class ColumnFinisher {
   private readonly converter: ValueConverter;
   /** For each of DuckDB's definition levels, ours. */
   private readonly definitions: Uint8Array;
-  private readonly compress: Compressor;
+  private readonly compressors: Record<'dictionary' | 'indexes' | 'plain', Compressor>;
   private readonly keys: KeyIndex | undefined;
 
-  /** `keys` is given for the column of record keys. */
-  constructor(leaf: Leaf, staged: StagedLeaf, compress: Compressor, keys: KeyIndex | undefined) {
+  constructor(leaf: Leaf, staged: StagedLeaf, codec: CodecName, { keys, constant }: ColumnRole) {
     this.leaf = leaf;
-    this.converter = converterFor(leaf, staged.physicalType);
+    this.converter =
+      constant === undefined ? converterFor(leaf, staged.physicalType) : constantConverter(constant);
     this.definitions = definitionMap(leaf, staged.repetitions);
-    this.compress = compress;
+    this.compressors = { dictionary: compressorFor(codec), indexes: compressorFor(codec), plain: compressorFor(codec) };
     this.keys = keys;
   }
 
-  /** The pages are copied and rewritten before this returns, and compressed in the background. */
+  /** The pages are rewritten where they lie, and compressed in the background. The result may borrow `chunk`. */
   async finish(chunk: Buffer, bounds: Bounds | undefined): Promise<Chunk> {
     const rewritten: { header: PageHeader; raw: Buffer }[] = [];
     let nullCount = 0;
     for (let at = 0; at < chunk.length;) {
       const { header, length } = decodePageHeader(chunk.subarray(at));
-      const body = chunk.subarray(at + length, (at += length + header.storedSize));
+      const page = chunk.subarray(at, (at += length + header.storedSize));
       if (header.type === PageType.dictionary) {
-        rewritten.push({ header, raw: Buffer.from(this.plainValues(body)) });
+        rewritten.push({ header, raw: this.plainValues(page.subarray(length)) });
       } else {
-        const { raw, present } = this.dataPage(header, body);
+        const { levels, values, present } = this.dataPage(header, page.subarray(length));
         nullCount += header.valueCount - present;
-        rewritten.push({ header, raw });
+        rewritten.push({ header, raw: joinedWithin(page, levels, values) });
       }
     }
     const pages = await Promise.all(rewritten.map(({ header, raw }) => this.store(header, raw)));
@@ -61,8 +69,8 @@ export class ColumnFinisher {
   private dataPage(
     { type, encoding, valueCount }: PageHeader,
     body: Buffer,
-  ): { raw: Buffer; present: number } {
-    const { leaf, definitions } = this;
+  ): { levels: Buffer[]; values: Buffer[]; present: number } {
+    const { leaf } = this;
     const isPlain = encoding === Encoding.plain;
     const isIndexed = encoding === Encoding.plainDictionary || encoding === Encoding.rleDictionary;
     if (type !== PageType.data || !(isPlain || isIndexed)) {
@@ -70,24 +78,38 @@ export class ColumnFinisher {
         `The column ${leaf.path.join('.')} was staged in an unexpected kind of page.`,
       );
     }
-    const repeated = decodeLevels(body, valueCount, leaf.maxRepetition);
-    const { levels, rest } = decodeLevels(repeated.rest, valueCount, definitions.length - 1);
+    const repeated = decodeLevels(body, leaf.maxRepetition > 0 ? valueCount : 0, leaf.maxRepetition);
+    const { section, rest, present } = this.definitionLevels(repeated.rest, valueCount);
+    return {
+      levels: [encodeLevels(repeated.levels, valueCount, leaf.maxRepetition), section],
+      values: isPlain ? [this.plainValues(rest)] : trimIndexes(rest, present),
+      present,
+    };
+  }
+
+  private definitionLevels(page: Buffer, count: number): { section: Buffer; rest: Buffer; present: number } {
+    const { definitions } = this;
+    const { maxDefinition } = this.leaf;
+    const run = soleRunOf(page, count, definitions.length - 1);
+    if (run) {
+      const level = definitions[run.level]!;
+      if (level === ILLEGAL) this.refuseNull();
+      const present = level === maxDefinition ? count : 0;
+      return { section: encodeRun(level, count, maxDefinition), rest: run.rest, present };
+    }
+    const { levels, rest } = decodeLevels(page, count, definitions.length - 1);
     let present = 0;
-    for (let i = 0; i < valueCount; i++) {
+    for (let i = 0; i < count; i++) {
       const level = definitions[levels[i]!]!;
-      if (level === ILLEGAL)
-        throw new LaketenderError(
-          `A row has a null in ${leaf.path.join('.')}, where the schema allows none.`,
-        );
-      if (level === leaf.maxDefinition) present++;
+      if (level === ILLEGAL) this.refuseNull();
+      present += Number(level === maxDefinition);
       levels[i] = level;
     }
-    const raw = Buffer.concat([
-      encodeLevels(repeated.levels, valueCount, leaf.maxRepetition),
-      encodeLevels(levels, valueCount, leaf.maxDefinition),
-      ...(isPlain ? [this.plainValues(rest)] : trimIndexes(rest, present)),
-    ]);
-    return { raw, present };
+    return { section: encodeLevels(levels, count, maxDefinition), rest, present };
+  }
+
+  private refuseNull(): never {
+    throw new LaketenderError(`A row has a null in ${this.leaf.path.join('.')}, where the schema allows none.`);
   }
 
   private plainValues(values: Buffer): Buffer {
@@ -96,12 +118,28 @@ export class ColumnFinisher {
   }
 
   private async store(header: PageHeader, raw: Buffer): Promise<Page> {
-    const stored = await this.compress(raw);
+    const { dictionary, indexes, plain } = this.compressors;
+    const compress = header.type === PageType.dictionary ? dictionary : header.encoding === Encoding.plain ? plain : indexes;
+    const stored = await compress(raw);
     return {
       header: { ...header, rawSize: raw.length, storedSize: stored.length, crc: crc32(stored) | 0 },
       body: [stored],
     };
   }
+}
+
+/** Values that still lie at the end of their staged page stay there, and the levels go in front if they fit. */
+function joinedWithin(page: Buffer, levels: Buffer[], values: Buffer[]): Buffer {
+  const [only] = values;
+  const length = [...levels, ...values].reduce((sum, piece) => sum + piece.length, 0);
+  const isAtEnd =
+    values.length === 1 &&
+    only?.buffer === page.buffer &&
+    only.byteOffset + only.length === page.byteOffset + page.length;
+  if (!isAtEnd || length > page.length) return Buffer.concat([...levels, ...values], length);
+  const joined = page.subarray(page.length - length);
+  Buffer.concat(levels).copy(joined);
+  return joined;
 }
 
 /** DuckDB makes a node optional or required as it sees fit, and Hudi needs what the Avro schema says. */

@@ -1,13 +1,22 @@
 import { promisify } from 'node:util';
-import { constants, deflateRawSync, gzip, type ZlibOptions } from 'node:zlib';
+import { gzip, gzipSync, type ZlibOptions } from 'node:zlib';
 import { Codec, type CodecName } from '@laketender/table-format';
 import { snappyCompress } from 'hyparquet-writer/src/snappy.js';
+import { huffmanGzip } from './huffman.ts';
 
-const SMALL_PAGE = 64 * 1024;
-const SAMPLE = 32 * 1024;
-const WORTHWHILE = 0.97;
+const TINY_PAGE = 8 * 1024;
+const SAMPLE = 16 * 1024;
+const SMALL_PAGE = 2 * SAMPLE;
+/** A slower way is taken only if it saves more than this share. */
+const WORTHWHILE = 0.04;
+/** Most of a tiny page's time would go to clearing zlib's tables at their full size. */
+const TINY: ZlibOptions = { level: 6, windowBits: 13, memLevel: 6, chunkSize: 4000 };
+const FAST: ZlibOptions = { level: 1 };
+/** Where values resemble their neighbours, a short window gives the smaller page. */
+const NEAR: ZlibOptions = { level: 1, windowBits: 12, memLevel: 6 };
 const gzipInBackground = promisify(gzip);
 
+/** It may overwrite the page. */
 export type Compressor = (page: Buffer) => Promise<Uint8Array>;
 
 /** The codec of the file that is being replaced, if we can write it. Otherwise gzip, which is Hudi's default. */
@@ -15,25 +24,39 @@ export function codecLike(codec: string | null | undefined): CodecName {
   return codec && Object.hasOwn(Codec, codec) ? (codec as CodecName) : 'GZIP';
 }
 
-/** For one column, since the best gzip setting depends on what the column holds. */
+/** For one kind of page of one column, since the best gzip setting depends on what the pages hold. */
 export function compressorFor(codec: CodecName): Compressor {
   if (codec === 'UNCOMPRESSED') return (page) => Promise.resolve(page);
   if (codec === 'SNAPPY') return (page) => Promise.resolve(snappyCompress(page));
-  let chosen: ZlibOptions | undefined;
+  const thorough = byZlib({ level: 6 }, 1);
+  let chosen: Compressor | undefined;
   return (page) => {
-    const setting = page.length < SMALL_PAGE ? { level: 6 } : (chosen ??= cheapestSetting(page));
-    // With room for the whole result, zlib needs one trip to its thread.
-    return gzipInBackground(page, { ...setting, chunkSize: page.length + (page.length >> 3) + 128 });
+    // A trip to zlib's thread takes longer than such a page does.
+    if (page.length < TINY_PAGE) return Promise.resolve(gzipSync(page, TINY));
+    if (page.length >= SMALL_PAGE) chosen ??= cheapestFor(page);
+    return (chosen ?? thorough)(page);
   };
 }
 
 /** Level 1 is within 4% of level 6's size in half the time; on random text, Huffman alone matches level 1. */
-function cheapestSetting(page: Buffer): ZlibOptions {
+function cheapestFor(page: Buffer): Compressor {
   const start = (page.length - SAMPLE) >> 1;
   const sample = page.subarray(start, start + SAMPLE);
-  const huffman = { level: 1, strategy: constants.Z_HUFFMAN_ONLY };
-  const huffmanSize = deflateRawSync(sample, huffman).length;
-  const fastSize = deflateRawSync(sample, { level: 1 }).length;
-  if (Math.min(huffmanSize, fastSize) > SAMPLE * WORTHWHILE) return { level: 0 };
-  return huffmanSize * WORTHWHILE <= fastSize ? huffman : { level: 1 };
+  const ratioOf = (options: ZlibOptions): number => gzipSync(sample, options).length / SAMPLE;
+  const fast = ratioOf(FAST);
+  const huffman = huffmanGzip(sample).length / SAMPLE;
+  if (Math.min(huffman, fast) > 1 - WORTHWHILE) return byZlib({ level: 0 }, 1);
+  if (fast > huffman * (1 - WORTHWHILE)) return byHuffman;
+  return byZlib(ratioOf(NEAR) <= fast ? NEAR : FAST, fast);
+}
+
+/** With room for the whole result, zlib needs one trip to its thread. */
+function byZlib(options: ZlibOptions, expectedRatio: number): Compressor {
+  return (page) =>
+    gzipInBackground(page, { ...options, chunkSize: Math.ceil(page.length * expectedRatio * 1.1) + 128 });
+}
+
+function byHuffman(page: Buffer): Promise<Uint8Array> {
+  const stored = huffmanGzip(page);
+  return Promise.resolve(stored.length <= page.length ? page.subarray(0, stored.copy(page)) : Buffer.from(stored));
 }

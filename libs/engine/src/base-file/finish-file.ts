@@ -12,10 +12,11 @@ import {
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import { ParquetWriter, type Chunk } from '../parquet/parquet-writer.ts';
 import { ColumnFinisher, type StagedLeaf } from './column-finisher.ts';
-import { compressorFor } from './compression.ts';
 import { KeyIndex } from './key-index.ts';
 
 export interface FileTarget {
+  /** The name that the file will have in the table. */
+  name: string;
   path: string;
   schema: TableSchema;
   codec: CodecName;
@@ -53,8 +54,11 @@ export async function finishFile(
     const finishers = schema.leaves.map((leaf, i) => {
       const source = stagedLeaves[i];
       if (!source) throw new LaketenderError(`The column ${leaf.path.join('.')} was not staged.`);
-      const isKey = leaf.path.join('.') === '_hoodie_record_key';
-      return new ColumnFinisher(leaf, source, compressorFor(target.codec), isKey ? keys : undefined);
+      const metaField = target.hasKeys ? leaf.path.join('.') : undefined;
+      return new ColumnFinisher(leaf, source, target.codec, {
+        keys: metaField === '_hoodie_record_key' ? keys : undefined,
+        constant: metaField === '_hoodie_file_name' ? target.name : undefined,
+      });
     });
     await rewriteChunks(staged, layout.rowGroups, finishers, writer, signal);
     const footer = {
@@ -81,7 +85,8 @@ async function rewriteChunks(
   writer: ParquetWriter,
   signal: AbortSignal | undefined,
 ): Promise<void> {
-  const allocate = reusingAllocator();
+  // Each new buffer brings the garbage collector nearer, so the chunks take turns with a few.
+  const allocators = Array.from({ length: CHUNKS_IN_FLIGHT + 1 }, reusingAllocator);
   const inFlight: { chunk: Promise<Chunk>; rows: number }[] = [];
   const writeOldest = async (): Promise<void> => {
     const { chunk, rows } = inFlight.shift()!;
@@ -91,6 +96,8 @@ async function rewriteChunks(
     for (const [i, finisher] of finishers.entries()) {
       signal?.throwIfAborted();
       const { offset, length, bounds } = chunks[i]!;
+      const allocate = allocators.shift()!;
+      allocators.push(allocate);
       const chunk = finisher.finish(await staged.read(offset, length, allocate), bounds);
       // A failure is raised when the chunk's turn comes. Until then it must not count as unhandled.
       chunk.catch(() => {});

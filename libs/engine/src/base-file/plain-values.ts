@@ -28,6 +28,17 @@ export function converterFor(leaf: Leaf, stagedType: number): ValueConverter {
   throw new LaketenderError(`The column ${leaf.path.join('.')} was staged with the wrong physical type.`);
 }
 
+/** For a column of strings that was staged as empty ones. */
+export function constantConverter(value: string): ValueConverter {
+  const bytes = Buffer.from(value);
+  const one = Buffer.concat([Buffer.alloc(4), bytes]);
+  one.writeUInt32LE(bytes.length);
+  return {
+    values: (plain) => Buffer.alloc((plain.length / 4) * one.length, one),
+    bounds: () => ({ min: bytes, max: bytes, minIsExact: true, maxIsExact: true }),
+  };
+}
+
 /** DuckDB stores a decimal as a little-endian int or long, or in 16 big-endian bytes. */
 function decimalConverter(leaf: Leaf, width: number, size: number | null): ValueConverter {
   const fixed = (plain: Buffer): Buffer => toBigEndian(leaf, plain, width, size ?? width);

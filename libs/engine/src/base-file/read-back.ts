@@ -6,12 +6,12 @@ import {
   type DuckDBValue,
 } from '@duckdb/node-api';
 import * as format from '@laketender/table-format';
-import type { Bound, ColumnRange, DataType, Field, Primitive } from '@laketender/table-format';
-import { columnName, member, parquetScan } from '../duckdb/sql.ts';
+import type { Bound, ColumnRange, DataType, FileLayout, ParquetFooter, Primitive } from '@laketender/table-format';
+import { columnName, member, parquetScan, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { conformColumns } from '../merge/conform.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
-import type { FinishedFile } from './finish-file.ts';
+import type { FileTarget, FinishedFile } from './finish-file.ts';
 
 interface Measured {
   name: string;
@@ -22,15 +22,10 @@ interface Measured {
 /** Reads a finished file as any other input is read, and gives its checksum and each column's range. */
 export async function readBack(
   bench: Workbench,
-  path: string,
-  fields: Field[],
+  { path, name: fileName, hasKeys, schema: { fields } }: FileTarget,
   { columnSizes }: FinishedFile,
-): Promise<RowSummary & { columns: ColumnRange[] }> {
-  const file = await format.openLocalFile(path);
-  const footer = await format
-    .checkPages(file)
-    .then(() => format.readParquetFooter(file))
-    .finally(() => file.close());
+): Promise<RowSummary & { misnamedRows: number; columns: ColumnRange[] }> {
+  const { layout, footer } = await checkedFooterOf(path);
   const source = {
     file: path,
     fields: format.fieldsOfFooter(footer, path),
@@ -40,15 +35,25 @@ export async function readBack(
   const columns = conformColumns(source, fields).map((value, i) => `${value ?? 'NULL'} AS ${columnName(i)}`);
   const names = fields.map((_, i) => columnName(i));
   const measured = fields.flatMap(({ name, type }, i) => primitivesOf(name, type, columnName(i)));
-  const ranges = measured.map(({ value }) => `count(${value}), min(${value}), max(${value})`);
-  const [[rows, sum, ...found] = []] = await bench.run(
+  const leaves = [...columnSizes.keys()];
+  // Comparing strings again would take as long as hashing them.
+  const stated = measured.map(({ name, type }) =>
+    type.kind === 'string' ? statedRange(layout, leaves.indexOf(name)) : null,
+  );
+  const ranges = measured.map(
+    ({ value }, i) => `count(${value}), ${stated[i] ? 'NULL, NULL' : `min(${value}), max(${value})`}`,
+  );
+  const nameColumn = hasKeys && names[fields.findIndex(({ name }) => name === '_hoodie_file_name')];
+  const isMisnamed = nameColumn ? `${nameColumn} IS DISTINCT FROM ${text(fileName)}` : 'false';
+  const [[rows, sum, misnamedRows, ...found] = []] = await bench.run(
     `read back ${path}`,
-    `SELECT count(*), coalesce(sum(${rowHash(fields, names)}), 0), ${ranges.join(', ')}
+    `SELECT count(*), coalesce(sum(${rowHash(fields, names)}), 0), count_if(${isMisnamed}), ${ranges.join(', ')}
      FROM (SELECT ${columns.join(', ')} FROM ${parquetScan([await bench.link(path)], source.fields.length)})`,
   );
   return {
     rows: Number(rows),
     checksum: checksumOf(sum as bigint),
+    misnamedRows: Number(misnamedRows),
     columns: measured.map(({ name, type }, i) => ({
       name,
       type,
@@ -58,8 +63,27 @@ export async function readBack(
       uncompressedSize: columnSizes.get(name)?.uncompressed ?? 0,
       min: boundOf(found[i * 3 + 1] ?? null, type),
       max: boundOf(found[i * 3 + 2] ?? null, type),
+      ...stated[i],
     })),
   };
+}
+
+async function checkedFooterOf(path: string): Promise<{ layout: FileLayout; footer: ParquetFooter }> {
+  const file = await format.openLocalFile(path);
+  try {
+    return { layout: await format.checkPages(file), footer: await format.readParquetFooter(file) };
+  } finally {
+    await file.close();
+  }
+}
+
+/** The range of a column of strings by the footer, if that is exact for every row group. */
+function statedRange({ rowGroups }: FileLayout, leaf: number): { min: string; max: string } | null {
+  const all = rowGroups.map(({ chunks }) => chunks[leaf]?.bounds);
+  const exact = all.flatMap((bounds) => (bounds?.minIsExact && bounds.maxIsExact ? [bounds.min, bounds.max] : []));
+  if (all.length === 0 || exact.length < all.length * 2) return null;
+  exact.sort((a, b) => Buffer.compare(a, b));
+  return { min: Buffer.from(exact[0]!).toString(), max: Buffer.from(exact.at(-1)!).toString() };
 }
 
 /** The metadata table keeps statistics of primitives outside arrays and maps. */

@@ -15,7 +15,6 @@ export interface WrittenFile extends RowSummary {
 }
 
 export interface BaseFileTarget extends FileTarget {
-  name: string;
   /** The rows come with a `row_hash` that was taken earlier. */
   isHashed?: boolean;
 }
@@ -39,19 +38,14 @@ export async function writeBaseFile(
   const staged = bench.newFile();
   const expected = await stage(bench, rows, target, staged, task);
   const finished = await finishFile(staged, target, bench.signal);
-  const found = await readBack(bench, target.path, target.schema.fields, finished);
+  const found = await readBack(bench, target, finished);
   if (found.rows !== expected.rows || found.checksum !== expected.checksum) {
     throw new VerificationError(
       `Verification of ${target.name} failed, so nothing was committed. It holds ${found.rows} rows with the checksum ` +
         `${found.checksum}, and the merge gave ${expected.rows} with ${expected.checksum}.`,
     );
   }
-  const names = found.columns.find(({ name }) => name === '_hoodie_file_name');
-  if (
-    target.hasKeys &&
-    found.rows > 0 &&
-    (names?.min !== target.name || names.max !== target.name || names.nullCount > 0)
-  ) {
+  if (found.misnamedRows > 0) {
     throw new VerificationError(
       `Verification of ${target.name} failed, so nothing was committed. Its rows name another file.`,
     );
@@ -63,12 +57,13 @@ export async function writeBaseFile(
 async function stage(
   bench: Workbench,
   rows: string,
-  { schema: { fields }, hasKeys, name, isHashed }: BaseFileTarget,
+  { schema: { fields }, hasKeys, isHashed }: BaseFileTarget,
   file: string,
   task: string,
 ): Promise<RowSummary & Pick<WrittenFile, 'inserts' | 'updates'>> {
+  // The finisher puts the file's name in, which spares DuckDB a copy of it for each row.
   const values = fields.map((field, i) =>
-    hasKeys && field.name === '_hoodie_file_name' ? text(name) : columnName(i),
+    hasKeys && field.name === '_hoodie_file_name' ? text('') : columnName(i),
   );
   const stored = fields.map(({ type }, i) => `${mapPrimitives(values[i]!, type, storedValue)} AS s${i}`);
   const groupBytes = Math.floor(Math.min(bench.memoryBytes / 6, 64 * 1024 * 1024));

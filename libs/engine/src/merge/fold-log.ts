@@ -8,6 +8,11 @@ const { later, laterFilled, earlierFilled } = Outcome;
 /** Generous guesses at what an event, and each of its columns, takes while its key's events are collected. */
 const BYTES_PER_EVENT = 600;
 const BYTES_PER_SOURCE = 50;
+/** Below this many events, finding the keys that need no fold costs more than folding them. */
+const MANY_EVENTS = 4096;
+
+/** The table of each key's folded event: `key`, the `FACTS`, and the columns that the rule reads. */
+export const FOLDED = 'folded';
 
 /**
  * Folds each key's events into one, and gives a query for the results.
@@ -26,27 +31,47 @@ export async function foldLog(
   const events = versions.logEvents(staged);
   const { state, step } = foldOf(versions);
   const perEvent = BYTES_PER_EVENT + (rule.fill ? fields.length * BYTES_PER_SOURCE : 0);
+  const { alone, repeated, count } = await splitByRepeats(bench, task, events, staged.events);
   await fillByShares(
     bench,
     task,
-    'folded',
-    staged.events * perEvent,
+    FOLDED,
+    count * perEvent,
     (isInShare) =>
       `SELECT key, unnest(result) FROM (
        SELECT key, list_reduce(list_sort(list(${state})), lambda old, next: ${step}) AS result
-       FROM (${events}) WHERE ${isInShare} GROUP BY key)`,
+       FROM (${repeated}) WHERE ${isInShare} GROUP BY key)`,
   );
-  if (!rule.fill) return `FROM (${events}) SEMI JOIN folded USING (pos)`;
+  if (alone) await bench.run(task, `INSERT INTO ${FOLDED} SELECT key, unnest(${state}) FROM (${alone})`);
+  if (!rule.fill) return `FROM (${events}) SEMI JOIN ${FOLDED} USING (pos)`;
 
   const isMixed = 'list_min(sources) // 2 <> pos OR list_max(sources) // 2 <> pos';
   await fillByShares(bench, task, 'mixed', staged.bytes * 2 + staged.events * perEvent, (isInShare) =>
     gathered(
       versions,
       `FROM (${events}) WHERE ${isInShare}`,
-      `FROM folded WHERE (${isMixed}) AND ${isInShare}`,
+      `FROM ${FOLDED} WHERE (${isMixed}) AND ${isInShare}`,
     ),
   );
-  return `FROM (${events}) SEMI JOIN (SELECT pos FROM folded WHERE NOT (${isMixed})) USING (pos) UNION ALL FROM mixed`;
+  return `FROM (${events}) SEMI JOIN (SELECT pos FROM ${FOLDED} WHERE NOT (${isMixed})) USING (pos) UNION ALL FROM mixed`;
+}
+
+/** Queries for the events that are alone with their key, and for the `count` others. Keys that share a hash count as repeated. */
+async function splitByRepeats(
+  bench: Workbench,
+  task: string,
+  events: string,
+  count: number,
+): Promise<{ alone: string | null; repeated: string; count: number }> {
+  if (count < MANY_EVENTS) return { alone: null, repeated: events, count };
+  await bench.run(
+    task,
+    `CREATE OR REPLACE TEMP TABLE repeats AS
+     SELECT hash(key) AS key_hash, count(*) AS n FROM (${events}) GROUP BY key_hash HAVING n > 1`,
+  );
+  const [[repeats] = []] = await bench.run(task, 'SELECT coalesce(sum(n), 0) FROM repeats');
+  const joined = (kind: string): string => `FROM (${events}) ${kind} JOIN repeats ON hash(key) = key_hash`;
+  return { alone: joined('ANTI'), repeated: joined('SEMI'), count: Number(repeats) };
 }
 
 /** SQL for an event's state, and for the state that comes of the states `old` and `next`. */
@@ -59,6 +84,10 @@ function foldOf(versions: Versions): { state: string; step: string } {
   ];
   const outcome = rule.betweenEvents(old, next);
   if (rule.fill) rule.isDelete(old);
+  else {
+    rule.overBase(versions.version(''), next);
+    rule.leavesNoRow(next);
+  }
   const positions = fields.flatMap((_, position) => (read.has(columnName(position)) ? [position] : []));
   const flags = positions.filter((position) => versions.optional.has(position)).map(presenceName);
   const members = [...FACTS, ...positions.map(columnName), ...flags].map((name): [string, string] => [

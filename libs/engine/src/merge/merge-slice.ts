@@ -8,7 +8,7 @@ import {
 import { stageLog } from '../decode/stage-log.ts';
 import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
-import { foldLog } from './fold-log.ts';
+import { FOLDED, foldLog } from './fold-log.ts';
 import { decide, Outcome } from './merge-rule.ts';
 import type { PreparedSlice } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
@@ -25,6 +25,7 @@ export interface MergedSlice {
 }
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
+const TAKEN = 'taken';
 
 /** The one merge: every read and every service gets a slice's rows from here. */
 export async function mergeSlice(
@@ -39,17 +40,14 @@ export async function mergeSlice(
 
   const staged = await stageLog(bench, storage, log.blocks, log.rule.ordering.length);
   const versions = new Versions(shape, log.rule, log.projections);
-  const winners = await foldLog(
-    bench,
-    versions,
-    staged,
-    `merge the log files of ${describeSlice(shape, slice)}`,
-  );
-  const rows =
-    base && baseFile
-      ? overBase(versions, versions.baseRows(baseFile, base.projection), winners)
-      : withoutBase(versions, winners);
-  return { rows, logEvents: staged.events };
+  const task = `merge the log files of ${describeSlice(shape, slice)}`;
+  const winners = await foldLog(bench, versions, staged, task);
+  const logEvents = staged.events;
+  if (!base || !baseFile) return { rows: withoutBase(versions, winners), logEvents };
+  const baseRows = versions.baseRows(baseFile, base.projection);
+  if (log.rule.fill) return { rows: filledRows(versions, baseRows, winners), logEvents };
+  await bench.run(task, `CREATE OR REPLACE TEMP TABLE ${TAKEN} AS ${takenEvents(versions, baseRows)}`);
+  return { rows: wholeRows(versions, baseRows, versions.logEvents(staged)), logEvents };
 }
 
 export function describeSlice({ table }: TableShape, { partition, baseFile, logFiles }: FileSlice): string {
@@ -82,8 +80,26 @@ function withoutBase(versions: Versions, winners: string): string {
     WHERE NOT ${versions.rule.leavesNoRow(versions.version(''))}`;
 }
 
-/** Streams the base rows past the log's winners, so that they keep their order. New keys follow them. */
-function overBase(versions: Versions, baseRows: string, winners: string): string {
+/** Each event that prevails, once for every base row that it replaces. This reads only the few columns that decide. */
+function takenEvents(versions: Versions, baseRows: string): string {
+  const { rule } = versions;
+  const [base, event] = [versions.version('base.'), versions.version('event.')];
+  return `SELECT event.pos, base.pos AS replaced, NOT ${rule.leavesNoRow(event)} AS has_row
+    FROM (${baseRows}) base RIGHT JOIN ${FOLDED} event ON base.key = event.key
+    WHERE ${decide([['base.pos IS NULL', later]], rule.overBase(base, event))} = ${later}`;
+}
+
+/** The base rows that stay, in their order, and then the log's. No whole row is held in memory. */
+function wholeRows({ fields }: Versions, baseRows: string, events: string): string {
+  const columns = fields.map((_, position) => columnName(position)).join(', ');
+  const change = decide([['replaced IS NULL', Change.inserted]], Change.updated);
+  return `SELECT ${columns}, ${Change.none} AS change FROM (${baseRows}) base ANTI JOIN ${TAKEN} ON base.pos = replaced
+    UNION ALL
+    SELECT ${columns}, change FROM (${events}) JOIN (SELECT pos, ${change} AS change FROM ${TAKEN} WHERE has_row) USING (pos)`;
+}
+
+/** Where a row takes values from both sides, the base rows stream past the log's winners. New keys follow them. */
+function filledRows(versions: Versions, baseRows: string, winners: string): string {
   const { rule, fields, carried } = versions;
   const renamed = (rows: string, prefix: string): string =>
     `(SELECT ${['key', ...FACTS, ...carried].map((name) => `${name} AS ${prefix}${name}`).join(', ')} FROM (${rows}))`;
@@ -97,7 +113,7 @@ function overBase(versions: Versions, baseRows: string, winners: string): string
     rule.overBase(base, event),
   );
   const columns = fields.map((_, position) => {
-    const cases = [later, ...(rule.fill ? [laterFilled, earlierFilled] : [])].map(
+    const cases = [later, laterFilled, earlierFilled].map(
       (each): [string, string] => [
         `outcome = ${each}`,
         versions.valueUnder(each, position, 'base_', 'event_'),

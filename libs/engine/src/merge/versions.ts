@@ -85,8 +85,9 @@ export class Versions {
     return this.rule.fill?.keepsLaterMeta ? META_FIELDS.length : 0;
   }
 
+  /** Here `pos` is the row's number in the file. */
   baseRows(file: string, projection: Projection): string {
-    return this.withFacts(this.scan([file], projection, 'NULL::BIGINT', 0), 'false');
+    return this.withFacts(this.scan([file], projection, 'file_row_number', 0), 'false');
   }
 
   /** Every log row and every delete. */

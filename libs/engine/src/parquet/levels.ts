@@ -14,21 +14,35 @@ export function encodeLevels(levels: Uint8Array, count: number, max: number): Bu
   const groups = Math.ceil(count / 8);
   let same = 0;
   while (same < count && levels[same] === levels[0]) same++;
-  const out = Buffer.alloc(10 + (same === count ? 0 : groups * width + Math.ceil(groups / GROUPS_PER_RUN)));
+  if (same === count) return encodeRun(levels[0] ?? 0, count, max);
+  const out = Buffer.alloc(4 + groups * width + Math.ceil(groups / GROUPS_PER_RUN));
   let at = 4;
-  if (same === count) {
-    at = writeVarint(out, at, count * 2);
-    out[at++] = levels[0] ?? 0;
-  } else {
-    for (let group = 0; group < groups; group += GROUPS_PER_RUN) {
-      const run = Math.min(GROUPS_PER_RUN, groups - group);
-      out[at++] = run * 2 + 1;
-      packBits(levels.subarray(group * 8, Math.min(count, (group + run) * 8)), width, out, at);
-      at += run * width;
-    }
+  for (let group = 0; group < groups; group += GROUPS_PER_RUN) {
+    const run = Math.min(GROUPS_PER_RUN, groups - group);
+    out[at++] = run * 2 + 1;
+    packBits(levels.subarray(group * 8, Math.min(count, (group + run) * 8)), width, out, at);
+    at += run * width;
   }
   out.writeUInt32LE(at - 4);
   return out.subarray(0, at);
+}
+
+/** The section for `count` times the same level. */
+export function encodeRun(level: number, count: number, max: number): Buffer {
+  if (max === 0) return Buffer.alloc(0);
+  const out = Buffer.alloc(10);
+  const at = writeVarint(out, 4, count * 2);
+  out[at] = level;
+  out.writeUInt32LE(at + 1 - 4);
+  return out.subarray(0, at + 1);
+}
+
+/** If the section at the start of `page` is one run: its level, and what follows the section. */
+export function soleRunOf(page: Buffer, count: number, max: number): { level: number; rest: Buffer } | null {
+  if (max === 0) return { level: 0, rest: page };
+  const cursor = { at: 4 };
+  if (readVarint(page, cursor) !== count * 2) return null;
+  return { level: page[cursor.at]!, rest: page.subarray(4 + page.readUInt32LE()) };
 }
 
 /** `out` must be zeroed. */

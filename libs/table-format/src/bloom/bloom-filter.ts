@@ -19,13 +19,19 @@ const LARGE: BloomShape = { bits: 5_175_932, hashes: 7 };
 
 const HEADER_BYTES = 13;
 const MURMUR = 0x5bd1e995;
+/** One key's hashes wait for each other, so the processor is given those of many keys in turn. */
+const BATCH = 128;
 
 /** Hudi's `SIMPLE` bloom filter over record keys. */
 export class BloomFilter {
   readonly type = 'SIMPLE';
   private readonly shape: BloomShape;
   private readonly bits: Buffer;
-  private words = new Int32Array(64);
+  /** The keys that wait for their bits: each as its length, its mixed words and its last bytes. */
+  private words = new Int32Array(1024);
+  private wordCount = 0;
+  private keyCount = 0;
+  private readonly hashes = new Int32Array(BATCH);
 
   private constructor(shape: BloomShape, bits: Buffer = Buffer.alloc(Math.ceil(shape.bits / 8))) {
     this.shape = shape;
@@ -46,15 +52,19 @@ export class BloomFilter {
 
   /** The key is the UTF-8 in `bytes` from `start` to `end`. */
   add(bytes: Uint8Array, start: number, end: number): void {
-    this.probe(bytes, start, end, true);
+    this.enqueue(bytes, start, end);
+    if (this.keyCount === BATCH) this.probe(true);
   }
 
   mightContain(key: string): boolean {
     const bytes = Buffer.from(key);
-    return this.probe(bytes, 0, bytes.length, false);
+    this.probe(true);
+    this.enqueue(bytes, 0, bytes.length);
+    return this.probe(false);
   }
 
   serialize(): string {
+    this.probe(true);
     const header = Buffer.alloc(HEADER_BYTES);
     header.writeInt32BE(-1, 0);
     header.writeInt32BE(this.shape.hashes, 4);
@@ -63,34 +73,54 @@ export class BloomFilter {
     return Buffer.concat([header, this.bits]).toString('base64');
   }
 
-  /** Each hash is MurmurHash2 seeded with the one before. Only the seed changes, so words are mixed once. */
-  private probe(bytes: Uint8Array, start: number, end: number, set: boolean): boolean {
-    const length = end - start;
-    const count = length >> 2;
-    if (count > this.words.length) this.words = new Int32Array(count);
-    const { words, bits, shape } = this;
+  private enqueue(bytes: Uint8Array, start: number, end: number): void {
+    const needed = this.wordCount + ((end - start) >> 2) + 2;
+    if (needed > this.words.length) {
+      const larger = new Int32Array(needed * 2);
+      larger.set(this.words);
+      this.words = larger;
+    }
+    const { words } = this;
+    let to = this.wordCount;
+    words[to++] = end - start;
     let at = start;
-    for (let i = 0; i < count; i++, at += 4) {
+    for (; at + 4 <= end; at += 4) {
       const word = Math.imul(
         bytes[at]! | (bytes[at + 1]! << 8) | (bytes[at + 2]! << 16) | (bytes[at + 3]! << 24),
         MURMUR,
       );
-      words[i] = Math.imul(word ^ (word >>> 24), MURMUR);
+      words[to++] = Math.imul(word ^ (word >>> 24), MURMUR);
     }
     // Java's bytes are signed, and Hudi mixes in the last ones without masking them.
     let tail = 0;
     for (let shift = 8 * (end - at - 1); at < end; at++, shift -= 8)
       tail ^= ((bytes[at]! << 24) >> 24) << shift;
-    let hash = 0;
+    words[to] = tail;
+    this.wordCount = needed;
+    this.hashes[this.keyCount++] = 0;
+  }
+
+  /**
+   * Sets the waiting keys' bits, or says whether all are set. Each hash is MurmurHash2 seeded with the one before.
+   * Only the seed changes, so words are mixed once.
+   */
+  private probe(set: boolean): boolean {
+    const { words, hashes, keyCount, bits, shape } = this;
+    this.wordCount = this.keyCount = 0;
     for (let round = 0; round < shape.hashes; round++) {
-      hash ^= length;
-      for (let i = 0; i < count; i++) hash = Math.imul(hash, MURMUR) ^ words[i]!;
-      if (length & 3) hash = Math.imul(hash ^ tail, MURMUR);
-      hash = Math.imul(hash ^ (hash >>> 13), MURMUR);
-      hash ^= hash >>> 15;
-      const bit = Math.abs(hash % shape.bits);
-      if (set) bits[bit >> 3]! |= 1 << (bit & 7);
-      else if (!(bits[bit >> 3]! & (1 << (bit & 7)))) return false;
+      for (let key = 0, at = 0; key < keyCount; key++, at++) {
+        const length = words[at++]!;
+        let hash = hashes[key]! ^ length;
+        for (const end = at + (length >> 2); at < end; at++) hash = Math.imul(hash, MURMUR) ^ words[at]!;
+        if (length & 3) hash = Math.imul(hash ^ words[at]!, MURMUR);
+        hash = Math.imul(hash ^ (hash >>> 13), MURMUR);
+        hashes[key] = hash ^ (hash >>> 15);
+      }
+      for (let key = 0; key < keyCount; key++) {
+        const bit = (Math.abs(hashes[key]!) >>> 0) % shape.bits;
+        if (set) bits[bit >> 3]! |= 1 << (bit & 7);
+        else if (!(bits[bit >> 3]! & (1 << (bit & 7)))) return false;
+      }
     }
     return true;
   }

@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { crc32, gunzip } from 'node:zlib';
 import { DamagedFileError, LaketenderError, messageOf } from '../errors.ts';
 import { reusingAllocator, type Allocator, type ReadableFile } from '../storage/storage.ts';
-import { Codec, decodePageHeader, PageType, readFileLayout, type ChunkLocation } from './thrift.ts';
+import { Codec, decodePageHeader, PageType, readFileLayout, type ChunkLocation, type FileLayout } from './thrift.ts';
 
 const WINDOW = 4 * 1024 * 1024;
 /** Room for a page header, whose statistics can hold two long values. */
@@ -12,7 +12,7 @@ const HEADER_ROOM = 256 * 1024;
  * Checks each page of a Parquet file against its checksum. DuckDB checks none, not even gzip's own, so a
  * flipped bit would otherwise become a wrong row. In a file without nesting, `columns` can name the only ones that will be read.
  */
-export async function checkPages(file: ReadableFile, columns?: string[]): Promise<void> {
+export async function checkPages(file: ReadableFile, columns?: string[]): Promise<FileLayout> {
   const allocate = reusingAllocator();
   try {
     const { schema, rowGroups } = await readFileLayout(file);
@@ -21,6 +21,7 @@ export async function checkPages(file: ReadableFile, columns?: string[]): Promis
     for (const { rows, chunks } of rowGroups) {
       if (rows > 0) for (const chunk of chunks.filter(isRead)) await checkChunk(file, chunk, allocate);
     }
+    return { schema, rowGroups };
   } catch (error) {
     if (error instanceof LaketenderError) throw error;
     throw new DamagedFileError(file.name, `a Parquet page is unreadable (${messageOf(error)})`, {

@@ -1,0 +1,26 @@
+"""Keeps the tables that Hudi wrote in the cache, each beside the checksum of its snapshot."""
+
+import shutil
+from pathlib import Path
+
+from bench.verify import checksum
+from bench.workloads import Workload
+from conformance.bundles import cache_folder
+from conformance.hudi.session import Hudi
+from conformance.hudi.table import HudiTable
+
+
+def original_of(workload: Workload) -> Path:
+    return cache_folder() / "bench" / workload.name
+
+
+def checksum_file(workload: Workload) -> Path:
+    """It exists only once the table is whole."""
+    return original_of(workload).with_suffix(".checksum")
+
+
+def write_original(workload: Workload, hudi: Hudi) -> None:
+    path = original_of(workload)
+    shutil.rmtree(path, ignore_errors=True)
+    workload.design.write(HudiTable(hudi, path, workload.design.options))
+    checksum_file(workload).write_text(checksum(hudi, path, "snapshot"))
