@@ -51,6 +51,12 @@ export class SyntheticTable {
     return new Date((this.clock += 1000)).toISOString().replace(/\D/g, '');
   }
 
+  /** Moves the clock to the present, so that later writes follow a service that has run. */
+  catchUp() {
+    this.clock = Date.now() - 999;
+    return this;
+  }
+
   /** Starts a write. Give it rows or deletes, then commit it, or leave it in flight. */
   begin(time = this.tick(), { fileId = 'group-0', baseInstant = (this.firstInstant ??= time) } = {}) {
     const named = this.version === 6 ? baseInstant : time;

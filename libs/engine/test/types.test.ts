@@ -7,7 +7,7 @@ import { parquetMetadata, parquetReadObjects } from 'hyparquet';
 import { describe, expect, it } from 'vitest';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
-import { compactTable } from '../src/index.ts';
+import { clusterTable, compactTable } from '../src/index.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 const logical = (type, logicalType, more = {}) => ({ type, logicalType, ...more });
@@ -160,7 +160,18 @@ it("indexes every key, and orders the key range as Java's strings do", async () 
 });
 
 it("treats names of columns and partitions as text, even where they are the engine's own", async () => {
-  const names = ['pos', 'key', 'c0', 'C0', 'change', 'file_row_number', 'item', 'base', 'select'];
+  const names = [
+    'pos',
+    'key',
+    'c0',
+    'C0',
+    'change',
+    'file_row_number',
+    'file_index',
+    'item',
+    'base',
+    'select',
+  ];
   const nested = {
     type: 'record',
     name: 'N',
@@ -173,11 +184,15 @@ it("treats names of columns and partitions as text, even where they are the engi
   ];
   const table = new SyntheticTable({ fields, partition: `it's [a] *"test"?=%41\\` });
   const texts = Object.fromEntries(names.map((name) => [name, `${name}'`]));
-  table.upsert([{ id: 'k', ts: 1n, ...texts, event: [{ item: 0n }] }]);
+  table.upsert(['j', 'k'].map((id) => ({ id, ts: 1n, ...texts, event: [] })));
   await compactTable(table.path, NO_LOCK);
+  table.catchUp().upsert([{ id: 'k', ts: 2n, ...texts, event: [{ item: 0n }] }]);
+  await compactTable(table.path, NO_LOCK);
+  await clusterTable(table.path, { ...NO_LOCK, sortBy: ['file_index'] });
 
-  expect(await readValues(table.path)).toEqual([
-    { id: 'k', ts: 1, ...texts, event: [{ item: '1970-01-01T00:00:00.000000Z' }] },
+  expect((await readValues(table.path)).toSorted((a, b) => a.ts - b.ts)).toEqual([
+    { id: 'j', ts: 1, ...texts, event: [] },
+    { id: 'k', ts: 2, ...texts, event: [{ item: '1970-01-01T00:00:00.000000Z' }] },
   ]);
 });
 

@@ -43,7 +43,11 @@ export class ColumnFinisher {
     this.converter =
       constant === undefined ? converterFor(leaf, staged.physicalType) : constantConverter(constant);
     this.definitions = definitionMap(leaf, staged.repetitions);
-    this.compressors = { dictionary: compressorFor(codec), indexes: compressorFor(codec), plain: compressorFor(codec) };
+    this.compressors = {
+      dictionary: compressorFor(codec),
+      indexes: compressorFor(codec),
+      plain: compressorFor(codec),
+    };
     this.keys = keys;
   }
 
@@ -109,7 +113,9 @@ export class ColumnFinisher {
   }
 
   private refuseNull(): never {
-    throw new LaketenderError(`A row has a null in ${this.leaf.path.join('.')}, where the schema allows none.`);
+    throw new LaketenderError(
+      `A row has a null in ${this.leaf.path.join('.')}, where the schema allows none.`,
+    );
   }
 
   private plainValues(values: Buffer): Buffer {
@@ -119,7 +125,8 @@ export class ColumnFinisher {
 
   private async store(header: PageHeader, raw: Buffer): Promise<Page> {
     const { dictionary, indexes, plain } = this.compressors;
-    const compress = header.type === PageType.dictionary ? dictionary : header.encoding === Encoding.plain ? plain : indexes;
+    const compress =
+      header.type === PageType.dictionary ? dictionary : header.encoding === Encoding.plain ? plain : indexes;
     const stored = await compress(raw);
     return {
       header: { ...header, rawSize: raw.length, storedSize: stored.length, crc: crc32(stored) | 0 },

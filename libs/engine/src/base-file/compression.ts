@@ -58,5 +58,7 @@ function byZlib(options: ZlibOptions, expectedRatio: number): Compressor {
 
 function byHuffman(page: Buffer): Promise<Uint8Array> {
   const stored = huffmanGzip(page);
-  return Promise.resolve(stored.length <= page.length ? page.subarray(0, stored.copy(page)) : Buffer.from(stored));
+  return Promise.resolve(
+    stored.length <= page.length ? page.subarray(0, stored.copy(page)) : Buffer.from(stored),
+  );
 }

@@ -1,12 +1,14 @@
-import {
-  DuckDBBlobValue,
-  DuckDBDateValue,
-  DuckDBDecimalValue,
-  DuckDBTimeValue,
-  type DuckDBValue,
-} from '@duckdb/node-api';
+import type { DuckDBValue } from '@duckdb/node-api';
 import * as format from '@laketender/table-format';
-import type { Bound, ColumnRange, DataType, FileLayout, ParquetFooter, Primitive } from '@laketender/table-format';
+import type {
+  Bound,
+  ColumnRange,
+  DataType,
+  FileLayout,
+  ParquetFooter,
+  Primitive,
+} from '@laketender/table-format';
+import { duckdb } from '../duckdb/api.ts';
 import { columnName, member, parquetScan, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { conformColumns } from '../merge/conform.ts';
@@ -80,7 +82,9 @@ async function checkedFooterOf(path: string): Promise<{ layout: FileLayout; foot
 /** The range of a column of strings by the footer, if that is exact for every row group. */
 function statedRange({ rowGroups }: FileLayout, leaf: number): { min: string; max: string } | null {
   const all = rowGroups.map(({ chunks }) => chunks[leaf]?.bounds);
-  const exact = all.flatMap((bounds) => (bounds?.minIsExact && bounds.maxIsExact ? [bounds.min, bounds.max] : []));
+  const exact = all.flatMap((bounds) =>
+    bounds?.minIsExact && bounds.maxIsExact ? [bounds.min, bounds.max] : [],
+  );
   if (all.length === 0 || exact.length < all.length * 2) return null;
   exact.sort((a, b) => Buffer.compare(a, b));
   return { min: Buffer.from(exact[0]!).toString(), max: Buffer.from(exact.at(-1)!).toString() };
@@ -97,11 +101,11 @@ function primitivesOf(name: string, type: DataType, value: string): Measured[] {
 
 function boundOf(value: DuckDBValue, type: Primitive): Bound | null {
   if (value === null || typeof value !== 'object') return value;
-  if (value instanceof DuckDBDecimalValue) return value.value;
-  if (value instanceof DuckDBBlobValue) return Buffer.from(value.bytes);
-  if (value instanceof DuckDBDateValue) return value.days;
+  if (value instanceof duckdb.DuckDBDecimalValue) return value.value;
+  if (value instanceof duckdb.DuckDBBlobValue) return Buffer.from(value.bytes);
+  if (value instanceof duckdb.DuckDBDateValue) return value.days;
   if (!('micros' in value && 'unit' in type))
     throw new format.LaketenderError(`A ${type.kind} column has a bound of another type.`);
   if (type.unit === 'micros') return value.micros;
-  return value instanceof DuckDBTimeValue ? Number(value.micros / 1000n) : value.micros / 1000n;
+  return value instanceof duckdb.DuckDBTimeValue ? Number(value.micros / 1000n) : value.micros / 1000n;
 }

@@ -66,7 +66,7 @@ async function stage(
     hasKeys && field.name === '_hoodie_file_name' ? text('') : columnName(i),
   );
   const stored = fields.map(({ type }, i) => `${mapPrimitives(values[i]!, type, storedValue)} AS s${i}`);
-  const groupBytes = Math.floor(Math.min(bench.memoryBytes / 6, 64 * 1024 * 1024));
+  const groupBytes = Math.floor(Math.min(bench.memoryBytes / bench.threads / 6, 64 * 1024 * 1024));
   await bench.run(
     task,
     `COPY (SELECT ${stored.join(', ')}, change, ${isHashed ? 'row_hash' : rowHash(fields, values)} AS row_hash FROM (${rows})) TO ${text(file)}

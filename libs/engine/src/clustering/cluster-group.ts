@@ -40,10 +40,7 @@ export async function clusterGroup(
   const task = `cluster ${shape.table.storage.describe(partition)}`;
   const input = await gatherRows(bench, shape, slices);
   const meter = order.columns.length > 0 ? new SkippingMeter(bench, order) : null;
-  if (meter) {
-    await takeSample(bench, input.rows, order);
-    await meter.noteInput(input.rows);
-  }
+  await meter?.noteInput(await takeSample(bench, input.rows, order));
   const kept = [...shape.schema.fields.map((_, i) => columnName(i)), 'row_hash'];
   const parts = await cut(
     bench,
@@ -115,7 +112,7 @@ async function writePart(
     const stored = `FROM ${parquetScan([await bench.link(path)], schema.fields.length)}`;
     for await (const keys of keysOf(bench, shape, stored)) recordIndex.move(keys, partition, fileId);
   }
-  await attempt.publish(partition, name, path);
+  await bench.meanwhile(() => attempt.publish(partition, name, path));
   // Hudi spells the want of an earlier file this way.
   return publishedFile(table, { partition, fileId, fileName: name }, written, { prevCommit: 'null' });
 }

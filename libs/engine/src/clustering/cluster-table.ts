@@ -3,7 +3,7 @@ import type { FileGroup } from '@laketender/table-format';
 import { refuseDisputedDeletes } from '../compaction/flink-tables.ts';
 import { shareMemory } from '../duckdb/memory.ts';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
-import { prepareSlice } from '../merge/prepare-slice.ts';
+import { prepareSlice, SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
 import { shapeOf, type TableShape } from '../merge/table-shape.ts';
 import { checkDeclaredIndex, hasBuckets, refuseOutsideLocations } from '../service/declared-index.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
@@ -99,7 +99,7 @@ async function stageWork(
   if (choice.groups.length > 0) work.set(null, choice.groups);
 
   const slices = [...work.values()].flat().flatMap((group) => group.slices);
-  for (const slice of slices) await prepareSlice(shape, slice);
+  await format.inLanes(SLICES_AT_ONCE, slices, (slice) => prepareSlice(shape, slice));
   await refuseDisputedDeletes(
     shape,
     slices.filter(({ logFiles }) => logFiles.length > 0),

@@ -2,8 +2,8 @@ import type { FileSlice } from '@laketender/table-format';
 import { rowHash } from '../base-file/checksum.ts';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
-import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
-import { prepareSlice } from '../merge/prepare-slice.ts';
+import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
+import { prepareSlice, type PreparedBase } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 
 export interface GatheredRows {
@@ -14,7 +14,7 @@ export interface GatheredRows {
   codec: string | null;
 }
 
-/** Each scan of a union holds buffers, so more files than this are first copied into fewer. */
+/** Each scan of a union holds buffers, so more than this are first copied into fewer. */
 const SCANS_AT_ONCE = 256;
 
 /** All the rows of these slices. Each is hashed as it leaves the merge, so the check covers every later step. */
@@ -25,27 +25,47 @@ export async function gatherRows(
 ): Promise<GatheredRows> {
   const { fields } = shape.schema;
   const names = fields.map((_, i) => columnName(i));
+  // The old file's name would only weigh the sort down.
   const typed = fields
-    .map(({ type }, i) => `CAST(${names[i]} AS ${sqlType(type)}) AS ${names[i]}`)
+    .map(({ name, type }, i) => {
+      const value = shape.table.config.hasMetaFields && name === '_hoodie_file_name' ? 'NULL' : names[i];
+      return `CAST(${value} AS ${sqlType(type)}) AS ${names[i]}`;
+    })
     .join(', ');
   const hashed = (parts: string[]): string =>
-    `SELECT *, ${rowHash(fields, names)} AS row_hash FROM (${union(parts)})`;
+    `SELECT *, ${rowHash(fields, names)} AS row_hash FROM (${union(parts.map((part) => `SELECT ${typed}, slice FROM (${part})`))})`;
   const staged: string[] = [];
-  const scans: string[] = [];
+  const runs: { first: number; bases: PreparedBase[] }[] = [];
   let [count, codec]: [number, string | null] = [0, null];
 
   for (const [position, slice] of slices.entries()) {
     const prepared = await prepareSlice(shape, slice);
-    const rows = `SELECT ${typed}, ${position} AS slice FROM (${(await mergeSlice(bench, shape, prepared)).rows})`;
-    const task = `read ${describeSlice(shape, slice)}`;
-    codec ??= prepared.base?.codec ?? null;
-    // A merge holds only until the next one on the same workbench.
-    if (prepared.log) count += await stage(bench, task, hashed([rows]), staged);
-    else {
-      count += prepared.base?.rows ?? 0;
-      if (scans.push(rows) === SCANS_AT_ONCE) await stage(bench, task, hashed(scans.splice(0)), staged);
+    const { base, log } = prepared;
+    codec ??= base?.codec ?? null;
+    if (log) {
+      // A merge holds only until the next one on the same workbench.
+      const rows = `SELECT *, ${position} AS slice FROM (${(await mergeSlice(bench, shape, prepared)).rows})`;
+      count += await stage(bench, `read ${describeSlice(shape, slice)}`, hashed([rows]), staged);
+    } else if (base) {
+      count += base.rows;
+      const last = runs.at(-1);
+      const continues = last?.bases[0]?.fields === base.fields && last.first + last.bases.length === position;
+      if (continues) last.bases.push(base);
+      else runs.push({ first: position, bases: [base] });
     }
   }
+  const scans: string[] = [];
+  for (const { first, bases } of runs) {
+    const rows = await unchangedRows(bench, shape, bases, `${first} + file_index::INTEGER AS slice`);
+    if (scans.push(rows) < SCANS_AT_ONCE) continue;
+    await stage(
+      bench,
+      `read ${shape.table.storage.describe(bases[0]!.path)}`,
+      hashed(scans.splice(0)),
+      staged,
+    );
+  }
+  if (scans.length + staged.length === 0) scans.push(await unchangedRows(bench, shape, [], '0 AS slice'));
   const parts = [
     ...(scans.length > 0 ? [hashed(scans)] : []),
     ...(staged.length > 0 ? [`SELECT ${typed}, slice, row_hash FROM ${scratchScan(staged)}`] : []),

@@ -27,9 +27,9 @@ export class SkippingMeter {
     this.columns = columns;
   }
 
-  /** `rows` says which `slice` each row is from. */
+  /** `rows` are the sort columns as `takeSample` gives them. */
   async noteInput(rows: string): Promise<void> {
-    const ranges = this.columns.map(({ value }, i) => `min(${value}) AS low${i}, max(${value}) AS high${i}`);
+    const ranges = this.columns.map((_, i) => `min(v${i}) AS low${i}, max(v${i}) AS high${i}`);
     await this.run(`CREATE OR REPLACE TEMP TABLE ${OLD_RANGES} AS
       SELECT count(*) AS n, ${ranges.join(', ')} FROM (${rows}) GROUP BY slice`);
     await this.run(

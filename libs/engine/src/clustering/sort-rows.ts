@@ -7,12 +7,19 @@ const SAMPLE_ROWS = 32_768;
 /** A Z-order cuts each column at 2^BITS - 1 quantiles. */
 const BITS = 10;
 
-export async function takeSample(bench: Workbench, rows: string, { columns }: SortOrder): Promise<void> {
+/** Reads the sort columns once. Gives a query for them, named as in the sample, and for each row's `slice`. */
+export async function takeSample(bench: Workbench, rows: string, { columns }: SortOrder): Promise<string> {
+  const task = 'sample the sort columns';
+  const values = columns.map(({ value }, i) => `${value} AS v${i}`);
   await bench.run(
-    'sample the sort columns',
-    `CREATE OR REPLACE TEMP TABLE ${SAMPLE} AS FROM (SELECT ${columns.map(({ value }, i) => `${value} AS v${i}`).join(', ')}
-     FROM (${rows})) USING SAMPLE reservoir(${SAMPLE_ROWS} ROWS) REPEATABLE (1)`,
+    task,
+    `CREATE OR REPLACE TEMP TABLE sort_values AS SELECT slice, ${values.join(', ')} FROM (${rows})`,
   );
+  await bench.run(
+    task,
+    `CREATE OR REPLACE TEMP TABLE ${SAMPLE} AS FROM sort_values USING SAMPLE reservoir(${SAMPLE_ROWS} ROWS) REPEATABLE (1)`,
+  );
+  return 'FROM sort_values';
 }
 
 /** The query in order, with the columns `kept`. Nulls come first, as in Spark. A Z-order needs the sample. */

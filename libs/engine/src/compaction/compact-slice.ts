@@ -36,7 +36,7 @@ export async function compactSlice(
     hasKeys: shape.table.config.hasMetaFields,
   };
   const written = await writeBaseFile(bench, merged.rows, target, `merge ${describeSlice(shape, slice)}`);
-  await attempt.publish(partition, name, path);
+  await bench.meanwhile(() => attempt.publish(partition, name, path));
 
   const { rows, checksum, inserts, updates, size } = written;
   const deletes = (prepared.base?.rows ?? 0) + inserts - rows;

@@ -10,6 +10,9 @@ import { compactSlice, type CompactedSlice } from './compact-slice.ts';
 import { slicesOfPlan } from './plan.ts';
 import type { CompactionReceipt } from './receipt.ts';
 
+/** A smaller slice has too few row groups to keep a second thread busy. */
+const WORTH_SHARING_BYTES = 128 * 1024 * 1024;
+
 /** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
 export function executePlan(time: string, execution: Execution): Promise<CompactionReceipt | null> {
   return attemptPlan(execution, format.COMPACTION, time, async (attempt, table, instant) => {
@@ -43,7 +46,8 @@ async function compactAndCommit(
   // With the largest first, no workbench is left with a long one at the end.
   const largestFirst = slices.toSorted((a, b) => footprintOf(b).bytes - footprintOf(a).bytes);
   let done = 0;
-  const compacted = await onWorkbenches(largestFirst, execution, async (bench, slice) => {
+  const sharesItems = largestFirst.some((slice) => footprintOf(slice).bytes >= WORTH_SHARING_BYTES);
+  const compacted = await onWorkbenches(largestFirst, { ...execution, sharesItems }, async (bench, slice) => {
     const result = await compactSlice(bench, shape, slice, attempt);
     execution.onProgress(
       `Verified ${++done} of ${slices.length}: ${result.stat.path}, ${result.receipt.rows} rows`,

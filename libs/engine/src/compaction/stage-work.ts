@@ -1,6 +1,6 @@
 import * as format from '@laketender/table-format';
 import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
-import { prepareSlice } from '../merge/prepare-slice.ts';
+import { prepareSlice, SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
 import { checkDeclaredIndex } from '../service/declared-index.ts';
 import type { CompactionSettings } from '../service/options.ts';
@@ -38,9 +38,9 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
   const work = await chooseWork(table, groups, request);
 
   // A slice without logs is looked at too: its logs may have been lost.
-  for (const slice of latest) {
-    await (slice.logFiles.length > 0 ? prepareSlice(shape, slice) : shape.committed.blocksOf(slice));
-  }
+  await format.inLanes(SLICES_AT_ONCE, latest, (slice) =>
+    slice.logFiles.length > 0 ? prepareSlice(shape, slice) : shape.committed.blocksOf(slice),
+  );
   await refuseFlinkChangelog(table);
   await refuseDisputedDeletes(
     shape,

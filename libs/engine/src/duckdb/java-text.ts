@@ -1,11 +1,12 @@
-import { BOOLEAN, DOUBLE, DuckDBScalarFunction, VARCHAR } from '@duckdb/node-api';
+import type { DuckDBScalarFunction } from '@duckdb/node-api';
+import { duckdb } from './api.ts';
 
 /** `java_text(value, isFloat)`. It runs in JS, which is slow, but only on the old files of a widened column. */
 export function javaTextFunction(): DuckDBScalarFunction {
-  return DuckDBScalarFunction.create({
+  return duckdb.DuckDBScalarFunction.create({
     name: 'java_text',
-    parameterTypes: [DOUBLE, BOOLEAN],
-    returnType: VARCHAR,
+    parameterTypes: [duckdb.DOUBLE, duckdb.BOOLEAN],
+    returnType: duckdb.VARCHAR,
     mainFunction(_, input, output) {
       const [values, areFloats] = [input.getColumnVector(0), input.getColumnVector(1)];
       for (let row = 0; row < input.rowCount; row++) {

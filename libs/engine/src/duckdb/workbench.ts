@@ -1,6 +1,6 @@
 import { mkdir, rm, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DuckDBInstance, type DuckDBConnection, type DuckDBValue } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBInstance, DuckDBValue } from '@duckdb/node-api';
 import {
   LaketenderError,
   makeScratchFolder,
@@ -8,23 +8,28 @@ import {
   StorageError,
   type Storage,
 } from '@laketender/table-format';
+import { duckdb } from './api.ts';
 import { javaTextFunction } from './java-text.ts';
 
 export interface WorkbenchOptions {
   /** What DuckDB may hold before it spills to the scratch folder. */
   memoryBytes: number;
+  /** With more than one, rows come in no set order. */
+  threads?: number;
   signal?: AbortSignal | undefined;
 }
 
-/** One single-threaded DuckDB with a scratch folder: the place where one file group at a time is worked on. */
+/** One DuckDB with a scratch folder: the place where one file group at a time is worked on. */
 export class Workbench {
   readonly memoryBytes: number;
+  readonly threads: number;
   readonly signal: AbortSignal | undefined;
   private readonly folder: string;
   private readonly instance: DuckDBInstance;
   private readonly connection: DuckDBConnection;
   private readonly links = new Map<string, string>();
   private files = 0;
+  private errand: Promise<void> = Promise.resolve();
   private readonly interrupt = (): void => this.connection.interrupt();
 
   private constructor(
@@ -37,14 +42,16 @@ export class Workbench {
     this.instance = instance;
     this.connection = connection;
     this.memoryBytes = options.memoryBytes;
+    this.threads = options.threads ?? 1;
     this.signal = options.signal;
     this.signal?.addEventListener('abort', this.interrupt);
   }
 
   static async open(options: WorkbenchOptions): Promise<Workbench> {
     const folder = await makeScratchFolder();
-    const instance = await DuckDBInstance.create(':memory:', {
-      threads: '1',
+    const instance = await duckdb.DuckDBInstance.create(':memory:', {
+      threads: String(options.threads ?? 1),
+      async_threads: '0',
       memory_limit: `${Math.floor(options.memoryBytes)}B`,
       temp_directory: join(folder, 'spill'),
       preserve_insertion_order: 'false',
@@ -53,7 +60,8 @@ export class Workbench {
       autoload_known_extensions: 'false',
     });
     const bench = new Workbench(folder, instance, await instance.connect(), options);
-    await bench.connection.run(`SET TimeZone = 'UTC'`);
+    // Every file is local, and reading ahead would only hold whole row groups in memory.
+    await bench.connection.run(`SET TimeZone = 'UTC'; SET disable_parquet_prefetching = true`);
     // Our queries put the small side of each join on the right, and base rows keep their order only if it stays there.
     await bench.connection.run(`SET disabled_optimizers = 'join_order,build_side_probe_side'`);
     bench.connection.registerScalarFunction(javaTextFunction());
@@ -104,6 +112,19 @@ export class Workbench {
     }
   }
 
+  /** Starts work that needs no workbench, such as an upload, once the last such is done. It outlasts `clear`. */
+  async meanwhile(work: () => Promise<void>): Promise<void> {
+    await this.errand;
+    this.errand = work();
+    // Its failure is raised by the next call, or by `settle`.
+    this.errand.catch(() => {});
+  }
+
+  /** Waits for what `meanwhile` started. */
+  settle(): Promise<void> {
+    return this.errand;
+  }
+
   /** Removes the scratch files, ready for the next file group. */
   async clear(): Promise<void> {
     const files = join(this.folder, 'files');
@@ -113,6 +134,7 @@ export class Workbench {
   }
 
   async close(): Promise<void> {
+    await Promise.allSettled([this.errand]);
     this.signal?.removeEventListener('abort', this.interrupt);
     this.connection.closeSync();
     this.instance.closeSync();

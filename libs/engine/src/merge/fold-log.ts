@@ -8,8 +8,6 @@ const { later, laterFilled, earlierFilled } = Outcome;
 /** Generous guesses at what an event, and each of its columns, takes while its key's events are collected. */
 const BYTES_PER_EVENT = 600;
 const BYTES_PER_SOURCE = 50;
-/** Below this many events, finding the keys that need no fold costs more than folding them. */
-const MANY_EVENTS = 4096;
 
 /** The table of each key's folded event: `key`, the `FACTS`, and the columns that the rule reads. */
 export const FOLDED = 'folded';
@@ -31,7 +29,7 @@ export async function foldLog(
   const events = versions.logEvents(staged);
   const { state, step } = foldOf(versions);
   const perEvent = BYTES_PER_EVENT + (rule.fill ? fields.length * BYTES_PER_SOURCE : 0);
-  const { alone, repeated, count } = await splitByRepeats(bench, task, events, staged.events);
+  const { alone, repeated, count } = await splitByRepeats(bench, task, events);
   await fillByShares(
     bench,
     task,
@@ -42,7 +40,7 @@ export async function foldLog(
        SELECT key, list_reduce(list_sort(list(${state})), lambda old, next: ${step}) AS result
        FROM (${repeated}) WHERE ${isInShare} GROUP BY key)`,
   );
-  if (alone) await bench.run(task, `INSERT INTO ${FOLDED} SELECT key, unnest(${state}) FROM (${alone})`);
+  await bench.run(task, `INSERT INTO ${FOLDED} SELECT key, unnest(${state}) FROM (${alone})`);
   if (!rule.fill) return `FROM (${events}) SEMI JOIN ${FOLDED} USING (pos)`;
 
   const isMixed = 'list_min(sources) // 2 <> pos OR list_max(sources) // 2 <> pos';
@@ -56,14 +54,15 @@ export async function foldLog(
   return `FROM (${events}) SEMI JOIN (SELECT pos FROM ${FOLDED} WHERE NOT (${isMixed})) USING (pos) UNION ALL FROM mixed`;
 }
 
-/** Queries for the events that are alone with their key, and for the `count` others. Keys that share a hash count as repeated. */
+/**
+ * Queries for the events that are alone with their key and so need no fold, and for the `count` others. Keys that
+ * share a hash count as repeated.
+ */
 async function splitByRepeats(
   bench: Workbench,
   task: string,
   events: string,
-  count: number,
-): Promise<{ alone: string | null; repeated: string; count: number }> {
-  if (count < MANY_EVENTS) return { alone: null, repeated: events, count };
+): Promise<{ alone: string; repeated: string; count: number }> {
   await bench.run(
     task,
     `CREATE OR REPLACE TEMP TABLE repeats AS

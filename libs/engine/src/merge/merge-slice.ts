@@ -1,5 +1,6 @@
 import {
   checkPages,
+  inLanes,
   openLocalFile,
   StorageError,
   type FileSlice,
@@ -10,7 +11,7 @@ import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { FOLDED, foldLog } from './fold-log.ts';
 import { decide, Outcome } from './merge-rule.ts';
-import type { PreparedSlice } from './prepare-slice.ts';
+import type { PreparedBase, PreparedSlice } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 import { FACTS, Versions } from './versions.ts';
 
@@ -26,6 +27,7 @@ export interface MergedSlice {
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
 const TAKEN = 'taken';
+const FILES_AT_ONCE = 4;
 
 /** The one merge: every read and every service gets a slice's rows from here. */
 export async function mergeSlice(
@@ -35,10 +37,15 @@ export async function mergeSlice(
 ): Promise<MergedSlice> {
   const { slice, base, log } = prepared;
   const { storage } = shape.table;
-  const baseFile = base && (await fetchChecked(bench, storage, base.path));
-  if (!log) return { rows: unchangedRows(shape, prepared, baseFile), logEvents: 0 };
+  if (!log) return { rows: await unchangedRows(bench, shape, base ? [base] : []), logEvents: 0 };
 
-  const staged = await stageLog(bench, storage, log.blocks, log.rule.ordering.length);
+  // The base file comes in while the log is decoded. Neither may still be at work when the other fails.
+  const inputs = [
+    Promise.resolve(base && fetchChecked(bench, storage, base.path)),
+    stageLog(bench, storage, log.blocks, log.rule.ordering.length),
+  ] as const;
+  await Promise.allSettled(inputs);
+  const [baseFile, staged] = await Promise.all(inputs);
   const versions = new Versions(shape, log.rule, log.projections);
   const task = `merge the log files of ${describeSlice(shape, slice)}`;
   const winners = await foldLog(bench, versions, staged, task);
@@ -65,13 +72,27 @@ async function fetchChecked(bench: Workbench, storage: Storage, path: string): P
   return local;
 }
 
-function unchangedRows({ schema }: TableShape, { base }: PreparedSlice, file: string | null): string {
+/**
+ * A query for the rows of base files that share their `fields`, in one scan. `extra` is a further column, in which
+ * `file_index` is the file's place among these.
+ */
+export async function unchangedRows(
+  bench: Workbench,
+  { schema, table }: TableShape,
+  bases: PreparedBase[],
+  extra = `${Change.none} AS change`,
+): Promise<string> {
+  const files: string[] = [];
+  await inLanes(FILES_AT_ONCE, bases, async ({ path }, position) => {
+    files[position] = await fetchChecked(bench, table.storage, path);
+  });
+  const projection = bases[0]?.projection;
   const columns = schema.fields.map(
     (field, position) =>
-      `${base?.projection.columns[position] ?? `CAST(NULL AS ${sqlType(field.type)})`} AS ${columnName(position)}`,
+      `${projection?.columns[position] ?? `CAST(NULL AS ${sqlType(field.type)})`} AS ${columnName(position)}`,
   );
-  const from = base && file ? `FROM ${parquetScan([file], base.projection.width)}` : 'LIMIT 0';
-  return `SELECT ${columns.join(', ')}, ${Change.none} AS change ${from}`;
+  const from = projection ? `FROM ${parquetScan(files, projection.width)}` : 'LIMIT 0';
+  return `SELECT ${columns.join(', ')}, ${extra} ${from}`;
 }
 
 function withoutBase(versions: Versions, winners: string): string {
@@ -113,12 +134,10 @@ function filledRows(versions: Versions, baseRows: string, winners: string): stri
     rule.overBase(base, event),
   );
   const columns = fields.map((_, position) => {
-    const cases = [later, laterFilled, earlierFilled].map(
-      (each): [string, string] => [
-        `outcome = ${each}`,
-        versions.valueUnder(each, position, 'base_', 'event_'),
-      ],
-    );
+    const cases = [later, laterFilled, earlierFilled].map((each): [string, string] => [
+      `outcome = ${each}`,
+      versions.valueUnder(each, position, 'base_', 'event_'),
+    ]);
     return `${decide(cases, `base_${columnName(position)}`)} AS ${columnName(position)}`;
   });
   const change = decide(

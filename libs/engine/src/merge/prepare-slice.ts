@@ -2,6 +2,7 @@ import * as format from '@laketender/table-format';
 import type { FileSlice, ParquetFooter, SliceBlock } from '@laketender/table-format';
 import { embeddedFile, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
 import { sqlType } from '../duckdb/sql.ts';
+import { baseFooterOf, type BaseFooter } from './base-footers.ts';
 import { conformColumns, missingValue, type Source } from './conform.ts';
 import type { MergeRule } from './merge-rule.ts';
 import type { TableShape } from './table-shape.ts';
@@ -16,13 +17,21 @@ export interface Projection {
   absent: Set<number>;
 }
 
+export interface PreparedBase extends BaseFooter {
+  path: string;
+  projection: Projection;
+}
+
 /** A slice whose headers and footers were read and found mergeable. No row was read yet. */
 export interface PreparedSlice {
   slice: FileSlice;
-  base: { path: string; rows: number; codec: string | null; projection: Projection } | null;
+  base: PreparedBase | null;
   /** Null if no committed block changes the base file. */
   log: { blocks: GroupedBlock[]; projections: Map<BlockGroup, Projection>; rule: MergeRule } | null;
 }
+
+/** Looking at a slice is mostly waiting for storage. */
+export const SLICES_AT_ONCE = 8;
 
 /**
  * Finds whatever would make us refuse a slice, and all damage that shows without reading its rows. `until` is
@@ -44,14 +53,14 @@ export async function prepareSlice(
 async function prepareBase(
   shape: TableShape,
   { partition, baseFile }: FileSlice,
-): Promise<PreparedSlice['base']> {
+): Promise<PreparedBase | null> {
   if (!baseFile) return null;
   const path = format.joinPath(partition, baseFile.name);
-  const footer = await format.withFile(shape.table.storage, path, format.readParquetFooter);
-  // Hudi writes an empty base file with whatever schema is at hand.
-  if (footer.rowCount === 0) return null;
-  const projection = project(shape, parquetSource(footer, shape.table.storage.describe(path)), false);
-  return { path, rows: footer.rowCount, codec: footer.codec, projection };
+  const { storage } = shape.table;
+  const { rows, codec, fields } = await baseFooterOf(storage, path, baseFile);
+  if (rows === 0) return null;
+  const source = { file: storage.describe(path), fields, isParquet: true, isResolvedByAvro: false };
+  return { path, rows, codec, fields, projection: project(shape, source, false) };
 }
 
 async function prepareLog(shape: TableShape, blocks: SliceBlock[]): Promise<PreparedSlice['log']> {

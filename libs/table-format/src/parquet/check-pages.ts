@@ -2,7 +2,14 @@ import { promisify } from 'node:util';
 import { crc32, gunzip } from 'node:zlib';
 import { DamagedFileError, LaketenderError, messageOf } from '../errors.ts';
 import { reusingAllocator, type Allocator, type ReadableFile } from '../storage/storage.ts';
-import { Codec, decodePageHeader, PageType, readFileLayout, type ChunkLocation, type FileLayout } from './thrift.ts';
+import {
+  Codec,
+  decodePageHeader,
+  PageType,
+  readFileLayout,
+  type ChunkLocation,
+  type FileLayout,
+} from './thrift.ts';
 
 const WINDOW = 4 * 1024 * 1024;
 /** Room for a page header, whose statistics can hold two long values. */

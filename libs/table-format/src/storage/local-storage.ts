@@ -4,6 +4,7 @@ import * as fs from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { DamagedFileError, errorCodeOf, LaketenderError, StorageError } from '../errors.ts';
 import { diskTimeAt, learnDiskTime } from './disk-clock.ts';
+import { syncFile, syncFolder } from './disk-sync.ts';
 import {
   assertInFile,
   assertInside,
@@ -102,7 +103,7 @@ export class LocalStorage implements WritableStorage {
 
   moveIn(stagedFile: string, path: string): Promise<void> {
     return this.attempt('write', path, async (target) => {
-      await sync(stagedFile);
+      await syncFile(stagedFile);
       await fs.mkdir(dirname(target), { recursive: true });
       await move(stagedFile, target);
     });
@@ -117,8 +118,7 @@ export class LocalStorage implements WritableStorage {
   delete(path: string): Promise<void> {
     return this.attempt('delete', path, async (target) => {
       // The checksum file goes first, since nothing would find it once its file is gone.
-      await this.remove(checksumFileOf(target), false);
-      await this.remove(target, false);
+      await this.remove([checksumFileOf(target), target], false);
     });
   }
 
@@ -147,7 +147,7 @@ export class LocalStorage implements WritableStorage {
   }
 
   deleteFolder(folder: string): Promise<void> {
-    return this.attempt('delete', folder, (target) => this.remove(target, true));
+    return this.attempt('delete', folder, (target) => this.remove([target], true));
   }
 
   deleteFolderIfEmpty(folder: string): Promise<void> {
@@ -168,7 +168,7 @@ export class LocalStorage implements WritableStorage {
     try {
       const startedAt = Date.now();
       await fs.writeFile(draft, bytes);
-      await sync(draft);
+      await syncFile(draft);
       learnDiskTime(this.table, startedAt, (await fs.stat(draft)).mtimeMs);
       return await publish(draft);
     } finally {
@@ -176,15 +176,23 @@ export class LocalStorage implements WritableStorage {
     }
   }
 
-  private async remove(target: string, recursive: boolean): Promise<void> {
-    if (this.fence === undefined) return fs.rm(target, { recursive, force: true });
-    const moved = join(this.fence, draftName());
-    if ((await tolerating(MISSING, false, fs.rename(target, moved))) === false) {
-      // Either the target or the fence is missing, and only the latter is an error.
-      return fs.access(this.fence);
+  /** The targets lie in one folder, and go in their order. */
+  private async remove(targets: [string, ...string[]], recursive: boolean): Promise<void> {
+    const { fence } = this;
+    const moved: string[] = [];
+    for (const target of targets) {
+      if (fence === undefined) await fs.rm(target, { recursive, force: true });
+      else {
+        const draft = join(fence, draftName());
+        if ((await tolerating(MISSING, false, fs.rename(target, draft))) !== false) moved.push(draft);
+        // Either the target or the fence is missing, and only the latter is an error.
+        else await fs.access(fence);
+      }
     }
-    await sync(dirname(target));
-    await fs.rm(moved, { recursive: true, force: true });
+    if (moved.length > 0) await syncFolder(dirname(targets[0]));
+    // For a file, `rm` would take two more calls.
+    for (const draft of moved)
+      await fs.unlink(draft).catch(() => fs.rm(draft, { recursive: true, force: true }));
   }
 
   private resolve(path: string): string {
@@ -242,20 +250,11 @@ async function move(source: string, target: string): Promise<void> {
 /** Hadoop checks a file against the checksum file beside it, so a stale one would make ours unreadable. */
 async function settle(target: string): Promise<void> {
   await fs.rm(checksumFileOf(target), { force: true });
-  await sync(dirname(target));
+  await syncFolder(dirname(target));
 }
 
 function checksumFileOf(file: string): string {
   return join(dirname(file), `.${basename(file)}.crc`);
-}
-
-async function sync(path: string): Promise<void> {
-  const handle = await fs.open(path, 'r');
-  try {
-    await handle.sync();
-  } finally {
-    await handle.close();
-  }
 }
 
 async function tolerating<T, F>(codes: string[], fallback: F, work: Promise<T>): Promise<T | F> {

@@ -1,0 +1,42 @@
+import * as format from '@laketender/table-format';
+import type { BaseFile, Field, Storage } from '@laketender/table-format';
+import { LRUCache } from 'lru-cache';
+
+/** What the merge needs of a base file's footer. */
+export interface BaseFooter {
+  rows: number;
+  codec: string | null;
+  /** Files with the very same columns share this array. It is empty if there are no rows. */
+  fields: Field[];
+}
+
+interface Known {
+  footers: LRUCache<string, BaseFooter>;
+  fields: LRUCache<string, Field[]>;
+}
+
+/** A committed base file never changes, and a run looks at each when it stages and again when it executes. */
+const knownOf = new WeakMap<Storage, Known>();
+
+export async function baseFooterOf(storage: Storage, path: string, { size }: BaseFile): Promise<BaseFooter> {
+  const known = knownOf.get(storage) ?? {
+    footers: new LRUCache<string, BaseFooter>({ max: 20_000 }),
+    fields: new LRUCache<string, Field[]>({ max: 64 }),
+  };
+  knownOf.set(storage, known);
+  const key = `${size} ${path}`;
+  const found = known.footers.get(key) ?? (await readFooter(storage, path, known.fields));
+  known.footers.set(key, found);
+  return found;
+}
+
+async function readFooter(storage: Storage, path: string, shared: Known['fields']): Promise<BaseFooter> {
+  const footer = await format.withFile(storage, path, format.readParquetFooter);
+  const { rowCount: rows, codec } = footer;
+  // Hudi writes an empty base file with whatever schema is at hand.
+  if (rows === 0) return { rows, codec, fields: [] };
+  const columns = JSON.stringify(footer.columns);
+  const fields = shared.get(columns) ?? format.fieldsOfFooter(footer, storage.describe(path));
+  shared.set(columns, fields);
+  return { rows, codec, fields };
+}

@@ -1,0 +1,88 @@
+import { join } from 'node:path';
+import * as format from '@laketender/table-format';
+import { expect, it, onTestFinished } from 'vitest';
+import { readValues } from '../../../testing/rows.ts';
+import { SyntheticTable } from '../../../testing/synthetic-table.ts';
+import { scratchFolder } from '../../../testing/tables.ts';
+import { writeBaseFile } from '../src/base-file/write-base-file.ts';
+import { Workbench } from '../src/duckdb/workbench.ts';
+import { onWorkbenches } from '../src/duckdb/workshop.ts';
+import { clusterTable, compactTable } from '../src/index.ts';
+
+const NO_LOCK = { lock: { provider: 'none' } };
+const MEMORY = { memoryBytes: 2 ** 30 };
+
+async function written(values, rows, threads) {
+  const bench = await Workbench.open({ memoryBytes: 2 ** 28, threads });
+  onTestFinished(() => bench.close());
+  const fields = values.map((_, i) => ({ name: `f${i}`, type: ['null', 'string'] }));
+  const schema = format.parseSchema(JSON.stringify({ type: 'record', name: 'r', fields }), 'a test');
+  const target = { name: 'f', path: join(scratchFolder(), 'f'), schema, codec: 'GZIP', hasKeys: false };
+  const columns = values.map((value, i) => `${value} AS c${i}`).join(', ');
+  return writeBaseFile(bench, `SELECT ${columns}, 0 AS change FROM range(${rows}) t(n)`, target, 'write');
+}
+
+it.each([1, 2])(
+  'gives the exact range of strings over several row groups, on %i threads',
+  async (threads) => {
+    const long = `repeat('é', 400)`;
+    const { columns, rows } = await written(
+      [
+        `'k' || (1000000 + n * 7919 % 250000)`,
+        `if(n > 240000, 'late' || n, NULL)`,
+        `if(n = 5, 'a' || ${long}, if(n = 200000, 'z' || ${long}, 'm'))`,
+        `if(n = 5, 'a' || ${long}, 'm')`,
+        `if(n % 2 = 0, '', '🚲')`,
+      ],
+      250_000,
+      threads,
+    );
+
+    expect(rows).toBe(250_000);
+    expect(columns.map(({ min, max, nullCount }) => [min, max, nullCount])).toEqual([
+      ['k1000000', 'k1249999', 0],
+      ['late240001', 'late249999', 240_001],
+      [`a${'é'.repeat(400)}`, `z${'é'.repeat(400)}`, 0],
+      [`a${'é'.repeat(400)}`, 'm', 0],
+      ['', '🚲', 0],
+    ]);
+  },
+);
+
+it('merges a change with each base row that has its key', async () => {
+  const table = new SyntheticTable();
+  const twice = (ts) => ['updated', 'split', 'deleted'].map((id) => ({ id, ts }));
+  table.begin(undefined, { fileId: 'one-0' }).rows(twice(1n)).commit();
+  table.begin(undefined, { fileId: 'two-0' }).rows(twice(5n)).commit();
+  await clusterTable(table.path, NO_LOCK);
+  const [{ fileId }] = await format.latestSlices(await format.openTable(table.path));
+  const changes = [
+    { id: 'updated', ts: 9n },
+    { id: 'split', ts: 3n },
+    { id: 'new', ts: 0n },
+  ];
+  table.catchUp().begin(undefined, { fileId }).rows(changes).deletes(['deleted']).commit();
+
+  const { receipts } = await compactTable(table.path, NO_LOCK);
+
+  const rows = (await readValues(table.path)).map(({ id, ts }) => `${id} ${ts}`);
+  expect(rows.sort()).toEqual(['new 0', 'split 3', 'split 5', 'updated 9', 'updated 9']);
+  expect(receipts[0].fileGroups[0]).toMatchObject({ inserts: 1, updates: 3, deletes: 2 });
+});
+
+it('raises the failure of work that went on beside the last item', async () => {
+  const failing = () => new Promise((_, reject) => setTimeout(reject, 50, new Error('The upload failed.')));
+  await expect(onWorkbenches([1], MEMORY, (bench) => bench.meanwhile(failing))).rejects.toThrow('The upload');
+});
+
+it('waits for work beside the items before it raises a failure', async () => {
+  let isDone = false;
+  const failed = onWorkbenches([1], MEMORY, async (bench) => {
+    await bench.meanwhile(() =>
+      new Promise((resolve) => setTimeout(resolve, 50)).then(() => (isDone = true)),
+    );
+    throw new Error('The merge failed.');
+  });
+  await expect(failed).rejects.toThrow('The merge failed.');
+  expect(isDone).toBe(true);
+});
