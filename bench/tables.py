@@ -49,24 +49,25 @@ class Backlog:
         def frame(version: int, percent: int) -> DataFrame:
             return rows.generate(table.hudi, self.columns, self.count, self.partitions, version, percent)
 
-        no_packing = {"hoodie.parquet.small.file.limit": "0"}
+        # Only an index such as this lets inserts go to logs. Hudi then chooses the number of file groups.
+        to_logs = {} if self.has_base_files else {"hoodie.index.type": "INMEMORY"}
+        upserting = {"hoodie.parquet.small.file.limit": "0", **to_logs}
         if not self.has_base_files:
-            table.write("upsert", frame(0, 100), {"hoodie.index.type": "INMEMORY", **no_packing})
+            table.write("upsert", frame(0, 100), upserting)
         elif self.buckets:
             table.write("bulk_insert", frame(0, 100))
         else:
             # One task for each partition, and so one file group.
             one_each = {"hoodie.parquet.max.file.size": str(2**40), **AS_PARTITIONED}
             table.write("bulk_insert", frame(0, 100).repartition(self.partitions, "region"), one_each)
-        later = no_packing if self.has_base_files else {"hoodie.index.type": "INMEMORY", **no_packing}
         for version in range(1, UPSERTS + 1):
-            table.write("upsert", frame(version, 5), later)
-        table.write("delete", frame(UPSERTS + 1, 1), later)
+            table.write("upsert", frame(version, 5), upserting)
+        table.write("delete", frame(UPSERTS + 1, 1), upserting)
 
         slices = table.file_slices()
-        with_base = {found["baseFile"] is not None for found in slices}
-        has_logs = all(found["logFiles"] for found in slices)
-        if len(slices) != self.partitions * (self.buckets or 1) or with_base != {self.has_base_files} or not has_logs:
+        kinds = {(found["baseFile"] is not None, bool(found["logFiles"])) for found in slices}
+        is_miscounted = self.has_base_files and len(slices) != self.partitions * (self.buckets or 1)
+        if is_miscounted or kinds != {(self.has_base_files, True)}:
             raise RuntimeError(f"Hudi wrote {len(slices)} file groups of another layout, such as {slices[:3]}")
 
 

@@ -3,6 +3,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
 import { caseOf, copyOfTable, expectedLinesOf, TABLES } from '../../../testing/tables.ts';
 import { Workbench } from '../src/duckdb/workbench.ts';
+import * as repeatedKeys from '../src/merge/repeated-keys.ts';
 
 it.each(TABLES.filter((name) => !caseOf(name).refused))('reads %s as Hudi does', async (name) => {
   expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));
@@ -26,5 +27,14 @@ it.each(['v9_mor_backlog', 'v6_mor_payload_partial', 'v9_mor_merge_into'])(
 
     expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));
     expect(run).toHaveBeenCalledWith(expect.anything(), expect.stringContaining('INSERT INTO folded'));
+  },
+);
+
+it.each(TABLES.filter((name) => name.includes('_mor_') && !caseOf(name).refused))(
+  'reads %s the same when only repeated keys are folded, as in a long log',
+  async (name) => {
+    vi.spyOn(repeatedKeys, 'isWorthSplitting').mockReturnValue(true);
+    onTestFinished(() => void vi.restoreAllMocks());
+    expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));
   },
 );

@@ -10,7 +10,7 @@ import {
   type TableSchema,
 } from '@laketender/table-format';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
-import { ParquetWriter, type Chunk } from '../parquet/parquet-writer.ts';
+import { ParquetWriter } from '../parquet/parquet-writer.ts';
 import { ColumnFinisher, type StagedLeaf } from './column-finisher.ts';
 import { KeyIndex } from './key-index.ts';
 
@@ -31,8 +31,8 @@ export interface FinishedFile {
   columnSizes: Map<string, { compressed: number; uncompressed: number }>;
 }
 
-/** How many chunks may be on their way through the compressor while the next is prepared. */
-const CHUNKS_IN_FLIGHT = 3;
+/** How many chunks may be on their way through the compressor to the disk while the next is prepared. */
+const CHUNKS_IN_FLIGHT = 5;
 
 /**
  * Makes a base file of DuckDB's uncompressed one, whose first columns are the schema's. Hudi must never get a
@@ -85,26 +85,39 @@ async function rewriteChunks(
   writer: ParquetWriter,
   signal: AbortSignal | undefined,
 ): Promise<void> {
+  const chunks = rowGroups
+    .filter(({ rows }) => rows > 0)
+    .flatMap(({ rows, chunks }) => finishers.map((finisher, i) => ({ ...chunks[i]!, rows, finisher })));
   // Each new buffer brings the garbage collector nearer, so the chunks take turns with a few.
-  const allocators = Array.from({ length: CHUNKS_IN_FLIGHT + 1 }, reusingAllocator);
-  const inFlight: { chunk: Promise<Chunk>; rows: number }[] = [];
-  const writeOldest = async (): Promise<void> => {
-    const { chunk, rows } = inFlight.shift()!;
-    await writer.writeChunk(await chunk, rows);
+  const allocators = Array.from({ length: CHUNKS_IN_FLIGHT + 2 }, reusingAllocator);
+  const read = (position: number): Promise<Buffer> | undefined => {
+    const chunk = chunks[position];
+    return (
+      chunk && inBackground(staged.read(chunk.offset, chunk.length, allocators[position % allocators.length]))
+    );
   };
-  for (const { rows, chunks } of rowGroups.filter((group) => group.rows > 0)) {
-    for (const [i, finisher] of finishers.entries()) {
+  const writes: Promise<void>[] = [];
+  let next = read(0);
+  try {
+    for (const [position, { finisher, bounds, rows }] of chunks.entries()) {
       signal?.throwIfAborted();
-      const { offset, length, bounds } = chunks[i]!;
-      const allocate = allocators.shift()!;
-      allocators.push(allocate);
-      const chunk = finisher.finish(await staged.read(offset, length, allocate), bounds);
-      // A failure is raised when the chunk's turn comes. Until then it must not count as unhandled.
-      chunk.catch(() => {});
-      if (inFlight.push({ chunk, rows }) > CHUNKS_IN_FLIGHT) await writeOldest();
+      const bytes = await next!;
+      next = read(position + 1);
+      const finished = inBackground(finisher.finish(bytes, bounds));
+      const write = async (): Promise<void> => writer.writeChunk(await finished, rows);
+      writes.push(inBackground(Promise.resolve(writes.at(-1)).then(write)));
+      if (writes.length > CHUNKS_IN_FLIGHT) await writes.shift();
     }
+    await writes.at(-1);
+  } finally {
+    await Promise.allSettled([next, ...writes]);
   }
-  while (inFlight.length > 0) await writeOldest();
+}
+
+/** Its failure is raised when its turn comes. Until then it must not count as unhandled. */
+function inBackground<T>(work: Promise<T>): Promise<T> {
+  work.catch(() => {});
+  return work;
 }
 
 function leavesOf([root, ...elements]: SchemaElement[]): StagedLeaf[] {

@@ -6,8 +6,8 @@ export const DEFAULT_MEMORY_BYTES = 1024 * MIB;
 /** Node, DuckDB's code, and buffers that wait for the garbage collector. */
 const PROCESS_BYTES = 200 * MIB;
 /** What a workbench takes beyond the memory that DuckDB accounts for. */
-const BENCH_OVERHEAD = 80 * MIB;
-const LEAST_FOR_DUCKDB = 200 * MIB;
+const BENCH_OVERHEAD = 100 * MIB;
+const LEAST_FOR_DUCKDB = 180 * MIB;
 export const LEAST_MEMORY_BYTES = 512 * MIB;
 
 export interface MemoryShares {

@@ -19,6 +19,15 @@ export interface WorkbenchOptions {
   signal?: AbortSignal | undefined;
 }
 
+const UNWANTED_OPTIMIZERS = [
+  // Our queries put the small side of each join on the right, and base rows keep their order only if it stays there.
+  'join_order',
+  'build_side_probe_side',
+  // These find nothing to save in our queries, and only add to the time of each.
+  'join_filter_pushdown',
+  'common_subplan',
+];
+
 /** One DuckDB with a scratch folder: the place where one file group at a time is worked on. */
 export class Workbench {
   readonly memoryBytes: number;
@@ -62,8 +71,7 @@ export class Workbench {
     const bench = new Workbench(folder, instance, await instance.connect(), options);
     // Every file is local, and reading ahead would only hold whole row groups in memory.
     await bench.connection.run(`SET TimeZone = 'UTC'; SET disable_parquet_prefetching = true`);
-    // Our queries put the small side of each join on the right, and base rows keep their order only if it stays there.
-    await bench.connection.run(`SET disabled_optimizers = 'join_order,build_side_probe_side'`);
+    await bench.connection.run(`SET disabled_optimizers = '${UNWANTED_OPTIMIZERS.join()}'`);
     bench.connection.registerScalarFunction(javaTextFunction());
     await bench.clear();
     return bench;

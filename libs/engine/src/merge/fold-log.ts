@@ -2,6 +2,7 @@ import type { StagedLog } from '../decode/stage-log.ts';
 import { columnName, structOf } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { decide, Outcome } from './merge-rule.ts';
+import { isWorthSplitting, splitByRepeats } from './repeated-keys.ts';
 import { FACTS, presenceName, type Versions } from './versions.ts';
 
 const { later, laterFilled, earlierFilled } = Outcome;
@@ -29,7 +30,9 @@ export async function foldLog(
   const events = versions.logEvents(staged);
   const { state, step } = foldOf(versions);
   const perEvent = BYTES_PER_EVENT + (rule.fill ? fields.length * BYTES_PER_SOURCE : 0);
-  const { alone, repeated, count } = await splitByRepeats(bench, task, events);
+  const { alone, repeated, count } = isWorthSplitting(staged.events)
+    ? await splitByRepeats(bench, task, events)
+    : { alone: null, repeated: events, count: staged.events };
   await fillByShares(
     bench,
     task,
@@ -40,7 +43,7 @@ export async function foldLog(
        SELECT key, list_reduce(list_sort(list(${state})), lambda old, next: ${step}) AS result
        FROM (${repeated}) WHERE ${isInShare} GROUP BY key)`,
   );
-  await bench.run(task, `INSERT INTO ${FOLDED} SELECT key, unnest(${state}) FROM (${alone})`);
+  if (alone) await bench.run(task, `INSERT INTO ${FOLDED} SELECT key, unnest(${state}) FROM (${alone})`);
   if (!rule.fill) return `FROM (${events}) SEMI JOIN ${FOLDED} USING (pos)`;
 
   const isMixed = 'list_min(sources) // 2 <> pos OR list_max(sources) // 2 <> pos';
@@ -52,25 +55,6 @@ export async function foldLog(
     ),
   );
   return `FROM (${events}) SEMI JOIN (SELECT pos FROM ${FOLDED} WHERE NOT (${isMixed})) USING (pos) UNION ALL FROM mixed`;
-}
-
-/**
- * Queries for the events that are alone with their key and so need no fold, and for the `count` others. Keys that
- * share a hash count as repeated.
- */
-async function splitByRepeats(
-  bench: Workbench,
-  task: string,
-  events: string,
-): Promise<{ alone: string; repeated: string; count: number }> {
-  await bench.run(
-    task,
-    `CREATE OR REPLACE TEMP TABLE repeats AS
-     SELECT hash(key) AS key_hash, count(*) AS n FROM (${events}) GROUP BY key_hash HAVING n > 1`,
-  );
-  const [[repeats] = []] = await bench.run(task, 'SELECT coalesce(sum(n), 0) FROM repeats');
-  const joined = (kind: string): string => `FROM (${events}) ${kind} JOIN repeats ON hash(key) = key_hash`;
-  return { alone: joined('ANTI'), repeated: joined('SEMI'), count: Number(repeats) };
 }
 
 /** SQL for an event's state, and for the state that comes of the states `old` and `next`. */

@@ -25,6 +25,7 @@ export interface Chunk {
 }
 
 const MAGIC = Buffer.from('PAR1');
+const LEAST_WRITE = 64 * 1024;
 
 /** Lays finished pages out as a Parquet file: each row group's chunks in the order of the schema's leaves. */
 export class ParquetWriter {
@@ -36,7 +37,9 @@ export class ParquetWriter {
   private handle: FileHandle | undefined;
   private readonly rowGroups: Struct[] = [];
   private group = { columns: [] as Struct[], start: MAGIC.length, rawSize: 0 };
+  private readonly waiting: Uint8Array[] = [];
   private offset = 0;
+  private written = 0;
   private rows = 0;
 
   constructor(path: string, schema: ParquetSchema, codec: CodecName) {
@@ -90,7 +93,7 @@ export class ParquetWriter {
     });
     const length = Buffer.alloc(4);
     length.writeUInt32LE(footer.length);
-    await this.append([footer, length, MAGIC]);
+    await this.append([footer, length, MAGIC], true);
     await this.close();
     return this.offset;
   }
@@ -154,14 +157,19 @@ export class ParquetWriter {
     this.group = { columns: [], start: this.offset, rawSize: 0 };
   }
 
-  private async append(pieces: Uint8Array[]): Promise<void> {
+  /** Small pieces are copied and wait for more, since their memory may be reused once this returns. */
+  private async append(pieces: Uint8Array[], isLast = false): Promise<void> {
+    const all = this.offset === 0 ? [MAGIC, ...pieces] : pieces;
+    this.offset += all.reduce((sum, piece) => sum + piece.length, 0);
+    if (!isLast && this.offset - this.written < LEAST_WRITE)
+      return void this.waiting.push(Buffer.concat(all));
     try {
-      let left = (this.offset === 0 ? [MAGIC, ...pieces] : pieces).filter((piece) => piece.length > 0);
+      let left = [...this.waiting.splice(0), ...all].filter((piece) => piece.length > 0);
       this.handle ??= await open(this.path, 'wx');
       // A disk that fills up cuts one write short, and only fails the next.
       while (left.length > 0) {
         const { bytesWritten } = await this.handle.writev(left);
-        this.offset += bytesWritten;
+        this.written += bytesWritten;
         left = without(bytesWritten, left);
       }
     } catch (error) {

@@ -1,3 +1,4 @@
+export * from './local-file.ts';
 export * from './local-storage.ts';
 export * from './location.ts';
 export * from './open-storage.ts';

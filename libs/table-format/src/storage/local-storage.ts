@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync, unlinkSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { DamagedFileError, errorCodeOf, LaketenderError, StorageError } from '../errors.ts';
+import { errorCodeOf, LaketenderError, StorageError } from '../errors.ts';
 import { diskTimeAt, learnDiskTime } from './disk-clock.ts';
 import { syncFile, syncFolder } from './disk-sync.ts';
+import { openLocalFile } from './local-file.ts';
 import {
-  assertInFile,
   assertInside,
   type ReadableFile,
   type Staging,
@@ -208,29 +208,6 @@ export class LocalStorage implements WritableStorage {
       throw error instanceof LaketenderError ? error : new StorageError(action, target, error);
     }
   }
-}
-
-/** `name` is for messages, if the file is a copy. */
-export async function openLocalFile(path: string, name = path): Promise<ReadableFile> {
-  const handle = await fs.open(path, 'r');
-  const { size } = await handle.stat();
-  return {
-    name,
-    size,
-    close: () => handle.close(),
-    async read(offset, length, allocate = (bytes) => Buffer.allocUnsafe(bytes)) {
-      assertInFile({ name, size }, offset, length);
-      const bytes = allocate(length);
-      for (let filled = 0; filled < length;) {
-        const { bytesRead } = await handle
-          .read(bytes, filled, Math.min(length - filled, 2 ** 30), offset + filled)
-          .catch((error: unknown) => Promise.reject(new StorageError('read', name, error)));
-        if (bytesRead === 0) throw new DamagedFileError(name, 'it shrank while we were reading it');
-        filled += bytesRead;
-      }
-      return bytes;
-    },
-  };
 }
 
 function draftName(): string {

@@ -1,5 +1,5 @@
 import { rm } from 'node:fs/promises';
-import { openLocalFile } from '../local-storage.ts';
+import { openLocalFile } from '../local-file.ts';
 import { makeScratchFolder } from '../scratch.ts';
 import {
   assertInside,

@@ -1,0 +1,26 @@
+import type { Workbench } from '../duckdb/workbench.ts';
+
+export interface SplitEvents {
+  /** A query for events that are alone with their key, and so need no fold. */
+  alone: string | null;
+  /** A query for the others, and their number. */
+  repeated: string;
+  count: number;
+}
+
+/** For a short log, three more statements cost more than folding every key. */
+export function isWorthSplitting(events: number): boolean {
+  return events >= 8192;
+}
+
+/** Keys that share a hash count as repeated, which does no harm. */
+export async function splitByRepeats(bench: Workbench, task: string, events: string): Promise<SplitEvents> {
+  await bench.run(
+    task,
+    `CREATE OR REPLACE TEMP TABLE repeats AS
+     SELECT hash(key) AS key_hash, count(*) AS n FROM (${events}) GROUP BY key_hash HAVING n > 1`,
+  );
+  const [[repeats] = []] = await bench.run(task, 'SELECT coalesce(sum(n), 0) FROM repeats');
+  const joined = (kind: string): string => `FROM (${events}) ${kind} JOIN repeats ON hash(key) = key_hash`;
+  return { alone: joined('ANTI'), repeated: joined('SEMI'), count: Number(repeats) };
+}
