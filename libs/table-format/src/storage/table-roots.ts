@@ -20,6 +20,9 @@ export class OutsideRootsError extends LaketenderError {
 
 /** The folders and S3 prefixes in which the server may read and write tables and locks. */
 export class TableRoots {
+  /** Callers that come while the roots are being resolved share the answer. It is not kept beyond that. */
+  private resolving: Promise<string[]> | undefined;
+
   /** With no list of roots, every path is allowed. */
   constructor(
     private readonly roots: readonly string[] | undefined,
@@ -57,7 +60,8 @@ export class TableRoots {
 
   private async contains(path: string): Promise<boolean> {
     if (!this.roots) return true;
-    const roots = await Promise.all(this.roots.map(placeOf));
+    this.resolving ??= Promise.all(this.roots.map(placeOf)).finally(() => (this.resolving = undefined));
+    const roots = await this.resolving;
     return roots.some((root) => `${path}/`.startsWith(root.endsWith('/') ? root : `${root}/`));
   }
 

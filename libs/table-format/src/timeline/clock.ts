@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { RefusedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf } from './instant.ts';
@@ -159,15 +160,26 @@ export function isTimeZone(zone: string): boolean {
 export function zoneOffsets(zone: string | undefined): (at: number) => number {
   const fixed = parseOffset(zone ?? '');
   if (fixed !== null) return () => fixed;
-  let format: Intl.DateTimeFormat;
+  const format = offsetFormatOf(zone);
+  return (at) =>
+    parseOffset(format.formatToParts(at).find(({ type }) => type === 'timeZoneName')?.value ?? '') ?? 0;
+}
+
+/** A format is slow to make and holds much native memory, and each table's clock keeps one. */
+const offsetFormats = new LRUCache<string, Intl.DateTimeFormat>({ max: 100 });
+
+function offsetFormatOf(zone: string | undefined): Intl.DateTimeFormat {
+  const key = zone === undefined ? `machine ${process.env.TZ}` : `zone ${zone}`;
   try {
-    format = new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
+    const format =
+      offsetFormats.get(key) ??
+      new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
+    offsetFormats.set(key, format);
+    return format;
   } catch (error) {
     const message = `${zone} is not a time zone. Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.`;
     throw new RefusedError(message, { cause: error });
   }
-  return (at) =>
-    parseOffset(format.formatToParts(at).find(({ type }) => type === 'timeZoneName')?.value ?? '') ?? 0;
 }
 
 function parseOffset(text: string): number | null {
