@@ -360,14 +360,12 @@ it('gives an overview with the worst table first, the jobs, and what cleans recl
   });
   expect(attention[0]?.health).toBe('critical');
   expect(attention.map(({ finding }) => finding?.rule)).toContain('unreadable');
+  const tookMs = Date.parse(finishedAt!) - Date.parse(startedAt!);
   expect(jobs).toMatchObject({
     succeeded: 2,
     failed: 0,
     queued: 0,
-    byService: [
-      { service: 'cleaning', medianMs: Date.parse(finishedAt!) - Date.parse(startedAt!) },
-      { service: 'compaction' },
-    ],
+    byService: [{ service: 'cleaning', medianMs: Number(tookMs.toPrecision(2)) }, { service: 'compaction' }],
   });
   expect(reclaimedBytes).toBe(table.observation.supersededBytes);
   expect(trend.points.length).toBeGreaterThan(0);

@@ -18,7 +18,10 @@ const jobTotalsSchema = z.object({
   skipped: z.int(),
   failed: z.int(),
   cancelled: z.int(),
-  medianMs: z.number().nullable().describe('From start to end, of those that succeeded.'),
+  medianMs: z
+    .number()
+    .nullable()
+    .describe('From start to end, of those that succeeded, to two significant digits.'),
   p95Ms: z.number().nullable(),
 });
 

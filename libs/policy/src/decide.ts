@@ -67,11 +67,27 @@ export function decide(situation: Situation): Verdict {
   };
 }
 
+/**
+ * The services that have work to do, if past jobs are left aside. No decision or finding depends on the jobs of any
+ * other service, unless one of those has not ended.
+ */
+export function servicesInNeed(situation: Situation): ScheduledService[] {
+  const afresh = { ...situation, jobs: [] };
+  return SCHEDULED_SERVICES.filter((service) => isEnabled(situation, service) && NEEDS[service](afresh).work);
+}
+
+function isEnabled({ settings }: Situation, service: ScheduledService): boolean {
+  return service === 'expiry' ? settings.expiry.olderThanDays !== null : settings[service].enabled;
+}
+
 function weigh(situation: Situation, service: ScheduledService): Weighed {
   const { now, settings, profile } = situation;
   const { reason, measures = [], work, next = null, nextAt = Infinity } = NEEDS[service](situation);
-  const blank = {
+  // It has every field, since V8 is slow to add one to a spread copy.
+  const blank: Decision = {
     service,
+    state: 'not-needed',
+    reason,
     measures,
     next: null,
     nextAt: null,
@@ -80,7 +96,7 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
     missesObjective: false,
   };
   const job = situation.jobs.find((each) => each.service === service && each.endedAt === null);
-  const isOn = service === 'expiry' ? settings.expiry.olderThanDays !== null : settings[service].enabled;
+  const isOn = isEnabled(situation, service);
   if (job && !(isOn && work)) return { decision: { ...blank, ...inHand(job) }, validUntil: Infinity };
   if (!isOn) {
     return {
@@ -90,7 +106,7 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
   }
   if (!work)
     return {
-      decision: { ...blank, state: 'not-needed', reason, next, nextAt: moment(nextAt) },
+      decision: { ...blank, next, nextAt: moment(nextAt) },
       validUntil: nextAt,
     };
 
@@ -110,7 +126,7 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
     return { decision: { ...needed, state: 'waiting', ...waiting }, validUntil };
   }
   return {
-    decision: { ...needed, state: 'due', reason, next: 'Its turn in the pool.' },
+    decision: { ...needed, state: 'due', next: 'Its turn in the pool.' },
     validUntil,
     ready: { work, dueSince, place: placeInLine(situation, service, work, estimate, dueSince) },
   };

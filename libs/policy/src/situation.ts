@@ -33,7 +33,7 @@ export interface Situation {
   jobs: PastJob[];
   /** Read by compaction and clustering in the last 24 hours. */
   bytesLastDay: number;
-  previous: Decision[];
+  previous: Pick<Decision, 'service' | 'state' | 'dueSince'>[];
 }
 
 export interface PastJob {

@@ -3,8 +3,12 @@ export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 export const MIB = 1024 * 1024;
 
+const NUMBERS = new Intl.NumberFormat('en');
+
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+  // Most counts need no separator, and the formatter costs more than the rest of a decision.
+  const digits = Number.isInteger(count) && count < 1000 ? count : NUMBERS.format(count);
+  return `${digits} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function sized(bytes: number): string {

@@ -1,4 +1,4 @@
-import { newJobSchema, settingsSchema } from '@laketender/contracts';
+import { newJobSchema, SCHEDULED_SERVICES, settingsSchema } from '@laketender/contracts';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import {
@@ -8,6 +8,7 @@ import {
   findingsOf,
   healthOf,
   resolveSettings,
+  servicesInNeed,
 } from '../src/index.ts';
 import { isOpen, nextChange } from '../src/profiles/windows.ts';
 
@@ -290,6 +291,39 @@ describe('the order of work', () => {
     ...superseded(99 * HOUR, 50),
     ...longTimeline(99 * HOUR),
   };
+
+  it('names the services in need, whatever their last jobs, and none that is off', () => {
+    const jobs = [job('cleaning', 'succeeded', 1)];
+    expect(servicesInNeed(situation())).toEqual([]);
+    expect(servicesInNeed(situation(EVERYTHING, { profile: 'observe' }))).toEqual([]);
+    expect(servicesInNeed(situation(EVERYTHING, { jobs }))).toEqual([
+      'compaction',
+      'clustering',
+      'cleaning',
+      'archival',
+    ]);
+  });
+
+  it('does not depend on the past jobs of a service that is not in need', () => {
+    const anyJob = fc
+      .tuple(
+        fc.constantFrom(...SCHEDULED_SERVICES),
+        fc.constantFrom('succeeded', 'failed', 'skipped', 'cancelled', 'running'),
+        fc.nat(HOUR),
+      )
+      .map(([service, state, age]) => job(service, state, state === 'running' ? null : age));
+    const parts = fc.subarray([DUE, crowded(99 * HOUR), superseded(99 * HOUR, 50), longTimeline(99 * HOUR)]);
+    const verdictOn = (given) => [decide(given), findingsOf(given, decide(given).decisions)];
+    fc.assert(
+      fc.property(parts, fc.array(anyJob, { maxLength: 20, size: 'max' }), (facts, jobs) => {
+        const all = situation(Object.assign({}, ...facts), { jobs });
+        const unfinished = jobs.filter(({ endedAt }) => endedAt === null).map(({ service }) => service);
+        const counting = [...servicesInNeed(all), ...unfinished];
+        const some = { ...all, jobs: jobs.filter(({ service }) => counting.includes(service)) };
+        expect(verdictOn(some)).toEqual(verdictOn(all));
+      }),
+    );
+  });
 
   it('on one table is one job at a time, in order, though compaction is always due', () => {
     let [previous, jobs] = [[], []];

@@ -16,7 +16,7 @@ export type { TableRow };
 
 /** What the operator has told us of a table. */
 export function toTableSettings(
-  row: Omit<TableRow, 'facts'>,
+  row: Pick<TableRow, 'pool' | 'lock' | 'writer' | 'paused'>,
 ): Pick<Table, 'pool' | 'lock' | 'writer' | 'paused'> {
   return {
     pool: row.pool,
@@ -34,7 +34,7 @@ export function toTablePolicy({
   return tablePolicySchema.parse({ profile, overrides, switches });
 }
 
-export function toJob(row: JobRow): Job {
+export function toJob(row: Omit<JobRow, 'table' | 'baseline'> & { table: Job['table'] }): Job {
   const request = newJobSchema.parse(row.request);
   return {
     id: row.id,

@@ -97,13 +97,11 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     findings: true,
     alerts: { where: { resolvedAt: null } },
   } as const;
-  const where = { eventDue: true };
-  const ids = await tx.table.updateManyAndReturn({
-    where,
-    data: { eventDue: false },
-    limit: BATCH,
-    select: { id: true },
-  });
+  // Waiting for a row that a change of many tables holds could deadlock.
+  const ids = await tx.$queryRaw<{ id: string }[]>`
+    UPDATE tables SET "eventDue" = false
+    WHERE id = ANY (ARRAY(SELECT id FROM tables WHERE "eventDue" LIMIT ${BATCH} FOR NO KEY UPDATE SKIP LOCKED))
+    RETURNING id`;
   const drafts: Draft[] = [];
   for (const { id, name, health, findings, alerts } of await tx.table.findMany({
     where: { id: { in: ids.map((each) => each.id) } },

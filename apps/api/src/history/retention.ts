@@ -3,17 +3,19 @@ import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common'
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 import { History } from './history.ts';
+import { JobTallies } from './job-tallies.ts';
 import { DAY, MINUTE, STEPS } from './steps.ts';
 
 /** Each statement deletes at most so many rows, since the embedded database serves nobody else meanwhile. */
 const BATCH = 1000;
 
-/** Samples the fleet, and deletes what is past its time. */
+/** Samples the fleet, tallies its jobs, and deletes what is past its time. */
 @Injectable()
 export class Retention implements OnApplicationBootstrap {
   constructor(
     private readonly store: Store,
     private readonly history: History,
+    private readonly tallies: JobTallies,
     private readonly leadership: Leadership,
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
@@ -23,6 +25,7 @@ export class Retention implements OnApplicationBootstrap {
     this.leadership.whileLeading('sample the fleet', sampleEveryMs, () =>
       this.history.recordFleet(new Date()),
     );
+    this.leadership.whileLeading('tally jobs', MINUTE, () => this.tallies.catchUp(this.leadership.stopping));
     this.leadership.whileLeading('delete old records', 10 * MINUTE, () =>
       deleteExpired(this.store, this.options.fleet, Date.now()),
     );

@@ -12,7 +12,7 @@ import type {
   Page,
 } from '@laketender/contracts';
 import { whyNoJobs } from '@laketender/policy';
-import { Store, toJob, type JobRow } from '@laketender/store';
+import { Store, toJob, type Prisma } from '@laketender/store';
 import {
   BadRequestException,
   ConflictException,
@@ -27,6 +27,7 @@ import { Leadership } from '../scheduler/leadership.ts';
 import { TablesService } from '../tables/tables.service.ts';
 
 const POLL_MS = 200;
+const SHOWN = { omit: { baseline: true }, include: { table: { select: { id: true, name: true } } } } as const;
 
 @Injectable()
 export class JobsService {
@@ -81,13 +82,13 @@ export class JobsService {
       },
       orderBy: { id: 'desc' },
       take: limit + 1,
-      include: { table: true },
+      ...SHOWN,
     });
     return toPage(await this.explained(rows), limit, (job) => job.id);
   }
 
   async get(id: string): Promise<Job> {
-    const row = await this.store.db.job.findUnique({ where: { id }, include: { table: true } });
+    const row = await this.store.db.job.findUnique({ where: { id }, ...SHOWN });
     if (!row) throw noSuchJob(id);
     return (await this.explained([row]))[0]!;
   }
@@ -150,7 +151,7 @@ export class JobsService {
   }
 
   /** No worker is there to say that there is no worker, so that is found out as the job is read. */
-  private async explained(rows: JobRow[]): Promise<Job[]> {
+  private async explained(rows: Prisma.JobGetPayload<typeof SHOWN>[]): Promise<Job[]> {
     const jobs = rows.map(toJob);
     if (jobs.every(({ state }) => state !== 'queued')) return jobs;
     const where = { draining: false, expiresAt: { gt: await this.store.now() } };

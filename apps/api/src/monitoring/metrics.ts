@@ -47,6 +47,12 @@ export class Metrics {
     buckets: [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000],
     registers: [this.registry],
   });
+  private readonly passes = new Histogram({
+    name: 'laketender_scheduler_pass_seconds',
+    help: 'Time taken to decide for all the tables that were due, and to queue their jobs.',
+    buckets: [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30],
+    registers: [this.registry],
+  });
   private readonly requests = new Histogram({
     name: 'laketender_http_request_duration_seconds',
     help: 'Time taken to answer a request.',
@@ -71,6 +77,10 @@ export class Metrics {
       );
       done();
     });
+  }
+
+  timePass(pass: () => Promise<void>): Promise<void> {
+    return pass().finally(this.passes.startTimer());
   }
 
   countJob({

@@ -71,14 +71,18 @@ export class Observations {
         ORDER BY "nextObservationAt" LIMIT ${most} FOR NO KEY UPDATE SKIP LOCKED)
       UPDATE tables SET
         "timelineMark" = CASE WHEN "nextObservationAt" > 'epoch' THEN "timelineMark" END,
-        "nextObservationAt" = now() AT TIME ZONE 'UTC' + ${this.options.observeEveryMs}::float8 * interval '1 millisecond'
+        "nextObservationAt" = date_trunc('milliseconds', now() AT TIME ZONE 'UTC')
+          + ${this.options.observeEveryMs}::float8 * interval '1 millisecond'
       FROM due LEFT JOIN examinations ON "tableId" = due.id WHERE tables.id = due.id
       RETURNING tables.id, path, writer, "timelineMark", facts -> 'pending' AS pending, "changedAt",
         "examinedAt", symptoms <> '[]' AS "isSick",
         date_trunc('milliseconds', now() AT TIME ZONE 'UTC') AS "startedAt"`;
   }
 
-  /** Most looks end so, which is why they are kept many at a time. */
+  /**
+   * Most looks end so, which is why they are kept many at a time. A row that another statement holds is passed over,
+   * since waiting for it could deadlock. Its turn has already set the time of its next look.
+   */
   async keepUnchanged(turns: Turn[]): Promise<void> {
     const rows = turns.map((turn) => ({ id: turn.id, at: turn.startedAt, next: this.nextAfterIdle(turn) }));
     await this.store.db.$executeRaw`
@@ -86,7 +90,8 @@ export class Observations {
         "nextDecisionAt" = CASE WHEN "observationError" IS NULL THEN "nextDecisionAt" ELSE 'epoch' END,
         "nextObservationAt" = CASE WHEN "nextObservationAt" > 'epoch' THEN looks.next ELSE 'epoch' END
       FROM jsonb_to_recordset(${JSON.stringify(rows)}::jsonb) AS looks (id uuid, at timestamp, next timestamp)
-      WHERE tables.id = looks.id AND "observedAt" <= looks.at`;
+      WHERE tables.id = looks.id AND "observedAt" <= looks.at AND tables.id = ANY (ARRAY(
+        SELECT id FROM tables WHERE id = ANY (${turns.map(({ id }) => id)}::uuid[]) FOR NO KEY UPDATE SKIP LOCKED))`;
   }
 
   /** While something is pending, the table is not idle. */

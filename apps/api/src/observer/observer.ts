@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@laketender/table-format';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { History } from '../history/history.ts';
@@ -14,12 +15,15 @@ const LANES = 64;
 const SLOW_MS = 1000;
 /** A lock can go stale while the timeline stands still, so a quiet table is examined after so many pauses. */
 const PAUSES_TO_EXAMINATION = 60;
+/** An examination costs as much as dozens of looks. When many fall due together, the rest wait for a later look. */
+const ROUTINE_EXAMINATIONS = 4;
 
 /** Looks at each table when its turn comes. Only the leader does, so that one cache serves each table. */
 @Injectable()
 export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly underWay = new Map<string, { since: number; done: Promise<void> }>();
   private readonly unchanged: Turn[] = [];
+  private routineExaminations = 0;
   private isStopping = false;
 
   constructor(
@@ -32,7 +36,9 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
   ) {}
 
   onApplicationBootstrap(): void {
-    this.leadership.whileLeading('observe tables', PAUSE_MS, () => this.round());
+    this.leadership.whileLeading('observe tables', PAUSE_MS, async () => {
+      while ((await this.round()) && this.leadership.isLeader && !this.isStopping);
+    });
   }
 
   async onModuleDestroy(): Promise<void> {
@@ -41,7 +47,8 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     await Promise.all([...this.underWay.values()].map(({ done }) => done));
   }
 
-  private async round(): Promise<void> {
+  /** Says whether more tables may be due. It then first waits for its looks to free their lanes, or for a pause. */
+  private async round(): Promise<boolean> {
     if (this.unchanged.length > 0) await this.observations.keepUnchanged(this.unchanged.splice(0));
     const inLanes = [...this.underWay.values()].filter(({ since }) => performance.now() - since < SLOW_MS);
     const room = LANES - inLanes.length;
@@ -49,14 +56,18 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     const turns = await this.observations.takeTurns(room > 0 ? room : LANES, room <= 0, [
       ...this.underWay.keys(),
     ]);
-    for (const turn of this.isStopping ? [] : turns) {
+    const looks = (this.isStopping ? [] : turns).map((turn) => {
       const done = this.observe(turn)
         .catch((error: unknown) =>
           this.options.log(`Cannot keep the look at ${turn.path}: ${messageOf(error)}`),
         )
         .finally(() => this.underWay.delete(turn.id));
       this.underWay.set(turn.id, { since: performance.now(), done });
-    }
+      return done;
+    });
+    if (room <= 0 || turns.length < room) return false;
+    await Promise.race([Promise.all(looks), sleep(PAUSE_MS)]);
+    return true;
   }
 
   private async observe(turn: Turn): Promise<void> {
@@ -76,7 +87,11 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     const isInDoubt = turn.isSick === true || examinedAt === 0;
     const isLongAgo =
       turn.startedAt.getTime() - examinedAt > PAUSES_TO_EXAMINATION * this.options.observeEveryMs;
-    if (look.found !== 'no-change' || isInDoubt || isLongAgo) await this.examiner.examine(turn, isInDoubt);
+    if (look.found !== 'no-change' || isInDoubt) await this.examiner.examine(turn, isInDoubt);
+    else if (isLongAgo && this.routineExaminations < ROUTINE_EXAMINATIONS) {
+      this.routineExaminations += 1;
+      await this.examiner.examine(turn, false).finally(() => (this.routineExaminations -= 1));
+    }
     if (look.found === 'no-change') this.unchanged.push(turn);
     else if (look.found === 'signs-of-life') await this.observations.keepSignsOfLife(turn, look.pending);
     else if (await this.observations.keepSighting(turn, look)) {

@@ -1,15 +1,33 @@
-import { findingSchema, type Finding } from '@laketender/contracts';
-import { decide, findingsOf, healthOf } from '@laketender/policy';
-import { Prisma, storable, storableJson, Store } from '@laketender/store';
+import type { Decision, Finding, Health } from '@laketender/contracts';
+import { decide, findingsOf, healthOf, type Situation } from '@laketender/policy';
+import { storable, storableJson, Store } from '@laketender/store';
+import { messageOf } from '@laketender/table-format';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Situations, type Dossier } from './situations.ts';
+import { Situations, type Brief, type Subject } from './situations.ts';
 
-const TABLES_A_ROUND = 200;
-/** If this replica dies in a round, its tables come up again after this long. */
-const TURN_MS = 10_000;
-const LONGEST_MS = 3_600_000;
+const TABLES_A_ROUND = 250;
+const AFTER_AN_ERROR_MS = 10_000;
+const WHILE_STALE_MS = 100;
 const WHILE_A_JOB_RUNS_MS = 1000;
+const LONGEST_MS = 3_600_000;
+
+/** `stamp` is PostgreSQL's `xmin`, which each write to the row changes. */
+type DueTable = Subject & { stamp: string; findings: Finding[] };
+
+/** What is written to a table's row. What is left out stays as it is, but for the table's place in line. */
+interface Outcome {
+  id: string;
+  stamp: string;
+  nextAtMs: number;
+  decisions?: Situation['previous'];
+  findings?: object;
+  health?: Health;
+  missesObjective?: boolean;
+  isNews?: boolean;
+  place?: number;
+  nextJob?: object;
+}
 
 /** Decides anew for each table on which something has changed or a time has come, and keeps the result. */
 @Injectable()
@@ -17,84 +35,100 @@ export class Decider {
   constructor(
     private readonly store: Store,
     private readonly situations: Situations,
-    @Inject(OPTIONS) private readonly options: ApiOptions,
+    @Inject(OPTIONS) private readonly options: Pick<ApiOptions, 'log'>,
   ) {}
 
   /** Says whether more tables are waiting. */
   async round(): Promise<boolean> {
-    const { table } = this.store.db;
+    const rows = await this.dueTables();
+    if (rows.length === 0) return false;
     const now = await this.store.now();
-    const isDue = { nextDecisionAt: { lte: now } };
-    const due = await table.findMany({
-      where: isDue,
-      orderBy: { nextDecisionAt: 'asc' },
-      select: { id: true },
-      take: TABLES_A_ROUND,
+    const briefs = await this.situations.asTheyAre(rows, now);
+    const results = rows.map((row, position) => {
+      try {
+        return decideFor(row, briefs[position]!);
+      } catch (error) {
+        this.options.log(`Cannot decide for ${row.name}: ${messageOf(error)}`);
+        return putOff(row, now.getTime() + AFTER_AN_ERROR_MS);
+      }
     });
-    if (due.length === 0) return false;
-    // A change from here on moves this mark, and so voids a decision that may not have seen it.
-    const turn = new Date(now.getTime() + TURN_MS);
-    const rows = await table.updateManyAndReturn({
-      where: { id: { in: due.map(({ id }) => id) }, ...isDue },
-      data: { nextDecisionAt: turn, place: null },
-    });
-    for (const dossier of await this.situations.of(rows)) {
-      await this.decideFor(dossier, turn).catch((error: Error) =>
-        this.options.log(`Cannot decide for ${dossier.row.name}: ${error.message}`),
-      );
-    }
-    return due.length === TABLES_A_ROUND;
+    const kept = await this.keep(results.map(({ outcome }) => outcome));
+    const data = results.flatMap(({ outcome: { id: tableId }, changed }) =>
+      kept.has(tableId)
+        ? changed.map(({ service, state, reason }) => ({ tableId, service, state, reason: storable(reason) }))
+        : [],
+    );
+    if (data.length > 0) await this.store.db.decision.createMany({ data });
+    return rows.length === TABLES_A_ROUND && kept.size > 0;
   }
 
-  private async decideFor(
-    { row, lastJobId, isStale, situation: situationOf }: Dossier,
-    turn: Date,
-  ): Promise<void> {
-    const { id } = row;
-    const where = { id, nextDecisionAt: turn };
-    const situation = situationOf();
-    if (isStale) {
-      await this.store.db.table.updateMany({
-        where,
-        data: { nextDecisionAt: new Date(situation.now + 100) },
-      });
-      return;
-    }
-    const { decisions, next, validUntil } = decide(situation);
-    const findings = findingsOf(situation, decisions);
-    const patience = situation.jobs.some(({ endedAt }) => endedAt === null)
-      ? WHILE_A_JOB_RUNS_MS
-      : LONGEST_MS;
-    const changed = decisions.filter(
-      ({ service, state }) => situation.previous.find((each) => each.service === service)?.state !== state,
-    );
-    const isNews =
-      changed.length > 0 || rulesOf(findings) !== rulesOf(findingSchema.array().parse(row.findings));
-    const { count } = await this.store.db.table.updateMany({
-      where,
-      data: {
-        decisions: storableJson(decisions),
-        findings: storableJson(findings),
-        health: healthOf(findings, decisions),
-        missesObjective: decisions.some(({ missesObjective }) => missesObjective),
-        ...(isNews && { eventDue: true }),
-        place: next?.place ?? null,
-        nextJob: next
-          ? storableJson({ request: next.request, reason: next.reason, after: lastJobId })
-          : Prisma.DbNull,
-        nextDecisionAt: new Date(Math.ceil(Math.min(validUntil, situation.until, situation.now + patience))),
-      },
-    });
-    if (count === 0 || changed.length === 0) return;
-    await this.store.db.decision.createMany({
-      data: changed.map(({ service, state, reason }) => ({
-        tableId: id,
-        service,
-        state,
-        reason: storable(reason),
-      })),
-    });
+  private dueTables(): Promise<DueTable[]> {
+    return this.store.db.$queryRaw`
+      SELECT xmin::text AS stamp, id, name, profile, overrides, switches, "managedSince", pool, lock, writer, paused,
+        "observedAt", "observationError", facts, decisions, findings
+      FROM tables WHERE "nextDecisionAt" <= now() AT TIME ZONE 'UTC' ORDER BY "nextDecisionAt" LIMIT ${TABLES_A_ROUND}`;
   }
+
+  /**
+   * Whoever changes what a decision rests on then writes the table's row. So a row that has been written since it was
+   * read, or is being written, is passed over and stays due. Gives the ids of the others.
+   */
+  private async keep(outcomes: Outcome[]): Promise<Set<string>> {
+    const kept = await this.store.db.$queryRaw<{ id: string }[]>`
+      UPDATE tables SET
+        decisions = coalesce(outcome.decisions, tables.decisions),
+        findings = coalesce(outcome.findings, tables.findings),
+        health = coalesce(outcome.health, tables.health),
+        "missesObjective" = coalesce(outcome."missesObjective", tables."missesObjective"),
+        "eventDue" = "eventDue" OR outcome."isNews" IS TRUE,
+        place = outcome.place,
+        "nextJob" = outcome."nextJob",
+        "nextDecisionAt" = 'epoch'::timestamp + outcome."nextAtMs" * interval '1 millisecond'
+      FROM jsonb_to_recordset(${JSON.stringify(outcomes)}::jsonb) AS outcome (
+        id uuid, stamp text, "nextAtMs" float8, decisions jsonb, findings jsonb, health "Health",
+        "missesObjective" boolean, "isNews" boolean, place float8, "nextJob" jsonb),
+        LATERAL (
+          SELECT FROM tables WHERE id = outcome.id AND xmin::text = outcome.stamp
+          FOR NO KEY UPDATE SKIP LOCKED) AS unchanged
+      WHERE tables.id = outcome.id
+      RETURNING tables.id`;
+    return new Set(kept.map(({ id }) => id));
+  }
+}
+
+function decideFor(row: DueTable, brief: Brief | Error): { outcome: Outcome; changed: Decision[] } {
+  if (brief instanceof Error) throw brief;
+  const { situation, isStale, lastJobId } = brief;
+  if (isStale) return putOff(row, situation.now + WHILE_STALE_MS);
+  const { decisions, next, validUntil } = decide(situation);
+  const findings = findingsOf(situation, decisions);
+  const standing = decisions.map(({ service, state, dueSince }) => ({ service, state, dueSince }));
+  const changed = decisions.filter(
+    ({ service, state }) => situation.previous.find((each) => each.service === service)?.state !== state,
+  );
+  // Tables that were decided together must not all come up together again.
+  const patience = situation.jobs.some(({ endedAt }) => endedAt === null)
+    ? WHILE_A_JOB_RUNS_MS
+    : LONGEST_MS * (1 - Math.random() / 2);
+  const outcome = {
+    id: row.id,
+    stamp: row.stamp,
+    nextAtMs: Math.ceil(Math.min(validUntil, situation.until, situation.now + patience)),
+    decisions: JSON.stringify(standing) === JSON.stringify(situation.previous) ? undefined : standing,
+    findings: findings.length === 0 ? findings : storableJson(findings),
+    health: healthOf(findings, decisions),
+    missesObjective: decisions.some(({ missesObjective }) => missesObjective),
+    isNews: changed.length > 0 || rulesOf(findings) !== rulesOf(row.findings),
+    place: next?.place,
+    nextJob: next
+      ? storableJson({ request: next.request, reason: next.reason, after: lastJobId })
+      : undefined,
+  };
+  return { outcome, changed };
+}
+
+function putOff({ id, stamp }: DueTable, nextAtMs: number): ReturnType<typeof decideFor> {
+  return { outcome: { id, stamp, nextAtMs }, changed: [] };
 }
 
 function rulesOf(findings: Finding[]): string {

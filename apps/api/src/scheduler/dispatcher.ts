@@ -19,8 +19,7 @@ export class Dispatcher {
 
   async round(): Promise<void> {
     const { table, job } = this.store.db;
-    const inLine = { place: { not: null }, nextDecisionAt: { gt: await this.store.now() } };
-    for (const { pool } of await table.groupBy({ by: ['pool'], where: inLine })) {
+    for (const { pool } of await this.poolsWithALine()) {
       const [queued, running] = await Promise.all([
         job.count({ where: { pool, state: 'queued', requestedBy: SCHEDULER } }),
         job.count({ where: { pool, state: 'running' } }),
@@ -29,7 +28,7 @@ export class Dispatcher {
       if (take <= 0) continue;
       const select = { id: true, pool: true, nextJob: true };
       for (const row of await table.findMany({
-        where: { pool, ...inLine },
+        where: { pool, place: { not: null }, nextDecisionAt: { gt: await this.store.now() } },
         orderBy: { place: 'asc' },
         select,
         take,
@@ -45,5 +44,16 @@ export class Dispatcher {
         });
       }
     }
+  }
+
+  /** It steps through the index from one pool to the next, so a long line costs no more than a short one. */
+  private poolsWithALine(): Promise<{ pool: string }[]> {
+    return this.store.db.$queryRaw`
+      WITH RECURSIVE pools (pool) AS (
+        SELECT min(pool) FROM tables WHERE place IS NOT NULL
+        UNION ALL
+        SELECT (SELECT min(pool) FROM tables WHERE place IS NOT NULL AND pool > pools.pool)
+        FROM pools WHERE pool IS NOT NULL)
+      SELECT pool FROM pools WHERE pool IS NOT NULL`;
   }
 }

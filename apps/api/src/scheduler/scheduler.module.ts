@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { MonitoringModule } from '../monitoring/monitoring.module.ts';
 import { ProfilesModule } from '../profiles/profiles.module.ts';
 import { Decider } from './decider.ts';
 import { DecisionsController } from './decisions.controller.ts';
@@ -10,7 +11,7 @@ import { Scheduler } from './scheduler.ts';
 import { Situations } from './situations.ts';
 
 @Module({
-  imports: [ProfilesModule],
+  imports: [ProfilesModule, MonitoringModule],
   controllers: [DecisionsController, DoctorController],
   providers: [Situations, Decider, Dispatcher, Scheduler, DecisionsService, PreviewsService],
   exports: [Situations],

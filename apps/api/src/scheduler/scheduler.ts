@@ -1,5 +1,6 @@
 import { Store } from '@laketender/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Metrics } from '../monitoring/metrics.ts';
 import { Decider } from './decider.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Leadership } from './leadership.ts';
@@ -13,15 +14,21 @@ export class Scheduler implements OnApplicationBootstrap {
     private readonly leadership: Leadership,
     private readonly decider: Decider,
     private readonly dispatcher: Dispatcher,
+    private readonly metrics: Metrics,
   ) {}
 
   onApplicationBootstrap(): void {
     this.leadership.whileLeading('schedule', PAUSE_MS, async () => {
-      for (let hasMore = await this.hasWork(); hasMore && this.leadership.isLeader;) {
-        hasMore = await this.decider.round();
-        await this.dispatcher.round();
-      }
+      if (await this.hasWork()) await this.metrics.timePass(() => this.pass());
     });
+  }
+
+  /** Decides for every table that is due, and fills the pools' queues as it goes. */
+  private async pass(): Promise<void> {
+    for (let hasMore = true; hasMore && this.leadership.isLeader && !this.leadership.stopping.aborted;) {
+      hasMore = await this.decider.round();
+      await this.dispatcher.round();
+    }
   }
 
   /** Most rounds have none, so this is one statement. */

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { createApi, type Api, type SecurityOptions } from '@laketender/api';
 import type { Store } from '@laketender/store';
 import { keptAdminToken } from './data-folder.ts';
@@ -29,6 +30,8 @@ export async function openApi(
   { host, port, dataDir }: ListenFlags,
   lifetime: Lifetime,
 ): Promise<{ api: Api; serve: () => Promise<void> }> {
+  // On a large machine, V8 would let the heap grow to four times what is alive before it collects.
+  setFlagsFromString('--heap-growing-percent=50');
   const givenToken = process.env.LAKETENDER_ADMIN_TOKEN?.trim();
   const adminToken = givenToken || (await keptAdminToken(resolve(dataDir)));
   const { dashboardFolder, version } = installation;
