@@ -1,0 +1,69 @@
+import { join } from 'node:path';
+import { setImmediate as letOthersRun } from 'node:timers/promises';
+import type { NewJobBody } from '@laketender/contracts';
+import { expect } from 'vitest';
+import type { Client } from '../../testing/service/client.ts';
+import { eventually } from '../../testing/service/program.ts';
+import type { Fixture } from './fixture.ts';
+import { POLICIES, PROFILES, type Member } from './layout.ts';
+import { copyJobs, copyTables, spreadRoutines } from './seed.ts';
+import { settings } from './settings.ts';
+import { note } from './report.ts';
+import type { Stage } from './stage.ts';
+
+const SAMPLE_JOBS: NewJobBody[] = [
+  { service: 'compaction', dryRun: true },
+  { service: 'compaction' },
+  { service: 'cleaning', keepVersions: 1 },
+  { service: 'archival', keepMin: 2, keepMax: 3 },
+];
+
+/**
+ * Puts the tables on disk and in the database, with their history of jobs. One table of each kind is registered, and
+ * one job of each service is run. The other rows are copies of theirs.
+ */
+export async function populate(stage: Stage, fixture: Fixture, members: Member[]): Promise<void> {
+  const { client } = await stage.start();
+  for (const [name, settings] of Object.entries(PROFILES))
+    await client.expecting(200, 'PUT', `/profiles/${name}`, { settings });
+  const models = Object.keys(POLICIES).map((kind) => members.find((each) => each.kind === kind)!);
+  const others = members.filter((member) => !models.includes(member));
+  for (const { path } of models) fixture.copyTo(path);
+  await register(stage, client, models);
+  const sampleId = await runSampleJobs(client, fixture, join(stage.root, 'sample'));
+  await stage.stop();
+
+  await copyTables(stage.db, models, others);
+  await Promise.all([
+    copyFiles(fixture, others),
+    copyJobs(stage.db, sampleId, settings.FLEET_JOBS).then(() => note('The jobs are in the database.')),
+  ]);
+  await stage.db.query('DELETE FROM tables WHERE id = $1', [sampleId]);
+  await spreadRoutines(stage.db);
+  await stage.db.query('VACUUM ANALYZE');
+  await stage.db.query('CHECKPOINT');
+}
+
+async function copyFiles(fixture: Fixture, members: Member[]): Promise<void> {
+  for (const { path } of members) {
+    fixture.copyTo(path);
+    await letOthersRun();
+  }
+  note('The tables are on disk.');
+}
+
+async function register(stage: Stage, client: Client, members: Member[]): Promise<void> {
+  for (const { kind, name, path, tags, owner } of members)
+    await client.register({ ...POLICIES[kind], name, path, tags, owner });
+  await eventually(async () => expect(await stage.count(`tables WHERE decisions = '[]'`)).toBe(0));
+}
+
+async function runSampleJobs(client: Client, fixture: Fixture, path: string): Promise<string> {
+  fixture.copyTo(path);
+  const table = await client.register({ path, lock: { provider: 'filesystem' } });
+  for (const request of SAMPLE_JOBS) {
+    expect(await client.run(table, request)).toMatchObject({ state: 'succeeded' });
+    fixture.commitTo(path);
+  }
+  return table.id;
+}

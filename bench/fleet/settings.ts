@@ -1,0 +1,13 @@
+import { z } from 'zod';
+
+const settingsSchema = z.object({
+  FLEET_TABLES: z.coerce.number().int().min(2000).default(20_000),
+  FLEET_JOBS: z.coerce.number().int().min(1).default(1_000_000),
+  /** For how long commits and routes are timed. */
+  FLEET_SECONDS: z.coerce.number().min(10).default(90),
+  FLEET_SOAK_MINUTES: z.coerce.number().min(0).default(0),
+  /** With `full`, the API first reads each table whole, which fills its cache and takes minutes. */
+  FLEET_CACHE: z.enum(['empty', 'full']).default('empty'),
+});
+
+export const settings = settingsSchema.parse(process.env);
