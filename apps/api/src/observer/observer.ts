@@ -5,14 +5,12 @@ import { History } from '../history/history.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 import { Examiner } from './examiner.ts';
+import { roomBeside } from './lanes.ts';
 import { lookAgain, type Look } from './look.ts';
 import { Observations, type Turn } from './observations.ts';
 import { Watches } from './watches.ts';
 
 const PAUSE_MS = 200;
-const LANES = 64;
-/** A look that takes longer goes on beside the lanes, so that slow tables cannot fill them. */
-const SLOW_MS = 1000;
 /** A lock can go stale while the timeline stands still, so a quiet table is examined after so many pauses. */
 const PAUSES_TO_EXAMINATION = 60;
 /** An examination costs as much as dozens of looks. When many fall due together, the rest wait for a later look. */
@@ -24,6 +22,7 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly underWay = new Map<string, { since: number; done: Promise<void> }>();
   private readonly unchanged: Turn[] = [];
   private routineExaminations = 0;
+  private loopUse = performance.eventLoopUtilization();
   private isStopping = false;
 
   constructor(
@@ -50,12 +49,9 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
   /** Says whether more tables may be due. It then first waits for its looks to free their lanes, or for a pause. */
   private async round(): Promise<boolean> {
     if (this.unchanged.length > 0) await this.observations.keepUnchanged(this.unchanged.splice(0));
-    const inLanes = [...this.underWay.values()].filter(({ since }) => performance.now() - since < SLOW_MS);
-    const room = LANES - inLanes.length;
-    // A look that was asked for waits for no lane.
-    const turns = await this.observations.takeTurns(room > 0 ? room : LANES, room <= 0, [
-      ...this.underWay.keys(),
-    ]);
+    const ages = [...this.underWay.values()].map(({ since }) => performance.now() - since);
+    const { most, onlyAsked } = roomBeside(ages, this.utilization());
+    const turns = await this.observations.takeTurns(most, onlyAsked, [...this.underWay.keys()]);
     const looks = (this.isStopping ? [] : turns).map((turn) => {
       const done = this.observe(turn)
         .catch((error: unknown) =>
@@ -65,9 +61,16 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
       this.underWay.set(turn.id, { since: performance.now(), done });
       return done;
     });
-    if (room <= 0 || turns.length < room) return false;
+    if (onlyAsked || turns.length < most) return false;
     await Promise.race([Promise.all(looks), sleep(PAUSE_MS)]);
     return true;
+  }
+
+  /** Since the round before. */
+  private utilization(): number {
+    const before = this.loopUse;
+    this.loopUse = performance.eventLoopUtilization();
+    return performance.eventLoopUtilization(this.loopUse, before).utilization;
   }
 
   private async observe(turn: Turn): Promise<void> {
