@@ -28,6 +28,7 @@ it('measures the control plane over a large fleet', { timeout: 0 }, async () => 
   note(`${await stage.count('tables')} tables and ${await stage.count('jobs')} jobs are ready.`);
 
   const running = await stage.start();
+  await awaitTallies(stage);
   if (settings.FLEET_CACHE === 'full') await fillCache(stage);
   const writers = new Writers(fixture, running.client, stage.db, members);
   onTestFinished(() => writers.stop());
@@ -42,8 +43,18 @@ it('measures the control plane over a large fleet', { timeout: 0 }, async () => 
   await checkWork(stage, running, since);
 });
 
+/** A server that had run for the last month would have closed each of these hours in its time. */
+async function awaitTallies(stage: Stage): Promise<void> {
+  const missing = `(SELECT max("finishedAt") AS at FROM jobs) AS last
+    WHERE NOT EXISTS (SELECT FROM job_tallies WHERE at > last.at - interval '70 minutes')`;
+  while ((await stage.count(missing)) > 0) await sleep(500);
+  note('The API has tallied the history of jobs.');
+}
+
 async function fillCache(stage: Stage): Promise<void> {
-  await stage.db.query(`UPDATE tables SET "timelineMark" = NULL`);
+  await stage.db.query(`
+    UPDATE tables SET "timelineMark" = NULL, "nextObservationAt" = now()
+    WHERE id = ANY (ARRAY(SELECT id FROM tables ORDER BY id FOR NO KEY UPDATE))`);
   while ((await stage.count('tables WHERE "timelineMark" IS NULL AND "observationError" IS NULL')) > 0)
     await sleep(2000);
   note('The API has read every table.');
@@ -65,7 +76,7 @@ async function measure({ client, api }: Running, writers: Writers): Promise<Figu
       value: percentile(times, 0.95),
       target: 100,
       unit: 'ms',
-      detail: `median ${rounded(percentile(times, 0.5))} ms of ${times.length}`,
+      detail: `best ${rounded(Math.min(...times))} ms, median ${rounded(percentile(times, 0.5))} ms of ${times.length}`,
     })),
     ...(await delaysOf(commits)),
     passes,

@@ -13,6 +13,9 @@ export interface Member {
   sendsHints: boolean;
 }
 
+/** The kinds that get the commits, in equal shares. */
+export const WRITTEN: Kind[] = ['busy', 'active'];
+
 const BUSY = 50;
 const ACTIVE = 1000;
 const AREAS = ['sales', 'billing', 'rides', 'search', 'ads', 'risk', 'support'];

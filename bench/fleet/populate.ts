@@ -5,7 +5,7 @@ import { expect } from 'vitest';
 import type { Client } from '../../testing/service/client.ts';
 import { eventually } from '../../testing/service/program.ts';
 import type { Fixture } from './fixture.ts';
-import { POLICIES, PROFILES, type Member } from './layout.ts';
+import { POLICIES, PROFILES, WRITTEN, type Member } from './layout.ts';
 import { copyJobs, copyTables, spreadRoutines } from './seed.ts';
 import { settings } from './settings.ts';
 import { note } from './report.ts';
@@ -39,7 +39,9 @@ export async function populate(stage: Stage, fixture: Fixture, members: Member[]
     copyJobs(stage.db, sampleId, settings.FLEET_JOBS).then(() => note('The jobs are in the database.')),
   ]);
   await stage.db.query('DELETE FROM tables WHERE id = $1', [sampleId]);
-  await spreadRoutines(stage.db);
+  await stage.db.query('DELETE FROM job_tallies');
+  const written = members.filter(({ kind }) => WRITTEN.includes(kind));
+  await spreadRoutines(stage.db, written, settings.FLEET_QUIET_MINUTES);
   await stage.db.query('VACUUM ANALYZE');
   await stage.db.query('CHECKPOINT');
 }

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Job, Page, Table } from '@laketender/contracts';
 import type { Client } from '../../testing/service/client.ts';
 
-const PAUSE_MS = 25;
+/** Some ten calls a second, as from a dozen open dashboards. */
+const PAUSE_MS = 75;
 
 /** Calls the routes one after another for so long, and gives the times of each. */
 export async function timeRoutes(client: Client, seconds: number): Promise<Map<string, number[]>> {

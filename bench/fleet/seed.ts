@@ -27,7 +27,8 @@ export async function copyTables(db: pg.Pool, models: Member[], others: Member[]
 
 /**
  * Spreads copies of the sample table's jobs over the tables, and over the 30 days for which jobs are kept. One in a
- * hundred is a dry run, one in ten did not succeed, and they took from 0.2 s to 10 minutes.
+ * hundred is a dry run, one in ten did not succeed, and they took from 0.2 s to 10 minutes. They are stored in
+ * the order of their times, as real ones are.
  */
 export async function copyJobs(db: pg.Pool, sampleId: string, count: number): Promise<void> {
   const { rows: indexes } = await db.query<{ name: string; definition: string }>(
@@ -38,9 +39,12 @@ export async function copyJobs(db: pg.Pool, sampleId: string, count: number): Pr
     SET LOCAL session_replication_role = replica;
     SELECT setseed(0);
     WITH owners AS MATERIALIZED (
-      SELECT id, row_number() OVER (ORDER BY id) - 1 AS number FROM tables WHERE id <> '${sampleId}'
+      SELECT array_agg(id) AS ids FROM tables WHERE id <> '${sampleId}'
+    ), samples AS MATERIALIZED (
+      SELECT * FROM jobs WHERE "tableId" = '${sampleId}'
     ), drawn AS (
-      SELECT n, n % (SELECT count(*) FROM owners) AS owner, random() AS what, random() AS how,
+      SELECT n, ((SELECT ids FROM owners))[1 + n % (SELECT cardinality(ids) FROM owners)] AS owner,
+        random() AS what, random() AS how,
         now() - interval '15 minutes' - ${HISTORY} * (1 - n::float8 / ${count}) AS at,
         interval '200 milliseconds' * 3000 ^ (random() ^ 2) AS took
       FROM generate_series(1, ${count}) AS n
@@ -48,24 +52,28 @@ export async function copyJobs(db: pg.Pool, sampleId: string, count: number): Pr
     INSERT INTO jobs (id, "tableId", service, "dryRun", request, pool, "requestedBy", "idempotencyKey", state, reason,
       result, baseline, cause, "eventDue", attempts, "createdAt", "startedAt", "finishedAt")
     SELECT (lpad(to_hex((date_part('epoch', at) * 1000)::bigint), 12, '0') || '70008' || lpad(to_hex(n), 15, '0'))::uuid,
-      owners.id, service, "dryRun", request, pool, 'the scheduler', 'laketender:after:' || md5(n::text),
+      owner, service, "dryRun", request, pool, 'the scheduler', 'laketender:after:' || md5(n::text),
       CASE WHEN how < 0.9 THEN state WHEN how < 0.97 THEN 'skipped' WHEN how < 0.998 THEN 'failed' ELSE 'cancelled' END,
       reason, CASE WHEN how < 0.9 THEN result END, baseline, cause, false, 1,
       at, at + interval '1 second', at + interval '1 second' + took
-    FROM drawn JOIN owners ON number = owner JOIN jobs AS sample ON sample."tableId" = '${sampleId}'
-      AND "dryRun" = (what < 0.01)
-      AND service = CASE WHEN what < 0.55 THEN 'compaction' WHEN what < 0.9 THEN 'cleaning' ELSE 'archival' END`);
+    FROM drawn, LATERAL (
+      SELECT * FROM samples WHERE "dryRun" = (what < 0.01)
+        AND service = CASE WHEN what < 0.55 THEN 'compaction' WHEN what < 0.9 THEN 'cleaning' ELSE 'archival' END
+      LIMIT 1) AS sample`);
   await Promise.all(indexes.map(({ definition }) => db.query(definition)));
 }
 
-/**
- * Leaves the fleet as after a restart, with each routine anywhere in its period. Every table counts as just written,
- * so for five minutes all are looked at every 30 s.
- */
-export async function spreadRoutines(db: pg.Pool): Promise<void> {
+/** Leaves the fleet as after a restart, with each routine anywhere in its period. */
+export async function spreadRoutines(db: pg.Pool, written: Member[], quietMinutes: number): Promise<void> {
+  await db.query(
+    `WITH quiet AS (SELECT id, CASE WHEN name = ANY ($1) THEN 0 ELSE $2::float8 END AS minutes FROM tables)
+     UPDATE tables SET "changedAt" = now() - minutes * interval '1 minute',
+       "nextObservationAt" = now() + random() * least(greatest(minutes / 10, 0.5), 5) * interval '1 minute',
+       "nextDecisionAt" = now() + random() * interval '1 hour', "eventDue" = false
+     FROM quiet WHERE tables.id = quiet.id`,
+    [written.map(({ name }) => name), quietMinutes],
+  );
   await db.query(`
-    UPDATE tables SET "changedAt" = now(), "nextObservationAt" = now() + random() * interval '30 seconds',
-      "nextDecisionAt" = now() + random() * interval '1 hour', "eventDue" = false;
     UPDATE examinations SET "examinedAt" = now() - random() * interval '30 minutes',
       "nextCheckupAt" = now() + random() * interval '6 hours', "isInCheckup" = false`);
 }

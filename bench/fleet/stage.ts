@@ -1,4 +1,5 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pg from 'pg';
@@ -25,7 +26,10 @@ export class Stage {
   }
 
   static async open(): Promise<Stage> {
-    return new Stage(await Servers.start());
+    const stage = new Stage(await Servers.start());
+    // The programs have process groups of their own, which Ctrl-C does not reach.
+    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stage.abandon());
+    return stage;
   }
 
   async start(): Promise<Running> {
@@ -46,10 +50,24 @@ export class Stage {
     return result.rows[0]!.count;
   }
 
+  /** There is no time to wait for anything, so the database's folder may stay behind. */
+  private abandon(): void {
+    for (const program of this.programs) void program.signalGroup('SIGKILL');
+    void this.servers.killPostgres();
+    void this.servers.killRedis();
+    this.removeFolder();
+    process.exit(1);
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.programs.map((program) => program.dispose()));
     await this.db.end();
     await this.servers.stop();
-    rmSync(this.folder, { recursive: true, force: true });
+    this.removeFolder();
+  }
+
+  /** Node's own removal is slow over half a million names. */
+  private removeFolder(): void {
+    execFileSync('rm', ['-rf', this.folder]);
   }
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import type { Client } from '../../testing/service/client.ts';
 import type { Fixture } from './fixture.ts';
-import type { Member } from './layout.ts';
+import { WRITTEN, type Member } from './layout.ts';
 
 const COMMIT_EVERY_MS = 100;
 const POLL_MS = 50;
@@ -40,7 +40,7 @@ export class Writers {
 
   /** It keeps to the clock, so a slow answer does not lower the load. */
   private async write(members: Member[]): Promise<void> {
-    const groups = ['busy', 'active'].map((kind) => members.filter((each) => each.kind === kind));
+    const groups = WRITTEN.map((kind) => members.filter((each) => each.kind === kind));
     const underWay = new Set<Promise<unknown>>();
     for (let n = 0, start = performance.now(); !this.isStopping; n++) {
       const group = groups[n % groups.length]!;
