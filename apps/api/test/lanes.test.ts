@@ -1,6 +1,9 @@
 import { expect, it } from 'vitest';
 import { roomBeside } from '../src/observer/lanes.ts';
 
+const looks = (length: number, ageMs: number, wasAsked: boolean) =>
+  Array.from({ length }, () => ({ ageMs, wasAsked }));
+
 it.each([
   ['an idle process fills its lanes', 4, 10, 0.1, 60, false],
   ['looks that wait for storage free their lanes', 500, 2000, 0.1, 64, false],
@@ -10,5 +13,13 @@ it.each([
   ['a saturated process bounds even the looks that were asked for', 250, 2000, 1, 6, true],
   ['beyond that bound it begins none', 500, 2000, 1, 0, true],
 ])('%s', (_what, underWay, ageMs, utilization, most, onlyAsked) => {
-  expect(roomBeside(Array<number>(underWay).fill(ageMs), utilization)).toEqual({ most, onlyAsked });
+  expect(roomBeside(looks(underWay, ageMs, false), utilization)).toEqual({ most, onlyAsked });
+});
+
+it('lets no stream of hints crowd out the regular looks of a saturated process', () => {
+  expect(roomBeside([...looks(100, 2000, true), ...looks(2, 10, false)], 1)).toEqual({
+    most: 30,
+    onlyAsked: false,
+  });
+  expect(roomBeside(looks(250, 2000, true), 1)).toEqual({ most: 6, onlyAsked: false });
 });

@@ -6,19 +6,25 @@ const SATURATED = 0.9;
 const LANES_WHEN_SATURATED = 32;
 const MOST_WHEN_SATURATED = 256;
 
+export interface LookUnderWay {
+  ageMs: number;
+  wasAsked: boolean;
+}
+
 export interface Room {
   most: number;
   /** The lanes are full, and a look that was asked for waits for none. */
   onlyAsked: boolean;
 }
 
-/** How many looks may begin, given the ages of those under way, and the share of time for which the process is busy. */
-export function roomBeside(agesMs: number[], utilization: number): Room {
+/** How many looks may begin, given the share of time for which the process is busy. */
+export function roomBeside(looks: LookUnderWay[], utilization: number): Room {
   const isSaturated = utilization > SATURATED;
+  const spare = Math.max(0, MOST_WHEN_SATURATED - looks.length);
   const free = isSaturated
-    ? LANES_WHEN_SATURATED - agesMs.length
-    : LANES - agesMs.filter((ms) => ms < SLOW_MS).length;
+    ? Math.min(LANES_WHEN_SATURATED - looks.filter(({ wasAsked }) => !wasAsked).length, spare)
+    : LANES - looks.filter(({ ageMs }) => ageMs < SLOW_MS).length;
   if (free > 0) return { most: free, onlyAsked: false };
-  const most = isSaturated ? Math.max(0, Math.min(LANES, MOST_WHEN_SATURATED - agesMs.length)) : LANES;
+  const most = isSaturated ? Math.min(LANES, spare) : LANES;
   return { most, onlyAsked: true };
 }

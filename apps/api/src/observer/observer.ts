@@ -19,7 +19,7 @@ const ROUTINE_EXAMINATIONS = 4;
 /** Looks at each table when its turn comes. Only the leader does, so that one cache serves each table. */
 @Injectable()
 export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly underWay = new Map<string, { since: number; done: Promise<void> }>();
+  private readonly underWay = new Map<string, { since: number; wasAsked: boolean; done: Promise<void> }>();
   private readonly unchanged: Turn[] = [];
   private routineExaminations = 0;
   private loopUse = performance.eventLoopUtilization();
@@ -49,8 +49,11 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
   /** Says whether more tables may be due. It then first waits for its looks to free their lanes, or for a pause. */
   private async round(): Promise<boolean> {
     if (this.unchanged.length > 0) await this.observations.keepUnchanged(this.unchanged.splice(0));
-    const ages = [...this.underWay.values()].map(({ since }) => performance.now() - since);
-    const { most, onlyAsked } = roomBeside(ages, this.utilization());
+    const others = [...this.underWay.values()].map(({ since, wasAsked }) => ({
+      ageMs: performance.now() - since,
+      wasAsked,
+    }));
+    const { most, onlyAsked } = roomBeside(others, this.utilization());
     const turns = await this.observations.takeTurns(most, onlyAsked, [...this.underWay.keys()]);
     const looks = (this.isStopping ? [] : turns).map((turn) => {
       const done = this.observe(turn)
@@ -58,7 +61,7 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
           this.options.log(`Cannot keep the look at ${turn.path}: ${messageOf(error)}`),
         )
         .finally(() => this.underWay.delete(turn.id));
-      this.underWay.set(turn.id, { since: performance.now(), done });
+      this.underWay.set(turn.id, { since: performance.now(), wasAsked: turn.timelineMark === null, done });
       return done;
     });
     if (onlyAsked || turns.length < most) return false;
