@@ -37,8 +37,8 @@ it('measures the control plane over a large fleet', { timeout: 0 }, async () => 
   print([...(await measure(running, writers)), await timeFullPass(stage), peakOf(running)]);
   if (settings.FLEET_SOAK_MINUTES > 0) {
     const first = writers.commits.length;
-    const slopes = await soak(running, settings.FLEET_SOAK_MINUTES);
-    print([...slopes, ...(await delaysOf(writers.commits.slice(first))), peakOf(running)]);
+    print(await soak(running, settings.FLEET_SOAK_MINUTES));
+    print([...(await delaysOf(writers.commits.slice(first))), peakOf(running)]);
   }
   await checkWork(stage, running, since);
 });

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import pg from 'pg';
 import { Client } from '../../testing/service/client.ts';
 import { Program } from '../../testing/service/program.ts';
@@ -27,8 +27,10 @@ export class Stage {
 
   static async open(): Promise<Stage> {
     const stage = new Stage(await Servers.start());
+    const { rows } = await stage.db.query<{ data_directory: string }>('SHOW data_directory');
+    const serversFolder = dirname(rows[0]!.data_directory);
     // The programs have process groups of their own, which Ctrl-C does not reach.
-    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stage.abandon());
+    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stage.abandon(serversFolder));
     return stage;
   }
 
@@ -50,12 +52,12 @@ export class Stage {
     return result.rows[0]!.count;
   }
 
-  /** There is no time to wait for anything, so the database's folder may stay behind. */
-  private abandon(): void {
+  /** The test runner is ending, so nothing here may wait for the event loop. */
+  private abandon(serversFolder: string): void {
     for (const program of this.programs) void program.signalGroup('SIGKILL');
     void this.servers.killPostgres();
     void this.servers.killRedis();
-    this.removeFolder();
+    remove(this.folder, serversFolder);
     process.exit(1);
   }
 
@@ -63,11 +65,11 @@ export class Stage {
     await Promise.all(this.programs.map((program) => program.dispose()));
     await this.db.end();
     await this.servers.stop();
-    this.removeFolder();
+    remove(this.folder);
   }
+}
 
-  /** Node's own removal is slow over half a million names. */
-  private removeFolder(): void {
-    execFileSync('rm', ['-rf', this.folder]);
-  }
+/** Node's own removal is slow over half a million names. */
+function remove(...folders: string[]): void {
+  execFileSync('rm', ['-rf', ...folders]);
 }
