@@ -58,7 +58,8 @@ export class Stage {
     void this.servers.killPostgres();
     void this.servers.killRedis();
     remove(this.folder, serversFolder);
-    process.exit(1);
+    // The runner has replaced `process.exit` with a function that throws.
+    process.kill(process.pid, 'SIGKILL');
   }
 
   async close(): Promise<void> {
