@@ -4,7 +4,8 @@ const SLOW_MS = 1000;
 /** Above this use of the event loop, looks are slow for want of CPU, and more at once only delay everything else. */
 const SATURATED = 0.9;
 const LANES_WHEN_SATURATED = 32;
-const MOST_WHEN_SATURATED = 256;
+/** Each waits for one of the few database connections, and so does every request. */
+const MOST_WHEN_SATURATED = 96;
 
 export interface LookUnderWay {
   ageMs: number;
