@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import type { Program } from './program.ts';
 
-/** The id of a program's child that runs `script`. */
-export function childOf({ pid }: Program, script: string): number {
+/** The id of a program's child whose command line or title holds `script`. */
+export function childOf({ pid }: Pick<Program, 'pid'>, script: string): number {
   const found = existsSync('/proc') ? fromProc(pid, script) : fromPgrep(pid, script);
   if (!found) throw new Error(`Process ${pid} has no child that runs ${script}.`);
   return Number(found);

@@ -7,8 +7,8 @@ import {
   type WorkOrder,
 } from '@laketender/contracts';
 import { circumstancesOf, whyNoJobs } from '@laketender/policy';
-import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type JobRow } from '@laketender/store';
-import { runInChild } from './child.ts';
+import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type ClaimedJob } from '@laketender/store';
+import type { Children } from './children.ts';
 import { sparingConsumers } from './consumers.ts';
 import { outcomeOfError } from './error-outcome.ts';
 import { holdLease, type Lease } from './lease.ts';
@@ -24,22 +24,24 @@ import type { WorkerOptions } from './worker.ts';
 
 /** Runs one attempt at a claimed job, and holds its lease meanwhile. */
 export async function runAttempt(
-  job: JobRow,
+  job: ClaimedJob,
   options: WorkerOptions,
+  children: Children,
   stopping: AbortSignal,
 ): Promise<AttemptOutcome> {
   const jobLog = await options.store.logs.writerFor(job);
   jobLog.add(`Attempt ${job.attempts} started on ${hostname()}, in pool ${job.pool}`);
   const lease = holdLease(job, jobLog, options);
-  const outcome = await attempt(job, options, lease, stopping).catch(outcomeOfError);
+  const outcome = await attempt(job, options, children, lease, stopping).catch(outcomeOfError);
   jobLog.add(`Attempt ${job.attempts} ${outcome.kind}. ${outcome.reason}`);
   await lease.release();
   return outcome;
 }
 
 async function attempt(
-  job: JobRow,
+  job: ClaimedJob,
   options: WorkerOptions,
+  children: Children,
   lease: Lease,
   stopping: AbortSignal,
 ): Promise<AttemptOutcome> {
@@ -57,7 +59,7 @@ async function attempt(
   // The writers would wait for good for the lock of a job that has no attempt left.
   const freeLock = async (): Promise<void> => {
     if (order.lock && !job.dryRun && job.service !== 'trial')
-      await runInChild(options.jobProgram, { ...order, steps: ['tidy'] }, controls);
+      await children.run({ ...order, steps: ['tidy'] }, controls);
   };
   if (obstacle) {
     if (job.failures > 0) await freeLock();
@@ -66,7 +68,7 @@ async function attempt(
 
   const baseline = earlier ?? (await baselineOf(order));
   if (baseline && !earlier) await options.store.jobs.keepBaseline(job, baseline);
-  const outcome = await runInChild(options.jobProgram, remainderOf(order, recovery), {
+  const outcome = await children.run(remainderOf(order, recovery), {
     ...controls,
     cancelled: lease.cancelled,
   });
@@ -81,7 +83,7 @@ async function attempt(
 
 /** The table's settings and its links may have changed since the job was asked for, so both are checked again. */
 async function toWorkOrder(
-  job: JobRow,
+  job: ClaimedJob,
   { store, roots, memoryBytes, engine }: WorkerOptions,
 ): Promise<WorkOrder> {
   const { lock, writer } = toTableSettings(job.table);
@@ -103,7 +105,7 @@ function onEngine(request: NewJob, engine: WorkerOptions['engine']): NewJob {
   return (request.engine === 'auto' && newJobSchema.safeParse({ ...request, engine }).data) || request;
 }
 
-function obstacleTo({ failures, table }: JobRow, { request }: WorkOrder): AttemptOutcome | undefined {
+function obstacleTo({ failures, table }: ClaimedJob, { request }: WorkOrder): AttemptOutcome | undefined {
   if (failures >= MAX_FAILURES) return { kind: 'failed', reason: ABANDONED, retryable: true };
   const reason = whyNoJobs(toTableSettings(table), request.service);
   return reason === undefined ? undefined : { kind: 'skipped', reason };

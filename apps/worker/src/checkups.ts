@@ -2,7 +2,7 @@ import type { Diagnosis } from '@laketender/contracts';
 import { beyondProfile, circumstancesOf } from '@laketender/policy';
 import type { Chart, CheckupTurn } from '@laketender/store';
 import { messageOf } from '@laketender/table-format';
-import { runInChild } from './child.ts';
+import { Child } from './child.ts';
 import type { WorkerOptions } from './worker.ts';
 
 const LIMIT_SECONDS = 3600;
@@ -57,11 +57,14 @@ async function diagnose(
   };
   const overdue = new AbortController();
   const limit = setTimeout(() => overdue.abort(LIMIT_SECONDS), LIMIT_SECONDS * 1000);
-  const outcome = await runInChild(jobProgram, order, {
-    kill: stopping,
-    overdue: overdue.signal,
-    log: (line) => log(line, { level: 'warn' }),
-  }).finally(() => clearTimeout(limit));
+  const warn = (line: string) => log(line, { level: 'warn' });
+  const child = new Child(jobProgram, warn);
+  const outcome = await child
+    .run(order, { kill: stopping, overdue: overdue.signal, log: warn })
+    .finally(() => {
+      clearTimeout(limit);
+      return child.end();
+    });
   if (!outcome.diagnosis) throw new Error(outcome.reason);
   const { findings, unchecked, settled } = outcome.diagnosis;
   const standing =

@@ -1,5 +1,5 @@
-import { fork } from 'node:child_process';
-import { once } from 'node:events';
+import { AsyncResource } from 'node:async_hooks';
+import { fork, type ChildProcess } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import {
   workReportSchema,
@@ -13,7 +13,12 @@ const STOP_GRACE_MS = 5000;
 const CANCEL_GRACE_MS = 90_000;
 const SECRETS = ['DATABASE_URL', 'REDIS_URL', 'LAKETENDER_ADMIN_TOKEN', 'LAKETENDER_OIDC_CLIENT_SECRET'];
 
-interface Controls {
+interface Ending {
+  outcome?: AttemptOutcome;
+  takesMore?: boolean;
+}
+
+export interface Controls {
   /** Asks the work to stop, and kills it if it has not done so after a few seconds. */
   stopping?: AbortSignal;
   /** The same with more patience, since no later attempt will tidy up. Its reason is who cancelled. */
@@ -26,54 +31,105 @@ interface Controls {
   log: (line: string) => void;
 }
 
-/** Does the work in a process of its own, so that it can be killed and its memory is given back. */
-export async function runInChild(
-  program: string,
-  order: WorkOrder | CheckupOrder,
-  controls: Controls,
-): Promise<AttemptOutcome> {
-  const { stopping, cancelled, overdue, kill, onProgress } = controls;
-  const preempted = whyEnded(controls);
-  if (preempted) return preempted;
+/** A process that does one order at a time, so that the work can be killed and its memory is given back. */
+export class Child {
+  private readonly process: ChildProcess;
+  private readonly closed: Promise<void>;
+  private startFailure: Error | undefined;
+  private logOfOrder: Controls['log'] | undefined;
 
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !SECRETS.includes(name)));
-  const child = fork(program, { env, execArgv: [], stdio: ['ignore', 2, 'pipe', 'ipc'] });
-  if (child.stderr) createInterface(child.stderr).on('line', controls.log);
-  let outcome: AttemptOutcome | undefined;
-  child.on('message', (message) => {
-    const { data: report, error } = workReportSchema.safeParse(message);
-    if (!report)
-      outcome = { kind: 'failed', reason: `Its report is unreadable: ${error.message}`, retryable: false };
-    else if ('progress' in report) onProgress?.(report.progress);
-    else outcome = report.outcome;
-  });
-  // A send only fails when the process has died, which its exit reports.
-  child.send(order, () => undefined);
-
-  const deadlines: NodeJS.Timeout[] = [];
-  const killNow = () => child.kill('SIGKILL');
-  const stopWithin = (graceMs: number) => () => {
-    child.kill('SIGUSR2');
-    deadlines.push(setTimeout(killNow, graceMs));
-  };
-  const closed = new AbortController();
-  stopping?.addEventListener('abort', stopWithin(STOP_GRACE_MS), closed);
-  cancelled?.addEventListener('abort', stopWithin(CANCEL_GRACE_MS), closed);
-  overdue.addEventListener('abort', stopWithin(CANCEL_GRACE_MS), closed);
-  kill.addEventListener('abort', killNow, closed);
-  try {
-    await once(child, 'close');
-  } finally {
-    closed.abort();
-    deadlines.forEach(clearTimeout);
+  /** `log` takes its standard error while it has no order. */
+  constructor(program: string, log: Controls['log']) {
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !SECRETS.includes(name)));
+    this.process = fork(program, { env, execArgv: [], stdio: ['ignore', 2, 'pipe', 'ipc'] });
+    const { stderr } = this.process;
+    if (stderr) createInterface(stderr).on('line', (line) => (this.logOfOrder ?? log)(line));
+    this.closed = new Promise((resolve) => {
+      this.process.on('close', () => resolve());
+      this.process.on('error', (error) => {
+        this.startFailure = error;
+        resolve();
+      });
+    });
   }
 
-  const wasStopped = outcome?.kind === 'failed' || (overdue.aborted && outcome?.kind !== 'succeeded');
-  if (outcome && !wasStopped) return outcome;
-  return (
-    whyEnded(controls) ??
-    outcome ?? { kind: 'failed', reason: describeDeath(child), retryable: true, hasDied: true }
-  );
+  get isAlive(): boolean {
+    const { connected, exitCode, signalCode } = this.process;
+    return connected && exitCode === null && signalCode === null && !this.startFailure;
+  }
+
+  /** When this returns, the process is either gone or fit for another order. */
+  async run(order: WorkOrder | CheckupOrder, controls: Controls): Promise<AttemptOutcome> {
+    const preempted = whyEnded(controls);
+    if (preempted) return preempted;
+
+    this.logOfOrder = AsyncResource.bind(controls.log);
+    const stopHeeding = this.heed(controls);
+    const { outcome, takesMore } = await this.reportsOn(order, controls).finally(stopHeeding);
+    // A signal that was meant for this order could reach the next.
+    if (!takesMore || whyEnded(controls)) await this.end();
+    this.logOfOrder = undefined;
+    if (this.startFailure) throw this.startFailure;
+
+    const wasStopped =
+      outcome?.kind === 'failed' || (controls.overdue.aborted && outcome?.kind !== 'succeeded');
+    if (outcome && !wasStopped) return outcome;
+    return (
+      whyEnded(controls) ??
+      outcome ?? { kind: 'failed', reason: describeDeath(this.process), retryable: true, hasDied: true }
+    );
+  }
+
+  /** For a process that has no order. */
+  end(): Promise<void> {
+    this.process.kill('SIGKILL');
+    return this.closed;
+  }
+
+  /** Ends with the outcome, or without one if the process dies. */
+  private reportsOn(order: WorkOrder | CheckupOrder, { onProgress }: Controls): Promise<Ending> {
+    const child = this.process;
+    if (!this.isAlive) return Promise.resolve({});
+    return new Promise((resolve) => {
+      const finish = (ending: Ending): void => {
+        child.off('message', onMessage).off('close', onDeath).off('error', onDeath);
+        resolve(ending);
+      };
+      const onDeath = (): void => finish({});
+      const onMessage = (message: unknown): void => {
+        const { data: report, error } = workReportSchema.safeParse(message);
+        if (!report) {
+          const reason = `Its report is unreadable: ${error.message}`;
+          finish({ outcome: { kind: 'failed', reason, retryable: false } });
+        } else if ('progress' in report) onProgress?.(report.progress);
+        else finish(report);
+      };
+      child.on('message', onMessage).on('close', onDeath).on('error', onDeath);
+      // A send only fails when the process has died, which its exit reports.
+      child.send(order, () => undefined);
+    });
+  }
+
+  /** Passes the controls' signals on, until the returned function is called. */
+  private heed({ stopping, cancelled, overdue, kill }: Controls): () => void {
+    const deadlines: NodeJS.Timeout[] = [];
+    const killNow = () => this.process.kill('SIGKILL');
+    const stopWithin = (graceMs: number) => () => {
+      this.process.kill('SIGUSR2');
+      deadlines.push(setTimeout(killNow, graceMs));
+    };
+    const listeners = [
+      [stopping, stopWithin(STOP_GRACE_MS)],
+      [cancelled, stopWithin(CANCEL_GRACE_MS)],
+      [overdue, stopWithin(CANCEL_GRACE_MS)],
+      [kill, killNow],
+    ] as const;
+    for (const [signal, listener] of listeners) signal?.addEventListener('abort', listener);
+    return () => {
+      for (const [signal, listener] of listeners) signal?.removeEventListener('abort', listener);
+      deadlines.forEach(clearTimeout);
+    };
+  }
 }
 
 function whyEnded({ stopping, cancelled, overdue, kill }: Controls): AttemptOutcome | undefined {

@@ -1,8 +1,10 @@
 import type { AttemptOutcome } from '@laketender/contracts';
 import { LaketenderError, LockError, messageOf, RefusedError, StorageError } from '@laketender/table-format';
 
+export const REFUSED = 'Refused: ';
+
 export function outcomeOfError(error: unknown): AttemptOutcome {
-  if (error instanceof RefusedError) return { kind: 'skipped', reason: `Refused: ${error.message}` };
+  if (error instanceof RefusedError) return { kind: 'skipped', reason: REFUSED + error.message };
   const mayPass =
     !(error instanceof LaketenderError) || error instanceof StorageError || error instanceof LockError;
   return { kind: 'failed', reason: messageOf(error), retryable: mayPass };

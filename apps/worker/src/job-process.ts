@@ -1,31 +1,60 @@
-// The program that runs one attempt or one checkup: it takes an order, and reports progress and an outcome.
-import { once } from 'node:events';
-import { checkupOrderSchema, workOrderSchema, type WorkReport } from '@laketender/contracts';
+// The program that runs attempts and checkups, one at a time: it takes an order, and reports progress and an outcome.
+import { on } from 'node:events';
+import { checkupOrderSchema, workOrderSchema, type WorkOrder, type WorkReport } from '@laketender/contracts';
+import { hasGrown, mayLeaveTraces, tellsOfTraces } from './job/fitness.ts';
 import { runCheckup } from './job/run-checkup.ts';
 import { runOrder } from './job/run-order.ts';
 
 const ORPHAN_GRACE_MS = 3000;
+const orderSchema = workOrderSchema.or(checkupOrderSchema);
 
-const stopping = new AbortController();
+/** Each order has its own, so that no listener outlives its job. A signal can overtake the order that it stops. */
+let stopping = new AbortController();
+let isIdle = true;
 // Ctrl-C reaches the whole process group, but it is the worker that decides what becomes of a job.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);
 process.on('SIGUSR2', () => stopping.abort());
 process.on('disconnect', () => {
+  if (isIdle) process.exit();
   stopping.abort();
   setTimeout(() => process.kill(process.pid, 'SIGKILL'), ORPHAN_GRACE_MS).unref();
 });
 
-if (process.connected) {
-  const order = workOrderSchema.or(checkupOrderSchema).parse((await once(process, 'message'))[0]);
-  const outcome =
-    'request' in order
-      ? await runOrder(order, stopping.signal, (progress) => void report({ progress }))
-      : await runCheckup(order, stopping.signal);
-  await report({ outcome });
-}
+if (process.connected) await takeOrders();
 process.exit();
 
+async function takeOrders(): Promise<void> {
+  process.title = 'laketender idle';
+  for await (const [message] of on(process, 'message')) {
+    const order = orderSchema.parse(message);
+    isIdle = false;
+    process.title = 'request' in order ? 'laketender job' : 'laketender checkup';
+    // A checkup lowers the priority of its process for good.
+    const ending =
+      'request' in order
+        ? await serve(order, stopping.signal)
+        : { outcome: await runCheckup(order, stopping.signal), takesMore: false };
+    if (!ending.takesMore || stopping.signal.aborted) return report({ ...ending, takesMore: false });
+    stopping = new AbortController();
+    isIdle = true;
+    process.title = 'laketender idle';
+    await report(ending);
+  }
+}
+
+async function serve(
+  order: WorkOrder,
+  signal: AbortSignal,
+): Promise<Exclude<WorkReport, { progress: string }>> {
+  let hasTraces = false;
+  const outcome = await runOrder(order, signal, (progress) => {
+    hasTraces ||= tellsOfTraces(progress);
+    void report({ progress });
+  });
+  return { outcome, takesMore: !hasTraces && !mayLeaveTraces(order, outcome) && !hasGrown(order) };
+}
+
 /** With the worker gone there is nobody to tell, and the next attempt goes by the timeline. */
-function report(message: WorkReport): Promise<unknown> {
-  return new Promise((resolve) => process.send?.(message, resolve));
+function report(message: WorkReport): Promise<void> {
+  return new Promise((resolve) => process.send?.(message, () => resolve()));
 }

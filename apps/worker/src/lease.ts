@@ -1,4 +1,4 @@
-import { repeat, type JobRow, type LogWriter } from '@laketender/store';
+import { repeat, type ClaimedJob, type LogWriter } from '@laketender/store';
 import type { WorkerOptions } from './worker.ts';
 
 const RENEW_EVERY_MS = 1000;
@@ -18,7 +18,7 @@ export interface Lease {
 
 /** Renews an attempt's lease. Each renewal stores the progress and the log, and hears of a cancellation. */
 export function holdLease(
-  job: JobRow,
+  job: ClaimedJob,
   jobLog: LogWriter,
   { store, leaseMs, timeLimitSeconds, log }: WorkerOptions,
 ): Lease {
@@ -35,7 +35,8 @@ export function holdLease(
     if (renewed.cancelledBy !== null) cancelled.abort(renewed.cancelledBy);
     await jobLog.flush();
   };
-  const renewing = repeat(RENEW_EVERY_MS, renew, complain);
+  // The claim has just given the lease, and many jobs end before it needs renewing.
+  const renewing = repeat(RENEW_EVERY_MS, renew, complain, { pauseFirst: true });
   return {
     lost: lost.signal,
     cancelled: cancelled.signal,

@@ -4,6 +4,7 @@ import { repeat, withLogFields, type Consumer, type Log, type Store } from '@lak
 import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
 import { runCheckups } from './checkups.ts';
+import { Children } from './children.ts';
 import { Presence } from './presence.ts';
 
 const RECONCILE_EVERY_MS = 2000;
@@ -38,6 +39,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const interrupting = new AbortController();
   const inHand = new Set<Promise<void>>();
   const presence = new Presence(options);
+  const children = new Children(options.jobProgram, (line) => log(line, { level: 'warn' }));
   let isStopping = false;
 
   const work = async (jobId: string) => {
@@ -45,7 +47,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     if (!job) return;
     const title = `Job ${job.id} (${job.service} of ${job.table.name})`;
     log(`${title} started attempt ${job.attempts}.`);
-    const outcome = await runAttempt(job, options, interrupting.signal);
+    const outcome = await runAttempt(job, options, children, interrupting.signal);
     // A job may have mended what the last checkup found.
     const wasSick = findingSchema
       .array()
@@ -76,7 +78,10 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     else if (!isStopping && store.queues.connected)
       consumer ??= await store.queues.consume(pool, concurrency, take);
   };
-  await attend();
+  await attend().catch(async (error: unknown) => {
+    await children.close();
+    throw error;
+  });
   const loops = [
     repeat(RECONCILE_EVERY_MS, attend, (error) => log(`Cannot report to the database: ${error.message}`)),
     repeat(
@@ -101,6 +106,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
       await Promise.all(loops.map((loop) => loop.stop()));
       stopTaking();
       await Promise.allSettled([...closing, ...inHand]);
+      await children.close();
       await presence.leave();
     },
   };

@@ -18,7 +18,7 @@ const compactionsOf = async (table: Table) =>
   (await service.api.all<Instant>(`/tables/${table.id}/timeline`)).filter(({ action }) =>
     /^(commit|compaction)$/.test(action),
   );
-const killJobProcess = () => process.kill(childOf(service.worker, 'job-process'), 'SIGKILL');
+const killJobProcess = () => process.kill(childOf(service.worker, 'laketender job'), 'SIGKILL');
 
 it('compacts a table, keeps a receipt that matches storage, and then has nothing to do', async () => {
   const table = await register('v9_mor_backlog');
@@ -166,10 +166,11 @@ it('cancels a queued job at once, and a running one through its worker, which le
     reason: 'Cancelled by admin before it started.',
   });
 
+  const child = childOf(service.worker, 'laketender job');
   expect(await service.api.cancel(job)).toMatchObject({ cancelledBy: 'admin' });
   const cancelled = await service.api.finished(job);
   expect(cancelled).toMatchObject({ state: 'cancelled', attempts: 1, reason: 'Cancelled by admin.' });
-  expect(() => childOf(service.worker, 'job-process')).toThrow('no child');
+  expect(() => process.kill(child, 0)).toThrow('ESRCH');
   expect(await service.api.cancel(job)).toEqual(cancelled);
   expect(await compactionsOf(table)).toEqual([]);
 
@@ -211,7 +212,7 @@ it('answers a dry run while another job holds the table', async () => {
 
 it("succeeds, and frees the writers' lock, when its worker and its process die just after the commit", async () => {
   const { table, job, release } = await busyTable(service);
-  const child = childOf(service.worker, 'job-process');
+  const child = childOf(service.worker, 'laketender job');
   process.kill(service.worker.pid, 'SIGSTOP');
   release();
   await vi.waitUntil(

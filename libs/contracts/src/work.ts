@@ -47,7 +47,8 @@ export type AttemptOutcome = z.infer<typeof attemptOutcomeSchema>;
 /** What that process sends back: progress, and then one outcome. */
 export const workReportSchema = z.union([
   z.object({ progress: z.string() }),
-  z.object({ outcome: attemptOutcomeSchema }),
+  /** Without `takesMore`, the process ends. */
+  z.object({ outcome: attemptOutcomeSchema, takesMore: z.boolean() }),
 ]);
 export type WorkReport = z.infer<typeof workReportSchema>;
 

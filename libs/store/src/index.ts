@@ -11,7 +11,15 @@ export type {
 } from './generated/client.ts';
 export { startEmbeddedDatabase, type EmbeddedDatabase } from './embedded/embedded-database.ts';
 export { ailmentsOf, type Chart, type CheckupTurn } from './examinations.ts';
-export { ABANDONED, JobLedger, MAX_FAILURES, runsAgain, type Attempt, type JobRow } from './job-ledger.ts';
+export {
+  ABANDONED,
+  JobLedger,
+  MAX_FAILURES,
+  runsAgain,
+  type Attempt,
+  type ClaimedJob,
+  type JobRow,
+} from './job-ledger.ts';
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';
 export { repeat, type Loop } from './loop.ts';

@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AttemptOutcome, Baseline, NewJob } from '@laketender/contracts';
-import { AT_ONCE, databaseNow } from './clock.ts';
-import type { Job, Prisma, PrismaClient, Table } from './generated/client.ts';
+import { databaseNow } from './clock.ts';
+import { Prisma, type Job, type PrismaClient, type Table } from './generated/client.ts';
 import type { Queues } from './queues.ts';
 import { isUniqueViolation } from './rows.ts';
 import type { Log } from './log.ts';
@@ -12,9 +12,16 @@ export const MAX_FAILURES = 3;
 const RETRY_DELAY_MS = 2000;
 const ANNOUNCE_PATIENCE_MS = 2000;
 
+const NOW = Prisma.sql`date_trunc('milliseconds', now() AT TIME ZONE 'UTC')`;
+/** Of a row of `jobs`: it is due, and its table is free or it has no need of that. */
+const MAY_START = Prisma.sql`
+  state = 'queued' AND "cancelledBy" IS NULL AND ("notBefore" IS NULL OR "notBefore" <= ${NOW})
+  AND ("dryRun" OR NOT EXISTS (SELECT FROM jobs AS other WHERE other."heldTableId" = jobs."tableId"))`;
+
 export const ABANDONED = 'Its worker stopped answering.';
 
 export type JobRow = Job & { table: Table };
+export type ClaimedJob = Job & { table: Omit<Table, 'facts'> };
 
 /** One start of a job. It may change the job only until a later one takes over. */
 export type Attempt = Pick<Job, 'id' | 'tableId' | 'attempts' | 'failures'>;
@@ -35,7 +42,7 @@ export class JobLedger {
   ) {}
 
   /** Records a job and wakes a worker. A key that the table has seen before gives the job that it gave then. */
-  async submit(table: Pick<Table, 'id' | 'pool'>, submission: Submission): Promise<JobRow> {
+  async submit(table: Pick<Table, 'id' | 'pool'>, submission: Submission): Promise<Job> {
     const { service, dryRun } = submission.request;
     const data = {
       ...submission,
@@ -48,7 +55,6 @@ export class JobLedger {
     const [created] = await this.db.job.createManyAndReturn({
       data,
       skipDuplicates: true,
-      include: { table: true },
     });
     if (created) await this.announce(created.pool, [created]);
     const job = created ?? (await this.findByKey(table.id, submission.idempotencyKey));
@@ -56,39 +62,32 @@ export class JobLedger {
     return job;
   }
 
-  async findByKey(tableId: string, idempotencyKey: string | undefined): Promise<JobRow | null> {
+  async findByKey(tableId: string, idempotencyKey: string | undefined): Promise<Job | null> {
     if (idempotencyKey === undefined) return null;
-    return this.db.job.findFirst({ where: { tableId, idempotencyKey }, include: { table: true } });
+    return this.db.job.findFirst({ where: { tableId, idempotencyKey } });
   }
 
   /** Starts an attempt, unless the job is not due or another job is running on its table. */
-  async claim(id: string, pool: string, leaseMs: number): Promise<JobRow | undefined> {
-    const now = await databaseNow(this.db);
-    const job = await this.db.job.findFirst({ where: { id, pool, ...due(now) }, include: { table: true } });
-    if (!job) return undefined;
-    const heldTableId = job.dryRun ? null : job.tableId;
-    if (heldTableId && (await this.db.job.count({ where: { heldTableId } })) > 0) return undefined;
-    try {
-      const [claimed] = await this.db.job.updateManyAndReturn({
-        where: { id, state: 'queued', attempts: job.attempts, cancelledBy: null },
-        data: {
-          state: 'running',
-          eventDue: true,
-          attempts: job.attempts + 1,
-          heldTableId,
-          leaseExpiresAt: later(now, leaseMs),
-          startedAt: job.startedAt ?? now,
-        },
-      });
-      if (!claimed) return undefined;
-      await this.db.jobAttempt.create({
-        data: { jobId: id, number: claimed.attempts, host: hostname(), startedAt: now },
-      });
-      return { ...claimed, table: job.table };
-    } catch (error) {
-      if (isUniqueViolation(error)) return undefined;
+  async claim(id: string, pool: string, leaseMs: number): Promise<ClaimedJob | undefined> {
+    const [claimed] = await this.db.$queryRaw<Job[]>`
+      WITH claimed AS (
+        UPDATE jobs SET state = 'running', "eventDue" = true, attempts = attempts + 1,
+          "heldTableId" = CASE WHEN NOT "dryRun" THEN "tableId" END,
+          "leaseExpiresAt" = ${later(leaseMs)}, "startedAt" = coalesce("startedAt", ${NOW})
+        WHERE id = ${id}::uuid AND pool = ${pool} AND ${MAY_START}
+        RETURNING *
+      ), noted AS (
+        INSERT INTO job_attempts ("jobId", number, host, "startedAt")
+        SELECT id, attempts, ${hostname()}, ${NOW} FROM claimed
+      )
+      SELECT * FROM claimed`.catch((error: unknown) => {
+      // Another job took the table at the same moment.
+      if (isUniqueViolation(error)) return [];
       throw error;
-    }
+    });
+    if (!claimed) return undefined;
+    const table = await this.db.table.findUnique({ where: { id: claimed.tableId }, omit: { facts: true } });
+    return table ? { ...claimed, table } : undefined;
   }
 
   /** Extends an attempt's lease. Undefined means that the job is no longer this attempt's. */
@@ -97,19 +96,16 @@ export class JobLedger {
     leaseMs: number,
     progress: string | undefined,
   ): Promise<Pick<Job, 'cancelledBy'> | undefined> {
-    const [job] = await this.db.job.updateManyAndReturn({
-      where: stillRunning(attempt),
-      data: {
-        leaseExpiresAt: later(await databaseNow(this.db), leaseMs),
-        progress: progress && storable(progress),
-      },
-      select: { cancelledBy: true },
-    });
+    const [job] = await this.db.$queryRaw<Pick<Job, 'cancelledBy'>[]>`
+      UPDATE jobs SET "leaseExpiresAt" = ${later(leaseMs)},
+        progress = coalesce(${progress === undefined ? null : storable(progress)}, progress)
+      WHERE ${stillRunning(attempt)} RETURNING "cancelledBy"`;
     return job;
   }
 
   async keepBaseline(attempt: Attempt, baseline: Baseline): Promise<void> {
-    await this.db.job.updateMany({ where: stillRunning(attempt), data: { baseline } });
+    await this.db.$executeRaw`
+      UPDATE jobs SET baseline = ${JSON.stringify(baseline)}::jsonb WHERE ${stillRunning(attempt)}`;
   }
 
   /** Ends a queued job, or asks the worker of a running one to stop it. A job that has ended stays as it is. */
@@ -123,14 +119,14 @@ export class JobLedger {
 
   /** Ends an attempt and frees its table. A fault that may pass puts the job back in the queue. */
   async settle(attempt: Attempt, outcome: AttemptOutcome): Promise<void> {
-    await this.release(attempt, outcome, nextState(attempt, outcome, await databaseNow(this.db)));
+    await this.release(attempt, outcome, nextState(attempt, outcome));
   }
 
   /** Makes the queue agree with the database: takes jobs from dead workers, and announces all that are due. */
   async reconcile(pool: string): Promise<void> {
     await this.recover({ leaseExpiresAt: { lt: await databaseNow(this.db) } });
     await this.endCancelled({ pool });
-    await this.announceDue({ pool });
+    await this.announceDue(Prisma.sql`pool = ${pool}`);
   }
 
   /** A queued job goes with its table to another pool. */
@@ -149,34 +145,30 @@ export class JobLedger {
   /** Even after its last fault the job is queued, since only a worker can see whether it had committed. */
   private async recover(filter: Prisma.JobWhereInput): Promise<void> {
     for (const attempt of await this.db.job.findMany({ where: { state: 'running', ...filter } })) {
-      await this.release(
-        attempt,
-        { kind: 'failed', reason: ABANDONED },
-        retryOf(attempt, ABANDONED, await databaseNow(this.db)),
-      );
+      await this.release(attempt, { kind: 'failed', reason: ABANDONED }, retryOf(attempt, ABANDONED));
     }
   }
 
   private async release(
     attempt: Attempt,
     { kind, reason }: Pick<AttemptOutcome, 'kind' | 'reason'>,
-    next: Prisma.JobUpdateManyMutationInput,
+    next: Prisma.Sql,
   ): Promise<void> {
-    const { count } = await this.db.job.updateMany({
-      where: stillRunning(attempt),
-      data: { heldTableId: null, leaseExpiresAt: null, progress: null, eventDue: true, ...next },
-    });
-    if (count === 0) return;
-    await this.db.jobAttempt.updateMany({
-      where: { jobId: attempt.id, number: attempt.attempts },
-      data: { endedAt: await databaseNow(this.db), outcome: kind, reason: storable(reason) },
-    });
-    await this.endCancelled({ id: attempt.id });
-    await this.db.table.updateMany({
-      where: { id: attempt.tableId },
-      data: { nextObservationAt: AT_ONCE, nextDecisionAt: AT_ONCE },
-    });
-    await this.announceDue({ tableId: attempt.tableId });
+    const [job] = await this.db.$queryRaw<Pick<Job, 'cancelledBy'>[]>`
+      WITH released AS (
+        UPDATE jobs SET "heldTableId" = NULL, "leaseExpiresAt" = NULL, progress = NULL, "eventDue" = true, ${next}
+        WHERE ${stillRunning(attempt)} RETURNING id, attempts, "tableId", "cancelledBy"
+      ), noted AS (
+        UPDATE job_attempts SET "endedAt" = ${NOW}, outcome = ${kind}, reason = ${storable(reason)}
+        FROM released WHERE "jobId" = released.id AND number = released.attempts
+      ), prompted AS (
+        UPDATE tables SET "nextObservationAt" = 'epoch', "nextDecisionAt" = 'epoch'
+        FROM released WHERE tables.id = released."tableId"
+      )
+      SELECT "cancelledBy" FROM released`;
+    if (!job) return;
+    if (job.cancelledBy !== null) await this.endCancelled({ id: attempt.id });
+    await this.announceDue(Prisma.sql`"tableId" = ${attempt.tableId}::uuid`);
   }
 
   /** No worker claims a queued job that someone has cancelled. */
@@ -199,16 +191,15 @@ export class JobLedger {
     }
   }
 
-  private async announceDue(filter: Prisma.JobWhereInput): Promise<void> {
-    const tableIsFree = { jobs: { none: { state: 'running', dryRun: false } } } as const;
-    const jobs = await this.db.job.findMany({
-      where: {
-        AND: [filter, due(await databaseNow(this.db)), { OR: [{ dryRun: true }, { table: tableIsFree }] }],
-      },
-      select: { id: true, attempts: true, pool: true },
-      orderBy: { id: 'asc' },
-      take: 1000,
-    });
+  /** Of the jobs that need their table to themselves, only the oldest: its end announces the next. */
+  private async announceDue(filter: Prisma.Sql): Promise<void> {
+    const jobs = await this.db.$queryRaw<Pick<Job, 'id' | 'attempts' | 'pool'>[]>`
+      SELECT id, attempts, pool FROM (
+        SELECT id, attempts, pool, "dryRun",
+          row_number() OVER (PARTITION BY "tableId", pool, "dryRun" ORDER BY id) AS place
+        FROM jobs WHERE ${filter} AND ${MAY_START}
+      ) AS due
+      WHERE "dryRun" OR place = 1 ORDER BY id LIMIT 1000`;
     for (const pool of new Set(jobs.map((job) => job.pool))) {
       const ofPool = jobs.filter((job) => job.pool === pool);
       await this.announce(pool, ofPool);
@@ -231,39 +222,29 @@ export function runsAgain({ failures }: Attempt, outcome: AttemptOutcome): boole
   return outcome.retryable && failures + 1 < MAX_FAILURES;
 }
 
-function nextState(attempt: Attempt, outcome: AttemptOutcome, now: Date): Prisma.JobUpdateManyMutationInput {
+/** What is set on a job as its attempt ends. */
+function nextState(attempt: Attempt, outcome: AttemptOutcome): Prisma.Sql {
   const reason = storable(outcome.reason);
-  if (outcome.kind === 'interrupted') return { state: 'queued', reason };
-  if (runsAgain(attempt, outcome)) return retryOf(attempt, reason, now);
+  if (outcome.kind === 'interrupted') return Prisma.sql`state = 'queued', reason = ${reason}`;
+  if (runsAgain(attempt, outcome)) return retryOf(attempt, reason);
   const failures = attempt.failures + (outcome.kind === 'failed' ? 1 : 0);
-  return {
-    state: outcome.kind,
-    reason,
-    failures,
-    result: storableJson(outcome.result ?? {}),
-    finishedAt: now,
-  };
+  const result = JSON.stringify(storableJson(outcome.result ?? {}));
+  return Prisma.sql`state = ${outcome.kind}::"JobState", reason = ${reason}, failures = ${failures},
+    result = ${result}::jsonb, "finishedAt" = ${NOW}`;
 }
 
-function retryOf(attempt: Attempt, reason: string, now: Date): Prisma.JobUpdateManyMutationInput {
+function retryOf(attempt: Attempt, cause: string): Prisma.Sql {
   const failures = attempt.failures + 1;
   const isLast = failures >= MAX_FAILURES;
-  return {
-    state: 'queued',
-    reason: `Attempt ${attempt.attempts} failed${isLast ? '' : ', and the job runs again'}. ${reason}`,
-    failures,
-    notBefore: isLast ? null : later(now, RETRY_DELAY_MS * failures ** 2),
-  };
+  const reason = `Attempt ${attempt.attempts} failed${isLast ? '' : ', and the job runs again'}. ${cause}`;
+  return Prisma.sql`state = 'queued', reason = ${reason}, failures = ${failures},
+    "notBefore" = ${isLast ? null : later(RETRY_DELAY_MS * failures ** 2)}`;
 }
 
-function due(now: Date): Prisma.JobWhereInput {
-  return { state: 'queued', OR: [{ notBefore: null }, { notBefore: { lte: now } }] };
+function stillRunning({ id, attempts }: Attempt): Prisma.Sql {
+  return Prisma.sql`id = ${id}::uuid AND attempts = ${attempts} AND state = 'running'`;
 }
 
-function stillRunning({ id, attempts }: Attempt): Prisma.JobWhereInput {
-  return { id, attempts, state: 'running' };
-}
-
-function later(time: Date, ms: number): Date {
-  return new Date(time.getTime() + ms);
+function later(ms: number): Prisma.Sql {
+  return Prisma.sql`${NOW} + ${ms}::float8 * interval '1 millisecond'`;
 }

@@ -15,6 +15,7 @@ export class JobLogs {
 
   /** Continues a job's log after the lines of its earlier attempts. */
   async writerFor(attempt: Pick<Attempt, 'id' | 'attempts'>): Promise<LogWriter> {
+    if (attempt.attempts === 1) return new LogWriter(this.db, attempt, 0);
     const { _max } = await this.db.jobLogLine.aggregate({
       where: { jobId: attempt.id },
       _max: { number: true },

@@ -6,13 +6,21 @@ export interface Loop {
 }
 
 /**
- * Runs a round now, and again after each pause. A round that fails does not end the loop, and an outage
- * that fails every round in the same way is reported once.
+ * Runs a round now, or with `pauseFirst` after a pause, and again after each pause. A round that fails does not
+ * end the loop, and an outage that fails every round in the same way is reported once.
  */
-export function repeat(pauseMs: number, round: () => Promise<void>, onError: (error: Error) => void): Loop {
+export function repeat(
+  pauseMs: number,
+  round: () => Promise<void>,
+  onError: (error: Error) => void,
+  { pauseFirst = false } = {},
+): Loop {
   const stopping = new AbortController();
+  // The pause only rejects when it is cut short by `stop`.
+  const pause = () => sleep(pauseMs, undefined, { signal: stopping.signal }).catch(() => undefined);
   const running = (async () => {
     let lastFailure: string | undefined;
+    if (pauseFirst) await pause();
     while (!stopping.signal.aborted) {
       lastFailure = await round().then(
         () => undefined,
@@ -21,8 +29,7 @@ export function repeat(pauseMs: number, round: () => Promise<void>, onError: (er
           return error.message;
         },
       );
-      // The pause only rejects when it is cut short by `stop`.
-      await sleep(pauseMs, undefined, { signal: stopping.signal }).catch(() => undefined);
+      await pause();
     }
   })();
   return {

@@ -62,5 +62,7 @@ export function lockColumn(lock: Lock | null | undefined): Lock | typeof Prisma.
 }
 
 export function isUniqueViolation(error: unknown): boolean {
-  return error instanceof Prisma.PrismaClientKnownRequestError && error.code === 'P2002';
+  if (!(error instanceof Prisma.PrismaClientKnownRequestError)) return false;
+  // A raw statement fails with PostgreSQL's own code.
+  return error.code === 'P2002' || (error.code === 'P2010' && error.message.includes('`23505`'));
 }

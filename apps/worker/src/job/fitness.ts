@@ -1,0 +1,24 @@
+import type { AttemptOutcome, WorkOrder } from '@laketender/contracts';
+import { REFUSED } from '../error-outcome.ts';
+
+// Whether a process may take another job. A lock, a heartbeat or a scratch folder names its process, and counts as
+// abandoned as soon as that is gone. So a process that may have left one behind ends.
+
+const MOST_IDLE_BYTES = 400 * 2 ** 20;
+/** Of the memory that a job may use. */
+const MOST_IDLE_SHARE = 0.5;
+
+/** A step of tidying that failed without failing the job, or the output of a Spark application. */
+export function tellsOfTraces(progress: string): boolean {
+  return /left for the next run|^spark: /i.test(progress);
+}
+
+/** An error can cut work short anywhere. A repair and a trial go on after some. */
+export function mayLeaveTraces({ request }: WorkOrder, { kind, reason }: AttemptOutcome): boolean {
+  const hasEndedInOrder = kind === 'succeeded' || (kind === 'skipped' && !reason.startsWith(REFUSED));
+  return !hasEndedInOrder || request.service === 'repair' || request.service === 'trial';
+}
+
+export function hasGrown({ memoryBytes = Infinity }: WorkOrder): boolean {
+  return process.memoryUsage.rss() > Math.min(MOST_IDLE_BYTES, memoryBytes * MOST_IDLE_SHARE);
+}
