@@ -44,7 +44,8 @@ async function compactNatively(location: string, options: CompactionOptions): Pr
   const receipts = await executePending(execution);
   if (options.pendingOnly || work.deferred) return outcomeOf(receipts, work.deferred);
   try {
-    await planBacklog(execution, options);
+    // Planning takes the writers' lock, which a table with nothing to compact is spared.
+    if (work.backlog.length + receipts.length > 0) await planBacklog(execution, options);
   } catch (error) {
     // A write began meanwhile. Once we have committed something, that is no refusal.
     if (error instanceof format.RefusedError && receipts.length > 0)
