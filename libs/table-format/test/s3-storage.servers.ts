@@ -170,6 +170,23 @@ describe('a read', () => {
     expect(calls.map(({ headers }) => headers.range)).toEqual(['bytes=0-131071', 'bytes=1966080-2097151']);
   });
 
+  it.each([0, 1000, MIB, 2 * MIB + 7])(
+    'of a Parquet file of %i bytes has its footer with one request',
+    async (size) => {
+      const { storage, direct, calls } = await relayed();
+      const content = randomBytes(size);
+      await direct.write('file.parquet', content);
+      const footer = content.subarray(-863_000);
+
+      await withFile(storage, 'file.parquet', async (file) => {
+        expect((await file.read(file.size - footer.length, footer.length)).equals(footer)).toBe(true);
+        if (size > 0) expect(calls).toHaveLength(1);
+        expect((await file.read(0, file.size)).equals(content)).toBe(true);
+        expect(await file.read(0, Math.min(size, 4))).toEqual(content.subarray(0, 4));
+      });
+    },
+  );
+
   it('fails if the object is replaced under it', async () => {
     const { direct } = await relayed();
     await direct.write('file', randomBytes(MIB));

@@ -7,6 +7,8 @@ import { inLanes, rangesOf } from './in-lanes.ts';
 
 const SMALLEST_WINDOW = 128 * 1024;
 const LARGEST_WINDOW = 4 * 1024 * 1024;
+/** Hudi's footers hold a bloom filter, and take 431 KB or 863 KB. */
+const FOOTER_WINDOW = 1024 * 1024;
 /** A log's scan goes back and forth between the two ends of a block. */
 const WINDOWS_KEPT = 3;
 const REQUEST_BYTES = 8 * 1024 * 1024;
@@ -23,25 +25,26 @@ export class ObjectFile implements ReadableFile {
   private windows: { offset: number; bytes: Buffer }[];
   private windowBytes = SMALLEST_WINDOW;
 
-  private constructor(bucket: Bucket, key: string, name: string, start: FetchedObject) {
+  private constructor(bucket: Bucket, key: string, name: string, first: FetchedObject, offset: number) {
     this.name = name;
-    this.size = start.size;
+    this.size = first.size;
     this.bucket = bucket;
     this.key = key;
-    this.version = start.version;
-    this.windows = [{ offset: 0, bytes: start.bytes }];
+    this.version = first.version;
+    this.windows = [{ offset, bytes: first.bytes }];
   }
 
-  /** The request that learns the size brings the first window, which is all of a small file. */
+  /** The request that learns the size brings the window that is read first, which is all of a small file. */
   static async open(bucket: Bucket, key: string, name: string): Promise<ObjectFile> {
-    const start = await bucket
-      .get(key, { Range: `bytes=0-${SMALLEST_WINDOW - 1}` })
+    const fromEnd = key.endsWith('.parquet');
+    const first = await bucket
+      .get(key, { Range: fromEnd ? `bytes=-${FOOTER_WINDOW}` : `bytes=0-${SMALLEST_WINDOW - 1}` })
       .catch((error: unknown) => {
         // An empty object has no range.
         if (statusOf(error) === 416) return bucket.get(key);
         throw error;
       });
-    return new ObjectFile(bucket, key, name, start);
+    return new ObjectFile(bucket, key, name, first, fromEnd ? first.size - first.bytes.length : 0);
   }
 
   async read(
