@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DOCTOR_RULES } from '@laketender/contracts';
 import { RULES } from '@laketender/table-format';
@@ -70,6 +70,32 @@ it('finds a stuck plan unasked, alerts, and repairs it for an admin after a prev
   );
   expect(audited.map(({ outcome }) => outcome)).toEqual(['succeeded', 'denied', 'succeeded']);
   expect(JSON.stringify(audited[0])).toContain('unreadable-instant');
+});
+
+it('finds an empty commit at the first look, and holds to that until the commit is put back', async () => {
+  const path = service.copyOf('v9_mor_backlog');
+  const timeline = join(path, '.hoodie/timeline');
+  const commit = join(
+    timeline,
+    readdirSync(timeline).findLast((name) => name.endsWith('.deltacommit')),
+  );
+  const content = readFileSync(commit);
+  writeFileSync(commit, '');
+  utimesSync(commit, 1e9, 1e9);
+  const table = await service.api.register({ path, ...DECLARED });
+  await findingOf(table, 'unreadable-instant');
+
+  const examinations = new Set();
+  await eventually(async () => {
+    examinations.add((await examinationOf(table)).examinedAt);
+    expect(examinations.size).toBeGreaterThan(2);
+  });
+  expect((await examinationOf(table)).findings).toContainEqual(
+    expect.objectContaining({ rule: 'unreadable-instant' }),
+  );
+
+  writeFileSync(commit, content);
+  await freeOf(table, 'unreadable-instant');
 });
 
 it('finds drift at a checkup, holds the services, and lets them run after the repair', async () => {

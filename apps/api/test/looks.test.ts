@@ -221,6 +221,39 @@ describe('a later look', () => {
     expect(table.calls).toEqual(['listNames .hoodie/timeline', `read ${heartbeat}`, `stat ${heartbeat}`]);
   });
 
+  it('lists a timeline that has moved once, and lends its reading to the doctor', async () => {
+    const path = copyOfTable('v9_mor_backlog');
+    const table = watched(path);
+    table.until = (await completionsOf(path))[1]!;
+    const { timelineMark } = await table.look();
+    table.until = Infinity;
+    table.calls.length = 0;
+
+    const { found, reading, ...sighting } = await lookAgain(table.from, timelineMark, []);
+    const checks = format.FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
+    const { symptoms } = await format.examine(table.from.storage, checks, { keepMax: 2 }, undefined, reading);
+
+    expect(table.calls.filter((call) => call === 'listNames .hoodie/timeline')).toHaveLength(1);
+    expect(symptoms).toMatchObject([
+      { check: { rule: 'archival-blocked' }, evidence: expect.stringContaining('5 completed') },
+    ]);
+    expect([found, sighting]).toEqual(['all', await table.afresh()]);
+  });
+
+  it('does not go back to a listing that is older than its last', async () => {
+    const path = copyOfTable('v9_mor_backlog');
+    const [first, second] = await completionsOf(path);
+    const table = watched(path);
+    table.until = first!;
+    const { timelineMark } = await table.look();
+    table.until = second!;
+    const older = await format.movementSince(table.from.storage, timelineMark);
+    table.until = Infinity;
+    await table.look();
+
+    expect((await table.from.watch().look(undefined, older!)).instants).toHaveLength(5);
+  });
+
   it('lists only the partitions that new instants touched, and reads no older write again', async () => {
     const path = copyOfTable('v9_mor_replaced');
     const [, second, clustering, overwrite] = await completionsOf(path);

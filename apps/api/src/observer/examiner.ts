@@ -20,15 +20,15 @@ export class Examiner {
     private readonly watches: Watches,
   ) {}
 
-  /** A look that succeeds has read each completed instant, so only with `inFull` are they read again. */
-  async examine(turn: Turn, inFull: boolean): Promise<void> {
+  /** `reading` is that of the turn's look, if it made one. */
+  async examine(turn: Turn, hasLookFailed: boolean, reading?: format.Reading): Promise<void> {
     const chart = await this.store.examinations.chartOf(turn.id);
     if (!chart) return;
     const { findings, properties } = await this.watches
       .lookAt(turn, async ({ storage, signal }) => {
         const lock = chart.lock && (await this.roots.resolveLock(chart.lock));
-        const given = { ...circumstancesOf(chart), lock, readableBefore: inFull ? '' : ALL_TIMES };
-        const { symptoms, unchecked } = await format.examine(storage, CHEAP_CHECKS, given, signal);
+        const given = { ...circumstancesOf(chart), lock, ...settledBy(turn, hasLookFailed, chart.symptoms) };
+        const { symptoms, unchecked } = await format.examine(storage, CHEAP_CHECKS, given, signal, reading);
         const standing = chart.symptoms.filter(({ rule }) => unchecked.some((each) => each.rule === rule));
         const findings: Finding[] = [...format.findingsOf(symptoms), ...standing];
         return { findings, properties: await format.soundPropertiesOf(storage) };
@@ -42,4 +42,11 @@ export class Examiner {
     if (turn.examinedAt === null || JSON.stringify(findings) !== JSON.stringify(chart.symptoms))
       await this.store.db.table.updateMany({ where: { id: turn.id }, data: { nextDecisionAt: AT_ONCE } });
   }
+}
+
+/** A look that succeeds has read each completed instant. They are read again on request, or while one is unreadable. */
+function settledBy({ examinedAt }: Turn, hasLookFailed: boolean, standing: Finding[]): format.Circumstances {
+  const isAsked = examinedAt?.getTime() === AT_ONCE.getTime();
+  if (hasLookFailed || isAsked || standing.some(({ rule }) => rule === 'unreadable-instant')) return {};
+  return examinedAt === null ? { writesWereRead: true } : { readableBefore: ALL_TIMES };
 }

@@ -33,7 +33,7 @@ export async function factsOf(view: TableView): Promise<Facts> {
     ),
     format.hasFlinkFiles(table),
     pendingOf(view),
-    metadataDeltaCommitsOf(table),
+    metadataDeltaCommitsOf(view),
   ]);
   const oldestPartitionMs = least(
     partitions.filter(({ slices }) => slices.length > 0).map(({ lastFileMs }) => lastFileMs),
@@ -135,9 +135,9 @@ function supersededOf({ partitions, clock }: TableView, writes: InstantSummary[]
 }
 
 /** A metadata table that is missing is Hudi's to rebuild, and no reason to know nothing of the table. */
-async function metadataDeltaCommitsOf(table: format.HudiTable): Promise<number | null> {
+async function metadataDeltaCommitsOf(view: TableView): Promise<number | null> {
   try {
-    const metadata = await format.openMetadataTable(table);
+    const metadata = await view.metadata();
     return metadata && format.deltaCommitsSinceCompaction(metadata.timeline).length;
   } catch (error) {
     if (error instanceof format.RefusedError) return null;

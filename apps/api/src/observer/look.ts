@@ -1,5 +1,5 @@
 import type { Facts, Observation, PendingInstant } from '@laketender/contracts';
-import { hasMovedSince, markOf } from '@laketender/table-format';
+import { markOf, movementSince, type Reading, type TableView } from '@laketender/table-format';
 import { factsOf } from './facts.ts';
 import { withSignsOfLife } from './pending.ts';
 import { observationOf } from './totals.ts';
@@ -17,7 +17,7 @@ export interface Sighting {
 export type Look =
   | { found: 'no-change' }
   | { found: 'signs-of-life'; pending: PendingInstant[] }
-  | ({ found: 'all' } & Sighting);
+  | ({ found: 'all'; reading: Reading } & Sighting);
 
 /** Reads the table only if its timeline has moved since `mark`. Without a mark it always does. */
 export async function lookAgain(
@@ -25,14 +25,20 @@ export async function lookAgain(
   mark: string | null,
   pending: PendingInstant[],
 ): Promise<Look> {
-  if (mark === null || (await hasMovedSince(from.storage, mark)))
-    return { found: 'all', ...(await sight(from)) };
+  const movement = mark === null ? undefined : await movementSince(from.storage, mark);
+  if (movement !== null) {
+    const view = await from.watch().look(from.signal, movement);
+    return { found: 'all', reading: view, ...(await sightingOf(view)) };
+  }
   if (pending.length === 0) return { found: 'no-change' };
   return { found: 'signs-of-life', pending: await withSignsOfLife(from.storage, pending) };
 }
 
 export async function sight({ watch, signal }: Viewpoint): Promise<Sighting> {
-  const view = await watch().look(signal);
+  return sightingOf(await watch().look(signal));
+}
+
+async function sightingOf(view: TableView): Promise<Sighting> {
   const facts = await factsOf(view);
   const { config, timeline } = view.table;
   return {

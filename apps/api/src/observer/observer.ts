@@ -76,7 +76,8 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     const isInDoubt = turn.isSick === true || examinedAt === 0;
     const isLongAgo =
       turn.startedAt.getTime() - examinedAt > PAUSES_TO_EXAMINATION * this.options.observeEveryMs;
-    if (look.found !== 'no-change' || isInDoubt || isLongAgo) await this.examiner.examine(turn, isInDoubt);
+    if (look.found !== 'no-change' || isInDoubt || isLongAgo)
+      await this.examiner.examine(turn, false, look.found === 'all' ? look.reading : undefined);
     if (look.found === 'no-change') this.unchanged.push(turn);
     else if (look.found === 'signs-of-life') await this.observations.keepSignsOfLife(turn, look.pending);
     else if (await this.observations.keepSighting(turn, look)) {

@@ -1,5 +1,5 @@
 import avro from 'avsc';
-import { boundCollections } from './bounded-collections.ts';
+import { boundCollections, type Reader } from './bounded-collections.ts';
 
 boundCollections();
 
@@ -28,7 +28,22 @@ export function avroTypeOf(schema: string | object, longs: Longs = 'bigint'): Av
   return type;
 }
 
-const LONG_TYPES = { bigint: longType('bigint', (value) => value), number: longType('number', Number) };
+const LONG_TYPES = {
+  bigint: longType('bigint', (value) => value),
+  number: readingSmallOnesDirectly(longType('number', Number)),
+};
+
+/** avsc makes a buffer for each custom long. Its plain reading needs none, but is not exact for a huge one. */
+function readingSmallOnesDirectly(type: AvroType): AvroType {
+  const read: Reader['_read'] = (tap) => {
+    const { pos } = tap;
+    const value = tap.readLong();
+    if (Math.abs(value) < 2 ** 50) return value;
+    tap.pos = pos;
+    return (type as unknown as Reader)._read(tap);
+  };
+  return Object.create(type, { _read: { value: read } }) as AvroType;
+}
 
 function longType(kind: Longs, fromBigInt: (value: bigint) => bigint | number): AvroType {
   return avro.types.LongType.__with({

@@ -11,7 +11,7 @@ interface Tap {
   readString(): string;
 }
 
-interface Reader {
+export interface Reader {
   _read(tap: Tap): unknown;
 }
 

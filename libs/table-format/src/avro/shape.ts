@@ -30,15 +30,11 @@ export function checkShape(
     }
     return checkShape(value, declared[1] as Declared, required, name);
   }
-  const expect = (kind: string): void => {
-    const found = value === null ? 'null' : Array.isArray(value) ? 'list' : typeof value;
-    if (found !== kind) throw new Error(`${name} is of the type ${found}, and not ${kind}`);
-  };
   // Any other name is that of a record.
-  if (typeof declared === 'string') return expect(KINDS.get(declared) ?? 'object');
+  if (typeof declared === 'string') return expectKind(value, name, KINDS.get(declared) ?? 'object');
 
   const { fields = [], items, values } = declared as Node;
-  expect(items ? 'list' : 'object');
+  expectKind(value, name, items ? 'list' : 'object');
   const members = value as Record<string, unknown>;
   for (const field of fields) checkShape(members[field.name], field.type, required, field.name);
   const inner = items ?? values;
@@ -47,4 +43,9 @@ export function checkShape(
     // Hudi leaves nulls in its maps of text.
     if (member !== null || values !== 'string') checkShape(member, inner, required, `an entry of ${name}`);
   }
+}
+
+function expectKind(value: unknown, name: string, kind: string): void {
+  const found = value === null ? 'null' : Array.isArray(value) ? 'list' : typeof value;
+  if (found !== kind) throw new Error(`${name} is of the type ${found}, and not ${kind}`);
 }

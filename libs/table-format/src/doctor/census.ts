@@ -93,7 +93,7 @@ async function ownerOf(
   if (!bearsItsWrite || kind === 'cdc') return 'commit';
   if (!timeline.isCommitted(instant)) return 'orphan';
   // An unreadable commit or metadata table has a finding of its own, and vouches for nothing either way.
-  const isNamed = await vouch(partition, file).catch((error: unknown) => {
+  const isNamed = await Promise.resolve(vouch(partition, file)).catch((error: unknown) => {
     if (!(error instanceof LaketenderError)) throw error;
   });
   return isNamed === false ? 'stray' : 'commit';

@@ -2,6 +2,7 @@ import { LaketenderError, NotATableError } from '../errors.ts';
 import { groupBy } from '../rollback/group-by.ts';
 import type { Storage } from '../storage/storage.ts';
 import { Patient, type Circumstances } from './patient.ts';
+import type { Reading } from './reading.ts';
 import { RULES, SEVERITIES, type Check, type RuleName, type Severity, type Symptom } from './symptom.ts';
 
 export interface Finding {
@@ -25,21 +26,23 @@ const MOST_EVIDENCE = 5;
 
 /**
  * Runs the checks. Writers go on meanwhile, and a reading that a commit, a clean or a rollback cuts across can
- * look like damage. So whatever is wrong must show again in a second reading.
+ * look like damage. So whatever is wrong must show again in a second reading. A `reading` that was
+ * just made serves as the first.
  */
 export async function examine(
   storage: Storage,
   checks: Check[],
   given: Circumstances,
   signal?: AbortSignal,
+  reading?: Reading,
 ): Promise<Examination> {
-  await assertLooksLikeTable(storage);
-  const first = await read(new Patient(storage, given), checks, signal);
+  if (!reading) await assertLooksLikeTable(storage);
+  const first = await read(new Patient(storage, given, reading), checks, signal);
   const isGrave = ({ severity, cure }: Symptom): boolean =>
     severity === 'critical' || severity === 'high' || cure?.kind === 'set-aside';
   const inDoubt = new Set([
     ...first.failed.keys(),
-    ...first.symptoms.filter(isGrave).map(({ check }) => check),
+    ...first.symptoms.filter((each) => isGrave(each) && !each.check.isSteady).map(({ check }) => check),
   ]);
   const second = await read(new Patient(storage, given), [...inDoubt], signal);
   const seen = new Set(first.symptoms.map(({ check, subject }) => `${check.rule} ${subject}`));

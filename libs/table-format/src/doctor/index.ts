@@ -18,6 +18,7 @@ import type { Check } from './symptom.ts';
 
 export { examine, faultIn, findingsOf, type Examination, type Finding } from './examine.ts';
 export { DEFAULTS as DOCTOR_DEFAULTS, Patient, type Circumstances } from './patient.ts';
+export type { Reading } from './reading.ts';
 export { cleanerPolicyOf } from './cleaner-policy.ts';
 export { soundPropertiesOf } from './rules/bad-properties.ts';
 export { omittedLogsOf } from './rules/unsafe-plan.ts';

@@ -12,6 +12,7 @@ import { isFenceName } from '../transaction/fence.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
 import { HOUR } from './ages.ts';
 import { inventoryOf, takeCensus, type Census } from './census.ts';
+import { once, type Reading } from './reading.ts';
 
 /** What the operator has said of a table, and what earlier examinations have settled. All of it is optional. */
 export interface Circumstances {
@@ -36,6 +37,8 @@ export interface Circumstances {
   propertiesGraceMs?: number | undefined;
   /** Completed instants before this time were found readable. */
   readableBefore?: string | undefined;
+  /** A look has read each completed write, which leaves only those in doubt that are empty. */
+  writesWereRead?: boolean | undefined;
   /** Data files older than this were found whole. */
   wholeBeforeMs?: number | undefined;
   /** Only these partitions are listed. */
@@ -49,11 +52,14 @@ export type Pulse = { is: 'absent' } | { is: 'alive' | 'expired'; silentMs: numb
 /** One reading of a table that may be sick. Each part is read once, when a rule first asks for it. */
 export class Patient {
   readonly now: number;
-  readonly table = once((): Promise<HudiTable> =>
-    loadTable(this.storage, { timezone: this.given.timezone, forHudi: true }),
+  readonly table = once(
+    async (): Promise<HudiTable> =>
+      this.reading?.table ?? loadTable(this.storage, { timezone: this.given.timezone, forHudi: true }),
   );
   readonly clock = once(async (): Promise<TimelineClock> => estimateClock(await this.table()));
-  readonly metadata = once(async (): Promise<MetadataTable | null> => openMetadataTable(await this.table()));
+  readonly metadata = once(async (): Promise<MetadataTable | null> =>
+    this.reading ? this.reading.metadata() : openMetadataTable(await this.table()),
+  );
   readonly census = once(async (): Promise<Census> => takeCensus(await this.table(), this.given.partitions));
   readonly inventory = once(async (): Promise<Inventory> =>
     inventoryOf(await this.table(), await this.census()),
@@ -62,6 +68,7 @@ export class Patient {
   constructor(
     readonly storage: Storage,
     readonly given: Circumstances,
+    private readonly reading?: Reading,
   ) {
     this.now = storage.now();
   }
@@ -111,9 +118,4 @@ export class Patient {
     }
     return undefined;
   }
-}
-
-function once<T>(read: () => Promise<T>): () => Promise<T> {
-  let result: Promise<T> | undefined;
-  return () => (result ??= read());
 }

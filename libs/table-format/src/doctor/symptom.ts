@@ -59,5 +59,7 @@ export interface Check {
   rule: RuleName;
   /** It lists no partition and opens no data file. */
   isCheap: boolean;
+  /** No change of the table that is under way can look like its symptoms, so one reading shows them. */
+  isSteady?: boolean;
   examine(patient: Patient): Promise<Symptom[]>;
 }

@@ -89,10 +89,11 @@ function committedFilesByGroup({ partition, files }: PartitionListing, timeline:
   const opensSlice = (time: string): boolean => timeline.writeAt(time)?.action === 'compaction';
   for (const { name, size } of files) {
     const base = parseBaseFileName(name);
-    if (base && timeline.isCommitted(base.instant)) groupOf(base.fileId).baseFiles.push({ ...base, size });
+    if (base && timeline.isCommitted(base.instant))
+      groupOf(base.fileId).baseFiles.push(Object.assign(base, { size }));
     const log = parseLogFileName(name);
     if (log && !log.isCdc && (timeline.isCommitted(log.instant) || opensSlice(log.instant))) {
-      groupOf(log.fileId).logFiles.push({ ...log, size });
+      groupOf(log.fileId).logFiles.push(Object.assign(log, { size }));
     }
   }
   return [...groups.values()].sort((a, b) => compareText(a.fileId, b.fileId));
@@ -125,11 +126,12 @@ async function withoutStrays({ config }: HudiTable, files: GroupFiles, vouch: Vo
   for (const file of files.baseFiles) {
     const isInDoubt =
       isListed || files.baseFiles.some((other) => other !== file && other.instant === file.instant);
-    if (!isInDoubt || (await vouch(files.partition, file)) !== false) kept.baseFiles.push(file);
+    const answer = !isInDoubt || vouch(files.partition, file);
+    if ((answer instanceof Promise ? await answer : answer) !== false) kept.baseFiles.push(file);
   }
   for (const file of files.logFiles) {
-    if (!(isListed && logsBearTheirCommit) || (await vouch(files.partition, file)) !== false)
-      kept.logFiles.push(file);
+    const answer = !(isListed && logsBearTheirCommit) || vouch(files.partition, file);
+    if ((answer instanceof Promise ? await answer : answer) !== false) kept.logFiles.push(file);
   }
   return kept;
 }

@@ -24,15 +24,17 @@ const BASE_FILE = /^([^._][^_]*)_([^_]+)_(\d+)\.(parquet|hfile|orc|lance)$/;
 const LOG_FILE = /^\.([^_]+)_(\d+)\.log\.(\d+)(?:_(\d+-\d+-\d+))?([.-]cdc)?$/;
 
 export function parseBaseFileName(name: string): BaseFileName | null {
-  const [, fileId, writeToken = '', instant = '', format = ''] = BASE_FILE.exec(name) ?? [];
-  return fileId === undefined ? null : { name, fileId, writeToken, instant, format };
+  const parts = BASE_FILE.exec(name);
+  if (!parts) return null;
+  const { 1: fileId = '', 2: writeToken = '', 3: instant = '', 4: format = '' } = parts;
+  return { name, fileId, writeToken, instant, format };
 }
 
 export function parseLogFileName(name: string): LogFileName | null {
-  const [, fileId, instant = '', version, writeToken = '', cdc] = LOG_FILE.exec(name) ?? [];
-  return fileId === undefined
-    ? null
-    : { name, fileId, instant, version: Number(version), writeToken, isCdc: !!cdc };
+  const parts = LOG_FILE.exec(name);
+  if (!parts) return null;
+  const { 1: fileId = '', 2: instant = '', 3: version, 4: writeToken = '', 5: cdc } = parts;
+  return { name, fileId, instant, version: Number(version), writeToken, isCdc: !!cdc };
 }
 
 export function baseFileName(fileId: string, writeToken: string, instant: string): string {

@@ -12,6 +12,7 @@ import {
   type StorageEntry,
   type WritableStorage,
 } from './storage.ts';
+import { entriesIn } from './stat-entries.ts';
 
 const MISSING = ['ENOENT', 'ENOTDIR'];
 
@@ -54,8 +55,7 @@ export class LocalStorage implements WritableStorage {
 
   async list(folder: string): Promise<StorageEntry[]> {
     const names = await this.listNames(folder);
-    const entries = await Promise.all(names.map((name) => this.stat(join(folder, name))));
-    return entries.filter((entry) => entry !== null);
+    return this.attempt('list', folder, (target) => entriesIn(target, names));
   }
 
   stat(path: string): Promise<StorageEntry | null> {

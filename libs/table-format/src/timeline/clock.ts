@@ -1,6 +1,6 @@
 import { RefusedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { completedActionOf } from './instant.ts';
+import { completedActionOf, isWrite } from './instant.ts';
 import type { Timeline } from './timeline.ts';
 
 /**
@@ -21,6 +21,9 @@ const EASTERNMOST = 14 * HOUR;
 const TOLERANCE = 2500;
 const SAMPLES = 10;
 const GREATEST_LAG = 30 * MINUTE;
+
+/** A requested file never changes, so one listing of a timeline is sampled once. */
+const observed = new WeakMap<Timeline, Observation | null>();
 
 /** Finds the writers' clock, and refuses a declared zone that the table's files contradict. */
 export async function resolveClock(table: HudiTable, now = Date.now()): Promise<TimelineClock> {
@@ -124,10 +127,14 @@ function declaredClock(table: HudiTable, zone: string, seen: Observation | null,
 }
 
 /** The offset on which most recent writes agree with their files' times. A copied table has none. */
-export async function observedOffset({ timeline, storage }: HudiTable): Promise<Observation | null> {
-  const writes = [...timeline.completedWrites, ...timeline.pendingWrites]
-    .filter(({ action, files }) => files.requested?.includes(`.${completedActionOf(action)}.`))
-    .sort((a, b) => wallTimeOf(a.time) - wallTimeOf(b.time))
+export async function observedOffset(table: HudiTable): Promise<Observation | null> {
+  if (!observed.has(table.timeline)) observed.set(table.timeline, await sampleOffset(table));
+  return observed.get(table.timeline) ?? null;
+}
+
+async function sampleOffset({ timeline, storage }: HudiTable): Promise<Observation | null> {
+  const writes = timeline.instants
+    .filter((each) => isWrite(each) && each.files.requested?.includes(`.${completedActionOf(each.action)}.`))
     .slice(-SAMPLES);
   const fitting: Observation[] = [];
   for (const instant of writes) {
@@ -166,8 +173,18 @@ export function zoneOffsets(zone: string | undefined): (at: number) => number {
     const message = `${zone} is not a time zone. Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.`;
     throw new RefusedError(message, { cause: error });
   }
-  return (at) =>
+  const offsetAt = (at: number): number =>
     parseOffset(format.formatToParts(at).find(({ type }) => type === 'timeZoneName')?.value ?? '') ?? 0;
+  // Asking is slow, and times come in runs. No zone changes its offset and changes it back within an hour.
+  let last = { hour: NaN, offsetMs: 0, isEven: false };
+  return (at) => {
+    const hour = Math.floor(at / HOUR);
+    if (hour !== last.hour) {
+      const offsetMs = offsetAt(hour * HOUR);
+      last = { hour, offsetMs, isEven: offsetMs === offsetAt((hour + 1) * HOUR - 1) };
+    }
+    return last.isEven ? last.offsetMs : offsetAt(at);
+  };
 }
 
 function parseOffset(text: string): number | null {

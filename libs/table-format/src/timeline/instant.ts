@@ -34,25 +34,31 @@ export function isWrite(instant: Pick<Instant, 'action'>): boolean {
 
 /** Folds a timeline folder's file names into instants, oldest first. Other files are ignored. */
 export function instantsOf(fileNames: string[]): Instant[] {
-  const instants = new Map<string, Instant>();
+  const instants: Instant[] = [];
+  const byTime = new Map<string, Instant[]>();
   for (const name of fileNames.toSorted()) {
-    const [, time, completionTime, named, pending] = FILE_NAME.exec(name) ?? [];
+    const parts = FILE_NAME.exec(name);
     // An inflight `commit` alone leaves its action out of the name.
-    const action = named ?? (pending === 'inflight' ? 'commit' : undefined);
-    if (time === undefined || action === undefined) continue;
-    const state = (pending ?? 'completed') as InstantState;
-    const key = `${time}.${completedActionOf(action)}`;
-    const known = instants.get(key);
-    const files = { ...known?.files, [state]: name };
-    const furthest = known && STATES.indexOf(known.state) > STATES.indexOf(state) ? known : undefined;
-    instants.set(key, {
-      ...(furthest ?? { time, action, state, ...(completionTime && { completionTime }) }),
-      files,
-    });
+    const action = parts?.[3] ?? (parts?.[4] === 'inflight' ? 'commit' : undefined);
+    const time = parts?.[1];
+    if (!parts || time === undefined || action === undefined) continue;
+    const state = (parts[4] ?? 'completed') as InstantState;
+    let ofTime = byTime.get(time);
+    if (!ofTime) byTime.set(time, (ofTime = []));
+    let instant = ofTime.find((each) => completedActionOf(each.action) === completedActionOf(action));
+    if (!instant) {
+      instant = { time, action, state, files: {} };
+      ofTime.push(instant);
+      instants.push(instant);
+    }
+    instant.files[state] = name;
+    if (STATES.indexOf(state) < STATES.indexOf(instant.state)) continue;
+    instant.action = action;
+    instant.state = state;
+    if (parts[2]) instant.completionTime = parts[2];
+    else if (instant.completionTime) delete instant.completionTime;
   }
-  return [...instants.values()].sort(
-    (a, b) => compareText(a.time, b.time) || compareText(a.action, b.action),
-  );
+  return instants.sort((a, b) => compareText(a.time, b.time) || compareText(a.action, b.action));
 }
 
 export function compareText(a: string, b: string): number {

@@ -5,9 +5,26 @@ import { decodeCompactionPlan, type CompactionPlan } from './compaction-plan.ts'
 import { completedActionOf, instantsOf, isWrite, type Instant, type InstantState } from './instant.ts';
 import { timelineLayoutOf, type TimelineLayout } from './layout.ts';
 
-export async function loadTimeline(storage: Storage, config: TableConfig): Promise<Timeline> {
+/** The instants that a folder held. */
+export interface TimelineListing {
+  folder: string;
+  instants: Instant[];
+}
+
+/** A `listing` that is of the table's timeline folder saves another. */
+export async function loadTimeline(
+  storage: Storage,
+  config: TableConfig,
+  listing?: TimelineListing,
+): Promise<Timeline> {
   const layout = timelineLayoutOf(config);
-  return new Timeline(storage, layout, instantsOf(await storage.listNames(layout.folder)));
+  const { instants } =
+    listing?.folder === layout.folder ? listing : await listTimeline(storage, layout.folder);
+  return new Timeline(storage, layout, instants);
+}
+
+export async function listTimeline(storage: Storage, folder: string): Promise<TimelineListing> {
+  return { folder, instants: instantsOf(await storage.listNames(folder)) };
 }
 
 /** The active timeline, as one listing showed it. */
@@ -81,6 +98,11 @@ export class Timeline {
       this.commits.set(instant.time, metadata);
     }
     return metadata;
+  }
+
+  /** Lets go of what `commitMetadata` has read, for a caller that goes through a long timeline. */
+  forgetCommit(instant: Instant): void {
+    this.commits.delete(instant.time);
   }
 
   compactionPlan(instant: Instant): Promise<CompactionPlan> {

@@ -106,7 +106,7 @@ export class FileDates {
   ): { base: Dated[]; logs: Dated[] } {
     const { timeline } = this.table;
     const logs = logFiles.flatMap(({ name, instant }): Dated | [] => {
-      const named = this.logs.get(joinPath(partition, name));
+      const named = this.logs.size > 0 && this.logs.get(joinPath(partition, name));
       if (named) return named;
       if (timeline.layout.hasCompletionTimes) return this.byInstant(instant);
       // The log bears its slice's instant, and only if that is archived can an archived commit have written it.

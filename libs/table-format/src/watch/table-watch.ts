@@ -1,18 +1,21 @@
 import { takeInventory } from '../cleaning/inventory.ts';
 import { errorCodeOf } from '../errors.ts';
 import { listFolder, type PartitionListing } from '../file-group/partitions.ts';
-import { vouchFor, type Vouch } from '../file-group/vouched-files.ts';
+import { pathsNamedIn, vouchFor, type NamedPaths, type Vouch } from '../file-group/vouched-files.ts';
+import { readingOf, type Reading } from '../doctor/reading.ts';
 import { inLanes } from '../storage/s3/in-lanes.ts';
 import type { Storage } from '../storage/storage.ts';
-import { openTable, type HudiTable } from '../table/hudi-table.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { readTableConfig } from '../table/table-config.ts';
 import { estimateClock, type TimelineClock } from '../timeline/clock.ts';
 import { compareText, isWrite, type Instant } from '../timeline/instant.ts';
+import { loadTimeline } from '../timeline/timeline.ts';
 import { timesNotedAsOurs } from '../transaction/signature.ts';
 import { summarizeInstant, type InstantSummary } from './instant-summary.ts';
 import { FileDates, summarizePartitions, type PartitionSummary } from './partition-summary.ts';
+import type { Movement } from './timeline-mark.ts';
 
-export interface TimelineView {
-  table: HudiTable;
+export interface TimelineView extends Reading {
   clock: TimelineClock;
   /** One for each instant of the active timeline, oldest first. */
   instants: InstantSummary[];
@@ -44,6 +47,8 @@ export class TableWatch {
   private known: readonly Instant[] = [];
   private clock: (TimelineClock & { foundAt: number }) | undefined;
   private walkedAt = -Infinity;
+  /** When its last listing of the timeline ended, by `performance.now()`. */
+  private listedAt = -Infinity;
   private turn: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -61,10 +66,12 @@ export class TableWatch {
     return weight;
   }
 
-  look(signal?: AbortSignal): Promise<TableView> {
+  /** The `movement` that prompts it saves a listing of the timeline. */
+  look(signal?: AbortSignal, movement?: Movement): Promise<TableView> {
     return this.inTurn(async () => {
-      const view = await this.readTimeline(signal);
-      await this.listPartitions(view, signal);
+      const named: NamedPaths = new Map();
+      const view = await this.readTimeline(signal, named, movement);
+      await this.listPartitions(view, named, signal);
       return {
         ...view,
         partitions: [...this.partitions.values()].sort((a, b) => compareText(a.partition, b.partition)),
@@ -89,15 +96,31 @@ export class TableWatch {
     return result;
   }
 
-  private async readTimeline(signal: AbortSignal | undefined): Promise<TimelineView> {
-    signal?.throwIfAborted();
+  private async openTable(movement: Movement | undefined): Promise<HudiTable> {
+    const { storage, timezone } = this;
+    const config = await readTableConfig(storage);
+    // An older listing than our last would take the watch back in time.
+    const isNewer = movement !== undefined && movement.listedAt > this.listedAt;
+    const timeline = await loadTimeline(storage, config, isNewer ? movement : undefined);
+    this.listedAt = performance.now();
     // Nothing here reads a data file, so a table that only Spark can serve is watched too.
-    const table = await openTable(this.storage, { timezone: this.timezone, forHudi: true });
+    return { storage, config, timeline, timezone, forHudi: true };
+  }
+
+  /** `named` takes the paths that the new commits name. */
+  private async readTimeline(
+    signal: AbortSignal | undefined,
+    named?: NamedPaths,
+    movement?: Movement,
+  ): Promise<TimelineView> {
+    signal?.throwIfAborted();
+    const table = await this.openTable(movement);
     const clock = await this.clockOf(table);
     const { instants } = table.timeline;
     const round = ++this.round;
-    if (Date.now() - this.walkedAt > WALK_EVERY_MS || hasMissedChanges(this.known, table)) this.startOver();
     const current = new Set(instants.map(keyOf));
+    if (Date.now() - this.walkedAt > WALK_EVERY_MS || hasMissedChanges(this.known, current, table))
+      this.startOver();
     for (const key of this.instants.keys()) if (!current.has(key)) this.instants.delete(key);
 
     await inLanes(
@@ -106,15 +129,22 @@ export class TableWatch {
       async (instant) => {
         signal?.throwIfAborted();
         const summary = await summarizeInstant(table, clock, instant);
-        this.instants.set(keyOf(instant), { ...summary, round });
+        if (isWrite(instant) && instant.state === 'completed') {
+          named?.set(instant.time, pathsNamedIn(await table.timeline.commitMetadata(instant)));
+          // Only what a commit has replaced is asked for again.
+          if (instant.action !== 'replacecommit') table.timeline.forgetCommit(instant);
+        }
+        this.instants.set(keyOf(instant), Object.assign(summary, { round }));
         if (summary.partitions === 'any') return this.startOver();
         for (const partition of summary.partitions)
           this.unlisted.set(partition, this.unlisted.get(partition) ?? false);
       },
     );
     this.known = instants;
-    const summaries = instants.flatMap((instant) => this.instants.get(keyOf(instant)) ?? []);
-    return { table, clock, instants: await withNotes(this.storage, summaries) };
+    const summaries = instants
+      .map((instant) => this.instants.get(keyOf(instant)))
+      .filter((each) => each !== undefined);
+    return { ...readingOf(table), clock, instants: await withNotes(this.storage, summaries) };
   }
 
   private async clockOf(table: HudiTable): Promise<TimelineClock> {
@@ -137,10 +167,12 @@ export class TableWatch {
 
   private async listPartitions(
     { table, clock, instants }: TimelineView,
+    named: NamedPaths,
     signal: AbortSignal | undefined,
   ): Promise<void> {
+    if (this.unlisted.size === 0) return;
     const writes = instants.filter(({ instant }) => isWrite(instant) && instant.state === 'completed');
-    const [dates, vouch] = [new FileDates(table, clock, writes), this.vouchFor(table)];
+    const [dates, vouch] = [new FileDates(table, clock, writes), this.vouchFor(table, named)];
     while (this.unlisted.size > 0) {
       // While a walk is under way it goes first, so that it lists each partition once.
       const all = [...this.unlisted];
@@ -167,12 +199,12 @@ export class TableWatch {
   }
 
   /** Telling strays from committed files takes their commits or the metadata table, so each is judged once. */
-  private vouchFor(table: HudiTable): Vouch {
-    const vouch = vouchFor(table);
+  private vouchFor(table: HudiTable, named: NamedPaths): Vouch {
+    const vouch = vouchFor(table, named);
     const learntIn = new Map<string, number>();
     for (const { instant, round } of this.instants.values())
       if (isWrite(instant)) learntIn.set(instant.time, round);
-    return async (partition, file) => {
+    return (partition, file) => {
       const before = this.partitions.get(partition);
       const isJudged = before && (learntIn.get(file.instant) ?? 0) <= before.round;
       return isJudged ? !before.strays.includes(file.name) : vouch(partition, file);
@@ -195,8 +227,7 @@ function keyOf({ files, state }: Instant): string {
 }
 
 /** Whether files may have changed in ways that the instants now on the timeline do not tell. */
-function hasMissedChanges(known: readonly Instant[], { timeline }: HudiTable): boolean {
-  const present = new Set(timeline.instants.map(keyOf));
+function hasMissedChanges(known: readonly Instant[], present: Set<string>, { timeline }: HudiTable): boolean {
   const isGone = (instant: Instant | undefined): boolean =>
     instant !== undefined && !present.has(keyOf(instant));
   const completed = known.filter(({ state }) => state === 'completed');

@@ -42,6 +42,8 @@ const ADVICE: Partial<Record<ArchivalLimit['rule'], Advice>> = {
 export const archivalBlocked: Check = {
   rule: 'archival-blocked',
   isCheap: true,
+  // It goes by the length of a timeline.
+  isSteady: true,
   async examine(patient) {
     const { keepMax = DEFAULTS.keepMax, keepHours } = patient.given;
     const { timeline } = await patient.table();

@@ -22,10 +22,14 @@ const DECLARE = 'Give every writer one lock provider that Laketender supports, a
 export const lockUnsafe: Check = {
   rule: 'lock-unsafe',
   isCheap: true,
-  examine: async (patient) => [...(await ofDeclaration(patient)), ...(await ofLockFiles(patient))],
+  async examine(patient) {
+    const usual = await readOwnedFile(patient.storage, DEFAULT_LOCK);
+    return [...(await ofDeclaration(patient, usual)), ...(await ofLockFiles(patient, usual))];
+  },
 };
 
-async function ofDeclaration(patient: Patient): Promise<Symptom[]> {
+/** `usual` is the file at the default place of the lock. */
+async function ofDeclaration(patient: Patient, usual: OwnedFile | null): Promise<Symptom[]> {
   const { given, storage } = patient;
   if (!given.lock) return [];
   const { provider } = given.lock;
@@ -58,7 +62,7 @@ async function ofDeclaration(patient: Patient): Promise<Symptom[]> {
     [DEFAULT_LOCK, provider === 'filesystem'],
     [LEASE, provider === 'storage'],
   ] as const) {
-    const file = fits ? null : await readOwnedFile(storage, path);
+    const file = fits ? null : path === DEFAULT_LOCK ? usual : await readOwnedFile(storage, path);
     if (file && !file.owner && file.modifiedMs > Math.max(patient.now - ACTIVE_FOR, given.declaredAt ?? 0))
       return unsafe(
         'A writer takes another lock than the declared one.',
@@ -84,7 +88,7 @@ async function writersActivity(patient: Patient): Promise<string | undefined> {
   return undefined;
 }
 
-async function ofLockFiles(patient: Patient): Promise<Symptom[]> {
+async function ofLockFiles(patient: Patient, usual: OwnedFile | null): Promise<Symptom[]> {
   const { storage, given } = patient;
   const symptoms: Symptom[] = [];
   const folder = given.lock?.provider === 'filesystem' ? given.lock.path : undefined;
@@ -93,7 +97,7 @@ async function ofLockFiles(patient: Patient): Promise<Symptom[]> {
     ...(folder === undefined ? [] : [{ path: 'lock', name: `${folder}/lock`, storage: openStorage(folder) }]),
   ];
   for (const place of places) {
-    const file = await readOwnedFile(place.storage, place.path);
+    const file = place.name === DEFAULT_LOCK ? usual : await readOwnedFile(place.storage, place.path);
     const why = file && (await whyStale(patient, file));
     if (!why) continue;
     symptoms.push({

@@ -42,13 +42,22 @@ export const unreadableInstant: Check = {
     // A savepoint has the time of its write, however much later it is made.
     const isNew = ({ state, time, action }: Instant): boolean =>
       state !== 'completed' || time >= readableBefore || action === 'savepoint';
-    await inLanes(LANES, timeline.instants.filter(isNew), async (instant) => {
+    await inLanes(LANES, await inDoubt(patient, timeline.instants.filter(isNew)), async (instant) => {
       const symptom = await symptomOf(patient, instant);
       if (symptom) symptoms.push(symptom);
     });
     return symptoms.sort((a, b) => compareText(a.subject, b.subject));
   },
 };
+
+/** One listing shows which writes are empty. */
+async function inDoubt(patient: Patient, instants: Instant[]): Promise<Instant[]> {
+  if (!patient.given.writesWereRead) return instants;
+  const { storage, timeline } = await patient.table();
+  const files = await storage.list(timeline.layout.folder);
+  const filled = new Set(files.filter(({ size }) => size > 0).map(({ name }) => name));
+  return instants.filter((instant) => !(isWrite(instant) && filled.has(instant.files.completed ?? '')));
+}
 
 async function symptomOf(patient: Patient, instant: Instant): Promise<Symptom | undefined> {
   const table = await patient.table();
