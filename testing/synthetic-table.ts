@@ -5,6 +5,8 @@ import { avroTypeOf } from '../libs/table-format/src/avro/avro-type.ts';
 import { encodeDeletes, encodeLogBlock, META_FIELDS } from '../libs/table-format/src/index.ts';
 import { scratchFolder } from './tables.ts';
 
+type Row = Record<string, unknown>;
+
 export const ID_AND_TS = [
   { name: 'id', type: 'string' },
   { name: 'ts', type: 'long' },
@@ -15,9 +17,14 @@ export const ID_AND_TS = [
  * it lacks, and timelines that take a race. Tests of the merge rules themselves use tables that Hudi wrote.
  */
 export class SyntheticTable {
+  readonly path: string;
+  readonly timeline: string;
+  readonly version: number;
+  readonly partition: string;
+  readonly fields: object[];
   private clock = Date.UTC(2024, 0, 1);
   private logVersion = 0;
-  private firstInstant;
+  private firstInstant: string | undefined;
 
   constructor({
     version = 9,
@@ -26,7 +33,7 @@ export class SyntheticTable {
     partition = 'p',
     path = scratchFolder(),
   } = {}) {
-    Object.assign(this, { version, fields, partition, path });
+    [this.version, this.fields, this.partition, this.path] = [version, fields, partition, path];
     this.timeline = join(path, version === 6 ? '.hoodie' : '.hoodie/timeline');
     mkdirSync(this.timeline, { recursive: true });
     mkdirSync(join(path, partition), { recursive: true });
@@ -59,7 +66,7 @@ export class SyntheticTable {
       writeFileSync(join(this.timeline, `${time}.deltacommit.${state}`), '');
     const schema = this.schemaWith(META_FIELDS);
     let size = 0;
-    const append = (type, content) => {
+    const append = (type: 'avro' | 'delete', content: Buffer) => {
       const block = encodeLogBlock(type, { instant: time, schema }, content);
       appendFileSync(join(this.path, log), block);
       size += block.length;
@@ -68,8 +75,9 @@ export class SyntheticTable {
     const write = {
       time,
       log: join(this.path, log),
-      rows: (rows) => append('avro', this.avroContent(schema, time, rows)),
-      deletes: (keys) => append('delete', encodeDeletes(keys, this.partition)),
+      rows: (rows: Row[]) => append('avro', this.avroContent(schema, time, rows)),
+      deletes: (keys: Parameters<typeof encodeDeletes>[0]) =>
+        append('delete', encodeDeletes(keys, this.partition)),
       commit: (completion = this.tick(), extra = {}) => {
         const stat = {
           fileId,
@@ -91,18 +99,18 @@ export class SyntheticTable {
     return write;
   }
 
-  upsert(rows) {
+  upsert(rows: Row[]) {
     return this.begin().rows(rows).commit();
   }
 
-  private schemaWith(metaFields) {
+  private schemaWith(metaFields: readonly string[]) {
     const meta = metaFields.map((name) => ({ name, type: ['null', 'string'], default: null }));
     return JSON.stringify({ type: 'record', name: 'synthetic', fields: [...meta, ...this.fields] });
   }
 
-  private avroContent(schema, time, rows) {
+  private avroContent(schema: string, time: string, rows: Row[]) {
     const type = avroTypeOf(schema);
-    const int32 = (value) => Buffer.from(Int32Array.of(value).buffer).reverse();
+    const int32 = (value: number) => Buffer.from(Int32Array.of(value).buffer).reverse();
     const records = rows.flatMap((row, i) => {
       const meta = [time, `${time}_0_${i}`, row.id, this.partition, 'group-0'];
       const bytes = type.toBuffer({

@@ -19,25 +19,25 @@ export function scratchFolder() {
 }
 
 /** Unpacks a private copy of a test table, and gives its path. */
-export function copyOfTable(name, folder = scratchFolder()) {
+export function copyOfTable(name: string, folder = scratchFolder()) {
   execFileSync('tar', ['xzf', join(FIXTURES, name, 'table.tar.gz'), '-C', folder]);
   return join(folder, 'table');
 }
 
 /** What Hudi said of the table: its options, timeline and file slices. */
-export function caseOf(name) {
+export function caseOf(name: string) {
   return JSON.parse(readFileSync(join(FIXTURES, name, 'case.json'), 'utf8'));
 }
 
 /** The snapshot as Hudi read it, in JSON Lines. */
-export function expectedLinesOf(name) {
+export function expectedLinesOf(name: string) {
   return readFileSync(join(FIXTURES, name, 'expected.jsonl'), 'utf8')
     .split('\n')
     .filter(Boolean);
 }
 
 /** Each file under a folder, with a hash of its content. */
-export function filesOf(folder) {
+export function filesOf(folder: string) {
   const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
     entry.isFile(),
   );

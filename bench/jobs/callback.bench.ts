@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Job } from '@laketender/contracts';
 import { expect, it } from 'vitest';
-import { Client } from '../testing/service/client.ts';
-import { Deployment } from '../testing/service/deployment.ts';
-import { BY_COUNT, liveTable } from '../testing/service/due-table.ts';
-import { eventually } from '../testing/service/program.ts';
+import { Client } from '../../testing/service/client.ts';
+import { Deployment } from '../../testing/service/deployment.ts';
+import { BY_COUNT, liveTable } from '../../testing/service/due-table.ts';
+import { eventually } from '../../testing/service/program.ts';
+import { printHeading, printTimes } from './figures.ts';
 
 const SAMPLES = 20;
 // With looks this rare, only the callback can have started a job.
@@ -11,7 +13,8 @@ const service = Deployment.forThisFile().withEnv({ LAKETENDER_OBSERVE_SECONDS: '
 
 it('times a commit callback to the start of the job that it makes due', async () => {
   const follower = await Client.of(service.listen('api'));
-  const [started, committed] = [[], []];
+  const started: number[] = [];
+  const ended: number[] = [];
   for (let n = 0; n < SAMPLES; n++) {
     const { path, commit } = liveTable(service, 2);
     const table = await follower.register({
@@ -26,15 +29,16 @@ it('times a commit callback to the start of the job that it makes due', async ()
     const calledAt = Date.now();
     await follower
       .as(undefined)
-      .expecting(200, 'POST', '/hints', { basePath: path }, { 'hudi-callback-key': follower.token });
+      .expecting(200, 'POST', '/hints', { basePath: path }, { 'hudi-callback-key': follower.token ?? '' });
     const job = await eventually(async () => {
-      const [found] = await follower.all(`/jobs?table=${table.id}`);
+      const [found] = await follower.all<Job>(`/jobs?table=${table.id}`);
       expect(found?.state).toBe('succeeded');
       return found;
     });
-    started.push(Date.parse(job.startedAt) - calledAt);
-    committed.push(Date.parse(job.finishedAt) - calledAt);
+    started.push(Date.parse(job?.startedAt ?? '') - calledAt);
+    ended.push(Date.parse(job?.finishedAt ?? '') - calledAt);
   }
-  const spread = (times) => `median ${times.sort((a, b) => a - b)[SAMPLES / 2]} ms, worst ${times.at(-1)} ms`;
-  console.log(`From the callback to the job's start: ${spread(started)}\nTo its end: ${spread(committed)}`);
+  printHeading('From a commit callback to its job');
+  printTimes('To the start', started);
+  printTimes('To the end', ended);
 });

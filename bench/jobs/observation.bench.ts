@@ -1,0 +1,50 @@
+import type { Examination, Table } from '@laketender/contracts';
+import { expect, it } from 'vitest';
+import { Deployment } from '../../testing/service/deployment.ts';
+import { eventually } from '../../testing/service/program.ts';
+import { printFigure, printHeading, printTimes } from './figures.ts';
+import { FILES_PER_COMMIT, LongTable } from './long-table.ts';
+import { Looks } from './looks.ts';
+import { usageOf } from './usage.ts';
+
+const COMMITS = 5000;
+const SAMPLES = 15;
+const service = Deployment.forThisFile().withEnv({ LAKETENDER_OBSERVE_SECONDS: '1' });
+
+it('times the observation of a large table, at first and after one commit', async () => {
+  const writer = await LongTable.from(service.copyOf('v9_mor_backlog'));
+  for (let n = 0; n < COMMITS; n++) writer.commit();
+  const looks = await Looks.in(service.environment.DATABASE_URL);
+  const cpuMs = (): number => usageOf(service.programs[0]?.pid ?? NaN).cpuMs;
+
+  const [startMs, cpuAtStart] = [Date.now(), cpuMs()];
+  const table = await service.api.register({ path: writer.path, lock: { provider: 'filesystem' } });
+  const registeredMs = Date.now() - startMs;
+  await looks.first(table);
+  const [firstMs, cpuAfterFirst] = [Date.now() - startMs, cpuMs()];
+
+  const times: number[] = [];
+  for (let n = 0; n < SAMPLES; n++) {
+    const lookStartMs = await looks.finding(table.id, writer.commit());
+    times.push(Date.now() - lookStartMs);
+  }
+  const cpuPerLook = (cpuMs() - cpuAfterFirst) / SAMPLES;
+
+  const filesOf = ({ observation }: Table): number => observation.baseFiles + observation.logFiles;
+  expect(filesOf(table)).toBeGreaterThan(COMMITS * FILES_PER_COMMIT);
+  expect(filesOf(await service.api.get(`/tables/${table.id}`))).toBe(
+    filesOf(table) + SAMPLES * FILES_PER_COMMIT,
+  );
+  await eventually(async () => {
+    const { findings } = await service.api.get<Examination>(`/tables/${table.id}/examination`);
+    expect(findings.map(({ rule }) => rule)).toContain('archival-blocked');
+  });
+
+  const [files, instants] = [filesOf(table), table.observation.instants].map((n) => n.toLocaleString('en'));
+  printHeading(`Observing ${files} files and ${instants} active instants, with the doctor's cheap rules`);
+  printFigure('At first', firstMs, 'ms', { below: 5000 });
+  printFigure('Of that, until it is registered', registeredMs, 'ms');
+  printFigure('CPU time of the API, at first', cpuAfterFirst - cpuAtStart, 'ms');
+  printTimes('After one commit', times, { below: 200 });
+  printFigure('CPU time of the API, after one commit', cpuPerLook, 'ms');
+});

@@ -1,0 +1,86 @@
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { openTable } from '@laketender/table-format';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { Client } from '../../testing/service/client.ts';
+import { Program } from '../../testing/service/program.ts';
+import { Servers } from '../../testing/service/servers.ts';
+import { BUCKET, Minio } from '../../testing/storage/minio.ts';
+import { startRelay, type Call } from '../../testing/storage/relay.ts';
+import { caseOf, copyOfTable, scratchFolder } from '../../testing/tables.ts';
+import { printHeading } from './figures.ts';
+import { Looks } from './looks.ts';
+
+const TABLE = 'v9_mor_backlog';
+const KINDS = ['LIST', 'HEAD', 'GET', 'PUT', 'POST', 'DELETE'];
+const minio = Minio.forThisFile();
+let servers: Servers;
+beforeAll(async () => void (servers = await Servers.start()));
+afterAll(() => servers.stop());
+
+it('counts the S3 requests of observations and of a compaction', async () => {
+  const api = await countedProgram('api', '--port', '0', '--data-dir', scratchFolder());
+  const worker = await countedProgram('worker');
+  const client = await Client.of(api.program);
+  const looks = await Looks.in(servers.env.DATABASE_URL);
+  const { path, commit } = await tableBeforeItsLastCommit();
+
+  const table = await client.register({ path, lock: { provider: 'storage' } });
+  const firstAt = await looks.first(table);
+  const first = api.calls.splice(0);
+  await looks.after(table.id, firstAt);
+  const unchanged = api.calls.splice(0);
+  await looks.finding(table.id, await commit());
+  const changed = api.calls.splice(0);
+  const { receipt } = await client.run(table, { service: 'compaction' });
+  expect(receipt).toMatchObject({ verified: true, rows: caseOf(TABLE).rows });
+
+  const { partitions, instants } = table.observation;
+  printHeading(`S3 requests for a table of ${partitions} partitions and ${instants + 1} instants`);
+  printRow('', [...KINDS, 'all']);
+  printCalls('The first observation', first);
+  printCalls('With no change', unchanged);
+  printCalls('After one commit', changed);
+  printCalls(`Compacting ${receipt?.before.files} files into ${receipt?.after.files}`, worker.calls);
+});
+
+/** A program that reaches the store through a relay of its own. */
+async function countedProgram(...args: string[]): Promise<{ program: Program; calls: Call[] }> {
+  const { port, calls } = await startRelay(minio.port);
+  const program = Program.laketender(args, {
+    ...servers.env,
+    AWS_ENDPOINT_URL: minio.clientSettings(port).endpoint,
+    LAKETENDER_TABLE_ROOTS: `s3://${BUCKET}`,
+    LAKETENDER_OBSERVE_SECONDS: '4',
+    LAKETENDER_CHECKUP_MINUTES: '0',
+  });
+  onTestFinished(() => program.dispose());
+  return { program, calls };
+}
+
+/** `commit` puts that commit's instant on the timeline, and gives its time. */
+async function tableBeforeItsLastCommit(): Promise<{ path: string; commit: () => Promise<string> }> {
+  const folder = copyOfTable(TABLE);
+  const { timeline } = await openTable(folder);
+  const last = timeline.completedWrites.at(-1);
+  if (!last) throw new Error(`${TABLE} has no commit.`);
+  const files = (['requested', 'inflight', 'completed'] as const)
+    .map((state) => timeline.pathOf(last, state))
+    .map((name) => ({ name, bytes: readFileSync(join(folder, name)) }));
+  for (const { name } of files) rmSync(join(folder, name));
+  const path = await minio.upload(folder);
+  const commit = async (): Promise<string> => {
+    for (const { name, bytes } of files) await minio.put(`${path}/${name}`, bytes);
+    return last.time;
+  };
+  return { path, commit };
+}
+
+function printCalls(name: string, calls: Call[]): void {
+  const kinds = calls.map(({ method, url }) => (url.includes('list-type=') ? 'LIST' : method));
+  printRow(name, [...KINDS.map((kind) => kinds.filter((each) => each === kind).length), calls.length]);
+}
+
+function printRow(name: string, cells: (string | number)[]): void {
+  console.log(`  ${name.padEnd(30)}${cells.map((cell) => String(cell).padStart(8)).join('')}`);
+}
