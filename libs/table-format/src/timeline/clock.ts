@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { RefusedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, isWrite } from './instant.ts';
@@ -166,13 +167,7 @@ export function isTimeZone(zone: string): boolean {
 export function zoneOffsets(zone: string | undefined): (at: number) => number {
   const fixed = parseOffset(zone ?? '');
   if (fixed !== null) return () => fixed;
-  let format: Intl.DateTimeFormat;
-  try {
-    format = new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
-  } catch (error) {
-    const message = `${zone} is not a time zone. Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.`;
-    throw new RefusedError(message, { cause: error });
-  }
+  const format = offsetFormatOf(zone);
   const offsetAt = (at: number): number =>
     parseOffset(format.formatToParts(at).find(({ type }) => type === 'timeZoneName')?.value ?? '') ?? 0;
   // Asking is slow, and times come in runs. No zone changes its offset and changes it back within an hour.
@@ -185,6 +180,23 @@ export function zoneOffsets(zone: string | undefined): (at: number) => number {
     }
     return last.isEven ? last.offsetMs : offsetAt(at);
   };
+}
+
+/** A format is slow to make and holds much native memory, and each table's clock keeps one. */
+const offsetFormats = new LRUCache<string, Intl.DateTimeFormat>({ max: 100 });
+
+function offsetFormatOf(zone: string | undefined): Intl.DateTimeFormat {
+  const key = zone === undefined ? `machine ${process.env.TZ}` : `zone ${zone}`;
+  try {
+    const format =
+      offsetFormats.get(key) ??
+      new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
+    offsetFormats.set(key, format);
+    return format;
+  } catch (error) {
+    const message = `${zone} is not a time zone. Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.`;
+    throw new RefusedError(message, { cause: error });
+  }
 }
 
 function parseOffset(text: string): number | null {
