@@ -8,7 +8,7 @@ import { Deployment } from '../../testing/service/deployment.ts';
 import { printFigure, printHeading } from './figures.ts';
 import { usageOf } from './usage.ts';
 
-const TABLES = Number(process.env.T ?? 100);
+const TABLES = 100;
 const JOBS_PER_TABLE = 10;
 const CLIENTS = 4;
 const LOCK = { provider: 'filesystem' } as const;
