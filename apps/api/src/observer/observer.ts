@@ -93,7 +93,8 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     const isInDoubt = turn.isSick === true || examinedAt === 0;
     const isLongAgo =
       turn.startedAt.getTime() - examinedAt > PAUSES_TO_EXAMINATION * this.options.observeEveryMs;
-    if (look.found !== 'no-change' || isInDoubt) await this.examiner.examine(turn, isInDoubt);
+    if (look.found !== 'no-change' || isInDoubt)
+      await this.examiner.examine(turn, false, look.found === 'all' ? look.reading : undefined);
     else if (isLongAgo && this.routineExaminations < ROUTINE_EXAMINATIONS) {
       this.routineExaminations += 1;
       await this.examiner.examine(turn, false).finally(() => (this.routineExaminations -= 1));
