@@ -51,13 +51,13 @@ export async function moveToArchive(held: HeldTimeline, candidates: Instant[]): 
   }
 
   const markers = new Set(await storage.listNames(MARKERS_ROOT));
+  const all = contents.flatMap((content) => content.files);
   for (const { instant, files } of contents) {
     await verify();
     if (markers.has(instant.time)) await storage.deleteFolder(markerFolderOf(instant.time));
-    for (const { path } of files) await storage.delete(path);
+    for (const file of files) await storage.delete(file.path, { isFollowed: file !== all.at(-1) });
   }
-  const files = contents.flatMap((content) => content.files);
-  return { instants, files: files.length, bytes: bytesOf(files), archiveFile };
+  return { instants, files: all.length, bytes: bytesOf(all), archiveFile };
 }
 
 /** Merges the archive's small files, and deletes those that no reader needs any more. */

@@ -115,10 +115,10 @@ export class LocalStorage implements WritableStorage {
     );
   }
 
-  delete(path: string): Promise<void> {
+  delete(path: string, { isFollowed } = { isFollowed: false }): Promise<void> {
     return this.attempt('delete', path, async (target) => {
       // The checksum file goes first, since nothing would find it once its file is gone.
-      await this.remove([checksumFileOf(target), target], false);
+      await this.remove([checksumFileOf(target), target], { recursive: false, syncs: !isFollowed });
     });
   }
 
@@ -147,7 +147,9 @@ export class LocalStorage implements WritableStorage {
   }
 
   deleteFolder(folder: string): Promise<void> {
-    return this.attempt('delete', folder, (target) => this.remove([target], true));
+    return this.attempt('delete', folder, (target) =>
+      this.remove([target], { recursive: true, syncs: true }),
+    );
   }
 
   deleteFolderIfEmpty(folder: string): Promise<void> {
@@ -177,7 +179,10 @@ export class LocalStorage implements WritableStorage {
   }
 
   /** The targets lie in one folder, and go in their order. */
-  private async remove(targets: [string, ...string[]], recursive: boolean): Promise<void> {
+  private async remove(
+    targets: [string, ...string[]],
+    { recursive, syncs }: { recursive: boolean; syncs: boolean },
+  ): Promise<void> {
     const { fence } = this;
     const moved: string[] = [];
     for (const target of targets) {
@@ -189,7 +194,7 @@ export class LocalStorage implements WritableStorage {
         else await fs.access(fence);
       }
     }
-    if (moved.length > 0) await syncFolder(dirname(targets[0]));
+    if (syncs && moved.length > 0) await syncFolder(dirname(targets[0]));
     // For a file, `rm` would take two more calls.
     for (const draft of moved)
       await fs.unlink(draft).catch(() => fs.rm(draft, { recursive: true, force: true }));

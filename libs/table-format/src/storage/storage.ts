@@ -39,8 +39,11 @@ export interface WritableStorage extends Storage {
   openStaging(): Promise<Staging>;
   /** Moves a file out of a staging folder into the table. */
   moveIn(stagedFile: string, path: string, signal?: AbortSignal): Promise<void>;
-  /** A missing file is no error. */
-  delete(path: string): Promise<void>;
+  /**
+   * A missing file is no error. With `isFollowed`, a later delete in the same folder is left to make this one last
+   * through a power cut. A disk's journal keeps them in their order.
+   */
+  delete(path: string, options?: { isFollowed: boolean }): Promise<void>;
   /** Deletes the file only if it holds these bytes. */
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void>;
   /** Sets a file's modification time, by default to now. A missing file is no error. S3 can set no other time. */
