@@ -14,6 +14,8 @@ const TINY: ZlibOptions = { level: 6, windowBits: 13, memLevel: 6, chunkSize: 40
 const FAST: ZlibOptions = { level: 1 };
 /** Where values resemble their neighbours, a short window gives the smaller page. */
 const NEAR: ZlibOptions = { level: 1, windowBits: 12, memLevel: 6 };
+/** Hudi's, by Parquet's default. */
+const ZSTD_LEVEL = 3;
 const gzipInBackground = promisify(gzip);
 
 /** It may overwrite the page. */
@@ -28,6 +30,7 @@ export function codecLike(codec: string | null | undefined): CodecName {
 export function compressorFor(codec: CodecName): Compressor {
   if (codec === 'UNCOMPRESSED') return (page) => Promise.resolve(page);
   if (codec === 'SNAPPY') return (page) => Promise.resolve(snappyCompress(page));
+  if (codec === 'ZSTD') return byZstd;
   const thorough = byZlib({ level: 6 }, 1);
   let chosen: Compressor | undefined;
   return (page) => {
@@ -54,6 +57,12 @@ function cheapestFor(page: Buffer): Compressor {
 function byZlib(options: ZlibOptions, expectedRatio: number): Compressor {
   return (page) =>
     gzipInBackground(page, { ...options, chunkSize: Math.ceil(page.length * expectedRatio * 1.1) + 128 });
+}
+
+/** Node 20 has no zstd, and only the tables that use it should pay for loading one. */
+async function byZstd(page: Buffer): Promise<Uint8Array> {
+  const { Zstd } = await import('@hpcc-js/wasm-zstd');
+  return (await Zstd.load()).compress(page, ZSTD_LEVEL);
 }
 
 function byHuffman(page: Buffer): Promise<Uint8Array> {

@@ -15,12 +15,16 @@ export interface CompactedSlice extends PublishedFile {
   receipt: FileGroupReceipt;
 }
 
-/** Folds a file slice's logs into a new base file. The slice itself stays untouched until it is cleaned. */
+/**
+ * Folds a file slice's logs into a new base file. The slice itself stays untouched until it is cleaned.
+ * `usualCodec` is for a slice that has no base file.
+ */
 export async function compactSlice(
   bench: Workbench,
   shape: TableShape,
   slice: FileSlice,
   attempt: Attempt,
+  usualCodec: string | null,
 ): Promise<CompactedSlice> {
   const { partition, fileId } = slice;
   const name = attempt.newBaseFileName(fileId);
@@ -32,7 +36,7 @@ export async function compactSlice(
     name,
     path,
     schema: shape.schema,
-    codec: codecLike(prepared.base?.codec),
+    codec: codecLike(prepared.base?.codec ?? usualCodec),
     hasKeys: shape.table.config.hasMetaFields,
   };
   const written = await writeBaseFile(bench, merged.rows, target, `merge ${describeSlice(shape, slice)}`);

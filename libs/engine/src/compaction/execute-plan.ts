@@ -3,6 +3,7 @@ import type { Attempt, Instant } from '@laketender/table-format';
 import { sumOfRows } from '../base-file/checksum.ts';
 import { byPartition } from '../base-file/published-file.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
+import { codecOfNewest } from '../merge/base-footers.ts';
 import { shapeOfPlan } from '../merge/table-shape.ts';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
@@ -39,6 +40,7 @@ async function compactAndCommit(
   const { table } = execution;
   const { plannedBy, slices } = await slicesOfPlan(table, instant);
   const shape = await shapeOfPlan(table, slices);
+  const codec = await codecOfNewest(table.storage, slices);
 
   execution.onProgress(
     `Compacting ${slices.length} file ${slices.length === 1 ? 'group' : 'groups'} as ${instantTime}`,
@@ -48,7 +50,7 @@ async function compactAndCommit(
   let done = 0;
   const sharesItems = largestFirst.some((slice) => footprintOf(slice).bytes >= WORTH_SHARING_BYTES);
   const compacted = await onWorkbenches(largestFirst, { ...execution, sharesItems }, async (bench, slice) => {
-    const result = await compactSlice(bench, shape, slice, attempt);
+    const result = await compactSlice(bench, shape, slice, attempt, codec);
     execution.onProgress(
       `Verified ${++done} of ${slices.length}: ${result.stat.path}, ${result.receipt.rows} rows`,
     );

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { BaseFile, Field, Storage } from '@laketender/table-format';
+import type { BaseFile, Field, FileSlice, Storage } from '@laketender/table-format';
 import { LRUCache } from 'lru-cache';
 
 /** What the merge needs of a base file's footer. */
@@ -28,6 +28,17 @@ export async function baseFooterOf(storage: Storage, path: string, { size }: Bas
   const found = known.footers.get(key) ?? (await readFooter(storage, path, known.fields));
   known.footers.set(key, found);
   return found;
+}
+
+/** A table's properties do not name its codec, so its newest base file among these has to. */
+export async function codecOfNewest(storage: Storage, slices: FileSlice[]): Promise<string | null> {
+  const newest = slices
+    .filter(({ baseFile }) => baseFile)
+    .toSorted((a, b) => format.compareText(a.baseInstant, b.baseInstant))
+    .at(-1);
+  if (!newest?.baseFile) return null;
+  const path = format.joinPath(newest.partition, newest.baseFile.name);
+  return (await baseFooterOf(storage, path, newest.baseFile)).codec;
 }
 
 async function readFooter(storage: Storage, path: string, shared: Known['fields']): Promise<BaseFooter> {

@@ -8,7 +8,7 @@ import { checkThriftLengths } from './thrift-lengths.ts';
 
 export const PageType = { data: 0, dictionary: 2 } as const;
 export const Encoding = { plain: 0, plainDictionary: 2, rle: 3, rleDictionary: 8 } as const;
-export const Codec = { UNCOMPRESSED: 0, SNAPPY: 1, GZIP: 2 } as const;
+export const Codec = { UNCOMPRESSED: 0, SNAPPY: 1, GZIP: 2, ZSTD: 6 } as const;
 export type CodecName = keyof typeof Codec;
 
 export interface PageHeader {
