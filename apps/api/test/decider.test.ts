@@ -122,3 +122,11 @@ it('queues work in each pool that has a line', async () => {
   const jobs = await store.db.job.findMany({ orderBy: { pool: 'asc' } });
   expect(jobs.map(({ pool }) => pool)).toEqual(['a', 'a', 'b', 'd']);
 });
+
+it('decides in one round for more tables than a batch holds', async () => {
+  const ids = [];
+  for (let n = 0; n < 260; n++) ids.push(await tableWith(0));
+  expect(await decider.round()).toBe(false);
+  const decided = await store.db.decision.findMany({ where: { service: 'compaction' } });
+  expect(decided.map(({ tableId }) => tableId).sort()).toEqual(ids.sort());
+});

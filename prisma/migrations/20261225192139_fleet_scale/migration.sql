@@ -29,3 +29,10 @@ CREATE INDEX "tables_eventDue_idx" ON "tables"("eventDue") WHERE ("eventDue" = t
 
 -- Room on each page lets a look's new version of a row lie beside the old one, and so leave the indexes alone.
 ALTER TABLE "tables" SET (fillfactor = 80);
+
+-- Lists and totals scan every row, so the large documents lie outside it, which makes the scan a tenth as long.
+-- PostgreSQL moves them only out of a row of over 2 kB, and compressing them first would keep it just under that.
+ALTER TABLE "tables" SET (toast_tuple_target = 640),
+    ALTER COLUMN "observation" SET STORAGE EXTERNAL,
+    ALTER COLUMN "facts" SET STORAGE EXTERNAL,
+    ALTER COLUMN "decisions" SET STORAGE EXTERNAL;

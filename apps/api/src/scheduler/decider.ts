@@ -1,12 +1,16 @@
 import type { Decision, Finding, Health } from '@laketender/contracts';
 import { decide, findingsOf, healthOf, type Situation } from '@laketender/policy';
 import { storable, storableJson, Store } from '@laketender/store';
-import { messageOf } from '@laketender/table-format';
+import { inLanes, messageOf } from '@laketender/table-format';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Situations, type Brief, type Subject } from './situations.ts';
 
-const TABLES_A_ROUND = 250;
+const TABLES_A_ROUND = 2000;
+/** Requests wait while a batch is decided. */
+const TABLES_A_BATCH = 250;
+/** Most of a batch's time goes to waiting for its queries in turn. */
+const BATCHES_AT_ONCE = 3;
 const AFTER_AN_ERROR_MS = 10_000;
 const WHILE_STALE_MS = 100;
 const WHILE_A_JOB_RUNS_MS = 1000;
@@ -40,8 +44,21 @@ export class Decider {
 
   /** Says whether more tables are waiting. */
   async round(): Promise<boolean> {
-    const rows = await this.dueTables();
-    if (rows.length === 0) return false;
+    const due = await this.store.db.$queryRaw<{ id: string }[]>`
+      SELECT id FROM tables WHERE "nextDecisionAt" <= now() AT TIME ZONE 'UTC'
+      ORDER BY "nextDecisionAt" LIMIT ${TABLES_A_ROUND}`;
+    const batches = Array.from({ length: Math.ceil(due.length / TABLES_A_BATCH) }, (_, n) =>
+      due.slice(n * TABLES_A_BATCH, (n + 1) * TABLES_A_BATCH).map(({ id }) => id),
+    );
+    let hasKeptAny = false;
+    await inLanes(BATCHES_AT_ONCE, batches, async (ids) => {
+      if ((await this.decideForAll(await this.tablesOf(ids))) > 0) hasKeptAny = true;
+    });
+    return due.length === TABLES_A_ROUND && hasKeptAny;
+  }
+
+  /** Gives the number of decisions that were kept. */
+  private async decideForAll(rows: DueTable[]): Promise<number> {
     const now = await this.store.now();
     const briefs = await this.situations.asTheyAre(rows, now);
     const results = rows.map((row, position) => {
@@ -59,14 +76,14 @@ export class Decider {
         : [],
     );
     if (data.length > 0) await this.store.db.decision.createMany({ data });
-    return rows.length === TABLES_A_ROUND && kept.size > 0;
+    return kept.size;
   }
 
-  private dueTables(): Promise<DueTable[]> {
+  private tablesOf(ids: string[]): Promise<DueTable[]> {
     return this.store.db.$queryRaw`
       SELECT xmin::text AS stamp, id, name, profile, overrides, switches, "managedSince", pool, lock, writer, paused,
         "observedAt", "observationError", facts, decisions, findings
-      FROM tables WHERE "nextDecisionAt" <= now() AT TIME ZONE 'UTC' ORDER BY "nextDecisionAt" LIMIT ${TABLES_A_ROUND}`;
+      FROM tables WHERE id = ANY (${ids}::uuid[])`;
   }
 
   /**
