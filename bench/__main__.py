@@ -9,13 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from bench.measure import Measurement, time_hudi, time_laketender, with_hudi
-from bench.originals import checksum_file, original_of, write_original
+from bench.originals import checksum_file, have_the_same_rows, original_of, write_original
 from bench.report import Comparison, Run, draw_chart, print_comparison
 from bench.services import new_files
 from bench.tables import RELEASE
-from bench.verify import checksum
 from bench.workloads import MAIN, WORKLOADS, Workload, compaction_of
-from conformance.hudi.session import Hudi
 from conformance.isolation import in_own_process
 from conformance.product import Laketender
 
@@ -78,17 +76,6 @@ def compare(workload: Workload, folder: Path, arguments: argparse.Namespace) -> 
     for table in theirs[:-1]:
         shutil.rmtree(table)
     return Comparison(workload, our_run, runs[0], runs[-1]), [ours, theirs[-1]]
-
-
-def have_the_same_rows(results: list[tuple[Workload, Path]], hudi: Hudi) -> bool:
-    """The base files of each result must hold the original's snapshot."""
-    are_the_same = True
-    for workload, table in results:
-        expected, found = checksum_file(workload).read_text(), checksum(hudi, table, "read_optimized")
-        are_the_same &= found == expected
-        verdict = "as in the original" if found == expected else f"BUT THE ORIGINAL HAS {expected}"
-        print(f"{workload.name}, {table.name}: {found}, {verdict}", flush=True)
-    return are_the_same
 
 
 def parse_arguments() -> argparse.Namespace:

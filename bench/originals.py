@@ -24,3 +24,14 @@ def write_original(workload: Workload, hudi: Hudi) -> None:
     shutil.rmtree(path, ignore_errors=True)
     workload.design.write(HudiTable(hudi, path, workload.design.options))
     checksum_file(workload).write_text(checksum(hudi, path, "snapshot"))
+
+
+def have_the_same_rows(results: list[tuple[Workload, Path]], hudi: Hudi) -> bool:
+    """The base files of each result must hold the original's snapshot."""
+    are_the_same = True
+    for workload, table in results:
+        expected, found = checksum_file(workload).read_text(), checksum(hudi, table, "read_optimized")
+        are_the_same &= found == expected
+        verdict = "as in the original" if found == expected else f"BUT THE ORIGINAL HAS {expected}"
+        print(f"{workload.name}, {table.name}: {found}, {verdict}", flush=True)
+    return are_the_same
