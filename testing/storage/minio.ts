@@ -38,12 +38,11 @@ export class Minio {
   }
 
   /** Uploads a private copy of a test table, and gives its location. */
-  copyOf(name: string): Promise<string> {
-    return this.upload(copyOfTable(name));
+  copyOf(name: string, location?: string): Promise<string> {
+    return this.upload(copyOfTable(name), location);
   }
 
-  async upload(folder: string): Promise<string> {
-    const location = this.newLocation();
+  async upload(folder: string, location = this.newLocation()): Promise<string> {
     for (const entry of readdirSync(folder, { recursive: true, withFileTypes: true })) {
       const file = join(entry.parentPath, entry.name);
       if (!entry.isFile() || file.endsWith('.crc')) continue;

@@ -6,6 +6,7 @@ import { relative } from 'node:path';
 import type { Pool, Profile, Table } from '@laketender/contracts';
 import { expect, it, onTestFinished } from 'vitest';
 import { AWKWARD_NAME, browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
+import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 
 const service = Deployment.forThisFile().withEnv({ LAKETENDER_OUTBOUND_HOSTS: '127.0.0.1' });
@@ -36,7 +37,7 @@ it('compares two profiles, makes one from a copy, refuses bad values, and revert
   await size.fill('256');
   await press('Preview the change');
   await press('Save the profile');
-  await page.getByRole('heading', { name: 'night' }).waitFor();
+  await page.getByRole('heading', { level: 1, name: 'night' }).waitFor();
   const { settings } = await profileNamed('night');
   expect(settings).toMatchObject({
     compaction: { deltaCommits: 20 },
@@ -174,4 +175,38 @@ it('applies a configuration only after a dry run that names what it deletes, and
   const yaml = readFileSync(await download.path(), 'utf8');
   expect(yaml).toContain('weekly:');
   expect(yaml).not.toContain('obsolete:');
+});
+
+it('changes the selected tables together, and no other', async () => {
+  const names = ['bulk-a', 'bulk-b', 'bulk-c'];
+  for (const name of names) await service.api.register({ path: service.copyOf('v6_mor_no_mdt'), name });
+  const page = await open('/', service.api.token);
+  for (const name of ['bulk-a', 'bulk-c']) await page.getByLabel(`Select ${name}`).check();
+  await page.getByRole('group', { name: 'Change the selected tables' }).getByText('Add tag').click();
+  const dialog = page.getByRole('dialog');
+  await dialog.getByLabel('Tag').fill('chosen');
+  await expectAccessible(page);
+  await dialog.getByRole('button', { name: 'Add tag' }).click();
+  await dialog.waitFor({ state: 'detached' });
+  const tagged = await service.api.all<Table>('/tables?tag=chosen&sort=name');
+  expect(tagged.map(({ name }) => name)).toEqual(['bulk-a', 'bulk-c']);
+});
+
+it('fits each page on a narrow screen', async () => {
+  const table = await service.api.register({ path: service.copyOf('v9_mor_backlog'), lock: NO_LOCK });
+  const job = await service.api.run(table, { service: 'compaction' });
+  const width = 390;
+  const page = await open(`/tables/${table.id}`, service.api.token, { viewport: { width, height: 800 } });
+  const views = page.getByRole('navigation', { name: 'Views of the table' });
+  await views.waitFor();
+  const ofTable = await Promise.all(
+    (await views.getByRole('link').all()).map((link) => link.getAttribute('href')),
+  );
+  const others = ['/', '/jobs', `/jobs/${job.id}`, '/pools', '/profiles', '/profiles/olap', '/add', '/admin'];
+  for (const path of [...ofTable, `/tables/${table.id}/run`, ...others]) {
+    await page.goto(service.api.url + path);
+    await page.getByRole('heading', { level: 1 }).waitFor();
+    await page.locator('.loading').first().waitFor({ state: 'detached' });
+    expect.soft(await page.evaluate('document.documentElement.scrollWidth'), path).toBeLessThanOrEqual(width);
+  }
 });

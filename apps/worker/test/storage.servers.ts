@@ -1,6 +1,7 @@
-import type { FileSlice } from '@laketender/contracts';
+import type { FileSlice, Table } from '@laketender/contracts';
 import { expect, it } from 'vitest';
 import { Deployment } from '../../../testing/service/deployment.ts';
+import { eventually } from '../../../testing/service/program.ts';
 import { BUCKET, Minio } from '../../../testing/storage/minio.ts';
 import { ZooKeeper } from '../../../testing/storage/zookeeper.ts';
 import { caseOf } from '../../../testing/tables.ts';
@@ -34,6 +35,34 @@ it('registers a table on S3 once under either scheme, and compacts it under the 
   const slices = await service.api.all<FileSlice>(`/tables/${table.id}/file-slices`);
   expect(slices.flatMap(({ logFiles }) => logFiles)).toEqual([]);
   expect(Object.keys(await minio.filesOf(path))).toContain('.hoodie/.locks/table_lock.json');
+});
+
+it('discovers the tables under an S3 prefix, past a broken one, and each only once', async () => {
+  const root = minio.newLocation();
+  for (const folder of [`${root}/sales/eu orders`, `${root}/scratch/tmp`, `${root}-beside/orders`])
+    await minio.copyOf('v6_mor_no_mdt', folder);
+  await minio.put(`${root}/broken/.hoodie/hoodie.properties`, Buffer.alloc(0));
+  const rules = [
+    { match: '**', tags: ['found'], lock: { provider: 'storage' } },
+    { match: 'scratch/**', exclude: true },
+  ];
+  const scanned = (lastScan) =>
+    eventually(async () => expect(await service.api.get('/discoveries/lake')).toMatchObject({ lastScan }));
+
+  await service.api.expecting(200, 'PUT', '/discoveries/lake', {
+    root: `${root.replace('s3:', 's3a:')}/`,
+    rules,
+  });
+  const problems = [{ path: `${root}/broken`, error: expect.stringContaining('hoodie.properties') }];
+  await scanned({ found: 3, added: 1, excluded: 1, problems });
+
+  await minio.copyOf('v9_mor_backlog', `${root}/later`);
+  await service.api.expecting(202, 'POST', '/discoveries/lake/scan');
+  await scanned({ found: 4, added: 1 });
+  const tables = await service.api.all<Table>('/tables?tag=found');
+  expect(tables.map(({ path }) => path).sort()).toEqual([`${root}/later`, `${root}/sales/eu orders`]);
+  expect(tables).toMatchObject([{ lock: { provider: 'storage' } }, { lock: { provider: 'storage' } }]);
+  await service.api.expecting(403, 'PUT', '/discoveries/outside', { root: 's3://other/warehouse' });
 });
 
 it('runs a job under a ZooKeeper lock', async () => {
