@@ -38,6 +38,8 @@ def through_s3a(hudi: Hudi, bucket: Bucket) -> Iterator[None]:
         "endpoint.region": "us-east-1",
         "path.style.access": "true",
         "connection.ssl.enabled": "false",
+        # Hudi 1.2.0 leaves streams open, and uses up the default 96 connections within four upserts and reads.
+        "connection.maximum": "4096",
         "access.key": bucket.access_key,
         "secret.key": bucket.secret_key,
         "aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
