@@ -55,6 +55,19 @@ def mor_evolved_numbers(table: TableBuilder) -> None:
     )
 
 
+@recipe("1.0.2", "1.2.0")
+def mor_evolved_floats(table: TableBuilder) -> None:
+    """float became double in a column, and inside a struct, a list and a map. The releases differ on the nested."""
+
+    def columns(kind: str) -> str:
+        return f"plain {kind}, car struct<size: {kind}>, stops array<{kind}>, named map<string, {kind}>"
+
+    def values(size: float) -> list[Row]:
+        return [{"plain": size, "car": {"size": size}, "stops": [size], "named": {"first": size}}]
+
+    evolve(table, columns("float"), values(0.1), columns("double"), values(0.3))
+
+
 @recipe("0.15.0", "1.2.0")
 def mor_evolved_strings(table: TableBuilder) -> None:
     """int, long, float and double became string."""

@@ -32,7 +32,7 @@ export async function readBack(
     file: path,
     fields: format.fieldsOfFooter(footer, path),
     isParquet: true,
-    isResolvedByAvro: false,
+    widenedBy: 'hudi' as const,
   };
   const columns = conformColumns(source, fields).map((value, i) => `${value ?? 'NULL'} AS ${columnName(i)}`);
   const names = fields.map((_, i) => columnName(i));

@@ -6,8 +6,8 @@ export interface Source {
   file: string;
   fields: Field[];
   isParquet: boolean;
-  /** Whether Hudi leaves it to Avro's own reader to widen this file's values, where that reader can. */
-  isResolvedByAvro: boolean;
+  /** Hudi widens this file's values itself, or leaves to Avro's reader what that can do, or to Spark what is nested. */
+  widenedBy: 'hudi' | 'avro' | 'spark';
 }
 
 /**
@@ -23,8 +23,8 @@ export function conformColumns(source: Source, target: Field[]): (string | undef
     });
   const conformer = new Conformer(source);
   const columns = columnsBy(conformer);
-  return conformer.makesText && source.isResolvedByAvro
-    ? columnsBy(new Conformer({ ...source, isResolvedByAvro: false }))
+  return conformer.makesText && source.widenedBy === 'avro'
+    ? columnsBy(new Conformer({ ...source, widenedBy: 'hudi' }))
     : columns;
 }
 
@@ -60,6 +60,8 @@ function isWhole(type: DataType): boolean {
 class Conformer {
   /** Whether some value becomes a string, which Avro's reader cannot do. */
   makesText = false;
+  /** For the column at hand. Avro and Spark make 0.10000000149011612 of the float 0.1, and Hudi's own code makes 0.1. */
+  private keepsFloatBits = false;
   private readonly source: Source;
 
   constructor(source: Source) {
@@ -67,6 +69,8 @@ class Conformer {
   }
 
   convert(value: string, from: DataType, to: DataType, path: string): string {
+    const { widenedBy } = this.source;
+    this.keepsFloatBits = widenedBy === 'avro' || (widenedBy === 'spark' && from.kind !== 'float');
     return `CAST(${this.reshape(value, from, to, path)} AS ${sql.sqlType(to)})`;
   }
 
@@ -143,8 +147,7 @@ class Conformer {
     if (familyOf(from) === familyOf(to) || PLAIN_CASTS.includes(change)) return value;
     switch (change) {
       case 'float to double':
-        // Avro makes 0.10000000149011612 of the float 0.1, and Hudi's own code makes 0.1.
-        return this.source.isResolvedByAvro ? value : `CAST(java_text(${value}, true) AS DOUBLE)`;
+        return this.keepsFloatBits ? value : `CAST(java_text(${value}, true) AS DOUBLE)`;
       case 'float to string':
       case 'double to string':
         return `java_text(${value}, ${from.kind === 'float'})`;

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { FileSlice, ParquetFooter, SliceBlock } from '@laketender/table-format';
+import type { FileSlice, SliceBlock } from '@laketender/table-format';
 import { embeddedFile, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
 import { sqlType } from '../duckdb/sql.ts';
 import { baseFooterOf, type BaseFooter } from './base-footers.ts';
@@ -59,7 +59,7 @@ async function prepareBase(
   const { storage } = shape.table;
   const { rows, codec, fields } = await baseFooterOf(storage, path, baseFile);
   if (rows === 0) return null;
-  const source = { file: storage.describe(path), fields, isParquet: true, isResolvedByAvro: false };
+  const source = parquetSource(shape, storage.describe(path), fields);
   return { path, rows, codec, fields, projection: project(shape, source, false) };
 }
 
@@ -104,14 +104,15 @@ function project({ schema }: TableShape, source: Source, isPartial: boolean): Pr
   return { width: source.fields.length, columns, absent };
 }
 
-function parquetSource(footer: ParquetFooter, file: string): Source {
-  return { file, fields: format.fieldsOfFooter(footer, file), isParquet: true, isResolvedByAvro: false };
+function parquetSource({ table }: TableShape, file: string, fields: Source['fields']): Source {
+  return { file, fields, isParquet: true, widenedBy: table.config.version === 8 ? 'spark' : 'hudi' };
 }
 
-function parquetBlockSource({ table }: TableShape, block: SliceBlock): Promise<Source> {
-  return format.withFile(table.storage, block.path, async (file) =>
-    parquetSource(await format.readParquetFooter(embeddedFile(file, block)), file.name),
-  );
+function parquetBlockSource(shape: TableShape, block: SliceBlock): Promise<Source> {
+  return format.withFile(shape.table.storage, block.path, async (file) => {
+    const footer = await format.readParquetFooter(embeddedFile(file, block));
+    return parquetSource(shape, file.name, format.fieldsOfFooter(footer, file.name));
+  });
 }
 
 function avroBlockSource({ table }: TableShape, block: SliceBlock): Source {
@@ -122,7 +123,7 @@ function avroBlockSource({ table }: TableShape, block: SliceBlock): Source {
       `${file}: an HFile log block in a table without meta fields is not supported.`,
     );
   }
-  return { file, fields, isParquet: false, isResolvedByAvro: table.config.version < 9 };
+  return { file, fields, isParquet: false, widenedBy: table.config.version < 9 ? 'avro' : 'hudi' };
 }
 
 function refuseOldDeleteBlock({ table }: TableShape, block: SliceBlock): Promise<void> {
