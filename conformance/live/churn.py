@@ -9,7 +9,7 @@ from conformance.checks.failure import expect
 from conformance.checks.steps import STEP_ERRORS, reason_of
 from conformance.hudi.table import Options
 from conformance.rows import Row
-from conformance.services.ledger import Ledger, by_key
+from conformance.services.ledger import Ledger, by_key, differing
 
 EAST = range(0, 600, 2)
 READ_EVERY_SECONDS = 5
@@ -43,7 +43,8 @@ def churn(ledger: Ledger, writes: int, options: Options, seed: str) -> dict[str,
         snapshots = reading.result()
     for first, last, rows in snapshots:
         # A write is visible just before it is acknowledged.
-        expect(rows in states[first : last + 2], f"a read during writes {first} to {last} saw no state of the replay")
+        wrong = min((differing(rows, state) for state in states[first : last + 2]), key=len)
+        expect(not wrong, f"a read during writes {first} to {last} has {len(wrong)} wrong keys, such as {wrong[:5]}")
     return {"acknowledged": len(states) - 1, "failures": failures, "reads": len(snapshots)}
 
 

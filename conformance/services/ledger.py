@@ -81,7 +81,7 @@ class Ledger:
     def expect_rows(self, found: list[Row], reader: str, expected: dict[str, Row] | None = None) -> None:
         wanted = self.rows if expected is None else expected
         actual = by_key(found, reader)
-        wrong = sorted(key for key in actual.keys() | wanted.keys() if actual.get(key) != wanted.get(key))
+        wrong = differing(actual, wanted)
         for key in wrong:
             expect(False, f"{reader} has {len(wrong)} wrong rows, such as {actual.get(key)} for {wanted.get(key)}")
 
@@ -90,6 +90,10 @@ def by_key(found: list[Row], reader: str) -> dict[str, Row]:
     rows = {row["id"]: {name: row[name] for name in row if not name.startswith("_hoodie")} for row in found}
     expect(len(rows) == len(found), f"{reader} has {len(found) - len(rows)} doubled keys")
     return rows
+
+
+def differing(actual: dict[str, Row], wanted: dict[str, Row]) -> list[str]:
+    return sorted(key for key in actual.keys() | wanted.keys() if actual.get(key) != wanted.get(key))
 
 
 def row_of(number: int, write: int) -> Row:

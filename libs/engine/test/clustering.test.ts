@@ -9,7 +9,7 @@ import { all, intercepted, metadataOf } from '../../table-format/test/stand-in-s
 import { clusterTable } from '../src/index.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
-const SHARED = { lock: { provider: 'filesystem' }, timing: { clockSkewMs: 0 } };
+const SHARED = { lock: { provider: 'filesystem' }, timing: { clockSkewMs: 0, readerStartMs: 0 } };
 const slicesOf = async (path) => format.latestSlices(await format.openTable(path));
 const pendingOf = async (path) => (await format.openTable(path)).timeline.pendingWrites;
 

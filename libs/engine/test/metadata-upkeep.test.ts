@@ -7,7 +7,11 @@ import { copyOfTable, filesOf } from '../../../testing/tables.ts';
 import { all, metadataOf } from '../../table-format/test/stand-in-service.ts';
 import { compactTable, maintainMetadata } from '../src/index.ts';
 
-const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0, clockSkewMs: 0 } };
+const ALONE = {
+  lock: { provider: 'none' },
+  timezone: 'UTC',
+  timing: { ownExpiryMs: 0, clockSkewMs: 0, readerStartMs: 0 },
+};
 const BESIDE = { ...ALONE, lock: { provider: 'filesystem' } };
 const FORCED = { ...ALONE, force: true, keepMin: 2, keepMax: 2 };
 const stepsOf = ({ plans }) => plans.map(({ step }) => step.replace('metadata-', ''));

@@ -28,7 +28,11 @@ import { jvmZoneFor, refuseSlowClock } from '../src/spark/writers-zone.ts';
 import { verifyRewrite } from '../src/spark/verification/verify-rewrite.ts';
 
 const STAND_IN = fileURLToPath(new URL('stand-in-driver.js', import.meta.url));
-const NATIVE = { lock: { provider: 'filesystem' }, timezone: 'UTC', timing: { clockSkewMs: 0 } };
+const NATIVE = {
+  lock: { provider: 'filesystem' },
+  timezone: 'UTC',
+  timing: { clockSkewMs: 0, readerStartMs: 0 },
+};
 const SPARK = { ...NATIVE, engine: 'spark', pendingOnly: true };
 const AUTO = { ...NATIVE, engine: 'auto' };
 const UNVERIFIED = '.hoodie/.laketender/unverified';

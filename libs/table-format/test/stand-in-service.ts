@@ -14,7 +14,7 @@ import {
 
 // A compaction without rows: it drives a transaction as the engine does, and its files hold only a label.
 
-export const QUICK = { pollMs: 1, clockSkewMs: 0 };
+export const QUICK = { pollMs: 1, clockSkewMs: 0, readerStartMs: 0 };
 export const KEY_COLUMN = column('_hoodie_record_key', { kind: 'string' }, 'a', 'z');
 
 export function column(name, type, min, max) {

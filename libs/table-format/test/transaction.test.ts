@@ -140,6 +140,20 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
     expect(positionOf('\\.commit locked$')).toBeGreaterThan(positionOf('\\.deltacommit locked$'));
   });
 
+  it('gives starting readers time between the two commits, on version 6 alone', async () => {
+    const path = copyOfTable(backlog);
+    const moments = [];
+    const storage = intercepted(new LocalStorage(path), (perform, description) => {
+      if (/\.(delta)?commit$/.test(description)) moments.push(performance.now());
+      return perform();
+    });
+    // Any other version would never end if it waited.
+    await compact(path, { storage, timing: { readerStartMs: version === 6 ? 500 : 1e9 } });
+
+    expect(moments).toHaveLength(2);
+    if (version === 6) expect(moments[1] - moments[0]).toBeGreaterThan(490);
+  });
+
   it('an abort and a withdrawal leave the table as it was, even after a cancellation', async () => {
     const path = copyOfTable(backlog);
     const before = contentsOf(path);

@@ -45,7 +45,7 @@ export async function attemptJob(world, path, request, onLost) {
   });
   const run = {
     ...{ path, storage, lock: { provider: 'filesystem' }, memoryBytes: LEAST_MEMORY_BYTES },
-    timing: { beatMs: 1e9, clockSkewMs: 0, pollMs: 1000 },
+    timing: { beatMs: 1e9, clockSkewMs: 0, readerStartMs: 0, pollMs: 1000 },
   };
   const outcome = await handle(request, run).catch((error) => {
     if (error instanceof LaketenderError) return outcomeOfError(error);

@@ -18,6 +18,8 @@ export interface Timing {
   pollMs: number;
   /** How far Hudi lets the clocks of a table's writers differ. */
   clockSkewMs: number;
+  /** How long a reader may take between listing the metadata table's timeline and listing the table's. */
+  readerStartMs: number;
 }
 
 export const DEFAULT_TIMING: Timing = {
@@ -29,6 +31,7 @@ export const DEFAULT_TIMING: Timing = {
   sessionMs: 60_000,
   pollMs: 200,
   clockSkewMs: 200,
+  readerStartMs: 1_000,
 };
 
 /** Measures how long ago a file changed, by its storage's clock. One that is dated in the future ages from when we first saw it so. */

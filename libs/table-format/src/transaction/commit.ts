@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '../errors.ts';
 import { stageDeltaCommit, writeDeltaCommit, type MetadataChanges } from '../metadata-table/delta-commit.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
@@ -43,6 +44,7 @@ export function commitAttempt(context: ServiceContext, claim: Claim, completion:
       const metadataCompletion = hold.drawTime();
       await held.verify();
       await writeDeltaCommit(staged, metadataCompletion, fence.storage);
+      if (kind.output) await waitOutStartingReaders(context);
     }
 
     if (kind.output) await letEarlierWritesRollBack(table, claim);
@@ -81,6 +83,14 @@ export function commitThrough(
       );
     }
   });
+}
+
+/**
+ * Hudi 0.15.0's reader lists the metadata table's timeline, and then the table's. If both commits of a rewrite fall
+ * in between, it hides the old files and does not know the new. Readers of later table versions list the table's first.
+ */
+async function waitOutStartingReaders({ table, timing }: ServiceContext): Promise<void> {
+  if (table.config.version === 6) await sleep(timing.readerStartMs);
 }
 
 /**
