@@ -10,6 +10,7 @@ from conformance.checks.steps import STEP_ERRORS, reason_of
 from conformance.hudi.table import Options
 from conformance.rows import Row
 from conformance.services.ledger import Ledger, by_key, differing
+from conformance.services.planning_readers import rows_listed_first
 
 EAST = range(0, 600, 2)
 READ_EVERY_SECONDS = 5
@@ -53,7 +54,7 @@ def read_until(over: Event, ledger: Ledger, states: list[dict[str, Row]]) -> lis
     snapshots = []
     while not over.is_set():
         first = len(states) - 1
-        found = ledger.table.rows({"hoodie.metadata.enable": "true"})
+        found = rows_listed_first(ledger.stage, ledger.table.frame({"hoodie.metadata.enable": "true"}))
         snapshots.append((first, len(states) - 1, by_key(found, "A reader")))
         over.wait(READ_EVERY_SECONDS)
     return snapshots
