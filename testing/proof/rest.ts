@@ -7,7 +7,11 @@ import { eventually } from '../service/program.ts';
 
 /** Waits until the service has no more to do on a table, which must then be sound. Counts its jobs by service. */
 export async function expectAtRest(api, table) {
+  const since = Date.now();
+  await api.expecting(200, 'POST', '/hints', { basePath: table.path });
   const jobs = await eventually(async () => {
+    // Decisions rest on the last look, which may be older than the last write.
+    expect(Date.parse((await api.get(`/tables/${table.id}`)).observedAt)).toBeGreaterThan(since);
     const decisions = await api.all(`/tables/${table.id}/decisions`);
     // Archival can wait for the writer's next compaction of the metadata table.
     const open = decisions.filter(({ reason }) => !reason.includes('the metadata table was last compacted'));
