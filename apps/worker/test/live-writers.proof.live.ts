@@ -33,6 +33,13 @@ async function killWorkers(random, isOver) {
   return kills;
 }
 
+/** A plan is refused while a write has not said where it goes, so this asks until it finds a gap. */
+async function clusterBetweenWrites(table, column) {
+  const request = { service: 'clustering', partitions: ['west'], sortBy: [column] };
+  const isRefused = ({ state, reason }) => state === 'skipped' && reason.includes('Try again between writes');
+  while (isRefused(await service.api.run(table, request))) await sleep(2000);
+}
+
 it.each(IS_LONG ? [6, 8, 9] : [9])(
   'fails no write of a busy writer on table version %i, and loses none, while workers are killed',
   { timeout: 1_800_000 },
@@ -56,11 +63,7 @@ it.each(IS_LONG ? [6, 8, 9] : [9])(
     // A pending clustering fails the writes to its file groups, so a profile clusters only quiet partitions.
     const clustering = (async () => {
       for (let round = 0; !isOver; round++) {
-        await service.api.run(table, {
-          service: 'clustering',
-          partitions: ['west'],
-          sortBy: [round % 2 ? 'id' : 'amount'],
-        });
+        await clusterBetweenWrites(table, round % 2 ? 'id' : 'amount');
         for (let second = 0; second < 45 && !isOver; second++) await sleep(1000);
       }
     })();
