@@ -10,7 +10,7 @@ import {
 import * as format from '@laketender/table-format';
 import type { InstantSummary, SliceSummary, TableView } from '@laketender/table-format';
 import { pendingOf } from './pending.ts';
-import { bytesOf, endOf, iso, least, sum } from './quantities.ts';
+import { bytesOf, endOf, iso, least, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 
 const RECENT_WRITES = 20;
 /** No profile takes a slice of this size for a small one. */
@@ -23,14 +23,14 @@ export async function factsOf(view: TableView): Promise<Facts> {
     partition,
     lastWriteMs,
     bytes: sum(slices, bytesOf),
-    slices: slices.filter(({ fileId }) => !claimed.has(format.fileGroupKey(partition, fileId))),
+    slices:
+      claimed.size === 0
+        ? slices
+        : slices.filter(({ fileId }) => !claimed.has(format.fileGroupKey(partition, fileId))),
   }));
   const writes = instants.filter(({ instant }) => instant.state === 'completed' && format.isWrite(instant));
   const [hasBuckets, isFlink, pending, metadataDeltaCommits] = await Promise.all([
-    format.hasBuckets(
-      table,
-      partitions.flatMap(({ slices }) => slices),
-    ),
+    format.hasBuckets(table, slicesOf(partitions)),
     format.hasFlinkFiles(table),
     pendingOf(view),
     metadataDeltaCommitsOf(view),
@@ -45,10 +45,7 @@ export async function factsOf(view: TableView): Promise<Facts> {
     isFlink,
     pending,
     writes: writesOf(writes),
-    backlog: backlogOf(
-      free.flatMap(({ slices }) => slices),
-      instants,
-    ),
+    backlog: backlogOf(slicesOf(free), instants),
     crowded: crowdedOf(free),
     superseded: supersededOf(view, writes),
     oldestPartitionAt: oldestPartitionMs === null ? null : iso(oldestPartitionMs),
@@ -79,7 +76,6 @@ function writesOf(writes: InstantSummary[]): Facts['writes'] {
 
 function backlogOf(slices: SliceSummary[], instants: InstantSummary[]): Facts['backlog'] {
   const logged = slices.filter(({ oldestLogMs }) => oldestLogMs !== null);
-  const oldestLogMs = least(logged.flatMap(({ oldestLogMs }) => oldestLogMs ?? []));
   const planned = instants.findLast(({ kind }) => kind === 'compaction')?.instant.time ?? '';
   return {
     fileGroups: logged.length,
@@ -90,7 +86,7 @@ function backlogOf(slices: SliceSummary[], instants: InstantSummary[]): Facts['b
       ({ kind, instant: { action, state, time, completionTime = time } }) =>
         kind === 'write' && action === 'deltacommit' && state === 'completed' && completionTime > planned,
     ).length,
-    oldestLogAt: oldestLogMs === null ? null : iso(oldestLogMs),
+    oldestLogAt: oldestLogAtOf(logged),
   };
 }
 

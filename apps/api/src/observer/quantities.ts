@@ -4,6 +4,21 @@ export function sum<T>(items: readonly T[], of: (item: T) => number): number {
   return items.reduce((total, item) => total + of(item), 0);
 }
 
+/** `flatMap` takes ten times as long, and a table can have a million slices. */
+export function slicesOf(partitions: { slices: SliceSummary[] }[]): SliceSummary[] {
+  const all: SliceSummary[] = [];
+  for (const { slices } of partitions) for (const slice of slices) all.push(slice);
+  return all;
+}
+
+export function oldestLogAtOf(slices: SliceSummary[]): string | null {
+  const oldestMs = slices.reduce(
+    (oldest, { oldestLogMs }) => Math.min(oldest, oldestLogMs ?? oldest),
+    Infinity,
+  );
+  return oldestMs === Infinity ? null : iso(oldestMs);
+}
+
 export function least(values: number[]): number | null {
   return values.length === 0 ? null : values.reduce((a, b) => Math.min(a, b));
 }

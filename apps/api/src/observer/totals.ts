@@ -1,6 +1,6 @@
 import { SMALL_FILE_BYTES, type Facts, type Observation, type Partition } from '@laketender/contracts';
 import type { InstantKind, PartitionSummary, TableView } from '@laketender/table-format';
-import { bytesOf, iso, least, sum } from './quantities.ts';
+import { bytesOf, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 
 export function observationOf({ table, instants, partitions }: TableView, { writes }: Facts): Observation {
   const timesOf = (wanted: InstantKind, isCompleted: boolean): string[] =>
@@ -25,16 +25,15 @@ export function observationOf({ table, instants, partitions }: TableView, { writ
 }
 
 export function totalsOf(partitions: PartitionSummary[]): Omit<Partition, 'partition' | 'lastWriteAt'> {
-  const slices = partitions.flatMap((partition) => partition.slices);
+  const slices = slicesOf(partitions);
   const superseded = partitions.flatMap((partition) => partition.superseded);
-  const oldestLogMs = least(slices.flatMap((slice) => slice.oldestLogMs ?? []));
   return {
     fileGroups: slices.length,
     baseFiles: slices.filter(({ baseBytes }) => baseBytes > 0).length,
     baseBytes: sum(slices, ({ baseBytes }) => baseBytes),
     logFiles: sum(slices, ({ logFiles }) => logFiles),
     logBytes: sum(slices, ({ logBytes }) => logBytes),
-    oldestLogAt: oldestLogMs === null ? null : iso(oldestLogMs),
+    oldestLogAt: oldestLogAtOf(slices),
     smallFiles: sum(partitions, smallFilesIn),
     supersededFiles: sum(superseded, ({ files }) => files),
     supersededBytes: sum(superseded, ({ bytes }) => bytes),

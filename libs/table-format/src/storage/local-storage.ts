@@ -5,6 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { errorCodeOf, LaketenderError, StorageError } from '../errors.ts';
 import { diskTimeAt, learnDiskTime } from './disk-clock.ts';
 import { syncFile, syncFolder } from './disk-sync.ts';
+import { entriesIn, entryOf } from './local-entries.ts';
 import { openLocalFile } from './local-file.ts';
 import {
   assertInside,
@@ -13,7 +14,6 @@ import {
   type StorageEntry,
   type WritableStorage,
 } from './storage.ts';
-import { entriesIn } from './stat-entries.ts';
 
 const MISSING = ['ENOENT', 'ENOTDIR'];
 
@@ -54,21 +54,16 @@ export class LocalStorage implements WritableStorage {
     return this.attempt('list', folder, (target) => tolerating(MISSING, [], fs.readdir(target)));
   }
 
-  async list(folder: string): Promise<StorageEntry[]> {
-    const names = await this.listNames(folder);
-    return this.attempt('list', folder, (target) => entriesIn(target, names));
+  list(folder: string): Promise<StorageEntry[]> {
+    return this.attempt('list', folder, async (target) =>
+      entriesIn(target, await tolerating(MISSING, [], fs.readdir(target, { withFileTypes: true }))),
+    );
   }
 
   stat(path: string): Promise<StorageEntry | null> {
     return this.attempt('look at', path, async (target) => {
       const found = await tolerating(MISSING, null, fs.stat(target));
-      if (!found) return null;
-      return {
-        name: basename(target),
-        isFolder: found.isDirectory(),
-        size: found.size,
-        modifiedMs: found.mtimeMs,
-      };
+      return found && entryOf(basename(target), found);
     });
   }
 

@@ -98,7 +98,7 @@ export function reusingAllocator(): Allocator {
 }
 
 export function joinPath(...parts: string[]): string {
-  return parts.filter((part) => part !== '').join('/');
+  return parts.reduce((path, part) => (path && part ? `${path}/${part}` : path || part), '');
 }
 
 export function fileNameOf(path: string): string {
