@@ -42,16 +42,18 @@ export async function readBack(
   const stated = measured.map(({ name, type }) =>
     type.kind === 'string' ? statedRange(layout, leaves.indexOf(name)) : null,
   );
-  const ranges = measured.map(
-    ({ value }, i) => `count(${value}), ${stated[i] ? 'NULL, NULL' : `min(${value}), max(${value})`}`,
-  );
+  const counts = measured.map(({ value }) => `count(${value})`);
+  const unstated = measured.filter((_, i) => !stated[i]);
+  const ranges = unstated.map(({ value }) => `min(${value}), max(${value})`);
   const nameColumn = hasKeys && names[fields.findIndex(({ name }) => name === '_hoodie_file_name')];
   const isMisnamed = nameColumn ? `${nameColumn} IS DISTINCT FROM ${text(fileName)}` : 'false';
   const [[rows, sum, misnamedRows, ...found] = []] = await bench.run(
     `read back ${path}`,
-    `SELECT count(*), coalesce(sum(${rowHash(fields, names)}), 0), count_if(${isMisnamed}), ${ranges.join(', ')}
+    `SELECT count(*), coalesce(sum(${rowHash(fields, names)}), 0), count_if(${isMisnamed}), ${[...counts, ...ranges].join(', ')}
      FROM (SELECT ${columns.join(', ')} FROM ${parquetScan([await bench.link(path)], source.fields.length)})`,
   );
+  const bounds = found.slice(counts.length).values();
+  const nextBound = (type: Primitive): Bound | null => boundOf(bounds.next().value ?? null, type);
   return {
     rows: Number(rows),
     checksum: checksumOf(sum as bigint),
@@ -60,12 +62,10 @@ export async function readBack(
       name,
       type,
       valueCount: Number(rows),
-      nullCount: Number(rows) - Number(found[i * 3]),
+      nullCount: Number(rows) - Number(found[i]),
       compressedSize: columnSizes.get(name)?.compressed ?? 0,
       uncompressedSize: columnSizes.get(name)?.uncompressed ?? 0,
-      min: boundOf(found[i * 3 + 1] ?? null, type),
-      max: boundOf(found[i * 3 + 2] ?? null, type),
-      ...stated[i],
+      ...(stated[i] ?? { min: nextBound(type), max: nextBound(type) }),
     })),
   };
 }

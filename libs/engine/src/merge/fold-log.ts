@@ -28,11 +28,12 @@ export async function foldLog(
 ): Promise<string> {
   const { rule, fields } = versions;
   const events = versions.logEvents(staged);
-  const { state, step } = foldOf(versions);
+  const { state, step, columns } = foldOf(versions);
+  const narrow = versions.logEvents(staged, columns);
   const perEvent = BYTES_PER_EVENT + (rule.fill ? fields.length * BYTES_PER_SOURCE : 0);
   const { alone, repeated, count } = isWorthSplitting(staged.events)
-    ? await splitByRepeats(bench, task, events)
-    : { alone: null, repeated: events, count: staged.events };
+    ? await splitByRepeats(bench, task, narrow)
+    : { alone: null, repeated: narrow, count: staged.events };
   await fillByShares(
     bench,
     task,
@@ -57,8 +58,8 @@ export async function foldLog(
   return `FROM (${events}) SEMI JOIN (SELECT pos FROM ${FOLDED} WHERE NOT (${isMixed})) USING (pos) UNION ALL FROM mixed`;
 }
 
-/** SQL for an event's state, and for the state that comes of the states `old` and `next`. */
-function foldOf(versions: Versions): { state: string; step: string } {
+/** SQL for an event's state, and for the state that comes of the states `old` and `next`. It reads only `columns`. */
+function foldOf(versions: Versions): { state: string; step: string; columns: string[] } {
   const { rule, fields } = versions;
   const read = new Set<string>();
   const [old, next] = [
@@ -73,10 +74,8 @@ function foldOf(versions: Versions): { state: string; step: string } {
   }
   const positions = fields.flatMap((_, position) => (read.has(columnName(position)) ? [position] : []));
   const flags = positions.filter((position) => versions.optional.has(position)).map(presenceName);
-  const members = [...FACTS, ...positions.map(columnName), ...flags].map((name): [string, string] => [
-    name,
-    name,
-  ]);
+  const held = [...positions.map(columnName), ...flags];
+  const members = [...FACTS, ...held].map((name): [string, string] => [name, name]);
 
   function filled(each: number): string {
     const [winner, loser] = each === laterFilled ? ['next', 'old'] : ['old', 'next'];
@@ -104,7 +103,11 @@ function foldOf(versions: Versions): { state: string; step: string } {
     members.push(['sources', `[${sources.join(', ')}]`]);
     for (const each of [laterFilled, earlierFilled]) cases.push([`(${outcome}) = ${each}`, filled(each)]);
   }
-  return { state: structOf(members), step: decide(cases, 'old') };
+  return {
+    state: structOf(members),
+    step: decide(cases, 'old'),
+    columns: rule.fill ? versions.carried : held,
+  };
 }
 
 /** The folded rows whose columns come from several events. */

@@ -11,7 +11,7 @@ import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { FOLDED, foldLog } from './fold-log.ts';
 import { decide, Outcome } from './merge-rule.ts';
-import type { PreparedBase, PreparedSlice } from './prepare-slice.ts';
+import type { PreparedBase, PreparedSlice, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 import { FACTS, Versions } from './versions.ts';
 
@@ -51,10 +51,15 @@ export async function mergeSlice(
   const winners = await foldLog(bench, versions, staged, task);
   const logEvents = staged.events;
   if (!base || !baseFile) return { rows: withoutBase(versions, winners), logEvents };
-  const baseRows = versions.baseRows(baseFile, base.projection);
-  if (log.rule.fill) return { rows: filledRows(versions, baseRows, winners), logEvents };
-  await bench.run(task, `CREATE OR REPLACE TEMP TABLE ${TAKEN} AS ${takenEvents(versions, baseRows)}`);
-  return { rows: wholeRows(versions, baseRows, versions.logEvents(staged)), logEvents };
+  const { projection } = base;
+  if (log.rule.fill)
+    return { rows: filledRows(versions, versions.baseRows(baseFile, projection), winners), logEvents };
+  await bench.run(
+    task,
+    `CREATE OR REPLACE TEMP TABLE ${TAKEN} AS ${takenEvents(versions, baseFile, projection)}`,
+  );
+  const rows = wholeRows(versions, versions.baseColumns(baseFile, projection), versions.logColumns(staged));
+  return { rows, logEvents };
 }
 
 export function describeSlice({ table }: TableShape, { partition, baseFile, logFiles }: FileSlice): string {
@@ -102,21 +107,29 @@ function withoutBase(versions: Versions, winners: string): string {
 }
 
 /** Each event that prevails, once for every base row that it replaces. This reads only the few columns that decide. */
-function takenEvents(versions: Versions, baseRows: string): string {
-  const { rule } = versions;
-  const [base, event] = [versions.version('base.'), versions.version('event.')];
+function takenEvents(versions: Versions, baseFile: string, projection: Projection): string {
+  const { rule, carried } = versions;
+  const read = new Set<string>();
+  const [base, event] = [versions.version('base.', (name) => read.add(name)), versions.version('event.')];
+  const outcome = decide([['base.pos IS NULL', later]], rule.overBase(base, event));
+  const baseRows = versions.baseRows(
+    baseFile,
+    projection,
+    carried.filter((name) => read.has(name)),
+  );
   return `SELECT event.pos, base.pos AS replaced, NOT ${rule.leavesNoRow(event)} AS has_row
     FROM (${baseRows}) base RIGHT JOIN ${FOLDED} event ON base.key = event.key
-    WHERE ${decide([['base.pos IS NULL', later]], rule.overBase(base, event))} = ${later}`;
+    WHERE ${outcome} = ${later}`;
 }
 
 /** The base rows that stay, in their order, and then the log's. No whole row is held in memory. */
-function wholeRows({ fields }: Versions, baseRows: string, events: string): string {
+function wholeRows({ fields }: Versions, baseRows: string, logRows: string | null): string {
   const columns = fields.map((_, position) => columnName(position)).join(', ');
   const change = decide([['replaced IS NULL', Change.inserted]], Change.updated);
-  return `SELECT ${columns}, ${Change.none} AS change FROM (${baseRows}) base ANTI JOIN ${TAKEN} ON base.pos = replaced
-    UNION ALL
-    SELECT ${columns}, change FROM (${events}) JOIN (SELECT pos, ${change} AS change FROM ${TAKEN} WHERE has_row) USING (pos)`;
+  const staying = `SELECT ${columns}, ${Change.none} AS change FROM (${baseRows}) base ANTI JOIN ${TAKEN} ON base.pos = replaced`;
+  if (logRows === null) return staying;
+  return `${staying} UNION ALL
+    SELECT ${columns}, change FROM (${logRows}) JOIN (SELECT pos, ${change} AS change FROM ${TAKEN} WHERE has_row) USING (pos)`;
 }
 
 /** Where a row takes values from both sides, the base rows stream past the log's winners. New keys follow them. */

@@ -10,7 +10,10 @@ import type { TableShape } from './table-shape.ts';
 /** What every version carries besides the table's columns. `pos` is its place in the log, and comes first. */
 export const FACTS = ['pos', 'ord', 'is_tombstone', 'is_delete', 'is_unordered', 'is_comparable'];
 
-/** The relations of one slice's versions. Each has `key`, the `FACTS`, and the `carried` columns. */
+/**
+ * The relations of one slice's versions. Each has `key`, the `FACTS`, and the `carried` columns. A caller that needs
+ * few of those says which are `kept`, in their order: most of a small slice's time goes to parsing and binding SQL.
+ */
 export class Versions {
   readonly fields: Field[];
   readonly rule: MergeRule;
@@ -86,21 +89,35 @@ export class Versions {
   }
 
   /** Here `pos` is the row's number in the file. */
-  baseRows(file: string, projection: Projection): string {
-    return this.withFacts(this.scan([file], projection, 'file_row_number', 0), 'false');
+  baseRows(file: string, projection: Projection, kept = this.carried): string {
+    return this.withFacts((names) => this.baseColumns(file, projection, names), kept);
+  }
+
+  /** The same with `pos` and no other fact. */
+  baseColumns(file: string, projection: Projection, kept = this.carried): string {
+    return this.scan([file], projection, 'file_row_number', 0, kept);
   }
 
   /** Every log row and every delete. */
-  logEvents({ groups, deletes }: StagedLog): string {
-    const isDelete = this.rule.isDelete(this.row((name) => name));
+  logEvents({ groups, deletes }: StagedLog, kept = this.carried): string {
     const relations = [...groups].map(([group, staged]) =>
-      this.withFacts(this.scanGroup(group, staged), isDelete),
+      this.withFacts(
+        (names) => this.scanGroup(group, staged, names),
+        kept,
+        (row) => this.rule.isDelete(row),
+      ),
     );
-    if (deletes !== null) relations.push(this.tombstones(deletes));
+    if (deletes !== null) relations.push(this.tombstones(deletes, kept));
     return relations.join(' UNION ALL ');
   }
 
-  private scanGroup(group: BlockGroup, { files, firstPositions }: StagedGroup): string {
+  /** Every log row, with `pos` and no other fact. Null if the log has only deletes. */
+  logColumns({ groups }: StagedLog): string | null {
+    const relations = [...groups].map(([group, staged]) => this.scanGroup(group, staged, this.carried));
+    return relations.length > 0 ? relations.join(' UNION ALL ') : null;
+  }
+
+  private scanGroup(group: BlockGroup, { files, firstPositions }: StagedGroup, kept: string[]): string {
     const projection = this.projections.get(group)!;
     return group.isParquet
       ? this.scan(
@@ -108,8 +125,9 @@ export class Versions {
           projection,
           `[${firstPositions.join(', ')}][file_index::BIGINT + 1] + file_row_number`,
           0,
+          kept,
         )
-      : this.scan(files, projection, columnName(projection.width), 1);
+      : this.scan(files, projection, columnName(projection.width), 1, kept);
   }
 
   private scan(
@@ -117,14 +135,30 @@ export class Versions {
     { width, columns, absent }: Projection,
     position: string,
     extra: number,
+    kept: string[],
   ): string {
     const values = [...columns, ...[...this.optional].map((each) => String(!absent.has(each)))];
-    const named = this.carried.map((name, i) => `${values[i]} AS ${name}`);
-    return `SELECT ${position} AS pos, ${named.join(', ')} FROM ${parquetScan(files, width + extra)}`;
+    const selected = [`${position} AS pos`, ...this.named(values, kept)];
+    return `SELECT ${selected.join(', ')} FROM ${parquetScan(files, width + extra)}`;
   }
 
-  private withFacts(rows: string, isDelete: string): string {
-    const row = this.row((name) => name);
+  /** Takes a value for each carried column, and names those that are kept, in the order of `carried`. */
+  private named(values: string[], kept: string[]): string[] {
+    const wanted = new Set(kept);
+    return this.carried.flatMap((name, i) => (wanted.has(name) ? `${values[i]} AS ${name}` : []));
+  }
+
+  private withFacts(
+    rowsWith: (names: string[]) => string,
+    kept: string[],
+    standsForDelete: (row: Row) => string = () => 'false',
+  ): string {
+    const read = new Set(kept);
+    const row = this.row((name) => {
+      read.add(name);
+      return name;
+    });
+    const isDelete = standsForDelete(row);
     const { ordering, nullIsZero } = this.rule;
     const values = ordering.map((column) =>
       nullIsZero && column.type.kind === 'int' ? `coalesce(${column.of(row)}, 0)` : column.of(row),
@@ -136,12 +170,12 @@ export class Versions {
         : values.length > 1
           ? 'false'
           : `${only} ${ordering[0]?.type.kind === 'int' ? 'IS NOT DISTINCT FROM 0' : 'IS NULL'}`;
-    return `SELECT ${this.shape.keyOf(row)} AS key, pos, ${orderingValue(values)} AS ord, false AS is_tombstone,
-      ${isDelete} AS is_delete, ${isDelete} AND ${isDefault} AS is_unordered, true AS is_comparable, ${this.carried.join(', ')}
-      FROM (${rows})`;
+    const facts = `${this.shape.keyOf(row)} AS key, pos, ${orderingValue(values)} AS ord, false AS is_tombstone,
+      ${isDelete} AS is_delete, ${isDelete} AND ${isDefault} AS is_unordered, true AS is_comparable`;
+    return `SELECT ${[facts, ...kept].join(', ')} FROM (${rowsWith([...read])})`;
   }
 
-  private tombstones(file: string): string {
+  private tombstones(file: string, kept: string[]): string {
     const { ordering } = this.rule;
     const width = deleteFields(ordering.length).length;
     const values = ordering.map(({ type }, i) => deleteValue(type, i));
@@ -158,9 +192,9 @@ export class Versions {
       ...this.fields.map(({ type }) => `CAST(NULL AS ${sqlType(type)})`),
       ...[...this.optional].map(() => 'false'),
     ];
-    return `SELECT c0 AS key, ${columnName(width)} AS pos, ${orderingValue(values)} AS ord, true AS is_tombstone, true AS is_delete,
-      ${isDefault} AS is_unordered, ${comparable.join(' AND ') || 'true'} AS is_comparable,
-      ${this.carried.map((name, i) => `${nulls[i]} AS ${name}`).join(', ')} FROM ${parquetScan([file], width + 1)}`;
+    const facts = `c0 AS key, ${columnName(width)} AS pos, ${orderingValue(values)} AS ord, true AS is_tombstone, true AS is_delete,
+      ${isDefault} AS is_unordered, ${comparable.join(' AND ') || 'true'} AS is_comparable`;
+    return `SELECT ${[facts, ...this.named(nulls, kept)].join(', ')} FROM ${parquetScan([file], width + 1)}`;
   }
 }
 
