@@ -1,4 +1,4 @@
-import { mkdir, rm, symlink } from 'node:fs/promises';
+import { mkdir, readdir, rm, symlink, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { DuckDBConnection, DuckDBInstance, DuckDBValue } from '@duckdb/node-api';
 import {
@@ -37,7 +37,8 @@ export class Workbench {
   private readonly instance: DuckDBInstance;
   private readonly connection: DuckDBConnection;
   private readonly links = new Map<string, string>();
-  private files = 0;
+  private readonly files: string;
+  private fileCount = 0;
   private errand: Promise<void> = Promise.resolve();
   private readonly interrupt = (): void => this.connection.interrupt();
 
@@ -48,6 +49,7 @@ export class Workbench {
     options: WorkbenchOptions,
   ) {
     this.folder = folder;
+    this.files = join(folder, 'files');
     this.instance = instance;
     this.connection = connection;
     this.memoryBytes = options.memoryBytes;
@@ -73,13 +75,15 @@ export class Workbench {
     await bench.connection.run(`SET TimeZone = 'UTC'; SET disable_parquet_prefetching = true`);
     await bench.connection.run(`SET disabled_optimizers = '${UNWANTED_OPTIMIZERS.join()}'`);
     bench.connection.registerScalarFunction(javaTextFunction());
-    await bench.clear();
+    await mkdir(bench.files).catch((error: unknown) =>
+      Promise.reject(new StorageError('create', bench.files, error)),
+    );
     return bench;
   }
 
   /** A name for a new scratch file. */
   newFile(): string {
-    return join(this.folder, 'files', `${++this.files}.parquet`);
+    return join(this.files, `${++this.fileCount}.parquet`);
   }
 
   /** A plain name for a file. DuckDB would read `*`, `?` and `[` in a partition's name as a pattern. */
@@ -135,10 +139,8 @@ export class Workbench {
 
   /** Removes the scratch files, ready for the next file group. */
   async clear(): Promise<void> {
-    const files = join(this.folder, 'files');
     this.links.clear();
-    await rm(files, { recursive: true, force: true });
-    await mkdir(files).catch((error: unknown) => Promise.reject(new StorageError('create', files, error)));
+    await Promise.all((await readdir(this.files)).map((name) => unlink(join(this.files, name))));
   }
 
   async close(): Promise<void> {

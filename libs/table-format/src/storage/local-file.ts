@@ -1,26 +1,36 @@
-import { open, type FileHandle } from 'node:fs/promises';
+import * as fs from 'node:fs';
+import { promisify } from 'node:util';
 import { DamagedFileError, StorageError } from '../errors.ts';
+import { MOST_DIRECT_BYTES } from './local-reads.ts';
+import { directlyOr } from './own-disk.ts';
 import { assertInFile, type ReadableFile } from './storage.ts';
 
-/** Each read is a trip to another thread, which costs more than this many bytes do. */
+/** A read can be a trip to another thread, which costs more than this many bytes do. */
 const READ_AHEAD = 32 * 1024;
+
+const [open, fstat, read, close] = [
+  promisify(fs.open),
+  promisify(fs.fstat),
+  promisify(fs.read),
+  promisify(fs.close),
+];
 
 /** `name` is for messages, if the file is a copy. */
 export async function openLocalFile(path: string, name = path): Promise<ReadableFile> {
-  const handle = await open(path, 'r');
-  const { size } = await handle.stat();
+  const file = await Descriptor.of(path);
+  const { size } = file;
   let window = { offset: 0, bytes: Buffer.alloc(0) as Buffer };
   return {
     name,
     size,
-    close: () => handle.close(),
+    close: () => file.close(),
     async read(offset, length, allocate = (bytes) => Buffer.allocUnsafe(bytes)) {
       assertInFile({ name, size }, offset, length);
-      if (length >= READ_AHEAD) return fill(handle, name, offset, allocate(length));
+      if (length >= READ_AHEAD) return fill(file, name, offset, allocate(length));
       let held = window;
       if (offset < held.offset || offset + length > held.offset + held.bytes.length) {
         const ahead = Buffer.allocUnsafe(Math.min(READ_AHEAD, size - offset));
-        window = held = { offset, bytes: await fill(handle, name, offset, ahead) };
+        window = held = { offset, bytes: await fill(file, name, offset, ahead) };
       }
       const bytes = allocate(length);
       held.bytes.copy(bytes, 0, offset - held.offset);
@@ -29,13 +39,72 @@ export async function openLocalFile(path: string, name = path): Promise<Readable
   };
 }
 
-async function fill(handle: FileHandle, name: string, offset: number, bytes: Buffer): Promise<Buffer> {
+async function fill(file: Descriptor, name: string, offset: number, bytes: Buffer): Promise<Buffer> {
   for (let filled = 0; filled < bytes.length;) {
-    const { bytesRead } = await handle
-      .read(bytes, filled, Math.min(bytes.length - filled, 2 ** 30), offset + filled)
+    const count = await file
+      .read(bytes.subarray(filled, filled + 2 ** 30), offset + filled)
       .catch((error: unknown) => Promise.reject(new StorageError('read', name, error)));
-    if (bytesRead === 0) throw new DamagedFileError(name, 'it shrank while we were reading it');
-    filled += bytesRead;
+    if (count === 0) throw new DamagedFileError(name, 'it shrank while we were reading it');
+    filled += count;
   }
   return bytes;
+}
+
+/** Once it is closed, its number goes to another file. So no read may start after that, or still be under way. */
+class Descriptor {
+  private readonly reads = new Set<Promise<number>>();
+  private closing: Promise<void> | undefined;
+
+  private constructor(
+    private readonly path: string,
+    private readonly fd: number,
+    readonly size: number,
+  ) {}
+
+  static async of(path: string): Promise<Descriptor> {
+    // Opening a named pipe waits for its writer.
+    const fd = await directlyOr(
+      path,
+      () => (fs.statSync(path, { throwIfNoEntry: false })?.isFile() ? fs.openSync(path, 'r') : undefined),
+      () => open(path, 'r'),
+    );
+    try {
+      const { size } = await directlyOr(
+        path,
+        () => fs.fstatSync(fd),
+        () => fstat(fd),
+      );
+      return new Descriptor(path, fd, size);
+    } catch (error) {
+      await close(fd);
+      throw error;
+    }
+  }
+
+  async read(bytes: Buffer, position: number): Promise<number> {
+    if (this.closing) throw new Error('it was closed');
+    const { fd, path } = this;
+    const { length } = bytes;
+    const reading = directlyOr(
+      path,
+      () => (length <= MOST_DIRECT_BYTES ? fs.readSync(fd, bytes, 0, length, position) : undefined),
+      async () => (await read(fd, bytes, 0, length, position)).bytesRead,
+    );
+    this.reads.add(reading);
+    return reading.finally(() => this.reads.delete(reading));
+  }
+
+  close(): Promise<void> {
+    const { fd, path } = this;
+    return (this.closing ??= Promise.allSettled(this.reads).then(async () => {
+      await directlyOr(
+        path,
+        () => {
+          fs.closeSync(fd);
+          return null;
+        },
+        () => close(fd).then(() => null),
+      );
+    }));
+  }
 }

@@ -5,8 +5,8 @@ import { basename, dirname, join } from 'node:path';
 import { errorCodeOf, LaketenderError, StorageError } from '../errors.ts';
 import { diskTimeAt, learnDiskTime } from './disk-clock.ts';
 import { syncFile, syncFolder } from './disk-sync.ts';
-import { entriesIn, entryOf } from './local-entries.ts';
 import { openLocalFile } from './local-file.ts';
+import { contentOf, entriesIn, entryIn, kindsIn, MISSING, namesIn } from './local-reads.ts';
 import {
   assertInside,
   type ReadableFile,
@@ -14,8 +14,6 @@ import {
   type StorageEntry,
   type WritableStorage,
 } from './storage.ts';
-
-const MISSING = ['ENOENT', 'ENOTDIR'];
 
 export class LocalStorage implements WritableStorage {
   readonly location: string;
@@ -51,24 +49,21 @@ export class LocalStorage implements WritableStorage {
   }
 
   listNames(folder: string): Promise<string[]> {
-    return this.attempt('list', folder, (target) => tolerating(MISSING, [], fs.readdir(target)));
+    return this.attempt('list', folder, (target) => tolerating(MISSING, [], namesIn(target)));
   }
 
   list(folder: string): Promise<StorageEntry[]> {
     return this.attempt('list', folder, async (target) =>
-      entriesIn(target, await tolerating(MISSING, [], fs.readdir(target, { withFileTypes: true }))),
+      entriesIn(target, await tolerating(MISSING, [], kindsIn(target))),
     );
   }
 
   stat(path: string): Promise<StorageEntry | null> {
-    return this.attempt('look at', path, async (target) => {
-      const found = await tolerating(MISSING, null, fs.stat(target));
-      return found && entryOf(basename(target), found);
-    });
+    return this.attempt('look at', path, (target) => entryIn(dirname(target), basename(target)));
   }
 
   read(path: string): Promise<Buffer> {
-    return this.attempt('read', path, (target) => fs.readFile(target));
+    return this.attempt('read', path, contentOf);
   }
 
   open(path: string): Promise<ReadableFile> {

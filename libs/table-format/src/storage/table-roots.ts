@@ -1,8 +1,9 @@
-import { readdir, readlink, realpath } from 'node:fs/promises';
+import { readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { LaketenderError } from '../errors.ts';
 import type { LockSpec } from '../lock/lock-spec.ts';
 import { ConfinedStorage } from './confined-storage.ts';
+import { kindsIn, realPathOf } from './local-reads.ts';
 import { normalizeLocation } from './location.ts';
 import { openStorage } from './open-storage.ts';
 import { OutboundHosts } from './outbound-hosts.ts';
@@ -48,7 +49,8 @@ export class TableRoots {
     const path = await this.resolve(location);
     if (!this.roots || !isAbsolute(path)) return openStorage(path);
     return new ConfinedStorage(openStorage(path), async (name) => {
-      if (!`${await realLocation(name)}/`.startsWith(`${path}/`)) await this.resolve(name);
+      if (!`${await realPathOf(name).catch(() => realLocation(name))}/`.startsWith(`${path}/`))
+        await this.resolve(name);
     });
   }
 
@@ -101,7 +103,7 @@ async function realLocation(path: string, links = 0): Promise<string> {
 
 async function entriesOf(folder: string) {
   try {
-    return await readdir(folder, { withFileTypes: true });
+    return await kindsIn(folder);
   } catch (cause) {
     // Writers remove their temporary folders at any moment.
     if (isAbsent(cause)) return [];
