@@ -4,7 +4,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { scratchFolder } from '../../../testing/tables.ts';
-import { writeBaseFile } from '../src/base-file/write-base-file.ts';
+import { writeBaseFiles } from '../src/base-file/write-base-file.ts';
 import { Workbench } from '../src/duckdb/workbench.ts';
 import { onWorkbenches } from '../src/duckdb/workshop.ts';
 import { clusterTable, compactTable } from '../src/index.ts';
@@ -12,21 +12,44 @@ import { clusterTable, compactTable } from '../src/index.ts';
 const NO_LOCK = { lock: { provider: 'none' } };
 const MEMORY = { memoryBytes: 2 ** 30 };
 
-async function written(values, rows, threads) {
+/** One file for each count of rows. */
+async function written(values, counts, threads) {
   const bench = await Workbench.open({ memoryBytes: 2 ** 28, threads });
   onTestFinished(() => bench.close());
   const fields = values.map((_, i) => ({ name: `f${i}`, type: ['null', 'string'] }));
   const schema = format.parseSchema(JSON.stringify({ type: 'record', name: 'r', fields }), 'a test');
-  const target = { name: 'f', path: join(scratchFolder(), 'f'), schema, codec: 'GZIP', hasKeys: false };
   const columns = values.map((value, i) => `${value} AS c${i}`).join(', ');
-  return writeBaseFile(bench, `SELECT ${columns}, 0 AS change FROM range(${rows}) t(n)`, target, 'write');
+  const outputs = counts.map((count) => ({
+    rows: `SELECT ${columns}, 0 AS change FROM range(${count}) t(n)`,
+    name: 'f',
+    path: join(scratchFolder(), 'f'),
+    codec: 'GZIP',
+  }));
+  return writeBaseFiles(bench, outputs, { schema, hasKeys: false }, 'write');
 }
+
+it('gives each of several files its own rows and ranges, an empty one too', async () => {
+  const long = 'z'.repeat(1000);
+  const files = await written([`if(n = 2, '${long}', 'k' || n)`, `if(n = 1, 'one', NULL)`], [1, 0, 3], 1);
+
+  expect(
+    files.map(({ rows, columns }) => [
+      rows,
+      ...columns.map(({ min, max, nullCount }) => [min, max, nullCount]),
+    ]),
+  ).toEqual([
+    [1, ['k0', 'k0', 0], [null, null, 1]],
+    [0, [null, null, 0], [null, null, 0]],
+    [3, ['k0', long, 0], ['one', 'one', 2]],
+  ]);
+  expect(new Set(files.map(({ checksum }) => checksum)).size).toBe(3);
+});
 
 it.each([1, 2])(
   'gives the exact range of strings over several row groups, on %i threads',
   async (threads) => {
     const long = `repeat('é', 400)`;
-    const { columns, rows } = await written(
+    const [{ columns, rows }] = await written(
       [
         `'k' || (1000000 + n * 7919 % 250000)`,
         `if(n > 240000, 'late' || n, NULL)`,
@@ -34,7 +57,7 @@ it.each([1, 2])(
         `if(n = 5, 'a' || ${long}, 'm')`,
         `if(n % 2 = 0, '', '🚲')`,
       ],
-      250_000,
+      [250_000],
       threads,
     );
 

@@ -5,13 +5,14 @@ import type {
   ColumnRange,
   DataType,
   FileLayout,
-  ParquetFooter,
   Primitive,
+  ReadableFile,
 } from '@laketender/table-format';
 import { duckdb } from '../duckdb/api.ts';
 import { columnName, member, parquetScan, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { conformColumns } from '../merge/conform.ts';
+import { aggregatesByFile } from './by-file.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
 import type { FileTarget, FinishedFile } from './finish-file.ts';
 
@@ -21,62 +22,78 @@ interface Measured {
   value: string;
 }
 
-/** Reads a finished file as any other input is read, and gives its checksum and each column's range. */
-export async function readBack(
-  bench: Workbench,
-  { path, name: fileName, hasKeys, schema: { fields } }: FileTarget,
-  { columnSizes }: FinishedFile,
-): Promise<RowSummary & { misnamedRows: number; columns: ColumnRange[] }> {
-  const { layout, footer } = await checkedFooterOf(path);
-  const source = {
-    file: path,
-    fields: format.fieldsOfFooter(footer, path),
-    isParquet: true,
-    widenedBy: 'hudi' as const,
-  };
-  const columns = conformColumns(source, fields).map((value, i) => `${value ?? 'NULL'} AS ${columnName(i)}`);
-  const names = fields.map((_, i) => columnName(i));
-  const measured = fields.flatMap(({ name, type }, i) => primitivesOf(name, type, columnName(i)));
-  const leaves = [...columnSizes.keys()];
-  // Comparing strings again would take as long as hashing them.
-  const stated = measured.map(({ name, type }) =>
-    type.kind === 'string' ? statedRange(layout, leaves.indexOf(name)) : null,
-  );
-  const counts = measured.map(({ value }) => `count(${value})`);
-  const unstated = measured.filter((_, i) => !stated[i]);
-  const ranges = unstated.map(({ value }) => `min(${value}), max(${value})`);
-  const nameColumn = hasKeys && names[fields.findIndex(({ name }) => name === '_hoodie_file_name')];
-  const isMisnamed = nameColumn ? `${nameColumn} IS DISTINCT FROM ${text(fileName)}` : 'false';
-  const [[rows, sum, misnamedRows, ...found] = []] = await bench.run(
-    `read back ${path}`,
-    `SELECT count(*), coalesce(sum(${rowHash(fields, names)}), 0), count_if(${isMisnamed}), ${[...counts, ...ranges].join(', ')}
-     FROM (SELECT ${columns.join(', ')} FROM ${parquetScan([await bench.link(path)], source.fields.length)})`,
-  );
-  const bounds = found.slice(counts.length).values();
-  const nextBound = (type: Primitive): Bound | null => boundOf(bounds.next().value ?? null, type);
-  return {
-    rows: Number(rows),
-    checksum: checksumOf(sum as bigint),
-    misnamedRows: Number(misnamedRows),
-    columns: measured.map(({ name, type }, i) => ({
-      name,
-      type,
-      valueCount: Number(rows),
-      nullCount: Number(rows) - Number(found[i]),
-      compressedSize: columnSizes.get(name)?.compressed ?? 0,
-      uncompressedSize: columnSizes.get(name)?.uncompressed ?? 0,
-      ...(stated[i] ?? { min: nextBound(type), max: nextBound(type) }),
-    })),
-  };
+export interface FoundInFile extends RowSummary {
+  misnamedRows: number;
+  columns: ColumnRange[];
 }
 
-async function checkedFooterOf(path: string): Promise<{ layout: FileLayout; footer: ParquetFooter }> {
-  const file = await format.openLocalFile(path);
-  try {
-    return { layout: await format.checkPages(file), footer: await format.readParquetFooter(file) };
-  } finally {
-    await file.close();
+/** Reads finished files as any other input is read, and gives each one's checksum and the ranges of its columns. */
+export async function readBack(
+  bench: Workbench,
+  files: (Pick<FileTarget, 'name' | 'path'> & FinishedFile)[],
+  { hasKeys, schema: { fields } }: Pick<FileTarget, 'schema' | 'hasKeys'>,
+): Promise<FoundInFile[]> {
+  const [first] = files;
+  if (!first) return [];
+  const measured = fields.flatMap(({ name, type }, i) => primitivesOf(name, type, columnName(i)));
+  const leaves = [...first.columnSizes.keys()];
+  const links: string[] = [];
+  const stated: ReturnType<typeof statedRange>[][] = [];
+  for (const { path } of files) {
+    const layout = await withLocalFile(path, format.checkPages);
+    links.push(await bench.link(path));
+    // Comparing strings again would take as long as hashing them.
+    stated.push(
+      measured.map(({ name, type }) =>
+        type.kind === 'string' ? statedRange(layout, leaves.indexOf(name)) : null,
+      ),
+    );
   }
+  const unstated = [...measured.keys()].filter((i) => stated.some((ranges) => !ranges[i]));
+
+  const stored = format.fieldsOfFooter(await withLocalFile(first.path, format.readParquetFooter), first.path);
+  const source = { file: first.path, fields: stored, isParquet: true, widenedBy: 'hudi' as const };
+  const columns = conformColumns(source, fields).map((value, i) => `${value ?? 'NULL'} AS ${columnName(i)}`);
+  const names = fields.map((_, i) => columnName(i));
+  const nameColumn = hasKeys && names[fields.findIndex(({ name }) => name === '_hoodie_file_name')];
+  const ownName =
+    files.length === 1
+      ? text(first.name)
+      : `[${files.map(({ name }) => text(name)).join(', ')}][file_index::BIGINT + 1]`;
+  const aggregates = [
+    'count(*)',
+    `sum(${rowHash(fields, names)})`,
+    `count_if(${nameColumn ? `${nameColumn} IS DISTINCT FROM ${ownName}` : 'false'})`,
+    ...measured.map(({ value }) => `count(${value})`),
+    ...unstated.flatMap((i) => [`min(${measured[i]!.value})`, `max(${measured[i]!.value})`]),
+  ];
+  const scan = `(SELECT file_index, ${columns.join(', ')} FROM ${parquetScan(links, stored.length)})`;
+  const task = `read back ${files.map(({ path }) => path).join(', ')}`;
+  const results = await aggregatesByFile(bench, task, aggregates, scan, files.length);
+  return results.map(([rows = 0, sum, misnamedRows, ...found], file) => ({
+    rows: Number(rows),
+    checksum: checksumOf((sum ?? 0n) as bigint),
+    misnamedRows: Number(misnamedRows ?? 0),
+    columns: measured.map(({ name, type }, i) => {
+      const sizes = files[file]!.columnSizes.get(name);
+      const bound = (side: number): Bound | null =>
+        boundOf(found[measured.length + unstated.indexOf(i) * 2 + side] ?? null, type);
+      return {
+        name,
+        type,
+        valueCount: Number(rows),
+        nullCount: Number(rows) - Number(found[i] ?? 0),
+        compressedSize: sizes?.compressed ?? 0,
+        uncompressedSize: sizes?.uncompressed ?? 0,
+        ...(stated[file]![i] ?? { min: bound(0), max: bound(1) }),
+      };
+    }),
+  }));
+}
+
+async function withLocalFile<T>(path: string, use: (file: ReadableFile) => Promise<T>): Promise<T> {
+  const file = await format.openLocalFile(path);
+  return use(file).finally(() => file.close());
 }
 
 /** The range of a column of strings by the footer, if that is exact for every row group. */

@@ -1,10 +1,11 @@
 import { LaketenderError, type ColumnRange, type Primitive } from '@laketender/table-format';
 import { columnName, mapPrimitives, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
-import { Change } from '../merge/merge-slice.ts';
+import { Change } from '../merge/change.ts';
+import { aggregatesByFile } from './by-file.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
-import { finishFile, type FileTarget } from './finish-file.ts';
-import { readBack } from './read-back.ts';
+import { finishFile, type FileTarget, type FinishedFile } from './finish-file.ts';
+import { readBack, type FoundInFile } from './read-back.ts';
 
 export interface WrittenFile extends RowSummary {
   size: number;
@@ -14,10 +15,18 @@ export interface WrittenFile extends RowSummary {
   columns: ColumnRange[];
 }
 
-export interface BaseFileTarget extends FileTarget {
+export interface Output extends Pick<FileTarget, 'name' | 'path' | 'codec'> {
+  /** A query for the schema's columns by position, and `change`. */
+  rows: string;
+}
+
+/** What all the files of one call have in common. */
+export interface Form extends Pick<FileTarget, 'schema' | 'hasKeys'> {
   /** The rows come with a `row_hash` that was taken earlier. */
   isHashed?: boolean;
 }
+
+type Staged = RowSummary & Pick<WrittenFile, 'inserts' | 'updates'>;
 
 /** The output did not hold the rows that went into it. */
 export class VerificationError extends LaketenderError {}
@@ -27,40 +36,51 @@ const PAGE_BYTES = 1024 * 1024;
 
 /**
  * The one road to a base file: DuckDB stages the rows, the finisher rewrites its pages, and the result is read
- * back and compared. `rows` is a query for the schema's columns by position, and `change`.
+ * back and compared.
  */
-export async function writeBaseFile(
+export async function writeBaseFiles(
   bench: Workbench,
-  rows: string,
-  target: BaseFileTarget,
+  outputs: Output[],
+  form: Form,
   task: string,
-): Promise<WrittenFile> {
-  const staged = bench.newFile();
-  const expected = await stage(bench, rows, target, staged, task);
-  const finished = await finishFile(staged, target, bench.signal);
-  const found = await readBack(bench, target, finished);
+): Promise<WrittenFile[]> {
+  const staged: string[] = [];
+  const finished: (Output & FinishedFile)[] = [];
+  for (const output of outputs) {
+    const file = await stage(bench, output.rows, form, task);
+    staged.push(file);
+    finished.push({ ...output, ...(await finishFile(file, { ...form, ...output }, bench.signal)) });
+  }
+  const expected = await summariesOf(bench, staged, task);
+  const found = await readBack(bench, finished, form);
+  return finished.map(({ name, size, footer }, i) => {
+    verify(name, expected[i]!, found[i]!);
+    return { ...expected[i]!, size, footer, columns: found[i]!.columns };
+  });
+}
+
+function verify(name: string, expected: RowSummary, found: FoundInFile): void {
   if (found.rows !== expected.rows || found.checksum !== expected.checksum) {
     throw new VerificationError(
-      `Verification of ${target.name} failed, so nothing was committed. It holds ${found.rows} rows with the checksum ` +
+      `Verification of ${name} failed, so nothing was committed. It holds ${found.rows} rows with the checksum ` +
         `${found.checksum}, and the merge gave ${expected.rows} with ${expected.checksum}.`,
     );
   }
   if (found.misnamedRows > 0) {
     throw new VerificationError(
-      `Verification of ${target.name} failed, so nothing was committed. Its rows name another file.`,
+      `Verification of ${name} failed, so nothing was committed. Its rows name another file.`,
     );
   }
-  return { ...expected, size: finished.size, footer: finished.footer, columns: found.columns };
 }
 
 /** Each row's hash is taken as it leaves the merge, so the check covers DuckDB's writer as well as ours. */
 async function stage(
   bench: Workbench,
   rows: string,
-  { schema: { fields }, hasKeys, isHashed }: BaseFileTarget,
-  file: string,
+  { schema: { fields }, hasKeys, isHashed }: Form,
   task: string,
-): Promise<RowSummary & Pick<WrittenFile, 'inserts' | 'updates'>> {
+): Promise<string> {
+  const file = bench.newFile();
   // The finisher puts the file's name in, which spares DuckDB a copy of it for each row.
   const values = fields.map((field, i) =>
     hasKeys && field.name === '_hoodie_file_name' ? text('') : columnName(i),
@@ -73,17 +93,25 @@ async function stage(
      (FORMAT parquet, COMPRESSION uncompressed, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false,
       ROW_GROUP_SIZE ${ROW_GROUP_ROWS}, ROW_GROUP_SIZE_BYTES ${groupBytes}, DATA_PAGE_SIZE_LIMIT ${PAGE_BYTES})`,
   );
-  const [[count, sum, inserts, updates] = []] = await bench.run(
+  return file;
+}
+
+async function summariesOf(bench: Workbench, staged: string[], task: string): Promise<Staged[]> {
+  const changes = [Change.inserted, Change.updated].map((change) => `count(*) FILTER (change = ${change})`);
+  const scan = `read_parquet([${staged.map(text).join(', ')}], hive_partitioning = false)`;
+  const found = await aggregatesByFile(
+    bench,
     task,
-    `SELECT count(*), coalesce(sum(row_hash), 0), count(*) FILTER (change = ${Change.inserted}),
-       count(*) FILTER (change = ${Change.updated}) FROM read_parquet(${text(file)}, hive_partitioning = false)`,
+    ['count(*)', 'sum(row_hash)', ...changes],
+    scan,
+    staged.length,
   );
-  return {
+  return found.map(([count = 0, sum, inserts = 0, updates = 0]) => ({
     rows: Number(count),
-    checksum: checksumOf(sum as bigint),
+    checksum: checksumOf((sum ?? 0n) as bigint),
     inserts: Number(inserts),
     updates: Number(updates),
-  };
+  }));
 }
 
 /** DuckDB would store these in microseconds. */

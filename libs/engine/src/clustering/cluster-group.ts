@@ -3,10 +3,10 @@ import type { Attempt, RecordIndexChanges } from '@laketender/table-format';
 import { sumOfRows } from '../base-file/checksum.ts';
 import { codecLike } from '../base-file/compression.ts';
 import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
-import { VerificationError, writeBaseFile } from '../base-file/write-base-file.ts';
+import { VerificationError, writeBaseFiles } from '../base-file/write-base-file.ts';
 import { columnName, parquetScan } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
-import { Change } from '../merge/merge-slice.ts';
+import { Change } from '../merge/change.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { keysOf } from '../service/keys.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
@@ -93,20 +93,14 @@ async function writePart(
   const fileId = newFileId(order, attempt.instantTime);
   const name = attempt.newBaseFileName(fileId);
   const path = attempt.stagingPath(`${randomUUID()}.staged`);
-  const target = {
+  const output = {
+    rows: `SELECT *, ${Change.inserted} AS change FROM (${rows})`,
     name,
     path,
-    schema,
     codec: codecLike(codec),
-    hasKeys: table.config.hasMetaFields,
-    isHashed: true,
   };
-  const written = await writeBaseFile(
-    bench,
-    `SELECT *, ${Change.inserted} AS change FROM (${rows})`,
-    target,
-    task,
-  );
+  const form = { schema, hasKeys: table.config.hasMetaFields, isHashed: true };
+  const [written] = await writeBaseFiles(bench, [output], form, task);
   await meter?.noteOutput(path);
   if (recordIndex) {
     const stored = `FROM ${parquetScan([await bench.link(path)], schema.fields.length)}`;
@@ -114,5 +108,5 @@ async function writePart(
   }
   await bench.meanwhile(() => attempt.publish(partition, name, path));
   // Hudi spells the want of an earlier file this way.
-  return publishedFile(table, { partition, fileId, fileName: name }, written, { prevCommit: 'null' });
+  return publishedFile(table, { partition, fileId, fileName: name }, written!, { prevCommit: 'null' });
 }

@@ -1,5 +1,6 @@
+import { availableParallelism } from 'node:os';
 import * as format from '@laketender/table-format';
-import type { Attempt, Instant } from '@laketender/table-format';
+import type { Attempt, FileSlice, Instant } from '@laketender/table-format';
 import { sumOfRows } from '../base-file/checksum.ts';
 import { byPartition } from '../base-file/published-file.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
@@ -7,12 +8,14 @@ import { codecOfNewest } from '../merge/base-footers.ts';
 import { shapeOfPlan } from '../merge/table-shape.ts';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
-import { compactSlice, type CompactedSlice } from './compact-slice.ts';
+import { compactSlices, type CompactedSlice } from './compact-slices.ts';
 import { slicesOfPlan } from './plan.ts';
 import type { CompactionReceipt } from './receipt.ts';
 
 /** A smaller slice has too few row groups to keep a second thread busy. */
 const WORTH_SHARING_BYTES = 128 * 1024 * 1024;
+const SMALL_BYTES = 1024 * 1024;
+const MOST_IN_A_PORTION = 32;
 
 /** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
 export function executePlan(time: string, execution: Execution): Promise<CompactionReceipt | null> {
@@ -40,22 +43,19 @@ async function compactAndCommit(
   const { table } = execution;
   const { plannedBy, slices } = await slicesOfPlan(table, instant);
   const shape = await shapeOfPlan(table, slices);
-  const codec = await codecOfNewest(table.storage, slices);
+  const usualCodec = await codecOfNewest(table.storage, slices);
 
   execution.onProgress(
     `Compacting ${slices.length} file ${slices.length === 1 ? 'group' : 'groups'} as ${instantTime}`,
   );
-  // With the largest first, no workbench is left with a long one at the end.
-  const largestFirst = slices.toSorted((a, b) => footprintOf(b).bytes - footprintOf(a).bytes);
   let done = 0;
-  const sharesItems = largestFirst.some((slice) => footprintOf(slice).bytes >= WORTH_SHARING_BYTES);
-  const compacted = await onWorkbenches(largestFirst, { ...execution, sharesItems }, async (bench, slice) => {
-    const result = await compactSlice(bench, shape, slice, attempt, codec);
-    execution.onProgress(
-      `Verified ${++done} of ${slices.length}: ${result.stat.path}, ${result.receipt.rows} rows`,
-    );
-    return result;
-  });
+  const onVerified = ({ stat, receipt }: CompactedSlice): void =>
+    execution.onProgress(`Verified ${++done} of ${slices.length}: ${stat.path}, ${receipt.rows} rows`);
+  const sharesItems = slices.some((slice) => footprintOf(slice).bytes >= WORTH_SHARING_BYTES);
+  const portions = await onWorkbenches(portionsOf(slices), { ...execution, sharesItems }, (bench, portion) =>
+    compactSlices(bench, portion, { shape, attempt, usualCodec, onVerified }),
+  );
+  const compacted = portions.flat();
 
   await attempt.commit({
     files: compacted.map(({ file }) => file),
@@ -71,4 +71,17 @@ async function compactAndCommit(
     },
   });
   return { plannedBy, compacted };
+}
+
+/**
+ * What a workbench takes at a time: one slice, or several small ones. With the largest first, no workbench is left
+ * with a long one at the end.
+ */
+function portionsOf(slices: FileSlice[]): FileSlice[][] {
+  const largestFirst = slices.toSorted((a, b) => footprintOf(b).bytes - footprintOf(a).bytes);
+  const small = largestFirst.filter((slice) => footprintOf(slice).bytes <= SMALL_BYTES);
+  const size = Math.min(MOST_IN_A_PORTION, Math.ceil(small.length / availableParallelism()));
+  const portions = largestFirst.slice(0, slices.length - small.length).map((slice) => [slice]);
+  while (small.length > 0) portions.push(small.splice(0, size));
+  return portions;
 }

@@ -29,21 +29,28 @@ export interface StagedLog {
   deletes: string | null;
   /** Rows and deletes. */
   events: number;
+  eventsOfSlices: number[];
   bytes: number;
 }
 
+/** Where several slices are merged at once, a position holds its slice's number above this many bits. */
+export const SLICE_SHIFT = 32;
 const WINDOW = 2 * 1024 * 1024;
 
-/** Turns a slice's log blocks into Parquet files in which each row and each delete knows its place in the log. */
+/** Turns each slice's log blocks into Parquet files in which each row and each delete knows its place in the log. */
 export async function stageLog(
   bench: Workbench,
   storage: Storage,
-  blocks: GroupedBlock[],
+  slices: GroupedBlock[][],
   orderingFields: number,
 ): Promise<StagedLog> {
   const stager = new Stager(bench, orderingFields);
   try {
-    for (const block of blocks) await format.withFile(storage, block.path, (file) => stager.add(file, block));
+    for (const blocks of slices) {
+      for (const block of blocks)
+        await format.withFile(storage, block.path, (file) => stager.add(file, block));
+      stager.endSlice();
+    }
     return await stager.finish();
   } finally {
     await stager.close();
@@ -79,6 +86,7 @@ class Stager {
   private readonly shredders = new Map<BlockGroup, Shredder>();
   private readonly deletes: StagingFile;
   private readonly allocate = format.reusingAllocator();
+  private readonly eventsOfSlices: number[] = [];
   private hasDeletes = false;
   private position = 0;
   private bytes = 0;
@@ -99,11 +107,18 @@ class Stager {
     else await this.addAvro(content, this.shredderOf(block.group), parse);
   }
 
+  endSlice(): void {
+    const { eventsOfSlices } = this;
+    eventsOfSlices.push(this.position - eventsOfSlices.length * 2 ** SLICE_SHIFT);
+    this.position = eventsOfSlices.length * 2 ** SLICE_SHIFT;
+  }
+
   async finish(): Promise<StagedLog> {
     for (const { output } of this.shredders.values()) await output.finish();
     if (this.hasDeletes) await this.deletes.finish();
-    const { groups, position: events, bytes } = this;
-    return { groups, deletes: this.hasDeletes ? this.deletes.path : null, events, bytes };
+    const { groups, eventsOfSlices, bytes } = this;
+    const events = eventsOfSlices.reduce((sum, count) => sum + count, 0);
+    return { groups, deletes: this.hasDeletes ? this.deletes.path : null, events, eventsOfSlices, bytes };
   }
 
   async close(): Promise<void> {

@@ -1,6 +1,6 @@
 import { META_FIELDS, ORDERING_WRAPPERS, type DataType, type Field } from '@laketender/table-format';
 import { deleteFields, VALUE_COLUMNS, wrapperNumber, type Wrapper } from '../decode/delete-decoder.ts';
-import type { BlockGroup, StagedGroup, StagedLog } from '../decode/stage-log.ts';
+import { SLICE_SHIFT, type BlockGroup, type StagedGroup, type StagedLog } from '../decode/stage-log.ts';
 import { columnName, parquetScan, sqlType, structOf } from '../duckdb/sql.ts';
 import { timestampOf } from './conform.ts';
 import { decide, Outcome, type MergeRule, type Row, type Version } from './merge-rule.ts';
@@ -17,13 +17,16 @@ export const FACTS = ['pos', 'ord', 'is_tombstone', 'is_delete', 'is_unordered',
 export class Versions {
   readonly fields: Field[];
   readonly rule: MergeRule;
+  readonly isBatch: boolean;
   /** The positions of the columns that some partial-column block lacks. */
   readonly optional: Set<number>;
   private readonly shape: TableShape;
   private readonly projections: Map<BlockGroup, Projection>;
   private readonly positions: Map<string, number>;
 
-  constructor(shape: TableShape, rule: MergeRule, projections: Map<BlockGroup, Projection>) {
+  /** In a batch of slices, each key and position says which slice it is of, so that none meets another slice's. */
+  constructor(shape: TableShape, rule: MergeRule, projections: Map<BlockGroup, Projection>, isBatch = false) {
+    this.isBatch = isBatch;
     this.shape = shape;
     this.fields = shape.schema.fields;
     this.rule = rule;
@@ -88,14 +91,17 @@ export class Versions {
     return this.rule.fill?.keepsLaterMeta ? META_FIELDS.length : 0;
   }
 
-  /** Here `pos` is the row's number in the file. */
-  baseRows(file: string, projection: Projection, kept = this.carried): string {
-    return this.withFacts((names) => this.baseColumns(file, projection, names), kept);
+  /** There is one file for each slice. Here `pos` is the row's number in its file. */
+  baseRows(files: string[], projection: Projection, kept = this.carried): string {
+    return this.withFacts((names) => this.baseColumns(files, projection, names), kept);
   }
 
   /** The same with `pos` and no other fact. */
-  baseColumns(file: string, projection: Projection, kept = this.carried): string {
-    return this.scan([file], projection, 'file_row_number', 0, kept);
+  baseColumns(files: string[], projection: Projection, kept = this.carried): string {
+    const position = this.isBatch
+      ? `(file_index::BIGINT << ${SLICE_SHIFT}) + file_row_number`
+      : 'file_row_number';
+    return this.scan(files, projection, position, 0, kept);
   }
 
   /** Every log row and every delete. */
@@ -170,9 +176,13 @@ export class Versions {
         : values.length > 1
           ? 'false'
           : `${only} ${ordering[0]?.type.kind === 'int' ? 'IS NOT DISTINCT FROM 0' : 'IS NULL'}`;
-    const facts = `${this.shape.keyOf(row)} AS key, pos, ${orderingValue(values)} AS ord, false AS is_tombstone,
+    const facts = `${this.keyAt('pos', this.shape.keyOf(row))} AS key, pos, ${orderingValue(values)} AS ord, false AS is_tombstone,
       ${isDelete} AS is_delete, ${isDelete} AND ${isDefault} AS is_unordered, true AS is_comparable`;
     return `SELECT ${[facts, ...kept].join(', ')} FROM (${rowsWith([...read])})`;
+  }
+
+  private keyAt(position: string, key: string): string {
+    return this.isBatch ? `(${sliceAt(position)} || ':' || (${key}))` : key;
   }
 
   private tombstones(file: string, kept: string[]): string {
@@ -192,10 +202,14 @@ export class Versions {
       ...this.fields.map(({ type }) => `CAST(NULL AS ${sqlType(type)})`),
       ...[...this.optional].map(() => 'false'),
     ];
-    const facts = `c0 AS key, ${columnName(width)} AS pos, ${orderingValue(values)} AS ord, true AS is_tombstone, true AS is_delete,
+    const facts = `${this.keyAt(`scanned.${columnName(width)}`, 'c0')} AS key, ${columnName(width)} AS pos, ${orderingValue(values)} AS ord, true AS is_tombstone, true AS is_delete,
       ${isDefault} AS is_unordered, ${comparable.join(' AND ') || 'true'} AS is_comparable`;
     return `SELECT ${[facts, ...this.named(nulls, kept)].join(', ')} FROM ${parquetScan([file], width + 1)}`;
   }
+}
+
+export function sliceAt(position: string): string {
+  return `(${position} >> ${SLICE_SHIFT})`;
 }
 
 export function presenceName(position: number): string {

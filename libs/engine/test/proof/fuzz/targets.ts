@@ -26,12 +26,7 @@ export const TARGETS = {
         type === 'delete' ? null : { fields: format.parseSchema(header.schema ?? '', path).fields };
       bench ??= await Workbench.open({ memoryBytes: 2 ** 27 });
       await bench.clear();
-      await stageLog(
-        bench,
-        storage,
-        blocks.map((block) => ({ ...block, group: groupOf(block) })),
-        2,
-      );
+      await stageLog(bench, storage, [blocks.map((block) => ({ ...block, group: groupOf(block) }))], 2);
     },
   },
   HFiles: {

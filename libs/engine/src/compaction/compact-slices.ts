@@ -1,0 +1,101 @@
+import { randomUUID } from 'node:crypto';
+import * as format from '@laketender/table-format';
+import type { Attempt, FileSlice } from '@laketender/table-format';
+import { codecLike } from '../base-file/compression.ts';
+import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
+import { writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { batchesOf, describeBatch, mergeBatch } from '../merge/merge-batch.ts';
+import { prepareSlice, SLICES_AT_ONCE, type PreparedSlice } from '../merge/prepare-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { footprintOf } from '../service/outcome.ts';
+import type { FileGroupReceipt } from './receipt.ts';
+
+export interface CompactedSlice extends PublishedFile {
+  receipt: FileGroupReceipt;
+}
+
+export interface CompactionRun {
+  shape: TableShape;
+  attempt: Attempt;
+  /** For a slice that has no base file. */
+  usualCodec: string | null;
+  onVerified: (slice: CompactedSlice) => void;
+}
+
+const PUBLISHED_AT_ONCE = 4;
+
+/** Folds each file slice's logs into a new base file. The slices stay untouched until they are cleaned. */
+export async function compactSlices(
+  bench: Workbench,
+  slices: FileSlice[],
+  run: CompactionRun,
+): Promise<CompactedSlice[]> {
+  const prepared: PreparedSlice[] = [];
+  await format.inLanes(SLICES_AT_ONCE, slices, async (slice, position) => {
+    prepared[position] = await prepareSlice(run.shape, slice, { until: run.attempt.instantTime });
+  });
+  const compacted: CompactedSlice[] = [];
+  for (const batch of batchesOf(prepared)) compacted.push(...(await compactBatch(bench, batch, run)));
+  return compacted;
+}
+
+async function compactBatch(
+  bench: Workbench,
+  batch: PreparedSlice[],
+  { shape, attempt, usualCodec, onVerified }: CompactionRun,
+): Promise<CompactedSlice[]> {
+  const merged = await mergeBatch(bench, shape, batch);
+  const outputs = batch.map(({ slice, base }, i) => ({
+    ...merged[i]!,
+    partition: slice.partition,
+    name: attempt.newBaseFileName(slice.fileId),
+    // A bucket index gives file groups in different partitions the same id.
+    path: attempt.stagingPath(`${randomUUID()}.staged`),
+    codec: codecLike(base?.codec ?? usualCodec),
+  }));
+  const form = { schema: shape.schema, hasKeys: shape.table.config.hasMetaFields };
+  const written = await writeBaseFiles(bench, outputs, form, `merge ${describeBatch(shape, batch)}`);
+  await bench.meanwhile(() =>
+    format.inLanes(PUBLISHED_AT_ONCE, outputs, ({ partition, name, path }) =>
+      attempt.publish(partition, name, path),
+    ),
+  );
+  const compacted = batch.map((prepared, i) => accountOf(shape, prepared, outputs[i]!, written[i]!));
+  compacted.forEach((each) => onVerified(each));
+  return compacted;
+}
+
+function accountOf(
+  { table }: TableShape,
+  { slice, base, log }: PreparedSlice,
+  { name, logEvents }: { name: string; logEvents: number },
+  written: WrittenFile,
+): CompactedSlice {
+  const { partition, fileId } = slice;
+  const { rows, checksum, inserts, updates, size } = written;
+  const deletes = (base?.rows ?? 0) + inserts - rows;
+  return {
+    ...publishedFile(table, { partition, fileId, fileName: name }, written, {
+      prevCommit: slice.baseInstant,
+      numDeletes: deletes,
+      totalLogRecords: logEvents,
+      totalLogBlocks: log?.blocks.length ?? 0,
+      totalLogFilesCompacted: slice.logFiles.length,
+      totalLogSizeCompacted: format.logBytesOf(slice),
+      totalUpdatedRecordsCompacted: inserts + updates + deletes,
+    }),
+    receipt: {
+      partition,
+      fileId,
+      baseFile: name,
+      rows,
+      checksum,
+      inserts,
+      updates,
+      deletes,
+      before: footprintOf(slice),
+      after: { files: 1, bytes: size },
+    },
+  };
+}

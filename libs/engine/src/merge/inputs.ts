@@ -1,0 +1,49 @@
+import { checkPages, inLanes, openLocalFile, StorageError, type Storage } from '@laketender/table-format';
+import { stageLog, type GroupedBlock, type StagedLog } from '../decode/stage-log.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import type { MergeRule } from './merge-rule.ts';
+import type { PreparedBase } from './prepare-slice.ts';
+import type { TableShape } from './table-shape.ts';
+
+const FILES_AT_ONCE = 4;
+
+/** Puts what a merge reads on the workbench. `logs` has each slice's blocks. */
+export async function takeIn(
+  bench: Workbench,
+  { table: { storage } }: TableShape,
+  bases: PreparedBase[],
+  logs: GroupedBlock[][],
+  rule: MergeRule,
+): Promise<{ baseFiles: string[]; staged: StagedLog }> {
+  // The base files come in while the logs are decoded. Neither may still be at work when the other fails.
+  const inputs = [
+    fetchBases(bench, storage, bases),
+    stageLog(bench, storage, logs, rule.ordering.length),
+  ] as const;
+  await Promise.allSettled(inputs);
+  const [baseFiles, staged] = await Promise.all(inputs);
+  return { baseFiles, staged };
+}
+
+export async function fetchBases(
+  bench: Workbench,
+  storage: Storage,
+  bases: PreparedBase[],
+): Promise<string[]> {
+  const files: string[] = [];
+  await inLanes(FILES_AT_ONCE, bases, async ({ path }, position) => {
+    files[position] = await fetchChecked(bench, storage, path);
+  });
+  return files;
+}
+
+/** The pages are checked in the very copy that DuckDB reads. */
+async function fetchChecked(bench: Workbench, storage: Storage, path: string): Promise<string> {
+  const name = storage.describe(path);
+  const local = await bench.fetch(storage, path);
+  const file = await openLocalFile(local, name).catch((error: unknown) =>
+    Promise.reject(new StorageError('read', name, error)),
+  );
+  await checkPages(file).finally(() => file.close());
+  return local;
+}

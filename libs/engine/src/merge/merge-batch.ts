@@ -1,0 +1,75 @@
+import type { BlockGroup } from '../decode/stage-log.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { foldLog } from './fold-log.ts';
+import { takeIn } from './inputs.ts';
+import { describeSlice, mergeSlice, type MergedSlice } from './merge-slice.ts';
+import type { PreparedSlice, Projection } from './prepare-slice.ts';
+import type { TableShape } from './table-shape.ts';
+import { Versions } from './versions.ts';
+import { wholeRows } from './whole-rows.ts';
+
+// DuckDB takes longer to plan the statements of a small slice than to run them, so such slices share theirs.
+
+const MERGED = 'merged';
+/** A slice with more rows would lose more by their copy than it gains. */
+const MOST_ROWS = 32_768;
+
+/** Sorts slices into batches that `mergeBatch` takes. One that is unlike the others is alone in its batch. */
+export function batchesOf(slices: PreparedSlice[]): PreparedSlice[][] {
+  const batches = new Map<object, PreparedSlice[]>();
+  for (const slice of slices) {
+    const kind = (isPlain(slice) && slice.base?.fields) || slice;
+    batches.set(kind, [...(batches.get(kind) ?? []), slice]);
+  }
+  return [...batches.values()];
+}
+
+/** As `mergeSlice` for each. All the queries hold until the bench is reused. */
+export async function mergeBatch(
+  bench: Workbench,
+  shape: TableShape,
+  batch: PreparedSlice[],
+): Promise<MergedSlice[]> {
+  const [first] = batch;
+  if (!first) return [];
+  if (batch.length === 1 || !first.base || !first.log) return [await mergeSlice(bench, shape, first)];
+
+  const { rule } = first.log;
+  const bySchema = new Map<string | undefined, BlockGroup>();
+  const projections = new Map<BlockGroup, Projection>();
+  const logs = batch.map(({ log }) =>
+    log!.blocks.map((block) => {
+      if (!block.group) return block;
+      const group = bySchema.get(block.header.schema) ?? block.group;
+      bySchema.set(block.header.schema, group);
+      if (!projections.has(group)) projections.set(group, log!.projections.get(group)!);
+      return { ...block, group };
+    }),
+  );
+  const bases = batch.map(({ base }) => base!);
+  const { baseFiles, staged } = await takeIn(bench, shape, bases, logs, rule);
+  const versions = new Versions(shape, rule, projections, true);
+  const task = `merge the log files of ${describeBatch(shape, batch)}`;
+  await foldLog(bench, versions, staged, task);
+  const rows = await wholeRows(bench, task, versions, {
+    baseFiles,
+    projection: first.base.projection,
+    staged,
+  });
+  await bench.run(task, `CREATE OR REPLACE TEMP TABLE ${MERGED} AS ${rows}`);
+  return staged.eventsOfSlices.map((logEvents, slice) => ({
+    rows: `FROM ${MERGED} WHERE slice = ${slice}`,
+    logEvents,
+  }));
+}
+
+export function describeBatch(shape: TableShape, batch: PreparedSlice[]): string {
+  const names = batch.map(({ slice }) => describeSlice(shape, slice));
+  return names.length > 1 ? `one of ${names.join(', ')}` : names.join();
+}
+
+/** It has a small base file, and whole rows in Avro blocks. */
+function isPlain({ base, log }: PreparedSlice): boolean {
+  if (!base || base.rows > MOST_ROWS || !log || log.rule.fill) return false;
+  return log.blocks.every(({ type, group }) => type === 'delete' || (type === 'avro' && !group?.isPartial));
+}

@@ -1,0 +1,47 @@
+import * as format from '@laketender/table-format';
+import { expect, it, onTestFinished } from 'vitest';
+import { caseOf, copyOfTable, TABLES } from '../../../testing/tables.ts';
+import { columnName } from '../src/duckdb/sql.ts';
+import { Workbench } from '../src/duckdb/workbench.ts';
+import { batchesOf, mergeBatch } from '../src/merge/merge-batch.ts';
+import { mergeSlice } from '../src/merge/merge-slice.ts';
+import { prepareSlice } from '../src/merge/prepare-slice.ts';
+import { shapeOf } from '../src/merge/table-shape.ts';
+
+/** A table's slices with logs, and of each a twin with half of its log and one with the other half. */
+async function twinsIn(name) {
+  const table = await format.openTable(copyOfTable(name));
+  const slices = await format.latestSlices(table);
+  const shape = await shapeOf(table, slices);
+  const prepared = await Promise.all(slices.map((slice) => prepareSlice(shape, slice)));
+  const halves = ({ log, ...rest }) =>
+    [0, 1].map((half) => ({ ...rest, log: { ...log, blocks: log.blocks.filter((_, n) => n % 2 === half) } }));
+  const all = prepared.flatMap((each) => (each.log ? [each, ...halves(each)] : []));
+  return { shape, twins: all.filter(({ log }) => log.blocks.length > 0) };
+}
+
+it.each([6, 8, 9])(
+  'merges slices that share keys in a batch as it does alone, on version %i',
+  async (version) => {
+    const bench = await Workbench.open({ memoryBytes: 2 ** 28 });
+    onTestFinished(() => bench.close());
+    const names = TABLES.filter((name) => name.startsWith(`v${version}_mor_`) && !caseOf(name).refused);
+    let batched = 0;
+    for (const name of names.filter((each) => each !== 'v8_mor_operation_field')) {
+      const { shape, twins } = await twinsIn(name);
+      const values = [...shape.schema.fields.map((_, i) => columnName(i)), 'change'].join(', ');
+      const contentOf = async ({ rows, logEvents }) => [
+        logEvents,
+        ...(await bench.run('read', `SELECT CAST(row(${values}) AS VARCHAR) FROM (${rows}) ORDER BY 1`)),
+      ];
+      for (const batch of batchesOf(twins.slice(0, 6)).filter(({ length }) => length > 1)) {
+        const [together, alone] = [[], []];
+        for (const merged of await mergeBatch(bench, shape, batch)) together.push(await contentOf(merged));
+        for (const slice of batch) alone.push(await contentOf(await mergeSlice(bench, shape, slice)));
+        expect(together, name).toEqual(alone);
+        batched += batch.length;
+      }
+    }
+    expect(batched).toBeGreaterThan(20);
+  },
+);
