@@ -13,36 +13,48 @@ const KINDS = new Map([
   ...['int', 'long', 'double'].map((type) => [type, 'number'] as const),
 ]);
 
+type Check = (value: unknown, required: string[]) => void;
+
+/** A long timeline has a million fields, so each declaration is worked out once. */
+const checks = new WeakMap<object, Check>();
+
 /**
  * A timeline file is read by the schema that it carries, or is plain JSON, so it can hold anything. This throws unless
  * each field that we declare has the declared type. One that is not `required` may be null or missing.
  */
-export function checkShape(
-  value: unknown,
-  declared: Declared,
-  required: string[] = [],
-  name = 'the record',
-): void {
+export function checkShape(value: unknown, declared: object, required: string[] = []): void {
+  const check = checks.get(declared) ?? checkOf(declared, 'the record');
+  checks.set(declared, check);
+  check(value, required);
+}
+
+function checkOf(declared: Declared, name: string): Check {
   if (Array.isArray(declared)) {
-    if (value === null || value === undefined) {
-      if (required.includes(name)) throw new Error(`${name} is missing`);
-      return;
-    }
-    return checkShape(value, declared[1] as Declared, required, name);
+    const check = checkOf(declared[1] as Declared, name);
+    return (value, required) => {
+      if (value !== null && value !== undefined) check(value, required);
+      else if (required.includes(name)) throw new Error(`${name} is missing`);
+    };
   }
-  // Any other name is that of a record.
-  if (typeof declared === 'string') return expectKind(value, name, KINDS.get(declared) ?? 'object');
+  if (typeof declared === 'string') {
+    // Any other name is that of a record.
+    const kind = KINDS.get(declared) ?? 'object';
+    return (value) => expectKind(value, name, kind);
+  }
 
   const { fields = [], items, values } = declared as Node;
-  expectKind(value, name, items ? 'list' : 'object');
-  const members = value as Record<string, unknown>;
-  for (const field of fields) checkShape(members[field.name], field.type, required, field.name);
+  const ofFields = fields.map((field) => ({ field: field.name, check: checkOf(field.type, field.name) }));
   const inner = items ?? values;
-  if (!inner) return;
-  for (const member of Object.values(members)) {
+  const ofEntry = inner && checkOf(inner, `an entry of ${name}`);
+  return (value, required) => {
+    expectKind(value, name, items ? 'list' : 'object');
+    const members = value as Record<string, unknown>;
+    for (const { field, check } of ofFields) check(members[field], required);
+    if (!ofEntry) return;
     // Hudi leaves nulls in its maps of text.
-    if (member !== null || values !== 'string') checkShape(member, inner, required, `an entry of ${name}`);
-  }
+    for (const member of Object.values(members))
+      if (member !== null || values !== 'string') ofEntry(member, required);
+  };
 }
 
 function expectKind(value: unknown, name: string, kind: string): void {
