@@ -4,9 +4,10 @@ import type {
   Bound,
   ColumnRange,
   DataType,
+  Field,
   FileLayout,
+  ParquetFooter,
   Primitive,
-  ReadableFile,
 } from '@laketender/table-format';
 import { duckdb } from '../duckdb/api.ts';
 import { columnName, member, parquetScan, text } from '../duckdb/sql.ts';
@@ -39,8 +40,10 @@ export async function readBack(
   const leaves = [...first.columnSizes.keys()];
   const links: string[] = [];
   const stated: ReturnType<typeof statedRange>[][] = [];
+  let stored: Field[] = [];
   for (const { path } of files) {
-    const layout = await withLocalFile(path, format.checkPages);
+    const { layout, footer } = await checkedFooterOf(path);
+    stored = format.fieldsOfFooter(footer, path);
     links.push(await bench.link(path));
     // Comparing strings again would take as long as hashing them.
     stated.push(
@@ -51,7 +54,6 @@ export async function readBack(
   }
   const unstated = [...measured.keys()].filter((i) => stated.some((ranges) => !ranges[i]));
 
-  const stored = format.fieldsOfFooter(await withLocalFile(first.path, format.readParquetFooter), first.path);
   const source = { file: first.path, fields: stored, isParquet: true, widenedBy: 'hudi' as const };
   const columns = conformColumns(source, fields).map((value, i) => `${value ?? 'NULL'} AS ${columnName(i)}`);
   const names = fields.map((_, i) => columnName(i));
@@ -91,9 +93,13 @@ export async function readBack(
   }));
 }
 
-async function withLocalFile<T>(path: string, use: (file: ReadableFile) => Promise<T>): Promise<T> {
+async function checkedFooterOf(path: string): Promise<{ layout: FileLayout; footer: ParquetFooter }> {
   const file = await format.openLocalFile(path);
-  return use(file).finally(() => file.close());
+  try {
+    return { layout: await format.checkPages(file), footer: await format.readParquetFooter(file) };
+  } finally {
+    await file.close();
+  }
 }
 
 /** The range of a column of strings by the footer, if that is exact for every row group. */
