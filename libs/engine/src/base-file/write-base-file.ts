@@ -4,7 +4,8 @@ import type { Workbench } from '../duckdb/workbench.ts';
 import { Change } from '../merge/change.ts';
 import { aggregatesByFile } from './by-file.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
-import { finishFile, type FileTarget, type FinishedFile } from './finish-file.ts';
+import type { FileTarget, FinishedFile } from './finish-file.ts';
+import { finishOnFreeThread } from './finishers.ts';
 import { readBack, type FoundInFile } from './read-back.ts';
 
 export interface WrittenFile extends RowSummary {
@@ -49,7 +50,7 @@ export async function writeBaseFiles(
   for (const output of outputs) {
     const file = await stage(bench, output.rows, form, task);
     staged.push(file);
-    finished.push({ ...output, ...(await finishFile(file, { ...form, ...output }, bench.signal)) });
+    finished.push({ ...output, ...(await finishOnFreeThread(file, { ...form, ...output }, bench.signal)) });
   }
   const expected = await summariesOf(bench, staged, task);
   const found = await readBack(bench, finished, form);

@@ -29,6 +29,14 @@ export interface ClusteredGroup {
   receipt: GroupReceipt;
 }
 
+interface Part {
+  partition: string;
+  rows: string;
+  task: string;
+  codec: string | null;
+  isLast: boolean;
+}
+
 /** Rewrites slices of one partition into new file groups. The old ones stay untouched until they are cleaned. */
 export async function clusterGroup(
   bench: Workbench,
@@ -50,8 +58,10 @@ export async function clusterGroup(
   );
 
   const files: PublishedFile[] = [];
-  for (const rows of parts)
-    files.push(await writePart(bench, { partition, rows, task, codec: input.codec }, meter, run));
+  for (const [position, rows] of parts.entries()) {
+    const isLast = position === parts.length - 1;
+    files.push(await writePart(bench, { partition, rows, task, codec: input.codec, isLast }, meter, run));
+  }
   const summary = sumOfRows(files);
   if (summary.rows !== input.count) {
     throw new VerificationError(
@@ -85,7 +95,7 @@ async function cut(bench: Workbench, task: string, rows: string, parts: number):
 
 async function writePart(
   bench: Workbench,
-  { partition, rows, task, codec }: { partition: string; rows: string; task: string; codec: string | null },
+  { partition, rows, task, codec, isLast }: Part,
   meter: SkippingMeter | null,
   { shape, order, attempt, recordIndex }: ClusteringRun,
 ): Promise<PublishedFile> {
@@ -106,6 +116,7 @@ async function writePart(
     const stored = `FROM ${parquetScan([await bench.link(path)], schema.fields.length)}`;
     for await (const keys of keysOf(bench, shape, stored)) recordIndex.move(keys, partition, fileId);
   }
+  if (isLast) await bench.clear();
   await bench.meanwhile(() => attempt.publish(partition, name, path));
   // Hudi spells the want of an earlier file this way.
   return publishedFile(table, { partition, fileId, fileName: name }, written!, { prevCommit: 'null' });

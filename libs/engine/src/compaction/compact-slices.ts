@@ -56,6 +56,7 @@ async function compactBatch(
   }));
   const form = { schema: shape.schema, hasKeys: shape.table.config.hasMetaFields };
   const written = await writeBaseFiles(bench, outputs, form, `merge ${describeBatch(shape, batch)}`);
+  await bench.clear();
   await bench.meanwhile(() =>
     format.inLanes(PUBLISHED_AT_ONCE, outputs, ({ partition, name, path }) =>
       attempt.publish(partition, name, path),

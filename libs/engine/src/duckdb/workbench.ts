@@ -137,7 +137,7 @@ export class Workbench {
     return this.errand;
   }
 
-  /** Removes the scratch files, ready for the next file group. */
+  /** Removes the scratch files. That is quicker before a result is published, whose sync would hold it up. */
   async clear(): Promise<void> {
     this.links.clear();
     await Promise.all((await readdir(this.files)).map((name) => unlink(join(this.files, name))));
