@@ -34,7 +34,7 @@ export function readContainer(bytes: Buffer, file: string, declared?: object, re
       throw new RefusedError(`${file} uses the Avro codec ${codec}, which is not supported.`);
     }
     const { data } = decodeAt<{ data: Buffer }>(BLOCK, bytes, header.offset).value;
-    const type = avroTypeOf(String(header.value.meta['avro.schema']), 'number');
+    const type = typeOf(header.value.meta['avro.schema'] ?? Buffer.alloc(0));
     const { value } = decodeAt(type, codec === 'deflate' ? inflateRawSync(data) : data, 0);
     if (declared) checkShape(value, declared, required);
     return value;
@@ -48,6 +48,14 @@ export function writeContainer(schema: object, record: object): Buffer {
     HEADER.toBuffer({ meta: { 'avro.schema': Buffer.from(JSON.stringify(schema)) }, sync }),
     BLOCK.toBuffer({ count: 1, data: avroTypeOf(schema, 'number').toBuffer(record), sync }),
   ]);
+}
+
+let latest: { schema: Buffer; type: AvroType } | undefined;
+
+/** A timeline's files mostly carry the same schema, and comparing its bytes is quicker than looking it up. */
+function typeOf(schema: Buffer): AvroType {
+  if (!latest?.schema.equals(schema)) latest = { schema, type: avroTypeOf(String(schema), 'number') };
+  return latest.type;
 }
 
 function decodeAt<T>(type: AvroType, bytes: Buffer, offset: number): { value: T; offset: number } {

@@ -50,9 +50,10 @@ export async function takeInventory(
     groups.set(key, stored);
     return stored;
   };
-  const sliced = new Set<string>();
+  const sliced = new Map(listings.map(({ partition }) => [partition, new Set<string>()]));
   for (const group of await fileGroupsIn(table, listings, new Set(), vouch)) {
-    for (const { name } of add(group).slices.flatMap(filesOfSlice)) sliced.add(`${group.partition}/${name}`);
+    const names = sliced.get(group.partition)!;
+    for (const slice of add(group).slices) for (const { name } of filesOfSlice(slice)) names.add(name);
   }
 
   // A file that is newer than the timeline belongs to a write that began while we listed.
@@ -60,9 +61,11 @@ export async function takeInventory(
   const isSettled = (time: string): boolean =>
     time <= newestTime && (timeline.writeAt(time)?.state ?? 'completed') === 'completed';
   for (const { partition, files } of listings) {
+    const names = sliced.get(partition)!;
     for (const { name, size } of files) {
+      if (names.has(name)) continue;
       const file = parseBaseFileName(name) ?? parseLogFileName(name);
-      if (!file || sliced.has(`${partition}/${name}`) || !isSettled(file.instant)) continue;
+      if (!file || !isSettled(file.instant)) continue;
       const { fileId, instant } = file;
       const group =
         groups.get(fileGroupKey(partition, fileId)) ??

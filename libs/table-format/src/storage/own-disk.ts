@@ -9,8 +9,12 @@ const OWN_DISKS = ['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'zfs', 'f2fs', 'tmpfs
 const MOUNTS_HOLD_MS = 5000;
 /** Timers and requests wait no longer than this for a run of direct calls. */
 const TURN_MS = 4;
-/** A longer call has waited for the disk. The threads then take over, for several times as long. */
+/**
+ * Longer calls in close succession have waited for the disk, where one alone may have met the garbage collector.
+ * The threads then take over, for several times as long.
+ */
 const SLOW_MS = 0.25;
+const CLOSE_CALLS = 4;
 const RESPITE = 8;
 
 export interface Mount {
@@ -22,6 +26,7 @@ export interface Mount {
 let known = { mounts: [] as Mount[], until: -Infinity };
 let turn: { end: number; next: Promise<void> } | undefined;
 let slowUntil = -Infinity;
+let callsSinceSlow = Infinity;
 
 /** Reads by `direct` where that is safe and quick. Otherwise, or if that gives undefined, by `onThreads`. */
 export async function directlyOr<T>(
@@ -39,7 +44,9 @@ export async function directlyOr<T>(
     result = direct();
   } finally {
     const end = performance.now();
-    if (end - start > SLOW_MS) slowUntil = end + (end - start) * RESPITE;
+    const isSlow = end - start > SLOW_MS;
+    if (isSlow && callsSinceSlow < CLOSE_CALLS) slowUntil = end + (end - start) * RESPITE;
+    callsSinceSlow = isSlow ? 0 : callsSinceSlow + 1;
   }
   return result === undefined ? onThreads() : result;
 }

@@ -71,6 +71,7 @@ export class TableRoots {
     if (seen.has(folder)) return;
     seen.add(folder);
     for (const entry of await entriesOf(folder)) {
+      if (entry.isFile()) continue;
       const path = join(folder, entry.name);
       if (entry.isSymbolicLink()) await this.checkLinksUnder(await this.resolve(path), seen);
       else if (entry.isDirectory()) await this.checkLinksUnder(path, seen);
