@@ -20,8 +20,9 @@ export class OverviewService {
 
   async get({ hours }: OverviewQuery): Promise<Overview> {
     const since = new Date(Date.now() - hours * HOUR);
-    const [{ tables, attention }, trend, ended] = await Promise.all([
-      this.fleet(),
+    const [tables, attention, trend, ended] = await Promise.all([
+      this.totals(),
+      this.attention(),
       this.history.ofFleet(hours),
       this.tallies.since(since),
     ]);
@@ -34,39 +35,38 @@ export class OverviewService {
     };
   }
 
-  /** One scan gives both the totals and the tables that most need attention. */
-  private async fleet(): Promise<Pick<Overview, 'tables' | 'attention'>> {
-    const [{ healthy, observed, warning, critical, worst, ...totals }] = await this.store.db.$queryRaw<
-      [TableTotals & { worst: Overview['attention'] }]
+  private async totals(): Promise<Overview['tables']> {
+    const [{ healthy, observed, warning, critical, ...totals }] = await this.store.db.$queryRaw<
+      [TableTotals]
     >`
-      WITH fleet AS MATERIALIZED (
-        SELECT id, name, health, "missesObjective", "observationError" IS NOT NULL AS "isUnreadable", paused, bytes,
-          "logBytes", "smallFiles"
-        FROM tables
-      ), worst AS (
-        SELECT id, name, health, "missesObjective", "logBytes" FROM fleet
-        WHERE health IN ('warning', 'critical') OR "missesObjective"
-        ORDER BY health DESC, "missesObjective" DESC, "logBytes" DESC, name LIMIT ${MOST_NEEDING_ATTENTION})
-      SELECT count(*)::int AS total,
-        count(*) FILTER (WHERE health = 'healthy')::int AS healthy,
-        count(*) FILTER (WHERE health = 'observed')::int AS observed,
-        count(*) FILTER (WHERE health = 'warning')::int AS warning,
-        count(*) FILTER (WHERE health = 'critical')::int AS critical,
-        count(*) FILTER (WHERE "missesObjective")::int AS "missingObjective",
-        count(*) FILTER (WHERE "isUnreadable")::int AS unreadable,
-        count(*) FILTER (WHERE paused)::int AS paused,
+      WITH kinds AS (
+        SELECT health, "missesObjective", "observationError" IS NOT NULL AS "isUnreadable", paused, count(*) AS n,
+          sum(bytes) AS bytes, sum("logBytes") AS "logBytes", sum("smallFiles") AS "smallFiles"
+        FROM tables GROUP BY 1, 2, 3, 4)
+      SELECT coalesce(sum(n), 0)::int AS total,
+        coalesce(sum(n) FILTER (WHERE health = 'healthy'), 0)::int AS healthy,
+        coalesce(sum(n) FILTER (WHERE health = 'observed'), 0)::int AS observed,
+        coalesce(sum(n) FILTER (WHERE health = 'warning'), 0)::int AS warning,
+        coalesce(sum(n) FILTER (WHERE health = 'critical'), 0)::int AS critical,
+        coalesce(sum(n) FILTER (WHERE "missesObjective"), 0)::int AS "missingObjective",
+        coalesce(sum(n) FILTER (WHERE "isUnreadable"), 0)::int AS unreadable,
+        coalesce(sum(n) FILTER (WHERE paused), 0)::int AS paused,
         coalesce(sum(bytes), 0) AS bytes, coalesce(sum("logBytes"), 0) AS "logBytes",
-        coalesce(sum("smallFiles"), 0)::float8 AS "smallFiles",
-        (SELECT coalesce(json_agg(
-            json_build_object('table', json_build_object('id', id, 'name', worst.name, 'owner', owner),
-              'health', worst.health, 'missesObjective', worst."missesObjective", 'finding', findings -> 0)
-            ORDER BY worst.health DESC, worst."missesObjective" DESC, worst."logBytes" DESC, worst.name), '[]')
-          FROM worst JOIN tables USING (id)) AS worst
-      FROM fleet`;
-    return {
-      tables: { ...totals, byHealth: { healthy, observed, warning, critical } },
-      attention: worst.map((each) => ({ ...each, finding: findingSchema.nullable().parse(each.finding) })),
-    };
+        coalesce(sum("smallFiles"), 0)::float8 AS "smallFiles"
+      FROM kinds`;
+    return { ...totals, byHealth: { healthy, observed, warning, critical } };
+  }
+
+  private async attention(): Promise<Overview['attention']> {
+    const worst = await this.store.db.$queryRaw<Overview['attention']>`
+      WITH worst AS (
+        SELECT id FROM tables WHERE health IN ('warning', 'critical') OR "missesObjective"
+        ORDER BY health DESC, "missesObjective" DESC, "logBytes" DESC, name LIMIT ${MOST_NEEDING_ATTENTION})
+      SELECT json_build_object('id', id, 'name', name, 'owner', owner) AS table, health::text, "missesObjective",
+        findings -> 0 AS finding
+      FROM worst JOIN tables USING (id)
+      ORDER BY tables.health DESC, "missesObjective" DESC, "logBytes" DESC, name`;
+    return worst.map((each) => ({ ...each, finding: findingSchema.nullable().parse(each.finding) }));
   }
 
   private async jobs(ended: Tally): Promise<Overview['jobs']> {

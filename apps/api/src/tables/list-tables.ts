@@ -52,20 +52,34 @@ const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
 const CURSOR = /^(\d{1,18}) (.*)$/s;
 const cursorSchema = z.string().refine((key) => tableNameSchema.safeParse(CURSOR.exec(key)?.[2]).success);
 
-/** The sorted columns have no index: looks rewrite them all the time, and one page of a fleet is a short scan. */
+/**
+ * The sorted columns have no index, since looks rewrite the rows all the time. A scan of the fleet is short as long as
+ * it sorts narrow rows, so the page's whole rows are fetched afterwards.
+ */
 export async function listTables(
   { db }: Store,
   { cursor, limit, sort: by, order: given, ...filter }: TableQuery,
 ): Promise<Page<Row>> {
   const sort = by === 'name' ? undefined : SORTS[by];
   const order = given ?? (sort ? 'desc' : 'asc');
-  const rows = await db.table.findMany({
+  const places = await db.table.findMany({
     where: { AND: [tablesMatching(filter), following(cursor, sort, order === 'asc' ? 'gt' : 'lt')] },
     orderBy: sort ? [{ [sort.column]: order }, { name: 'asc' }] : { name: order },
-    omit: { facts: true },
+    select: { name: true, ...(sort && { [sort.column]: true }) },
     take: limit + 1,
   });
-  return toPage(rows, limit, (row) => `${sort?.valueOf(row) ?? 0} ${row.name}`);
+  const { items, next } = toPage(places, limit, (row) => `${sort?.valueOf(row as Row) ?? 0} ${row.name}`);
+  const rows = await db.table.findMany({
+    where: { name: { in: items.map(({ name }) => name) } },
+    omit: { facts: true },
+  });
+  const byName = new Map(rows.map((row) => [row.name, row]));
+  // A row may have changed in between, and must not seem out of order.
+  const inOrder = items.flatMap((place) => {
+    const row = byName.get(place.name);
+    return row ? [{ ...row, ...place }] : [];
+  });
+  return { items: inOrder, next };
 }
 
 export function tablesMatching({
