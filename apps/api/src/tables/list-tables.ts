@@ -16,11 +16,11 @@ type Beyond = 'gt' | 'lt';
 interface Sort {
   column: keyof Row;
   valueOf(row: Row): number;
-  where(comparison: Beyond | 'equals', value: number): Prisma.TableWhereInput;
+  where(comparison: Beyond | `${Beyond}e`, value: number): Prisma.TableWhereInput;
 }
 
 const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
-const SIGNS = { lt: -1, equals: 0, gt: 1 };
+const SIGNS = { lt: [-1], lte: [-1, 0], gte: [0, 1], gt: [1] };
 const LARGEST_INT = 2 ** 31 - 1;
 
 const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
@@ -39,7 +39,7 @@ const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
     column: 'health',
     valueOf: (row) => HEALTHS.indexOf(row.health),
     where: (is, value) => ({
-      health: { in: HEALTHS.filter((_health, rank) => Math.sign(rank - value) === SIGNS[is]) },
+      health: { in: HEALTHS.filter((_health, rank) => SIGNS[is].includes(Math.sign(rank - value))) },
     }),
   },
   lastWrite: {
@@ -52,34 +52,20 @@ const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
 const CURSOR = /^(\d{1,18}) (.*)$/s;
 const cursorSchema = z.string().refine((key) => tableNameSchema.safeParse(CURSOR.exec(key)?.[2]).success);
 
-/**
- * The sorted columns have no index, since looks rewrite the rows all the time. A scan of the fleet is short as long as
- * it sorts narrow rows, so the page's whole rows are fetched afterwards.
- */
+/** Each sort has an index for its descending order, which is the default. */
 export async function listTables(
   { db }: Store,
   { cursor, limit, sort: by, order: given, ...filter }: TableQuery,
 ): Promise<Page<Row>> {
   const sort = by === 'name' ? undefined : SORTS[by];
   const order = given ?? (sort ? 'desc' : 'asc');
-  const places = await db.table.findMany({
+  const rows = await db.table.findMany({
     where: { AND: [tablesMatching(filter), following(cursor, sort, order === 'asc' ? 'gt' : 'lt')] },
     orderBy: sort ? [{ [sort.column]: order }, { name: 'asc' }] : { name: order },
-    select: { name: true, ...(sort && { [sort.column]: true }) },
+    omit: { facts: true },
     take: limit + 1,
   });
-  const { items, next } = toPage(places, limit, (row) => `${sort?.valueOf(row as Row) ?? 0} ${row.name}`);
-  const rows = await db.table.findMany({
-    where: { name: { in: items.map(({ name }) => name) } },
-    omit: { facts: true },
-  });
-  const byName = new Map(rows.map((row) => [row.name, row]));
-  // A row may have changed in between, and must not seem out of order.
-  const inOrder = items.flatMap((place) => {
-    const row = byName.get(place.name);
-    return row ? [{ ...row, ...place }] : [];
-  });
-  return { items: inOrder, next };
+  return toPage(rows, limit, (row) => `${sort?.valueOf(row) ?? 0} ${row.name}`);
 }
 
 export function tablesMatching({
@@ -108,5 +94,7 @@ function following(
   if (name === undefined) return {};
   if (!sort) return { name: { [beyond]: name } };
   const value = Number(digits);
-  return { OR: [sort.where(beyond, value), { ...sort.where('equals', value), name: { gt: name } }] };
+  const isBeyond = { OR: [sort.where(beyond, value), { name: { gt: name } }] };
+  // An index can start at this bound, and not at one with an OR in it.
+  return { AND: [sort.where(`${beyond}e`, value), isBeyond] };
 }
