@@ -71,7 +71,7 @@ export class SyntheticTable {
     for (const state of ['requested', 'inflight'])
       writeFileSync(join(this.timeline, `${time}.deltacommit.${state}`), '');
     const schema = this.schemaWith(META_FIELDS);
-    let size = 0;
+    let [size, numDeletes] = [0, 0];
     const append = (type: 'avro' | 'delete', content: Buffer) => {
       const block = encodeLogBlock(type, { instant: time, schema }, content);
       appendFileSync(join(this.path, log), block);
@@ -82,13 +82,16 @@ export class SyntheticTable {
       time,
       log: join(this.path, log),
       rows: (rows: Row[]) => append('avro', this.avroContent(schema, time, rows)),
-      deletes: (keys: Parameters<typeof encodeDeletes>[0]) =>
-        append('delete', encodeDeletes(keys, this.partition)),
+      deletes: (keys: Parameters<typeof encodeDeletes>[0]) => {
+        numDeletes += keys.length;
+        return append('delete', encodeDeletes(keys, this.partition));
+      },
       commit: (completion = this.tick(), extra = {}) => {
         const stat = {
           fileId,
           path: log,
           numWrites: 1,
+          numDeletes,
           totalWriteBytes: size,
           fileSizeInBytes: size,
         };

@@ -5,6 +5,7 @@ from conformance.services import (
     cleaning,
     clustering,
     expiry,
+    history,
     locks,
     metadata,
     planning_readers,
@@ -12,6 +13,7 @@ from conformance.services import (
     rollback,
     rounds,
     s3,
+    snapshots,
     spark,
     strategies,
 )
@@ -23,6 +25,7 @@ __all__ = [
     "cleaning",
     "clustering",
     "expiry",
+    "history",
     "locks",
     "metadata",
     "planning_readers",
@@ -30,6 +33,7 @@ __all__ = [
     "rollback",
     "rounds",
     "s3",
+    "snapshots",
     "spark",
     "strategies",
 ]

@@ -1,4 +1,5 @@
 import type {
+  Answer,
   Job,
   JobState,
   LogLine,
@@ -70,6 +71,15 @@ export class Client {
       cursor = page.next;
     }
     return items;
+  }
+
+  query(sql: string): Promise<Answer> {
+    return this.expecting(200, 'POST', '/query', { sql });
+  }
+
+  /** A client with a new token of this name and role. */
+  async issue(name: string, role: string): Promise<Client> {
+    return this.as((await this.expecting<{ token: string }>(201, 'POST', '/tokens', { name, role })).token);
   }
 
   register(table: NewTableBody): Promise<Table> {

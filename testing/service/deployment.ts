@@ -21,6 +21,7 @@ export class Deployment {
   private folder = '';
   private otherRoots: string[] = [];
   private env: NodeJS.ProcessEnv = {};
+  private workFlags: string[] = [];
   readonly programs: Program[] = [];
 
   /** Starts before the file's tests, and stops after them. */
@@ -37,6 +38,11 @@ export class Deployment {
     return this;
   }
 
+  withWorkFlags(...flags: string[]): this {
+    this.workFlags = flags;
+    return this;
+  }
+
   /** The one folder in LAKETENDER_TABLE_ROOTS. */
   get root(): string {
     return join(this.folder, 'tables');
@@ -50,7 +56,7 @@ export class Deployment {
   /** Starts the worker again. Embedded, that is everything, and `api` is a new client. */
   async startWorker(): Promise<void> {
     if (this.servers) {
-      this.worker = this.run('worker');
+      this.worker = this.run('worker', ...this.workFlags);
       await this.worker.prints(/Taking jobs/);
     } else {
       this.worker = this.listen('up');
@@ -59,7 +65,8 @@ export class Deployment {
   }
 
   listen(command: 'up' | 'api'): Program {
-    return this.run(command, '--port', String(this.port), '--data-dir', join(this.folder, 'data'));
+    const flags = command === 'up' ? this.workFlags : [];
+    return this.run(command, '--port', String(this.port), '--data-dir', join(this.folder, 'data'), ...flags);
   }
 
   get environment(): NodeJS.ProcessEnv {

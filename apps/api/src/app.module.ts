@@ -3,6 +3,7 @@ import { OutboundHosts, TableRoots } from '@laketender/table-format';
 import { Module, type DynamicModule } from '@nestjs/common';
 import { AuditModule } from './audit/audit.module.ts';
 import { AuthModule } from './auth/auth.module.ts';
+import { ChecksModule } from './checks/checks.module.ts';
 import { ConsumersModule } from './consumers/consumers.module.ts';
 import { ContentsModule } from './contents/contents.module.ts';
 import { OnboardingModule } from './onboarding/onboarding.module.ts';
@@ -15,9 +16,12 @@ import { JobsModule } from './jobs/jobs.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
 import { OPTIONS, type ApiOptions } from './options.ts';
 import { OverviewModule } from './overview/overview.module.ts';
+import { QueriesModule } from './queries/queries.module.ts';
 import { LeadershipModule } from './scheduler/leadership.module.ts';
 import { SchedulerModule } from './scheduler/scheduler.module.ts';
+import { SnapshotsModule } from './snapshots/snapshots.module.ts';
 import { TablesModule } from './tables/tables.module.ts';
+import { ViewsModule } from './views/views.module.ts';
 
 @Module({
   imports: [
@@ -36,6 +40,10 @@ import { TablesModule } from './tables/tables.module.ts';
     DiscoveryModule,
     EventsModule,
     ConfigurationModule,
+    QueriesModule,
+    ViewsModule,
+    SnapshotsModule,
+    ChecksModule,
     MonitoringModule,
   ],
 })

@@ -32,6 +32,7 @@ const MAY_CALL: Record<string, (Role | 'nobody')[]> = {
   public: ['nobody', ...ROLES],
   any: ROLES,
   writer: ['writer', 'operator', 'admin'],
+  reader: ['reader', 'viewer', 'operator', 'admin'],
   viewer: ['viewer', 'operator', 'admin'],
   operator: ['operator', 'admin'],
   admin: ['admin'],
@@ -74,7 +75,12 @@ describe('every route in the OpenAPI document', () => {
     ]);
     expect(
       named(all.filter(({ changes, role }) => changes && role !== 'operator' && role !== 'admin')),
-    ).toEqual(['POST /api/v1/sessions', 'POST /api/v1/sign-out']);
+    ).toEqual([
+      'POST /api/v1/query',
+      'POST /api/v1/sessions',
+      'POST /api/v1/sign-out',
+      'POST /api/v1/tables/{id}/gate',
+    ]);
     expect(all.filter(({ path, role }) => /\/(tokens|audit)/.test(path) && role !== 'admin')).toEqual([]);
   });
 

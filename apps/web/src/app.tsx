@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { Route, Routes } from 'react-router';
+import { Navigate, Route, Routes } from 'react-router';
 import { AddPage } from './add/add-page.tsx';
 import { AdminPage } from './admin/admin-page.tsx';
 import { useCaller } from './api/caller.ts';
@@ -14,7 +14,10 @@ import { NewProfilePage, ProfilePage } from './profiles/profile-page.tsx';
 import { ProfilesPage } from './profiles/profiles-page.tsx';
 import { RunPage } from './run/run-page.tsx';
 import { SignInPage } from './sign-in-page.tsx';
+import { SnapshotsPage } from './snapshots/snapshots-page.tsx';
+import { SqlPage } from './sql/sql-page.tsx';
 import { TablePage } from './tables/table-page.tsx';
+import { ViewsPage } from './views/views-page.tsx';
 
 export function App({ signInFailure }: { signInFailure: Error | null }): ReactNode {
   const { token, rejected } = useToken();
@@ -30,9 +33,9 @@ function SignedIn() {
   return (
     <Shell caller={caller.data}>
       <Loaded query={caller}>
-        {() => (
+        {({ role }) => (
           <Routes>
-            <Route path="/" element={<FleetPage />} />
+            <Route path="/" element={role === 'reader' ? <Navigate to="/sql" replace /> : <FleetPage />} />
             <Route path="/tables/:id" element={<TablePage />} />
             <Route path="/tables/:id/run" element={<RunPage />} />
             <Route path="/jobs" element={<JobsPage />} />
@@ -41,6 +44,9 @@ function SignedIn() {
             <Route path="/profiles/_new" element={<NewProfilePage />} />
             <Route path="/profiles/:name" element={<ProfilePage />} />
             <Route path="/pools" element={<PoolsPage />} />
+            <Route path="/sql" element={<SqlPage />} />
+            <Route path="/snapshots" element={<SnapshotsPage />} />
+            <Route path="/views" element={<ViewsPage />} />
             <Route path="/add" element={<AddPage />} />
             <Route path="/admin" element={<AdminPage />} />
             <Route path="*" element={<Empty title="There is no such page" />} />

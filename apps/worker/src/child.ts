@@ -40,7 +40,7 @@ export class Child {
 
   /** `log` takes its standard error while it has no order. */
   constructor(program: string, log: Controls['log']) {
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !SECRETS.includes(name)));
+    const env = environmentWithoutSecrets();
     this.process = fork(program, { env, execArgv: [], stdio: ['ignore', 2, 'pipe', 'ipc'] });
     const { stderr } = this.process;
     if (stderr) createInterface(stderr).on('line', (line) => (this.logOfOrder ?? log)(line));
@@ -130,6 +130,10 @@ export class Child {
       deadlines.forEach(clearTimeout);
     };
   }
+}
+
+export function environmentWithoutSecrets(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !SECRETS.includes(name)));
 }
 
 function whyEnded({ stopping, cancelled, overdue, kill }: Controls): AttemptOutcome | undefined {

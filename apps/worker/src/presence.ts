@@ -10,7 +10,8 @@ export class Presence {
 
   /** Says whether the worker is to drain. */
   async report(running: number, isStopping: boolean): Promise<boolean> {
-    const { store, pool, concurrency, memoryBytes, engine, timeLimitSeconds, leaseMs } = this.options;
+    const { store, pool, concurrency, memoryBytes, engine, timeLimitSeconds, querySlots, leaseMs } =
+      this.options;
     const seenAt = await store.now();
     const update = {
       running,
@@ -29,6 +30,7 @@ export class Presence {
       memoryBytes,
       engine,
       timeLimitSeconds,
+      querySlots,
       ...update,
     };
     return (await store.db.worker.upsert({ where: { id: this.id }, create, update })).draining;

@@ -6,6 +6,7 @@ import { runAttempt } from './attempt.ts';
 import { runCheckups } from './checkups.ts';
 import { Children } from './children.ts';
 import { Presence } from './presence.ts';
+import { QuerySlots } from './query/query-slots.ts';
 
 const RECONCILE_EVERY_MS = 2000;
 
@@ -26,6 +27,11 @@ export interface WorkerOptions {
   checkupEveryMs: number;
   /** The built form of `job-process.ts`. */
   jobProgram: string;
+  /** How many queries run at once, and for how long each may. */
+  querySlots: number;
+  querySeconds: number;
+  /** The built form of `query-process.ts`. */
+  queryProgram: string;
   log: Log;
 }
 
@@ -40,6 +46,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const inHand = new Set<Promise<void>>();
   const presence = new Presence(options);
   const children = new Children(options.jobProgram, (line) => log(line, { level: 'warn' }));
+  const queries = new QuerySlots(options);
   let isStopping = false;
 
   const work = async (jobId: string) => {
@@ -74,12 +81,14 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     consumer = undefined;
   };
   const attend = async () => {
-    if (await presence.report(inHand.size, isStopping)) stopTaking();
+    const isDraining = await presence.report(inHand.size, isStopping);
+    await queries.attend(!isDraining && !isStopping);
+    if (isDraining) stopTaking();
     else if (!isStopping && store.queues.connected)
       consumer ??= await store.queues.consume(pool, concurrency, take);
   };
   await attend().catch(async (error: unknown) => {
-    await children.close();
+    await Promise.all([children.close(), queries.close()]);
     throw error;
   });
   const loops = [
@@ -100,13 +109,14 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     stop: async (drainMs) => {
       isStopping = true;
       stopTaking();
+      await queries.attend(false);
       if (inHand.size > 0 && drainMs > 0) log(`Draining: running jobs get ${drainMs / 1000} s to finish.`);
       await Promise.race([Promise.allSettled(inHand), sleep(drainMs, undefined, { ref: false })]);
       interrupting.abort();
       await Promise.all(loops.map((loop) => loop.stop()));
       stopTaking();
       await Promise.allSettled([...closing, ...inHand]);
-      await children.close();
+      await Promise.all([children.close(), queries.close()]);
       await presence.leave();
     },
   };

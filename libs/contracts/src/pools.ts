@@ -10,6 +10,7 @@ export const workerSchema = z
     memoryBytes: z.number().nullable().describe('For each job. Null is the default.'),
     engine: z.string().describe('For jobs that leave the choice to it.'),
     timeLimitSeconds: z.int(),
+    querySlots: z.int().describe('How many queries it runs at once.'),
     running: z.int(),
     load: z.number().describe("The machine's load average, for each of its cores."),
     freeMemoryBytes: z.number(),

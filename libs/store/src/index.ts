@@ -1,6 +1,12 @@
 export { AT_ONCE } from './clock.ts';
 export { Prisma } from './generated/client.ts';
 export type {
+  Check as CheckRow,
+  CheckRun as CheckRunRow,
+  Query as QueryRow,
+  Snapshot as SnapshotRow,
+  SnapshotSchedule as SnapshotScheduleRow,
+  View as ViewRow,
   Consumer as ConsumerRow,
   Delivery as DeliveryRow,
   Discovery as DiscoveryRow,
@@ -23,6 +29,7 @@ export {
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';
 export { repeat, type Loop } from './loop.ts';
+export { QUERY_QUEUE, QUERY_SILENCE_MS } from './query-ledger.ts';
 export type { Consumer } from './queues.ts';
 export {
   isUniqueViolation,

@@ -7,6 +7,7 @@ import { JobLedger } from './job-ledger.ts';
 import { JobLogs } from './job-logs.ts';
 import type { Log } from './log.ts';
 import { migrate } from './migrations.ts';
+import { QueryLedger } from './query-ledger.ts';
 import { Queues } from './queues.ts';
 
 export interface StoreOptions {
@@ -22,6 +23,7 @@ export class Store {
   readonly db: PrismaClient;
   readonly jobs: JobLedger;
   readonly logs: JobLogs;
+  readonly queries: QueryLedger;
   readonly examinations: Examinations;
 
   private constructor(
@@ -32,6 +34,7 @@ export class Store {
     this.db = new PrismaClient({ adapter: new PrismaPg(pool) });
     this.jobs = new JobLedger(this.db, queues, log);
     this.logs = new JobLogs(this.db);
+    this.queries = new QueryLedger(this.db);
     this.examinations = new Examinations(this.db);
   }
 

@@ -4,13 +4,14 @@ import { ApiBearerAuth, ApiExtension } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 
 /** The least that a caller needs. */
-export type Access = 'public' | 'any' | 'writer' | 'viewer' | 'operator' | 'admin';
+export type Access = 'public' | 'any' | 'writer' | 'reader' | 'viewer' | 'operator' | 'admin';
 
 export const ACCESS = Symbol('Access');
 
 export const ROLES_WITH: Record<Exclude<Access, 'public'>, readonly Role[]> = {
   any: ['writer', 'reader', 'viewer', 'operator', 'admin'],
   writer: ['writer', 'operator', 'admin'],
+  reader: ['reader', 'viewer', 'operator', 'admin'],
   viewer: ['viewer', 'operator', 'admin'],
   operator: ['operator', 'admin'],
   admin: ['admin'],

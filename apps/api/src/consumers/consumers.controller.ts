@@ -24,6 +24,13 @@ export class ConsumersController {
     return this.consumers.list(id, query);
   }
 
+  @Get(':name')
+  @Allow('viewer')
+  @Answers(200, consumerSchema, "Get a consumer's checkpoint")
+  get(@Id() id: string, @ConsumerName() name: string): Promise<Consumer> {
+    return this.consumers.get(id, name);
+  }
+
   @Put(':name')
   @Allow('operator')
   @Answers(200, consumerSchema, "Set a consumer's checkpoint, which holds cleaning and archival back")

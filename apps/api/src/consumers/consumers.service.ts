@@ -16,6 +16,12 @@ export class ConsumersService {
     return toPage(rows.map(toConsumer), limit, ({ name }) => name);
   }
 
+  async get(tableId: string, name: string): Promise<Consumer> {
+    const row = await this.store.db.consumer.findUnique({ where: { tableId_name: { tableId, name } } });
+    if (!row) throw noSuchConsumer(tableId, name);
+    return toConsumer(row);
+  }
+
   async save(tableId: string, name: string, { instant, expiresInHours }: Checkpoint): Promise<Consumer> {
     const updatedAt = await this.store.now();
     const data = {
@@ -38,9 +44,13 @@ export class ConsumersService {
 
   async remove(tableId: string, name: string): Promise<void> {
     const { count } = await this.store.db.consumer.deleteMany({ where: { tableId, name } });
-    if (count === 0) throw new NotFoundException(`The table ${tableId} has no consumer "${name}".`);
+    if (count === 0) throw noSuchConsumer(tableId, name);
     await this.store.db.table.updateMany({ where: { id: tableId }, data: { nextDecisionAt: AT_ONCE } });
   }
+}
+
+function noSuchConsumer(tableId: string, name: string): NotFoundException {
+  return new NotFoundException(`The table ${tableId} has no consumer "${name}".`);
 }
 
 function toConsumer({ name, instant, expiresAt, updatedAt }: ConsumerRow): Consumer {

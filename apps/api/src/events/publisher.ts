@@ -4,6 +4,7 @@ import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Metrics } from '../monitoring/metrics.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 import { toEvent } from './events.service.ts';
+import { FAILING, readingAlarmsOf } from './reading-alarms.ts';
 
 const BATCH = 200;
 /** Any fixed number that nothing else locks. */
@@ -96,6 +97,7 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     health: true,
     findings: true,
     alerts: { where: { resolvedAt: null } },
+    ...FAILING,
   } as const;
   // Waiting for a row that a change of many tables holds could deadlock.
   const ids = await tx.$queryRaw<{ id: string }[]>`
@@ -103,7 +105,7 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     WHERE id = ANY (ARRAY(SELECT id FROM tables WHERE "eventDue" LIMIT ${BATCH} FOR NO KEY UPDATE SKIP LOCKED))
     RETURNING id`;
   const drafts: Draft[] = [];
-  for (const { id, name, health, findings, alerts } of await tx.table.findMany({
+  for (const { id, name, health, findings, alerts, ...failing } of await tx.table.findMany({
     where: { id: { in: ids.map((each) => each.id) } },
     select,
   })) {
@@ -113,6 +115,7 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
       .array()
       .parse(findings)
       .filter(isAlarming)
+      .concat(readingAlarmsOf(failing))
       .filter((finding, position, all) => all.findIndex((each) => isSame(each, finding)) === position);
     const open = alerts.map((alert) => ({ id: alert.id, finding: findingSchema.parse(alert.finding) }));
     for (const alert of open.filter(({ finding }) => !current.some((each) => isSame(each, finding)))) {

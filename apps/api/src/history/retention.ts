@@ -69,6 +69,8 @@ export async function deleteExpired(
   await inBatchesOf((limit) =>
     db.alert.deleteMany({ where: { resolvedAt: { lt: decisionsBefore } }, limit }),
   );
+  await inBatchesOf((limit) => db.checkRun.deleteMany({ where: { at: { lt: jobsBefore } }, limit }));
+  await inBatchesOf((limit) => db.query.deleteMany({ where: { createdAt: { lt: jobsBefore } }, limit }));
   await inBatchesOf((limit) => db.event.deleteMany({ where: { at: { lt: ago(DAY) } }, limit }));
   await inBatchesOf((limit) =>
     db.delivery.deleteMany({ where: { nextAttemptAt: null, createdAt: { lt: ago(7 * DAY) } }, limit }),

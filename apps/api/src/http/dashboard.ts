@@ -14,6 +14,9 @@ const PAGES = [
   '/pools',
   '/profiles',
   '/profiles/*',
+  '/sql',
+  '/snapshots',
+  '/views',
   '/add',
   '/admin',
 ];

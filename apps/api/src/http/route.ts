@@ -1,4 +1,4 @@
-import { problemSchema, slugSchema } from '@laketender/contracts';
+import { problemSchema, relationNameSchema, slugSchema } from '@laketender/contracts';
 import { applyDecorators, HttpCode, NotFoundException, Param } from '@nestjs/common';
 import { ApiOperation, ApiResponse, type SchemaObject } from '@nestjs/swagger';
 import { z } from 'zod';
@@ -28,6 +28,11 @@ export function Id(): ParameterDecorator {
       return id;
     },
   });
+}
+
+/** The `:name` of a view or a snapshot. */
+export function RelationName(): ParameterDecorator {
+  return Param('name', { schema: relationNameSchema });
 }
 
 /** The `:name` of a route. */

@@ -55,6 +55,7 @@ export class JobsService {
     if (!job) {
       const obstacle = whyNoJobs(table, request.service);
       if (obstacle !== undefined) throw new ConflictException(obstacle);
+      await this.checkSparesSnapshots(table.id, request);
       job = await this.store.jobs.submit(table, {
         request,
         requestedBy: caller.name,
@@ -148,6 +149,14 @@ export class JobsService {
         `Job ${id} has already ended: it ${job.state === 'skipped' ? 'was skipped' : job.state}.`,
       );
     return job;
+  }
+
+  private async checkSparesSnapshots(tableId: string, request: NewJob): Promise<void> {
+    if (request.service !== 'savepoint-deletion') return;
+    const where = { tableId, savepoints: { has: request.instant } };
+    const snapshot = await this.store.db.snapshot.findFirst({ where, select: { name: true } });
+    if (snapshot)
+      throw new ConflictException(`The snapshot "${snapshot.name}" needs this savepoint. Delete that first.`);
   }
 
   /** No worker is there to say that there is no worker, so that is found out as the job is read. */

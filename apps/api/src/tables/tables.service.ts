@@ -16,6 +16,7 @@ import { ConflictException, Injectable, UnprocessableEntityException } from '@ne
 import { FirstLook } from '../observer/first-look.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { listTables } from './list-tables.ts';
+import { checkNameIsFree } from './names.ts';
 import { noSuchTable } from './no-such-table.ts';
 
 @Injectable()
@@ -42,6 +43,7 @@ export class TablesService {
       );
     }
 
+    await checkNameIsFree(this.store, name, ['view', 'snapshot']);
     const [row] = await this.store.db.table.createManyAndReturn({
       data: {
         ...settings,
@@ -75,6 +77,7 @@ export class TablesService {
     changedBy: string,
   ): Promise<Table> {
     await this.check((await this.get(id)).path, { lock, writer: settings.writer });
+    if (settings.name !== undefined) await checkNameIsFree(this.store, settings.name, ['view', 'snapshot']);
     // Saving these again is how an operator says that something else has stopped running a service.
     const { pool, writer, paused } = settings;
     const bearsOnServices = [lock, profile, overrides, switches, pool, writer, paused].some(
@@ -104,6 +107,10 @@ export class TablesService {
 
   async forget(id: string): Promise<void> {
     const { name } = await this.get(id);
+    // Registering it again must not shed its masks, and a snapshot's savepoints must not be left behind.
+    const guards = [{ masking: { isNot: null } }, { views: { some: {} } }, { snapshots: { some: {} } }];
+    if ((await this.store.db.table.count({ where: { id, OR: guards } })) > 0)
+      throw new ConflictException(`${name} has masks, views or snapshots. Remove them first.`);
     const { count } = await this.store.db.table.deleteMany({
       where: { id, jobs: { none: { state: 'running' } } },
     });

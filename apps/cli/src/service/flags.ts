@@ -12,6 +12,8 @@ export interface WorkFlags {
   memory?: number;
   engine: 'auto' | 'native' | 'spark';
   timeLimit: number;
+  querySlots?: number;
+  queryTimeLimit: number;
 }
 
 export function withListenOptions(command: Command): Command {
@@ -24,16 +26,22 @@ export function withListenOptions(command: Command): Command {
 export function withWorkOptions(command: Command): Command {
   return command
     .option('--concurrency <jobs>', 'how many jobs run at once', wholeNumber(1, 64), 2)
-    .option('--memory <size>', 'memory for each job, such as 2GB', parseSize)
+    .option('--memory <size>', 'memory for each job or query, such as 2GB', parseSize)
     .addOption(
       new Option('--engine <engine>', 'what runs the jobs that ask for auto')
         .choices(['auto', 'native', 'spark'])
         .default('auto'),
     )
-    .option('--time-limit <seconds>', 'how long a job may run', wholeNumber(1, 2_000_000), 21_600);
+    .option('--time-limit <seconds>', 'how long a job may run', wholeNumber(1, 2_000_000), 21_600)
+    .option(
+      '--query-slots <queries>',
+      'how many queries run at once (default: 2 in the default pool, else 0)',
+      wholeNumber(0, 64),
+    )
+    .option('--query-time-limit <seconds>', 'how long a query may run', wholeNumber(1, 86_400), 60);
 }
 
-function wholeNumber(min: number, max: number): (text: string) => number {
+export function wholeNumber(min: number, max: number): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
     throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);

@@ -9,6 +9,7 @@ export const installation = {
   version: (JSON.parse(readFileSync(inPackage('package.json'), 'utf8')) as { version: string }).version,
   databaseProgram: inPackage('dist/database-process.js'),
   jobProgram: inPackage('dist/job-process.js'),
+  queryProgram: inPackage('dist/query-process.js'),
   dashboardFolder: inPackage('dist/web'),
   migrationsFolder: inPackage('prisma/migrations'),
   demoArchive: (name: string): string => inPackage(`fixtures/tables/${name}/table.tar.gz`),

@@ -1,4 +1,4 @@
-import { poolNameSchema } from '@laketender/contracts';
+import { DEFAULT_POOL, poolNameSchema } from '@laketender/contracts';
 import type { Store } from '@laketender/store';
 import { startWorker } from '@laketender/worker';
 import { readEnvironment, serverUrls, type Environment } from './environment.ts';
@@ -30,11 +30,11 @@ async function takeJobs(flags: Flags): Promise<void> {
 export async function openWorker(
   store: Store,
   { roots, leaseMs }: Environment,
-  { pool, concurrency, memory, engine, timeLimit }: Flags,
+  { pool, concurrency, memory, engine, timeLimit, querySlots, queryTimeLimit }: Flags,
   lifetime: Lifetime,
   drainMs = 0,
 ): Promise<void> {
-  const { jobProgram } = installation;
+  const { jobProgram, queryProgram } = installation;
   const worker = await startWorker({
     store,
     roots,
@@ -46,6 +46,9 @@ export async function openWorker(
     leaseMs,
     checkupEveryMs: wholeNumberIn('LAKETENDER_CHECKUP_MINUTES', { fallback: 360, min: 0 }) * 60_000,
     jobProgram,
+    querySlots: querySlots ?? (pool === DEFAULT_POOL ? 2 : 0),
+    querySeconds: queryTimeLimit,
+    queryProgram,
     log,
   });
   // Whoever presses Ctrl-C is waiting.

@@ -66,7 +66,7 @@ export function parseInstant(text: string): string {
   throw new InvalidArgumentError('Give an instant time, such as 20240131120000000.');
 }
 
-function parseZone(text: string): string {
+export function parseZone(text: string): string {
   if (isTimeZone(text)) return text;
   throw new InvalidArgumentError('Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.');
 }

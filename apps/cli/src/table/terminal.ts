@@ -1,4 +1,5 @@
 import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { errorCodeOf, LaketenderError, StorageError } from '@laketender/table-format';
 
 export function printJson(value: unknown): Promise<void> {
@@ -16,6 +17,11 @@ export async function print(pieces: Iterable<string> | AsyncIterable<string | Bu
       ? error
       : new StorageError('write', 'standard output', error);
   }
+}
+
+/** Says whether it lasted, or was cut short by the signal. */
+export function pause(ms: number, signal: AbortSignal): Promise<boolean> {
+  return sleep(ms, true, { signal }).catch(() => false);
 }
 
 /** Aborts at the first Ctrl-C or SIGTERM, so that the command can clean up. A second one ends the process. */

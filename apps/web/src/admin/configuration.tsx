@@ -8,6 +8,7 @@ import { Confirm } from '../components/dialog.tsx';
 import { Badge, Failure, Notice, Spinner } from '../components/feedback.tsx';
 import { Field } from '../components/field.tsx';
 import { LongGrid, type Column } from '../components/grid.tsx';
+import { saveFile } from '../components/save-file.ts';
 import { formatCount } from '../format.ts';
 
 const YAML = 'application/yaml';
@@ -32,7 +33,10 @@ export function Configuration(): ReactNode {
   const dryRun = useMutation({ mutationFn: () => put(true) });
   const apply = useMutation({ mutationFn: () => put(false), onSuccess: () => dryRun.reset() });
   const load = useMutation({ mutationFn: exported, onSuccess: (yaml) => edit(yaml) });
-  const download = useMutation({ mutationFn: exported, onSuccess: saveAsFile });
+  const download = useMutation({
+    mutationFn: exported,
+    onSuccess: (yaml) => saveFile('laketender.yaml', YAML, yaml),
+  });
   const edit = (changed: string) => {
     setText(changed);
     dryRun.reset();
@@ -90,12 +94,6 @@ export function Configuration(): ReactNode {
 
 async function exported(): Promise<string> {
   return (await send('GET', '/configuration')).text();
-}
-
-function saveAsFile(yaml: string): void {
-  const href = URL.createObjectURL(new Blob([yaml], { type: YAML }));
-  Object.assign(document.createElement('a'), { href, download: 'laketender.yaml' }).click();
-  URL.revokeObjectURL(href);
 }
 
 function DryRun({ changes, onApply }: { changes: ConfigurationChange[]; onApply: () => Promise<unknown> }) {

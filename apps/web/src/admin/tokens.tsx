@@ -18,7 +18,7 @@ const ROLES: Record<Role, string> = {
   operator: 'also change them and run jobs',
   admin: 'everything',
   writer: 'only send hints of commits',
-  reader: 'only ask for its own name',
+  reader: 'only query the views that are granted to its name',
 };
 
 const timeOr = (iso: string | null) => (iso ? <Time iso={iso} /> : <span className="muted">Never</span>);

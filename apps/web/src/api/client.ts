@@ -12,8 +12,13 @@ export const queryClient: QueryClient = new QueryClient({
 onTokenChange(() => queryClient.clear());
 
 /** Calls the REST API with JSON. */
-export async function call<T>(method: string, path: string, body?: object): Promise<T> {
-  const response = await send(method, path, body && { type: 'application/json', text: JSON.stringify(body) });
+export async function call<T>(method: string, path: string, body?: object, signal?: AbortSignal): Promise<T> {
+  const response = await send(
+    method,
+    path,
+    body && { type: 'application/json', text: JSON.stringify(body) },
+    signal,
+  );
   return (response.status === 204 ? undefined : await response.json()) as T;
 }
 
@@ -22,6 +27,7 @@ export async function send(
   method: string,
   path: string,
   body?: { type: string; text: string },
+  signal?: AbortSignal,
 ): Promise<Response> {
   const token = currentToken();
   const response = await fetch(`/api/v1${path}`, {
@@ -31,7 +37,9 @@ export async function send(
       ...(body && { 'content-type': body.type }),
     },
     body: body?.text,
+    signal,
   }).catch((cause: unknown) => {
+    if (signal?.aborted) throw new Error('It was stopped.', { cause });
     throw new Error('The server does not answer. Is Laketender still running?', { cause });
   });
   if (response.ok) return response;

@@ -20,6 +20,18 @@ export function Field({
   );
 }
 
+export function numberOf(form: FormData, name: string): number | undefined {
+  const text = textOf(form, name);
+  return text === undefined ? undefined : Number(text);
+}
+
+/** What was typed with commas in between. */
+export function listOf(form: FormData, name: string): string[] | undefined {
+  return textOf(form, name)
+    ?.split(/\s*[,\n]\s*/)
+    .filter(Boolean);
+}
+
 /** What was typed in a field, or undefined if it was left blank. */
 export function textOf(form: FormData, name: string): string | undefined {
   const value = form.get(name);

@@ -29,8 +29,8 @@ export function Grid<T>({
       <table aria-label={label}>
         <thead>
           <tr>
-            {columns.map((column) => (
-              <th key={column.title} scope="col" className={classOf(column)}>
+            {columns.map((column, position) => (
+              <th key={position} scope="col" className={classOf(column)}>
                 {column.title}
               </th>
             ))}
@@ -39,8 +39,8 @@ export function Grid<T>({
         <tbody>
           {items.map((item) => (
             <tr key={keyOf(item)}>
-              {columns.map((column) => (
-                <td key={column.title} className={classOf(column)}>
+              {columns.map((column, position) => (
+                <td key={position} className={classOf(column)}>
                   {column.cell(item)}
                 </td>
               ))}

@@ -1,5 +1,17 @@
 import type { Caller } from '@laketender/contracts';
-import { Activity, BookOpen, Database, LogOut, Plus, Server, Shield, SlidersHorizontal } from 'lucide-react';
+import {
+  Activity,
+  BookOpen,
+  Camera,
+  Database,
+  Eye,
+  LogOut,
+  Plus,
+  Server,
+  Shield,
+  SlidersHorizontal,
+  Terminal,
+} from 'lucide-react';
 import { useEffect, type ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
 import { useLiveUpdates } from '../api/live.ts';
@@ -12,6 +24,9 @@ const SECTIONS = [
   { to: '/jobs', label: 'Jobs', Icon: Activity },
   { to: '/pools', label: 'Pools', Icon: Server },
   { to: '/profiles', label: 'Profiles', Icon: SlidersHorizontal },
+  { to: '/sql', label: 'SQL', Icon: Terminal },
+  { to: '/snapshots', label: 'Snapshots', Icon: Camera },
+  { to: '/views', label: 'Views', Icon: Eye, roles: ['admin'] },
   { to: '/add', label: 'Add tables', Icon: Plus, roles: ['operator', 'admin'] },
   { to: '/admin', label: 'Admin', Icon: Shield },
 ];
@@ -22,7 +37,9 @@ export function Shell({ caller, children }: { caller: Caller | undefined; childr
     scrollTo(0, 0);
   }, [pathname]);
   const section = `/${pathname.split('/')[1]}`.replace('/tables', '/');
-  const offered = SECTIONS.filter(({ roles }) => roles?.includes(caller?.role ?? '') ?? true);
+  const offered = SECTIONS.filter(({ to, roles }) =>
+    caller?.role === 'reader' ? to === '/sql' : (roles?.includes(caller?.role ?? '') ?? true),
+  );
   return (
     <div className="shell">
       <header className="side-bar">
@@ -52,7 +69,6 @@ export function Shell({ caller, children }: { caller: Caller | undefined; childr
 }
 
 function Account({ caller }: { caller: Caller | undefined }) {
-  const isLive = useLiveUpdates();
   return (
     <div className="account">
       <div>
@@ -62,9 +78,7 @@ function Account({ caller }: { caller: Caller | undefined }) {
             {caller.name !== caller.role && ` · ${caller.role}`}
           </span>
         )}
-        <small className="muted" title="Whether the server's events reach this page">
-          <span className={`dot ${isLive ? 'good' : 'warn'}`} /> {isLive ? 'Live' : 'Connecting'}
-        </small>
+        {caller && caller.role !== 'reader' && <Liveness />}
       </div>
       <ThemeToggle />
       <button
@@ -76,6 +90,15 @@ function Account({ caller }: { caller: Caller | undefined }) {
         <LogOut size={16} />
       </button>
     </div>
+  );
+}
+
+function Liveness() {
+  const isLive = useLiveUpdates();
+  return (
+    <small className="muted" title="Whether the server's events reach this page">
+      <span className={`dot ${isLive ? 'good' : 'warn'}`} /> {isLive ? 'Live' : 'Connecting'}
+    </small>
   );
 }
 

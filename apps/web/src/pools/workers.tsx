@@ -36,6 +36,7 @@ const COLUMNS: Column<Worker>[] = [
       <Gauge share={running / concurrency} text={`${running} of ${concurrency}`} />
     ),
   },
+  { title: 'Query slots', numeric: true, cell: ({ querySlots }) => querySlots },
   { title: 'Load per core', cell: ({ load }) => <Gauge share={load} text={load.toFixed(2)} /> },
   { title: 'Free memory', numeric: true, cell: ({ freeMemoryBytes }) => formatBytes(freeMemoryBytes) },
   { title: 'Last seen', cell: ({ seenAt }) => <RelativeTime iso={seenAt} /> },

@@ -5,6 +5,7 @@ import { Link, useParams } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
 import { useJobs } from '../api/jobs.ts';
 import { useChangeTable, useTable } from '../api/tables.ts';
+import { Checks } from '../checks/checks.tsx';
 import { Failure, Loaded, Notice } from '../components/feedback.tsx';
 import { Figure, RelativeTime } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
@@ -14,6 +15,7 @@ import { JobGrid } from '../jobs/job-grid.tsx';
 import { JobStateBadge, summaryOf } from '../jobs/labels.tsx';
 import { SERVICES } from '../jobs/services.ts';
 import { Timeline } from '../timeline/timeline.tsx';
+import { Changes } from './changes.tsx';
 import { Consumers } from './consumers.tsx';
 import { Decisions } from './decisions.tsx';
 import { Definition } from './definition.tsx';
@@ -22,6 +24,7 @@ import { Files } from './files.tsx';
 import { Findings } from './findings.tsx';
 import { History } from './history.tsx';
 import { lockOf, StatusBadge, Tags, typeOf } from './labels.tsx';
+import { Preview } from './preview.tsx';
 import { Savepoints } from './savepoints.tsx';
 import { Settings } from './settings.tsx';
 import './table.css';
@@ -33,6 +36,9 @@ const TABS = [
   { id: 'files', label: 'Files', View: Files },
   { id: 'history', label: 'History', View: History },
   { id: 'schema', label: 'Schema', View: Definition },
+  { id: 'rows', label: 'Rows', View: Preview },
+  { id: 'changes', label: 'Changes', View: Changes },
+  { id: 'quality', label: 'Quality', View: Checks },
   { id: 'jobs', label: 'Jobs', View: TableJobs },
   { id: 'savepoints', label: 'Savepoints', View: Savepoints },
   { id: 'consumers', label: 'Consumers', View: Consumers },

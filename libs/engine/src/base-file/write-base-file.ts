@@ -25,6 +25,8 @@ export interface Output extends Pick<FileTarget, 'name' | 'path' | 'codec'> {
 export interface Form extends Pick<FileTarget, 'schema' | 'hasKeys'> {
   /** The rows come with a `row_hash` that was taken earlier. */
   isHashed?: boolean;
+  /** About how many rows each file has, if they are sorted. */
+  sortedRows?: number | undefined;
 }
 
 type Staged = RowSummary & Pick<WrittenFile, 'inserts' | 'updates'>;
@@ -33,6 +35,8 @@ type Staged = RowSummary & Pick<WrittenFile, 'inserts' | 'updates'>;
 export class VerificationError extends LaketenderError {}
 
 const ROW_GROUP_ROWS = 122_880;
+const SORTED_ROW_GROUPS = 24;
+const LEAST_ROW_GROUP_ROWS = 16_384;
 const PAGE_BYTES = 1024 * 1024;
 
 /**
@@ -78,7 +82,7 @@ function verify(name: string, expected: RowSummary, found: FoundInFile): void {
 async function stage(
   bench: Workbench,
   rows: string,
-  { schema: { fields }, hasKeys, isHashed }: Form,
+  { schema: { fields }, hasKeys, isHashed, sortedRows }: Form,
   task: string,
 ): Promise<string> {
   const file = bench.newFile();
@@ -92,9 +96,14 @@ async function stage(
     task,
     `COPY (SELECT ${stored.join(', ')}, change, ${isHashed ? 'row_hash' : rowHash(fields, values)} AS row_hash FROM (${rows})) TO ${text(file)}
      (FORMAT parquet, COMPRESSION uncompressed, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false,
-      ROW_GROUP_SIZE ${ROW_GROUP_ROWS}, ROW_GROUP_SIZE_BYTES ${groupBytes}, DATA_PAGE_SIZE_LIMIT ${PAGE_BYTES})`,
+      ROW_GROUP_SIZE ${rowGroupRowsFor(sortedRows)}, ROW_GROUP_SIZE_BYTES ${groupBytes}, DATA_PAGE_SIZE_LIMIT ${PAGE_BYTES})`,
   );
   return file;
+}
+
+/** A filter on a sort column skips whole row groups. A narrow one reads two at most, which is then under a tenth. */
+function rowGroupRowsFor(sortedRows = Infinity): number {
+  return Math.min(Math.max(Math.ceil(sortedRows / SORTED_ROW_GROUPS), LEAST_ROW_GROUP_ROWS), ROW_GROUP_ROWS);
 }
 
 async function summariesOf(bench: Workbench, staged: string[], task: string): Promise<Staged[]> {

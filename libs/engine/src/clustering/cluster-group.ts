@@ -35,6 +35,7 @@ interface Part {
   task: string;
   codec: string | null;
   isLast: boolean;
+  sortedRows: number | undefined;
 }
 
 /** Rewrites slices of one partition into new file groups. The old ones stay untouched until they are cleaned. */
@@ -58,9 +59,12 @@ export async function clusterGroup(
   );
 
   const files: PublishedFile[] = [];
+  const sortedRows = meter ? input.count / parts.length : undefined;
   for (const [position, rows] of parts.entries()) {
     const isLast = position === parts.length - 1;
-    files.push(await writePart(bench, { partition, rows, task, codec: input.codec, isLast }, meter, run));
+    files.push(
+      await writePart(bench, { partition, rows, task, codec: input.codec, isLast, sortedRows }, meter, run),
+    );
   }
   const summary = sumOfRows(files);
   if (summary.rows !== input.count) {
@@ -81,7 +85,7 @@ export async function clusterGroup(
 }
 
 /** Queries for equal runs of the rows, in their order. */
-async function cut(bench: Workbench, task: string, rows: string, parts: number): Promise<string[]> {
+export async function cut(bench: Workbench, task: string, rows: string, parts: number): Promise<string[]> {
   if (parts <= 1) return [rows];
   const staged: string[] = [];
   const count = await stage(bench, task, rows, staged);
@@ -95,7 +99,7 @@ async function cut(bench: Workbench, task: string, rows: string, parts: number):
 
 async function writePart(
   bench: Workbench,
-  { partition, rows, task, codec, isLast }: Part,
+  { partition, rows, task, codec, isLast, sortedRows }: Part,
   meter: SkippingMeter | null,
   { shape, order, attempt, recordIndex }: ClusteringRun,
 ): Promise<PublishedFile> {
@@ -109,7 +113,7 @@ async function writePart(
     path,
     codec: codecLike(codec),
   };
-  const form = { schema, hasKeys: table.config.hasMetaFields, isHashed: true };
+  const form = { schema, hasKeys: table.config.hasMetaFields, isHashed: true, sortedRows };
   const [written] = await writeBaseFiles(bench, [output], form, task);
   await meter?.noteOutput(path);
   if (recordIndex) {

@@ -15,7 +15,11 @@ export interface BlockGroup {
   isParquet: boolean;
 }
 
-export type GroupedBlock = SliceBlock & { group: BlockGroup | null };
+export interface GroupedBlock extends SliceBlock {
+  group: BlockGroup | null;
+  /** Of a delete block that is in no file. */
+  content?: Buffer;
+}
 
 export interface StagedGroup {
   files: string[];
@@ -30,6 +34,8 @@ export interface StagedLog {
   /** Rows and deletes. */
   events: number;
   eventsOfSlices: number[];
+  /** For each block, the position after its last event. */
+  blockEnds: number[];
   bytes: number;
 }
 
@@ -87,6 +93,7 @@ class Stager {
   private readonly deletes: StagingFile;
   private readonly allocate = format.reusingAllocator();
   private readonly eventsOfSlices: number[] = [];
+  private readonly blockEnds: number[] = [];
   private hasDeletes = false;
   private position = 0;
   private bytes = 0;
@@ -101,10 +108,12 @@ class Stager {
     const parse = <T>(step: () => T): T =>
       format.parsing(file.name, `the log block at offset ${block.offset}`, step);
     this.bytes += content.size;
-    if (block.group === null) await this.addDeletes(content, parse);
+    if (block.group === null)
+      await this.addDeletes(block.content ?? (await content.read(0, content.size)), file.name, parse);
     else if (block.type === 'parquet') await this.addParquet(content, block.group);
     else if (block.type === 'hfile') await this.addHFile(content, block.group, parse);
     else await this.addAvro(content, this.shredderOf(block.group), parse);
+    this.blockEnds.push(this.position);
   }
 
   endSlice(): void {
@@ -116,9 +125,16 @@ class Stager {
   async finish(): Promise<StagedLog> {
     for (const { output } of this.shredders.values()) await output.finish();
     if (this.hasDeletes) await this.deletes.finish();
-    const { groups, eventsOfSlices, bytes } = this;
+    const { groups, eventsOfSlices, blockEnds, bytes } = this;
     const events = eventsOfSlices.reduce((sum, count) => sum + count, 0);
-    return { groups, deletes: this.hasDeletes ? this.deletes.path : null, events, eventsOfSlices, bytes };
+    return {
+      groups,
+      deletes: this.hasDeletes ? this.deletes.path : null,
+      events,
+      eventsOfSlices,
+      blockEnds,
+      bytes,
+    };
   }
 
   async close(): Promise<void> {
@@ -126,8 +142,8 @@ class Stager {
     await this.deletes.close();
   }
 
-  private async addDeletes(content: ReadableFile, parse: Parse): Promise<void> {
-    const list = format.deleteListOf(await content.read(0, content.size), content.name);
+  private async addDeletes(content: Buffer, file: string, parse: Parse): Promise<void> {
+    const list = format.deleteListOf(content, file);
     parse(() => decodeDeletes(list, this.deletes.columns, () => this.deletes.endRow(this.position++)));
     this.hasDeletes = true;
     await this.deletes.flushIfFull();

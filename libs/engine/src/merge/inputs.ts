@@ -1,4 +1,11 @@
-import { checkPages, inLanes, openLocalFile, StorageError, type Storage } from '@laketender/table-format';
+import {
+  checkPages,
+  inLanes,
+  openLocalFile,
+  StorageError,
+  type RowRun,
+  type Storage,
+} from '@laketender/table-format';
 import { stageLog, type GroupedBlock, type StagedLog } from '../decode/stage-log.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import type { MergeRule } from './merge-rule.ts';
@@ -29,21 +36,22 @@ export async function fetchBases(
   bench: Workbench,
   storage: Storage,
   bases: PreparedBase[],
+  run?: RowRun,
 ): Promise<string[]> {
   const files: string[] = [];
   await inLanes(FILES_AT_ONCE, bases, async ({ path }, position) => {
-    files[position] = await fetchChecked(bench, storage, path);
+    files[position] = await fetchChecked(bench, storage, path, run);
   });
   return files;
 }
 
 /** The pages are checked in the very copy that DuckDB reads. */
-async function fetchChecked(bench: Workbench, storage: Storage, path: string): Promise<string> {
+async function fetchChecked(bench: Workbench, storage: Storage, path: string, run?: RowRun): Promise<string> {
   const name = storage.describe(path);
   const local = await bench.fetch(storage, path);
   const file = await openLocalFile(local, name).catch((error: unknown) =>
     Promise.reject(new StorageError('read', name, error)),
   );
-  await checkPages(file).finally(() => file.close());
+  await checkPages(file, undefined, run).finally(() => file.close());
   return local;
 }

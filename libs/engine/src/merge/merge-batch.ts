@@ -48,7 +48,7 @@ export async function mergeBatch(
   );
   const bases = batch.map(({ base }) => base!);
   const { baseFiles, staged } = await takeIn(bench, shape, bases, logs, rule);
-  const versions = new Versions(shape, rule, projections, true);
+  const versions = new Versions(shape, { rule, projections, blocks: logs.flat() }, true);
   const task = `merge the log files of ${describeBatch(shape, batch)}`;
   await foldLog(bench, versions, staged, task);
   const rows = await wholeRows(bench, task, versions, {

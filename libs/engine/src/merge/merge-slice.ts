@@ -1,4 +1,4 @@
-import type { FileSlice } from '@laketender/table-format';
+import type { FileSlice, RowRun } from '@laketender/table-format';
 import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { Change } from './change.ts';
@@ -29,7 +29,7 @@ export async function mergeSlice(
   if (!log) return { rows: await unchangedRows(bench, shape, base ? [base] : []), logEvents: 0 };
 
   const { baseFiles, staged } = await takeIn(bench, shape, base ? [base] : [], [log.blocks], log.rule);
-  const versions = new Versions(shape, log.rule, log.projections);
+  const versions = new Versions(shape, log);
   const task = `merge the log files of ${describeSlice(shape, slice)}`;
   const winners = await foldLog(bench, versions, staged, task);
   const logEvents = staged.events;
@@ -46,22 +46,24 @@ export function describeSlice({ table }: TableShape, { partition, baseFile, logF
 
 /**
  * A query for the rows of base files that share their `fields`, in one scan. `extra` is a further column, in which
- * `file_index` is the file's place among these.
+ * `file_index` is the file's place among these. With `run`, no other rows of the files are read.
  */
 export async function unchangedRows(
   bench: Workbench,
   { schema, table }: TableShape,
   bases: PreparedBase[],
   extra = `${Change.none} AS change`,
+  run?: RowRun,
 ): Promise<string> {
-  const files = await fetchBases(bench, table.storage, bases);
+  const files = await fetchBases(bench, table.storage, bases, run);
   const projection = bases[0]?.projection;
   const columns = schema.fields.map(
     (field, position) =>
       `${projection?.columns[position] ?? `CAST(NULL AS ${sqlType(field.type)})`} AS ${columnName(position)}`,
   );
   const from = projection ? `FROM ${parquetScan(files, projection.width)}` : 'LIMIT 0';
-  return `SELECT ${columns.join(', ')}, ${extra} ${from}`;
+  const within = run ? ` WHERE file_row_number >= ${run.start} AND file_row_number < ${run.end}` : '';
+  return `SELECT ${columns.join(', ')}, ${extra} ${from}${within}`;
 }
 
 function withoutBase(versions: Versions, winners: string): string {

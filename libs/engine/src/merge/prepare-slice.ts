@@ -4,7 +4,7 @@ import { embeddedFile, type BlockGroup, type GroupedBlock } from '../decode/stag
 import { sqlType } from '../duckdb/sql.ts';
 import { baseFooterOf, type BaseFooter } from './base-footers.ts';
 import { conformColumns, missingValue, type Source } from './conform.ts';
-import type { MergeRule } from './merge-rule.ts';
+import type { MergeRule, Version } from './merge-rule.ts';
 import type { TableShape } from './table-shape.ts';
 
 /** How one kind of file gives the table's columns. */
@@ -22,12 +22,26 @@ export interface PreparedBase extends BaseFooter {
   projection: Projection;
 }
 
+/** SQL for whether a log's event takes part in the merge. `isIn` gives SQL for whether it is of certain blocks. */
+export type EventFilter = (
+  event: Version,
+  rule: MergeRule,
+  isIn: (isChosen: (block: SliceBlock) => boolean) => string,
+) => string;
+
+export interface PreparedLog {
+  blocks: GroupedBlock[];
+  projections: Map<BlockGroup, Projection>;
+  rule: MergeRule;
+  filter?: EventFilter | undefined;
+}
+
 /** A slice whose headers and footers were read and found mergeable. No row was read yet. */
 export interface PreparedSlice {
   slice: FileSlice;
   base: PreparedBase | null;
   /** Null if no committed block changes the base file. */
-  log: { blocks: GroupedBlock[]; projections: Map<BlockGroup, Projection>; rule: MergeRule } | null;
+  log: PreparedLog | null;
 }
 
 /** Looking at a slice is mostly waiting for storage. */
@@ -46,11 +60,11 @@ export async function prepareSlice(
   return {
     slice,
     base: await prepareBase(shape, slice),
-    log: blocks.length > 0 ? await prepareLog(shape, blocks) : null,
+    log: await prepareLog(shape, blocks),
   };
 }
 
-async function prepareBase(
+export async function prepareBase(
   shape: TableShape,
   { partition, baseFile }: FileSlice,
 ): Promise<PreparedBase | null> {
@@ -63,13 +77,18 @@ async function prepareBase(
   return { path, rows, codec, fields, projection: project(shape, source, false) };
 }
 
-async function prepareLog(shape: TableShape, blocks: SliceBlock[]): Promise<PreparedSlice['log']> {
+export async function prepareLog(
+  shape: TableShape,
+  blocks: Omit<GroupedBlock, 'group'>[],
+  filter?: EventFilter,
+): Promise<PreparedLog | null> {
+  if (blocks.length === 0) return null;
   const groups = new Map<string, BlockGroup>();
   const projections = new Map<BlockGroup, Projection>();
   const grouped: GroupedBlock[] = [];
   for (const block of blocks) {
     if (block.type === 'delete') {
-      await refuseOldDeleteBlock(shape, block);
+      if (!block.content) await refuseOldDeleteBlock(shape, block);
       grouped.push({ ...block, group: null });
       continue;
     }
@@ -88,11 +107,12 @@ async function prepareLog(shape: TableShape, blocks: SliceBlock[]): Promise<Prep
   return {
     blocks: grouped,
     projections,
+    filter,
     rule: shape.ruleFor([...groups.values()].some((group) => group.isPartial)),
   };
 }
 
-function project({ schema }: TableShape, source: Source, isPartial: boolean): Projection {
+export function project({ schema }: TableShape, source: Source, isPartial: boolean): Projection {
   const found = conformColumns(source, schema.fields);
   const absent = new Set(
     isPartial ? found.flatMap((column, position) => (column === undefined ? [position] : [])) : [],
@@ -115,7 +135,7 @@ function parquetBlockSource(shape: TableShape, block: SliceBlock): Promise<Sourc
   });
 }
 
-function avroBlockSource({ table }: TableShape, block: SliceBlock): Source {
+export function avroBlockSource({ table }: TableShape, block: SliceBlock): Source {
   const file = table.storage.describe(block.path);
   const { fields } = format.parseSchema(block.header.schema ?? '', file);
   if (block.type === 'hfile' && !table.config.hasMetaFields) {

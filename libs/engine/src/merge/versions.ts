@@ -4,7 +4,7 @@ import { SLICE_SHIFT, type BlockGroup, type StagedGroup, type StagedLog } from '
 import { columnName, parquetScan, sqlType, structOf } from '../duckdb/sql.ts';
 import { timestampOf } from './conform.ts';
 import { decide, Outcome, type MergeRule, type Row, type Version } from './merge-rule.ts';
-import type { Projection } from './prepare-slice.ts';
+import type { PreparedLog, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 
 /** What every version carries besides the table's columns. `pos` is its place in the log, and comes first. */
@@ -23,9 +23,12 @@ export class Versions {
   private readonly shape: TableShape;
   private readonly projections: Map<BlockGroup, Projection>;
   private readonly positions: Map<string, number>;
+  private readonly log: PreparedLog;
 
   /** In a batch of slices, each key and position says which slice it is of, so that none meets another slice's. */
-  constructor(shape: TableShape, rule: MergeRule, projections: Map<BlockGroup, Projection>, isBatch = false) {
+  constructor(shape: TableShape, log: PreparedLog, isBatch = false) {
+    const { rule, projections } = log;
+    this.log = log;
     this.isBatch = isBatch;
     this.shape = shape;
     this.fields = shape.schema.fields;
@@ -104,8 +107,21 @@ export class Versions {
     return this.scan(files, projection, position, 0, kept);
   }
 
-  /** Every log row and every delete. */
-  logEvents({ groups, deletes }: StagedLog, kept = this.carried): string {
+  /** Every log row and every delete that passes the log's filter. */
+  logEvents(staged: StagedLog, kept = this.carried): string {
+    const { filter, blocks } = this.log;
+    if (!filter) return this.allEvents(staged, kept);
+    const read = new Set(kept);
+    const event = this.version('', (name) => read.add(name));
+    const condition = filter(event, this.rule, (isChosen) => isInBlocks(blocks.map(isChosen), staged));
+    const events = this.allEvents(
+      staged,
+      this.carried.filter((name) => read.has(name)),
+    );
+    return `SELECT ${['key', ...FACTS, ...kept].join(', ')} FROM (${events}) WHERE ${condition}`;
+  }
+
+  private allEvents({ groups, deletes }: StagedLog, kept: string[]): string {
     const relations = [...groups].map(([group, staged]) =>
       this.withFacts(
         (names) => this.scanGroup(group, staged, names),
@@ -210,6 +226,15 @@ export class Versions {
 
 export function sliceAt(position: string): string {
   return `(${position} >> ${SLICE_SHIFT})`;
+}
+
+function isInBlocks(areChosen: boolean[], { blockEnds }: StagedLog): string {
+  const runs = areChosen.flatMap((isChosen, i) => {
+    if (!isChosen || areChosen[i - 1]) return [];
+    const next = areChosen.indexOf(false, i);
+    return `(pos >= ${blockEnds[i - 1] ?? 0} AND pos < ${blockEnds.at(next < 0 ? -1 : next - 1)})`;
+  });
+  return `(${runs.join(' OR ') || 'false'})`;
 }
 
 export function presenceName(position: number): string {

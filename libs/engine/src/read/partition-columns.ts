@@ -2,7 +2,7 @@ import { RefusedError, schemaOfProperties, type Field, type HudiTable } from '@l
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 
-const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
+export const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 
 /** A column as a query shows it. */
 export interface ShownColumn {
@@ -48,7 +48,7 @@ export function shownColumnsOf({ table, schema }: TableShape): ShownColumn[] {
   ];
 }
 
-function valueInPath(
+export function valueInPath(
   { config: { partitionFields } }: HudiTable,
   partition: string,
   name: string,

@@ -1,9 +1,10 @@
 import { createReadStream } from 'node:fs';
-import { LaketenderError, type HudiTable } from '@laketender/table-format';
+import { LaketenderError, type Field, type HudiTable } from '@laketender/table-format';
 import { columnName, identifier, sqlType, text } from '../duckdb/sql.ts';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { Workbench } from '../duckdb/workbench.ts';
-import { scanTable, type TableScan } from './scan-table.ts';
+import { relationOf } from './relation-of.ts';
+import type { Relation, Selection } from './relation.ts';
 import { csvLine, TextTable, type Cell } from './text-formats.ts';
 import { cellOf, jsonOf } from './text-values.ts';
 
@@ -13,15 +14,28 @@ export interface ReadOptions {
   format: ReadFormat;
   /** Only the base files, without what their logs change. */
   readOptimized?: boolean | undefined;
+  /** By default, the latest snapshot. */
+  selection?: Selection | undefined;
+  /** Hears where a range ends, once all its rows are given out. */
+  onRange?: ((range: NonNullable<Relation['range']>) => void) | undefined;
   memoryBytes?: number | undefined;
   signal?: AbortSignal | undefined;
 }
 
+interface TableScan {
+  fields: Field[];
+  /** Each query holds until the next is asked for. */
+  slices(bench: Workbench): AsyncGenerator<{ rows: string; task: string }>;
+}
+
 type Output = AsyncGenerator<string | Buffer>;
 
-/** The table's rows in a format, a piece at a time. */
+/** The table's rows in a format, a piece at a time. Whatever we refuse is refused before a row is given out. */
 export async function* readTable(table: HudiTable, options: ReadOptions): Output {
-  const scan = await scanTable(table, options.readOptimized ?? false);
+  const relation = await relationOf(table, options.selection ?? { kind: 'snapshot' }, options.readOptimized);
+  // Each part is prepared twice, since keeping them all would take memory for every log block of the table.
+  for (const part of relation.parts) await part.check();
+  const scan = scanOf(relation);
   const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
   const bench = await Workbench.open({ memoryBytes, signal: options.signal });
   try {
@@ -29,6 +43,19 @@ export async function* readTable(table: HudiTable, options: ReadOptions): Output
   } finally {
     await bench.close();
   }
+  if (relation.range) options.onRange?.(relation.range);
+}
+
+function scanOf({ fields, parts }: Relation): TableScan {
+  return {
+    fields,
+    async *slices(bench) {
+      for (const part of parts) {
+        yield { rows: await part.rows(bench), task: part.task };
+        await bench.clear();
+      }
+    },
+  };
 }
 
 const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output> = {

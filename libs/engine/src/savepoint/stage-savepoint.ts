@@ -27,14 +27,8 @@ export async function filesToKeep(table: HudiTable, time: string): Promise<Map<s
 
 async function refuseCleaned(inventory: Inventory, time: string): Promise<void> {
   const { table } = inventory;
-  const doomed = new Set<string>();
-  for (const instant of format.cleansOf(table).filter(({ state }) => state !== 'completed')) {
-    for (const [partition, names] of (await format.readCleanPlan(table, instant)).files) {
-      for (const name of names) doomed.add(format.joinPath(partition, name));
-    }
-  }
   const boundary = await format.boundaryOfLastClean(table);
-  const losses = await format.lossesOf(inventory, doomed);
+  const losses = await format.lossesOf(inventory, await format.pathsInPendingCleans(table));
   const loss = losses.find(({ from, until }) => from <= time && time < until);
   if (!loss && time >= boundary) return;
   const oldest = format.oldestReadable(table.timeline, [boundary, ...losses.map(({ until }) => until)]);

@@ -18,6 +18,10 @@ const SMALL: BloomShape = { bits: 2_587_966, hashes: 30 };
 const LARGE: BloomShape = { bits: 5_175_932, hashes: 7 };
 
 const HEADER_BYTES = 13;
+/** A dynamic filter has two counts of keys and the number of its simple filters, which follow. */
+const DYNAMIC_BYTES = 12;
+const MOST_HASHES = 1000;
+const MURMUR_TYPE = 1;
 const MURMUR = 0x5bd1e995;
 /** One key's hashes wait for each other, so the processor is given those of many keys in turn. */
 const BATCH = 128;
@@ -50,6 +54,27 @@ export class BloomFilter {
     );
   }
 
+  /** The filters in a footer, any of which can hold a key. Null if there is none of a kind that we know. */
+  static inFooter(keyValues: ReadonlyMap<string, string>): BloomFilter[] | null {
+    const [serialized, type] = [
+      keyValues.get(BLOOM_FOOTER_KEYS.filter),
+      keyValues.get(BLOOM_FOOTER_KEYS.type),
+    ];
+    if (!serialized || !(type === undefined || type === 'SIMPLE' || type === 'DYNAMIC_V0')) return null;
+    const bytes = Buffer.from(serialized, 'base64');
+    if (bytes.length < HEADER_BYTES + DYNAMIC_BYTES || bytes[8] !== MURMUR_TYPE) return null;
+    const shape = { hashes: bytes.readInt32BE(4), bits: bytes.readInt32BE(9) };
+    const size = HEADER_BYTES + Math.ceil(shape.bits / 8);
+    const [start, count] =
+      type === 'DYNAMIC_V0' ? [HEADER_BYTES + DYNAMIC_BYTES, bytes.readInt32BE(HEADER_BYTES + 8)] : [0, 1];
+    if (shape.bits < 1 || shape.hashes > MOST_HASHES || start + count * size !== bytes.length) return null;
+    return Array.from(
+      { length: count },
+      (_, i) =>
+        new BloomFilter(shape, bytes.subarray(start + i * size + HEADER_BYTES, start + (i + 1) * size)),
+    );
+  }
+
   /** The key is the UTF-8 in `bytes` from `start` to `end`. */
   add(bytes: Uint8Array, start: number, end: number): void {
     this.enqueue(bytes, start, end);
@@ -68,7 +93,7 @@ export class BloomFilter {
     const header = Buffer.alloc(HEADER_BYTES);
     header.writeInt32BE(-1, 0);
     header.writeInt32BE(this.shape.hashes, 4);
-    header.writeUInt8(1, 8);
+    header.writeUInt8(MURMUR_TYPE, 8);
     header.writeInt32BE(this.shape.bits, 9);
     return Buffer.concat([header, this.bits]).toString('base64');
   }

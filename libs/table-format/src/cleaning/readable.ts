@@ -28,6 +28,16 @@ export async function boundaryOfLastClean(table: HudiTable): Promise<string> {
   return (await readCleanMetadata(table, last))?.earliestCommitToRetain ?? '';
 }
 
+export async function pathsInPendingCleans(table: HudiTable): Promise<Set<string>> {
+  const doomed = new Set<string>();
+  for (const instant of cleansOf(table).filter(({ state }) => state !== 'completed')) {
+    for (const [partition, names] of (await readCleanPlan(table, instant)).files) {
+      for (const name of names) doomed.add(joinPath(partition, name));
+    }
+  }
+  return doomed;
+}
+
 /**
  * What is cleaned, or will be once the paths in `doomed` are. A clean by versions records no boundary, and its
  * instant may be archived, so this compares storage with the slices that the commits wrote or built on.

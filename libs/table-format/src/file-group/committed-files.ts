@@ -61,9 +61,10 @@ export class CommittedFiles {
 
   /**
    * A slice's committed blocks, once all that was committed to the slice is found whole. `until` is the
-   * pending compaction at which the slice ends, if it is not the group's latest.
+   * pending compaction at which the slice ends, if it is not the group's latest. With `asWritten`, the blocks are
+   * the writers' own, and none is a log compaction's.
    */
-  async blocksOf(slice: FileSlice, until?: string): Promise<SliceBlock[]> {
+  async blocksOf(slice: FileSlice, until?: string, asWritten = false): Promise<SliceBlock[]> {
     const { storage, timeline } = this.table;
     const expected = (this.byGroup.get(fileGroupKey(slice.partition, slice.fileId)) ?? []).filter((file) => {
       const time = this.slicingTimeOf(file);
@@ -74,7 +75,7 @@ export class CommittedFiles {
     for (const file of expected) this.assertPresent(file, slice);
     // Up to 1.0, Hudi by default replays a log compaction's blocks on top of those that it folded.
     const log = await readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time), {
-      skipsFoldedBlocks: this.table.config.version >= 9,
+      skipsFoldedBlocks: this.table.config.version >= 9 && !asWritten,
     });
     for (const range of log.torn) {
       const owner = this.ownerOf(range, expected, log);
@@ -82,7 +83,7 @@ export class CommittedFiles {
       const cause = `the log block at offset ${range.offset} is torn, though the commit ${owner} wrote it`;
       throw new DamagedFileError(storage.describe(range.path), cause);
     }
-    return log.blocks;
+    return asWritten ? log.blocks.filter(({ header }) => header.compactedInstants === undefined) : log.blocks;
   }
 
   private slicingTimeOf({ instant, name }: CommittedFile): string {

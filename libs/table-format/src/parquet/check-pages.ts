@@ -11,22 +11,32 @@ import {
   type FileLayout,
 } from './thrift.ts';
 
+/** A file's rows from `start` up to, but not including, `end`. */
+export interface RowRun {
+  start: number;
+  end: number;
+}
+
 const WINDOW = 4 * 1024 * 1024;
 /** Room for a page header, whose statistics can hold two long values. */
 const HEADER_ROOM = 256 * 1024;
 
 /**
  * Checks each page of a Parquet file against its checksum. DuckDB checks none, not even gzip's own, so a
- * flipped bit would otherwise become a wrong row. In a file without nesting, `columns` can name the only ones that will be read.
+ * flipped bit would otherwise become a wrong row. `columns`, in a file without nesting, and `rows` can say which alone
+ * will be read.
  */
-export async function checkPages(file: ReadableFile, columns?: string[]): Promise<FileLayout> {
+export async function checkPages(file: ReadableFile, columns?: string[], rows?: RowRun): Promise<FileLayout> {
   const allocate = reusingAllocator();
   try {
     const { schema, rowGroups } = await readFileLayout(file);
     const isRead = (_: unknown, position: number): boolean =>
       columns?.includes(schema[position + 1]?.name ?? '') ?? true;
-    for (const { rows, chunks } of rowGroups) {
-      if (rows > 0) for (const chunk of chunks.filter(isRead)) await checkChunk(file, chunk, allocate);
+    let end = 0;
+    for (const group of rowGroups) {
+      end += group.rows;
+      if (group.rows === 0 || (rows && (end <= rows.start || end - group.rows >= rows.end))) continue;
+      for (const chunk of group.chunks.filter(isRead)) await checkChunk(file, chunk, allocate);
     }
     return { schema, rowGroups };
   } catch (error) {

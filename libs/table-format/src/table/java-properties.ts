@@ -10,6 +10,12 @@ export function parseJavaProperties(bytes: Buffer): Map<string, string> {
   return properties;
 }
 
+export function formatJavaProperties(properties: ReadonlyMap<string, string>): Buffer {
+  const escape = (text: string): string =>
+    text.replace(/[^\w.,/-]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return Buffer.from([...properties].map(([key, value]) => `${escape(key)}=${escape(value)}\n`).join(''));
+}
+
 function* logicalLines(text: string): Generator<string> {
   let carried = '';
   for (const raw of text.split(/\r\n|\r|\n/)) {

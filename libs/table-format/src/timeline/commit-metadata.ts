@@ -36,6 +36,8 @@ export type WriteStat = Partial<
   Record<(typeof TEXTS)[number], string | null> &
     Record<(typeof COUNTS)[number] | 'logVersion' | 'logOffset', number | null> & {
       logFiles: string[] | null;
+      /** The sizes of its change data files, by path. We never write it. */
+      cdcStats: Record<string, number> | null;
     }
 >;
 
@@ -61,6 +63,11 @@ const REPLACE_SCHEMA = modelRecord('HoodieReplaceCommitMetadata', {
   ...FIELDS,
   partitionToReplaceFileIds: mapOf(arrayOf('string')),
 });
+
+/** A service moves rows, and changes none. */
+export function isServiceCommit({ operationType }: CommitMetadata): boolean {
+  return ['COMPACT', 'LOG_COMPACT', 'CLUSTER'].includes(operationType);
+}
 
 /** Goes by the bytes, not the table version: an upgraded table can hold both forms. An empty file wrote nothing. */
 export function decodeCommitMetadata(bytes: Buffer, file: string): CommitMetadata {

@@ -1,7 +1,7 @@
 import { errorCodeOf } from '../errors.ts';
 import { fileGroupKey } from '../file-group/file-slice.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { decodeCommitMetadata, type CommitMetadata } from './commit-metadata.ts';
+import { decodeCommitMetadata, isServiceCommit, type CommitMetadata } from './commit-metadata.ts';
 import type { Instant } from './instant.ts';
 import { groupsClaimedBy } from './pending-services.ts';
 
@@ -12,8 +12,6 @@ export interface Reach {
   touchesGroup(partition: string, fileId: string): boolean;
   touchesPartition(partition: string): boolean;
 }
-
-const SERVICE_OPERATIONS = ['COMPACT', 'LOG_COMPACT', 'CLUSTER'];
 
 /** Null for a pending write that has not said yet where its rows go. */
 export async function reachOf(table: HudiTable, instant: Instant): Promise<Reach | null> {
@@ -46,12 +44,9 @@ async function workloadProfileOf(
   }
 }
 
-function reachOfCommit({
-  partitionToWriteStats,
-  partitionToReplaceFileIds = {},
-  operationType,
-}: CommitMetadata): Reach {
-  return reach(SERVICE_OPERATIONS.includes(operationType), [
+export function reachOfCommit(commit: CommitMetadata): Reach {
+  const { partitionToWriteStats, partitionToReplaceFileIds = {} } = commit;
+  return reach(isServiceCommit(commit), [
     ...Object.entries(partitionToWriteStats).flatMap(([partition, stats]) =>
       stats.map(({ fileId }) => fileGroupKey(partition, fileId ?? '')),
     ),

@@ -34,12 +34,14 @@ export class Timeline {
   readonly instants: readonly Instant[];
   readonly completedWrites: readonly Instant[];
   readonly pendingWrites: readonly Instant[];
+  /** A write before this time that is not among the instants has been archived. */
+  readonly start: string | undefined;
   private readonly storage: Storage;
   private readonly writes: Map<string, Instant>;
-  private readonly start: string | undefined;
-  private readonly commits = new Map<string, Promise<CommitMetadata>>();
+  private readonly commits: Map<string, Promise<CommitMetadata>>;
 
-  constructor(storage: Storage, layout: TimelineLayout, instants: Instant[]) {
+  constructor(storage: Storage, layout: TimelineLayout, instants: Instant[], origin?: Timeline) {
+    this.commits = origin?.commits ?? new Map<string, Promise<CommitMetadata>>();
     this.storage = storage;
     this.layout = layout;
     this.instants = instants;
@@ -52,7 +54,13 @@ export class Timeline {
       instants.filter(({ action }) => action === 'savepoint').map(({ time }) => time),
     );
     const settled = writes.filter(({ state, action }) => state === 'completed' || action === 'compaction');
-    this.start = (settled.find(({ time }) => !savepoints.has(time)) ?? settled[0])?.time;
+    this.start = origin?.start ?? (settled.find(({ time }) => !savepoints.has(time)) ?? settled[0])?.time;
+  }
+
+  /** The same timeline seen with other instants. `commits` has what those did whose files are gone. */
+  withInstants(instants: Instant[], commits: ReadonlyMap<string, CommitMetadata> = new Map()): Timeline {
+    for (const [time, commit] of commits) this.commits.set(time, Promise.resolve(commit));
+    return new Timeline(this.storage, this.layout, instants, this);
   }
 
   get pendingCompactions(): Instant[] {

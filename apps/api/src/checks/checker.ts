@@ -1,0 +1,114 @@
+import { checkSettingsSchema, type CheckRun } from '@laketender/contracts';
+import { storable, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
+import { inLanes, messageOf } from '@laketender/table-format';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { TableViews } from '../contents/table-views.ts';
+import { MINUTE } from '../history/steps.ts';
+import { QueryPool, resultOf } from '../queries/query-pool.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import { CHECKED, MOST_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
+
+const PAUSE_MS = 2000;
+
+type Result = Pick<CheckRunRow, 'instant' | 'state' | 'value' | 'summary'> & { detail?: string };
+
+/** Runs quality checks on the query workers, and keeps each result. */
+@Injectable()
+export class Checker implements OnApplicationBootstrap {
+  constructor(
+    private readonly store: Store,
+    private readonly pool: QueryPool,
+    private readonly views: TableViews,
+    private readonly leadership: Leadership,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('run quality checks', PAUSE_MS, () => this.round());
+  }
+
+  async run(check: CheckRow, trigger: CheckRun['trigger']): Promise<CheckRunRow> {
+    const { id, tableId } = check;
+    const result = await this.evaluate(check, trigger).catch((error: unknown): Result => {
+      if (this.leadership.stopping.aborted) throw error;
+      return {
+        instant: null,
+        state: 'error',
+        value: null,
+        summary: 'It could not run.',
+        detail: storable(messageOf(error)),
+      };
+    });
+    const failure = result.state === 'passed' ? null : result.summary;
+    const run = { ...result, trigger };
+    return this.store.db.$transaction(
+      async (tx) => {
+        // The publisher opens or resolves its alert.
+        if ((failure === null) !== (check.failure === null))
+          await tx.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
+        const { count } = await tx.check.updateMany({ where: { id }, data: { failure } });
+        // It may have been deleted meanwhile.
+        return count > 0
+          ? tx.checkRun.create({ data: { ...run, checkId: id } })
+          : { detail: null, ...run, id, checkId: id, at: new Date() };
+      },
+      { maxWait: 30_000 },
+    );
+  }
+
+  /** Only one check runs unasked at a time, so that people's queries find a slot. */
+  private async round(): Promise<void> {
+    const due = await this.store.db.$queryRaw<{ id: string; lastWriteAt: Date }[]>`
+      SELECT checks.id, "lastWriteAt" FROM checks JOIN tables ON tables.id = "tableId"
+      WHERE "lastWriteAt" <> "seenWriteAt" OR "nextRunAt" <= ${new Date()}`;
+    await inLanes(1, due, async ({ id, lastWriteAt }) => {
+      const check = await this.store.db.check.findUnique({ where: { id } });
+      if (!check || !this.leadership.isLeader || this.leadership.stopping.aborted) return;
+      const { afterCommits, everyMinutes } = checkSettingsSchema.parse(check.settings);
+      const isNew = afterCommits && check.seenWriteAt?.getTime() !== lastWriteAt.getTime();
+      await this.run(check, isNew ? 'commit' : 'schedule');
+      const nextRunAt = everyMinutes === null ? null : new Date(Date.now() + everyMinutes * MINUTE);
+      const where = { id, settings: { equals: check.settings ?? undefined } };
+      await this.store.db.check.updateMany({
+        where,
+        data: { seenWriteAt: afterCommits ? lastWriteAt : null, nextRunAt },
+      });
+    }).catch((error: unknown) => {
+      if (!this.leadership.stopping.aborted) throw error;
+    });
+  }
+
+  private async evaluate({ id, tableId, settings, isUnmasked }: CheckRow, trigger: string): Promise<Result> {
+    const { rule } = checkSettingsSchema.parse(settings);
+    const write = await this.views.withTimeline(tableId, ({ instants }) =>
+      instants
+        .filter(({ kind, endedMs }) => kind === 'write' && endedMs !== null)
+        .sort((a, b) => a.endedMs! - b.endedMs!)
+        .at(-1),
+    );
+    const instant = write?.instant.time ?? null;
+    const sql = sqlOfRule(rule);
+    const asker = { role: isUnmasked ? 'admin' : 'viewer', token: null } as const;
+    const standIn = { name: CHECKED, tableId };
+    const answer =
+      sql === null
+        ? { rows: [], truncated: false }
+        : resultOf(
+            await this.pool.run({
+              order: { kind: 'sql', sql, maxRows: MOST_WRONG_ROWS, asker, standIn },
+              owner: `checks of ${tableId} by ${trigger}`,
+            }),
+            'sql',
+          );
+    // A count at the same write would let a second run pass what the first has failed.
+    const earlier = await this.store.db.checkRun.findFirst({
+      where: { checkId: id, value: { not: null }, instant: { not: instant } },
+      orderBy: { id: 'desc' },
+    });
+    const minutesSinceWrite = write?.endedMs ? (Date.now() - write.endedMs) / MINUTE : null;
+    const { passed, value, summary } = verdictOn(rule, answer, {
+      minutesSinceWrite,
+      baseline: earlier?.value ?? null,
+    });
+    return { instant, state: passed ? 'passed' : 'failed', value, summary };
+  }
+}

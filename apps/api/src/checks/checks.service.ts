@@ -1,0 +1,144 @@
+import { isDeepStrictEqual } from 'node:util';
+import { checkRunSchema, checkSettingsSchema, slugSchema } from '@laketender/contracts';
+import type { Caller, Check, CheckRun, CheckSettings, Gate, Page, PageQuery } from '@laketender/contracts';
+import { Store, type CheckRow, type CheckRunRow } from '@laketender/store';
+import {
+  ConflictException,
+  Injectable,
+  NotFoundException,
+  UnprocessableEntityException,
+} from '@nestjs/common';
+import { z } from 'zod';
+import { keyAfter, toPage } from '../http/paging.ts';
+import type { Asking } from '../queries/asking.ts';
+import { QueriesService } from '../queries/queries.service.ts';
+import { TablesService } from '../tables/tables.service.ts';
+import { Checker } from './checker.ts';
+import { CHECKED, sqlOfRule } from './rules.ts';
+
+const WITH_LAST_RUN = { include: { runs: { orderBy: { id: 'desc' }, take: 1 } } } as const;
+const NEVER = new Date(-1);
+
+@Injectable()
+export class ChecksService {
+  constructor(
+    private readonly store: Store,
+    private readonly tables: TablesService,
+    private readonly queries: QueriesService,
+    private readonly checker: Checker,
+  ) {}
+
+  /** A check sees what its author does. A new rule begins a new history. */
+  async save(tableId: string, name: string, settings: CheckSettings, asking: Asking): Promise<Check> {
+    await this.tables.get(tableId);
+    const sql = sqlOfRule(settings.rule);
+    if (sql !== null) {
+      const trial = `DESCRIBE ${sql.replace(/[\s;]+$/, '')}`;
+      await this.queries.ask(
+        { sql: trial, maxRows: 1, standIn: { name: CHECKED, tableId }, readsNoRows: true },
+        asking,
+      );
+    }
+    const { check } = this.store.db;
+    const where = { tableId_name: { tableId, name } };
+    const old = await check.findUnique({ where });
+    if (old && !isDeepStrictEqual(checkSettingsSchema.parse(old.settings).rule, settings.rule))
+      await this.remove(tableId, name);
+    const data = {
+      settings,
+      isUnmasked: asking.identity.role === 'admin',
+      seenWriteAt: settings.afterCommits ? NEVER : null,
+      nextRunAt: settings.everyMinutes === null ? null : new Date(),
+    };
+    const row = await check.upsert({
+      where,
+      create: { tableId, name, ...data },
+      update: data,
+      ...WITH_LAST_RUN,
+    });
+    return toCheck(row, asking.identity);
+  }
+
+  async list(tableId: string, { cursor, limit }: PageQuery, caller: Caller): Promise<Page<Check>> {
+    await this.tables.get(tableId);
+    const where = { tableId, name: { gt: keyAfter(cursor, slugSchema) } };
+    const rows = await this.store.db.check.findMany({
+      where,
+      orderBy: { name: 'asc' },
+      take: limit + 1,
+      ...WITH_LAST_RUN,
+    });
+    return toPage(
+      rows.map((row) => toCheck(row, caller)),
+      limit,
+      ({ name }) => name,
+    );
+  }
+
+  async remove(tableId: string, name: string): Promise<void> {
+    const { id } = await this.rowOf(tableId, name);
+    await this.store.db.check.deleteMany({ where: { id } });
+    await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
+  }
+
+  async history(
+    tableId: string,
+    name: string,
+    { cursor, limit }: PageQuery,
+    caller: Caller,
+  ): Promise<Page<CheckRun>> {
+    const check = await this.rowOf(tableId, name);
+    const where = { checkId: check.id, id: { lt: keyAfter(cursor, z.uuid()) } };
+    const rows = await this.store.db.checkRun.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
+    return toPage(
+      rows.map((row) => toRun(row, check, caller)),
+      limit,
+      ({ id }) => id,
+    );
+  }
+
+  async run(tableId: string, name: string, caller: Caller): Promise<CheckRun> {
+    const check = await this.rowOf(tableId, name);
+    return toRun(await this.checker.run(check, 'request'), check, caller);
+  }
+
+  /** Runs every check that gates. One that cannot run closes the gate too. */
+  async gate(tableId: string, caller: Caller): Promise<Gate> {
+    const { name } = await this.tables.get(tableId);
+    const checks = await this.store.db.check.findMany({ where: { tableId }, orderBy: { name: 'asc' } });
+    const runs: CheckRun[] = [];
+    for (const check of checks.filter(({ settings }) => checkSettingsSchema.parse(settings).gates))
+      runs.push(toRun(await this.checker.run(check, 'gate'), check, caller));
+    if (runs.length === 0)
+      throw new UnprocessableEntityException(
+        `The table "${name}" has no check that gates, so nothing was checked.`,
+      );
+    const failures = runs
+      .filter(({ state }) => state !== 'passed')
+      .map((run) => `${run.check}: ${run.summary} ${run.detail ?? ''}`.trim());
+    if (failures.length > 0)
+      throw new ConflictException(`The gate of "${name}" is closed. ${failures.join(' ')}`);
+    return { passed: true, runs };
+  }
+
+  private async rowOf(tableId: string, name: string): Promise<CheckRow> {
+    const row = await this.store.db.check.findUnique({ where: { tableId_name: { tableId, name } } });
+    if (!row) throw new NotFoundException(`The table ${tableId} has no check "${name}".`);
+    return row;
+  }
+}
+
+function toCheck(row: CheckRow & { runs: CheckRunRow[] }, caller: Caller): Check {
+  const lastRun = row.runs[0] ? toRun(row.runs[0], row, caller) : null;
+  return {
+    name: row.name,
+    ...checkSettingsSchema.parse(row.settings),
+    seesMaskedValues: row.isUnmasked,
+    lastRun,
+  };
+}
+
+function toRun(run: CheckRunRow, { name, isUnmasked }: CheckRow, { role }: Caller): CheckRun {
+  const detail = isUnmasked && role !== 'admin' ? null : run.detail;
+  return checkRunSchema.parse({ ...run, check: name, at: run.at.toISOString(), detail });
+}

@@ -1,0 +1,103 @@
+import { sqlName, sqlText, type CheckRule } from '@laketender/contracts';
+
+/** The name by which a rule's query knows its table. */
+export const CHECKED = 'checked table';
+export const MOST_WRONG_ROWS = 100;
+
+export interface Circumstances {
+  /** For a freshness without a column. */
+  minutesSinceWrite: number | null;
+  /** The row count at an earlier write. */
+  baseline: number | null;
+}
+
+export interface Verdict {
+  passed: boolean;
+  value: number | null;
+  summary: string;
+}
+
+/** A query for the rule's one number, or for the wrong rows if it is the user's own. Null if it needs no rows. */
+export function sqlOfRule(rule: CheckRule): string | null {
+  const table = sqlName(CHECKED);
+  const countOf = (condition: string): string => `SELECT count(*) FROM ${table} WHERE ${condition}`;
+  switch (rule.kind) {
+    case 'notNull':
+      return countOf(`${sqlName(rule.column)} IS NULL`);
+    case 'unique': {
+      const key = (rule.columns ?? ['_hoodie_partition_path', '_hoodie_record_key']).map(sqlName).join(', ');
+      return `SELECT coalesce(sum(n - 1), 0) FROM (SELECT count(*) AS n FROM ${table} GROUP BY ${key})`;
+    }
+    case 'range': {
+      const beyond = (sign: string, limit: typeof rule.min): string =>
+        limit === undefined ? 'false' : `${sqlName(rule.column)} ${sign} ${sqlText(limit)}`;
+      return countOf(`${beyond('<', rule.min)} OR ${beyond('>', rule.max)}`);
+    }
+    case 'acceptedValues':
+      return countOf(`${sqlName(rule.column)} NOT IN (${rule.values.map(sqlText).join(', ')})`);
+    case 'rowCountDrift':
+      return countOf('true');
+    case 'freshness':
+      return rule.column === undefined
+        ? null
+        : `SELECT (epoch(now()) - epoch(max(CAST(${sqlName(rule.column)} AS TIMESTAMPTZ)))) / 60 FROM ${table}`;
+    case 'sql':
+      return rule.sql;
+  }
+}
+
+/** It quotes no value of any row. */
+export function verdictOn(
+  rule: CheckRule,
+  answer: { rows: unknown[][]; truncated: boolean },
+  known: Circumstances,
+): Verdict {
+  const first = answer.rows[0]?.[0] ?? null;
+  if (rule.kind === 'freshness') {
+    const minutes =
+      rule.column === undefined ? known.minutesSinceWrite : first === null ? null : Number(first);
+    if (minutes === null)
+      return { passed: false, value: null, summary: 'The table has nothing with a time.' };
+    const value = Math.round(minutes * 10) / 10;
+    const subject = rule.column === undefined ? 'The last write' : `The newest ${rule.column}`;
+    return {
+      passed: minutes <= rule.maxMinutes,
+      value,
+      summary: `${subject} is ${value} minutes old, and may be ${rule.maxMinutes}.`,
+    };
+  }
+  const value = rule.kind === 'sql' ? answer.rows.length : Number(first);
+  if (rule.kind === 'rowCountDrift') return driftOf(value, known.baseline, rule.maxPercent);
+  const count = `${answer.truncated ? 'More than ' : ''}${value === 0 && !answer.truncated ? 'No' : value}`;
+  return {
+    passed: value === 0 && !answer.truncated,
+    value,
+    summary: `${count} ${value === 1 ? 'row' : 'rows'} ${faultOf(rule)}.`,
+  };
+}
+
+function driftOf(value: number, baseline: number | null, maxPercent: number): Verdict {
+  if (baseline === null)
+    return { passed: true, value, summary: `${value} rows, and no earlier count to compare with.` };
+  const passed = Math.abs(value - baseline) * 100 <= maxPercent * baseline;
+  return {
+    passed,
+    value,
+    summary: `${value} rows after ${baseline}, which is ${passed ? 'within' : 'beyond'} ${maxPercent}%.`,
+  };
+}
+
+function faultOf(rule: Exclude<CheckRule, { kind: 'freshness' | 'rowCountDrift' }>): string {
+  switch (rule.kind) {
+    case 'notNull':
+      return `with a null in ${rule.column}`;
+    case 'unique':
+      return `with the ${rule.columns?.join(', ') ?? 'key'} of another`;
+    case 'range':
+      return `with ${rule.column} out of range`;
+    case 'acceptedValues':
+      return `with a value of ${rule.column} that is not accepted`;
+    case 'sql':
+      return 'found by the query';
+  }
+}

@@ -1,0 +1,72 @@
+import * as contracts from '@laketender/contracts';
+import {
+  pageOf,
+  type Answer,
+  type CatalogEntry,
+  type CatalogQuery,
+  type Column,
+  type NewQuery,
+} from '@laketender/contracts';
+import type { Page, PageQuery, PastQuery } from '@laketender/contracts';
+import { Body, Controller, Get, Post, Query } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers } from '../http/route.ts';
+import { CurrentAsking, type Asking } from './asking.ts';
+import { QueriesService } from './queries.service.ts';
+
+@Controller('api/v1')
+export class QueriesController {
+  constructor(private readonly queries: QueriesService) {}
+
+  @Post('query')
+  @Allow('reader')
+  @Answers(
+    200,
+    contracts.answerSchema,
+    'Run a SELECT over the tables, snapshots and views that the caller may read',
+  )
+  ask(
+    @Body({ schema: contracts.newQuerySchema }) query: NewQuery,
+    @CurrentAsking() asking: Asking,
+  ): Promise<Answer> {
+    return this.queries.ask({ ...query, isListed: true }, asking);
+  }
+
+  @Get('queries')
+  @Allow('reader')
+  @Answers(200, pageOf(contracts.pastQuerySchema), "List the caller's own queries, newest first")
+  history(
+    @Query({ schema: contracts.pageQuerySchema }) query: PageQuery,
+    @CurrentAsking() { identity }: Asking,
+  ): Promise<Page<PastQuery>> {
+    return this.queries.history(identity, query);
+  }
+
+  @Get('catalog')
+  @Allow('reader')
+  @Answers(
+    200,
+    pageOf(contracts.catalogEntrySchema),
+    'Search the names that the caller may read. `limit` is for each kind',
+  )
+  catalog(
+    @Query({ schema: contracts.catalogQuerySchema }) query: CatalogQuery,
+    @CurrentAsking() { identity }: Asking,
+  ): Promise<Page<CatalogEntry>> {
+    return this.queries.catalog(identity, query);
+  }
+
+  @Get('catalog/columns')
+  @Allow('reader')
+  @Answers(
+    200,
+    pageOf(contracts.columnSchema),
+    'List the columns of a table, snapshot or view, as a query sees them',
+  )
+  columns(
+    @Query({ schema: contracts.columnsQuerySchema }) { name }: { name: string },
+    @CurrentAsking() asking: Asking,
+  ): Promise<Page<Column>> {
+    return this.queries.columnsOf(name, asking);
+  }
+}

@@ -1,0 +1,111 @@
+import { queryOrderSchema, sqlName } from '@laketender/contracts';
+import type {
+  Answer,
+  CatalogEntry,
+  CatalogQuery,
+  Column,
+  NewQuery,
+  Page,
+  PageQuery,
+  PastQuery,
+  StandIn,
+} from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import type { Identity } from '../auth/access.ts';
+import { Audit } from '../audit/audit.ts';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { ownerOf, type Asking } from './asking.ts';
+import { QueryPool, resultOf } from './query-pool.ts';
+
+export interface Question extends NewQuery {
+  standIn?: StandIn;
+  /** Keep it in the caller's history. */
+  isListed?: boolean;
+  /** It reads only the names and types of columns, which is not audited. */
+  readsNoRows?: boolean;
+}
+
+@Injectable()
+export class QueriesService {
+  constructor(
+    private readonly store: Store,
+    private readonly pool: QueryPool,
+    private readonly audit: Audit,
+  ) {}
+
+  /** No row leaves before its reading is in the audit log. */
+  async ask({ sql, maxRows, standIn, isListed, readsNoRows }: Question, asking: Asking): Promise<Answer> {
+    const { identity, address, requestId, signal } = asking;
+    const [owner, start] = [ownerOf(identity), performance.now()];
+    const asker = { role: identity.role, token: tokenOf(identity) };
+    const order = { kind: 'sql', sql, maxRows, asker, standIn } as const;
+    const outcome = await this.pool.run({ order, owner, list: isListed ? owner : undefined }, signal);
+    for (const { name, kind } of readsNoRows ? [] : outcome.read) {
+      const entry = {
+        actor: identity,
+        action: `read a ${kind}`,
+        target: name,
+        detail: sql,
+        address,
+        requestId,
+      };
+      await this.audit.add({ ...entry, outcome: outcome.result.kind === 'error' ? 'failed' : 'succeeded' });
+    }
+    const statuses = identity.role === 'reader' ? { 'unknown-name': 403 } : {};
+    const { columns, types, rows, truncated, files, ranges } = resultOf(outcome, 'sql', statuses);
+    const ms = Math.round(performance.now() - start);
+    return { columns, types, rows, truncated, files, ranges, answeredFrom: 'source', ms };
+  }
+
+  async columnsOf(name: string, asking: Asking, standIn?: StandIn): Promise<Page<Column>> {
+    const question = { sql: `FROM ${sqlName(name)} LIMIT 0`, maxRows: 1, standIn, readsNoRows: true };
+    const { columns, types } = await this.ask(question, asking);
+    return { items: columns.map((column, i) => ({ name: column, type: types[i] ?? '' })), next: null };
+  }
+
+  async history(identity: Identity, { cursor, limit }: PageQuery): Promise<Page<PastQuery>> {
+    const rows = await this.store.db.query.findMany({
+      where: { list: ownerOf(identity), id: { lt: keyAfter(cursor, z.uuid()) } },
+      omit: { outcome: true },
+      orderBy: { id: 'desc' },
+      take: limit + 1,
+    });
+    const past = rows.map(({ id, order, state, rows, error, createdAt, finishedAt }) => {
+      const parsed = queryOrderSchema.parse(order);
+      const ms = finishedAt && Math.max(0, finishedAt.getTime() - createdAt.getTime());
+      return {
+        id,
+        sql: 'sql' in parsed ? parsed.sql : '',
+        state,
+        rows,
+        ms,
+        error,
+        createdAt: createdAt.toISOString(),
+      };
+    });
+    return toPage(past, limit, ({ id }) => id);
+  }
+
+  /** The first names of each kind that hold the search. */
+  async catalog(identity: Identity, { search, limit }: CatalogQuery): Promise<Page<CatalogEntry>> {
+    const { db } = this.store;
+    const name = { contains: search?.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' } as const;
+    const first = { select: { name: true }, orderBy: { name: 'asc' }, take: limit } as const;
+    const token = tokenOf(identity);
+    const grants = identity.role === 'admin' ? undefined : { hasSome: token === null ? [] : [token] };
+    const isReader = identity.role === 'reader';
+    const found = {
+      view: await db.view.findMany({ where: { name, grants }, ...first }),
+      snapshot: isReader ? [] : await db.snapshot.findMany({ where: { name, isPinned: true }, ...first }),
+      table: isReader ? [] : await db.table.findMany({ where: { name }, ...first }),
+    };
+    const kinds = ['table', 'view', 'snapshot'] as const;
+    return { items: kinds.flatMap((kind) => found[kind].map(({ name }) => ({ name, kind }))), next: null };
+  }
+}
+
+function tokenOf({ kind, name }: Identity): string | null {
+  return kind === 'token' ? name : null;
+}

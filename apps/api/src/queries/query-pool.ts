@@ -1,0 +1,145 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  queryOutcomeSchema,
+  type QueryOrder,
+  type QueryOutcome,
+  type QueryResult,
+} from '@laketender/contracts';
+import { QUERY_QUEUE, QUERY_SILENCE_MS, Store } from '@laketender/store';
+import {
+  HttpException,
+  Injectable,
+  ServiceUnavailableException,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
+import { TooManyRequestsException } from '../auth/rate-limits.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+
+const MOST_AT_ONCE = 16;
+const LONGEST_WAIT_MS = 120_000;
+const LONGEST_PAUSE_MS = 100;
+const ANNOUNCE_EVERY_MS = 5000;
+/** A worker that has just started has yet to say so. */
+const WORKER_GRACE_MS = 3000;
+
+type Failure = Extract<QueryResult, { kind: 'error' }>;
+
+const STATUSES: Record<Failure['cause'], number> = {
+  invalid: 400,
+  'unknown-name': 400,
+  forbidden: 403,
+  limit: 422,
+  refused: 422,
+  fault: 503,
+};
+
+export interface Submission {
+  order: QueryOrder;
+  /** Whose share of the pool it takes. */
+  owner: string;
+  list?: string | undefined;
+}
+
+/** Hands orders to the query workers. The API itself reads no rows. */
+@Injectable()
+export class QueryPool implements OnApplicationBootstrap {
+  constructor(
+    private readonly store: Store,
+    private readonly leadership: Leadership,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('look after the queries', ANNOUNCE_EVERY_MS, () => this.tidy());
+  }
+
+  /** Gives its id at once. */
+  async submit({ order, owner, list }: Submission): Promise<string> {
+    const { query } = this.store.db;
+    if ((await query.count({ where: { owner, state: { in: ['queued', 'running'] } } })) >= MOST_AT_ONCE)
+      throw new TooManyRequestsException(`One caller can have ${MOST_AT_ONCE} queries at once.`, 1);
+    if (!this.store.queues.connected)
+      throw new ServiceUnavailableException('Redis is away, so no query can start.');
+    const { id } = await query.create({ data: { order, owner, list }, select: { id: true } });
+    await this.store.queues.announce(QUERY_QUEUE, [{ id, attempts: 0 }]);
+    return id;
+  }
+
+  /** Waits for the outcome, and leaves no row of it in the database. If `signal` aborts, the work is stopped. */
+  async run(submission: Submission, signal?: AbortSignal): Promise<QueryOutcome> {
+    const id = await this.submit(submission);
+    const { query } = this.store.db;
+    try {
+      return await this.outcomeOf(id, signal);
+    } finally {
+      const cancelled = { state: 'cancelled', finishedAt: new Date() } as const;
+      await query.updateMany({ where: { id, finishedAt: null }, data: cancelled });
+      if (submission.list === undefined) await query.deleteMany({ where: { id } });
+      else await query.updateMany({ where: { id }, data: { outcome: null } });
+    }
+  }
+
+  private async outcomeOf(id: string, signal: AbortSignal | undefined): Promise<QueryOutcome> {
+    const start = performance.now();
+    while (!signal?.aborted && !this.leadership.stopping.aborted) {
+      const waitedMs = performance.now() - start;
+      await sleep(Math.min(10 + waitedMs / 20, LONGEST_PAUSE_MS));
+      const row = await this.store.db.query.findUniqueOrThrow({
+        where: { id },
+        select: { state: true, outcome: true, error: true },
+      });
+      if (row.outcome !== null) return queryOutcomeSchema.parse(JSON.parse(row.outcome));
+      if (row.state !== 'queued' && row.state !== 'running') throw new ServiceUnavailableException(row.error);
+      if (row.state === 'queued' && waitedMs > WORKER_GRACE_MS) await this.checkWaiting(waitedMs);
+    }
+    throw new ServiceUnavailableException(
+      'The query was stopped, since its caller left or the server is stopping.',
+    );
+  }
+
+  private async checkWaiting(waitedMs: number): Promise<void> {
+    if (waitedMs > LONGEST_WAIT_MS)
+      throw new ServiceUnavailableException(`Every query slot was busy for ${LONGEST_WAIT_MS / 1000} s.`);
+    const where = { querySlots: { gt: 0 }, draining: false, expiresAt: { gt: await this.store.now() } };
+    if ((await this.store.db.worker.count({ where })) === 0)
+      throw new ServiceUnavailableException(
+        'No worker takes queries. Start one with `laketender worker --query-slots 2`.',
+      );
+  }
+
+  /** Mends what a dead worker, a dead replica or a lost queue has left. */
+  private async tidy(): Promise<void> {
+    const { db, queues } = this.store;
+    const [{ isDue }] = await db.$queryRaw<[{ isDue: boolean }]>`
+      SELECT EXISTS (SELECT FROM queries WHERE state IN ('queued', 'running'))
+        OR EXISTS (SELECT FROM queries WHERE outcome IS NOT NULL) AS "isDue"`;
+    if (!isDue) return;
+    const now = await this.store.now();
+    const silent = { lt: new Date(now.getTime() - QUERY_SILENCE_MS) };
+    await db.query.updateMany({
+      where: { state: 'running', aliveAt: silent },
+      data: { state: 'failed', error: 'Its worker has died. Ask again.', finishedAt: now },
+    });
+    await db.query.updateMany({
+      where: { finishedAt: silent, outcome: { not: null } },
+      data: { outcome: null },
+    });
+    const waiting = await db.query.findMany({ where: { state: 'queued' }, select: { id: true }, take: 1000 });
+    if (waiting.length > 0 && queues.connected)
+      await queues.announce(
+        QUERY_QUEUE,
+        waiting.map(({ id }) => ({ id, attempts: 0 })),
+      );
+  }
+}
+
+/** The result if it is of this kind, and otherwise its failure as an exception. */
+export function resultOf<Kind extends QueryResult['kind']>(
+  { result }: QueryOutcome,
+  kind: Kind,
+  statuses: Partial<typeof STATUSES> = {},
+): Extract<QueryResult, { kind: Kind }> {
+  if (result.kind === 'error')
+    throw new HttpException(result.message, statuses[result.cause] ?? STATUSES[result.cause]);
+  if (result.kind !== kind) throw new Error(`A worker answered an order for ${kind} with ${result.kind}.`);
+  return result as Extract<QueryResult, { kind: Kind }>;
+}

@@ -1,0 +1,49 @@
+import { answerSchema, feedPageSchema, feedQuerySchema, previewQuerySchema } from '@laketender/contracts';
+import type { Answer, FeedPage, FeedQuery, PreviewQuery } from '@laketender/contracts';
+import { Controller, Get, Query } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { CurrentAsking, type Asking } from './asking.ts';
+import { RowsService } from './rows.service.ts';
+
+@Controller('api/v1/tables/:id')
+export class RowsController {
+  constructor(private readonly rows: RowsService) {}
+
+  @Get('rows')
+  @Allow('viewer')
+  @Answers(200, answerSchema, "Preview some of a table's rows, masked for everyone below admin")
+  preview(
+    @Id() id: string,
+    @Query({ schema: previewQuerySchema }) query: PreviewQuery,
+    @CurrentAsking() asking: Asking,
+  ): Promise<Answer> {
+    return this.rows.preview(id, query, asking);
+  }
+
+  @Get('incremental')
+  @Allow('viewer')
+  @Answers(200, feedPageSchema, 'List the rows that a range of commits wrote')
+  incremental(
+    @Id() id: string,
+    @Query({ schema: feedQuerySchema }) query: FeedQuery,
+    @CurrentAsking() asking: Asking,
+  ): Promise<FeedPage> {
+    return this.rows.feed('incremental', id, query, asking);
+  }
+
+  @Get('changes')
+  @Allow('viewer')
+  @Answers(
+    200,
+    feedPageSchema,
+    'List the inserts, updates and deletes of a range of commits, with their images',
+  )
+  changes(
+    @Id() id: string,
+    @Query({ schema: feedQuerySchema }) query: FeedQuery,
+    @CurrentAsking() asking: Asking,
+  ): Promise<FeedPage> {
+    return this.rows.feed('changes', id, query, asking);
+  }
+}

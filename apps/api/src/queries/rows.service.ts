@@ -1,0 +1,136 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  sqlText,
+  type Answer,
+  type FeedPage,
+  type FeedQuery,
+  type PreviewQuery,
+} from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { orderOf } from '@laketender/table-format';
+import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
+import { z } from 'zod';
+import { TableViews } from '../contents/table-views.ts';
+import { keyAfter } from '../http/paging.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import { TablesService } from '../tables/tables.service.ts';
+import type { Asking } from './asking.ts';
+import { QueriesService } from './queries.service.ts';
+
+const POLL_MS = 1000;
+/** Each is a whole order, so that the pages of a fixed range neither skip nor repeat. */
+const ORDERS = { changes: 'checkpoint, _hoodie_partition_path, op, after, before', incremental: 'ALL' };
+const CURSOR = /^(\d{1,15}) (\d{1,20}) ([ -~]{1,40})$/;
+
+type Feed = keyof typeof ORDERS;
+
+/** One table's rows, as queries of the caller's own. */
+@Injectable()
+export class RowsService {
+  constructor(
+    private readonly store: Store,
+    private readonly tables: TablesService,
+    private readonly views: TableViews,
+    private readonly queries: QueriesService,
+    private readonly leadership: Leadership,
+  ) {}
+
+  preview(tableId: string, { limit, asOf }: PreviewQuery, asking: Asking): Promise<Answer> {
+    const from = (name: string): string => (asOf === undefined ? name : `as_of('${name}', ${sqlText(asOf)})`);
+    return this.ask(tableId, `FROM ${from('previewed')} LIMIT ${limit}`, 'previewed', limit, asking);
+  }
+
+  async feed(feed: Feed, tableId: string, query: FeedQuery, asking: Asking): Promise<FeedPage> {
+    const [, offset = '0', until = query.until, since = await this.startOf(tableId, query)] =
+      CURSOR.exec(keyAfter(query.cursor, z.string().regex(CURSOR)) ?? '') ?? [];
+    const deadline = performance.now() + query.wait * 1000;
+    const mayWait = query.follow === 'true' && until === undefined;
+    for (;;) {
+      const seen = mayWait ? await this.stateOf(tableId) : '';
+      const page = await this.page(
+        feed,
+        tableId,
+        { since, until, offset: Number(offset) },
+        query.limit,
+        asking,
+      );
+      if (
+        !mayWait ||
+        page.items.length > 0 ||
+        !(await this.awaitChange(tableId, seen, deadline, asking.signal))
+      )
+        return page;
+    }
+  }
+
+  private async page(
+    feed: Feed,
+    tableId: string,
+    { since, until, offset }: { since: string; until: string | undefined; offset: number },
+    limit: number,
+    asking: Asking,
+  ): Promise<FeedPage> {
+    const times = [since, ...(until === undefined ? [] : [until])].map(sqlText).join(', ');
+    const sql = `FROM ${feed}('followed', ${times}) ORDER BY ${ORDERS[feed]} LIMIT ${limit + 1} OFFSET ${offset}`;
+    const { columns, rows, truncated, files, ranges } = await this.ask(
+      tableId,
+      sql,
+      'followed',
+      limit,
+      asking,
+    );
+    if (truncated && rows.length === 0)
+      throw new UnprocessableEntityException('One row is larger than an answer may be.');
+    const { until: end = since, heldBy = null } = ranges[0] ?? {};
+    return {
+      items: rows.map((row) => Object.fromEntries(columns.map((name, i) => [name, row[i]]))),
+      next: truncated ? Buffer.from(`${offset + rows.length} ${end} ${since}`).toString('base64url') : null,
+      checkpoint: truncated ? null : end,
+      heldBy,
+      files,
+    };
+  }
+
+  private async ask(
+    tableId: string,
+    sql: string,
+    name: string,
+    maxRows: number,
+    asking: Asking,
+  ): Promise<Answer> {
+    await this.tables.get(tableId);
+    return this.queries.ask({ sql, maxRows, standIn: { name, tableId } }, asking);
+  }
+
+  private async startOf(tableId: string, { since, consumer: name }: FeedQuery): Promise<string> {
+    if (since !== undefined || name === undefined) return since ?? '0';
+    const consumer = await this.store.db.consumer.findUnique({ where: { tableId_name: { tableId, name } } });
+    if (!consumer)
+      throw new NotFoundException(
+        `The table has no consumer "${name}". Give \`since\`, or set its checkpoint.`,
+      );
+    return consumer.instant;
+  }
+
+  /** Says whether a write has completed or gone before the deadline. */
+  private async awaitChange(
+    tableId: string,
+    seen: string,
+    deadline: number,
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    while (performance.now() < deadline && !signal.aborted && !this.leadership.stopping.aborted) {
+      await sleep(POLL_MS);
+      if ((await this.stateOf(tableId)) !== seen) return true;
+    }
+    return false;
+  }
+
+  private stateOf(tableId: string): Promise<string> {
+    return this.views.withTable(
+      tableId,
+      ({ timeline }) =>
+        `${timeline.completedWrites.map(orderOf).sort().at(-1)} ${timeline.pendingWrites[0]?.time}`,
+    );
+  }
+}

@@ -1,0 +1,28 @@
+import type { ScheduleSettings } from '@laketender/contracts';
+import { zoneOffsets } from '@laketender/table-format';
+import { DAY, HOUR, MINUTE } from '../history/steps.ts';
+
+type Rhythm = Pick<ScheduleSettings, 'every' | 'timezone'>;
+
+/** Every zone's offset is a multiple of this. */
+const STEP = 15 * MINUTE;
+
+/** The first moment after `ms` at which a new hour or day begins in the zone. A day need not have a midnight. */
+export function boundaryAfter(ms: number, { every, timezone }: Rhythm): number {
+  const offsetAt = zoneOffsets(timezone);
+  const wall = (at: number): number => at + offsetAt(at);
+  const isBoundary = (at: number): boolean =>
+    every === 'hour' ? wall(at) % HOUR === 0 : Math.floor(wall(at) / DAY) > Math.floor(wall(ms) / DAY);
+  let at = (Math.floor(ms / STEP) + 1) * STEP;
+  while (!isBoundary(at)) at += STEP;
+  return at;
+}
+
+/** The boundary in the zone's own time, and the end of its snapshot's name. An hour is named in UTC, where none repeats. */
+export function spellBoundary(ms: number, { every, timezone }: Rhythm): { before: string; suffix: string } {
+  const offset = zoneOffsets(timezone)(ms);
+  const local = new Date(ms + offset).toISOString().slice(0, 19);
+  const zone = `${offset < 0 ? '-' : '+'}${new Date(Math.abs(offset)).toISOString().slice(11, 16)}`;
+  const named = every === 'day' ? local.slice(0, 10) : new Date(ms).toISOString().slice(0, 16);
+  return { before: local + zone, suffix: named.replace(/[-:]/g, '').replace('T', '_') };
+}

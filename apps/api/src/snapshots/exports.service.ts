@@ -1,0 +1,68 @@
+import {
+  newExportSchema,
+  pinSchema,
+  type Export,
+  type NewExport,
+  type Page,
+  type PageQuery,
+} from '@laketender/contracts';
+import { Store, type QueryRow } from '@laketender/store';
+import { openStorage, TableRoots } from '@laketender/table-format';
+import { ConflictException, Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { QueryPool } from '../queries/query-pool.ts';
+import { SnapshotsService } from './snapshots.service.ts';
+
+@Injectable()
+export class ExportsService {
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+    private readonly pool: QueryPool,
+    private readonly snapshots: SnapshotsService,
+  ) {}
+
+  async start(name: string, { path: location, format }: NewExport): Promise<Export> {
+    const { tableId, pin } = await this.snapshots.rowOf(name);
+    const path = await this.roots.resolveTable(location);
+    await this.checkIsFree(path);
+    const order = { kind: 'export', tableId, name, pin: pinSchema.parse(pin), path, format } as const;
+    const id = await this.pool.submit({ order, owner: 'exports', list: await this.listOf(name) });
+    return toExport(await this.store.db.query.findUniqueOrThrow({ where: { id } }));
+  }
+
+  async list(name: string, { cursor, limit }: PageQuery): Promise<Page<Export>> {
+    const where = { list: await this.listOf(name), id: { lt: keyAfter(cursor, z.uuid()) } };
+    const rows = await this.store.db.query.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
+    return toPage(rows.map(toExport), limit, ({ id }) => id);
+  }
+
+  /** A later snapshot can have the same name. */
+  private async listOf(name: string): Promise<string> {
+    return `exports ${(await this.snapshots.rowOf(name)).createdAt.getTime()} ${name}`;
+  }
+
+  /** Files inside a table could be taken for its own. */
+  private async checkIsFree(path: string): Promise<void> {
+    const outer = [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+    const table = await this.store.db.table.findFirst({
+      where: { path: { in: outer } },
+      select: { name: true },
+    });
+    if (table) throw new ConflictException(`${path} is inside the table "${table.name}".`);
+    if ((await openStorage(path).listNames('')).length > 0)
+      throw new ConflictException(`${path} is not empty. An export needs a folder of its own.`);
+  }
+}
+
+function toExport({ id, order, state, rows, error, createdAt }: QueryRow): Export {
+  return {
+    id,
+    ...z.object(newExportSchema.shape).parse(order),
+    state,
+    rows,
+    error,
+    createdAt: createdAt.toISOString(),
+  };
+}

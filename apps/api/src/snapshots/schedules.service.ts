@@ -1,0 +1,161 @@
+import { scheduleNameSchema, scheduleSettingsSchema } from '@laketender/contracts';
+import type { Caller, Page, PageQuery, ScheduleSettings, SnapshotSchedule } from '@laketender/contracts';
+import { whyNoJobs } from '@laketender/policy';
+import { storable, Store, toTableSettings, type SnapshotScheduleRow } from '@laketender/store';
+import { inLanes, messageOf } from '@laketender/table-format';
+import {
+  ConflictException,
+  Inject,
+  Injectable,
+  NotFoundException,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
+import { Audit } from '../audit/audit.ts';
+import { HOUR, MINUTE } from '../history/steps.ts';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { QueryPool, resultOf } from '../queries/query-pool.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import { tableNamed } from '../tables/names.ts';
+import { boundaryAfter, spellBoundary } from './boundaries.ts';
+import { Pins } from './pins.ts';
+import { SnapshotsService } from './snapshots.service.ts';
+
+const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
+const PAUSE_MS = 2000;
+const AT_ONCE = 4;
+const AGAIN_MS = 5 * MINUTE;
+
+type Row = SnapshotScheduleRow & { table: { name: string } };
+
+/** Takes snapshots on their schedules, and lets them go. */
+@Injectable()
+export class SchedulesService implements OnApplicationBootstrap {
+  constructor(
+    private readonly store: Store,
+    private readonly snapshots: SnapshotsService,
+    private readonly pins: Pins,
+    private readonly pool: QueryPool,
+    private readonly audit: Audit,
+    private readonly leadership: Leadership,
+    @Inject(OPTIONS) private readonly options: Pick<ApiOptions, 'log'>,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('take snapshots', PAUSE_MS, async () => {
+      const where = { nextAt: { lte: new Date() } };
+      const due = await this.store.db.snapshotSchedule.findMany({
+        where,
+        orderBy: { nextAt: 'asc' },
+        take: 100,
+        ...WITH_TABLE,
+      });
+      await inLanes(AT_ONCE, due, (row) => this.serve(row));
+    });
+    this.leadership.whileLeading('expire snapshots', PAUSE_MS, async () => {
+      for (const target of await this.snapshots.expire())
+        await this.audit.recordSystemChange({ by: 'snapshots', action: 'expire a snapshot', target });
+      await this.pins.release((error) => this.options.log(`Cannot release a savepoint: ${messageOf(error)}`));
+    });
+  }
+
+  /** Its first snapshot is of the first boundary whose allowance for lateness has not yet passed. */
+  async save(name: string, settings: ScheduleSettings, caller: Caller): Promise<SnapshotSchedule> {
+    await this.snapshots.checkMayCutBy(settings.table, settings.eventTime, caller);
+    const table = await tableNamed(this.store, settings.table);
+    const obstacle = whyNoJobs(toTableSettings(table), 'savepoint');
+    if (obstacle !== undefined)
+      throw new ConflictException(`A snapshot is pinned with savepoints. ${obstacle}`);
+    const next = timesAfter(Date.now() - settings.latenessMinutes * MINUTE, settings);
+    // A plan for a far boundary tries the column, and has no need to go back.
+    const eventTime = { ...settings.eventTime, before: '2200-01-01T00:00:00Z' };
+    const order = { kind: 'snapshot', tableId: table.id, eventTime } as const;
+    resultOf(await this.pool.run({ order, owner: `snapshots of ${caller.name}` }), 'snapshot');
+    const data = { tableId: table.id, settings, lastError: null, ...next };
+    const row = await this.store.db.snapshotSchedule.upsert({
+      where: { name },
+      create: { name, ...data },
+      update: data,
+      ...WITH_TABLE,
+    });
+    await this.tellOf(table.id);
+    return toSchedule(row);
+  }
+
+  async list({ cursor, limit }: PageQuery): Promise<Page<SnapshotSchedule>> {
+    const where = { name: { gt: keyAfter(cursor, scheduleNameSchema) } };
+    const rows = await this.store.db.snapshotSchedule.findMany({
+      where,
+      orderBy: { name: 'asc' },
+      take: limit + 1,
+      ...WITH_TABLE,
+    });
+    return toPage(rows.map(toSchedule), limit, ({ name }) => name);
+  }
+
+  /** Its snapshots stay until they expire. */
+  async remove(name: string): Promise<void> {
+    const row = await this.store.db.snapshotSchedule.findUnique({ where: { name } });
+    if (!row) throw new NotFoundException(`No schedule is named "${name}".`);
+    await this.store.db.snapshotSchedule.deleteMany({ where: { name } });
+    await this.tellOf(row.tableId);
+  }
+
+  /** A snapshot that fails is tried again until the next is due. Each is tried at least once, unless it has expired. */
+  private async serve(row: Row): Promise<void> {
+    const { name, tableId, nextBoundary } = row;
+    const settings = scheduleSettingsSchema.parse(row.settings);
+    const boundary = nextBoundary.getTime();
+    const next = timesAfter(boundary, settings);
+    const lastError = await this.take(row, settings, boundary).then(
+      () => null,
+      (error: unknown) =>
+        storable(`The snapshot of ${nextBoundary.toISOString()} failed: ${messageOf(error)}`),
+    );
+    if (lastError !== null && this.leadership.stopping.aborted) return;
+    const again = new Date(Date.now() + AGAIN_MS);
+    const times = lastError !== null && again < next.nextAt ? { nextAt: again } : next;
+    await this.store.db.snapshotSchedule.updateMany({
+      where: { name, nextBoundary },
+      data: { ...times, lastError },
+    });
+    if ((lastError === null) !== (row.lastError === null)) await this.tellOf(tableId);
+  }
+
+  private async take(
+    { name: schedule, table }: Row,
+    settings: ScheduleSettings,
+    boundary: number,
+  ): Promise<void> {
+    const { before, suffix } = spellBoundary(boundary, settings);
+    const name = `${schedule}_${suffix}`;
+    const expiresAt = new Date(boundary + settings.keepHours * HOUR);
+    const isTaken = (await this.store.db.snapshot.count({ where: { name, schedule, isPinned: true } })) > 0;
+    if (isTaken || expiresAt < new Date()) return;
+    const eventTime = { ...settings.eventTime, before };
+    await this.snapshots.take({
+      name,
+      table: table.name,
+      eventTime,
+      schedule,
+      createdBy: 'snapshots',
+      expiresAt,
+    });
+    await this.audit.recordSystemChange({ by: 'snapshots', action: 'take a snapshot', target: name });
+  }
+
+  /** A failure is an alert of its table. */
+  private async tellOf(tableId: string): Promise<void> {
+    await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
+  }
+}
+
+function timesAfter(ms: number, settings: ScheduleSettings): { nextBoundary: Date; nextAt: Date } {
+  const boundary = boundaryAfter(ms, settings);
+  return { nextBoundary: new Date(boundary), nextAt: new Date(boundary + settings.latenessMinutes * MINUTE) };
+}
+
+function toSchedule({ name, settings, table, nextBoundary, nextAt, lastError }: Row): SnapshotSchedule {
+  const times = { nextBoundary: nextBoundary.toISOString(), nextAt: nextAt.toISOString() };
+  return { name, ...scheduleSettingsSchema.parse(settings), table: table.name, ...times, lastError };
+}

@@ -1,0 +1,120 @@
+import * as contracts from '@laketender/contracts';
+import { pageOf, pageQuerySchema, snapshotSchema } from '@laketender/contracts';
+import type {
+  Caller,
+  Export,
+  NewExport,
+  NewSnapshot,
+  Page,
+  PageQuery,
+  ScheduleSettings,
+} from '@laketender/contracts';
+import type { Snapshot, SnapshotQuery, SnapshotSchedule, SnapshotStorage } from '@laketender/contracts';
+import { Body, Controller, Delete, Get, Param, Post, Put, Query } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { TableViews } from '../contents/table-views.ts';
+import { Answers, RelationName } from '../http/route.ts';
+import { ExportsService } from './exports.service.ts';
+import { pinnedStorageOf } from './pinned-storage.ts';
+import { SchedulesService } from './schedules.service.ts';
+import { SnapshotsService } from './snapshots.service.ts';
+
+const ScheduleName = (): ParameterDecorator => Param('name', { schema: contracts.scheduleNameSchema });
+
+@Controller('api/v1')
+export class SnapshotsController {
+  constructor(
+    private readonly snapshots: SnapshotsService,
+    private readonly schedules: SchedulesService,
+    private readonly exports: ExportsService,
+    private readonly views: TableViews,
+  ) {}
+
+  @Post('snapshots')
+  @Allow('operator')
+  @Answers(201, snapshotSchema, 'Take a snapshot view, and answer once it is pinned')
+  create(
+    @Body({ schema: contracts.newSnapshotSchema }) body: NewSnapshot,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Snapshot> {
+    return this.snapshots.create(body, caller);
+  }
+
+  @Get('snapshots')
+  @Allow('viewer')
+  @Answers(200, pageOf(snapshotSchema), 'List the snapshot views')
+  list(@Query({ schema: contracts.snapshotQuerySchema }) query: SnapshotQuery): Promise<Page<Snapshot>> {
+    return this.snapshots.list(query);
+  }
+
+  @Get('snapshots/:name')
+  @Allow('viewer')
+  @Answers(200, snapshotSchema, 'Get a snapshot view')
+  get(@RelationName() name: string): Promise<Snapshot> {
+    return this.snapshots.get(name);
+  }
+
+  @Get('snapshots/:name/storage')
+  @Allow('viewer')
+  @Answers(
+    200,
+    contracts.snapshotStorageSchema,
+    'Measure the storage that a snapshot pins, and the archival that it blocks',
+  )
+  async storage(@RelationName() name: string): Promise<SnapshotStorage> {
+    const { tableId, savepoints } = await this.snapshots.rowOf(name);
+    return this.views.withTable(tableId, (table) => pinnedStorageOf(table, savepoints));
+  }
+
+  @Delete('snapshots/:name')
+  @Allow('operator')
+  @Answers(204, undefined, 'Delete a snapshot view, and so free its files')
+  remove(@RelationName() name: string): Promise<void> {
+    return this.snapshots.remove(name);
+  }
+
+  @Post('snapshots/:name/exports')
+  @Allow('admin')
+  @Answers(202, contracts.exportSchema, 'Copy a snapshot, unmasked, to Parquet files or a Hudi table')
+  export(
+    @RelationName() name: string,
+    @Body({ schema: contracts.newExportSchema }) body: NewExport,
+  ): Promise<Export> {
+    return this.exports.start(name, body);
+  }
+
+  @Get('snapshots/:name/exports')
+  @Allow('admin')
+  @Answers(200, pageOf(contracts.exportSchema), "List a snapshot's exports, newest first")
+  listExports(
+    @RelationName() name: string,
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+  ): Promise<Page<Export>> {
+    return this.exports.list(name, query);
+  }
+
+  @Get('snapshot-schedules')
+  @Allow('viewer')
+  @Answers(200, pageOf(contracts.snapshotScheduleSchema), 'List the schedules of snapshots')
+  listSchedules(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<SnapshotSchedule>> {
+    return this.schedules.list(query);
+  }
+
+  @Put('snapshot-schedules/:name')
+  @Allow('operator')
+  @Answers(200, contracts.snapshotScheduleSchema, 'Take a snapshot every hour or day')
+  saveSchedule(
+    @ScheduleName() name: string,
+    @Body({ schema: contracts.scheduleSettingsSchema }) body: ScheduleSettings,
+    @CurrentCaller() caller: Caller,
+  ): Promise<SnapshotSchedule> {
+    return this.schedules.save(name, body, caller);
+  }
+
+  @Delete('snapshot-schedules/:name')
+  @Allow('operator')
+  @Answers(204, undefined, 'End a schedule. Its snapshots stay until they expire')
+  removeSchedule(@ScheduleName() name: string): Promise<void> {
+    return this.schedules.remove(name);
+  }
+}

@@ -1,0 +1,146 @@
+import { masksSchema, pinSchema, relationNameSchema } from '@laketender/contracts';
+import type { Caller, EventTime, NewSnapshot, Page, Snapshot, SnapshotQuery } from '@laketender/contracts';
+import { whyNoJobs } from '@laketender/policy';
+import { isUniqueViolation, Store, toTableSettings, type SnapshotRow } from '@laketender/store';
+import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
+import { HOUR } from '../history/steps.ts';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { QueryPool, resultOf } from '../queries/query-pool.ts';
+import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
+import { LONGEST_PINNING_MS, Pins } from './pins.ts';
+
+const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
+
+export interface Taking extends Omit<NewSnapshot, 'keepHours'> {
+  createdBy: string;
+  expiresAt: Date | null;
+  schedule?: string;
+}
+
+@Injectable()
+export class SnapshotsService {
+  constructor(
+    private readonly store: Store,
+    private readonly pool: QueryPool,
+    private readonly pins: Pins,
+  ) {}
+
+  async create({ keepHours, ...snapshot }: NewSnapshot, caller: Caller): Promise<Snapshot> {
+    await this.checkMayCutBy(snapshot.table, snapshot.eventTime, caller);
+    const expiresAt = keepHours === undefined ? null : new Date(Date.now() + keepHours * HOUR);
+    return this.take({ ...snapshot, createdBy: caller.name, expiresAt });
+  }
+
+  /** A query worker finds what the snapshot needs, and jobs then make its savepoints. */
+  async take({ table: tableName, eventTime, ...columns }: Taking): Promise<Snapshot> {
+    const { name, createdBy } = columns;
+    await checkNameIsFree(this.store, name);
+    const table = await tableNamed(this.store, tableName);
+    const obstacle = whyNoJobs(toTableSettings(table), 'savepoint');
+    if (obstacle !== undefined)
+      throw new ConflictException(`A snapshot is pinned with savepoints. ${obstacle}`);
+
+    const [tableId, owner] = [table.id, `snapshots of ${createdBy}`];
+    const { pin, savepoints } = resultOf(
+      await this.pool.run({ order: { kind: 'snapshot', tableId, eventTime }, owner }),
+      'snapshot',
+    );
+    await this.pins
+      .inTurn(tableId, (tx) => tx.snapshot.create({ data: { ...columns, tableId, pin, savepoints } }))
+      .catch((error: unknown) =>
+        Promise.reject(isUniqueViolation(error) ? nameTaken('snapshot', name) : error),
+      );
+    const { snapshot } = this.store.db;
+    try {
+      await this.pins.hold(table, savepoints, createdBy);
+      // A clean may have come between the plan and the savepoints.
+      const asker = { role: 'admin', token: null } as const;
+      const order = {
+        kind: 'sql',
+        sql: 'FROM pinned LIMIT 0',
+        maxRows: 1,
+        asker,
+        standIn: { name: 'pinned', tableId, pin },
+      } as const;
+      resultOf(await this.pool.run({ order, owner }), 'sql');
+      return toSnapshot(await snapshot.update({ where: { name }, data: { isPinned: true }, ...WITH_TABLE }));
+    } catch (error) {
+      await snapshot.deleteMany({ where: { name, isPinned: false } });
+      throw error;
+    }
+  }
+
+  /** Boundaries on a masked column would tell its values. */
+  async checkMayCutBy(
+    table: string,
+    eventTime: Pick<EventTime, 'column'> | undefined,
+    { role }: Caller,
+  ): Promise<void> {
+    if (!eventTime || role === 'admin') return;
+    const masking = await this.store.db.masking.findFirst({ where: { table: { name: table } } });
+    const masked = Object.keys(masksSchema.parse(masking?.masks ?? {}));
+    if (
+      masked.some((column) => column.toLowerCase() === eventTime.column.toLowerCase()) ||
+      (masking && eventTime.column.startsWith('_hoodie'))
+    )
+      throw new ForbiddenException(
+        `The column ${eventTime.column} is masked, so only an admin can cut by it.`,
+      );
+  }
+
+  async list({ table, cursor, limit }: SnapshotQuery): Promise<Page<Snapshot>> {
+    const where = {
+      isPinned: true,
+      table: { name: table },
+      name: { gt: keyAfter(cursor, relationNameSchema) },
+    };
+    const rows = await this.store.db.snapshot.findMany({
+      where,
+      orderBy: { name: 'asc' },
+      take: limit + 1,
+      ...WITH_TABLE,
+    });
+    return toPage(rows.map(toSnapshot), limit, ({ name }) => name);
+  }
+
+  async get(name: string): Promise<Snapshot> {
+    return toSnapshot(await this.rowOf(name));
+  }
+
+  async rowOf(name: string): Promise<SnapshotRow & { table: { name: string } }> {
+    const row = await this.store.db.snapshot.findFirst({ where: { name, isPinned: true }, ...WITH_TABLE });
+    if (!row) throw new NotFoundException(`No snapshot is named "${name}".`);
+    return row;
+  }
+
+  /** Its savepoints follow, unless another snapshot needs them. */
+  async remove(name: string): Promise<void> {
+    await this.rowOf(name);
+    await this.store.db.snapshot.deleteMany({ where: { name } });
+  }
+
+  /** Gives the names of those that have expired. Also removes what a replica that died while pinning has left. */
+  async expire(): Promise<string[]> {
+    const rows = await this.store.db.$queryRaw<{ name: string; isPinned: boolean }[]>`
+      DELETE FROM snapshots
+      WHERE CASE WHEN "isPinned" THEN "expiresAt" < ${new Date()} ELSE "createdAt" < ${new Date(Date.now() - 2 * LONGEST_PINNING_MS)} END
+      RETURNING name, "isPinned"`;
+    return rows.filter(({ isPinned }) => isPinned).map(({ name }) => name);
+  }
+}
+
+function toSnapshot(row: SnapshotRow & { table: { name: string } }): Snapshot {
+  const { name, savepoints, schedule, createdBy } = row;
+  const { point, cut } = pinSchema.parse(row.pin);
+  return {
+    name,
+    table: row.table.name,
+    instant: point.time,
+    eventTime: cut ? { column: cut.column, before: cut.before, unit: cut.unit } : null,
+    savepoints,
+    schedule,
+    createdBy,
+    createdAt: row.createdAt.toISOString(),
+    expiresAt: row.expiresAt?.toISOString() ?? null,
+  };
+}

@@ -1,0 +1,76 @@
+import {
+  maskingSchema,
+  newViewSchema,
+  pageOf,
+  pageQuerySchema,
+  viewSchema,
+  viewSettingsSchema,
+} from '@laketender/contracts';
+import type { Caller, Masking, NewView, Page, PageQuery, View, ViewSettings } from '@laketender/contracts';
+import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Answers, Id, RelationName } from '../http/route.ts';
+import { CurrentAsking, type Asking } from '../queries/asking.ts';
+import { ViewsService } from './views.service.ts';
+
+@Controller('api/v1')
+export class ViewsController {
+  constructor(private readonly views: ViewsService) {}
+
+  @Post('views')
+  @Allow('admin')
+  @Answers(201, viewSchema, 'Make a guarded view')
+  create(@Body({ schema: newViewSchema }) view: NewView, @CurrentAsking() asking: Asking): Promise<View> {
+    return this.views.create(view, asking);
+  }
+
+  @Get('views')
+  @Allow('admin')
+  @Answers(200, pageOf(viewSchema), 'List the guarded views')
+  list(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<View>> {
+    return this.views.list(query);
+  }
+
+  @Get('views/:name')
+  @Allow('admin')
+  @Answers(200, viewSchema, 'Get a guarded view')
+  get(@RelationName() name: string): Promise<View> {
+    return this.views.get(name);
+  }
+
+  @Put('views/:name')
+  @Allow('admin')
+  @Answers(200, viewSchema, 'Replace what a view shows, and to whom')
+  replace(
+    @RelationName() name: string,
+    @Body({ schema: viewSettingsSchema }) view: ViewSettings,
+    @CurrentAsking() asking: Asking,
+  ): Promise<View> {
+    return this.views.replace(name, view, asking);
+  }
+
+  @Delete('views/:name')
+  @Allow('admin')
+  @Answers(204, undefined, 'Delete a guarded view')
+  remove(@RelationName() name: string): Promise<void> {
+    return this.views.remove(name);
+  }
+
+  @Get('tables/:id/masks')
+  @Allow('viewer')
+  @Answers(200, maskingSchema, 'Get the masks that a table has for everyone below admin')
+  masks(@Id() id: string, @CurrentCaller() { role }: Caller): Promise<Masking> {
+    return this.views.masksOf(id, role === 'admin');
+  }
+
+  @Put('tables/:id/masks')
+  @Allow('admin')
+  @Answers(200, maskingSchema, "Replace a table's masks")
+  setMasks(
+    @Id() id: string,
+    @Body({ schema: maskingSchema }) masking: Masking,
+    @CurrentAsking() asking: Asking,
+  ): Promise<Masking> {
+    return this.views.setMasks(id, masking, asking);
+  }
+}

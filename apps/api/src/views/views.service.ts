@@ -1,0 +1,131 @@
+import { masksSchema, relationNameSchema } from '@laketender/contracts';
+import type { Masking, NewView, Page, PageQuery, View, ViewSettings } from '@laketender/contracts';
+import { isUniqueViolation, Store, type Prisma, type ViewRow } from '@laketender/store';
+import { Injectable, NotFoundException } from '@nestjs/common';
+import { keyAfter, toPage } from '../http/paging.ts';
+import type { Asking } from '../queries/asking.ts';
+import { QueriesService } from '../queries/queries.service.ts';
+import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
+import { TablesService } from '../tables/tables.service.ts';
+
+const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
+
+/** Guarded views, and the masks of whole tables. Each is tried on its table's columns before it is kept. */
+@Injectable()
+export class ViewsService {
+  constructor(
+    private readonly store: Store,
+    private readonly tables: TablesService,
+    private readonly queries: QueriesService,
+  ) {}
+
+  async create({ name, ...settings }: NewView, asking: Asking): Promise<View> {
+    await checkNameIsFree(this.store, name);
+    const data = { name, ...(await this.columnsFor(settings, asking)) };
+    const row = await this.store.db.view.create({ data, ...WITH_TABLE }).catch((error: unknown) => {
+      throw isUniqueViolation(error) ? nameTaken('view', name) : error;
+    });
+    return toView(row);
+  }
+
+  async replace(name: string, settings: ViewSettings, asking: Asking): Promise<View> {
+    await this.get(name);
+    await this.store.db.view.updateMany({ where: { name }, data: await this.columnsFor(settings, asking) });
+    return this.get(name);
+  }
+
+  async list({ cursor, limit }: PageQuery): Promise<Page<View>> {
+    const where = { name: { gt: keyAfter(cursor, relationNameSchema) } };
+    const rows = await this.store.db.view.findMany({
+      where,
+      orderBy: { name: 'asc' },
+      take: limit + 1,
+      ...WITH_TABLE,
+    });
+    return toPage(rows.map(toView), limit, ({ name }) => name);
+  }
+
+  async get(name: string): Promise<View> {
+    const row = await this.store.db.view.findUnique({ where: { name }, ...WITH_TABLE });
+    if (!row) throw new NotFoundException(`No view is named "${name}".`);
+    return toView(row);
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.get(name);
+    await this.store.db.view.deleteMany({ where: { name } });
+  }
+
+  /** An expression can hold a secret, so only an admin is shown it. */
+  async masksOf(tableId: string, isAdmin: boolean): Promise<Masking> {
+    await this.tables.get(tableId);
+    const masks = masksSchema.parse(
+      (await this.store.db.masking.findUnique({ where: { tableId } }))?.masks ?? {},
+    );
+    const shown = Object.entries(masks).map(
+      ([column, mask]) =>
+        [column, !isAdmin && typeof mask === 'object' && 'sql' in mask ? { sql: '…' } : mask] as const,
+    );
+    return { masks: Object.fromEntries(shown) };
+  }
+
+  async setMasks(tableId: string, { masks }: Masking, asking: Asking): Promise<Masking> {
+    await this.tables.get(tableId);
+    const { masking } = this.store.db;
+    if (Object.keys(masks).length === 0) await masking.deleteMany({ where: { tableId } });
+    else {
+      const columns = Object.keys(masks);
+      await this.queries.columnsOf('masked', asking, {
+        name: 'masked',
+        tableId,
+        view: { columns, filter: null, masks },
+      });
+      await masking.upsert({ where: { tableId }, create: { tableId, masks }, update: { masks } });
+    }
+    return { masks };
+  }
+
+  /** The columns are fixed here, so that one which the table gains later is not shown unasked. */
+  private async columnsFor(
+    { table, columns = null, filter = null, masks, grants }: ViewSettings,
+    asking: Asking,
+  ): Promise<Omit<Prisma.ViewUncheckedCreateInput, 'name'>> {
+    const { id: tableId } = await tableNamed(this.store, table);
+    const { items } = await this.queries.columnsOf('guarded', asking, {
+      name: 'guarded',
+      tableId,
+      view: { columns, filter, masks },
+    });
+    const changed = { changedBy: asking.identity.name, changedAt: new Date() };
+    return {
+      tableId,
+      columns: items.map(({ name }) => name),
+      filter,
+      masks,
+      grants: [...new Set(grants)],
+      ...changed,
+    };
+  }
+}
+
+function toView({
+  name,
+  table,
+  columns,
+  filter,
+  masks,
+  grants,
+  changedBy,
+  changedAt,
+}: ViewRow & { table: { name: string } }): View {
+  return {
+    name,
+    table: table.name,
+    columns,
+    filter,
+    masks: masksSchema.parse(masks),
+    grants,
+    changedBy,
+    changedAt: changedAt.toISOString(),
+  };
+}

@@ -1,0 +1,144 @@
+import { sqlName, type Check, type CheckRule, type Table } from '@laketender/contracts';
+import { useState, type ReactNode } from 'react';
+import { call } from '../api/client.ts';
+import { newName } from '../api/names.ts';
+import { Field, listOf, numberOf, textOf } from '../components/field.tsx';
+import { FormDialog } from '../components/form-dialog.tsx';
+import { ColumnInput } from '../sql/name-input.tsx';
+
+type Kind = CheckRule['kind'];
+
+export const KINDS: Record<Kind, string> = {
+  notNull: 'Not null',
+  unique: 'Unique',
+  range: 'Range',
+  acceptedValues: 'Accepted values',
+  rowCountDrift: 'Row-count drift',
+  freshness: 'Freshness',
+  sql: 'Custom SQL',
+};
+
+interface CheckFormProps {
+  table: Table;
+  check: Check | undefined;
+  others: Check[];
+  onClose: () => void;
+}
+
+export function CheckForm({ table, check, others, onClose }: CheckFormProps): ReactNode {
+  const [kind, setKind] = useState<Kind>(check?.rule.kind ?? 'notNull');
+  const save = (form: FormData) =>
+    call('PUT', `/tables/${table.id}/checks/${check?.name ?? newName(textOf(form, 'name') ?? '', others)}`, {
+      rule: ruleIn(form, kind),
+      afterCommits: form.has('afterCommits'),
+      everyMinutes: numberOf(form, 'everyMinutes'),
+      gates: form.has('gates'),
+    });
+  return (
+    <FormDialog title={check ? `Edit ${check.name}` : 'New check'} verb="Save" save={save} onClose={onClose}>
+      <div className="field-pair">
+        {!check && (
+          <Field label="Name">
+            <input name="name" required placeholder="has-amount" />
+          </Field>
+        )}
+        <Field label="Rule">
+          <select value={kind} onChange={({ target }) => setKind(target.value as Kind)}>
+            {Object.entries(KINDS).map(([value, text]) => (
+              <option key={value} value={value}>
+                {text}
+              </option>
+            ))}
+          </select>
+        </Field>
+      </div>
+      <RuleFields key={kind} table={table.name} kind={kind} rule={check?.rule ?? {}} />
+      <div className="field-pair">
+        <Field label="Also run every (minutes)">
+          <input name="everyMinutes" type="number" min={1} defaultValue={check?.everyMinutes ?? ''} />
+        </Field>
+        <label className="switch">
+          <input type="checkbox" name="afterCommits" defaultChecked={check?.afterCommits ?? true} /> Run after
+          commits
+        </label>
+        <label className="switch">
+          <input type="checkbox" name="gates" defaultChecked={check?.gates ?? true} /> Its failure closes the
+          gate
+        </label>
+      </div>
+    </FormDialog>
+  );
+}
+
+function RuleFields({ table, kind, rule }: { table: string; kind: Kind; rule: Record<string, unknown> }) {
+  const given = (name: string, separator = ', ') => [rule[name] ?? ''].flat().join(separator);
+  const input = (name: string, label: string, more: object = {}, hint?: string) => (
+    <Field label={label} hint={hint}>
+      <input name={name} defaultValue={given(name)} {...more} />
+    </Field>
+  );
+  const column = (hint?: string) => (
+    <Field label="Column" hint={hint}>
+      <ColumnInput table={table} name="column" required={!hint} defaultValue={given('column')} />
+    </Field>
+  );
+  const number = { type: 'number', step: 'any', min: 0, required: true };
+  if (kind === 'sql') {
+    return (
+      <Field label="A query for the rows that are wrong" hint="The check passes if it finds none.">
+        <textarea
+          name="sql"
+          className="mono"
+          required
+          spellCheck={false}
+          defaultValue={given('sql') || `SELECT * FROM ${sqlName(table)} WHERE `}
+        />
+      </Field>
+    );
+  }
+  return (
+    <div className="field-pair">
+      {['notNull', 'range', 'acceptedValues'].includes(kind) && column()}
+      {kind === 'unique' &&
+        input('columns', 'Columns', {}, 'Separated by commas. Blank takes the record key.')}
+      {kind === 'range' && (
+        <>
+          {input('min', 'At least')}
+          {input('max', 'At most')}
+        </>
+      )}
+      {kind === 'acceptedValues' && (
+        <Field label="Values" hint="One on each line.">
+          <textarea name="values" required defaultValue={given('values', '\n')} />
+        </Field>
+      )}
+      {kind === 'rowCountDrift' &&
+        input('maxPercent', 'Greatest change (%)', number, 'From the count at an earlier write.')}
+      {kind === 'freshness' && (
+        <>
+          {input('maxMinutes', 'Greatest age (minutes)', number)}
+          {column('Blank goes by the last write.')}
+        </>
+      )}
+    </div>
+  );
+}
+
+/** Only the fields of its kind are in the form. Text is compared as a value of the column's type. */
+function ruleIn(form: FormData, kind: Kind): object {
+  const limit = (name: string) => {
+    const text = textOf(form, name);
+    return text !== undefined && String(Number(text)) === text ? Number(text) : text;
+  };
+  return {
+    kind,
+    column: textOf(form, 'column'),
+    columns: listOf(form, 'columns'),
+    min: limit('min'),
+    max: limit('max'),
+    values: textOf(form, 'values')?.split('\n'),
+    maxPercent: numberOf(form, 'maxPercent'),
+    maxMinutes: numberOf(form, 'maxMinutes'),
+    sql: textOf(form, 'sql'),
+  };
+}

@@ -1,0 +1,114 @@
+import type { Export, Snapshot, SnapshotStorage } from '@laketender/contracts';
+import type { ReactNode, SubmitEvent } from 'react';
+import { useCaller } from '../api/caller.ts';
+import { call, useListing } from '../api/client.ts';
+import { useChange, useResource } from '../api/resource.ts';
+import { Dialog } from '../components/dialog.tsx';
+import { Badge, Failure, Loaded, Notice } from '../components/feedback.tsx';
+import { textOf } from '../components/field.tsx';
+import { Figure } from '../components/figures.tsx';
+import { PagedGrid, type Column } from '../components/grid.tsx';
+import { Section } from '../components/section.tsx';
+import { formatBytes, formatCount } from '../format.ts';
+import { TONES } from '../jobs/labels.tsx';
+
+const EXPORT_COLUMNS: Column<Export>[] = [
+  {
+    title: 'Folder',
+    cell: ({ path, error }) => (
+      <span className="prose">
+        <bdi className="mono">{path}</bdi>
+        <small>{error}</small>
+      </span>
+    ),
+  },
+  { title: 'Format', cell: ({ format }) => (format === 'hudi' ? 'Hudi' : 'Parquet') },
+  { title: 'State', cell: ({ state }) => <Badge tone={TONES[state]}>{state}</Badge> },
+  { title: 'Rows', numeric: true, cell: ({ rows }) => rows !== null && formatCount(rows) },
+];
+
+export function pathOf({ name }: Snapshot): string {
+  return `/snapshots/${encodeURIComponent(name)}`;
+}
+
+export function SnapshotDetails({
+  snapshot,
+  onClose,
+}: {
+  snapshot: Snapshot;
+  onClose: () => void;
+}): ReactNode {
+  const isAdmin = useCaller().data?.role === 'admin';
+  return (
+    <Dialog title={<bdi>{snapshot.name}</bdi>} shape="drawer" onClose={onClose}>
+      <Loaded query={useResource<SnapshotStorage>(`${pathOf(snapshot)}/storage`)}>
+        {({ files, bytes, supersededBytes, missingSavepoints, blocksArchival, instantsBehind }) => (
+          <>
+            {missingSavepoints.length > 0 && (
+              <Notice tone="bad">
+                Its savepoint of {missingSavepoints.join(', ')} was deleted, so a cleaner can take its files.
+              </Notice>
+            )}
+            <dl className="card figures">
+              <Figure label="Pins" value={formatBytes(bytes)} note={`in ${formatCount(files, 'file')}`} />
+              <Figure
+                label="Of that, superseded"
+                value={formatBytes(supersededBytes)}
+                note="which a clean could otherwise free"
+              />
+              <Figure
+                label="Archival"
+                value={blocksArchival ? 'Stops here' : 'Stops earlier'}
+                note={`${formatCount(instantsBehind, 'instant')} from its savepoint on`}
+              />
+            </dl>
+          </>
+        )}
+      </Loaded>
+      <p className="muted">
+        Taken by <bdi>{snapshot.createdBy}</bdi>, with savepoints of{' '}
+        <span className="mono">{snapshot.savepoints.join(', ')}</span>.
+      </p>
+      {isAdmin && <Exports path={`${pathOf(snapshot)}/exports`} />}
+    </Dialog>
+  );
+}
+
+function Exports({ path }: { path: string }) {
+  const start = useChange((form: FormData) =>
+    call('POST', path, { path: textOf(form, 'path'), format: textOf(form, 'format') }),
+  );
+  const submit = (event: SubmitEvent<HTMLFormElement>) => {
+    event.preventDefault();
+    start.mutate(new FormData(event.currentTarget));
+  };
+  return (
+    <Section title="Exports">
+      <p className="muted">A copy for other engines, without masks.</p>
+      <form className="row" onSubmit={submit}>
+        <input
+          name="path"
+          aria-label="Folder"
+          className="mono grow"
+          required
+          placeholder="An empty folder, or an S3 prefix"
+        />
+        <select name="format" aria-label="Format">
+          <option value="parquet">Parquet files</option>
+          <option value="hudi">Hudi table</option>
+        </select>
+        <button className="button" disabled={start.isPending}>
+          Export
+        </button>
+      </form>
+      <Failure error={start.error} />
+      <PagedGrid
+        label="Exports"
+        listing={useListing<Export>(path, {}, { everyMs: 1500 })}
+        columns={EXPORT_COLUMNS}
+        keyOf={({ id }) => id}
+        empty={null}
+      />
+    </Section>
+  );
+}

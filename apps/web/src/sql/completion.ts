@@ -1,0 +1,35 @@
+import type { CompletionContext, CompletionResult } from '@codemirror/autocomplete';
+import { sqlName } from '@laketender/contracts';
+import { columnsOf, namesLike } from '../api/reading.ts';
+
+const NAMED = /\b(?:from|join)\s+(?:"((?:[^"]|"")+)"|(\w+)(?![\w(]))/gi;
+const MOST_TABLES = 8;
+
+/** Names from the catalog after FROM and JOIN, and elsewhere the columns of the tables that the query names. */
+export async function completeNames(context: CompletionContext): Promise<CompletionResult | null> {
+  const word = context.matchBefore(/"[^"\s]*|\w*/);
+  if (!word) return null;
+  const text = context.state.doc.toString();
+  const isTable = /\b(from|join)\s+$/i.test(text.slice(0, word.from));
+  if (word.text === '' && !context.explicit && !isTable) return null;
+  const optionOf = (name: string, detail: string) => ({
+    label: word.text.startsWith('"') ? `"${name}` : name,
+    displayLabel: name,
+    apply: /^[a-z_]\w*$/i.test(name) && !word.text.startsWith('"') ? name : sqlName(name),
+    detail,
+    boost: 1,
+  });
+  // What cannot be looked up is only not offered: running the query says why.
+  if (isTable) {
+    const entries = await namesLike(word.text.replace('"', '')).catch(() => []);
+    return { from: word.from, options: entries.map(({ name, kind }) => optionOf(name, kind)) };
+  }
+  const tables = new Set(
+    [...text.matchAll(NAMED)].map(([, quoted, plain = '']) => quoted?.replaceAll('""', '"') ?? plain),
+  );
+  const columns = await Promise.all(
+    [...tables].slice(0, MOST_TABLES).map((name) => columnsOf(name).catch(() => [])),
+  );
+  const options = columns.flat().map(({ name, type }) => optionOf(name, type.toLowerCase().slice(0, 30)));
+  return { from: word.from, options, validFor: /^\w*$/ };
+}

@@ -1,0 +1,49 @@
+import type { Table } from '@laketender/contracts';
+import { useId, useState, type InputHTMLAttributes, type ReactNode } from 'react';
+import { useListing } from '../api/client.ts';
+import { useColumns } from '../api/reading.ts';
+
+type InputProps = InputHTMLAttributes<HTMLInputElement>;
+
+/** A field for a table's name. `onTable` hears of it once it is that of a table. */
+export function TableInput({
+  initial = '',
+  onTable,
+}: {
+  initial?: string | undefined;
+  onTable: (name: string) => void;
+}): ReactNode {
+  const [search, setSearch] = useState(initial);
+  const names = useListing<Table>('/tables', { search, limit: '10' }, {}).data?.map(({ name }) => name) ?? [];
+  return (
+    <Suggesting
+      name="table"
+      required
+      maxLength={200}
+      options={names}
+      value={search}
+      onChange={({ target }) => setSearch(target.value)}
+      onBlur={() => names.includes(search) && onTable(search)}
+    />
+  );
+}
+
+export function ColumnInput({ table, ...input }: InputProps & { table: string }): ReactNode {
+  return (
+    <Suggesting maxLength={200} {...input} options={useColumns(table).data?.map(({ name }) => name) ?? []} />
+  );
+}
+
+function Suggesting({ options, ...input }: InputProps & { options: string[] }) {
+  const id = useId();
+  return (
+    <>
+      <input autoComplete="off" list={id} {...input} />
+      <datalist id={id}>
+        {options.map((option) => (
+          <option key={option} value={option} />
+        ))}
+      </datalist>
+    </>
+  );
+}

@@ -1,0 +1,54 @@
+import type { Masking, Table } from '@laketender/contracts';
+import { useState, type ReactNode } from 'react';
+import { useCaller } from '../api/caller.ts';
+import { call } from '../api/client.ts';
+import { useResource } from '../api/resource.ts';
+import { Notice } from '../components/feedback.tsx';
+import { FormDialog } from '../components/form-dialog.tsx';
+import { describeMasks, MaskFields, masksIn } from './mask-fields.tsx';
+
+export function TableMasks({ table }: { table: Table }): ReactNode {
+  const path = `/tables/${table.id}/masks`;
+  const masks = useResource<Masking>(path).data?.masks;
+  const isAdmin = useCaller().data?.role === 'admin';
+  const [isEditing, setEditing] = useState(false);
+  if (!masks) return null;
+  const described = describeMasks(masks);
+  if (!isAdmin)
+    return (
+      described && (
+        <Notice tone="neutral">
+          Masked for you: <bdi>{described}</bdi>.
+        </Notice>
+      )
+    );
+  return (
+    <>
+      <Notice tone="neutral">
+        {described ? (
+          <>
+            You see every value. Masked for everyone below admin: <bdi>{described}</bdi>.
+          </>
+        ) : (
+          'Every viewer sees these values.'
+        )}{' '}
+        <button className="link" onClick={() => setEditing(true)}>
+          Edit the masks
+        </button>
+      </Notice>
+      {isEditing && (
+        <FormDialog
+          title={`Masks of ${table.name}`}
+          verb="Save"
+          save={(form) => call('PUT', path, { masks: masksIn(form) })}
+          onClose={() => setEditing(false)}
+        >
+          <p className="muted">
+            They hold for everyone below admin: in previews, queries, snapshots, change feeds and views.
+          </p>
+          <MaskFields table={table.name} initial={masks} />
+        </FormDialog>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,90 @@
+// The program that reads rows for one order at a time. It has no access to the database, and changes no table.
+import { on } from 'node:events';
+import {
+  queryMessageSchema,
+  type QueryMessage,
+  type QueryReport,
+  type QueryResult,
+} from '@laketender/contracts';
+import { exportTable, planSnapshot, QueryError, runQuery, type Source } from '@laketender/engine';
+import {
+  LaketenderError,
+  messageOf,
+  openTable,
+  StorageError,
+  UnreadableTimeError,
+} from '@laketender/table-format';
+
+const MOST_ANSWER_BYTES = 16 * 1024 * 1024;
+/** DuckDB does not count every allocation against its limit. */
+const MEMORY_LEEWAY = 1.25;
+const MEMORY_CHECK_MS = 50;
+
+// Ctrl-C reaches the whole process group, but it is the worker that ends this process.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);
+process.on('disconnect', die);
+if (!process.connected) die();
+process.title = 'laketender query';
+
+const messages = on(process, 'message');
+for (;;) {
+  const message = await receive();
+  if (!('order' in message)) continue;
+  const watch = setInterval(() => {
+    if (process.memoryUsage.rss() < message.memoryBytes * MEMORY_LEEWAY) return;
+    const result = {
+      kind: 'error',
+      cause: 'limit',
+      message: 'The query needs more memory than its worker allows.',
+    } as const;
+    process.send?.({ result }, die);
+  }, MEMORY_CHECK_MS);
+  const result = await serve(message).catch(resultOfError);
+  clearInterval(watch);
+  send({ result });
+}
+
+async function serve({
+  order,
+  table,
+  memoryBytes,
+}: Extract<QueryMessage, { order: unknown }>): Promise<QueryResult> {
+  if (order.kind === 'sql') {
+    const options = { lookUp, mostRows: order.maxRows, mostBytes: MOST_ANSWER_BYTES, memoryBytes };
+    return { kind: 'sql', ...(await runQuery(order.sql, options)) };
+  }
+  if (!table) throw new LaketenderError('The table is no longer registered.');
+  const opened = await openTable(table.location, table);
+  if (order.kind === 'snapshot')
+    return { kind: 'snapshot', ...(await planSnapshot(opened, order.eventTime, { memoryBytes })) };
+  const { rows } = await exportTable(opened, { kind: 'pinned', pin: order.pin }, { ...order, memoryBytes });
+  return { kind: 'export', rows };
+}
+
+async function lookUp(names: string[]): Promise<(Source | null)[]> {
+  send({ names });
+  const message = await receive();
+  if (!('sources' in message)) throw new Error('The worker sent an order while another was running.');
+  return message.sources;
+}
+
+function resultOfError(error: unknown): QueryResult {
+  const message = messageOf(error);
+  if (error instanceof QueryError) return { kind: 'error', cause: error.kind, message };
+  if (error instanceof UnreadableTimeError) return { kind: 'error', cause: 'invalid', message };
+  const mayPass = !(error instanceof LaketenderError) || error instanceof StorageError;
+  return { kind: 'error', cause: mayPass ? 'fault' : 'refused', message };
+}
+
+async function receive(): Promise<QueryMessage> {
+  return queryMessageSchema.parse(((await messages.next()).value as unknown[])[0]);
+}
+
+function send(report: QueryReport): void {
+  process.send?.(report, () => undefined);
+}
+
+/** An ordinary exit would wait for DuckDB's threads. */
+function die(): void {
+  process.kill(process.pid, 'SIGKILL');
+}

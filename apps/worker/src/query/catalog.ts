@@ -1,0 +1,103 @@
+import { randomBytes } from 'node:crypto';
+import { masksSchema, pinSchema, writerSchema } from '@laketender/contracts';
+import type { Asker, CatalogEntry, QuerySource, StandIn } from '@laketender/contracts';
+import { storable, type Store } from '@laketender/store';
+import { LaketenderError, type TableRoots } from '@laketender/table-format';
+
+type Found = CatalogEntry & Omit<StandIn, 'name'>;
+
+/** Says what the names in one query stand for. This is where a caller's rights are applied. */
+export class Catalog {
+  /** What it has let the query at. */
+  readonly read: CatalogEntry[] = [];
+
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+  ) {}
+
+  /** A name that the asker may not read is like one that does not exist. */
+  async lookUp(name: string, asker: Asker, standIn: StandIn | undefined): Promise<QuerySource | null> {
+    const found: Found | undefined =
+      name === standIn?.name ? { ...standIn, kind: 'table' } : await this.find(storable(name), asker);
+    const table =
+      found &&
+      (await this.store.db.table.findUnique({
+        where: { id: found.tableId },
+        select: { masking: true, name: true },
+      }));
+    if (!found || !table) return null;
+    const entry = { kind: found.kind, name: found.kind === 'table' ? table.name : found.name };
+    if (!this.read.some((each) => each.name === entry.name)) this.read.push(entry);
+
+    const { view, pin } = found;
+    const isAdmin = asker.role === 'admin';
+    // An admin sees a view as its readers do.
+    const masks = isAdmin && !view ? {} : masksSchema.parse(table.masking?.masks ?? {});
+    const isGuarded = view !== undefined || Object.keys(masks).length > 0;
+    const isSecret = isGuarded && !isAdmin;
+    const place = await this.placeOf(found.tableId).catch((cause: unknown) => {
+      throw isSecret ? new LaketenderError(`${JSON.stringify(name)} cannot be read.`, { cause }) : cause;
+    });
+    const guard = isGuarded ? { masks, view, hashKey: await this.hashKey() } : undefined;
+    return place ? { ...place, pin, guard, isSecret } : null;
+  }
+
+  async placeOf(tableId: string): Promise<QuerySource | undefined> {
+    const table = await this.store.db.table.findUnique({
+      where: { id: tableId },
+      select: { path: true, writer: true },
+    });
+    if (!table) return undefined;
+    return {
+      location: await this.roots.resolveTable(table.path),
+      timezone: writerSchema.parse(table.writer).timezone,
+    };
+  }
+
+  /** SQL ignores letter case. Where two tables differ only in that, the exact spelling decides. */
+  private async find(name: string, asker: Asker): Promise<Found | undefined> {
+    const [exact] = await this.named(name, asker);
+    if (exact) return exact;
+    const alike = await this.named({ equals: name.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' }, asker);
+    return alike.length === 1 ? alike[0] : undefined;
+  }
+
+  private async named(
+    name: string | { equals: string; mode: 'insensitive' },
+    { role, token }: Asker,
+  ): Promise<Found[]> {
+    const { db } = this.store;
+    const grants = role === 'admin' ? undefined : { hasSome: token === null ? [] : [token] };
+    const views = (await db.view.findMany({ where: { name, grants } })).map(
+      ({ name, tableId, columns, filter, masks }): Found => ({
+        kind: 'view',
+        name,
+        tableId,
+        view: { columns, filter, masks: masksSchema.parse(masks) },
+      }),
+    );
+    if (!['viewer', 'operator', 'admin'].includes(role)) return role === 'reader' ? views : [];
+    const [tables, snapshots] = await Promise.all([
+      db.table.findMany({ where: { name }, select: { id: true, name: true } }),
+      db.snapshot.findMany({ where: { name, isPinned: true } }),
+    ]);
+    return [
+      ...views,
+      ...tables.map(({ id, name }): Found => ({ kind: 'table', name, tableId: id })),
+      ...snapshots.map(({ name, tableId, pin }): Found => ({
+        kind: 'snapshot',
+        name,
+        tableId,
+        pin: pinSchema.parse(pin),
+      })),
+    ];
+  }
+
+  private async hashKey(): Promise<string> {
+    const { secret } = this.store.db;
+    const name = 'masks';
+    await secret.createMany({ data: { name, value: randomBytes(32).toString('hex') }, skipDuplicates: true });
+    return (await secret.findUniqueOrThrow({ where: { name } })).value;
+  }
+}

@@ -1,0 +1,105 @@
+import { rm } from 'node:fs/promises';
+import type { QueryOrder, QueryResult, QuerySource } from '@laketender/contracts';
+import { QUERY_QUEUE, repeat, type Consumer } from '@laketender/store';
+import { LaketenderError, makeScratchFolder, messageOf } from '@laketender/table-format';
+import type { WorkerOptions } from '../worker.ts';
+import { Catalog } from './catalog.ts';
+import { QueryChild } from './query-child.ts';
+
+const RENEW_EVERY_MS = 500;
+const IDLE_MS = 10 * 60_000;
+const DEFAULT_MEMORY_BYTES = 2 ** 30;
+
+class OverdueError extends Error {}
+
+/** A worker's part in the pool that runs queries. It has a queue and processes of its own, which no job uses. */
+export class QuerySlots {
+  private consumer: Consumer | undefined;
+  private folder: Promise<string> | undefined;
+  private readonly idle: { child: QueryChild; since: number }[] = [];
+  private readonly closing: Promise<void>[] = [];
+  private readonly stopping = new AbortController();
+
+  constructor(private readonly options: WorkerOptions) {}
+
+  /** To be called again and again. */
+  async attend(mayTake: boolean): Promise<void> {
+    const { store, querySlots } = this.options;
+    if (!mayTake) this.stopTaking();
+    else if (querySlots > 0 && store.queues.connected)
+      this.consumer ??= await store.queues.consume(QUERY_QUEUE, querySlots, (id) => this.take(id));
+    while (performance.now() - (this.idle[0]?.since ?? Infinity) > IDLE_MS)
+      await this.idle.shift()?.child.end();
+  }
+
+  async close(): Promise<void> {
+    this.stopping.abort(new Error('Its worker was stopped. Ask again.'));
+    this.stopTaking();
+    await Promise.all(this.closing);
+    await Promise.all(this.idle.splice(0).map(({ child }) => child.end()));
+    if (this.folder) await rm(await this.folder, { recursive: true, force: true });
+  }
+
+  private stopTaking(): void {
+    const closed = this.consumer
+      ?.close()
+      .catch((error: Error) => this.options.log(`Cannot leave the queue of queries: ${error.message}`));
+    if (closed) this.closing.push(closed);
+    this.consumer = undefined;
+  }
+
+  private async take(id: string): Promise<void> {
+    const { store, roots, log, querySeconds, timeLimitSeconds } = this.options;
+    const order = await store.queries.claim(id);
+    if (!order) return;
+    const ended = new AbortController();
+    const seconds = order.kind === 'sql' ? querySeconds : timeLimitSeconds;
+    const limit = setTimeout(
+      () => ended.abort(new OverdueError(`The query ran past its time limit of ${seconds} s.`)),
+      seconds * 1000,
+    );
+    const renewing = repeat(
+      RENEW_EVERY_MS,
+      async () => void ((await store.queries.renew(id)) || ended.abort(new Error('Its caller has left.'))),
+      (error) => log(`Cannot report on the query ${id}: ${error.message}`),
+      { pauseFirst: true },
+    );
+    const catalog = new Catalog(store, roots);
+    const result = await this.run(
+      order,
+      catalog,
+      AbortSignal.any([ended.signal, this.stopping.signal]),
+    ).catch((error: unknown): QueryResult => ({
+      kind: 'error',
+      cause: error instanceof OverdueError ? 'limit' : error instanceof LaketenderError ? 'refused' : 'fault',
+      message: messageOf(error),
+    }));
+    clearTimeout(limit);
+    await renewing.stop();
+    await store.queries.finish(id, { result, read: catalog.read });
+  }
+
+  private async run(order: QueryOrder, catalog: Catalog, signal: AbortSignal): Promise<QueryResult> {
+    const { roots, memoryBytes = DEFAULT_MEMORY_BYTES } = this.options;
+    const table = order.kind === 'sql' ? undefined : await catalog.placeOf(order.tableId);
+    const checked =
+      order.kind === 'export' ? { ...order, path: await roots.resolveTable(order.path) } : order;
+    const lookUp = async (names: string[]): Promise<(QuerySource | null)[]> => {
+      const sources: (QuerySource | null)[] = [];
+      for (const name of names)
+        sources.push(order.kind === 'sql' ? await catalog.lookUp(name, order.asker, order.standIn) : null);
+      return sources;
+    };
+    const child = await this.child();
+    try {
+      return await child.run({ order: checked, table, memoryBytes }, lookUp, signal);
+    } finally {
+      if (child.isAlive) this.idle.push({ child, since: performance.now() });
+    }
+  }
+
+  private async child(): Promise<QueryChild> {
+    for (let top = this.idle.pop(); top; top = this.idle.pop()) if (top.child.isAlive) return top.child;
+    return new QueryChild(this.options.queryProgram, await (this.folder ??= makeScratchFolder()));
+  }
+}

@@ -1,0 +1,105 @@
+"""Time travel, incremental reads and change feeds, each beside Hudi's own."""
+
+import json
+from typing import Any
+
+from conformance.cases.builder import COW, MOR
+from conformance.checks.failure import expect
+from conformance.rows import FILE_NAME, META_COLUMNS, SEQUENCE_NUMBER, Row, without
+from conformance.services.ledger import SERVICES_OFF, Ledger, row_of
+from conformance.services.story import Stage, story
+
+QUERY = "hoodie.datasource.query."
+CAPTURED = {"hoodie.table.cdc.enabled": "true"}
+KEYS_ONLY = {**CAPTURED, "hoodie.table.cdc.supplemental.logging.mode": "OP_KEY_ONLY"}
+
+
+@story(sample=("0.15.0",))
+def history_cow(stage: Stage) -> None:
+    read_history(stage, Ledger(stage, COW, CAPTURED))
+
+
+@story(sample=("1.2.0",))
+def history_mor(stage: Stage) -> None:
+    read_history(stage, Ledger(stage, MOR, CAPTURED))
+
+
+@story("1.2.0")
+def history_keys_only(stage: Stage) -> None:
+    """Its change data files hold no images, so we compare slices."""
+    read_history(stage, Ledger(stage, COW, KEYS_ONLY))
+
+
+def read_history(stage: Stage, ledger: Ledger) -> None:
+    with stage.step("Hudi writes, and we compact and cluster in between"):
+        write_history(ledger)
+    writes = [each for each in ledger.table.instants() if each["state"] == "COMPLETED"]
+    places = [each.get("completionTime", each["time"]) for each in writes]
+    ranges = [("0", places[-1]), (places[0], places[3]), (places[1], places[-2]), *zip(places, places[1:], strict=False)]
+
+    with stage.step("We read the table as of each instant as Hudi does"):
+        for time in (each["time"] for each in writes):
+            expect_same(ours(ledger, "--as-of", time), ledger.table.rows({"as.of.instant": time}), f"as of {time}")
+    with stage.step("We read each range's rows as Hudi does"):
+        for since, until in ranges:
+            found = ours(ledger, "--since", since, "--as-of", until)
+            expect_same(found, ledger.table.rows(range_options(since, until)), f"from {since} to {until}")
+    with stage.step("We read each range's changes as Hudi does"):
+        for since, until in ranges[:3]:
+            found = ours(ledger, "--changes", "--since", since, "--as-of", until)
+            theirs = ledger.table.rows({**range_options(since, until), QUERY + "incremental.format": "cdc"})
+            expect(theirs, f"Hudi finds no change from {since} to {until}")
+            expect_same(map(change_of, found), map(change_of, theirs), f"the changes from {since} to {until}")
+    with stage.step("We refuse what is cleaned, and read from the instant that we name"):
+        ledger.serve("clean", "--keep-versions", "1")
+        for flags in (["--as-of", writes[1]["time"]], ["--since", places[1]], ["--changes", "--since", "0"]):
+            result = stage.laketender.run(["read", ledger.table.base_path, *flags])
+            expect(result.returncode == 3 and not result.stdout, f"{flags} gave the status {result.returncode}")
+        oldest = result.stderr.strip().removesuffix(".")[-17:]
+        expect_same(ours(ledger, "--as-of", oldest), ledger.table.rows({"as.of.instant": oldest}), f"as of {oldest}")
+
+
+def write_history(ledger: Ledger) -> None:
+    ledger.write("insert", range(20))
+    ledger.write("upsert", range(10, 30))
+    ledger.write("delete", range(5, 12))
+    ledger.write("upsert", range(15, 25))
+    ledger.serve("compact")
+    late = [{**row_of(number, 0), "note": "late"} for number in (0, 16, 17)]
+    ledger.table.write("upsert", ledger.builder.frame(late), SERVICES_OFF)
+    ledger.write("upsert", range(8, 14))
+    ledger.serve("cluster", "--quiet-minutes", "0")
+    ledger.write("upsert", range(20, 24))
+    ledger.write("insert_overwrite", [1, 41])
+
+
+def range_options(since: str, until: str) -> dict[str, str]:
+    """The releases differ in whether the start is included, so it is put where no write is."""
+    return {
+        QUERY + "type": "incremental",
+        "hoodie.datasource.read.begin.instanttime": "000" if since == "0" else str(int(since) + 1),
+        "hoodie.datasource.read.end.instanttime": until,
+    }
+
+
+def ours(ledger: Ledger, *flags: str) -> list[Row]:
+    return ledger.stage.laketender.read(ledger.table.base_path, *flags)
+
+
+def change_of(row: Row) -> Row:
+    """Hudi gives an image as JSON text, in which a decimal is a number or its bytes."""
+
+    def image(value: Any) -> Any:
+        found = json.loads(value) if isinstance(value, str) else value
+        return found and without([found], "amount", *META_COLUMNS)[0]
+
+    return {"op": row["op"], "ts_ms": row["ts_ms"], "before": image(row["before"]), "after": image(row["after"])}
+
+
+def expect_same(found: Any, expected: Any, what: str) -> None:
+    actual, wanted = (
+        sorted(json.dumps(row, sort_keys=True) for row in without(rows, FILE_NAME, SEQUENCE_NUMBER))
+        for rows in (found, expected)
+    )
+    extra, missing = ([row for row in a if row not in b][:2] for a, b in ((actual, wanted), (wanted, actual)))
+    expect(actual == wanted, f"{what}: {len(actual)} rows for {len(wanted)}. Only ours: {extra}. Only Hudi's: {missing}")

@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import { rowsSchema } from './queries.ts';
+import { eventTimeSchema, newExportSchema, pinSchema } from './snapshots.ts';
+import { masksSchema } from './views.ts';
+import { roleSchema } from './tokens.ts';
+
+const viewGuardSchema = z.object({
+  columns: z.array(z.string()).nullable(),
+  filter: z.string().nullable(),
+  masks: masksSchema,
+});
+
+/** Whose rights a query has. Only a token has grants. */
+export const askerSchema = z.object({ role: roleSchema, token: z.string().nullable() });
+export type Asker = z.infer<typeof askerSchema>;
+
+/** A name that stands for something else than in the catalog: a table by its id, under a guard or a pin on trial. */
+const standInSchema = z.object({
+  name: z.string(),
+  tableId: z.uuid(),
+  view: viewGuardSchema.optional(),
+  pin: pinSchema.optional(),
+});
+export type StandIn = z.infer<typeof standInSchema>;
+
+/** What the API asks of the query workers. */
+export const queryOrderSchema = z.discriminatedUnion('kind', [
+  z.object({
+    kind: z.literal('sql'),
+    sql: z.string(),
+    maxRows: z.int(),
+    asker: askerSchema,
+    standIn: standInSchema.optional(),
+  }),
+  z.object({ kind: z.literal('snapshot'), tableId: z.uuid(), eventTime: eventTimeSchema.optional() }),
+  z.object({
+    kind: z.literal('export'),
+    tableId: z.uuid(),
+    name: z.string(),
+    pin: pinSchema,
+    ...newExportSchema.shape,
+  }),
+]);
+export type QueryOrder = z.infer<typeof queryOrderSchema>;
+
+export const querySourceSchema = z.object({
+  location: z.string(),
+  timezone: z.string().optional(),
+  pin: pinSchema.optional(),
+  guard: z.object({ masks: masksSchema, view: viewGuardSchema.optional(), hashKey: z.string() }).optional(),
+  isSecret: z.boolean().optional(),
+});
+export type QuerySource = z.infer<typeof querySourceSchema>;
+
+/** What a worker sends to its query process: an order, and then the sources that the process asks for. */
+export const queryMessageSchema = z.union([
+  z.object({ order: queryOrderSchema, table: querySourceSchema.optional(), memoryBytes: z.number() }),
+  z.object({ sources: z.array(querySourceSchema.nullable()) }),
+]);
+export type QueryMessage = z.infer<typeof queryMessageSchema>;
+
+export const queryResultSchema = z.discriminatedUnion('kind', [
+  rowsSchema.extend({ kind: z.literal('sql') }),
+  z.object({ kind: z.literal('snapshot'), pin: pinSchema, savepoints: z.array(z.string()) }),
+  z.object({ kind: z.literal('export'), rows: z.int() }),
+  z.object({
+    kind: z.literal('error'),
+    /** A `fault` may pass, and the others will not. */
+    cause: z.enum(['invalid', 'unknown-name', 'forbidden', 'limit', 'refused', 'fault']),
+    message: z.string(),
+  }),
+]);
+export type QueryResult = z.infer<typeof queryResultSchema>;
+
+export const queryReportSchema = z.union([
+  z.object({ names: z.array(z.string()) }),
+  z.object({ result: queryResultSchema }),
+]);
+export type QueryReport = z.infer<typeof queryReportSchema>;
+
+export const queryOutcomeSchema = z.object({
+  result: queryResultSchema,
+  /** What it was let at, whether or not it then succeeded. */
+  read: z.array(z.object({ name: z.string(), kind: z.enum(['table', 'snapshot', 'view']) })),
+});
+export type QueryOutcome = z.infer<typeof queryOutcomeSchema>;

@@ -1,0 +1,76 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import * as format from '@laketender/table-format';
+import type { Field, WriteStat } from '@laketender/table-format';
+import { byPartition, publishedFile } from '../base-file/published-file.ts';
+import { writeBaseFiles } from '../base-file/write-base-file.ts';
+import { cut } from '../clustering/cluster-group.ts';
+import { columnName, text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { Change } from '../merge/change.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import type { Part } from '../read/relation.ts';
+import type { Destination, Exported } from './export-table.ts';
+
+const FILE_BYTES = 120 * 1024 * 1024;
+
+/** A new copy-on-write table with one commit, which has written every row. */
+export class HudiExport {
+  private readonly time = format.instantTimeOf(Date.now());
+  private readonly stats: WriteStat[] = [];
+
+  constructor(
+    private readonly shape: TableShape,
+    /** The columns of the parts' rows. */
+    private readonly shown: Field[],
+    private readonly destination: Destination,
+  ) {}
+
+  async add(bench: Workbench, part: Part): Promise<Exported> {
+    const { schema, table } = this.shape;
+    const { partition, task } = part;
+    const hasKeys = table.config.hasMetaFields;
+    const values = schema.fields.map(({ name }, i) => {
+      const position = this.shown.findIndex((field) => field.name === name);
+      const isStamp = hasKeys && name === '_hoodie_commit_time';
+      return `${isStamp ? text(this.time) : position < 0 ? 'NULL::VARCHAR' : `shown.${columnName(position)}`} AS ${columnName(i)}`;
+    });
+    const rows = `SELECT ${values.join(', ')}, ${Change.inserted} AS change FROM (${await part.rows(bench)}) shown`;
+    const total = { files: 0, rows: 0, bytes: 0 };
+    for (const share of await cut(bench, task, rows, Math.floor(part.bytes / FILE_BYTES))) {
+      const fileId = `${randomUUID()}-0`;
+      const fileName = format.baseFileName(fileId, '0-0-0', this.time);
+      const path = join(this.destination.stagingFolder, fileName);
+      const [written] = await writeBaseFiles(
+        bench,
+        [{ rows: share, name: fileName, path, codec: 'GZIP' }],
+        { schema, hasKeys },
+        task,
+      );
+      if (!written?.rows) continue;
+      await this.destination.storage.moveIn(path, format.joinPath(partition, fileName), bench.signal);
+      this.stats.push(
+        publishedFile(table, { partition, fileId, fileName }, written, { prevCommit: 'null' }).stat,
+      );
+      [total.files, total.rows, total.bytes] = [
+        total.files + 1,
+        total.rows + written.rows,
+        total.bytes + written.size,
+      ];
+    }
+    return total;
+  }
+
+  finish(name: string): Promise<void> {
+    const { schema, table } = this.shape;
+    return format.createCopyOnWriteTable(this.destination.storage, name, table.config, {
+      time: this.time,
+      schema: format.withMetaFields(schema, []).text,
+      partitionToWriteStats: byPartition(
+        this.stats,
+        (stat) => stat.partitionPath ?? '',
+        (stat) => stat,
+      ),
+    });
+  }
+}

@@ -1,0 +1,69 @@
+import type { HudiTable } from '@laketender/table-format';
+import { sqlType, text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { NULL_PARTITION, valueInPath } from '../read/partition-columns.ts';
+import type { Condition, Wanted } from './conditions.ts';
+import { anyList, rangeMeets } from './row-groups.ts';
+
+const PATH = '_hoodie_partition_path';
+
+/** Those of these partitions whose paths do not rule the wanted rows out. */
+export async function matchingPartitions(
+  bench: Workbench,
+  { table, schema }: TableShape,
+  partitions: string[],
+  wanted: Wanted,
+): Promise<Set<string>> {
+  const fields = schema.fields.filter(
+    ({ name, type }) =>
+      name === PATH ||
+      (namesValues(table) &&
+        table.config.partitionFields.includes(name) &&
+        ['string', 'int', 'long', 'date', 'boolean'].includes(type.kind)),
+  );
+  const mayHold = (condition: Condition): string => {
+    const position = fields.findIndex(({ name }) => name === condition.column);
+    if (position < 0) return 'true';
+    const value = `TRY_CAST(v${position} AS ${sqlType(fields[position]!.type)})`;
+    return rangeMeets(value, value, condition);
+  };
+  if (partitions.length === 0 || fields.length === 0) return new Set(partitions);
+  const rows = partitions.map((partition, i) => {
+    const values = fields.map(({ name }) =>
+      name === PATH ? partition : certainValue(table, partition, name),
+    );
+    return `(${i}, ${values.map((value) => (value === undefined ? 'NULL::VARCHAR' : text(value))).join(', ')})`;
+  });
+  const found = await bench.run(
+    'choose the partitions',
+    `SELECT i FROM (VALUES ${rows.join(', ')}) paths(i, ${fields.map((_, i) => `v${i}`).join(', ')}) WHERE ${anyList(wanted, mayHold)}`,
+  );
+  return new Set(found.map(([i]) => partitions[Number(i)]!));
+}
+
+/** Other key generators put a formatted time, or anything at all, into the path. */
+export function hasPlainKeyGenerator({ config: { properties } }: HudiTable): boolean {
+  const generator =
+    properties.get('hoodie.table.keygenerator.class') ?? properties.get('hoodie.table.keygenerator.type');
+  return /^(org\.apache\.hudi\.keygen\.)?(simple|complex|non_?partition(ed)?)(_?avro)?(keygenerator)?$/i.test(
+    generator ?? '',
+  );
+}
+
+function namesValues(table: HudiTable): boolean {
+  const isSlashed = [...table.config.properties].some(
+    ([key, value]) => key.includes('slash.separated') && value === 'true',
+  );
+  return hasPlainKeyGenerator(table) && !isSlashed;
+}
+
+/** Undefined where the path could stand for more than one value. */
+function certainValue(table: HudiTable, partition: string, name: string): string | undefined {
+  const { properties } = table.config;
+  const isSet = (setting: string): boolean => properties.get(`hoodie.datasource.write.${setting}`) === 'true';
+  if (partition.includes('%') && !isSet('partitionpath.urlencode')) return undefined;
+  if (partition.includes('=') && !isSet('hive_style_partitioning')) return undefined;
+  const value = valueInPath(table, partition, name);
+  return value === NULL_PARTITION || value === 'default' ? undefined : value;
+}

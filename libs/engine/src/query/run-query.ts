@@ -1,0 +1,107 @@
+import { CleanedAwayError, LaketenderError, UnreadableTimeError } from '@laketender/table-format';
+import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
+import { identifier } from '../duckdb/sql.ts';
+import { scratchScan } from '../clustering/gather-rows.ts';
+import { totalOf } from '../service/outcome.ts';
+import { QueryError } from './query-error.ts';
+import { needsOf, type Needs, type Reference } from './references.ts';
+import { Sandbox, type Rows } from './sandbox.ts';
+import { stageSource, type Source, type StagedSource } from './stage-source.ts';
+import { HISTORY_FUNCTIONS } from './syntax.ts';
+
+export interface QueryOptions {
+  /** Gives what each name stands for to this caller, or null if it is none that they may read. */
+  lookUp(names: string[]): Promise<(Source | null)[]>;
+  mostRows: number;
+  mostBytes: number;
+  memoryBytes?: number | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export interface QueryResult extends Rows {
+  /** Null if the caller may not know. */
+  files: { read: number; skipped: number; bytesRead: number; bytesSkipped: number } | null;
+  /** Where each incremental read or change feed in it ended. */
+  ranges: { table: string; until: string; heldBy: string | null }[];
+}
+
+const MOST_SOURCES = 32;
+
+/** Answers a user's SELECT. The rows that it may see are merged and staged first, and only then does its SQL run. */
+export async function runQuery(sql: string, options: QueryOptions): Promise<QueryResult> {
+  const { signal, memoryBytes = DEFAULT_MEMORY_BYTES } = options;
+  const sandbox = await Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes, signal });
+  try {
+    const needs = needsOf(await sandbox.parse(sql), options.mostRows);
+    const sources = await sourcesOf(needs, options);
+    const staged: (StagedSource & { name: string })[] = [];
+    for (const [reference, source] of sources) {
+      const each = await stageSource(sandbox, source, reference, needs, { memoryBytes, signal }).catch(
+        (error: unknown) =>
+          Promise.reject(source.isSecret && !signal?.aborted ? withoutDetails(error, reference) : error),
+      );
+      await sandbox.define(`CREATE VIEW ${identifier(reference.alias)} AS FROM ${scratchScan(each.files)}`);
+      staged.push({ ...each, name: reference.name });
+    }
+    if (sources.some(([{ call }]) => call)) await defineHistoryFunctions(sandbox);
+    const rows = await sandbox.answer(sql, { rows: options.mostRows, bytes: options.mostBytes });
+    const [read, skipped] = [
+      totalOf(staged.map((each) => each.read)),
+      totalOf(staged.map((each) => each.skipped)),
+    ];
+    const files = {
+      read: read.files,
+      skipped: skipped.files,
+      bytesRead: read.bytes,
+      bytesSkipped: skipped.bytes,
+    };
+    return {
+      ...rows,
+      files: sources.some(([, { isSecret, guard }]) => isSecret && guard?.view) ? null : files,
+      ranges: staged.flatMap(({ name, range }) => (range ? { table: name, ...range } : [])),
+    };
+  } finally {
+    await sandbox.close();
+  }
+}
+
+async function sourcesOf({ references }: Needs, options: QueryOptions): Promise<[Reference, Source][]> {
+  if (references.length > MOST_SOURCES * 8) throw tooManySources();
+  const sources = await options.lookUp(references.map(({ name }) => name));
+  const found = references.flatMap((reference, i): [Reference, Source][] => {
+    const [source, name] = [sources[i], JSON.stringify(reference.name)];
+    if (!source && reference.isOptional) return [];
+    if (!source)
+      throw new QueryError('unknown-name', `No table, snapshot or view that you may read is named ${name}.`);
+    if (reference.call && (source.pin || source.guard?.view))
+      throw new QueryError(
+        'forbidden',
+        `${reference.call.function} reads tables, and ${name} is a snapshot or a view.`,
+      );
+    return [[reference, source]];
+  });
+  if (found.length > MOST_SOURCES) throw tooManySources();
+  return found;
+}
+
+function tooManySources(): QueryError {
+  return new QueryError('limit', `A query can read at most ${MOST_SOURCES} tables.`);
+}
+
+/** A failure can quote a value, a path or the guard's own SQL. */
+function withoutDetails(cause: unknown, { name }: Reference): unknown {
+  if (cause instanceof CleanedAwayError || cause instanceof UnreadableTimeError) return cause;
+  return new LaketenderError(`${JSON.stringify(name)} cannot be read. An admin's query of it shows why.`, {
+    cause,
+  });
+}
+
+/** Each gives the view that `aliasOfCall` names. */
+async function defineHistoryFunctions(sandbox: Sandbox): Promise<void> {
+  for (const name of Object.keys(HISTORY_FUNCTIONS)) {
+    const alias = `concat_ws('_', '${name}', hex(source), hex(first), hex(CAST(last AS VARCHAR)))`;
+    await sandbox.define(
+      `CREATE MACRO ${name}(source, first, last := NULL) AS TABLE FROM query_table(${alias})`,
+    );
+  }
+}

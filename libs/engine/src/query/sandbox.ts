@@ -1,0 +1,161 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import { makeScratchFolder, messageOf } from '@laketender/table-format';
+import { duckdb } from '../duckdb/api.ts';
+import { text } from '../duckdb/sql.ts';
+import { jsonValueOf, type Json } from './json-values.ts';
+import { QueryError } from './query-error.ts';
+import { checkReach, nodesIn, type Node } from './syntax.ts';
+
+export interface Rows {
+  columns: string[];
+  /** DuckDB's name for each column's type. */
+  types: string[];
+  rows: Json[][];
+  /** More rows were left out. */
+  truncated: boolean;
+}
+
+export interface SandboxLimits {
+  memoryBytes: number;
+  signal?: AbortSignal | undefined;
+}
+
+interface Parsed {
+  error_type?: string;
+  error_message?: string;
+  statements?: { node: Node }[];
+}
+
+const MOST_SPILL = '20GB';
+
+/**
+ * The DuckDB in which a user's SQL runs. It can read one folder, into which only what that user may see is put, and
+ * nothing else: no other file, no extension, no address. Its settings are locked.
+ */
+export class Sandbox {
+  /** Where its tables' rows are put. */
+  readonly inbox: string;
+  private readonly interrupt = (): void => this.connection.interrupt();
+
+  private constructor(
+    private readonly folder: string,
+    private readonly instance: DuckDBInstance,
+    private readonly connection: DuckDBConnection,
+    private readonly signal: AbortSignal | undefined,
+  ) {
+    this.inbox = join(folder, 'inbox');
+    signal?.addEventListener('abort', this.interrupt);
+  }
+
+  static async open({ memoryBytes, signal }: SandboxLimits): Promise<Sandbox> {
+    const folder = await makeScratchFolder();
+    const instance = await duckdb.DuckDBInstance.create(':memory:', {
+      memory_limit: `${Math.floor(memoryBytes)}B`,
+      temp_directory: join(folder, 'spill'),
+      max_temp_directory_size: MOST_SPILL,
+      enable_external_file_cache: 'false',
+      autoinstall_known_extensions: 'false',
+      autoload_known_extensions: 'false',
+      allow_community_extensions: 'false',
+    });
+    const sandbox = new Sandbox(folder, instance, await instance.connect(), signal);
+    await mkdir(sandbox.inbox);
+    await sandbox.define(`SET TimeZone = 'UTC'; SET allowed_directories = [${text(`${sandbox.inbox}/`)}];
+      SET enable_external_access = false; SET lock_configuration = true`);
+    return sandbox;
+  }
+
+  /** The tree of one SELECT that stays within reach. */
+  async parse(sql: string): Promise<Node> {
+    if (sql.includes('\0')) throw new QueryError('invalid', 'The SQL holds a NUL character.');
+    const json = await this.valueOf(
+      'json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)',
+      sql,
+    );
+    const { statements = [], error_type: kind, error_message: message } = JSON.parse(json) as Parsed;
+    if (kind === 'parser') throw new QueryError('invalid', `The SQL does not parse: ${message}`);
+    const [first] = statements;
+    if (!first || statements.length > 1)
+      throw new QueryError(
+        kind ? 'forbidden' : 'invalid',
+        'A query is one SELECT statement, and changes nothing.',
+      );
+    checkReach(first.node);
+    return first.node;
+  }
+
+  /** An admin's expression over one row, as text that is safe to put into other SQL. */
+  async expression(sql: string): Promise<string> {
+    const query = `SELECT ${sql}\n`;
+    const { select_list: list = [], from_table: from, ...rest } = await this.parse(query);
+    const isAlone =
+      list.length === 1 &&
+      from?.type === 'EMPTY' &&
+      Object.keys(rest).every((key) => PLAIN_SELECT.includes(key));
+    const isOfOneRow = [...nodesIn(list)].every(
+      (node) => !['SUBQUERY', 'WINDOW', 'STAR', 'PARAMETER'].includes(node.class ?? ''),
+    );
+    if (!isAlone || !isOfOneRow || list[0]?.alias)
+      throw new QueryError(
+        'invalid',
+        `${JSON.stringify(sql)} is not one expression over the columns of a row.`,
+      );
+    const printed = await this.valueOf('json_deserialize_sql(json_serialize_sql($1::VARCHAR))', query);
+    return `(${printed.slice('SELECT '.length)})`;
+  }
+
+  /** For our own statements. */
+  async define(sql: string): Promise<void> {
+    await this.connection.run(sql);
+  }
+
+  async answer(sql: string, most: { rows: number; bytes: number }): Promise<Rows> {
+    try {
+      this.signal?.throwIfAborted();
+      const result = await this.connection.stream(sql);
+      const answer: Rows = {
+        columns: result.columnNames(),
+        types: result.columnTypes().map(String),
+        rows: [],
+        truncated: false,
+      };
+      let bytes = 0;
+      for await (const batch of result.yieldRows()) {
+        for (const row of batch) {
+          const values = row.map(jsonValueOf);
+          bytes += JSON.stringify(values).length;
+          if (answer.rows.length === most.rows || bytes > most.bytes) return { ...answer, truncated: true };
+          answer.rows.push(values);
+        }
+      }
+      this.signal?.throwIfAborted();
+      return answer;
+    } catch (error) {
+      throw this.explain(error);
+    }
+  }
+
+  async close(): Promise<void> {
+    this.signal?.removeEventListener('abort', this.interrupt);
+    this.connection.closeSync();
+    this.instance.closeSync();
+    await rm(this.folder, { recursive: true, force: true });
+  }
+
+  private async valueOf(expression: string, parameter: string): Promise<string> {
+    const reader = await this.connection.runAndReadAll(`SELECT ${expression}::VARCHAR`, [parameter]);
+    return reader.getRows()[0]?.[0] as string;
+  }
+
+  private explain(cause: unknown): unknown {
+    if (this.signal?.aborted) return this.signal.reason;
+    const message = messageOf(cause).replaceAll(this.folder, '…');
+    return message.startsWith('Out of Memory')
+      ? new QueryError('limit', 'The query needs more memory than its worker allows.', { cause })
+      : new QueryError('invalid', message, { cause });
+  }
+}
+
+const PLAIN_SELECT = ['type', 'cte_map', 'aggregate_handling', 'query_location', 'query_location_length'];

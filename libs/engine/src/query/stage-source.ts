@@ -1,0 +1,219 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import * as format from '@laketender/table-format';
+import type { Field } from '@laketender/table-format';
+import { shareMemory } from '../duckdb/memory.ts';
+import { columnName, identifier, sqlType, text } from '../duckdb/sql.ts';
+import { Workbench } from '../duckdb/workbench.ts';
+import { onWorkbenches, type WorkshopOptions } from '../duckdb/workshop.ts';
+import { relationOf } from '../read/relation-of.ts';
+import type { Part, Relation, Selection } from '../read/relation.ts';
+import { totalOf, type Footprint } from '../service/outcome.ts';
+import type { Pin } from '../snapshot/pin.ts';
+import { conditionsIn, sqlOfWanted, type Wanted } from './conditions.ts';
+import { guarded, maskedChanges, type Guard, type Guarded } from './guard.ts';
+import { KeyLookup } from './key-lookup.ts';
+import { matchingPartitions } from './partition-pruning.ts';
+import type { Needs, Reference } from './references.ts';
+import { matchingRun } from './row-groups.ts';
+import type { Sandbox } from './sandbox.ts';
+
+/** What a name in a query stands for. */
+export interface Source {
+  location: string;
+  timezone?: string | undefined;
+  pin?: Pin | undefined;
+  guard?: Guard | undefined;
+  /** The caller must learn nothing of what the guard hides, so a failure has no details and no files are counted. */
+  isSecret?: boolean | undefined;
+}
+
+export interface StagedSource {
+  /** Parquet files in the sandbox's inbox. */
+  files: string[];
+  read: Footprint;
+  skipped: Footprint;
+  range: Relation['range'];
+}
+
+interface Staging {
+  relation: Relation;
+  /** What may rule files out. */
+  wanted: Wanted;
+  keys: KeyLookup | null;
+  /** The guarded query over a query for the relation's rows. */
+  select(rows: string): string;
+  inbox: string;
+}
+
+/** Copies what a query needs of a source, filtered and masked, to where the sandbox can read it. */
+export async function stageSource(
+  sandbox: Sandbox,
+  source: Source,
+  reference: Reference,
+  needs: Needs,
+  options: WorkshopOptions,
+): Promise<StagedSource> {
+  const table = await format.openTable(source.location, source);
+  const selection = selectionOf(source, reference);
+  const relation = await relationOf(table, selection);
+  const { shape, fields } = relation;
+  const isFeed = selection.kind === 'changes';
+  const stored = isFeed ? (shape?.schema.fields ?? []) : fields;
+  const guard = await guarded(
+    sandbox,
+    isFeed ? withImageFields(stored, fields) : stored,
+    table.config,
+    source.guard,
+  );
+  const visible = isFeed ? await guarded(sandbox, fields, table.config, undefined) : guard;
+  const { wanted, pushed } = await wantedOf(sandbox, source, reference, relation, visible);
+  const columns = visible.columns.filter(({ name }) => needs.names?.has(name.toLowerCase()) ?? true);
+  const select = (rows: string): string => {
+    const masked =
+      isFeed && guard.columns.some(({ isMasked }) => isMasked)
+        ? maskedChanges(rows, fields, withImageFields(stored, fields), guard)
+        : rows;
+    const named = fields.map(({ name }, i) => `${columnName(i)} AS ${identifier(name)}`);
+    // Parquet needs a column, even where only rows are counted.
+    const values =
+      columns.map(({ name, value }) => `${value} AS ${identifier(name)}`).join(', ') ||
+      'true AS "no columns"';
+    return `SELECT ${values} FROM (SELECT ${named.join(', ') || 'true'} FROM (${masked})) WHERE ${visible.filter} AND (${pushed})`;
+  };
+
+  const isLatest = selection.kind === 'snapshot' && selection.asOf === undefined;
+  const slices = isLatest ? relation.parts.flatMap(({ slice }) => slice ?? []) : null;
+  const prunable = isFeed
+    ? wanted.map((list) => list.filter(({ column }) => column === '_hoodie_partition_path'))
+    : wanted;
+  const keys = shape && (await KeyLookup.of(shape, prunable, slices));
+  const { files, read } = await stageParts(
+    { relation, wanted: prunable, keys, select, inbox: sandbox.inbox },
+    needs.rows,
+    options,
+  );
+  const all = totalOf(relation.parts);
+  return {
+    files,
+    read,
+    skipped: { files: all.files - read.files, bytes: all.bytes - read.bytes },
+    range: relation.range,
+  };
+}
+
+function selectionOf({ pin }: Source, { call }: Reference): Selection {
+  const [first = '', until] = call?.times ?? [];
+  if (!call) return pin ? { kind: 'pinned', pin } : { kind: 'snapshot' };
+  return call.function === 'as_of'
+    ? { kind: 'snapshot', asOf: first }
+    : { kind: call.function, since: first, until };
+}
+
+/** Partition columns can be in the images and not in the files. */
+function withImageFields(stored: Field[], feed: Field[]): Field[] {
+  const image = feed.flatMap(({ type }) => (type.kind === 'record' ? [type.fields] : []))[0] ?? [];
+  return [...stored.filter(({ name }) => format.isMetaField(name)), ...image];
+}
+
+/**
+ * `pushed` is SQL for the rows that are worth copying. What is tested before a guard must tell nothing of what the
+ * guard hides, by an error or by the time that it saves. So a masked column rules nothing out, and of a view's
+ * reader's conditions only those on partitions do.
+ */
+async function wantedOf(
+  sandbox: Sandbox,
+  { guard, isSecret }: Source,
+  { uses }: Reference,
+  { fields, shape }: Relation,
+  { columns, filter }: Guarded,
+): Promise<{ wanted: Wanted; pushed: string }> {
+  const isSecretView = Boolean(isSecret && guard?.view);
+  const usable = fields.filter(
+    ({ name }) =>
+      columns.some((column) => column.name === name && !column.isMasked) &&
+      (!isSecretView || shape?.table.config.partitionFields.includes(name)) &&
+      !(guard && name === '_hoodie_partition_path'),
+  );
+  const asked = uses.map((use) => conditionsIn(use.filter, usable, use.qualifier));
+  const own = conditionsIn((await sandbox.parse(`SELECT ${filter}`)).select_list?.[0], fields, '');
+  return {
+    wanted: asked.map((conditions) => [...conditions, ...own]),
+    pushed: isSecretView ? 'true' : sqlOfWanted(asked),
+  };
+}
+
+async function stageParts(
+  staging: Staging,
+  limit: number | undefined,
+  options: WorkshopOptions,
+): Promise<{ files: string[]; read: Footprint }> {
+  const { relation, wanted } = staging;
+  const files: string[] = [];
+  const read: Footprint[] = [];
+  let left = limit ?? Infinity;
+  const copy = async (bench: Workbench, task: string, rows: string, most: number): Promise<void> => {
+    const file = join(staging.inbox, `${randomUUID()}.parquet`);
+    const [[count] = []] = await bench.run(
+      task,
+      `COPY (${staging.select(rows)}${most < Infinity ? ` LIMIT ${most}` : ''}) TO ${text(file)}
+       (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES ${Math.floor(bench.memoryBytes / 8)})`,
+    );
+    files.push(file);
+    left -= Number(count);
+  };
+  const stage = async (bench: Workbench, part: Part): Promise<void> => {
+    const found = await rowsOf(bench, part, staging);
+    if (!found) return;
+    await copy(bench, part.task, found.rows, left);
+    read.push({ files: part.files, bytes: Math.round(part.bytes * found.share) });
+  };
+
+  let { parts } = relation;
+  const bench = await Workbench.open({
+    ...options,
+    memoryBytes: shareMemory(options.memoryBytes, 1).memoryBytes,
+  });
+  try {
+    // This file gives the columns, should no other be needed.
+    const nulls = relation.fields.map(({ type }, i) => `CAST(NULL AS ${sqlType(type)}) AS ${columnName(i)}`);
+    await copy(
+      bench,
+      'apply the filter and the masks',
+      `SELECT ${nulls.join(', ') || 'true'} LIMIT 0`,
+      Infinity,
+    );
+    if (relation.shape && isSelective(wanted)) {
+      const partitions = [...new Set(parts.map(({ partition }) => partition))];
+      const matching = await matchingPartitions(bench, relation.shape, partitions, wanted);
+      parts = parts.filter(({ partition }) => matching.has(partition));
+    }
+    if (limit !== undefined || parts.length === 1) {
+      for (const part of parts) if (left > 0) await stage(bench, part).then(() => bench.clear());
+      parts = [];
+    }
+  } finally {
+    await bench.close();
+  }
+  await onWorkbenches(parts, options, stage);
+  return { files, read: totalOf(read) };
+}
+
+/** Null if the part has no row that is wanted. */
+async function rowsOf(
+  bench: Workbench,
+  part: Part,
+  { relation: { shape }, wanted, keys }: Staging,
+): Promise<{ rows: string; share: number } | null> {
+  if (!shape || !part.prepare || !isSelective(wanted)) return { rows: await part.rows(bench), share: 1 };
+  const prepared = await part.prepare();
+  // A log can give a row any value.
+  const run =
+    prepared.base && !prepared.log ? await matchingRun(bench, shape, prepared.base, wanted) : undefined;
+  if (run === null || (await keys?.rulesOut(prepared))) return null;
+  return { rows: await part.rows(bench, { prepared, run }), share: run?.share ?? 1 };
+}
+
+function isSelective(wanted: Wanted): boolean {
+  return wanted.every((conditions) => conditions.length > 0);
+}

@@ -1,0 +1,59 @@
+import * as format from '@laketender/table-format';
+import type { Field } from '@laketender/table-format';
+import { stageLog, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
+import { parquetScan } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { conformColumns } from '../merge/conform.ts';
+import { avroBlockSource } from '../merge/prepare-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+
+const IMAGES = ['before', 'after'];
+
+/** The blocks of a write's change data files. Null unless they hold both images whole, as they do by default. */
+export async function captureBlocksOf(
+  shape: TableShape,
+  partition: string,
+  paths: string[],
+): Promise<GroupedBlock[] | null> {
+  const { storage, config } = shape.table;
+  if (config.properties.get('hoodie.datasource.write.drop.partition.columns') === 'true') return null;
+  const blocks: GroupedBlock[] = [];
+  let group: BlockGroup | undefined;
+  for (const path of paths.map((each) => format.joinPath(partition, format.fileNameOf(each)))) {
+    // A cleaner can take them before the slices that tell the same.
+    if (!(await storage.stat(path))) return null;
+    const scan = await format.withFile(storage, path, format.scanLogFile);
+    if (scan.torn.length > 0 || scan.blocks.length === 0)
+      throw new format.DamagedFileError(storage.describe(path), 'a block of changes is torn');
+    for (const found of scan.blocks) {
+      const block = { ...found, type: 'avro' as const, path, instant: found.header.instant ?? '' };
+      const { fields } = avroBlockSource(shape, block);
+      const isWhole =
+        found.type === 'cdc' && IMAGES.every((name) => fields.some((field) => field.name === name));
+      if (!isWhole || found.header.schema !== (blocks[0] ?? found).header.schema) return null;
+      blocks.push({ ...block, group: (group ??= { fields, isPartial: false, isParquet: false }) });
+    }
+  }
+  return blocks.length > 0 ? blocks : null;
+}
+
+/** A query for `before` and `after`, in the table's schema. */
+export async function capturedChanges(
+  bench: Workbench,
+  shape: TableShape,
+  blocks: GroupedBlock[],
+): Promise<string> {
+  const source = avroBlockSource(shape, blocks[0]!);
+  const { groups } = await stageLog(bench, shape.table.storage, [blocks], 0);
+  const fields = shape.schema.fields.filter(({ name }) => !format.isMetaField(name));
+  const images = IMAGES.map((name): Field => ({
+    name,
+    type: { kind: 'record', fields },
+    nullable: true,
+    valueBranch: 1,
+    default: null,
+  }));
+  const [before, after] = conformColumns({ ...source, widenedBy: 'hudi' }, images);
+  const files = [...groups.values()].flatMap((group) => group.files);
+  return `SELECT ${before} AS before, ${after} AS after FROM ${parquetScan(files, source.fields.length + 1)}`;
+}

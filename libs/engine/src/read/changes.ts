@@ -1,0 +1,160 @@
+import * as format from '@laketender/table-format';
+import type { DataType, Field, FileSlice, Instant, TableAt, WriteRange } from '@laketender/table-format';
+import { columnName, structOf, text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
+import { prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { footprintOf, totalOf } from '../service/outcome.ts';
+import { capturedChanges, captureBlocksOf } from './change-files.ts';
+import { columnsOf, storedColumn, type Part, type Relation } from './relation.ts';
+
+/** What one write did to one file group. */
+interface Step {
+  write: Instant;
+  partition: string;
+  sides: [before: Side, after: Side];
+  /** Relative to the table. */
+  captureFiles: string[];
+}
+
+interface Side {
+  slice: FileSlice | undefined;
+  prepare(): Promise<PreparedSlice | null>;
+}
+
+/** Each change of a row by the range's writes, with the row before and after it. The first four columns are Hudi's. */
+export async function changesIn(shape: TableShape, range: WriteRange): Promise<Relation> {
+  const parts: Part[] = [];
+  let before = range.since;
+  for (const write of range.writes) {
+    const after = range.history.at({ time: format.orderOf(write), by: 'completion' });
+    for (const step of await stepsOf(shape, range, write, [before, after])) parts.push(partOf(shape, step));
+    before = after;
+  }
+  const image: DataType = { kind: 'record', fields: imageColumnsOf(shape).map(({ field }) => field) };
+  const fields = [
+    fieldOf('op'),
+    fieldOf('ts_ms'),
+    fieldOf('before', image),
+    fieldOf('after', image),
+    ...['checkpoint', '_hoodie_partition_path'].map((name) => fieldOf(name)),
+  ];
+  return { shape, fields, parts };
+}
+
+function fieldOf(name: string, type: DataType = { kind: 'string' }): Field {
+  return { name, type, nullable: true, valueBranch: 1, default: null };
+}
+
+function imageColumnsOf(shape: TableShape): ReturnType<typeof columnsOf> {
+  return columnsOf(shape).filter(({ field }) => !format.isMetaField(field.name));
+}
+
+async function stepsOf(
+  shape: TableShape,
+  { history }: WriteRange,
+  write: Instant,
+  points: [TableAt, TableAt],
+): Promise<Step[]> {
+  const commit = await history.table.timeline.commitMetadata(write);
+  const reach = format.reachOfCommit(commit);
+  if (reach.isService) return [];
+  const groups = history.groups.filter(({ partition, fileId }) => reach.touchesGroup(partition, fileId));
+  const [before, after] = points.map((at) => {
+    let committed: Promise<format.CommittedFiles> | undefined;
+    return (group: format.StoredGroup): Side => {
+      const [slice] = history.slicesAt(at, [group]);
+      const prepare = async (): Promise<PreparedSlice | null> =>
+        slice
+          ? prepareSlice(
+              { ...shape, committed: await (committed ??= format.CommittedFiles.of(at.table)) },
+              slice,
+            )
+          : null;
+      return { slice, prepare };
+    };
+  });
+  assertNoGroupLost(shape, write, commit, groups);
+  return groups.map((group) => {
+    const { partition, fileId } = group;
+    const stats = commit.partitionToWriteStats[partition]?.filter((stat) => stat.fileId === fileId) ?? [];
+    const captureFiles = stats.flatMap(({ cdcStats }) => Object.keys(cdcStats ?? {}));
+    return { write, partition, sides: [before!(group), after!(group)], captureFiles };
+  });
+}
+
+function assertNoGroupLost(
+  { table }: TableShape,
+  write: Instant,
+  { partitionToWriteStats }: format.CommitMetadata,
+  groups: format.StoredGroup[],
+): void {
+  const found = new Set(groups.map(({ partition, fileId }) => format.fileGroupKey(partition, fileId)));
+  for (const [partition, stats] of Object.entries(partitionToWriteStats)) {
+    const lost = stats.find(
+      ({ fileId, numWrites }) => numWrites && !found.has(format.fileGroupKey(partition, fileId ?? '')),
+    );
+    if (lost)
+      throw new format.DamagedFileError(
+        table.storage.describe(lost.path ?? ''),
+        `the commit ${write.time} wrote it, but it is missing`,
+      );
+  }
+}
+
+function partOf(shape: TableShape, step: Step): Part {
+  const { write, partition, sides } = step;
+  const slices = sides.flatMap(({ slice }) => slice ?? []);
+  const task = `read what ${write.time} changed in ${slices[0] ? describeSlice(shape, slices[0]) : partition}`;
+  return {
+    partition,
+    ...totalOf(slices.map(footprintOf)),
+    task,
+    check: async () =>
+      (await captureBlocksOf(shape, partition, step.captureFiles)) ??
+      Promise.all(sides.map((side) => side.prepare())),
+    async rows(bench) {
+      const blocks = await captureBlocksOf(shape, partition, step.captureFiles);
+      const pairs = blocks
+        ? await capturedChanges(bench, shape, blocks)
+        : await comparedSlices(bench, shape, step, task);
+      const columns = [
+        `CASE WHEN before IS NULL THEN 'i' WHEN after IS NULL THEN 'd' ELSE 'u' END`,
+        text(write.time),
+        'before',
+        'after',
+        text(format.orderOf(write)),
+        text(partition),
+      ];
+      return `SELECT ${columns.map((value, i) => `${value} AS ${columnName(i)}`).join(', ')} FROM (${pairs})`;
+    },
+  };
+}
+
+/** A query for `before` and `after`. Rows that share a key are paired in no set order. */
+async function comparedSlices(
+  bench: Workbench,
+  shape: TableShape,
+  { partition, sides }: Step,
+  task: string,
+): Promise<string> {
+  const image = structOf(
+    imageColumnsOf(shape).map((column) => [column.field.name, column.valueIn(partition)]),
+  );
+  const key = shape.keyOf({ column: (name) => storedColumn(shape, name), has: () => undefined });
+  for (const [i, side] of sides.entries()) {
+    const prepared = await side.prepare();
+    const rows = prepared
+      ? (await mergeSlice(bench, shape, prepared)).rows
+      : await unchangedRows(bench, shape, []);
+    await bench.run(
+      task,
+      `CREATE OR REPLACE TEMP TABLE side${i} AS
+       SELECT ${key} AS key, ${storedColumn(shape, '_hoodie_commit_time')} AS written, ${image} AS image FROM (${rows})`,
+    );
+  }
+  const only = (i: number): string =>
+    `(SELECT key, image, row_number() OVER (PARTITION BY key) AS n FROM (FROM side${i} EXCEPT ALL FROM side${1 - i}))`;
+  return `SELECT old.image AS before, new.image AS after FROM ${only(0)} old FULL JOIN ${only(1)} new USING (key, n)`;
+}

@@ -1,0 +1,43 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, HudiTable } from '@laketender/table-format';
+import { prepareSlice } from '../merge/prepare-slice.ts';
+import { shapeOf } from '../merge/table-shape.ts';
+import { pinnedRelation } from '../snapshot/pinned-relation.ts';
+import { changesIn } from './changes.ts';
+import { rowsWrittenIn } from './incremental.ts';
+import { NO_ROWS, slicesRelation, type Relation, type Selection } from './relation.ts';
+
+/** Plans a read. With `baseOnly`, a snapshot is Hudi's read-optimized one. */
+export async function relationOf(
+  table: HudiTable,
+  selection: Selection,
+  baseOnly = false,
+): Promise<Relation> {
+  if (selection.kind === 'pinned') return pinnedRelation(table, selection.pin);
+  if (selection.kind === 'snapshot') {
+    if (selection.asOf === undefined) return snapshotOf(table, await format.latestSlices(table), baseOnly);
+    const time = await format.timelineTimeOf(table, selection.asOf);
+    const history = await format.TableHistory.open(table, time);
+    const at = history.at({ time, by: 'request' });
+    history.assertWhole(at, at, `The table as of ${time}`);
+    return snapshotOf(at.table, history.slicesAt(at), baseOnly);
+  }
+  const since = await format.timelineTimeOf(table, selection.since);
+  const until =
+    selection.until === undefined ? undefined : await format.timelineTimeOf(table, selection.until);
+  const range = await format.rangeOf(table, since, until);
+  const { history } = range;
+  // A range before the first write has no schema of its own.
+  const shape =
+    (await shapeOf(range.until.table, history.slicesAt(range.until))) ??
+    (await shapeOf(table, await format.latestSlices(table)));
+  const relation = shape && (await (selection.kind === 'changes' ? changesIn : rowsWrittenIn)(shape, range));
+  return { ...(relation ?? NO_ROWS), range: { until: range.until.point.time, heldBy: range.heldBy } };
+}
+
+async function snapshotOf(table: HudiTable, slices: FileSlice[], baseOnly: boolean): Promise<Relation> {
+  const shape = await shapeOf(table, slices);
+  if (!shape) return NO_ROWS;
+  shape.committed.assertNoGroupLost(slices);
+  return slicesRelation(shape, slices, (slice) => prepareSlice(shape, slice, { baseOnly }));
+}

@@ -1,0 +1,93 @@
+import { isMetaField, type Field, type FileSlice, type RowRun } from '@laketender/table-format';
+import { columnName } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
+import type { PreparedSlice } from '../merge/prepare-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { footprintOf } from '../service/outcome.ts';
+import type { Pin } from '../snapshot/pin.ts';
+import { shownColumnsOf, type ShownColumn } from './partition-columns.ts';
+
+/** Which of a table's rows to read. Times are a user's text. */
+export type Selection =
+  | { kind: 'snapshot'; asOf?: string | undefined }
+  | { kind: 'incremental' | 'changes'; since: string; until?: string | undefined }
+  | { kind: 'pinned'; pin: Pin };
+
+/** Rows that are planned, and not yet read. */
+export interface Relation {
+  /** Null if the table has no schema yet, and so no rows. */
+  shape: TableShape | null;
+  fields: Field[];
+  parts: Part[];
+  /** `until` is the `since` of the next range, and `heldBy` the pending write before which this one ends early. */
+  range?: { until: string; heldBy: string | null };
+}
+
+/** What one workbench reads at a time. */
+export interface Part {
+  partition: string;
+  files: number;
+  bytes: number;
+  /** Completes "Cannot …". */
+  task: string;
+  /** Both are set if the rows are the merge of one slice, whose footer can then rule them out. */
+  slice?: FileSlice;
+  prepare?: () => Promise<PreparedSlice>;
+  /** Raises what shows without reading rows. */
+  check(): Promise<unknown>;
+  /** A query for the relation's columns by position, which holds until the bench is reused. */
+  rows(bench: Workbench, known?: Known): Promise<string>;
+}
+
+export interface Known {
+  prepared: PreparedSlice;
+  /** Of a slice without logs, the only rows that are wanted. */
+  run?: RowRun | undefined;
+}
+
+export const NO_ROWS: Relation = { shape: null, fields: [], parts: [] };
+
+/** The columns that Hudi shows. */
+export function columnsOf(shape: TableShape): ShownColumn[] {
+  return shownColumnsOf(shape).filter(
+    ({ field }) => shape.table.config.hasMetaFields || !isMetaField(field.name),
+  );
+}
+
+/** A relation of one part for each slice. */
+export function slicesRelation(
+  shape: TableShape,
+  slices: FileSlice[],
+  prepare: (slice: FileSlice) => Promise<PreparedSlice>,
+  condition = 'true',
+): Relation {
+  const columns = columnsOf(shape);
+  const partOf = (slice: FileSlice): Part => ({
+    partition: slice.partition,
+    ...footprintOf(slice),
+    task: `read ${describeSlice(shape, slice)}`,
+    slice,
+    prepare: () => prepare(slice),
+    check: () => prepare(slice),
+    async rows(bench, known) {
+      const prepared = known?.prepared ?? (await prepare(slice));
+      const merged =
+        known?.run && prepared.base
+          ? await unchangedRows(bench, shape, [prepared.base], undefined, known.run)
+          : (await mergeSlice(bench, shape, prepared)).rows;
+      return shownRows(columns, slice.partition, `FROM (${merged}) WHERE ${condition}`);
+    },
+  });
+  return { shape, fields: columns.map(({ field }) => field), parts: slices.map(partOf) };
+}
+
+export function shownRows(columns: ShownColumn[], partition: string, stored: string): string {
+  const shown = columns.map((column, i) => `${column.valueIn(partition)} AS ${columnName(i)}`);
+  return `SELECT ${shown.join(', ')} FROM (${stored})`;
+}
+
+/** The name inside the engine of a stored column. */
+export function storedColumn({ schema }: TableShape, name: string): string {
+  return columnName(schema.fields.findIndex((field) => field.name === name));
+}

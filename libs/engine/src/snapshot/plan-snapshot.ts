@@ -1,0 +1,71 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, TableHistory } from '@laketender/table-format';
+import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
+import { Workbench } from '../duckdb/workbench.ts';
+import { shapeOf } from '../merge/table-shape.ts';
+import { boundarySqlOf, type Boundary, type Cut, type Pin } from './pin.ts';
+import { groupsByPartition, spansAfter, type Span } from './replay.ts';
+import { Rewinder } from './rewinder.ts';
+
+const MOST_SAVEPOINTS = 100;
+
+export interface SnapshotPlan {
+  pin: Pin;
+  /** The writes whose savepoints keep every file that it reads, oldest first. */
+  savepoints: string[];
+}
+
+/** Fixes a snapshot view of the table as it is now. It writes nothing, and refuses if versions that it needs are gone. */
+export async function planSnapshot(
+  table: HudiTable,
+  boundary: Boundary | undefined,
+  options: { memoryBytes?: number | undefined; signal?: AbortSignal | undefined } = {},
+): Promise<SnapshotPlan> {
+  const point = format.presentOf(table.timeline);
+  const shape = await shapeOf(table, await format.latestSlices(table));
+  if (!shape || table.timeline.completedWrites.length === 0)
+    throw new format.RefusedError('The table has no completed write to take a snapshot of.');
+  if (!boundary) return { pin: { point }, savepoints: [point.time] };
+
+  const sql = boundarySqlOf(shape, boundary);
+  const lateFrom = sql.epochMs === null ? null : await format.instantAt(table, sql.epochMs);
+  const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
+  const bench = await Workbench.open({ memoryBytes, signal: options.signal });
+  const rewinder = new Rewinder(bench, shape, sql, lateFrom);
+  const replays = await rewinder.replaysAt(point).finally(() => bench.close());
+  const cut: Cut = { ...boundary, lateFrom, replays };
+
+  const history = await format.TableHistory.open(
+    table,
+    [point.time, ...replays.map(([, after]) => after)].sort()[0]!,
+  );
+  const [at, groups] = [history.at(point), groupsByPartition(history)];
+  const spans = replays.flatMap(([partition, after]) => {
+    const what = `A snapshot of before ${boundary.before}`;
+    history.assertWhole(history.at({ ...point, time: after }), at, what, partition);
+    return spansAfter(history, groups.get(partition) ?? [], at, after).flat();
+  });
+  return { pin: { point, cut }, savepoints: [...earlierSavepoints(table, history, spans), point.time] };
+}
+
+/** As few writes as can be, such that each superseded slice was the latest at one of them. */
+function earlierSavepoints({ timeline }: HudiTable, history: TableHistory, spans: Span[]): string[] {
+  const ended = spans.flatMap(({ slice, end }) =>
+    end === undefined ? [] : { start: slice.baseInstant, end },
+  );
+  const times: string[] = [];
+  for (const { start, end } of ended.sort((a, b) => format.compareText(a.end, b.end))) {
+    if ((times.at(-1) ?? '') >= start) continue;
+    const write = history.table.timeline.completedWrites.findLast(({ time }) => time < end);
+    if (!write || !timeline.writeAt(write.time)) {
+      throw new format.CleanedAwayError(
+        `The snapshot needs the files from before ${end}, whose writes are archived and can have no savepoint.`,
+      );
+    }
+    times.push(write.time);
+  }
+  if (times.length < MOST_SAVEPOINTS) return times;
+  throw new format.RefusedError(
+    `The snapshot would need ${times.length + 1} savepoints, and the limit is ${MOST_SAVEPOINTS}. Take it sooner after its boundary.`,
+  );
+}

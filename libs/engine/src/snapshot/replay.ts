@@ -1,0 +1,103 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, StoredGroup, TableAt, TableHistory } from '@laketender/table-format';
+import type { GroupedBlock } from '../decode/stage-log.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { unchangedRows } from '../merge/merge-slice.ts';
+import { prepareBase } from '../merge/prepare-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { storedColumn } from '../read/relation.ts';
+import { isLate, type Cut } from './pin.ts';
+
+// A partition is replayed from slices that hold nothing of after the boundary. Every version since is an event of one
+// long log, whether a writer put it into a log block or a base file. What a service wrote is passed over.
+
+type Block = Omit<GroupedBlock, 'group'>;
+
+/** A slice with the time at which the next took its place, if one has. */
+export interface Span {
+  slice: FileSlice;
+  end: string | undefined;
+}
+
+/** For each of these groups, its slices from the one that was the latest at `after`. */
+export function spansAfter(
+  history: TableHistory,
+  groups: StoredGroup[],
+  at: TableAt,
+  after: string,
+): Span[][] {
+  return groups.flatMap((group) => {
+    const replacedAt = format.isReplaced(group, at) ? group.replacedBy?.time : undefined;
+    if (replacedAt !== undefined && replacedAt <= after) return [];
+    const versions = history.versionsOf(group, at);
+    const spans = versions.map((slice, i) => ({ slice, end: versions[i + 1]?.baseInstant ?? replacedAt }));
+    return [spans.filter(({ end }) => end === undefined || end > after)];
+  });
+}
+
+/** The events of one partition's spans, in the order of their writes. */
+export async function replayedBlocks(
+  bench: Workbench,
+  shape: TableShape,
+  chains: Span[][],
+  cut: Cut,
+  after: string,
+): Promise<Block[]> {
+  const placed: { block: Block; place: string }[] = [];
+  for (const spans of chains) {
+    let place = '';
+    for (const [i, { slice, end }] of spans.entries()) {
+      const blocks = [
+        ...(await blocksOfBase(bench, shape, slice, spans[i - 1]?.slice, cut, after)),
+        ...(await shape.committed.blocksOf(slice, end, true)),
+      ];
+      // A group's own blocks keep their order, whatever their instants.
+      for (const block of blocks)
+        placed.push({ block, place: (place = block.instant > place ? block.instant : place) });
+    }
+  }
+  return placed.sort((a, b) => format.compareText(a.place, b.place)).map(({ block }) => block);
+}
+
+async function blocksOfBase(
+  bench: Workbench,
+  shape: TableShape,
+  slice: FileSlice,
+  previous: FileSlice | undefined,
+  cut: Cut,
+  after: string,
+): Promise<Block[]> {
+  const { baseFile, baseInstant: instant, partition } = slice;
+  if (!baseFile) return [];
+  const { timeline } = shape.table;
+  const write = instant > after ? timeline.writeAt(instant) : undefined;
+  const commit = write && (await timeline.commitMetadata(write));
+  if (commit && format.isServiceCommit(commit)) return [];
+
+  const path = format.joinPath(partition, baseFile.name);
+  const whole = { header: {}, offset: 0, contentOffset: 0, contentLength: baseFile.size, path, instant };
+  const blocks: Block[] = (await prepareBase(shape, slice)) ? [{ ...whole, type: 'parquet' }] : [];
+  const hasDeleted = commit?.partitionToWriteStats[partition]?.some(
+    ({ fileId, numDeletes }) => fileId === slice.fileId && numDeletes,
+  );
+  if (!previous || !hasDeleted || isLate(cut, instant)) return blocks;
+  const content = format.encodeDeletes(await vanishedKeys(bench, shape, previous, slice), partition);
+  return [{ ...whole, type: 'delete', content }, ...blocks];
+}
+
+/** A writer rewrites only a slice that has no logs. */
+async function vanishedKeys(bench: Workbench, shape: TableShape, ...slices: FileSlice[]): Promise<string[]> {
+  const keys: string[] = [];
+  for (const slice of slices) {
+    const base = await prepareBase(shape, slice);
+    const rows = await unchangedRows(bench, shape, base ? [base] : []);
+    keys.push(`SELECT ${storedColumn(shape, '_hoodie_record_key')} FROM (${rows})`);
+  }
+  return (await bench.run('find deleted keys', keys.join(' EXCEPT '))).map(([key]) => key as string);
+}
+
+export function groupsByPartition({ groups }: TableHistory): Map<string, StoredGroup[]> {
+  const partitions = new Map<string, StoredGroup[]>(groups.map(({ partition }) => [partition, []]));
+  for (const group of groups) partitions.get(group.partition)?.push(group);
+  return partitions;
+}

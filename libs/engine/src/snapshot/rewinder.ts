@@ -1,0 +1,134 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, Instant, Point, TableHistory } from '@laketender/table-format';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { unchangedRows } from '../merge/merge-slice.ts';
+import { prepareBase } from '../merge/prepare-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { matchingRun } from '../query/row-groups.ts';
+import { storedColumn } from '../read/relation.ts';
+import { isLate, rowIsBefore, type BoundarySql, type Cut } from './pin.ts';
+import { groupsByPartition } from './replay.ts';
+
+/** Finds how far back each partition must go, until its base files have lost no version to a later one. */
+export class Rewinder {
+  private history!: TableHistory;
+  private reach = '~';
+  private groups = new Map<string, format.StoredGroup[]>();
+  private readonly spoilt = new Map<string, boolean>();
+
+  constructor(
+    private readonly bench: Workbench,
+    private readonly shape: TableShape,
+    private readonly sql: BoundarySql,
+    private readonly lateFrom: string | null,
+  ) {}
+
+  async replaysAt(point: Point): Promise<Cut['replays']> {
+    await this.reachBackTo([this.lateFrom ?? '0', point.time].sort()[0]!);
+    const deletes = await this.firstDeletesInDoubt();
+    const replays: Cut['replays'] = [];
+    for (const partition of new Set([...this.groups.keys(), ...deletes.keys()])) {
+      const deletion = deletes.get(partition);
+      let after = deletion === undefined ? point.time : this.writeBefore(deletion);
+      let isReplayed = deletion !== undefined;
+      for (;;) {
+        const slices = this.history.slicesAt(
+          this.history.at({ ...point, time: after }),
+          this.groups.get(partition) ?? [],
+        );
+        const rewrites: string[] = [];
+        for (const slice of slices) {
+          if (!(await this.holdsLaterRows(slice))) continue;
+          isReplayed = true;
+          if (await this.supersedesRows(slice)) rewrites.push(slice.baseInstant);
+        }
+        if (rewrites.length === 0) break;
+        after = this.writeBefore(rewrites.sort()[0]!);
+      }
+      if (isReplayed) replays.push([partition, after]);
+    }
+    return replays;
+  }
+
+  private async reachBackTo(time: string): Promise<void> {
+    if (time >= this.reach) return;
+    this.reach = time;
+    this.history = await format.TableHistory.open(this.shape.table, time);
+    this.groups = groupsByPartition(this.history);
+  }
+
+  /** The history reaches back to the write before any that it was asked for. */
+  private writeBefore(time: string): string {
+    return this.history.table.timeline.completedWrites.findLast((write) => write.time < time)?.time ?? '0';
+  }
+
+  /** By partition, the first write that may have deleted a key after the boundary. No base file shows that. */
+  private async firstDeletesInDoubt(): Promise<Map<string, string>> {
+    const { timeline } = this.history.table;
+    const firsts = new Map<string, string>();
+    const isInDoubt = ({ time }: Instant): boolean => this.lateFrom === null || time >= this.lateFrom;
+    for (const write of timeline.completedWrites.filter(isInDoubt)) {
+      const commit = await timeline.commitMetadata(write);
+      if (format.isServiceCommit(commit)) continue;
+      const deleting = Object.entries(commit.partitionToWriteStats).filter(([, stats]) =>
+        stats.some((stat) => this.mayDelete(stat)),
+      );
+      for (const [partition] of deleting) if (!firsts.has(partition)) firsts.set(partition, write.time);
+      for (const [partition, fileIds] of Object.entries(commit.partitionToReplaceFileIds ?? {})) {
+        // An overwrite has no event time, so under a bare number it counts, and ends all that came before.
+        if (fileIds.length === 0) continue;
+        if (this.lateFrom === null) firsts.delete(partition);
+        else if (!firsts.has(partition)) firsts.set(partition, write.time);
+      }
+    }
+    return firsts;
+  }
+
+  private mayDelete({ path, numDeletes }: format.WriteStat): boolean {
+    const isLog = format.parseLogFileName(format.fileNameOf(path ?? '')) !== null;
+    if (!isLog) return this.lateFrom !== null && Boolean(numDeletes);
+    // A row can stand for a delete, and is then counted as a row.
+    const rule = this.shape.ruleFor(false);
+    const read: string[] = [];
+    rule.isDelete({ column: (name) => (read.push(name), 'NULL'), has: () => undefined });
+    return Boolean(numDeletes) || this.shape.schema.fields.some(({ name }) => read.includes(name));
+  }
+
+  private async holdsLaterRows(slice: FileSlice): Promise<boolean> {
+    const key = format.joinPath(slice.partition, slice.baseFile?.name ?? '');
+    const answer = this.spoilt.get(key) ?? (await this.readForLaterRows(slice));
+    this.spoilt.set(key, answer);
+    return answer;
+  }
+
+  private async readForLaterRows(slice: FileSlice): Promise<boolean> {
+    const { bench, shape, sql, lateFrom } = this;
+    const base = await prepareBase(shape, slice);
+    if (!base) return false;
+    if (sql.limit !== null && !isLate({ lateFrom }, slice.baseInstant)) {
+      const condition = { column: sql.field.name, operator: '>=' as const, values: [{ sql: sql.limit }] };
+      if (!(await matchingRun(bench, shape, base, [[condition]]))) return false;
+    }
+    const isBefore = rowIsBefore(sql, lateFrom, (name) => storedColumn(shape, name));
+    const rows = await unchangedRows(bench, shape, [base]);
+    const task = `read the event times of ${shape.table.storage.describe(base.path)}`;
+    const found = await bench.run(task, `SELECT 1 FROM (${rows}) WHERE NOT ${isBefore} LIMIT 1`);
+    await bench.clear();
+    return found.length > 0;
+  }
+
+  /** A file of new rows has taken the place of no version. */
+  private async supersedesRows({ partition, fileId, baseInstant }: FileSlice): Promise<boolean> {
+    if (this.writeBefore(baseInstant) === '0' || !this.history.table.timeline.writeAt(baseInstant))
+      await this.reachBackTo(baseInstant.slice(0, -1));
+    const { timeline } = this.history.table;
+    const write = timeline.writeAt(baseInstant);
+    if (!write)
+      throw new format.CleanedAwayError(
+        `The snapshot needs the commit ${baseInstant}, which is in no archive.`,
+      );
+    const commit = await timeline.commitMetadata(write);
+    const stat = commit.partitionToWriteStats[partition]?.find((each) => each.fileId === fileId);
+    return format.isServiceCommit(commit) || /^\d+$/.test(stat?.prevCommit ?? '');
+  }
+}

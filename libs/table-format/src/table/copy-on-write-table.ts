@@ -1,0 +1,54 @@
+import { crc32 } from 'node:zlib';
+import { joinPath, type WritableStorage } from '../storage/storage.ts';
+import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
+import { timelineLayoutOf } from '../timeline/layout.ts';
+import { formatJavaProperties } from './java-properties.ts';
+import { PROPERTIES, type TableConfig } from './table-config.ts';
+
+/** What describes the other table's files and indexes, and not its rows. */
+const NOT_INHERITED =
+  /^hoodie\.(table\.(metadata|index|cdc|create)|database|timeline\.(path|history)|archivelog)\b/;
+
+export interface FirstCommit {
+  /** In UTC. */
+  time: string;
+  /** Without the meta fields. */
+  schema: string;
+  partitionToWriteStats: Record<string, WriteStat[]>;
+}
+
+/**
+ * Makes a copy-on-write table of base files that are in place, with the version, keys and partitioning of another.
+ * The properties come last, so a folder that is left half done is no table.
+ */
+export async function createCopyOnWriteTable(
+  storage: WritableStorage,
+  name: string,
+  like: TableConfig,
+  { time, schema, partitionToWriteStats }: FirstCommit,
+): Promise<void> {
+  const properties = new Map([
+    ...[...like.properties].filter(([key]) => !NOT_INHERITED.test(key)),
+    ['hoodie.table.name', name],
+    ['hoodie.table.checksum', String(crc32(`.${name}`))],
+    ['hoodie.table.type', 'COPY_ON_WRITE'],
+    ['hoodie.table.timeline.timezone', 'UTC'],
+    ['hoodie.archivelog.folder', like.version === 6 ? 'archived' : 'history'],
+  ]);
+  for (const partition of Object.keys(partitionToWriteStats)) {
+    const depth = partition === '' ? 0 : partition.split('/').length;
+    const content = Buffer.from(`commitTime=${time}\npartitionDepth=${depth}\n`);
+    await storage.write(joinPath(partition, '.hoodie_partition_metadata'), content);
+  }
+  const layout = timelineLayoutOf({ ...like, properties });
+  for (const state of ['requested', 'inflight'] as const)
+    await storage.write(layout.pendingPath(time, 'commit', state), Buffer.alloc(0));
+  const commit = {
+    partitionToWriteStats,
+    compacted: false,
+    extraMetadata: { schema },
+    operationType: 'BULK_INSERT',
+  };
+  await storage.write(layout.completedPath(time, 'commit', time), encodeCommitMetadata(commit, layout));
+  await storage.write(PROPERTIES, formatJavaProperties(properties));
+}

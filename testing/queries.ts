@@ -1,0 +1,7 @@
+import { runQuery } from '@laketender/engine';
+
+/** Runs a query over sources by name. */
+export function ask(sql, sources, options = {}) {
+  const lookUp = async (names) => names.map((name) => sources[name] ?? null);
+  return runQuery(sql, { lookUp, mostRows: 10_000, mostBytes: 2 ** 24, ...options });
+}
