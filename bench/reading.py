@@ -44,7 +44,10 @@ def time_reading(laketender: Laketender, scratch: Path) -> bool:
     share = files["bytesRead"] / (files["bytesRead"] + files["bytesSkipped"])
     print(f"\n{NAME}")
     for is_met, figure in (
-        (preview < 1, f"a preview takes {preview:.2f} s, of at most 1; a new process's first takes {previews[0]:.2f} s"),
+        (
+            preview < 1,
+            f"a preview takes {preview:.2f} s, of at most 1; a new process's first takes {previews[0]:.2f} s",
+        ),
         (ours[-1] < theirs[-1], f"a grouped scan takes {ours[-1]:.2f} s, and {theirs[-1]:.2f} s on a warm Spark"),
         (share <= 0.1, f"a filter reads {share:.1%} of the clustered table, of at most 10%: {after['ms']} ms"),
     ):

@@ -14,12 +14,12 @@ CAPTURED = {"hoodie.table.cdc.enabled": "true"}
 KEYS_ONLY = {**CAPTURED, "hoodie.table.cdc.supplemental.logging.mode": "OP_KEY_ONLY"}
 
 
-@story(sample=("0.15.0",))
+@story()
 def history_cow(stage: Stage) -> None:
     read_history(stage, Ledger(stage, COW, CAPTURED))
 
 
-@story(sample=("1.2.0",))
+@story(sample=("0.15.0",))
 def history_mor(stage: Stage) -> None:
     read_history(stage, Ledger(stage, MOR, CAPTURED))
 
@@ -35,7 +35,12 @@ def read_history(stage: Stage, ledger: Ledger) -> None:
         write_history(ledger)
     writes = [each for each in ledger.table.instants() if each["state"] == "COMPLETED"]
     places = [each.get("completionTime", each["time"]) for each in writes]
-    ranges = [("0", places[-1]), (places[0], places[3]), (places[1], places[-2]), *zip(places, places[1:], strict=False)]
+    ranges = [
+        ("0", places[-1]),
+        (places[0], places[3]),
+        (places[1], places[-2]),
+        *zip(places, places[1:], strict=False),
+    ]
 
     with stage.step("We read the table as of each instant as Hudi does"):
         for time in (each["time"] for each in writes):
@@ -45,11 +50,19 @@ def read_history(stage: Stage, ledger: Ledger) -> None:
             found = ours(ledger, "--since", since, "--as-of", until)
             expect_same(found, ledger.table.rows(range_options(since, until)), f"from {since} to {until}")
     with stage.step("We read each range's changes as Hudi does"):
-        for since, until in ranges[:3]:
-            found = ours(ledger, "--changes", "--since", since, "--as-of", until)
-            theirs = ledger.table.rows({**range_options(since, until), QUERY + "incremental.format": "cdc"})
-            expect(theirs, f"Hudi finds no change from {since} to {until}")
-            expect_same(map(change_of, found), map(change_of, theirs), f"the changes from {since} to {until}")
+        for since, until in (("0", places[-2]), *ranges[1:3]):
+            expect_same(*changes(ledger, since, until), f"the changes from {since} to {until}")
+    with stage.step("We give the rows that an overwrite replaced as deletes"):
+        found, theirs = changes(ledger, places[-2], places[-1])
+        replaced = [row for row in ledger.table.rows({"as.of.instant": writes[-2]["time"]}) if row["region"] == "west"]
+        deleted = [row["before"] for row in found if row["op"] == "d"]
+        expect_same(deleted, without(replaced, "amount", *META_COLUMNS), "the deletes")
+    step = "We read an overwrite's changes as Hudi does"
+    if len({json.dumps(row) for row in theirs}) < len(theirs):
+        stage.skip(step, "Hudi repeats one row of a replaced file group in place of the others")
+    else:
+        with stage.step(step):
+            expect_same(found, theirs, "the changes of the overwrite")
     with stage.step("We refuse what is cleaned, and read from the instant that we name"):
         ledger.serve("clean", "--keep-versions", "1")
         for flags in (["--as-of", writes[1]["time"]], ["--since", places[1]], ["--changes", "--since", "0"]):
@@ -86,6 +99,14 @@ def ours(ledger: Ledger, *flags: str) -> list[Row]:
     return ledger.stage.laketender.read(ledger.table.base_path, *flags)
 
 
+def changes(ledger: Ledger, since: str, until: str) -> tuple[list[Row], list[Row]]:
+    """Ours, and Hudi's."""
+    found = ours(ledger, "--changes", "--since", since, "--as-of", until)
+    theirs = ledger.table.rows({**range_options(since, until), QUERY + "incremental.format": "cdc"})
+    expect(theirs, f"Hudi finds no change from {since} to {until}")
+    return list(map(change_of, found)), list(map(change_of, theirs))
+
+
 def change_of(row: Row) -> Row:
     """Hudi gives an image as JSON text, in which a decimal is a number or its bytes."""
 
@@ -102,4 +123,6 @@ def expect_same(found: Any, expected: Any, what: str) -> None:
         for rows in (found, expected)
     )
     extra, missing = ([row for row in a if row not in b][:2] for a, b in ((actual, wanted), (wanted, actual)))
-    expect(actual == wanted, f"{what}: {len(actual)} rows for {len(wanted)}. Only ours: {extra}. Only Hudi's: {missing}")
+    expect(
+        actual == wanted, f"{what}: {len(actual)} rows for {len(wanted)}. Only ours: {extra}. Only Hudi's: {missing}"
+    )

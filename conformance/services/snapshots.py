@@ -42,7 +42,9 @@ def pin_and_export(stage: Stage, ledger: Ledger) -> None:
             table = {"path": ledger.table.base_path, "name": "t", "lock": lock, "writer": {"timezone": "UTC"}}
             service.call("POST", "/tables", table)
             service.call("POST", "/snapshots", {"name": "whole", "table": "t"})
-            service.call("POST", "/snapshots", {"name": "cut", "table": "t", "eventTime": {"column": "ts", "before": 4}})
+            service.call(
+                "POST", "/snapshots", {"name": "cut", "table": "t", "eventTime": {"column": "ts", "before": 4}}
+            )
         with stage.step("Hudi writes, compacts and cleans, and both snapshots stay as they were"):
             for numbers in (range(40), range(5, 25)):
                 ledger.write("upsert", numbers)

@@ -39,7 +39,6 @@ it('completes, runs, charts, exports and recalls a query', async () => {
   );
   await page.getByLabel('Show the result as').selectOption('chart');
   await page.locator('.recharts-bar-rectangle').first().waitFor();
-  await page.emulateMedia({ colorScheme: 'dark' });
 
   await editor.fill('FROM trips SELECT nothing');
   await page.getByRole('button', { name: 'Run', exact: true }).click();

@@ -29,6 +29,37 @@ it.each(['v6_mor_backlog', 'v9_mor_backlog', 'v9_mor_dropped_partition_columns',
   },
 );
 
+it.each(['v6_mor_backlog', 'v8_mor_evolved', 'v9_mor_backlog', 'v9_mor_no_meta_fields'])(
+  'gives merged rows of %s for a limit, from the start of a base file',
+  async (name) => {
+    const sources = on(name);
+    const all = (await ask('FROM t', sources)).rows;
+
+    for (const limit of [1, 2, 3, all.length]) {
+      const { rows } = await ask(`FROM t LIMIT ${limit}`, sources);
+      expect(new Set(rows.map((row) => JSON.stringify(row))).size).toBe(limit);
+      for (const row of rows) expect(all).toContainEqual(row);
+    }
+  },
+);
+
+it('goes on past the first rows of a base file if they are deleted, and merges those that are updated', async () => {
+  const table = new SyntheticTable();
+  const ids = Array.from({ length: 40 }, (_, n) => `k${n}`);
+  table.upsert(ids.map((id) => ({ id, ts: 1n })));
+  await compactTable(table.path, NO_LOCK);
+  const sources = { t: { location: table.path } };
+  const stored = (await ask('SELECT id FROM t', sources)).rows.flat();
+  table.catchUp().upsert(ids.map((id) => ({ id, ts: 2n })));
+  expect((await ask('SELECT ts FROM t LIMIT 2', sources)).rows).toEqual([[2], [2]]);
+
+  table.begin().deletes(stored.slice(1, 39)).commit();
+
+  expect((await ask('SELECT id FROM t LIMIT 2', sources)).rows.flat().sort()).toEqual(
+    [stored[0], stored[39]].sort(),
+  );
+});
+
 it('joins tables, whatever their names', async () => {
   const [a, b] = [new SyntheticTable(), new SyntheticTable({ version: 6 })];
   a.upsert([
@@ -47,6 +78,15 @@ it('joins tables, whatever their names', async () => {
     ['x', 1, null],
     ['y', 2, '1152921504606846976'],
   ]);
+});
+
+it('reads one table by two spellings, and refuses two tables whose names differ by case', async () => {
+  const [a, b] = [new SyntheticTable(), new SyntheticTable()];
+  a.upsert([{ id: 'x', ts: 1n }]);
+  const [t, sql] = [{ location: a.path }, 'SELECT count(*) FROM t a, "T" b'];
+
+  expect((await ask(sql, { t, T: { ...t } })).rows).toEqual([[1]]);
+  await expect(ask(sql, { t, T: { location: b.path } })).rejects.toThrow('differ only by case');
 });
 
 it('reads a table without commits, and says when rows are left out', async () => {
@@ -153,6 +193,8 @@ describe('pruning', () => {
     `SELECT count(*) FROM t WHERE length(to_json(t)) > 100`,
     `SELECT count(DISTINCT id.upper()) FROM t`,
     `SELECT count(*) FROM (FROM t LIMIT 2) WHERE ts > 0`,
+    `FROM unnest((SELECT [count(*)] FROM t)) LIMIT 1`,
+    `SELECT count(*) FROM (SELECT '01' AS ts) JOIN t USING (ts) WHERE ts < '1'`,
   ])('needs what it seems not to in `%s`', async (sql) => {
     const table = new SyntheticTable();
     for (const ts of [1n, 2n, 3n])

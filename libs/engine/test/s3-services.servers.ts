@@ -2,7 +2,8 @@ import { readdirSync } from 'node:fs';
 import { relative } from 'node:path';
 import { openTable } from '@laketender/table-format';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { ask } from '../../../testing/queries.ts';
+import { comparableRows, readRows, readValues } from '../../../testing/rows.ts';
 import { Minio } from '../../../testing/storage/minio.ts';
 import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
 import * as engine from '../src/index.ts';
@@ -39,6 +40,25 @@ function shapeOf(paths) {
     )
     .sort();
 }
+
+it('queries a table on S3, reads its changes, and exports it there', async () => {
+  const [local, remote] = [copyOfTable('v9_mor_backlog'), await minio.copyOf('v9_mor_backlog')];
+  const sql =
+    "SELECT op, count(*), (SELECT sum(ts) FROM t WHERE region = 'emea') FROM changes('t', '0') GROUP BY op ORDER BY op";
+  const path = minio.newLocation();
+
+  const [here, there] = await Promise.all([local, remote].map((location) => ask(sql, { t: { location } })));
+  await engine.exportTable(
+    await openTable(remote),
+    { kind: 'snapshot' },
+    { path, format: 'hudi', name: 'copy' },
+  );
+
+  expect(there).toEqual(here);
+  expect(here.rows).toHaveLength(3);
+  expect(await readValues(path)).toEqual(await readValues(local));
+  expect(Object.keys(await minio.filesOf(path)).filter((name) => name.includes('_laketender'))).toEqual([]);
+});
 
 it.each([
   ['v6_mor_failed_write', 'rollback compact cluster clean metadata archive'],

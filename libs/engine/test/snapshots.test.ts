@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import fc from 'fast-check';
@@ -202,6 +202,17 @@ it('refuses when the version before the boundary was compacted over and cleaned'
 
   await expect(plan(5)).rejects.toThrow('A snapshot of before 5 needs files that were cleaned away');
   expect(await rowsOf(table.path, (await plan(10)).pin)).toEqual([{ id: 'a', ts: 9 }]);
+});
+
+it('is refused once its last write is undone', async () => {
+  const table = new SyntheticTable();
+  const [, last] = [1n, 2n].map((ts) => table.upsert([{ id: 'a', ts }]));
+  const { pin } = await engine.planSnapshot(await format.openTable(table.path), undefined);
+
+  for (const name of readdirSync(table.timeline))
+    if (name.startsWith(last.time)) rmSync(join(table.timeline, name));
+
+  await expect(rowsOf(table.path, pin)).rejects.toThrow('a restore or a rollback has undone');
 });
 
 it.each([6, 9])('leaves out a write that was pending as it was taken, on version %i', async (version) => {

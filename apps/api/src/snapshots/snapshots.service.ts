@@ -47,9 +47,9 @@ export class SnapshotsService {
     );
     await this.pins
       .inTurn(tableId, (tx) => tx.snapshot.create({ data: { ...columns, tableId, pin, savepoints } }))
-      .catch((error: unknown) =>
-        Promise.reject(isUniqueViolation(error) ? nameTaken('snapshot', name) : error),
-      );
+      .catch((error: unknown) => {
+        throw isUniqueViolation(error) ? nameTaken('snapshot', name) : error;
+      });
     const { snapshot } = this.store.db;
     try {
       await this.pins.hold(table, savepoints, createdBy);

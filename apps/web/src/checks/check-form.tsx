@@ -70,7 +70,10 @@ export function CheckForm({ table, check, others, onClose }: CheckFormProps): Re
   );
 }
 
-function RuleFields({ table, kind, rule }: { table: string; kind: Kind; rule: Record<string, unknown> }) {
+type Plain = string | number | boolean;
+type RuleValues = Record<string, Plain | Plain[] | null | undefined>;
+
+function RuleFields({ table, kind, rule }: { table: string; kind: Kind; rule: RuleValues }) {
   const given = (name: string, separator = ', ') => [rule[name] ?? ''].flat().join(separator);
   const input = (name: string, label: string, more: object = {}, hint?: string) => (
     <Field label={label} hint={hint}>

@@ -11,7 +11,7 @@ type RowsProps = Pick<Answer, 'columns' | 'rows'> & { label: string; types?: str
 
 export function Rows({ label, columns, types = [], rows }: RowsProps): ReactNode {
   return (
-    <LongGrid
+    <LongGrid<{ cells: unknown[]; position: number }>
       label={label}
       items={rows.map((cells, position) => ({ cells, position }))}
       keyOf={({ position }) => String(position)}

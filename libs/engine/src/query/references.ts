@@ -13,6 +13,8 @@ export interface Reference {
   /** Its name inside the sandbox. */
   alias: string;
   name: string;
+  /** Other ways in which the query writes the name. DuckDB takes them all for one. */
+  spellings: string[];
   call?: { function: HistoryFunction; times: string[] };
   /** A WITH clause has the same name, so no table need have it. */
   isOptional: boolean;
@@ -46,6 +48,7 @@ export function needsOf(tree: Node, mostRows: number): Needs {
     if (!found) continue;
     const key = found.alias.toLowerCase();
     const reference = references.get(key) ?? found;
+    if (![reference.name, ...reference.spellings].includes(found.name)) reference.spellings.push(found.name);
     const isPlain = !found.isOptional && !node.sample && !node.column_name_alias;
     reference.uses.push({
       filter: isPlain ? filters.get(node) : undefined,
@@ -64,8 +67,8 @@ export function aliasOfCall(name: string, values: string[]): string {
 function referenceOf(node: Node, ctes: Set<string>): Reference | undefined {
   const { table_name: name = '' } = node;
   if (node.type === 'BASE_TABLE')
-    return { alias: name, name, isOptional: ctes.has(name.toLowerCase()), uses: [] };
-  const called = node.type === 'TABLE_FUNCTION' ? (node.function?.function_name?.toLowerCase() ?? '') : '';
+    return { alias: name, name, spellings: [], isOptional: ctes.has(name.toLowerCase()), uses: [] };
+  const called = calledBy(node);
   if (!isHistoryFunction(called)) return undefined;
   const {
     times: [least, most],
@@ -81,10 +84,15 @@ function referenceOf(node: Node, ctes: Set<string>): Reference | undefined {
   return {
     alias: aliasOfCall(called, values),
     name: table,
+    spellings: [],
     call: { function: called, times },
     isOptional: false,
     uses: [],
   };
+}
+
+function calledBy(node: Node): string {
+  return node.type === 'TABLE_FUNCTION' ? (node.function?.function_name?.toLowerCase() ?? '') : '';
 }
 
 /** The tables to which a WHERE clause applies row by row. It rejects the nulls that an outer join puts in their place. */
@@ -94,8 +102,8 @@ function filteredIn(from: Node | undefined): Node[] {
     ROW_WISE_JOINS.includes(from.join_type ?? '') &&
     ['REGULAR', 'CROSS'].includes(from.ref_type ?? '') &&
     !from.sample;
-  // A column that both sides share is the one of the two that is not null.
-  const sharesColumns = from.using_columns !== undefined && from.join_type !== 'INNER';
+  // A column that both sides share can have the other side's value and type.
+  const sharesColumns = from.using_columns !== undefined;
   return isRowWise && !sharesColumns ? [...filteredIn(from.left), ...filteredIn(from.right)] : [];
 }
 
@@ -131,7 +139,8 @@ function rowsOf(tree: Node, mostRows: number): number | undefined {
   )
     return undefined;
   if (from?.type === 'SHOW_REF') return from.show_type === 'DESCRIBE' ? 0 : undefined;
-  const isOneTable = (from?.type === 'BASE_TABLE' || from?.type === 'TABLE_FUNCTION') && !from.sample;
+  const isOneTable =
+    from && (from.type === 'BASE_TABLE' || isHistoryFunction(calledBy(from))) && !from.sample;
   const isRowWise = [...nodesIn(list)].every(
     (node) => !node.class || ['STAR', 'COLUMN_REF'].includes(node.class),
   );

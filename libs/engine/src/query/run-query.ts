@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { CleanedAwayError, LaketenderError, UnreadableTimeError } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { identifier } from '../duckdb/sql.ts';
@@ -37,8 +38,9 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
     const staged: (StagedSource & { name: string })[] = [];
     for (const [reference, source] of sources) {
       const each = await stageSource(sandbox, source, reference, needs, { memoryBytes, signal }).catch(
-        (error: unknown) =>
-          Promise.reject(source.isSecret && !signal?.aborted ? withoutDetails(error, reference) : error),
+        (error: unknown) => {
+          throw source.isSecret && !signal?.aborted ? withoutDetails(error, reference) : error;
+        },
       );
       await sandbox.define(`CREATE VIEW ${identifier(reference.alias)} AS FROM ${scratchScan(each.files)}`);
       staged.push({ ...each, name: reference.name });
@@ -66,10 +68,17 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
 }
 
 async function sourcesOf({ references }: Needs, options: QueryOptions): Promise<[Reference, Source][]> {
-  if (references.length > MOST_SOURCES * 8) throw tooManySources();
-  const sources = await options.lookUp(references.map(({ name }) => name));
-  const found = references.flatMap((reference, i): [Reference, Source][] => {
-    const [source, name] = [sources[i], JSON.stringify(reference.name)];
+  const names = references.flatMap(({ name, spellings }) => [name, ...spellings]);
+  if (names.length > MOST_SOURCES * 8) throw tooManySources();
+  const sources = new Map((await options.lookUp(names)).map((source, i) => [names[i], source]));
+  const found = references.flatMap((reference): [Reference, Source][] => {
+    const [source, name] = [sources.get(reference.name), JSON.stringify(reference.name)];
+    const other = reference.spellings.find((spelling) => !isDeepStrictEqual(sources.get(spelling), source));
+    if (other !== undefined)
+      throw new QueryError(
+        'invalid',
+        `${name} and ${JSON.stringify(other)} differ only by case, so one query cannot read both.`,
+      );
     if (!source && reference.isOptional) return [];
     if (!source)
       throw new QueryError('unknown-name', `No table, snapshot or view that you may read is named ${name}.`);

@@ -1,22 +1,17 @@
-import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import type { Field } from '@laketender/table-format';
-import { shareMemory } from '../duckdb/memory.ts';
-import { columnName, identifier, sqlType, text } from '../duckdb/sql.ts';
-import { Workbench } from '../duckdb/workbench.ts';
-import { onWorkbenches, type WorkshopOptions } from '../duckdb/workshop.ts';
+import { columnName, identifier } from '../duckdb/sql.ts';
+import type { WorkshopOptions } from '../duckdb/workshop.ts';
 import { relationOf } from '../read/relation-of.ts';
-import type { Part, Relation, Selection } from '../read/relation.ts';
+import type { Relation, Selection } from '../read/relation.ts';
 import { totalOf, type Footprint } from '../service/outcome.ts';
 import type { Pin } from '../snapshot/pin.ts';
 import { conditionsIn, sqlOfWanted, type Wanted } from './conditions.ts';
 import { guarded, maskedChanges, type Guard, type Guarded } from './guard.ts';
 import { KeyLookup } from './key-lookup.ts';
-import { matchingPartitions } from './partition-pruning.ts';
 import type { Needs, Reference } from './references.ts';
-import { matchingRun } from './row-groups.ts';
 import type { Sandbox } from './sandbox.ts';
+import { stageParts } from './stage-parts.ts';
 
 /** What a name in a query stands for. */
 export interface Source {
@@ -34,16 +29,6 @@ export interface StagedSource {
   read: Footprint;
   skipped: Footprint;
   range: Relation['range'];
-}
-
-interface Staging {
-  relation: Relation;
-  /** What may rule files out. */
-  wanted: Wanted;
-  keys: KeyLookup | null;
-  /** The guarded query over a query for the relation's rows. */
-  select(rows: string): string;
-  inbox: string;
 }
 
 /** Copies what a query needs of a source, filtered and masked, to where the sandbox can read it. */
@@ -141,79 +126,4 @@ async function wantedOf(
     wanted: asked.map((conditions) => [...conditions, ...own]),
     pushed: isSecretView ? 'true' : sqlOfWanted(asked),
   };
-}
-
-async function stageParts(
-  staging: Staging,
-  limit: number | undefined,
-  options: WorkshopOptions,
-): Promise<{ files: string[]; read: Footprint }> {
-  const { relation, wanted } = staging;
-  const files: string[] = [];
-  const read: Footprint[] = [];
-  let left = limit ?? Infinity;
-  const copy = async (bench: Workbench, task: string, rows: string, most: number): Promise<void> => {
-    const file = join(staging.inbox, `${randomUUID()}.parquet`);
-    const [[count] = []] = await bench.run(
-      task,
-      `COPY (${staging.select(rows)}${most < Infinity ? ` LIMIT ${most}` : ''}) TO ${text(file)}
-       (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES ${Math.floor(bench.memoryBytes / 8)})`,
-    );
-    files.push(file);
-    left -= Number(count);
-  };
-  const stage = async (bench: Workbench, part: Part): Promise<void> => {
-    const found = await rowsOf(bench, part, staging);
-    if (!found) return;
-    await copy(bench, part.task, found.rows, left);
-    read.push({ files: part.files, bytes: Math.round(part.bytes * found.share) });
-  };
-
-  let { parts } = relation;
-  const bench = await Workbench.open({
-    ...options,
-    memoryBytes: shareMemory(options.memoryBytes, 1).memoryBytes,
-  });
-  try {
-    // This file gives the columns, should no other be needed.
-    const nulls = relation.fields.map(({ type }, i) => `CAST(NULL AS ${sqlType(type)}) AS ${columnName(i)}`);
-    await copy(
-      bench,
-      'apply the filter and the masks',
-      `SELECT ${nulls.join(', ') || 'true'} LIMIT 0`,
-      Infinity,
-    );
-    if (relation.shape && isSelective(wanted)) {
-      const partitions = [...new Set(parts.map(({ partition }) => partition))];
-      const matching = await matchingPartitions(bench, relation.shape, partitions, wanted);
-      parts = parts.filter(({ partition }) => matching.has(partition));
-    }
-    if (limit !== undefined || parts.length === 1) {
-      for (const part of parts) if (left > 0) await stage(bench, part).then(() => bench.clear());
-      parts = [];
-    }
-  } finally {
-    await bench.close();
-  }
-  await onWorkbenches(parts, options, stage);
-  return { files, read: totalOf(read) };
-}
-
-/** Null if the part has no row that is wanted. */
-async function rowsOf(
-  bench: Workbench,
-  part: Part,
-  { relation: { shape }, wanted, keys }: Staging,
-): Promise<{ rows: string; share: number } | null> {
-  if (!shape || !part.prepare || !isSelective(wanted)) return { rows: await part.rows(bench), share: 1 };
-  const prepared = await part.prepare();
-  // A log can give a row any value.
-  const run =
-    prepared.base && !prepared.log ? await matchingRun(bench, shape, prepared.base, wanted) : undefined;
-  if (run === null || (await keys?.rulesOut(prepared))) return null;
-  return { rows: await part.rows(bench, { prepared, run }), share: run?.share ?? 1 };
-}
-
-function isSelective(wanted: Wanted): boolean {
-  return wanted.every((conditions) => conditions.length > 0);
 }

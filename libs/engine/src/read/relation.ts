@@ -1,6 +1,7 @@
 import { isMetaField, type Field, type FileSlice, type RowRun } from '@laketender/table-format';
 import { columnName } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
+import { mergeFirstRows } from '../merge/first-rows.ts';
 import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -38,6 +39,8 @@ export interface Part {
   check(): Promise<unknown>;
   /** A query for the relation's columns by position, which holds until the bench is reused. */
   rows(bench: Workbench, known?: Known): Promise<string>;
+  /** The same for at most so many of its rows, if those are quicker to get. */
+  someRows?(bench: Workbench, count: number): Promise<string | null>;
 }
 
 export interface Known {
@@ -63,6 +66,8 @@ export function slicesRelation(
   condition = 'true',
 ): Relation {
   const columns = columnsOf(shape);
+  const shown = ({ partition }: FileSlice, merged: string): string =>
+    shownRows(columns, partition, `FROM (${merged}) WHERE ${condition}`);
   const partOf = (slice: FileSlice): Part => ({
     partition: slice.partition,
     ...footprintOf(slice),
@@ -76,7 +81,11 @@ export function slicesRelation(
         known?.run && prepared.base
           ? await unchangedRows(bench, shape, [prepared.base], undefined, known.run)
           : (await mergeSlice(bench, shape, prepared)).rows;
-      return shownRows(columns, slice.partition, `FROM (${merged}) WHERE ${condition}`);
+      return shown(slice, merged);
+    },
+    async someRows(bench, count) {
+      const merged = await mergeFirstRows(bench, shape, await prepare(slice), count);
+      return merged && shown(slice, merged);
     },
   });
   return { shape, fields: columns.map(({ field }) => field), parts: slices.map(partOf) };

@@ -13,6 +13,10 @@ const WHAT = 'The snapshot';
 export async function pinnedRelation(table: HudiTable, { point, cut }: Pin): Promise<Relation> {
   const times = [point.time, ...(point.except ?? []), ...(cut?.replays.map(([, after]) => after) ?? [])];
   const history = await format.TableHistory.open(table, times.sort()[0]!);
+  if (history.table.timeline.writeAt(point.time)?.state !== 'completed')
+    throw new format.CleanedAwayError(
+      `${WHAT} is of the write ${point.time}, which a restore or a rollback has undone.`,
+    );
   const at = history.at(point);
   history.assertWhole(at, at, WHAT);
   const slices = history.slicesAt(at);

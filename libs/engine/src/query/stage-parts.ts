@@ -1,0 +1,119 @@
+import { randomUUID } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { shareMemory } from '../duckdb/memory.ts';
+import { columnName, sqlType, text } from '../duckdb/sql.ts';
+import { Workbench } from '../duckdb/workbench.ts';
+import { onWorkbenches, type WorkshopOptions } from '../duckdb/workshop.ts';
+import type { Part, Relation } from '../read/relation.ts';
+import { totalOf, type Footprint } from '../service/outcome.ts';
+import type { Wanted } from './conditions.ts';
+import type { KeyLookup } from './key-lookup.ts';
+import { matchingPartitions } from './partition-pruning.ts';
+import { matchingRun } from './row-groups.ts';
+
+export interface Staging {
+  relation: Relation;
+  /** What may rule files out. */
+  wanted: Wanted;
+  keys: KeyLookup | null;
+  /** The guarded query over a query for the relation's rows. */
+  select(rows: string): string;
+  inbox: string;
+}
+
+interface Copy {
+  file: string;
+  rows: number;
+  read: Footprint;
+}
+
+/** So many rows of a slice are tried for each that is needed, since some are deleted. */
+const SPARE_ROWS = 4;
+
+/** Copies the rows of each part that can have a wanted one into a file. With `limit`, any so many rows will do. */
+export async function stageParts(
+  staging: Staging,
+  limit: number | undefined,
+  options: WorkshopOptions,
+): Promise<{ files: string[]; read: Footprint }> {
+  const { fields, shape } = staging.relation;
+  let { parts } = staging.relation;
+  const copies: (Copy | null)[] = [];
+  const bench = await Workbench.open({
+    ...options,
+    memoryBytes: shareMemory(options.memoryBytes, 1).memoryBytes,
+  });
+  try {
+    // This file gives the columns, should no other be needed.
+    const nulls = fields.map(({ type }, i) => `CAST(NULL AS ${sqlType(type)}) AS ${columnName(i)}`);
+    const none = { task: 'apply the filter and the masks', files: 0, bytes: 0 };
+    copies.push(await copy(bench, staging, none, `SELECT ${nulls.join(', ') || 'true'} LIMIT 0`));
+    if (shape && isSelective(staging.wanted)) {
+      const partitions = [...new Set(parts.map(({ partition }) => partition))];
+      const matching = await matchingPartitions(bench, shape, partitions, staging.wanted);
+      parts = parts.filter(({ partition }) => matching.has(partition));
+    }
+    if (limit !== undefined) copies.push(...(await stageUpTo(bench, staging, parts, limit)));
+  } finally {
+    await bench.close();
+  }
+  if (limit === undefined)
+    copies.push(...(await onWorkbenches(parts, options, (each, part) => stage(each, staging, part))));
+  const made = copies.filter((each) => each !== null);
+  return { files: made.map(({ file }) => file), read: totalOf(made.map(({ read }) => read)) };
+}
+
+async function stageUpTo(bench: Workbench, staging: Staging, parts: Part[], limit: number): Promise<Copy[]> {
+  const copies: Copy[] = [];
+  let left = limit;
+  for (const part of parts) {
+    if (left === 0) break;
+    const some = isSelective(staging.wanted) ? null : await part.someRows?.(bench, left * SPARE_ROWS);
+    let made = some ? await copy(bench, staging, part, some, left) : null;
+    if (made?.rows !== left) {
+      if (made) await rm(made.file);
+      made = await stage(bench, staging, part, left);
+    }
+    if (made) copies.push(made);
+    left -= made?.rows ?? 0;
+    await bench.clear();
+  }
+  return copies;
+}
+
+/** Null if the part has no row that is wanted. */
+async function stage(bench: Workbench, staging: Staging, part: Part, limit?: number): Promise<Copy | null> {
+  const { relation, wanted, keys } = staging;
+  if (!relation.shape || !part.prepare || !isSelective(wanted))
+    return copy(bench, staging, part, await part.rows(bench), limit);
+  const prepared = await part.prepare();
+  // A log can give a row any value.
+  const run =
+    prepared.base && !prepared.log
+      ? await matchingRun(bench, relation.shape, prepared.base, wanted)
+      : undefined;
+  if (run === null || (await keys?.rulesOut(prepared))) return null;
+  const bytes = Math.round(part.bytes * (run?.share ?? 1));
+  return copy(bench, staging, { ...part, bytes }, await part.rows(bench, { prepared, run }), limit);
+}
+
+async function copy(
+  bench: Workbench,
+  staging: Staging,
+  { task, files, bytes }: Pick<Part, 'task' | 'files' | 'bytes'>,
+  rows: string,
+  limit?: number,
+): Promise<Copy> {
+  const file = join(staging.inbox, `${randomUUID()}.parquet`);
+  const [[count] = []] = await bench.run(
+    task,
+    `COPY (${staging.select(rows)}${limit === undefined ? '' : ` LIMIT ${limit}`}) TO ${text(file)}
+     (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES ${Math.floor(bench.memoryBytes / 8)})`,
+  );
+  return { file, rows: Number(count), read: { files, bytes } };
+}
+
+function isSelective(wanted: Wanted): boolean {
+  return wanted.every((conditions) => conditions.length > 0);
+}
