@@ -289,6 +289,39 @@ describe('a quality check', () => {
     });
   });
 
+  it('finds the key of a table without meta fields', async () => {
+    const { id } = await service.api.register({
+      path: service.copyOf('v9_cow_no_meta_fields'),
+      name: 'bare',
+    });
+    const path = `/tables/${id}/checks/key`;
+    await service.api.expecting(200, 'PUT', path, { rule: { kind: 'unique' }, afterCommits: false });
+
+    expect(await service.api.expecting(201, 'POST', `${path}/runs`)).toMatchObject({
+      state: 'passed',
+      value: 0,
+    });
+  });
+
+  it('gives no verdict on a column that is masked for its author', async () => {
+    const { path } = await newTable('veiled');
+    const operator = await service.api.issue('checking', 'operator');
+    const small = { rule: { kind: 'range', column: 'ts', max: 1 }, afterCommits: false };
+    await operator.expecting(200, 'PUT', `${path}/checks/early`, small);
+    await service.api.expecting(200, 'PUT', `${path}/checks/admins`, small);
+
+    await service.api.expecting(200, 'PUT', `${path}/masks`, { masks: { TS: 'redact', id: 'hash' } });
+
+    const run = (name) => operator.expecting(201, 'POST', `${path}/checks/${name}/runs`);
+    expect(await run('early')).toMatchObject({
+      state: 'error',
+      detail: expect.stringContaining('ts is masked'),
+    });
+    expect(await run('admins')).toMatchObject({ state: 'failed', value: 1 });
+    await operator.expecting(403, 'PUT', `${path}/checks/late`, small);
+    await operator.expecting(403, 'PUT', `${path}/checks/key`, { rule: { kind: 'unique' } });
+  });
+
   it('runs after commits and on a schedule, and opens and resolves an alert', async () => {
     const { writer, table, path } = await newTable('watched');
     await service.api.expecting(422, 'POST', `${path}/gate`);

@@ -26,6 +26,8 @@ const program = new Command('laketender')
     'after',
     '\nExit status: 0 done or nothing to do, 1 failed, 2 wrong call, 3 refused with nothing written.',
   )
+  // The console ignores a reader that leaves early, as `head` does.
+  .configureOutput({ writeOut: (text) => console.log(text.replace(/\n$/, '')) })
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride();
 for (const register of [

@@ -18,6 +18,15 @@ function laketender(...args) {
   return { status, bytes: stdout, stdout: stdout.toString(), stderr: stderr.toString() };
 }
 
+it.each([['--help'], ['savepoint', 'list', '--help']])(
+  'prints help to a reader that has left: %s',
+  async (...args) => {
+    const child = spawn(process.execPath, [BIN, ...args]);
+    child.stdout.destroy();
+    expect(await once(child, 'close')).toEqual([0, null]);
+  },
+);
+
 it('inspects a table as JSON', () => {
   const { status, stdout } = laketender('inspect', copyOfTable('v8_mor_pending'));
   const table = JSON.parse(stdout);

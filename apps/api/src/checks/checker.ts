@@ -1,12 +1,12 @@
-import { checkSettingsSchema, type CheckRun } from '@laketender/contracts';
+import { checkSettingsSchema, masksSchema, type CheckRule, type CheckRun } from '@laketender/contracts';
 import { storable, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
 import { inLanes, messageOf } from '@laketender/table-format';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { ForbiddenException, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { TableViews } from '../contents/table-views.ts';
 import { MINUTE } from '../history/steps.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 import { Leadership } from '../scheduler/leadership.ts';
-import { CHECKED, MOST_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
+import { CHECKED, columnsOfRule, MOST_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
 
 const PAUSE_MS = 2000;
 
@@ -55,6 +55,17 @@ export class Checker implements OnApplicationBootstrap {
     );
   }
 
+  /** A verdict on masked values would mean nothing: a redacted number is null, and so within any range. */
+  async sqlOf(tableId: string, rule: CheckRule, isUnmasked: boolean): Promise<string | null> {
+    const config = await this.views.withTable(tableId, (table) => table.config);
+    const masking = isUnmasked ? null : await this.store.db.masking.findUnique({ where: { tableId } });
+    const masked = Object.keys(masksSchema.parse(masking?.masks ?? {})).map((name) => name.toLowerCase());
+    const hidden = columnsOfRule(rule, config).find((column) => masked.includes(column.toLowerCase()));
+    if (hidden !== undefined)
+      throw new ForbiddenException(`The column ${hidden} is masked, so only an admin's check can judge it.`);
+    return sqlOfRule(rule, config);
+  }
+
   /** Only one check runs unasked at a time, so that people's queries find a slot. */
   private async round(): Promise<void> {
     const due = await this.store.db.$queryRaw<{ id: string; lastWriteAt: Date }[]>`
@@ -86,7 +97,7 @@ export class Checker implements OnApplicationBootstrap {
         .at(-1),
     );
     const instant = write?.instant.time ?? null;
-    const sql = sqlOfRule(rule);
+    const sql = await this.sqlOf(tableId, rule, isUnmasked);
     const asker = { role: isUnmasked ? 'admin' : 'viewer', token: null } as const;
     const standIn = { name: CHECKED, tableId };
     const answer =

@@ -14,7 +14,7 @@ import type { Asking } from '../queries/asking.ts';
 import { QueriesService } from '../queries/queries.service.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import { Checker } from './checker.ts';
-import { CHECKED, sqlOfRule } from './rules.ts';
+import { CHECKED } from './rules.ts';
 
 const WITH_LAST_RUN = { include: { runs: { orderBy: { id: 'desc' }, take: 1 } } } as const;
 const NEVER = new Date(-1);
@@ -31,7 +31,8 @@ export class ChecksService {
   /** A check sees what its author does. A new rule begins a new history. */
   async save(tableId: string, name: string, settings: CheckSettings, asking: Asking): Promise<Check> {
     await this.tables.get(tableId);
-    const sql = sqlOfRule(settings.rule);
+    const isUnmasked = asking.identity.role === 'admin';
+    const sql = await this.checker.sqlOf(tableId, settings.rule, isUnmasked);
     if (sql !== null) {
       const trial = `DESCRIBE ${sql.replace(/[\s;]+$/, '')}`;
       await this.queries.ask(
@@ -46,7 +47,7 @@ export class ChecksService {
       await this.remove(tableId, name);
     const data = {
       settings,
-      isUnmasked: asking.identity.role === 'admin',
+      isUnmasked,
       seenWriteAt: settings.afterCommits ? NEVER : null,
       nextRunAt: settings.everyMinutes === null ? null : new Date(),
     };

@@ -1,4 +1,6 @@
 import { sqlName, sqlText, type CheckRule } from '@laketender/contracts';
+import type { TableConfig } from '@laketender/table-format';
+import { UnprocessableEntityException } from '@nestjs/common';
 
 /** The name by which a rule's query knows its table. */
 export const CHECKED = 'checked table';
@@ -18,14 +20,15 @@ export interface Verdict {
 }
 
 /** A query for the rule's one number, or for the wrong rows if it is the user's own. Null if it needs no rows. */
-export function sqlOfRule(rule: CheckRule): string | null {
+export function sqlOfRule(rule: CheckRule, config: TableConfig): string | null {
   const table = sqlName(CHECKED);
   const countOf = (condition: string): string => `SELECT count(*) FROM ${table} WHERE ${condition}`;
   switch (rule.kind) {
     case 'notNull':
       return countOf(`${sqlName(rule.column)} IS NULL`);
     case 'unique': {
-      const key = (rule.columns ?? ['_hoodie_partition_path', '_hoodie_record_key']).map(sqlName).join(', ');
+      const paths = rule.columns?.map((column) => [column]) ?? keyOf(config);
+      const key = paths.map((path) => path.map(sqlName).join('.')).join(', ');
       return `SELECT coalesce(sum(n - 1), 0) FROM (SELECT count(*) AS n FROM ${table} GROUP BY ${key})`;
     }
     case 'range': {
@@ -44,6 +47,31 @@ export function sqlOfRule(rule: CheckRule): string | null {
     case 'sql':
       return rule.sql;
   }
+}
+
+/** The columns whose values the rule judges, with those that a meta column repeats. Unknown for the user's own SQL. */
+export function columnsOfRule(rule: CheckRule, config: TableConfig): string[] {
+  const named =
+    rule.kind === 'unique'
+      ? (rule.columns ?? keyOf(config).flatMap((path) => path.slice(0, 1)))
+      : 'column' in rule && rule.column !== undefined
+        ? [rule.column]
+        : [];
+  const repeats = new Map([
+    ['_hoodie_record_key', config.recordKeyFields],
+    ['_hoodie_partition_path', config.partitionFields],
+  ]);
+  return named.flatMap((column) => [
+    column,
+    ...(repeats.get(column.toLowerCase()) ?? []).map((path) => path.replace(/\..*/, '')),
+  ]);
+}
+
+function keyOf({ hasMetaFields, partitionFields, recordKeyFields }: TableConfig): string[][] {
+  if (hasMetaFields) return [['_hoodie_partition_path'], ['_hoodie_record_key']];
+  if (recordKeyFields.length === 0)
+    throw new UnprocessableEntityException('The table has no record key, so the check needs `columns`.');
+  return [...partitionFields, ...recordKeyFields].map((path) => path.split('.'));
 }
 
 /** It quotes no value of any row. */
