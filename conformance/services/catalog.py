@@ -16,6 +16,8 @@ from conformance.services import (
     snapshots,
     spark,
     strategies,
+    writer,
+    writer_features,
 )
 from conformance.services.story import STORIES
 
@@ -36,4 +38,6 @@ __all__ = [
     "snapshots",
     "spark",
     "strategies",
+    "writer",
+    "writer_features",
 ]

@@ -16,6 +16,7 @@ import { registerSavepoint } from './commands/savepoint.ts';
 import { registerTrial } from './commands/trial.ts';
 import { registerUp } from './commands/up.ts';
 import { registerWorker } from './commands/worker.ts';
+import { registerWrite } from './commands/write.ts';
 
 const WRONG_CALL = 2;
 
@@ -34,6 +35,7 @@ for (const register of [
   registerUp,
   registerInspect,
   registerRead,
+  registerWrite,
   registerCompact,
   registerCluster,
   registerClean,

@@ -18,3 +18,4 @@ export * from './rollback/index.ts';
 export * from './savepoint/index.ts';
 export type * from './service/options.ts';
 export * from './service/outcome.ts';
+export * from './write/index.ts';

@@ -71,7 +71,7 @@ export function parseZone(text: string): string {
   throw new InvalidArgumentError('Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.');
 }
 
-function parseColumns(text: string): string[] {
+export function parseColumns(text: string): string[] {
   const names = text.split(',').map((name) => name.trim());
   if (names.includes('') || new Set(names).size < names.length) {
     throw new InvalidArgumentError('Give each column once, such as city,ts.');

@@ -17,7 +17,7 @@ import { aggregatesByFile } from './by-file.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
 import type { FileTarget, FinishedFile } from './finish-file.ts';
 
-interface Measured {
+export interface Measured {
   name: string;
   type: Primitive;
   value: string;
@@ -114,7 +114,7 @@ function statedRange({ rowGroups }: FileLayout, leaf: number): { min: string; ma
 }
 
 /** The metadata table keeps statistics of primitives outside arrays and maps. */
-function primitivesOf(name: string, type: DataType, value: string): Measured[] {
+export function primitivesOf(name: string, type: DataType, value: string): Measured[] {
   if (format.isPrimitive(type)) return [{ name, type, value }];
   if (type.kind !== 'record') return [];
   return type.fields.flatMap((field, i) =>
@@ -122,7 +122,7 @@ function primitivesOf(name: string, type: DataType, value: string): Measured[] {
   );
 }
 
-function boundOf(value: DuckDBValue, type: Primitive): Bound | null {
+export function boundOf(value: DuckDBValue, type: Primitive): Bound | null {
   if (value === null || typeof value !== 'object') return value;
   if (value instanceof duckdb.DuckDBDecimalValue) return value.value;
   if (value instanceof duckdb.DuckDBBlobValue) return Buffer.from(value.bytes);

@@ -76,6 +76,13 @@ export class ColumnBuffer {
     this.fixed(cursor, length);
   }
 
+  string(value: string): void {
+    const length = Buffer.byteLength(value);
+    this.int32(length);
+    const at = this.reserve(length);
+    this.values.write(value, at);
+  }
+
   /** Puts `value` in place of the byte array that was added last, which must be empty. */
   replaceEmpty(value: Buffer): void {
     this.view.setInt32(this.size - 4, value.length, true);

@@ -19,6 +19,8 @@ export interface GroupedBlock extends SliceBlock {
   group: BlockGroup | null;
   /** Of a delete block that is in no file. */
   content?: Buffer;
+  /** Its `path` is on this machine: it is of a write that is under way. */
+  isLocal?: boolean;
 }
 
 export interface StagedGroup {
@@ -53,8 +55,10 @@ export async function stageLog(
   const stager = new Stager(bench, orderingFields);
   try {
     for (const blocks of slices) {
-      for (const block of blocks)
-        await format.withFile(storage, block.path, (file) => stager.add(file, block));
+      for (const block of blocks) {
+        const file = await (block.isLocal ? format.openLocalFile(block.path) : storage.open(block.path));
+        await stager.add(file, block).finally(() => file.close());
+      }
       stager.endSlice();
     }
     return await stager.finish();

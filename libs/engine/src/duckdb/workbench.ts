@@ -1,6 +1,6 @@
 import { mkdir, readdir, rm, symlink, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { DuckDBConnection, DuckDBInstance, DuckDBValue } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBInstance, DuckDBType, DuckDBValue } from '@duckdb/node-api';
 import {
   LaketenderError,
   makeScratchFolder,
@@ -119,6 +119,16 @@ export class Workbench {
   async *stream(task: string, sql: string): AsyncGenerator<DuckDBValue[][]> {
     try {
       yield* (await this.connection.stream(sql)).yieldRows();
+    } catch (error) {
+      throw this.explain(task, error);
+    }
+  }
+
+  /** A query's columns, without running it. */
+  async describe(task: string, sql: string): Promise<{ name: string; type: DuckDBType }[]> {
+    try {
+      const result = await this.connection.run(`FROM (${sql}) LIMIT 0`);
+      return result.columnNames().map((name, position) => ({ name, type: result.columnType(position) }));
     } catch (error) {
       throw this.explain(task, error);
     }

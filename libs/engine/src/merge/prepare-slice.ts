@@ -88,7 +88,7 @@ export async function prepareLog(
   const grouped: GroupedBlock[] = [];
   for (const block of blocks) {
     if (block.type === 'delete') {
-      if (!block.content) await refuseOldDeleteBlock(shape, block);
+      if (!block.content && !block.isLocal) await refuseOldDeleteBlock(shape, block);
       grouped.push({ ...block, group: null });
       continue;
     }

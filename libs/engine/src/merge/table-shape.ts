@@ -29,7 +29,11 @@ export function refuseCustomMerge(table: HudiTable): void {
 export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<TableShape | null> {
   refuseCustomMerge(table);
   const found = await format.resolveSchema(table, slices);
-  if (!found) return null;
+  return found && shapeWith(table, found, slices);
+}
+
+/** The shape under a schema that a write is about to give the table. */
+export async function shapeWith(table: HudiTable, found: TableSchema, slices: FileSlice[]): Promise<TableShape> {
   const operation = (await hasOperationField(table, found, slices)) ? [format.OPERATION_FIELD] : [];
   const schema = format.withMetaFields(found, [...format.META_FIELDS, ...operation]);
   for (const field of schema.fields) refuseNameClashes(table, field.type, field.name);

@@ -1,8 +1,8 @@
-import type { HudiTable } from '@laketender/table-format';
+import { NULL_PARTITION, type HudiTable } from '@laketender/table-format';
 import { sqlType, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import type { TableShape } from '../merge/table-shape.ts';
-import { NULL_PARTITION, valueInPath } from '../read/partition-columns.ts';
+import { valueInPath } from '../read/partition-columns.ts';
 import type { Condition, Wanted } from './conditions.ts';
 import { anyList, rangeMeets } from './row-groups.ts';
 

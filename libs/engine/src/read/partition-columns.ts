@@ -1,8 +1,6 @@
-import { RefusedError, schemaOfProperties, type Field, type HudiTable } from '@laketender/table-format';
+import { NULL_PARTITION, RefusedError, schemaOfProperties, type Field, type HudiTable } from '@laketender/table-format';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import type { TableShape } from '../merge/table-shape.ts';
-
-export const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 
 /** A column as a query shows it. */
 export interface ShownColumn {

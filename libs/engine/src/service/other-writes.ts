@@ -3,7 +3,7 @@ import type { HudiTable, Instant, Reach } from '@laketender/table-format';
 
 // A service that replaces file groups must stay clear of every write to them, whose rows would go with them.
 
-/** A write reached file groups that we were about to replace. The writer comes first, so we committed nothing. */
+/** A write reached file groups that we were about to replace or change. The writer comes first, so we committed nothing. */
 export class ConflictError extends format.LaketenderError {}
 
 export type Reaches = (reach: Reach) => boolean;
@@ -57,7 +57,7 @@ export async function assertNoConflict(
   );
 }
 
-async function isAlive({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {
+export async function isAlive({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {
   const sign =
     (await storage.stat(`.hoodie/.heartbeat/${instant.time}`)) ??
     (await storage.stat(timeline.pathOf(instant)));

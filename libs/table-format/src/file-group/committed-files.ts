@@ -50,12 +50,13 @@ export class CommittedFiles {
     return new CommittedFiles(table, byGroup);
   }
 
-  /** Fails if a file group that a commit wrote is missing from these, the table's latest slices. */
-  assertNoGroupLost(slices: FileSlice[]): void {
+  /** Fails if a file group that a commit wrote is missing from these, the latest slices of the table or of `partitions`. */
+  assertNoGroupLost(slices: FileSlice[], partitions?: ReadonlySet<string>): void {
     const found = new Set(slices.map(({ partition, fileId }) => fileGroupKey(partition, fileId)));
     for (const [key, files] of this.byGroup) {
       const newest = files.at(-1);
-      if (newest && !found.has(key)) throw this.missing(newest);
+      const isWanted = partitions?.has(key.slice(0, key.lastIndexOf('/'))) ?? true;
+      if (newest && isWanted && !found.has(key)) throw this.missing(newest);
     }
   }
 

@@ -1,9 +1,16 @@
-import { joinPath, type Storage, type StorageEntry } from '../storage/storage.ts';
+import { joinPath, type Storage, type StorageEntry, type WritableStorage } from '../storage/storage.ts';
 
 export interface PartitionListing {
   /** Relative to the table; empty if the table is not partitioned. */
   partition: string;
   files: StorageEntry[];
+}
+
+/** Makes a folder a partition, unless it is one. */
+export async function markPartition(storage: WritableStorage, partition: string, time: string): Promise<void> {
+  const depth = partition === '' ? 0 : partition.split('/').length;
+  const content = Buffer.from(`commitTime=${time}\npartitionDepth=${depth}\n`);
+  await storage.create(joinPath(partition, '.hoodie_partition_metadata'), content);
 }
 
 /** Walks the table's folders. */

@@ -1,4 +1,5 @@
 import { parsing } from '../errors.ts';
+import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 
 export interface IndexDefinition {
@@ -28,6 +29,20 @@ export async function readIndexDefinitions(table: HudiTable): Promise<Map<string
     }
     return definitions;
   });
+}
+
+/** Hudi's default: the first 32 columns, and three meta columns. */
+const MOST_INDEXED_COLUMNS = 35;
+
+/** Has `column_stats` cover new columns, as Hudi's next write would. Files without their ranges would then be skipped. */
+export async function indexNewColumns(table: HudiTable, storage: WritableStorage, names: string[]): Promise<void> {
+  const columns = (await readIndexDefinitions(table)).get('column_stats')?.columns ?? [];
+  const sourceFields = [...new Set([...columns, ...names])].slice(0, MOST_INDEXED_COLUMNS);
+  if (columns.length === 0 || sourceFields.length <= columns.length) return;
+  const path = indexDefinitionsPathOf(table);
+  const stored = JSON.parse((await storage.read(path)).toString()) as StoredDefinitions;
+  Object.assign(stored.indexDefinitions!.column_stats!, { sourceFields });
+  await storage.write(path, Buffer.from(JSON.stringify(stored, null, 2)));
 }
 
 export function indexDefinitionsPathOf({ config }: HudiTable): string {

@@ -1,6 +1,6 @@
 import type { Primitive } from '../avro/table-schema.ts';
 
-/** What the metadata table needs to know of a base file that a service wrote. */
+/** What the metadata table needs to know of a file that a service or a write has made. */
 export interface NewBaseFile {
   partition: string;
   fileId: string;

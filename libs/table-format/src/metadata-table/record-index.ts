@@ -44,19 +44,13 @@ export class RecordIndexChanges {
     return new RecordIndexChanges(metadata, time, wallTimeOf(time) - offsetMs, fileIds);
   }
 
-  /** `fileId` is a UUID, a dash and a number. */
+  /** Whether each partition has an index of its own. */
+  get isPartitioned(): boolean {
+    return this.fileIds.some((fileId) => PARTITIONED_ID.test(fileId));
+  }
+
   move(keys: string[], partition: string, fileId: string): void {
-    const digits = fileId.slice(0, 36).replaceAll('-', '');
-    const half = (start: number): bigint => BigInt.asIntN(64, BigInt(`0x${digits.slice(start, start + 16)}`));
-    this.add(keys, partition, {
-      partitionName: partition,
-      fileIdHighBits: half(0),
-      fileIdLowBits: half(16),
-      fileIndex: Number(fileId.slice(37)),
-      fileId: '',
-      fileIdEncoding: 0,
-      instantTime: this.epochMs,
-    });
+    this.add(keys, partition, { partitionName: partition, ...storedFileId(fileId), instantTime: this.epochMs });
   }
 
   remove(keys: string[], partition: string): void {
@@ -108,6 +102,15 @@ export class RecordIndexChanges {
     const cause = `it lacks a file group for the keys of the partition ${JSON.stringify(partition)}`;
     throw new DamagedFileError(this.metadata.storage.describe(PARTITION), cause);
   }
+}
+
+/** A UUID, with a number after it or none, is stored as its halves. Any other id is stored as text. */
+function storedFileId(fileId: string): Omit<Location, 'partitionName' | 'instantTime'> {
+  const [, uuid, index = -1] = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?:-(0|[1-9]\d{0,8}))?$/.exec(fileId) ?? [];
+  if (!uuid) return { fileIdHighBits: -1n, fileIdLowBits: -1n, fileIndex: -1, fileId, fileIdEncoding: 1 };
+  const digits = uuid.replaceAll('-', '');
+  const half = (start: number): bigint => BigInt.asIntN(64, BigInt(`0x${digits.slice(start, start + 16)}`));
+  return { fileIdHighBits: half(0), fileIdLowBits: half(16), fileIndex: Number(index), fileId: '', fileIdEncoding: 0 };
 }
 
 export function hasRecordIndex({ config }: HudiTable): boolean {

@@ -13,6 +13,7 @@ export const RECORD_TYPE = {
   bloomFilter: 4,
   recordIndex: 5,
   partitionStats: 6,
+  secondaryIndex: 7,
 } as const;
 
 /** A record of any partition of the metadata table. `type` says which one of the bodies it has. */

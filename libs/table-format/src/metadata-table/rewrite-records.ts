@@ -11,17 +11,21 @@ import { canMerge, storedRangeOf, unionOf } from './stored-range.ts';
 
 const ALWAYS_INDEXED = ['_hoodie_commit_time', '_hoodie_record_key', '_hoodie_partition_path'];
 
-interface FileStats {
+export interface FileStats {
   file: NewBaseFile;
   column: string;
   stats: StoredStats;
 }
 
-/** For each partition of the metadata table, what it is owed by a service that rewrites rows into these files. */
+/**
+ * For each partition of the metadata table, what it is owed by a service that rewrites rows into these files. A
+ * write adds values, and so has its own way to the partitions' ranges.
+ */
 export async function recordsForRewrite(
   indexes: MaintainedIndexes,
   instantTime: string,
   files: NewBaseFile[],
+  partitionRanges = partitionStatsRecords,
 ): Promise<Map<string, MetadataRecord[]>> {
   const keys = await indexKeys();
   const enabled = indexes.metadata.data.config.metadataPartitions;
@@ -30,7 +34,7 @@ export async function recordsForRewrite(
   if (enabled.includes('column_stats')) {
     const fileStats = files.flatMap((file) => statsOf(file, indexes));
     records.set('column_stats', columnStatsRecords(fileStats, keys));
-    records.set('partition_stats', await partitionStatsRecords(indexes.metadata, fileStats, keys));
+    records.set('partition_stats', await partitionRanges(indexes.metadata, fileStats, keys));
   }
   return records;
 }

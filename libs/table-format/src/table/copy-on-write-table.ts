@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
-import { joinPath, type WritableStorage } from '../storage/storage.ts';
+import { markPartition } from '../file-group/partitions.ts';
+import type { WritableStorage } from '../storage/storage.ts';
 import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
 import { timelineLayoutOf } from '../timeline/layout.ts';
 import { formatJavaProperties } from './java-properties.ts';
@@ -36,9 +37,7 @@ export async function createCopyOnWriteTable(
     ['hoodie.archivelog.folder', like.version === 6 ? 'archived' : 'history'],
   ]);
   for (const partition of Object.keys(partitionToWriteStats)) {
-    const depth = partition === '' ? 0 : partition.split('/').length;
-    const content = Buffer.from(`commitTime=${time}\npartitionDepth=${depth}\n`);
-    await storage.write(joinPath(partition, '.hoodie_partition_metadata'), content);
+    await markPartition(storage, partition, time);
   }
   const layout = timelineLayoutOf({ ...like, properties });
   for (const state of ['requested', 'inflight'] as const)

@@ -33,7 +33,7 @@ export async function readTableConfig(storage: Storage): Promise<TableConfig> {
     if (!bytes) continue;
     const properties = parseJavaProperties(bytes);
     const fault = faultOfProperties(properties);
-    if (!fault) return interpret(properties, storage.describe(path));
+    if (!fault) return configOf(properties, storage.describe(path));
     damage ??= new DamagedFileError(storage.describe(path), `${fault}, and there is no valid backup`);
   }
   if (damage) throw damage;
@@ -69,7 +69,7 @@ export function faultOfProperties(properties: Map<string, string>): string | nul
   return Number(checksum) === expected ? null : 'hoodie.table.checksum does not match the table name';
 }
 
-function interpret(properties: Map<string, string>, file: string): TableConfig {
+export function configOf(properties: Map<string, string>, file: string): TableConfig {
   function choice<const T extends string>(key: string, what: string, fallback: string, allowed: T[]): T {
     const value = properties.get(key)?.trim() || fallback;
     const found = allowed.find((option) => option.toLowerCase() === value.toLowerCase());

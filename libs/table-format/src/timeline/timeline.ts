@@ -108,6 +108,14 @@ export class Timeline {
     return metadata;
   }
 
+  /** Takes over what an earlier listing has read of the commits that are still here. */
+  inheritCommits(earlier: Timeline): void {
+    for (const { time } of this.completedWrites) {
+      const commit = earlier.commits.get(time);
+      if (commit) this.commits.set(time, commit);
+    }
+  }
+
   /** Lets go of what `commitMetadata` has read, for a caller that goes through a long timeline. */
   forgetCommit(instant: Instant): void {
     this.commits.delete(instant.time);

@@ -113,6 +113,13 @@ export class Attempt {
     return this.end(() => this.undo());
   }
 
+  /** Leaves all that the attempt wrote to the next one, which finds it dead. */
+  async abandon(): Promise<void> {
+    await this.stopBeating();
+    await tidying(this.context, () => fenceOut(this.context.storage, this.claim.token));
+    await this.claim.staging.close();
+  }
+
   /** If the fence has fallen, whoever removed it does the cleaning up. */
   private async end(cleanUp: () => Promise<void>): Promise<void> {
     const { time, token, fence, staging } = this.claim;

@@ -2,6 +2,8 @@ import { openWritableStorage } from '../storage/open-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { resolveClock, type TimelineClock } from '../timeline/clock.ts';
+import { beginWrite } from '../write/begin-write.ts';
+import type { WriteAttempt } from '../write/write-attempt.ts';
 import { beginAttempt, type Beginning } from './begin.ts';
 import { lockingOf, tidying, type LockingOptions, type ServiceContext } from './context.ts';
 import { exclusively, type Hold } from './hold.ts';
@@ -41,7 +43,7 @@ async function contextOf(table: HudiTable, options: ServiceOptions): Promise<Ser
   return { ...locking, table, clock, hasWriters: options.lock.provider !== 'none' };
 }
 
-/** The only way in which a table service changes a table. docs/transactions.md describes the protocol. */
+/** The only way in which a table service or a write changes a table. docs/transactions.md describes the protocol. */
 export class ServiceSession {
   private readonly context: ServiceContext;
   private readonly scheduled = new Set<string>();
@@ -60,6 +62,11 @@ export class ServiceSession {
   /** Waits while another attempt at the plan is alive, and rolls back one that is dead. */
   begin(kind: ServiceKind, instantTime: string): Promise<Beginning> {
     return beginAttempt(this.context, kind, instantTime);
+  }
+
+  /** Begins a commit or a delta commit. It waits for another write of ours, and rolls back one that is dead. */
+  beginWrite(): Promise<WriteAttempt> {
+    return beginWrite(this.context);
   }
 
   /** Removes a plan that this session made, if nothing can have been written against it. Says whether it did. */

@@ -1,0 +1,48 @@
+import * as format from '@laketender/table-format';
+import { parse } from 'csv-parse/sync';
+import type { InputOptions } from './input.ts';
+import { linesIn } from './text-file.ts';
+
+export interface CsvLayout {
+  separator: string;
+  /** Counted from 1. What stands above it is a title. */
+  headerLine: number;
+  /** Empty for a column without a name. */
+  names: string[];
+  /** Cells have spaces around them, as the names do. */
+  isPadded: boolean;
+}
+
+const SEPARATORS = [',', ';', '\t', '|'];
+const SEARCHED_LINES = 100;
+
+/** The header is the first line that names the key's columns, under the separator that gives it the most cells. */
+export async function layoutOf(file: string, { key, encoding }: InputOptions): Promise<CsvLayout> {
+  const wanted = key.map((name) => ({ name: name.split('.')[0]! }));
+  let [headerLine, first] = [0, ''];
+  for await (const line of linesIn(file, encoding)) {
+    if (++headerLine > SEARCHED_LINES) break;
+    first ||= line.trim();
+    const [best] = SEPARATORS.map((separator) => ({ separator, cells: cellsOf(line, separator) }))
+      .filter(({ cells }) => wanted.every((column) => cells.some((cell) => format.positionOfColumn([column], cell) === 0)))
+      .sort((a, b) => b.cells.length - a.cells.length);
+    if (!best) continue;
+    const isPadded = best.cells.length > 1 && best.cells.slice(1).every((cell) => /^ | $/.test(cell));
+    const names = (isPadded ? cellsOf(line, best.separator, true) : best.cells).map((cell) => cell.trim());
+    return { separator: best.separator, headerLine, names: inCaseOfKey(names, wanted), isPadded };
+  }
+  throw new format.RefusedError(
+    `${file}: no line names the key ${key.join(', ')}, so it has no header, or another separator than a comma, a semicolon, ` +
+      `a tab or a bar. It begins with ${format.quoted(first)}.`,
+  );
+}
+
+function cellsOf(line: string, delimiter: string, trim = false): string[] {
+  return parse(line, { delimiter, trim, relax_quotes: true, skip_records_with_error: true })[0] ?? [];
+}
+
+/** A header that has `ID` for the key `id` is taken to be in another letter case throughout. */
+function inCaseOfKey(names: string[], key: { name: string }[]): string[] {
+  const isRecased = key.some(({ name }) => name === name.toLowerCase() && !names.map(format.columnNameOf).includes(name));
+  return isRecased ? names.map((name) => name.toLowerCase()) : names;
+}

@@ -1,0 +1,93 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, IndexDeclaration, TableConfig, TableSchema, WriteIndex } from '@laketender/table-format';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { RuleSettings } from '../merge/rule-settings.ts';
+import { shapeWith } from '../merge/table-shape.ts';
+import { checkDeclaredIndex, isWrittenByFlink } from '../service/declared-index.ts';
+import { bucketCountOf, namesItsKeyField, sampleRows } from './stored-keys.ts';
+
+/** All that decides how a record is keyed and encoded. */
+export interface Destination {
+  config: TableConfig;
+  /** `isGlobal` only if the table has partitions for a key to move between. */
+  index: WriteIndex;
+  /** Without the meta fields. */
+  schema: TableSchema;
+  /** Whether a key of one field is spelt `field:value`. */
+  namesItsField: boolean;
+  /** Whether a null in an upsert leaves the stored value as it is. */
+  fillsGaps: boolean;
+}
+
+export function newDestination(config: TableConfig, index: WriteIndex): Destination {
+  const isComplex = format.keyGeneratorOf(config, 'The new table') === 'complex';
+  const destination = {
+    config,
+    index: { ...index, isGlobal: index.isGlobal && config.partitionFields.length > 0 },
+    schema: format.emptySchema(config.name),
+    namesItsField: isComplex && config.version >= 9,
+    fillsGaps: [...config.properties.values()].some((value) => /^IGNORE_DEFAULTS$|\.(PartialUpdate|OverwriteNonDefaults)\w*Payload$/.test(value)),
+  };
+  if (destination.index.isGlobal && (destination.fillsGaps || config.orderingFields.length > 1)) {
+    throw new format.UnsupportedError(
+      `Moving keys between partitions, as the index ${index.index} does, is not supported with ` +
+        `${destination.fillsGaps ? 'partial updates' : 'several ordering fields'}.`,
+    );
+  }
+  return destination;
+}
+
+/** Refuses, by name, a table that a write would leave wrong. What is declared of it is checked against its rows. */
+export async function openDestination(
+  bench: Workbench,
+  table: HudiTable,
+  declared: IndexDeclaration & { writerEngine?: string | undefined },
+): Promise<Destination> {
+  await refuseUnsupported(table);
+  const index = await format.declaredIndexOf(table, declared);
+  const groups = await format.listFileGroups(table);
+  await checkDeclaredIndex(table, index.index, groups);
+  await refuseUnusableIndex(table, index, declared);
+  const destination = newDestination(table.config, index);
+
+  const slices = groups.map(format.latestSliceOf).filter((slice) => slice !== null);
+  const found = await format.resolveSchema(table, slices);
+  const shape = found && (await shapeWith(table, found, slices));
+  if (shape?.schema.fields.some(({ name }) => name === format.OPERATION_FIELD))
+    refuse(table, `the meta field ${format.OPERATION_FIELD}`);
+  shape?.ruleFor(false);
+  if (found) destination.schema = format.withMetaFields(found, []);
+  const sample = shape ? await sampleRows(bench, shape, slices) : [];
+  destination.namesItsField = namesItsKeyField(table, destination, sample);
+  if (index.lookup === 'bucket') destination.index.buckets = bucketCountOf(table, index, groups, sample);
+  return destination;
+}
+
+async function refuseUnsupported(table: HudiTable): Promise<void> {
+  const { config, storage } = table;
+  const isSet = (key: string): boolean => config.properties.get(key)?.toLowerCase() === 'true';
+  format.keyGeneratorOf(config, storage.describe('.hoodie/hoodie.properties'));
+  new RuleSettings(table, []).refuseCustomCode();
+  if (!config.hasMetaFields) refuse(table, 'hoodie.populate.meta.fields=false');
+  for (const key of ['hoodie.table.cdc.enabled', 'hoodie.datasource.write.drop.partition.columns'])
+    if (isSet(key)) refuse(table, key);
+  await format.checkServiceable(table);
+}
+
+async function refuseUnusableIndex(table: HudiTable, { index, lookup }: WriteIndex, writers: { writerEngine?: string | undefined }): Promise<void> {
+  for (const [folder, what] of [
+    ['consistent_hashing_metadata', 'buckets by consistent hashing'],
+    ['partition_bucket_index_meta', 'a number of buckets for each partition'],
+  ])
+    if ((await table.storage.listNames(`.hoodie/.bucket_index/${folder}`)).length > 0) refuse(table, what!);
+  if (lookup !== 'bucket' && (await isWrittenByFlink(table, writers)))
+    refuse(table, "Flink's state as its index, which would not learn of our keys,");
+  const recordIndex = await format.RecordIndexChanges.open(table, format.instantTimeOf(0), await format.resolveClock(table));
+  if (recordIndex?.isPartitioned) refuse(table, 'a partitioned record index (RECORD_LEVEL_INDEX)');
+  if (lookup === 'record-index' && !recordIndex)
+    throw new format.RefusedError(`${table.storage.location}: the index ${index} was declared, but the metadata table has no record_index.`);
+}
+
+function refuse({ storage }: HudiTable, what: string): never {
+  throw new format.UnsupportedError(`${storage.location}: writing to a table with ${what} is not supported.`);
+}

@@ -1,0 +1,120 @@
+import * as format from '@laketender/table-format';
+import { parquetScan, text } from '../duckdb/sql.ts';
+import type { KeyFiles } from './key-files.ts';
+import { constants, countOf, ROUTING_TASK, scopeOf, type Routing } from './routing.ts';
+import { ScratchRows } from './scratch-rows.ts';
+
+/** With more keys than this, few bloom filters rule out a file. */
+const MOST_FILTERED_KEYS = 200_000;
+const FILES_AT_ONCE = 200;
+const UNPLACED = 'SELECT DISTINCT scope, key FROM events ANTI JOIN places USING (scope, key)';
+
+/** Fills `places`, by the index that the table is declared to have. */
+export function findKeys(routing: Routing, keyFiles: KeyFiles): Promise<void> {
+  const { lookup } = routing.destination.index;
+  return lookup === 'files' ? findInFiles(routing, keyFiles) : lookup === 'bucket' ? findBuckets(routing) : findInIndex(routing);
+}
+
+/**
+ * Hudi looks only in base files. But a deleted key that returns during a compaction is afterwards only in a log,
+ * and would be inserted a second time. So we look in the logs for the keys that no base file has, and for all keys
+ * where they can have moved on.
+ */
+async function findInFiles(routing: Routing, keyFiles: KeyFiles): Promise<void> {
+  const { shape, targets, destination } = routing;
+  const bases: [grp: number, file: string][] = [];
+  let asked: { scope: string; keys: Promise<string[] | null> } | undefined;
+  for (const [grp, { partition, stored }] of targets.entries()) {
+    const scope = scopeOf(routing, partition);
+    const wanted = (): Promise<string[] | null> => (asked = asked?.scope === scope ? asked : { scope, keys: keysIn(routing, scope) }).keys;
+    const file = await keyFiles.ofBase(shape, stored!.slice, wanted);
+    if (file) bases.push([grp, file]);
+  }
+  await place(routing, bases, 'SELECT scope, key FROM events');
+
+  const open = destination.index.isGlobal ? 'SELECT scope, key FROM events' : UNPLACED;
+  await routing.bench.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE sought AS ${open}`);
+  const scopes = new Set((await routing.bench.run(ROUTING_TASK, 'SELECT DISTINCT scope FROM sought')).flat());
+  const logs: typeof bases = [];
+  for (const [grp, { partition, stored }] of targets.entries()) {
+    if (!scopes.has(scopeOf(routing, partition))) continue;
+    for (const file of await keyFiles.ofLogs(shape, stored!.slice)) logs.push([grp, file]);
+  }
+  await place(routing, logs, 'FROM sought');
+}
+
+async function keysIn(routing: Routing, scope: string): Promise<string[] | null> {
+  const query = `SELECT key FROM events WHERE scope = ${text(scope)}`;
+  if ((await countOf(routing, query)) > MOST_FILTERED_KEYS) return null;
+  return (await routing.bench.run(ROUTING_TASK, query)).flat() as string[];
+}
+
+async function place(routing: Routing, all: [grp: number, file: string][], wanted: string): Promise<void> {
+  for (let start = 0; start < all.length; start += FILES_AT_ONCE) {
+    const some = all.slice(start, start + FILES_AT_ONCE);
+    const groups = some.map(([grp], position) => {
+      const { partition } = routing.targets[grp]!;
+      return [position, grp, partition, scopeOf(routing, partition)];
+    });
+    const stored = `SELECT scope, c0 AS key, part, grp FROM ${parquetScan(some.map(([, file]) => file), 1)}
+      JOIN ${constants('groups(number, grp, part, scope)', groups)} ON file_index = number`;
+    await routing.bench.run(
+      ROUTING_TASK,
+      `INSERT INTO places BY NAME SELECT DISTINCT * FROM (${stored}) SEMI JOIN (${wanted}) USING (scope, key)
+       ANTI JOIN places USING (key, grp)`,
+    );
+  }
+}
+
+async function findBuckets(routing: Routing): Promise<void> {
+  const { bench, targets, shape } = routing;
+  const nameOf = (partition: unknown, bucket: unknown): string => JSON.stringify([partition, bucket]);
+  const known = new Map<string, number>();
+  for (const [grp, { partition, fileId }] of targets.entries()) {
+    const name = nameOf(partition, format.bucketOfFile(fileId));
+    if (known.has(name))
+      throw new format.RefusedError(`${shape.table.storage.describe(partition)} has two file groups for the bucket of ${fileId}.`);
+    known.set(name, grp);
+  }
+  const sibling = targets[0]?.fileId ?? (await format.listFileGroups(shape.table))[0]?.fileId;
+  const buckets: [string, number, number][] = [];
+  for (const row of await bench.run(ROUTING_TASK, 'SELECT part, bucket, bool_and(is_delete) FROM events GROUP BY ALL ORDER BY ALL')) {
+    const [partition, bucket, onlyDeletes] = row as [string, number, boolean];
+    const open = (): number => targets.push({ partition, fileId: format.newBucketFileId(bucket, sibling), stored: null, takesInserts: true }) - 1;
+    const grp = known.get(nameOf(partition, bucket)) ?? (onlyDeletes ? undefined : open());
+    if (grp !== undefined) buckets.push([partition, bucket, grp]);
+  }
+  if (buckets.length === 0) return;
+  await bench.run(
+    ROUTING_TASK,
+    `INSERT INTO places BY NAME SELECT DISTINCT scope, key, part, grp FROM events
+     JOIN ${constants('buckets(part, bucket, grp)', buckets)} USING (part, bucket)`,
+  );
+}
+
+async function findInIndex(routing: Routing): Promise<void> {
+  const { bench, targets, shape } = routing;
+  const metadata = (await format.openMetadataTable(shape.table))!;
+  const groups = new Map(targets.map(({ partition, fileId }, grp) => [format.fileGroupKey(partition, fileId), grp]));
+  const wanted = new Set<string>();
+  for await (const rows of bench.stream(ROUTING_TASK, 'SELECT key FROM events')) for (const [key] of rows) wanted.add(key as string);
+
+  const found = new ScratchRows(bench.newFile(), ['string', 'string', 'int']);
+  try {
+    for await (const { recordKey, partition, fileId } of format.readRecordIndex(metadata, (key) => wanted.has(key))) {
+      const grp = groups.get(format.fileGroupKey(partition, fileId));
+      if (grp === undefined) {
+        throw new format.RefusedError(
+          `${shape.table.storage.location}: its record index has the key ${format.quoted(recordKey)} in the file group ` +
+            `${fileId}, which is gone. Have Hudi rebuild the index.`,
+        );
+      }
+      found.add([recordKey, partition, grp]);
+      await found.flushIfFull();
+    }
+    await found.finish();
+  } finally {
+    await found.close();
+  }
+  await bench.run(ROUTING_TASK, `INSERT INTO places BY NAME SELECT '' AS scope, c0 AS key, c1 AS part, c2 AS grp FROM ${found.scan}`);
+}

@@ -1,0 +1,74 @@
+import * as format from '@laketender/table-format';
+import type { MetadataChanges, SecondaryEntry, TimelineClock } from '@laketender/table-format';
+import { sortOrderOf } from '../clustering/sort-order.ts';
+import { storedColumn } from '../read/relation.ts';
+import type { Change, WritePlan } from './plan-write.ts';
+
+const TASK = 'find what the indexes are owed';
+const ENTRIES_IN_A_BLOCK = 200_000;
+
+interface Secondary {
+  changes: format.SecondaryIndexChanges;
+  /** SQL for the indexed value of a row. */
+  value: string;
+}
+
+/**
+ * What a write owes the record index and the secondary indexes. Whether a record takes effect is for the merge to say,
+ * so this compares each changed group's rows before and after.
+ */
+export class KeyChanges {
+  private constructor(
+    private readonly plan: WritePlan,
+    private readonly recordIndex: format.RecordIndexChanges | null,
+    private readonly secondaries: Secondary[],
+  ) {}
+
+  /** Null if the table has no such index. */
+  static async open(plan: WritePlan, time: string, clock: TimelineClock): Promise<KeyChanges | null> {
+    const { table } = plan.shape;
+    const recordIndex = await format.RecordIndexChanges.open(table, time, clock);
+    const secondaries = (await format.SecondaryIndexChanges.open(table, time)).map((changes) => {
+      const [column, ...others] = sortOrderOf(plan.shape, changes.columns, 'linear').columns;
+      // Of other types, the text in the index depends on the writer.
+      if (!column || others.length > 0 || !['string', 'int', 'long'].includes(column.type.kind)) {
+        throw new format.UnsupportedError(
+          `${table.storage.location}: ${changes.partition} is not on one string, int or long column, so writing is not supported.`,
+        );
+      }
+      return { changes, value: `CAST(${column.value} AS VARCHAR)` };
+    });
+    if (!recordIndex && secondaries.length === 0) return null;
+    const values = secondaries.map((_, i) => `, value${i} VARCHAR`).join('');
+    await plan.bench.run(TASK, `CREATE OR REPLACE TEMP TABLE indexed (side VARCHAR, grp INTEGER, key VARCHAR${values})`);
+    return new KeyChanges(plan, recordIndex, secondaries);
+  }
+
+  async note(side: 'before' | 'after', { grp }: Change, rows: string): Promise<void> {
+    const { bench, shape } = this.plan;
+    const columns = [`'${side}'`, grp, `${storedColumn(shape, '_hoodie_record_key')} AS key`, ...this.secondaries.map(({ value }) => value)];
+    await bench.run(TASK, `INSERT INTO indexed FROM (SELECT ${columns.join(', ')} FROM (${rows})) SEMI JOIN events USING (key)`);
+  }
+
+  async finish(): Promise<MetadataChanges> {
+    const { recordIndex, plan } = this;
+    if (recordIndex) {
+      for await (const rows of this.only('before', 'key')) recordIndex.remove(rows.flat() as string[], '');
+      for await (const rows of this.only('after', 'grp, key'))
+        for (const [grp, key] of rows as [number, string][]) recordIndex.move([key], plan.targets[grp]!.partition, plan.targets[grp]!.fileId);
+    }
+    for (const [position, { changes }] of this.secondaries.entries())
+      for (const side of ['before', 'after'] as const)
+        for await (const rows of this.only(side, `value${position}, key`)) changes.change(rows as SecondaryEntry[], side === 'after');
+    return new Map([...(recordIndex?.finish() ?? []), ...this.secondaries.flatMap(({ changes }) => [...changes.finish()])]);
+  }
+
+  /** What one side has and the other lacks. */
+  private async *only(side: 'before' | 'after', columns: string): AsyncGenerator<unknown[][]> {
+    const query = `SELECT ${columns} FROM indexed WHERE side = '${side}' EXCEPT SELECT ${columns} FROM indexed WHERE side <> '${side}'`;
+    const gathered: unknown[][] = [];
+    for await (const rows of this.plan.bench.stream(TASK, query))
+      if (gathered.push(...rows) >= ENTRIES_IN_A_BLOCK) yield gathered.splice(0);
+    yield gathered;
+  }
+}

@@ -1,0 +1,129 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, TableSchema } from '@laketender/table-format';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { shapeWith } from '../merge/table-shape.ts';
+import type { Batch } from './batch.ts';
+import type { Destination } from './destination.ts';
+import { findKeys } from './find-keys.ts';
+import type { KeyFiles } from './key-files.ts';
+import { placeInserts } from './place-inserts.ts';
+import type { WriteOperation } from './receipt.ts';
+import { countOf, ROUTING_TASK, type Routing, type Target } from './routing.ts';
+import { RowForm } from './row-form.ts';
+import { settleDoubts } from './settle-doubts.ts';
+
+export interface WriteRequest {
+  bench: Workbench;
+  keyFiles: KeyFiles;
+  destination: Destination;
+  batch: Batch;
+  operation: WriteOperation;
+  fileBytes: number;
+}
+
+/** What a write does to one file group. */
+export interface Change extends Target {
+  grp: number;
+  /** It gets a new base file, and not a log. */
+  isRewritten: boolean;
+  records: number;
+  deletes: number;
+}
+
+/** Where each record goes. The workbench's table `routes` has each `pos` with its `grp`. */
+export interface WritePlan extends Routing {
+  /** Without the meta fields. */
+  schema: TableSchema;
+  /** The table's schema before the write, as JSON. */
+  storedSchema: string | undefined;
+  addedColumns: string[];
+  changes: Change[];
+  keys: { inserted: number; updated: number; deleted: number };
+}
+
+/** What the meta fields add to a compressed row. */
+const META_BYTES = 8;
+
+/** Finds the file group of every record. It writes nothing to the table. */
+export async function planWrite(table: HudiTable, request: WriteRequest): Promise<WritePlan> {
+  const { bench, batch, destination, operation } = request;
+  const partitions = await loadEvents(request);
+  const groups = await format.listFileGroups(table, destination.index.isGlobal ? undefined : partitions);
+  const targets = groups.flatMap((group): Target[] => {
+    const slice = format.latestSliceOf(group);
+    return slice ? [{ partition: group.partition, fileId: group.fileId, stored: { group, slice }, takesInserts: false }] : [];
+  });
+  const slices = targets.map(({ stored }) => stored!.slice);
+  const storedSchema = await format.declaredSchemaOf(table);
+  const before = storedSchema ? format.withMetaFields(storedSchema, []) : destination.schema;
+  const { schema } = new RowForm(destination, before).with(batch.schema.fields);
+  if (storedSchema && schema !== before && (await format.schemaOnReadOf(table)))
+    throw new format.UnsupportedError(`${table.storage.location}: changing the schema of a table with schema-on-read is not supported.`);
+  const shape = await shapeWith(table, schema, slices);
+  shape.committed.assertNoGroupLost(slices, destination.index.isGlobal ? undefined : new Set(partitions));
+
+  const routing = { bench, shape, destination, targets };
+  const mustBeNew = operation === 'insert' || operation === 'bulk-insert';
+  if (mustBeNew) await refuseRepeatedKeys(bench);
+  await findKeys(routing, request.keyFiles);
+  await settleDoubts(routing, mustBeNew);
+  const updated = await countOf(routing, 'SELECT DISTINCT key, part FROM places SEMI JOIN (FROM events WHERE NOT is_delete) USING (key, part)');
+  const claimed = await claimedGroups(table);
+  const inserted = await placeInserts(routing, {
+    fileBytes: request.fileBytes,
+    rowBytes: batch.spool.bytes / Math.max(1, batch.records - batch.deletes) + META_BYTES,
+    isOpen: (partition, fileId) => operation !== 'bulk-insert' && !claimed.has(format.fileGroupKey(partition, fileId)),
+  });
+  const changes = await routeRecords(routing);
+  const ofNewBuckets = destination.index.lookup === 'bucket' ? await keysOfNewGroups(routing, changes) : 0;
+  return {
+    ...routing,
+    schema,
+    storedSchema: storedSchema?.text,
+    addedColumns: schema.fields.slice(before.fields.length).map(({ name }) => name),
+    changes,
+    keys: mustBeNew
+      ? { inserted: inserted + updated, updated: 0, deleted: 0 }
+      : { inserted: inserted + ofNewBuckets, updated: updated - ofNewBuckets, deleted: changes.reduce((sum, { deletes }) => sum + deletes, 0) },
+  };
+}
+
+/** A delete wins whatever its ordering value, so nothing before a key's last one counts. Gives the partitions. */
+async function loadEvents({ bench, batch, destination }: WriteRequest): Promise<string[]> {
+  const records = `(SELECT *, ${destination.index.isGlobal ? "''" : 'part'} AS scope FROM (${await batch.seal()}))`;
+  const superseded = `ANTI JOIN (SELECT scope, key, max(pos) AS last FROM ${records} WHERE is_delete GROUP BY ALL) gone
+    ON gone.scope = record.scope AND gone.key = record.key AND record.pos < gone.last`;
+  await bench.run(
+    ROUTING_TASK,
+    `CREATE OR REPLACE TEMP TABLE events AS FROM ${records} record ${batch.deletes > 0 ? superseded : ''};
+     CREATE OR REPLACE TEMP TABLE places (scope VARCHAR, key VARCHAR, part VARCHAR, grp INTEGER, is_live BOOLEAN DEFAULT true)`,
+  );
+  return (await bench.run(ROUTING_TASK, 'SELECT DISTINCT part FROM events ORDER BY ALL')).flat() as string[];
+}
+
+async function refuseRepeatedKeys(bench: Workbench): Promise<void> {
+  const [found] = await bench.run(ROUTING_TASK, 'SELECT key FROM events GROUP BY scope, key HAVING count(*) > 1 LIMIT 1');
+  if (found) throw new format.RefusedError(`The key ${format.quoted(found[0] as string)} is given twice. Upsert to keep its last version.`);
+}
+
+async function claimedGroups(table: HudiTable): Promise<Set<string>> {
+  const claims = await Promise.all(table.timeline.pendingWrites.map((instant) => format.groupsClaimedBy(table, instant)));
+  return new Set(claims.flatMap((groups) => groups ?? []));
+}
+
+async function routeRecords({ bench, targets, shape }: Routing): Promise<Change[]> {
+  await bench.run(ROUTING_TASK, 'CREATE OR REPLACE TEMP TABLE routes AS SELECT pos, grp FROM events JOIN places USING (key, part) WHERE NOT is_delete');
+  const counts = await bench.run(
+    ROUTING_TASK,
+    `SELECT grp, count(pos)::INTEGER, count(key)::INTEGER FROM (FROM routes UNION ALL BY NAME FROM deletes) GROUP BY ALL ORDER BY ALL`,
+  );
+  return (counts as [number, number, number][]).map(([grp, records, deletes]) => {
+    const target = targets[grp]!;
+    return { ...target, grp, records, deletes, isRewritten: target.takesInserts || shape.table.config.type === 'COPY_ON_WRITE' };
+  });
+}
+
+function keysOfNewGroups(routing: Routing, changes: Change[]): Promise<number> {
+  const groups = changes.filter(({ stored }) => !stored).map(({ grp }) => grp);
+  return countOf(routing, `FROM places SEMI JOIN (FROM events WHERE NOT is_delete) USING (key, part) WHERE grp IN (${[-1, ...groups].join()})`);
+}

@@ -1,0 +1,86 @@
+import * as format from '@laketender/table-format';
+import type { InputRow, RowChange, TableSchema, TypedColumn } from '@laketender/table-format';
+import type { Destination } from './destination.ts';
+
+/** Where a change goes. */
+export interface Address {
+  partition: string;
+  key: string;
+  isDelete: boolean;
+  /** The ordering value as text, where keys can move between partitions. */
+  ordering: string | null;
+  bucket: number;
+}
+
+/** How rows are keyed and encoded under one schema. */
+export class RowForm {
+  readonly encode: format.Encode;
+  private readonly keys: format.KeyGenerator;
+  private readonly ordering: { name: string; textIn: format.ColumnText }[];
+  /** Columns that the table's properties name. */
+  private readonly named: TypedColumn[];
+
+  constructor(
+    private readonly destination: Destination,
+    readonly schema: TableSchema,
+  ) {
+    const { config, namesItsField } = destination;
+    this.encode = format.recordEncoder(schema.fields);
+    this.keys = new format.KeyGenerator(config, schema.fields, namesItsField);
+    const { fields } = destination.schema;
+    const isOrdered = config.properties.get('hoodie.record.merge.mode') !== 'COMMIT_TIME_ORDERING';
+    // Hudi passes over an ordering field that the table does not have.
+    this.ordering = config.orderingFields
+      .filter((name) => isOrdered && (fields.length === 0 || format.typeAt(fields, name)))
+      .map((name) => ({ name, textIn: format.columnText(schema.fields, name) }));
+    this.named = [...config.recordKeyFields, ...config.partitionFields, ...config.orderingFields].map((name) => ({
+      name,
+      type: { kind: 'string' },
+    }));
+  }
+
+  /** This form, or one whose schema has these columns too. */
+  with(columns: TypedColumn[]): RowForm {
+    const { config } = this.destination;
+    const pinned = [...config.recordKeyFields, ...config.partitionFields];
+    const spelt = columns.map(({ name, type }) => ({ name: this.named[format.positionOfColumn(this.named, name)]?.name ?? name, type }));
+    const schema = format.evolveSchema(this.schema, spelt, { widensDecimals: config.version >= 9, pinned });
+    return schema === this.schema ? this : new RowForm(this.destination, schema);
+  }
+
+  /** The same for what these rows need. Hudi needs the columns of keys and partitions, though they hold only null. */
+  holding(rows: InputRow[]): RowForm {
+    const { recordKeyFields, partitionFields } = this.destination.config;
+    const grown = rows.reduce<RowForm>((form, row) => form.with(format.typesWantedBy(row, form.schema.fields)), this);
+    const lacking = [...recordKeyFields, ...partitionFields].filter((name) => !name.includes('.') && !format.typeAt(grown.schema.fields, name));
+    return grown.with(lacking.map((name) => ({ name, type: { kind: 'string' } })));
+  }
+
+  addressOf({ op, row }: RowChange): Address {
+    const { index, config } = this.destination;
+    const key = this.keys.keyOf(row);
+    const isPlaced = op === 'upsert' || !index.isGlobal;
+    const absent = isPlaced ? this.keys.absentPartitionOf(row) : undefined;
+    if (absent !== undefined) throw new format.RecordError(`It lacks the partition column ${absent}.`);
+    let ordering: string | null = null;
+    for (const { name, textIn } of op === 'upsert' ? this.ordering : []) {
+      ordering = textIn(row) ?? null;
+      if (ordering === null) throw new format.RecordError(`It has no value for the ordering field ${name}.`);
+    }
+    const hash = index.buckets ? format.bucketHashOf(key, index.bucketFields ?? config.recordKeyFields, config.version) : 0;
+    return {
+      partition: isPlaced ? this.keys.partitionOf(row) : '',
+      key,
+      isDelete: op === 'delete',
+      ordering: index.isGlobal ? ordering : null,
+      bucket: hash % (index.buckets ?? 1),
+    };
+  }
+
+  /** The delete that an upsert implies, if it has changed its row's key. */
+  vacatedBy(change: RowChange, now: Address): Address | undefined {
+    if (change.op !== 'upsert' || !change.before || !this.keys.hasKey(change.before)) return undefined;
+    const old = this.addressOf({ op: 'delete', row: change.before });
+    return old.key !== now.key || (!this.destination.index.isGlobal && old.partition !== now.partition) ? old : undefined;
+  }
+}

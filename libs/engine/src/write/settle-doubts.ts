@@ -1,0 +1,68 @@
+import * as format from '@laketender/table-format';
+import { sqlType } from '../duckdb/sql.ts';
+import { mergeSlice } from '../merge/merge-slice.ts';
+import type { Row } from '../merge/merge-rule.ts';
+import { prepareSlice } from '../merge/prepare-slice.ts';
+import { storedColumn } from '../read/relation.ts';
+import { countOf, ROUTING_TASK, type Routing } from './routing.ts';
+
+/**
+ * A file can name a key that a log has deleted since. That matters only for a key with several places, or one that
+ * changes its partition, so only for those are the slices merged. It fills `deletes`, and leaves the `places` that get rows.
+ */
+export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promise<void> {
+  const run = (sql: string): Promise<unknown[][]> => routing.bench.run(ROUTING_TASK, sql);
+  const { isGlobal } = routing.destination.index;
+  const moving = `SELECT '', key FROM (SELECT key, part FROM events WHERE NOT is_delete UNION ALL SELECT key, part FROM places)
+    GROUP BY key HAVING min(part) <> max(part)`;
+  await run(`CREATE OR REPLACE TEMP TABLE doubted AS
+    SELECT scope, key FROM places GROUP BY ALL HAVING count(*) > ${mustBeNew ? 0 : 1} ${isGlobal ? `UNION ${moving}` : ''}`);
+  await run(`CREATE OR REPLACE TEMP TABLE deletes AS
+    SELECT grp, key FROM places SEMI JOIN (FROM events WHERE is_delete) USING (scope, key)`);
+  if ((await countOf(routing, 'FROM doubted')) === 0) return;
+
+  await findLiveRows(routing);
+  if (mustBeNew) {
+    const [found] = await run('SELECT key FROM live LIMIT 1');
+    if (found) throw new format.RefusedError(`${routing.shape.table.storage.location} already has the key ${format.quoted(found[0] as string)}. Upsert it instead.`);
+  }
+  await run(`UPDATE places SET is_live = false WHERE (scope, key) IN (SELECT (scope, key) FROM doubted) AND (grp, key) NOT IN (SELECT (grp, key) FROM live)`);
+  await run('DELETE FROM deletes USING places WHERE NOT is_live AND deletes.grp = places.grp AND deletes.key = places.key');
+  if (isGlobal) await moveKeys(routing);
+  // A deleted key returns to a group that held it, where Hudi's indexes will look for it.
+  await run(`DELETE FROM places dead USING places other WHERE NOT dead.is_live AND dead.key = other.key
+    AND dead.part = other.part AND (other.is_live OR other.grp < dead.grp)`);
+}
+
+/** Makes `live`: the doubted keys' rows, with their ordering values. */
+async function findLiveRows({ bench, shape, targets }: Routing): Promise<void> {
+  const [ordering] = shape.ruleFor(false).ordering;
+  const row: Row = { column: (name) => storedColumn(shape, name), has: () => undefined };
+  await bench.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE live (grp INTEGER, key VARCHAR, ord ${ordering ? sqlType(ordering.type) : 'INTEGER'})`);
+  const doubted = 'places SEMI JOIN doubted USING (scope, key)';
+  for (const [grp] of (await bench.run(ROUTING_TASK, `SELECT DISTINCT grp FROM ${doubted}`)) as [number][]) {
+    const { stored } = targets[grp]!;
+    if (!stored) continue;
+    const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, stored.slice));
+    await bench.run(
+      ROUTING_TASK,
+      `INSERT INTO live FROM (SELECT ${grp}, ${shape.keyOf(row)} AS key, ${ordering?.of(row) ?? 0} FROM (${rows}))
+       SEMI JOIN (SELECT key FROM ${doubted} WHERE grp = ${grp}) USING (key)`,
+    );
+    await bench.clear();
+  }
+}
+
+/** A key's partition is that of its winning version, stored or new. It leaves all others. */
+async function moveKeys({ bench, shape }: Routing): Promise<void> {
+  const run = (sql: string): Promise<unknown> => bench.run(ROUTING_TASK, sql);
+  const [ordering] = shape.ruleFor(false).ordering;
+  const given = ordering ? `CAST(ord AS ${sqlType(ordering.type)})` : '0';
+  await run(`CREATE OR REPLACE TEMP TABLE homes AS SELECT key, arg_max(part, (ord IS NOT NULL, ord, pos)) AS part FROM (
+      SELECT key, part, ${given} AS ord, pos FROM events SEMI JOIN doubted USING (key) WHERE NOT is_delete
+      UNION ALL SELECT key, part, ord, -1 FROM live JOIN places USING (grp, key) ANTI JOIN deletes USING (grp, key)
+    ) GROUP BY key`);
+  await run(`INSERT INTO deletes SELECT grp, key FROM places JOIN homes USING (key) ANTI JOIN deletes USING (grp, key)
+    WHERE is_live AND places.part <> homes.part`);
+  await run('DELETE FROM events USING homes WHERE NOT is_delete AND events.key = homes.key AND events.part <> homes.part');
+}

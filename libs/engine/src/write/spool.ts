@@ -1,0 +1,76 @@
+import { appendFile } from 'node:fs/promises';
+import * as format from '@laketender/table-format';
+import type { Address } from './row-form.ts';
+
+/** A record's Avro, in `bytes`: its two meta fields for key and partition from `start`, and its row from `row` to `end`. */
+export type TakeRecord = (position: number, bytes: Buffer, start: number, row: number, end: number) => void;
+
+const LEAD = 8;
+const WINDOW = 4 * 1024 * 1024;
+
+/** A batch's records as Avro, each after the lengths of its two parts. A delete's are empty. */
+export class Spool {
+  private readonly pending = new format.ByteWriter();
+  private spilled = 0;
+
+  constructor(private readonly path: string) {}
+
+  get bytes(): number {
+    return this.spilled + this.pending.length;
+  }
+
+  add({ key, partition, isDelete }: Address, encodeRow: (out: format.ByteWriter) => void): void {
+    const out = this.pending;
+    const start = out.length;
+    out.int32(0);
+    out.int32(0);
+    if (isDelete) return;
+    for (const text of [key, partition]) {
+      out.long(1);
+      out.string(text);
+    }
+    const row = out.length;
+    encodeRow(out);
+    out.bytes.writeInt32BE(row - start - LEAD, start);
+    out.bytes.writeInt32BE(out.length - row, start + 4);
+  }
+
+  allOrNothing(adding: () => void): void {
+    const { length } = this.pending;
+    try {
+      adding();
+    } catch (error) {
+      this.pending.length = length;
+      throw error;
+    }
+  }
+
+  async spill(): Promise<void> {
+    await appendTo(this.path, this.pending.written);
+    this.spilled += this.pending.length;
+    this.pending.length = 0;
+  }
+
+  /** Goes through what was spilled, and pauses after each few megabytes. */
+  async *replay(take: TakeRecord): AsyncGenerator<void> {
+    const [file, allocate] = [await format.openLocalFile(this.path), format.reusingAllocator()];
+    const lengthAt = (bytes: Buffer, at: number): number => LEAD + bytes.readInt32BE(at) + bytes.readInt32BE(at + 4);
+    try {
+      for (let offset = 0, position = 0; offset < file.size; ) {
+        const least = lengthAt(await file.read(offset, LEAD), 0);
+        const bytes = await file.read(offset, Math.max(least, Math.min(WINDOW, file.size - offset)), allocate);
+        let at = 0;
+        for (; at + LEAD <= bytes.length && at + lengthAt(bytes, at) <= bytes.length; at += lengthAt(bytes, at))
+          take(position++, bytes, at + LEAD, at + LEAD + bytes.readInt32BE(at), at + lengthAt(bytes, at));
+        offset += at;
+        yield;
+      }
+    } finally {
+      await file.close();
+    }
+  }
+}
+
+export async function appendTo(path: string, bytes: Uint8Array): Promise<void> {
+  await appendFile(path, bytes).catch((error: unknown) => Promise.reject(new format.StorageError('write', path, error)));
+}

@@ -1,0 +1,85 @@
+import * as format from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable, InputRow, WriteIndex } from '@laketender/table-format';
+import { sortOrderOf } from '../clustering/sort-order.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { mergeSlice } from '../merge/merge-slice.ts';
+import { prepareSlice } from '../merge/prepare-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import { storedColumn } from '../read/relation.ts';
+import { cellOf } from '../read/text-values.ts';
+import { footprintOf } from '../service/outcome.ts';
+import type { Destination } from './destination.ts';
+
+// The writers' settings are not in the table, so we check ours against the keys that they have stored.
+
+export interface SampledRow {
+  slice: FileSlice;
+  key: string;
+  /** Its key and partition fields. */
+  row: InputRow;
+}
+
+const [SAMPLED_ROWS, SAMPLED_SLICES] = [100, 8];
+const MOST_BUCKETS = 100_000;
+
+export async function sampleRows(bench: Workbench, shape: TableShape, slices: FileSlice[]): Promise<SampledRow[]> {
+  const { recordKeyFields, partitionFields } = shape.table.config;
+  const paths = [...recordKeyFields, ...partitionFields].filter((path) => format.typeAt(shape.schema.fields, path));
+  const { columns } = sortOrderOf(shape, paths, 'linear');
+  const selected = [storedColumn(shape, '_hoodie_record_key'), ...columns.map(({ value, type }) => cellOf(value, type))];
+  const sample: SampledRow[] = [];
+  for (const slice of slices.toSorted((a, b) => footprintOf(a).bytes - footprintOf(b).bytes).slice(0, SAMPLED_SLICES)) {
+    if (sample.length >= SAMPLED_ROWS) break;
+    const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, slice, { baseOnly: slice.baseFile !== null }));
+    for (const [key, ...values] of await bench.run('read stored keys', `SELECT ${selected.join(', ')} FROM (${rows}) LIMIT ${SAMPLED_ROWS}`))
+      sample.push({ slice, key: key as string, row: rowOf(columns.map(({ path }) => path), values) });
+    await bench.clear();
+  }
+  return sample;
+}
+
+/** Hudi 0.14.1 to 1.0.2 spell a complex key of one field without the field's name, and other releases with it. */
+export function namesItsKeyField({ storage }: HudiTable, destination: Destination, sample: SampledRow[]): boolean {
+  const { config, schema, namesItsField, index } = destination;
+  const firstMiss = (spelling: boolean): string | undefined => {
+    const generator = new format.KeyGenerator(config, schema.fields, spelling);
+    for (const { key, row, slice } of sample) {
+      const ours = generator.hasKey(row) ? generator.keyOf(row) : '';
+      if (ours !== key) return `the key ${format.quoted(key)} where we would make ${format.quoted(ours)}`;
+      // Under a record index, Hudi leaves a row in its first partition.
+      if (index.lookup !== 'record-index' && generator.partitionOf(row) !== slice.partition)
+        return `the partition ${format.quoted(slice.partition)} where we would make ${format.quoted(generator.partitionOf(row))}`;
+    }
+    return undefined;
+  };
+  const miss = firstMiss(namesItsField);
+  if (miss === undefined) return namesItsField;
+  if (firstMiss(!namesItsField) === undefined) return !namesItsField;
+  throw new format.UnsupportedError(`${storage.location}: its writers use a key generator that we do not have. It has ${miss}.`);
+}
+
+/** A number that is not declared is taken only if it alone puts every sampled key where it lies. */
+export function bucketCountOf({ storage, config }: HudiTable, index: WriteIndex, groups: FileGroup[], sample: SampledRow[]): number {
+  const fields = index.bucketFields ?? config.recordKeyFields;
+  const placed = sample.map(({ key, slice }) => [format.bucketHashOf(key, fields, config.version), format.bucketOfFile(slice.fileId)] as const);
+  const highest = groups.reduce((most, { fileId }) => Math.max(most, format.bucketOfFile(fileId)), 0);
+  const candidates = index.buckets === undefined ? Array.from({ length: MOST_BUCKETS }, (_, i) => i + 1) : [index.buckets];
+  const fitting = candidates.filter((count) => count > highest && placed.every(([hash, bucket]) => hash % count === bucket));
+  if (fitting.length === 1 && (index.buckets !== undefined || placed.length >= 8)) return fitting[0]!;
+  const finding =
+    fitting.length > 0
+      ? 'its keys are too few to show how many buckets it has'
+      : `its keys do not lie where ${index.buckets ?? 'any number of'} buckets by ${fields.join(', ')} would put them`;
+  throw new format.RefusedError(
+    `${storage.location}: ${finding}. Declare the writers' hoodie.bucket.index.num.buckets and hoodie.bucket.index.hash.field.`,
+  );
+}
+
+function rowOf(paths: string[][], values: unknown[]): InputRow {
+  const row: InputRow = {};
+  for (const [position, path] of paths.entries()) {
+    const parent = path.slice(0, -1).reduce((outer, name) => (outer[name] ??= {}) as InputRow, row);
+    parent[path.at(-1)!] = values[position];
+  }
+  return row;
+}

@@ -1,0 +1,170 @@
+import { rm } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as format from '@laketender/table-format';
+import type { HudiTable, IndexDeclaration, NewTable, ServiceSession, TableConfig } from '@laketender/table-format';
+import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
+import { Workbench } from '../duckdb/workbench.ts';
+import type { RunOptions } from '../service/options.ts';
+import { ConflictError } from '../service/other-writes.ts';
+import { startMeter } from '../service/outcome.ts';
+import { Batch } from './batch.ts';
+import { newDestination, openDestination, type Destination } from './destination.ts';
+import { executeWrite } from './execute-write.ts';
+import { KeyFiles } from './key-files.ts';
+import { planWrite, type WritePlan } from './plan-write.ts';
+import type { WriteOperation, WriteReceipt } from './receipt.ts';
+
+export interface WriterOptions extends Omit<RunOptions, 'engine' | 'spark' | 'pendingOnly'>, IndexDeclaration {
+  /** What to create at the first commit, if there is no table. */
+  create?: NewTable | undefined;
+  /** Up to which size a file group takes new keys. */
+  fileBytes?: number | undefined;
+}
+
+/** A stream's position goes into the commit itself, and only if the table is still at `from`. */
+export interface Checkpoint {
+  stream: string;
+  from: string | null;
+  to: string;
+}
+
+const FILE_BYTES = 120 * 1024 * 1024;
+/** The rest of a workbench's share is for the records that are being read and split. */
+const DUCKDB_SHARE = 0.5;
+const CONFLICT_PATIENCE_MS = 300_000;
+const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [200, 5000];
+
+/** Writes batches to one table, one commit each. */
+export class TableWriter {
+  /** As it was when a write last began. Null until it is created. */
+  private table: HudiTable | null = null;
+  private session: ServiceSession | undefined;
+  private readonly keyFiles: KeyFiles;
+  destination!: Destination;
+
+  private constructor(
+    private readonly storage: format.WritableStorage,
+    private readonly options: WriterOptions,
+    readonly bench: Workbench,
+    private readonly folder: string,
+  ) {
+    this.keyFiles = new KeyFiles(bench, folder);
+  }
+
+  /** Whatever we can refuse of the table is refused here. It writes nothing. */
+  static async open(location: string, options: WriterOptions): Promise<TableWriter> {
+    const storage = options.storage ?? format.openWritableStorage(location);
+    format.checkLockSpec(options.lock, storage.location);
+    const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
+    const bench = await Workbench.open({ memoryBytes: Math.max(memoryBytes * DUCKDB_SHARE, 180 * 2 ** 20), signal: options.signal });
+    const writer = new TableWriter(storage, options, bench, await format.makeScratchFolder());
+    try {
+      if (options.create && !(await format.isTable(storage))) {
+        const { config, index } = await format.planTable(storage, options.create);
+        writer.destination = newDestination(config, index);
+      } else await writer.openTable();
+      return writer;
+    } catch (error) {
+      await writer.close();
+      throw error;
+    }
+  }
+
+  get exists(): boolean {
+    return this.table !== null;
+  }
+
+  newBatch(): Promise<Batch> {
+    return Batch.open(this.destination);
+  }
+
+  /** Also frees the lock of a writer of ours that died. */
+  async checkpointOf(stream: string): Promise<string | null> {
+    if (!this.table || !this.session) return null;
+    await format.tidyAfterDeaths(this.table, this.options);
+    return format.checkpointOf(await format.reloadTable(this.table), stream);
+  }
+
+  /** Commits nothing if the batch changes nothing, unless that moves a checkpoint. After a conflict it tries again. */
+  async commit(batch: Batch, operation: WriteOperation, checkpoint?: Checkpoint): Promise<WriteReceipt> {
+    const { signal, onProgress, dryRun } = this.options;
+    const [cost, giveUpAt] = [startMeter(), performance.now() + CONFLICT_PATIENCE_MS];
+    const nothing = { instant: null, records: batch.records, inserted: 0, updated: 0, deleted: 0, baseFiles: 0, logFiles: 0, bytes: 0, addedColumns: [] };
+    if (batch.schema.fields.length === 0 || (batch.records === 0 && !checkpoint && this.table)) return { ...nothing, ...cost() };
+    if (dryRun && !this.table) return { ...nothing, inserted: batch.records - batch.deletes, ...cost() };
+    if (dryRun) return { ...nothing, ...accountOf(await this.plan(await format.reloadTable(this.table!), batch, operation)), ...cost() };
+    if (!this.table) await this.createTable();
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+      try {
+        return { ...nothing, ...(await this.attempt(batch, operation, checkpoint)), ...cost() };
+      } catch (error) {
+        if (!(error instanceof ConflictError) || performance.now() > giveUpAt) throw error;
+        onProgress?.(`${error.message} Trying again.`);
+        await sleep(pauseMs * (0.5 + Math.random()), undefined, { signal });
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.bench.close();
+    await rm(this.folder, { recursive: true, force: true });
+  }
+
+  private async attempt(batch: Batch, operation: WriteOperation, checkpoint?: Checkpoint): Promise<Partial<WriteReceipt>> {
+    const session = this.session!;
+    const attempt = await session.beginWrite();
+    const { table } = attempt;
+    try {
+      table.timeline.inheritCommits(this.table!.timeline);
+      assertSameKeys(table, this.destination.config);
+      if (checkpoint && (await format.checkpointOf(table, checkpoint.stream)) !== checkpoint.from)
+        throw new format.LaketenderError(`${table.storage.location}: its checkpoint of this stream has moved, so the batch is read again.`);
+      const plan = await this.plan(table, batch, operation);
+      if (plan.changes.length === 0 && !checkpoint && plan.storedSchema !== undefined) return await attempt.abort().then(() => ({}));
+      const extraMetadata = checkpoint ? { [format.checkpointKeyOf(checkpoint.stream)]: checkpoint.to } : {};
+      const staged = await executeWrite(plan, { session, attempt, batch, operation, extraMetadata });
+      [this.table, this.destination.schema] = [table, plan.schema];
+      return { ...accountOf(plan), instant: attempt.time, bytes: staged.reduce((sum, { file }) => sum + file.size, 0) };
+    } catch (error) {
+      // If this fails too, the first failure is the one to report: the next write rolls this one back.
+      await attempt.abort().catch((cause: unknown) => this.options.onProgress?.(`The write ${attempt.time} is left for the next run: ${format.messageOf(cause)}`));
+      throw error;
+    } finally {
+      await this.bench.clear();
+      await this.keyFiles.trim();
+    }
+  }
+
+  private plan(table: HudiTable, batch: Batch, operation: WriteOperation): Promise<WritePlan> {
+    const { bench, keyFiles, destination } = this;
+    return planWrite(table, { bench, keyFiles, destination, batch, operation, fileBytes: this.options.fileBytes ?? FILE_BYTES });
+  }
+
+  private async openTable(): Promise<void> {
+    const table = await format.openTable(this.storage, this.options);
+    this.destination = await openDestination(this.bench, table, this.options);
+    this.session = await format.openForService(table, this.options);
+    this.table = table;
+  }
+
+  /** Someone else can have created another table there since we looked. */
+  private async createTable(): Promise<void> {
+    const { config, index } = this.destination;
+    await format.createTable(this.storage, this.options.create!, this.options);
+    await this.openTable();
+    assertSameKeys(this.table!, config);
+    if (this.destination.index.buckets !== index.buckets || this.destination.index.isGlobal !== index.isGlobal)
+      throw new format.RefusedError(`${this.storage.location} has just been created with another index.`);
+  }
+}
+
+function assertSameKeys({ config, storage }: HudiTable, known: TableConfig): void {
+  const keysOf = (each: TableConfig): string => JSON.stringify([each.version, each.type, each.recordKeyFields, each.partitionFields, each.orderingFields]);
+  if (keysOf(config) !== keysOf(known))
+    throw new format.RefusedError(`${storage.location}: its version, type or keys have changed since the records were read.`);
+}
+
+function accountOf({ keys, changes, addedColumns, storedSchema }: WritePlan): Partial<WriteReceipt> {
+  const baseFiles = changes.filter(({ isRewritten }) => isRewritten).length;
+  return { ...keys, baseFiles, logFiles: changes.length - baseFiles, addedColumns: storedSchema === undefined ? [] : addedColumns };
+}

@@ -1,0 +1,102 @@
+import * as format from '@laketender/table-format';
+import type { InputRow, TableConfig, TableType, TypedColumn } from '@laketender/table-format';
+import { openInput } from '../input/open-input.ts';
+import type { Input, Spellings } from '../input/input.ts';
+import type { Batch } from './batch.ts';
+import type { WriteOperation, WriteReceipt } from './receipt.ts';
+import { TableWriter, type WriterOptions } from './table-writer.ts';
+
+export interface FileWriteOptions extends Omit<WriterOptions, 'create'>, Spellings {
+  operation?: WriteOperation | undefined;
+  /** These make a new table, and must agree with one that exists. */
+  key?: string[] | undefined;
+  ordering?: string | undefined;
+  partitionBy?: string[] | undefined;
+  type?: TableType | undefined;
+  tableVersion?: 6 | 9 | undefined;
+  partialUpdates?: boolean | undefined;
+  /** Types for columns that the table does not have yet, or has narrower. */
+  columns?: TypedColumn[] | undefined;
+  /** Lets a file lack columns of the table, which its rows then lose. */
+  missingAsNull?: boolean | undefined;
+}
+
+export interface FileWriteOutcome extends WriteReceipt {
+  status: 'done' | 'dry-run' | 'nothing-to-do';
+  created: boolean;
+}
+
+const SPILL_EVERY = 5000;
+
+/** One commit of a file's rows. If one of them does not fit, nothing is written. */
+export async function writeFile(location: string, file: string, options: FileWriteOptions): Promise<FileWriteOutcome> {
+  const { key, operation = 'upsert', type = 'MERGE_ON_READ', tableVersion: version = 9, partitionBy = [] } = options;
+  const name = format.fileNameOf(format.normalizeLocation(location));
+  const create = key && operation !== 'delete' ? { ...options, name, type, version, key, partitionBy } : undefined;
+  const writer = await TableWriter.open(location, { ...options, create });
+  let batch: Batch | undefined;
+  try {
+    const existed = writer.exists;
+    if (existed) assertAsDeclared(location, writer.destination, options);
+    batch = await writer.newBatch();
+    batch.declare(options.columns ?? []);
+    const { config } = writer.destination;
+    const input = await openInput(file, { ...options, bench: writer.bench, key: config.recordKeyFields, known: batch.schema.fields });
+    if (operation !== 'delete' && !options.missingAsNull && !writer.destination.fillsGaps) assertNoneMissing(file, input, writer.destination.schema.fields);
+    await fill(batch, input, operation === 'delete', file, options.signal);
+    const receipt = await writer.commit(batch, operation);
+    const status = options.dryRun ? 'dry-run' : receipt.instant === null ? 'nothing-to-do' : 'done';
+    return { status, created: !existed && status !== 'nothing-to-do', ...receipt };
+  } finally {
+    await batch?.close();
+    await writer.close();
+  }
+}
+
+async function fill(batch: Batch, input: Input, isDelete: boolean, file: string, signal?: AbortSignal): Promise<void> {
+  if (!isDelete) batch.declare(input.columns ?? []);
+  const names = new Set<string>();
+  const add = (row: InputRow): void => {
+    batch.add([{ op: isDelete ? 'delete' : 'upsert', row }]);
+    if (!input.columns) for (const name in row) if (row[name] === null) names.add(name);
+  };
+  for await (const { place, read } of input.rows) {
+    try {
+      add(read());
+    } catch (error) {
+      throw error instanceof format.RecordError ? new format.RecordError(`${file}, ${place}. ${error.message}`, { cause: error }) : error;
+    }
+    if (batch.records % SPILL_EVERY > 0) continue;
+    signal?.throwIfAborted();
+    await batch.spill();
+  }
+  // A column that holds only null has no type of its own.
+  if (!isDelete) batch.declare([...names].map((name) => ({ name, type: { kind: 'string' } })));
+}
+
+export function assertAsDeclared(
+  location: string,
+  { config, fillsGaps }: { config: TableConfig; fillsGaps: boolean },
+  options: Pick<FileWriteOptions, 'key' | 'partitionBy' | 'ordering' | 'type' | 'tableVersion' | 'partialUpdates'>,
+): void {
+  const fields = (names: string[] | undefined): string | undefined => names?.map(format.fieldPathOf).join();
+  const facts = [
+    ['key', fields(options.key), fields(config.recordKeyFields)],
+    ['partitioning', fields(options.partitionBy), fields(config.partitionFields)],
+    ['ordering field', options.ordering && fields(options.ordering.split(',')), fields(config.orderingFields)],
+    ['type', options.type, config.type],
+    ['table version', options.tableVersion?.toString(), String(config.version)],
+    ['way of updating', options.partialUpdates ? 'partial' : undefined, fillsGaps ? 'partial' : 'whole rows'],
+  ];
+  for (const [what, given, actual] of facts)
+    if (given !== undefined && given.toLowerCase() !== actual?.toLowerCase())
+      throw new format.RefusedError(`${location}: its ${what} is ${actual || 'none'}, and not ${given || 'none'}.`);
+}
+
+function assertNoneMissing(file: string, { columns }: Input, fields: TypedColumn[]): void {
+  if (!columns) return;
+  const given = new Set(columns.map(({ name }) => format.positionOfColumn(fields, name)));
+  const missing = fields.filter(({ name }, position) => !given.has(position) && !name.startsWith('_hoodie_')).map(({ name }) => name);
+  if (missing.length > 0)
+    throw new format.RefusedError(`${file} lacks ${missing.join(', ')} of the table's columns. If its rows are to have null there, add --missing-as-null.`);
+}

@@ -1,0 +1,117 @@
+import { randomUUID } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import * as format from '@laketender/table-format';
+import type { ColumnRange, NewBaseFile, WriteAttempt, WriteStat } from '@laketender/table-format';
+import { codecLike } from '../base-file/compression.ts';
+import { publishedFile } from '../base-file/published-file.ts';
+import { boundOf, primitivesOf } from '../base-file/read-back.ts';
+import { VerificationError, writeBaseFiles } from '../base-file/write-base-file.ts';
+import { stageLog, type GroupedBlock } from '../decode/stage-log.ts';
+import { columnName } from '../duckdb/sql.ts';
+import { mergeSlice } from '../merge/merge-slice.ts';
+import { prepareBase, prepareLog, type PreparedSlice } from '../merge/prepare-slice.ts';
+import { Versions } from '../merge/versions.ts';
+import type { KeyChanges } from './key-changes.ts';
+import type { Change, WritePlan } from './plan-write.ts';
+
+export interface GroupRun {
+  plan: WritePlan;
+  attempt: WriteAttempt;
+  keyChanges: KeyChanges | null;
+  /** For a group that has no base file. */
+  usualCodec: string | null;
+}
+
+/** A file that is verified, and waits to be published. */
+export interface StagedFile {
+  path: string;
+  file: NewBaseFile;
+  stat: WriteStat;
+  isNewGroup: boolean;
+}
+
+type Blocks = Omit<GroupedBlock, 'group'>[];
+
+/** Makes a file group's new file of its log of changes: the log itself, or a base file by way of the one merge. */
+export async function writeGroup(change: Change, logPath: string, run: GroupRun): Promise<StagedFile> {
+  const { bench, shape } = run.plan;
+  const { blocks, size } = await blocksIn(logPath, run.attempt.time);
+  const { partition, fileId, stored } = change;
+  const slice = stored?.slice ?? { partition, fileId, baseInstant: 'null', baseFile: null, logFiles: [] };
+  const base = await prepareBase(shape, slice);
+  const sliceWith = async (added: Blocks): Promise<PreparedSlice> => ({
+    slice,
+    base,
+    log: await prepareLog(shape, [...(await shape.committed.blocksOf(slice)), ...added]),
+  });
+  const rowsWith = async (added: Blocks): Promise<string> => (await mergeSlice(bench, shape, await sliceWith(added))).rows;
+
+  if (stored) await run.keyChanges?.note('before', change, await rowsWith([]));
+  const rows = change.isRewritten || run.keyChanges ? await rowsWith(blocks) : '';
+  await run.keyChanges?.note('after', change, rows);
+  const staged = change.isRewritten
+    ? await rewrite(change, rows, base?.codec ?? run.usualCodec, run)
+    : await logOf(change, { blocks, size, path: logPath }, run);
+  await bench.clear();
+  if (change.isRewritten) await rm(logPath, { force: true });
+  return staged;
+}
+
+async function blocksIn(path: string, instant: string): Promise<{ blocks: Blocks; size: number }> {
+  const file = await format.openLocalFile(path);
+  const { blocks } = await format.scanLogFile(file).finally(() => file.close());
+  return {
+    size: file.size,
+    blocks: blocks.map((block) => ({ ...block, type: block.type === 'delete' ? 'delete' : 'avro', path, instant, isLocal: true })),
+  };
+}
+
+async function rewrite(change: Change, rows: string, codec: string | null, { plan, attempt }: GroupRun): Promise<StagedFile> {
+  const { partition, fileId, stored, deletes } = change;
+  const { table, schema } = plan.shape;
+  const [name, path] = [attempt.newBaseFileName(fileId), attempt.stagingPath(`${randomUUID()}.staged`)];
+  const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
+  const [written] = await writeBaseFiles(plan.bench, [{ rows, name, path, codec: codecLike(codec) }], { schema, hasKeys: true }, task);
+  const further = { prevCommit: stored?.slice.baseInstant ?? 'null', numDeletes: deletes };
+  return { path, isNewGroup: !stored, ...publishedFile(table, { partition, fileId, fileName: name }, written!, further) };
+}
+
+async function logOf(change: Change, log: { blocks: Blocks; size: number; path: string }, run: GroupRun): Promise<StagedFile> {
+  const { partition, fileId, records, deletes } = change;
+  const { group, slice } = change.stored!;
+  const { name, version } = run.attempt.newLogFile(group);
+  const { size, path } = log;
+  return {
+    path,
+    isNewGroup: false,
+    file: { partition, fileId, fileName: name, size, bloomFilter: null, columns: await readLogBack(change, log.blocks, run.plan) },
+    stat: {
+      ...{ fileId, partitionPath: partition, path: format.joinPath(partition, name) },
+      ...{ prevCommit: group.slices.at(-1)!.baseInstant, baseFile: slice.baseFile?.name ?? '' },
+      ...{ logFiles: [name], logVersion: version, logOffset: 0 },
+      ...{ numWrites: records, numUpdateWrites: records, numDeletes: deletes },
+      ...{ totalWriteBytes: size, fileSizeInBytes: size },
+    },
+  };
+}
+
+/** Decodes the log as a reader would, and gives its columns' ranges if the metadata table keeps them. */
+async function readLogBack({ records, deletes, fileId }: Change, blocks: Blocks, { bench, shape }: WritePlan): Promise<ColumnRange[]> {
+  const log = (await prepareLog(shape, blocks))!;
+  const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+  if (staged.events !== records + deletes) {
+    throw new VerificationError(
+      `Verification of the log of ${fileId} failed, so nothing was committed. It holds ${staged.events} of ${records + deletes} records.`,
+    );
+  }
+  const rows = new Versions(shape, log).logColumns(staged);
+  if (rows === null || !shape.table.config.metadataPartitions.includes('column_stats')) return [];
+  const measured = shape.schema.fields.flatMap(({ name, type }, i) => primitivesOf(name, type, columnName(i)));
+  const aggregates = measured.flatMap(({ value }) => [`count(${value})`, `min(${value})`, `max(${value})`]);
+  const [found = []] = await bench.run(`read back the log of ${fileId}`, `SELECT ${aggregates.join(', ')} FROM (${rows})`);
+  return measured.map(({ name, type }, i) => ({
+    ...{ name, type, valueCount: records, nullCount: records - Number(found[i * 3]) },
+    ...{ min: boundOf(found[i * 3 + 1] ?? null, type), max: boundOf(found[i * 3 + 2] ?? null, type) },
+    ...{ compressedSize: 0, uncompressedSize: 0 },
+  }));
+}

@@ -1,0 +1,86 @@
+import { LaketenderError } from '../errors.ts';
+import { partitionKey, type IndexKeys } from './keys.ts';
+import type { MetadataTable } from './metadata-table.ts';
+import type { Bound, ColumnRange } from './new-base-file.ts';
+import { mergeStats, readFileListing } from './read-indexes.ts';
+import { readHistories } from './record-history.ts';
+import { RECORD_TYPE, type MetadataRecord, type StoredStats } from './record.ts';
+import type { FileStats } from './rewrite-records.ts';
+import { boundsOf, canMerge, storedRangeOf, unionOf, type StatsVersion } from './stored-range.ts';
+
+/** What a write brings that the table had none of. */
+export interface Novelties {
+  partitions: ReadonlySet<string>;
+  columns: readonly string[];
+}
+
+interface Range {
+  partition: string;
+  column: ColumnRange;
+  stats: StoredStats;
+}
+
+const ONLY_NULLS = { minValue: null, maxValue: null, valueCount: 1n, nullCount: 1n };
+
+/** What `partition_stats` is owed by a write. A query skips a partition that has no range for a column. */
+export async function writtenRangeRecords(
+  metadata: MetadataTable,
+  fileStats: FileStats[],
+  keys: IndexKeys,
+  { version, novelties }: { version: StatsVersion; novelties: Novelties },
+): Promise<MetadataRecord[]> {
+  if (!metadata.data.config.metadataPartitions.includes('partition_stats')) return [];
+  const ours = new Map<string, Range>();
+  const add = (range: Range): void => {
+    const key = keys.partitionStats(range.column.name, range.partition);
+    const earlier = ours.get(key)?.stats;
+    ours.set(key, { ...range, stats: earlier ? together(earlier, range.stats) : range.stats });
+  };
+  for (const { file, column, stats } of fileStats)
+    add({ partition: file.partition, column: file.columns.find(({ name }) => name === column)!, stats });
+  const added = novelties.columns.flatMap((name) => [...ours.values()].find(({ column }) => column.name === name) ?? []);
+  for (const partition of added.length > 0 ? (await readFileListing(metadata)).keys() : [])
+    for (const range of added) add({ ...range, partition, stats: { ...range.stats, ...ONLY_NULLS } });
+
+  const histories = new Map<string, MetadataRecord[]>();
+  for await (const { key, records } of readHistories(metadata, 'partition_stats', (key) => ours.has(key)))
+    histories.set(key, records);
+  return [...ours].flatMap(([key, range]) => {
+    const isNew = novelties.partitions.has(range.partition) || novelties.columns.includes(range.column.name);
+    // Without a stored range, ours would claim to be that of all the partition's older files.
+    if (!isNew && !histories.has(key)) return [];
+    const stats = { ...onTopOf(histories.get(key) ?? [], range, version), fileName: partitionKey(range.partition) };
+    return { key, type: RECORD_TYPE.partitionStats, ColumnStatsMetadata: stats };
+  });
+}
+
+/** A loose range widens the stored one. Only a tight one can replace a range of another type. */
+function onTopOf(history: MetadataRecord[], { column, stats }: Range, version: StatsVersion): StoredStats {
+  const stored = mergeStats(history);
+  if (!stored) return stats;
+  if (history.every(({ ColumnStatsMetadata: earlier }) => !earlier || canMerge(earlier, stats)))
+    return { ...stats, ...unionOf(stored, stats), valueType: stats.valueType ?? null };
+  const bounds = boundsOf(stored);
+  const converted =
+    bounds && !canMerge(stored, stats)
+      ? storedRangeOf({ ...column, min: widened(bounds.min, bounds.scale, column), max: widened(bounds.max, bounds.scale, column) }, version)
+      : null;
+  return { ...together({ ...stored, ...converted }, stats), isTightBound: true };
+}
+
+function widened(bound: Bound, scale: number | null, { name, type }: ColumnRange): Bound {
+  if (typeof bound === 'number' || typeof bound === 'bigint') {
+    if (type.kind === 'double' || type.kind === 'float') return Number(bound);
+    if (type.kind === 'long') return BigInt(bound);
+    if (type.kind === 'decimal' && scale !== null && scale <= type.scale) return BigInt(bound) * 10n ** BigInt(type.scale - scale);
+  }
+  throw new LaketenderError(
+    `partition_stats has a range of another type for the ${type.kind} column ${name}. Have Hudi rebuild that index.`,
+  );
+}
+
+function together(a: StoredStats, b: StoredStats): StoredStats {
+  const sum = (count: 'valueCount' | 'nullCount'): bigint => (a[count] ?? 0n) + (b[count] ?? 0n);
+  const { minValue, maxValue } = unionOf(a, b);
+  return { ...b, minValue, maxValue, valueCount: sum('valueCount'), nullCount: sum('nullCount') };
+}

@@ -1,0 +1,38 @@
+import { randomUUID } from 'node:crypto';
+import type { TableVersion } from '../table/table-config.ts';
+import { RecordError } from './change.ts';
+
+// Hudi's simple bucket index.
+
+const FIXED_SUFFIX = '-0000-0000-0000-000000000000-0';
+
+/** A key's bucket is this, modulo their number. */
+export function bucketHashOf(key: string, fields: string[], version: TableVersion): number {
+  let hash = 1;
+  for (const value of hashedValuesOf(key, fields, version)) {
+    let own = 0;
+    for (let i = 0; i < value.length; i++) own = (Math.imul(31, own) + value.charCodeAt(i)) | 0;
+    hash = (Math.imul(31, hash) + own) | 0;
+  }
+  return hash & 0x7fffffff;
+}
+
+export function bucketOfFile(fileId: string): number {
+  return /^\d{8}-/.test(fileId) ? Number(fileId.slice(0, 8)) : NaN;
+}
+
+/** Writers with non-blocking concurrency all give a bucket the same id, which `sibling` then shows. */
+export function newBucketFileId(bucket: number, sibling: string | undefined): string {
+  const suffix = sibling?.endsWith(FIXED_SUFFIX) ? FIXED_SUFFIX : `${randomUUID().slice(8)}-0`;
+  return String(bucket).padStart(8, '0') + suffix;
+}
+
+/** Hudi takes the values back out of the key's text. Up to 0.15 it does so for any key with a colon, and later only with a comma too. */
+function hashedValuesOf(key: string, fields: string[], version: TableVersion): string[] {
+  if (!key.includes(':') || (version > 6 && !key.includes(','))) return [key];
+  const parts = key.split(',').map((part) => /^(?:([^:]*):)?(.*)$/s.exec(part)!);
+  const values = parts.filter(([, name]) => name === undefined || fields.includes(name));
+  if (version > 6 && (values.length === 0 || parts.some(([, name]) => !name)))
+    throw new RecordError("Its key holds a comma and a colon, and Hudi's releases disagree on the bucket of such a key.");
+  return values.map(([, name, value = '']) => (name && /^__(null|empty)__$/.test(value) ? '' : value));
+}

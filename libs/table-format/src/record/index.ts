@@ -1,0 +1,10 @@
+export * from './bucket.ts';
+export { ByteWriter } from './byte-writer.ts';
+export * from './change.ts';
+export * from './column-types.ts';
+export * from './json.ts';
+export * from './key-generator.ts';
+export * from './record-encoder.ts';
+export * from './schema-evolution.ts';
+export { dateText, decimalText, textOf, timestampText } from './values.ts';
+export * from './wanted-types.ts';

@@ -1,0 +1,38 @@
+import { isLosslessNumber, parse, stringify } from 'lossless-json';
+import { messageOf } from '../errors.ts';
+import { RecordError, type InputRow } from './change.ts';
+
+/** A number that a double would round, or whose fraction it would forget. */
+const DELICATE_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|\d+\.0+[\s,\]}]|[\d.]+[eE])/;
+
+/** Every number stays exact. */
+export function parseJson(text: string): unknown {
+  try {
+    const plain: unknown = JSON.parse(text);
+    return DELICATE_NUMBER.test(text) ? parse(text) : plain;
+  } catch (error) {
+    throw new RecordError(`It is not JSON: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+export function jsonText(value: unknown): string {
+  return stringify(withBase64(value)) ?? 'null';
+}
+
+export function isInputRow(value: unknown): value is InputRow {
+  if (typeof value !== 'object' || value === null) return false;
+  return !Array.isArray(value) && !Buffer.isBuffer(value) && numeralOf(value) === undefined;
+}
+
+/** The digits of a value that is a number. */
+export function numeralOf(value: unknown): string | undefined {
+  if (typeof value === 'number' || typeof value === 'bigint') return String(value);
+  return isLosslessNumber(value) && value.constructor !== Object ? value.value : undefined;
+}
+
+function withBase64(value: unknown): unknown {
+  if (Buffer.isBuffer(value)) return value.toString('base64');
+  if (Array.isArray(value)) return value.map(withBase64);
+  if (!isInputRow(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, withBase64(each)]));
+}

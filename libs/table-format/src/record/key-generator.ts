@@ -1,0 +1,133 @@
+import type { DataType, Field } from '../avro/table-schema.ts';
+import { UnsupportedError } from '../errors.ts';
+import type { TableConfig } from '../table/table-config.ts';
+import { quoted, RecordError, type InputRow } from './change.ts';
+import { positionOfColumn } from './column-types.ts';
+import { isInputRow } from './json.ts';
+import { inColumn } from './record-encoder.ts';
+import { textOf } from './values.ts';
+
+export const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
+const GENERATORS = /^(?:org\.apache\.hudi\.keygen\.)?(simple|complex|non_?partition(?:ed)?)(?:_?avro)?(?:keygenerator)?$/i;
+/** Of other types, Hudi's own writers do not agree on the text. */
+const KEY_KINDS = ['string', 'enum', 'int', 'long', 'boolean', 'date'];
+// eslint-disable-next-line no-control-regex
+const ESCAPED = /[\x00-\x1f"#%'*/:=?\\\x7f{[\]^]/g;
+const MOST_FOLDER_BYTES = 255;
+/** An HFile's key has a length of 16 bits. */
+const MOST_KEY_LENGTH = 8192;
+
+/** A column's text in a row: null if it has no value, and undefined if the row does not name it. */
+export type ColumnText = (row: InputRow) => string | null | undefined;
+
+/** Hudi's simple, complex and non-partitioned key generators. */
+export class KeyGenerator {
+  private readonly keys: ColumnText[];
+  private readonly partitions: ColumnText[];
+  private readonly isEncoded: boolean;
+  private readonly isHiveStyle: boolean;
+
+  /** `namesItsField` is for a complex key of one field, which Hudi's releases spell in two ways. */
+  constructor(
+    private readonly config: TableConfig,
+    fields: Field[],
+    private readonly namesItsField: boolean,
+  ) {
+    const textIn = (path: string): ColumnText => {
+      const type = typeAt(fields, path);
+      if (type && !KEY_KINDS.includes(type.kind) && !(type.kind === 'decimal' && type.scale === 0)) {
+        throw new UnsupportedError(
+          `The ${type.kind} column ${path} cannot be a key or a partition. Use a string, a whole number, a boolean or a date.`,
+        );
+      }
+      return columnText(fields, path);
+    };
+    this.keys = config.recordKeyFields.map(textIn);
+    this.partitions = config.partitionFields.map(textIn);
+    const isSet = (name: string): boolean => config.properties.get(`hoodie.datasource.write.${name}`) === 'true';
+    this.isEncoded = isSet('partitionpath.urlencode');
+    this.isHiveStyle = isSet('hive_style_partitioning');
+  }
+
+  keyOf(row: InputRow): string {
+    const names = this.config.recordKeyFields;
+    const values = this.keys.map((text) => text(row));
+    const absent = names.filter((_, i) => values[i] === undefined);
+    if (absent.length > 0 || !values.some(Boolean))
+      throw new RecordError(`It has no value for the key ${(absent.length > 0 ? absent : names).join(', ')}.`);
+    const key =
+      names.length === 1 && !this.namesItsField
+        ? values[0]!
+        : values.map((value, i) => `${names[i]}:${value === '' ? '__empty__' : (value ?? '__null__')}`).join();
+    if (key.length > MOST_KEY_LENGTH) throw new RecordError(`Its key has over ${MOST_KEY_LENGTH} characters.`);
+    return key;
+  }
+
+  hasKey(row: InputRow): boolean {
+    const values = this.keys.map((text) => text(row));
+    return !values.includes(undefined) && values.some(Boolean);
+  }
+
+  /** The first partition column that the row does not even name. */
+  absentPartitionOf(row: InputRow): string | undefined {
+    return this.config.partitionFields.find((_, i) => this.partitions[i]!(row) === undefined);
+  }
+
+  partitionOf(row: InputRow): string {
+    return this.partitions.map((text, i) => this.folderOf(this.config.partitionFields[i]!, text(row))).join('/');
+  }
+
+  private folderOf(name: string, value: string | null | undefined): string {
+    const escape = (unit: string): string => `%${unit.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
+    const text = !value ? NULL_PARTITION : this.isEncoded ? value.replace(ESCAPED, escape) : value;
+    const folder = this.isHiveStyle ? `${name}=${text}` : text;
+    const isUnfit = (part: string): boolean =>
+      /^\.{0,2}$|^\.hoodie|\p{Cc}/u.test(part) || (part.length > 63 && Buffer.byteLength(part) > MOST_FOLDER_BYTES);
+    if (folder.split('/').some(isUnfit))
+      throw new RecordError(`The column ${name}: ${quoted(value ?? '')} cannot be the name of a partition's folder.`);
+    return folder;
+  }
+}
+
+/** Refuses, by name, a key generator that we do not have. */
+export function keyGeneratorOf({ properties, recordKeyFields, partitionFields }: TableConfig, file: string): 'complex' | 'plain' {
+  const refuse = (what: string): never => {
+    throw new UnsupportedError(`${file}: writing with ${what} is not supported.`);
+  };
+  const name = properties.get('hoodie.table.keygenerator.class') || properties.get('hoodie.table.keygenerator.type');
+  if (name && !GENERATORS.test(name)) refuse(`the key generator ${name}`);
+  if (properties.get('hoodie.table.partition.fields')?.includes(':')) refuse('the custom key generator');
+  if (recordKeyFields.length === 0) refuse('generated keys (no hoodie.table.recordkey.fields)');
+  if ([...properties].some(([key, value]) => key.includes('slash.separated.date') && value === 'true'))
+    refuse('slash-separated date partitioning');
+  return (name ? /complex/i.test(name) : partitionFields.length > 1) ? 'complex' : 'plain';
+}
+
+/** `path` has dots between the names of nested fields. */
+export function columnText(fields: Field[], path: string): ColumnText {
+  const [names, type] = [path.split('.'), typeAt(fields, path)];
+  return (row) => {
+    const value = names.reduce<unknown>((outer, name) => (isInputRow(outer) ? valueIn(outer, name) : outer), row);
+    if (value === null || value === undefined) return value;
+    try {
+      return textOf(value, type ?? { kind: 'string' });
+    } catch (error) {
+      throw inColumn(path, error);
+    }
+  };
+}
+
+export function typeAt(fields: Field[], path: string): DataType | undefined {
+  return path
+    .split('.')
+    .reduce<DataType | undefined>(
+      (outer, name) => (outer?.kind === 'record' ? outer.fields[positionOfColumn(outer.fields, name)]?.type : undefined),
+      { kind: 'record', fields },
+    );
+}
+
+function valueIn(row: InputRow, name: string): unknown {
+  if (Object.hasOwn(row, name)) return row[name];
+  const given = Object.keys(row).find((key) => positionOfColumn([{ name }], key) === 0);
+  return given === undefined ? undefined : row[given];
+}

@@ -1,0 +1,79 @@
+import { isMetaField, type DataType, type Field } from '../avro/table-schema.ts';
+import { RecordError, type InputRow, type TypedColumn } from './change.ts';
+import { decimalType, nullableSlot, positionOfColumn, recordType } from './column-types.ts';
+import { isInputRow, numeralOf } from './json.ts';
+
+const MAX_DEPTH = 32;
+/** A double holds any number of so many digits. */
+const DOUBLE_DIGITS = 15;
+/** Programs print a double with up to so many. */
+const PRINTED_DOUBLE_DIGITS = 17;
+
+/** The types that a row's values need, given those that the table has. A column that holds only null needs none yet. */
+export function typesWantedBy(row: InputRow, fields: Field[], depth = 0): TypedColumn[] {
+  return Object.entries(row).flatMap(([name, value]) => {
+    const have = fields[positionOfColumn(fields, name)]?.type;
+    const type = isMetaField(name) ? undefined : typeWantedBy(value, have, depth + 1);
+    return type ? [{ name, type }] : [];
+  });
+}
+
+/** The type for numbers with these digits, of a column that has none yet. */
+export function typeOfNumerals(numerals: Iterable<string>): DataType {
+  let [scale, wholeDigits, isWhole, isLong, isDouble] = [0, 1, true, true, true];
+  for (const numeral of numerals) {
+    const [, whole, fraction] = /^[+-]?(\d*)(?:\.(\d*))?$/.exec(numeral) ?? [];
+    if (whole === undefined) return { kind: 'double' };
+    isWhole &&= fraction === undefined;
+    isLong &&= isWhole && BigInt.asIntN(64, BigInt(numeral)) === BigInt(numeral);
+    isDouble &&= survivesDouble(numeral, (whole + (fraction ?? '')).replace(/^0+|0+$/g, '').length);
+    [scale, wholeDigits] = [Math.max(scale, fraction?.length ?? 0), Math.max(wholeDigits, whole.length)];
+  }
+  if (isLong) return { kind: 'long' };
+  if (isDouble && !isWhole) return { kind: 'double' };
+  return (wholeDigits + scale <= 38 && decimalType(38, scale)) || { kind: 'string' };
+}
+
+function survivesDouble(numeral: string, digits: number): boolean {
+  if (digits <= DOUBLE_DIGITS) return true;
+  const digitsOf = (text: string): string => text.replace(/e.*|\D/g, '').replace(/^0+|0+$/g, '');
+  const spellings = [String(Number(numeral)), Number(numeral).toPrecision(PRINTED_DOUBLE_DIGITS)];
+  return spellings.some((spelling) => digitsOf(spelling) === digitsOf(numeral));
+}
+
+function typeWantedBy(value: unknown, have: DataType | undefined, depth: number): DataType | undefined {
+  if (value === null || value === undefined) return have;
+  if (depth > MAX_DEPTH) throw new RecordError(`It is nested over ${MAX_DEPTH} levels deep.`);
+  const numeral = numeralOf(value);
+  if (numeral !== undefined) return have ? typeHolding(numeral, have) : typeOfNumerals([numeral]);
+  if (Array.isArray(value) && (!have || have.kind === 'array')) {
+    const element = typeOfItems(value, have?.element.type, depth);
+    return { kind: 'array', element: nullableSlot(element ?? { kind: 'string' }) };
+  }
+  if (isInputRow(value) && have?.kind === 'map')
+    return { kind: 'map', value: nullableSlot(typeOfItems(Object.values(value), have.value.type, depth)!) };
+  if (isInputRow(value) && (!have || have.kind === 'record')) return recordHolding(value, have?.fields, depth);
+  return have ?? { kind: typeof value === 'boolean' ? 'boolean' : Buffer.isBuffer(value) ? 'bytes' : 'string' };
+}
+
+function typeOfItems(items: unknown[], have: DataType | undefined, depth: number): DataType | undefined {
+  return items.reduce<DataType | undefined>((type, item) => typeWantedBy(item, type, depth + 1), have);
+}
+
+/** Avro has no record without fields, so an object that gives none stays its JSON. */
+function recordHolding(value: InputRow, fields: Field[] = [], depth: number): DataType {
+  const columns: TypedColumn[] = [...fields];
+  for (const wanted of typesWantedBy(value, fields, depth)) {
+    const position = positionOfColumn(columns, wanted.name);
+    columns[position < 0 ? columns.length : position] = { ...wanted, name: columns[position]?.name ?? wanted.name };
+  }
+  return columns.length > 0 ? recordType(columns) : { kind: 'string' };
+}
+
+/** The type that an int or a long must become to hold a number. Any other stays. */
+export function typeHolding(numeral: string, have: DataType): DataType {
+  if (have.kind !== 'int' && have.kind !== 'long') return have;
+  const whole = numeral.replace(/\.0*$/, '');
+  const wanted = typeOfNumerals([whole]);
+  return wanted.kind === 'long' && (Number(whole) | 0) === Number(whole) ? have : wanted;
+}

@@ -1,0 +1,96 @@
+import { randomUUID } from 'node:crypto';
+import { LaketenderError } from '../errors.ts';
+import { markerFolderOf } from '../file-group/markers.ts';
+import { readOwnedFile } from '../lock/owned-file.ts';
+import { encodeOwner } from '../lock/owner.ts';
+import { pause } from '../lock/timing.ts';
+import { rollBackTarget } from '../rollback/roll-back-target.ts';
+import { LifeWatch } from '../rollback/signs-of-life.ts';
+import { Survey } from '../rollback/survey.ts';
+import { pendingRollbacksOf, rollbackTargetAt, type RollbackTarget } from '../rollback/targets.ts';
+import { deleteMarkersAndHeartbeat } from '../rollback/undo.ts';
+import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import type { ServiceContext } from '../transaction/context.ts';
+import { isFenceName, raiseFence } from '../transaction/fence.ts';
+import { exclusively, type Hold } from '../transaction/hold.ts';
+import type { ServiceKind } from '../transaction/service-kind.ts';
+import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../transaction/traces.ts';
+import { WriteAttempt } from './write-attempt.ts';
+
+const INGESTIONS = ['commit', 'deltacommit'];
+
+/** Our writes to a table take turns, so none of them conflicts with another. */
+export async function beginWrite(context: ServiceContext): Promise<WriteAttempt> {
+  const survey = new Survey(context.storage);
+  const watch = new LifeWatch(survey, { timing: context.timing, lock: { provider: 'none' } });
+  const whoIsWriting = async (table: HudiTable): Promise<string | null> => {
+    for (const target of await ownPendingWrites(table)) {
+      const vitality = await watch.vitalityOf(table, target);
+      if (vitality.state === 'alive') return `the write ${target.time}: ${vitality.why}`;
+    }
+    return null;
+  };
+  for (let announced = ''; ; await pause(context.timing.pollMs, context.signal)) {
+    // The first look is without the lock, so that our waiting does not hold up the writers.
+    const begun =
+      (await whoIsWriting(await reloadTable(context.table))) ??
+      (await exclusively(context, 'the start of a write', async (hold) => {
+        const who = await whoIsWriting(hold.table);
+        if (who !== null) return who;
+        for (const target of await ownPendingWrites(hold.table)) {
+          context.onProgress(`Rolling back the dead write ${target.time}`);
+          await rollBackTarget({ ...hold, table: await reloadTable(hold.table) }, target, survey);
+        }
+        return request(context, hold);
+      }));
+    if (typeof begun !== 'string') return begun;
+    if (begun !== announced) context.onProgress(`Waiting for ${begun}`);
+    announced = begun;
+  }
+}
+
+/** Also those whose rollback we began, and did not finish. */
+async function ownPendingWrites(table: HudiTable): Promise<RollbackTarget[]> {
+  const times = new Set<string>();
+  for (const { time, action } of table.timeline.pendingWrites)
+    if (INGESTIONS.includes(action) && (await isOurs(table, time))) times.add(time);
+  for (const { target, plannedBy } of await pendingRollbacksOf(table))
+    if (plannedBy === 'laketender' && INGESTIONS.includes(target.action)) times.add(target.commitTime);
+  const targets = await Promise.all([...times].map((time) => rollbackTargetAt(table, time)));
+  return targets.filter((target) => target !== null).filter(({ instant }) => instant?.state !== 'completed');
+}
+
+async function isOurs({ storage }: HudiTable, time: string): Promise<boolean> {
+  const heartbeat = await readOwnedFile(storage, heartbeatPathOf(time));
+  return Boolean(heartbeat?.owner) || (await storage.listNames(markerFolderOf(time))).some(isFenceName);
+}
+
+/** The heartbeat comes before the instant, which is so never pending without the sign that it is ours. */
+async function request(context: ServiceContext, hold: Hold): Promise<WriteAttempt> {
+  const table = await reloadTable(hold.table);
+  const { layout, instants, newestTime } = table.timeline;
+  for (const time of await table.storage.listNames(HEARTBEAT_FOLDER)) {
+    const isOrphan = /^\d+$/.test(time) && !instants.some((instant) => instant.time === time);
+    if (isOrphan && (await isOurs(table, time))) await deleteMarkersAndHeartbeat(hold.storage, time);
+  }
+  const [time, token] = [hold.drawTime(newestTime), randomUUID()];
+  const kind = writeKindOf(table);
+  context.signal?.throwIfAborted();
+  await hold.storage.write(heartbeatPathOf(time), encodeOwner(token));
+  const fence = await raiseFence(context.storage, markerFolderOf(time), token);
+  const path = layout.pendingPath(time, kind.actionIn(layout), 'requested');
+  await hold.verify();
+  if (!(await hold.storage.create(path, Buffer.alloc(0))))
+    throw new LaketenderError(`${table.storage.describe(path)} was written by someone who does not hold the lock.`);
+  const staging = await fence.storage.openStaging();
+  return new WriteAttempt(context, { kind, time, token, fence, staging, partitions: [] }, table);
+}
+
+function writeKindOf({ config }: HudiTable): ServiceKind {
+  return {
+    name: 'write',
+    actionIn: () => (config.type === 'MERGE_ON_READ' ? 'deltacommit' : 'commit'),
+    encodePlan: () => Buffer.alloc(0),
+    output: { marker: 'CREATE', partitionsOf: () => Promise.resolve([]) },
+  };
+}

@@ -1,0 +1,125 @@
+import { RefusedError } from '../errors.ts';
+import { logFileName } from '../file-group/file-name.ts';
+import { markPartition } from '../file-group/partitions.ts';
+import { writeHFile } from '../hfile/write.ts';
+import { encodeDeletes } from '../log/delete-block.ts';
+import { encodeLogBlock } from '../log/log-block.ts';
+import { ALL_PARTITIONS_KEY } from '../metadata-table/keys.ts';
+import { METADATA_FOLDER } from '../metadata-table/metadata-table.ts';
+import { RECORD_TYPE, recordEncoder, recordSchemaOf } from '../metadata-table/record.ts';
+import { columnNameOf } from '../record/column-types.ts';
+import { joinPath, type Storage, type WritableStorage } from '../storage/storage.ts';
+import { formatJavaProperties } from '../table/java-properties.ts';
+import { BACKUP_PROPERTIES, configOf, PROPERTIES, type TableConfig } from '../table/table-config.ts';
+import { instantTimeOf } from '../timeline/clock.ts';
+import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
+import { timelineLayoutOf } from '../timeline/layout.ts';
+import { underBareLock } from '../transaction/bare-hold.ts';
+import type { LockingOptions } from '../transaction/context.ts';
+import { INDEX_DECLARATION, writeIndexOf, type IndexDeclaration, type WriteIndex } from './index-declaration.ts';
+import { dataProperties, metadataProperties, type TableDesign } from './table-properties.ts';
+
+export type { TableDesign };
+export type NewTable = TableDesign & IndexDeclaration;
+
+/** Hudi's least number. */
+const RECORD_INDEX_GROUPS = 10;
+const FILE_ID_PREFIXES: Record<string, string> = { files: 'files', record_index: 'record-index' };
+
+export async function isTable(storage: Storage): Promise<boolean> {
+  return (await storage.stat(PROPERTIES)) !== null || (await storage.stat(BACKUP_PROPERTIES)) !== null;
+}
+
+/** What a table that is yet to be created will be. Whatever we can refuse of it is refused here. */
+export async function planTable(storage: Storage, table: NewTable): Promise<{ config: TableConfig; index: WriteIndex }> {
+  const design = designOf(table);
+  const index = writeIndexOf({ ...table, index: table.index ?? 'BLOOM', bucketFields: table.bucketFields?.map(fieldPathOf) });
+  if (index.lookup === 'bucket' && index.buckets === undefined)
+    throw new RefusedError('A new table with the index BUCKET needs its number of buckets.');
+  if (index.bucketFields?.some((field) => !design.key.includes(field)))
+    throw new RefusedError(`Buckets go by fields of the key, which has ${design.key.join(', ')}.`);
+  await checkVacant(storage);
+  const indexes = index.lookup === 'record-index' ? ['files', 'record_index'] : ['files'];
+  return { config: configOf(dataProperties(design, indexes), storage.describe(PROPERTIES)), index };
+}
+
+/**
+ * Creates a table without rows, unless there is one, and says whether it did. The properties come last, so a folder
+ * that is left half done is no table.
+ */
+export async function createTable(storage: WritableStorage, table: NewTable, options: LockingOptions): Promise<boolean> {
+  if (await isTable(storage)) return false;
+  const { config, index } = await planTable(storage, table);
+  return underBareLock(storage, options, 'the creation of the table', async (hold) => {
+    if (await isTable(storage)) return false;
+    await hold.storage.deleteFolder(METADATA_FOLDER);
+    await createMetadataTable(hold.storage.within(METADATA_FOLDER), designOf(table), config.metadataPartitions);
+    const { index: type, buckets, bucketFields } = index;
+    await hold.storage.write(INDEX_DECLARATION, Buffer.from(JSON.stringify({ index: type, buckets, bucketFields })));
+    await storage.makeFolder(timelineLayoutOf(config).folder);
+    await hold.verify();
+    return hold.storage.create(PROPERTIES, formatJavaProperties(config.properties));
+  });
+}
+
+/** A user's name for a column, or for a field inside one, as the table spells it. */
+export function fieldPathOf(name: string): string {
+  return name.split('.').map(columnNameOf).join('.');
+}
+
+function designOf(table: NewTable): TableDesign {
+  const { name, key, partitionBy, ordering } = table;
+  return {
+    ...table,
+    name: columnNameOf(name),
+    key: key.map(fieldPathOf),
+    partitionBy: partitionBy.map(fieldPathOf),
+    ordering: ordering && fieldPathOf(ordering),
+  };
+}
+
+/** A table that has only lost its properties must not be taken for an empty folder. */
+async function checkVacant(storage: Storage): Promise<void> {
+  if ((await storage.stat(''))?.isFolder === false) throw new RefusedError(`${storage.location} is a file, and not a folder.`);
+  const instants = [...(await storage.listNames('.hoodie')), ...(await storage.listNames('.hoodie/timeline'))];
+  const found =
+    (await storage.listNames('')).find((name) => name !== '.hoodie') ?? instants.find((name) => /^\d/.test(name));
+  if (found === undefined || (await isTable(storage))) return;
+  throw new RefusedError(
+    `${storage.location} is not a Hudi table, and holds ${JSON.stringify(found)}. A table is only created in an empty folder.`,
+  );
+}
+
+/** As Hudi begins one: each partition has a delta commit of a made-up time, and each file group an empty log. */
+async function createMetadataTable(storage: WritableStorage, design: TableDesign, partitions: string[]): Promise<void> {
+  const properties = metadataProperties(design);
+  const layout = timelineLayoutOf(configOf(properties, storage.describe(PROPERTIES)));
+  const schema = recordSchemaOf(design.version);
+  await storage.write(PROPERTIES, formatJavaProperties(properties));
+  for (const [position, partition] of partitions.entries()) {
+    const time = String(position + (design.version === 6 ? 10 : 0)).padStart(17, '0');
+    const fileIdOf = (group: number): string => `${FILE_ID_PREFIXES[partition]}-${String(group).padStart(4, '0')}-0`;
+    await markPartition(storage, partition, time);
+    for (let group = 0; group < (partition === 'files' ? 1 : RECORD_INDEX_GROUPS); group++) {
+      const block = encodeLogBlock('delete', { instant: time }, encodeDeletes([], partition));
+      await storage.write(joinPath(partition, logFileName(fileIdOf(group), time, 1, '0-0-0')), block);
+    }
+    const partitionToWriteStats: Record<string, WriteStat[]> =
+      partition === 'files' ? { files: [await writeEmptyListing(storage, design, fileIdOf(0), time)] } : {};
+    for (const state of ['requested', 'inflight'] as const)
+      await storage.write(layout.pendingPath(time, 'deltacommit', state), Buffer.alloc(0));
+    const commit = { partitionToWriteStats, compacted: false, extraMetadata: { schema }, operationType: 'BULK_INSERT' };
+    const completed = layout.completedPath(time, 'deltacommit', instantTimeOf(Math.min(Date.now(), storage.now()) - 1000));
+    await storage.write(completed, encodeCommitMetadata(commit, layout));
+  }
+}
+
+async function writeEmptyListing(storage: WritableStorage, { version }: TableDesign, fileId: string, time: string): Promise<WriteStat> {
+  const record = { key: ALL_PARTITIONS_KEY, type: RECORD_TYPE.partitionList, filesystemMetadata: {} };
+  const entry = { key: Buffer.from(record.key), value: recordEncoder(version)(record) };
+  const bytes = writeHFile([entry], new Map([['schema', Buffer.from(recordSchemaOf(version))]]));
+  const path = joinPath('files', `${fileId}_0-0-0_${time}.hfile`);
+  await storage.write(path, bytes);
+  const sizes = { totalWriteBytes: bytes.length, fileSizeInBytes: bytes.length };
+  return { fileId, path, partitionPath: 'files', prevCommit: 'null', numWrites: 1, numInserts: 1, ...sizes };
+}

@@ -1,0 +1,128 @@
+import { logFileName, parseLogFileName } from '../file-group/file-name.ts';
+import type { FileGroup } from '../file-group/file-slice.ts';
+import { markerPathOf } from '../file-group/markers.ts';
+import { markPartition } from '../file-group/partitions.ts';
+import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
+import { indexNewColumns } from '../metadata-table/index-definitions.ts';
+import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
+import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
+import { writtenRangeRecords, type Novelties } from '../metadata-table/written-ranges.ts';
+import { rollBackTarget } from '../rollback/roll-back-target.ts';
+import { Survey } from '../rollback/survey.ts';
+import { rollbackTargetAt } from '../rollback/targets.ts';
+import { joinPath } from '../storage/storage.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
+import { Attempt } from '../transaction/attempt.ts';
+import type { Claim } from '../transaction/claim.ts';
+import type { ServiceContext } from '../transaction/context.ts';
+import { exclusively } from '../transaction/hold.ts';
+import { signed } from '../transaction/signature.ts';
+
+export interface WriteResult {
+  metadata: CommitMetadata;
+  /** Base files and logs. */
+  files: NewBaseFile[];
+  novelties: Novelties;
+  /** What the record index and the secondary indexes are owed. */
+  keyChanges: MetadataChanges;
+  /** Called under the lock. It throws if the table has changed so that the write must not complete. */
+  checkConflicts(table: HudiTable): Promise<void>;
+}
+
+/** One try at a commit or a delta commit. It ends with `commit`, or with `abort` if anything fails, that included. */
+export class WriteAttempt {
+  readonly time: string;
+  private readonly attempt: Attempt;
+  private hasPublished = false;
+  private logs = 0;
+
+  constructor(
+    private readonly context: ServiceContext,
+    private readonly claim: Claim,
+    /** As it was when the write began. */
+    readonly table: HudiTable,
+  ) {
+    this.time = claim.time;
+    this.attempt = new Attempt(context, claim);
+  }
+
+  stagingPath(name: string): string {
+    return this.attempt.stagingPath(name);
+  }
+
+  newBaseFileName(fileId: string): string {
+    return this.attempt.newBaseFileName(fileId);
+  }
+
+  /** Before table version 8, a log is named after its slice, which can be that of a pending compaction. */
+  newLogFile({ fileId, slices }: FileGroup): { name: string; version: number } {
+    const { baseInstant = '', logFiles = [] } = slices.at(-1) ?? {};
+    const [instant, version] = this.table.timeline.layout.hasCompletionTimes
+      ? [this.time, 1]
+      : [baseInstant, Math.max(0, ...logFiles.map((log) => log.version)) + 1];
+    return { name: logFileName(fileId, instant, version, `${this.logs++}-0-0`), version };
+  }
+
+  /** Marks the write inflight, and tells writers and services which file groups it is going to change. */
+  async announce(profile: CommitMetadata): Promise<void> {
+    const content = encodeCommitMetadata(profile, this.table.timeline.layout);
+    await this.attempt.changing((storage) => storage.write(this.pathOf('inflight'), content));
+  }
+
+  /** Moves a file from its staging path into the table, where it counts only once the write commits. */
+  async publish(partition: string, name: string, stagedFile: string, isNewGroup: boolean): Promise<void> {
+    const path = joinPath(partition, name);
+    const ofLog = this.table.timeline.layout.hasCompletionTimes ? 'CREATE' : 'APPEND';
+    const marker = parseLogFileName(name) ? ofLog : isNewGroup ? 'CREATE' : 'MERGE';
+    await this.attempt.changing(async (storage) => {
+      this.hasPublished = true;
+      if (isNewGroup) await markPartition(storage, partition, this.time);
+      await storage.write(markerPathOf(this.time, path, marker), Buffer.alloc(0));
+      await storage.moveIn(stagedFile, path, this.context.signal);
+    });
+  }
+
+  commit(result: WriteResult): Promise<void> {
+    const { metadata, files, novelties } = result;
+    return this.attempt.complete({
+      files,
+      prepare: async ({ table, storage }) => {
+        await result.checkConflicts(table);
+        if (novelties.columns.length > 0) await indexNewColumns(table, storage, [...novelties.columns]);
+      },
+      metadataChanges: async (indexes) => {
+        const all = await recordsForRewrite(indexes, this.time, files, (...given) =>
+          writtenRangeRecords(...given, { version: indexes.stats.version, novelties }),
+        );
+        const changes: MetadataChanges = new Map(result.keyChanges);
+        for (const [partition, records] of all) changes.set(partition, { records });
+        return changes;
+      },
+      content: ({ timeline }) =>
+        encodeCommitMetadata({ ...metadata, extraMetadata: signed(metadata.extraMetadata) }, timeline.layout),
+    });
+  }
+
+  /** A write that has put nothing into the table leaves no trace. Any other is rolled back as Hudi would. */
+  async abort(): Promise<void> {
+    try {
+      await exclusively({ ...this.context, signal: undefined }, `the rollback of ${this.time}`, async (hold) => {
+        const target = await rollbackTargetAt(hold.table, this.time);
+        if (!target?.instant || target.instant.state === 'completed') return;
+        if (this.hasPublished || target.rollback || hold.indexes?.metadata.timeline.writeAt(this.time))
+          await rollBackTarget(hold, target, new Survey(hold.table.storage));
+        else for (const state of ['inflight', 'requested'] as const) await hold.storage.delete(this.pathOf(state));
+      });
+    } catch (error) {
+      await this.attempt.abandon();
+      throw error;
+    }
+    await this.attempt.abort();
+  }
+
+  private pathOf(state: 'requested' | 'inflight'): string {
+    const { layout } = this.table.timeline;
+    return layout.pendingPath(this.time, this.claim.kind.actionIn(layout), state);
+  }
+}
