@@ -3,7 +3,7 @@ import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const LIBRARIES = ['table-format', 'engine', 'policy', 'contracts', 'store'];
+const LIBRARIES = ['table-format', 'engine', 'policy', 'contracts', 'store', 'sources'];
 const SERVER_PACKAGES = ['@nestjs/*', '@prisma/*', 'pg', 'bullmq', 'ioredis'];
 
 /** For each folder: the workspaces that it may import, and the outside packages that it may not. */
@@ -13,6 +13,7 @@ const LAYERS = {
   'libs/policy': { ours: ['contracts'], banned: ['node:*', '@duckdb/*', ...SERVER_PACKAGES] },
   'libs/contracts': { ours: [], banned: ['node:*', '@duckdb/*', ...SERVER_PACKAGES] },
   'libs/store': { ours: ['contracts'], banned: ['@duckdb/*'] },
+  'libs/sources': { ours: ['contracts', 'table-format'], banned: ['@duckdb/*', '@nestjs/*', '@prisma/*'] },
   // The API touches no rows, so it has no use for the engine.
   'apps/api': { ours: LIBRARIES.filter((name) => name !== 'engine'), banned: ['@duckdb/*'] },
   'apps/worker': { ours: LIBRARIES, banned: [] },

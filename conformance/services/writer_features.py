@@ -1,5 +1,6 @@
 """What the native writer does beyond plain upserts, as stock Hudi sees it."""
 
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,7 +24,7 @@ def writer_evolution(stage: Stage) -> None:
         ledger.builder.use_schema(f"{SCHEMA}, size int")
         ledger.theirs(ledger.rows_of(range(20), {"size": 1}))
         ledger.ours("upsert", [0, 2], size=70, note="zebra")
-        ledger.ours("upsert", [30, 31], size=-5, region="north")
+        ledger.ours("upsert", [50, 51], size=-5, region="north")
         for column, values in (("size", [70]), ("size", [-5]), ("size", [1]), ("note", ["zebra"])):
             ledger.expect_lookup(column, values)
     with stage.step("Hudi reads added columns and a widened one"):
@@ -86,10 +87,12 @@ def writer_secondary_index(stage: Stage) -> None:
     with stage.step("Hudi's secondary index finds the rows that we write"):
         ledger.write("upsert", range(20))
         ledger.index_notes()
-        ledger.ours("upsert", [0, 2], note="in a $log")
+        # Hudi 1.0.2 escapes a dollar sign when it writes the index, and not when it searches it.
+        logged = "in a $log" if stage.hudi.table_version >= 9 else "in a log"
+        ledger.ours("upsert", [0, 2], note=logged)
         ledger.ours("upsert", [1, 31], note="in a base file")
         ledger.ours("delete", [2, 4])
-        for note in ("in a $log", "in a base file", "write 1"):
+        for note in (logged, "in a base file", "write 1"):
             ledger.expect_lookup("note", [note])
 
 
@@ -108,8 +111,9 @@ def writer_beside_hudi(stage: Stage) -> None:
     with stage.step("Hudi rolls back our write that was killed at its commit"):
         rows = [row_of(number, 99) for number in (4, 6, 23)]
         command = stage.laketender.command(ledger.arguments("write", *ledger.write_arguments("upsert", rows)))
-        killer = CHECKOUT / "testing" / "proof" / "kill-at-completion.js"
-        subprocess.run([command[0], "--import", killer.as_uri(), *command[1:]], capture_output=True, check=False)
+        killer = CHECKOUT / "testing" / "proof" / "signal-at-commit.js"
+        command[1:1] = ["--import", killer.as_uri()]
+        subprocess.run(command, env={**os.environ, "SIGNAL_AT_COMMIT": "SIGKILL"}, capture_output=True, check=False)
         (pending,) = (each["time"] for each in ledger.table.instants() if each["state"] != "COMPLETED")
         (ledger.path / ".hoodie" / "lock").unlink()
         with ledger.table.write_client({}) as client:

@@ -5,7 +5,7 @@ import { syncBuiltinESMExports } from 'node:module';
 
 const { link } = fs;
 fs.link = (source, target) => {
-  if (/(?<!metadata)\/\.hoodie\/(timeline\/)?[\d_]+\.commit$/.test(target)) {
+  if (/(?<!metadata)\/\.hoodie\/(timeline\/)?[\d_]+\.(delta)?commit$/.test(target)) {
     process.stderr.write('At the commit.\n');
     process.kill(process.pid, process.env.SIGNAL_AT_COMMIT);
   }

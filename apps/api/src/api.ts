@@ -14,6 +14,7 @@ import { serveDashboard } from './http/dashboard.ts';
 import { ProblemFilter } from './http/problem.filter.ts';
 import { logRequestsOf, requestIdOf } from './http/request-log.ts';
 import { sendSecurityHeaders } from './http/security-headers.ts';
+import { IngestionsService } from './ingestions/ingestions.service.ts';
 import { JobsService } from './jobs/jobs.service.ts';
 import { Metrics } from './monitoring/metrics.ts';
 import type { ApiOptions } from './options.ts';
@@ -26,6 +27,7 @@ const DRAIN_MS = 3000;
 export interface Api {
   tables: TablesService;
   jobs: JobsService;
+  ingestions: IngestionsService;
   /** Starts serving and observing, and gives the address. */
   listen(host: string, port: number): Promise<string>;
   close(): Promise<void>;
@@ -65,6 +67,7 @@ export async function createApi(options: ApiOptions): Promise<Api> {
   return {
     tables: app.get(TablesService),
     jobs: app.get(JobsService),
+    ingestions: app.get(IngestionsService),
     listen: (host, port) => listen(app, host, port),
     close: () => close(app),
   };

@@ -12,6 +12,7 @@ import { DiscoveryModule } from './discovery/discovery.module.ts';
 import { EventsModule } from './events/events.module.ts';
 import { ConfigurationModule } from './configuration/configuration.module.ts';
 import { HintsModule } from './hints/hints.module.ts';
+import { IngestionsModule } from './ingestions/ingestions.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
 import { OPTIONS, type ApiOptions } from './options.ts';
@@ -44,6 +45,7 @@ import { ViewsModule } from './views/views.module.ts';
     ViewsModule,
     SnapshotsModule,
     ChecksModule,
+    IngestionsModule,
     MonitoringModule,
   ],
 })

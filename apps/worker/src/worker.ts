@@ -5,6 +5,7 @@ import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
 import { runCheckups } from './checkups.ts';
 import { Children } from './children.ts';
+import { Ingestions } from './ingestion/ingestions.ts';
 import { Presence } from './presence.ts';
 import { QuerySlots } from './query/query-slots.ts';
 
@@ -32,6 +33,10 @@ export interface WorkerOptions {
   querySeconds: number;
   /** The built form of `query-process.ts`. */
   queryProgram: string;
+  /** How many ingestions run at once, each in a process of its own. */
+  ingestionSlots: number;
+  /** The built form of `ingestion-process.ts`. */
+  ingestionProgram: string;
   log: Log;
 }
 
@@ -47,6 +52,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const presence = new Presence(options);
   const children = new Children(options.jobProgram, (line) => log(line, { level: 'warn' }));
   const queries = new QuerySlots(options);
+  const ingestions = new Ingestions(options);
   let isStopping = false;
 
   const work = async (jobId: string) => {
@@ -83,12 +89,13 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const attend = async () => {
     const isDraining = await presence.report(inHand.size, isStopping);
     await queries.attend(!isDraining && !isStopping);
+    await ingestions.attend(!isDraining && !isStopping);
     if (isDraining) stopTaking();
     else if (!isStopping && store.queues.connected)
       consumer ??= await store.queues.consume(pool, concurrency, take);
   };
   await attend().catch(async (error: unknown) => {
-    await Promise.all([children.close(), queries.close()]);
+    await Promise.all([children.close(), queries.close(), ingestions.close()]);
     throw error;
   });
   const loops = [
@@ -109,6 +116,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     stop: async (drainMs) => {
       isStopping = true;
       stopTaking();
+      closing.push(ingestions.close());
       await queries.attend(false);
       if (inHand.size > 0 && drainMs > 0) log(`Draining: running jobs get ${drainMs / 1000} s to finish.`);
       await Promise.race([Promise.allSettled(inHand), sleep(drainMs, undefined, { ref: false })]);

@@ -3,6 +3,8 @@ export { Prisma } from './generated/client.ts';
 export type {
   Check as CheckRow,
   CheckRun as CheckRunRow,
+  DeadLetter as DeadLetterRow,
+  Ingestion as IngestionRow,
   Query as QueryRow,
   Snapshot as SnapshotRow,
   SnapshotSchedule as SnapshotScheduleRow,
@@ -26,6 +28,7 @@ export {
   type ClaimedJob,
   type JobRow,
 } from './job-ledger.ts';
+export type { ClaimedIngestion } from './ingestion-ledger.ts';
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';
 export { repeat, type Loop } from './loop.ts';

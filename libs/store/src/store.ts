@@ -3,6 +3,7 @@ import pg from 'pg';
 import { databaseNow } from './clock.ts';
 import { Examinations } from './examinations.ts';
 import { PrismaClient } from './generated/client.ts';
+import { IngestionLedger } from './ingestion-ledger.ts';
 import { JobLedger } from './job-ledger.ts';
 import { JobLogs } from './job-logs.ts';
 import type { Log } from './log.ts';
@@ -25,6 +26,7 @@ export class Store {
   readonly logs: JobLogs;
   readonly queries: QueryLedger;
   readonly examinations: Examinations;
+  readonly ingestions: IngestionLedger;
 
   private constructor(
     private readonly pool: pg.Pool,
@@ -36,6 +38,7 @@ export class Store {
     this.logs = new JobLogs(this.db);
     this.queries = new QueryLedger(this.db);
     this.examinations = new Examinations(this.db);
+    this.ingestions = new IngestionLedger(this.db);
   }
 
   /** Connects, and brings the database's schema up to date. */

@@ -1,3 +1,4 @@
+export { avroTypeOf } from './avro/avro-type.ts';
 export * from './avro/table-schema.ts';
 export * from './bloom/bloom-filter.ts';
 export * from './errors.ts';

@@ -4,7 +4,7 @@ import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Metrics } from '../monitoring/metrics.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 import { toEvent } from './events.service.ts';
-import { FAILING, readingAlarmsOf } from './reading-alarms.ts';
+import { FAILING, outerAlarmsOf } from './outer-alarms.ts';
 
 const BATCH = 200;
 /** Any fixed number that nothing else locks. */
@@ -115,7 +115,7 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
       .array()
       .parse(findings)
       .filter(isAlarming)
-      .concat(readingAlarmsOf(failing))
+      .concat(outerAlarmsOf(failing))
       .filter((finding, position, all) => all.findIndex((each) => isSame(each, finding)) === position);
     const open = alerts.map((alert) => ({ id: alert.id, finding: findingSchema.parse(alert.finding) }));
     for (const alert of open.filter(({ finding }) => !current.some((each) => isSame(each, finding)))) {

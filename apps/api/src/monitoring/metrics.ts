@@ -3,6 +3,7 @@ import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import type { FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { IngestionMetrics } from '../ingestions/ingestion-metrics.ts';
 import { PoolsService } from '../pools/pools.service.ts';
 
 @Injectable()
@@ -34,6 +35,7 @@ export class Metrics {
   private readonly waiting = this.gauge('laketender_pool_wait_seconds', 'Age of the oldest queued job.', [
     'pool',
   ]);
+  private readonly ingestions = new IngestionMetrics(this.registry);
   private readonly ended = new Counter({
     name: 'laketender_jobs_ended_total',
     help: 'Jobs that ended while this replica led.',
@@ -108,7 +110,7 @@ export class Metrics {
     for (const state of jobStateSchema.options) {
       this.jobs.set({ state }, groups.find((group) => group.state === state)?._count ?? 0);
     }
-    await Promise.all([this.measureFleet(), this.measurePools()]);
+    await Promise.all([this.measureFleet(), this.measurePools(), this.ingestions.measure(this.store)]);
     return this.registry.metrics();
   }
 

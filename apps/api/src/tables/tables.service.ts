@@ -111,6 +111,8 @@ export class TablesService {
     const guards = [{ masking: { isNot: null } }, { views: { some: {} } }, { snapshots: { some: {} } }];
     if ((await this.store.db.table.count({ where: { id, OR: guards } })) > 0)
       throw new ConflictException(`${name} has masks, views or snapshots. Remove them first.`);
+    if ((await this.store.db.ingestion.count({ where: { tableId: id } })) > 0)
+      throw new ConflictException(`An ingestion writes to ${name}. Delete that first.`);
     const { count } = await this.store.db.table.deleteMany({
       where: { id, jobs: { none: { state: 'running' } } },
     });
@@ -118,7 +120,7 @@ export class TablesService {
   }
 
   /** Refuses now what would otherwise fail the first job. */
-  private async check(path: string, { lock, writer }: Pick<TableChange, 'lock' | 'writer'>): Promise<void> {
+  async check(path: string, { lock, writer }: Pick<TableChange, 'lock' | 'writer'>): Promise<void> {
     if (lock) format.checkLockSpec(await this.roots.resolveLock(lock), path);
     if (writer?.timezone !== undefined) format.zoneOffsets(writer.timezone);
   }

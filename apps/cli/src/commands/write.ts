@@ -38,13 +38,27 @@ export function registerWrite(program: Command): void {
     .option('--key <columns>', 'the record key, with commas between several columns', parseColumns)
     .option('--ordering <column>', 'of two versions of a key, the one with the greater value wins')
     .option('--partition-by <columns>', 'the columns that make a partition', parseColumns)
-    .addOption(new Option('--type <type>', 'merge-on-read, the default, or copy-on-write').choices(['mor', 'cow']))
-    .addOption(new Option('--op <operation>', 'what to do with each row').choices(['upsert', 'insert', 'bulk-insert', 'delete']).default('upsert'))
+    .addOption(
+      new Option('--type <type>', 'merge-on-read, the default, or copy-on-write').choices(['mor', 'cow']),
+    )
+    .addOption(
+      new Option('--op <operation>', 'what to do with each row')
+        .choices(['upsert', 'insert', 'bulk-insert', 'delete'])
+        .default('upsert'),
+    )
     .addOption(new Option('--table-version <version>', 'of a new table (default: 9)').choices(['6', '9']))
     .option('--partial-updates', 'in a new table, a null leaves the stored value as it is')
     .option('--buckets <count>', 'with --index BUCKET: how many each partition has', atLeast(1))
-    .option('--bucket-fields <columns>', "with --index BUCKET: the key's columns that decide the bucket", parseColumns)
-    .option('--column <name:type>', 'the type of a new column, such as price:decimal(10,2); can be repeated', parseColumn)
+    .option(
+      '--bucket-fields <columns>',
+      "with --index BUCKET: the key's columns that decide the bucket",
+      parseColumns,
+    )
+    .option(
+      '--column <name:type>',
+      'the type of a new column, such as price:decimal(10,2); can be repeated',
+      parseColumn,
+    )
     .option('--missing-as-null', "let the file lack columns of the table's")
     .option('--encoding <name>', 'of a text file that is not UTF-8, such as windows-1252')
     .addOption(new Option('--date-order <order>', 'of dates such as 01/02/2024').choices(['dmy', 'mdy']))
@@ -56,7 +70,8 @@ export function registerWrite(program: Command): void {
 
 async function write(path: string, file: string, flags: WriteFlags, command: Command): Promise<void> {
   const exists = await format.isTable(format.openStorage(path));
-  if (exists && flags.lock === undefined) command.error("error: the table exists, so option '--lock <provider>' is required");
+  if (exists && flags.lock === undefined)
+    command.error("error: the table exists, so option '--lock <provider>' is required");
   if (!exists && flags.key === undefined && flags.op !== 'delete')
     command.error("error: there is no table yet, so option '--key <columns>' is required");
   const { writeFile } = await import('@laketender/engine');
@@ -75,7 +90,9 @@ async function write(path: string, file: string, flags: WriteFlags, command: Com
 function describe(outcome: FileWriteOutcome): string[] {
   const { status, created, instant, records, addedColumns, baseFiles, logFiles, bytes } = outcome;
   if (status === 'nothing-to-do') return ['Nothing to write.'];
-  const keys = (['inserted', 'updated', 'deleted'] as const).map((what) => `${outcome[what].toLocaleString('en')} ${what}`);
+  const keys = (['inserted', 'updated', 'deleted'] as const).map(
+    (what) => `${outcome[what].toLocaleString('en')} ${what}`,
+  );
   const done = created ? `Created the table, and committed ${instant}` : `Committed ${instant}`;
   const planned = created ? 'Would create the table, and commit' : 'Would commit';
   return [
@@ -83,7 +100,10 @@ function describe(outcome: FileWriteOutcome): string[] {
     `  keys      ${keys.join(', ')}`,
     ...(addedColumns.length > 0 ? [`  columns   added ${addedColumns.join(', ')}`] : []),
     ...(status === 'done'
-      ? [`  files     ${describeFootprint({ files: baseFiles + logFiles, bytes })}`, `  took      ${describeCost(outcome)}`]
+      ? [
+          `  files     ${describeFootprint({ files: baseFiles + logFiles, bytes })}`,
+          `  took      ${describeCost(outcome)}`,
+        ]
       : []),
   ];
 }

@@ -2,7 +2,13 @@ import { existsSync } from 'node:fs';
 import { mkdir, realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Api } from '@laketender/api';
-import { newJobSchema, newTableSchema, type NewTableBody, type Table } from '@laketender/contracts';
+import {
+  newIngestionSchema,
+  newJobSchema,
+  newTableSchema,
+  type NewTableBody,
+  type Table,
+} from '@laketender/contracts';
 import { extract } from 'tar';
 import { installation } from './installation.ts';
 import { log } from './log.ts';
@@ -49,8 +55,36 @@ export async function setUpDemo(api: Api, dataFolder: string): Promise<void> {
       await api.jobs.submit(table.id, request, { name: 'the demo', role: 'operator' }, 'demo');
     }
   }
+  await startSampleStream(api, folder);
   await writeFile(done, '');
   log(`Registered the demo tables in ${folder}.`);
+}
+
+/** It changes a fixed set of rows and ends after some hours, and its profile keeps few files. So its table stays small. */
+async function startSampleStream(api: Api, folder: string): Promise<void> {
+  const name = 'sample_orders';
+  const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' });
+  const path = join(await realpath(folder), name);
+  if (
+    items.some((table) => table.name === name && table.path !== path) ||
+    (await api.ingestions.exists(name))
+  )
+    return;
+  const overrides = {
+    compaction: { deltaCommits: 5, logPercent: 100 },
+    cleaning: { keepCommits: 5, keepHours: 0, everyMinutes: 1 },
+  };
+  const target = {
+    path,
+    key: 'id',
+    ordering: 'version',
+    partitionBy: 'region',
+    overrides,
+    lock: { provider: 'none' },
+  };
+  const ingestion = newIngestionSchema.parse({ name, source: { kind: 'sample' }, target, commitSeconds: 15 });
+  const { table } = await api.ingestions.create(ingestion, { name: 'the demo', role: 'admin' });
+  await api.tables.change(table.id, { tags: ['sample data'], owner: 'ingest' }, 'the demo');
 }
 
 async function unpack(name: string, folder: string): Promise<string> {

@@ -30,6 +30,7 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     const store = await openStore({ databaseUrl: database.url }, lifetime);
     // We hold the folder's lock, so a job that is marked as running was left by a process that died.
     await store.jobs.recoverAll();
+    await store.ingestions.releaseAll();
 
     const { api, serve } = await openApi(store, { ...environment, security }, flags, lifetime);
     if (flags.demo) await setUpDemo(api, dataFolder);

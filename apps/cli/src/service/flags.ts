@@ -14,6 +14,7 @@ export interface WorkFlags {
   timeLimit: number;
   querySlots?: number;
   queryTimeLimit: number;
+  ingestionSlots: number;
 }
 
 export function withListenOptions(command: Command): Command {
@@ -26,7 +27,7 @@ export function withListenOptions(command: Command): Command {
 export function withWorkOptions(command: Command): Command {
   return command
     .option('--concurrency <jobs>', 'how many jobs run at once', wholeNumber(1, 64), 2)
-    .option('--memory <size>', 'memory for each job or query, such as 2GB', parseSize)
+    .option('--memory <size>', 'memory for each job, query or ingestion, such as 2GB', parseSize)
     .addOption(
       new Option('--engine <engine>', 'what runs the jobs that ask for auto')
         .choices(['auto', 'native', 'spark'])
@@ -38,7 +39,8 @@ export function withWorkOptions(command: Command): Command {
       'how many queries run at once (default: 2 in the default pool, else 0)',
       wholeNumber(0, 64),
     )
-    .option('--query-time-limit <seconds>', 'how long a query may run', wholeNumber(1, 86_400), 60);
+    .option('--query-time-limit <seconds>', 'how long a query may run', wholeNumber(1, 86_400), 60)
+    .option('--ingestion-slots <ingestions>', 'how many ingestions run at once', wholeNumber(0, 256), 8);
 }
 
 export function wholeNumber(min: number, max: number): (text: string) => number {

@@ -10,6 +10,7 @@ export const installation = {
   databaseProgram: inPackage('dist/database-process.js'),
   jobProgram: inPackage('dist/job-process.js'),
   queryProgram: inPackage('dist/query-process.js'),
+  ingestionProgram: inPackage('dist/ingestion-process.js'),
   dashboardFolder: inPackage('dist/web'),
   migrationsFolder: inPackage('prisma/migrations'),
   demoArchive: (name: string): string => inPackage(`fixtures/tables/${name}/table.tar.gz`),

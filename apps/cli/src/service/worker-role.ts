@@ -30,11 +30,11 @@ async function takeJobs(flags: Flags): Promise<void> {
 export async function openWorker(
   store: Store,
   { roots, leaseMs }: Environment,
-  { pool, concurrency, memory, engine, timeLimit, querySlots, queryTimeLimit }: Flags,
+  { pool, concurrency, memory, engine, timeLimit, querySlots, queryTimeLimit, ingestionSlots }: Flags,
   lifetime: Lifetime,
   drainMs = 0,
 ): Promise<void> {
-  const { jobProgram, queryProgram } = installation;
+  const { jobProgram, queryProgram, ingestionProgram } = installation;
   const worker = await startWorker({
     store,
     roots,
@@ -49,6 +49,8 @@ export async function openWorker(
     querySlots: querySlots ?? (pool === DEFAULT_POOL ? 2 : 0),
     querySeconds: queryTimeLimit,
     queryProgram,
+    ingestionSlots,
+    ingestionProgram,
     log,
   });
   // Whoever presses Ctrl-C is waiting.

@@ -54,7 +54,9 @@ class Ways<Way extends string> {
 /** What the cells of one column can be. */
 export class ColumnSurvey {
   readonly numbers = new Ways<DecimalMark>(['.', ','], plainNumber, formOfNumber);
-  readonly dates = new Ways<DateOrder>(['dmy', 'mdy'], isoDate, (iso) => (iso === SHORT_YEAR ? iso : String(iso.length > 10)));
+  readonly dates = new Ways<DateOrder>(['dmy', 'mdy'], isoDate, (iso) =>
+    iso === SHORT_YEAR ? iso : String(iso.length > 10),
+  );
   first: { cell: string; line: number } | undefined;
   isBoolean = true;
   hasInfinity = false;
@@ -75,7 +77,8 @@ export class ColumnSurvey {
     this.first ??= { cell, line };
     this.isBoolean &&= /^(true|false)$/i.test(cell);
     // Codes and telephone numbers are text.
-    if (!this.known && (this.isKey ? !/^(0|-?[1-9]\d*)$/.test(cell) : /^(-?0\d|\+\d{7})/.test(cell))) this.numbers.left.clear();
+    if (!this.known && (this.isKey ? !/^(0|-?[1-9]\d*)$/.test(cell) : /^(-?0\d|\+\d{7})/.test(cell)))
+      this.numbers.left.clear();
     if (NOT_FINITE.test(cell)) this.hasInfinity = true;
     else this.numbers.note(cell, line, this.known !== undefined);
     this.dates.note(cell, line, this.known !== undefined);
@@ -83,7 +86,11 @@ export class ColumnSurvey {
 }
 
 /** A column that can be read in two ways takes the way that other columns show, and is refused if none does. */
-export function readingsOf(file: string, surveys: ColumnSurvey[], given: Spellings & { separator: string }): Reading[] {
+export function readingsOf(
+  file: string,
+  surveys: ColumnSurvey[],
+  given: Spellings & { separator: string },
+): Reading[] {
   const agreed = <Way>(shown: (Way | undefined)[]): Way | undefined => {
     const ways = new Set(shown.filter((way) => way !== undefined));
     return ways.size === 1 ? [...ways][0] : undefined;
@@ -94,22 +101,34 @@ export function readingsOf(file: string, surveys: ColumnSurvey[], given: Spellin
     const { name, known, numbers, dates, first } = survey;
     const refuse = ({ cell, line }: { cell: string; line: number }, doubt: string): never => {
       const asText = known ? '' : ` If it is text, add --column ${format.columnNameOf(name)}:string.`;
-      throw new format.RefusedError(`${file}, line ${line}. The column ${name}: ${format.quoted(cell)} ${doubt}.${asText}`);
+      throw new format.RefusedError(
+        `${file}, line ${line}. The column ${name}: ${format.quoted(cell)} ${doubt}.${asText}`,
+      );
     };
     if (!first) return readingOf(known ?? { kind: 'string' });
     if (numbers.left.size > 0) {
       const { dispute } = numbers;
-      const mark = given.decimalMark ?? numbers.shown ?? usualMark ?? (dispute?.cell.includes(',') ? undefined : '.');
+      const mark =
+        given.decimalMark ?? numbers.shown ?? usualMark ?? (dispute?.cell.includes(',') ? undefined : '.');
       // Between commas, "1,2" is as likely a list.
       if (!mark || (mark === ',' && given.separator === ',' && !given.decimalMark && !known))
         return refuse(dispute ?? first, 'may have a decimal comma or not. Give --decimal-mark');
       return numberReading(survey, mark);
     }
     if (dates.left.size > 0) {
-      if ([...dates.left.values()].some((forms) => forms.has(SHORT_YEAR))) refuse(first, 'begins dates whose years have two digits. Give four');
-      const order = given.dateOrder ?? dates.shown ?? usualOrder ?? (dates.dispute ? refuse(dates.dispute, 'can be day first or month first. Give --date-order dmy or mdy') : 'dmy');
+      if ([...dates.left.values()].some((forms) => forms.has(SHORT_YEAR)))
+        refuse(first, 'begins dates whose years have two digits. Give four');
+      const order =
+        given.dateOrder ??
+        dates.shown ??
+        usualOrder ??
+        (dates.dispute
+          ? refuse(dates.dispute, 'can be day first or month first. Give --date-order dmy or mdy')
+          : 'dmy');
       const hasTimes = [...dates.left.values()].some((forms) => forms.has('true'));
-      return readingOf(known ?? (hasTimes ? format.TIMESTAMP : { kind: 'date' }), (cell) => isoDate(cell, order));
+      return readingOf(known ?? (hasTimes ? format.TIMESTAMP : { kind: 'date' }), (cell) =>
+        isoDate(cell, order),
+      );
     }
     return readingOf(known ?? { kind: survey.isBoolean ? 'boolean' : 'string' });
   });

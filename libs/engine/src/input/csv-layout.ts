@@ -24,7 +24,9 @@ export async function layoutOf(file: string, { key, encoding }: InputOptions): P
     if (++headerLine > SEARCHED_LINES) break;
     first ||= line.trim();
     const [best] = SEPARATORS.map((separator) => ({ separator, cells: cellsOf(line, separator) }))
-      .filter(({ cells }) => wanted.every((column) => cells.some((cell) => format.positionOfColumn([column], cell) === 0)))
+      .filter(({ cells }) =>
+        wanted.every((column) => cells.some((cell) => format.positionOfColumn([column], cell) === 0)),
+      )
       .sort((a, b) => b.cells.length - a.cells.length);
     if (!best) continue;
     const isPadded = best.cells.length > 1 && best.cells.slice(1).every((cell) => /^ | $/.test(cell));
@@ -43,6 +45,8 @@ function cellsOf(line: string, delimiter: string, trim = false): string[] {
 
 /** A header that has `ID` for the key `id` is taken to be in another letter case throughout. */
 function inCaseOfKey(names: string[], key: { name: string }[]): string[] {
-  const isRecased = key.some(({ name }) => name === name.toLowerCase() && !names.map(format.columnNameOf).includes(name));
+  const isRecased = key.some(
+    ({ name }) => name === name.toLowerCase() && !names.map(format.columnNameOf).includes(name),
+  );
   return isRecased ? names.map((name) => name.toLowerCase()) : names;
 }

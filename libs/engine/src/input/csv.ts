@@ -11,8 +11,15 @@ import { textIn } from './text-file.ts';
 export async function openCsv(file: string, options: InputOptions): Promise<Input> {
   const layout = await layoutOf(file, options);
   const named = namedColumnsOf(file, layout.names);
-  const isKey = (name: string): boolean => format.positionOfColumn(options.key.map((each) => ({ name: each })), name) >= 0;
-  const surveys = named.map(({ name }) => new ColumnSurvey(name, options.known[format.positionOfColumn(options.known, name)]?.type, isKey(name)));
+  const isKey = (name: string): boolean =>
+    format.positionOfColumn(
+      options.key.map((each) => ({ name: each })),
+      name,
+    ) >= 0;
+  const surveys = named.map(
+    ({ name }) =>
+      new ColumnSurvey(name, options.known[format.positionOfColumn(options.known, name)]?.type, isKey(name)),
+  );
   for await (const { cells, line } of recordsOf(file, layout, options))
     for (const [i, { position }] of named.entries()) surveys[i]!.note(cells[position]!, line);
   const readings = readingsOf(file, surveys, { ...options, separator: layout.separator });
@@ -20,7 +27,8 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
   const rowOf = (cells: string[]): InputRow =>
     Object.fromEntries(named.map(({ name, position }, i) => [name, readings[i]!.valueOf(cells[position]!)]));
   async function* rows(): Input['rows'] {
-    for await (const { cells, line } of recordsOf(file, layout, options)) yield { place: `line ${line}`, read: () => rowOf(cells) };
+    for await (const { cells, line } of recordsOf(file, layout, options))
+      yield { place: `line ${line}`, read: () => rowOf(cells) };
   }
   return { columns: named.map(({ name }, i) => ({ name, type: readings[i]!.type })), rows: rows() };
 }
@@ -32,16 +40,28 @@ function namedColumnsOf(file: string, names: string[]): { name: string; position
     const column = format.columnNameOf(name).toLowerCase();
     const earlier = seen.get(column);
     if (earlier !== undefined)
-      throw new format.RefusedError(`${file}: ${format.quoted(earlier)} and ${format.quoted(name)} in its header are the same column.`);
+      throw new format.RefusedError(
+        `${file}: ${format.quoted(earlier)} and ${format.quoted(name)} in its header are the same column.`,
+      );
     seen.set(column, name);
   }
   return named;
 }
 
 /** Without the header, its repetitions, and rows whose cells are all empty. */
-async function* recordsOf(file: string, layout: CsvLayout, { encoding }: InputOptions): AsyncGenerator<{ cells: string[]; line: number }> {
+async function* recordsOf(
+  file: string,
+  layout: CsvLayout,
+  { encoding }: InputOptions,
+): AsyncGenerator<{ cells: string[]; line: number }> {
   const { separator, headerLine, names, isPadded } = layout;
-  const parser = parse({ delimiter: separator, record_delimiter: ['\r\n', '\n', '\r'], trim: isPadded, relax_column_count: true, relax_quotes: true });
+  const parser = parse({
+    delimiter: separator,
+    record_delimiter: ['\r\n', '\n', '\r'],
+    trim: isPadded,
+    relax_column_count: true,
+    relax_quotes: true,
+  });
   // A failure of either stream ends the other, and is raised by the loop below.
   pipeline(Readable.from(afterLines(textIn(file, encoding), headerLine)), parser, () => undefined);
   const width = names.findLastIndex((name) => name !== '') + 1;
@@ -51,10 +71,14 @@ async function* recordsOf(file: string, layout: CsvLayout, { encoding }: InputOp
       const line = next;
       next += cells.reduce((lines, cell) => lines + (cell.match(/\r\n|\n|\r/g)?.length ?? 0), 1);
       if (cells.every((cell) => cell.trim() === '')) continue;
-      if (cells.length > 1 && names.every((name, i) => cells[i]?.trim().toLowerCase() === name.toLowerCase())) continue;
+      if (cells.length > 1 && names.every((name, i) => cells[i]?.trim().toLowerCase() === name.toLowerCase()))
+        continue;
       const stray = cells.findIndex((cell, i) => !names[i] && cell.trim() !== '');
       if (cells.length < width || stray >= 0) {
-        const fault = stray >= 0 ? `a value in its cell ${stray + 1}, for which the header has no name` : `${cells.length} of the header's ${width} cells`;
+        const fault =
+          stray >= 0
+            ? `a value in its cell ${stray + 1}, for which the header has no name`
+            : `${cells.length} of the header's ${width} cells`;
         throw new format.RefusedError(`${file}, line ${line}. It has ${fault}.`);
       }
       yield { cells, line };

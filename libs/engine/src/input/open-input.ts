@@ -19,7 +19,8 @@ export async function openInput(file: string, options: InputOptions): Promise<In
   const [, other] = OTHER_FORMATS.find(([magic]) => start.toString('hex').startsWith(magic)) ?? [];
   if (other) throw new format.RefusedError(`${file} is ${other}. Give CSV, JSON Lines or Parquet.`);
   for await (const text of textIn(file, options.encoding)) {
-    if (/^\s*\[\s*[{\]]/.test(text)) throw new format.RefusedError(`${file} is one JSON array. Give one object on each line.`);
+    if (/^\s*\[\s*[{\]]/.test(text))
+      throw new format.RefusedError(`${file} is one JSON array. Give one object on each line.`);
     if (/^\s*\{/.test(text)) return jsonLinesIn(file, options);
     if (/\S/.test(text)) return openCsv(file, options);
   }

@@ -4,12 +4,17 @@ export type DecimalMark = '.' | ',';
 export type DateOrder = 'dmy' | 'mdy';
 
 const numberPattern = (mark: string, other: string): RegExp =>
-  new RegExp(`^([+−-]?)(?=[${mark}]?\\d)(\\d*|[1-9]\\d{0,2}(?:[${other} '’\\u00a0\\u202f]\\d{3})+)(?:[${mark}](\\d+))?([eE][+-]?\\d+)?$`);
+  new RegExp(
+    `^([+−-]?)(?=[${mark}]?\\d)(\\d*|[1-9]\\d{0,2}(?:[${other} '’\\u00a0\\u202f]\\d{3})+)(?:[${mark}](\\d+))?([eE][+-]?\\d+)?$`,
+  );
 const NUMBERS = { '.': numberPattern('.', ','), ',': numberPattern(',', '.') };
 
-const MONTHS = 'january february march april may june july august september october november december'.split(' ');
+const MONTHS = 'january february march april may june july august september october november december'.split(
+  ' ',
+);
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /i;
-const TIME = /(?:T|,? +(?:at )?)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s?([ap])\.?m\.?)?\s?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i;
+const TIME =
+  /(?:T|,? +(?:at )?)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s?([ap])\.?m\.?)?\s?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i;
 const YEAR_FIRST = /^(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)$/;
 const DOTTED = /^(?:(?<day>\d\d?)\. ?(?<month>\d\d?)\. ?(?<year>\d{4})|\d\d\.\d\d\.\d\d)$/;
 const NAMED = [
@@ -35,7 +40,10 @@ export function plainNumber(text: string, mark: DecimalMark): string | undefined
 export function isoDate(text: string, order: DateOrder): string | undefined {
   const time = TIME.exec(text);
   const date = text.slice(0, time?.index).replace(WEEKDAY, '');
-  const match = [YEAR_FIRST, DOTTED, BY_ORDER[order], ...NAMED].reduce<RegExpExecArray | null>((found, pattern) => found ?? pattern.exec(date), null);
+  const match = [YEAR_FIRST, DOTTED, BY_ORDER[order], ...NAMED].reduce<RegExpExecArray | null>(
+    (found, pattern) => found ?? pattern.exec(date),
+    null,
+  );
   if (!match) return undefined;
   const { year = '', month: named = '1', day = '1' } = match.groups!;
   const month = Number(named) || MONTHS.findIndex((name) => name.startsWith(named.toLowerCase())) + 1;

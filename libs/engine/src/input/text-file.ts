@@ -11,9 +11,14 @@ const BYTE_ORDER_MARKS = new Map([
 
 /** The first four bytes. */
 export async function startOf(path: string): Promise<Buffer> {
-  const found = await stat(path).catch((error: unknown) => Promise.reject(new StorageError('read', path, error)));
-  if (!found.isFile()) throw new RefusedError(`${path} is not a plain file. A folder or a pipe cannot be read twice.`);
-  const file = await openLocalFile(path).catch((error: unknown) => Promise.reject(new StorageError('read', path, error)));
+  const found = await stat(path).catch((error: unknown) =>
+    Promise.reject(new StorageError('read', path, error)),
+  );
+  if (!found.isFile())
+    throw new RefusedError(`${path} is not a plain file. A folder or a pipe cannot be read twice.`);
+  const file = await openLocalFile(path).catch((error: unknown) =>
+    Promise.reject(new StorageError('read', path, error)),
+  );
   return file.read(0, Math.min(4, file.size)).finally(() => file.close());
 }
 
@@ -25,9 +30,13 @@ export async function* textIn(path: string, given: string | undefined): AsyncGen
     yield decoder.decode();
   } catch (error) {
     const code = errorCodeOf(error);
-    if (code === 'ERR_ENCODING_NOT_SUPPORTED') throw new RefusedError(`There is no encoding ${encoding}.`, { cause: error });
+    if (code === 'ERR_ENCODING_NOT_SUPPORTED')
+      throw new RefusedError(`There is no encoding ${encoding}.`, { cause: error });
     if (code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw new StorageError('read', path, error);
-    throw new RefusedError(`${path} is not text in ${encoding}. Name its encoding, such as --encoding windows-1252.`, { cause: error });
+    throw new RefusedError(
+      `${path} is not text in ${encoding}. Name its encoding, such as --encoding windows-1252.`,
+      { cause: error },
+    );
   }
 }
 

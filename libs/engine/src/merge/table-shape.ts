@@ -33,7 +33,11 @@ export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<Ta
 }
 
 /** The shape under a schema that a write is about to give the table. */
-export async function shapeWith(table: HudiTable, found: TableSchema, slices: FileSlice[]): Promise<TableShape> {
+export async function shapeWith(
+  table: HudiTable,
+  found: TableSchema,
+  slices: FileSlice[],
+): Promise<TableShape> {
   const operation = (await hasOperationField(table, found, slices)) ? [format.OPERATION_FIELD] : [];
   const schema = format.withMetaFields(found, [...format.META_FIELDS, ...operation]);
   for (const field of schema.fields) refuseNameClashes(table, field.type, field.name);

@@ -1,4 +1,10 @@
-import { NULL_PARTITION, RefusedError, schemaOfProperties, type Field, type HudiTable } from '@laketender/table-format';
+import {
+  NULL_PARTITION,
+  RefusedError,
+  schemaOfProperties,
+  type Field,
+  type HudiTable,
+} from '@laketender/table-format';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 

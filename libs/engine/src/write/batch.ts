@@ -24,7 +24,13 @@ export class Batch {
   ) {
     this.form = new RowForm(destination, destination.schema);
     this.spool = new Spool(join(folder, 'records'));
-    this.addresses = new ScratchRows(join(folder, 'addresses.parquet'), ['string', 'string', 'int', 'string', 'int']);
+    this.addresses = new ScratchRows(join(folder, 'addresses.parquet'), [
+      'string',
+      'string',
+      'int',
+      'string',
+      'int',
+    ]);
   }
 
   static async open(destination: Destination): Promise<Batch> {
@@ -53,7 +59,8 @@ export class Batch {
       addresses = this.encode(form, changes);
     }
     this.form = form;
-    if (this.schemas.at(-1)?.schema !== form.schema) this.schemas.push({ from: this.records, schema: form.schema });
+    if (this.schemas.at(-1)?.schema !== form.schema)
+      this.schemas.push({ from: this.records, schema: form.schema });
     for (const { partition, key, isDelete, ordering, bucket } of addresses) {
       this.addresses.add([partition, key, Number(isDelete), ordering ?? '', bucket]);
       this.records++;

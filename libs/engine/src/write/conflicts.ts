@@ -7,7 +7,12 @@ import type { WritePlan } from './plan-write.ts';
  * Optimistic concurrency, and stricter than Hudi's: that compares only file groups, so two of its writers can insert
  * the same key. We also give way to a write in flight, which would fail where we can simply try again.
  */
-export async function checkConflicts(now: HudiTable, plan: WritePlan, own: string, hasWriters: boolean): Promise<void> {
+export async function checkConflicts(
+  now: HudiTable,
+  plan: WritePlan,
+  own: string,
+  hasWriters: boolean,
+): Promise<void> {
   const { table: read } = plan.shape;
   const { completedWrites, pendingWrites } = now.timeline;
   const conflict = (what: string): never => {
@@ -15,7 +20,10 @@ export async function checkConflicts(now: HudiTable, plan: WritePlan, own: strin
   };
   const indexesOf = ({ config }: HudiTable): string => config.metadataPartitions.toSorted().join();
   if (indexesOf(now) !== indexesOf(read)) conflict("the metadata table's indexes have changed");
-  for (const instant of [...completedWrites.filter(({ time }) => !read.timeline.isCommitted(time)), ...pendingWrites]) {
+  for (const instant of [
+    ...completedWrites.filter(({ time }) => !read.timeline.isCommitted(time)),
+    ...pendingWrites,
+  ]) {
     // Our logs are in the slice of a compaction that we knew of, and we rewrite none of its groups.
     if (instant.time === own || read.timeline.writeAt(instant.time)?.action === 'compaction') continue;
     const reach = await format.reachOf(now, instant);
@@ -29,18 +37,34 @@ export async function checkConflicts(now: HudiTable, plan: WritePlan, own: strin
     conflict(`${what} changes what this write does`);
   }
   const isUnchanged = completedWrites.every(({ time }) => read.timeline.isCommitted(time));
-  if (!isUnchanged && (await format.declaredSchemaOf(now))?.text !== plan.storedSchema) conflict('its schema has changed');
+  if (!isUnchanged && (await format.declaredSchemaOf(now))?.text !== plan.storedSchema)
+    conflict('its schema has changed');
 }
 
-async function isInTheWay(now: HudiTable, instant: Instant, reach: Reach, plan: WritePlan, hasWriters: boolean): Promise<boolean> {
+async function isInTheWay(
+  now: HudiTable,
+  instant: Instant,
+  reach: Reach,
+  plan: WritePlan,
+  hasWriters: boolean,
+): Promise<boolean> {
   const { changes, destination } = plan;
   const met = changes.filter(({ partition, fileId }) => reach.touchesGroup(partition, fileId));
   const isNear = changes.some(({ partition }) => reach.touchesPartition(partition));
   const isDone = instant.state === 'completed';
-  if (!reach.isService) return isDone ? isNear || destination.index.isGlobal : met.length > 0 && hasWriters && isAlive(now, instant);
+  if (!reach.isService)
+    return isDone
+      ? isNear || destination.index.isGlobal
+      : met.length > 0 && hasWriters && isAlive(now, instant);
   // Hudi gives a partition a range that replaces those of earlier instants, and so would replace ours.
   const hasRanges = now.config.metadataPartitions.includes('partition_stats');
-  if (isDone && isNear && hasRanges && !format.isSigned((await now.timeline.commitMetadata(instant)).extraMetadata)) return true;
+  if (
+    isDone &&
+    isNear &&
+    hasRanges &&
+    !format.isSigned((await now.timeline.commitMetadata(instant)).extraMetadata)
+  )
+    return true;
   // From table version 9 on, a log that completes after a compaction was planned is in the next slice.
   const takesLaterLogs = now.config.version >= 9 && ['compaction', 'commit'].includes(instant.action);
   return met.some(({ isRewritten }) => isRewritten || !takesLaterLogs);

@@ -1,5 +1,11 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable, IndexDeclaration, TableConfig, TableSchema, WriteIndex } from '@laketender/table-format';
+import type {
+  HudiTable,
+  IndexDeclaration,
+  TableConfig,
+  TableSchema,
+  WriteIndex,
+} from '@laketender/table-format';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { RuleSettings } from '../merge/rule-settings.ts';
 import { shapeWith } from '../merge/table-shape.ts';
@@ -21,20 +27,13 @@ export interface Destination {
 
 export function newDestination(config: TableConfig, index: WriteIndex): Destination {
   const isComplex = format.keyGeneratorOf(config, 'The new table') === 'complex';
-  const destination = {
+  return {
     config,
-    index: { ...index, isGlobal: index.isGlobal && config.partitionFields.length > 0 },
+    index: { ...index, isGlobal: format.movesKeys(config, index) },
     schema: format.emptySchema(config.name),
     namesItsField: isComplex && config.version >= 9,
-    fillsGaps: [...config.properties.values()].some((value) => /^IGNORE_DEFAULTS$|\.(PartialUpdate|OverwriteNonDefaults)\w*Payload$/.test(value)),
+    fillsGaps: format.takesPartialUpdates(config),
   };
-  if (destination.index.isGlobal && (destination.fillsGaps || config.orderingFields.length > 1)) {
-    throw new format.UnsupportedError(
-      `Moving keys between partitions, as the index ${index.index} does, is not supported with ` +
-        `${destination.fillsGaps ? 'partial updates' : 'several ordering fields'}.`,
-    );
-  }
-  return destination;
 }
 
 /** Refuses, by name, a table that a write would leave wrong. What is declared of it is checked against its rows. */
@@ -43,7 +42,8 @@ export async function openDestination(
   table: HudiTable,
   declared: IndexDeclaration & { writerEngine?: string | undefined },
 ): Promise<Destination> {
-  await refuseUnsupported(table);
+  await format.checkWritable(table);
+  new RuleSettings(table, []).refuseCustomCode();
   const index = await format.declaredIndexOf(table, declared);
   const groups = await format.listFileGroups(table);
   await checkDeclaredIndex(table, index.index, groups);
@@ -54,7 +54,7 @@ export async function openDestination(
   const found = await format.resolveSchema(table, slices);
   const shape = found && (await shapeWith(table, found, slices));
   if (shape?.schema.fields.some(({ name }) => name === format.OPERATION_FIELD))
-    refuse(table, `the meta field ${format.OPERATION_FIELD}`);
+    format.refuseWriting(table, `the meta field ${format.OPERATION_FIELD}`);
   shape?.ruleFor(false);
   if (found) destination.schema = format.withMetaFields(found, []);
   const sample = shape ? await sampleRows(bench, shape, slices) : [];
@@ -63,31 +63,28 @@ export async function openDestination(
   return destination;
 }
 
-async function refuseUnsupported(table: HudiTable): Promise<void> {
-  const { config, storage } = table;
-  const isSet = (key: string): boolean => config.properties.get(key)?.toLowerCase() === 'true';
-  format.keyGeneratorOf(config, storage.describe('.hoodie/hoodie.properties'));
-  new RuleSettings(table, []).refuseCustomCode();
-  if (!config.hasMetaFields) refuse(table, 'hoodie.populate.meta.fields=false');
-  for (const key of ['hoodie.table.cdc.enabled', 'hoodie.datasource.write.drop.partition.columns'])
-    if (isSet(key)) refuse(table, key);
-  await format.checkServiceable(table);
-}
-
-async function refuseUnusableIndex(table: HudiTable, { index, lookup }: WriteIndex, writers: { writerEngine?: string | undefined }): Promise<void> {
+async function refuseUnusableIndex(
+  table: HudiTable,
+  { index, lookup }: WriteIndex,
+  writers: { writerEngine?: string | undefined },
+): Promise<void> {
   for (const [folder, what] of [
     ['consistent_hashing_metadata', 'buckets by consistent hashing'],
     ['partition_bucket_index_meta', 'a number of buckets for each partition'],
   ])
-    if ((await table.storage.listNames(`.hoodie/.bucket_index/${folder}`)).length > 0) refuse(table, what!);
+    if ((await table.storage.listNames(`.hoodie/.bucket_index/${folder}`)).length > 0)
+      format.refuseWriting(table, what!);
   if (lookup !== 'bucket' && (await isWrittenByFlink(table, writers)))
-    refuse(table, "Flink's state as its index, which would not learn of our keys,");
-  const recordIndex = await format.RecordIndexChanges.open(table, format.instantTimeOf(0), await format.resolveClock(table));
-  if (recordIndex?.isPartitioned) refuse(table, 'a partitioned record index (RECORD_LEVEL_INDEX)');
+    format.refuseWriting(table, "Flink's state as its index, which would not learn of our keys,");
+  const recordIndex = await format.RecordIndexChanges.open(
+    table,
+    format.instantTimeOf(0),
+    await format.resolveClock(table),
+  );
+  if (recordIndex?.isPartitioned)
+    format.refuseWriting(table, 'a partitioned record index (RECORD_LEVEL_INDEX)');
   if (lookup === 'record-index' && !recordIndex)
-    throw new format.RefusedError(`${table.storage.location}: the index ${index} was declared, but the metadata table has no record_index.`);
-}
-
-function refuse({ storage }: HudiTable, what: string): never {
-  throw new format.UnsupportedError(`${storage.location}: writing to a table with ${what} is not supported.`);
+    throw new format.RefusedError(
+      `${table.storage.location}: the index ${index} was declared, but the metadata table has no record_index.`,
+    );
 }

@@ -25,12 +25,17 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
   const { session, attempt, batch, operation } = execution;
   const { shape, changes, targets } = plan;
   const commitOf = (stats: WriteStat[], extraMetadata: Record<string, string>): CommitMetadata => ({
-    partitionToWriteStats: byPartition(stats, ({ partitionPath }) => partitionPath ?? '', (stat) => stat),
+    partitionToWriteStats: byPartition(
+      stats,
+      ({ partitionPath }) => partitionPath ?? '',
+      (stat) => stat,
+    ),
     compacted: false,
     operationType: operation.toUpperCase().replace('-', '_'),
     extraMetadata,
   });
-  const check = (now: format.HudiTable): Promise<void> => checkConflicts(now, plan, attempt.time, session.hasWriters);
+  const check = (now: format.HudiTable): Promise<void> =>
+    checkConflicts(now, plan, attempt.time, session.hasWriters);
   await check(shape.table);
   const keyChanges = await KeyChanges.open(plan, attempt.time, session.clock);
   const profile = changes.map(({ partition, fileId, stored }) => ({
@@ -43,7 +48,8 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
   const slices = targets.flatMap(({ stored }) => stored?.slice ?? []);
   const usualCodec = await codecOfNewest(shape.table.storage, slices);
   const staged: StagedFile[] = [];
-  for (const change of changes) staged.push(await writeGroup(change, logs.get(change.grp)!, { plan, attempt, keyChanges, usualCodec }));
+  for (const change of changes)
+    staged.push(await writeGroup(change, logs.get(change.grp)!, { plan, attempt, keyChanges, usualCodec }));
   const owed = (await keyChanges?.finish()) ?? new Map();
 
   await check(await format.reloadTable(shape.table));
@@ -52,11 +58,19 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
   );
   const known = new Set(slices.map(({ partition }) => partition));
   await attempt.commit({
-    metadata: commitOf(staged.map(({ stat }) => stat), { ...shape.recorded, ...execution.extraMetadata }),
+    metadata: commitOf(
+      staged.map(({ stat }) => stat),
+      { ...shape.recorded, ...execution.extraMetadata },
+    ),
     files: staged.map(({ file }) => file),
     novelties: {
-      partitions: new Set(changes.map(({ partition }) => partition).filter((partition) => !known.has(partition))),
-      columns: plan.addedColumns.filter((name) => format.isPrimitive(format.typeAt(plan.schema.fields, name)!)),
+      partitions: new Set(
+        changes.map(({ partition }) => partition).filter((partition) => !known.has(partition)),
+      ),
+      columns: plan.addedColumns.filter((name) =>
+        format.isPrimitive(format.typeAt(plan.schema.fields, name)!),
+      ),
+      widened: plan.widenedColumns,
     },
     keyChanges: owed,
     checkConflicts: check,

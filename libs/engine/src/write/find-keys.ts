@@ -12,7 +12,11 @@ const UNPLACED = 'SELECT DISTINCT scope, key FROM events ANTI JOIN places USING 
 /** Fills `places`, by the index that the table is declared to have. */
 export function findKeys(routing: Routing, keyFiles: KeyFiles): Promise<void> {
   const { lookup } = routing.destination.index;
-  return lookup === 'files' ? findInFiles(routing, keyFiles) : lookup === 'bucket' ? findBuckets(routing) : findInIndex(routing);
+  return lookup === 'files'
+    ? findInFiles(routing, keyFiles)
+    : lookup === 'bucket'
+      ? findBuckets(routing)
+      : findInIndex(routing);
 }
 
 /**
@@ -26,7 +30,8 @@ async function findInFiles(routing: Routing, keyFiles: KeyFiles): Promise<void> 
   let asked: { scope: string; keys: Promise<string[] | null> } | undefined;
   for (const [grp, { partition, stored }] of targets.entries()) {
     const scope = scopeOf(routing, partition);
-    const wanted = (): Promise<string[] | null> => (asked = asked?.scope === scope ? asked : { scope, keys: keysIn(routing, scope) }).keys;
+    const wanted = (): Promise<string[] | null> =>
+      (asked = asked?.scope === scope ? asked : { scope, keys: keysIn(routing, scope) }).keys;
     const file = await keyFiles.ofBase(shape, stored!.slice, wanted);
     if (file) bases.push([grp, file]);
   }
@@ -56,7 +61,10 @@ async function place(routing: Routing, all: [grp: number, file: string][], wante
       const { partition } = routing.targets[grp]!;
       return [position, grp, partition, scopeOf(routing, partition)];
     });
-    const stored = `SELECT scope, c0 AS key, part, grp FROM ${parquetScan(some.map(([, file]) => file), 1)}
+    const stored = `SELECT scope, c0 AS key, part, grp FROM ${parquetScan(
+      some.map(([, file]) => file),
+      1,
+    )}
       JOIN ${constants('groups(number, grp, part, scope)', groups)} ON file_index = number`;
     await routing.bench.run(
       ROUTING_TASK,
@@ -73,14 +81,25 @@ async function findBuckets(routing: Routing): Promise<void> {
   for (const [grp, { partition, fileId }] of targets.entries()) {
     const name = nameOf(partition, format.bucketOfFile(fileId));
     if (known.has(name))
-      throw new format.RefusedError(`${shape.table.storage.describe(partition)} has two file groups for the bucket of ${fileId}.`);
+      throw new format.RefusedError(
+        `${shape.table.storage.describe(partition)} has two file groups for the bucket of ${fileId}.`,
+      );
     known.set(name, grp);
   }
   const sibling = targets[0]?.fileId ?? (await format.listFileGroups(shape.table))[0]?.fileId;
   const buckets: [string, number, number][] = [];
-  for (const row of await bench.run(ROUTING_TASK, 'SELECT part, bucket, bool_and(is_delete) FROM events GROUP BY ALL ORDER BY ALL')) {
+  for (const row of await bench.run(
+    ROUTING_TASK,
+    'SELECT part, bucket, bool_and(is_delete) FROM events GROUP BY ALL ORDER BY ALL',
+  )) {
     const [partition, bucket, onlyDeletes] = row as [string, number, boolean];
-    const open = (): number => targets.push({ partition, fileId: format.newBucketFileId(bucket, sibling), stored: null, takesInserts: true }) - 1;
+    const open = (): number =>
+      targets.push({
+        partition,
+        fileId: format.newBucketFileId(bucket, sibling),
+        stored: null,
+        takesInserts: true,
+      }) - 1;
     const grp = known.get(nameOf(partition, bucket)) ?? (onlyDeletes ? undefined : open());
     if (grp !== undefined) buckets.push([partition, bucket, grp]);
   }
@@ -95,13 +114,18 @@ async function findBuckets(routing: Routing): Promise<void> {
 async function findInIndex(routing: Routing): Promise<void> {
   const { bench, targets, shape } = routing;
   const metadata = (await format.openMetadataTable(shape.table))!;
-  const groups = new Map(targets.map(({ partition, fileId }, grp) => [format.fileGroupKey(partition, fileId), grp]));
+  const groups = new Map(
+    targets.map(({ partition, fileId }, grp) => [format.fileGroupKey(partition, fileId), grp]),
+  );
   const wanted = new Set<string>();
-  for await (const rows of bench.stream(ROUTING_TASK, 'SELECT key FROM events')) for (const [key] of rows) wanted.add(key as string);
+  for await (const rows of bench.stream(ROUTING_TASK, 'SELECT key FROM events'))
+    for (const [key] of rows) wanted.add(key as string);
 
   const found = new ScratchRows(bench.newFile(), ['string', 'string', 'int']);
   try {
-    for await (const { recordKey, partition, fileId } of format.readRecordIndex(metadata, (key) => wanted.has(key))) {
+    for await (const { recordKey, partition, fileId } of format.readRecordIndex(metadata, (key) =>
+      wanted.has(key),
+    )) {
       const grp = groups.get(format.fileGroupKey(partition, fileId));
       if (grp === undefined) {
         throw new format.RefusedError(
@@ -116,5 +140,8 @@ async function findInIndex(routing: Routing): Promise<void> {
   } finally {
     await found.close();
   }
-  await bench.run(ROUTING_TASK, `INSERT INTO places BY NAME SELECT '' AS scope, c0 AS key, c1 AS part, c2 AS grp FROM ${found.scan}`);
+  await bench.run(
+    ROUTING_TASK,
+    `INSERT INTO places BY NAME SELECT '' AS scope, c0 AS key, c1 AS part, c2 AS grp FROM ${found.scan}`,
+  );
 }

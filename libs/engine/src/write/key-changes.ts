@@ -40,14 +40,25 @@ export class KeyChanges {
     });
     if (!recordIndex && secondaries.length === 0) return null;
     const values = secondaries.map((_, i) => `, value${i} VARCHAR`).join('');
-    await plan.bench.run(TASK, `CREATE OR REPLACE TEMP TABLE indexed (side VARCHAR, grp INTEGER, key VARCHAR${values})`);
+    await plan.bench.run(
+      TASK,
+      `CREATE OR REPLACE TEMP TABLE indexed (side VARCHAR, grp INTEGER, key VARCHAR${values})`,
+    );
     return new KeyChanges(plan, recordIndex, secondaries);
   }
 
   async note(side: 'before' | 'after', { grp }: Change, rows: string): Promise<void> {
     const { bench, shape } = this.plan;
-    const columns = [`'${side}'`, grp, `${storedColumn(shape, '_hoodie_record_key')} AS key`, ...this.secondaries.map(({ value }) => value)];
-    await bench.run(TASK, `INSERT INTO indexed FROM (SELECT ${columns.join(', ')} FROM (${rows})) SEMI JOIN events USING (key)`);
+    const columns = [
+      `'${side}'`,
+      grp,
+      `${storedColumn(shape, '_hoodie_record_key')} AS key`,
+      ...this.secondaries.map(({ value }) => value),
+    ];
+    await bench.run(
+      TASK,
+      `INSERT INTO indexed FROM (SELECT ${columns.join(', ')} FROM (${rows})) SEMI JOIN events USING (key)`,
+    );
   }
 
   async finish(): Promise<MetadataChanges> {
@@ -55,12 +66,17 @@ export class KeyChanges {
     if (recordIndex) {
       for await (const rows of this.only('before', 'key')) recordIndex.remove(rows.flat() as string[], '');
       for await (const rows of this.only('after', 'grp, key'))
-        for (const [grp, key] of rows as [number, string][]) recordIndex.move([key], plan.targets[grp]!.partition, plan.targets[grp]!.fileId);
+        for (const [grp, key] of rows as [number, string][])
+          recordIndex.move([key], plan.targets[grp]!.partition, plan.targets[grp]!.fileId);
     }
     for (const [position, { changes }] of this.secondaries.entries())
       for (const side of ['before', 'after'] as const)
-        for await (const rows of this.only(side, `value${position}, key`)) changes.change(rows as SecondaryEntry[], side === 'after');
-    return new Map([...(recordIndex?.finish() ?? []), ...this.secondaries.flatMap(({ changes }) => [...changes.finish()])]);
+        for await (const rows of this.only(side, `value${position}, key`))
+          changes.change(rows as SecondaryEntry[], side === 'after');
+    return new Map([
+      ...(recordIndex?.finish() ?? []),
+      ...this.secondaries.flatMap(({ changes }) => [...changes.finish()]),
+    ]);
   }
 
   /** What one side has and the other lacks. */

@@ -23,7 +23,9 @@ const FILTER_BYTES = 650_000;
 export class KeyFiles {
   private readonly files = new Map<string, { path: string; bytes: number; round: number }>();
   private readonly ranges = new LRUCache<string, { min?: string; max?: string }>({ max: 100_000 });
-  private readonly filters = new LRUCache<string, format.BloomFilter[]>({ max: Math.floor(MOST_FILTER_BYTES / FILTER_BYTES) });
+  private readonly filters = new LRUCache<string, format.BloomFilter[]>({
+    max: Math.floor(MOST_FILTER_BYTES / FILTER_BYTES),
+  });
   private round = 0;
   private count = 0;
 
@@ -33,7 +35,11 @@ export class KeyFiles {
   ) {}
 
   /** Null if its key range or its bloom filter rules out all of `wanted`. */
-  async ofBase(shape: TableShape, slice: FileSlice, wanted: () => Promise<string[] | null>): Promise<string | null> {
+  async ofBase(
+    shape: TableShape,
+    slice: FileSlice,
+    wanted: () => Promise<string[] | null>,
+  ): Promise<string | null> {
     if (!slice.baseFile) return null;
     const path = format.joinPath(slice.partition, slice.baseFile.name);
     if (!this.files.has(path) && (await this.rulesOut(shape, path, await wanted()))) return null;
@@ -56,7 +62,12 @@ export class KeyFiles {
       files.push(
         await this.kept(name, async () => {
           const log = (await prepareLog(shape, blocks))!;
-          const staged = await stageLog(this.bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+          const staged = await stageLog(
+            this.bench,
+            shape.table.storage,
+            [log.blocks],
+            log.rule.ordering.length,
+          );
           return `SELECT key FROM (${new Versions(shape, log).logEvents(staged, [])})`;
         }),
       );
@@ -80,8 +91,12 @@ export class KeyFiles {
     let file = this.files.get(name);
     if (!file) {
       const path = join(this.folder, `keys-${this.count++}.parquet`);
-      const options = 'FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 1';
-      await this.bench.run(`read the keys of ${name}`, `COPY (${await query()}) TO ${text(path)} (${options})`);
+      const options =
+        'FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 1';
+      await this.bench.run(
+        `read the keys of ${name}`,
+        `COPY (${await query()}) TO ${text(path)} (${options})`,
+      );
       await this.bench.clear();
       this.files.set(name, (file = { path, bytes: (await stat(path)).size, round: 0 }));
     }
@@ -100,7 +115,8 @@ export class KeyFiles {
     };
     if (!this.ranges.has(path)) await readFooter();
     const { min, max } = this.ranges.get(path)!;
-    const inRange = min === undefined || max === undefined ? keys : keys.filter((key) => key >= min && key <= max);
+    const inRange =
+      min === undefined || max === undefined ? keys : keys.filter((key) => key >= min && key <= max);
     if (inRange.length === 0) return true;
     if (!this.filters.has(path)) await readFooter();
     const filters = this.filters.get(path)!;

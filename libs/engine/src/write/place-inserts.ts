@@ -25,13 +25,16 @@ export async function placeInserts(routing: Routing, sizing: Sizing): Promise<nu
   const rooms = roomsByPartition(routing, sizing);
   const shares: [partition: string, after: number, last: number, grp: number][] = [];
   let total = 0;
-  for (const row of await bench.run(ROUTING_TASK, 'SELECT part, count(*)::INTEGER FROM newcomers GROUP BY ALL ORDER BY ALL')) {
+  for (const row of await bench.run(
+    ROUTING_TASK,
+    'SELECT part, count(*)::INTEGER FROM newcomers GROUP BY ALL ORDER BY ALL',
+  )) {
     const [partition, count] = row as [string, number];
     const open = (): { grp: number; bytes: number } => ({
       grp: targets.push({ partition, fileId: newFileId(), stored: null, takesInserts: true }) - 1,
       bytes: sizing.fileBytes,
     });
-    for (let placed = 0; placed < count; ) {
+    for (let placed = 0; placed < count;) {
       const { grp, bytes } = rooms.get(partition)?.pop() ?? open();
       targets[grp]!.takesInserts = true;
       shares.push([partition, placed, (placed += Math.max(1, Math.floor(bytes / sizing.rowBytes))), grp]);
@@ -48,7 +51,10 @@ export async function placeInserts(routing: Routing, sizing: Sizing): Promise<nu
 }
 
 /** The roomiest come last. Logs change rows and add none, so they do not count. */
-function roomsByPartition({ targets }: Routing, sizing: Sizing): Map<string, { grp: number; bytes: number }[]> {
+function roomsByPartition(
+  { targets }: Routing,
+  sizing: Sizing,
+): Map<string, { grp: number; bytes: number }[]> {
   const rooms = new Map<string, { grp: number; bytes: number }[]>();
   for (const [grp, { partition, fileId, stored }] of targets.entries()) {
     const size = stored ? (stored.slice.baseFile?.size ?? footprintOf(stored.slice).bytes) : Infinity;

@@ -1,5 +1,6 @@
 import * as format from '@laketender/table-format';
 import type { HudiTable, TableSchema } from '@laketender/table-format';
+import { primitivesOf, type Measured } from '../base-file/read-back.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { shapeWith } from '../merge/table-shape.ts';
 import type { Batch } from './batch.ts';
@@ -37,6 +38,7 @@ export interface WritePlan extends Routing {
   /** The table's schema before the write, as JSON. */
   storedSchema: string | undefined;
   addedColumns: string[];
+  widenedColumns: Measured[];
   changes: Change[];
   keys: { inserted: number; updated: number; deleted: number };
 }
@@ -51,14 +53,18 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   const groups = await format.listFileGroups(table, destination.index.isGlobal ? undefined : partitions);
   const targets = groups.flatMap((group): Target[] => {
     const slice = format.latestSliceOf(group);
-    return slice ? [{ partition: group.partition, fileId: group.fileId, stored: { group, slice }, takesInserts: false }] : [];
+    return slice
+      ? [{ partition: group.partition, fileId: group.fileId, stored: { group, slice }, takesInserts: false }]
+      : [];
   });
   const slices = targets.map(({ stored }) => stored!.slice);
   const storedSchema = await format.declaredSchemaOf(table);
   const before = storedSchema ? format.withMetaFields(storedSchema, []) : destination.schema;
   const { schema } = new RowForm(destination, before).with(batch.schema.fields);
   if (storedSchema && schema !== before && (await format.schemaOnReadOf(table)))
-    throw new format.UnsupportedError(`${table.storage.location}: changing the schema of a table with schema-on-read is not supported.`);
+    throw new format.UnsupportedError(
+      `${table.storage.location}: changing the schema of a table with schema-on-read is not supported.`,
+    );
   const shape = await shapeWith(table, schema, slices);
   shape.committed.assertNoGroupLost(slices, destination.index.isGlobal ? undefined : new Set(partitions));
 
@@ -67,12 +73,16 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   if (mustBeNew) await refuseRepeatedKeys(bench);
   await findKeys(routing, request.keyFiles);
   await settleDoubts(routing, mustBeNew);
-  const updated = await countOf(routing, 'SELECT DISTINCT key, part FROM places SEMI JOIN (FROM events WHERE NOT is_delete) USING (key, part)');
+  const updated = await countOf(
+    routing,
+    'SELECT DISTINCT key, part FROM places SEMI JOIN (FROM events WHERE NOT is_delete) USING (key, part)',
+  );
   const claimed = await claimedGroups(table);
   const inserted = await placeInserts(routing, {
     fileBytes: request.fileBytes,
     rowBytes: batch.spool.bytes / Math.max(1, batch.records - batch.deletes) + META_BYTES,
-    isOpen: (partition, fileId) => operation !== 'bulk-insert' && !claimed.has(format.fileGroupKey(partition, fileId)),
+    isOpen: (partition, fileId) =>
+      operation !== 'bulk-insert' && !claimed.has(format.fileGroupKey(partition, fileId)),
   });
   const changes = await routeRecords(routing);
   const ofNewBuckets = destination.index.lookup === 'bucket' ? await keysOfNewGroups(routing, changes) : 0;
@@ -81,10 +91,15 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
     schema,
     storedSchema: storedSchema?.text,
     addedColumns: schema.fields.slice(before.fields.length).map(({ name }) => name),
+    widenedColumns: widenedBetween(before, schema),
     changes,
     keys: mustBeNew
       ? { inserted: inserted + updated, updated: 0, deleted: 0 }
-      : { inserted: inserted + ofNewBuckets, updated: updated - ofNewBuckets, deleted: changes.reduce((sum, { deletes }) => sum + deletes, 0) },
+      : {
+          inserted: inserted + ofNewBuckets,
+          updated: updated - ofNewBuckets,
+          deleted: changes.reduce((sum, { deletes }) => sum + deletes, 0),
+        },
   };
 }
 
@@ -101,29 +116,56 @@ async function loadEvents({ bench, batch, destination }: WriteRequest): Promise<
   return (await bench.run(ROUTING_TASK, 'SELECT DISTINCT part FROM events ORDER BY ALL')).flat() as string[];
 }
 
+function widenedBetween(before: TableSchema, after: TableSchema): Measured[] {
+  const leavesOf = ({ fields }: TableSchema): Measured[] =>
+    fields.flatMap(({ name, type }) => primitivesOf(name, type, ''));
+  const old = new Map(leavesOf(before).map(({ name, type }) => [name, JSON.stringify(type)]));
+  return leavesOf(after).filter(({ name, type }) => old.has(name) && old.get(name) !== JSON.stringify(type));
+}
+
 async function refuseRepeatedKeys(bench: Workbench): Promise<void> {
-  const [found] = await bench.run(ROUTING_TASK, 'SELECT key FROM events GROUP BY scope, key HAVING count(*) > 1 LIMIT 1');
-  if (found) throw new format.RefusedError(`The key ${format.quoted(found[0] as string)} is given twice. Upsert to keep its last version.`);
+  const [found] = await bench.run(
+    ROUTING_TASK,
+    'SELECT key FROM events GROUP BY scope, key HAVING count(*) > 1 LIMIT 1',
+  );
+  if (found)
+    throw new format.RefusedError(
+      `The key ${format.quoted(found[0] as string)} is given twice. Upsert to keep its last version.`,
+    );
 }
 
 async function claimedGroups(table: HudiTable): Promise<Set<string>> {
-  const claims = await Promise.all(table.timeline.pendingWrites.map((instant) => format.groupsClaimedBy(table, instant)));
+  const claims = await Promise.all(
+    table.timeline.pendingWrites.map((instant) => format.groupsClaimedBy(table, instant)),
+  );
   return new Set(claims.flatMap((groups) => groups ?? []));
 }
 
 async function routeRecords({ bench, targets, shape }: Routing): Promise<Change[]> {
-  await bench.run(ROUTING_TASK, 'CREATE OR REPLACE TEMP TABLE routes AS SELECT pos, grp FROM events JOIN places USING (key, part) WHERE NOT is_delete');
+  await bench.run(
+    ROUTING_TASK,
+    'CREATE OR REPLACE TEMP TABLE routes AS SELECT pos, grp FROM events JOIN places USING (key, part) WHERE NOT is_delete',
+  );
   const counts = await bench.run(
     ROUTING_TASK,
     `SELECT grp, count(pos)::INTEGER, count(key)::INTEGER FROM (FROM routes UNION ALL BY NAME FROM deletes) GROUP BY ALL ORDER BY ALL`,
   );
   return (counts as [number, number, number][]).map(([grp, records, deletes]) => {
     const target = targets[grp]!;
-    return { ...target, grp, records, deletes, isRewritten: target.takesInserts || shape.table.config.type === 'COPY_ON_WRITE' };
+    return {
+      ...target,
+      grp,
+      records,
+      deletes,
+      isRewritten: target.takesInserts || shape.table.config.type === 'COPY_ON_WRITE',
+    };
   });
 }
 
 function keysOfNewGroups(routing: Routing, changes: Change[]): Promise<number> {
   const groups = changes.filter(({ stored }) => !stored).map(({ grp }) => grp);
-  return countOf(routing, `FROM places SEMI JOIN (FROM events WHERE NOT is_delete) USING (key, part) WHERE grp IN (${[-1, ...groups].join()})`);
+  return countOf(
+    routing,
+    `FROM places SEMI JOIN (FROM events WHERE NOT is_delete) USING (key, part) WHERE grp IN (${[-1, ...groups].join()})`,
+  );
 }

@@ -35,7 +35,8 @@ export async function countOf({ bench }: Routing, query: string): Promise<number
 
 /** A relation of constants, of which there must be some. */
 export function constants(name: string, rows: (string | number)[][]): string {
-  const literal = (value: string | number): string => (typeof value === 'string' ? text(value) : String(value));
+  const literal = (value: string | number): string =>
+    typeof value === 'string' ? text(value) : String(value);
   return `(VALUES ${rows.map((row) => `(${row.map(literal).join(', ')})`).join(', ')}) AS ${name}`;
 }
 

@@ -33,17 +33,27 @@ export class RowForm {
     this.ordering = config.orderingFields
       .filter((name) => isOrdered && (fields.length === 0 || format.typeAt(fields, name)))
       .map((name) => ({ name, textIn: format.columnText(schema.fields, name) }));
-    this.named = [...config.recordKeyFields, ...config.partitionFields, ...config.orderingFields].map((name) => ({
-      name,
-      type: { kind: 'string' },
-    }));
+    for (const { name } of this.ordering) {
+      const type = format.typeAt(schema.fields, name);
+      if (type && !format.isPrimitive(type))
+        throw new format.UnsupportedError(`The ${type.kind} column ${name} has no order.`);
+    }
+    this.named = [...config.recordKeyFields, ...config.partitionFields, ...config.orderingFields].map(
+      (name) => ({
+        name,
+        type: { kind: 'string' },
+      }),
+    );
   }
 
   /** This form, or one whose schema has these columns too. */
   with(columns: TypedColumn[]): RowForm {
     const { config } = this.destination;
     const pinned = [...config.recordKeyFields, ...config.partitionFields];
-    const spelt = columns.map(({ name, type }) => ({ name: this.named[format.positionOfColumn(this.named, name)]?.name ?? name, type }));
+    const spelt = columns.map(({ name, type }) => ({
+      name: this.named[format.positionOfColumn(this.named, name)]?.name ?? name,
+      type,
+    }));
     const schema = format.evolveSchema(this.schema, spelt, { widensDecimals: config.version >= 9, pinned });
     return schema === this.schema ? this : new RowForm(this.destination, schema);
   }
@@ -51,8 +61,20 @@ export class RowForm {
   /** The same for what these rows need. Hudi needs the columns of keys and partitions, though they hold only null. */
   holding(rows: InputRow[]): RowForm {
     const { recordKeyFields, partitionFields } = this.destination.config;
-    const grown = rows.reduce<RowForm>((form, row) => form.with(format.typesWantedBy(row, form.schema.fields)), this);
-    const lacking = [...recordKeyFields, ...partitionFields].filter((name) => !name.includes('.') && !format.typeAt(grown.schema.fields, name));
+    const grow = (form: RowForm, row: InputRow): RowForm => {
+      try {
+        return form.with(format.typesWantedBy(row, form.schema.fields));
+      } catch (error) {
+        // It is this record that would give a key its type.
+        throw error instanceof format.UnsupportedError
+          ? new format.RecordError(error.message, { cause: error })
+          : error;
+      }
+    };
+    const grown = rows.reduce(grow, this);
+    const lacking = [...recordKeyFields, ...partitionFields].filter(
+      (name) => !name.includes('.') && !format.typeAt(grown.schema.fields, name),
+    );
     return grown.with(lacking.map((name) => ({ name, type: { kind: 'string' } })));
   }
 
@@ -67,7 +89,9 @@ export class RowForm {
       ordering = textIn(row) ?? null;
       if (ordering === null) throw new format.RecordError(`It has no value for the ordering field ${name}.`);
     }
-    const hash = index.buckets ? format.bucketHashOf(key, index.bucketFields ?? config.recordKeyFields, config.version) : 0;
+    const hash = index.buckets
+      ? format.bucketHashOf(key, index.bucketFields ?? config.recordKeyFields, config.version)
+      : 0;
     return {
       partition: isPlaced ? this.keys.partitionOf(row) : '',
       key,
@@ -81,6 +105,8 @@ export class RowForm {
   vacatedBy(change: RowChange, now: Address): Address | undefined {
     if (change.op !== 'upsert' || !change.before || !this.keys.hasKey(change.before)) return undefined;
     const old = this.addressOf({ op: 'delete', row: change.before });
-    return old.key !== now.key || (!this.destination.index.isGlobal && old.partition !== now.partition) ? old : undefined;
+    return old.key !== now.key || (!this.destination.index.isGlobal && old.partition !== now.partition)
+      ? old
+      : undefined;
   }
 }

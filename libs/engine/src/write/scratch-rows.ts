@@ -6,7 +6,10 @@ export class ScratchRows extends StagingFile {
   private count = 0;
 
   constructor(path: string, kinds: ('string' | 'int')[]) {
-    super(path, kinds.map((kind) => stagedField({ kind }, false)));
+    super(
+      path,
+      kinds.map((kind) => stagedField({ kind }, false)),
+    );
   }
 
   /** Of the finished file. */

@@ -24,10 +24,17 @@ export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promis
   await findLiveRows(routing);
   if (mustBeNew) {
     const [found] = await run('SELECT key FROM live LIMIT 1');
-    if (found) throw new format.RefusedError(`${routing.shape.table.storage.location} already has the key ${format.quoted(found[0] as string)}. Upsert it instead.`);
+    if (found)
+      throw new format.RefusedError(
+        `${routing.shape.table.storage.location} already has the key ${format.quoted(found[0] as string)}. Upsert it instead.`,
+      );
   }
-  await run(`UPDATE places SET is_live = false WHERE (scope, key) IN (SELECT (scope, key) FROM doubted) AND (grp, key) NOT IN (SELECT (grp, key) FROM live)`);
-  await run('DELETE FROM deletes USING places WHERE NOT is_live AND deletes.grp = places.grp AND deletes.key = places.key');
+  await run(
+    `UPDATE places SET is_live = false WHERE (scope, key) IN (SELECT (scope, key) FROM doubted) AND (grp, key) NOT IN (SELECT (grp, key) FROM live)`,
+  );
+  await run(
+    'DELETE FROM deletes USING places WHERE NOT is_live AND deletes.grp = places.grp AND deletes.key = places.key',
+  );
   if (isGlobal) await moveKeys(routing);
   // A deleted key returns to a group that held it, where Hudi's indexes will look for it.
   await run(`DELETE FROM places dead USING places other WHERE NOT dead.is_live AND dead.key = other.key
@@ -38,7 +45,10 @@ export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promis
 async function findLiveRows({ bench, shape, targets }: Routing): Promise<void> {
   const [ordering] = shape.ruleFor(false).ordering;
   const row: Row = { column: (name) => storedColumn(shape, name), has: () => undefined };
-  await bench.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE live (grp INTEGER, key VARCHAR, ord ${ordering ? sqlType(ordering.type) : 'INTEGER'})`);
+  await bench.run(
+    ROUTING_TASK,
+    `CREATE OR REPLACE TEMP TABLE live (grp INTEGER, key VARCHAR, ord ${ordering ? sqlType(ordering.type) : 'INTEGER'})`,
+  );
   const doubted = 'places SEMI JOIN doubted USING (scope, key)';
   for (const [grp] of (await bench.run(ROUTING_TASK, `SELECT DISTINCT grp FROM ${doubted}`)) as [number][]) {
     const { stored } = targets[grp]!;
@@ -64,5 +74,7 @@ async function moveKeys({ bench, shape }: Routing): Promise<void> {
     ) GROUP BY key`);
   await run(`INSERT INTO deletes SELECT grp, key FROM places JOIN homes USING (key) ANTI JOIN deletes USING (grp, key)
     WHERE is_live AND places.part <> homes.part`);
-  await run('DELETE FROM events USING homes WHERE NOT is_delete AND events.key = homes.key AND events.part <> homes.part');
+  await run(
+    'DELETE FROM events USING homes WHERE NOT is_delete AND events.key = homes.key AND events.part <> homes.part',
+  );
 }

@@ -12,7 +12,11 @@ const DELETES_IN_A_BLOCK = 100_000;
 const AVRO_BLOCK_VERSION = 3;
 
 /** Makes a log for each file group that changes, among the attempt's staged files: its deletes, and then its rows. */
-export async function splitBatch(batch: Batch, plan: WritePlan, attempt: WriteAttempt): Promise<Map<number, string>> {
+export async function splitBatch(
+  batch: Batch,
+  plan: WritePlan,
+  attempt: WriteAttempt,
+): Promise<Map<number, string>> {
   const logs = new Map(plan.changes.map((change) => [change.grp, new GroupLog(change, attempt)]));
   await addDeletes(plan, logs);
 
@@ -21,7 +25,8 @@ export async function splitBatch(batch: Batch, plan: WritePlan, attempt: WriteAt
   let [route, version] = [0, 0];
   const pauses = batch.spool.replay((position, bytes, start, row, end) => {
     while ((batch.schemas[version + 1]?.from ?? Infinity) <= position) version++;
-    for (; positions[route] === position; route++) logs.get(groups[route]!)!.add(schemas[version]!, bytes, start, row, end);
+    for (; positions[route] === position; route++)
+      logs.get(groups[route]!)!.add(schemas[version]!, bytes, start, row, end);
   });
   while (!(await pauses.next()).done) {
     plan.bench.signal?.throwIfAborted();
@@ -48,7 +53,10 @@ async function addDeletes({ bench, shape }: WritePlan, logs: Map<number, GroupLo
   await flush();
 }
 
-async function readRoutes({ bench, changes }: WritePlan): Promise<{ positions: Int32Array; groups: Int32Array }> {
+async function readRoutes({
+  bench,
+  changes,
+}: WritePlan): Promise<{ positions: Int32Array; groups: Int32Array }> {
   const count = changes.reduce((sum, { records }) => sum + records, 0);
   const [positions, groups] = [new Int32Array(count), new Int32Array(count)];
   let route = 0;
@@ -108,7 +116,10 @@ class GroupLog {
   async flush(): Promise<void> {
     for (const { schema, count, content } of this.blocks) {
       content.bytes.writeInt32BE(count, 4);
-      await appendTo(this.path, format.encodeLogBlock('avro', { instant: this.time, schema: schema.text }, content.written));
+      await appendTo(
+        this.path,
+        format.encodeLogBlock('avro', { instant: this.time, schema: schema.text }, content.written),
+      );
     }
     [this.blocks, this.buffered] = [[], 0];
   }

@@ -54,13 +54,22 @@ export class Spool {
   /** Goes through what was spilled, and pauses after each few megabytes. */
   async *replay(take: TakeRecord): AsyncGenerator<void> {
     const [file, allocate] = [await format.openLocalFile(this.path), format.reusingAllocator()];
-    const lengthAt = (bytes: Buffer, at: number): number => LEAD + bytes.readInt32BE(at) + bytes.readInt32BE(at + 4);
+    const lengthAt = (bytes: Buffer, at: number): number =>
+      LEAD + bytes.readInt32BE(at) + bytes.readInt32BE(at + 4);
     try {
-      for (let offset = 0, position = 0; offset < file.size; ) {
+      for (let offset = 0, position = 0; offset < file.size;) {
         const least = lengthAt(await file.read(offset, LEAD), 0);
-        const bytes = await file.read(offset, Math.max(least, Math.min(WINDOW, file.size - offset)), allocate);
+        const bytes = await file.read(
+          offset,
+          Math.max(least, Math.min(WINDOW, file.size - offset)),
+          allocate,
+        );
         let at = 0;
-        for (; at + LEAD <= bytes.length && at + lengthAt(bytes, at) <= bytes.length; at += lengthAt(bytes, at))
+        for (
+          ;
+          at + LEAD <= bytes.length && at + lengthAt(bytes, at) <= bytes.length;
+          at += lengthAt(bytes, at)
+        )
           take(position++, bytes, at + LEAD, at + LEAD + bytes.readInt32BE(at), at + lengthAt(bytes, at));
         offset += at;
         yield;
@@ -72,5 +81,7 @@ export class Spool {
 }
 
 export async function appendTo(path: string, bytes: Uint8Array): Promise<void> {
-  await appendFile(path, bytes).catch((error: unknown) => Promise.reject(new format.StorageError('write', path, error)));
+  await appendFile(path, bytes).catch((error: unknown) =>
+    Promise.reject(new format.StorageError('write', path, error)),
+  );
 }

@@ -22,24 +22,53 @@ export interface SampledRow {
 const [SAMPLED_ROWS, SAMPLED_SLICES] = [100, 8];
 const MOST_BUCKETS = 100_000;
 
-export async function sampleRows(bench: Workbench, shape: TableShape, slices: FileSlice[]): Promise<SampledRow[]> {
+export async function sampleRows(
+  bench: Workbench,
+  shape: TableShape,
+  slices: FileSlice[],
+): Promise<SampledRow[]> {
   const { recordKeyFields, partitionFields } = shape.table.config;
-  const paths = [...recordKeyFields, ...partitionFields].filter((path) => format.typeAt(shape.schema.fields, path));
+  const paths = [...recordKeyFields, ...partitionFields].filter((path) =>
+    format.typeAt(shape.schema.fields, path),
+  );
   const { columns } = sortOrderOf(shape, paths, 'linear');
-  const selected = [storedColumn(shape, '_hoodie_record_key'), ...columns.map(({ value, type }) => cellOf(value, type))];
+  const selected = [
+    storedColumn(shape, '_hoodie_record_key'),
+    ...columns.map(({ value, type }) => cellOf(value, type)),
+  ];
   const sample: SampledRow[] = [];
-  for (const slice of slices.toSorted((a, b) => footprintOf(a).bytes - footprintOf(b).bytes).slice(0, SAMPLED_SLICES)) {
+  for (const slice of slices
+    .toSorted((a, b) => footprintOf(a).bytes - footprintOf(b).bytes)
+    .slice(0, SAMPLED_SLICES)) {
     if (sample.length >= SAMPLED_ROWS) break;
-    const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, slice, { baseOnly: slice.baseFile !== null }));
-    for (const [key, ...values] of await bench.run('read stored keys', `SELECT ${selected.join(', ')} FROM (${rows}) LIMIT ${SAMPLED_ROWS}`))
-      sample.push({ slice, key: key as string, row: rowOf(columns.map(({ path }) => path), values) });
+    const { rows } = await mergeSlice(
+      bench,
+      shape,
+      await prepareSlice(shape, slice, { baseOnly: slice.baseFile !== null }),
+    );
+    for (const [key, ...values] of await bench.run(
+      'read stored keys',
+      `SELECT ${selected.join(', ')} FROM (${rows}) LIMIT ${SAMPLED_ROWS}`,
+    ))
+      sample.push({
+        slice,
+        key: key as string,
+        row: rowOf(
+          columns.map(({ path }) => path),
+          values,
+        ),
+      });
     await bench.clear();
   }
   return sample;
 }
 
 /** Hudi 0.14.1 to 1.0.2 spell a complex key of one field without the field's name, and other releases with it. */
-export function namesItsKeyField({ storage }: HudiTable, destination: Destination, sample: SampledRow[]): boolean {
+export function namesItsKeyField(
+  { storage }: HudiTable,
+  destination: Destination,
+  sample: SampledRow[],
+): boolean {
   const { config, schema, namesItsField, index } = destination;
   const firstMiss = (spelling: boolean): string | undefined => {
     const generator = new format.KeyGenerator(config, schema.fields, spelling);
@@ -55,16 +84,29 @@ export function namesItsKeyField({ storage }: HudiTable, destination: Destinatio
   const miss = firstMiss(namesItsField);
   if (miss === undefined) return namesItsField;
   if (firstMiss(!namesItsField) === undefined) return !namesItsField;
-  throw new format.UnsupportedError(`${storage.location}: its writers use a key generator that we do not have. It has ${miss}.`);
+  throw new format.UnsupportedError(
+    `${storage.location}: its writers use a key generator that we do not have. It has ${miss}.`,
+  );
 }
 
 /** A number that is not declared is taken only if it alone puts every sampled key where it lies. */
-export function bucketCountOf({ storage, config }: HudiTable, index: WriteIndex, groups: FileGroup[], sample: SampledRow[]): number {
+export function bucketCountOf(
+  { storage, config }: HudiTable,
+  index: WriteIndex,
+  groups: FileGroup[],
+  sample: SampledRow[],
+): number {
   const fields = index.bucketFields ?? config.recordKeyFields;
-  const placed = sample.map(({ key, slice }) => [format.bucketHashOf(key, fields, config.version), format.bucketOfFile(slice.fileId)] as const);
+  const placed = sample.map(
+    ({ key, slice }) =>
+      [format.bucketHashOf(key, fields, config.version), format.bucketOfFile(slice.fileId)] as const,
+  );
   const highest = groups.reduce((most, { fileId }) => Math.max(most, format.bucketOfFile(fileId)), 0);
-  const candidates = index.buckets === undefined ? Array.from({ length: MOST_BUCKETS }, (_, i) => i + 1) : [index.buckets];
-  const fitting = candidates.filter((count) => count > highest && placed.every(([hash, bucket]) => hash % count === bucket));
+  const candidates =
+    index.buckets === undefined ? Array.from({ length: MOST_BUCKETS }, (_, i) => i + 1) : [index.buckets];
+  const fitting = candidates.filter(
+    (count) => count > highest && placed.every(([hash, bucket]) => hash % count === bucket),
+  );
   if (fitting.length === 1 && (index.buckets !== undefined || placed.length >= 8)) return fitting[0]!;
   const finding =
     fitting.length > 0

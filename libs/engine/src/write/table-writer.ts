@@ -1,7 +1,13 @@
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as format from '@laketender/table-format';
-import type { HudiTable, IndexDeclaration, NewTable, ServiceSession, TableConfig } from '@laketender/table-format';
+import type {
+  HudiTable,
+  IndexDeclaration,
+  NewTable,
+  ServiceSession,
+  TableConfig,
+} from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { Workbench } from '../duckdb/workbench.ts';
 import type { RunOptions } from '../service/options.ts';
@@ -14,7 +20,8 @@ import { KeyFiles } from './key-files.ts';
 import { planWrite, type WritePlan } from './plan-write.ts';
 import type { WriteOperation, WriteReceipt } from './receipt.ts';
 
-export interface WriterOptions extends Omit<RunOptions, 'engine' | 'spark' | 'pendingOnly'>, IndexDeclaration {
+export interface WriterOptions
+  extends Omit<RunOptions, 'engine' | 'spark' | 'pendingOnly'>, IndexDeclaration {
   /** What to create at the first commit, if there is no table. */
   create?: NewTable | undefined;
   /** Up to which size a file group takes new keys. */
@@ -56,7 +63,10 @@ export class TableWriter {
     const storage = options.storage ?? format.openWritableStorage(location);
     format.checkLockSpec(options.lock, storage.location);
     const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
-    const bench = await Workbench.open({ memoryBytes: Math.max(memoryBytes * DUCKDB_SHARE, 180 * 2 ** 20), signal: options.signal });
+    const bench = await Workbench.open({
+      memoryBytes: Math.max(memoryBytes * DUCKDB_SHARE, 180 * 2 ** 20),
+      signal: options.signal,
+    });
     const writer = new TableWriter(storage, options, bench, await format.makeScratchFolder());
     try {
       if (options.create && !(await format.isTable(storage))) {
@@ -89,10 +99,26 @@ export class TableWriter {
   async commit(batch: Batch, operation: WriteOperation, checkpoint?: Checkpoint): Promise<WriteReceipt> {
     const { signal, onProgress, dryRun } = this.options;
     const [cost, giveUpAt] = [startMeter(), performance.now() + CONFLICT_PATIENCE_MS];
-    const nothing = { instant: null, records: batch.records, inserted: 0, updated: 0, deleted: 0, baseFiles: 0, logFiles: 0, bytes: 0, addedColumns: [] };
-    if (batch.schema.fields.length === 0 || (batch.records === 0 && !checkpoint && this.table)) return { ...nothing, ...cost() };
+    const nothing = {
+      instant: null,
+      records: batch.records,
+      inserted: 0,
+      updated: 0,
+      deleted: 0,
+      baseFiles: 0,
+      logFiles: 0,
+      bytes: 0,
+      addedColumns: [],
+    };
+    if (batch.schema.fields.length === 0 || (batch.records === 0 && !checkpoint && this.table))
+      return { ...nothing, ...cost() };
     if (dryRun && !this.table) return { ...nothing, inserted: batch.records - batch.deletes, ...cost() };
-    if (dryRun) return { ...nothing, ...accountOf(await this.plan(await format.reloadTable(this.table!), batch, operation)), ...cost() };
+    if (dryRun)
+      return {
+        ...nothing,
+        ...accountOf(await this.plan(await format.reloadTable(this.table!), batch, operation)),
+        ...cost(),
+      };
     if (!this.table) await this.createTable();
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
       try {
@@ -110,7 +136,11 @@ export class TableWriter {
     await rm(this.folder, { recursive: true, force: true });
   }
 
-  private async attempt(batch: Batch, operation: WriteOperation, checkpoint?: Checkpoint): Promise<Partial<WriteReceipt>> {
+  private async attempt(
+    batch: Batch,
+    operation: WriteOperation,
+    checkpoint?: Checkpoint,
+  ): Promise<Partial<WriteReceipt>> {
     const session = this.session!;
     const attempt = await session.beginWrite();
     const { table } = attempt;
@@ -118,16 +148,29 @@ export class TableWriter {
       table.timeline.inheritCommits(this.table!.timeline);
       assertSameKeys(table, this.destination.config);
       if (checkpoint && (await format.checkpointOf(table, checkpoint.stream)) !== checkpoint.from)
-        throw new format.LaketenderError(`${table.storage.location}: its checkpoint of this stream has moved, so the batch is read again.`);
+        throw new format.LaketenderError(
+          `${table.storage.location}: its checkpoint of this stream has moved, so the batch is read again.`,
+        );
       const plan = await this.plan(table, batch, operation);
-      if (plan.changes.length === 0 && !checkpoint && plan.storedSchema !== undefined) return await attempt.abort().then(() => ({}));
+      if (plan.changes.length === 0 && !checkpoint && plan.storedSchema !== undefined)
+        return await attempt.abort().then(() => ({}));
       const extraMetadata = checkpoint ? { [format.checkpointKeyOf(checkpoint.stream)]: checkpoint.to } : {};
       const staged = await executeWrite(plan, { session, attempt, batch, operation, extraMetadata });
       [this.table, this.destination.schema] = [table, plan.schema];
-      return { ...accountOf(plan), instant: attempt.time, bytes: staged.reduce((sum, { file }) => sum + file.size, 0) };
+      return {
+        ...accountOf(plan),
+        instant: attempt.time,
+        bytes: staged.reduce((sum, { file }) => sum + file.size, 0),
+      };
     } catch (error) {
       // If this fails too, the first failure is the one to report: the next write rolls this one back.
-      await attempt.abort().catch((cause: unknown) => this.options.onProgress?.(`The write ${attempt.time} is left for the next run: ${format.messageOf(cause)}`));
+      await attempt
+        .abort()
+        .catch((cause: unknown) =>
+          this.options.onProgress?.(
+            `The write ${attempt.time} is left for the next run: ${format.messageOf(cause)}`,
+          ),
+        );
       throw error;
     } finally {
       await this.bench.clear();
@@ -137,7 +180,14 @@ export class TableWriter {
 
   private plan(table: HudiTable, batch: Batch, operation: WriteOperation): Promise<WritePlan> {
     const { bench, keyFiles, destination } = this;
-    return planWrite(table, { bench, keyFiles, destination, batch, operation, fileBytes: this.options.fileBytes ?? FILE_BYTES });
+    return planWrite(table, {
+      bench,
+      keyFiles,
+      destination,
+      batch,
+      operation,
+      fileBytes: this.options.fileBytes ?? FILE_BYTES,
+    });
   }
 
   private async openTable(): Promise<void> {
@@ -153,18 +203,35 @@ export class TableWriter {
     await format.createTable(this.storage, this.options.create!, this.options);
     await this.openTable();
     assertSameKeys(this.table!, config);
-    if (this.destination.index.buckets !== index.buckets || this.destination.index.isGlobal !== index.isGlobal)
+    if (
+      this.destination.index.buckets !== index.buckets ||
+      this.destination.index.isGlobal !== index.isGlobal
+    )
       throw new format.RefusedError(`${this.storage.location} has just been created with another index.`);
   }
 }
 
 function assertSameKeys({ config, storage }: HudiTable, known: TableConfig): void {
-  const keysOf = (each: TableConfig): string => JSON.stringify([each.version, each.type, each.recordKeyFields, each.partitionFields, each.orderingFields]);
+  const keysOf = (each: TableConfig): string =>
+    JSON.stringify([
+      each.version,
+      each.type,
+      each.recordKeyFields,
+      each.partitionFields,
+      each.orderingFields,
+    ]);
   if (keysOf(config) !== keysOf(known))
-    throw new format.RefusedError(`${storage.location}: its version, type or keys have changed since the records were read.`);
+    throw new format.RefusedError(
+      `${storage.location}: its version, type or keys have changed since the records were read.`,
+    );
 }
 
 function accountOf({ keys, changes, addedColumns, storedSchema }: WritePlan): Partial<WriteReceipt> {
   const baseFiles = changes.filter(({ isRewritten }) => isRewritten).length;
-  return { ...keys, baseFiles, logFiles: changes.length - baseFiles, addedColumns: storedSchema === undefined ? [] : addedColumns };
+  return {
+    ...keys,
+    baseFiles,
+    logFiles: changes.length - baseFiles,
+    addedColumns: storedSchema === undefined ? [] : addedColumns,
+  };
 }

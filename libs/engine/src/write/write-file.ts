@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { InputRow, TableConfig, TableType, TypedColumn } from '@laketender/table-format';
+import type { InputRow, TableType, TypedColumn } from '@laketender/table-format';
 import { openInput } from '../input/open-input.ts';
 import type { Input, Spellings } from '../input/input.ts';
 import type { Batch } from './batch.ts';
@@ -29,20 +29,41 @@ export interface FileWriteOutcome extends WriteReceipt {
 const SPILL_EVERY = 5000;
 
 /** One commit of a file's rows. If one of them does not fit, nothing is written. */
-export async function writeFile(location: string, file: string, options: FileWriteOptions): Promise<FileWriteOutcome> {
-  const { key, operation = 'upsert', type = 'MERGE_ON_READ', tableVersion: version = 9, partitionBy = [] } = options;
+export async function writeFile(
+  location: string,
+  file: string,
+  options: FileWriteOptions,
+): Promise<FileWriteOutcome> {
+  const {
+    key,
+    operation = 'upsert',
+    type = 'MERGE_ON_READ',
+    tableVersion: version = 9,
+    partitionBy = [],
+  } = options;
   const name = format.fileNameOf(format.normalizeLocation(location));
-  const create = key && operation !== 'delete' ? { ...options, name, type, version, key, partitionBy } : undefined;
+  const create =
+    key && operation !== 'delete' ? { ...options, name, type, version, key, partitionBy } : undefined;
   const writer = await TableWriter.open(location, { ...options, create });
   let batch: Batch | undefined;
   try {
     const existed = writer.exists;
-    if (existed) assertAsDeclared(location, writer.destination, options);
+    if (existed)
+      format.assertAsDesigned(location, writer.destination.config, {
+        ...options,
+        version: options.tableVersion,
+      });
     batch = await writer.newBatch();
     batch.declare(options.columns ?? []);
     const { config } = writer.destination;
-    const input = await openInput(file, { ...options, bench: writer.bench, key: config.recordKeyFields, known: batch.schema.fields });
-    if (operation !== 'delete' && !options.missingAsNull && !writer.destination.fillsGaps) assertNoneMissing(file, input, writer.destination.schema.fields);
+    const input = await openInput(file, {
+      ...options,
+      bench: writer.bench,
+      key: config.recordKeyFields,
+      known: batch.schema.fields,
+    });
+    if (operation !== 'delete' && !options.missingAsNull && !writer.destination.fillsGaps)
+      assertNoneMissing(file, input, writer.destination.schema.fields);
     await fill(batch, input, operation === 'delete', file, options.signal);
     const receipt = await writer.commit(batch, operation);
     const status = options.dryRun ? 'dry-run' : receipt.instant === null ? 'nothing-to-do' : 'done';
@@ -53,7 +74,13 @@ export async function writeFile(location: string, file: string, options: FileWri
   }
 }
 
-async function fill(batch: Batch, input: Input, isDelete: boolean, file: string, signal?: AbortSignal): Promise<void> {
+async function fill(
+  batch: Batch,
+  input: Input,
+  isDelete: boolean,
+  file: string,
+  signal?: AbortSignal,
+): Promise<void> {
   if (!isDelete) batch.declare(input.columns ?? []);
   const names = new Set<string>();
   const add = (row: InputRow): void => {
@@ -64,7 +91,9 @@ async function fill(batch: Batch, input: Input, isDelete: boolean, file: string,
     try {
       add(read());
     } catch (error) {
-      throw error instanceof format.RecordError ? new format.RecordError(`${file}, ${place}. ${error.message}`, { cause: error }) : error;
+      throw error instanceof format.RecordError
+        ? new format.RecordError(`${file}, ${place}. ${error.message}`, { cause: error })
+        : error;
     }
     if (batch.records % SPILL_EVERY > 0) continue;
     signal?.throwIfAborted();
@@ -74,29 +103,14 @@ async function fill(batch: Batch, input: Input, isDelete: boolean, file: string,
   if (!isDelete) batch.declare([...names].map((name) => ({ name, type: { kind: 'string' } })));
 }
 
-export function assertAsDeclared(
-  location: string,
-  { config, fillsGaps }: { config: TableConfig; fillsGaps: boolean },
-  options: Pick<FileWriteOptions, 'key' | 'partitionBy' | 'ordering' | 'type' | 'tableVersion' | 'partialUpdates'>,
-): void {
-  const fields = (names: string[] | undefined): string | undefined => names?.map(format.fieldPathOf).join();
-  const facts = [
-    ['key', fields(options.key), fields(config.recordKeyFields)],
-    ['partitioning', fields(options.partitionBy), fields(config.partitionFields)],
-    ['ordering field', options.ordering && fields(options.ordering.split(',')), fields(config.orderingFields)],
-    ['type', options.type, config.type],
-    ['table version', options.tableVersion?.toString(), String(config.version)],
-    ['way of updating', options.partialUpdates ? 'partial' : undefined, fillsGaps ? 'partial' : 'whole rows'],
-  ];
-  for (const [what, given, actual] of facts)
-    if (given !== undefined && given.toLowerCase() !== actual?.toLowerCase())
-      throw new format.RefusedError(`${location}: its ${what} is ${actual || 'none'}, and not ${given || 'none'}.`);
-}
-
 function assertNoneMissing(file: string, { columns }: Input, fields: TypedColumn[]): void {
   if (!columns) return;
   const given = new Set(columns.map(({ name }) => format.positionOfColumn(fields, name)));
-  const missing = fields.filter(({ name }, position) => !given.has(position) && !name.startsWith('_hoodie_')).map(({ name }) => name);
+  const missing = fields
+    .filter(({ name }, position) => !given.has(position) && !name.startsWith('_hoodie_'))
+    .map(({ name }) => name);
   if (missing.length > 0)
-    throw new format.RefusedError(`${file} lacks ${missing.join(', ')} of the table's columns. If its rows are to have null there, add --missing-as-null.`);
+    throw new format.RefusedError(
+      `${file} lacks ${missing.join(', ')} of the table's columns. If its rows are to have null there, add --missing-as-null.`,
+    );
 }

@@ -44,7 +44,8 @@ export async function writeGroup(change: Change, logPath: string, run: GroupRun)
     base,
     log: await prepareLog(shape, [...(await shape.committed.blocksOf(slice)), ...added]),
   });
-  const rowsWith = async (added: Blocks): Promise<string> => (await mergeSlice(bench, shape, await sliceWith(added))).rows;
+  const rowsWith = async (added: Blocks): Promise<string> =>
+    (await mergeSlice(bench, shape, await sliceWith(added))).rows;
 
   if (stored) await run.keyChanges?.note('before', change, await rowsWith([]));
   const rows = change.isRewritten || run.keyChanges ? await rowsWith(blocks) : '';
@@ -62,21 +63,45 @@ async function blocksIn(path: string, instant: string): Promise<{ blocks: Blocks
   const { blocks } = await format.scanLogFile(file).finally(() => file.close());
   return {
     size: file.size,
-    blocks: blocks.map((block) => ({ ...block, type: block.type === 'delete' ? 'delete' : 'avro', path, instant, isLocal: true })),
+    blocks: blocks.map((block) => ({
+      ...block,
+      type: block.type === 'delete' ? 'delete' : 'avro',
+      path,
+      instant,
+      isLocal: true,
+    })),
   };
 }
 
-async function rewrite(change: Change, rows: string, codec: string | null, { plan, attempt }: GroupRun): Promise<StagedFile> {
+async function rewrite(
+  change: Change,
+  rows: string,
+  codec: string | null,
+  { plan, attempt }: GroupRun,
+): Promise<StagedFile> {
   const { partition, fileId, stored, deletes } = change;
   const { table, schema } = plan.shape;
   const [name, path] = [attempt.newBaseFileName(fileId), attempt.stagingPath(`${randomUUID()}.staged`)];
   const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
-  const [written] = await writeBaseFiles(plan.bench, [{ rows, name, path, codec: codecLike(codec) }], { schema, hasKeys: true }, task);
+  const [written] = await writeBaseFiles(
+    plan.bench,
+    [{ rows, name, path, codec: codecLike(codec) }],
+    { schema, hasKeys: true },
+    task,
+  );
   const further = { prevCommit: stored?.slice.baseInstant ?? 'null', numDeletes: deletes };
-  return { path, isNewGroup: !stored, ...publishedFile(table, { partition, fileId, fileName: name }, written!, further) };
+  return {
+    path,
+    isNewGroup: !stored,
+    ...publishedFile(table, { partition, fileId, fileName: name }, written!, further),
+  };
 }
 
-async function logOf(change: Change, log: { blocks: Blocks; size: number; path: string }, run: GroupRun): Promise<StagedFile> {
+async function logOf(
+  change: Change,
+  log: { blocks: Blocks; size: number; path: string },
+  run: GroupRun,
+): Promise<StagedFile> {
   const { partition, fileId, records, deletes } = change;
   const { group, slice } = change.stored!;
   const { name, version } = run.attempt.newLogFile(group);
@@ -84,7 +109,14 @@ async function logOf(change: Change, log: { blocks: Blocks; size: number; path: 
   return {
     path,
     isNewGroup: false,
-    file: { partition, fileId, fileName: name, size, bloomFilter: null, columns: await readLogBack(change, log.blocks, run.plan) },
+    file: {
+      partition,
+      fileId,
+      fileName: name,
+      size,
+      bloomFilter: null,
+      columns: await readLogBack(change, log.blocks, run.plan),
+    },
     stat: {
       ...{ fileId, partitionPath: partition, path: format.joinPath(partition, name) },
       ...{ prevCommit: group.slices.at(-1)!.baseInstant, baseFile: slice.baseFile?.name ?? '' },
@@ -96,7 +128,11 @@ async function logOf(change: Change, log: { blocks: Blocks; size: number; path: 
 }
 
 /** Decodes the log as a reader would, and gives its columns' ranges if the metadata table keeps them. */
-async function readLogBack({ records, deletes, fileId }: Change, blocks: Blocks, { bench, shape }: WritePlan): Promise<ColumnRange[]> {
+async function readLogBack(
+  { records, deletes, fileId }: Change,
+  blocks: Blocks,
+  { bench, shape }: WritePlan,
+): Promise<ColumnRange[]> {
   const log = (await prepareLog(shape, blocks))!;
   const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
   if (staged.events !== records + deletes) {
@@ -106,9 +142,14 @@ async function readLogBack({ records, deletes, fileId }: Change, blocks: Blocks,
   }
   const rows = new Versions(shape, log).logColumns(staged);
   if (rows === null || !shape.table.config.metadataPartitions.includes('column_stats')) return [];
-  const measured = shape.schema.fields.flatMap(({ name, type }, i) => primitivesOf(name, type, columnName(i)));
+  const measured = shape.schema.fields.flatMap(({ name, type }, i) =>
+    primitivesOf(name, type, columnName(i)),
+  );
   const aggregates = measured.flatMap(({ value }) => [`count(${value})`, `min(${value})`, `max(${value})`]);
-  const [found = []] = await bench.run(`read back the log of ${fileId}`, `SELECT ${aggregates.join(', ')} FROM (${rows})`);
+  const [found = []] = await bench.run(
+    `read back the log of ${fileId}`,
+    `SELECT ${aggregates.join(', ')} FROM (${rows})`,
+  );
   return measured.map(({ name, type }, i) => ({
     ...{ name, type, valueCount: records, nullCount: records - Number(found[i * 3]) },
     ...{ min: boundOf(found[i * 3 + 1] ?? null, type), max: boundOf(found[i * 3 + 2] ?? null, type) },

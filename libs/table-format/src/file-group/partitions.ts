@@ -7,7 +7,11 @@ export interface PartitionListing {
 }
 
 /** Makes a folder a partition, unless it is one. */
-export async function markPartition(storage: WritableStorage, partition: string, time: string): Promise<void> {
+export async function markPartition(
+  storage: WritableStorage,
+  partition: string,
+  time: string,
+): Promise<void> {
   const depth = partition === '' ? 0 : partition.split('/').length;
   const content = Buffer.from(`commitTime=${time}\npartitionDepth=${depth}\n`);
   await storage.create(joinPath(partition, '.hoodie_partition_metadata'), content);

@@ -35,7 +35,11 @@ export async function readIndexDefinitions(table: HudiTable): Promise<Map<string
 const MOST_INDEXED_COLUMNS = 35;
 
 /** Has `column_stats` cover new columns, as Hudi's next write would. Files without their ranges would then be skipped. */
-export async function indexNewColumns(table: HudiTable, storage: WritableStorage, names: string[]): Promise<void> {
+export async function indexNewColumns(
+  table: HudiTable,
+  storage: WritableStorage,
+  names: string[],
+): Promise<void> {
   const columns = (await readIndexDefinitions(table)).get('column_stats')?.columns ?? [];
   const sourceFields = [...new Set([...columns, ...names])].slice(0, MOST_INDEXED_COLUMNS);
   if (columns.length === 0 || sourceFields.length <= columns.length) return;

@@ -50,7 +50,11 @@ export class RecordIndexChanges {
   }
 
   move(keys: string[], partition: string, fileId: string): void {
-    this.add(keys, partition, { partitionName: partition, ...storedFileId(fileId), instantTime: this.epochMs });
+    this.add(keys, partition, {
+      partitionName: partition,
+      ...storedFileId(fileId),
+      instantTime: this.epochMs,
+    });
   }
 
   remove(keys: string[], partition: string): void {
@@ -106,11 +110,18 @@ export class RecordIndexChanges {
 
 /** A UUID, with a number after it or none, is stored as its halves. Any other id is stored as text. */
 function storedFileId(fileId: string): Omit<Location, 'partitionName' | 'instantTime'> {
-  const [, uuid, index = -1] = /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?:-(0|[1-9]\d{0,8}))?$/.exec(fileId) ?? [];
+  const [, uuid, index = -1] =
+    /^([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?:-(0|[1-9]\d{0,8}))?$/.exec(fileId) ?? [];
   if (!uuid) return { fileIdHighBits: -1n, fileIdLowBits: -1n, fileIndex: -1, fileId, fileIdEncoding: 1 };
   const digits = uuid.replaceAll('-', '');
   const half = (start: number): bigint => BigInt.asIntN(64, BigInt(`0x${digits.slice(start, start + 16)}`));
-  return { fileIdHighBits: half(0), fileIdLowBits: half(16), fileIndex: Number(index), fileId: '', fileIdEncoding: 0 };
+  return {
+    fileIdHighBits: half(0),
+    fileIdLowBits: half(16),
+    fileIndex: Number(index),
+    fileId: '',
+    fileIdEncoding: 0,
+  };
 }
 
 export function hasRecordIndex({ config }: HudiTable): boolean {

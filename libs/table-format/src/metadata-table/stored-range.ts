@@ -11,7 +11,10 @@ const DECIMAL_ORDINAL = 10;
 const GREATEST_FLOAT = 3.4028234663852886e38;
 
 /** A column's range as that version of the index stores it, or null if it cannot hold the values. */
-export function storedRangeOf({ type, min, max }: ColumnRange, version: StatsVersion): StoredRange | null {
+export function storedRangeOf(
+  { type, min, max }: Pick<ColumnRange, 'type' | 'min' | 'max'>,
+  version: StatsVersion,
+): StoredRange | null {
   const { wrapper, ordinal } = encodingOf(type);
   const additionalInfo = type.kind === 'decimal' ? `${type.precision},${type.scale}` : null;
   const valueType = version === 'V2' ? { typeOrdinal: ordinal, additionalInfo } : null;

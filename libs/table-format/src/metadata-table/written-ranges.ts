@@ -12,6 +12,14 @@ import { boundsOf, canMerge, storedRangeOf, unionOf, type StatsVersion } from '.
 export interface Novelties {
   partitions: ReadonlySet<string>;
   columns: readonly string[];
+  /** Columns with their new types. */
+  widened: readonly Pick<ColumnRange, 'name' | 'type'>[];
+}
+
+interface RangeContext {
+  version: StatsVersion;
+  novelties: Novelties;
+  keys: IndexKeys;
 }
 
 interface Range {
@@ -26,8 +34,7 @@ const ONLY_NULLS = { minValue: null, maxValue: null, valueCount: 1n, nullCount: 
 export async function writtenRangeRecords(
   metadata: MetadataTable,
   fileStats: FileStats[],
-  keys: IndexKeys,
-  { version, novelties }: { version: StatsVersion; novelties: Novelties },
+  { version, novelties, keys }: RangeContext,
 ): Promise<MetadataRecord[]> {
   if (!metadata.data.config.metadataPartitions.includes('partition_stats')) return [];
   const ours = new Map<string, Range>();
@@ -38,7 +45,9 @@ export async function writtenRangeRecords(
   };
   for (const { file, column, stats } of fileStats)
     add({ partition: file.partition, column: file.columns.find(({ name }) => name === column)!, stats });
-  const added = novelties.columns.flatMap((name) => [...ours.values()].find(({ column }) => column.name === name) ?? []);
+  const added = novelties.columns.flatMap(
+    (name) => [...ours.values()].find(({ column }) => column.name === name) ?? [],
+  );
   for (const partition of added.length > 0 ? (await readFileListing(metadata)).keys() : [])
     for (const range of added) add({ ...range, partition, stats: { ...range.stats, ...ONLY_NULLS } });
 
@@ -49,7 +58,10 @@ export async function writtenRangeRecords(
     const isNew = novelties.partitions.has(range.partition) || novelties.columns.includes(range.column.name);
     // Without a stored range, ours would claim to be that of all the partition's older files.
     if (!isNew && !histories.has(key)) return [];
-    const stats = { ...onTopOf(histories.get(key) ?? [], range, version), fileName: partitionKey(range.partition) };
+    const stats = {
+      ...onTopOf(histories.get(key) ?? [], range, version),
+      fileName: partitionKey(range.partition),
+    };
     return { key, type: RECORD_TYPE.partitionStats, ColumnStatsMetadata: stats };
   });
 }
@@ -60,22 +72,69 @@ function onTopOf(history: MetadataRecord[], { column, stats }: Range, version: S
   if (!stored) return stats;
   if (history.every(({ ColumnStatsMetadata: earlier }) => !earlier || canMerge(earlier, stats)))
     return { ...stats, ...unionOf(stored, stats), valueType: stats.valueType ?? null };
-  const bounds = boundsOf(stored);
-  const converted =
-    bounds && !canMerge(stored, stats)
-      ? storedRangeOf({ ...column, min: widened(bounds.min, bounds.scale, column), max: widened(bounds.max, bounds.scale, column) }, version)
-      : null;
-  return { ...together({ ...stored, ...converted }, stats), isTightBound: true };
+  return {
+    ...together(canMerge(stored, stats) ? stored : converted(stored, column, version), stats),
+    isTightBound: true,
+  };
 }
 
-function widened(bound: Bound, scale: number | null, { name, type }: ColumnRange): Bound {
+/**
+ * Each stored range of the widened columns, in its new type. Hudi 1.0.2 fails a query that meets a range of the old
+ * one. `written` are the write's own records, which are right already.
+ */
+export async function widenedRangeRecords(
+  metadata: MetadataTable,
+  index: string,
+  written: MetadataRecord[],
+  { version, novelties, keys }: RangeContext,
+): Promise<MetadataRecord[]> {
+  if (novelties.widened.length === 0) return [];
+  const columns = new Map(
+    novelties.widened.map((column) => [columnIdOf(keys.partitionStats(column.name, '')), column]),
+  );
+  const own = new Set(written.map(({ key }) => key));
+  const found: MetadataRecord[] = [];
+  for await (const { key, records } of readHistories(
+    metadata,
+    index,
+    (key) => columns.has(columnIdOf(key)) && !own.has(key),
+  )) {
+    const stats = converted(mergeStats(records)!, columns.get(columnIdOf(key))!, version);
+    found.push({ key, type: records[0]!.type, ColumnStatsMetadata: { ...stats, isTightBound: true } });
+  }
+  return found;
+}
+
+/** A key of either index begins with a 64-bit hash of its column, in base64. */
+function columnIdOf(key: string): string {
+  return key.slice(0, 12);
+}
+
+function converted(
+  stored: StoredStats,
+  column: Pick<ColumnRange, 'name' | 'type'>,
+  version: StatsVersion,
+): StoredStats {
+  const bounds = boundsOf(stored);
+  const [min, max] = bounds
+    ? [widened(bounds.min, bounds.scale, column), widened(bounds.max, bounds.scale, column)]
+    : [null, null];
+  return { ...stored, ...storedRangeOf({ type: column.type, min, max }, version) };
+}
+
+function widened(
+  bound: Bound,
+  scale: number | null,
+  { name, type }: Pick<ColumnRange, 'name' | 'type'>,
+): Bound {
   if (typeof bound === 'number' || typeof bound === 'bigint') {
     if (type.kind === 'double' || type.kind === 'float') return Number(bound);
     if (type.kind === 'long') return BigInt(bound);
-    if (type.kind === 'decimal' && scale !== null && scale <= type.scale) return BigInt(bound) * 10n ** BigInt(type.scale - scale);
+    if (type.kind === 'decimal' && scale !== null)
+      return (BigInt(bound) * 10n ** BigInt(type.scale)) / 10n ** BigInt(scale);
   }
   throw new LaketenderError(
-    `partition_stats has a range of another type for the ${type.kind} column ${name}. Have Hudi rebuild that index.`,
+    `The metadata table has a range of another type for the ${type.kind} column ${name}. Have Hudi rebuild its statistics.`,
   );
 }
 

@@ -33,6 +33,8 @@ function hashedValuesOf(key: string, fields: string[], version: TableVersion): s
   const parts = key.split(',').map((part) => /^(?:([^:]*):)?(.*)$/s.exec(part)!);
   const values = parts.filter(([, name]) => name === undefined || fields.includes(name));
   if (version > 6 && (values.length === 0 || parts.some(([, name]) => !name)))
-    throw new RecordError("Its key holds a comma and a colon, and Hudi's releases disagree on the bucket of such a key.");
+    throw new RecordError(
+      "Its key holds a comma and a colon, and Hudi's releases disagree on the bucket of such a key.",
+    );
   return values.map(([, name, value = '']) => (name && /^__(null|empty)__$/.test(value) ? '' : value));
 }

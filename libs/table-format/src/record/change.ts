@@ -9,8 +9,7 @@ export type InputRow = Record<string, unknown>;
 
 /** With `before`, an upsert that changes a row's key also deletes the old one. */
 export type RowChange =
-  | { op: 'upsert'; row: InputRow; before?: InputRow | undefined }
-  | { op: 'delete'; row: InputRow };
+  { op: 'upsert'; row: InputRow; before?: InputRow | undefined } | { op: 'delete'; row: InputRow };
 
 export interface TypedColumn {
   name: string;

@@ -8,7 +8,8 @@ import { inColumn } from './record-encoder.ts';
 import { textOf } from './values.ts';
 
 export const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
-const GENERATORS = /^(?:org\.apache\.hudi\.keygen\.)?(simple|complex|non_?partition(?:ed)?)(?:_?avro)?(?:keygenerator)?$/i;
+const GENERATORS =
+  /^(?:org\.apache\.hudi\.keygen\.)?(simple|complex|non_?partition(?:ed)?)(?:_?avro)?(?:keygenerator)?$/i;
 /** Of other types, Hudi's own writers do not agree on the text. */
 const KEY_KINDS = ['string', 'enum', 'int', 'long', 'boolean', 'date'];
 // eslint-disable-next-line no-control-regex
@@ -44,7 +45,8 @@ export class KeyGenerator {
     };
     this.keys = config.recordKeyFields.map(textIn);
     this.partitions = config.partitionFields.map(textIn);
-    const isSet = (name: string): boolean => config.properties.get(`hoodie.datasource.write.${name}`) === 'true';
+    const isSet = (name: string): boolean =>
+      config.properties.get(`hoodie.datasource.write.${name}`) === 'true';
     this.isEncoded = isSet('partitionpath.urlencode');
     this.isHiveStyle = isSet('hive_style_partitioning');
   }
@@ -54,12 +56,17 @@ export class KeyGenerator {
     const values = this.keys.map((text) => text(row));
     const absent = names.filter((_, i) => values[i] === undefined);
     if (absent.length > 0 || !values.some(Boolean))
-      throw new RecordError(`It has no value for the key ${(absent.length > 0 ? absent : names).join(', ')}.`);
+      throw new RecordError(
+        `It has no value for the key ${(absent.length > 0 ? absent : names).join(', ')}.`,
+      );
     const key =
       names.length === 1 && !this.namesItsField
         ? values[0]!
-        : values.map((value, i) => `${names[i]}:${value === '' ? '__empty__' : (value ?? '__null__')}`).join();
-    if (key.length > MOST_KEY_LENGTH) throw new RecordError(`Its key has over ${MOST_KEY_LENGTH} characters.`);
+        : values
+            .map((value, i) => `${names[i]}:${value === '' ? '__empty__' : (value ?? '__null__')}`)
+            .join();
+    if (key.length > MOST_KEY_LENGTH)
+      throw new RecordError(`Its key has over ${MOST_KEY_LENGTH} characters.`);
     return key;
   }
 
@@ -74,27 +81,37 @@ export class KeyGenerator {
   }
 
   partitionOf(row: InputRow): string {
-    return this.partitions.map((text, i) => this.folderOf(this.config.partitionFields[i]!, text(row))).join('/');
+    return this.partitions
+      .map((text, i) => this.folderOf(this.config.partitionFields[i]!, text(row)))
+      .join('/');
   }
 
   private folderOf(name: string, value: string | null | undefined): string {
-    const escape = (unit: string): string => `%${unit.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
+    const escape = (unit: string): string =>
+      `%${unit.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
     const text = !value ? NULL_PARTITION : this.isEncoded ? value.replace(ESCAPED, escape) : value;
     const folder = this.isHiveStyle ? `${name}=${text}` : text;
     const isUnfit = (part: string): boolean =>
-      /^\.{0,2}$|^\.hoodie|\p{Cc}/u.test(part) || (part.length > 63 && Buffer.byteLength(part) > MOST_FOLDER_BYTES);
+      /^\.{0,2}$|^\.hoodie|\p{Cc}/u.test(part) ||
+      (part.length > 63 && Buffer.byteLength(part) > MOST_FOLDER_BYTES);
     if (folder.split('/').some(isUnfit))
-      throw new RecordError(`The column ${name}: ${quoted(value ?? '')} cannot be the name of a partition's folder.`);
+      throw new RecordError(
+        `The column ${name}: ${quoted(value ?? '')} cannot be the name of a partition's folder.`,
+      );
     return folder;
   }
 }
 
 /** Refuses, by name, a key generator that we do not have. */
-export function keyGeneratorOf({ properties, recordKeyFields, partitionFields }: TableConfig, file: string): 'complex' | 'plain' {
+export function keyGeneratorOf(
+  { properties, recordKeyFields, partitionFields }: TableConfig,
+  file: string,
+): 'complex' | 'plain' {
   const refuse = (what: string): never => {
     throw new UnsupportedError(`${file}: writing with ${what} is not supported.`);
   };
-  const name = properties.get('hoodie.table.keygenerator.class') || properties.get('hoodie.table.keygenerator.type');
+  const name =
+    properties.get('hoodie.table.keygenerator.class') || properties.get('hoodie.table.keygenerator.type');
   if (name && !GENERATORS.test(name)) refuse(`the key generator ${name}`);
   if (properties.get('hoodie.table.partition.fields')?.includes(':')) refuse('the custom key generator');
   if (recordKeyFields.length === 0) refuse('generated keys (no hoodie.table.recordkey.fields)');
@@ -107,7 +124,10 @@ export function keyGeneratorOf({ properties, recordKeyFields, partitionFields }:
 export function columnText(fields: Field[], path: string): ColumnText {
   const [names, type] = [path.split('.'), typeAt(fields, path)];
   return (row) => {
-    const value = names.reduce<unknown>((outer, name) => (isInputRow(outer) ? valueIn(outer, name) : outer), row);
+    const value = names.reduce<unknown>(
+      (outer, name) => (isInputRow(outer) ? valueIn(outer, name) : outer),
+      row,
+    );
     if (value === null || value === undefined) return value;
     try {
       return textOf(value, type ?? { kind: 'string' });
@@ -121,7 +141,8 @@ export function typeAt(fields: Field[], path: string): DataType | undefined {
   return path
     .split('.')
     .reduce<DataType | undefined>(
-      (outer, name) => (outer?.kind === 'record' ? outer.fields[positionOfColumn(outer.fields, name)]?.type : undefined),
+      (outer, name) =>
+        outer?.kind === 'record' ? outer.fields[positionOfColumn(outer.fields, name)]?.type : undefined,
       { kind: 'record', fields },
     );
 }

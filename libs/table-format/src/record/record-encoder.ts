@@ -143,5 +143,6 @@ function writeDecimal(unscaled: bigint, fixedSize: number | null, out: ByteWrite
     while (BigInt.asIntN(size * 8, unscaled) !== unscaled) size++;
     out.long(size);
   }
-  for (let shift = BigInt(size - 1) * 8n; shift >= 0n; shift -= 8n) out.byte(Number((unscaled >> shift) & 0xffn));
+  for (let shift = BigInt(size - 1) * 8n; shift >= 0n; shift -= 8n)
+    out.byte(Number((unscaled >> shift) & 0xffn));
 }

@@ -1,4 +1,10 @@
-import { parseSchema, type DataType, type Slot, type TableSchema } from '../avro/table-schema.ts';
+import {
+  isMetaField,
+  parseSchema,
+  type DataType,
+  type Slot,
+  type TableSchema,
+} from '../avro/table-schema.ts';
 import { RecordError, type TypedColumn } from './change.ts';
 import { columnNameOf, decimalType, positionOfColumn } from './column-types.ts';
 
@@ -53,10 +59,13 @@ function evolveRecord(
   for (const { name: given, type } of wanted) {
     const position = positionOfColumn(record.fields, given);
     const [field, have] = [record.fields[position], fields[position]];
+    if (!field && path === '' && isMetaField(columnNameOf(given).toLowerCase()))
+      throw new RecordError(`The name ${given} is that of one of Hudi's meta columns.`);
     if (!field) record.fields.push(avroField({ name: given, type }, namespace));
     else if (have) field.type = evolved(field.type, have.type, type, { ...field, namespace, path }, rules);
   }
-  if (record.fields.length > MOST_COLUMNS) throw new RecordError(`It would make over ${MOST_COLUMNS} columns.`);
+  if (record.fields.length > MOST_COLUMNS)
+    throw new RecordError(`It would make over ${MOST_COLUMNS} columns.`);
 }
 
 /** A field, in the record of this namespace and dotted path. */
@@ -74,7 +83,14 @@ function evolved(node: unknown, have: DataType, want: DataType, place: Place, ru
     evolved(inner, from.type, to.type, place, rules);
   // A record that is only named here is defined, and used, elsewhere too.
   if (have.kind === 'record' && want.kind === 'record' && parts.fields)
-    evolveRecord(node as AvroRecord, have.fields, want.fields, place.namespace, `${place.path}${place.name}.`, rules);
+    evolveRecord(
+      node as AvroRecord,
+      have.fields,
+      want.fields,
+      place.namespace,
+      `${place.path}${place.name}.`,
+      rules,
+    );
   if (have.kind === 'array' && want.kind === 'array')
     parts.items = within(parts.items, have.element, want.element);
   if (have.kind === 'map' && want.kind === 'map') parts.values = within(parts.values, have.value, want.value);
@@ -84,7 +100,8 @@ function evolved(node: unknown, have: DataType, want: DataType, place: Place, ru
 }
 
 function widerOf(have: DataType, want: DataType, { widensDecimals }: Evolution): DataType | null {
-  if (have.kind !== 'decimal' || want.kind !== 'decimal') return WIDER[have.kind]?.includes(want.kind) ? want : null;
+  if (have.kind !== 'decimal' || want.kind !== 'decimal')
+    return WIDER[have.kind]?.includes(want.kind) ? want : null;
   const scale = Math.max(have.scale, want.scale);
   const precision = scale + Math.max(have.precision - have.scale, want.precision - want.scale);
   return widensDecimals && precision > have.precision ? decimalType(precision, scale) : null;
@@ -99,7 +116,12 @@ function avroType(type: DataType, place: Omit<Place, 'path'>): unknown {
   const { name, namespace } = place;
   switch (type.kind) {
     case 'record':
-      return { type: 'record', name, namespace, fields: type.fields.map((each) => avroField(each, `${namespace}.${name}`)) };
+      return {
+        type: 'record',
+        name,
+        namespace,
+        fields: type.fields.map((each) => avroField(each, `${namespace}.${name}`)),
+      };
     case 'array':
       return { type: 'array', items: ['null', avroType(type.element.type, place)] };
     case 'map':
@@ -107,7 +129,15 @@ function avroType(type: DataType, place: Omit<Place, 'path'>): unknown {
     case 'decimal': {
       const { precision, scale } = type;
       const { size } = decimalType(precision, scale) as typeof type;
-      return { type: 'fixed', name: 'fixed', namespace: `${namespace}.${name}`, size, logicalType: 'decimal', precision, scale };
+      return {
+        type: 'fixed',
+        name: 'fixed',
+        namespace: `${namespace}.${name}`,
+        size,
+        logicalType: 'decimal',
+        precision,
+        scale,
+      };
     }
     case 'date':
       return { type: 'int', logicalType: 'date' };

@@ -147,7 +147,8 @@ function scaled(value: unknown, scale: number): bigint | null {
 }
 
 function dateIn(value: unknown): { days: number; rest: string } {
-  if (numeralOf(value) !== undefined) misfit(value, 'is a number, which does not say its unit. Give ISO 8601');
+  if (numeralOf(value) !== undefined)
+    misfit(value, 'is a number, which does not say its unit. Give ISO 8601');
   const [, year, month, day, rest = ''] = DATE.exec(digitsOf(value)) ?? [];
   const date = new Date(0);
   const ms = date.setUTCFullYear(Number(year), Number(month) - 1, Number(day));

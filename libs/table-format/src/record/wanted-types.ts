@@ -52,8 +52,11 @@ function typeWantedBy(value: unknown, have: DataType | undefined, depth: number)
   }
   if (isInputRow(value) && have?.kind === 'map')
     return { kind: 'map', value: nullableSlot(typeOfItems(Object.values(value), have.value.type, depth)!) };
-  if (isInputRow(value) && (!have || have.kind === 'record')) return recordHolding(value, have?.fields, depth);
-  return have ?? { kind: typeof value === 'boolean' ? 'boolean' : Buffer.isBuffer(value) ? 'bytes' : 'string' };
+  if (isInputRow(value) && (!have || have.kind === 'record'))
+    return recordHolding(value, have?.fields, depth);
+  return (
+    have ?? { kind: typeof value === 'boolean' ? 'boolean' : Buffer.isBuffer(value) ? 'bytes' : 'string' }
+  );
 }
 
 function typeOfItems(items: unknown[], have: DataType | undefined, depth: number): DataType | undefined {
@@ -65,7 +68,10 @@ function recordHolding(value: InputRow, fields: Field[] = [], depth: number): Da
   const columns: TypedColumn[] = [...fields];
   for (const wanted of typesWantedBy(value, fields, depth)) {
     const position = positionOfColumn(columns, wanted.name);
-    columns[position < 0 ? columns.length : position] = { ...wanted, name: columns[position]?.name ?? wanted.name };
+    columns[position < 0 ? columns.length : position] = {
+      ...wanted,
+      name: columns[position]?.name ?? wanted.name,
+    };
   }
   return columns.length > 0 ? recordType(columns) : { kind: 'string' };
 }

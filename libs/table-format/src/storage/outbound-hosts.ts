@@ -23,7 +23,7 @@ export class OutboundHosts {
   private readonly patterns: HostPattern[] | undefined;
 
   /** Each entry is `HOST` or `*.DOMAIN`, with or without `:PORT`. With no list, every host is allowed. */
-  constructor(entries?: readonly string[]) {
+  constructor(readonly entries?: readonly string[]) {
     this.patterns = entries?.map(parsePattern);
   }
 

@@ -27,7 +27,7 @@ export class TableRoots {
   /** With no list of roots, every path is allowed. */
   constructor(
     private readonly roots: readonly string[] | undefined,
-    private readonly outbound = new OutboundHosts(),
+    readonly outbound = new OutboundHosts(),
   ) {}
 
   /** Gives the real path, or the one S3 URL, of a location that lies in a root. It need not exist. */

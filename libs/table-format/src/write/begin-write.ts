@@ -81,7 +81,9 @@ async function request(context: ServiceContext, hold: Hold): Promise<WriteAttemp
   const path = layout.pendingPath(time, kind.actionIn(layout), 'requested');
   await hold.verify();
   if (!(await hold.storage.create(path, Buffer.alloc(0))))
-    throw new LaketenderError(`${table.storage.describe(path)} was written by someone who does not hold the lock.`);
+    throw new LaketenderError(
+      `${table.storage.describe(path)} was written by someone who does not hold the lock.`,
+    );
   const staging = await fence.storage.openStaging();
   return new WriteAttempt(context, { kind, time, token, fence, staging, partitions: [] }, table);
 }

@@ -15,7 +15,11 @@ export async function checkpointOf(table: HudiTable, stream: string): Promise<st
   }
   let newest: { time: string; position: string } | undefined;
   const isWanted = (_first: string, last: string): boolean => !newest || last > newest.time;
-  for await (const { time, commit } of openArchive(table).scan({ isWanted, withCommits: true, newestFirst: true })) {
+  for await (const { time, commit } of openArchive(table).scan({
+    isWanted,
+    withCommits: true,
+    newestFirst: true,
+  })) {
     const position = commit?.extraMetadata[key];
     if (position !== undefined && isWanted(time, time)) newest = { time, position };
   }

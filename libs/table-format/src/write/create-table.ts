@@ -16,7 +16,12 @@ import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadat
 import { timelineLayoutOf } from '../timeline/layout.ts';
 import { underBareLock } from '../transaction/bare-hold.ts';
 import type { LockingOptions } from '../transaction/context.ts';
-import { INDEX_DECLARATION, writeIndexOf, type IndexDeclaration, type WriteIndex } from './index-declaration.ts';
+import {
+  INDEX_DECLARATION,
+  writeIndexOf,
+  type IndexDeclaration,
+  type WriteIndex,
+} from './index-declaration.ts';
 import { dataProperties, metadataProperties, type TableDesign } from './table-properties.ts';
 
 export type { TableDesign };
@@ -31,9 +36,16 @@ export async function isTable(storage: Storage): Promise<boolean> {
 }
 
 /** What a table that is yet to be created will be. Whatever we can refuse of it is refused here. */
-export async function planTable(storage: Storage, table: NewTable): Promise<{ config: TableConfig; index: WriteIndex }> {
+export async function planTable(
+  storage: Storage,
+  table: NewTable,
+): Promise<{ config: TableConfig; index: WriteIndex }> {
   const design = designOf(table);
-  const index = writeIndexOf({ ...table, index: table.index ?? 'BLOOM', bucketFields: table.bucketFields?.map(fieldPathOf) });
+  const index = writeIndexOf({
+    ...table,
+    index: table.index ?? 'BLOOM',
+    bucketFields: table.bucketFields?.map(fieldPathOf),
+  });
   if (index.lookup === 'bucket' && index.buckets === undefined)
     throw new RefusedError('A new table with the index BUCKET needs its number of buckets.');
   if (index.bucketFields?.some((field) => !design.key.includes(field)))
@@ -47,15 +59,26 @@ export async function planTable(storage: Storage, table: NewTable): Promise<{ co
  * Creates a table without rows, unless there is one, and says whether it did. The properties come last, so a folder
  * that is left half done is no table.
  */
-export async function createTable(storage: WritableStorage, table: NewTable, options: LockingOptions): Promise<boolean> {
+export async function createTable(
+  storage: WritableStorage,
+  table: NewTable,
+  options: LockingOptions,
+): Promise<boolean> {
   if (await isTable(storage)) return false;
   const { config, index } = await planTable(storage, table);
   return underBareLock(storage, options, 'the creation of the table', async (hold) => {
     if (await isTable(storage)) return false;
     await hold.storage.deleteFolder(METADATA_FOLDER);
-    await createMetadataTable(hold.storage.within(METADATA_FOLDER), designOf(table), config.metadataPartitions);
+    await createMetadataTable(
+      hold.storage.within(METADATA_FOLDER),
+      designOf(table),
+      config.metadataPartitions,
+    );
     const { index: type, buckets, bucketFields } = index;
-    await hold.storage.write(INDEX_DECLARATION, Buffer.from(JSON.stringify({ index: type, buckets, bucketFields })));
+    await hold.storage.write(
+      INDEX_DECLARATION,
+      Buffer.from(JSON.stringify({ index: type, buckets, bucketFields })),
+    );
     await storage.makeFolder(timelineLayoutOf(config).folder);
     await hold.verify();
     return hold.storage.create(PROPERTIES, formatJavaProperties(config.properties));
@@ -80,10 +103,15 @@ function designOf(table: NewTable): TableDesign {
 
 /** A table that has only lost its properties must not be taken for an empty folder. */
 async function checkVacant(storage: Storage): Promise<void> {
-  if ((await storage.stat(''))?.isFolder === false) throw new RefusedError(`${storage.location} is a file, and not a folder.`);
-  const instants = [...(await storage.listNames('.hoodie')), ...(await storage.listNames('.hoodie/timeline'))];
+  if ((await storage.stat(''))?.isFolder === false)
+    throw new RefusedError(`${storage.location} is a file, and not a folder.`);
+  const instants = [
+    ...(await storage.listNames('.hoodie')),
+    ...(await storage.listNames('.hoodie/timeline')),
+  ];
   const found =
-    (await storage.listNames('')).find((name) => name !== '.hoodie') ?? instants.find((name) => /^\d/.test(name));
+    (await storage.listNames('')).find((name) => name !== '.hoodie') ??
+    instants.find((name) => /^\d/.test(name));
   if (found === undefined || (await isTable(storage))) return;
   throw new RefusedError(
     `${storage.location} is not a Hudi table, and holds ${JSON.stringify(found)}. A table is only created in an empty folder.`,
@@ -91,14 +119,19 @@ async function checkVacant(storage: Storage): Promise<void> {
 }
 
 /** As Hudi begins one: each partition has a delta commit of a made-up time, and each file group an empty log. */
-async function createMetadataTable(storage: WritableStorage, design: TableDesign, partitions: string[]): Promise<void> {
+async function createMetadataTable(
+  storage: WritableStorage,
+  design: TableDesign,
+  partitions: string[],
+): Promise<void> {
   const properties = metadataProperties(design);
   const layout = timelineLayoutOf(configOf(properties, storage.describe(PROPERTIES)));
   const schema = recordSchemaOf(design.version);
   await storage.write(PROPERTIES, formatJavaProperties(properties));
   for (const [position, partition] of partitions.entries()) {
     const time = String(position + (design.version === 6 ? 10 : 0)).padStart(17, '0');
-    const fileIdOf = (group: number): string => `${FILE_ID_PREFIXES[partition]}-${String(group).padStart(4, '0')}-0`;
+    const fileIdOf = (group: number): string =>
+      `${FILE_ID_PREFIXES[partition]}-${String(group).padStart(4, '0')}-0`;
     await markPartition(storage, partition, time);
     for (let group = 0; group < (partition === 'files' ? 1 : RECORD_INDEX_GROUPS); group++) {
       const block = encodeLogBlock('delete', { instant: time }, encodeDeletes([], partition));
@@ -108,13 +141,27 @@ async function createMetadataTable(storage: WritableStorage, design: TableDesign
       partition === 'files' ? { files: [await writeEmptyListing(storage, design, fileIdOf(0), time)] } : {};
     for (const state of ['requested', 'inflight'] as const)
       await storage.write(layout.pendingPath(time, 'deltacommit', state), Buffer.alloc(0));
-    const commit = { partitionToWriteStats, compacted: false, extraMetadata: { schema }, operationType: 'BULK_INSERT' };
-    const completed = layout.completedPath(time, 'deltacommit', instantTimeOf(Math.min(Date.now(), storage.now()) - 1000));
+    const commit = {
+      partitionToWriteStats,
+      compacted: false,
+      extraMetadata: { schema },
+      operationType: 'BULK_INSERT',
+    };
+    const completed = layout.completedPath(
+      time,
+      'deltacommit',
+      instantTimeOf(Math.min(Date.now(), storage.now()) - 1000),
+    );
     await storage.write(completed, encodeCommitMetadata(commit, layout));
   }
 }
 
-async function writeEmptyListing(storage: WritableStorage, { version }: TableDesign, fileId: string, time: string): Promise<WriteStat> {
+async function writeEmptyListing(
+  storage: WritableStorage,
+  { version }: TableDesign,
+  fileId: string,
+  time: string,
+): Promise<WriteStat> {
   const record = { key: ALL_PARTITIONS_KEY, type: RECORD_TYPE.partitionList, filesystemMetadata: {} };
   const entry = { key: Buffer.from(record.key), value: recordEncoder(version)(record) };
   const bytes = writeHFile([entry], new Map([['schema', Buffer.from(recordSchemaOf(version))]]));

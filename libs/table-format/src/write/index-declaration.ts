@@ -36,7 +36,9 @@ export function writeIndexOf({ index: given = '', buckets, bucketFields }: Index
   const index = given.toUpperCase().replaceAll('-', '_');
   const kind = INDEXES.get(index);
   if (!kind) {
-    throw new UnsupportedError(`Writing with the index ${given} is not supported (supported: ${[...INDEXES.keys()].join(', ')}).`);
+    throw new UnsupportedError(
+      `Writing with the index ${given} is not supported (supported: ${[...INDEXES.keys()].join(', ')}).`,
+    );
   }
   if (kind.lookup !== 'bucket' && (buckets ?? bucketFields) !== undefined)
     throw new RefusedError(`Buckets go with the index BUCKET, and not with ${index}.`);
@@ -62,14 +64,28 @@ export async function declaredIndexOf(table: HudiTable, given: IndexDeclaration)
     (given.buckets ?? known.buckets) === (known.buckets ?? given.buckets);
   if (!isSame) {
     const buckets = known.buckets === undefined ? '' : ` with ${known.buckets} buckets`;
-    throw new RefusedError(`${table.storage.location} was created for the index ${known.index}${buckets}, and not for the one declared.`);
+    throw new RefusedError(
+      `${table.storage.location} was created for the index ${known.index}${buckets}, and not for the one declared.`,
+    );
   }
-  return { ...declared, buckets: given.buckets ?? known.buckets, bucketFields: given.bucketFields ?? known.bucketFields };
+  return {
+    ...declared,
+    buckets: given.buckets ?? known.buckets,
+    bucketFields: given.bucketFields ?? known.bucketFields,
+  };
 }
 
-async function storedDeclarationOf({ storage, config: { properties } }: HudiTable): Promise<IndexDeclaration | null> {
+async function storedDeclarationOf({
+  storage,
+  config: { properties },
+}: HudiTable): Promise<IndexDeclaration | null> {
   const bytes = await readIfPresent(storage, INDEX_DECLARATION);
-  if (bytes) return parsing(storage.describe(INDEX_DECLARATION), 'its JSON', () => JSON.parse(bytes.toString()) as IndexDeclaration);
+  if (bytes)
+    return parsing(
+      storage.describe(INDEX_DECLARATION),
+      'its JSON',
+      () => JSON.parse(bytes.toString()) as IndexDeclaration,
+    );
   const index = properties.get('hoodie.index.type');
   if (index?.toUpperCase() !== 'BUCKET') return index ? { index } : null;
   const fields = listProperty(properties, 'hoodie.bucket.index.hash.field');

@@ -61,7 +61,11 @@ export function metadataProperties({ name, version }: TableDesign): Map<string, 
 
 function mergingByPayload(design: TableDesign): Properties {
   const { ordering, partialUpdates } = design;
-  const payload = partialUpdates ? 'PartialUpdateAvro' : ordering ? 'DefaultHoodieRecord' : 'OverwriteWithLatestAvro';
+  const payload = partialUpdates
+    ? 'PartialUpdateAvro'
+    : ordering
+      ? 'DefaultHoodieRecord'
+      : 'OverwriteWithLatestAvro';
   return {
     'hoodie.table.keygenerator.class': `org.apache.hudi.keygen.${generatorOf(design).className}KeyGenerator`,
     'hoodie.table.precombine.field': ordering,

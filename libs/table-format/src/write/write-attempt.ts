@@ -4,9 +4,14 @@ import { markerPathOf } from '../file-group/markers.ts';
 import { markPartition } from '../file-group/partitions.ts';
 import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
 import { indexNewColumns } from '../metadata-table/index-definitions.ts';
+import { indexKeys } from '../metadata-table/keys.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
-import { writtenRangeRecords, type Novelties } from '../metadata-table/written-ranges.ts';
+import {
+  widenedRangeRecords,
+  writtenRangeRecords,
+  type Novelties,
+} from '../metadata-table/written-ranges.ts';
 import { rollBackTarget } from '../rollback/roll-back-target.ts';
 import { Survey } from '../rollback/survey.ts';
 import { rollbackTargetAt } from '../rollback/targets.ts';
@@ -92,9 +97,18 @@ export class WriteAttempt {
         if (novelties.columns.length > 0) await indexNewColumns(table, storage, [...novelties.columns]);
       },
       metadataChanges: async (indexes) => {
-        const all = await recordsForRewrite(indexes, this.time, files, (...given) =>
-          writtenRangeRecords(...given, { version: indexes.stats.version, novelties }),
+        const ranges = { version: indexes.stats.version, novelties, keys: await indexKeys() };
+        const all = await recordsForRewrite(indexes, this.time, files, (metadata, stats) =>
+          writtenRangeRecords(metadata, stats, ranges),
         );
+        for (const index of ['column_stats', 'partition_stats']) {
+          const written = all.get(index);
+          if (written)
+            all.set(
+              index,
+              written.concat(await widenedRangeRecords(indexes.metadata, index, written, ranges)),
+            );
+        }
         const changes: MetadataChanges = new Map(result.keyChanges);
         for (const [partition, records] of all) changes.set(partition, { records });
         return changes;
@@ -107,13 +121,19 @@ export class WriteAttempt {
   /** A write that has put nothing into the table leaves no trace. Any other is rolled back as Hudi would. */
   async abort(): Promise<void> {
     try {
-      await exclusively({ ...this.context, signal: undefined }, `the rollback of ${this.time}`, async (hold) => {
-        const target = await rollbackTargetAt(hold.table, this.time);
-        if (!target?.instant || target.instant.state === 'completed') return;
-        if (this.hasPublished || target.rollback || hold.indexes?.metadata.timeline.writeAt(this.time))
-          await rollBackTarget(hold, target, new Survey(hold.table.storage));
-        else for (const state of ['inflight', 'requested'] as const) await hold.storage.delete(this.pathOf(state));
-      });
+      await exclusively(
+        { ...this.context, signal: undefined },
+        `the rollback of ${this.time}`,
+        async (hold) => {
+          const target = await rollbackTargetAt(hold.table, this.time);
+          if (!target?.instant || target.instant.state === 'completed') return;
+          if (this.hasPublished || target.rollback || hold.indexes?.metadata.timeline.writeAt(this.time))
+            await rollBackTarget(hold, target, new Survey(hold.table.storage));
+          else
+            for (const state of ['inflight', 'requested'] as const)
+              await hold.storage.delete(this.pathOf(state));
+        },
+      );
     } catch (error) {
       await this.attempt.abandon();
       throw error;

@@ -1,0 +1,55 @@
+import type { Finding } from '@laketender/contracts';
+import type { IngestionRow } from '@laketender/store';
+
+/** One failure can be a broker's restart. */
+const ALARMING_FAILURES = 3;
+
+/** What the publisher reads of a table for `outerAlarmsOf`. */
+export const FAILING = {
+  checks: { where: { failure: { not: null } }, select: { name: true, failure: true } },
+  snapshotSchedules: { where: { lastError: { not: null } }, select: { name: true, lastError: true } },
+  ingestions: { select: { name: true, paused: true, failures: true, lastError: true, warning: true } },
+} as const;
+
+/** A failing quality check, snapshot schedule or ingestion is an alert, though the table itself may be healthy. */
+export function outerAlarmsOf(table: {
+  checks: { name: string; failure: string | null }[];
+  snapshotSchedules: { name: string; lastError: string | null }[];
+  ingestions: Pick<IngestionRow, 'name' | 'paused' | 'failures' | 'lastError' | 'warning'>[];
+}): Finding[] {
+  return [
+    ...table.checks.map(({ name, failure }): Finding => ({
+      rule: `check:${name}`,
+      severity: 'high',
+      summary: `The quality check ${name} does not pass.`,
+      evidence: failure ?? '',
+      remedy: "See the check's runs, and mend the data or the check.",
+    })),
+    ...table.snapshotSchedules.map(({ name, lastError }): Finding => ({
+      rule: `snapshot-schedule:${name}`,
+      severity: 'high',
+      summary: `The schedule ${name} has missed a snapshot.`,
+      evidence: lastError ?? '',
+      remedy:
+        "Keep the table's files for longer than the allowance for lateness, or mend what the evidence names.",
+    })),
+    ...table.ingestions
+      .filter(({ paused, failures }) => !paused && failures >= ALARMING_FAILURES)
+      .map(({ name, lastError }): Finding => ({
+        rule: `ingestion:${name}`,
+        severity: 'high',
+        summary: `The ingestion ${name} keeps failing.`,
+        evidence: lastError ?? '',
+        remedy: 'Mend what the evidence names. It goes on from its last commit.',
+      })),
+    ...table.ingestions
+      .filter(({ warning }) => warning !== null)
+      .map(({ name, warning }): Finding => ({
+        rule: `replication-slot:${name}`,
+        severity: 'high',
+        summary: `The ingestion ${name} holds back its database's log.`,
+        evidence: warning ?? '',
+        remedy: "Resume or mend the ingestion, or delete it, before the database's disk is full.",
+      })),
+  ];
+}

@@ -1,0 +1,43 @@
+import {
+  deadLetterSchema,
+  letterChoiceSchema,
+  letterCountSchema,
+  pageOf,
+  pageQuerySchema,
+  replaySchema,
+} from '@laketender/contracts';
+import type { DeadLetter, LetterChoice, LetterCount, Page, PageQuery, Replay } from '@laketender/contracts';
+import { Body, Controller, Get, Post, Query } from '@nestjs/common';
+import { Allow } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { DeadLettersService } from './dead-letters.service.ts';
+
+/** A letter holds a row that no mask covers, so these are for admins. */
+@Controller('api/v1/ingestions/:id/dead-letters')
+export class DeadLettersController {
+  constructor(private readonly letters: DeadLettersService) {}
+
+  @Get()
+  @Allow('admin')
+  @Answers(200, pageOf(deadLetterSchema), 'List the records that did not parse or fit, oldest first')
+  list(@Id() id: string, @Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<DeadLetter>> {
+    return this.letters.list(id, query);
+  }
+
+  @Post('replay')
+  @Allow('admin')
+  @Answers(202, letterCountSchema, 'Put dead letters into the next batch')
+  replay(@Id() id: string, @Body({ schema: replaySchema }) replay: Replay): Promise<LetterCount> {
+    return this.letters.replay(id, replay);
+  }
+
+  @Post('discard')
+  @Allow('admin')
+  @Answers(200, letterCountSchema, 'Delete dead letters')
+  discard(
+    @Id() id: string,
+    @Body({ schema: letterChoiceSchema }) choice: LetterChoice,
+  ): Promise<LetterCount> {
+    return this.letters.discard(id, choice);
+  }
+}

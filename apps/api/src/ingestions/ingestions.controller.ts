@@ -1,0 +1,86 @@
+import {
+  databaseSchema,
+  ingestionChangeSchema,
+  ingestionRemovalSchema,
+  ingestionSchema,
+  newIngestionSchema,
+  pageOf,
+  pageQuerySchema,
+  sourceTableSchema,
+} from '@laketender/contracts';
+import type {
+  Caller,
+  DatabaseConnection,
+  Ingestion,
+  IngestionChange,
+  IngestionRemoval,
+  NewIngestion,
+  Page,
+  PageQuery,
+  SourceTable,
+} from '@laketender/contracts';
+import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Answers, Id } from '../http/route.ts';
+import { IngestionsService } from './ingestions.service.ts';
+
+@Controller('api/v1')
+export class IngestionsController {
+  constructor(private readonly ingestions: IngestionsService) {}
+
+  @Post('ingestions')
+  @Allow('operator')
+  @Answers(201, ingestionSchema, 'Turn a topic or a database table into a Hudi table')
+  create(
+    @Body({ schema: newIngestionSchema }) body: NewIngestion,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Ingestion> {
+    return this.ingestions.create(body, caller);
+  }
+
+  @Get('ingestions')
+  @Allow('viewer')
+  @Answers(200, pageOf(ingestionSchema), 'List the ingestions')
+  list(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Ingestion>> {
+    return this.ingestions.list(query);
+  }
+
+  @Get('ingestions/:id')
+  @Allow('viewer')
+  @Answers(200, ingestionSchema, 'Get an ingestion, with its lag, throughput and last error')
+  get(@Id() id: string): Promise<Ingestion> {
+    return this.ingestions.get(id);
+  }
+
+  @Patch('ingestions/:id')
+  @Allow('operator')
+  @Answers(200, ingestionSchema, 'Pause, resume or change an ingestion')
+  change(
+    @Id() id: string,
+    @Body({ schema: ingestionChangeSchema }) body: IngestionChange,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Ingestion> {
+    return this.ingestions.change(id, body, caller);
+  }
+
+  @Delete('ingestions/:id')
+  @Allow('operator')
+  @Answers(
+    204,
+    undefined,
+    'Delete an ingestion with its dead letters and its replication slot. Its table stays',
+  )
+  remove(
+    @Id() id: string,
+    @Query({ schema: ingestionRemovalSchema }) { force }: IngestionRemoval,
+  ): Promise<void> {
+    return this.ingestions.remove(id, force === 'true');
+  }
+
+  @Post('source-tables')
+  @Allow('operator')
+  @Answers(200, pageOf(sourceTableSchema), "List a database's tables, to pick from")
+  tables(@Body({ schema: databaseSchema }) connection: DatabaseConnection): Promise<Page<SourceTable>> {
+    return this.ingestions.tablesOf(connection);
+  }
+}

@@ -1,0 +1,147 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ingestionSettingsSchema, newIngestionSchema, sourceSchema } from '@laketender/contracts';
+import type {
+  Caller,
+  DatabaseConnection,
+  Ingestion,
+  IngestionChange,
+  NewIngestion,
+  Page,
+  PageQuery,
+  Source,
+  SourceTable,
+} from '@laketender/contracts';
+import * as sources from '@laketender/sources';
+import { isUniqueViolation, storableJson, Store } from '@laketender/store';
+import { messageOf, OutboundHosts, parseColumnType } from '@laketender/table-format';
+import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { changedSource } from './source-settings.ts';
+import { Targets } from './targets.ts';
+import { toIngestion, WITH_DETAILS, type DetailedIngestion } from './to-ingestion.ts';
+
+/** A worker's process ends within this. */
+const STOP_WAIT_MS = 30_000;
+
+@Injectable()
+export class IngestionsService {
+  constructor(
+    private readonly store: Store,
+    private readonly outbound: OutboundHosts,
+    private readonly targets: Targets,
+  ) {}
+
+  async create(ingestion: NewIngestion, caller: Caller): Promise<Ingestion> {
+    const { name, source, target, paused } = ingestion;
+    const taken = new ConflictException(`An ingestion is already named "${name}".`);
+    if (await this.exists(name)) throw taken;
+    this.check(source, target.columns);
+    const tableId = await this.targets.prepare(ingestion, caller);
+    const settings = ingestionSettingsSchema.parse({ ...target, ...ingestion });
+    const { id } = await this.store.db.ingestion
+      .create({
+        data: { name, tableId, paused, source: storableJson(source), settings, createdBy: caller.name },
+      })
+      .catch((error: unknown) => Promise.reject(isUniqueViolation(error) ? taken : (error as Error)));
+    return this.get(id);
+  }
+
+  async exists(name: string): Promise<boolean> {
+    return (await this.store.db.ingestion.count({ where: { name } })) > 0;
+  }
+
+  async list({ cursor, limit }: PageQuery): Promise<Page<Ingestion>> {
+    const where = { name: { gt: keyAfter(cursor, newIngestionSchema.shape.name) } };
+    const rows = await this.store.db.ingestion.findMany({
+      where,
+      orderBy: { name: 'asc' },
+      take: limit + 1,
+      ...WITH_DETAILS,
+    });
+    const now = await this.store.now();
+    return toPage(
+      rows.map((row) => toIngestion(row, now)),
+      limit,
+      ({ name }) => name,
+    );
+  }
+
+  async get(id: string): Promise<Ingestion> {
+    return toIngestion(await this.row(id), await this.store.now());
+  }
+
+  /** Its process starts anew with what has changed, and without waiting out an earlier failure. */
+  async change(
+    id: string,
+    { paused, source: given, ...changed }: IngestionChange,
+    { role }: Caller,
+  ): Promise<Ingestion> {
+    const row = await this.row(id);
+    if (given && role !== 'admin')
+      throw new ForbiddenException('Only an admin may change the source of an ingestion.');
+    const source = changedSource(sourceSchema.parse(row.source), given ?? {});
+    const settings = ingestionSettingsSchema.parse({
+      ...ingestionSettingsSchema.parse(row.settings),
+      ...changed,
+    });
+    if (given ?? changed.columns) this.check(source, settings.columns);
+    const isChanged = given !== undefined || Object.keys(changed).length > 0;
+    const data = isChanged ? { source: storableJson(source), settings, version: { increment: 1 } } : {};
+    await this.store.db.ingestion.updateMany({ where: { id }, data: { ...data, paused, notBefore: null } });
+    await this.announce(row);
+    return this.get(id);
+  }
+
+  async remove(id: string, force: boolean): Promise<void> {
+    const row = await this.row(id);
+    const source = sourceSchema.parse(row.source);
+    if (source.kind === 'postgres') {
+      await this.stop(id);
+      try {
+        sources.checkHosts(source, this.outbound);
+        await sources.dropSlot(source, id);
+      } catch (error) {
+        const advice = 'The ingestion is paused. Try again, or add force=true and drop the slot yourself.';
+        if (!force)
+          throw new ConflictException(
+            `Its replication slot cannot be dropped. ${messageOf(error)} ${advice}`,
+          );
+      }
+    }
+    await this.store.db.ingestion.deleteMany({ where: { id } });
+    await this.announce(row);
+  }
+
+  async tablesOf(connection: DatabaseConnection): Promise<Page<SourceTable>> {
+    sources.checkHosts(connection, this.outbound);
+    return { items: await sources.listTables(connection), next: null };
+  }
+
+  async row(id: string): Promise<DetailedIngestion> {
+    const row = await this.store.db.ingestion.findUnique({ where: { id }, ...WITH_DETAILS });
+    if (!row) throw new NotFoundException(`No ingestion has the id ${id}.`);
+    return row;
+  }
+
+  private check(source: Source, columns: Record<string, string> = {}): void {
+    sources.checkHosts(source, this.outbound);
+    sources.decoderOf(source);
+    Object.values(columns).forEach(parseColumnType);
+  }
+
+  /** A process that is just starting would make the slot again. */
+  private async stop(id: string): Promise<void> {
+    await this.store.db.ingestion.updateMany({ where: { id }, data: { paused: true } });
+    const isHeld = async (): Promise<boolean> =>
+      (await this.store.db.ingestion.count({
+        where: { id, leaseExpiresAt: { gt: await this.store.now() } },
+      })) > 0;
+    for (const end = performance.now() + STOP_WAIT_MS; performance.now() < end && (await isHeld());)
+      await sleep(200);
+  }
+
+  /** Its alerts may have changed. */
+  private async announce({ tableId }: DetailedIngestion): Promise<void> {
+    await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
+  }
+}

@@ -1,0 +1,49 @@
+import { sourceSchema } from '@laketender/contracts';
+import { checkHosts, heldBytesOf } from '@laketender/sources';
+import { Store } from '@laketender/store';
+import { inLanes, messageOf, OutboundHosts } from '@laketender/table-format';
+import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+
+const ASKED_AT_ONCE = 8;
+
+/** A replication slot makes its database keep all log that is unread. The API watches, since that matters most when no worker reads. */
+@Injectable()
+export class SlotWatch implements OnApplicationBootstrap {
+  constructor(
+    private readonly store: Store,
+    private readonly leadership: Leadership,
+    private readonly outbound: OutboundHosts,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('watch the replication slots', this.options.observeEveryMs, async () => {
+      const rows = await this.store.db.ingestion.findMany({
+        where: { source: { path: ['kind'], equals: 'postgres' } },
+      });
+      await inLanes(ASKED_AT_ONCE, rows, async ({ id, name, tableId, source, warning: earlier }) => {
+        if (this.leadership.stopping.aborted) return;
+        const warning = await this.warningOf(id, source).catch((error: unknown) => {
+          this.options.log(
+            `Cannot look at the replication slot of the ingestion ${name}: ${messageOf(error)}`,
+          );
+          return earlier;
+        });
+        if (warning === earlier) return;
+        await this.store.db.ingestion.updateMany({ where: { id }, data: { warning } });
+        await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
+      });
+    });
+  }
+
+  private async warningOf(id: string, stored: unknown): Promise<string | null> {
+    const source = sourceSchema.parse(stored);
+    if (source.kind !== 'postgres') return null;
+    checkHosts(source, this.outbound);
+    const bytes = (await heldBytesOf(source, id)) ?? 0;
+    if (bytes < source.slotWarningBytes) return null;
+    return `Its replication slot holds back ${Math.ceil(bytes / 2 ** 20)} MiB of the database's log.`;
+  }
+}

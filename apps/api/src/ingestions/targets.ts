@@ -1,0 +1,154 @@
+import { newTableSchema } from '@laketender/contracts';
+import type { Caller, IngestionTarget, Lock, NewIngestion, Source } from '@laketender/contracts';
+import { describeTable } from '@laketender/sources';
+import { Store, toTableSettings } from '@laketender/store';
+import * as format from '@laketender/table-format';
+import { TableRoots } from '@laketender/table-format';
+import { ForbiddenException, Injectable, UnprocessableEntityException } from '@nestjs/common';
+import { TablePolicies } from '../profiles/table-policies.ts';
+import { checkNameIsFree } from '../tables/names.ts';
+import { TablesService } from '../tables/tables.service.ts';
+
+const TYPES = {
+  mor: 'MERGE_ON_READ',
+  cow: 'COPY_ON_WRITE',
+  MERGE_ON_READ: 'MERGE_ON_READ',
+  COPY_ON_WRITE: 'COPY_ON_WRITE',
+} as const;
+
+type Described = Awaited<ReturnType<typeof describeTable>> | undefined;
+
+/** The tables that ingestions write to. */
+@Injectable()
+export class Targets {
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+    private readonly tables: TablesService,
+    private readonly policies: TablePolicies,
+  ) {}
+
+  /** Creates and registers the table, as far as that is not done, and gives its id. Every refusal comes first. */
+  async prepare({ name: ownName, source, target }: NewIngestion, caller: Caller): Promise<string> {
+    const path = await this.roots.resolveTable(target.path);
+    const storage = format.openWritableStorage(path);
+    const exists = await format.isTable(storage);
+    if (exists && caller.role !== 'admin')
+      throw new ForbiddenException('Only an admin may ingest into a table that exists.');
+    const row = await this.store.db.table.findUnique({ where: { path }, omit: { facts: true } });
+    const known = row && toTableSettings(row);
+    const lock = known?.lock ?? target.lock ?? (exists ? undefined : usualLockOf(path));
+    if (!lock)
+      throw new UnprocessableEntityException(
+        `${path} is a table already. Declare its writers' lock as target.lock.`,
+      );
+    const writer = { ...known?.writer, index: target.index ?? known?.writer.index };
+    const { name = ownName, profile = 'olap', overrides, pool } = target;
+    const registration = newTableSchema.parse({ path, name, profile, overrides, pool, lock, writer });
+    await this.tables.check(path, { lock, writer });
+    if (!row) await Promise.all([checkNameIsFree(this.store, name), this.policies.check(registration)]);
+
+    const described =
+      source.kind === 'postgres' || source.kind === 'mysql' ? await describeTable(source) : undefined;
+    if (exists) {
+      const table = await format.openTable(path, writer);
+      await format.checkWritable(table);
+      format.assertAsDesigned(path, table.config, designOf(target));
+      checkFit(
+        source,
+        described,
+        table.config,
+        await format.declaredIndexOf(table, { ...target, ...writer }),
+      );
+    } else {
+      const design = newDesignOf(name, source, target, described);
+      const { config, index } = await format.planTable(storage, design);
+      checkFit(source, described, config, index);
+      await format.createTable(storage, design, { lock: await this.roots.resolveLock(lock) });
+      registration.writer.index = index.index;
+    }
+    if (!row) return (await this.tables.register(registration, caller.name)).id;
+    const change = { lock, writer: registration.writer, profile: target.profile, overrides, pool };
+    return (await this.tables.change(row.id, change, caller.name)).id;
+  }
+}
+
+function usualLockOf(path: string): Lock {
+  return { provider: format.parseLocation(path).kind === 's3' ? 'storage' : 'filesystem' };
+}
+
+function designOf({
+  key,
+  partitionBy,
+  ordering,
+  type,
+  tableVersion,
+  partialUpdates,
+}: IngestionTarget): Partial<format.TableDesign> {
+  const listOf = (names: string | string[] | undefined): string[] | undefined =>
+    typeof names === 'string' ? names.split(',').map((name) => name.trim()) : names;
+  return {
+    key: listOf(key),
+    partitionBy: listOf(partitionBy),
+    ordering,
+    type: type && TYPES[type],
+    version: tableVersion,
+    partialUpdates,
+  };
+}
+
+function newDesignOf(
+  name: string,
+  source: Source,
+  target: IngestionTarget,
+  described: Described,
+): format.NewTable {
+  const {
+    key = described?.key,
+    partitionBy = [],
+    type = 'MERGE_ON_READ',
+    version = 9,
+    ...rest
+  } = designOf(target);
+  if (!key) throw new UnprocessableEntityException('A new table needs a target.key.');
+  const { buckets, bucketFields } = target;
+  const index = target.index ?? (canMove(source, key, partitionBy) ? 'GLOBAL_BLOOM' : 'BLOOM');
+  return { ...rest, name, key, partitionBy, type, version, index, buckets, bucketFields };
+}
+
+/** A change event can move its row to another partition, and a delete need not say in which it is. */
+function canMove(source: Source, key: string[], partitionBy: string[]): boolean {
+  const hasChanges = 'envelope' in source ? source.envelope !== 'plain' : source.kind !== 'sample';
+  return hasChanges && partitionBy.some((name) => !key.includes(name));
+}
+
+function checkFit(
+  source: Source,
+  described: Described,
+  config: format.TableConfig,
+  index: format.WriteIndex,
+): void {
+  const { recordKeyFields, partitionFields, orderingFields } = config;
+  if (!format.movesKeys(config, index) && canMove(source, recordKeyFields, partitionFields)) {
+    throw new UnprocessableEntityException(
+      `Under the index ${index.index}, a row whose ${partitionFields.join(', ')} changes would stay in its old partition too. ` +
+        'Change events need a global index, such as GLOBAL_BLOOM, unless the key holds the partition columns.',
+    );
+  }
+  if (!described) return;
+  const { fields } = format.evolveSchema(format.emptySchema(config.name), described.columns, {
+    widensDecimals: false,
+    pinned: [],
+  });
+  const missing = [...recordKeyFields, ...partitionFields, ...orderingFields].find(
+    (name) => !format.typeAt(fields, name),
+  );
+  if (missing !== undefined)
+    throw new UnprocessableEntityException(`The source table has no column ${missing}.`);
+  const key = recordKeyFields.map((name) => ({ name }));
+  if (described.key.some((name) => format.positionOfColumn(key, name) < 0))
+    throw new UnprocessableEntityException(
+      `The key must hold the source table's primary key, ${described.key.join(', ')}.`,
+    );
+  new format.KeyGenerator(config, fields, false);
+}

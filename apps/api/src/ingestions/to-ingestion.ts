@@ -1,0 +1,48 @@
+import {
+  ingestionProgressSchema,
+  ingestionSettingsSchema,
+  sourceSchema,
+  type Ingestion,
+} from '@laketender/contracts';
+import type { IngestionRow } from '@laketender/store';
+import { withoutSourceSecrets } from './source-settings.ts';
+
+export const WITH_DETAILS = {
+  include: {
+    table: { select: { id: true, name: true, path: true } },
+    _count: { select: { deadLetters: true } },
+  },
+} as const;
+
+export type DetailedIngestion = IngestionRow & Pick<Ingestion, 'table'> & { _count: { deadLetters: number } };
+
+export function toIngestion(row: DetailedIngestion, now: Date): Ingestion {
+  const {
+    id,
+    name,
+    table,
+    paused,
+    records,
+    warning,
+    createdBy,
+    lastInstant,
+    lastCommitAt,
+    lastError,
+    lastErrorAt,
+  } = row;
+  const isHeld = row.leaseExpiresAt !== null && row.leaseExpiresAt > now;
+  const progress = isHeld ? ingestionProgressSchema.nullable().parse(row.progress) : null;
+  const working = progress ? (progress.isCopying ? 'copying' : 'running') : 'waiting';
+  return {
+    ...{ id, name, table, paused, records, warning, createdBy },
+    source: withoutSourceSecrets(sourceSchema.parse(row.source)),
+    ...ingestionSettingsSchema.parse(row.settings),
+    state: paused ? 'paused' : row.failures > 0 ? 'failing' : working,
+    lag: progress?.lag ?? null,
+    recordsPerSecond: progress?.recordsPerSecond ?? 0,
+    deadLetters: row._count.deadLetters,
+    lastCommit: lastInstant && lastCommitAt ? { instant: lastInstant, at: lastCommitAt.toISOString() } : null,
+    lastError: lastError && lastErrorAt ? { message: lastError, at: lastErrorAt.toISOString() } : null,
+    createdAt: row.createdAt.toISOString(),
+  };
+}

@@ -1,0 +1,56 @@
+// The program that runs one ingestion, until it fails or is stopped. It has no access to our database.
+import { on } from 'node:events';
+import {
+  ingestionAnswerSchema,
+  ingestionOrderSchema,
+  type IngestionAnswer,
+  type IngestionReport,
+} from '@laketender/contracts';
+import { LaketenderError, messageOf } from '@laketender/table-format';
+import { runIngestion } from './ingestion/run-ingestion.ts';
+
+/** A commit that is under way gets so long to finish, and then as long again to take itself back. */
+const GRACE_MS = 10_000;
+
+const [stopping, aborting] = [new AbortController(), new AbortController()];
+// Ctrl-C reaches the whole process group, but it is the worker that ends this process.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);
+process.on('SIGUSR2', stop).on('disconnect', stop);
+process.title = 'laketender ingestion';
+
+const messages = on(process, 'message', { close: ['disconnect'] });
+try {
+  if (process.connected) {
+    const order = ingestionOrderSchema.parse(await receive());
+    await runIngestion(order, { report, stopping: stopping.signal, aborting: aborting.signal });
+  }
+} catch (error) {
+  if (!stopping.signal.aborted) {
+    if (!(error instanceof LaketenderError)) console.error(error);
+    await report({ kind: 'failed', message: messageOf(error) });
+  }
+}
+die();
+
+async function report(message: IngestionReport): Promise<IngestionAnswer> {
+  // A send only fails when the worker has gone, which ends the messages too.
+  process.send?.(message, () => undefined);
+  return ingestionAnswerSchema.parse(await receive());
+}
+
+async function receive(): Promise<unknown> {
+  const { done, value } = await messages.next();
+  if (done) throw new LaketenderError('Its worker has gone.');
+  return (value as unknown[])[0];
+}
+
+function stop(): void {
+  stopping.abort();
+  setTimeout(() => aborting.abort(new LaketenderError('It was stopped.')), GRACE_MS);
+  setTimeout(die, 2 * GRACE_MS);
+}
+
+/** An ordinary exit would wait for DuckDB's threads. */
+function die(): void {
+  process.kill(process.pid, 'SIGKILL');
+}

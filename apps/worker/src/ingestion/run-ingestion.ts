@@ -1,0 +1,129 @@
+import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
+import { TableWriter } from '@laketender/engine';
+import { decoderOf, openStream, type Stream } from '@laketender/sources';
+import { OutboundHosts, parseColumnType } from '@laketender/table-format';
+import { Intake } from './intake.ts';
+import { Throughput } from './throughput.ts';
+
+export interface Link {
+  /** Resolves once the worker has stored it. */
+  report(report: IngestionReport): Promise<IngestionAnswer>;
+  /** Ends the reading. What was not committed is read again by the next run. */
+  stopping: AbortSignal;
+  /** Also ends a commit. */
+  aborting: AbortSignal;
+}
+
+/** What each commit says of its ingestion. */
+interface Checkpoint {
+  position: unknown;
+  /** The dead letters that it has taken in. */
+  replayed: string[];
+}
+
+const REPORT_EVERY_MS = 1000;
+const MOST_BATCH_BYTES = 256 * 1024 * 1024;
+
+/**
+ * Reads a batch and commits it with the source's position, again and again. Nothing is read during a commit, and a
+ * batch lies on disk, so memory does not grow with the lag.
+ */
+export async function runIngestion(order: IngestionOrder, link: Link): Promise<void> {
+  const { id, source, settings, lock, memoryBytes } = order;
+  const writer = await TableWriter.open(order.path, {
+    ...{ lock, memoryBytes, signal: link.aborting, onProgress: (message) => console.error(message) },
+    ...{ timezone: order.writer.timezone, index: order.writer.index, writerEngine: order.writer.engine },
+    ...{ buckets: settings.buckets, bucketFields: settings.bucketFields },
+  });
+  let stream: Stream | undefined;
+  try {
+    let from = await writer.checkpointOf(id);
+    const { position, replayed } = JSON.parse(from ?? '{"position": null, "replayed": []}') as Checkpoint;
+    await link.report({ kind: 'resumed', replayed });
+    stream = await openStream(source, id, position, new OutboundHosts(order.outboundHosts));
+    const reading = new Reading(stream, order, link);
+    const declared = Object.entries(settings.columns ?? {}).map(([name, type]) => ({
+      name,
+      type: parseColumnType(type),
+    }));
+    while (!link.stopping.aborted) {
+      const intake = new Intake(await writer.newBatch(), decoderOf(source), link);
+      try {
+        for (const columns of [declared, stream.columns ?? []]) intake.batch.declare(columns);
+        if (!(await reading.fill(intake))) return;
+        const to = JSON.stringify({
+          position: stream.position,
+          replayed: intake.replayed,
+        } satisfies Checkpoint);
+        const { instant, records } = await writer.commit(intake.batch, 'upsert', { stream: id, from, to });
+        // A table that has no column yet can hold no position.
+        if (instant === null) continue;
+        from = to;
+        stream.acknowledge();
+        await link.report({ kind: 'committed', instant, records, replayed: intake.replayed });
+      } finally {
+        await intake.batch.close();
+      }
+    }
+  } finally {
+    await writer.close();
+    await stream?.close();
+  }
+}
+
+/** Decides when a batch is due, and reports on the way. */
+class Reading {
+  private readonly throughput = new Throughput();
+  private dueAt = -Infinity;
+  private reportAt = -Infinity;
+
+  constructor(
+    private readonly stream: Stream,
+    private readonly order: IngestionOrder,
+    private readonly link: Link,
+  ) {}
+
+  /** False if it was stopped first. */
+  async fill(intake: Intake): Promise<boolean> {
+    const { stream, link } = this;
+    const { commitSeconds, commitRecords } = this.order.settings;
+    let firstAt: number | undefined;
+    while (!link.stopping.aborted) {
+      const entries = await stream.poll();
+      await intake.take(entries);
+      this.throughput.add(entries.length);
+      const now = performance.now();
+      if (intake.count > 0 || stream.hasMoved) firstAt ??= now;
+      const isFull = intake.count >= commitRecords || intake.batch.spool.bytes >= MOST_BATCH_BYTES;
+      // After a quiet time, what has come need not wait.
+      const isDue =
+        firstAt !== undefined &&
+        (now >= firstAt + commitSeconds * 1000 || (entries.length === 0 && now >= this.dueAt));
+      const ends = (isFull || isDue) && stream.position !== undefined;
+      if (now >= this.reportAt || ends)
+        await this.report(intake, now - (firstAt ?? now), firstAt === undefined);
+      if (!ends) continue;
+      this.dueAt = now + commitSeconds * 1000;
+      return true;
+    }
+    return false;
+  }
+
+  private async report(intake: Intake, waitedMs: number, isSettled: boolean): Promise<void> {
+    const { records, bytes } = await this.stream.lag();
+    const lag = {
+      records: records === null ? null : records + intake.count,
+      bytes,
+      seconds: Math.round(waitedMs / 1000),
+    };
+    const progress = { isCopying: this.stream.isCopying, lag, recordsPerSecond: this.throughput.perSecond };
+    const { replays } = await this.link.report({
+      kind: 'progress',
+      progress,
+      isSettled,
+      wantsReplays: intake.replayed.length === 0,
+    });
+    await intake.replay(replays);
+    this.reportAt = performance.now() + REPORT_EVERY_MS;
+  }
+}

@@ -1,0 +1,119 @@
+import { fork } from 'node:child_process';
+import { on } from 'node:events';
+import { createInterface } from 'node:readline';
+import { ingestionOrderSchema, ingestionReportSchema } from '@laketender/contracts';
+import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
+import { repeat, toTableSettings, withoutSecrets, type ClaimedIngestion } from '@laketender/store';
+import { LaketenderError, messageOf } from '@laketender/table-format';
+import { environmentWithoutSecrets } from '../child.ts';
+import type { WorkerOptions } from '../worker.ts';
+
+const RENEW_EVERY_MS = 1000;
+/** The process ends itself before this. */
+const STOP_LIMIT_MS = 25_000;
+/** A topic in the wrong format must not fill our database. */
+const MOST_DEAD_LETTERS = 100_000;
+
+/** Runs an ingestion's process while its lease holds, and stores what that reports. */
+export async function superviseIngestion(
+  run: ClaimedIngestion,
+  options: WorkerOptions,
+  stopping: AbortController,
+): Promise<void> {
+  const { store, leaseMs, log } = options;
+  const expiry = setTimeout(() => stopping.abort(), leaseMs);
+  const renewing = repeat(
+    RENEW_EVERY_MS,
+    async () => void ((await store.ingestions.renew(run, leaseMs)) ? expiry.refresh() : stopping.abort()),
+    (error) => log(`Cannot renew the lease of the ingestion ${run.name}: ${error.message}`),
+    { pauseFirst: true },
+  );
+  log(`The ingestion ${run.name} started.`);
+  const failure = await runProcess(run, options, stopping.signal).catch((error: unknown) =>
+    withoutSecrets(messageOf(error)),
+  );
+  await renewing.stop();
+  clearTimeout(expiry);
+  log(`The ingestion ${run.name} ${failure === undefined ? 'stopped.' : `failed. ${failure}`}`);
+  await store.ingestions.release(run, failure);
+}
+
+async function runProcess(
+  run: ClaimedIngestion,
+  options: WorkerOptions,
+  stopping: AbortSignal,
+): Promise<undefined> {
+  const order = await orderOf(run, options);
+  if (stopping.aborted) return;
+  const child = fork(options.ingestionProgram, {
+    env: environmentWithoutSecrets(),
+    execArgv: [],
+    stdio: ['ignore', 2, 'pipe', 'ipc'],
+  });
+  createInterface(child.stderr!).on('line', (line) => options.log(`The ingestion ${run.name}: ${line}`));
+  const closed = new Promise((resolve) => child.on('close', resolve).on('error', resolve));
+  let limit: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    child.kill('SIGUSR2');
+    limit ??= setTimeout(() => child.kill('SIGKILL'), STOP_LIMIT_MS);
+  };
+  stopping.addEventListener('abort', stop);
+  // A send only fails when the process has died, which ends its messages.
+  const send = (message: IngestionOrder | IngestionAnswer): boolean => child.send(message, () => undefined);
+  try {
+    const reports = on(child, 'message', { close: ['close'] });
+    send(order);
+    for await (const [message] of reports)
+      send({ replays: (await keep(ingestionReportSchema.parse(message), run, options)) ?? [] });
+    if (!stopping.aborted) throw new LaketenderError('Its process died, as happens when memory runs out.');
+  } finally {
+    // It waits for our answer, and so is not in the middle of a commit.
+    child.kill('SIGKILL');
+    await closed;
+    stopping.removeEventListener('abort', stop);
+    clearTimeout(limit);
+  }
+}
+
+async function orderOf(
+  { id, source, settings, table }: ClaimedIngestion,
+  { roots, memoryBytes }: WorkerOptions,
+): Promise<IngestionOrder> {
+  const { lock, writer } = toTableSettings({ ...table, paused: false });
+  if (!lock)
+    throw new LaketenderError(`The table ${table.name} has no lock declared, so nothing may write to it.`);
+  const place = { path: await roots.resolveTable(table.path), lock: await roots.resolveLock(lock) };
+  return ingestionOrderSchema.parse({
+    id,
+    source,
+    settings,
+    ...place,
+    writer,
+    memoryBytes,
+    outboundHosts: roots.outbound.entries,
+  });
+}
+
+async function keep(
+  report: IngestionReport,
+  run: ClaimedIngestion,
+  { store: { ingestions } }: WorkerOptions,
+): Promise<IngestionAnswer['replays'] | void> {
+  switch (report.kind) {
+    case 'resumed':
+      return ingestions.dropLetters(run, report.replayed);
+    case 'rejected':
+      if ((await ingestions.keepLetters(run, report.letters)) <= MOST_DEAD_LETTERS) return;
+      throw new LaketenderError(
+        `It has over ${MOST_DEAD_LETTERS} dead letters. Mend their cause, or discard them.`,
+      );
+    case 'progress':
+      await ingestions.noteProgress(run, report.progress, report.isSettled);
+      return report.wantsReplays ? ingestions.replaysOf(run) : [];
+    case 'committed':
+      await ingestions.dropLetters(run, report.replayed);
+      return ingestions.noteCommit(run, report.instant, report.records);
+    case 'failed':
+      throw new LaketenderError(report.message);
+  }
+}

@@ -1,0 +1,131 @@
+import { z } from 'zod';
+import { line, useOneOf } from './text.ts';
+
+const serverSchema = z.string().regex(/^([\w.-]{1,253}|\[[\da-f:.]+\]):[1-9]\d{0,4}$/i, 'must be HOST:PORT');
+const serversSchema = z.array(serverSchema).min(1).max(100);
+const pemSchema = z
+  .string()
+  .max(65_536)
+  .regex(/^[\t\n\r -~]*-----BEGIN [\t\n\r -~]+$/, 'must be in PEM format');
+const secretSchema = line(4096, 0);
+
+const tlsSchema = z
+  .union([
+    z.boolean(),
+    z.strictObject({
+      ca: pemSchema.optional(),
+      cert: pemSchema.optional(),
+      privateKey: pemSchema.optional(),
+    }),
+  ])
+  .default(false)
+  .describe("True trusts the system's authorities.");
+export type Tls = z.infer<typeof tlsSchema>;
+
+const messageFields = {
+  topic: z.string().regex(/^[\w.%|-]{1,249}$/, "must be a topic's name"),
+  format: z.enum(['json', 'avro']).default('json'),
+  avroSchema: z
+    .union([z.string().max(500_000), z.record(z.string(), z.unknown())])
+    .optional()
+    .describe('The schema that every message was written with, as an object or as its JSON.'),
+  framing: z
+    .enum(['none', 'confluent'])
+    .default('none')
+    .describe("Confluent's serializer puts 5 bytes before Avro."),
+  envelope: z.enum(['plain', 'debezium', 'canal', 'maxwell']).default('plain'),
+  table: line(200)
+    .optional()
+    .describe("Of change events, only those of this table. The others' are passed over."),
+  skipGaps: z
+    .boolean()
+    .default(false)
+    .describe('Go on if the broker has dropped messages that we had not read.'),
+};
+
+const kafkaSourceSchema = z.strictObject({
+  kind: z.literal('kafka'),
+  brokers: serversSchema,
+  ...messageFields,
+  sasl: z
+    .strictObject({
+      mechanism: z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']),
+      username: line(200),
+      password: secretSchema.optional(),
+    })
+    .optional(),
+  tls: tlsSchema,
+});
+export type KafkaSource = z.infer<typeof kafkaSourceSchema>;
+
+const rocketMqSourceSchema = z.strictObject({
+  kind: z.literal('rocketmq'),
+  nameServers: serversSchema,
+  ...messageFields,
+  group: z
+    .string()
+    .regex(/^[\w%|-]{1,120}$/, "must be a consumer group's name")
+    .default('laketender'),
+  accessKey: line(200).optional(),
+  secretKey: secretSchema.optional(),
+});
+export type RocketMqSource = z.infer<typeof rocketMqSourceSchema>;
+export type MessageSource = KafkaSource | RocketMqSource;
+
+function connectionFields(port: number) {
+  return {
+    host: z.string().regex(/^([\w.-]{1,253}|[\da-f:.]{2,45})$/i, 'must be a host name or an address'),
+    port: z.int().min(1).max(65_535).default(port),
+    user: line(200),
+    password: secretSchema.optional(),
+    database: line(200),
+    tls: tlsSchema,
+  };
+}
+
+const postgresSchema = z.strictObject({ kind: z.literal('postgres'), ...connectionFields(5432) });
+const mysqlSchema = z.strictObject({ kind: z.literal('mysql'), ...connectionFields(3306) });
+export const databaseSchema = z.discriminatedUnion('kind', [postgresSchema, mysqlSchema]);
+export type DatabaseConnection = z.infer<typeof databaseSchema>;
+
+const tableFields = {
+  table: line(200),
+  snapshotLanes: z.int().min(1).max(16).default(4).describe('How many connections copy the table at once.'),
+};
+const postgresSourceSchema = postgresSchema.extend({
+  schema: line(200).default('public'),
+  ...tableFields,
+  slotWarningBytes: z
+    .int()
+    .min(1)
+    .default(2 ** 30)
+    .describe('Warn when the replication slot holds back so much log.'),
+});
+export type PostgresSource = z.infer<typeof postgresSourceSchema>;
+const mysqlSourceSchema = mysqlSchema.extend(tableFields);
+export type MySqlSource = z.infer<typeof mysqlSourceSchema>;
+export type DatabaseSource = PostgresSource | MySqlSource;
+
+const sampleSourceSchema = z.strictObject({
+  kind: z
+    .literal('sample')
+    .describe('Made-up orders, with the key id, the ordering field version and a region.'),
+  recordsPerSecond: z.int().min(1).max(10_000).default(20),
+  records: z.int().min(1).max(100_000_000).default(200_000).describe('It ends after so many.'),
+});
+export type SampleSource = z.infer<typeof sampleSourceSchema>;
+
+export const sourceSchema = z.discriminatedUnion(
+  'kind',
+  [kafkaSourceSchema, rocketMqSourceSchema, postgresSourceSchema, mysqlSourceSchema, sampleSourceSchema],
+  { error: `must have a kind: ${useOneOf(['kafka', 'rocketmq', 'postgres', 'mysql', 'sample'])}` },
+);
+export type Source = z.infer<typeof sourceSchema>;
+
+export const sourceTableSchema = z.object({
+  schema: z.string(),
+  name: z.string(),
+  key: z.array(z.string()).describe('Its primary key.'),
+  rows: z.number().describe("The database's own estimate."),
+});
+export type SourceTable = z.infer<typeof sourceTableSchema>;

@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import { sourceSchema } from './ingestion-sources.ts';
+import { ingestionProgressSchema, ingestionSettingsSchema } from './ingestions.ts';
+import { lockSchema, writerSchema } from './tables.ts';
+
+// What passes between a worker and the process of one ingestion. Payloads are in base64.
+
+export const ingestionOrderSchema = z.object({
+  id: z.uuid(),
+  source: sourceSchema,
+  settings: ingestionSettingsSchema,
+  path: z.string(),
+  lock: lockSchema,
+  writer: writerSchema,
+  memoryBytes: z.number().optional(),
+  outboundHosts: z.array(z.string()).optional(),
+});
+export type IngestionOrder = z.infer<typeof ingestionOrderSchema>;
+
+const letterSchema = z.object({ place: z.string(), payload: z.string(), reason: z.string() });
+export type Letter = z.infer<typeof letterSchema>;
+
+/** The worker answers each, once it has stored it. */
+export const ingestionReportSchema = z.discriminatedUnion('kind', [
+  /** `replayed` are the letters in the table's last commit. */
+  z.object({ kind: z.literal('resumed'), replayed: z.array(z.uuid()) }),
+  z.object({ kind: z.literal('rejected'), letters: z.array(letterSchema) }),
+  z.object({
+    kind: z.literal('progress'),
+    progress: ingestionProgressSchema,
+    isSettled: z.boolean(),
+    wantsReplays: z.boolean(),
+  }),
+  z.object({
+    kind: z.literal('committed'),
+    instant: z.string(),
+    records: z.number(),
+    replayed: z.array(z.uuid()),
+  }),
+  z.object({ kind: z.literal('failed'), message: z.string() }),
+]);
+export type IngestionReport = z.infer<typeof ingestionReportSchema>;
+
+export const ingestionAnswerSchema = z.object({
+  replays: z.array(z.object({ id: z.uuid(), place: z.string(), payload: z.string() })),
+});
+export type IngestionAnswer = z.infer<typeof ingestionAnswerSchema>;

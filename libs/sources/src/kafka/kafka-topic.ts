@@ -1,0 +1,134 @@
+import { promisify } from 'node:util';
+import type { KafkaSource } from '@laketender/contracts';
+import type { OutboundHosts } from '@laketender/table-format';
+import * as kafka from '@platformatic/kafka';
+import { decompress } from 'fzstd';
+import type { Fetched, Topic } from '../messages/queue-stream.ts';
+import { SourceError } from '../source-error.ts';
+import { tlsOptionsOf } from '../tls.ts';
+import { committedMessages } from './committed-messages.ts';
+
+const WAIT_MS = 300;
+const [FETCH_BYTES, PARTITION_BYTES] = [4 * 1024 * 1024, 1024 * 1024];
+const [EARLIEST, LATEST] = [-2n, -1n];
+/** From this version on, a fetch names a topic by its id. */
+const FETCH_BY_ID = 13;
+
+// The client has zstd only where Node does.
+Object.assign(kafka.compressionsAlgorithms.zstd, {
+  decompressSync: (data: Buffer | { buffer: Buffer }) =>
+    Buffer.from(decompress(Buffer.isBuffer(data) ? data : data.buffer)),
+});
+
+/** It joins no consumer group: the table has the offsets. */
+export class KafkaTopic implements Topic {
+  readonly title: string;
+  private readonly client: kafka.Consumer;
+  private cluster: kafka.ClusterMetadata | undefined;
+  private round = 0;
+
+  constructor(
+    private readonly source: KafkaSource,
+    private readonly outbound: OutboundHosts,
+  ) {
+    const { brokers, topic, sasl, tls } = source;
+    this.title = `The Kafka topic ${topic}`;
+    this.client = new kafka.Consumer({
+      ...{
+        clientId: 'laketender',
+        groupId: 'laketender',
+        bootstrapBrokers: brokers,
+        retries: 2,
+        autocreateTopics: false,
+      },
+      ...(sasl && { sasl: { password: '', ...sasl } }),
+      ...(tls && {
+        tls: tlsOptionsOf(tls),
+        tlsServerName: !brokers.some((broker) => /^[\d.]+:|^\[/.test(broker)),
+      }),
+    });
+  }
+
+  async describe(): ReturnType<Topic['describe']> {
+    const topics = [this.source.topic];
+    this.cluster = await this.client.metadata({ topics, forceUpdate: true });
+    for (const { host, port } of this.cluster.brokers.values())
+      this.outbound.checkServers(`${host.includes(':') ? `[${host}]` : host}:${port}`);
+    const offsetsAt = async (timestamp: bigint): Promise<bigint[]> =>
+      (
+        await this.client.listOffsets({
+          topics,
+          timestamp,
+          isolationLevel: kafka.FetchIsolationLevels.READ_UNCOMMITTED,
+        })
+      ).get(this.source.topic) ?? [];
+    const [firsts, ends] = [await offsetsAt(EARLIEST), await offsetsAt(LATEST)];
+    const queues = new Map(
+      firsts.map((first, partition) => [queueOf(partition), { first, end: ends[partition] ?? first }]),
+    );
+    return { id: this.cluster.topics.get(this.source.topic)!.id, queues };
+  }
+
+  async fetch(offsets: ReadonlyMap<string, bigint>): Promise<Fetched[]> {
+    const { partitions } = this.cluster!.topics.get(this.source.topic)!;
+    const byLeader = new Map<number, kafka.fetchV17.FetchRequestPartition[]>();
+    // A broker fills its answer in the order of the request, so each partition must come first in turn.
+    this.round++;
+    for (let i = 0; i < partitions.length; i++) {
+      const partition = (i + this.round) % partitions.length;
+      const [{ leader }, fetchOffset] = [partitions[partition]!, offsets.get(queueOf(partition))];
+      if (fetchOffset === undefined) continue;
+      const request = {
+        partition,
+        fetchOffset,
+        currentLeaderEpoch: -1,
+        lastFetchedEpoch: -1,
+        partitionMaxBytes: PARTITION_BYTES,
+      };
+      byLeader.set(leader, [...(byLeader.get(leader) ?? []), request]);
+    }
+    const answers = await Promise.all(
+      [...byLeader].map(([leader, wanted]) => this.fetchFrom(leader, wanted)),
+    );
+    return answers.flat().map((answer) => {
+      const queue = queueOf(answer.partitionIndex);
+      return { queue, ...committedMessages(answer, offsets.get(queue)!), end: answer.highWatermark };
+    });
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve(this.client.close(true));
+  }
+
+  /** The client's own `fetch` lets aborted messages through if a producer aborts twice, or its marker comes later. */
+  private async fetchFrom(
+    leader: number,
+    partitions: kafka.fetchV17.FetchRequestPartition[],
+  ): Promise<kafka.fetchV17.FetchResponsePartition[]> {
+    const { client, cluster, source } = this;
+    const broker = cluster!.brokers.get(leader);
+    if (!broker) throw new SourceError(`${this.title}: ${queueOf(partitions[0]!.partition)} has no leader.`);
+    const api = (await promisify(client[kafka.kGetApi].bind(client))(
+      'Fetch',
+    )) as unknown as typeof kafka.fetchV17.api;
+    const connection = (await promisify(client[kafka.kGetConnection].bind(client))(broker))!;
+    const topicId = api.version >= FETCH_BY_ID ? cluster!.topics.get(source.topic)!.id : source.topic;
+    const [isolation, noSession] = [kafka.FetchIsolationLevels.READ_COMMITTED, [0, -1] as const];
+    const { responses } = await api.async(
+      connection,
+      WAIT_MS,
+      1,
+      FETCH_BYTES,
+      isolation,
+      ...noSession,
+      [{ topicId, partitions }],
+      [],
+      '',
+    );
+    return responses.flatMap((topic) => topic.partitions);
+  }
+}
+
+function queueOf(partition: number): string {
+  return `partition ${partition}`;
+}

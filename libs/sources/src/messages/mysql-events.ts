@@ -1,0 +1,48 @@
+import { isInputRow, RecordError, type InputRow, type RowChange } from '@laketender/table-format';
+import { isZeroDate, typeOfMySql } from '../mysql/types.ts';
+import { NO_CHANGE, rememberingLast, rowIn, unknownOperation, type Envelope } from './change-events.ts';
+
+// The JSON of Canal and of Maxwell. In both, `old` has only the columns that an update changed.
+
+export const canalEvents: Envelope = (table) => {
+  const columnsOf = rememberingLast((types: InputRow) =>
+    Object.entries(types).map(([name, type]) => ({
+      name,
+      type: typeOfMySql(String(type)) ?? { kind: 'string' as const },
+    })),
+  );
+  return (event) => {
+    const { type, data, old, mysqlType } = event;
+    if ((table !== undefined && event.table !== table) || (event.isDdl === true && type !== 'TRUNCATE'))
+      return NO_CHANGE;
+    if (type !== 'INSERT' && type !== 'UPDATE' && type !== 'DELETE') unknownOperation(type, 'Canal');
+    if (!Array.isArray(data)) throw new RecordError('The change event has no list of rows in `data`.');
+    const columns = isInputRow(mysqlType) ? columnsOf(mysqlType) : undefined;
+    // Canal gives every value as text, and bytes as their characters in Latin-1.
+    const convert = (given: unknown): InputRow => {
+      const row = { ...rowIn(given, 'data') };
+      for (const { name, type } of columns ?? []) {
+        const value = row[name];
+        if (typeof value === 'string' && type.kind === 'bytes') row[name] = Buffer.from(value, 'latin1');
+        else if (isZeroDate(value, type)) row[name] = null;
+      }
+      return row;
+    };
+    const changes = data.map((row, i) =>
+      changeOf(type === 'DELETE', convert(row), Array.isArray(old) && old[i] ? convert(old[i]) : undefined),
+    );
+    return { changes, columns };
+  };
+};
+
+export const maxwellEvents: Envelope = (table) => (event) => {
+  const { type, data, old } = event;
+  const isNoRow = /^(bootstrap-(start|complete)|(table|database)-\w+)$/.test(String(type));
+  if (isNoRow || (table !== undefined && event.table !== table)) return NO_CHANGE;
+  if (!/^((bootstrap-)?insert|update|delete)$/.test(String(type))) unknownOperation(type, 'Maxwell');
+  return { changes: [changeOf(type === 'delete', rowIn(data, 'data'), isInputRow(old) ? old : undefined)] };
+};
+
+function changeOf(isDelete: boolean, row: InputRow, old: InputRow | undefined): RowChange {
+  return isDelete ? { op: 'delete', row } : { op: 'upsert', row, before: old && { ...row, ...old } };
+}

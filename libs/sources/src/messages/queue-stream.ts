@@ -1,0 +1,113 @@
+import type { MessageSource } from '@laketender/contracts';
+import { blaming, SourceError } from '../source-error.ts';
+import type { Decoder, Entry, Stream } from '../stream.ts';
+import { messageDecoder } from './decoder.ts';
+
+/** A topic of Kafka or RocketMQ, whose partitions or queues are read by offset. */
+export interface Topic {
+  /** For messages. */
+  readonly title: string;
+  /** Each queue's first offset and the one after its last. `id` changes if the topic is made anew. */
+  describe(): Promise<{ id: string; queues: Map<string, { first: bigint; end: bigint }> }>;
+  /** Waits a moment if there is nothing from these offsets on. */
+  fetch(offsets: ReadonlyMap<string, bigint>): Promise<Fetched[]>;
+  close(): Promise<void>;
+}
+
+export interface Fetched {
+  queue: string;
+  messages: { offset: bigint; value: Buffer }[];
+  next: bigint;
+  end: bigint;
+}
+
+interface Position {
+  id?: string;
+  offsets: Record<string, string>;
+}
+
+const DESCRIBE_EVERY_MS = 5000;
+
+export class QueueStream implements Stream {
+  readonly hasMoved = false;
+  readonly isCopying = false;
+  private readonly decode: Decoder;
+  private readonly offsets: Map<string, bigint>;
+  private ends = new Map<string, bigint>();
+  private id: string | undefined;
+  private describedAt = -Infinity;
+
+  constructor(
+    private readonly topic: Topic,
+    private readonly source: MessageSource,
+    position: unknown,
+  ) {
+    const { id, offsets } = (position ?? { offsets: {} }) as Position;
+    this.id = id;
+    this.offsets = new Map(Object.entries(offsets).map(([queue, offset]) => [queue, BigInt(offset)]));
+    this.decode = messageDecoder(source);
+  }
+
+  get position(): Position {
+    return {
+      id: this.id,
+      offsets: Object.fromEntries([...this.offsets].map(([queue, offset]) => [queue, String(offset)])),
+    };
+  }
+
+  poll(): Promise<Entry[]> {
+    return blaming(this.topic.title, async () => {
+      if (performance.now() - this.describedAt > DESCRIBE_EVERY_MS) await this.describe();
+      // A queue's leader can have changed, or its oldest messages have gone.
+      const fetched = await this.fetch().catch(() => this.describe().then(() => this.fetch()));
+      return fetched.flatMap(({ queue, messages, next, end }) => {
+        this.offsets.set(queue, next);
+        this.ends.set(queue, end);
+        return messages.map(({ offset, value }) => ({
+          place: `${queue}, offset ${offset}`,
+          decode: () => this.decode(value),
+          payload: () => value,
+        }));
+      });
+    });
+  }
+
+  acknowledge(): void {}
+
+  lag(): ReturnType<Stream['lag']> {
+    const behind = [...this.ends].map(([queue, end]) => Math.max(0, Number(end - this.offsets.get(queue)!)));
+    return Promise.resolve({ records: behind.reduce((sum, count) => sum + count, 0), bytes: null });
+  }
+
+  close(): Promise<void> {
+    return this.topic.close();
+  }
+
+  private fetch(): Promise<Fetched[]> {
+    return this.topic.fetch(new Map([...this.offsets].filter(([queue]) => this.ends.has(queue))));
+  }
+
+  /** A new queue is read from its first message. */
+  private async describe(): Promise<void> {
+    const { id, queues } = await this.topic.describe();
+    const gap = (what: string): void => {
+      if (!this.source.skipGaps)
+        throw new SourceError(
+          `${this.topic.title}: ${what}. To go on from its first message, set the source's skipGaps.`,
+        );
+    };
+    if (id !== (this.id ?? id)) {
+      gap('it was deleted and made anew');
+      this.offsets.clear();
+    }
+    for (const [queue, { first, end }] of queues) {
+      const offset = this.offsets.get(queue) ?? first;
+      if (offset < first)
+        gap(`${queue} has dropped the offsets ${offset} to ${first - 1n} before we read them`);
+      if (offset > end) gap(`${queue} ends at the offset ${end}, though we have read up to ${offset}`);
+      this.offsets.set(queue, offset < first || offset > end ? first : offset);
+    }
+    this.ends = new Map([...queues].map(([queue, { end }]) => [queue, end]));
+    [this.id, this.describedAt] = [id, performance.now()];
+  }
+}

@@ -1,0 +1,40 @@
+import { decimalType, TIMESTAMP, type DataType } from '@laketender/table-format';
+
+const STRING: DataType = { kind: 'string' };
+
+/** By a column's type as the server spells it, such as `int(10) unsigned`. Undefined if we cannot take its values. */
+export function typeOfMySql(spelt: string): DataType | undefined {
+  const [, name = '', first = '10', second = '0'] =
+    /^(\w+)(?:\((\d+)(?:, ?(\d+))?\))?/.exec(spelt.toLowerCase()) ?? [];
+  const isUnsigned = /\bunsigned\b/i.test(spelt);
+  if (/^((tiny|small|medium)int|year)$/.test(name)) return { kind: 'int' };
+  if (/^int(eger)?$/.test(name)) return { kind: isUnsigned ? 'long' : 'int' };
+  if (name === 'bigint') return isUnsigned ? decimalType(20, 0)! : { kind: 'long' };
+  if (name === 'bit') return decimalType(20, 0)!;
+  if (name === 'decimal')
+    return (spelt.includes('(') && decimalType(Number(first), Number(second))) || STRING;
+  if (name === 'float' || name === 'double' || name === 'date') return { kind: name };
+  if (name === 'datetime' || name === 'timestamp') return TIMESTAMP;
+  if (/(binary|blob)$/.test(name)) return { kind: 'bytes' };
+  return /^((var)?char|\w*text|enum|set|json|time|uuid)$/.test(name) ? STRING : undefined;
+}
+
+/** MySQL's way to say that there is no date. */
+export function isZeroDate(value: unknown, { kind }: DataType): boolean {
+  return (
+    (kind === 'date' || kind === 'timestamp') && typeof value === 'string' && value.startsWith('0000-00-00')
+  );
+}
+
+/** One value for what the log and a query give in different forms. */
+export function valueOfMySql(value: unknown, type: DataType): unknown {
+  // The log's reader has no text for the enum value 0.
+  if (value === undefined) return '';
+  if (isZeroDate(value, type)) return null;
+  if (!Buffer.isBuffer(value)) return value;
+  if (type.kind === 'decimal') return BigInt(`0x0${value.toString('hex')}`).toString();
+  // The log has MariaDB's UUIDs as their bytes.
+  if (type.kind === 'string')
+    return value.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  return Buffer.from(value);
+}

@@ -1,0 +1,86 @@
+import type {
+  DatabaseConnection,
+  DatabaseSource,
+  PostgresSource,
+  Source,
+  SourceTable,
+} from '@laketender/contracts';
+import type { OutboundHosts, TypedColumn } from '@laketender/table-format';
+import type { Database } from './database/database.ts';
+import { DatabaseStream } from './database/database-stream.ts';
+import { messageDecoder } from './messages/decoder.ts';
+import { QueueStream } from './messages/queue-stream.ts';
+import { SampleStream } from './sample.ts';
+import { blaming } from './source-error.ts';
+import type { Decoder, Stream } from './stream.ts';
+
+// Each client library is loaded only by a process that needs it.
+
+/** `id` is the ingestion's, and `position` is null at its first start. */
+export async function openStream(
+  source: Source,
+  id: string,
+  position: unknown,
+  outbound: OutboundHosts,
+): Promise<Stream> {
+  checkHosts(source, outbound);
+  switch (source.kind) {
+    case 'kafka': {
+      const { KafkaTopic } = await import('./kafka/kafka-topic.ts');
+      return new QueueStream(new KafkaTopic(source, outbound), source, position);
+    }
+    case 'rocketmq': {
+      const { RocketMqTopic } = await import('./rocketmq/rocketmq-topic.ts');
+      return new QueueStream(new RocketMqTopic(source, outbound), source, position);
+    }
+    case 'sample':
+      return new SampleStream(source, position);
+    default:
+      return DatabaseStream.open(await openDatabase(source, id), source, position);
+  }
+}
+
+/** For a source's dead letters. A database's are change events in Debezium's form. */
+export function decoderOf(source: Source): Decoder {
+  if (source.kind === 'kafka' || source.kind === 'rocketmq') return messageDecoder(source);
+  return messageDecoder({ format: 'json', envelope: source.kind === 'sample' ? 'plain' : 'debezium' });
+}
+
+export function checkHosts(source: Source | DatabaseConnection, outbound: OutboundHosts): void {
+  if (source.kind === 'sample') return;
+  if (source.kind === 'kafka' || source.kind === 'rocketmq')
+    return outbound.checkServers((source.kind === 'kafka' ? source.brokers : source.nameServers).join());
+  outbound.checkServers(`${source.host.includes(':') ? `[${source.host}]` : source.host}:${source.port}`);
+}
+
+/** Refuses a table whose changes the server would not give us. */
+export async function describeTable(
+  source: DatabaseSource,
+): Promise<{ columns: TypedColumn[]; key: string[] }> {
+  const database = await openDatabase(source, '');
+  return blaming(database.title, async () => {
+    await database.checkSettings();
+    return database.describe();
+  }).finally(() => database.close());
+}
+
+export async function listTables(connection: DatabaseConnection): Promise<SourceTable[]> {
+  return connection.kind === 'postgres'
+    ? (await import('./postgres/catalog.ts')).listTables(connection)
+    : (await import('./mysql/catalog.ts')).listTables(connection);
+}
+
+/** The bytes of log that an ingestion's replication slot holds back, or null if it has none. */
+export async function heldBytesOf(source: PostgresSource, id: string): Promise<number | null> {
+  return (await import('./postgres/slot.ts')).heldBytesOf(source, id);
+}
+
+export async function dropSlot(source: PostgresSource, id: string): Promise<void> {
+  return (await import('./postgres/slot.ts')).dropSlot(source, id);
+}
+
+async function openDatabase(source: DatabaseSource, id: string): Promise<Database> {
+  return source.kind === 'postgres'
+    ? new (await import('./postgres/postgres.ts')).Postgres(source, id)
+    : new (await import('./mysql/mysql.ts')).MySql(source, id);
+}

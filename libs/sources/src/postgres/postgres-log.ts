@@ -1,0 +1,131 @@
+import type { PostgresSource } from '@laketender/contracts';
+import type { InputRow, TypedColumn } from '@laketender/table-format';
+import pg from 'pg';
+import { PgoutputPlugin, type Pgoutput } from 'pg-logical-replication';
+import type { ChangeLog } from '../database/database.ts';
+import { LogQueue } from '../database/log-queue.ts';
+import { UNAVAILABLE } from '../messages/debezium.ts';
+import { configOf, lsnOf, lsnText } from './connection.ts';
+import { parserOf, typeOfPostgres } from './types.ts';
+
+/** Well within `wal_sender_timeout`, which also runs while we are paused. */
+const STATUS_EVERY_MS = 5000;
+const [DATA, KEEPALIVE] = ['w', 'k'].map((letter) => letter.charCodeAt(0));
+const DATA_AT = 25;
+const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
+
+type Wire = pg.Connection & { sendCopyFromChunk(bytes: Buffer): void };
+
+/** The library only parses: its own acknowledgement is one past the position, and so can skip a transaction. */
+export class PostgresLog implements ChangeLog {
+  readonly events: LogQueue;
+  private readonly wire: Wire;
+  private readonly plugin = new PgoutputPlugin({ protoVersion: 1, publicationNames: [] });
+  private readonly columns = new WeakMap<Pgoutput.MessageRelation, TypedColumn[]>();
+  private readonly reporting = setInterval(() => this.report(0n), STATUS_EVERY_MS);
+  private transaction: { commitLsn: string; changes: number } | undefined;
+
+  private constructor(
+    private readonly client: pg.Client,
+    private received: bigint,
+  ) {
+    this.wire = client.connection as Wire;
+    this.events = new LogQueue({
+      pause: () => this.wire.stream.pause(),
+      resume: () => this.wire.stream.resume(),
+    });
+  }
+
+  static async open(source: PostgresSource, slot: string, position: string): Promise<PostgresLog> {
+    const client = new pg.Client({ ...configOf(source), replication: 'database' } as pg.ClientConfig);
+    await client.connect();
+    const log = new PostgresLog(client, lsnOf(position));
+    const fail = (error: Error): void => log.events.fail(error);
+    client.on('error', fail);
+    log.wire.on('copyData', ({ chunk }: { chunk: Buffer }) => {
+      try {
+        log.receive(chunk);
+      } catch (error) {
+        fail(error as Error);
+      }
+    });
+    client
+      .query(
+        `START_REPLICATION SLOT ${slot} LOGICAL ${lsnText(log.received)} (proto_version '1', publication_names '${slot}')`,
+      )
+      .then(() => fail(new Error('The server ended the replication.')), fail);
+    return log;
+  }
+
+  acknowledge(position: string): void {
+    this.report(lsnOf(position));
+    this.report(0n);
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.reporting);
+    return this.client.end();
+  }
+
+  /** A server that shuts down waits until all is flushed, or, if we claim no flush at all, only until it is received. */
+  private report(flushed: bigint): void {
+    const status = Buffer.alloc(34, 0);
+    status.write('r');
+    status.writeBigUInt64BE(this.received, 1);
+    status.writeBigUInt64BE(flushed, 9);
+    status.writeBigInt64BE(BigInt(Date.now() - POSTGRES_EPOCH_MS) * 1000n, 25);
+    this.wire.sendCopyFromChunk(status);
+  }
+
+  private receive(chunk: Buffer): void {
+    if (chunk[0] === DATA) return this.take(this.plugin.parse(chunk.subarray(DATA_AT)), chunk.length);
+    if (chunk[0] !== KEEPALIVE) return;
+    if (!this.transaction) this.reach(chunk.readBigUInt64BE(1));
+    if (chunk[17]) this.report(0n);
+  }
+
+  private take(message: Pgoutput.Message, bytes: number): void {
+    const change = (relation: Pgoutput.MessageRelation, event: InputRow): void => {
+      const place = `change ${++this.transaction!.changes} of the transaction at ${this.transaction!.commitLsn}`;
+      this.events.push({ kind: 'row', place, columns: this.columns.get(relation)!, change: event }, bytes);
+    };
+    switch (message.tag) {
+      case 'relation':
+        return this.learn(message);
+      case 'begin':
+        this.transaction = { commitLsn: message.commitLsn!, changes: 0 };
+        return;
+      case 'commit':
+        this.transaction = undefined;
+        return this.reach(lsnOf(message.commitEndLsn!), true);
+      case 'insert':
+        return change(message.relation, { op: 'c', after: message.new });
+      case 'update':
+        for (const name in message.new) if (message.new[name] === undefined) message.new[name] = UNAVAILABLE;
+        return change(message.relation, { op: 'u', before: message.old ?? message.key, after: message.new });
+      case 'delete':
+        return change(message.relation, { op: 'd', before: message.old ?? message.key });
+      case 'truncate':
+        throw new Error(
+          'the table was truncated, which an ingestion does not follow. Ingest it into a new table.',
+        );
+    }
+  }
+
+  /** The library's parsers would round times to milliseconds. */
+  private learn(relation: Pgoutput.MessageRelation): void {
+    const columns = relation.columns.map(({ name, typeOid, typeMod }) => ({
+      name,
+      type: typeOfPostgres(typeOid, typeMod),
+    }));
+    for (const [position, column] of relation.columns.entries())
+      column.parser = parserOf(columns[position]!.type);
+    this.columns.set(relation, columns);
+  }
+
+  private reach(lsn: bigint, isCommit = false): void {
+    if (lsn <= this.received && !isCommit) return;
+    this.received = lsn;
+    this.events.push({ kind: 'boundary', position: lsnText(lsn) });
+  }
+}

@@ -1,0 +1,21 @@
+import { LaketenderError, messageOf } from '@laketender/table-format';
+
+/** A source cannot be reached or read. The message says which, and what to do. */
+export class SourceError extends LaketenderError {}
+
+/** Has a client library's failure name its source. */
+export async function blaming<T>(source: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof LaketenderError) throw error;
+    throw new SourceError(`${source}: ${[...new Set(causesOf(error))].join(' ')}`, { cause: error });
+  }
+}
+
+/** Retries and several addresses make trees of errors, whose leaves say what happened. */
+function causesOf(error: unknown): string[] {
+  const inner = error instanceof AggregateError ? (error.errors as unknown[]) : [];
+  if (inner.length > 0) return inner.flatMap(causesOf);
+  return [messageOf(error), ...(error instanceof Error && error.cause ? causesOf(error.cause) : [])];
+}

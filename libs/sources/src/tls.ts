@@ -1,0 +1,6 @@
+import type { Tls } from '@laketender/contracts';
+
+export function tlsOptionsOf(tls: Tls): { ca?: string; cert?: string; key?: string } | undefined {
+  if (typeof tls === 'boolean') return tls ? {} : undefined;
+  return { ca: tls.ca, cert: tls.cert, key: tls.privateKey };
+}
