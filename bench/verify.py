@@ -1,5 +1,6 @@
 """Has Hudi sum up the rows of tables that are too large to compare one by one."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pyspark.sql import functions, types
@@ -9,9 +10,9 @@ from conformance.hudi.table import HudiTable
 from conformance.rows import FILE_NAME
 
 
-def checksum(hudi: Hudi, path: Path, query_type: str) -> str:
-    """The row count, and the sum of a hash of every column but the file name."""
-    frame = HudiTable(hudi, path, {}).frame({"hoodie.datasource.query.type": query_type}).drop(FILE_NAME)
+def checksum(hudi: Hudi, path: Path, query_type: str, ignored: Sequence[str] = ()) -> str:
+    """The row count, and the sum of a hash of every column but the file name and the ignored."""
+    frame = HudiTable(hudi, path, {}).frame({"hoodie.datasource.query.type": query_type}).drop(FILE_NAME, *ignored)
     columns = [
         # Spark hashes no map, and the order of a map's entries means nothing.
         functions.array_sort(functions.map_entries(name))

@@ -56,6 +56,8 @@ class SharedLedger(Ledger):
         version = self.stage.hudi.table_version
         if version == 6:
             # Hudi 0.15 takes the payload class from its writer, and must be told the table's.
-            self.table.options.setdefault(WRITE + "payload.class", "org.apache.hudi.common.model.DefaultHoodieRecordPayload")
+            self.table.options.setdefault(
+                WRITE + "payload.class", "org.apache.hudi.common.model.DefaultHoodieRecordPayload"
+            )
         buckets = ["--buckets", BUCKETS] if index == "BUCKET" else []
         return [*flags, *self.creation, *buckets, "--table-version", str(version)]

@@ -1,6 +1,7 @@
 """Snapshot views: Hudi's cleaner spares what they pin, and Hudi reads and writes their exports."""
 
 import json
+import subprocess
 
 from conformance.cases.builder import COW, MOR
 from conformance.checks.failure import expect
@@ -56,6 +57,12 @@ def pin_and_export(stage: Stage, ledger: Ledger) -> None:
         with stage.step("Spark reads our Parquet export"):
             folder = exported(stage, service, "parquet")
             ledger.expect_rows(to_rows(stage.hudi.spark.read.parquet(folder)), "Spark", before)
+        with stage.step("Spark reads what `read` writes as Parquet"):
+            file = stage.folder / "read.parquet"
+            with file.open("wb") as output:
+                command = stage.laketender.command(["read", ledger.table.base_path, "--format", "parquet"])
+                subprocess.run(command, stdout=output, check=True)
+            ledger.expect_rows(to_rows(stage.hudi.spark.read.parquet(str(file))), "Spark")
         with stage.step("Hudi reads our Hudi export, and upserts into it without doubling a key"):
             exported(stage, service, "hudi")
             copy = HudiTable(stage.hudi, stage.folder / "hudi", {**ledger.table.options, "hoodie.table.name": "cut"})

@@ -41,6 +41,7 @@ def we_change(ledger: SharedLedger, index: str) -> None:
         ledger.ours("upsert", [4, 7], region="north")
         ledger.ours("upsert", [4, 7])
     ledger.ours("upsert", [2, *range(10, 20)])
+    ledger.ours("upsert", [3], ts=0)
 
 
 def hudi_upserts(stage: Stage, ledger: SharedLedger) -> None:

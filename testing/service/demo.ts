@@ -14,10 +14,10 @@ const EXPECTED = [
   'v9_mor_backlog: compaction',
 ];
 
-/** Waits for all the jobs that the demo runs unasked, and checks that each succeeded. */
+/** Waits for all the jobs that the demo runs unasked on its still tables, and checks that each succeeded. */
 export function demoJobs(api: Client): Promise<Job[]> {
   return eventually(async () => {
-    const jobs = await api.all<Job>('/jobs');
+    const jobs = (await api.all<Job>('/jobs')).filter(({ table }) => table.name !== 'sample_orders');
     expect(jobs.map(({ table, service }) => `${table.name}: ${service}`).sort()).toEqual(EXPECTED);
     for (const job of jobs)
       expect(job, job.reason).toMatchObject({ state: 'succeeded', receipt: { verified: true } });

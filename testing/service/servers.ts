@@ -92,6 +92,7 @@ export async function startPostgres(
   folder: string,
   port: number,
   owner?: { name: string; password: string },
+  moreSettings: string[] = [],
 ): Promise<Program> {
   // PostgreSQL will not run as root.
   const asRoot = process.getuid?.() === 0;
@@ -111,13 +112,20 @@ export async function startPostgres(
     '-D',
     'data',
   ];
-  if (!existsSync(join(folder, 'data'))) execFileSync(postgresProgram('initdb'), creation, options);
+  const isNew = !existsSync(join(folder, 'data'));
+  if (isNew) execFileSync(postgresProgram('initdb'), creation, options);
   // A zone far from UTC shows up any time that is stored without one.
   const settings = ['listen_addresses=127.0.0.1', 'unix_socket_directories=', 'timezone=Pacific/Auckland'];
-  const args = ['-D', 'data', '-p', String(port), ...settings.flatMap((setting) => ['-c', setting])];
+  const args = [
+    '-D',
+    'data',
+    '-p',
+    String(port),
+    ...[...settings, ...moreSettings].flatMap((setting) => ['-c', setting]),
+  ];
   const postgres = new Program(postgresProgram('postgres'), args, options);
   await postgres.prints(/ready to accept connections/);
-  if (owner) {
+  if (owner && isNew) {
     const env = { PGHOST: '127.0.0.1', PGPORT: String(port), PGUSER: owner.name, PGPASSWORD: owner.password };
     execFileSync(postgresProgram('createdb'), [owner.name], { env });
   }

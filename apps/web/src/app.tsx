@@ -7,6 +7,8 @@ import { useToken } from './api/token.ts';
 import { Empty, Loaded } from './components/feedback.tsx';
 import { Shell } from './components/shell.tsx';
 import { FleetPage } from './fleet/fleet-page.tsx';
+import { IngestionPage } from './ingestions/ingestion-page.tsx';
+import { IngestionsPage } from './ingestions/ingestions-page.tsx';
 import { JobPage } from './jobs/job-page.tsx';
 import { JobsPage } from './jobs/jobs-page.tsx';
 import { PoolsPage } from './pools/pools-page.tsx';
@@ -44,6 +46,8 @@ function SignedIn() {
             <Route path="/profiles/_new" element={<NewProfilePage />} />
             <Route path="/profiles/:name" element={<ProfilePage />} />
             <Route path="/pools" element={<PoolsPage />} />
+            <Route path="/ingestions" element={<IngestionsPage />} />
+            <Route path="/ingestions/:id" element={<IngestionPage />} />
             <Route path="/sql" element={<SqlPage />} />
             <Route path="/snapshots" element={<SnapshotsPage />} />
             <Route path="/views" element={<ViewsPage />} />

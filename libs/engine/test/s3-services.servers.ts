@@ -7,6 +7,7 @@ import { comparableRows, readRows, readValues } from '../../../testing/rows.ts';
 import { Minio } from '../../../testing/storage/minio.ts';
 import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
 import * as engine from '../src/index.ts';
+import { write } from './writing.ts';
 
 const minio = Minio.forThisFile();
 const OPTIONS = { lock: { provider: 'none' }, timezone: 'UTC' };
@@ -87,4 +88,19 @@ it.each([
 
   expect(await readRows(remote)).toEqual(comparableRows(expectedLinesOf(name)));
   expect(readdirSync(scratch)).toEqual([]);
+});
+
+it('creates a table on S3, and updates its keys there', async () => {
+  const location = minio.newLocation();
+  const options = { lock: { provider: 'storage' }, partitionBy: ['region'] };
+  await write(location, 'id,region,n\n1,a b,1\n2,c,1\n', options);
+  expect(await write(location, 'id,region,n\n1,a b,2\n3,c,2\n', options)).toMatchObject({
+    inserted: 1,
+    updated: 1,
+  });
+  expect((await readValues(location)).map(({ id, n }) => [id, n])).toEqual([
+    [1, 2],
+    [2, 1],
+    [3, 2],
+  ]);
 });

@@ -14,6 +14,8 @@ const PAGES = [
   '/pools',
   '/profiles',
   '/profiles/*',
+  '/ingestions',
+  '/ingestions/*',
   '/sql',
   '/snapshots',
   '/views',

@@ -1,6 +1,7 @@
 import type { Caller } from '@laketender/contracts';
 import {
   Activity,
+  ArrowDownToLine,
   BookOpen,
   Camera,
   Database,
@@ -24,6 +25,7 @@ const SECTIONS = [
   { to: '/jobs', label: 'Jobs', Icon: Activity },
   { to: '/pools', label: 'Pools', Icon: Server },
   { to: '/profiles', label: 'Profiles', Icon: SlidersHorizontal },
+  { to: '/ingestions', label: 'Ingestions', Icon: ArrowDownToLine },
   { to: '/sql', label: 'SQL', Icon: Terminal },
   { to: '/snapshots', label: 'Snapshots', Icon: Camera },
   { to: '/views', label: 'Views', Icon: Eye, roles: ['admin'] },

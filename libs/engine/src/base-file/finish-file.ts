@@ -62,8 +62,7 @@ export async function finishFile(
     });
     await rewriteChunks(staged, layout.rowGroups, finishers, writer, signal);
     const footer = {
-      'parquet.avro.schema': target.schema.text,
-      'writer.model.name': 'avro',
+      ...(target.schema.text && { 'parquet.avro.schema': target.schema.text, 'writer.model.name': 'avro' }),
       ...keys?.footerEntries(),
     };
     const size = await writer.finish(footer);

@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import type { HudiTable, WritableStorage } from '@laketender/table-format';
+import { writePlainFile } from '../base-file/plain-file.ts';
 import { DEFAULT_MEMORY_BYTES } from '../duckdb/memory.ts';
-import { columnName, identifier, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
 import { relationOf } from '../read/relation-of.ts';
@@ -79,14 +78,8 @@ async function writeParquet(
 ): Promise<Exported> {
   const name = `part-${randomUUID()}.parquet`;
   const file = join(stagingFolder, name);
-  const columns = fields.flatMap(({ name }, i) =>
-    format.isMetaField(name) ? [] : `${columnName(i)} AS ${identifier(name)}`,
-  );
-  const [[rows] = []] = await bench.run(
-    part.task,
-    `COPY (SELECT ${columns.join(', ')} FROM (${await part.rows(bench)})) TO ${text(file)} (FORMAT parquet, COMPRESSION zstd)`,
-  );
-  const { size } = await stat(file);
+  const columns = [...fields.entries()].filter(([, { name }]) => !format.isMetaField(name));
+  const { rows, size } = await writePlainFile(bench, part.task, await part.rows(bench), { path: file, codec: 'ZSTD', columns });
   await storage.moveIn(file, name, bench.signal);
-  return { files: 1, rows: Number(rows), bytes: size };
+  return { files: 1, rows, bytes: size };
 }

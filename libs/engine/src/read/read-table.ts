@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { LaketenderError, type Field, type HudiTable } from '@laketender/table-format';
-import { columnName, identifier, sqlType, text } from '../duckdb/sql.ts';
+import { writePlainFile } from '../base-file/plain-file.ts';
+import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { Workbench } from '../duckdb/workbench.ts';
 import { relationOf } from './relation-of.ts';
@@ -96,9 +97,8 @@ const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output>
     await bench.run(task, `CREATE TEMP TABLE result (${declared.join(', ')})`);
     for await (const slice of scan.slices(bench))
       await bench.run(slice.task, `INSERT INTO result ${slice.rows}`);
-    const named = scan.fields.map(({ name }, i) => `${columnName(i)} AS ${identifier(name)}`);
     const file = bench.newFile();
-    await bench.run(task, `COPY (SELECT ${named.join(', ')} FROM result) TO ${text(file)} (FORMAT parquet)`);
+    await writePlainFile(bench, task, 'FROM result', { path: file, codec: 'SNAPPY', columns: [...scan.fields.entries()] });
     yield* createReadStream(file) as AsyncIterable<Buffer>;
   },
 };

@@ -50,11 +50,12 @@ export class KeyFiles {
     });
   }
 
-  /** The keys of the rows in each of a slice's logs. */
-  async ofLogs(shape: TableShape, slice: FileSlice): Promise<string[]> {
+  /** The keys of the rows, or of the deletes, in each of a slice's logs. */
+  async ofLogs(shape: TableShape, slice: FileSlice, kind: 'rows' | 'deletes' = 'rows'): Promise<string[]> {
     const byFile = new Map<string, SliceBlock[]>();
     for (const block of slice.logFiles.length > 0 ? await shape.committed.blocksOf(slice) : [])
-      if (block.type !== 'delete') byFile.set(block.path, [...(byFile.get(block.path) ?? []), block]);
+      if ((block.type === 'delete') === (kind === 'deletes'))
+        byFile.set(block.path, [...(byFile.get(block.path) ?? []), block]);
     const files: string[] = [];
     for (const [path, blocks] of byFile) {
       // On table version 6, a log can gain blocks.

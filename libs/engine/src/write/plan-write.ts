@@ -40,6 +40,9 @@ export interface WritePlan extends Routing {
   addedColumns: string[];
   widenedColumns: Measured[];
   changes: Change[];
+  keyFiles: KeyFiles;
+  /** The file groups that a pending service is to replace. */
+  claimed: Set<string>;
   keys: { inserted: number; updated: number; deleted: number };
 }
 
@@ -93,6 +96,8 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
     addedColumns: schema.fields.slice(before.fields.length).map(({ name }) => name),
     widenedColumns: widenedBetween(before, schema),
     changes,
+    claimed,
+    keyFiles: request.keyFiles,
     keys: mustBeNew
       ? { inserted: inserted + updated, updated: 0, deleted: 0 }
       : {

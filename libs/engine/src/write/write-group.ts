@@ -9,10 +9,12 @@ import { VerificationError, writeBaseFiles } from '../base-file/write-base-file.
 import { stageLog, type GroupedBlock } from '../decode/stage-log.ts';
 import { columnName } from '../duckdb/sql.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
-import { prepareBase, prepareLog, type PreparedSlice } from '../merge/prepare-slice.ts';
+import { prepareBase, prepareLog } from '../merge/prepare-slice.ts';
 import { Versions } from '../merge/versions.ts';
+import { ConflictError } from '../service/other-writes.ts';
 import type { KeyChanges } from './key-changes.ts';
 import type { Change, WritePlan } from './plan-write.ts';
+import { rowsWithReturningKeys, type Merge } from './returning-keys.ts';
 
 export interface GroupRun {
   plan: WritePlan;
@@ -39,16 +41,23 @@ export async function writeGroup(change: Change, logPath: string, run: GroupRun)
   const { partition, fileId, stored } = change;
   const slice = stored?.slice ?? { partition, fileId, baseInstant: 'null', baseFile: null, logFiles: [] };
   const base = await prepareBase(shape, slice);
-  const sliceWith = async (added: Blocks): Promise<PreparedSlice> => ({
-    slice,
-    base,
-    log: await prepareLog(shape, [...(await shape.committed.blocksOf(slice)), ...added]),
-  });
-  const rowsWith = async (added: Blocks): Promise<string> =>
-    (await mergeSlice(bench, shape, await sliceWith(added))).rows;
+  const merge: Merge = async (parts) => {
+    const log = await prepareLog(shape, [
+      ...(await shape.committed.blocksOf(slice)),
+      ...(parts.added ? blocks : []),
+    ]);
+    return (await mergeSlice(bench, shape, { slice, base: parts.base ? base : null, log })).rows;
+  };
 
-  if (stored) await run.keyChanges?.note('before', change, await rowsWith([]));
-  const rows = change.isRewritten || run.keyChanges ? await rowsWith(blocks) : '';
+  if (stored) await run.keyChanges?.note('before', change, await merge({ base: true, added: false }));
+  const mended = await rowsWithReturningKeys(run.plan, change, merge);
+  if (mended !== null && run.plan.claimed.has(format.fileGroupKey(partition, fileId)))
+    throw new ConflictError(
+      `${shape.table.storage.location}: a deleted key returns to the file group ${fileId}, which must first be compacted as planned.`,
+    );
+  change.isRewritten ||= mended !== null;
+  const rows =
+    mended ?? (change.isRewritten || run.keyChanges ? await merge({ base: true, added: true }) : '');
   await run.keyChanges?.note('after', change, rows);
   const staged = change.isRewritten
     ? await rewrite(change, rows, base?.codec ?? run.usualCodec, run)

@@ -2,10 +2,10 @@ import { promisify } from 'node:util';
 import type { KafkaSource } from '@laketender/contracts';
 import type { OutboundHosts } from '@laketender/table-format';
 import * as kafka from '@platformatic/kafka';
-import { decompress } from 'fzstd';
 import type { Fetched, Topic } from '../messages/queue-stream.ts';
 import { SourceError } from '../source-error.ts';
 import { tlsOptionsOf } from '../tls.ts';
+import { completeCodecs } from './codecs.ts';
 import { committedMessages } from './committed-messages.ts';
 
 const WAIT_MS = 300;
@@ -14,11 +14,7 @@ const [EARLIEST, LATEST] = [-2n, -1n];
 /** From this version on, a fetch names a topic by its id. */
 const FETCH_BY_ID = 13;
 
-// The client has zstd only where Node does.
-Object.assign(kafka.compressionsAlgorithms.zstd, {
-  decompressSync: (data: Buffer | { buffer: Buffer }) =>
-    Buffer.from(decompress(Buffer.isBuffer(data) ? data : data.buffer)),
-});
+completeCodecs();
 
 /** It joins no consumer group: the table has the offsets. */
 export class KafkaTopic implements Topic {

@@ -1,0 +1,52 @@
+import type { Ingestion } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { call } from '../api/client.ts';
+import { Field, numberOf } from '../components/field.tsx';
+import { FormDialog } from '../components/form-dialog.tsx';
+import { jsonOf } from './source-fields.tsx';
+
+interface SettingsProps {
+  ingestion: Ingestion;
+  route: string;
+  isAdmin: boolean;
+  onClose: () => void;
+}
+
+export function IngestionSettings({ ingestion, route, isAdmin, onClose }: SettingsProps): ReactNode {
+  const source = JSON.stringify(ingestion.source, null, 2);
+  const save = (form: FormData) => {
+    // What is sent again replaces what is stored, and the page has no secrets.
+    const changed = Object.entries(jsonOf(form, 'source', 'The source') ?? {}).filter(
+      ([name, value]) => JSON.stringify(value) !== JSON.stringify(ingestion.source[name]),
+    );
+    return call('PATCH', route, {
+      commitSeconds: numberOf(form, 'commitSeconds'),
+      commitRecords: numberOf(form, 'commitRecords'),
+      columns: jsonOf(form, 'columns', 'The column types') ?? {},
+      source: changed.length > 0 ? Object.fromEntries(changed) : undefined,
+    });
+  };
+  return (
+    <FormDialog title={`Settings of ${ingestion.name}`} verb="Save" save={save} onClose={onClose}>
+      <div className="field-pair">
+        <Field label="Commit every (seconds)">
+          <input name="commitSeconds" type="number" min={1} required defaultValue={ingestion.commitSeconds} />
+        </Field>
+        <Field label="Or at (records)">
+          <input name="commitRecords" type="number" min={1} required defaultValue={ingestion.commitRecords} />
+        </Field>
+      </div>
+      <Field label="Column types" hint='Adds or widens columns, such as {"price": "decimal(10,2)"}.'>
+        <input name="columns" className="mono" defaultValue={JSON.stringify(ingestion.columns)} />
+      </Field>
+      {isAdmin && (
+        <Field
+          label="Source"
+          hint="Secrets are not shown. They stay unless you add new ones, or change the address."
+        >
+          <textarea name="source" className="mono" rows={12} defaultValue={source} />
+        </Field>
+      )}
+    </FormDialog>
+  );
+}

@@ -1,0 +1,71 @@
+import type { Page, SourceTable } from '@laketender/contracts';
+import { useMutation } from '@tanstack/react-query';
+import type { ReactNode } from 'react';
+import { call } from '../api/client.ts';
+import { Failure, Notice, Spinner } from '../components/feedback.tsx';
+import { LongGrid, type Column } from '../components/grid.tsx';
+import { formatCount } from '../format.ts';
+import type { SourceKind } from './labels.tsx';
+import { sourceOf } from './source-fields.tsx';
+
+export const fullNameOf = ({ schema, name }: SourceTable): string => `${schema}.${name}`;
+
+interface PickerProps {
+  kind: SourceKind;
+  picked: SourceTable[];
+  onPick: (tables: SourceTable[]) => void;
+}
+
+export function TablePicker({ kind, picked, onPick }: PickerProps): ReactNode {
+  const listing = useMutation({
+    mutationFn: (form: HTMLFormElement) =>
+      call<Page<SourceTable>>('POST', '/source-tables', sourceOf(kind, new FormData(form))),
+    onSuccess: () => onPick([]),
+  });
+  const columns: Column<SourceTable>[] = [
+    {
+      title: 'Table',
+      cell: (table) => (
+        <label className="switch">
+          <input
+            type="checkbox"
+            disabled={table.key.length === 0}
+            checked={picked.includes(table)}
+            onChange={({ target }) =>
+              onPick(target.checked ? [...picked, table] : picked.filter((each) => each !== table))
+            }
+          />
+          <bdi>{fullNameOf(table)}</bdi>
+        </label>
+      ),
+    },
+    {
+      title: 'Key',
+      cell: ({ key }) => key.join(', ') || <span className="muted">It needs a primary key</span>,
+    },
+    { title: 'Rows, about', numeric: true, cell: ({ rows }) => formatCount(rows) },
+  ];
+  return (
+    <>
+      <div className="row">
+        <button
+          type="button"
+          className="button"
+          onClick={({ currentTarget }) => listing.mutate(currentTarget.form!)}
+        >
+          {listing.isPending && <Spinner />} List its tables
+        </button>
+      </div>
+      <Failure error={listing.error} />
+      {listing.data && (
+        <LongGrid label="Source tables" items={listing.data.items} columns={columns} keyOf={fullNameOf} />
+      )}
+      {kind === 'postgres' && picked.length > 0 && (
+        <Notice tone="info">
+          Each table gets a publication and a replication slot. One that can hold large values also gets
+          REPLICA IDENTITY FULL.
+        </Notice>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,98 @@
+import { DuckDBInstance } from '@duckdb/node-api';
+import { expect, it } from 'vitest';
+import { readValues } from '../../../testing/rows.ts';
+import { writeFile } from '../src/index.ts';
+import { fileOf, newPath, NO_LOCK, write } from './writing.ts';
+
+const CLEAN = 'id,name,price,day\n007,"Zoë, ""Z""",1234.50,2024-03-25\n7,,-0.25,2024-01-02\n';
+const ROWS = [
+  { id: '007', name: 'Zoë, "Z"', price: 1234.5, day: '2024-03-25' },
+  { id: '7', name: null, price: -0.25, day: '2024-01-02' },
+];
+const withDays = (first, second) => CLEAN.replace('2024-03-25', first).replace('2024-01-02', second);
+
+async function rowsOf(content, options) {
+  const path = newPath();
+  await write(path, content, options);
+  return readValues(path);
+}
+
+it.each([
+  ['nothing odd', CLEAN],
+  ['a byte-order mark and CRLF', `\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`],
+  ['UTF-16', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')],
+  [
+    'semicolons and decimal commas',
+    'id;name;price;day\n007;"Zoë, ""Z""";1.234,50;25.03.2024\n7;;-0,25;02.01.2024\n',
+  ],
+  ['tabs', CLEAN.replace(/,(?! )/g, '\t')],
+  ['a header in capitals', CLEAN.replace(/.*/, (header) => header.toUpperCase())],
+  ['a title and empty rows', `Sales of "2024,,,\n\n${CLEAN.replaceAll('\n', '\n,,,\n\n')}`],
+  ['the month first', withDays('3/25/2024', '1/2/2024')],
+  ['months by name', withDays('25 Mar 2024', '"January 2, 2024"')],
+])('reads a CSV file with %s', async (_, content) => {
+  expect(await rowsOf(content)).toEqual(ROWS);
+});
+
+it.each([
+  [
+    withDays('03/04/2024', '01/02/2024'),
+    /line 2\. The column day: "03\/04\/2024" can be day first or month first/,
+  ],
+  [withDays('25/03/24', '02/01/24'), /years have two digits/],
+  ['id;n\n1;1,234\n', /"1,234" may have a decimal comma or not/],
+  [Buffer.from(CLEAN, 'latin1'), /not text in utf-8/],
+  [CLEAN.replace('-0.25,', ''), /line 3\. It has 3 of the header's 4 cells/],
+  [`${CLEAN}8,"open,1,2024-01-01\n`, /A quote is never closed/],
+  [CLEAN.replace('\n7,', '\n,'), /line 3\. .*id/],
+  [CLEAN.replace('id,', 'code,'), /no line names the key id/],
+  [CLEAN.replace('name', 'Price'), /are the same column/],
+  ['[{"id": 1}]', /is one JSON array/],
+  ['{"id": 1}\n{"id": 2\n', /line 2\. .*JSON/],
+  ['\n', /is empty/],
+])('names what is wrong or unclear in file %#', async (content, cause) => {
+  await expect(rowsOf(content)).rejects.toThrow(cause);
+});
+
+it('takes an option for what a file leaves open', async () => {
+  const content = Buffer.from('id;n;day\né;1,234;01/02/2024\n', 'latin1');
+  expect(await rowsOf(content, { encoding: 'windows-1252', dateOrder: 'mdy', decimalMark: ',' })).toEqual([
+    { id: 'é', n: 1.234, day: '2024-01-02' },
+  ]);
+});
+
+it('keeps longs and nested values of JSON Lines, and adds a column that comes later', async () => {
+  const content =
+    '\uFEFF{"id": "01", "big": 9007199254740993}\r\n\r\n{"id": "1", "big": null, "tags": [{"a": true}]}';
+  expect(await rowsOf(content)).toEqual([
+    { id: '01', big: '9007199254740993n', tags: null },
+    { id: '1', big: null, tags: [{ a: true }] },
+  ]);
+});
+
+it("keeps Parquet's types", async () => {
+  const [file, path] = [fileOf(''), newPath()];
+  const connection = await (await DuckDBInstance.create()).connect();
+  await connection.run(`COPY (SELECT '01' AS id, 9007199254740993 AS big, 1234567890123456789.01::DECIMAL(21,2) AS price,
+    TIMESTAMP '1969-12-31 23:59:59.999999' AS "at", '\\xFF'::BLOB AS raw, [{'a': DATE '2024-02-29'}] AS list) TO '${file}' (FORMAT parquet)`);
+  connection.closeSync();
+  await writeFile(path, file, { ...NO_LOCK, key: ['id'] });
+  expect(await readValues(path)).toEqual([
+    {
+      id: '01',
+      big: '9007199254740993n',
+      price: '1234567890123456789.01',
+      at: '1969-12-31T23:59:59.999999Z',
+      raw: '/w==',
+      list: [{ a: '2024-02-29' }],
+    },
+  ]);
+});
+
+it("matches a table's columns in any case, and refuses a file that would empty one", async () => {
+  const path = newPath();
+  await write(path, CLEAN);
+  await expect(write(path, 'id,name\n7,Al\n')).rejects.toThrow(/lacks price, day/);
+  await write(path, 'Day,ID,Price,Name\n2024-01-02,7,3,Al\n');
+  expect(await readValues(path)).toEqual([ROWS[0], { ...ROWS[1], name: 'Al', price: 3 }]);
+});

@@ -1,0 +1,117 @@
+import { existsSync, watch } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { DeadLetter, Ingestion } from '@laketender/contracts';
+import { expect } from 'vitest';
+import { readValues } from '../rows.ts';
+import type { Deployment } from '../service/deployment.ts';
+import { eventually } from '../service/program.ts';
+
+/** An ingestion that commits every second, into a table of its own name. */
+export class Ingesting {
+  private constructor(
+    private readonly deployment: Deployment,
+    readonly created: Ingestion,
+  ) {}
+
+  static async start(
+    deployment: Deployment,
+    name: string,
+    source: object,
+    target: object = {},
+    rest: object = {},
+  ) {
+    const body = {
+      name,
+      source,
+      target: { path: join(deployment.root, name), ...target },
+      commitSeconds: 1,
+      ...rest,
+    };
+    return new Ingesting(deployment, await deployment.api.expecting(201, 'POST', '/ingestions', body));
+  }
+
+  get route(): string {
+    return `/ingestions/${this.created.id}`;
+  }
+
+  get path(): string {
+    return this.created.table.path;
+  }
+
+  state(): Promise<Ingestion> {
+    return this.deployment.api.get(this.route);
+  }
+
+  change(change: object): Promise<Ingestion> {
+    return this.deployment.api.expecting(200, 'PATCH', this.route, change);
+  }
+
+  async pause(): Promise<void> {
+    await this.change({ paused: true });
+    await this.becomes({ lag: null });
+  }
+
+  remove(): Promise<void> {
+    return this.deployment.api.expecting(204, 'DELETE', this.route);
+  }
+
+  letters(): Promise<DeadLetter[]> {
+    return this.deployment.api.all(`${this.route}/dead-letters`);
+  }
+
+  becomes(expected: object): Promise<void> {
+    return eventually(async () => expect(await this.state()).toMatchObject(expected));
+  }
+
+  failsWith(cause: string): Promise<void> {
+    return this.becomes({ state: 'failing', lastError: { message: expect.stringContaining(cause) } });
+  }
+
+  /** Waits until the table has just these rows. */
+  holds(rows: object[]): Promise<void> {
+    const sorted = (all: object[]) => all.map((row) => JSON.stringify(row, Object.keys(row).sort())).sort();
+    return eventually(async () => {
+      const { lastError, deadLetters } = await this.state();
+      expect(sorted(await readValues(this.path)), JSON.stringify({ lastError, deadLetters })).toEqual(
+        sorted(rows),
+      );
+    });
+  }
+
+  /**
+   * Kills the worker while it writes a batch's files, just after it has committed one, and while it reads one.
+   * `feed` is called again and again meanwhile.
+   */
+  async killWorkers(feed: () => Promise<unknown>): Promise<void> {
+    const over = new AbortController();
+    const feeding = (async () => {
+      while (!over.signal.aborted) await Promise.all([feed(), sleep(250)]);
+    })();
+    const moments: [RegExp, number][] = [
+      [/\.deltacommit\.inflight$/, 20],
+      [/\d\.deltacommit$/, 0],
+      [/\d\.deltacommit$/, 400],
+    ];
+    const killing = async (): Promise<void> => {
+      for (const [name, delayMs] of moments) {
+        await this.timelineGets(name);
+        if (delayMs > 0) await sleep(delayMs);
+        await this.deployment.worker.signalGroup('SIGKILL');
+        await this.deployment.startWorker();
+      }
+    };
+    await Promise.all([feeding, killing().finally(() => over.abort())]);
+  }
+
+  private timelineGets(name: RegExp): Promise<void> {
+    return new Promise((resolve) => {
+      const folder = join(this.path, '.hoodie/timeline');
+      const watcher = watch(folder, (_, file) => {
+        if (!file || !name.test(file) || !existsSync(join(folder, file))) return;
+        watcher.close();
+        resolve();
+      });
+    });
+  }
+}
