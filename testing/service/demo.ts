@@ -1,4 +1,4 @@
-import type { Job } from '@laketender/contracts';
+import type { Ingestion, Job } from '@laketender/contracts';
 import { expect } from 'vitest';
 import type { Client } from './client.ts';
 import { eventually } from './program.ts';
@@ -14,13 +14,16 @@ const EXPECTED = [
   'v9_mor_backlog: compaction',
 ];
 
-/** Waits for all the jobs that the demo runs unasked on its still tables, and checks that each succeeded. */
+/** Waits for all the jobs that the demo runs unasked on its still tables, and for its stream's first rows. */
 export function demoJobs(api: Client): Promise<Job[]> {
   return eventually(async () => {
     const jobs = (await api.all<Job>('/jobs')).filter(({ table }) => table.name !== 'sample_orders');
     expect(jobs.map(({ table, service }) => `${table.name}: ${service}`).sort()).toEqual(EXPECTED);
     for (const job of jobs)
       expect(job, job.reason).toMatchObject({ state: 'succeeded', receipt: { verified: true } });
+    const [stream] = await api.all<Ingestion>('/ingestions');
+    expect(stream).toMatchObject({ name: 'sample_orders', lastError: null });
+    expect(stream!.records).toBeGreaterThan(0);
     return jobs;
   });
 }

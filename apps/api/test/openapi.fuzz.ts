@@ -114,6 +114,8 @@ function fieldValues(tables: Table[]): Record<string, string[]> {
     profile: ['observe', 'olap', 'etl'],
     url: [`http://${receiverHost}/hook`],
     servers: [receiverHost],
+    brokers: [receiverHost],
+    nameServers: [receiverHost],
   };
 }
 

@@ -32,14 +32,14 @@ it('serves demo tables unasked, stops on Ctrl-C, and restarts with the same toke
   expect(statSync(join(dataDir, 'admin-token')).mode & 0o777).toBe(0o600);
   const jobs = await demoJobs(api);
   const tables = await api.all<Table>('/tables');
-  expect(tables).toHaveLength(8);
+  expect(tables).toHaveLength(9);
   expect(await first.signalGroup('SIGINT')).toBe(0);
-  expect(first.output).toMatch(/Stopping\.\n$/);
+  expect(first.output).toMatch(/Stopping\.\n.*The ingestion sample_orders stopped\.\n$/);
 
   const again = await Client.of(up(['--demo']));
   expect(again.token).toBe(api.token);
   expect((await again.all<Table>('/tables')).map(({ id }) => id)).toEqual(tables.map(({ id }) => id));
-  expect(await again.all('/jobs')).toEqual(jobs);
+  expect(await demoJobs(again)).toEqual(jobs);
 });
 
 it('refuses a second start on the same data folder, and leaves the first running', async () => {

@@ -39,9 +39,9 @@ async function report(message: IngestionReport): Promise<IngestionAnswer> {
 }
 
 async function receive(): Promise<unknown> {
-  const { done, value } = await messages.next();
-  if (done) throw new LaketenderError('Its worker has gone.');
-  return (value as unknown[])[0];
+  const next = await messages.next();
+  if (next.done) throw new LaketenderError('Its worker has gone.');
+  return next.value[0];
 }
 
 function stop(): void {

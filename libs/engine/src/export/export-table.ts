@@ -79,7 +79,11 @@ async function writeParquet(
   const name = `part-${randomUUID()}.parquet`;
   const file = join(stagingFolder, name);
   const columns = [...fields.entries()].filter(([, { name }]) => !format.isMetaField(name));
-  const { rows, size } = await writePlainFile(bench, part.task, await part.rows(bench), { path: file, codec: 'ZSTD', columns });
+  const { rows, size } = await writePlainFile(bench, part.task, await part.rows(bench), {
+    path: file,
+    codec: 'ZSTD',
+    columns,
+  });
   await storage.moveIn(file, name, bench.signal);
   return { files: 1, rows, bytes: size };
 }

@@ -7,6 +7,8 @@ import { layoutOf, type CsvLayout } from './csv-layout.ts';
 import type { Input, InputOptions } from './input.ts';
 import { textIn } from './text-file.ts';
 
+const TOTALS = /^\s*(grand )?totals?:?\s*$/i;
+
 /** Reads the file twice: a column's type and spelling are those that all its cells agree on. */
 export async function openCsv(file: string, options: InputOptions): Promise<Input> {
   const layout = await layoutOf(file, options);
@@ -20,8 +22,13 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
     ({ name }) =>
       new ColumnSurvey(name, options.known[format.positionOfColumn(options.known, name)]?.type, isKey(name)),
   );
-  for await (const { cells, line } of recordsOf(file, layout, options))
-    for (const [i, { position }] of named.entries()) surveys[i]!.note(cells[position]!, line);
+  let last = { cells: [''], line: 0 };
+  for await (last of recordsOf(file, layout, options))
+    for (const [i, { position }] of named.entries()) surveys[i]!.note(last.cells[position]!, last.line);
+  if (named.some(({ name, position }) => isKey(name) && TOTALS.test(last.cells[position] ?? '')))
+    throw new format.RefusedError(
+      `${file}, line ${last.line}. It looks like a row of totals. Remove it, or move it up if it is a record.`,
+    );
   const readings = readingsOf(file, surveys, { ...options, separator: layout.separator });
 
   const rowOf = (cells: string[]): InputRow =>

@@ -31,9 +31,17 @@ export const SHORT_YEAR = 'short year';
 
 /** The number as JSON would have it, but for leading zeros, or undefined if it is none under this mark. */
 export function plainNumber(text: string, mark: DecimalMark): string | undefined {
-  const [, sign, whole, fraction, exponent = ''] = NUMBERS[mark].exec(text) ?? [];
+  const [, sign, whole, fraction, exponent = ''] =
+    NUMBERS[mark].exec(text) ?? NUMBERS[mark].exec(respelt(text)) ?? [];
   if (whole === undefined) return undefined;
   return `${sign === '' || sign === '+' ? '' : '-'}${whole.replace(/\D/g, '') || '0'}${fraction ? `.${fraction}` : ''}${exponent}`;
+}
+
+/** Accountants' negative amounts, and full-width digits. */
+function respelt(text: string): string {
+  return text
+    .replace(/[\uff0c-\uff19]/g, (wide) => wide.normalize('NFKC'))
+    .replace(/^\((.*[.,]\d+)\)$|^(.*[.,]\d+)-$/, '-$1$2');
 }
 
 /** The date, or the date and time, in ISO 8601. Undefined if it is none in this order. */

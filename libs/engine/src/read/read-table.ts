@@ -98,7 +98,11 @@ const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output>
     for await (const slice of scan.slices(bench))
       await bench.run(slice.task, `INSERT INTO result ${slice.rows}`);
     const file = bench.newFile();
-    await writePlainFile(bench, task, 'FROM result', { path: file, codec: 'SNAPPY', columns: [...scan.fields.entries()] });
+    await writePlainFile(bench, task, 'FROM result', {
+      path: file,
+      codec: 'SNAPPY',
+      columns: [...scan.fields.entries()],
+    });
     yield* createReadStream(file) as AsyncIterable<Buffer>;
   },
 };

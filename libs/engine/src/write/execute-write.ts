@@ -50,7 +50,7 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
   const staged: StagedFile[] = [];
   for (const change of changes)
     staged.push(await writeGroup(change, logs.get(change.grp)!, { plan, attempt, keyChanges, usualCodec }));
-  const owed = (await keyChanges?.finish()) ?? new Map();
+  const owed: format.MetadataChanges = (await keyChanges?.finish()) ?? new Map<string, never>();
 
   await check(await format.reloadTable(shape.table));
   await format.inLanes(PUBLISHED_AT_ONCE, staged, ({ file, path, isNewGroup }) =>

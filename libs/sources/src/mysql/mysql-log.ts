@@ -73,10 +73,6 @@ export class MySqlLog implements ChangeLog {
   }
 
   private take(event: AnyBinlogEvent): void {
-    const is = <Name extends ReturnType<AnyBinlogEvent['getEventName']>>(
-      name: Name,
-      _: AnyBinlogEvent = event,
-    ): _ is BinlogEventByName<Name> => event.getEventName() === name;
     if (is('tablemap', event)) this.learn(event);
     else if (is('writerows', event))
       this.change(
@@ -153,6 +149,13 @@ export class MySqlLog implements ChangeLog {
     this.hasChanges = this.isInTransaction = false;
     this.events.push({ kind: 'boundary', position: `${this.file}:${offset}` });
   }
+}
+
+function is<Name extends ReturnType<AnyBinlogEvent['getEventName']>>(
+  name: Name,
+  event: AnyBinlogEvent,
+): event is BinlogEventByName<Name> {
+  return event.getEventName() === name;
 }
 
 function refuseType(name: string, type: string): never {

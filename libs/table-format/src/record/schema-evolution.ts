@@ -77,7 +77,9 @@ interface Place {
 
 function evolved(node: unknown, have: DataType, want: DataType, place: Place, rules: Evolution): unknown {
   if (Array.isArray(node))
-    return node.map((branch) => (branch === 'null' ? branch : evolved(branch, have, want, place, rules)));
+    return node.map((branch: unknown) =>
+      branch === 'null' ? branch : evolved(branch, have, want, place, rules),
+    );
   const parts = node as Partial<AvroRecord> & { items?: unknown; values?: unknown };
   const within = (inner: unknown, from: Slot, to: Slot): unknown =>
     evolved(inner, from.type, to.type, place, rules);
