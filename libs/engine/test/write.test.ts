@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
 import * as format from '@laketender/table-format';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { Random } from '../../../testing/proof/random.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
@@ -14,7 +14,7 @@ import {
   maintainMetadata,
   TableWriter,
 } from '../src/index.ts';
-import { commit, fileOf, newPath, NO_LOCK, write } from './writing.ts';
+import { begun, commit, fileOf, newPath, NO_LOCK, write } from './writing.ts';
 
 const sorted = (rows) => rows.map((row) => JSON.stringify(row, Object.keys(row).sort())).sort();
 
@@ -45,7 +45,8 @@ it.each(DESIGNS)('equals a replay of random changes between services: %o', async
   const [path, random] = [newPath(), new Random(JSON.stringify(design))];
   const buckets = design.index === 'BUCKET' ? 3 : undefined;
   const options = { ...NO_LOCK, index: design.index };
-  const tuning = { fileBytes: random.pick([1, 2 ** 27]), onProgress: expect.unreachable };
+  let finishCompaction = async () => {};
+  const tuning = { fileBytes: random.pick([1, 2 ** 27]), onProgress: () => finishCompaction() };
   const writer = await writerOf(path, { ...design, buckets, partitionBy: ['region'] }, tuning);
   const isGlobal = /GLOBAL|RECORD/.test(design.index);
   const replay = new Map();
@@ -63,16 +64,15 @@ it.each(DESIGNS)('equals a replay of random changes between services: %o', async
       else if (!design.ordering || row.ts >= (replay.get(key)?.ts ?? 0)) replay.set(key, row);
       return { op, row };
     });
-    await commit(writer, changes).catch(async ({ message }) => {
-      expect(message).toContain('must first be compacted as planned');
-      await compactTable(path, { ...options, pendingOnly: true });
-      await commit(writer, changes);
-    });
+    await commit(writer, changes);
     expect(sorted(await readValues(path)), `round ${round}`).toEqual(sorted([...replay.values()]));
-    if (design.type === 'MERGE_ON_READ' && random.chance(0.4))
-      await compactTable(path, { ...options, scheduleOnly: random.chance(0.3) });
+    await finishCompaction();
     if (round === 3 && design.index === 'BLOOM') await clusterTable(path, { ...options, sortBy: ['n'] });
+    // The next write lands while it runs.
+    if (design.type === 'MERGE_ON_READ' && round % 2 === 1)
+      finishCompaction = await begun(compactTable, path, options);
   }
+  await finishCompaction();
   expect(sorted(await readValues(path))).toEqual(sorted([...replay.values()]));
 });
 
@@ -182,6 +182,19 @@ it('refuses an insert of a key that is there, or is there twice', async () => {
   await expect(write(path, [{ id: 2 }, { id: 1 }], { operation: 'insert' })).rejects.toThrow(/key "1"/);
   await expect(write(path, [{ id: 3 }, { id: 3 }], { operation: 'insert' })).rejects.toThrow(/key "3"/);
   expect(await readValues(path)).toEqual([{ id: 1 }]);
+});
+
+it('waits for a clustering of its file groups', async () => {
+  const path = newPath();
+  for (const id of [1, 2]) await write(path, [{ id, n: 1 }], { operation: 'bulk-insert' });
+  const onProgress = vi.fn(await begun(clusterTable, path, {}));
+  await write(path, [{ id: 1, n: 2 }], { onProgress });
+  expect(onProgress).toHaveBeenCalledWith(expect.stringContaining('Trying again'));
+  expect(await onProgress()).toMatchObject({ status: 'done' });
+  expect(await readValues(path)).toEqual([
+    { id: 1, n: 2 },
+    { id: 2, n: 1 },
+  ]);
 });
 
 it('doubles no key when writers insert the same ones at once', async () => {

@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { openWritableStorage } from '@laketender/table-format';
 import { scratchFolder } from '../../../testing/tables.ts';
+import { intercepted } from '../../table-format/test/stand-in-service.ts';
 import { writeFile, type TableWriter } from '../src/index.ts';
 
 export const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC' };
@@ -29,4 +31,17 @@ export async function commit(writer: TableWriter, changes, checkpoint?) {
   } finally {
     await batch.close();
   }
+}
+
+/** Runs a service up to its first file, and gives a function that lets it finish. */
+export async function begun(service, path, options) {
+  let [arrive, release] = [];
+  const [arrived, released] = [new Promise((go) => (arrive = go)), new Promise((go) => (release = go))];
+  const storage = intercepted(openWritableStorage(path), async (change, what) => {
+    if (/^moveIn .*\.parquet$/.test(what)) await Promise.all([arrive(), released]);
+    return change();
+  });
+  const outcome = service(path, { ...NO_LOCK, ...options, storage });
+  await Promise.race([arrived, outcome]);
+  return () => Promise.all([outcome, release()]).then(([done]) => done);
 }

@@ -29,7 +29,7 @@ export async function checkConflicts(
     const reach = await format.reachOf(now, instant);
     if (!reach || !(await isInTheWay(now, instant, reach, plan, hasWriters))) continue;
     const what = `the ${instant.action} ${instant.time}`;
-    if (reach.isService && instant.state !== 'completed' && read.timeline.writeAt(instant.time)) {
+    if (reach.isService && instant.state !== 'completed' && !(await isAlive(now, instant))) {
       throw new format.RefusedError(
         `${now.storage.location}: ${what} is pending on file groups that this write changes. Let it finish, or roll it back.`,
       );
