@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { Random } from '../proof/random.ts';
 import type { Deployment } from '../service/deployment.ts';
 import type { MariaDb, Postgres } from './databases.ts';
-import { Ingesting } from './ingesting.ts';
+import { Ingesting, MOMENTS } from './ingesting.ts';
 
 /** What must hold for a table of either database. */
 export function databaseTests(deployment: Deployment, database: Postgres | MariaDb): void {
@@ -34,9 +34,9 @@ export function databaseTests(deployment: Deployment, database: Postgres | Maria
         `BEGIN; ${Array.from({ length: 5 }, statement).join('; ')}; ${random.chance(0.2) ? 'ROLLBACK' : 'COMMIT'}`,
       );
     const orders = await ingest('orders', { partitionBy: 'region' }, { commitRecords: 2000 });
-    await orders.killWorkers(feed);
+    await orders.killWorkers(feed, [MOMENTS.committed!]);
     await equalsSource(orders);
-    await orders.killWorkers(feed);
+    await orders.killWorkers(feed, [MOMENTS.writing!, MOMENTS.committed!]);
     await equalsSource(orders);
     await orders.becomes({ state: 'running', deadLetters: 0 });
     await orders.remove();

@@ -7,6 +7,13 @@ import { readValues } from '../rows.ts';
 import type { Deployment } from '../service/deployment.ts';
 import { eventually } from '../service/program.ts';
 
+/** When to kill a worker: so many milliseconds after the timeline gets such a file. */
+export const MOMENTS: Record<string, [RegExp, number]> = {
+  writing: [/\.deltacommit\.inflight$/, 20],
+  committed: [/\d\.deltacommit$/, 0],
+  reading: [/\d\.deltacommit$/, 400],
+};
+
 /** An ingestion that commits every second, into a table of its own name. */
 export class Ingesting {
   private constructor(
@@ -79,22 +86,14 @@ export class Ingesting {
     });
   }
 
-  /**
-   * Kills the worker while it writes a batch's files, just after it has committed one, and while it reads one.
-   * `feed` is called again and again meanwhile.
-   */
-  async killWorkers(feed: () => Promise<unknown>): Promise<void> {
+  /** `feed` is called again and again meanwhile. */
+  async killWorkers(feed: () => Promise<unknown>, chosen = Object.values(MOMENTS)): Promise<void> {
     const over = new AbortController();
     const feeding = (async () => {
       while (!over.signal.aborted) await Promise.all([feed(), sleep(250)]);
     })();
-    const moments: [RegExp, number][] = [
-      [/\.deltacommit\.inflight$/, 20],
-      [/\d\.deltacommit$/, 0],
-      [/\d\.deltacommit$/, 400],
-    ];
     const killing = async (): Promise<void> => {
-      for (const [name, delayMs] of moments) {
+      for (const [name, delayMs] of chosen) {
         await this.timelineGets(name);
         if (delayMs > 0) await sleep(delayMs);
         await this.deployment.worker.signalGroup('SIGKILL');

@@ -176,14 +176,18 @@ describe('a snapshot', () => {
     expect((await service.api.expecting(422, 'POST', '/snapshots', cut)).detail).toContain('cleaned away');
   });
 
-  it('needs a lock, and expires with its savepoint', async () => {
+  it('needs a lock and a worker, and expires with its savepoint', async () => {
     const { path } = await newTable('fleeting');
     const snapshot = { name: 'fleeting_now', table: 'fleeting', keepHours: 0.0001 };
     await service.api.expecting(200, 'PATCH', path, { lock: null });
     expect((await service.api.expecting(409, 'POST', '/snapshots', snapshot)).detail).toContain(
       'No lock is declared',
     );
-    await service.api.expecting(200, 'PATCH', path, { lock: NO_LOCK });
+    await service.api.expecting(200, 'PATCH', path, { lock: NO_LOCK, pool: 'idle' });
+    expect((await service.api.expecting(409, 'POST', '/snapshots', snapshot)).detail).toContain(
+      'the pool idle has no worker',
+    );
+    await service.api.expecting(200, 'PATCH', path, { pool: 'default' });
 
     await service.api.expecting(201, 'POST', '/snapshots', snapshot);
 

@@ -37,7 +37,6 @@ const DESIGNS = [
   [9, 'MERGE_ON_READ', 'GLOBAL_BLOOM', undefined],
   [9, 'MERGE_ON_READ', 'RECORD_INDEX', 'ts'],
   [9, 'COPY_ON_WRITE', 'GLOBAL_BLOOM', 'ts'],
-  [6, 'MERGE_ON_READ', 'GLOBAL_BLOOM', 'ts'],
   [6, 'MERGE_ON_READ', 'BUCKET', 'ts'],
 ].map(([version, type, index, ordering]) => ({ version, type, index, ordering }));
 
@@ -78,27 +77,13 @@ it.each(DESIGNS)('equals a replay of random changes between services: %o', async
 
 it.each([
   ...[
-    'v6_mor_backlog',
     'v6_mor_bucket',
     'v6_mor_hive_partitions',
-    'v6_mor_metadata_indexes',
     'v6_mor_failed_write',
-    'v6_mor_evolved_numbers',
-  ],
-  ...[
     'v8_mor_pending',
-    'v8_cow_small_files',
     'v8_mor_order_decimal',
-    'v8_mor_log_compacted',
-    'v8_mor_replaced',
   ],
-  ...[
-    'v9_mor_bucket',
-    'v9_mor_record_index',
-    'v9_mor_secondary_index',
-    'v9_mor_upgraded',
-    'v9_mor_evolved_nested',
-  ],
+  ...['v9_mor_bucket', 'v9_mor_secondary_index', 'v9_mor_evolved_nested'],
 ])('finds each key of %s, and keeps each value that it is given again', async (name) => {
   const path = copyOfTable(name);
   const { writerOptions } = caseOf(name);

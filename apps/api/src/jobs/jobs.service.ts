@@ -151,6 +151,14 @@ export class JobsService {
     return job;
   }
 
+  /** Those with a worker that takes jobs. */
+  async servedPools(): Promise<Set<string>> {
+    const where = { draining: false, expiresAt: { gt: await this.store.now() } };
+    return new Set(
+      (await this.store.db.worker.findMany({ where, select: { pool: true } })).map(({ pool }) => pool),
+    );
+  }
+
   private async checkSparesSnapshots(tableId: string, request: NewJob): Promise<void> {
     if (request.service !== 'savepoint-deletion') return;
     const where = { tableId, savepoints: { has: request.instant } };
@@ -163,10 +171,7 @@ export class JobsService {
   private async explained(rows: Prisma.JobGetPayload<typeof SHOWN>[]): Promise<Job[]> {
     const jobs = rows.map(toJob);
     if (jobs.every(({ state }) => state !== 'queued')) return jobs;
-    const where = { draining: false, expiresAt: { gt: await this.store.now() } };
-    const served = new Set(
-      (await this.store.db.worker.findMany({ where, select: { pool: true } })).map(({ pool }) => pool),
-    );
+    const served = await this.servedPools();
     return jobs.map((job) =>
       job.state === 'queued' && !served.has(job.pool)
         ? {

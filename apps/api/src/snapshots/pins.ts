@@ -3,7 +3,12 @@ import { newJobSchema, type Job } from '@laketender/contracts';
 import { whyNoJobs } from '@laketender/policy';
 import { Store, toTableSettings, type Prisma } from '@laketender/store';
 import { readSavepoint } from '@laketender/table-format';
-import { Injectable, ServiceUnavailableException, UnprocessableEntityException } from '@nestjs/common';
+import {
+  ConflictException,
+  Injectable,
+  ServiceUnavailableException,
+  UnprocessableEntityException,
+} from '@nestjs/common';
 import { TableViews } from '../contents/table-views.ts';
 import { JobsService } from '../jobs/jobs.service.ts';
 import { Leadership } from '../scheduler/leadership.ts';
@@ -14,6 +19,7 @@ const SERVICES = ['savepoint', 'savepoint-deletion'];
 /** A table runs one job at a time, so a savepoint can wait for a compaction. */
 export const LONGEST_PINNING_MS = 30 * 60_000;
 const RELEASE_AGAIN_MS = 60_000;
+const WORKER_WAIT_MS = 5000;
 const POLL_MS = 200;
 
 interface Owner {
@@ -44,6 +50,7 @@ export class Pins {
 
   /** The snapshot that names these must be stored already. */
   async hold(table: Owner, instants: string[], requestedBy: string): Promise<void> {
+    await this.awaitWorker(table.pool);
     const deadline = performance.now() + LONGEST_PINNING_MS;
     const { snapshotPin } = this.store.db;
     const leaving = { tableId: table.id, instant: { in: instants }, releaseAt: { not: null } };
@@ -122,6 +129,19 @@ export class Pins {
       const instant = table.timeline.instantAt(time, 'savepoint');
       return instant?.state === 'completed' ? (await readSavepoint(table, instant)).comment : undefined;
     });
+  }
+
+  /** One may be just starting. */
+  private async awaitWorker(pool: string): Promise<void> {
+    for (
+      const deadline = performance.now() + WORKER_WAIT_MS;
+      !(await this.jobs.servedPools()).has(pool);
+      await sleep(POLL_MS)
+    )
+      if (performance.now() > deadline)
+        throw new ConflictException(
+          `A snapshot is pinned by a job, and the pool ${pool} has no worker that takes jobs.`,
+        );
   }
 
   private async until(deadline: number, holds: () => Promise<boolean>): Promise<void> {
