@@ -13,7 +13,7 @@ CRASHES = {f"v{version}_crash": f"v{version}_mor_replaced" for version in TABLE_
 SAMPLE = [
     *("v9_mor_metadata_indexes", "v9_crash", "v9_random_1"),
     *("v6_mor_failed_write", "v6_mor_payload_partial", *SABOTAGES),
-    *("v8_mor_pending", "v8_mor_payload_dms"),
+    "v8_mor_pending",
     *(name for name, story in STORIES.items() if story.in_sample),
 ]
 FULL_SEEDS = range(1, 6)

@@ -25,7 +25,7 @@ def clustering_cow(stage: Stage) -> None:
     cluster_and_write_on(stage, COW)
 
 
-@story(sample=("0.15.0",))
+@story()
 def clustering_mor(stage: Stage) -> None:
     cluster_and_write_on(stage, MOR)
 

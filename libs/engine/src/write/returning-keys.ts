@@ -18,7 +18,9 @@ export async function rowsWithReturningKeys(
 ): Promise<string | null> {
   const { bench, shape, keyFiles } = plan;
   const { ordering, fill } = shape.ruleFor(false);
-  if (!stored?.slice.baseFile || (ordering.length === 0 && !fill)) return null;
+  // Hudi 1.0 cannot even read a log in which a key follows its delete.
+  const isAlwaysWrong = shape.table.config.version === 8 && ordering.length > 0;
+  if (!stored || !(isAlwaysWrong || (stored.slice.baseFile && (ordering.length > 0 || fill)))) return null;
   const keep = async (name: string, query: string): Promise<boolean> => {
     await bench.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE ${name} AS ${query}`);
     return (await countOf(plan, `FROM ${name}`)) > 0;
@@ -43,5 +45,7 @@ export async function rowsWithReturningKeys(
   await keep('returned', keyed(await merge({ base: false, added: true }), 'SEMI'));
   const merged = await merge({ base: true, added: true });
   const wrong = `SELECT * EXCLUDE (change) ${keyed(merged, 'SEMI')} EXCEPT SELECT * EXCLUDE (change) FROM returned`;
-  return (await countOf(plan, wrong)) > 0 ? `${keyed(merged, 'ANTI')} UNION ALL FROM returned` : null;
+  return isAlwaysWrong || (await countOf(plan, wrong)) > 0
+    ? `${keyed(merged, 'ANTI')} UNION ALL FROM returned`
+    : null;
 }
