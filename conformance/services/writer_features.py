@@ -104,7 +104,8 @@ def writer_beside_hudi(stage: Stage) -> None:
         ledger.ours("delete", [2, 3])
         with ledger.table.write_client({"hoodie.compact.inline.max.delta.commits": "1"}) as client:
             expect(client.scheduleCompaction(stage.hudi.classes.common.util.Option.empty()).isPresent(), "no plan")
-        ledger.ours("upsert", [2, 4, 21])
+        # On version 8, the deleted key would wait for the compaction.
+        ledger.ours("upsert", [4, 21] if stage.hudi.table_version == 8 else [2, 4, 21])
         ledger.table.compact({"hoodie.compact.inline.max.delta.commits": "100"})
         ledger.ours("upsert", [2])
         ledger.expect_replay()
