@@ -8,10 +8,7 @@ const SETTINGS =
   /^(LAKETENDER_|SPARK_HOME$|HUDI_SPARK_BUNDLE$|DATABASE_URL$|REDIS_URL$|npm_config_local_prefix$|NODE_ENV$)/;
 
 /** Waits until `check` stops throwing. The limit only keeps a broken test from hanging. */
-export function eventually<T>(
-  check: () => T | Promise<T>,
-  timeout = Number(process.env.EV ?? 100_000),
-): Promise<T> {
+export function eventually<T>(check: () => T | Promise<T>, timeout = 100_000): Promise<T> {
   return vi.waitFor(check, { timeout, interval: 250 });
 }
 

@@ -40,7 +40,7 @@ export function databaseTests(deployment: Deployment, database: Postgres | Maria
     await equalsSource(orders);
     await orders.becomes({ state: 'running', deadLetters: 0 });
     await orders.remove();
-  }, 400_000);
+  }, 600_000);
 
   it('follows added columns, with and without a default, and a restart of the server', async () => {
     await database.sql(

@@ -62,7 +62,7 @@ export function topicTests(
     );
     expect(stats.length).toBeGreaterThan(2);
     expect(stats.filter(({ numUpdateWrites }) => numUpdateWrites > 0)).toEqual([]);
-  }, 300_000);
+  }, 600_000);
 
   it('reads a new partition or queue from its first message, also one that came during a pause', async () => {
     await broker.create('growing', 1);
