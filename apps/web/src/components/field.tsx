@@ -37,3 +37,12 @@ export function textOf(form: FormData, name: string): string | undefined {
   const value = form.get(name);
   return (typeof value === 'string' && value.trim()) || undefined;
 }
+
+export function jsonOf(form: FormData, name: string, label: string): object | undefined {
+  const text = textOf(form, name);
+  try {
+    return text === undefined ? undefined : (JSON.parse(text) as object);
+  } catch (cause) {
+    throw new Error(`${label} must be JSON: ${(cause as Error).message}`, { cause });
+  }
+}

@@ -1,9 +1,8 @@
 import type { Ingestion } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { call } from '../api/client.ts';
-import { Field, numberOf } from '../components/field.tsx';
+import { Field, jsonOf, numberOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
-import { jsonOf } from './source-fields.tsx';
 
 interface SettingsProps {
   ingestion: Ingestion;

@@ -1,6 +1,5 @@
 import { useState, type ReactNode } from 'react';
-import { Choice } from '../components/choice.tsx';
-import { Field, listOf, numberOf, textOf } from '../components/field.tsx';
+import { Field, jsonOf, listOf, numberOf, textOf } from '../components/field.tsx';
 import type { SourceKind } from './labels.tsx';
 
 export const isDatabase = (kind: SourceKind): boolean => kind === 'postgres' || kind === 'mysql';
@@ -36,15 +35,6 @@ export function sourceOf(kind: SourceKind, form: FormData): object {
     tls,
     sasl: user && { mechanism: text('mechanism'), username: user, password: secret },
   };
-}
-
-export function jsonOf(form: FormData, name: string, label: string): object | undefined {
-  const text = textOf(form, name);
-  try {
-    return text === undefined ? undefined : (JSON.parse(text) as object);
-  } catch (cause) {
-    throw new Error(`${label} must be JSON: ${(cause as Error).message}`, { cause });
-  }
 }
 
 export function SourceFields({ kind }: { kind: SourceKind }): ReactNode {
@@ -135,13 +125,10 @@ function MessageFields() {
     <>
       <div className="field-pair">
         <Field label="Format">
-          <Choice
-            label="Format"
-            value={format}
-            options={{ json: 'JSON', avro: 'Avro' }}
-            onChange={setFormat}
-          />
-          <input type="hidden" name="format" value={format} />
+          <select name="format" value={format} onChange={({ target }) => setFormat(target.value)}>
+            <option value="json">JSON</option>
+            <option value="avro">Avro</option>
+          </select>
         </Field>
         <Field label="Each message is">
           <select name="envelope">
