@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { Deployment } from '../../../testing/service/deployment.ts';
+import { eventually } from '../../../testing/service/program.ts';
 import { databaseTests } from '../../../testing/sources/database-tests.ts';
 import { Postgres } from '../../../testing/sources/databases.ts';
 import { Ingesting } from '../../../testing/sources/ingesting.ts';
@@ -44,6 +46,32 @@ it('gives the same exact values from the copy and from the log', async () => {
     { id: 2, ...row },
   ]);
   await typed.remove();
+});
+
+it('copies a default that is in the log before queries see it', async () => {
+  await postgres.sql('CREATE TABLE early (id int PRIMARY KEY); INSERT INTO early VALUES (1), (2)');
+  const early = await ingest('early');
+  await early.holds([{ id: 1 }, { id: 2 }]);
+  const awaitStandby = async (name) => {
+    await postgres.sql(`ALTER SYSTEM SET synchronous_standby_names = '${name}'`);
+    await postgres.sql('SELECT pg_reload_conf(), pg_sleep(0.5)');
+  };
+  await awaitStandby('absent');
+  const altering = postgres.sql('ALTER TABLE early ADD n int DEFAULT 7; UPDATE early SET n = 8 WHERE id = 1');
+  await eventually(async () =>
+    expect(
+      await postgres.sql(`SELECT 1 AS sent FROM pg_stat_replication, pg_stat_activity waiting
+        WHERE waiting.wait_event = 'SyncRep' AND sent_lsn >= pg_current_wal_flush_lsn()`),
+    ).toEqual([{ sent: 1 }]),
+  );
+  await sleep(1500);
+  await awaitStandby('');
+  await altering;
+  await early.holds([
+    { id: 1, n: 8 },
+    { id: 2, n: 7 },
+  ]);
+  await early.remove();
 });
 
 it('warns while its slot lags, misses no transaction that overlaps another, and drops the slot', async () => {

@@ -157,13 +157,9 @@ export class DatabaseStream implements Stream {
     this.at = { ...this.at, seen: [...seen, ...unseen.map(signatureOf)] };
     const current = columns.map(signatureOf);
     const isOnlyAdded = seen.every((signature) => current.includes(signature));
-    if (
-      isOnlyAdded &&
-      !this.table.columns.some(
-        ({ name, hasDefault }) => hasDefault && unseen.some((each) => each.name === name),
-      )
-    )
-      return false;
+    const beganAsNull = ({ name }: TypedColumn): boolean =>
+      this.table.columns.some((column) => column.name === name && !column.hasDefault);
+    if (isOnlyAdded && unseen.every(beganAsNull)) return false;
     await this.log?.close();
     [this.log, this.changesRead, this.copy] = [undefined, 0, new TableCopy(this.database, this.table)];
     this.at = { ...this.at, ranges: await this.copy.plan(this.lanes) };

@@ -36,6 +36,7 @@ export interface Database {
   /** For messages. */
   readonly title: string;
   checkSettings(): Promise<void>;
+  /** At least as new as every change that the log has shown. */
   describe(): Promise<TableDescription>;
   /** `clauses` follow the table's name. */
   select(table: TableDescription, clauses: string): Promise<InputRow[]>;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { PostgresSource } from '@laketender/contracts';
 import type { InputRow, TypedColumn } from '@laketender/table-format';
 import pg from 'pg';
@@ -10,6 +11,7 @@ import { slotOf } from './slot.ts';
 import { parserOf, typeOfPostgres } from './types.ts';
 
 const LEAST_VERSION = 130_000;
+const LOCK_PATIENCE_MS = 30_000;
 
 export class Postgres implements Database {
   readonly title: string;
@@ -41,6 +43,7 @@ export class Postgres implements Database {
 
   /** Generated columns are not in the log, and so are left out. */
   async describe(): Promise<TableDescription> {
+    await this.awaitLocks('AccessExclusiveLock');
     const rows = await this.rows(
       `SELECT attname, atttypid, atttypmod, atthasdef OR atthasmissing OR attnotnull AS has_default, relkind, ${PRIMARY_KEY} AS key
        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
@@ -102,12 +105,12 @@ export class Postgres implements Database {
       await this.rows(
         `CREATE PUBLICATION ${this.slot} FOR TABLE ${this.only} ${this.table} WITH (publish_via_partition_root)`,
       );
-    const confirmed = await this.confirmedPosition();
-    return (
-      confirmed ??
+    const position =
+      (await this.confirmedPosition()) ??
       (await this.rows("SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput')", this.slot))[0]!
-        .lsn!
-    );
+        .lsn!;
+    await this.awaitLocks('RowExclusiveLock');
+    return position;
   }
 
   /** The server would silently begin at the slot's own position, were that later. */
@@ -136,6 +139,28 @@ export class Postgres implements Database {
 
   close(): Promise<void> {
     return this.pool.end();
+  }
+
+  /**
+   * A transaction is in the log before queries see it, and long before if it waits for a standby. It keeps its locks
+   * until they do, so this waits for those that now hold such a lock on the table.
+   */
+  private async awaitLocks(mode: string): Promise<void> {
+    const holders = async (): Promise<(string | null | undefined)[]> => {
+      const locks = await this.rows(
+        `SELECT virtualtransaction AS holder FROM pg_locks WHERE granted AND mode = $2
+           AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+           AND (relation = to_regclass($1) OR relation IN (SELECT relid FROM pg_partition_tree(to_regclass($1))))`,
+        this.table,
+        mode,
+      );
+      return locks.map(({ holder }) => holder);
+    };
+    const [first, giveUpAt] = [await holders(), performance.now() + LOCK_PATIENCE_MS];
+    while (first.length > 0 && (await holders()).some((holder) => first.includes(holder))) {
+      if (performance.now() > giveUpAt) this.refuse(`a transaction that changes ${this.table} has not ended`);
+      await sleep(100);
+    }
   }
 
   private async confirmedPosition(): Promise<string | null> {
