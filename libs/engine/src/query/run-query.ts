@@ -3,6 +3,8 @@ import { CleanedAwayError, LaketenderError, UnreadableTimeError } from '@laketen
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { identifier } from '../duckdb/sql.ts';
 import { scratchScan } from '../clustering/gather-rows.ts';
+import { answerFromProjections, type Offer, type Verdict } from '../derive/rewrite.ts';
+import { suggestionFor, type Suggestion } from '../derive/suggest.ts';
 import { totalOf } from '../service/outcome.ts';
 import { QueryError } from './query-error.ts';
 import { needsOf, type Needs, type Reference } from './references.ts';
@@ -13,6 +15,8 @@ import { HISTORY_FUNCTIONS } from './syntax.ts';
 export interface QueryOptions {
   /** Gives what each name stands for to this caller, or null if it is none that they may read. */
   lookUp(names: string[]): Promise<(Source | null)[]>;
+  /** Gives the projections of just the tables that were looked up. Without it, none is used or suggested. */
+  offers?: (() => Promise<Offer[]>) | undefined;
   mostRows: number;
   mostBytes: number;
   memoryBytes?: number | undefined;
@@ -24,17 +28,31 @@ export interface QueryResult extends Rows {
   files: { read: number; skipped: number; bytesRead: number; bytesSkipped: number } | null;
   /** Where each incremental read or change feed in it ended. */
   ranges: { table: string; until: string; heldBy: string | null }[];
+  /** Of each projection that was tried. */
+  verdicts: Verdict[];
+  /** Only for a slow query. */
+  suggestion: Suggestion | null;
 }
 
 const MOST_SOURCES = 32;
+const SLOW_MS = 100;
+const NO_FILES = { read: 0, skipped: 0, bytesRead: 0, bytesSkipped: 0 };
 
 /** Answers a user's SELECT. The rows that it may see are merged and staged first, and only then does its SQL run. */
 export async function runQuery(sql: string, options: QueryOptions): Promise<QueryResult> {
   const { signal, memoryBytes = DEFAULT_MEMORY_BYTES } = options;
   const sandbox = await Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes, signal });
   try {
-    const needs = needsOf(await sandbox.parse(sql), options.mostRows);
+    const [tree, start] = [await sandbox.parse(sql), performance.now()];
+    const needs = needsOf(tree, options.mostRows);
     const sources = await sourcesOf(needs, options);
+    const most = { rows: options.mostRows, bytes: options.mostBytes };
+    const isOfTables = sources.length > 0 && !sources.some(([{ call }, { pin, guard }]) => call ?? pin ?? guard?.view);
+    const offers = isOfTables ? await options.offers?.() : undefined;
+    const named = sources.map(([{ name }, source]): [string, Source] => [name, source]);
+    const { rows: projected, verdicts } = await answerFromProjections(sandbox, { sql, tree, sources: named, most }, offers ?? []);
+    if (projected) return { ...projected, files: NO_FILES, ranges: [], verdicts, suggestion: null };
+
     const staged: (StagedSource & { name: string })[] = [];
     for (const [reference, source] of sources) {
       const each = await stageSource(sandbox, source, reference, needs, { memoryBytes, signal }).catch(
@@ -42,11 +60,12 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
           throw source.isSecret && !signal?.aborted ? withoutDetails(error, reference) : error;
         },
       );
-      await sandbox.define(`CREATE VIEW ${identifier(reference.alias)} AS FROM ${scratchScan(each.files)}`);
+      await sandbox.define(`CREATE OR REPLACE VIEW ${identifier(reference.alias)} AS FROM ${scratchScan(each.files)}`);
       staged.push({ ...each, name: reference.name });
     }
     if (sources.some(([{ call }]) => call)) await defineHistoryFunctions(sandbox);
-    const rows = await sandbox.answer(sql, { rows: options.mostRows, bytes: options.mostBytes });
+    const rows = await sandbox.answer(sql, most);
+    const isWanting = offers && verdicts.every(({ outcome }) => outcome === 'mismatch') && performance.now() - start >= SLOW_MS;
     const [read, skipped] = [
       totalOf(staged.map((each) => each.read)),
       totalOf(staged.map((each) => each.skipped)),
@@ -61,13 +80,15 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
       ...rows,
       files: sources.some(([, { isSecret, guard }]) => isSecret && guard?.view) ? null : files,
       ranges: staged.flatMap(({ name, range }) => (range ? { table: name, ...range } : [])),
+      verdicts,
+      suggestion: isWanting ? await suggestionFor(sandbox, tree, named.map(([name]) => name)) : null,
     };
   } finally {
     await sandbox.close();
   }
 }
 
-async function sourcesOf({ references }: Needs, options: QueryOptions): Promise<[Reference, Source][]> {
+export async function sourcesOf({ references }: Needs, options: Pick<QueryOptions, 'lookUp'>): Promise<[Reference, Source][]> {
   const names = references.flatMap(({ name, spellings }) => [name, ...spellings]);
   if (names.length > MOST_SOURCES * 8) throw tooManySources();
   const sources = new Map((await options.lookUp(names)).map((source, i) => [names[i], source]));

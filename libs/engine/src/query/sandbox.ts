@@ -1,6 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBInstance, DuckDBType, DuckDBValue } from '@duckdb/node-api';
 import { makeScratchFolder, messageOf } from '@laketender/table-format';
 import { duckdb } from '../duckdb/api.ts';
 import { text } from '../duckdb/sql.ts';
@@ -15,6 +16,11 @@ export interface Rows {
   rows: Json[][];
   /** More rows were left out. */
   truncated: boolean;
+}
+
+export interface SqlColumn {
+  name: string;
+  type: DuckDBType;
 }
 
 export interface SandboxLimits {
@@ -111,6 +117,48 @@ export class Sandbox {
     await this.connection.run(sql);
   }
 
+  /** For a table or a view of ours. No user's SQL can know it. */
+  newName(kind: string): string {
+    return `${kind} ${randomUUID()}`;
+  }
+
+  /** The SQL of a tree. */
+  print(node: Node): Promise<string> {
+    // A place in the text can be a number that JSON rounds.
+    const json = JSON.stringify({ error: false, statements: [{ node }] }, (key, value: unknown) =>
+      key.startsWith('query_location') ? undefined : value,
+    );
+    return this.valueOf('json_deserialize_sql($1::JSON)', json);
+  }
+
+  /** A query's columns, without running it. */
+  describe(sql: string): Promise<SqlColumn[]> {
+    return this.explaining(async () => {
+      const prepared = await this.connection.prepare(sql);
+      const columns = Array.from({ length: prepared.columnCount }, (_, i) => ({
+        name: prepared.columnName(i),
+        type: prepared.columnType(i),
+      }));
+      prepared.destroySync();
+      return columns;
+    });
+  }
+
+  /** For our own statements around a user's SQL. */
+  run(sql: string): Promise<DuckDBValue[][]> {
+    return this.explaining(async () => (await this.connection.runAndReadAll(sql)).getRows());
+  }
+
+  /** The same, a few thousand rows at a time. */
+  async *stream(sql: string): AsyncGenerator<DuckDBValue[][]> {
+    try {
+      yield* (await this.connection.stream(sql)).yieldRows();
+      this.signal?.throwIfAborted();
+    } catch (error) {
+      throw this.explain(error);
+    }
+  }
+
   async answer(sql: string, most: { rows: number; bytes: number }): Promise<Rows> {
     try {
       this.signal?.throwIfAborted();
@@ -147,6 +195,15 @@ export class Sandbox {
   private async valueOf(expression: string, parameter: string): Promise<string> {
     const reader = await this.connection.runAndReadAll(`SELECT ${expression}::VARCHAR`, [parameter]);
     return reader.getRows()[0]?.[0] as string;
+  }
+
+  private async explaining<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      this.signal?.throwIfAborted();
+      return await work();
+    } catch (error) {
+      throw this.explain(error);
+    }
   }
 
   private explain(cause: unknown): unknown {

@@ -20,8 +20,8 @@ export interface Node {
   aggregate_handling?: string;
   join_type?: string;
   ref_type?: string;
-  cte_map?: { map?: { key: string }[] };
-  modifiers?: (Node & { limit?: Node; offset?: Node; limit_type?: string })[];
+  cte_map?: { map?: { key: string; value: { query_node: Node; aliases?: string[] } }[] };
+  modifiers?: Modifier[];
   select_list?: Node[];
   children?: Node[];
   from_table?: Node;
@@ -35,6 +35,46 @@ export interface Node {
   upper?: Node;
   sample?: unknown;
   at_clause?: unknown;
+  subquery?: { node: Node };
+  condition?: Node;
+  group_expressions?: Node[];
+  group_sets?: number[][];
+  having?: Node;
+  qualify?: Node;
+  setop_type?: string;
+  setop_all?: boolean;
+  /** Of a call. */
+  distinct?: boolean;
+  filter?: Node;
+  order_bys?: Modifier;
+  /** Of a window. */
+  partitions?: Node[];
+  orders?: Order[];
+  start?: string;
+  end?: string;
+  /** Of a lambda. */
+  lhs?: Node;
+  expr?: Node;
+  /** Of a star. */
+  relation_name?: string;
+  exclude_list?: string[];
+  columns?: boolean;
+  /** Our own: a table's place among a query's sources, and that of a column's table in its FROM clause. */
+  source?: number;
+  leaf?: number;
+}
+
+export interface Order {
+  type: string;
+  null_order: string;
+  expression: Node;
+}
+
+export interface Modifier extends Node {
+  limit?: Node;
+  offset?: Node;
+  limit_type?: string;
+  distinct_on_targets?: Node[];
 }
 
 /** What a query can ask of a table's past. Each takes the table's name and times. */

@@ -1,13 +1,13 @@
 import { createReadStream } from 'node:fs';
 import { LaketenderError, type Field, type HudiTable } from '@laketender/table-format';
 import { writePlainFile } from '../base-file/plain-file.ts';
-import { columnName, sqlType, text } from '../duckdb/sql.ts';
+import { columnName, sqlType } from '../duckdb/sql.ts';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { Workbench } from '../duckdb/workbench.ts';
 import { relationOf } from './relation-of.ts';
 import type { Relation, Selection } from './relation.ts';
 import { csvLine, TextTable, type Cell } from './text-formats.ts';
-import { cellOf, jsonOf } from './text-values.ts';
+import { cellOf, jsonObjectOf, jsonOf } from './text-values.ts';
 
 export type ReadFormat = 'table' | 'jsonl' | 'json' | 'csv' | 'parquet';
 
@@ -108,11 +108,8 @@ const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output>
 };
 
 function objects(scan: TableScan, bench: Workbench): AsyncGenerator<Cell[][]> {
-  const members = scan.fields.flatMap(({ name, type }, i) => [
-    text(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`),
-    jsonOf(columnName(i), type),
-  ]);
-  return batches(scan, bench, [`concat(${members.join(', ')}, '}')`]);
+  const members = scan.fields.map(({ name, type }, i): [string, string] => [name, jsonOf(columnName(i), type)]);
+  return batches(scan, bench, [jsonObjectOf(members)]);
 }
 
 function cells(scan: TableScan, bench: Workbench): AsyncGenerator<Cell[][]> {

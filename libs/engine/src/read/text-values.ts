@@ -1,9 +1,15 @@
 import { isPrimitive, type DataType, type Primitive } from '@laketender/table-format';
-import { mapPrimitives } from '../duckdb/sql.ts';
+import { mapPrimitives, text } from '../duckdb/sql.ts';
 
 /** A value as JSON text. Decimals are strings, so that no reader rounds them. */
 export function jsonOf(value: string, type: DataType): string {
   return `coalesce(CAST(to_json(${mapPrimitives(value, type, jsonValue)}) AS VARCHAR), 'null')`;
+}
+
+/** The text of a JSON object, from each member's name and JSON text. */
+export function jsonObjectOf(members: [name: string, json: string][]): string {
+  const parts = members.flatMap(([name, json], i) => [text(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`), json]);
+  return `concat(${parts.join(', ')}, '}')`;
 }
 
 /** A value as the text of a cell; nested values as JSON. Null stays null. */

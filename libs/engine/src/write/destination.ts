@@ -23,6 +23,8 @@ export interface Destination {
   namesItsField: boolean;
   /** Whether a null in an upsert leaves the stored value as it is. */
   fillsGaps: boolean;
+  /** Each change comes with its record key. */
+  hasOwnKeys?: boolean | undefined;
 }
 
 export function newDestination(config: TableConfig, index: WriteIndex): Destination {
@@ -40,7 +42,7 @@ export function newDestination(config: TableConfig, index: WriteIndex): Destinat
 export async function openDestination(
   bench: Workbench,
   table: HudiTable,
-  declared: IndexDeclaration & { writerEngine?: string | undefined },
+  declared: IndexDeclaration & Pick<Destination, 'hasOwnKeys'> & { writerEngine?: string | undefined },
 ): Promise<Destination> {
   await format.checkWritable(table);
   new RuleSettings(table, []).refuseCustomCode();
@@ -57,6 +59,7 @@ export async function openDestination(
     format.refuseWriting(table, `the meta field ${format.OPERATION_FIELD}`);
   shape?.ruleFor(false);
   if (found) destination.schema = format.withMetaFields(found, []);
+  if (declared.hasOwnKeys) return { ...destination, hasOwnKeys: true };
   const sample = shape ? await sampleRows(bench, shape, slices) : [];
   destination.namesItsField = namesItsKeyField(table, destination, sample);
   if (index.lookup === 'bucket') destination.index.buckets = bucketCountOf(table, index, groups, sample);

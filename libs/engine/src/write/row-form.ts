@@ -24,9 +24,9 @@ export class RowForm {
     private readonly destination: Destination,
     readonly schema: TableSchema,
   ) {
-    const { config, namesItsField } = destination;
+    const { config, namesItsField, hasOwnKeys } = destination;
     this.encode = format.recordEncoder(schema.fields);
-    this.keys = new format.KeyGenerator(config, schema.fields, namesItsField);
+    this.keys = new format.KeyGenerator(hasOwnKeys ? { ...config, recordKeyFields: [] } : config, schema.fields, namesItsField);
     const { fields } = destination.schema;
     const isOrdered = config.properties.get('hoodie.record.merge.mode') !== 'COMMIT_TIME_ORDERING';
     // Hudi passes over an ordering field that the table does not have.
@@ -78,9 +78,9 @@ export class RowForm {
     return grown.with(lacking.map((name) => ({ name, type: { kind: 'string' } })));
   }
 
-  addressOf({ op, row }: RowChange): Address {
+  addressOf({ op, row, key: given }: RowChange): Address {
     const { index, config } = this.destination;
-    const key = this.keys.keyOf(row);
+    const key = given === undefined ? this.keys.keyOf(row) : format.checkedKey(given);
     const isPlaced = op === 'upsert' || !index.isGlobal;
     const absent = isPlaced ? this.keys.absentPartitionOf(row) : undefined;
     if (absent !== undefined) throw new format.RecordError(`It lacks the partition column ${absent}.`);

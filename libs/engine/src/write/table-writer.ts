@@ -26,6 +26,8 @@ export interface WriterOptions
   create?: NewTable | undefined;
   /** Up to which size a file group takes new keys. */
   fileBytes?: number | undefined;
+  /** Each change comes with its record key. Only for a table that exists. */
+  hasOwnKeys?: boolean | undefined;
 }
 
 /** A stream's position goes into the commit itself, and only if the table is still at `from`. */

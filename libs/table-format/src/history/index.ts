@@ -1,3 +1,4 @@
+export * from './bookmark.ts';
 export * from './point.ts';
 export * from './range.ts';
 export * from './table-history.ts';

@@ -65,9 +65,7 @@ export class KeyGenerator {
         : values
             .map((value, i) => `${names[i]}:${value === '' ? '__empty__' : (value ?? '__null__')}`)
             .join();
-    if (key.length > MOST_KEY_LENGTH)
-      throw new RecordError(`Its key has over ${MOST_KEY_LENGTH} characters.`);
-    return key;
+    return checkedKey(key);
   }
 
   hasKey(row: InputRow): boolean {
@@ -100,6 +98,11 @@ export class KeyGenerator {
       );
     return folder;
   }
+}
+
+export function checkedKey(key: string): string {
+  if (key.length > MOST_KEY_LENGTH) throw new RecordError(`Its key has over ${MOST_KEY_LENGTH} characters.`);
+  return key;
 }
 
 /** Refuses, by name, a key generator that we do not have. */

@@ -12,6 +12,8 @@ export interface TableDesign {
   ordering?: string | undefined;
   /** A null leaves the stored value as it is. */
   partialUpdates?: boolean | undefined;
+  /** Avro. With it, the table has its columns before its first write. */
+  schema?: string | undefined;
 }
 
 type Properties = Record<string, string | undefined>;
@@ -24,6 +26,7 @@ export function dataProperties(design: TableDesign, metadataPartitions: string[]
   const { name, type, version, key, partitionBy } = design;
   return propertiesOf(name, version, {
     'hoodie.table.type': type,
+    'hoodie.table.create.schema': design.schema,
     'hoodie.table.recordkey.fields': key.join(),
     'hoodie.table.partition.fields': partitionBy.join() || undefined,
     'hoodie.table.base.file.format': 'PARQUET',

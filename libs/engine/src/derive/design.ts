@@ -1,0 +1,74 @@
+import * as format from '@laketender/table-format';
+import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
+import { QueryError } from '../query/query-error.ts';
+import { needsOf } from '../query/references.ts';
+import { sourcesOf, type QueryOptions } from '../query/run-query.ts';
+import { Sandbox } from '../query/sandbox.ts';
+import { ROW_KEY } from './answer.ts';
+import { Feed } from './feed.ts';
+import { planOf, whyFullOf, type DerivedKind } from './plan.ts';
+import { storedColumnsOf } from './results.ts';
+import { checkFit, keyColumnOf } from './target-columns.ts';
+
+export interface Sketch {
+  kind: DerivedKind;
+  name: string;
+  sql: string;
+  /** A projection has a key of its own. */
+  key: string[];
+  partitionBy: string[];
+}
+
+/** All that is known of a derived table before it is built. */
+export interface Design {
+  /** The tables, by the names that the SQL gives them. */
+  sources: { name: string; location: string }[];
+  /** In lower case, what it can read of them. Null if that is any column. */
+  reads: string[] | null;
+  /** Avro. */
+  schema: string;
+  columns: string[];
+  key: string[];
+  partitionBy: string[];
+  /** Null if it is kept up incrementally. */
+  whyFull: string | null;
+  nondeterministic: string[];
+}
+
+/** Reads no rows. `stored` is the table that is to hold the result, if there is one. */
+export async function designDerived(
+  { kind, name, sql, key, partitionBy }: Sketch,
+  options: Pick<QueryOptions, 'lookUp' | 'memoryBytes' | 'signal'>,
+  stored?: format.HudiTable,
+): Promise<Design> {
+  const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
+  const sandbox = await Sandbox.open({ memoryBytes, signal: options.signal });
+  try {
+    const tree = await sandbox.parse(sql);
+    const needs = needsOf(tree, Infinity);
+    const found = await sourcesOf(needs, options);
+    const past = found.find(([{ call }, { pin, guard }]) => call ?? pin ?? guard?.view);
+    if (past) throw new QueryError('invalid', `A ${kind} follows tables, so it cannot read a snapshot, a view or the history of ${past[0].name}.`);
+    if (found.length === 0) throw new QueryError('invalid', `A ${kind} must read a table.`);
+    const sources = found.map(([reference, { location }]) => ({ name: reference.name, location }));
+    const feeds = await Promise.all(found.map(([reference, source]) => Feed.open({ ...source, name: reference.name })));
+    const plan = await planOf(sandbox, kind, sql, feeds);
+    const columns = storedColumnsOf(kind, plan);
+    const keys = {
+      key: kind === 'projection' ? [ROW_KEY] : key.map((each) => keyColumnOf(columns, each).name),
+      partitionBy: partitionBy.map((each) => keyColumnOf(columns, each, true).name),
+    };
+    if (stored) checkFit(columns, (await format.declaredSchemaOf(stored))!, stored.config.version);
+    const schema = format.evolveSchema(format.emptySchema(name), columns, { widensDecimals: false, pinned: [] });
+    // A meta column repeats the values of others.
+    const reads = needs.names && [...needs.names];
+    return {
+      ...{ sources, ...keys, schema: schema.text, columns: schema.fields.map((field) => field.name) },
+      reads: reads?.some((each) => format.isMetaField(each)) ? null : reads,
+      whyFull: await whyFullOf(plan),
+      nondeterministic: plan.nondeterministic,
+    };
+  } finally {
+    await sandbox.close();
+  }
+}

@@ -1,0 +1,103 @@
+import * as format from '@laketender/table-format';
+import type { Bookmark, FileSlice, HudiTable, LaterWrite, Point } from '@laketender/table-format';
+import { prepareSlice } from '../merge/prepare-slice.ts';
+import { shapeOf, type TableShape } from '../merge/table-shape.ts';
+import { slicesRelation, type Relation } from '../read/relation.ts';
+
+/** A source of a derived table. */
+export interface FeedPlace {
+  name: string;
+  location: string;
+  timezone?: string | undefined;
+  /** By default the present. */
+  until?: Point | undefined;
+}
+
+/** A source as one refresh sees it. Its files are listed only once rows are asked for. */
+export class Feed {
+  readonly bookmark: Bookmark;
+  private present: Promise<Relation> | undefined;
+
+  private constructor(
+    readonly name: string,
+    /** Its timeline ends where the refresh does. */
+    readonly table: HudiTable,
+    private readonly stored: HudiTable,
+  ) {
+    this.bookmark = format.bookmarkOf(table.timeline);
+  }
+
+  static async open({ name, location, timezone, until }: FeedPlace): Promise<Feed> {
+    const stored = await format.openTable(location, { timezone });
+    const timeline = until ? format.timelineAt(stored.timeline, until) : stored.timeline;
+    if (until && format.presentOf(timeline).time !== until.time)
+      throw new format.LaketenderError(`${name} no longer has the write ${until.time}, at which it was checked.`);
+    return new Feed(name, { ...stored, timeline }, stored);
+  }
+
+  /** From the first that changes rows. Null if one that the bookmark has was undone. */
+  async writesSince(bookmark: Bookmark): Promise<LaterWrite[] | null> {
+    const writes = await format.writesSince(this.table, bookmark);
+    const first = writes?.findIndex(({ changesRows }) => changesRows) ?? -1;
+    return writes && (first < 0 ? [] : writes.slice(first));
+  }
+
+  now(): Promise<Relation> {
+    return (this.present ??= this.plan());
+  }
+
+  /** The file groups that these writes have changed, before and after them. */
+  async sidesOf(writes: LaterWrite[]): Promise<[before: Relation, after: Relation]> {
+    const after = await this.now();
+    const shape = after.shape!;
+    const point = format.pointBefore(this.table.timeline, writes);
+    const history = await format.TableHistory.open(this.stored, format.earliestOf({ except: [], ...point }));
+    const before = history.at(point);
+    history.assertWhole(before, before, `What ${this.name} held at the last refresh`);
+    const [committed, slices] = [await format.CommittedFiles.of(before.table), history.slicesAt(before)];
+    committed.assertNoGroupLost(slices);
+    const changed = changedGroups(writes, history.groups);
+    const isChanged = ({ partition, fileId }: FileSlice): boolean => changed.has(format.fileGroupKey(partition, fileId));
+    return [
+      relationOf({ ...shape, committed }, slices.filter(isChanged)),
+      { ...after, parts: after.parts.filter(({ slice }) => isChanged(slice!)) },
+    ];
+  }
+
+  private async plan(): Promise<Relation> {
+    const { table, stored, name } = this;
+    const slices = table.timeline === stored.timeline ? await format.latestSlices(table) : await this.earlierSlices();
+    const shape = await shapeOf(table, slices);
+    if (!shape) throw new format.RefusedError(`${name} has no columns yet. Try again after its first write.`);
+    shape.committed.assertNoGroupLost(slices);
+    return relationOf(shape, slices);
+  }
+
+  private async earlierSlices(): Promise<FileSlice[]> {
+    const history = await format.TableHistory.open(this.stored, format.earliestOf(this.bookmark));
+    const at = history.at({ ...this.bookmark, by: 'request' });
+    history.assertWhole(at, at, `What ${this.name} held when it was checked`);
+    return history.slicesAt(at);
+  }
+}
+
+function relationOf(shape: TableShape, slices: FileSlice[]): Relation {
+  return slicesRelation(shape, slices, (slice) => prepareSlice(shape, slice));
+}
+
+/** A clustering matters only if it has mixed the rows of a changed group with others. */
+function changedGroups(writes: LaterWrite[], groups: format.StoredGroup[]): Set<string> {
+  const reached = writes.map(({ commit, changesRows }) => {
+    const reach = format.reachOfCommit(commit);
+    const touched = groups.filter(({ partition, fileId }) => reach.touchesGroup(partition, fileId));
+    const keys = touched.map(({ partition, fileId }) => format.fileGroupKey(partition, fileId));
+    return { keys, changesRows, mixes: commit.operationType === 'CLUSTER' };
+  });
+  const changed = new Set(reached.flatMap(({ keys, changesRows }) => (changesRows ? keys : [])));
+  for (let size = 0; size < changed.size; ) {
+    size = changed.size;
+    for (const { keys, mixes } of reached)
+      if (mixes && keys.some((key) => changed.has(key))) keys.forEach((key) => changed.add(key));
+  }
+  return changed;
+}

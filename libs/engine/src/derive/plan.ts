@@ -1,0 +1,112 @@
+import { identifier, sqlType } from '../duckdb/sql.ts';
+import { QueryError } from '../query/query-error.ts';
+import { needsOf, type Needs } from '../query/references.ts';
+import type { Sandbox, SqlColumn } from '../query/sandbox.ts';
+import type { Node } from '../query/syntax.ts';
+import { answerOf } from './answer.ts';
+import { Differ } from './differ.ts';
+import type { Feed } from './feed.ts';
+import { Binder, type Columns } from './sql/binder.ts';
+import { Beyond, has, isOfClass } from './sql/nodes.ts';
+import { checkPlain, reportOf, type Report } from './sql/report.ts';
+import { withTiesBroken } from './sql/ties.ts';
+import { intakeOf, type Intake, type Stock } from './stock.ts';
+import { Summary } from './summary.ts';
+
+export type DerivedKind = 'projection' | 'pipeline';
+
+/** A derived table's SQL, taken apart. */
+export interface Plan {
+  binder: Binder;
+  needs: Needs;
+  intakes: Intake[];
+  /** Of the result. */
+  columns: SqlColumn[];
+  /** Null if the SQL is only ever run as it stands. */
+  tree: Node | null;
+  summary: Summary | null;
+  /** Why it is run as it stands. */
+  whyFull: string | null;
+  nondeterministic: string[];
+}
+
+/** `feeds` are the tables that the SQL names. */
+export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, feeds: Feed[]): Promise<Plan> {
+  const parsed = await sandbox.parse(sql);
+  const needs = needsOf(parsed, Infinity);
+  const sourceOf = (name: string): number => feeds.findIndex((feed) => feed.name.toLowerCase() === name.toLowerCase());
+  const intakes: Intake[] = [];
+  for (const [source, feed] of feeds.entries())
+    intakes.push(await intakeOf(feed, needs.references.find(({ name }) => sourceOf(name) === source)!, needs, parsed));
+  const binder = await Binder.open(sandbox, intakes.map(({ columns }) => columns));
+  await nameSources(sandbox, feeds.map(({ name }, source) => [name, binder.emptyView(source)]));
+  const columns = await sandbox.describe(sql);
+  const volatile = binder.functions.volatileIn(parsed);
+  const common = { binder, needs, intakes, columns, nondeterministic: [...volatile, ...binder.functions.unorderedIn(parsed)] };
+  try {
+    if (volatile.length > 0) throw new Beyond(`It is not deterministic: it has ${volatile.join(', ')}.`);
+    checkPlain(parsed);
+    const marked = binder.marked(parsed, sourceOf);
+    if (kind === 'projection') return { ...common, tree: marked, summary: await projectionOf(binder, marked), whyFull: null };
+    const tree = await withTiesBroken(binder, marked);
+    await binder.describe(tree, 'The ties in its windows cannot be broken.');
+    const summary = await summaryOf(binder, tree).catch((error: unknown) => (error instanceof Beyond ? null : Promise.reject(error as Error)));
+    return { ...common, tree, summary, whyFull: null };
+  } catch (error) {
+    if (!(error instanceof Beyond)) throw error;
+    if (kind === 'pipeline') return { ...common, tree: null, summary: null, whyFull: error.message };
+    throw new QueryError('invalid', `This SQL cannot be a projection. ${error.message} A pipeline can keep its result.`);
+  }
+}
+
+/** Lets the user's SQL run as it stands, over these views. */
+export async function nameSources(sandbox: Sandbox, views: [name: string, view: string][]): Promise<void> {
+  for (const [name, view] of views)
+    await sandbox.define(`CREATE OR REPLACE VIEW ${identifier(name)} AS FROM ${identifier(view)}`);
+}
+
+/** Null if it can be kept up from its sources' changes. That is found by doing so, with no rows. */
+export async function whyFullOf({ binder, tree, summary, whyFull }: Plan): Promise<string | null> {
+  const stock: Stock = {
+    deltaOf: (source) => Promise.resolve({ plus: binder.emptyView(source), minus: binder.emptyView(source) }),
+    rowsOf: (source) => Promise.resolve(binder.emptyView(source)),
+  };
+  try {
+    if (tree) await new Differ(binder, stock, true).changesOf(summary?.input ?? tree);
+    return whyFull;
+  } catch (error) {
+    if (error instanceof Beyond) return error.message;
+    if (error instanceof QueryError) return 'Its parts do not stand on their own.';
+    throw error;
+  }
+}
+
+/** All of them, as a query sees them. */
+export async function columnsOfFeed(feed: Feed): Promise<Columns> {
+  return (await feed.now()).fields.map(({ name, type }) => [name, sqlType(type)]);
+}
+
+export async function projectionOf(binder: Binder, tree: Node): Promise<Summary> {
+  const report = await reportOf(binder, tree);
+  const { keys, selected, qualify, modifiers } = report;
+  if (modifiers.some(({ type }) => type === 'DISTINCT_MODIFIER')) throw new Beyond('It has DISTINCT over groups or windows.');
+  if (has(report.from, isOfClass('WINDOW')) || has(report.from, (node) => node.type === 'LIMIT_MODIFIER'))
+    throw new Beyond('It has a window or LIMIT in a subquery.');
+  if (!keys && (has([selected, qualify], isOfClass('WINDOW')) || modifiers.some((each) => !each.orders)))
+    throw new Beyond('It has a window or LIMIT over rows that are not grouped.');
+  return checked(binder, keys ? report : { ...report, modifiers: [] });
+}
+
+async function summaryOf(binder: Binder, tree: Node): Promise<Summary | null> {
+  const report = await reportOf(binder, tree);
+  return report.keys ? checked(binder, report) : null;
+}
+
+async function checked(binder: Binder, report: Report): Promise<Summary> {
+  const summary = await Summary.of(binder, report);
+  const [groups, empty] = [binder.sandbox.newName('groups'), summary.groupsOf(await binder.print(summary.input))];
+  await summary.layout(binder);
+  await binder.sandbox.run(`CREATE VIEW ${identifier(groups)} AS ${empty}`);
+  await binder.describe(await answerOf(binder, { asked: report, kept: summary, groups }), 'Its result cannot be had from its groups.');
+  return summary;
+}

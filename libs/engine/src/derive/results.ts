@@ -1,0 +1,82 @@
+import * as format from '@laketender/table-format';
+import { duckdb } from '../duckdb/api.ts';
+import { identifier } from '../duckdb/sql.ts';
+import { QueryError } from '../query/query-error.ts';
+import { answerOf, ROW_KEY } from './answer.ts';
+import { Differ } from './differ.ts';
+import { buildGroups, changeGroups, loadGroups, type GroupsFile } from './groups.ts';
+import { nameSources, type DerivedKind, type Plan } from './plan.ts';
+import { isGroupWise } from './sql/report.ts';
+import type { SourceStock } from './stock.ts';
+import { targetColumnsOf, type TargetColumn } from './target-columns.ts';
+import type { Result } from './target.ts';
+
+export interface Work {
+  kind: DerivedKind;
+  sql: string;
+  plan: Plan;
+  stock: SourceStock;
+  /** Of the derived table. */
+  storage: format.Storage;
+}
+
+export interface Computed {
+  mode: 'incremental' | 'full';
+  reason: string;
+  /** Null if it is as it was. */
+  result: Result | null;
+  /** The summary's groups, if they are new. */
+  groups?: string;
+}
+
+export function storedColumnsOf(kind: DerivedKind, { columns }: Plan): TargetColumn[] {
+  return targetColumnsOf(kind === 'projection' ? [...columns, { name: ROW_KEY, type: duckdb.VARCHAR }] : columns);
+}
+
+export async function computeAll(work: Work, reason: string): Promise<Computed> {
+  const { plan, stock, sql } = work;
+  const { binder, tree, summary, intakes } = plan;
+  const [differ, full] = [new Differ(binder, stock), { mode: 'full', reason } as const];
+  if (summary) {
+    const groups = await buildGroups(binder, differ, summary);
+    return { ...full, groups, result: { all: await resultOf(work, groups) } };
+  }
+  if (tree) return { ...full, result: { all: await differ.sqlOf(tree) } };
+  for (const [source, { feed }] of intakes.entries())
+    await nameSources(binder.sandbox, [[feed.name, await stock.rowsOf(source, 'now')]]);
+  const all = identifier(binder.sandbox.newName('result'));
+  await binder.sandbox.run(`CREATE TABLE ${all} AS ${sql}`);
+  return { ...full, result: { all: `FROM ${all}` } };
+}
+
+/** A string says why the whole result must be worked out after all. */
+export async function computeChanges(work: Work, kept: GroupsFile | undefined): Promise<Computed | string> {
+  const { plan, stock, storage } = work;
+  const { binder, tree, summary } = plan;
+  const differ = new Differ(binder, stock);
+  const incremental = (result: Result | null, more = ''): Computed => ({
+    mode: 'incremental',
+    reason: `${stock.changedRows} versions of rows came or went.${more}`,
+    result,
+  });
+  try {
+    const old = summary && (await loadGroups(binder, summary, storage, kept!));
+    const delta = await differ.changesOf(summary?.input ?? tree!);
+    if (!delta) return incremental(null);
+    if (!summary || !old) return incremental({ plus: `FROM ${identifier(delta.plus)}`, minus: `FROM ${identifier(delta.minus)}` });
+    const { all, plus, minus, reread } = await changeGroups(binder, differ, summary, old, delta);
+    const result = isGroupWise(summary.report)
+      ? { plus: await resultOf(work, plus), minus: await resultOf(work, minus) }
+      : { all: await resultOf(work, all) };
+    return { ...incremental(result, reread > 0 ? ` ${reread} groups were read again.` : ''), groups: all };
+  } catch (error) {
+    // An expression can fail on an old row beside a new one, which the result never holds.
+    if (error instanceof QueryError) return 'Its SQL failed on the changes alone.';
+    if (error instanceof format.CleanedAwayError || error instanceof format.DamagedFileError) return error.message;
+    throw error;
+  }
+}
+
+function resultOf({ kind, plan: { binder, summary } }: Work, groups: string): Promise<string> {
+  return answerOf(binder, { asked: summary!.report, kept: summary!, groups, isKeyed: kind === 'projection' });
+}

@@ -1,0 +1,105 @@
+import * as format from '@laketender/table-format';
+import type { Rows, Sandbox } from '../query/sandbox.ts';
+import type { Source } from '../query/stage-source.ts';
+import type { Node } from '../query/syntax.ts';
+import { answerOf } from './answer.ts';
+import { loadGroups } from './groups.ts';
+import { nameSources, projectionOf } from './plan.ts';
+import { Binder } from './sql/binder.ts';
+import { Beyond, has } from './sql/nodes.ts';
+import { reportOf } from './sql/report.ts';
+import { digestOf, schemaDigestOf, WATERMARK, watermarkIn, type Watermark } from './watermark.ts';
+
+/** A projection that the caller may read. */
+export interface Offer {
+  name: string;
+  location: string;
+  sql: string;
+  maxStalenessSeconds: number;
+  /** Its tables, by the names that its SQL gives them. */
+  sources: { name: string; location: string }[];
+}
+
+/** What became of an offer. */
+export interface Verdict {
+  name: string;
+  outcome: 'used' | 'mismatch' | 'stale' | 'broken';
+  reason: string;
+}
+
+export interface Question {
+  sql: string;
+  tree: Node;
+  sources: [name: string, source: Source][];
+  most: { rows: number; bytes: number };
+}
+
+class Stale extends Error {}
+
+/** Answers from the first projection that can, and says why those before it could not. It never fails on their account. */
+export async function answerFromProjections(
+  sandbox: Sandbox,
+  question: Question,
+  offers: Offer[],
+): Promise<{ rows?: Rows; verdicts: Verdict[] }> {
+  const verdicts: Verdict[] = [];
+  for (const offer of offers) {
+    try {
+      const { rows, reason } = await answerFrom(sandbox, question, offer);
+      return { rows, verdicts: [...verdicts, { name: offer.name, outcome: 'used', reason }] };
+    } catch (error) {
+      const outcome = error instanceof Beyond ? 'mismatch' : error instanceof Stale ? 'stale' : 'broken';
+      verdicts.push({ name: offer.name, outcome, reason: format.messageOf(error) });
+    }
+  }
+  return { verdicts };
+}
+
+async function answerFrom(sandbox: Sandbox, question: Question, offer: Offer): Promise<{ rows: Rows; reason: string }> {
+  const table = await format.openTable(offer.location);
+  const watermark = watermarkIn(await format.checkpointOf(table, WATERMARK));
+  if (!watermark?.groups || watermark.sql !== digestOf(offer.sql)) throw new Stale('It is not built yet.');
+  const marks = offer.sources.map(({ name }) => watermark.sources.find((each) => each.name === name)!);
+  const binder = await Binder.open(sandbox, marks.map(({ columns }) => columns));
+  if (has(question.tree, binder.functions.isRandom)) throw new Beyond('The query is random.');
+  const placeIn = (named: { name: string; location: string }[]) => (name: string): number => {
+    const found = named.find((each) => each.name.toLowerCase() === name.toLowerCase());
+    return offer.sources.findIndex(({ location }) => location === found?.location);
+  };
+  const sourceOf = placeIn(question.sources.map(([name, { location }]) => ({ name, location })));
+  await nameSources(sandbox, question.sources.map(([name]) => [name, binder.emptyView(sourceOf(name))]));
+  const wanted = await binder.describe(question.sql, 'The query does not fit its columns.');
+  const asked = await reportOf(binder, binder.marked(question.tree, sourceOf)).catch((error: unknown) => {
+    throw error instanceof Beyond ? new Beyond(`The query is beyond a projection. ${error.message}`) : error;
+  });
+  const kept = await projectionOf(binder, binder.marked(await sandbox.parse(offer.sql), placeIn(offer.sources)));
+  if (watermark.groups.layout !== (await kept.digest(binder))) throw new Stale('It must be built again.');
+
+  const groups = sandbox.newName('groups');
+  const sql = await answerOf(binder, { asked, kept, groups });
+  const reason = await freshnessOf(offer, marks, question.sources);
+  await loadGroups(binder, kept, table.storage, watermark.groups, groups);
+  const rows = await sandbox.answer(sql, question.most);
+  if (rows.types.join() !== wanted.map(({ type }) => String(type)).join()) throw new Beyond('Its answer would have other types.');
+  return { rows: { ...rows, columns: wanted.map(({ name }) => name) }, reason };
+}
+
+/** By the sources' timelines as they are now, and not by what an observer last saw. */
+async function freshnessOf(offer: Offer, marks: Watermark['sources'], sources: Question['sources']): Promise<string> {
+  let lagMs: number | undefined;
+  for (const [i, { name, location }] of offer.sources.entries()) {
+    const table = await format.openTable(location, sources.find(([, each]) => each.location === location)![1]);
+    const writes = await format.writesSince(table, marks[i]!.bookmark);
+    if (!writes) throw new Stale(`A restore or a rollback has undone a write of ${name}.`);
+    if (marks[i]!.schema !== (await schemaDigestOf(table))) throw new Stale(`The columns of ${name} have changed.`);
+    for (const { instant } of writes.filter(({ changesRows }) => changesRows)) {
+      const file = await table.storage.stat(table.timeline.pathOf(instant));
+      lagMs = Math.max(lagMs ?? 1, table.storage.now() - (file?.modifiedMs ?? 0));
+      if (lagMs > offer.maxStalenessSeconds * 1000)
+        throw new Stale(`It lacks the write ${instant.time} of ${name}, and may be ${offer.maxStalenessSeconds} s behind.`);
+    }
+  }
+  return lagMs === undefined
+    ? 'It reflects the latest commit.'
+    : `It is ${Math.ceil(lagMs / 1000)} s behind, and may be ${offer.maxStalenessSeconds}.`;
+}

@@ -1,0 +1,65 @@
+import * as format from '@laketender/table-format';
+import type { DataType, TypedColumn } from '@laketender/table-format';
+import { identifier, sqlType, text } from '../duckdb/sql.ts';
+import { dataTypeOf } from '../duckdb/types.ts';
+import { QueryError } from '../query/query-error.ts';
+import type { SqlColumn } from '../query/sandbox.ts';
+
+/** A column of the result as the table has it. */
+export interface TargetColumn extends TypedColumn {
+  position: number;
+}
+
+/** Hudi's meta columns are left out, since the table has its own. */
+export function targetColumnsOf(columns: Pick<SqlColumn, 'name' | 'type'>[]): TargetColumn[] {
+  const found = columns.flatMap(({ name, type }, position): TargetColumn[] => {
+    const refuse = (): never => {
+      throw new QueryError('invalid', `A Hudi table cannot hold ${name}, which is of the type ${String(type)}. Cast it.`);
+    };
+    const isMeta = format.isMetaField(name.toLowerCase().replace(/_\d+$/, ''));
+    return isMeta ? [] : [{ name: format.columnNameOf(name), type: dataTypeOf(type, refuse), position }];
+  });
+  const names = found.map(({ name }) => name.toLowerCase());
+  const twice = names.find((name, i) => names.indexOf(name) < i);
+  if (twice !== undefined) throw new QueryError('invalid', `Two columns of the result are named ${twice}. Give each an alias.`);
+  return found;
+}
+
+/** Refuses a column that the table has with another type, unless one of the two widens to the other. */
+export function checkFit(columns: TypedColumn[], stored: format.TableSchema, version: number): void {
+  const rules = { widensDecimals: version >= 9, pinned: [] };
+  const grown = format.evolveSchema(stored, columns, rules).fields;
+  for (const column of columns) {
+    const field = grown[format.positionOfColumn(grown, column.name)]!;
+    const own = format.evolveSchema(format.emptySchema('own'), [column], rules);
+    const widened = format.evolveSchema(own, [field], { ...rules, widensDecimals: true }).fields[0]!;
+    if (sqlType(widened.type) !== sqlType(field.type))
+      throw new format.RefusedError(
+        `The table has ${field.name} as ${sqlType(field.type)}, and the SQL now gives ${sqlType(column.type)}. Cast it, or give it another name.`,
+      );
+  }
+}
+
+/** The column by a user's name for it. Refuses one that can be no key, or with `isPartition` no folder. */
+export function keyColumnOf(columns: TypedColumn[], name: string, isPartition = false): TypedColumn {
+  const column = columns[format.positionOfColumn(columns, name)];
+  if (!column)
+    throw new QueryError('invalid', `The result has no column ${name}. It has ${columns.map((each) => each.name).join(', ')}.`);
+  const kinds = ['string', 'int', 'long', 'boolean', 'date', ...(isPartition ? [] : ['timestamp', 'decimal', 'float', 'double'])];
+  if (!kinds.includes(column.type.kind))
+    throw new QueryError('invalid', `The ${column.type.kind} column ${name} cannot be a ${isPartition ? 'partition' : 'key'}.`);
+  return column;
+}
+
+/**
+ * SQL for a row's record key, as Hudi's key generators spell it. A group can also have a null or a time for its key: those
+ * are spelt as inside a complex key, and in microseconds.
+ */
+export function recordKeyOf(key: TypedColumn[], namesItsField: boolean): string {
+  const textOf = (name: string, { kind }: DataType): string => {
+    const value = `CAST(${kind === 'timestamp' ? `epoch_us(${identifier(name)})` : identifier(name)} AS VARCHAR)`;
+    return `CASE ${value} WHEN '' THEN '__empty__' ELSE coalesce(${value}, '__null__') END`;
+  };
+  if (key.length === 1 && !namesItsField) return textOf(key[0]!.name, key[0]!.type);
+  return `concat_ws(',', ${key.map(({ name, type }) => `${text(`${name}:`)} || ${textOf(name, type)}`).join(', ')})`;
+}

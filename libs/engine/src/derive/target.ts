@@ -1,0 +1,91 @@
+import * as format from '@laketender/table-format';
+import type { Field, HudiTable } from '@laketender/table-format';
+import { columnName, identifier, sqlType } from '../duckdb/sql.ts';
+import { objectIn } from '../input/json-lines.ts';
+import type { Sandbox } from '../query/sandbox.ts';
+import { relationOf } from '../read/relation-of.ts';
+import { jsonObjectOf, jsonOf } from '../read/text-values.ts';
+import type { Batch } from '../write/batch.ts';
+import { soughtIn, type Loader } from './stock.ts';
+import { keyColumnOf, recordKeyOf, type TargetColumn } from './target-columns.ts';
+
+/** Queries for all the rows that the table is to have, or for those that have come and gone. */
+export type Result = { all: string } | { plus: string; minus: string };
+
+const KEY = '_hoodie_record_key';
+
+/** Turns a result into the upserts and deletes that a derived table needs. */
+export class Target {
+  private readonly fields: Field[];
+
+  constructor(
+    private readonly sandbox: Sandbox,
+    private readonly loader: Loader,
+    private readonly table: HudiTable,
+    private readonly batch: Batch,
+    private readonly columns: TargetColumn[],
+    private readonly namesItsField: boolean,
+  ) {
+    batch.declare(columns);
+    this.fields = batch.schema.fields;
+  }
+
+  /** With `isUnique`, no two rows of the result can have the same key. */
+  async take(result: Result, isUnique: boolean): Promise<void> {
+    const { sandbox } = this;
+    const [wanted, had] = ['wanted', 'had'].map((kind) => identifier(sandbox.newName(kind))) as [string, string];
+    await sandbox.run(`CREATE TABLE ${wanted} AS ${this.keyed('all' in result ? result.all : result.plus)}`);
+    await sandbox.run(`CREATE VIEW ${had} AS ${'all' in result ? await this.storedRows() : this.keyed(result.minus)}`);
+    if (!isUnique) {
+      await this.refuseAny(`SELECT ${KEY} FROM ${wanted} GROUP BY ALL HAVING count(*) > 1`);
+      if ('plus' in result) await this.refuseStored(`SELECT ${KEY} FROM ${wanted} ANTI JOIN ${had} USING (${KEY})`);
+    }
+    for await (const keys of sandbox.stream(`SELECT DISTINCT ${KEY} FROM ${had} ANTI JOIN ${wanted} USING (${KEY})`)) {
+      this.batch.add(keys.map(([key]) => ({ op: 'delete', key: key as string, row: {} })));
+      await this.batch.spill();
+    }
+    const json = jsonObjectOf(this.fields.map(({ name, type }) => [name, jsonOf(identifier(name), type)]));
+    for await (const rows of sandbox.stream(`SELECT ${KEY}, ${json} FROM (FROM ${wanted} EXCEPT FROM ${had})`)) {
+      this.batch.add(rows.map(([key, row]) => ({ op: 'upsert', key: key as string, row: objectIn(row as string) })));
+      await this.batch.spill();
+    }
+  }
+
+  /** The rows with their key, and in the table's columns. One that the SQL no longer gives is null. */
+  private keyed(rows: string): string {
+    const { fields, columns } = this;
+    const values = fields.map(({ name, type }) => {
+      const column = columns[format.positionOfColumn(columns, name)];
+      return `CAST(${column ? columnName(column.position) : 'NULL'} AS ${sqlType(type)}) AS ${identifier(name)}`;
+    });
+    const names = Array.from({ length: columns.at(-1)!.position + 1 }, (_, i) => columnName(i));
+    const key = this.table.config.recordKeyFields.map((name) => keyColumnOf(fields, name));
+    return `SELECT ${recordKeyOf(key, this.namesItsField)} AS ${KEY}, *
+      FROM (SELECT ${values.join(', ')} FROM (${rows}\n) result(${names.join(', ')}))`;
+  }
+
+  private async storedRows(): Promise<string> {
+    const relation = await relationOf(this.table, { kind: 'snapshot' });
+    const names = relation.fields.map(({ name }) => name);
+    const values = this.fields.map(
+      ({ name, type }) => `CAST(${names.includes(name) ? identifier(name) : 'NULL'} AS ${sqlType(type)}) AS ${identifier(name)}`,
+    );
+    const wanted = names.filter((name) => name === KEY || !format.isMetaField(name));
+    return `SELECT ${KEY}, ${values.join(', ')} FROM (${await this.loader.load(relation, wanted)})`;
+  }
+
+  private async refuseStored(newKeys: string): Promise<void> {
+    if ((await this.sandbox.run(`${newKeys} LIMIT 1`)).length === 0) return;
+    const relation = await relationOf(this.table, { kind: 'snapshot' });
+    const stored = await this.loader.load(relation, [KEY], [await soughtIn(this.sandbox, KEY, 'VARCHAR', newKeys)]);
+    await this.refuseAny(`FROM (${stored}) SEMI JOIN (${newKeys}) USING (${KEY})`);
+  }
+
+  private async refuseAny(repeatedKeys: string): Promise<void> {
+    const [[key] = []] = await this.sandbox.run(`${repeatedKeys} LIMIT 1`);
+    if (typeof key === 'string')
+      throw new format.RefusedError(
+        `Several rows of the result have the key ${format.quoted(key)}. Add a column to the key, or keep one row of each, as with QUALIFY.`,
+      );
+  }
+}

@@ -1,0 +1,34 @@
+import type { DuckDBType } from '@duckdb/node-api';
+import * as format from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format';
+import { duckdb } from './api.ts';
+
+const PRIMITIVES: [DataType, string][] = [
+  [{ kind: 'boolean' }, 'BOOLEAN'],
+  [{ kind: 'int' }, 'TINYINT SMALLINT INTEGER UTINYINT USMALLINT'],
+  [{ kind: 'long' }, 'BIGINT UINTEGER HUGEINT'],
+  [format.decimalType(20, 0)!, 'UBIGINT'],
+  [{ kind: 'float' }, 'FLOAT'],
+  [{ kind: 'double' }, 'DOUBLE'],
+  [{ kind: 'string' }, 'VARCHAR ENUM UUID TIME TIME_TZ TIME_NS INTERVAL SQLNULL'],
+  [{ kind: 'bytes' }, 'BLOB'],
+  [{ kind: 'date' }, 'DATE'],
+  [format.TIMESTAMP, 'TIMESTAMP TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_TZ'],
+];
+
+/** The type in which a Hudi table holds such values. A sum of whole numbers is a long, as it is in Spark. */
+export function dataTypeOf(type: DuckDBType, refuse: () => never): DataType {
+  if (type instanceof duckdb.DuckDBDecimalType) return format.decimalType(type.width, type.scale) ?? refuse();
+  if (type instanceof duckdb.DuckDBListType || type instanceof duckdb.DuckDBArrayType)
+    return { kind: 'array', element: format.nullableSlot(dataTypeOf(type.valueType, refuse)) };
+  if (type instanceof duckdb.DuckDBMapType)
+    return { kind: 'map', value: format.nullableSlot(dataTypeOf(type.valueType, refuse)) };
+  if (type instanceof duckdb.DuckDBStructType)
+    return format.recordType(
+      type.entryNames.map((name, i) => ({ name, type: dataTypeOf(type.entryTypes[i]!, refuse) })),
+    );
+  return (
+    PRIMITIVES.find(([, names]) => names.split(' ').includes(duckdb.DuckDBTypeId[type.typeId]))?.[0] ??
+    refuse()
+  );
+}
