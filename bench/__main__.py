@@ -8,7 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from bench import reading
+from bench import derived, reading
 from bench.measure import Measurement, time_hudi, time_laketender, with_hudi
 from bench.originals import checksum_file, have_the_same_rows, original_of, write_original
 from bench.report import Comparison, Run, draw_chart, print_comparison
@@ -26,9 +26,10 @@ def main() -> int:
     chosen = [each for each in WORKLOADS if not arguments.workloads or each.name in arguments.workloads]
     workloads = [compaction_of(arguments.rows)] if arguments.rows else chosen
     reads = not arguments.rows and (not arguments.workloads or reading.NAME in arguments.workloads)
+    derives = not arguments.rows and (not arguments.workloads or derived.NAME in arguments.workloads)
     with tempfile.TemporaryDirectory(prefix="laketender-") as folder:
         scratch = Path(folder)
-        for workload in [*workloads, *(reading.TABLES if reads else [])]:
+        for workload in [*workloads, *(reading.TABLES if reads else []), *(derived.TABLES if derives else [])]:
             if not checksum_file(workload).exists():
                 progress(f"Hudi {RELEASE} writes the table of {workload.name}")
                 in_own_process(partial(with_hudi, partial(write_original, workload), scratch))
@@ -48,6 +49,8 @@ def main() -> int:
         if arguments.chart:
             draw_chart(comparisons, arguments.chart)
         if reads and not reading.time_reading(Laketender(arguments.laketender.resolve()), scratch):
+            return 1
+        if derives and not derived.time_derived(Laketender(arguments.laketender.resolve()), scratch):
             return 1
         if not results:
             return 0
@@ -85,7 +88,7 @@ def compare(workload: Workload, folder: Path, arguments: argparse.Namespace) -> 
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [*(each.name for each in WORKLOADS), reading.NAME]
+    names = [*(each.name for each in WORKLOADS), reading.NAME, derived.NAME]
     parser = argparse.ArgumentParser(prog="npm run bench --", description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all: {', '.join(names)}")
     parser.add_argument("--prepare", action="store_true", help="only write the tables, and print their paths")

@@ -2,12 +2,21 @@ import type { Random } from '../proof/random.ts';
 
 /** Each is a list of spellings, and then of what can be worked out of it. */
 const KEYS = [
-  [['region', 'REGION', '"region"'], ['upper(region)', "region = 'east'"]],
+  [
+    ['region', 'REGION', '"region"'],
+    ['upper(region)', "region = 'east'"],
+  ],
   [['status'], ["coalesce(status, '?')", 'status.length()']],
   [['customer'], ['customer % 3']],
   [['qty + 1', '1 + qty'], ['(qty + 1) // 4']],
-  [["date_trunc('day', ts)", "DATETRUNC('DAY', ts)"], ["date_trunc('month', ts)", 'CAST(ts AS DATE)', 'year(ts)', "date_trunc('week', ts)"]],
-  [['ts::DATE', 'CAST(ts AS date)'], ['extract(month FROM ts)', "date_trunc('day', ts)", 'dayofweek(ts)']],
+  [
+    ["date_trunc('day', ts)", "DATETRUNC('DAY', ts)"],
+    ["date_trunc('month', ts)", 'CAST(ts AS DATE)', 'year(ts)', "date_trunc('week', ts)"],
+  ],
+  [
+    ['ts::DATE', 'CAST(ts AS date)'],
+    ['extract(month FROM ts)', "date_trunc('day', ts)", 'dayofweek(ts)'],
+  ],
   [['time_bucket(INTERVAL 36 HOUR, ts)'], []],
   [["CASE WHEN amount > 500 THEN 'large' ELSE 'small' END"], []],
 ];
@@ -58,14 +67,24 @@ export function randomReport(random: Random, from = 'orders'): Report {
   const [keys, filters] = [some(random, KEYS, random.chance(0.15) ? 0 : 1, 3), some(random, FILTERS, 0, 2)];
   const measures = some(random, MEASURES, 2, 6);
   const other = random.chance(0.2) ? [random.pick(UNROLLED)] : [];
-  const list = [...named(keys.map(([[key]]) => key), 'k'), ...named([...measures.map(([first]) => first), ...other], 'm')];
+  const list = [
+    ...named(
+      keys.map(([[key]]) => key),
+      'k',
+    ),
+    ...named([...measures.map(([first]) => first), ...other], 'm'),
+  ];
   const having = random.chance(0.25) ? ' HAVING count(*) > 2' : '';
   const sql = `SELECT ${list.join(', ')} FROM ${from}${where(filters.map(([first]) => first))} GROUP BY ALL${having}`;
   return { sql, keys, filters, measures };
 }
 
 /** A query that the report's projection must answer, or with `isBeyond` one that it cannot. */
-export function randomQuestion(random: Random, report: Report, isBeyond = false): { sql: string; isOrdered: boolean } {
+export function randomQuestion(
+  random: Random,
+  report: Report,
+  isBeyond = false,
+): { sql: string; isOrdered: boolean } {
   const keys = some(random, report.keys, 0, 3).map(([own, coarser]) => random.pick([...own, ...coarser]));
   const filters = report.filters.map((spellings) => random.pick(spellings));
   for (const [own, coarser] of some(random, report.keys, 0, 1)) {
@@ -78,19 +97,30 @@ export function randomQuestion(random: Random, report: Report, isBeyond = false)
     random.pick(report.filters.length > 0 ? [...spoil, () => filters.shift()] : spoil)();
   }
   // An alias can be that of a column.
-  const aliases = [...keys.map((_, i) => `g${i}`), ...measures.map((_, i) => (i === 0 ? random.pick(['credit', 'total', 'weight']) : `x${i}`))];
+  const aliases = [
+    ...keys.map((_, i) => `g${i}`),
+    ...measures.map((_, i) => (i === 0 ? random.pick(['credit', 'total', 'weight']) : `x${i}`)),
+  ];
   const list = [...keys, ...measures].map((item, i) => `${item} AS ${aliases[i]}`);
   const by = random.pick([keys, keys.map((_, i) => i + 1), aliases.slice(0, keys.length), ['ALL']]);
-  const having = random.chance(0.3) ? ` HAVING ${random.pick(['count(*) > 3', `${aliases[keys.length]} IS NOT NULL`])}` : '';
+  const having = random.chance(0.3)
+    ? ` HAVING ${random.pick(['count(*) > 3', `${aliases[keys.length]} IS NOT NULL`])}`
+    : '';
   const isOrdered = keys.length > 0 && random.chance(0.5);
-  const order = [...(random.chance(0.5) ? ['count(*) DESC'] : []), ...keys.map((key, i) => `${random.pick([key, i + 1, `g${i}`])} ${random.pick(['', 'DESC NULLS FIRST'])}`)];
-  const tail = isOrdered ? ` ORDER BY ${order.join(', ')}${random.pick(['', ' LIMIT 5', ' LIMIT 4 OFFSET 2'])}` : '';
+  const order = [
+    ...(random.chance(0.5) ? ['count(*) DESC'] : []),
+    ...keys.map((key, i) => `${random.pick([key, i + 1, `g${i}`])} ${random.pick(['', 'DESC NULLS FIRST'])}`),
+  ];
+  const tail = isOrdered
+    ? ` ORDER BY ${order.join(', ')}${random.pick(['', ' LIMIT 5', ' LIMIT 4 OFFSET 2'])}`
+    : '';
   const from = random.pick(['orders', 'Orders o']);
   const sql = `SELECT ${list.join(', ')} FROM ${from}${where(random.shuffled(filters))}${keys.length > 0 ? ` GROUP BY ${by.join(', ')}` : ''}${having}${tail}`;
   return { sql, isOrdered };
 }
 
-const DEDUPLICATED = '(FROM orders QUALIFY row_number() OVER (PARTITION BY note, region ORDER BY ts DESC, id) = 1)';
+const DEDUPLICATED =
+  '(FROM orders QUALIFY row_number() OVER (PARTITION BY note, region ORDER BY ts DESC, id) = 1)';
 
 /** Each kind of step, with random filters and measures. */
 export const STEPS: Record<string, (random: Random) => Step> = {
@@ -129,7 +159,10 @@ export const STEPS: Record<string, (random: Random) => Step> = {
   }),
   'an aggregate': (random) => aggregate(random, 'orders'),
   'an aggregate of a join': (random) =>
-    aggregate(random, `orders ${random.pick(['', 'LEFT'])} JOIN (SELECT id AS customer FROM customers WHERE credit > 2) USING (customer)`),
+    aggregate(
+      random,
+      `orders ${random.pick(['', 'LEFT'])} JOIN (SELECT id AS customer FROM customers WHERE credit > 2) USING (customer)`,
+    ),
   'an aggregate of deduplicated rows': (random) => aggregate(random, DEDUPLICATED),
   'a join of aggregates': () => ({
     sql: `WITH spent AS (SELECT customer, sum(amount) AS total, min(qty) AS least FROM orders GROUP BY customer HAVING count(*) > 12)
@@ -146,7 +179,7 @@ export const STEPS: Record<string, (random: Random) => Step> = {
   }),
   'a union': (random) => ({
     sql: random.pick([
-      "SELECT id, note AS label FROM orders WHERE qty > 5 UNION ALL SELECT -1 - id, city FROM customers",
+      'SELECT id, note AS label FROM orders WHERE qty > 5 UNION ALL SELECT -1 - id, city FROM customers',
       'SELECT customer AS id, 1 AS label FROM orders WHERE qty = 9 AND amount > 600 UNION SELECT id, 1 FROM customers WHERE credit > 4',
     ]),
     key: ['id'],
@@ -165,5 +198,8 @@ export const STEPS: Record<string, (random: Random) => Step> = {
 
 function aggregate(random: Random, from: string): Step {
   const { sql, keys } = randomReport(random, from);
-  return { sql: sql.replace('SELECT ', "SELECT 'all' AS one, "), key: keys.length > 0 ? keys.map((_, i) => `k${i}`) : ['one'] };
+  return {
+    sql: sql.replace('SELECT ', "SELECT 'all' AS one, "),
+    key: keys.length > 0 ? keys.map((_, i) => `k${i}`) : ['one'],
+  };
 }

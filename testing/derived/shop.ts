@@ -40,15 +40,23 @@ export class Shop {
     const ids = new Set(Array.from({ length: count }, () => random.below(name === 'orders' ? 400 : 14)));
     const changes = [...ids].map((id) => {
       const [old, fresh] = [rows.get(id), name === 'orders' ? this.order(id) : this.customer(id)];
-      if (old && random.chance(0.3)) return rows.delete(id), { op: 'delete', row: old };
+      if (old && random.chance(0.3)) return (rows.delete(id), { op: 'delete', row: old });
       const column = random.pick(Object.keys(fresh));
       const row = old && random.chance(0.6) ? { ...old, [column]: fresh[column] } : fresh;
-      return rows.set(id, row), { op: 'upsert', row };
+      return (rows.set(id, row), { op: 'upsert', row });
     });
-    const create = { name, ...this.design, key: ['id'], partitionBy: name === 'orders' ? ['region'] : [], index: 'GLOBAL_BLOOM' };
+    const create = {
+      name,
+      ...this.design,
+      key: ['id'],
+      partitionBy: name === 'orders' ? ['region'] : [],
+      index: 'GLOBAL_BLOOM',
+    };
     const writer = await engine.TableWriter.open(this.pathOf(name), { ...LOCKING, create, fileBytes: 2000 });
     const batch = await writer.newBatch();
-    batch.declare(Object.entries(COLUMNS[name]).map(([name, type]) => ({ name, type: parseColumnType(type) })));
+    batch.declare(
+      Object.entries(COLUMNS[name]).map(([name, type]) => ({ name, type: parseColumnType(type) })),
+    );
     batch.add(changes);
     await writer.commit(batch, 'upsert');
     await Promise.all([batch.close(), writer.close()]);
@@ -56,7 +64,8 @@ export class Shop {
   }
 
   async serve(service: 'compact' | 'cluster'): Promise<void> {
-    if (service === 'cluster') await engine.clusterTable(this.pathOf('orders'), { ...LOCKING, sortBy: ['qty'] });
+    if (service === 'cluster')
+      await engine.clusterTable(this.pathOf('orders'), { ...LOCKING, sortBy: ['qty'] });
     else if (this.design.type === 'MERGE_ON_READ') await engine.compactTable(this.pathOf('orders'), LOCKING);
   }
 
@@ -83,10 +92,16 @@ export class Shop {
     const oracle = await (await DuckDBInstance.create(':memory:', { threads: '1' })).connect();
     await oracle.run("SET TimeZone = 'UTC'");
     for (const [name, columns] of Object.entries(COLUMNS)) {
-      const declared = Object.entries(columns).map(([column, type]) => `${column} ${SQL_TYPES[type] ?? type}`);
+      const declared = Object.entries(columns).map(
+        ([column, type]) => `${column} ${SQL_TYPES[type] ?? type}`,
+      );
       const literal = (value) => (value === null ? 'NULL' : `'${String(value).replaceAll("'", "''")}'`);
-      const values = [...this.rows[name].values()].map((row) => `(${Object.keys(columns).map((each) => literal(row[each]))})`);
-      await oracle.run(`CREATE TABLE ${name} (${declared}); ${values.length > 0 ? `INSERT INTO ${name} VALUES ${values}` : ''}`);
+      const values = [...this.rows[name].values()].map(
+        (row) => `(${Object.keys(columns).map((each) => literal(row[each]))})`,
+      );
+      await oracle.run(
+        `CREATE TABLE ${name} (${declared}); ${values.length > 0 ? `INSERT INTO ${name} VALUES ${values}` : ''}`,
+      );
     }
     return (this.oracle = oracle);
   }
@@ -109,14 +124,23 @@ export class Shop {
 
   private customer(id: number): Row {
     const { random } = this;
-    return { id, tier: random.pick(['gold', 'basic', null]), city: random.pick(['Oslo', 'Lima', 'Pune']), credit: random.below(9) };
+    return {
+      id,
+      tier: random.pick(['gold', 'basic', null]),
+      city: random.pick(['Oslo', 'Lima', 'Pune']),
+      credit: random.below(9),
+    };
   }
 }
 
 /** Rows as text, with doubles rounded, since their sums depend on the order of the rows. A table has each time in UTC. */
 export function comparable(rows: unknown[][], isOrdered = false): string[] {
   const rounded = (_, value) =>
-    typeof value === 'number' ? Number(value.toPrecision(11)) : typeof value === 'string' ? value.replace(/(\.\d{6})Z$/, '$1') : value;
+    typeof value === 'number'
+      ? Number(value.toPrecision(11))
+      : typeof value === 'string'
+        ? value.replace(/(\.\d{6})Z$/, '$1')
+        : value;
   const lines = rows.map((row) => JSON.stringify(row, rounded));
   return isOrdered ? lines : lines.sort();
 }

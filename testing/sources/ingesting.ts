@@ -1,4 +1,3 @@
-import { existsSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DeadLetter, Ingestion } from '@laketender/contracts';
@@ -6,6 +5,7 @@ import { expect } from 'vitest';
 import { readValues } from '../rows.ts';
 import type { Deployment } from '../service/deployment.ts';
 import { eventually } from '../service/program.ts';
+import { timelineGets } from '../service/timeline-gets.ts';
 
 /** When to kill a worker: so many milliseconds after the timeline gets such a file. */
 export const MOMENTS: Record<string, [RegExp, number]> = {
@@ -94,23 +94,12 @@ export class Ingesting {
     })();
     const killing = async (): Promise<void> => {
       for (const [name, delayMs] of chosen) {
-        await this.timelineGets(name);
+        await timelineGets(this.path, name);
         if (delayMs > 0) await sleep(delayMs);
         await this.deployment.worker.signalGroup('SIGKILL');
         await this.deployment.startWorker();
       }
     };
     await Promise.all([feeding, killing().finally(() => over.abort())]);
-  }
-
-  private timelineGets(name: RegExp): Promise<void> {
-    return new Promise((resolve) => {
-      const folder = join(this.path, '.hoodie/timeline');
-      const watcher = watch(folder, (_, file) => {
-        if (!file || !name.test(file) || !existsSync(join(folder, file))) return;
-        watcher.close();
-        resolve();
-      });
-    });
   }
 }

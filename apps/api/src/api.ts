@@ -8,6 +8,7 @@ import { AppModule } from './app.module.ts';
 import { RequestAuditor } from './audit/request-auditor.ts';
 import { Authenticator } from './auth/authenticator.ts';
 import { acceptYamlOn } from './configuration/yaml.ts';
+import { DerivationsService } from './derived/derivations.service.ts';
 import { allowLargeHintsOn } from './hints/body-limit.ts';
 import { limitBodyDepthOf } from './http/body-depth.ts';
 import { serveDashboard } from './http/dashboard.ts';
@@ -28,6 +29,7 @@ export interface Api {
   tables: TablesService;
   jobs: JobsService;
   ingestions: IngestionsService;
+  derivations: DerivationsService;
   /** Starts serving and observing, and gives the address. */
   listen(host: string, port: number): Promise<string>;
   close(): Promise<void>;
@@ -68,6 +70,7 @@ export async function createApi(options: ApiOptions): Promise<Api> {
     tables: app.get(TablesService),
     jobs: app.get(JobsService),
     ingestions: app.get(IngestionsService),
+    derivations: app.get(DerivationsService),
     listen: (host, port) => listen(app, host, port),
     close: () => close(app),
   };

@@ -8,6 +8,7 @@ import { ConsumersModule } from './consumers/consumers.module.ts';
 import { ContentsModule } from './contents/contents.module.ts';
 import { OnboardingModule } from './onboarding/onboarding.module.ts';
 import { PoolsModule } from './pools/pools.module.ts';
+import { DerivedModule } from './derived/derived.module.ts';
 import { DiscoveryModule } from './discovery/discovery.module.ts';
 import { EventsModule } from './events/events.module.ts';
 import { ConfigurationModule } from './configuration/configuration.module.ts';
@@ -46,6 +47,7 @@ import { ViewsModule } from './views/views.module.ts';
     SnapshotsModule,
     ChecksModule,
     IngestionsModule,
+    DerivedModule,
     MonitoringModule,
   ],
 })

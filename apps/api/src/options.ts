@@ -12,6 +12,8 @@ export interface ApiOptions {
   /** How long a table goes without a look, when no job or change prompts one. */
   observeEveryMs: number;
   fleet: FleetOptions;
+  /** Where projections go by default. Without it, beside their sources. */
+  projectionsFolder?: string | undefined;
   dashboardFolder: string;
   version: string;
   log: Log;

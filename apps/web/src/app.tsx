@@ -6,6 +6,9 @@ import { useCaller } from './api/caller.ts';
 import { useToken } from './api/token.ts';
 import { Empty, Loaded } from './components/feedback.tsx';
 import { Shell } from './components/shell.tsx';
+import { PipelinePage, ProjectionPage } from './derived/derived-page.tsx';
+import { PipelinesPage } from './derived/pipelines-page.tsx';
+import { ProjectionsPage } from './derived/projections-page.tsx';
 import { FleetPage } from './fleet/fleet-page.tsx';
 import { IngestionPage } from './ingestions/ingestion-page.tsx';
 import { IngestionsPage } from './ingestions/ingestions-page.tsx';
@@ -48,6 +51,10 @@ function SignedIn() {
             <Route path="/pools" element={<PoolsPage />} />
             <Route path="/ingestions" element={<IngestionsPage />} />
             <Route path="/ingestions/:id" element={<IngestionPage />} />
+            <Route path="/pipelines" element={<PipelinesPage />} />
+            <Route path="/pipelines/:id" element={<PipelinePage />} />
+            <Route path="/projections" element={<ProjectionsPage />} />
+            <Route path="/projections/:id" element={<ProjectionPage />} />
             <Route path="/sql" element={<SqlPage />} />
             <Route path="/snapshots" element={<SnapshotsPage />} />
             <Route path="/views" element={<ViewsPage />} />

@@ -5,6 +5,7 @@ import {
   workReportSchema,
   type AttemptOutcome,
   type CheckupOrder,
+  type RefreshOrder,
   type WorkOrder,
 } from '@laketender/contracts';
 
@@ -12,6 +13,8 @@ const STOP_GRACE_MS = 5000;
 /** Long enough to take an attempt back, and for Spark to release Hudi's lock. */
 const CANCEL_GRACE_MS = 90_000;
 const SECRETS = ['DATABASE_URL', 'REDIS_URL', 'LAKETENDER_ADMIN_TOKEN', 'LAKETENDER_OIDC_CLIENT_SECRET'];
+
+export type Order = WorkOrder | CheckupOrder | RefreshOrder;
 
 interface Ending {
   outcome?: AttemptOutcome;
@@ -59,7 +62,7 @@ export class Child {
   }
 
   /** When this returns, the process is either gone or fit for another order. */
-  async run(order: WorkOrder | CheckupOrder, controls: Controls): Promise<AttemptOutcome> {
+  async run(order: Order, controls: Controls): Promise<AttemptOutcome> {
     const preempted = whyEnded(controls);
     if (preempted) return preempted;
 
@@ -87,7 +90,7 @@ export class Child {
   }
 
   /** Ends with the outcome, or without one if the process dies. */
-  private reportsOn(order: WorkOrder | CheckupOrder, { onProgress }: Controls): Promise<Ending> {
+  private reportsOn(order: Order, { onProgress }: Controls): Promise<Ending> {
     const child = this.process;
     if (!this.isAlive) return Promise.resolve({});
     return new Promise((resolve) => {

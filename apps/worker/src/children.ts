@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { AttemptOutcome, WorkOrder } from '@laketender/contracts';
-import { Child, type Controls } from './child.ts';
+import type { AttemptOutcome } from '@laketender/contracts';
+import { Child, type Controls, type Order } from './child.ts';
 
 /** All but one of the idle processes end after so long. */
 const IDLE_MS = 60_000;
@@ -19,7 +19,7 @@ export class Children {
     this.keep(this.start());
   }
 
-  async run(order: WorkOrder, controls: Controls): Promise<AttemptOutcome> {
+  async run(order: Order, controls: Controls): Promise<AttemptOutcome> {
     const child = this.take();
     try {
       return await child.run(order, controls);

@@ -1,12 +1,14 @@
-// The program that runs attempts and checkups, one at a time: it takes an order, and reports progress and an outcome.
+// The program that runs attempts, refreshes and checkups, one at a time: it takes an order, and reports progress and an outcome.
 import { on } from 'node:events';
-import { checkupOrderSchema, workOrderSchema, type WorkOrder, type WorkReport } from '@laketender/contracts';
+import { checkupOrderSchema, refreshOrderSchema, workOrderSchema } from '@laketender/contracts';
+import type { RefreshOrder, WorkOrder, WorkReport } from '@laketender/contracts';
 import { hasGrown, mayLeaveTraces, tellsOfTraces } from './job/fitness.ts';
 import { runCheckup } from './job/run-checkup.ts';
 import { runOrder } from './job/run-order.ts';
+import { runRefresh } from './job/run-refresh.ts';
 
 const ORPHAN_GRACE_MS = 3000;
-const orderSchema = workOrderSchema.or(checkupOrderSchema);
+const orderSchema = workOrderSchema.or(refreshOrderSchema).or(checkupOrderSchema);
 
 /** Each order has its own, so that no listener outlives its job. A signal can overtake the order that it stops. */
 let stopping = new AbortController();
@@ -28,10 +30,10 @@ async function takeOrders(): Promise<void> {
   for await (const [message] of on(process, 'message')) {
     const order = orderSchema.parse(message);
     isIdle = false;
-    process.title = 'request' in order ? 'laketender job' : 'laketender checkup';
+    process.title = `laketender ${'request' in order ? 'job' : 'sql' in order ? 'refresh' : 'checkup'}`;
     // A checkup lowers the priority of its process for good.
     const ending =
-      'request' in order
+      'lock' in order
         ? await serve(order, stopping.signal)
         : { outcome: await runCheckup(order, stopping.signal), takesMore: false };
     if (!ending.takesMore || stopping.signal.aborted) return report({ ...ending, takesMore: false });
@@ -43,14 +45,17 @@ async function takeOrders(): Promise<void> {
 }
 
 async function serve(
-  order: WorkOrder,
+  order: WorkOrder | RefreshOrder,
   signal: AbortSignal,
 ): Promise<Exclude<WorkReport, { progress: string }>> {
   let hasTraces = false;
-  const outcome = await runOrder(order, signal, (progress) => {
+  const onProgress = (progress: string): void => {
     hasTraces ||= tellsOfTraces(progress);
     void report({ progress });
-  });
+  };
+  const outcome = await ('request' in order
+    ? runOrder(order, signal, onProgress)
+    : runRefresh(order, signal, onProgress));
   return { outcome, takesMore: !hasTraces && !mayLeaveTraces(order, outcome) && !hasGrown(order) };
 }
 

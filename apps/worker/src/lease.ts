@@ -16,6 +16,27 @@ export interface Lease {
   release(): Promise<void>;
 }
 
+/** Does work under a lease that is only kept or lost. `stopping` is aborted once `renew` says no, or has long said nothing. */
+export async function whileLeased<T>(
+  { title, renew, stopping }: { title: string; renew: () => Promise<boolean>; stopping: AbortController },
+  { leaseMs, log }: WorkerOptions,
+  work: () => Promise<T>,
+): Promise<T> {
+  const expiry = setTimeout(() => stopping.abort(), leaseMs);
+  const renewing = repeat(
+    RENEW_EVERY_MS,
+    async () => void ((await renew()) ? expiry.refresh() : stopping.abort()),
+    (error) => log(`${title} cannot renew its lease: ${error.message}`),
+    { pauseFirst: true },
+  );
+  try {
+    return await work();
+  } finally {
+    await renewing.stop();
+    clearTimeout(expiry);
+  }
+}
+
 /** Renews an attempt's lease. Each renewal stores the progress and the log, and hears of a cancellation. */
 export function holdLease(
   job: ClaimedJob,

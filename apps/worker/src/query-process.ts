@@ -2,11 +2,19 @@
 import { on } from 'node:events';
 import {
   queryMessageSchema,
+  type Offer,
   type QueryMessage,
   type QueryReport,
   type QueryResult,
 } from '@laketender/contracts';
-import { exportTable, planSnapshot, QueryError, runQuery, type Source } from '@laketender/engine';
+import {
+  designDerived,
+  exportTable,
+  planSnapshot,
+  QueryError,
+  runQuery,
+  type Source,
+} from '@laketender/engine';
 import {
   LaketenderError,
   messageOf,
@@ -26,6 +34,8 @@ process.on('disconnect', die);
 if (!process.connected) die();
 process.title = 'laketender query';
 
+/** The projections that came with the last sources. */
+let offered: Offer[] = [];
 const messages = on(process, 'message');
 for (;;) {
   const message = await receive();
@@ -50,8 +60,13 @@ async function serve({
   memoryBytes,
 }: Extract<QueryMessage, { order: unknown }>): Promise<QueryResult> {
   if (order.kind === 'sql') {
-    const options = { lookUp, mostRows: order.maxRows, mostBytes: MOST_ANSWER_BYTES, memoryBytes };
+    const offers = order.useProjections ? () => offered : undefined;
+    const options = { lookUp, offers, mostRows: order.maxRows, mostBytes: MOST_ANSWER_BYTES, memoryBytes };
     return { kind: 'sql', ...(await runQuery(order.sql, options)) };
+  }
+  if (order.kind === 'design') {
+    const stored = table && (await openTable(table.location, table));
+    return { kind: 'design', ...(await designDerived(order.sketch, { lookUp, memoryBytes }, stored)) };
   }
   if (!table) throw new LaketenderError('The table is no longer registered.');
   const opened = await openTable(table.location, table);
@@ -65,6 +80,7 @@ async function lookUp(names: string[]): Promise<(Source | null)[]> {
   send({ names });
   const message = await receive();
   if (!('sources' in message)) throw new Error('The worker sent an order while another was running.');
+  offered = message.offers;
   return message.sources;
 }
 

@@ -8,8 +8,10 @@ import { Children } from './children.ts';
 import { Ingestions } from './ingestion/ingestions.ts';
 import { Presence } from './presence.ts';
 import { QuerySlots } from './query/query-slots.ts';
+import { Refreshes } from './refreshes.ts';
 
 const RECONCILE_EVERY_MS = 2000;
+const CLAIM_REFRESH_EVERY_MS = 400;
 
 export interface WorkerOptions {
   store: Store;
@@ -37,6 +39,8 @@ export interface WorkerOptions {
   ingestionSlots: number;
   /** The built form of `ingestion-process.ts`. */
   ingestionProgram: string;
+  /** How many projections and steps are refreshed at once. */
+  refreshSlots: number;
   log: Log;
 }
 
@@ -53,7 +57,9 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const children = new Children(options.jobProgram, (line) => log(line, { level: 'warn' }));
   const queries = new QuerySlots(options);
   const ingestions = new Ingestions(options);
+  const refreshes = new Refreshes(options, children);
   let isStopping = false;
+  let isDraining = false;
 
   const work = async (jobId: string) => {
     const job = await store.jobs.claim(jobId, pool, leaseMs);
@@ -87,7 +93,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     consumer = undefined;
   };
   const attend = async () => {
-    const isDraining = await presence.report(inHand.size, isStopping);
+    isDraining = await presence.report(inHand.size, isStopping);
     await queries.attend(!isDraining && !isStopping);
     await ingestions.attend(!isDraining && !isStopping);
     if (isDraining) stopTaking();
@@ -106,6 +112,11 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
       (error) => log(`Cannot check for waiting jobs: ${error.message}`),
     ),
     repeat(
+      CLAIM_REFRESH_EVERY_MS,
+      async () => (isDraining ? undefined : refreshes.attend()),
+      (error) => log(`Cannot check for refreshes: ${error.message}`),
+    ),
+    repeat(
       RECONCILE_EVERY_MS,
       () => runCheckups(options, () => !isStopping, interrupting.signal),
       (error) => log(`Cannot run the checkups: ${error.message}`),
@@ -116,14 +127,14 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     stop: async (drainMs) => {
       isStopping = true;
       stopTaking();
-      closing.push(ingestions.close());
+      closing.push(ingestions.close(), refreshes.close());
       await queries.attend(false);
       if (inHand.size > 0 && drainMs > 0) log(`Draining: running jobs get ${drainMs / 1000} s to finish.`);
       await Promise.race([Promise.allSettled(inHand), sleep(drainMs, undefined, { ref: false })]);
       interrupting.abort();
       await Promise.all(loops.map((loop) => loop.stop()));
       stopTaking();
-      await Promise.allSettled([...closing, ...inHand]);
+      await Promise.allSettled([...closing, ...inHand, refreshes.close()]);
       await Promise.all([children.close(), queries.close()]);
       await presence.leave();
     },

@@ -2,6 +2,8 @@ export * from './audit.ts';
 export * from './checks.ts';
 export * from './configuration.ts';
 export * from './decisions.ts';
+export * from './derived-work.ts';
+export * from './derived.ts';
 export * from './discoveries.ts';
 export * from './doctor.ts';
 export * from './events.ts';

@@ -10,6 +10,7 @@ export const MOST_QUERY_ROWS = 100_000;
 export const newQuerySchema = z.strictObject({
   sql: sqlSchema(100_000).describe("One SELECT in DuckDB's dialect."),
   maxRows: z.int().min(1).max(MOST_QUERY_ROWS).default(10_000),
+  useProjections: z.boolean().default(true),
 });
 export type NewQuery = z.infer<typeof newQuerySchema>;
 
@@ -27,8 +28,21 @@ export const rowsSchema = z.object({
     .describe('Where each incremental read or change feed ended, and the pending write that it waits for.'),
 });
 
+/** What became of a projection that might have answered a query. */
+export const verdictSchema = z.object({
+  name: z.string(),
+  outcome: z.enum(['used', 'mismatch', 'stale', 'broken']),
+  reason: z.string(),
+});
+export type Verdict = z.infer<typeof verdictSchema>;
+
 export const answerSchema = rowsSchema
-  .extend({ answeredFrom: z.string().describe('`source`.'), ms: z.number() })
+  .extend({
+    answeredFrom: z.string().describe("`source`, or a projection's name."),
+    reason: z.string().describe('Why from there.'),
+    projections: z.array(verdictSchema).describe('Each that was tried.'),
+    ms: z.number(),
+  })
   .meta({ id: 'Answer' });
 export type Answer = z.infer<typeof answerSchema>;
 

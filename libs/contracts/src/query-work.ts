@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { rowsSchema } from './queries.ts';
+import { designSchema, offerSchema, sketchSchema } from './derived-work.ts';
+import { rowsSchema, verdictSchema } from './queries.ts';
 import { eventTimeSchema, newExportSchema, pinSchema } from './snapshots.ts';
 import { masksSchema } from './views.ts';
 import { roleSchema } from './tokens.ts';
@@ -31,6 +32,14 @@ export const queryOrderSchema = z.discriminatedUnion('kind', [
     maxRows: z.int(),
     asker: askerSchema,
     standIn: standInSchema.optional(),
+    useProjections: z.boolean().optional(),
+  }),
+  /** `tableId` is the table that already holds the result. */
+  z.object({
+    kind: z.literal('design'),
+    sketch: sketchSchema,
+    asker: askerSchema,
+    tableId: z.uuid().optional(),
   }),
   z.object({ kind: z.literal('snapshot'), tableId: z.uuid(), eventTime: eventTimeSchema.optional() }),
   z.object({
@@ -55,12 +64,17 @@ export type QuerySource = z.infer<typeof querySourceSchema>;
 /** What a worker sends to its query process: an order, and then the sources that the process asks for. */
 export const queryMessageSchema = z.union([
   z.object({ order: queryOrderSchema, table: querySourceSchema.optional(), memoryBytes: z.number() }),
-  z.object({ sources: z.array(querySourceSchema.nullable()) }),
+  z.object({ sources: z.array(querySourceSchema.nullable()), offers: z.array(offerSchema) }),
 ]);
 export type QueryMessage = z.infer<typeof queryMessageSchema>;
 
 export const queryResultSchema = z.discriminatedUnion('kind', [
-  rowsSchema.extend({ kind: z.literal('sql') }),
+  rowsSchema.extend({
+    kind: z.literal('sql'),
+    verdicts: z.array(verdictSchema),
+    suggestion: z.object({ id: z.string(), sql: z.string() }).nullable(),
+  }),
+  designSchema.extend({ kind: z.literal('design') }),
   z.object({ kind: z.literal('snapshot'), pin: pinSchema, savepoints: z.array(z.string()) }),
   z.object({ kind: z.literal('export'), rows: z.int() }),
   z.object({

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { refreshReceiptSchema } from './derived-work.ts';
 import { circumstancesSchema, diagnosisSchema, settledSchema } from './doctor.ts';
 import { newJobSchema } from './job-requests.ts';
 import { jobResultSchema } from './jobs.ts';
@@ -35,6 +36,7 @@ const explained = z.object({
   reason: z.string(),
   result: jobResultSchema.partial().optional(),
   diagnosis: diagnosisSchema.optional(),
+  refresh: refreshReceiptSchema.optional(),
 });
 
 export const attemptOutcomeSchema = z.discriminatedUnion('kind', [

@@ -4,6 +4,8 @@ export type {
   Check as CheckRow,
   CheckRun as CheckRunRow,
   DeadLetter as DeadLetterRow,
+  Derivation as DerivationRow,
+  Refresh as RefreshRow,
   Ingestion as IngestionRow,
   Query as QueryRow,
   Snapshot as SnapshotRow,
@@ -17,6 +19,7 @@ export type {
   Webhook as WebhookRow,
   Worker as WorkerRow,
 } from './generated/client.ts';
+export { holdOf, type ClaimedRefresh, type Reading } from './derivation-ledger.ts';
 export { startEmbeddedDatabase, type EmbeddedDatabase } from './embedded/embedded-database.ts';
 export { ailmentsOf, type Chart, type CheckupTurn } from './examinations.ts';
 export {

@@ -1,6 +1,7 @@
 import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
 import { databaseNow } from './clock.ts';
+import { DerivationLedger } from './derivation-ledger.ts';
 import { Examinations } from './examinations.ts';
 import { PrismaClient } from './generated/client.ts';
 import { IngestionLedger } from './ingestion-ledger.ts';
@@ -27,6 +28,7 @@ export class Store {
   readonly queries: QueryLedger;
   readonly examinations: Examinations;
   readonly ingestions: IngestionLedger;
+  readonly derivations: DerivationLedger;
 
   private constructor(
     private readonly pool: pg.Pool,
@@ -39,6 +41,7 @@ export class Store {
     this.queries = new QueryLedger(this.db);
     this.examinations = new Examinations(this.db);
     this.ingestions = new IngestionLedger(this.db);
+    this.derivations = new DerivationLedger(this.db);
   }
 
   /** Connects, and brings the database's schema up to date. */

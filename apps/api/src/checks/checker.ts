@@ -1,6 +1,6 @@
 import { checkSettingsSchema, masksSchema, type CheckRule, type CheckRun } from '@laketender/contracts';
 import { storable, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
-import { inLanes, messageOf } from '@laketender/table-format';
+import { inLanes, messageOf, type Point } from '@laketender/table-format';
 import { ForbiddenException, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { TableViews } from '../contents/table-views.ts';
 import { MINUTE } from '../history/steps.ts';
@@ -26,9 +26,15 @@ export class Checker implements OnApplicationBootstrap {
     this.leadership.whileLeading('run quality checks', PAUSE_MS, () => this.round());
   }
 
-  async run(check: CheckRow, trigger: CheckRun['trigger']): Promise<CheckRunRow> {
+  async gating(tableId: string): Promise<CheckRow[]> {
+    const checks = await this.store.db.check.findMany({ where: { tableId }, orderBy: { name: 'asc' } });
+    return checks.filter(({ settings }) => checkSettingsSchema.parse(settings).gates);
+  }
+
+  /** By default, on the table as it is when the query runs. */
+  async run(check: CheckRow, trigger: CheckRun['trigger'], point?: Point): Promise<CheckRunRow> {
     const { id, tableId } = check;
-    const result = await this.evaluate(check, trigger).catch((error: unknown): Result => {
+    const result = await this.evaluate(check, trigger, point).catch((error: unknown): Result => {
       if (this.leadership.stopping.aborted) throw error;
       return {
         instant: null,
@@ -88,7 +94,11 @@ export class Checker implements OnApplicationBootstrap {
     });
   }
 
-  private async evaluate({ id, tableId, settings, isUnmasked }: CheckRow, trigger: string): Promise<Result> {
+  private async evaluate(
+    { id, tableId, settings, isUnmasked }: CheckRow,
+    trigger: string,
+    point?: Point,
+  ): Promise<Result> {
     const { rule } = checkSettingsSchema.parse(settings);
     const write = await this.views.withTimeline(tableId, ({ instants }) =>
       instants
@@ -99,7 +109,7 @@ export class Checker implements OnApplicationBootstrap {
     const instant = write?.instant.time ?? null;
     const sql = await this.sqlOf(tableId, rule, isUnmasked);
     const asker = { role: isUnmasked ? 'admin' : 'viewer', token: null } as const;
-    const standIn = { name: CHECKED, tableId };
+    const standIn = { name: CHECKED, tableId, pin: point && point.time !== '0' ? { point } : undefined };
     const answer =
       sql === null
         ? { rows: [], truncated: false }

@@ -10,5 +10,6 @@ import { ChecksService } from './checks.service.ts';
   imports: [TablesModule, ContentsModule, QueriesModule],
   controllers: [ChecksController],
   providers: [Checker, ChecksService],
+  exports: [Checker],
 })
 export class ChecksModule {}

@@ -106,9 +106,8 @@ export class ChecksService {
   /** Runs every check that gates. One that cannot run closes the gate too. */
   async gate(tableId: string, caller: Caller): Promise<Gate> {
     const { name } = await this.tables.get(tableId);
-    const checks = await this.store.db.check.findMany({ where: { tableId }, orderBy: { name: 'asc' } });
     const runs: CheckRun[] = [];
-    for (const check of checks.filter(({ settings }) => checkSettingsSchema.parse(settings).gates))
+    for (const check of await this.checker.gating(tableId))
       runs.push(toRun(await this.checker.run(check, 'gate'), check, caller));
     if (runs.length === 0)
       throw new UnprocessableEntityException(

@@ -1,5 +1,5 @@
 import type { Finding } from '@laketender/contracts';
-import type { IngestionRow } from '@laketender/store';
+import type { DerivationRow, IngestionRow } from '@laketender/store';
 
 /** One failure can be a broker's restart. */
 const ALARMING_FAILURES = 3;
@@ -9,15 +9,26 @@ export const FAILING = {
   checks: { where: { failure: { not: null } }, select: { name: true, failure: true } },
   snapshotSchedules: { where: { lastError: { not: null } }, select: { name: true, lastError: true } },
   ingestions: { select: { name: true, paused: true, failures: true, lastError: true, warning: true } },
+  derivation: { select: { kind: true, paused: true, failures: true } },
 } as const;
 
-/** A failing quality check, snapshot schedule or ingestion is an alert, though the table itself may be healthy. */
+/** A failing quality check, snapshot schedule, ingestion or refresh is an alert, though the table itself may be healthy. */
 export function outerAlarmsOf(table: {
   checks: { name: string; failure: string | null }[];
   snapshotSchedules: { name: string; lastError: string | null }[];
   ingestions: Pick<IngestionRow, 'name' | 'paused' | 'failures' | 'lastError' | 'warning'>[];
+  derivation: Pick<DerivationRow, 'kind' | 'paused' | 'failures'> | null;
 }): Finding[] {
   return [
+    ...(table.derivation ? [table.derivation] : [])
+      .filter(({ paused, failures }) => !paused && failures >= ALARMING_FAILURES)
+      .map(({ kind }): Finding => ({
+        rule: 'refresh',
+        severity: 'high',
+        summary: `The ${kind} that writes this table keeps failing.`,
+        evidence: `${ALARMING_FAILURES} or more refreshes in a row have failed.`,
+        remedy: `Mend what the ${kind}'s page names. It goes on from its last commit.`,
+      })),
     ...table.checks.map(({ name, failure }): Finding => ({
       rule: `check:${name}`,
       severity: 'high',

@@ -1,4 +1,4 @@
-import { problemSchema, relationNameSchema, slugSchema } from '@laketender/contracts';
+import { problemSchema, relationNameSchema, slugSchema, tableNameSchema } from '@laketender/contracts';
 import { applyDecorators, HttpCode, NotFoundException, Param } from '@nestjs/common';
 import { ApiOperation, ApiResponse, type SchemaObject } from '@nestjs/swagger';
 import { z } from 'zod';
@@ -28,6 +28,11 @@ export function Id(): ParameterDecorator {
       return id;
     },
   });
+}
+
+/** The `:id` of what also goes by its table's name. */
+export function IdOrName(): ParameterDecorator {
+  return Param('id', { schema: tableNameSchema });
 }
 
 /** The `:name` of a view or a snapshot. */

@@ -1,20 +1,19 @@
 import { newTableSchema } from '@laketender/contracts';
-import type { Caller, IngestionTarget, Lock, NewIngestion, Source } from '@laketender/contracts';
+import type { Caller, IngestionTarget, NewIngestion, Source } from '@laketender/contracts';
 import { describeTable } from '@laketender/sources';
 import { Store, toTableSettings } from '@laketender/store';
 import * as format from '@laketender/table-format';
 import { TableRoots } from '@laketender/table-format';
-import { ForbiddenException, Injectable, UnprocessableEntityException } from '@nestjs/common';
+import {
+  ConflictException,
+  ForbiddenException,
+  Injectable,
+  UnprocessableEntityException,
+} from '@nestjs/common';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkNameIsFree } from '../tables/names.ts';
+import { checkOutsideTables, columnsIn, TABLE_TYPES, usualLockOf } from '../tables/new-tables.ts';
 import { TablesService } from '../tables/tables.service.ts';
-
-const TYPES = {
-  mor: 'MERGE_ON_READ',
-  cow: 'COPY_ON_WRITE',
-  MERGE_ON_READ: 'MERGE_ON_READ',
-  COPY_ON_WRITE: 'COPY_ON_WRITE',
-} as const;
 
 type Described = Awaited<ReturnType<typeof describeTable>> | undefined;
 
@@ -36,6 +35,11 @@ export class Targets {
     if (exists && caller.role !== 'admin')
       throw new ForbiddenException('Only an admin may ingest into a table that exists.');
     const row = await this.store.db.table.findUnique({ where: { path }, omit: { facts: true } });
+    if (row && (await this.store.db.derivation.count({ where: { tableId: row.id } })) > 0)
+      throw new ConflictException(
+        `${row.name} is a derived table, whose next refresh would delete these rows.`,
+      );
+    if (!exists) await checkOutsideTables(this.store, path);
     const known = row && toTableSettings(row);
     const lock = known?.lock ?? target.lock ?? (exists ? undefined : usualLockOf(path));
     if (!lock)
@@ -73,10 +77,6 @@ export class Targets {
   }
 }
 
-function usualLockOf(path: string): Lock {
-  return { provider: format.parseLocation(path).kind === 's3' ? 'storage' : 'filesystem' };
-}
-
 function designOf({
   key,
   partitionBy,
@@ -85,13 +85,11 @@ function designOf({
   tableVersion,
   partialUpdates,
 }: IngestionTarget): Partial<format.TableDesign> {
-  const listOf = (names: string | string[] | undefined): string[] | undefined =>
-    typeof names === 'string' ? names.split(',').map((name) => name.trim()) : names;
   return {
-    key: listOf(key),
-    partitionBy: listOf(partitionBy),
+    key: columnsIn(key),
+    partitionBy: columnsIn(partitionBy),
     ordering,
-    type: type && TYPES[type],
+    type: type && TABLE_TYPES[type],
     version: tableVersion,
     partialUpdates,
   };

@@ -3,6 +3,7 @@ import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import type { FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { DerivedMetrics } from '../derived/derived-metrics.ts';
 import { IngestionMetrics } from '../ingestions/ingestion-metrics.ts';
 import { PoolsService } from '../pools/pools.service.ts';
 
@@ -36,6 +37,7 @@ export class Metrics {
     'pool',
   ]);
   private readonly ingestions = new IngestionMetrics(this.registry);
+  private readonly derived = new DerivedMetrics(this.registry);
   private readonly ended = new Counter({
     name: 'laketender_jobs_ended_total',
     help: 'Jobs that ended while this replica led.',
@@ -110,7 +112,12 @@ export class Metrics {
     for (const state of jobStateSchema.options) {
       this.jobs.set({ state }, groups.find((group) => group.state === state)?._count ?? 0);
     }
-    await Promise.all([this.measureFleet(), this.measurePools(), this.ingestions.measure(this.store)]);
+    await Promise.all([
+      this.measureFleet(),
+      this.measurePools(),
+      this.ingestions.measure(this.store),
+      this.derived.measure(this.store),
+    ]);
     return this.registry.metrics();
   }
 

@@ -9,6 +9,7 @@ import type {
   PageQuery,
   PastQuery,
   StandIn,
+  Verdict,
 } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
@@ -19,7 +20,8 @@ import { keyAfter, toPage } from '../http/paging.ts';
 import { ownerOf, type Asking } from './asking.ts';
 import { QueryPool, resultOf } from './query-pool.ts';
 
-export interface Question extends NewQuery {
+export interface Question extends Omit<NewQuery, 'useProjections'> {
+  useProjections?: boolean;
   standIn?: StandIn;
   /** Keep it in the caller's history. */
   isListed?: boolean;
@@ -36,11 +38,12 @@ export class QueriesService {
   ) {}
 
   /** No row leaves before its reading is in the audit log. */
-  async ask({ sql, maxRows, standIn, isListed, readsNoRows }: Question, asking: Asking): Promise<Answer> {
+  async ask(question: Question, asking: Asking): Promise<Answer> {
+    const { sql, maxRows, standIn, isListed, readsNoRows, useProjections } = question;
     const { identity, address, requestId, signal } = asking;
     const [owner, start] = [ownerOf(identity), performance.now()];
     const asker = { role: identity.role, token: tokenOf(identity) };
-    const order = { kind: 'sql', sql, maxRows, asker, standIn } as const;
+    const order = { kind: 'sql', sql, maxRows, asker, standIn, useProjections } as const;
     const outcome = await this.pool.run({ order, owner, list: isListed ? owner : undefined }, signal);
     for (const { name, kind } of readsNoRows ? [] : outcome.read) {
       const entry = {
@@ -54,9 +57,9 @@ export class QueriesService {
       await this.audit.add({ ...entry, outcome: outcome.result.kind === 'error' ? 'failed' : 'succeeded' });
     }
     const statuses = identity.role === 'reader' ? { 'unknown-name': 403 } : {};
-    const { columns, types, rows, truncated, files, ranges } = resultOf(outcome, 'sql', statuses);
+    const { columns, types, rows, truncated, files, ranges, verdicts } = resultOf(outcome, 'sql', statuses);
     const ms = Math.round(performance.now() - start);
-    return { columns, types, rows, truncated, files, ranges, answeredFrom: 'source', ms };
+    return { columns, types, rows, truncated, files, ranges, ...originOf(verdicts, useProjections), ms };
   }
 
   async columnsOf(name: string, asking: Asking, standIn?: StandIn): Promise<Page<Column>> {
@@ -104,6 +107,16 @@ export class QueriesService {
     const kinds = ['table', 'view', 'snapshot'] as const;
     return { items: kinds.flatMap((kind) => found[kind].map(({ name }) => ({ name, kind }))), next: null };
   }
+}
+
+function originOf(
+  projections: Verdict[],
+  wereWanted = false,
+): Pick<Answer, 'answeredFrom' | 'reason' | 'projections'> {
+  const used = projections.find(({ outcome }) => outcome === 'used');
+  const tried = projections.map(({ name, reason }) => `${name}: ${reason}`).join(' ');
+  const untried = wereWanted ? 'No projection covers what it reads.' : 'It asked for no projection.';
+  return { answeredFrom: used?.name ?? 'source', reason: used?.reason ?? (tried || untried), projections };
 }
 
 function tokenOf({ kind, name }: Identity): string | null {

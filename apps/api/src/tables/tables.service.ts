@@ -8,6 +8,7 @@ import {
   Store,
   toTablePolicy,
   toTableSettings,
+  type Prisma,
   type TableRow,
 } from '@laketender/store';
 import * as format from '@laketender/table-format';
@@ -107,13 +108,29 @@ export class TablesService {
 
   async forget(id: string): Promise<void> {
     const { name } = await this.get(id);
+    const own = await this.store.db.derivation.findUnique({ where: { tableId: id } });
+    if (own) throw new ConflictException(`${name} is the table of a ${own.kind}. Delete that first.`);
+    await this.checkUnneeded(id);
+    await this.drop(id, name, this.store.db);
+  }
+
+  async checkUnneeded(id: string): Promise<void> {
+    const { name } = await this.get(id);
+    const reader = await this.store.db.table.findFirst({
+      where: { derivation: { sources: { some: { tableId: id } } } },
+      select: { name: true },
+    });
+    if (reader) throw new ConflictException(`${reader.name} is derived from ${name}. Delete that first.`);
     // Registering it again must not shed its masks, and a snapshot's savepoints must not be left behind.
     const guards = [{ masking: { isNot: null } }, { views: { some: {} } }, { snapshots: { some: {} } }];
     if ((await this.store.db.table.count({ where: { id, OR: guards } })) > 0)
       throw new ConflictException(`${name} has masks, views or snapshots. Remove them first.`);
     if ((await this.store.db.ingestion.count({ where: { tableId: id } })) > 0)
       throw new ConflictException(`An ingestion writes to ${name}. Delete that first.`);
-    const { count } = await this.store.db.table.deleteMany({
+  }
+
+  async drop(id: string, name: string, db: Prisma.TransactionClient): Promise<void> {
+    const { count } = await db.table.deleteMany({
       where: { id, jobs: { none: { state: 'running' } } },
     });
     if (count === 0) throw new ConflictException(`A job is running on ${name}. Try again when it has ended.`);

@@ -26,7 +26,13 @@ export function runApi(flags: ListenFlags): Promise<void> {
 /** Builds the API. `serve` then listens, and prints where to sign in. */
 export async function openApi(
   store: Store,
-  { roots, outbound, security, observeEveryMs }: Environment & { security: SecurityOptions },
+  {
+    roots,
+    outbound,
+    security,
+    observeEveryMs,
+    projectionsFolder,
+  }: Environment & { security: SecurityOptions },
   { host, port, dataDir }: ListenFlags,
   lifetime: Lifetime,
 ): Promise<{ api: Api; serve: () => Promise<void> }> {
@@ -42,6 +48,7 @@ export async function openApi(
     security,
     adminToken,
     observeEveryMs,
+    projectionsFolder,
     fleet: fleetOptions(),
     dashboardFolder,
     version,

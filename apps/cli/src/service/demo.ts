@@ -42,6 +42,16 @@ const DEMO_TABLES: DemoTable[] = [
   { name: 'v9_mor_archived', tags: ['bronze'], owner: 'platform' },
 ];
 
+export const DEMO_CALLER = { name: 'the demo', role: 'admin' } as const;
+export const SAMPLE_NAME = 'sample_orders';
+export const SAMPLE_UPKEEP = {
+  overrides: {
+    compaction: { deltaCommits: 5, logPercent: 100 },
+    cleaning: { keepCommits: 5, keepHours: 0, everyMinutes: 1 },
+  },
+  lock: { provider: 'none' },
+} as const;
+
 /** Unpacks and registers the demo tables, once for a data folder. Each step is safe to repeat after a crash. */
 export async function setUpDemo(api: Api, dataFolder: string): Promise<void> {
   const folder = join(dataFolder, 'demo');
@@ -62,7 +72,7 @@ export async function setUpDemo(api: Api, dataFolder: string): Promise<void> {
 
 /** It changes a fixed set of rows and ends after some hours, and its profile keeps few files. So its table stays small. */
 async function startSampleStream(api: Api, folder: string): Promise<void> {
-  const name = 'sample_orders';
+  const name = SAMPLE_NAME;
   const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' });
   const path = join(await realpath(folder), name);
   if (
@@ -70,20 +80,9 @@ async function startSampleStream(api: Api, folder: string): Promise<void> {
     (await api.ingestions.exists(name))
   )
     return;
-  const overrides = {
-    compaction: { deltaCommits: 5, logPercent: 100 },
-    cleaning: { keepCommits: 5, keepHours: 0, everyMinutes: 1 },
-  };
-  const target = {
-    path,
-    key: 'id',
-    ordering: 'version',
-    partitionBy: 'region',
-    overrides,
-    lock: { provider: 'none' },
-  };
+  const target = { path, key: 'id', ordering: 'version', partitionBy: 'region', ...SAMPLE_UPKEEP };
   const ingestion = newIngestionSchema.parse({ name, source: { kind: 'sample' }, target, commitSeconds: 15 });
-  const { table } = await api.ingestions.create(ingestion, { name: 'the demo', role: 'admin' });
+  const { table } = await api.ingestions.create(ingestion, DEMO_CALLER);
   await api.tables.change(table.id, { tags: ['sample data'], owner: 'ingest' }, 'the demo');
 }
 

@@ -3,6 +3,7 @@ import { DEFAULT_POOL } from '@laketender/contracts';
 import { startEmbeddedDatabase } from '@laketender/store';
 import { openApi } from './api-role.ts';
 import { createDataFolder } from './data-folder.ts';
+import { setUpDemoChain } from './demo-chain.ts';
 import { setUpDemo } from './demo.ts';
 import { readEnvironment } from './environment.ts';
 import type { ListenFlags, WorkFlags } from './flags.ts';
@@ -30,11 +31,17 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     const store = await openStore({ databaseUrl: database.url }, lifetime);
     // We hold the folder's lock, so a job that is marked as running was left by a process that died.
     await store.jobs.recoverAll();
-    await store.ingestions.releaseAll();
+    await Promise.all([store.ingestions.releaseAll(), store.derivations.releaseAll()]);
 
     const { api, serve } = await openApi(store, { ...environment, security }, flags, lifetime);
     if (flags.demo) await setUpDemo(api, dataFolder);
     await serve();
     await openWorker(store, environment, { ...flags, pool: DEFAULT_POOL }, lifetime);
+    if (!flags.demo) return;
+    const stopping = new AbortController();
+    lifetime.defer(() => Promise.resolve(stopping.abort()));
+    void setUpDemoChain(api, dataFolder, stopping.signal).catch((error: Error) => {
+      if (!stopping.signal.aborted) log(`Cannot set up the demo's pipeline: ${error.message}`);
+    });
   });
 }

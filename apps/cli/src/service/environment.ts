@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { isAbsolute } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import { messageOf, normalizeLocation, OutboundHosts, TableRoots } from '@laketender/table-format';
 import { listIn, SettingError, wholeNumberIn } from './variables.ts';
 
@@ -8,6 +8,7 @@ export interface Environment {
   outbound: OutboundHosts;
   observeEveryMs: number;
   leaseMs: number;
+  projectionsFolder: string | undefined;
 }
 
 /** Reads the variables that every role shares. Only `up` has a data folder, and may do without table roots. */
@@ -25,6 +26,9 @@ export function readEnvironment(embedded?: { dataFolder: string; onLoopback: boo
     outbound,
     observeEveryMs: wholeNumberIn('LAKETENDER_OBSERVE_SECONDS', { fallback: 30, min: 1 }) * 1000,
     leaseMs: wholeNumberIn('LAKETENDER_LEASE_SECONDS', { fallback: 30, min: 3 }) * 1000,
+    projectionsFolder:
+      process.env.LAKETENDER_PROJECTIONS_FOLDER?.replace(/\/+$/, '') ||
+      (embedded && join(embedded.dataFolder, 'projections')),
   };
 }
 

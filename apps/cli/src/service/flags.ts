@@ -15,6 +15,7 @@ export interface WorkFlags {
   querySlots?: number;
   queryTimeLimit: number;
   ingestionSlots: number;
+  refreshSlots: number;
 }
 
 export function withListenOptions(command: Command): Command {
@@ -27,7 +28,7 @@ export function withListenOptions(command: Command): Command {
 export function withWorkOptions(command: Command): Command {
   return command
     .option('--concurrency <jobs>', 'how many jobs run at once', wholeNumber(1, 64), 2)
-    .option('--memory <size>', 'memory for each job, query or ingestion, such as 2GB', parseSize)
+    .option('--memory <size>', 'memory for each job, query, ingestion or refresh, such as 2GB', parseSize)
     .addOption(
       new Option('--engine <engine>', 'what runs the jobs that ask for auto')
         .choices(['auto', 'native', 'spark'])
@@ -40,7 +41,13 @@ export function withWorkOptions(command: Command): Command {
       wholeNumber(0, 64),
     )
     .option('--query-time-limit <seconds>', 'how long a query may run', wholeNumber(1, 86_400), 60)
-    .option('--ingestion-slots <ingestions>', 'how many ingestions run at once', wholeNumber(0, 256), 8);
+    .option('--ingestion-slots <ingestions>', 'how many ingestions run at once', wholeNumber(0, 256), 8)
+    .option(
+      '--refresh-slots <refreshes>',
+      'how many projections and steps are refreshed at once',
+      wholeNumber(0, 64),
+      2,
+    );
 }
 
 export function wholeNumber(min: number, max: number): (text: string) => number {

@@ -30,7 +30,7 @@ async function takeJobs(flags: Flags): Promise<void> {
 export async function openWorker(
   store: Store,
   { roots, leaseMs }: Environment,
-  { pool, concurrency, memory, engine, timeLimit, querySlots, queryTimeLimit, ingestionSlots }: Flags,
+  { pool, concurrency, memory, engine, timeLimit, querySlots, queryTimeLimit, ...slots }: Flags,
   lifetime: Lifetime,
   drainMs = 0,
 ): Promise<void> {
@@ -49,7 +49,8 @@ export async function openWorker(
     querySlots: querySlots ?? (pool === DEFAULT_POOL ? 2 : 0),
     querySeconds: queryTimeLimit,
     queryProgram,
-    ingestionSlots,
+    ingestionSlots: slots.ingestionSlots,
+    refreshSlots: slots.refreshSlots,
     ingestionProgram,
     log,
   });

@@ -12,6 +12,8 @@ import {
   Shield,
   SlidersHorizontal,
   Terminal,
+  Workflow,
+  Zap,
 } from 'lucide-react';
 import { useEffect, type ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
@@ -26,7 +28,9 @@ const SECTIONS = [
   { to: '/pools', label: 'Pools', Icon: Server },
   { to: '/profiles', label: 'Profiles', Icon: SlidersHorizontal },
   { to: '/ingestions', label: 'Ingestions', Icon: ArrowDownToLine },
+  { to: '/pipelines', label: 'Pipelines', Icon: Workflow },
   { to: '/sql', label: 'SQL', Icon: Terminal },
+  { to: '/projections', label: 'Projections', Icon: Zap },
   { to: '/snapshots', label: 'Snapshots', Icon: Camera },
   { to: '/views', label: 'Views', Icon: Eye, roles: ['admin'] },
   { to: '/add', label: 'Add tables', Icon: Plus, roles: ['operator', 'admin'] },

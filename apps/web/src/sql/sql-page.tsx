@@ -104,7 +104,7 @@ function Result({ answer }: { answer: Answer }) {
   const facts = [
     formatCount(answer.rows.length, 'row'),
     formatDuration(answer.ms),
-    describeFiles(answer.files),
+    answer.answeredFrom === 'source' && describeFiles(answer.files),
   ];
   const aside = (
     <>
@@ -124,6 +124,19 @@ function Result({ answer }: { answer: Answer }) {
   );
   return (
     <Section title="Result" aside={aside}>
+      {answer.projections.length > 0 && (
+        <Notice tone={answer.answeredFrom === 'source' ? 'neutral' : 'good'}>
+          Answered from{' '}
+          {answer.answeredFrom === 'source' ? (
+            'the source'
+          ) : (
+            <>
+              the projection <bdi>{answer.answeredFrom}</bdi>
+            </>
+          )}
+          . {answer.reason}
+        </Notice>
+      )}
       {answer.truncated && (
         <Notice tone="warn">The result has more rows than these, which are all that the CSV has too.</Notice>
       )}

@@ -3,12 +3,12 @@ import { on } from 'node:events';
 import { createInterface } from 'node:readline';
 import { ingestionOrderSchema, ingestionReportSchema } from '@laketender/contracts';
 import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
-import { repeat, toTableSettings, withoutSecrets, type ClaimedIngestion } from '@laketender/store';
+import { toTableSettings, withoutSecrets, type ClaimedIngestion } from '@laketender/store';
 import { LaketenderError, messageOf } from '@laketender/table-format';
 import { environmentWithoutSecrets } from '../child.ts';
+import { whileLeased } from '../lease.ts';
 import type { WorkerOptions } from '../worker.ts';
 
-const RENEW_EVERY_MS = 1000;
 /** The process ends itself before this. */
 const STOP_LIMIT_MS = 25_000;
 /** A topic in the wrong format must not fill our database. */
@@ -21,20 +21,13 @@ export async function superviseIngestion(
   stopping: AbortController,
 ): Promise<void> {
   const { store, leaseMs, log } = options;
-  const expiry = setTimeout(() => stopping.abort(), leaseMs);
-  const renewing = repeat(
-    RENEW_EVERY_MS,
-    async () => void ((await store.ingestions.renew(run, leaseMs)) ? expiry.refresh() : stopping.abort()),
-    (error) => log(`Cannot renew the lease of the ingestion ${run.name}: ${error.message}`),
-    { pauseFirst: true },
+  const title = `The ingestion ${run.name}`;
+  log(`${title} started.`);
+  const lease = { title, renew: () => store.ingestions.renew(run, leaseMs), stopping };
+  const failure = await whileLeased(lease, options, () => runProcess(run, options, stopping.signal)).catch(
+    (error: unknown) => withoutSecrets(messageOf(error)),
   );
-  log(`The ingestion ${run.name} started.`);
-  const failure = await runProcess(run, options, stopping.signal).catch((error: unknown) =>
-    withoutSecrets(messageOf(error)),
-  );
-  await renewing.stop();
-  clearTimeout(expiry);
-  log(`The ingestion ${run.name} ${failure === undefined ? 'stopped.' : `failed. ${failure}`}`);
+  log(`${title} ${failure === undefined ? 'stopped.' : `failed. ${failure}`}`);
   await store.ingestions.release(run, failure);
 }
 

@@ -1,4 +1,4 @@
-import type { AttemptOutcome, WorkOrder } from '@laketender/contracts';
+import type { AttemptOutcome, RefreshOrder, WorkOrder } from '@laketender/contracts';
 import { REFUSED } from '../error-outcome.ts';
 
 // Whether a process may take another job. A lock, a heartbeat or a scratch folder names its process, and counts as
@@ -14,11 +14,11 @@ export function tellsOfTraces(progress: string): boolean {
 }
 
 /** An error can cut work short anywhere. A repair and a trial go on after some. */
-export function mayLeaveTraces({ request }: WorkOrder, { kind, reason }: AttemptOutcome): boolean {
+export function mayLeaveTraces(order: WorkOrder | RefreshOrder, { kind, reason }: AttemptOutcome): boolean {
   const hasEndedInOrder = kind === 'succeeded' || (kind === 'skipped' && !reason.startsWith(REFUSED));
-  return !hasEndedInOrder || request.service === 'repair' || request.service === 'trial';
+  return !hasEndedInOrder || ('request' in order && ['repair', 'trial'].includes(order.request.service));
 }
 
-export function hasGrown({ memoryBytes = Infinity }: WorkOrder): boolean {
+export function hasGrown({ memoryBytes = Infinity }: WorkOrder | RefreshOrder): boolean {
   return process.memoryUsage.rss() > Math.min(MOST_IDLE_BYTES, memoryBytes * MOST_IDLE_SHARE);
 }

@@ -6,10 +6,21 @@ import { LaketenderError, type TableRoots } from '@laketender/table-format';
 
 type Found = CatalogEntry & Omit<StandIn, 'name'>;
 
+interface Stored {
+  name: string;
+  path: string;
+  writer: unknown;
+  masks: unknown;
+  isDerived: boolean;
+}
+
+export class ForbiddenError extends Error {}
+
 /** Says what the names in one query stand for. This is where a caller's rights are applied. */
 export class Catalog {
   /** What it has let the query at. */
   readonly read: CatalogEntry[] = [];
+  readonly tableIds: string[] = [];
 
   constructor(
     private readonly store: Store,
@@ -20,39 +31,46 @@ export class Catalog {
   async lookUp(name: string, asker: Asker, standIn: StandIn | undefined): Promise<QuerySource | null> {
     const found: Found | undefined =
       name === standIn?.name ? { ...standIn, kind: 'table' } : await this.find(storable(name), asker);
-    const table =
-      found &&
-      (await this.store.db.table.findUnique({
-        where: { id: found.tableId },
-        select: { masking: true, name: true },
-      }));
+    const table = found && (await this.tableOf(found.tableId));
     if (!found || !table) return null;
     const entry = { kind: found.kind, name: found.kind === 'table' ? table.name : found.name };
     if (!this.read.some((each) => each.name === entry.name)) this.read.push(entry);
+    this.tableIds.push(found.tableId);
 
     const { view, pin } = found;
     const isAdmin = asker.role === 'admin';
     // An admin sees a view as its readers do.
-    const masks = isAdmin && !view ? {} : masksSchema.parse(table.masking?.masks ?? {});
+    const seesAll = isAdmin && !view;
+    const hidden =
+      !seesAll && table.isDerived && (await this.store.derivations.maskedColumnIn(found.tableId));
+    if (hidden)
+      throw new ForbiddenError(
+        `${JSON.stringify(name)} is derived from a masked column, so only an admin may read its table.`,
+      );
+    const masks = seesAll ? {} : masksSchema.parse(table.masks ?? {});
     const isGuarded = view !== undefined || Object.keys(masks).length > 0;
     const isSecret = isGuarded && !isAdmin;
-    const place = await this.placeOf(found.tableId).catch((cause: unknown) => {
+    const place = await this.placeIn(table).catch((cause: unknown) => {
       throw isSecret ? new LaketenderError(`${JSON.stringify(name)} cannot be read.`, { cause }) : cause;
     });
     const guard = isGuarded ? { masks, view, hashKey: await this.hashKey() } : undefined;
-    return place ? { ...place, pin, guard, isSecret } : null;
+    return { ...place, pin, guard, isSecret };
   }
 
   async placeOf(tableId: string): Promise<QuerySource | undefined> {
-    const table = await this.store.db.table.findUnique({
-      where: { id: tableId },
-      select: { path: true, writer: true },
-    });
-    if (!table) return undefined;
-    return {
-      location: await this.roots.resolveTable(table.path),
-      timezone: writerSchema.parse(table.writer).timezone,
-    };
+    const table = await this.tableOf(tableId);
+    return table && this.placeIn(table);
+  }
+
+  private async tableOf(id: string): Promise<Stored | undefined> {
+    const [table] = await this.store.db.$queryRaw<Stored[]>`
+      SELECT name, path, writer, masks, EXISTS (SELECT FROM derivations WHERE "tableId" = tables.id) AS "isDerived"
+      FROM tables LEFT JOIN maskings ON "tableId" = id WHERE id = ${id}::uuid`;
+    return table;
+  }
+
+  private async placeIn({ path, writer }: Stored): Promise<QuerySource> {
+    return { location: await this.roots.resolveTable(path), timezone: writerSchema.parse(writer).timezone };
   }
 
   /** SQL ignores letter case. Where two tables differ only in that, the exact spelling decides. */

@@ -3,12 +3,7 @@ import { on } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import {
-  queryReportSchema,
-  type QueryMessage,
-  type QueryResult,
-  type QuerySource,
-} from '@laketender/contracts';
+import { queryReportSchema, type QueryMessage, type QueryResult } from '@laketender/contracts';
 import { environmentWithoutSecrets } from '../child.ts';
 
 /** A query process. Whatever goes wrong with an order ends it, and its scratch files go with it. */
@@ -32,7 +27,7 @@ export class QueryChild {
   /** Rejects with the signal's reason if that aborts. */
   async run(
     message: QueryMessage,
-    lookUp: (names: string[]) => Promise<(QuerySource | null)[]>,
+    lookUp: (names: string[]) => Promise<QueryMessage>,
     signal: AbortSignal,
   ): Promise<QueryResult> {
     const died = new AbortController();
@@ -45,7 +40,7 @@ export class QueryChild {
       this.send(message);
       for await (const [received] of reports) {
         const report = queryReportSchema.parse(received);
-        if ('names' in report) this.send({ sources: await lookUp(report.names) });
+        if ('names' in report) this.send(await lookUp(report.names));
         else {
           // Its memory may not be given back.
           if (report.result.kind === 'error' && report.result.cause === 'limit') await this.end();

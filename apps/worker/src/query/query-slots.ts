@@ -1,9 +1,10 @@
 import { rm } from 'node:fs/promises';
-import type { QueryOrder, QueryResult, QuerySource } from '@laketender/contracts';
+import type { QueryMessage, QueryOrder, QueryResult, QuerySource } from '@laketender/contracts';
 import { QUERY_QUEUE, repeat, type Consumer } from '@laketender/store';
 import { LaketenderError, makeScratchFolder, messageOf } from '@laketender/table-format';
 import type { WorkerOptions } from '../worker.ts';
-import { Catalog } from './catalog.ts';
+import { Catalog, ForbiddenError } from './catalog.ts';
+import { Projections } from './projections.ts';
 import { QueryChild } from './query-child.ts';
 
 const RENEW_EVERY_MS = 500;
@@ -11,6 +12,12 @@ const IDLE_MS = 10 * 60_000;
 const DEFAULT_MEMORY_BYTES = 2 ** 30;
 
 class OverdueError extends Error {}
+
+const CAUSES = [
+  [OverdueError, 'limit'],
+  [ForbiddenError, 'forbidden'],
+  [LaketenderError, 'refused'],
+] as const;
 
 /** A worker's part in the pool that runs queries. It has a queue and processes of its own, which no job uses. */
 export class QuerySlots {
@@ -53,7 +60,7 @@ export class QuerySlots {
     const order = await store.queries.claim(id);
     if (!order) return;
     const ended = new AbortController();
-    const seconds = order.kind === 'sql' ? querySeconds : timeLimitSeconds;
+    const seconds = 'asker' in order ? querySeconds : timeLimitSeconds;
     const limit = setTimeout(
       () => ended.abort(new OverdueError(`The query ran past its time limit of ${seconds} s.`)),
       seconds * 1000,
@@ -64,31 +71,48 @@ export class QuerySlots {
       (error) => log(`Cannot report on the query ${id}: ${error.message}`),
       { pauseFirst: true },
     );
-    const catalog = new Catalog(store, roots);
+    const [catalog, projections, start] = [
+      new Catalog(store, roots),
+      new Projections(store, roots),
+      performance.now(),
+    ];
     const result = await this.run(
       order,
-      catalog,
+      { catalog, projections },
       AbortSignal.any([ended.signal, this.stopping.signal]),
     ).catch((error: unknown): QueryResult => ({
       kind: 'error',
-      cause: error instanceof OverdueError ? 'limit' : error instanceof LaketenderError ? 'refused' : 'fault',
+      cause: CAUSES.find(([kind]) => error instanceof kind)?.[1] ?? 'fault',
       message: messageOf(error),
     }));
     clearTimeout(limit);
     await renewing.stop();
+    const ms = performance.now() - start;
+    if (result.kind === 'sql') result.verdicts.unshift(...projections.withheld);
     await store.queries.finish(id, { result, read: catalog.read });
+    if (result.kind === 'sql') await projections.account(result, ms);
   }
 
-  private async run(order: QueryOrder, catalog: Catalog, signal: AbortSignal): Promise<QueryResult> {
+  private async run(
+    order: QueryOrder,
+    { catalog, projections }: { catalog: Catalog; projections: Projections },
+    signal: AbortSignal,
+  ): Promise<QueryResult> {
     const { roots, memoryBytes = DEFAULT_MEMORY_BYTES } = this.options;
-    const table = order.kind === 'sql' ? undefined : await catalog.placeOf(order.tableId);
+    const table = order.kind === 'sql' || !order.tableId ? undefined : await catalog.placeOf(order.tableId);
     const checked =
       order.kind === 'export' ? { ...order, path: await roots.resolveTable(order.path) } : order;
-    const lookUp = async (names: string[]): Promise<(QuerySource | null)[]> => {
+    const lookUp = async (names: string[]): Promise<QueryMessage> => {
       const sources: (QuerySource | null)[] = [];
+      const standIn = order.kind === 'sql' ? order.standIn : undefined;
       for (const name of names)
-        sources.push(order.kind === 'sql' ? await catalog.lookUp(name, order.asker, order.standIn) : null);
-      return sources;
+        sources.push('asker' in order ? await catalog.lookUp(name, order.asker, standIn) : null);
+      const mayRewrite =
+        order.kind === 'sql' && order.useProjections && catalog.read.every(({ kind }) => kind === 'table');
+      return {
+        sources,
+        offers: mayRewrite ? await projections.offersFor(catalog.tableIds, order.asker) : [],
+      };
     };
     const child = await this.child();
     try {

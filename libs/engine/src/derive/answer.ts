@@ -17,7 +17,12 @@ export const ROW_KEY = '_row_key';
  */
 export async function answerOf(
   binder: Binder,
-  { asked, kept, groups, isKeyed = false }: { asked: Report; kept: Summary; groups: string; isKeyed?: boolean },
+  {
+    asked,
+    kept,
+    groups,
+    isKeyed = false,
+  }: { asked: Report; kept: Summary; groups: string; isKeyed?: boolean },
 ): Promise<string> {
   if (asked.fromPrint !== kept.report.fromPrint) throw new Beyond('It reads its tables in another way.');
   if (!asked.keys && kept.report.keys) throw new Beyond('It keeps groups, and not rows.');
@@ -26,19 +31,30 @@ export async function answerOf(
 
   const calls: Node[] = [];
   const outer = asked.keys
-    ? new Lift(asked.scope, asked.keys, (i) => `g${i}`, (node) => {
-        if (!binder.functions.isAggregate(node)) return undefined;
-        if (positionIn(calls, node) < 0) calls.push(node);
-        return nodes.column(`a${positionIn(calls, node)}`);
-      })
+    ? new Lift(
+        asked.scope,
+        asked.keys,
+        (i) => `g${i}`,
+        (node) => {
+          if (!binder.functions.isAggregate(node)) return undefined;
+          if (positionIn(calls, node) < 0) calls.push(node);
+          return nodes.column(`a${positionIn(calls, node)}`);
+        },
+      )
     : lift;
   // No name of the user's is left in it, so none can hide one of ours.
   const lifted = <T>(tree: T): T =>
     nodes.replacing(tree, (node) => (node.class ? { ...outer.of(node), alias: undefined } : undefined));
   const keyNames = asked.keys?.map((_, i) => `g${i}`) ?? [...kept.keyNames, 'copy'];
-  const rowKey = isKeyed ? [await binder.parseExpression(`md5(CAST(to_json(row(0, ${keyNames.join()})) AS VARCHAR))`)] : [];
+  const rowKey = isKeyed
+    ? [await binder.parseExpression(`md5(CAST(to_json(row(0, ${keyNames.join()})) AS VARCHAR))`)]
+    : [];
   const result: Node = {
-    ...nodes.select([...lifted(asked.selected), ...rowKey], nodes.table('answer'), lifted(nodes.conjunctsOf(asked.having))),
+    ...nodes.select(
+      [...lifted(asked.selected), ...rowKey],
+      nodes.table('answer'),
+      lifted(nodes.conjunctsOf(asked.having)),
+    ),
     qualify: lifted(asked.qualify),
     modifiers: lifted(asked.modifiers),
   };
@@ -54,14 +70,17 @@ export async function answerOf(
   const ofKeys = (call: Node): Promise<string> => binder.printExpression(nodes.mapOperands(call, lift.of));
   const rolled = calls.map((call): string | Promise<string> | undefined => {
     const other = isSameGrouping ? positionIn(kept.others, call) : -1;
-    const ignoresCopies = call.distinct || (/^m(in|ax)$/.test(usualNameOf(call)) && call.arguments?.length === 1);
+    const ignoresCopies =
+      call.distinct || (/^m(in|ax)$/.test(usualNameOf(call)) && call.arguments?.length === 1);
     const isOfKeys = ignoresCopies && kept.keys.length > 0 && orNull(() => nodes.mapOperands(call, lift.of));
     return kept.rollUp(call) ?? (other >= 0 ? `first(other${other})` : isOfKeys ? ofKeys(call) : undefined);
   });
   const isRolled = rolled.every((each) => each !== undefined);
   const lacking = calls.find((call, i) => !rolled[i] && !orNull(() => nodes.mapOperands(call, lift.of)));
   if (!isRolled && calls.some((call) => !orNull(() => nodes.mapOperands(call, lift.of))))
-    throw new Beyond(`It keeps no ${await spelling(binder, lacking ?? calls[rolled.indexOf(undefined)]!)} for these groups.`);
+    throw new Beyond(
+      `It keeps no ${await spelling(binder, lacking ?? calls[rolled.indexOf(undefined)]!)} for these groups.`,
+    );
   const values = await Promise.all(isRolled ? rolled.map(async (each) => each) : calls.map(ofKeys));
   const list = [...keys.map((key, i) => `${key} AS g${i}`), ...values.map((value, i) => `${value} AS a${i}`)];
   const grouped = `SELECT ${list.join(', ') || 'count(*)'} ${isRolled ? chosen : `FROM (${rows})`}
@@ -72,7 +91,8 @@ export async function answerOf(
 /** The asker's filters that the groups have not passed already. */
 function furtherFilters(asked: Report, kept: Report): Node[] {
   for (const filter of kept.filters)
-    if (!asked.filters.some((each) => implies(each, filter))) throw new Beyond('It leaves out rows that the query needs.');
+    if (!asked.filters.some((each) => implies(each, filter)))
+      throw new Beyond('It leaves out rows that the query needs.');
   return asked.filters.filter((each) => positionIn(kept.filters, each) < 0);
 }
 
@@ -92,6 +112,8 @@ export function choicesOf({ type, children, left, right }: Node): Node[] | undef
 }
 
 async function spelling(binder: Binder, call: Node): Promise<string> {
-  const bare = nodes.replacing(call, (node) => (node.leaf === undefined ? undefined : nodes.column(node.column_names!.at(-1)!)));
+  const bare = nodes.replacing(call, (node) =>
+    node.leaf === undefined ? undefined : nodes.column(node.column_names!.at(-1)!),
+  );
   return (await binder.printExpression(bare)).slice(1, -1);
 }

@@ -48,10 +48,16 @@ export async function designDerived(
     const needs = needsOf(tree, Infinity);
     const found = await sourcesOf(needs, options);
     const past = found.find(([{ call }, { pin, guard }]) => call ?? pin ?? guard?.view);
-    if (past) throw new QueryError('invalid', `A ${kind} follows tables, so it cannot read a snapshot, a view or the history of ${past[0].name}.`);
+    if (past)
+      throw new QueryError(
+        'invalid',
+        `A ${kind} follows tables, so it cannot read a snapshot, a view or the history of ${past[0].name}.`,
+      );
     if (found.length === 0) throw new QueryError('invalid', `A ${kind} must read a table.`);
     const sources = found.map(([reference, { location }]) => ({ name: reference.name, location }));
-    const feeds = await Promise.all(found.map(([reference, source]) => Feed.open({ ...source, name: reference.name })));
+    const feeds = await Promise.all(
+      found.map(([reference, source]) => Feed.open({ ...source, name: reference.name })),
+    );
     const plan = await planOf(sandbox, kind, sql, feeds);
     const columns = storedColumnsOf(kind, plan);
     const keys = {
@@ -59,7 +65,10 @@ export async function designDerived(
       partitionBy: partitionBy.map((each) => keyColumnOf(columns, each, true).name),
     };
     if (stored) checkFit(columns, (await format.declaredSchemaOf(stored))!, stored.config.version);
-    const schema = format.evolveSchema(format.emptySchema(name), columns, { widensDecimals: false, pinned: [] });
+    const schema = format.evolveSchema(format.emptySchema(name), columns, {
+      widensDecimals: false,
+      pinned: [],
+    });
     // A meta column repeats the values of others.
     const reads = needs.names && [...needs.names];
     return {

@@ -32,7 +32,8 @@ export class Differ {
   /** Null if they have not. */
   async changesOf(query: Node): Promise<Delta | null> {
     const terms = [];
-    for (const { sign, tree } of await this.termsOfQuery(query)) terms.push({ sign, rows: await this.sqlOf(tree) });
+    for (const { sign, tree } of await this.termsOfQuery(query))
+      terms.push({ sign, rows: await this.sqlOf(tree) });
     if (terms.length === 0) return null;
     const delta = await netOf(this.binder.sandbox, await this.binder.print(query), terms);
     return delta.rows > 0 || this.isRehearsal ? delta : null;
@@ -45,7 +46,9 @@ export class Differ {
       const { source, when = 'now', only } = node as Version;
       if (source !== undefined) views.set(node, await this.stock.rowsOf(source, when, only));
     }
-    return this.binder.print(nodes.replacing(tree, (node) => (isSource(node) ? nodes.table(views.get(node)!, node) : undefined)));
+    return this.binder.print(
+      nodes.replacing(tree, (node) => (isSource(node) ? nodes.table(views.get(node)!, node) : undefined)),
+    );
   }
 
   /** The SELECT over only the rows that have the keys of one of `sought`, and perhaps some other whole groups. */
@@ -60,8 +63,14 @@ export class Differ {
     const from: Version = { ...query.from_table! };
     const isOneTable = isSource(from) && !from.column_name_alias;
     for (const [i, key] of isOneTable ? keys.entries() : []) {
-      const [name = '', rows] = [key.column_names?.at(-1), `SELECT ${positions[i]} FROM ${identifier(sought)}`];
-      from.only = [...(from.only ?? []), ...(await soughtIn(binder.sandbox, name, scope.typeOf(key) ?? '', rows))];
+      const [name = '', rows] = [
+        key.column_names?.at(-1),
+        `SELECT ${positions[i]} FROM ${identifier(sought)}`,
+      ];
+      from.only = [
+        ...(from.only ?? []),
+        ...(await soughtIn(binder.sandbox, name, scope.typeOf(key) ?? '', rows)),
+      ];
     }
     const filters = [...nodes.conjunctsOf(query.where_clause), filter];
     return { ...query, from_table: from, where_clause: nodes.conjunction(filters) };
@@ -78,7 +87,8 @@ export class Differ {
       !Scope.groups(this.binder, query) &&
       !has([clauses, modifiers], nodes.isOfClass('WINDOW')) &&
       modifiers.every((each) => each.type === 'ORDER_MODIFIER');
-    if (isRowWise) return terms.map(({ sign, tree }) => ({ sign, tree: { ...query, from_table: tree, modifiers: [] } }));
+    if (isRowWise)
+      return terms.map(({ sign, tree }) => ({ sign, tree: { ...query, from_table: tree, modifiers: [] } }));
 
     // Rows bear on each other only if they share these keys. So the groups that have changed are worked out again.
     const scope = await Scope.of(this.binder, query);
@@ -88,16 +98,28 @@ export class Differ {
     const touched = [];
     for (const { tree } of terms) touched.push(`(${await this.sqlOf(nodes.select(keys, tree, filters))})`);
     const sought = this.binder.sandbox.newName('keys');
-    await this.binder.sandbox.run(`CREATE TABLE ${identifier(sought)} AS SELECT DISTINCT * FROM (${touched.join(' UNION ALL ')})`);
+    await this.binder.sandbox.run(
+      `CREATE TABLE ${identifier(sought)} AS SELECT DISTINCT * FROM (${touched.join(' UNION ALL ')})`,
+    );
     const tree = await this.narrowed(query, scope, keys, sought);
-    return [{ sign: 1, tree }, { sign: -1, tree: before(tree) }];
+    return [
+      { sign: 1, tree },
+      { sign: -1, tree: before(tree) },
+    ];
   }
 
   private async termsOfUnion(query: Node): Promise<Term[]> {
     if (query.setop_type !== 'UNION') throw new Beyond(`It has ${query.setop_type?.replaceAll('_', ' ')}.`);
     if (!query.setop_all) {
-      const all = { type: 'SUBQUERY', alias: 'united', subquery: { node: { ...query, setop_all: true, modifiers: [] } } };
-      return this.termsOfQuery({ ...nodes.select([nodes.STAR], all), modifiers: [{ type: 'DISTINCT_MODIFIER' }] });
+      const all = {
+        type: 'SUBQUERY',
+        alias: 'united',
+        subquery: { node: { ...query, setop_all: true, modifiers: [] } },
+      };
+      return this.termsOfQuery({
+        ...nodes.select([nodes.STAR], all),
+        modifiers: [{ type: 'DISTINCT_MODIFIER' }],
+      });
     }
     const terms = [];
     for (const child of query.children!) terms.push(...(await this.termsOfQuery(child)));
@@ -107,29 +129,39 @@ export class Differ {
   private async termsOfFrom(from: Node): Promise<Term[]> {
     if (from.type === 'JOIN') return this.termsOfJoin(from);
     if (!has(from, isSource)) return [];
-    if (!isSource(from) && from.type !== 'SUBQUERY') throw new Beyond('It has PIVOT, or a table function over a table.');
+    if (!isSource(from) && from.type !== 'SUBQUERY')
+      throw new Beyond('It has PIVOT, or a table function over a table.');
     await this.binder.columnsOf(from);
-    const delta = await (isSource(from) ? this.stock.deltaOf(from.source!) : this.changesOf(from.subquery!.node));
+    const delta = await (isSource(from)
+      ? this.stock.deltaOf(from.source!)
+      : this.changesOf(from.subquery!.node));
     if (!delta) return [];
-    return [{ sign: 1, tree: nodes.table(delta.plus, from) }, { sign: -1, tree: nodes.table(delta.minus, from) }];
+    return [
+      { sign: 1, tree: nodes.table(delta.plus, from) },
+      { sign: -1, tree: nodes.table(delta.minus, from) },
+    ];
   }
 
   /** First one side changes while the other is as it was, and then the other changes. */
   private async termsOfJoin(join: Node): Promise<Term[]> {
     const { join_type: kind = '', ref_type: form = '', condition } = join;
-    if (!['REGULAR', 'CROSS', 'NATURAL'].includes(form)) throw new Beyond(`It has a join of the kind ${form}.`);
+    if (!['REGULAR', 'CROSS', 'NATURAL'].includes(form))
+      throw new Beyond(`It has a join of the kind ${form}.`);
     if (!['INNER', 'LEFT', 'RIGHT', 'SEMI', 'ANTI'].includes(kind)) throw new Beyond('It has a FULL JOIN.');
     if (has(condition, isSource)) throw new Beyond('It has a subquery in the condition of a join.');
-    const [keptSide, otherSide] = kind === 'RIGHT' ? (['right', 'left'] as const) : (['left', 'right'] as const);
+    const [keptSide, otherSide] =
+      kind === 'RIGHT' ? (['right', 'left'] as const) : (['left', 'right'] as const);
     const [kept, other] = [join[keptSide]!, join[otherSide]!];
     const joined = (own: Node, others: Node): Node => ({ ...join, [keptSide]: own, [otherSide]: others });
     const [ofKept, ofOther] = [await this.termsOfFrom(kept), await this.termsOfFrom(other)];
     const first = ofKept.map(({ sign, tree }) => ({ sign, tree: joined(tree, before(other)) }));
-    if (kind === 'INNER') return [...first, ...ofOther.map(({ sign, tree }) => ({ sign, tree: joined(kept, tree) }))];
+    if (kind === 'INNER')
+      return [...first, ...ofOther.map(({ sign, tree }) => ({ sign, tree: joined(kept, tree) }))];
     if (ofOther.length === 0) return first;
 
     // A row's partners have changed only if it meets one that came or went.
-    if (other.type === 'JOIN') throw new Beyond('An outer join has a join on its optional side. Make that a subquery.');
+    if (other.type === 'JOIN')
+      throw new Beyond('An outer join has a join on its optional side. Make that a subquery.');
     const either = this.binder.sandbox.newName('either');
     const sides = ofOther.map(({ tree }) => `FROM ${identifier(tree.table_name!)}`);
     await this.binder.sandbox.run(`CREATE VIEW ${identifier(either)} AS ${sides.join(' UNION ALL ')}`);
@@ -139,5 +171,7 @@ export class Differ {
 }
 
 function before(tree: Node): Node {
-  return nodes.replacing(tree, (node): Version | undefined => (isSource(node) ? { ...node, when: 'before' } : undefined));
+  return nodes.replacing(tree, (node): Version | undefined =>
+    isSource(node) ? { ...node, when: 'before' } : undefined,
+  );
 }

@@ -31,7 +31,9 @@ export class Feed {
     const stored = await format.openTable(location, { timezone });
     const timeline = until ? format.timelineAt(stored.timeline, until) : stored.timeline;
     if (until && format.presentOf(timeline).time !== until.time)
-      throw new format.LaketenderError(`${name} no longer has the write ${until.time}, at which it was checked.`);
+      throw new format.LaketenderError(
+        `${name} no longer has the write ${until.time}, at which it was checked.`,
+      );
     return new Feed(name, { ...stored, timeline }, stored);
   }
 
@@ -57,7 +59,8 @@ export class Feed {
     const [committed, slices] = [await format.CommittedFiles.of(before.table), history.slicesAt(before)];
     committed.assertNoGroupLost(slices);
     const changed = changedGroups(writes, history.groups);
-    const isChanged = ({ partition, fileId }: FileSlice): boolean => changed.has(format.fileGroupKey(partition, fileId));
+    const isChanged = ({ partition, fileId }: FileSlice): boolean =>
+      changed.has(format.fileGroupKey(partition, fileId));
     return [
       relationOf({ ...shape, committed }, slices.filter(isChanged)),
       { ...after, parts: after.parts.filter(({ slice }) => isChanged(slice!)) },
@@ -66,7 +69,8 @@ export class Feed {
 
   private async plan(): Promise<Relation> {
     const { table, stored, name } = this;
-    const slices = table.timeline === stored.timeline ? await format.latestSlices(table) : await this.earlierSlices();
+    const slices =
+      table.timeline === stored.timeline ? await format.latestSlices(table) : await this.earlierSlices();
     const shape = await shapeOf(table, slices);
     if (!shape) throw new format.RefusedError(`${name} has no columns yet. Try again after its first write.`);
     shape.committed.assertNoGroupLost(slices);
@@ -94,7 +98,7 @@ function changedGroups(writes: LaterWrite[], groups: format.StoredGroup[]): Set<
     return { keys, changesRows, mixes: commit.operationType === 'CLUSTER' };
   });
   const changed = new Set(reached.flatMap(({ keys, changesRows }) => (changesRows ? keys : [])));
-  for (let size = 0; size < changed.size; ) {
+  for (let size = 0; size < changed.size;) {
     size = changed.size;
     for (const { keys, mixes } of reached)
       if (mixes && keys.some((key) => changed.has(key))) keys.forEach((key) => changed.add(key));

@@ -20,23 +20,43 @@ export interface GroupsFile {
 const FOLDER = `${format.OWN_FOLDER}/groups`;
 
 /** Gives the name of a view. */
-export async function loadGroups(binder: Binder, summary: Summary, storage: format.Storage, file: GroupsFile, view = binder.sandbox.newName('groups')): Promise<string> {
+export async function loadGroups(
+  binder: Binder,
+  summary: Summary,
+  storage: format.Storage,
+  file: GroupsFile,
+  view = binder.sandbox.newName('groups'),
+): Promise<string> {
   const path = format.joinPath(FOLDER, format.fileNameOf(file.name));
   const bytes = (await storage.stat(path)) ? await storage.read(path) : null;
   if (!bytes || crc32(bytes) !== file.crc)
-    throw new format.DamagedFileError(storage.describe(path), bytes ? 'its checksum is wrong' : 'it is missing');
+    throw new format.DamagedFileError(
+      storage.describe(path),
+      bytes ? 'its checksum is wrong' : 'it is missing',
+    );
   const { sandbox } = binder;
   const copy = join(sandbox.inbox, `${randomUUID()}.parquet`);
   await writeFile(copy, bytes);
-  const columns = (await summary.layout(binder)).map(({ name, type }) => `CAST(${name} AS ${type}) AS ${name}`);
-  await sandbox.run(`CREATE VIEW ${identifier(view)} AS SELECT ${columns.join(', ')} FROM read_parquet(${text(copy)})`);
+  const columns = (await summary.layout(binder)).map(
+    ({ name, type }) => `CAST(${name} AS ${type}) AS ${name}`,
+  );
+  await sandbox.run(
+    `CREATE VIEW ${identifier(view)} AS SELECT ${columns.join(', ')} FROM read_parquet(${text(copy)})`,
+  );
   return view;
 }
 
-export async function saveGroups(binder: Binder, summary: Summary, storage: format.WritableStorage, groups: string): Promise<GroupsFile> {
+export async function saveGroups(
+  binder: Binder,
+  summary: Summary,
+  storage: format.WritableStorage,
+  groups: string,
+): Promise<GroupsFile> {
   const name = `${randomUUID()}.parquet`;
   const copy = join(binder.sandbox.inbox, name);
-  const columns = (await summary.layout(binder)).map((each) => `CAST(${each.name} AS ${each.stored}) AS ${each.name}`);
+  const columns = (await summary.layout(binder)).map(
+    (each) => `CAST(${each.name} AS ${each.stored}) AS ${each.name}`,
+  );
   await binder.sandbox.run(
     `COPY (SELECT ${columns.join(', ')} FROM ${identifier(groups)}) TO ${text(copy)} (FORMAT parquet, COMPRESSION zstd)`,
   );
@@ -46,7 +66,10 @@ export async function saveGroups(binder: Binder, summary: Summary, storage: form
 }
 
 /** Should this take the file of another refresh that is under way, the next one builds it again. */
-export async function sweepGroups(storage: format.WritableStorage, kept: (GroupsFile | undefined)[]): Promise<void> {
+export async function sweepGroups(
+  storage: format.WritableStorage,
+  kept: (GroupsFile | undefined)[],
+): Promise<void> {
   for (const name of await storage.listNames(FOLDER))
     if (!kept.some((file) => file?.name === name)) await storage.delete(format.joinPath(FOLDER, name));
 }
@@ -54,7 +77,9 @@ export async function sweepGroups(storage: format.WritableStorage, kept: (Groups
 /** Gives the name of a table. */
 export async function buildGroups(binder: Binder, differ: Differ, summary: Summary): Promise<string> {
   const name = binder.sandbox.newName('groups');
-  await binder.sandbox.run(`CREATE TABLE ${identifier(name)} AS ${summary.groupsOf(await differ.sqlOf(summary.input))}`);
+  await binder.sandbox.run(
+    `CREATE TABLE ${identifier(name)} AS ${summary.groupsOf(await differ.sqlOf(summary.input))}`,
+  );
   return name;
 }
 
@@ -75,7 +100,11 @@ export async function changeGroups(
     return `${key} IN (SELECT ${key} FROM ${rows})`;
   };
   const [plus, minus] = [identifier(input.plus), identifier(input.minus)];
-  const sides = { old: `FROM ${before}`, plus: summary.groupsOf(`FROM ${plus}`), minus: summary.groupsOf(`FROM ${minus}`) };
+  const sides = {
+    old: `FROM ${before}`,
+    plus: summary.groupsOf(`FROM ${plus}`),
+    minus: summary.groupsOf(`FROM ${minus}`),
+  };
   const tagged = Object.entries(sides).map(([side, rows]) => `SELECT *, '${side}' AS side FROM (${rows})`);
   const spread = totals.flatMap(({ name }) =>
     Object.keys(sides).map((side) => `first(${name}) FILTER (side = '${side}') AS ${side}_${name}`),
@@ -91,8 +120,12 @@ export async function changeGroups(
     CREATE VIEW ${all} AS FROM ${identifier(old)} WHERE NOT ${isAmong(before)} UNION ALL FROM ${touched};
     SELECT count(*) FROM ${lost}`);
   if (reread) {
-    const rows = await differ.sqlOf(await differ.narrowed(summary.input, summary.report.scope, summary.keys, names[3]!));
-    await sandbox.run(`DELETE FROM ${touched} WHERE ${isAmong(lost)}; INSERT INTO ${touched} ${summary.groupsOf(rows)}`);
+    const rows = await differ.sqlOf(
+      await differ.narrowed(summary.input, summary.report.scope, summary.keys, names[3]!),
+    );
+    await sandbox.run(
+      `DELETE FROM ${touched} WHERE ${isAmong(lost)}; INSERT INTO ${touched} ${summary.groupsOf(rows)}`,
+    );
   }
   return { all: names[0]!, plus: names[1]!, minus: names[2]!, reread: Number(reread) };
 }

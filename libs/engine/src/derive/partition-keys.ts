@@ -6,7 +6,8 @@ import { isColumn, type Scope } from './sql/scope.ts';
 import { countsRows } from './sql/ties.ts';
 
 /** These give the same for the same rows, in any order. */
-const REPEATABLE = /^(count(_star|_?if)?|min|max|(bool|bit)_(and|or|xor)|median|quantile.*|histogram|.*rank.*|cume_dist)$/;
+const REPEATABLE =
+  /^(count(_star|_?if)?|min|max|(bool|bit)_(and|or|xor)|median|quantile.*|histogram|.*rank.*|cume_dist)$/;
 
 /**
  * Expressions in which two rows must agree if one bears on what a SELECT makes of the other: what its groups, its
@@ -24,7 +25,9 @@ export async function partitionKeysOf(binder: Binder, scope: Scope, query: Node)
     ...calls
       .filter(isOfClass('WINDOW'))
       .map(({ partitions = [] }) => partitions.flatMap((each) => orNull(() => scope.bind(each)) ?? [])),
-    ...(distinct ? [distinct.distinct_on_targets?.map((each) => scope.bindTarget(each)) ?? scope.selected()] : []),
+    ...(distinct
+      ? [distinct.distinct_on_targets?.map((each) => scope.bindTarget(each)) ?? scope.selected()]
+      : []),
   ];
   const isOfOneRow = (key: Node): boolean =>
     has(key, isColumn) && !has(key, (node) => isOfGroups(node) || /^un(nest|list)$/.test(usualNameOf(node)));
@@ -38,9 +41,13 @@ async function checkRepeatable(binder: Binder, scope: Scope, query: Node, call: 
   const name = usualNameOf(call);
   if (REPEATABLE.test(name) || (countsRows(call) && call.type !== 'WINDOW_AGGREGATE')) return;
   const advice = 'It can be kept up as the outermost aggregate of a step.';
-  if (name !== 'sum' && name !== 'avg') throw new Beyond(`${name}() can depend on the order of rows. ${advice}`);
+  if (name !== 'sum' && name !== 'avg')
+    throw new Beyond(`${name}() can depend on the order of rows. ${advice}`);
   const values = argumentsOf(call).map((each) => scope.bind(each));
-  const [summed] = await binder.describe(select(values, query.from_table), `Its ${name}() is of an aggregate.`);
+  const [summed] = await binder.describe(
+    select(values, query.from_table),
+    `Its ${name}() is of an aggregate.`,
+  );
   if (/FLOAT|DOUBLE/.test(String(summed?.type)))
     throw new Beyond(`${name}() of floats depends on the order of rows. ${advice}`);
 }

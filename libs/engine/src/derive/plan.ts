@@ -34,28 +34,54 @@ export interface Plan {
 export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, feeds: Feed[]): Promise<Plan> {
   const parsed = await sandbox.parse(sql);
   const needs = needsOf(parsed, Infinity);
-  const sourceOf = (name: string): number => feeds.findIndex((feed) => feed.name.toLowerCase() === name.toLowerCase());
+  const sourceOf = (name: string): number =>
+    feeds.findIndex((feed) => feed.name.toLowerCase() === name.toLowerCase());
   const intakes: Intake[] = [];
   for (const [source, feed] of feeds.entries())
-    intakes.push(await intakeOf(feed, needs.references.find(({ name }) => sourceOf(name) === source)!, needs, parsed));
-  const binder = await Binder.open(sandbox, intakes.map(({ columns }) => columns));
-  await nameSources(sandbox, feeds.map(({ name }, source) => [name, binder.emptyView(source)]));
+    intakes.push(
+      await intakeOf(
+        feed,
+        needs.references.find(({ name }) => sourceOf(name) === source)!,
+        needs,
+        parsed,
+      ),
+    );
+  const binder = await Binder.open(
+    sandbox,
+    intakes.map(({ columns }) => columns),
+  );
+  await nameSources(
+    sandbox,
+    feeds.map(({ name }, source) => [name, binder.emptyView(source)]),
+  );
   const columns = await sandbox.describe(sql);
   const volatile = binder.functions.volatileIn(parsed);
-  const common = { binder, needs, intakes, columns, nondeterministic: [...volatile, ...binder.functions.unorderedIn(parsed)] };
+  const common = {
+    binder,
+    needs,
+    intakes,
+    columns,
+    nondeterministic: [...volatile, ...binder.functions.unorderedIn(parsed)],
+  };
   try {
     if (volatile.length > 0) throw new Beyond(`It is not deterministic: it has ${volatile.join(', ')}.`);
     checkPlain(parsed);
     const marked = binder.marked(parsed, sourceOf);
-    if (kind === 'projection') return { ...common, tree: marked, summary: await projectionOf(binder, marked), whyFull: null };
+    if (kind === 'projection')
+      return { ...common, tree: marked, summary: await projectionOf(binder, marked), whyFull: null };
     const tree = await withTiesBroken(binder, marked);
     await binder.describe(tree, 'The ties in its windows cannot be broken.');
-    const summary = await summaryOf(binder, tree).catch((error: unknown) => (error instanceof Beyond ? null : Promise.reject(error as Error)));
+    const summary = await summaryOf(binder, tree).catch((error: unknown) =>
+      error instanceof Beyond ? null : Promise.reject(error as Error),
+    );
     return { ...common, tree, summary, whyFull: null };
   } catch (error) {
     if (!(error instanceof Beyond)) throw error;
     if (kind === 'pipeline') return { ...common, tree: null, summary: null, whyFull: error.message };
-    throw new QueryError('invalid', `This SQL cannot be a projection. ${error.message} A pipeline can keep its result.`);
+    throw new QueryError(
+      'invalid',
+      `This SQL cannot be a projection. ${error.message} A pipeline can keep its result.`,
+    );
   }
 }
 
@@ -89,7 +115,8 @@ export async function columnsOfFeed(feed: Feed): Promise<Columns> {
 export async function projectionOf(binder: Binder, tree: Node): Promise<Summary> {
   const report = await reportOf(binder, tree);
   const { keys, selected, qualify, modifiers } = report;
-  if (modifiers.some(({ type }) => type === 'DISTINCT_MODIFIER')) throw new Beyond('It has DISTINCT over groups or windows.');
+  if (modifiers.some(({ type }) => type === 'DISTINCT_MODIFIER'))
+    throw new Beyond('It has DISTINCT over groups or windows.');
   if (has(report.from, isOfClass('WINDOW')) || has(report.from, (node) => node.type === 'LIMIT_MODIFIER'))
     throw new Beyond('It has a window or LIMIT in a subquery.');
   if (!keys && (has([selected, qualify], isOfClass('WINDOW')) || modifiers.some((each) => !each.orders)))
@@ -104,9 +131,15 @@ async function summaryOf(binder: Binder, tree: Node): Promise<Summary | null> {
 
 async function checked(binder: Binder, report: Report): Promise<Summary> {
   const summary = await Summary.of(binder, report);
-  const [groups, empty] = [binder.sandbox.newName('groups'), summary.groupsOf(await binder.print(summary.input))];
+  const [groups, empty] = [
+    binder.sandbox.newName('groups'),
+    summary.groupsOf(await binder.print(summary.input)),
+  ];
   await summary.layout(binder);
   await binder.sandbox.run(`CREATE VIEW ${identifier(groups)} AS ${empty}`);
-  await binder.describe(await answerOf(binder, { asked: report, kept: summary, groups }), 'Its result cannot be had from its groups.');
+  await binder.describe(
+    await answerOf(binder, { asked: report, kept: summary, groups }),
+    'Its result cannot be had from its groups.',
+  );
   return summary;
 }

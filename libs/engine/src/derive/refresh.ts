@@ -44,7 +44,11 @@ export async function refreshDerived(location: string, options: RefreshOptions):
   const target = await format.reloadTable(table);
   const from = await format.checkpointOf(target, WATERMARK);
   const feeds = await Promise.all(options.sources.map((each) => Feed.open(each)));
-  const sources = feeds.map(({ name, bookmark }) => ({ name, instant: bookmark.time, keepFrom: format.earliestOf(bookmark) }));
+  const sources = feeds.map(({ name, bookmark }) => ({
+    name,
+    instant: bookmark.time,
+    keepFrom: format.earliestOf(bookmark),
+  }));
   const last = watermarkIn(from);
   const since = await changesSince(last, target, feeds, options);
   if (since === 'none') {
@@ -62,7 +66,8 @@ export async function refreshDerived(location: string, options: RefreshOptions):
     const loader = new Loader(sandbox, { memoryBytes, signal });
     const stock = new SourceStock(sandbox, loader, plan.intakes, 'writes' in since ? since.writes : []);
     const work = { ...options, plan, stock, storage: target.storage };
-    const whyFull = 'why' in since ? since.why : last!.recipe === recipe ? last!.whyFull : 'A source has other columns.';
+    const whyFull =
+      'why' in since ? since.why : last!.recipe === recipe ? last!.whyFull : 'A source has other columns.';
     const outcome = whyFull ?? (await computeChanges(work, last!.groups));
     const computed: Computed = typeof outcome === 'string' ? await computeAll(work, outcome) : outcome;
     const queryMs = cost().wallMs;
@@ -72,17 +77,33 @@ export async function refreshDerived(location: string, options: RefreshOptions):
       const rows = new Target(sandbox, loader, target, batch, columns, writer.destination.namesItsField);
       if (computed.result) await rows.take(computed.result, options.kind === 'projection');
       const storage = options.storage ?? format.openWritableStorage(location);
-      const groups = computed.groups ? await saveGroups(plan.binder, plan.summary!, storage, computed.groups) : plan.summary ? last?.groups : undefined;
+      const groups = computed.groups
+        ? await saveGroups(plan.binder, plan.summary!, storage, computed.groups)
+        : plan.summary
+          ? last?.groups
+          : undefined;
       const watermark: Watermark = {
         ...{ format: 1, recipe, sql: digestOf(options.sql), own: format.bookmarkOf(target.timeline), groups },
         whyFull: computed.mode === 'incremental' ? null : await whyFullOf(plan),
         sources: await Promise.all(feeds.map((feed) => markOf(feed, options.kind))),
       };
-      const { instant } = await writer.commit(batch, 'upsert', { stream: WATERMARK, from, to: JSON.stringify(watermark) });
+      const { instant } = await writer.commit(batch, 'upsert', {
+        stream: WATERMARK,
+        from,
+        to: JSON.stringify(watermark),
+      });
       // A query can still be reading the last one.
       await sweepGroups(storage, [groups, last?.groups]);
       const written = { instant, upserted: batch.records - batch.deletes, deleted: batch.deletes };
-      return { mode: computed.mode, reason: computed.reason, sources, ...written, read: loader.read, queryMs, ...cost() };
+      return {
+        mode: computed.mode,
+        reason: computed.reason,
+        sources,
+        ...written,
+        read: loader.read,
+        queryMs,
+        ...cost(),
+      };
     } finally {
       await batch.close();
     }
@@ -120,7 +141,11 @@ async function changesSince(
 }
 
 async function recipeOf({ binder, intakes, summary }: Plan, sql: string): Promise<string> {
-  return digestOf(sql, intakes.map(({ columns }) => columns), await summary?.digest(binder));
+  return digestOf(
+    sql,
+    intakes.map(({ columns }) => columns),
+    await summary?.digest(binder),
+  );
 }
 
 /** A query is matched to a projection without a look at the sources' files, so their columns are kept too. */

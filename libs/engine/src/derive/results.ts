@@ -30,7 +30,9 @@ export interface Computed {
 }
 
 export function storedColumnsOf(kind: DerivedKind, { columns }: Plan): TargetColumn[] {
-  return targetColumnsOf(kind === 'projection' ? [...columns, { name: ROW_KEY, type: duckdb.VARCHAR }] : columns);
+  return targetColumnsOf(
+    kind === 'projection' ? [...columns, { name: ROW_KEY, type: duckdb.VARCHAR }] : columns,
+  );
 }
 
 export async function computeAll(work: Work, reason: string): Promise<Computed> {
@@ -63,16 +65,27 @@ export async function computeChanges(work: Work, kept: GroupsFile | undefined): 
     const old = summary && (await loadGroups(binder, summary, storage, kept!));
     const delta = await differ.changesOf(summary?.input ?? tree!);
     if (!delta) return incremental(null);
-    if (!summary || !old) return incremental({ plus: `FROM ${identifier(delta.plus)}`, minus: `FROM ${identifier(delta.minus)}` });
+    if (!summary || !old)
+      return incremental({
+        plus: `FROM ${identifier(delta.plus)}`,
+        minus: `FROM ${identifier(delta.minus)}`,
+      });
     const { all, plus, minus, reread } = await changeGroups(binder, differ, summary, old, delta);
     const result = isGroupWise(summary.report)
       ? { plus: await resultOf(work, plus), minus: await resultOf(work, minus) }
       : { all: await resultOf(work, all) };
-    return { ...incremental(result, reread > 0 ? ` ${reread} groups were read again.` : ''), groups: all };
+    return {
+      ...incremental(
+        result,
+        reread > 0 ? ` ${reread} ${reread > 1 ? 'groups were' : 'group was'} read again.` : '',
+      ),
+      groups: all,
+    };
   } catch (error) {
     // An expression can fail on an old row beside a new one, which the result never holds.
     if (error instanceof QueryError) return 'Its SQL failed on the changes alone.';
-    if (error instanceof format.CleanedAwayError || error instanceof format.DamagedFileError) return error.message;
+    if (error instanceof format.CleanedAwayError || error instanceof format.DamagedFileError)
+      return error.message;
     throw error;
   }
 }

@@ -1,4 +1,5 @@
 import * as format from '@laketender/table-format';
+import { QueryError } from '../query/query-error.ts';
 import type { Rows, Sandbox } from '../query/sandbox.ts';
 import type { Source } from '../query/stage-source.ts';
 import type { Node } from '../query/syntax.ts';
@@ -48,55 +49,87 @@ export async function answerFromProjections(
       const { rows, reason } = await answerFrom(sandbox, question, offer);
       return { rows, verdicts: [...verdicts, { name: offer.name, outcome: 'used', reason }] };
     } catch (error) {
-      const outcome = error instanceof Beyond ? 'mismatch' : error instanceof Stale ? 'stale' : 'broken';
+      const outcome =
+        error instanceof Beyond || error instanceof QueryError
+          ? 'mismatch'
+          : error instanceof Stale
+            ? 'stale'
+            : 'broken';
       verdicts.push({ name: offer.name, outcome, reason: format.messageOf(error) });
     }
   }
   return { verdicts };
 }
 
-async function answerFrom(sandbox: Sandbox, question: Question, offer: Offer): Promise<{ rows: Rows; reason: string }> {
+async function answerFrom(
+  sandbox: Sandbox,
+  question: Question,
+  offer: Offer,
+): Promise<{ rows: Rows; reason: string }> {
   const table = await format.openTable(offer.location);
   const watermark = watermarkIn(await format.checkpointOf(table, WATERMARK));
   if (!watermark?.groups || watermark.sql !== digestOf(offer.sql)) throw new Stale('It is not built yet.');
   const marks = offer.sources.map(({ name }) => watermark.sources.find((each) => each.name === name)!);
-  const binder = await Binder.open(sandbox, marks.map(({ columns }) => columns));
+  const binder = await Binder.open(
+    sandbox,
+    marks.map(({ columns }) => columns),
+  );
   if (has(question.tree, binder.functions.isRandom)) throw new Beyond('The query is random.');
-  const placeIn = (named: { name: string; location: string }[]) => (name: string): number => {
-    const found = named.find((each) => each.name.toLowerCase() === name.toLowerCase());
-    return offer.sources.findIndex(({ location }) => location === found?.location);
-  };
+  const placeIn =
+    (named: { name: string; location: string }[]) =>
+    (name: string): number => {
+      const found = named.find((each) => each.name.toLowerCase() === name.toLowerCase());
+      return offer.sources.findIndex(({ location }) => location === found?.location);
+    };
   const sourceOf = placeIn(question.sources.map(([name, { location }]) => ({ name, location })));
-  await nameSources(sandbox, question.sources.map(([name]) => [name, binder.emptyView(sourceOf(name))]));
+  await nameSources(
+    sandbox,
+    question.sources.map(([name]) => [name, binder.emptyView(sourceOf(name))]),
+  );
   const wanted = await binder.describe(question.sql, 'The query does not fit its columns.');
   const asked = await reportOf(binder, binder.marked(question.tree, sourceOf)).catch((error: unknown) => {
     throw error instanceof Beyond ? new Beyond(`The query is beyond a projection. ${error.message}`) : error;
   });
-  const kept = await projectionOf(binder, binder.marked(await sandbox.parse(offer.sql), placeIn(offer.sources)));
-  if (watermark.groups.layout !== (await kept.digest(binder))) throw new Stale('It must be built again.');
+  const kept = await projectionOf(
+    binder,
+    binder.marked(await sandbox.parse(offer.sql), placeIn(offer.sources)),
+  );
+  if (watermark.groups.layout !== (await kept.digest(binder)))
+    throw new Error('Another release has built it.');
 
   const groups = sandbox.newName('groups');
   const sql = await answerOf(binder, { asked, kept, groups });
   const reason = await freshnessOf(offer, marks, question.sources);
   await loadGroups(binder, kept, table.storage, watermark.groups, groups);
   const rows = await sandbox.answer(sql, question.most);
-  if (rows.types.join() !== wanted.map(({ type }) => String(type)).join()) throw new Beyond('Its answer would have other types.');
+  if (rows.types.join() !== wanted.map(({ type }) => String(type)).join())
+    throw new Beyond('Its answer would have other types.');
   return { rows: { ...rows, columns: wanted.map(({ name }) => name) }, reason };
 }
 
 /** By the sources' timelines as they are now, and not by what an observer last saw. */
-async function freshnessOf(offer: Offer, marks: Watermark['sources'], sources: Question['sources']): Promise<string> {
+async function freshnessOf(
+  offer: Offer,
+  marks: Watermark['sources'],
+  sources: Question['sources'],
+): Promise<string> {
   let lagMs: number | undefined;
   for (const [i, { name, location }] of offer.sources.entries()) {
-    const table = await format.openTable(location, sources.find(([, each]) => each.location === location)![1]);
+    const table = await format.openTable(
+      location,
+      sources.find(([, each]) => each.location === location)![1],
+    );
     const writes = await format.writesSince(table, marks[i]!.bookmark);
     if (!writes) throw new Stale(`A restore or a rollback has undone a write of ${name}.`);
-    if (marks[i]!.schema !== (await schemaDigestOf(table))) throw new Stale(`The columns of ${name} have changed.`);
+    if (marks[i]!.schema !== (await schemaDigestOf(table)))
+      throw new Stale(`The columns of ${name} have changed.`);
     for (const { instant } of writes.filter(({ changesRows }) => changesRows)) {
       const file = await table.storage.stat(table.timeline.pathOf(instant));
       lagMs = Math.max(lagMs ?? 1, table.storage.now() - (file?.modifiedMs ?? 0));
       if (lagMs > offer.maxStalenessSeconds * 1000)
-        throw new Stale(`It lacks the write ${instant.time} of ${name}, and may be ${offer.maxStalenessSeconds} s behind.`);
+        throw new Stale(
+          `It lacks the write ${instant.time} of ${name}, and may be ${offer.maxStalenessSeconds} s behind.`,
+        );
     }
   }
   return lagMs === undefined

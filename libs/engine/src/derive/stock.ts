@@ -38,9 +38,16 @@ export class Loader {
   ) {}
 
   /** SQL for these of its columns. Those in `blank` are null. */
-  async load(relation: Relation, names: string[], wanted: Wanted = [[]], blank: string[] = []): Promise<string> {
+  async load(
+    relation: Relation,
+    names: string[],
+    wanted: Wanted = [[]],
+    blank: string[] = [],
+  ): Promise<string> {
     const named = relation.fields.map(({ name }, i) => `${columnName(i)} AS ${identifier(name)}`).join(', ');
-    const values = names.map((name) => `${blank.includes(name) ? 'NULL::VARCHAR AS ' : ''}${identifier(name)}`);
+    const values = names.map(
+      (name) => `${blank.includes(name) ? 'NULL::VARCHAR AS ' : ''}${identifier(name)}`,
+    );
     const select = (rows: string): string =>
       `SELECT ${values.join(', ') || 'true AS "no columns"'} FROM (SELECT ${named} FROM (${rows})) WHERE ${sqlOfWanted(wanted)}`;
     const keys = await KeyLookup.of(relation.shape!, wanted, null);
@@ -60,11 +67,19 @@ export interface Intake {
 }
 
 /** A star leaves out Hudi's meta columns, unless the SQL names one. */
-export async function intakeOf(feed: Feed, reference: Reference, { names }: Needs, tree: Node): Promise<Intake> {
+export async function intakeOf(
+  feed: Feed,
+  reference: Reference,
+  { names }: Needs,
+  tree: Node,
+): Promise<Intake> {
   const { fields } = await feed.now();
-  const mentions = [...nodesIn(tree)].flatMap((node) => node.column_names ?? []).map((name) => name.toLowerCase());
+  const mentions = [...nodesIn(tree)]
+    .flatMap((node) => node.column_names ?? [])
+    .map((name) => name.toLowerCase());
   const hasMeta = /"_hoodie_/i.test(JSON.stringify(tree));
-  const isTaken = ({ name }: Field): boolean => names?.has(name.toLowerCase()) ?? (hasMeta || !isMetaField(name));
+  const isTaken = ({ name }: Field): boolean =>
+    names?.has(name.toLowerCase()) ?? (hasMeta || !isMetaField(name));
   return {
     feed,
     columns: fields.filter(isTaken).map(({ name, type }) => [name, sqlType(type)]),
@@ -92,7 +107,10 @@ export class SourceStock implements Stock {
       if (writes.length === 0) return null;
       const [before, after] = await intake.feed.sidesOf(writes);
       const [minus, plus] = await Promise.all([this.load(intake, before), this.load(intake, after)]);
-      const net = await netOf(this.sandbox, plus, [{ sign: 1, rows: plus }, { sign: -1, rows: minus }]);
+      const net = await netOf(this.sandbox, plus, [
+        { sign: 1, rows: plus },
+        { sign: -1, rows: minus },
+      ]);
       this.changedRows += net.rows;
       return net.rows > 0 ? net : null;
     });
@@ -111,9 +129,18 @@ export class SourceStock implements Stock {
     });
   }
 
-  private load({ columns, wanted, blank }: Intake, relation: Relation, only: Condition[] = []): Promise<string> {
+  private load(
+    { columns, wanted, blank }: Intake,
+    relation: Relation,
+    only: Condition[] = [],
+  ): Promise<string> {
     const narrowed = wanted.map((conditions) => [...conditions, ...only]);
-    return this.loader.load(relation, columns.map(([name]) => name), narrowed, blank);
+    return this.loader.load(
+      relation,
+      columns.map(([name]) => name),
+      narrowed,
+      blank,
+    );
   }
 
   private once<T>(key: unknown[], make: () => Promise<T>): Promise<T> {
@@ -129,10 +156,16 @@ export async function netOf(
   model: string,
   terms: { sign: 1 | -1; rows: string }[],
 ): Promise<Delta & { rows: number }> {
-  const [net, plus, minus] = ['net', 'plus', 'minus'].map((kind) => sandbox.newName(kind)) as [string, string, string];
+  const [net, plus, minus] = ['net', 'plus', 'minus'].map((kind) => sandbox.newName(kind)) as [
+    string,
+    string,
+    string,
+  ];
   const columns = await sandbox.describe(`FROM (${model})`);
   const names = columns.map((_, i) => columnName(i)).join(', ');
-  const typed = columns.map(({ type }, i) => `CAST(${columnName(i)} AS ${String(type)}) AS ${columnName(i)}`).join(', ');
+  const typed = columns
+    .map(({ type }, i) => `CAST(${columnName(i)} AS ${String(type)}) AS ${columnName(i)}`)
+    .join(', ');
   const all = terms.map(({ sign, rows }) => `SELECT ${typed}, ${sign} AS sign FROM (${rows}) term(${names})`);
   const shown = columns.map(({ name }, i) => `${columnName(i)} AS ${identifier(name)}`).join(', ');
   const view = (name: string, sign: number): string =>
@@ -147,9 +180,16 @@ export async function netOf(
 const MOST_SOUGHT = 1000;
 
 /** A condition that lets files be skipped, if the query's one column has few values, and no null. */
-export async function soughtIn(sandbox: Sandbox, column: string, type: string, rows: string): Promise<Condition[]> {
+export async function soughtIn(
+  sandbox: Sandbox,
+  column: string,
+  type: string,
+  rows: string,
+): Promise<Condition[]> {
   if (!['VARCHAR', 'INTEGER', 'BIGINT', 'DATE'].includes(type)) return [];
-  const found = await sandbox.run(`SELECT DISTINCT CAST(#1 AS VARCHAR) FROM (${rows}) LIMIT ${MOST_SOUGHT + 1}`);
+  const found = await sandbox.run(
+    `SELECT DISTINCT CAST(#1 AS VARCHAR) FROM (${rows}) LIMIT ${MOST_SOUGHT + 1}`,
+  );
   const texts = found.map(([value]) => value as string | null);
   if (texts.length === 0 || texts.length > MOST_SOUGHT || texts.includes(null)) return [];
   const values = (texts as string[]).map((each): Condition['values'][number] => {

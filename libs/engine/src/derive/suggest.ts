@@ -20,11 +20,19 @@ export interface Suggestion {
 }
 
 /** `names` are those of the query's tables, which the sandbox has. Null unless it aggregates them. */
-export async function suggestionFor(sandbox: Sandbox, tree: Node, names: string[]): Promise<Suggestion | null> {
+export async function suggestionFor(
+  sandbox: Sandbox,
+  tree: Node,
+  names: string[],
+): Promise<Suggestion | null> {
   const sources = [];
   for (const name of names) sources.push(await sandbox.describe(`FROM ${identifier(name)}`));
-  const binder = await Binder.open(sandbox, sources.map((columns) => columns.map(({ name, type }) => [name, String(type)])));
-  const sourceOf = (name: string): number => names.findIndex((each) => each.toLowerCase() === name.toLowerCase());
+  const binder = await Binder.open(
+    sandbox,
+    sources.map((columns) => columns.map(({ name, type }) => [name, String(type)])),
+  );
+  const sourceOf = (name: string): number =>
+    names.findIndex((each) => each.toLowerCase() === name.toLowerCase());
   try {
     const report = await reportOf(binder, binder.marked(tree, sourceOf));
     if (!report.keys) return null;
@@ -36,11 +44,15 @@ export async function suggestionFor(sandbox: Sandbox, tree: Node, names: string[
     const lift = new Lift(report.scope, keys, String);
     const filters = report.filters.filter((filter) => !nodes.orNull(() => lift.of(filter)));
     const { selected, having, qualify, modifiers } = report;
-    const calls = distinctOf([...nodesIn([selected, having, qualify, modifiers])].filter(binder.functions.isAggregate).reverse());
+    const calls = distinctOf(
+      [...nodesIn([selected, having, qualify, modifiers])].filter(binder.functions.isAggregate).reverse(),
+    );
     const used = new Set<string>();
     const list = [...keys, ...calls].map((item, i) => {
       const column = [...nodesIn(item)].find(isColumn)?.column_names?.at(-1);
-      const name = [usualNameOf(item).replace('_star', '').replace(/\W/g, ''), column].filter(Boolean).join('_');
+      const name = [usualNameOf(item).replace('_star', '').replace(/\W/g, ''), column]
+        .filter(Boolean)
+        .join('_');
       const alias = used.has(name) ? `${name}_${i}` : name;
       used.add(alias);
       return { ...item, alias: isColumn(item) && alias === column ? undefined : alias };
@@ -51,7 +63,11 @@ export async function suggestionFor(sandbox: Sandbox, tree: Node, names: string[
     if (needsSameGroups || binder.functions.volatileIn(query).length > 0) return null;
     const prints = [keys, calls, filters].map((each) => each.map(fingerprint).sort());
     return {
-      id: digestOf(names.map((name) => name.toLowerCase()), report.fromPrint, prints),
+      id: digestOf(
+        names.map((name) => name.toLowerCase()),
+        report.fromPrint,
+        prints,
+      ),
       sql: await sandbox.print(readable(query, names)),
     };
   } catch (error) {

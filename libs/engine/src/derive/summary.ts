@@ -45,17 +45,28 @@ export class Summary {
   static async of(binder: Binder, report: Report): Promise<Summary> {
     const { from, filters, selected, having, qualify, modifiers } = report;
     const keys = report.keys ?? distinctOf(selected.filter((item) => has(item, isColumn)));
-    const calls = distinctOf([...nodesIn([selected, having, qualify, modifiers])].filter(binder.functions.isAggregate));
+    const calls = distinctOf(
+      [...nodesIn([selected, having, qualify, modifiers])].filter(binder.functions.isAggregate),
+    );
     const values = distinctOf(calls.flatMap((each) => valueOf(each) ?? []));
     const why = 'What it aggregates does not stand on its own.';
     const described = values.length > 0 ? await binder.describe(nodes.select(values, from), why) : [];
-    const measures = values.map((value, i) => ({ value, type: String(described[i]!.type), sum: false, min: false, max: false }));
+    const measures = values.map((value, i) => ({
+      value,
+      type: String(described[i]!.type),
+      sum: false,
+      min: false,
+      max: false,
+    }));
 
     const others = calls.filter((each) => {
       const [value, name] = [valueOf(each), usualNameOf(each)];
       const measure = value ? measures[positionIn(values, value)]! : undefined;
       if (!measure) return name !== 'count_star';
-      if (name === 'sum' || name === 'avg') measure.sum = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|FLOAT|DOUBLE)$/.test(measure.type);
+      if (name === 'sum' || name === 'avg')
+        measure.sum = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|FLOAT|DOUBLE)$/.test(
+          measure.type,
+        );
       if (name === 'min' || name === 'max') measure[name] = !/^(STRUCT|MAP)|\]$/.test(measure.type);
       return !isKept(measure, name);
     });
@@ -92,17 +103,23 @@ export class Summary {
   }
 
   private async describe(binder: Binder): Promise<Layout> {
-    const columns = await binder.describe(this.groupsOf(await binder.print(this.input)), 'Its groups cannot be kept.');
+    const columns = await binder.describe(
+      this.groupsOf(await binder.print(this.input)),
+      'Its groups cannot be kept.',
+    );
     return columns.map(({ name, type }) => {
       const stored = String(type).replace(/^HUGEINT/, 'DECIMAL(38,0)');
-      if (UNSTORABLE.test(stored)) throw new Beyond(`It groups or aggregates values of the type ${String(type)}.`);
+      if (UNSTORABLE.test(stored))
+        throw new Beyond(`It groups or aggregates values of the type ${String(type)}.`);
       return { name: identifier(name), type: String(type), stored };
     });
   }
 
   /** The same for two summaries whose groups mean the same. */
   async digest(binder: Binder): Promise<string> {
-    const meaning = [this.keys, this.input.select_list!, this.report.filters].map((each) => each.map(fingerprint));
+    const meaning = [this.keys, this.input.select_list!, this.report.filters].map((each) =>
+      each.map(fingerprint),
+    );
     return digestOf(meaning, this.totals, await this.layout(binder));
   }
 
@@ -110,7 +127,10 @@ export class Summary {
   rollUp(call: Node): string | undefined {
     const [name, value] = [usualNameOf(call), valueOf(call)];
     if (!value) return name === 'count_star' ? 'CAST(coalesce(sum(n), 0) AS BIGINT)' : undefined;
-    const i = positionIn(this.measures.map((each) => each.value), value);
+    const i = positionIn(
+      this.measures.map((each) => each.value),
+      value,
+    );
     const measure = this.measures[i];
     if (!measure || !isKept(measure, name)) return undefined;
     if (name === 'min' || name === 'max') return `${name}(${name}${i}[1])`;
@@ -118,14 +138,19 @@ export class Summary {
     if (name !== 'avg') return `CAST(coalesce(sum(count${i}), 0) AS BIGINT)`;
     // As DuckDB does it, with one rounding.
     const scale = /,(\d+)\)$/.exec(measure.type)?.[1];
-    const digits = scale ? `CAST(replace(CAST(sum(sum${i}) AS VARCHAR), '.', '') AS HUGEINT)` : `sum(sum${i})`;
+    const digits = scale
+      ? `CAST(replace(CAST(sum(sum${i}) AS VARCHAR), '.', '') AS HUGEINT)`
+      : `sum(sum${i})`;
     return `CAST(${digits} AS DOUBLE) / (CAST(sum(count${i}) AS DOUBLE) * 1e${scale ?? 0})`;
   }
 }
 
 /** What a count, sum, average, minimum or maximum is of, with its filter. Undefined for any other aggregate. */
 function valueOf(call: Node): Node | undefined {
-  const [name, [value = nodes.constant('INTEGER', '1'), other]] = [usualNameOf(call), nodes.argumentsOf(call)];
+  const [name, [value = nodes.constant('INTEGER', '1'), other]] = [
+    usualNameOf(call),
+    nodes.argumentsOf(call),
+  ];
   const isPlain = /^(count|sum|avg|min|max)$/.test(name) || (name === 'count_star' && call.filter);
   if (!isPlain || other || call.distinct || call.order_bys?.orders) return undefined;
   return call.filter ? nodes.onlyIf(call.filter, value) : value;

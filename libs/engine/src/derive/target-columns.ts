@@ -14,14 +14,18 @@ export interface TargetColumn extends TypedColumn {
 export function targetColumnsOf(columns: Pick<SqlColumn, 'name' | 'type'>[]): TargetColumn[] {
   const found = columns.flatMap(({ name, type }, position): TargetColumn[] => {
     const refuse = (): never => {
-      throw new QueryError('invalid', `A Hudi table cannot hold ${name}, which is of the type ${String(type)}. Cast it.`);
+      throw new QueryError(
+        'invalid',
+        `A Hudi table cannot hold ${name}, which is of the type ${String(type)}. Cast it.`,
+      );
     };
     const isMeta = format.isMetaField(name.toLowerCase().replace(/_\d+$/, ''));
     return isMeta ? [] : [{ name: format.columnNameOf(name), type: dataTypeOf(type, refuse), position }];
   });
   const names = found.map(({ name }) => name.toLowerCase());
   const twice = names.find((name, i) => names.indexOf(name) < i);
-  if (twice !== undefined) throw new QueryError('invalid', `Two columns of the result are named ${twice}. Give each an alias.`);
+  if (twice !== undefined)
+    throw new QueryError('invalid', `Two columns of the result are named ${twice}. Give each an alias.`);
   return found;
 }
 
@@ -44,10 +48,23 @@ export function checkFit(columns: TypedColumn[], stored: format.TableSchema, ver
 export function keyColumnOf(columns: TypedColumn[], name: string, isPartition = false): TypedColumn {
   const column = columns[format.positionOfColumn(columns, name)];
   if (!column)
-    throw new QueryError('invalid', `The result has no column ${name}. It has ${columns.map((each) => each.name).join(', ')}.`);
-  const kinds = ['string', 'int', 'long', 'boolean', 'date', ...(isPartition ? [] : ['timestamp', 'decimal', 'float', 'double'])];
+    throw new QueryError(
+      'invalid',
+      `The result has no column ${name}. It has ${columns.map((each) => each.name).join(', ')}.`,
+    );
+  const kinds = [
+    'string',
+    'int',
+    'long',
+    'boolean',
+    'date',
+    ...(isPartition ? [] : ['timestamp', 'decimal', 'float', 'double']),
+  ];
   if (!kinds.includes(column.type.kind))
-    throw new QueryError('invalid', `The ${column.type.kind} column ${name} cannot be a ${isPartition ? 'partition' : 'key'}.`);
+    throw new QueryError(
+      'invalid',
+      `The ${column.type.kind} column ${name} cannot be a ${isPartition ? 'partition' : 'key'}.`,
+    );
   return column;
 }
 

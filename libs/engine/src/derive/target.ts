@@ -33,20 +33,32 @@ export class Target {
   /** With `isUnique`, no two rows of the result can have the same key. */
   async take(result: Result, isUnique: boolean): Promise<void> {
     const { sandbox } = this;
-    const [wanted, had] = ['wanted', 'had'].map((kind) => identifier(sandbox.newName(kind))) as [string, string];
+    const [wanted, had] = ['wanted', 'had'].map((kind) => identifier(sandbox.newName(kind))) as [
+      string,
+      string,
+    ];
     await sandbox.run(`CREATE TABLE ${wanted} AS ${this.keyed('all' in result ? result.all : result.plus)}`);
-    await sandbox.run(`CREATE VIEW ${had} AS ${'all' in result ? await this.storedRows() : this.keyed(result.minus)}`);
+    await sandbox.run(
+      `CREATE VIEW ${had} AS ${'all' in result ? await this.storedRows() : this.keyed(result.minus)}`,
+    );
     if (!isUnique) {
       await this.refuseAny(`SELECT ${KEY} FROM ${wanted} GROUP BY ALL HAVING count(*) > 1`);
-      if ('plus' in result) await this.refuseStored(`SELECT ${KEY} FROM ${wanted} ANTI JOIN ${had} USING (${KEY})`);
+      if ('plus' in result)
+        await this.refuseStored(`SELECT ${KEY} FROM ${wanted} ANTI JOIN ${had} USING (${KEY})`);
     }
-    for await (const keys of sandbox.stream(`SELECT DISTINCT ${KEY} FROM ${had} ANTI JOIN ${wanted} USING (${KEY})`)) {
+    for await (const keys of sandbox.stream(
+      `SELECT DISTINCT ${KEY} FROM ${had} ANTI JOIN ${wanted} USING (${KEY})`,
+    )) {
       this.batch.add(keys.map(([key]) => ({ op: 'delete', key: key as string, row: {} })));
       await this.batch.spill();
     }
     const json = jsonObjectOf(this.fields.map(({ name, type }) => [name, jsonOf(identifier(name), type)]));
-    for await (const rows of sandbox.stream(`SELECT ${KEY}, ${json} FROM (FROM ${wanted} EXCEPT FROM ${had})`)) {
-      this.batch.add(rows.map(([key, row]) => ({ op: 'upsert', key: key as string, row: objectIn(row as string) })));
+    for await (const rows of sandbox.stream(
+      `SELECT ${KEY}, ${json} FROM (FROM ${wanted} EXCEPT FROM ${had})`,
+    )) {
+      this.batch.add(
+        rows.map(([key, row]) => ({ op: 'upsert', key: key as string, row: objectIn(row as string) })),
+      );
       await this.batch.spill();
     }
   }
@@ -68,7 +80,8 @@ export class Target {
     const relation = await relationOf(this.table, { kind: 'snapshot' });
     const names = relation.fields.map(({ name }) => name);
     const values = this.fields.map(
-      ({ name, type }) => `CAST(${names.includes(name) ? identifier(name) : 'NULL'} AS ${sqlType(type)}) AS ${identifier(name)}`,
+      ({ name, type }) =>
+        `CAST(${names.includes(name) ? identifier(name) : 'NULL'} AS ${sqlType(type)}) AS ${identifier(name)}`,
     );
     const wanted = names.filter((name) => name === KEY || !format.isMetaField(name));
     return `SELECT ${KEY}, ${values.join(', ')} FROM (${await this.loader.load(relation, wanted)})`;
@@ -77,7 +90,11 @@ export class Target {
   private async refuseStored(newKeys: string): Promise<void> {
     if ((await this.sandbox.run(`${newKeys} LIMIT 1`)).length === 0) return;
     const relation = await relationOf(this.table, { kind: 'snapshot' });
-    const stored = await this.loader.load(relation, [KEY], [await soughtIn(this.sandbox, KEY, 'VARCHAR', newKeys)]);
+    const stored = await this.loader.load(
+      relation,
+      [KEY],
+      [await soughtIn(this.sandbox, KEY, 'VARCHAR', newKeys)],
+    );
     await this.refuseAny(`FROM (${stored}) SEMI JOIN (${newKeys}) USING (${KEY})`);
   }
 

@@ -34,5 +34,7 @@ export function digestOf(...parts: unknown[]): string {
 
 /** A commit can change the schema and no row. */
 export async function schemaDigestOf(table: HudiTable): Promise<string> {
-  return digestOf((await format.declaredSchemaOf(table))?.fields.filter(({ name }) => !format.isMetaField(name)));
+  return digestOf(
+    (await format.declaredSchemaOf(table))?.fields.filter(({ name }) => !format.isMetaField(name)),
+  );
 }

@@ -16,7 +16,7 @@ export interface QueryOptions {
   /** Gives what each name stands for to this caller, or null if it is none that they may read. */
   lookUp(names: string[]): Promise<(Source | null)[]>;
   /** Gives the projections of just the tables that were looked up. Without it, none is used or suggested. */
-  offers?: (() => Promise<Offer[]>) | undefined;
+  offers?: (() => Offer[]) | undefined;
   mostRows: number;
   mostBytes: number;
   memoryBytes?: number | undefined;
@@ -47,10 +47,15 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
     const needs = needsOf(tree, options.mostRows);
     const sources = await sourcesOf(needs, options);
     const most = { rows: options.mostRows, bytes: options.mostBytes };
-    const isOfTables = sources.length > 0 && !sources.some(([{ call }, { pin, guard }]) => call ?? pin ?? guard?.view);
-    const offers = isOfTables ? await options.offers?.() : undefined;
+    const isOfTables =
+      sources.length > 0 && !sources.some(([{ call }, { pin, guard }]) => call ?? pin ?? guard?.view);
+    const offers = isOfTables ? options.offers?.() : undefined;
     const named = sources.map(([{ name }, source]): [string, Source] => [name, source]);
-    const { rows: projected, verdicts } = await answerFromProjections(sandbox, { sql, tree, sources: named, most }, offers ?? []);
+    const { rows: projected, verdicts } = await answerFromProjections(
+      sandbox,
+      { sql, tree, sources: named, most },
+      offers ?? [],
+    );
     if (projected) return { ...projected, files: NO_FILES, ranges: [], verdicts, suggestion: null };
 
     const staged: (StagedSource & { name: string })[] = [];
@@ -60,12 +65,17 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
           throw source.isSecret && !signal?.aborted ? withoutDetails(error, reference) : error;
         },
       );
-      await sandbox.define(`CREATE OR REPLACE VIEW ${identifier(reference.alias)} AS FROM ${scratchScan(each.files)}`);
+      await sandbox.define(
+        `CREATE OR REPLACE VIEW ${identifier(reference.alias)} AS FROM ${scratchScan(each.files)}`,
+      );
       staged.push({ ...each, name: reference.name });
     }
     if (sources.some(([{ call }]) => call)) await defineHistoryFunctions(sandbox);
     const rows = await sandbox.answer(sql, most);
-    const isWanting = offers && verdicts.every(({ outcome }) => outcome === 'mismatch') && performance.now() - start >= SLOW_MS;
+    const isWanting =
+      offers &&
+      verdicts.every(({ outcome }) => outcome === 'mismatch') &&
+      performance.now() - start >= SLOW_MS;
     const [read, skipped] = [
       totalOf(staged.map((each) => each.read)),
       totalOf(staged.map((each) => each.skipped)),
@@ -81,14 +91,23 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
       files: sources.some(([, { isSecret, guard }]) => isSecret && guard?.view) ? null : files,
       ranges: staged.flatMap(({ name, range }) => (range ? { table: name, ...range } : [])),
       verdicts,
-      suggestion: isWanting ? await suggestionFor(sandbox, tree, named.map(([name]) => name)) : null,
+      suggestion: isWanting
+        ? await suggestionFor(
+            sandbox,
+            tree,
+            named.map(([name]) => name),
+          )
+        : null,
     };
   } finally {
     await sandbox.close();
   }
 }
 
-export async function sourcesOf({ references }: Needs, options: Pick<QueryOptions, 'lookUp'>): Promise<[Reference, Source][]> {
+export async function sourcesOf(
+  { references }: Needs,
+  options: Pick<QueryOptions, 'lookUp'>,
+): Promise<[Reference, Source][]> {
   const names = references.flatMap(({ name, spellings }) => [name, ...spellings]);
   if (names.length > MOST_SOURCES * 8) throw tooManySources();
   const sources = new Map((await options.lookUp(names)).map((source, i) => [names[i], source]));

@@ -108,7 +108,10 @@ const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output>
 };
 
 function objects(scan: TableScan, bench: Workbench): AsyncGenerator<Cell[][]> {
-  const members = scan.fields.map(({ name, type }, i): [string, string] => [name, jsonOf(columnName(i), type)]);
+  const members = scan.fields.map(({ name, type }, i): [string, string] => [
+    name,
+    jsonOf(columnName(i), type),
+  ]);
   return batches(scan, bench, [jsonObjectOf(members)]);
 }
 

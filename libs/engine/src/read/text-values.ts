@@ -8,7 +8,10 @@ export function jsonOf(value: string, type: DataType): string {
 
 /** The text of a JSON object, from each member's name and JSON text. */
 export function jsonObjectOf(members: [name: string, json: string][]): string {
-  const parts = members.flatMap(([name, json], i) => [text(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`), json]);
+  const parts = members.flatMap(([name, json], i) => [
+    text(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`),
+    json,
+  ]);
   return `concat(${parts.join(', ')}, '}')`;
 }
 

@@ -26,7 +26,11 @@ export class RowForm {
   ) {
     const { config, namesItsField, hasOwnKeys } = destination;
     this.encode = format.recordEncoder(schema.fields);
-    this.keys = new format.KeyGenerator(hasOwnKeys ? { ...config, recordKeyFields: [] } : config, schema.fields, namesItsField);
+    this.keys = new format.KeyGenerator(
+      hasOwnKeys ? { ...config, recordKeyFields: [] } : config,
+      schema.fields,
+      namesItsField,
+    );
     const { fields } = destination.schema;
     const isOrdered = config.properties.get('hoodie.record.merge.mode') !== 'COMMIT_TIME_ORDERING';
     // Hudi passes over an ordering field that the table does not have.

@@ -8,7 +8,9 @@ import { RefusedError } from '../errors.ts';
 export type InputRow = Record<string, unknown>;
 
 /** With `before`, an upsert that changes a row's key also deletes the old one. `key` is for a writer that makes its own. */
-export type RowChange = { row: InputRow; key?: string } & ({ op: 'upsert'; before?: InputRow | undefined } | { op: 'delete' });
+export type RowChange = { row: InputRow; key?: string } & (
+  { op: 'upsert'; before?: InputRow | undefined } | { op: 'delete' }
+);
 
 export interface TypedColumn {
   name: string;

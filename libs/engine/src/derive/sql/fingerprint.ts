@@ -50,5 +50,8 @@ function printOf(value: unknown): string {
     type_name: (node as { type_name?: string }).type_name?.toUpperCase(),
   };
   const members = Object.entries(spelt).filter(([key, each]) => each !== undefined && !IGNORED.test(key));
-  return `(${members.map(([key, each]) => `${key}:${printOf(each)}`).sort().join()})`;
+  return `(${members
+    .map(([key, each]) => `${key}:${printOf(each)}`)
+    .sort()
+    .join()})`;
 }

@@ -5,7 +5,8 @@ import { argumentsOf, nameOfCall } from './nodes.ts';
 /** DuckDB's catalog calls these consistent. */
 const OF_THE_MOMENT = ['current_localtime', 'current_localtimestamp', 'version'];
 /** Functions that are written like columns. */
-export const KEYWORDS = /^(current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|(session_)?user)$/i;
+export const KEYWORDS =
+  /^(current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|(session_)?user)$/i;
 /** A service changes these in rows that it only moves. */
 export const FLEETING_COLUMNS = ['_hoodie_file_name', '_hoodie_commit_seqno'];
 const OF_THE_ORDER =
@@ -33,7 +34,7 @@ export class Functions {
     const named = (kind: string, others: string[] = []): Set<string> => {
       const names = new Set([...others, ...rows.filter((row) => row[1] === kind).map(([name]) => name)]);
       const macros = rows.filter(([, , body]) => body && !(kind === 'aggregate' && body.includes('SELECT')));
-      for (let size = 0; size < names.size; ) {
+      for (let size = 0; size < names.size;) {
         size = names.size;
         for (const [name, , body] of macros)
           if (body!.match(/\w+(?="?\()|current_\w+/gi)?.some((each) => names.has(each.toLowerCase())))
@@ -67,7 +68,8 @@ export class Functions {
   unorderedIn(tree: Node): string[] {
     return namesOf(tree, (node) => {
       const kinds = node.modifiers?.map(({ type }) => type) ?? [];
-      if (kinds.includes('LIMIT_MODIFIER') && !kinds.includes('ORDER_MODIFIER')) return 'LIMIT without ORDER BY';
+      if (kinds.includes('LIMIT_MODIFIER') && !kinds.includes('ORDER_MODIFIER'))
+        return 'LIMIT without ORDER BY';
       if (node.type === 'WINDOW_ROW_NUMBER' && !node.orders) return 'row_number() without ORDER BY';
       const isUnordered = node.class === 'FUNCTION' && !node.order_bys?.orders;
       return isUnordered && OF_THE_ORDER.test(nameOfCall(node)) ? `${nameOfCall(node)}()` : undefined;

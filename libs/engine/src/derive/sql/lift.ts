@@ -20,7 +20,8 @@ export class Lift {
 
   readonly of = (node: Node): Node => {
     const position = positionIn(this.kept, node);
-    const found = position < 0 ? (this.otherwise(node) ?? this.fromBucket(node)) : column(this.nameOf(position));
+    const found =
+      position < 0 ? (this.otherwise(node) ?? this.fromBucket(node)) : column(this.nameOf(position));
     if (found) return { ...found, alias: node.alias };
     if (node.leaf !== undefined) throw new Beyond(`It keeps no value of ${node.column_names!.at(-1)}.`);
     return mapOperands(node, this.of);
@@ -37,7 +38,9 @@ export class Lift {
       return UNITS.includes(bucket.unit) && UNITS.indexOf(bucket.unit) <= reach;
     });
     if (position < 0) return undefined;
-    return mapOperands(node, (each) => (each === wanted.time ? cast(column(this.nameOf(position)), type) : each));
+    return mapOperands(node, (each) =>
+      each === wanted.time ? cast(column(this.nameOf(position)), type) : each,
+    );
   }
 }
 

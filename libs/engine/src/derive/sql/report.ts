@@ -30,11 +30,17 @@ export async function reportOf(binder: Binder, query: Node): Promise<Report> {
   const { from_table: from = {}, having, qualify, modifiers = [] } = query;
   const scope = await Scope.of(binder, query);
   const selected = scope.selected();
-  if (has(selected, (node) => ['unnest', 'unlist'].includes(nameOfCall(node)) || node.type === 'GROUPING_FUNCTION'))
+  if (
+    has(
+      selected,
+      (node) => ['unnest', 'unlist'].includes(nameOfCall(node)) || node.type === 'GROUPING_FUNCTION',
+    )
+  )
     throw new Beyond('It selects unnest() or grouping().');
   const distinct = modifiers.find(({ type }) => type === 'DISTINCT_MODIFIER');
   if (distinct?.distinct_on_targets) throw new Beyond('It has DISTINCT ON.');
-  const groupsByDistinct = distinct && !scope.isGrouped && !has([selected, qualify, modifiers], isOfClass('WINDOW'));
+  const groupsByDistinct =
+    distinct && !scope.isGrouped && !has([selected, qualify, modifiers], isOfClass('WINDOW'));
 
   const ordered = (expression: Node): Node => {
     if (expression.class === 'STAR' && !expression.expr) return expression;
@@ -60,7 +66,9 @@ export async function reportOf(binder: Binder, query: Node): Promise<Report> {
 
 /** Whether each row of its result comes of one group alone. */
 export function isGroupWise({ selected, qualify, modifiers }: Report): boolean {
-  return !has([selected, qualify], isOfClass('WINDOW')) && modifiers.every(({ type }) => type === 'ORDER_MODIFIER');
+  return (
+    !has([selected, qualify], isOfClass('WINDOW')) && modifiers.every(({ type }) => type === 'ORDER_MODIFIER')
+  );
 }
 
 function printOfFrom(scope: Scope, from: Node): string {

@@ -42,8 +42,19 @@ export class Scope {
   }
 
   static groups({ functions }: Binder, query: Node): boolean {
-    const { group_sets: sets, having, aggregate_handling: handling, select_list: list, modifiers, qualify } = query;
-    return Boolean(sets ?? having) || handling === 'FORCE_AGGREGATES' || has([list, modifiers, qualify], functions.isAggregate);
+    const {
+      group_sets: sets,
+      having,
+      aggregate_handling: handling,
+      select_list: list,
+      modifiers,
+      qualify,
+    } = query;
+    return (
+      Boolean(sets ?? having) ||
+      handling === 'FORCE_AGGREGATES' ||
+      has([list, modifiers, qualify], functions.isAggregate)
+    );
   }
 
   get isGrouped(): boolean {
@@ -61,7 +72,8 @@ export class Scope {
 
   /** Of a bound column. */
   typeOf(node: Node): string | undefined {
-    return this.columns.find(({ leaf, name }) => leaf === node.leaf && name === node.column_names?.at(-1))?.type;
+    return this.columns.find(({ leaf, name }) => leaf === node.leaf && name === node.column_names?.at(-1))
+      ?.type;
   }
 
   bind(node: Node, choose = COLUMNS_FIRST, aliases = this.query.select_list!, locals: string[] = []): Node {
@@ -74,10 +86,13 @@ export class Scope {
     }
     const own = [...nodesIn(node.lhs)].flatMap(({ column_names: names = [] }) => names);
     // An arrow can also be that of JSON.
-    if (own.some((name) => this.named(name).length > 0)) throw new Beyond('An arrow has a column on its left.');
+    if (own.some((name) => this.named(name).length > 0))
+      throw new Beyond('An arrow has a column on its left.');
     const inner = this.binder.functions.isAggregate(node) || node.class === 'WINDOW' ? COLUMNS_FIRST : choose;
     const within = [...locals, ...own.map((name) => name.toLowerCase())];
-    return simplified(nodes.mapOperands(asPlainCall(node), (each) => this.bind(each, inner, aliases, within)));
+    return simplified(
+      nodes.mapOperands(asPlainCall(node), (each) => this.bind(each, inner, aliases, within)),
+    );
   }
 
   /** For HAVING, QUALIFY and ORDER BY, where an alias can hide a column. */
@@ -103,8 +118,11 @@ export class Scope {
     const { group_sets: sets = [], group_expressions: keys = [], aggregate_handling: handling } = this.query;
     if (sets.length > 1) throw new Beyond('It has ROLLUP, CUBE or GROUPING SETS.');
     if (handling !== 'FORCE_AGGREGATES')
-      return distinctOf(keys.map((key) => (isPosition(key) ? this.selected()[positionOf(key)]! : this.bind(key))));
-    const isOfGroups = (node: Node): boolean => this.binder.functions.isAggregate(node) || node.class === 'WINDOW';
+      return distinctOf(
+        keys.map((key) => (isPosition(key) ? this.selected()[positionOf(key)]! : this.bind(key))),
+      );
+    const isOfGroups = (node: Node): boolean =>
+      this.binder.functions.isAggregate(node) || node.class === 'WINDOW';
     const plain = this.selected().filter((item) => !has(item, isOfGroups) && has(item, isColumn));
     if (plain.length === 0 && !has(this.query.select_list, isOfGroups))
       throw new Beyond('It has nothing to group by.');
@@ -123,7 +141,8 @@ export class Scope {
     const qualified = this.named(rest[0]).find(({ qualifier }) => isSame(qualifier, first));
     const [found, ...others] = this.named(first);
     // A column of USING belongs to neither side.
-    const bare = found && (others.length > 0 ? { ...nodes.column(found.name), leaf: -1 } : referenceTo(found));
+    const bare =
+      found && (others.length > 0 ? { ...nodes.column(found.name), leaf: -1 } : referenceTo(found));
     const root = qualified ? referenceTo(qualified) : choose(bare, this.aliased(first, aliases));
     if (!root && rest.length === 0 && KEYWORDS.test(first)) return nodes.column(first.toLowerCase());
     if (!root) throw new Beyond(`${JSON.stringify(first)} is not a column of its tables.`);
@@ -142,11 +161,19 @@ export class Scope {
 
   private expand(star: Node): Node[] {
     const { relation_name: qualifier, exclude_list: excluded = [] } = star;
-    const sharesColumns = has(this.query.from_table, (each) => Boolean(each.using_columns) || each.ref_type === 'NATURAL');
+    const sharesColumns = has(
+      this.query.from_table,
+      (each) => Boolean(each.using_columns) || each.ref_type === 'NATURAL',
+    );
     const chosen = this.visible.filter(
       ({ column_names: [own] = [] }) => qualifier === undefined || isSame(own, qualifier),
     );
-    if (star.columns || !Object.keys(star).every((key) => PLAIN_STAR.test(key)) || sharesColumns || !chosen[0])
+    if (
+      star.columns ||
+      !Object.keys(star).every((key) => PLAIN_STAR.test(key)) ||
+      sharesColumns ||
+      !chosen[0]
+    )
       throw new Beyond('It has a star that does more than to list columns.');
     return chosen.filter(({ column_names: names = [] }) => !excluded.some((each) => isSame(each, names[1]!)));
   }
@@ -187,14 +214,23 @@ function asPlainCall(node: Node): Node {
 
 /** One way to write what has several. */
 function simplified(node: Node): Node {
-  const [name, [first, ...rest]] = [node.class === 'FUNCTION' ? nodes.nameOfCall(node) : '', nodes.argumentsOf(node)];
+  const [name, [first, ...rest]] = [
+    node.class === 'FUNCTION' ? nodes.nameOfCall(node) : '',
+    nodes.argumentsOf(node),
+  ];
   const unit = first?.literal?.kind === 'STRING' ? (first.literal.text ?? '').toLowerCase() : '';
   if (name === 'count' && !node.distinct && first?.literal && first.literal.kind !== 'NULL_LITERAL')
     return { ...nodes.call('count_star', []), filter: node.filter };
   if (/^date_?part$/.test(name) && PARTS_OF_TIME.test(unit)) return nodes.call(unit, rest);
-  if (/^date_?trunc$/.test(name) && unit) return nodes.call('date_trunc', [nodes.constant('STRING', unit), ...rest]);
+  if (/^date_?trunc$/.test(name) && unit)
+    return nodes.call('date_trunc', [nodes.constant('STRING', unit), ...rest]);
   if (node.class !== 'BETWEEN') return node;
-  const compared = (type: string, right: Node): Node => ({ class: 'COMPARISON', type, left: node.input!, right });
+  const compared = (type: string, right: Node): Node => ({
+    class: 'COMPARISON',
+    type,
+    left: node.input!,
+    right,
+  });
   return nodes.conjunction([
     compared('COMPARE_GREATERTHANOREQUALTO', node.lower!),
     compared('COMPARE_LESSTHANOREQUALTO', node.upper!),

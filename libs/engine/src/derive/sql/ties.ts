@@ -8,10 +8,16 @@ const BY_POSITION = ['WINDOW_ROW_NUMBER', 'WINDOW_LAG', 'WINDOW_LEAD', 'WINDOW_N
 /** Whether a window takes rows that tie in some order, so that any one order gives a right result. */
 export function countsRows({ class: kind, type = '', start = '', end = '' }: Node): boolean {
   if (kind !== 'WINDOW') return false;
-  const isFromFirst = type === 'WINDOW_FIRST_VALUE' && start === 'UNBOUNDED_PRECEDING' && !end.startsWith('EXPR');
-  const isWhole = type !== 'WINDOW_AGGREGATE' && start === 'UNBOUNDED_PRECEDING' && end === 'UNBOUNDED_FOLLOWING';
+  const isFromFirst =
+    type === 'WINDOW_FIRST_VALUE' && start === 'UNBOUNDED_PRECEDING' && !end.startsWith('EXPR');
+  const isWhole =
+    type !== 'WINDOW_AGGREGATE' && start === 'UNBOUNDED_PRECEDING' && end === 'UNBOUNDED_FOLLOWING';
   const ranksPeers = /RANK|CUME_DIST/.test(type);
-  return BY_POSITION.includes(type) || isFromFirst || (!ranksPeers && (isWhole || `${start} ${end}`.includes('_ROWS')));
+  return (
+    BY_POSITION.includes(type) ||
+    isFromFirst ||
+    (!ranksPeers && (isWhole || `${start} ${end}`.includes('_ROWS')))
+  );
 }
 
 /**

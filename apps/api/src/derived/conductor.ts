@@ -1,0 +1,113 @@
+import type { Release } from '@laketender/contracts';
+import { storable, Store, type Prisma } from '@laketender/store';
+import { messageOf, presentOf } from '@laketender/table-format';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Checker } from '../checks/checker.ts';
+import { TableViews } from '../contents/table-views.ts';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+import { stepsInto } from './graph.ts';
+
+const PAUSE_MS = 400;
+/** A closed gate is tried again after this, or at the next commit of a source. */
+const GATE_PAUSE_MS = 60_000;
+const TURN = {
+  ...{ id: true, tableId: true, asked: true, dueAt: true, released: true, notBefore: true },
+  ...{
+    paused: true,
+    gated: true,
+    gateFailure: true,
+    failures: true,
+    sources: { select: { tableId: true, name: true } },
+  },
+} as const;
+
+type Turn = Prisma.DerivationGetPayload<{ select: typeof TURN }>;
+
+/** Releases each refresh to the workers once those upstream of it are done, and its gate is open. */
+@Injectable()
+export class Conductor implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly atGate = new Map<string, Promise<void>>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly leadership: Leadership,
+    private readonly checker: Checker,
+    private readonly views: TableViews,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('order the refreshes', PAUSE_MS, () => this.round());
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await Promise.all(this.atGate.values());
+  }
+
+  private async round(): Promise<void> {
+    const { db, derivations } = this.store;
+    const [{ isAny }] = await db.$queryRaw<
+      [{ isAny: boolean }]
+    >`SELECT EXISTS (SELECT FROM derivations) AS "isAny"`;
+    if (!isAny) return;
+    await derivations.noticeChanges();
+    if ((await db.derivation.count({ where: { dueAt: { not: null }, released: null, paused: false } })) === 0)
+      return;
+    const [turns, now] = [await db.derivation.findMany({ select: TURN }), await this.store.now()];
+    const isWaiting = ({ dueAt, paused, notBefore }: Turn): boolean =>
+      dueAt !== null && !paused && (notBefore ?? now) <= now;
+    for (const turn of turns.filter(
+      (each) => isWaiting(each) && each.released === null && !this.atGate.has(each.id),
+    )) {
+      // What fell due later does not hold it up, or a busy source would starve all that follows it.
+      const isAhead = (other: Turn): boolean =>
+        isWaiting(other) && other.failures === 0 && other.dueAt! <= turn.dueAt!;
+      if (stepsInto(turns, turn.sources).some(isAhead)) continue;
+      if (turn.gated) this.tryGate(turn);
+      else await this.release(turn, {});
+    }
+  }
+
+  private tryGate(turn: Turn): void {
+    const trying = this.gate(turn)
+      .catch((error: unknown) => {
+        if (!this.leadership.stopping.aborted) this.options.log(`Cannot try a gate: ${messageOf(error)}`);
+      })
+      .finally(() => this.atGate.delete(turn.id));
+    this.atGate.set(turn.id, trying);
+  }
+
+  /** The checks and the refresh read each source at the same point, so no commit slips through between them. */
+  private async gate(turn: Turn): Promise<void> {
+    const [release, failures]: [Release, string[]] = [{}, []];
+    for (const { tableId, name } of turn.sources) {
+      const checks = await this.checker.gating(tableId);
+      if (checks.length === 0) continue;
+      const point = await this.views
+        .withTable(tableId, ({ timeline }) => presentOf(timeline))
+        .catch(() => undefined);
+      if (point) release[tableId] = point;
+      else failures.push(`${name} cannot be read.`);
+      for (const check of point ? checks : []) {
+        const { state, summary } = await this.checker.run(check, 'gate', point);
+        if (state !== 'passed') failures.push(`The check ${check.name} of ${name}: ${summary}`);
+      }
+    }
+    if (failures.length === 0 && Object.keys(release).length > 0) return this.release(turn, release);
+    const gateFailure = storable(failures.join(' ') || 'None of its sources has a check that gates.');
+    const { derivation } = this.store.db;
+    const notBefore = new Date((await this.store.now()).getTime() + GATE_PAUSE_MS);
+    await derivation.updateMany({ where: { id: turn.id, gated: true }, data: { gateFailure } });
+    await derivation.updateMany({ where: { id: turn.id, asked: turn.asked }, data: { notBefore } });
+  }
+
+  private async release({ id, asked, gated, sources }: Turn, release: Release): Promise<void> {
+    // An edit may have given it another source meanwhile.
+    const known = { every: { tableId: { in: sources.map(({ tableId }) => tableId) } } };
+    await this.store.db.derivation.updateMany({
+      where: { id, gated, released: null, sources: known },
+      data: { released: asked, release, gateFailure: null },
+    });
+  }
+}

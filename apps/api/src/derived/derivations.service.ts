@@ -1,0 +1,222 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { tableNameSchema } from '@laketender/contracts';
+import type {
+  Caller,
+  Derived,
+  DerivedKind,
+  Page,
+  PageQuery,
+  PipelineChange,
+  ProjectionChange,
+  Refresh,
+  Sketch,
+} from '@laketender/contracts';
+import { AT_ONCE, holdOf, Store, type Prisma } from '@laketender/store';
+import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
+import { z } from 'zod';
+import { keyAfter, toPage } from '../http/paging.ts';
+import { JobsService } from '../jobs/jobs.service.ts';
+import { checkNameIsFree } from '../tables/names.ts';
+import { TablesService } from '../tables/tables.service.ts';
+import { DerivedTables, type Placement } from './derived-tables.ts';
+import { Designer, type Blueprint } from './designer.ts';
+import { feeds } from './graph.ts';
+import { toDerived, toRefresh, WITH_DETAILS, type DetailedDerivation, type Sight } from './to-derived.ts';
+
+const MOST_DERIVED = 2000;
+/** A refresh that is told to stop ends within this. */
+const STOP_WAIT_MS = 15_000;
+
+type Settings = Pick<
+  Prisma.DerivationUncheckedCreateInput,
+  'paused' | 'gated' | 'liftsMasks' | 'maxStalenessSeconds'
+>;
+export type Shown = [row: DetailedDerivation, derived: Derived];
+
+/** What projections and the steps of pipelines have in common, which is nearly all. Each goes by its id or its name. */
+@Injectable()
+export class DerivationsService {
+  constructor(
+    private readonly store: Store,
+    private readonly designer: Designer,
+    private readonly derivedTables: DerivedTables,
+    private readonly tables: TablesService,
+    private readonly jobs: JobsService,
+  ) {}
+
+  async create(
+    sketch: Sketch,
+    placement: Partial<Placement>,
+    settings: Settings,
+    caller: Caller,
+  ): Promise<Shown> {
+    const { db, derivations } = this.store;
+    const { kind, name } = sketch;
+    if (settings.liftsMasks && caller.role !== 'admin') throw onlyAdmins('lift masks');
+    await checkNameIsFree(this.store, name);
+    if ((await db.derivation.count()) >= MOST_DERIVED)
+      throw new ConflictException(`There can be ${MOST_DERIVED} projections and steps.`);
+    const blueprint = await this.designer.design(sketch, caller);
+    const path = placement.path ?? (await this.derivedTables.folderFor(name, blueprint));
+    const tableId = await this.derivedTables.create(name, blueprint, { ...placement, path }, caller);
+    const sources = { createMany: { data: blueprint.sourceRows } };
+    const row = await db.derivation.create({
+      data: { ...blueprint.columns, ...settings, kind, tableId, sources, createdBy: caller.name },
+    });
+    for (const source of blueprint.sourceRows) await derivations.hold(row, source.tableId, '0');
+    return this.get(kind, row.id, caller);
+  }
+
+  async list(kind: DerivedKind, { cursor, limit }: PageQuery, caller: Caller): Promise<Page<Shown>> {
+    const where = { kind, table: { name: { gt: keyAfter(cursor, tableNameSchema) } } };
+    const rows = await this.store.db.derivation.findMany({
+      where,
+      orderBy: { table: { name: 'asc' } },
+      take: limit + 1,
+      ...WITH_DETAILS,
+    });
+    const sightOf = await this.sights(caller);
+    const shown: Shown[] = [];
+    for (const row of rows) shown.push([row, toDerived(row, await sightOf(row))]);
+    return toPage(shown, limit, ([, { name }]) => name);
+  }
+
+  async get(kind: DerivedKind, id: string, caller: Caller): Promise<Shown> {
+    const row = await this.row(kind, id);
+    return [row, toDerived(row, await (await this.sights(caller))(row))];
+  }
+
+  async refreshes(
+    kind: DerivedKind,
+    id: string,
+    { cursor, limit }: PageQuery,
+    caller: Caller,
+  ): Promise<Page<Refresh>> {
+    const row = await this.row(kind, id);
+    const where = { derivationId: row.id, id: { lt: keyAfter(cursor, z.uuid()) } };
+    const rows = await this.store.db.refresh.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
+    const sight = await (await this.sights(caller))(row);
+    return toPage(
+      rows.map((each) => toRefresh(each, sight)),
+      limit,
+      (each) => each.id,
+    );
+  }
+
+  /** It then runs without waiting out an earlier failure. */
+  async change(
+    kind: DerivedKind,
+    id: string,
+    { sql, ...settings }: PipelineChange & ProjectionChange,
+    caller: Caller,
+  ): Promise<Shown> {
+    const row = await this.row(kind, id);
+    const isEdited = sql !== undefined && sql !== row.sql;
+    if ((settings.liftsMasks ?? row.liftsMasks) !== row.liftsMasks && caller.role !== 'admin')
+      throw onlyAdmins('lift masks');
+    if (isEdited) {
+      await this.checkMayUndo(row, caller, 'edit');
+      const sketch = { kind, name: row.table.name, sql, key: row.key, partitionBy: [] };
+      await this.edit(row, await this.designer.design(sketch, caller, row.tableId));
+    }
+    const regated = settings.gated === undefined || settings.gated === row.gated ? {} : { gateFailure: null };
+    await this.store.db.derivation.updateMany({
+      where: { id: row.id },
+      data: { ...settings, ...regated, notBefore: null },
+    });
+    if (!isEdited)
+      await this.store.db.derivation.updateMany({
+        where: { id: row.id, holder: null },
+        data: { released: null },
+      });
+    await this.store.db.table.updateMany({ where: { id: row.tableId }, data: { eventDue: true } });
+    return this.get(kind, row.id, caller);
+  }
+
+  async refresh(kind: DerivedKind, id: string, isFull: boolean): Promise<void> {
+    const row = await this.row(kind, id);
+    if (row.paused) throw new ConflictException(`${row.table.name} is paused. Resume it first.`);
+    await this.store.derivations.ask([row.id], isFull);
+    await this.store.db.derivation.updateMany({ where: { id: row.id }, data: { notBefore: null } });
+  }
+
+  /** A projection takes its table with it. A step's table stays, as one like any other. */
+  async remove(kind: DerivedKind, id: string, caller: Caller): Promise<void> {
+    const { db } = this.store;
+    const row = await this.row(kind, id);
+    if (kind === 'pipeline') await this.checkMayUndo(row, caller, 'delete');
+    else await this.tables.checkUnneeded(row.tableId);
+    await this.stop(row);
+    await db.$transaction(async (tx) => {
+      await tx.derivation.deleteMany({ where: { id: row.id } });
+      await tx.consumer.deleteMany({ where: { name: holdOf(row) } });
+      const ids = [row.tableId, ...row.sources.map(({ tableId }) => tableId)];
+      await tx.table.updateMany({
+        where: { id: { in: ids } },
+        data: { nextDecisionAt: AT_ONCE, eventDue: true },
+      });
+      if (kind === 'projection') await this.tables.drop(row.tableId, row.table.name, tx);
+    });
+    if (kind === 'projection') await this.derivedTables.erase(row.table.path);
+  }
+
+  /** Gives what a caller may be told of each. */
+  async sights({ role }: Caller): Promise<(row: DetailedDerivation) => Promise<Sight>> {
+    const [now, servedPools] = [await this.store.now(), await this.jobs.servedPools()];
+    const hasMasks = (await this.store.db.masking.count()) > 0;
+    return async ({ tableId }) => {
+      const masked = hasMasks ? await this.store.derivations.maskedColumnIn(tableId) : null;
+      return { now, servedPools, masked, isAdmin: role === 'admin' };
+    };
+  }
+
+  private async row(kind: DerivedKind, id: string): Promise<DetailedDerivation> {
+    const OR = [{ table: { name: id } }, ...(z.uuid().safeParse(id).success ? [{ id }] : [])];
+    const row = await this.store.db.derivation.findFirst({ where: { kind, OR }, ...WITH_DETAILS });
+    if (!row) throw new NotFoundException(`No ${kind} has the id or the name ${JSON.stringify(id)}.`);
+    return row;
+  }
+
+  /** Its table, and that table's past, would then be open to all. */
+  private async checkMayUndo(row: DetailedDerivation, { role }: Caller, verb: string): Promise<void> {
+    if (
+      role !== 'admin' &&
+      ((verb === 'edit' && row.liftsMasks) || (await this.store.derivations.maskedColumnIn(row.tableId)))
+    )
+      throw onlyAdmins(`${verb} a step that reads masked columns`);
+  }
+
+  /** Edits take turns, so that two cannot close a cycle between them. */
+  private async edit(row: DetailedDerivation, { columns, sourceRows }: Blueprint): Promise<void> {
+    const { db, derivations } = this.store;
+    await db.$transaction(async (tx) => {
+      await tx.$executeRaw`LOCK TABLE derivation_sources IN SHARE ROW EXCLUSIVE MODE`;
+      if (feeds(await tx.derivation.findMany({ include: { sources: true } }), row.tableId, sourceRows))
+        throw new ConflictException(
+          `This SQL reads ${row.table.name} or what is derived from it, which would make a cycle.`,
+        );
+      const sources = { deleteMany: {}, createMany: { data: sourceRows } };
+      const due = { asked: { increment: 1 }, dueAt: row.dueAt ?? new Date(), released: null, failures: 0 };
+      await tx.derivation.update({ where: { id: row.id }, data: { ...columns, sources, ...due } });
+      await tx.consumer.deleteMany({ where: { name: holdOf(row) } });
+    });
+    for (const { tableId } of sourceRows) await derivations.hold(row, tableId, '0');
+  }
+
+  private async stop({ id, table }: DetailedDerivation): Promise<void> {
+    const { derivation } = this.store.db;
+    await derivation.updateMany({ where: { id }, data: { paused: true } });
+    const giveUpAt = performance.now() + STOP_WAIT_MS;
+    while ((await derivation.count({ where: { id, leaseExpiresAt: { gt: await this.store.now() } } })) > 0) {
+      if (performance.now() > giveUpAt)
+        throw new ConflictException(
+          `A refresh of ${table.name} has not ended. It is paused now, so try again.`,
+        );
+      await sleep(200);
+    }
+  }
+}
+
+function onlyAdmins(deed: string): ForbiddenException {
+  return new ForbiddenException(`Only an admin may ${deed}.`);
+}

@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import { newTableSchema, type Caller, type NewPipeline } from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import * as format from '@laketender/table-format';
+import { TableRoots } from '@laketender/table-format';
+import { ConflictException, Inject, Injectable, UnprocessableEntityException } from '@nestjs/common';
+import { OPTIONS, type ApiOptions } from '../options.ts';
+import { TablePolicies } from '../profiles/table-policies.ts';
+import { checkOutsideTables, TABLE_TYPES, usualLockOf } from '../tables/new-tables.ts';
+import { TablesService } from '../tables/tables.service.ts';
+import type { Blueprint } from './designer.ts';
+import { feeds } from './graph.ts';
+
+export type Placement = Omit<NewPipeline['target'], 'key' | 'partitionBy'>;
+
+/** The Hudi tables that projections and pipelines write to. */
+@Injectable()
+export class DerivedTables {
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+    private readonly tables: TablesService,
+    private readonly policies: TablePolicies,
+    @Inject(OPTIONS) private readonly options: ApiOptions,
+  ) {}
+
+  /** A folder of ours, or else one beside the first source. */
+  async folderFor(name: string, { sources }: Blueprint): Promise<string> {
+    const parent = this.options.projectionsFolder ?? sources[0]!.location.replace(/[^/]+$/, '_projections');
+    const path = `${parent}/${format.columnNameOf(name).slice(0, 40)}-${randomUUID().slice(0, 8)}`;
+    return this.roots.resolve(path).catch((error: unknown) => {
+      if (!(error instanceof format.OutsideRootsError)) throw error;
+      throw new UnprocessableEntityException(
+        `${parent} is outside LAKETENDER_TABLE_ROOTS. Give the projection a \`path\`.`,
+      );
+    });
+  }
+
+  /** Creates and registers the table, and gives its id. Every refusal comes first. */
+  async create(name: string, blueprint: Blueprint, placement: Placement, caller: Caller): Promise<string> {
+    const { profile = 'olap', overrides, pool, type = 'mor', tableVersion: version = 9 } = placement;
+    const path = await this.roots.resolveTable(placement.path);
+    const storage = format.openWritableStorage(path);
+    await this.checkVacant(storage, blueprint);
+    const { key, partitionBy, schema } = blueprint;
+    const [lock, index] = [
+      placement.lock ?? usualLockOf(path),
+      partitionBy.length > 0 ? 'GLOBAL_BLOOM' : 'BLOOM',
+    ];
+    const registration = newTableSchema.parse({
+      path,
+      name,
+      profile,
+      overrides,
+      pool,
+      lock,
+      writer: { index },
+    });
+    await Promise.all([this.tables.check(path, registration), this.policies.check(registration)]);
+    const design = { name, type: TABLE_TYPES[type], version, key, partitionBy, schema, index };
+    if (!(await format.createTable(storage, design, { lock: await this.roots.resolveLock(lock) })))
+      throw new ConflictException(`A table has just been created at ${path}.`);
+    try {
+      return (await this.tables.register(registration, caller.name)).id;
+    } catch (error) {
+      await this.erase(path);
+      throw error;
+    }
+  }
+
+  /** Only for a folder that was empty until we made a table in it. */
+  async erase(path: string): Promise<void> {
+    const real = await this.roots.resolveTable(path);
+    await format
+      .openWritableStorage(real.replace(/\/[^/]+$/, '') || '/')
+      .deleteFolder(format.fileNameOf(real));
+  }
+
+  /** A refresh deletes every row that its SQL does not give, so it never takes over a table. */
+  private async checkVacant(storage: format.Storage, { sourceRows }: Blueprint): Promise<void> {
+    const { db } = this.store;
+    const path = storage.location;
+    const known = await db.table.findUnique({ where: { path }, select: { id: true, name: true } });
+    if (known && feeds(await db.derivation.findMany({ include: { sources: true } }), known.id, sourceRows))
+      throw new ConflictException(
+        `${known.name} is upstream of this step, so writing to it would make a cycle.`,
+      );
+    if (known ?? (await format.isTable(storage)))
+      throw new ConflictException(`${path} is a table already. A derived table needs an empty folder.`);
+    await checkOutsideTables(this.store, path);
+  }
+}

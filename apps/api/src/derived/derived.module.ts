@@ -1,0 +1,30 @@
+import { DERIVED_KINDS } from '@laketender/contracts';
+import { Module } from '@nestjs/common';
+import { ChecksModule } from '../checks/checks.module.ts';
+import { ContentsModule } from '../contents/contents.module.ts';
+import { JobsModule } from '../jobs/jobs.module.ts';
+import { ProfilesModule } from '../profiles/profiles.module.ts';
+import { QueriesModule } from '../queries/queries.module.ts';
+import { TablesModule } from '../tables/tables.module.ts';
+import { Conductor } from './conductor.ts';
+import { DerivationsService } from './derivations.service.ts';
+import { DerivedTables } from './derived-tables.ts';
+import { Designer } from './designer.ts';
+import { InsightsController } from './insights.controller.ts';
+import { LineageService } from './lineage.service.ts';
+import { PipelinesController } from './pipelines.controller.ts';
+import { ProjectionsController } from './projections.controller.ts';
+import { SuggestionsService } from './suggestions.service.ts';
+import { upkeepControllerOf } from './upkeep.controller.ts';
+
+@Module({
+  imports: [TablesModule, ProfilesModule, ContentsModule, QueriesModule, ChecksModule, JobsModule],
+  controllers: [
+    PipelinesController,
+    ProjectionsController,
+    ...DERIVED_KINDS.map(upkeepControllerOf),
+    InsightsController,
+  ],
+  providers: [DerivationsService, DerivedTables, Designer, Conductor, LineageService, SuggestionsService],
+})
+export class DerivedModule {}

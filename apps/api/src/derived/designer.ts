@@ -1,0 +1,55 @@
+import type { Caller, Design, Sketch } from '@laketender/contracts';
+import { Store, type Prisma, type Reading } from '@laketender/store';
+import { ConflictException, ForbiddenException, Injectable } from '@nestjs/common';
+import { QueryPool, resultOf } from '../queries/query-pool.ts';
+
+export interface Blueprint extends Design {
+  /** What is stored of it. */
+  columns: Reading & Pick<Design, 'whyFull' | 'nondeterministic' | 'key'> & { sql: string };
+  sourceRows: Prisma.DerivationSourceCreateManyDerivationInput[];
+}
+
+/** Has a query worker take a user's SQL apart, with that user's rights. */
+@Injectable()
+export class Designer {
+  constructor(
+    private readonly store: Store,
+    private readonly pool: QueryPool,
+  ) {}
+
+  /** `tableId` is the table that already holds its result. */
+  async design(sketch: Sketch, { name, role }: Caller, tableId?: string): Promise<Blueprint> {
+    const order = { kind: 'design', sketch, asker: { role, token: null }, tableId } as const;
+    const design = resultOf(await this.pool.run({ order, owner: `designs of ${name}` }), 'design');
+    const sourceRows = [];
+    for (const source of design.sources) {
+      const table = await this.store.db.table.findUnique({
+        where: { path: source.location },
+        omit: { facts: true },
+      });
+      if (!table) throw new ConflictException(`${source.name} is no longer where it was registered.`);
+      sourceRows.push({
+        name: source.name,
+        tableId: table.id,
+        seenAt: table.changedAt,
+        seenWriteAt: table.lastWriteAt,
+      });
+    }
+    const { reads, whyFull, nondeterministic, key } = design;
+    const columns = {
+      sql: sketch.sql,
+      reads: reads ?? [],
+      readsAll: !reads,
+      sources: sourceRows,
+      whyFull,
+      nondeterministic,
+      key,
+    };
+    const masked = role === 'admin' ? null : await this.store.derivations.maskedColumnReadBy(columns);
+    if (masked)
+      throw new ForbiddenException(
+        `The column ${masked} is masked, so only an admin's ${sketch.kind} can read it.`,
+      );
+    return { ...design, columns, sourceRows };
+  }
+}

@@ -1,0 +1,32 @@
+import { lineageNodeSchema, pageOf, suggestionQuerySchema, suggestionSchema } from '@laketender/contracts';
+import type { Caller, LineageNode, Page, Suggestion, SuggestionQuery } from '@laketender/contracts';
+import { Controller, Get, Query } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Answers } from '../http/route.ts';
+import { LineageService } from './lineage.service.ts';
+import { SuggestionsService } from './suggestions.service.ts';
+
+@Controller('api/v1')
+export class InsightsController {
+  constructor(
+    private readonly lineage: LineageService,
+    private readonly suggestions: SuggestionsService,
+  ) {}
+
+  @Get('lineage')
+  @Allow('viewer')
+  @Answers(200, pageOf(lineageNodeSchema), 'List every step and projection, and what leads to it')
+  graph(@CurrentCaller() caller: Caller): Promise<Page<LineageNode>> {
+    return this.lineage.graph(caller);
+  }
+
+  @Get('projection-suggestions')
+  @Allow('operator')
+  @Answers(200, pageOf(suggestionSchema), 'Suggest projections for slow queries that recur')
+  suggest(
+    @Query({ schema: suggestionQuerySchema }) query: SuggestionQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Suggestion>> {
+    return this.suggestions.list(query, caller);
+  }
+}

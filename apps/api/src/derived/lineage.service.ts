@@ -1,0 +1,85 @@
+import { HEALTHS, type Caller, type Health, type LineageNode, type Page } from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { Injectable } from '@nestjs/common';
+import { toIngestion, WITH_DETAILS as OF_INGESTION } from '../ingestions/to-ingestion.ts';
+import { DerivationsService } from './derivations.service.ts';
+import { lagOf, stateOf, WITH_DETAILS } from './to-derived.ts';
+
+const HEALTH_OF_STATE: Record<string, Health> = {
+  failing: 'critical',
+  gated: 'warning',
+  paused: 'warning',
+  waiting: 'warning',
+};
+
+@Injectable()
+export class LineageService {
+  constructor(
+    private readonly store: Store,
+    private readonly derivations: DerivationsService,
+  ) {}
+
+  /** Each step and projection, with the tables and ingestions that lead to it. A node comes after its upstream. */
+  async graph(caller: Caller): Promise<Page<LineageNode>> {
+    const { db } = this.store;
+    const rows = await db.derivation.findMany({ orderBy: { table: { name: 'asc' } }, ...WITH_DETAILS });
+    const where = { table: { readers: { some: {} } } };
+    const streams = await db.ingestion.findMany({ where, orderBy: { name: 'asc' }, ...OF_INGESTION });
+    const [sightOf, now] = [await this.derivations.sights(caller), await this.store.now()];
+    const writerOf = new Map(rows.map((row) => [row.tableId, row]));
+    const nodes = new Map<string, LineageNode>();
+    const add = (node: LineageNode): LineageNode => {
+      const lags = [node, ...node.upstream.map((id) => nodes.get(id)!)].map(({ lagSeconds }) => lagSeconds);
+      const health = worstOf(node.health, HEALTH_OF_STATE[node.state] ?? 'healthy');
+      nodes.set(node.id, {
+        ...node,
+        health,
+        lagSeconds: lags.includes(null) ? null : Math.max(...(lags as number[])),
+      });
+      return node;
+    };
+    const visit = async (
+      tableId: string,
+      table: (typeof rows)[number]['sources'][number]['table'],
+    ): Promise<string> => {
+      const row = writerOf.get(tableId);
+      const [id, upstream]: [string, string[]] = [row?.id ?? tableId, []];
+      if (nodes.has(id)) return id;
+      for (const source of row?.sources ?? []) upstream.push(await visit(source.tableId, source.table));
+      for (const stream of streams
+        .filter((each) => each.tableId === tableId)
+        .map((each) => toIngestion(each, now))) {
+        const lagSeconds = stream.lag?.seconds ?? null;
+        upstream.push(
+          add({
+            id: stream.id,
+            name: stream.name,
+            state: stream.state,
+            kind: 'ingestion',
+            upstream: [],
+            health: 'healthy',
+            lagSeconds,
+          }).id,
+        );
+      }
+      const own = row
+        ? {
+            kind: row.kind as LineageNode['kind'],
+            state: stateOf(row, await sightOf(row)).state,
+            lagSeconds: lagOf(row, now),
+          }
+        : {
+            kind: 'table' as const,
+            state: table.observationError === null ? table.health : 'unreadable',
+            lagSeconds: 0,
+          };
+      return add({ id, name: table.name, upstream, health: table.health, ...own }).id;
+    };
+    for (const { tableId, table } of rows) await visit(tableId, { ...table, observationError: null });
+    return { items: [...nodes.values()], next: null };
+  }
+}
+
+function worstOf(...healths: Health[]): Health {
+  return HEALTHS.filter((each) => healths.includes(each)).at(-1)!;
+}

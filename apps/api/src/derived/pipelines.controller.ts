@@ -1,0 +1,59 @@
+import * as contracts from '@laketender/contracts';
+import { pageOf, pageQuerySchema } from '@laketender/contracts';
+import type { Caller, NewPipeline, Page, PageQuery, Pipeline, PipelineChange } from '@laketender/contracts';
+import { Body, Controller, Get, Patch, Post, Query } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Answers, IdOrName } from '../http/route.ts';
+import { columnsIn } from '../tables/new-tables.ts';
+import { DerivationsService, type Shown } from './derivations.service.ts';
+
+@Controller('api/v1/pipelines')
+export class PipelinesController {
+  constructor(private readonly derivations: DerivationsService) {}
+
+  @Post()
+  @Allow('operator')
+  @Answers(201, contracts.pipelineSchema, "Keep a keyed table equal to a query's result")
+  async create(
+    @Body({ schema: contracts.newPipelineSchema }) { name, sql, target, ...settings }: NewPipeline,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Pipeline> {
+    const keys = { key: columnsIn(target.key)!, partitionBy: columnsIn(target.partitionBy) ?? [] };
+    return toPipeline(
+      await this.derivations.create({ kind: 'pipeline', name, sql, ...keys }, target, settings, caller),
+    );
+  }
+
+  @Get()
+  @Allow('viewer')
+  @Answers(200, pageOf(contracts.pipelineSchema), 'List the steps')
+  async list(
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Pipeline>> {
+    const { items, next } = await this.derivations.list('pipeline', query, caller);
+    return { items: items.map(toPipeline), next };
+  }
+
+  @Get(':id')
+  @Allow('viewer')
+  @Answers(200, contracts.pipelineSchema, 'Get a step, with its state and lag')
+  async get(@IdOrName() id: string, @CurrentCaller() caller: Caller): Promise<Pipeline> {
+    return toPipeline(await this.derivations.get('pipeline', id, caller));
+  }
+
+  @Patch(':id')
+  @Allow('operator')
+  @Answers(200, contracts.pipelineSchema, 'Pause, resume, gate or edit a step. New SQL rebuilds its table')
+  async change(
+    @IdOrName() id: string,
+    @Body({ schema: contracts.pipelineChangeSchema }) body: PipelineChange,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Pipeline> {
+    return toPipeline(await this.derivations.change('pipeline', id, body, caller));
+  }
+}
+
+function toPipeline([{ key, gated, liftsMasks }, derived]: Shown): Pipeline {
+  return { ...derived, key, gated, liftsMasks };
+}

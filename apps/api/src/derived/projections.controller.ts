@@ -1,0 +1,72 @@
+import * as contracts from '@laketender/contracts';
+import { pageOf, pageQuerySchema } from '@laketender/contracts';
+import type {
+  Caller,
+  NewProjection,
+  Page,
+  PageQuery,
+  Projection,
+  ProjectionChange,
+} from '@laketender/contracts';
+import { Body, Controller, Get, Patch, Post, Query } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Answers, IdOrName } from '../http/route.ts';
+import { DerivationsService, type Shown } from './derivations.service.ts';
+
+@Controller('api/v1/projections')
+export class ProjectionsController {
+  constructor(private readonly derivations: DerivationsService) {}
+
+  @Post()
+  @Allow('operator')
+  @Answers(201, contracts.projectionSchema, 'Materialize a report, and answer queries from it')
+  async create(
+    @Body({ schema: contracts.newProjectionSchema }) body: NewProjection,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Projection> {
+    const { name, sql, maxStalenessSeconds, paused, ...placement } = body;
+    const sketch = { kind: 'projection' as const, name, sql, key: [], partitionBy: [] };
+    return toProjection(
+      await this.derivations.create(
+        sketch,
+        { ...placement, type: 'cow' },
+        { maxStalenessSeconds, paused },
+        caller,
+      ),
+    );
+  }
+
+  @Get()
+  @Allow('viewer')
+  @Answers(200, pageOf(contracts.projectionSchema), 'List the projections')
+  async list(
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Projection>> {
+    const { items, next } = await this.derivations.list('projection', query, caller);
+    return { items: items.map(toProjection), next };
+  }
+
+  @Get(':id')
+  @Allow('viewer')
+  @Answers(200, contracts.projectionSchema, 'Get a projection, with its state and lag')
+  async get(@IdOrName() id: string, @CurrentCaller() caller: Caller): Promise<Projection> {
+    return toProjection(await this.derivations.get('projection', id, caller));
+  }
+
+  @Patch(':id')
+  @Allow('operator')
+  @Answers(200, contracts.projectionSchema, 'Pause or resume a projection, or change how stale it may be')
+  async change(
+    @IdOrName() id: string,
+    @Body({ schema: contracts.projectionChangeSchema }) body: ProjectionChange,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Projection> {
+    return toProjection(await this.derivations.change('projection', id, body, caller));
+  }
+}
+
+function toProjection([{ maxStalenessSeconds, hits, misses, savedMs }, derived]: Shown): Projection {
+  const hitRate = hits + misses > 0 ? hits / (hits + misses) : null;
+  return { ...derived, maxStalenessSeconds, hits, misses, hitRate, savedMs: Math.round(savedMs) };
+}

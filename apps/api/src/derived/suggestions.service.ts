@@ -1,0 +1,48 @@
+import type { Caller, Page, Suggestion, SuggestionQuery } from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { DAY, HOUR } from '../history/steps.ts';
+import { Leadership } from '../scheduler/leadership.ts';
+
+const KEPT_MS = 7 * DAY;
+const MOST_LISTED = 50;
+
+@Injectable()
+export class SuggestionsService implements OnApplicationBootstrap {
+  constructor(
+    private readonly store: Store,
+    private readonly leadership: Leadership,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    this.leadership.whileLeading('forget old slow queries', HOUR, async () => {
+      await this.store.db.suggestion.deleteMany({
+        where: { lastAt: { lt: new Date(Date.now() - KEPT_MS) } },
+      });
+    });
+  }
+
+  /**
+   * The costliest first. One whose tables have had a new projection since is left out, until a query shows that it is
+   * still wanted. An admin's filters can quote masked values, so those of a table with masks are for admins.
+   */
+  async list({ minMs, minRuns }: SuggestionQuery, { role }: Caller): Promise<Page<Suggestion>> {
+    const rows = await this.store.db.$queryRaw<
+      (Omit<Suggestion, 'lastAt'> & { lastAt: Date; tableIds: string[] })[]
+    >`
+      SELECT id, sql, runs, round("totalMs" / runs) AS "meanMs", "lastAt", "tableIds" FROM suggestions
+      WHERE runs >= ${minRuns} AND "totalMs" / runs >= ${minMs}
+        AND cardinality("tableIds") = (SELECT count(*) FROM tables WHERE id = ANY ("tableIds"))
+        AND NOT EXISTS (
+          SELECT FROM derivations d JOIN derivation_sources s ON s."derivationId" = d.id
+          WHERE kind = 'projection' AND s."tableId" = ANY ("tableIds") AND (d.sql = suggestions.sql OR "createdAt" > "lastAt"))
+      ORDER BY "totalMs" DESC LIMIT ${MOST_LISTED}`;
+    const items: Suggestion[] = [];
+    for (const { tableIds, lastAt, ...suggestion } of rows) {
+      const reading = { reads: [], readsAll: true, sources: tableIds.map((tableId) => ({ tableId })) };
+      if (role === 'admin' || !(await this.store.derivations.maskedColumnReadBy(reading)))
+        items.push({ ...suggestion, lastAt: lastAt.toISOString() });
+    }
+    return { items, next: null };
+  }
+}

@@ -1,0 +1,90 @@
+import { refreshSchema, type Derived, type Refresh } from '@laketender/contracts';
+import type { Prisma, RefreshRow } from '@laketender/store';
+
+export const WITH_DETAILS = {
+  include: {
+    table: { select: { id: true, name: true, path: true, pool: true, health: true } },
+    sources: {
+      include: { table: { select: { name: true, health: true, observationError: true } } },
+      orderBy: { name: 'asc' },
+    },
+    refreshes: { orderBy: { id: 'desc' }, take: 1 },
+  },
+} as const;
+
+export type DetailedDerivation = Prisma.DerivationGetPayload<typeof WITH_DETAILS>;
+
+/** What the reader of a derived table's state may be told. */
+export interface Sight {
+  now: Date;
+  servedPools: Set<string>;
+  /** A masked column that it reads. */
+  masked: string | null;
+  isAdmin: boolean;
+}
+
+export function toDerived(row: DetailedDerivation, sight: Sight): Derived {
+  const {
+    id,
+    sql,
+    table,
+    sources,
+    whyFull,
+    nondeterministic,
+    paused,
+    createdBy,
+    refreshes: [last],
+  } = row;
+  return {
+    ...{ id, name: table.name, sql, table: { id: table.id, name: table.name, path: table.path } },
+    sources: sources.map(({ tableId, table: { name }, instant }) => ({ id: tableId, name, instant })),
+    mode: whyFull === null ? 'incremental' : 'full',
+    modeReason:
+      whyFull === null
+        ? "A refresh goes by its sources' changes."
+        : `Each refresh recomputes it in full. ${whyFull}`,
+    ...{ nondeterministic, paused, ...stateOf(row, sight), lagSeconds: lagOf(row, sight.now) },
+    adminsOnly: sight.masked && `It is derived from the masked column ${sight.masked}.`,
+    lastRefresh: last ? toRefresh(last, sight) : null,
+    ...{ createdBy, createdAt: row.createdAt.toISOString() },
+  };
+}
+
+export function toRefresh(row: RefreshRow, sight: Sight): Refresh {
+  const reason = row.mode === 'failed' ? errorFor(row.reason, sight) : row.reason;
+  return refreshSchema.parse({ ...row, reason, at: row.at.toISOString() });
+}
+
+export function lagOf({ behindSince }: DetailedDerivation, now: Date): number {
+  return behindSince ? Math.max(0, Math.round((now.getTime() - behindSince.getTime()) / 1000)) : 0;
+}
+
+export function stateOf(row: DetailedDerivation, sight: Sight): Pick<Derived, 'state' | 'reason'> {
+  const {
+    paused,
+    failures,
+    lastError,
+    gateFailure,
+    sources,
+    table,
+    rebuildAsked,
+    behindSince,
+    leaseExpiresAt,
+  } = row;
+  if (paused) return { state: 'paused', reason: 'It is paused, and holds back the cleaners of its sources.' };
+  if (gateFailure !== null) return { state: 'gated', reason: gateFailure };
+  if (failures > 0) return { state: 'failing', reason: errorFor(lastError ?? '', sight) };
+  const isBuilt = rebuildAsked === null && sources.every(({ instant }) => instant !== null);
+  if (isBuilt && behindSince === null)
+    return { state: 'current', reason: 'It reflects every commit that was seen.' };
+  const waiting = sight.servedPools.has(table.pool)
+    ? 'It waits for its turn.'
+    : `The pool ${table.pool} has no worker.`;
+  const isRunning = leaseExpiresAt !== null && leaseExpiresAt > sight.now;
+  return { state: isBuilt ? 'behind' : 'backfilling', reason: isRunning ? 'A refresh is running.' : waiting };
+}
+
+/** An error can quote a value. */
+function errorFor(message: string, { masked, isAdmin }: Sight): string {
+  return masked === null || isAdmin ? message : 'Its refresh failed. An admin is told why.';
+}

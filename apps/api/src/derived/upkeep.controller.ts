@@ -1,0 +1,55 @@
+import { pageOf, pageQuerySchema, refreshSchema } from '@laketender/contracts';
+import type { Caller, DerivedKind, Page, PageQuery, Refresh } from '@laketender/contracts';
+import { Controller, Delete, Get, Post, Query, type Type } from '@nestjs/common';
+import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Answers, IdOrName } from '../http/route.ts';
+import { DerivationsService } from './derivations.service.ts';
+
+const REMOVALS = {
+  projection: 'Delete a projection, with its table',
+  pipeline: 'Delete a step. Its table stays',
+};
+
+/** The routes that are the same under /projections and /pipelines. */
+export function upkeepControllerOf(kind: DerivedKind): Type {
+  @Controller(`api/v1/${kind}s/:id`)
+  class Upkeep {
+    constructor(private readonly derivations: DerivationsService) {}
+
+    @Get('refreshes')
+    @Allow('viewer')
+    @Answers(200, pageOf(refreshSchema), 'List its refreshes, newest first')
+    refreshes(
+      @IdOrName() id: string,
+      @Query({ schema: pageQuerySchema }) query: PageQuery,
+      @CurrentCaller() caller: Caller,
+    ): Promise<Page<Refresh>> {
+      return this.derivations.refreshes(kind, id, query, caller);
+    }
+
+    @Post('refresh')
+    @Allow('operator')
+    @Answers(202, undefined, "Take in its sources' latest commits now")
+    refresh(@IdOrName() id: string): Promise<void> {
+      return this.derivations.refresh(kind, id, false);
+    }
+
+    @Post('rebuild')
+    @Allow('operator')
+    @Answers(202, undefined, 'Backfill it: work its whole result out again, and write what differs')
+    rebuild(@IdOrName() id: string): Promise<void> {
+      return this.derivations.refresh(kind, id, true);
+    }
+
+    @Delete()
+    @Allow('operator')
+    @Answers(204, undefined, REMOVALS[kind])
+    remove(@IdOrName() id: string, @CurrentCaller() caller: Caller): Promise<void> {
+      return this.derivations.remove(kind, id, caller);
+    }
+  }
+  // An operation's id in the OpenAPI document begins with this.
+  return Object.defineProperty(Upkeep, 'name', {
+    value: `${kind === 'pipeline' ? 'Pipeline' : 'Projection'}UpkeepController`,
+  });
+}

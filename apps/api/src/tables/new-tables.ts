@@ -1,0 +1,28 @@
+import type { Lock } from '@laketender/contracts';
+import type { Store } from '@laketender/store';
+import { parseLocation } from '@laketender/table-format';
+import { ConflictException } from '@nestjs/common';
+
+// What ingestions, pipelines and projections share as they create a table.
+
+export const TABLE_TYPES = {
+  mor: 'MERGE_ON_READ',
+  cow: 'COPY_ON_WRITE',
+  MERGE_ON_READ: 'MERGE_ON_READ',
+  COPY_ON_WRITE: 'COPY_ON_WRITE',
+} as const;
+
+export function usualLockOf(path: string): Lock {
+  return { provider: parseLocation(path).kind === 's3' ? 'storage' : 'filesystem' };
+}
+
+export function columnsIn(names: string | string[] | undefined): string[] | undefined {
+  return typeof names === 'string' ? names.split(',').map((name) => name.trim()) : names;
+}
+
+/** Hudi would take the new table's folders for partitions of the other. */
+export async function checkOutsideTables({ db }: Store, path: string): Promise<void> {
+  const parents = [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+  const outer = await db.table.findFirst({ where: { path: { in: parents } }, select: { name: true } });
+  if (outer) throw new ConflictException(`${path} is inside the table ${outer.name}.`);
+}

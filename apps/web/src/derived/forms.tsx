@@ -1,0 +1,142 @@
+import type { Derived, Pipeline, Projection } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { useNavigate } from 'react-router';
+import { useCaller } from '../api/caller.ts';
+import { call } from '../api/client.ts';
+import { Field, listOf, numberOf, textOf } from '../components/field.tsx';
+import { FormDialog } from '../components/form-dialog.tsx';
+
+interface FormProps<T> {
+  /** What is edited, or what a new one begins as. */
+  given: Partial<T>;
+  onClose: () => void;
+}
+
+/** A new one's page opens once it is created, since that says how it will be kept up. */
+function useSave(
+  route: string,
+  id: string | undefined,
+): (settings: object, fixed: object) => Promise<unknown> {
+  const navigate = useNavigate();
+  return async (settings, fixed) => {
+    if (id) return call('PATCH', `${route}/${id}`, settings);
+    return navigate(`${route}/${(await call<Derived>('POST', route, { ...settings, ...fixed })).id}`);
+  };
+}
+
+export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
+  const [save, isAdmin] = [useSave('/pipelines', given.id), useCaller().data?.role === 'admin'];
+  const submit = (form: FormData) =>
+    save(
+      {
+        sql: textOf(form, 'sql'),
+        gated: form.has('gated'),
+        liftsMasks: isAdmin ? form.has('liftsMasks') : undefined,
+      },
+      {
+        name: textOf(form, 'name'),
+        target: {
+          path: textOf(form, 'path'),
+          key: listOf(form, 'key'),
+          partitionBy: listOf(form, 'partitionBy'),
+        },
+      },
+    );
+  return (
+    <FormDialog
+      title={given.id ? `Edit ${given.name}` : 'New step'}
+      verb={given.id ? 'Save' : 'Create the step'}
+      save={submit}
+      onClose={onClose}
+    >
+      {!given.id && <NameField />}
+      <SqlField
+        sql={given.sql}
+        hint={given.id ? 'New SQL rebuilds the table.' : 'One SELECT over tables and other steps.'}
+      />
+      {!given.id && (
+        <>
+          <Field label="Path of its table" hint="An empty folder, or an S3 URL.">
+            <input name="path" className="mono" required />
+          </Field>
+          <div className="field-pair">
+            <Field label="Key" hint="Columns in which no two rows agree.">
+              <input name="key" required />
+            </Field>
+            <Field label="Partition by" hint="Optional.">
+              <input name="partitionBy" />
+            </Field>
+          </div>
+        </>
+      )}
+      <label className="switch">
+        <input type="checkbox" name="gated" defaultChecked={given.gated} /> Take in only what the quality
+        checks of its sources have passed
+      </label>
+      {isAdmin && (
+        <label className="switch">
+          <input type="checkbox" name="liftsMasks" defaultChecked={given.liftsMasks} /> Let everyone read its
+          table, even if it reads masked columns
+        </label>
+      )}
+    </FormDialog>
+  );
+}
+
+export function ProjectionForm({ given, onClose }: FormProps<Projection>): ReactNode {
+  const save = useSave('/projections', given.id);
+  const submit = (form: FormData) =>
+    save(
+      { maxStalenessSeconds: numberOf(form, 'staleness') },
+      { name: textOf(form, 'name'), sql: textOf(form, 'sql'), path: textOf(form, 'path') },
+    );
+  return (
+    <FormDialog
+      title={given.id ? `Edit ${given.name}` : 'New projection'}
+      verb={given.id ? 'Save' : 'Create the projection'}
+      save={submit}
+      onClose={onClose}
+    >
+      {!given.id && <NameField />}
+      {!given.id && (
+        <SqlField
+          sql={given.sql}
+          hint="A report. Group it by every column that its queries filter or group by."
+        />
+      )}
+      <Field
+        label="May be stale for (seconds)"
+        hint="With 0, it answers only while it reflects the latest commit."
+      >
+        <input
+          name="staleness"
+          type="number"
+          min={0}
+          required
+          defaultValue={given.maxStalenessSeconds ?? 0}
+        />
+      </Field>
+      {!given.id && (
+        <Field label="Path of its table" hint="Optional. An empty folder, or an S3 URL.">
+          <input name="path" className="mono" />
+        </Field>
+      )}
+    </FormDialog>
+  );
+}
+
+function NameField() {
+  return (
+    <Field label="Name" hint="Also the name of its table in SQL.">
+      <input name="name" required maxLength={200} />
+    </Field>
+  );
+}
+
+function SqlField({ sql, hint }: { sql: string | undefined; hint: string }) {
+  return (
+    <Field label="SQL" hint={hint}>
+      <textarea name="sql" className="mono" rows={7} required spellCheck={false} defaultValue={sql} />
+    </Field>
+  );
+}

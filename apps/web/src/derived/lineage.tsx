@@ -1,0 +1,85 @@
+import type { Health, LineageNode, Page } from '@laketender/contracts';
+import { ArrowDownToLine, Database, Workflow, Zap } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { useResource } from '../api/resource.ts';
+import { Badge, Loaded, type Tone } from '../components/feedback.tsx';
+import { Section } from '../components/section.tsx';
+import { formatSpan } from '../format.ts';
+import { BOX, layOut, relativesOf, type Placed } from './lineage-layout.ts';
+import './derived.css';
+
+const KINDS = {
+  ingestion: { Icon: ArrowDownToLine, noun: 'Ingestion' },
+  table: { Icon: Database, noun: 'Table' },
+  pipeline: { Icon: Workflow, noun: 'Step' },
+  projection: { Icon: Zap, noun: 'Projection' },
+};
+const TONES: Record<Health, Tone> = {
+  healthy: 'good',
+  observed: 'neutral',
+  warning: 'warn',
+  critical: 'bad',
+};
+const SOUND_STATES = ['current', 'running', 'behind', 'backfilling', 'copying'];
+
+/** All of it, or with `around` what bears on one step or projection. */
+export function Lineage({ around }: { around?: string }): ReactNode {
+  return (
+    <Loaded query={useResource<Page<LineageNode>>('/lineage', 2000)}>
+      {({ items }) => {
+        const { nodes, edges, width, height } = layOut(around ? relativesOf(items, around) : items);
+        return (
+          nodes.length > 0 && (
+            <Section title="Lineage">
+              <div className="card lineage" tabIndex={0} role="group" aria-label="Lineage">
+                <div style={{ width, height }}>
+                  <svg width={width} height={height} aria-hidden>
+                    <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6">
+                      <path d="M0,0 L8,4 L0,8 z" />
+                    </marker>
+                    {edges.map((edge, i) => (
+                      <path key={i} className="edge" d={edge} markerEnd="url(#arrow)" />
+                    ))}
+                  </svg>
+                  {nodes.map((node) => (
+                    <Node key={node.id} node={node} isCurrent={node.id === around} />
+                  ))}
+                </div>
+              </div>
+            </Section>
+          )
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function Node({ node, isCurrent }: { node: Placed; isCurrent: boolean }) {
+  const { id, kind, name, state, health, lagSeconds, x, y } = node;
+  const { Icon, noun } = KINDS[kind];
+  const isTableUnwell = SOUND_STATES.includes(state) && (health === 'warning' || health === 'critical');
+  const lag =
+    lagSeconds === null
+      ? 'lag unknown'
+      : lagSeconds > 0
+        ? `${formatSpan(lagSeconds * 1000)} behind`
+        : 'no lag';
+  return (
+    <Link
+      to={`/${kind}s/${id}`}
+      title={name}
+      aria-current={isCurrent && 'page'}
+      style={{ ...BOX, left: x, top: y }}
+    >
+      <small>
+        <Icon size={13} /> {noun} · {lag}
+      </small>
+      <bdi>{name}</bdi>
+      <span>
+        <Badge tone={isTableUnwell ? 'good' : TONES[health]}>{state}</Badge>{' '}
+        {isTableUnwell && <Badge tone={TONES[health]}>table: {health}</Badge>}
+      </span>
+    </Link>
+  );
+}

@@ -1,0 +1,23 @@
+import type { AttemptOutcome, RefreshOrder } from '@laketender/contracts';
+import { refreshDerived } from '@laketender/engine';
+import { LaketenderError, messageOf } from '@laketender/table-format';
+
+export async function runRefresh(
+  { path, writer, ...order }: RefreshOrder,
+  signal: AbortSignal,
+  onProgress: (message: string) => void,
+): Promise<AttemptOutcome> {
+  try {
+    const refresh = await refreshDerived(path, {
+      ...order,
+      timezone: writer.timezone,
+      index: writer.index,
+      signal,
+      onProgress,
+    });
+    return { kind: 'succeeded', reason: refresh.reason, refresh };
+  } catch (error) {
+    if (!(error instanceof LaketenderError) && !signal.aborted) console.error(error);
+    return { kind: 'failed', reason: messageOf(error), retryable: true };
+  }
+}

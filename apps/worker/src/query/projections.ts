@@ -1,0 +1,87 @@
+import type { Asker, Offer, QueryResult, Verdict } from '@laketender/contracts';
+import { storable, type Store } from '@laketender/store';
+import { messageOf, type TableRoots } from '@laketender/table-format';
+
+const MOST_TRIED = 20;
+
+/** Offers one query the projections of its tables, and keeps count of what came of that. */
+export class Projections {
+  /** Of those that were not even offered. */
+  readonly withheld: Verdict[] = [];
+  private readonly ids = new Map<string, string>();
+  private tableIds: string[] = [];
+
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+  ) {}
+
+  /** Those of just these tables, the smallest first. None may hold what masks hide from the asker. */
+  async offersFor(tableIds: string[], { role }: Asker): Promise<Offer[]> {
+    this.tableIds = [...new Set(tableIds)];
+    const rows = await this.store.db.$queryRaw<Candidate[]>`
+      SELECT d.id, d."tableId", d.sql, d."maxStalenessSeconds", d.failures, t.name, t.path,
+        EXISTS (SELECT FROM maskings m WHERE m."tableId" = t.id AND m.masks <> '{}') AS "isMasked", s.sources
+      FROM derivations d JOIN tables t ON t.id = d."tableId", LATERAL (
+        SELECT json_agg(json_build_object('name', s.name, 'location', o.path)) AS sources, array_agg(o.id) AS ids
+        FROM derivation_sources s JOIN tables o ON o.id = s."tableId" WHERE s."derivationId" = d.id) s
+      WHERE d.kind = 'projection' AND s.ids @> ${this.tableIds}::uuid[] AND s.ids <@ ${this.tableIds}::uuid[]
+        AND d.id IN (SELECT "derivationId" FROM derivation_sources WHERE "tableId" = ANY (${this.tableIds}::uuid[]))
+      ORDER BY t.bytes, t.name LIMIT ${MOST_TRIED}`;
+    const offers: Offer[] = [];
+    for (const { id, tableId, failures, path, isMasked, ...offer } of rows) {
+      const withhold = (outcome: Verdict['outcome'], reason: string): void =>
+        void this.withheld.push({ name: offer.name, outcome, reason });
+      this.ids.set(offer.name, id);
+      if (role !== 'admin' && (isMasked || (await this.store.derivations.maskedColumnIn(tableId))))
+        withhold('mismatch', 'It holds values that are masked.');
+      else if (failures > 0) withhold('broken', 'Its last refresh failed.');
+      else
+        await this.roots.resolveTable(path).then(
+          (location) => offers.push({ ...offer, location }),
+          (error: unknown) => withhold('broken', messageOf(error)),
+        );
+    }
+    return offers;
+  }
+
+  /** A query that finds a projection behind has seen a commit before the observer. */
+  async account({ verdicts, suggestion }: Extract<QueryResult, { kind: 'sql' }>, ms: number): Promise<void> {
+    const { db, derivations } = this.store;
+    const idsOf = (...outcomes: Verdict['outcome'][]): string[] =>
+      verdicts.filter(({ outcome }) => outcomes.includes(outcome)).map(({ name }) => this.ids.get(name)!);
+    const [used] = idsOf('used');
+    if (used)
+      await db.$executeRaw`
+        UPDATE derivations SET hits = hits + 1, "savedMs" = "savedMs" + greatest("sourceMs" - ${ms}, 0) WHERE id = ${used}::uuid`;
+    else if (verdicts.length > 0)
+      await db.derivation.updateMany({
+        where: { id: { in: [...this.ids.values()] } },
+        data: { misses: { increment: 1 } },
+      });
+    for (const outcome of ['stale', 'broken'] as const) {
+      const where = { id: { in: idsOf(outcome) }, dueAt: null };
+      const idle =
+        where.id.in.length > 0 ? await db.derivation.findMany({ where, select: { id: true } }) : [];
+      await derivations.ask(
+        idle.map(({ id }) => id),
+        outcome === 'broken',
+      );
+    }
+    if (!suggestion) return;
+    const seen = { sql: storable(suggestion.sql), tableIds: this.tableIds, lastAt: new Date() };
+    await db.suggestion.upsert({
+      where: { id: suggestion.id },
+      create: { id: suggestion.id, ...seen, runs: 1, totalMs: ms },
+      update: { ...seen, runs: { increment: 1 }, totalMs: { increment: ms } },
+    });
+  }
+}
+
+interface Candidate extends Omit<Offer, 'location'> {
+  id: string;
+  tableId: string;
+  path: string;
+  failures: number;
+  isMasked: boolean;
+}

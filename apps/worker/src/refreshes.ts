@@ -1,0 +1,88 @@
+import { releaseSchema, writerSchema, type AttemptOutcome, type RefreshOrder } from '@laketender/contracts';
+import { refreshOrderSchema } from '@laketender/contracts';
+import { toTableSettings, withLogFields, type ClaimedRefresh } from '@laketender/store';
+import { LaketenderError } from '@laketender/table-format';
+import type { Children } from './children.ts';
+import { outcomeOfError } from './error-outcome.ts';
+import { whileLeased } from './lease.ts';
+import type { WorkerOptions } from './worker.ts';
+
+/** The refreshes of projections and pipelines that a worker runs, in its job processes. */
+export class Refreshes {
+  private readonly running = new Map<AbortController, Promise<void>>();
+  private isClosed = false;
+
+  constructor(
+    private readonly options: WorkerOptions,
+    private readonly children: Children,
+  ) {}
+
+  /** To be called again and again, while the worker takes work. */
+  async attend(): Promise<void> {
+    const { store, pool, leaseMs, refreshSlots, log } = this.options;
+    const hasRoom = !this.isClosed && this.running.size < refreshSlots;
+    const run = hasRoom ? await store.derivations.claim(pool, leaseMs) : null;
+    if (!run) return;
+    const stopping = new AbortController();
+    if (this.isClosed) stopping.abort();
+    const running = withLogFields({ pool }, () => this.refresh(run, stopping))
+      .catch((error: Error) => log(`Cannot record the refresh of ${run.table.name}: ${error.message}`))
+      .finally(() => this.running.delete(stopping));
+    this.running.set(stopping, running);
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    for (const stopping of this.running.keys()) stopping.abort();
+    await Promise.all(this.running.values());
+  }
+
+  private async refresh(run: ClaimedRefresh, stopping: AbortController): Promise<void> {
+    const { store, leaseMs, timeLimitSeconds, log } = this.options;
+    const title = `The ${run.kind} ${run.table.name}`;
+    const overdue = new AbortController();
+    const limit = setTimeout(() => overdue.abort(timeLimitSeconds), timeLimitSeconds * 1000);
+    const controls = {
+      ...{ stopping: stopping.signal, overdue: overdue.signal, kill: new AbortController().signal },
+      log: (line: string) => log(line, { level: 'warn' }),
+    };
+    const lease = { title, renew: () => store.derivations.renew(run, leaseMs), stopping };
+    const outcome = await whileLeased(lease, this.options, async (): Promise<AttemptOutcome> => {
+      return this.children.run(await this.orderOf(run), controls);
+    }).catch(outcomeOfError);
+    clearTimeout(limit);
+    if (!outcome.refresh && outcome.kind !== 'interrupted')
+      log(`${title} was not refreshed. ${outcome.reason}`);
+    await store.derivations.settle(run, outcome);
+  }
+
+  private async orderOf({
+    kind,
+    sql,
+    table,
+    sources,
+    release,
+    rebuildAsked,
+  }: ClaimedRefresh): Promise<RefreshOrder> {
+    const { roots, memoryBytes } = this.options;
+    const { lock, writer } = toTableSettings({ ...table, paused: false });
+    if (!lock)
+      throw new LaketenderError(`The table ${table.name} has no lock declared, so nothing may write to it.`);
+    const points = releaseSchema.parse(release ?? {});
+    const places = sources.map(async ({ name, tableId, table: source }) => ({
+      ...{ name, location: await roots.resolveTable(source.path) },
+      ...{ timezone: writerSchema.parse(source.writer).timezone, until: points[tableId] },
+    }));
+    return refreshOrderSchema.parse({
+      ...{
+        kind,
+        sql,
+        sources: await Promise.all(places),
+        rebuilds: rebuildAsked !== null,
+        writer,
+        memoryBytes,
+      },
+      ...{ path: await roots.resolveTable(table.path), lock: await roots.resolveLock(lock) },
+    });
+  }
+}

@@ -1,0 +1,176 @@
+import { bookmarkOf, openTable, writesSince } from '@laketender/table-format';
+import { describe, expect, it } from 'vitest';
+import { ask } from '../../../testing/queries.ts';
+import { copyOfTable } from '../../../testing/tables.ts';
+import * as engine from '../src/index.ts';
+import { derive } from './deriving.ts';
+import { newPath, NO_LOCK, write } from './writing.ts';
+
+const ROWS = Array.from({ length: 30 }, (_, id) => ({
+  id,
+  part: `p${id % 3}`,
+  kind: id % 2,
+  n: id,
+  x: id / 2 + 0.25,
+}));
+const TOTALS = 'SELECT kind, count(*) AS rows, min(n) AS least, sum(x) AS total FROM t GROUP BY kind';
+const sorted = (rows) => rows.map((row) => JSON.stringify(row)).sort();
+
+async function built(sql, options, design = {}) {
+  const t = newPath();
+  await write(t, ROWS, { partitionBy: ['part'], ...design });
+  const derived = await derive({ t }, sql, options);
+  await derived.refresh();
+  /** Refreshes it, and holds it to its SQL. */
+  const follows = async (expected, more) => {
+    const receipt = await derived.refresh(more);
+    expect(receipt).toMatchObject(expected);
+    expect(sorted(await derived.rows())).toEqual(sorted((await ask(sql, { t: { location: t } })).rows));
+    return receipt;
+  };
+  return { ...derived, t, follows };
+}
+
+describe('a refresh', () => {
+  it.each([9, 6])(
+    'reads only what has changed, and nothing after services, on version %i',
+    async (tableVersion) => {
+      const { t, follows, ask } = await built(TOTALS, {}, { tableVersion });
+      // One group's base file, before and after, and its log. On version 6, the log's name does not say whose it is.
+      const files = tableVersion === 6 ? 4 : 3;
+      await write(t, [{ ...ROWS[0], n: 50 }]);
+      await follows({ mode: 'incremental', upserted: 1, deleted: 0, read: { files } });
+
+      await engine.compactTable(t, NO_LOCK);
+      await engine.clusterTable(t, { ...NO_LOCK, sortBy: ['n'] });
+      expect((await ask(TOTALS)).verdicts).toMatchObject([{ outcome: 'used' }]);
+      const { sources } = await follows({ mode: 'none', instant: null });
+      await engine.cleanTable(t, { ...NO_LOCK, keepVersions: 1, keepFrom: sources[0].keepFrom });
+      await write(t, [{ ...ROWS[1], kind: 7 }]);
+      await follows({ mode: 'incremental', upserted: 2, read: { files } });
+    },
+  );
+
+  it('reads a group again only once its kept extremes are gone, or its sum of floats is in doubt', async () => {
+    const { t, follows } = await built(TOTALS, { key: ['kind'] });
+    await write(t, ROWS.slice(0, 14), { operation: 'delete' });
+    await follows({ reason: '14 versions of rows came or went.' });
+    await write(t, [ROWS[14]], { operation: 'delete' });
+    await follows({ reason: expect.stringContaining('1 group was read again') });
+    await write(t, [{ ...ROWS[29], x: 2.5e30 }]);
+    await follows({ mode: 'incremental' });
+    await write(t, [ROWS[29]]);
+    await follows({ reason: expect.stringContaining('1 group was read again') });
+  });
+
+  it('builds anew after a restore, a clean that took its past, a wider column or a foreign write', async () => {
+    const { t, path, follows, ask } = await built('SELECT id, n FROM t WHERE kind = 0', { key: ['id'] });
+    const { instant: savepoint } = await write(t, [{ ...ROWS[0], n: 1 }]);
+    await engine.createSavepoint(t, { ...NO_LOCK, instant: savepoint });
+    await write(t, [{ ...ROWS[0], n: 2 }]);
+    await follows({ mode: 'incremental' });
+    await engine.restoreTable(t, { ...NO_LOCK, savepoint });
+    await follows({ mode: 'full', reason: expect.stringContaining('restore'), upserted: 1 });
+
+    await engine.deleteSavepoint(t, { ...NO_LOCK, instant: savepoint });
+    await write(t, [{ ...ROWS[0], n: 3 }]);
+    await engine.compactTable(t, NO_LOCK);
+    await engine.cleanTable(t, { ...NO_LOCK, keepVersions: 1 });
+    await follows({ mode: 'full', reason: expect.stringContaining('cleaned away') });
+    await write(t, [{ ...ROWS[0], n: 0.5 }]);
+    await follows({ mode: 'full', reason: 'A source has other columns.' });
+    await write(path, [{ id: 99, n: 1 }]);
+    await follows({ mode: 'full', reason: 'Something else has written to its table.', deleted: 1 });
+    expect((await ask('SELECT n FROM t')).verdicts).toMatchObject([{ outcome: 'stale' }]);
+  });
+
+  it('refuses two rows with one key, and goes on once they are mended', async () => {
+    const { t, follows, refresh } = await built('SELECT n, id FROM t', { key: ['n'] });
+    await write(t, [{ ...ROWS[1], n: 2 }]);
+    await expect(refresh()).rejects.toThrow('Several rows of the result have the key "2"');
+    await write(t, [{ ...ROWS[2], n: 1 }]);
+    await follows({ mode: 'incremental', upserted: 2 });
+  });
+
+  it('takes out the very row that won a tie, and moves a row between partitions', async () => {
+    const winners = '(FROM t QUALIFY row_number() OVER (PARTITION BY kind ORDER BY part) = 1)';
+    const { t, refresh, rows } = await built(`SELECT kind, sum(n) AS n FROM ${winners} GROUP BY kind`, {
+      key: ['kind'],
+      partitionBy: ['n'],
+    });
+    await write(t, [ROWS[0], ROWS[3]], { operation: 'delete' });
+    await refresh();
+    expect(sorted(await rows())).toEqual(['[0,6]', '[1,9]']);
+  });
+
+  it('ends at the point that it is given', async () => {
+    const { t, refresh, rows, sources } = await built('SELECT sum(n) AS n FROM t', {});
+    const { instant: time } = await write(t, [{ ...ROWS[0], n: 1000 }]);
+    await write(t, [{ ...ROWS[0], n: 2000 }]);
+    await refresh({ sources: [{ ...sources[0], until: { time, by: 'request' } }] });
+    expect(await rows()).toEqual([[1435]]);
+  });
+
+  it.each(['v6_mor_evolved_nested', 'v8_mor_replaced', 'v9_mor_backlog'])(
+    'copies %s, which Hudi wrote, write by write',
+    async (name) => {
+      const t = copyOfTable(name);
+      const sql = 'SELECT *, _hoodie_partition_path || _hoodie_record_key AS place FROM t';
+      const { refresh, rows, sources, columns } = await derive({ t }, sql, { key: ['place'] });
+      const modes = [];
+      for (const { time } of (await openTable(t)).timeline.completedWrites)
+        modes.push((await refresh({ sources: [{ ...sources[0], until: { time, by: 'request' } }] })).mode);
+      expect(modes).toContain('incremental');
+      expect(sorted(await rows())).toEqual(
+        sorted((await ask(`SELECT ${columns} FROM (${sql})`, { t: { location: t } })).rows),
+      );
+    },
+  );
+});
+
+it('finds a write that completes behind a bookmark', async () => {
+  const table = await openTable(copyOfTable('v6_mor_backlog'));
+  const { timeline } = table;
+  const late = timeline.completedWrites[1];
+  const without = (instants) => bookmarkOf(timeline.withInstants(instants));
+  const pending = timeline.instants.map((each) => (each === late ? { ...each, state: 'inflight' } : each));
+  for (const mark of [without(pending), without(timeline.instants.filter((each) => each !== late))])
+    expect((await writesSince(table, mark)).map(({ instant }) => instant)).toEqual([late]);
+});
+
+it('rewrites only what gives the same answer', async () => {
+  const grouped = await built(
+    "SELECT part, kind, sum(n) AS n, count(DISTINCT x) AS xs FROM t WHERE part IN ('p0', 'p1') GROUP BY ALL",
+    {},
+  );
+  const ungrouped = await built('SELECT kind, n // 10 AS tens FROM t WHERE n > 3', {});
+  const within = "FROM t WHERE part IN ('p1', 'p0')";
+  for (const [{ ask: askOf, t }, sql, outcome] of [
+    [grouped, "SELECT avg(n), count(*) FROM t WHERE part = 'p1'", 'used'],
+    [grouped, `SELECT count(*), sum(n) ${within} AND kind = 9`, 'used'],
+    [grouped, `SELECT kind, part, count(DISTINCT x) ${within} GROUP BY 1, 2`, 'used'],
+    [grouped, `SELECT DISTINCT kind ${within}`, 'used'],
+    [grouped, `SELECT count(DISTINCT kind), max(part), sum(n) ${within}`, 'used'],
+    [grouped, `SELECT sum(kind), geomean(kind + 1) > 1.4 ${within}`, 'used'],
+    [grouped, `SELECT kind, sum(n) / sum(sum(n)) OVER () ${within} GROUP BY kind`, 'used'],
+    [grouped, `SELECT kind, count(DISTINCT x) ${within} GROUP BY 1`, 'mismatch'],
+    [grouped, `SELECT kind, sum(n) ${within} GROUP BY ROLLUP (kind)`, 'mismatch'],
+    [grouped, `SELECT sum(DISTINCT n) ${within}`, 'mismatch'],
+    [grouped, `SELECT sum(n) ${within} AND random() < 2`, 'mismatch'],
+    [grouped, `SELECT sum(n) ${within} AND kind IN (SELECT min(kind) FROM t)`, 'mismatch'],
+    [grouped, `SELECT kind % 1 AS kind, sum(n) ${within} GROUP BY t.kind HAVING kind = 1`, 'mismatch'],
+    [grouped, "SELECT sum(n) FROM t WHERE part IN ('p1', 'p2')", 'mismatch'],
+    [grouped, "SELECT sum(a.n) FROM t a, t b WHERE a.part IN ('p1', 'p0')", 'mismatch'],
+    [grouped, "WITH t AS (SELECT 'p0' AS part, 1 AS n) SELECT sum(n) FROM t WHERE part = 'p0'", 'mismatch'],
+    [ungrouped, 'SELECT n // 10 FROM t WHERE kind = 1 AND 3 < n', 'used'],
+    [ungrouped, 'SELECT kind, median(n // 10) FROM t WHERE n > 3 GROUP BY 1', 'used'],
+    [ungrouped, 'SELECT n FROM t WHERE n > 3', 'mismatch'],
+  ]) {
+    const [found, wanted] = [await askOf(sql), await ask(sql, { t: { location: t } })];
+    expect(
+      [found.verdicts[0].outcome, found.columns, sorted(found.rows)],
+      `${sql} ${found.verdicts[0].reason}`,
+    ).toEqual([outcome, wanted.columns, sorted(wanted.rows)]);
+  }
+  expect(await ungrouped.rows()).toHaveLength(26);
+});

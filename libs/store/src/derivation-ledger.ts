@@ -1,0 +1,201 @@
+import { randomUUID } from 'node:crypto';
+import { masksSchema, type AttemptOutcome, type RefreshReceipt } from '@laketender/contracts';
+import { AT_ONCE, databaseNow } from './clock.ts';
+import { Prisma, type PrismaClient } from './generated/client.ts';
+import { storable } from './storable.ts';
+
+const PLACE = { select: { path: true, lock: true, writer: true, pool: true, name: true } } as const;
+const WITH_PLACES = {
+  include: { table: PLACE, sources: { include: { table: PLACE }, orderBy: { name: 'asc' } } },
+} as const;
+
+export type ClaimedRefresh = Prisma.DerivationGetPayload<typeof WITH_PLACES> & {
+  holder: string;
+  startedAt: Date;
+};
+
+/** What a derived table reads. */
+export interface Reading {
+  reads: string[];
+  readsAll: boolean;
+  sources: { tableId: string }[];
+}
+
+const NOW = Prisma.sql`(now() AT TIME ZONE 'UTC')`;
+const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [1000, 300_000];
+const KEPT_REFRESHES = 200;
+/** A hold ends with its derived table, or when an operator deletes it. */
+const NEVER = new Date('9999-01-01');
+const RELEASED = { holder: null, leaseExpiresAt: null };
+
+/** The name by which a derived table is a consumer of its sources. */
+export function holdOf({ kind, id }: { kind: string; id: string }): string {
+  return `${kind} ${id}`;
+}
+
+/** A service is a cause too, since it lets a hold move on. Only a write makes lag, and cuts short a wait at a gate. */
+function asking(isWrite: Prisma.Sql): Prisma.Sql {
+  return Prisma.sql`asked = asked + 1, "dueAt" = coalesce("dueAt", ${NOW}),
+    "behindSince" = coalesce("behindSince", CASE WHEN ${isWrite} THEN ${NOW} END),
+    "notBefore" = CASE WHEN "gateFailure" IS NULL OR NOT ${isWrite} THEN "notBefore" END`;
+}
+
+/** Whose turn it is to refresh. The lease only spares two workers the same work: the table's commits decide. */
+export class DerivationLedger {
+  constructor(private readonly db: PrismaClient) {}
+
+  /** For those that may lack a write of a source. */
+  async ask(ids: string[], rebuilds = false): Promise<void> {
+    if (ids.length === 0) return;
+    await this.db.$executeRaw`
+      UPDATE derivations SET ${asking(Prisma.sql`true`)}, "rebuildAsked" = CASE WHEN ${rebuilds} THEN asked + 1 ELSE "rebuildAsked" END
+      WHERE id = ANY (${ids}::uuid[])`;
+  }
+
+  /** Asks for those whose sources the observer has found changed. */
+  async noticeChanges(): Promise<void> {
+    await this.db.$executeRaw`
+      WITH moved AS (
+        UPDATE derivation_sources s SET "seenAt" = t."changedAt", "seenWriteAt" = t."lastWriteAt"
+        FROM derivation_sources old JOIN tables t ON t.id = old."tableId"
+        WHERE (s."derivationId", s.name) = (old."derivationId", old.name) AND old."seenAt" <> t."changedAt"
+        RETURNING s."derivationId" AS id, old."seenWriteAt" <> t."lastWriteAt" AS wrote
+      ), causes AS (SELECT id, bool_or(wrote) AS wrote FROM moved GROUP BY id)
+      UPDATE derivations d SET ${asking(Prisma.sql`wrote`)} FROM causes WHERE d.id = causes.id`;
+  }
+
+  /** One that is released, whose table is in this pool, and that no worker has. */
+  async claim(pool: string, leaseMs: number): Promise<ClaimedRefresh | null> {
+    const holder = randomUUID();
+    const [claimed] = await this.db.$queryRaw<{ id: string; startedAt: Date }[]>`
+      UPDATE derivations SET holder = ${holder}::uuid, "leaseExpiresAt" = ${NOW} + ${leaseMs}::int * interval '1 millisecond'
+      WHERE id = (
+        SELECT d.id FROM derivations d JOIN tables t ON t.id = d."tableId"
+        WHERE t.pool = ${pool} AND released IS NOT NULL AND NOT d.paused AND coalesce("leaseExpiresAt" <= ${NOW}, true)
+        ORDER BY "dueAt" LIMIT 1 FOR NO KEY UPDATE OF d SKIP LOCKED)
+      RETURNING id, ${NOW} AS "startedAt"`;
+    const row =
+      claimed && (await this.db.derivation.findUnique({ where: { id: claimed.id }, ...WITH_PLACES }));
+    return row ? { ...row, holder, startedAt: claimed.startedAt } : null;
+  }
+
+  /** Says whether the run is to go on. */
+  async renew({ id, holder, sql }: ClaimedRefresh, leaseMs: number): Promise<boolean> {
+    const leaseExpiresAt = new Date((await databaseNow(this.db)).getTime() + leaseMs);
+    const [row] = await this.db.derivation.updateManyAndReturn({
+      where: { id, holder },
+      data: { leaseExpiresAt },
+    });
+    return row?.paused === false && row.sql === sql;
+  }
+
+  async settle(run: ClaimedRefresh, outcome: AttemptOutcome): Promise<void> {
+    const { id, holder, failures } = run;
+    if (outcome.refresh) return this.succeed(run, outcome.refresh, storable(outcome.reason));
+    const where = { id, holder };
+    const dropped = { ...RELEASED, released: null };
+    if (outcome.kind === 'interrupted')
+      return void (await this.db.derivation.updateMany({ where, data: dropped }));
+    const [now, lastError] = [await databaseNow(this.db), storable(outcome.reason)];
+    const notBefore = new Date(now.getTime() + Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS));
+    const data = { ...dropped, notBefore, lastError, failures: failures + 1 };
+    if ((await this.db.derivation.updateMany({ where, data })).count === 0) return;
+    if (lastError !== run.lastError)
+      await this.record({ derivationId: id, mode: 'failed', reason: lastError });
+    await this.db.table.updateMany({ where: { id: run.tableId }, data: { eventDue: true } });
+  }
+
+  /** Keeps the cleaner from what a source has held since this time. */
+  async hold(derivation: { kind: string; id: string }, tableId: string, instant: string): Promise<void> {
+    const [name, data] = [
+      holdOf(derivation),
+      { instant: instant.padStart(14, '0'), expiresAt: NEVER, updatedAt: new Date() },
+    ];
+    await this.db.consumer.upsert({
+      where: { tableId_name: { tableId, name } },
+      create: { tableId, name, ...data },
+      update: data,
+    });
+    await this.db.table.updateMany({ where: { id: tableId }, data: { nextDecisionAt: AT_ONCE } });
+  }
+
+  /** For a process that knows no other to be running. */
+  async releaseAll(): Promise<void> {
+    await this.db.derivation.updateMany({ data: RELEASED });
+  }
+
+  /** Names a masked column whose values can be in the table's rows, by way of any number of steps. */
+  async maskedColumnIn(tableId: string, seen = new Set<string>()): Promise<string | null> {
+    const own = seen.has(tableId)
+      ? null
+      : await this.db.derivation.findUnique({ where: { tableId }, include: { sources: true } });
+    return own && !own.liftsMasks ? this.maskedColumnReadBy(own, seen.add(tableId)) : null;
+  }
+
+  async maskedColumnReadBy(
+    { reads, readsAll, sources }: Reading,
+    seen = new Set<string>(),
+  ): Promise<string | null> {
+    const tables = await this.db.table.findMany({
+      where: { id: { in: sources.map(({ tableId }) => tableId) } },
+      select: { id: true, name: true, masking: true, derivation: { select: { id: true } } },
+    });
+    for (const { id, name, masking, derivation } of tables) {
+      const masked = Object.keys(masksSchema.parse(masking?.masks ?? {}));
+      const column = masked.find((each) => readsAll || reads.includes(each.toLowerCase()));
+      const found =
+        column === undefined ? derivation && (await this.maskedColumnIn(id, seen)) : `${column} of ${name}`;
+      if (found) return found;
+    }
+    return null;
+  }
+
+  /** The holds and the next steps come first, so that a crash here only repeats them. */
+  private async succeed(run: ClaimedRefresh, receipt: RefreshReceipt, reason: string): Promise<void> {
+    const { id, holder, tableId, released, startedAt } = run;
+    if ((await this.db.derivation.count({ where: { id, holder, sql: run.sql } })) > 0) {
+      for (const { name, instant, keepFrom } of receipt.sources) {
+        const source = run.sources.find((each) => each.name === name)!;
+        await this.hold(run, source.tableId, keepFrom);
+        await this.db.derivationSource.updateMany({ where: { derivationId: id, name }, data: { instant } });
+      }
+      const { mode, instant, upserted, deleted, read, wallMs, cpuMs } = receipt;
+      if (mode !== 'none')
+        await this.record({
+          derivationId: id,
+          mode,
+          reason,
+          instant,
+          upserted,
+          deleted,
+          bytesRead: read.bytes,
+          wallMs,
+          cpuMs,
+        });
+    }
+    if (receipt.upserted + receipt.deleted > 0) {
+      const next = await this.db.derivationSource.findMany({ where: { tableId } });
+      await this.ask(next.map(({ derivationId }) => derivationId));
+    }
+    const nextObservationAt = receipt.instant === null ? undefined : AT_ONCE;
+    if (receipt.instant !== null || run.failures > 0)
+      await this.db.table.updateMany({
+        where: { id: tableId },
+        data: { nextObservationAt, eventDue: run.failures > 0 || undefined },
+      });
+    await this.db.$executeRaw`
+      UPDATE derivations SET holder = NULL, "leaseExpiresAt" = NULL, released = NULL, failures = 0, "lastError" = NULL,
+        "dueAt" = CASE WHEN asked > ${released} THEN ${startedAt}::timestamp END,
+        "behindSince" = CASE WHEN asked > ${released} AND "behindSince" IS NOT NULL THEN greatest("behindSince", ${startedAt}::timestamp) END,
+        "rebuildAsked" = CASE WHEN "rebuildAsked" > ${released} THEN "rebuildAsked" END,
+        "sourceMs" = CASE WHEN ${receipt.mode === 'full'} THEN ${receipt.queryMs} ELSE "sourceMs" END
+      WHERE id = ${id}::uuid AND holder = ${holder}::uuid`;
+  }
+
+  private async record(data: Prisma.RefreshUncheckedCreateInput): Promise<void> {
+    await this.db.refresh.create({ data });
+    await this.db.$executeRaw`
+      DELETE FROM refreshes WHERE id IN (
+        SELECT id FROM refreshes WHERE "derivationId" = ${data.derivationId}::uuid ORDER BY id DESC OFFSET ${KEPT_REFRESHES})`;
+  }
+}
