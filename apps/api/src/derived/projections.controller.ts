@@ -13,6 +13,8 @@ import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';
 import { DerivationsService, type Shown } from './derivations.service.ts';
 
+const NO_OTHER_WRITER = { provider: 'none' } as const;
+
 @Controller('api/v1/projections')
 export class ProjectionsController {
   constructor(private readonly derivations: DerivationsService) {}
@@ -29,7 +31,7 @@ export class ProjectionsController {
     return toProjection(
       await this.derivations.create(
         sketch,
-        { ...placement, type: 'cow' },
+        { lock: NO_OTHER_WRITER, ...placement, type: 'cow' },
         { maxStalenessSeconds, paused },
         caller,
       ),
