@@ -10,9 +10,11 @@ import {
 import {
   designDerived,
   exportTable,
+  openSandbox,
   planSnapshot,
   QueryError,
   runQuery,
+  type Sandbox,
   type Source,
 } from '@laketender/engine';
 import {
@@ -36,6 +38,8 @@ process.title = 'laketender query';
 
 /** The projections that came with the last sources. */
 let offered: Offer[] = [];
+/** Each query has a new one, which is opened while the process is idle. */
+let sandbox: Sandbox | undefined;
 const messages = on(process, 'message');
 for (;;) {
   const message = await receive();
@@ -52,6 +56,9 @@ for (;;) {
   const result = await serve(message).catch(resultOfError);
   clearInterval(watch);
   send({ result });
+  if (message.order.kind !== 'sql') continue;
+  await sandbox?.close();
+  sandbox = await openSandbox(message).catch(() => undefined);
 }
 
 async function serve({
@@ -61,7 +68,14 @@ async function serve({
 }: Extract<QueryMessage, { order: unknown }>): Promise<QueryResult> {
   if (order.kind === 'sql') {
     const offers = order.useProjections ? () => offered : undefined;
-    const options = { lookUp, offers, mostRows: order.maxRows, mostBytes: MOST_ANSWER_BYTES, memoryBytes };
+    const options = {
+      lookUp,
+      offers,
+      sandbox,
+      mostRows: order.maxRows,
+      mostBytes: MOST_ANSWER_BYTES,
+      memoryBytes,
+    };
     return { kind: 'sql', ...(await runQuery(order.sql, options)) };
   }
   if (order.kind === 'design') {

@@ -19,7 +19,7 @@ export const sketchSchema = z.object({
 export type Sketch = z.infer<typeof sketchSchema>;
 
 export const designSchema = z.object({
-  sources: z.array(placeSchema),
+  sources: z.array(placeSchema.extend({ keepFrom: z.string() })),
   reads: names.nullable(),
   schema: z.string(),
   ...{ key: names, partitionBy: names, nondeterministic: names },

@@ -141,6 +141,7 @@ export const lineageNodeSchema = z.object({
   id: z.uuid().describe('Of the ingestion, the table, the step or the projection.'),
   kind: z.enum(['ingestion', 'table', ...DERIVED_KINDS]),
   name: z.string(),
+  tableId: z.uuid().describe('The table that it is, or that it writes to.'),
   upstream: z.array(z.uuid()),
   state: z.string(),
   health: healthSchema.describe("The worse of its own state and its table's health."),

@@ -143,7 +143,7 @@ it('rewrites only what gives the same answer', async () => {
     "SELECT part, kind, sum(n) AS n, count(DISTINCT x) AS xs FROM t WHERE part IN ('p0', 'p1') GROUP BY ALL",
     {},
   );
-  const ungrouped = await built('SELECT kind, n // 10 AS tens FROM t WHERE n > 3', {});
+  const ungrouped = await built('SELECT kind, n // 10 AS tens, [n] + [id] AS pair FROM t WHERE n > 3', {});
   const within = "FROM t WHERE part IN ('p1', 'p0')";
   for (const [{ ask: askOf, t }, sql, outcome] of [
     [grouped, "SELECT avg(n), count(*) FROM t WHERE part = 'p1'", 'used'],
@@ -164,6 +164,13 @@ it('rewrites only what gives the same answer', async () => {
     [grouped, "WITH t AS (SELECT 'p0' AS part, 1 AS n) SELECT sum(n) FROM t WHERE part = 'p0'", 'mismatch'],
     [ungrouped, 'SELECT n // 10 FROM t WHERE kind = 1 AND 3 < n', 'used'],
     [ungrouped, 'SELECT kind, median(n // 10) FROM t WHERE n > 3 GROUP BY 1', 'used'],
+    [
+      ungrouped,
+      'SELECT 2 AS two, kind FROM t WHERE n > 3 GROUP BY two, kind ORDER BY 2 DESC LIMIT 1',
+      'used',
+    ],
+    [ungrouped, 'SELECT [n] + [id] FROM t WHERE n > 3', 'used'],
+    [ungrouped, 'SELECT [id] + [n] FROM t WHERE n > 3', 'mismatch'],
     [ungrouped, 'SELECT n FROM t WHERE n > 3', 'mismatch'],
   ]) {
     const [found, wanted] = [await askOf(sql), await ask(sql, { t: { location: t } })];

@@ -50,7 +50,7 @@ export class DerivationsService {
     settings: Settings,
     caller: Caller,
   ): Promise<Shown> {
-    const { db, derivations } = this.store;
+    const { db } = this.store;
     const { kind, name } = sketch;
     if (settings.liftsMasks && caller.role !== 'admin') throw onlyAdmins('lift masks');
     await checkNameIsFree(this.store, name);
@@ -63,7 +63,7 @@ export class DerivationsService {
     const row = await db.derivation.create({
       data: { ...blueprint.columns, ...settings, kind, tableId, sources, createdBy: caller.name },
     });
-    for (const source of blueprint.sourceRows) await derivations.hold(row, source.tableId, '0');
+    await this.holdSources(row, blueprint);
     return this.get(kind, row.id, caller);
   }
 
@@ -187,9 +187,9 @@ export class DerivationsService {
   }
 
   /** Edits take turns, so that two cannot close a cycle between them. */
-  private async edit(row: DetailedDerivation, { columns, sourceRows }: Blueprint): Promise<void> {
-    const { db, derivations } = this.store;
-    await db.$transaction(async (tx) => {
+  private async edit(row: DetailedDerivation, blueprint: Blueprint): Promise<void> {
+    const { columns, sourceRows } = blueprint;
+    await this.store.db.$transaction(async (tx) => {
       await tx.$executeRaw`LOCK TABLE derivation_sources IN SHARE ROW EXCLUSIVE MODE`;
       if (feeds(await tx.derivation.findMany({ include: { sources: true } }), row.tableId, sourceRows))
         throw new ConflictException(
@@ -200,7 +200,15 @@ export class DerivationsService {
       await tx.derivation.update({ where: { id: row.id }, data: { ...columns, sources, ...due } });
       await tx.consumer.deleteMany({ where: { name: holdOf(row) } });
     });
-    for (const { tableId } of sourceRows) await derivations.hold(row, tableId, '0');
+    await this.holdSources(row, blueprint);
+  }
+
+  private async holdSources(
+    row: { kind: string; id: string },
+    { sources, sourceRows }: Blueprint,
+  ): Promise<void> {
+    for (const [i, { tableId }] of sourceRows.entries())
+      await this.store.derivations.hold(row, tableId, sources[i]!.keepFrom);
   }
 
   private async stop({ id, table }: DetailedDerivation): Promise<void> {

@@ -54,6 +54,7 @@ export class LineageService {
           add({
             id: stream.id,
             name: stream.name,
+            tableId,
             state: stream.state,
             kind: 'ingestion',
             upstream: [],
@@ -73,7 +74,7 @@ export class LineageService {
             state: table.observationError === null ? table.health : 'unreadable',
             lagSeconds: 0,
           };
-      return add({ id, name: table.name, upstream, health: table.health, ...own }).id;
+      return add({ id, name: table.name, tableId, upstream, health: table.health, ...own }).id;
     };
     for (const { tableId, table } of rows) await visit(tableId, { ...table, observationError: null });
     return { items: [...nodes.values()], next: null };

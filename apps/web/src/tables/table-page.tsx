@@ -9,6 +9,7 @@ import { Checks } from '../checks/checks.tsx';
 import { Failure, Loaded, Notice } from '../components/feedback.tsx';
 import { Figure, RelativeTime } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
+import { DerivedNotice } from '../derived/derived-notice.tsx';
 import { Tabs, useTab } from '../components/tabs.tsx';
 import { formatBytes, formatCount } from '../format.ts';
 import { JobGrid } from '../jobs/job-grid.tsx';
@@ -101,6 +102,7 @@ function TableView({ table }: { table: Table }) {
           <Link to="?tab=settings">Open the settings</Link>
         </Notice>
       )}
+      <DerivedNotice tableId={table.id} />
       <Totals table={table} />
       {latestJob && <LatestJob job={latestJob} />}
       <Tabs label="Views of the table" tabs={TABS} current={tab} />

@@ -11,81 +11,108 @@ import type { Summary } from './summary.ts';
 /** A key's text for each row of the result, which stays the same while its group lasts. */
 export const ROW_KEY = '_row_key';
 
-/**
- * SQL for a report from the groups of a summary, which are in the table `groups`. It throws `Beyond` if they cannot
- * answer it. With `isKeyed`, each row ends in its key.
- */
-export async function answerOf(
-  binder: Binder,
-  {
-    asked,
-    kept,
-    groups,
-    isKeyed = false,
-  }: { asked: Report; kept: Summary; groups: string; isKeyed?: boolean },
-): Promise<string> {
+export interface Request {
+  asked: Report;
+  kept: Summary;
+  /** The table that has the summary's groups. */
+  groups: string;
+  /** Each row is to end in its key. */
+  isKeyed?: boolean;
+}
+
+/** SQL for a report from the groups of a summary. It throws `Beyond` if they cannot answer it. */
+export async function answerOf(binder: Binder, { asked, kept, groups, isKeyed }: Request): Promise<string> {
   if (asked.fromPrint !== kept.report.fromPrint) throw new Beyond('It reads its tables in another way.');
   if (!asked.keys && kept.report.keys) throw new Beyond('It keeps groups, and not rows.');
   const lift = new Lift(asked.scope, kept.keys, (i) => `k${i}`);
-  const filters = furtherFilters(asked, kept.report).map(lift.of);
+  const filter = nodes.conjunction(furtherFilters(asked, kept.report).map(lift.of));
+  const chosen = `FROM ${identifier(groups)} WHERE ${filter ? await binder.printExpression(filter) : 'true'}`;
 
   const calls: Node[] = [];
-  const outer = asked.keys
-    ? new Lift(
-        asked.scope,
-        asked.keys,
-        (i) => `g${i}`,
-        (node) => {
-          if (!binder.functions.isAggregate(node)) return undefined;
-          if (positionIn(calls, node) < 0) calls.push(node);
-          return nodes.column(`a${positionIn(calls, node)}`);
-        },
-      )
-    : lift;
-  // No name of the user's is left in it, so none can hide one of ours.
-  const lifted = <T>(tree: T): T =>
-    nodes.replacing(tree, (node) => (node.class ? { ...outer.of(node), alias: undefined } : undefined));
-  const keyNames = asked.keys?.map((_, i) => `g${i}`) ?? [...kept.keyNames, 'copy'];
-  const rowKey = isKeyed
-    ? [await binder.parseExpression(`md5(CAST(to_json(row(0, ${keyNames.join()})) AS VARCHAR))`)]
-    : [];
-  const result: Node = {
-    ...nodes.select(
-      [...lifted(asked.selected), ...rowKey],
-      nodes.table('answer'),
-      lifted(nodes.conjunctsOf(asked.having)),
-    ),
-    qualify: lifted(asked.qualify),
-    modifiers: lifted(asked.modifiers),
+  const columnOfCall = (node: Node): Node | undefined => {
+    if (!binder.functions.isAggregate(node)) return undefined;
+    if (positionIn(calls, node) < 0) calls.push(node);
+    return nodes.column(`a${positionIn(calls, node)}`);
   };
+  const result = resultOf(
+    asked,
+    asked.keys ? new Lift(asked.scope, asked.keys, (i) => `g${i}`, columnOfCall) : lift,
+  );
+  if (isKeyed) {
+    const names = asked.keys?.map((_, i) => `g${i}`) ?? [...kept.keyNames, 'copy'];
+    result.select_list!.push(
+      await binder.parseExpression(`md5(CAST(to_json(row(0, ${names.join()})) AS VARCHAR))`),
+    );
+  }
+  const answer = asked.keys
+    ? await regrouped(binder, {
+        keys: asked.keys,
+        calls,
+        kept,
+        lift,
+        chosen,
+        isFiltered: filter !== undefined,
+      })
+    : rowsOf(chosen);
+  return `WITH answer AS (${answer}) ${await binder.print(result)}`;
+}
 
-  const where = await binder.printExpression(nodes.conjunction(filters) ?? nodes.constant('INTEGER', '1'));
-  const chosen = `FROM ${identifier(groups)} WHERE ${where}`;
-  const rows = `SELECT *, unnest(range(n)) AS copy ${chosen}`;
-  if (!asked.keys) return `WITH answer AS (${rows}) ${await binder.print(result)}`;
+/** What follows the grouping. No alias of the user's is left in it, so none can hide a name of ours. */
+function resultOf({ selected, having, qualify, modifiers }: Report, lift: Lift): Node {
+  const lifted = <T>(tree: T): T =>
+    nodes.replacing(tree, (node) => (node.class ? { ...lift.of(node), alias: undefined } : undefined));
+  return {
+    ...nodes.select(lifted(selected), nodes.table('answer'), lifted(nodes.conjunctsOf(having))),
+    ...{ qualify: lifted(qualify), modifiers: lifted(modifiers) },
+  };
+}
 
-  const keys = await Promise.all(asked.keys.map((key) => binder.printExpression(lift.of(key))));
+/** Each group as often as it has rows. */
+function rowsOf(chosen: string): string {
+  return `SELECT *, unnest(range(n)) AS copy ${chosen}`;
+}
+
+interface Regrouping {
+  keys: Node[];
+  calls: Node[];
+  kept: Summary;
+  lift: Lift;
+  /** The FROM and WHERE clauses for the kept groups that count. */
+  chosen: string;
+  isFiltered: boolean;
+}
+
+/** The asker's groups, with `g0`… for its keys and `a0`… for its aggregates. Those of kept keys alone can be of any kind. */
+async function regrouped(
+  binder: Binder,
+  { keys, calls, kept, lift, chosen, isFiltered }: Regrouping,
+): Promise<string> {
   const isSameGrouping =
-    kept.keys.every((key) => positionIn(asked.keys!, key) >= 0) && (keys.length > 0 || filters.length === 0);
-  const ofKeys = (call: Node): Promise<string> => binder.printExpression(nodes.mapOperands(call, lift.of));
-  const rolled = calls.map((call): string | Promise<string> | undefined => {
+    kept.keys.every((key) => positionIn(keys, key) >= 0) && (keys.length > 0 || !isFiltered);
+  const ofKeys = calls.map((call) => orNull(() => nodes.mapOperands(call, lift.of)));
+  const rolled = calls.map((call, i): string | Node | null => {
     const other = isSameGrouping ? positionIn(kept.others, call) : -1;
     const ignoresCopies =
       call.distinct || (/^m(in|ax)$/.test(usualNameOf(call)) && call.arguments?.length === 1);
-    const isOfKeys = ignoresCopies && kept.keys.length > 0 && orNull(() => nodes.mapOperands(call, lift.of));
-    return kept.rollUp(call) ?? (other >= 0 ? `first(other${other})` : isOfKeys ? ofKeys(call) : undefined);
-  });
-  const isRolled = rolled.every((each) => each !== undefined);
-  const lacking = calls.find((call, i) => !rolled[i] && !orNull(() => nodes.mapOperands(call, lift.of)));
-  if (!isRolled && calls.some((call) => !orNull(() => nodes.mapOperands(call, lift.of))))
-    throw new Beyond(
-      `It keeps no ${await spelling(binder, lacking ?? calls[rolled.indexOf(undefined)]!)} for these groups.`,
+    return (
+      kept.rollUp(call) ??
+      (other >= 0 ? `first(other${other})` : ignoresCopies && kept.keys[0] ? ofKeys[i]! : null)
     );
-  const values = await Promise.all(isRolled ? rolled.map(async (each) => each) : calls.map(ofKeys));
-  const list = [...keys.map((key, i) => `${key} AS g${i}`), ...values.map((value, i) => `${value} AS a${i}`)];
-  const grouped = `SELECT ${list.join(', ') || 'count(*)'} ${isRolled ? chosen : `FROM (${rows})`}
-    ${keys.length > 0 ? `${isRolled ? 'AND n > 0' : ''} GROUP BY ${keys.map((_, i) => i + 1).join()}` : 'GROUP BY ()'}`;
-  return `WITH answer AS (${grouped}) ${await binder.print(result)}`;
+  });
+  const isRolled = !rolled.includes(null);
+  if (!isRolled && ofKeys.includes(null)) {
+    const lacking = calls.find((_, i) => !rolled[i] && !ofKeys[i]) ?? calls[rolled.indexOf(null)]!;
+    throw new Beyond(`It keeps no ${await spelling(binder, lacking)} for these groups.`);
+  }
+  const list: string[] = [];
+  for (const [prefix, values] of Object.entries({ g: keys.map(lift.of), a: isRolled ? rolled : ofKeys }))
+    for (const [i, value] of values.entries())
+      list.push(
+        `${typeof value === 'string' ? value : await binder.printExpression(value!)} AS ${prefix}${i}`,
+      );
+  // A summary without keys has its one group even without rows.
+  const from = isRolled ? `${chosen}${keys.length > 0 ? ' AND n > 0' : ''}` : `FROM (${rowsOf(chosen)})`;
+  return `SELECT ${list.join(', ') || 'count(*)'} ${from} GROUP BY ${keys.map((_, i) => i + 1).join() || '()'}`;
 }
 
 /** The asker's filters that the groups have not passed already. */

@@ -1,9 +1,7 @@
 import * as format from '@laketender/table-format';
-import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { QueryError } from '../query/query-error.ts';
 import { needsOf } from '../query/references.ts';
-import { sourcesOf, type QueryOptions } from '../query/run-query.ts';
-import { Sandbox } from '../query/sandbox.ts';
+import { openSandbox, sourcesOf, type QueryOptions } from '../query/run-query.ts';
 import { ROW_KEY } from './answer.ts';
 import { Feed } from './feed.ts';
 import { planOf, whyFullOf, type DerivedKind } from './plan.ts';
@@ -21,8 +19,8 @@ export interface Sketch {
 
 /** All that is known of a derived table before it is built. */
 export interface Design {
-  /** The tables, by the names that the SQL gives them. */
-  sources: { name: string; location: string }[];
+  /** The tables, by the names that the SQL gives them, each with the time from which it must stay readable. */
+  sources: { name: string; location: string; keepFrom: string }[];
   /** In lower case, what it can read of them. Null if that is any column. */
   reads: string[] | null;
   /** Avro. */
@@ -41,8 +39,7 @@ export async function designDerived(
   options: Pick<QueryOptions, 'lookUp' | 'memoryBytes' | 'signal'>,
   stored?: format.HudiTable,
 ): Promise<Design> {
-  const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
-  const sandbox = await Sandbox.open({ memoryBytes, signal: options.signal });
+  const sandbox = await openSandbox(options);
   try {
     const tree = await sandbox.parse(sql);
     const needs = needsOf(tree, Infinity);
@@ -54,10 +51,14 @@ export async function designDerived(
         `A ${kind} follows tables, so it cannot read a snapshot, a view or the history of ${past[0].name}.`,
       );
     if (found.length === 0) throw new QueryError('invalid', `A ${kind} must read a table.`);
-    const sources = found.map(([reference, { location }]) => ({ name: reference.name, location }));
     const feeds = await Promise.all(
       found.map(([reference, source]) => Feed.open({ ...source, name: reference.name })),
     );
+    const sources = feeds.map(({ name, bookmark }, i) => ({
+      name,
+      location: found[i]![1].location,
+      keepFrom: format.earliestOf(bookmark),
+    }));
     const plan = await planOf(sandbox, kind, sql, feeds);
     const columns = storedColumnsOf(kind, plan);
     const keys = {

@@ -9,6 +9,7 @@ import { nameSources, projectionOf } from './plan.ts';
 import { Binder } from './sql/binder.ts';
 import { Beyond, has } from './sql/nodes.ts';
 import { reportOf } from './sql/report.ts';
+import type { Summary } from './summary.ts';
 import { digestOf, schemaDigestOf, WATERMARK, watermarkIn, type Watermark } from './watermark.ts';
 
 /** A projection that the caller may read. */
@@ -36,6 +37,10 @@ export interface Question {
 }
 
 class Stale extends Error {}
+
+/** Taking a projection's SQL apart would cost each query as much as its answer. These hold no rows. */
+const summaries = new Map<string, Summary>();
+const MOST_SUMMARIES = 200;
 
 /** Answers from the first projection that can, and says why those before it could not. It never fails on their account. */
 export async function answerFromProjections(
@@ -90,10 +95,16 @@ async function answerFrom(
   const asked = await reportOf(binder, binder.marked(question.tree, sourceOf)).catch((error: unknown) => {
     throw error instanceof Beyond ? new Beyond(`The query is beyond a projection. ${error.message}`) : error;
   });
-  const kept = await projectionOf(
-    binder,
-    binder.marked(await sandbox.parse(offer.sql), placeIn(offer.sources)),
+  const identity = digestOf(
+    offer.sql,
+    offer.sources,
+    marks.map(({ columns }) => columns),
   );
+  const kept =
+    summaries.get(identity) ??
+    (await projectionOf(binder, binder.marked(await sandbox.parse(offer.sql), placeIn(offer.sources))));
+  if (summaries.size >= MOST_SUMMARIES) summaries.clear();
+  summaries.set(identity, kept);
   if (watermark.groups.layout !== (await kept.digest(binder)))
     throw new Error('Another release has built it.');
 

@@ -17,6 +17,8 @@ export interface QueryOptions {
   lookUp(names: string[]): Promise<(Source | null)[]>;
   /** Gives the projections of just the tables that were looked up. Without it, none is used or suggested. */
   offers?: (() => Offer[]) | undefined;
+  /** One that has run nothing yet. Its caller opens and closes it while nobody waits. */
+  sandbox?: Sandbox | undefined;
   mostRows: number;
   mostBytes: number;
   memoryBytes?: number | undefined;
@@ -38,10 +40,17 @@ const MOST_SOURCES = 32;
 const SLOW_MS = 100;
 const NO_FILES = { read: 0, skipped: 0, bytesRead: 0, bytesSkipped: 0 };
 
+export function openSandbox({
+  memoryBytes = DEFAULT_MEMORY_BYTES,
+  signal,
+}: Pick<QueryOptions, 'memoryBytes' | 'signal'>): Promise<Sandbox> {
+  return Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes, signal });
+}
+
 /** Answers a user's SELECT. The rows that it may see are merged and staged first, and only then does its SQL run. */
 export async function runQuery(sql: string, options: QueryOptions): Promise<QueryResult> {
   const { signal, memoryBytes = DEFAULT_MEMORY_BYTES } = options;
-  const sandbox = await Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes, signal });
+  const sandbox = options.sandbox ?? (await openSandbox(options));
   try {
     const [tree, start] = [await sandbox.parse(sql), performance.now()];
     const needs = needsOf(tree, options.mostRows);
@@ -100,7 +109,7 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
         : null,
     };
   } finally {
-    await sandbox.close();
+    if (!options.sandbox) await sandbox.close();
   }
 }
 

@@ -30,6 +30,7 @@ interface Copy {
 
 /** So many rows of a slice are tried for each that is needed, since some are deleted. */
 const SPARE_ROWS = 4;
+const [FEW_PARTS, FEW_BYTES] = [4, 4 * 2 ** 20];
 
 /** Copies the rows of each part that can have a wanted one into a file. With `limit`, any so many rows will do. */
 export async function stageParts(
@@ -38,7 +39,7 @@ export async function stageParts(
   options: WorkshopOptions,
 ): Promise<{ files: string[]; read: Footprint }> {
   const { fields, shape } = staging.relation;
-  let { parts } = staging.relation;
+  let parts = [...staging.relation.parts];
   const copies: (Copy | null)[] = [];
   const bench = await Workbench.open({
     ...options,
@@ -54,12 +55,15 @@ export async function stageParts(
       const matching = await matchingPartitions(bench, shape, partitions, staging.wanted);
       parts = parts.filter(({ partition }) => matching.has(partition));
     }
-    if (limit !== undefined) copies.push(...(await stageUpTo(bench, staging, parts, limit)));
+    // Opening a workbench takes as long as reading a few small parts.
+    if (limit !== undefined) copies.push(...(await stageUpTo(bench, staging, parts.splice(0), limit)));
+    else if (parts.length === 1 || (parts.length <= FEW_PARTS && totalOf(parts).bytes <= FEW_BYTES))
+      for (const part of parts.splice(0))
+        copies.push(await stage(bench, staging, part).finally(() => bench.clear()));
   } finally {
     await bench.close();
   }
-  if (limit === undefined)
-    copies.push(...(await onWorkbenches(parts, options, (each, part) => stage(each, staging, part))));
+  copies.push(...(await onWorkbenches(parts, options, (each, part) => stage(each, staging, part))));
   const made = copies.filter((each) => each !== null);
   return { files: made.map(({ file }) => file), read: totalOf(made.map(({ read }) => read)) };
 }

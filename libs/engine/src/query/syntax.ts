@@ -62,6 +62,7 @@ export interface Node {
   /** Our own: a table's place among a query's sources, and that of a column's table in its FROM clause. */
   source?: number;
   leaf?: number;
+  isScalar?: boolean;
 }
 
 export interface Order {

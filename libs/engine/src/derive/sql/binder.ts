@@ -63,6 +63,7 @@ export class Binder {
   }
 
   async printExpression(expression: Node): Promise<string> {
+    if (expression.column_names) return `(${expression.column_names.map(identifier).join('.')})`;
     return `(${(await this.print(select([{ ...expression, alias: undefined }]))).slice('SELECT '.length)})`;
   }
 

@@ -1,5 +1,5 @@
 import type { Node } from '../../query/syntax.ts';
-import { nameOfCall } from './nodes.ts';
+import { argumentsOf, nameOfCall } from './nodes.ts';
 
 const SYNONYMS = new Map(
   Object.entries({
@@ -42,7 +42,11 @@ function printOf(value: unknown): string {
   if (SYMMETRIC.includes(type)) return type + inAnyOrder([left, right]);
   if (node.class === 'CONJUNCTION') return type + inAnyOrder(children);
   if (type === 'COMPARE_IN') return type + printOf(children[0]) + inAnyOrder(children.slice(1));
-  if (node.class === 'FUNCTION' && ['+', '*'].includes(nameOfCall(node)))
+  // Lists can be added too, and then the order counts.
+  const addsScalars =
+    nameOfCall(node) === '+' &&
+    argumentsOf(node).some((each) => each.isScalar ?? each.literal?.kind.match(/INTEGER|NUMERIC/));
+  if (node.class === 'FUNCTION' && (addsScalars || nameOfCall(node) === '*'))
     return nameOfCall(node) + inAnyOrder(node.arguments ?? []);
   const spelt = {
     ...node,

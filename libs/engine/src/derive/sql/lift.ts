@@ -19,6 +19,8 @@ export class Lift {
   ) {}
 
   readonly of = (node: Node): Node => {
+    // In ORDER BY, a number is a position.
+    if (node.literal) return node;
     const position = positionIn(this.kept, node);
     const found =
       position < 0 ? (this.otherwise(node) ?? this.fromBucket(node)) : column(this.nameOf(position));

@@ -183,8 +183,8 @@ export function isColumn(node: Node): boolean {
   return node.leaf !== undefined;
 }
 
-function referenceTo({ qualifier, name, leaf }: ScopeColumn): Node {
-  return { ...nodes.column(qualifier, name), leaf };
+function referenceTo({ qualifier, name, leaf, type }: ScopeColumn): Node {
+  return { ...nodes.column(qualifier, name), leaf, isScalar: !type.endsWith(']') };
 }
 
 function isSame(a: string | undefined, b: string): boolean {

@@ -1,0 +1,22 @@
+import type { LineageNode, Page } from '@laketender/contracts';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { useResource } from '../api/resource.ts';
+import { Notice } from '../components/feedback.tsx';
+
+/** Says on a table's page that a step or a projection writes it. */
+export function DerivedNotice({ tableId }: { tableId: string }): ReactNode {
+  const writer = useResource<Page<LineageNode>>('/lineage').data?.items.find(
+    (node) => node.tableId === tableId && (node.kind === 'pipeline' || node.kind === 'projection'),
+  );
+  return (
+    writer && (
+      <Notice tone="neutral">
+        This table is derived from others, so any other write to it is undone.{' '}
+        <Link to={`/${writer.kind}s/${writer.id}`}>
+          Open its {writer.kind === 'pipeline' ? 'step' : 'projection'}
+        </Link>
+      </Notice>
+    )
+  );
+}
