@@ -28,7 +28,7 @@ ROUTES = {"a projection": "/projections/report", "a step": "/pipelines/silver"}
 
 def time_derived(laketender: Laketender, scratch: Path) -> bool:
     """Says whether the answers were right."""
-    return all([time_table(laketender, each, scratch / NAME / each.name) for each in TABLES])
+    return all(time_table(laketender, each, scratch / NAME / each.name) for each in TABLES)
 
 
 def time_table(laketender: Laketender, workload: Workload, folder: Path) -> bool:

@@ -13,6 +13,6 @@ export function becomes(api: Client, route: string, expected: object): Promise<D
 }
 
 export async function refreshed(api: Client, route: string, action = 'refresh'): Promise<Derived> {
-  await api.expecting(202, 'POST', `${route}/${action}`);
+  await api.expecting(202, 'POST', `${route}/${action}`, undefined, { 'content-type': 'application/json' });
   return becomes(api, route, { state: 'current' });
 }

@@ -1,4 +1,4 @@
-import type { Ingestion, Job } from '@laketender/contracts';
+import type { Derived, Ingestion, Job } from '@laketender/contracts';
 import { expect } from 'vitest';
 import type { Client } from './client.ts';
 import { eventually } from './program.ts';
@@ -14,16 +14,18 @@ const EXPECTED = [
   'v9_mor_backlog: compaction',
 ];
 
-/** Waits for all the jobs that the demo runs unasked on its still tables, and for its stream's first rows. */
+/** Waits for all the jobs that the demo runs unasked on its still tables, and for what it derives from its stream. */
 export function demoJobs(api: Client): Promise<Job[]> {
   return eventually(async () => {
-    const jobs = (await api.all<Job>('/jobs')).filter(({ table }) => table.name !== 'sample_orders');
+    const jobs = (await api.all<Job>('/jobs')).filter(({ table }) => /^v\d/.test(table.name));
     expect(jobs.map(({ table, service }) => `${table.name}: ${service}`).sort()).toEqual(EXPECTED);
     for (const job of jobs)
       expect(job, job.reason).toMatchObject({ state: 'succeeded', receipt: { verified: true } });
     const [stream] = await api.all<Ingestion>('/ingestions');
     expect(stream).toMatchObject({ name: 'sample_orders', lastError: null });
     expect(stream!.records).toBeGreaterThan(0);
+    const derived = [...(await api.all<Derived>('/pipelines')), ...(await api.all<Derived>('/projections'))];
+    expect(derived.map(({ lastRefresh }) => (lastRefresh?.upserted ?? 0) > 0)).toEqual([true, true, true]);
     return jobs;
   });
 }

@@ -12,6 +12,7 @@ import { DerivationsService } from './derived/derivations.service.ts';
 import { allowLargeHintsOn } from './hints/body-limit.ts';
 import { limitBodyDepthOf } from './http/body-depth.ts';
 import { serveDashboard } from './http/dashboard.ts';
+import { allowEmptyBodiesOn } from './http/empty-body.ts';
 import { ProblemFilter } from './http/problem.filter.ts';
 import { logRequestsOf, requestIdOf } from './http/request-log.ts';
 import { sendSecurityHeaders } from './http/security-headers.ts';
@@ -60,6 +61,7 @@ export async function createApi(options: ApiOptions): Promise<Api> {
   app.get(Authenticator).identifyCallersOf(fastify);
   allowLargeHintsOn(fastify);
   acceptYamlOn(fastify);
+  allowEmptyBodiesOn(fastify);
   limitBodyDepthOf(fastify);
   app.get(RequestAuditor).recordRequestsOf(fastify);
   app.get(Metrics).timeRequestsOf(fastify);

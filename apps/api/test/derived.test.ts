@@ -113,6 +113,7 @@ it('says what is not incremental or deterministic, and refuses what it cannot ke
   });
   for (const [status, step, cause] of [
     [400, stepOf('bad', 'SELEC'), 'does not parse'],
+    [400, stepOf('bad', 'SELECT id, amont FROM plain'), 'Its tables have id, shop, amount, email.'],
     [400, stepOf('bad', 'FROM plain', 'nothing'), 'no column nothing'],
     [400, stepOf('bad', 'SELECT id, id FROM plain'), 'Two columns'],
     [400, stepOf('bad', "FROM as_of('plain', '0')"), 'history of plain'],
@@ -215,6 +216,7 @@ it('answers from a projection only while it is fresh, whole and of what the call
   await api.expecting(201, 'POST', '/views', {
     name: 'mine',
     table: 'sales',
+    columns: ['shop', 'amount'],
     filter: "shop = 'b'",
     grants: ['r'],
   });
@@ -224,6 +226,9 @@ it('answers from a projection only while it is fresh, whole and of what the call
     projections: [],
   });
   await refusal(403, 'POST', '/query', { sql: 'FROM report' }, reader);
+  expect(await refusal(400, 'POST', '/query', { sql: 'SELECT email FROM mine' }, reader)).toContain(
+    'Its tables have shop, amount.',
+  );
 
   await create('copied', 'SELECT email, total FROM report WHERE email IS NOT NULL', 'email');
   await api.expecting(200, 'PUT', `/tables/${sales.id}/masks`, { masks: { email: 'redact' } });

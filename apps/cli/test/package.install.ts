@@ -3,6 +3,7 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { Client } from '../../../testing/service/client.ts';
 import { demoJobs } from '../../../testing/service/demo.ts';
 import { Program } from '../../../testing/service/program.ts';
@@ -55,7 +56,8 @@ it('runs the demo when installed from `npm pack`', async () => {
   await expectInstallWorks(join(folder, readdirSync(folder)[0]!));
 });
 
-it('runs the demo when installed from a git URL', async () => {
+// It repeats the other two, but for npm's own build of the clone.
+it.runIf(IS_LONG)('runs the demo when installed from a git URL', async () => {
   await expectInstallWorks(`git+${pathToFileURL(CHECKOUT).href.replace(/\/$/, '')}`);
 });
 

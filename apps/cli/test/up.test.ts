@@ -32,9 +32,10 @@ it('serves demo tables unasked, stops on Ctrl-C, and restarts with the same toke
   expect(statSync(join(dataDir, 'admin-token')).mode & 0o777).toBe(0o600);
   const jobs = await demoJobs(api);
   const tables = await api.all<Table>('/tables');
-  expect(tables).toHaveLength(9);
+  expect(tables).toHaveLength(12);
   expect(await first.signalGroup('SIGINT')).toBe(0);
-  expect(first.output).toMatch(/Stopping\.\n.*The ingestion sample_orders stopped\.\n$/);
+  expect(first.output).toMatch(/Stopping\.\n.*The ingestion sample_orders stopped\.\n/s);
+  expect(first.output).not.toMatch(/Cannot|Could not|not refreshed/);
 
   const again = await Client.of(up(['--demo']));
   expect(again.token).toBe(api.token);

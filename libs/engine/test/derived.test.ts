@@ -1,5 +1,6 @@
 import { bookmarkOf, openTable, writesSince } from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
 import * as engine from '../src/index.ts';
@@ -126,6 +127,54 @@ describe('a refresh', () => {
       );
     },
   );
+});
+
+it('says of any SQL whether it is incremental, and keeps it right either way', async () => {
+  const t = newPath();
+  await write(
+    t,
+    ROWS.map((row) => ({ ...row, tags: [row.n, 1], place: { zone: row.kind } })),
+  );
+  const cases = [
+    [
+      "SELECT id || tag AS id FROM (SELECT id::TEXT || '-' AS id, tags FROM t WHERE n > 1), unnest(tags) u(tag)",
+      null,
+    ],
+    [
+      'SELECT place.zone AS id, sum(list_sum(list_transform(tags, lambda e: e + n))) AS n FROM t GROUP BY 1',
+      null,
+    ],
+    ["SELECT id, label FROM t NATURAL JOIN (VALUES (0, 'even'), (1, 'odd')) v(kind, label)", null],
+    ['WITH t(id, m) AS (SELECT id, n FROM t) SELECT id, m + 1 AS up, up * 2 AS more FROM t', null],
+    ["SELECT 'all' AS id, count(DISTINCT n) AS n, string_agg(part, '' ORDER BY id) AS parts FROM t", null],
+    ['SELECT kind AS id, avg(to_days(n::INT))::TEXT AS wait FROM t GROUP BY 1', null],
+    ["FROM (SELECT kind AS id, part, n FROM t) PIVOT (sum(n) FOR part IN ('p0', 'p1'))", 'PIVOT'],
+    [
+      'SELECT a.id, b.most FROM t a, LATERAL (SELECT max(n) AS most FROM t WHERE kind = a.kind) b',
+      'depends on another',
+    ],
+    ['SELECT a.id, b.id AS earlier FROM t a ASOF JOIN t b ON a.id > b.id', 'ASOF'],
+    ['SELECT coalesce(kind, 9) AS id, count(*) AS n FROM t GROUP BY ROLLUP (kind)', 'ROLLUP'],
+    ['SELECT id FROM t EXCEPT SELECT n * 2 FROM t', 'EXCEPT'],
+    [
+      'WITH RECURSIVE r(id) AS (SELECT min(n) FROM t UNION SELECT id + 1 FROM r WHERE id < 9) FROM r',
+      'recursive',
+    ],
+    ['FROM (SELECT kind AS id, sum(x) AS x FROM t GROUP BY 1) WHERE x > 0', 'of floats'],
+  ];
+  const steps = [];
+  for (const [sql] of cases) steps.push(await derive({ t }, sql, { key: ['id'] }));
+  expect(steps.map(({ whyFull }) => whyFull)).toEqual(
+    cases.map(([, why]) => why && expect.stringMatching(why)),
+  );
+  const chosen = sampleOf([...cases.keys()], 5, 'kinds of SQL');
+  for (const i of chosen) await steps[i].refresh();
+  await write(t, [{ ...ROWS[0], n: 77, kind: 1, tags: [5], place: { zone: 4 } }]);
+  for (const i of chosen) {
+    const [sql, why] = cases[i];
+    expect((await steps[i].refresh()).mode, sql).toBe(why ? 'full' : 'incremental');
+    expect(sorted(await steps[i].rows()), sql).toEqual(sorted((await ask(sql, { t: { location: t } })).rows));
+  }
 });
 
 it('finds a write that completes behind a bookmark', async () => {

@@ -23,6 +23,7 @@ export interface Reading {
 
 const NOW = Prisma.sql`(now() AT TIME ZONE 'UTC')`;
 const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [1000, 300_000];
+const WATCH_SECONDS = 5;
 const KEPT_REFRESHES = 200;
 /** A hold ends with its derived table, or when an operator deletes it. */
 const NEVER = new Date('9999-01-01');
@@ -50,6 +51,17 @@ export class DerivationLedger {
     await this.db.$executeRaw`
       UPDATE derivations SET ${asking(Prisma.sql`true`)}, "rebuildAsked" = CASE WHEN ${rebuilds} THEN asked + 1 ELSE "rebuildAsked" END
       WHERE id = ANY (${ids}::uuid[])`;
+  }
+
+  /** Has the observer look at sources every few seconds, however idle they are, and at 50 of them a second at most. */
+  async watchSources(): Promise<void> {
+    await this.db.$executeRaw`
+      WITH sources AS (SELECT DISTINCT "tableId" FROM derivation_sources)
+      UPDATE tables SET "nextObservationAt" = ${NOW} WHERE id IN (
+        SELECT id FROM tables JOIN sources ON id = "tableId"
+        WHERE "nextObservationAt" > ${NOW} AND "observationError" IS NULL
+          AND "observedAt" < ${NOW} - greatest(${WATCH_SECONDS}, (SELECT count(*) FROM sources) / 50) * interval '1 second'
+        FOR NO KEY UPDATE OF tables SKIP LOCKED)`;
   }
 
   /** Asks for those whose sources the observer has found changed. */

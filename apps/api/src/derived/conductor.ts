@@ -9,6 +9,7 @@ import { Leadership } from '../scheduler/leadership.ts';
 import { stepsInto } from './graph.ts';
 
 const PAUSE_MS = 400;
+const WATCH_PAUSE_MS = 2000;
 /** A closed gate is tried again after this, or at the next commit of a source. */
 const GATE_PAUSE_MS = 60_000;
 const TURN = {
@@ -39,6 +40,9 @@ export class Conductor implements OnApplicationBootstrap, OnModuleDestroy {
 
   onApplicationBootstrap(): void {
     this.leadership.whileLeading('order the refreshes', PAUSE_MS, () => this.round());
+    this.leadership.whileLeading('watch the sources', WATCH_PAUSE_MS, () =>
+      this.store.derivations.watchSources(),
+    );
   }
 
   async onModuleDestroy(): Promise<void> {

@@ -122,13 +122,8 @@ export class DerivationsService {
     const regated = settings.gated === undefined || settings.gated === row.gated ? {} : { gateFailure: null };
     await this.store.db.derivation.updateMany({
       where: { id: row.id },
-      data: { ...settings, ...regated, notBefore: null },
+      data: { ...settings, ...regated, notBefore: null, released: null },
     });
-    if (!isEdited)
-      await this.store.db.derivation.updateMany({
-        where: { id: row.id, holder: null },
-        data: { released: null },
-      });
     await this.store.db.table.updateMany({ where: { id: row.tableId }, data: { eventDue: true } });
     return this.get(kind, row.id, caller);
   }

@@ -5,7 +5,7 @@ export function registerUp(program: Command): void {
   const command = program
     .command('up')
     .description('run the database, the API, the dashboard and a worker under one command')
-    .option('--demo', 'register copies of real Hudi tables, and compact some of them');
+    .option('--demo', 'add copies of real Hudi tables, and a sample stream with a pipeline');
   withWorkOptions(withListenOptions(command)).action(
     async (flags: ListenFlags & WorkFlags & { demo?: boolean }) => {
       const { runEmbedded } = await import('../service/embedded.ts');

@@ -4,7 +4,7 @@ import { withWorkOptions, type WorkFlags } from '../service/flags.ts';
 export function registerWorker(program: Command): void {
   const command = program
     .command('worker')
-    .description('run jobs, against DATABASE_URL and REDIS_URL')
+    .description('run jobs, queries, ingestions and refreshes, against DATABASE_URL and REDIS_URL')
     .option('--pool <name>', 'take the jobs of the tables in this pool', 'default');
   withWorkOptions(command).action(async (flags: WorkFlags & { pool: string }) => {
     const { runWorker } = await import('../service/worker-role.ts');

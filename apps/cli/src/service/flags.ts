@@ -28,7 +28,11 @@ export function withListenOptions(command: Command): Command {
 export function withWorkOptions(command: Command): Command {
   return command
     .option('--concurrency <jobs>', 'how many jobs run at once', wholeNumber(1, 64), 2)
-    .option('--memory <size>', 'memory for each job, query, ingestion or refresh, such as 2GB', parseSize)
+    .option(
+      '--memory <size>',
+      'memory for each job, query, ingestion or refresh, such as 2GB (default: 1GB)',
+      parseSize,
+    )
     .addOption(
       new Option('--engine <engine>', 'what runs the jobs that ask for auto')
         .choices(['auto', 'native', 'spark'])

@@ -56,8 +56,8 @@ export function Alerts(): ReactNode {
     <>
       <div className="row spread">
         <p className="muted">
-          An alert is open while a table is sick or cannot be read, its jobs keep failing, or it misses its
-          objective.
+          An alert is open while a table is sick or cannot be read, misses its objective or fails a check, or
+          while its jobs, ingestions or refreshes keep failing.
         </p>
         <Choice
           label="Filter by state"

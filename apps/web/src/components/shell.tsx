@@ -27,14 +27,14 @@ const SECTIONS = [
   { to: '/jobs', label: 'Jobs', Icon: Activity },
   { to: '/pools', label: 'Pools', Icon: Server },
   { to: '/profiles', label: 'Profiles', Icon: SlidersHorizontal },
-  { to: '/ingestions', label: 'Ingestions', Icon: ArrowDownToLine },
+  { to: '/add', label: 'Add tables', Icon: Plus, roles: ['operator', 'admin'] },
+  { to: '/ingestions', label: 'Ingestions', Icon: ArrowDownToLine, beginsGroup: true },
   { to: '/pipelines', label: 'Pipelines', Icon: Workflow },
-  { to: '/sql', label: 'SQL', Icon: Terminal },
+  { to: '/sql', label: 'SQL', Icon: Terminal, beginsGroup: true },
   { to: '/projections', label: 'Projections', Icon: Zap },
   { to: '/snapshots', label: 'Snapshots', Icon: Camera },
   { to: '/views', label: 'Views', Icon: Eye, roles: ['admin'] },
-  { to: '/add', label: 'Add tables', Icon: Plus, roles: ['operator', 'admin'] },
-  { to: '/admin', label: 'Admin', Icon: Shield },
+  { to: '/admin', label: 'Admin', Icon: Shield, beginsGroup: true },
 ];
 
 export function Shell({ caller, children }: { caller: Caller | undefined; children: ReactNode }): ReactNode {
@@ -56,8 +56,13 @@ export function Shell({ caller, children }: { caller: Caller | undefined; childr
           <img src={logo} alt="" width={24} height={24} /> Laketender
         </Link>
         <nav className="tabs" aria-label="Main">
-          {offered.map(({ to, label, Icon }) => (
-            <Link key={to} to={to} aria-current={to === section && 'page'}>
+          {offered.map(({ to, label, Icon, beginsGroup }) => (
+            <Link
+              key={to}
+              to={to}
+              className={beginsGroup && 'begins-group'}
+              aria-current={to === section && 'page'}
+            >
               <Icon size={16} /> {label}
             </Link>
           ))}

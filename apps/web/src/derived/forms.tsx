@@ -136,7 +136,7 @@ function NameField() {
 function SqlField({ sql, hint }: { sql: string | undefined; hint: string }) {
   return (
     <Field label="SQL" hint={hint}>
-      <textarea name="sql" className="mono" rows={7} required spellCheck={false} defaultValue={sql} />
+      <textarea name="sql" className="mono document" required spellCheck={false} defaultValue={sql} />
     </Field>
   );
 }

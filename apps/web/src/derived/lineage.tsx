@@ -63,7 +63,7 @@ function Node({ node, isCurrent }: { node: Placed; isCurrent: boolean }) {
     lagSeconds === null
       ? 'lag unknown'
       : lagSeconds > 0
-        ? `${formatSpan(lagSeconds * 1000)} behind`
+        ? `lag ${formatSpan(lagSeconds * 1000).replace(/ (s|min|h)[a-z]*/, ' $1')}`
         : 'no lag';
   return (
     <Link
@@ -73,7 +73,7 @@ function Node({ node, isCurrent }: { node: Placed; isCurrent: boolean }) {
       style={{ ...BOX, left: x, top: y }}
     >
       <small>
-        <Icon size={13} /> {noun} · {lag}
+        <Icon size={13} /> {noun} <span>{lag}</span>
       </small>
       <bdi>{name}</bdi>
       <span>

@@ -59,6 +59,9 @@ export class Projections {
         where: { id: { in: [...this.ids.values()] } },
         data: { misses: { increment: 1 } },
       });
+    // It could have answered, so this is what its answers cost without it.
+    if (!used && idsOf('stale').length > 0)
+      await db.derivation.updateMany({ where: { id: { in: idsOf('stale') } }, data: { sourceMs: ms } });
     for (const outcome of ['stale', 'broken'] as const) {
       const where = { id: { in: idsOf(outcome) }, dueAt: null };
       const idle =

@@ -1,10 +1,10 @@
 import * as format from '@laketender/table-format';
 import { QueryError } from '../query/query-error.ts';
 import { needsOf } from '../query/references.ts';
-import { openSandbox, sourcesOf, type QueryOptions } from '../query/run-query.ts';
+import { openSandbox, sourcesOf, withCandidates, type QueryOptions } from '../query/run-query.ts';
 import { ROW_KEY } from './answer.ts';
 import { Feed } from './feed.ts';
-import { planOf, whyFullOf, type DerivedKind } from './plan.ts';
+import { columnsOfFeed, planOf, whyFullOf, type DerivedKind } from './plan.ts';
 import { storedColumnsOf } from './results.ts';
 import { checkFit, keyColumnOf } from './target-columns.ts';
 
@@ -59,7 +59,13 @@ export async function designDerived(
       location: found[i]![1].location,
       keepFrom: format.earliestOf(bookmark),
     }));
-    const plan = await planOf(sandbox, kind, sql, feeds);
+    const plan = await planOf(sandbox, kind, sql, feeds).catch(async (error: unknown) => {
+      const columns = await Promise.all(feeds.map(columnsOfFeed));
+      throw withCandidates(
+        error,
+        columns.flat().map(([column]) => column),
+      );
+    });
     const columns = storedColumnsOf(kind, plan);
     const keys = {
       key: kind === 'projection' ? [ROW_KEY] : key.map((each) => keyColumnOf(columns, each).name),

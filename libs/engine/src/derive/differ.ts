@@ -130,7 +130,7 @@ export class Differ {
     if (from.type === 'JOIN') return this.termsOfJoin(from);
     if (!has(from, isSource)) return [];
     if (!isSource(from) && from.type !== 'SUBQUERY')
-      throw new Beyond('It has PIVOT, or a table function over a table.');
+      throw new Beyond('It has a table function or VALUES over a table.');
     await this.binder.columnsOf(from);
     const delta = await (isSource(from)
       ? this.stock.deltaOf(from.source!)

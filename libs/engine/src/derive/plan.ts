@@ -70,7 +70,7 @@ export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, f
     if (kind === 'projection')
       return { ...common, tree: marked, summary: await projectionOf(binder, marked), whyFull: null };
     const tree = await withTiesBroken(binder, marked);
-    await binder.describe(tree, 'The ties in its windows cannot be broken.');
+    await binder.describe(tree, 'Its parts do not stand on their own.');
     const summary = await summaryOf(binder, tree).catch((error: unknown) =>
       error instanceof Beyond ? null : Promise.reject(error as Error),
     );

@@ -6,7 +6,7 @@ import { startMeter, type Cost, type Footprint } from '../service/outcome.ts';
 import { TableWriter, type WriterOptions } from '../write/table-writer.ts';
 import { Feed, type FeedPlace } from './feed.ts';
 import { saveGroups, sweepGroups } from './groups.ts';
-import { columnsOfFeed, planOf, whyFullOf, type DerivedKind, type Plan } from './plan.ts';
+import { columnsOfFeed, planOf, type DerivedKind, type Plan } from './plan.ts';
 import { computeAll, computeChanges, storedColumnsOf, type Computed } from './results.ts';
 import { Loader, SourceStock } from './stock.ts';
 import { checkFit } from './target-columns.ts';
@@ -31,7 +31,7 @@ export interface RefreshReceipt extends Cost {
   upserted: number;
   deleted: number;
   read: Footprint;
-  /** Until the result was known. */
+  /** For reading the sources and working the result out. */
   queryMs: number;
 }
 
@@ -68,9 +68,10 @@ export async function refreshDerived(location: string, options: RefreshOptions):
     const work = { ...options, plan, stock, storage: target.storage };
     const whyFull =
       'why' in since ? since.why : last!.recipe === recipe ? last!.whyFull : 'A source has other columns.';
+    const queryCost = startMeter();
     const outcome = whyFull ?? (await computeChanges(work, last!.groups));
     const computed: Computed = typeof outcome === 'string' ? await computeAll(work, outcome) : outcome;
-    const queryMs = cost().wallMs;
+    const queryMs = queryCost().wallMs;
 
     const batch = await writer.newBatch();
     try {
@@ -79,12 +80,12 @@ export async function refreshDerived(location: string, options: RefreshOptions):
       const storage = options.storage ?? format.openWritableStorage(location);
       const groups = computed.groups
         ? await saveGroups(plan.binder, plan.summary!, storage, computed.groups)
-        : plan.summary
+        : computed.mode === 'incremental'
           ? last?.groups
           : undefined;
       const watermark: Watermark = {
         ...{ format: 1, recipe, sql: digestOf(options.sql), own: format.bookmarkOf(target.timeline), groups },
-        whyFull: computed.mode === 'incremental' ? null : await whyFullOf(plan),
+        whyFull: computed.whyFull,
         sources: await Promise.all(feeds.map((feed) => markOf(feed, options.kind))),
       };
       const { instant } = await writer.commit(batch, 'upsert', {

@@ -5,7 +5,7 @@ import { QueryError } from '../query/query-error.ts';
 import { answerOf, ROW_KEY } from './answer.ts';
 import { Differ } from './differ.ts';
 import { buildGroups, changeGroups, loadGroups, type GroupsFile } from './groups.ts';
-import { nameSources, type DerivedKind, type Plan } from './plan.ts';
+import { nameSources, whyFullOf, type DerivedKind, type Plan } from './plan.ts';
 import { isGroupWise } from './sql/report.ts';
 import type { SourceStock } from './stock.ts';
 import { targetColumnsOf, type TargetColumn } from './target-columns.ts';
@@ -23,6 +23,8 @@ export interface Work {
 export interface Computed {
   mode: 'incremental' | 'full';
   reason: string;
+  /** Null if the next refresh can go by the changes. */
+  whyFull: string | null;
   /** Null if it is as it was. */
   result: Result | null;
   /** The summary's groups, if they are new. */
@@ -36,14 +38,15 @@ export function storedColumnsOf(kind: DerivedKind, { columns }: Plan): TargetCol
 }
 
 export async function computeAll(work: Work, reason: string): Promise<Computed> {
+  const whyFull = await whyFullOf(work.plan);
   const { plan, stock, sql } = work;
   const { binder, tree, summary, intakes } = plan;
-  const [differ, full] = [new Differ(binder, stock), { mode: 'full', reason } as const];
-  if (summary) {
+  const [differ, full] = [new Differ(binder, stock), { mode: 'full', reason, whyFull } as const];
+  if (summary && (whyFull === null || work.kind === 'projection')) {
     const groups = await buildGroups(binder, differ, summary);
     return { ...full, groups, result: { all: await resultOf(work, groups) } };
   }
-  if (tree) return { ...full, result: { all: await differ.sqlOf(tree) } };
+  if (tree && whyFull === null) return { ...full, result: { all: await differ.sqlOf(tree) } };
   for (const [source, { feed }] of intakes.entries())
     await nameSources(binder.sandbox, [[feed.name, await stock.rowsOf(source, 'now')]]);
   const all = identifier(binder.sandbox.newName('result'));
@@ -58,6 +61,7 @@ export async function computeChanges(work: Work, kept: GroupsFile | undefined): 
   const differ = new Differ(binder, stock);
   const incremental = (result: Result | null, more = ''): Computed => ({
     mode: 'incremental',
+    whyFull: null,
     reason: `${stock.changedRows} versions of rows came or went.${more}`,
     result,
   });

@@ -25,6 +25,7 @@ export async function suggestionFor(
   tree: Node,
   names: string[],
 ): Promise<Suggestion | null> {
+  if (!tree.group_sets && !has(tree.select_list, nodes.isOfClass('FUNCTION'))) return null;
   const sources = [];
   for (const name of names) sources.push(await sandbox.describe(`FROM ${identifier(name)}`));
   const binder = await Binder.open(

@@ -1,5 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { CleanedAwayError, LaketenderError, UnreadableTimeError } from '@laketender/table-format';
+import {
+  CleanedAwayError,
+  isMetaField,
+  LaketenderError,
+  UnreadableTimeError,
+} from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { identifier } from '../duckdb/sql.ts';
 import { scratchScan } from '../clustering/gather-rows.ts';
@@ -37,6 +42,7 @@ export interface QueryResult extends Rows {
 }
 
 const MOST_SOURCES = 32;
+const MOST_CANDIDATES = 40;
 const SLOW_MS = 100;
 const NO_FILES = { read: 0, skipped: 0, bytesRead: 0, bytesSkipped: 0 };
 
@@ -80,7 +86,12 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
       staged.push({ ...each, name: reference.name });
     }
     if (sources.some(([{ call }]) => call)) await defineHistoryFunctions(sandbox);
-    const rows = await sandbox.answer(sql, most);
+    const rows = await sandbox.answer(sql, most).catch((error: unknown) => {
+      throw withCandidates(
+        error,
+        staged.flatMap(({ columns }) => columns),
+      );
+    });
     const isWanting =
       offers &&
       verdicts.every(({ outcome }) => outcome === 'mismatch') &&
@@ -105,7 +116,8 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
             sandbox,
             tree,
             named.map(([name]) => name),
-          )
+            // An answer does not fail for the want of a suggestion.
+          ).catch(() => null)
         : null,
     };
   } finally {
@@ -140,6 +152,15 @@ export async function sourcesOf(
   });
   if (found.length > MOST_SOURCES) throw tooManySources();
   return found;
+}
+
+/** DuckDB knows only the columns that the query names, so it cannot say which was meant. */
+export function withCandidates(cause: unknown, columns: string[]): unknown {
+  if (!(cause instanceof QueryError)) return cause;
+  const names = [...new Set(columns.filter((name) => !isMetaField(name)))];
+  const listed = `${names.slice(0, MOST_CANDIDATES).join(', ')}${names.length > MOST_CANDIDATES ? ', …' : ''}`;
+  const message = cause.message.replace(/^Candidate bindings:.*$/m, () => `Its tables have ${listed}.`);
+  return new QueryError(cause.kind, message, { cause });
 }
 
 function tooManySources(): QueryError {

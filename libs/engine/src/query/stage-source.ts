@@ -26,6 +26,8 @@ export interface Source {
 export interface StagedSource {
   /** Parquet files in the sandbox's inbox. */
   files: string[];
+  /** All that the caller may see, of which the files have those that the query names. */
+  columns: string[];
   read: Footprint;
   skipped: Footprint;
   range: Relation['range'];
@@ -81,6 +83,7 @@ export async function stageSource(
   const all = totalOf(relation.parts);
   return {
     files,
+    columns: visible.columns.map(({ name }) => name),
     read,
     skipped: { files: all.files - read.files, bytes: all.bytes - read.bytes },
     range: relation.range,

@@ -20,6 +20,7 @@ export interface Report {
 }
 
 export function checkPlain(query: Node): void {
+  if (has(query, ({ type }) => type === 'PIVOT')) throw new Beyond('It has PIVOT or UNPIVOT.');
   if (has(query, isOfClass('COLLATE'))) throw new Beyond('It has COLLATE.');
   if (has(query, ({ sample }) => Boolean(sample))) throw new Beyond('It takes a sample.');
 }
