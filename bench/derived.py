@@ -49,7 +49,7 @@ def time_table(laketender: Laketender, workload: Workload, folder: Path) -> bool
         quick, _ = timed(lambda: service.query(ASKED), 1 + 4 * RUNS)
         refreshes: dict[str, list[Any]] = {title: [] for title in ROUTES}
         for run in range(RUNS):
-            changed = change(service, laketender, orders, f"r{run % 4}", folder)
+            changed = change(service, laketender, orders, run, folder)
             for title, route in ROUTES.items():
                 refreshes[title].append(refresh(service, route, "refresh"))
         answer = service.query(ASKED)
@@ -91,10 +91,10 @@ def refresh(service: Service, route: str, action: str) -> Any:
     return found["lastRefresh"]
 
 
-def change(service: Service, laketender: Laketender, orders: Path, region: str, folder: Path) -> int:
+def change(service: Service, laketender: Laketender, orders: Path, run: int, folder: Path) -> int:
     """Upserts one in a hundred of a partition's rows, with another amount and status."""
     replaced = "ts + 1000000000 AS ts, (amount * 0.9)::DECIMAL(12,2) AS amount, if(gift, 'returned', 'sent') AS status"
-    sql = f"SELECT * REPLACE ({replaced}) FROM orders WHERE region = '{region}' AND hash(id, ts) % 100 = 0"
+    sql = f"SELECT * REPLACE ({replaced}) FROM orders WHERE region = 'r{run % 4}' AND hash(id) % 100 = {run}"
     found = from_source(service, sql)
     rows = (zip(found["columns"], row, strict=True) for row in found["rows"])
     file = folder / "changes.jsonl"

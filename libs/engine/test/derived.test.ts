@@ -1,4 +1,4 @@
-import { bookmarkOf, openTable, writesSince } from '@laketender/table-format';
+import { bookmarkOf, openTable, parseColumnType, writesSince } from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
@@ -37,8 +37,8 @@ describe('a refresh', () => {
     'reads only what has changed, and nothing after services, on version %i',
     async (tableVersion) => {
       const { t, follows, ask } = await built(TOTALS, {}, { tableVersion });
-      // One group's base file, before and after, and its log. On version 6, the log's name does not say whose it is.
-      const files = tableVersion === 6 ? 4 : 3;
+      // One group's base file, and its log.
+      const files = 2;
       await write(t, [{ ...ROWS[0], n: 50 }]);
       await follows({ mode: 'incremental', upserted: 1, deleted: 0, read: { files } });
 
@@ -229,4 +229,53 @@ it('rewrites only what gives the same answer', async () => {
     ).toEqual([outcome, wanted.columns, sorted(wanted.rows)]);
   }
   expect(await ungrouped.rows()).toHaveLength(26);
+});
+
+it.each([
+  ['ordered', { ordering: 'n' }],
+  ['partially updated', { ordering: 'n', partialUpdates: true, tableVersion: 6 }],
+])('takes the changes of a large %s file group from the keys in its new logs', async (_, design) => {
+  const t = newPath();
+  const row = (id, n, rest = {}) => ({
+    id: `é${id}`,
+    n,
+    kind: id % 2,
+    ts: '2024-01-01T00:00:00Z',
+    price: '1.50',
+    ...rest,
+  });
+  const columns = [
+    { name: 'ts', type: parseColumnType('timestamp') },
+    { name: 'price', type: parseColumnType('decimal(5,2)') },
+  ];
+  await write(
+    t,
+    Array.from({ length: 6000 }, (_, id) => row(id, 5)),
+    { ...design, columns },
+  );
+  await write(t, [row(1, 6, { kind: 5 }), row(2, 6, { kind: 6 }), row(3, 6, { kind: 7 })]);
+  const sql = 'SELECT kind, count(*) AS rows, sum(price) AS total, max(ts) AS latest FROM t GROUP BY kind';
+  const { refresh, rows } = await derive({ t }, sql, { key: ['kind'] });
+  const { sources } = await refresh();
+  // One loses to its base row, and one to an earlier log.
+  await write(t, [
+    row(0, 1, { kind: 9 }),
+    row(1, 5, { kind: 9 }),
+    row(2, 7, { kind: 8, price: null }),
+    row(4, 7, { price: '2.25' }),
+  ]);
+  await write(t, [row(3, 9), row(5, 9)], { operation: 'delete' });
+  expect(await refresh()).toMatchObject({ reason: '6 versions of rows came or went.' });
+  const source = { t: { location: t } };
+  expect(sorted(await rows())).toEqual(sorted((await ask(sql, source)).rows));
+  const feed = await ask(
+    `SELECT op, before.id, before.kind, after.kind FROM changes('t', '${sources[0].instant}') WHERE before.n <> after.n OR op = 'd' ORDER BY 2`,
+    source,
+  );
+  expect(feed.rows).toEqual([
+    ['u', 'é2', 6, 8],
+    ['d', 'é3', 7, null],
+    ['u', 'é4', 0, 0],
+    ['d', 'é5', 1, null],
+  ]);
 });

@@ -21,6 +21,8 @@ export interface GroupedBlock extends SliceBlock {
   content?: Buffer;
   /** Its `path` is on this machine: it is of a write that is under way. */
   isLocal?: boolean;
+  /** Records with other keys can be left out. */
+  keys?: ReadonlySet<string>;
 }
 
 export interface StagedGroup {
@@ -88,6 +90,7 @@ export function embeddedFile(file: ReadableFile, block: SliceBlock): ReadableFil
 interface Shredder {
   output: StagingFile;
   decoder: RecordDecoder;
+  isWanted?: ((record: AvroCursor) => boolean) | undefined;
 }
 
 class Stager {
@@ -116,7 +119,7 @@ class Stager {
       await this.addDeletes(block.content ?? (await content.read(0, content.size)), file.name, parse);
     else if (block.type === 'parquet') await this.addParquet(content, block.group);
     else if (block.type === 'hfile') await this.addHFile(content, block.group, parse);
-    else await this.addAvro(content, this.shredderOf(block.group), parse);
+    else await this.addAvro(content, { ...this.shredderOf(block.group), isWanted: keyTestOf(block) }, parse);
     this.blockEnds.push(this.position);
   }
 
@@ -175,13 +178,21 @@ class Stager {
     });
   }
 
-  private decodeWholeRecords(cursor: AvroCursor, limit: number, { decoder, output }: Shredder): number {
+  private decodeWholeRecords(
+    cursor: AvroCursor,
+    limit: number,
+    { decoder, output, isWanted }: Shredder,
+  ): number {
     const { length } = cursor.bytes;
     let count = 0;
     for (; count < limit && cursor.at + 4 <= length; count++) {
       cursor.end = cursor.at + 4 + cursor.view.getUint32(cursor.at);
       if (cursor.end > length) break;
       cursor.at += 4;
+      if (isWanted?.(cursor) === false) {
+        cursor.at = cursor.end;
+        continue;
+      }
       decoder.decode(cursor);
       output.endRow(this.position++);
     }
@@ -223,6 +234,22 @@ class Stager {
     }
     return shredder;
   }
+}
+
+/** Peeks at a record's key, which is the third of the strings that it begins with. */
+function keyTestOf({ keys, group }: GroupedBlock): Shredder['isWanted'] {
+  const leading = group?.fields.slice(0, 3) ?? [];
+  const isUsual = leading.every(({ type, valueBranch }) => type.kind === 'string' && valueBranch === 1);
+  if (!keys || !isUsual || leading[2]?.name !== '_hoodie_record_key') return undefined;
+  return (record) => {
+    const { at } = record;
+    let start = -1;
+    for (let field = 0; field < leading.length; field++)
+      start = record.int() === 1 ? record.take(record.int()) : -1;
+    const isWanted = start < 0 || keys.has(record.bytes.toString('utf8', start, record.at));
+    record.at = at;
+    return isWanted;
+  };
 }
 
 type Parse = <T>(step: () => T) => T;

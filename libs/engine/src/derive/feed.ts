@@ -3,6 +3,7 @@ import type { Bookmark, FileSlice, HudiTable, LaterWrite, Point } from '@laketen
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { shapeOf, type TableShape } from '../merge/table-shape.ts';
 import { slicesRelation, type Relation } from '../read/relation.ts';
+import { signedSides } from './signed-sides.ts';
 
 /** A source of a derived table. */
 export interface FeedPlace {
@@ -48,8 +49,8 @@ export class Feed {
     return (this.present ??= this.plan());
   }
 
-  /** The file groups that these writes have changed, before and after them. */
-  async sidesOf(writes: LaterWrite[]): Promise<[before: Relation, after: Relation]> {
+  /** Rows from before and after these writes, with their `SIGN`, that cancel out but for what has changed. */
+  async sidesOf(writes: LaterWrite[], columns: string[]): Promise<Relation> {
     const after = await this.now();
     const shape = after.shape!;
     const point = format.pointBefore(this.table.timeline, writes);
@@ -61,10 +62,12 @@ export class Feed {
     const changed = changedGroups(writes, history.groups);
     const isChanged = ({ partition, fileId }: FileSlice): boolean =>
       changed.has(format.fileGroupKey(partition, fileId));
-    return [
-      relationOf({ ...shape, committed }, slices.filter(isChanged)),
+    const { parts } = relationOf({ ...shape, committed }, slices.filter(isChanged));
+    return signedSides(
+      parts,
       { ...after, parts: after.parts.filter(({ slice }) => isChanged(slice!)) },
-    ];
+      columns,
+    );
   }
 
   private async plan(): Promise<Relation> {

@@ -58,7 +58,7 @@ export async function saveGroups(
     (each) => `CAST(${each.name} AS ${each.stored}) AS ${each.name}`,
   );
   await binder.sandbox.run(
-    `COPY (SELECT ${columns.join(', ')} FROM ${identifier(groups)}) TO ${text(copy)} (FORMAT parquet, COMPRESSION zstd)`,
+    `COPY (SELECT ${columns.join(', ')} FROM ${identifier(groups)}) TO ${text(copy)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false)`,
   );
   const bytes = await readFile(copy);
   await storage.write(format.joinPath(FOLDER, name), bytes);

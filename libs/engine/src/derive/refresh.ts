@@ -7,7 +7,7 @@ import { TableWriter, type WriterOptions } from '../write/table-writer.ts';
 import { Feed, type FeedPlace } from './feed.ts';
 import { saveGroups, sweepGroups } from './groups.ts';
 import { columnsOfFeed, planOf, type DerivedKind, type Plan } from './plan.ts';
-import { computeAll, computeChanges, storedColumnsOf, type Computed } from './results.ts';
+import { computeAll, computeChanges, storedColumnsOf } from './results.ts';
 import { Loader, SourceStock } from './stock.ts';
 import { checkFit } from './target-columns.ts';
 import { Target } from './target.ts';
@@ -35,6 +35,9 @@ export interface RefreshReceipt extends Cost {
   queryMs: number;
 }
 
+/** The writes of each source that the table lacks, or why it must be built again. */
+type Since = { writes: LaterWrite[][] } | { why: string };
+
 /** Brings a derived table up to its sources' present, in one commit that also holds its watermark. */
 export async function refreshDerived(location: string, options: RefreshOptions): Promise<RefreshReceipt> {
   const [cost, { memoryBytes = DEFAULT_MEMORY_BYTES, signal }] = [startMeter(), options];
@@ -56,71 +59,83 @@ export async function refreshDerived(location: string, options: RefreshOptions):
     return { mode: 'none', reason: 'No row of a source has changed.', sources, ...nothing, ...cost() };
   }
 
-  const sandbox = await Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes / 2, signal });
-  let writer: TableWriter | undefined;
+  const opening = [
+    Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes / 2, signal }),
+    TableWriter.open(location, { ...options, hasOwnKeys: true }),
+  ] as const;
   try {
-    writer = await TableWriter.open(location, { ...options, hasOwnKeys: true });
-    const plan = await planOf(sandbox, options.kind, options.sql, feeds);
-    const [columns, recipe] = [storedColumnsOf(options.kind, plan), await recipeOf(plan, options.sql)];
-    checkFit(columns, writer.destination.schema, target.config.version);
+    const [sandbox, writer] = await Promise.all([...opening, ...feeds.map((feed) => feed.now())]);
     const loader = new Loader(sandbox, { memoryBytes, signal });
-    const stock = new SourceStock(sandbox, loader, plan.intakes, 'writes' in since ? since.writes : []);
-    const work = { ...options, plan, stock, storage: target.storage };
-    const whyFull =
-      'why' in since ? since.why : last!.recipe === recipe ? last!.whyFull : 'A source has other columns.';
-    const queryCost = startMeter();
-    const outcome = whyFull ?? (await computeChanges(work, last!.groups));
-    const computed: Computed = typeof outcome === 'string' ? await computeAll(work, outcome) : outcome;
-    const queryMs = queryCost().wallMs;
-
-    const batch = await writer.newBatch();
-    try {
-      const rows = new Target(sandbox, loader, target, batch, columns, writer.destination.namesItsField);
-      if (computed.result) await rows.take(computed.result, options.kind === 'projection');
-      const storage = options.storage ?? format.openWritableStorage(location);
-      const groups = computed.groups
-        ? await saveGroups(plan.binder, plan.summary!, storage, computed.groups)
-        : computed.mode === 'incremental'
-          ? last?.groups
-          : undefined;
-      const watermark: Watermark = {
-        ...{ format: 1, recipe, sql: digestOf(options.sql), own: format.bookmarkOf(target.timeline), groups },
-        whyFull: computed.whyFull,
-        sources: await Promise.all(feeds.map((feed) => markOf(feed, options.kind))),
-      };
-      const { instant } = await writer.commit(batch, 'upsert', {
-        stream: WATERMARK,
-        from,
-        to: JSON.stringify(watermark),
-      });
-      // A query can still be reading the last one.
-      await sweepGroups(storage, [groups, last?.groups]);
-      const written = { instant, upserted: batch.records - batch.deletes, deleted: batch.deletes };
-      return {
-        mode: computed.mode,
-        reason: computed.reason,
-        sources,
-        ...written,
-        read: loader.read,
-        queryMs,
-        ...cost(),
-      };
-    } finally {
-      await batch.close();
-    }
+    const plan = await planOf(sandbox, options.kind, options.sql, feeds);
+    const refresh = { ...options, plan, loader, writer, target, from, last, since };
+    return { ...(await computeAndCommit(refresh)), sources, read: loader.read, ...cost() };
   } finally {
-    await writer?.close();
-    await sandbox.close();
+    for (const opened of await Promise.allSettled(opening))
+      if (opened.status === 'fulfilled') await opened.value.close();
   }
 }
 
-/** The writes of each source that the table lacks, or why it must be built again. */
+interface Refresh extends RefreshOptions {
+  plan: Plan;
+  loader: Loader;
+  writer: TableWriter;
+  target: HudiTable;
+  /** The table's checkpoint, as it stands and as we understand it. */
+  from: string | null;
+  last: Watermark | null;
+  since: Since;
+}
+
+async function computeAndCommit(
+  refresh: Refresh,
+): Promise<Omit<RefreshReceipt, keyof Cost | 'sources' | 'read'>> {
+  const { kind, sql, plan, loader, writer, target, from, last, since } = refresh;
+  const { binder, intakes, summary } = plan;
+  const [columns, recipe] = [storedColumnsOf(kind, plan), await recipeOf(plan, sql)];
+  checkFit(columns, writer.destination.schema, target.config.version);
+  const storage = refresh.storage ?? format.openWritableStorage(target.storage.location);
+  const stock = new SourceStock(binder.sandbox, loader, intakes, 'writes' in since ? since.writes : []);
+  const [work, queryCost] = [{ kind, sql, plan, stock, storage }, startMeter()];
+  const why =
+    'why' in since ? since.why : last!.recipe === recipe ? last!.whyFull : 'A source has other columns.';
+  const outcome = why ?? (await computeChanges(work, last!.groups));
+  const { mode, reason, whyFull, result, ...computed } =
+    typeof outcome === 'string' ? await computeAll(work, outcome) : outcome;
+  const queryMs = queryCost().wallMs;
+
+  const batch = await writer.newBatch();
+  try {
+    const rows = new Target(binder.sandbox, loader, target, batch, columns, writer.destination.namesItsField);
+    if (result) await rows.take(result, kind === 'projection');
+    const unchanged = mode === 'incremental' ? last!.groups : undefined;
+    const groups = computed.groups ? await saveGroups(binder, summary!, storage, computed.groups) : unchanged;
+    const watermark: Watermark = {
+      ...{ format: 1, recipe, sql: digestOf(sql), own: format.bookmarkOf(target.timeline), groups, whyFull },
+      sources: await Promise.all(intakes.map(({ feed }) => markOf(feed, kind))),
+    };
+    const checkpoint = { stream: WATERMARK, from, to: JSON.stringify(watermark) };
+    const { instant } = await writer.commit(batch, 'upsert', checkpoint);
+    // A query can still be reading the last one.
+    await sweepGroups(storage, [groups, last?.groups]);
+    return {
+      mode,
+      reason,
+      instant,
+      upserted: batch.records - batch.deletes,
+      deleted: batch.deletes,
+      queryMs,
+    };
+  } finally {
+    await batch.close();
+  }
+}
+
 async function changesSince(
   last: Watermark | null,
   target: HudiTable,
   feeds: Feed[],
   { sql, rebuilds }: RefreshOptions,
-): Promise<'none' | { why: string } | { writes: LaterWrite[][] }> {
+): Promise<Since | 'none'> {
   if (!last) return { why: 'This is its first build.' };
   if (last.sql !== digestOf(sql)) return { why: 'Its SQL was changed.' };
   if (rebuilds) return { why: 'A rebuild was asked for.' };

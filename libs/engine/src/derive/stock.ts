@@ -11,6 +11,7 @@ import { nodesIn, type Node } from '../query/syntax.ts';
 import type { Relation } from '../read/relation.ts';
 import { totalOf, type Footprint } from '../service/outcome.ts';
 import type { Feed } from './feed.ts';
+import { SIGN } from './signed-sides.ts';
 import type { Columns } from './sql/binder.ts';
 import { FLEETING_COLUMNS } from './sql/functions.ts';
 
@@ -105,12 +106,20 @@ export class SourceStock implements Stock {
     return this.once([source], async () => {
       const [intake, writes] = [this.intakes[source]!, this.writes[source]!];
       if (writes.length === 0) return null;
-      const [before, after] = await intake.feed.sidesOf(writes);
-      const [minus, plus] = await Promise.all([this.load(intake, before), this.load(intake, after)]);
-      const net = await netOf(this.sandbox, plus, [
-        { sign: 1, rows: plus },
-        { sign: -1, rows: minus },
-      ]);
+      const { feed, wanted, blank } = intake;
+      const names = intake.columns.map(([name]) => name);
+      const tested = wanted.flat().map(({ column }) => column);
+      const both = await this.loader.load(
+        await feed.sidesOf(writes, [...names, ...tested]),
+        [...names, SIGN],
+        wanted,
+        blank,
+      );
+      const side = (sign: 1 | -1) => ({
+        sign,
+        rows: `SELECT ${names.map(identifier).join(', ') || 'true AS "no columns"'} FROM (${both}) WHERE ${identifier(SIGN)} = ${sign}`,
+      });
+      const net = await netOf(this.sandbox, side(1).rows, [side(1), side(-1)]);
       this.changedRows += net.rows;
       return net.rows > 0 ? net : null;
     });
@@ -123,20 +132,16 @@ export class SourceStock implements Stock {
       const rows = delta
         ? `(FROM ${identifier(await this.rowsOf(source, 'now', only))} EXCEPT ALL FROM ${identifier(delta.plus)})
            UNION ALL FROM ${identifier(delta.minus)}`
-        : await this.load(intake, await intake.feed.now(), only);
+        : await this.load(intake, only);
       await this.sandbox.run(`CREATE VIEW ${identifier(name)} AS ${rows}`);
       return name;
     });
   }
 
-  private load(
-    { columns, wanted, blank }: Intake,
-    relation: Relation,
-    only: Condition[] = [],
-  ): Promise<string> {
+  private async load({ feed, columns, wanted, blank }: Intake, only: Condition[]): Promise<string> {
     const narrowed = wanted.map((conditions) => [...conditions, ...only]);
     return this.loader.load(
-      relation,
+      await feed.now(),
       columns.map(([name]) => name),
       narrowed,
       blank,
@@ -156,11 +161,7 @@ export async function netOf(
   model: string,
   terms: { sign: 1 | -1; rows: string }[],
 ): Promise<Delta & { rows: number }> {
-  const [net, plus, minus] = ['net', 'plus', 'minus'].map((kind) => sandbox.newName(kind)) as [
-    string,
-    string,
-    string,
-  ];
+  const [net, plus, minus] = [sandbox.newName('net'), sandbox.newName('plus'), sandbox.newName('minus')];
   const columns = await sandbox.describe(`FROM (${model})`);
   const names = columns.map((_, i) => columnName(i)).join(', ');
   const typed = columns

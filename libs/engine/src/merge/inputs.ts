@@ -39,8 +39,8 @@ export async function fetchBases(
   run?: RowRun,
 ): Promise<string[]> {
   const files: string[] = [];
-  await inLanes(FILES_AT_ONCE, bases, async ({ path }, position) => {
-    files[position] = await fetchChecked(bench, storage, path, run);
+  await inLanes(FILES_AT_ONCE, bases, async ({ path, copy }, position) => {
+    files[position] = copy ?? (await fetchChecked(bench, storage, path, run));
   });
   return files;
 }

@@ -19,6 +19,8 @@ export interface Projection {
 
 export interface PreparedBase extends BaseFooter {
   path: string;
+  /** A scratch file of ours, which is read in its place. */
+  copy?: string;
   projection: Projection;
 }
 

@@ -77,8 +77,7 @@ export class Sandbox {
   async parse(sql: string): Promise<Node> {
     if (sql.includes('\0')) throw new QueryError('invalid', 'The SQL holds a NUL character.');
     const json = await this.valueOf(
-      'json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)',
-      sql,
+      `json_serialize_sql(${text(sql)}, skip_null := true, skip_empty := true)`,
     );
     const { statements = [], error_type: kind, error_message: message } = JSON.parse(json) as Parsed;
     if (kind === 'parser') throw new QueryError('invalid', `The SQL does not parse: ${message}`);
@@ -108,7 +107,7 @@ export class Sandbox {
         'invalid',
         `${JSON.stringify(sql)} is not one expression over the columns of a row.`,
       );
-    const printed = await this.valueOf('json_deserialize_sql(json_serialize_sql($1::VARCHAR))', query);
+    const printed = await this.valueOf(`json_deserialize_sql(json_serialize_sql(${text(query)}))`);
     return `(${printed.slice('SELECT '.length)})`;
   }
 
@@ -128,7 +127,7 @@ export class Sandbox {
     const json = JSON.stringify({ error: false, statements: [{ node }] }, (key, value: unknown) =>
       key.startsWith('query_location') ? undefined : value,
     );
-    return this.valueOf('json_deserialize_sql($1::JSON)', json);
+    return this.valueOf(`json_deserialize_sql(${text(json)})`);
   }
 
   /** A query's columns, without running it. */
@@ -192,8 +191,8 @@ export class Sandbox {
     await rm(this.folder, { recursive: true, force: true });
   }
 
-  private async valueOf(expression: string, parameter: string): Promise<string> {
-    const reader = await this.connection.runAndReadAll(`SELECT ${expression}::VARCHAR`, [parameter]);
+  private async valueOf(expression: string): Promise<string> {
+    const reader = await this.connection.runAndReadAll(`SELECT ${expression}::VARCHAR`);
     return reader.getRows()[0]?.[0] as string;
   }
 

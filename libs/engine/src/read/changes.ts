@@ -2,9 +2,10 @@ import * as format from '@laketender/table-format';
 import type { DataType, Field, FileSlice, Instant, TableAt, WriteRange } from '@laketender/table-format';
 import { columnName, structOf, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
-import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
+import { describeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
+import { mergeSides } from '../merge/touched-keys.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
 import { capturedChanges, captureBlocksOf } from './change-files.ts';
 import { columnsOf, storedColumn, type Part, type Relation } from './relation.ts';
@@ -143,18 +144,10 @@ async function comparedSlices(
     imageColumnsOf(shape).map((column) => [column.field.name, column.valueIn(partition)]),
   );
   const key = shape.keyOf({ column: (name) => storedColumn(shape, name), has: () => undefined });
-  for (const [i, side] of sides.entries()) {
-    const prepared = await side.prepare();
-    const rows = prepared
-      ? (await mergeSlice(bench, shape, prepared)).rows
-      : await unchangedRows(bench, shape, []);
-    await bench.run(
-      task,
-      `CREATE OR REPLACE TEMP TABLE side${i} AS
-       SELECT ${key} AS key, ${storedColumn(shape, '_hoodie_commit_time')} AS written, ${image} AS image FROM (${rows})`,
-    );
-  }
+  await mergeSides(bench, shape, [await sides[0].prepare(), await sides[1].prepare()], task);
+  const side = (i: number): string =>
+    `SELECT ${key} AS key, ${storedColumn(shape, '_hoodie_commit_time')} AS written, ${image} AS image FROM side${i}`;
   const only = (i: number): string =>
-    `(SELECT key, image, row_number() OVER (PARTITION BY key) AS n FROM (FROM side${i} EXCEPT ALL FROM side${1 - i}))`;
+    `(SELECT key, image, row_number() OVER (PARTITION BY key) AS n FROM (${side(i)} EXCEPT ALL ${side(1 - i)}))`;
   return `SELECT old.image AS before, new.image AS after FROM ${only(0)} old FULL JOIN ${only(1)} new USING (key, n)`;
 }

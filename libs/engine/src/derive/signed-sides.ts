@@ -1,0 +1,40 @@
+import { nullableSlot } from '@laketender/table-format';
+import { columnName } from '../duckdb/sql.ts';
+import { mergeSides } from '../merge/touched-keys.ts';
+import { columnsOf, shownRows, type Part, type Relation } from '../read/relation.ts';
+
+/** 1 for a row of the later side, and -1 for one of the earlier. No column of a table can have this name. */
+export const SIGN = '#sign';
+
+/** Both sides in one relation, in which only `columns` need have their values. */
+export function signedSides(before: Part[], after: Relation, columns: string[]): Relation {
+  const { shape, fields } = after;
+  const signed = (rows: string, sign: number): string =>
+    `SELECT *, ${sign} AS ${columnName(fields.length)} FROM (${rows})`;
+  const alone = (part: Part, sign: number): Part => ({
+    ...part,
+    rows: async (bench, known) => signed(await part.rows(bench, known), sign),
+  });
+  const paired = (old: Part, { partition, files, bytes, task, check, prepare }: Part): Part => ({
+    ...{ partition, files, bytes, task, check },
+    async rows(bench) {
+      await mergeSides(bench, shape!, [await old.prepare!(), await prepare!()], task, new Set(columns));
+      const side = (i: number): string => shownRows(columnsOf(shape!), partition, `FROM side${i}`);
+      return `${signed(side(0), -1)} UNION ALL ${signed(side(1), 1)}`;
+    },
+  });
+
+  const baseOf = ({ partition, slice }: Part): string =>
+    `${partition}/${slice!.baseFile?.name ?? slice!.fileId}`;
+  const unpaired = new Map(before.map((part) => [baseOf(part), part]));
+  const parts = after.parts.map((part) => {
+    const old = unpaired.get(baseOf(part));
+    unpaired.delete(baseOf(part));
+    return old ? paired(old, part) : alone(part, 1);
+  });
+  return {
+    shape,
+    fields: [...fields, { name: SIGN, default: null, ...nullableSlot({ kind: 'int' }) }],
+    parts: [...parts, ...[...unpaired.values()].map((part) => alone(part, -1))],
+  };
+}

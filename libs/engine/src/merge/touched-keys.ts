@@ -1,0 +1,107 @@
+import { stageLog, type GroupedBlock } from '../decode/stage-log.ts';
+import { columnName, sqlType, text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { mergeSlice, unchangedRows } from './merge-slice.ts';
+import type { PreparedBase, PreparedLog, PreparedSlice } from './prepare-slice.ts';
+import type { TableShape } from './table-shape.ts';
+import { Versions } from './versions.ts';
+
+/** Their set is held in memory. */
+const MOST_KEYS = 200_000;
+/** Below this, the further statements cost more than they save. */
+const LEAST_BASE_ROWS = 5000;
+const TOUCHED = 'touched_keys';
+
+/**
+ * Makes the tables `side0` and `side1` of a file group's rows at two points, with the columns by position. If only log
+ * blocks came between, they have just those blocks' keys, since every other row is the same in both. Columns that are
+ * not `wanted` can be null.
+ */
+export async function mergeSides(
+  bench: Workbench,
+  shape: TableShape,
+  sides: [PreparedSlice | null, PreparedSlice | null],
+  task: string,
+  wanted?: Set<string>,
+): Promise<void> {
+  const narrow = await narrowed(bench, shape, sides, task, wanted);
+  const columns = shape.schema.fields.map(({ name, type }, i) =>
+    (wanted?.has(name) ?? true) ? columnName(i) : `CAST(NULL AS ${sqlType(type)}) AS ${columnName(i)}`,
+  );
+  for (const [i, side] of (narrow ?? sides).entries()) {
+    const rows = side ? (await mergeSlice(bench, shape, side)).rows : await unchangedRows(bench, shape, []);
+    const only = narrow ? `WHERE ${keyColumnOf(shape)} IN (FROM ${TOUCHED})` : '';
+    await bench.run(
+      task,
+      `CREATE OR REPLACE TEMP TABLE side${i} AS SELECT ${columns.join(', ')} FROM (${rows}) ${only}`,
+    );
+  }
+}
+
+async function narrowed(
+  bench: Workbench,
+  shape: TableShape,
+  [before, after]: (PreparedSlice | null)[],
+  task: string,
+  wanted: Set<string> | undefined,
+): Promise<PreparedSlice[] | null> {
+  if (!before || !after?.base || !after.log || before.base?.path !== after.base.path) return null;
+  const placeOf = ({ path, offset }: GroupedBlock): string => `${offset} ${path}`;
+  const old = new Set(before.log?.blocks.map(placeOf));
+  const added = after.log.blocks.filter((block) => !old.has(placeOf(block)));
+  const isAppended = added.length > 0 && after.log.blocks.length === old.size + added.length;
+  if (!isAppended || !shape.table.config.hasMetaFields || after.base.rows < LEAST_BASE_ROWS) return null;
+
+  const staged = await stageLog(bench, shape.table.storage, [added], after.log.rule.ordering.length);
+  if (staged.events > Math.min(MOST_KEYS, after.base.rows / 2)) return null;
+  const events = new Versions(shape, { ...after.log, blocks: added }).logEvents(staged, []);
+  const found = await bench.run(
+    task,
+    `CREATE OR REPLACE TEMP TABLE ${TOUCHED} AS SELECT DISTINCT key FROM (${events}); FROM ${TOUCHED}`,
+  );
+  const keys = new Set(found.map(([key]) => key as string));
+  const base = await baseOfKeys(bench, shape, after.base, after.log, task, wanted);
+  return [before, after].map(({ slice, log }) => ({
+    ...{ slice, base },
+    log: log && { ...log, blocks: log.blocks.map((block) => ({ ...block, keys })) },
+  }));
+}
+
+/** One scan of the base file serves both sides. It reads only the columns that are wanted, or that decide the merge. */
+async function baseOfKeys(
+  bench: Workbench,
+  shape: TableShape,
+  base: PreparedBase,
+  log: PreparedLog,
+  task: string,
+  wanted: Set<string> | undefined,
+): Promise<PreparedBase> {
+  const read = new Set([keyColumnOf(shape)]);
+  const { rule } = log;
+  const version = new Versions(shape, log).version('', (name) => read.add(name));
+  rule.overBase(version, version);
+  rule.isDelete(version);
+  for (const column of rule.ordering) column.of(version);
+  const { fields } = shape.schema;
+  const columns = fields.map(({ name, type }, i) =>
+    !wanted || rule.fill || wanted.has(name) || read.has(columnName(i))
+      ? columnName(i)
+      : `CAST(NULL AS ${sqlType(type)})`,
+  );
+  const [copy, rows] = [bench.newFile(), await unchangedRows(bench, shape, [base])];
+  await bench.run(
+    task,
+    `COPY (SELECT ${columns.map((value, i) => `${value} AS ${columnName(i)}`).join(', ')} FROM (${rows})
+       SEMI JOIN ${TOUCHED} ON key = ${keyColumnOf(shape)}) TO ${text(copy)} (FORMAT parquet, COMPRESSION uncompressed)`,
+  );
+  const projection = {
+    width: fields.length,
+    columns: fields.map((_, i) => columnName(i)),
+    absent: new Set<number>(),
+  };
+  return { ...base, copy, projection };
+}
+
+function keyColumnOf({ schema }: TableShape): string {
+  return columnName(schema.fields.findIndex(({ name }) => name === '_hoodie_record_key'));
+}
