@@ -11,6 +11,11 @@ x-laketender: &laketender
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_healthy }
+  volumes:
+    # Hudi's plans hold absolute paths, so the tables must be where their writers see them.
+    - type: bind
+      source: ${LAKETENDER_WAREHOUSE:?set it to the folder that holds your tables}
+      target: ${LAKETENDER_WAREHOUSE}
 
 # A variable with no value here is passed on only if it is set.
 x-environment: &environment
@@ -18,6 +23,7 @@ x-environment: &environment
   REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379
   LAKETENDER_TABLE_ROOTS: ${LAKETENDER_TABLE_ROOTS:-${LAKETENDER_WAREHOUSE}}
   LAKETENDER_OUTBOUND_HOSTS: ${LAKETENDER_OUTBOUND_HOSTS:-}
+  LAKETENDER_PROJECTIONS_FOLDER:
   AWS_REGION:
   AWS_ENDPOINT_URL:
   AWS_ACCESS_KEY_ID:
@@ -27,11 +33,6 @@ x-worker: &worker
   <<: *laketender
   environment: *environment
   stop_grace_period: 2m
-  volumes:
-    # Hudi's plans hold absolute paths, so the tables must be where their writers see them.
-    - type: bind
-      source: ${LAKETENDER_WAREHOUSE:?set it to the folder that holds your tables}
-      target: ${LAKETENDER_WAREHOUSE}
 
 services:
   postgres:
@@ -76,11 +77,6 @@ services:
       LAKETENDER_OIDC_ADMINS:
       LAKETENDER_OIDC_OPERATORS:
       LAKETENDER_OIDC_VIEWERS:
-    volumes:
-      - type: bind
-        source: ${LAKETENDER_WAREHOUSE}
-        target: ${LAKETENDER_WAREHOUSE}
-        read_only: true
     healthcheck:
       test:
         [CMD, node, -e, "fetch('http://127.0.0.1:8080/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]

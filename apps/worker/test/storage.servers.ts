@@ -1,5 +1,6 @@
 import type { FileSlice, Table } from '@laketender/contracts';
 import { expect, it } from 'vitest';
+import { becomes } from '../../../testing/derived/settling.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
 import { BUCKET, Minio } from '../../../testing/storage/minio.ts';
@@ -35,6 +36,21 @@ it('registers a table on S3 once under either scheme, and compacts it under the 
   const slices = await service.api.all<FileSlice>(`/tables/${table.id}/file-slices`);
   expect(slices.flatMap(({ logFiles }) => logFiles)).toEqual([]);
   expect(Object.keys(await minio.filesOf(path))).toContain('.hoodie/.locks/table_lock.json');
+});
+
+it('keeps a projection beside its source on S3, and deletes its files with it', async () => {
+  const { api } = service;
+  await api.register({ name: 'remote', path: await minio.copyOf('v6_mor_no_mdt') });
+  const sql = 'SELECT count(*) FROM remote';
+  const { table } = await api.expecting(201, 'POST', '/projections', { name: 'counted', sql });
+  expect(table.path).toMatch(/^s3:.*\/_projections\/counted-/);
+  await becomes(api, '/projections/counted', { state: 'current' });
+  expect(await api.query(sql)).toMatchObject({
+    rows: [[caseOf('v6_mor_no_mdt').rows]],
+    answeredFrom: 'counted',
+  });
+  await api.expecting(204, 'DELETE', '/projections/counted');
+  expect(await minio.filesOf(table.path)).toEqual({});
 });
 
 it('discovers the tables under an S3 prefix, past a broken one, and each only once', async () => {

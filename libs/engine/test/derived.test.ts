@@ -85,13 +85,16 @@ describe('a refresh', () => {
     expect((await ask('SELECT n FROM t')).verdicts).toMatchObject([{ outcome: 'stale' }]);
   });
 
-  it('refuses two rows with one key, and goes on once they are mended', async () => {
-    const { t, follows, refresh } = await built('SELECT n, id FROM t', { key: ['n'] });
-    await write(t, [{ ...ROWS[1], n: 2 }]);
-    await expect(refresh()).rejects.toThrow('Several rows of the result have the key "2"');
-    await write(t, [{ ...ROWS[2], n: 1 }]);
-    await follows({ mode: 'incremental', upserted: 2 });
-  });
+  it.each([[[]], [['part']]])(
+    'refuses two rows with one key until they are mended, partitioned by %j',
+    async (partitionBy) => {
+      const { t, follows, refresh } = await built('SELECT n, id, part FROM t', { key: ['n'], partitionBy });
+      await write(t, [{ ...ROWS[1], n: 2 }]);
+      await expect(refresh()).rejects.toThrow('Several rows of the result have the key "2"');
+      await write(t, [{ ...ROWS[2], n: 1 }]);
+      await follows({ mode: 'incremental', upserted: 2 });
+    },
+  );
 
   it('takes out the very row that won a tie, and moves a row between partitions', async () => {
     const winners = '(FROM t QUALIFY row_number() OVER (PARTITION BY kind ORDER BY part) = 1)';

@@ -35,6 +35,9 @@ export interface RefreshReceipt extends Cost {
   queryMs: number;
 }
 
+/** A few new keys must not cost the rewrite of a large file. Clustering merges the groups that this leaves. */
+const SMALL_FILE_BYTES = 16 * 2 ** 20;
+
 /** The writes of each source that the table lacks, or why it must be built again. */
 type Since = { writes: LaterWrite[][] } | { why: string };
 
@@ -61,7 +64,7 @@ export async function refreshDerived(location: string, options: RefreshOptions):
 
   const opening = [
     Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes / 2, signal }),
-    TableWriter.open(location, { ...options, hasOwnKeys: true }),
+    TableWriter.open(location, { ...options, hasOwnKeys: true, smallFileBytes: SMALL_FILE_BYTES }),
   ] as const;
   try {
     const [sandbox, writer] = await Promise.all([...opening, ...feeds.map((feed) => feed.now())]);
@@ -113,7 +116,12 @@ async function computeAndCommit(
       ...{ format: 1, recipe, sql: digestOf(sql), own: format.bookmarkOf(target.timeline), groups, whyFull },
       sources: await Promise.all(intakes.map(({ feed }) => markOf(feed, kind))),
     };
-    const checkpoint = { stream: WATERMARK, from, to: JSON.stringify(watermark) };
+    const checkpoint = {
+      stream: WATERMARK,
+      from,
+      to: JSON.stringify(watermark),
+      approve: rows.approve.bind(rows),
+    };
     const { instant } = await writer.commit(batch, 'upsert', checkpoint);
     // A query can still be reading the last one.
     await sweepGroups(storage, [groups, last?.groups]);

@@ -17,6 +17,8 @@ const KEY = '_hoodie_record_key';
 /** Turns a result into the upserts and deletes that a derived table needs. */
 export class Target {
   private readonly fields: Field[];
+  /** A query for the keys that the table must not have yet. */
+  private newKeys: string | undefined;
 
   constructor(
     private readonly sandbox: Sandbox,
@@ -43,8 +45,7 @@ export class Target {
     );
     if (!isUnique) {
       await this.refuseAny(`SELECT ${KEY} FROM ${wanted} GROUP BY ALL HAVING count(*) > 1`);
-      if ('plus' in result)
-        await this.refuseStored(`SELECT ${KEY} FROM ${wanted} ANTI JOIN ${had} USING (${KEY})`);
+      if ('plus' in result) this.newKeys = `SELECT ${KEY} FROM ${wanted} ANTI JOIN ${had} USING (${KEY})`;
     }
     for await (const keys of sandbox.stream(
       `SELECT DISTINCT ${KEY} FROM ${had} ANTI JOIN ${wanted} USING (${KEY})`,
@@ -87,8 +88,15 @@ export class Target {
     return `SELECT ${KEY}, ${values.join(', ')} FROM (${await this.loader.load(relation, wanted)})`;
   }
 
-  private async refuseStored(newKeys: string): Promise<void> {
-    if ((await this.sandbox.run(`${newKeys} LIMIT 1`)).length === 0) return;
+  /**
+   * Refuses a new key that the table has. The writer's lookup shows whether there can be one, but it also finds keys
+   * that a log has deleted, so only then are the table's keys read.
+   */
+  async approve({ inserted, deleted }: { inserted: number; deleted: number }): Promise<void> {
+    const { newKeys } = this;
+    if (!newKeys) return;
+    const [[count] = []] = await this.sandbox.run(`SELECT count(*) FROM (${newKeys})`);
+    if (!count || inserted - deleted === Number(count) - this.batch.deletes) return;
     const relation = await relationOf(this.table, { kind: 'snapshot' });
     const stored = await this.loader.load(
       relation,

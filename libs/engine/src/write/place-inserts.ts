@@ -5,6 +5,8 @@ import { constants, ROUTING_TASK, type Routing } from './routing.ts';
 
 export interface Sizing {
   fileBytes: number;
+  /** A file group of this size or more takes no new keys. */
+  smallFileBytes?: number | undefined;
   /** About what a row takes in a base file, at most. */
   rowBytes: number;
   /** The groups that may be rewritten to take new keys. */
@@ -58,7 +60,11 @@ function roomsByPartition(
   const rooms = new Map<string, { grp: number; bytes: number }[]>();
   for (const [grp, { partition, fileId, stored }] of targets.entries()) {
     const size = stored ? (stored.slice.baseFile?.size ?? footprintOf(stored.slice).bytes) : Infinity;
-    if (size >= sizing.fileBytes * SMALL_SHARE || !sizing.isOpen(partition, fileId)) continue;
+    if (
+      size >= (sizing.smallFileBytes ?? sizing.fileBytes * SMALL_SHARE) ||
+      !sizing.isOpen(partition, fileId)
+    )
+      continue;
     if (!rooms.has(partition)) rooms.set(partition, []);
     rooms.get(partition)!.push({ grp, bytes: sizing.fileBytes - size });
   }

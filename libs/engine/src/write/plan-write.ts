@@ -20,6 +20,7 @@ export interface WriteRequest {
   batch: Batch;
   operation: WriteOperation;
   fileBytes: number;
+  smallFileBytes: number | undefined;
 }
 
 /** What a write does to one file group. */
@@ -83,6 +84,7 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   const claimed = await claimedGroups(table);
   const inserted = await placeInserts(routing, {
     fileBytes: request.fileBytes,
+    smallFileBytes: request.smallFileBytes,
     rowBytes: batch.spool.bytes / Math.max(1, batch.records - batch.deletes) + META_BYTES,
     isOpen: (partition, fileId) =>
       operation !== 'bulk-insert' && !claimed.has(format.fileGroupKey(partition, fileId)),

@@ -26,6 +26,8 @@ export interface WriterOptions
   create?: NewTable | undefined;
   /** Up to which size a file group takes new keys. */
   fileBytes?: number | undefined;
+  /** From which size a file group is not rewritten for new keys. By default, five sixths of `fileBytes`. */
+  smallFileBytes?: number | undefined;
   /** Each change comes with its record key. Only for a table that exists. */
   hasOwnKeys?: boolean | undefined;
 }
@@ -35,6 +37,8 @@ export interface Checkpoint {
   stream: string;
   from: string | null;
   to: string;
+  /** Hears how many keys were found before anything is written, and can throw. */
+  approve?(keys: WritePlan['keys']): Promise<void>;
 }
 
 const FILE_BYTES = 120 * 1024 * 1024;
@@ -154,6 +158,7 @@ export class TableWriter {
           `${table.storage.location}: its checkpoint of this stream has moved, so the batch is read again.`,
         );
       const plan = await this.plan(table, batch, operation);
+      await checkpoint?.approve?.(plan.keys);
       if (plan.changes.length === 0 && !checkpoint && plan.storedSchema !== undefined)
         return await attempt.abort().then(() => ({}));
       const extraMetadata = checkpoint ? { [format.checkpointKeyOf(checkpoint.stream)]: checkpoint.to } : {};
@@ -189,6 +194,7 @@ export class TableWriter {
       batch,
       operation,
       fileBytes: this.options.fileBytes ?? FILE_BYTES,
+      smallFileBytes: this.options.smallFileBytes,
     });
   }
 
