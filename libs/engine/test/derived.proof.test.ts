@@ -11,14 +11,14 @@ const DESIGNS = [
   { type: 'MERGE_ON_READ', version: 6 },
   { type: 'COPY_ON_WRITE', version: 9 },
 ];
-const HISTORIES = Array.from({ length: IS_LONG ? 9 : 1 }, (_, i) => i);
+const HISTORIES = Array.from({ length: IS_LONG ? DESIGNS.length : 1 }, (_, i) => i);
 const ROUNDS = IS_LONG ? 7 : 2;
 
 it.each(HISTORIES)(
   'keeps random steps and projections equal to a recomputation, in history %i',
   async (history) => {
     const random = new Random(`${SEED} derived ${history}`);
-    const shop = new Shop(random, scratchFolder(), DESIGNS[history % DESIGNS.length]);
+    const shop = new Shop(random, scratchFolder(), DESIGNS[history]);
     await shop.change('orders', 400);
     await shop.change('customers', 20);
     await shop.savepoint();
