@@ -15,8 +15,9 @@ export function signedSides(before: Part[], after: Relation, columns: string[]):
     ...part,
     rows: async (bench, known) => signed(await part.rows(bench, known), sign),
   });
-  const paired = (old: Part, { partition, files, bytes, task, check, prepare }: Part): Part => ({
-    ...{ partition, files, bytes, task, check },
+  const paired = (old: Part, { partition, files, bytes, task, prepare }: Part): Part => ({
+    ...{ partition, files, bytes, task },
+    check: () => Promise.all([old.check(), prepare!()]),
     async rows(bench) {
       await mergeSides(bench, shape!, [await old.prepare!(), await prepare!()], task, new Set(columns));
       const side = (i: number): string => shownRows(columnsOf(shape!), partition, `FROM side${i}`);
