@@ -60,7 +60,7 @@ export function Shell({ caller, children }: { caller: Caller | undefined; childr
             <Link
               key={to}
               to={to}
-              className={beginsGroup && 'begins-group'}
+              className={beginsGroup ? 'begins-group' : undefined}
               aria-current={to === section && 'page'}
             >
               <Icon size={16} /> {label}
