@@ -149,6 +149,10 @@ it('says of any SQL whether it is incremental, and keeps it right either way', a
     ],
     ["SELECT id, label FROM t NATURAL JOIN (VALUES (0, 'even'), (1, 'odd')) v(kind, label)", null],
     ['WITH t(id, m) AS (SELECT id, n FROM t) SELECT id, m + 1 AS up, up * 2 AS more FROM t', null],
+    [
+      'SELECT id, NULL AS nothing, to_json(doc)::TEXT AS doc FROM (SELECT id, to_json(tags) AS doc FROM t)',
+      null,
+    ],
     ["SELECT 'all' AS id, count(DISTINCT n) AS n, string_agg(part, '' ORDER BY id) AS parts FROM t", null],
     ['SELECT kind AS id, avg(to_days(n::INT))::TEXT AS wait FROM t GROUP BY 1', null],
     ["FROM (SELECT kind AS id, part, n FROM t) PIVOT (sum(n) FOR part IN ('p0', 'p1'))", 'PIVOT'],
@@ -232,6 +236,15 @@ it('rewrites only what gives the same answer', async () => {
     ).toEqual([outcome, wanted.columns, sorted(wanted.rows)]);
   }
   expect(await ungrouped.rows()).toHaveLength(26);
+
+  const starred = await derive({ t: grouped.t }, 'FROM t WHERE n > 27');
+  await starred.refresh();
+  expect(starred.columns).toEqual(['id', 'part', 'kind', 'n', 'x', '_row_key']);
+  expect(await starred.ask('SELECT sum(id) FROM t WHERE n > 27')).toMatchObject({
+    rows: [[57]],
+    verdicts: [{ outcome: 'used' }],
+  });
+  expect((await starred.ask('FROM t WHERE n > 27')).verdicts).toMatchObject([{ outcome: 'mismatch' }]);
 });
 
 it.each([

@@ -1,6 +1,6 @@
 import type { FileSlice } from '@laketender/table-format';
 import { rowHash } from '../base-file/checksum.ts';
-import { columnName, sqlType, text } from '../duckdb/sql.ts';
+import { columnName, scratchScan, sqlType, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
 import { prepareSlice, type PreparedBase } from '../merge/prepare-slice.ts';
@@ -83,10 +83,6 @@ export async function stage(bench: Workbench, task: string, rows: string, files:
   );
   files.push(file);
   return Number(count);
-}
-
-export function scratchScan(files: string[]): string {
-  return `read_parquet([${files.map(text).join(', ')}], hive_partitioning = false)`;
 }
 
 function union(parts: string[]): string {

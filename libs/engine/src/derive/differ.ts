@@ -1,12 +1,14 @@
 import { identifier } from '../duckdb/sql.ts';
 import type { Condition } from '../query/conditions.ts';
 import { nodesIn, type Node } from '../query/syntax.ts';
+import { netOf, type Delta } from './delta.ts';
+import { soughtIn } from './loader.ts';
 import { partitionKeysOf } from './partition-keys.ts';
 import type { Binder } from './sql/binder.ts';
 import * as nodes from './sql/nodes.ts';
 import { Beyond, has, isSource } from './sql/nodes.ts';
 import { Scope } from './sql/scope.ts';
-import { netOf, soughtIn, type Delta, type Stock } from './stock.ts';
+import type { Stock } from './stock.ts';
 
 /** A tree whose rows count as come or gone. */
 interface Term {

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import * as format from '@laketender/table-format';
 import { identifier, text } from '../duckdb/sql.ts';
+import type { Delta } from './delta.ts';
 import type { Differ } from './differ.ts';
 import type { Binder } from './sql/binder.ts';
-import type { Delta } from './stock.ts';
 import type { Summary } from './summary.ts';
 
 /** Where a derived table keeps its summary's groups. No such file is ever changed. */

@@ -1,3 +1,4 @@
+import { isMetaField } from '@laketender/table-format';
 import { identifier, sqlType } from '../duckdb/sql.ts';
 import { QueryError } from '../query/query-error.ts';
 import { needsOf, type Needs } from '../query/references.ts';
@@ -6,11 +7,12 @@ import type { Node } from '../query/syntax.ts';
 import { answerOf } from './answer.ts';
 import { Differ } from './differ.ts';
 import type { Feed } from './feed.ts';
+import { intakeOf, type Intake } from './intake.ts';
 import { Binder, type Columns } from './sql/binder.ts';
-import { Beyond, has, isOfClass } from './sql/nodes.ts';
+import { Beyond, constant, has, isOfClass, isSource } from './sql/nodes.ts';
 import { checkPlain, reportOf, type Report } from './sql/report.ts';
 import { withTiesBroken } from './sql/ties.ts';
-import { intakeOf, type Intake, type Stock } from './stock.ts';
+import type { Stock } from './stock.ts';
 import { Summary } from './summary.ts';
 
 export type DerivedKind = 'projection' | 'pipeline';
@@ -36,16 +38,9 @@ export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, f
   const needs = needsOf(parsed, Infinity);
   const sourceOf = (name: string): number =>
     feeds.findIndex((feed) => feed.name.toLowerCase() === name.toLowerCase());
-  const intakes: Intake[] = [];
-  for (const [source, feed] of feeds.entries())
-    intakes.push(
-      await intakeOf(
-        feed,
-        needs.references.find(({ name }) => sourceOf(name) === source)!,
-        needs,
-        parsed,
-      ),
-    );
+  const intakes = await Promise.all(
+    feeds.map((feed) => intakeOf(feed, needs, parsed, kind === 'projection')),
+  );
   const binder = await Binder.open(
     sandbox,
     intakes.map(({ columns }) => columns),
@@ -121,7 +116,21 @@ export async function projectionOf(binder: Binder, tree: Node): Promise<Summary>
     throw new Beyond('It has a window or LIMIT in a subquery.');
   if (!keys && (has([selected, qualify], isOfClass('WINDOW')) || modifiers.some((each) => !each.orders)))
     throw new Beyond('It has a window or LIMIT over rows that are not grouped.');
-  return checked(binder, keys ? report : { ...report, modifiers: [] });
+  // These would take in meta columns, of which a service changes some.
+  const isMeta = ({ column_names: names = [], alias }: Node): boolean =>
+    !alias && isMetaField(names.at(-1) ?? '');
+  if (
+    has(
+      report.from,
+      (node) => node.ref_type === 'NATURAL' || (isSource(node) && Boolean(node.column_name_alias)),
+    )
+  )
+    throw new Beyond('It has a NATURAL JOIN, or names the columns of a table by position.');
+  if (has(tree.select_list, isOfClass('STAR')) && keys?.some(isMeta))
+    throw new Beyond('It groups by a star.');
+  if (keys) return checked(binder, report);
+  const shown = selected.map((item) => (isMeta(item) ? constant('NULL_LITERAL') : item));
+  return checked(binder, { ...report, selected: shown, modifiers: [] });
 }
 
 async function summaryOf(binder: Binder, tree: Node): Promise<Summary | null> {

@@ -111,7 +111,7 @@ export class Summary {
       const stored = String(type).replace(/^HUGEINT/, 'DECIMAL(38,0)');
       if (UNSTORABLE.test(stored))
         throw new Beyond(`It groups or aggregates values of the type ${String(type)}.`);
-      return { name: identifier(name), type: String(type), stored };
+      return { name: identifier(name), type: type.alias ?? String(type), stored };
     });
   }
 

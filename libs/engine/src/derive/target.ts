@@ -6,7 +6,7 @@ import type { Sandbox } from '../query/sandbox.ts';
 import { relationOf } from '../read/relation-of.ts';
 import { jsonObjectOf, jsonOf } from '../read/text-values.ts';
 import type { Batch } from '../write/batch.ts';
-import { soughtIn, type Loader } from './stock.ts';
+import { soughtIn, type Loader } from './loader.ts';
 import { keyColumnOf, recordKeyOf, type TargetColumn } from './target-columns.ts';
 
 /** Queries for all the rows that the table is to have, or for those that have come and gone. */

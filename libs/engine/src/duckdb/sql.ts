@@ -107,3 +107,8 @@ export function parquetScan(files: string[], columns: number): string {
   const names = Array.from({ length: columns }, (_, position) => columnName(position));
   return `read_parquet([${files.map(text).join(', ')}], hive_partitioning = false) AS scanned(${names.join(', ')})`;
 }
+
+/** The same for files of ours, whose columns have their names. */
+export function scratchScan(files: string[]): string {
+  return `read_parquet([${files.map(text).join(', ')}], hive_partitioning = false)`;
+}

@@ -6,8 +6,7 @@ import {
   UnreadableTimeError,
 } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
-import { identifier } from '../duckdb/sql.ts';
-import { scratchScan } from '../clustering/gather-rows.ts';
+import { identifier, scratchScan } from '../duckdb/sql.ts';
 import { answerFromProjections, type Offer, type Verdict } from '../derive/rewrite.ts';
 import { suggestionFor, type Suggestion } from '../derive/suggest.ts';
 import { totalOf } from '../service/outcome.ts';

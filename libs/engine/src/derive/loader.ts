@@ -1,0 +1,62 @@
+import { columnName, identifier, scratchScan, text } from '../duckdb/sql.ts';
+import type { WorkshopOptions } from '../duckdb/workshop.ts';
+import { sqlOfWanted, type Condition, type Wanted } from '../query/conditions.ts';
+import { KeyLookup } from '../query/key-lookup.ts';
+import type { Sandbox } from '../query/sandbox.ts';
+import { stageParts } from '../query/stage-parts.ts';
+import type { Relation } from '../read/relation.ts';
+import { totalOf, type Footprint } from '../service/outcome.ts';
+
+const MOST_SOUGHT = 1000;
+
+/** Copies the rows of a table into a sandbox, and counts what it reads. */
+export class Loader {
+  read: Footprint = { files: 0, bytes: 0 };
+
+  constructor(
+    private readonly sandbox: Sandbox,
+    private readonly options: WorkshopOptions,
+  ) {}
+
+  /** SQL for these of its columns. Those in `blank` are null. */
+  async load(
+    relation: Relation,
+    names: string[],
+    wanted: Wanted = [[]],
+    blank: string[] = [],
+  ): Promise<string> {
+    const named = relation.fields.map(({ name }, i) => `${columnName(i)} AS ${identifier(name)}`).join(', ');
+    const values = names.map(
+      (name) => `${blank.includes(name) ? 'NULL::VARCHAR AS ' : ''}${identifier(name)}`,
+    );
+    const select = (rows: string): string =>
+      `SELECT ${values.join(', ') || 'true AS "no columns"'} FROM (SELECT ${named} FROM (${rows})) WHERE ${sqlOfWanted(wanted)}`;
+    const keys = await KeyLookup.of(relation.shape!, wanted, null);
+    const staging = { relation, wanted, keys, select, inbox: this.sandbox.inbox };
+    const { files, read } = await stageParts(staging, undefined, this.options);
+    this.read = totalOf([this.read, read]);
+    return `FROM ${scratchScan(files)}`;
+  }
+}
+
+/** A condition that lets files be skipped, if the query's one column has few values, and no null. */
+export async function soughtIn(
+  sandbox: Sandbox,
+  column: string,
+  type: string,
+  rows: string,
+): Promise<Condition[]> {
+  if (!['VARCHAR', 'INTEGER', 'BIGINT', 'DATE'].includes(type)) return [];
+  const found = await sandbox.run(
+    `SELECT DISTINCT CAST(#1 AS VARCHAR) FROM (${rows}) LIMIT ${MOST_SOUGHT + 1}`,
+  );
+  const texts = found.map(([value]) => value as string | null);
+  if (texts.length === 0 || texts.length > MOST_SOUGHT || texts.includes(null)) return [];
+  const values = (texts as string[]).map((each): Condition['values'][number] => {
+    if (type === 'DATE') return { sql: `CAST(${text(each)} AS DATE)` };
+    return type === 'VARCHAR'
+      ? { sql: text(each), literal: { kind: 'string', text: each } }
+      : { sql: each, literal: { kind: 'whole', text: each } };
+  });
+  return [{ column, operator: '=', values }];
+}
