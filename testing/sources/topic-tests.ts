@@ -1,9 +1,8 @@
 import { openTable } from '@laketender/table-format';
 import { expect, it } from 'vitest';
-import { IS_LONG } from '../proof/form.ts';
 import { Random } from '../proof/random.ts';
 import type { Deployment } from '../service/deployment.ts';
-import { Ingesting, MOMENTS } from './ingesting.ts';
+import { Ingesting } from './ingesting.ts';
 import type { Kafka } from './kafka.ts';
 import type { RocketMq } from './rocketmq.ts';
 
@@ -50,7 +49,7 @@ export function topicTests(
       await broker.send('changes', messages);
       await broker.send('events', messagesOf(added, random.below(2)));
     };
-    await events.killWorkers(feed, IS_LONG ? undefined : [MOMENTS.writing!, MOMENTS.committed!]);
+    await events.killWorkers(feed);
 
     await changes.holds([...rows.values()]);
     await events.holds(numbers);
