@@ -251,6 +251,10 @@ it('answers from a projection only while it is fresh, whole and of what the call
 
   expect(await refusal(409, 'DELETE', '/projections/report')).toContain('copied is derived from report');
   await api.expecting(204, 'DELETE', '/pipelines/copied');
+  await write(join(table.path, 'inner'), SALES);
+  const inner = await api.register({ name: 'inner', path: join(table.path, 'inner') });
+  expect(await refusal(409, 'DELETE', '/projections/report')).toContain('inner lies inside');
+  await api.expecting(204, 'DELETE', `/tables/${inner.id}`);
   await api.expecting(204, 'DELETE', '/projections/report');
   expect([existsSync(table.path), await total()]).toMatchObject([
     false,

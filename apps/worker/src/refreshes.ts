@@ -1,11 +1,11 @@
 import { releaseSchema, writerSchema, type AttemptOutcome, type RefreshOrder } from '@laketender/contracts';
 import { refreshOrderSchema } from '@laketender/contracts';
-import { toTableSettings, withLogFields, type ClaimedRefresh } from '@laketender/store';
-import { LaketenderError } from '@laketender/table-format';
+import { withLogFields, type ClaimedRefresh } from '@laketender/store';
 import type { Children } from './children.ts';
 import { outcomeOfError } from './error-outcome.ts';
 import { whileLeased } from './lease.ts';
 import type { WorkerOptions } from './worker.ts';
+import { writablePlaceOf } from './writable-place.ts';
 
 /** The refreshes of projections and pipelines that a worker runs, in its job processes. */
 export class Refreshes {
@@ -65,24 +65,20 @@ export class Refreshes {
     rebuildAsked,
   }: ClaimedRefresh): Promise<RefreshOrder> {
     const { roots, memoryBytes } = this.options;
-    const { lock, writer } = toTableSettings({ ...table, paused: false });
-    if (!lock)
-      throw new LaketenderError(`The table ${table.name} has no lock declared, so nothing may write to it.`);
     const points = releaseSchema.parse(release ?? {});
     const places = sources.map(async ({ name, tableId, table: source }) => ({
       ...{ name, location: await roots.resolveTable(source.path) },
       ...{ timezone: writerSchema.parse(source.writer).timezone, until: points[tableId] },
     }));
+    const sourcePlaces = await Promise.all(places);
+    const place = await writablePlaceOf(table, roots);
     return refreshOrderSchema.parse({
-      ...{
-        kind,
-        sql,
-        sources: await Promise.all(places),
-        rebuilds: rebuildAsked !== null,
-        writer,
-        memoryBytes,
-      },
-      ...{ path: await roots.resolveTable(table.path), lock: await roots.resolveLock(lock) },
+      kind,
+      sql,
+      sources: sourcePlaces,
+      rebuilds: rebuildAsked !== null,
+      memoryBytes,
+      ...place,
     });
   }
 }

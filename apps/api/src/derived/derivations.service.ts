@@ -140,7 +140,11 @@ export class DerivationsService {
     const { db } = this.store;
     const row = await this.row(kind, id);
     if (kind === 'pipeline') await this.checkMayUndo(row, caller, 'delete');
-    else await this.tables.checkUnneeded(row.tableId);
+    else
+      await Promise.all([
+        this.tables.checkUnneeded(row.tableId),
+        this.derivedTables.checkErasable(row.table.path),
+      ]);
     await this.stop(row);
     await db.$transaction(async (tx) => {
       await tx.derivation.deleteMany({ where: { id: row.id } });
@@ -156,7 +160,7 @@ export class DerivationsService {
   }
 
   /** Gives what a caller may be told of each. */
-  async sights({ role }: Caller): Promise<(row: DetailedDerivation) => Promise<Sight>> {
+  private async sights({ role }: Caller): Promise<(row: DetailedDerivation) => Promise<Sight>> {
     const [now, servedPools] = [await this.store.now(), await this.jobs.servedPools()];
     const hasMasks = (await this.store.db.masking.count()) > 0;
     return async ({ tableId }) => {

@@ -68,6 +68,15 @@ export class DerivedTables {
     }
   }
 
+  async checkErasable(path: string): Promise<void> {
+    const where = { path: { startsWith: `${path.replace(/[\\%_]/g, '\\$&')}/` } };
+    const inner = await this.store.db.table.findFirst({ where, select: { name: true } });
+    if (inner)
+      throw new ConflictException(
+        `The table ${inner.name} lies inside ${path}, and would be deleted with it.`,
+      );
+  }
+
   /** Only for a folder that was empty until we made a table in it. */
   async erase(path: string): Promise<void> {
     const real = await this.roots.resolveTable(path);

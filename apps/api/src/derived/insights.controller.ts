@@ -16,8 +16,8 @@ export class InsightsController {
   @Get('lineage')
   @Allow('viewer')
   @Answers(200, pageOf(lineageNodeSchema), 'List every step and projection, and what leads to it')
-  graph(@CurrentCaller() caller: Caller): Promise<Page<LineageNode>> {
-    return this.lineage.graph(caller);
+  graph(): Promise<Page<LineageNode>> {
+    return this.lineage.graph();
   }
 
   @Get('projection-suggestions')

@@ -1,8 +1,7 @@
-import { HEALTHS, type Caller, type Health, type LineageNode, type Page } from '@laketender/contracts';
+import { HEALTHS, type Health, type LineageNode, type Page } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { toIngestion, WITH_DETAILS as OF_INGESTION } from '../ingestions/to-ingestion.ts';
-import { DerivationsService } from './derivations.service.ts';
 import { lagOf, stateOf, WITH_DETAILS } from './to-derived.ts';
 
 const HEALTH_OF_STATE: Record<string, Health> = {
@@ -14,18 +13,15 @@ const HEALTH_OF_STATE: Record<string, Health> = {
 
 @Injectable()
 export class LineageService {
-  constructor(
-    private readonly store: Store,
-    private readonly derivations: DerivationsService,
-  ) {}
+  constructor(private readonly store: Store) {}
 
   /** Each step and projection, with the tables and ingestions that lead to it. A node comes after its upstream. */
-  async graph(caller: Caller): Promise<Page<LineageNode>> {
+  async graph(): Promise<Page<LineageNode>> {
     const { db } = this.store;
     const rows = await db.derivation.findMany({ orderBy: { table: { name: 'asc' } }, ...WITH_DETAILS });
     const where = { table: { readers: { some: {} } } };
     const streams = await db.ingestion.findMany({ where, orderBy: { name: 'asc' }, ...OF_INGESTION });
-    const [sightOf, now] = [await this.derivations.sights(caller), await this.store.now()];
+    const now = await this.store.now();
     const writerOf = new Map(rows.map((row) => [row.tableId, row]));
     const nodes = new Map<string, LineageNode>();
     const add = (node: LineageNode): LineageNode => {
@@ -38,14 +34,11 @@ export class LineageService {
       });
       return node;
     };
-    const visit = async (
-      tableId: string,
-      table: (typeof rows)[number]['sources'][number]['table'],
-    ): Promise<string> => {
+    const visit = (tableId: string, table: (typeof rows)[number]['sources'][number]['table']): string => {
       const row = writerOf.get(tableId);
       const [id, upstream]: [string, string[]] = [row?.id ?? tableId, []];
       if (nodes.has(id)) return id;
-      for (const source of row?.sources ?? []) upstream.push(await visit(source.tableId, source.table));
+      for (const source of row?.sources ?? []) upstream.push(visit(source.tableId, source.table));
       for (const stream of streams
         .filter((each) => each.tableId === tableId)
         .map((each) => toIngestion(each, now))) {
@@ -66,7 +59,7 @@ export class LineageService {
       const own = row
         ? {
             kind: row.kind as LineageNode['kind'],
-            state: stateOf(row, await sightOf(row)).state,
+            state: stateOf(row),
             lagSeconds: lagOf(row, now),
           }
         : {
@@ -76,7 +69,7 @@ export class LineageService {
           };
       return add({ id, name: table.name, tableId, upstream, health: table.health, ...own }).id;
     };
-    for (const { tableId, table } of rows) await visit(tableId, { ...table, observationError: null });
+    for (const { tableId, table } of rows) visit(tableId, { ...table, observationError: null });
     return { items: [...nodes.values()], next: null };
   }
 }

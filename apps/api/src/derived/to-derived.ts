@@ -43,7 +43,13 @@ export function toDerived(row: DetailedDerivation, sight: Sight): Derived {
       whyFull === null
         ? "A refresh goes by its sources' changes."
         : `Each refresh recomputes it in full. ${whyFull}`,
-    ...{ nondeterministic, paused, ...stateOf(row, sight), lagSeconds: lagOf(row, sight.now) },
+    ...{
+      nondeterministic,
+      paused,
+      state: stateOf(row),
+      reason: reasonOf(row, sight),
+      lagSeconds: lagOf(row, sight.now),
+    },
     adminsOnly: sight.masked && `It is derived from the masked column ${sight.masked}.`,
     lastRefresh: last ? toRefresh(last, sight) : null,
     ...{ createdBy, createdAt: row.createdAt.toISOString() },
@@ -59,29 +65,32 @@ export function lagOf({ behindSince }: DetailedDerivation, now: Date): number {
   return behindSince ? Math.max(0, Math.round((now.getTime() - behindSince.getTime()) / 1000)) : 0;
 }
 
-export function stateOf(row: DetailedDerivation, sight: Sight): Pick<Derived, 'state' | 'reason'> {
-  const {
-    paused,
-    failures,
-    lastError,
-    gateFailure,
-    sources,
-    table,
-    rebuildAsked,
-    behindSince,
-    leaseExpiresAt,
-  } = row;
-  if (paused) return { state: 'paused', reason: 'It is paused, and holds back the cleaners of its sources.' };
-  if (gateFailure !== null) return { state: 'gated', reason: gateFailure };
-  if (failures > 0) return { state: 'failing', reason: errorFor(lastError ?? '', sight) };
-  const isBuilt = rebuildAsked === null && sources.every(({ instant }) => instant !== null);
-  if (isBuilt && behindSince === null)
-    return { state: 'current', reason: 'It reflects every commit that was seen.' };
-  const waiting = sight.servedPools.has(table.pool)
+export function stateOf({
+  paused,
+  gateFailure,
+  failures,
+  rebuildAsked,
+  sources,
+  behindSince,
+}: DetailedDerivation): Derived['state'] {
+  if (paused) return 'paused';
+  if (gateFailure !== null) return 'gated';
+  if (failures > 0) return 'failing';
+  if (rebuildAsked !== null || sources.some(({ instant }) => instant === null)) return 'backfilling';
+  return behindSince === null ? 'current' : 'behind';
+}
+
+function reasonOf(row: DetailedDerivation, sight: Sight): string {
+  const { lastError, gateFailure, table, leaseExpiresAt } = row;
+  const state = stateOf(row);
+  if (state === 'paused') return 'It is paused, and holds back the cleaners of its sources.';
+  if (state === 'gated') return gateFailure!;
+  if (state === 'failing') return errorFor(lastError ?? '', sight);
+  if (state === 'current') return 'It reflects every commit that was seen.';
+  if (leaseExpiresAt !== null && leaseExpiresAt > sight.now) return 'A refresh is running.';
+  return sight.servedPools.has(table.pool)
     ? 'It waits for its turn.'
     : `The pool ${table.pool} has no worker.`;
-  const isRunning = leaseExpiresAt !== null && leaseExpiresAt > sight.now;
-  return { state: isBuilt ? 'behind' : 'backfilling', reason: isRunning ? 'A refresh is running.' : waiting };
 }
 
 /** An error can quote a value. */

@@ -3,11 +3,12 @@ import { on } from 'node:events';
 import { createInterface } from 'node:readline';
 import { ingestionOrderSchema, ingestionReportSchema } from '@laketender/contracts';
 import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
-import { toTableSettings, withoutSecrets, type ClaimedIngestion } from '@laketender/store';
+import { withoutSecrets, type ClaimedIngestion } from '@laketender/store';
 import { LaketenderError, messageOf } from '@laketender/table-format';
 import { environmentWithoutSecrets } from '../child.ts';
 import { whileLeased } from '../lease.ts';
 import type { WorkerOptions } from '../worker.ts';
+import { writablePlaceOf } from '../writable-place.ts';
 
 /** The process ends itself before this. */
 const STOP_LIMIT_MS = 25_000;
@@ -72,16 +73,11 @@ async function orderOf(
   { id, source, settings, table }: ClaimedIngestion,
   { roots, memoryBytes }: WorkerOptions,
 ): Promise<IngestionOrder> {
-  const { lock, writer } = toTableSettings({ ...table, paused: false });
-  if (!lock)
-    throw new LaketenderError(`The table ${table.name} has no lock declared, so nothing may write to it.`);
-  const place = { path: await roots.resolveTable(table.path), lock: await roots.resolveLock(lock) };
   return ingestionOrderSchema.parse({
     id,
     source,
     settings,
-    ...place,
-    writer,
+    ...(await writablePlaceOf(table, roots)),
     memoryBytes,
     outboundHosts: roots.outbound.entries,
   });

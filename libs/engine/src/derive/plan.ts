@@ -1,7 +1,7 @@
 import { isMetaField } from '@laketender/table-format';
 import { identifier, sqlType } from '../duckdb/sql.ts';
 import { QueryError } from '../query/query-error.ts';
-import { needsOf, type Needs } from '../query/references.ts';
+import { needsOf } from '../query/references.ts';
 import type { Sandbox, SqlColumn } from '../query/sandbox.ts';
 import type { Node } from '../query/syntax.ts';
 import { answerOf } from './answer.ts';
@@ -20,7 +20,6 @@ export type DerivedKind = 'projection' | 'pipeline';
 /** A derived table's SQL, taken apart. */
 export interface Plan {
   binder: Binder;
-  needs: Needs;
   intakes: Intake[];
   /** Of the result. */
   columns: SqlColumn[];
@@ -53,7 +52,6 @@ export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, f
   const volatile = binder.functions.volatileIn(parsed);
   const common = {
     binder,
-    needs,
     intakes,
     columns,
     nondeterministic: [...volatile, ...binder.functions.unorderedIn(parsed)],

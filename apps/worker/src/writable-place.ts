@@ -1,0 +1,14 @@
+import type { Lock, Writer } from '@laketender/contracts';
+import { toTableSettings, type TableRow } from '@laketender/store';
+import { LaketenderError, type TableRoots } from '@laketender/table-format';
+
+/** Where and how a process of ours may write rows to a table. Its links may have changed, so they are checked again. */
+export async function writablePlaceOf(
+  table: Pick<TableRow, 'path' | 'lock' | 'writer' | 'pool' | 'name'>,
+  roots: TableRoots,
+): Promise<{ path: string; lock: Lock; writer: Writer }> {
+  const { lock, writer } = toTableSettings({ ...table, paused: false });
+  if (!lock)
+    throw new LaketenderError(`The table ${table.name} has no lock declared, so nothing may write to it.`);
+  return { path: await roots.resolveTable(table.path), lock: await roots.resolveLock(lock), writer };
+}
