@@ -61,6 +61,19 @@ def derived_tables(stage: Stage) -> None:
             expect(0 < added == silver.frame({}).count() - count, "Hudi's upsert has not met our keys")
             expect(refreshed(service, "silver")["mode"] == "full", "the step has not noticed Hudi's write")
             expect_derived(stage, service, None)
+        with stage.step("Hudi upserts into an aggregate's table and a projection's, and doubles no key"):
+            # The upsert of Hudi 0.15.0 needs an ordering field, though the table has none.
+            ordering = {WRITE + "precombine.field": "n"} if stage.hudi.table_version == 6 else {}
+            unpartitioned = {WRITE + "partitionpath.field": "", "hoodie.index.type": "BLOOM", **ordering}
+            for name, key, kind in (("gold", "day,kind", MOR), ("report", "_row_key", "COPY_ON_WRITE")):
+                table = table_at(name, key, {**unpartitioned, WRITE + "table.type": kind})
+                stored = table.frame({})
+                values = stored.drop(*(each for each in stored.columns if each.startswith("_hoodie_")))
+                frame = values.withColumn("n", values["n"] + 1000).localCheckpoint()
+                table.write("upsert", frame)
+                counts = sorted(row["n"] for row in table.frame({}).collect())
+                expect(counts == sorted(row["n"] for row in frame.collect()), f"{name} has the counts {counts}")
+            expect_derived(stage, service, None)
 
 
 def orders(stage: Stage, chosen: str, version: int) -> DataFrame:
