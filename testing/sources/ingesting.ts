@@ -79,18 +79,26 @@ export class Ingesting {
   holds(rows: object[]): Promise<void> {
     const sorted = (all: object[]) => all.map((row) => JSON.stringify(row, Object.keys(row).sort())).sort();
     return eventually(async () => {
-      const { lastError, deadLetters } = await this.state();
-      expect(sorted(await readValues(this.path)), JSON.stringify({ lastError, deadLetters })).toEqual(
-        sorted(rows),
+      const { lastError, deadLetters, lag } = await this.state();
+      const [found, wanted] = [sorted(await readValues(this.path)), sorted(rows)];
+      // The whole difference could have thousands of lines.
+      const at = Math.max(
+        0,
+        wanted.findIndex((row, i) => row !== found[i]),
       );
+      const outline = (all: string[]) => ({ count: all.length, firstToDiffer: all.slice(at, at + 5) });
+      expect(outline(found), JSON.stringify({ lastError, deadLetters, lag })).toEqual(outline(wanted));
     });
   }
 
-  /** `feed` is called again and again meanwhile. */
+  /** `feed` is called again and again while the ingestion runs, so a slow start piles up no backlog. */
   async killWorkers(feed: () => Promise<unknown>, chosen = Object.values(MOMENTS)): Promise<void> {
     const over = new AbortController();
     const feeding = (async () => {
-      while (!over.signal.aborted) await Promise.all([feed(), sleep(250)]);
+      while (!over.signal.aborted) {
+        if ((await this.state()).state !== 'waiting') await feed();
+        await sleep(250);
+      }
     })();
     const killing = async (): Promise<void> => {
       for (const [name, delayMs] of chosen) {

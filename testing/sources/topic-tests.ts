@@ -29,7 +29,7 @@ export function topicTests(
       'events',
       sourceOf('events'),
       { key: 'n' },
-      { commitRecords: 150 },
+      { commitRecords: 500 },
     );
     const [rows, numbers] = [new Map<number, object>(), [] as object[]];
     const feed = async (): Promise<void> => {
