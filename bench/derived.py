@@ -33,7 +33,7 @@ def time_derived(laketender: Laketender, scratch: Path) -> bool:
 
 def time_table(laketender: Laketender, workload: Workload, folder: Path) -> bool:
     orders = shutil.copytree(original_of(workload), folder / "orders")
-    quiet = {"profile": "observe", "lock": {"provider": "filesystem"}}
+    quiet = {"profile": "observe"}
     with running(laketender, folder) as service:
         service.call("POST", "/tables", {"path": str(orders), "name": "orders", "writer": {"timezone": "UTC"}})
         service.call("POST", "/projections", {"name": "report", "sql": REPORT, "paused": True, **quiet})

@@ -11,7 +11,6 @@ from conformance.product import TIME_LIMIT_SECONDS
 from conformance.service import Service, running
 from conformance.services.ledger import SHARED_LOCK
 from conformance.services.story import Stage, story
-from conformance.services.writer import CREATING
 
 # DuckDB and Spark mean the same by these.
 SILVER = "SELECT id, region, upper(kind) AS kind, amount, ts FROM bronze WHERE amount > 2"
@@ -21,7 +20,7 @@ REPORT = "SELECT region, count(*) AS n, min(amount) AS least FROM bronze GROUP B
 DERIVED = {"silver": ("pipelines", SILVER), "gold": ("pipelines", GOLD), "report": ("projections", REPORT)}
 
 
-@story(*CREATING, sample=("0.15.0",))
+@story(sample=("0.15.0",))
 def derived_tables(stage: Stage) -> None:
     def table_at(name: str, key: str, options: dict[str, str]) -> HudiTable:
         keys = {WRITE + "table.type": MOR, WRITE + "recordkey.field": key, WRITE + "partitionpath.field": "region"}
@@ -33,7 +32,8 @@ def derived_tables(stage: Stage) -> None:
         with stage.step("Hudi reads two steps and a projection as they were first built"):
             bronze.write("upsert", orders(stage, "id < 60", 1))
             service.call("POST", "/tables", {"path": str(bronze.path), "name": "bronze", "writer": {"timezone": "UTC"}})
-            upkeep = {"profile": "observe", "tableVersion": stage.hudi.table_version}
+            # We create no table of version 8. Hudi 1.0.2 reads ours at version 6, and upgrades them as it writes.
+            upkeep = {"profile": "observe", "tableVersion": 9 if stage.hudi.table_version == 9 else 6}
             for name, design in (("silver", {"key": "id", "partitionBy": "region"}), ("gold", {"key": "day,kind"})):
                 target = {"path": str(stage.folder / name), **design, **upkeep}
                 service.call("POST", "/pipelines", {"name": name, "sql": DERIVED[name][1], "target": target})

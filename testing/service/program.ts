@@ -1,15 +1,25 @@
 import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { vi } from 'vitest';
 
 const BIN = fileURLToPath(new URL('../../bin/laketender.js', import.meta.url));
 const SETTINGS =
   /^(LAKETENDER_|SPARK_HOME$|HUDI_SPARK_BUNDLE$|DATABASE_URL$|REDIS_URL$|npm_config_local_prefix$|NODE_ENV$)/;
 
 /** Waits until `check` stops throwing. The limit only keeps a broken test from hanging. */
-export function eventually<T>(check: () => T | Promise<T>, timeout = 100_000): Promise<T> {
-  return vi.waitFor(check, { timeout, interval: 250 });
+export async function eventually<T>(check: () => T | Promise<T>, timeout = 100_000): Promise<T> {
+  const deadline = performance.now() + timeout;
+  for (;;) {
+    const began = performance.now();
+    try {
+      return await check();
+    } catch (error) {
+      if (began > deadline) throw error;
+    }
+    // A costly check must not starve what it waits for.
+    await sleep(Math.min(2000, Math.max(250, 2 * (performance.now() - began))));
+  }
 }
 
 /** A running program, in a process group of its own as in a terminal. */

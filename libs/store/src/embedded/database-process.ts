@@ -3,12 +3,16 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
+import { setFlagsFromString } from 'node:v8';
 import { PGlite } from '@electric-sql/pglite';
 import type { StartReport } from './embedded-database.ts';
 import { lockWorkingFolder } from './folder-lock.ts';
 import { Multiplexer } from './multiplexer.ts';
 
 const DATABASE = 'database';
+
+// Optimising PostgreSQL's WebAssembly takes 3 s of CPU at each start, and makes small queries no faster.
+setFlagsFromString('--liftoff-only');
 
 // Ctrl-C reaches the whole process group, but the parent needs its database until it has stopped.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);
