@@ -26,14 +26,16 @@ def derived_tables(stage: Stage) -> None:
         keys = {WRITE + "table.type": MOR, WRITE + "recordkey.field": key, WRITE + "partitionpath.field": "region"}
         return HudiTable(stage.hudi, stage.folder / name, {"hoodie.table.name": name, **keys, **SHARED_LOCK, **options})
 
+    # We create no table of version 8, so Hudi 1.0.2 keeps ours at version 6.
+    version = 9 if stage.hudi.table_version == 9 else 6
+    pinned = {"hoodie.write.table.version": str(version), "hoodie.write.auto.upgrade": "false"}
     bronze = table_at("bronze", "id", {WRITE + "precombine.field": "version"})
-    silver = table_at("silver", "id", {"hoodie.index.type": "GLOBAL_BLOOM"})
+    silver = table_at("silver", "id", {"hoodie.index.type": "GLOBAL_BLOOM", **pinned})
     with running(stage.laketender, stage.folder) as service:
         with stage.step("Hudi reads two steps and a projection as they were first built"):
             bronze.write("upsert", orders(stage, "id < 60", 1))
             service.call("POST", "/tables", {"path": str(bronze.path), "name": "bronze", "writer": {"timezone": "UTC"}})
-            # We create no table of version 8. Hudi 1.0.2 reads ours at version 6, and upgrades them as it writes.
-            upkeep = {"profile": "observe", "tableVersion": 9 if stage.hudi.table_version == 9 else 6}
+            upkeep = {"profile": "observe", "tableVersion": version}
             for name, design in (("silver", {"key": "id", "partitionBy": "region"}), ("gold", {"key": "day,kind"})):
                 target = {"path": str(stage.folder / name), **design, **upkeep}
                 service.call("POST", "/pipelines", {"name": name, "sql": DERIVED[name][1], "target": target})
@@ -62,9 +64,9 @@ def derived_tables(stage: Stage) -> None:
             expect(refreshed(service, "silver")["mode"] == "full", "the step has not noticed Hudi's write")
             expect_derived(stage, service, None)
         with stage.step("Hudi upserts into an aggregate's table and a projection's, and doubles no key"):
-            # The upsert of Hudi 0.15.0 needs an ordering field, though the table has none.
-            ordering = {WRITE + "precombine.field": "n"} if stage.hudi.table_version == 6 else {}
-            unpartitioned = {WRITE + "partitionpath.field": "", "hoodie.index.type": "BLOOM", **ordering}
+            # An upsert at version 6 needs an ordering field, though the table has none.
+            ordering = {WRITE + "precombine.field": "n"} if version == 6 else {}
+            unpartitioned = {WRITE + "partitionpath.field": "", "hoodie.index.type": "BLOOM", **ordering, **pinned}
             for name, key, kind in (("gold", "day,kind", MOR), ("report", "_row_key", "COPY_ON_WRITE")):
                 table = table_at(name, key, {**unpartitioned, WRITE + "table.type": kind})
                 stored = table.frame({})
