@@ -20,7 +20,7 @@ def snapshot_cow(stage: Stage) -> None:
     pin_and_export(stage, Ledger(stage, COW))
 
 
-@story(sample=("1.0.2",))
+@story(sample=("0.15.0",))
 def snapshot_mor(stage: Stage) -> None:
     pin_and_export(stage, Ledger(stage, MOR))
 

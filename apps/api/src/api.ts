@@ -13,6 +13,7 @@ import { allowLargeHintsOn } from './hints/body-limit.ts';
 import { limitBodyDepthOf } from './http/body-depth.ts';
 import { serveDashboard } from './http/dashboard.ts';
 import { allowEmptyBodiesOn } from './http/empty-body.ts';
+import { cannotListen } from './http/listening.ts';
 import { ProblemFilter } from './http/problem.filter.ts';
 import { logRequestsOf, requestIdOf } from './http/request-log.ts';
 import { sendSecurityHeaders } from './http/security-headers.ts';
@@ -103,9 +104,7 @@ async function listen(app: NestFastifyApplication, host: string, port: number): 
   try {
     return await app.getHttpAdapter().getInstance().listen({ host, port });
   } catch (cause) {
-    const { code, message } = cause as NodeJS.ErrnoException;
-    const busy = `Port ${port} on ${host} is in use. Stop what is listening there, or pass another --port.`;
-    throw new Error(code === 'EADDRINUSE' ? busy : `Cannot listen on ${host}:${port}: ${message}`, { cause });
+    throw cannotListen(host, port, cause as Error);
   }
 }
 

@@ -62,8 +62,10 @@ it('runs a chain on upstream commits, and edits, pauses and deletes its steps', 
     lastRefresh: { mode: 'incremental', upserted: 1, deleted: 1 },
   });
   expect(await api.all(`/tables/${bronze.id}/consumers`)).toMatchObject([
-    { name: `pipeline ${silver.id}`, instant },
+    { name: `pipeline ${silver.id}`, instant, derived: { kind: 'pipeline', id: silver.id, name: 'silver' } },
   ]);
+  const lineageOf = async ({ id }) => (await api.all(`/lineage?table=${id}`)).map(({ name }) => name);
+  expect([await lineageOf(bronze), await lineageOf(silver.table)]).toEqual([[], ['bronze', 'silver']]);
   expect(await api.all('/lineage')).toMatchObject([
     { kind: 'table', name: 'bronze', upstream: [] },
     { kind: 'pipeline', name: 'silver', upstream: [bronze.id] },

@@ -35,7 +35,7 @@ it('serves demo tables unasked, stops on Ctrl-C, and restarts with the same toke
   expect(tables).toHaveLength(12);
   expect(await first.signalGroup('SIGINT')).toBe(0);
   expect(first.output).toMatch(/Stopping\.\n.*The ingestion sample_orders stopped\.\n/s);
-  expect(first.output).not.toMatch(/Cannot|Could not|not refreshed/);
+  expect(first.output).not.toMatch(/Cannot|Could not|not refreshed|Warning/);
 
   const again = await Client.of(up(['--demo']));
   expect(again.token).toBe(api.token);
@@ -86,7 +86,7 @@ it('names a busy port', async () => {
   const { port } = squatter.address() as AddressInfo;
   const program = up(['--port', String(port)]);
   expect(await program.ended).toBe(1);
-  expect(program.output).toContain(`Port ${port} on 127.0.0.1 is in use.`);
+  expect(program.output).toMatch(new RegExp(`^Port ${port} on 127.0.0.1 is in use.`));
 });
 
 it("honours the operator's own admin token, and does not print it", async () => {

@@ -22,7 +22,10 @@ export function formatBytes(bytes: number): string {
 }
 
 export function formatCount(count: number, noun?: string): string {
-  return count.toLocaleString() + (noun ? ` ${noun}${count === 1 ? '' : 's'}` : '');
+  return (
+    count.toLocaleString(undefined, { maximumFractionDigits: 1 }) +
+    (noun ? ` ${noun}${count === 1 ? '' : 's'}` : '')
+  );
 }
 
 export function formatFootprint({ files, bytes }: Footprint): string {

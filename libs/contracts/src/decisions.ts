@@ -63,28 +63,6 @@ export const HEALTHS = ['healthy', 'observed', 'warning', 'critical'] as const;
 export const healthSchema = z.enum(HEALTHS);
 export type Health = z.infer<typeof healthSchema>;
 
-export const consumerNameSchema = line(200);
-
-export const checkpointSchema = z.strictObject({
-  instant: z
-    .string()
-    .regex(/^(\d{14}|\d{17})$/, 'must be an instant time of 17 digits, as a string')
-    .describe('The last instant that the consumer has read.'),
-  expiresInHours: z.number().positive().max(8784).default(168),
-});
-export type Checkpoint = z.infer<typeof checkpointSchema>;
-
-export const consumerSchema = z
-  .object({
-    name: z.string(),
-    instant: z.string(),
-    expiresAt: z.iso.datetime(),
-    expired: z.boolean().describe('An expired checkpoint holds nothing back.'),
-    updatedAt: z.iso.datetime(),
-  })
-  .meta({ id: 'Consumer' });
-export type Consumer = z.infer<typeof consumerSchema>;
-
 export const upcomingQuerySchema = z.object({
   pool: line(40).optional(),
   limit: pageQuerySchema.shape.limit,

@@ -117,6 +117,14 @@ export const projectionSchema = derivedSchema
   .meta({ id: 'Projection' });
 export type Projection = z.infer<typeof projectionSchema>;
 
+export const lineageQuerySchema = z.object({
+  table: z
+    .uuid()
+    .optional()
+    .describe('Only the step or projection that writes this table, and what leads to it.'),
+});
+export type LineageQuery = z.infer<typeof lineageQuerySchema>;
+
 export const suggestionQuerySchema = z.object({
   minMs: z.coerce
     .number()

@@ -1,6 +1,7 @@
 export * from './audit.ts';
 export * from './checks.ts';
 export * from './configuration.ts';
+export * from './consumers.ts';
 export * from './decisions.ts';
 export * from './derived-work.ts';
 export * from './derived.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { consumerNameSchema } from './decisions.ts';
+import { consumerNameSchema } from './consumers.ts';
 import { jobStateSchema } from './jobs.ts';
 import { pageQuerySchema } from './paging.ts';
 import { sqlSchema } from './sql.ts';

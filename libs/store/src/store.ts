@@ -9,6 +9,7 @@ import { JobLedger } from './job-ledger.ts';
 import { JobLogs } from './job-logs.ts';
 import type { Log } from './log.ts';
 import { migrate } from './migrations.ts';
+import { queryOneAtATime } from './one-at-a-time.ts';
 import { QueryLedger } from './query-ledger.ts';
 import { Queues } from './queues.ts';
 
@@ -50,6 +51,7 @@ export class Store {
     pool.on('error', (error) => log(`Lost a database connection: ${error.message}`));
     // A connection that is in use reports its loss through its query, and must not crash the process too.
     pool.on('connect', (client) => client.on('error', () => undefined));
+    pool.on('connect', queryOneAtATime);
     try {
       await migrate(pool, migrationsFolder);
       return new Store(pool, await Queues.connect(pool, redisUrl, log), log);

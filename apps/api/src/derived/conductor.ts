@@ -6,7 +6,7 @@ import { Checker } from '../checks/checker.ts';
 import { TableViews } from '../contents/table-views.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
-import { stepsInto } from './graph.ts';
+import { StepGraph } from './graph.ts';
 
 const PAUSE_MS = 400;
 const WATCH_PAUSE_MS = 2000;
@@ -59,6 +59,7 @@ export class Conductor implements OnApplicationBootstrap, OnModuleDestroy {
     if ((await db.derivation.count({ where: { dueAt: { not: null }, released: null, paused: false } })) === 0)
       return;
     const [turns, now] = [await db.derivation.findMany({ select: TURN }), await this.store.now()];
+    const graph = new StepGraph(turns);
     const isWaiting = ({ dueAt, paused, notBefore }: Turn): boolean =>
       dueAt !== null && !paused && (notBefore ?? now) <= now;
     for (const turn of turns.filter(
@@ -67,7 +68,7 @@ export class Conductor implements OnApplicationBootstrap, OnModuleDestroy {
       // What fell due later does not hold it up, or a busy source would starve all that follows it.
       const isAhead = (other: Turn): boolean =>
         isWaiting(other) && other.failures === 0 && other.dueAt! <= turn.dueAt!;
-      if (stepsInto(turns, turn.sources).some(isAhead)) continue;
+      if (graph.stepsInto(turn.sources).some(isAhead)) continue;
       if (turn.gated) this.tryGate(turn);
       else await this.release(turn, {});
     }

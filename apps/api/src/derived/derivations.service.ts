@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { tableNameSchema } from '@laketender/contracts';
 import type {
   Caller,
@@ -15,12 +14,13 @@ import { AT_ONCE, holdOf, Store, type Prisma } from '@laketender/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
+import { holdsWithin } from '../http/waiting.ts';
 import { JobsService } from '../jobs/jobs.service.ts';
 import { checkNameIsFree } from '../tables/names.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import { DerivedTables, type Placement } from './derived-tables.ts';
 import { Designer, type Blueprint } from './designer.ts';
-import { feeds } from './graph.ts';
+import { StepGraph } from './graph.ts';
 import { toDerived, toRefresh, WITH_DETAILS, type DetailedDerivation, type Sight } from './to-derived.ts';
 
 const MOST_DERIVED = 2000;
@@ -190,7 +190,8 @@ export class DerivationsService {
     const { columns, sourceRows } = blueprint;
     await this.store.db.$transaction(async (tx) => {
       await tx.$executeRaw`LOCK TABLE derivation_sources IN SHARE ROW EXCLUSIVE MODE`;
-      if (feeds(await tx.derivation.findMany({ include: { sources: true } }), row.tableId, sourceRows))
+      const graph = new StepGraph(await tx.derivation.findMany({ include: { sources: true } }));
+      if (graph.feeds(row.tableId, sourceRows))
         throw new ConflictException(
           `This SQL reads ${row.table.name} or what is derived from it, which would make a cycle.`,
         );
@@ -213,14 +214,12 @@ export class DerivationsService {
   private async stop({ id, table }: DetailedDerivation): Promise<void> {
     const { derivation } = this.store.db;
     await derivation.updateMany({ where: { id }, data: { paused: true } });
-    const giveUpAt = performance.now() + STOP_WAIT_MS;
-    while ((await derivation.count({ where: { id, leaseExpiresAt: { gt: await this.store.now() } } })) > 0) {
-      if (performance.now() > giveUpAt)
-        throw new ConflictException(
-          `A refresh of ${table.name} has not ended. It is paused now, so try again.`,
-        );
-      await sleep(200);
-    }
+    const hasEnded = async (): Promise<boolean> =>
+      (await derivation.count({ where: { id, leaseExpiresAt: { gt: await this.store.now() } } })) === 0;
+    if (!(await holdsWithin(STOP_WAIT_MS, hasEnded)))
+      throw new ConflictException(
+        `A refresh of ${table.name} has not ended. It is paused now, so try again.`,
+      );
   }
 }
 

@@ -9,7 +9,7 @@ import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkOutsideTables, TABLE_TYPES, usualLockOf } from '../tables/new-tables.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import type { Blueprint } from './designer.ts';
-import { feeds } from './graph.ts';
+import { StepGraph } from './graph.ts';
 
 export type Placement = Omit<NewPipeline['target'], 'key' | 'partitionBy'>;
 
@@ -90,7 +90,8 @@ export class DerivedTables {
     const { db } = this.store;
     const path = storage.location;
     const known = await db.table.findUnique({ where: { path }, select: { id: true, name: true } });
-    if (known && feeds(await db.derivation.findMany({ include: { sources: true } }), known.id, sourceRows))
+    const steps = known ? await db.derivation.findMany({ include: { sources: true } }) : [];
+    if (known && new StepGraph(steps).feeds(known.id, sourceRows))
       throw new ConflictException(
         `${known.name} is upstream of this step, so writing to it would make a cycle.`,
       );

@@ -1,22 +1,28 @@
-/** A derived table, and the tables that it reads. */
-export interface Step {
-  tableId: string;
-  sources: { tableId: string }[];
-}
+type Tables = { tableId: string }[];
 
-/** The steps that lead to any of these tables, directly or not. */
-export function stepsInto<T extends Step>(steps: T[], tables: { tableId: string }[]): T[] {
-  const writerOf = new Map(steps.map((step) => [step.tableId, step]));
-  const found = new Set(tables.flatMap(({ tableId }) => writerOf.get(tableId) ?? []));
-  // A set is also walked through what is added to it meanwhile.
-  for (const { sources } of found)
-    for (const step of sources.flatMap(({ tableId }) => writerOf.get(tableId) ?? [])) found.add(step);
-  return [...found];
-}
+/** The derived tables, each with the tables that it reads. */
+export class StepGraph<Step extends { tableId: string; sources: Tables }> {
+  private readonly writerOf: Map<string, Step>;
 
-/** Whether the table's rows reach these sources. */
-export function feeds(steps: Step[], tableId: string, sources: { tableId: string }[]): boolean {
-  return [...sources, ...stepsInto(steps, sources).flatMap((step) => step.sources)].some(
-    (each) => each.tableId === tableId,
-  );
+  constructor(steps: Step[]) {
+    this.writerOf = new Map(steps.map((step) => [step.tableId, step]));
+  }
+
+  /** The steps that lead to any of these tables, directly or not. */
+  stepsInto(tables: Tables): Step[] {
+    const found = new Set(this.writersOf(tables));
+    // A set is also walked through what is added to it meanwhile.
+    for (const { sources } of found) for (const step of this.writersOf(sources)) found.add(step);
+    return [...found];
+  }
+
+  /** Whether the table's rows reach these sources. */
+  feeds(tableId: string, sources: Tables): boolean {
+    const reached = [...sources, ...this.stepsInto(sources).flatMap((step) => step.sources)];
+    return reached.some((each) => each.tableId === tableId);
+  }
+
+  private writersOf(tables: Tables): Step[] {
+    return tables.flatMap(({ tableId }) => this.writerOf.get(tableId) ?? []);
+  }
 }

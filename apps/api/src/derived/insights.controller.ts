@@ -1,5 +1,18 @@
-import { lineageNodeSchema, pageOf, suggestionQuerySchema, suggestionSchema } from '@laketender/contracts';
-import type { Caller, LineageNode, Page, Suggestion, SuggestionQuery } from '@laketender/contracts';
+import {
+  lineageNodeSchema,
+  lineageQuerySchema,
+  pageOf,
+  suggestionQuerySchema,
+  suggestionSchema,
+} from '@laketender/contracts';
+import type {
+  Caller,
+  LineageNode,
+  LineageQuery,
+  Page,
+  Suggestion,
+  SuggestionQuery,
+} from '@laketender/contracts';
 import { Controller, Get, Query } from '@nestjs/common';
 import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';
@@ -16,8 +29,8 @@ export class InsightsController {
   @Get('lineage')
   @Allow('viewer')
   @Answers(200, pageOf(lineageNodeSchema), 'List every step and projection, and what leads to it')
-  graph(): Promise<Page<LineageNode>> {
-    return this.lineage.graph();
+  graph(@Query({ schema: lineageQuerySchema }) { table }: LineageQuery): Promise<Page<LineageNode>> {
+    return this.lineage.graph(table);
   }
 
   @Get('projection-suggestions')

@@ -2,6 +2,7 @@ import { HEALTHS, type Health, type LineageNode, type Page } from '@laketender/c
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { toIngestion, WITH_DETAILS as OF_INGESTION } from '../ingestions/to-ingestion.ts';
+import { StepGraph } from './graph.ts';
 import { lagOf, stateOf, WITH_DETAILS } from './to-derived.ts';
 
 const HEALTH_OF_STATE: Record<string, Health> = {
@@ -16,10 +17,15 @@ export class LineageService {
   constructor(private readonly store: Store) {}
 
   /** Each step and projection, with the tables and ingestions that lead to it. A node comes after its upstream. */
-  async graph(): Promise<Page<LineageNode>> {
+  async graph(into?: string): Promise<Page<LineageNode>> {
     const { db } = this.store;
-    const rows = await db.derivation.findMany({ orderBy: { table: { name: 'asc' } }, ...WITH_DETAILS });
-    const where = { table: { readers: { some: {} } } };
+    const only = into === undefined ? {} : { id: { in: await this.idsInto(into) } };
+    const rows = await db.derivation.findMany({
+      where: only,
+      orderBy: { table: { name: 'asc' } },
+      ...WITH_DETAILS,
+    });
+    const where = { table: { readers: { some: { derivation: only } } } };
     const streams = await db.ingestion.findMany({ where, orderBy: { name: 'asc' }, ...OF_INGESTION });
     const now = await this.store.now();
     const writerOf = new Map(rows.map((row) => [row.tableId, row]));
@@ -71,6 +77,13 @@ export class LineageService {
     };
     for (const { tableId, table } of rows) visit(tableId, { ...table, observationError: null });
     return { items: [...nodes.values()], next: null };
+  }
+
+  private async idsInto(tableId: string): Promise<string[]> {
+    const { derivation } = this.store.db;
+    if ((await derivation.count({ where: { tableId } })) === 0) return [];
+    const steps = await derivation.findMany({ select: { id: true, tableId: true, sources: true } });
+    return new StepGraph(steps).stepsInto([{ tableId }]).map(({ id }) => id);
   }
 }
 

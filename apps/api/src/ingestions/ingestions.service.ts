@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ingestionSettingsSchema, newIngestionSchema, sourceSchema } from '@laketender/contracts';
 import type {
   Caller,
@@ -16,6 +15,7 @@ import { isUniqueViolation, storableJson, Store } from '@laketender/store';
 import { messageOf, OutboundHosts, parseColumnType } from '@laketender/table-format';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { keyAfter, toPage } from '../http/paging.ts';
+import { holdsWithin } from '../http/waiting.ts';
 import { changedSource } from './source-settings.ts';
 import { Targets } from './targets.ts';
 import { toIngestion, WITH_DETAILS, type DetailedIngestion } from './to-ingestion.ts';
@@ -132,12 +132,10 @@ export class IngestionsService {
   /** A process that is just starting would make the slot again. */
   private async stop(id: string): Promise<void> {
     await this.store.db.ingestion.updateMany({ where: { id }, data: { paused: true } });
-    const isHeld = async (): Promise<boolean> =>
-      (await this.store.db.ingestion.count({
-        where: { id, leaseExpiresAt: { gt: await this.store.now() } },
-      })) > 0;
-    for (const end = performance.now() + STOP_WAIT_MS; performance.now() < end && (await isHeld());)
-      await sleep(200);
+    await holdsWithin(STOP_WAIT_MS, async () => {
+      const where = { id, leaseExpiresAt: { gt: await this.store.now() } };
+      return (await this.store.db.ingestion.count({ where })) === 0;
+    });
   }
 
   /** Its alerts may have changed. */

@@ -3,7 +3,7 @@ import type { DiagnosisOptions, RepairPlan, RepairReceipt } from '@laketender/en
 import { RefusedError, RULES, StorageError, type RuleName } from '@laketender/table-format';
 import { Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { lockSpecOf, parseInstant, withChangeOptions } from '../table/flags.ts';
+import { TABLE_PATH, lockSpecOf, parseInstant, withChangeOptions } from '../table/flags.ts';
 import {
   atLeast,
   printOutcome,
@@ -34,7 +34,7 @@ export function registerDoctor(program: Command): void {
   const command = program
     .command('doctor')
     .description("print what is wrong with a table as JSON, or repair one rule's findings")
-    .argument('<path>', 'the table: a folder, or a file://, s3:// or s3a:// URL')
+    .argument('<path>', TABLE_PATH)
     .addOption(
       new Option('--fix <rule>', 'repair the findings of this rule; it needs --lock').choices(RULES),
     );

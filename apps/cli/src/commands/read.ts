@@ -3,7 +3,7 @@ import { openTable } from '@laketender/table-format';
 import { Option, type Command } from 'commander';
 import { parseSize, wholeNumber } from '../service/flags.ts';
 import { RemoteCheckpoint } from '../table/checkpoint.ts';
-import { parseZone } from '../table/flags.ts';
+import { TABLE_PATH, parseZone } from '../table/flags.ts';
 import { interruption, pause, print } from '../table/terminal.ts';
 
 interface ReadFlags {
@@ -26,7 +26,7 @@ export function registerRead(program: Command): void {
   const command: Command = program
     .command('read')
     .description("print a table's rows, with Hudi's meta columns")
-    .argument('<path>', 'the table: a folder, or a file:// or s3:// URL')
+    .argument('<path>', TABLE_PATH)
     .option('--as-of <time>', 'as the table was at an instant or a time; with --since, where the range ends')
     .option(
       '--since <time>',

@@ -4,6 +4,7 @@ import { printOutcome, runOptionsOf, tableCommand } from '../table/run-service.t
 import type { ServiceFlags, Wording } from '../table/run-service.ts';
 import { print, printJson } from '../table/terminal.ts';
 import { counted, describeFootprint } from '../table/words.ts';
+import { TABLE_PATH } from '../table/flags.ts';
 
 export function registerSavepoint(program: Command): void {
   const savepoint = program.command('savepoint').description("create, list or delete a table's savepoints");
@@ -20,7 +21,7 @@ export function registerSavepoint(program: Command): void {
   savepoint
     .command('list')
     .description('list the savepoints, oldest first')
-    .argument('<path>', 'the table: a folder, or a file://, s3:// or s3a:// URL')
+    .argument('<path>', TABLE_PATH)
     .option('--json', 'print one JSON document')
     .action(async (path: string, { json }: { json?: boolean }) => {
       const { listSavepoints } = await import('@laketender/engine');

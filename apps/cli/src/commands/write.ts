@@ -2,7 +2,7 @@ import type { FileWriteOutcome, WriteOperation } from '@laketender/engine';
 import * as format from '@laketender/table-format';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { lockSpecOf, parseColumns, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
+import { TABLE_PATH, lockSpecOf, parseColumns, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
 import { atLeast } from '../table/run-service.ts';
 import { interruption, print, printJson } from '../table/terminal.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
@@ -33,7 +33,7 @@ export function registerWrite(program: Command): void {
   const command = program
     .command('write')
     .description('commit the rows of a CSV, JSON Lines or Parquet file; creates the table if there is none')
-    .argument('<path>', 'the table: a folder, or a file://, s3:// or s3a:// URL')
+    .argument('<path>', TABLE_PATH)
     .argument('<file>', 'the rows')
     .option('--key <columns>', 'the record key, with commas between several columns', parseColumns)
     .option('--ordering <column>', 'of two versions of a key, the one with the greater value wins')

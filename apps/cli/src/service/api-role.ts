@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
-import { createApi, type Api, type SecurityOptions } from '@laketender/api';
+import { checkCanListen, createApi, type Api, type SecurityOptions } from '@laketender/api';
 import type { Store } from '@laketender/store';
 import { keptAdminToken } from './data-folder.ts';
 import { readEnvironment, serverUrls, type Environment } from './environment.ts';
@@ -16,6 +16,7 @@ export function runApi(flags: ListenFlags): Promise<void> {
   return logAsJson('api', async () => {
     const urls = serverUrls();
     const settings = { ...readEnvironment(), security: readSecuritySettings() };
+    await checkCanListen(flags.host, flags.port);
     await runUntilStopped(async (lifetime) => {
       const { serve } = await openApi(await openStore(urls, lifetime), settings, flags, lifetime);
       await serve();

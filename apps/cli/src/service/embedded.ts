@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { checkCanListen } from '@laketender/api';
 import { DEFAULT_POOL } from '@laketender/contracts';
 import { startEmbeddedDatabase } from '@laketender/store';
 import { openApi } from './api-role.ts';
@@ -20,6 +21,7 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
   const dataFolder = resolve(flags.dataDir);
   const environment = readEnvironment({ dataFolder, onLoopback: isLoopback(flags.host) });
   const security = readSecuritySettings();
+  await checkCanListen(flags.host, flags.port);
   await createDataFolder(dataFolder);
 
   await runUntilStopped(async (lifetime) => {

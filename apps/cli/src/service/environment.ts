@@ -34,11 +34,7 @@ export function readEnvironment(embedded?: { dataFolder: string; onLoopback: boo
 
 export function serverUrls(): { databaseUrl: string; redisUrl: string } {
   return {
-    databaseUrl: url(
-      'DATABASE_URL',
-      /^postgres(ql)?:\/\//,
-      'postgresql://user:password@host:5432/laketender',
-    ),
+    databaseUrl: url('DATABASE_URL', /^postgres(ql)?:\/\//, 'postgresql://host:5432/laketender'),
     redisUrl: url('REDIS_URL', /^rediss?:\/\//, 'redis://host:6379'),
   };
 }

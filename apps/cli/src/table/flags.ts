@@ -10,6 +10,7 @@ export interface ChangeFlags {
   json?: boolean;
 }
 
+export const TABLE_PATH = 'the table: a folder, or a file://, s3:// or s3a:// URL';
 const LOCKS =
   'filesystem, storage, zookeeper://HOST:PORT[,HOST:PORT][/BASE_PATH/LOCK_KEY], or none if nothing else writes to the table';
 /** Hudi's other providers, by nickname or class, and any other URL. They are refused, and are no slip of the hand. */
@@ -21,11 +22,13 @@ export function withChangeOptions(
   { needsLock = true }: { needsLock?: boolean } = {},
 ): Command {
   return command
-    .addOption(
-      new Option('--lock <provider>', `the writers' lock: ${LOCKS}`)
-        .argParser(parseLock)
-        .makeOptionMandatory(needsLock),
-    )
+    .option('--lock <provider>', `${needsLock ? 'required; ' : ''}the writers' lock: ${LOCKS}`, parseLock)
+    .hook('preAction', () => {
+      if (needsLock && command.opts().lock === undefined)
+        command.error(
+          `error: required option '--lock <provider>' not specified. It is the writers' lock: ${LOCKS}.`,
+        );
+    })
     .option('--lock-path <folder>', "the writers' hoodie.write.lock.filesystem.path, if they set one")
     .option('--dry-run', 'show the plan, and write nothing')
     .option(

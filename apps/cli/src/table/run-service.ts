@@ -2,7 +2,7 @@ import type { Outcome, RunOptions, ServicePlan, ServiceReceipt, SparkReceipt } f
 import { InvalidArgumentError, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
 import { describeSparkReceipt, engineOptionsOf, withEngineFlags, type EngineFlags } from './engine-flags.ts';
-import { lockSpecOf, withChangeOptions, type ChangeFlags } from './flags.ts';
+import { TABLE_PATH, lockSpecOf, withChangeOptions, type ChangeFlags } from './flags.ts';
 import { interruption, print, printJson } from './terminal.ts';
 import { describeFootprint } from './words.ts';
 
@@ -21,9 +21,11 @@ export interface Wording<Plan, Receipt> {
 /** A command that changes the table in its first argument. */
 export function tableCommand(parent: Command, name: string, description: string): Command {
   const command = parent.command(name).description(description);
-  return withChangeOptions(
-    command.argument('<path>', 'the table: a folder, or a file://, s3:// or s3a:// URL'),
-  ).option('--memory <size>', 'memory for the whole command (default: 1GB)', parseSize);
+  return withChangeOptions(command.argument('<path>', TABLE_PATH)).option(
+    '--memory <size>',
+    'memory for the whole command (default: 1GB)',
+    parseSize,
+  );
 }
 
 /** A table command that either engine can run. */

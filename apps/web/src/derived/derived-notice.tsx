@@ -6,7 +6,7 @@ import { Notice } from '../components/feedback.tsx';
 
 /** Says on a table's page that a step or a projection writes it. */
 export function DerivedNotice({ tableId }: { tableId: string }): ReactNode {
-  const writer = useResource<Page<LineageNode>>('/lineage').data?.items.find(
+  const writer = useResource<Page<LineageNode>>(`/lineage?table=${tableId}`).data?.items.find(
     (node) => node.tableId === tableId && (node.kind === 'pipeline' || node.kind === 'projection'),
   );
   return (

@@ -43,7 +43,7 @@ const MAX_BYTES = { name: 'maxBytes', label: 'Read at most', kind: 'size', place
 const COMPACTION = [
   {
     name: 'strategy',
-    label: 'First',
+    label: 'Start with',
     kind: 'choice',
     options: {
       'log-size': 'The largest logs',

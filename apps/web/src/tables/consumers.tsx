@@ -1,15 +1,29 @@
 import type { Consumer, Table } from '@laketender/contracts';
 import type { ReactNode, SubmitEvent } from 'react';
+import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
 import { useChangeConsumer, useConsumers } from '../api/table-upkeep.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Empty, Failure } from '../components/feedback.tsx';
 import { Field, textOf } from '../components/field.tsx';
-import { Time } from '../components/figures.tsx';
+import { RelativeTime, Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 
 const COLUMNS: Column<Consumer>[] = [
-  { title: 'Consumer', cell: ({ name }) => <bdi className="name">{name}</bdi> },
+  {
+    title: 'Consumer',
+    cell: ({ name, derived }) =>
+      derived ? (
+        <>
+          <Link to={`/${derived.kind}s/${derived.id}`} className="name">
+            <bdi>{derived.name}</bdi>
+          </Link>
+          <small>{derived.kind === 'pipeline' ? 'A step' : 'A projection'}</small>
+        </>
+      ) : (
+        <bdi className="name">{name}</bdi>
+      ),
+  },
   { title: 'Has read up to', cell: ({ instant }) => <span className="mono">{instant}</span> },
   {
     title: 'State',
@@ -17,8 +31,8 @@ const COLUMNS: Column<Consumer>[] = [
       <Badge tone={expired ? 'warn' : 'good'}>{expired ? 'Expired' : 'Protected'}</Badge>
     ),
   },
-  { title: 'Reported', cell: ({ updatedAt }) => <Time iso={updatedAt} /> },
-  { title: 'Expires', cell: ({ expiresAt }) => <Time iso={expiresAt} /> },
+  { title: 'Reported', cell: ({ updatedAt }) => <RelativeTime iso={updatedAt} /> },
+  { title: 'Expires', cell: ({ expiresAt, derived }) => (derived ? 'Never' : <Time iso={expiresAt} />) },
 ];
 
 export function Consumers({ table }: { table: Table }): ReactNode {
@@ -27,7 +41,7 @@ export function Consumers({ table }: { table: Table }): ReactNode {
   const actions: Column<Consumer> = {
     title: 'Actions',
     numeric: true,
-    cell: ({ name }) => (
+    cell: ({ name, derived }) => (
       <Confirm
         label="Forget…"
         className="link"
@@ -35,8 +49,8 @@ export function Consumers({ table }: { table: Table }): ReactNode {
         action="Forget the consumer"
         onConfirm={() => change.mutateAsync({ name })}
       >
-        The checkpoint of <bdi>{name}</bdi> is deleted. Cleaning and archival may then remove what it has not
-        read yet.
+        The checkpoint of <bdi>{derived?.name ?? name}</bdi> is deleted. Cleaning and archival may then remove
+        what it has not read yet.
       </Confirm>
     ),
   };

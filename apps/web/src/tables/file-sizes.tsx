@@ -26,8 +26,8 @@ function Histogram({ bins, smallFileBytes }: FileSizes) {
   return (
     <div className="card trend">
       <small className="muted">
-        {formatCount(total, 'latest file slice')} by size. Amber bars are under {round(smallFileBytes)}, which
-        counts as small.
+        {formatCount(total, 'latest file slice')} by size. Amber bars are under {round(smallFileBytes)}. Those
+        count as small where a partition has two or more.
       </small>
       <BarChart
         responsive

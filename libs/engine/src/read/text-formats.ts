@@ -1,6 +1,7 @@
 export type Cell = string | null;
 
-const WIDEST_COLUMN = 40;
+/** Hudi's file names fit. */
+const WIDEST_COLUMN = 100;
 const ROWS_TO_MEASURE = 200;
 
 /**

@@ -1,0 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Whether it has come to hold within so long. */
+export async function holdsWithin(ms: number, condition: () => Promise<boolean>): Promise<boolean> {
+  const giveUpAt = performance.now() + ms;
+  while (!(await condition())) {
+    if (performance.now() > giveUpAt) return false;
+    await sleep(200);
+  }
+  return true;
+}
