@@ -27,6 +27,11 @@ it.each([['--help'], ['savepoint', 'list', '--help']])(
   },
 );
 
+it("aligns a table's columns, past Hudi's long file names", () => {
+  const [header, , row] = laketender('read', copyOfTable('v9_mor_backlog')).stdout.split('\n');
+  expect(row.slice(header.indexOf(' id '))).toMatch(/^ o-\d+ /);
+});
+
 it('inspects a table as JSON', () => {
   const { status, stdout } = laketender('inspect', copyOfTable('v8_mor_pending'));
   const table = JSON.parse(stdout);
@@ -76,7 +81,12 @@ it('shows in a dry run the plans that it then runs, and writes nothing', () => {
 
 it.each([
   [0, 'v9_cow_small_files', ['compact', '--lock', 'none'], ''],
-  [2, 'v9_mor_backlog', ['compact'], '--lock'],
+  [
+    2,
+    'v9_mor_backlog',
+    ['compact'],
+    "'--lock <provider>' not specified. It is the writers' lock: filesystem",
+  ],
   [2, 'v9_mor_backlog', ['compact', '--lock', 'maybe'], 'maybe'],
   [2, 'v9_mor_backlog', ['compact', '--lock', 'none', '--timezone', 'Mars/Olympus'], 'Mars/Olympus'],
   [2, 'v9_mor_backlog', ['read', '--format', 'xml'], 'xml'],

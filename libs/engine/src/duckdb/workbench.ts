@@ -1,6 +1,6 @@
 import { mkdir, readdir, rm, symlink, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { DuckDBConnection, DuckDBInstance, DuckDBType, DuckDBValue } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBType, DuckDBValue } from '@duckdb/node-api';
 import {
   LaketenderError,
   makeScratchFolder,
@@ -8,8 +8,7 @@ import {
   StorageError,
   type Storage,
 } from '@laketender/table-format';
-import { duckdb } from './api.ts';
-import { javaTextFunction } from './java-text.ts';
+import { borrowDuckDb, type Loan } from './instances.ts';
 
 export interface WorkbenchOptions {
   /** What DuckDB may hold before it spills to the scratch folder. */
@@ -19,22 +18,13 @@ export interface WorkbenchOptions {
   signal?: AbortSignal | undefined;
 }
 
-const UNWANTED_OPTIMIZERS = [
-  // Our queries put the small side of each join on the right, and base rows keep their order only if it stays there.
-  'join_order',
-  'build_side_probe_side',
-  // These find nothing to save in our queries, and only add to the time of each.
-  'join_filter_pushdown',
-  'common_subplan',
-];
-
 /** One DuckDB with a scratch folder: the place where one file group at a time is worked on. */
 export class Workbench {
   readonly memoryBytes: number;
   readonly threads: number;
   readonly signal: AbortSignal | undefined;
   private readonly folder: string;
-  private readonly instance: DuckDBInstance;
+  private readonly loan: Loan;
   private readonly connection: DuckDBConnection;
   private readonly links = new Map<string, string>();
   private readonly files: string;
@@ -42,16 +32,11 @@ export class Workbench {
   private errand: Promise<void> = Promise.resolve();
   private readonly interrupt = (): void => this.connection.interrupt();
 
-  private constructor(
-    folder: string,
-    instance: DuckDBInstance,
-    connection: DuckDBConnection,
-    options: WorkbenchOptions,
-  ) {
+  private constructor(folder: string, loan: Loan, options: WorkbenchOptions) {
     this.folder = folder;
     this.files = join(folder, 'files');
-    this.instance = instance;
-    this.connection = connection;
+    this.loan = loan;
+    this.connection = loan.connection;
     this.memoryBytes = options.memoryBytes;
     this.threads = options.threads ?? 1;
     this.signal = options.signal;
@@ -60,21 +45,9 @@ export class Workbench {
 
   static async open(options: WorkbenchOptions): Promise<Workbench> {
     const folder = await makeScratchFolder();
-    const instance = await duckdb.DuckDBInstance.create(':memory:', {
-      threads: String(options.threads ?? 1),
-      async_threads: '0',
-      memory_limit: `${Math.floor(options.memoryBytes)}B`,
-      temp_directory: join(folder, 'spill'),
-      preserve_insertion_order: 'false',
-      enable_external_file_cache: 'false',
-      autoinstall_known_extensions: 'false',
-      autoload_known_extensions: 'false',
-    });
-    const bench = new Workbench(folder, instance, await instance.connect(), options);
-    // Every file is local, and reading ahead would only hold whole row groups in memory.
-    await bench.connection.run(`SET TimeZone = 'UTC'; SET disable_parquet_prefetching = true`);
-    await bench.connection.run(`SET disabled_optimizers = '${UNWANTED_OPTIMIZERS.join()}'`);
-    bench.connection.registerScalarFunction(javaTextFunction());
+    const { memoryBytes, threads = 1 } = options;
+    const loan = await borrowDuckDb({ memoryBytes, threads, spillFolder: join(folder, 'spill') });
+    const bench = new Workbench(folder, loan, options);
     await mkdir(bench.files).catch((error: unknown) =>
       Promise.reject(new StorageError('create', bench.files, error)),
     );
@@ -156,8 +129,7 @@ export class Workbench {
   async close(): Promise<void> {
     await Promise.allSettled([this.errand]);
     this.signal?.removeEventListener('abort', this.interrupt);
-    this.connection.closeSync();
-    this.instance.closeSync();
+    this.loan.end();
     await rm(this.folder, { recursive: true, force: true });
   }
 
