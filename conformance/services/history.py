@@ -19,7 +19,7 @@ def history_cow(stage: Stage) -> None:
     read_history(stage, Ledger(stage, COW, CAPTURED))
 
 
-@story(sample=("0.15.0",))
+@story()
 def history_mor(stage: Stage) -> None:
     read_history(stage, Ledger(stage, MOR, CAPTURED))
 

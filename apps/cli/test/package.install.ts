@@ -50,13 +50,13 @@ async function expectInstallWorks(source: string) {
   expect(existsSync(join(project, '.laketender/admin-token'))).toBe(true);
 }
 
-it('runs the demo when installed from `npm pack`', async () => {
+// Each install takes two minutes, so CI runs only the README's.
+it.runIf(IS_LONG)('runs the demo when installed from `npm pack`', async () => {
   const folder = scratchFolder();
   await run(CHECKOUT, 'npm', 'pack', '--pack-destination', folder);
   await expectInstallWorks(join(folder, readdirSync(folder)[0]!));
 });
 
-// It repeats the other two, but for npm's own build of the clone.
 it.runIf(IS_LONG)('runs the demo when installed from a git URL', async () => {
   await expectInstallWorks(`git+${pathToFileURL(CHECKOUT).href.replace(/\/$/, '')}`);
 });
