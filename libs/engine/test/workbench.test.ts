@@ -1,4 +1,5 @@
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
+import { duckdb } from '../src/duckdb/api.ts';
 import { Workbench } from '../src/duckdb/workbench.ts';
 
 const MIB = 2 ** 20;
@@ -51,4 +52,12 @@ it('shares its DuckDB with no other, even after one was closed twice', async () 
     expect(await onBench({}, (other) => other.run('look', mark))).toEqual(usual);
     await one.run('mark', 'RESET GLOBAL default_null_order');
   });
+});
+
+it('starts no DuckDB while one is spare', async () => {
+  await onBench({}, () => undefined);
+  const create = vi.spyOn(duckdb.DuckDBInstance, 'create');
+  await onBench({}, (bench) => fill(bench, 10));
+  await onBench({}, (bench) => fill(bench, 10));
+  expect(create).not.toHaveBeenCalled();
 });

@@ -31,42 +31,42 @@ const MOST_GROWTH = 48 * 2 ** 20;
 /** Starting and closing a DuckDB takes 45 ms, which is much of a small job or refresh. */
 const spares: DuckDBInstance[] = [];
 
-export async function borrowDuckDb({ memoryBytes, threads, spillFolder }: InstanceSettings): Promise<Loan> {
-  const instance = (await takeSpare()) ?? (await newInstance());
-  const connection = await instance.connect();
-  // Every file is local, and reading ahead would only hold whole row groups in memory.
-  await connection.run(`SET threads = ${threads}; SET memory_limit = '${Math.floor(memoryBytes)}B';
-    SET temp_directory = ${text(spillFolder)}; SET TimeZone = 'UTC'; SET disable_parquet_prefetching = true`);
-  const rssBefore = process.memoryUsage.rss();
-  let hasEnded = false;
-  const end = (): void => {
-    if (hasEnded) return;
-    hasEnded = true;
-    connection.closeSync();
-    // One that has spilled cannot be given another folder.
-    const isFit = process.memoryUsage.rss() - rssBefore < MOST_GROWTH && !existsSync(spillFolder);
-    if (isFit && spares.length < MOST_SPARES) spares.push(instance);
-    else instance.closeSync();
-  };
-  return { connection, end };
+export async function borrowDuckDb(settings: InstanceSettings): Promise<Loan> {
+  const spare = spares.pop();
+  const loan = spare && (await lend(spare, settings).catch(() => undefined));
+  return loan ?? lend(await newInstance(), settings);
 }
 
-/** A fatal error spoils a DuckDB, and a stream that was left unread keeps its tables alive. */
-async function takeSpare(): Promise<DuckDBInstance | undefined> {
-  const spare = spares.pop();
-  if (!spare) return undefined;
+/** A spare fails here after a fatal error, or if a stream that was left unread keeps its tables alive. */
+async function lend(instance: DuckDBInstance, settings: InstanceSettings): Promise<Loan> {
+  const { memoryBytes, threads, spillFolder } = settings;
+  const rssBefore = process.memoryUsage.rss();
   let connection: DuckDBConnection | undefined;
-  try {
-    connection = await spare.connect();
-    const held = await connection.runAndReadAll('FROM duckdb_memory() WHERE memory_usage_bytes > 0');
-    if (held.currentRowCount === 0) return spare;
-  } catch {
-    // Another takes its place.
-  } finally {
+  const end = (mayStay: boolean): void => {
     connection?.closeSync();
+    // One that has spilled cannot be given another folder.
+    const isFit = process.memoryUsage.rss() - rssBefore < MOST_GROWTH && !existsSync(spillFolder);
+    if (mayStay && isFit && spares.length < MOST_SPARES) spares.push(instance);
+    else instance.closeSync();
+  };
+  try {
+    connection = await instance.connect();
+    // Every file is local, and reading ahead would only hold whole row groups in memory.
+    await connection.run(`SELECT error('It holds memory.') FROM duckdb_memory() WHERE memory_usage_bytes > 0;
+      SET threads = ${threads}; SET memory_limit = '${Math.floor(memoryBytes)}B';
+      SET temp_directory = ${text(spillFolder)}; SET TimeZone = 'UTC'; SET disable_parquet_prefetching = true`);
+  } catch (error) {
+    end(false);
+    throw error;
   }
-  spare.closeSync();
-  return undefined;
+  let hasEnded = false;
+  return {
+    connection,
+    end() {
+      if (!hasEnded) end(true);
+      hasEnded = true;
+    },
+  };
 }
 
 async function newInstance(): Promise<DuckDBInstance> {
