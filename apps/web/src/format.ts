@@ -22,10 +22,9 @@ export function formatBytes(bytes: number): string {
 }
 
 export function formatCount(count: number, noun?: string): string {
-  return (
-    count.toLocaleString(undefined, { maximumFractionDigits: 1 }) +
-    (noun ? ` ${noun}${count === 1 ? '' : 's'}` : '')
-  );
+  // A slow rate must not show as 0.
+  const digits = Math.abs(count) < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 1 };
+  return count.toLocaleString(undefined, digits) + (noun ? ` ${noun}${count === 1 ? '' : 's'}` : '');
 }
 
 export function formatFootprint({ files, bytes }: Footprint): string {
