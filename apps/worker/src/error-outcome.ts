@@ -1,10 +1,18 @@
 import type { AttemptOutcome } from '@laketender/contracts';
-import { LaketenderError, LockError, messageOf, RefusedError, StorageError } from '@laketender/table-format';
+import {
+  LaketenderError,
+  LockError,
+  messageOf,
+  RefusedError,
+  StorageError,
+  WritersBusyError,
+} from '@laketender/table-format';
 
 export const REFUSED = 'Refused: ';
 
 export function outcomeOfError(error: unknown): AttemptOutcome {
   if (error instanceof RefusedError) return { kind: 'skipped', reason: REFUSED + error.message };
+  if (error instanceof WritersBusyError) return { kind: 'skipped', reason: error.message };
   const mayPass =
     !(error instanceof LaketenderError) || error instanceof StorageError || error instanceof LockError;
   return { kind: 'failed', reason: messageOf(error), retryable: mayPass };

@@ -20,6 +20,12 @@ export interface Timing {
   clockSkewMs: number;
   /** How long a reader may take between listing the metadata table's timeline and listing the table's. */
   readerStartMs: number;
+  /** How long after a write a busy writer may still begin its next one at once. */
+  quietMs: number;
+  /** How long we keep the lock while the one write in flight finishes its logs. */
+  logWaitMs: number;
+  /** How long a finished rewrite waits for a moment at which it can commit beside the writes. */
+  writeWaitMs: number;
 }
 
 export const DEFAULT_TIMING: Timing = {
@@ -32,6 +38,9 @@ export const DEFAULT_TIMING: Timing = {
   pollMs: 200,
   clockSkewMs: 200,
   readerStartMs: 1_000,
+  quietMs: 3_000,
+  logWaitMs: 2_000,
+  writeWaitMs: 1_800_000,
 };
 
 /** Measures how long ago a file changed, by its storage's clock. One that is dated in the future ages from when we first saw it so. */

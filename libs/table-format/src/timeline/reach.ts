@@ -29,7 +29,7 @@ export async function reachOf(table: HudiTable, instant: Instant): Promise<Reach
 }
 
 /** Once a Spark writer has looked its keys up, it puts the file groups that it found into its inflight file. */
-async function workloadProfileOf(
+export async function workloadProfileOf(
   { storage, timeline }: HudiTable,
   instant: Instant,
 ): Promise<CommitMetadata | null> {

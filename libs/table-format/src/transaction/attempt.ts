@@ -5,7 +5,7 @@ import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
 import { encodeOwner } from '../lock/owner.ts';
 import { keepBeating } from '../lock/timing.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
-import { fileNameOf, joinPath, type WritableStorage } from '../storage/storage.ts';
+import { joinPath, type WritableStorage } from '../storage/storage.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import type { Claim } from './claim.ts';
 import { commitAttempt, commitThrough, type Completion } from './commit.ts';
@@ -15,7 +15,8 @@ import type { Hold } from './hold.ts';
 import { completionOfRewrite, type ServiceResult } from './rewrite.ts';
 import { removeMarkers, rollBackData, rollBackMetadata } from './roll-back.ts';
 import { isDone } from './service-kind.ts';
-import { heartbeatPathOf, pendingRollbackFiles } from './traces.ts';
+import { heartbeatPathOf, isOutputOf, pendingRollbackFiles } from './traces.ts';
+import type { BesideWrites } from './writes-in-flight.ts';
 
 /** One try at executing a plan. It ends with `commit` or `complete`, or with `abort` if anything fails, those included. */
 export class Attempt {
@@ -54,22 +55,26 @@ export class Attempt {
     return join(this.claim.staging.folder, name);
   }
 
-  /** Moves a base file from its staging path into the table, where it counts only once the attempt commits. */
+  /**
+   * Moves a file from its staging path into the table, where it counts only once the attempt commits. It takes the
+   * place of one that the attempt has published under that name.
+   */
   async publish(partition: string, fileName: string, stagedFile: string): Promise<void> {
     const { kind, time, fence, partitions } = this.claim;
     const { output } = kind;
     const path = joinPath(partition, fileName);
     const stagedName = basename(stagedFile);
     // A rollback finds files by these two facts, and the fence holds only for a file that lies behind it.
-    const isOurs = partitions.includes(partition) && parseBaseFileName(fileNameOf(path))?.instant === time;
+    const isOurs = partitions.includes(partition) && isOutputOf(time, fileName);
     if (!output || !isOurs || fileName.includes('/') || stagedFile !== this.stagingPath(stagedName)) {
       throw new LaketenderError(
         `${fence.storage.describe(path)} is not a file that the ${kind.name} ${time} staged.`,
       );
     }
+    const marker = parseBaseFileName(fileName) ? output.marker : 'CREATE';
     this.context.signal?.throwIfAborted();
     await this.fenced(async () => {
-      await fence.storage.write(markerPathOf(time, path, output.marker), Buffer.alloc(0));
+      await fence.storage.write(markerPathOf(time, path, marker), Buffer.alloc(0));
       await fence.storage.moveIn(stagedFile, path, this.context.signal);
     });
     this.published.add(path);
@@ -81,15 +86,21 @@ export class Attempt {
     return this.fenced(() => work(this.claim.fence.storage));
   }
 
-  /** Completes a service that writes base files. `result` must name exactly those that were published. */
-  async commit(result: ServiceResult): Promise<void> {
-    this.assertPublished(result);
-    await this.complete(completionOfRewrite(this.instantTime, result));
+  /**
+   * Completes a service that writes base files. Its result must name exactly those that were published. A service
+   * whose result changes as it accounts for the writes beside it gives a function.
+   */
+  commit(result: ServiceResult | (() => ServiceResult), besideWrites?: BesideWrites): Promise<void> {
+    const completion = (): Completion => {
+      const current = typeof result === 'function' ? result() : result;
+      this.assertPublished(current);
+      return completionOfRewrite(this.instantTime, current);
+    };
+    return this.finish(() => commitAttempt(this.context, this.claim, completion, besideWrites));
   }
 
-  async complete(completion: Completion): Promise<void> {
-    await this.fenced(() => commitAttempt(this.context, this.claim, completion));
-    await tidying(this.context, () => this.end(() => this.leave()));
+  complete(completion: Completion): Promise<void> {
+    return this.finish(() => commitAttempt(this.context, this.claim, () => completion));
   }
 
   /** Lets Hudi's own code execute the plan. It would roll back a rewrite that it found inflight, and our fence with it. */
@@ -103,9 +114,8 @@ export class Attempt {
   }
 
   /** Has Hudi's own code complete the instant, under our lock, and only if the attempt is still ours. */
-  async completeThrough(commit: (hold: Hold) => Promise<void>): Promise<void> {
-    await this.fenced(() => commitThrough(this.context, this.claim, commit));
-    await tidying(this.context, () => this.end(() => this.leave()));
+  completeThrough(commit: (hold: Hold) => Promise<void>, besideWrites?: BesideWrites): Promise<void> {
+    return this.finish(() => commitThrough(this.context, this.claim, commit, besideWrites));
   }
 
   /** Takes back all that the attempt wrote, and leaves the plan for the next. After a takeover it leaves all that be. */
@@ -118,6 +128,11 @@ export class Attempt {
     await this.stopBeating();
     await tidying(this.context, () => fenceOut(this.context.storage, this.claim.token));
     await this.claim.staging.close();
+  }
+
+  private async finish(commit: () => Promise<void>): Promise<void> {
+    await this.fenced(commit);
+    await tidying(this.context, () => this.end(() => this.leave()));
   }
 
   /** If the fence has fallen, whoever removed it does the cleaning up. */

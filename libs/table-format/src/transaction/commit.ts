@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '../errors.ts';
+import type { HeldLock } from '../lock/lock.ts';
+import { pause } from '../lock/timing.ts';
 import { stageDeltaCommit, writeDeltaCommit, type MetadataChanges } from '../metadata-table/delta-commit.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
@@ -9,9 +11,11 @@ import type { Claim } from './claim.ts';
 import { underLock, type ServiceContext } from './context.ts';
 import { isStanding, TakenOverError } from './fence.ts';
 import { holdOf, waitOutClockSkew, type Hold } from './hold.ts';
+import { rollBackMetadata } from './roll-back.ts';
 import { noteAsOurs } from './signature.ts';
 import { heartbeatPathOf, pendingRollbackFiles, STAND_IN_HEARTBEAT } from './traces.ts';
 import { instantOf, isDone } from './service-kind.ts';
+import { CommitWindow, type BesideWrites } from './writes-in-flight.ts';
 
 /** What completes an instant. Its functions are called under the lock, in this order. */
 export interface Completion {
@@ -27,38 +31,84 @@ export interface Completion {
 
 const LONG_AGO = new Date('2000-01-01T00:00:00Z');
 
-/** Commits to the metadata table, and then to the timeline, which is what makes both count. */
-export function commitAttempt(context: ServiceContext, claim: Claim, completion: Completion): Promise<void> {
-  const { kind, time, token, fence } = claim;
-  return underLock(context, token, async (held) => {
-    const reload = (): Promise<HudiTable> => reloadIfStillOurs(context, claim, completion.files ?? []);
-    let hold = await holdOf(context, await reload(), fence, held);
-    if (completion.prepare) {
-      await completion.prepare(hold);
-      hold = await holdOf(context, await reload(), fence, held);
-    }
-    const { table, indexes } = hold;
-    const changes = indexes && (await completion.metadataChanges(indexes));
-    if (indexes && changes) {
-      const staged = await stageDeltaCommit(indexes.metadata, time, changes);
-      const metadataCompletion = hold.drawTime();
-      await held.verify();
-      await writeDeltaCommit(staged, metadataCompletion, fence.storage);
-      if (kind.output) await waitOutStartingReaders(context);
-    }
+/**
+ * Commits, in one hold of the lock. With `besideWrites`, that hold is at a moment when the writes in flight are known,
+ * and `completion` is asked for once the service has accounted for them.
+ */
+export async function commitAttempt(
+  context: ServiceContext,
+  claim: Claim,
+  completion: () => Completion,
+  besideWrites?: BesideWrites,
+): Promise<void> {
+  await inWindow(context, claim, besideWrites, (held, isUndisturbed) =>
+    commitHeld(context, claim, completion(), held, isUndisturbed),
+  );
+}
 
-    if (kind.output) await letEarlierWritesRollBack(table, claim);
-    // Hudi starts a rollback without the lock.
-    const latest = await reload();
-    const { layout } = latest.timeline;
-    const completionTime = hold.drawTime(latest.timeline.newestTime);
-    const path = layout.completedPath(time, kind.actionIn(layout), completionTime);
+type Check = (latest: HudiTable) => boolean;
+
+/** Tries `commit` under the lock until it says that it has committed. */
+async function inWindow(
+  context: ServiceContext,
+  { time, token }: Claim,
+  besideWrites: BesideWrites | undefined,
+  commit: (held: HeldLock, isUndisturbed: Check) => Promise<boolean>,
+): Promise<void> {
+  const window = besideWrites && context.hasWriters ? new CommitWindow(context, time, besideWrites) : null;
+  for (;;) {
+    await window?.approach();
+    const hasCommitted = await underLock(context, token, async (held) => {
+      const isUndisturbed = window ? await window.enter() : () => true;
+      return isUndisturbed !== null && commit(held, isUndisturbed);
+    });
+    if (hasCommitted) return;
+    // The writer's turn at the lock.
+    await pause(context.timing.pollMs, context.signal);
+  }
+}
+
+/** Commits to the metadata table, and then to the timeline, which is what makes both count. */
+async function commitHeld(
+  context: ServiceContext,
+  claim: Claim,
+  completion: Completion,
+  held: HeldLock,
+  isUndisturbed: Check,
+): Promise<boolean> {
+  const { kind, time, fence } = claim;
+  const reload = (): Promise<HudiTable> => reloadIfStillOurs(context, claim, completion.files ?? []);
+  let hold = await holdOf(context, await reload(), fence, held);
+  if (!isUndisturbed(hold.table)) return false;
+  if (completion.prepare) {
+    await completion.prepare(hold);
+    hold = await holdOf(context, await reload(), fence, held);
+  }
+  const { table, indexes } = hold;
+  const changes = indexes && (await completion.metadataChanges(indexes));
+  if (indexes && changes) {
+    const staged = await stageDeltaCommit(indexes.metadata, time, changes);
+    const metadataCompletion = hold.drawTime();
     await held.verify();
-    if (!(await fence.storage.create(path, completion.content(latest)))) {
-      throw takenOver(table, claim, 'has completed it');
-    }
-    if (layout.hasCompletionTimes) await waitOutClockSkew(context);
-  });
+    await writeDeltaCommit(staged, metadataCompletion, fence.storage);
+    if (kind.output) await waitOutStartingReaders(context);
+  }
+
+  if (kind.output) await letEarlierWritesRollBack(table, claim);
+  const content = completion.content(table);
+  // Hudi starts a rollback without the lock, and before table version 9 a write too.
+  const latest = await reload();
+  if (!isUndisturbed(latest)) {
+    await rollBackMetadata(fence, latest, time);
+    return false;
+  }
+  const { layout } = latest.timeline;
+  const completionTime = hold.drawTime(latest.timeline.newestTime);
+  const path = layout.completedPath(time, kind.actionIn(layout), completionTime);
+  await held.verify();
+  if (!(await fence.storage.create(path, content))) throw takenOver(table, claim, 'has completed it');
+  if (layout.hasCompletionTimes) await waitOutClockSkew(context);
+  return true;
 }
 
 /** The same checks, before a commit that Hudi's own code makes. Only the timeline says whether it did. */
@@ -66,10 +116,12 @@ export function commitThrough(
   context: ServiceContext,
   claim: Claim,
   commit: (hold: Hold) => Promise<void>,
+  besideWrites?: BesideWrites,
 ): Promise<void> {
-  const { kind, time, token, fence } = claim;
-  return underLock(context, token, async (held) => {
+  const { kind, time, fence } = claim;
+  return inWindow(context, claim, besideWrites, async (held, isUndisturbed) => {
     const table = await reloadIfStillOurs(context, claim, []);
+    if (!isUndisturbed(table)) return false;
     if (!(await isStanding(fence))) throw takenOver(table, claim, 'has taken it over');
     if (kind.output) await letEarlierWritesRollBack(table, claim);
     const hold = await holdOf(context, table, fence, held);
@@ -82,6 +134,7 @@ export function commitThrough(
         `${table.storage.location}: Hudi reported no error, but has not completed the ${kind.name} ${time}.`,
       );
     }
+    return true;
   });
 }
 
@@ -111,6 +164,12 @@ async function reloadIfStillOurs(
   files: NewBaseFile[],
 ): Promise<HudiTable> {
   const { kind, time } = claim;
+  const lost: string[] = [];
+  for (const { partition, fileName, size } of files) {
+    const path = joinPath(partition, fileName);
+    if ((await context.storage.stat(path))?.size !== size) lost.push(path);
+  }
+  // The timeline is listed last, so that it is as fresh as can be.
   const table = await reloadTable(context.table);
   if (table.config.version !== context.table.config.version)
     throw takenOver(table, claim, 'changed the table version');
@@ -119,13 +178,10 @@ async function reloadIfStillOurs(
     throw takenOver(table, claim, state === 'completed' ? 'has completed it' : 'rolled it back');
   if ((await pendingRollbackFiles(table, time)).length > 0)
     throw takenOver(table, claim, 'is rolling it back');
-  for (const { partition, fileName, size } of files) {
-    const path = joinPath(partition, fileName);
-    if ((await table.storage.stat(path))?.size !== size) {
-      throw new LaketenderError(
-        `${table.storage.describe(path)} is gone or has changed since we wrote it, so ${time} was not committed.`,
-      );
-    }
+  if (lost[0] !== undefined) {
+    throw new LaketenderError(
+      `${table.storage.describe(lost[0])} is gone or has changed since we wrote it, so ${time} was not committed.`,
+    );
   }
   return table;
 }

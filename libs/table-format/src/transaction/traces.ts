@@ -24,17 +24,22 @@ export async function partitionsOf(table: HudiTable, kind: ServiceKind, instant:
   return partitions;
 }
 
-/**
- * The paths of an instant's data files, by listing, which also finds those that have no marker. Log files with
- * its time are not among them: on table version 6 they are other writes, made while the plan was pending.
- */
+/** Writers number a slice's logs from 1, so a service's own log comes before all of theirs. */
+export const SERVICE_LOG_VERSION = 0;
+
+/** Other logs with a plan's time are, on table version 6, those of writes that were made while it was pending. */
+export function isOutputOf(time: string, fileName: string): boolean {
+  const log = parseLogFileName(fileName);
+  const file = log?.isCdc || log?.version === SERVICE_LOG_VERSION ? log : parseBaseFileName(fileName);
+  return file?.instant === time;
+}
+
+/** The paths of an instant's data files, by listing, which also finds those that have no marker. */
 export async function outputOf(storage: Storage, time: string, partitions: string[]): Promise<string[]> {
   const paths: string[] = [];
   for (const partition of partitions) {
     for (const name of await storage.listNames(partition)) {
-      const log = parseLogFileName(name);
-      const file = log?.isCdc ? log : parseBaseFileName(name);
-      if (file?.instant === time) paths.push(joinPath(partition, name));
+      if (isOutputOf(time, name)) paths.push(joinPath(partition, name));
     }
   }
   return paths;
