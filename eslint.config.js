@@ -29,9 +29,14 @@ const layerRules = Object.entries(LAYERS).map(([folder, { ours, banned }]) => ({
       {
         patterns: [
           {
-            group: ['@laketender/*', ...ours.map((name) => `!@laketender/${name}`), ...banned],
+            // The writer profile imports nothing, and every layer reads it.
+            regex: `^@laketender/(?!(${[...ours, 'contracts/writer-profile'].join('|')})(/|$))`,
             message: `${folder} may not import this: see docs/architecture.md.`,
           },
+          ...banned.map((name) => ({
+            group: [name],
+            message: `${folder} may not import this: see docs/architecture.md.`,
+          })),
           { regex: '^(\\.\\./)+.*/src(/|$)', message: 'Import another workspace by its package name.' },
         ],
       },

@@ -29,7 +29,7 @@ const rowOf = (id: string) => store.db.table.findUniqueOrThrow({ where: { id } }
 
 function tableWith(logFiles: number, columns: Partial<Prisma.TableCreateInput> = {}): Promise<string> {
   const facts: Facts = {
-    ...{ type: 'MERGE_ON_READ', tableVersion: 9, hasBuckets: false, isFlink: false, pending: [] },
+    ...{ type: 'MERGE_ON_READ', tableVersion: 9, writerSigns: NO_WRITER_SIGNS, pending: [] },
     writes: { completed: 1, oldest: [], lastAt: null, recordsPerSecond: null, amplification: null },
     backlog: {
       fileGroups: 1,

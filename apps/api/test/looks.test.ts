@@ -146,9 +146,9 @@ describe('the facts of a table that Hudi wrote', () => {
 
   it('name buckets, Flink, and the services that the writer ran', async () => {
     const path = copyOfTable('v8_mor_bucket');
-    expect(await factsAt(path)).toMatchObject({ hasBuckets: true, isFlink: false });
+    expect(await factsAt(path)).toMatchObject({ writerSigns: { hasBuckets: true, engine: null } });
     mkdirSync(`${path}/.hoodie/.aux/ckp_meta`, { recursive: true });
-    expect(await factsAt(path)).toMatchObject({ isFlink: true });
+    expect(await factsAt(path)).toMatchObject({ writerSigns: { engine: 'flink' } });
     const servicesOf = async (name: string) =>
       Object.keys((await factsAt(copyOfTable(name))).runByOthers).sort();
     expect(await servicesOf('v6_mor_archived')).toEqual(['cleaning', 'compaction']);

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { findingSchema } from './decisions.ts';
+import { writerSchema } from './writers.ts';
 
 /** In the order in which to mend them. */
 export const DOCTOR_RULES = [
@@ -34,6 +35,7 @@ export function isDoctorRule(rule: string): rule is DoctorRule {
 export const circumstancesSchema = z.object({
   declaredAt: z.number(),
   timezone: z.string().optional(),
+  writer: writerSchema.optional(),
   keepCommits: z.number().optional(),
   keepHours: z.number().optional(),
   keepMax: z.number().optional(),

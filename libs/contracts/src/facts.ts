@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { writerSignsSchema } from './writers.ts';
 
 // What decisions rest on. None of it depends on a profile or on the time of the look, so a decision can be made
 // again, or previewed under another profile, without storage.
@@ -39,8 +40,7 @@ export type PendingInstant = z.infer<typeof pendingInstantSchema>;
 export const factsSchema = z.object({
   type: z.enum(['COPY_ON_WRITE', 'MERGE_ON_READ']),
   tableVersion: z.int(),
-  hasBuckets: z.boolean(),
-  isFlink: z.boolean().describe('Storage shows that Flink writes here.'),
+  writerSigns: writerSignsSchema,
   pending: z.array(pendingInstantSchema),
   writes: z.object({
     completed: z.int().describe('In the active timeline, compactions and clusterings included.'),

@@ -37,4 +37,6 @@ export * from './timeline.ts';
 export * from './tokens.ts';
 export * from './views.ts';
 export * from './work.ts';
+export * from './writer-profile.ts';
+export * from './writers.ts';
 export { slugSchema } from './text.ts';

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { sourceSchema } from './ingestion-sources.ts';
 import { ingestionProgressSchema, ingestionSettingsSchema } from './ingestions.ts';
-import { lockSchema, writerSchema } from './tables.ts';
+import { lockSchema } from './tables.ts';
+import { writerSchema } from './writers.ts';
 
 // What passes between a worker and the process of one ingestion. Payloads are in base64.
 

@@ -1,7 +1,5 @@
 import { z } from 'zod';
-
-const engine = z.enum(['spark', 'flink']);
-export type WriterEngine = z.infer<typeof engine>;
+import { writerEngineSchema as engine } from './writers.ts';
 
 export const writerSettingsQuerySchema = z.object({
   planner: z

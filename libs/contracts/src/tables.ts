@@ -5,6 +5,7 @@ import { OBSERVE, profileNameSchema, switchesSchema } from './profiles.ts';
 import { overridesSchema } from './settings.ts';
 import { line, slugSchema, useOneOf } from './text.ts';
 import { observationSchema } from './timeline.ts';
+import { newWriterSchema, writerSchema } from './writers.ts';
 
 export const DEFAULT_POOL = 'default';
 export const poolNameSchema = slugSchema;
@@ -40,14 +41,6 @@ export const lockSchema = z.discriminatedUnion(
 );
 export type Lock = z.infer<typeof lockSchema>;
 
-/** What the operator knows of the table's writers, and storage does not show. */
-export const writerSchema = z.strictObject({
-  engine: line(40).optional(),
-  timezone: line(64).optional().describe('Of a LOCAL timeline: a name such as Europe/Paris, or an offset.'),
-  index: line(64).optional(),
-});
-export type Writer = z.infer<typeof writerSchema>;
-
 export const tableNameSchema = line(200);
 
 export const MOST_TAGS = 32;
@@ -66,7 +59,7 @@ export const newTableSchema = z.strictObject({
   switches: switchesSchema.default([]),
   pool: poolNameSchema.default(DEFAULT_POOL),
   lock: lockSchema.nullish().describe("The writers' lock. Without one, the table is only observed."),
-  writer: writerSchema.default({}),
+  writer: newWriterSchema.default({}),
   paused: z.boolean().default(false),
   tags: tagsSchema.optional(),
   owner: ownerSchema.nullish(),
@@ -81,7 +74,7 @@ export const tableChangeSchema = z.strictObject({
   switches: switchesSchema.optional(),
   pool: poolNameSchema.optional(),
   lock: lockSchema.nullish().describe('Null withdraws the declaration.'),
-  writer: writerSchema.optional(),
+  writer: newWriterSchema.optional(),
   paused: z.boolean().optional(),
   tags: tagsSchema.optional(),
   owner: ownerSchema.nullish(),

@@ -3,7 +3,8 @@ import { refreshReceiptSchema } from './derived-work.ts';
 import { circumstancesSchema, diagnosisSchema, settledSchema } from './doctor.ts';
 import { newJobSchema } from './job-requests.ts';
 import { jobResultSchema } from './jobs.ts';
-import { lockSchema, writerSchema } from './tables.ts';
+import { lockSchema } from './tables.ts';
+import { writerSchema } from './writers.ts';
 
 /** All that a queue carries. The job itself is in the database. */
 export const queueMessageSchema = z.object({ jobId: z.uuid() });

@@ -143,7 +143,7 @@ it.each(['v6_mor_bucket', 'v8_mor_bucket', 'v9_mor_bucket'])('skips %s, and says
 
 it('refuses a table that Flink writes, unless forced', async () => {
   const path = copyOfTable('v9_cow_small_files');
-  await expect(clusterTable(path, { ...NO_LOCK, writerEngine: 'Flink' })).rejects.toThrow(
+  await expect(clusterTable(path, { ...NO_LOCK, writer: { engine: 'Flink' } })).rejects.toThrow(
     /Flink writes this table/,
   );
   mkdirSync(join(path, '.hoodie/.aux/ckp_meta'), { recursive: true });

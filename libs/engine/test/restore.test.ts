@@ -151,7 +151,7 @@ describe('a restore is refused, with nothing written', () => {
 
   it('while a write is alive, and on a table that Flink writes', async () => {
     const { path, savepoint, later, options } = await withSavepoint('v8_mor_failed_write', 0);
-    await expectRefusal(path, { ...options, writerEngine: 'flink' }, /Flink writes this table/);
+    await expectRefusal(path, { ...options, writer: { engine: 'flink' } }, /Flink writes this table/);
     put(path, `.hoodie/.heartbeat/${later[0]}`);
     await expectRefusal(path, { ...SHARED, savepoint, force: true }, /Stop every writer/);
   });

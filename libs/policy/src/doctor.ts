@@ -53,7 +53,7 @@ export function circumstancesOf(background: Background): Circumstances {
   const { cleaning, archival, clustering } = settingsIn(background);
   const { keepCommits, keepHours } = cleaning;
   return {
-    ...{ declaredAt: managedSince, timezone: writer.timezone, checkpoints, savedProperties },
+    ...{ declaredAt: managedSince, timezone: writer.timezone, writer, checkpoints, savedProperties },
     ...(cleaning.enabled && { keepCommits }),
     ...(cleaning.enabled && keepHours > 0 && { keepHours, longestQueryHours: keepHours }),
     ...(archival.enabled && { keepMax: Math.max(archival.keepMax, keepCommits + 2) }),

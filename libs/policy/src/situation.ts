@@ -1,3 +1,4 @@
+import { resolveWriterProfile } from '@laketender/contracts';
 import type {
   Decision,
   Facts,
@@ -8,6 +9,7 @@ import type {
   Service,
   Settings,
   Writer,
+  WriterProfile,
 } from '@laketender/contracts';
 import { MINUTE } from './words.ts';
 
@@ -52,6 +54,6 @@ export function aliveUntil({ heartbeatAt, since }: PendingInstant): number {
   return Date.parse(heartbeatAt ?? since) + HEARTBEAT_EXPIRY;
 }
 
-export function isFlink({ facts, writer }: Situation): boolean {
-  return facts.isFlink || writer.engine?.toLowerCase() === 'flink';
+export function writerProfileOf({ writer, facts }: Pick<Situation, 'writer' | 'facts'>): WriterProfile {
+  return resolveWriterProfile(writer, facts.writerSigns);
 }

@@ -1,4 +1,4 @@
-import { newJobSchema, SCHEDULED_SERVICES, settingsSchema } from '@laketender/contracts';
+import { NO_WRITER_SIGNS, newJobSchema, SCHEDULED_SERVICES, settingsSchema } from '@laketender/contracts';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import {
@@ -30,8 +30,7 @@ const FACTS = {
   ...{
     type: 'MERGE_ON_READ',
     tableVersion: 9,
-    hasBuckets: false,
-    isFlink: false,
+    writerSigns: NO_WRITER_SIGNS,
     pending: [],
     writes: WRITES,
   },
@@ -146,11 +145,17 @@ describe('what falls due', () => {
     [
       'clustering',
       'but under a bucket index',
-      { ...crowded(24 * HOUR), hasBuckets: true },
+      { ...crowded(24 * HOUR), writerSigns: { ...NO_WRITER_SIGNS, hasBuckets: true } },
       'not-needed',
       'not-needed',
     ],
-    ['clustering', 'or under Flink', { ...crowded(24 * HOUR), isFlink: true }, 'not-needed', 'not-needed'],
+    [
+      'clustering',
+      'or under Flink',
+      { ...crowded(24 * HOUR), writerSigns: { ...NO_WRITER_SIGNS, engine: 'flink' } },
+      'not-needed',
+      'not-needed',
+    ],
     ['cleaning', 'old files within 10 commits', superseded(100 * HOUR, 9), 'not-needed', 'not-needed'],
     ['cleaning', 'files within 6 hours', superseded(5 * HOUR, 50), 'not-needed', 'not-needed'],
     ['cleaning', 'files past both', superseded(6 * HOUR, 10), 'due', 'not-needed'],
@@ -169,7 +174,10 @@ describe('what falls due', () => {
     [
       'rollback',
       "a dead write of Flink's",
-      { ...pending('write', { heartbeatAt: ago(HOUR) }), isFlink: true },
+      {
+        ...pending('write', { heartbeatAt: ago(HOUR) }),
+        writerSigns: { ...NO_WRITER_SIGNS, engine: 'flink' },
+      },
       'not-needed',
       'not-needed',
     ],

@@ -1,3 +1,4 @@
+import { NO_WRITER_SIGNS } from '@laketender/contracts';
 import { describe, expect, it } from 'vitest';
 import { checkSettings, DEFAULTS, parseSettings, writerSettingsFor } from '../src/index.ts';
 
@@ -13,7 +14,7 @@ const LOCKS = [
 
 const subject = (changes = {}) => ({
   ...{ path: '/lake/trips', timelineZone: 'UTC', lock: LOCKS[0], writer: {}, settings: DEFAULTS },
-  facts: { type: 'MERGE_ON_READ', tableVersion: 9, hasBuckets: false, isFlink: false },
+  facts: { type: 'MERGE_ON_READ', tableVersion: 9, writerSigns: NO_WRITER_SIGNS },
   ...changes,
 });
 

@@ -61,6 +61,7 @@ export { isSigned, noteAsOurs } from './transaction/signature.ts';
 export * from './metadata-table/index-definitions.ts';
 export { checkServiceable } from './transaction/serviceable.ts';
 export * from './table/writer-signs.ts';
+export type { WriterDeclaration, WriterProfile } from '@laketender/contracts/writer-profile';
 export * from './watch/index.ts';
 export * from './doctor/index.ts';
 export { underBareLock, type BareHold } from './transaction/bare-hold.ts';

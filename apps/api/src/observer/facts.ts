@@ -29,9 +29,8 @@ export async function factsOf(view: TableView): Promise<Facts> {
         : slices.filter(({ fileId }) => !claimed.has(format.fileGroupKey(partition, fileId))),
   }));
   const writes = instants.filter(({ instant }) => instant.state === 'completed' && format.isWrite(instant));
-  const [hasBuckets, isFlink, pending, metadataDeltaCommits] = await Promise.all([
-    format.hasBuckets(table, slicesOf(partitions)),
-    format.hasFlinkFiles(table),
+  const [writerSigns, pending, metadataDeltaCommits] = await Promise.all([
+    format.writerSignsOf(table, instants, slicesOf(partitions)),
     pendingOf(view),
     metadataDeltaCommitsOf(view),
   ]);
@@ -41,8 +40,7 @@ export async function factsOf(view: TableView): Promise<Facts> {
   return {
     type: table.config.type,
     tableVersion: table.config.version,
-    hasBuckets,
-    isFlink,
+    writerSigns,
     pending,
     writes: writesOf(writes),
     backlog: backlogOf(slicesOf(free), instants),

@@ -13,6 +13,7 @@ import {
 } from '../table/run-service.ts';
 import { interruption, printJson } from '../table/terminal.ts';
 import { describeCost, describeFootprint } from '../table/words.ts';
+import { writerOf } from '../table/writer-flags.ts';
 
 interface DoctorFlags extends Omit<ServiceFlags, 'lock'> {
   lock?: string;
@@ -120,6 +121,7 @@ async function circumstancesOf(flags: DoctorFlags): Promise<Omit<DiagnosisOption
       freshnessHours: flags.freshness,
       targetFileBytes: flags.targetFileSize,
     },
+    writer: writerOf(flags),
     checkpoints: keepFrom === undefined ? [] : [{ name: 'of --keep-from', instant: keepFrom }],
     savedProperties:
       properties &&

@@ -6,6 +6,7 @@ import { TABLE_PATH, lockSpecOf, parseColumns, withChangeOptions, type ChangeFla
 import { atLeast } from '../table/run-service.ts';
 import { interruption, print, printJson } from '../table/terminal.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
+import { writerOf } from '../table/writer-flags.ts';
 
 interface WriteFlags extends Omit<ChangeFlags, 'lock'> {
   lock?: string;
@@ -79,6 +80,7 @@ async function write(path: string, file: string, flags: WriteFlags, command: Com
     ...flags,
     ...{ operation: flags.op, columns: flags.column, fileBytes: flags.fileSize, memoryBytes: flags.memory },
     lock: lockSpecOf({ ...flags, lock: flags.lock ?? 'none' }, command),
+    writer: writerOf(flags),
     type: flags.type && TYPES[flags.type],
     tableVersion: flags.tableVersion && (Number(flags.tableVersion) as 6 | 9),
     signal: interruption(),

@@ -1,12 +1,12 @@
 import { isInstantTime, isTimeZone, messageOf, parseLockSpec, type LockSpec } from '@laketender/table-format';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { withWriterFlags, type WriterFlags } from './writer-flags.ts';
 
-export interface ChangeFlags {
+export interface ChangeFlags extends WriterFlags {
   lock: string;
   lockPath?: string;
   dryRun?: boolean;
   timezone?: string;
-  index?: string;
   json?: boolean;
 }
 
@@ -21,7 +21,7 @@ export function withChangeOptions(
   command: Command,
   { needsLock = true }: { needsLock?: boolean } = {},
 ): Command {
-  return command
+  command
     .option('--lock <provider>', `${needsLock ? 'required; ' : ''}the writers' lock: ${LOCKS}`, parseLock)
     .hook('preAction', () => {
       if (needsLock && command.opts().lock === undefined)
@@ -35,9 +35,8 @@ export function withChangeOptions(
       '--timezone <zone>',
       "the writers' time zone, for a LOCAL timeline; inferred where possible",
       parseZone,
-    )
-    .option('--index <type>', "the writers' hoodie.index.type")
-    .option('--json', 'print one JSON document');
+    );
+  return withWriterFlags(command).option('--json', 'print one JSON document');
 }
 
 export function withSortFlags(command: Command): Command {

@@ -5,6 +5,7 @@ import { describeSparkReceipt, engineOptionsOf, withEngineFlags, type EngineFlag
 import { TABLE_PATH, lockSpecOf, withChangeOptions, type ChangeFlags } from './flags.ts';
 import { interruption, print, printJson } from './terminal.ts';
 import { describeFootprint } from './words.ts';
+import { writerOf } from './writer-flags.ts';
 
 export interface ServiceFlags extends ChangeFlags, EngineFlags {
   memory?: number;
@@ -38,6 +39,7 @@ export function runOptionsOf(flags: ServiceFlags, command: Command): RunOptions 
   return {
     ...{ lock: lockSpecOf(flags, command), timezone, index, dryRun, pendingOnly, memoryBytes },
     ...engineOptionsOf(flags),
+    writer: writerOf(flags),
     signal: interruption(),
     onProgress: (message) => console.error(message),
   };

@@ -32,7 +32,7 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
   const { id, source, settings, lock, memoryBytes } = order;
   const writer = await TableWriter.open(order.path, {
     ...{ lock, memoryBytes, signal: link.aborting, onProgress: (message) => console.error(message) },
-    ...{ timezone: order.writer.timezone, index: order.writer.index, writerEngine: order.writer.engine },
+    ...{ timezone: order.writer.timezone, index: order.writer.index, writer: order.writer },
     ...{ buckets: settings.buckets, bucketFields: settings.bucketFields },
   });
   let stream: Stream | undefined;

@@ -14,7 +14,7 @@ export async function runOrder(
   const { request, requestedBy, path, lock, writer, memoryBytes, circumstances } = order;
   const run: Run = {
     ...{ path, requestedBy, memoryBytes, circumstances, signal, onProgress },
-    ...{ timezone: writer.timezone, index: writer.index, writerEngine: writer.engine },
+    ...{ timezone: writer.timezone, index: writer.index, writer },
     // Only a trial comes without a lock, and it takes none.
     lock: lock ?? { provider: 'none' },
   };

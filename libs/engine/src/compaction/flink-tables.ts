@@ -5,13 +5,12 @@ import { onWorkbenches } from '../duckdb/workshop.ts';
 import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
-import { isWrittenByFlink } from '../service/declared-index.ts';
 
 /** From Hudi 1.0 on, Flink's changelog reader needs the change data files that Hudi's compactor writes. */
 export async function refuseFlinkChangelog(table: HudiTable): Promise<void> {
   const { config, storage } = table;
   if (config.version < 8 || config.properties.get('hoodie.table.cdc.enabled') !== 'true') return;
-  if (!(await isWrittenByFlink(table))) return;
+  if ((await format.writerProfileOf(table)).engine !== 'flink') return;
   throw new format.RefusedError(
     `${storage.location}: Flink writes this table with change data capture (hoodie.table.cdc.enabled), and reads ` +
       'the changes from files that our compaction does not write. Compact this table with Flink.',

@@ -14,7 +14,7 @@ import { checkFit } from './target-columns.ts';
 import { Target } from './target.ts';
 import { digestOf, schemaDigestOf, WATERMARK, watermarkIn, type Watermark } from './watermark.ts';
 
-export interface RefreshOptions extends Omit<WriterOptions, 'create' | 'dryRun'> {
+export interface RefreshOptions extends Omit<WriterOptions, 'create' | 'dryRun' | 'writer'> {
   kind: DerivedKind;
   sql: string;
   sources: FeedPlace[];

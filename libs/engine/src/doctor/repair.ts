@@ -173,10 +173,9 @@ async function cureFiles(repair: Repair, cures: FileCure[]): Promise<void> {
 /** Each service takes the lock and checks its own grounds under it. */
 async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
   const { storage, options, keeper, notes } = repair;
-  const { lock, signal, onProgress, timing, timezone, index, writerEngine, dryRun, memoryBytes, force } =
-    options;
+  const { lock, signal, onProgress, timing, timezone, index, writer, dryRun, memoryBytes, force } = options;
   const run: ServiceRun = {
-    ...{ lock, signal, onProgress, timing, timezone, index, writerEngine, dryRun, memoryBytes, force },
+    ...{ lock, signal, onProgress, timing, timezone, index, writer, dryRun, memoryBytes, force },
     quietMinutes: options.quietMinutes,
     // Hudi's own code would keep no copies.
     engine: 'native',

@@ -1,6 +1,5 @@
 import * as format from '@laketender/table-format';
 import type { HudiTable, LifeWatch, RollbackTarget } from '@laketender/table-format';
-import { isWrittenByFlink } from '../service/declared-index.ts';
 import type { RollbackSettings, RunOptions } from '../service/options.ts';
 
 export type RollbackOptions = RunOptions & RollbackSettings;
@@ -85,7 +84,7 @@ export async function judge(
   if (!isNamed && !rollback && vitality.state !== 'dead') {
     return spare(`${time} has no heartbeat, so it may be at work. If it has failed, name it or add --force.`);
   }
-  if (!options.force && (await isWrittenByFlink(table, options))) {
+  if (!options.force && (await format.writerProfileOf(table, options)).engine === 'flink') {
     throw new format.RefusedError(
       `${table.storage.location}: Flink writes this table, and may commit ${time} again when its job restarts. ` +
         'If that job will not be resumed from its state, add --force.',

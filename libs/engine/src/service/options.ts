@@ -1,4 +1,4 @@
-import type { ServiceOptions } from '@laketender/table-format';
+import type { ServiceOptions, WriterDeclaration } from '@laketender/table-format';
 
 /** What every service takes. */
 export interface RunOptions extends ServiceOptions {
@@ -6,8 +6,8 @@ export interface RunOptions extends ServiceOptions {
   timezone?: string | undefined;
   /** The writers' `hoodie.index.type`. */
   index?: string | undefined;
-  /** What writes the table, such as `spark` or `flink`. */
-  writerEngine?: string | undefined;
+  /** The rest of what was declared of the writers. Read it through `writerProfileOf(table, options)`. */
+  writer?: WriterDeclaration | undefined;
   dryRun?: boolean | undefined;
   /** Run the plans that are pending, and make none. */
   pendingOnly?: boolean | undefined;

@@ -9,7 +9,7 @@ import type {
 import type { Workbench } from '../duckdb/workbench.ts';
 import { RuleSettings } from '../merge/rule-settings.ts';
 import { shapeWith } from '../merge/table-shape.ts';
-import { checkDeclaredIndex, isWrittenByFlink } from '../service/declared-index.ts';
+import { checkDeclaredIndex } from '../service/declared-index.ts';
 import { bucketCountOf, namesItsKeyField, sampleRows } from './stored-keys.ts';
 
 /** All that decides how a record is keyed and encoded. */
@@ -42,7 +42,7 @@ export function newDestination(config: TableConfig, index: WriteIndex): Destinat
 export async function openDestination(
   bench: Workbench,
   table: HudiTable,
-  declared: IndexDeclaration & Pick<Destination, 'hasOwnKeys'> & { writerEngine?: string | undefined },
+  declared: IndexDeclaration & Pick<Destination, 'hasOwnKeys'> & format.DeclaredWriters,
 ): Promise<Destination> {
   await format.checkWritable(table);
   new RuleSettings(table, []).refuseCustomCode();
@@ -69,7 +69,7 @@ export async function openDestination(
 async function refuseUnusableIndex(
   table: HudiTable,
   { index, lookup }: WriteIndex,
-  writers: { writerEngine?: string | undefined },
+  writers: format.DeclaredWriters,
 ): Promise<void> {
   for (const [folder, what] of [
     ['consistent_hashing_metadata', 'buckets by consistent hashing'],
@@ -77,7 +77,7 @@ async function refuseUnusableIndex(
   ])
     if ((await table.storage.listNames(`.hoodie/.bucket_index/${folder}`)).length > 0)
       format.refuseWriting(table, what!);
-  if (lookup !== 'bucket' && (await isWrittenByFlink(table, writers)))
+  if (lookup !== 'bucket' && (await format.writerProfileOf(table, writers)).engine === 'flink')
     format.refuseWriting(table, "Flink's state as its index, which would not learn of our keys,");
   const recordIndex = await format.RecordIndexChanges.open(
     table,

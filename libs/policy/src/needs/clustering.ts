@@ -1,13 +1,13 @@
 import type { Measure } from '@laketender/contracts';
-import { isFlink, type Situation } from '../situation.ts';
+import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
 
 export function clusteringNeed(situation: Situation): Need {
-  if (situation.facts.hasBuckets)
+  if (situation.facts.writerSigns.hasBuckets)
     return { reason: 'A bucket index finds a key by its file group, so the table is not clustered.' };
-  if (isFlink(situation))
-    return { reason: 'Flink keeps file locations in its own state, so the table is not clustered.' };
+  if (writerProfileOf(situation).keepsLocationsOutside)
+    return { reason: 'The writers keep file locations outside the table, so it is not clustered.' };
   return pendingPlan(situation, 'clustering') ?? smallFileNeed(situation);
 }
 

@@ -1,5 +1,5 @@
 import type { Measure } from '@laketender/contracts';
-import { aliveUntil, isFlink, type Situation } from '../situation.ts';
+import { aliveUntil, writerProfileOf, type Situation } from '../situation.ts';
 import { counted, DAY, lasting, MINUTE } from '../words.ts';
 import { FILE_COST, pendingPlan, type Need } from './need.ts';
 
@@ -10,7 +10,7 @@ const METADATA_TRIGGER = 10;
 const NOTHING_READ = { files: 0, bytes: 0, benefit: 0 };
 
 export function rollbackNeed(situation: Situation): Need {
-  if (isFlink(situation))
+  if (writerProfileOf(situation).engine === 'flink')
     return { reason: 'Flink may commit a pending write after a restart, so none is rolled back.' };
   return pendingPlan(situation, 'rollback') ?? failedWriteNeed(situation);
 }
@@ -44,8 +44,8 @@ export function expiryNeed(situation: Situation): Need {
   const age = now - Date.parse(facts.oldestPartitionAt);
   const reason = `The stalest partition was last written ${lasting(age)} ago.`;
   if (olderThanDays === null) return { reason };
-  if (isFlink(situation))
-    return { reason: 'Flink keeps file locations in its own state, so no partition is dropped.' };
+  if (writerProfileOf(situation).keepsLocationsOutside)
+    return { reason: 'The writers keep file locations outside the table, so no partition is dropped.' };
   const limit = olderThanDays * DAY;
   const measures: Measure[] = [
     { name: 'Stalest partition', unit: 'minutes', value: Math.floor(age / MINUTE), limit: limit / MINUTE },

@@ -1,5 +1,5 @@
 import type { SettingProblem, SettingsCheck, Table, WriterEngine } from '@laketender/contracts';
-import { isFlink, type Situation } from '../situation.ts';
+import { writerProfileOf, type Situation } from '../situation.ts';
 import { lockProblems, mismatch, type Pasted } from './check-lock.ts';
 import { FLINK_IS_UNTESTED } from './writer-settings.ts';
 
@@ -7,7 +7,7 @@ type Subject = Situation & Pick<Table, 'path'> & { timelineZone: 'LOCAL' | 'UTC'
 type Service = 'compaction' | 'clustering' | 'cleaning' | 'archival';
 
 /** The settings by which a writer runs a service itself, and whether each is on by default. */
-const RUNS: Record<WriterEngine, [Service, string, boolean][]> = {
+const RUNS: Record<'spark' | 'flink', [Service, string, boolean][]> = {
   spark: [
     ['compaction', 'hoodie.compact.inline', true],
     ['compaction', 'hoodie.datasource.compaction.async.enable', false],
@@ -27,7 +27,7 @@ const RUNS: Record<WriterEngine, [Service, string, boolean][]> = {
 /** Compares a writer's settings with what the table was declared to be, and names the fix for each difference. */
 export function checkSettings(pasted: Pasted, subject: Subject): SettingsCheck {
   const hasFlinkNames = [...pasted.keys()].some((key) => !/^(hoodie|user)\./.test(key));
-  const engine = hasFlinkNames || isFlink(subject) ? 'flink' : 'spark';
+  const engine = hasFlinkNames || writerProfileOf(subject).engine === 'flink' ? 'flink' : 'spark';
   const problems = [
     ...lockProblems(pasted, subject.lock, subject.path),
     ...concurrencyProblems(pasted, subject),
@@ -96,7 +96,7 @@ function serviceProblems(
   const isObserved = RUNS.spark.every(([service]) => !settings[service].enabled);
   const isOurs = (service: Service): boolean =>
     (isObserved || settings[service].enabled) && (service !== 'compaction' || facts.type === 'MERGE_ON_READ');
-  const problems = RUNS[engine]
+  const problems = RUNS[engine === 'flink' ? engine : 'spark']
     .filter(([service, setting, byDefault]) => areOn && isOurs(service) && isOn(pasted, setting, byDefault))
     .map(([service, setting]) =>
       mismatch(
@@ -126,7 +126,7 @@ function indexProblems(pasted: Pasted, { facts, writer }: Subject, engine: Write
   const setting = engine === 'flink' && !pasted.has('hoodie.index.type') ? 'index.type' : 'hoodie.index.type';
   const found = pasted.get(setting) ?? null;
   const index = found?.toUpperCase() ?? (engine === 'flink' ? 'FLINK_STATE' : 'SIMPLE');
-  if (facts.hasBuckets && index !== 'BUCKET') {
+  if (facts.writerSigns.hasBuckets && index !== 'BUCKET') {
     return [
       mismatch(
         pasted,
@@ -141,7 +141,8 @@ function indexProblems(pasted: Pasted, { facts, writer }: Subject, engine: Write
     return [];
   const summary = `The writer uses the index ${index}, and ${declared ?? 'none'} was declared.`;
   // Undeclared, an index outside the table would be left pointing at what we cluster away.
-  const severity = index === 'BUCKET' && facts.hasBuckets && declared === undefined ? 'warning' : 'error';
+  const severity =
+    index === 'BUCKET' && facts.writerSigns.hasBuckets && declared === undefined ? 'warning' : 'error';
   return [{ severity, setting, found, summary, fix: `Set the table's writer.index to ${index}.` }];
 }
 
@@ -180,7 +181,7 @@ function flinkProblems(subject: Subject): SettingProblem[] {
     summary: FLINK_IS_UNTESTED,
     fix: 'Try it on a copy of the table first.',
   } as const;
-  if (isFlink(subject)) return [untested];
+  if (writerProfileOf(subject).engine === 'flink') return [untested];
   const summary =
     'These are Flink options. Unless Flink is declared, we may cluster the table and roll back its writes, which Flink does not survive.';
   return [untested, { ...about, severity: 'error', summary, fix: "Set the table's writer.engine to flink." }];

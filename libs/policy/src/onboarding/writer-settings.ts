@@ -1,5 +1,5 @@
 import type { Lock, WriterEngine, WriterSettings, WriterSettingsQuery } from '@laketender/contracts';
-import { isFlink, type Situation } from '../situation.ts';
+import { writerProfileOf, type Situation } from '../situation.ts';
 
 export const LOCK = 'hoodie.write.lock.';
 const PROVIDERS = 'org.apache.hudi.client.transaction.lock.';
@@ -14,8 +14,10 @@ export function writerSettingsFor(
   lock: SharedLock,
   choice: WriterSettingsQuery,
 ): WriterSettings {
-  const { planner = situation.settings.compaction.planner, engine = isFlink(situation) ? 'flink' : 'spark' } =
-    choice;
+  const {
+    planner = situation.settings.compaction.planner,
+    engine = writerProfileOf(situation).engine === 'flink' ? 'flink' : 'spark',
+  } = choice;
   const settings = {
     'hoodie.write.concurrency.mode': 'optimistic_concurrency_control',
     'hoodie.cleaner.policy.failed.writes': 'LAZY',
@@ -109,7 +111,7 @@ function notesOn(
       `On table version ${facts.tableVersion} we can plan only between writes. If the writer leaves no gaps, let it plan.`,
     engine === 'spark' &&
       facts.type === 'MERGE_ON_READ' &&
-      !facts.hasBuckets &&
+      !facts.writerSigns.hasBuckets &&
       'If a deleted key can be written again, use a bucket or record index. Under a bloom or simple index, Hudi can double a key that comes back during a compaction.',
     lock.provider === 'storage' &&
       "The storage lock needs Hudi 1.0.2 or later, and its AWS bundle on the writers' class path. On 1.0.2 it keeps us out, but not a second writer.",

@@ -1,3 +1,4 @@
+import type { WriterDeclaration, WriterProfile } from '@laketender/contracts/writer-profile';
 import type { Inventory } from '../cleaning/inventory.ts';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
@@ -6,6 +7,7 @@ import { DEFAULT_TIMING } from '../lock/timing.ts';
 import { openMetadataTable, type MetadataTable } from '../metadata-table/metadata-table.ts';
 import type { Storage } from '../storage/storage.ts';
 import { loadTable, type HudiTable } from '../table/hudi-table.ts';
+import { writerProfileOf } from '../table/writer-signs.ts';
 import { estimateClock, type TimelineClock } from '../timeline/clock.ts';
 import type { Instant, InstantState } from '../timeline/instant.ts';
 import { isFenceName } from '../transaction/fence.ts';
@@ -21,6 +23,7 @@ export interface Circumstances {
   /** When the operator last changed the table's settings. What others did before then is history. */
   declaredAt?: number | undefined;
   timezone?: string | undefined;
+  writer?: WriterDeclaration | undefined;
   /** The cleaner's policy. By default, that of the last clean. */
   keepCommits?: number | undefined;
   keepHours?: number | undefined;
@@ -57,6 +60,7 @@ export class Patient {
       this.reading?.table ?? loadTable(this.storage, { timezone: this.given.timezone, forHudi: true }),
   );
   readonly clock = once(async (): Promise<TimelineClock> => estimateClock(await this.table()));
+  readonly writer = once(async (): Promise<WriterProfile> => writerProfileOf(await this.table(), this.given));
   readonly metadata = once(async (): Promise<MetadataTable | null> =>
     this.reading ? this.reading.metadata() : openMetadataTable(await this.table()),
   );

@@ -1,9 +1,64 @@
+import {
+  resolveWriterProfile,
+  type WriterDeclaration,
+  type WriterEngine,
+  type WriterProfile,
+  type WriterSigns,
+} from '@laketender/contracts/writer-profile';
+import { DamagedFileError } from '../errors.ts';
+import { estimateClock } from '../timeline/clock.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { summarizeInstant, type InstantSummary } from '../watch/instant-summary.ts';
 import type { HudiTable } from './hudi-table.ts';
+import { BUCKET_FILE_ID, type WriteSigns } from './write-signs.ts';
 
 // What storage gives away of the writers, whose settings are not in the table's properties.
 
-/** A simple bucket index puts the bucket's number where a random id would begin. */
-const BUCKET_FILE_ID = /^0000\d{4}-/;
+/** So many of the writers' latest commits are looked at. */
+const RECENT_WRITES = 10;
+/** A habit, such as leaving no gaps, takes so many writes to show. */
+const MIN_WRITES = 5;
+/** A shorter pause between writes is over before a job could start in it. */
+const MIN_GAP_MS = 5000;
+
+/** What a run was told of the writers. `index` and `timezone` win over those in `writer`. */
+export interface DeclaredWriters {
+  writer?: WriterDeclaration | undefined;
+  index?: string | undefined;
+  timezone?: string | undefined;
+}
+
+/** The table's writers, from what was declared and from the latest commits. It lists no partition. */
+export async function writerProfileOf(
+  table: HudiTable,
+  { writer, index = writer?.index, timezone = writer?.timezone }: DeclaredWriters = {},
+): Promise<WriterProfile> {
+  const signs = await writerSignsOf(table, await recentWritesOf(table));
+  return resolveWriterProfile({ ...writer, index, timezone }, signs);
+}
+
+/** `instants` are oldest first. Without `groups`, the file ids of the latest commits stand in for the table's. */
+export async function writerSignsOf(
+  table: HudiTable,
+  instants: InstantSummary[],
+  groups?: { fileId: string }[],
+): Promise<WriterSigns> {
+  const writes = instants.filter(isWritersCommit).slice(-RECENT_WRITES);
+  const withFiles = writes.flatMap(({ signs }) =>
+    signs?.fileId ? [{ ...signs, fileId: signs.fileId }] : [],
+  );
+  const [engine, isBucketed] = await Promise.all([
+    engineOf(table, writes),
+    hasBuckets(table, groups ?? withFiles),
+  ]);
+  return {
+    engine,
+    hasBuckets: isBucketed,
+    isNonBlocking: table.config.version >= 8 && withFiles.some(({ isNonBlocking }) => isNonBlocking),
+    onlyAppends: withFiles.length > 0 && withFiles.every(({ onlyAppends }) => onlyAppends),
+    isBackToBack: isBackToBack(writes),
+  };
+}
 
 /** One random id in half a million looks like a bucket's, so most of them must. */
 export async function hasBuckets({ storage }: HudiTable, groups: { fileId: string }[]): Promise<boolean> {
@@ -13,6 +68,67 @@ export async function hasBuckets({ storage }: HudiTable, groups: { fileId: strin
   );
 }
 
-export async function hasFlinkFiles({ storage }: HudiTable): Promise<boolean> {
-  return (await storage.listNames('.hoodie/.aux')).some((name) => /^(view_storage_conf|ckp_meta)/.test(name));
+type Write = InstantSummary & { signs: WriteSigns; endedMs: number };
+
+function isWritersCommit(summary: InstantSummary): summary is Write {
+  const { kind, isOurs, signs, endedMs } = summary;
+  return kind === 'write' && !isOurs && signs !== null && endedMs !== null;
+}
+
+async function recentWritesOf(table: HudiTable): Promise<InstantSummary[]> {
+  const clock = await estimateClock(table);
+  const writes: InstantSummary[] = [];
+  for (const instant of table.timeline.completedWrites.toReversed()) {
+    if (writes.length === RECENT_WRITES) break;
+    try {
+      const summary = await summarizeInstant(table, clock, instant);
+      if (isWritersCommit(summary)) writes.unshift(summary);
+    } catch (error) {
+      // A damaged commit says nothing of its writer, and must not stop the service that repairs it.
+      if (!(error instanceof DamagedFileError)) throw error;
+    }
+  }
+  return writes;
+}
+
+async function engineOf(table: HudiTable, writes: Write[]): Promise<WriterEngine | null> {
+  const starts = (await table.storage.list('.hoodie/.aux')).filter(({ name }) =>
+    /^(view_storage_conf|ckp_meta)/.test(name),
+  );
+  if (starts.length > 0) {
+    const lastStartMs = Math.max(...starts.map(({ modifiedMs }) => modifiedMs));
+    if (!(await hasSparkTakenOver(table, writes, lastStartMs))) return 'flink';
+  }
+  // A batch job can write beside a stream, so one commit without a checkpoint does not end the stream.
+  return writes.findLast(({ signs }) => signs.engine !== null)?.signs.engine ?? null;
+}
+
+/**
+ * Flink never removes its files under `.aux`. It counts as gone once several writes in a row, all after its last
+ * start, are provably Spark's. Deletes prove nothing, since a batch job often makes them beside a running Flink job.
+ */
+async function hasSparkTakenOver(table: HudiTable, writes: Write[], flinkStartMs: number): Promise<boolean> {
+  const latest = writes.filter(({ operation }) => operation !== 'DELETE').slice(-MIN_WRITES);
+  if (latest.length < MIN_WRITES || latest[0]!.startedMs <= flinkStartMs) return false;
+  for (const { instant, signs } of latest.toReversed()) {
+    const isSparks = signs.engine === null ? await hasWorkload(table, instant) : signs.engine !== 'flink';
+    if (!isSparks) return false;
+  }
+  // An idle Flink job keeps one instant open, however many writes pass it.
+  for (const instant of table.timeline.pendingWrites) {
+    const isPassed = instant.time < latest.at(-1)!.instant.time && /^(delta)?commit$/.test(instant.action);
+    if (isPassed && !(await hasWorkload(table, instant))) return false;
+  }
+  return true;
+}
+
+/** Spark's upserts and inserts describe their workload in the inflight file, which Flink leaves empty. */
+async function hasWorkload({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {
+  return ((await storage.stat(timeline.pathOf(instant, 'inflight')))?.size ?? 0) > 0;
+}
+
+function isBackToBack(writes: Write[]): boolean {
+  const gaps = writes.slice(1).map(({ startedMs }, before) => startedMs - writes[before]!.endedMs);
+  // One restart among them does not make a writer one that pauses.
+  return writes.length >= MIN_WRITES && gaps.filter((gap) => gap >= MIN_GAP_MS).length <= 1;
 }

@@ -8,6 +8,7 @@ import { parseLogFileName } from '../file-group/file-name.ts';
 import { decodeRollbackPlan, type RollbackPlan } from '../rollback/records.ts';
 import { fileNameOf, joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { writeSignsOf, type WriteSigns } from '../table/write-signs.ts';
 import { momentOf, type TimelineClock } from '../timeline/clock.ts';
 import type { WriteStat } from '../timeline/commit-metadata.ts';
 import { isWrite, type Instant } from '../timeline/instant.ts';
@@ -45,6 +46,8 @@ export interface InstantSummary {
   logs: string[];
   /** The keys of the file groups that a pending plan claims. */
   claims: string[];
+  /** Of a completed write. */
+  signs: WriteSigns | null;
 }
 
 type Details = Partial<Omit<InstantSummary, 'instant' | 'startedMs' | 'endedMs'>> & { kind: InstantKind };
@@ -69,6 +72,7 @@ export async function summarizeInstant(
     rows: { changed: 0, written: 0 },
     logs: [],
     claims: [],
+    signs: null,
     ...(await (isCompleted ? ofCompleted(table, instant) : ofPending(table, instant))),
   };
 }
@@ -153,7 +157,8 @@ async function ofCommit({ timeline }: HudiTable, instant: Instant): Promise<Deta
     }
   }
   const kind = kindOfCommit(instant, commit.operationType, isOurs);
-  return { kind, operation: commit.operationType, isOurs, partitions: [...partitions], rows, logs };
+  const signs = writeSignsOf(commit);
+  return { kind, operation: commit.operationType, isOurs, partitions: [...partitions], rows, logs, signs };
 }
 
 function rowsChangedBy({ numInserts, numUpdateWrites, numDeletes }: WriteStat): number {

@@ -1,6 +1,5 @@
 import { DamagedFileError } from '../../errors.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
-import { hasFlinkFiles } from '../../table/writer-signs.ts';
 import type { Instant } from '../../timeline/instant.ts';
 import { groupsClaimedBy } from '../../timeline/pending-services.ts';
 import { HOUR, lasting } from '../ages.ts';
@@ -26,9 +25,10 @@ export const abandonedWrite: Check = {
         evidence: `The ${instant.action} ${instant.time} is ${instant.state}. ${why}`,
         cause:
           'Its writer died, and under LAZY cleaning only a cleaner rolls that back. It holds back archival and cleaning, and on table version 6 compaction too.',
-        remedy: (await hasFlinkFiles(table))
-          ? 'Flink may commit it again when its job restarts. If that job will not be resumed from its state, roll it back with --force.'
-          : 'Roll it back, in the metadata table too. Never just delete the instant: its files would come to count as committed.',
+        remedy:
+          (await patient.writer()).engine === 'flink'
+            ? 'Flink may commit it again when its job restarts. If that job will not be resumed from its state, roll it back with --force.'
+            : 'Roll it back, in the metadata table too. Never just delete the instant: its files would come to count as committed.',
         cure: { kind: 'roll-back', time: instant.time },
       });
     }

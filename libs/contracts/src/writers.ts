@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { line, useOneOf } from './text.ts';
+import {
+  HUDI_RELEASE,
+  INDEX_TYPES,
+  indexTypeNamed,
+  WRITER_ENGINES,
+  WRITER_JOBS,
+  type WriterProfile,
+  type WriterSigns,
+} from './writer-profile.ts';
+
+export const writerEngineSchema = z.enum(WRITER_ENGINES);
+
+/** What the operator knows of the table's writers, as it is stored. `engine` and `index` can be any text there. */
+export const writerSchema = z.strictObject({
+  engine: line(40)
+    .optional()
+    .describe(`One of ${WRITER_ENGINES.join(', ')}. By default, what storage shows.`),
+  release: z
+    .string()
+    .regex(HUDI_RELEASE, 'must be a release of Hudi, such as "1.0.2"')
+    .optional()
+    .describe("The writers' release of Hudi, such as 1.0.2."),
+  job: z.enum(WRITER_JOBS).optional().describe('By default, what the latest commits show.'),
+  nonBlocking: z.boolean().optional().describe('The writers use non-blocking concurrency control.'),
+  timezone: line(64).optional().describe('Of a LOCAL timeline: a name such as Europe/Paris, or an offset.'),
+  index: line(64).optional().describe("The writers' hoodie.index.type."),
+  confirmed: z
+    .boolean()
+    .optional()
+    .describe('The writers have our settings, so scheduled services need no other evidence of it.'),
+});
+export type Writer = z.infer<typeof writerSchema>;
+
+/** The same as it is given: a misspelt engine or index would silently be taken for Spark's default. */
+export const newWriterSchema = writerSchema.extend({
+  engine: writerSchema.shape.engine.refine(
+    (text) => text === undefined || writerEngineSchema.safeParse(text.toLowerCase()).success,
+    `is not a known engine: ${useOneOf(WRITER_ENGINES)}`,
+  ),
+  index: writerSchema.shape.index.refine(
+    (text) => text === undefined || indexTypeNamed(text) !== null,
+    `is not a known index: ${useOneOf(INDEX_TYPES)}`,
+  ),
+});
+
+export const writerSignsSchema = z.object({
+  engine: writerEngineSchema.nullable(),
+  hasBuckets: z.boolean(),
+  isNonBlocking: z.boolean(),
+  onlyAppends: z.boolean(),
+  isBackToBack: z.boolean(),
+}) satisfies z.ZodType<WriterSigns>;
+
+export const writerProfileSchema = z.object({
+  engine: writerEngineSchema,
+  engineSource: z.enum(['declared', 'storage', 'default']),
+  release: z.string().nullable(),
+  job: z.enum(WRITER_JOBS),
+  nonBlocking: z.boolean(),
+  index: z.enum(INDEX_TYPES).nullable(),
+  looksOnlyInBaseFiles: z.boolean().describe('The index misses a key that lives only in a log.'),
+  keepsLocationsOutside: z.boolean().describe('The writers remember file groups outside the table.'),
+  leavesGaps: z.boolean().describe('There are times at which no write is pending.'),
+  timezone: z.string().nullable(),
+}) satisfies z.ZodType<WriterProfile>;
