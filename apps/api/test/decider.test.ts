@@ -1,4 +1,4 @@
-import type { Facts } from '@laketender/contracts';
+import { NO_WRITER_SIGNS, type Facts } from '@laketender/contracts';
 import { AT_ONCE, type Prisma, type Store } from '@laketender/store';
 import { afterAll, beforeAll, beforeEach, expect, it, vi } from 'vitest';
 import { HOUR, MINUTE } from '../src/history/steps.ts';
