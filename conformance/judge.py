@@ -94,8 +94,6 @@ def steps_for(case: dict[str, Any]) -> list[Step]:
         return [steps.refusal("read", word), steps.refusal("compact", word)]
     if case["type"] != MOR:
         return [steps.WE_READ]
-    if word := case.get("compactionRefused"):
-        return [steps.WE_READ, steps.refusal("compact", word)]
     unfinished = [instant["time"] for instant in case["pendingInstants"] if instant["action"] == "deltacommit"]
     if case["tableVersion"] == 6 and unfinished:
         # Version 6 files a write under the slice that it began on, so planning behind it can lose its rows.

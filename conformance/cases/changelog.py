@@ -27,8 +27,8 @@ def mor_operation_field(table: TableBuilder) -> None:
         for key, pair in stories.items()
     }
     if table.version == 8:
-        # Spark's reader keeps the rows marked D and Flink's drops them, so no compaction is right for both.
-        table.facts["compactionRefused"] = "_hoodie_operation"
+        # Spark's reader shows the rows marked D. Flink, whose jobs write such rows, takes them for deletes.
+        table.facts["rowFilter"] = "_hoodie_operation is distinct from 'D'"
 
 
 def write_changes(table: TableBuilder, changes: dict[str, Change]) -> None:

@@ -27,6 +27,9 @@ def export(hudi: Hudi, recipe: Recipe, scratch: Path, fixtures: Path) -> None:
     shutil.rmtree(builder.table.path)
     copy = HudiTable(hudi, unpack(staged / "table.tar.gz", scratch / "unpacked" / recipe.name), builder.table.options)
     frame = copy.frame().drop(SEQUENCE_NUMBER, FILE_NAME)
+    if condition := builder.facts.get("rowFilter"):
+        # Spark would push the filter below the merge.
+        frame = frame.localCheckpoint().where(condition)
     rows = to_rows(frame)
     (staged / "expected.jsonl").write_text(format_rows(rows), encoding="utf-8")
     description = describe(recipe, builder, copy, len(rows), dict(frame.dtypes))

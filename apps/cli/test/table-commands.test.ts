@@ -91,7 +91,6 @@ it.each([
   [2, 'v9_mor_backlog', ['compact', '--lock', 'none', '--timezone', 'Mars/Olympus'], 'Mars/Olympus'],
   [2, 'v9_mor_backlog', ['read', '--format', 'xml'], 'xml'],
   [3, 'v6_mor_failed_write', ['compact', '--lock', 'none'], 'still pending'],
-  [3, 'v8_mor_operation_field', ['compact', '--lock', 'none'], '_hoodie_operation'],
   [3, 'v9_mor_backlog', ['compact', '--lock', 'none', '--memory', '64MB'], 'at least 512 MiB'],
   [3, 'v9_cow_orc', ['inspect'], 'ORC'],
   [3, 'v6_mor_payload_custom', ['read'], 'payload class'],

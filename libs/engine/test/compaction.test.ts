@@ -5,7 +5,7 @@ import { caseOf, copyOfTable, expectedLinesOf, TABLES } from '../../../testing/t
 import { compactTable } from '../src/index.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
-const REFUSED = ['v6_mor_failed_write', 'v8_mor_operation_field'];
+const REFUSED = ['v6_mor_failed_write'];
 const SERVED = TABLES.filter(
   (name) => name.includes('_mor_') && !caseOf(name).refused && !REFUSED.includes(name),
 );

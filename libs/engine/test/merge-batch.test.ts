@@ -27,7 +27,7 @@ it.each([6, 8, 9])(
     onTestFinished(() => bench.close());
     const names = TABLES.filter((name) => name.startsWith(`v${version}_mor_`) && !caseOf(name).refused);
     let batched = 0;
-    for (const name of names.filter((each) => each !== 'v8_mor_operation_field')) {
+    for (const name of names) {
       const { shape, twins } = await twinsIn(name);
       const values = [...shape.schema.fields.map((_, i) => columnName(i)), 'change'].join(', ');
       const contentOf = async ({ rows, logEvents }) => [

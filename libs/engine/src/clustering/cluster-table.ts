@@ -1,6 +1,5 @@
 import * as format from '@laketender/table-format';
 import type { FileGroup } from '@laketender/table-format';
-import { refuseDisputedDeletes } from '../compaction/flink-tables.ts';
 import { shareMemory } from '../duckdb/memory.ts';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { prepareSlice, SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
@@ -100,11 +99,6 @@ async function stageWork(
 
   const slices = [...work.values()].flat().flatMap((group) => group.slices);
   await format.inLanes(SLICES_AT_ONCE, slices, (slice) => prepareSlice(shape, slice));
-  await refuseDisputedDeletes(
-    shape,
-    slices.filter(({ logFiles }) => logFiles.length > 0),
-    execution,
-  );
   const plans = [...work].map(([instant, groups]) => ({
     instant,
     ...totalOf(groups.flatMap((group) => group.slices.map(footprintOf))),

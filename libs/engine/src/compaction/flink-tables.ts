@@ -1,10 +1,12 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice, HudiTable } from '@laketender/table-format';
-import { columnName } from '../duckdb/sql.ts';
+import { stageLog } from '../decode/stage-log.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
-import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
-import { prepareSlice } from '../merge/prepare-slice.ts';
+import { foldLog } from '../merge/fold-log.ts';
+import { describeSlice } from '../merge/merge-slice.ts';
+import { prepareSlice, SLICES_AT_ONCE, type PreparedLog } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
+import { Versions } from '../merge/versions.ts';
 
 /** From Hudi 1.0 on, Flink's changelog reader needs the change data files that Hudi's compactor writes. */
 export async function refuseFlinkChangelog(table: HudiTable): Promise<void> {
@@ -17,28 +19,28 @@ export async function refuseFlinkChangelog(table: HudiTable): Promise<void> {
   );
 }
 
-/**
- * On table version 8, Flink takes a row whose `_hoodie_operation` is `D` for a delete, and Spark for a row.
- * No base file can be right for both.
- */
+/** On table version 8, Spark takes a changelog row whose `_hoodie_operation` is `D` for a row, and would write it back. */
 export async function refuseDisputedDeletes(
   shape: TableShape,
   slices: FileSlice[],
   request: { memoryBytes: number; signal?: AbortSignal | undefined },
 ): Promise<void> {
-  const position = shape.schema.fields.findIndex(({ name }) => name === format.OPERATION_FIELD);
-  if (shape.table.config.version !== 8 || position < 0) return;
-  await onWorkbenches(slices, request, async (bench, slice) => {
-    const file = describeSlice(shape, slice);
-    const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, slice));
-    const found = await bench.run(
-      `read ${file}`,
-      `SELECT 1 FROM (${rows}) WHERE ${columnName(position)} = 'D' LIMIT 1`,
-    );
+  if (shape.table.config.version !== 8) return;
+  const changelogs: { file: string; log: PreparedLog }[] = [];
+  await format.inLanes(SLICES_AT_ONCE, slices, async (slice) => {
+    const { log } = await prepareSlice(shape, slice);
+    if (log && [...log.projections.values()].some(({ operation }) => operation))
+      changelogs.push({ file: describeSlice(shape, slice), log });
+  });
+  await onWorkbenches(changelogs, request, async (bench, { file, log }) => {
+    const task = `read ${file}`;
+    const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+    const winners = await foldLog(bench, new Versions(shape, log), staged, task);
+    const found = await bench.run(task, `SELECT 1 FROM (${winners}) WHERE is_removal LIMIT 1`);
     if (found.length === 0) return;
     throw new format.RefusedError(
-      `${file}: rows of this file slice have the _hoodie_operation D. On table version 8, Flink deletes such rows ` +
-        'and Spark keeps them, so compact this table with the engine that writes it.',
+      `${file}: rows of this file slice have the _hoodie_operation D. On table version 8, Spark would bring ` +
+        'those deleted rows back, so use the native engine.',
     );
   });
 }

@@ -5,7 +5,7 @@ import { shapeOf } from '../merge/table-shape.ts';
 import { checkDeclaredIndex } from '../service/declared-index.ts';
 import type { CompactionSettings } from '../service/options.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
-import { refuseDisputedDeletes, refuseFlinkChangelog } from './flink-tables.ts';
+import { refuseFlinkChangelog } from './flink-tables.ts';
 import { backlogOf, checkGapBetweenWrites, slicesOfPlan, type PendingPlan } from './plan.ts';
 import { chooseSlices } from './strategy.ts';
 
@@ -42,11 +42,6 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
     slice.logFiles.length > 0 ? prepareSlice(shape, slice) : shape.committed.blocksOf(slice),
   );
   await refuseFlinkChangelog(table);
-  await refuseDisputedDeletes(
-    shape,
-    latest.filter(({ logFiles }) => logFiles.length > 0),
-    request,
-  );
   return work;
 }
 

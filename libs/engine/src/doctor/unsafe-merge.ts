@@ -81,12 +81,12 @@ function ofOperationField({ schema }: TableShape, path: string, { columns }: Par
   return [
     {
       subject: `operation ${path}`,
-      severity: has(columns) ? 'high' : 'information',
+      severity: 'information',
       summary: `Only some files have the column ${format.OPERATION_FIELD}.`,
       evidence: `${path} ${has(columns) ? 'has it, and the newest file does not' : 'lacks it'}.`,
       cause: 'The writers disagree on changelog mode (hoodie.allow.operation.metadata.field).',
       remedy:
-        'Give every writer the same setting. A rewrite without the column would turn the deletes that it marks into rows.',
+        'Give every writer the same setting. Laketender honours the column in every log that has it, while Hudi does so only if the last commit has it.',
     },
   ];
 }
@@ -142,7 +142,12 @@ function differenceOf(found: DataType, wanted: DataType | undefined): string | u
     (found.precision !== wanted.precision || found.scale !== wanted.scale)
   )
     return `decimal(${found.precision},${found.scale}) for decimal(${wanted.precision},${wanted.scale})`;
-  if (found.kind === 'timestamp' && wanted?.kind === 'timestamp' && found.unit !== wanted.unit)
+  if (
+    found.kind === 'timestamp' &&
+    wanted?.kind === 'timestamp' &&
+    !found.int96 &&
+    found.unit !== wanted.unit
+  )
     return `timestamp-${found.unit} for timestamp-${wanted.unit}`;
   return undefined;
 }

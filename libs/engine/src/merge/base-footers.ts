@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { BaseFile, Field, FileSlice, Storage } from '@laketender/table-format';
+import type { Field, FileSlice, Storage } from '@laketender/table-format';
 import { LRUCache } from 'lru-cache';
 
 /** What the merge needs of a base file's footer. */
@@ -18,7 +18,11 @@ interface Known {
 /** A committed base file never changes, and a run looks at each when it stages and again when it executes. */
 const knownOf = new WeakMap<Storage, Known>();
 
-export async function baseFooterOf(storage: Storage, path: string, { size }: BaseFile): Promise<BaseFooter> {
+export async function baseFooterOf(
+  storage: Storage,
+  path: string,
+  { size }: { size: number },
+): Promise<BaseFooter> {
   const known = knownOf.get(storage) ?? {
     footers: new LRUCache<string, BaseFooter>({ max: 20_000 }),
     fields: new LRUCache<string, Field[]>({ max: 64 }),

@@ -82,12 +82,7 @@ class Conformer {
       );
     }
     if (from.kind === 'array' && to.kind === 'array') {
-      const [inner, wanted] = [from.element.type, to.element.type];
-      // DuckDB reads a two-level list of records with one field as a list of that field.
-      const element =
-        from.twoLevel && inner.kind === 'record' && inner.fields.length === 1 && wanted.kind === 'record'
-          ? sql.structOf(this.members(inner.fields, wanted.fields, path, () => sql.ELEMENT))
-          : this.reshape(sql.ELEMENT, inner, wanted, path);
+      const element = this.reshapeElement(from, to.element.type, path);
       return element === sql.ELEMENT ? value : sql.mappedList(value, element);
     }
     if (from.kind === 'map' && to.kind === 'map') {
@@ -100,6 +95,17 @@ class Conformer {
       `${this.source.file}: the column ${path} is ${describe(from)} here and ${describe(to)} in the table's schema. ` +
         'That change of type is not supported.',
     );
+  }
+
+  private reshapeElement(list: Extract<DataType, { kind: 'array' }>, to: DataType, path: string): string {
+    const from = list.element.type;
+    // DuckDB reads a two-level list of records with one field as a list of that field.
+    const only = list.twoLevel && from.kind === 'record' && from.fields.length === 1 && from.fields[0];
+    if (!only) return this.reshape(sql.ELEMENT, from, to, path);
+    // Flink on Hudi 1.0 writes three levels under the name that Parquet reserves for two. Only the schema tells.
+    return to.kind === 'record'
+      ? sql.structOf(this.members([only], to.fields, path, () => sql.ELEMENT))
+      : this.reshape(sql.ELEMENT, only.type, to, path);
   }
 
   private reshapeRecord(
@@ -142,6 +148,9 @@ class Conformer {
         ? value
         : undefined;
     }
+    // Flink writes every precision but 3 and 6 as INT96.
+    if (from.kind === 'timestamp' && from.int96 && to.kind === 'timestamp')
+      return to.unit === 'millis' ? `date_trunc('millisecond', ${value})` : value;
     // Some releases labelled milliseconds as microseconds. We cannot tell such a file from an honest one.
     if ('unit' in from && 'unit' in to && from.unit === 'micros' && to.unit === 'millis') return undefined;
     if (familyOf(from) === familyOf(to) || PLAIN_CASTS.includes(change)) return value;

@@ -68,10 +68,7 @@ function foldOf(versions: Versions): { state: string; step: string; columns: str
   ];
   const outcome = rule.betweenEvents(old, next);
   if (rule.fill) rule.isDelete(old);
-  else {
-    rule.overBase(versions.version(''), next);
-    rule.leavesNoRow(next);
-  }
+  else rule.overBase(versions.version(''), next);
   const positions = fields.flatMap((_, position) => (read.has(columnName(position)) ? [position] : []));
   const flags = positions.filter((position) => versions.optional.has(position)).map(presenceName);
   const held = [...positions.map(columnName), ...flags];

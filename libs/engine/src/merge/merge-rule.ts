@@ -11,8 +11,10 @@ export interface MergeRule {
   ordering: Column[];
   /** Whether a row that carries data stands for a delete. */
   isDelete(row: Row): string;
-  /** Whether the winning log event leaves no row. */
-  leavesNoRow(event: Version): string;
+  /** The values of `_hoodie_operation` with which a changelog row removes its key. */
+  removingOperations: string[];
+  /** Whether such a row is ordered as a delete. If not, it is merged as any row, and removes its key if it wins. */
+  ordersRemovalAsDelete: boolean;
   /** An `Outcome`. */
   betweenEvents(earlier: Version, later: Version): string;
   /** An `Outcome`. */
@@ -55,10 +57,17 @@ export interface Version extends Row {
   isTombstone: string;
   /** A tombstone, or a row that stands for a delete. */
   isDelete: string;
+  /** A log row with one of the rule's `removingOperations`. */
+  isRemoval: string;
   /** A delete with the default ordering value, which wins by its place in the log. */
   isUnorderedDelete: string;
   /** For a tombstone: whether `comparesWith` holds for its ordering value. */
   isComparable: string;
+}
+
+/** Whether the winning log event leaves no row. */
+export function leavesNoRow(event: Version): string {
+  return `(${event.isDelete} OR ${event.isRemoval})`;
 }
 
 /** `a` is strictly greater than `b`. A null is less than any value. */

@@ -4,7 +4,7 @@ import type { Workbench } from '../duckdb/workbench.ts';
 import { Change } from './change.ts';
 import { foldLog } from './fold-log.ts';
 import { fetchBases, takeIn } from './inputs.ts';
-import { decide, Outcome } from './merge-rule.ts';
+import { decide, leavesNoRow, Outcome } from './merge-rule.ts';
 import type { PreparedBase, PreparedSlice } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 import { FACTS, Versions } from './versions.ts';
@@ -69,7 +69,7 @@ export async function unchangedRows(
 function withoutBase(versions: Versions, winners: string): string {
   const columns = versions.fields.map((_, position) => columnName(position));
   return `SELECT ${columns.join(', ')}, ${Change.inserted} AS change FROM (${winners})
-    WHERE NOT ${versions.rule.leavesNoRow(versions.version(''))}`;
+    WHERE NOT ${leavesNoRow(versions.version(''))}`;
 }
 
 /** Where a row takes values from both sides, the base rows stream past the log's winners. New keys follow them. */
@@ -102,5 +102,5 @@ function filledRows(versions: Versions, baseRows: string, winners: string): stri
   );
   return `SELECT ${columns.join(', ')}, ${change} AS change
     FROM (SELECT *, ${outcome} AS outcome FROM ${renamed(baseRows, 'base_')} FULL JOIN ${renamed(winners, 'event_')} ON base_key = event_key)
-    WHERE NOT (outcome IN (${later}, ${laterFilled}) AND ${rule.leavesNoRow(event)})`;
+    WHERE NOT (outcome IN (${later}, ${laterFilled}) AND ${leavesNoRow(event)})`;
 }

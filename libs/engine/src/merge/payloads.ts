@@ -30,6 +30,8 @@ const MODEL = 'org.apache.hudi.common.model';
 
 const DMS: Payload = { deleteMarker: ['Op', 'd'], needs: ['Op'], combine: () => String(later) };
 
+export const OVERWRITE_WITH_LATEST: Payload = { combine: () => String(later) };
+
 export const PARTIAL_UPDATE: Payload = {
   combine: (_, incoming, { byPayload }) =>
     decide(
@@ -47,7 +49,7 @@ const DEFAULT_PAYLOAD: Payload = {
 };
 
 export const PAYLOADS = new Map<string, Payload>([
-  [`${MODEL}.OverwriteWithLatestAvroPayload`, { combine: () => String(later) }],
+  [`${MODEL}.OverwriteWithLatestAvroPayload`, OVERWRITE_WITH_LATEST],
   [`${MODEL}.DefaultHoodieRecordPayload`, DEFAULT_PAYLOAD],
   [
     `${MODEL}.EventTimeAvroPayload`,

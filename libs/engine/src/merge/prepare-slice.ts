@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice, SliceBlock } from '@laketender/table-format';
 import { embeddedFile, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
-import { sqlType } from '../duckdb/sql.ts';
+import { columnName, sqlType } from '../duckdb/sql.ts';
 import { baseFooterOf, type BaseFooter } from './base-footers.ts';
 import { conformColumns, missingValue, type Source } from './conform.ts';
 import type { MergeRule, Version } from './merge-rule.ts';
@@ -15,6 +15,8 @@ export interface Projection {
   columns: string[];
   /** The positions of the columns that a partial-column block leaves as they were. */
   absent: Set<number>;
+  /** SQL for the file's `_hoodie_operation`, which counts even if the table's schema no longer has that column. */
+  operation?: string | undefined;
 }
 
 export interface PreparedBase extends BaseFooter {
@@ -123,7 +125,13 @@ export function project({ schema }: TableShape, source: Source, isPartial: boole
     (field, position) =>
       found[position] ?? (isPartial ? `CAST(NULL AS ${sqlType(field.type)})` : missingValue(source, field)),
   );
-  return { width: source.fields.length, columns, absent };
+  const operation = source.fields.findIndex(({ name }) => name === format.OPERATION_FIELD);
+  return {
+    width: source.fields.length,
+    columns,
+    absent,
+    operation: operation < 0 ? undefined : `scanned.${columnName(operation)}`,
+  };
 }
 
 function parquetSource({ table }: TableShape, file: string, fields: Source['fields']): Source {

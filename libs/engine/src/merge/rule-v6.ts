@@ -1,6 +1,5 @@
-import { OPERATION_FIELD } from '@laketender/table-format';
 import { anyOf, decide, greater, isNewer, Outcome, type MergeRule, type Version } from './merge-rule.ts';
-import { PARTIAL_UPDATE } from './payloads.ts';
+import { OVERWRITE_WITH_LATEST, PARTIAL_UPDATE, type Payload } from './payloads.ts';
 import { isPlainClass, type RuleSettings } from './rule-settings.ts';
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
@@ -10,6 +9,15 @@ const { later, earlier, laterFilled, earlierFilled } = Outcome;
  * whatever the class, and the base row meets their result through `combineAndGetUpdateValue`.
  */
 export function version6Rule(settings: RuleSettings): MergeRule {
+  return logScannerRule(settings, () => true);
+}
+
+/** Flink still reads and compacts with that code in Hudi 1.0, where one payload no longer orders log rows. */
+export function flinkVersion8Rule(settings: RuleSettings): MergeRule {
+  return logScannerRule(settings, (payload) => payload !== OVERWRITE_WITH_LATEST);
+}
+
+function logScannerRule(settings: RuleSettings, ordersLogRows: (payload: Payload) => boolean): MergeRule {
   const payload = settings.payload('org.apache.hudi.common.model.OverwriteWithLatestAvroPayload');
   const ordering = settings.ordering().slice(0, 1);
   const [field] = ordering;
@@ -37,12 +45,14 @@ export function version6Rule(settings: RuleSettings): MergeRule {
     fill: payload.fill,
     comparesWith: isPlainClass,
     isDelete: (row) => anyOf(settings.deleteFlags(row, payload)),
-    leavesNoRow: (event) => anyOf([event.isDelete, `${event.column(OPERATION_FIELD)} = 'D'`]),
+    removingOperations: ['D'],
+    ordersRemovalAsDelete: false,
     betweenEvents: (old, next) =>
       decide(
         [
           [old.isTombstone, later],
           [`${next.isTombstone} AND (${next.isUnorderedDelete} OR NOT ${next.isComparable})`, later],
+          [ordersLogRows(payload) ? 'false' : `NOT ${next.isTombstone}`, later],
           [
             isNewerInLog(old, next),
             isPartial ? decide([[next.isTombstone, earlier]], earlierFilled) : earlier,

@@ -73,9 +73,10 @@ export function version8Rule(settings: RuleSettings, hasPartialBlocks: boolean):
     nullIsZero: true,
     fill: hasPartialBlocks ? ABSENT_COLUMNS : payload?.fill,
     comparesWith: isPlainClass,
-    // On Spark, this release takes no notice of `_hoodie_operation`.
     isDelete: (row) => anyOf(settings.deleteFlags(row, payload)),
-    leavesNoRow: (event) => event.isDelete,
+    // Spark's default reader takes no notice of `_hoodie_operation`. Flink, which writes such rows, does.
+    removingOperations: ['D'],
+    ordersRemovalAsDelete: false,
     betweenEvents: (old, next) => decide([[next.isTombstone, tombstoneOver(old, next)]], merge(old, next)),
     // Once a slice has partial-column blocks, any delete removes the base row.
     overBase: (base, event) => decide(hasPartialBlocks ? [[event.isDelete, later]] : [], merge(base, event)),

@@ -1,4 +1,4 @@
-import { OPERATION_FIELD, type Field } from '@laketender/table-format';
+import type { Field } from '@laketender/table-format';
 import { defaultLiteral } from './conform.ts';
 import {
   anyOf,
@@ -48,8 +48,9 @@ export function version9Rule(settings: RuleSettings, hasPartialBlocks: boolean):
     fill,
     comparesWith: (wrapper, type) =>
       isPlainClass(wrapper, type) || CONVERTED.includes(`${wrapper} ${type.kind}`),
-    isDelete: (row) => anyOf([...settings.deleteFlags(row), `${row.column(OPERATION_FIELD)} IN ('D', '-U')`]),
-    leavesNoRow: (event) => event.isDelete,
+    isDelete: (row) => anyOf(settings.deleteFlags(row)),
+    removingOperations: ['D', '-U'],
+    ordersRemovalAsDelete: true,
     betweenEvents: (old, next) => decide([[next.isTombstone, tombstoneOver(old, next)]], merge(old, next)),
     overBase: merge,
   };

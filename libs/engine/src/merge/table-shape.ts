@@ -1,8 +1,9 @@
 import * as format from '@laketender/table-format';
-import type { DataType, Field, FileSlice, HudiTable, TableSchema } from '@laketender/table-format';
+import type { DataType, FileSlice, HudiTable, TableSchema } from '@laketender/table-format';
 import type { MergeRule, Row } from './merge-rule.ts';
+import { hasOperationField } from './operation-field.ts';
 import { RuleSettings } from './rule-settings.ts';
-import { version6Rule } from './rule-v6.ts';
+import { flinkVersion8Rule, version6Rule } from './rule-v6.ts';
 import { version8Rule } from './rule-v8.ts';
 import { version9Rule } from './rule-v9.ts';
 
@@ -42,12 +43,16 @@ export async function shapeWith(
   const schema = format.withMetaFields(found, [...format.META_FIELDS, ...operation]);
   for (const field of schema.fields) refuseNameClashes(table, field.type, field.name);
   const settings = new RuleSettings(table, schema.fields);
+  const isFlinks = await followsFlink(table, settings);
   return {
     table,
     schema,
     recorded: await recordedSchemaOf(table, found),
     committed: await format.CommittedFiles.of(table),
-    ruleFor: (hasPartialBlocks) => RULES[table.config.version](settings, hasPartialBlocks),
+    ruleFor: (hasPartialBlocks) =>
+      isFlinks && !hasPartialBlocks
+        ? flinkVersion8Rule(settings)
+        : RULES[table.config.version](settings, hasPartialBlocks),
     keyOf: (row) =>
       table.config.hasMetaFields ? row.column('_hoodie_record_key') : virtualKey(table, settings, row),
   };
@@ -71,26 +76,23 @@ export async function recordedSchemaOf(
   };
 }
 
-/** Neither the properties nor the commit's schema tell of `_hoodie_operation`, so Hudi asks a data file. */
-async function hasOperationField(
-  table: HudiTable,
-  schema: TableSchema,
-  slices: FileSlice[],
-): Promise<boolean> {
-  const isIn = (fields: Pick<Field, 'name'>[]): boolean =>
-    fields.some(({ name }) => name === format.OPERATION_FIELD);
-  if (isIn(schema.fields)) return true;
-  const { storage, timeline } = table;
-  const lastChange = (slice: FileSlice): string => slice.logFiles.at(-1)?.instant ?? slice.baseInstant;
-  const newest = slices.toSorted((a, b) => format.compareText(lastChange(a), lastChange(b))).at(-1);
-  if (!newest) return false;
-  const { blocks } = await format.readCommittedBlocks(storage, newest, (time) => timeline.isCommitted(time));
-  const block = blocks.findLast(({ type, header }) => type !== 'delete' && header.schema !== undefined);
-  if (block && isIn(format.parseSchema(block.header.schema ?? '', storage.describe(block.path)).fields))
-    return true;
-  if (!newest.baseFile) return false;
-  const path = format.joinPath(newest.partition, newest.baseFile.name);
-  return isIn((await format.withFile(storage, path, format.readParquetFooter)).columns);
+/**
+ * On table version 8, Flink and Spark merge with different code. A table that Flink created, as its key generator
+ * shows, and that Flink writes, is merged as Flink does. Only storage decides this, so that every reader agrees.
+ */
+async function followsFlink(table: HudiTable, settings: RuleSettings): Promise<boolean> {
+  return (
+    table.config.version === 8 &&
+    /avro/i.test(keyGeneratorOf(settings) ?? '') &&
+    (await format.writerProfileOf(table)).engine === 'flink'
+  );
+}
+
+function keyGeneratorOf(settings: RuleSettings): string | undefined {
+  return (
+    settings.property('hoodie.table.keygenerator.class') ??
+    settings.property('hoodie.table.keygenerator.type')
+  );
 }
 
 /** DuckDB cannot hold a struct whose fields differ only in letter case. */
@@ -108,9 +110,7 @@ function refuseNameClashes(table: HudiTable, type: DataType, path: string): void
 
 /** Without meta fields, a row's key is the text of its key field, as the deletes in the log spell it. */
 function virtualKey({ config }: HudiTable, settings: RuleSettings, row: Row): string {
-  const generator =
-    settings.property('hoodie.table.keygenerator.class') ??
-    settings.property('hoodie.table.keygenerator.type');
+  const generator = keyGeneratorOf(settings);
   if (generator !== undefined && !/simple|non_?partition/i.test(generator)) {
     settings.refuse(`the key generator ${generator} in a table without meta fields`);
   }

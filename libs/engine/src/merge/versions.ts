@@ -1,14 +1,22 @@
 import { META_FIELDS, ORDERING_WRAPPERS, type DataType, type Field } from '@laketender/table-format';
 import { deleteFields, VALUE_COLUMNS, wrapperNumber, type Wrapper } from '../decode/delete-decoder.ts';
 import { SLICE_SHIFT, type BlockGroup, type StagedGroup, type StagedLog } from '../decode/stage-log.ts';
-import { columnName, parquetScan, sqlType, structOf } from '../duckdb/sql.ts';
+import { columnName, parquetScan, sqlType, structOf, text } from '../duckdb/sql.ts';
 import { timestampOf } from './conform.ts';
-import { decide, Outcome, type MergeRule, type Row, type Version } from './merge-rule.ts';
+import { anyOf, decide, Outcome, type MergeRule, type Row, type Version } from './merge-rule.ts';
 import type { PreparedLog, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 
 /** What every version carries besides the table's columns. `pos` is its place in the log, and comes first. */
-export const FACTS = ['pos', 'ord', 'is_tombstone', 'is_delete', 'is_unordered', 'is_comparable'];
+export const FACTS = [
+  'pos',
+  'ord',
+  'is_tombstone',
+  'is_delete',
+  'is_removal',
+  'is_unordered',
+  'is_comparable',
+];
 
 /**
  * The relations of one slice's versions. Each has `key`, the `FACTS`, and the `carried` columns. A caller that needs
@@ -70,6 +78,7 @@ export class Versions {
       ordering: `${prefix}ord`,
       isTombstone: `${prefix}is_tombstone`,
       isDelete: `${prefix}is_delete`,
+      isRemoval: `${prefix}is_removal`,
       isUnorderedDelete: `${prefix}is_unordered`,
       isComparable: `${prefix}is_comparable`,
     };
@@ -99,12 +108,12 @@ export class Versions {
     return this.withFacts((names) => this.baseColumns(files, projection, names), kept);
   }
 
-  /** The same with `pos` and no other fact. */
+  /** The same with `pos`, and `is_removal`, which never holds for a base row. */
   baseColumns(files: string[], projection: Projection, kept = this.carried): string {
     const position = this.isBatch
       ? `(file_index::BIGINT << ${SLICE_SHIFT}) + file_row_number`
       : 'file_row_number';
-    return this.scan(files, projection, position, 0, kept);
+    return this.scan(files, { ...projection, operation: undefined }, position, 0, kept);
   }
 
   /** Every log row and every delete that passes the log's filter. */
@@ -126,14 +135,14 @@ export class Versions {
       this.withFacts(
         (names) => this.scanGroup(group, staged, names),
         kept,
-        (row) => this.rule.isDelete(row),
+        (row) => anyOf([this.rule.isDelete(row), ...(this.rule.ordersRemovalAsDelete ? ['is_removal'] : [])]),
       ),
     );
     if (deletes !== null) relations.push(this.tombstones(deletes, kept));
     return relations.join(' UNION ALL ');
   }
 
-  /** Every log row, with `pos` and no other fact. Null if the log has only deletes. */
+  /** Every log row, with `pos`, `is_removal` and no other fact. Null if the log has only deletes. */
   logColumns({ groups }: StagedLog): string | null {
     const relations = [...groups].map(([group, staged]) => this.scanGroup(group, staged, this.carried));
     return relations.length > 0 ? relations.join(' UNION ALL ') : null;
@@ -154,13 +163,15 @@ export class Versions {
 
   private scan(
     files: string[],
-    { width, columns, absent }: Projection,
+    { width, columns, absent, operation }: Projection,
     position: string,
     extra: number,
     kept: string[],
   ): string {
     const values = [...columns, ...[...this.optional].map((each) => String(!absent.has(each)))];
-    const selected = [`${position} AS pos`, ...this.named(values, kept)];
+    const removing = this.rule.removingOperations.map(text).join(', ');
+    const isRemoval = anyOf(operation ? [`${operation} IN (${removing})`] : []);
+    const selected = [`${position} AS pos`, `${isRemoval} AS is_removal`, ...this.named(values, kept)];
     return `SELECT ${selected.join(', ')} FROM ${parquetScan(files, width + extra)}`;
   }
 
@@ -193,7 +204,7 @@ export class Versions {
           ? 'false'
           : `${only} ${ordering[0]?.type.kind === 'int' ? 'IS NOT DISTINCT FROM 0' : 'IS NULL'}`;
     const facts = `${this.keyAt('pos', this.shape.keyOf(row))} AS key, pos, ${orderingValue(values)} AS ord, false AS is_tombstone,
-      ${isDelete} AS is_delete, ${isDelete} AND ${isDefault} AS is_unordered, true AS is_comparable`;
+      ${isDelete} AS is_delete, is_removal, ${isDelete} AND ${isDefault} AS is_unordered, true AS is_comparable`;
     return `SELECT ${[facts, ...kept].join(', ')} FROM (${rowsWith([...read])})`;
   }
 
@@ -219,7 +230,7 @@ export class Versions {
       ...[...this.optional].map(() => 'false'),
     ];
     const facts = `${this.keyAt(`scanned.${columnName(width)}`, 'c0')} AS key, ${columnName(width)} AS pos, ${orderingValue(values)} AS ord, true AS is_tombstone, true AS is_delete,
-      ${isDefault} AS is_unordered, ${comparable.join(' AND ') || 'true'} AS is_comparable`;
+      false AS is_removal, ${isDefault} AS is_unordered, ${comparable.join(' AND ') || 'true'} AS is_comparable`;
     return `SELECT ${[facts, ...this.named(nulls, kept)].join(', ')} FROM ${parquetScan([file], width + 1)}`;
   }
 }

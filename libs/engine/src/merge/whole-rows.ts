@@ -3,7 +3,7 @@ import { columnName } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { Change } from './change.ts';
 import { FOLDED } from './fold-log.ts';
-import { decide, Outcome } from './merge-rule.ts';
+import { decide, leavesNoRow, Outcome } from './merge-rule.ts';
 import type { Projection } from './prepare-slice.ts';
 import { sliceAt, type Versions } from './versions.ts';
 
@@ -44,7 +44,7 @@ function takenEvents(versions: Versions, { baseFiles, projection }: Inputs): str
   const [base, event] = [versions.version('base.', (name) => read.add(name)), versions.version('event.')];
   const outcome = decide([['base.pos IS NULL', Outcome.later]], rule.overBase(base, event));
   const kept = carried.filter((name) => read.has(name));
-  return `SELECT event.pos, base.pos AS replaced, NOT ${rule.leavesNoRow(event)} AS has_row
+  return `SELECT event.pos, base.pos AS replaced, NOT ${leavesNoRow(event)} AS has_row
     FROM (${versions.baseRows(baseFiles, projection, kept)}) base RIGHT JOIN ${FOLDED} event ON base.key = event.key
     WHERE ${outcome} = ${Outcome.later}`;
 }

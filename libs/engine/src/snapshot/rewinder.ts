@@ -89,7 +89,7 @@ export class Rewinder {
     if (!isLog) return this.lateFrom !== null && Boolean(numDeletes);
     // A row can stand for a delete, and is then counted as a row.
     const rule = this.shape.ruleFor(false);
-    const read: string[] = [];
+    const read: string[] = [format.OPERATION_FIELD];
     rule.isDelete({ column: (name) => (read.push(name), 'NULL'), has: () => undefined });
     return Boolean(numDeletes) || this.shape.schema.fields.some(({ name }) => read.includes(name));
   }

@@ -8,7 +8,8 @@ export type Primitive =
   | { kind: 'fixed'; size: number }
   /** `size` is null for a decimal on `bytes`. */
   | { kind: 'decimal'; precision: number; scale: number; size: number | null }
-  | { kind: 'timestamp'; unit: TimeUnit; utc: boolean }
+  /** `int96` marks Parquet's legacy timestamp, which has no unit of its own, in a file's own schema. */
+  | { kind: 'timestamp'; unit: TimeUnit; utc: boolean; int96?: true }
   | { kind: 'time'; unit: TimeUnit };
 
 export type DataType =

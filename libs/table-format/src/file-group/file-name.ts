@@ -21,7 +21,7 @@ export interface LogFileName {
 }
 
 const BASE_FILE = /^([^._][^_]*)_([^_]+)_(\d+)\.(parquet|hfile|orc|lance)$/;
-const LOG_FILE = /^\.([^_]+)_(\d+)\.log\.(\d+)(?:_(\d+-\d+-\d+))?([.-]cdc)?$/;
+const LOG_FILE = /^\.([^_]+)_(\d+)\.log\.(\d+)(?:_(\d+(?:-\d+){2,3}))?([.-]cdc)?$/;
 
 export function parseBaseFileName(name: string): BaseFileName | null {
   const parts = BASE_FILE.exec(name);

@@ -40,7 +40,7 @@ const PRIMITIVES = new Map<string | null, Primitive>([
   ['BOOLEAN', { kind: 'boolean' }],
   ['INT32', { kind: 'int' }],
   ['INT64', { kind: 'long' }],
-  ['INT96', { kind: 'timestamp', unit: 'micros', utc: true }],
+  ['INT96', { kind: 'timestamp', unit: 'micros', utc: true, int96: true }],
   ['FLOAT', { kind: 'float' }],
   ['DOUBLE', { kind: 'double' }],
   ['BYTE_ARRAY', { kind: 'bytes' }],
