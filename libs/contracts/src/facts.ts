@@ -41,6 +41,14 @@ export const factsSchema = z.object({
   type: z.enum(['COPY_ON_WRITE', 'MERGE_ON_READ']),
   tableVersion: z.int(),
   writerSigns: writerSignsSchema,
+  properties: z
+    .object({
+      payloadClass: z.string().nullable(),
+      customMerge: z.string().nullable().describe("What only Hudi's own code can merge by."),
+      hasChangeData: z.boolean(),
+    })
+    .default({ payloadClass: null, customMerge: null, hasChangeData: false })
+    .describe("What a writer's settings must agree with."),
   pending: z.array(pendingInstantSchema),
   writes: z.object({
     completed: z.int().describe('In the active timeline, compactions and clusterings included.'),

@@ -1,20 +1,24 @@
 import { z } from 'zod';
-import { writerEngineSchema as engine } from './writers.ts';
+import { plannerSchema } from './settings.ts';
+import { writerEngineSchema as engine, writerProfileSchema } from './writers.ts';
 
 export const writerSettingsQuerySchema = z.object({
-  planner: z
-    .enum(['laketender', 'writer'])
+  planner: plannerSchema
     .optional()
-    .describe("Who plans compactions. By default, as the table's settings say."),
-  engine: engine.optional().describe('By default, the one that was declared.'),
+    .describe("Who plans compactions. By default, as the table's settings and its writer profile say."),
+  engine: engine.optional().describe("By default, that of the table's writer profile."),
 });
 export type WriterSettingsQuery = z.infer<typeof writerSettingsQuerySchema>;
 
 export const writerSettingsSchema = z.object({
-  planner: z.enum(['laketender', 'writer']),
+  planner: plannerSchema,
   engine,
+  writer: writerProfileSchema.describe('The profile from which these settings follow.'),
   settings: z.record(z.string(), z.string()),
-  text: z.string().describe('To paste: a properties file for Spark, and table options for Flink.'),
+  flags: z.array(z.string()).describe("Hudi Streamer's flags, which go with the settings."),
+  text: z
+    .string()
+    .describe('To paste: properties for Spark, flags for Streamer, and table options for Flink.'),
   notes: z.array(z.string()),
 });
 export type WriterSettings = z.infer<typeof writerSettingsSchema>;
@@ -25,6 +29,7 @@ export const pastedSettingsSchema = z.strictObject({
     .min(1)
     .max(256 * 1024)
     .describe('Properties, `key value` lines, JSON, command-line flags or SQL options. It is not stored.'),
+  engine: engine.optional().describe("By default, the engine whose names the text has, or else the table's."),
 });
 export type PastedSettings = z.infer<typeof pastedSettingsSchema>;
 

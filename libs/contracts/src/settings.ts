@@ -18,12 +18,16 @@ const count = (description: string, least = 1, most = 100_000) =>
 const span = (description: string) => z.number().min(0).max(1_000_000).describe(description);
 const bytes = (description: string) => z.int().min(1024).describe(description);
 const enabled = z.boolean().describe("Runs unasked, as do the writers' pending plans for it.");
-const planner = z.enum(['laketender', 'writer']).describe('With `writer`, only pending plans are run.');
+
+export const plannerSchema = z.enum(['laketender', 'writer']);
+export type Planner = z.infer<typeof plannerSchema>;
 
 const SECTIONS = {
   compaction: z.strictObject({
     enabled,
-    planner,
+    planner: z
+      .enum(['auto', ...plannerSchema.options])
+      .describe('With `writer`, only pending plans are run. `auto` follows from the writer profile.'),
     deltaCommits: count('Compact after so many delta commits.'),
     logAgeMinutes: span('Or once a log is this old.'),
     logPercent: span('Or once logs reach this share of their base files.'),
@@ -34,7 +38,7 @@ const SECTIONS = {
   }),
   clustering: z.strictObject({
     enabled,
-    planner,
+    planner: plannerSchema.describe('With `writer`, only pending plans are run.'),
     minSmallFiles: count('Cluster a partition that has so many files under half the target size.', 2, 64),
     targetFileBytes: bytes('The size of the new files.'),
     quietMinutes: count('Only partitions that no writer has touched for so long.', 0),

@@ -50,6 +50,8 @@ export interface WriterSigns {
   onlyAppends: boolean;
   /** Each of the latest writes began as soon as the one before it had ended. */
   isBackToBack: boolean;
+  /** The checkpoint identifiers of the structured streams that made the latest writes. */
+  streamIds: string[];
 }
 
 export const NO_WRITER_SIGNS: WriterSigns = {
@@ -58,6 +60,7 @@ export const NO_WRITER_SIGNS: WriterSigns = {
   isNonBlocking: false,
   onlyAppends: false,
   isBackToBack: false,
+  streamIds: [],
 };
 
 export interface WriterProfile {

@@ -51,6 +51,7 @@ export const writerSignsSchema = z.object({
   isNonBlocking: z.boolean(),
   onlyAppends: z.boolean(),
   isBackToBack: z.boolean(),
+  streamIds: z.array(z.string()).default([]),
 }) satisfies z.ZodType<WriterSigns>;
 
 export const writerProfileSchema = z.object({

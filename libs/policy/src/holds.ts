@@ -1,8 +1,9 @@
 import type { ScheduledService, Service, Table } from '@laketender/contracts';
 import { findingAgainst } from './doctor.ts';
 import type { Work } from './needs/need.ts';
+import { planNeedsGap } from './planner.ts';
 import { isOpen, nextChange } from './profiles/windows.ts';
-import { aliveUntil, type PastJob, type Situation } from './situation.ts';
+import { aliveUntil, writerProfileOf, type PastJob, type Situation } from './situation.ts';
 import { counted, HOUR, lasting, MINUTE, sized } from './words.ts';
 
 /** Why needed work does not start. */
@@ -160,25 +161,20 @@ function backOff(situation: Situation, service: ScheduledService): Hold | undefi
 }
 
 /** A new plan fails a write that has not seen it, unless the release or the write itself rules that out. */
-function writeInFlight(
-  { facts, lock, now }: Situation,
-  service: ScheduledService,
-  work: Work,
-): Hold | undefined {
+function writeInFlight(situation: Situation, service: ScheduledService, work: Work): Hold | undefined {
+  const { facts, lock, now } = situation;
   if (!isRewrite(service, work)) return undefined;
   const writes = facts.pending.filter(({ kind }) => kind === 'write');
   const next = 'A gap between writes.';
-  if (service === 'compaction' && facts.tableVersion === 6 && writes[0]) {
-    return {
-      reason: `On table version 6, a plan behind the pending write ${writes[0].time} could lose its rows.`,
-      next,
-    };
+  if (service === 'compaction') {
+    if (!writes[0] || !planNeedsGap(facts.tableVersion, writerProfileOf(situation))) return undefined;
+    const reason =
+      facts.tableVersion === 6
+        ? `On table version 6, a plan behind the pending write ${writes[0].time} could lose its rows.`
+        : `On table version ${facts.tableVersion}, a plan now would make Flink's write ${writes[0].time} fail.`;
+    return { reason, next: 'A gap between writes, or a plan of the writer.' };
   }
-  const write = writes.find(
-    (each) =>
-      aliveUntil(each) > now &&
-      (service === 'compaction' ? facts.tableVersion < 9 : each.state === 'requested'),
-  );
+  const write = writes.find((each) => aliveUntil(each) > now && each.state === 'requested');
   if (!write || lock?.provider === 'none') return undefined;
   return { reason: `A plan now would make the write ${write.time} fail.`, next, until: aliveUntil(write) };
 }

@@ -253,7 +253,11 @@ describe('what holds work back', () => {
       {},
       2 * MINUTE,
     ],
-    [/would make the write \d+ fail/, { ...DUE, ...write, tableVersion: 8 }, {}, 2 * MINUTE],
+    [
+      /would make Flink's write \d+ fail/,
+      { ...DUE, ...write, tableVersion: 8 },
+      { writer: { engine: 'flink' } },
+    ],
     [/could lose its rows/, { ...DUE, ...pending('write', { since: ago(HOUR) }), tableVersion: 6 }, {}, null],
   ])('%s', (reason, facts, rest, wait) => {
     expect(decisionOf('compaction', facts, rest)).toMatchObject({
@@ -265,6 +269,7 @@ describe('what holds work back', () => {
   });
 
   it.each([
+    ["Spark's write in flight on version 8", { ...DUE, ...write, tableVersion: 8 }, {}],
     ['a write in flight on version 9', { ...DUE, ...write }, {}],
     [
       "a closed window, for a writer's plan",

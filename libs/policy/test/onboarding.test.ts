@@ -12,9 +12,11 @@ const LOCKS = [
   { provider: 'zookeeper', servers: 'a:2181,b:2181', path: '/hudi/locks/trips' },
 ];
 
+const PROPERTIES = { payloadClass: null, customMerge: null, hasChangeData: false };
+
 const subject = (changes = {}) => ({
   ...{ path: '/lake/trips', timelineZone: 'UTC', lock: LOCKS[0], writer: {}, settings: DEFAULTS },
-  facts: { type: 'MERGE_ON_READ', tableVersion: 9, writerSigns: NO_WRITER_SIGNS },
+  facts: { type: 'MERGE_ON_READ', tableVersion: 9, writerSigns: NO_WRITER_SIGNS, properties: PROPERTIES },
   ...changes,
 });
 
@@ -48,26 +50,11 @@ describe('pasted settings are read from', () => {
     ],
     ['YAML', 'options:\n  hoodie.a: x:1,y:2\n  hoodie.b: "true"'],
   ])('%s', (_form, text) => {
-    expect(Object.fromEntries(parseSettings(text))).toEqual({ 'hoodie.a': 'x:1,y:2', 'hoodie.b': 'true' });
+    expect(Object.fromEntries([...parseSettings(text)].filter(([key]) => key !== '--hoodie-conf'))).toEqual({
+      'hoodie.a': 'x:1,y:2',
+      'hoodie.b': 'true',
+    });
   });
-});
-
-describe.each(['spark', 'flink'])('the settings that we give a %s writer pass our check', (engine) => {
-  it.each(LOCKS.flatMap((lock) => ['laketender', 'writer'].map((planner) => [lock, planner])))(
-    '%j, %s',
-    (lock, planner) => {
-      const table = subject({
-        lock,
-        writer: { engine },
-        settings: { ...DEFAULTS, compaction: { ...DEFAULTS.compaction, planner } },
-      });
-      const { text, settings } = writerSettingsFor(table, lock, {});
-      expect(Object.fromEntries(parseSettings(text))).toEqual(settings);
-      expect(checkSettings(parseSettings(text), table).problems.map(({ summary }) => summary)).toEqual(
-        engine === 'flink' ? [expect.stringMatching(/Flink is untested/)] : [],
-      );
-    },
-  );
 });
 
 describe('the check names the fix for', () => {

@@ -60,6 +60,7 @@ export type { AnnouncedWrite, BesideWrites } from './transaction/writes-in-fligh
 export { isSigned, noteAsOurs } from './transaction/signature.ts';
 export * from './metadata-table/index-definitions.ts';
 export { checkServiceable } from './transaction/serviceable.ts';
+export * from './table/custom-merge.ts';
 export * from './table/writer-signs.ts';
 export type { WriterDeclaration, WriterProfile } from '@laketender/contracts/writer-profile';
 export * from './watch/index.ts';

@@ -41,6 +41,11 @@ export async function factsOf(view: TableView): Promise<Facts> {
     type: table.config.type,
     tableVersion: table.config.version,
     writerSigns,
+    properties: {
+      payloadClass: format.payloadClassOf(table.config),
+      customMerge: format.customMergeOf(table.config),
+      hasChangeData: table.config.properties.get('hoodie.table.cdc.enabled')?.toLowerCase() === 'true',
+    },
     pending,
     writes: writesOf(writes),
     backlog: backlogOf(slicesOf(free), instants),

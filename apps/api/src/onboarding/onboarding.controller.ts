@@ -36,6 +36,6 @@ export class OnboardingController {
     @Id() id: string,
     @Body({ schema: pastedSettingsSchema }) body: PastedSettings,
   ): Promise<SettingsCheck> {
-    return this.onboarding.check(id, body.text);
+    return this.onboarding.check(id, body);
   }
 }

@@ -1,5 +1,10 @@
 import { observationSchema } from '@laketender/contracts';
-import type { SettingsCheck, WriterSettings, WriterSettingsQuery } from '@laketender/contracts';
+import type {
+  PastedSettings,
+  SettingsCheck,
+  WriterSettings,
+  WriterSettingsQuery,
+} from '@laketender/contracts';
 import { checkSettings, parseSettings, writerSettingsFor } from '@laketender/policy';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { Situations } from '../scheduler/situations.ts';
@@ -19,7 +24,7 @@ export class OnboardingService {
     return writerSettingsFor(situation, lock, choice);
   }
 
-  async check(id: string, text: string): Promise<SettingsCheck> {
+  async check(id: string, { text, engine }: PastedSettings): Promise<SettingsCheck> {
     const { row, situation } = await this.situations.ofTable(id);
     const pasted = parseSettings(text);
     if (pasted.size === 0) {
@@ -28,6 +33,6 @@ export class OnboardingService {
       );
     }
     const { timelineZone } = observationSchema.parse(row.observation);
-    return checkSettings(pasted, { ...situation(), path: row.path, timelineZone });
+    return checkSettings(pasted, { ...situation(), path: row.path, timelineZone }, engine);
   }
 }

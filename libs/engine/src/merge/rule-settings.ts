@@ -1,16 +1,16 @@
-import { UnsupportedError, type DataType, type Field, type HudiTable } from '@laketender/table-format';
+import {
+  customMergeOf,
+  UnsupportedError,
+  type DataType,
+  type Field,
+  type HudiTable,
+} from '@laketender/table-format';
 import type { Wrapper } from '../decode/delete-decoder.ts';
 import { member, text } from '../duckdb/sql.ts';
 import type { Column, Row } from './merge-rule.ts';
 import { PAYLOADS, type Payload } from './payloads.ts';
 
 const PAYLOAD_PROPERTY = 'hoodie.compaction.payload.class';
-const STRATEGY_PROPERTIES = ['hoodie.record.merge.strategy.id', 'hoodie.compaction.record.merger.strategy'];
-const BUILT_IN_STRATEGIES = [
-  'eeb8d96f-b1e4-49fd-bbf8-28ac514178e5',
-  'ce9acb64-bde0-424c-9b91-f6ebba25356d',
-  '00000000-0000-0000-0000-000000000000',
-];
 
 /** What a table's properties and schema say about merging. Each version's rule is built from this. */
 export class RuleSettings {
@@ -40,18 +40,8 @@ export class RuleSettings {
 
   /** Refuses a payload class or record merger that does not ship with Hudi, or that we do not know. */
   refuseCustomCode(): void {
-    const name = this.property(PAYLOAD_PROPERTY);
-    if (name !== undefined && !PAYLOADS.has(name)) this.refuse(`the payload class ${name}`);
-    if (
-      this.table.config.version >= 9 &&
-      this.property('hoodie.record.merge.mode')?.toUpperCase() === 'CUSTOM'
-    ) {
-      this.refuse(`the merge mode CUSTOM on table version 9`);
-    }
-    for (const strategy of STRATEGY_PROPERTIES.map((key) => this.property(key))) {
-      if (strategy !== undefined && !BUILT_IN_STRATEGIES.includes(strategy))
-        this.refuse(`the record merger ${strategy}`);
-    }
+    const custom = customMergeOf(this.table.config);
+    if (custom !== null) this.refuse(custom);
   }
 
   payload(fallback?: string): Payload {

@@ -1,7 +1,11 @@
 import type { Measure } from '@laketender/contracts';
-import type { Situation } from '../situation.ts';
+import { compactionPlannerOf, writerMakesNoPlans } from '../planner.ts';
+import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, type Need } from './need.ts';
+
+/** A stream that has not written for so long is taken to have stopped. */
+const STREAM_IDLE = 5 * MINUTE;
 
 export function compactionNeed(situation: Situation): Need {
   if (situation.facts.type === 'COPY_ON_WRITE')
@@ -9,7 +13,9 @@ export function compactionNeed(situation: Situation): Need {
   return pendingPlan(situation, 'compaction') ?? backlogNeed(situation);
 }
 
-function backlogNeed({ facts: { backlog }, settings, now }: Situation): Need {
+function backlogNeed(situation: Situation): Need {
+  const { facts, settings, now } = situation;
+  const { backlog } = facts;
   const { deltaCommits, logAgeMinutes, logPercent, planner, strategy, maxBytes } = settings.compaction;
   const oldestAt = backlog.oldestLogAt === null ? now : Date.parse(backlog.oldestLogAt);
   // Logs with no base file at all would otherwise be an infinite share.
@@ -27,6 +33,9 @@ function backlogNeed({ facts: { backlog }, settings, now }: Situation): Need {
   const logs = `${counted(backlog.logFiles, 'log file')} (${sized(backlog.logBytes)})`;
   const reason = backlog.logFiles === 0 ? 'The latest file slices have no logs.' : `The backlog is ${logs}.`;
   if (planner === 'writer') return { reason, measures, next: 'A plan of the writer.' };
+  const idleAt = Date.parse(facts.writes.lastAt ?? '') + STREAM_IDLE;
+  if (now < idleAt && isLeftToStream(situation))
+    return { reason, measures, next: 'A plan of the writer, which leaves us no gap.', nextAt: idleAt };
 
   const oldAt = oldestAt + logAgeMinutes * MINUTE;
   const met = [
@@ -52,4 +61,13 @@ function backlogNeed({ facts: { backlog }, settings, now }: Situation): Need {
       benefit: (backlog.logBytes + backlog.logFiles * FILE_COST) * part,
     },
   };
+}
+
+/** If a stream that should plan makes no plans, or has stopped, we take what gaps there are. */
+function isLeftToStream(situation: Situation): boolean {
+  return (
+    writerProfileOf(situation).engine !== 'spark' &&
+    compactionPlannerOf(situation) === 'writer' &&
+    !writerMakesNoPlans(situation)
+  );
 }

@@ -1,21 +1,24 @@
-import type { Lock, SettingProblem } from '@laketender/contracts';
-import { LOCK, lockSettingsOf, type SharedLock } from './writer-settings.ts';
-
-export type Pasted = ReadonlyMap<string, string>;
+import type { SettingProblem } from '@laketender/contracts';
+import { lasting, MINUTE } from '../words.ts';
+import {
+  EXPIRY,
+  LOCK,
+  lockSettingsOf,
+  RETRIES,
+  RETRY_INTERVAL,
+  RETRY_SETTINGS,
+  type SharedLock,
+} from './lock-settings.ts';
+import { mismatch, type Pasted, type SettingsRule } from './pasted.ts';
 
 const PROVIDER = `${LOCK}provider`;
+const MAX_RETRY_INTERVAL_MS = 500;
+const WANTED_WAIT_MS = 10 * MINUTE;
+/** A writer that gives up sooner can fail behind one ordinary hold of the lock. */
+const MIN_WAIT_MS = MINUTE;
 
-export function mismatch(pasted: Pasted, setting: string, wanted: string, summary: string): SettingProblem {
-  return {
-    severity: 'error',
-    setting,
-    found: pasted.get(setting) ?? null,
-    summary,
-    fix: `Set ${setting}=${wanted}`,
-  };
-}
-
-export function lockProblems(pasted: Pasted, lock: Lock | null, tablePath: string): SettingProblem[] {
+/** The writer must take the lock that we take. */
+export const lockProblems: SettingsRule = (pasted, { lock, path: tablePath }, { engine }) => {
   if (lock === null || lock.provider === 'none') {
     const summary = lock
       ? 'The lock "none" says that nothing else writes to the table, and this is a writer.'
@@ -27,7 +30,7 @@ export function lockProblems(pasted: Pasted, lock: Lock | null, tablePath: strin
       },
     ];
   }
-  const wanted = lockSettingsOf(lock);
+  const wanted = lockSettingsOf(lock, engine);
   const differs = (setting: string, value = wanted[setting] ?? ''): SettingProblem =>
     mismatch(
       pasted,
@@ -35,17 +38,59 @@ export function lockProblems(pasted: Pasted, lock: Lock | null, tablePath: strin
       value,
       'The writer would take another lock than we do, so neither would wait for the other.',
     );
-  if (pasted.get(PROVIDER) !== wanted[PROVIDER]) return [differs(PROVIDER)];
-  if (lock.provider === 'filesystem') {
-    const [setting, ours] = [`${LOCK}filesystem.path`, lock.path ?? `${tablePath}/.hoodie`];
-    return folderOf(pasted.get(setting) || `${tablePath}/.hoodie`) === folderOf(ours)
-      ? []
-      : [differs(setting, ours)];
+  const flinkFolder = `${tablePath}/.hoodie/.aux`;
+  // Unless a folder is declared, we take Flink's default lock as well as Hudi's.
+  const takes = (folder: string): boolean =>
+    lock.provider === 'filesystem' &&
+    (lock.path === undefined
+      ? [`${tablePath}/.hoodie`, ...(engine === 'flink' ? [flinkFolder] : [])]
+      : [lock.path]
+    )
+      .map(folderOf)
+      .includes(folderOf(folder));
+  if (engine === 'flink' && !pasted.has(PROVIDER) && takes(flinkFolder)) {
+    const summary =
+      "The job takes Flink's default lock, and so do we. But that lock ignores the retry settings, and gives up within 6 s on Hudi 1.2. No Spark writer takes it.";
+    return [mismatch(pasted, PROVIDER, wanted[PROVIDER] ?? '', summary, 'warning')];
   }
-  return lock.provider === 'zookeeper'
-    ? zooKeeperDifferences(pasted, lock).map((name) => differs(`${LOCK}zookeeper.${name}`))
-    : [];
-}
+  if (pasted.get(PROVIDER) !== wanted[PROVIDER]) return [differs(PROVIDER)];
+  if (lock.provider === 'storage') return [];
+  if (lock.provider === 'zookeeper')
+    return zooKeeperDifferences(pasted, lock).map((name) => differs(`${LOCK}zookeeper.${name}`));
+  const setting = `${LOCK}filesystem.path`;
+  if (!takes(pasted.get(setting) || `${tablePath}/.hoodie`))
+    return [differs(setting, lock.path ?? `${tablePath}/.hoodie`)];
+  if (Number(pasted.get(EXPIRY)) > 0) return [];
+  const summary = 'The lock file of a job that is killed never expires, and blocks its restart.';
+  return [mismatch(pasted, EXPIRY, wanted[EXPIRY] ?? '', summary, engine === 'flink' ? 'error' : 'warning')];
+};
+
+/** The writer must try the lock again soon, and go on trying for long. */
+export const retryProblems: SettingsRule = (pasted, { lock }) => {
+  if (lock === null || lock.provider === 'none' || !pasted.has(PROVIDER)) return [];
+  const malformed = Object.entries(RETRY_SETTINGS)
+    .filter(([setting]) => !/^\d{1,9}$/.test(pasted.get(setting) ?? '0'))
+    .map(([setting, value]) => mismatch(pasted, setting, value, 'Hudi takes only a whole number here.'));
+  if (malformed.length > 0) return malformed;
+  const problems: SettingProblem[] = [];
+  const intervalMs = Number(pasted.get(RETRY_INTERVAL) ?? 5000);
+  // Only the file lock answers a try at once. The others wait within each.
+  const isFile = lock.provider === 'filesystem';
+  const tryMs = isFile ? 0 : Number(pasted.get(`${LOCK}wait_time_ms`) ?? MINUTE);
+  const waitMs = Number(pasted.get(RETRIES) ?? 50) * (intervalMs + tryMs);
+  if (isFile && intervalMs > MAX_RETRY_INTERVAL_MS) {
+    const summary = `A writer that finds the lock taken sleeps for ${intervalMs} ms, which is longer than we mostly hold it.`;
+    problems.push(mismatch(pasted, RETRY_INTERVAL, RETRY_SETTINGS[RETRY_INTERVAL], summary, 'warning'));
+  }
+  if (waitMs < WANTED_WAIT_MS) {
+    const summary = `The writer gives up on the lock after ${lasting(waitMs)}. Its write then fails${isFile ? ", and it deletes the holder's lock" : ''}.`;
+    const retries = Math.ceil(WANTED_WAIT_MS / Math.max(1, Math.min(intervalMs + tryMs, 100)));
+    problems.push(
+      mismatch(pasted, RETRIES, String(retries), summary, waitMs < MIN_WAIT_MS ? 'error' : 'warning'),
+    );
+  }
+  return problems;
+};
 
 function zooKeeperDifferences(
   pasted: Pasted,

@@ -1,12 +1,21 @@
-import type { Lock, WriterEngine, WriterSettings, WriterSettingsQuery } from '@laketender/contracts';
+import type {
+  Facts,
+  WriterEngine,
+  WriterProfile,
+  WriterSettings,
+  WriterSettingsQuery,
+} from '@laketender/contracts';
+import { compactionPlannerOf, planNeedsGap } from '../planner.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
+import { divisionOf, type Division } from './division.ts';
+import { lockSettingsOf, LOCK, RETRY_SETTINGS, type SharedLock } from './lock-settings.ts';
+import * as names from './names.ts';
+import { serviceSettingsOf } from './service-settings.ts';
 
-export const LOCK = 'hoodie.write.lock.';
-const PROVIDERS = 'org.apache.hudi.client.transaction.lock.';
-export const FLINK_IS_UNTESTED =
-  "Flink is untested. These names and defaults are those of Hudi's documentation of its Flink options.";
-
-export type SharedLock = Exclude<Lock, { provider: 'none' }>;
+/** What Hudi records for a stream that names none. Under it, a restarted stream still skips the batches it committed. */
+const DEFAULT_STREAM_IDENTIFIER = 'default_single_writer';
+const BUCKET_CONFLICTS =
+  'org.apache.hudi.client.transaction.BucketIndexConcurrentFileWritesConflictResolutionStrategy';
 
 /** What the table's writers must set, so that they and our services leave each other whole. */
 export function writerSettingsFor(
@@ -14,110 +23,126 @@ export function writerSettingsFor(
   lock: SharedLock,
   choice: WriterSettingsQuery,
 ): WriterSettings {
-  const {
-    planner = situation.settings.compaction.planner,
-    engine = writerProfileOf(situation).engine === 'flink' ? 'flink' : 'spark',
-  } = choice;
+  const { facts } = situation;
+  const writer = writerProfileAs(situation, choice.engine);
+  const { engine } = writer;
+  const planner = choice.planner ?? compactionPlannerOf(situation, writer);
+  const division = divisionOf(situation, writer, planner);
   const settings = {
-    'hoodie.write.concurrency.mode': 'optimistic_concurrency_control',
+    [names.CONCURRENCY_MODE]: isNonBlocking(facts, writer) ? names.NON_BLOCKING : names.OPTIMISTIC,
     'hoodie.cleaner.policy.failed.writes': 'LAZY',
-    ...lockSettingsOf(lock),
-    ...serviceSettings(situation, engine, planner),
+    ...lockSettingsOf(lock, engine),
+    ...RETRY_SETTINGS,
+    [names.TABLE_VERSION]: String(facts.tableVersion),
+    [names.AUTO_UPGRADE]: 'false',
+    ...indexSettingsOf(writer),
+    ...(engine === 'spark-streaming' && streamSettingsOf(facts)),
+    ...serviceSettingsOf(engine, division, situation.settings.compaction.deltaCommits),
   };
-  const lines = Object.entries(settings).map(([key, value]) =>
-    engine === 'flink'
-      ? `'${key}' = '${value.replaceAll("'", "''")}'`
-      : `${key}=${value.replaceAll('\\', '\\\\')}`,
-  );
+  const flags = engine === 'streamer' && division.isOurs('compaction') ? [names.DISABLE_COMPACTION] : [];
   return {
     planner,
     engine,
+    writer,
     settings,
-    text: lines.join(engine === 'flink' ? ',\n' : '\n'),
-    notes: notesOn(situation, lock, engine, planner),
+    flags,
+    text: textOf(engine, settings, flags),
+    notes: [
+      ...choiceNotes(situation, writer, planner),
+      ...serviceNotes(division),
+      ...engineNotes(facts, writer),
+      ...lockNotes(lock),
+    ],
   };
 }
 
-export function lockSettingsOf(lock: SharedLock): Record<string, string> {
-  const provider = (name: string): Record<string, string> => ({
-    [`${LOCK}provider`]: `${PROVIDERS}${name}LockProvider`,
-  });
-  if (lock.provider === 'storage') return provider('StorageBased');
-  if (lock.provider === 'filesystem') {
-    return {
-      ...provider('FileSystemBased'),
-      ...(lock.path !== undefined && { [`${LOCK}filesystem.path`]: lock.path }),
-    };
+/** The table's writer profile, or what it would be if `engine` were declared. */
+export function writerProfileAs(
+  { writer, facts }: Pick<Situation, 'writer' | 'facts'>,
+  engine: WriterEngine | undefined,
+): WriterProfile {
+  return writerProfileOf({ facts, writer: engine === undefined ? writer : { ...writer, engine } });
+}
+
+/** Hudi has that mode only for merge-on-read tables, from table version 8 on. */
+export function isNonBlocking({ tableVersion, type }: Facts, writer: WriterProfile): boolean {
+  return writer.nonBlocking && tableVersion >= 8 && type === 'MERGE_ON_READ';
+}
+
+/** Our services rely on the index, so the text names any that is not the engine's default. */
+function indexSettingsOf({ engine, index }: WriterProfile): Record<string, string> {
+  if (index === null || index === 'FLINK_STATE' || (index === 'SIMPLE' && engine !== 'flink')) return {};
+  if (engine !== 'flink') return { 'hoodie.index.type': index };
+  // Flink chooses this strategy by itself only together with its default lock.
+  const conflicts = index === 'BUCKET' && { [`${LOCK}conflict.resolution.strategy`]: BUCKET_CONFLICTS };
+  return { 'index.type': index, ...conflicts };
+}
+
+/** Two streams under one identifier would skip each other's batches, so several streams each keep their own. */
+function streamSettingsOf({ writerSigns: { streamIds } }: Facts): Record<string, string> {
+  return streamIds.length > 1 ? {} : { [names.STREAM_IDENTIFIER]: streamIds[0] ?? DEFAULT_STREAM_IDENTIFIER };
+}
+
+function textOf(engine: WriterEngine, settings: Record<string, string>, flags: string[]): string {
+  const entries = Object.entries(settings);
+  if (engine === 'flink')
+    return entries.map(([key, value]) => `'${key}' = '${value.replaceAll("'", "''")}'`).join(',\n');
+  if (engine === 'streamer') {
+    const confs = entries.map(([key, value]) => `--hoodie-conf ${shellWord(`${key}=${value}`)}`);
+    return [...flags, ...confs].join(' \\\n');
   }
-  const servers = {
-    [`${LOCK}zookeeper.url`]: lock.servers,
-    [`${LOCK}zookeeper.port`]: /:(\d+)/.exec(lock.servers)?.[1] ?? '2181',
-  };
-  if (lock.path === undefined) return { ...provider('ZookeeperBasedImplicitBasePath'), ...servers };
-  const cut = lock.path.lastIndexOf('/');
-  return {
-    ...provider('ZookeeperBased'),
-    ...servers,
-    [`${LOCK}zookeeper.base_path`]: lock.path.slice(0, cut),
-    [`${LOCK}zookeeper.lock_key`]: lock.path.slice(cut + 1),
-  };
+  return entries.map(([key, value]) => `${key}=${value.replaceAll('\\', '\\\\')}`).join('\n');
 }
 
-function serviceSettings(
-  { facts, settings }: Situation,
-  engine: WriterEngine,
-  planner: WriterSettings['planner'],
-): Record<string, string> {
-  const plansCompaction = planner === 'writer' && facts.type === 'MERGE_ON_READ';
-  const deltaCommits = String(settings.compaction.deltaCommits);
-  if (engine === 'flink') {
-    return {
-      'compaction.async.enabled': 'false',
-      'compaction.schedule.enabled': String(plansCompaction),
-      ...(plansCompaction && { 'compaction.delta_commits': deltaCommits }),
-      'clean.async.enabled': 'false',
-      'hoodie.clean.automatic': 'false',
-      'hoodie.archive.automatic': 'false',
-    };
-  }
-  const plansClustering = settings.clustering.planner === 'writer';
-  if (planner === 'laketender' && !plansClustering) return { 'hoodie.table.services.enabled': 'false' };
-  return {
-    'hoodie.compact.inline': 'false',
-    ...(plansCompaction && {
-      'hoodie.compact.schedule.inline': 'true',
-      'hoodie.compact.inline.max.delta.commits': deltaCommits,
-    }),
-    ...(plansClustering && {
-      'hoodie.clustering.schedule.inline': 'true',
-      'hoodie.clustering.async.max.commits': '4',
-    }),
-    'hoodie.clean.automatic': 'false',
-    'hoodie.archive.automatic': 'false',
-  };
+function shellWord(text: string): string {
+  return /^[\w.,:=/@+-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
-function notesOn(
-  { facts, settings }: Situation,
-  lock: SharedLock,
-  engine: WriterEngine,
-  planner: WriterSettings['planner'],
-): string[] {
-  const needsGaps = planner === 'laketender' && facts.type === 'MERGE_ON_READ' && facts.tableVersion < 9;
+function choiceNotes(situation: Situation, writer: WriterProfile, planner: string): string[] {
+  const { tableVersion, type } = situation.facts;
+  const compacts = type === 'MERGE_ON_READ';
+  // Under `auto` we run a writer's plans too, so only the other way round would nobody plan.
+  const isUnplanned = planner === 'laketender' && compactionPlannerOf(situation, writer) === 'writer';
   return [
-    engine === 'flink' && FLINK_IS_UNTESTED,
-    planner !== settings.compaction.planner && `Set the table's compaction.planner to "${planner}" as well.`,
-    needsGaps &&
-      `On table version ${facts.tableVersion} we can plan only between writes. If the writer leaves no gaps, let it plan.`,
-    engine === 'spark' &&
-      facts.type === 'MERGE_ON_READ' &&
-      !facts.writerSigns.hasBuckets &&
-      'If a deleted key can be written again, use a bucket or record index. Under a bloom or simple index, Hudi can double a key that comes back during a compaction.',
-    lock.provider === 'storage' &&
-      "The storage lock needs Hudi 1.0.2 or later, and its AWS bundle on the writers' class path. On 1.0.2 it keeps us out, but not a second writer.",
-    lock.provider === 'zookeeper' && lock.path === undefined && 'This provider needs Hudi 1.0 or later.',
-    planner === 'writer' &&
-      engine === 'spark' &&
-      'A structured stream also needs hoodie.datasource.compaction.async.enable=false.',
+    writer.engine !== writerProfileOf(situation).engine &&
+      `Set the table's writer.engine to ${writer.engine} as well.`,
+    compacts && isUnplanned && `Set the table's compaction.planner to "laketender" as well.`,
+    compacts &&
+      planner === 'laketender' &&
+      planNeedsGap(tableVersion, writer) &&
+      `On table version ${tableVersion} we can plan only between this writer's writes. If it leaves no gaps, let it plan.`,
   ].filter((note) => note !== false);
+}
+
+function serviceNotes({ kept }: Division): string[] {
+  return Object.entries(kept).map(
+    ([service, reason]) => `The text leaves ${service} as the writer has it, since ${reason}.`,
+  );
+}
+
+function engineNotes(
+  { writerSigns: { streamIds } }: Facts,
+  { engine, engineSource }: WriterProfile,
+): string[] {
+  if (engineSource === 'default')
+    return [
+      'No engine is declared, so this is for a Spark batch job. A stream needs the text for its own engine.',
+    ];
+  if (engine !== 'spark-streaming') return [];
+  return [
+    streamIds.length > 1
+      ? `Several streams write here (${streamIds.join(', ')}). Each must keep its own ${names.STREAM_IDENTIFIER}.`
+      : `A second stream into this table needs another ${names.STREAM_IDENTIFIER}.`,
+  ];
+}
+
+function lockNotes(lock: SharedLock): string[] {
+  if (lock.provider === 'storage') {
+    return [
+      "The storage lock needs Hudi 1.0.2 or later, and its AWS bundle on the writers' class path. On 1.0.2 it keeps us out, but not a second writer.",
+    ];
+  }
+  return lock.provider === 'zookeeper' && lock.path === undefined
+    ? ['This provider needs Hudi 1.0 or later.']
+    : [];
 }

@@ -5,7 +5,7 @@ import { MIB } from '../words.ts';
 export const DEFAULTS: Settings = {
   compaction: {
     enabled: true,
-    planner: 'laketender',
+    planner: 'auto',
     deltaCommits: 5,
     logAgeMinutes: 60,
     logPercent: 25,

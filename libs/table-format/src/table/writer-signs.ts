@@ -57,6 +57,7 @@ export async function writerSignsOf(
     isNonBlocking: table.config.version >= 8 && withFiles.some(({ isNonBlocking }) => isNonBlocking),
     onlyAppends: withFiles.length > 0 && withFiles.every(({ onlyAppends }) => onlyAppends),
     isBackToBack: isBackToBack(writes),
+    streamIds: [...new Set(instants.flatMap(({ signs }) => signs?.streamId ?? []))],
   };
 }
 

@@ -1,0 +1,159 @@
+import type { SettingProblem, WriterJob } from '@laketender/contracts';
+import { indexTypeNamed } from '@laketender/contracts';
+import { writerProfileOf } from '../situation.ts';
+import { isOn, mismatch, nameIn, type Pasted, type SettingsRule, type Subject } from './pasted.ts';
+
+// Whether the job is the one that was declared, and agrees with the table's properties.
+
+export const engineProblems: SettingsRule = (_pasted, subject, { engine }) => {
+  const known = writerProfileOf(subject).engine;
+  if (engine === known || engine === 'spark') return [];
+  const about = {
+    setting: 'writer.engine',
+    found: known,
+    fix: `Set the table's writer.engine to ${engine}.`,
+  };
+  if (engine === 'flink') {
+    const summary =
+      'These are Flink options. Unless Flink is declared, we may cluster the table and roll back its writes, which Flink does not survive.';
+    return [{ ...about, severity: 'error', summary }];
+  }
+  // A Spark job beside Flink must not make us forget Flink's state.
+  if (known !== 'spark') return [];
+  const summary =
+    'These are the settings of a stream, and the table is taken for one that a batch job writes.';
+  return [{ ...about, severity: 'warning', summary }];
+};
+
+export const indexProblems: SettingsRule = (pasted, { facts, writer: declaration }, { engine }) => {
+  const setting =
+    engine === 'flink' ? nameIn(pasted, 'index.type', 'hoodie.index.type') : 'hoodie.index.type';
+  const found = pasted.get(setting) ?? null;
+  const byDefault = engine === 'flink' ? 'FLINK_STATE' : 'SIMPLE';
+  const index = found === null ? byDefault : (indexTypeNamed(found) ?? found);
+  const { hasBuckets } = facts.writerSigns;
+  if (hasBuckets && index !== 'BUCKET') {
+    const summary = 'The file groups are those of a bucket index, and this writer uses another.';
+    return [mismatch(pasted, setting, 'BUCKET', summary)];
+  }
+  const declared = indexTypeNamed(declaration.index ?? '');
+  // Undeclared, an index outside the table would be left pointing at what we cluster away.
+  const mustBeDeclared =
+    index === 'BUCKET' ? !hasBuckets && !declaration.nonBlocking : /^(HBASE|INMEMORY)$/.test(index);
+  if (declared === index || (declared === null && !mustBeDeclared)) return [];
+  const summary = `The writer uses the index ${index}, and ${declared ?? 'none'} was declared.`;
+  return [{ severity: 'error', setting, found, summary, fix: `Set the table's writer.index to ${index}.` }];
+};
+
+/** Flink's options say which kind of job it is. */
+export const jobProblems: SettingsRule = (pasted, { facts }, writer) => {
+  if (writer.engine !== 'flink') return [];
+  const operation = nameIn(pasted, 'write.operation', 'hoodie.datasource.write.operation');
+  const merges = facts.type === 'COPY_ON_WRITE' && isOn(pasted, 'write.insert.cluster', false);
+  const appends = pasted.get(operation)?.toLowerCase() === 'insert' && !merges;
+  const job: WriterJob = appends
+    ? 'append'
+    : isOn(pasted, 'changelog.enabled', false)
+      ? 'changelog'
+      : 'upsert';
+  const kinds = [job, writer.job];
+  const setting = !kinds.includes('append')
+    ? 'changelog.enabled'
+    : merges
+      ? 'write.insert.cluster'
+      : operation;
+  const isStated = pasted.has(setting) || job === 'changelog' || isWholeDefinition(pasted);
+  if (job === writer.job || !isStated || pasted.get(operation)?.toLowerCase() === 'bulk_insert') return [];
+  const risk = writer.job === 'append' ? ' We would cluster away file groups that it remembers.' : '';
+  return [
+    {
+      severity: risk ? 'error' : 'warning',
+      setting,
+      found: pasted.get(setting) ?? null,
+      summary: `This job's kind is ${job}, and the table's writers are taken for the kind ${writer.job}.${risk}`,
+      fix: `Set the table's writer.job to ${job}.`,
+    },
+  ];
+};
+
+/** Our compaction writes change data, or not, by the table's properties. */
+export const changeDataProblems: SettingsRule = (pasted, { facts }, { engine }) => {
+  const setting = nameIn(pasted, 'cdc.enabled', 'hoodie.table.cdc.enabled');
+  const { hasChangeData } = facts.properties;
+  const isStated = pasted.has(setting) || (engine === 'flink' && isWholeDefinition(pasted));
+  if (!isStated || isOn(pasted, setting, false) === hasChangeData) return [];
+  const summary = `The table's properties have change data capture ${hasChangeData ? 'on' : 'off'}, and our services go by them.`;
+  return [mismatch(pasted, setting, String(hasChangeData), summary)];
+};
+
+const PAYLOAD_SETTINGS = [
+  'payload.class',
+  'write.payload.class',
+  'hoodie.datasource.write.payload.class',
+  'hoodie.compaction.payload.class',
+  '--payload-class',
+];
+
+/** Hudi's own compaction merges by the job's class. Ours has only the table's. */
+export const payloadProblems: SettingsRule = (pasted, { facts }) => {
+  if (facts.type !== 'MERGE_ON_READ') return [];
+  const { payloadClass } = facts.properties;
+  return PAYLOAD_SETTINGS.flatMap((setting): SettingProblem | [] => {
+    const found = pasted.get(setting);
+    if (!found || found === payloadClass) return [];
+    const recorded = payloadClass ?? 'no payload class';
+    return {
+      // From table version 9 on, Hudi records a merge mode in place of its own classes.
+      severity: payloadClass === null && found.startsWith('org.apache.hudi.') ? 'warning' : 'error',
+      setting,
+      found,
+      summary: `The writer merges by ${found}, and the table's properties name ${recorded}. We merge by the properties, so a compaction could keep other rows than the writer's own would.`,
+      fix: payloadClass
+        ? `Set ${setting}=${payloadClass}, or record the writer's class in the table's properties.`
+        : `Remove ${setting}, or record the writer's class in the table's properties.`,
+    };
+  });
+};
+
+export function zoneProblems(pasted: Pasted, { timelineZone, writer }: Subject): SettingProblem[] {
+  const setting = 'hoodie.table.timeline.timezone';
+  if ((pasted.get(setting)?.toUpperCase() ?? timelineZone) !== timelineZone) {
+    return [mismatch(pasted, setting, timelineZone, `The table's timeline is in ${timelineZone} time.`)];
+  }
+  const found = pasted.get('user.timezone') ?? null;
+  if (
+    timelineZone === 'UTC' ||
+    (writer.timezone !== undefined && (found === null || sameZone(found, writer.timezone)))
+  )
+    return [];
+  const summary =
+    writer.timezone === undefined
+      ? "Instants are in the writer's own zone, and none was declared, so we must infer it."
+      : `The writer's JVM is in ${found}, and ${writer.timezone} was declared.`;
+  const fix = `Set the table's writer.timezone to ${found ?? "the zone of the writer's JVM"}.`;
+  return [
+    {
+      severity: writer.timezone === undefined ? 'warning' : 'error',
+      setting: 'user.timezone',
+      found,
+      summary,
+      fix,
+    },
+  ];
+}
+
+/** Only where the text is a table's whole definition does a missing option mean Flink's default. */
+function isWholeDefinition(pasted: Pasted): boolean {
+  return pasted.has('connector');
+}
+
+function sameZone(a: string, b: string): boolean {
+  const [first, second] = [a, b].map((zone) =>
+    zone
+      .toLowerCase()
+      .replace(/^etc\//, '')
+      .replace(/^(gmt|utc)(?=[+-])/, '')
+      .replace(/^(gmt|z|\+00:00)$/, 'utc'),
+  );
+  return first === second;
+}

@@ -1,0 +1,88 @@
+import type { SettingProblem } from '@laketender/contracts';
+import * as names from './names.ts';
+import { isOn, mismatch, type SettingsRule } from './pasted.ts';
+import { isNonBlocking } from './writer-settings.ts';
+
+// What a writer must set to share a table at all.
+
+export const concurrencyProblems: SettingsRule = (pasted, { facts, writer: declared }, writer) => {
+  const setting = names.CONCURRENCY_MODE;
+  const mode = pasted.get(setting)?.toLowerCase();
+  const wanted = isNonBlocking(facts, writer) ? names.NON_BLOCKING : names.OPTIMISTIC;
+  if (mode === wanted) return [];
+  if (mode === names.OPTIMISTIC) {
+    const summary = "The table's writers are non-blocking, and under this mode their writes would conflict.";
+    return [mismatch(pasted, setting, wanted, summary)];
+  }
+  if (mode !== names.NON_BLOCKING)
+    return [mismatch(pasted, setting, wanted, 'As a single writer, it does not check for our commits.')];
+  if (!isNonBlocking(facts, { ...writer, nonBlocking: true })) {
+    const summary = 'Only a merge-on-read table of version 8 or later can have non-blocking writers.';
+    return [mismatch(pasted, setting, wanted, summary)];
+  }
+  // Taking such a writer for a blocking one only makes us wait for gaps that it does not need.
+  return [
+    {
+      severity: 'warning',
+      setting,
+      found: pasted.get(setting) ?? null,
+      summary: `The writer is non-blocking, and ${declared.nonBlocking === false ? 'the opposite was' : 'that was not'} declared.`,
+      fix: "Set the table's writer.nonBlocking to true.",
+    },
+  ];
+};
+
+export const heartbeatProblems: SettingsRule = (pasted, { facts }) => {
+  const [newer, older] = ['hoodie.clean.failed.writes.policy', 'hoodie.cleaner.policy.failed.writes'];
+  // Releases before 1.0 know only the older name, and later ones prefer the newer.
+  const read = [
+    ...(pasted.has(newer) ? [newer] : []),
+    ...(!pasted.has(newer) || facts.tableVersion === 6 ? [older] : []),
+  ];
+  const summary =
+    'Without it the writer keeps no heartbeat, so nobody can tell its live writes from failed ones.';
+  return read
+    .filter((setting) => pasted.get(setting) !== 'LAZY')
+    .map((setting) => mismatch(pasted, setting, 'LAZY', summary));
+};
+
+export const serviceManagerProblems: SettingsRule = (pasted) => {
+  const setting = 'hoodie.table.service.manager.enabled';
+  const summary = "Hudi's client for a table service manager makes writes throw.";
+  return isOn(pasted, setting, false) ? [mismatch(pasted, setting, 'false', summary)] : [];
+};
+
+export const streamProblems: SettingsRule = (pasted, { facts }, { engine }) => {
+  if (engine !== 'spark-streaming' || pasted.get(names.STREAM_IDENTIFIER)) return [];
+  const [only, ...others] = facts.writerSigns.streamIds;
+  const wanted = others.length > 0 ? "<this stream's own name>" : (only ?? 'default_single_writer');
+  const summary = 'A structured stream that shares a table does not start without it.';
+  return [mismatch(pasted, names.STREAM_IDENTIFIER, wanted, summary)];
+};
+
+/** A writer moves the table to the version that it is told to write, which by default is its release's newest. */
+export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } }, { release }) => {
+  const newest = release === null ? null : newestTableVersionOf(release);
+  // Releases before 1.0 have neither setting, and know no later version.
+  if (newest === 6 && tableVersion === 6) return [];
+  const problems: SettingProblem[] = [];
+  const pinned = pasted.get(names.TABLE_VERSION);
+  const wanted = String(tableVersion);
+  if (pinned === undefined) {
+    const mayUpgrade = tableVersion < (newest ?? 9);
+    const summary = `Without it, ${mayUpgrade && release ? `Hudi ${release}` : 'a newer release of Hudi'} upgrades the table from version ${tableVersion} at its first write.`;
+    problems.push(mismatch(pasted, names.TABLE_VERSION, wanted, summary, mayUpgrade ? 'error' : 'warning'));
+  } else if (pinned !== wanted) {
+    const summary = `The table is at version ${tableVersion}, and the writer would change that.`;
+    problems.push(mismatch(pasted, names.TABLE_VERSION, wanted, summary));
+  }
+  if (isOn(pasted, names.AUTO_UPGRADE, true)) {
+    const summary = 'The writer may upgrade the table without being asked to.';
+    problems.push(mismatch(pasted, names.AUTO_UPGRADE, 'false', summary, 'warning'));
+  }
+  return problems;
+};
+
+function newestTableVersionOf(release: string): number {
+  return release.startsWith('0.') ? 6 : /^1\.0(\.|$)/.test(release) ? 8 : 9;
+}

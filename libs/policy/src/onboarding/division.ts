@@ -1,0 +1,51 @@
+import type { Planner, WriterProfile } from '@laketender/contracts';
+import { compactionPlannerOf } from '../planner.ts';
+import type { Situation } from '../situation.ts';
+
+export const WRITER_SERVICES = ['compaction', 'clustering', 'cleaning', 'archival'] as const;
+export type WriterService = (typeof WRITER_SERVICES)[number];
+
+/** How a table's services are divided between its writers and us. The text to paste and its check both follow it. */
+export interface Division {
+  /** Why each service that we would not run stays with the writers. */
+  kept: Partial<Record<WriterService, string>>;
+  /** Whether the writers must not run the service. */
+  isOurs: (service: WriterService) => boolean;
+  /** Whether the writers must plan what we then run. */
+  writerPlans: (service: 'compaction' | 'clustering') => boolean;
+}
+
+export function divisionOf(
+  situation: Situation,
+  writer: WriterProfile,
+  planner: Planner = compactionPlannerOf(situation, writer),
+): Division {
+  const { facts, settings } = situation;
+  const applies = (service: WriterService): boolean =>
+    service !== 'compaction' || facts.type === 'MERGE_ON_READ';
+  const kept: Division['kept'] = {};
+  for (const service of WRITER_SERVICES.filter(applies)) {
+    const reason = whyNotOurs(situation, writer, service);
+    if (reason !== undefined) kept[service] = reason;
+  }
+  const isOurs = (service: WriterService): boolean => applies(service) && kept[service] === undefined;
+  const planners = { compaction: planner, clustering: settings.clustering.planner };
+  return { kept, isOurs, writerPlans: (service) => isOurs(service) && planners[service] === 'writer' };
+}
+
+function whyNotOurs(
+  { facts, settings }: Situation,
+  writer: WriterProfile,
+  service: WriterService,
+): string | undefined {
+  // Settings are mostly pasted before the table gets a profile, so then every service counts as ours.
+  const isObserved = WRITER_SERVICES.every((each) => !settings[each].enabled);
+  if (!isObserved && !settings[service].enabled) return "the table's settings switch it off here";
+  if (service === 'cleaning' || service === 'archival') return undefined;
+  const { customMerge } = facts.properties;
+  if (customMerge !== null && facts.type === 'MERGE_ON_READ' && settings.scheduling.engine !== 'spark')
+    return `only Hudi's own code can merge by ${customMerge}. To have us run it, give the Spark engine that class and set scheduling.engine to spark`;
+  if (service === 'compaction') return undefined;
+  if (writer.index === 'BUCKET') return 'a bucket index finds a key by its file group';
+  return writer.keepsLocationsOutside ? 'the writers keep file locations outside the table' : undefined;
+}

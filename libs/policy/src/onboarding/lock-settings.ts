@@ -1,0 +1,42 @@
+import type { Lock, WriterEngine } from '@laketender/contracts';
+
+export const LOCK = 'hoodie.write.lock.';
+export const RETRY_INTERVAL = `${LOCK}client.wait_time_ms_between_retry`;
+export const RETRIES = `${LOCK}client.num_retries`;
+export const EXPIRY = `${LOCK}filesystem.expire`;
+const PROVIDERS = 'org.apache.hudi.client.transaction.lock.';
+
+export type SharedLock = Exclude<Lock, { provider: 'none' }>;
+
+/**
+ * By default a blocked writer sleeps 5 s between tries, which is longer than we hold the lock. And one that gives up
+ * deletes the holder's lock file. So it tries every 100 ms, for 10 minutes.
+ */
+export const RETRY_SETTINGS = { [RETRY_INTERVAL]: '100', [RETRIES]: '6000' };
+
+export function lockSettingsOf(lock: SharedLock, engine: WriterEngine): Record<string, string> {
+  const provider = (name: string): Record<string, string> => ({
+    [`${LOCK}provider`]: `${PROVIDERS}${name}LockProvider`,
+  });
+  if (lock.provider === 'storage') return provider('StorageBased');
+  if (lock.provider === 'filesystem') {
+    return {
+      ...provider('FileSystemBased'),
+      ...(lock.path !== undefined && { [`${LOCK}filesystem.path`]: lock.path }),
+      // In minutes. Without it, the file of a killed job blocks its restart. Flink's own default lock has 1.
+      [EXPIRY]: engine === 'flink' ? '1' : '5',
+    };
+  }
+  const servers = {
+    [`${LOCK}zookeeper.url`]: lock.servers,
+    [`${LOCK}zookeeper.port`]: /:(\d+)/.exec(lock.servers)?.[1] ?? '2181',
+  };
+  if (lock.path === undefined) return { ...provider('ZookeeperBasedImplicitBasePath'), ...servers };
+  const cut = lock.path.lastIndexOf('/');
+  return {
+    ...provider('ZookeeperBased'),
+    ...servers,
+    [`${LOCK}zookeeper.base_path`]: lock.path.slice(0, cut),
+    [`${LOCK}zookeeper.lock_key`]: lock.path.slice(cut + 1),
+  };
+}

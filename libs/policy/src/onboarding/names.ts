@@ -1,0 +1,12 @@
+// The names of Hudi's settings that both the text to paste and its check use.
+
+export const CONCURRENCY_MODE = 'hoodie.write.concurrency.mode';
+export const OPTIMISTIC = 'optimistic_concurrency_control';
+export const NON_BLOCKING = 'non_blocking_concurrency_control';
+export const TABLE_VERSION = 'hoodie.write.table.version';
+export const AUTO_UPGRADE = 'hoodie.write.auto.upgrade';
+export const SERVICES_ENABLED = 'hoodie.table.services.enabled';
+export const STREAM_IDENTIFIER = 'hoodie.datasource.write.streaming.checkpoint.identifier';
+export const STREAM_COMPACTS = 'hoodie.datasource.compaction.async.enable';
+/** A flag of Hudi Streamer. No setting can stand in for it. */
+export const DISABLE_COMPACTION = '--disable-compaction';

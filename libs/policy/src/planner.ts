@@ -1,0 +1,33 @@
+import type { Planner, WriterProfile } from '@laketender/contracts';
+import { writerProfileOf, type Situation } from './situation.ts';
+
+/** A writer that should plan has had its chance once the backlog has so many times the limit of delta commits. */
+const MISSED_PLANS = 3;
+
+/** Who plans compactions. A setting other than `auto` wins. */
+export function compactionPlannerOf(
+  situation: Pick<Situation, 'facts' | 'writer' | 'settings'>,
+  writer: WriterProfile = writerProfileOf(situation),
+): Planner {
+  const { planner } = situation.settings.compaction;
+  if (planner !== 'auto') return planner;
+  return planNeedsGap(situation.facts.tableVersion, writer) && !writer.leavesGaps ? 'writer' : 'laketender';
+}
+
+/** Whether a compaction plan of ours harms a write in flight. */
+export function planNeedsGap(tableVersion: number, { engine, nonBlocking }: WriterProfile): boolean {
+  return tableVersion === 6 || (tableVersion === 8 && engine === 'flink' && !nonBlocking);
+}
+
+/** The writer should have planned a compaction long ago. It plans none while one is pending or has only just ended. */
+export function writerMakesNoPlans(situation: Situation): boolean {
+  const { facts, settings, jobs } = situation;
+  const lastRunAt = jobs.find((job) => job.service === 'compaction' && job.state === 'succeeded')?.endedAt;
+  return (
+    compactionPlannerOf(situation) === 'writer' &&
+    facts.backlog.logFiles > 0 &&
+    facts.backlog.deltaCommits >= MISSED_PLANS * settings.compaction.deltaCommits &&
+    !facts.pending.some(({ kind }) => kind === 'compaction') &&
+    Date.parse(facts.writes.lastAt ?? '') > (lastRunAt ?? 0)
+  );
+}

@@ -1,0 +1,170 @@
+import { NO_WRITER_SIGNS, WRITER_ENGINES } from '@laketender/contracts';
+import { describe, expect, it } from 'vitest';
+import { checkSettings, DEFAULTS, parseSettings, writerSettingsFor } from '../src/index.ts';
+
+const FILE_LOCK = { provider: 'filesystem' };
+const LOCKS = [
+  FILE_LOCK,
+  { provider: 'filesystem', path: '/locks/our trips' },
+  { provider: 'storage' },
+  { provider: 'zookeeper', servers: 'a:2181,b:2181' },
+  { provider: 'zookeeper', servers: 'a:2181,b:2181', path: '/hudi/locks/trips' },
+];
+const WRITERS = [
+  {},
+  { job: 'append' },
+  { job: 'changelog' },
+  { nonBlocking: true },
+  { index: 'record-index' },
+  { release: '1.0.2' },
+];
+const EVENT_TIME = 'org.apache.hudi.common.model.EventTimeAvroPayload';
+const IDENTIFIER = 'hoodie.datasource.write.streaming.checkpoint.identifier';
+
+function table(writer, { version = 9, lock = FILE_LOCK, signs = {}, properties = {}, ...changes } = {}) {
+  return {
+    path: '/lake/trips',
+    timelineZone: 'UTC',
+    lock,
+    writer,
+    settings: { ...DEFAULTS, ...changes.settings },
+    facts: {
+      type: changes.type ?? 'MERGE_ON_READ',
+      tableVersion: version,
+      writerSigns: { ...NO_WRITER_SIGNS, ...signs },
+      properties: { payloadClass: EVENT_TIME, customMerge: null, hasChangeData: false, ...properties },
+    },
+  };
+}
+const adviceFor = (subject, choice = {}) => writerSettingsFor(subject, subject.lock, choice);
+const problemsOf = (text, subject) =>
+  checkSettings(parseSettings(text), subject).problems.map(
+    ({ severity, setting }) => `${severity} ${setting}`,
+  );
+const withExtra = (extra, subject) => problemsOf(`${adviceFor(subject).text}\n${extra}`, subject);
+
+describe.each(WRITER_ENGINES)('the text for %s', (engine) => {
+  it('passes our check for every version, type, lock and kind of job', () => {
+    for (const version of [6, 8, 9])
+      for (const type of ['MERGE_ON_READ', 'COPY_ON_WRITE'])
+        for (const lock of LOCKS)
+          for (const writer of WRITERS) {
+            const subject = table({ engine, ...writer }, { version, type, lock });
+            const { text, settings } = adviceFor(subject);
+            expect(Object.fromEntries(parseSettings(text))).toMatchObject(settings);
+            expect(checkSettings(parseSettings(text), subject), text).toMatchObject({ engine, problems: [] });
+          }
+  });
+
+  it.each([6, 8, 9])('has no line on version %d whose omission the check misses', (version) => {
+    // These only restate a default of Hudi's, or tune what works without them.
+    const optional = /clustering\.|delta.commits|compaction\.schedule\.enabled/;
+    const subject = table({ engine }, { version });
+    const lines = adviceFor(subject).text.split('\n');
+    const isImplied = (line) =>
+      line.includes('hoodie.compact.inline=') && (engine === 'streamer' || version > 6);
+    for (const line of lines.filter((each) => !optional.test(each) && !isImplied(each)))
+      expect(problemsOf(lines.filter((each) => each !== line).join('\n'), subject), line).not.toEqual([]);
+  });
+
+  it('pins the version, and retries the lock every 100 ms for 10 minutes', () => {
+    expect(adviceFor(table({ engine }, { version: 6 })).settings).toMatchObject({
+      'hoodie.write.table.version': '6',
+      'hoodie.write.lock.client.wait_time_ms_between_retry': '100',
+      'hoodie.write.lock.client.num_retries': '6000',
+    });
+  });
+
+  it('leaves compaction on where we would refuse the payload class', () => {
+    const subject = table({ engine }, { properties: { customMerge: 'the payload class com.acme.Sum' } });
+    const { text, notes } = adviceFor(subject);
+    expect(text).not.toMatch(/compact|services\.enabled/);
+    expect(text).toMatch(/hoodie\.archive\.automatic/);
+    expect(notes.join()).toMatch(/leaves compaction as the writer has it.*com\.acme\.Sum/);
+    expect(problemsOf(text, subject)).toEqual([]);
+  });
+
+  it('leaves on what the table switches off here, and the clustering of buckets', () => {
+    const settings = { cleaning: { ...DEFAULTS.cleaning, enabled: false } };
+    const { text } = adviceFor(table({ engine }, { settings, signs: { hasBuckets: true } }));
+    expect(text).not.toMatch(/clean\.|clustering|services\.enabled/);
+  });
+});
+
+it.each([
+  [6, {}, {}, 'laketender'],
+  [6, {}, { isBackToBack: true }, 'writer'],
+  [6, {}, { engine: 'streamer' }, 'writer'],
+  [6, { engine: 'spark-streaming' }, {}, 'writer'],
+  [6, { engine: 'flink' }, {}, 'writer'],
+  [8, { engine: 'spark-streaming' }, {}, 'laketender'],
+  [8, { engine: 'flink' }, {}, 'writer'],
+  [8, { engine: 'flink', nonBlocking: true }, {}, 'laketender'],
+  [8, {}, { engine: 'flink', isNonBlocking: true }, 'laketender'],
+  [9, { engine: 'flink' }, {}, 'laketender'],
+])('on version %d, with %j declared and %j seen, the planner is %s', (version, writer, signs, planner) => {
+  expect(adviceFor(table(writer, { version, signs })).planner).toBe(planner);
+});
+
+it('lets a planner that was set win', () => {
+  const settings = { compaction: { ...DEFAULTS.compaction, planner: 'laketender' } };
+  expect(adviceFor(table({ engine: 'flink' }, { version: 6, settings })).planner).toBe('laketender');
+});
+
+it("keeps a stream's checkpoint identifier, and gives several streams none to share", () => {
+  const identifierFor = (streamIds) =>
+    adviceFor(table({}, { signs: { engine: 'spark-streaming', streamIds } })).settings[IDENTIFIER];
+  expect([[], ['orders'], ['eu', 'us']].map(identifierFor)).toEqual([
+    'default_single_writer',
+    'orders',
+    undefined,
+  ]);
+});
+
+it('keeps a non-blocking job non-blocking', () => {
+  const subject = table({ engine: 'flink' }, { signs: { isNonBlocking: true, hasBuckets: true } });
+  const mode = 'hoodie.write.concurrency.mode';
+  expect(adviceFor(subject).settings[mode]).toBe('non_blocking_concurrency_control');
+  expect(withExtra(`${mode}=optimistic_concurrency_control`, subject)).toEqual([`error ${mode}`]);
+});
+
+describe('the check of a Flink job', () => {
+  it.each([
+    ["'changelog.enabled' = 'true'", {}, ['warning changelog.enabled']],
+    ["'changelog.enabled' = 'true'", { job: 'changelog' }, []],
+    ["'connector' = 'hudi'", { job: 'changelog' }, ['warning changelog.enabled']],
+    ["'connector' = 'hudi'", { job: 'append' }, ['error write.operation']],
+    ["'write.operation' = 'insert'", { job: 'append' }, []],
+    ["'cdc.enabled' = 'true'", {}, ['error cdc.enabled']],
+    [`'payload.class' = '${EVENT_TIME}'`, {}, []],
+    ["'payload.class' = 'com.acme.Sum'", {}, ['error payload.class']],
+    ["'hoodie.write.lock.filesystem.path' = '/lake/trips/.hoodie/.aux'", {}, []],
+    ["'hoodie.write.lock.filesystem.expire' = '0'", {}, ['error hoodie.write.lock.filesystem.expire']],
+    ["'hoodie.write.lock.client.num_retries' = 'many'", {}, ['error hoodie.write.lock.client.num_retries']],
+    ["'hoodie.write.table.version' = '8'", {}, ['error hoodie.write.table.version']],
+  ])('reads %s under %j', (extra, writer, problems) => {
+    expect(withExtra(extra, table({ engine: 'flink', ...writer }))).toEqual(problems);
+  });
+
+  it.each([
+    [FILE_LOCK, 'warning'],
+    [{ provider: 'filesystem', path: '/locks' }, 'error'],
+    [{ provider: 'storage' }, 'error'],
+  ])("rates Flink's default lock under %j as %s", (lock, severity) => {
+    const subject = table({ engine: 'flink' }, { lock });
+    const text = adviceFor(subject).text.replace(/.*\.lock\..*\n/g, '');
+    expect(problemsOf(text, subject)).toEqual([`${severity} hoodie.write.lock.provider`]);
+  });
+});
+
+it("does not take other programs' keys for Flink's", () => {
+  const foreign = 'metadata.name: trips\nmetadata.broker.list=kafka:9092\nwrite.format=x\nconnector: kafka';
+  expect(withExtra(foreign, table({}))).toEqual([]);
+});
+
+it("rejects a batch job's text for a stream", () => {
+  expect(problemsOf(adviceFor(table({})).text, table({ engine: 'spark-streaming' }))).toEqual([
+    `error ${IDENTIFIER}`,
+    'error hoodie.datasource.compaction.async.enable',
+  ]);
+});

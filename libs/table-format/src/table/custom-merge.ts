@@ -1,0 +1,41 @@
+import type { TableConfig } from './table-config.ts';
+
+const MODEL = 'org.apache.hudi.common.model';
+
+/** Those that the engine's merge has a rule for. */
+export const KNOWN_PAYLOAD_CLASSES = [
+  `${MODEL}.OverwriteWithLatestAvroPayload`,
+  `${MODEL}.DefaultHoodieRecordPayload`,
+  `${MODEL}.EventTimeAvroPayload`,
+  `${MODEL}.PartialUpdateAvroPayload`,
+  `${MODEL}.OverwriteNonDefaultsWithLatestAvroPayload`,
+  `${MODEL}.AWSDmsAvroPayload`,
+  'org.apache.hudi.payload.AWSDmsAvroPayload',
+  `${MODEL}.debezium.PostgresDebeziumAvroPayload`,
+  `${MODEL}.debezium.MySqlDebeziumAvroPayload`,
+];
+const STRATEGY_PROPERTIES = ['hoodie.record.merge.strategy.id', 'hoodie.compaction.record.merger.strategy'];
+const BUILT_IN_STRATEGIES = [
+  'eeb8d96f-b1e4-49fd-bbf8-28ac514178e5',
+  'ce9acb64-bde0-424c-9b91-f6ebba25356d',
+  '00000000-0000-0000-0000-000000000000',
+];
+
+/** Names the payload class or record merger that does not ship with Hudi, or that we do not know. Null if none. */
+export function customMergeOf({ properties, version }: TableConfig): string | null {
+  const property = (key: string): string | undefined => properties.get(key)?.trim() || undefined;
+  const payload = property('hoodie.compaction.payload.class');
+  if (payload !== undefined && !KNOWN_PAYLOAD_CLASSES.includes(payload))
+    return `the payload class ${payload}`;
+  if (version >= 9 && property('hoodie.record.merge.mode')?.toUpperCase() === 'CUSTOM')
+    return 'the merge mode CUSTOM on table version 9';
+  const strategy = STRATEGY_PROPERTIES.map(property).find((id) => id && !BUILT_IN_STRATEGIES.includes(id));
+  return strategy === undefined ? null : `the record merger ${strategy}`;
+}
+
+/** The class that the table was created with. Table version 9 keeps one of Hudi's own under another name. */
+export function payloadClassOf({ properties }: TableConfig): string | null {
+  const name =
+    properties.get('hoodie.compaction.payload.class') ?? properties.get('hoodie.table.legacy.payload.class');
+  return name?.trim() || null;
+}
