@@ -257,6 +257,7 @@ describe('what holds work back', () => {
       /would make Flink's write \d+ fail/,
       { ...DUE, ...write, tableVersion: 8 },
       { writer: { engine: 'flink' } },
+      null,
     ],
     [/could lose its rows/, { ...DUE, ...pending('write', { since: ago(HOUR) }), tableVersion: 6 }, {}, null],
   ])('%s', (reason, facts, rest, wait) => {
