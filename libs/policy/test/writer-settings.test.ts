@@ -128,8 +128,22 @@ it('keeps a non-blocking job non-blocking', () => {
   expect(withExtra(`${mode}=optimistic_concurrency_control`, subject)).toEqual([`error ${mode}`]);
 });
 
+it('leaves the concurrency mode of any other Flink job alone', () => {
+  expect(adviceFor(table({ engine: 'flink' })).text).not.toMatch(/concurrency\.mode/);
+});
+
 describe('the check of a Flink job', () => {
+  const mode = 'hoodie.write.concurrency.mode';
+  const optimistic = `'${mode}' = 'OPTIMISTIC_CONCURRENCY_CONTROL'`;
+  const preferWriter = `'hoodie.write.lock.conflict.resolution.strategy' = 'org.apache.hudi.client.transaction.PreferWriterConflictResolutionStrategy'`;
+
   it.each([
+    [`'${mode}' = 'SINGLE_WRITER'`, {}, []],
+    [`'${mode}' = 'several'`, {}, [`error ${mode}`]],
+    [optimistic, {}, [`error ${mode}`]],
+    [`${optimistic},\n${preferWriter}`, {}, []],
+    [`${optimistic},\n'write.operation' = 'insert'`, { job: 'append' }, []],
+    ["'hoodie.auto.adjust.lock.configs' = 'true'", {}, ['error hoodie.auto.adjust.lock.configs']],
     ["'changelog.enabled' = 'true'", {}, ['warning changelog.enabled']],
     ["'changelog.enabled' = 'true'", { job: 'changelog' }, []],
     ["'connector' = 'hudi'", { job: 'changelog' }, ['warning changelog.enabled']],

@@ -1,14 +1,18 @@
-import type { SettingProblem } from '@laketender/contracts';
+import type { SettingProblem, WriterProfile } from '@laketender/contracts';
 import * as names from './names.ts';
-import { isOn, mismatch, type SettingsRule } from './pasted.ts';
+import { isOn, mismatch, type Pasted, type SettingsRule } from './pasted.ts';
 import { isNonBlocking } from './writer-settings.ts';
 
 // What a writer must set to share a table at all.
+
+const PREFER_WRITER = 'org.apache.hudi.client.transaction.PreferWriterConflictResolutionStrategy';
 
 export const concurrencyProblems: SettingsRule = (pasted, { facts, writer: declared }, writer) => {
   const setting = names.CONCURRENCY_MODE;
   const mode = pasted.get(setting)?.toLowerCase();
   const wanted = isNonBlocking(facts, writer) ? names.NON_BLOCKING : names.OPTIMISTIC;
+  if (writer.engine === 'flink' && wanted === names.OPTIMISTIC && mode !== names.NON_BLOCKING)
+    return blockingFlinkProblems(pasted, mode ?? names.SINGLE_WRITER, writer);
   if (mode === wanted) return [];
   if (mode === names.OPTIMISTIC) {
     const summary = "The table's writers are non-blocking, and under this mode their writes would conflict.";
@@ -18,7 +22,7 @@ export const concurrencyProblems: SettingsRule = (pasted, { facts, writer: decla
     return [mismatch(pasted, setting, wanted, 'As a single writer, it does not check for our commits.')];
   if (!isNonBlocking(facts, { ...writer, nonBlocking: true })) {
     const summary = 'Only a merge-on-read table of version 8 or later can have non-blocking writers.';
-    return [mismatch(pasted, setting, wanted, summary)];
+    return [mismatch(pasted, setting, writer.engine === 'flink' ? names.SINGLE_WRITER : wanted, summary)];
   }
   // Taking such a writer for a blocking one only makes us wait for gaps that it does not need.
   return [
@@ -31,6 +35,27 @@ export const concurrencyProblems: SettingsRule = (pasted, { facts, writer: decla
     },
   ];
 };
+
+/** A Flink job needs no conflict check beside our services, and Hudi's usual one fails it. */
+function blockingFlinkProblems(pasted: Pasted, mode: string, { job }: WriterProfile): SettingProblem[] {
+  if (mode === names.SINGLE_WRITER) {
+    const setting = 'hoodie.auto.adjust.lock.configs';
+    const summary = "Hudi may then replace a single writer's lock with one that only its own process sees.";
+    return isOn(pasted, setting, false) ? [mismatch(pasted, setting, 'false', summary)] : [];
+  }
+  if (mode !== names.OPTIMISTIC)
+    return [mismatch(pasted, names.CONCURRENCY_MODE, names.SINGLE_WRITER, 'Hudi has no such mode.')];
+  // An append job shares no file group with its earlier commits.
+  if (job === 'append' || pasted.get(names.CONFLICT_STRATEGY) === PREFER_WRITER) return [];
+  const summary =
+    'A job that stops between a checkpoint and its commit makes that commit when it restarts. Under this mode the commit conflicts with earlier ones of the same job, and the job fails.';
+  return [
+    {
+      ...mismatch(pasted, names.CONCURRENCY_MODE, names.SINGLE_WRITER, summary),
+      fix: `Remove it. If another job writes this table too, keep it and set ${names.CONFLICT_STRATEGY}=${PREFER_WRITER}`,
+    },
+  ];
+}
 
 export const heartbeatProblems: SettingsRule = (pasted, { facts }) => {
   const [newer, older] = ['hoodie.clean.failed.writes.policy', 'hoodie.cleaner.policy.failed.writes'];

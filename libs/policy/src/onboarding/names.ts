@@ -2,7 +2,9 @@
 
 export const CONCURRENCY_MODE = 'hoodie.write.concurrency.mode';
 export const OPTIMISTIC = 'optimistic_concurrency_control';
+export const SINGLE_WRITER = 'single_writer';
 export const NON_BLOCKING = 'non_blocking_concurrency_control';
+export const CONFLICT_STRATEGY = 'hoodie.write.lock.conflict.resolution.strategy';
 export const TABLE_VERSION = 'hoodie.write.table.version';
 export const AUTO_UPGRADE = 'hoodie.write.auto.upgrade';
 export const SERVICES_ENABLED = 'hoodie.table.services.enabled';

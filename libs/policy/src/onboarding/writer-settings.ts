@@ -8,7 +8,7 @@ import type {
 import { compactionPlannerOf, planNeedsGap } from '../planner.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
 import { divisionOf, type Division } from './division.ts';
-import { lockSettingsOf, LOCK, RETRY_SETTINGS, type SharedLock } from './lock-settings.ts';
+import { lockSettingsOf, RETRY_SETTINGS, type SharedLock } from './lock-settings.ts';
 import * as names from './names.ts';
 import { serviceSettingsOf } from './service-settings.ts';
 
@@ -29,7 +29,7 @@ export function writerSettingsFor(
   const planner = choice.planner ?? compactionPlannerOf(situation, writer);
   const division = divisionOf(situation, writer, planner);
   const settings = {
-    [names.CONCURRENCY_MODE]: isNonBlocking(facts, writer) ? names.NON_BLOCKING : names.OPTIMISTIC,
+    ...concurrencySettingsOf(facts, writer),
     'hoodie.cleaner.policy.failed.writes': 'LAZY',
     ...lockSettingsOf(lock, engine),
     ...RETRY_SETTINGS,
@@ -69,12 +69,21 @@ export function isNonBlocking({ tableVersion, type }: Facts, writer: WriterProfi
   return writer.nonBlocking && tableVersion >= 8 && type === 'MERGE_ON_READ';
 }
 
+/**
+ * A Flink job keeps its own mode, and as a single writer it still takes the lock and keeps a heartbeat. Under optimistic
+ * concurrency, the commit that it makes on a restart conflicts with its own earlier commits, and the job fails.
+ */
+function concurrencySettingsOf(facts: Facts, writer: WriterProfile): Record<string, string> {
+  if (isNonBlocking(facts, writer)) return { [names.CONCURRENCY_MODE]: names.NON_BLOCKING };
+  return writer.engine === 'flink' ? {} : { [names.CONCURRENCY_MODE]: names.OPTIMISTIC };
+}
+
 /** Our services rely on the index, so the text names any that is not the engine's default. */
 function indexSettingsOf({ engine, index }: WriterProfile): Record<string, string> {
   if (index === null || index === 'FLINK_STATE' || (index === 'SIMPLE' && engine !== 'flink')) return {};
   if (engine !== 'flink') return { 'hoodie.index.type': index };
   // Flink chooses this strategy by itself only together with its default lock.
-  const conflicts = index === 'BUCKET' && { [`${LOCK}conflict.resolution.strategy`]: BUCKET_CONFLICTS };
+  const conflicts = index === 'BUCKET' && { [names.CONFLICT_STRATEGY]: BUCKET_CONFLICTS };
   return { 'index.type': index, ...conflicts };
 }
 
@@ -122,11 +131,15 @@ function serviceNotes({ kept }: Division): string[] {
 
 function engineNotes(
   { writerSigns: { streamIds } }: Facts,
-  { engine, engineSource }: WriterProfile,
+  { engine, engineSource, nonBlocking }: WriterProfile,
 ): string[] {
   if (engineSource === 'default')
     return [
       'No engine is declared, so this is for a Spark batch job. A stream needs the text for its own engine.',
+    ];
+  if (engine === 'flink' && !nonBlocking)
+    return [
+      `Leave ${names.CONCURRENCY_MODE} unset, unless another job writes this table too. Under optimistic concurrency, a Flink job can fail as it restarts.`,
     ];
   if (engine !== 'spark-streaming') return [];
   return [
