@@ -34,6 +34,12 @@ export const pendingInstantSchema = z.object({
   since: moment,
   attemptBy: z.enum(['laketender', 'other']).nullable().describe('Null for a plan that nobody has begun.'),
   heartbeatAt: moment.nullable(),
+  lostHeartbeat: z.boolean().optional().describe('A write had a heartbeat, and its writer has removed it.'),
+  markedAt: moment.optional().describe('When a write without a heartbeat last announced a data file.'),
+  overtakenBy: z
+    .string()
+    .optional()
+    .describe('A later write which shows that the writer has given this one up, unless its heartbeat goes on.'),
 });
 export type PendingInstant = z.infer<typeof pendingInstantSchema>;
 
@@ -50,6 +56,11 @@ export const factsSchema = z.object({
     .default({ payloadClass: null, customMerge: null, hasChangeData: false })
     .describe("What a writer's settings must agree with."),
   pending: z.array(pendingInstantSchema),
+  lateCommits: z
+    .array(z.string())
+    .optional()
+    .describe('Writes that reached the metadata table after they were rolled back.'),
+  savepoints: z.array(z.string()).optional().describe('Oldest first.'),
   writes: z.object({
     completed: z.int().describe('In the active timeline, compactions and clusterings included.'),
     oldest: z.array(z.object({ time: z.string(), at: moment })).describe('The first of those.'),
@@ -88,6 +99,7 @@ export const factsSchema = z.object({
         writesAfter: z.int().describe('Completed writes with a later instant.'),
         files: z.int(),
         bytes: z.number(),
+        heldBy: z.string().optional().describe('A pending instant that may still read them.'),
       }),
     )
     .describe(

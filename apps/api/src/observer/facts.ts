@@ -16,7 +16,7 @@ const RECENT_WRITES = 20;
 /** No profile takes a slice of this size for a small one. */
 const NEVER_SMALL_BYTES = 1024 ** 3;
 
-export async function factsOf(view: TableView): Promise<Facts> {
+export async function factsOf(view: TableView, pendingBefore?: Facts['pending']): Promise<Facts> {
   const { table, instants, partitions } = view;
   const claimed = new Set(instants.flatMap(({ claims }) => claims));
   const free = partitions.map(({ partition, slices, lastWriteMs }) => ({
@@ -29,10 +29,10 @@ export async function factsOf(view: TableView): Promise<Facts> {
         : slices.filter(({ fileId }) => !claimed.has(format.fileGroupKey(partition, fileId))),
   }));
   const writes = instants.filter(({ instant }) => instant.state === 'completed' && format.isWrite(instant));
-  const [writerSigns, pending, metadataDeltaCommits] = await Promise.all([
+  const [writerSigns, pending, metadata] = await Promise.all([
     format.writerSignsOf(table, instants, slicesOf(partitions)),
-    pendingOf(view),
-    metadataDeltaCommitsOf(view),
+    pendingOf(view, pendingBefore),
+    metadataOf(view),
   ]);
   const oldestPartitionMs = least(
     partitions.filter(({ slices }) => slices.length > 0).map(({ lastFileMs }) => lastFileMs),
@@ -47,12 +47,14 @@ export async function factsOf(view: TableView): Promise<Facts> {
       hasChangeData: table.config.properties.get('hoodie.table.cdc.enabled')?.toLowerCase() === 'true',
     },
     pending,
+    lateCommits: await format.lateCommitsOf(table, metadata),
+    savepoints: instants.filter(({ kind }) => kind === 'savepoint').map(({ instant }) => instant.time),
     writes: writesOf(writes),
     backlog: backlogOf(slicesOf(free), instants),
     crowded: crowdedOf(free),
     superseded: supersededOf(view, writes),
     oldestPartitionAt: oldestPartitionMs === null ? null : iso(oldestPartitionMs),
-    metadataDeltaCommits,
+    metadataDeltaCommits: metadata && format.deltaCommitsSinceCompaction(metadata.timeline).length,
     runByOthers: runByOthersOf(instants),
   };
 }
@@ -112,7 +114,7 @@ function crowdedOf(
     }));
 }
 
-function supersededOf({ partitions, clock }: TableView, writes: InstantSummary[]): Facts['superseded'] {
+function supersededOf({ table, partitions, clock }: TableView, writes: InstantSummary[]): Facts['superseded'] {
   const all = partitions
     .flatMap(({ superseded }) => superseded)
     .sort((a, b) => format.compareText(a.time, b.time));
@@ -123,21 +125,24 @@ function supersededOf({ partitions, clock }: TableView, writes: InstantSummary[]
       entries.push({ time, files, bytes });
     else Object.assign(last, { files: last.files + files, bytes: last.bytes + bytes });
   }
+  // A clean keeps the snapshot of the last write before the oldest pending one, and all since.
+  const [pending] = table.timeline.pendingWrites;
+  const keptFrom = writes.findLast(({ instant }) => !pending || instant.time < pending.time)?.instant.time ?? '';
   return entries.map((entry) => {
     const write = writes.find(({ instant }) => instant.time === entry.time);
     return {
       ...entry,
       at: iso(write ? endOf(write) : format.momentOf(clock, entry.time)),
       writesAfter: writes.filter(({ instant }) => instant.time > entry.time).length,
+      ...(pending && entry.time >= keptFrom && { heldBy: pending.time }),
     };
   });
 }
 
 /** A metadata table that is missing is Hudi's to rebuild, and no reason to know nothing of the table. */
-async function metadataDeltaCommitsOf(view: TableView): Promise<number | null> {
+async function metadataOf(view: TableView): Promise<format.MetadataTable | null> {
   try {
-    const metadata = await view.metadata();
-    return metadata && format.deltaCommitsSinceCompaction(metadata.timeline).length;
+    return await view.metadata();
   } catch (error) {
     if (error instanceof format.RefusedError) return null;
     throw error;

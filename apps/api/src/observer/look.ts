@@ -28,7 +28,7 @@ export async function lookAgain(
   const movement = mark === null ? undefined : await movementSince(from.storage, mark);
   if (movement !== null) {
     const view = await from.watch().look(from.signal, movement);
-    return { found: 'all', reading: view, ...(await sightingOf(view)) };
+    return { found: 'all', reading: view, ...(await sightingOf(view, pending)) };
   }
   if (pending.length === 0) return { found: 'no-change' };
   return { found: 'signs-of-life', pending: await withSignsOfLife(from.storage, pending) };
@@ -38,8 +38,8 @@ export async function sight({ watch, signal }: Viewpoint): Promise<Sighting> {
   return sightingOf(await watch().look(signal));
 }
 
-async function sightingOf(view: TableView): Promise<Sighting> {
-  const facts = await factsOf(view);
+async function sightingOf(view: TableView, pendingBefore?: PendingInstant[]): Promise<Sighting> {
+  const facts = await factsOf(view, pendingBefore);
   const { config, timeline } = view.table;
   return {
     name: config.name,

@@ -1,34 +1,55 @@
 import { pendingInstantSchema, type PendingInstant } from '@laketender/contracts';
-import { attemptSignsOf, inLanes, type Storage, type TimelineView } from '@laketender/table-format';
+import * as format from '@laketender/table-format';
+import type { Storage, TimelineView } from '@laketender/table-format';
 import { iso } from './quantities.ts';
 
 const LANES = 8;
+/** No decision rests on the markers of a younger write. */
+const MARKERS_AFTER_MS = 60_000;
 
-export function pendingOf({ table, instants }: TimelineView): Promise<PendingInstant[]> {
-  const pending = instants.flatMap(
-    ({ instant: { time, state }, kind, startedMs, isOurs }): PendingInstant | [] => {
-      if (state === 'completed') return [];
-      const attemptBy = isOurs ? 'laketender' : null;
-      const known = pendingInstantSchema.shape.kind.options.find((each) => each === kind);
-      return { time, kind: known ?? 'other', state, since: iso(startedMs), attemptBy, heartbeatAt: null };
-    },
-  );
+/** `before` is what the last look found. */
+export async function pendingOf(
+  { table, instants }: TimelineView,
+  before: PendingInstant[] = [],
+): Promise<PendingInstant[]> {
+  const pending: PendingInstant[] = [];
+  for (const { instant, kind, startedMs, isOurs } of instants) {
+    const { time, state } = instant;
+    if (state === 'completed') continue;
+    const { heartbeatAt = null, lostHeartbeat } = before.find((each) => each.time === time) ?? {};
+    const overtakenBy = kind === 'write' ? await format.overtakerOf(table, instant) : null;
+    pending.push({
+      time,
+      kind: pendingInstantSchema.shape.kind.options.find((each) => each === kind) ?? 'other',
+      state,
+      since: iso(startedMs),
+      attemptBy: isOurs ? 'laketender' : null,
+      heartbeatAt,
+      ...(lostHeartbeat && { lostHeartbeat }),
+      ...(overtakenBy !== null && { overtakenBy }),
+    });
+  }
   return withSignsOfLife(table.storage, pending);
 }
 
-/** Heartbeats, and who keeps them, change while the timeline stands still. */
+/** Heartbeats, who keeps them, and markers change while the timeline stands still. */
 export async function withSignsOfLife(
   storage: Storage,
   pending: PendingInstant[],
 ): Promise<PendingInstant[]> {
   const current = [...pending];
-  await inLanes(LANES, pending, async (instant, position) => {
+  await format.inLanes(LANES, pending, async ({ lostHeartbeat, ...instant }, position) => {
     const isOurRollback = instant.kind === 'rollback' && instant.attemptBy === 'laketender';
-    const { attemptBy, heartbeatMs } = await attemptSignsOf(storage, instant, isOurRollback);
+    const { attemptBy, heartbeatMs } = await format.attemptSignsOf(storage, instant, isOurRollback);
+    const isSilent = instant.kind === 'write' && heartbeatMs === null;
+    const isOld = storage.now() - Date.parse(instant.since) > MARKERS_AFTER_MS;
+    const markedMs = isSilent && isOld ? await format.lastMarkerMsOf(storage, instant.time) : null;
     current[position] = {
       ...instant,
       attemptBy,
       heartbeatAt: heartbeatMs === null ? null : iso(heartbeatMs),
+      ...(isSilent && (lostHeartbeat === true || instant.heartbeatAt !== null) && { lostHeartbeat: true }),
+      ...(markedMs !== null && { markedAt: iso(markedMs) }),
     };
   });
   return current;

@@ -14,7 +14,7 @@ export interface RollbackChoice {
 export type Verdict =
   | { is: 'due'; target: RollbackTarget }
   | { is: 'early'; target: RollbackTarget; why: string }
-  | { is: 'spared'; why: string };
+  | { is: 'spared'; why: string; needsForce?: true };
 
 /**
  * What may be rolled back, by either engine. It waits for what may still be at work, unless this is a dry run, and
@@ -26,14 +26,18 @@ export async function chooseRollbacks(
   options: RollbackOptions,
 ): Promise<RollbackChoice> {
   const choice: RollbackChoice = { targets: [], notes: [] };
+  let refusal: string | undefined;
   for (const time of await candidatesOf(opened, options)) {
     const verdict = options.dryRun
       ? await judge(opened, time, watch, options)
       : await awaitVerdict(opened, time, watch, options);
     if (verdict.is !== 'spared') choice.targets.push(verdict.target);
     if (verdict.is === 'spared') choice.notes.push(verdict.why);
+    if (verdict.is === 'spared' && verdict.needsForce) refusal ??= verdict.why;
     if (verdict.is === 'early') choice.notes.push(`${time} would be waited for, since ${verdict.why}.`);
   }
+  if (refusal !== undefined && choice.targets.length === 0)
+    throw new format.RefusedError(`${opened.storage.location}: ${refusal}`);
   return choice;
 }
 
@@ -61,7 +65,7 @@ export async function judge(
   options: RollbackOptions,
 ): Promise<Verdict> {
   const isNamed = options.instant !== undefined;
-  const spare = (why: string): Verdict => {
+  const spare = (why: string): Verdict & { is: 'spared' } => {
     if (isNamed) throw new format.RefusedError(`${table.storage.location}: ${why}`);
     return { is: 'spared', why };
   };
@@ -81,14 +85,21 @@ export async function judge(
   }
   const vitality = await watch.vitalityOf(table, target);
   if (vitality.state === 'alive') return spare(`${time} is still at work: ${vitality.why}.`);
+  const isGivenUp = await watch.isGivenUp(table, target);
   if (!isNamed && !rollback && vitality.state !== 'dead') {
-    return spare(`${time} has no heartbeat, so it may be at work. If it has failed, name it or add --force.`);
+    if (!isGivenUp) {
+      return spare(
+        `${time} has no heartbeat, and no later write shows that its writer has given it up, so it may be at work. ` +
+          'If it has failed, name it or add --force.',
+      );
+    }
+    if (vitality.state === 'stirring') return spare(`${time} may be at work: ${vitality.why}.`);
   }
-  if (!options.force && (await format.writerProfileOf(table, options)).engine === 'flink') {
-    throw new format.RefusedError(
-      `${table.storage.location}: Flink writes this table, and may commit ${time} again when its job restarts. ` +
-        'If that job will not be resumed from its state, add --force.',
-    );
+  if (!isGivenUp && !options.force && (await format.writerProfileOf(table, options)).engine === 'flink') {
+    const why =
+      `Flink writes this table, and may commit ${time} again when its job restarts: no later write shows that ` +
+      'the job has gone on. If that job will not be resumed from its state, add --force.';
+    return { ...spare(why), needsForce: true };
   }
   return vitality.state === 'stirring' ? { is: 'early', target, why: vitality.why } : { is: 'due', target };
 }
@@ -106,6 +117,11 @@ async function candidatesOf(table: HudiTable, { instant, pendingOnly }: Rollback
   const planned = (await format.pendingRollbacksOf(table)).map(({ target }) => target.commitTime);
   if (instant !== undefined)
     return planned.includes(instant) ? planned.filter((time) => time === instant) : [instant];
-  const failed = pendingOnly ? [] : await format.pendingIngestionsOf(table);
+  const failed = pendingOnly
+    ? []
+    : [
+        ...(await format.lateCommitsOf(table, await format.openMetadataTable(table))),
+        ...(await format.pendingIngestionsOf(table)),
+      ];
   return [...failed.filter((time) => !planned.includes(time)), ...planned];
 }

@@ -18,10 +18,16 @@ export function obsoleteSlices(inventory: Inventory, retention: Retention): Obso
   const { before } = boundaryOf(inventory.table.timeline, retention);
   if (before === 'none') return [];
   const versions = retention.policy === 'KEEP_LATEST_FILE_VERSIONS' ? retention.versions : 1;
+  return supersededSlices(inventory, versions).filter(
+    ({ supersededAt }) => before === 'all' || supersededAt < before.time,
+  );
+}
+
+/** The slices beyond the latest `versions` that no savepoint keeps, even if a pending write may still read them. */
+export function supersededSlices(inventory: Inventory, versions: number): ObsoleteSlice[] {
   const savepointed = savepointedSlices(inventory);
   return inventory.groups
     .flatMap((group) => obsoleteIn(group, versions, savepointed))
-    .filter(({ supersededAt }) => before === 'all' || supersededAt < before.time)
     .sort((a, b) => compareText(a.supersededAt, b.supersededAt));
 }
 

@@ -1,4 +1,6 @@
+export { lateCommitsOf } from './late-commits.ts';
 export { LogScanner } from './log-contents.ts';
+export { overtakerOf } from './overtaking.ts';
 export { isOutstanding, type Remains } from './remains.ts';
 export { checkNativeRestore } from './restore-obstacles.ts';
 export * from './restore-plan.ts';

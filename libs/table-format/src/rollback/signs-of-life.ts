@@ -8,6 +8,8 @@ import { fenceNameOf, isFenceName } from '../transaction/fence.ts';
 import type { ServiceOptions } from '../transaction/service-session.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
 import { readMarkers } from './marked-files.ts';
+import { overtakerOf } from './overtaking.ts';
+import { isOutstanding } from './remains.ts';
 import type { Survey } from './survey.ts';
 import type { RollbackTarget } from './targets.ts';
 
@@ -42,6 +44,8 @@ export class LifeWatch {
 
   async vitalityOf(table: HudiTable, target: RollbackTarget): Promise<Vitality> {
     const own = await this.byHeartbeat(table, target.time);
+    // A write that has been rolled back can never complete, whatever its heartbeat says.
+    if (!target.instant && !target.rollback) return { state: 'dead' };
     if (own?.state === 'alive') return own;
     if (target.rollback) return this.ofRollback(table, target.rollback.instant, target);
     if (own) return own;
@@ -51,6 +55,14 @@ export class LifeWatch {
       state: 'stirring',
       why: `it has no heartbeat, and its files changed in the last ${this.expiry}`,
     };
+  }
+
+  /** Whether a write without a live heartbeat can never be committed, not even by a Flink job that restarts. */
+  async isGivenUp(table: HudiTable, target: RollbackTarget): Promise<boolean> {
+    // A rollback has begun to delete its files.
+    if (!target.instant || target.rollback) return true;
+    const hasFiles = async (): Promise<boolean> => isOutstanding(await this.survey.remainsOf(table, target));
+    return target.kind === 'write' && (await overtakerOf(table, target.instant, hasFiles)) !== null;
   }
 
   pause(): Promise<void> {

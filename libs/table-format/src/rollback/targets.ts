@@ -1,16 +1,18 @@
-import { readContainer } from '../avro/container.ts';
 import { RefusedError } from '../errors.ts';
+import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, type Instant } from '../timeline/instant.ts';
 import { groupsClaimedBy } from '../timeline/pending-services.ts';
-import { decodeRollbackPlan, ROLLBACK_METADATA, type RollbackPlan } from './records.ts';
+import { rollbackThatUndid } from './completed-rollbacks.ts';
+import { lateCommitsOf } from './late-commits.ts';
+import { decodeRollbackPlan, type RollbackPlan } from './records.ts';
 
 /** A write or a service that is to be rolled back. */
 export interface RollbackTarget {
   time: string;
   action: string;
   kind: 'write' | 'compaction' | 'log-compaction' | 'clustering';
-  /** Undefined if an unfinished rollback has deleted it already. */
+  /** Undefined if a rollback has deleted it already. */
   instant: Instant | undefined;
   /** The oldest unfinished rollback of it. */
   rollback: PendingRollback | undefined;
@@ -32,13 +34,19 @@ export async function pendingRollbacksOf({ storage, timeline }: HudiTable): Prom
   return pending;
 }
 
-/** Null if the timeline has neither a write at that time nor an unfinished rollback of one. */
+/** Null if the timeline has no write at that time, no unfinished rollback of one, and no late commit. */
 export async function rollbackTargetAt(table: HudiTable, time: string): Promise<RollbackTarget | null> {
   const instant = table.timeline.writeAt(time);
   const rollback = (await pendingRollbacksOf(table)).find(({ target }) => target.commitTime === time);
   const action = instant?.action ?? rollback?.target.action;
-  if (action === undefined) return null;
+  if (action === undefined) return lateCommitAt(table, time);
   return { time, action, kind: await kindOf(table, action, instant), instant, rollback };
+}
+
+async function lateCommitAt(table: HudiTable, time: string): Promise<RollbackTarget | null> {
+  if (!(await lateCommitsOf(table, await openMetadataTable(table))).includes(time)) return null;
+  const action = table.config.type === 'MERGE_ON_READ' ? 'deltacommit' : 'commit';
+  return { time, action, kind: 'write', instant: undefined, rollback: undefined };
 }
 
 /** The writers' own pending writes, newest first, which is the order in which Hudi rolls them back. */
@@ -51,17 +59,10 @@ export async function pendingIngestionsOf(table: HudiTable): Promise<string[]> {
 }
 
 /** For a time at which there is no target: says which rollback has undone it, or refuses it with the cause. */
-export async function explainAbsence({ storage, timeline }: HudiTable, time: string): Promise<string> {
-  for (const instant of timeline.instants) {
-    if (instant.action !== 'rollback' || instant.state !== 'completed' || instant.time <= time) continue;
-    const path = timeline.pathOf(instant);
-    const bytes = await storage.read(path);
-    if (bytes.length === 0) continue;
-    const { commitsRollback } = readContainer(bytes, storage.describe(path), ROLLBACK_METADATA) as {
-      commitsRollback?: string[];
-    };
-    if (commitsRollback?.includes(time)) return `${time} was rolled back by ${instant.time}.`;
-  }
+export async function explainAbsence(table: HudiTable, time: string): Promise<string> {
+  const { storage, timeline } = table;
+  const rollback = await rollbackThatUndid(table, time);
+  if (rollback !== undefined) return `${time} was rolled back by ${rollback}.`;
   const other = timeline.instants.find((instant) => instant.time === time);
   const cause = other
     ? `${time} is a ${other.action}, and only writes, compactions and clusterings are rolled back`

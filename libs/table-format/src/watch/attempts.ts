@@ -1,5 +1,6 @@
 import { markerFolderOf } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
+import { readMarkers } from '../rollback/marked-files.ts';
 import type { Storage } from '../storage/storage.ts';
 import { isFenceName } from '../transaction/fence.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
@@ -25,4 +26,9 @@ export async function attemptSignsOf(
   if (state === 'requested') return { attemptBy: null, heartbeatMs };
   const isFenced = (await storage.listNames(markerFolderOf(time))).some(isFenceName);
   return { attemptBy: isFenced ? 'laketender' : 'other', heartbeatMs };
+}
+
+/** When a pending write last announced a data file. Null if it has announced none. */
+export async function lastMarkerMsOf(storage: Storage, time: string): Promise<number | null> {
+  return (await readMarkers(storage, time)).modifiedMs || null;
 }

@@ -1,5 +1,5 @@
 import type { Inventory, StoredGroup } from '../cleaning/inventory.ts';
-import { obsoleteSlices } from '../cleaning/obsolete-slices.ts';
+import { supersededSlices } from '../cleaning/obsolete-slices.ts';
 import { latestSliceOf, type FileSlice } from '../file-group/file-slice.ts';
 import { groupBy } from '../rollback/group-by.ts';
 import { joinPath } from '../storage/storage.ts';
@@ -32,10 +32,7 @@ export interface SliceSummary {
 
 export function summarizePartitions(inventory: Inventory, dates: FileDates): PartitionSummary[] {
   const groups = groupBy(inventory.groups, ({ partition }) => partition);
-  const obsolete = groupBy(
-    obsoleteSlices(inventory, { policy: 'KEEP_LATEST_FILE_VERSIONS', versions: 1 }),
-    ({ partition }) => partition,
-  );
+  const obsolete = groupBy(supersededSlices(inventory, 1), ({ partition }) => partition);
   return inventory.listings.map(({ partition, files }) => {
     const own = groups.get(partition) ?? [];
     const modified = new Map(files.map(({ name, modifiedMs }) => [name, Math.floor(modifiedMs)]));

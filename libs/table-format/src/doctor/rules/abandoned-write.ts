@@ -1,4 +1,8 @@
-import { DamagedFileError } from '../../errors.ts';
+import { DamagedFileError, LaketenderError } from '../../errors.ts';
+import { DEFAULT_TIMING } from '../../lock/timing.ts';
+import { lateCommitsOf } from '../../rollback/late-commits.ts';
+import { readMarkers } from '../../rollback/marked-files.ts';
+import { overtakerOf } from '../../rollback/overtaking.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
 import type { Instant } from '../../timeline/instant.ts';
 import { groupsClaimedBy } from '../../timeline/pending-services.ts';
@@ -6,35 +10,57 @@ import { HOUR, lasting } from '../ages.ts';
 import type { Patient } from '../patient.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
-const WITHOUT_HEARTBEAT = 24 * HOUR;
+/** A write that keeps no heartbeat, and changes nothing for so long, is reported though nothing proves it dead. */
+const MAX_STILL_MS = 24 * HOUR;
+
+const ROLL_BACK =
+  'Roll it back, in the metadata table too. Never just delete the instant: its files would come to count as committed.';
+const FORCE =
+  'Flink may commit it when its job restarts, so restart that job. If it will not be resumed from its state, roll the write back with --force.';
 
 export const abandonedWrite: Check = {
   rule: 'abandoned-write',
   isCheap: true,
   async examine(patient) {
     const table = await patient.table();
-    const symptoms: Symptom[] = [];
+    const symptoms = await lateCommitSymptoms(patient);
     // Newest first, which is the order in which to roll them back.
     for (const instant of table.timeline.pendingWrites.toReversed()) {
-      const why = (await isIngestion(table, instant)) && (await whyAbandoned(patient, instant));
-      if (!why) continue;
+      const signs = (await isIngestion(table, instant)) && (await signsOfFailure(patient, instant));
+      if (!signs) continue;
       symptoms.push({
         subject: instant.time,
         severity: 'high',
-        summary: 'A write has failed, and was never rolled back.',
-        evidence: `The ${instant.action} ${instant.time} is ${instant.state}. ${why}`,
+        summary: signs.mayRecommit
+          ? 'A write is left pending by a Flink job that has stopped.'
+          : 'A write has failed, and was never rolled back.',
+        evidence: `The ${instant.action} ${instant.time} is ${instant.state}. ${signs.evidence}`,
         cause:
           'Its writer died, and under LAZY cleaning only a cleaner rolls that back. It holds back archival and cleaning, and on table version 6 compaction too.',
-        remedy:
-          (await patient.writer()).engine === 'flink'
-            ? 'Flink may commit it again when its job restarts. If that job will not be resumed from its state, roll it back with --force.'
-            : 'Roll it back, in the metadata table too. Never just delete the instant: its files would come to count as committed.',
+        remedy: signs.mayRecommit ? FORCE : ROLL_BACK,
         cure: { kind: 'roll-back', time: instant.time },
       });
     }
     return symptoms;
   },
 };
+
+async function lateCommitSymptoms(patient: Patient): Promise<Symptom[]> {
+  // A metadata table that cannot be opened has a finding of its own.
+  const metadata = await patient.metadata().catch((error: unknown) => {
+    if (error instanceof LaketenderError) return null;
+    throw error;
+  });
+  return (await lateCommitsOf(await patient.table(), metadata)).map((time) => ({
+    subject: time,
+    severity: 'high',
+    summary: 'A write that was rolled back has reached the metadata table.',
+    evidence: `${time} is not on the timeline, and the metadata table has a delta commit of that time.`,
+    cause: 'Its writer was frozen for longer than a heartbeat lasts, and then tried to commit.',
+    remedy: 'Roll it back again, before the metadata table is compacted.',
+    cure: { kind: 'roll-back', time },
+  }));
+}
 
 async function isIngestion(table: HudiTable, instant: Instant): Promise<boolean> {
   if (instant.action !== 'replacecommit') return ['commit', 'deltacommit'].includes(instant.action);
@@ -47,13 +73,36 @@ async function isIngestion(table: HudiTable, instant: Instant): Promise<boolean>
 }
 
 /** A missing heartbeat alone proves nothing, since a single writer keeps none. */
-async function whyAbandoned(patient: Patient, instant: Instant): Promise<string | undefined> {
+async function signsOfFailure(
+  patient: Patient,
+  instant: Instant,
+): Promise<{ evidence: string; mayRecommit: boolean } | undefined> {
   const pulse = await patient.pulseOf(instant.time);
   if (pulse.is === 'alive') return undefined;
-  if (pulse.is === 'expired') return `Its heartbeat stopped ${lasting(pulse.silentMs)} ago.`;
+  const table = await patient.table();
+  const silentMs = pulse.is === 'expired' ? pulse.silentMs : await stillnessOf(patient, instant);
+  if (pulse.is === 'absent' && silentMs < DEFAULT_TIMING.hudiExpiryMs) return undefined;
+  const silence =
+    pulse.is === 'expired'
+      ? `Its heartbeat stopped ${lasting(silentMs)} ago`
+      : `It has had no heartbeat and changed nothing for ${lasting(silentMs)}`;
+  const overtaker = await overtakerOf(table, instant);
+  if (overtaker !== null)
+    return { evidence: `${silence}, and the later write ${overtaker} has completed.`, mayRecommit: false };
+  if (pulse.is === 'absent' && silentMs < MAX_STILL_MS) return undefined;
+  const mayRecommit = (await patient.writer()).engine === 'flink';
+  // A Flink job that gets no rows keeps an empty instant open, and as a single writer it keeps no heartbeat.
+  const mayBeIdle =
+    mayRecommit &&
+    pulse.is === 'absent' &&
+    (await readMarkers(table.storage, instant.time)).files.length === 0 &&
+    !table.timeline.instants.some(({ time, action }) => action === instant.action && time > instant.time);
+  return mayBeIdle ? undefined : { evidence: `${silence}.`, mayRecommit };
+}
+
+/** A marker comes before each data file. */
+async function stillnessOf(patient: Patient, instant: Instant): Promise<number> {
   const age = await patient.ageOfInstant(instant);
-  const later = (await patient.table()).timeline.completedWrites.filter(({ time }) => time > instant.time);
-  return age > WITHOUT_HEARTBEAT && later.length > 0
-    ? `It has no heartbeat, is ${lasting(age)} old, and later writes have completed, up to ${later.at(-1)?.time}.`
-    : undefined;
+  if (age < DEFAULT_TIMING.hudiExpiryMs) return age;
+  return Math.min(age, patient.now - (await readMarkers(patient.storage, instant.time)).modifiedMs);
 }

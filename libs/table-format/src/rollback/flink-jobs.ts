@@ -1,0 +1,58 @@
+import { joinPath, type Storage } from '../storage/storage.ts';
+
+/** What a Flink job has left under `.hoodie/.aux`. A job that is submitted again can get a new client id. */
+export interface FlinkJob {
+  /** Its `write.client.id`, which is empty for the first job. */
+  id: string;
+  startedMs: number;
+  /** When it last showed that it ran. Null if storage does not say. */
+  seenMs: number | null;
+  /** The last instants that it opened since it started, oldest first. Null after Hudi 1.0, which keeps no such list. */
+  instants: { time: string; isCompleted: boolean }[] | null;
+}
+
+const AUX = '.hoodie/.aux';
+const JOB_FILE = /^(view_storage_conf|ckp_meta)(?:_(.+?))?(?:\.properties)?$/;
+const CHECKPOINT_MESSAGE = /^(\d+)\.(INFLIGHT|ABORTED|COMPLETED)$/;
+
+/** Oldest start first. */
+export async function flinkJobsOf(storage: Storage): Promise<FlinkJob[]> {
+  const jobs = new Map<string, FlinkJob>();
+  const jobOf = (id: string): FlinkJob => {
+    const job = jobs.get(id) ?? { id, startedMs: 0, seenMs: null, instants: null };
+    jobs.set(id, job);
+    return job;
+  };
+  const see = (job: FlinkJob, modifiedMs: number): void => {
+    job.seenMs = Math.max(job.seenMs ?? 0, modifiedMs);
+  };
+  for (const { name, modifiedMs } of await storage.list(AUX)) {
+    const [, kind, id = ''] = JOB_FILE.exec(name) ?? [];
+    if (kind === 'view_storage_conf') jobOf(id).startedMs = modifiedMs;
+    if (kind !== 'ckp_meta') continue;
+    const states = new Map<string, boolean>();
+    for (const message of await storage.list(joinPath(AUX, name))) {
+      const [, time, state] = CHECKPOINT_MESSAGE.exec(message.name) ?? [];
+      if (time === undefined) continue;
+      states.set(time, states.get(time) === true || state === 'COMPLETED');
+      see(jobOf(id), message.modifiedMs);
+    }
+    jobOf(id).instants = [...states.keys()].sort().map((time) => ({ time, isCompleted: states.get(time)! }));
+  }
+  if (jobs.size === 0) return [];
+  for (const { name, modifiedMs } of await storage.list(joinPath(AUX, '.ids')))
+    if (name.startsWith('_')) see(jobOf(name.slice(1)), modifiedMs);
+  return [...jobs.values()].sort((a, b) => a.startedMs - b.startedMs);
+}
+
+/**
+ * Whether the client ids are those of one job. Hudi gives the next free number to a job that is submitted again
+ * within 5 minutes, so numbers that never ran at the same time count as one job. A name is the user's own choice.
+ */
+export function areOneJob(jobs: FlinkJob[]): boolean {
+  if (jobs.length <= 1) return true;
+  return jobs.every(({ id, seenMs }, position) => {
+    const next = jobs[position + 1];
+    return /^\d*$/.test(id) && (!next || (seenMs !== null && seenMs < next.startedMs));
+  });
+}

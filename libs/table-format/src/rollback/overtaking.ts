@@ -1,0 +1,75 @@
+import type { HudiTable } from '../table/hudi-table.ts';
+import type { Instant } from '../timeline/instant.ts';
+import { isSigned } from '../transaction/signature.ts';
+import { areOneJob, flinkJobsOf, type FlinkJob } from './flink-jobs.ts';
+import { readMarkers } from './marked-files.ts';
+
+const NOT_INGESTIONS = ['COMPACT', 'LOG_COMPACT', 'CLUSTER', 'DELETE_PARTITION', 'ALTER_SCHEMA'];
+const STREAMING_OPERATIONS = ['UPSERT', 'INSERT'];
+
+/**
+ * The completed write which shows that the writer of a pending one has given it up, or null. It is proof only once
+ * the pending write has no live heartbeat.
+ *
+ * Writers that run beside others keep a heartbeat from before their instant until they commit or fail, and a single
+ * writer runs beside no other. So any writer's later write will do. Flink also commits a pending instant when its job
+ * restarts, before any other, so there the later write must show that the same job has gone on.
+ *
+ * A caller that lists partitions gives `hasFiles`, which also finds the files that have lost their markers.
+ */
+export async function overtakerOf(
+  table: HudiTable,
+  pending: Instant,
+  hasFiles: () => Promise<boolean> = () => Promise.resolve(false),
+): Promise<string | null> {
+  const later = await firstIngestionAfter(table, pending, () => true);
+  if (later === null) return null;
+  const jobs = await flinkJobsOf(table.storage);
+  if (jobs.length === 0) return later;
+
+  const owner = jobs.find(({ instants }) => instants?.some(({ time }) => time === pending.time));
+  const ownersNext = owner && completedAfter(owner, pending);
+  if (ownersNext) return ownersNext;
+  // Up to Hudi 1.0, a job commits again only an instant to which it has written.
+  const keepsLists = owner !== undefined || jobs.every(({ instants }) => instants !== null);
+  if (keepsLists && (await isEmpty(table, pending)) && !(await hasFiles())) return later;
+  if (!areOneJob(jobs)) return haveAllGoneOn(jobs, pending) ? later : null;
+  if (!(await hasEmptyInflight(table, pending))) return later;
+  return firstIngestionAfter(
+    table,
+    pending,
+    async (write, operation) => STREAMING_OPERATIONS.includes(operation) && hasEmptyInflight(table, write),
+  );
+}
+
+async function firstIngestionAfter(
+  { timeline }: HudiTable,
+  pending: Instant,
+  isWanted: (write: Instant, operation: string) => boolean | Promise<boolean>,
+): Promise<string | null> {
+  for (const write of timeline.completedWrites.filter(({ time }) => time > pending.time)) {
+    const { operationType, compacted, extraMetadata } = await timeline.commitMetadata(write);
+    if (compacted || NOT_INGESTIONS.includes(operationType) || isSigned(extraMetadata)) continue;
+    if (await isWanted(write, operationType)) return write.time;
+  }
+  return null;
+}
+
+function completedAfter({ instants }: FlinkJob, pending: Instant): string | undefined {
+  return instants?.find(({ time, isCompleted }) => isCompleted && time > pending.time)?.time;
+}
+
+/** A job can take over the id of one that is down, so all must have run at once since the last of them started. */
+function haveAllGoneOn(jobs: FlinkJob[], pending: Instant): boolean {
+  const lastStartMs = Math.max(...jobs.map(({ startedMs }) => startedMs));
+  return jobs.every((job) => completedAfter(job, pending) && (job.seenMs ?? 0) > lastStartMs);
+}
+
+async function isEmpty(table: HudiTable, pending: Instant): Promise<boolean> {
+  return (await readMarkers(table.storage, pending.time)).files.length === 0 && hasEmptyInflight(table, pending);
+}
+
+/** Spark puts its workload into the inflight file of an upsert or an insert, and Flink leaves that file empty. */
+async function hasEmptyInflight({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {
+  return ((await storage.stat(timeline.pathOf(instant, 'inflight')))?.size ?? 0) === 0;
+}
