@@ -2,6 +2,7 @@ import { cpSync, mkdirSync, readdirSync, renameSync, statSync, utimesSync, write
 import { join } from 'node:path';
 import { factsSchema, observationSchema } from '@laketender/contracts';
 import * as engine from '@laketender/engine';
+import { compactTable } from '@laketender/engine';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { caseOf, copyOfTable, scratchFolder } from '../../../testing/tables.ts';
@@ -219,6 +220,25 @@ describe('a later look', () => {
       pending: [{ heartbeatAt: '2001-09-09T01:46:40.000Z' }],
     });
     expect(table.calls).toEqual(['listNames .hoodie/timeline', `read ${heartbeat}`, `stat ${heartbeat}`]);
+  });
+
+  it('remembers that a write had a heartbeat, once its writer has removed that', async () => {
+    const path = copyOfTable('v8_mor_failed_write');
+    const table = watched(path);
+    const { timelineMark, facts } = await table.look();
+    expect(facts.pending[0]).not.toHaveProperty('lostHeartbeat');
+    const beating = [{ ...facts.pending[0]!, heartbeatAt: new Date().toISOString() }];
+    for (const mark of [timelineMark, null]) {
+      const look = await lookAgain(table.from, mark, beating);
+      expect(look.facts ?? look).toMatchObject({ pending: [{ heartbeatAt: null, lostHeartbeat: true }] });
+    }
+  });
+
+  it('counts the replaced files that a pending write holds back, and names that write', async () => {
+    const path = copyOfTable('v8_mor_failed_write');
+    await compactTable(path, { lock: { provider: 'none' }, timezone: 'UTC' });
+    const { pending, superseded } = (await watched(path).look()).facts;
+    expect(superseded).toMatchObject([{ files: 4, heldBy: pending[0]!.time }]);
   });
 
   it('lists a timeline that has moved once, and lends its reading to the doctor', async () => {

@@ -18,6 +18,16 @@ export const estimateSchema = z.object({
 });
 export type Estimate = z.infer<typeof estimateSchema>;
 
+export const holderSchema = z.enum([
+  'pending-write',
+  'pending-plan',
+  'savepoint',
+  'consumer',
+  'writer-plan',
+  'writer-state',
+]);
+export type Holder = z.infer<typeof holderSchema>;
+
 export const decisionSchema = z
   .object({
     service: scheduledServiceSchema,
@@ -25,6 +35,9 @@ export const decisionSchema = z
       .enum(['running', 'due', 'waiting', 'not-needed', 'off'])
       .describe('`due` is in line for a worker. `waiting` is needed, and held back by something else.'),
     reason: z.string(),
+    heldBy: holderSchema
+      .nullable()
+      .describe('What in the table, or among its writers and readers, leaves a needed service nothing to do.'),
     next: z.string().nullable().describe('What will trigger it.'),
     nextAt: z.iso.datetime().nullable().describe('When, if time alone will.'),
     measures: z.array(measureSchema),

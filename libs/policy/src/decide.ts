@@ -9,7 +9,8 @@ import { clusteringNeed } from './needs/clustering.ts';
 import { compactionNeed } from './needs/compaction.ts';
 import type { Need, Work } from './needs/need.ts';
 import { archivalNeed, cleaningNeed } from './needs/retention.ts';
-import { expiryNeed, metadataNeed, rollbackNeed } from './needs/upkeep.ts';
+import { rollbackNeed } from './needs/rollback.ts';
+import { expiryNeed, metadataNeed } from './needs/upkeep.ts';
 import { estimateOf, placeInLine } from './rank.ts';
 import type { Situation } from './situation.ts';
 import { MINUTE } from './words.ts';
@@ -68,12 +69,16 @@ export function decide(situation: Situation): Verdict {
 }
 
 /**
- * The services that have work to do, if past jobs are left aside. No decision or finding depends on the jobs of any
+ * The services that are needed, if past jobs are left aside. No decision or finding depends on the jobs of any
  * other service, unless one of those has not ended.
  */
 export function servicesInNeed(situation: Situation): ScheduledService[] {
   const afresh = { ...situation, jobs: [] };
-  return SCHEDULED_SERVICES.filter((service) => isEnabled(situation, service) && NEEDS[service](afresh).work);
+  return SCHEDULED_SERVICES.filter((service) => {
+    if (!isEnabled(situation, service)) return false;
+    const { work, heldBy } = NEEDS[service](afresh);
+    return work !== undefined || heldBy !== undefined;
+  });
 }
 
 function isEnabled({ settings }: Situation, service: ScheduledService): boolean {
@@ -82,13 +87,14 @@ function isEnabled({ settings }: Situation, service: ScheduledService): boolean 
 
 function weigh(situation: Situation, service: ScheduledService): Weighed {
   const { now, settings, profile } = situation;
-  const { reason, measures = [], work, next = null, nextAt = Infinity } = NEEDS[service](situation);
+  const { reason, measures = [], work, heldBy, next = null, nextAt = Infinity } = NEEDS[service](situation);
   // It has every field, since V8 is slow to add one to a spread copy.
   const blank: Decision = {
     service,
     state: 'not-needed',
     reason,
     measures,
+    heldBy: null,
     next: null,
     nextAt: null,
     estimate: null,
@@ -104,6 +110,7 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
       validUntil: nextAt,
     };
   }
+  if (!work && heldBy) return held(situation, { ...blank, heldBy, next, nextAt: moment(nextAt) }, nextAt);
   if (!work)
     return {
       decision: { ...blank, next, nextAt: moment(nextAt) },
@@ -129,6 +136,17 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
     decision: { ...needed, state: 'due', next: 'Its turn in the pool.' },
     validUntil,
     ready: { work, dueSince, place: placeInLine(situation, service, work, estimate, dueSince) },
+  };
+}
+
+/** A service that is held back is as late as one that is due, unless the operator has paused the table. */
+function held(situation: Situation, decision: Decision, nextAt: number): Weighed {
+  const { now, paused, settings } = situation;
+  const dueSince = paused ? Infinity : dueSinceOf(situation, decision.service);
+  const lateAt = dueSince + settings.scheduling.graceMinutes * MINUTE;
+  return {
+    decision: { ...decision, state: 'waiting', dueSince: moment(dueSince), missesObjective: lateAt < now },
+    validUntil: Math.min(nextAt, lateAt < now ? Infinity : lateAt + 1),
   };
 }
 

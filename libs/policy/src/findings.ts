@@ -1,4 +1,4 @@
-import type { Decision, Finding, Health } from '@laketender/contracts';
+import type { Decision, Finding, Health, Holder } from '@laketender/contracts';
 import { foreignRun, streakOf } from './holds.ts';
 import type { Situation } from './situation.ts';
 import { lasting, MINUTE } from './words.ts';
@@ -9,7 +9,44 @@ const COPY_ON_WRITE_RATE = 20_000;
 const COSTLY_AMPLIFICATION = 100;
 const CHEAP_AMPLIFICATION = 5;
 const FAILURES_IN_A_ROW = 2;
+/** Their pauses add up to some 7 minutes. A busy writer can cause fewer. */
+const SKIPS_IN_A_ROW = 5;
 const SEVERITIES = ['critical', 'high', 'medium', 'information'];
+
+const HOLDERS: Record<Holder, { name: string; severity: Finding['severity']; remedy: string }> = {
+  'pending-write': {
+    name: 'A pending write',
+    severity: 'high',
+    remedy:
+      'Let its writer finish, or restart its Flink job. If it has failed and nothing will commit it, roll it back by its instant.',
+  },
+  'pending-plan': {
+    name: 'A pending plan',
+    severity: 'high',
+    remedy: 'Run the service that the plan belongs to, or roll the plan back.',
+  },
+  savepoint: {
+    name: 'A savepoint',
+    severity: 'medium',
+    remedy: 'Delete the savepoint, or the snapshot view that needs it. To keep that state for long, export it.',
+  },
+  consumer: {
+    name: "A consumer's checkpoint",
+    severity: 'medium',
+    remedy: 'Let the consumer catch up, or delete its checkpoint if it no longer reads the table.',
+  },
+  'writer-plan': {
+    name: 'A plan that the writer has not made',
+    severity: 'high',
+    remedy:
+      'Give the writer the settings under which it plans this service. If it has stopped writing, run the service on request.',
+  },
+  'writer-state': {
+    name: "The writers' own record of file locations",
+    severity: 'medium',
+    remedy: 'Switch the service off for this table, or stop the writers and run it on request with force.',
+  },
+};
 
 /** What an operator should know about a table, the worst first. */
 export function findingsOf(situation: Situation, decisions: Decision[]): Finding[] {
@@ -56,10 +93,13 @@ function noLock({ profile }: Situation): Finding {
 
 function ofService(
   situation: Situation,
-  { service, reason, next, state, missesObjective }: Decision,
+  { service, reason, next, state, heldBy, missesObjective }: Decision,
 ): Finding[] {
   const findings: Finding[] = [];
-  const failed = streakOf(situation, service).filter((job) => job.state === 'failed');
+  const streak = streakOf(situation, service);
+  const failed = streak.filter((job) => job.state === 'failed');
+  const skipped = streak.filter((job) => job.state === 'skipped');
+  const grace = situation.settings.scheduling.graceMinutes * MINUTE;
   if (state !== 'not-needed' && failed.length >= FAILURES_IN_A_ROW) {
     findings.push({
       rule: 'jobs-failing',
@@ -70,12 +110,26 @@ function ofService(
       remedy: "Read the job's log and mend the cause. Then retry the job, or wait for the next try.",
     });
   }
-  if (missesObjective) {
+  if (state !== 'not-needed' && heldBy === null && skipped.length >= SKIPS_IN_A_ROW) {
+    findings.push({
+      rule: 'jobs-skipped',
+      service,
+      severity: 'medium',
+      summary: `The ${service} is needed, and its last ${skipped.length} jobs were skipped.`,
+      evidence: skipped[0]!.reason,
+      remedy: 'Remove the cause that the jobs name, or switch the service off for this table.',
+    });
+  }
+  if (missesObjective && heldBy !== null) {
+    const { name, severity, remedy } = HOLDERS[heldBy];
+    const summary = `${name} has held back the ${service} for over ${lasting(grace)}.`;
+    findings.push({ rule: 'held-back', service, severity, summary, evidence: reason, remedy });
+  } else if (missesObjective) {
     findings.push({
       rule: 'objective-missed',
       service,
       severity: 'high',
-      summary: `The ${service} has been due for over ${lasting(situation.settings.scheduling.graceMinutes * MINUTE)}.`,
+      summary: `The ${service} has been due for over ${lasting(grace)}.`,
       evidence: reason,
       remedy:
         state === 'waiting'

@@ -207,7 +207,9 @@ describe('what falls due', () => {
 
   it('leaves planning to a writer when told to', () => {
     const overrides = { compaction: { planner: 'writer' } };
-    expect(decisionOf('compaction', DUE, { overrides }).state).toBe('not-needed');
+    expect(decisionOf('compaction', backlog(), { overrides }).state).toBe('not-needed');
+    expect(decisionOf('compaction', DUE, { overrides })).toMatchObject({ state: 'waiting', heldBy: 'writer-plan' });
+    expect(decide(situation(DUE, { overrides })).next).toBeNull();
     expect(decide(situation(pending('compaction'), { overrides })).next.request).toMatchObject({
       pendingOnly: true,
     });
@@ -220,7 +222,7 @@ describe('what falls due', () => {
     const at = (instant) =>
       decisionOf(service, facts, { checkpoints: [{ name: 'billing', instant, expiresAt: NOW + HOUR }] });
     expect(at('20260101000000000')).toMatchObject({
-      state: 'not-needed',
+      state: 'waiting',
       reason: expect.stringContaining('"billing"'),
       nextAt: ago(-HOUR),
     });
@@ -418,6 +420,8 @@ describe('findings', () => {
     [['warning', 'objective-missed'], DUE, late],
     [['healthy'], DUE, { ...late, paused: true }],
     [['critical', 'jobs-failing'], DUE, { jobs: Array(2).fill(job('compaction', 'failed', 0)) }],
+    [['healthy'], DUE, { jobs: Array(4).fill(job('compaction', 'skipped', 0)) }],
+    [['warning', 'jobs-skipped'], DUE, { jobs: Array(5).fill(job('compaction', 'skipped', 0)) }],
     [['critical', 'unreadable'], {}, { observationError: 'Gone.' }],
     [['warning', 'service-run-by-others'], { runByOthers: { cleaning: { time: '1', at: ago(HOUR) } } }, {}],
     [['healthy', 'table-type'], { type: 'COPY_ON_WRITE', ...rate(25_000, 2) }, {}],
@@ -425,6 +429,64 @@ describe('findings', () => {
     [['healthy', 'table-type'], { ...backlog({ deltaCommits: 2, logBytes: 80 * MIB }), ...rate(10, 1) }, {}],
     [['healthy'], { ...backlog({ deltaCommits: 2 }), ...rate(10, 1) }, {}],
   ])('%j', (expected, facts, rest) => expect(assess(facts, rest)).toEqual(expected));
+});
+
+describe('a write', () => {
+  const FLINK = { writer: { engine: 'flink' } };
+  const overtakenBy = '20260304115959000';
+  const old = { since: ago(HOUR) };
+
+  it.each([
+    ['that has lost its heartbeat', { ...old, lostHeartbeat: true }, {}, 'due'],
+    ['that a later write has passed', { ...old, overtakenBy }, {}, 'due'],
+    ['that was passed, and still makes files', { ...old, overtakenBy, markedAt: ago(MINUTE) }, {}, 'not-needed'],
+    ['that was passed, and keeps its heartbeat', { ...old, overtakenBy, heartbeatAt: ago(0) }, {}, 'not-needed'],
+    ['without the heartbeat that confirmed writers keep', old, { writer: { confirmed: true } }, 'due'],
+    ["of Flink's that has lost its heartbeat", { ...old, lostHeartbeat: true }, FLINK, 'not-needed'],
+    ["of Flink's that its job has passed", { heartbeatAt: ago(2 * MINUTE), overtakenBy }, FLINK, 'due'],
+    ["of Flink's that is passed and alive", { heartbeatAt: ago(MINUTE), overtakenBy }, FLINK, 'not-needed'],
+  ])('%s is rolled back only if that proves it dead', (_what, signs, { writer }, state) => {
+    const rest = { writer: { ...situation().writer, ...writer } };
+    expect(decisionOf('rollback', pending('write', signs), rest).state).toBe(state);
+  });
+
+  it('is rolled back again if it reached the metadata table after its rollback', () => {
+    const { request } = decide(situation({ lateCommits: [overtakenBy] })).next;
+    expect(request).toMatchObject({ service: 'rollback', instant: overtakenBy });
+  });
+});
+
+describe('what leaves a needed service nothing to do', () => {
+  const time = '20251231000000000';
+  const old = superseded(100 * HOUR, 50).superseded;
+  const heldFiles = { superseded: old.map((each) => ({ ...each, heldBy: time })) };
+  const write = pending('write', { time, heartbeatAt: ago(0) });
+  const checkpoints = [{ name: 'billing', instant: time, expiresAt: NOW + HOUR }];
+  const noCompaction = { overrides: { compaction: { enabled: false } } };
+  const expiring = { overrides: { expiry: { olderThanDays: 1 } }, writer: { engine: 'flink' } };
+
+  it.each([
+    ['cleaning', 'pending-write', time, { ...heldFiles, ...write }, {}],
+    ['cleaning', 'pending-plan', time, { ...heldFiles, ...pending('compaction', { time }) }, noCompaction],
+    ['cleaning', 'consumer', 'billing', { superseded: old }, { checkpoints }],
+    ['archival', 'pending-write', time, { ...longTimeline(100 * HOUR), ...write }, {}],
+    ['archival', 'savepoint', time, { ...longTimeline(100 * HOUR), savepoints: [time] }, {}],
+    ['compaction', 'writer-plan', 'no plan', DUE, { overrides: { compaction: { planner: 'writer' } } }],
+    ['clustering', 'writer-plan', 'no plan', crowded(HOUR), { overrides: { clustering: { planner: 'writer' } } }],
+    ['expiry', 'writer-state', 'file locations', { oldestPartitionAt: ago(99 * HOUR) }, expiring],
+  ])('names for the %s its %s, and becomes a finding once it lasts', (service, heldBy, named, facts, rest) => {
+    const after = (ms, more) => {
+      const now = situation(facts, { ...rest, previous: [{ service, dueSince: ago(ms) }], ...more });
+      const { decisions } = decide(now);
+      const findings = findingsOf(now, decisions);
+      return { decisions, findings, health: healthOf(findings, decisions) };
+    };
+    const reason = expect.stringContaining(named);
+    expect(after(MINUTE).decisions).toContainEqual(expect.objectContaining({ service, state: 'waiting', heldBy, reason }));
+    expect(after(MINUTE).health).toBe('healthy');
+    expect(after(16 * MINUTE)).toMatchObject({ health: 'warning', findings: [{ rule: 'held-back', service, evidence: reason }] });
+    expect(after(16 * MINUTE, { paused: true }).findings).toEqual([]);
+  });
 });
 
 describe('settings', () => {

@@ -12,7 +12,7 @@ interface RollbackFlags extends ServiceFlags {
 export function registerRollback(program: Command): void {
   serviceCommand(program, 'rollback', 'roll back a failed write or service; by default, every failed write')
     .argument('[instant]', 'the time of the pending write, compaction or clustering', parseInstant)
-    .option('--force', 'take a write without a heartbeat for failed, and act on a table that Flink writes')
+    .option('--force', 'take a write without a heartbeat for failed, and one that Flink may still commit')
     .option('--pending-only', 'finish the pending rollbacks, and plan none')
     .action(async (path: string, instant: string | undefined, flags: RollbackFlags, command: Command) => {
       const options = runOptionsOf(flags, command);

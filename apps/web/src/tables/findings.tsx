@@ -11,6 +11,8 @@ const NEXT_STEPS: Record<string, { tab: string; label: string }> = {
   'no-lock': TO_SETTINGS,
   'service-run-by-others': TO_SETTINGS,
   'jobs-failing': { tab: 'jobs', label: 'See the jobs' },
+  'jobs-skipped': { tab: 'jobs', label: 'See the jobs' },
+  'held-back': { tab: 'services', label: 'See why' },
   'objective-missed': { tab: 'services', label: 'See why' },
 };
 

@@ -29,13 +29,16 @@ function smallFileNeed({ facts, settings, now }: Situation): Need {
   const have = (count: number): string =>
     `${counted(count, 'partition')} ${count === 1 ? 'has' : 'have'} at least ${enough}`;
   const reason = crowded.length === 0 ? `No partition has ${enough}.` : `${have(crowded.length)}.`;
-  if (planner === 'writer') return { reason, measures, next: 'A plan of the writer.' };
 
   const silence = `no write for ${lasting(quietMinutes * MINUTE)}`;
   const quiet = crowded.filter(({ quietAt }) => quietAt <= now);
   if (quiet.length === 0) {
     const nextAt = crowded.length > 0 ? Math.min(...crowded.map(({ quietAt }) => quietAt)) : undefined;
     return { reason, measures, next: `A partition with ${enough}, and ${silence}.`, nextAt };
+  }
+  if (planner === 'writer') {
+    const reason = `${have(quiet.length)}, and ${silence}. The writer plans clusterings, and has made no plan for them.`;
+    return { reason, measures, heldBy: 'writer-plan', next: 'A plan of the writer.' };
   }
   const [files, bytes] = [sum(quiet.map(({ small }) => small)), sum(quiet.map(({ read }) => read))];
   const part = Math.min(1, maxBytes / bytes);

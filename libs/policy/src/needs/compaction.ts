@@ -32,10 +32,6 @@ function backlogNeed(situation: Situation): Need {
   ];
   const logs = `${counted(backlog.logFiles, 'log file')} (${sized(backlog.logBytes)})`;
   const reason = backlog.logFiles === 0 ? 'The latest file slices have no logs.' : `The backlog is ${logs}.`;
-  if (planner === 'writer') return { reason, measures, next: 'A plan of the writer.' };
-  const idleAt = Date.parse(facts.writes.lastAt ?? '') + STREAM_IDLE;
-  if (now < idleAt && isLeftToStream(situation))
-    return { reason, measures, next: 'A plan of the writer, which leaves us no gap.', nextAt: idleAt };
 
   const oldAt = oldestAt + logAgeMinutes * MINUTE;
   const met = [
@@ -49,10 +45,17 @@ function backlogNeed(situation: Situation): Need {
     const next = `${more}, a log that is ${lasting(logAgeMinutes * MINUTE)} old, or logs at ${logPercent}% of their base files.`;
     return { reason, measures, next, nextAt: backlog.logFiles > 0 ? oldAt : undefined };
   }
+  const due = `The backlog is ${logs}, with ${met.join(' and ')}.`;
+  const idleAt = Date.parse(facts.writes.lastAt ?? '') + STREAM_IDLE;
+  const waitsForStream = now < idleAt && isLeftToStream(situation);
+  if (planner === 'writer' || waitsForStream) {
+    const reason = `${due} The writer plans compactions, and has made no plan for it.`;
+    return { reason, measures, heldBy: 'writer-plan', next: 'A plan of the writer.', nextAt: waitsForStream ? idleAt : undefined };
+  }
   const bytes = backlog.baseBytes + backlog.logBytes;
   const part = Math.min(1, maxBytes / bytes);
   return {
-    reason: `The backlog is ${logs}, with ${met.join(' and ')}.`,
+    reason: due,
     measures,
     work: {
       request: { service: 'compaction', engine: settings.scheduling.engine, strategy, maxBytes },

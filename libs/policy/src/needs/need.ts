@@ -1,4 +1,4 @@
-import type { Measure, NewJobBody, PendingInstant } from '@laketender/contracts';
+import type { Holder, Measure, NewJobBody, PendingInstant } from '@laketender/contracts';
 import type { Situation } from '../situation.ts';
 import { MIB } from '../words.ts';
 
@@ -8,6 +8,8 @@ export interface Need {
   measures?: Measure[];
   /** Only if it is needed. */
   work?: Work;
+  /** It is needed, and there is no work to do until this gives way. `reason` names it. */
+  heldBy?: Holder;
   next?: string;
   /** When time alone changes the answer. */
   nextAt?: number | undefined;

@@ -1,4 +1,4 @@
-import type { Measure } from '@laketender/contracts';
+import type { Measure, PendingInstant } from '@laketender/contracts';
 import type { Situation } from '../situation.ts';
 import { counted, HOUR, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
@@ -27,7 +27,8 @@ function supersededNeed(situation: Situation): Need {
     ({ writesAfter, at }) => writesAfter >= keepCommits && Date.parse(at) + keepHours * HOUR <= now,
   );
   const consumer = slowestConsumer(situation);
-  const free = past.filter(({ time }) => !consumer || time < consumer.instant);
+  const read = past.filter(({ time }) => !consumer || time < consumer.instant);
+  const free = read.filter(({ heldBy }) => heldBy === undefined);
   const [files, bytes] = [sum(free.map((each) => each.files)), sum(free.map((each) => each.bytes))];
   const measures: Measure[] = [
     {
@@ -53,7 +54,13 @@ function supersededNeed(situation: Situation): Need {
       nextAt: commits > 0 ? undefined : oldAt,
     };
   }
-  if (consumer && free.length === 0) return { ...heldBy(consumer), measures };
+  if (consumer && read.length === 0) return { ...heldByConsumer(consumer), measures };
+  if (free.length === 0) {
+    const pending = facts.pending.find(({ time }) => time === read[0]?.heldBy);
+    const held = counted(sum(read.map((each) => each.files)), 'replaced file');
+    const reason = `${held} outlived ${kept}, and ${nameOf(pending)} may still read them.`;
+    return { reason, measures, ...heldByPending(pending) };
+  }
 
   const reason = `${counted(files, 'replaced file')} (${sized(bytes)}) outlived ${kept}.`;
   const lastAt =
@@ -104,13 +111,17 @@ export function archivalNeed(situation: Situation): Need {
     };
   }
   const consumer = slowestConsumer(situation);
-  if (consumer && last.time >= consumer.instant) return { ...heldBy(consumer), measures };
+  if (consumer && last.time >= consumer.instant) return { ...heldByConsumer(consumer), measures };
   const pending = facts.pending.find(({ time }) => time <= last.time);
   if (pending)
+    return { reason: `${reason}, and ${nameOf(pending)} holds them there.`, measures, ...heldByPending(pending) };
+  const savepoint = facts.savepoints?.find((time) => time <= last.time);
+  if (savepoint !== undefined)
     return {
-      reason: `${reason}, and the pending instant ${pending.time} holds them there.`,
+      reason: `${reason}, and the savepoint ${savepoint} holds them there.`,
       measures,
-      next: 'Its end.',
+      heldBy: 'savepoint',
+      next: 'The deletion of that savepoint.',
     };
 
   const isOld = ({ at }: { at: string }): boolean => Date.parse(at) + keepHours * HOUR <= now;
@@ -135,9 +146,21 @@ function slowestConsumer({ checkpoints }: Situation): Checkpoint | undefined {
   return checkpoints.toSorted((a, b) => (a.instant < b.instant ? -1 : 1))[0];
 }
 
-function heldBy({ name, instant, expiresAt }: Checkpoint): Need {
+function nameOf(pending: PendingInstant | undefined): string {
+  if (!pending) return 'a pending instant';
+  return `the pending ${pending.kind === 'other' ? 'instant' : pending.kind} ${pending.time}`;
+}
+
+function heldByPending(pending: PendingInstant | undefined): Pick<Need, 'heldBy' | 'next'> {
+  return pending?.kind === 'write'
+    ? { heldBy: 'pending-write', next: 'Its commit, or its rollback.' }
+    : { heldBy: 'pending-plan', next: 'Its end.' };
+}
+
+function heldByConsumer({ name, instant, expiresAt }: Checkpoint): Need {
   return {
     reason: `The consumer "${name}" has read only up to ${instant}.`,
+    heldBy: 'consumer',
     next: 'Its checkpoint moving on, or expiring.',
     nextAt: expiresAt,
   };
