@@ -2,7 +2,6 @@ import { cpSync, mkdirSync, readdirSync, renameSync, statSync, utimesSync, write
 import { join } from 'node:path';
 import { factsSchema, observationSchema } from '@laketender/contracts';
 import * as engine from '@laketender/engine';
-import { compactTable } from '@laketender/engine';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { caseOf, copyOfTable, scratchFolder } from '../../../testing/tables.ts';
@@ -236,7 +235,7 @@ describe('a later look', () => {
 
   it('counts the replaced files that a pending write holds back, and names that write', async () => {
     const path = copyOfTable('v8_mor_failed_write');
-    await compactTable(path, { lock: { provider: 'none' }, timezone: 'UTC' });
+    await engine.compactTable(path, { ...ALONE, timezone: 'UTC' });
     const { pending, superseded } = (await watched(path).look()).facts;
     expect(superseded).toMatchObject([{ files: 4, heldBy: pending[0]!.time }]);
   });

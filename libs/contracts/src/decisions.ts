@@ -37,7 +37,9 @@ export const decisionSchema = z
     reason: z.string(),
     heldBy: holderSchema
       .nullable()
-      .describe('What in the table, or among its writers and readers, leaves a needed service nothing to do.'),
+      .describe(
+        'What in the table, or among its writers and readers, leaves a needed service nothing to do.',
+      ),
     next: z.string().nullable().describe('What will trigger it.'),
     nextAt: z.iso.datetime().nullable().describe('When, if time alone will.'),
     measures: z.array(measureSchema),

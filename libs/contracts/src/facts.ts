@@ -39,7 +39,9 @@ export const pendingInstantSchema = z.object({
   overtakenBy: z
     .string()
     .optional()
-    .describe('A later write which shows that the writer has given this one up, unless its heartbeat goes on.'),
+    .describe(
+      'A later write which shows that the writer has given this one up, unless its heartbeat goes on.',
+    ),
 });
 export type PendingInstant = z.infer<typeof pendingInstantSchema>;
 

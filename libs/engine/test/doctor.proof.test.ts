@@ -118,10 +118,10 @@ it.each(spread(INCURABLE))(
 );
 
 describe('what is not yet a sickness', () => {
-  it('is a pending write without a heartbeat, until it is a day old and later writes have completed', async () => {
+  it('is a pending write without a heartbeat, until later writes have completed', async () => {
     const path = freshCopy('v9_mor_backlog');
     await uncomplete(path);
-    age(path, 25);
+    age(path, 23);
     expect(await findingsOf(path, 'abandoned-write')).toEqual([]);
     const earlier = await uncomplete(path, ({ completedWrites }) => completedWrites[1]);
     expect(await findingsOf(path, 'abandoned-write')).toMatchObject([

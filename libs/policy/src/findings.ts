@@ -28,7 +28,8 @@ const HOLDERS: Record<Holder, { name: string; severity: Finding['severity']; rem
   savepoint: {
     name: 'A savepoint',
     severity: 'medium',
-    remedy: 'Delete the savepoint, or the snapshot view that needs it. To keep that state for long, export it.',
+    remedy:
+      'Delete the savepoint, or the snapshot view that needs it. To keep that state for long, export it.',
   },
   consumer: {
     name: "A consumer's checkpoint",

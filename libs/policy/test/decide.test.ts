@@ -208,7 +208,10 @@ describe('what falls due', () => {
   it('leaves planning to a writer when told to', () => {
     const overrides = { compaction: { planner: 'writer' } };
     expect(decisionOf('compaction', backlog(), { overrides }).state).toBe('not-needed');
-    expect(decisionOf('compaction', DUE, { overrides })).toMatchObject({ state: 'waiting', heldBy: 'writer-plan' });
+    expect(decisionOf('compaction', DUE, { overrides })).toMatchObject({
+      state: 'waiting',
+      heldBy: 'writer-plan',
+    });
     expect(decide(situation(DUE, { overrides })).next).toBeNull();
     expect(decide(situation(pending('compaction'), { overrides })).next.request).toMatchObject({
       pendingOnly: true,
@@ -439,8 +442,18 @@ describe('a write', () => {
   it.each([
     ['that has lost its heartbeat', { ...old, lostHeartbeat: true }, {}, 'due'],
     ['that a later write has passed', { ...old, overtakenBy }, {}, 'due'],
-    ['that was passed, and still makes files', { ...old, overtakenBy, markedAt: ago(MINUTE) }, {}, 'not-needed'],
-    ['that was passed, and keeps its heartbeat', { ...old, overtakenBy, heartbeatAt: ago(0) }, {}, 'not-needed'],
+    [
+      'that was passed, and still makes files',
+      { ...old, overtakenBy, markedAt: ago(MINUTE) },
+      {},
+      'not-needed',
+    ],
+    [
+      'that was passed, and keeps its heartbeat',
+      { ...old, overtakenBy, heartbeatAt: ago(0) },
+      {},
+      'not-needed',
+    ],
     ['without the heartbeat that confirmed writers keep', old, { writer: { confirmed: true } }, 'due'],
     ["of Flink's that has lost its heartbeat", { ...old, lostHeartbeat: true }, FLINK, 'not-needed'],
     ["of Flink's that its job has passed", { heartbeatAt: ago(2 * MINUTE), overtakenBy }, FLINK, 'due'],
@@ -472,21 +485,35 @@ describe('what leaves a needed service nothing to do', () => {
     ['archival', 'pending-write', time, { ...longTimeline(100 * HOUR), ...write }, {}],
     ['archival', 'savepoint', time, { ...longTimeline(100 * HOUR), savepoints: [time] }, {}],
     ['compaction', 'writer-plan', 'no plan', DUE, { overrides: { compaction: { planner: 'writer' } } }],
-    ['clustering', 'writer-plan', 'no plan', crowded(HOUR), { overrides: { clustering: { planner: 'writer' } } }],
+    [
+      'clustering',
+      'writer-plan',
+      'no plan',
+      crowded(HOUR),
+      { overrides: { clustering: { planner: 'writer' } } },
+    ],
     ['expiry', 'writer-state', 'file locations', { oldestPartitionAt: ago(99 * HOUR) }, expiring],
-  ])('names for the %s its %s, and becomes a finding once it lasts', (service, heldBy, named, facts, rest) => {
-    const after = (ms, more) => {
-      const now = situation(facts, { ...rest, previous: [{ service, dueSince: ago(ms) }], ...more });
-      const { decisions } = decide(now);
-      const findings = findingsOf(now, decisions);
-      return { decisions, findings, health: healthOf(findings, decisions) };
-    };
-    const reason = expect.stringContaining(named);
-    expect(after(MINUTE).decisions).toContainEqual(expect.objectContaining({ service, state: 'waiting', heldBy, reason }));
-    expect(after(MINUTE).health).toBe('healthy');
-    expect(after(16 * MINUTE)).toMatchObject({ health: 'warning', findings: [{ rule: 'held-back', service, evidence: reason }] });
-    expect(after(16 * MINUTE, { paused: true }).findings).toEqual([]);
-  });
+  ])(
+    'names for the %s its %s, and becomes a finding once it lasts',
+    (service, heldBy, named, facts, rest) => {
+      const after = (ms, more) => {
+        const now = situation(facts, { ...rest, previous: [{ service, dueSince: ago(ms) }], ...more });
+        const { decisions } = decide(now);
+        const findings = findingsOf(now, decisions);
+        return { decisions, findings, health: healthOf(findings, decisions) };
+      };
+      const reason = expect.stringContaining(named);
+      expect(after(MINUTE).decisions).toContainEqual(
+        expect.objectContaining({ service, state: 'waiting', heldBy, reason }),
+      );
+      expect(after(MINUTE).health).toBe('healthy');
+      expect(after(16 * MINUTE)).toMatchObject({
+        health: 'warning',
+        findings: [{ rule: 'held-back', service, evidence: reason }],
+      });
+      expect(after(16 * MINUTE, { paused: true }).findings).toEqual([]);
+    },
+  );
 });
 
 describe('settings', () => {

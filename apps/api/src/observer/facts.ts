@@ -114,7 +114,10 @@ function crowdedOf(
     }));
 }
 
-function supersededOf({ table, partitions, clock }: TableView, writes: InstantSummary[]): Facts['superseded'] {
+function supersededOf(
+  { table, partitions, clock }: TableView,
+  writes: InstantSummary[],
+): Facts['superseded'] {
   const all = partitions
     .flatMap(({ superseded }) => superseded)
     .sort((a, b) => format.compareText(a.time, b.time));
@@ -127,7 +130,8 @@ function supersededOf({ table, partitions, clock }: TableView, writes: InstantSu
   }
   // A clean keeps the snapshot of the last write before the oldest pending one, and all since.
   const [pending] = table.timeline.pendingWrites;
-  const keptFrom = writes.findLast(({ instant }) => !pending || instant.time < pending.time)?.instant.time ?? '';
+  const keptFrom =
+    writes.findLast(({ instant }) => !pending || instant.time < pending.time)?.instant.time ?? '';
   return entries.map((entry) => {
     const write = writes.find(({ instant }) => instant.time === entry.time);
     return {

@@ -42,8 +42,8 @@ export async function withSignsOfLife(
     const isOurRollback = instant.kind === 'rollback' && instant.attemptBy === 'laketender';
     const { attemptBy, heartbeatMs } = await format.attemptSignsOf(storage, instant, isOurRollback);
     const isSilent = instant.kind === 'write' && heartbeatMs === null;
-    const isOld = storage.now() - Date.parse(instant.since) > MARKERS_AFTER_MS;
-    const markedMs = isSilent && isOld ? await format.lastMarkerMsOf(storage, instant.time) : null;
+    const isOld = isSilent && storage.now() - Date.parse(instant.since) > MARKERS_AFTER_MS;
+    const markedMs = isOld ? await format.lastMarkerMsOf(storage, instant.time) : null;
     current[position] = {
       ...instant,
       attemptBy,

@@ -50,7 +50,13 @@ function backlogNeed(situation: Situation): Need {
   const waitsForStream = now < idleAt && isLeftToStream(situation);
   if (planner === 'writer' || waitsForStream) {
     const reason = `${due} The writer plans compactions, and has made no plan for it.`;
-    return { reason, measures, heldBy: 'writer-plan', next: 'A plan of the writer.', nextAt: waitsForStream ? idleAt : undefined };
+    return {
+      reason,
+      measures,
+      heldBy: 'writer-plan',
+      next: 'A plan of the writer.',
+      nextAt: waitsForStream ? idleAt : undefined,
+    };
   }
   const bytes = backlog.baseBytes + backlog.logBytes;
   const part = Math.min(1, maxBytes / bytes);

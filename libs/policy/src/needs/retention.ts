@@ -114,7 +114,11 @@ export function archivalNeed(situation: Situation): Need {
   if (consumer && last.time >= consumer.instant) return { ...heldByConsumer(consumer), measures };
   const pending = facts.pending.find(({ time }) => time <= last.time);
   if (pending)
-    return { reason: `${reason}, and ${nameOf(pending)} holds them there.`, measures, ...heldByPending(pending) };
+    return {
+      reason: `${reason}, and ${nameOf(pending)} holds them there.`,
+      measures,
+      ...heldByPending(pending),
+    };
   const savepoint = facts.savepoints?.find((time) => time <= last.time);
   if (savepoint !== undefined)
     return {

@@ -44,7 +44,11 @@ function prognosisOf(situation: Situation, write: PendingInstant): Prognosis {
       : aliveUntil(write);
   if (writerProfileOf(situation).engine === 'flink') {
     if (overtakenBy !== undefined)
-      return { time, deadAt: silentAt, reason: `Flink has given up the write ${time}, and has since completed ${overtakenBy}.` };
+      return {
+        time,
+        deadAt: silentAt,
+        reason: `Flink has given up the write ${time}, and has since completed ${overtakenBy}.`,
+      };
     return {
       time,
       deadAt: Infinity,
@@ -56,7 +60,11 @@ function prognosisOf(situation: Situation, write: PendingInstant): Prognosis {
     return { time, deadAt, reason: `The heartbeat of the pending write ${time} has expired.` };
   const proof = proofWithoutHeartbeat(situation, write);
   return proof === undefined
-    ? { time, deadAt: Infinity, reason: `The write ${time} is pending, and keeps no heartbeat that would show it dead.` }
+    ? {
+        time,
+        deadAt: Infinity,
+        reason: `The write ${time} is pending, and keeps no heartbeat that would show it dead.`,
+      }
     : { time, deadAt, reason: `The pending write ${time} has no heartbeat, and ${proof}.` };
 }
 

@@ -46,13 +46,14 @@ export async function flinkJobsOf(storage: Storage): Promise<FlinkJob[]> {
 }
 
 /**
- * Whether the client ids are those of one job. Hudi gives the next free number to a job that is submitted again
- * within 5 minutes, so numbers that never ran at the same time count as one job. A name is the user's own choice.
+ * Whether the writes since `sinceMs` are those of one job. Hudi gives the next free number to a job that is submitted
+ * again within 5 minutes, so rising numbers that never ran at once count as one job. A name is the user's own choice,
+ * and a lower number was taken over from a job that was down, whose traces are then gone.
  */
-export function areOneJob(jobs: FlinkJob[]): boolean {
-  if (jobs.length <= 1) return true;
-  return jobs.every(({ id, seenMs }, position) => {
-    const next = jobs[position + 1];
-    return /^\d*$/.test(id) && (!next || (seenMs !== null && seenMs < next.startedMs));
+export function isOneJobSince(jobs: FlinkJob[], sinceMs: number): boolean {
+  return jobs.slice(1).every((next, position) => {
+    const { id, seenMs } = jobs[position]!;
+    if (seenMs === null || seenMs >= next.startedMs) return false;
+    return next.startedMs < sinceMs || Number(id) < Number(next.id);
   });
 }

@@ -1,7 +1,7 @@
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { isSigned } from '../transaction/signature.ts';
-import { areOneJob, flinkJobsOf, type FlinkJob } from './flink-jobs.ts';
+import { flinkJobsOf, isOneJobSince, type FlinkJob } from './flink-jobs.ts';
 import { readMarkers } from './marked-files.ts';
 
 const NOT_INGESTIONS = ['COMPACT', 'LOG_COMPACT', 'CLUSTER', 'DELETE_PARTITION', 'ALTER_SCHEMA'];
@@ -33,7 +33,8 @@ export async function overtakerOf(
   // Up to Hudi 1.0, a job commits again only an instant to which it has written.
   const keepsLists = owner !== undefined || jobs.every(({ instants }) => instants !== null);
   if (keepsLists && (await isEmpty(table, pending)) && !(await hasFiles())) return later;
-  if (!areOneJob(jobs)) return haveAllGoneOn(jobs, pending) ? later : null;
+  const requested = await table.storage.stat(table.timeline.pathOf(pending, 'requested'));
+  if (!isOneJobSince(jobs, requested?.modifiedMs ?? 0)) return haveAllGoneOn(jobs, pending) ? later : null;
   if (!(await hasEmptyInflight(table, pending))) return later;
   return firstIngestionAfter(
     table,
@@ -66,7 +67,9 @@ function haveAllGoneOn(jobs: FlinkJob[], pending: Instant): boolean {
 }
 
 async function isEmpty(table: HudiTable, pending: Instant): Promise<boolean> {
-  return (await readMarkers(table.storage, pending.time)).files.length === 0 && hasEmptyInflight(table, pending);
+  return (
+    (await readMarkers(table.storage, pending.time)).files.length === 0 && hasEmptyInflight(table, pending)
+  );
 }
 
 /** Spark puts its workload into the inflight file of an upsert or an insert, and Flink leaves that file empty. */
