@@ -31,11 +31,13 @@ export const PROFILES = {
 } satisfies Record<string, Overrides>;
 
 const LOCK = { provider: 'filesystem' } as const;
+/** The modelled writers take the lock, and keep no heartbeat that would show it. */
+const WRITER = { confirmed: true };
 
 export const POLICIES = {
-  busy: { profile: 'eager', lock: LOCK },
-  active: { profile: 'calm', lock: LOCK },
-  idle: { profile: 'calm', lock: LOCK },
+  busy: { profile: 'eager', lock: LOCK, writer: WRITER },
+  active: { profile: 'calm', lock: LOCK, writer: WRITER },
+  idle: { profile: 'calm', lock: LOCK, writer: WRITER },
   // These need a compaction and cannot get one, so they have findings.
   neglected: { profile: 'olap' },
   observed: { profile: 'observe' },

@@ -20,6 +20,7 @@ it('times a commit callback to the start of the job that it makes due', async ()
     const table = await follower.register({
       path,
       lock: { provider: 'filesystem' },
+      writer: { confirmed: true },
       profile: 'olap',
       overrides: BY_COUNT,
     });

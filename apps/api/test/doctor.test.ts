@@ -11,7 +11,7 @@ import { age } from '../../../testing/sicknesses/means.ts';
 
 const service = Deployment.forThisFile();
 
-const DECLARED = { lock: { provider: 'filesystem' }, writer: { timezone: 'UTC' } };
+const DECLARED = { lock: { provider: 'filesystem' }, writer: { timezone: 'UTC', confirmed: true } };
 const examinationOf = ({ id }) => service.api.get(`/tables/${id}/examination`);
 const alertsOf = async ({ id }) => (await service.api.all('/alerts')).filter(({ table }) => table.id === id);
 const findingOf = (table, wanted) =>

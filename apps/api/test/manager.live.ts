@@ -23,7 +23,7 @@ it(
     };
     async function start(profile, pool) {
       await spark.upsert(profile, 8000);
-      const settings = { lock: { provider: 'filesystem' }, writer: { timezone: 'UTC' } };
+      const settings = { lock: { provider: 'filesystem' }, writer: { timezone: 'UTC', confirmed: true } };
       return replica.register({ path: join(service.root, profile), profile, pool, ...settings });
     }
     const compactions = (table, count) =>

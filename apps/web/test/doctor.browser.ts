@@ -14,7 +14,7 @@ it("leads from the fleet's finding through a previewed repair to a healthy table
   const table = await service.api.register({
     path,
     lock: { provider: 'filesystem' },
-    writer: { timezone: 'UTC' },
+    writer: { timezone: 'UTC', confirmed: true },
   });
   const page = await open('/', service.api.token);
 

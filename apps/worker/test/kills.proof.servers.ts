@@ -112,7 +112,15 @@ it(
     const overrides = { ...BY_COUNT, cleaning: { keepCommits: 5, keepHours: 0, everyMinutes: 0 } };
     const tables = [];
     for (const { path } of writers)
-      tables.push(await service.api.register({ path, lock: LOCK, profile: 'olap', overrides }));
+      tables.push(
+        await service.api.register({
+          path,
+          lock: LOCK,
+          writer: { confirmed: true },
+          profile: 'olap',
+          overrides,
+        }),
+      );
     const load = setInterval(() => writers.forEach(({ write }) => write()), 1000);
     onTestFinished(() => clearInterval(load));
 

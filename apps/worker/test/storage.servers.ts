@@ -22,7 +22,7 @@ it('registers a table on S3 once under either scheme, and compacts it under the 
   const table = await service.api.register({
     path: `${path.replace('s3:', 's3a:')}/`,
     lock: { provider: 'storage' },
-    writer: { timezone: 'UTC' },
+    writer: { timezone: 'UTC', confirmed: true },
   });
   expect(table.path).toBe(path);
   expect(await refusalOf({ path })).toMatchObject({ status: 409 });

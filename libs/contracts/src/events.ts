@@ -11,6 +11,7 @@ export const eventTypeSchema = z.enum([
   'job.failed',
   'job.cancelled',
   'table.changed',
+  'table.upgraded',
   'alert.opened',
   'alert.resolved',
 ]);

@@ -5,7 +5,7 @@ import { OBSERVE, profileNameSchema, switchesSchema } from './profiles.ts';
 import { overridesSchema } from './settings.ts';
 import { line, slugSchema, useOneOf } from './text.ts';
 import { observationSchema } from './timeline.ts';
-import { newWriterSchema, writerSchema } from './writers.ts';
+import { writerEvidenceSchema, writerSchema } from './writers.ts';
 
 export const DEFAULT_POOL = 'default';
 export const poolNameSchema = slugSchema;
@@ -59,7 +59,7 @@ export const newTableSchema = z.strictObject({
   switches: switchesSchema.default([]),
   pool: poolNameSchema.default(DEFAULT_POOL),
   lock: lockSchema.nullish().describe("The writers' lock. Without one, the table is only observed."),
-  writer: newWriterSchema.default({}),
+  writer: writerSchema.default({}),
   paused: z.boolean().default(false),
   tags: tagsSchema.optional(),
   owner: ownerSchema.nullish(),
@@ -74,7 +74,7 @@ export const tableChangeSchema = z.strictObject({
   switches: switchesSchema.optional(),
   pool: poolNameSchema.optional(),
   lock: lockSchema.nullish().describe('Null withdraws the declaration.'),
-  writer: newWriterSchema.optional(),
+  writer: writerSchema.optional(),
   paused: z.boolean().optional(),
   tags: tagsSchema.optional(),
   owner: ownerSchema.nullish(),
@@ -133,6 +133,7 @@ export const tableSchema = z
     pool: z.string(),
     lock: lockSchema.nullable(),
     writer: writerSchema,
+    writerEvidence: writerEvidenceSchema.nullable(),
     paused: z.boolean(),
     observation: observationSchema,
     observedAt: z.iso.datetime(),

@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { line, useOneOf } from './text.ts';
+import { line } from './text.ts';
 import {
   HUDI_RELEASE,
   INDEX_TYPES,
-  indexTypeNamed,
   WRITER_ENGINES,
   WRITER_JOBS,
   type WriterProfile,
@@ -12,7 +11,7 @@ import {
 
 export const writerEngineSchema = z.enum(WRITER_ENGINES);
 
-/** What the operator knows of the table's writers, as it is stored. `engine` and `index` can be any text there. */
+/** What the operator knows of the table's writers. Only new values of `engine` and `index` are checked, since both were once free text. */
 export const writerSchema = z.strictObject({
   engine: line(40)
     .optional()
@@ -33,17 +32,13 @@ export const writerSchema = z.strictObject({
 });
 export type Writer = z.infer<typeof writerSchema>;
 
-/** The same as it is given: a misspelt engine or index would silently be taken for Spark's default. */
-export const newWriterSchema = writerSchema.extend({
-  engine: writerSchema.shape.engine.refine(
-    (text) => text === undefined || writerEngineSchema.safeParse(text.toLowerCase()).success,
-    `is not a known engine: ${useOneOf(WRITER_ENGINES)}`,
-  ),
-  index: writerSchema.shape.index.refine(
-    (text) => text === undefined || indexTypeNamed(text) !== null,
-    `is not a known index: ${useOneOf(INDEX_TYPES)}`,
-  ),
-});
+/** What shows that the writers have our settings, apart from `writer.confirmed` and the lock `none`. */
+export const writerEvidenceSchema = z
+  .enum(['heartbeat', 'check', 'created', 'served-before'])
+  .describe(
+    'A write with a heartbeat was seen, a check passed, we created the table, or it was served before evidence was asked for.',
+  );
+export type WriterEvidence = z.infer<typeof writerEvidenceSchema>;
 
 export const writerSignsSchema = z.object({
   engine: writerEngineSchema.nullable(),

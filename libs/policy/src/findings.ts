@@ -2,6 +2,7 @@ import type { Decision, Finding, Health, Holder } from '@laketender/contracts';
 import { foreignRun, streakOf } from './holds.ts';
 import type { Situation } from './situation.ts';
 import { lasting, MINUTE } from './words.ts';
+import { writerFindings } from './writer-findings.ts';
 
 /** Copy-on-write serves below about this many records a second. */
 const COPY_ON_WRITE_RATE = 20_000;
@@ -56,6 +57,7 @@ export function findingsOf(situation: Situation, decisions: Decision[]): Finding
     ...situation.ailments,
     ...unreadable(situation),
     ...(isServed && situation.lock === null ? [noLock(situation)] : []),
+    ...writerFindings(situation, decisions),
     ...decisions.filter(({ state }) => state !== 'off').flatMap((decision) => ofService(situation, decision)),
     ...tableTypeAdvice(situation),
   ];

@@ -5,6 +5,7 @@ import { planNeedsGap } from './planner.ts';
 import { isOpen, nextChange } from './profiles/windows.ts';
 import { aliveUntil, writerProfileOf, type PastJob, type Situation } from './situation.ts';
 import { counted, HOUR, lasting, MINUTE, sized } from './words.ts';
+import { awaitsWriterEvidence } from './writer-findings.ts';
 
 /** Why needed work does not start. */
 export interface Hold {
@@ -20,6 +21,7 @@ type Check = (situation: Situation, service: ScheduledService, work: Work) => Ho
 export function holdOn(situation: Situation, service: ScheduledService, work: Work): Hold | undefined {
   for (const check of [
     declared,
+    writersUnconfirmed,
     sickness,
     planInHand,
     ranByOthers,
@@ -78,6 +80,14 @@ function declared(situation: Situation, service: ScheduledService): Hold | undef
   return situation.lock === null
     ? { reason, next: 'A declared lock.' }
     : { reason, next: 'Resuming it.', isChosen: true };
+}
+
+function writersUnconfirmed(situation: Situation): Hold | undefined {
+  if (!awaitsWriterEvidence(situation)) return undefined;
+  return {
+    reason: 'Nothing shows yet that the writers have our settings.',
+    next: 'A write with a heartbeat, a passed check of their settings, or writer.confirmed.',
+  };
 }
 
 function sickness(situation: Situation, service: ScheduledService): Hold | undefined {

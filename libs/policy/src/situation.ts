@@ -9,6 +9,7 @@ import type {
   Service,
   Settings,
   Writer,
+  WriterEvidence,
   WriterProfile,
 } from '@laketender/contracts';
 import { MINUTE } from './words.ts';
@@ -22,6 +23,7 @@ export interface Situation {
   ailments: Finding[];
   lock: Lock | null;
   writer: Writer;
+  writerEvidence: WriterEvidence | null;
   paused: boolean;
   profile: string;
   settings: Settings;

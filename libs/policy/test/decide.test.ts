@@ -576,3 +576,29 @@ describe('a window', () => {
     fc.assert(fc.property(windows, start, agrees), { seed: 2, numRuns: 40 });
   });
 });
+
+describe('beside a stream on table version 6', () => {
+  const stream = { writer: { engine: 'spark-streaming' } };
+  const facts = (deltaCommits, lastWriteAgo, more = {}) => ({
+    ...backlog({ deltaCommits }),
+    tableVersion: 6,
+    writes: { ...WRITES, lastAt: ago(lastWriteAgo) },
+    ...more,
+  });
+
+  it('the writer plans while it runs, and we plan once it has stopped', () => {
+    expect(decisionOf('compaction', facts(4, 1000), stream)).toMatchObject({
+      state: 'not-needed',
+      next: expect.stringContaining('A plan of the writer'),
+    });
+    expect(decisionOf('compaction', facts(4, HOUR), stream)).toMatchObject({ state: 'due' });
+  });
+
+  it('we take what gaps there are if it makes no plans, and report it if there are none', () => {
+    expect(decisionOf('compaction', facts(9, 1000), stream)).toMatchObject({ state: 'due' });
+    const stuck = situation(facts(9, 1000, pending('write', { heartbeatAt: ago(0) })), stream);
+    expect(findingsOf(stuck, decide(stuck).decisions).map(({ rule }) => rule)).toContain(
+      'writer-makes-no-plans',
+    );
+  });
+});

@@ -61,7 +61,7 @@ export class DerivedTables {
     if (!(await format.createTable(storage, design, { lock: await this.roots.resolveLock(lock) })))
       throw new ConflictException(`A table has just been created at ${path}.`);
     try {
-      return (await this.tables.register(registration, caller.name)).id;
+      return (await this.tables.register(registration, caller.name, 'created')).id;
     } catch (error) {
       await this.erase(path);
       throw error;

@@ -5,6 +5,8 @@ import { checkLockSpec, TableRoots } from '@laketender/table-format';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
+import { checkWriter } from '../tables/check-writer.ts';
+import { withNamedEngine } from './rules.ts';
 import { Scanner } from './scanner.ts';
 
 @Injectable()
@@ -57,7 +59,8 @@ export class DiscoveriesService {
     if (storage.location.startsWith('/') && !(await storage.stat(''))?.isFolder) {
       throw new UnprocessableEntityException(`${root} is not a folder.`);
     }
-    for (const { profile = OBSERVE, overrides = {}, switches = [], lock } of rules) {
+    for (const { profile = OBSERVE, overrides = {}, switches = [], lock, writer = {} } of rules) {
+      checkWriter(withNamedEngine(writer));
       await this.policies.check({ profile, overrides, switches });
       if (lock) checkLockSpec(await this.roots.resolveLock(lock), storage.location);
     }

@@ -1,4 +1,4 @@
-import type { DiscoveryRule, TableChange } from '@laketender/contracts';
+import { engineNamed, type DiscoveryRule, type TableChange, type Writer } from '@laketender/contracts';
 import { minimatch } from 'minimatch';
 
 /** Only `*`, `**`, `?` and `[…]` are special, since folders have names such as `{env}` and `!old`. */
@@ -16,5 +16,12 @@ export function applyRules(
     isExcluded = exclude ?? isExcluded;
     settings = { ...settings, ...rest, tags: [...new Set([...(settings.tags ?? []), ...tags])] };
   }
+  if (settings.writer) settings.writer = withNamedEngine(settings.writer);
   return { isExcluded, settings };
+}
+
+/** A stored rule can hold free text, such as `Flink 1.18`, where a new table needs an engine's name. */
+export function withNamedEngine(writer: Writer): Writer {
+  const engine = engineNamed(writer.engine ?? '');
+  return engine === null ? writer : { ...writer, engine };
 }

@@ -1,4 +1,10 @@
-import { findingSchema, isDoctorRule, type Event, type Finding } from '@laketender/contracts';
+import {
+  findingSchema,
+  isDoctorRule,
+  observationSchema,
+  type Event,
+  type Finding,
+} from '@laketender/contracts';
 import { storable, Store, type Prisma } from '@laketender/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Metrics } from '../monitoring/metrics.ts';
@@ -96,6 +102,7 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     name: true,
     health: true,
     findings: true,
+    upgradedFrom: true,
     alerts: { where: { resolvedAt: null } },
     ...FAILING,
   } as const;
@@ -105,12 +112,13 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     WHERE id = ANY (ARRAY(SELECT id FROM tables WHERE "eventDue" LIMIT ${BATCH} FOR NO KEY UPDATE SKIP LOCKED))
     RETURNING id`;
   const drafts: Draft[] = [];
-  for (const { id, name, health, findings, alerts, ...failing } of await tx.table.findMany({
+  for (const { id, name, health, findings, upgradedFrom, alerts, ...failing } of await tx.table.findMany({
     where: { id: { in: ids.map((each) => each.id) } },
     select,
   })) {
     const table = { id, name };
     drafts.push({ type: 'table.changed', table, subject: id, summary: `Its health is ${health}.` });
+    if (upgradedFrom !== null) drafts.push(await upgradeEvent(tx, table, upgradedFrom));
     const current = findingSchema
       .array()
       .parse(findings)
@@ -138,6 +146,17 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     }
   }
   return drafts;
+}
+
+async function upgradeEvent(tx: Transaction, table: Event['table'], from: number): Promise<Draft> {
+  const { observation } = await tx.table.update({
+    where: { id: table.id },
+    data: { upgradedFrom: null },
+    select: { observation: true },
+  });
+  const to = observationSchema.parse(observation).tableVersion;
+  const summary = `A writer ${to < from ? 'downgraded' : 'upgraded'} the table from version ${from} to ${to}. Give every writer the table's new settings, which pin that version.`;
+  return { type: 'table.upgraded', table, subject: table.id, summary };
 }
 
 function isAlarming({ rule, severity }: Finding): boolean {

@@ -49,7 +49,7 @@ export class Targets {
     const writer = { ...known?.writer, index: target.index ?? known?.writer.index };
     const { name = ownName, profile = 'olap', overrides, pool } = target;
     const registration = newTableSchema.parse({ path, name, profile, overrides, pool, lock, writer });
-    await this.tables.check(path, { lock, writer });
+    await this.tables.check(path, { lock, writer }, known?.writer);
     if (!row) await Promise.all([checkNameIsFree(this.store, name), this.policies.check(registration)]);
 
     const described =
@@ -71,7 +71,8 @@ export class Targets {
       await format.createTable(storage, design, { lock: await this.roots.resolveLock(lock) });
       registration.writer.index = index.index;
     }
-    if (!row) return (await this.tables.register(registration, caller.name)).id;
+    if (!row)
+      return (await this.tables.register(registration, caller.name, exists ? undefined : 'created')).id;
     const change = { lock, writer: registration.writer, profile: target.profile, overrides, pool };
     return (await this.tables.change(row.id, change, caller.name)).id;
   }

@@ -1,4 +1,4 @@
-import type { PendingInstant, Writer } from '@laketender/contracts';
+import type { PendingInstant, Writer, WriterEvidence } from '@laketender/contracts';
 import { storable, storableJson, Store, type Prisma } from '@laketender/store';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
@@ -32,7 +32,15 @@ export function pauseAfter(idleMs: number, everyMs: number): number {
 export type Columns = Required<
   Pick<
     Prisma.TableCreateManyInput,
-    'timelineMark' | 'facts' | 'observation' | 'type' | 'bytes' | 'logBytes' | 'smallFiles' | 'lastWriteAt'
+    | 'timelineMark'
+    | 'facts'
+    | 'observation'
+    | 'type'
+    | 'bytes'
+    | 'logBytes'
+    | 'smallFiles'
+    | 'lastWriteAt'
+    | 'writerEvidence'
   >
 >;
 
@@ -47,7 +55,17 @@ export function columnsOf({ timelineMark, facts, observation }: Sighting): Colum
     logBytes,
     smallFiles,
     lastWriteAt: new Date(lastWriteAt ?? 0),
+    writerEvidence: evidenceIn(facts.pending),
   };
+}
+
+/** A writer keeps a heartbeat only under LAZY cleaning, which it needs only to share the table. */
+function evidenceIn(pending: PendingInstant[]): WriterEvidence | null {
+  const beats = pending.some(
+    ({ kind, attemptBy, heartbeatAt }) =>
+      kind === 'write' && attemptBy !== 'laketender' && heartbeatAt !== null,
+  );
+  return beats ? 'heartbeat' : null;
 }
 
 /**
@@ -100,7 +118,9 @@ export class Observations {
     await this.store.db.$executeRaw`
       UPDATE tables SET "observedAt" = ${startedAt}, "observationError" = NULL,
         facts = jsonb_set(facts, '{pending}', ${json}::jsonb),
+        "writerEvidence" = coalesce("writerEvidence", ${evidenceIn(pending)}),
         "nextDecisionAt" = CASE WHEN "observationError" IS NULL AND facts -> 'pending' = ${json}::jsonb
+            AND ("writerEvidence" IS NOT NULL OR ${evidenceIn(pending)}::text IS NULL)
           THEN "nextDecisionAt" ELSE 'epoch' END
       WHERE id = ${id}::uuid AND "observedAt" <= ${startedAt} AND "timelineMark" = ${timelineMark}`;
   }
@@ -109,11 +129,15 @@ export class Observations {
   async keepSighting({ id, startedAt }: Turn, sighting: Sighting): Promise<boolean> {
     const columns = columnsOf(sighting);
     const facts = JSON.stringify(columns.facts);
+    const version = sighting.facts.tableVersion;
     const count = await this.store.db.$executeRaw`
       UPDATE tables SET "observedAt" = ${startedAt}, "changedAt" = ${startedAt}, "observationError" = NULL,
         "timelineMark" = ${columns.timelineMark}, facts = ${facts}::jsonb,
         observation = ${JSON.stringify(columns.observation)}::jsonb, type = ${columns.type}, bytes = ${columns.bytes},
         "logBytes" = ${columns.logBytes}, "smallFiles" = ${columns.smallFiles}, "lastWriteAt" = ${columns.lastWriteAt},
+        "writerEvidence" = coalesce("writerEvidence", ${columns.writerEvidence}),
+        "upgradedFrom" = coalesce("upgradedFrom", nullif((facts ->> 'tableVersion')::int, ${version}::int)),
+        "eventDue" = "eventDue" OR coalesce((facts ->> 'tableVersion')::int <> ${version}::int, false),
         "nextDecisionAt" = 'epoch'
       WHERE id = ${id}::uuid AND "observedAt" <= ${startedAt}`;
     return count === 1;

@@ -5,13 +5,14 @@ import {
   writerSettingsSchema,
 } from '@laketender/contracts';
 import type {
+  Caller,
   PastedSettings,
   SettingsCheck,
   WriterSettings,
   WriterSettingsQuery,
 } from '@laketender/contracts';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { OnboardingService } from './onboarding.service.ts';
 
@@ -35,7 +36,8 @@ export class OnboardingController {
   check(
     @Id() id: string,
     @Body({ schema: pastedSettingsSchema }) body: PastedSettings,
+    @CurrentCaller() caller: Caller,
   ): Promise<SettingsCheck> {
-    return this.onboarding.check(id, body);
+    return this.onboarding.check(id, body, caller);
   }
 }

@@ -1,17 +1,23 @@
 import { observationSchema } from '@laketender/contracts';
 import type {
+  Caller,
   PastedSettings,
   SettingsCheck,
   WriterSettings,
   WriterSettingsQuery,
 } from '@laketender/contracts';
 import { checkSettings, parseSettings, writerSettingsFor } from '@laketender/policy';
+import { AT_ONCE, Store } from '@laketender/store';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
+import { ROLES_WITH } from '../auth/access.ts';
 import { Situations } from '../scheduler/situations.ts';
 
 @Injectable()
 export class OnboardingService {
-  constructor(private readonly situations: Situations) {}
+  constructor(
+    private readonly situations: Situations,
+    private readonly store: Store,
+  ) {}
 
   async settingsFor(id: string, choice: WriterSettingsQuery): Promise<WriterSettings> {
     const situation = (await this.situations.ofTable(id)).situation();
@@ -24,7 +30,8 @@ export class OnboardingService {
     return writerSettingsFor(situation, lock, choice);
   }
 
-  async check(id: string, { text, engine }: PastedSettings): Promise<SettingsCheck> {
+  /** A check that passes lets scheduled services run, unless its caller may only read. */
+  async check(id: string, { text, engine }: PastedSettings, caller: Caller): Promise<SettingsCheck> {
     const { row, situation } = await this.situations.ofTable(id);
     const pasted = parseSettings(text);
     if (pasted.size === 0) {
@@ -33,6 +40,13 @@ export class OnboardingService {
       );
     }
     const { timelineZone } = observationSchema.parse(row.observation);
-    return checkSettings(pasted, { ...situation(), path: row.path, timelineZone }, engine);
+    const check = checkSettings(pasted, { ...situation(), path: row.path, timelineZone }, engine);
+    if (check.safe && row.lock !== null && ROLES_WITH.operator.includes(caller.role)) {
+      await this.store.db.table.updateMany({
+        where: { id, lock: { equals: row.lock } },
+        data: { writerEvidence: 'check', nextDecisionAt: AT_ONCE },
+      });
+    }
+    return check;
   }
 }

@@ -82,7 +82,7 @@ export class Decider {
   private tablesOf(ids: string[]): Promise<DueTable[]> {
     return this.store.db.$queryRaw`
       SELECT xmin::text AS stamp, id, name, profile, overrides, switches, "managedSince", pool, lock, writer, paused,
-        "observedAt", "observationError", facts, decisions, findings
+        "writerEvidence", "observedAt", "observationError", facts, decisions, findings
       FROM tables WHERE id = ANY (${ids}::uuid[])`;
   }
 

@@ -1,4 +1,4 @@
-import { decisionSchema, factsSchema, SCHEDULED_SERVICES } from '@laketender/contracts';
+import { decisionSchema, factsSchema, SCHEDULED_SERVICES, writerEvidenceSchema } from '@laketender/contracts';
 import type { JobState, Service, TablePolicy } from '@laketender/contracts';
 import {
   profilesOf,
@@ -39,6 +39,7 @@ export type Subject = Pick<
   | 'pool'
   | 'lock'
   | 'writer'
+  | 'writerEvidence'
   | 'paused'
   | 'observedAt'
   | 'observationError'
@@ -172,6 +173,7 @@ export class Situations {
       const situation = {
         lock,
         writer,
+        writerEvidence: writerEvidenceSchema.nullable().parse(row.writerEvidence),
         paused,
         now,
         facts: factsSchema.parse(row.facts),

@@ -1,5 +1,19 @@
-import { findingSchema, observationSchema, tableNameSchema } from '@laketender/contracts';
-import type { NewTable, Page, Table, TableChange, TableQuery } from '@laketender/contracts';
+import { isDeepStrictEqual } from 'node:util';
+import {
+  findingSchema,
+  writerEvidenceSchema,
+  observationSchema,
+  tableNameSchema,
+} from '@laketender/contracts';
+import type {
+  NewTable,
+  Page,
+  Table,
+  TableChange,
+  TableQuery,
+  Writer,
+  WriterEvidence,
+} from '@laketender/contracts';
 import { scoreOf } from '@laketender/policy';
 import {
   AT_ONCE,
@@ -16,6 +30,7 @@ import { TableRoots } from '@laketender/table-format';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { FirstLook } from '../observer/first-look.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
+import { checkWriter } from './check-writer.ts';
 import { listTables } from './list-tables.ts';
 import { checkNameIsFree } from './names.ts';
 import { noSuchTable } from './no-such-table.ts';
@@ -32,6 +47,7 @@ export class TablesService {
   async register(
     { path: location, name: givenName, lock, ...settings }: NewTable,
     changedBy: string,
+    writerEvidence?: WriterEvidence,
   ): Promise<Table> {
     await this.policies.check(settings);
     const path = await this.roots.resolveTable(location);
@@ -52,6 +68,7 @@ export class TablesService {
         path,
         lock: lockColumn(lock),
         ...inspection.columns,
+        writerEvidence: writerEvidence ?? inspection.columns.writerEvidence,
       },
       skipDuplicates: true,
     });
@@ -77,7 +94,10 @@ export class TablesService {
     { lock, profile, overrides, switches, ...settings }: TableChange,
     changedBy: string,
   ): Promise<Table> {
-    await this.check((await this.get(id)).path, { lock, writer: settings.writer });
+    const before = await this.get(id);
+    await this.check(before.path, { lock, writer: settings.writer }, before.writer);
+    // What showed that the writers share one lock with us says nothing of another.
+    const changesLock = lock !== undefined && before.lock !== null && !isDeepStrictEqual(lock, before.lock);
     if (settings.name !== undefined) await checkNameIsFree(this.store, settings.name, ['view', 'snapshot']);
     // Saving these again is how an operator says that something else has stopped running a service.
     const { pool, writer, paused } = settings;
@@ -91,6 +111,7 @@ export class TablesService {
         data: {
           ...settings,
           lock: lockColumn(lock),
+          writerEvidence: changesLock ? null : undefined,
           managedSince: bearsOnServices ? new Date() : undefined,
           nextObservationAt: AT_ONCE,
           nextDecisionAt: AT_ONCE,
@@ -137,9 +158,13 @@ export class TablesService {
   }
 
   /** Refuses now what would otherwise fail the first job. */
-  async check(path: string, { lock, writer }: Pick<TableChange, 'lock' | 'writer'>): Promise<void> {
+  async check(
+    path: string,
+    { lock, writer }: Pick<TableChange, 'lock' | 'writer'>,
+    stored?: Writer,
+  ): Promise<void> {
     if (lock) format.checkLockSpec(await this.roots.resolveLock(lock), path);
-    if (writer?.timezone !== undefined) format.zoneOffsets(writer.timezone);
+    if (writer) checkWriter(writer, stored);
   }
 
   private async conflictOver(name: string, path: string): Promise<ConflictException> {
@@ -164,6 +189,7 @@ function toTable(row: Omit<TableRow, 'facts'>): Table {
     owner: row.owner,
     ...toTablePolicy(row),
     ...settings,
+    writerEvidence: writerEvidenceSchema.nullable().parse(row.writerEvidence),
     observation,
     observedAt: row.observedAt.toISOString(),
     observationError: row.observationError,

@@ -6,7 +6,6 @@ import { useRegisterTable, useTable } from '../api/tables.ts';
 import { Empty, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
 import { Field, textOf } from '../components/field.tsx';
 import { TableFields } from './table-fields.tsx';
-import { WriterFields, writerOf } from './writer-fields.tsx';
 import { WriterSettingsPanel } from './writer-settings.tsx';
 
 /** First the form, and then what the table's writers need. */
@@ -26,7 +25,7 @@ function TableForm({ onAdded }: { onAdded: (table: Table) => void }) {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
     register.mutate(
-      { ...settings, path: textOf(form, 'path') ?? '', name: textOf(form, 'name'), writer: writerOf(form) },
+      { ...settings, path: textOf(form, 'path') ?? '', name: textOf(form, 'name') },
       { onSuccess: onAdded },
     );
   };
@@ -39,7 +38,6 @@ function TableForm({ onAdded }: { onAdded: (table: Table) => void }) {
         <input name="name" dir="auto" maxLength={200} placeholder="The table's own name" />
       </Field>
       <TableFields value={settings} onChange={(part) => setSettings({ ...settings, ...part })} />
-      <WriterFields />
       <Failure error={register.error} />
       <div className="row">
         <button className="button primary" disabled={register.isPending}>

@@ -1,9 +1,10 @@
-import type { TableChange } from '@laketender/contracts';
+import type { TableChange, Writer } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Field } from '../components/field.tsx';
 import { ProfileSelect } from '../profiles/profile-select.tsx';
 import { listOf } from '../profiles/setting-input.tsx';
 import { LockFields } from './lock-fields.tsx';
+import { WriterFields } from './writer-fields.tsx';
 
 interface TableFieldsProps {
   value: TableChange;
@@ -26,6 +27,10 @@ export function TableFields({ value, isRule, onChange }: TableFieldsProps): Reac
   return (
     <>
       <LockFields lock={value.lock} blank={blank} onChange={(lock) => onChange({ lock })} />
+      <WriterFields
+        writer={value.writer ?? {}}
+        onChange={(writer) => onChange({ writer: isBlank(writer) ? undefined : writer })}
+      />
       <div className="field-pair">
         <Field label="Profile" hint="A profile that cleans, as olap and etl do, deletes replaced files.">
           <ProfileSelect
@@ -51,4 +56,9 @@ export function TableFields({ value, isRule, onChange }: TableFieldsProps): Reac
       </div>
     </>
   );
+}
+
+/** An empty declaration in a rule would take the place of an earlier rule's. */
+function isBlank(writer: Writer): boolean {
+  return Object.values(writer).every((value) => value === undefined);
 }

@@ -1,4 +1,10 @@
-import type { SettingProblem, SettingsCheck, Table, WriterSettings } from '@laketender/contracts';
+import type {
+  SettingProblem,
+  SettingsCheck,
+  Table,
+  WriterProfile,
+  WriterSettings,
+} from '@laketender/contracts';
 import { keepPreviousData, useMutation, useQuery } from '@tanstack/react-query';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { call } from '../api/client.ts';
@@ -6,6 +12,7 @@ import { CopyBlock } from '../components/copy-block.tsx';
 import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
 import { Field, textOf } from '../components/field.tsx';
 import { formatCount } from '../format.ts';
+import { ENGINE_TITLES, JOB_TITLES } from './writer-fields.tsx';
 import './add.css';
 
 /** What to paste into a table's writers, and a check of what they have. */
@@ -24,7 +31,7 @@ export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {
           </Notice>
         )}
       </section>
-      <Check key={table.id} table={table} />
+      <Check key={JSON.stringify([table.id, table.lock, table.writer])} table={table} />
     </div>
   );
 }
@@ -51,14 +58,15 @@ function ToPaste({ table }: { table: Table }) {
   );
   return (
     <Loaded query={settings}>
-      {({ engine, planner, text, notes }) => (
+      {({ engine, planner, writer, text, notes }) => (
         <>
           <div className="field-pair">
-            <Field label="Written by">{select('engine', engine, { spark: 'Spark', flink: 'Flink' })}</Field>
+            <Field label="Written by">{select('engine', engine, ENGINE_TITLES)}</Field>
             <Field label="Compactions are planned by">
               {select('planner', planner, { laketender: 'Laketender', writer: 'The writer' })}
             </Field>
           </div>
+          <p className="muted">{describeWriter(writer)}</p>
           <CopyBlock label="the settings" text={text} />
           {notes.length > 0 && (
             <ul className="writer-notes muted">
@@ -71,6 +79,15 @@ function ToPaste({ table }: { table: Table }) {
       )}
     </Loaded>
   );
+}
+
+function describeWriter({ job, nonBlocking, index, leavesGaps }: WriterProfile): string {
+  return `${[
+    JOB_TITLES[job],
+    nonBlocking ? 'non-blocking' : 'optimistic concurrency',
+    index === null ? 'an unknown index' : `the index ${index}`,
+    leavesGaps ? 'with gaps between writes' : 'with no gaps between writes',
+  ].join(', ')}.`;
 }
 
 function Check({ table }: { table: Table }) {
@@ -102,14 +119,15 @@ function Check({ table }: { table: Table }) {
   );
 }
 
-function Verdict({ check: { safe, recognised, problems } }: { check: SettingsCheck }) {
+function Verdict({ check: { engine, safe, recognised, problems } }: { check: SettingsCheck }) {
   return (
     <>
       <Notice tone={!safe ? 'bad' : problems.length > 0 ? 'warn' : 'good'}>
         {safe
           ? 'No error: this writer can run beside Laketender.'
           : 'With these settings, the writer and the services can harm each other.'}{' '}
-        The text holds {formatCount(recognised, 'setting')} of Hudi.
+        The text holds {formatCount(recognised, 'setting')} of Hudi, and was checked for{' '}
+        {ENGINE_TITLES[engine]}.
       </Notice>
       {problems.map((problem, position) => (
         <Problem key={position} problem={problem} />

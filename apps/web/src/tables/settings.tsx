@@ -2,7 +2,7 @@ import type { Table } from '@laketender/contracts';
 import { useId, useState, type ReactNode, type SubmitEvent } from 'react';
 import { useNavigate } from 'react-router';
 import { LockFields } from '../add/lock-fields.tsx';
-import { WriterFields, writerOf } from '../add/writer-fields.tsx';
+import { WriterFields } from '../add/writer-fields.tsx';
 import { WriterSettingsPanel } from '../add/writer-settings.tsx';
 import { useCanOperate } from '../api/caller.ts';
 import { useNamesOf } from '../api/fleet.ts';
@@ -30,16 +30,16 @@ function General({ table }: { table: Table }) {
   const poolList = useId();
   // The fields start over when someone else saves, or saving here would undo their change, even of the lock.
   const saved = JSON.stringify([table.name, table.owner, table.pool, table.tags, table.lock, table.writer]);
-  const [edit, setEdit] = useState({ saved, lock: table.lock });
-  if (edit.saved !== saved) setEdit({ saved, lock: table.lock });
-  const { lock } = edit;
+  const [edit, setEdit] = useState({ saved, lock: table.lock, writer: table.writer });
+  if (edit.saved !== saved) setEdit({ saved, lock: table.lock, writer: table.writer });
+  const { lock, writer } = edit;
 
   const save = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
     change.mutate({
       lock,
-      writer: { ...table.writer, ...writerOf(form) },
+      writer,
       name: textOf(form, 'name'),
       pool: textOf(form, 'pool'),
       owner: textOf(form, 'owner') ?? null,
@@ -81,8 +81,8 @@ function General({ table }: { table: Table }) {
           </datalist>
         </fieldset>
         <fieldset disabled={!canOperate}>
-          <LockFields lock={lock} onChange={(chosen) => setEdit({ saved, lock: chosen ?? null })} />
-          <WriterFields current={table.writer} />
+          <LockFields lock={lock} onChange={(chosen) => setEdit({ ...edit, lock: chosen ?? null })} />
+          <WriterFields writer={writer} onChange={(changed) => setEdit({ ...edit, writer: changed })} />
         </fieldset>
       </div>
       <Failure error={change.error} />

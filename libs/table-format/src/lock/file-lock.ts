@@ -1,17 +1,28 @@
 import type { WritableStorage } from '../storage/storage.ts';
-import { lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
+import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
 import { readOwnedFile, type OwnedFile } from './owned-file.ts';
 import { describeOwner, encodeOwner, hasExited } from './owner.ts';
 import { keepBeating, SilenceMeter } from './timing.ts';
 import { Wait } from './wait.ts';
+
+/** We stop relying on our file at this share of its expiry, since a writer's clock can be ahead of ours. */
+const TRUSTED_SHARE = 0.9;
 
 /** The protocol of Hudi's `FileSystemBasedLockProvider`: whoever creates the file holds the lock. */
 export class FileLock implements TableLock {
   private readonly storage: WritableStorage;
   private readonly path: string;
   private readonly context: LockContext;
+  private readonly mayExpire: (() => Promise<boolean>) | undefined;
 
-  constructor(storage: WritableStorage, path: string, context: LockContext) {
+  /** `mayExpire` is asked whether a writer's file that has reached its expiry may be deleted. Without it, none is. */
+  constructor(
+    storage: WritableStorage,
+    path: string,
+    context: LockContext,
+    mayExpire?: () => Promise<boolean>,
+  ) {
+    this.mayExpire = mayExpire;
     this.storage = storage;
     this.path = path;
     this.context = context;
@@ -30,6 +41,7 @@ export class FileLock implements TableLock {
       // The file is already ours if we failed to delete it after an earlier hold.
       if (found ? found.owner?.token === token : await this.create(ours)) return this.held(ours);
       if (found && (await this.freeIfAbandoned(found, silence))) continue;
+      if (found && (await this.freeIfExpired(found, silence))) continue;
       const holder = found?.owner ? describeOwner(found.owner) : 'another writer';
       await wait.behind(holder, 'If no writer is running, that file was left by a crash: delete it.');
     }
@@ -70,17 +82,41 @@ export class FileLock implements TableLock {
     return true;
   }
 
+  private async freeIfExpired(
+    { owner, bytes, modifiedMs }: OwnedFile,
+    silence: SilenceMeter,
+  ): Promise<boolean> {
+    if (owner || silence.since(modifiedMs) <= this.context.timing.fileExpiryMs) return false;
+    if (!(await this.mayExpire?.())) return false;
+    // Every writer's file is empty, so only its time shows that a restarted job has not made a new one meanwhile.
+    if ((await this.storage.stat(this.path))?.modifiedMs !== modifiedMs) return true;
+    await this.storage.deleteIfUnchanged(this.path, bytes);
+    this.context.onProgress(`Freed the lock ${this.name}, which a writer left and which has expired`);
+    return true;
+  }
+
   private held(ours: Buffer): HeldLock {
     const { storage, path, context } = this;
     const isOurs = async (): Promise<boolean> =>
       (await readOwnedFile(storage, path))?.bytes.equals(ours) ?? false;
+    let refreshedAt = performance.now();
+    // A writer that has seen the file expired deletes it a moment later, so a late refresh does not save it.
+    const hasLapsed = (): boolean =>
+      performance.now() - refreshedAt > context.timing.fileExpiryMs * TRUSTED_SHARE;
     const refresh = async (): Promise<void> => {
-      if (await isOurs()) await storage.touch(path);
+      if (!(await isOurs()) || hasLapsed()) return;
+      const at = performance.now();
+      await storage.touch(path);
+      if (!hasLapsed()) refreshedAt = at;
     };
     const stopRefreshing = keepBeating(refresh, context.timing.beatMs, context.onProgress);
     return {
       verify: async () => {
         if (!(await isOurs())) throw lockTaken(this.name);
+        if (hasLapsed())
+          throw new LockError(
+            `We did not refresh the lock ${this.name} in time, so a writer may take it for expired.`,
+          );
       },
       release: async () => {
         await stopRefreshing();

@@ -1,5 +1,5 @@
+import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
 import { LaketenderError } from '../errors.ts';
-import { openWritableStorage } from '../storage/open-storage.ts';
 import { S3Storage } from '../storage/s3/s3-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import { FileLock } from './file-lock.ts';
@@ -7,22 +7,24 @@ import { LeaseLock } from './lease-lock.ts';
 import { checkLockSpec, type LockSpec } from './lock-spec.ts';
 import type { LockContext, TableLock } from './lock.ts';
 import { NotedLock } from './noted-lock.ts';
+import { WritersFileLock } from './writers-file-lock.ts';
 import { ZooKeeperLock } from './zookeeper-lock.ts';
 
 /** With no writer to exclude, a second process of ours can still be there. */
 const OWN_LOCK = '.hoodie/.laketender-lock';
 
 /** Touches nothing until the lock is acquired. */
-export function openLock(spec: LockSpec, table: WritableStorage, context: LockContext): TableLock {
+export function openLock(
+  spec: LockSpec,
+  table: WritableStorage,
+  context: LockContext,
+  writer?: WriterDeclaration,
+): TableLock {
   checkLockSpec(spec, table.location);
   if (spec.provider === 'zookeeper') {
     return new NotedLock(new ZooKeeperLock(spec, table.location, context), table, context);
   }
-  if (spec.provider === 'filesystem') {
-    return spec.path === undefined
-      ? new FileLock(table, '.hoodie/lock', context)
-      : new FileLock(openWritableStorage(spec.path), 'lock', context);
-  }
+  if (spec.provider === 'filesystem') return new WritersFileLock(table, spec.path, context, writer);
   if (spec.provider === 'none') {
     return table instanceof S3Storage
       ? new LeaseLock(table, OWN_LOCK, context)

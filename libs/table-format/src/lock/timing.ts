@@ -11,6 +11,8 @@ export interface Timing {
   /** The same for Hudi's attempts: two of its heartbeat intervals. */
   hudiExpiryMs: number;
   lockTimeoutMs: number;
+  /** The age at which a writer may delete a lock file. It is Flink's default, and the least that Hudi can be given. */
+  fileExpiryMs: number;
   /** How long the writers honour our storage lock after we last renewed it. */
   leaseMs: number;
   /** The same for a ZooKeeper session, if the server allows as much. */
@@ -33,6 +35,7 @@ export const DEFAULT_TIMING: Timing = {
   ownExpiryMs: 45_000,
   hudiExpiryMs: 120_000,
   lockTimeoutMs: 300_000,
+  fileExpiryMs: 60_000,
   leaseMs: 300_000,
   sessionMs: 60_000,
   pollMs: 200,

@@ -6,6 +6,7 @@ import {
   type WriterSigns,
 } from '@laketender/contracts/writer-profile';
 import { DamagedFileError } from '../errors.ts';
+import type { Storage } from '../storage/storage.ts';
 import { estimateClock } from '../timeline/clock.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { summarizeInstant, type InstantSummary } from '../watch/instant-summary.ts';
@@ -69,6 +70,14 @@ export async function hasBuckets({ storage }: HudiTable, groups: { fileId: strin
   );
 }
 
+/** When a Flink job last wrote its files under `.aux`, as each does when it starts. Null if none ever has. */
+export async function flinkStartOf(storage: Storage): Promise<number | null> {
+  const files = (await storage.list('.hoodie/.aux')).filter(({ name }) =>
+    /^(view_storage_conf|ckp_meta)/.test(name),
+  );
+  return files.length > 0 ? Math.max(...files.map(({ modifiedMs }) => modifiedMs)) : null;
+}
+
 type Write = InstantSummary & { signs: WriteSigns; endedMs: number };
 
 function isWritersCommit(summary: InstantSummary): summary is Write {
@@ -93,13 +102,8 @@ async function recentWritesOf(table: HudiTable): Promise<InstantSummary[]> {
 }
 
 async function engineOf(table: HudiTable, writes: Write[]): Promise<WriterEngine | null> {
-  const starts = (await table.storage.list('.hoodie/.aux')).filter(({ name }) =>
-    /^(view_storage_conf|ckp_meta)/.test(name),
-  );
-  if (starts.length > 0) {
-    const lastStartMs = Math.max(...starts.map(({ modifiedMs }) => modifiedMs));
-    if (!(await hasSparkTakenOver(table, writes, lastStartMs))) return 'flink';
-  }
+  const startMs = await flinkStartOf(table.storage);
+  if (startMs !== null && !(await hasSparkTakenOver(table, writes, startMs))) return 'flink';
   // A batch job can write beside a stream, so one commit without a checkpoint does not end the stream.
   return writes.findLast(({ signs }) => signs.engine !== null)?.signs.engine ?? null;
 }

@@ -1,3 +1,4 @@
+import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
 import { messageOf } from '../errors.ts';
 import type { HeldLock, TableLock } from '../lock/lock.ts';
 import type { LockSpec } from '../lock/lock-spec.ts';
@@ -10,6 +11,8 @@ import { fenceOut } from './fence.ts';
 
 export interface LockingOptions {
   lock: LockSpec;
+  /** Flink's lock file lies elsewhere, and expires. */
+  writer?: WriterDeclaration | undefined;
   /** Ends any wait, and stops the next publish or commit. `abort` and `withdraw` still work afterwards. */
   signal?: AbortSignal | undefined;
   onProgress?: ((message: string) => void) | undefined;
@@ -38,11 +41,16 @@ export interface ServiceContext extends Locking {
 export function lockingOf(storage: WritableStorage, options: LockingOptions): Locking {
   const { signal, onProgress = () => {} } = options;
   const timing = { ...DEFAULT_TIMING, ...options.timing };
-  const lock = openLock(options.lock, storage, {
-    timing,
-    onProgress,
-    fenceOut: (token) => fenceOut(storage, token),
-  });
+  const lock = openLock(
+    options.lock,
+    storage,
+    {
+      timing,
+      onProgress,
+      fenceOut: (token) => fenceOut(storage, token),
+    },
+    options.writer,
+  );
   return { storage, lock, timing, signal, onProgress };
 }
 

@@ -13,7 +13,7 @@ import type { Patient } from '../patient.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 const DEFAULT_LOCK = '.hoodie/lock';
-/** Hudi's SQL procedures take this one when they are given no lock. */
+/** Flink, and Hudi's SQL procedures, take this one when they are given no lock. */
 const PROCEDURES_LOCK = '.hoodie/.aux/lock';
 const LEASE = '.hoodie/.locks/table_lock.json';
 const ACTIVE_FOR = 10 * MINUTE;

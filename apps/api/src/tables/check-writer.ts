@@ -1,0 +1,22 @@
+import { INDEX_TYPES, indexTypeNamed, WRITER_ENGINES, type Writer } from '@laketender/contracts';
+import { zoneOffsets } from '@laketender/table-format';
+import { UnprocessableEntityException } from '@nestjs/common';
+
+/** A misspelt engine or index would silently be taken for Spark's default. What is `stored` already may stay. */
+export function checkWriter({ engine, index, timezone }: Writer, stored: Writer = {}): void {
+  if (timezone !== undefined) zoneOffsets(timezone);
+  if (
+    engine !== stored.engine &&
+    engine !== undefined &&
+    !WRITER_ENGINES.some((name) => name === engine.toLowerCase())
+  )
+    throw unknown('engine', engine, WRITER_ENGINES);
+  if (index !== stored.index && index !== undefined && indexTypeNamed(index) === null)
+    throw unknown('index', index, INDEX_TYPES);
+}
+
+function unknown(field: string, value: string, known: readonly string[]): Error {
+  return new UnprocessableEntityException(
+    `writer.${field}: ${JSON.stringify(value)} is not known. Use one of ${known.join(', ')}.`,
+  );
+}
