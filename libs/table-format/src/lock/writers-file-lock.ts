@@ -3,6 +3,7 @@ import {
   resolveWriterProfile,
   type WriterDeclaration,
 } from '@laketender/contracts/writer-profile';
+import { NotATableError, RefusedError } from '../errors.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import { loadTable } from '../table/hudi-table.ts';
@@ -68,8 +69,14 @@ export class WritersFileLock implements TableLock {
   }
 
   private async isFlink(): Promise<boolean> {
-    const table = await loadTable(this.table);
-    return (await writerProfileOf(table, { writer: this.writer })).engine === 'flink';
+    try {
+      const table = await loadTable(this.table);
+      return (await writerProfileOf(table, { writer: this.writer })).engine === 'flink';
+    } catch (error) {
+      // The lock is also taken to create a table, and to repair its properties.
+      if (error instanceof RefusedError || error instanceof NotATableError) return false;
+      throw error;
+    }
   }
 
   /** A holder never refreshes the file, so one that is only slow is told from a killed one by its heartbeat. */
