@@ -87,7 +87,7 @@ describe.each(WRITER_ENGINES)('the text for %s', (engine) => {
   it('leaves on what the table switches off here, and the clustering of buckets', () => {
     const settings = { cleaning: { ...DEFAULTS.cleaning, enabled: false } };
     const { text } = adviceFor(table({ engine }, { settings, signs: { hasBuckets: true } }));
-    expect(text).not.toMatch(/clean\.|clustering|services\.enabled/);
+    expect(text).not.toMatch(/clean\.a|clustering|services\.enabled/);
   });
 });
 
@@ -130,6 +130,13 @@ it('keeps a non-blocking job non-blocking', () => {
 
 it('leaves the concurrency mode of any other Flink job alone', () => {
   expect(adviceFor(table({ engine: 'flink' })).text).not.toMatch(/concurrency\.mode/);
+});
+
+it('asks a Flink job for heartbeats by the name that its release reads', () => {
+  const [newer, older] = ['hoodie.clean.failed.writes.policy', 'hoodie.cleaner.policy.failed.writes'];
+  const withOlderName = (subject) => problemsOf(adviceFor(subject).text.replace(newer, older), subject);
+  expect(withOlderName(table({ engine: 'flink' }, { version: 8 }))).toEqual([`error ${newer}`]);
+  expect(withOlderName(table({ engine: 'flink', release: '0.15.0' }, { version: 6 }))).toEqual([]);
 });
 
 describe('the check of a Flink job', () => {

@@ -57,12 +57,12 @@ function blockingFlinkProblems(pasted: Pasted, mode: string, { job }: WriterProf
   ];
 }
 
-export const heartbeatProblems: SettingsRule = (pasted, { facts }) => {
-  const [newer, older] = ['hoodie.clean.failed.writes.policy', 'hoodie.cleaner.policy.failed.writes'];
-  // Releases before 1.0 know only the older name, and later ones prefer the newer.
+export const heartbeatProblems: SettingsRule = (pasted, { facts }, { engine, release }) => {
+  // Releases before 1.0 know only the older name. Later ones prefer the newer, and on Flink read only that.
+  const readsNewer = pasted.has(names.FAILED_WRITES) || (engine === 'flink' && !release?.startsWith('0.'));
   const read = [
-    ...(pasted.has(newer) ? [newer] : []),
-    ...(!pasted.has(newer) || facts.tableVersion === 6 ? [older] : []),
+    ...(readsNewer ? [names.FAILED_WRITES] : []),
+    ...(!readsNewer || facts.tableVersion === 6 ? [names.OLD_FAILED_WRITES] : []),
   ];
   const summary =
     'Without it the writer keeps no heartbeat, so nobody can tell its live writes from failed ones.';

@@ -30,7 +30,7 @@ export function writerSettingsFor(
   const division = divisionOf(situation, writer, planner);
   const settings = {
     ...concurrencySettingsOf(facts, writer),
-    'hoodie.cleaner.policy.failed.writes': 'LAZY',
+    ...heartbeatSettingsOf(facts, writer),
     ...lockSettingsOf(lock, engine),
     ...RETRY_SETTINGS,
     [names.TABLE_VERSION]: String(facts.tableVersion),
@@ -76,6 +76,14 @@ export function isNonBlocking({ tableVersion, type }: Facts, writer: WriterProfi
 function concurrencySettingsOf(facts: Facts, writer: WriterProfile): Record<string, string> {
   if (isNonBlocking(facts, writer)) return { [names.CONCURRENCY_MODE]: names.NON_BLOCKING };
   return writer.engine === 'flink' ? {} : { [names.CONCURRENCY_MODE]: names.OPTIMISTIC };
+}
+
+/** Flink gives the newer name its default, which then wins over the older name. Releases before 1.0 know only the older. */
+function heartbeatSettingsOf({ tableVersion }: Facts, { engine }: WriterProfile): Record<string, string> {
+  return {
+    ...((engine !== 'flink' || tableVersion === 6) && { [names.OLD_FAILED_WRITES]: 'LAZY' }),
+    ...(engine === 'flink' && { [names.FAILED_WRITES]: 'LAZY' }),
+  };
 }
 
 /** Our services rely on the index, so the text names any that is not the engine's default. */
