@@ -46,6 +46,12 @@ const nativeReceiptSchema = z.discriminatedUnion('service', [
         inserts: z.number(),
         updates: z.number(),
         deletes: z.number(),
+        returningKeys: z
+          .number()
+          .optional()
+          .describe(
+            'Deleted keys that were written again meanwhile, and that stay in the new file for the index to find.',
+          ),
         ...rows,
         ...change,
       }),

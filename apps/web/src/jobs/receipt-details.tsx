@@ -33,6 +33,7 @@ const FILE_GROUPS: Column<Of<'compaction'>['fileGroups'][number]>[] = [
   { title: 'Inserts', numeric: true, cell: ({ inserts }) => formatCount(inserts) },
   { title: 'Updates', numeric: true, cell: ({ updates }) => formatCount(updates) },
   { title: 'Deletes', numeric: true, cell: ({ deletes }) => formatCount(deletes) },
+  { title: 'Returning keys', numeric: true, cell: ({ returningKeys = 0 }) => formatCount(returningKeys) },
   ROWS,
 ];
 

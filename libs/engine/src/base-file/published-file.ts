@@ -19,7 +19,7 @@ export function publishedFile(
   return {
     rows,
     checksum,
-    file: { ...place, size, columns, bloomFilter: bloomFilterOf(table, written) },
+    file: { ...place, size, columns, bloomFilter: bloomFilterOf(table, written.footer) },
     stat: {
       fileId: place.fileId,
       partitionPath: place.partition,
@@ -45,7 +45,10 @@ export function byPartition<T, V>(
 }
 
 /** A filter is large, so it is kept until the commit only if the metadata table wants it. */
-function bloomFilterOf({ config }: HudiTable, { footer }: WrittenFile): NewBaseFile['bloomFilter'] {
+export function bloomFilterOf(
+  { config }: HudiTable,
+  footer: WrittenFile['footer'],
+): NewBaseFile['bloomFilter'] {
   const [serialized, type] = [footer[format.BLOOM_FOOTER_KEYS.filter], footer[format.BLOOM_FOOTER_KEYS.type]];
   return serialized && type && config.metadataPartitions.includes('bloom_filters')
     ? { type, serialized }

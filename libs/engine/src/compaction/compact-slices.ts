@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as format from '@laketender/table-format';
-import type { Attempt, FileSlice } from '@laketender/table-format';
+import type { Attempt, CodecName, FileSlice } from '@laketender/table-format';
 import { codecLike } from '../base-file/compression.ts';
 import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
 import { writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
@@ -12,6 +12,10 @@ import { footprintOf } from '../service/outcome.ts';
 import type { FileGroupReceipt } from './receipt.ts';
 
 export interface CompactedSlice extends PublishedFile {
+  folded: FileSlice;
+  codec: CodecName;
+  /** The rows that the file holds for returning keys. */
+  keptRows: number;
   receipt: FileGroupReceipt;
 }
 
@@ -70,7 +74,7 @@ async function compactBatch(
 function accountOf(
   { table }: TableShape,
   { slice, base, log }: PreparedSlice,
-  { name, logEvents }: { name: string; logEvents: number },
+  { name, logEvents, codec }: { name: string; logEvents: number; codec: CodecName },
   written: WrittenFile,
 ): CompactedSlice {
   const { partition, fileId } = slice;
@@ -86,6 +90,9 @@ function accountOf(
       totalLogSizeCompacted: format.logBytesOf(slice),
       totalUpdatedRecordsCompacted: inserts + updates + deletes,
     }),
+    folded: slice,
+    codec,
+    keptRows: 0,
     receipt: {
       partition,
       fileId,

@@ -2,12 +2,12 @@ import { availableParallelism } from 'node:os';
 import * as format from '@laketender/table-format';
 import type { Attempt, FileSlice, Instant } from '@laketender/table-format';
 import { sumOfRows } from '../base-file/checksum.ts';
-import { byPartition } from '../base-file/published-file.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
 import { codecOfNewest } from '../merge/base-footers.ts';
 import { shapeOfPlan } from '../merge/table-shape.ts';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
+import { commitCompaction } from './commit-compaction.ts';
 import { compactSlices, type CompactedSlice } from './compact-slices.ts';
 import { slicesOfPlan } from './plan.ts';
 import type { CompactionReceipt } from './receipt.ts';
@@ -57,19 +57,7 @@ async function compactAndCommit(
   );
   const compacted = portions.flat();
 
-  await attempt.commit({
-    files: compacted.map(({ file }) => file),
-    metadata: {
-      partitionToWriteStats: byPartition(
-        compacted,
-        ({ file }) => file.partition,
-        ({ stat }) => stat,
-      ),
-      compacted: true,
-      operationType: 'COMPACT',
-      extraMetadata: shape.recorded,
-    },
-  });
+  await commitCompaction(execution, attempt, shape, compacted);
   return { plannedBy, compacted };
 }
 

@@ -11,8 +11,8 @@ import {
 } from '../service/planning.ts';
 import { chooseSlices } from './strategy.ts';
 
-/** Hudi's writers beat every minute, and count as dead after two. */
-const HEARTBEAT_EXPIRY_MS = 120_000;
+/** File times on S3 are whole seconds, and a local file is dated a little before it appears. */
+const FILE_TIME_SLACK_MS = 1000;
 
 export interface PendingPlan {
   instant: string;
@@ -26,7 +26,8 @@ export interface PendingPlan {
  */
 export async function slicesOfPlan(table: HudiTable, instant: Instant): Promise<PendingPlan> {
   const { operations, extraMetadata } = await table.timeline.compactionPlan(instant);
-  refuseEarlierWrite(table, instant);
+  const plannedBy = plannerOf(extraMetadata);
+  await refuseEarlierWrite(table, instant, plannedBy);
   await refuseLaterSchema(table, instant);
   const groups = await format.listFileGroups(table, [
     ...new Set(operations.map(({ partition }) => partition)),
@@ -49,7 +50,7 @@ export async function slicesOfPlan(table: HudiTable, instant: Instant): Promise<
     }
     return slice ? [slice] : [];
   });
-  return { instant: instant.time, plannedBy: plannerOf(extraMetadata), slices };
+  return { instant: instant.time, plannedBy, slices };
 }
 
 /**
@@ -72,11 +73,16 @@ export async function backlogOf(
     .filter(({ logFiles }) => logFiles.length > 0);
 }
 
-export async function planBacklog(execution: Execution, settings: CompactionSettings): Promise<void> {
+/** `isFit` can leave out slices that the executor could not compact safely. */
+export async function planBacklog(
+  execution: Execution,
+  settings: CompactionSettings,
+  isFit: (slice: FileSlice) => boolean = () => true,
+): Promise<void> {
   await scheduleFromListing(execution, format.COMPACTION, async (table, groups) => {
-    const chosen = chooseSlices(await backlogOf(table, groups, false), settings);
+    const chosen = chooseSlices((await backlogOf(table, groups, false)).filter(isFit), settings);
     if (chosen.length === 0) return null;
-    await checkGapBetweenWrites(table);
+    await checkSafeToPlan(table, execution.writerProfile);
     return planFor(chosen);
   });
 }
@@ -96,34 +102,43 @@ export function planFor(slices: FileSlice[]): CompactionPlan {
 }
 
 /** Refuses to plan where that would lose a pending write's rows, or make a live writer fail. */
-export async function checkGapBetweenWrites(table: HudiTable): Promise<void> {
+export async function checkSafeToPlan(
+  table: HudiTable,
+  writerProfile: Execution['writerProfile'],
+): Promise<void> {
   format.checkPlannable(table);
-  // From table version 9 on, a write in flight commits in spite of a new plan.
-  if (table.config.version >= 9) return;
-  for (const instant of table.timeline.pendingWrites) {
-    const { time } = instant;
-    const isService = (await format.groupsClaimedBy(table, instant)) !== null;
-    const heartbeat = !isService && (await table.storage.stat(`.hoodie/.heartbeat/${time}`));
-    if (heartbeat && table.storage.now() - heartbeat.modifiedMs < HEARTBEAT_EXPIRY_MS) {
-      throw new format.RefusedError(
-        `${table.storage.location}: the write ${time} is in flight, and a new plan would make it fail. Try again ` +
-          'between writes, or let the writer plan (hoodie.compact.schedule.inline=true).',
-      );
-    }
-  }
+  // From table version 9 on, a write in flight commits in spite of a later plan.
+  const write = table.config.version < 9 ? await format.overtakenWrite(table) : undefined;
+  if (!write || (await writerProfile()).nonBlocking) return;
+  throw new format.RefusedError(
+    `${table.storage.location}: the write ${write.time} is in flight, and a new plan would make it fail. ` +
+      'Try again once it has ended.',
+  );
 }
 
-/** Without completion times, a write that began before the plan still adds to the slice that the plan folds. */
-function refuseEarlierWrite({ timeline, storage }: HudiTable, plan: Instant): void {
+/**
+ * Without completion times, a write that has not seen the plan still adds to the slice that the plan folds. Our plans
+ * are dated a little early, so only the times of their files tell.
+ */
+async function refuseEarlierWrite(
+  { timeline, storage }: HudiTable,
+  plan: Instant,
+  plannedBy: PendingPlan['plannedBy'],
+): Promise<void> {
   if (timeline.layout.hasCompletionTimes) return;
-  const earlier = timeline.pendingWrites.find(
-    ({ action, time }) => action === 'deltacommit' && time < plan.time,
-  );
-  if (!earlier) return;
-  throw new format.RefusedError(
-    `${storage.location}: the write ${earlier.time} began before the compaction plan ${plan.time} and is still ` +
-      'pending. On table version 6, running the plan could lose its rows. Let it finish, or roll it back.',
-  );
+  const requestedAt = async (instant: Instant): Promise<number> =>
+    (await storage.stat(timeline.pathOf(instant, 'requested')))?.modifiedMs ?? NaN;
+  for (const write of timeline.pendingWrites.filter(({ action }) => action === 'deltacommit')) {
+    const isEarlier =
+      write.time < plan.time ||
+      (plannedBy === 'laketender' &&
+        (await requestedAt(write)) <= (await requestedAt(plan)) + FILE_TIME_SLACK_MS);
+    if (!isEarlier) continue;
+    throw new format.RefusedError(
+      `${storage.location}: the write ${write.time} began before the compaction plan ${plan.time} and is still ` +
+        'pending. On table version 6, running the plan could lose its rows. Let it finish, or roll it back.',
+    );
+  }
 }
 
 function assertInputsPresent(

@@ -20,6 +20,8 @@ export interface FileGroupReceipt {
   inserts: number;
   updates: number;
   deletes: number;
+  /** Deleted keys that were written again meanwhile. Their old rows stay in the new file, among its `rows`. */
+  returningKeys?: number;
   before: Footprint;
   after: Footprint;
 }

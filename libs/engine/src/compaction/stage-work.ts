@@ -6,11 +6,10 @@ import { checkDeclaredIndex } from '../service/declared-index.ts';
 import type { CompactionSettings } from '../service/options.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
 import { refuseFlinkChangelog } from './flink-tables.ts';
-import { backlogOf, checkGapBetweenWrites, slicesOfPlan, type PendingPlan } from './plan.ts';
+import { backlogOf, checkSafeToPlan, slicesOfPlan, type PendingPlan } from './plan.ts';
 import { chooseSlices } from './strategy.ts';
 
-export interface WorkRequest extends CompactionSettings {
-  index?: string | undefined;
+export interface WorkRequest extends CompactionSettings, format.DeclaredWriters {
   /** Run the plans that are pending, and make none. */
   pendingOnly?: boolean | undefined;
   memoryBytes: number;
@@ -50,14 +49,16 @@ export async function chooseWork(
   table: HudiTable,
   groups: FileGroup[],
   request: Omit<WorkRequest, 'memoryBytes'>,
+  isFit: (slice: FileSlice) => boolean = () => true,
 ): Promise<StagedWork> {
   const work = noWork();
   for (const instant of table.timeline.pendingCompactions)
     work.pending.push(await slicesOfPlan(table, instant));
-  if (!request.pendingOnly) work.backlog = chooseSlices(await backlogOf(table, groups, true), request);
+  if (!request.pendingOnly)
+    work.backlog = chooseSlices((await backlogOf(table, groups, true)).filter(isFit), request);
   if (work.backlog.length > 0) {
     try {
-      await checkGapBetweenWrites(table);
+      await checkSafeToPlan(table, () => format.writerProfileOf(table, request));
     } catch (error) {
       if (!(error instanceof format.RefusedError) || work.pending.length === 0) throw error;
       Object.assign(work, { backlog: [], deferred: error.message });

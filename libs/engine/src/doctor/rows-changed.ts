@@ -1,6 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { Check, FileSlice, HudiTable, Instant, Inventory, Symptom } from '@laketender/table-format';
 import { UNVERIFIED_FOLDER } from '../cleaning/unverified.ts';
+import { keptRowsOf } from '../compaction/returning-keys/kept-rows-record.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
@@ -12,6 +13,8 @@ import type { RowReading } from './row-reading.ts';
 interface Part {
   inputs: FileSlice[];
   outputs: string[];
+  /** The outputs' further rows, which a compaction kept for returning keys. */
+  keptRows: number;
 }
 
 export function holdPathOf(time: string): string {
@@ -85,10 +88,11 @@ async function rewriteAt(
   const present = new Set(
     listings.flatMap(({ partition, files }) => files.map(({ name }) => format.joinPath(partition, name))),
   );
-  const { partitionToWriteStats } = await table.timeline.commitMetadata(instant);
-  const written = Object.entries(partitionToWriteStats).flatMap(([partition, stats]) =>
+  const commit = await table.timeline.commitMetadata(instant);
+  const kept = keptRowsOf(commit);
+  const written = Object.entries(commit.partitionToWriteStats).flatMap(([partition, stats]) =>
     stats.flatMap(({ path, fileId }) =>
-      path
+      path && !format.parseLogFileName(format.fileNameOf(path))
         ? {
             key: format.fileGroupKey(partition, fileId ?? ''),
             path: format.joinPath(partition, format.fileNameOf(path)),
@@ -99,11 +103,17 @@ async function rewriteAt(
   const pathOf = new Map(written.map(({ key, path }) => [key, path]));
   const partOf = (slice: FileSlice): Part => {
     const path = pathOf.get(format.fileGroupKey(slice.partition, slice.fileId));
-    return { inputs: [slice], outputs: path === undefined ? [] : [path] };
+    return {
+      inputs: [slice],
+      outputs: path === undefined ? [] : [path],
+      keptRows: kept.get(path ?? '') ?? 0,
+    };
   };
   const whole = inputs.filter((slice) => slice !== undefined);
   const clustered =
-    whole.length === inputs.length ? [{ inputs: whole, outputs: written.map(({ path }) => path) }] : [];
+    whole.length === inputs.length
+      ? [{ inputs: whole, outputs: written.map(({ path }) => path), keptRows: 0 }]
+      : [];
   return {
     service: isCompaction ? 'compaction' : 'clustering',
     parts: (isCompaction ? whole.map(partOf) : clustered).filter(({ outputs }) =>
@@ -129,8 +139,8 @@ async function countRows(
   const rowsIn = async (path: string): Promise<number> =>
     (await format.withFile(table.storage, path, format.readParquetFooter)).rowCount;
   const counts = [];
-  for (const { inputs, outputs } of parts) {
-    let [before, after] = [0, 0];
+  for (const { inputs, outputs, keptRows } of parts) {
+    let [before, after] = [0, -keptRows];
     for (const slice of inputs)
       before +=
         merged.get(slice) ??

@@ -1,4 +1,4 @@
-import { describeBytes, UnsupportedError } from '@laketender/table-format';
+import { describeBytes, openTable, UnsupportedError, writerProfileOf } from '@laketender/table-format';
 import type { RunOptions } from '../service/options.ts';
 import { totalOf, type Outcome, type ServicePlan, type ServiceReceipt } from '../service/outcome.ts';
 import { HOW_TO_CONFIGURE, isSparkConfigured, sizeLimitOf } from '../spark/installation.ts';
@@ -23,7 +23,7 @@ export async function onEngine<Plan extends ServicePlan, Receipt extends Service
 
   let engineReason: string | undefined;
   try {
-    engineReason = await excessOf(request, native);
+    engineReason = await excessOf(location, request, native);
     if (engineReason === undefined)
       return {
         ...(await native({})),
@@ -39,14 +39,26 @@ export async function onEngine<Plan extends ServicePlan, Receipt extends Service
 
 /** Why a run is too large for one machine, if it is. Only a rewrite's work grows with its bytes. */
 async function excessOf(
+  location: string,
   { service, options }: EngineRequest,
   native: (changes: Partial<RunOptions>) => Promise<Outcome>,
 ): Promise<string | undefined> {
   if (service !== 'compaction' && service !== 'clustering') return undefined;
   const limit = sizeLimitOf(options.spark);
   const { bytes } = totalOf((await native({ dryRun: true })).plans);
-  if (bytes <= limit) return undefined;
+  if (bytes <= limit || (service === 'compaction' && (await needsNativeCompaction(location, options))))
+    return undefined;
   return `Spark was chosen, since the ${service} reads ${describeBytes(bytes)}, above the limit of ${describeBytes(limit)}.`;
+}
+
+/** Only the native engine keeps the keys findable that a stream deletes and writes again. */
+async function needsNativeCompaction(location: string, options: RunOptions): Promise<boolean> {
+  if (options.lock.provider === 'none') return false;
+  const { looksOnlyInBaseFiles, leavesGaps } = await writerProfileOf(
+    await openTable(location, options),
+    options,
+  );
+  return looksOnlyInBaseFiles && !leavesGaps;
 }
 
 function suggestSpark(error: unknown): never {

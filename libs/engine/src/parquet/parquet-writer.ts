@@ -5,10 +5,13 @@ import {
   encodeThrift,
   Encoding,
   PageType,
+  readMovedRowGroups,
+  reusingAllocator,
   StorageError,
   type Bounds,
   type CodecName,
   type PageHeader,
+  type ReadableFile,
   type Struct,
 } from '@laketender/table-format';
 import type { Leaf, ParquetSchema } from './parquet-schema.ts';
@@ -26,6 +29,7 @@ export interface Chunk {
 
 const MAGIC = Buffer.from('PAR1');
 const LEAST_WRITE = 64 * 1024;
+const COPY_BYTES = 8 * 1024 * 1024;
 
 /** Lays finished pages out as a Parquet file: each row group's chunks in the order of the schema's leaves. */
 export class ParquetWriter {
@@ -76,6 +80,18 @@ export class ParquetWriter {
     this.sizes[position]!.compressed += storedSize;
     this.sizes[position]!.uncompressed += rawSize;
     if (this.group.columns.length === this.schema.leaves.length) this.endRowGroup(rows);
+  }
+
+  /** Copies all the row groups of a file that this class wrote with the same schema. */
+  async copyRowGroups(file: ReadableFile): Promise<void> {
+    const shift = Math.max(this.offset, MAGIC.length) - MAGIC.length;
+    const { rowGroups, rows, end } = await readMovedRowGroups(file, shift);
+    const allocate = reusingAllocator();
+    for (let at = MAGIC.length; at < end; at += COPY_BYTES)
+      await this.append([await file.read(at, Math.min(COPY_BYTES, end - at), allocate)]);
+    this.rowGroups.push(...rowGroups);
+    this.rows += rows;
+    this.group.start = Math.max(this.offset, MAGIC.length);
   }
 
   /** Writes the footer, and gives the file's size. */

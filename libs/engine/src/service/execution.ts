@@ -1,5 +1,11 @@
 import * as format from '@laketender/table-format';
-import type { Attempt, HudiTable, ServiceKind, ServiceSession } from '@laketender/table-format';
+import type {
+  Attempt,
+  HudiTable,
+  ServiceKind,
+  ServiceSession,
+  WriterProfile,
+} from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES } from '../duckdb/memory.ts';
 import type { RunOptions } from './options.ts';
 import { startMeter, type Cost } from './outcome.ts';
@@ -9,6 +15,7 @@ export interface Execution {
   /** As it was when the service opened it. */
   table: HudiTable;
   session: ServiceSession;
+  writerProfile: () => Promise<WriterProfile>;
   memoryBytes: number;
   signal: AbortSignal | undefined;
   onProgress: (message: string) => void;
@@ -21,7 +28,8 @@ export async function executionOn(table: HudiTable, options: RunOptions): Promis
   const { memoryBytes = DEFAULT_MEMORY_BYTES, signal, onProgress = () => {} } = options;
   const session = await format.openForService(table, options);
   await tidy(table, options);
-  return { table, session, memoryBytes, signal, onProgress };
+  const writerProfile = (): Promise<WriterProfile> => format.writerProfileOf(table, options);
+  return { table, session, writerProfile, memoryBytes, signal, onProgress };
 }
 
 /** For a run that can end before it has an execution. */

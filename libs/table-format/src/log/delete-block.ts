@@ -16,6 +16,12 @@ export const ORDERING_WRAPPERS = [
   ['TimestampMicros', 'long'],
 ] as const;
 
+interface DeleteRecord {
+  recordKey: string;
+  partitionPath: string | null;
+  orderingVal: unknown;
+}
+
 const AVRO_VERSION = 3;
 
 const wrapper = (name: string, type: unknown): object => ({
@@ -65,21 +71,33 @@ export function deleteListOf(content: Buffer, file: string): Buffer {
 
 /** The keys alone, for the metadata table. The engine decodes a data table's deletes into columns. */
 export function decodeDeletedKeys(content: Buffer, file: string): string[] {
-  const list = deleteListOf(content, file);
-  return parsing(file, 'a delete block', () =>
-    (avroTypeOf(DELETES).fromBuffer(list) as { recordKey: string }[]).map((record) => record.recordKey),
-  );
+  return decodeRecords(content, file).map(({ recordKey }) => recordKey);
+}
+
+/** The content of a delete block that has only this one's deletes of these keys. Null if it has none. */
+export function deletesOfKeys(content: Buffer, keys: ReadonlySet<string>, file: string): Buffer | null {
+  const records = decodeRecords(content, file).filter(({ recordKey }) => keys.has(recordKey));
+  return records.length > 0 ? encodeRecords(records) : null;
 }
 
 /** A delete block's content, for deletes without an ordering value. */
 export function encodeDeletes(keys: string[], partition: string): Buffer {
-  const list = avroTypeOf(DELETES).toBuffer(
+  return encodeRecords(
     keys.map((recordKey) => ({
       recordKey,
       partitionPath: partition,
       orderingVal: { IntWrapper: { value: 0 } },
     })),
   );
+}
+
+function decodeRecords(content: Buffer, file: string): DeleteRecord[] {
+  const list = deleteListOf(content, file);
+  return parsing(file, 'a delete block', () => avroTypeOf(DELETES).fromBuffer(list) as DeleteRecord[]);
+}
+
+function encodeRecords(records: DeleteRecord[]): Buffer {
+  const list = avroTypeOf(DELETES).toBuffer(records);
   const lead = Buffer.alloc(8);
   lead.writeInt32BE(AVRO_VERSION, 0);
   lead.writeInt32BE(list.length, 4);

@@ -41,6 +41,8 @@ const MAGIC = Buffer.from('#HUDI#');
 const FORMAT_VERSION = 1;
 /** The magic and the length that follows it. */
 const LEAD = MAGIC.length + 8;
+/** What follows the content of a block without a footer. */
+export const BLOCK_TRAILER_BYTES = 12;
 const MAX_BLOCK_BYTES = 2 ** 31 - 1;
 const FIRST_READ = 16 * 1024;
 const SCAN_STEP = 1024 * 1024;
@@ -101,7 +103,7 @@ async function readBlock(file: ReadableFile, offset: number, end: number): Promi
     if (next === null) throw new Error('it is longer than the block');
     const contentLength = Number(bytes.readBigInt64BE(next));
     const contentOffset = offset + LEAD + next + 8;
-    if (contentLength < 0 || contentOffset + contentLength > end - 12)
+    if (contentLength < 0 || contentOffset + contentLength > end - BLOCK_TRAILER_BYTES)
       throw new Error('the content is longer than the block');
     return { type, header, offset, contentOffset, contentLength };
   });

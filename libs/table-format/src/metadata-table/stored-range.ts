@@ -58,8 +58,8 @@ export function unionOf(a: StoredRange, b: StoredRange): StoredRange {
   const [first, second] = [boundsOf(a), boundsOf(b)];
   if (!first || !second) return first ? a : b;
   return {
-    minValue: compare(first.min, second.min) < 0 ? a.minValue : b.minValue,
-    maxValue: compare(first.max, second.max) > 0 ? a.maxValue : b.maxValue,
+    minValue: compareBounds(first.min, second.min) < 0 ? a.minValue : b.minValue,
+    maxValue: compareBounds(first.max, second.max) > 0 ? a.maxValue : b.maxValue,
     valueType: b.valueType ?? null,
   };
 }
@@ -127,7 +127,7 @@ function branchOf(wrapped: Wrapped): [name: string, value: Bound] {
 }
 
 /** Spark's order: strings by their UTF-8 bytes, and NaN above every number. */
-function compare(a: Bound, b: Bound): number {
+export function compareBounds(a: Bound, b: Bound): number {
   if (typeof a === 'string' && typeof b === 'string') return Buffer.compare(Buffer.from(a), Buffer.from(b));
   if (Buffer.isBuffer(a) && Buffer.isBuffer(b)) return Buffer.compare(a, b);
   if (Number.isNaN(a) || Number.isNaN(b)) return Number(Number.isNaN(a)) - Number(Number.isNaN(b));

@@ -74,7 +74,8 @@ interface RawChunk {
 
 interface RawFooter {
   field_2: { field_1?: number; field_3?: number; field_4: Uint8Array; field_5?: number }[];
-  field_4: { field_1: { field_3: RawChunk }[]; field_3: bigint }[];
+  field_3: bigint;
+  field_4: { field_1: { field_2: bigint; field_3: RawChunk }[]; field_3: bigint; field_5?: bigint }[];
 }
 
 export function encodeThrift(struct: Struct): Uint8Array {
@@ -123,12 +124,42 @@ export function encodePageHeader({
   });
 }
 
+/** A file's row groups as its footer describes them, with each offset moved by `shift`. They end at `end` in the file. */
+export async function readMovedRowGroups(
+  file: ReadableFile,
+  shift: number,
+): Promise<{ rowGroups: Struct[]; rows: number; end: number }> {
+  const { raw, start } = await readRawFooter(file);
+  const moved = (offset: bigint | undefined): bigint | undefined => offset && offset + BigInt(shift);
+  const rowGroups = raw.field_4.map((group) => ({
+    ...group,
+    field_1: group.field_1.map(({ field_2, field_3: chunk }) => ({
+      field_2: moved(field_2),
+      field_3: {
+        ...chunk,
+        field_9: moved(chunk.field_9),
+        ...(chunk.field_11 && { field_11: moved(chunk.field_11) }),
+      },
+    })),
+    field_5: moved(group.field_5),
+  }));
+  return { rowGroups, rows: Number(raw.field_3), end: start };
+}
+
+async function readRawFooter(file: ReadableFile): Promise<{ raw: RawFooter; start: number }> {
+  const length = (await file.read(file.size - 8, 4)).readUInt32LE();
+  const start = file.size - 8 - length;
+  const bytes = await file.read(start, length);
+  checkThriftLengths(bytes);
+  return {
+    raw: deserializeTCompactProtocol({ view: viewOf(bytes), offset: 0 }) as unknown as RawFooter,
+    start,
+  };
+}
+
 /** Where a file's column chunks are. */
 export async function readFileLayout(file: ReadableFile): Promise<FileLayout> {
-  const length = (await file.read(file.size - 8, 4)).readUInt32LE();
-  const bytes = await file.read(file.size - 8 - length, length);
-  checkThriftLengths(bytes);
-  const raw = deserializeTCompactProtocol({ view: viewOf(bytes), offset: 0 }) as unknown as RawFooter;
+  const { raw } = await readRawFooter(file);
   return {
     schema: raw.field_2.map((element) => ({
       name: Buffer.from(element.field_4).toString(),

@@ -1,6 +1,7 @@
 import { RefusedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { encodeCompactionPlan, type CompactionPlan } from '../timeline/compaction-plan.ts';
+import { isWrite } from '../timeline/instant.ts';
 import type { ServiceKind } from './service-kind.ts';
 
 export const COMPACTION: ServiceKind<CompactionPlan> = {
@@ -8,6 +9,7 @@ export const COMPACTION: ServiceKind<CompactionPlan> = {
   actionIn: () => 'compaction',
   encodePlan: encodeCompactionPlan,
   checkPlannable,
+  precedesWrites: true,
   output: {
     marker: 'MERGE',
     partitionsOf: async ({ timeline }, instant) =>
@@ -15,7 +17,7 @@ export const COMPACTION: ServiceKind<CompactionPlan> = {
   },
   // A write that has seen the plan puts its logs in the plan's slice, so the plan must then stay.
   canWithdraw: ({ timeline }, time) =>
-    timeline.instants.every((instant) => (instant.completionTime ?? instant.time) <= time) &&
+    timeline.instants.filter(isWrite).every((instant) => (instant.completionTime ?? instant.time) <= time) &&
     timeline.pendingWrites.every(({ action }) => action === 'compaction'),
 };
 

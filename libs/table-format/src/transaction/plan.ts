@@ -3,6 +3,7 @@ import { markerFolderOf } from '../file-group/markers.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { ServiceContext } from './context.ts';
 import { exclusively } from './hold.ts';
+import { timeBeforeWrites } from './plan-time.ts';
 import { instantOf, type ServiceKind } from './service-kind.ts';
 
 export type PlanMaker<Plan> = (fresh: HudiTable) => Promise<Plan | null>;
@@ -20,7 +21,11 @@ export function schedulePlan<Plan>(
     const latest = await reloadTable(hold.table);
     kind.checkPlannable?.(latest);
     const { layout, newestTime } = latest.timeline;
-    const time = hold.drawTime(newestTime);
+    const now = hold.drawTime(newestTime);
+    const time =
+      kind.precedesWrites && context.hasWriters
+        ? await timeBeforeWrites(latest, now, hold.indexes?.metadata.timeline)
+        : now;
     const path = layout.pendingPath(time, kind.actionIn(layout), 'requested');
     context.signal?.throwIfAborted();
     await hold.verify();

@@ -15,7 +15,7 @@ export interface HudiAttempt {
   table: HudiTable;
   instant: Instant;
   /** Lets Hudi commit. `prepare` is called under the lock first, and can prevent that. */
-  commit: (prepare?: Parameters<Attempt['completeThrough']>[0]) => Promise<void>;
+  commit: (...how: Partial<Parameters<Attempt['completeThrough']>>) => Promise<void>;
 }
 
 /** Has Hudi execute a pending plan inside an attempt of ours. Null if someone else has completed or withdrawn it. */
@@ -31,12 +31,12 @@ export async function attemptOnSpark(
       const settings = await settingsOf(table);
       await format.refuseOutsidePaths(table, instant);
       await attempt.handOver();
-      const commit: HudiAttempt['commit'] = async (prepare) => {
+      const commit: HudiAttempt['commit'] = async (prepare, besideWrites) => {
         await attempt.completeThrough(async (hold) => {
           await assertSettingsKept(table, settings);
           await prepare?.(hold);
           await job.runToEnd('commit');
-        });
+        }, besideWrites);
         await assertSettingsKept(table, settings);
         await assertInMetadataTable(table, time);
       };

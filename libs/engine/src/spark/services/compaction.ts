@@ -11,6 +11,7 @@ import { verifyRewrite } from '../verification/verify-rewrite.ts';
 import { attemptOnSpark } from './attempt.ts';
 import { checkedGroupsOf, checkInputs, refuseOverlookedLogs } from './inputs.ts';
 import { collecting, dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts';
+import { slicesFitForHudi, unlessKeysReturned } from './returning-keys.ts';
 
 export async function compactOnSpark(
   job: SparkJob,
@@ -22,12 +23,16 @@ export async function compactOnSpark(
   if (table.config.type !== 'MERGE_ON_READ') return outcomeOf([], ['A copy-on-write table has no logs.']);
   await refuseFlinkChangelog(table);
   for (const instant of table.timeline.pendingCompactions) await checkedPlanOf(table, instant);
-  const { pending, backlog, deferred } = await chooseWork(table, groups, options);
+  const { isFit, notes } = await slicesFitForHudi(
+    execution,
+    options.pendingOnly ? [] : groups.flatMap(({ slices }) => slices.slice(-1)),
+  );
+  const { pending, backlog, deferred } = await chooseWork(table, groups, options, isFit);
   const work = [...pending, { instant: null, slices: backlog }].filter(
     ({ instant, slices }) => instant ?? slices[0],
   );
   for (const { instant, slices } of work) await checkInputs(execution, slices, instant ?? undefined);
-  const notes = deferred === undefined ? [] : [deferred];
+  if (deferred !== undefined) notes.push(deferred);
   const plans = work.map(({ instant, slices }) => ({
     instant,
     fileGroups: slices.length,
@@ -46,7 +51,7 @@ export async function compactOnSpark(
     };
     await runPending();
     if (backlog.length === 0) return;
-    await planBacklog(execution, options);
+    await planBacklog(execution, options, isFit);
     await runPending();
   });
 }
@@ -61,7 +66,9 @@ export function runCompaction(job: SparkJob, time: string): Promise<SparkReceipt
     job.execution.onProgress(`Verifying ${time}`);
     const rewrite = { service: 'compaction', time, inputs, stats } as const;
     const { method, limitedBy, ...found } = await verifyRewrite(table, rewrite, job.settings, job.execution);
-    await commit();
+    await unlessKeysReturned({ ...job.execution, table }, rewrite, (besideWrites) =>
+      commit(undefined, besideWrites),
+    );
     return { plannedBy, ...found, verification: { method, when: 'before-commit', limitedBy } };
   });
 }

@@ -1,0 +1,78 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, SliceBlock } from '@laketender/table-format';
+import { columnName, sqlType } from '../../duckdb/sql.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { mergeSlice, unchangedRows } from '../../merge/merge-slice.ts';
+import { prepareBase, prepareLog } from '../../merge/prepare-slice.ts';
+import type { TableShape } from '../../merge/table-shape.ts';
+import { LATER_KEYS } from './later-logs.ts';
+
+/**
+ * The table of the base rows that a compaction drops: `grp`, `key`, the table's columns by position, and
+ * `outlives_deletes`, which marks a row that its slice's delete blocks alone would not remove.
+ */
+export const DROPPED_ROWS = 'dropped_rows';
+
+/** A query for the dropped rows whose keys a later log writes again. */
+export const RETURNING_ROWS = `FROM ${DROPPED_ROWS} SEMI JOIN (FROM ${LATER_KEYS} WHERE NOT is_tombstone) USING (grp, key)`;
+
+const TASK = 'find the rows that the compaction drops';
+
+/** A file group before and after a compaction. */
+export interface RewrittenGroup {
+  folded: FileSlice;
+  newBaseFile: { fileName: string; size: number };
+}
+
+export async function createDroppedRows(bench: Workbench, { schema }: TableShape): Promise<void> {
+  const columns = schema.fields.map(({ type }, position) => `${columnName(position)} ${sqlType(type)}`);
+  await bench.run(
+    TASK,
+    `CREATE OR REPLACE TEMP TABLE ${DROPPED_ROWS} (grp INTEGER, key VARCHAR, ${columns.join(', ')}, outlives_deletes BOOLEAN)`,
+  );
+}
+
+/** Adds a group's dropped rows to the table, and gives the delete blocks of its folded slice. */
+export async function noteDroppedRows(
+  bench: Workbench,
+  shape: TableShape,
+  time: string,
+  position: number,
+  { folded, newBaseFile: { fileName, size } }: RewrittenGroup,
+): Promise<SliceBlock[]> {
+  const before = await prepareBase(shape, folded);
+  const baseFile = { ...format.parseBaseFileName(fileName)!, size };
+  const after = await prepareBase(shape, { ...folded, baseFile });
+  const deletes = (await shape.committed.blocksOf(folded, time)).filter(({ type }) => type === 'delete');
+  const key = keyOfRow(shape);
+  const oldRows = await unchangedRows(bench, shape, before ? [before] : []);
+  const newRows = await unchangedRows(bench, shape, after ? [after] : []);
+  await bench.run(
+    TASK,
+    `INSERT INTO ${DROPPED_ROWS} SELECT ${position}, key, ${columnsOf(shape)}, false
+     FROM (SELECT ${key} AS key, * FROM (${oldRows})) ANTI JOIN (SELECT ${key} AS key FROM (${newRows})) USING (key)`,
+  );
+  const { rows } = await mergeSlice(bench, shape, {
+    slice: folded,
+    base: before,
+    log: await prepareLog(shape, deletes),
+  });
+  await bench.run(
+    TASK,
+    `UPDATE ${DROPPED_ROWS} SET outlives_deletes = true WHERE grp = ${position} AND key IN (
+       SELECT key FROM (SELECT ${key} AS key FROM (${rows})) SEMI JOIN (FROM ${DROPPED_ROWS} WHERE grp = ${position}) USING (key))`,
+  );
+  await bench.clear();
+  return deletes;
+}
+
+/** SQL for the key of a row that has the table's columns by position. */
+export function keyOfRow(shape: TableShape): string {
+  const column = (name: string): string =>
+    columnName(shape.schema.fields.findIndex((field) => field.name === name));
+  return shape.keyOf({ column, has: () => undefined });
+}
+
+export function columnsOf({ schema }: TableShape): string {
+  return schema.fields.map((_, position) => columnName(position)).join(', ');
+}

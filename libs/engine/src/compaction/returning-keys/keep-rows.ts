@@ -1,0 +1,213 @@
+import { randomUUID } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import * as format from '@laketender/table-format';
+import type { Attempt, NewBaseFile, SliceBlock, WriteStat } from '@laketender/table-format';
+import { appendRows, rangesOfBoth } from '../../base-file/append-rows.ts';
+import { sumOfRows } from '../../base-file/checksum.ts';
+import { bloomFilterOf } from '../../base-file/published-file.ts';
+import { writeBaseFiles, type WrittenFile } from '../../base-file/write-base-file.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { Change } from '../../merge/change.ts';
+import { mergeSlice } from '../../merge/merge-slice.ts';
+import { prepareLog } from '../../merge/prepare-slice.ts';
+import type { TableShape } from '../../merge/table-shape.ts';
+import type { CompactedSlice } from '../compact-slices.ts';
+import { columnsOf, DROPPED_ROWS, keyOfRow, RETURNING_ROWS } from './dropped-rows.ts';
+import type { GroupWithReturns } from './guard.ts';
+
+// A returning key is left uncompacted. Its old row goes at the end of the new base file, where the index finds it, and
+// its deletes go into a log that is read before the writers' logs. So the key reads as it did before the compaction,
+// at every instant, and whether the write that brings it back commits or not. The next compaction folds it.
+
+/** The rows to add: `grp`, `key`, the table's columns, and how each is hidden. */
+const KEPT_ROWS = 'kept_rows';
+const TASK = 'keep the deleted keys that were written again';
+const FILES_AT_ONCE = 4;
+
+/** The log of a compaction's own. */
+interface DeleteLog {
+  bytes: Buffer;
+  file: NewBaseFile;
+  stat: WriteStat;
+}
+
+interface KeptKeys {
+  all: string[];
+  /** Hidden by a copy of their own deletes. */
+  deleted: Set<string>;
+  /** Deleted by a row with a delete marker, and so hidden by a delete without an ordering value. */
+  marked: string[];
+}
+
+/** Amends the published files of a compaction, and what its commit says of them. */
+export class RowKeeper {
+  private readonly logs = new Map<CompactedSlice, DeleteLog>();
+
+  /** `slices` are the guarded groups. */
+  constructor(
+    private readonly shape: TableShape,
+    private readonly attempt: Attempt,
+    private readonly slices: CompactedSlice[],
+  ) {}
+
+  get deleteLogs(): Pick<DeleteLog, 'file' | 'stat'>[] {
+    return [...this.logs.values()];
+  }
+
+  async keep(bench: Workbench, groups: GroupWithReturns[]): Promise<void> {
+    const { shape } = this;
+    const keys = await this.chooseRows(bench, groups);
+    const outputs = groups.map(({ position }) => ({
+      rows: `SELECT ${columnsOf(shape)}, ${Change.none} AS change FROM ${KEPT_ROWS} WHERE grp = ${position}`,
+      name: this.slices[position]!.file.fileName,
+      path: bench.newFile(),
+      codec: this.slices[position]!.codec,
+    }));
+    const form = { schema: shape.schema, hasKeys: shape.table.config.hasMetaFields };
+    const written = await writeBaseFiles(bench, outputs, form, TASK);
+    await format.inLanes(FILES_AT_ONCE, groups, async ({ position, deleteBlocks }, i) => {
+      const slice = this.slices[position]!;
+      const kept = keys.get(position)!;
+      await this.extendBaseFile(bench, slice, { ...written[i]!, path: outputs[i]!.path }, kept);
+      await this.extendDeleteLog(slice, deleteBlocks, kept);
+    });
+    await bench.run(
+      TASK,
+      `DELETE FROM ${DROPPED_ROWS} dropped USING ${KEPT_ROWS} kept WHERE dropped.grp = kept.grp AND dropped.key = kept.key`,
+    );
+    await bench.clear();
+  }
+
+  private async chooseRows(bench: Workbench, groups: GroupWithReturns[]): Promise<Map<number, KeptKeys>> {
+    await bench.run(
+      TASK,
+      `CREATE OR REPLACE TEMP TABLE ${KEPT_ROWS} AS SELECT *, true AS is_hidden FROM (${RETURNING_ROWS})`,
+    );
+    for (const group of groups) await this.preferEarlyRows(bench, group);
+    const keys = new Map(
+      groups.map(({ position }): [number, KeptKeys] => [
+        position,
+        { all: [], deleted: new Set(), marked: [] },
+      ]),
+    );
+    const query = `SELECT DISTINCT grp, key, is_hidden, outlives_deletes FROM ${KEPT_ROWS}`;
+    for (const [grp, value, isHidden, outlivesDeletes] of await bench.run(TASK, query)) {
+      const kept = keys.get(Number(grp))!;
+      const key = value as string;
+      kept.all.push(key);
+      if (isHidden && outlivesDeletes) kept.marked.push(key);
+      else if (isHidden) kept.deleted.add(key);
+    }
+    return keys;
+  }
+
+  /** Our delete would be read after an early block, and remove its row. So that row itself is kept, and nothing hides it. */
+  private async preferEarlyRows(
+    bench: Workbench,
+    { position, earlyBlocks }: GroupWithReturns,
+  ): Promise<void> {
+    const { shape } = this;
+    const log = await prepareLog(shape, earlyBlocks);
+    if (!log) return;
+    const { rows } = await mergeSlice(bench, shape, {
+      slice: this.slices[position]!.folded,
+      base: null,
+      log,
+    });
+    await bench.run(
+      TASK,
+      `CREATE OR REPLACE TEMP TABLE early_rows AS
+         FROM (SELECT ${position} AS grp, ${keyOfRow(shape)} AS key, ${columnsOf(shape)} FROM (${rows}))
+         SEMI JOIN ${KEPT_ROWS} USING (grp, key);
+       DELETE FROM ${KEPT_ROWS} WHERE grp = ${position} AND key IN (SELECT key FROM early_rows);
+       INSERT INTO ${KEPT_ROWS} SELECT *, false, false FROM early_rows`,
+    );
+  }
+
+  private async extendBaseFile(
+    bench: Workbench,
+    slice: CompactedSlice,
+    added: WrittenFile & { path: string },
+    { all }: KeptKeys,
+  ): Promise<void> {
+    const { table, schema } = this.shape;
+    const { file, stat, receipt, codec } = slice;
+    const path = this.attempt.stagingPath(`${randomUUID()}.staged`);
+    const published = await bench.fetch(table.storage, format.joinPath(file.partition, file.fileName));
+    const { size, footer } = await appendRows(
+      published,
+      { path: added.path, keys: all },
+      { path, schema, codec },
+    );
+    await this.attempt.publish(file.partition, file.fileName, path);
+
+    const summary = sumOfRows([receipt, added]);
+    const deletes = Math.max(0, receipt.deletes - added.rows);
+    const columns = rangesOfBoth(file.columns, added.columns);
+    slice.keptRows += added.rows;
+    slice.file = { ...file, size, columns, bloomFilter: bloomFilterOf(table, footer) };
+    slice.stat = {
+      ...stat,
+      numWrites: summary.rows,
+      numDeletes: deletes,
+      totalWriteBytes: size,
+      fileSizeInBytes: size,
+    };
+    slice.receipt = {
+      ...receipt,
+      ...summary,
+      deletes,
+      returningKeys: (receipt.returningKeys ?? 0) + all.length,
+      after: { ...receipt.after, bytes: receipt.after.bytes + size - file.size },
+    };
+  }
+
+  private async extendDeleteLog(
+    slice: CompactedSlice,
+    deleteBlocks: SliceBlock[],
+    { deleted, marked }: KeptKeys,
+  ): Promise<void> {
+    if (deleted.size + marked.length === 0) return;
+    const { attempt, shape } = this;
+    const { partition, fileId, fileName: baseFile } = slice.file;
+    const contents: Buffer[] = [];
+    for (const { path, contentOffset, contentLength } of deleted.size > 0 ? deleteBlocks : []) {
+      const content = await format.withFile(shape.table.storage, path, async (log) =>
+        format.deletesOfKeys(await log.read(contentOffset, contentLength), deleted, log.name),
+      );
+      if (content) contents.push(content);
+    }
+    if (marked.length > 0) contents.push(format.encodeDeletes(marked, partition));
+    const header = { instant: attempt.instantTime, schema: shape.schema.text };
+    const earlier = this.logs.get(slice);
+    const blocks = contents.map((content) => format.encodeLogBlock('delete', header, content));
+    const bytes = Buffer.concat([...(earlier ? [earlier.bytes] : []), ...blocks]);
+
+    const { writeToken } = format.parseBaseFileName(baseFile)!;
+    const fileName = format.logFileName(fileId, attempt.instantTime, format.SERVICE_LOG_VERSION, writeToken);
+    const path = attempt.stagingPath(`${randomUUID()}.staged`);
+    await writeFile(path, bytes);
+    await attempt.publish(partition, fileName, path);
+
+    const size = bytes.length;
+    const { after } = slice.receipt;
+    slice.receipt.after = { files: 2, bytes: after.bytes + size - (earlier?.bytes.length ?? 0) };
+    this.logs.set(slice, {
+      bytes,
+      file: { partition, fileId, fileName, size, bloomFilter: null, columns: [] },
+      stat: {
+        fileId,
+        partitionPath: partition,
+        path: format.joinPath(partition, fileName),
+        prevCommit: attempt.instantTime,
+        baseFile,
+        logFiles: [fileName],
+        logVersion: format.SERVICE_LOG_VERSION,
+        logOffset: 0,
+        numDeletes: (earlier?.stat.numDeletes ?? 0) + deleted.size + marked.length,
+        totalWriteBytes: size,
+        fileSizeInBytes: size,
+      },
+    });
+  }
+}

@@ -1,0 +1,14 @@
+import type { CommitMetadata } from '@laketender/table-format';
+
+// A compaction's commit says how many rows each base file holds for returning keys, beyond those that the merge gave.
+
+const KEY = 'laketender.keptRows';
+
+/** For the commit's extra metadata. Each path is relative to the table. */
+export function recordOfKeptRows(rowsByPath: [string, number][]): Record<string, string> {
+  return rowsByPath.length > 0 ? { [KEY]: JSON.stringify(Object.fromEntries(rowsByPath)) } : {};
+}
+
+export function keptRowsOf({ extraMetadata }: CommitMetadata): Map<string, number> {
+  return new Map(Object.entries(JSON.parse(extraMetadata[KEY] ?? '{}') as Record<string, number>));
+}

@@ -1,0 +1,172 @@
+import * as format from '@laketender/table-format';
+import type { AnnouncedWrite, FileSlice, HudiTable, SliceBlock } from '@laketender/table-format';
+import { stageLog } from '../../decode/stage-log.ts';
+import { text } from '../../duckdb/sql.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { prepareLog } from '../../merge/prepare-slice.ts';
+import type { TableShape } from '../../merge/table-shape.ts';
+import { Versions } from '../../merge/versions.ts';
+
+/** The table of the keys that were read: `grp`, the group's position, then `instant`, `key` and `is_tombstone`. */
+export const LATER_KEYS = 'later_keys';
+
+const TASK = 'read the keys that were written during the compaction';
+
+type Group = Pick<FileSlice, 'partition' | 'fileId'>;
+
+/** The logs that a pending compaction does not fold, in some of its file groups. Their keys are read as they come. */
+export class LaterLogs {
+  private readonly positions: Map<string, number>;
+  /** For each group, its blocks of completed writes. */
+  private readonly committed = new Map<number, SliceBlock[]>();
+  private readonly read = new Set<string>();
+  private newestWrite: string | undefined;
+
+  private constructor(
+    private readonly bench: Workbench,
+    private readonly shape: TableShape,
+    private readonly time: string,
+    private readonly groups: Group[],
+  ) {
+    this.positions = new Map(groups.map((group, position) => [keyOf(group), position]));
+  }
+
+  /** `time` is the compaction's. */
+  static async open(bench: Workbench, shape: TableShape, time: string, groups: Group[]): Promise<LaterLogs> {
+    const columns = 'grp INTEGER, instant VARCHAR, key VARCHAR, is_tombstone BOOLEAN';
+    await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE ${LATER_KEYS} (${columns})`);
+    return new LaterLogs(bench, shape, time, groups);
+  }
+
+  /** The positions of the groups to which a completed write, or one of these, adds logs. */
+  touchedBy(writes: AnnouncedWrite[]): number[] {
+    const announced = writes.flatMap((write) => [...this.updatesOf(write).keys()]);
+    return [...new Set([...this.committed.keys(), ...announced])];
+  }
+
+  /**
+   * The committed blocks of writes that began before the compaction. With completion times, Hudi reads logs in the
+   * order of their instants, and so these before any log of the compaction's own.
+   */
+  earlyBlocksOf(group: number): SliceBlock[] {
+    return (this.committed.get(group) ?? []).filter(({ instant }) => this.isEarly(instant));
+  }
+
+  /** Reads the keys of the writes that have completed. Says whether any has since the last call. */
+  async readCompleted(table: HudiTable): Promise<boolean> {
+    const { storage, timeline } = table;
+    const newest = timeline.completedWrites
+      .map(({ time, completionTime = time }) => completionTime)
+      .sort()
+      .at(-1);
+    const state = `${timeline.completedWrites.length} ${newest}`;
+    if (state === this.newestWrite) return false;
+    const partitions = [...new Set(this.groups.map(({ partition }) => partition))];
+    for (const group of await format.listFileGroups(table, partitions)) {
+      const position = this.positions.get(keyOf(group));
+      const slice = group.slices.find(({ baseInstant }) => baseInstant === this.time);
+      if (position === undefined || !slice) continue;
+      const { blocks } = await format.readCommittedBlocks(storage, slice, (time) =>
+        timeline.isCommitted(time),
+      );
+      if (blocks.length > 0) this.committed.set(position, blocks);
+      await this.readKeys(position, blocks);
+    }
+    this.newestWrite = state;
+    return true;
+  }
+
+  /** Whether the write has begun a log in each of the groups that it announced. */
+  async hasBegunAll(table: HudiTable, write: AnnouncedWrite): Promise<boolean> {
+    const logs = await this.logsOf(table, write);
+    return [...logs.values()].every((names) => names.length > 0);
+  }
+
+  /**
+   * Reads the keys of a write in flight, and says whether they are all there: as many in each group as it announced.
+   * A write that began before the compaction must complete first.
+   */
+  async readInFlight(table: HudiTable, write: AnnouncedWrite): Promise<boolean> {
+    const { time } = write.instant;
+    const updates = this.updatesOf(write);
+    if (updates.size === 0) return true;
+    if (this.isEarly(time)) return false;
+    for (const [position, logFiles] of await this.logsOf(table, write)) {
+      const slice = { partition: this.groups[position]!.partition, logFiles };
+      const { blocks } = await format.readCommittedBlocks(table.storage, slice, (each) => each === time);
+      await this.readKeys(position, blocks);
+    }
+    const counts = await this.bench.run(
+      TASK,
+      `SELECT grp, count(DISTINCT key) FROM ${LATER_KEYS} WHERE instant = ${text(time)} GROUP BY grp`,
+    );
+    const found = new Map(counts.map(([position, count]) => [Number(position), Number(count)]));
+    return [...updates].every(([position, count]) => count > 0 && (found.get(position) ?? 0) >= count);
+  }
+
+  private isEarly(instant: string): boolean {
+    return this.shape.table.timeline.layout.hasCompletionTimes && instant < this.time;
+  }
+
+  /** How many records the write sends to each group. It is 0 where the write does not say. */
+  private updatesOf({ profile }: AnnouncedWrite): Map<number, number> {
+    const updates = new Map<number, number>();
+    for (const [partition, stats] of Object.entries(profile.partitionToWriteStats)) {
+      for (const { fileId, numUpdateWrites } of stats) {
+        const position = this.positions.get(keyOf({ partition, fileId: fileId ?? '' }));
+        if (position !== undefined) updates.set(position, numUpdateWrites ?? 0);
+      }
+    }
+    return updates;
+  }
+
+  /** For each group that the write announced, the logs that can hold its blocks. */
+  private async logsOf(
+    { storage, timeline }: HudiTable,
+    write: AnnouncedWrite,
+  ): Promise<Map<number, format.LogFile[]>> {
+    const instant = timeline.layout.hasCompletionTimes ? write.instant.time : this.time;
+    const logs = new Map(
+      [...this.updatesOf(write).keys()].map((each): [number, format.LogFile[]] => [each, []]),
+    );
+    for (const partition of new Set([...logs.keys()].map((each) => this.groups[each]!.partition))) {
+      for (const { name, size } of await storage.list(partition)) {
+        const log = format.parseLogFileName(name);
+        if (log?.instant !== instant || log.isCdc || log.version === format.SERVICE_LOG_VERSION) continue;
+        const position = this.positions.get(keyOf({ partition, fileId: log.fileId })) ?? -1;
+        if (!this.isCommittedWhole(position, format.joinPath(partition, name), size))
+          logs.get(position)?.push({ ...log, size });
+      }
+    }
+    return logs;
+  }
+
+  private isCommittedWhole(position: number, path: string, size: number): boolean {
+    const last = this.committed.get(position)?.findLast((block) => block.path === path);
+    return last !== undefined && size <= last.contentOffset + last.contentLength + format.BLOCK_TRAILER_BYTES;
+  }
+
+  private async readKeys(position: number, blocks: SliceBlock[]): Promise<void> {
+    const { bench, shape } = this;
+    const nameOf = ({ path, offset }: SliceBlock): string => `${offset} ${path}`;
+    const unread = blocks.filter((block) => !this.read.has(nameOf(block)));
+    for (const instant of new Set(unread.map((block) => block.instant))) {
+      const log = (await prepareLog(
+        shape,
+        unread.filter((block) => block.instant === instant),
+      ))!;
+      const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+      const events = new Versions(shape, log).logEvents(staged, []);
+      await bench.run(
+        TASK,
+        `INSERT INTO ${LATER_KEYS} SELECT ${position}, ${text(instant)}, key, is_tombstone FROM (${events})`,
+      );
+      await bench.clear();
+    }
+    for (const block of unread) this.read.add(nameOf(block));
+  }
+}
+
+function keyOf({ partition, fileId }: Group): string {
+  return format.fileGroupKey(partition, fileId);
+}

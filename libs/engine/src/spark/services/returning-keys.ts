@@ -1,0 +1,94 @@
+import * as format from '@laketender/table-format';
+import type { BesideWrites, FileSlice, HudiTable, WriteStat } from '@laketender/table-format';
+import { guardingReturningKeys, writersMissingKeys } from '../../compaction/returning-keys/guard.ts';
+import type { RewrittenGroup } from '../../compaction/returning-keys/dropped-rows.ts';
+import type { Execution } from '../../service/execution.ts';
+import { plainShapeOf } from '../verification/plain-shape.ts';
+
+// Hudi's compactor cannot keep a returning key findable, as ours does. So it gets no file group in which one is likely,
+// and its work is not committed if one has returned.
+
+const SAFE_INDEXES =
+  "The writers' index looks only in base files. A bucket or record index, declared as the table's writer.index, " +
+  'makes this safe, and so does the native engine.';
+
+export interface FitSlices {
+  isFit: (slice: FileSlice) => boolean;
+  /** Why some were left out, if any were. */
+  notes: string[];
+}
+
+/** Beside a writer that never pauses, a slice whose logs hold deletes is not planned. */
+export async function slicesFitForHudi(execution: Execution, slices: FileSlice[]): Promise<FitSlices> {
+  const writers = await writersMissingKeys(execution);
+  if (!writers || writers.leavesGaps) return { isFit: () => true, notes: [] };
+  const withoutDeletes = new Set<string>();
+  const logged = slices.filter(({ logFiles }) => logFiles.length > 0);
+  for (const slice of logged)
+    if (!(await hasDeletes(execution.table, slice))) withoutDeletes.add(keyOf(slice));
+  const unfit = logged.length - withoutDeletes.size;
+  const note =
+    `${unfit} of ${logged.length} file groups with logs were left out, since their logs hold deletes, and Hudi's ` +
+    `compactor could double a deleted key that the stream writes again. ${SAFE_INDEXES}`;
+  return { isFit: (slice) => withoutDeletes.has(keyOf(slice)), notes: unfit > 0 ? [note] : [] };
+}
+
+/** Runs `commit` with what makes it fail if a key that Hudi's files lack has been written again. */
+export async function unlessKeysReturned(
+  execution: Execution,
+  { time, inputs, stats }: { time: string; inputs: FileSlice[]; stats: WriteStat[] },
+  commit: (besideWrites?: BesideWrites) => Promise<void>,
+): Promise<void> {
+  const { table } = execution;
+  if (!(await writersMissingKeys(execution))) return commit();
+  const outputs = new Map(
+    stats.map((stat) => [format.fileGroupKey(stat.partitionPath ?? '', stat.fileId ?? ''), stat]),
+  );
+  const groups: RewrittenGroup[] = [];
+  for (const folded of inputs) {
+    const { path, fileSizeInBytes, numDeletes } = outputs.get(keyOf(folded)) ?? {};
+    if (path && folded.baseFile && (numDeletes || (await hasDeletes(table, folded))))
+      groups.push({ folded, newBaseFile: { fileName: format.fileNameOf(path), size: fileSizeInBytes ?? 0 } });
+  }
+  if (groups.length === 0) return commit();
+  const fail = (what: string): never => {
+    throw new format.LaketenderError(
+      `${table.storage.location}: the compaction ${time} was not committed, since ${what}, and Hudi's compactor ` +
+        `would let the next write double it. ${SAFE_INDEXES} Or stop the writers, and compact with --lock none.`,
+    );
+  };
+  const shape = await plainShapeOf(table, inputs).catch((error: unknown) => {
+    if (error instanceof format.UnsupportedError) return null;
+    throw error;
+  });
+  if (shape) {
+    const onReturns = (): never => fail('a key that it drops has been written again');
+    return guardingReturningKeys(execution, { shape, time, groups, onReturns }, commit);
+  }
+  // We cannot read this table's keys, so any later write to these groups counts.
+  return commit({
+    async accountFor(now, writes) {
+      const later = now.timeline.completedWrites.filter(
+        (write) => (write.completionTime ?? write.time) > time,
+      );
+      const commits = await Promise.all(later.map((write) => now.timeline.commitMetadata(write)));
+      const reaches = [...commits, ...writes.map(({ profile }) => profile)].map(format.reachOfCommit);
+      if (
+        reaches.some((reach) =>
+          groups.some(({ folded }) => reach.touchesGroup(folded.partition, folded.fileId)),
+        )
+      )
+        fail('a key that it drops may have been written again');
+      return true;
+    },
+  });
+}
+
+async function hasDeletes({ storage, timeline }: HudiTable, slice: FileSlice): Promise<boolean> {
+  const { blocks } = await format.readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time));
+  return blocks.some(({ type }) => type === 'delete');
+}
+
+function keyOf({ partition, fileId }: FileSlice): string {
+  return format.fileGroupKey(partition, fileId);
+}
