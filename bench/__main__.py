@@ -8,7 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from bench import derived, reading
+from bench import derived, reading, stream
 from bench.measure import Measurement, time_hudi, time_laketender, with_hudi
 from bench.originals import checksum_file, have_the_same_rows, original_of, write_original
 from bench.report import Comparison, Run, draw_chart, print_comparison
@@ -25,11 +25,14 @@ def main() -> int:
     arguments = parse_arguments()
     chosen = [each for each in WORKLOADS if not arguments.workloads or each.name in arguments.workloads]
     workloads = [compaction_of(arguments.rows)] if arguments.rows else chosen
-    reads = not arguments.rows and (not arguments.workloads or reading.NAME in arguments.workloads)
-    derives = not arguments.rows and (not arguments.workloads or derived.NAME in arguments.workloads)
+    reads, derives, streams = (
+        not arguments.rows and (not arguments.workloads or name in arguments.workloads)
+        for name in (reading.NAME, derived.NAME, stream.NAME)
+    )
+    further = [*(reading.TABLES if reads else []), *(derived.TABLES if derives else [])]
     with tempfile.TemporaryDirectory(prefix="laketender-") as folder:
         scratch = Path(folder)
-        for workload in [*workloads, *(reading.TABLES if reads else []), *(derived.TABLES if derives else [])]:
+        for workload in [*workloads, *further, *(stream.TABLES if streams else [])]:
             if not checksum_file(workload).exists():
                 progress(f"Hudi {RELEASE} writes the table of {workload.name}")
                 in_own_process(partial(with_hudi, partial(write_original, workload), scratch))
@@ -51,6 +54,8 @@ def main() -> int:
         if reads and not reading.time_reading(Laketender(arguments.laketender.resolve()), scratch):
             return 1
         if derives and not derived.time_derived(Laketender(arguments.laketender.resolve()), scratch):
+            return 1
+        if streams and not stream.time_stream(Laketender(arguments.laketender.resolve()), scratch):
             return 1
         if not results:
             return 0
@@ -88,7 +93,7 @@ def compare(workload: Workload, folder: Path, arguments: argparse.Namespace) -> 
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [*(each.name for each in WORKLOADS), reading.NAME, derived.NAME]
+    names = [*(each.name for each in WORKLOADS), reading.NAME, derived.NAME, stream.NAME]
     parser = argparse.ArgumentParser(prog="npm run bench --", description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all: {', '.join(names)}")
     parser.add_argument("--prepare", action="store_true", help="only write the tables, and print their paths")

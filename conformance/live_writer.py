@@ -9,6 +9,7 @@ from conformance.bundles import bundle
 from conformance.checks.steps import STEP_ERRORS, reason_of
 from conformance.hudi.session import start_hudi
 from conformance.live.churn import churn
+from conformance.live.stream import begin_stream, stream
 from conformance.live.verdict import judge
 from conformance.product import Laketender
 from conformance.services.ledger import Ledger
@@ -36,6 +37,10 @@ def obey(order: dict[str, Any], stage: Stage, ledgers: dict[str, Ledger]) -> Any
     ledger = ledgers[order["table"]]
     if "upsert" in order:
         return ledger.write("upsert", range(order["upsert"]), order.get("options"))
+    if "beginStream" in order:
+        return begin_stream(ledger)
+    if "stream" in order:
+        return stream(ledger, order["stream"], order["pasted"], order["seed"])
     if "churn" in order:
         return churn(ledger, order["churn"], order["options"], order["seed"])
     return ledger.expect_replay()

@@ -27,6 +27,16 @@ export class StockHudi {
     return this.obey({ table, churn: writes, options, seed });
   }
 
+  /** Loads the table of a stream, with Hudi's defaults. */
+  beginStream(table) {
+    return this.obey({ table, beginStream: true });
+  }
+
+  /** Runs a structured stream to its end, with the properties in `pasted` as its only further options. */
+  stream(table, batches, pasted, seed) {
+    return this.obey({ table, stream: batches, pasted, seed });
+  }
+
   /** Hudi must read the rows of a replay of its writes. */
   expectReplay(table) {
     return this.obey({ table });

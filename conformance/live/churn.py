@@ -17,12 +17,8 @@ READ_EVERY_SECONDS = 5
 
 
 def churn(ledger: Ledger, writes: int, options: Options, seed: str) -> dict[str, Any]:
-    """Upserts and deletes in the partition `east`. A write that fails stays out of the replay.
-
-    No deleted key comes back, which a bloom index does not bear: see `services/returning_keys.py`.
-    """
+    """Upserts and deletes in the partition `east`. A write that fails stays out of the replay."""
     draw = random.Random(seed)
-    keys = set(EAST)
     states = [dict(ledger.rows)]
     failures: list[str] = []
     over = Event()
@@ -31,9 +27,7 @@ def churn(ledger: Ledger, writes: int, options: Options, seed: str) -> dict[str,
         try:
             for number in range(writes):
                 operation = "delete" if number % 4 == 2 else "upsert"
-                chosen = draw.sample(sorted(keys), 20)
-                if operation == "delete":
-                    keys -= set(chosen)
+                chosen = draw.sample(EAST, 20)
                 try:
                     ledger.write(operation, chosen, {"hoodie.table.services.enabled": "true", **options})
                     states.append(dict(ledger.rows))

@@ -115,6 +115,8 @@ describe('the facts of a table that Hudi wrote', () => {
     const { backlog, writes } = await factsAt(copyOfTable('v9_mor_backlog'));
     expect(backlog).toMatchObject({ deltaCommits: 5, oldestLogAt: ends[1] });
     expect(writes).toMatchObject({ completed: 5, lastAt: ends[4], amplification: 1 });
+    const intervals = ends.slice(1).map((end, i) => Date.parse(end) - Date.parse(ends[i]));
+    expect(writes.intervalMs).toBe(intervals.sort((a, b) => a - b)[1]);
     expect(writes.recordsPerSecond).toBeCloseTo((1000 * rows) / (Date.parse(ends[4]) - Date.parse(ends[0])));
   });
 

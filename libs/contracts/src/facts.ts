@@ -67,6 +67,7 @@ export const factsSchema = z.object({
     completed: z.int().describe('In the active timeline, compactions and clusterings included.'),
     oldest: z.array(z.object({ time: z.string(), at: moment })).describe('The first of those.'),
     lastAt: moment.nullable().describe("When a writer's last commit completed."),
+    intervalMs: z.number().optional().describe("The median time between the writers' last few commits."),
     recordsPerSecond: z.number().nullable().describe("Changed by the writers' recent commits."),
     amplification: z
       .number()

@@ -131,17 +131,18 @@ it('runs a version 6 plan ahead of a pending write, and leaves the backlog', asy
 });
 
 it.each([
-  [8, true],
-  [9, false],
-])('on table version %i, whether a live write holds a new plan back is %s', async (version, holdsBack) => {
+  [8, 'refused'],
+  [9, 'done'],
+])('on table version %i, a new plan beside a live write that another has overtaken is %s', async (version, end) => {
   const table = new SyntheticTable({ version });
   table.upsert([row('a')]);
   mkdirSync(join(table.path, '.hoodie/.heartbeat'));
   writeFileSync(join(table.path, '.hoodie/.heartbeat', table.begin().time), '');
+  table.upsert([row('b')]);
 
   const result = await compactTable(table.path, NO_LOCK).catch((error) => error);
 
-  expect(result instanceof RefusedError ? 'refused' : result.status).toBe(holdsBack ? 'refused' : 'done');
+  expect(result instanceof RefusedError ? 'refused' : result.status).toBe(end);
 });
 
 it('gives the work to one of two commands that start together', async () => {
@@ -162,7 +163,7 @@ it('gives a failed write an expired heartbeat, without which an eager writer cou
   expect(new Date(statSync(join(path, '.hoodie/.heartbeat', time)).mtimeMs).getUTCFullYear()).toBe(2000);
 });
 
-it('holds a new plan back for a live insert overwrite on table version 8', async () => {
+it('dates a new plan before a live insert overwrite on table version 8', async () => {
   const table = new SyntheticTable({ version: 8 });
   table.upsert([row('a')]);
   const time = table.tick();
@@ -170,7 +171,9 @@ it('holds a new plan back for a live insert overwrite on table version 8', async
   for (const file of [`.heartbeat/${time}`, `timeline/${time}.replacecommit.requested`])
     writeFileSync(join(table.path, '.hoodie', file), '');
 
-  await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow(`the write ${time} is in flight`);
+  const { receipts } = await compactTable(table.path, NO_LOCK);
+
+  expect(receipts.map(({ instant }) => instant < time)).toEqual([true]);
 });
 
 describe('with schema-on-read', () => {

@@ -386,3 +386,38 @@ it('commits to a table without a metadata table, and does not give it one', asyn
   expect(await compact(path)).not.toEqual([]);
   expect(existsSync(join(path, '.hoodie/metadata'))).toBe(false);
 });
+
+it.each(['v6_mor_pending', 'v8_mor_pending'])(
+  'takes its metadata commit back if a write begins just before the commit, and commits after that write: %s',
+  async (name) => {
+    const path = copyOfTable(name);
+    const { time, layout } = await pendingPlanOf(path);
+    const write = layout.pendingPath(LATER, 'deltacommit', 'requested');
+    let metadataCommits = 0;
+    const storage = intercepted(new LocalStorage(path), async (change, what) => {
+      const result = await change();
+      if (/metadata\/.*\.deltacommit$/.test(what) && what.startsWith('write') && ++metadataCommits === 1)
+        put(path, write);
+      return result;
+    });
+    const waits = [];
+    const onProgress = async (message) => {
+      if (!message.includes(LATER)) return;
+      waits.push([await stateOf(path, time), (await metadataOf(path)).timeline.writeAt(time)]);
+      rmSync(join(path, write));
+    };
+    const { attempt } = await (await sessionAt(path, { storage, onProgress })).begin(COMPACTION, time);
+    const result = await publishFiles(path, attempt);
+
+    await attempt.commit(result, {});
+
+    expect(waits).toEqual([['inflight', undefined]]);
+    expect(metadataCommits).toBe(2);
+    expect(await stateOf(path, time)).toBe('completed');
+    expect(await listedBaseFiles(path)).toEqual(
+      expect.arrayContaining(
+        result.files.map((file) => `${join(file.partition, file.fileName)} ${file.size}`),
+      ),
+    );
+  },
+);

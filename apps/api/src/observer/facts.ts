@@ -13,6 +13,7 @@ import { pendingOf } from './pending.ts';
 import { bytesOf, endOf, iso, least, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 
 const RECENT_WRITES = 20;
+const WRITES_FOR_INTERVAL = 6;
 /** No profile takes a slice of this size for a small one. */
 const NEVER_SMALL_BYTES = 1024 ** 3;
 
@@ -73,10 +74,17 @@ function writesOf(writes: InstantSummary[]): Facts['writes'] {
       .slice(0, MOST_OLD_WRITES)
       .map((write) => ({ time: write.instant.time, at: iso(endOf(write)) })),
     lastAt: last ? iso(endOf(last)) : null,
+    intervalMs: intervalOf(recent),
     // The first commit's rows arrived before the span that we measure.
     recordsPerSecond: first && seconds > 0 ? (changed - first.rows.changed) / seconds : null,
     amplification: changed > 0 ? sum(recent, ({ rows }) => rows.written) / changed : null,
   };
+}
+
+function intervalOf(writes: InstantSummary[]): number | undefined {
+  const ends = writes.slice(-WRITES_FOR_INTERVAL).map(endOf);
+  const intervals = ends.slice(1).map((end, i) => end - ends[i]!);
+  return intervals.sort((a, b) => a - b)[Math.floor((intervals.length - 1) / 2)];
 }
 
 function backlogOf(slices: SliceSummary[], instants: InstantSummary[]): Facts['backlog'] {

@@ -1,4 +1,4 @@
-import type { PendingInstant, Writer, WriterEvidence } from '@laketender/contracts';
+import { OBSERVE, type PendingInstant, type Writer, type WriterEvidence } from '@laketender/contracts';
 import { storable, storableJson, Store, type Prisma } from '@laketender/store';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
@@ -17,6 +17,8 @@ export interface Turn {
   /** When the doctor's cheap rules last ran, and whether they found something. Null before their first run. */
   examinedAt: Date | null;
   isSick: boolean | null;
+  /** Until the next look, if the table is written so often that it is observed more often than others. */
+  streamPauseMs: number | null;
   /** By the database's clock. */
   startedAt: Date;
 }
@@ -24,6 +26,13 @@ export interface Turn {
 /** An idle table waits a tenth of the time for which it has been idle, and at most ten times as long as a busy one. */
 const IDLE_SHARE = 0.1;
 const MOST_PAUSES = 10;
+
+/**
+ * A served table that was written within two pauses is observed after every second write, up to ten times as often as
+ * others. Otherwise a quick stream would be many commits past a threshold before that is seen.
+ */
+const WRITES_BETWEEN_LOOKS = 2;
+const MAX_SPEED_UP = 10;
 
 export function pauseAfter(idleMs: number, everyMs: number): number {
   return Math.min(Math.max(idleMs * IDLE_SHARE, everyMs), everyMs * MOST_PAUSES);
@@ -81,19 +90,24 @@ export class Observations {
 
   /** Takes the tables that are due, or with `onlyAsked` those that must not wait. If we die, their turn comes again. */
   takeTurns(most: number, onlyAsked: boolean, busy: string[]): Promise<Turn[]> {
+    const everyMs = this.options.observeEveryMs;
     return this.store.db.$queryRaw<Turn[]>`
       WITH due AS MATERIALIZED (
-        SELECT id FROM tables
+        SELECT id, CASE WHEN profile <> ${OBSERVE}
+            AND "lastWriteAt" > now() AT TIME ZONE 'UTC' - ${2 * everyMs}::float8 * interval '1 millisecond'
+          THEN least(${everyMs}::float8, greatest(${everyMs / MAX_SPEED_UP}::float8,
+            ${WRITES_BETWEEN_LOOKS}::float8 * (facts #>> '{writes,intervalMs}')::float8)) END AS "streamPauseMs"
+        FROM tables
         WHERE "nextObservationAt" <= CASE WHEN ${onlyAsked} THEN 'epoch' ELSE now() AT TIME ZONE 'UTC' END
           AND id <> ALL (${busy}::uuid[])
         ORDER BY "nextObservationAt" LIMIT ${most} FOR NO KEY UPDATE SKIP LOCKED)
       UPDATE tables SET
         "timelineMark" = CASE WHEN "nextObservationAt" > 'epoch' THEN "timelineMark" END,
         "nextObservationAt" = date_trunc('milliseconds', now() AT TIME ZONE 'UTC')
-          + ${this.options.observeEveryMs}::float8 * interval '1 millisecond'
+          + coalesce("streamPauseMs", ${everyMs}::float8) * interval '1 millisecond'
       FROM due LEFT JOIN examinations ON "tableId" = due.id WHERE tables.id = due.id
       RETURNING tables.id, path, writer, "timelineMark", facts -> 'pending' AS pending, "changedAt",
-        "examinedAt", symptoms <> '[]' AS "isSick",
+        "examinedAt", symptoms <> '[]' AS "isSick", "streamPauseMs",
         date_trunc('milliseconds', now() AT TIME ZONE 'UTC') AS "startedAt"`;
   }
 
@@ -153,8 +167,8 @@ export class Observations {
       WHERE id = ${turn.id}::uuid AND "observedAt" <= ${turn.startedAt}`;
   }
 
-  private nextAfterIdle({ startedAt, changedAt }: Turn): Date {
+  private nextAfterIdle({ startedAt, changedAt, streamPauseMs }: Turn): Date {
     const idleMs = startedAt.getTime() - changedAt.getTime();
-    return new Date(startedAt.getTime() + pauseAfter(idleMs, this.options.observeEveryMs));
+    return new Date(startedAt.getTime() + (streamPauseMs ?? pauseAfter(idleMs, this.options.observeEveryMs)));
   }
 }

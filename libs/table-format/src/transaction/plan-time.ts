@@ -14,19 +14,25 @@ const UNSEEN_WRITE_MS = 10_000;
 
 /**
  * A free time that is after every completed write, and before each pending write that began after those. It is `now`
- * if there is none. `metadata` is the metadata table's timeline.
+ * if there is none.
  */
-export async function timeBeforeWrites(table: HudiTable, now: string, metadata?: Timeline): Promise<string> {
-  const { timeline } = table;
-  const floor = await floorOf(table, metadata);
-  const ceiling = timeline.pendingWrites.find(({ time }) => time > floor && time < now)?.time ?? now;
+export async function timeBeforeWrites(
+  table: HudiTable,
+  now: string,
+  { hasWriters, metadata }: { hasWriters: boolean; metadata: Timeline | undefined },
+): Promise<string> {
+  const timelines = metadata ? [table.timeline, metadata] : [table.timeline];
+  const floor = await floorOf(table);
+  const write = table.timeline.pendingWrites.find(({ time }) => time > floor);
+  // Only completion times let a compaction pass a clean, or the metadata table's own services.
+  const passesOthers = write !== undefined && table.timeline.layout.hasCompletionTimes;
+  const after = passesOthers ? floor : newestOf(timelines.map(({ newestTime }) => newestTime));
   const taken = new Set(
-    [timeline, ...(metadata ? [metadata] : [])].flatMap(({ instants }) =>
-      instants.flatMap(({ time, completionTime = time }) => [time, completionTime]),
-    ),
+    timelines.flatMap(({ instants }) => instants.flatMap(({ time, completionTime = time }) => [time, completionTime])),
   );
-  const end = wallTimeOf(ceiling);
-  for (let wall = Math.max(wallTimeOf(floor) + 1 || 0, end - UNSEEN_WRITE_MS); wall < end; wall++) {
+  const end = wallTimeOf(write?.time ?? now);
+  const start = end - (hasWriters || write ? UNSEEN_WRITE_MS : 0);
+  for (let wall = Math.max(wallTimeOf(after) + 1 || 0, start); wall < end; wall++) {
     if (!taken.has(instantTimeOf(wall))) return instantTimeOf(wall);
   }
   return now;
@@ -34,17 +40,20 @@ export async function timeBeforeWrites(table: HudiTable, now: string, metadata?:
 
 /** A live write that a new compaction cannot be dated before, since another write has completed after it began. */
 export async function overtakenWrite(table: HudiTable): Promise<Instant | undefined> {
-  const floor = wallTimeOf(await floorOf(table));
+  const { layout, newestTime = '' } = table.timeline;
+  const floor = wallTimeOf(layout.hasCompletionTimes ? await floorOf(table) : newestTime);
   return (await liveWrites(table, DEFAULT_TIMING)).find(({ time }) => wallTimeOf(time) <= floor + 1);
 }
 
-/** The time that a new compaction must be after. */
-async function floorOf(table: HudiTable, metadata?: Timeline): Promise<string> {
-  const { timeline } = table;
-  // Without completion times, both timelines are in the order of their instant times alone.
-  const times = timeline.layout.hasCompletionTimes ? [] : [timeline.newestTime, metadata?.newestTime];
-  for (const { time, completionTime = time } of timeline.completedWrites) times.push(time, completionTime);
-  for (const instant of timeline.pendingWrites)
+/** The newest time of a completed write or of a service's plan. */
+async function floorOf(table: HudiTable): Promise<string> {
+  const { completedWrites, pendingWrites } = table.timeline;
+  const times = completedWrites.flatMap(({ time, completionTime }) => [time, completionTime]);
+  for (const instant of pendingWrites)
     if ((await groupsClaimedBy(table, instant)) !== null) times.push(instant.time);
+  return newestOf(times);
+}
+
+function newestOf(times: (string | undefined)[]): string {
   return times.reduce<string>((newest, time = '') => (time > newest ? time : newest), '');
 }

@@ -22,10 +22,8 @@ export function schedulePlan<Plan>(
     kind.checkPlannable?.(latest);
     const { layout, newestTime } = latest.timeline;
     const now = hold.drawTime(newestTime);
-    const time =
-      kind.precedesWrites && context.hasWriters
-        ? await timeBeforeWrites(latest, now, hold.indexes?.metadata.timeline)
-        : now;
+    const metadata = hold.indexes?.metadata.timeline;
+    const time = kind.precedesWrites ? await timeBeforeWrites(latest, now, { ...context, metadata }) : now;
     const path = layout.pendingPath(time, kind.actionIn(layout), 'requested');
     context.signal?.throwIfAborted();
     await hold.verify();
