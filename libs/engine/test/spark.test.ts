@@ -33,7 +33,9 @@ const NATIVE = {
   timezone: 'UTC',
   timing: { clockSkewMs: 0, readerStartMs: 0 },
 };
-const SPARK = { ...NATIVE, engine: 'spark', pendingOnly: true };
+/** A deleted key has returned behind the plan of the test table, which an index like this one finds. */
+const PENDING = { ...NATIVE, index: 'RECORD_INDEX', pendingOnly: true };
+const SPARK = { ...PENDING, engine: 'spark' };
 const AUTO = { ...NATIVE, engine: 'auto' };
 const UNVERIFIED = '.hoodie/.laketender/unverified';
 
@@ -42,7 +44,7 @@ let twin;
 beforeAll(async () => {
   const folder = mkdtempSync(join(tmpdir(), 'laketender-test-'));
   twin = copyOfTable('v8_mor_pending', folder);
-  await compactTable(twin, { ...NATIVE, pendingOnly: true });
+  await compactTable(twin, PENDING);
   return () => rmSync(folder, { recursive: true });
 });
 afterEach(() => void vi.unstubAllEnvs());
@@ -243,6 +245,30 @@ describe('a compaction on Spark', () => {
     const { path, told } = pendingCompaction({ fault });
     await expect(compactTable(path, SPARK)).rejects.toThrow(cause);
     expect(told().map(({ step }) => step)).not.toContain('commit');
+  });
+
+  it('is not committed under a simple index if a key that it drops has been written again', async () => {
+    const { path, told } = pendingCompaction();
+    const before = hudisFilesOf(path);
+    await expect(compactTable(path, { ...SPARK, index: undefined })).rejects.toThrow(
+      /has been written again.*bucket or record index/,
+    );
+    expect(told().map(({ step }) => step)).not.toContain('commit');
+    expect(hudisFilesOf(path)).toEqual(before);
+  });
+
+  it('leaves out the file groups with deletes beside a stream, unless its index finds keys in logs', async () => {
+    installSpark();
+    const path = copyOfTable('v8_mor_backlog');
+    const dryRun = { ...SPARK, pendingOnly: false, dryRun: true, writer: { engine: 'spark-streaming' } };
+    const groupsOf = ({ plans }) => plans[0]?.fileGroups ?? 0;
+
+    const underSimple = await compactTable(path, { ...dryRun, index: 'SIMPLE' });
+
+    expect(underSimple.reason).toMatch(/left out, since their logs hold deletes.*bucket or record index/);
+    expect(groupsOf(underSimple)).toBeLessThan(groupsOf(await compactTable(path, dryRun)));
+    const large = { ...dryRun, index: 'SIMPLE', engine: 'auto', spark: { aboveBytes: 1024 } };
+    expect((await compactTable(path, large)).engineReason).toMatch(/native engine was chosen/);
   });
 
   it('fails if the metadata table has missed its commit', async () => {

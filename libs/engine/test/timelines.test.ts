@@ -4,7 +4,7 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
-  statSync,
+  statSync, utimesSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs';
@@ -29,6 +29,8 @@ describe.each([8, 9])(
       const table = new SyntheticTable({ version });
       table.upsert([row('a')]);
       const slow = table.begin().rows([row('b')]);
+      // The plan would be dated before a write that showed signs of life.
+      utimesSync(join(table.timeline, `${slow.time}.deltacommit.inflight`), 0, 0);
       await compactTable(table.path, NO_LOCK);
       expect(await idsOf(table)).toEqual(['a']);
       slow.commit(FUTURE);
@@ -133,17 +135,20 @@ it('runs a version 6 plan ahead of a pending write, and leaves the backlog', asy
 it.each([
   [8, 'refused'],
   [9, 'done'],
-])('on table version %i, a new plan beside a live write that another has overtaken is %s', async (version, end) => {
-  const table = new SyntheticTable({ version });
-  table.upsert([row('a')]);
-  mkdirSync(join(table.path, '.hoodie/.heartbeat'));
-  writeFileSync(join(table.path, '.hoodie/.heartbeat', table.begin().time), '');
-  table.upsert([row('b')]);
+])(
+  'on table version %i, a new plan beside a live write that another has overtaken is %s',
+  async (version, end) => {
+    const table = new SyntheticTable({ version });
+    table.upsert([row('a')]);
+    mkdirSync(join(table.path, '.hoodie/.heartbeat'));
+    writeFileSync(join(table.path, '.hoodie/.heartbeat', table.begin().time), '');
+    table.upsert([row('b')]);
 
-  const result = await compactTable(table.path, NO_LOCK).catch((error) => error);
+    const result = await compactTable(table.path, NO_LOCK).catch((error) => error);
 
-  expect(result instanceof RefusedError ? 'refused' : result.status).toBe(end);
-});
+    expect(result instanceof RefusedError ? 'refused' : result.status).toBe(end);
+  },
+);
 
 it('gives the work to one of two commands that start together', async () => {
   const path = copyOfTable('v9_mor_backlog');

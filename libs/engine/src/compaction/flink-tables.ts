@@ -23,12 +23,12 @@ export async function refuseFlinkChangelog(table: HudiTable): Promise<void> {
 export async function refuseDisputedDeletes(
   shape: TableShape,
   slices: FileSlice[],
-  request: { memoryBytes: number; signal?: AbortSignal | undefined },
+  request: { memoryBytes: number; signal?: AbortSignal | undefined; until?: string | undefined },
 ): Promise<void> {
   if (shape.table.config.version !== 8) return;
   const changelogs: { file: string; log: PreparedLog }[] = [];
   await format.inLanes(SLICES_AT_ONCE, slices, async (slice) => {
-    const { log } = await prepareSlice(shape, slice);
+    const { log } = await prepareSlice(shape, slice, request);
     if (log && [...log.projections.values()].some(({ operation }) => operation))
       changelogs.push({ file: describeSlice(shape, slice), log });
   });

@@ -13,7 +13,7 @@ import { liveWrites } from './writes-in-flight.ts';
 const UNSEEN_WRITE_MS = 10_000;
 
 /**
- * A free time that is after every completed write, and before each pending write that began after those. It is `now`
+ * A free time that is after every completed write, and before each live write that began after those. It is `now`
  * if there is none.
  */
 export async function timeBeforeWrites(
@@ -23,12 +23,14 @@ export async function timeBeforeWrites(
 ): Promise<string> {
   const timelines = metadata ? [table.timeline, metadata] : [table.timeline];
   const floor = await floorOf(table);
-  const write = table.timeline.pendingWrites.find(({ time }) => time > floor);
+  const write = (await liveWrites(table, DEFAULT_TIMING)).find(({ time }) => time > floor);
   // Only completion times let a compaction pass a clean, or the metadata table's own services.
   const passesOthers = write !== undefined && table.timeline.layout.hasCompletionTimes;
   const after = passesOthers ? floor : newestOf(timelines.map(({ newestTime }) => newestTime));
   const taken = new Set(
-    timelines.flatMap(({ instants }) => instants.flatMap(({ time, completionTime = time }) => [time, completionTime])),
+    timelines.flatMap(({ instants }) =>
+      instants.flatMap(({ time, completionTime = time }) => [time, completionTime]),
+    ),
   );
   const end = wallTimeOf(write?.time ?? now);
   const start = end - (hasWriters || write ? UNSEEN_WRITE_MS : 0);

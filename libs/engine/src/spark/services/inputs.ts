@@ -26,7 +26,7 @@ export async function checkInputs(execution: Execution, slices: FileSlice[], unt
   await asFarAsSupported(async () => {
     const logged = slices.filter(({ logFiles }) => logFiles.length > 0);
     const shape = await shapeOf(execution.table, logged);
-    if (shape) await refuseDisputedDeletes(shape, logged, execution);
+    if (shape) await refuseDisputedDeletes(shape, logged, { ...execution, until });
   });
 }
 
