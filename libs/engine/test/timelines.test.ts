@@ -4,7 +4,8 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
-  statSync, utimesSync,
+  statSync,
+  utimesSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs';

@@ -41,14 +41,13 @@ export async function unlessKeysReturned(
 ): Promise<void> {
   const { table } = execution;
   if (!(await writersMissingKeys(execution))) return commit();
-  const outputs = new Map(
-    stats.map((stat) => [format.fileGroupKey(stat.partitionPath ?? '', stat.fileId ?? ''), stat]),
-  );
+  const folded = new Map(inputs.map((slice) => [keyOf(slice), slice]));
   const groups: RewrittenGroup[] = [];
-  for (const folded of inputs) {
-    const { path, fileSizeInBytes, numDeletes } = outputs.get(keyOf(folded)) ?? {};
-    if (path && folded.baseFile && (numDeletes || (await hasDeletes(table, folded))))
-      groups.push({ folded, newBaseFile: { fileName: format.fileNameOf(path), size: fileSizeInBytes ?? 0 } });
+  for (const { partitionPath, path, fileSizeInBytes, numDeletes } of stats) {
+    const file = format.parseBaseFileName(format.fileNameOf(path ?? ''));
+    const slice = file && folded.get(format.fileGroupKey(partitionPath ?? '', file.fileId));
+    if (slice?.baseFile && (numDeletes || (await hasDeletes(table, slice))))
+      groups.push({ folded: slice, newBaseFile: { fileName: file!.name, size: fileSizeInBytes ?? 0 } });
   }
   if (groups.length === 0) return commit();
   const fail = (what: string): never => {
