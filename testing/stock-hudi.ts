@@ -10,8 +10,8 @@ export const RELEASES = { 6: '0.15.0', 8: '1.0.2', 9: '1.2.0' };
 
 /** Stock Hudi on Spark, in a process of its own. It writes tables in `folder`, with its services off. */
 export class StockHudi {
-  constructor(release, folder) {
-    this.child = spawn(process.execPath, [LAUNCHER, 'conformance.live_writer', release, folder], {
+  constructor(release, folder, program = 'conformance.live_writer', ...args) {
+    this.child = spawn(process.execPath, [LAUNCHER, program, release, folder, ...args], {
       stdio: ['pipe', 'pipe', 'inherit'],
     });
     this.ended = once(this.child, 'close');
@@ -52,7 +52,7 @@ export class StockHudi {
     await this.ended;
   }
 
-  private async obey(order) {
+  async obey(order) {
     this.child.stdin.write(`${JSON.stringify(order)}\n`);
     let line = await this.lines.next();
     while (!line.done && !line.value.startsWith('answer: ')) line = await this.lines.next();

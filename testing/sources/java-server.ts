@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Program } from '../service/program.ts';
 import { findProgram, freePort } from '../service/servers.ts';
 
-const CACHE =
+export const CACHE =
   process.env.LAKETENDER_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'laketender');
 
 /** A broker and its makers' own client in one JVM. The program NAME.java starts them, and takes orders over HTTP. */
@@ -70,7 +70,8 @@ export interface Message {
   value: string | Buffer | null;
 }
 
-function jarsOf(artifacts: string[]): string {
+/** The folder that holds these artifacts, given as GROUP:NAME:VERSION, and their dependencies. */
+export function jarsOf(artifacts: string[]): string {
   const folder = join(CACHE, 'servers', artifacts[0]!.replaceAll(':', '-'));
   if (existsSync(folder)) return folder;
   mkdirSync(join(CACHE, 'servers'), { recursive: true });
