@@ -24,6 +24,12 @@ export function copyOfTable(name: string, folder = scratchFolder()) {
   return join(folder, 'table');
 }
 
+/** The same for a table that Hudi has left with wrong rows. */
+export function copyOfSickTable(name: string, folder = scratchFolder()) {
+  execFileSync('tar', ['xzf', join(FIXTURES, '../sick-tables', `${name}.tar.gz`), '-C', folder]);
+  return join(folder, 'table');
+}
+
 /** What Hudi said of the table: its options, timeline and file slices. */
 export function caseOf(name: string) {
   return JSON.parse(readFileSync(join(FIXTURES, name, 'case.json'), 'utf8'));

@@ -17,6 +17,7 @@ export const DOCTOR_RULES = [
   'abandoned-write',
   'stalled-service',
   'replaced-files-remain',
+  'duplicate-keys',
   'retention-too-short',
   'archival-blocked',
   'bad-layout',
@@ -54,6 +55,7 @@ const unchecked = z
 /** What one checkup has found right, and the next need not read again. */
 export const settledSchema = z.object({
   counted: z.array(z.string()),
+  unique: z.array(z.string()).optional(),
   wholeBeforeMs: z.number().optional(),
 });
 export type Settled = z.infer<typeof settledSchema>;

@@ -56,8 +56,8 @@ async function rewrite(file, replacement) {
 
 it('has a sick table for every rule', () => {
   const rules = [...Object.values(CURABLE), ...Object.values(INCURABLE)].map(({ rule }) => rule);
-  // `rows-changed` has tests of its own.
-  expect(new Set([...rules, 'rows-changed'])).toEqual(new Set(format.RULES));
+  // These two have tests of their own.
+  expect(new Set([...rules, 'rows-changed', 'duplicate-keys'])).toEqual(new Set(format.RULES));
 });
 
 const HEALTHY = TABLES.filter((name) => !name.endsWith('payload_custom'));

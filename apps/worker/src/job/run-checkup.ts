@@ -13,10 +13,10 @@ export async function runCheckup(order: CheckupOrder, signal: AbortSignal): Prom
   const startedAt = Date.now();
   try {
     const options = { ...circumstances, ...settled, memoryBytes, signal, withoutCheap: true };
-    const { findings, unchecked, counted } = await diagnoseTable(path, options);
+    const { findings, unchecked, counted, unique } = await diagnoseTable(path, options);
     const isWhole = [...findings, ...unchecked].every(({ rule }) => rule !== 'damaged-file');
     const wholeBeforeMs = isWhole ? startedAt - LONGEST_WRITE_MS : settled.wholeBeforeMs;
-    const diagnosis = { findings, unchecked, settled: { counted, wholeBeforeMs } };
+    const diagnosis = { findings, unchecked, settled: { counted, unique, wholeBeforeMs } };
     return { kind: 'succeeded', reason: 'The table was examined.', diagnosis };
   } catch (error) {
     return outcomeOfError(error);

@@ -1,6 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { Check, Circumstances, Examination, Finding } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES } from '../duckdb/memory.ts';
+import { duplicateKeys } from './duplicate-keys/check.ts';
 import { mixedKeys } from './mixed-keys.ts';
 import type { RowReading } from './row-reading.ts';
 import { rowsChanged } from './rows-changed.ts';
@@ -13,6 +14,7 @@ export interface DiagnosisOptions extends Circumstances {
   maxMergeBytes?: number | undefined;
   /** From an earlier diagnosis. */
   counted?: string[] | undefined;
+  unique?: string[] | undefined;
   /** For a caller that runs the cheap checks itself. */
   withoutCheap?: boolean | undefined;
 }
@@ -23,6 +25,8 @@ export interface Diagnosis {
   unchecked: Examination['unchecked'];
   /** The rewrites whose rows were found right. */
   counted: string[];
+  /** Fingerprints of the file slices among which no key was found twice. */
+  unique: string[];
 }
 
 const DEFAULT_MERGE_BYTES = 2 ** 30;
@@ -37,18 +41,29 @@ export async function diagnoseTable(location: string, options: DiagnosisOptions 
     options,
     options.signal,
   );
-  return { findings: format.findingsOf(symptoms), unchecked, counted: [...reading.counted].sort() };
+  if (reading.partitionsLeft > 0 && symptoms.every(({ check }) => check.rule !== 'duplicate-keys')) {
+    const reason = `The keys of ${reading.partitionsLeft} more partitions did not fit into this run's budget. A later checkup goes on with them, and --max-merge raises the budget.`;
+    unchecked.push({ rule: 'duplicate-keys', reason });
+  }
+  return {
+    findings: format.findingsOf(symptoms),
+    unchecked,
+    counted: [...reading.counted].sort(),
+    unique: [...reading.unique].sort(),
+  };
 }
 
-export function readingOf({ memoryBytes, signal, maxMergeBytes, counted }: DiagnosisOptions): RowReading {
+export function readingOf({ memoryBytes, signal, maxMergeBytes, counted, unique }: DiagnosisOptions): RowReading {
   return {
     memoryBytes: memoryBytes ?? DEFAULT_MEMORY_BYTES,
     signal,
     maxBytes: maxMergeBytes ?? DEFAULT_MERGE_BYTES,
     counted: new Set(counted),
+    unique: new Set(unique),
+    partitionsLeft: 0,
   };
 }
 
 export function checksOf(reading: RowReading): Check[] {
-  return [...format.FORMAT_CHECKS, rowsChanged(reading), unsafeMerge, mixedKeys(reading)];
+  return [...format.FORMAT_CHECKS, rowsChanged(reading), unsafeMerge, mixedKeys(reading), duplicateKeys(reading)];
 }

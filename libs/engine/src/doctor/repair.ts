@@ -10,6 +10,7 @@ import {
 } from '../service/outcome.ts';
 import { breakLock } from './break-lock.ts';
 import { checksOf, readingOf, type DiagnosisOptions } from './diagnose.ts';
+import { removeDuplicates } from './duplicate-keys/remove-duplicates.ts';
 import { applyFileCure, checkFileCure, describeFileCure, isFileCure, type FileCure } from './file-cures.ts';
 import { Keeper } from './keeping.ts';
 import { serviceStepsOf, type ServiceRun } from './service-cures.ts';
@@ -48,7 +49,9 @@ export async function repairTable(location: string, options: RepairOptions): Pro
   const { rule, dryRun } = options;
   const cost = startMeter();
   const storage = options.storage ?? format.openWritableStorage(location);
-  const checks = checksOf(readingOf(options)).filter((check) => check.rule === rule);
+  // Checkups may have needed several budgets to reach the partition whose duplicate keys they reported.
+  const maxMergeBytes = options.maxMergeBytes ?? (rule === 'duplicate-keys' ? Infinity : undefined);
+  const checks = checksOf(readingOf({ ...options, maxMergeBytes })).filter((check) => check.rule === rule);
   const repair: Repair = { storage, checks, options, keeper: new Keeper(), plans: [], notes: [] };
   const found = await examine(repair);
   const findings = format.findingsOf(found.symptoms);
@@ -68,6 +71,7 @@ export async function repairTable(location: string, options: RepairOptions): Pro
 
   await breakLocks(repair, cures);
   await cureFiles(repair, cures.filter(isFileCure));
+  await removeDuplicateRows(repair, cures);
   await runServices(repair, cures);
   const { plans, notes, keeper } = repair;
   const reason = notes.length > 0 ? { reason: [...new Set(notes)].join(' ') } : {};
@@ -168,6 +172,15 @@ async function cureFiles(repair: Repair, cures: FileCure[]): Promise<void> {
   await (options.dryRun
     ? carryOut(null)
     : format.underBareLock(keeper.around(storage), options, 'the repair', carryOut));
+}
+
+async function removeDuplicateRows(repair: Repair, cures: Cure[]): Promise<void> {
+  const removals = cures.filter((cure) => cure.kind === 'remove-duplicates');
+  const scope = removals[0]?.scope;
+  if (scope === undefined) return;
+  const target = { scope, partitions: removals.flatMap(({ partitions }) => partitions) };
+  for (const { action, ...footprint } of await removeDuplicates(repair.storage, target, repair.options, repair.keeper))
+    record(repair, action, footprint);
 }
 
 /** Each service takes the lock and checks its own grounds under it. */

@@ -6,4 +6,8 @@ export interface RowReading {
   maxBytes: number;
   /** The rewrites whose rows were found right. The check adds to it. */
   counted: Set<string>;
+  /** Fingerprints of the file slices among which no key was found twice. The check replaces it. */
+  unique: Set<string>;
+  /** How many partitions that check last left for want of budget. */
+  partitionsLeft: number;
 }

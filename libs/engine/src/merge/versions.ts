@@ -116,6 +116,11 @@ export class Versions {
     return this.scan(files, { ...projection, operation: undefined }, position, 0, kept);
   }
 
+  /** Rows that a merge has given, which come with a `pos` and with the `further` columns. */
+  mergedRows(rows: string, further: string[]): string {
+    return this.withFacts(() => `SELECT *, false AS is_removal FROM (${rows})`, [...this.carried, ...further]);
+  }
+
   /** Every log row and every delete that passes the log's filter. */
   logEvents(staged: StagedLog, kept = this.carried): string {
     const { filter, blocks } = this.log;

@@ -7,6 +7,9 @@ import type { Change, WritePlan } from './plan-write.ts';
 const TASK = 'find what the indexes are owed';
 const ENTRIES_IN_A_BLOCK = 200_000;
 
+/** The workbench's table `events` has each `key` that may change. */
+type Subject = Pick<WritePlan, 'bench' | 'shape'> & { targets: { partition: string; fileId: string }[] };
+
 interface Secondary {
   changes: format.SecondaryIndexChanges;
   /** SQL for the indexed value of a row. */
@@ -19,13 +22,13 @@ interface Secondary {
  */
 export class KeyChanges {
   private constructor(
-    private readonly plan: WritePlan,
+    private readonly plan: Subject,
     private readonly recordIndex: format.RecordIndexChanges | null,
     private readonly secondaries: Secondary[],
   ) {}
 
   /** Null if the table has no such index. */
-  static async open(plan: WritePlan, time: string, clock: TimelineClock): Promise<KeyChanges | null> {
+  static async open(plan: Subject, time: string, clock: TimelineClock): Promise<KeyChanges | null> {
     const { table } = plan.shape;
     const recordIndex = await format.RecordIndexChanges.open(table, time, clock);
     const secondaries = (await format.SecondaryIndexChanges.open(table, time)).map((changes) => {
@@ -47,7 +50,7 @@ export class KeyChanges {
     return new KeyChanges(plan, recordIndex, secondaries);
   }
 
-  async note(side: 'before' | 'after', { grp }: Change, rows: string): Promise<void> {
+  async note(side: 'before' | 'after', { grp }: Pick<Change, 'grp'>, rows: string): Promise<void> {
     const { bench, shape } = this.plan;
     const columns = [
       `'${side}'`,

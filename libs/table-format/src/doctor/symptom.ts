@@ -15,6 +15,7 @@ export const RULES = [
   'abandoned-write',
   'stalled-service',
   'replaced-files-remain',
+  'duplicate-keys',
   'retention-too-short',
   'archival-blocked',
   'bad-layout',
@@ -49,6 +50,7 @@ export type Cure =
   | { kind: 'hold-cleaning'; time: string }
   | { kind: 'drop-metadata' }
   | { kind: 'delete-replaced'; partition: string; names: string[] }
+  | { kind: 'remove-duplicates'; scope: 'table' | 'partition'; partitions: string[] }
   | { kind: 'run-plans'; service: 'compaction' | 'clustering' | 'cleaning' }
   | { kind: 'roll-back'; time: string }
   | { kind: 'compact' | 'cluster'; partition: string }

@@ -1,3 +1,4 @@
+export { groupBy } from './group-by.ts';
 export { lateCommitsOf } from './late-commits.ts';
 export { LogScanner } from './log-contents.ts';
 export { overtakerOf } from './overtaking.ts';

@@ -99,8 +99,8 @@ export class Attempt {
     return this.finish(() => commitAttempt(this.context, this.claim, completion, besideWrites));
   }
 
-  complete(completion: Completion): Promise<void> {
-    return this.finish(() => commitAttempt(this.context, this.claim, () => completion));
+  complete(completion: Completion, besideWrites?: BesideWrites): Promise<void> {
+    return this.finish(() => commitAttempt(this.context, this.claim, () => completion, besideWrites));
   }
 
   /** Lets Hudi's own code execute the plan. It would roll back a rewrite that it found inflight, and our fence with it. */

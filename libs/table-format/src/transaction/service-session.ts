@@ -4,6 +4,7 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { resolveClock, type TimelineClock } from '../timeline/clock.ts';
 import { beginWrite } from '../write/begin-write.ts';
 import type { WriteAttempt } from '../write/write-attempt.ts';
+import { writeInGap, type GapOptions } from '../write/write-in-gap.ts';
 import { beginAttempt, type Beginning } from './begin.ts';
 import { lockingOf, tidying, type LockingOptions, type ServiceContext } from './context.ts';
 import { exclusively, type Hold } from './hold.ts';
@@ -67,6 +68,11 @@ export class ServiceSession {
   /** Begins a commit or a delta commit. It waits for another write of ours, and rolls back one that is dead. */
   beginWrite(): Promise<WriteAttempt> {
     return beginWrite(this.context);
+  }
+
+  /** Begins a write when no other is in flight. `write` must commit or abort it. */
+  writeInGap<T>(write: (attempt: WriteAttempt) => Promise<T>, options: GapOptions): Promise<T> {
+    return writeInGap(this.context, write, options);
   }
 
   /** Removes a plan that this session made, if nothing can have been written against it. Says whether it did. */

@@ -19,8 +19,8 @@ import { WriteAttempt } from './write-attempt.ts';
 
 const INGESTIONS = ['commit', 'deltacommit'];
 
-/** Our writes to a table take turns, so none of them conflicts with another. */
-export async function beginWrite(context: ServiceContext): Promise<WriteAttempt> {
+/** Our writes to a table take turns, so none of them conflicts with another. A caller that holds the lock gives its `token`. */
+export async function beginWrite(context: ServiceContext, token: string = randomUUID()): Promise<WriteAttempt> {
   const survey = new Survey(context.storage);
   const watch = new LifeWatch(survey, { timing: context.timing, lock: { provider: 'none' } });
   const whoIsWriting = async (table: HudiTable): Promise<string | null> => {
@@ -41,7 +41,7 @@ export async function beginWrite(context: ServiceContext): Promise<WriteAttempt>
           context.onProgress(`Rolling back the dead write ${target.time}`);
           await rollBackTarget({ ...hold, table: await reloadTable(hold.table) }, target, survey);
         }
-        return request(context, hold);
+        return request(context, hold, token);
       }));
     if (typeof begun !== 'string') return begun;
     if (begun !== announced) context.onProgress(`Waiting for ${begun}`);
@@ -66,14 +66,14 @@ async function isOurs({ storage }: HudiTable, time: string): Promise<boolean> {
 }
 
 /** The heartbeat comes before the instant, which is so never pending without the sign that it is ours. */
-async function request(context: ServiceContext, hold: Hold): Promise<WriteAttempt> {
+async function request(context: ServiceContext, hold: Hold, token: string): Promise<WriteAttempt> {
   const table = await reloadTable(hold.table);
   const { layout, instants, newestTime } = table.timeline;
   for (const time of await table.storage.listNames(HEARTBEAT_FOLDER)) {
     const isOrphan = /^\d+$/.test(time) && !instants.some((instant) => instant.time === time);
     if (isOrphan && (await isOurs(table, time))) await deleteMarkersAndHeartbeat(hold.storage, time);
   }
-  const [time, token] = [hold.drawTime(newestTime), randomUUID()];
+  const time = hold.drawTime(newestTime);
   const kind = writeKindOf(table);
   context.signal?.throwIfAborted();
   await hold.storage.write(heartbeatPathOf(time), encodeOwner(token));

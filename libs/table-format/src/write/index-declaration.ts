@@ -75,7 +75,7 @@ export async function declaredIndexOf(table: HudiTable, given: IndexDeclaration)
   };
 }
 
-async function storedDeclarationOf({
+export async function storedDeclarationOf({
   storage,
   config: { properties },
 }: HudiTable): Promise<IndexDeclaration | null> {

@@ -20,9 +20,11 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
 import { Attempt } from '../transaction/attempt.ts';
 import type { Claim } from '../transaction/claim.ts';
+import type { Completion } from '../transaction/commit.ts';
 import type { ServiceContext } from '../transaction/context.ts';
 import { exclusively } from '../transaction/hold.ts';
 import { signed } from '../transaction/signature.ts';
+import type { BesideWrites } from '../transaction/writes-in-flight.ts';
 
 export interface WriteResult {
   metadata: CommitMetadata;
@@ -33,6 +35,8 @@ export interface WriteResult {
   keyChanges: MetadataChanges;
   /** Called under the lock. It throws if the table has changed so that the write must not complete. */
   checkConflicts(table: HudiTable): Promise<void>;
+  /** Given, the write commits only at a moment when every other one in flight has named its file groups. */
+  besideWrites?: BesideWrites | undefined;
 }
 
 /** One try at a commit or a delta commit. It ends with `commit`, or with `abort` if anything fails, that included. */
@@ -90,7 +94,7 @@ export class WriteAttempt {
 
   commit(result: WriteResult): Promise<void> {
     const { metadata, files, novelties } = result;
-    return this.attempt.complete({
+    const completion: Completion = {
       files,
       prepare: async ({ table, storage }) => {
         await result.checkConflicts(table);
@@ -115,7 +119,8 @@ export class WriteAttempt {
       },
       content: ({ timeline }) =>
         encodeCommitMetadata({ ...metadata, extraMetadata: signed(metadata.extraMetadata) }, timeline.layout),
-    });
+    };
+    return this.attempt.complete(completion, result.besideWrites);
   }
 
   /** A write that has put nothing into the table leaves no trace. Any other is rolled back as Hudi would. */

@@ -1,0 +1,166 @@
+import { createHash } from 'node:crypto';
+import * as format from '@laketender/table-format';
+import type { Check, FileSlice, Symptom } from '@laketender/table-format';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { onWorkbenches } from '../../duckdb/workshop.ts';
+import { prepareBase } from '../../merge/prepare-slice.ts';
+import { shapeOf, type TableShape } from '../../merge/table-shape.ts';
+import { footprintOf, totalOf } from '../../service/outcome.ts';
+import type { RowReading } from '../row-reading.ts';
+import { liveSlicesOf } from '../unsafe-merge.ts';
+import { countOf, findDuplicates, rowsOf, type Duplicates } from './find-duplicates.ts';
+import { keyScopeOf, slicesByScope, type KeyScope } from './key-scope.ts';
+import { obstacleToRepair } from './obstacles.ts';
+
+/** A table with more slices is settled by whole partitions, which keeps its record short. */
+const MAX_SETTLED_SLICES = 2000;
+/** The table's rows are counted only for the evidence, so no more than this is merged for it. */
+const MAX_COUNTED_BYTES = 256 * 2 ** 20;
+
+const FINDING = {
+  severity: 'critical',
+  summary: 'Some record keys have more than one row.',
+  cause:
+    "A writer's index missed a key and inserted it again. That happens when a deleted key returns during an asynchronous compaction, when two writers insert one key at once, and after an insert or a change of index.",
+} as const;
+
+interface Found {
+  slices: FileSlice[];
+  duplicates: Duplicates;
+}
+
+/** Compares the keys of the slices that have changed since they were last found unique, as far as the budget goes. */
+export function duplicateKeys(reading: RowReading): Check {
+  return {
+    rule: 'duplicate-keys',
+    isCheap: false,
+    async examine(patient) {
+      const scope = await keyScopeOf(patient);
+      const slices = scope ? await liveSlicesOf(patient) : [];
+      const shape = slices.length > 0 ? await shapeOf(await patient.table(), slices) : null;
+      if (!scope || !shape) return [];
+      const [symptoms = []] = await onWorkbenches([shape], reading, async (bench) => {
+        const found = await search(bench, shape, slices, scope, reading);
+        return found.length === 0 ? [] : symptomsOf(bench, shape, slices, scope, found, reading);
+      });
+      return symptoms;
+    },
+  };
+}
+
+async function search(
+  bench: Workbench,
+  shape: TableShape,
+  all: FileSlice[],
+  scope: KeyScope,
+  reading: RowReading,
+): Promise<Found[]> {
+  const fingerprints = await fingerprintsOf(shape, all, scope);
+  const settled = new Set(all.filter((slice) => reading.unique.has(fingerprints.get(slice)!)));
+  const found: Found[] = [];
+  let budget = reading.maxBytes;
+  reading.partitionsLeft = 0;
+  for (const slices of newestFirst(slicesByScope(all, scope))) {
+    if (slices.every((slice) => settled.has(slice))) continue;
+    if (budget < 0) {
+      reading.partitionsLeft += 1;
+      continue;
+    }
+    const { duplicates, bytesRead } = await findDuplicates(bench, shape, slices, settled);
+    budget -= bytesRead;
+    if (duplicates) found.push({ slices, duplicates });
+    else for (const slice of slices) settled.add(slice);
+  }
+  reading.unique = new Set([...settled].map((slice) => fingerprints.get(slice)!));
+  return found;
+}
+
+/** A short text for each slice, which changes with its committed rows. */
+async function fingerprintsOf(shape: TableShape, slices: FileSlice[], scope: KeyScope): Promise<Map<FileSlice, string>> {
+  const units = slices.length > MAX_SETTLED_SLICES ? slicesByScope(slices, 'partition') : slices.map((slice) => [slice]);
+  const fingerprints = new Map<FileSlice, string>();
+  for (const unit of units) {
+    const hash = createHash('sha256').update(scope);
+    for (const slice of unit) {
+      const blocks = slice.logFiles.length > 0 ? await shape.committed.blocksOf(slice) : [];
+      hash.update(JSON.stringify([slice.partition, slice.baseFile, blocks.map(({ path, offset }) => [path, offset])]));
+    }
+    const fingerprint = hash.digest('base64url').slice(0, 10);
+    for (const slice of unit) fingerprints.set(slice, fingerprint);
+  }
+  return fingerprints;
+}
+
+function newestFirst(scopes: FileSlice[][]): FileSlice[][] {
+  const lastChangeOf = (slices: FileSlice[]): string =>
+    slices.map(({ logFiles, baseInstant }) => logFiles.at(-1)?.instant ?? baseInstant).reduce((a, b) => (a > b ? a : b));
+  return scopes
+    .map((slices) => ({ slices, time: lastChangeOf(slices) }))
+    .sort((a, b) => format.compareText(b.time, a.time))
+    .map(({ slices }) => slices);
+}
+
+async function symptomsOf(
+  bench: Workbench,
+  shape: TableShape,
+  all: FileSlice[],
+  scope: KeyScope,
+  found: Found[],
+  { partitionsLeft }: RowReading,
+): Promise<Symptom[]> {
+  const surplus = found.reduce((sum, { duplicates }) => sum + duplicates.rows - duplicates.keys, 0);
+  const rows = partitionsLeft === 0 ? await rowCountOf(bench, shape, all) : null;
+  const total =
+    rows === null
+      ? `The table has ${partitionsLeft > 0 ? 'at least ' : ''}${counted(surplus, 'row')} more than it has keys.`
+      : `The table has ${counted(rows, 'row')} for ${counted(rows - surplus, 'key')}.`;
+  const obstacle = await obstacleToRepair(shape, all, found.some(({ duplicates }) => duplicates.spansGroups));
+  const remedy =
+    (obstacle === undefined
+      ? "Keep each key's row that the table's merge rule picks, and remove the others."
+      : `Overwrite these partitions with one row for each key. We cannot repair them, since ${obstacle}.`) +
+    " If the table is meant to hold several rows for a key, declare its writers' job as append.";
+  return [
+    { ...FINDING, subject: 'table', evidence: total, remedy },
+    ...found.map(({ slices, duplicates }): Symptom => {
+      const partitions = [...new Set(duplicates.slices.map((position) => slices[position]!.partition))];
+      return {
+        ...FINDING,
+        subject: `keys of ${scope === 'table' ? '' : partitions.join()}`,
+        evidence: evidenceOf({ slices, duplicates }, scope),
+        remedy,
+        cure: obstacle === undefined ? { kind: 'remove-duplicates', scope, partitions } : undefined,
+      };
+    }),
+  ];
+}
+
+function evidenceOf({ slices, duplicates: { keys, rows, examples } }: Found, scope: KeyScope): string {
+  const partition = scope === 'table' ? '' : slices[0]!.partition;
+  const nameOf = (position: number): string =>
+    format.joinPath(scope === 'table' ? slices[position]!.partition : '', slices[position]!.fileId);
+  const named = examples.map(
+    (example) => `${format.quoted(example.key)} in ${example.slices.slice(0, 3).map(nameOf).join(' and ')}`,
+  );
+  const have = `${counted(keys, 'key')} ${keys === 1 ? 'has' : 'have'} ${counted(rows, 'row')}`;
+  return `${partition === '' ? '' : `In ${partition}, `}${have}: ${named.join('; ')}${keys > named.length ? '; and others' : ''}.`;
+}
+
+/** Null if that would merge too much. */
+async function rowCountOf(bench: Workbench, shape: TableShape, slices: FileSlice[]): Promise<number | null> {
+  const logged = slices.filter(({ logFiles }) => logFiles.length > 0);
+  if (totalOf(logged.map(footprintOf)).bytes > MAX_COUNTED_BYTES) return null;
+  let rows = 0;
+  for (const slice of slices) {
+    if (slice.logFiles.length === 0) rows += (await prepareBase(shape, slice))?.rows ?? 0;
+    else {
+      rows += await countOf(bench, await rowsOf(bench, shape, slice));
+      await bench.clear();
+    }
+  }
+  return rows;
+}
+
+function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,130 @@
+import { randomUUID } from 'node:crypto';
+import * as format from '@laketender/table-format';
+import type { CommitMetadata, HudiTable, ServiceSession, WriteAttempt, WriteStat } from '@laketender/table-format';
+import { codecLike } from '../../base-file/compression.ts';
+import { byPartition, publishedFile, type PublishedFile } from '../../base-file/published-file.ts';
+import { VerificationError, writeBaseFiles } from '../../base-file/write-base-file.ts';
+import { columnName, scratchScan } from '../../duckdb/sql.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { codecOfNewest } from '../../merge/base-footers.ts';
+import { Change } from '../../merge/change.ts';
+import { storedColumn } from '../../read/relation.ts';
+import { ConflictError } from '../../service/other-writes.ts';
+import { KeyChanges } from '../../write/key-changes.ts';
+import { countOf, rowsOf, TASK } from './find-duplicates.ts';
+import { KEY_COLUMN } from './key-column.ts';
+import type { Removal } from './stage-removal.ts';
+
+type StagedFile = PublishedFile & { path: string };
+
+/**
+ * Gives each file group that holds a duplicate key a new base file, in one commit. So every row that stays is in a
+ * base file, where Spark's default index looks. It throws a `ConflictError` rather than fail another writer.
+ */
+export async function commitRemoval(bench: Workbench, session: ServiceSession, attempt: WriteAttempt, removal: Removal): Promise<void> {
+  const { shape, slices } = removal;
+  const check = (now: HudiTable): Promise<void> => checkConflicts(now, removal, attempt.time, session.hasWriters);
+  await check(await format.reloadTable(shape.table));
+  const profile = slices.map(({ partition, fileId, baseInstant }) => ({ partitionPath: partition, fileId, prevCommit: baseInstant }));
+  await attempt.announce(commitOf(profile, {}));
+
+  const keyChanges = await indexChangesOf(bench, removal, attempt.time, session.clock);
+  const staged: StagedFile[] = [];
+  for (const grp of slices.keys()) staged.push(await rewriteGroup(bench, removal, grp, attempt));
+
+  await check(await format.reloadTable(shape.table));
+  for (const { file, path } of staged) await attempt.publish(file.partition, file.fileName, path, false);
+  await attempt.commit({
+    metadata: commitOf(staged.map(({ stat }) => stat), shape.recorded),
+    files: staged.map(({ file }) => file),
+    novelties: { partitions: new Set(), columns: [], widened: [] },
+    keyChanges,
+    checkConflicts: check,
+    besideWrites: {},
+  });
+}
+
+/** Refuses file groups that a pending plan has taken, or that Flink may yet commit to. */
+export async function refusePendingWork({ shape: { table }, slices }: Removal, isFlink: boolean, own?: string): Promise<void> {
+  for (const instant of table.timeline.pendingWrites.filter(({ time }) => time !== own)) {
+    const what = `${table.storage.location}: the ${instant.action} ${instant.time} is pending`;
+    const claimed = await format.groupsClaimedBy(table, instant);
+    if (slices.some(({ partition, fileId }) => claimed?.includes(format.fileGroupKey(partition, fileId))))
+      throw new format.RefusedError(`${what} on file groups with duplicate keys. Run that plan first.`);
+    if (isFlink && claimed === null) {
+      throw new format.RefusedError(
+        `${what}, and Flink does not say which file groups it writes to. Stop the job with a savepoint, roll back what it leaves pending, and try again.`,
+      );
+    }
+  }
+}
+
+function commitOf(stats: WriteStat[], extraMetadata: Record<string, string>): CommitMetadata {
+  const partitionToWriteStats = byPartition(stats, ({ partitionPath }) => partitionPath ?? '', (stat) => stat);
+  return { partitionToWriteStats, compacted: false, operationType: 'UPSERT', extraMetadata };
+}
+
+/** A write in flight fails at its commit if ours has changed one of its file groups, so we give way to it. */
+async function checkConflicts(now: HudiTable, { shape, slices }: Removal, own: string, hasWriters: boolean): Promise<void> {
+  const read = shape.table;
+  const conflict = (what: string): never => {
+    throw new ConflictError(`${now.storage.location}: ${what}.`);
+  };
+  const indexesOf = ({ config }: HudiTable): string => config.metadataPartitions.toSorted().join();
+  if (indexesOf(now) !== indexesOf(read)) conflict("the metadata table's indexes have changed");
+  const live = hasWriters ? await format.liveWrites(now, format.DEFAULT_TIMING) : [];
+  const completed = now.timeline.completedWrites.filter(({ time }) => !read.timeline.isCommitted(time));
+  for (const instant of [...completed, ...now.timeline.pendingWrites.filter(({ time }) => time !== own)]) {
+    const reach = await format.reachOf(now, instant);
+    const isInTheWay = live.includes(instant)
+      ? slices.some(({ partition }) => reach?.touchesPartition(partition) ?? true)
+      : (instant.state === 'completed' || reach?.isService) &&
+        slices.some(({ partition, fileId }) => reach?.touchesGroup(partition, fileId));
+    if (isInTheWay) conflict(`the ${instant.action} ${instant.time} may change the file groups with duplicate keys`);
+  }
+  if (completed.length > 0 && (await format.declaredSchemaOf(now))?.text !== (await format.declaredSchemaOf(read))?.text)
+    conflict('its schema has changed');
+}
+
+/** The record index can name any of a key's file groups, so each key is put anew. */
+async function indexChangesOf(bench: Workbench, { shape, slices }: Removal, time: string, clock: format.TimelineClock): Promise<format.MetadataChanges> {
+  const changes = await KeyChanges.open({ bench, shape, targets: slices }, time, clock);
+  if (!changes) return new Map();
+  await bench.run(TASK, 'CREATE OR REPLACE TEMP TABLE events AS SELECT key FROM winners');
+  await changes.note('before', { grp: -1 }, 'FROM copies');
+  for (const grp of slices.keys()) await changes.note('after', { grp }, `FROM winners WHERE grp = ${grp}`);
+  return changes.finish();
+}
+
+async function rewriteGroup(bench: Workbench, { shape, slices }: Removal, grp: number, attempt: WriteAttempt): Promise<StagedFile> {
+  const { table, schema } = shape;
+  const slice = slices[grp]!;
+  const { partition, fileId } = slice;
+  const copies = `FROM copies WHERE grp = ${grp}`;
+  const winners = `FROM winners WHERE grp = ${grp}`;
+  const merged = await rowsOf(bench, shape, slice);
+  const columns = schema.fields.map((_, position) => columnName(position)).join(', ');
+  const rows = `SELECT ${columns}, ${Change.none} AS change FROM (${merged})
+      ANTI JOIN (SELECT key ${copies}) ON ${storedColumn(shape, KEY_COLUMN)} = key
+    UNION ALL SELECT ${columns}, ${Change.updated} ${winners}`;
+  const name = attempt.newBaseFileName(fileId);
+  const path = attempt.stagingPath(`${randomUUID()}.staged`);
+  const codec = codecLike(await codecOfNewest(table.storage, slice.baseFile ? [slice] : slices));
+  const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
+  const [written] = await writeBaseFiles(bench, [{ rows, name, path, codec }], { schema, hasKeys: true }, task);
+
+  const kept = await countOf(bench, winners);
+  const removed = (await countOf(bench, copies)) - kept;
+  const expected = (await countOf(bench, merged)) - removed;
+  const keysInFile = `SELECT ${KEY_COLUMN} AS key FROM ${scratchScan([await bench.link(path)])}`;
+  const keptInFile = await countOf(bench, `FROM (${keysInFile}) SEMI JOIN (SELECT key ${copies}) USING (key)`);
+  if (written!.rows !== expected || keptInFile !== kept) {
+    throw new VerificationError(
+      `Verification of ${name} failed, so nothing was committed. It holds ${written!.rows} rows, ${keptInFile} of ` +
+        `them with keys that were duplicated, and should hold ${expected} and ${kept}.`,
+    );
+  }
+  await bench.clear();
+  const stats = { prevCommit: slice.baseInstant, numDeletes: removed };
+  return { path, ...publishedFile(table, { partition, fileId, fileName: name }, written!, stats) };
+}

@@ -1,0 +1,182 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice } from '@laketender/table-format';
+import { stageLog } from '../../decode/stage-log.ts';
+import { scratchScan } from '../../duckdb/sql.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { mergeSlice } from '../../merge/merge-slice.ts';
+import { prepareBase, prepareLog, prepareSlice } from '../../merge/prepare-slice.ts';
+import type { TableShape } from '../../merge/table-shape.ts';
+import { Versions } from '../../merge/versions.ts';
+import { storedColumn } from '../../read/relation.ts';
+import { copyKeyColumn, KEY_COLUMN, mayHoldKeysIn, type KeyRange } from './key-column.ts';
+
+export const TASK = 'find duplicate keys';
+
+/** The workbench's table of what was found: a `key` and a `slice`, by its position, for each row of a duplicate key. */
+export const DOUBLED = 'doubled';
+
+export interface Duplicates {
+  keys: number;
+  /** All rows of those keys. */
+  rows: number;
+  /** The positions of the slices that hold those rows, or whose base file still has a deleted row of such a key. */
+  slices: number[];
+  /** Some key has rows in several file groups. */
+  spansGroups: boolean;
+  examples: { key: string; slices: number[] }[];
+}
+
+const BASE_FILES_AT_ONCE = 32;
+const MAX_EXAMPLES = 3;
+/** A generous guess at what a key takes while it is counted. */
+const BYTES_PER_KEY = 100;
+
+/**
+ * Finds the keys that have several rows among these slices, of which the `settled` ones are known to have none among
+ * themselves. It compares hashes of the keys in base files and logs, and merges only the slices that share one.
+ */
+export async function findDuplicates(
+  bench: Workbench,
+  shape: TableShape,
+  slices: FileSlice[],
+  settled: ReadonlySet<FileSlice> = new Set(),
+): Promise<{ duplicates: Duplicates | null; bytesRead: number }> {
+  const hashes = new KeyHashes(bench, shape, slices);
+  await hashes.collect(settled);
+  const suspects = await hashes.suspectSlices();
+  return { duplicates: await confirm(bench, shape, slices, suspects), bytesRead: hashes.bytesRead };
+}
+
+/** A query for a slice's rows, which holds until the workbench is cleared or merges another. */
+export async function rowsOf(bench: Workbench, shape: TableShape, slice: FileSlice): Promise<string> {
+  return (await mergeSlice(bench, shape, await prepareSlice(shape, slice))).rows;
+}
+
+export async function countOf(bench: Workbench, query: string): Promise<number> {
+  return Number((await bench.run(TASK, `SELECT count(*) FROM (${query})`))[0]![0]);
+}
+
+/** Fills the table `hashes`, which DuckDB spills to disk when it outgrows the memory. */
+class KeyHashes {
+  bytesRead = 0;
+  private rows = 0;
+  /** Those of the slices that are not settled. Null if nothing asks for them. */
+  private ranges: KeyRange[] | null = null;
+
+  constructor(
+    private readonly bench: Workbench,
+    private readonly shape: TableShape,
+    private readonly slices: FileSlice[],
+  ) {}
+
+  async collect(settled: ReadonlySet<FileSlice>): Promise<void> {
+    await this.bench.run(TASK, 'CREATE OR REPLACE TEMP TABLE hashes (hash UBIGINT, slice INTEGER, in_base BOOLEAN)');
+    const positions = [...this.slices.keys()];
+    const old = positions.filter((position) => settled.has(this.slices[position]!));
+    const fresh = positions.filter((position) => !settled.has(this.slices[position]!));
+    const ranges: KeyRange[] = [];
+    this.ranges = old.length > 0 ? ranges : null;
+    await this.addSlices(fresh, () => Promise.resolve(true));
+    this.ranges = null;
+    await this.addSlices(old, (path) => mayHoldKeysIn(this.shape.table.storage, path, ranges));
+  }
+
+  /** Fills the table `suspects` with the hashes that are in two slices or twice in a base file, and gives those slices. */
+  async suspectSlices(): Promise<number[]> {
+    const shares = Math.max(1, Math.ceil((this.rows * BYTES_PER_KEY) / this.bench.memoryBytes));
+    for (let share = 0; share < shares; share++) {
+      await this.bench.run(
+        TASK,
+        `${share === 0 ? 'CREATE OR REPLACE TEMP TABLE suspects AS' : 'INSERT INTO suspects'}
+         SELECT hash FROM hashes WHERE hash % ${shares} = ${share} GROUP BY hash
+         HAVING min(slice) <> max(slice) OR count(*) FILTER (in_base) > 1`,
+      );
+    }
+    const found = await this.bench.run(TASK, 'SELECT DISTINCT slice FROM hashes SEMI JOIN suspects USING (hash) ORDER BY ALL');
+    return found.flat() as number[];
+  }
+
+  private async addSlices(positions: number[], isWanted: (basePath: string) => Promise<boolean>): Promise<void> {
+    for (let start = 0; start < positions.length; start += BASE_FILES_AT_ONCE)
+      await this.addBaseFiles(positions.slice(start, start + BASE_FILES_AT_ONCE), isWanted);
+    for (const position of positions) await this.addLogs(position);
+  }
+
+  private async addBaseFiles(positions: number[], isWanted: (path: string) => Promise<boolean>): Promise<void> {
+    const copies = new Map<number, string>();
+    for (const position of positions) {
+      this.bench.signal?.throwIfAborted();
+      const base = await prepareBase(this.shape, this.slices[position]!);
+      if (!base || !(await isWanted(base.path))) continue;
+      const copy = this.bench.newFile();
+      this.bytesRead += await copyKeyColumn(this.shape.table.storage, base.path, copy);
+      copies.set(position, copy);
+    }
+    if (copies.size === 0) return;
+    const slice = `[${[...copies.keys()].join()}][file_index::BIGINT + 1]`;
+    await this.add(`SELECT ${KEY_COLUMN} AS key, ${slice} AS slice FROM ${scratchScan([...copies.values()])}`, true);
+  }
+
+  private async addLogs(position: number): Promise<void> {
+    const { bench, shape } = this;
+    const slice = this.slices[position]!;
+    const blocks = slice.logFiles.length > 0 ? await shape.committed.blocksOf(slice) : [];
+    const log = await prepareLog(
+      shape,
+      blocks.filter(({ type }) => type !== 'delete'),
+    );
+    if (!log) return;
+    this.bytesRead += format.logBytesOf(slice);
+    const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+    await this.add(`SELECT key, ${position} AS slice FROM (${new Versions(shape, log).logEvents(staged, [])})`, false);
+  }
+
+  private async add(keys: string, isInBase: boolean): Promise<void> {
+    const given = `(${keys}) WHERE key IS NOT NULL`;
+    const [[count] = []] = await this.bench.run(TASK, `INSERT INTO hashes SELECT hash(key), slice, ${isInBase} FROM ${given}`);
+    this.rows += Number(count);
+    if (this.ranges) {
+      const found = await this.bench.run(TASK, `SELECT min(key), max(key) FROM ${given} GROUP BY slice`);
+      for (const [min, max] of found as [string, string][]) this.ranges.push({ min, max });
+    }
+    await this.bench.clear();
+  }
+}
+
+/** A suspect can have been deleted from all but one of its slices, or only share its hash with another key. */
+async function confirm(
+  bench: Workbench,
+  shape: TableShape,
+  slices: FileSlice[],
+  suspects: number[],
+): Promise<Duplicates | null> {
+  if (suspects.length === 0) return null;
+  await bench.run(TASK, 'CREATE OR REPLACE TEMP TABLE live (key VARCHAR, slice INTEGER)');
+  const key = storedColumn(shape, KEY_COLUMN);
+  for (const position of suspects) {
+    const rows = await rowsOf(bench, shape, slices[position]!);
+    await bench.run(TASK, `INSERT INTO live SELECT ${key}, ${position} FROM (${rows}) SEMI JOIN suspects ON hash(${key}) = suspects.hash`);
+    await bench.clear();
+  }
+  const [[keys, rows, spansGroups] = []] = await bench.run(
+    TASK,
+    `CREATE OR REPLACE TEMP TABLE ${DOUBLED} AS
+       FROM live SEMI JOIN (SELECT key FROM live GROUP BY key HAVING count(*) > 1) USING (key);
+     SELECT count(*), sum(n), bool_or(spans) FROM (SELECT count(*) AS n, min(slice) <> max(slice) AS spans FROM ${DOUBLED} GROUP BY key)`,
+  );
+  if (Number(keys) === 0) return null;
+  const first = `SELECT DISTINCT key FROM ${DOUBLED} ORDER BY key LIMIT ${MAX_EXAMPLES}`;
+  const places = await bench.run(TASK, `SELECT DISTINCT key, slice FROM ${DOUBLED} SEMI JOIN (${first}) USING (key) ORDER BY ALL`);
+  // An index would find a deleted row there, and send the key's next upsert to both file groups.
+  const inBaseFiles = `SELECT slice FROM hashes SEMI JOIN ${DOUBLED} ON hash = hash(key) WHERE in_base`;
+  return {
+    keys: Number(keys),
+    rows: Number(rows),
+    spansGroups: spansGroups === true,
+    slices: (await bench.run(TASK, `SELECT slice FROM ${DOUBLED} UNION ${inBaseFiles} ORDER BY ALL`)).flat() as number[],
+    examples: [...format.groupBy(places as [string, number][], ([key]) => key)].map(([key, rows]) => ({
+      key,
+      slices: rows.map(([, slice]) => slice),
+    })),
+  };
+}

@@ -1,0 +1,40 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, HudiTable, Patient } from '@laketender/table-format';
+
+/** Where a record key must be unique. */
+export type KeyScope = 'table' | 'partition';
+
+const GLOBAL_INDEX = /^(GLOBAL_|RECORD_INDEX$|HBASE$)/;
+
+/** Null where a key may have several rows: in a table that is only appended to, or that has no record key. */
+export async function keyScopeOf(patient: Patient): Promise<KeyScope | null> {
+  const table = await patient.table();
+  const { hasMetaFields, recordKeyFields, baseFileFormat } = table.config;
+  if (!hasMetaFields || recordKeyFields.length === 0 || baseFileFormat !== 'PARQUET') return null;
+  const { job, index } = await patient.writer();
+  if (job === 'append' || (patient.given.writer?.job === undefined && !(await isUpserted(table)))) return null;
+  const known = index ?? (await format.storedDeclarationOf(table))?.index?.toUpperCase().replaceAll('-', '_');
+  const isGlobal = known === undefined ? await hasGlobalRecordIndex(patient) : GLOBAL_INDEX.test(known);
+  return isGlobal ? 'table' : 'partition';
+}
+
+/** The sets of slices among which keys must be unique. */
+export function slicesByScope(slices: FileSlice[], scope: KeyScope): FileSlice[][] {
+  return [...format.groupBy(slices, ({ partition }) => (scope === 'table' ? '' : partition)).values()];
+}
+
+/** Inserts and bulk inserts keep every row that they are given, and SQL's updates look up no key. */
+async function isUpserted({ timeline }: HudiTable): Promise<boolean> {
+  for (const write of timeline.completedWrites.toReversed())
+    if ((await timeline.commitMetadata(write)).operationType === 'UPSERT') return true;
+  return false;
+}
+
+async function hasGlobalRecordIndex(patient: Patient): Promise<boolean> {
+  const index = await format.RecordIndexChanges.open(
+    await patient.table(),
+    format.instantTimeOf(0),
+    await patient.clock(),
+  );
+  return index !== null && !index.isPartitioned;
+}

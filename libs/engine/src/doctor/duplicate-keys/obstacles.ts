@@ -1,0 +1,22 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice } from '@laketender/table-format';
+import { RuleSettings } from '../../merge/rule-settings.ts';
+import type { TableShape } from '../../merge/table-shape.ts';
+
+/** Why we cannot remove a table's duplicate rows, as a clause. `spansGroups` says that a key is in several file groups. */
+export async function obstacleToRepair(
+  shape: TableShape,
+  slices: FileSlice[],
+  spansGroups: boolean,
+): Promise<string | undefined> {
+  const { table } = shape;
+  if (table.config.properties.get('hoodie.table.cdc.enabled')?.toLowerCase() === 'true')
+    return 'the table keeps change data, which the repair does not write';
+  if (spansGroups && (await format.hasBuckets(table, slices)))
+    return "a key is in several buckets, and only the writers' settings say which one is right";
+  const refusal = await format.faultIn(format.UnsupportedError, () => {
+    new RuleSettings(table, []).refuseCustomCode();
+    return Promise.resolve(shape.ruleFor(false));
+  });
+  return refusal && "only the writers' own code can tell which row wins";
+}

@@ -1,0 +1,65 @@
+import * as format from '@laketender/table-format';
+import { columnName } from '../../duckdb/sql.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { decide, Outcome } from '../../merge/merge-rule.ts';
+import type { TableShape } from '../../merge/table-shape.ts';
+import { FACTS, Versions } from '../../merge/versions.ts';
+import { storedColumn } from '../../read/relation.ts';
+import { countOf, TASK } from './find-duplicates.ts';
+
+const { later, laterFilled, earlierFilled } = Outcome;
+
+/**
+ * From the table `found`, which has the rows of the duplicate keys with their `scope`, `part` and `grp`, it makes:
+ * - `copies`: the same rows, each with its `key` and a `pos` that rises in the order in which they were written
+ * - `winners`: a row for each key, as if each copy had been upserted over the one before. Its `pos` is that of the copy
+ *   that led, and its `grp` is where it goes.
+ */
+export async function pickWinners(bench: Workbench, shape: TableShape): Promise<void> {
+  const versions = new Versions(shape, { blocks: [], projections: new Map(), rule: shape.ruleFor(false) });
+  const rows = versions.mergedRows('SELECT *, 0 AS pos FROM found', ['scope', 'part', 'grp']);
+  const time = storedColumn(shape, '_hoodie_commit_time');
+  // Within one write, the ordering value decides under every rule. The last part of a sequence number counts rows.
+  const sequence = storedColumn(shape, '_hoodie_commit_seqno');
+  const order = `${time}, ord NULLS FIRST, length(${sequence}), ${sequence}, grp`;
+  await bench.run(
+    TASK,
+    `CREATE OR REPLACE TEMP TABLE copies AS SELECT * REPLACE (row_number() OVER (ORDER BY ${order}) AS pos) FROM (${rows});
+     CREATE OR REPLACE TEMP TABLE winners AS
+       SELECT *, row_number() OVER (PARTITION BY scope, key ORDER BY pos) - 1 AS place FROM copies`,
+  );
+  while ((await countOf(bench, 'FROM winners WHERE place > 0')) > 0)
+    await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE winners AS ${mergedInPairs(versions)}`);
+  // An index that keeps one place for a key, as Flink's does, has the one that was written last.
+  await bench.run(
+    TASK,
+    `UPDATE winners SET grp = home.grp
+     FROM (SELECT key, part, arg_max(grp, pos) AS grp FROM copies GROUP BY key, part) home
+     WHERE home.key = winners.key AND home.part = winners.part`,
+  );
+}
+
+/** Each round halves the rows of a key, so that one with thousands takes few statements. */
+function mergedInPairs(versions: Versions): string {
+  const { rule, fields, carried } = versions;
+  const led = [...FACTS, 'part', 'grp'];
+  const side = (prefix: string, parity: number): string =>
+    `(SELECT scope, key, place // 2 AS pair, ${[...led, ...carried].map((name) => `${name} AS ${prefix}${name}`).join(', ')}
+      FROM winners WHERE place % 2 = ${parity})`;
+  const outcome = decide(
+    [['next_pos IS NULL', Outcome.earlier]],
+    rule.overBase(versions.version('old_'), versions.version('next_')),
+  );
+  const ofLeader = (name: string): string =>
+    decide([[`outcome IN (${later}, ${laterFilled})`, `next_${name}`]], `old_${name}`);
+  const values = fields.map(({ name }, position) => {
+    const filled = rule.fill && !format.META_FIELDS.includes(name) ? [laterFilled, earlierFilled] : [];
+    const cases = filled.map((each): [string, string] => [
+      `outcome = ${each}`,
+      versions.valueUnder(each, position, 'old_', 'next_'),
+    ]);
+    return `${decide(cases, ofLeader(columnName(position)))} AS ${columnName(position)}`;
+  });
+  return `SELECT scope, key, pair AS place, ${led.map((name) => `${ofLeader(name)} AS ${name}`).join(', ')}, ${values.join(', ')}
+    FROM (SELECT *, ${outcome} AS outcome FROM ${side('old_', 0)} LEFT JOIN ${side('next_', 1)} USING (scope, key, pair))`;
+}

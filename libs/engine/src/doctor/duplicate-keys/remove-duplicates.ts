@@ -1,0 +1,105 @@
+import { readFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as format from '@laketender/table-format';
+import type { ServiceSession, WritableStorage, WriteAttempt } from '@laketender/table-format';
+import { DEFAULT_MEMORY_BYTES } from '../../duckdb/memory.ts';
+import { columnName, identifier, text } from '../../duckdb/sql.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { onWorkbenches } from '../../duckdb/workshop.ts';
+import type { RunOptions } from '../../service/options.ts';
+import { ConflictError } from '../../service/other-writes.ts';
+import { footprintOf, totalOf, type Footprint } from '../../service/outcome.ts';
+import type { Keeper } from '../keeping.ts';
+import { commitRemoval, refusePendingWork } from './commit-removal.ts';
+import { TASK } from './find-duplicates.ts';
+import { stageRemoval, type Removal, type RemovalTarget } from './stage-removal.ts';
+
+export interface RemovalStep extends Footprint {
+  action: string;
+}
+
+/** No more is rewritten while the writers wait for the lock. */
+const MAX_BYTES_UNDER_LOCK = 256 * 2 ** 20;
+const RETRY_PAUSE_MS = 500;
+/** `writeWaitMs` is how long we look for a moment between writes. The short poll wins the lock from a busy stream. */
+const TIMING = { writeWaitMs: 300_000, pollMs: 50 };
+const REMOVED_ROWS_FILE = 'duplicate-rows.parquet';
+
+/** Leaves one row for each key, and gives what it did. A dry run gives what it would do. */
+export async function removeDuplicates(
+  storage: WritableStorage,
+  target: RemovalTarget,
+  options: RunOptions,
+  keeper: Keeper,
+): Promise<RemovalStep[]> {
+  const { memoryBytes = DEFAULT_MEMORY_BYTES, signal } = options;
+  const table = await format.openTable(storage, options);
+  const timing = { ...TIMING, ...options.timing };
+  const session = await format.openForService(table, { ...options, storage, timing });
+  const isFlink = (await format.writerProfileOf(table, options)).engine === 'flink';
+  const [steps = []] = await onWorkbenches([target], { memoryBytes, signal }, async (bench) => {
+    const staged = await stageRemoval(bench, table, target);
+    if (!staged) return [];
+    await refusePendingWork(staged, isFlink);
+    if (options.dryRun) return stepsOf(staged);
+
+    const write = async (attempt: WriteAttempt): Promise<Removal | null> => {
+      try {
+        const removal = await stageRemoval(bench, attempt.table, target);
+        if (!removal) return await attempt.abort().then(() => null);
+        await refusePendingWork(removal, isFlink, attempt.time);
+        await commitRemoval(bench, session, attempt, removal);
+        return removal;
+      } catch (error) {
+        await attempt.abort();
+        throw error;
+      }
+    };
+    const isSmall = totalOf(staged.slices.map(footprintOf)).bytes <= MAX_BYTES_UNDER_LOCK;
+    const removal = await betweenWrites(session, write, { ...options, isSmall, waitMs: timing.writeWaitMs });
+    if (!removal) return [];
+    await keeper.keepBytes(storage, REMOVED_ROWS_FILE, await removedRowsOf(bench, removal));
+    return stepsOf(removal);
+  });
+  return steps;
+}
+
+/** A small repair holds the lock throughout, which keeps a stream from beginning its next write. A large one takes its chances. */
+async function betweenWrites<T>(
+  session: ServiceSession,
+  write: (attempt: WriteAttempt) => Promise<T>,
+  { isSmall, waitMs, signal, onProgress }: RunOptions & { isSmall: boolean; waitMs: number },
+): Promise<T> {
+  const giveUpAt = performance.now() + waitMs;
+  for (;;) {
+    try {
+      return await session.writeInGap(write, { keepsLock: isSmall, waitMs: giveUpAt - performance.now() });
+    } catch (error) {
+      if (!(error instanceof ConflictError || error instanceof format.WritersBusyError)) throw error;
+      if (performance.now() > giveUpAt)
+        throw new format.RefusedError(`${error.message} Nothing was repaired. Pause the writers, and try again.`);
+      onProgress?.(`${error.message} Trying again.`);
+      await sleep(RETRY_PAUSE_MS, undefined, { signal });
+    }
+  }
+}
+
+function stepsOf({ slices, listed, removedRows }: Removal): RemovalStep[] {
+  const groups = slices.length === 1 ? '1 file group' : `${slices.length} file groups`;
+  const rows = removedRows === 1 ? '1 duplicate row' : `${removedRows.toLocaleString('en')} duplicate rows`;
+  return [
+    { action: `Rewrite ${groups} without ${rows}, in one commit`, ...totalOf(slices.map(footprintOf)) },
+    ...listed.map((action) => ({ action, files: 0, bytes: 0 })),
+  ];
+}
+
+/** The old file slices hold these rows only until they are cleaned. */
+async function removedRowsOf(bench: Workbench, { shape }: Removal): Promise<Buffer> {
+  const columns = shape.schema.fields.map(({ name }, position) => `${columnName(position)} AS ${identifier(name)}`);
+  const file = bench.newFile();
+  await bench.run(
+    TASK,
+    `COPY (SELECT ${columns.join(', ')} FROM copies ANTI JOIN winners USING (pos)) TO ${text(file)} (FORMAT parquet, COMPRESSION zstd)`,
+  );
+  return readFile(file);
+}

@@ -1,0 +1,84 @@
+import * as format from '@laketender/table-format';
+import type { FileSlice, HudiTable } from '@laketender/table-format';
+import { text } from '../../duckdb/sql.ts';
+import type { Workbench } from '../../duckdb/workbench.ts';
+import { shapeOf, type TableShape } from '../../merge/table-shape.ts';
+import { storedColumn } from '../../read/relation.ts';
+import { countOf, DOUBLED, findDuplicates, rowsOf, TASK } from './find-duplicates.ts';
+import { KEY_COLUMN } from './key-column.ts';
+import { slicesByScope, type KeyScope } from './key-scope.ts';
+import { obstacleToRepair } from './obstacles.ts';
+import { pickWinners } from './pick-winners.ts';
+
+/** Where the doctor has found duplicate keys. */
+export interface RemovalTarget {
+  scope: KeyScope;
+  partitions: string[];
+}
+
+/** Its rows lie in the workbench's tables `copies` and `winners`. */
+export interface Removal {
+  shape: TableShape;
+  /** The slices that hold a duplicate key. A slice's position is its `grp` in SQL. */
+  slices: FileSlice[];
+  removedRows: number;
+  /** A sentence on each of the first rows that go. */
+  listed: string[];
+}
+
+const MAX_LISTED_ROWS = 100;
+
+/** Finds which rows go, and which stay. Null if no key has several. It writes nothing to the table. */
+export async function stageRemoval(bench: Workbench, table: HudiTable, target: RemovalTarget): Promise<Removal | null> {
+  const all = (await format.listFileGroups(table, target.partitions)).flatMap((group) => format.latestSliceOf(group) ?? []);
+  const shape = await shapeOf(table, all);
+  if (!shape) return null;
+  shape.committed.assertNoGroupLost(all, new Set(target.partitions));
+  const slices: FileSlice[] = [];
+  for (const [scope, candidates] of slicesByScope(all, target.scope).entries()) {
+    const { duplicates } = await findDuplicates(bench, shape, candidates);
+    if (!duplicates) continue;
+    const obstacle = await obstacleToRepair(shape, all, duplicates.spansGroups);
+    if (obstacle !== undefined)
+      throw new format.RefusedError(`${table.storage.location}: its duplicate keys cannot be repaired, since ${obstacle}.`);
+    for (const position of duplicates.slices) {
+      const slice = candidates[position]!;
+      const rows = await rowsOf(bench, shape, slice);
+      await bench.run(
+        TASK,
+        `${slices.length === 0 ? 'CREATE OR REPLACE TEMP TABLE found AS' : 'INSERT INTO found'}
+         SELECT * EXCLUDE (change), ${scope} AS scope, ${text(slice.partition)} AS part, ${slices.length} AS grp
+         FROM (${rows}) SEMI JOIN ${DOUBLED} ON ${storedColumn(shape, KEY_COLUMN)} = key`,
+      );
+      await bench.clear();
+      slices.push(slice);
+    }
+  }
+  if (slices.length === 0) return null;
+  await pickWinners(bench, shape);
+  const removedRows = await countOf(bench, 'FROM copies ANTI JOIN winners USING (pos)');
+  return { shape, slices, removedRows, listed: await listRemovedRows(bench, shape, slices) };
+}
+
+async function listRemovedRows(bench: Workbench, shape: TableShape, slices: FileSlice[]): Promise<string[]> {
+  const time = storedColumn(shape, '_hoodie_commit_time');
+  const { ordering } = shape.ruleFor(false);
+  const field = shape.table.config.orderingFields[0];
+  const versionOf = (row: string): string =>
+    ordering.length === 1
+      ? `concat(${row}.${time}, ${text(` (${field} `)}, coalesce(CAST(${row}.ord AS VARCHAR), 'null'), ')')`
+      : `${row}.${time}`;
+  const rows = await bench.run(
+    TASK,
+    `SELECT key, copies.grp, count(*)::INTEGER, ${versionOf('copies')}, ${versionOf('winners')}
+     FROM copies JOIN winners USING (scope, key) WHERE copies.pos <> winners.pos
+     GROUP BY ALL ORDER BY ALL LIMIT ${MAX_LISTED_ROWS}`,
+  );
+  return (rows as [string, number, number, string, string][]).map(([key, grp, count, gone, kept]) => {
+    const { partition, fileId } = slices[grp]!;
+    return (
+      `Remove ${count === 1 ? 'the row' : `${count} rows`} of ${format.quoted(key)} that ${gone} wrote to ` +
+      `${format.joinPath(partition, fileId)}, and keep that of ${kept}`
+    );
+  });
+}
