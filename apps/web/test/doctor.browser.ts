@@ -1,8 +1,11 @@
+import { mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { CURABLE } from '../../../testing/sicknesses/curable.ts';
 import { age } from '../../../testing/sicknesses/means.ts';
+import { copyOfSickTable } from '../../../testing/tables.ts';
 
 const service = Deployment.forThisFile();
 const open = browserForThisFile(service);
@@ -34,4 +37,21 @@ it("leads from the fleet's finding through a previewed repair to a healthy table
   await page.getByRole('button', { name: 'Check now' }).click();
   await page.getByText('A checkup only reads.').waitFor();
   await page.getByText('100 of 100').waitFor();
+});
+
+it('shows which duplicate rows a repair would remove, and removes them', async () => {
+  const path = copyOfSickTable('doubled-keys', mkdtempSync(join(service.root, 'doubled-keys-')));
+  const declared = { lock: { provider: 'filesystem' }, writer: { timezone: 'UTC' } };
+  const table = await service.api.register({ path, ...declared });
+  const page = await open(`/tables/${table.id}?tab=doctor`, service.api.token);
+  const finding = page.getByRole('region', { name: 'Some record keys have more than one row.' });
+
+  await finding.getByText('167 rows for 157 keys').waitFor();
+  await finding.getByRole('button', { name: 'Preview the repair' }).click();
+  await finding.getByText(/Remove the row of "k035"/).waitFor();
+  await page.screenshot({ path: '/tmp/doc/a.png', fullPage: true }); // SHOT
+  await page.getByLabel('I have read what will be deleted').check();
+  await page.getByRole('button', { name: 'Repair', exact: true }).click();
+  await page.getByText('Repaired duplicate-keys.').waitFor();
+  await page.screenshot({ path: '/tmp/doc/b.png', fullPage: true }); // SHOT
 });

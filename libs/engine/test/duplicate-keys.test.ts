@@ -70,7 +70,9 @@ describe("the keys that Hudi's asynchronous compaction doubled", () => {
 
     await expect(repairTable(path, { ...REPAIR, timing })).rejects.toThrow(/left no gap.*Pause the writers/);
     put(path, `.hoodie/.heartbeat/${time}`, '', LONG_AGO);
-    await expect(repairTable(path, { ...REPAIR, writer: { engine: 'flink' } })).rejects.toThrow(/Stop the job/);
+    await expect(repairTable(path, { ...REPAIR, writer: { engine: 'flink' } })).rejects.toThrow(
+      /Stop the job/,
+    );
     expect(filesOf(path)).toEqual(files);
   });
 });
@@ -88,7 +90,9 @@ describe('a key in two partitions', () => {
   ])('of %s, version %d, is a duplicate only under a global index', async (type, tableVersion) => {
     const path = await tableOf(batches, { type, tableVersion });
     expect(await findingsIn(path)).toEqual([]);
-    expect(await findingsIn(path, GLOBAL)).toMatchObject([{ evidence: expect.stringContaining('8 rows for 4 keys') }]);
+    expect(await findingsIn(path, GLOBAL)).toMatchObject([
+      { evidence: expect.stringContaining('8 rows for 4 keys') },
+    ]);
 
     await repairTable(path, { ...REPAIR, ...GLOBAL });
 
@@ -99,7 +103,9 @@ describe('a key in two partitions', () => {
   it("fills the winner's gaps where the table takes partial updates", async () => {
     const path = await tableOf([[row('a', 'mon', 1)], [row('a', 'tue', 2, null)]], { partialUpdates: true });
     await repairTable(path, { ...REPAIR, ...GLOBAL });
-    expect(await readRows(path)).toMatchObject([{ _hoodie_partition_path: 'tue', day: 'tue', ts: 2, note: 'mon at 1' }]);
+    expect(await readRows(path)).toMatchObject([
+      { _hoodie_partition_path: 'tue', day: 'tue', ts: 2, note: 'mon at 1' },
+    ]);
   });
 
   it('is none once one is deleted, and a repair also takes a deleted copy out of its base file', async () => {
@@ -120,7 +126,9 @@ describe('a checkup', () => {
   it('goes on where the budget of the last one ended', async () => {
     const path = await tableOf([[row('a', 'mon', 1), row('a', 'tue', 1)]]);
     const first = await diagnoseTable(path, { maxMergeBytes: 1 });
-    expect(first.unchecked).toMatchObject([{ rule: 'duplicate-keys', reason: expect.stringContaining('1 more') }]);
+    expect(first.unchecked).toMatchObject([
+      { rule: 'duplicate-keys', reason: expect.stringContaining('1 more') },
+    ]);
 
     const second = await diagnoseTable(path, { maxMergeBytes: 1, unique: first.unique });
     expect([second.unchecked, second.unique.length]).toEqual([[], 2]);

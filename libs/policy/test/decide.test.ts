@@ -455,11 +455,14 @@ describe('a write', () => {
       'not-needed',
     ],
     ['without the heartbeat that confirmed writers keep', old, { writer: { confirmed: true } }, 'due'],
+    ['without the heartbeat that checked writers keep', old, { writerEvidence: 'check' }, 'due'],
+    ['without the heartbeat that one writer keeps', old, { writerEvidence: 'heartbeat' }, 'not-needed'],
+    ['like that, after a day', { since: ago(25 * HOUR) }, { writerEvidence: 'heartbeat' }, 'due'],
     ["of Flink's that has lost its heartbeat", { ...old, lostHeartbeat: true }, FLINK, 'not-needed'],
     ["of Flink's that its job has passed", { heartbeatAt: ago(2 * MINUTE), overtakenBy }, FLINK, 'due'],
     ["of Flink's that is passed and alive", { heartbeatAt: ago(MINUTE), overtakenBy }, FLINK, 'not-needed'],
-  ])('%s is rolled back only if that proves it dead', (_what, signs, { writer }, state) => {
-    const rest = { writer: { ...situation().writer, ...writer } };
+  ])('%s is rolled back only if that proves it dead', (_what, signs, given, state) => {
+    const rest = { writer: {}, writerEvidence: 'served-before', ...given };
     expect(decisionOf('rollback', pending('write', signs), rest).state).toBe(state);
   });
 

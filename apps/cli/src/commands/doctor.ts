@@ -53,7 +53,11 @@ export function registerDoctor(program: Command): void {
     .option('--longest-query <hours>', 'how long a query can run', atLeast(1))
     .option('--freshness <hours>', 'how long a log may wait for compaction (default: 6)', atLeast(0))
     .option('--target-file-size <size>', 'what base files should have (default: 120MB)', parseSize)
-    .option('--max-merge <size>', 'how much to read for counting rows or comparing keys (default: 1GB)', parseSize)
+    .option(
+      '--max-merge <size>',
+      'how much to read for counting rows or comparing keys (default: 1GB)',
+      parseSize,
+    )
     .option('--properties <file>', 'a saved copy of hoodie.properties, for --fix bad-properties')
     .option('--memory <size>', 'memory for the whole command (default: 1GB)', parseSize)
     .action(async (path: string, flags: DoctorFlags) => {

@@ -53,7 +53,13 @@ export async function diagnoseTable(location: string, options: DiagnosisOptions 
   };
 }
 
-export function readingOf({ memoryBytes, signal, maxMergeBytes, counted, unique }: DiagnosisOptions): RowReading {
+export function readingOf({
+  memoryBytes,
+  signal,
+  maxMergeBytes,
+  counted,
+  unique,
+}: DiagnosisOptions): RowReading {
   return {
     memoryBytes: memoryBytes ?? DEFAULT_MEMORY_BYTES,
     signal,
@@ -65,5 +71,11 @@ export function readingOf({ memoryBytes, signal, maxMergeBytes, counted, unique 
 }
 
 export function checksOf(reading: RowReading): Check[] {
-  return [...format.FORMAT_CHECKS, rowsChanged(reading), unsafeMerge, mixedKeys(reading), duplicateKeys(reading)];
+  return [
+    ...format.FORMAT_CHECKS,
+    rowsChanged(reading),
+    unsafeMerge,
+    mixedKeys(reading),
+    duplicateKeys(reading),
+  ];
 }

@@ -179,7 +179,12 @@ async function removeDuplicateRows(repair: Repair, cures: Cure[]): Promise<void>
   const scope = removals[0]?.scope;
   if (scope === undefined) return;
   const target = { scope, partitions: removals.flatMap(({ partitions }) => partitions) };
-  for (const { action, ...footprint } of await removeDuplicates(repair.storage, target, repair.options, repair.keeper))
+  for (const { action, ...footprint } of await removeDuplicates(
+    repair.storage,
+    target,
+    repair.options,
+    repair.keeper,
+  ))
     record(repair, action, footprint);
 }
 

@@ -118,7 +118,10 @@ export class Versions {
 
   /** Rows that a merge has given, which come with a `pos` and with the `further` columns. */
   mergedRows(rows: string, further: string[]): string {
-    return this.withFacts(() => `SELECT *, false AS is_removal FROM (${rows})`, [...this.carried, ...further]);
+    return this.withFacts(
+      () => `SELECT *, false AS is_removal FROM (${rows})`,
+      [...this.carried, ...further],
+    );
   }
 
   /** Every log row and every delete that passes the log's filter. */

@@ -1,6 +1,6 @@
 import type { PendingInstant } from '@laketender/contracts';
 import { aliveUntil, HEARTBEAT_EXPIRY, writerProfileOf, type Situation } from '../situation.ts';
-import { MINUTE } from '../words.ts';
+import { DAY, MINUTE } from '../words.ts';
 import { pendingPlan, type Need } from './need.ts';
 
 /** A writer in a long pause of its garbage collector gets this much beyond Hudi's own limit. */
@@ -32,7 +32,8 @@ function failedWriteNeed(situation: Situation): Need {
   if (!first) return { reason: 'No write is pending.', next };
   const { time, deadAt, reason } = first;
   if (deadAt === Infinity) return { reason, next };
-  if (deadAt > situation.now) return { reason: `The write ${time} is in flight.`, next, nextAt: deadAt };
+  if (deadAt > situation.now)
+    return { reason: `The write ${time} is pending, and may still be at work.`, next, nextAt: deadAt };
   return rollBack(situation, time, reason);
 }
 
@@ -59,6 +60,11 @@ function prognosisOf(situation: Situation, write: PendingInstant): Prognosis {
   if (heartbeatAt !== null)
     return { time, deadAt, reason: `The heartbeat of the pending write ${time} has expired.` };
   const proof = proofWithoutHeartbeat(situation, write);
+  // A heartbeat that was seen speaks for one writer only, and another may be in a long stage.
+  if (proof === undefined && situation.writerEvidence === 'heartbeat') {
+    const reason = `The pending write ${time} has changed nothing for a day, and lacks the heartbeat that this table's writers keep.`;
+    return { time, deadAt: silentAt + DAY, reason };
+  }
   return proof === undefined
     ? {
         time,
@@ -69,10 +75,14 @@ function prognosisOf(situation: Situation, write: PendingInstant): Prognosis {
 }
 
 /** A single writer keeps no heartbeat. One with our settings keeps it from before its instant until it has ended. */
-function proofWithoutHeartbeat({ writer, lock }: Situation, write: PendingInstant): string | undefined {
+function proofWithoutHeartbeat(
+  { writer, writerEvidence, lock }: Situation,
+  write: PendingInstant,
+): string | undefined {
   if (write.lostHeartbeat) return 'its writer removed the one that it had';
   if (write.overtakenBy !== undefined) return `the later write ${write.overtakenBy} has completed`;
-  if (writer.confirmed) return 'writers with our settings keep one for as long as they write';
+  if (writer.confirmed || writerEvidence === 'check')
+    return 'writers with our settings keep one for as long as they write';
   return lock?.provider === 'none' ? 'the table is declared to have no other writer' : undefined;
 }
 

@@ -20,7 +20,10 @@ import { WriteAttempt } from './write-attempt.ts';
 const INGESTIONS = ['commit', 'deltacommit'];
 
 /** Our writes to a table take turns, so none of them conflicts with another. A caller that holds the lock gives its `token`. */
-export async function beginWrite(context: ServiceContext, token: string = randomUUID()): Promise<WriteAttempt> {
+export async function beginWrite(
+  context: ServiceContext,
+  token: string = randomUUID(),
+): Promise<WriteAttempt> {
   const survey = new Survey(context.storage);
   const watch = new LifeWatch(survey, { timing: context.timing, lock: { provider: 'none' } });
   const whoIsWriting = async (table: HudiTable): Promise<string | null> => {

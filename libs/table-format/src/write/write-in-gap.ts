@@ -36,12 +36,16 @@ export async function writeInGap<T>(
         // Hudi 1.0 draws a write's time under the lock, and requests the write just after it.
         await pause(timing.clockSkewMs, signal);
         busy = await writeInFlight();
-        return busy === undefined ? { result: await write(await beginWrite(holding(context, held), token)) } : null;
+        return busy === undefined
+          ? { result: await write(await beginWrite(holding(context, held), token)) }
+          : null;
       });
       if (done) return done.result;
     }
     if (performance.now() > giveUpAt)
-      throw new WritersBusyError(`${storage.location}: the writers left no gap, and the write ${busy} is in flight.`);
+      throw new WritersBusyError(
+        `${storage.location}: the writers left no gap, and the write ${busy} is in flight.`,
+      );
     if (!isAnnounced) context.onProgress(`Waiting for a gap after the write ${busy}`);
     isAnnounced = true;
     await pause(timing.pollMs, signal);

@@ -76,14 +76,21 @@ async function search(
 }
 
 /** A short text for each slice, which changes with its committed rows. */
-async function fingerprintsOf(shape: TableShape, slices: FileSlice[], scope: KeyScope): Promise<Map<FileSlice, string>> {
-  const units = slices.length > MAX_SETTLED_SLICES ? slicesByScope(slices, 'partition') : slices.map((slice) => [slice]);
+async function fingerprintsOf(
+  shape: TableShape,
+  slices: FileSlice[],
+  scope: KeyScope,
+): Promise<Map<FileSlice, string>> {
+  const units =
+    slices.length > MAX_SETTLED_SLICES ? slicesByScope(slices, 'partition') : slices.map((slice) => [slice]);
   const fingerprints = new Map<FileSlice, string>();
   for (const unit of units) {
     const hash = createHash('sha256').update(scope);
     for (const slice of unit) {
       const blocks = slice.logFiles.length > 0 ? await shape.committed.blocksOf(slice) : [];
-      hash.update(JSON.stringify([slice.partition, slice.baseFile, blocks.map(({ path, offset }) => [path, offset])]));
+      hash.update(
+        JSON.stringify([slice.partition, slice.baseFile, blocks.map(({ path, offset }) => [path, offset])]),
+      );
     }
     const fingerprint = hash.digest('base64url').slice(0, 10);
     for (const slice of unit) fingerprints.set(slice, fingerprint);
@@ -93,7 +100,9 @@ async function fingerprintsOf(shape: TableShape, slices: FileSlice[], scope: Key
 
 function newestFirst(scopes: FileSlice[][]): FileSlice[][] {
   const lastChangeOf = (slices: FileSlice[]): string =>
-    slices.map(({ logFiles, baseInstant }) => logFiles.at(-1)?.instant ?? baseInstant).reduce((a, b) => (a > b ? a : b));
+    slices
+      .map(({ logFiles, baseInstant }) => logFiles.at(-1)?.instant ?? baseInstant)
+      .reduce((a, b) => (a > b ? a : b));
   return scopes
     .map((slices) => ({ slices, time: lastChangeOf(slices) }))
     .sort((a, b) => format.compareText(b.time, a.time))
@@ -114,7 +123,11 @@ async function symptomsOf(
     rows === null
       ? `The table has ${partitionsLeft > 0 ? 'at least ' : ''}${counted(surplus, 'row')} more than it has keys.`
       : `The table has ${counted(rows, 'row')} for ${counted(rows - surplus, 'key')}.`;
-  const obstacle = await obstacleToRepair(shape, all, found.some(({ duplicates }) => duplicates.spansGroups));
+  const obstacle = await obstacleToRepair(
+    shape,
+    all,
+    found.some(({ duplicates }) => duplicates.spansGroups),
+  );
   const remedy =
     (obstacle === undefined
       ? "Keep each key's row that the table's merge rule picks, and remove the others."

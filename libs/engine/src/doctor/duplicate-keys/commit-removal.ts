@@ -1,6 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import * as format from '@laketender/table-format';
-import type { CommitMetadata, HudiTable, ServiceSession, WriteAttempt, WriteStat } from '@laketender/table-format';
+import type {
+  CommitMetadata,
+  HudiTable,
+  ServiceSession,
+  WriteAttempt,
+  WriteStat,
+} from '@laketender/table-format';
 import { codecLike } from '../../base-file/compression.ts';
 import { byPartition, publishedFile, type PublishedFile } from '../../base-file/published-file.ts';
 import { VerificationError, writeBaseFiles } from '../../base-file/write-base-file.ts';
@@ -21,11 +27,21 @@ type StagedFile = PublishedFile & { path: string };
  * Gives each file group that holds a duplicate key a new base file, in one commit. So every row that stays is in a
  * base file, where Spark's default index looks. It throws a `ConflictError` rather than fail another writer.
  */
-export async function commitRemoval(bench: Workbench, session: ServiceSession, attempt: WriteAttempt, removal: Removal): Promise<void> {
+export async function commitRemoval(
+  bench: Workbench,
+  session: ServiceSession,
+  attempt: WriteAttempt,
+  removal: Removal,
+): Promise<void> {
   const { shape, slices } = removal;
-  const check = (now: HudiTable): Promise<void> => checkConflicts(now, removal, attempt.time, session.hasWriters);
+  const check = (now: HudiTable): Promise<void> =>
+    checkConflicts(now, removal, attempt.time, session.hasWriters);
   await check(await format.reloadTable(shape.table));
-  const profile = slices.map(({ partition, fileId, baseInstant }) => ({ partitionPath: partition, fileId, prevCommit: baseInstant }));
+  const profile = slices.map(({ partition, fileId, baseInstant }) => ({
+    partitionPath: partition,
+    fileId,
+    prevCommit: baseInstant,
+  }));
   await attempt.announce(commitOf(profile, {}));
 
   const keyChanges = await indexChangesOf(bench, removal, attempt.time, session.clock);
@@ -35,7 +51,10 @@ export async function commitRemoval(bench: Workbench, session: ServiceSession, a
   await check(await format.reloadTable(shape.table));
   for (const { file, path } of staged) await attempt.publish(file.partition, file.fileName, path, false);
   await attempt.commit({
-    metadata: commitOf(staged.map(({ stat }) => stat), shape.recorded),
+    metadata: commitOf(
+      staged.map(({ stat }) => stat),
+      shape.recorded,
+    ),
     files: staged.map(({ file }) => file),
     novelties: { partitions: new Set(), columns: [], widened: [] },
     keyChanges,
@@ -45,7 +64,11 @@ export async function commitRemoval(bench: Workbench, session: ServiceSession, a
 }
 
 /** Refuses file groups that a pending plan has taken, or that Flink may yet commit to. */
-export async function refusePendingWork({ shape: { table }, slices }: Removal, isFlink: boolean, own?: string): Promise<void> {
+export async function refusePendingWork(
+  { shape: { table }, slices }: Removal,
+  isFlink: boolean,
+  own?: string,
+): Promise<void> {
   for (const instant of table.timeline.pendingWrites.filter(({ time }) => time !== own)) {
     const what = `${table.storage.location}: the ${instant.action} ${instant.time} is pending`;
     const claimed = await format.groupsClaimedBy(table, instant);
@@ -60,12 +83,21 @@ export async function refusePendingWork({ shape: { table }, slices }: Removal, i
 }
 
 function commitOf(stats: WriteStat[], extraMetadata: Record<string, string>): CommitMetadata {
-  const partitionToWriteStats = byPartition(stats, ({ partitionPath }) => partitionPath ?? '', (stat) => stat);
+  const partitionToWriteStats = byPartition(
+    stats,
+    ({ partitionPath }) => partitionPath ?? '',
+    (stat) => stat,
+  );
   return { partitionToWriteStats, compacted: false, operationType: 'UPSERT', extraMetadata };
 }
 
 /** A write in flight fails at its commit if ours has changed one of its file groups, so we give way to it. */
-async function checkConflicts(now: HudiTable, { shape, slices }: Removal, own: string, hasWriters: boolean): Promise<void> {
+async function checkConflicts(
+  now: HudiTable,
+  { shape, slices }: Removal,
+  own: string,
+  hasWriters: boolean,
+): Promise<void> {
   const read = shape.table;
   const conflict = (what: string): never => {
     throw new ConflictError(`${now.storage.location}: ${what}.`);
@@ -80,14 +112,23 @@ async function checkConflicts(now: HudiTable, { shape, slices }: Removal, own: s
       ? slices.some(({ partition }) => reach?.touchesPartition(partition) ?? true)
       : (instant.state === 'completed' || reach?.isService) &&
         slices.some(({ partition, fileId }) => reach?.touchesGroup(partition, fileId));
-    if (isInTheWay) conflict(`the ${instant.action} ${instant.time} may change the file groups with duplicate keys`);
+    if (isInTheWay)
+      conflict(`the ${instant.action} ${instant.time} may change the file groups with duplicate keys`);
   }
-  if (completed.length > 0 && (await format.declaredSchemaOf(now))?.text !== (await format.declaredSchemaOf(read))?.text)
+  if (
+    completed.length > 0 &&
+    (await format.declaredSchemaOf(now))?.text !== (await format.declaredSchemaOf(read))?.text
+  )
     conflict('its schema has changed');
 }
 
 /** The record index can name any of a key's file groups, so each key is put anew. */
-async function indexChangesOf(bench: Workbench, { shape, slices }: Removal, time: string, clock: format.TimelineClock): Promise<format.MetadataChanges> {
+async function indexChangesOf(
+  bench: Workbench,
+  { shape, slices }: Removal,
+  time: string,
+  clock: format.TimelineClock,
+): Promise<format.MetadataChanges> {
   const changes = await KeyChanges.open({ bench, shape, targets: slices }, time, clock);
   if (!changes) return new Map();
   await bench.run(TASK, 'CREATE OR REPLACE TEMP TABLE events AS SELECT key FROM winners');
@@ -96,7 +137,12 @@ async function indexChangesOf(bench: Workbench, { shape, slices }: Removal, time
   return changes.finish();
 }
 
-async function rewriteGroup(bench: Workbench, { shape, slices }: Removal, grp: number, attempt: WriteAttempt): Promise<StagedFile> {
+async function rewriteGroup(
+  bench: Workbench,
+  { shape, slices }: Removal,
+  grp: number,
+  attempt: WriteAttempt,
+): Promise<StagedFile> {
   const { table, schema } = shape;
   const slice = slices[grp]!;
   const { partition, fileId } = slice;
@@ -111,13 +157,21 @@ async function rewriteGroup(bench: Workbench, { shape, slices }: Removal, grp: n
   const path = attempt.stagingPath(`${randomUUID()}.staged`);
   const codec = codecLike(await codecOfNewest(table.storage, slice.baseFile ? [slice] : slices));
   const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
-  const [written] = await writeBaseFiles(bench, [{ rows, name, path, codec }], { schema, hasKeys: true }, task);
+  const [written] = await writeBaseFiles(
+    bench,
+    [{ rows, name, path, codec }],
+    { schema, hasKeys: true },
+    task,
+  );
 
   const kept = await countOf(bench, winners);
   const removed = (await countOf(bench, copies)) - kept;
   const expected = (await countOf(bench, merged)) - removed;
   const keysInFile = `SELECT ${KEY_COLUMN} AS key FROM ${scratchScan([await bench.link(path)])}`;
-  const keptInFile = await countOf(bench, `FROM (${keysInFile}) SEMI JOIN (SELECT key ${copies}) USING (key)`);
+  const keptInFile = await countOf(
+    bench,
+    `FROM (${keysInFile}) SEMI JOIN (SELECT key ${copies}) USING (key)`,
+  );
   if (written!.rows !== expected || keptInFile !== kept) {
     throw new VerificationError(
       `Verification of ${name} failed, so nothing was committed. It holds ${written!.rows} rows, ${keptInFile} of ` +

@@ -70,7 +70,10 @@ class KeyHashes {
   ) {}
 
   async collect(settled: ReadonlySet<FileSlice>): Promise<void> {
-    await this.bench.run(TASK, 'CREATE OR REPLACE TEMP TABLE hashes (hash UBIGINT, slice INTEGER, in_base BOOLEAN)');
+    await this.bench.run(
+      TASK,
+      'CREATE OR REPLACE TEMP TABLE hashes (hash UBIGINT, slice INTEGER, in_base BOOLEAN)',
+    );
     const positions = [...this.slices.keys()];
     const old = positions.filter((position) => settled.has(this.slices[position]!));
     const fresh = positions.filter((position) => !settled.has(this.slices[position]!));
@@ -92,17 +95,26 @@ class KeyHashes {
          HAVING min(slice) <> max(slice) OR count(*) FILTER (in_base) > 1`,
       );
     }
-    const found = await this.bench.run(TASK, 'SELECT DISTINCT slice FROM hashes SEMI JOIN suspects USING (hash) ORDER BY ALL');
+    const found = await this.bench.run(
+      TASK,
+      'SELECT DISTINCT slice FROM hashes SEMI JOIN suspects USING (hash) ORDER BY ALL',
+    );
     return found.flat() as number[];
   }
 
-  private async addSlices(positions: number[], isWanted: (basePath: string) => Promise<boolean>): Promise<void> {
+  private async addSlices(
+    positions: number[],
+    isWanted: (basePath: string) => Promise<boolean>,
+  ): Promise<void> {
     for (let start = 0; start < positions.length; start += BASE_FILES_AT_ONCE)
       await this.addBaseFiles(positions.slice(start, start + BASE_FILES_AT_ONCE), isWanted);
     for (const position of positions) await this.addLogs(position);
   }
 
-  private async addBaseFiles(positions: number[], isWanted: (path: string) => Promise<boolean>): Promise<void> {
+  private async addBaseFiles(
+    positions: number[],
+    isWanted: (path: string) => Promise<boolean>,
+  ): Promise<void> {
     const copies = new Map<number, string>();
     for (const position of positions) {
       this.bench.signal?.throwIfAborted();
@@ -114,7 +126,10 @@ class KeyHashes {
     }
     if (copies.size === 0) return;
     const slice = `[${[...copies.keys()].join()}][file_index::BIGINT + 1]`;
-    await this.add(`SELECT ${KEY_COLUMN} AS key, ${slice} AS slice FROM ${scratchScan([...copies.values()])}`, true);
+    await this.add(
+      `SELECT ${KEY_COLUMN} AS key, ${slice} AS slice FROM ${scratchScan([...copies.values()])}`,
+      true,
+    );
   }
 
   private async addLogs(position: number): Promise<void> {
@@ -128,12 +143,18 @@ class KeyHashes {
     if (!log) return;
     this.bytesRead += format.logBytesOf(slice);
     const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
-    await this.add(`SELECT key, ${position} AS slice FROM (${new Versions(shape, log).logEvents(staged, [])})`, false);
+    await this.add(
+      `SELECT key, ${position} AS slice FROM (${new Versions(shape, log).logEvents(staged, [])})`,
+      false,
+    );
   }
 
   private async add(keys: string, isInBase: boolean): Promise<void> {
     const given = `(${keys}) WHERE key IS NOT NULL`;
-    const [[count] = []] = await this.bench.run(TASK, `INSERT INTO hashes SELECT hash(key), slice, ${isInBase} FROM ${given}`);
+    const [[count] = []] = await this.bench.run(
+      TASK,
+      `INSERT INTO hashes SELECT hash(key), slice, ${isInBase} FROM ${given}`,
+    );
     this.rows += Number(count);
     if (this.ranges) {
       const found = await this.bench.run(TASK, `SELECT min(key), max(key) FROM ${given} GROUP BY slice`);
@@ -155,7 +176,10 @@ async function confirm(
   const key = storedColumn(shape, KEY_COLUMN);
   for (const position of suspects) {
     const rows = await rowsOf(bench, shape, slices[position]!);
-    await bench.run(TASK, `INSERT INTO live SELECT ${key}, ${position} FROM (${rows}) SEMI JOIN suspects ON hash(${key}) = suspects.hash`);
+    await bench.run(
+      TASK,
+      `INSERT INTO live SELECT ${key}, ${position} FROM (${rows}) SEMI JOIN suspects ON hash(${key}) = suspects.hash`,
+    );
     await bench.clear();
   }
   const [[keys, rows, spansGroups] = []] = await bench.run(
@@ -166,14 +190,19 @@ async function confirm(
   );
   if (Number(keys) === 0) return null;
   const first = `SELECT DISTINCT key FROM ${DOUBLED} ORDER BY key LIMIT ${MAX_EXAMPLES}`;
-  const places = await bench.run(TASK, `SELECT DISTINCT key, slice FROM ${DOUBLED} SEMI JOIN (${first}) USING (key) ORDER BY ALL`);
+  const places = await bench.run(
+    TASK,
+    `SELECT DISTINCT key, slice FROM ${DOUBLED} SEMI JOIN (${first}) USING (key) ORDER BY ALL`,
+  );
   // An index would find a deleted row there, and send the key's next upsert to both file groups.
   const inBaseFiles = `SELECT slice FROM hashes SEMI JOIN ${DOUBLED} ON hash = hash(key) WHERE in_base`;
   return {
     keys: Number(keys),
     rows: Number(rows),
     spansGroups: spansGroups === true,
-    slices: (await bench.run(TASK, `SELECT slice FROM ${DOUBLED} UNION ${inBaseFiles} ORDER BY ALL`)).flat() as number[],
+    slices: (
+      await bench.run(TASK, `SELECT slice FROM ${DOUBLED} UNION ${inBaseFiles} ORDER BY ALL`)
+    ).flat() as number[],
     examples: [...format.groupBy(places as [string, number][], ([key]) => key)].map(([key, rows]) => ({
       key,
       slices: rows.map(([, slice]) => slice),

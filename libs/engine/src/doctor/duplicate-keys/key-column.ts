@@ -25,7 +25,9 @@ export function copyKeyColumn(storage: Storage, path: string, copy: string): Pro
       { offset: file.size - footerBytes, length: footerBytes },
     ]);
     const { schema, rowGroups } = await withLocalFile(copy, file.name, format.readFileLayout);
-    const position = schema.filter(({ children }) => children === 0).findIndex(({ name }) => name === KEY_COLUMN);
+    const position = schema
+      .filter(({ children }) => children === 0)
+      .findIndex(({ name }) => name === KEY_COLUMN);
     if (position < 0) throw new format.DamagedFileError(file.name, `it has no column ${KEY_COLUMN}`);
     const chunks = rowGroups.flatMap((group) => group.chunks[position] ?? []);
     await copyRanges(file, copy, 'r+', chunks);
@@ -41,11 +43,16 @@ export async function mayHoldKeysIn(storage: Storage, path: string, ranges: KeyR
   const max = keyValues.get(format.BLOOM_FOOTER_KEYS.maxKey);
   if (min === undefined || max === undefined) return true;
   return ranges.some(
-    (range) => (range.min <= max && min <= range.max) || ORDERED_DIFFERENTLY.test(min + max + range.min + range.max),
+    (range) =>
+      (range.min <= max && min <= range.max) || ORDERED_DIFFERENTLY.test(min + max + range.min + range.max),
   );
 }
 
-async function withLocalFile<T>(path: string, name: string, read: (file: ReadableFile) => Promise<T>): Promise<T> {
+async function withLocalFile<T>(
+  path: string,
+  name: string,
+  read: (file: ReadableFile) => Promise<T>,
+): Promise<T> {
   const file = await format.openLocalFile(path, name);
   return read(file).finally(() => file.close());
 }
@@ -56,7 +63,8 @@ async function copyRanges(
   mode: 'w' | 'r+',
   ranges: { offset: number; length: number }[],
 ): Promise<void> {
-  const failed = (error: unknown): Promise<never> => Promise.reject(new format.StorageError('write', copy, error));
+  const failed = (error: unknown): Promise<never> =>
+    Promise.reject(new format.StorageError('write', copy, error));
   const target = await open(copy, mode).catch(failed);
   try {
     for (const { offset, length } of ranges) {

@@ -12,7 +12,8 @@ export async function keyScopeOf(patient: Patient): Promise<KeyScope | null> {
   const { hasMetaFields, recordKeyFields, baseFileFormat } = table.config;
   if (!hasMetaFields || recordKeyFields.length === 0 || baseFileFormat !== 'PARQUET') return null;
   const { job, index } = await patient.writer();
-  if (job === 'append' || (patient.given.writer?.job === undefined && !(await isUpserted(table)))) return null;
+  if (job === 'append' || (patient.given.writer?.job === undefined && !(await isUpserted(table))))
+    return null;
   const known = index ?? (await format.storedDeclarationOf(table))?.index?.toUpperCase().replaceAll('-', '_');
   const isGlobal = known === undefined ? await hasGlobalRecordIndex(patient) : GLOBAL_INDEX.test(known);
   return isGlobal ? 'table' : 'partition';

@@ -52,8 +52,8 @@ function mergedInPairs(versions: Versions): string {
   );
   const ofLeader = (name: string): string =>
     decide([[`outcome IN (${later}, ${laterFilled})`, `next_${name}`]], `old_${name}`);
-  const values = fields.map(({ name }, position) => {
-    const filled = rule.fill && !format.META_FIELDS.includes(name) ? [laterFilled, earlierFilled] : [];
+  const values = fields.map((_, position) => {
+    const filled = rule.fill && position >= format.META_FIELDS.length ? [laterFilled, earlierFilled] : [];
     const cases = filled.map((each): [string, string] => [
       `outcome = ${each}`,
       versions.valueUnder(each, position, 'old_', 'next_'),

@@ -77,7 +77,9 @@ async function betweenWrites<T>(
     } catch (error) {
       if (!(error instanceof ConflictError || error instanceof format.WritersBusyError)) throw error;
       if (performance.now() > giveUpAt)
-        throw new format.RefusedError(`${error.message} Nothing was repaired. Pause the writers, and try again.`);
+        throw new format.RefusedError(
+          `${error.message} Nothing was repaired. Pause the writers, and try again.`,
+        );
       onProgress?.(`${error.message} Trying again.`);
       await sleep(RETRY_PAUSE_MS, undefined, { signal });
     }
@@ -95,7 +97,9 @@ function stepsOf({ slices, listed, removedRows }: Removal): RemovalStep[] {
 
 /** The old file slices hold these rows only until they are cleaned. */
 async function removedRowsOf(bench: Workbench, { shape }: Removal): Promise<Buffer> {
-  const columns = shape.schema.fields.map(({ name }, position) => `${columnName(position)} AS ${identifier(name)}`);
+  const columns = shape.schema.fields.map(
+    ({ name }, position) => `${columnName(position)} AS ${identifier(name)}`,
+  );
   const file = bench.newFile();
   await bench.run(
     TASK,

@@ -29,8 +29,14 @@ export interface Removal {
 const MAX_LISTED_ROWS = 100;
 
 /** Finds which rows go, and which stay. Null if no key has several. It writes nothing to the table. */
-export async function stageRemoval(bench: Workbench, table: HudiTable, target: RemovalTarget): Promise<Removal | null> {
-  const all = (await format.listFileGroups(table, target.partitions)).flatMap((group) => format.latestSliceOf(group) ?? []);
+export async function stageRemoval(
+  bench: Workbench,
+  table: HudiTable,
+  target: RemovalTarget,
+): Promise<Removal | null> {
+  const all = (await format.listFileGroups(table, target.partitions)).flatMap(
+    (group) => format.latestSliceOf(group) ?? [],
+  );
   const shape = await shapeOf(table, all);
   if (!shape) return null;
   shape.committed.assertNoGroupLost(all, new Set(target.partitions));
@@ -40,7 +46,9 @@ export async function stageRemoval(bench: Workbench, table: HudiTable, target: R
     if (!duplicates) continue;
     const obstacle = await obstacleToRepair(shape, all, duplicates.spansGroups);
     if (obstacle !== undefined)
-      throw new format.RefusedError(`${table.storage.location}: its duplicate keys cannot be repaired, since ${obstacle}.`);
+      throw new format.RefusedError(
+        `${table.storage.location}: its duplicate keys cannot be repaired, since ${obstacle}.`,
+      );
     for (const position of duplicates.slices) {
       const slice = candidates[position]!;
       const rows = await rowsOf(bench, shape, slice);
