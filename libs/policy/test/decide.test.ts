@@ -487,7 +487,13 @@ describe('what leaves a needed service nothing to do', () => {
     ['cleaning', 'consumer', 'billing', { superseded: old }, { checkpoints }],
     ['archival', 'pending-write', time, { ...longTimeline(100 * HOUR), ...write }, {}],
     ['archival', 'savepoint', time, { ...longTimeline(100 * HOUR), savepoints: [time] }, {}],
-    ['compaction', 'writer-plan', 'no plan', DUE, { overrides: { compaction: { planner: 'writer' } } }],
+    [
+      'compaction',
+      'writer-plan',
+      'no plan',
+      backlog({ deltaCommits: 3 }),
+      { overrides: { compaction: { planner: 'writer' } } },
+    ],
     [
       'clustering',
       'writer-plan',
@@ -591,7 +597,7 @@ describe('beside a stream on table version 6', () => {
 
   it('the writer plans while it runs, and we plan once it has stopped', () => {
     expect(decisionOf('compaction', facts(4, 1000), stream)).toMatchObject({
-      state: 'not-needed',
+      state: 'waiting',
       next: expect.stringContaining('A plan of the writer'),
     });
     expect(decisionOf('compaction', facts(4, HOUR), stream)).toMatchObject({ state: 'due' });
