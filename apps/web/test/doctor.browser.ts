@@ -49,9 +49,7 @@ it('shows which duplicate rows a repair would remove, and removes them', async (
   await finding.getByText('167 rows for 157 keys').waitFor();
   await finding.getByRole('button', { name: 'Preview the repair' }).click();
   await finding.getByText(/Remove the row of "k035"/).waitFor();
-  await page.screenshot({ path: '/tmp/doc/a.png', fullPage: true }); // SHOT
   await page.getByLabel('I have read what will be deleted').check();
   await page.getByRole('button', { name: 'Repair', exact: true }).click();
   await page.getByText('Repaired duplicate-keys.').waitFor();
-  await page.screenshot({ path: '/tmp/doc/b.png', fullPage: true }); // SHOT
 });
