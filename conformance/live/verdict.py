@@ -42,7 +42,7 @@ def rebuilds(trial: Trial) -> None:
 
 
 def takes_over(trial: Trial) -> None:
-    """Runs the one pending plan with Hudi's own code."""
+    """Runs the one pending plan with Hudi's own code. A clustering of ours has no plan to run, and is rolled back."""
     (plan,) = (instant for instant in trial.table.instants() if instant["state"] != "COMPLETED")
     if plan["action"] == "compaction":
         trial.table.compact({"hoodie.compact.inline.max.delta.commits": "1000"})
@@ -51,9 +51,10 @@ def takes_over(trial: Trial) -> None:
             if plan["action"] == "clean":
                 client.clean()
             else:
-                client.cluster(plan["time"], True)
+                client.rollback(plan["time"])
     states = [instant["state"] for instant in trial.table.instants() if instant["time"] == plan["time"]]
-    expect(states == ["COMPLETED"], f"after Hudi's run, the {plan['action']} is {states}")
+    expected = ["COMPLETED"] if plan["action"] in ("compaction", "clean") else []
+    expect(states == expected, f"after Hudi's run, the {plan['action']} is {states}")
 
 
 STEPS: dict[str, Callable[[Trial], None]] = {

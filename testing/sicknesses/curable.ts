@@ -15,6 +15,7 @@ import {
   hoursAgo,
   logged,
   nextTime,
+  planClustering,
   planCompaction,
   PROPERTIES,
 } from './means.ts';
@@ -135,7 +136,7 @@ export const CURABLE = {
     rule: 'unsafe-plan',
     severity: 'critical',
     async make(path) {
-      await dying(path, engine.clusterTable, { sortBy: ['id'] }, /\.heartbeat/);
+      await planClustering(path);
       await planCompaction(path);
     },
   },

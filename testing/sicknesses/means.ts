@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import * as engine from '@laketender/engine';
 import * as format from '@laketender/table-format';
 import { expect } from 'vitest';
+import { Planner } from '../../libs/engine/src/clustering/plan.ts';
 import { put, SHARED, timelineOf } from '../../libs/engine/test/undone-tables.ts';
 import { planBacklog, sessionAt } from '../../libs/table-format/test/stand-in-service.ts';
 import { dyingStorage } from '../dying-storage.ts';
@@ -51,6 +52,18 @@ export async function logged(path) {
 
 export async function planCompaction(path, edit = (plan) => plan) {
   return (await sessionAt(path)).schedule(format.COMPACTION, async (table) => edit(await planBacklog(table)));
+}
+
+/** A plan that claims every file group, as a writer's does. */
+export async function planClustering(path) {
+  const session = await sessionAt(path);
+  const planner = new Planner({}, { layout: 'linear', columns: [] }, session.clock);
+  return session.schedule(format.CLUSTERING, async (table) => {
+    const slices = await format.latestSlices(table);
+    return planner.planFor(
+      slices.map((slice) => ({ partition: slice.partition, slices: [slice], outputs: 1 })),
+    );
+  });
 }
 
 /** Each sorts in another way, and so rewrites every file. */

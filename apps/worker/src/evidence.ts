@@ -134,12 +134,19 @@ function planned({ noun, action, notesOf, rest }: Planned): Evidence {
         const notes = await notesOf(table, instant);
         const wasPending = baseline.pending.includes(instant.time);
         if (!notes || !(wasPending || format.PLANNER_KEY in notes)) continue;
+        if (action === 'replacecommit' && (await wasDropped(table, instant))) continue;
         recovery.done.push(`the ${noun} ${instant.time}`);
         if (!wasPending) recovery.rest = rest;
       }
       return recovery;
     },
   };
+}
+
+/** Beside a writer, a clustering or an expiry that gives way completes with nothing in it. */
+async function wasDropped({ timeline }: HudiTable, instant: Instant): Promise<boolean> {
+  const { partitionToReplaceFileIds = {} } = await timeline.commitMetadata(instant);
+  return Object.keys(partitionToReplaceFileIds).length === 0;
 }
 
 /** A compaction keeps its plan when it is rolled back. */

@@ -33,13 +33,6 @@ async function killWorkers(random, isOver) {
   return kills;
 }
 
-/** A plan is refused while a write has not said where it goes, so this asks until it finds a gap. */
-async function clusterBetweenWrites(table, column) {
-  const request = { service: 'clustering', partitions: ['west'], sortBy: [column] };
-  const isRefused = ({ state, reason }) => state === 'skipped' && reason.includes('Try again between writes');
-  while (isRefused(await service.api.run(table, request))) await sleep(2000);
-}
-
 it.each(IS_LONG ? [6, 8, 9] : [9])(
   'fails no write of a busy writer on table version %i, and loses none, while workers are killed',
   { timeout: 1_800_000 },
@@ -60,10 +53,11 @@ it.each(IS_LONG ? [6, 8, 9] : [9])(
 
     let isOver = false;
     const killing = killWorkers(new Random(`${SEED} ${name}`), () => isOver);
-    // A pending clustering fails the writes to its file groups, so a profile clusters only quiet partitions.
+    // A clustering of the partition that the writer changes would only be dropped.
     const clustering = (async () => {
       for (let round = 0; !isOver; round++) {
-        await clusterBetweenWrites(table, round % 2 ? 'id' : 'amount');
+        const sortBy = [round % 2 ? 'id' : 'amount'];
+        await service.api.run(table, { service: 'clustering', partitions: ['west'], sortBy });
         for (let second = 0; second < 45 && !isOver; second++) await sleep(1000);
       }
     })();

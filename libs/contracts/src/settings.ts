@@ -41,7 +41,10 @@ const SECTIONS = {
     planner: plannerSchema.describe('With `writer`, only pending plans are run.'),
     minSmallFiles: count('Cluster a partition that has so many files under half the target size.', 2, 64),
     targetFileBytes: bytes('The size of the new files.'),
-    quietMinutes: count('Only partitions that no writer has touched for so long.', 0),
+    quietMinutes: count(
+      'Only partitions that no writer has touched for so long, unless the writers only append.',
+      0,
+    ),
     sortBy: z.array(line(256)).max(8).describe('Columns to sort by.'),
     layout: z.enum(['linear', 'zorder']).describe('How to sort by several columns.'),
     maxBytes: bytes('How much one run may read.'),

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
@@ -9,7 +9,6 @@ import { all, intercepted, metadataOf } from '../../table-format/test/stand-in-s
 import { clusterTable } from '../src/index.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
-const SHARED = { lock: { provider: 'filesystem' }, timing: { clockSkewMs: 0, readerStartMs: 0 } };
 const slicesOf = async (path) => format.latestSlices(await format.openTable(path));
 const pendingOf = async (path) => (await format.openTable(path)).timeline.pendingWrites;
 
@@ -169,47 +168,8 @@ it.each(['v6_mor_failed_write', 'v8_mor_failed_write', 'v9_mor_pending'])(
   },
 );
 
-describe.each([6, 9])('beside a writer on table version %i', (version) => {
-  const SORTED = { ...SHARED, sortBy: ['id'] };
-  function tableWithRow() {
-    const table = new SyntheticTable({ version });
-    table.upsert([{ id: 'a', ts: 1n }]);
-    return table;
-  }
-
-  it('makes no plan while a write has not said where it goes', async () => {
-    const table = tableWithRow();
-    table.begin();
-    await expect(clusterTable(table.path, SORTED)).rejects.toThrow(/is in flight/);
-  });
-
-  it('withdraws its plan, and loses no row, if a write commits to its file group meanwhile', async () => {
-    const table = tableWithRow();
-    const onProgress = (message) => message.startsWith('Verified') && table.upsert([{ id: 'b', ts: 1n }]);
-
-    await expect(clusterTable(table.path, { ...SORTED, onProgress })).rejects.toThrow(
-      /changes file groups that it would replace/,
-    );
-
-    expect((await readRows(table.path)).map(({ id }) => id)).toEqual(['a', 'b']);
-    expect(await pendingOf(table.path)).toEqual([]);
-    expect(readdirSync(join(table.path, 'p')).filter((name) => name.endsWith('.parquet'))).toEqual([]);
-  });
-
-  it('gives way to a write in flight that names its file group', async () => {
-    const table = tableWithRow();
-    const profile = JSON.stringify({ partitionToWriteStats: { p: [{ fileId: 'group-0' }] } });
-    const onProgress = (message) =>
-      message.startsWith('Verified') &&
-      writeFileSync(join(table.timeline, `${table.begin().time}.deltacommit.inflight`), profile);
-
-    await expect(clusterTable(table.path, { ...SORTED, onProgress })).rejects.toThrow(/changes file groups/);
-    expect((await pendingOf(table.path)).map(({ action }) => action)).toEqual(['deltacommit']);
-  });
-});
-
 it.each(['v6_cow_small_files', 'v9_mor_secondary_index'])(
-  'finishes on %s after dying at any step of its commit',
+  'leaves nothing of a run on %s that died at any step of its commit',
   async (name) => {
     const expected = comparableRows(expectedLinesOf(name));
     for (const step of [
@@ -230,17 +190,14 @@ it.each(['v6_cow_small_files', 'v9_mor_secondary_index'])(
       ).rejects.toThrow('killed');
       expect(await readRows(path)).toEqual(expected);
 
-      const { receipts } = await clusterTable(path, {
-        ...NO_LOCK,
-        pendingOnly: true,
-        timing: { ownExpiryMs: 0 },
-      });
+      const [dead] = await pendingOf(path);
 
-      const written = Object.keys(filesOf(path)).filter((file) =>
-        file.endsWith(`${receipts[0].instant}.parquet`),
+      const outcome = await clusterTable(path, { ...NO_LOCK, pendingOnly: true, timing: { ownExpiryMs: 0 } });
+
+      expect(outcome).toMatchObject({ status: 'nothing-to-do', reason: expect.stringContaining(dead.time) });
+      expect(Object.keys(filesOf(path)).filter((file) => file.includes(dead.time))).toEqual(
+        name.startsWith('v6') ? expect.not.arrayContaining([expect.stringMatching(/parquet|commit/)]) : [],
       );
-      expect(written).toHaveLength(receipts[0].after.files);
-      expect(receipts[0].sortBy).toEqual(['id']);
       expect(await readRows(path)).toEqual(expected);
     }
   },

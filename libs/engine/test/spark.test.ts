@@ -84,7 +84,7 @@ async function schedule(path, kind, makePlan) {
 
 function scheduleClustering(path) {
   return schedule(path, format.CLUSTERING, async (table, groups, session) => {
-    const planner = new Planner({}, { layout: 'linear', columns: [] }, session);
+    const planner = new Planner({}, { layout: 'linear', columns: [] }, session.clock);
     return planner.planFor((await planner.choose(table, groups)).groups);
   });
 }

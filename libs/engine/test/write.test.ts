@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
 import * as format from '@laketender/table-format';
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { Random } from '../../../testing/proof/random.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
@@ -169,13 +169,12 @@ it('refuses an insert of a key that is there, or is there twice', async () => {
   expect(await readValues(path)).toEqual([{ id: 1 }]);
 });
 
-it('waits for a clustering of its file groups', async () => {
+it('is not held up by a clustering of its file groups, which gives way', async () => {
   const path = newPath();
   for (const id of [1, 2]) await write(path, [{ id, n: 1 }], { operation: 'bulk-insert' });
-  const onProgress = vi.fn(await begun(clusterTable, path, {}));
-  await write(path, [{ id: 1, n: 2 }], { onProgress });
-  expect(onProgress).toHaveBeenCalledWith(expect.stringContaining('Trying again'));
-  expect(await onProgress()).toMatchObject({ status: 'done' });
+  const finishClustering = await begun(clusterTable, path, {});
+  await write(path, [{ id: 1, n: 2 }]);
+  expect(await finishClustering()).toMatchObject({ receipts: [], reason: expect.stringMatching(/dropped/) });
   expect(await readValues(path)).toEqual([
     { id: 1, n: 2 },
     { id: 2, n: 1 },

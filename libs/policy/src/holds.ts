@@ -172,8 +172,10 @@ function backOff(situation: Situation, service: ScheduledService): Hold | undefi
 
 /** A new plan fails a write that has not seen it, unless the release or the write itself rules that out. */
 function writeInFlight(situation: Situation, service: ScheduledService, work: Work): Hold | undefined {
-  const { facts, lock, now } = situation;
+  const { facts, lock, settings, now } = situation;
   if (!isRewrite(service, work)) return undefined;
+  // A native clustering claims no file group, and waits for its own moment to commit.
+  if (service === 'clustering' && settings.scheduling.engine !== 'spark') return undefined;
   const writes = facts.pending.filter(({ kind }) => kind === 'write');
   const next = 'A gap between writes.';
   if (service === 'compaction') {

@@ -65,6 +65,10 @@ const crowded = (quietMs) => ({
     },
   ],
 });
+const appended = (sizes) => ({
+  crowded: [{ partition: 'p', lastWriteAt: ago(0), bytes: 500 * MIB, sizes: sizes.map((n) => n * MIB) }],
+  writerSigns: { ...NO_WRITER_SIGNS, engine: 'flink', onlyAppends: true },
+});
 const superseded = (age, writesAfter) => ({
   superseded: [{ time: '20260101000000000', at: ago(age), writesAfter, files: 2, bytes: MIB }],
 });
@@ -156,6 +160,16 @@ describe('what falls due', () => {
       'not-needed',
       'not-needed',
     ],
+    ['clustering', 'but at once under an append job of Flink', appended([1, 1, 1, 1]), 'due', 'due'],
+    [
+      'clustering',
+      'unless it would mostly rewrite its last result',
+      appended([1, 1, 1, 50]),
+      'not-needed',
+      'not-needed',
+    ],
+    ['clustering', 'or until those files are many', appended([...Array(19).fill(1), 50]), 'due', 'due'],
+    ['clustering', 'beside a write in flight', { ...crowded(24 * HOUR), ...pending('write') }, 'due', 'due'],
     ['cleaning', 'old files within 10 commits', superseded(100 * HOUR, 9), 'not-needed', 'not-needed'],
     ['cleaning', 'files within 6 hours', superseded(5 * HOUR, 50), 'not-needed', 'not-needed'],
     ['cleaning', 'files past both', superseded(6 * HOUR, 10), 'due', 'not-needed'],

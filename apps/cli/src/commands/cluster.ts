@@ -50,11 +50,14 @@ export function registerCluster(program: Command): void {
 
 const WORDING: Wording<ClusteringSummary, ClusteringReceipt> = {
   nothing: 'Nothing to cluster.',
-  plan: (plan) => [
-    `${plan.instant === null ? 'Would plan and cluster' : `Would run the pending plan ${plan.instant}:`} ` +
-      `${counted(plan.fileGroups, 'file group')} (${describeFootprint(plan)}) into ${plan.outputs}, ` +
-      `in ${counted(plan.partitions.length, 'partition')}`,
-  ],
+  plan: (plan) =>
+    plan.fileGroups === 0
+      ? []
+      : [
+          `${plan.instant === null ? 'Would plan and cluster' : `Would run the pending plan ${plan.instant}:`} ` +
+            `${counted(plan.fileGroups, 'file group')} (${describeFootprint(plan)}) into ${plan.outputs}, ` +
+            `in ${counted(plan.partitions.length, 'partition')}`,
+        ],
   receipt: (receipt) => [
     `Committed ${receipt.instant}${receipt.plannedBy === 'writer' ? ", the writer's plan" : ''}`,
     `  files     ${describeFootprint(receipt.before)} -> ${describeFootprint(receipt.after)}`,

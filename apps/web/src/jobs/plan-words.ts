@@ -9,6 +9,7 @@ export function describePlan(plan: Plan): string {
     case 'compaction':
       return `Compact ${formatCount(plan.fileGroups, 'file group')}`;
     case 'clustering':
+      if (plan.fileGroups === 0) return 'Remove what an unfinished clustering left';
       return `Rewrite ${formatCount(plan.fileGroups, 'file group')} as ${formatCount(plan.outputs)}, in ${formatCount(plan.partitions.length, 'partition')}`;
     case 'cleaning':
       return `Delete ${formatCount(plan.files, 'old file')}`;

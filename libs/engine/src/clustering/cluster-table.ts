@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { FileGroup } from '@laketender/table-format';
+import type { FileGroup, HudiTable } from '@laketender/table-format';
 import { shareMemory } from '../duckdb/memory.ts';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { prepareSlice, SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
@@ -9,12 +9,13 @@ import { executionOn, type Execution } from '../service/execution.ts';
 import { checkKeysAreStored } from '../service/keys.ts';
 import type { ClusteringSettings, RunOptions } from '../service/options.ts';
 import { footprintOf, totalOf, type Outcome, type ServicePlan } from '../service/outcome.ts';
-import { scheduleFromListing } from '../service/planning.ts';
+import { discardUnfinished } from '../service/replacement.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
+import { clusterUnclaimed } from './cluster-unclaimed.ts';
 import { withEarlierSorts } from './earlier-sorts.ts';
-import { executePlan, layoutOf } from './execute-plan.ts';
+import { executePlan, orderOfPlan } from './execute-plan.ts';
 import { groupsOfPlan, pendingClusterings } from './pending-plan.ts';
-import { BUCKETS, chooseUnlessBusy, Planner, type Choice, type SliceGroup } from './plan.ts';
+import { BUCKETS, Planner, type Choice, type SliceGroup } from './plan.ts';
 import type { ClusteringReceipt, ClusteringSummary } from './receipt.ts';
 import { runPendingClusterings } from './run-pending.ts';
 import { sortOrderOf } from './sort-order.ts';
@@ -23,7 +24,7 @@ export type ClusteringOptions = RunOptions & ClusteringSettings;
 export type ClusteringOutcome = Outcome<ClusteringSummary | ServicePlan, ClusteringReceipt | SparkReceipt>;
 type NativeOutcome = Outcome<ClusteringSummary, ClusteringReceipt>;
 
-/** Runs a table's pending clustering plans, then makes and runs one of its own. */
+/** Runs a table's pending clustering plans, then clusters what else needs it. */
 export async function clusterTable(location: string, options: ClusteringOptions): Promise<ClusteringOutcome> {
   // These hold for both engines.
   const table = await format.loadTable(format.openStorage(location), options);
@@ -36,10 +37,41 @@ export async function clusterTable(location: string, options: ClusteringOptions)
   );
 }
 
+/** First removes what dead runs left. Each counts as a plan without file groups. */
 async function clusterNatively(location: string, options: ClusteringOptions): Promise<NativeOutcome> {
   const table = await format.openTable(location, options);
   const execution = await executionOn(table, options);
   shareMemory(execution.memoryBytes, 1);
+  const unfinished = await format.pendingPlaceholders(table);
+  if (unfinished.length === 0) return clusterGroups(table, execution, options);
+
+  if (!options.dryRun) await discardUnfinished(execution, format.CLUSTERING, unfinished);
+  const { status, plans, receipts, reason } = await clusterGroups(
+    await format.reloadTable(table),
+    execution,
+    options,
+  );
+  const nothing = { files: 0, bytes: 0, partitions: [], fileGroups: 0, outputs: 0 };
+  const notes = unfinished.map((time) =>
+    options.dryRun
+      ? `The clustering ${time} is unfinished, and would be removed once its run is dead.`
+      : `The clustering ${time} of an earlier run is no longer pending.`,
+  );
+  return {
+    status: options.dryRun ? 'dry-run' : status,
+    plans: [...unfinished.map((instant) => ({ instant, ...nothing })), ...plans],
+    receipts: receipts.map((each) =>
+      each.plannedBy === 'laketender' ? { ...each, rolledBackAttempt: true } : each,
+    ),
+    reason: [...notes, reason ?? []].flat().join(' '),
+  };
+}
+
+async function clusterGroups(
+  table: HudiTable,
+  execution: Execution,
+  options: ClusteringOptions,
+): Promise<NativeOutcome> {
   const fileGroups = await format.listFileGroups(table);
   if (options.index !== undefined) await checkDeclaredIndex(table, options.index, fileGroups);
   checkPartitionsExist(table, fileGroups, options.partitions);
@@ -53,29 +85,22 @@ async function clusterNatively(location: string, options: ClusteringOptions): Pr
   const planner = new Planner(
     options,
     await withEarlierSorts(table, sortOrderOf(shape, options.sortBy ?? [], options.layout ?? 'linear')),
-    execution.session,
+    execution.session.clock,
   );
   const { plans, choice } = await stageWork(shape, fileGroups, planner, execution, options);
-  if (options.dryRun) return { ...outcomeOf([], choice.notes), status: 'dry-run', plans };
+  const { notes } = choice;
+  if (options.dryRun) return { ...outcomeOf([], notes), status: 'dry-run', plans };
 
   const receipts: ClusteringReceipt[] = [];
-  const runPending = (): Promise<void> =>
-    runPendingClusterings(execution, receipts, (pending) => executePlan(pending, execution, options));
-  await runPending();
-  if (choice.groups.length === 0) return outcomeOf(receipts, choice.notes);
-  try {
-    await scheduleFromListing(execution, format.CLUSTERING, async (fresh, groups) => {
-      Object.assign(choice, await planner.choose(fresh, groups));
-      return choice.groups.length > 0 ? planner.planFor(choice.groups) : null;
-    });
-  } catch (error) {
-    // A write began meanwhile. Once we have committed something, that is no refusal.
-    if (error instanceof format.RefusedError && receipts.length > 0)
-      return outcomeOf(receipts, [error.message]);
-    throw error;
-  }
-  await runPending();
-  return outcomeOf(receipts, choice.notes);
+  await runPendingClusterings(execution, receipts, (pending) => executePlan(pending, execution, options));
+  if (choice.groups.length === 0) return outcomeOf(receipts, notes);
+
+  const partitions = [...new Set(choice.groups.map(({ partition }) => partition))];
+  const writers = await format.writerProfileOf(table, options);
+  const own = await clusterUnclaimed(execution, planner, partitions, writers);
+  return own.kind === 'committed'
+    ? outcomeOf([...receipts, own.receipt], notes)
+    : outcomeOf(receipts, [own.reason, ...notes]);
 }
 
 /** What a run would do now. Whatever we can refuse in advance is refused here, and nothing is written. */
@@ -89,12 +114,11 @@ async function stageWork(
   const { table } = shape;
   const work = new Map<string | null, SliceGroup[]>();
   for (const pending of await pendingClusterings(table)) {
-    sortOrderOf(shape, pending.plan.sortBy, layoutOf(pending.plan, options));
+    const { sortBy, layout } = orderOfPlan(pending.plan, options);
+    sortOrderOf(shape, sortBy, layout);
     work.set(pending.instant.time, await groupsOfPlan(table, pending));
   }
-  const choice = options.pendingOnly
-    ? { groups: [], notes: [] }
-    : await chooseUnlessBusy(planner, table, fileGroups, work.size > 0);
+  const choice = options.pendingOnly ? { groups: [], notes: [] } : await planner.choose(table, fileGroups);
   if (choice.groups.length > 0) work.set(null, choice.groups);
 
   const slices = [...work.values()].flat().flatMap((group) => group.slices);

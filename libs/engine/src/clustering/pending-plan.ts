@@ -24,11 +24,12 @@ const STRATEGIES = [
   'org.apache.hudi.client.clustering.run.strategy.SparkStreamCopyClusteringExecutionStrategy',
 ];
 
+/** The pending plans that claim file groups. A placeholder is never resumed. */
 export async function pendingClusterings(table: HudiTable): Promise<PendingClustering[]> {
   const found: PendingClustering[] = [];
   for (const instant of table.timeline.pendingWrites) {
     const plan = (await format.readReplaceRequest(table, instant))?.clustering;
-    if (plan) found.push({ instant, plan });
+    if (plan && !format.isPlaceholder(plan)) found.push({ instant, plan });
   }
   return found;
 }

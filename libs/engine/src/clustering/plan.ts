@@ -4,7 +4,7 @@ import type {
   FileGroup,
   FileSlice,
   HudiTable,
-  ServiceSession,
+  TimelineClock,
 } from '@laketender/table-format';
 import { byPartition } from '../base-file/published-file.ts';
 import type { ClusteringSettings } from '../service/options.ts';
@@ -41,21 +41,17 @@ const GROUP_SLICES = 5000;
 /** Hudi's own estimate of what Avro logs come to in Parquet. */
 const LOG_TO_PARQUET = 0.35;
 
-/** Chooses what to cluster. It is asked again under the lock, so it remembers what it has read. */
+/** Chooses what to cluster. A run asks it more than once, so it remembers what it has read. */
 export class Planner {
   private readonly settings: ClusteringSettings;
   private readonly order: SortOrder;
-  private readonly session: Pick<ServiceSession, 'hasWriters' | 'clock'>;
+  private readonly clock: TimelineClock;
   private readonly footerBytes = new Map<string, number>();
 
-  constructor(
-    settings: ClusteringSettings,
-    order: SortOrder,
-    session: Pick<ServiceSession, 'hasWriters' | 'clock'>,
-  ) {
+  constructor(settings: ClusteringSettings, order: SortOrder, clock: TimelineClock) {
     this.settings = settings;
     this.order = order;
-    this.session = session;
+    this.clock = clock;
   }
 
   async choose(table: HudiTable, fileGroups: FileGroup[]): Promise<Choice> {
@@ -115,7 +111,7 @@ export class Planner {
       .filter(({ partition }) => partitions?.includes(partition) ?? true)
       .filter((slice) => sizeOf(slice) < smallFileBytes || !isSorted(slice, this.order));
     if (wanted.length === 0) return { candidates: [], notes: [] };
-    const pending = await pendingReaches(table, this.session.hasWriters);
+    const pending = await pendingReaches(table);
     const free = wanted.filter(
       ({ partition, fileId }) => !pending.some((reach) => reach.touchesGroup(partition, fileId)),
     );
@@ -136,7 +132,7 @@ export class Planner {
   }
 
   private async recentReaches(table: HudiTable, minutes: number): Promise<format.Reach[]> {
-    const since = Date.now() + this.session.clock.offsetMs(Date.now()) - minutes * 60_000;
+    const since = Date.now() + this.clock.offsetMs(Date.now()) - minutes * 60_000;
     const reaches: format.Reach[] = [];
     for (const instant of [...table.timeline.completedWrites, ...table.timeline.pendingWrites]) {
       if (format.wallTimeOf(instant.completionTime ?? instant.time) < since) continue;
@@ -158,21 +154,6 @@ export class Planner {
       total += sizeOf(slice) - (path === null ? 0 : (this.footerBytes.get(path) ?? 0));
     }
     return total;
-  }
-}
-
-/** A write in flight keeps us from planning, but not from running a plan that it has seen. */
-export async function chooseUnlessBusy(
-  planner: Planner,
-  table: HudiTable,
-  groups: FileGroup[],
-  hasPending: boolean,
-): Promise<Choice> {
-  try {
-    return await planner.choose(table, groups);
-  } catch (error) {
-    if (error instanceof format.RefusedError && hasPending) return { groups: [], notes: [error.message] };
-    throw error;
   }
 }
 

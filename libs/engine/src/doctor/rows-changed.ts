@@ -74,7 +74,8 @@ async function rewriteAt(
   const planned = isCompaction
     ? (await table.timeline.compactionPlan(instant)).operations
     : (await format.readReplaceRequest(table, instant))?.clustering?.groups.flatMap(({ slices }) => slices);
-  if (!planned) return null;
+  // A clustering whose run died just after its commit has no record of its inputs.
+  if (!planned?.length) return null;
   const byKey = new Map(groups.map((group) => [format.fileGroupKey(group.partition, group.fileId), group]));
   const inputs = planned.map(({ partition, fileId, baseFile, logFiles }) => {
     const slice = byKey

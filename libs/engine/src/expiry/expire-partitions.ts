@@ -1,15 +1,15 @@
 import * as format from '@laketender/table-format';
-import type { Attempt, FileSlice, HudiTable } from '@laketender/table-format';
+import type { Attempt, FileSlice, HudiTable, WriterProfile } from '@laketender/table-format';
 import { byPartition } from '../base-file/published-file.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { recordedSchemaOf, refuseCustomMerge, shapeOfPlan } from '../merge/table-shape.ts';
 import { refuseOutsideLocations } from '../service/declared-index.ts';
-import { attemptPlan, executionOn, withdrawEarlierPlan, type Execution } from '../service/execution.ts';
+import { executionOn, type Execution } from '../service/execution.ts';
 import { checkKeysAreStored, keysOf } from '../service/keys.ts';
 import type { ExpirySettings, RunOptions } from '../service/options.ts';
-import { assertNoConflict, ConflictError, pendingReaches } from '../service/other-writes.ts';
+import { assertNoConflict, type Reaches } from '../service/other-writes.ts';
 import {
   footprintOf,
   totalOf,
@@ -18,7 +18,8 @@ import {
   type ServicePlan,
   type ServiceReceipt,
 } from '../service/outcome.ts';
-import { PLANNER_KEY, scheduleFromListing } from '../service/planning.ts';
+import { PLANNER_KEY } from '../service/planning.ts';
+import { attemptReplacement, besideWriters, discardUnfinished } from '../service/replacement.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
 import { oldPartitions, type OldPartition } from './old-partitions.ts';
 
@@ -46,38 +47,32 @@ export async function expirePartitions(
   location: string,
   options: RunOptions & ExpirySettings,
 ): Promise<ExpiryOutcome> {
-  const table = await format.openTable(location, options);
-  await checkExpirable(table, options);
-  const execution = await executionOn(table, options);
+  const opened = await format.openTable(location, options);
+  await checkExpirable(opened, options);
+  const execution = await executionOn(opened, options);
+  const kind = format.partitionDropKind(opened.timeline.layout);
+  // What is old is decided anew, so a dead attempt is taken back rather than finished.
+  const unfinished = options.dryRun ? [] : await unfinishedExpiries(opened);
+  await discardUnfinished(execution, kind, unfinished);
+  const table = unfinished.length > 0 ? await format.reloadTable(opened) : opened;
   const groups = await format.listFileGroups(table);
   checkPartitionsExist(table, groups, options.partitions);
-  const kind = format.partitionDropKind(table.timeline.layout);
-  const unfinished = await unfinishedExpiries(table);
-  let chosen = await oldPartitions(table, groups, options, execution.session, unfinished[0]);
+  const chosen = await oldPartitions(table, groups, options, execution.session);
   if (options.dryRun)
     return { status: 'dry-run', plans: chosen.length > 0 ? [summaryOf(null, chosen)] : [], receipts: [] };
+  if (chosen.length === 0) return { status: 'nothing-to-do', plans: [], receipts: [] };
 
-  // What is old is decided anew, so a dead attempt is taken back rather than finished.
-  for (const time of unfinished) {
-    const begun = await execution.session.begin(kind, time);
-    if (begun.kind === 'started') await begun.attempt.abort();
-    await withdrawEarlierPlan(execution, kind, time);
-  }
-  let read = table;
-  const time = await scheduleFromListing(execution, kind, async (fresh, listed) => {
-    [read, chosen] = [fresh, await oldPartitions(fresh, listed, options, execution.session)];
-    return chosen.length > 0 ? { [PLANNER_KEY]: 'native' } : null;
-  });
-  const receipt =
-    time &&
-    (await attemptPlan(execution, kind, time, (attempt) =>
-      drop(attempt, chosen, { ...execution, table: read }),
-    ));
-  if (!receipt) return { status: 'nothing-to-do', plans: [], receipts: [] };
+  const writers = await format.writerProfileOf(table, options);
+  const time = await execution.session.schedulePlaceholder(kind, { [PLANNER_KEY]: 'native' });
+  const expiry = await attemptReplacement(execution, kind, time, (attempt) =>
+    drop(attempt, chosen, { ...execution, table }, writers),
+  );
+  if (expiry.kind === 'dropped')
+    return { status: 'nothing-to-do', plans: [], receipts: [], reason: expiry.reason };
   return {
     status: 'done',
     plans: [summaryOf(time, chosen)],
-    receipts: [{ ...receipt, rolledBackAttempt: unfinished.length > 0 }],
+    receipts: [{ ...expiry.receipt, rolledBackAttempt: unfinished.length > 0 }],
   };
 }
 
@@ -110,35 +105,36 @@ async function drop(
   attempt: Attempt,
   chosen: OldPartition[],
   execution: Execution,
+  writers: WriterProfile,
 ): Promise<Pick<ExpiryReceipt, 'service' | 'plannedBy' | 'verified' | 'before' | 'after' | 'partitions'>> {
-  const { table, session } = execution;
+  const { table } = execution;
   const time = attempt.instantTime;
   const slices = chosen.flatMap((old) => old.slices);
   const names = chosen.map(({ partition }) => partition);
-  await attempt.commit({
-    files: [],
-    metadata: {
-      partitionToWriteStats: {},
-      partitionToReplaceFileIds: byPartition(
-        slices,
-        ({ partition }) => partition,
-        ({ fileId }) => fileId,
-      ),
-      compacted: false,
-      operationType: format.DELETE_PARTITION,
-      extraMetadata: await recordedSchemaOf(table, await format.resolveSchema(table, slices)),
+  const reaches: Reaches = (reach) => names.some((name) => reach.touchesPartition(name));
+  const metadata: format.CommitMetadata = {
+    partitionToWriteStats: {},
+    partitionToReplaceFileIds: byPartition(
+      slices,
+      ({ partition }) => partition,
+      ({ fileId }) => fileId,
+    ),
+    compacted: false,
+    operationType: format.DELETE_PARTITION,
+    extraMetadata: {},
+  };
+  await attempt.commit(
+    {
+      files: [],
+      metadata,
+      movedKeys: await removedKeys(slices, time, execution),
+      async prepare(hold) {
+        await assertNoConflict(hold.table, table, time, reaches);
+        metadata.extraMetadata = await schemaToRecord(hold.table, time, slices);
+      },
     },
-    movedKeys: await removedKeys(slices, time, execution),
-    async prepare(hold) {
-      // Unlike a clustering's plan, ours tells a writer nothing, so one that may yet come here must end first.
-      await pendingReaches(hold.table, session.hasWriters, time).catch((error: unknown) => {
-        throw error instanceof format.RefusedError ? new ConflictError(error.message) : error;
-      });
-      await assertNoConflict(hold.table, table, time, (reach) =>
-        names.some((name) => reach.touchesPartition(name)),
-      );
-    },
-  });
+    besideWriters(time, { read: table, reaches, partitions: names }, writers),
+  );
   const replaced = await format.replacedFileGroups((await format.reloadTable(table)).timeline);
   const { partitions, files, bytes } = summaryOf(time, chosen);
   return {
@@ -149,6 +145,17 @@ async function drop(
     after: { files: 0, bytes: 0 },
     partitions,
   };
+}
+
+/** Hudi takes the table's schema from this kind of commit too, so beside a write, which may change it, we name none. */
+async function schemaToRecord(
+  table: HudiTable,
+  own: string,
+  slices: FileSlice[],
+): Promise<Record<string, string>> {
+  const writes = await format.liveWrites(table, format.DEFAULT_TIMING);
+  if (writes.some(({ time }) => time !== own)) return {};
+  return recordedSchemaOf(table, await format.resolveSchema(table, slices));
 }
 
 async function removedKeys(

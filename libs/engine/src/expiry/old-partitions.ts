@@ -13,13 +13,12 @@ export interface OldPartition {
 
 const DAY_MS = 86_400_000;
 
-/** The partitions that are past their age, and which no pending write or plan but `own` touches. */
+/** The partitions that are past their age, and which no pending write or plan is known to touch. */
 export async function oldPartitions(
   table: HudiTable,
   groups: FileGroup[],
   { olderThanDays, partitions }: ExpirySettings,
   session: ServiceSession,
-  own?: string,
 ): Promise<OldPartition[]> {
   const cutoff = Date.now() + session.clock.offsetMs(Date.now()) - olderThanDays * DAY_MS;
   const isOld = (time: string): boolean =>
@@ -49,6 +48,6 @@ export async function oldPartitions(
     if (times.every(isOld))
       found.push({ partition, slices, lastWrite: times.reduce((a, b) => (a > b ? a : b)) });
   }
-  const pending = found.length > 0 ? await pendingReaches(table, session.hasWriters, own) : [];
+  const pending = found.length > 0 ? await pendingReaches(table) : [];
   return found.filter(({ partition }) => !pending.some((reach) => reach.touchesPartition(partition)));
 }

@@ -46,6 +46,7 @@ export async function attemptPlan<T>(
   kind: ServiceKind,
   instant: string,
   work: (attempt: Attempt, table: HudiTable, pending: format.Instant) => Promise<T>,
+  undo = (attempt: Attempt): Promise<void> => takeBack(attempt, kind, execution),
 ): Promise<Attempted<T> | null> {
   const beginning = await execution.session.begin(kind, instant);
   if (beginning.kind !== 'started') return null;
@@ -59,23 +60,17 @@ export async function attemptPlan<T>(
     const result = await work(attempt, table, pending);
     return { engine: 'native', instant, rolledBackAttempt: rolledBack, ...result, ...cost() };
   } catch (error) {
-    await takeBack(attempt, kind, execution);
+    // If this fails too, the first failure is the one to report: the next run rolls the attempt back.
+    await undo(attempt).catch((cause: unknown) =>
+      execution.onProgress(`The attempt at ${instant} is left for the next run: ${format.messageOf(cause)}`),
+    );
     throw error;
   }
 }
 
-/** If this fails too, the first failure is the one to report: the next run rolls the attempt back. */
-async function takeBack(
-  attempt: Attempt,
-  kind: ServiceKind,
-  { session, onProgress }: Execution,
-): Promise<void> {
-  try {
-    await attempt.abort();
-    await session.withdraw(kind, attempt.instantTime);
-  } catch (error) {
-    onProgress(`The attempt at ${attempt.instantTime} is left for the next run: ${format.messageOf(error)}`);
-  }
+async function takeBack(attempt: Attempt, kind: ServiceKind, { session }: Execution): Promise<void> {
+  await attempt.abort();
+  await session.withdraw(kind, attempt.instantTime);
 }
 
 /** Withdraws a plan that an earlier run of ours made, if nobody is at it. */

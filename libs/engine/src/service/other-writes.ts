@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable, Instant, Reach } from '@laketender/table-format';
+import type { CommitMetadata, HudiTable, Instant, Reach } from '@laketender/table-format';
 
 // A service that replaces file groups must stay clear of every write to them, whose rows would go with them.
 
@@ -8,23 +8,24 @@ export class ConflictError extends format.LaketenderError {}
 
 export type Reaches = (reach: Reach) => boolean;
 
-/**
- * Where the pending writes and services go, but for the instant `own`. Refuses while a live write has not said
- * yet where it goes, since a plan that it has not seen makes it fail.
- */
-export async function pendingReaches(table: HudiTable, hasWriters: boolean, own?: string): Promise<Reach[]> {
+/** Where the pending writes and services go, as far as they have said so. */
+export async function pendingReaches(table: HudiTable): Promise<Reach[]> {
   const reaches: Reach[] = [];
-  for (const instant of table.timeline.pendingWrites.filter(({ time }) => time !== own)) {
+  for (const instant of table.timeline.pendingWrites) {
     const reach = await format.reachOf(table, instant);
     if (reach) reaches.push(reach);
-    else if (hasWriters && (await isAlive(table, instant))) {
-      throw new format.RefusedError(
-        `${table.storage.location}: the write ${instant.time} is in flight, and may be about to change any file ` +
-          'group. Try again between writes.',
-      );
-    }
   }
   return reaches;
+}
+
+/**
+ * The partitions in which a write in flight may change file groups that its profile does not name. Spark packs inserts
+ * into small files, and under most indexes does not say into which.
+ */
+export function partitionsWithUnplacedInserts({ partitionToWriteStats }: CommitMetadata): string[] {
+  return Object.entries(partitionToWriteStats)
+    .filter(([, stats]) => stats.some(({ fileId, numInserts }) => !fileId && numInserts))
+    .map(([partition]) => partition);
 }
 
 /** The first write but `own` that `reaches` our file groups, and that is not among the `known` ones. */
@@ -50,11 +51,15 @@ export async function assertNoConflict(
   reaches: Reaches,
 ): Promise<void> {
   const conflict = await firstConflict(now, own, ({ time }) => read.timeline.isCommitted(time), reaches);
-  if (!conflict) return;
-  throw new ConflictError(
-    `${now.storage.location}: ${own} was not committed, since the ${conflict.action} ${conflict.time} changes file ` +
-      'groups that it would replace.',
+  const refuse = (cause: string): never => {
+    throw new ConflictError(`${now.storage.location}: ${own} was not committed, since ${cause}.`);
+  };
+  if (conflict) refuse(`the ${conflict.action} ${conflict.time} changes file groups that it would replace`);
+  // Our pending instant keeps only later writes from being archived.
+  const archived = read.timeline.pendingWrites.find(
+    ({ time }) => !now.timeline.writeAt(time) && now.timeline.isArchived(time),
   );
+  if (archived) refuse(`the write ${archived.time} was archived before we could see what it changed`);
 }
 
 export async function isAlive({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {

@@ -57,8 +57,7 @@ async function clusteringOf(
   if (await hasBuckets(table, groups)) return BUCKETS;
   const [pending] = await pendingClusterings(table);
   const order = sortOrderOf(shape, pending?.plan.sortBy ?? options.sortBy ?? [], options.layout ?? 'linear');
-  // A trial is in no writer's way, and does not ask how long a partition has been quiet.
-  const planner = new Planner(options, order, { hasWriters: false, clock: await format.resolveClock(table) });
+  const planner = new Planner(options, order, await format.resolveClock(table));
   const all = pending ? await groupsOfPlan(table, pending) : (await planner.choose(table, groups)).groups;
   const bytesOf = (group: SliceGroup): number => totalOf(group.slices.map(footprintOf)).bytes;
   const chosen = withinBytes(all, bytesOf, options.maxBytes);

@@ -3,6 +3,9 @@ import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
 
+/** So many times `minSmallFiles` slow a query down enough to be merged, however little they hold. */
+const CROWDING_FACTOR = 5;
+
 export function clusteringNeed(situation: Situation): Need {
   if (situation.facts.writerSigns.hasBuckets)
     return { reason: 'A bucket index finds a key by its file group, so the table is not clustered.' };
@@ -11,14 +14,18 @@ export function clusteringNeed(situation: Situation): Need {
   return pendingPlan(situation, 'clustering') ?? smallFileNeed(situation);
 }
 
-function smallFileNeed({ facts, settings, now }: Situation): Need {
+function smallFileNeed(situation: Situation): Need {
+  const { facts, settings, now } = situation;
+  const onlyAppends = writerProfileOf(situation).job === 'append';
   const { minSmallFiles, targetFileBytes, quietMinutes, sortBy, layout, maxBytes, planner } =
     settings.clustering;
   const partitions = facts.crowded.map(({ partition, lastWriteAt, bytes, sizes }) => {
     const small = sizes.filter((size) => size < targetFileBytes / 2);
     // A sort takes in the large files too.
     const read = sortBy.length > 0 ? bytes : sum(small);
-    return { partition, small: small.length, read, quietAt: Date.parse(lastWriteAt) + quietMinutes * MINUTE };
+    const quietAt = Date.parse(lastWriteAt) + quietMinutes * MINUTE;
+    const isReady = quietAt <= now || (onlyAppends && isWorthMergingNow(small, minSmallFiles));
+    return { partition, small: small.length, read, quietAt, isReady };
   });
   const most = Math.max(0, ...partitions.map(({ small }) => small));
   const measures: Measure[] = [
@@ -30,11 +37,15 @@ function smallFileNeed({ facts, settings, now }: Situation): Need {
     `${counted(count, 'partition')} ${count === 1 ? 'has' : 'have'} at least ${enough}`;
   const reason = crowded.length === 0 ? `No partition has ${enough}.` : `${have(crowded.length)}.`;
 
-  const silence = `no write for ${lasting(quietMinutes * MINUTE)}`;
-  const quiet = crowded.filter(({ quietAt }) => quietAt <= now);
+  const quiet = crowded.filter(({ isReady }) => isReady);
+  const isBeingAppended = quiet.some(({ quietAt }) => quietAt > now);
+  const silence = isBeingAppended
+    ? 'the writers only add files'
+    : `no write for ${lasting(quietMinutes * MINUTE)}`;
   if (quiet.length === 0) {
     const nextAt = crowded.length > 0 ? Math.min(...crowded.map(({ quietAt }) => quietAt)) : undefined;
-    return { reason, measures, next: `A partition with ${enough}, and ${silence}.`, nextAt };
+    const orGrowth = onlyAppends ? ', or enough new files to be worth a rewrite' : '';
+    return { reason, measures, next: `A partition with ${enough}, and ${silence}${orGrowth}.`, nextAt };
   }
   if (planner === 'writer') {
     const reason = `${have(quiet.length)}, and ${silence}. The writer plans clusterings, and has made no plan for them.`;
@@ -50,7 +61,9 @@ function smallFileNeed({ facts, settings, now }: Situation): Need {
         service: 'clustering',
         engine: settings.scheduling.engine,
         partitions: quiet.map(({ partition }) => partition),
-        ...{ targetFileBytes, quietMinutes, maxBytes },
+        targetFileBytes,
+        quietMinutes: isBeingAppended ? 0 : quietMinutes,
+        maxBytes,
         ...(sortBy.length > 0 && { sortBy, layout }),
       },
       files: Math.ceil(files * part),
@@ -58,4 +71,13 @@ function smallFileNeed({ facts, settings, now }: Situation): Need {
       benefit: (files - quiet.length) * FILE_COST * part,
     },
   };
+}
+
+/**
+ * In a partition that still grows, each merge rewrites the result of the last. So the other files must come to half of
+ * the largest, or be many.
+ */
+function isWorthMergingNow(sizes: number[], minSmallFiles: number): boolean {
+  const largest = Math.max(0, ...sizes);
+  return sum(sizes) - largest >= largest / 2 || sizes.length >= CROWDING_FACTOR * minSmallFiles;
 }

@@ -36,11 +36,12 @@ export function pendingPlan(
   const plan = facts.pending.find(({ kind }) => kind === service);
   if (!plan) return undefined;
   const request = { service, pendingOnly: true, engine: settings.scheduling.engine };
+  const { layout, sortBy } = settings.clustering;
+  const order = { layout, ...(sortBy.length > 0 && { sortBy }) };
   return {
     reason: `The ${service} plan ${plan.time} is pending.`,
     work: {
-      request:
-        service === 'clustering' ? { ...request, service, layout: settings.clustering.layout } : request,
+      request: service === 'clustering' ? { ...request, service, ...order } : request,
       ...{ files: 0, bytes: 0, benefit: 0, plan },
     },
   };

@@ -1,18 +1,21 @@
 import { encodeCommitMetadata } from '../timeline/commit-metadata.ts';
 import type { TimelineLayout } from '../timeline/layout.ts';
-import type { ServiceKind } from '../transaction/service-kind.ts';
-import { encodeReplaceRequest, readReplaceRequest, type ClusteringPlan } from './replace-request.ts';
+import type { ReplacementKind } from '../transaction/discard.ts';
+import { partitionsOfPlan } from './placeholder.ts';
+import { encodeClusteringRequest, encodeReplaceRequest, readReplaceRequest } from './replace-request.ts';
+import type { ClusteringPlan } from './replace-request.ts';
 
-export const CLUSTERING: ServiceKind<ClusteringPlan> = {
+export const CLUSTERING: ReplacementKind<ClusteringPlan> = {
   name: 'clustering',
+  operationType: 'CLUSTER',
   actionIn: ({ hasCompletionTimes }) => (hasCompletionTimes ? 'clustering' : 'replacecommit'),
-  encodePlan: (clustering, { storage }) =>
-    encodeReplaceRequest({ operationType: 'CLUSTER', clustering, extraMetadata: {} }, storage),
+  encodePlan: encodeClusteringRequest,
   output: {
     marker: 'CREATE',
     async partitionsOf(table, instant) {
-      const groups = (await readReplaceRequest(table, instant))?.clustering?.groups ?? [];
-      return groups.flatMap(({ slices }) => slices.map(({ partition }) => partition));
+      const plan = (await readReplaceRequest(table, instant))?.clustering;
+      if (!plan) return [];
+      return partitionsOfPlan(plan, table.storage.describe(table.timeline.pathOf(instant, 'requested')));
     },
   },
 };
@@ -20,9 +23,10 @@ export const CLUSTERING: ServiceKind<ClusteringPlan> = {
 export const DELETE_PARTITION = 'DELETE_PARTITION';
 
 /** Its plan is the request's extra metadata. It writes no file, but unlike a clean it can be taken back. */
-export function partitionDropKind(layout: TimelineLayout): ServiceKind<Record<string, string>> {
+export function partitionDropKind(layout: TimelineLayout): ReplacementKind<Record<string, string>> {
   return {
     name: 'partition expiry',
+    operationType: DELETE_PARTITION,
     actionIn: () => 'replacecommit',
     encodePlan: (extraMetadata, { storage }) =>
       encodeReplaceRequest({ operationType: DELETE_PARTITION, clustering: null, extraMetadata }, storage),

@@ -92,6 +92,10 @@ export async function readReplaceRequest(
   }));
 }
 
+export function encodeClusteringRequest(clustering: ClusteringPlan, { storage }: HudiTable): Buffer {
+  return encodeReplaceRequest({ operationType: 'CLUSTER', clustering, extraMetadata: {} }, storage);
+}
+
 export function encodeReplaceRequest(
   { operationType, clustering, extraMetadata }: ReplaceRequest,
   storage: Storage,

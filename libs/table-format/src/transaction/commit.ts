@@ -8,7 +8,7 @@ import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { joinPath } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { Claim } from './claim.ts';
-import { underLock, type ServiceContext } from './context.ts';
+import { tidying, underLock, type ServiceContext } from './context.ts';
 import { isStanding, TakenOverError } from './fence.ts';
 import { holdOf, waitOutClockSkew, type Hold } from './hold.ts';
 import { rollBackMetadata } from './roll-back.ts';
@@ -27,6 +27,8 @@ export interface Completion {
   metadataChanges(indexes: MaintainedIndexes): Promise<MetadataChanges | null>;
   /** The bytes of the completed instant. */
   content(table: HudiTable): Buffer;
+  /** Runs once the instant is complete. Its failure, or a crash before it, must be harmless. */
+  afterCommit?: ((hold: Hold) => Promise<void>) | undefined;
 }
 
 const LONG_AGO = new Date('2000-01-01T00:00:00Z');
@@ -107,6 +109,7 @@ async function commitHeld(
   const path = layout.completedPath(time, kind.actionIn(layout), completionTime);
   await held.verify();
   if (!(await fence.storage.create(path, content))) throw takenOver(table, claim, 'has completed it');
+  await tidying(context, async () => completion.afterCommit?.(hold));
   if (layout.hasCompletionTimes) await waitOutClockSkew(context);
   return true;
 }

@@ -42,7 +42,12 @@ export async function leftoversOf(
     if (isFenceName(name) || (isOver(name) && (await isOursOrEmpty(storage, name))))
       found.folders.push(joinPath(MARKERS_ROOT, name));
   }
-  for (const path of (await storage.listNames(HEARTBEAT_FOLDER)).filter(isOver).map(heartbeatPathOf)) {
+  // Hudi's rollback removes an instant, and leaves our heartbeat of it.
+  const isGone = (time: string): boolean => /^\d+$/.test(time) && !states.has(time);
+  const heartbeats = (await storage.listNames(HEARTBEAT_FOLDER)).filter(
+    (time) => isOver(time) || isGone(time),
+  );
+  for (const path of heartbeats.map(heartbeatPathOf)) {
     if ((await readOwnedFile(storage, path))?.owner) found.files.push(path);
   }
   for (const name of (await storage.listNames('.hoodie')).filter(isDraft)) {

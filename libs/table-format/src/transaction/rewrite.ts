@@ -12,17 +12,19 @@ export interface ServiceResult {
   metadata: CommitMetadata;
   files: NewBaseFile[];
   prepare?: Completion['prepare'];
+  afterCommit?: Completion['afterCommit'];
   /** Given if keys have left their file groups: what the record index is owed, or null if there was none. */
   movedKeys?: MetadataChanges | null;
 }
 
 export function completionOfRewrite(
   time: string,
-  { metadata, files, prepare, movedKeys }: ServiceResult,
+  { metadata, files, prepare, afterCommit, movedKeys }: ServiceResult,
 ): Completion {
   return {
     files,
     prepare,
+    afterCommit,
     async metadataChanges(indexes) {
       const { data } = indexes.metadata;
       if (movedKeys !== undefined && hasRecordIndex(data) !== (movedKeys !== null)) {

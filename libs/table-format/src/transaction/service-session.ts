@@ -5,8 +5,10 @@ import { resolveClock, type TimelineClock } from '../timeline/clock.ts';
 import { beginWrite } from '../write/begin-write.ts';
 import type { WriteAttempt } from '../write/write-attempt.ts';
 import { writeInGap, type GapOptions } from '../write/write-in-gap.ts';
+import type { Attempt } from './attempt.ts';
 import { beginAttempt, type Beginning } from './begin.ts';
 import { lockingOf, tidying, type LockingOptions, type ServiceContext } from './context.ts';
+import { discardAttempt, type ReplacementKind } from './discard.ts';
 import { exclusively, type Hold } from './hold.ts';
 import { leftoversOf } from './leftovers.ts';
 import { schedulePlan, withdrawPlan, type PlanMaker } from './plan.ts';
@@ -58,6 +60,16 @@ export class ServiceSession {
     const time = await schedulePlan(this.context, kind, makePlan);
     if (time !== null) this.scheduled.add(time);
     return time;
+  }
+
+  /** Requests an instant that claims no file group, and so needs no look at the table. Gives its time. */
+  async schedulePlaceholder<Plan>(kind: ReplacementKind<Plan>, plan: Plan & object): Promise<string> {
+    return (await schedulePlan(this.context, kind, () => Promise.resolve(plan)))!;
+  }
+
+  /** Ends an attempt at such an instant without its result, in a way that fails no write. */
+  discard(kind: ReplacementKind, attempt: Attempt): Promise<void> {
+    return discardAttempt(this.context, kind, attempt);
   }
 
   /** Waits while another attempt at the plan is alive, and rolls back one that is dead. */

@@ -25,11 +25,20 @@ export interface AnnouncedWrite {
 export interface BesideWrites {
   /** The writer begins a write as soon as it has ended one, so a moment between two is too short to commit in. */
   leavesNoGaps?: boolean | undefined;
+  /** The writer only adds files, so a write of it that is inflight and names no file group changes none. */
+  onlyAppends?: boolean | undefined;
   /** Asked often, and without the lock: whether `accountFor` is likely to succeed. */
   isReady?: ((table: HudiTable, writes: AnnouncedWrite[]) => Promise<boolean>) | undefined;
   /** Asked under the lock. It makes the service's result right beside these writes, or says that it cannot yet. */
   accountFor?: ((table: HudiTable, writes: AnnouncedWrite[]) => Promise<boolean>) | undefined;
 }
+
+const NO_FILE_GROUPS: CommitMetadata = {
+  partitionToWriteStats: {},
+  compacted: false,
+  extraMetadata: {},
+  operationType: 'BULK_INSERT',
+};
 
 /** The writers left no moment at which a commit of ours was safe. */
 export class WritersBusyError extends LaketenderError {}
@@ -52,6 +61,16 @@ export async function liveWrites(
     if (!sign || silence.since(sign.modifiedMs) < timing.hudiExpiryMs) live.push(instant);
   }
   return live;
+}
+
+/** The file groups that a write in flight changes. Null while it may yet go anywhere. */
+export async function announcedProfileOf(
+  table: HudiTable,
+  instant: Instant,
+  onlyAppends = false,
+): Promise<CommitMetadata | null> {
+  const isAppend = onlyAppends && instant.state === 'inflight' && instant.action !== 'replacecommit';
+  return (await workloadProfileOf(table, instant)) ?? (isAppend ? NO_FILE_GROUPS : null);
 }
 
 /** Finds a moment for the commit of the instant `time`. */
@@ -114,7 +133,7 @@ export class CommitWindow {
       if (this.awaited === undefined)
         this.context.onProgress(`Waiting for a safe moment to commit, beside the write ${instant.time}`);
       this.awaited = `the write ${instant.time}`;
-      const profile = await workloadProfileOf(table, instant);
+      const profile = await announcedProfileOf(table, instant, this.service.onlyAppends);
       if (!profile) return null;
       writes.push({ instant, profile });
     }

@@ -1,21 +1,22 @@
 import * as format from '@laketender/table-format';
 import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
-import { layoutOf } from '../../clustering/execute-plan.ts';
+import { orderOfPlan } from '../../clustering/execute-plan.ts';
 import {
   groupsOfPlan,
   pendingClusterings,
   reachesAny,
   type PendingClustering,
 } from '../../clustering/pending-plan.ts';
-import { BUCKETS, chooseUnlessBusy, Planner, SORT_AND_SIZE } from '../../clustering/plan.ts';
+import { BUCKETS, Planner, SORT_AND_SIZE, type Choice } from '../../clustering/plan.ts';
 import { withEarlierSorts } from '../../clustering/earlier-sorts.ts';
 import { runPendingClusterings } from '../../clustering/run-pending.ts';
 import { sortOrderOf, type SortOrder } from '../../clustering/sort-order.ts';
 import { hasBuckets } from '../../service/declared-index.ts';
 import type { ClusteringSettings, RunOptions } from '../../service/options.ts';
-import { assertNoConflict } from '../../service/other-writes.ts';
+import { assertNoConflict, partitionsWithUnplacedInserts } from '../../service/other-writes.ts';
 import { footprintOf, totalOf } from '../../service/outcome.ts';
 import { plannerOf, scheduleFromListing } from '../../service/planning.ts';
+import { discardUnfinished } from '../../service/replacement.ts';
 import { spelt } from '../guards.ts';
 import type { SparkJob } from '../job.ts';
 import type { SparkReceipt } from '../receipt.ts';
@@ -30,16 +31,28 @@ export async function clusterOnSpark(
   options: RunOptions & ClusteringSettings,
 ): Promise<SparkOutcome> {
   const { execution } = job;
-  const { table } = execution;
+  const unfinished = options.dryRun ? [] : await format.pendingPlaceholders(execution.table);
+  await discardUnfinished(execution, format.CLUSTERING, unfinished);
+  const table = unfinished.length > 0 ? await format.reloadTable(execution.table) : execution.table;
   const groups = await checkedGroupsOf(table, options);
   if (await hasBuckets(table, groups)) return outcomeOf([], [BUCKETS]);
   const work = new Map<string | null, FileSlice[]>();
   for (const pending of await pendingClusterings(table))
     work.set(pending.instant.time, await checkedInputsOf(table, pending));
-  const planner = new Planner(options, await orderOf(table, groups, options), execution.session);
+  const planner = new Planner(options, await orderOf(table, groups, options), execution.session.clock);
+  const onlyAppends = (await format.writerProfileOf(table, options)).job === 'append';
+  const choose = async (fresh: HudiTable, listed: FileGroup[]): Promise<Choice> => {
+    const chosen = await planner.choose(fresh, listed);
+    if (execution.session.hasWriters) await refuseBehindWrites(fresh, chosen, onlyAppends);
+    return chosen;
+  };
   const choice = options.pendingOnly
     ? { groups: [], notes: [] }
-    : await chooseUnlessBusy(planner, table, groups, work.size > 0);
+    : await choose(table, groups).catch((error: unknown) => {
+        // A write in flight keeps us from planning, but not from running a plan that it has seen.
+        if (!(error instanceof format.RefusedError) || work.size === 0) throw error;
+        return { groups: [], notes: [error.message] };
+      });
   if (choice.groups.length > 0)
     work.set(
       null,
@@ -62,11 +75,25 @@ export async function clusterOnSpark(
     await runPending();
     if (!work.has(null)) return;
     await scheduleFromListing(execution, format.CLUSTERING, async (fresh, listed) => {
-      const chosen = (await planner.choose(fresh, listed)).groups;
+      const chosen = (await choose(fresh, listed)).groups;
       return chosen.length > 0 ? planner.planFor(chosen) : null;
     });
     await runPending();
   });
+}
+
+/** Hudi runs only a plan that claims its file groups, and such a plan fails a write to them that has not seen it. */
+async function refuseBehindWrites(table: HudiTable, { groups }: Choice, onlyAppends: boolean): Promise<void> {
+  const partitions = groups.map(({ partition }) => partition);
+  for (const instant of groups.length > 0 ? await format.liveWrites(table, format.DEFAULT_TIMING) : []) {
+    const profile = await format.announcedProfileOf(table, instant, onlyAppends);
+    if (profile && !partitionsWithUnplacedInserts(profile).some((each) => partitions.includes(each)))
+      continue;
+    throw new format.RefusedError(
+      `${table.storage.location}: the write ${instant.time} is in flight, and may be about to change a file ` +
+        'group of the plan. Try again between writes, or use the native engine.',
+    );
+  }
 }
 
 /** Hudi writes the files and waits for our word to commit. They are verified afterwards. */
@@ -80,10 +107,11 @@ export function runClustering(
     job.execution.onProgress(`Hudi is clustering ${time}`);
     // Hudi takes these from its settings, whatever the plan says.
     const strategy = plan.strategy.includes('.JavaSortAndSize') ? SORT_AND_SIZE : plan.strategy;
+    const { sortBy, layout } = orderOfPlan(plan, settings);
     await job.open({
       ...spelt(['clustering.execution.strategy.class'], strategy),
-      ...(plan.sortBy.length > 0 && spelt(['clustering.plan.strategy.sort.columns'], plan.sortBy.join(','))),
-      ...spelt(['layout.optimize.strategy'], layoutOf(plan, settings).toUpperCase()),
+      ...(sortBy.length > 0 && spelt(['clustering.plan.strategy.sort.columns'], sortBy.join(','))),
+      ...spelt(['layout.optimize.strategy'], layout.toUpperCase()),
     });
     await job.run('cluster', { instant: time });
     await commit(async (hold) => {

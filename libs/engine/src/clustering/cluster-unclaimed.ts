@@ -1,0 +1,70 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, WriterProfile } from '@laketender/table-format';
+import type { Execution } from '../service/execution.ts';
+import { assertNoConflict, ConflictError } from '../service/other-writes.ts';
+import { attemptReplacement, besideWriters, type Replaced } from '../service/replacement.ts';
+import { orderOfPlan } from './execute-plan.ts';
+import { reachesAny } from './pending-plan.ts';
+import type { Planner } from './plan.ts';
+import type { ClusteringReceipt } from './receipt.ts';
+import { rewriteGroups } from './rewrite-groups.ts';
+
+/**
+ * Clusters these partitions under a placeholder, an instant whose plan names no file group. Writers go on as if we
+ * were not there, and the work is dropped if one of them touches its inputs.
+ */
+export async function clusterUnclaimed(
+  execution: Execution,
+  planner: Planner,
+  partitions: string[],
+  writers: WriterProfile,
+): Promise<Replaced<ClusteringReceipt>> {
+  const time = await execution.session.schedulePlaceholder(
+    format.CLUSTERING,
+    format.placeholderFor(planner.planFor([]), partitions),
+  );
+  return attemptReplacement(execution, format.CLUSTERING, time, async (attempt, table) => {
+    // Chosen again, now that no later write can be archived before we have seen it.
+    const { groups } = await planner.choose(table, await format.listFileGroups(table, partitions));
+    if (groups.length === 0) {
+      throw new ConflictError(`${table.storage.location}: writes have reached the file groups of ${time}.`);
+    }
+    const plan = planner.planFor(groups);
+    const reaches = reachesAny(groups.flatMap(({ slices }) => slices));
+    const assertUntouched = async (now: HudiTable): Promise<void> => {
+      await assertNoConflict(now, table, time, reaches);
+      await assertSameSchemaOnRead(now, table, time);
+    };
+
+    const rewrite = { groups, ...orderOfPlan(plan, {}) };
+    const { result, receipt } = await rewriteGroups(attempt, table, rewrite, execution).catch(
+      async (error: unknown) => {
+        // An input that a write has superseded can be cleaned while we read it.
+        if (format.errorCodeOf(error) === 'ENOENT') await assertUntouched(await format.reloadTable(table));
+        throw error;
+      },
+    );
+    await attempt.commit(
+      {
+        ...result,
+        prepare: (hold) => assertUntouched(hold.table),
+        afterCommit: (hold) => format.replacePlaceholder(hold, time, plan),
+      },
+      besideWriters(
+        time,
+        { read: table, reaches, partitions: groups.map((each) => each.partition) },
+        writers,
+      ),
+    );
+    return { ...receipt, plannedBy: 'laketender' };
+  });
+}
+
+/** With schema-on-read, Hudi takes a base file to have the schema of its instant, which an earlier write can change. */
+async function assertSameSchemaOnRead(now: HudiTable, read: HudiTable, time: string): Promise<void> {
+  const since = (await format.schemaOnReadOf(now))?.since;
+  if (since === undefined || since > time || since === (await format.schemaOnReadOf(read))?.since) return;
+  throw new ConflictError(
+    `${now.storage.location}: ${time} was not committed, since the write ${since} has changed the schema.`,
+  );
+}

@@ -1,0 +1,85 @@
+import * as format from '@laketender/table-format';
+import type { Attempt, HudiTable, ServiceResult } from '@laketender/table-format';
+import { sumOfRows } from '../base-file/checksum.ts';
+import { byPartition } from '../base-file/published-file.ts';
+import { onWorkbenches } from '../duckdb/workshop.ts';
+import { shapeOfPlan } from '../merge/table-shape.ts';
+import type { Attempted, Execution } from '../service/execution.ts';
+import { totalOf } from '../service/outcome.ts';
+import { clusterGroup } from './cluster-group.ts';
+import type { SliceGroup } from './plan.ts';
+import type { ClusteringReceipt } from './receipt.ts';
+import { overallSkipping } from './skipping.ts';
+import { sortOrderOf, type SortOrder } from './sort-order.ts';
+
+export interface Rewrite {
+  groups: SliceGroup[];
+  sortBy: string[];
+  layout: SortOrder['layout'];
+}
+
+export interface Rewritten {
+  result: ServiceResult;
+  receipt: Omit<ClusteringReceipt, keyof Attempted<unknown> | 'plannedBy'>;
+}
+
+/** Writes, verifies and publishes the new file groups. It commits nothing. */
+export async function rewriteGroups(
+  attempt: Attempt,
+  table: HudiTable,
+  { groups, sortBy, layout }: Rewrite,
+  execution: Execution,
+): Promise<Rewritten> {
+  const time = attempt.instantTime;
+  const slices = groups.flatMap((group) => group.slices);
+  const shape = await shapeOfPlan(table, slices);
+  const order = sortOrderOf(shape, sortBy, layout);
+  const recordIndex = await format.RecordIndexChanges.open(table, time, execution.session.clock);
+
+  execution.onProgress(
+    `Clustering ${slices.length} file ${slices.length === 1 ? 'group' : 'groups'} as ${time}`,
+  );
+  let done = 0;
+  const clustered = await onWorkbenches(groups, execution, async (bench, group) => {
+    const result = await clusterGroup(bench, group, { shape, order, attempt, recordIndex });
+    execution.onProgress(
+      `Verified ${++done} of ${groups.length}: ${group.partition || '.'}, ${result.receipt.rows} rows`,
+    );
+    return result;
+  });
+
+  const files = clustered.flatMap((group) => group.files);
+  const receipts = clustered.map(({ receipt }) => receipt);
+  return {
+    result: {
+      files: files.map(({ file }) => file),
+      metadata: {
+        partitionToWriteStats: byPartition(
+          files,
+          ({ file }) => file.partition,
+          ({ stat }) => stat,
+        ),
+        partitionToReplaceFileIds: byPartition(
+          slices,
+          ({ partition }) => partition,
+          ({ fileId }) => fileId,
+        ),
+        compacted: false,
+        operationType: format.CLUSTERING.operationType,
+        extraMetadata: shape.recorded,
+      },
+      movedKeys: recordIndex?.finish() ?? null,
+    },
+    receipt: {
+      service: 'clustering',
+      verified: true,
+      ...sumOfRows(receipts),
+      before: totalOf(receipts.map(({ before }) => before)),
+      after: totalOf(receipts.map(({ after }) => after)),
+      sortBy,
+      layout: order.layout,
+      skipping: overallSkipping(receipts),
+      groups: receipts,
+    },
+  };
+}
