@@ -23,6 +23,7 @@ from conformance.services import (
     strategies,
     writer,
     writer_features,
+    writer_settings,
 )
 from conformance.services.story import STORIES
 
@@ -50,4 +51,5 @@ __all__ = [
     "strategies",
     "writer",
     "writer_features",
+    "writer_settings",
 ]

@@ -31,6 +31,7 @@ it('goes from the sign-in link through adding a table and changing its profile t
   await page.getByLabel('Path').fill('/');
   await page.getByLabel('Name').fill(AWKWARD_NAME);
   await page.getByLabel("Writers' lock").selectOption('filesystem');
+  await page.getByLabel("Writers' engine").selectOption('Spark structured streaming');
   await page.getByRole('button', { name: 'Add the table' }).click();
   expect(await page.getByRole('alert').innerText()).toContain('LAKETENDER_TABLE_ROOTS');
   await expectAccessible(page);
@@ -42,6 +43,7 @@ it('goes from the sign-in link through adding a table and changing its profile t
     .locator('pre')
     .innerText();
   expect(settings).toContain('FileSystemBasedLockProvider');
+  expect(settings).toContain('streaming.checkpoint.identifier');
   const check = async (text: string) => {
     await page.getByLabel("The writer's settings").fill(text);
     await page.getByRole('button', { name: 'Check the settings' }).click();

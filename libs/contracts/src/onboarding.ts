@@ -19,6 +19,7 @@ export const writerSettingsSchema = z.object({
   text: z
     .string()
     .describe('To paste: properties for Spark, flags for Streamer, and table options for Flink.'),
+  alterTable: z.string().describe('To run in a Spark SQL session before an ALTER TABLE.'),
   notes: z.array(z.string()),
 });
 export type WriterSettings = z.infer<typeof writerSettingsSchema>;

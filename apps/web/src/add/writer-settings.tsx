@@ -58,7 +58,7 @@ function ToPaste({ table }: { table: Table }) {
   );
   return (
     <Loaded query={settings}>
-      {({ engine, planner, writer, text, notes }) => (
+      {({ engine, planner, writer, text, alterTable, notes }) => (
         <>
           <div className="field-pair">
             <Field label="Written by">{select('engine', engine, ENGINE_TITLES)}</Field>
@@ -75,9 +75,24 @@ function ToPaste({ table }: { table: Table }) {
               ))}
             </ul>
           )}
+          <AlterTable sql={alterTable} />
         </>
       )}
     </Loaded>
+  );
+}
+
+function AlterTable({ sql }: { sql: string }) {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary>To run ALTER TABLE</summary>
+      <p className="muted">
+        Stop the writers, wait until no plan is pending and no job runs, and pause the table. Run this in
+        Spark SQL and then your statement. Resume the table, and start the writers.
+      </p>
+      {isOpen && <CopyBlock label="the statements" text={sql} />}
+    </details>
   );
 }
 

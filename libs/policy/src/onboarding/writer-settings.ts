@@ -47,6 +47,7 @@ export function writerSettingsFor(
     settings,
     flags,
     text: textOf(engine, settings, flags),
+    alterTable: alterTableSqlOf(situation, lock, division),
     notes: [
       ...choiceNotes(situation, writer, planner),
       ...serviceNotes(division),
@@ -54,6 +55,43 @@ export function writerSettingsFor(
       ...lockNotes(lock),
     ],
   };
+}
+
+function settingsOf(
+  { facts, settings }: Situation,
+  lock: SharedLock,
+  writer: WriterProfile,
+  division: Division,
+): Record<string, string> {
+  const { engine } = writer;
+  return {
+    [names.CONCURRENCY_MODE]: isNonBlocking(facts, writer) ? names.NON_BLOCKING : names.OPTIMISTIC,
+    'hoodie.cleaner.policy.failed.writes': 'LAZY',
+    ...lockSettingsOf(lock, engine),
+    ...RETRY_SETTINGS,
+    [names.TABLE_VERSION]: String(facts.tableVersion),
+    [names.AUTO_UPGRADE]: 'false',
+    ...indexSettingsOf(writer),
+    ...(engine === 'spark-streaming' && streamSettingsOf(facts)),
+    ...serviceSettingsOf(engine, division, settings.compaction.deltaCommits),
+  };
+}
+
+/**
+ * Under schema-on-read, Hudi 1.x does not note the schema that an ALTER TABLE began with, and so takes the statement's
+ * own change for a conflict. Only that session switches the check off, and it still takes the lock.
+ */
+function alterTableSqlOf(situation: Situation, lock: SharedLock, division: Division): string {
+  const batchJob = writerProfileAs(situation, 'spark');
+  const settings = {
+    ...settingsOf(situation, lock, batchJob, { ...division, writerPlans: () => false }),
+    'hoodie.write.concurrency.schema.conflict.resolution.enable': 'false',
+  };
+  const literal = (value: string): string =>
+    isPlainWord(value) ? value : `\`${value.replaceAll('`', '``')}\``;
+  return Object.entries(settings)
+    .map(([key, value]) => `SET ${key}=${literal(value)};`)
+    .join('\n');
 }
 
 /** The table's writer profile, or what it would be if `engine` were declared. */
@@ -111,8 +149,12 @@ function textOf(engine: WriterEngine, settings: Record<string, string>, flags: s
   return entries.map(([key, value]) => `${key}=${value.replaceAll('\\', '\\\\')}`).join('\n');
 }
 
+function isPlainWord(text: string): boolean {
+  return /^[\w.,:=/@+-]+$/.test(text);
+}
+
 function shellWord(text: string): string {
-  return /^[\w.,:=/@+-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+  return isPlainWord(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 function choiceNotes(situation: Situation, writer: WriterProfile, planner: string): string[] {

@@ -3,7 +3,7 @@ import {
   resolveWriterProfile,
   type WriterDeclaration,
 } from '@laketender/contracts/writer-profile';
-import { NotATableError, RefusedError } from '../errors.ts';
+import { DamagedFileError, NotATableError, RefusedError } from '../errors.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import { loadTable } from '../table/hudi-table.ts';
@@ -74,7 +74,8 @@ export class WritersFileLock implements TableLock {
       return (await writerProfileOf(table, { writer: this.writer })).engine === 'flink';
     } catch (error) {
       // The lock is also taken to create a table, and to repair its properties.
-      if (error instanceof RefusedError || error instanceof NotATableError) return false;
+      if ([RefusedError, NotATableError, DamagedFileError].some((kind) => error instanceof kind))
+        return false;
       throw error;
     }
   }
