@@ -32,19 +32,16 @@ function missingPlans(situation: Situation, decisions: Decision[]): Finding[] {
   const hasGap = decisions.some(
     ({ service, state }) => service === 'compaction' && /^(due|running)$/.test(state),
   );
-  if (hasGap || !writerMakesNoPlans(situation)) return [];
   const { facts, settings } = situation;
-  const why =
-    settings.compaction.planner === 'writer'
-      ? 'compaction.planner is "writer"'
-      : `the writer leaves no gap in which we could plan on table version ${facts.tableVersion}`;
+  // A writer that was told to plan holds the service back, which has its own finding.
+  if (hasGap || settings.compaction.planner !== 'auto' || !writerMakesNoPlans(situation)) return [];
   return [
     {
       rule: 'writer-makes-no-plans',
       service: 'compaction',
       severity: 'medium',
       summary: 'The writer should plan compactions, and does not.',
-      evidence: `${counted(facts.backlog.deltaCommits, 'delta commit')} have gone by without a plan (limit ${settings.compaction.deltaCommits}), and ${why}.`,
+      evidence: `${counted(facts.backlog.deltaCommits, 'delta commit')} have gone by without a plan (limit ${settings.compaction.deltaCommits}), and the writer leaves no gap in which we could plan on table version ${facts.tableVersion}.`,
       remedy: "Paste the table's current writer settings into the writer, and restart it.",
     },
   ];

@@ -178,6 +178,19 @@ describe('the check of a Flink job', () => {
   });
 });
 
+it('rejects a Flink job that names no lock and takes none by default', () => {
+  const subject = table({ engine: 'flink' }, { version: 6 });
+  const text = adviceFor(subject).text.replace(/.*\.lock\..*\n/g, '');
+  expect(problemsOf(text, subject)).toEqual(['error hoodie.write.lock.provider']);
+});
+
+it("gives an ALTER TABLE session the writers' lock, and no plans to make", () => {
+  const { alterTable } = adviceFor(table({ engine: 'flink' }, { version: 8, lock: LOCKS[1] }));
+  expect(alterTable).toContain('SET hoodie.write.lock.filesystem.path=`/locks/our trips`;');
+  expect(alterTable).toContain('SET hoodie.write.concurrency.schema.conflict.resolution.enable=false;');
+  expect(alterTable).not.toContain('schedule');
+});
+
 it("does not take other programs' keys for Flink's", () => {
   const foreign = 'metadata.name: trips\nmetadata.broker.list=kafka:9092\nwrite.format=x\nconnector: kafka';
   expect(withExtra(foreign, table({}))).toEqual([]);

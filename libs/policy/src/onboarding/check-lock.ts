@@ -9,7 +9,8 @@ import {
   RETRY_SETTINGS,
   type SharedLock,
 } from './lock-settings.ts';
-import { mismatch, type Pasted, type SettingsRule } from './pasted.ts';
+import { CONCURRENCY_MODE, NON_BLOCKING, OPTIMISTIC } from './names.ts';
+import { isOn, mismatch, nameIn, type Pasted, type SettingsRule } from './pasted.ts';
 
 const PROVIDER = `${LOCK}provider`;
 const MAX_RETRY_INTERVAL_MS = 500;
@@ -18,7 +19,7 @@ const WANTED_WAIT_MS = 10 * MINUTE;
 const MIN_WAIT_MS = MINUTE;
 
 /** The writer must take the lock that we take. */
-export const lockProblems: SettingsRule = (pasted, { lock, path: tablePath }, { engine }) => {
+export const lockProblems: SettingsRule = (pasted, { lock, facts, path: tablePath }, { engine }) => {
   if (lock === null || lock.provider === 'none') {
     const summary = lock
       ? 'The lock "none" says that nothing else writes to the table, and this is a writer.'
@@ -48,7 +49,7 @@ export const lockProblems: SettingsRule = (pasted, { lock, path: tablePath }, { 
     )
       .map(folderOf)
       .includes(folderOf(folder));
-  if (engine === 'flink' && !pasted.has(PROVIDER) && takes(flinkFolder)) {
+  if (engine === 'flink' && takesFlinksDefault(pasted, facts.tableVersion) && takes(flinkFolder)) {
     const summary =
       "The job takes Flink's default lock, and so do we. But that lock ignores the retry settings, and gives up within 6 s on Hudi 1.2. No Spark writer takes it.";
     return [mismatch(pasted, PROVIDER, wanted[PROVIDER] ?? '', summary, 'warning')];
@@ -91,6 +92,13 @@ export const retryProblems: SettingsRule = (pasted, { lock }) => {
   }
   return problems;
 };
+
+/** Flink locks only if it shares the table or keeps a metadata table, which it does by default from Hudi 1.0 on. */
+function takesFlinksDefault(pasted: Pasted, tableVersion: number): boolean {
+  const isShared = [OPTIMISTIC, NON_BLOCKING].includes(pasted.get(CONCURRENCY_MODE)?.toLowerCase() ?? '');
+  const metadata = nameIn(pasted, 'metadata.enabled', 'hoodie.metadata.enable');
+  return !pasted.has(PROVIDER) && (isShared || isOn(pasted, metadata, tableVersion > 6));
+}
 
 function zooKeeperDifferences(
   pasted: Pasted,

@@ -28,17 +28,7 @@ export function writerSettingsFor(
   const { engine } = writer;
   const planner = choice.planner ?? compactionPlannerOf(situation, writer);
   const division = divisionOf(situation, writer, planner);
-  const settings = {
-    ...concurrencySettingsOf(facts, writer),
-    ...heartbeatSettingsOf(facts, writer),
-    ...lockSettingsOf(lock, engine),
-    ...RETRY_SETTINGS,
-    [names.TABLE_VERSION]: String(facts.tableVersion),
-    [names.AUTO_UPGRADE]: 'false',
-    ...indexSettingsOf(writer),
-    ...(engine === 'spark-streaming' && streamSettingsOf(facts)),
-    ...serviceSettingsOf(engine, division, situation.settings.compaction.deltaCommits),
-  };
+  const settings = settingsOf(situation, lock, writer, division);
   const flags = engine === 'streamer' && division.isOurs('compaction') ? [names.DISABLE_COMPACTION] : [];
   return {
     planner,
@@ -65,8 +55,8 @@ function settingsOf(
 ): Record<string, string> {
   const { engine } = writer;
   return {
-    [names.CONCURRENCY_MODE]: isNonBlocking(facts, writer) ? names.NON_BLOCKING : names.OPTIMISTIC,
-    'hoodie.cleaner.policy.failed.writes': 'LAZY',
+    ...concurrencySettingsOf(facts, writer),
+    ...heartbeatSettingsOf(facts, writer),
     ...lockSettingsOf(lock, engine),
     ...RETRY_SETTINGS,
     [names.TABLE_VERSION]: String(facts.tableVersion),
