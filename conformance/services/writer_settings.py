@@ -12,7 +12,9 @@ SCHEMA_ON_READ = {"hoodie.schema.on.read.enable": "true"}
 
 @story()
 def alter_table(stage: Stage) -> None:
-    ledger = Ledger(stage, options=SCHEMA_ON_READ)
+    # ALTER TABLE names a decimal's Avro type after the catalog's name, which must so be the table's own.
+    name = "altered"
+    ledger = Ledger(stage, options=SCHEMA_ON_READ, name=name)
     with stage.step("Hudi writes with our settings, and we compact"):
         ledger.write("insert", range(10))
         advice = advice_for(ledger)
@@ -22,7 +24,6 @@ def alter_table(stage: Stage) -> None:
         ledger.write("upsert", range(2, 6))
     with stage.step("ALTER TABLE adds a column in a session that has our statements"):
         session = stage.hudi.spark.newSession()
-        name = f"altered_{stage.folder.parent.name}_{stage.folder.name}".replace("-", "_")
         session.sql(f"create table {name} using hudi location '{ledger.path}'")
         session.sql("set hoodie.schema.on.read.enable=true")
         for statement in advice["alterTable"].splitlines():

@@ -15,15 +15,19 @@ import { formatCount } from '../format.ts';
 import { ENGINE_TITLES, JOB_TITLES } from './writer-fields.tsx';
 import './add.css';
 
+/** The engine and the planner, where the user has chosen another than the table's. */
+type Choice = Record<string, string>;
+
 /** What to paste into a table's writers, and a check of what they have. */
 export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {
+  const [choice, setChoice] = useState<Choice>({});
   const sharesLock = table.lock !== null && table.lock.provider !== 'none';
   return (
     <div className="writer-settings">
       <section className="card form wide" aria-label="Settings for the writers">
         <h2>Settings for the writers</h2>
         {sharesLock ? (
-          <ToPaste table={table} />
+          <ToPaste table={table} choice={choice} setChoice={setChoice} />
         ) : (
           <Notice tone="neutral">
             Writers must share a lock with Laketender. Declare the file-system, storage or ZooKeeper lock on
@@ -31,13 +35,22 @@ export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {
           </Notice>
         )}
       </section>
-      <Check key={JSON.stringify([table.id, table.lock, table.writer])} table={table} />
+      <Check
+        key={JSON.stringify([table.id, table.lock, table.writer, choice.engine])}
+        table={table}
+        engine={choice.engine}
+      />
     </div>
   );
 }
 
-function ToPaste({ table }: { table: Table }) {
-  const [choice, setChoice] = useState<Record<string, string>>({});
+interface ToPasteProps {
+  table: Table;
+  choice: Choice;
+  setChoice: (choice: Choice) => void;
+}
+
+function ToPaste({ table, choice, setChoice }: ToPasteProps) {
   const path = `/tables/${table.id}/writer-settings?${new URLSearchParams(choice)}`;
   const settings = useQuery({
     queryKey: [path, table.lock, table.writer, table.profile, table.overrides],
@@ -105,10 +118,10 @@ function describeWriter({ job, nonBlocking, index, leavesGaps }: WriterProfile):
   ].join(', ')}.`;
 }
 
-function Check({ table }: { table: Table }) {
+function Check({ table, engine }: { table: Table; engine: string | undefined }) {
   const check = useMutation({
     mutationFn: (text: string) =>
-      call<SettingsCheck>('POST', `/tables/${table.id}/writer-settings/check`, { text }),
+      call<SettingsCheck>('POST', `/tables/${table.id}/writer-settings/check`, { text, engine }),
   });
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();

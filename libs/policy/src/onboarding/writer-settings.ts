@@ -149,11 +149,14 @@ function shellWord(text: string): string {
 
 function choiceNotes(situation: Situation, writer: WriterProfile, planner: string): string[] {
   const { tableVersion, type } = situation.facts;
+  const known = writerProfileOf(situation).engine;
   const compacts = type === 'MERGE_ON_READ';
   // Under `auto` we run a writer's plans too, so only the other way round would nobody plan.
   const isUnplanned = planner === 'laketender' && compactionPlannerOf(situation, writer) === 'writer';
   return [
-    writer.engine !== writerProfileOf(situation).engine &&
+    // A batch job beside a stream must not make us forget the stream.
+    writer.engine !== known &&
+      (known === 'spark' || writer.engine === 'flink') &&
       `Set the table's writer.engine to ${writer.engine} as well.`,
     compacts && isUnplanned && `Set the table's compaction.planner to "laketender" as well.`,
     compacts &&
