@@ -57,7 +57,13 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
     const table = await withDeletes(version);
     const plan = await table.plan();
     table.begin().rows(rowsOf(2, 'a')).commit(later());
-    const inFlight = table.announce(table.begin().rows(rowsOf(3, 'b')).deletes(['c']), 2);
+    const inFlight = table.announce(
+      table
+        .begin()
+        .rows(rowsOf(3, 'b', 'b'))
+        .deletes(['c']),
+      3,
+    );
 
     const outcome = await compactTable(table.path, { ...SHARED, pendingOnly: true });
 

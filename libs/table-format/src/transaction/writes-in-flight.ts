@@ -78,6 +78,8 @@ export class CommitWindow {
   private readonly startedAt = performance.now();
   private readonly silence: SilenceMeter;
   private awaited: string | undefined;
+  /** Writes that did not become known while we kept the lock for them. They may be waiting for it. */
+  private readonly outwaited = new Set<string>();
 
   constructor(
     private readonly context: ServiceContext,
@@ -120,7 +122,9 @@ export class CommitWindow {
       if ((await this.service.accountFor?.(table, writes)) ?? true)
         return ({ timeline }) => timeline.pendingWrites.every(({ time }) => table.timeline.writeAt(time));
       // A lone write loses no time while it is still writing its files. Any other may be waiting to commit.
-      if (writes.length !== 1 || performance.now() > deadline) return null;
+      const lone = writes.length === 1 ? writes[0]!.instant.time : undefined;
+      if (lone !== undefined && performance.now() > deadline) this.outwaited.add(lone);
+      if (lone === undefined || this.outwaited.has(lone)) return null;
       await pause(timing.pollMs / 10, signal);
     }
   }

@@ -89,7 +89,7 @@ class Guard implements BesideWrites {
     const hasMoved = await this.logs.readCompleted(table);
     await this.findDroppedRows(writes);
     if (hasMoved && this.unlockedRounds++ < UNLOCKED_ROUNDS) await this.settleReturns();
-    for (const write of writes) if (!(await this.logs.hasBegunAll(table, write))) return false;
+    for (const write of writes) if (!(await this.logs.isNearlyWritten(table, write))) return false;
     return true;
   }
 

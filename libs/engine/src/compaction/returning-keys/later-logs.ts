@@ -7,7 +7,7 @@ import { prepareLog } from '../../merge/prepare-slice.ts';
 import type { TableShape } from '../../merge/table-shape.ts';
 import { Versions } from '../../merge/versions.ts';
 
-/** The table of the keys that were read: `grp`, the group's position, then `instant`, `key` and `is_tombstone`. */
+/** The table of the keys that were read: `grp`, the group's position, then `instant`, `write_token`, `key` and `is_tombstone`. */
 export const LATER_KEYS = 'later_keys';
 
 const TASK = 'read the keys that were written during the compaction';
@@ -33,7 +33,7 @@ export class LaterLogs {
 
   /** `time` is the compaction's. */
   static async open(bench: Workbench, shape: TableShape, time: string, groups: Group[]): Promise<LaterLogs> {
-    const columns = 'grp INTEGER, instant VARCHAR, key VARCHAR, is_tombstone BOOLEAN';
+    const columns = 'grp INTEGER, instant VARCHAR, write_token VARCHAR, key VARCHAR, is_tombstone BOOLEAN';
     await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE ${LATER_KEYS} (${columns})`);
     return new LaterLogs(bench, shape, time, groups);
   }
@@ -76,21 +76,22 @@ export class LaterLogs {
     return true;
   }
 
-  /** Whether the write has begun a log in each of the groups that it announced. */
-  async hasBegunAll(table: HudiTable, write: AnnouncedWrite): Promise<boolean> {
+  /** Whether the write's keys may soon be known: it has begun a log in each of the groups that it announced. */
+  async isNearlyWritten(table: HudiTable, write: AnnouncedWrite): Promise<boolean> {
+    if (!this.canBeKnown(write)) return false;
     const logs = await this.logsOf(table, write);
     return [...logs.values()].every((names) => names.length > 0);
   }
 
   /**
-   * Reads the keys of a write in flight, and says whether they are all there: as many in each group as it announced.
-   * A write that began before the compaction must complete first.
+   * Reads the keys of a write in flight, and says whether they are all there: in each group, one task has written as
+   * many records as the write announced. A task that is run again has another write token.
    */
   async readInFlight(table: HudiTable, write: AnnouncedWrite): Promise<boolean> {
     const { time } = write.instant;
     const updates = this.updatesOf(write);
     if (updates.size === 0) return true;
-    if (this.isEarly(time)) return false;
+    if (!this.canBeKnown(write)) return false;
     for (const [position, logFiles] of await this.logsOf(table, write)) {
       const slice = { partition: this.groups[position]!.partition, logFiles };
       const { blocks } = await format.readCommittedBlocks(table.storage, slice, (each) => each === time);
@@ -98,10 +99,19 @@ export class LaterLogs {
     }
     const counts = await this.bench.run(
       TASK,
-      `SELECT grp, count(DISTINCT key) FROM ${LATER_KEYS} WHERE instant = ${text(time)} GROUP BY grp`,
+      `SELECT grp, max(records) FROM (
+         SELECT grp, count(*) AS records FROM ${LATER_KEYS} WHERE instant = ${text(time)} GROUP BY grp, write_token)
+       GROUP BY grp`,
     );
     const found = new Map(counts.map(([position, count]) => [Number(position), Number(count)]));
-    return [...updates].every(([position, count]) => count > 0 && (found.get(position) ?? 0) >= count);
+    return [...updates].every(([position, count]) => (found.get(position) ?? 0) >= count);
+  }
+
+  /** Otherwise the write must complete first: it began before the compaction, or does not say how much it writes. */
+  private canBeKnown(write: AnnouncedWrite): boolean {
+    return [...this.updatesOf(write).values()].every(
+      (count) => count > 0 && !this.isEarly(write.instant.time),
+    );
   }
 
   private isEarly(instant: string): boolean {
@@ -147,23 +157,32 @@ export class LaterLogs {
   }
 
   private async readKeys(position: number, blocks: SliceBlock[]): Promise<void> {
-    const { bench, shape } = this;
     const nameOf = ({ path, offset }: SliceBlock): string => `${offset} ${path}`;
     const unread = blocks.filter((block) => !this.read.has(nameOf(block)));
-    for (const instant of new Set(unread.map((block) => block.instant))) {
-      const log = (await prepareLog(
-        shape,
-        unread.filter((block) => block.instant === instant),
-      ))!;
-      const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
-      const events = new Versions(shape, log).logEvents(staged, []);
-      await bench.run(
-        TASK,
-        `INSERT INTO ${LATER_KEYS} SELECT ${position}, ${text(instant)}, key, is_tombstone FROM (${events})`,
-      );
-      await bench.clear();
+    for (const path of new Set(unread.map((block) => block.path))) {
+      const ofFile = unread.filter((block) => block.path === path);
+      for (const instant of new Set(ofFile.map((block) => block.instant)))
+        await this.readBlocks(
+          position,
+          ofFile.filter((block) => block.instant === instant),
+        );
     }
     for (const block of unread) this.read.add(nameOf(block));
+  }
+
+  /** The blocks are of one write, and in one file. */
+  private async readBlocks(position: number, blocks: SliceBlock[]): Promise<void> {
+    const { bench, shape } = this;
+    const { instant, path } = blocks[0]!;
+    const { writeToken } = format.parseLogFileName(format.fileNameOf(path))!;
+    const log = (await prepareLog(shape, blocks))!;
+    const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+    const events = new Versions(shape, log).logEvents(staged, []);
+    await bench.run(
+      TASK,
+      `INSERT INTO ${LATER_KEYS} SELECT ${position}, ${text(instant)}, ${text(writeToken)}, key, is_tombstone FROM (${events})`,
+    );
+    await bench.clear();
   }
 }
 
