@@ -157,7 +157,8 @@ def waiting_to_commit(ledger: Ledger, numbers: list[int], fails: bool = False) -
         "hoodie.precommit.validators.single.value.sql.queries": f"select wait_at_gate()#{0 if fails else 1}",
     }
     with ThreadPoolExecutor(1) as writer:
-        write: Future[None] = writer.submit(ledger.write, "upsert", numbers, validator)
+        # Hudi 0.15.0 validates only a write that has a base file, as a new key gives it.
+        write: Future[None] = writer.submit(ledger.write, "upsert", [*numbers, 100 + 2 * ledger.writes], validator)
         try:
             wait_until(lambda: write.done() or gate.exists(), "the write to reach its validator")
             expect(not write.done(), f"the write ended early: {write.done() and write.exception()}")
