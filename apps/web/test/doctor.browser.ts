@@ -46,6 +46,7 @@ it('shows which duplicate rows a repair would remove, and removes them', async (
   const page = await open(`/tables/${table.id}?tab=doctor`, service.api.token);
   const finding = page.getByRole('region', { name: 'Some record keys have more than one row.' });
 
+  await page.getByRole('button', { name: 'Check now' }).click();
   await finding.getByText('167 rows for 157 keys').waitFor();
   await finding.getByRole('button', { name: 'Preview the repair' }).click();
   await finding.getByText(/Remove the row of "k035"/).waitFor();
