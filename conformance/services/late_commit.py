@@ -11,7 +11,10 @@ from conformance.services.rollback import NATIVELY, all_indexes, expect_rolled_b
 from conformance.services.story import Stage, story
 
 PATIENCE_SECONDS = 240
-QUICK_RETRIES = {"hoodie.write.lock.client.wait_time_ms_between_retry": "200"}
+QUICK_RETRIES = {
+    "hoodie.write.lock.client.wait_time_ms_between_retry": "200",
+    "hoodie.write.lock.client.num_retries": "2000",
+}
 
 
 @story()
