@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { readText } from './rows.ts';
 import { scratchFolder } from './tables.ts';
@@ -39,4 +39,32 @@ export function parseLines(text: string) {
     .split('\n')
     .filter(Boolean)
     .map((line) => JSON.parse(line));
+}
+
+/** Makes a version 6 table what it would be on HDFS, where each commit appends to its slice's first log file. */
+export function appendLogsAsOnHdfs(path: string) {
+  const timeline = join(path, '.hoodie');
+  for (const name of readdirSync(timeline)
+    .filter((each) => each.endsWith('.deltacommit'))
+    .sort()) {
+    const commit = JSON.parse(readFileSync(join(timeline, name), 'utf8'));
+    for (const stat of Object.values<Record<string, unknown>[]>(commit.partitionToWriteStats).flat()) {
+      const own = join(path, String(stat.path));
+      const first = String(stat.path).replace(/\.log\.\d+/, '.log.1');
+      if (first === stat.path) continue;
+      const logOffset = statSync(join(path, first)).size;
+      appendFileSync(join(path, first), readFileSync(own));
+      rmSync(own);
+      const fileSizeInBytes = statSync(join(path, first)).size;
+      Object.assign(stat, {
+        path: first,
+        logVersion: 1,
+        logOffset,
+        fileSizeInBytes,
+        logFiles: [basename(first)],
+      });
+    }
+    writeFileSync(join(timeline, name), JSON.stringify(commit));
+  }
+  return path;
 }

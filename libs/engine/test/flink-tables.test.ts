@@ -1,8 +1,9 @@
-import { rmSync } from 'node:fs';
+import { rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import {
+  appendLogsAsOnHdfs,
   copyOfFlinkTable,
   FLINK_TABLES,
   flinkRowsOf,
@@ -10,7 +11,8 @@ import {
   valuesOf,
 } from '../../../testing/flink-tables.ts';
 import { ask } from '../../../testing/queries.ts';
-import { readText } from '../../../testing/rows.ts';
+import { readText, readValues } from '../../../testing/rows.ts';
+import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import {
   archiveTable,
   cleanTable,
@@ -22,37 +24,34 @@ import {
 } from '../src/index.ts';
 
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0 } };
-const WITH_LOGS = FLINK_TABLES.filter((name) => name.includes('_mor_'));
+const WITH_CHANGES = FLINK_TABLES.filter((name) => /changelog|cdc/.test(name));
 
-it.each(FLINK_TABLES.filter((name) => !/v[89].*cdc/.test(name)))(
-  'reads %s as Flink does, before and after each service',
-  async (name) => {
-    const path = copyOfFlinkTable(name);
-    const expected = flinkRowsOf(name);
-    expect(await readAsFlink(path)).toEqual(expected);
-    expect((await ask('SELECT id FROM t ORDER BY id', { t: { location: path } })).rows.flat()).toEqual(
-      expected.map(({ id }) => id),
-    );
+it.each(FLINK_TABLES)('reads %s as Flink does, before and after each service', async (name) => {
+  const path = copyOfFlinkTable(name);
+  const expected = flinkRowsOf(name);
+  expect(await readAsFlink(path)).toEqual(expected);
+  expect((await ask('SELECT id FROM t ORDER BY id', { t: { location: path } })).rows.flat()).toEqual(
+    expected.map(({ id }) => id),
+  );
 
-    if (name.includes('_append')) {
-      expect(await clusterTable(path, { ...ALONE, force: true, sortBy: ['id'] })).toMatchObject({
-        status: 'done',
-      });
-    } else if (name.includes('_mor_')) {
-      expect(await compactTable(path, ALONE)).toMatchObject({ status: 'done' });
-    }
-    expect(await readAsFlink(path, { readOptimized: true })).toEqual(expected);
+  if (name.includes('_append')) {
+    expect(await clusterTable(path, { ...ALONE, force: true, sortBy: ['id'] })).toMatchObject({
+      status: 'done',
+    });
+  } else if (name.includes('_mor_')) {
+    expect(await compactTable(path, ALONE)).toMatchObject({ status: 'done' });
+  }
+  expect(await readAsFlink(path, { readOptimized: true })).toEqual(expected);
 
-    await cleanTable(path, { ...ALONE, keepVersions: 1 });
-    await maintainMetadata(path, { ...ALONE, force: true });
-    await archiveTable(path, { ...ALONE, keepMin: 2, keepMax: 2 });
-    expect(await readAsFlink(path)).toEqual(expected);
-    const { findings } = await diagnoseTable(path, ALONE);
-    expect(findings.filter(({ severity }) => severity !== 'information')).toEqual([]);
-  },
-);
+  await cleanTable(path, { ...ALONE, keepVersions: 1 });
+  await maintainMetadata(path, { ...ALONE, force: true });
+  await archiveTable(path, { ...ALONE, keepMin: 2, keepMax: 2 });
+  expect(await readAsFlink(path)).toEqual(expected);
+  const { findings } = await diagnoseTable(path, ALONE);
+  expect(findings.filter(({ severity }) => severity !== 'information')).toEqual([]);
+});
 
-it.each(WITH_LOGS)("gives changes of %s that add up to Flink's rows", async (name) => {
+it.each(WITH_CHANGES)("gives changes of %s that add up to Flink's rows", async (name) => {
   const path = copyOfFlinkTable(name);
   const selection = { kind: 'changes', since: 'earliest' };
   const rows = new Map();
@@ -68,24 +67,61 @@ it.each(WITH_LOGS)("gives changes of %s that add up to Flink's rows", async (nam
   expect(valuesOf([...rows.values()])).toEqual(flinkRowsOf(name));
 });
 
-it.each(FLINK_TABLES.filter((name) => name.includes('changelog')))(
-  'leaves the answer to whether %s has _hoodie_operation as it was, whichever groups are compacted',
-  async (name) => {
-    const hasColumn = async (path) => (await readText(path)).includes('_hoodie_operation');
-    for (const partition of ['north', 'south']) {
-      const path = copyOfFlinkTable(name);
-      const before = await hasColumn(path);
-      expect(before).toBe(!name.includes('then_plain'));
+it.each([
+  ['v6_flink_mor_bulk_then_changelog', 'north', true],
+  ['v6_flink_mor_bulk_then_changelog', 'south', true],
+  ['v8_flink_mor_bulk_then_changelog', 'north', true],
+  ['v8_flink_mor_bulk_then_changelog', 'south', true],
+  ['v8_flink_mor_changelog_then_plain', '', false],
+])(
+  "gives the files of %s, partition '%s', _hoodie_operation if the last commit has it",
+  async (name, partition, hasColumn) => {
+    const path = copyOfFlinkTable(name);
 
-      await compactTable(path, { ...ALONE, partitions: [partition] });
+    const { receipts } = await compactTable(path, { ...ALONE, partitions: [partition] });
 
-      expect(await hasColumn(path)).toBe(before);
-      expect(await readAsFlink(path)).toEqual(flinkRowsOf(name));
+    const { storage } = await format.openTable(path);
+    for (const { baseFile } of receipts[0].fileGroups) {
+      const { columns } = await format.withFile(storage, join(partition, baseFile), format.readParquetFooter);
+      expect(columns.some(({ name }) => name === '_hoodie_operation')).toBe(hasColumn);
     }
+    expect(await readAsFlink(path)).toEqual(flinkRowsOf(name));
   },
 );
 
-it.each(['v6_flink_mor_changelog', 'v8_flink_mor_changelog'])(
+it("keeps the layouts of lists and nested timestamps that Flink's reader depends on", async () => {
+  const path = copyOfFlinkTable('v8_flink_cow_append_types');
+
+  await clusterTable(path, { ...ALONE, force: true });
+
+  const table = await format.openTable(path);
+  const [{ baseFile }] = await format.latestSlices(table);
+  const { columns } = await format.withFile(table.storage, baseFile.name, format.readParquetFooter);
+  const leavesOf = ({ name, physicalType, children }) =>
+    physicalType ? [`${name} ${physicalType}`] : children.flatMap(leavesOf).map((leaf) => `${name}.${leaf}`);
+  expect(columns.flatMap(leavesOf)).toEqual(
+    expect.arrayContaining([
+      't0 INT64',
+      'times.list.element INT96',
+      'pairs.array.x INT64',
+      'singles.array.x INT64',
+    ]),
+  );
+});
+
+it('clusters changelog rows without bringing a deleted one back', async () => {
+  const fields = [{ name: '_hoodie_operation', type: ['null', 'string'] }, ...ID_AND_TS];
+  const table = new SyntheticTable({ version: 8, fields });
+  const change = (id, operation) => ({ id, ts: 1n, _hoodie_operation: operation });
+  table.upsert([change('deleted', 'I'), change('kept', 'I')]);
+  table.upsert([change('deleted', 'D')]);
+
+  expect(await clusterTable(table.path, { ...ALONE, sortBy: ['id'] })).toMatchObject({ status: 'done' });
+
+  expect(await readValues(table.path, { readOptimized: true })).toEqual([{ id: 'kept', ts: 1 }]);
+});
+
+it.each(['v6_flink_mor_changelog', 'v8_flink_mor_changelog', 'v9_flink_mor_cdc'])(
   'rolls back a write to %s that Flink did not get to commit',
   async (name) => {
     const path = copyOfFlinkTable(name);
@@ -106,6 +142,40 @@ it.each(['v6_flink_mor_changelog', 'v8_flink_mor_changelog'])(
     expect(await readAsFlink(path, { readOptimized: true })).toEqual(expected);
   },
 );
+
+describe('a version 6 table whose logs were appended to', () => {
+  const name = 'v6_flink_mor_changelog';
+
+  it('is read, compacted and cleaned', async () => {
+    const path = appendLogsAsOnHdfs(copyOfFlinkTable(name));
+    const slices = await format.latestSlices(await format.openTable(path));
+    expect(slices.map(({ logFiles }) => logFiles.length)).toEqual([1, 1, 1, 1]);
+    expect(await readAsFlink(path)).toEqual(flinkRowsOf(name));
+
+    await compactTable(path, ALONE);
+    await cleanTable(path, { ...ALONE, keepVersions: 1 });
+
+    expect(await readAsFlink(path, { readOptimized: true })).toEqual(flinkRowsOf(name));
+    expect((await diagnoseTable(path, ALONE)).findings).toEqual([]);
+  });
+
+  it('keeps the committed blocks of a log when the write that tore its end is rolled back', async () => {
+    const path = appendLogsAsOnHdfs(copyOfFlinkTable(name));
+    const { timeline } = await format.openTable(path);
+    const [previous, last] = timeline.completedWrites.slice(-2);
+    const expected = await readAsFlink(path, { selection: { kind: 'snapshot', asOf: previous.time } });
+    const [stat] = (await timeline.commitMetadata(last)).partitionToWriteStats.north;
+    truncateSync(join(path, stat.path), stat.fileSizeInBytes - 20);
+    await expect(readAsFlink(path)).rejects.toThrow(format.DamagedFileError);
+    rmSync(join(path, timeline.pathOf(last)));
+    expect(await readAsFlink(path)).toEqual(expected);
+
+    await rollBackTable(path, { ...ALONE, instant: last.time, force: true });
+    await compactTable(path, ALONE);
+
+    expect(await readAsFlink(path, { readOptimized: true })).toEqual(expected);
+  });
+});
 
 it('reads files whose write token has a fourth number', () => {
   expect(format.parseBaseFileName('a-0_0-1-0-2_20260101000000000.parquet')?.writeToken).toBe('0-1-0-2');

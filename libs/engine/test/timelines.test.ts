@@ -208,18 +208,6 @@ describe('with schema-on-read', () => {
   });
 });
 
-it('refuses change data capture only where Flink writes', async () => {
-  const table = new SyntheticTable({ properties: { 'hoodie.table.cdc.enabled': true } });
-  table.upsert([row('a')]);
-  expect(await compactTable(table.path, { ...NO_LOCK, dryRun: true })).toMatchObject({
-    plans: [{ fileGroups: 1 }],
-  });
-
-  mkdirSync(join(table.path, '.hoodie/.aux/ckp_meta'), { recursive: true });
-
-  await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow('change data capture');
-});
-
 // Hudi 0.15.0 cannot read such a table on Spark, so there is no test table of it.
 it('takes the _hoodie_operation D for an ordered delete on table version 6', async () => {
   const table = new SyntheticTable({

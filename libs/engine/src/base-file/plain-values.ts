@@ -1,4 +1,4 @@
-import { LaketenderError, type Bounds } from '@laketender/table-format';
+import { LaketenderError, type Bounds, type TimeUnit } from '@laketender/table-format';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 
 /** Turns DuckDB's PLAIN values of a column, and its bounds, into the physical type that the Avro schema asks for. */
@@ -13,6 +13,8 @@ const STAGED_DECIMAL_WIDTHS = new Map<number, number>([
   [Physical.int64, 8],
   [Physical.fixed, 16],
 ]);
+const NANOS_PER_DAY = 86_400_000_000_000n;
+const JULIAN_DAY_OF_1970 = 2_440_588n;
 
 export function converterFor(leaf: Leaf, stagedType: number): ValueConverter {
   const { type } = leaf;
@@ -24,6 +26,8 @@ export function converterFor(leaf: Leaf, stagedType: number): ValueConverter {
       bounds: (bounds) => (bounds.minIsExact && bounds.maxIsExact ? bounds : undefined),
     };
   }
+  if (type.kind === 'timestamp' && type.int96 && stagedType === Physical.int64)
+    return { values: (plain) => toInt96(plain, type.unit), bounds: () => undefined };
   if (stagedType === leaf.physicalType) return UNCHANGED;
   throw new LaketenderError(`The column ${leaf.path.join('.')} was staged with the wrong physical type.`);
 }
@@ -67,6 +71,19 @@ function toBigEndian(leaf: Leaf, plain: Buffer, width: number, size: number): Bu
       if (plain[from + i * step] !== sign)
         throw new LaketenderError(`A value of ${leaf.path.join('.')} has too many digits.`);
     }
+  }
+  return out;
+}
+
+/** The nanoseconds of the day, and then the Julian day. */
+function toInt96(plain: Buffer, unit: TimeUnit): Buffer {
+  const out = Buffer.allocUnsafe((plain.length / 8) * 12);
+  for (let from = 0, to = 0; from < plain.length; from += 8, to += 12) {
+    const nanos =
+      plain.readBigInt64LE(from) * (unit === 'millis' ? 1_000_000n : 1000n) +
+      JULIAN_DAY_OF_1970 * NANOS_PER_DAY;
+    out.writeBigInt64LE(nanos % NANOS_PER_DAY, to);
+    out.writeInt32LE(Number(nanos / NANOS_PER_DAY), to + 8);
   }
   return out;
 }

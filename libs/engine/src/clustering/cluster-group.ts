@@ -103,7 +103,7 @@ async function writePart(
   meter: SkippingMeter | null,
   { shape, order, attempt, recordIndex }: ClusteringRun,
 ): Promise<PublishedFile> {
-  const { schema, table } = shape;
+  const { fileSchema: schema, table } = shape;
   const fileId = newFileId(order, attempt.instantTime);
   const name = attempt.newBaseFileName(fileId);
   const path = attempt.stagingPath(`${randomUUID()}.staged`);

@@ -39,7 +39,7 @@ function resultOf(
     keptRows > 0 ? [[format.joinPath(file.partition, file.fileName), keptRows]] : [],
   );
   return {
-    files: outputs.map(({ file }) => file),
+    files: [...outputs.map(({ file }) => file), ...compacted.flatMap(({ changeFile }) => changeFile ?? [])],
     metadata: {
       partitionToWriteStats: byPartition(
         outputs,

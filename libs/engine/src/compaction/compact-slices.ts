@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as format from '@laketender/table-format';
-import type { Attempt, CodecName, FileSlice } from '@laketender/table-format';
+import type { Attempt, CodecName, FileSlice, NewBaseFile } from '@laketender/table-format';
 import { codecLike } from '../base-file/compression.ts';
 import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
 import { writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
@@ -9,6 +9,7 @@ import { batchesOf, describeBatch, mergeBatch } from '../merge/merge-batch.ts';
 import { prepareSlice, SLICES_AT_ONCE, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { footprintOf } from '../service/outcome.ts';
+import { addChangeFile } from './change-data.ts';
 import type { FileGroupReceipt } from './receipt.ts';
 
 export interface CompactedSlice extends PublishedFile {
@@ -16,6 +17,7 @@ export interface CompactedSlice extends PublishedFile {
   codec: CodecName;
   /** The rows that the file holds for returning keys. */
   keptRows: number;
+  changeFile?: NewBaseFile;
   receipt: FileGroupReceipt;
 }
 
@@ -24,6 +26,7 @@ export interface CompactionRun {
   attempt: Attempt;
   /** For a slice that has no base file. */
   usualCodec: string | null;
+  writesChangeData: boolean;
   onVerified: (slice: CompactedSlice) => void;
 }
 
@@ -47,7 +50,7 @@ export async function compactSlices(
 async function compactBatch(
   bench: Workbench,
   batch: PreparedSlice[],
-  { shape, attempt, usualCodec, onVerified }: CompactionRun,
+  { shape, attempt, usualCodec, writesChangeData, onVerified }: CompactionRun,
 ): Promise<CompactedSlice[]> {
   const merged = await mergeBatch(bench, shape, batch);
   const outputs = batch.map(({ slice, base }, i) => ({
@@ -58,15 +61,19 @@ async function compactBatch(
     path: attempt.stagingPath(`${randomUUID()}.staged`),
     codec: codecLike(base?.codec ?? usualCodec),
   }));
-  const form = { schema: shape.schema, hasKeys: shape.table.config.hasMetaFields };
+  const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
   const written = await writeBaseFiles(bench, outputs, form, `merge ${describeBatch(shape, batch)}`);
+  const compacted = batch.map((prepared, i) => accountOf(shape, prepared, outputs[i]!, written[i]!));
+  if (writesChangeData) {
+    for (const [i, prepared] of batch.entries())
+      await addChangeFile(bench, { shape, attempt }, { prepared, merged: merged[i]!.rows }, compacted[i]!);
+  }
   await bench.clear();
   await bench.meanwhile(() =>
     format.inLanes(PUBLISHED_AT_ONCE, outputs, ({ partition, name, path }) =>
       attempt.publish(partition, name, path),
     ),
   );
-  const compacted = batch.map((prepared, i) => accountOf(shape, prepared, outputs[i]!, written[i]!));
   compacted.forEach((each) => onVerified(each));
   return compacted;
 }

@@ -7,6 +7,7 @@ import { codecOfNewest } from '../merge/base-footers.ts';
 import { shapeOfPlan } from '../merge/table-shape.ts';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
+import { needsChangeData } from './change-data.ts';
 import { commitCompaction } from './commit-compaction.ts';
 import { compactSlices, type CompactedSlice } from './compact-slices.ts';
 import { slicesOfPlan } from './plan.ts';
@@ -44,6 +45,7 @@ async function compactAndCommit(
   const { plannedBy, slices } = await slicesOfPlan(table, instant);
   const shape = await shapeOfPlan(table, slices);
   const usualCodec = await codecOfNewest(table.storage, slices);
+  const writesChangeData = await needsChangeData(table, execution.writerProfile);
 
   execution.onProgress(
     `Compacting ${slices.length} file ${slices.length === 1 ? 'group' : 'groups'} as ${instantTime}`,
@@ -53,7 +55,7 @@ async function compactAndCommit(
     execution.onProgress(`Verified ${++done} of ${slices.length}: ${stat.path}, ${receipt.rows} rows`);
   const sharesItems = slices.some((slice) => footprintOf(slice).bytes >= WORTH_SHARING_BYTES);
   const portions = await onWorkbenches(portionsOf(slices), { ...execution, sharesItems }, (bench, portion) =>
-    compactSlices(bench, portion, { shape, attempt, usualCodec, onVerified }),
+    compactSlices(bench, portion, { shape, attempt, usualCodec, writesChangeData, onVerified }),
   );
   const compacted = portions.flat();
 

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { FileSlice, HudiTable } from '@laketender/table-format';
+import type { FileSlice } from '@laketender/table-format';
 import { stageLog } from '../decode/stage-log.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
 import { foldLog } from '../merge/fold-log.ts';
@@ -7,15 +7,16 @@ import { describeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice, SLICES_AT_ONCE, type PreparedLog } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { Versions } from '../merge/versions.ts';
+import type { Execution } from '../service/execution.ts';
+import { needsChangeData } from './change-data.ts';
 
-/** From Hudi 1.0 on, Flink's changelog reader needs the change data files that Hudi's compactor writes. */
-export async function refuseFlinkChangelog(table: HudiTable): Promise<void> {
-  const { config, storage } = table;
-  if (config.version < 8 || config.properties.get('hoodie.table.cdc.enabled') !== 'true') return;
-  if ((await format.writerProfileOf(table)).engine !== 'flink') return;
+// What the Spark engine must leave to the native one.
+
+export async function refuseFlinkChangelog({ table, writerProfile }: Execution): Promise<void> {
+  if (!(await needsChangeData(table, writerProfile))) return;
   throw new format.RefusedError(
-    `${storage.location}: Flink writes this table with change data capture (hoodie.table.cdc.enabled), and reads ` +
-      'the changes from files that our compaction does not write. Compact this table with Flink.',
+    `${table.storage.location}: Flink writes this table with change data capture (hoodie.table.cdc.enabled), and ` +
+      'reads the changes from files that each compaction must write. Only the native engine writes and verifies those.',
   );
 }
 

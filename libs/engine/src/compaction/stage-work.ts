@@ -1,11 +1,12 @@
 import * as format from '@laketender/table-format';
 import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
+import { changeSchemaOf } from '../change-data/change-schema.ts';
 import { prepareSlice, SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
 import { checkDeclaredIndex } from '../service/declared-index.ts';
 import type { CompactionSettings } from '../service/options.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
-import { refuseFlinkChangelog } from './flink-tables.ts';
+import { needsChangeData } from './change-data.ts';
 import { backlogOf, checkSafeToPlan, slicesOfPlan, type PendingPlan } from './plan.ts';
 import { chooseSlices } from './strategy.ts';
 
@@ -40,7 +41,8 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
   await format.inLanes(SLICES_AT_ONCE, latest, (slice) =>
     slice.logFiles.length > 0 ? prepareSlice(shape, slice) : shape.committed.blocksOf(slice),
   );
-  await refuseFlinkChangelog(table);
+  // An unknown logging mode is refused here, before anything is written.
+  if (await needsChangeData(table, () => format.writerProfileOf(table, request))) changeSchemaOf(shape);
   return work;
 }
 

@@ -1,5 +1,6 @@
 import * as format from '@laketender/table-format';
 import type { DataType, FileSlice, HudiTable, TableSchema } from '@laketender/table-format';
+import { withFlinkLayout } from './flink-layout.ts';
 import type { MergeRule, Row } from './merge-rule.ts';
 import { hasOperationField } from './operation-field.ts';
 import { RuleSettings } from './rule-settings.ts';
@@ -12,6 +13,8 @@ export interface TableShape {
   table: HudiTable;
   /** As in a base file: with the meta fields, which hold nulls in a table that does not populate them. */
   schema: TableSchema;
+  /** The same, marked with the Parquet layouts that the table's new base files must have. */
+  fileSchema: TableSchema;
   /** What a commit's extra metadata says of the schema. */
   recorded: Record<string, string>;
   committed: format.CommittedFiles;
@@ -47,6 +50,7 @@ export async function shapeWith(
   return {
     table,
     schema,
+    fileSchema: await withFlinkLayout(table, schema, slices),
     recorded: await recordedSchemaOf(table, found),
     committed: await format.CommittedFiles.of(table),
     ruleFor: (hasPartialBlocks) =>

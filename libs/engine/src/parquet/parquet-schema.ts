@@ -8,11 +8,20 @@ import {
 } from '@laketender/table-format';
 
 export const Repetition = { required: 0, optional: 1, repeated: 2 } as const;
-export const Physical = { boolean: 0, int32: 1, int64: 2, float: 4, double: 5, bytes: 6, fixed: 7 } as const;
+export const Physical = {
+  boolean: 0,
+  int32: 1,
+  int64: 2,
+  int96: 3,
+  float: 4,
+  double: 5,
+  bytes: 6,
+  fixed: 7,
+} as const;
 
 export interface Leaf {
   path: string[];
-  /** Of each node along the path. */
+  /** Of each node along the path, with a list always in three levels. */
   repetitions: number[];
   type: Primitive;
   physicalType: number;
@@ -46,6 +55,12 @@ export function parquetSchemaOf(fields: Field[]): ParquetSchema {
     const place = element(parent, name, repetition, detailsOf(type));
     if (type.kind === 'record') {
       for (const field of type.fields) add(place, field.name, field);
+    } else if (type.kind === 'array' && type.twoLevel && type.element.type.kind === 'record') {
+      const { fields } = type.element.type;
+      const { path, repetitions } = element(place, 'array', Repetition.repeated, { field_5: fields.length });
+      // The repeated group is the element too, which therefore cannot be null.
+      for (const field of fields)
+        add({ path, repetitions: [...repetitions, Repetition.required] }, field.name, field);
     } else if (type.kind === 'array') {
       add(element(place, 'list', Repetition.repeated, { field_5: 1 }), 'element', type.element);
     } else if (type.kind === 'map') {
@@ -78,8 +93,9 @@ function physicalTypeOf(type: Primitive): number {
     case 'date':
       return Physical.int32;
     case 'long':
-    case 'timestamp':
       return Physical.int64;
+    case 'timestamp':
+      return type.int96 ? Physical.int96 : Physical.int64;
     case 'time':
       return type.unit === 'millis' ? Physical.int32 : Physical.int64;
     case 'decimal':
@@ -125,6 +141,7 @@ function annotationOf(type: Primitive): Struct {
         field_10: { field_7: { field_1: true, field_2: unitOf(type.unit) } },
       };
     case 'timestamp':
+      if (type.int96) return {};
       return {
         field_6: type.unit === 'millis' ? 9 : 10,
         field_10: { field_8: { field_1: type.utc, field_2: unitOf(type.unit) } },

@@ -89,7 +89,7 @@ async function rewrite(
   { plan, attempt }: GroupRun,
 ): Promise<StagedFile> {
   const { partition, fileId, stored, deletes } = change;
-  const { table, schema } = plan.shape;
+  const { table, fileSchema: schema } = plan.shape;
   const [name, path] = [attempt.newBaseFileName(fileId), attempt.stagingPath(`${randomUUID()}.staged`)];
   const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
   const [written] = await writeBaseFiles(

@@ -8,14 +8,14 @@ export type Primitive =
   | { kind: 'fixed'; size: number }
   /** `size` is null for a decimal on `bytes`. */
   | { kind: 'decimal'; precision: number; scale: number; size: number | null }
-  /** `int96` marks Parquet's legacy timestamp, which has no unit of its own, in a file's own schema. */
+  /** `int96` marks Parquet's legacy timestamp, which has no unit of its own, in the schema of a file. */
   | { kind: 'timestamp'; unit: TimeUnit; utc: boolean; int96?: true }
   | { kind: 'time'; unit: TimeUnit };
 
 export type DataType =
   | Primitive
   | { kind: 'record'; fields: Field[] }
-  /** `twoLevel` marks Parquet's legacy layout of a list, in a file's own schema. */
+  /** `twoLevel` marks Parquet's legacy layout of a list, in the schema of a file. */
   | { kind: 'array'; element: Slot; twoLevel?: true }
   | { kind: 'map'; value: Slot };
 

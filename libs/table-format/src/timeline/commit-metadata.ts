@@ -36,7 +36,7 @@ export type WriteStat = Partial<
   Record<(typeof TEXTS)[number], string | null> &
     Record<(typeof COUNTS)[number] | 'logVersion' | 'logOffset', number | null> & {
       logFiles: string[] | null;
-      /** The sizes of its change data files, by path. We never write it. */
+      /** The sizes of its change data files, by path. */
       cdcStats: Record<string, number> | null;
     }
 >;
@@ -50,6 +50,7 @@ const FIELDS = {
         logVersion: 'int',
         logOffset: 'long',
         logFiles: arrayOf('string'),
+        cdcStats: mapOf('long'),
       }),
     ),
   ),

@@ -187,7 +187,7 @@ export class Attempt {
   private assertPublished({ metadata, files }: ServiceResult): void {
     const described = files.map(({ partition, fileName }) => joinPath(partition, fileName));
     const committed = Object.values(metadata.partitionToWriteStats).flatMap((stats) =>
-      stats.map(({ path }) => path),
+      stats.flatMap(({ path, cdcStats }) => [path, ...Object.keys(cdcStats ?? {})]),
     );
     const published = JSON.stringify([...this.published].sort());
     if ([described, committed].some((paths) => JSON.stringify(paths.toSorted()) !== published)) {

@@ -63,7 +63,7 @@ export class RowKeeper {
       path: bench.newFile(),
       codec: this.slices[position]!.codec,
     }));
-    const form = { schema: shape.schema, hasKeys: shape.table.config.hasMetaFields };
+    const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
     const written = await writeBaseFiles(bench, outputs, form, TASK);
     await format.inLanes(FILES_AT_ONCE, groups, async ({ position, deleteBlocks }, i) => {
       const slice = this.slices[position]!;
@@ -130,7 +130,7 @@ export class RowKeeper {
     added: WrittenFile & { path: string },
     { all }: KeptKeys,
   ): Promise<void> {
-    const { table, schema } = this.shape;
+    const { table, fileSchema: schema } = this.shape;
     const { file, stat, receipt, codec } = slice;
     const path = this.attempt.stagingPath(`${randomUUID()}.staged`);
     const published = await bench.fetch(table.storage, format.joinPath(file.partition, file.fileName));

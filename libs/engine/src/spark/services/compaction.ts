@@ -21,7 +21,7 @@ export async function compactOnSpark(
   const { table } = execution;
   const groups = await checkedGroupsOf(table, options);
   if (table.config.type !== 'MERGE_ON_READ') return outcomeOf([], ['A copy-on-write table has no logs.']);
-  await refuseFlinkChangelog(table);
+  await refuseFlinkChangelog(execution);
   for (const instant of table.timeline.pendingCompactions) await checkedPlanOf(table, instant);
   const { isFit, notes } = await slicesFitForHudi(
     execution,

@@ -1,0 +1,120 @@
+"""Tables that Flink wrote: we rewrite them, and Hudi on Spark reads the result and writes on top."""
+
+import json
+from typing import Any
+
+from conformance.cases.builder import BASE_OPTIONS, MOR
+from conformance.cases.export import unpack
+from conformance.checks.comparison import expect_same_rows
+from conformance.checks.failure import expect
+from conformance.hudi.frames import to_frame
+from conformance.hudi.table import WRITE, HudiTable, Options
+from conformance.product import FIXTURES
+from conformance.rows import META_COLUMNS, Row, load_rows, without
+from conformance.services.story import Stage, story
+
+FLINK_TABLES = FIXTURES.parent / "flink-tables"
+READ_OPTIMIZED = {"hoodie.datasource.query.type": "read_optimized"}
+
+
+@story()
+def flink_upserts(stage: Stage) -> None:
+    compact_and_write_on_top(stage, FlinkTable(stage, "mor_pending"))
+
+
+@story("0.15.0", "1.0.2")
+def flink_changelog(stage: Stage) -> None:
+    """Before the compaction, Spark fails on these tables or shows their deleted rows."""
+    for name in ("mor_changelog", "mor_bulk_then_changelog"):
+        compact_and_write_on_top(stage, FlinkTable(stage, name))
+
+
+@story()
+def flink_change_data(stage: Stage) -> None:
+    """The second compaction has base files, and so writes change data files."""
+    flink = FlinkTable(stage, "mor_cdc")
+    with stage.step("We compact Flink's logs"):
+        flink.serve("compact")
+    with stage.step("Hudi upserts"):
+        flink.upsert("before the change data")
+    compact_and_write_on_top(stage, flink)
+    with stage.step("Hudi's cleaner removes the change data files with their slices"):
+        expect(stage.hudi.table_version == 6 or flink.our_change_files(), "we wrote no change data file")
+        with flink.table.write_client(
+            {"hoodie.cleaner.policy": "KEEP_LATEST_FILE_VERSIONS", "hoodie.cleaner.fileversions.retained": "1"}
+        ) as client:
+            client.clean()
+        expect(not flink.our_change_files(), f"{flink.our_change_files()} remain")
+        flink.expect_rows()
+
+
+@story("0.15.0", "1.0.2")
+def flink_append(stage: Stage) -> None:
+    """Flink's files hold INT96 timestamps and its own layout of lists."""
+    flink = FlinkTable(stage, "cow_append")
+    with stage.step("We cluster, and Hudi reads"):
+        flink.serve("cluster", "--force")
+        flink.expect_rows()
+    with stage.step("Hudi folds an insert into our files"):
+        added = [{**row, "id": row["id"] + 1000} for row in flink.rows[:2]]
+        flink.write("insert", added, {"hoodie.parquet.small.file.limit": str(100 * 2**20)})
+        flink.rows += added
+        expect(len(flink.table.file_slices()) == 2, "the rows went into new file groups")
+        flink.expect_rows()
+
+
+class FlinkTable:
+    def __init__(self, stage: Stage, name: str) -> None:
+        fixture = FLINK_TABLES / f"v{stage.hudi.table_version}_flink_{name}"
+        case = json.loads((fixture / "case.json").read_text(encoding="utf-8"))
+        self.stage, self.name = stage, name
+        self.rows = load_rows(fixture / "expected.jsonl")
+        path = unpack(fixture / "table.tar.gz", stage.folder / name)
+        self.table = HudiTable(stage.hudi, path, spark_options(fixture.name, case))
+
+    def serve(self, command: str, *flags: str) -> None:
+        arguments = [command, self.table.base_path, "--lock", "none", "--timezone", "UTC", "--json", *flags]
+        outcome = json.loads(self.stage.laketender.succeed(arguments))
+        expect(outcome["status"] == "done", f"the outcome is {outcome}")
+
+    def write(self, operation: str, rows: list[Row], options: Options | None = None) -> None:
+        self.table.write(operation, to_frame(self.stage.hudi.spark, rows, self.table.writer_schema()), options)
+
+    def upsert(self, name: str) -> None:
+        changed = {row["id"]: {**row, "ts": row["ts"] + 1, "name": name} for row in self.rows[::2]}
+        self.write("upsert", list(changed.values()))
+        self.rows = [changed.get(row["id"], row) for row in self.rows]
+
+    def expect_rows(self, options: Options | None = None) -> None:
+        schema = self.table.writer_schema()
+        for found in (self.table.rows(options), self.stage.laketender.read(self.table.base_path)):
+            expect_same_rows(without(found, *META_COLUMNS), self.rows, schema)
+
+    def our_change_files(self) -> list[str]:
+        return [file.name for file in self.table.path.glob("*/.*-0-0.cdc")]
+
+
+def compact_and_write_on_top(stage: Stage, flink: FlinkTable) -> None:
+    with stage.step(f"We compact {flink.name}, and Hudi reads"):
+        flink.serve("compact")
+        flink.expect_rows()
+        flink.expect_rows(READ_OPTIMIZED)
+    with stage.step(f"Hudi upserts into {flink.name}, and compacts"):
+        flink.upsert("upserted")
+        expect(flink.table.compact(), "Hudi found nothing to compact")
+        flink.expect_rows(READ_OPTIMIZED)
+
+
+def spark_options(name: str, case: dict[str, Any]) -> Options:
+    """What makes Spark write as the table's Flink job does."""
+    buckets = case["writerOptions"].get("hoodie.bucket.index.num.buckets")
+    options = {
+        **BASE_OPTIONS,
+        "hoodie.table.name": name,
+        "hoodie.metadata.enable": str(case["tableVersion"] > 6).lower(),
+        WRITE + "table.type": case["type"],
+        WRITE + "partitionpath.field": "region",
+        WRITE + "precombine.field": "ts",
+        **({"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": buckets} if buckets else {}),
+    }
+    return options | ({WRITE + "recordkey.field": "id"} if case["type"] == MOR else {})

@@ -1,0 +1,40 @@
+import { randomUUID } from 'node:crypto';
+import * as format from '@laketender/table-format';
+import type { Attempt, HudiTable, WriterProfile } from '@laketender/table-format';
+import { writeChangeFile } from '../change-data/write-change-file.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import type { PreparedSlice } from '../merge/prepare-slice.ts';
+import type { TableShape } from '../merge/table-shape.ts';
+import type { CompactedSlice } from './compact-slices.ts';
+
+/** From Hudi 1.0 on, Flink reads a merge-on-read table's changes from the files that its compactions write. */
+export async function needsChangeData(
+  { config }: HudiTable,
+  writerProfile: () => Promise<WriterProfile>,
+): Promise<boolean> {
+  const isCaptured = config.properties.get('hoodie.table.cdc.enabled')?.trim().toLowerCase() === 'true';
+  return config.version >= 8 && isCaptured && (await writerProfile()).engine === 'flink';
+}
+
+/**
+ * Publishes the change data file of a compacted slice, and adds it to what the commit says of the slice. `merged` is
+ * the query of its merge. Where there were no rows before, Hudi's readers take the base file's rows for inserts.
+ */
+export async function addChangeFile(
+  bench: Workbench,
+  { shape, attempt }: { shape: TableShape; attempt: Attempt },
+  { prepared, merged }: { prepared: PreparedSlice; merged: string },
+  compacted: CompactedSlice,
+): Promise<void> {
+  if (!prepared.base) return;
+  const { partition, fileId, baseFile, inserts, updates, deletes } = compacted.receipt;
+  const instant = attempt.instantTime;
+  const path = attempt.stagingPath(`${randomUUID()}.staged`);
+  const counts = { i: inserts, u: updates, d: deletes };
+  const size = await writeChangeFile(bench, { shape, prepared, merged, counts, instant, path });
+
+  const fileName = `${format.logFileName(fileId, instant, 1, format.parseBaseFileName(baseFile)!.writeToken)}.cdc`;
+  await attempt.publish(partition, fileName, path);
+  compacted.changeFile = { partition, fileId, fileName, size, bloomFilter: null, columns: [] };
+  compacted.stat.cdcStats = { [format.joinPath(partition, fileName)]: size };
+}
