@@ -48,7 +48,10 @@ it.each(FLINK_TABLES)('reads %s as Flink does, before and after each service', a
   await archiveTable(path, { ...ALONE, keepMin: 2, keepMax: 2 });
   expect(await readAsFlink(path)).toEqual(expected);
   const { findings } = await diagnoseTable(path, ALONE);
-  expect(findings.filter(({ severity }) => severity !== 'information')).toEqual([]);
+  // Hudi 1.2.0 itself gives the metadata table a wrong size for a file that it rewrote within a commit.
+  expect(findings.filter(({ severity }) => severity !== 'information').map(({ rule }) => rule)).toEqual(
+    name.includes('mini_batches') ? ['metadata-drift'] : [],
+  );
 });
 
 it.each(WITH_CHANGES)("gives changes of %s that add up to Flink's rows", async (name) => {

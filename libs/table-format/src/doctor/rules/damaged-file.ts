@@ -55,6 +55,9 @@ async function ofBaseFiles(patient: Patient, files: DataFile[]): Promise<Symptom
   return symptoms;
 }
 
+/** A write token's fourth number marks a file that Flink rewrote within a commit. Hudi 1.2 records the sum of its sizes. */
+const ROLLED_OVER = /_\d+(-\d+){3}_\d+\.\w+$/;
+
 async function committedSizes({ timeline }: HudiTable): Promise<Map<string, number>> {
   const sizes = new Map<string, number>();
   for (const instant of timeline.completedWrites) {
@@ -62,7 +65,7 @@ async function committedSizes({ timeline }: HudiTable): Promise<Map<string, numb
       (await timeline.commitMetadata(instant)).partitionToWriteStats,
     )) {
       for (const { path, fileSizeInBytes } of stats)
-        if (path && fileSizeInBytes && fileSizeInBytes > 0)
+        if (path && fileSizeInBytes && fileSizeInBytes > 0 && !ROLLED_OVER.test(path))
           sizes.set(joinPath(partition, fileNameOf(path)), fileSizeInBytes);
     }
   }
