@@ -63,6 +63,28 @@ it.each(LOCK_FILES)('frees %s of a killed Flink job, but not while a write is al
   expect(existsSync(join(table, checksum))).toBe(false);
 });
 
+it("frees a killed job's default lock while the restarted job writes under the named one", async () => {
+  const table = copyOfFlinkTable('v8_flink_mor_upserts');
+  const write = '.hoodie/timeline/29990101000000000.deltacommit';
+  leave(table, '.hoodie/.aux/lock', 90);
+  leave(table, '.hoodie/.heartbeat/29990101000000000', 1);
+  leave(table, `${write}.requested`, 100);
+  leave(table, `${write}.inflight`, 100);
+  await expect(lockOf(table).acquire('ours')).rejects.toThrow(LockError);
+  leave(table, `${write}.inflight`, 30);
+  await (await lockOf(table).acquire('ours')).release();
+  expect(held(table)).toEqual([]);
+});
+
+it("leaves the named lock free while it waits for Flink's default one", async () => {
+  const table = copyOfFlinkTable('v8_flink_mor_upserts');
+  leave(table, '.hoodie/.aux/lock', 1);
+  const create = vi.spyOn(LocalStorage.prototype, 'create');
+  onTestFinished(() => create.mockRestore());
+  await expect(lockOf(table).acquire('ours')).rejects.toThrow(LockError);
+  expect(create.mock.calls.map(([path]) => path)).toEqual(['.hoodie/.aux/lock']);
+});
+
 it("leaves an old lock file of Spark's, whose expiry we do not know", async () => {
   const table = copyOfTable('v8_mor_pending');
   leave(table, '.hoodie/lock', 600);

@@ -13,14 +13,14 @@ export class FileLock implements TableLock {
   private readonly storage: WritableStorage;
   private readonly path: string;
   private readonly context: LockContext;
-  private readonly mayExpire: (() => Promise<boolean>) | undefined;
+  private readonly mayExpire: ((lockedMs: number) => Promise<boolean>) | undefined;
 
   /** `mayExpire` is asked whether a writer's file that has reached its expiry may be deleted. Without it, none is. */
   constructor(
     storage: WritableStorage,
     path: string,
     context: LockContext,
-    mayExpire?: () => Promise<boolean>,
+    mayExpire?: (lockedMs: number) => Promise<boolean>,
   ) {
     this.mayExpire = mayExpire;
     this.storage = storage;
@@ -87,7 +87,7 @@ export class FileLock implements TableLock {
     silence: SilenceMeter,
   ): Promise<boolean> {
     if (owner || silence.since(modifiedMs) <= this.context.timing.fileExpiryMs) return false;
-    if (!(await this.mayExpire?.())) return false;
+    if (!(await this.mayExpire?.(modifiedMs))) return false;
     // Every writer's file is empty, so only its time shows that a restarted job has not made a new one meanwhile.
     if ((await this.storage.stat(this.path))?.modifiedMs !== modifiedMs) return true;
     await this.storage.deleteIfUnchanged(this.path, bytes);

@@ -6,7 +6,7 @@ import {
 import { DamagedFileError, NotATableError, RefusedError } from '../errors.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
-import { loadTable } from '../table/hudi-table.ts';
+import { loadTable, type HudiTable } from '../table/hudi-table.ts';
 import { flinkStartOf, writerProfileOf } from '../table/writer-signs.ts';
 import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../transaction/traces.ts';
 import { FileLock } from './file-lock.ts';
@@ -31,17 +31,20 @@ export class WritersFileLock implements TableLock {
     private readonly context: LockContext,
     private readonly writer: WriterDeclaration = {},
   ) {
-    const isKilledFlinks = async (): Promise<boolean> => (await this.noWriteIsAlive()) && this.isFlink();
+    const hasNoHolder = (lockedMs: number): Promise<boolean> => this.hasNoHolder(lockedMs);
+    const isKilledFlinks = async (lockedMs: number): Promise<boolean> =>
+      (await hasNoHolder(lockedMs)) && this.isFlink();
     this.main =
       folder === undefined
         ? new FileLock(table, HUDI_LOCK, context, isKilledFlinks)
         : new FileLock(openWritableStorage(folder), 'lock', context, isKilledFlinks);
-    this.flinks =
-      folder === undefined ? new FileLock(table, FLINK_LOCK, context, () => this.noWriteIsAlive()) : null;
+    this.flinks = folder === undefined ? new FileLock(table, FLINK_LOCK, context, hasNoHolder) : null;
   }
 
   async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
     const flinks = await this.flinksLock();
+    // A killed job's file takes a minute to expire, and the restarted job must not wait behind us meanwhile.
+    if (flinks && (await this.table.stat(FLINK_LOCK))) await (await flinks.acquire(token, signal)).release();
     const first = await this.main.acquire(token, signal);
     if (!flinks) return first;
     try {
@@ -69,25 +72,37 @@ export class WritersFileLock implements TableLock {
   }
 
   private async isFlink(): Promise<boolean> {
-    try {
-      const table = await loadTable(this.table);
-      return (await writerProfileOf(table, { writer: this.writer })).engine === 'flink';
-    } catch (error) {
-      // The lock is also taken to create a table, and to repair its properties.
-      if ([RefusedError, NotATableError, DamagedFileError].some((kind) => error instanceof kind))
-        return false;
-      throw error;
-    }
+    const table = await this.tableIfReadable();
+    return table !== null && (await writerProfileOf(table, { writer: this.writer })).engine === 'flink';
   }
 
   /** A holder never refreshes the file, so one that is only slow is told from a killed one by its heartbeat. */
-  private async noWriteIsAlive(): Promise<boolean> {
+  private async hasNoHolder(lockedMs: number): Promise<boolean> {
     for (const time of await this.table.listNames(HEARTBEAT_FOLDER)) {
       const beat = /^\d+$/.test(time) ? await readOwnedFile(this.table, heartbeatPathOf(time)) : null;
       // Hudi's heartbeats are empty, and ours are not.
-      if (beat?.bytes.length === 0 && this.table.now() - beat.modifiedMs < this.context.timing.hudiExpiryMs)
-        return false;
+      const isAlive =
+        beat?.bytes.length === 0 && this.table.now() - beat.modifiedMs < this.context.timing.hudiExpiryMs;
+      if (isAlive && !(await this.wentInflightAfter(time, lockedMs))) return false;
     }
     return true;
+  }
+
+  /** A write holds no lock as it goes inflight, so a file that is older than that is not its own. */
+  private async wentInflightAfter(time: string, lockedMs: number): Promise<boolean> {
+    const timeline = (await this.tableIfReadable())?.timeline;
+    const write = timeline?.pendingWrites.find((each) => each.time === time && each.state === 'inflight');
+    const inflight = timeline && write && (await this.table.stat(timeline.pathOf(write)));
+    return inflight ? inflight.modifiedMs > lockedMs : false;
+  }
+
+  /** The lock is also taken to create a table, and to repair its properties. */
+  private async tableIfReadable(): Promise<HudiTable | null> {
+    try {
+      return await loadTable(this.table);
+    } catch (error) {
+      if ([RefusedError, NotATableError, DamagedFileError].some((kind) => error instanceof kind)) return null;
+      throw error;
+    }
   }
 }
