@@ -16,7 +16,7 @@ export const JOB_TITLES: Record<WriterJob, string> = {
 };
 
 const INDEX_TITLES = Object.fromEntries(INDEX_TYPES.map((type) => [type, type]));
-const MODE_TITLES = { false: 'Optimistic', true: 'Non-blocking' };
+const MODE_TITLES = { false: 'Single writer or optimistic', true: 'Non-blocking' };
 
 interface WriterFieldsProps {
   writer: Writer;

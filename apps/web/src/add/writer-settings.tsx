@@ -112,7 +112,7 @@ function AlterTable({ sql }: { sql: string }) {
 function describeWriter({ job, nonBlocking, index, leavesGaps }: WriterProfile): string {
   return `${[
     JOB_TITLES[job],
-    nonBlocking ? 'non-blocking' : 'optimistic concurrency',
+    ...(nonBlocking ? ['non-blocking'] : []),
     index === null ? 'an unknown index' : `the index ${index}`,
     leavesGaps ? 'with gaps between writes' : 'with no gaps between writes',
   ].join(', ')}.`;
