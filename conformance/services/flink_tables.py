@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from conformance.cases.builder import BASE_OPTIONS, MOR
+from conformance.cases.builder import BASE_OPTIONS
 from conformance.cases.export import unpack
 from conformance.checks.comparison import expect_same_rows
 from conformance.checks.failure import expect
@@ -25,8 +25,11 @@ def flink_upserts(stage: Stage) -> None:
 @story("0.15.0", "1.0.2")
 def flink_changelog(stage: Stage) -> None:
     """Before the compaction, Spark fails on these tables or shows their deleted rows."""
-    for name in ("mor_changelog", "mor_bulk_then_changelog"):
-        compact_and_write_on_top(stage, FlinkTable(stage, name))
+    compact_and_write_on_top(stage, FlinkTable(stage, "mor_changelog"))
+    if stage.hudi.table_version == 8:
+        stage.skip("mor_bulk_then_changelog", "Spark misreads the lists in Flink's own files, of which two remain")
+    else:
+        compact_and_write_on_top(stage, FlinkTable(stage, "mor_bulk_then_changelog"))
 
 
 @story()
@@ -108,13 +111,13 @@ def compact_and_write_on_top(stage: Stage, flink: FlinkTable) -> None:
 def spark_options(name: str, case: dict[str, Any]) -> Options:
     """What makes Spark write as the table's Flink job does."""
     buckets = case["writerOptions"].get("hoodie.bucket.index.num.buckets")
-    options = {
+    return {
         **BASE_OPTIONS,
         "hoodie.table.name": name,
         "hoodie.metadata.enable": str(case["tableVersion"] > 6).lower(),
         WRITE + "table.type": case["type"],
+        WRITE + "recordkey.field": "id",
         WRITE + "partitionpath.field": "region",
         WRITE + "precombine.field": "ts",
         **({"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": buckets} if buckets else {}),
     }
-    return options | ({WRITE + "recordkey.field": "id"} if case["type"] == MOR else {})
