@@ -374,6 +374,13 @@ describe('the order of work', () => {
     ]);
   });
 
+  it('lets Spark cluster a growing partition only if the append job is declared', () => {
+    const overrides = { scheduling: { engine: 'spark' } };
+    const serviceFor = (writer) =>
+      decide(situation(appended([1, 1, 1, 1]), { overrides, writer })).next?.request.service;
+    expect([serviceFor({}), serviceFor({ job: 'append' })]).toEqual([undefined, 'clustering']);
+  });
+
   it('puts a rollback first, and starts nothing beside a running job', () => {
     expect(
       decide(situation({ ...EVERYTHING, ...pending('write', { heartbeatAt: ago(HOUR) }) })).next.request

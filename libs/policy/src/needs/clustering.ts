@@ -16,7 +16,9 @@ export function clusteringNeed(situation: Situation): Need {
 
 function smallFileNeed(situation: Situation): Need {
   const { facts, settings, now } = situation;
-  const onlyAppends = writerProfileOf(situation).job === 'append';
+  // A plan for Spark fails an update of its file groups, so there the latest commits are not evidence enough.
+  const { job } = settings.scheduling.engine === 'spark' ? situation.writer : writerProfileOf(situation);
+  const onlyAppends = job === 'append';
   const { minSmallFiles, targetFileBytes, quietMinutes, sortBy, layout, maxBytes, planner } =
     settings.clustering;
   const partitions = facts.crowded.map(({ partition, lastWriteAt, bytes, sizes }) => {
