@@ -29,6 +29,7 @@ async function withDeletes(version) {
   begin().deletes(['a', 'b', 'c']).commit(later());
   return {
     path: table.path,
+    widen: () => (table.fields = [table.fields[0], { name: 'ts', type: 'double' }]),
     begin,
     /** As a Spark writer does once it has looked its keys up. */
     announce(write, numUpdateWrites) {
@@ -179,6 +180,18 @@ it.each([8, 9])('dates a plan before the write in flight, on version %i', async 
   expect(receipts[0].instant < write.time).toBe(true);
   write.commit(later());
   expect(await snapshot(table.path)).toBe('a2 d1');
+});
+
+it('reads the keys of a write in flight that widens a column', async () => {
+  const table = await withDeletes(9);
+  await table.plan();
+  table.widen();
+  const write = table.announce(table.begin().rows([{ id: 'a', ts: 2.5 }]), 1);
+
+  expect(keptBy(await compactTable(table.path, { ...SHARED, pendingOnly: true }))).toEqual([1]);
+
+  write.commit(later());
+  expect(await snapshot(table.path)).toBe('a2.5 d1');
 });
 
 it('runs no plan of its own on version 6 beside a write that may not have seen it', async () => {

@@ -35,7 +35,7 @@ export class LaterLogs {
   static async open(bench: Workbench, shape: TableShape, time: string, groups: Group[]): Promise<LaterLogs> {
     const columns = 'grp INTEGER, instant VARCHAR, write_token VARCHAR, key VARCHAR, is_tombstone BOOLEAN';
     await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE ${LATER_KEYS} (${columns})`);
-    return new LaterLogs(bench, shape, time, groups);
+    return new LaterLogs(bench, keysOnly(shape), time, groups);
   }
 
   /** The positions of the groups to which a completed write, or one of these, adds logs. */
@@ -184,6 +184,17 @@ export class LaterLogs {
     );
     await bench.clear();
   }
+}
+
+/** A later write may have widened a column, which the compaction's schema could then not hold. */
+function keysOnly(shape: TableShape): TableShape {
+  const { hasMetaFields, recordKeyFields } = shape.table.config;
+  const names = hasMetaFields ? ['_hoodie_record_key'] : recordKeyFields.map((name) => name.split('.')[0]);
+  return {
+    ...shape,
+    schema: { ...shape.schema, fields: shape.schema.fields.filter(({ name }) => names.includes(name)) },
+    ruleFor: () => ({ ...shape.ruleFor(false), ordering: [], isDelete: () => 'false' }),
+  };
 }
 
 function keyOf({ partition, fileId }: Group): string {
