@@ -45,6 +45,7 @@ export const circumstancesSchema = z.object({
   checkpoints: z.array(z.object({ name: z.string(), instant: z.string() })),
   savedProperties: z.string().optional(),
   propertiesGraceMs: z.number(),
+  hasMasks: z.boolean().optional(),
 });
 export type Circumstances = z.infer<typeof circumstancesSchema>;
 

@@ -57,6 +57,16 @@ describe("the keys that Hudi's asynchronous compaction doubled", () => {
     expect(existsSync(join(path, receipts[0].keptIn, 'duplicate-rows.parquet'))).toBe(true);
   });
 
+  it('are not quoted if the table has masks', async () => {
+    const outcome = await repairTable(copyOfSickTable('doubled-keys'), {
+      ...REPAIR,
+      dryRun: true,
+      hasMasks: true,
+    });
+    expect(outcome.plans).toHaveLength(11);
+    expect(JSON.stringify(outcome)).not.toMatch(/k\d{3}|seq/);
+  });
+
   it('are no finding if the writers are declared to append', async () => {
     expect(await findingsIn(copyOfSickTable('doubled-keys'), { writer: { job: 'append' } })).toEqual([]);
   });
@@ -139,7 +149,7 @@ describe('a checkup', () => {
     const { unique } = await diagnoseTable(path, GLOBAL);
     await write(path, [row('m', 'wed', 2)]);
     expect(await findingsIn(path, { ...GLOBAL, unique })).toMatchObject([
-      { evidence: expect.stringMatching(/"m" in tue\/\S+ and wed\//) },
+      { evidence: expect.stringMatching(/1 key has 2 rows in tue\/\S+, wed\//) },
     ]);
   });
 

@@ -45,6 +45,7 @@ export interface Background {
   managedSince: number;
   checkpoints: Circumstances['checkpoints'];
   savedProperties: string | undefined;
+  hasMasks?: boolean;
 }
 
 /** Where the profile does not clean or archive, the doctor infers the policy of whoever does. */
@@ -59,6 +60,7 @@ export function circumstancesOf(background: Background): Circumstances {
     ...(archival.enabled && { keepMax: Math.max(archival.keepMax, keepCommits + 2) }),
     targetFileBytes: clustering.targetFileBytes,
     propertiesGraceMs: PROPERTIES_GRACE_MS,
+    ...(background.hasMasks && { hasMasks: true }),
   };
 }
 

@@ -13,6 +13,7 @@ export interface Chart extends Pick<Table, 'id' | 'name' | 'path' | 'lock' | 'wr
   managedSince: number;
   checkpoints: { name: string; instant: string }[];
   savedProperties: string | undefined;
+  hasMasks: boolean;
   symptoms: Finding[];
   /** By the last checkup that gave one. */
   diagnosis: Diagnosis | null;
@@ -30,7 +31,7 @@ export class Examinations {
   /** Undefined for a table that has been forgotten. */
   async chartOf(id: string): Promise<Chart | undefined> {
     const now = await databaseNow(this.db);
-    const include = { examination: true, consumers: { where: { expiresAt: { gt: now } } } };
+    const include = { examination: true, masking: true, consumers: { where: { expiresAt: { gt: now } } } };
     const [row, profiles] = await Promise.all([
       this.db.table.findUnique({ where: { id }, omit: { facts: true }, include }),
       this.db.profile.findMany(),
@@ -45,6 +46,7 @@ export class Examinations {
       profiles: new Map(profiles.map((each) => [each.name, overridesSchema.parse(each.settings)])),
       checkpoints: consumers.map(({ name, instant }) => ({ name, instant })),
       savedProperties: properties ? Buffer.from(properties).toString('latin1') : undefined,
+      hasMasks: row.masking !== null,
       symptoms: findingSchema.array().parse(examination?.symptoms ?? []),
       diagnosis: diagnosisSchema.nullable().parse(examination?.diagnosis ?? null),
     };

@@ -178,7 +178,8 @@ async function removeDuplicateRows(repair: Repair, cures: Cure[]): Promise<void>
   const removals = cures.filter((cure) => cure.kind === 'remove-duplicates');
   const scope = removals[0]?.scope;
   if (scope === undefined) return;
-  const target = { scope, partitions: removals.flatMap(({ partitions }) => partitions) };
+  const partitions = removals.flatMap((removal) => removal.partitions);
+  const target = { scope, partitions, hidesValues: repair.options.hasMasks === true };
   for (const { action, ...footprint } of await removeDuplicates(
     repair.storage,
     target,

@@ -44,6 +44,8 @@ export interface Circumstances {
   writesWereRead?: boolean | undefined;
   /** Data files older than this were found whole. */
   wholeBeforeMs?: number | undefined;
+  /** Some readers must not see some columns, so no value is quoted. */
+  hasMasks?: boolean | undefined;
   /** Only these partitions are listed. */
   partitions?: string[] | undefined;
 }

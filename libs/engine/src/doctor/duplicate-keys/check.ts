@@ -16,6 +16,7 @@ import { obstacleToRepair } from './obstacles.ts';
 const MAX_SETTLED_SLICES = 2000;
 /** The table's rows are counted only for the evidence, so no more than this is merged for it. */
 const MAX_COUNTED_BYTES = 256 * 2 ** 20;
+const MAX_NAMED_GROUPS = 3;
 
 const FINDING = {
   severity: 'critical',
@@ -140,7 +141,7 @@ async function symptomsOf(
       return {
         ...FINDING,
         subject: `keys of ${scope === 'table' ? '' : partitions.join()}`,
-        evidence: evidenceOf({ slices, duplicates }, scope),
+        evidence: evidenceOf({ slices, duplicates }),
         remedy,
         cure: obstacle === undefined ? { kind: 'remove-duplicates', scope, partitions } : undefined,
       };
@@ -148,15 +149,15 @@ async function symptomsOf(
   ];
 }
 
-function evidenceOf({ slices, duplicates: { keys, rows, examples } }: Found, scope: KeyScope): string {
-  const partition = scope === 'table' ? '' : slices[0]!.partition;
-  const nameOf = (position: number): string =>
-    format.joinPath(scope === 'table' ? slices[position]!.partition : '', slices[position]!.fileId);
-  const named = examples.map(
-    (example) => `${format.quoted(example.key)} in ${example.slices.slice(0, 3).map(nameOf).join(' and ')}`,
-  );
-  const have = `${counted(keys, 'key')} ${keys === 1 ? 'has' : 'have'} ${counted(rows, 'row')}`;
-  return `${partition === '' ? '' : `In ${partition}, `}${have}: ${named.join('; ')}${keys > named.length ? '; and others' : ''}.`;
+/** It names no key, since a finding reaches alerts and people from whom a mask may hide the key's column. */
+function evidenceOf({ slices, duplicates }: Found): string {
+  const { keys, rows } = duplicates;
+  const named = duplicates.slices
+    .slice(0, MAX_NAMED_GROUPS)
+    .map((position) => format.joinPath(slices[position]!.partition, slices[position]!.fileId));
+  const others = duplicates.slices.length - named.length;
+  const groups = named.join(', ') + (others > 0 ? ` and ${counted(others, 'more file group')}` : '');
+  return `${counted(keys, 'key')} ${keys === 1 ? 'has' : 'have'} ${counted(rows, 'row')} in ${groups}.`;
 }
 
 /** Null if that would merge too much. */

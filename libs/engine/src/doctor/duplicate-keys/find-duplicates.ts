@@ -23,11 +23,9 @@ export interface Duplicates {
   slices: number[];
   /** Some key has rows in several file groups. */
   spansGroups: boolean;
-  examples: { key: string; slices: number[] }[];
 }
 
 const BASE_FILES_AT_ONCE = 32;
-const MAX_EXAMPLES = 3;
 /** A generous guess at what a key takes while it is counted. */
 const BYTES_PER_KEY = 100;
 
@@ -189,11 +187,6 @@ async function confirm(
      SELECT count(*), sum(n), bool_or(spans) FROM (SELECT count(*) AS n, min(slice) <> max(slice) AS spans FROM ${DOUBLED} GROUP BY key)`,
   );
   if (Number(keys) === 0) return null;
-  const first = `SELECT DISTINCT key FROM ${DOUBLED} ORDER BY key LIMIT ${MAX_EXAMPLES}`;
-  const places = await bench.run(
-    TASK,
-    `SELECT DISTINCT key, slice FROM ${DOUBLED} SEMI JOIN (${first}) USING (key) ORDER BY ALL`,
-  );
   // An index would find a deleted row there, and send the key's next upsert to both file groups.
   const inBaseFiles = `SELECT slice FROM hashes SEMI JOIN ${DOUBLED} ON hash = hash(key) WHERE in_base`;
   return {
@@ -203,9 +196,5 @@ async function confirm(
     slices: (
       await bench.run(TASK, `SELECT slice FROM ${DOUBLED} UNION ${inBaseFiles} ORDER BY ALL`)
     ).flat() as number[],
-    examples: [...format.groupBy(places as [string, number][], ([key]) => key)].map(([key, rows]) => ({
-      key,
-      slices: rows.map(([, slice]) => slice),
-    })),
   };
 }

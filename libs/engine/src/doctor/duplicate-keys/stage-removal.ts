@@ -14,6 +14,8 @@ import { pickWinners } from './pick-winners.ts';
 export interface RemovalTarget {
   scope: KeyScope;
   partitions: string[];
+  /** The rows that go are named by their sequence numbers, and not by their keys and ordering values. */
+  hidesValues: boolean;
 }
 
 /** Its rows lie in the workbench's tables `copies` and `winners`. */
@@ -65,27 +67,32 @@ export async function stageRemoval(
   if (slices.length === 0) return null;
   await pickWinners(bench, shape);
   const removedRows = await countOf(bench, 'FROM copies ANTI JOIN winners USING (pos)');
-  return { shape, slices, removedRows, listed: await listRemovedRows(bench, shape, slices) };
+  return { shape, slices, removedRows, listed: await listRemovedRows(bench, shape, slices, target) };
 }
 
-async function listRemovedRows(bench: Workbench, shape: TableShape, slices: FileSlice[]): Promise<string[]> {
+async function listRemovedRows(
+  bench: Workbench,
+  shape: TableShape,
+  slices: FileSlice[],
+  { hidesValues }: RemovalTarget,
+): Promise<string[]> {
   const time = storedColumn(shape, '_hoodie_commit_time');
   const { ordering } = shape.ruleFor(false);
   const field = shape.table.config.orderingFields[0];
   const versionOf = (row: string): string =>
-    ordering.length === 1
+    ordering.length === 1 && !hidesValues
       ? `concat(${row}.${time}, ${text(` (${field} `)}, coalesce(CAST(${row}.ord AS VARCHAR), 'null'), ')')`
       : `${row}.${time}`;
   const rows = await bench.run(
     TASK,
-    `SELECT key, copies.grp, count(*)::INTEGER, ${versionOf('copies')}, ${versionOf('winners')}
+    `SELECT ${hidesValues ? `copies.${storedColumn(shape, '_hoodie_commit_seqno')}` : 'key'}, copies.grp, count(*)::INTEGER, ${versionOf('copies')}, ${versionOf('winners')}
      FROM copies JOIN winners USING (scope, key) WHERE copies.pos <> winners.pos
      GROUP BY ALL ORDER BY ALL LIMIT ${MAX_LISTED_ROWS}`,
   );
   return (rows as [string, number, number, string, string][]).map(([key, grp, count, gone, kept]) => {
     const { partition, fileId } = slices[grp]!;
     return (
-      `Remove ${count === 1 ? 'the row' : `${count} rows`} of ${format.quoted(key)} that ${gone} wrote to ` +
+      `Remove ${count === 1 ? 'the row' : `${count} rows`} ${hidesValues ? 'numbered' : 'of'} ${format.quoted(key)} that ${gone} wrote to ` +
       `${format.joinPath(partition, fileId)}, and keep that of ${kept}`
     );
   });
