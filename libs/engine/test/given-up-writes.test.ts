@@ -153,3 +153,15 @@ it('takes a commit that came after its rollback out of the metadata table', asyn
   expect(receipts).toMatchObject([{ rolledBack: { time }, reachedMetadataTable: true }]);
   await expectNoTraceOf(path, [time]);
 });
+
+it('removes the logs that Hudi 1.2 writes to the metadata table after a rollback, without an instant', async () => {
+  const path = copyOfTable('v9_mor_secondary_index');
+  const time = await uncomplete(path);
+  await rollBackTable(path, { ...SHARED, force: true });
+  const log = `files/.files-0000-0_${time}.log.1_2-68-414`;
+  put(path, `${format.METADATA_FOLDER}/${log}`);
+  put(path, `${format.METADATA_FOLDER}/.hoodie/.temp/${time}/${log}.marker.CREATE`);
+
+  expect((await rollBackTable(path, SHARED)).receipts).toMatchObject([{ rolledBack: { time } }]);
+  await expectNoTraceOf(path, [time]);
+});

@@ -114,13 +114,15 @@ export async function eraseDeltaCommit(
   table: WritableStorage,
 ): Promise<void> {
   const instant = metadata.timeline.writeAt(time);
-  if (!instant) return;
+  // Hudi 1.2 goes on writing the logs of a delta commit that a rollback has removed, and only their markers show it.
+  if (!instant && (await metadata.storage.listNames(markerFolderOf(time))).length === 0) return;
   const storage = table.within(METADATA_FOLDER);
-  if (instant.state === 'completed') await storage.delete(metadata.timeline.pathOf(instant));
+  if (instant?.state === 'completed') await storage.delete(metadata.timeline.pathOf(instant));
   for (const partition of metadata.data.config.metadataPartitions) {
     await logPlacementOf(metadata).cancel(partition, time, storage);
   }
   await storage.deleteFolder(markerFolderOf(time));
+  if (!instant) return;
   await storage.delete(metadata.timeline.pathOf(instant, 'inflight'));
   await storage.delete(metadata.timeline.pathOf(instant, 'requested'));
 }

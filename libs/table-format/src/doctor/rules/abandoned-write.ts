@@ -55,7 +55,7 @@ async function lateCommitSymptoms(patient: Patient): Promise<Symptom[]> {
     subject: time,
     severity: 'high',
     summary: 'A write that was rolled back has reached the metadata table.',
-    evidence: `${time} is not on the timeline, and the metadata table has a delta commit of that time.`,
+    evidence: `${time} is not on the timeline, and the metadata table has files of that time.`,
     cause: 'Its writer was frozen for longer than a heartbeat lasts, and then tried to commit.',
     remedy: 'Roll it back again, before the metadata table is compacted.',
     cure: { kind: 'roll-back', time },
