@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from conformance.cases.builder import BASE_OPTIONS
+from conformance.cases.builder import BASE_OPTIONS, MOR
 from conformance.cases.export import unpack
 from conformance.checks.comparison import expect_same_rows
 from conformance.checks.failure import expect
@@ -38,8 +38,8 @@ def flink_change_data(stage: Stage) -> None:
     flink = FlinkTable(stage, "mor_cdc")
     with stage.step("We compact Flink's logs"):
         flink.serve("compact")
-    with stage.step("Hudi upserts"):
-        flink.upsert("before the change data")
+    with stage.step("Hudi writes"):
+        flink.change("before the change data")
     compact_and_write_on_top(stage, flink)
     with stage.step("Hudi's cleaner removes the change data files with their slices"):
         expect(stage.hudi.table_version == 6 or flink.our_change_files(), "we wrote no change data file")
@@ -58,11 +58,17 @@ def flink_append(stage: Stage) -> None:
     with stage.step("We cluster, and Hudi reads"):
         flink.serve("cluster", "--force")
         flink.expect_rows()
-    with stage.step("Hudi folds an insert into our files"):
-        added = [{**row, "id": row["id"] + 1000} for row in flink.rows[:2]]
-        flink.write("insert", added, {"hoodie.parquet.small.file.limit": str(100 * 2**20)})
-        flink.rows += added
-        expect(len(flink.table.file_slices()) == 2, "the rows went into new file groups")
+    # Spark cannot insert into a table that has Flink's key generator and no key.
+    with stage.step("Hudi clusters our files"):
+        ours = flink.table.file_slices()
+        options = {
+            "hoodie.datasource.write.row.writer.enable": "false",
+            "hoodie.table.services.incremental.enabled": "false",
+            "hoodie.clustering.plan.strategy.sort.columns": "id",
+        }
+        with flink.table.write_client(options) as client:
+            client.cluster(client.scheduleClustering(stage.hudi.classes.common.util.Option.empty()).get(), True)
+        expect(flink.table.file_slices() != ours, "Hudi rewrote no file")
         flink.expect_rows()
 
 
@@ -80,10 +86,15 @@ class FlinkTable:
         outcome = json.loads(self.stage.laketender.succeed(arguments))
         expect(outcome["status"] == "done", f"the outcome is {outcome}")
 
-    def write(self, operation: str, rows: list[Row], options: Options | None = None) -> None:
-        self.table.write(operation, to_frame(self.stage.hudi.spark, rows, self.table.writer_schema()), options)
+    def write(self, operation: str, rows: list[Row]) -> None:
+        self.table.write(operation, to_frame(self.stage.hudi.spark, rows, self.table.writer_schema()))
 
-    def upsert(self, name: str) -> None:
+    def change(self, name: str) -> None:
+        if self.stage.hudi.table_version >= 9:
+            # Spark on 1.2.0 cannot upsert into a table that has timestamps in milliseconds.
+            self.write("delete", self.rows[::4])
+            self.rows = [row for position, row in enumerate(self.rows) if position % 4]
+            return
         changed = {row["id"]: {**row, "ts": row["ts"] + 1, "name": name} for row in self.rows[::2]}
         self.write("upsert", list(changed.values()))
         self.rows = [changed.get(row["id"], row) for row in self.rows]
@@ -102,8 +113,8 @@ def compact_and_write_on_top(stage: Stage, flink: FlinkTable) -> None:
         flink.serve("compact")
         flink.expect_rows()
         flink.expect_rows(READ_OPTIMIZED)
-    with stage.step(f"Hudi upserts into {flink.name}, and compacts"):
-        flink.upsert("upserted")
+    with stage.step(f"Hudi writes to {flink.name}, and compacts"):
+        flink.change("upserted")
         expect(flink.table.compact(), "Hudi found nothing to compact")
         flink.expect_rows(READ_OPTIMIZED)
 
@@ -111,13 +122,13 @@ def compact_and_write_on_top(stage: Stage, flink: FlinkTable) -> None:
 def spark_options(name: str, case: dict[str, Any]) -> Options:
     """What makes Spark write as the table's Flink job does."""
     buckets = case["writerOptions"].get("hoodie.bucket.index.num.buckets")
-    return {
+    options = {
         **BASE_OPTIONS,
         "hoodie.table.name": name,
         "hoodie.metadata.enable": str(case["tableVersion"] > 6).lower(),
         WRITE + "table.type": case["type"],
-        WRITE + "recordkey.field": "id",
         WRITE + "partitionpath.field": "region",
         WRITE + "precombine.field": "ts",
         **({"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": buckets} if buckets else {}),
     }
+    return options | ({WRITE + "recordkey.field": "id"} if case["type"] == MOR else {})
