@@ -64,6 +64,8 @@ def flink_append(stage: Stage) -> None:
         options = {
             "hoodie.datasource.write.row.writer.enable": "false",
             "hoodie.table.services.incremental.enabled": "false",
+            # Hudi would index the replaced files too, and fails on their INT96 bounds.
+            "hoodie.metadata.index.column.stats.enable": "false",
             "hoodie.clustering.plan.strategy.sort.columns": "id",
         }
         with flink.table.write_client(options) as client:
