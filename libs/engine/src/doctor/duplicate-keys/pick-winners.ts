@@ -11,7 +11,7 @@ const { later, laterFilled, earlierFilled } = Outcome;
 
 /**
  * From the table `found`, which has the rows of the duplicate keys with their `scope`, `part` and `grp`, it makes:
- * - `copies`: the same rows, each with its `key` and a `pos` that rises in the order in which they were written
+ * - `copies`: the same rows, each with its `key` and a `pos` that rises in the order in which they meet
  * - `winners`: a row for each key, as if each copy had been upserted over the one before. Its `pos` is that of the copy
  *   that led, and its `grp` is where it goes.
  */
@@ -21,7 +21,8 @@ export async function pickWinners(bench: Workbench, shape: TableShape): Promise<
   const time = storedColumn(shape, '_hoodie_commit_time');
   // Within one write, the ordering value decides under every rule. The last part of a sequence number counts rows.
   const sequence = storedColumn(shape, '_hoodie_commit_seqno');
-  const order = `${time}, ord NULLS FIRST, length(${sequence}), ${sequence}, grp`;
+  const leading = recordsItsRule(shape) ? `${time}, ord NULLS FIRST` : `ord NULLS FIRST, ${time}`;
+  const order = `${leading}, length(${sequence}), ${sequence}, grp`;
   await bench.run(
     TASK,
     `CREATE OR REPLACE TEMP TABLE copies AS SELECT * REPLACE (row_number() OVER (ORDER BY ${order}) AS pos) FROM (${rows});
@@ -34,9 +35,17 @@ export async function pickWinners(bench: Workbench, shape: TableShape): Promise<
   await bench.run(
     TASK,
     `UPDATE winners SET grp = home.grp
-     FROM (SELECT key, part, arg_max(grp, pos) AS grp FROM copies GROUP BY key, part) home
+     FROM (SELECT key, part, arg_max(grp, (${time}, pos)) AS grp FROM copies GROUP BY key, part) home
      WHERE home.key = winners.key AND home.part = winners.part`,
   );
+}
+
+/**
+ * A copy-on-write table of version 6 does not record its payload class. Its copies then meet as those of one write do,
+ * so that a late row never displaces a newer one.
+ */
+function recordsItsRule({ table: { config } }: TableShape): boolean {
+  return config.version > 6 || config.properties.has('hoodie.compaction.payload.class');
 }
 
 /** Each round halves the rows of a key, so that one with thousands takes few statements. */
