@@ -27,10 +27,13 @@ export function findFlinkBundle(release: HudiRelease): string | null {
   return candidates.find((path) => existsSync(path)) ?? null;
 }
 
+const unavailable = new Set<HudiRelease>();
+
 function fetchBundle(release: HudiRelease, file: string): string | null {
   const folder = join(CACHE, 'jars');
   const jar = join(folder, file);
   if (existsSync(jar)) return jar;
+  if (unavailable.has(release)) return null;
   mkdirSync(folder, { recursive: true });
   // An interrupted download must not pass for the jar.
   const draft = mkdtempSync(join(folder, 'draft-'));
@@ -38,6 +41,7 @@ function fetchBundle(release: HudiRelease, file: string): string | null {
   const goal = ['dependency:copy', artifact, `-DoutputDirectory=${draft}`];
   const { status } = spawnSync(findProgram('mvn'), ['--batch-mode', '--quiet', ...goal], { cwd: draft });
   if (status === 0) renameSync(join(draft, file), jar);
+  else unavailable.add(release);
   rmSync(draft, { recursive: true });
   return status === 0 ? jar : null;
 }
