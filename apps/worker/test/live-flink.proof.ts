@@ -21,7 +21,7 @@ it.for(CASES)('serves a Flink job across its restarts: %s on Hudi %s', async ([k
   const bundle = findFlinkBundle(release);
   if (bundle === null)
     return test.skip(
-      `${bundleNameOf(release)} ${release} is neither in HUDI_FLINK_BUNDLE nor to be had from Maven Central.`,
+      `${bundleNameOf(release)} ${release} was not found in HUDI_FLINK_BUNDLE or, where that is unset, on Maven Central.`,
     );
   const name = `${kind}-${release}`;
   const folder = join(service.root, '..', `flink-${name}`);
