@@ -1,9 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { joinPath, type Storage } from '../storage/storage.ts';
 import type { TableConfig } from '../table/table-config.ts';
 import { decodeCommitMetadata, type CommitMetadata } from './commit-metadata.ts';
 import { decodeCompactionPlan, type CompactionPlan } from './compaction-plan.ts';
 import { completedActionOf, instantsOf, isWrite, type Instant, type InstantState } from './instant.ts';
 import { timelineLayoutOf, type TimelineLayout } from './layout.ts';
+
+const MAX_FILL_MS = 3000;
+const FILL_POLL_MS = 100;
 
 /** The instants that a folder held. */
 export interface TimelineListing {
@@ -121,8 +125,20 @@ export class Timeline {
     this.commits.delete(instant.time);
   }
 
-  compactionPlan(instant: Instant): Promise<CompactionPlan> {
-    return this.decode(this.pathOf(instant, 'requested'), decodeCompactionPlan);
+  async compactionPlan(instant: Instant): Promise<CompactionPlan> {
+    const path = this.pathOf(instant, 'requested');
+    return decodeCompactionPlan(await this.readOnceFilled(path), this.storage.describe(path));
+  }
+
+  /** On a file system, Hudi creates a plan's file and then fills it. So a new file that is empty is read again. */
+  private async readOnceFilled(path: string): Promise<Buffer> {
+    for (let waitedMs = 0; ; waitedMs += FILL_POLL_MS) {
+      const bytes = await this.storage.read(path);
+      if (bytes.length > 0 || waitedMs >= MAX_FILL_MS) return bytes;
+      const file = await this.storage.stat(path);
+      if (!file || this.storage.now() - file.modifiedMs >= MAX_FILL_MS) return bytes;
+      await sleep(FILL_POLL_MS);
+    }
   }
 
   private async decode<T>(path: string, decode: (bytes: Buffer, file: string) => T): Promise<T> {
