@@ -54,7 +54,11 @@ def stream(ledger: Ledger, batches: int, pasted: str, seed: str) -> dict[str, An
     frame = hudi.spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1).json(str(source))
     progress = run_to_end(frame, ledger.table, properties_of(hudi, pasted))
     log = (ledger.stage.folder / f"spark-{hudi.release}.log").read_text()
-    return {"endedAt": [ended_at(each) for each in progress], "returned": returned, "failures": FAILED_BATCH.findall(log)}
+    return {
+        "endedAt": [ended_at(each) for each in progress],
+        "returned": returned,
+        "failures": FAILED_BATCH.findall(log),
+    }
 
 
 def run_to_end(frame: DataFrame, table: HudiTable, added: Options) -> list[dict[str, Any]]:
