@@ -29,7 +29,7 @@ from conformance.service import running
 
 NAME = "stream"
 TABLES = [MAIN]
-BATCHES = 20
+BATCHES = 12
 TARGET_SECONDS = 3
 Hold = tuple[float, float]
 

@@ -86,7 +86,7 @@ export const streamProblems: SettingsRule = (pasted, { facts }, { engine }) => {
 };
 
 /** A writer moves the table to the version that it is told to write, which by default is its release's newest. */
-export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } }, { release }) => {
+export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } }, { release, engine }) => {
   const newest = release === null ? null : newestTableVersionOf(release);
   // Releases before 1.0 have neither setting, and know no later version.
   if (newest === 6 && tableVersion === 6) return [];
@@ -104,6 +104,10 @@ export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } 
   if (isOn(pasted, names.AUTO_UPGRADE, true)) {
     const summary = 'The writer may upgrade the table without being asked to.';
     problems.push(mismatch(pasted, names.AUTO_UPGRADE, 'false', summary, 'warning'));
+  }
+  if (tableVersion >= 9 && engine !== 'flink' && isOn(pasted, names.STREAMING_METADATA, true)) {
+    const summary = 'Hudi 1.2.0 can fail on its column stats after a restart of the job.';
+    problems.push(mismatch(pasted, names.STREAMING_METADATA, 'false', summary, 'warning'));
   }
   return problems;
 };

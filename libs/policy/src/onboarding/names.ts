@@ -9,6 +9,8 @@ export const FAILED_WRITES = 'hoodie.clean.failed.writes.policy';
 export const OLD_FAILED_WRITES = 'hoodie.cleaner.policy.failed.writes';
 export const TABLE_VERSION = 'hoodie.write.table.version';
 export const AUTO_UPGRADE = 'hoodie.write.auto.upgrade';
+/** With it on, Hudi 1.2.0 can fail on its column stats in a JVM that has just started, as one that takes our text has. */
+export const STREAMING_METADATA = 'hoodie.metadata.streaming.write.enabled';
 export const SERVICES_ENABLED = 'hoodie.table.services.enabled';
 export const STREAM_IDENTIFIER = 'hoodie.datasource.write.streaming.checkpoint.identifier';
 export const STREAM_COMPACTS = 'hoodie.datasource.compaction.async.enable';

@@ -61,6 +61,7 @@ function settingsOf(
     ...RETRY_SETTINGS,
     [names.TABLE_VERSION]: String(facts.tableVersion),
     [names.AUTO_UPGRADE]: 'false',
+    ...(facts.tableVersion >= 9 && engine !== 'flink' && { [names.STREAMING_METADATA]: 'false' }),
     ...indexSettingsOf(writer),
     ...(engine === 'spark-streaming' && streamSettingsOf(facts)),
     ...serviceSettingsOf(engine, division, settings.compaction.deltaCommits),
