@@ -369,3 +369,12 @@ function resolvable() {
   let resolve;
   return { promise: new Promise((settle) => (resolve = settle)), resolve };
 }
+
+it('takes no time on version 6 that a writer may have drawn, and not yet put on the timeline', async () => {
+  const path = copyOfTable('v6_cow_cdc');
+
+  const { receipts } = await cleanTable(path, { ...LOCKED, timezone: 'UTC', keepVersions: 1 });
+
+  const plan = statSync(join(path, `.hoodie/${receipts[0].instant}.clean.requested`));
+  expect(format.wallTimeOf(receipts[0].instant)).toBeLessThanOrEqual(plan.mtimeMs - 9000);
+});

@@ -104,3 +104,17 @@ it('creates a table on S3, and updates its keys there', async () => {
     [3, 2],
   ]);
 });
+
+it('keeps a returning key in a file that it has already uploaded', async () => {
+  const location = await minio.copyOf('v8_mor_pending');
+
+  const { receipts } = await engine.compactTable(location, {
+    ...OPTIONS,
+    lock: { provider: 'storage' },
+    pendingOnly: true,
+  });
+
+  expect(receipts[0].fileGroups.flatMap(({ returningKeys }) => returningKeys ?? [])).toEqual([1]);
+  expect(await readRows(location)).toEqual(comparableRows(expectedLinesOf('v8_mor_pending')));
+  expect((await readValues(location, { readOptimized: true })).map(({ id }) => id)).toContain('k0070');
+});

@@ -23,7 +23,10 @@ export function schedulePlan<Plan>(
     const { layout, newestTime } = latest.timeline;
     const now = hold.drawTime(newestTime);
     const metadata = hold.indexes?.metadata.timeline;
-    const time = kind.precedesWrites ? await timeBeforeWrites(latest, now, { ...context, metadata }) : now;
+    // Hudi 0.15.0 draws its times without the lock, as often just after a commit as we plan a clean. If it drew ours,
+    // the two instants would share one commit in the metadata table, and one of them would be lost there.
+    const isEarly = kind.precedesWrites ?? (!kind.output && !layout.hasCompletionTimes && context.hasWriters);
+    const time = isEarly ? await timeBeforeWrites(latest, now, { ...context, metadata }) : now;
     const path = layout.pendingPath(time, kind.actionIn(layout), 'requested');
     context.signal?.throwIfAborted();
     await hold.verify();
