@@ -9,7 +9,7 @@ import { openTable, writerProfileOf } from '../src/index.ts';
 const profileAt = async (path, writer = {}) => writerProfileOf(await openTable(path), { writer });
 
 it.each(FLINK_TABLES)('knows the job that wrote %s', async (name) => {
-  const appends = name.endsWith('append');
+  const appends = name.includes('append');
   expect(await profileAt(copyOfFlinkTable(name))).toMatchObject({
     engine: 'flink',
     engineSource: 'storage',
