@@ -27,9 +27,9 @@ def begin_stream(ledger: Ledger) -> None:
     defining = ("table.type", "recordkey.field", "precombine.field", "partitionpath.field")
     kept = {"hoodie.table.name", *(WRITE + name for name in defining)}
     ledger.table.options = {name: value for name, value in ledger.table.options.items() if name in kept}
-    rows = [row_of(number, 0) | {DELETED: False} for number in range(KEYS)]
-    ledger.table.write("upsert", ledger.builder.frame(rows))
-    ledger.rows = {row["id"]: row_of(number, 0) for number, row in enumerate(rows)}
+    rows = [row_of(number, 0) for number in range(KEYS)]
+    ledger.table.write("upsert", ledger.builder.frame([row | {DELETED: False} for row in rows]))
+    ledger.rows = {row["id"]: row for row in rows}
 
 
 def stream(ledger: Ledger, batches: int, pasted: str, seed: str) -> dict[str, Any]:

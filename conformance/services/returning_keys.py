@@ -12,7 +12,7 @@ from conformance.checks.failure import expect
 from conformance.hudi.table import Options
 from conformance.servers.process import wait_until
 from conformance.services.clustering import record_index_options
-from conformance.services.ledger import Ledger
+from conformance.services.ledger import SCHEMA, Ledger
 from conformance.services.story import Stage, story
 
 BUCKETS = {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": "2"}
@@ -116,6 +116,9 @@ def returning_keys_other_indexes(stage: Stage) -> None:
 
 def with_deletes(stage: Stage, name: str, options: Options) -> Ledger:
     ledger = Ledger(stage, options={**options, **RETRY_SOON}, name=name)
+    if stage.hudi.table_version == 8:
+        # With or without a compaction, Hudi 1.0.2 reads a row that follows the `delete` operation only under an int.
+        ledger.builder.use_schema(SCHEMA.replace("ts long", "ts int"))
     ledger.write("upsert", range(0, 20, 2))
     ledger.write("delete", [*RETURNING, 8])
     return ledger
