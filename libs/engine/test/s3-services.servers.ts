@@ -114,7 +114,7 @@ it('keeps a returning key in a file that it has already uploaded', async () => {
     pendingOnly: true,
   });
 
-  expect(receipts[0].fileGroups.flatMap(({ returningKeys }) => returningKeys ?? [])).toEqual([1]);
+  expect(receipts[0].fileGroups.flatMap(({ returningKeys }) => returningKeys ?? [])).toEqual([1, 1]);
   expect(await readRows(location)).toEqual(comparableRows(expectedLinesOf('v8_mor_pending')));
   expect((await readValues(location, { readOptimized: true })).map(({ id }) => id)).toContain('k0070');
 });
