@@ -43,6 +43,8 @@ def time_stream(laketender: Laketender, scratch: Path) -> bool:
 
 def run_stream(laketender: Laketender, folder: Path, hudi: Hudi) -> bool:
     table = HudiTable(hudi, folder / "orders", KEYS | {WRITE + "table.type": "MERGE_ON_READ"})
+    # Hudi 1.2.0 fails on its column stats if a JVM's first write is to this table.
+    HudiTable(hudi, folder / "first", table.options).write("upsert", rows.generate(hudi, rows.orders, 100, 4, 0, 100))
     changes = write_batches(hudi, folder / "source")
     source = hudi.spark.readStream.schema(changes.schema).option("maxFilesPerTrigger", 1)
     with running(laketender, folder) as service, watching_lock(table.path) as holds:

@@ -106,7 +106,7 @@ export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } 
     problems.push(mismatch(pasted, names.AUTO_UPGRADE, 'false', summary, 'warning'));
   }
   if (tableVersion >= 9 && engine !== 'flink' && isOn(pasted, names.STREAMING_METADATA, true)) {
-    const summary = 'Hudi 1.2.0 can fail on its column stats after a restart of the job.';
+    const summary = 'A write that fails can leave logs in the metadata table.';
     problems.push(mismatch(pasted, names.STREAMING_METADATA, 'false', summary, 'warning'));
   }
   return problems;

@@ -9,7 +9,7 @@ export const FAILED_WRITES = 'hoodie.clean.failed.writes.policy';
 export const OLD_FAILED_WRITES = 'hoodie.cleaner.policy.failed.writes';
 export const TABLE_VERSION = 'hoodie.write.table.version';
 export const AUTO_UPGRADE = 'hoodie.write.auto.upgrade';
-/** With it on, Hudi 1.2.0 can fail on its column stats in a JVM that has just started, as one that takes our text has. */
+/** With it on, Hudi 1.2.0 writes to the metadata table while a write is in flight, and not only at its commit. */
 export const STREAMING_METADATA = 'hoodie.metadata.streaming.write.enabled';
 export const SERVICES_ENABLED = 'hoodie.table.services.enabled';
 export const STREAM_IDENTIFIER = 'hoodie.datasource.write.streaming.checkpoint.identifier';
