@@ -4,6 +4,7 @@ import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
+import { copyOfTable } from '../../../testing/tables.ts';
 import { intercepted, QUICK } from '../../table-format/test/stand-in-service.ts';
 import { planFor } from '../src/compaction/plan.ts';
 import { compactTable, diagnoseTable } from '../src/index.ts';
@@ -207,4 +208,19 @@ it('runs no plan of its own on version 6 beside a write that may not have seen i
   unaware.rows(rowsOf(2, 'a')).commit();
   await compactTable(table.path, SHARED);
   expect(await snapshot(table.path, { readOptimized: true })).toBe('a2 d1');
+});
+
+it('leaves a table with a metadata table readable while its log is there and its commit is not', async () => {
+  const path = copyOfTable('v8_mor_pending');
+  const before = await readValues(path);
+  const meanwhile = [];
+  const storage = intercepted(format.openWritableStorage(path), async (change, what) => {
+    const result = await change();
+    if (/^moveIn .*\.log\.0_/.test(what)) meanwhile.push(await readValues(path));
+    return result;
+  });
+
+  await compactTable(path, { ...SHARED, timezone: 'UTC', pendingOnly: true, storage });
+
+  expect(meanwhile).toEqual([before, before]);
 });

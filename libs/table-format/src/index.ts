@@ -57,7 +57,6 @@ export { readOwnedFile } from './lock/owned-file.ts';
 export { fenceOut, TakenOverError } from './transaction/fence.ts';
 export * from './transaction/service-session.ts';
 export type { ReplacementKind } from './transaction/discard.ts';
-export { SERVICE_LOG_VERSION } from './transaction/traces.ts';
 export { announcedProfileOf, liveWrites, WritersBusyError } from './transaction/writes-in-flight.ts';
 export type { AnnouncedWrite, BesideWrites } from './transaction/writes-in-flight.ts';
 export { isSigned, noteAsOurs } from './transaction/signature.ts';

@@ -4,7 +4,13 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { archivedCompletionTimes } from '../timeline/history.ts';
 import { compareText } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
-import { compareLogFiles, parseBaseFileName, parseLogFileName } from './file-name.ts';
+import {
+  compareLogFiles,
+  parseBaseFileName,
+  parseLogFileName,
+  SERVICE_LOG_VERSION,
+  type LogFileName,
+} from './file-name.ts';
 import { fileGroupKey, latestSliceOf } from './file-slice.ts';
 import type { BaseFile, FileGroup, FileSlice, LogFile } from './file-slice.ts';
 import { listPartitions, type PartitionListing } from './partitions.ts';
@@ -86,13 +92,15 @@ function committedFilesByGroup({ partition, files }: PartitionListing, timeline:
     return group;
   };
   // A log of table version 6 can be named after a compaction that is still pending, also after an upgrade.
-  const opensSlice = (time: string): boolean => timeline.writeAt(time)?.action === 'compaction';
+  // That compaction's own log counts only once it has committed.
+  const opensSlice = ({ instant, version }: LogFileName): boolean =>
+    version !== SERVICE_LOG_VERSION && timeline.writeAt(instant)?.action === 'compaction';
   for (const { name, size } of files) {
     const base = parseBaseFileName(name);
     if (base && timeline.isCommitted(base.instant))
       groupOf(base.fileId).baseFiles.push(Object.assign(base, { size }));
     const log = parseLogFileName(name);
-    if (log && !log.isCdc && (timeline.isCommitted(log.instant) || opensSlice(log.instant))) {
+    if (log && !log.isCdc && (timeline.isCommitted(log.instant) || opensSlice(log))) {
       groupOf(log.fileId).logFiles.push(Object.assign(log, { size }));
     }
   }

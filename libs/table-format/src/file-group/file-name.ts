@@ -20,6 +20,9 @@ export interface LogFileName {
   isCdc: boolean;
 }
 
+/** Writers number a slice's logs from 1, so a service's own log comes before all of theirs. */
+export const SERVICE_LOG_VERSION = 0;
+
 const BASE_FILE = /^([^._][^_]*)_([^_]+)_(\d+)\.(parquet|hfile|orc|lance)$/;
 const LOG_FILE = /^\.([^_]+)_(\d+)\.log\.(\d+)(?:_(\d+(?:-\d+){2,3}))?([.-]cdc)?$/;
 

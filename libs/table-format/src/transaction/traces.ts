@@ -1,6 +1,6 @@
 import { readContainer } from '../avro/container.ts';
 import { errorCodeOf } from '../errors.ts';
-import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
+import { parseBaseFileName, parseLogFileName, SERVICE_LOG_VERSION } from '../file-group/file-name.ts';
 import { assertInside, joinPath, type Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
@@ -23,9 +23,6 @@ export async function partitionsOf(table: HudiTable, kind: ServiceKind, instant:
   for (const partition of partitions) assertInside(table.storage.location, partition);
   return partitions;
 }
-
-/** Writers number a slice's logs from 1, so a service's own log comes before all of theirs. */
-export const SERVICE_LOG_VERSION = 0;
 
 /** Other logs with a plan's time are, on table version 6, those of writes that were made while it was pending. */
 export function isOutputOf(time: string, fileName: string): boolean {
