@@ -348,12 +348,17 @@ it('gives an overview with the worst table first, the jobs, and what cleans recl
     contracts.overviewSchema,
     '/overview?hours=1',
   );
-  const byHealth = await service.api.all<Table>('/tables?sort=health', 3);
-  const ranks = byHealth.map(({ health }) => contracts.HEALTHS.indexOf(health));
-  expect(ranks).toEqual(ranks.toSorted((a, b) => b - a));
+  const total = (await service.api.all<Table>('/tables')).length;
+  // A table whose health changes between two pages moves, as the cleaned one can.
+  await eventually(async () => {
+    const byHealth = await service.api.all<Table>('/tables?sort=health', 3);
+    const ranks = byHealth.map(({ health }) => contracts.HEALTHS.indexOf(health));
+    expect(ranks).toEqual(ranks.toSorted((a, b) => b - a));
+    expect(ranks).toHaveLength(total);
+  });
   const critical = await service.api.all<Table>('/tables?health=critical');
   expect(tables).toMatchObject({
-    total: byHealth.length,
+    total,
     unreadable: 1,
     paused: 3,
     byHealth: { critical: critical.length },

@@ -40,9 +40,10 @@ describe('a query', () => {
   it('is held to its limits on rows, time and memory, and the next one runs', async () => {
     const ask = (sql, status, more = {}) => service.api.expecting(status, 'POST', '/query', { sql, ...more });
 
-    const [slow, large, long] = await Promise.all([
+    // Alone, so that it meets its memory limit long before its time limit.
+    const large = await ask("SELECT len(list(repeat('x', 1_000_000) || range)) FROM range(2000)", 422);
+    const [slow, long] = await Promise.all([
       ask('SELECT count(*) FROM (SELECT sleep_ms(1000) AS z FROM range(1000)) WHERE z IS NULL', 422),
-      ask('SELECT len(list(repeat(range::VARCHAR, 2000))) FROM range(500000)', 422),
       ask('FROM range(100)', 200, { maxRows: 3 }),
     ]);
 

@@ -52,5 +52,5 @@ it('shows which duplicate rows a repair would remove, and removes them', async (
   await finding.getByText(/Remove the row of "k035"/).waitFor();
   await page.getByLabel('I have read what will be deleted').check();
   await page.getByRole('button', { name: 'Repair', exact: true }).click();
-  await page.getByText('Repaired duplicate-keys.').waitFor();
+  await page.getByText('Repaired duplicate-keys.', { exact: true }).waitFor();
 });
