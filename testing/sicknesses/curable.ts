@@ -40,7 +40,7 @@ async function archiveFirstClustering(path) {
   const session = await sessionAt(path);
   await session.exclusively('the archival', ({ table, storage, verify }) =>
     format.moveToArchive(
-      { table, storage, verify, clock: session.clock },
+      { table, storage, verify, clock: session.clock, timing: { readerStartMs: 0 } },
       table.timeline.instants.filter(({ time }) => time <= first.time),
     ),
   );

@@ -6,9 +6,10 @@ import { describe, expect, it } from 'vitest';
 import { dyingStorage } from '../../../testing/dying-storage.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { copyOfTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
+import { intercepted } from '../../table-format/test/stand-in-service.ts';
 import { archiveTable, cleanTable, compactTable, maintainMetadata } from '../src/index.ts';
 
-const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0 } };
+const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0, readerStartMs: 0 } };
 const TWO = { ...ALONE, keepMin: 2, keepMax: 2 };
 const timeOf = (hour) => format.instantTimeOf(Date.UTC(2024, 0, 1, hour));
 const times = (instants) => instants.map(({ time }) => time);
@@ -62,6 +63,22 @@ describe.each([6, 9])('on table version %i', (version) => {
       Object.values(commit.partitionToWriteStats).flatMap((stats) => stats.map((stat) => stat.path));
     expect(archived.map(({ commit }) => pathsOf(commit))).toEqual(commits.map(pathsOf));
     expect(await readRows(path)).toEqual(rows);
+  });
+
+  it('lets a listing that met a pending file end before any completed file goes', async () => {
+    const { path, add } = bareTable(version, upTo(5));
+    for (const hour of upTo(5)) add(`${timeOf(hour)}.commit.requested`);
+    const deletes = [];
+    const storage = intercepted(format.openWritableStorage(path), (change, what) => {
+      const [, state] = /^delete .*\d\.commit(\.requested)?$/.exec(what) ?? [null, null];
+      if (state !== null) deletes.push({ isPending: state !== undefined, at: performance.now() });
+      return change();
+    });
+
+    await archiveTable(path, { ...TWO, storage, timing: { readerStartMs: 300 } });
+
+    expect(deletes.map(({ isPending }) => isPending)).toEqual([true, true, true, false, false, false]);
+    expect(deletes[3].at - deletes[2].at).toBeGreaterThan(290);
   });
 
   it('keeps a replacement until its files are cleaned', async () => {

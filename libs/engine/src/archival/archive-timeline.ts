@@ -76,7 +76,8 @@ async function archiveBatch(
   candidates: Instant[],
 ): Promise<Omit<ArchivalReceipt, 'wallMs' | 'cpuMs'>> {
   const storage = step === 'archival' ? hold.storage : hold.storage.within(format.METADATA_FOLDER);
-  const held = { table, storage, clock: execution.session.clock, verify: () => hold.verify() };
+  const { clock, timing } = execution.session;
+  const held = { table, storage, clock, timing, verify: () => hold.verify() };
   const { instants, files, bytes, archiveFile } = await format.moveToArchive(held, candidates);
   const written = archiveFile === null ? null : await storage.stat(archiveFile);
   await format.tidyArchive(held);

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '../errors.ts';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
+import type { Timing } from '../lock/timing.ts';
 import { joinPath, type WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { instantTimeOf, type TimelineClock } from '../timeline/clock.ts';
@@ -16,6 +18,7 @@ export interface HeldTimeline {
   /** Rooted where `table` is. */
   storage: WritableStorage;
   clock: TimelineClock;
+  timing: Pick<Timing, 'readerStartMs'>;
   verify: () => Promise<void>;
 }
 
@@ -30,8 +33,8 @@ export interface ArchivedBatch {
 
 /**
  * Archives the first of these completed instants, as many as fit in a batch. They are read back from the archive
- * before their files go, oldest first and each one's completed file last: readers then never see a hole in the
- * timeline, nor a finished instant as pending.
+ * before their files go: the pending files first, and then the completed ones, oldest first. Readers then never see a
+ * hole in the timeline, nor a finished instant as pending.
  */
 export async function moveToArchive(held: HeldTimeline, candidates: Instant[]): Promise<ArchivedBatch> {
   const { table, storage, verify } = held;
@@ -50,14 +53,32 @@ export async function moveToArchive(held: HeldTimeline, candidates: Instant[]): 
     );
   }
 
-  const markers = new Set(await storage.listNames(MARKERS_ROOT));
   const all = contents.flatMap((content) => content.files);
-  for (const { instant, files } of contents) {
-    await verify();
-    if (markers.has(instant.time)) await storage.deleteFolder(markerFolderOf(instant.time));
-    for (const file of files) await storage.delete(file.path, { isFollowed: file !== all.at(-1) });
-  }
+  await deleteMarkers(held, instants);
+  await deleteFiles(
+    held,
+    all.filter(({ state }) => state !== 'completed'),
+  );
+  // Hadoop lists a folder one file at a time. A listing that met an instant's pending file must meet its completed one.
+  await sleep(held.timing.readerStartMs);
+  await deleteFiles(
+    held,
+    all.filter(({ state }) => state === 'completed'),
+  );
   return { instants, files: all.length, bytes: bytesOf(all), archiveFile };
+}
+
+async function deleteMarkers({ storage, verify }: HeldTimeline, instants: Instant[]): Promise<void> {
+  const markers = new Set(await storage.listNames(MARKERS_ROOT));
+  for (const { time } of instants.filter((instant) => markers.has(instant.time))) {
+    await verify();
+    await storage.deleteFolder(markerFolderOf(time));
+  }
+}
+
+async function deleteFiles({ storage, verify }: HeldTimeline, files: InstantFile[]): Promise<void> {
+  await verify();
+  for (const file of files) await storage.delete(file.path, { isFollowed: file !== files.at(-1) });
 }
 
 /** Merges the archive's small files, and deletes those that no reader needs any more. */

@@ -20,7 +20,7 @@ export interface Timing {
   pollMs: number;
   /** How far Hudi lets the clocks of a table's writers differ. */
   clockSkewMs: number;
-  /** How long a reader may take between listing the metadata table's timeline and listing the table's. */
+  /** How long a reader may take to list the metadata table's timeline and the table's. */
   readerStartMs: number;
   /** How long after a write a busy writer may still begin its next one at once. */
   quietMs: number;

@@ -1,3 +1,4 @@
+import type { Timing } from '../lock/timing.ts';
 import { openWritableStorage } from '../storage/open-storage.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
@@ -99,6 +100,10 @@ export class ServiceSession {
 
   get clock(): TimelineClock {
     return this.context.clock;
+  }
+
+  get timing(): Timing {
+    return this.context.timing;
   }
 
   /** False if the operator declared that nothing else writes to the table. */
