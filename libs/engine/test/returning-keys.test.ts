@@ -1,4 +1,4 @@
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
@@ -32,6 +32,11 @@ async function withDeletes(version) {
     path: table.path,
     widen: () => (table.fields = [table.fields[0], { name: 'ts', type: 'double' }]),
     begin,
+    request() {
+      const path = join(table.timeline, `${later()}.deltacommit.requested`);
+      writeFileSync(path, '');
+      return path;
+    },
     /** As a Spark writer does once it has looked its keys up. */
     announce(write, numUpdateWrites) {
       const profile = { partitionToWriteStats: { p: [{ fileId: 'group-0', numUpdateWrites }] } };
@@ -181,6 +186,22 @@ it.each([8, 9])('dates a plan before the write in flight, on version %i', async 
   expect(receipts[0].instant < write.time).toBe(true);
   write.commit(later());
   expect(await snapshot(table.path)).toBe('a2 d1');
+});
+
+it.each([6, 8])('fails a write that begins in the moment of its commit, on version %i', async (version) => {
+  const table = await withDeletes(version);
+  const plan = await table.plan();
+  let request;
+  const storage = intercepted(format.openWritableStorage(table.path), (change, what) => {
+    if (new RegExp(`^create .*/${plan}(_\\d+)?\\.commit$`).test(what)) request = table.request();
+    return change();
+  });
+
+  await compactTable(table.path, { ...SHARED, pendingOnly: true, storage });
+
+  expect(request).toMatch(/deltacommit\.requested$/);
+  expect(existsSync(request)).toBe(false);
+  expect(await baseKeys(table.path)).toEqual(['d']);
 });
 
 it('reads the keys of a write in flight that widens a column', async () => {

@@ -102,7 +102,7 @@ export async function beginInstant(
   encodePlan: () => Buffer,
 ): Promise<string> {
   const { storage, table } = hold;
-  const time = pending?.time ?? hold.drawTime();
+  const time = pending?.time ?? hold.drawServiceTime();
   const pathOf = (state: 'requested' | 'inflight'): string =>
     table.timeline.layout.pendingPath(time, action, state);
   await hold.verify();

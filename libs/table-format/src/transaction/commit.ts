@@ -15,7 +15,7 @@ import { rollBackMetadata } from './roll-back.ts';
 import { noteAsOurs } from './signature.ts';
 import { heartbeatPathOf, pendingRollbackFiles, STAND_IN_HEARTBEAT } from './traces.ts';
 import { instantOf, isDone } from './service-kind.ts';
-import { CommitWindow, type BesideWrites } from './writes-in-flight.ts';
+import { ANY_MOMENT, CommitWindow, type BesideWrites, type CommitMoment } from './writes-in-flight.ts';
 
 /** What completes an instant. Its functions are called under the lock, in this order. */
 export interface Completion {
@@ -43,26 +43,24 @@ export async function commitAttempt(
   completion: () => Completion,
   besideWrites?: BesideWrites,
 ): Promise<void> {
-  await inWindow(context, claim, besideWrites, (held, isUndisturbed) =>
-    commitHeld(context, claim, completion(), held, isUndisturbed),
+  await inWindow(context, claim, besideWrites, (held, moment) =>
+    commitHeld(context, claim, completion(), held, moment),
   );
 }
-
-type Check = (latest: HudiTable) => boolean;
 
 /** Tries `commit` under the lock until it says that it has committed. */
 async function inWindow(
   context: ServiceContext,
   { time, token }: Claim,
   besideWrites: BesideWrites | undefined,
-  commit: (held: HeldLock, isUndisturbed: Check) => Promise<boolean>,
+  commit: (held: HeldLock, moment: CommitMoment) => Promise<boolean>,
 ): Promise<void> {
   const window = besideWrites && context.hasWriters ? new CommitWindow(context, time, besideWrites) : null;
   for (;;) {
     await window?.approach();
     const hasCommitted = await underLock(context, token, async (held) => {
-      const isUndisturbed = window ? await window.enter() : () => true;
-      return isUndisturbed !== null && commit(held, isUndisturbed);
+      const moment = window ? await window.enter() : ANY_MOMENT;
+      return moment !== null && commit(held, moment);
     });
     if (hasCommitted) return;
     // The writer's turn at the lock.
@@ -76,7 +74,7 @@ async function commitHeld(
   claim: Claim,
   completion: Completion,
   held: HeldLock,
-  isUndisturbed: Check,
+  { isUndisturbed, stopUnawareWrites }: CommitMoment,
 ): Promise<boolean> {
   const { kind, time, fence } = claim;
   const reload = (): Promise<HudiTable> => reloadIfStillOurs(context, claim, completion.files ?? []);
@@ -109,6 +107,7 @@ async function commitHeld(
   const path = layout.completedPath(time, kind.actionIn(layout), completionTime);
   await held.verify();
   if (!(await fence.storage.create(path, content))) throw takenOver(table, claim, 'has completed it');
+  await tidying(context, () => stopUnawareWrites(fence.storage));
   await tidying(context, async () => completion.afterCommit?.(hold));
   if (layout.hasCompletionTimes) await waitOutClockSkew(context);
   return true;
@@ -122,7 +121,7 @@ export function commitThrough(
   besideWrites?: BesideWrites,
 ): Promise<void> {
   const { kind, time, fence } = claim;
-  return inWindow(context, claim, besideWrites, async (held, isUndisturbed) => {
+  return inWindow(context, claim, besideWrites, async (held, { isUndisturbed, stopUnawareWrites }) => {
     const table = await reloadIfStillOurs(context, claim, []);
     if (!isUndisturbed(table)) return false;
     if (!(await isStanding(fence))) throw takenOver(table, claim, 'has taken it over');
@@ -131,6 +130,7 @@ export function commitThrough(
     await noteAsOurs(hold, time);
     await held.verify();
     await commit(hold);
+    await tidying(context, () => stopUnawareWrites(fence.storage));
     if (table.timeline.layout.hasCompletionTimes) await waitOutClockSkew(context);
     if (!isDone(await reloadTable(table), kind, time)) {
       throw new LaketenderError(

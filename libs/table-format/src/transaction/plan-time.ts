@@ -10,7 +10,7 @@ import { liveWrites } from './writes-in-flight.ts';
 // So a compaction is dated before the writes that have not completed. Their logs fall into its new slices.
 
 /** A writer draws its time a little before its instant shows on the timeline. */
-const UNSEEN_WRITE_MS = 10_000;
+export const UNSEEN_WRITE_MS = 10_000;
 
 /**
  * A free time that is after every completed write, and before each live write that began after those. It is `now`

@@ -21,12 +21,10 @@ export function schedulePlan<Plan>(
     const latest = await reloadTable(hold.table);
     kind.checkPlannable?.(latest);
     const { layout, newestTime } = latest.timeline;
-    const now = hold.drawTime(newestTime);
     const metadata = hold.indexes?.metadata.timeline;
-    // Hudi 0.15.0 draws its times without the lock, as often just after a commit as we plan a clean. If it drew ours,
-    // the two instants would share one commit in the metadata table, and one of them would be lost there.
-    const isEarly = kind.precedesWrites ?? (!kind.output && !layout.hasCompletionTimes && context.hasWriters);
-    const time = isEarly ? await timeBeforeWrites(latest, now, { ...context, metadata }) : now;
+    const time = kind.precedesWrites
+      ? await timeBeforeWrites(latest, hold.drawTime(newestTime), { ...context, metadata })
+      : hold.drawServiceTime(newestTime);
     const path = layout.pendingPath(time, kind.actionIn(layout), 'requested');
     context.signal?.throwIfAborted();
     await hold.verify();

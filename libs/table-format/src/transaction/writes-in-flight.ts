@@ -2,6 +2,7 @@ import { LaketenderError } from '../errors.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import { hasExited } from '../lock/owner.ts';
 import { pause, SilenceMeter, type Timing } from '../lock/timing.ts';
+import type { WritableStorage } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';
@@ -27,11 +28,26 @@ export interface BesideWrites {
   leavesNoGaps?: boolean | undefined;
   /** The writer only adds files, so a write of it that is inflight and names no file group changes none. */
   onlyAppends?: boolean | undefined;
+  /** A write that has not seen the commit, and was not accounted for, would leave wrong rows. Hudi would not fail it. */
+  mustBeSeen?: boolean | undefined;
   /** Asked often, and without the lock: whether `accountFor` is likely to succeed. */
   isReady?: ((table: HudiTable, writes: AnnouncedWrite[]) => Promise<boolean>) | undefined;
   /** Asked under the lock. It makes the service's result right beside these writes, or says that it cannot yet. */
   accountFor?: ((table: HudiTable, writes: AnnouncedWrite[]) => Promise<boolean>) | undefined;
 }
+
+/** A hold of the lock in which the service has accounted for the writes in flight. */
+export interface CommitMoment {
+  /** Whether no other write has begun. */
+  isUndisturbed: (latest: HudiTable) => boolean;
+  /** Called straight after the commit. */
+  stopUnawareWrites: (storage: WritableStorage) => Promise<void>;
+}
+
+export const ANY_MOMENT: CommitMoment = {
+  isUndisturbed: () => true,
+  stopUnawareWrites: () => Promise.resolve(),
+};
 
 const NO_FILE_GROUPS: CommitMetadata = {
   partitionToWriteStats: {},
@@ -108,24 +124,41 @@ export class CommitWindow {
     }
   }
 
-  /**
-   * Under the lock: has the service account for the writes in flight. Gives a check that no other write has begun,
-   * or null if the lock must be given back.
-   */
-  async enter(): Promise<((latest: HudiTable) => boolean) | null> {
+  /** Under the lock: has the service account for the writes in flight. Null if the lock must be given back. */
+  async enter(): Promise<CommitMoment | null> {
     const { timing, signal } = this.context;
     const deadline = performance.now() + timing.logWaitMs;
     for (;;) {
       const table = await reloadTable(this.context.table);
       const writes = await this.announcedWrites(table);
       if (!writes) return null;
-      if ((await this.service.accountFor?.(table, writes)) ?? true)
-        return ({ timeline }) => timeline.pendingWrites.every(({ time }) => table.timeline.writeAt(time));
+      if ((await this.service.accountFor?.(table, writes)) ?? true) {
+        return {
+          isUndisturbed: (latest) => writesBegun(table, latest).length === 0,
+          stopUnawareWrites: (storage) => this.stopUnawareWrites(table, storage),
+        };
+      }
       // A lone write loses no time while it is still writing its files. Any other may be waiting to commit.
       const lone = writes.length === 1 ? writes[0]!.instant.time : undefined;
       if (lone !== undefined && performance.now() > deadline) this.outwaited.add(lone);
       if (lone === undefined || this.outwaited.has(lone)) return null;
       await pause(timing.pollMs / 10, signal);
+    }
+  }
+
+  /**
+   * A write can be requested, and read the timeline, between our last listing and our commit. It has written nothing
+   * yet, and Hudi fails a write whose request is gone, which is the lesser harm.
+   */
+  private async stopUnawareWrites(accounted: HudiTable, storage: WritableStorage): Promise<void> {
+    if (!this.service.mustBeSeen || accounted.config.version >= 9) return;
+    const latest = await reloadTable(accounted);
+    for (const write of writesBegun(accounted, latest)) {
+      if (write.state !== 'requested' || (await groupsClaimedBy(latest, write)) !== null) continue;
+      await storage.delete(latest.timeline.pathOf(write));
+      this.context.onProgress(
+        `Failed the write ${write.time}, which began too close to our commit to be sure to see it`,
+      );
     }
   }
 
@@ -152,4 +185,8 @@ export class CommitWindow {
     if (!file || this.silence.since(file.modifiedMs) >= this.context.timing.quietMs) return false;
     return !isSigned((await timeline.commitMetadata(last)).extraMetadata);
   }
+}
+
+function writesBegun(before: HudiTable, after: HudiTable): Instant[] {
+  return after.timeline.pendingWrites.filter(({ time }) => !before.timeline.writeAt(time));
 }

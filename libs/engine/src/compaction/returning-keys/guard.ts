@@ -74,6 +74,7 @@ export async function writersMissingKeys({
 }
 
 class Guard implements BesideWrites {
+  readonly mustBeSeen = true;
   /** Of each group whose dropped rows were found. A group that no later write touches is spared that. */
   private readonly deleteBlocks = new Map<number, SliceBlock[]>();
   private unlockedRounds = 0;
