@@ -25,6 +25,7 @@ export interface Measured {
 
 export interface FoundInFile extends RowSummary {
   misnamedRows: number;
+  stored: ParquetFooter;
   columns: ColumnRange[];
 }
 
@@ -40,10 +41,10 @@ export async function readBack(
   const leaves = [...first.columnSizes.keys()];
   const links: string[] = [];
   const stated: ReturnType<typeof statedRange>[][] = [];
-  let stored: Field[] = [];
+  const footers: ParquetFooter[] = [];
   for (const { path } of files) {
     const { layout, footer } = await checkedFooterOf(path);
-    stored = format.fieldsOfFooter(footer, path);
+    footers.push(footer);
     links.push(await bench.link(path));
     // Comparing strings again would take as long as hashing them.
     stated.push(
@@ -54,8 +55,6 @@ export async function readBack(
   }
   const unstated = [...measured.keys()].filter((i) => stated.some((ranges) => !ranges[i]));
 
-  const source = { file: first.path, fields: stored, isParquet: true, widenedBy: 'hudi' as const };
-  const columns = conformColumns(source, fields).map((value, i) => `${value ?? 'NULL'} AS ${columnName(i)}`);
   const names = fields.map((_, i) => columnName(i));
   const nameColumn = hasKeys && names[fields.findIndex(({ name }) => name === '_hoodie_file_name')];
   const ownName =
@@ -69,12 +68,13 @@ export async function readBack(
     ...measured.map(({ value }) => `count(${value})`),
     ...unstated.flatMap((i) => [`min(${measured[i]!.value})`, `max(${measured[i]!.value})`]),
   ];
-  const scan = `(SELECT file_index, ${columns.join(', ')} FROM ${parquetScan(links, stored.length)})`;
+  const scan = `(${storedRows(links, footers[0]!, fields)})`;
   const task = `read back ${files.map(({ path }) => path).join(', ')}`;
   const results = await aggregatesByFile(bench, task, aggregates, scan, files.length);
   return results.map(([rows = 0, sum, misnamedRows, ...found], file) => ({
     rows: Number(rows),
     checksum: checksumOf((sum ?? 0n) as bigint),
+    stored: footers[file]!,
     misnamedRows: Number(misnamedRows ?? 0),
     columns: measured.map(({ name, type }, i) => {
       const sizes = files[file]!.columnSizes.get(name);
@@ -91,6 +91,19 @@ export async function readBack(
       };
     }),
   }));
+}
+
+/** A query for the `file_index` and the columns, by position, of finished files that have the columns of `footer`. */
+export function storedRows(links: string[], footer: ParquetFooter, fields: Field[]): string {
+  const file = links[0] ?? '';
+  const source = {
+    file,
+    fields: format.fieldsOfFooter(footer, file),
+    isParquet: true,
+    widenedBy: 'hudi' as const,
+  };
+  const columns = conformColumns(source, fields).map((value, i) => `${value ?? 'NULL'} AS ${columnName(i)}`);
+  return `SELECT file_index, ${columns.join(', ')} FROM ${parquetScan(links, source.fields.length)}`;
 }
 
 async function checkedFooterOf(path: string): Promise<{ layout: FileLayout; footer: ParquetFooter }> {

@@ -1,4 +1,9 @@
-import { LaketenderError, type ColumnRange, type Primitive } from '@laketender/table-format';
+import {
+  LaketenderError,
+  type ColumnRange,
+  type ParquetFooter,
+  type Primitive,
+} from '@laketender/table-format';
 import { columnName, mapPrimitives, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { Change } from '../merge/change.ts';
@@ -14,6 +19,8 @@ export interface WrittenFile extends RowSummary {
   updates: number;
   footer: Record<string, string>;
   columns: ColumnRange[];
+  /** As it was read back. */
+  stored: ParquetFooter;
 }
 
 export interface Output extends Pick<FileTarget, 'name' | 'path' | 'codec'> {
@@ -60,7 +67,7 @@ export async function writeBaseFiles(
   const found = await readBack(bench, finished, form);
   return finished.map(({ name, size, footer }, i) => {
     verify(name, expected[i]!, found[i]!);
-    return { ...expected[i]!, size, footer, columns: found[i]!.columns };
+    return { ...expected[i]!, size, footer, columns: found[i]!.columns, stored: found[i]!.stored };
   });
 }
 

@@ -3,13 +3,14 @@ import type { Attempt, RecordIndexChanges } from '@laketender/table-format';
 import { sumOfRows } from '../base-file/checksum.ts';
 import { codecLike } from '../base-file/compression.ts';
 import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
-import { VerificationError, writeBaseFiles } from '../base-file/write-base-file.ts';
+import { VerificationError, writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
 import { columnName, parquetScan, scratchScan } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { Change } from '../merge/change.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { keysOf } from '../service/keys.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
+import { checkCarriedOver } from '../verification/carried-over.ts';
 import { gatherRows, stage } from './gather-rows.ts';
 import type { SliceGroup } from './plan.ts';
 import type { GroupReceipt } from './receipt.ts';
@@ -28,6 +29,8 @@ export interface ClusteredGroup {
   files: PublishedFile[];
   receipt: GroupReceipt;
 }
+
+type WrittenPart = PublishedFile & Pick<WrittenFile, 'stored' | 'columns'>;
 
 interface Part {
   partition: string;
@@ -58,7 +61,7 @@ export async function clusterGroup(
     Math.min(group.outputs, input.count),
   );
 
-  const files: PublishedFile[] = [];
+  const files: WrittenPart[] = [];
   const sortedRows = meter ? input.count / parts.length : undefined;
   for (const [position, rows] of parts.entries()) {
     const isLast = position === parts.length - 1;
@@ -72,6 +75,7 @@ export async function clusterGroup(
       `Cannot ${task}: the new files hold ${summary.rows} rows and the old ones ${input.count}, so nothing was committed.`,
     );
   }
+  await checkCarriedOver(shape.table, input.slices, files, input.touchedRows);
   const receipt = {
     partition,
     ...summary,
@@ -81,7 +85,8 @@ export async function clusterGroup(
     after: totalOf(files.map(({ file }) => ({ files: 1, bytes: file.size }))),
     skipping: (await meter?.result()) ?? [],
   };
-  return { files, receipt };
+  // A footer holds a large bloom filter, so it is not kept until the commit.
+  return { files: files.map(({ rows, checksum, file, stat }) => ({ rows, checksum, file, stat })), receipt };
 }
 
 /** Queries for equal runs of the rows, in their order. */
@@ -102,7 +107,7 @@ async function writePart(
   { partition, rows, task, codec, isLast, sortedRows }: Part,
   meter: SkippingMeter | null,
   { shape, order, attempt, recordIndex }: ClusteringRun,
-): Promise<PublishedFile> {
+): Promise<WrittenPart> {
   const { fileSchema: schema, table } = shape;
   const fileId = newFileId(order, attempt.instantTime);
   const name = attempt.newBaseFileName(fileId);
@@ -123,5 +128,8 @@ async function writePart(
   if (isLast) await bench.clear();
   await bench.meanwhile(() => attempt.publish(partition, name, path));
   // Hudi spells the want of an earlier file this way.
-  return publishedFile(table, { partition, fileId, fileName: name }, written!, { prevCommit: 'null' });
+  const published = publishedFile(table, { partition, fileId, fileName: name }, written!, {
+    prevCommit: 'null',
+  });
+  return { ...published, stored: written!.stored, columns: written!.columns };
 }

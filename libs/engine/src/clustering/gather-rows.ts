@@ -3,8 +3,9 @@ import { rowHash } from '../base-file/checksum.ts';
 import { columnName, scratchScan, sqlType, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
-import { prepareSlice, type PreparedBase } from '../merge/prepare-slice.ts';
+import { prepareSlice, type PreparedBase, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
+import { accountForKeys } from '../verification/account-for-keys.ts';
 
 export interface GatheredRows {
   /** A query for the table's columns by position, the number of the row's `slice`, and its `row_hash`. */
@@ -12,6 +13,9 @@ export interface GatheredRows {
   /** By the inputs' footers, and for a slice with logs by its merge. */
   count: number;
   codec: string | null;
+  slices: PreparedSlice[];
+  /** The base rows whose key is in a log. */
+  touchedRows: number;
 }
 
 /** Each scan of a union holds buffers, so more than this are first copied into fewer. */
@@ -36,16 +40,28 @@ export async function gatherRows(
     `SELECT *, ${rowHash(fields, names)} AS row_hash FROM (${union(parts.map((part) => `SELECT ${typed}, slice FROM (${part})`))})`;
   const staged: string[] = [];
   const runs: { first: number; bases: PreparedBase[] }[] = [];
-  let [count, codec]: [number, string | null] = [0, null];
+  const all: PreparedSlice[] = [];
+  let count = 0;
+  let touchedRows = 0;
+  let codec: string | null = null;
 
   for (const [position, slice] of slices.entries()) {
     const prepared = await prepareSlice(shape, slice);
+    all.push(prepared);
     const { base, log } = prepared;
     codec ??= base?.codec ?? null;
     if (log) {
       // A merge holds only until the next one on the same workbench.
-      const rows = `SELECT *, ${position} AS slice FROM (${(await mergeSlice(bench, shape, prepared)).rows})`;
+      const merged = await mergeSlice(bench, shape, prepared);
+      const rows = `SELECT *, ${position} AS slice FROM (${merged.rows})`;
       count += await stage(bench, `read ${describeSlice(shape, slice)}`, hashed([rows]), staged);
+      const result = `SELECT * REPLACE (0 AS slice) FROM ${scratchScan(staged.slice(-1))}`;
+      const [touched] = await accountForKeys(bench, shape, {
+        slices: [prepared],
+        inputs: merged.inputs!,
+        rows: result,
+      });
+      touchedRows += touched!;
     } else if (base) {
       count += base.rows;
       const last = runs.at(-1);
@@ -70,7 +86,7 @@ export async function gatherRows(
     ...(scans.length > 0 ? [hashed(scans)] : []),
     ...(staged.length > 0 ? [`SELECT ${typed}, slice, row_hash FROM ${scratchScan(staged)}`] : []),
   ];
-  return { rows: union(parts), count, codec };
+  return { rows: union(parts), count, codec, slices: all, touchedRows };
 }
 
 /** Copies a query's rows into a new scratch file, which it adds to `files`. Gives their number. */

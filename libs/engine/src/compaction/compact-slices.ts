@@ -9,6 +9,7 @@ import { batchesOf, describeBatch, mergeBatch } from '../merge/merge-batch.ts';
 import { prepareSlice, SLICES_AT_ONCE, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { footprintOf } from '../service/outcome.ts';
+import { verifyCompaction } from '../verification/verify-compaction.ts';
 import { addChangeFile } from './change-data.ts';
 import type { FileGroupReceipt } from './receipt.ts';
 
@@ -63,6 +64,12 @@ async function compactBatch(
   }));
   const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
   const written = await writeBaseFiles(bench, outputs, form, `merge ${describeBatch(shape, batch)}`);
+  await verifyCompaction(
+    bench,
+    shape,
+    { slices: batch, inputs: merged[0]!.inputs },
+    outputs.map(({ path }, i) => ({ path, ...written[i]! })),
+  );
   const compacted = batch.map((prepared, i) => accountOf(shape, prepared, outputs[i]!, written[i]!));
   if (writesChangeData) {
     for (const [i, prepared] of batch.entries())

@@ -35,6 +35,8 @@ export interface StagedLog {
   groups: Map<BlockGroup, StagedGroup>;
   /** The file of deletes, if there are any. */
   deletes: string | null;
+  /** How many ordering values each delete has. */
+  orderingFields: number;
   /** Rows and deletes. */
   events: number;
   eventsOfSlices: number[];
@@ -105,7 +107,10 @@ class Stager {
   private position = 0;
   private bytes = 0;
 
-  constructor(bench: Workbench, orderingFields: number) {
+  constructor(
+    bench: Workbench,
+    private readonly orderingFields: number,
+  ) {
     this.bench = bench;
     this.deletes = new StagingFile(bench.newFile(), deleteFields(orderingFields));
   }
@@ -137,6 +142,7 @@ class Stager {
     return {
       groups,
       deletes: this.hasDeletes ? this.deletes.path : null,
+      orderingFields: this.orderingFields,
       events,
       eventsOfSlices,
       blockEnds,

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { Field, FileSlice, Storage } from '@laketender/table-format';
+import type { Field, FileSlice, ParquetNode, Storage } from '@laketender/table-format';
 import { LRUCache } from 'lru-cache';
 
 /** What the merge needs of a base file's footer. */
@@ -8,11 +8,16 @@ export interface BaseFooter {
   codec: string | null;
   /** Files with the very same columns share this array. It is empty if there are no rows. */
   fields: Field[];
+  columns: ParquetNode[];
+  /** The keys of the footer's own entries. */
+  marks: string[];
+  /** Of each leaf column. */
+  nullCounts: number[];
 }
 
 interface Known {
   footers: LRUCache<string, BaseFooter>;
-  fields: LRUCache<string, Field[]>;
+  fields: LRUCache<string, Pick<BaseFooter, 'fields' | 'columns'>>;
 }
 
 /** A committed base file never changes, and a run looks at each when it stages and again when it executes. */
@@ -23,9 +28,9 @@ export async function baseFooterOf(
   path: string,
   { size }: { size: number },
 ): Promise<BaseFooter> {
-  const known = knownOf.get(storage) ?? {
+  const known: Known = knownOf.get(storage) ?? {
     footers: new LRUCache<string, BaseFooter>({ max: 20_000 }),
-    fields: new LRUCache<string, Field[]>({ max: 64 }),
+    fields: new LRUCache({ max: 64 }),
   };
   knownOf.set(storage, known);
   const key = `${size} ${path}`;
@@ -47,11 +52,15 @@ export async function codecOfNewest(storage: Storage, slices: FileSlice[]): Prom
 
 async function readFooter(storage: Storage, path: string, shared: Known['fields']): Promise<BaseFooter> {
   const footer = await format.withFile(storage, path, format.readParquetFooter);
-  const { rowCount: rows, codec } = footer;
+  const { rowCount: rows, codec, columns, nullCounts } = footer;
+  const own = { rows, codec, nullCounts, marks: [...footer.keyValues.keys()] };
   // Hudi writes an empty base file with whatever schema is at hand.
-  if (rows === 0) return { rows, codec, fields: [] };
-  const columns = JSON.stringify(footer.columns);
-  const fields = shared.get(columns) ?? format.fieldsOfFooter(footer, storage.describe(path));
-  shared.set(columns, fields);
-  return { rows, codec, fields };
+  if (rows === 0) return { ...own, fields: [], columns: [] };
+  const key = JSON.stringify(columns);
+  const schema = shared.get(key) ?? {
+    columns,
+    fields: format.fieldsOfFooter(footer, storage.describe(path)),
+  };
+  shared.set(key, schema);
+  return { ...own, ...schema };
 }

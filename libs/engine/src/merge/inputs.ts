@@ -6,11 +6,20 @@ import {
   type RowRun,
   type Storage,
 } from '@laketender/table-format';
-import { stageLog, type GroupedBlock, type StagedLog } from '../decode/stage-log.ts';
+import { stageLog, type BlockGroup, type GroupedBlock, type StagedLog } from '../decode/stage-log.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import type { MergeRule } from './merge-rule.ts';
-import type { PreparedBase } from './prepare-slice.ts';
+import type { PreparedBase, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
+
+/** The files that a merge has read, for whoever checks it. They hold until the bench is cleared. */
+export interface MergeInputs {
+  /** One for each slice, or none. */
+  baseFiles: string[];
+  baseProjection: Projection | undefined;
+  staged: StagedLog;
+  projections: Map<BlockGroup, Projection>;
+}
 
 const FILES_AT_ONCE = 4;
 

@@ -57,9 +57,11 @@ export async function mergeBatch(
     staged,
   });
   await bench.run(task, `CREATE OR REPLACE TEMP TABLE ${MERGED} AS ${rows}`);
+  const inputs = { baseFiles, baseProjection: first.base.projection, staged, projections };
   return staged.eventsOfSlices.map((logEvents, slice) => ({
     rows: `FROM ${MERGED} WHERE slice = ${slice}`,
     logEvents,
+    inputs,
   }));
 }
 

@@ -3,7 +3,7 @@ import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { Change } from './change.ts';
 import { foldLog } from './fold-log.ts';
-import { fetchBases, takeIn } from './inputs.ts';
+import { fetchBases, takeIn, type MergeInputs } from './inputs.ts';
 import { decide, leavesNoRow, Outcome } from './merge-rule.ts';
 import type { PreparedBase, PreparedSlice } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
@@ -15,6 +15,8 @@ export interface MergedSlice {
   rows: string;
   /** Rows and deletes in the log. */
   logEvents: number;
+  /** Null if there was no log to merge. */
+  inputs: MergeInputs | null;
 }
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
@@ -26,18 +28,20 @@ export async function mergeSlice(
   prepared: PreparedSlice,
 ): Promise<MergedSlice> {
   const { slice, base, log } = prepared;
-  if (!log) return { rows: await unchangedRows(bench, shape, base ? [base] : []), logEvents: 0 };
+  if (!log)
+    return { rows: await unchangedRows(bench, shape, base ? [base] : []), logEvents: 0, inputs: null };
 
   const { baseFiles, staged } = await takeIn(bench, shape, base ? [base] : [], [log.blocks], log.rule);
   const versions = new Versions(shape, log);
   const task = `merge the log files of ${describeSlice(shape, slice)}`;
   const winners = await foldLog(bench, versions, staged, task);
-  const logEvents = staged.events;
-  if (!base) return { rows: withoutBase(versions, winners), logEvents };
+  const inputs = { baseFiles, baseProjection: base?.projection, staged, projections: log.projections };
+  const read = { logEvents: staged.events, inputs };
+  if (!base) return { rows: withoutBase(versions, winners), ...read };
   const { projection } = base;
   if (log.rule.fill)
-    return { rows: filledRows(versions, versions.baseRows(baseFiles, projection), winners), logEvents };
-  return { rows: await wholeRows(bench, task, versions, { baseFiles, projection, staged }), logEvents };
+    return { rows: filledRows(versions, versions.baseRows(baseFiles, projection), winners), ...read };
+  return { rows: await wholeRows(bench, task, versions, { baseFiles, projection, staged }), ...read };
 }
 
 export function describeSlice({ table }: TableShape, { partition, baseFile, logFiles }: FileSlice): string {

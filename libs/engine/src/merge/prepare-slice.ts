@@ -75,10 +75,10 @@ export async function prepareBase(
   if (!baseFile) return null;
   const path = format.joinPath(partition, baseFile.name);
   const { storage } = shape.table;
-  const { rows, codec, fields } = await baseFooterOf(storage, path, baseFile);
-  if (rows === 0) return null;
-  const source = parquetSource(shape, storage.describe(path), fields);
-  return { path, rows, codec, fields, projection: project(shape, source, false) };
+  const footer = await baseFooterOf(storage, path, baseFile);
+  if (footer.rows === 0) return null;
+  const source = parquetSource(shape, storage.describe(path), footer.fields);
+  return { ...footer, path, projection: project(shape, source, false) };
 }
 
 export async function prepareLog(

@@ -1,8 +1,8 @@
-import { META_FIELDS, ORDERING_WRAPPERS, type DataType, type Field } from '@laketender/table-format';
-import { deleteFields, VALUE_COLUMNS, wrapperNumber, type Wrapper } from '../decode/delete-decoder.ts';
+import { META_FIELDS, ORDERING_WRAPPERS, type Field } from '@laketender/table-format';
+import { deleteFields, wrapperNumber } from '../decode/delete-decoder.ts';
 import { SLICE_SHIFT, type BlockGroup, type StagedGroup, type StagedLog } from '../decode/stage-log.ts';
+import { deleteValue, hasDefaultOrdering, stagedValue } from '../decode/staged-deletes.ts';
 import { columnName, parquetScan, sqlType, structOf, text } from '../duckdb/sql.ts';
-import { timestampOf } from './conform.ts';
 import { anyOf, decide, Outcome, type MergeRule, type Row, type Version } from './merge-rule.ts';
 import type { PreparedLog, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
@@ -226,13 +226,9 @@ export class Versions {
     const values = ordering.map(({ type }, i) => deleteValue(type, i));
     const comparable = ordering.map(({ type }, i) => {
       const wrappers = ORDERING_WRAPPERS.filter(([wrapper]) => this.rule.comparesWith(wrapper, type));
-      return `coalesce(${staged(i, 'wrapper')}, 0) IN (${[-1, ...wrappers.map(([wrapper]) => wrapperNumber(wrapper))].join(', ')})`;
+      return `coalesce(${stagedValue(i, 'wrapper')}, 0) IN (${[-1, ...wrappers.map(([wrapper]) => wrapperNumber(wrapper))].join(', ')})`;
     });
-    // Hudi's default ordering value is the int 0. A value that is not of the field's type orders nothing either.
-    const isDefault =
-      ordering.length === 0
-        ? 'true'
-        : `${values[0]} IS NULL OR (${isWrapper(0, 'Int')} AND ${staged(0, 'whole')} = 0${ordering.length > 1 ? ` AND ${staged(1, 'wrapper')} IS NULL` : ''})`;
+    const isDefault = hasDefaultOrdering(ordering.map(({ type }) => type));
     const nulls = [
       ...this.fields.map(({ type }) => `CAST(NULL AS ${sqlType(type)})`),
       ...[...this.optional].map(() => 'false'),
@@ -269,41 +265,4 @@ function orderingValue(values: string[]): string {
       [`value${i}`, value],
     ]),
   );
-}
-
-function staged(field: number, column: (typeof VALUE_COLUMNS)[number]): string {
-  return `scanned.${columnName(1 + field * VALUE_COLUMNS.length + VALUE_COLUMNS.indexOf(column))}`;
-}
-
-function isWrapper(field: number, wrapper: Wrapper): string {
-  return `${staged(field, 'wrapper')} = ${wrapperNumber(wrapper)}`;
-}
-
-/** A delete's ordering value in the type of its field, or null if it has no such reading. */
-function deleteValue(type: DataType, field: number): string {
-  const whole = staged(field, 'whole');
-  const cast = (value: string): string => `TRY_CAST(${value} AS ${sqlType(type)})`;
-  switch (type.kind) {
-    case 'float':
-    case 'double':
-      return cast(`coalesce(${staged(field, 'real')}, ${whole})`);
-    case 'string':
-    case 'enum':
-      return `decode(${staged(field, 'bytes')})`;
-    case 'bytes':
-    case 'fixed':
-      return staged(field, 'bytes');
-    case 'decimal':
-      return cast(staged(field, 'decimal'));
-    case 'date':
-      return `(DATE '1970-01-01' + TRY_CAST(${whole} AS INTEGER))`;
-    case 'time':
-      return cast(`make_timestamp(${whole} * ${type.unit === 'millis' ? 1000 : 1})`);
-    case 'timestamp':
-      return cast(
-        `CASE WHEN ${isWrapper(field, 'TimestampMicros')} THEN make_timestamp(${whole}) ELSE ${timestampOf(whole, type)} END`,
-      );
-    default:
-      return cast(whole);
-  }
 }

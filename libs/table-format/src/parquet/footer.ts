@@ -9,6 +9,8 @@ export interface ParquetFooter {
   columns: ParquetNode[];
   /** Null if the file has no rows. */
   codec: string | null;
+  /** Of each leaf column. NaN where a row group does not state it. */
+  nullCounts: number[];
   /** Of each timestamp-micros column that has statistics, by its dotted path. */
   microsRanges: Map<string, { min: bigint; max: bigint }>;
 }
@@ -20,6 +22,8 @@ export interface ParquetNode {
   physicalType: string | null;
   /** The converted type's name, such as `LIST` or `DECIMAL`. */
   annotation: string | null;
+  /** Such as `STRING` or `TIMESTAMP`, by either kind of annotation. */
+  logicalType: string | null;
   precision: number | null;
   scale: number | null;
   children: ParquetNode[];
@@ -30,6 +34,8 @@ interface RawElement {
   type: number | null;
   repetition_type: number | null;
   converted_type: number | null;
+  /** A union. The library skips the members that it does not know. */
+  logicalType: Record<string, object | null> | null;
   num_children: number | null;
   precision: number | null;
   scale: number | null;
@@ -46,7 +52,11 @@ interface RawChunk {
   codec: number;
   path_in_schema: string[];
   /** The library gives a string for any bytes that happen to be valid UTF-8. */
-  statistics: Record<'min' | 'max' | 'min_value' | 'max_value', Buffer | string | null> | null;
+  statistics:
+    | (Record<'min' | 'max' | 'min_value' | 'max_value', Buffer | string | null> & {
+        null_count: { valueOf(): number } | null;
+      })
+    | null;
 }
 
 // Each in the order of Parquet's own numbers.
@@ -57,6 +67,12 @@ const ANNOTATIONS =
   'UTF8 MAP MAP_KEY_VALUE LIST ENUM DECIMAL DATE TIME_MILLIS TIME_MICROS TIMESTAMP_MILLIS TIMESTAMP_MICROS'.split(
     ' ',
   );
+
+/** The logical type of each converted type. */
+const LOGICAL_TYPES = [
+  ...'STRING MAP MAP LIST ENUM DECIMAL DATE TIME TIME TIMESTAMP TIMESTAMP'.split(' '),
+  ...'UINT_8 UINT_16 UINT_32 UINT_64 INTEGER INTEGER INTEGER INTEGER JSON BSON INTERVAL'.split(' '),
+];
 
 export async function readParquetFooter(file: ReadableFile): Promise<ParquetFooter> {
   try {
@@ -73,6 +89,7 @@ export async function readParquetFooter(file: ReadableFile): Promise<ParquetFoot
       rowCount: Number(raw.num_rows),
       keyValues: new Map((raw.key_value_metadata ?? []).map(({ key, value }) => [key, value ?? ''])),
       columns,
+      nullCounts: nullCountsOf(raw),
       microsRanges: microsRangesOf(raw, new Set(microsPathsIn(columns))),
       codec: codec === undefined ? null : (CODECS[codec] ?? String(codec)),
     };
@@ -82,6 +99,15 @@ export async function readParquetFooter(file: ReadableFile): Promise<ParquetFoot
       cause: error,
     });
   }
+}
+
+function nullCountsOf({ row_groups: groups }: RawFooter): number[] {
+  return (groups[0]?.columns ?? []).map((_, leaf) =>
+    groups.reduce(
+      (sum, { columns }) => sum + Number(columns[leaf]?.meta_data?.statistics?.null_count ?? NaN),
+      0,
+    ),
+  );
 }
 
 function microsPathsIn(nodes: ParquetNode[]): string[] {
@@ -115,8 +141,14 @@ function treeOf(elements: Iterator<RawElement, undefined>): ParquetNode {
     repetition: REPETITIONS[element.repetition_type ?? 0] ?? 'REQUIRED',
     physicalType: PHYSICAL_TYPES[element.type ?? -1] ?? null,
     annotation: ANNOTATIONS[element.converted_type ?? -1] ?? null,
+    logicalType: logicalTypeOf(element),
     precision: element.precision,
     scale: element.scale,
     children,
   };
+}
+
+function logicalTypeOf({ converted_type: converted, logicalType }: RawElement): string | null {
+  const stated = logicalType && (Object.keys(logicalType).find((name) => logicalType[name]) ?? 'UNSUPPORTED');
+  return LOGICAL_TYPES[converted ?? -1] ?? stated;
 }

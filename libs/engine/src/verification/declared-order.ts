@@ -1,0 +1,19 @@
+import type { TableConfig } from '@laketender/table-format';
+
+/**
+ * Which of a key's rows wins, as far as every Hudi release and engine agrees on it. With `either`, a last row that is
+ * also the greatest wins. With `unknown`, a payload class orders by columns of its own.
+ */
+export type DeclaredOrder = 'greatest' | 'last' | 'either' | 'unknown';
+
+/** Reads the table's properties itself, so that it does not repeat a mistake of the merge rules. */
+export function declaredOrderOf({ version, properties }: TableConfig): DeclaredOrder {
+  const mode = properties.get('hoodie.record.merge.mode')?.trim().toUpperCase();
+  const payload = properties.get('hoodie.compaction.payload.class')?.trim() ?? '';
+  if (version >= 9) return mode === 'COMMIT_TIME_ORDERING' ? 'last' : 'greatest';
+  if (payload.includes('.debezium.')) return 'unknown';
+  if (/\.(DefaultHoodieRecord|EventTimeAvro)Payload$/.test(payload))
+    return version === 6 || mode === 'EVENT_TIME_ORDERING' ? 'greatest' : 'either';
+  const overwrites = payload === '' || payload.endsWith('.OverwriteWithLatestAvroPayload');
+  return version === 8 && mode === 'COMMIT_TIME_ORDERING' && overwrites ? 'last' : 'either';
+}
