@@ -6,7 +6,7 @@ export default defineConfig({
     include: ['{libs,apps}/*/test/**/*.test.ts'],
     // Many tests spend their time waiting for a service.
     maxWorkers: Math.max(2, availableParallelism() - 1),
-    testTimeout: 120_000,
+    testTimeout: process.env.PROVE ? 3_600_000 : 120_000,
     hookTimeout: 120_000,
     // The test tables have a LOCAL timeline, and their writers ran in UTC.
     env: { TZ: 'UTC' },

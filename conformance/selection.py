@@ -11,8 +11,8 @@ CRASHES = {f"v{version}_crash": f"v{version}_mor_replaced" for version in TABLE_
 """Each crash case, and the fixture that it starts from."""
 
 SAMPLE = [
-    *("v9_mor_metadata_indexes", "v9_random_1"),
-    *("v6_mor_failed_write", "v6_mor_payload_partial", "v6_crash", *SABOTAGES),
+    "v9_mor_metadata_indexes",
+    *("v6_mor_failed_write", "v6_crash", "v6_selftest_wrong_values"),
     "v8_mor_pending",
     *(name for name, story in STORIES.items() if story.in_sample),
 ]

@@ -83,7 +83,7 @@ def clean_beside_hudi(stage: Stage, ledger: Ledger) -> None:
         cleaner.expect_indexes_match_storage(table, deleted_by_hudi=ours)
 
 
-@story(sample=("1.2.0",))
+@story()
 def cleaning_by_hours(stage: Stage) -> None:
     """A stored table has writes that are older than an hour."""
     fixture = FIXTURES / f"v{stage.hudi.table_version}_mor_replaced"

@@ -20,7 +20,7 @@ REPORT = "SELECT region, count(*) AS n, min(amount) AS least FROM bronze GROUP B
 DERIVED = {"silver": ("pipelines", SILVER), "gold": ("pipelines", GOLD), "report": ("projections", REPORT)}
 
 
-@story(sample=("0.15.0",))
+@story()
 def derived_tables(stage: Stage) -> None:
     def table_at(name: str, key: str, options: dict[str, str]) -> HudiTable:
         keys = {WRITE + "table.type": MOR, WRITE + "recordkey.field": key, WRITE + "partitionpath.field": "region"}

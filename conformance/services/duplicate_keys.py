@@ -14,7 +14,7 @@ KEEP_ALL = {"hoodie.combine.before.insert": "false", "hoodie.merge.allow.duplica
 BY_EVENT_TIME = {"hoodie.datasource.write.payload.class": "org.apache.hudi.common.model.DefaultHoodieRecordPayload"}
 
 
-@story(sample=("0.15.0",))
+@story()
 def duplicate_keys(stage: Stage) -> None:
     ledger = Ledger(stage, options={"hoodie.index.type": "SIMPLE", **BY_EVENT_TIME})
     with stage.step("Hudi's compaction leaves keys only in a log, and its next upsert doubles them"):

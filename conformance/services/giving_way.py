@@ -109,7 +109,7 @@ def giving_way_after_a_kill(stage: Stage) -> None:
     clean_and_archive(ledger)
 
 
-@story(sample=("0.15.0",))
+@story()
 def giving_way_beside_a_stream(stage: Stage) -> None:
     ledger = shared_ledger(stage, MOR)
     with stage.step("We cluster beside a writer that updates another partition without a pause"):

@@ -15,7 +15,7 @@ def lock_filesystem(stage: Stage) -> None:
     contend(Ledger(stage), FILE_LOCK)
 
 
-@story(sample=("0.15.0",))
+@story()
 def lock_zookeeper(stage: Stage) -> None:
     with zookeeper(stage.folder) as servers:
         contend(Ledger(stage), zookeeper_lock(servers, explicit=True))

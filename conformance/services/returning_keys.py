@@ -26,7 +26,7 @@ RETURNING = [0, 18]
 """The least and the greatest key of their file, so that its range must grow to hold them again."""
 
 
-@story(sample=("1.0.2",))
+@story()
 def returning_keys(stage: Stage) -> None:
     ledger = with_deletes(stage, "simple", {"hoodie.index.type": "SIMPLE"})
     without_them = dict(ledger.rows)

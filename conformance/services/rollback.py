@@ -60,7 +60,7 @@ def roll_back_and_write_on(stage: Stage, kind: str) -> None:
         hudi_compacts(stage, ledger)
 
 
-@story(sample=("0.15.0",))
+@story()
 def rollback_handover(stage: Stage) -> None:
     ledger = Ledger(stage)
     with stage.step("A write of Hudi's dies, and we roll it back"):

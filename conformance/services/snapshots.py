@@ -20,7 +20,7 @@ def snapshot_cow(stage: Stage) -> None:
     pin_and_export(stage, Ledger(stage, COW))
 
 
-@story(sample=("0.15.0",))
+@story()
 def snapshot_mor(stage: Stage) -> None:
     pin_and_export(stage, Ledger(stage, MOR))
 

@@ -7,7 +7,7 @@ from conformance.services.story import Stage, Tell, story
 
 CREATING = ("0.15.0", "1.2.0")
 INDEXES = ("bloom", "simple", "global_bloom", "bucket", "record")
-IN_SAMPLE = {"writer_ours_bloom_mor": ("1.2.0",), "writer_theirs_bucket_mor": ("0.15.0",)}
+IN_SAMPLE = {"writer_ours_bloom_mor": ("1.2.0",)}
 
 
 def on_our_table(stage: Stage, ledger: SharedLedger, index: str) -> None:

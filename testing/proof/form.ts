@@ -1,6 +1,6 @@
 import { Random } from './random.ts';
 
-/** `npm run prove` runs the long form of each proof, and the other suites run the quick one. */
+/** `.ci/run --long` runs the long form of each test, and `npm run prove` that of each proof. */
 export const IS_LONG = process.env.PROVE === '1';
 
 /** All that a proof draws follows from this. */

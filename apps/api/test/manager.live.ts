@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { Client } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
@@ -7,7 +8,7 @@ import { StockHudi } from '../../../testing/stock-hudi.ts';
 
 const service = Deployment.forThisFile();
 
-it(
+it.runIf(IS_LONG)(
   "serves a stock writer's olap and etl tables by their profiles, on two replicas and two pools",
   { timeout: 900_000 },
   async () => {

@@ -1,6 +1,7 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
@@ -211,7 +212,7 @@ describe('a snapshot', () => {
     expect(spellBoundary(boundaryAfter(Date.parse(after), rhythm), rhythm)).toEqual({ before, suffix });
   });
 
-  it(
+  it.runIf(IS_LONG)(
     'is taken on its schedule once the allowance for lateness has passed',
     { timeout: 240_000 },
     async () => {

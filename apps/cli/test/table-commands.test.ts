@@ -6,6 +6,7 @@ import { setImmediate } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { parquetReadObjects } from 'hyparquet';
 import { expect, it } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
 import { CURABLE } from '../../../testing/sicknesses/curable.ts';
 import { age } from '../../../testing/sicknesses/means.ts';
@@ -112,28 +113,33 @@ it('exits with 1 for a path that is no table', () => {
   });
 });
 
-it.each(['v6_mor_backlog', 'v9_mor_backlog'])('finishes the compaction of %s after kill -9', async (name) => {
-  const path = copyOfTable(name);
-  const timeline = join(path, name.startsWith('v6') ? '.hoodie' : '.hoodie/timeline');
-  const child = spawn(process.execPath, [BIN, 'compact', path, '--lock', 'filesystem'], { stdio: 'ignore' });
-  const exited = once(child, 'exit');
-  const published = () =>
-    ['apac', 'emea', 'latam']
-      .flatMap((each) => readdirSync(join(path, each)))
-      .filter((file) => file.includes('_0-0-0_'));
-  while (published().length === 0 && child.exitCode === null) await setImmediate();
-  child.kill('SIGKILL');
-  await exited;
-  expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf(name)));
+it.each(sampleOf(['v6_mor_backlog', 'v9_mor_backlog'], 1, 'kills'))(
+  'finishes the compaction of %s after kill -9',
+  async (name) => {
+    const path = copyOfTable(name);
+    const timeline = join(path, name.startsWith('v6') ? '.hoodie' : '.hoodie/timeline');
+    const child = spawn(process.execPath, [BIN, 'compact', path, '--lock', 'filesystem'], {
+      stdio: 'ignore',
+    });
+    const exited = once(child, 'exit');
+    const published = () =>
+      ['apac', 'emea', 'latam']
+        .flatMap((each) => readdirSync(join(path, each)))
+        .filter((file) => file.includes('_0-0-0_'));
+    while (published().length === 0 && child.exitCode === null) await setImmediate();
+    child.kill('SIGKILL');
+    await exited;
+    expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf(name)));
 
-  const { receipts } = JSON.parse(laketender('compact', path, '--lock', 'filesystem', '--json').stdout);
+    const { receipts } = JSON.parse(laketender('compact', path, '--lock', 'filesystem', '--json').stdout);
 
-  expect(receipts).toMatchObject([{ rolledBackAttempt: true }]);
-  expect(published().sort()).toEqual(receipts[0].fileGroups.map(({ baseFile }) => baseFile).sort());
-  expect(readdirSync(timeline).filter((file) => file.endsWith('.commit'))).toHaveLength(1);
-  expect(existsSync(join(path, '.hoodie/lock'))).toBe(false);
-  expect(await readRows(path, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf(name)));
-});
+    expect(receipts).toMatchObject([{ rolledBackAttempt: true }]);
+    expect(published().sort()).toEqual(receipts[0].fileGroups.map(({ baseFile }) => baseFile).sort());
+    expect(readdirSync(timeline).filter((file) => file.endsWith('.commit'))).toHaveLength(1);
+    expect(existsSync(join(path, '.hoodie/lock'))).toBe(false);
+    expect(await readRows(path, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf(name)));
+  },
+);
 
 it('cleans around a savepoint until that is deleted', () => {
   const path = copyOfTable('v9_cow_small_files');

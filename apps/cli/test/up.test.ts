@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Table } from '@laketender/contracts';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
+import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { childOf } from '../../../testing/service/children.ts';
 import { Client } from '../../../testing/service/client.ts';
 import { demoJobs } from '../../../testing/service/demo.ts';
@@ -61,7 +62,7 @@ it('starts again after all of its processes are killed, and has lost no write', 
   expect(await (await Client.of(up())).as(token).get('/me')).toMatchObject({ name: 'kept' });
 });
 
-it('fails, and says why, when its database dies', async () => {
+it.runIf(IS_LONG)('fails, and says why, when its database dies', async () => {
   const program = up();
   await (await Client.of(program)).get('/jobs');
   process.kill(childOf(program, 'database-process'), 'SIGKILL');
@@ -69,7 +70,7 @@ it('fails, and says why, when its database dies', async () => {
   expect(program.output).toContain('The embedded database stopped unexpectedly.');
 });
 
-it('stops in order though a client has stalled in the middle of a request', async () => {
+it.runIf(IS_LONG)('stops in order though a client has stalled in the middle of a request', async () => {
   const program = up();
   const socket = connect(Number(new URL((await Client.of(program)).url).port), '127.0.0.1');
   socket.on('error', () => socket.destroy());
@@ -89,7 +90,7 @@ it('names a busy port', async () => {
   expect(program.output).toMatch(new RegExp(`^Port ${port} on 127.0.0.1 is in use.`));
 });
 
-it("honours the operator's own admin token, and does not print it", async () => {
+it.runIf(IS_LONG)("honours the operator's own admin token, and does not print it", async () => {
   const program = up([], { LAKETENDER_ADMIN_TOKEN: 'our-own-secret' });
   const [, url = ''] = await program.prints(/Sign in at (\S+)\/ /);
   expect(await new Client(url, 'our-own-secret').get('/me')).toMatchObject({ role: 'admin' });
@@ -99,7 +100,7 @@ it("honours the operator's own admin token, and does not print it", async () => 
 // They are refused before they connect.
 const UNUSED_SERVERS = { DATABASE_URL: 'postgresql://db.invalid/db', REDIS_URL: 'redis://queue.invalid' };
 
-it.each<[string[], NodeJS.ProcessEnv, string]>([
+const WRONG_CALLS: [string[], NodeJS.ProcessEnv, string][] = [
   [['up', '--port', '80808'], {}, '0 to 65535'],
   [['up'], { LAKETENDER_TABLE_ROOTS: 'tables' }, 'LAKETENDER_TABLE_ROOTS: tables'],
   [['api'], {}, 'Set DATABASE_URL'],
@@ -109,8 +110,13 @@ it.each<[string[], NodeJS.ProcessEnv, string]>([
   [['up'], { LAKETENDER_TRUSTED_PROXIES: 'true' }, 'not an IP address'],
   [['up'], { LAKETENDER_OIDC_ISSUER: 'http://sso.example' }, 'https://'],
   [['worker', '--pool', 'a:b'], {}, '--pool must be'],
-])('treats %j with %j as a wrong call', async (args, env, message) => {
-  const program = laketender(args, env);
-  expect(await program.ended).toBe(2);
-  expect(program.output).toContain(message);
-});
+];
+
+it.each(sampleOf(WRONG_CALLS, 3, 'wrong calls'))(
+  'treats %j with %j as a wrong call',
+  async (args, env, message) => {
+    const program = laketender(args, env);
+    expect(await program.ended).toBe(2);
+    expect(program.output).toContain(message);
+  },
+);

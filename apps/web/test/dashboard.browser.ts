@@ -1,5 +1,6 @@
 import type { IssuedToken } from '@laketender/contracts';
 import { expect, it, onTestFinished } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { AWKWARD_NAME, browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
 import { busyTable } from '../../../testing/service/busy-table.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
@@ -97,7 +98,7 @@ it('shows the fleet and each view of a table accessibly, with its name as text',
   await link.click();
   const views = page.getByRole('navigation', { name: 'Views of the table' });
   await views.waitFor();
-  for (const view of await views.getByRole('link').allInnerTexts()) {
+  for (const view of sampleOf(await views.getByRole('link').allInnerTexts(), 4, 'views')) {
     await views.getByRole('link', { name: view }).click();
     await views.locator('[aria-current=page]', { hasText: view }).waitFor();
     await expectAccessible(page);

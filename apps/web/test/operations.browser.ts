@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { relative } from 'node:path';
 import type { Pool, Profile, Table } from '@laketender/contracts';
 import { expect, it, onTestFinished } from 'vitest';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { AWKWARD_NAME, browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
@@ -192,7 +193,7 @@ it('changes the selected tables together, and no other', async () => {
   expect(tagged.map(({ name }) => name)).toEqual(['bulk-a', 'bulk-c']);
 });
 
-it('fits each page on a narrow screen', async () => {
+it.runIf(IS_LONG)('fits each page on a narrow screen', async () => {
   const table = await service.api.register({ path: service.copyOf('v9_mor_backlog'), lock: NO_LOCK });
   const job = await service.api.run(table, { service: 'compaction' });
   const width = 390;

@@ -10,11 +10,11 @@ import { eventually } from '../../../testing/service/program.ts';
 import { timelineGets } from '../../../testing/service/timeline-gets.ts';
 
 const deployment = Deployment.forThisFile().withEnv({ LAKETENDER_LEASE_SECONDS: '5' });
-const ROUNDS = IS_LONG ? 24 : 3;
+const ROUNDS = 24;
 /** A write is begun, under way, or committed and not yet reported. */
 const MOMENTS = [/commit\.requested$/, /\.inflight$/, /\d\.(delta)?commit$/];
 
-it(
+it.runIf(IS_LONG)(
   'keeps a random pipeline and projection equal to a recomputation, with workers killed mid-refresh',
   async () => {
     const [{ api, root }, random] = [deployment, new Random(`${SEED} killed refreshes`)];
@@ -25,7 +25,7 @@ it(
       await api.register({ name, path: shop.pathOf(name), lock: LOCKING.lock });
 
     const silver = 'SELECT * FROM orders WHERE qty <> 3';
-    const kinds = IS_LONG ? Object.values(STEPS) : [STEPS['an aggregate of a join']];
+    const kinds = Object.values(STEPS);
     const steps = [
       { name: 'silver', sql: silver, key: ['id'], whole: silver },
       ...kinds.map((kind, i) => {
@@ -92,5 +92,4 @@ it(
     }
     report('killed refreshes', counts);
   },
-  IS_LONG ? 3_600_000 : 400_000,
 );

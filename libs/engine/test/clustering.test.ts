@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows, readText } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { caseOf, copyOfTable, expectedLinesOf, filesOf, TABLES } from '../../../testing/tables.ts';
@@ -19,18 +20,23 @@ const SERVED = TABLES.filter((name) =>
   ),
 );
 
-it.each(SERVED)('sorts each partition of %s into one file and keeps its rows', async (name) => {
-  const path = copyOfTable(name);
-  const partitions = new Set(caseOf(name).latestFileSlices.map(({ partition }) => partition));
+it.each(sampleOf(SERVED, 6, 'clustered tables'))(
+  'sorts each partition of %s into one file and keeps its rows',
+  async (name) => {
+    const path = copyOfTable(name);
+    const partitions = new Set(caseOf(name).latestFileSlices.map(({ partition }) => partition));
 
-  const { receipts } = await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] });
+    const { receipts } = await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] });
 
-  expect((await slicesOf(path)).map(({ baseInstant, logFiles }) => [baseInstant, logFiles])).toEqual(
-    [...partitions].map(() => [receipts[0].instant, []]),
-  );
-  expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf(name)));
-  expect(await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] })).toMatchObject({ status: 'nothing-to-do' });
-});
+    expect((await slicesOf(path)).map(({ baseInstant, logFiles }) => [baseInstant, logFiles])).toEqual(
+      [...partitions].map(() => [receipts[0].instant, []]),
+    );
+    expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf(name)));
+    expect(await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] })).toMatchObject({
+      status: 'nothing-to-do',
+    });
+  },
+);
 
 it.each(['v6', 'v8', 'v9'])('merges the small files of a %s table as its dry run says', async (version) => {
   const path = copyOfTable(`${version}_cow_small_files`);
@@ -168,7 +174,7 @@ it.each(['v6_mor_failed_write', 'v8_mor_failed_write', 'v9_mor_pending'])(
   },
 );
 
-it.each(['v6_cow_small_files', 'v9_mor_secondary_index'])(
+it.each(sampleOf(['v6_cow_small_files', 'v9_mor_secondary_index'], 1, 'dead clusterings'))(
   'leaves nothing of a run on %s that died at any step of its commit',
   async (name) => {
     const expected = comparableRows(expectedLinesOf(name));

@@ -4,7 +4,7 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
-import { IS_LONG } from '../../../testing/proof/form.ts';
+import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { CURABLE } from '../../../testing/sicknesses/curable.ts';
 import { INCURABLE } from '../../../testing/sicknesses/incurable.ts';
@@ -61,14 +61,11 @@ it('has a sick table for every rule', () => {
 });
 
 const HEALTHY = TABLES.filter((name) => !name.endsWith('payload_custom'));
-it.each(HEALTHY.filter((name) => IS_LONG || !/order_|payload_/.test(name)))(
-  'finds nothing above medium in %s',
-  async (name) => {
-    const { findings, unchecked } = await diagnoseTable(freshCopy(name));
-    expect(findings.filter(({ severity }) => ['critical', 'high'].includes(severity))).toEqual([]);
-    expect(unchecked).toEqual([]);
-  },
-);
+it.each(sampleOf(HEALTHY, 20, 'healthy tables'))('finds nothing above medium in %s', async (name) => {
+  const { findings, unchecked } = await diagnoseTable(freshCopy(name));
+  expect(findings.filter(({ severity }) => ['critical', 'high'].includes(severity))).toEqual([]);
+  expect(unchecked).toEqual([]);
+});
 
 it.each(spread(CURABLE))(
   'finds and repairs $name, on $base',

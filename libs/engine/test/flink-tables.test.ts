@@ -10,6 +10,7 @@ import {
   readAsFlink,
   valuesOf,
 } from '../../../testing/flink-tables.ts';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -26,49 +27,55 @@ import {
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0 } };
 const WITH_CHANGES = FLINK_TABLES.filter((name) => /changelog|cdc/.test(name));
 
-it.each(FLINK_TABLES)('reads %s as Flink does, before and after each service', async (name) => {
-  const path = copyOfFlinkTable(name);
-  const expected = flinkRowsOf(name);
-  expect(await readAsFlink(path)).toEqual(expected);
-  expect((await ask('SELECT id FROM t ORDER BY id', { t: { location: path } })).rows.flat()).toEqual(
-    expected.map(({ id }) => id),
-  );
+it.each(sampleOf(FLINK_TABLES, 8, 'tables of Flink'))(
+  'reads %s as Flink does, before and after each service',
+  async (name) => {
+    const path = copyOfFlinkTable(name);
+    const expected = flinkRowsOf(name);
+    expect(await readAsFlink(path)).toEqual(expected);
+    expect((await ask('SELECT id FROM t ORDER BY id', { t: { location: path } })).rows.flat()).toEqual(
+      expected.map(({ id }) => id),
+    );
 
-  if (name.includes('_append')) {
-    expect(await clusterTable(path, { ...ALONE, force: true, sortBy: ['id'] })).toMatchObject({
-      status: 'done',
-    });
-  } else if (name.includes('_mor_')) {
-    expect(await compactTable(path, ALONE)).toMatchObject({ status: 'done' });
-  }
-  expect(await readAsFlink(path, { readOptimized: true })).toEqual(expected);
+    if (name.includes('_append')) {
+      expect(await clusterTable(path, { ...ALONE, force: true, sortBy: ['id'] })).toMatchObject({
+        status: 'done',
+      });
+    } else if (name.includes('_mor_')) {
+      expect(await compactTable(path, ALONE)).toMatchObject({ status: 'done' });
+    }
+    expect(await readAsFlink(path, { readOptimized: true })).toEqual(expected);
 
-  await cleanTable(path, { ...ALONE, keepVersions: 1 });
-  await maintainMetadata(path, { ...ALONE, force: true });
-  await archiveTable(path, { ...ALONE, keepMin: 2, keepMax: 2 });
-  expect(await readAsFlink(path)).toEqual(expected);
-  const { findings } = await diagnoseTable(path, ALONE);
-  // Hudi 1.2.0 itself gives the metadata table a wrong size for a file that it rewrote within a commit.
-  expect(findings.filter(({ severity }) => severity !== 'information').map(({ rule }) => rule)).toEqual(
-    name.includes('mini_batches') ? ['metadata-drift'] : [],
-  );
-});
+    await cleanTable(path, { ...ALONE, keepVersions: 1 });
+    await maintainMetadata(path, { ...ALONE, force: true });
+    await archiveTable(path, { ...ALONE, keepMin: 2, keepMax: 2 });
+    expect(await readAsFlink(path)).toEqual(expected);
+    const { findings } = await diagnoseTable(path, ALONE);
+    // Hudi 1.2.0 itself gives the metadata table a wrong size for a file that it rewrote within a commit.
+    expect(findings.filter(({ severity }) => severity !== 'information').map(({ rule }) => rule)).toEqual(
+      name.includes('mini_batches') ? ['metadata-drift'] : [],
+    );
+  },
+);
 
-it.each(WITH_CHANGES)("gives changes of %s that add up to Flink's rows", async (name) => {
-  const path = copyOfFlinkTable(name);
-  const selection = { kind: 'changes', since: 'earliest' };
-  const rows = new Map();
+it.each(sampleOf(WITH_CHANGES, 4, 'changes of Flink'))(
+  "gives changes of %s that add up to Flink's rows",
+  async (name) => {
+    const path = copyOfFlinkTable(name);
+    const selection = { kind: 'changes', since: 'earliest' };
+    const rows = new Map();
 
-  for (const line of (await readText(path, { selection })).split('\n').filter(Boolean)) {
-    const { before, after } = JSON.parse(line);
-    const { id } = before ?? after;
-    expect(before).toEqual(rows.get(id) ?? null);
-    if (after) rows.set(id, after);
-    else rows.delete(id);
-  }
+    for (const line of (await readText(path, { selection })).split('\n').filter(Boolean)) {
+      const { before, after } = JSON.parse(line);
+      const { id } = before ?? after;
+      expect(before).toEqual(rows.get(id) ?? null);
+      if (after) rows.set(id, after);
+      else rows.delete(id);
+    }
 
-  expect(valuesOf([...rows.values()])).toEqual(flinkRowsOf(name));
-});
+    expect(valuesOf([...rows.values()])).toEqual(flinkRowsOf(name));
+  },
+);
 
 it.each([
   ['v6_flink_mor_bulk_then_changelog', 'north', true],

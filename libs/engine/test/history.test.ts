@@ -2,6 +2,7 @@ import { readdirSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows, readText, readValues } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
@@ -22,7 +23,7 @@ async function since(path, time, until) {
   return { ids: rows.map(({ id }) => id), ...range };
 }
 
-it.each([
+const WITH_CHANGES = [
   'v6_cow_cdc',
   'v6_mor_backlog',
   'v6_mor_failed_write',
@@ -35,7 +36,9 @@ it.each([
   'v9_mor_log_compacted',
   'v9_mor_merge_into',
   'v9_mor_upgraded',
-])('gives changes of %s that add up to its rows', async (name) => {
+];
+
+it.each(sampleOf(WITH_CHANGES, 5, 'changes'))('gives changes of %s that add up to its rows', async (name) => {
   const path = copyOfTable(name);
   const counts = new Map();
   const spelt = (image) => JSON.stringify({ ...image, _hoodie_is_deleted: undefined });
@@ -65,7 +68,7 @@ it('finds in change data files what it finds by comparing slices, and needs them
   await expect(sorted(path)).rejects.toThrow(/\.cdc is damaged/);
 });
 
-describe.each([6, 8, 9])('on table version %i', (version) => {
+describe.each(sampleOf([6, 8, 9], 1, 'earlier states'))('on table version %i', (version) => {
   it('reads each earlier state through a compaction and the archive, until it is cleaned', async () => {
     const table = new SyntheticTable({ version });
     const writes = [1, 2, 3, 4].map((n) => table.upsert([row('a', n), row(`k${n}`, n)]));

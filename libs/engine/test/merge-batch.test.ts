@@ -1,5 +1,6 @@
 import * as format from '@laketender/table-format';
 import { expect, it, onTestFinished } from 'vitest';
+import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { caseOf, copyOfTable, TABLES } from '../../../testing/tables.ts';
 import { columnName } from '../src/duckdb/sql.ts';
 import { Workbench } from '../src/duckdb/workbench.ts';
@@ -27,7 +28,7 @@ it.each([6, 8, 9])(
     onTestFinished(() => bench.close());
     const names = TABLES.filter((name) => name.startsWith(`v${version}_mor_`) && !caseOf(name).refused);
     let batched = 0;
-    for (const name of names) {
+    for (const name of sampleOf(names, 5, 'batches')) {
       const { shape, twins } = await twinsIn(name);
       const values = [...shape.schema.fields.map((_, i) => columnName(i)), 'change'].join(', ');
       const contentOf = async ({ rows, logEvents }) => [
@@ -42,6 +43,6 @@ it.each([6, 8, 9])(
         batched += batch.length;
       }
     }
-    expect(batched).toBeGreaterThan(20);
+    expect(batched).toBeGreaterThan(IS_LONG ? 20 : 3);
   },
 );

@@ -2,6 +2,7 @@ import { createHmac } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -116,7 +117,7 @@ describe('pruning', () => {
   /** No condition of this form is used to rule anything out. */
   const opaque = (filter) => `coalesce(${filter}, false)`;
 
-  it.each(['v6_mor_backlog', 'v9_mor_backlog'])(
+  it.each(sampleOf(['v6_mor_backlog', 'v9_mor_backlog'], 1, 'pruning'))(
     'changes no answer on %s, with its logs and clustered',
     async (name) => {
       const sources = on(name);

@@ -1,5 +1,6 @@
 import { RefusedError } from '@laketender/table-format';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
 import { caseOf, copyOfTable, expectedLinesOf, TABLES } from '../../../testing/tables.ts';
 import { Workbench } from '../src/duckdb/workbench.ts';
@@ -30,11 +31,14 @@ it.each(['v9_mor_backlog', 'v6_mor_payload_partial', 'v9_mor_merge_into'])(
   },
 );
 
-it.each(TABLES.filter((name) => name.includes('_mor_') && !caseOf(name).refused))(
-  'reads %s the same when only repeated keys are folded, as in a long log',
-  async (name) => {
-    vi.spyOn(repeatedKeys, 'isWorthSplitting').mockReturnValue(true);
-    onTestFinished(() => void vi.restoreAllMocks());
-    expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));
-  },
-);
+it.each(
+  sampleOf(
+    TABLES.filter((name) => name.includes('_mor_') && !caseOf(name).refused),
+    15,
+    'long logs',
+  ),
+)('reads %s the same when only repeated keys are folded, as in a long log', async (name) => {
+  vi.spyOn(repeatedKeys, 'isWorthSplitting').mockReturnValue(true);
+  onTestFinished(() => void vi.restoreAllMocks());
+  expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));
+});

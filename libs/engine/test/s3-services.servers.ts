@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { relative } from 'node:path';
 import { openTable } from '@laketender/table-format';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
 import { comparableRows, readRows, readValues } from '../../../testing/rows.ts';
 import { Minio } from '../../../testing/storage/minio.ts';
@@ -61,13 +62,19 @@ it('queries a table on S3, reads its changes, and exports it there', async () =>
   expect(Object.keys(await minio.filesOf(path)).filter((name) => name.includes('_laketender'))).toEqual([]);
 });
 
-it.each([
-  ['v6_mor_failed_write', 'rollback compact cluster clean metadata archive'],
-  ['v8_mor_failed_write', 'rollback savepoint cluster restore release compact clean metadata archive'],
-  ['v9_mor_metadata_indexes', 'compact cluster clean metadata archive'],
-  ['v9_mor_hive_partitions', 'compact clean'],
-  ['v9_cow_small_files', 'savepoint cluster restore release cluster clean'],
-])('leaves %s the same on S3 as on a local disk: %s', async (name, services) => {
+it.each(
+  sampleOf(
+    [
+      ['v6_mor_failed_write', 'rollback compact cluster clean metadata archive'],
+      ['v8_mor_failed_write', 'rollback savepoint cluster restore release compact clean metadata archive'],
+      ['v9_mor_metadata_indexes', 'compact cluster clean metadata archive'],
+      ['v9_mor_hive_partitions', 'compact clean'],
+      ['v9_cow_small_files', 'savepoint cluster restore release cluster clean'],
+    ],
+    2,
+    'services on S3',
+  ),
+)('leaves %s the same on S3 as on a local disk: %s', async (name, services) => {
   const [local, remote] = [copyOfTable(name), await minio.copyOf(name)];
   const scratch = scratchFolder();
   vi.stubEnv('TMPDIR', scratch);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
@@ -127,11 +128,13 @@ const steps = (write, ...others) =>
     },
   );
 
-it.each([
+const BOUNDARIES = [
   { version: 6, isMoment: true },
   { version: 8, isMoment: false },
   { version: 9, isMoment: true },
-])(
+];
+
+it.each(sampleOf(BOUNDARIES, 1, 'boundaries'))(
   'equals a replay of the changes before its boundary, for good, or is refused: %j',
   { timeout: 60_000 * RUNS },
   async ({ version, isMoment }) => {
