@@ -1,7 +1,8 @@
 """The native writer and stock Hudi take turns, under each index and on each type of table."""
 
-from conformance.cases.builder import COW, MOR
+from conformance.cases.builder import COW, MODEL, MOR
 from conformance.checks.failure import expect
+from conformance.hudi.table import WRITE, HudiTable
 from conformance.services.shared_ledger import GLOBAL, SharedLedger, index_options
 from conformance.services.story import Stage, Tell, story
 
@@ -50,6 +51,42 @@ def hudi_upserts(stage: Stage, ledger: SharedLedger) -> None:
         gone = (1, 48) if stage.hudi.table_version == 8 else ()
         ledger.write("upsert", [number for number in range(1, 60) if number not in gone])
         ledger.expect_replay()
+
+
+@story(*CREATING)
+def writer_extreme_values(stage: Stage) -> None:
+    """Infinite dates and times, and a negative zero, as a step can give them."""
+    path, file = stage.folder / "extremes", stage.folder / "extremes.csv"
+    version = stage.hudi.table_version
+    options = {
+        "hoodie.table.name": "extremes",
+        "hoodie.index.type": "BLOOM",
+        WRITE + "table.type": COW,
+        WRITE + "recordkey.field": "id",
+        WRITE + "precombine.field": "ts",
+        WRITE + "partitionpath.field": "",
+        **({WRITE + "payload.class": f"{MODEL}DefaultHoodieRecordPayload"} if version == 6 else {}),
+    }
+    table = HudiTable(stage.hudi, path, options)
+    wanted = [(1, 2**31 - 1, 2**63 - 1, "-0.0"), (2, 1 - 2**31, 1 - 2**63, "0.0")]
+
+    def expect_extremes() -> None:
+        values = ("id", "unix_date(day)", "unix_micros(moment)", "string(x)")
+        found = sorted(map(tuple, table.frame({}).where("id < 3").selectExpr(*values).collect()))
+        expect(found == wanted, f"Hudi reads {found}")
+
+    with stage.step("Hudi reads them as the extremes of their types"):
+        file.write_text("id,ts,day,moment,x\n1,1,infinity,infinity,-0.0\n2,1,-infinity,-infinity,0.0\n")
+        design = ["--key", "id", "--ordering", "ts", "--type", "cow", "--table-version", str(version)]
+        types = ["--column", "day:date", "--column", "moment:timestamp"]
+        stage.laketender.succeed(["write", str(path), str(file), *design, *types])
+        expect_extremes()
+    with stage.step("Hudi rewrites their file, and keeps them"):
+        added = "SELECT 3L id, 1L ts, date'2024-01-01' day, timestamp'2024-01-01' moment, 1.5D x"
+        table.write("upsert", stage.hudi.spark.sql(added))
+        expect_extremes()
+        days = sorted(row["day"] for row in stage.laketender.read(path))
+        expect(days == ["-infinity", "2024-01-01", "infinity"], f"we read {days}")
 
 
 def register(owner: str, index: str, kind: str) -> None:

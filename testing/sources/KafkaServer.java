@@ -68,7 +68,9 @@ public class KafkaServer {
     List<Future<RecordMetadata>> sent = new ArrayList<>();
     lines.lines().map(line -> line.split(" ", -1)).forEach(parts -> {
       byte[] value = parts.length > 1 ? Base64.getDecoder().decode(parts[1]) : null;
-      sent.add(producer.send(new ProducerRecord<>(topic, Integer.valueOf(parts[0]), null, value)));
+      String[] address = parts[0].split(":");
+      byte[] key = address.length > 1 ? Base64.getDecoder().decode(address[1]) : null;
+      sent.add(producer.send(new ProducerRecord<>(topic, Integer.valueOf(address[0]), key, value)));
     });
     producer.flush();
     for (Future<RecordMetadata> each : sent) each.get();

@@ -45,10 +45,11 @@ export class JavaServer {
     return this.program!.pid;
   }
 
-  /** Each message is a line: its queue, and its bytes in base64, or nothing for null. */
+  /** Each message is a line: its queue, and its bytes in base64, or nothing for null. A key follows its queue after a colon. */
   protected async order(what: string, fields: object, messages: Message[] = []): Promise<void> {
     const lines = messages.map(
-      ({ queue, value }) => `${queue}${value === null ? '' : ` ${Buffer.from(value).toString('base64')}`}\n`,
+      ({ queue, key, value }) =>
+        `${queue}${key === undefined ? '' : `:${Buffer.from(key).toString('base64')}`}${value === null ? '' : ` ${Buffer.from(value).toString('base64')}`}\n`,
     );
     const query = new URLSearchParams(fields as Record<string, string>);
     const answer = await fetch(`http://127.0.0.1:${this.port}/${what}?${query}`, {
@@ -67,6 +68,8 @@ export class JavaServer {
 
 export interface Message {
   queue: number;
+  /** Only for Kafka. */
+  key?: string | Buffer;
   value: string | Buffer | null;
 }
 

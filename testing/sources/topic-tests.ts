@@ -1,8 +1,9 @@
 import { openTable } from '@laketender/table-format';
 import { expect, it } from 'vitest';
+import { IS_LONG, sampleOf } from '../proof/form.ts';
 import { Random } from '../proof/random.ts';
 import type { Deployment } from '../service/deployment.ts';
-import { Ingesting } from './ingesting.ts';
+import { Ingesting, MOMENTS } from './ingesting.ts';
 import type { Kafka } from './kafka.ts';
 import type { RocketMq } from './rocketmq.ts';
 
@@ -49,7 +50,13 @@ export function topicTests(
       await broker.send('changes', messages);
       await broker.send('events', messagesOf(added, random.below(2)));
     };
-    await events.killWorkers(feed);
+    // With one kill, these commits are most of those that are examined below.
+    for (let round = 0; round < 2; round++) {
+      await feed();
+      await events.holds(numbers);
+    }
+    await events.killWorkers(feed, sampleOf(Object.values(MOMENTS), 1, 'moments to kill at'));
+    await feed();
 
     await changes.holds([...rows.values()]);
     await events.holds(numbers);
@@ -73,6 +80,7 @@ export function topicTests(
     await broker.send('growing', messagesOf([{ id: 2 }], 1));
     await growing.holds([{ id: 1 }, { id: 2 }]);
 
+    if (!IS_LONG) return growing.remove();
     await growing.pause();
     await broker.widen('growing', 3);
     await broker.send('growing', messagesOf([{ id: 3 }], 2));
@@ -82,7 +90,7 @@ export function topicTests(
     await growing.remove();
   });
 
-  it('names a topic that does not exist, and begins once it does', async () => {
+  it.runIf(IS_LONG)('names a topic that does not exist, and begins once it does', async () => {
     const early = await Ingesting.start(deployment, 'early', sourceOf('early'), { key: 'id' });
     await early.failsWith('topic early');
     await broker.create('early', 1);

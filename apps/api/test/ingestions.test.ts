@@ -52,12 +52,31 @@ it('shows why a source fails, and never its secrets', async () => {
   await operator.expecting(204, 'DELETE', broken.route);
 });
 
+it("lets a topic's table be named more exactly, and its Avro schema change only with an id", async () => {
+  const schemaOf = (name) => ({ type: 'record', name, fields: [{ name: 'id', type: 'int' }] });
+  const source = { ...kafka, envelope: 'debezium', table: 'orders', format: 'avro', framing: 'confluent' };
+  const pinned = await Ingesting.start(
+    service,
+    'pinned',
+    { ...source, avroSchema: schemaOf('A') },
+    { key: 'id' },
+    { paused: true },
+  );
+  for (const refused of [{ table: 'sales.items' }, { avroSchema: schemaOf('B') }])
+    await service.api.expecting(422, 'PATCH', pinned.route, { source: refused });
+  await pinned.change({ source: { table: 'sales.orders', avroSchema: schemaOf('B'), schemaId: 2 } });
+  const registry = { url: `http://${closed}`, username: 'reader', password: 'hunter2' };
+  expect(JSON.stringify(await pinned.change({ source: { registry } }))).not.toContain('hunter2');
+  await pinned.remove();
+});
+
 it.each([
   [{}, { key: undefined }, 'needs a target.key'],
   [{}, { index: 'HBASE' }, 'HBASE'],
   [{}, { columns: { n: 'money' } }, 'money'],
   [{}, { profile: 'missing' }, 'missing'],
   [{ format: 'avro' }, {}, 'needs an avroSchema'],
+  [{ format: 'avro', registry: { url: 'http://127.0.0.1:1' } }, {}, 'LAKETENDER_OUTBOUND_HOSTS'],
   [{ brokers: ['127.0.0.1:1'] }, {}, 'LAKETENDER_OUTBOUND_HOSTS'],
   [{ envelope: 'debezium' }, { partitionBy: 'region', index: 'BLOOM' }, 'would stay in its old partition'],
 ])('refuses the source %j with the target %j, and creates nothing', async (source, target, cause) => {

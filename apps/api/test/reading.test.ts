@@ -228,6 +228,15 @@ describe('a snapshot', () => {
       expect(await save(200, { column: 'ts', unit: 'millis' })).toMatchObject({
         nextAt: new Date(due).toISOString(),
       });
+      const brief = {
+        ...settings,
+        eventTime: { column: 'ts', unit: 'millis' },
+        latenessMinutes: 120,
+        keepHours: 2,
+      };
+      expect((await service.api.expecting(422, 'PUT', '/snapshot-schedules/brief', brief)).detail).toContain(
+        'would expire',
+      );
       expect((await save(422, { column: 'ts' })).detail).toContain('Give their unit');
 
       const [{ name, createdAt }] = await eventually(async () => {

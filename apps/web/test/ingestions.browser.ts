@@ -12,7 +12,7 @@ const open = browserForThisFile(service);
 
 it("turns a database's table into a Hudi table with one form, and mends a dead letter", async () => {
   await postgres.sql(`CREATE TABLE keyless (n int); CREATE TABLE visits (id int PRIMARY KEY, day date, who text);
-    INSERT INTO visits VALUES (1, '2024-01-01', 'a'), (2, 'infinity', '${AWKWARD_NAME}')`);
+    INSERT INTO visits VALUES (1, '2024-01-01', 'a'), (2, '0044-03-15 BC', '${AWKWARD_NAME}')`);
   const page = await open('/ingestions', service.api.token);
   const press = (name) => page.getByRole('button', { name, exact: true }).click();
   await press('New ingestion');
@@ -48,7 +48,7 @@ it("turns a database's table into a Hudi table with one form, and mends a dead l
   await press('Save');
   await press('Replay…');
   const record = page.getByRole('textbox', { name: 'Record' });
-  await record.fill((await record.inputValue()).replace('infinity', '9999-12-31'));
+  await record.fill((await record.inputValue()).replace('0044-03-15 BC', '9999-12-31'));
   await press('Replay');
   await page.getByText('Every record has parsed and fitted.').waitFor();
   await eventually(async () =>

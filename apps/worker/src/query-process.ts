@@ -80,7 +80,10 @@ async function serve({
   }
   if (order.kind === 'design') {
     const stored = table && (await openTable(table.location, table));
-    return { kind: 'design', ...(await designDerived(order.sketch, { lookUp, memoryBytes }, stored)) };
+    return {
+      kind: 'design',
+      ...(await designDerived(order.sketch, { lookUp, memoryBytes }, stored, order.assumed)),
+    };
   }
   if (!table) throw new LaketenderError('The table is no longer registered.');
   const opened = await openTable(table.location, table);

@@ -23,6 +23,7 @@ export const designSchema = z.object({
   sources: z.array(placeSchema.extend({ keepFrom: z.string() })),
   reads: names.nullable(),
   schema: z.string(),
+  dropped: names,
   ...{ key: names, partitionBy: names, nondeterministic: names },
   whyFull: z.string().nullable(),
 });

@@ -22,25 +22,48 @@ const tlsSchema = z
   .describe("True trusts the system's authorities.");
 export type Tls = z.infer<typeof tlsSchema>;
 
+const registrySchema = z.strictObject({
+  url: line(2000).regex(
+    /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/i,
+    'must be an http:// or https:// URL without a password or a query',
+  ),
+  username: line(200).optional(),
+  password: secretSchema.optional(),
+});
+export type SchemaRegistry = z.infer<typeof registrySchema>;
+
 const messageFields = {
   topic: z.string().regex(/^[\w.%|-]{1,249}$/, "must be a topic's name"),
   format: z.enum(['json', 'avro']).default('json'),
   avroSchema: z
     .union([z.string().max(500_000), z.record(z.string(), z.unknown())])
     .optional()
-    .describe('The schema that every message was written with, as an object or as its JSON.'),
+    .describe(
+      'Without a registry, the schema that every message was written with, as an object or as its JSON.',
+    ),
   framing: z
     .enum(['none', 'confluent'])
     .default('none')
     .describe("Confluent's serializer puts 5 bytes before Avro."),
+  schemaId: z
+    .int()
+    .min(1)
+    .max(2 ** 31 - 1)
+    .optional()
+    .describe("The id of the avroSchema in Confluent's framing. By default, that of the first message."),
+  registry: registrySchema
+    .optional()
+    .describe("A Confluent-compatible schema registry, which gives each message's Avro schema by its id."),
   envelope: z.enum(['plain', 'debezium', 'canal', 'maxwell']).default('plain'),
   table: line(200)
     .optional()
-    .describe("Of change events, only those of this table. The others' are passed over."),
+    .describe('Of change events, only those of this table, such as orders, sales.orders or shard_*.orders.'),
   skipGaps: z
     .boolean()
     .default(false)
-    .describe('Go on if the broker has dropped messages that we had not read.'),
+    .describe(
+      'Go on if the broker has dropped messages that we had not read, or the source table was truncated.',
+    ),
 };
 
 const kafkaSourceSchema = z.strictObject({

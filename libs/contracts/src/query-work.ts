@@ -40,6 +40,8 @@ export const queryOrderSchema = z.discriminatedUnion('kind', [
     sketch: sketchSchema,
     asker: askerSchema,
     tableId: z.uuid().optional(),
+    /** Avro schemas that sources are taken to have, by their paths. */
+    assumed: z.record(z.string(), z.string()).optional(),
   }),
   z.object({ kind: z.literal('snapshot'), tableId: z.uuid(), eventTime: eventTimeSchema.optional() }),
   z.object({

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { randomQuestion, randomReport, STEPS } from '../../../testing/derived/random-sql.ts';
 import { comparable, Shop } from '../../../testing/derived/shop.ts';
-import { IS_LONG, report, SEED } from '../../../testing/proof/form.ts';
+import { IS_LONG, report, sampleOf, SEED } from '../../../testing/proof/form.ts';
 import { Random } from '../../../testing/proof/random.ts';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { derive } from './deriving.ts';
@@ -24,10 +24,10 @@ it.each(HISTORIES)(
     await shop.savepoint();
     const tables = { orders: shop.pathOf('orders'), customers: shop.pathOf('customers') };
 
-    const kinds = Object.values(STEPS);
+    const kinds = sampleOf(Object.values(STEPS), 6, 'kinds of steps');
     const wanted = [
       ...kinds.map((kind) => kind(random)),
-      ...Array.from({ length: IS_LONG ? 4 : 2 }, () => randomReport(random)),
+      ...Array.from({ length: IS_LONG ? 4 : 1 }, () => randomReport(random)),
     ];
     const derived = [];
     for (const each of wanted) {

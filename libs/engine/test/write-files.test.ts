@@ -31,6 +31,7 @@ it.each([
   ['a header in capitals', CLEAN.replace(/.*/, (header) => header.toUpperCase())],
   ['a title and empty rows', `Sales of "2024,,,\n\n${CLEAN.replaceAll('\n', '\n,,,\n\n')}`],
   ['the month first', withDays('3/25/2024', '1/2/2024')],
+  ['weekdays and ordinals', withDays('"Monday, 25th March 2024"', '02-JAN-2024')],
   ['months by name', withDays('25 Mar 2024', '"January 2, 2024"')],
 ])('reads a CSV file with %s', async (_, content) => {
   expect(await rowsOf(content)).toEqual(ROWS);
@@ -50,11 +51,45 @@ it.each([
   [CLEAN.replace('id,', 'code,'), /no line names the key id/],
   [CLEAN.replace('name', 'Price'), /are the same column/],
   [`${CLEAN}Total,,1234.25,\n`, /line 4\. It looks like a row of totals/],
+  ['id,n\n1,5\n2,#DIV/0!\n', /line 3\. The column n: "#DIV\/0!" is not a number.*--column n:string/],
+  ['id,n\n1,#VALUE!\n2,#REF!\n3,5\n', /line 2\. .*is not a number/],
+  ['id,n\n1,5\n2,6\n3,12 kg\n', /line 4\. .*"12 kg" is not a number/],
+  ['id;n\n1;1,5\n2;2.5\n3;3.5\n', /line 3\. .*"2.5" is not a number/],
+  ['id,day\n1,2024-01-01\n2,2024-02-30\n3,2024-03-01\n', /line 3\. .*"2024-02-30" is not a date/],
+  ['id,day\n1,13/01/2024\n2,01/25/2024\n', /line 3\. .*is not a date/],
+  ['id,paid\n1,true\n2,FALSE\n3,partly\n', /line 4\. .*is not true or false/],
+  ['id\n1\n1.23457E+11\n', /line 3\. .*has lost digits/],
+  ['id\n1\n1.0\n', /line 3\. .*spelt otherwise/],
   ['[{"id": 1}]', /is one JSON array/],
   ['{"id": 1}\n{"id": 2\n', /line 2\. .*JSON/],
   ['\n', /is empty/],
 ])('names what is wrong or unclear in file %#', async (content, cause) => {
   await expect(rowsOf(content)).rejects.toThrow(cause);
+});
+
+it('keeps numbers as numbers beside infinities, and keys that were saved with a fraction', async () => {
+  const path = newPath();
+  await write(path, 'id,n,word\n1001.0,1.5,Nan\n1002.0,inf,7\n1003.0,-inf,Inf\n1004.0,nan,x\n');
+  await write(path, 'id,n,word\n1001,2,Nan\n');
+  expect(await readValues(path)).toEqual([
+    { id: 1001, n: 2, word: 'Nan' },
+    { id: 1002, n: 'Infinity', word: '7' },
+    { id: 1003, n: '-Infinity', word: 'Inf' },
+    { id: 1004, n: 'NaN', word: 'x' },
+  ]);
+});
+
+it('takes respelt keys and mixed cells as text only when told to', async () => {
+  const path = newPath();
+  const asText = (name) => ({ columns: [{ name, type: { kind: 'string' } }] });
+  await write(path, 'id,n\n007,5\n1001,#DIV/0!\n', asText('n'));
+  await expect(write(path, 'id,n\n1001.0,6\n')).rejects.toThrow(/line 2\. .*saved with a fraction/);
+  await write(path, 'id,n\n1.0,6\n', asText('id'));
+  expect((await readValues(path)).map(({ id, n }) => `${id} ${n}`).sort()).toEqual([
+    '007 5',
+    '1.0 6',
+    '1001 #DIV/0!',
+  ]);
 });
 
 it('takes an option for what a file leaves open', async () => {

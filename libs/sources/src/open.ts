@@ -22,16 +22,17 @@ export async function openStream(
   id: string,
   position: unknown,
   outbound: OutboundHosts,
+  keyFields: string[],
 ): Promise<Stream> {
   checkHosts(source, outbound);
   switch (source.kind) {
     case 'kafka': {
       const { KafkaTopic } = await import('./kafka/kafka-topic.ts');
-      return new QueueStream(new KafkaTopic(source, outbound), source, position);
+      return new QueueStream(new KafkaTopic(source, outbound), source, position, keyFields);
     }
     case 'rocketmq': {
       const { RocketMqTopic } = await import('./rocketmq/rocketmq-topic.ts');
-      return new QueueStream(new RocketMqTopic(source, outbound), source, position);
+      return new QueueStream(new RocketMqTopic(source, outbound), source, position, keyFields);
     }
     case 'sample':
       return new SampleStream(source, position);
@@ -48,6 +49,7 @@ export function decoderOf(source: Source): Decoder {
 
 export function checkHosts(source: Source | DatabaseConnection, outbound: OutboundHosts): void {
   if (source.kind === 'sample') return;
+  if ('registry' in source && source.registry) outbound.checkUrl(source.registry.url);
   if (source.kind === 'kafka' || source.kind === 'rocketmq')
     return outbound.checkServers((source.kind === 'kafka' ? source.brokers : source.nameServers).join());
   outbound.checkServers(`${source.host.includes(':') ? `[${source.host}]` : source.host}:${source.port}`);

@@ -8,12 +8,17 @@ export interface Decoded {
   columns?: TypedColumn[] | undefined;
 }
 
-export type Decoder = (payload: Buffer) => Decoded;
+export interface Decoder {
+  /** `key` is that of a Kafka message. */
+  (payload: Buffer, key?: Buffer): Decoded;
+  /** Fetches what it needs to decode these. */
+  prepare?: ((payloads: Buffer[]) => Promise<void>) | undefined;
+}
 
 export interface Entry {
   /** Where the source has it. It is the same each time that the record is read. */
   place: string;
-  /** Throws a `RecordError` if the record does not parse. */
+  /** Throws a `RecordError` if the record does not parse, and a `SourceError` if the stream cannot go on past it. */
   decode(): Decoded;
   /** What the source's decoder would make the same changes of. */
   payload(): Buffer;
@@ -30,6 +35,8 @@ export interface Stream {
   readonly isCopying: boolean;
   /** Columns that the table should have before its first record. */
   readonly columns?: TypedColumn[] | undefined;
+  /** For its dead letters, if that depends on what it has read. */
+  readonly decoder?: Decoder;
   /** The table has the present position, so the source may let go of all before it. */
   acknowledge(): void;
   /** What is not read yet. */

@@ -80,7 +80,6 @@ it("follows Maxwell's events", async () => {
 it.each([
   ['debezium', { op: 't' }, /was truncated/],
   ['debezium', { id: 1 }, /not a change event of Debezium: its operation is missing/],
-  ['debezium', { op: 'u', after: { id: 1, text: '__debezium_unavailable_value' } }, /REPLICA IDENTITY FULL/],
   ['canal', { isDdl: true, type: 'TRUNCATE' }, /was truncated/],
   ['maxwell', { type: 'insert' }, /has no row in `data`/],
   ['plain', [1], /not a JSON object/],

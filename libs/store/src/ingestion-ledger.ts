@@ -66,12 +66,16 @@ export class IngestionLedger {
       payload: Buffer.from(payload, 'base64'),
     }));
     const { count } = await this.db.deadLetter.createMany({ data, skipDuplicates: true });
-    for (const { place, reason } of count < data.length ? data : [])
+    for (const { place, reason, payload } of count < data.length ? data : [])
       await this.db.deadLetter.updateMany({
         where: { ingestionId, place },
-        data: { reason, isReplaying: false },
+        data: { reason, payload, isReplaying: false },
       });
     return this.db.deadLetter.count({ where: { ingestionId } });
+  }
+
+  async hasLetters({ id: ingestionId }: ClaimedIngestion): Promise<boolean> {
+    return (await this.db.deadLetter.findFirst({ where: { ingestionId }, select: { id: true } })) !== null;
   }
 
   async replaysOf({ id: ingestionId }: ClaimedIngestion): Promise<IngestionAnswer['replays']> {

@@ -20,6 +20,7 @@ import { checkNameIsFree } from '../tables/names.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import { DerivedTables, type Placement } from './derived-tables.ts';
 import { Designer, type Blueprint } from './designer.ts';
+import { Downstream } from './downstream.ts';
 import { StepGraph } from './graph.ts';
 import { toDerived, toRefresh, WITH_DETAILS, type DetailedDerivation, type Sight } from './to-derived.ts';
 
@@ -39,6 +40,7 @@ export class DerivationsService {
   constructor(
     private readonly store: Store,
     private readonly designer: Designer,
+    private readonly downstream: Downstream,
     private readonly derivedTables: DerivedTables,
     private readonly tables: TablesService,
     private readonly jobs: JobsService,
@@ -117,7 +119,10 @@ export class DerivationsService {
     if (isEdited) {
       await this.checkMayUndo(row, caller, 'edit');
       const sketch = { kind, name: row.table.name, sql, key: row.key, partitionBy: [] };
-      await this.edit(row, await this.designer.design(sketch, caller, row.tableId));
+      const blueprint = await this.designer.design(sketch, caller, row.tableId);
+      checkNoCycle(row, blueprint, await this.store.db.derivation.findMany({ include: { sources: true } }));
+      await this.downstream.checkEdit(row, blueprint, caller);
+      await this.edit(row, blueprint);
     }
     const regated = settings.gated === undefined || settings.gated === row.gated ? {} : { gateFailure: null };
     await this.store.db.derivation.updateMany({
@@ -190,11 +195,7 @@ export class DerivationsService {
     const { columns, sourceRows } = blueprint;
     await this.store.db.$transaction(async (tx) => {
       await tx.$executeRaw`LOCK TABLE derivation_sources IN SHARE ROW EXCLUSIVE MODE`;
-      const graph = new StepGraph(await tx.derivation.findMany({ include: { sources: true } }));
-      if (graph.feeds(row.tableId, sourceRows))
-        throw new ConflictException(
-          `This SQL reads ${row.table.name} or what is derived from it, which would make a cycle.`,
-        );
+      checkNoCycle(row, blueprint, await tx.derivation.findMany({ include: { sources: true } }));
       const sources = { deleteMany: {}, createMany: { data: sourceRows } };
       const due = { asked: { increment: 1 }, dueAt: row.dueAt ?? new Date(), released: null, failures: 0 };
       await tx.derivation.update({ where: { id: row.id }, data: { ...columns, sources, ...due } });
@@ -221,6 +222,17 @@ export class DerivationsService {
         `A refresh of ${table.name} has not ended. It is paused now, so try again.`,
       );
   }
+}
+
+function checkNoCycle(
+  row: DetailedDerivation,
+  { sourceRows }: Blueprint,
+  steps: { tableId: string; sources: { tableId: string }[] }[],
+): void {
+  if (new StepGraph(steps).feeds(row.tableId, sourceRows))
+    throw new ConflictException(
+      `This SQL reads ${row.table.name} or what is derived from it, which would make a cycle.`,
+    );
 }
 
 function onlyAdmins(deed: string): ForbiddenException {

@@ -10,6 +10,7 @@ import { Conductor } from './conductor.ts';
 import { DerivationsService } from './derivations.service.ts';
 import { DerivedTables } from './derived-tables.ts';
 import { Designer } from './designer.ts';
+import { Downstream } from './downstream.ts';
 import { InsightsController } from './insights.controller.ts';
 import { LineageService } from './lineage.service.ts';
 import { PipelinesController } from './pipelines.controller.ts';
@@ -25,6 +26,14 @@ import { upkeepControllerOf } from './upkeep.controller.ts';
     ...DERIVED_KINDS.map(upkeepControllerOf),
     InsightsController,
   ],
-  providers: [DerivationsService, DerivedTables, Designer, Conductor, LineageService, SuggestionsService],
+  providers: [
+    DerivationsService,
+    DerivedTables,
+    Designer,
+    Downstream,
+    Conductor,
+    LineageService,
+    SuggestionsService,
+  ],
 })
 export class DerivedModule {}

@@ -17,9 +17,14 @@ export class Designer {
     private readonly pool: QueryPool,
   ) {}
 
-  /** `tableId` is the table that already holds its result. */
-  async design(sketch: Sketch, { name, role }: Caller, tableId?: string): Promise<Blueprint> {
-    const order = { kind: 'design', sketch, asker: { role, token: null }, tableId } as const;
+  /** `tableId` is the table that already holds its result. `assumed` has other Avro schemas for sources, by their paths. */
+  async design(
+    sketch: Sketch,
+    { name, role }: Caller,
+    tableId?: string,
+    assumed?: Record<string, string>,
+  ): Promise<Blueprint> {
+    const order = { kind: 'design', sketch, asker: { role, token: null }, tableId, assumed } as const;
     const design = resultOf(await this.pool.run({ order, owner: `designs of ${name}` }), 'design');
     const sourceRows = [];
     for (const source of design.sources) {

@@ -8,6 +8,7 @@ import {
   Inject,
   Injectable,
   NotFoundException,
+  UnprocessableEntityException,
   type OnApplicationBootstrap,
 } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
@@ -61,6 +62,7 @@ export class SchedulesService implements OnApplicationBootstrap {
 
   /** Its first snapshot is of the first boundary whose allowance for lateness has not yet passed. */
   async save(name: string, settings: ScheduleSettings, caller: Caller): Promise<SnapshotSchedule> {
+    checkRetention(settings);
     await this.snapshots.checkMayCutBy(settings.table, settings.eventTime, caller);
     const table = await tableNamed(this.store, settings.table);
     const obstacle = whyNoJobs(toTableSettings(table), 'savepoint');
@@ -127,6 +129,7 @@ export class SchedulesService implements OnApplicationBootstrap {
     settings: ScheduleSettings,
     boundary: number,
   ): Promise<void> {
+    checkRetention(settings);
     const { before, suffix } = spellBoundary(boundary, settings);
     const name = `${schedule}_${suffix}`;
     const expiresAt = new Date(boundary + settings.keepHours * HOUR);
@@ -148,6 +151,14 @@ export class SchedulesService implements OnApplicationBootstrap {
   private async tellOf(tableId: string): Promise<void> {
     await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
   }
+}
+
+function checkRetention({ keepHours, latenessMinutes }: ScheduleSettings): void {
+  if (keepHours * HOUR < (latenessMinutes + 1) * MINUTE)
+    throw new UnprocessableEntityException(
+      `Each snapshot would expire as it is taken, or before: it is kept for ${keepHours} hours from its boundary, ` +
+        `and taken ${latenessMinutes} minutes after it. Raise keepHours, or lower latenessMinutes.`,
+    );
 }
 
 function timesAfter(ms: number, settings: ScheduleSettings): { nextBoundary: Date; nextAt: Date } {

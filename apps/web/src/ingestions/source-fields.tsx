@@ -22,15 +22,22 @@ export function sourceOf(kind: SourceKind, form: FormData): object {
       tls,
     };
   const messages = { kind, topic: text('topic'), format: text('format'), envelope: text('envelope') };
-  const avro = {
+  const reading = {
     avroSchema: jsonOf(form, 'avroSchema', 'The Avro schema'),
     framing: form.has('framing') ? 'confluent' : undefined,
+    schemaId: numberOf(form, 'schemaId'),
+    registry: text('registry') && {
+      url: text('registry'),
+      username: text('registryUser'),
+      password: (form.get('registryPassword') as string) || undefined,
+    },
+    table: text('table'),
   };
   if (kind === 'rocketmq')
-    return { ...messages, ...avro, nameServers: servers, accessKey: user, secretKey: user && secret };
+    return { ...messages, ...reading, nameServers: servers, accessKey: user, secretKey: user && secret };
   return {
     ...messages,
-    ...avro,
+    ...reading,
     brokers: servers,
     tls,
     sasl: user && { mechanism: text('mechanism'), username: user, password: secret },
@@ -121,6 +128,7 @@ function TopicFields({ isKafka }: { isKafka: boolean }) {
 
 function MessageFields() {
   const [format, setFormat] = useState('json');
+  const [envelope, setEnvelope] = useState('plain');
   return (
     <>
       <div className="field-pair">
@@ -131,7 +139,7 @@ function MessageFields() {
           </select>
         </Field>
         <Field label="Each message is">
-          <select name="envelope">
+          <select name="envelope" value={envelope} onChange={({ target }) => setEnvelope(target.value)}>
             <option value="plain">A row</option>
             <option value="debezium">A change event of Debezium</option>
             <option value="canal">A change event of Canal</option>
@@ -139,14 +147,60 @@ function MessageFields() {
           </select>
         </Field>
       </div>
-      {format === 'avro' && (
+      {envelope !== 'plain' && (
+        <Field label="Source table" hint="If the topic has several, such as sales.orders or shard_*.orders.">
+          <input name="table" className="mono" placeholder="The topic's only table" />
+        </Field>
+      )}
+      {format === 'avro' && <AvroFields />}
+    </>
+  );
+}
+
+function AvroFields() {
+  const [origin, setOrigin] = useState('given');
+  const [isFramed, setFramed] = useState(false);
+  return (
+    <>
+      <Field label="Schemas come from">
+        <select value={origin} onChange={({ target }) => setOrigin(target.value)}>
+          <option value="given">One schema, given here</option>
+          <option value="registry">A schema registry</option>
+        </select>
+      </Field>
+      {origin === 'registry' ? (
+        <>
+          <Field label="Registry URL" hint="Confluent's Schema Registry, or one with the same API.">
+            <input name="registry" type="url" className="mono" required />
+          </Field>
+          <div className="field-pair">
+            <Field label="Registry user">
+              <input name="registryUser" autoComplete="off" />
+            </Field>
+            <Field label="Registry password">
+              <input name="registryPassword" type="password" autoComplete="new-password" />
+            </Field>
+          </div>
+        </>
+      ) : (
         <>
           <Field label="Avro schema">
             <textarea name="avroSchema" className="mono" rows={5} required />
           </Field>
           <label className="switch">
-            <input name="framing" type="checkbox" /> Confluent&apos;s serializer wrote the messages
+            <input
+              name="framing"
+              type="checkbox"
+              checked={isFramed}
+              onChange={({ target }) => setFramed(target.checked)}
+            />{' '}
+            Confluent&apos;s serializer wrote the messages
           </label>
+          {isFramed && (
+            <Field label="Schema id" hint="Messages with another id become dead letters.">
+              <input name="schemaId" type="number" min={1} required />
+            </Field>
+          )}
         </>
       )}
     </>

@@ -1,10 +1,12 @@
 import type { IngestionAnswer, Letter } from '@laketender/contracts';
 import type { Batch } from '@laketender/engine';
-import type { Decoder, Entry } from '@laketender/sources';
-import { messageOf, type TypedColumn } from '@laketender/table-format';
+import { SourceError, type Decoded, type Decoder, type Entry } from '@laketender/sources';
+import { LaketenderError, messageOf, RefusedError, type TypedColumn } from '@laketender/table-format';
 import type { Link } from './run-ingestion.ts';
 
 const LETTERS_AT_ONCE = 500;
+/** The values that so many records leave unchanged are read from the table together, and held in memory. */
+const RECALLS_AT_ONCE = 2000;
 
 /** Puts records into a batch. One that does not parse or fit is stored as a dead letter, before the batch is committed. */
 export class Intake {
@@ -21,31 +23,56 @@ export class Intake {
   ) {}
 
   async take(entries: Entry[]): Promise<void> {
-    await this.finish(entries.flatMap((entry) => this.add(entry) ?? []));
+    await this.finish(await this.addAll(entries, false));
     this.count += entries.length;
   }
 
-  async replay(letters: IngestionAnswer['replays']): Promise<void> {
-    const rejected = letters.flatMap(({ id, place, payload }) => {
+  /** A replay takes its letter's turn among the changes of its key. */
+  async replay({ replays, hasLetters }: IngestionAnswer): Promise<void> {
+    this.batch.arrivals.hasLetters ||= hasLetters;
+    const entries = replays.map(({ place, payload }): Entry => {
       const bytes = Buffer.from(payload, 'base64');
-      const letter = this.add({ place, decode: () => this.decode(bytes), payload: () => bytes });
-      if (!letter) this.replayed.push(id);
-      return letter ?? [];
+      return { place, decode: () => this.decode(bytes), payload: () => bytes };
     });
+    await this.decode.prepare?.(entries.map((entry) => entry.payload()));
+    const rejected = await this.addAll(entries, true);
+    const places = new Set(rejected.map(({ place }) => place));
+    for (const { id, place } of replays) if (!places.has(place)) this.replayed.push(id);
     await this.finish(rejected);
-    this.count += letters.length - rejected.length;
+    this.count += replays.length - places.size;
   }
 
-  /** Decoding and encoding touch nothing but the record, so any failure of theirs is the record's. */
-  private add(entry: Entry): Letter | undefined {
+  private async addAll(entries: Entry[], areReplays: boolean): Promise<Letter[]> {
+    const { batch } = this;
+    const letters: Letter[] = [];
+    for (let start = 0; start < entries.length; start += RECALLS_AT_ONCE) {
+      const some = entries.slice(start, start + RECALLS_AT_ONCE);
+      const records = some.map((entry) => decoded(entry, areReplays));
+      await batch.recall(records.flatMap((record) => (typeof record === 'string' ? [] : record.changes)));
+      for (const [i, entry] of some.entries()) {
+        const record = records[i]!;
+        const reason =
+          typeof record === 'string' ? record : await this.add(record, areReplays ? entry.place : undefined);
+        if (reason === undefined) continue;
+        letters.push({ place: entry.place, payload: entry.payload().toString('base64'), reason });
+        if (!areReplays) batch.arrivals.noteLetter(batch.records, entry.place);
+      }
+    }
+    return letters;
+  }
+
+  /** Gives the reason if the record does not fit. */
+  private async add({ changes, columns }: Decoded, letter: string | undefined): Promise<string | undefined> {
     try {
-      const { changes, columns } = entry.decode();
-      if (columns && columns !== this.declared) this.batch.declare(columns);
+      if (columns && columns !== this.declared) await this.batch.adopt(columns);
       this.declared = columns;
-      this.batch.add(changes);
+      await this.batch.put(changes, letter);
+      if (this.batch.spool.isDue) await this.batch.spill();
       return undefined;
     } catch (error) {
-      return { place: entry.place, payload: entry.payload().toString('base64'), reason: messageOf(error) };
+      // The batch can read and write storage, whose failures are not the record's.
+      if (error instanceof LaketenderError && !(error instanceof RefusedError)) throw error;
+      return messageOf(error);
     }
   }
 
@@ -53,5 +80,15 @@ export class Intake {
     await this.batch.spill();
     while (letters.length > 0)
       await this.link.report({ kind: 'rejected', letters: letters.splice(0, LETTERS_AT_ONCE) });
+  }
+}
+
+/** Gives the reason if the record does not parse. Decoding touches nothing else, so any other failure is the record's too. */
+function decoded(entry: Entry, isReplay: boolean): Decoded | string {
+  try {
+    return entry.decode();
+  } catch (error) {
+    if (error instanceof SourceError && !isReplay) throw error;
+    return messageOf(error);
   }
 }

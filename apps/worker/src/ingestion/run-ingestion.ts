@@ -40,16 +40,22 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
     let from = await writer.checkpointOf(id);
     const { position, replayed } = JSON.parse(from ?? '{"position": null, "replayed": []}') as Checkpoint;
     await link.report({ kind: 'resumed', replayed });
-    stream = await openStream(source, id, position, new OutboundHosts(order.outboundHosts));
+    stream = await openStream(
+      source,
+      id,
+      position,
+      new OutboundHosts(order.outboundHosts),
+      writer.destination.config.recordKeyFields,
+    );
     const reading = new Reading(stream, order, link);
     const declared = Object.entries(settings.columns ?? {}).map(([name, type]) => ({
       name,
       type: parseColumnType(type),
     }));
     while (!link.stopping.aborted) {
-      const intake = new Intake(await writer.newBatch(), decoderOf(source), link);
+      const intake = new Intake(await writer.newBatch(), stream.decoder ?? decoderOf(source), link);
       try {
-        for (const columns of [declared, stream.columns ?? []]) intake.batch.declare(columns);
+        for (const columns of [declared, stream.columns ?? []]) await intake.batch.adopt(columns);
         if (!(await reading.fill(intake))) return;
         const to = JSON.stringify({
           position: stream.position,
@@ -117,13 +123,13 @@ class Reading {
       seconds: Math.round(waitedMs / 1000),
     };
     const progress = { isCopying: this.stream.isCopying, lag, recordsPerSecond: this.throughput.perSecond };
-    const { replays } = await this.link.report({
+    const answer = await this.link.report({
       kind: 'progress',
       progress,
       isSettled,
       wantsReplays: intake.replayed.length === 0,
     });
-    await intake.replay(replays);
+    await intake.replay(answer);
     this.reportAt = performance.now() + REPORT_EVERY_MS;
   }
 }

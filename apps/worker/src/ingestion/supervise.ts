@@ -58,7 +58,12 @@ async function runProcess(
     const reports = on(child, 'message', { close: ['close'] });
     send(order);
     for await (const [message] of reports)
-      send({ replays: (await keep(ingestionReportSchema.parse(message), run, options)) ?? [] });
+      send(
+        (await keep(ingestionReportSchema.parse(message), run, options)) ?? {
+          replays: [],
+          hasLetters: false,
+        },
+      );
     if (!stopping.aborted) throw new LaketenderError('Its process died, as happens when memory runs out.');
   } finally {
     // It waits for our answer, and so is not in the middle of a commit.
@@ -87,7 +92,7 @@ async function keep(
   report: IngestionReport,
   run: ClaimedIngestion,
   { store: { ingestions } }: WorkerOptions,
-): Promise<IngestionAnswer['replays'] | void> {
+): Promise<IngestionAnswer | void> {
   switch (report.kind) {
     case 'resumed':
       return ingestions.dropLetters(run, report.replayed);
@@ -98,7 +103,10 @@ async function keep(
       );
     case 'progress':
       await ingestions.noteProgress(run, report.progress, report.isSettled);
-      return report.wantsReplays ? ingestions.replaysOf(run) : [];
+      return {
+        replays: report.wantsReplays ? await ingestions.replaysOf(run) : [],
+        hasLetters: await ingestions.hasLetters(run),
+      };
     case 'committed':
       await ingestions.dropLetters(run, report.replayed);
       return ingestions.noteCommit(run, report.instant, report.records);

@@ -1,5 +1,6 @@
 import { columnName, identifier } from '../duckdb/sql.ts';
 import type { Sandbox } from '../query/sandbox.ts';
+import { distinctionsOf } from './sameness.ts';
 
 /** The names of two tables: the rows that came, and those that went. No row is in both. */
 export interface Delta {
@@ -16,6 +17,7 @@ export async function netOf(
   const [net, plus, minus] = [sandbox.newName('net'), sandbox.newName('plus'), sandbox.newName('minus')];
   const columns = await sandbox.describe(`FROM (${model})`);
   const names = columns.map((_, i) => columnName(i)).join(', ');
+  const keys = [names, ...distinctionsOf(columns, (_, i) => columnName(i))].join(', ');
   const all = [{ sign: 0, rows: `FROM (${model}) LIMIT 0` }, ...terms].map(
     ({ sign, rows }) => `SELECT ${names}, ${sign} AS sign FROM (${rows}) term(${names})`,
   );
@@ -24,7 +26,7 @@ export async function netOf(
     `CREATE VIEW ${identifier(name)} AS SELECT ${shown} FROM (SELECT *, unnest(range(${sign} * weight)) FROM ${identifier(net)})`;
   const [[rows] = []] = await sandbox.run(`
     CREATE TABLE ${identifier(net)} AS SELECT ${names}, CAST(sum(sign) AS BIGINT) AS weight
-      FROM (${all.join(' UNION ALL ')}) GROUP BY ${names} HAVING sum(sign) <> 0;
+      FROM (${all.join(' UNION ALL ')}) GROUP BY ${keys} HAVING sum(sign) <> 0;
     ${view(plus, 1)}; ${view(minus, -1)}; SELECT sum(abs(weight)) FROM ${identifier(net)}`);
   return { plus, minus, rows: Number(rows) };
 }

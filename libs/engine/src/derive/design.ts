@@ -26,6 +26,8 @@ export interface Design {
   /** Avro. */
   schema: string;
   columns: string[];
+  /** The stored table's columns that the SQL does not give. */
+  dropped: string[];
   key: string[];
   partitionBy: string[];
   /** Null if it is kept up incrementally. */
@@ -33,11 +35,12 @@ export interface Design {
   nondeterministic: string[];
 }
 
-/** Reads no rows. `stored` is the table that is to hold the result, if there is one. */
+/** Reads no rows. `stored` is the table that is to hold the result, if there is one. `assumed` has, by their paths, other Avro schemas for some sources. */
 export async function designDerived(
   { kind, name, sql, key, partitionBy }: Sketch,
   options: Pick<QueryOptions, 'lookUp' | 'memoryBytes' | 'signal'>,
   stored?: format.HudiTable,
+  assumed: Record<string, string> = {},
 ): Promise<Design> {
   const sandbox = await openSandbox(options);
   try {
@@ -52,7 +55,14 @@ export async function designDerived(
       );
     if (found.length === 0) throw new QueryError('invalid', `A ${kind} must read a table.`);
     const feeds = await Promise.all(
-      found.map(([reference, source]) => Feed.open({ ...source, name: reference.name })),
+      found.map(([reference, source]) => {
+        const schema = assumed[source.location];
+        return Feed.open({
+          ...source,
+          name: reference.name,
+          assumed: schema === undefined ? undefined : format.parseSchema(schema, reference.name),
+        });
+      }),
     );
     const sources = feeds.map(({ name, bookmark }, i) => ({
       name,
@@ -71,7 +81,11 @@ export async function designDerived(
       key: kind === 'projection' ? [ROW_KEY] : key.map((each) => keyColumnOf(columns, each).name),
       partitionBy: partitionBy.map((each) => keyColumnOf(columns, each, true).name),
     };
-    if (stored) checkFit(columns, (await format.declaredSchemaOf(stored))!, stored.config.version);
+    const storedSchema = stored && (await format.declaredSchemaOf(stored))!;
+    if (storedSchema) checkFit(columns, storedSchema, stored.config.version);
+    const dropped = (storedSchema?.fields ?? [])
+      .map((field) => field.name)
+      .filter((each) => !format.isMetaField(each) && format.positionOfColumn(columns, each) < 0);
     const schema = format.evolveSchema(format.emptySchema(name), columns, {
       widensDecimals: false,
       pinned: [],
@@ -81,6 +95,7 @@ export async function designDerived(
     return {
       ...{ sources, ...keys, schema: schema.text, columns: schema.fields.map((field) => field.name) },
       reads: reads?.some((each) => format.isMetaField(each)) ? null : reads,
+      dropped,
       whyFull: await whyFullOf(plan),
       nondeterministic: plan.nondeterministic,
     };

@@ -12,6 +12,8 @@ export interface FeedPlace {
   timezone?: string | undefined;
   /** By default the present. */
   until?: Point | undefined;
+  /** For a design, the columns that an edit would give it. */
+  assumed?: format.TableSchema | undefined;
 }
 
 /** A source as one refresh sees it. Its files are listed only once rows are asked for. */
@@ -24,18 +26,19 @@ export class Feed {
     /** Its timeline ends where the refresh does. */
     readonly table: HudiTable,
     private readonly stored: HudiTable,
+    private readonly assumed: format.TableSchema | undefined,
   ) {
     this.bookmark = format.bookmarkOf(table.timeline);
   }
 
-  static async open({ name, location, timezone, until }: FeedPlace): Promise<Feed> {
+  static async open({ name, location, timezone, until, assumed }: FeedPlace): Promise<Feed> {
     const stored = await format.openTable(location, { timezone });
     const timeline = until ? format.timelineAt(stored.timeline, until) : stored.timeline;
     if (until && format.presentOf(timeline).time !== until.time)
       throw new format.LaketenderError(
         `${name} no longer has the write ${until.time}, at which it was checked.`,
       );
-    return new Feed(name, { ...stored, timeline }, stored);
+    return new Feed(name, { ...stored, timeline }, stored, assumed);
   }
 
   /** From the first that changes rows. Null if one that the bookmark has was undone. */
@@ -77,7 +80,10 @@ export class Feed {
     const shape = await shapeOf(table, slices);
     if (!shape) throw new format.RefusedError(`${name} has no columns yet. Try again after its first write.`);
     shape.committed.assertNoGroupLost(slices);
-    return relationOf(shape, slices);
+    const relation = relationOf(shape, slices);
+    if (!this.assumed) return relation;
+    const meta = relation.fields.filter((field) => format.isMetaField(field.name));
+    return { shape, fields: [...meta, ...this.assumed.fields], parts: [] };
   }
 
   private async earlierSlices(): Promise<FileSlice[]> {

@@ -5,6 +5,7 @@ import type { Sandbox } from '../query/sandbox.ts';
 import { netOf, type Delta } from './delta.ts';
 import type { Intake } from './intake.ts';
 import type { Loader } from './loader.ts';
+import { exceptSame } from './sameness.ts';
 import { SIGN } from './signed-sides.ts';
 
 /** The rows of a query's sources, which are copied into the sandbox only when they are asked for. */
@@ -56,7 +57,7 @@ export class SourceStock implements Stock {
     return this.once([source, delta, only], async () => {
       const [intake, name] = [this.intakes[source]!, this.sandbox.newName('rows')];
       const rows = delta
-        ? `(FROM ${identifier(await this.rowsOf(source, 'now', only))} EXCEPT ALL FROM ${identifier(delta.plus)})
+        ? `(${await exceptSame(this.sandbox, identifier(await this.rowsOf(source, 'now', only)), 'EXCEPT ALL', identifier(delta.plus))})
            UNION ALL FROM ${identifier(delta.minus)}`
         : await this.load(intake, only);
       await this.sandbox.run(`CREATE VIEW ${identifier(name)} AS ${rows}`);

@@ -1,12 +1,14 @@
 import * as format from '@laketender/table-format';
 import type { Field, HudiTable } from '@laketender/table-format';
-import { columnName, identifier, sqlType } from '../duckdb/sql.ts';
+import { columnName, identifier, sqlType, text } from '../duckdb/sql.ts';
 import { objectIn } from '../input/json-lines.ts';
 import type { Sandbox } from '../query/sandbox.ts';
 import { relationOf } from '../read/relation-of.ts';
 import { jsonObjectOf, jsonOf } from '../read/text-values.ts';
 import type { Batch } from '../write/batch.ts';
+import { isRoundedIn, longsMadeDoubles } from '../write/rounding.ts';
 import { soughtIn, type Loader } from './loader.ts';
+import { exceptSame } from './sameness.ts';
 import { keyColumnOf, recordKeyOf, type TargetColumn } from './target-columns.ts';
 
 /** Queries for all the rows that the table is to have, or for those that have come and gone. */
@@ -55,7 +57,7 @@ export class Target {
     }
     const json = jsonObjectOf(this.fields.map(({ name, type }) => [name, jsonOf(identifier(name), type)]));
     for await (const rows of sandbox.stream(
-      `SELECT ${KEY}, ${json} FROM (FROM ${wanted} EXCEPT FROM ${had})`,
+      `SELECT ${KEY}, ${json} FROM (${await exceptSame(sandbox, wanted, 'EXCEPT', had)})`,
     )) {
       this.batch.add(
         rows.map(([key, row]) => ({ op: 'upsert', key: key as string, row: objectIn(row as string) })),
@@ -69,12 +71,23 @@ export class Target {
     const { fields, columns } = this;
     const values = fields.map(({ name, type }) => {
       const column = columns[format.positionOfColumn(columns, name)];
-      return `CAST(${column ? columnName(column.position) : 'NULL'} AS ${sqlType(type)}) AS ${identifier(name)}`;
+      return `CAST(${column ? this.unrounded(column) : 'NULL'} AS ${sqlType(type)}) AS ${identifier(name)}`;
     });
     const names = Array.from({ length: columns.at(-1)!.position + 1 }, (_, i) => columnName(i));
     const key = this.table.config.recordKeyFields.map((name) => keyColumnOf(fields, name));
     return `SELECT ${recordKeyOf(key, this.namesItsField)} AS ${KEY}, *
       FROM (SELECT ${values.join(', ')} FROM (${rows}\n) result(${names.join(', ')}))`;
+  }
+
+  /** The table can have doubles where the SQL now gives longs. */
+  private unrounded(column: TargetColumn): string {
+    const { name, type, position } = column;
+    const value = columnName(position);
+    const conditions = isRoundedIn(value, type, name, longsMadeDoubles([column], this.fields));
+    const refusal = `The table has ${name} as a double, which would round a whole number of the result. Give the column another name.`;
+    return conditions.length > 0
+      ? `CASE WHEN ${conditions.join(' OR ')} THEN error(${text(refusal)}) ELSE ${value} END`
+      : value;
   }
 
   private async storedRows(): Promise<string> {

@@ -1,65 +1,103 @@
 import * as format from '@laketender/table-format';
 import type { DataType } from '@laketender/table-format';
-import type { Spellings } from './input.ts';
 import { isoDate, plainNumber, SHORT_YEAR, type DateOrder, type DecimalMark } from './spellings.ts';
 
-/** How a column's cells become values. */
-export interface Reading {
-  type: DataType;
-  valueOf(cell: string): string | null;
+export interface Cell {
+  cell: string;
+  line: number;
+}
+
+interface ReadCell extends Cell {
+  value: string;
 }
 
 /** In a column that is not of text, these stand for no value. */
-const NO_VALUE = /^(null|\\N|#?N\/A|NA|None)?$/i;
-const NOT_FINITE = /^(NaN|-?Infinity)$/;
+export const NO_VALUE = /^(null|\\N|#?N\/A|NA|None)?$/i;
+export const NOT_FINITE = /^(nan|[+-]?(inf(inity)?|∞))$/i;
+/** Such as `#DIV/0!`, or the `####` of a narrow column. */
+const SPREADSHEET_ERROR = /^(#[\p{Lu}/0_]+[!?]|#{3,}|Err:\d+)$/u;
+const CODE = /^(-?0\d|\+\d{7})/;
+const WHOLE_KEY = /^(0|-?[1-9]\d*)([.,]0+)?$/;
 const NUMBER_KINDS = ['int', 'long', 'float', 'double', 'decimal'];
+/** A column is surely of another kind once so many more of its cells fail than fit. */
+const HOPELESS_LEAD = 1000;
 
-/** Of two ways to read a column, those that every cell so far allows. */
-class Ways<Way extends string> {
+/** Of the ways to read a column as one kind of values, those that its cells so far allow. */
+export class Ways<Way extends string> {
   /** The first cell that they read differently. */
-  dispute: { cell: string; line: number } | undefined;
-  /** One value of each form, for each way that is left. */
-  readonly left: Map<Way, Map<string, string>>;
+  dispute: Cell | undefined;
+  /** The first cell that none of them reads. */
+  misfit: Cell | undefined;
+  /** The first value of each form, for each way that is left. */
+  readonly left: Map<Way, Map<string, ReadCell>>;
+  private fits = 0;
+  private misfits = 0;
+  /** Misfits that are no sign of text: a spreadsheet's errors, and values in a spelling that was ruled out. */
+  private errors = 0;
 
   constructor(
-    ways: Way[],
+    private readonly ways: Way[],
     readonly read: (text: string, way: Way) => string | undefined,
     private readonly formOf: (value: string) => string,
   ) {
-    this.left = new Map(ways.map((way) => [way, new Map<string, string>()]));
-  }
-
-  /** With `isLenient`, a cell that neither reads is left for the table to refuse, by its line. */
-  note(cell: string, line: number, isLenient: boolean): void {
-    if (this.left.size === 0) return;
-    const found = [...this.left.keys()].map((way) => [way, this.read(cell, way)] as const);
-    if (isLenient && found.every(([, value]) => value === undefined)) return;
-    for (const [way, value] of found) {
-      if (value === undefined) this.left.delete(way);
-      else this.left.get(way)!.set(this.formOf(value), value);
-    }
-    if (this.left.size === 2 && found[0]![1] !== found[1]![1]) this.dispute ??= { cell, line };
+    this.left = new Map(ways.map((way) => [way, new Map<string, ReadCell>()]));
   }
 
   /** The one way that the cells allow. */
   get shown(): Way | undefined {
-    return this.left.size === 1 ? [...this.left.keys()][0] : undefined;
+    return this.left.size === 1 && !this.misfit ? [...this.left.keys()][0] : undefined;
   }
 
-  valuesUnder(way: Way): string[] {
+  /** Whether the column is of this kind, but perhaps for a few cells. */
+  get prevails(): boolean {
+    return this.left.size > 0 && this.fits > this.misfits - this.errors;
+  }
+
+  note(cell: string, line: number): void {
+    if (this.left.size === 0) return;
+    const found = [...this.left.keys()].map((way) => [way, this.read(cell, way)] as const);
+    if (found.every(([, value]) => value === undefined)) return this.noteMisfit(cell, line);
+    this.fits++;
+    for (const [way, value] of found) {
+      const forms = this.left.get(way)!;
+      const form = value === undefined ? undefined : this.formOf(value);
+      if (form === undefined) this.left.delete(way);
+      else if (!forms.has(form)) forms.set(form, { cell, line, value: value! });
+    }
+    if (this.left.size === 2 && found[0]![1] !== found[1]![1]) this.dispute ??= { cell, line };
+  }
+
+  /** In the order of their lines. */
+  valuesUnder(way: Way): ReadCell[] {
     return [...(this.left.get(way)?.values() ?? [])];
+  }
+
+  private noteMisfit(cell: string, line: number): void {
+    this.misfit ??= { cell, line };
+    this.misfits++;
+    if (SPREADSHEET_ERROR.test(cell) || this.ways.some((way) => this.read(cell, way) !== undefined))
+      this.errors++;
+    if (this.misfits - this.errors > this.fits + HOPELESS_LEAD) this.left.clear();
   }
 }
 
 /** What the cells of one column can be. */
 export class ColumnSurvey {
-  readonly numbers = new Ways<DecimalMark>(['.', ','], plainNumber, formOfNumber);
+  readonly numbers: Ways<DecimalMark>;
   readonly dates = new Ways<DateOrder>(['dmy', 'mdy'], isoDate, (iso) =>
     iso === SHORT_YEAR ? iso : String(iso.length > 10),
   );
-  first: { cell: string; line: number } | undefined;
-  isBoolean = true;
+  readonly booleans = new Ways(
+    ['words'],
+    (cell) => /^(true|false)$/i.exec(cell)?.[0],
+    () => '',
+  );
+  first: Cell | undefined;
   hasInfinity = false;
+  /** The first key that a spreadsheet has shortened, such as to 1.23457E+11. */
+  shortenedKey: Cell | undefined;
+  /** The first key with each ending: none, `.0`, `.00`. Any other key is under null. */
+  readonly keyEndings = new Map<string | null, Cell>();
 
   constructor(
     readonly name: string,
@@ -67,6 +105,9 @@ export class ColumnSurvey {
     readonly known: DataType | undefined,
     private readonly isKey: boolean,
   ) {
+    const read = isKey && !known ? (cell: string) => WHOLE_KEY.exec(cell)?.[1] : plainNumber;
+    this.numbers = new Ways<DecimalMark>(['.', ','], read, formOfNumber);
+    if (known) this.booleans.left.clear();
     if (known && !NUMBER_KINDS.includes(known.kind)) this.numbers.left.clear();
     if (known && known.kind !== 'date' && known.kind !== 'timestamp') this.dates.left.clear();
   }
@@ -75,87 +116,29 @@ export class ColumnSurvey {
     const cell = padded.trim();
     if (NO_VALUE.test(cell)) return;
     this.first ??= { cell, line };
-    this.isBoolean &&= /^(true|false)$/i.test(cell);
+    if (this.isKey) this.noteKey(cell, line);
     // Codes and telephone numbers are text.
-    if (!this.known && (this.isKey ? !/^(0|-?[1-9]\d*)$/.test(cell) : /^(-?0\d|\+\d{7})/.test(cell)))
-      this.numbers.left.clear();
-    if (NOT_FINITE.test(cell)) this.hasInfinity = true;
-    else this.numbers.note(cell, line, this.known !== undefined);
-    this.dates.note(cell, line, this.known !== undefined);
+    if (!this.known && CODE.test(cell)) this.numbers.left.clear();
+    if (NOT_FINITE.test(cell) && !this.isKey) this.hasInfinity = true;
+    else this.numbers.note(cell, line);
+    this.dates.note(cell, line);
+    this.booleans.note(cell, line);
   }
-}
 
-/** A column that can be read in two ways takes the way that other columns show, and is refused if none does. */
-export function readingsOf(
-  file: string,
-  surveys: ColumnSurvey[],
-  given: Spellings & { separator: string },
-): Reading[] {
-  const agreed = <Way>(shown: (Way | undefined)[]): Way | undefined => {
-    const ways = new Set(shown.filter((way) => way !== undefined));
-    return ways.size === 1 ? [...ways][0] : undefined;
-  };
-  const usualMark = given.decimalMark ?? agreed(surveys.map(({ numbers }) => numbers.shown));
-  const usualOrder = given.dateOrder ?? agreed(surveys.map(({ dates }) => dates.shown));
-  return surveys.map((survey) => {
-    const { name, known, numbers, dates, first } = survey;
-    const refuse = ({ cell, line }: { cell: string; line: number }, doubt: string): never => {
-      const asText = known ? '' : ` If it is text, add --column ${format.columnNameOf(name)}:string.`;
-      throw new format.RefusedError(
-        `${file}, line ${line}. The column ${name}: ${format.quoted(cell)} ${doubt}.${asText}`,
-      );
-    };
-    if (!first) return readingOf(known ?? { kind: 'string' });
-    if (numbers.left.size > 0) {
-      const { dispute } = numbers;
-      const mark =
-        given.decimalMark ?? numbers.shown ?? usualMark ?? (dispute?.cell.includes(',') ? undefined : '.');
-      // Between commas, "1,2" is as likely a list.
-      if (!mark || (mark === ',' && given.separator === ',' && !given.decimalMark && !known))
-        return refuse(dispute ?? first, 'may have a decimal comma or not. Give --decimal-mark');
-      return numberReading(survey, mark);
-    }
-    if (dates.left.size > 0) {
-      if ([...dates.left.values()].some((forms) => forms.has(SHORT_YEAR)))
-        refuse(first, 'begins dates whose years have two digits. Give four');
-      const order =
-        given.dateOrder ??
-        dates.shown ??
-        usualOrder ??
-        (dates.dispute
-          ? refuse(dates.dispute, 'can be day first or month first. Give --date-order dmy or mdy')
-          : 'dmy');
-      const hasTimes = [...dates.left.values()].some((forms) => forms.has('true'));
-      return readingOf(known ?? (hasTimes ? format.TIMESTAMP : { kind: 'date' }), (cell) =>
-        isoDate(cell, order),
-      );
-    }
-    return readingOf(known ?? { kind: survey.isBoolean ? 'boolean' : 'string' });
-  });
-}
-
-/** An int or a long that the table has is widened if the cells need it. */
-function numberReading({ known, numbers, hasInfinity }: ColumnSurvey, mark: DecimalMark): Reading {
-  const values = numbers.valuesUnder(mark);
-  const needed = hasInfinity ? { kind: 'double' as const } : format.typeOfNumerals(values);
-  const type = known && values.reduce((have, value) => format.typeHolding(value, have), known);
-  return readingOf(type ?? needed, (cell) => plainNumber(cell, mark));
-}
-
-function readingOf(type: DataType, plain: (cell: string) => string | undefined = () => undefined): Reading {
-  if (type.kind === 'string') return { type, valueOf: (cell) => cell || null };
-  return {
-    type,
-    valueOf(padded) {
-      const cell = padded.trim();
-      return NO_VALUE.test(cell) ? null : (plain(cell) ?? cell);
-    },
-  };
+  private noteKey(cell: string, line: number): void {
+    if (/^\d([.,]\d+)?E\+\d+$/i.test(cell)) this.shortenedKey ??= { cell, line };
+    const whole = WHOLE_KEY.exec(cell);
+    const ending = whole && (whole[2] ?? '');
+    if (!this.keyEndings.has(ending)) this.keyEndings.set(ending, { cell, line });
+  }
 }
 
 /** Numbers of one form need the same type. */
 function formOfNumber(numeral: string): string {
   const whole = Number(numeral);
-  const kind = numeral.length > 15 ? format.typeOfNumerals([numeral]).kind : (whole | 0) === whole;
+  const kind =
+    numeral.length > 15
+      ? `${format.typeOfNumerals([numeral]).kind} ${format.survivesDouble(numeral)}`
+      : (whole | 0) === whole;
   return `${numeral.length} ${numeral.search(/[.eE]/)} ${/e/i.test(numeral)} ${kind}`;
 }

@@ -2,7 +2,8 @@ import { pipeline, Readable } from 'node:stream';
 import * as format from '@laketender/table-format';
 import type { InputRow } from '@laketender/table-format';
 import { CsvError, parse } from 'csv-parse';
-import { ColumnSurvey, readingsOf } from './column-survey.ts';
+import { readingsOf } from './column-readings.ts';
+import { ColumnSurvey } from './column-survey.ts';
 import { layoutOf, type CsvLayout } from './csv-layout.ts';
 import type { Input, InputOptions } from './input.ts';
 import { textIn } from './text-file.ts';
@@ -18,10 +19,11 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
       options.key.map((each) => ({ name: each })),
       name,
     ) >= 0;
-  const surveys = named.map(
-    ({ name }) =>
-      new ColumnSurvey(name, options.known[format.positionOfColumn(options.known, name)]?.type, isKey(name)),
-  );
+  const surveys = named.map(({ name }) => {
+    const known = options.known[format.positionOfColumn(options.known, name)]?.type;
+    const isText = options.declared[format.positionOfColumn(options.declared, name)]?.type.kind === 'string';
+    return new ColumnSurvey(name, known, isKey(name) && !isText);
+  });
   let last = { cells: [''], line: 0 };
   for await (last of recordsOf(file, layout, options))
     for (const [i, { position }] of named.entries()) surveys[i]!.note(last.cells[position]!, last.line);
@@ -37,7 +39,14 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
     for await (const { cells, line } of recordsOf(file, layout, options))
       yield { place: `line ${line}`, read: () => rowOf(cells) };
   }
-  return { columns: named.map(({ name }, i) => ({ name, type: readings[i]!.type })), rows: rows() };
+  return {
+    columns: named.map(({ name }, i) => ({
+      name,
+      type: readings[i]!.type,
+      widenedAt: readings[i]!.widenedAt,
+    })),
+    rows: rows(),
+  };
 }
 
 function namedColumnsOf(file: string, names: string[]): { name: string; position: number }[] {

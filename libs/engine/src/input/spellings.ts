@@ -1,3 +1,6 @@
+import { LRUCache } from 'lru-cache';
+import { DateTime } from 'luxon';
+
 // Numbers and dates as people and spreadsheets write them.
 
 export type DecimalMark = '.' | ',';
@@ -9,22 +12,21 @@ const numberPattern = (mark: string, other: string): RegExp =>
   );
 const NUMBERS = { '.': numberPattern('.', ','), ',': numberPattern(',', '.') };
 
-const MONTHS = 'january february march april may june july august september october november december'.split(
-  ' ',
-);
+const ENGLISH = { locale: 'en-US', zone: 'UTC' };
+const NAMED_DAYS = ['MMM', 'MMMM'].flatMap((month) => [`d ${month} yy`, `d${month}yy`, `${month} d yy`]);
+const ANY_ORDER = ['yyyy-M-d', 'yyyy/M/d', 'yyyy.M.d', 'd.M.yy', 'd. M. yy', ...NAMED_DAYS];
+const DAY_FORMATS = { dmy: ['d/M/yy', 'd-M-yy', ...ANY_ORDER], mdy: ['M/d/yy', 'M-d-yy', ...ANY_ORDER] };
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /i;
+/** Luxon would cut a time to milliseconds, so it reads only the day. */
 const TIME =
   /(?:T|,? +(?:at )?)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s?([ap])\.?m\.?)?\s?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i;
-const YEAR_FIRST = /^(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)$/;
-const DOTTED = /^(?:(?<day>\d\d?)\. ?(?<month>\d\d?)\. ?(?<year>\d{4})|\d\d\.\d\d\.\d\d)$/;
-const NAMED = [
-  /^(?<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?(?<month>[a-z]{3,9})\.?,?[- /]?(?<year>\d{4}|\d\d)$/i,
-  /^(?<month>[a-z]{3,9})\.?[- ](?<day>\d\d?)(?:st|nd|rd|th)?,?[- ](?<year>\d{4}|\d\d)$/i,
-];
-const BY_ORDER = {
-  dmy: /^(?<day>\d\d?)[-/](?<month>\d\d?)[-/](?<year>\d{4}|\d\d)$/,
-  mdy: /^(?<month>\d\d?)[-/](?<day>\d\d?)[-/](?<year>\d{4}|\d\d)$/,
-};
+const MAX_DATE_LENGTH = 80;
+
+const parsers = new LRUCache<string, ReturnType<typeof DateTime.buildFormatParser>>({
+  max: 100,
+  memoMethod: (format) => DateTime.buildFormatParser(format, ENGLISH),
+});
+const days = new LRUCache<string, string>({ max: 100_000 });
 
 /** What stands for a date whose year does not say its century. */
 export const SHORT_YEAR = 'short year';
@@ -46,20 +48,30 @@ function respelt(text: string): string {
 
 /** The date, or the date and time, in ISO 8601. Undefined if it is none in this order. */
 export function isoDate(text: string, order: DateOrder): string | undefined {
+  if (text.length > MAX_DATE_LENGTH || !/\d.*\d\d|\d\d.*\d/.test(text) || !Number.isNaN(Number(text)))
+    return undefined;
   const time = TIME.exec(text);
-  const date = text.slice(0, time?.index).replace(WEEKDAY, '');
-  const match = [YEAR_FIRST, DOTTED, BY_ORDER[order], ...NAMED].reduce<RegExpExecArray | null>(
-    (found, pattern) => found ?? pattern.exec(date),
-    null,
-  );
-  if (!match) return undefined;
-  const { year = '', month: named = '1', day = '1' } = match.groups!;
-  const month = Number(named) || MONTHS.findIndex((name) => name.startsWith(named.toLowerCase())) + 1;
-  if (month < 1 || month > 12 || Number(day) < 1 || Number(day) > 31) return undefined;
-  if (year.length < 4) return SHORT_YEAR;
-  const iso = `${year}-${String(month).padStart(2, '0')}-${day.padStart(2, '0')}`;
-  if (!time) return iso;
+  const day = text.slice(0, time?.index);
+  const iso = days.get(order + day) ?? isoDay(day, order);
+  days.set(order + day, iso);
+  if (!time || iso === '' || iso === SHORT_YEAR) return iso || undefined;
   const [, hours, minutes, seconds = '00', half, zone = 'Z'] = time;
   const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
   return `${iso}T${String(hour).padStart(2, '0')}:${minutes}:${seconds}${/^[+-]/.test(zone) ? zone : 'Z'}`;
+}
+
+/** Empty if it is no day. Beside a month's name, any punctuation counts as a space. */
+function isoDay(given: string, order: DateOrder): string {
+  const text = /[a-z]/i.test(given)
+    ? given
+        .replace(WEEKDAY, '')
+        .replace(/(?<=\d)(st|nd|rd|th)\b|(?<=\bsep)t\b/gi, '')
+        .replace(/[-/., ]+/g, ' ')
+    : given;
+  for (const format of DAY_FORMATS[order]) {
+    const day = DateTime.fromFormatParser(text, parsers.memo(format), ENGLISH).toISODate();
+    if (day !== null && text.includes(day.slice(0, 4))) return day;
+    if (day !== null && /(^|\D)\d\d$/.test(text) && !/^\d\.|\.\d\./.test(text)) return SHORT_YEAR;
+  }
+  return '';
 }

@@ -10,6 +10,8 @@ export function jsonValueOf(value: DuckDBValue): Json {
   if (value === null || typeof value !== 'object') return value;
   if (value instanceof duckdb.DuckDBBlobValue) return Buffer.from(value.bytes).toString('base64');
   if (value instanceof duckdb.DuckDBDecimalValue) return String(value).replace(/^(-?)\./, '$10.');
+  if (value instanceof duckdb.DuckDBDateValue && !value.isFinite)
+    return value.days > 0 ? 'infinity' : '-infinity';
   if (value instanceof duckdb.DuckDBTimestampTZValue) return isoOf(value.micros, 'Z');
   if (value instanceof duckdb.DuckDBTimestampValue) return isoOf(value.micros, '');
   if ('items' in value) return value.items.map(jsonValueOf);

@@ -2,28 +2,47 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import type { RowChange, TableSchema, TypedColumn } from '@laketender/table-format';
+import { Arrivals } from './arrivals.ts';
 import type { Destination } from './destination.ts';
+import { PreviousRows } from './previous-rows.ts';
 import { RowForm, type Address } from './row-form.ts';
 import { ScratchRows } from './scratch-rows.ts';
-import { Spool } from './spool.ts';
+import { RowTooLargeError, Spool } from './spool.ts';
+import type { StoredRows } from './stored-rows.ts';
+import { Widenings } from './widenings.ts';
+
+interface Encoded {
+  change: RowChange;
+  address: Address;
+  /** In the spool. */
+  offset: number;
+}
+
+const Kind = { upsert: 0, delete: 1, deleteEverywhere: 2 } as const;
 
 /** The changes of one commit, in their order. They lie on disk, so a batch can be of any size. */
 export class Batch {
   records = 0;
   deletes = 0;
+  hasDeletesInEveryPartition = false;
   readonly spool: Spool;
+  readonly arrivals: Arrivals;
   /** Each schema, with the position of the first record that has it. */
   readonly schemas: { from: number; schema: TableSchema }[] = [];
   private form: RowForm;
   private readonly addresses: ScratchRows;
+  private readonly previous: PreviousRows;
+  private readonly widenings: Widenings;
   private isSealed = false;
 
   private constructor(
     destination: Destination,
+    stored: StoredRows,
     private readonly folder: string,
   ) {
     this.form = new RowForm(destination, destination.schema);
     this.spool = new Spool(join(folder, 'records'));
+    this.arrivals = new Arrivals(join(folder, 'arrivals.parquet'));
     this.addresses = new ScratchRows(join(folder, 'addresses.parquet'), [
       'string',
       'string',
@@ -31,10 +50,12 @@ export class Batch {
       'string',
       'int',
     ]);
+    this.previous = new PreviousRows(destination, this.spool, stored);
+    this.widenings = new Widenings(destination, this.form.large, stored);
   }
 
-  static async open(destination: Destination): Promise<Batch> {
-    return new Batch(destination, await format.makeScratchFolder());
+  static async open(destination: Destination, stored: StoredRows): Promise<Batch> {
+    return new Batch(destination, stored, await format.makeScratchFolder());
   }
 
   get schema(): TableSchema {
@@ -43,61 +64,104 @@ export class Batch {
 
   /** Adds or widens columns whose types the source knows. Those of any others come from their values. */
   declare(columns: TypedColumn[]): void {
-    this.form = this.form.with(columns.filter(({ name }) => !format.isMetaField(name)));
+    const form = this.form.with(columns.filter(({ name }) => !format.isMetaField(name)));
+    this.widenings.check(this.schema, form.schema);
+    this.form = form;
   }
 
-  /** Takes all of these changes, or throws a `RecordError` and stays as it was. */
-  add(changes: RowChange[]): void {
+  /** Like `declare`, but it reads the table to see whether a column of longs can become one of doubles. */
+  adopt(columns: TypedColumn[]): Promise<void> {
+    return this.widenings.examining(() => this.declare(columns));
+  }
+
+  /** Takes all of these changes, or throws a `RecordError` and stays as it was. `letter` is the place of a replay. */
+  add(given: RowChange[], letter?: string): void {
     let { form } = this;
-    let addresses: Address[];
+    const changes = given.map((change) => this.previous.completed(change, form));
+    let records: Encoded[];
     try {
-      addresses = this.encode(form, changes);
+      records = this.encode(form, changes);
     } catch (error) {
       if (!(error instanceof format.RecordError)) throw error;
       form = form.holding(changes.flatMap(({ op, row }) => (op === 'upsert' ? [row] : [])));
       if (form === this.form) throw error;
-      addresses = this.encode(form, changes);
+      records = this.encode(form, changes);
     }
     this.form = form;
     if (this.schemas.at(-1)?.schema !== form.schema)
       this.schemas.push({ from: this.records, schema: form.schema });
-    for (const { partition, key, isDelete, ordering, bucket } of addresses) {
-      this.addresses.add([partition, key, Number(isDelete), ordering ?? '', bucket]);
+    for (const { change, address, offset } of records) {
+      const { partition, key, isDelete, isInEveryPartition, ordering, bucket } = address;
+      const kind = isInEveryPartition ? Kind.deleteEverywhere : isDelete ? Kind.delete : Kind.upsert;
+      this.addresses.add([partition, key, kind, ordering ?? '', bucket]);
+      this.arrivals.noteRecord(this.records, change.event?.position, letter);
+      if (change.event) this.previous.note(address, offset, form.schema);
+      this.hasDeletesInEveryPartition ||= isInEveryPartition;
       this.records++;
       if (isDelete) this.deletes++;
     }
+  }
+
+  /** Like `add`, but it reads the table to see whether a column of longs can become one of doubles. */
+  put(changes: RowChange[], letter?: string): Promise<void> {
+    return this.widenings.examining(() => this.add(changes, letter));
+  }
+
+  /** Reads the stored values that these changes leave unchanged. They are kept until the next call. */
+  recall(changes: RowChange[]): Promise<void> {
+    return this.previous.load(changes, this.form);
+  }
+
+  /** Refuses a table whose longs another writer has made doubles since they were encoded here. */
+  checkFits(schema: TableSchema): void {
+    this.widenings.checkOwn(this.schema, schema);
   }
 
   /** To be called every few thousand records. */
   async spill(): Promise<void> {
     await this.spool.spill();
     await this.addresses.flushIfFull();
+    await this.arrivals.rows.flushIfFull();
   }
 
-  /** Ends the adding, and gives a query for each record's `pos`, `part`, `key`, `is_delete`, `ord` and `bucket`. */
+  /** Ends the adding, and gives a query for each record's `pos`, `part`, `key`, `is_delete`, `is_everywhere`, `ord` and `bucket`. */
   async seal(): Promise<string> {
-    if (!this.isSealed) await Promise.all([this.spool.spill(), this.addresses.finish()]);
+    if (!this.isSealed)
+      await Promise.all([this.spool.spill(), this.addresses.finish(), this.arrivals.finish()]);
     this.isSealed = true;
-    return `SELECT c5::INTEGER AS pos, c0 AS part, c1 AS key, c2 = 1 AS is_delete, c3 AS ord, c4 AS bucket FROM ${this.addresses.scan}`;
+    return `SELECT c5::INTEGER AS pos, c0 AS part, c1 AS key, c2 <> ${Kind.upsert} AS is_delete,
+      c2 = ${Kind.deleteEverywhere} AS is_everywhere, c3 AS ord, c4 AS bucket FROM ${this.addresses.scan}`;
   }
 
   async close(): Promise<void> {
-    await this.addresses.close();
+    await Promise.all([this.addresses.close(), this.arrivals.rows.close()]);
     await rm(this.folder, { recursive: true, force: true });
   }
 
-  private encode(form: RowForm, changes: RowChange[]): Address[] {
-    const addresses: Address[] = [];
+  private encode(form: RowForm, changes: RowChange[]): Encoded[] {
+    const records: Encoded[] = [];
     this.spool.allOrNothing(() => {
       for (const change of changes) {
-        const address = form.addressOf(change);
-        const vacated = form.vacatedBy(change, address);
-        for (const each of vacated ? [vacated, address] : [address]) {
-          this.spool.add(each, (out) => form.encode(change.row, out));
-          addresses.push(each);
+        const own = form.addressOf(change);
+        const vacated = form.vacatedBy(change, own);
+        for (const address of vacated ? [vacated, own] : [own]) {
+          records.push({ change, address, offset: this.spool.bytes });
+          this.encodeRecord(form, address, change.row);
         }
       }
+      this.widenings.check(this.schema, form.schema);
     });
-    return addresses;
+    return records;
+  }
+
+  private encodeRecord(form: RowForm, address: Address, row: format.InputRow): void {
+    try {
+      this.spool.add(address, (out) => form.encode(row, out));
+    } catch (error) {
+      if (!(error instanceof RowTooLargeError)) throw error;
+      const sizeOf = (name: string): number => format.textOf(row[name], { kind: 'string' }).length;
+      const largest = Object.keys(row).reduce((a, b) => (sizeOf(b) > sizeOf(a) ? b : a));
+      throw new RowTooLargeError(error.bytes, largest);
+    }
   }
 }

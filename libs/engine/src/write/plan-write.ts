@@ -4,12 +4,22 @@ import { primitivesOf, type Measured } from '../base-file/read-back.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { shapeWith } from '../merge/table-shape.ts';
 import type { Batch } from './batch.ts';
+import type { ChangeOrder } from './change-order.ts';
 import type { Destination } from './destination.ts';
 import { findKeys } from './find-keys.ts';
 import type { KeyFiles } from './key-files.ts';
+import { dropOutranked } from './outranked.ts';
 import { placeInserts } from './place-inserts.ts';
 import type { WriteOperation } from './receipt.ts';
-import { countOf, ROUTING_TASK, type Routing, type Target } from './routing.ts';
+import {
+  constants,
+  countOf,
+  NEW_PLACES,
+  ROUTING_TASK,
+  storedTargets,
+  type Routing,
+  type Target,
+} from './routing.ts';
 import { RowForm } from './row-form.ts';
 import { settleDoubts } from './settle-doubts.ts';
 
@@ -19,6 +29,8 @@ export interface WriteRequest {
   destination: Destination;
   batch: Batch;
   operation: WriteOperation;
+  /** Of a stream whose changes can arrive late. */
+  order: ChangeOrder | undefined;
   fileBytes: number;
   smallFileBytes: number | undefined;
 }
@@ -53,14 +65,8 @@ const META_BYTES = 8;
 /** Finds the file group of every record. It writes nothing to the table. */
 export async function planWrite(table: HudiTable, request: WriteRequest): Promise<WritePlan> {
   const { bench, batch, destination, operation } = request;
-  const partitions = await loadEvents(request);
-  const groups = await format.listFileGroups(table, destination.index.isGlobal ? undefined : partitions);
-  const targets = groups.flatMap((group): Target[] => {
-    const slice = format.latestSliceOf(group);
-    return slice
-      ? [{ partition: group.partition, fileId: group.fileId, stored: { group, slice }, takesInserts: false }]
-      : [];
-  });
+  const partitions = await loadEvents(table, request);
+  const targets = await storedTargets(table, destination.index.isGlobal ? undefined : partitions);
   const slices = targets.map(({ stored }) => stored!.slice);
   const storedSchema = await format.declaredSchemaOf(table);
   const before = storedSchema ? format.withMetaFields(storedSchema, []) : destination.schema;
@@ -71,8 +77,13 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
     );
   const shape = await shapeWith(table, schema, slices);
   shape.committed.assertNoGroupLost(slices, destination.index.isGlobal ? undefined : new Set(partitions));
+  batch.checkFits(schema);
 
   const routing = { bench, shape, destination, targets };
+  await request.order?.dropLate(shape.ruleFor(false).ordering.length > 0);
+  await dropOutranked(routing, request.keyFiles);
+  await request.order?.noteAccepted();
+  if (batch.deletes > 0) await dropSuperseded(bench);
   const mustBeNew = operation === 'insert' || operation === 'bulk-insert';
   if (mustBeNew) await refuseRepeatedKeys(bench);
   await findKeys(routing, request.keyFiles);
@@ -110,17 +121,40 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   };
 }
 
-/** A delete wins whatever its ordering value, so nothing before a key's last one counts. Gives the partitions. */
-async function loadEvents({ bench, batch, destination }: WriteRequest): Promise<string[]> {
-  const records = `(SELECT *, ${destination.index.isGlobal ? "''" : 'part'} AS scope FROM (${await batch.seal()}))`;
-  const superseded = `ANTI JOIN (SELECT scope, key, max(pos) AS last FROM ${records} WHERE is_delete GROUP BY ALL) gone
-    ON gone.scope = record.scope AND gone.key = record.key AND record.pos < gone.last`;
+/** Makes `events`, and gives their partitions. */
+async function loadEvents(table: HudiTable, { bench, batch, destination }: WriteRequest): Promise<string[]> {
+  const records = await batch.seal();
+  const scope = destination.index.isGlobal ? "''" : 'part';
   await bench.run(
     ROUTING_TASK,
-    `CREATE OR REPLACE TEMP TABLE events AS FROM ${records} record ${batch.deletes > 0 ? superseded : ''};
-     CREATE OR REPLACE TEMP TABLE places (scope VARCHAR, key VARCHAR, part VARCHAR, grp INTEGER, is_live BOOLEAN DEFAULT true)`,
+    `CREATE OR REPLACE TEMP TABLE events AS
+       SELECT * EXCLUDE (is_everywhere), ${scope} AS scope, false AS is_late FROM (${records}) WHERE NOT is_everywhere;
+     ${NEW_PLACES}`,
   );
-  return (await bench.run(ROUTING_TASK, 'SELECT DISTINCT part FROM events ORDER BY ALL')).flat() as string[];
+  const partitions = new Set(
+    (await bench.run(ROUTING_TASK, 'SELECT DISTINCT part FROM events ORDER BY ALL')).flat() as string[],
+  );
+  if (!batch.hasDeletesInEveryPartition) return [...partitions];
+  for (const { partition } of await format.listFileGroups(table)) partitions.add(partition);
+  if (partitions.size > 0)
+    await bench.run(
+      ROUTING_TASK,
+      `INSERT INTO events BY NAME SELECT pos, key, is_delete, ord, bucket, false AS is_late, folder AS part, folder AS scope
+       FROM (${records}), ${constants(
+         'folders(folder)',
+         [...partitions].map((each) => [each]),
+       )} WHERE is_everywhere`,
+    );
+  return [...partitions];
+}
+
+/** Each delete that is left wins, so nothing before a key's last one counts. */
+async function dropSuperseded(bench: Workbench): Promise<void> {
+  await bench.run(
+    ROUTING_TASK,
+    `DELETE FROM events USING (SELECT scope, key, max(pos) AS last FROM events WHERE is_delete GROUP BY ALL) gone
+     WHERE gone.scope = events.scope AND gone.key = events.key AND events.pos < gone.last`,
+  );
 }
 
 function widenedBetween(before: TableSchema, after: TableSchema): Measured[] {

@@ -1,7 +1,11 @@
-import type { FileGroup, FileSlice } from '@laketender/table-format';
+import * as format from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
 import { text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
+import { mergeSlice } from '../merge/merge-slice.ts';
+import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
+import { storedColumn } from '../read/relation.ts';
 import type { Destination } from './destination.ts';
 
 /** A file group that a write can change. Its place among a routing's `targets` is its `grp` in SQL. */
@@ -28,6 +32,39 @@ export interface Routing {
 }
 
 export const ROUTING_TASK = 'find the file groups of the keys';
+
+export const NEW_PLACES =
+  'CREATE OR REPLACE TEMP TABLE places (scope VARCHAR, key VARCHAR, part VARCHAR, grp INTEGER, is_live BOOLEAN DEFAULT true)';
+
+/** The stored file groups of these partitions, or of all. */
+export async function storedTargets(table: HudiTable, partitions: string[] | undefined): Promise<Target[]> {
+  return (await format.listFileGroups(table, partitions)).flatMap((group): Target[] => {
+    const slice = format.latestSliceOf(group);
+    return slice
+      ? [{ partition: group.partition, fileId: group.fileId, stored: { group, slice }, takesInserts: false }]
+      : [];
+  });
+}
+
+/**
+ * For each group in `places` that may hold keys of the table `sought`, gives a query for the stored rows of those keys,
+ * each with its `key`. The query holds until the next one is asked for.
+ */
+export async function* liveRowsOf(
+  { bench, shape, targets }: Routing,
+  sought: string,
+): AsyncGenerator<{ grp: number; rows: string }> {
+  const placed = `places SEMI JOIN ${sought} USING (scope, key)`;
+  const key = shape.keyOf({ column: (name) => storedColumn(shape, name), has: () => undefined });
+  for (const [grp] of (await bench.run(ROUTING_TASK, `SELECT DISTINCT grp FROM ${placed}`)) as [number][]) {
+    const { stored } = targets[grp]!;
+    if (!stored) continue;
+    const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, stored.slice));
+    const keys = `SELECT key FROM ${placed} WHERE grp = ${grp}`;
+    yield { grp, rows: `FROM (SELECT *, ${key} AS key FROM (${rows})) SEMI JOIN (${keys}) USING (key)` };
+    await bench.clear();
+  }
+}
 
 export async function countOf({ bench }: Routing, query: string): Promise<number> {
   return Number((await bench.run(ROUTING_TASK, `SELECT count(*) FROM (${query})`))[0]![0]);

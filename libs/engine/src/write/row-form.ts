@@ -7,10 +7,15 @@ export interface Address {
   partition: string;
   key: string;
   isDelete: boolean;
-  /** The ordering value as text, where keys can move between partitions. */
+  /** A delete of the key from all partitions. */
+  isInEveryPartition: boolean;
+  /** The ordering value as text, or several as a JSON list. Null for a delete that wins over any row. */
   ordering: string | null;
   bucket: number;
 }
+
+/** What a source puts for a value that it left out of a deleted row. */
+const BLANK_VALUE = /^(0(\.0*)?|1970-01-01(T00:00:00\.0+Z)?|)$/;
 
 /** How rows are keyed and encoded under one schema. */
 export class RowForm {
@@ -23,9 +28,11 @@ export class RowForm {
   constructor(
     private readonly destination: Destination,
     readonly schema: TableSchema,
+    /** The paths of the columns in which it has encoded a long that a double would round. */
+    readonly large = new Set<string>(),
   ) {
     const { config, namesItsField, hasOwnKeys } = destination;
-    this.encode = format.recordEncoder(schema.fields);
+    this.encode = format.recordEncoder(schema.fields, large);
     this.keys = new format.KeyGenerator(
       hasOwnKeys ? { ...config, recordKeyFields: [] } : config,
       schema.fields,
@@ -59,7 +66,7 @@ export class RowForm {
       type,
     }));
     const schema = format.evolveSchema(this.schema, spelt, { widensDecimals: config.version >= 9, pinned });
-    return schema === this.schema ? this : new RowForm(this.destination, schema);
+    return schema === this.schema ? this : new RowForm(this.destination, schema, this.large);
   }
 
   /** The same for what these rows need. Hudi needs the columns of keys and partitions, though they hold only null. */
@@ -82,17 +89,19 @@ export class RowForm {
     return grown.with(lacking.map((name) => ({ name, type: { kind: 'string' } })));
   }
 
-  addressOf({ op, row, key: given }: RowChange): Address {
+  addressOf(change: RowChange): Address {
+    const { op, row, key: given } = change;
     const { index, config } = this.destination;
     const key = given === undefined ? this.keys.keyOf(row) : format.checkedKey(given);
-    const isPlaced = op === 'upsert' || !index.isGlobal;
+    const isInEveryPartition =
+      op === 'delete' &&
+      change.isInEveryPartition === true &&
+      !index.isGlobal &&
+      this.keys.absentPartitionOf(row) !== undefined;
+    const isPlaced = op === 'upsert' || !(index.isGlobal || isInEveryPartition);
     const absent = isPlaced ? this.keys.absentPartitionOf(row) : undefined;
     if (absent !== undefined) throw new format.RecordError(`It lacks the partition column ${absent}.`);
-    let ordering: string | null = null;
-    for (const { name, textIn } of op === 'upsert' ? this.ordering : []) {
-      ordering = textIn(row) ?? null;
-      if (ordering === null) throw new format.RecordError(`It has no value for the ordering field ${name}.`);
-    }
+    if (op === 'upsert') this.keys.checkPartition(row);
     const hash = index.buckets
       ? format.bucketHashOf(key, index.bucketFields ?? config.recordKeyFields, config.version)
       : 0;
@@ -100,7 +109,8 @@ export class RowForm {
       partition: isPlaced ? this.keys.partitionOf(row) : '',
       key,
       isDelete: op === 'delete',
-      ordering: index.isGlobal ? ordering : null,
+      isInEveryPartition,
+      ordering: this.orderingOf(change),
       bucket: hash % (index.buckets ?? 1),
     };
   }
@@ -108,9 +118,18 @@ export class RowForm {
   /** The delete that an upsert implies, if it has changed its row's key. */
   vacatedBy(change: RowChange, now: Address): Address | undefined {
     if (change.op !== 'upsert' || !change.before || !this.keys.hasKey(change.before)) return undefined;
-    const old = this.addressOf({ op: 'delete', row: change.before });
+    const old = this.addressOf({ op: 'delete', row: change.before, event: change.event });
     return old.key !== now.key || (!this.destination.index.isGlobal && old.partition !== now.partition)
       ? old
       : undefined;
+  }
+
+  private orderingOf({ op, row, event }: RowChange): string | null {
+    if (this.ordering.length === 0 || (op === 'delete' && (!event || event.position))) return null;
+    const values = this.ordering.map(({ textIn }) => textIn(row) ?? null);
+    if (op === 'delete' && values.some((value) => value === null || BLANK_VALUE.test(value))) return null;
+    const lacking = this.ordering[values.indexOf(null)];
+    if (lacking) throw new format.RecordError(`It has no value for the ordering field ${lacking.name}.`);
+    return values.length === 1 ? values[0]! : JSON.stringify(values);
   }
 }

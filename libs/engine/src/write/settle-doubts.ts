@@ -1,10 +1,8 @@
 import * as format from '@laketender/table-format';
 import { sqlType } from '../duckdb/sql.ts';
-import { mergeSlice } from '../merge/merge-slice.ts';
 import type { Row } from '../merge/merge-rule.ts';
-import { prepareSlice } from '../merge/prepare-slice.ts';
 import { storedColumn } from '../read/relation.ts';
-import { countOf, ROUTING_TASK, type Routing } from './routing.ts';
+import { countOf, liveRowsOf, ROUTING_TASK, type Routing } from './routing.ts';
 
 /**
  * A file can name a key that a log has deleted since. That matters only for a key with several places, or one that
@@ -42,25 +40,19 @@ export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promis
 }
 
 /** Makes `live`: the doubted keys' rows, with their ordering values. */
-async function findLiveRows({ bench, shape, targets }: Routing): Promise<void> {
+async function findLiveRows(routing: Routing): Promise<void> {
+  const { bench, shape } = routing;
   const [ordering] = shape.ruleFor(false).ordering;
   const row: Row = { column: (name) => storedColumn(shape, name), has: () => undefined };
   await bench.run(
     ROUTING_TASK,
     `CREATE OR REPLACE TEMP TABLE live (grp INTEGER, key VARCHAR, ord ${ordering ? sqlType(ordering.type) : 'INTEGER'})`,
   );
-  const doubted = 'places SEMI JOIN doubted USING (scope, key)';
-  for (const [grp] of (await bench.run(ROUTING_TASK, `SELECT DISTINCT grp FROM ${doubted}`)) as [number][]) {
-    const { stored } = targets[grp]!;
-    if (!stored) continue;
-    const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, stored.slice));
+  for await (const { grp, rows } of liveRowsOf(routing, 'doubted'))
     await bench.run(
       ROUTING_TASK,
-      `INSERT INTO live FROM (SELECT ${grp}, ${shape.keyOf(row)} AS key, ${ordering?.of(row) ?? 0} FROM (${rows}))
-       SEMI JOIN (SELECT key FROM ${doubted} WHERE grp = ${grp}) USING (key)`,
+      `INSERT INTO live SELECT ${grp}, key, ${ordering?.of(row) ?? 0} FROM (${rows})`,
     );
-    await bench.clear();
-  }
 }
 
 /** A key's partition is that of its winning version, stored or new. It leaves all others. */

@@ -1,3 +1,4 @@
+import { closeSync, openSync, readSync } from 'node:fs';
 import { appendFile } from 'node:fs/promises';
 import * as format from '@laketender/table-format';
 import type { Address } from './row-form.ts';
@@ -7,6 +8,20 @@ export type TakeRecord = (position: number, bytes: Buffer, start: number, row: n
 
 const LEAD = 8;
 const WINDOW = 4 * 1024 * 1024;
+/** A larger row could be written, but not read or merged within the default memory limit. */
+export const MAX_ROW_BYTES = 16 * 1024 * 1024;
+
+export class RowTooLargeError extends format.RecordError {
+  constructor(
+    readonly bytes: number,
+    largestColumn?: string,
+  ) {
+    const most = largestColumn === undefined ? '' : `, most of all in the column ${largestColumn}`;
+    super(
+      `It holds ${Math.ceil(bytes / 2 ** 20)} MiB${most}. A row can hold ${MAX_ROW_BYTES / 2 ** 20} MiB.`,
+    );
+  }
+}
 
 /** A batch's records as Avro, each after the lengths of its two parts. A delete's are empty. */
 export class Spool {
@@ -17,6 +32,11 @@ export class Spool {
 
   get bytes(): number {
     return this.spilled + this.pending.length;
+  }
+
+  /** Whether so much waits in memory that it should be spilled. */
+  get isDue(): boolean {
+    return this.pending.length > MAX_ROW_BYTES;
   }
 
   add({ key, partition, isDelete }: Address, encodeRow: (out: format.ByteWriter) => void): void {
@@ -31,8 +51,15 @@ export class Spool {
     }
     const row = out.length;
     encodeRow(out);
+    if (out.length - row > MAX_ROW_BYTES) throw new RowTooLargeError(out.length - row);
     out.bytes.writeInt32BE(row - start - LEAD, start);
     out.bytes.writeInt32BE(out.length - row, start + 4);
+  }
+
+  /** The Avro of the row whose record was added when the spool had so many `bytes`. */
+  rowAt(offset: number): Buffer {
+    const lead = this.read(offset, LEAD);
+    return this.read(offset + LEAD + lead.readInt32BE(0), lead.readInt32BE(4));
   }
 
   allOrNothing(adding: () => void): void {
@@ -76,6 +103,19 @@ export class Spool {
       }
     } finally {
       await file.close();
+    }
+  }
+
+  private read(offset: number, length: number): Buffer {
+    if (offset >= this.spilled)
+      return this.pending.written.subarray(offset - this.spilled).subarray(0, length);
+    const bytes = Buffer.alloc(length);
+    const file = openSync(this.path, 'r');
+    try {
+      readSync(file, bytes, 0, length, offset);
+      return bytes;
+    } finally {
+      closeSync(file);
     }
   }
 }

@@ -14,11 +14,13 @@ import type { RunOptions } from '../service/options.ts';
 import { ConflictError } from '../service/other-writes.ts';
 import { startMeter } from '../service/outcome.ts';
 import { Batch } from './batch.ts';
+import { ChangeOrder } from './change-order.ts';
 import { newDestination, openDestination, type Destination } from './destination.ts';
 import { executeWrite } from './execute-write.ts';
 import { KeyFiles } from './key-files.ts';
 import { planWrite, type WritePlan } from './plan-write.ts';
 import type { WriteOperation, WriteReceipt } from './receipt.ts';
+import { StoredRows } from './stored-rows.ts';
 
 export interface WriterOptions
   extends Omit<RunOptions, 'engine' | 'spark' | 'pendingOnly'>, IndexDeclaration {
@@ -91,7 +93,9 @@ export class TableWriter {
   }
 
   newBatch(): Promise<Batch> {
-    return Batch.open(this.destination);
+    const { bench, keyFiles, destination } = this;
+    const present = () => this.table && format.reloadTable(this.table);
+    return Batch.open(destination, new StoredRows(present, { bench, keyFiles, destination }));
   }
 
   /** Also frees the lock of a writer of ours that died. */
@@ -157,13 +161,25 @@ export class TableWriter {
         throw new format.LaketenderError(
           `${table.storage.location}: its checkpoint of this stream has moved, so the batch is read again.`,
         );
-      const plan = await this.plan(table, batch, operation);
+      const order =
+        checkpoint && batch.arrivals.hasLetters !== undefined
+          ? await ChangeOrder.open(this.bench, this.storage, table, checkpoint.stream, batch.arrivals)
+          : undefined;
+      const plan = await this.plan(table, batch, operation, order);
       await checkpoint?.approve?.(plan.keys);
       if (plan.changes.length === 0 && !checkpoint && plan.storedSchema !== undefined)
         return await attempt.abort().then(() => ({}));
-      const extraMetadata = checkpoint ? { [format.checkpointKeyOf(checkpoint.stream)]: checkpoint.to } : {};
+      const extraMetadata = {
+        ...(checkpoint && { [format.checkpointKeyOf(checkpoint.stream)]: checkpoint.to }),
+        ...(await order?.save(attempt.time)),
+      };
       const staged = await executeWrite(plan, { session, attempt, batch, operation, extraMetadata });
       [this.table, this.destination.schema] = [table, plan.schema];
+      await order
+        ?.sweep(attempt.time)
+        .catch((cause: unknown) =>
+          this.options.onProgress?.(`Old positions are left for the next commit: ${format.messageOf(cause)}`),
+        );
       return {
         ...accountOf(plan),
         instant: attempt.time,
@@ -185,7 +201,12 @@ export class TableWriter {
     }
   }
 
-  private plan(table: HudiTable, batch: Batch, operation: WriteOperation): Promise<WritePlan> {
+  private plan(
+    table: HudiTable,
+    batch: Batch,
+    operation: WriteOperation,
+    order?: ChangeOrder,
+  ): Promise<WritePlan> {
     const { bench, keyFiles, destination } = this;
     return planWrite(table, {
       bench,
@@ -193,6 +214,7 @@ export class TableWriter {
       destination,
       batch,
       operation,
+      order,
       fileBytes: this.options.fileBytes ?? FILE_BYTES,
       smallFileBytes: this.options.smallFileBytes,
     });

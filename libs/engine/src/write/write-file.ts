@@ -54,13 +54,14 @@ export async function writeFile(
         version: options.tableVersion,
       });
     batch = await writer.newBatch();
-    batch.declare(options.columns ?? []);
+    await batch.adopt(options.columns ?? []);
     const { config } = writer.destination;
     const input = await openInput(file, {
       ...options,
       bench: writer.bench,
       key: config.recordKeyFields,
       known: batch.schema.fields,
+      declared: options.columns ?? [],
     });
     if (operation !== 'delete' && !options.missingAsNull && !writer.destination.fillsGaps)
       assertNoneMissing(file, input, writer.destination.schema.fields);
@@ -81,21 +82,27 @@ async function fill(
   file: string,
   signal?: AbortSignal,
 ): Promise<void> {
-  if (!isDelete) batch.declare(input.columns ?? []);
+  const named = (error: unknown, place: string): unknown =>
+    error instanceof format.RecordError
+      ? new format.RecordError(`${place}. ${error.message}`, { cause: error })
+      : error;
+  for (const column of isDelete ? [] : (input.columns ?? []).filter((each) => each.widenedAt !== undefined))
+    await batch
+      .adopt([column])
+      .catch((error: unknown) => Promise.reject(named(error, `${file}, ${column.widenedAt}`) as Error));
+  if (!isDelete) await batch.adopt(input.columns ?? []);
   const names = new Set<string>();
-  const add = (row: InputRow): void => {
-    batch.add([{ op: isDelete ? 'delete' : 'upsert', row }]);
+  const add = async (row: InputRow): Promise<void> => {
+    await batch.put([{ op: isDelete ? 'delete' : 'upsert', row }]);
     if (!input.columns) for (const name in row) if (row[name] === null) names.add(name);
   };
   for await (const { place, read } of input.rows) {
     try {
-      add(read());
+      await add(read());
     } catch (error) {
-      throw error instanceof format.RecordError
-        ? new format.RecordError(`${file}, ${place}. ${error.message}`, { cause: error })
-        : error;
+      throw named(error, `${file}, ${place}`);
     }
-    if (batch.records % SPILL_EVERY > 0) continue;
+    if (batch.records % SPILL_EVERY > 0 && !batch.spool.isDue) continue;
     signal?.throwIfAborted();
     await batch.spill();
   }

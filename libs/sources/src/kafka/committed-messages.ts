@@ -19,10 +19,15 @@ export function committedMessages(
     if (last >= next) next = last + 1n;
     if (attributes & IS_CONTROL) aborting.delete(producerId);
     if (attributes & IS_CONTROL || (attributes & IS_TRANSACTIONAL && aborting.has(producerId))) continue;
-    for (const { offsetDelta, value } of records) {
+    for (const { offsetDelta, key, value } of records) {
       const offset = firstOffset + BigInt(offsetDelta);
-      if (offset >= from) messages.push({ offset, value: value ?? EMPTY });
+      if (offset >= from) messages.push({ offset, key: keyOf(key, value), value: value ?? EMPTY });
     }
   }
   return { messages, next };
+}
+
+/** Only a null value is a tombstone. An empty one must not pass for it. */
+function keyOf(key: Buffer | null, value: Buffer | null): Buffer | undefined {
+  return key?.length && value?.length !== 0 ? key : undefined;
 }

@@ -1,47 +1,47 @@
 import * as format from '@laketender/table-format';
-import type { DataType, TypedColumn } from '@laketender/table-format';
-import { CONNECT_TYPES, decimalOf, timeText } from './connect-types.ts';
-
-/** A zero, and the schema's number in its registry. */
-const CONFLUENT_LEAD = 5;
+import type { DataType, InputRow, TypedColumn } from '@laketender/table-format';
+import { CONNECT_TYPES, decimalOf, timeText, type Conversion } from './connect-types.ts';
 
 export interface AvroReader {
-  columns: TypedColumn[];
-  read(payload: Buffer): unknown;
+  read(payload: Buffer): { value: unknown; columns: TypedColumn[] };
 }
 
-export function avroReader(given: string | object, isFramed: boolean): AvroReader {
-  const { record, type } = compile(typeof given === 'string' ? given : JSON.stringify(given));
-  return {
-    columns: record.fields,
-    read(payload) {
-      if (isFramed && payload[0] !== 0)
-        throw new format.RecordError("It does not begin as Confluent's serializer would have it.");
-      try {
-        return inputOf(type.fromBuffer(payload.subarray(isFramed ? CONFLUENT_LEAD : 0)), record);
-      } catch (error) {
-        throw new format.RecordError(`It is not Avro of the given schema: ${format.messageOf(error)}`, {
-          cause: error,
-        });
-      }
-    },
-  };
+/** Turns what avsc has read into input of this type. */
+interface Reading {
+  type: DataType;
+  inputOf(value: unknown): unknown;
 }
 
-function compile(given: string): {
-  record: Extract<DataType, { kind: 'record' }>;
-  type: ReturnType<typeof format.avroTypeOf>;
-} {
+const NANOS = /^(local-)?timestamp-nanos$/;
+const PRIMITIVES = ['string', 'int', 'long'];
+
+/** `title` names the schema in a refusal. A message's key can be a bare string or number. */
+export function avroReader(given: unknown, title: string): AvroReader {
   try {
-    const text = JSON.stringify(JSON.parse(given, (_, node: unknown) => withOurLogicalType(node)));
-    return {
-      record: { kind: 'record', fields: format.parseSchema(text, 'It').fields },
-      type: format.avroTypeOf(text),
-    };
-  } catch (error) {
-    throw new format.RefusedError(`The avroSchema cannot be used: ${format.messageOf(error)}`, {
-      cause: error,
+    const isJson = typeof given === 'string' && !PRIMITIVES.includes(given);
+    const text = JSON.stringify(
+      JSON.parse(isJson ? given : JSON.stringify(given), (_, node: unknown) => withOurLogicalType(node)),
+    );
+    const schema: unknown = JSON.parse(text);
+    const holder = JSON.stringify({
+      type: 'record',
+      name: 'holder',
+      fields: [{ name: 'value', type: schema }],
     });
+    const reading = readingOf(schema, format.parseSchema(holder, 'It').fields[0]!.type, new Map());
+    const avro = format.avroTypeOf(text);
+    const columns = reading.type.kind === 'record' ? reading.type.fields : [];
+    return {
+      read(payload) {
+        try {
+          return { value: reading.inputOf(avro.fromBuffer(payload)), columns };
+        } catch (cause) {
+          throw new format.RecordError(`It is not Avro of its schema: ${format.messageOf(cause)}`, { cause });
+        }
+      },
+    };
+  } catch (cause) {
+    throw new format.RefusedError(`${title} cannot be used: ${format.messageOf(cause)}`, { cause });
   }
 }
 
@@ -50,22 +50,79 @@ function withOurLogicalType(node: unknown): unknown {
   if (!format.isInputRow(node)) return node;
   const logicalType = CONNECT_TYPES.get(String(node['connect.name']))?.logicalType;
   if (logicalType) return { ...node, logicalType };
+  if (NANOS.test(String(node.logicalType)))
+    return { ...node, logicalType: undefined, 'connect.name': 'io.debezium.time.NanoTimestamp' };
   return node.logicalType === 'uuid' ? { ...node, logicalType: undefined } : node;
 }
 
-function inputOf(value: unknown, type: DataType): unknown {
-  if (value === null) return null;
+/** `schema` is the JSON of which `type` was parsed. `named` has the definitions so far, by their short names. */
+function readingOf(schema: unknown, type: DataType, named: Map<string, InputRow>): Reading {
+  const node = definitionOf(schema, named);
+  const plain = plainReadingOf(node, type, named);
+  const special: Conversion | undefined = CONNECT_TYPES.get(String(node['connect.name']));
+  const convert = special?.logicalType === undefined ? special?.convert : undefined;
+  return {
+    type: special?.logicalType === undefined ? (special?.type ?? plain.type) : plain.type,
+    inputOf(value) {
+      if (value === null) return null;
+      const input = plain.inputOf(value);
+      return convert ? convert(input) : input;
+    },
+  };
+}
+
+function definitionOf(schema: unknown, named: Map<string, InputRow>): InputRow {
+  if (Array.isArray(schema))
+    return definitionOf(
+      schema.find((branch) => branch !== 'null'),
+      named,
+    );
+  const node = format.isInputRow(schema) ? schema : { type: schema };
+  const shortName = (name: unknown): string => String(name).replace(/.*\./, '');
+  const fullName =
+    typeof node.namespace === 'string' ? `${node.namespace}.${String(node.name)}` : String(node.name);
+  if (node.name === undefined) return named.get(String(node.type)) ?? named.get(shortName(node.type)) ?? node;
+  named.set(shortName(node.name), node).set(fullName, node);
+  return node;
+}
+
+function plainReadingOf(node: InputRow, type: DataType, named: Map<string, InputRow>): Reading {
   switch (type.kind) {
-    case 'record':
-      return Object.fromEntries(
-        type.fields.map((field) => [field.name, inputOf((value as format.InputRow)[field.name], field.type)]),
-      );
-    case 'array':
-      return (value as unknown[]).map((item) => inputOf(item, type.element.type));
-    case 'map':
-      return Object.fromEntries(
-        Object.entries(value as object).map(([key, item]) => [key, inputOf(item, type.value.type)]),
-      );
+    case 'record': {
+      const fields = type.fields.map((field, i) => ({
+        field,
+        reading: readingOf((node.fields as InputRow[])[i]!.type, field.type, named),
+      }));
+      return {
+        type: { ...type, fields: fields.map(({ field, reading }) => ({ ...field, type: reading.type })) },
+        inputOf: (row) =>
+          Object.fromEntries(
+            fields.map(({ field: { name }, reading }) => [name, reading.inputOf((row as InputRow)[name])]),
+          ),
+      };
+    }
+    case 'array': {
+      const item = readingOf(node.items, type.element.type, named);
+      return {
+        type: { ...type, element: { ...type.element, type: item.type } },
+        inputOf: (list) => (list as unknown[]).map((each) => item.inputOf(each)),
+      };
+    }
+    case 'map': {
+      const item = readingOf(node.values, type.value.type, named);
+      return {
+        type: { ...type, value: { ...type.value, type: item.type } },
+        inputOf: (map) =>
+          Object.fromEntries(Object.entries(map as object).map(([key, each]) => [key, item.inputOf(each)])),
+      };
+    }
+    default:
+      return { type, inputOf: (value) => primitiveOf(value, type) };
+  }
+}
+
+function primitiveOf(value: unknown, type: DataType): unknown {
+  switch (type.kind) {
     case 'decimal':
       return decimalOf(value as Buffer, type.scale);
     case 'date':

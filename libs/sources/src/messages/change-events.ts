@@ -1,8 +1,15 @@
-import { isInputRow, RecordError, type InputRow } from '@laketender/table-format';
+import {
+  isInputRow,
+  numeralOf,
+  RecordError,
+  type InputRow,
+  type LogPosition,
+} from '@laketender/table-format';
 import type { Decoded } from '../stream.ts';
+import type { TableFilter } from './source-tables.ts';
 
-/** Makes a decoder of one tool's change events. With `table`, other tables' events change nothing. */
-export type Envelope = (table: string | undefined) => (event: InputRow) => Decoded;
+/** Makes a decoder of one tool's change events. Other tables' events change nothing. */
+export type Envelope = (isWanted: TableFilter) => (event: InputRow) => Decoded;
 
 export const NO_CHANGE: Decoded = { changes: [] };
 
@@ -11,12 +18,29 @@ export function rowIn(value: unknown, name: string): InputRow {
   throw new RecordError(`The change event has no row in \`${name}\`.`);
 }
 
+/** The event empties its table. The topic does not say which of its other partitions' events came before it. */
+export class TruncationError extends RecordError {}
+
 export function unknownOperation(operation: unknown, tool: string): never {
+  if (typeof operation === 'string' && /^t(runcate)?$/i.test(operation))
+    throw new TruncationError('The source table was truncated, and this table still has its rows.');
   throw new RecordError(
-    typeof operation === 'string' && /^t(runcate)?$/i.test(operation)
-      ? 'The source table was truncated, and this table still has its rows.'
-      : `It is not a change event of ${tool}: its operation is ${JSON.stringify(operation)?.slice(0, 40) ?? 'missing'}.`,
+    `It is not a change event of ${tool}: its operation is ${JSON.stringify(operation)?.slice(0, 40) ?? 'missing'}.`,
   );
+}
+
+/** Each part is a number, or a name that ends in one, as a binary log's does. Some servers give 0 for no position. */
+export function logPositionOf(parts: unknown[], time: unknown): LogPosition | undefined {
+  const numbers = parts.map(
+    (part) =>
+      /(?:^|[.-])0*([1-9]\d{0,19})$/.exec(typeof part === 'string' ? part : (numeralOf(part) ?? ''))?.[1],
+  );
+  if (numbers.includes(undefined)) return undefined;
+  const ms = Number(numeralOf(time));
+  return {
+    offset: numbers.map((each) => each!.padStart(20, '0')).join(''),
+    time: Number.isSafeInteger(ms) ? ms : 0,
+  };
 }
 
 /** Remembers the result for the last argument, by its JSON. */

@@ -9,6 +9,8 @@ export interface ConnectSchema {
   field?: string;
   fields?: ConnectSchema[];
   items?: ConnectSchema;
+  keys?: ConnectSchema;
+  values?: ConnectSchema;
   parameters?: Record<string, string>;
 }
 
@@ -57,6 +59,13 @@ export const CONNECT_TYPES = new Map<string, Conversion>([
     'io.debezium.time.MicroTime',
     { type: STRING, convert: (micros) => timeText(whole(micros)), logicalType: 'time-micros' },
   ],
+  [
+    'io.debezium.time.NanoTimestamp',
+    { type: format.TIMESTAMP, convert: (nanos) => withNanos(whole(nanos), format.timestampText) },
+  ],
+  ['io.debezium.time.NanoTime', { type: STRING, convert: (nanos) => withNanos(whole(nanos), timeText) }],
+  ['io.debezium.time.IsoDate', { type: { kind: 'date' }, convert: (date) => String(date).replace(/Z$/, '') }],
+  ['io.debezium.time.IsoTimestamp', { type: format.TIMESTAMP }],
   ['io.debezium.time.ZonedTimestamp', { type: format.TIMESTAMP }],
   ['io.debezium.data.VariableScaleDecimal', { type: STRING, convert: variableDecimalOf }],
 ]);
@@ -66,7 +75,12 @@ const PLAIN: Record<string, DataType['kind'] | undefined> = {
   ...{ boolean: 'boolean', string: 'string', bytes: 'bytes' },
 };
 
-export function conversionOf({ type = '', name = '', items, parameters = {} }: ConnectSchema): Conversion {
+export function conversionOf(schema: ConnectSchema): Conversion {
+  const { type = '', name = '', items, fields, values, parameters = {} } = schema;
+  const known = CONNECT_TYPES.get(name);
+  if (known) return known;
+  if (type === 'struct' && fields) return structConversion(fields);
+  if (type === 'map' && values && schema.keys?.type === 'string') return mapConversion(conversionOf(values));
   if (name === 'org.apache.kafka.connect.data.Decimal') {
     const scale = Number(parameters.scale);
     const convert = (value: unknown): unknown =>
@@ -86,7 +100,42 @@ export function conversionOf({ type = '', name = '', items, parameters = {} }: C
     };
   }
   const kind = Object.hasOwn(PLAIN, type) ? PLAIN[type] : undefined;
-  return CONNECT_TYPES.get(name) ?? { type: kind && ({ kind } as DataType) };
+  return { type: kind && ({ kind } as DataType) };
+}
+
+function structConversion(fields: ConnectSchema[]): Conversion {
+  const members = fields.map((each) => ({ name: String(each.field), ...conversionOf(each) }));
+  const typed = members.flatMap(({ name, type }) => (type ? { name, type } : []));
+  return {
+    type: typed.length > 0 ? format.recordType(typed) : undefined,
+    convert(row) {
+      if (!format.isInputRow(row)) return row;
+      const converted = { ...row };
+      for (const { name, convert } of members)
+        if (convert && (row[name] ?? null) !== null) converted[name] = convert(row[name]);
+      return converted;
+    },
+  };
+}
+
+function mapConversion({ type, convert }: Conversion): Conversion {
+  const entryOf = ([key, item]: [string, unknown]): [string, unknown] => [
+    key,
+    item === null ? null : convert!(item),
+  ];
+  return {
+    type: type && { kind: 'map', value: format.nullableSlot(type) },
+    convert:
+      convert &&
+      ((map) => (format.isInputRow(map) ? Object.fromEntries(Object.entries(map).map(entryOf)) : map)),
+  };
+}
+
+/** Keeps the digits beyond microseconds, so a column of timestamps refuses them and one of text holds them. */
+function withNanos(nanos: bigint, textOfMicros: (micros: bigint) => string): string {
+  const rest = ((nanos % 1000n) + 1000n) % 1000n;
+  const text = textOfMicros((nanos - rest) / 1000n);
+  return rest === 0n ? text : text.replace(/Z?$/, `${String(rest).padStart(3, '0')}$&`);
 }
 
 export function decimalOf(bytes: Buffer, scale: number): string {
@@ -100,7 +149,8 @@ export function timeText(micros: bigint): string {
   return `${micros < 0n ? '-' : ''}${String(size / 3_600_000_000n).padStart(2, '0')}${format.timestampText(size).slice(-14, -1)}`;
 }
 
-function variableDecimalOf(given: unknown): unknown {
-  if (!format.isInputRow(given) || typeof given.value !== 'string') return given;
-  return decimalOf(Buffer.from(given.value, 'base64'), Number(given.scale));
+export function variableDecimalOf(given: unknown): unknown {
+  if (!format.isInputRow(given)) return given;
+  const bytes = typeof given.value === 'string' ? Buffer.from(given.value, 'base64') : given.value;
+  return Buffer.isBuffer(bytes) ? decimalOf(bytes, Number(given.scale)) : given;
 }

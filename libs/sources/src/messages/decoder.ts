@@ -1,34 +1,48 @@
-import { isUtf8 } from 'node:buffer';
 import type { MessageSource } from '@laketender/contracts';
-import { isInputRow, parseJson, RecordError, RefusedError, type InputRow } from '@laketender/table-format';
-import type { Decoder } from '../stream.ts';
-import { avroReader } from './avro.ts';
+import { isInputRow, RecordError, type InputRow, type TypedColumn } from '@laketender/table-format';
+import type { Decoded, Decoder } from '../stream.ts';
+import { NO_CHANGE } from './change-events.ts';
 import { debeziumEvents } from './debezium.ts';
+import { messageFormat, type FormatSettings } from './message-format.ts';
+import { MessageKeys } from './message-keys.ts';
 import { canalEvents, maxwellEvents } from './mysql-events.ts';
+import type { Pins } from './pins.ts';
+import { tableFilter } from './source-tables.ts';
 
-type Form = Pick<MessageSource, 'format' | 'envelope'> &
-  Partial<Pick<MessageSource, 'avroSchema' | 'framing' | 'table'>>;
+type Settings = FormatSettings & Pick<MessageSource, 'envelope'> & Partial<Pick<MessageSource, 'table'>>;
 
 const ENVELOPES = { debezium: debeziumEvents, canal: canalEvents, maxwell: maxwellEvents };
 
-/** Refuses a form that no message could be read in. */
-export function messageDecoder({ format, envelope, avroSchema, framing, table }: Form): Decoder {
-  if ((format === 'avro') !== (avroSchema !== undefined))
-    throw new RefusedError('The format avro needs an avroSchema, and no other format takes one.');
-  const avro = avroSchema === undefined ? undefined : avroReader(avroSchema, framing === 'confluent');
-  const read = (payload: Buffer): InputRow => {
+/** Refuses settings under which no message could be read. `keyFields` are those of the Hudi table. */
+export function messageDecoder(settings: Settings, pins: Pins = {}, keyFields: string[] = []): Decoder {
+  const form = messageFormat(settings, pins);
+  const read = (payload: Buffer): { row: InputRow; columns: TypedColumn[] | undefined } => {
     if (payload.length === 0) throw new RecordError('The message is empty.');
-    if (!avro && !isUtf8(payload)) throw new RecordError('It is not text in UTF-8.');
-    const value = avro ? avro.read(payload) : parseJson(payload.toString());
-    if (isInputRow(value)) return value;
-    throw new RecordError('It is not a JSON object.');
+    const { value, columns } = form.read(payload);
+    if (isInputRow(value)) return { row: value, columns };
+    throw new RecordError(`It is not ${settings.format === 'json' ? 'a JSON object' : 'an Avro record'}.`);
   };
-  if (envelope === 'plain')
-    return (payload) => ({ changes: [{ op: 'upsert', row: read(payload) }], columns: avro?.columns });
+  const keys = new MessageKeys(keyFields, form, pins);
+  const decodeRow = (payload: Buffer, key?: Buffer): Decoded => {
+    if (key && payload.length === 0) return { changes: [keys.deleteOf(key)] };
+    const { row, columns } = read(payload);
+    if (key) keys.compare(key, row);
+    return { changes: [{ op: 'upsert', row }], columns };
+  };
+  const prepare = form.prepare?.bind(form);
+  if (settings.envelope === 'plain') return Object.assign(decodeRow, { prepare });
 
-  const after = avro?.columns.find(({ name }) => name === 'after')?.type;
-  const columns = after?.kind === 'record' ? after.fields : undefined;
-  const decode = ENVELOPES[envelope](table);
-  // An empty message follows a delete, so that Kafka can forget the key.
-  return (payload) => (payload.length === 0 ? { changes: [] } : { columns, ...decode(read(payload)) });
+  const changesOf = ENVELOPES[settings.envelope](tableFilter(settings.table, pins));
+  const decodeEvent = (payload: Buffer): Decoded => {
+    // An empty message follows a delete, so that Kafka can forget the key.
+    if (payload.length === 0) return NO_CHANGE;
+    const { row, columns } = read(payload);
+    const decoded = changesOf(row);
+    const after = columns?.find(({ name }) => name === 'after')?.type;
+    // Another table's event must not add its columns.
+    return after?.kind === 'record' && decoded.changes.length > 0
+      ? { columns: after.fields, ...decoded }
+      : decoded;
+  };
+  return Object.assign(decodeEvent, { prepare });
 }

@@ -1,10 +1,23 @@
-import { isInputRow, RecordError, type InputRow, type RowChange } from '@laketender/table-format';
+import {
+  isInputRow,
+  RecordError,
+  type InputRow,
+  type LogPosition,
+  type RowChange,
+} from '@laketender/table-format';
 import { isZeroDate, typeOfMySql } from '../mysql/types.ts';
-import { NO_CHANGE, rememberingLast, rowIn, unknownOperation, type Envelope } from './change-events.ts';
+import {
+  logPositionOf,
+  NO_CHANGE,
+  rememberingLast,
+  rowIn,
+  unknownOperation,
+  type Envelope,
+} from './change-events.ts';
 
 // The JSON of Canal and of Maxwell. In both, `old` has only the columns that an update changed.
 
-export const canalEvents: Envelope = (table) => {
+export const canalEvents: Envelope = (isWanted) => {
   const columnsOf = rememberingLast((types: InputRow) =>
     Object.entries(types).map(([name, type]) => ({
       name,
@@ -13,7 +26,7 @@ export const canalEvents: Envelope = (table) => {
   );
   return (event) => {
     const { type, data, old, mysqlType } = event;
-    if ((table !== undefined && event.table !== table) || (event.isDdl === true && type !== 'TRUNCATE'))
+    if ((event.isDdl === true && type !== 'TRUNCATE') || !isWanted(event.database, '', event.table))
       return NO_CHANGE;
     if (type !== 'INSERT' && type !== 'UPDATE' && type !== 'DELETE') unknownOperation(type, 'Canal');
     if (!Array.isArray(data)) throw new RecordError('The change event has no list of rows in `data`.');
@@ -35,14 +48,28 @@ export const canalEvents: Envelope = (table) => {
   };
 };
 
-export const maxwellEvents: Envelope = (table) => (event) => {
+export const maxwellEvents: Envelope = (isWanted) => (event) => {
   const { type, data, old } = event;
   const isNoRow = /^(bootstrap-(start|complete)|(table|database)-\w+)$/.test(String(type));
-  if (isNoRow || (table !== undefined && event.table !== table)) return NO_CHANGE;
+  if (isNoRow || !isWanted(event.database, '', event.table)) return NO_CHANGE;
   if (!/^((bootstrap-)?insert|update|delete)$/.test(String(type))) unknownOperation(type, 'Maxwell');
-  return { changes: [changeOf(type === 'delete', rowIn(data, 'data'), isInputRow(old) ? old : undefined)] };
+  const isLogged = typeof event.position === 'string' && type !== 'bootstrap-insert';
+  const position = isLogged
+    ? logPositionOf(String(event.position).split(':'), Number(event.ts) * 1000)
+    : undefined;
+  return {
+    changes: [changeOf(type === 'delete', rowIn(data, 'data'), isInputRow(old) ? old : undefined, position)],
+  };
 };
 
-function changeOf(isDelete: boolean, row: InputRow, old: InputRow | undefined): RowChange {
-  return isDelete ? { op: 'delete', row } : { op: 'upsert', row, before: old && { ...row, ...old } };
+function changeOf(
+  isDelete: boolean,
+  row: InputRow,
+  old: InputRow | undefined,
+  position?: LogPosition,
+): RowChange {
+  const event = { position };
+  return isDelete
+    ? { op: 'delete', row, event }
+    : { op: 'upsert', row, event, before: old && { ...row, ...old } };
 }

@@ -1,7 +1,9 @@
 import type { MessageSource } from '@laketender/contracts';
 import { blaming, SourceError } from '../source-error.ts';
-import type { Decoder, Entry, Stream } from '../stream.ts';
+import type { Decoded, Decoder, Entry, Stream } from '../stream.ts';
+import { TruncationError } from './change-events.ts';
 import { messageDecoder } from './decoder.ts';
+import type { Pins } from './pins.ts';
 
 /** A topic of Kafka or RocketMQ, whose partitions or queues are read by offset. */
 export interface Topic {
@@ -16,7 +18,8 @@ export interface Topic {
 
 export interface Fetched {
   queue: string;
-  messages: { offset: bigint; value: Buffer }[];
+  /** A tombstone has a key and an empty value. */
+  messages: { offset: bigint; key?: Buffer | undefined; value: Buffer }[];
   next: bigint;
   end: bigint;
 }
@@ -24,6 +27,7 @@ export interface Fetched {
 interface Position {
   id?: string;
   offsets: Record<string, string>;
+  pins?: Pins;
 }
 
 const DESCRIBE_EVERY_MS = 5000;
@@ -31,7 +35,8 @@ const DESCRIBE_EVERY_MS = 5000;
 export class QueueStream implements Stream {
   readonly hasMoved = false;
   readonly isCopying = false;
-  private readonly decode: Decoder;
+  readonly decoder: Decoder;
+  private readonly pins: Pins;
   private readonly offsets: Map<string, bigint>;
   private ends = new Map<string, bigint>();
   private id: string | undefined;
@@ -41,17 +46,20 @@ export class QueueStream implements Stream {
     private readonly topic: Topic,
     private readonly source: MessageSource,
     position: unknown,
+    keyFields: string[],
   ) {
-    const { id, offsets } = (position ?? { offsets: {} }) as Position;
+    const { id, offsets, pins = {} } = (position ?? { offsets: {} }) as Position;
     this.id = id;
     this.offsets = new Map(Object.entries(offsets).map(([queue, offset]) => [queue, BigInt(offset)]));
-    this.decode = messageDecoder(source);
+    this.pins = pins;
+    this.decoder = messageDecoder(source, pins, keyFields);
   }
 
   get position(): Position {
     return {
       id: this.id,
       offsets: Object.fromEntries([...this.offsets].map(([queue, offset]) => [queue, String(offset)])),
+      pins: this.pins,
     };
   }
 
@@ -60,12 +68,13 @@ export class QueueStream implements Stream {
       if (performance.now() - this.describedAt > DESCRIBE_EVERY_MS) await this.describe();
       // A queue's leader can have changed, or its oldest messages have gone.
       const fetched = await this.fetch().catch(() => this.describe().then(() => this.fetch()));
+      await this.decoder.prepare?.(this.payloadsIn(fetched));
       return fetched.flatMap(({ queue, messages, next, end }) => {
         this.offsets.set(queue, next);
         this.ends.set(queue, end);
-        return messages.map(({ offset, value }) => ({
+        return messages.map(({ offset, key, value }) => ({
           place: `${queue}, offset ${offset}`,
-          decode: () => this.decode(value),
+          decode: () => this.decode(`${queue}, offset ${offset}`, value, key),
           payload: () => value,
         }));
       });
@@ -81,6 +90,24 @@ export class QueueStream implements Stream {
 
   close(): Promise<void> {
     return this.topic.close();
+  }
+
+  private payloadsIn(fetched: Fetched[]): Buffer[] {
+    const hasKeys = this.source.envelope === 'plain';
+    return fetched.flatMap(({ messages }) =>
+      messages.flatMap(({ key, value }) => (hasKeys && key ? [key, value] : [value])),
+    );
+  }
+
+  private decode(place: string, value: Buffer, key: Buffer | undefined): Decoded {
+    try {
+      return this.decoder(value, key);
+    } catch (error) {
+      if (!(error instanceof TruncationError) || this.source.skipGaps) throw error;
+      throw new SourceError(
+        `${this.topic.title}, ${place}. ${error.message} Ingest a new snapshot into a new table. To keep the rows and go on, set the source's skipGaps.`,
+      );
+    }
   }
 
   private fetch(): Promise<Fetched[]> {

@@ -7,10 +7,31 @@ import { RefusedError } from '../errors.ts';
  */
 export type InputRow = Record<string, unknown>;
 
-/** With `before`, an upsert that changes a row's key also deletes the old one. `key` is for a writer that makes its own. */
-export type RowChange = { row: InputRow; key?: string } & (
-  { op: 'upsert'; before?: InputRow | undefined } | { op: 'delete' }
+export type RowChange = {
+  row: InputRow;
+  /** For a writer that makes its own. */
+  key?: string;
+  /**
+   * Set for a change event, which can arrive after a newer one of its key. It is ordered by its position in the
+   * source's log. Without a position, a delete is ordered by its row's ordering value.
+   */
+  event?: { position: LogPosition | undefined } | undefined;
+} & (
+  | {
+      op: 'upsert';
+      /** With it, an upsert that changes a row's key also deletes the old one. */
+      before?: InputRow | undefined;
+      /** Columns that keep the values of the row's previous version. */
+      unchanged?: string[] | undefined;
+    }
+  | { op: 'delete'; /** The row names no partition. */ isInEveryPartition?: boolean }
 );
+
+/** Where a database's log has a change. Offsets sort as text. `time` is in milliseconds, or 0 if it is unknown. */
+export interface LogPosition {
+  offset: string;
+  time: number;
+}
 
 export interface TypedColumn {
   name: string;

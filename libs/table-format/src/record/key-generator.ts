@@ -59,13 +59,8 @@ export class KeyGenerator {
       throw new RecordError(
         `It has no value for the key ${(absent.length > 0 ? absent : names).join(', ')}.`,
       );
-    const key =
-      names.length === 1 && !this.namesItsField
-        ? values[0]!
-        : values
-            .map((value, i) => `${names[i]}:${value === '' ? '__empty__' : (value ?? '__null__')}`)
-            .join();
-    return checkedKey(key);
+    const isBare = names.length === 1 && !this.namesItsField;
+    return checkedKey(isBare ? values[0]! : complexKeyOf(names, values));
   }
 
   hasKey(row: InputRow): boolean {
@@ -84,6 +79,17 @@ export class KeyGenerator {
       .join('/');
   }
 
+  /** Refuses a value that shares its folder with null. From version 8 on, Hudi reads the column from the folder's name. */
+  checkPartition(row: InputRow): void {
+    for (const [i, text] of this.partitions.entries()) {
+      const value = text(row);
+      if (value === NULL_PARTITION || (value === '' && this.config.version >= 8))
+        throw new RecordError(
+          `The column ${this.config.partitionFields[i]}: Hudi would read the partition ${quoted(value)} as null. Give null, or another value.`,
+        );
+    }
+  }
+
   private folderOf(name: string, value: string | null | undefined): string {
     const escape = (unit: string): string =>
       `%${unit.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
@@ -98,6 +104,19 @@ export class KeyGenerator {
       );
     return folder;
   }
+}
+
+/** Hudi escapes nothing in a key of several fields, so a value that would spell another row's key is refused. */
+function complexKeyOf(names: string[], values: (string | null | undefined)[]): string {
+  const parts = values.map((value, i) => {
+    const isMarker = names.length > 1 && (value === '__empty__' || value === '__null__');
+    if (value && (isMarker || (i + 1 < names.length && value.includes(`,${names[i + 1]}:`))))
+      throw new RecordError(
+        `The column ${names[i]}: ${quoted(value)} cannot be part of a key, since Hudi spells another key in the same way.`,
+      );
+    return `${names[i]}:${value === '' ? '__empty__' : (value ?? '__null__')}`;
+  });
+  return parts.join();
 }
 
 export function checkedKey(key: string): string {

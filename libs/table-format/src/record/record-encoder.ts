@@ -20,9 +20,18 @@ class ColumnError extends RecordError {
   }
 }
 
+/** A place in a schema, by its dotted path. `large` gains the path of each long that a double would round. */
+interface Place {
+  path: string;
+  large: Set<string>;
+}
+
+/** A double holds every whole number up to this. */
+export const MAX_EXACT_WHOLE = 2n ** 53n;
+
 /** Encodes an input's row as the Avro of these fields. An absent column is null, and the input's meta columns are left out. */
-export function recordEncoder(fields: Field[]): Encode {
-  const encoders = fields.map(slotEncoder);
+export function recordEncoder(fields: Field[], large = new Set<string>(), prefix = ''): Encode {
+  const encoders = fields.map((field) => slotEncoder(field, { path: prefix + field.name, large }));
   const positions = new Map<string, number>();
   const positionOf = (name: string): number => {
     const position = isMetaField(name) ? IGNORED : positionOfColumn(fields, name);
@@ -55,8 +64,8 @@ export function inColumn(name: string, error: unknown): unknown {
   return error instanceof RecordError ? new ColumnError(name, error.message) : error;
 }
 
-function slotEncoder({ type, nullable, valueBranch }: Slot): Encode {
-  const encode = typeEncoder(type);
+function slotEncoder({ type, nullable, valueBranch }: Slot, place: Place): Encode {
+  const encode = typeEncoder(type, place);
   return (value, out) => {
     const isNull = value === null || value === undefined;
     if (isNull && !nullable) throw new RecordError('it has no value, and the table requires one');
@@ -65,7 +74,7 @@ function slotEncoder({ type, nullable, valueBranch }: Slot): Encode {
   };
 }
 
-function typeEncoder(type: DataType): Encode {
+function typeEncoder(type: DataType, place: Place): Encode {
   switch (type.kind) {
     case 'string':
       return (value, out) => out.string(values.stringOf(value));
@@ -74,7 +83,12 @@ function typeEncoder(type: DataType): Encode {
     case 'int':
       return (value, out) => out.long(values.wholeOf(value, 32));
     case 'long':
-      return (value, out) => out.long(values.wholeOf(value, 64));
+      return (value, out) => {
+        const whole = values.wholeOf(value, 64);
+        if (typeof whole === 'bigint' && (whole > MAX_EXACT_WHOLE || whole < -MAX_EXACT_WHOLE))
+          place.large.add(place.path);
+        out.long(whole);
+      };
     case 'float':
       return (value, out) => out.float(values.floatOf(value));
     case 'double':
@@ -101,11 +115,11 @@ function typeEncoder(type: DataType): Encode {
         out.long(position >= 0 ? position : values.misfit(value, `is none of ${type.symbols.join(', ')}`));
       };
     case 'record':
-      return recordEncoder(type.fields);
+      return recordEncoder(type.fields, place.large, `${place.path}.`);
     case 'array':
-      return listEncoder(slotEncoder(type.element));
+      return listEncoder(slotEncoder(type.element, place));
     case 'map':
-      return mapEncoder(slotEncoder(type.value));
+      return mapEncoder(slotEncoder(type.value, place));
   }
 }
 

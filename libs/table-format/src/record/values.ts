@@ -1,8 +1,9 @@
 import type { DataType, Primitive } from '../avro/table-schema.ts';
 import { quoted, RecordError } from './change.ts';
 import { jsonText, numeralOf } from './json.ts';
+import { survivesDouble } from './wanted-types.ts';
 
-// From an input's value to what Avro stores. Nothing is rounded, but into a float or a double.
+// From an input's value to what Avro stores. Nothing is rounded, but into a float, and a double's far decimal places.
 
 type Of<Kind> = Extract<Primitive, { kind: Kind }>;
 
@@ -16,6 +17,11 @@ const BOOLEANS = new Map(
   Object.entries({ true: true, t: true, yes: true, 1: true, false: false, f: false, no: false, 0: false }),
 );
 const DAY_MS = 86_400_000;
+/** As PostgreSQL and DuckDB do, we hold an infinite date or time as the greatest number, or as its negative. */
+const INFINITIES = new Map<unknown, number>([
+  ['infinity', 1],
+  ['-infinity', -1],
+]);
 
 export function wholeOf(value: unknown, bits: 32 | 64): number | bigint {
   const isSmall = typeof value === 'number' && Number.isSafeInteger(value);
@@ -25,7 +31,17 @@ export function wholeOf(value: unknown, bits: 32 | 64): number | bigint {
   return BigInt.asIntN(bits, whole) === whole ? whole : misfit(value, `does not fit ${bits} bits`);
 }
 
+/** Refuses a whole number, an amount or a time that would lose digits before its tenth decimal place. */
 export function doubleOf(value: unknown): number {
+  const number = nearestDoubleOf(value);
+  if (typeof value === 'number' || Math.abs(number) < 1e6) return number;
+  const text = digitsOf(value);
+  return /[a-z]/i.test(text) || survivesDouble(text)
+    ? number
+    : misfit(value, 'would be rounded in a double. It needs a column of decimals');
+}
+
+function nearestDoubleOf(value: unknown): number {
   if (typeof value === 'number') return value;
   const text = digitsOf(value);
   const number = Number(text);
@@ -35,7 +51,7 @@ export function doubleOf(value: unknown): number {
 }
 
 export function floatOf(value: unknown): number {
-  const number = doubleOf(value);
+  const number = nearestDoubleOf(value);
   return Number.isFinite(Math.fround(number)) || !Number.isFinite(number)
     ? number
     : misfit(value, 'is too large for a float');
@@ -68,12 +84,14 @@ export function bytesOf(value: unknown): Buffer {
 }
 
 export function daysOf(value: unknown): number {
+  if (INFINITIES.has(value)) return INFINITIES.get(value)! * (2 ** 31 - 1);
   const { days, rest } = dateIn(value);
   return /^(00:00(:00(\.0+)?)?Z?)?$/.test(rest) ? days : misfit(value, 'is not a date without a time');
 }
 
 /** A time without a zone is in UTC. */
 export function timestampOf(value: unknown, { unit }: Of<'timestamp'>): number | bigint {
+  if (unit === 'micros' && INFINITIES.has(value)) return BigInt(INFINITIES.get(value)!) * (2n ** 63n - 1n);
   const { days, rest } = dateIn(value);
   const [zone = '', sign, hours = 0, minutes = 0, seconds = 0] = ZONE.exec(rest) ?? [];
   const offset = (sign === '-' ? -1 : 1) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
@@ -89,6 +107,8 @@ export function timeOf(value: unknown, { unit }: Of<'time'>): number {
 
 /** One spelling for each value of a type, which SQL can cast back. For the types of keys, it is Java's. */
 export function textOf(value: unknown, type: DataType): string {
+  if ((type.kind === 'date' || type.kind === 'timestamp') && INFINITIES.has(value))
+    misfit(value, 'cannot key, partition or order a row');
   switch (type.kind) {
     case 'boolean':
       return String(booleanOf(value));

@@ -6,8 +6,8 @@ import { isInputRow, numeralOf } from './json.ts';
 const MAX_DEPTH = 32;
 /** A double holds any number of so many digits. */
 const DOUBLE_DIGITS = 15;
-/** Programs print a double with up to so many. */
-const PRINTED_DOUBLE_DIGITS = 17;
+/** The most that `toPrecision` gives. */
+const MAX_PRINTED_DIGITS = 100;
 
 /** The types that a row's values need, given those that the table has. A column that holds only null needs none yet. */
 export function typesWantedBy(row: InputRow, fields: Field[], depth = 0): TypedColumn[] {
@@ -26,7 +26,7 @@ export function typeOfNumerals(numerals: Iterable<string>): DataType {
     if (whole === undefined) return { kind: 'double' };
     isWhole &&= fraction === undefined;
     isLong &&= isWhole && BigInt.asIntN(64, BigInt(numeral)) === BigInt(numeral);
-    isDouble &&= survivesDouble(numeral, (whole + (fraction ?? '')).replace(/^0+|0+$/g, '').length);
+    isDouble &&= survivesDouble(numeral);
     [scale, wholeDigits] = [Math.max(scale, fraction?.length ?? 0), Math.max(wholeDigits, whole.length)];
   }
   if (isLong) return { kind: 'long' };
@@ -34,11 +34,14 @@ export function typeOfNumerals(numerals: Iterable<string>): DataType {
   return (wholeDigits + scale <= 38 && decimalType(38, scale)) || { kind: 'string' };
 }
 
-function survivesDouble(numeral: string, digits: number): boolean {
-  if (digits <= DOUBLE_DIGITS) return true;
+/** Whether the nearest double, printed with as many digits, is this very number. */
+export function survivesDouble(numeral: string): boolean {
   const digitsOf = (text: string): string => text.replace(/e.*|\D/g, '').replace(/^0+|0+$/g, '');
-  const spellings = [String(Number(numeral)), Number(numeral).toPrecision(PRINTED_DOUBLE_DIGITS)];
-  return spellings.some((spelling) => digitsOf(spelling) === digitsOf(numeral));
+  const digits = digitsOf(numeral);
+  if (digits.length <= DOUBLE_DIGITS) return true;
+  const number = Number(numeral);
+  const spellings = [String(number), number.toPrecision(Math.min(digits.length, MAX_PRINTED_DIGITS))];
+  return spellings.some((spelling) => digitsOf(spelling) === digits);
 }
 
 function typeWantedBy(value: unknown, have: DataType | undefined, depth: number): DataType | undefined {

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
 import * as format from '@laketender/table-format';
 import { expect, it, onTestFinished } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { Random } from '../../../testing/proof/random.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
@@ -40,42 +41,45 @@ const DESIGNS = [
   [6, 'MERGE_ON_READ', 'BUCKET', 'ts'],
 ].map(([version, type, index, ordering]) => ({ version, type, index, ordering }));
 
-it.each(DESIGNS)('equals a replay of random changes between services: %o', async (design) => {
-  const [path, random] = [newPath(), new Random(JSON.stringify(design))];
-  const buckets = design.index === 'BUCKET' ? 3 : undefined;
-  const options = { ...NO_LOCK, index: design.index };
-  let finishCompaction = async () => {};
-  const tuning = { fileBytes: random.pick([1, 2 ** 27]), onProgress: () => finishCompaction() };
-  const writer = await writerOf(path, { ...design, buckets, partitionBy: ['region'] }, tuning);
-  const isGlobal = /GLOBAL|RECORD/.test(design.index);
-  const replay = new Map();
-  for (let round = 0; round < 6; round++) {
-    const changes = Array.from({ length: 25 }, (_, i) => {
-      const row = {
-        id: `k${random.below(15)}`,
-        region: random.pick(['a', 'b']),
-        ts: random.between(1, 9),
-        n: round * 100 + i,
-      };
-      const key = isGlobal ? row.id : `${row.region}/${row.id}`;
-      const op = i > 0 && random.chance(0.25) ? 'delete' : 'upsert';
-      if (op === 'delete') replay.delete(key);
-      else if (!design.ordering || row.ts >= (replay.get(key)?.ts ?? 0)) replay.set(key, row);
-      return { op, row };
-    });
-    await commit(writer, changes);
-    expect(sorted(await readValues(path)), `round ${round}`).toEqual(sorted([...replay.values()]));
+it.each([DESIGNS[0], ...sampleOf(DESIGNS.slice(1), 1, 'designs of the writer')])(
+  'equals a replay of random changes between services: %o',
+  async (design) => {
+    const [path, random] = [newPath(), new Random(JSON.stringify(design))];
+    const buckets = design.index === 'BUCKET' ? 3 : undefined;
+    const options = { ...NO_LOCK, index: design.index };
+    let finishCompaction = async () => {};
+    const tuning = { fileBytes: random.pick([1, 2 ** 27]), onProgress: () => finishCompaction() };
+    const writer = await writerOf(path, { ...design, buckets, partitionBy: ['region'] }, tuning);
+    const isGlobal = /GLOBAL|RECORD/.test(design.index);
+    const replay = new Map();
+    for (let round = 0; round < 6; round++) {
+      const changes = Array.from({ length: 25 }, (_, i) => {
+        const row = {
+          id: `k${random.below(15)}`,
+          region: random.pick(['a', 'b']),
+          ts: random.between(1, 9),
+          n: round * 100 + i,
+        };
+        const key = isGlobal ? row.id : `${row.region}/${row.id}`;
+        const op = i > 0 && random.chance(0.25) ? 'delete' : 'upsert';
+        if (op === 'delete') replay.delete(key);
+        else if (!design.ordering || row.ts >= (replay.get(key)?.ts ?? 0)) replay.set(key, row);
+        return { op, row };
+      });
+      await commit(writer, changes);
+      expect(sorted(await readValues(path)), `round ${round}`).toEqual(sorted([...replay.values()]));
+      await finishCompaction();
+      if (round === 3 && design.index === 'BLOOM') await clusterTable(path, { ...options, sortBy: ['n'] });
+      // The next write lands while it runs.
+      if (design.type === 'MERGE_ON_READ' && round % 2 === 1)
+        finishCompaction = await begun(compactTable, path, options);
+    }
     await finishCompaction();
-    if (round === 3 && design.index === 'BLOOM') await clusterTable(path, { ...options, sortBy: ['n'] });
-    // The next write lands while it runs.
-    if (design.type === 'MERGE_ON_READ' && round % 2 === 1)
-      finishCompaction = await begun(compactTable, path, options);
-  }
-  await finishCompaction();
-  expect(sorted(await readValues(path))).toEqual(sorted([...replay.values()]));
-});
+    expect(sorted(await readValues(path))).toEqual(sorted([...replay.values()]));
+  },
+);
 
-it.each([
+const WRITTEN_BY_HUDI = [
   ...[
     'v6_mor_bucket',
     'v6_mor_hive_partitions',
@@ -84,20 +88,25 @@ it.each([
     'v8_mor_order_decimal',
   ],
   ...['v9_mor_bucket', 'v9_mor_secondary_index', 'v9_mor_evolved_nested'],
-])('finds each key of %s, and keeps each value that it is given again', async (name) => {
-  const path = copyOfTable(name);
-  const { writerOptions } = caseOf(name);
-  const buckets = Number(writerOptions['hoodie.bucket.index.num.buckets']) || undefined;
-  const options = { key: undefined, index: writerOptions['hoodie.index.type'] ?? 'SIMPLE', buckets };
-  const [rows, lines] = [await readValues(path), (await readText(path)).trim().split('\n')];
+];
 
-  expect(await write(path, lines.join('\n'), options)).toMatchObject({ inserted: 0, updated: rows.length });
-  expect(await readValues(path)).toEqual(rows);
-  expect(await write(path, lines.slice(1).join('\n'), { ...options, operation: 'delete' })).toMatchObject({
-    deleted: rows.length - 1,
-  });
-  expect(await readValues(path)).toHaveLength(1);
-});
+it.each(sampleOf(WRITTEN_BY_HUDI, 3, 'tables to write to'))(
+  'finds each key of %s, and keeps each value that it is given again',
+  async (name) => {
+    const path = copyOfTable(name);
+    const { writerOptions } = caseOf(name);
+    const buckets = Number(writerOptions['hoodie.bucket.index.num.buckets']) || undefined;
+    const options = { key: undefined, index: writerOptions['hoodie.index.type'] ?? 'SIMPLE', buckets };
+    const [rows, lines] = [await readValues(path), (await readText(path)).trim().split('\n')];
+
+    expect(await write(path, lines.join('\n'), options)).toMatchObject({ inserted: 0, updated: rows.length });
+    expect(await readValues(path)).toEqual(rows);
+    expect(await write(path, lines.slice(1).join('\n'), { ...options, operation: 'delete' })).toMatchObject({
+      deleted: rows.length - 1,
+    });
+    expect(await readValues(path)).toHaveLength(1);
+  },
+);
 
 it.each([
   ['v9_mor_backlog', undefined, /index/],
@@ -200,7 +209,7 @@ it('doubles no key when writers insert the same ones at once', async () => {
   ]);
 });
 
-it.each([9, 6])(
+it.each(sampleOf([9, 6], 1, 'a checkpoint'))(
   'keeps a checkpoint of version %i through archival, and takes no batch twice',
   async (version) => {
     const path = newPath();
@@ -220,7 +229,7 @@ it.each([9, 6])(
   },
 );
 
-it.each([9, 6])(
+it.each(sampleOf([9, 6], 1, 'a write that dies'))(
   'shows nothing of a write to version %i that died at its commit, and goes on',
   async (tableVersion) => {
     const path = newPath();

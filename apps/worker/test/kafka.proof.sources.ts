@@ -1,9 +1,11 @@
 import avro from 'avsc';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
 import { Ingesting } from '../../../testing/sources/ingesting.ts';
 import { Kafka } from '../../../testing/sources/kafka.ts';
+import { framed, recordOf, startRegistry } from '../../../testing/sources/schema-registry.ts';
 import { messagesOf, topicTests } from '../../../testing/sources/topic-tests.ts';
 
 const kafka = new Kafka();
@@ -44,15 +46,21 @@ it('signs in over TLS, and names a wrong password or certificate', async () => {
   await kafka.create('guarded', 1);
   const sasl = { mechanism: 'SCRAM-SHA-512', username: 'reader', password: 'wrong' };
   const guarded = await ingest('guarded', { brokers: [kafka.guardedAddress], tls: true, sasl });
-  await guarded.failsWith('self-signed certificate');
+  if (IS_LONG) await guarded.failsWith('self-signed certificate');
   const tls = { ca: kafka.certificate };
   await guarded.change({ source: { tls, sasl } });
   await guarded.failsWith('SASL');
 
-  for (const [id, mechanism, password] of [
-    [1, 'SCRAM-SHA-512', 'scram-secret'],
-    [2, 'PLAIN', 'plain-secret'],
-  ]) {
+  const logins = sampleOf(
+    [
+      ['SCRAM-SHA-512', 'scram-secret'],
+      ['PLAIN', 'plain-secret'],
+    ],
+    1,
+    'logins',
+  );
+  for (const [i, [mechanism, password]] of logins.entries()) {
+    const id = i + 1;
     await guarded.pause();
     await kafka.send('guarded', messagesOf(rowsOf(id)));
     const changed = await guarded.change({
@@ -62,11 +70,11 @@ it('signs in over TLS, and names a wrong password or certificate', async () => {
     expect(JSON.stringify(changed)).not.toContain('-secret');
     await guarded.becomes({ records: id, state: 'running' });
   }
-  await guarded.holds(rowsOf(1, 2));
+  await guarded.holds(rowsOf(1, 2).slice(0, logins.length));
   await guarded.remove();
 });
 
-it('reads Avro, with longs, decimals and microseconds exact', async () => {
+it.runIf(IS_LONG)('reads Avro, with longs, decimals and microseconds exact', async () => {
   await kafka.create('avro', 1);
   const fields = [
     { name: 'id', type: 'string' },
@@ -84,6 +92,28 @@ it('reads Avro, with longs, decimals and microseconds exact', async () => {
   await orders.holds([
     { id: '007', price: '-12.34', at: '2023-11-14T22:13:20.123456Z', big: '9223372036854775807n' },
   ]);
+  await orders.remove();
+});
+
+it("reads Avro by a registry's schemas, and deletes the row of a tombstone", async () => {
+  await kafka.create('registered', 1);
+  const first = recordOf('Order', { id: 'string', price: 'int', qty: 'int' });
+  const second = recordOf('Order', { id: 'string', qty: 'int', price: 'int' });
+  const registry = await startRegistry({
+    '/schemas/ids/1': { schema: first },
+    '/schemas/ids/2': { schema: second },
+  });
+  const order = (id) => ({ id, price: 500, qty: 2 });
+  await kafka.send('registered', [
+    { queue: 0, key: 'a', value: framed(1, first, order('a')) },
+    { queue: 0, key: 'b', value: framed(2, second, order('b')) },
+    { queue: 0, key: 'c', value: framed(2, second, order('c')) },
+    { queue: 0, key: 'c', value: null },
+    { queue: 0, key: 'a', value: '' },
+  ]);
+  const orders = await ingest('registered', { format: 'avro', registry });
+  await orders.holds([order('a'), order('b')]);
+  expect(await orders.letters()).toMatchObject([{ reason: 'The message is empty.' }]);
   await orders.remove();
 });
 
@@ -129,7 +159,12 @@ it('sets aside what does not parse or fit, goes on, and replays it', async () =>
     { id: 5, n: 5 },
   ]);
   await eventually(async () => expect(await dirty.letters()).toEqual(letters.slice(1)));
-  expect(await post(200, 'discard', {})).toEqual({ letters: 4 });
+
+  // This letter came before the row that the table has of its key.
+  await post(202, 'replay', { ids: [letters[2].id], payload: '{"id": 5, "n": 4}' });
+  await dirty.becomes({ deadLetters: 3 });
+  await dirty.holds([1, 2, 5].map((id) => ({ id, n: id })));
+  expect(await post(200, 'discard', {})).toEqual({ letters: 3 });
   await dirty.remove();
 });
 
@@ -148,7 +183,7 @@ it('stops at messages that the broker dropped unread, until it is told to go on'
   await short.remove();
 });
 
-it('lets two streams fill different columns of one row', async () => {
+it.runIf(IS_LONG)('lets two streams fill different columns of one row', async () => {
   const target = { path: `${deployment.root}/wide`, partialUpdates: true, ordering: 'at' };
   const streams = [];
   for (const topic of ['left', 'right']) {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { write } from '../../../libs/engine/test/writing.ts';
 import { becomes, refreshed } from '../../../testing/derived/settling.ts';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
@@ -104,6 +105,27 @@ it('runs a chain on upstream commits, and edits, pauses and deletes its steps', 
   await holds('SELECT count(*) FROM silver', [[3]]);
 });
 
+it('refuses an edit that would break what reads the step, and names each', async () => {
+  const { api } = service;
+  await source('raw');
+  const paused = { paused: true };
+  const middle = await create('middle', 'SELECT id, shop, amount, email FROM raw', 'id', paused);
+  await create('totals', 'SELECT shop, sum(amount) AS total FROM middle GROUP BY 1', 'shop', paused);
+  await create('starred', 'SELECT * EXCLUDE (email) FROM middle', 'id', paused);
+  await create('joined', 'SELECT shop, total FROM starred JOIN totals USING (shop)', 'shop', paused);
+  await api.expecting(200, 'PUT', `/tables/${middle.table.id}/checks/positive`, {
+    rule: { kind: 'range', column: 'amount', min: 0 },
+    afterCommits: false,
+  });
+  const edit = (columns) => refusal(409, 'PATCH', '/pipelines/middle', { sql: `SELECT ${columns} FROM raw` });
+  expect(await edit('id, shop, amount AS price, email')).toContain(
+    'The step starred would lose amount. The step totals reads amount. The check positive reads amount.',
+  );
+  expect(await edit('*, 1 AS total')).toMatch(/The step joined would fail: .*Ambiguous.*total/);
+  expect((await api.get('/pipelines/middle')).sql).toBe(middle.sql);
+  await api.expecting(200, 'PATCH', '/pipelines/middle', { sql: 'SELECT *, amount AS price FROM raw' });
+});
+
 it('says what is not incremental or deterministic, and refuses what it cannot keep', async () => {
   const plain = await source('plain');
   expect(
@@ -137,7 +159,7 @@ it('says what is not incremental or deterministic, and refuses what it cannot ke
   ).toContain('random()');
 });
 
-it('lets no commit through a gate that its checks have not passed', async () => {
+it.runIf(IS_LONG)('lets no commit through a gate that its checks have not passed', async () => {
   const { api } = service;
   const { id, path } = await source('checked');
   await create('trusted', 'SELECT id, amount FROM checked', 'id', { gated: true });
@@ -264,7 +286,7 @@ it('answers from a projection only while it is fresh, whole and of what the call
   ]);
 });
 
-it('suggests a projection for a slow query that recurs with other values', async () => {
+it.runIf(IS_LONG)('suggests a projection for a slow query that recurs with other values', async () => {
   const { api } = service;
   await source('visits');
   const slow = (shop) =>

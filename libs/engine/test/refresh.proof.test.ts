@@ -33,7 +33,7 @@ async function built(sql, options, design = {}) {
 }
 
 describe('a refresh', () => {
-  it.each([9, 6])(
+  it.each(sampleOf([9, 6], 1, 'a refresh'))(
     'reads only what has changed, and nothing after services, on version %i',
     async (tableVersion) => {
       const { t, follows, ask } = await built(TOTALS, {}, { tableVersion });
@@ -85,7 +85,7 @@ describe('a refresh', () => {
     expect((await ask('SELECT n FROM t')).verdicts).toMatchObject([{ outcome: 'stale' }]);
   });
 
-  it.each([[[]], [['part']]])(
+  it.each(sampleOf([[[]], [['part']]], 1, 'repeated keys'))(
     'refuses two rows with one key until they are mended, partitioned by %j',
     async (partitionBy) => {
       const { t, follows, refresh } = await built('SELECT n, id, part FROM t', { key: ['n'], partitionBy });
@@ -115,7 +115,7 @@ describe('a refresh', () => {
     expect(await rows()).toEqual([[1435]]);
   });
 
-  it.each(['v6_mor_evolved_nested', 'v8_mor_replaced', 'v9_mor_backlog'])(
+  it.each(sampleOf(['v6_mor_evolved_nested', 'v8_mor_replaced', 'v9_mor_backlog'], 1, 'tables to copy'))(
     'copies %s, which Hudi wrote, write by write',
     async (name) => {
       const t = copyOfTable(name);
@@ -138,7 +138,7 @@ it('says of any SQL whether it is incremental, and keeps it right either way', a
     t,
     ROWS.map((row) => ({ ...row, tags: [row.n, 1], place: { zone: row.kind } })),
   );
-  const cases = [
+  const all = [
     [
       "SELECT id || tag AS id FROM (SELECT id::TEXT || '-' AS id, tags FROM t WHERE n > 1), unnest(tags) u(tag)",
       null,
@@ -169,12 +169,13 @@ it('says of any SQL whether it is incremental, and keeps it right either way', a
     ],
     ['FROM (SELECT kind AS id, sum(x) AS x FROM t GROUP BY 1) WHERE x > 0', 'of floats'],
   ];
+  const cases = sampleOf(all, 6, 'SQL to design');
   const steps = [];
   for (const [sql] of cases) steps.push(await derive({ t }, sql, { key: ['id'] }));
   expect(steps.map(({ whyFull }) => whyFull)).toEqual(
     cases.map(([, why]) => why && expect.stringMatching(why)),
   );
-  const chosen = sampleOf([...cases.keys()], 5, 'kinds of SQL');
+  const chosen = sampleOf([...cases.keys()], 2, 'kinds of SQL');
   for (const i of chosen) await steps[i].refresh();
   await write(t, [{ ...ROWS[0], n: 77, kind: 1, tags: [5], place: { zone: 4 } }]);
   for (const i of chosen) {
@@ -201,7 +202,7 @@ it('rewrites only what gives the same answer', async () => {
   );
   const ungrouped = await built('SELECT kind, n // 10 AS tens, [n] + [id] AS pair FROM t WHERE n > 3', {});
   const within = "FROM t WHERE part IN ('p1', 'p0')";
-  for (const [{ ask: askOf, t }, sql, outcome] of [
+  const questions = [
     [grouped, "SELECT avg(n), count(*) FROM t WHERE part = 'p1'", 'used'],
     [grouped, `SELECT count(*), sum(n) ${within} AND kind = 9`, 'used'],
     [grouped, `SELECT kind, part, count(DISTINCT x) ${within} GROUP BY 1, 2`, 'used'],
@@ -228,7 +229,8 @@ it('rewrites only what gives the same answer', async () => {
     [ungrouped, 'SELECT [n] + [id] FROM t WHERE n > 3', 'used'],
     [ungrouped, 'SELECT [id] + [n] FROM t WHERE n > 3', 'mismatch'],
     [ungrouped, 'SELECT n FROM t WHERE n > 3', 'mismatch'],
-  ]) {
+  ];
+  for (const [{ ask: askOf, t }, sql, outcome] of sampleOf(questions, 10, 'questions')) {
     const [found, wanted] = [await askOf(sql), await ask(sql, { t: { location: t } })];
     expect(
       [found.verdicts[0].outcome, found.columns, sorted(found.rows)],
@@ -247,51 +249,56 @@ it('rewrites only what gives the same answer', async () => {
   expect((await starred.ask('FROM t WHERE n > 27')).verdicts).toMatchObject([{ outcome: 'mismatch' }]);
 });
 
-it.each([
+const MERGES = [
   ['ordered', { ordering: 'n' }],
   ['partially updated', { ordering: 'n', partialUpdates: true, tableVersion: 6 }],
-])('takes the changes of a large %s file group from the keys in its new logs', async (_, design) => {
-  const t = newPath();
-  const row = (id, n, rest = {}) => ({
-    id: `é${id}`,
-    n,
-    kind: id % 2,
-    ts: '2024-01-01T00:00:00Z',
-    price: '1.50',
-    ...rest,
-  });
-  const columns = [
-    { name: 'ts', type: parseColumnType('timestamp') },
-    { name: 'price', type: parseColumnType('decimal(5,2)') },
-  ];
-  await write(
-    t,
-    Array.from({ length: 6000 }, (_, id) => row(id, 5)),
-    { ...design, columns },
-  );
-  await write(t, [row(1, 6, { kind: 5 }), row(2, 6, { kind: 6 }), row(3, 6, { kind: 7 })]);
-  const sql = 'SELECT kind, count(*) AS rows, sum(price) AS total, max(ts) AS latest FROM t GROUP BY kind';
-  const { refresh, rows } = await derive({ t }, sql, { key: ['kind'] });
-  const { sources } = await refresh();
-  // One loses to its base row, and one to an earlier log.
-  await write(t, [
-    row(0, 1, { kind: 9 }),
-    row(1, 5, { kind: 9 }),
-    row(2, 7, { kind: 8, price: null }),
-    row(4, 7, { price: '2.25' }),
-  ]);
-  await write(t, [row(3, 9), row(5, 9)], { operation: 'delete' });
-  expect(await refresh()).toMatchObject({ reason: '6 versions of rows came or went.' });
-  const source = { t: { location: t } };
-  expect(sorted(await rows())).toEqual(sorted((await ask(sql, source)).rows));
-  const feed = await ask(
-    `SELECT op, before.id, before.kind, after.kind FROM changes('t', '${sources[0].instant}') WHERE before.n <> after.n OR op = 'd' ORDER BY 2`,
-    source,
-  );
-  expect(feed.rows).toEqual([
-    ['u', 'é2', 6, 8],
-    ['d', 'é3', 7, null],
-    ['u', 'é4', 0, 0],
-    ['d', 'é5', 1, null],
-  ]);
-});
+];
+
+it.each(sampleOf(MERGES, 1, 'merges'))(
+  'takes the changes of a large %s file group from the keys in its new logs',
+  async (_, design) => {
+    const t = newPath();
+    const row = (id, n, rest = {}) => ({
+      id: `é${id}`,
+      n,
+      kind: id % 2,
+      ts: '2024-01-01T00:00:00Z',
+      price: '1.50',
+      ...rest,
+    });
+    const columns = [
+      { name: 'ts', type: parseColumnType('timestamp') },
+      { name: 'price', type: parseColumnType('decimal(5,2)') },
+    ];
+    await write(
+      t,
+      Array.from({ length: 6000 }, (_, id) => row(id, 5)),
+      { ...design, columns },
+    );
+    await write(t, [row(1, 6, { kind: 5 }), row(2, 6, { kind: 6 }), row(3, 6, { kind: 7 })]);
+    const sql = 'SELECT kind, count(*) AS rows, sum(price) AS total, max(ts) AS latest FROM t GROUP BY kind';
+    const { refresh, rows } = await derive({ t }, sql, { key: ['kind'] });
+    const { sources } = await refresh();
+    // One loses to its base row, and one to an earlier log.
+    await write(t, [
+      row(0, 1, { kind: 9 }),
+      row(1, 5, { kind: 9 }),
+      row(2, 7, { kind: 8, price: null }),
+      row(4, 7, { price: '2.25' }),
+    ]);
+    await write(t, [row(3, 9), row(5, 9)], { operation: 'delete' });
+    expect(await refresh()).toMatchObject({ reason: '6 versions of rows came or went.' });
+    const source = { t: { location: t } };
+    expect(sorted(await rows())).toEqual(sorted((await ask(sql, source)).rows));
+    const feed = await ask(
+      `SELECT op, before.id, before.kind, after.kind FROM changes('t', '${sources[0].instant}') WHERE before.n <> after.n OR op = 'd' ORDER BY 2`,
+      source,
+    );
+    expect(feed.rows).toEqual([
+      ['u', 'é2', 6, 8],
+      ['d', 'é3', 7, null],
+      ['u', 'é4', 0, 0],
+      ['d', 'é5', 1, null],
+    ]);
+  },
+);

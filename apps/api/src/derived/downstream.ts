@@ -1,0 +1,132 @@
+import { checkSettingsSchema, type Caller, type DerivedKind, type Design } from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { ConflictException, HttpException, Injectable } from '@nestjs/common';
+import { Designer } from './designer.ts';
+
+interface Step {
+  kind: string;
+  sql: string;
+  key: string[];
+  tableId: string;
+  table: { name: string; path: string };
+}
+
+/** The Avro schemas that some tables are taken to have, by their paths. */
+type Schemas = Record<string, string>;
+
+/** Finds what an edit of a step would break, by binding the SQL of all that reads it against its new columns. */
+@Injectable()
+export class Downstream {
+  constructor(
+    private readonly store: Store,
+    private readonly designer: Designer,
+  ) {}
+
+  async checkEdit(step: Step, edited: Design, caller: Caller): Promise<void> {
+    const hasReaders = (await this.store.db.derivationSource.count({ where: { tableId: step.tableId } })) > 0;
+    if (!hasReaders && edited.dropped.length === 0) return;
+    const present = await this.tryDesign(step, {}, caller);
+    const before = typeof present === 'string' ? null : present;
+    if (before?.schema === edited.schema) return;
+    const { path } = step.table;
+    const lost = lostBetween(before, edited);
+    const broken = [
+      ...(await this.brokenReaders(
+        step,
+        before ? { [path]: before.schema } : {},
+        { [path]: edited.schema },
+        lost,
+        caller,
+      )),
+      ...(await this.viewsAndChecksOf(step.tableId, lost)),
+    ];
+    if (broken.length === 0) return;
+    throw new ConflictException(
+      `This SQL would break what reads ${step.table.name}. ${[...new Set(broken)].join(' ')} ` +
+        'Edit or delete those first. To rename a column, give both names until nothing reads the old one.',
+    );
+  }
+
+  private async brokenReaders(
+    source: Step,
+    before: Schemas,
+    after: Schemas,
+    lost: string[],
+    caller: Caller,
+  ): Promise<string[]> {
+    const readers = await this.store.db.derivation.findMany({
+      where: { sources: { some: { tableId: source.tableId } } },
+      include: { table: { select: { name: true, path: true } } },
+      orderBy: { table: { name: 'asc' } },
+    });
+    const broken: string[] = [];
+    for (const reader of readers) {
+      const title = `The ${reader.kind === 'pipeline' ? 'step' : 'projection'} ${reader.table.name}`;
+      const read = lost.filter((name) => reader.reads.includes(name.toLowerCase()));
+      const old = await this.tryDesign(reader, before, caller);
+      // Its SQL can name a table that has since been renamed, and still run.
+      if (typeof old === 'string') {
+        const needed = reader.readsAll ? lost : read;
+        if (needed.length > 0) broken.push(`${title} reads ${needed.join(', ')}.`);
+        continue;
+      }
+      const now = await this.tryDesign(reader, after, caller);
+      if (typeof now === 'string')
+        broken.push(read.length > 0 ? `${title} reads ${read.join(', ')}.` : `${title} would fail: ${now}`);
+      else if (lostBetween(old, now).length > 0)
+        broken.push(`${title} would lose ${lostBetween(old, now).join(', ')}.`);
+      else if (now.schema !== old.schema) {
+        const { path } = reader.table;
+        broken.push(
+          ...(await this.brokenReaders(
+            reader,
+            { ...before, [path]: old.schema },
+            { ...after, [path]: now.schema },
+            [],
+            caller,
+          )),
+        );
+      }
+    }
+    return broken;
+  }
+
+  private async viewsAndChecksOf(tableId: string, lost: string[]): Promise<string[]> {
+    const { view, check } = this.store.db;
+    const uses = [
+      ...(await view.findMany({ where: { tableId } })).map(({ name, columns }) => ({
+        title: `view ${name}`,
+        columns,
+      })),
+      ...(await check.findMany({ where: { tableId } })).map(({ name, settings }) => {
+        const { rule } = checkSettingsSchema.parse(settings);
+        const columns =
+          'columns' in rule ? rule.columns : 'column' in rule && rule.column ? [rule.column] : [];
+        return { title: `check ${name}`, columns: columns ?? [] };
+      }),
+    ];
+    return uses.flatMap(({ title, columns }) => {
+      const read = lost.filter((name) => columns.some((each) => each.toLowerCase() === name.toLowerCase()));
+      return read.length > 0 ? `The ${title} reads ${read.join(', ')}.` : [];
+    });
+  }
+
+  /** A string says why the SQL does not bind. It reads no row, so an admin's rights show nothing but columns. */
+  private async tryDesign(
+    { kind, sql, key, table, tableId }: Step,
+    schemas: Schemas,
+    caller: Caller,
+  ): Promise<Design | string> {
+    const sketch = { kind: kind as DerivedKind, name: table.name, sql, key, partitionBy: [] };
+    try {
+      return await this.designer.design(sketch, { ...caller, role: 'admin' }, tableId, schemas);
+    } catch (error) {
+      if (!(error instanceof HttpException) || ![400, 403, 409, 422].includes(error.getStatus())) throw error;
+      return error.message.split('\n')[0]!.replace(/\.?$/, '.');
+    }
+  }
+}
+
+function lostBetween(before: Design | null, after: Design): string[] {
+  return after.dropped.filter((name) => !before?.dropped.includes(name));
+}

@@ -1,0 +1,112 @@
+import * as format from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format';
+import { NO_VALUE, NOT_FINITE, type Cell, type ColumnSurvey } from './column-survey.ts';
+import type { Spellings } from './input.ts';
+import { isoDate, SHORT_YEAR, type DateOrder, type DecimalMark } from './spellings.ts';
+
+/** How a column's cells become values. */
+export interface Reading {
+  type: DataType;
+  /** The place of the first cell for which the table's type is too narrow. */
+  widenedAt?: string | undefined;
+  valueOf(cell: string): string | null;
+}
+
+type Refuse = (cell: Cell, doubt: string) => never;
+
+/** A column that can be read in two ways takes the way that other columns show, and is refused if none does. */
+export function readingsOf(
+  file: string,
+  surveys: ColumnSurvey[],
+  given: Spellings & { separator: string },
+): Reading[] {
+  const usualMark = given.decimalMark ?? agreed(surveys.map(({ numbers }) => numbers.shown));
+  const usualOrder = given.dateOrder ?? agreed(surveys.map(({ dates }) => dates.shown));
+  return surveys.map((survey) => {
+    const { name, known, numbers, dates, booleans, first } = survey;
+    const refuse: Refuse = ({ cell, line }, doubt) => {
+      const canBeText = !known || known.kind === 'string';
+      const asText = canBeText ? ` If it is text, add --column ${format.columnNameOf(name)}:string.` : '';
+      throw new format.RefusedError(
+        `${file}, line ${line}. The column ${name}: ${format.quoted(cell)} ${doubt}.${asText}`,
+      );
+    };
+    if (!first) return readingOf(known ?? { kind: 'string' });
+    checkKeys(survey, refuse);
+    for (const [kind, ways] of Object.entries({
+      'a number': numbers,
+      'a date': dates,
+      'true or false': booleans,
+    }))
+      if (ways.prevails && ways.misfit) refuse(ways.misfit, `is not ${kind} like the column's other cells`);
+    if (numbers.prevails) {
+      const { dispute } = numbers;
+      const mark =
+        given.decimalMark ?? numbers.shown ?? usualMark ?? (dispute?.cell.includes(',') ? undefined : '.');
+      // Between commas, "1,2" is as likely a list.
+      if (!mark || (mark === ',' && given.separator === ',' && !given.decimalMark && !known))
+        return refuse(dispute ?? first, 'may have a decimal comma or not. Give --decimal-mark');
+      return numberReading(survey, mark);
+    }
+    if (dates.prevails) return dateReading(survey, given.dateOrder ?? dates.shown ?? usualOrder, refuse);
+    // A cell that does not fit the table's type is refused by the table, with its line.
+    return readingOf(known ?? { kind: booleans.prevails ? 'boolean' : 'string' }, notFinite);
+  });
+}
+
+function agreed<Way>(shown: (Way | undefined)[]): Way | undefined {
+  const ways = new Set(shown.filter((way) => way !== undefined));
+  return ways.size === 1 ? [...ways][0] : undefined;
+}
+
+/** Refuses keys that a spreadsheet or a data frame has respelt, where they would be another row's or a new one's. */
+function checkKeys({ known, shortenedKey, keyEndings }: ColumnSurvey, refuse: Refuse): void {
+  if (shortenedKey) refuse(shortenedKey, 'is a key that has lost digits. Save the column as text');
+  const [, withFraction] = [...keyEndings].find(([ending]) => ending) ?? [];
+  if (!withFraction || keyEndings.has(null)) return;
+  if (known?.kind === 'string')
+    refuse(withFraction, "looks like a whole number saved with a fraction, and the table's keys are text");
+  if (!known && keyEndings.size > 1)
+    refuse(withFraction, 'is a key with a fraction, and other keys are spelt otherwise');
+}
+
+/** An int or a long that the table has is widened if the cells need it. */
+function numberReading({ known, numbers, hasInfinity }: ColumnSurvey, mark: DecimalMark): Reading {
+  const values = numbers.valuesUnder(mark);
+  const numerals = values.map(({ value }) => value);
+  const needed = hasInfinity ? { kind: 'double' as const } : format.typeOfNumerals(numerals);
+  const type = known && numerals.reduce((have, value) => format.typeHolding(value, have), known);
+  const widening = known && values.find(({ value }) => format.typeHolding(value, known).kind === type?.kind);
+  return {
+    ...readingOf(type ?? needed, (cell) => numbers.read(cell, mark) ?? notFinite(cell)),
+    widenedAt: widening && type !== known ? `line ${widening.line}` : undefined,
+  };
+}
+
+function dateReading({ known, dates }: ColumnSurvey, shown: DateOrder | undefined, refuse: Refuse): Reading {
+  const forms = [...dates.left.values()];
+  const shortYear = forms.find((each) => each.has(SHORT_YEAR))?.get(SHORT_YEAR);
+  if (shortYear) refuse(shortYear, 'is among dates whose years have two digits. Give four');
+  if (!shown && dates.dispute)
+    refuse(dates.dispute, 'can be day first or month first. Give --date-order dmy or mdy');
+  const hasTimes = forms.some((each) => each.has('true'));
+  return readingOf(known ?? (hasTimes ? format.TIMESTAMP : { kind: 'date' }), (cell) =>
+    isoDate(cell, shown ?? 'dmy'),
+  );
+}
+
+function notFinite(cell: string): string | undefined {
+  if (!NOT_FINITE.test(cell)) return undefined;
+  return /nan/i.test(cell) ? 'NaN' : cell.startsWith('-') ? '-Infinity' : 'Infinity';
+}
+
+function readingOf(type: DataType, plain: (cell: string) => string | undefined = () => undefined): Reading {
+  if (type.kind === 'string') return { type, valueOf: (cell) => cell || null };
+  return {
+    type,
+    valueOf(padded) {
+      const cell = padded.trim();
+      return NO_VALUE.test(cell) ? null : (plain(cell) ?? cell);
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import type { LogPosition } from '@laketender/table-format';
+import { ScratchRows } from './scratch-rows.ts';
+
+/** What a batch knows of the order of its source: positions in a log, dead letters, and replays of those. */
+export class Arrivals {
+  /** Whether the stream has dead letters. A stream that sets it has its late changes dropped. */
+  hasLetters: boolean | undefined;
+  hasReplays = false;
+  /** The least offset in the source's log, if a record has one. */
+  firstOffset: string | undefined;
+  readonly rows: ScratchRows;
+
+  constructor(path: string) {
+    this.rows = new ScratchRows(path, ['int', 'int', 'string', 'string', 'string']);
+  }
+
+  /** A query for `pos`, `is_rejected`, `log_offset`, `log_time` and `letter`. `number` counts its rows. */
+  get query(): string {
+    return `SELECT c0 AS pos, c1 = 1 AS is_rejected, nullif(c2, '') AS log_offset, c3::BIGINT AS log_time,
+      nullif(c4, '') AS letter, c5 AS number FROM ${this.rows.scan}`;
+  }
+
+  /** `letter` is the place of the dead letter that the record replays. */
+  noteRecord(pos: number, position: LogPosition | undefined, letter: string | undefined): void {
+    if (!position && letter === undefined) return;
+    this.rows.add([pos, 0, position?.offset ?? '', String(position?.time ?? 0), letter ?? '']);
+    this.hasReplays ||= letter !== undefined;
+    if (position && position.offset <= (this.firstOffset ?? position.offset))
+      this.firstOffset = position.offset;
+  }
+
+  /** A dead letter that came just before the record at `pos`. */
+  noteLetter(pos: number, place: string): void {
+    this.rows.add([pos, 1, '', '0', place]);
+  }
+
+  async finish(): Promise<void> {
+    if (this.hasLetters !== undefined) await this.rows.finish();
+  }
+}

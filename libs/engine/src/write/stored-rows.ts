@@ -1,0 +1,78 @@
+import * as format from '@laketender/table-format';
+import type { HudiTable, InputRow } from '@laketender/table-format';
+import { columnName, text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { objectIn } from '../input/json-lines.ts';
+import { shapeOf } from '../merge/table-shape.ts';
+import { relationOf } from '../read/relation-of.ts';
+import { storedColumn } from '../read/relation.ts';
+import { jsonObjectOf, jsonOf } from '../read/text-values.ts';
+import type { Destination } from './destination.ts';
+import { findKeys } from './find-keys.ts';
+import type { KeyFiles } from './key-files.ts';
+import { constants, liveRowsOf, NEW_PLACES, ROUTING_TASK, storedTargets } from './routing.ts';
+import type { Address } from './row-form.ts';
+import { isRoundedIn } from './rounding.ts';
+
+/** Answers what a batch must know of the table's rows while it is being filled. */
+export class StoredRows {
+  constructor(
+    /** Null until the table is created. */
+    private readonly present: () => Promise<HudiTable> | null,
+    private readonly writer: { bench: Workbench; keyFiles: KeyFiles; destination: Destination },
+  ) {}
+
+  /** Whether the column at this dotted path holds a long that a double would round. */
+  async hasLargeLong(path: string): Promise<boolean> {
+    const { bench } = this.writer;
+    const table = await this.present();
+    if (!table) return false;
+    const { fields, parts } = await relationOf(table, { kind: 'snapshot' });
+    const conditions = fields.flatMap(({ name, type }, i) => isRoundedIn(columnName(i), type, name, [path]));
+    for (const part of conditions.length > 0 ? parts : []) {
+      const rows = await part.rows(bench);
+      const found = await bench.run(
+        part.task,
+        `SELECT 1 FROM (${rows}) WHERE ${conditions.join(' OR ')} LIMIT 1`,
+      );
+      await bench.clear();
+      if (found.length > 0) return true;
+    }
+    return false;
+  }
+
+  /** These columns of the rows that the table has at the addresses. */
+  async *rowsAt(
+    addresses: Address[],
+    columns: string[],
+  ): AsyncGenerator<{ partition: string; key: string; row: InputRow }> {
+    const { bench, keyFiles, destination } = this.writer;
+    const { isGlobal } = destination.index;
+    const table = await this.present();
+    if (!table) return;
+    const partitions = [...new Set(addresses.map(({ partition }) => partition))];
+    const targets = await storedTargets(table, isGlobal ? undefined : partitions);
+    const shape = await shapeOf(
+      table,
+      targets.map(({ stored }) => stored!.slice),
+    );
+    if (!shape) return;
+    const sought = addresses.map(({ partition, key, bucket }) => [partition, key, bucket]);
+    await bench.run(
+      ROUTING_TASK,
+      `CREATE OR REPLACE TEMP TABLE events AS SELECT *, ${isGlobal ? text('') : 'part'} AS scope, true AS is_delete
+       FROM ${constants('sought(part, key, bucket)', sought)}; ${NEW_PLACES}`,
+    );
+    const routing = { bench, shape, destination, targets };
+    await findKeys(routing, keyFiles);
+    const json = jsonObjectOf(
+      columns.map((name) => {
+        const field = shape.schema.fields[format.positionOfColumn(shape.schema.fields, name)];
+        return [name, field ? jsonOf(storedColumn(shape, field.name), field.type) : text('null')];
+      }),
+    );
+    for await (const { grp, rows } of liveRowsOf(routing, 'events'))
+      for (const [key, row] of await bench.run(ROUTING_TASK, `SELECT key, ${json} FROM (${rows})`))
+        yield { partition: targets[grp]!.partition, key: key as string, row: objectIn(row as string) };
+  }
+}

@@ -1,0 +1,57 @@
+import { RecordError, type TableSchema } from '@laketender/table-format';
+import type { Destination } from './destination.ts';
+import { longsMadeDoubles } from './rounding.ts';
+import type { StoredRows } from './stored-rows.ts';
+
+class UnexaminedWidening extends RecordError {
+  constructor(readonly path: string) {
+    super(`The column ${path} holds whole numbers, which a double could round.`);
+  }
+}
+
+/** Lets a column of longs become one of doubles only if that rounds no value, in the table or in the batch. */
+export class Widenings {
+  /** Of each column that was examined, whether the table has such a value. */
+  private readonly isLargeInTable = new Map<string, boolean>();
+
+  constructor(
+    private readonly destination: Destination,
+    private readonly largeInBatch: ReadonlySet<string>,
+    private readonly stored: StoredRows,
+  ) {}
+
+  check(before: TableSchema, after: TableSchema): void {
+    // A derived table gets all its rows anew when a column widens.
+    if (before === after || this.destination.hasOwnKeys) return;
+    this.checkOwn(before, after);
+    for (const path of longsMadeDoubles(before.fields, after.fields)) {
+      const isLarge = this.isLargeInTable.get(path);
+      if (isLarge === undefined) throw new UnexaminedWidening(path);
+      if (isLarge) refuse(path);
+    }
+  }
+
+  /** The same for the batch's values alone. */
+  checkOwn(before: TableSchema, after: TableSchema): void {
+    for (const path of longsMadeDoubles(before.fields, after.fields))
+      if (this.largeInBatch.has(path)) refuse(path);
+  }
+
+  /** Tries a change again after each column that `check` wants to have examined. */
+  async examining(change: () => void): Promise<void> {
+    for (;;) {
+      try {
+        return change();
+      } catch (error) {
+        if (!(error instanceof UnexaminedWidening)) throw error;
+        this.isLargeInTable.set(error.path, await this.stored.hasLargeLong(error.path));
+      }
+    }
+  }
+}
+
+function refuse(path: string): never {
+  throw new RecordError(
+    `The column ${path} would have to become a double, which would round the whole numbers beyond 2^53 that it holds.`,
+  );
+}

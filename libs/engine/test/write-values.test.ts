@@ -1,0 +1,126 @@
+import { openTable } from '@laketender/table-format';
+import { describe, expect, it } from 'vitest';
+import { ask } from '../../../testing/queries.ts';
+import { readValues } from '../../../testing/rows.ts';
+import { TableWriter } from '../src/index.ts';
+import { derive } from './deriving.ts';
+import { commit, newPath, NO_LOCK, write } from './writing.ts';
+
+const NANOS = '1700000000000000001';
+
+describe('a column of longs', () => {
+  it('does not become a double if that would round a value of the table or of the file', async () => {
+    const path = newPath();
+    const large = `{"id": 1, "ts": ${NANOS}, "list": [{"big": ${NANOS}, "small": 1}]}\n`;
+    await expect(write(path, `${large}{"id": 2, "ts": 1.5}`)).rejects.toThrow(
+      /line 2\. The column ts .* would round/,
+    );
+    await write(path, large, { ordering: 'ts' });
+    await expect(write(path, '{"id": 2, "ts": 1.5}')).rejects.toThrow(
+      /line 1\. The column ts .* would round/,
+    );
+    await expect(write(path, 'id,ts,list\n2,1,\n3,1.5,\n')).rejects.toThrow(
+      /line 3\. The column ts .* would round/,
+    );
+    await expect(write(path, '{"id": 2, "ts": 1, "list": [{"big": 1.5}]}')).rejects.toThrow(
+      /list\.big .* would round/,
+    );
+    const columns = [{ name: 'ts', type: { kind: 'double' } }];
+    await expect(write(path, [{ id: 2, ts: 1 }], { columns })).rejects.toThrow(/would round/);
+    await write(path, [{ id: 2, ts: 1, list: [{ small: 1.5 }] }]);
+    expect(await readValues(path)).toEqual([
+      { id: 1, ts: `${NANOS}n`, list: [{ big: `${NANOS}n`, small: 1 }] },
+      { id: 2, ts: 1, list: [{ big: null, small: 1.5 }] },
+    ]);
+  });
+
+  it('takes no value that it would round once it is a double, whoever widened it', async () => {
+    const path = newPath();
+    await write(path, [{ id: 1, n: 1 }]);
+    const writer = await TableWriter.open(path, NO_LOCK);
+    await write(path, [{ id: 2, n: 1.5 }]);
+    const stale = commit(writer, [{ op: 'upsert', row: { id: 3, n: BigInt(NANOS) } }]);
+    await expect(stale.finally(() => writer.close())).rejects.toThrow(/would round/);
+    for (const numeral of [NANOS, '1234567890123456.78'])
+      await expect(write(path, `{"id": 3, "n": ${numeral}}`)).rejects.toThrow(/would be rounded/);
+  });
+});
+
+it('refuses a key or a partition that Hudi would take for another', async () => {
+  const path = newPath();
+  const design = { key: ['a', 'b'], partitionBy: ['p'] };
+  const rows = [
+    { a: '', b: 'z', p: null },
+    { a: 'x', b: 'y,b:z', p: null },
+  ];
+  await write(path, rows, design);
+  for (const [row, cause] of [
+    [{ a: 'x,b:y' }, /line 1\. The column a: "x,b:y" cannot be part of a key/],
+    [{ a: '__empty__' }, /cannot be part of a key/],
+    [{ b: '__null__' }, /cannot be part of a key/],
+    [{ p: '' }, /The column p: Hudi would read the partition "" as null/],
+    [{ p: '__HIVE_DEFAULT_PARTITION__' }, /as null/],
+  ])
+    await expect(write(path, [{ ...rows[0], ...row }], design)).rejects.toThrow(cause);
+  expect((await readValues(path)).sort((x, y) => x.a.localeCompare(y.a))).toEqual(rows);
+});
+
+it('refuses a row that could not be read again, and names its largest cell', async () => {
+  const content = `id,note,text\n1,a,b\n2,a,${'x'.repeat(17 * 2 ** 20)}\n`;
+  await expect(write(newPath(), content)).rejects.toThrow(
+    /line 3\. It holds 18 MiB, most of all in the column text/,
+  );
+});
+
+describe('a step', () => {
+  const textsOf = async (location, values) =>
+    (await ask(`SELECT ${values.map((each) => `${each}::VARCHAR`)} FROM t ORDER BY id`, { t: { location } }))
+      .rows;
+
+  it('follows a zero that changes its sign', async () => {
+    const t = newPath();
+    const rows = (first, second) =>
+      `{"id": 1, "x": ${first}, "list": [0.0]}\n{"id": 2, "x": 0.0, "list": [${second}]}`;
+    await write(t, rows('0.0', '0.0'));
+    const { refresh, path } = await derive({ t }, 'FROM t', { key: ['id'] });
+    await refresh();
+    await write(t, rows('-0.0', '-0.0'));
+    expect(await refresh()).toMatchObject({ mode: 'incremental', upserted: 2 });
+    expect(await textsOf(path, ['x', 'list'])).toEqual([
+      ['-0.0', '[0.0]'],
+      ['0.0', '[-0.0]'],
+    ]);
+    expect(await refresh({ rebuilds: true })).toMatchObject({ upserted: 0 });
+  });
+
+  it('keeps infinite dates and times', async () => {
+    const t = newPath();
+    await write(t, [
+      { id: 1, end: 'infinity' },
+      { id: 2, end: '-infinity' },
+    ]);
+    const sql = 'SELECT id, t.end::DATE AS day, t.end::TIMESTAMP AS moment FROM t';
+    const { refresh, rows, path } = await derive({ t }, sql, { key: ['id'] });
+    await refresh();
+    expect((await rows()).sort()).toEqual([
+      [1, 'infinity', 'infinity'],
+      [2, '-infinity', '-infinity'],
+    ]);
+    expect(await readValues(path)).toContainEqual({ id: 1, day: 'infinity', moment: 'infinity' });
+    expect(await refresh({ rebuilds: true })).toMatchObject({ upserted: 0 });
+  });
+
+  it('keeps an empty partition value where Hudi can, and fails on what its table would change', async () => {
+    const t = newPath();
+    await write(t, `{"id": 1, "p": "", "big": ${NANOS}}`);
+    const design = { key: ['id'], partitionBy: ['p'] };
+    const old = await derive({ t }, 'SELECT id, p FROM t', { ...design, version: 6 });
+    await old.refresh();
+    expect(await old.rows()).toEqual([[1, '']]);
+    const { refresh } = await derive({ t }, 'SELECT id, p FROM t', design);
+    await expect(refresh()).rejects.toThrow('Hudi would read the partition "" as null');
+    const halves = await derive({ t }, 'SELECT id, id / 2 AS n FROM t', { key: ['id'] });
+    await expect(halves.refresh({ sql: 'SELECT id, big AS n FROM t' })).rejects.toThrow('would round');
+    expect((await openTable(halves.path)).timeline.completedWrites).toEqual([]);
+  });
+});

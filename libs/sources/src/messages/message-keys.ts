@@ -1,0 +1,60 @@
+import { isUtf8 } from 'node:buffer';
+import * as format from '@laketender/table-format';
+import type { InputRow, RowChange } from '@laketender/table-format';
+import type { MessageFormat } from './message-format.ts';
+import type { Pins } from './pins.ts';
+
+/** The keys of plain messages. A tombstone deletes the row of its key, so long as each key has been its own row's. */
+export class MessageKeys {
+  constructor(
+    private readonly fields: string[],
+    private readonly form: MessageFormat,
+    private readonly pins: Pins,
+  ) {}
+
+  /** A key that is a record names its columns, and so cannot be mistaken. */
+  compare(key: Buffer, row: InputRow): void {
+    const [field, ...others] = this.fields;
+    if (this.pins.hasOtherKeys || field === undefined || others.length > 0) return;
+    const own = format.columnText([], field)(row);
+    if (typeof own !== 'string' || own === key.toString()) return;
+    const value = this.valueOf(key);
+    if (value === undefined || format.isInputRow(value)) return;
+    if (own !== format.textOf(value, { kind: 'string' })) this.pins.hasOtherKeys = true;
+  }
+
+  deleteOf(key: Buffer): RowChange {
+    const refuse = (why: string): never => {
+      const shown =
+        isUtf8(key) && !key.includes(0) ? format.quoted(key.toString()) : `0x${key.toString('hex', 0, 30)}`;
+      throw new format.RecordError(`It is a tombstone for the key ${shown}, ${why}.`);
+    };
+    const value = this.valueOf(key) ?? refuse('which cannot be read');
+    if (!format.isInputRow(value) && (this.pins.hasOtherKeys || this.fields.length !== 1))
+      refuse(`but the topic's keys are not values of ${this.fields.join(', ')}`);
+    const row = format.isInputRow(value) ? value : nested(this.fields[0]!, value);
+    const lacking = this.fields.find((name) => format.columnText([], name)(row) === undefined);
+    if (lacking !== undefined) refuse(`which lacks ${lacking}`);
+    return { op: 'delete', row, isInEveryPartition: true };
+  }
+
+  /** Kafka's serializers write a key as Avro, as JSON, as text, or as a number of 4 or 8 bytes. */
+  private valueOf(key: Buffer): unknown {
+    try {
+      const registered = this.form.readKey?.(key);
+      if (registered !== undefined) return registered;
+      if (!isUtf8(key) || key.includes(0))
+        return key.length === 8 ? key.readBigInt64BE() : key.length === 4 ? key.readInt32BE() : undefined;
+      const text = key.toString();
+      const value = /^(\{.*\}|".*")$/s.test(text) ? format.parseJson(text) : text;
+      return format.isInputRow(value) && 'schema' in value && 'payload' in value ? value.payload : value;
+    } catch (error) {
+      if (error instanceof format.RefusedError) return undefined;
+      throw error;
+    }
+  }
+}
+
+function nested(path: string, value: unknown): InputRow {
+  return path.split('.').reduceRight((inner, name) => ({ [name]: inner }), value) as InputRow;
+}
