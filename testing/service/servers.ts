@@ -93,6 +93,7 @@ export async function startPostgres(
   port: number,
   owner?: { name: string; password: string },
   moreSettings: string[] = [],
+  programOf = postgresProgram,
 ): Promise<Program> {
   // PostgreSQL will not run as root.
   const asRoot = process.getuid?.() === 0;
@@ -113,7 +114,7 @@ export async function startPostgres(
     'data',
   ];
   const isNew = !existsSync(join(folder, 'data'));
-  if (isNew) execFileSync(postgresProgram('initdb'), creation, options);
+  if (isNew) execFileSync(programOf('initdb'), creation, options);
   // A zone far from UTC shows up any time that is stored without one.
   const settings = ['listen_addresses=127.0.0.1', 'unix_socket_directories=', 'timezone=Pacific/Auckland'];
   const args = [
@@ -123,11 +124,11 @@ export async function startPostgres(
     String(port),
     ...[...settings, ...moreSettings].flatMap((setting) => ['-c', setting]),
   ];
-  const postgres = new Program(postgresProgram('postgres'), args, options);
+  const postgres = new Program(programOf('postgres'), args, options);
   await postgres.prints(/ready to accept connections/);
   if (owner && isNew) {
     const env = { PGHOST: '127.0.0.1', PGPORT: String(port), PGUSER: owner.name, PGPASSWORD: owner.password };
-    execFileSync(postgresProgram('createdb'), [owner.name], { env });
+    execFileSync(programOf('createdb'), [owner.name], { env });
   }
   return postgres;
 }

@@ -26,6 +26,10 @@ it('makes a table that its profile looks after, and that stays when the ingestio
   expect((await service.api.query('SELECT count(*), max(version) FROM sample')).rows).toEqual([[2000, 2499]]);
   expect((await service.api.expecting(409, 'DELETE', `/tables/${id}`)).detail).toContain('ingestion');
 
+  expect((await service.api.expecting(422, 'POST', `${sample.route}/copy`)).detail).toContain(
+    'from a database',
+  );
+
   await sample.remove();
   expect(await readValues(sample.path)).toHaveLength(2000);
 });

@@ -58,9 +58,14 @@ it("turns a database's table into a Hudi table with one form, and mends a dead l
     ]),
   );
 
+  await press('Copy again…');
+  await expectAccessible(page);
+  await press('Copy again');
+  await page.getByText(/The last copy ended .* 2 rows compared, 0 written, 0 deleted/).waitFor();
+
   await press('Pause');
   await page.getByText('paused', { exact: true }).waitFor();
   await press('Delete…');
   await press('Delete the ingestion');
   await page.getByText('There are no ingestions').waitFor();
-});
+}, 300_000);

@@ -6,7 +6,10 @@ const serversSchema = z.array(serverSchema).min(1).max(100);
 const pemSchema = z
   .string()
   .max(65_536)
-  .regex(/^[\t\n\r -~]*-----BEGIN [\t\n\r -~]+$/, 'must be in PEM format');
+  // The files that MySQL makes end in a NUL.
+  // eslint-disable-next-line no-control-regex
+  .regex(/^[\t\n\r -~]*-----BEGIN [\t\n\r -~]+\x00?$/, 'must be in PEM format')
+  .overwrite((pem) => pem.replace('\0', ''));
 const secretSchema = line(4096, 0);
 
 const tlsSchema = z
@@ -114,6 +117,18 @@ export type DatabaseConnection = z.infer<typeof databaseSchema>;
 const tableFields = {
   table: line(200),
   snapshotLanes: z.int().min(1).max(16).default(4).describe('How many connections copy the table at once.'),
+  reconcileHours: z
+    .number()
+    .min(0)
+    .max(8760)
+    .default(24)
+    .describe('How long after one comparison of the table with its source the next begins. With 0, never.'),
+  reconcileRowsPerSecond: z
+    .int()
+    .min(1)
+    .max(10_000_000)
+    .default(5000)
+    .describe('How fast a reconciliation reads the source, at most.'),
 };
 const postgresSourceSchema = postgresSchema.extend({
   schema: line(200).default('public'),

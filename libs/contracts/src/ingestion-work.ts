@@ -1,6 +1,11 @@
 import { z } from 'zod';
 import { sourceSchema } from './ingestion-sources.ts';
-import { ingestionProgressSchema, ingestionSettingsSchema } from './ingestions.ts';
+import {
+  comparisonRequestSchema,
+  comparisonSchema,
+  ingestionProgressSchema,
+  ingestionSettingsSchema,
+} from './ingestions.ts';
 import { lockSchema } from './tables.ts';
 import { writerSchema } from './writers.ts';
 
@@ -10,6 +15,7 @@ export const ingestionOrderSchema = z.object({
   id: z.uuid(),
   source: sourceSchema,
   settings: ingestionSettingsSchema,
+  request: comparisonRequestSchema.nullable(),
   path: z.string(),
   lock: lockSchema,
   writer: writerSchema,
@@ -38,6 +44,8 @@ export const ingestionReportSchema = z.discriminatedUnion('kind', [
     records: z.number(),
     replayed: z.array(z.uuid()),
   }),
+  /** `fulfilled` is the id of the last request that a comparison has fulfilled. */
+  z.object({ kind: z.literal('compared'), comparison: comparisonSchema, fulfilled: z.uuid().optional() }),
   z.object({ kind: z.literal('failed'), message: z.string() }),
 ]);
 export type IngestionReport = z.infer<typeof ingestionReportSchema>;

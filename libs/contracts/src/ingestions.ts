@@ -82,8 +82,48 @@ export const lagSchema = z.object({
 });
 export type Lag = z.infer<typeof lagSchema>;
 
+const comparisonKindSchema = z
+  .enum(['copy', 'reconciliation'])
+  .describe('A copy runs at full speed, and a reconciliation is throttled.');
+
+export const comparisonSchema = z
+  .object({
+    kind: comparisonKindSchema,
+    reason: z.string(),
+    startedAt: z.iso.datetime(),
+    finishedAt: z.iso.datetime().nullable(),
+    rows: z.number().describe('Of the source, that were compared.'),
+    written: z.number().describe('Rows that the table lacked, or had with other values.'),
+    removed: z.number().describe('Rows that the source no longer had.'),
+    otherRows: z
+      .number()
+      .describe('Rows that the source lacks, and that stay because another writer wrote them.'),
+  })
+  .meta({ id: 'Comparison' });
+export type Comparison = z.infer<typeof comparisonSchema>;
+
+export const copyRequestSchema = z
+  .strictObject({
+    removeOtherRows: z
+      .boolean()
+      .default(false)
+      .describe('For admins: also delete the rows of other writers that the source lacks.'),
+  })
+  .prefault({});
+export type CopyRequest = z.infer<typeof copyRequestSchema>;
+
+/** It is stored until a comparison has fulfilled it. */
+export const comparisonRequestSchema = z.object({
+  id: z.uuid(),
+  kind: comparisonKindSchema,
+  by: z.string(),
+  removeOtherRows: z.boolean(),
+});
+export type ComparisonRequest = z.infer<typeof comparisonRequestSchema>;
+
 export const ingestionProgressSchema = z.object({
   isCopying: z.boolean(),
+  comparison: comparisonSchema.optional(),
   lag: lagSchema,
   recordsPerSecond: z.number().describe('Over the last minute.'),
 });
@@ -106,6 +146,11 @@ export const ingestionSchema = z
     deadLetters: z.int(),
     lastCommit: z.object({ instant: z.string(), at: z.iso.datetime() }).nullable(),
     lastError: z.object({ message: z.string(), at: z.iso.datetime() }).nullable(),
+    comparison: comparisonSchema
+      .nullable()
+      .describe("Of a database's table with its copy, while one is under way."),
+    lastComparison: comparisonSchema.nullable(),
+    requested: comparisonKindSchema.nullable().describe('What was asked for, until it is done.'),
     warning: z.string().nullable(),
     createdBy: z.string(),
     createdAt: z.iso.datetime(),

@@ -3,6 +3,7 @@ export * from './cleaning/index.ts';
 export * from './clustering/index.ts';
 export * from './compaction/compact-table.ts';
 export type * from './compaction/receipt.ts';
+export * from './compare/row-checksums.ts';
 export * from './derive/index.ts';
 export * from './doctor/index.ts';
 export * from './engines/index.ts';

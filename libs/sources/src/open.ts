@@ -8,10 +8,11 @@ import type {
 import type { OutboundHosts, TypedColumn } from '@laketender/table-format';
 import type { Database } from './database/database.ts';
 import { DatabaseStream } from './database/database-stream.ts';
+import { clashOf, type Target } from './database/target.ts';
 import { messageDecoder } from './messages/decoder.ts';
 import { QueueStream } from './messages/queue-stream.ts';
 import { SampleStream } from './sample.ts';
-import { blaming } from './source-error.ts';
+import { blaming, SourceError } from './source-error.ts';
 import type { Decoder, Stream } from './stream.ts';
 
 // Each client library is loaded only by a process that needs it.
@@ -22,22 +23,22 @@ export async function openStream(
   id: string,
   position: unknown,
   outbound: OutboundHosts,
-  keyFields: string[],
+  target: Target,
 ): Promise<Stream> {
   checkHosts(source, outbound);
   switch (source.kind) {
     case 'kafka': {
       const { KafkaTopic } = await import('./kafka/kafka-topic.ts');
-      return new QueueStream(new KafkaTopic(source, outbound), source, position, keyFields);
+      return new QueueStream(new KafkaTopic(source, outbound), source, position, target.key);
     }
     case 'rocketmq': {
       const { RocketMqTopic } = await import('./rocketmq/rocketmq-topic.ts');
-      return new QueueStream(new RocketMqTopic(source, outbound), source, position, keyFields);
+      return new QueueStream(new RocketMqTopic(source, outbound), source, position, target.key);
     }
     case 'sample':
       return new SampleStream(source, position);
     default:
-      return DatabaseStream.open(await openDatabase(source, id), source, position);
+      return DatabaseStream.open(await openDatabase(source, id, target.key), source, position, target);
   }
 }
 
@@ -59,10 +60,13 @@ export function checkHosts(source: Source | DatabaseConnection, outbound: Outbou
 export async function describeTable(
   source: DatabaseSource,
 ): Promise<{ columns: TypedColumn[]; key: string[] }> {
-  const database = await openDatabase(source, '');
+  const database = await openDatabase(source, '', []);
   return blaming(database.title, async () => {
     await database.checkSettings();
-    return database.describe();
+    const table = await database.describe();
+    const clash = clashOf(table.columns);
+    if (clash) throw new SourceError(`${database.title}: ${clash}.`);
+    return table;
   }).finally(() => database.close());
 }
 
@@ -77,12 +81,17 @@ export async function heldBytesOf(source: PostgresSource, id: string): Promise<n
   return (await import('./postgres/slot.ts')).heldBytesOf(source, id);
 }
 
+/** Takes the table out of the ingestion's publication, if a migration has made that fail the table's own writes. */
+export async function protectSource(source: PostgresSource, id: string): Promise<void> {
+  return (await import('./postgres/slot.ts')).protectSource(source, id);
+}
+
 export async function dropSlot(source: PostgresSource, id: string): Promise<void> {
   return (await import('./postgres/slot.ts')).dropSlot(source, id);
 }
 
-async function openDatabase(source: DatabaseSource, id: string): Promise<Database> {
+async function openDatabase(source: DatabaseSource, id: string, targetKey: string[]): Promise<Database> {
   return source.kind === 'postgres'
-    ? new (await import('./postgres/postgres.ts')).Postgres(source, id)
+    ? new (await import('./postgres/postgres.ts')).Postgres(source, id, targetKey)
     : new (await import('./mysql/mysql.ts')).MySql(source, id);
 }

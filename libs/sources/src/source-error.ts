@@ -1,5 +1,8 @@
 import { LaketenderError, messageOf } from '@laketender/table-format';
 
+const UNKNOWN_AUTHORITY =
+  "Give the certificate of the server's authority, such as MySQL's ca.pem, as tls.ca.";
+
 /** A source cannot be reached or read. The message says which, and what to do. */
 export class SourceError extends LaketenderError {}
 
@@ -9,7 +12,9 @@ export async function blaming<T>(source: string, work: () => Promise<T>): Promis
     return await work();
   } catch (error) {
     if (error instanceof LaketenderError) throw error;
-    throw new SourceError(`${source}: ${[...new Set(causesOf(error))].join(' ')}`, { cause: error });
+    const causes = [...new Set(causesOf(error))].join(' ');
+    const advice = /self[- ]signed certificate/.test(causes) ? `. ${UNKNOWN_AUTHORITY}` : '';
+    throw new SourceError(`${source}: ${causes}${advice}`, { cause: error });
   }
 }
 

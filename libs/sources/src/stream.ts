@@ -1,4 +1,4 @@
-import type { Lag } from '@laketender/contracts';
+import type { Comparison, Lag } from '@laketender/contracts';
 import type { RowChange, TypedColumn } from '@laketender/table-format';
 
 /** What one record of a source does to the table. */
@@ -24,6 +24,14 @@ export interface Entry {
   payload(): Buffer;
 }
 
+export interface ComparisonState {
+  running: Comparison | undefined;
+  /** The last that is finished and committed. */
+  last: Comparison | undefined;
+  /** The id of the last request that one has fulfilled. */
+  fulfilled: string | undefined;
+}
+
 /** A source, read from a position. It reads ahead only a little, so a slow table holds it back. */
 export interface Stream {
   /** Waits a moment for records, and gives none if there are none. */
@@ -32,7 +40,11 @@ export interface Stream {
   readonly position: unknown;
   /** Whether the position should be committed, though no record has come. */
   readonly hasMoved: boolean;
+  /** Whether it should be committed without waiting. */
+  readonly needsCommit?: boolean;
   readonly isCopying: boolean;
+  /** Of a source that can be compared with its table. */
+  readonly comparisons?: ComparisonState;
   /** Columns that the table should have before its first record. */
   readonly columns?: TypedColumn[] | undefined;
   /** For its dead letters, if that depends on what it has read. */

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { IngestionAnswer, IngestionProgress, Letter } from '@laketender/contracts';
+import type { Comparison, IngestionAnswer, IngestionProgress, Letter } from '@laketender/contracts';
 import { AT_ONCE, databaseNow } from './clock.ts';
 import { Prisma, type Ingestion, type PrismaClient, type Table } from './generated/client.ts';
-import { storable } from './storable.ts';
+import { storable, storableJson } from './storable.ts';
 
 export type ClaimedIngestion = Ingestion & {
   holder: string;
@@ -57,6 +57,15 @@ export class IngestionLedger {
     });
     await this.db.table.updateMany({ where: { id: run.tableId }, data: { nextObservationAt: AT_ONCE } });
     await this.forgive(run);
+  }
+
+  async noteComparison(run: ClaimedIngestion, comparison: Comparison, fulfilled?: string): Promise<void> {
+    await this.change(run, { lastComparison: storableJson(comparison) });
+    if (fulfilled === undefined) return;
+    await this.db.ingestion.updateMany({
+      where: { id: run.id, request: { path: ['id'], equals: fulfilled } },
+      data: { request: Prisma.DbNull },
+    });
   }
 
   /** Gives how many letters the ingestion then has. A replay that fails again keeps its letter, with the new reason. */

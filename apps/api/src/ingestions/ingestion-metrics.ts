@@ -15,6 +15,17 @@ const GAUGES: [name: string, help: string, of: (ingestion: Ingestion) => number 
     ({ lastCommit }) => lastCommit && Date.parse(lastCommit.at) / 1000,
   ],
   [
+    'last_comparison_timestamp_seconds',
+    'When a comparison with its source last ended.',
+    ({ lastComparison }) =>
+      lastComparison?.finishedAt ? Date.parse(lastComparison.finishedAt) / 1000 : null,
+  ],
+  [
+    'last_comparison_repaired_rows',
+    'Rows that the last comparison with its source wrote or deleted.',
+    ({ lastComparison }) => lastComparison && lastComparison.written + lastComparison.removed,
+  ],
+  [
     'last_error_timestamp_seconds',
     'When it last failed.',
     ({ lastError }) => lastError && Date.parse(lastError.at) / 1000,

@@ -1,4 +1,5 @@
 import {
+  copyRequestSchema,
   databaseSchema,
   ingestionChangeSchema,
   ingestionRemovalSchema,
@@ -10,6 +11,7 @@ import {
 } from '@laketender/contracts';
 import type {
   Caller,
+  CopyRequest,
   DatabaseConnection,
   Ingestion,
   IngestionChange,
@@ -61,6 +63,28 @@ export class IngestionsController {
     @CurrentCaller() caller: Caller,
   ): Promise<Ingestion> {
     return this.ingestions.change(id, body, caller);
+  }
+
+  @Post('ingestions/:id/copy')
+  @Allow('operator')
+  @Answers(202, ingestionSchema, "Copy a database's table again, and delete the rows that it no longer has")
+  copy(
+    @Id() id: string,
+    @Body({ schema: copyRequestSchema }) { removeOtherRows }: CopyRequest,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Ingestion> {
+    return this.ingestions.compare(id, { kind: 'copy', removeOtherRows }, caller);
+  }
+
+  @Post('ingestions/:id/reconcile')
+  @Allow('operator')
+  @Answers(
+    202,
+    ingestionSchema,
+    "Compare a database's table with its copy now, throttled, and repair what differs",
+  )
+  reconcile(@Id() id: string, @CurrentCaller() caller: Caller): Promise<Ingestion> {
+    return this.ingestions.compare(id, { kind: 'reconciliation', removeOtherRows: false }, caller);
   }
 
   @Delete('ingestions/:id')

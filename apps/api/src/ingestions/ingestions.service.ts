@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import { ingestionSettingsSchema, newIngestionSchema, sourceSchema } from '@laketender/contracts';
 import type {
   Caller,
+  ComparisonRequest,
   DatabaseConnection,
   Ingestion,
   IngestionChange,
@@ -13,7 +15,13 @@ import type {
 import * as sources from '@laketender/sources';
 import { isUniqueViolation, storableJson, Store } from '@laketender/store';
 import { messageOf, OutboundHosts, parseColumnType } from '@laketender/table-format';
-import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
+import {
+  ConflictException,
+  ForbiddenException,
+  Injectable,
+  NotFoundException,
+  UnprocessableEntityException,
+} from '@nestjs/common';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { holdsWithin } from '../http/waiting.ts';
 import { changedSource } from './source-settings.ts';
@@ -89,6 +97,28 @@ export class IngestionsService {
     const data = isChanged ? { source: storableJson(source), settings, version: { increment: 1 } } : {};
     await this.store.db.ingestion.updateMany({ where: { id }, data: { ...data, paused, notBefore: null } });
     await this.announce(row);
+    return this.get(id);
+  }
+
+  /** Its process starts anew, and takes the request up. A requested copy also serves as a reconciliation. */
+  async compare(
+    id: string,
+    wanted: Pick<ComparisonRequest, 'kind' | 'removeOtherRows'>,
+    { name, role }: Caller,
+  ): Promise<Ingestion> {
+    const ingestion = await this.get(id);
+    if (!['postgres', 'mysql'].includes(ingestion.source.kind))
+      throw new UnprocessableEntityException(
+        'Only an ingestion from a database can be compared with its source.',
+      );
+    if (wanted.removeOtherRows && role !== 'admin')
+      throw new ForbiddenException("Only an admin may delete other writers' rows.");
+    if (ingestion.requested && wanted.kind === 'reconciliation') return ingestion;
+    const request: ComparisonRequest = { ...wanted, id: randomUUID(), by: name };
+    await this.store.db.ingestion.updateMany({
+      where: { id },
+      data: { request: storableJson(request), version: { increment: 1 }, notBefore: null },
+    });
     return this.get(id);
   }
 

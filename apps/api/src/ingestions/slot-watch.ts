@@ -1,5 +1,5 @@
 import { sourceSchema } from '@laketender/contracts';
-import { checkHosts, heldBytesOf } from '@laketender/sources';
+import { checkHosts, heldBytesOf, protectSource } from '@laketender/sources';
 import { Store } from '@laketender/store';
 import { inLanes, messageOf, OutboundHosts } from '@laketender/table-format';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
@@ -23,25 +23,34 @@ export class SlotWatch implements OnApplicationBootstrap {
       const rows = await this.store.db.ingestion.findMany({
         where: { source: { path: ['kind'], equals: 'postgres' } },
       });
-      await inLanes(ASKED_AT_ONCE, rows, async ({ id, name, tableId, source, warning: earlier }) => {
-        if (this.leadership.stopping.aborted) return;
-        const warning = await this.warningOf(id, source).catch((error: unknown) => {
-          this.options.log(
-            `Cannot look at the replication slot of the ingestion ${name}: ${messageOf(error)}`,
+      const now = await this.store.now();
+      await inLanes(
+        ASKED_AT_ONCE,
+        rows,
+        async ({ id, name, tableId, source, leaseExpiresAt, warning: earlier }) => {
+          if (this.leadership.stopping.aborted) return;
+          const warning = await this.watch(id, source, leaseExpiresAt !== null && leaseExpiresAt > now).catch(
+            (error: unknown) => {
+              this.options.log(
+                `Cannot look at the replication slot of the ingestion ${name}: ${messageOf(error)}`,
+              );
+              return earlier;
+            },
           );
-          return earlier;
-        });
-        if (warning === earlier) return;
-        await this.store.db.ingestion.updateMany({ where: { id }, data: { warning } });
-        await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
-      });
+          if (warning === earlier) return;
+          await this.store.db.ingestion.updateMany({ where: { id }, data: { warning } });
+          await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
+        },
+      );
     });
   }
 
-  private async warningOf(id: string, stored: unknown): Promise<string | null> {
+  /** Gives the warning. */
+  private async watch(id: string, stored: unknown, isRunning: boolean): Promise<string | null> {
     const source = sourceSchema.parse(stored);
     if (source.kind !== 'postgres') return null;
     checkHosts(source, this.outbound);
+    if (!isRunning) await protectSource(source, id);
     const bytes = (await heldBytesOf(source, id)) ?? 0;
     if (bytes < source.slotWarningBytes) return null;
     return `Its replication slot holds back ${Math.ceil(bytes / 2 ** 20)} MiB of the database's log.`;

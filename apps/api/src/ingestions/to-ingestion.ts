@@ -1,4 +1,6 @@
 import {
+  comparisonRequestSchema,
+  comparisonSchema,
   ingestionProgressSchema,
   ingestionSettingsSchema,
   sourceSchema,
@@ -40,6 +42,9 @@ export function toIngestion(row: DetailedIngestion, now: Date): Ingestion {
     state: paused ? 'paused' : row.failures > 0 ? 'failing' : working,
     lag: progress?.lag ?? null,
     recordsPerSecond: progress?.recordsPerSecond ?? 0,
+    comparison: progress?.comparison ?? null,
+    lastComparison: comparisonSchema.nullable().parse(row.lastComparison),
+    requested: comparisonRequestSchema.nullable().parse(row.request)?.kind ?? null,
     deadLetters: row._count.deadLetters,
     lastCommit: lastInstant && lastCommitAt ? { instant: lastInstant, at: lastCommitAt.toISOString() } : null,
     lastError: lastError && lastErrorAt ? { message: lastError, at: lastErrorAt.toISOString() } : null,

@@ -9,6 +9,7 @@ import { Failure, Loaded, Notice } from '../components/feedback.tsx';
 import { Figure, RelativeTime } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { formatCount } from '../format.ts';
+import { Comparisons } from './comparisons.tsx';
 import { DeadLetters } from './dead-letters.tsx';
 import { describeLag, describeSource, IngestionState } from './labels.tsx';
 import { IngestionSettings } from './settings.tsx';
@@ -88,6 +89,7 @@ function Details({ ingestion, route }: { ingestion: Ingestion; route: string }) 
         />
         <Figure label="Dead letters" value={formatCount(ingestion.deadLetters)} />
       </dl>
+      {['postgres', 'mysql'].includes(source.kind) && <Comparisons ingestion={ingestion} route={route} />}
       {isAdmin && <DeadLetters route={`${route}/dead-letters`} />}
       {isEditing && (
         <IngestionSettings {...{ ingestion, route, isAdmin }} onClose={() => setEditing(false)} />

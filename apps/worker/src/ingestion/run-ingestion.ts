@@ -1,8 +1,9 @@
-import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
+import type { Comparison, IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
 import { TableWriter } from '@laketender/engine';
 import { decoderOf, openStream, type Stream } from '@laketender/sources';
 import { OutboundHosts, parseColumnType } from '@laketender/table-format';
 import { Intake } from './intake.ts';
+import { targetOf } from './target.ts';
 import { Throughput } from './throughput.ts';
 
 export interface Link {
@@ -40,18 +41,13 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
     let from = await writer.checkpointOf(id);
     const { position, replayed } = JSON.parse(from ?? '{"position": null, "replayed": []}') as Checkpoint;
     await link.report({ kind: 'resumed', replayed });
-    stream = await openStream(
-      source,
-      id,
-      position,
-      new OutboundHosts(order.outboundHosts),
-      writer.destination.config.recordKeyFields,
-    );
-    const reading = new Reading(stream, order, link);
     const declared = Object.entries(settings.columns ?? {}).map(([name, type]) => ({
       name,
       type: parseColumnType(type),
     }));
+    const target = targetOf(writer, order, declared);
+    stream = await openStream(source, id, position, new OutboundHosts(order.outboundHosts), target);
+    const reading = new Reading(stream, order, link);
     while (!link.stopping.aborted) {
       const intake = new Intake(await writer.newBatch(), stream.decoder ?? decoderOf(source), link);
       try {
@@ -82,6 +78,7 @@ class Reading {
   private readonly throughput = new Throughput();
   private dueAt = -Infinity;
   private reportAt = -Infinity;
+  private lastComparison: Comparison | undefined;
 
   constructor(
     private readonly stream: Stream,
@@ -105,7 +102,7 @@ class Reading {
       const isDue =
         firstAt !== undefined &&
         (now >= firstAt + commitSeconds * 1000 || (entries.length === 0 && now >= this.dueAt));
-      const ends = (isFull || isDue) && stream.position !== undefined;
+      const ends = (isFull || isDue || stream.needsCommit === true) && stream.position !== undefined;
       if (now >= this.reportAt || ends)
         await this.report(intake, now - (firstAt ?? now), firstAt === undefined);
       if (!ends) continue;
@@ -122,7 +119,20 @@ class Reading {
       bytes,
       seconds: Math.round(waitedMs / 1000),
     };
-    const progress = { isCopying: this.stream.isCopying, lag, recordsPerSecond: this.throughput.perSecond };
+    const { isCopying, comparisons } = this.stream;
+    if (comparisons?.last && comparisons.last !== this.lastComparison)
+      await this.link.report({
+        kind: 'compared',
+        comparison: comparisons.last,
+        fulfilled: comparisons.fulfilled,
+      });
+    this.lastComparison = comparisons?.last;
+    const progress = {
+      isCopying,
+      comparison: comparisons?.running,
+      lag,
+      recordsPerSecond: this.throughput.perSecond,
+    };
     const answer = await this.link.report({
       kind: 'progress',
       progress,

@@ -75,13 +75,14 @@ async function runProcess(
 }
 
 async function orderOf(
-  { id, source, settings, table }: ClaimedIngestion,
+  { id, source, settings, request, table }: ClaimedIngestion,
   { roots, memoryBytes }: WorkerOptions,
 ): Promise<IngestionOrder> {
   return ingestionOrderSchema.parse({
     id,
     source,
     settings,
+    request,
     ...(await writablePlaceOf(table, roots)),
     memoryBytes,
     outboundHosts: roots.outbound.entries,
@@ -110,6 +111,8 @@ async function keep(
     case 'committed':
       await ingestions.dropLetters(run, report.replayed);
       return ingestions.noteCommit(run, report.instant, report.records);
+    case 'compared':
+      return ingestions.noteComparison(run, report.comparison, report.fulfilled);
     case 'failed':
       throw new LaketenderError(report.message);
   }

@@ -1,64 +1,65 @@
-import { createHash } from 'node:crypto';
-import type { DatabaseSource } from '@laketender/contracts';
-import { jsonText, quoted, type InputRow, type TypedColumn } from '@laketender/table-format';
-import { changeOf } from '../messages/debezium.ts';
-import { blaming } from '../source-error.ts';
-import type { Entry, Stream } from '../stream.ts';
-import type { ChangeLog, Database, KeyRange, TableDescription } from './database.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Comparison, DatabaseSource } from '@laketender/contracts';
+import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format';
+import { blaming, SourceError } from '../source-error.ts';
+import type { ComparisonState, Entry, Stream } from '../stream.ts';
+import type { ChangeLog, Database, LogEvent, RowEvent, TableDescription } from './database.ts';
+import { copiedEntry, entryOf } from './entries.ts';
+import { inBackground } from './in-background.ts';
+import { LoggedRows } from './logged-rows.ts';
+import { reasonToCopy, shapeOf, withSeen, type Position } from './position.ts';
+import { TableComparison } from './table-comparison.ts';
 import { TableCopy } from './table-copy.ts';
-
-interface Position {
-  log: string;
-  /** What is left to copy before the log is read. */
-  ranges: KeyRange[];
-  /** Each column, with each type, whose stored values we have or are copying. */
-  seen: string[];
-}
+import { misfitOf, type Target } from './target.ts';
 
 /** A table that does not change must still let the server drop its log. */
 const IDLE_LOG_BYTES = 16n * 1024n * 1024n;
-const DESCRIBE_EVERY_MS = 10_000;
+const LOG_WAIT_MS = 250;
+const SHORT_WAIT_MS = 50;
+const HOUR_MS = 3_600_000;
 
-/** A copy of the table, and then its changes. */
+/**
+ * A copy of the table, and then its changes. Whenever the log cannot be trusted, the stream skips to the log's end and
+ * compares the whole table, which makes the target right whatever happened before.
+ */
 export class DatabaseStream implements Stream {
+  private at: Position = { log: '', ranges: [], seen: [] };
+  /** The position that the target has. */
+  private saved: Position | null = null;
+  private copy!: TableCopy;
+  private loggedRows!: LoggedRows;
+  private describedAt = 0;
   private log: ChangeLog | undefined;
-  private copy: TableCopy;
-  /** The position that the table has. */
-  private saved: Position | null;
-  /** The changes of the open transaction. */
-  private changesRead = 0;
-  private knownColumns: TypedColumn[] | undefined;
-  private describedAt = performance.now();
-  /** Columns that the catalog shows, and the end of the log at that time. */
-  private awaited: { columns: TypedColumn[]; end: bigint } | undefined;
+  /** Events that are taken from the log, and not yet given out. */
+  private backlog: LogEvent[] = [];
+  /** The columns of the last event for which the catalog was asked. */
+  private checkedColumns: TypedColumn[] | undefined;
+  private comparison: TableComparison | undefined;
+  private isInTransaction = false;
+  private hasUncommitted = false;
+  /** Whether the position has changed in more than its place in the log. */
+  private isChanged = false;
+  /** Whether the first copy may begin. */
+  private isVisible: (() => boolean) | undefined;
 
   private constructor(
     private readonly database: Database,
-    private readonly lanes: number,
-    private table: TableDescription,
-    private at: Position,
-    isSaved: boolean,
-  ) {
-    this.copy = new TableCopy(database, table);
-    this.saved = isSaved ? at : null;
-  }
+    private readonly source: DatabaseSource,
+    private readonly target: Target,
+  ) {}
 
   static async open(
     database: Database,
-    { snapshotLanes }: DatabaseSource,
+    source: DatabaseSource,
     position: unknown,
+    target: Target,
   ): Promise<DatabaseStream> {
+    const stream = new DatabaseStream(database, source, target);
     try {
-      return await blaming(database.title, async () => {
-        await database.checkSettings();
-        const table = await database.describe();
-        const at = (position as Position | null) ?? {
-          log: await database.beginLog(),
-          ranges: await new TableCopy(database, table).plan(snapshotLanes),
-          seen: table.columns.map(signatureOf),
-        };
-        return new DatabaseStream(database, snapshotLanes, table, at, position !== null);
-      });
+      await blaming(database.title, () =>
+        position === null ? stream.begin() : stream.resume(position as Position),
+      );
+      return stream;
     } catch (error) {
       await database.close();
       throw error;
@@ -70,26 +71,47 @@ export class DatabaseStream implements Stream {
   }
 
   get position(): Position | undefined {
-    return this.changesRead > 0 ? undefined : this.at;
+    return this.isInTransaction ? undefined : this.at;
   }
 
   get isCopying(): boolean {
-    return this.at.ranges.length > 0;
+    return isCopying(this.at) || (this.saved !== null && isCopying(this.saved));
   }
 
   get hasMoved(): boolean {
     const { saved, at, database } = this;
-    if (!saved || saved.ranges.length !== at.ranges.length || saved.seen.length !== at.seen.length)
-      return true;
+    if (!saved || this.isChanged) return true;
     return database.ordinalOf(at.log) - database.ordinalOf(saved.log) >= IDLE_LOG_BYTES;
   }
 
+  /** A copy begins and ends with a commit. */
+  get needsCommit(): boolean {
+    if (this.isCopying && !isCopying(this.at)) return true;
+    return this.at.comparing?.kind === 'copy' && !this.comparison && this.hasUncommitted;
+  }
+
+  get comparisons(): ComparisonState {
+    const { at, saved } = this;
+    return {
+      running: at.comparing ?? (at.compared === saved?.compared ? undefined : saved?.comparing),
+      last: saved?.compared,
+      fulfilled: saved?.requests?.done,
+    };
+  }
+
   poll(): Promise<Entry[]> {
-    return blaming(this.database.title, () => (this.isCopying ? this.copySome() : this.readLog()));
+    return blaming(this.database.title, async () => {
+      const isTime = performance.now() - this.describedAt > this.database.describeEveryMs;
+      if (isTime) await this.checkCatalog();
+      const entries = this.at.ranges.length > 0 ? await this.copySome() : await this.follow();
+      this.hasUncommitted ||= entries.length > 0;
+      return entries;
+    });
   }
 
   acknowledge(): void {
     this.saved = this.at;
+    this.isChanged = this.hasUncommitted = false;
     this.log?.acknowledge(this.at.log);
   }
 
@@ -105,83 +127,235 @@ export class DatabaseStream implements Stream {
     await this.database.close();
   }
 
-  private async copySome(): Promise<Entry[]> {
-    const { rows, left } = await this.copy.next(this.at.ranges);
-    this.at = { ...this.at, ranges: left };
-    const { copy } = this;
-    return rows.map((after) =>
-      entryOf(() => placeOfKey(copy.keyOf(after)), this.table.columns, { op: 'r', after }),
-    );
+  private get table(): TableDescription {
+    return this.copy.table;
   }
 
-  private async readLog(): Promise<Entry[]> {
-    this.log ??= await this.database.openLog(this.at.log);
-    const entries: Entry[] = [];
-    for (const event of await this.log.events.take()) {
-      if (event.kind === 'boundary') {
-        [this.at, this.changesRead] = [{ ...this.at, log: event.position }, 0];
-        continue;
-      }
-      if (event.columns !== this.knownColumns && (await this.beginsCopy(event.columns))) return entries;
-      this.changesRead++;
-      entries.push(entryOf(() => event.place, event.columns, event.change));
-    }
-    if (this.changesRead === 0) await this.watchCatalog();
+  private async begin(): Promise<void> {
+    await this.skipToEndOfLog();
+    this.change({ ranges: await this.copy.plan(this.source.snapshotLanes) });
+  }
+
+  private async resume(position: Position): Promise<void> {
+    this.at = this.saved = position;
+    await this.database.checkSettings();
+    const table = await this.database.describe();
+    const reason = reasonToCopy(position, table) ?? (await this.database.gapAt(position.log));
+    if (reason) await this.copyAgain(reason);
+    else await this.adopt(table);
+  }
+
+  private async skipToEndOfLog(): Promise<void> {
+    await this.log?.close();
+    this.log = undefined;
+    this.backlog = [];
+    this.isInTransaction = false;
+    await this.database.checkSettings();
+    const { table, position } = await this.database.beginLog();
+    this.change({ log: position, ranges: [] });
+    await this.adopt(table);
+  }
+
+  private async copyAgain(reason: string): Promise<void> {
+    await this.skipToEndOfLog();
+    this.beginComparison('copy', reason);
+  }
+
+  /** Goes on with this description. A comparison is opened again, since its rows are of the old one. */
+  private async adopt(table: TableDescription): Promise<void> {
+    const misfit = misfitOf(table, this.target);
+    if (misfit)
+      throw new SourceError(`${this.database.title}: ${misfit}. Undo that, or ingest into a new table.`);
+    await this.closeComparison();
+    this.copy = new TableCopy(this.database, table);
+    this.loggedRows = new LoggedRows(this.database, this.copy);
+    this.describedAt = performance.now();
+    if (!this.hasShapeOf(table))
+      this.change({ shape: shapeOf(table), seen: withSeen(this.at.seen, table.columns) });
+  }
+
+  /** Says whether the description has changed. */
+  private async checkCatalog(): Promise<boolean> {
+    const table = await this.database.describe();
+    this.describedAt = performance.now();
+    if (this.hasShapeOf(table)) return false;
+    const reason = reasonToCopy(this.at, table);
+    await (reason ? this.copyAgain(reason) : this.adopt(table));
+    return true;
+  }
+
+  private hasShapeOf(table: TableDescription): boolean {
+    return JSON.stringify(shapeOf(table)) === JSON.stringify(this.at.shape);
+  }
+
+  /** Rows that were read during a migration, and a failure that it caused, count for nothing. */
+  private async guarded<T>(read: () => Promise<T>): Promise<T | undefined> {
+    const [outcome] = await Promise.allSettled([read()]);
+    if (await this.checkCatalog()) return undefined;
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
+  }
+
+  private async copySome(): Promise<Entry[]> {
+    this.isVisible ??= inBackground(this.database.awaitVisible());
+    if (!this.isVisible()) return sleep(SHORT_WAIT_MS, []);
+    const { copy } = this;
+    const chunk = await this.guarded(() => copy.next(this.at.ranges));
+    if (!chunk) return [];
+    this.change({ ranges: chunk.left, equalAt: Date.now() });
+    return chunk.rows.map((row) => copiedEntry(copy, row));
+  }
+
+  private async follow(): Promise<Entry[]> {
+    await this.beginDueComparison();
+    await this.openComparison();
+    const isReady = (): boolean => this.comparison?.isReady(this.database.ordinalOf(this.at.log)) ?? false;
+    const waitMs = isReady() ? 0 : this.comparison ? SHORT_WAIT_MS : LOG_WAIT_MS;
+    const entries = this.comparison?.isRemoving ? [] : await this.readLog(waitMs);
+    return isReady() ? entries.concat(await this.compareSome(this.comparison!)) : entries;
+  }
+
+  private async beginDueComparison(): Promise<void> {
+    const { request } = this.target;
+    const { comparing, drift, equalAt = 0, requests } = this.at;
+    const { reconcileHours } = this.source;
+    if (request && request.id !== requests?.taken && (request.kind === 'copy' || !comparing)) {
+      const reason = `It was requested by ${request.by}.`;
+      await (request.kind === 'copy' ? this.copyAgain(reason) : this.beginComparison(request.kind, reason));
+      this.change({
+        requests: { ...requests, taken: request.id },
+        comparing: { ...this.at.comparing!, removeOtherRows: request.removeOtherRows },
+      });
+    } else if (comparing || this.saved?.comparing) return;
+    else if (drift) this.beginComparison('reconciliation', drift);
+    else if (reconcileHours > 0 && Date.now() >= equalAt + reconcileHours * HOUR_MS)
+      this.beginComparison('reconciliation', 'It was due.');
+  }
+
+  /** It takes the place of one that is under way. */
+  private beginComparison(kind: Comparison['kind'], reason: string): void {
+    const comparing = {
+      kind,
+      reason,
+      startedAt: new Date().toISOString(),
+      finishedAt: null,
+      rows: 0,
+      written: 0,
+      removed: 0,
+      otherRows: 0,
+      ranges: null,
+      removeOtherRows: this.at.comparing?.removeOtherRows ?? false,
+    };
+    this.change({ comparing, drift: undefined });
+  }
+
+  private async openComparison(): Promise<void> {
+    const { database, source, target, table } = this;
+    const { comparing, seen } = this.at;
+    if (!comparing || this.comparison || this.hasUncommitted) return;
+    const context = { database, source, target, table, seen, guarded: this.guarded.bind(this) };
+    this.comparison = await TableComparison.open(context, comparing);
+  }
+
+  private async compareSome(comparison: TableComparison): Promise<Entry[]> {
+    const { progress } = comparison;
+    const entries = await comparison.step(this.at.log);
+    if (comparison.isDone) {
+      const { requests } = this.at;
+      this.change({
+        comparing: undefined,
+        compared: { ...comparison.progress, finishedAt: new Date().toISOString() },
+        equalAt: Date.now(),
+        requests: requests && { taken: requests.taken, done: requests.taken },
+      });
+      await this.closeComparison();
+    } else if (comparison.progress !== progress) this.change({ comparing: comparison.progress });
     return entries;
   }
 
-  /** The log shows a new column only with the next change, which may be long in coming. */
-  private async watchCatalog(): Promise<void> {
-    const { database, awaited } = this;
-    if (awaited && database.ordinalOf(this.at.log) >= awaited.end) {
-      this.awaited = undefined;
-      await this.beginsCopy(awaited.columns);
-    } else if (!awaited && performance.now() - this.describedAt > DESCRIBE_EVERY_MS) {
-      const { columns } = await database.describe();
-      this.describedAt = performance.now();
-      if (columns.every((column) => this.at.seen.includes(signatureOf(column)))) return;
-      this.awaited = { columns, end: database.ordinalOf((await database.endOfLog(this.at.log)).end) };
+  private async closeComparison(): Promise<void> {
+    await this.comparison?.close();
+    this.comparison = undefined;
+  }
+
+  private async readLog(waitMs: number): Promise<Entry[]> {
+    if (!this.log) {
+      const gap = await this.database.gapAt(this.at.log);
+      if (gap) await this.copyAgain(gap);
+      this.log = await this.database.openLog(this.at.log);
     }
+    if (this.backlog.length === 0) this.backlog = await this.log.take(waitMs);
+    const [first] = this.backlog;
+    if (first && !this.isPlain(first)) return this.attendTo(first).then(() => []);
+    return this.giveOutPlainEvents();
   }
 
-  /**
-   * A column with a default, a new name or a new type changes every row, and the log has none of that. The table is
-   * then copied again, and the open transaction is read again after it.
-   */
-  private async beginsCopy(columns: TypedColumn[]): Promise<boolean> {
-    const { seen } = this.at;
-    this.knownColumns = columns;
-    const unseen = columns.filter((column) => !seen.includes(signatureOf(column)));
-    if (unseen.length === 0) return false;
-    this.table = await this.database.describe();
-    this.at = { ...this.at, seen: [...seen, ...unseen.map(signatureOf)] };
-    const current = columns.map(signatureOf);
-    const isOnlyAdded = seen.every((signature) => current.includes(signature));
-    const beganAsNull = ({ name }: TypedColumn): boolean =>
-      this.table.columns.some((column) => column.name === name && !column.hasDefault);
-    if (isOnlyAdded && unseen.every(beganAsNull)) return false;
-    await this.log?.close();
-    [this.log, this.changesRead, this.copy] = [undefined, 0, new TableCopy(this.database, this.table)];
-    this.at = { ...this.at, ranges: await this.copy.plan(this.lanes) };
-    return true;
+  /** Whether the event can be handled without asking the catalog. */
+  private isPlain(event: LogEvent): boolean {
+    if (event.kind !== 'row') return event.kind === 'boundary' || event.kind === 'drift';
+    const fit = this.loggedRows.fitOf(event);
+    return fit === 'same' || (fit !== 'other-key' && event.columns === this.checkedColumns);
+  }
+
+  private async attendTo(event: LogEvent): Promise<void> {
+    if (event.kind === 'reset') return this.copyAgain(event.reason);
+    if (event.kind === 'row') {
+      if (event.columns === this.checkedColumns) return this.copyAgain('Its primary key has changed.');
+      await this.database.awaitVisibleEvents([event]);
+      this.checkedColumns = event.columns;
+    }
+    await this.checkCatalog();
+    if (event.kind !== 'altered' || this.backlog[0] !== event) return;
+    this.backlog.shift();
+    const replaced = this.table.columns.find(({ name }) => event.dropped.includes(name.toLowerCase()));
+    if (replaced) await this.copyAgain(`The column ${replaced.name} was dropped and added again.`);
+  }
+
+  /** Those at the head of the backlog, as far as one lookup serves them. */
+  private async giveOutPlainEvents(): Promise<Entry[]> {
+    const { copy, loggedRows, backlog } = this;
+    const incomplete: RowEvent[] = [];
+    let count = 0;
+    for (const event of backlog) {
+      if (!this.isPlain(event) || incomplete.length >= copy.lookupRows) break;
+      if (event.kind === 'row' && loggedRows.lookupsOf(event).length > 0) incomplete.push(event);
+      count++;
+    }
+    const found = incomplete.length > 0 ? await this.lookUp(incomplete) : () => undefined;
+    if (!found) return [];
+    const entries: Entry[] = [];
+    const written: InputRow[] = [];
+    for (const event of backlog.splice(0, count)) {
+      if (event.kind === 'boundary') {
+        this.at = { ...this.at, log: event.position };
+        this.isInTransaction = false;
+      } else if (event.kind === 'drift') this.change({ drift: event.reason });
+      else if (event.kind === 'row') {
+        const changes = loggedRows.changesOf(event, found);
+        this.isInTransaction = true;
+        entries.push(entryOf(() => event.place, copy.table.columns, changes));
+        if (this.comparison) written.push(...changes.flatMap(rowsOf));
+      }
+    }
+    await this.comparison?.skip(written);
+    return entries;
+  }
+
+  private async lookUp(events: RowEvent[]): Promise<Awaited<ReturnType<TableCopy['lookUp']>> | undefined> {
+    await this.database.awaitVisibleEvents(events);
+    return this.guarded(() => this.copy.lookUp(events.flatMap((event) => this.loggedRows.lookupsOf(event))));
+  }
+
+  private change(change: Partial<Position>): void {
+    this.at = { ...this.at, ...change };
+    this.isChanged = true;
   }
 }
 
-function entryOf(place: () => string, columns: TypedColumn[], change: InputRow): Entry {
-  return {
-    get place() {
-      return place();
-    },
-    decode: () => ({ ...changeOf(change, (row) => row), columns }),
-    payload: () => Buffer.from(jsonText(change)),
-  };
+function isCopying({ ranges, comparing }: Position): boolean {
+  return ranges.length > 0 || comparing?.kind === 'copy';
 }
 
-function signatureOf({ name, type }: TypedColumn): string {
-  return `${name} ${type.kind === 'decimal' ? `decimal(${type.precision},${type.scale})` : type.kind}`;
-}
-
-function placeOfKey(key: unknown[]): string {
-  const text = key.join(', ');
-  return `the copied row ${quoted(text)}${text.length > 60 ? ` ${createHash('md5').update(text).digest('hex')}` : ''}`;
+function rowsOf(change: RowChange): InputRow[] {
+  return change.op === 'upsert' && change.before ? [change.before, change.row] : [change.row];
 }

@@ -1,12 +1,19 @@
 import type { InputRow, TypedColumn } from '@laketender/table-format';
-import type { LogQueue } from './log-queue.ts';
 
 export interface SourceColumn extends TypedColumn {
+  /** Stays the same for as long as the column's stored values can change only through the log. */
+  identity: string;
   /** Whether rows that were there before the column can have a value in it. */
   hasDefault: boolean;
 }
 
+/** Each part changes when rows can have changed without a trace in the log. */
+export type TableIdentity = Partial<
+  Record<'server' | 'table' | 'partitions' | 'storage' | 'publication' | 'columns', string>
+>;
+
 export interface TableDescription {
+  identity: TableIdentity;
   columns: SourceColumn[];
   /** Its primary key. */
   key: string[];
@@ -19,14 +26,36 @@ export interface KeyRange {
   last: unknown[] | null;
 }
 
+export interface RowEvent {
+  kind: 'row';
+  place: string;
+  /** The same array stands for the same columns. */
+  columns: TypedColumn[];
+  /** It may hold only the key. */
+  before?: InputRow | undefined;
+  /** A delete has none. */
+  after?: InputRow | undefined;
+  /** The log has left a large value out of `after`. */
+  isPartial?: boolean;
+  /** PostgreSQL's id of the transaction. */
+  transaction?: number;
+}
+
+/** Each `reason` is a sentence for users. */
 export type LogEvent =
-  /** As Debezium would have it. */
-  | { kind: 'row'; place: string; columns: TypedColumn[]; change: InputRow }
+  | RowEvent
   /** No transaction is open, and a log can be read again from `position`. */
-  | { kind: 'boundary'; position: string };
+  | { kind: 'boundary'; position: string }
+  /** Columns were added without values, or dropped. */
+  | { kind: 'altered'; dropped: string[] }
+  /** Any row can have changed, and the log cannot be trusted from here on. */
+  | { kind: 'reset'; reason: string }
+  /** Some rows can have changed without a trace in the log, which is otherwise sound. */
+  | { kind: 'drift'; reason: string };
 
 export interface ChangeLog {
-  readonly events: LogQueue;
+  /** The next few megabytes of events. If there are none, it waits for them for up to `waitMs`. */
+  take(waitMs: number): Promise<LogEvent[]>;
   acknowledge(position: string): void;
   close(): Promise<void>;
 }
@@ -35,20 +64,30 @@ export interface ChangeLog {
 export interface Database {
   /** For messages. */
   readonly title: string;
+  /** How often to ask `describe`, for changes that the log does not announce. */
+  readonly describeEveryMs: number;
   checkSettings(): Promise<void>;
-  /** At least as new as every change that the log has shown. */
+  /** Refuses a table that cannot be followed. */
   describe(): Promise<TableDescription>;
   /** `clauses` follow the table's name. */
   select(table: TableDescription, clauses: string): Promise<InputRow[]>;
   estimateRows(): Promise<number>;
   name(column: string): string;
   literal(value: unknown, column: TypedColumn): string;
-  /** Prepares the server, and gives a position after which the log has each change that a `select` may not see. */
-  beginLog(): Promise<string>;
+  /** Prepares the server. The log has every change of the described table that follows `position`. */
+  beginLog(): Promise<{ table: TableDescription; position: string }>;
+  /** A transaction is in the log before queries see it. This waits until they see all that the log has by now. */
+  awaitVisible(): Promise<void>;
+  /** The same for these events alone. */
+  awaitVisibleEvents(events: RowEvent[]): Promise<void>;
+  /** Why the log can no longer be read from this position, or null if it can. */
+  gapAt(position: string): Promise<string | null>;
   openLog(position: string): Promise<ChangeLog>;
   /** The end of the log, and how many bytes of it follow `position`. */
   endOfLog(position: string): Promise<{ end: string; bytes: number }>;
   /** It grows with the position, by at least one for each byte. */
   ordinalOf(position: string): bigint;
+  /** Whether a transaction can give two rows the same key for a while. It is as of the last `describe`. */
+  readonly hasDeferrableKey: boolean;
   close(): Promise<void>;
 }

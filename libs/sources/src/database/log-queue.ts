@@ -1,42 +1,42 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { LogEvent } from './database.ts';
 
-const MOST_BYTES = 4 * 1024 * 1024;
-const WAIT_MS = 250;
+export const MAX_QUEUED_BYTES = 4 * 1024 * 1024;
 
 /** What a connection has delivered and nobody has taken. When it is full, the connection is paused. */
-export class LogQueue {
-  private events: LogEvent[] = [];
+export class LogQueue<Item> {
+  private items: Item[] = [];
   private bytes = 0;
   private failure: Error | undefined;
   private wake = new AbortController();
 
   constructor(private readonly flow: { pause(): void; resume(): void }) {}
 
-  push(event: LogEvent, bytes = 100): void {
+  /** An item that is not urgent waits for the next that is, so that other tables' changes do not keep us busy. */
+  push(item: Item, bytes: number, isUrgent: boolean): void {
     if (this.failure) return;
-    this.events.push(event);
+    this.items.push(item);
     this.bytes += bytes;
-    if (this.bytes >= MOST_BYTES) this.flow.pause();
-    if (event.kind === 'row') this.wake.abort();
+    if (this.bytes >= MAX_QUEUED_BYTES) this.flow.pause();
+    if (isUrgent || this.bytes >= MAX_QUEUED_BYTES) this.wake.abort();
   }
 
-  /** It is raised after the events before it, and none after it counts. */
+  /** It is raised after the items before it, and none after it counts. */
   fail(error: Error): void {
     this.failure ??= error;
     this.wake.abort();
   }
 
-  async take(): Promise<LogEvent[]> {
-    if (this.events.length === 0 && !this.failure) {
+  async take(waitMs: number): Promise<Item[]> {
+    if (this.items.length === 0 && !this.failure && waitMs > 0) {
       this.wake = new AbortController();
-      // The sleep only rejects when an event cuts it short.
-      await sleep(WAIT_MS, undefined, { signal: this.wake.signal }).catch(() => undefined);
+      // The sleep only rejects when an item cuts it short.
+      await sleep(waitMs, undefined, { signal: this.wake.signal }).catch(() => undefined);
     }
-    const { events, bytes } = this;
-    if (events.length === 0 && this.failure) throw this.failure;
-    [this.events, this.bytes] = [[], 0];
-    if (bytes >= MOST_BYTES) this.flow.resume();
-    return events;
+    const { items, bytes } = this;
+    if (items.length === 0 && this.failure) throw this.failure;
+    this.items = [];
+    this.bytes = 0;
+    if (bytes >= MAX_QUEUED_BYTES) this.flow.resume();
+    return items;
   }
 }

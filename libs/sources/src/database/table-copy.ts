@@ -1,8 +1,18 @@
 import type { InputRow } from '@laketender/table-format';
 import type { Database, KeyRange, TableDescription } from './database.ts';
 
-const LEAST_ROWS_OF_A_LANE = 1000;
-const [FIRST_CHUNK_ROWS, MOST_CHUNK_ROWS] = [100, 10_000];
+export interface Chunk {
+  rows: InputRow[];
+  bytes: number;
+  left: KeyRange[];
+}
+
+export const WHOLE_TABLE: KeyRange = { after: null, last: null };
+
+const MIN_ROWS_OF_A_LANE = 1000;
+const FIRST_CHUNK_ROWS = 100;
+const MAX_CHUNK_ROWS = 10_000;
+const MAX_LOOKUP_ROWS = 500;
 const CHUNK_BYTES = 2 * 1024 * 1024;
 
 /**
@@ -15,16 +25,13 @@ export class TableCopy {
 
   constructor(
     private readonly database: Database,
-    private readonly table: TableDescription,
+    readonly table: TableDescription,
   ) {}
 
   async plan(lanes: number): Promise<KeyRange[]> {
-    const step = Math.max(LEAST_ROWS_OF_A_LANE, Math.ceil((await this.database.estimateRows()) / lanes));
-    const keysOnly = {
-      ...this.table,
-      columns: this.table.columns.filter(({ name }) => this.table.key.includes(name)),
-    };
-    const ranges: KeyRange[] = [{ after: null, last: null }];
+    const step = Math.max(MIN_ROWS_OF_A_LANE, Math.ceil((await this.database.estimateRows()) / lanes));
+    const keysOnly = withOnly(this.table, this.table.key);
+    const ranges: KeyRange[] = [{ ...WHOLE_TABLE }];
     while (ranges.length < lanes) {
       const open = ranges.at(-1)!;
       const [row] = await this.database.select(
@@ -39,26 +46,33 @@ export class TableCopy {
   }
 
   /** The next rows of each range, and the ranges that are then left. */
-  async next(ranges: KeyRange[]): Promise<{ rows: InputRow[]; left: KeyRange[] }> {
-    const limit = this.chunkRows;
+  async next(ranges: KeyRange[], maxRows = Infinity): Promise<Chunk> {
+    const limit = Math.min(this.chunkRows, maxRows);
     const chunks = await Promise.all(
       ranges.map((range) => this.database.select(this.table, `${this.clausesOf(range)} LIMIT ${limit}`)),
     );
     const rows = chunks.flat();
-    const sizeOf = (value: unknown): number =>
-      (typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0) + 16;
-    const bytes = rows.reduce(
-      (sum, row) => Object.values(row).reduce((inner: number, value) => inner + sizeOf(value), sum),
-      1,
-    );
-    this.chunkRows = Math.max(
-      1,
-      Math.min(limit * 4, MOST_CHUNK_ROWS, Math.floor((CHUNK_BYTES * rows.length) / bytes)),
-    );
     const left = ranges.flatMap(({ last }, i) =>
       chunks[i]!.length < limit ? [] : [{ after: this.keyOf(chunks[i]!.at(-1)!), last }],
     );
-    return { rows, left };
+    return { rows, left, bytes: this.measure(rows) };
+  }
+
+  /** How many keys to give `lookUp` at once. */
+  get lookupRows(): number {
+    return Math.min(this.chunkRows, MAX_LOOKUP_ROWS);
+  }
+
+  /** Reads the rows that have these rows' keys now, and gives a function that finds each. */
+  async lookUp(wanted: InputRow[]): Promise<(row: InputRow) => InputRow | undefined> {
+    const conditionOf = (row: InputRow): string =>
+      this.literalsOf(this.keyOf(row))
+        .map((literal, i) => `${this.database.name(this.table.key[i]!)} = ${literal}`)
+        .join(' AND ');
+    const rows = await this.database.select(this.table, `WHERE ${wanted.map(conditionOf).join(' OR ')}`);
+    this.measure(rows);
+    const found = new Map(rows.map((row) => [this.keyTextOf(row), row]));
+    return (row) => found.get(this.keyTextOf(row));
   }
 
   keyOf(row: InputRow): unknown[] {
@@ -67,16 +81,40 @@ export class TableCopy {
       .map((value) => (Buffer.isBuffer(value) ? value.toString('base64') : value));
   }
 
+  keyTextOf(row: InputRow): string {
+    return JSON.stringify(this.keyOf(row).map(String));
+  }
+
+  /** Gives about how many bytes the rows have, and sizes the next chunk by that. */
+  private measure(rows: InputRow[]): number {
+    const sizeOf = (value: unknown): number =>
+      (typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0) + 16;
+    const bytes = rows.reduce(
+      (sum, row) => Object.values(row).reduce((inner: number, value) => inner + sizeOf(value), sum),
+      1,
+    );
+    if (rows.length > 0) {
+      const fitting = Math.floor((CHUNK_BYTES * rows.length) / bytes);
+      this.chunkRows = Math.max(1, Math.min(this.chunkRows * 4, MAX_CHUNK_ROWS, fitting));
+    }
+    return bytes;
+  }
+
+  private literalsOf(key: unknown[]): string[] {
+    const { columns } = this.table;
+    return this.table.key.map((name, i) =>
+      this.database.literal(
+        key[i],
+        columns.find((column) => column.name === name)!,
+      ),
+    );
+  }
+
   private clausesOf({ after, last }: KeyRange): string {
     const names = this.table.key.map((name) => this.database.name(name));
     // MariaDB uses no index to compare rows, so the comparison is spelt out, with a plain bound on the first column.
     const compare = (values: unknown[], sign: '<' | '>', orEqual: string): string => {
-      const literals = values.map((value, i) =>
-        this.database.literal(
-          value,
-          this.table.columns.find(({ name }) => name === this.table.key[i])!,
-        ),
-      );
+      const literals = this.literalsOf(values);
       const from = (i: number): string =>
         i === names.length - 1
           ? `${names[i]} ${sign}${orEqual} ${literals[i]}`
@@ -86,4 +124,8 @@ export class TableCopy {
     const conditions = [after && compare(after, '>', ''), last && compare(last, '<', '=')].filter(Boolean);
     return `WHERE ${conditions.join(' AND ') || 'true'} ORDER BY ${names.join(', ')}`;
   }
+}
+
+export function withOnly(table: TableDescription, names: string[]): TableDescription {
+  return { ...table, columns: table.columns.filter(({ name }) => names.includes(name)) };
 }

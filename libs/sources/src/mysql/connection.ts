@@ -1,6 +1,10 @@
-import type { DatabaseConnection } from '@laketender/contracts';
+import { X509Certificate } from 'node:crypto';
+import type { DatabaseConnection, Tls } from '@laketender/contracts';
 import type { ConnectionOptions } from 'mysql2';
 import { tlsOptionsOf } from '../tls.ts';
+
+/** Values go as parameters of a prepared statement. */
+export type Query = (sql: string, values?: string[]) => Promise<Record<string, string>[]>;
 
 export function titleOf({ host, port }: DatabaseConnection): string {
   return `MySQL at ${host}:${port}`;
@@ -17,7 +21,11 @@ export function optionsOf({
 }: DatabaseConnection): ConnectionOptions {
   return {
     ...{ host, port, user, password, database, connectTimeout: 10_000, enableKeepAlive: true },
-    ...(tls && { ssl: { ...tlsOptionsOf(tls), rejectUnauthorized: true, verifyIdentity: true } }),
+    ...(tls && {
+      ssl: { ...tlsOptionsOf(tls), rejectUnauthorized: true, verifyIdentity: !isServersOwn(tls) },
+    }),
+    // Without TLS, MySQL's default authentication encrypts the password with a key that the server sends.
+    allowPublicKeyRetrieval: true,
     ...{
       charset: 'utf8mb4',
       timezone: 'Z',
@@ -28,4 +36,10 @@ export function optionsOf({
     },
     flags: ['-LOCAL_FILES'],
   };
+}
+
+/** The authority that MySQL makes as it is installed signs for that server alone, in a certificate without a host name. */
+function isServersOwn(tls: Tls): boolean {
+  if (typeof tls === 'boolean' || tls.ca?.match(/-----BEGIN /g)?.length !== 1) return false;
+  return /^CN=MySQL_Server_\S+_Auto_Generated_CA_Certificate$/.test(new X509Certificate(tls.ca).subject);
 }

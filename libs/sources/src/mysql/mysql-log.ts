@@ -1,16 +1,42 @@
-import { crc32 } from 'node:zlib';
+import { isDeepStrictEqual } from 'node:util';
 import type { MySqlSource } from '@laketender/contracts';
 import type { InputRow, TypedColumn } from '@laketender/table-format';
-import ZongJi, { type AnyBinlogEvent, type BinlogEventByName, type TableMapEvent } from '@vlasky/zongji';
-import type { ChangeLog } from '../database/database.ts';
-import { LogQueue } from '../database/log-queue.ts';
-import { rememberingLast } from '../messages/change-events.ts';
+import type { AnyBinlogEvent, BinlogEventByName, TableMapEvent } from '@vlasky/zongji';
+import type { ChangeLog, LogEvent } from '../database/database.ts';
+import { MAX_QUEUED_BYTES } from '../database/log-queue.ts';
+import { BinlogConnection, type RawEvent } from './binlog-connection.ts';
+import { isSameTable, type Cascade } from './cascades.ts';
 import { optionsOf } from './connection.ts';
+import { operationOf, rowsIn, tableIdOf, type RowImages, type RowOperation } from './row-events.ts';
+import { effectOf, type TableName } from './statements.ts';
 import { typeOfMySql, valueOfMySql } from './types.ts';
+import {
+  getEventClass,
+  parserOf,
+  type ColumnSchema,
+  type LoggedTable,
+  type ParserContext,
+} from './zongji-internals.ts';
+
+/** What the catalog last said of the table. */
+export interface Catalog {
+  columns: ColumnSchema[];
+  /** Whether the log names each row's columns. If not, every change of the columns makes the stream skip the log. */
+  hasFullMetadata: boolean;
+  cascades: Cascade[];
+}
+
+interface MappedTable extends LoggedTable {
+  /** Of our own table. A column that the server hides, or that we cannot take, has none. */
+  typed?: (TypedColumn | undefined)[];
+  cascades: Cascade[];
+}
 
 /** Statements that are within a transaction, and do not end it. */
 const INNER_STATEMENT = /^(BEGIN|SAVEPOINT|ROLLBACK TO|XA (START|END))\b/i;
-const TRUNCATE = /^TRUNCATE\s+(?:TABLE\s+)?(?:[`"]?([^`".]+)[`"]?\s*\.\s*)?[`"]?([^`";]+?)[`"]?\s*(?:;|$)/i;
+const XA_STATEMENT = /^XA (START|END|COMMIT|ROLLBACK) (\S+)/i;
+const [FORMAT_DESCRIPTION, LOAD_DATA, INCIDENT] = [15, 18, 26];
+const CANNOT_READ_LOG = 1236;
 
 export function partsOf(position: string): { file: string; offset: number } {
   const at = position.lastIndexOf(':');
@@ -18,137 +44,235 @@ export function partsOf(position: string): { file: string; offset: number } {
 }
 
 export class MySqlLog implements ChangeLog {
-  readonly events: LogQueue;
-  private readonly reader: ZongJi;
+  private readonly connection: BinlogConnection;
+  private readonly context: ParserContext & { tableMap: Record<number, MappedTable> };
+  private unread: Iterator<RawEvent, void> = [].values();
+  private events: LogEvent[] = [];
   private file: string;
+  private position: string;
   private columns: TypedColumn[] = [];
-  private hasChanges = false;
-  private isInTransaction = false;
-  private readonly columnsOf = rememberingLast((spelt: [name: string, type: string][]) =>
-    spelt.map(([name, type]): TypedColumn => ({ name, type: typeOfMySql(type) ?? refuseType(name, type) })),
-  );
+  private transaction: { changes: number; isXa: boolean } | undefined;
+  /** Prepared XA transactions that have not changed the table. */
+  private readonly harmlessXids = new Set<string>();
 
-  /** `spellingOf` gives a column's type by the catalog, since the log cannot tell a UUID from other bytes. */
   constructor(
     private readonly source: MySqlSource,
     id: string,
     position: string,
-    private readonly spellingOf: (name: string) => string | undefined,
+    private readonly catalog: () => Catalog,
   ) {
-    const { file, offset } = partsOf(position);
-    this.file = file;
-    this.reader = new ZongJi(optionsOf(source));
-    this.events = new LogQueue({
-      pause: () => this.reader.connection?.pause(),
-      resume: () => this.reader.connection?.resume(),
-    });
-    this.reader.on('error', (error: Error) => this.events.fail(error));
-    this.reader.on('ready', () =>
-      this.reader.connection?.on('end', () =>
-        this.events.fail(new Error('The server closed the connection.')),
-      ),
-    );
-    this.reader.on('binlog', (event) => {
-      try {
-        this.take(event);
-      } catch (error) {
-        this.events.fail(error as Error);
+    const connection = (this.connection = new BinlogConnection(source, id, partsOf(position)));
+    this.file = partsOf(position).file;
+    this.position = position;
+    this.context = {
+      useChecksum: false,
+      get isMariaDb() {
+        return connection.isMariaDb;
+      },
+      tableMap: {},
+      connection: { config: optionsOf(source) },
+      _skipSchema: (database, table) =>
+        ![source, ...catalog().cascades].some((each) => isSameTable(each, { database, table })),
+      emit(_event, error) {
+        throw error;
+      },
+    };
+  }
+
+  async take(waitMs: number): Promise<LogEvent[]> {
+    const endAt = performance.now() + waitMs;
+    try {
+      if (!this.readUnread()) {
+        // Other tables' changes do not end the wait.
+        do this.unread = await this.connection.take(Math.max(0, endAt - performance.now()));
+        while (!this.readUnread() && performance.now() < endAt);
       }
-    });
-    // A server drops an earlier reader that has the same id as a new one.
-    const serverId = (crc32(id) | 0x4000_0000) & 0x7fff_ffff;
-    this.reader.start({
-      serverId,
-      filename: file,
-      position: offset,
-      includeSchema: { [source.database]: [source.table] },
-    });
+    } catch (error) {
+      const { errno, message } = error as Error & { errno?: number };
+      if (errno !== CANNOT_READ_LOG || /same server_(uu)?id/.test(message)) throw error;
+      this.events.push({ kind: 'reset', reason: `Its binary log cannot be read from ${this.position}.` });
+    }
+    const { events } = this;
+    this.events = [];
+    return events;
   }
 
   acknowledge(): void {}
 
   close(): Promise<void> {
-    this.reader.stop();
+    this.connection.close();
     return Promise.resolve();
   }
 
-  private take(event: AnyBinlogEvent): void {
+  /** Says whether there is now more to give out than boundaries. What follows a change of the table waits for that. */
+  private readUnread(): boolean {
+    for (let bytes = 0; bytes < MAX_QUEUED_BYTES;) {
+      const { done, value } = this.unread.next();
+      if (done) return this.events.some(({ kind }) => kind !== 'boundary');
+      const count = this.events.length;
+      this.handle(value);
+      bytes += value.body.length;
+      if (this.events.slice(count).some(({ kind }) => kind === 'reset' || kind === 'altered')) break;
+    }
+    return true;
+  }
+
+  private handle(raw: RawEvent): void {
+    const operation = operationOf(raw);
+    if (operation) return this.change(raw, operation);
+    if (raw.type === INCIDENT) this.drift('The server says that its log lacks changes.');
+    if (raw.type === LOAD_DATA) this.drift('A LOAD DATA was logged as a statement.');
+    const { type: eventType, nextPosition, body } = raw;
+    const event = new (getEventClass(eventType))(
+      parserOf(body),
+      { eventType, nextPosition, size: body.length },
+      this.context,
+    );
     if (is('tablemap', event)) this.learn(event);
-    else if (is('writerows', event))
-      this.change(
-        event,
-        event.rows.map((after) => ({ op: 'c', after: this.rowOf(after) })),
-      );
-    else if (is('deleterows', event))
-      this.change(
-        event,
-        event.rows.map((before) => ({ op: 'd', before: this.rowOf(before) })),
-      );
-    else if (is('updaterows', event))
-      this.change(
-        event,
-        event.rows.map(({ before, after }) => ({
-          op: 'u',
-          before: this.rowOf(before),
-          after: this.rowOf(after),
-        })),
-      );
     else if (is('query', event)) this.statement(event);
-    else if (is('xid', event)) this.reach(event.nextPosition);
-    else if (is('mariadbgtid', event) || is('gtid', event) || is('anonymousgtid', event))
-      this.isInTransaction = true;
-    else if (is('xaprepare', event) && this.hasChanges)
-      throw new Error(
-        'an XA transaction has changed the table, and its log does not yet say whether that stays.',
-      );
-    else if (is('rotate', event)) {
+    else if (is('xid', event)) this.reach(nextPosition);
+    else if (is('gtid', event) || is('anonymousgtid', event)) this.transaction = { changes: 0, isXa: false };
+    else if (is('mariadbgtid', event)) this.transaction = { changes: 0, isXa: event.preparedXa };
+    else if (is('xaprepare', event)) {
+      if (event.onePhase && this.transaction?.changes) this.drift('An XA transaction has changed the table.');
+      this.reach(nextPosition);
+    } else if (is('rotate', event)) {
       this.file = event.binlogName;
       this.reach(event.position);
-    } else if (!this.isInTransaction && event.nextPosition > 0 && !is('format', event))
-      this.reach(event.nextPosition);
+    } else if (!this.transaction && nextPosition > 0 && eventType !== FORMAT_DESCRIPTION)
+      this.reach(nextPosition);
   }
 
   private learn(event: TableMapEvent): void {
-    if (event.schemaName !== this.source.database || event.tableName !== this.source.table) return;
+    const name: TableName = { database: event.schemaName, table: event.tableName };
+    if (this.context._skipSchema(name.database, name.table)) return;
+    const isOurs = isSameTable(name, this.source);
+    const columnSchemas = isOurs ? this.schemasOf(event) : withUnnamed([], event.columnCount);
+    if (!columnSchemas) {
+      delete this.context.tableMap[event.tableId];
+      this.events.push({ kind: 'reset', reason: 'The log has rows whose columns it does not name.' });
+      return;
+    }
+    const cascades = this.catalog().cascades.filter((each) => isSameTable(each, name));
+    const typed = isOurs ? columnSchemas.map(typedColumnOf) : undefined;
+    this.context.tableMap[event.tableId] = { columnSchemas, typed, cascades };
+    event.updateColumnInfo();
+    const columns = typed?.filter((column) => column !== undefined);
+    if (columns && !isDeepStrictEqual(columns, this.columns)) this.columns = columns;
+  }
+
+  /** The log cannot tell a UUID from other bytes, nor give the digits of a time in MariaDB's old format. */
+  private schemasOf(event: TableMapEvent): ColumnSchema[] | undefined {
+    const { columns, hasFullMetadata } = this.catalog();
     if (!event.hasSelfDescribingMetadata())
-      throw new Error('a change was logged without binlog_row_metadata=FULL.');
-    this.columns = this.columnsOf(
-      event.tableMap[event.tableId]!.columnSchemas.map(({ COLUMN_NAME: name, COLUMN_TYPE: type }) => [
-        name,
-        this.spellingOf(name) === 'uuid' ? 'uuid' : type,
-      ]),
-    );
+      return hasFullMetadata || event.columnCount < columns.length
+        ? undefined
+        : withUnnamed(columns, event.columnCount);
+    const isAmbiguous = (type: string): boolean =>
+      type === 'uuid' || (/^(date)?time/.test(type) && event.hasAmbiguousTemporalColumns());
+    return event.buildColumnSchemas().map((logged) => {
+      const listed = columns.find(({ COLUMN_NAME }) => COLUMN_NAME === logged.COLUMN_NAME);
+      return listed && isAmbiguous(listed.COLUMN_TYPE) ? listed : logged;
+    });
   }
 
-  private rowOf(logged: InputRow): InputRow {
-    if (this.columns.some(({ name }) => !(name in logged)))
-      throw new Error('a change was logged without binlog_row_image=FULL.');
-    return Object.fromEntries(this.columns.map(({ name, type }) => [name, valueOfMySql(logged[name], type)]));
-  }
-
-  private change({ nextPosition, size }: AnyBinlogEvent, changes: InputRow[]): void {
-    this.hasChanges = true;
-    for (const [position, change] of changes.entries()) {
-      const place = `row ${position + 1} of the event before ${this.file}:${nextPosition}`;
-      this.events.push({ kind: 'row', place, columns: this.columns, change }, size / changes.length);
+  private change(raw: RawEvent, operation: RowOperation): void {
+    const table = this.context.tableMap[tableIdOf(raw)];
+    if (!table) return;
+    const transaction = (this.transaction ??= { changes: 0, isXa: false });
+    const isWanted =
+      table.typed ??
+      (operation === 'update' && table.cascades.some(({ onUpdateOf }) => onUpdateOf.length > 0));
+    const rows = isWanted ? rowsIn(raw, table, this.context) : [];
+    const cascade = table.cascades.find((each) => isCarriedOver(each, operation, rows));
+    if (!cascade && !table.typed) return;
+    // Whether an XA transaction stays is not known until a later event.
+    if (transaction.isXa) return void transaction.changes++;
+    if (cascade) this.drift(`A foreign key can have carried a change of ${cascade.table} over to the table.`);
+    for (const images of table.typed ? rows : []) {
+      if (
+        [images.before, images.after].some((image) =>
+          table.typed!.some((column, i) => column && image && image[i] === undefined),
+        )
+      )
+        return this.drift('A change was logged without binlog_row_image=FULL.');
+      const rowOf = (image: unknown[] | undefined): InputRow | undefined =>
+        image &&
+        Object.fromEntries(
+          table.typed!.flatMap((column, i) =>
+            column ? [[column.name, valueOfMySql(image[i], column.type)]] : [],
+          ),
+        );
+      this.events.push({
+        kind: 'row',
+        place: `change ${++transaction.changes} of the transaction after ${this.position}`,
+        columns: this.columns,
+        before: rowOf(images.before),
+        after: rowOf(images.after),
+      });
     }
   }
 
   private statement({ query, schema, nextPosition }: BinlogEventByName<'query'>): void {
-    const sql = query.replace(/\/\*.*?\*\//gs, ' ').trim();
-    const [, database = schema, table] = TRUNCATE.exec(sql) ?? [];
-    if (database === this.source.database && table === this.source.table)
-      throw new Error(
-        'the table was truncated, which an ingestion does not follow. Ingest it into a new table.',
-      );
-    if (INNER_STATEMENT.test(sql)) this.isInTransaction = true;
-    else if (!this.hasChanges || /^(COMMIT|ROLLBACK)\b/i.test(sql)) this.reach(nextPosition);
+    const [, step, xid = ''] = XA_STATEMENT.exec(query) ?? [];
+    if (step === 'START') this.transaction = { changes: 0, isXa: true };
+    else if (step === 'END' && !this.transaction?.changes) this.harmlessXids.add(xid);
+    else if (step && step !== 'END' && !this.harmlessXids.delete(xid) && step === 'COMMIT')
+      this.drift('An XA transaction can have changed the table.');
+    if (INNER_STATEMENT.test(query)) return void (this.transaction ??= { changes: 0, isXa: false });
+
+    const effect = effectOf(query, schema, this.source);
+    if (effect.kind === 'rows' || (effect.kind === 'columns' && !this.catalog().hasFullMetadata)) {
+      const verb = effect.kind === 'rows' ? effect.verb : 'ALTER';
+      return void this.events.push({
+        kind: 'reset',
+        reason: `A statement (${verb}) has changed the source table.`,
+      });
+    }
+    if (effect.kind === 'columns') this.events.push({ kind: 'altered', dropped: effect.dropped });
+    if (!this.transaction?.changes || /^(COMMIT|ROLLBACK)\b/i.test(query)) this.reach(nextPosition);
+  }
+
+  private drift(reason: string): void {
+    this.events.push({ kind: 'drift', reason });
   }
 
   private reach(offset: number): void {
-    this.hasChanges = this.isInTransaction = false;
-    this.events.push({ kind: 'boundary', position: `${this.file}:${offset}` });
+    this.transaction = undefined;
+    // MariaDB gives no position to a statement in the middle of a transaction.
+    if (offset === 0) return;
+    this.position = `${this.file}:${offset}`;
+    if (this.events.at(-1)?.kind === 'boundary') this.events.pop();
+    this.events.push({ kind: 'boundary', position: this.position });
   }
+}
+
+function isCarriedOver(
+  { onDelete, onUpdateOf }: Cascade,
+  operation: RowOperation,
+  rows: RowImages[],
+): boolean {
+  if (operation !== 'update') return operation === 'delete' && onDelete;
+  return rows.some(({ before, after }) =>
+    onUpdateOf.some((i) => i < 0 || (after![i] !== undefined && !isDeepStrictEqual(before![i], after![i]))),
+  );
+}
+
+/** A server can log columns of its own after the table's. */
+function withUnnamed(columns: ColumnSchema[], count: number): ColumnSchema[] {
+  const unnamed = {
+    COLUMN_NAME: '',
+    COLUMN_TYPE: 'varbinary',
+    CHARACTER_SET_NAME: null,
+    ENUM_VALUES: [],
+    SET_VALUES: [],
+  };
+  return Array.from({ length: count }, (_, i) => ({ ...(columns[i] ?? unnamed) }));
+}
+
+function typedColumnOf({ COLUMN_NAME: name, COLUMN_TYPE: spelt }: ColumnSchema): TypedColumn | undefined {
+  const type = typeOfMySql(spelt);
+  return name && type ? { name, type } : undefined;
 }
 
 function is<Name extends ReturnType<AnyBinlogEvent['getEventName']>>(
@@ -156,8 +280,4 @@ function is<Name extends ReturnType<AnyBinlogEvent['getEventName']>>(
   event: AnyBinlogEvent,
 ): event is BinlogEventByName<Name> {
   return event.getEventName() === name;
-}
-
-function refuseType(name: string, type: string): never {
-  throw new Error(`the column ${name} is of the type ${type}, which is not supported.`);
 }

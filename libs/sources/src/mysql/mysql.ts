@@ -1,23 +1,37 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { MySqlSource } from '@laketender/contracts';
 import type { InputRow, TypedColumn } from '@laketender/table-format';
-import { createPool, escapeId, type Pool, type PoolConnection, type RowDataPacket } from 'mysql2/promise';
+import { createConnection, createPool, escapeId, type Pool, type RowDataPacket } from 'mysql2/promise';
 import type { ChangeLog, Database, TableDescription } from '../database/database.ts';
+import { digestOf } from '../database/position.ts';
 import { SourceError } from '../source-error.ts';
+import { cascadesInto } from './cascades.ts';
 import { KEY_COLUMNS } from './catalog.ts';
-import { optionsOf, titleOf } from './connection.ts';
-import { MySqlLog, partsOf } from './mysql-log.ts';
+import { optionsOf, titleOf, type Query } from './connection.ts';
+import { MySqlLog, partsOf, type Catalog } from './mysql-log.ts';
+import { labelsIn } from './statements.ts';
 import { typeOfMySql, valueOfMySql } from './types.ts';
 
-/** Without the last, the log does not say which columns a row had when it was written. */
-const NEEDED = { log_bin: 'ON', binlog_format: 'ROW', binlog_row_image: 'FULL', binlog_row_metadata: 'FULL' };
+const NEEDED = { log_bin: 'ON', binlog_format: 'ROW', binlog_row_image: 'FULL' };
 const NUMBERS = ['int', 'long', 'decimal'];
+/** With these, the server spells a value and a name in one way. */
+const SESSION = "SET time_zone = '+00:00', sql_mode = '', sql_quote_show_create = 1, autocommit = 1";
+/** An encrypted log's size counts a header that its positions do not. */
+const ENCRYPTION_HEADER_BYTES = 512;
+const LOCK_TIMEOUT_SECONDS = 3;
+const LOCK_WAIT_TIMEOUT = 1205;
+const SYNTAX_ERROR = 1064;
+const POLL_MS = 100;
 
 export class MySql implements Database {
   readonly title: string;
+  /** The log announces each migration. */
+  readonly describeEveryMs = 10_000;
+  readonly hasDeferrableKey = false;
   private readonly pool: Pool;
   private readonly table: string;
-  /** Each column's type as the server spells it. */
-  private spellings = new Map<string, string>();
+  private catalog!: Catalog;
 
   constructor(
     private readonly source: MySqlSource,
@@ -25,45 +39,67 @@ export class MySql implements Database {
   ) {
     this.title = titleOf(source);
     this.pool = createPool({ ...optionsOf(source), connectionLimit: source.snapshotLanes });
+    this.pool.pool.on('connection', (connection) =>
+      connection.query(SESSION, (error) => error && connection.destroy()),
+    );
     this.table = this.name(source.table);
   }
 
   async checkSettings(): Promise<void> {
-    const found = new Map(
-      (await this.rows("SHOW GLOBAL VARIABLES WHERE Variable_name LIKE '%bin%'")).map((row) => [
-        row.Variable_name,
-        row.Value,
-      ]),
-    );
-    const wrong = Object.entries(NEEDED).filter(([name, value]) => found.get(name) !== value);
+    const found = await this.variables(Object.keys(NEEDED));
+    const wrong = Object.entries(NEEDED).filter(([name, value]) => found[name] !== value);
     if (wrong.length > 0) this.refuse(`it needs ${wrong.map((setting) => setting.join('=')).join(', ')}`);
+    await this.checkFilters();
   }
 
   async describe(): Promise<TableDescription> {
     const named = [this.source.table];
-    const rows = await this.rows(
-      `SELECT COLUMN_NAME AS name, COLUMN_TYPE AS type,
-         IS_NULLABLE = 'NO' OR coalesce(COLUMN_DEFAULT, 'NULL') <> 'NULL' OR EXTRA <> '' AS has_default
-       FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND BINARY TABLE_NAME = ? ORDER BY ORDINAL_POSITION`,
-      [...named, ...named],
+    const rows = await this.query(
+      `SELECT COLUMN_NAME AS name, COLUMN_TYPE AS type, CHARACTER_SET_NAME AS charset,
+         IS_NULLABLE = 'NO' OR coalesce(COLUMN_DEFAULT, 'NULL') <> 'NULL' OR EXTRA <> '' AS has_default,
+         (SELECT max(TABLE_TYPE = 'SYSTEM VERSIONED') FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ?) AS is_versioned
+       FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ?
+         AND BINARY TABLE_NAME = ? AND BINARY TABLE_SCHEMA = ? ORDER BY ORDINAL_POSITION`,
+      [...named, ...named, ...named, this.source.database],
     );
     if (rows.length === 0) this.refuse(`the database ${this.source.database} has no table ${this.table}`);
-    const key = (await this.rows(`${KEY_COLUMNS} AND TABLE_NAME = ? ORDER BY SEQ_IN_INDEX`, named)).map(
+    if (Number(rows[0]!.is_versioned) === 1)
+      this.refuse(
+        `the table ${this.table} is system-versioned, so its log has past rows among the present ones`,
+      );
+    const key = (await this.query(`${KEY_COLUMNS} AND TABLE_NAME = ? ORDER BY SEQ_IN_INDEX`, named)).map(
       ({ name }) => name!,
     );
-    this.spellings = new Map(rows.map(({ name, type }) => [name!, type!]));
     if (key.length === 0) this.refuse(`the table ${this.table} has no primary key`);
     // These are sorted by number, and compared as text.
-    if (key.some((name) => /^(enum|set)\(/.test(this.spellings.get(name)!)))
+    if (rows.some(({ name, type }) => key.includes(name!) && /^(enum|set)\(/.test(type!)))
       this.refuse(`the key of ${this.table} has an enum or a set`);
-    const columns = rows.map(({ name, type, has_default }) => ({
+    const columns = rows.map(({ name, type, charset, has_default }) => ({
       name: name!,
       type:
         typeOfMySql(type!) ??
         this.refuse(`the column ${name} is of the type ${type}, which is not supported`),
+      identity: digestOf([name, type, charset]),
       hasDefault: Number(has_default) === 1,
     }));
-    return { columns, key };
+    const server = await this.variables(['server_id', 'server_uuid', 'binlog_row_metadata']);
+    const hasFullMetadata = server.binlog_row_metadata === 'FULL';
+    this.catalog = {
+      columns: rows.map(({ name, type, charset }) => ({
+        COLUMN_NAME: name!,
+        COLUMN_TYPE: type!,
+        CHARACTER_SET_NAME: charset ?? null,
+        ENUM_VALUES: labelsIn(type!),
+        SET_VALUES: labelsIn(type!),
+      })),
+      hasFullMetadata,
+      cascades: await cascadesInto(this.query, this.source),
+    };
+    const identity = {
+      server: server.server_uuid ?? server.server_id,
+      columns: hasFullMetadata ? undefined : digestOf(columns.map((column) => column.identity)),
+    };
+    return { identity, columns, key };
   }
 
   async select({ columns }: TableDescription, clauses: string): Promise<InputRow[]> {
@@ -72,14 +108,9 @@ export class MySql implements Database {
       ({ name, type: { kind } }) =>
         `${this.name(name)}${kind === 'float' || kind === 'double' ? ' + 0e0' : ''}`,
     );
-    const rows = await this.withConnection(async (connection) => {
-      await connection.query("SET time_zone = '+00:00'");
-      return (
-        await connection.query<RowDataPacket[][]>({
-          sql: `SELECT ${selected.join(', ')} FROM ${this.table} ${clauses}`,
-          rowsAsArray: true,
-        })
-      )[0];
+    const [rows] = await this.pool.query<RowDataPacket[][]>({
+      sql: `SELECT ${selected.join(', ')} FROM ${this.table} ${clauses}`,
+      rowsAsArray: true,
     });
     const valueOf = (value: unknown, { type }: TypedColumn): unknown =>
       typeof value === 'string' && NUMBERS.includes(type.kind)
@@ -91,7 +122,7 @@ export class MySql implements Database {
   }
 
   async estimateRows(): Promise<number> {
-    return Number((await this.rows(`EXPLAIN SELECT 1 FROM ${this.table}`))[0]?.rows ?? 0);
+    return Number((await this.query(`EXPLAIN SELECT 1 FROM ${this.table}`))[0]?.rows ?? 0);
   }
 
   name(column: string): string {
@@ -107,39 +138,59 @@ export class MySql implements Database {
       : `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`;
   }
 
-  /** A transaction is in the log a moment before queries see it. The lock waits for those on our table. */
-  beginLog(): Promise<string> {
-    return this.withConnection(async (connection) => {
-      await connection.query('SET lock_wait_timeout = 10');
-      await connection.query(`LOCK TABLES ${this.table} READ`);
-      try {
-        return endOf((await connection.query<RowDataPacket[]>('SHOW BINARY LOGS'))[0]);
-      } finally {
-        await connection.query('UNLOCK TABLES');
-      }
-    });
+  async beginLog(): Promise<{ table: TableDescription; position: string }> {
+    for (;;) {
+      const before = await this.describe();
+      const position = endOf(await this.logFiles());
+      // A migration is in the log before the catalog shows it.
+      await this.awaitVisible();
+      const table = await this.describe();
+      if (isDeepStrictEqual(table, before)) return { table, position };
+    }
   }
 
-  async openLog(position: string): Promise<ChangeLog> {
-    const { file } = partsOf(position);
-    if (!(await this.rows('SHOW BINARY LOGS')).some(({ Log_name }) => Log_name === file))
-      this.refuse(`its binary log ${file} is gone, so changes are missing. Ingest into a new table`);
-    return new MySqlLog(this.source, this.id, position, (name) => this.spellings.get(name));
+  /** MariaDB says up to where its queries see the log. MySQL does not. */
+  async awaitVisible(): Promise<void> {
+    const end = this.ordinalOf(endOf(await this.logFiles()));
+    for (;;) {
+      const status = await this.status(['binlog_snapshot_file', 'binlog_snapshot_position']);
+      const isVisible = status.binlog_snapshot_file
+        ? this.ordinalOf(`${status.binlog_snapshot_file}:${status.binlog_snapshot_position}`) >= end
+        : await this.outwaitWriters();
+      if (isVisible) return;
+      await sleep(POLL_MS);
+    }
+  }
+
+  /** Only events from before a migration are looked up, and that has waited for their transactions. */
+  awaitVisibleEvents(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  async gapAt(position: string): Promise<string | null> {
+    const { file, offset } = partsOf(position);
+    const isThere = (await this.logFiles()).some((each) => each.file === file && each.size >= offset);
+    return isThere ? null : `Its binary log no longer has ${position}.`;
+  }
+
+  openLog(position: string): Promise<ChangeLog> {
+    return Promise.resolve(new MySqlLog(this.source, this.id, position, () => this.catalog));
   }
 
   async endOfLog(position: string): Promise<{ end: string; bytes: number }> {
-    const [files, { file, offset }] = [await this.rows('SHOW BINARY LOGS'), partsOf(position)];
+    const files = await this.logFiles();
+    const { file, offset } = partsOf(position);
     const unread = files.slice(
       Math.max(
         0,
-        files.findIndex(({ Log_name }) => Log_name === file),
+        files.findIndex((each) => each.file === file),
       ),
     );
     return {
       end: endOf(files),
       bytes: Math.max(
         0,
-        unread.reduce((sum, { File_size }) => sum + Number(File_size), -offset),
+        unread.reduce((sum, { size }) => sum + size, -offset),
       ),
     };
   }
@@ -154,23 +205,82 @@ export class MySql implements Database {
     return this.pool.end().catch(() => undefined);
   }
 
-  private async withConnection<T>(work: (connection: PoolConnection) => Promise<T>): Promise<T> {
-    const connection = await this.pool.getConnection();
-    return work(connection).finally(() => connection.release());
+  /** Refuses a server that would leave the table's changes out of its log. */
+  private async checkFilters(): Promise<void> {
+    const { database } = this.source;
+    // MySQL 8.4 knows only the first statement, and MariaDB and MySQL 8.0 only the second.
+    const [log] = await this.query('SHOW BINARY LOG STATUS').catch((error: Error & { errno?: number }) =>
+      error.errno === SYNTAX_ERROR ? this.query('SHOW MASTER STATUS') : Promise.reject(error),
+    );
+    const names = (list = ''): boolean => list.split(',').includes(database);
+    if (log?.Binlog_Do_DB ? !names(log.Binlog_Do_DB) : names(log?.Binlog_Ignore_DB))
+      this.refuse(`its binlog-do-db or binlog-ignore-db keeps ${database} out of the log`);
+    const server = await this.variables(['log_replica_updates', 'log_slave_updates', 'read_only']);
+    if ((server.log_replica_updates ?? server.log_slave_updates) === 'ON') return;
+    if (server.read_only === 'ON' || Number((await this.status(['slaves_running'])).slaves_running) > 0)
+      this.refuse('as a replica, it needs log_replica_updates=ON, which MariaDB calls log_slave_updates');
   }
 
-  /** Values go as parameters of a prepared statement. */
-  private async rows(sql: string, values?: string[]): Promise<Record<string, string>[]> {
-    return (
+  /**
+   * A read lock waits for the table's writers, and holds up none while it waits. It is released by the same request, so
+   * it never outlasts us. If a busy table never lets it in, what was in the log has had seconds to commit, and only
+   * the wait for a replica takes that long.
+   */
+  private async outwaitWriters(): Promise<boolean> {
+    const connection = await createConnection({ ...optionsOf(this.source), multipleStatements: true });
+    try {
+      await connection.query(
+        `SET lock_wait_timeout = ${LOCK_TIMEOUT_SECONDS}; LOCK TABLES ${this.table} READ; UNLOCK TABLES`,
+      );
+      return true;
+    } catch (error) {
+      if ((error as { errno?: number }).errno !== LOCK_WAIT_TIMEOUT) throw error;
+      const waiting = await this.status([
+        'rpl_semi_sync_source_wait_sessions',
+        'rpl_semi_sync_master_wait_sessions',
+      ]);
+      return Object.values(waiting).every((count) => count === '0');
+    } finally {
+      await connection.end();
+    }
+  }
+
+  private async logFiles(): Promise<LogFile[]> {
+    return (await this.query('SHOW BINARY LOGS')).map(({ Log_name, File_size, Encrypted }) => ({
+      file: Log_name!,
+      size: Number(File_size) - (Encrypted === 'Yes' ? ENCRYPTION_HEADER_BYTES : 0),
+    }));
+  }
+
+  private variables(names: string[]): Promise<Record<string, string>> {
+    return this.shown('GLOBAL VARIABLES', names);
+  }
+
+  private status(names: string[]): Promise<Record<string, string>> {
+    return this.shown('STATUS', names);
+  }
+
+  /** Those that the server has, by their names in lower case. */
+  private async shown(what: string, names: string[]): Promise<Record<string, string>> {
+    const rows = await this.query(`SHOW ${what} WHERE Variable_name IN ('${names.join("', '")}')`);
+    return Object.fromEntries(rows.map(({ Variable_name, Value }) => [Variable_name!.toLowerCase(), Value!]));
+  }
+
+  private readonly query: Query = async (sql, values) =>
+    (
       await (values ? this.pool.execute<RowDataPacket[]>(sql, values) : this.pool.query<RowDataPacket[]>(sql))
     )[0];
-  }
 
   private refuse(cause: string): never {
     throw new SourceError(`${this.title}: ${cause}.`);
   }
 }
 
-function endOf(files: Record<string, unknown>[]): string {
-  return `${String(files.at(-1)!.Log_name)}:${String(files.at(-1)!.File_size)}`;
+interface LogFile {
+  file: string;
+  size: number;
+}
+
+function endOf(files: LogFile[]): string {
+  return `${files.at(-1)!.file}:${files.at(-1)!.size}`;
 }

@@ -28,8 +28,6 @@ export function isZeroDate(value: unknown, { kind }: DataType): boolean {
 
 /** One value for what the log and a query give in different forms. */
 export function valueOfMySql(value: unknown, type: DataType): unknown {
-  // The log's reader has no text for the enum value 0.
-  if (value === undefined) return '';
   if (isZeroDate(value, type)) return null;
   if (!Buffer.isBuffer(value)) return value;
   if (type.kind === 'decimal') return BigInt(`0x0${value.toString('hex')}`).toString();

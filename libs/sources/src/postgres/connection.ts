@@ -1,9 +1,18 @@
-import type { DatabaseConnection } from '@laketender/contracts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { DatabaseConnection, PostgresSource } from '@laketender/contracts';
 import pg from 'pg';
 import { blaming } from '../source-error.ts';
 import { tlsOptionsOf } from '../tls.ts';
 
-/** With these, the server spells a value in one way, and hides no row. */
+export type Query = (sql: string, ...values: string[]) => Promise<Record<string, string | null>[]>;
+
+const LOCK_NOT_AVAILABLE = '55P03';
+const LOCK_TIMEOUT_MS = 30_000;
+
+/**
+ * With these, the server spells a value in one way, and hides no row. Others' statements queue behind a lock that we
+ * wait for, so we give up well before that could count as a deadlock.
+ */
 const SESSION = [
   'DateStyle=ISO',
   'TimeZone=UTC',
@@ -11,7 +20,8 @@ const SESSION = [
   'extra_float_digits=3',
   'bytea_output=hex',
   'row_security=off',
-  'lock_timeout=10s',
+  'lock_timeout=200ms',
+  'synchronous_commit=local',
   'standard_conforming_strings=on',
 ];
 
@@ -51,6 +61,24 @@ export function withClient<T>(
     await client.connect();
     return work(client).finally(() => client.end());
   });
+}
+
+export function tableNameOf({ schema, table }: PostgresSource): string {
+  return `${pg.escapeIdentifier(schema)}.${pg.escapeIdentifier(table)}`;
+}
+
+export async function retryingLocks<T>(statement: () => Promise<T>): Promise<T> {
+  const giveUpAt = performance.now() + LOCK_TIMEOUT_MS;
+  for (let pauseMs = 100; ; pauseMs = Math.min(2 * pauseMs, 2000)) {
+    try {
+      return await statement();
+    } catch (error) {
+      if (!(error instanceof pg.DatabaseError) || error.code !== LOCK_NOT_AVAILABLE) throw error;
+      if (performance.now() > giveUpAt)
+        throw new Error('We waited in vain for a long transaction to end:', { cause: error });
+      await sleep(pauseMs);
+    }
+  }
 }
 
 export function lsnOf(text: string): bigint {

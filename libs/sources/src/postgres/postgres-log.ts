@@ -2,9 +2,8 @@ import type { PostgresSource } from '@laketender/contracts';
 import type { InputRow, TypedColumn } from '@laketender/table-format';
 import pg from 'pg';
 import { PgoutputPlugin, type Pgoutput } from 'pg-logical-replication';
-import type { ChangeLog } from '../database/database.ts';
+import type { ChangeLog, LogEvent, RowEvent } from '../database/database.ts';
 import { LogQueue } from '../database/log-queue.ts';
-import { UNAVAILABLE } from '../messages/debezium.ts';
 import { configOf, lsnOf, lsnText } from './connection.ts';
 import { parserOf, typeOfPostgres } from './types.ts';
 
@@ -12,22 +11,24 @@ import { parserOf, typeOfPostgres } from './types.ts';
 const STATUS_EVERY_MS = 5000;
 const [DATA, KEEPALIVE] = ['w', 'k'].map((letter) => letter.charCodeAt(0));
 const DATA_AT = 25;
+const BOUNDARY_BYTES = 100;
 const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
 
 type Wire = pg.Connection & { sendCopyFromChunk(bytes: Buffer): void };
 
 /** The library only parses: its own acknowledgement is one past the position, and so can skip a transaction. */
 export class PostgresLog implements ChangeLog {
-  readonly events: LogQueue;
+  private readonly events: LogQueue<LogEvent>;
   private readonly wire: Wire;
   private readonly plugin = new PgoutputPlugin({ protoVersion: 1, publicationNames: [] });
   private readonly columns = new WeakMap<Pgoutput.MessageRelation, TypedColumn[]>();
   private readonly reporting = setInterval(() => this.report(0n), STATUS_EVERY_MS);
-  private transaction: { commitLsn: string; changes: number } | undefined;
+  private transaction: { id: number; commitLsn: string; changes: number } | undefined;
 
   private constructor(
     private readonly client: pg.Client,
     private received: bigint,
+    private readonly key: string[],
   ) {
     this.wire = client.connection as Wire;
     this.events = new LogQueue({
@@ -36,10 +37,15 @@ export class PostgresLog implements ChangeLog {
     });
   }
 
-  static async open(source: PostgresSource, slot: string, position: string): Promise<PostgresLog> {
+  static async open(
+    source: PostgresSource,
+    slot: string,
+    position: string,
+    key: string[],
+  ): Promise<PostgresLog> {
     const client = new pg.Client({ ...configOf(source), replication: 'database' } as pg.ClientConfig);
     await client.connect();
-    const log = new PostgresLog(client, lsnOf(position));
+    const log = new PostgresLog(client, lsnOf(position), key);
     const fail = (error: Error): void => log.events.fail(error);
     client.on('error', fail);
     log.wire.on('copyData', ({ chunk }: { chunk: Buffer }) => {
@@ -57,6 +63,10 @@ export class PostgresLog implements ChangeLog {
     return log;
   }
 
+  take(waitMs: number): Promise<LogEvent[]> {
+    return this.events.take(waitMs);
+  }
+
   acknowledge(position: string): void {
     this.report(lsnOf(position));
     this.report(0n);
@@ -64,6 +74,9 @@ export class PostgresLog implements ChangeLog {
 
   close(): Promise<void> {
     clearInterval(this.reporting);
+    this.events.fail(new Error('The log is closed.'));
+    // A paused socket would never hear that it has closed.
+    this.wire.stream.resume();
     return this.client.end();
   }
 
@@ -78,37 +91,36 @@ export class PostgresLog implements ChangeLog {
   }
 
   private receive(chunk: Buffer): void {
-    if (chunk[0] === DATA) return this.take(this.plugin.parse(chunk.subarray(DATA_AT)), chunk.length);
+    if (chunk[0] === DATA) return this.handle(this.plugin.parse(chunk.subarray(DATA_AT)), chunk.length);
     if (chunk[0] !== KEEPALIVE) return;
     if (!this.transaction) this.reach(chunk.readBigUInt64BE(1));
     if (chunk[17]) this.report(0n);
   }
 
-  private take(message: Pgoutput.Message, bytes: number): void {
-    const change = (relation: Pgoutput.MessageRelation, event: InputRow): void => {
-      const place = `change ${++this.transaction!.changes} of the transaction at ${this.transaction!.commitLsn}`;
-      this.events.push({ kind: 'row', place, columns: this.columns.get(relation)!, change: event }, bytes);
+  private handle(message: Pgoutput.Message, bytes: number): void {
+    const change = (relation: Pgoutput.MessageRelation, rows: Partial<RowEvent>): void => {
+      const transaction = this.transaction!;
+      const place = `change ${++transaction.changes} of the transaction at ${transaction.commitLsn}`;
+      const columns = this.columns.get(relation)!;
+      this.events.push({ kind: 'row', place, columns, transaction: transaction.id, ...rows }, bytes, true);
     };
     switch (message.tag) {
       case 'relation':
         return this.learn(message);
       case 'begin':
-        this.transaction = { commitLsn: message.commitLsn!, changes: 0 };
+        this.transaction = { id: message.xid >>> 0, commitLsn: message.commitLsn!, changes: 0 };
         return;
       case 'commit':
         this.transaction = undefined;
         return this.reach(lsnOf(message.commitEndLsn!), true);
       case 'insert':
-        return change(message.relation, { op: 'c', after: message.new });
+        return change(message.relation, { after: message.new });
       case 'update':
-        for (const name in message.new) if (message.new[name] === undefined) message.new[name] = UNAVAILABLE;
-        return change(message.relation, { op: 'u', before: message.old ?? message.key, after: message.new });
+        return change(message.relation, rowsOfUpdate(message));
       case 'delete':
-        return change(message.relation, { op: 'd', before: message.old ?? message.key });
+        return change(message.relation, { before: (message.old ?? message.key)! });
       case 'truncate':
-        throw new Error(
-          'the table was truncated, which an ingestion does not follow. Ingest it into a new table.',
-        );
+        return this.events.push({ kind: 'reset', reason: 'The source table was truncated.' }, bytes, true);
     }
   }
 
@@ -119,13 +131,24 @@ export class PostgresLog implements ChangeLog {
       type: typeOfPostgres(typeOid, typeMod),
     }));
     for (const [position, column] of relation.columns.entries())
-      column.parser = parserOf(columns[position]!.type);
+      column.parser = parserOf(columns[position]!, this.key);
     this.columns.set(relation, columns);
   }
 
   private reach(lsn: bigint, isCommit = false): void {
     if (lsn <= this.received && !isCommit) return;
     this.received = lsn;
-    this.events.push({ kind: 'boundary', position: lsnText(lsn) });
+    this.events.push({ kind: 'boundary', position: lsnText(lsn) }, BOUNDARY_BYTES, false);
   }
+}
+
+/** A large value that the update did not change is undefined. If it is of the key, the old key has it. */
+function rowsOfUpdate({ old, key, new: after }: Pgoutput.MessageUpdate): Partial<RowEvent> {
+  const before: InputRow | undefined = old ?? key ?? undefined;
+  let isPartial = false;
+  for (const name in after) {
+    if (after[name] === undefined) after[name] = before?.[name];
+    isPartial ||= after[name] === undefined;
+  }
+  return { before, after, isPartial };
 }

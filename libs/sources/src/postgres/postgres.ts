@@ -2,72 +2,75 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { PostgresSource } from '@laketender/contracts';
 import type { InputRow, TypedColumn } from '@laketender/table-format';
 import pg from 'pg';
-import type { ChangeLog, Database, TableDescription } from '../database/database.ts';
+import type { ChangeLog, Database, RowEvent, TableDescription } from '../database/database.ts';
+import { sourceNamesOf } from '../database/target.ts';
 import { SourceError } from '../source-error.ts';
-import { PRIMARY_KEY } from './catalog.ts';
-import { configOf, lsnOf, titleOf } from './connection.ts';
+import { configOf, lsnOf, retryingLocks, tableNameOf, titleOf, type Query } from './connection.ts';
 import { PostgresLog } from './postgres-log.ts';
+import { obstacleOf, publish, withdraw, withdrawHarmed } from './publication.ts';
 import { slotOf } from './slot.ts';
-import { parserOf, typeOfPostgres } from './types.ts';
+import { descriptionOf, readSourceTable, type Leaf, type SourceTable } from './source-table.ts';
+import { parserOf } from './types.ts';
 
-const LEAST_VERSION = 130_000;
-const LOCK_PATIENCE_MS = 30_000;
+const MIN_VERSION = 130_000;
+const WAIT_TIMEOUT_MS = 30_000;
+const POLL_MS = 100;
 
 export class Postgres implements Database {
   readonly title: string;
+  /** The log announces no migration, and one can turn our publication against the source's own writes. */
+  readonly describeEveryMs = 1000;
   private readonly pool: pg.Pool;
   private readonly table: string;
   private readonly slot: string;
-  /** Tables that inherit from ours are not ours, but its partitions are. */
-  private only = 'ONLY';
+  private catalog!: SourceTable;
 
+  /** `targetKey` is the Hudi table's, which can have more columns than the primary key. */
   constructor(
     private readonly source: PostgresSource,
     id: string,
+    private readonly targetKey: string[],
   ) {
     this.title = titleOf(source);
     // A lost connection also fails its query.
     this.pool = new pg.Pool({ ...configOf(source), max: source.snapshotLanes }).on('error', () => undefined);
-    this.table = `${this.name(source.schema)}.${this.name(source.table)}`;
+    this.table = tableNameOf(source);
     this.slot = slotOf(id);
   }
 
+  get hasDeferrableKey(): boolean {
+    return this.catalog.hasDeferrableKey;
+  }
+
   async checkSettings(): Promise<void> {
-    const [found] = await this.rows(
+    const [found] = await this.query(
       "SELECT current_setting('wal_level') AS level, current_setting('server_version_num') AS version",
     );
-    if (Number(found!.version) < LEAST_VERSION) this.refuse('its version is older than 13');
+    if (Number(found!.version) < MIN_VERSION) this.refuse('its version is older than 13');
     if (found!.level !== 'logical')
       this.refuse(`its wal_level is ${found!.level}. Set it to logical, and restart it`);
   }
 
-  /** Generated columns are not in the log, and so are left out. */
   async describe(): Promise<TableDescription> {
-    await this.awaitLocks('AccessExclusiveLock');
-    const rows = await this.rows(
-      `SELECT attname, atttypid, atttypmod, atthasdef OR atthasmissing OR attnotnull AS has_default, relkind, ${PRIMARY_KEY} AS key
-       FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
-       WHERE c.oid = to_regclass($1) AND relkind IN ('r', 'p') AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum`,
-      this.table,
-    );
-    const [first = this.refuse(`the database ${this.source.database} has no table ${this.table}`)] = rows;
-    const key = JSON.parse(first.key!) as string[];
-    if (key.length === 0) this.refuse(`the table ${this.table} has no primary key`);
-    if (!key.every((name) => rows.some(({ attname }) => attname === name)))
-      this.refuse(`the key of ${this.table} has a generated column`);
-    this.only = first.relkind === 'p' ? '' : 'ONLY';
-    const columns = rows.map((row) => ({
-      name: row.attname!,
-      type: typeOfPostgres(Number(row.atttypid), Number(row.atttypmod)),
-      hasDefault: row.has_default === 't',
-    }));
-    return { columns, key };
+    const { query, slot, table } = this;
+    do this.catalog = await readSourceTable(query, table, slot);
+    while (await withdrawHarmed(query, this.catalog, slot));
+    const { oid, key } = this.catalog;
+    if (oid === null) this.refuse(`the database ${this.source.database} has no table ${table}`);
+    if (key.length === 0) this.refuse(`the table ${table} has no primary key`);
+    const description = descriptionOf(this.catalog);
+    if (!key.every((name) => description.columns.some((column) => column.name === name)))
+      this.refuse(`the key of ${table} has a generated column`);
+    const obstacle = await obstacleOf(query, this.catalog, this.recordKey, slot);
+    return obstacle ? this.refuse(obstacle) : description;
   }
 
   async select({ columns }: TableDescription, clauses: string): Promise<InputRow[]> {
-    const text = `SELECT ${columns.map(({ name }) => this.name(name)).join(', ')} FROM ${this.only} ${this.table} ${clauses}`;
-    const parsers = columns.map(({ type }) => parserOf(type));
-    const { rows } = await this.pool.query<(string | null)[]>({ text, rowMode: 'array' });
+    const text = `SELECT ${columns.map(({ name }) => this.name(name)).join(', ')} FROM ${this.from} ${clauses}`;
+    const parsers = columns.map((column) => parserOf(column, this.recordKey));
+    const { rows } = await retryingLocks(() =>
+      this.pool.query<(string | null)[]>({ text, rowMode: 'array' }),
+    );
     return rows.map((values) =>
       Object.fromEntries(
         values.map((value, i) => [columns[i]!.name, value === null ? null : parsers[i]!(value)]),
@@ -76,7 +79,7 @@ export class Postgres implements Database {
   }
 
   async estimateRows(): Promise<number> {
-    const [found] = await this.rows(`EXPLAIN (FORMAT JSON) SELECT FROM ${this.only} ${this.table}`);
+    const [found] = await this.query(`EXPLAIN (FORMAT JSON) SELECT FROM ${this.from}`);
     return (JSON.parse(found!['QUERY PLAN']!) as [{ Plan: { 'Plan Rows': number } }])[0].Plan['Plan Rows'];
   }
 
@@ -89,47 +92,54 @@ export class Postgres implements Database {
     return type.kind === 'bytes' ? `decode(${text}, 'base64')` : text;
   }
 
-  /**
-   * An update leaves a large value that it did not change out of the log, unless the log has the whole old row. So a
-   * table that can hold such values gets that identity.
-   */
-  async beginLog(): Promise<string> {
-    const lacking = await this.rows(
-      `SELECT oid::regclass AS name FROM pg_class WHERE relreplident <> 'f'
-         AND (oid = $1::regclass OR oid IN (SELECT relid FROM pg_partition_tree($1::regclass)))
-         AND (relreplident <> 'd' OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND attstorage <> 'p'))`,
-      this.table,
+  async beginLog(): Promise<{ table: TableDescription; position: string }> {
+    const { query, slot } = this;
+    for (;;) {
+      const { partitions } = (await this.describe()).identity;
+      const state = await this.awaitIdleSlot();
+      // A slot cannot decode what is older than its publication.
+      const isUsable = state?.isValid && this.catalog.publication !== null;
+      if (state && !isUsable) await query('SELECT pg_drop_replication_slot($1)', slot);
+      const added = await publish(query, this.catalog, this.recordKey, slot);
+      await (isUsable ? this.awaitEarlierWriters(added) : this.createSlot());
+      const table = await this.describe();
+      const { leaves, published } = this.catalog;
+      if (table.identity.partitions === partitions && published.length === leaves.length)
+        return { table, position: await this.flushedEnd() };
+    }
+  }
+
+  /** A transaction keeps its locks until queries see it, which can be long if it waits for a standby. */
+  async awaitVisible(): Promise<void> {
+    await this.outwaitWriters(this.catalog.leaves, Infinity);
+  }
+
+  async awaitVisibleEvents(events: RowEvent[]): Promise<void> {
+    const ids = `{${[...new Set(events.map(({ transaction }) => transaction))].join()}}`;
+    const running =
+      "SELECT FROM pg_locks WHERE granted AND locktype = 'transactionid' AND transactionid::text = ANY ($1::text[])";
+    await this.until(
+      async () => (await this.query(running, ids)).length === 0,
+      `a transaction that changed ${this.table} is in the log, but still waits for a standby`,
     );
-    for (const { name } of lacking) await this.rows(`ALTER TABLE ${name} REPLICA IDENTITY FULL`);
-    if ((await this.rows('SELECT FROM pg_publication WHERE pubname = $1', this.slot)).length === 0)
-      await this.rows(
-        `CREATE PUBLICATION ${this.slot} FOR TABLE ${this.only} ${this.table} WITH (publish_via_partition_root)`,
-      );
-    const position =
-      (await this.confirmedPosition()) ??
-      (await this.rows("SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput')", this.slot))[0]!
-        .lsn!;
-    await this.awaitLocks('RowExclusiveLock');
-    return position;
   }
 
   /** The server would silently begin at the slot's own position, were that later. */
+  async gapAt(position: string): Promise<string | null> {
+    const state = await this.slotState();
+    if (!state?.isValid) return 'Its replication slot was dropped, or has lost its log.';
+    if (lsnOf(state.confirmed) > lsnOf(position))
+      return "Its replication slot is past the table's position, as after a restore.";
+    return null;
+  }
+
   async openLog(position: string): Promise<ChangeLog> {
-    const confirmed = await this.confirmedPosition();
-    if (confirmed === null || lsnOf(confirmed) > lsnOf(position)) {
-      const cause =
-        confirmed === null
-          ? 'is gone'
-          : `is at ${confirmed}, past the table's ${position}, as after a restore`;
-      this.refuse(
-        `the replication slot ${this.slot} ${cause}, so changes are missing. Ingest into a new table`,
-      );
-    }
-    return PostgresLog.open(this.source, this.slot, position);
+    await this.awaitIdleSlot();
+    return PostgresLog.open(this.source, this.slot, position, this.recordKey);
   }
 
   async endOfLog(position: string): Promise<{ end: string; bytes: number }> {
-    const end = (await this.rows('SELECT pg_current_wal_flush_lsn() AS lsn'))[0]!.lsn!;
+    const end = await this.flushed();
     return { end, bytes: Math.max(0, Number(lsnOf(end) - lsnOf(position))) };
   }
 
@@ -141,39 +151,91 @@ export class Postgres implements Database {
     return this.pool.end();
   }
 
-  /**
-   * A transaction is in the log before queries see it, and long before if it waits for a standby. It keeps its locks
-   * until they do, so this waits for those that now hold such a lock on the table.
-   */
-  private async awaitLocks(mode: string): Promise<void> {
-    const holders = async (): Promise<(string | null | undefined)[]> => {
-      const locks = await this.rows(
-        `SELECT virtualtransaction AS holder FROM pg_locks WHERE granted AND mode = $2
-           AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-           AND (relation = to_regclass($1) OR relation IN (SELECT relid FROM pg_partition_tree(to_regclass($1))))`,
-        this.table,
-        mode,
+  /** Tables that inherit from ours are not ours, but its partitions are. */
+  private get from(): string {
+    return this.catalog.isPartitioned ? this.table : `ONLY ${this.table}`;
+  }
+
+  private get recordKey(): string[] {
+    const { key, columns } = this.catalog;
+    return [...new Set([...key, ...sourceNamesOf(columns, this.targetKey)])];
+  }
+
+  /** Says whether the transactions that are now writing to these tables have ended in time. */
+  private async outwaitWriters(leaves: Leaf[], timeoutMs: number): Promise<boolean> {
+    const writers = async (): Promise<(string | null | undefined)[]> => {
+      const locks = await this.query(
+        `SELECT virtualtransaction AS holder FROM pg_locks WHERE granted AND mode = 'RowExclusiveLock' AND relation = ANY ($1::oid[])
+           AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`,
+        `{${leaves.map(({ oid }) => oid).join()}}`,
       );
       return locks.map(({ holder }) => holder);
     };
-    const [first, giveUpAt] = [await holders(), performance.now() + LOCK_PATIENCE_MS];
-    while (first.length > 0 && (await holders()).some((holder) => first.includes(holder))) {
-      if (performance.now() > giveUpAt) this.refuse(`a transaction that changes ${this.table} has not ended`);
-      await sleep(100);
+    const giveUpAt = performance.now() + timeoutMs;
+    const first = await writers();
+    for (let pauseMs = POLL_MS / 10; first.length > 0; pauseMs = Math.min(2 * pauseMs, 10 * POLL_MS)) {
+      if (!(await writers()).some((writer) => first.includes(writer))) break;
+      if (performance.now() > giveUpAt) return false;
+      await sleep(pauseMs);
+    }
+    return true;
+  }
+
+  /** A transaction that wrote to a table before it was published can keep the table's later changes out of the log. */
+  private async awaitEarlierWriters(added: Leaf[]): Promise<void> {
+    if (await this.outwaitWriters(added, WAIT_TIMEOUT_MS)) return;
+    await withdraw(this.query, added, this.slot);
+    this.refuse(`a transaction that changes ${this.table} has not ended`);
+  }
+
+  /** It waits for every running transaction of the server, and holds up none. */
+  private async createSlot(): Promise<void> {
+    await this.query(
+      `SET LOCAL lock_timeout = ${WAIT_TIMEOUT_MS}; SELECT pg_create_logical_replication_slot('${this.slot}', 'pgoutput')`,
+    );
+  }
+
+  /** Follows every commit that queries see, asynchronous ones too. Taking a transaction id gets the log flushed. */
+  private async flushedEnd(): Promise<string> {
+    const end = (await this.query('SELECT pg_current_wal_insert_lsn() AS lsn'))[0]!.lsn!;
+    const isFlushed = async (): Promise<boolean> => lsnOf(await this.flushed()) >= lsnOf(end);
+    if (!(await isFlushed())) await this.query('SELECT txid_current()');
+    await this.until(isFlushed, 'it does not flush its log');
+    return end;
+  }
+
+  private async flushed(): Promise<string> {
+    return (await this.query('SELECT pg_current_wal_flush_lsn() AS lsn'))[0]!.lsn!;
+  }
+
+  /** The server notices a moment late that a reader has gone. */
+  private async awaitIdleSlot(): ReturnType<Postgres['slotState']> {
+    await this.until(
+      async () => !(await this.slotState())?.isActive,
+      `another process reads the replication slot ${this.slot}`,
+    );
+    return this.slotState();
+  }
+
+  private async slotState(): Promise<{ confirmed: string; isValid: boolean; isActive: boolean } | undefined> {
+    const [slot] = await this.query(
+      `SELECT confirmed_flush_lsn AS lsn, active, confirmed_flush_lsn IS NOT NULL AND wal_status <> 'lost'
+         AND to_json(s) ->> 'invalidation_reason' IS NULL AS valid FROM pg_replication_slots s WHERE slot_name = $1`,
+      this.slot,
+    );
+    return slot && { confirmed: slot.lsn!, isValid: slot.valid === 't', isActive: slot.active === 't' };
+  }
+
+  private async until(holds: () => Promise<boolean>, otherwise: string): Promise<void> {
+    const giveUpAt = performance.now() + WAIT_TIMEOUT_MS;
+    while (!(await holds())) {
+      if (performance.now() > giveUpAt) this.refuse(otherwise);
+      await sleep(POLL_MS);
     }
   }
 
-  private async confirmedPosition(): Promise<string | null> {
-    const [slot] = await this.rows(
-      'SELECT confirmed_flush_lsn AS lsn FROM pg_replication_slots WHERE slot_name = $1',
-      this.slot,
-    );
-    return slot?.lsn ?? null;
-  }
-
-  private async rows(sql: string, ...values: string[]): Promise<Record<string, string | null>[]> {
-    return (await this.pool.query<Record<string, string | null>>(sql, values)).rows;
-  }
+  private readonly query: Query = async (sql, ...values) =>
+    (await retryingLocks(() => this.pool.query<Record<string, string | null>>(sql, values))).rows;
 
   private refuse(cause: string): never {
     throw new SourceError(`${this.title}: ${cause}.`);

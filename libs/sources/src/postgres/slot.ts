@@ -1,5 +1,7 @@
 import type { PostgresSource } from '@laketender/contracts';
-import { withClient } from './connection.ts';
+import { retryingLocks, tableNameOf, withClient, type Query } from './connection.ts';
+import { withdrawHarmed } from './publication.ts';
+import { readSourceTable } from './source-table.ts';
 
 /** The name of an ingestion's replication slot, and of its publication. */
 export function slotOf(id: string): string {
@@ -16,6 +18,15 @@ export function heldBytesOf(source: PostgresSource, id: string): Promise<number 
   });
 }
 
+/** Does for an ingestion that is not running what its process does every second. */
+export function protectSource(source: PostgresSource, id: string): Promise<void> {
+  return withClient(source, async (client) => {
+    const query: Query = async (sql, ...values) =>
+      (await client.query<Record<string, string | null>>(sql, values)).rows;
+    await withdrawHarmed(query, await readSourceTable(query, tableNameOf(source), slotOf(id)), slotOf(id));
+  });
+}
+
 export function dropSlot(source: PostgresSource, id: string): Promise<void> {
   return withClient(source, async (client) => {
     const ofSlot = (call: string): Promise<unknown> =>
@@ -23,6 +34,6 @@ export function dropSlot(source: PostgresSource, id: string): Promise<void> {
     // A reader that died can still count as connected.
     await ofSlot('CASE WHEN active THEN pg_terminate_backend(active_pid)::text || pg_sleep(1) END');
     await ofSlot('pg_drop_replication_slot(slot_name)');
-    await client.query(`DROP PUBLICATION IF EXISTS ${slotOf(id)}`);
+    await retryingLocks(() => client.query(`DROP PUBLICATION IF EXISTS ${slotOf(id)}`));
   });
 }

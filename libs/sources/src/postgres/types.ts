@@ -1,4 +1,4 @@
-import { decimalType, TIMESTAMP, type DataType } from '@laketender/table-format';
+import { decimalType, TIMESTAMP, type DataType, type TypedColumn } from '@laketender/table-format';
 
 const [BYTEA, NUMERIC] = [17, 1700];
 const TYPES = new Map<number, DataType>([
@@ -14,6 +14,18 @@ const TYPES = new Map<number, DataType>([
   [1184, TIMESTAMP],
 ]);
 
+const STAND_INS: Partial<Record<DataType['kind'], Map<string, string | null>>> = {
+  date: new Map([
+    ['infinity', '9999-12-31'],
+    ['-infinity', '0001-01-01'],
+  ]),
+  timestamp: new Map([
+    ['infinity', '9999-12-31 23:59:59.999999'],
+    ['-infinity', '0001-01-01 00:00:00'],
+  ]),
+  decimal: new Map([['NaN', null]]),
+};
+
 /** Any other type keeps its text, as does a numeric that no decimal of Hudi's holds. */
 export function typeOfPostgres(oid: number, modifier: number): DataType {
   const decimal =
@@ -21,6 +33,9 @@ export function typeOfPostgres(oid: number, modifier: number): DataType {
   return decimal ?? TYPES.get(oid) ?? { kind: 'string' };
 }
 
-export function parserOf({ kind }: DataType): (text: string) => unknown {
-  return kind === 'bytes' ? (text) => Buffer.from(text.slice(2), 'hex') : (text) => text;
+/** Hudi's types have no infinity, and its decimals no NaN. In a key, a stand-in could collide, so there is none. */
+export function parserOf({ name, type }: TypedColumn, key: string[]): (text: string) => unknown {
+  if (type.kind === 'bytes') return (text) => Buffer.from(text.slice(2), 'hex');
+  const standIns = key.includes(name) ? undefined : STAND_INS[type.kind];
+  return standIns ? (text) => (standIns.has(text) ? standIns.get(text) : text) : (text) => text;
 }

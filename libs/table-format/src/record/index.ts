@@ -6,5 +6,15 @@ export * from './json.ts';
 export * from './key-generator.ts';
 export * from './record-encoder.ts';
 export * from './schema-evolution.ts';
-export { dateText, decimalText, textOf, timestampText } from './values.ts';
+export {
+  bytesOf,
+  dateText,
+  daysOf,
+  decimalText,
+  doubleOf,
+  floatOf,
+  textOf,
+  timestampOf,
+  timestampText,
+} from './values.ts';
 export * from './wanted-types.ts';

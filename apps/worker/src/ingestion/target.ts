@@ -1,0 +1,23 @@
+import type { IngestionOrder } from '@laketender/contracts';
+import { RowChecksums, type TableWriter } from '@laketender/engine';
+import type { Target } from '@laketender/sources';
+import { openTable, type TypedColumn } from '@laketender/table-format';
+
+/** What a stream may know and ask of the table that it is written to. */
+export function targetOf(writer: TableWriter, order: IngestionOrder, declared: TypedColumn[]): Target {
+  const { recordKeyFields, partitionFields, orderingFields } = writer.destination.config;
+  return {
+    key: recordKeyFields,
+    required: [...recordKeyFields, ...partitionFields, ...orderingFields],
+    request: order.request,
+    async readChecksums(columns, absent) {
+      const table = await openTable(order.path, order.writer);
+      return RowChecksums.read(writer.bench, table, writer.destination, {
+        stream: order.id,
+        columns,
+        declared,
+        absent,
+      });
+    },
+  };
+}

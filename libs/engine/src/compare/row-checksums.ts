@@ -1,0 +1,277 @@
+import { rm } from 'node:fs/promises';
+import * as format from '@laketender/table-format';
+import type { Field, HudiTable, InputRow, RowChange, TypedColumn } from '@laketender/table-format';
+import { columnName, sqlType, text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { relationOf } from '../read/relation-of.ts';
+import { cellOf } from '../read/text-values.ts';
+import type { Destination } from '../write/destination.ts';
+import { RowForm } from '../write/row-form.ts';
+import { ScratchRows } from '../write/scratch-rows.ts';
+
+export interface ChecksumOptions {
+  /** The stream whose commits' rows are its own. */
+  stream: string;
+  /** The columns to compare, as the source names them. */
+  columns: TypedColumn[];
+  /** Types that are declared for the table's columns. */
+  declared: TypedColumn[];
+  /** Columns that are compared too, with null. */
+  absent: string[];
+}
+
+export interface Differences {
+  differing: { row: InputRow; changes: RowChange[] }[];
+  unfit: { row: InputRow; column: string | undefined; reason: string }[];
+}
+
+const TASK = 'compare the table with its source';
+const BUFFERED_KEYS = 50_000;
+const DELETES_AT_ONCE = 10_000;
+const TABLES = {
+  stored_checksums: 'key VARCHAR, checksum UHUGEINT, written_at VARCHAR, place VARCHAR[]',
+  skipped_keys: 'key VARCHAR',
+  confirmed_keys: 'key VARCHAR',
+  own_commits: 'written_at VARCHAR',
+  unconfirmed_keys: 'position INTEGER, key VARCHAR, place VARCHAR[], is_own BOOLEAN',
+};
+
+/** The key and a checksum of each row of a table's snapshot, to compare a source's rows with. They spill to disk. */
+export class RowChecksums {
+  private readonly form: RowForm;
+  /** `name` is the source's. */
+  private readonly compared: TypedColumn[];
+  private skipped: string[] = [];
+  private knowsOwnCommits = false;
+
+  private constructor(
+    private readonly bench: Workbench,
+    private readonly table: HudiTable,
+    private readonly destination: Destination,
+    private readonly options: ChecksumOptions,
+  ) {
+    const { declared, columns, absent } = options;
+    const isData = ({ name }: TypedColumn): boolean => !format.isMetaField(name);
+    this.form = new RowForm(destination, destination.schema).with(declared).with(columns.filter(isData));
+    const { fields } = this.form.schema;
+    this.compared = [...columns.map(({ name }) => name), ...absent].flatMap((name) => {
+      const type = fields[format.positionOfColumn(fields, name)]?.type;
+      return type && format.isPrimitive(type) ? [{ name, type }] : [];
+    });
+  }
+
+  /** A workbench has room for one of these at a time. */
+  static async read(
+    bench: Workbench,
+    table: HudiTable,
+    destination: Destination,
+    options: ChecksumOptions,
+  ): Promise<RowChecksums> {
+    const checksums = new RowChecksums(bench, table, destination, options);
+    for (const [name, columns] of Object.entries(TABLES))
+      await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE ${name} (${columns})`);
+    const { fields, parts } = await relationOf(table, { kind: 'snapshot' });
+    for (const part of parts) {
+      const rows = await part.rows(bench);
+      await bench.run(
+        part.task,
+        `INSERT INTO stored_checksums SELECT ${checksums.storedValues(fields)} FROM (${rows})`,
+      );
+      await bench.clear();
+    }
+    return checksums;
+  }
+
+  /** Leaves these rows' keys out of the comparison. */
+  async skip(rows: InputRow[]): Promise<void> {
+    for (const key of this.keysOf(rows)) this.skipped.push(key);
+    if (this.skipped.length >= BUFFERED_KEYS) await this.flushSkipped();
+  }
+
+  /** Notes that the source has these rows' keys. */
+  confirm(rows: InputRow[]): Promise<void> {
+    return this.insert('confirmed_keys', this.keysOf(rows));
+  }
+
+  /** Confirms the rows' keys, and gives the rows that the table lacks, has otherwise, or cannot hold. */
+  async compare(rows: InputRow[]): Promise<Differences> {
+    await this.flushSkipped();
+    const unfit: Differences['unfit'] = [];
+    const fitting: InputRow[] = [];
+    const staged: string[][] = [];
+    for (const row of rows) {
+      const texts = this.textsOf(row);
+      if (!Array.isArray(texts)) unfit.push({ row, ...texts });
+      else {
+        fitting.push(row);
+        staged.push(texts);
+      }
+    }
+    await this.confirm(unfit.map(({ row }) => row));
+    if (staged.length === 0) return { differing: [], unfit };
+
+    const values = this.compared.map(({ type }, i) => valueOfText(columnName(i + 1), type));
+    const isOrdered = this.destination.config.orderingFields.length > 0;
+    if (isOrdered) await this.learnOwnCommits();
+    const found = await this.withStaged(staged, async (scan) => {
+      await this.bench.run(TASK, `INSERT INTO confirmed_keys SELECT c0 FROM ${scan}`);
+      return this.bench.run(
+        TASK,
+        `WITH source AS (SELECT c0 AS key, ${this.checksumOf(values)} AS checksum, ${columnName(values.length + 1)} AS position FROM ${scan}),
+           stored AS (FROM stored_checksums SEMI JOIN source USING (key))
+         SELECT position::INTEGER, coalesce(bool_or(written_at IN (FROM own_commits)), false)
+         FROM (FROM source ANTI JOIN skipped_keys USING (key)) source LEFT JOIN stored USING (key)
+         WHERE source.checksum IS DISTINCT FROM stored.checksum GROUP BY ALL ORDER BY ALL`,
+      );
+    });
+    const differing = (found as [number, boolean][]).map(([position, isOwn]) => {
+      const row = fitting[position]!;
+      const upsert: RowChange = { op: 'upsert', row };
+      // The stored row could have the greater ordering value.
+      const mustGo = isOrdered && isOwn && !this.destination.fillsGaps;
+      return { row, changes: mustGo ? [{ op: 'delete' as const, row }, upsert] : [upsert] };
+    });
+    return { differing, unfit };
+  }
+
+  /** Deletes for the keys that were neither confirmed nor skipped. Rows that others wrote last are kept, and counted. */
+  async *unconfirmed(removeOtherRows: boolean): AsyncGenerator<{ deletes: RowChange[]; kept: number }> {
+    const run = (sql: string): Promise<unknown[][]> => this.bench.run(TASK, sql);
+    await this.flushSkipped();
+    const rows =
+      'FROM stored_checksums ANTI JOIN confirmed_keys USING (key) ANTI JOIN skipped_keys USING (key)';
+    if ((await run(`${rows} LIMIT 1`)).length === 0) return;
+    if (!removeOtherRows) await this.learnOwnCommits();
+    await run(`INSERT INTO unconfirmed_keys
+      SELECT row_number() OVER () - 1, key, place, ${removeOtherRows} OR coalesce(written_at IN (FROM own_commits), false) ${rows}`);
+    for (let start = 0; ; start += DELETES_AT_ONCE) {
+      const page = (await run(
+        `SELECT key, to_json(place)::VARCHAR, is_own FROM unconfirmed_keys WHERE position >= ${start} AND position < ${start + DELETES_AT_ONCE}`,
+      )) as [string, string, boolean][];
+      if (page.length === 0) return;
+      const deletes = page.flatMap(([key, place, isOwn]): RowChange[] =>
+        isOwn ? [{ op: 'delete', key, row: this.rowAt(JSON.parse(place) as unknown[]) }] : [],
+      );
+      yield { deletes, kept: page.length - deletes.length };
+    }
+  }
+
+  async close(): Promise<void> {
+    for (const name of Object.keys(TABLES)) await this.bench.run(TASK, `DROP TABLE IF EXISTS ${name}`);
+  }
+
+  /** The columns that a delete needs beside its key. */
+  private get placeFields(): string[] {
+    const { index, config } = this.destination;
+    return index.isGlobal ? [] : config.partitionFields;
+  }
+
+  private rowAt(place: unknown[]): InputRow {
+    return Object.fromEntries(this.placeFields.map((name, i) => [name, place[i]]));
+  }
+
+  /** SQL for a row of `stored_checksums`, from a relation with these fields. */
+  private storedValues(fields: Field[]): string {
+    const valueOf = (name: string): string => {
+      const position = format.positionOfColumn(fields, name);
+      return position < 0 ? 'NULL' : columnName(position);
+    };
+    const values = this.compared.map(({ name, type }) => `CAST(${valueOf(name)} AS ${sqlType(type)})`);
+    const place = this.placeFields.map((name) => cellOf(valueOf(name), format.typeAt(fields, name)!));
+    return `${valueOf('_hoodie_record_key')}, ${this.checksumOf(values)}, ${valueOf('_hoodie_commit_time')}, [${place.join(', ')}]`;
+  }
+
+  /** Each value's text follows its length, so no two rows are spelt alike. */
+  private checksumOf(values: string[]): string {
+    const cells = values.map((value, i) => {
+      const { type } = this.compared[i]!;
+      const cell = type.kind === 'timestamp' ? `epoch_us(${value})::VARCHAR` : `CAST(${value} AS VARCHAR)`;
+      return `coalesce(strlen(${cell}) || ':' || ${cell}, ${text('-')})`;
+    });
+    return `md5_number(concat(${cells.join(', ')}))`;
+  }
+
+  /** Its key, and then each value: empty for null, and otherwise one letter and its text. */
+  private textsOf(row: InputRow): string[] | { column: string | undefined; reason: string } {
+    let column: string | undefined;
+    try {
+      const values = this.compared.map(({ name, type }) => {
+        column = name;
+        return (row[name] ?? null) === null ? '' : `v${stagedTextOf(row[name], type)}`;
+      });
+      column = undefined;
+      return [this.form.addressOf({ op: 'upsert', row }).key, ...values];
+    } catch (error) {
+      if (!(error instanceof format.RecordError)) throw error;
+      return { column, reason: error.message };
+    }
+  }
+
+  /** A row without a usable key cannot be in the table. */
+  private keysOf(rows: InputRow[]): string[] {
+    return rows.flatMap((row) => {
+      try {
+        return [this.form.addressOf({ op: 'delete', row }).key];
+      } catch (error) {
+        if (error instanceof format.RecordError) return [];
+        throw error;
+      }
+    });
+  }
+
+  private async learnOwnCommits(): Promise<void> {
+    if (this.knowsOwnCommits) return;
+    await this.insert(
+      'own_commits',
+      await format.commitsOfStream(await format.reloadTable(this.table), this.options.stream),
+    );
+    this.knowsOwnCommits = true;
+  }
+
+  private async flushSkipped(): Promise<void> {
+    await this.insert('skipped_keys', this.skipped);
+    this.skipped = [];
+  }
+
+  private async insert(table: keyof typeof TABLES, values: string[]): Promise<void> {
+    if (values.length === 0) return;
+    const rows = values.map((value) => [value]);
+    await this.withStaged(rows, (scan) =>
+      this.bench.run(TASK, `INSERT INTO ${table} SELECT c0 FROM ${scan}`),
+    );
+  }
+
+  private async withStaged<T>(rows: string[][], use: (scan: string) => Promise<T>): Promise<T> {
+    const file = new ScratchRows(
+      this.bench.newFile(),
+      rows[0]!.map(() => 'string'),
+    );
+    try {
+      for (const row of rows) file.add(row);
+      await file.finish();
+      return await use(file.scan);
+    } finally {
+      await file.close();
+      await rm(file.path, { force: true });
+    }
+  }
+}
+
+/** A text that `valueOfText` turns into just the value that a write would store. */
+function stagedTextOf(value: unknown, type: format.DataType): string {
+  if (type.kind === 'bytes' || type.kind === 'fixed') return format.bytesOf(value).toString('base64');
+  if (type.kind === 'date') return String(format.daysOf(value));
+  if (type.kind === 'timestamp')
+    return String(BigInt(format.timestampOf(value, type)) * (type.unit === 'millis' ? 1000n : 1n));
+  if (type.kind !== 'float' && type.kind !== 'double') return format.textOf(value, type);
+  const number = type.kind === 'float' ? Math.fround(format.floatOf(value)) : format.doubleOf(value);
+  return Object.is(number, -0) ? '-0.0' : String(number);
+}
+
+function valueOfText(staged: string, type: format.DataType): string {
+  const given = `CASE WHEN ${staged} <> '' THEN ${staged}[2:] END`;
+  if (type.kind === 'bytes' || type.kind === 'fixed') return `from_base64(${given})`;
+  if (type.kind === 'date') return `(DATE '1970-01-01' + CAST(${given} AS INTEGER))`;
+  if (type.kind === 'timestamp') return `make_timestamp(CAST(${given} AS BIGINT))`;
+  return `CAST(${given} AS ${sqlType(type)})`;
+}

@@ -1,0 +1,64 @@
+import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format';
+import type { Database, RowEvent } from './database.ts';
+import { signatureOf } from './position.ts';
+import type { TableCopy } from './table-copy.ts';
+
+/**
+ * Turns the log's events into changes of the table as it is described now. Where an event does not say enough, the
+ * row is read from the source. That can give a later version, whose own event then follows.
+ */
+export class LoggedRows {
+  private readonly fits = new WeakMap<TypedColumn[], Fit>();
+
+  constructor(
+    private readonly database: Database,
+    private readonly copy: TableCopy,
+  ) {}
+
+  fitOf({ columns }: RowEvent): Fit {
+    let fit = this.fits.get(columns);
+    if (fit) return fit;
+    const { table } = this.copy;
+    const logged = new Set(columns.map(signatureOf));
+    const lacking = table.columns.filter((column) => !logged.has(signatureOf(column)));
+    if (lacking.length === 0) fit = columns.length === table.columns.length ? 'same' : 'more-columns';
+    else fit = lacking.some(({ name }) => table.key.includes(name)) ? 'other-key' : 'fewer-columns';
+    this.fits.set(columns, fit);
+    return fit;
+  }
+
+  /** The rows whose keys must be looked up for this event. */
+  lookupsOf(event: RowEvent): InputRow[] {
+    const { before, after } = event;
+    const wanted = after && (event.isPartial || this.fitOf(event) === 'fewer-columns') ? [after] : [];
+    // Another row can have taken the key while this one still had it.
+    if (this.database.hasDeferrableKey && before && !(after && this.haveOneKey(before, after)))
+      wanted.push(before);
+    return wanted;
+  }
+
+  changesOf(event: RowEvent, found: (row: InputRow) => InputRow | undefined): RowChange[] {
+    const { before, after } = event;
+    const lookups = this.lookupsOf(event);
+    const changes: RowChange[] = [];
+    const row = after && (lookups.includes(after) ? found(after) : this.withoutOtherColumns(event, after));
+    const heir = before && lookups.includes(before) ? found(before) : undefined;
+    if (before && (!row || heir)) changes.push({ op: 'delete', row: before });
+    if (heir) changes.push({ op: 'upsert', row: heir });
+    if (row) changes.push({ op: 'upsert', row, before: heir ? undefined : before });
+    else if (after) changes.push({ op: 'delete', row: after });
+    return changes;
+  }
+
+  private haveOneKey(one: InputRow, other: InputRow): boolean {
+    return this.copy.keyTextOf(one) === this.copy.keyTextOf(other);
+  }
+
+  private withoutOtherColumns(event: RowEvent, row: InputRow): InputRow {
+    if (this.fitOf(event) === 'same') return row;
+    return Object.fromEntries(this.copy.table.columns.map(({ name }) => [name, row[name]]));
+  }
+}
+
+/** How an event's columns compare with the table's. */
+type Fit = 'same' | 'more-columns' | 'fewer-columns' | 'other-key';

@@ -1,0 +1,89 @@
+import { createHash } from 'node:crypto';
+import type { Comparison } from '@laketender/contracts';
+import type { TypedColumn } from '@laketender/table-format';
+import type { KeyRange, TableDescription, TableIdentity } from './database.ts';
+
+/** Where an ingestion is in a database. Each commit stores it as JSON. */
+export interface Position {
+  log: string;
+  /** What is left of the first copy, which ends before the log is read. */
+  ranges: KeyRange[];
+  /** Each column, with each type, that the source has had. */
+  seen: string[];
+  /** The table whose changes the log gives. Commits of release 0.1.0 do not say. */
+  shape?: Shape;
+  /** The comparison that is under way. */
+  comparing?: Comparing | undefined;
+  /** The last comparison that has finished. */
+  compared?: Comparison | undefined;
+  /** When the first copy or the last comparison ended, in milliseconds. */
+  equalAt?: number;
+  /** Why a reconciliation is owed before its time. */
+  drift?: string | undefined;
+  /** The id of the last request for a comparison that was taken up, and of the last that was fulfilled. */
+  requests?: { taken: string; done?: string | undefined } | undefined;
+}
+
+export interface Comparing extends Comparison {
+  /** What is left to compare. Null until the ranges are planned. */
+  ranges: KeyRange[] | null;
+  removeOtherRows: boolean;
+}
+
+export interface Shape {
+  identity: TableIdentity;
+  key: string[];
+  columns: [name: string, identity: string][];
+}
+
+const IDENTITY_CHANGES: Record<keyof TableIdentity, string> = {
+  server: 'Another server answers at its address.',
+  table: 'Another table has taken its name.',
+  partitions: 'Its partitions have changed.',
+  storage: 'The source table was truncated or rewritten.',
+  publication: 'Its publication or its replica identity has changed.',
+  columns: 'Its columns have changed.',
+};
+
+/** Keeps an identity short, since every commit stores it. */
+export function digestOf(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
+}
+
+export function shapeOf({ identity, key, columns }: TableDescription): Shape {
+  return { identity, key, columns: columns.map((column) => [column.name, column.identity]) };
+}
+
+/** Why the stored rows can differ from those of the table as it is now, or null if the log has every difference. */
+export function reasonToCopy({ shape, seen }: Position, now: TableDescription): string | null {
+  if (!shape) return 'Its earlier commits do not say which table they followed.';
+  for (const [part, reason] of Object.entries(IDENTITY_CHANGES) as [keyof TableIdentity, string][])
+    if (shape.identity[part] !== now.identity[part]) return reason;
+  if (JSON.stringify(shape.key) !== JSON.stringify(now.key)) return 'Its primary key has changed.';
+  for (const { name, identity, hasDefault } of now.columns) {
+    const earlier = shape.columns.find(([each]) => each === name);
+    if (earlier?.[1] === identity) continue;
+    if (earlier || namesIn(seen).includes(name))
+      return `The column ${name} was replaced, or its type has changed.`;
+    if (hasDefault || shape.columns.some(([, each]) => each === identity))
+      return `The column ${name} has values that the log does not show.`;
+  }
+  return null;
+}
+
+export function withSeen(seen: string[], columns: TypedColumn[]): string[] {
+  return [...new Set([...seen, ...columns.map(signatureOf)])];
+}
+
+/** A name comes once for each type that it has had. */
+export function namesIn(seen: string[]): string[] {
+  return seen.map((signature) => signature.slice(0, signature.lastIndexOf(' ')));
+}
+
+export function signatureOf({ name, type }: TypedColumn): string {
+  return `${name} ${typeNameOf(type)}`;
+}
+
+export function typeNameOf(type: TypedColumn['type']): string {
+  return type.kind === 'decimal' ? `decimal(${type.precision},${type.scale})` : type.kind;
+}

@@ -1,0 +1,66 @@
+import type { ComparisonRequest } from '@laketender/contracts';
+import {
+  columnNameOf,
+  positionOfColumn,
+  type InputRow,
+  type RowChange,
+  type TypedColumn,
+} from '@laketender/table-format';
+import type { TableDescription } from './database.ts';
+
+/** The Hudi table that a database's stream keeps equal to its source. */
+export interface Target {
+  key: string[];
+  /** Its key, partition and ordering fields. */
+  required: string[];
+  /** What a user has asked for, until it is done. */
+  request: ComparisonRequest | null;
+  /** Reads the table as of its last commit. `absent` are columns that are to be null. */
+  readChecksums(columns: TypedColumn[], absent: string[]): Promise<RowChecksums>;
+}
+
+/** A checksum of each row of the target, to compare the source's rows with. */
+export interface RowChecksums {
+  /** Leaves these keys out of the comparison, since the log has written them anew. */
+  skip(rows: InputRow[]): Promise<void>;
+  /** Notes that the source has these keys. */
+  confirm(rows: InputRow[]): Promise<void>;
+  /** Confirms the rows' keys, and gives the rows that the target lacks, has otherwise, or cannot hold. */
+  compare(rows: InputRow[]): Promise<{
+    differing: { row: InputRow; changes: RowChange[] }[];
+    unfit: { row: InputRow; column: string | undefined; reason: string }[];
+  }>;
+  /** Deletes for the keys that were neither confirmed nor skipped, and how many of those stay as other writers' rows. */
+  unconfirmed(removeOtherRows: boolean): AsyncGenerator<{ deletes: RowChange[]; kept: number }>;
+  close(): Promise<void>;
+}
+
+/** The source's names for these columns of the target. */
+export function sourceNamesOf(columns: { name: string }[], fields: string[]): string[] {
+  const named = fields.map((name) => ({ name }));
+  return columns.map(({ name }) => name).filter((name) => positionOfColumn(named, name) >= 0);
+}
+
+/** Says which two columns would be one in Hudi, if any. */
+export function clashOf(columns: { name: string }[]): string | undefined {
+  const names = new Map<string, string>();
+  for (const { name } of columns) {
+    const spelt = columnNameOf(name).toLowerCase();
+    if (names.has(spelt))
+      return `the columns ${names.get(spelt)} and ${name} would have the same name in Hudi`;
+    names.set(spelt, name);
+  }
+  return undefined;
+}
+
+/** Why the table's rows can no longer be told apart or placed in the target, if so. */
+export function misfitOf({ columns, key }: TableDescription, target: Target): string | undefined {
+  const clash = clashOf(columns);
+  if (clash) return clash;
+  const missing = target.required.find((name) => sourceNamesOf(columns, [name]).length === 0);
+  if (missing !== undefined)
+    return `the table no longer has the column ${missing}, which keys, partitions or orders the Hudi table`;
+  const recordKey = sourceNamesOf(columns, target.key);
+  if (key.every((name) => recordKey.includes(name))) return undefined;
+  return `the primary key is now ${key.join(', ')}, which the Hudi table's key ${target.key.join(', ')} does not hold`;
+}

@@ -1,0 +1,100 @@
+export interface TableName {
+  database: string;
+  table: string;
+}
+
+/** What a statement of the log does to the rows of one table. */
+export type Effect =
+  | { kind: 'none' }
+  /** It adds columns without values, or drops these, in lower case. */
+  | { kind: 'columns'; dropped: string[] }
+  /** `verb` is its first word. */
+  | { kind: 'rows'; verb: string };
+
+interface Token {
+  /** In upper case. Empty for a quoted name or a string. */
+  word: string;
+  /** In lower case. Undefined for a string or a sign. */
+  name?: string;
+}
+
+/** The server runs what is inside a comment that begins with `!`. */
+const TOKEN =
+  /\/\*M?!\d*|\*\/|\/\*.*?\*\/|(?:--\s|#)[^\n]*|('(?:[^'\\]|\\.|'')*')|`((?:[^`]|``)*)`|"((?:[^"]|"")*)"|([\w$\u0080-\uffff]+)|(\S)/gs;
+const HARMLESS =
+  /^(ANALYZE|OPTIMIZE|FLUSH|GRANT|REVOKE|SET (PASSWORD|DEFAULT)|DROP TEMPORARY|CREATE (OR REPLACE )?TEMPORARY|(CREATE|ALTER|DROP) (OR REPLACE )?(UNIQUE|FULLTEXT|SPATIAL|INDEX|VIEW|ALGORITHM|DEFINER|TRIGGER|PROCEDURE|FUNCTION|EVENT|USER|ROLE))\b/;
+const HARMLESS_CLAUSE =
+  /^((ADD|DROP|RENAME|ALTER) (INDEX|KEY|UNIQUE|FULLTEXT|SPATIAL|FOREIGN|CHECK|CONSTRAINT)|ALGORITHM|LOCK|COMMENT|AUTO_INCREMENT|(ENABLE|DISABLE) KEYS)\b/;
+/** With one of these, a clause that looks harmless gives rows values or removes them. */
+const CHANGES_ROWS = /\b(PARTITION|PRIMARY|SYSTEM|ENGINE)\b/;
+const GIVES_VALUES = /\b(DEFAULT(?! NULL)|NOT NULL|AS|AUTO_INCREMENT|SERIAL|KEY)\b/;
+
+/** Any statement that names the table changes its rows, unless it is known not to. `schema` is the statement's default. */
+export function effectOf(sql: string, schema: string, ours: TableName): Effect {
+  const tokens = tokensOf(sql);
+  const words = wordsOf(tokens);
+  const rows: Effect = { kind: 'rows', verb: tokens[0]?.word ?? '' };
+  const database = ours.database.toLowerCase();
+  if (/^(DROP|CREATE OR REPLACE) (DATABASE|SCHEMA)\b/.test(words))
+    return tokens.some(({ name }) => name === database) ? rows : { kind: 'none' };
+  const isOurs = (at: number): boolean =>
+    tokens[at]?.name === ours.table.toLowerCase() &&
+    tokens[at + 1]?.word !== '.' &&
+    (tokens[at - 1]?.word === '.' ? tokens[at - 2]?.name : schema.toLowerCase()) === database;
+  if (HARMLESS.test(words) || !tokens.some((_, at) => isOurs(at))) return { kind: 'none' };
+
+  const [lead] = /^(CREATE (OR REPLACE )?|ALTER (ONLINE )?)TABLE (IF (NOT )?EXISTS )?/.exec(words) ?? [];
+  if (!lead) return rows;
+  const first = lead.split(' ').length - 1;
+  const subject = tokens[first + 1]?.word === '.' ? first + 2 : first;
+  if (!isOurs(subject)) return /\b(RENAME|EXCHANGE|CONVERT)\b/.test(words) ? rows : { kind: 'none' };
+  if (lead.startsWith('CREATE')) return lead.includes('IF NOT') ? { kind: 'none' } : rows;
+  return effectOfClauses(clausesOf(tokens.slice(subject + 1))) ?? rows;
+}
+
+/** The strings of a type such as `enum('a','b')`, as the catalog spells it. */
+export function labelsIn(type: string): string[] {
+  const escapes: Record<string, string> = { 0: '\0', n: '\n', r: '\r' };
+  return [...type.matchAll(/'((?:[^'\\]|\\.|'')*)'/gs)].map(([, label]) =>
+    label!.replace(/''|\\(.)/gs, (_, letter: string = "'") => escapes[letter] ?? letter),
+  );
+}
+
+function effectOfClauses(clauses: Token[][]): Effect | undefined {
+  const dropped: string[] = [];
+  let changesColumns = false;
+  for (const clause of clauses) {
+    const words = wordsOf(clause);
+    if (CHANGES_ROWS.test(words)) return undefined;
+    if (HARMLESS_CLAUSE.test(words)) continue;
+    const [drop] = /^DROP (COLUMN )?(IF EXISTS )?/.exec(words) ?? [];
+    if (drop) dropped.push(clause[drop.split(' ').length - 1]?.name ?? '');
+    else if (!words.startsWith('ADD ') || GIVES_VALUES.test(words)) return undefined;
+    changesColumns = true;
+  }
+  return changesColumns ? { kind: 'columns', dropped } : { kind: 'none' };
+}
+
+function clausesOf(tokens: Token[]): Token[][] {
+  const clauses: Token[][] = [[]];
+  let depth = 0;
+  for (const token of tokens) {
+    depth += Number(token.word === '(') - Number(token.word === ')');
+    if (token.word === ',' && depth === 0) clauses.push([]);
+    else clauses.at(-1)!.push(token);
+  }
+  return clauses;
+}
+
+function tokensOf(sql: string): Token[] {
+  return [...sql.matchAll(TOKEN)].flatMap(([, string, ticked, quoted, bare, sign]): Token[] => {
+    if (bare !== undefined) return [{ word: bare.toUpperCase(), name: bare.toLowerCase() }];
+    const name = ticked?.replaceAll('``', '`') ?? quoted?.replaceAll('""', '"');
+    if (name !== undefined || string !== undefined) return [{ word: '', name: name?.toLowerCase() }];
+    return sign === undefined ? [] : [{ word: sign }];
+  });
+}
+
+function wordsOf(tokens: Token[]): string {
+  return tokens.map(({ word }) => word || '?').join(' ');
+}

@@ -1,0 +1,78 @@
+import { createRequire } from 'node:module';
+import { pathToFileURL } from 'node:url';
+import type { AnyBinlogEvent } from '@vlasky/zongji';
+
+// The library's own event loop stops at compressed transactions and partial updates, and describes old rows by the
+// present catalog. So we use its connection and its parsers, which it does not export, under a loop of our own.
+
+export interface Parser {
+  append(bytes: Buffer): void;
+  parseUnsignedNumber(bytes: number): number;
+  parseLengthCodedNumber(): number;
+  /** Without a length, all that is left. */
+  parseBuffer(length?: number): Buffer;
+  reachedPacketEnd(): boolean;
+}
+
+/** As in `information_schema.COLUMNS`. */
+export interface ColumnSchema {
+  COLUMN_NAME: string;
+  COLUMN_TYPE: string;
+  CHARACTER_SET_NAME: string | null;
+  ENUM_VALUES?: string[];
+  SET_VALUES?: string[];
+}
+
+export interface LoggedColumn {
+  name?: string;
+  type: number;
+  metadata?: Record<string, number> | undefined;
+}
+
+export interface LoggedTable {
+  columnSchemas: ColumnSchema[];
+  columns?: LoggedColumn[];
+}
+
+/** What the parsers ask of the library's main object. */
+export interface ParserContext {
+  useChecksum: false;
+  isMariaDb: boolean;
+  tableMap: Record<number, LoggedTable>;
+  connection: { config: object };
+  _skipSchema(database: string, table: string): boolean;
+  emit(event: 'error', error: Error): void;
+}
+
+type EventHeader = { nextPosition: number; size: number; eventType: number };
+
+interface Internals {
+  Parser: new () => Parser;
+  getEventClass: (
+    type: number,
+  ) => new (parser: Parser, header: EventHeader, context: ParserContext) => AnyBinlogEvent;
+  readMysqlValue: (
+    parser: Parser,
+    column: LoggedColumn,
+    schema?: ColumnSchema,
+    table?: LoggedTable,
+    context?: ParserContext,
+  ) => unknown;
+  uncompressBinlogEventPayload: (bytes: Buffer) => Buffer;
+}
+
+const main = pathToFileURL(createRequire(import.meta.url).resolve('@vlasky/zongji'));
+const modules = await Promise.all(
+  ['reader', 'code_map', 'common'].map(
+    (name) => import(new URL(`lib/${name}.js`, main).href) as Promise<object>,
+  ),
+);
+const internals = Object.assign({}, ...modules) as Internals;
+
+export const { getEventClass, readMysqlValue, uncompressBinlogEventPayload } = internals;
+
+export function parserOf(bytes: Buffer): Parser {
+  const parser = new internals.Parser();
+  parser.append(bytes);
+  return parser;
+}

@@ -1,0 +1,3 @@
+-- AlterTable
+ALTER TABLE "ingestions" ADD COLUMN     "lastComparison" JSONB,
+ADD COLUMN     "request" JSONB;
