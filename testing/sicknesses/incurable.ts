@@ -46,9 +46,9 @@ export const INCURABLE = {
     },
   },
   'a compaction plan whose input is gone': {
-    rule: 'unsafe-plan',
+    rule: 'damaged-file',
     severity: 'critical',
-    says: 'a file that is gone',
+    says: 'it is missing',
     async make(path) {
       const { logs } = await logged(path);
       await planCompaction(path);
@@ -106,9 +106,9 @@ export const INCURABLE = {
     make: () => ({ keepCommits: 1, longestQueryHours: 1_000_000 }),
   },
   'a lost base file': {
-    rule: 'metadata-drift',
+    rule: 'damaged-file',
     severity: 'critical',
-    says: 'current rows are lost',
+    says: 'it is missing',
     make: async (path) => rmSync((await logged(path)).base),
   },
   'a base file that is cut short': {

@@ -1,5 +1,5 @@
 import { expirePartitions } from '@laketender/engine';
-import { inspectTable, openTable } from '@laketender/table-format';
+import { inspectTable, instantTimeOf, openTable, wallTimeOf } from '@laketender/table-format';
 import { expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
@@ -170,6 +170,22 @@ it("holds a clean that someone asks for at a consumer's checkpoint, until it exp
   expect(await run({ service: 'cleaning', keepVersions: 1 })).toMatchObject({ state: 'succeeded' });
   expect(await service.api.all(`/tables/${table.id}/consumers`)).toMatchObject([
     { name: 'a/b', expired: true },
+  ]);
+});
+
+it('tells a consumer that a restore has undone what it read, and takes no checkpoint in the future', async () => {
+  const path = service.copyOf('v9_mor_restored');
+  const table = await service.api.register({ path, lock: NO_LOCK });
+  const { timeline } = await inspectTable(await openTable(path));
+  const { time } = timeline.find(({ action }) => action === 'restore');
+  const hold = (instant, status = 200) =>
+    service.api.expecting(status, 'PUT', `/tables/${table.id}/consumers/billing`, { instant });
+
+  expect(await hold(timeline[0].time)).toMatchObject({ problem: null });
+  await hold('20990101000000000', 422);
+  await hold(instantTimeOf(wallTimeOf(time) - 1));
+  expect(await service.api.all(`/tables/${table.id}/consumers`)).toMatchObject([
+    { problem: expect.stringContaining(`The restore ${time} has undone`) },
   ]);
 });
 

@@ -1,3 +1,4 @@
+import { withCleanRefusals } from '@laketender/table-format';
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { registerApi } from './commands/api.ts';
@@ -53,7 +54,11 @@ for (const register of [
   register(program);
 }
 
-await program.parseAsync().catch((error: Error & { exitStatus?: number }) => {
+// A server runs each job in a process of its own, which does the same.
+const run = (): Promise<Command> => program.parseAsync();
+const isServer = ['up', 'api', 'worker'].includes(process.argv[2] ?? '');
+
+await (isServer ? run() : withCleanRefusals(run)).catch((error: Error & { exitStatus?: number }) => {
   if (error instanceof CommanderError) {
     // Commander has printed its message already.
     process.exitCode = error.exitCode === 0 ? 0 : WRONG_CALL;

@@ -10,7 +10,7 @@ import { circumstancesOf, whyNoJobs } from '@laketender/policy';
 import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type ClaimedJob } from '@laketender/store';
 import type { Children } from './children.ts';
 import { sparingConsumers } from './consumers.ts';
-import { outcomeOfError } from './error-outcome.ts';
+import { jobOutcomeOfError } from './job/error-codes.ts';
 import { holdLease, type Lease } from './lease.ts';
 import {
   afterRecovery,
@@ -32,7 +32,7 @@ export async function runAttempt(
   const jobLog = await options.store.logs.writerFor(job);
   jobLog.add(`Attempt ${job.attempts} started on ${hostname()}, in pool ${job.pool}`);
   const lease = holdLease(job, jobLog, options);
-  const outcome = await attempt(job, options, children, lease, stopping).catch(outcomeOfError);
+  const outcome = await attempt(job, options, children, lease, stopping).catch(jobOutcomeOfError);
   jobLog.add(`Attempt ${job.attempts} ${outcome.kind}. ${outcome.reason}`);
   await lease.release();
   return outcome;
@@ -106,7 +106,8 @@ function onEngine(request: NewJob, engine: WorkerOptions['engine']): NewJob {
 }
 
 function obstacleTo({ failures, table }: ClaimedJob, { request }: WorkOrder): AttemptOutcome | undefined {
-  if (failures >= MAX_FAILURES) return { kind: 'failed', reason: ABANDONED, retryable: true };
+  if (failures >= MAX_FAILURES)
+    return { kind: 'failed', reason: ABANDONED, retryable: true, result: { code: 'worker-lost' } };
   const reason = whyNoJobs(toTableSettings(table), request.service);
-  return reason === undefined ? undefined : { kind: 'skipped', reason };
+  return reason === undefined ? undefined : { kind: 'skipped', reason, result: { code: 'not-allowed' } };
 }

@@ -79,7 +79,13 @@ export class Child {
     if (outcome && !wasStopped) return outcome;
     return (
       whyEnded(controls) ??
-      outcome ?? { kind: 'failed', reason: describeDeath(this.process), retryable: true, hasDied: true }
+      outcome ?? {
+        kind: 'failed',
+        reason: describeDeath(this.process),
+        retryable: true,
+        hasDied: true,
+        result: { code: 'worker-lost' },
+      }
     );
   }
 
@@ -146,11 +152,18 @@ function whyEnded({ stopping, cancelled, overdue, kill }: Controls): AttemptOutc
       kind: 'failed',
       reason: `It ran past its worker's time limit of ${String(overdue.reason)} s.`,
       retryable: false,
+      result: { code: 'timeout' },
     };
   }
   if (stopping?.aborted)
     return { kind: 'interrupted', reason: 'Its worker was stopped. The job runs again on the next one.' };
-  if (kill.aborted) return { kind: 'failed', reason: 'Its worker lost the lease.', retryable: true };
+  if (kill.aborted)
+    return {
+      kind: 'failed',
+      reason: 'Its worker lost the lease.',
+      retryable: true,
+      result: { code: 'worker-lost' },
+    };
   return undefined;
 }
 

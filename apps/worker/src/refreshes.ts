@@ -69,6 +69,7 @@ export class Refreshes {
     const places = sources.map(async ({ name, tableId, table: source }) => ({
       ...{ name, location: await roots.resolveTable(source.path) },
       ...{ timezone: writerSchema.parse(source.writer).timezone, until: points[tableId] },
+      release: writerSchema.parse(source.writer).release,
     }));
     const sourcePlaces = await Promise.all(places);
     const place = await writablePlaceOf(table, roots);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findingSchema, isDoctorRule } from '@laketender/contracts';
+import { findingSchema, isDoctorRule, isLastingCode } from '@laketender/contracts';
 import { repeat, withLogFields, type Consumer, type Log, type Store } from '@laketender/store';
 import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
@@ -72,7 +72,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
       .array()
       .parse(job.table.findings)
       .some(({ rule }) => isDoctorRule(rule));
-    if (!job.dryRun && (wasSick || job.service === 'repair'))
+    // One that can never run may have met what a checkup would name.
+    if (!job.dryRun && (wasSick || job.service === 'repair' || isLastingCode(outcome.result?.code)))
       await store.examinations.askForCheckup(job.tableId);
     await store.jobs.settle(job, outcome);
     log(`${title} ${outcome.kind}. ${outcome.reason}`);

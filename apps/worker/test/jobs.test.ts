@@ -83,10 +83,21 @@ it('makes one job of requests that share an Idempotency-Key, and refuses the key
   expect(await jobsOf(table)).toEqual([job]);
 });
 
-it('skips a table that the engine refuses, with its reason and no retry', async () => {
+it('fails a job that can never run, with a code, and opens a finding', async () => {
+  const table = await register('v9_mor_payload_custom');
+  expect(await run(table)).toMatchObject({ state: 'failed', code: 'unsupported', attempts: 1 });
+  await eventually(async () =>
+    expect((await service.api.get(`/tables/${table.id}/examination`)).findings).toMatchObject([
+      { rule: 'unsafe-merge' },
+    ]),
+  );
+});
+
+it('skips a job that must wait for a write, with its reason and no retry', async () => {
   const table = await register('v6_mor_failed_write');
   expect(await run(table)).toMatchObject({
     state: 'skipped',
+    code: 'table-busy',
     attempts: 1,
     reason: expect.stringMatching(/^Refused: /),
   });
@@ -138,6 +149,7 @@ it('skips a queued job whose table has lost its lock since', async () => {
   release();
   expect(await service.api.finished(second)).toMatchObject({
     state: 'skipped',
+    code: 'not-allowed',
     reason: expect.stringContaining('No lock'),
   });
 });

@@ -134,7 +134,8 @@ it('expires a partition, restores the savepoint from before that, and deletes th
   // Whoever asks for this one has not seen the expiry.
   expect(await service.api.run(table, { service: 'restore', savepoint, lastWrite: savepoint })).toMatchObject(
     {
-      state: 'skipped',
+      state: 'failed',
+      code: 'refused',
       reason: expect.stringContaining(`would also undo the replacecommit ${expired}`),
     },
   );
@@ -153,7 +154,7 @@ it('expires a partition, restores the savepoint from before that, and deletes th
 
 it('says that its worker has no Spark, to a trial on a table with no lock too', async () => {
   const observed = await service.api.register({ path: service.copyOf('v9_mor_backlog') });
-  const noSpark = { state: 'skipped', reason: expect.stringMatching(/spark/i) };
+  const noSpark = { state: 'failed', code: 'refused', reason: expect.stringMatching(/spark/i) };
   expect(await service.api.run(observed, { service: 'trial' })).toMatchObject(noSpark);
   expect(
     await service.api.run(await register('v9_mor_backlog'), { service: 'compaction', engine: 'spark' }),

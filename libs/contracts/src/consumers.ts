@@ -19,6 +19,12 @@ export const consumerSchema = z
     instant: z.string(),
     expiresAt: z.iso.datetime(),
     expired: z.boolean().describe('An expired checkpoint holds nothing back.'),
+    problem: z
+      .string()
+      .nullable()
+      .describe(
+        'Why the consumer cannot go on from its checkpoint, as after a restore. It must then start over.',
+      ),
     updatedAt: z.iso.datetime(),
     derived: z
       .object({ kind: z.enum(DERIVED_KINDS), id: z.uuid(), name: z.string() })

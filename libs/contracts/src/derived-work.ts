@@ -37,7 +37,11 @@ export const refreshOrderSchema = z.object({
   kind,
   sql: z.string(),
   sources: z.array(
-    placeSchema.extend({ timezone: z.string().optional(), until: pinSchema.shape.point.optional() }),
+    placeSchema.extend({
+      timezone: z.string().optional(),
+      release: z.string().optional(),
+      until: pinSchema.shape.point.optional(),
+    }),
   ),
   rebuilds: z.boolean(),
   path: z.string(),

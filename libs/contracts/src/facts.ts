@@ -110,7 +110,19 @@ export const factsSchema = z.object({
     ),
   oldestPartitionAt: moment
     .nullable()
-    .describe('The earliest of the times at which each partition last got a file.'),
+    .describe(
+      "The earliest of the times at which each partition's rows were last written. Services do not count.",
+    ),
+  mayHaveOlderPartition: z
+    .boolean()
+    .optional()
+    .describe(
+      'Some files are of archived commits, which may have been services that only rewrote older rows.',
+    ),
+  oldestPartitionDate: moment
+    .nullable()
+    .optional()
+    .describe("The earliest end of a date that a partition's path names."),
   metadataDeltaCommits: z.int().nullable().describe("Since the metadata table's last compaction."),
   runByOthers: z
     .partialRecord(scheduledServiceSchema, z.object({ time: z.string(), at: moment }))

@@ -14,6 +14,7 @@ export * from './history.ts';
 export * from './ingestion-sources.ts';
 export * from './ingestion-work.ts';
 export * from './ingestions.ts';
+export * from './job-codes.ts';
 export * from './job-requests.ts';
 export * from './job-roles.ts';
 export * from './jobs.ts';

@@ -155,11 +155,11 @@ const restore = requestFor('restore', {
 
 const expiry = requestFor('expiry', {
   ...nativeOnly,
-  olderThanDays: z
-    .number()
-    .positive()
-    .max(100_000)
-    .describe('Drop the partitions that were last written to longer ago.'),
+  olderThanDays: z.number().positive().max(100_000).describe('Drop the partitions that are older.'),
+  by: z
+    .enum(['last-write', 'partition-date'])
+    .optional()
+    .describe("The age of a partition's last write, which is the default, or of the date in its path."),
   partitions,
   force: despiteFlink,
 });

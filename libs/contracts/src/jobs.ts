@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { jobCodeSchema } from './job-codes.ts';
 import { newJobSchema, serviceSchema } from './job-requests.ts';
 import { pageQuerySchema } from './paging.ts';
 import { previewSchema } from './plans.ts';
@@ -21,6 +22,7 @@ export type JobQuery = z.infer<typeof jobQuerySchema>;
 
 /** What a job has to show. Each part is null where it does not apply. */
 export const jobResultSchema = z.object({
+  code: jobCodeSchema.nullable().default(null).describe('Why a job ended without success, for programs.'),
   receipt: jobReceiptSchema.nullable().default(null),
   preview: previewSchema.nullable().default(null),
   trial: trialSchema.nullable().default(null),

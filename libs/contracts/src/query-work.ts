@@ -57,6 +57,7 @@ export type QueryOrder = z.infer<typeof queryOrderSchema>;
 export const querySourceSchema = z.object({
   location: z.string(),
   timezone: z.string().optional(),
+  writer: z.object({ release: z.string().optional() }).optional(),
   pin: pinSchema.optional(),
   guard: z.object({ masks: masksSchema, view: viewGuardSchema.optional(), hashKey: z.string() }).optional(),
   isSecret: z.boolean().optional(),

@@ -67,12 +67,10 @@ const SECTIONS = {
     enabled: z.boolean().describe('Serves the metadata table when no writer does.'),
   }),
   expiry: z.strictObject({
-    olderThanDays: z
-      .number()
-      .positive()
-      .max(36_500)
-      .nullable()
-      .describe('Drop partitions last written so long ago.'),
+    olderThanDays: z.number().positive().max(36_500).nullable().describe('Drop partitions that are so old.'),
+    by: z
+      .enum(['last-write', 'partition-date'])
+      .describe("The age of a partition's last write, or of the date in its path."),
   }),
   scheduling: z.strictObject({
     priority: z.enum(['low', 'normal', 'high']).describe('Against other tables of the pool.'),

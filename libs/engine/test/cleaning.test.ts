@@ -192,7 +192,7 @@ describe('a clean', () => {
     const [{ partition, fileId, baseFile }] = caseOf('v6_mor_change_capture').latestFileSlices;
     expect((await wouldClean(path, { keepVersions: 1 })).join()).toContain(fileId);
     rmSync(join(path, partition, baseFile));
-    expect((await wouldClean(path, { keepVersions: 1 })).join()).not.toContain(fileId);
+    await expect(wouldClean(path, { keepVersions: 1 })).rejects.toThrow(/held by the finding damaged-file/);
   });
 
   it('plans again if a savepoint is made while it lists the table', async () => {

@@ -162,6 +162,7 @@ describe('what is not yet a sickness', () => {
       check.examine(patient).finally(() => put(path, '.hoodie/hoodie.properties', properties));
     expect(await format.examine(storage, [{ ...check, examine }], {})).toEqual({
       symptoms: [],
+      effects: [],
       unchecked: [],
     });
   });
@@ -185,7 +186,7 @@ describe('rows-changed', () => {
     ]);
     const { findings } = await repairTable(path, { ...SHARED, rule: 'rows-changed' });
     expect(findings).toMatchObject([{ repairable: false, remedy: expect.stringContaining('are held') }]);
-    await expect(cleanTable(path, { ...SHARED, keepVersions: 1 })).rejects.toThrow(/is not cleaned/);
+    await expect(cleanTable(path, { ...SHARED, keepVersions: 1 })).rejects.toThrow(format.HeldError);
     await expect(archiveTable(path, SHARED)).rejects.toThrow(/is not archived/);
   });
 });

@@ -163,11 +163,15 @@ function dueSinceOf({ previous, jobs, now }: Situation, service: ScheduledServic
   return since ? Math.max(Date.parse(since), ranAt) : now;
 }
 
-/** A failed write or a pending plan stands in the others' way. Otherwise they go as they fell due, and then in order. */
+/**
+ * A failed write or a pending plan stands in the others' way, and what expires need not be rewritten first. Otherwise
+ * they go as they fell due, and then in order.
+ */
 function firstInTurn(weighed: Weighed[]): Weighed | undefined {
   const ready = weighed.filter((each) => each.ready);
   return (
     ready.find(({ decision, ready }) => decision.service === 'rollback' || ready?.work.plan) ??
+    ready.find(({ decision }) => decision.service === 'expiry') ??
     ready.toSorted((a, b) => a.ready!.dueSince - b.ready!.dueSince)[0]
   );
 }

@@ -1,4 +1,4 @@
-import type { Decision, Finding, Health, Holder } from '@laketender/contracts';
+import { isLastingCode, type Decision, type Finding, type Health, type Holder } from '@laketender/contracts';
 import { foreignRun, streakOf } from './holds.ts';
 import type { Situation } from './situation.ts';
 import { lasting, MINUTE } from './words.ts';
@@ -101,9 +101,19 @@ function ofService(
   const findings: Finding[] = [];
   const streak = streakOf(situation, service);
   const failed = streak.filter((job) => job.state === 'failed');
-  const skipped = streak.filter((job) => job.state === 'skipped');
+  // An expiry also runs just to read the partitions' ages, and then mostly finds nothing.
+  const skipped = streak.filter((job) => job.state === 'skipped' && (service !== 'expiry' || job.code));
   const grace = situation.settings.scheduling.graceMinutes * MINUTE;
-  if (state !== 'not-needed' && failed.length >= FAILURES_IN_A_ROW) {
+  if (state !== 'not-needed' && failed[0] && isLastingCode(failed[0].code)) {
+    findings.push({
+      rule: 'jobs-failing',
+      service,
+      severity: 'critical',
+      summary: `The ${service} is needed, and cannot run.`,
+      evidence: failed[0].reason,
+      remedy: 'Remove the cause that the job names, or switch the service off for this table.',
+    });
+  } else if (state !== 'not-needed' && failed.length >= FAILURES_IN_A_ROW) {
     findings.push({
       rule: 'jobs-failing',
       service,

@@ -44,6 +44,7 @@ export interface PastJob {
   service: Service;
   state: JobState;
   reason: string;
+  code?: string | null;
   endedAt: number | null;
   /** From the receipt of a job that succeeded. */
   took: { files: number; bytes: number; ms: number } | null;

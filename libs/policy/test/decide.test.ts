@@ -632,3 +632,43 @@ describe('beside a stream on table version 6', () => {
     );
   });
 });
+
+describe('expiry', () => {
+  const expiring = (expiry = {}, rest = {}) => ({
+    overrides: { expiry: { olderThanDays: 2, ...expiry } },
+    ...rest,
+  });
+  const nextOf = (facts, given) => decide(situation(facts, given)).next?.request;
+
+  it('comes before the clustering of what it drops', () => {
+    const facts = { ...crowded(144 * HOUR), oldestPartitionAt: ago(144 * HOUR) };
+    expect(nextOf(facts, {})).toMatchObject({ service: 'clustering' });
+    expect(nextOf(facts, expiring())).toEqual({ service: 'expiry', olderThanDays: 2 });
+  });
+
+  it("goes by a partition's date if it is told to", () => {
+    const by = 'partition-date';
+    expect(nextOf({ oldestPartitionDate: ago(49 * HOUR) }, expiring({ by }))).toMatchObject({
+      service: 'expiry',
+      by,
+    });
+    expect(
+      nextOf({ oldestPartitionDate: ago(HOUR), oldestPartitionAt: ago(99 * HOUR) }, expiring({ by })),
+    ).toBeUndefined();
+  });
+
+  it('reads the ages from the files every 6 hours, where the timeline does not give them', () => {
+    const after = (hours) => expiring({}, { jobs: [job('expiry', 'skipped', hours * HOUR)] });
+    expect(nextOf({ mayHaveOlderPartition: true }, after(5))).toBeUndefined();
+    expect(nextOf({ mayHaveOlderPartition: true }, after(7))).toMatchObject({ service: 'expiry' });
+  });
+});
+
+it('opens a finding at the first job that can never run', () => {
+  const rulesAfter = (code) => {
+    const given = situation(DUE, { jobs: [{ ...job('compaction', 'failed', 1000), code }] });
+    return findingsOf(given, decide(given).decisions).map(({ rule }) => rule);
+  };
+  expect(rulesAfter('unsupported')).toContain('jobs-failing');
+  expect(rulesAfter('storage')).not.toContain('jobs-failing');
+});

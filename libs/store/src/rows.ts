@@ -36,6 +36,7 @@ export function toTablePolicy({
 
 export function toJob(row: Omit<JobRow, 'table' | 'baseline'> & { table: Job['table'] }): Job {
   const request = newJobSchema.parse(row.request);
+  const result = jobResultSchema.parse(row.result ?? {});
   return {
     id: row.id,
     table: { id: row.table.id, name: row.table.name },
@@ -49,11 +50,18 @@ export function toJob(row: Omit<JobRow, 'table' | 'baseline'> & { table: Job['ta
     pool: row.pool,
     requestedBy: row.requestedBy,
     cancelledBy: row.cancelledBy,
-    ...jobResultSchema.parse(row.result ?? {}),
+    ...result,
+    code: row.state === 'succeeded' ? null : (result.code ?? codeOfState(row)),
     createdAt: row.createdAt.toISOString(),
     startedAt: row.startedAt?.toISOString() ?? null,
     finishedAt: row.finishedAt?.toISOString() ?? null,
   };
+}
+
+/** For a job whose end has no more exact code. Earlier releases stored a refusal as skipped. */
+function codeOfState({ state, reason }: Pick<JobRow, 'state' | 'reason'>): Job['code'] {
+  if (state === 'skipped') return reason.startsWith('Refused: ') ? 'refused' : 'nothing-to-do';
+  return state === 'failed' ? 'error' : state === 'cancelled' ? 'cancelled' : null;
 }
 
 /** Prisma has its own word for SQL's NULL in a JSON column. */

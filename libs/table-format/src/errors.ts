@@ -16,6 +16,12 @@ export class RefusedError extends LaketenderError {
 /** A refusal for want of a feature that Hudi's own code has, and not for safety. The Spark engine can do the work. */
 export class UnsupportedError extends RefusedError {}
 
+/** A refusal that ends by itself, once a write or a service that is in flight has ended. */
+export class TableBusyError extends RefusedError {}
+
+/** A refusal for a finding of the doctor, which the work would make worse or permanent. */
+export class HeldError extends RefusedError {}
+
 export class NotATableError extends LaketenderError {}
 
 export class DamagedFileError extends LaketenderError {

@@ -218,11 +218,12 @@ describe('the indexed columns', () => {
     ]);
   });
 
-  it('fail the commit if a declared one has a value that the index cannot hold', async () => {
+  it('lose a declared one that has a value which the index cannot hold', async () => {
     const path = copyOfTable('v8_mor_backlog');
     declare(path, 'vast');
 
-    await expect(indexedAfter(path)).rejects.toThrow(/the column vast cannot be indexed/);
+    expect(await indexedAfter(path)).toEqual(['_hoodie_record_key', 'ts']);
+    expect(readFileSync(join(path, '.hoodie/.index_defs/index.json'), 'utf8')).not.toContain('vast');
   });
 });
 

@@ -1,37 +1,45 @@
 import { consumerNameSchema } from '@laketender/contracts';
 import type { Checkpoint, Consumer, DerivedKind, Page, PageQuery } from '@laketender/contracts';
 import { AT_ONCE, holdOf, Store, type ConsumerRow } from '@laketender/store';
-import { Injectable, NotFoundException } from '@nestjs/common';
+import { messageOf, problemsOfCheckpoints, wallTimeOf } from '@laketender/table-format';
+import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
+import { TableViews } from '../contents/table-views.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 
 /** The steps and projections that read a table, by their names as its consumers. */
 type Readers = Map<string, Consumer['derived']>;
 
+/** No writer's wall clock is further ahead of UTC, with an hour to spare. */
+const MAX_ZONE_OFFSET_MS = 15 * 3_600_000;
+
 @Injectable()
 export class ConsumersService {
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly views: TableViews,
+  ) {}
 
   async list(tableId: string, { cursor, limit }: PageQuery): Promise<Page<Consumer>> {
     if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
     const where = { tableId, name: { gt: keyAfter(cursor, consumerNameSchema) } };
     const rows = await this.store.db.consumer.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
-    const readers = await this.readersOf(tableId);
-    return toPage(
-      rows.map((row) => toConsumer(row, readers)),
-      limit,
-      ({ name }) => name,
-    );
+    return toPage(await this.toConsumers(tableId, rows), limit, ({ name }) => name);
   }
 
   async get(tableId: string, name: string): Promise<Consumer> {
     const row = await this.store.db.consumer.findUnique({ where: { tableId_name: { tableId, name } } });
     if (!row) throw noSuchConsumer(tableId, name);
-    return toConsumer(row, await this.readersOf(tableId));
+    return (await this.toConsumers(tableId, [row]))[0]!;
   }
 
   async save(tableId: string, name: string, { instant, expiresInHours }: Checkpoint): Promise<Consumer> {
     const updatedAt = await this.store.now();
+    if (wallTimeOf(instant) > updatedAt.getTime() + MAX_ZONE_OFFSET_MS) {
+      throw new UnprocessableEntityException(
+        `The checkpoint ${instant} is in the future, so the consumer would miss every write until then.`,
+      );
+    }
     const data = {
       instant,
       updatedAt,
@@ -46,13 +54,32 @@ export class ConsumersService {
       const where = { tableId_name: { tableId, name } };
       return tx.consumer.upsert({ where, create: { tableId, name, ...data }, update: data });
     });
-    return toConsumer(row, await this.readersOf(tableId));
+    return (await this.toConsumers(tableId, [row]))[0]!;
   }
 
   async remove(tableId: string, name: string): Promise<void> {
     const { count } = await this.store.db.consumer.deleteMany({ where: { tableId, name } });
     if (count === 0) throw noSuchConsumer(tableId, name);
     await this.store.db.table.updateMany({ where: { id: tableId }, data: { nextDecisionAt: AT_ONCE } });
+  }
+
+  private async toConsumers(tableId: string, rows: ConsumerRow[]): Promise<Consumer[]> {
+    const readers = await this.readersOf(tableId);
+    // A step or a projection starts over by itself.
+    const outside = rows.filter(({ name }) => !readers.has(name));
+    const problems = await this.problemsOf(tableId, outside);
+    return rows.map((row) => toConsumer(row, readers, problems[outside.indexOf(row)] ?? null));
+  }
+
+  /** A checkpoint can be saved and read while its table cannot. */
+  private async problemsOf(tableId: string, rows: ConsumerRow[]): Promise<(string | null)[]> {
+    if (rows.length === 0) return [];
+    const checkpoints = rows.map(({ instant }) => instant);
+    try {
+      return await this.views.withTable(tableId, (table) => problemsOfCheckpoints(table, checkpoints));
+    } catch (error) {
+      return rows.map(() => `The table cannot be read: ${messageOf(error)}`);
+    }
   }
 
   private async readersOf(tableId: string): Promise<Readers> {
@@ -70,12 +97,17 @@ function noSuchConsumer(tableId: string, name: string): NotFoundException {
   return new NotFoundException(`The table ${tableId} has no consumer "${name}".`);
 }
 
-function toConsumer({ name, instant, expiresAt, updatedAt }: ConsumerRow, readers: Readers): Consumer {
+function toConsumer(
+  { name, instant, expiresAt, updatedAt }: ConsumerRow,
+  readers: Readers,
+  problem: string | null,
+): Consumer {
   return {
     name,
     instant,
     expiresAt: expiresAt.toISOString(),
     expired: expiresAt <= new Date(),
+    problem,
     updatedAt: updatedAt.toISOString(),
     derived: readers.get(name) ?? null,
   };

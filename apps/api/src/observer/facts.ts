@@ -35,9 +35,6 @@ export async function factsOf(view: TableView, pendingBefore?: Facts['pending'])
     pendingOf(view, pendingBefore),
     metadataOf(view),
   ]);
-  const oldestPartitionMs = least(
-    partitions.filter(({ slices }) => slices.length > 0).map(({ lastFileMs }) => lastFileMs),
-  );
   return {
     type: table.config.type,
     tableVersion: table.config.version,
@@ -54,9 +51,23 @@ export async function factsOf(view: TableView, pendingBefore?: Facts['pending'])
     backlog: backlogOf(slicesOf(free), instants),
     crowded: crowdedOf(free),
     superseded: supersededOf(view, writes),
-    oldestPartitionAt: oldestPartitionMs === null ? null : iso(oldestPartitionMs),
+    ...agesOf(view),
     metadataDeltaCommits: metadata && format.deltaCommitsSinceCompaction(metadata.timeline).length,
     runByOthers: runByOthersOf(instants),
+  };
+}
+
+function agesOf({
+  partitions,
+  clock,
+}: TableView): Pick<Facts, 'oldestPartitionAt' | 'mayHaveOlderPartition' | 'oldestPartitionDate'> {
+  const filled = partitions.filter(({ slices }) => slices.length > 0);
+  const writtenMs = least(filled.map(({ lastWriteMs }) => lastWriteMs));
+  const dateMs = least(filled.flatMap(({ partition }) => format.endOfPartitionDate(partition) ?? []));
+  return {
+    oldestPartitionAt: writtenMs === null ? null : iso(writtenMs),
+    mayHaveOlderPartition: filled.some(({ isLastWriteArchived }) => isLastWriteArchived),
+    oldestPartitionDate: dateMs === null ? null : iso(dateMs - clock.offsetMs(dateMs)),
   };
 }
 

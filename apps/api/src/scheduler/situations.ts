@@ -76,6 +76,7 @@ interface JobRecord {
   service: Service;
   state: JobState;
   reason: string;
+  code: string | null;
   finishedAt: Date | null;
   files: number | null;
   bytes: number | null;
@@ -216,7 +217,7 @@ export class Situations {
           SELECT service FROM jobs WHERE "tableId" = t.id AND service = ANY (${SERVICES}::text[]) AND NOT "dryRun"
           ORDER BY id DESC LIMIT 1) AS last)
       SELECT j.* FROM pairs, LATERAL (
-        SELECT id, "tableId", service, state::text, reason, "finishedAt",
+        SELECT id, "tableId", service, state::text, reason, "finishedAt", result ->> 'code' AS code,
           (result #>> '{receipt,before,files}')::float8 AS files,
           (result #>> '{receipt,before,bytes}')::float8 AS bytes,
           (result #>> '{receipt,wallMs}')::float8 AS ms
@@ -254,7 +255,7 @@ function briefOf(
   };
 }
 
-function toPastJob({ service, state, reason, finishedAt, files, bytes, ms }: JobRecord): PastJob {
+function toPastJob({ service, state, reason, code, finishedAt, files, bytes, ms }: JobRecord): PastJob {
   const took = files === null || bytes === null || ms === null ? null : { files, bytes, ms };
-  return { service, state, reason, endedAt: finishedAt?.getTime() ?? null, took };
+  return { service, state, reason, code, endedAt: finishedAt?.getTime() ?? null, took };
 }

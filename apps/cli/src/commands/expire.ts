@@ -1,27 +1,30 @@
 import type { ExpiredPartition, ExpiryReceipt, ExpirySummary } from '@laketender/engine';
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { printOutcome, repeated, runOptionsOf, tableCommand } from '../table/run-service.ts';
 import type { ServiceFlags, Wording } from '../table/run-service.ts';
 import { counted, describeFootprint } from '../table/words.ts';
 
 interface ExpireFlags extends ServiceFlags {
   olderThanDays: number;
+  by?: 'last-write' | 'partition-date';
   partition?: string[];
   force?: boolean;
 }
 
 export function registerExpire(program: Command): void {
   tableCommand(program, 'expire', 'drop the partitions that nothing has written to for so long')
-    .requiredOption(
-      '--older-than-days <days>',
-      'the age of a last write at which a partition is dropped',
-      parseDays,
+    .requiredOption('--older-than-days <days>', 'the age at which a partition is dropped', parseDays)
+    .addOption(
+      new Option(
+        '--by <age>',
+        "the age of a partition's last write (the default), or of the date in its path",
+      ).choices(['last-write', 'partition-date']),
     )
     .option('--partition <path>', 'only this partition; can be repeated', repeated)
     .option('--force', 'drop partitions of a table that Flink writes')
     .action(async (path: string, flags: ExpireFlags, command: Command) => {
-      const { olderThanDays, partition: partitions, force } = flags;
-      const options = { ...runOptionsOf(flags, command), olderThanDays, partitions, force };
+      const { olderThanDays, by, partition: partitions, force } = flags;
+      const options = { ...runOptionsOf(flags, command), olderThanDays, by, partitions, force };
       const { expirePartitions } = await import('@laketender/engine');
       await printOutcome(await expirePartitions(path, options), flags, WORDING);
     });

@@ -5,6 +5,7 @@ import { parseSize, wholeNumber } from '../service/flags.ts';
 import { RemoteCheckpoint } from '../table/checkpoint.ts';
 import { TABLE_PATH, parseZone } from '../table/flags.ts';
 import { interruption, pause, print } from '../table/terminal.ts';
+import { parseRelease } from '../table/writer-flags.ts';
 
 interface ReadFlags {
   format?: ReadFormat;
@@ -17,6 +18,7 @@ interface ReadFlags {
   interval: number;
   consumer?: string;
   timezone?: string;
+  writerRelease?: string;
   memory?: number;
 }
 
@@ -47,6 +49,7 @@ export function registerRead(program: Command): void {
     .addOption(new Option('--format <format>', 'how to print the rows (default: table)').choices(formats))
     .addOption(new Option('--json', 'print one JSON document: an array of rows').conflicts('format'))
     .option('--timezone <zone>', "the writers' time zone, to place a time on a LOCAL timeline", parseZone)
+    .option('--writer-release <release>', "the writers' release of Hudi, whose merge to follow", parseRelease)
     .option('--memory <size>', 'memory for the whole command (default: 1GB)', parseSize)
     .action(async (path: string, flags: ReadFlags) => {
       if (flags.format === 'parquet' && process.stdout.isTTY)
@@ -68,7 +71,9 @@ async function read(path: string, flags: ReadFlags): Promise<void> {
   const format = flags.json ? 'json' : (flags.format ?? (follow ? 'jsonl' : 'table'));
   const printRows = async (selection: Selection, onRange?: ReadOptions['onRange']): Promise<void> => {
     const options = { format, selection, onRange, readOptimized, memoryBytes: flags.memory, signal };
-    await print(readTable(await openTable(path, { timezone }), options));
+    await print(
+      readTable(await openTable(path, { timezone, writer: { release: flags.writerRelease } }), options),
+    );
   };
   if (flags.since === undefined && !changes && !follow && flags.consumer === undefined)
     return printRows({ kind: 'snapshot', asOf });

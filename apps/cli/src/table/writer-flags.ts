@@ -44,7 +44,7 @@ export function writerOf(flags: WriterFlags): WriterDeclaration {
   };
 }
 
-function parseRelease(text: string): string {
+export function parseRelease(text: string): string {
   if (HUDI_RELEASE.test(text)) return text;
   throw new InvalidArgumentError('Give a release of Hudi, such as 1.0.2.');
 }

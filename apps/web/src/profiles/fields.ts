@@ -52,6 +52,7 @@ const WORDS: Record<SettingName, [label: string, unit?: Unit]> = {
   keepMin: ['Fewest writes'],
   keepMax: ['Most writes'],
   olderThanDays: ['Older than', 'days'],
+  by: ['Age of'],
   priority: ['Priority'],
   windows: ['Windows'],
   bytesPerDay: ['Limit for a day', 'bytes'],

@@ -75,9 +75,10 @@ function Losses({ before, after }: Pick<ReviewProps, 'before' | 'after'>) {
           {formatCount(will.commits, 'commit')}, the last {formatCount(will.hours, 'hour')} and savepoints.
         </Notice>
       )}
-      {will.days < was.days && (
+      {(will.days < was.days || (will.days < Infinity && will.isByDate && !was.isByDate)) && (
         <Notice tone="warn">
-          Partitions last written over {formatCount(will.days, 'day')} ago will be dropped, with their rows.
+          Partitions {will.isByDate ? 'whose date ended' : 'last written'} over{' '}
+          {formatCount(will.days, 'day')} ago will be dropped, with their rows.
         </Notice>
       )}
     </>
@@ -91,6 +92,7 @@ function retentionOf(settings: EffectiveSetting[]) {
     commits: cleans ? limit('cleaning.keepCommits') : Infinity,
     hours: cleans ? limit('cleaning.keepHours') : Infinity,
     days: limit('expiry.olderThanDays'),
+    isByDate: effectiveValue(settings, 'expiry.by') === 'partition-date',
   };
 }
 

@@ -105,7 +105,13 @@ export const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
     { name: 'force', label: 'Do it now, though it is not due', kind: 'switch' },
   ],
   expiry: [
-    { name: 'olderThanDays', label: 'Days since the last write', kind: 'amount', required: true },
+    { name: 'olderThanDays', label: 'Older than (days)', kind: 'amount', required: true },
+    {
+      name: 'by',
+      label: 'Age of',
+      kind: 'choice',
+      options: { 'last-write': "The partition's last write", 'partition-date': 'The date in its path' },
+    },
     PARTITIONS,
     DESPITE_FLINK,
   ],

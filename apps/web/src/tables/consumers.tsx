@@ -27,9 +27,15 @@ const COLUMNS: Column<Consumer>[] = [
   { title: 'Has read up to', cell: ({ instant }) => <span className="mono">{instant}</span> },
   {
     title: 'State',
-    cell: ({ expired }) => (
-      <Badge tone={expired ? 'warn' : 'good'}>{expired ? 'Expired' : 'Protected'}</Badge>
-    ),
+    cell: ({ expired, problem }) =>
+      problem === null ? (
+        <Badge tone={expired ? 'warn' : 'good'}>{expired ? 'Expired' : 'Protected'}</Badge>
+      ) : (
+        <>
+          <Badge tone="bad">Cannot continue</Badge>
+          <small>{problem}</small>
+        </>
+      ),
   },
   { title: 'Reported', cell: ({ updatedAt }) => <RelativeTime iso={updatedAt} /> },
   { title: 'Expires', cell: ({ expiresAt, derived }) => (derived ? 'Never' : <Time iso={expiresAt} />) },

@@ -49,7 +49,7 @@ export function outcomeOfTrial(trial: TrialReport): AttemptOutcome {
   if (trial.status === 'same')
     return { kind: 'succeeded', reason: 'Both engines gave the same rows.', result };
   const reason = 'The engines gave different rows. Do not run this service natively on the table.';
-  return { kind: 'failed', reason, retryable: false, result };
+  return { kind: 'failed', reason, retryable: false, result: { ...result, code: 'rows-differ' } };
 }
 
 function whyThisEngine({ engine }: NewJob): string {

@@ -1,6 +1,12 @@
 import type { AttemptOutcome, WorkOrder } from '@laketender/contracts';
-import { LaketenderError, messageOf, openTable, tidyAfterDeaths } from '@laketender/table-format';
-import { outcomeOfError } from '../error-outcome.ts';
+import {
+  LaketenderError,
+  messageOf,
+  openTable,
+  tidyAfterDeaths,
+  withCleanRefusals,
+} from '@laketender/table-format';
+import { jobOutcomeOfError } from './error-codes.ts';
 import { handle, type Run } from './handlers.ts';
 
 /** Long enough for a holder of ours on another machine to count as dead. */
@@ -21,10 +27,10 @@ export async function runOrder(
   if (order.steps.includes('tidy')) await tidy(run);
   if (!order.steps.includes('serve')) return { kind: 'skipped', reason: 'Nothing was left to do.' };
   try {
-    return await handle(request, run);
+    return await withCleanRefusals(() => handle(request, run));
   } catch (error) {
     if (!(error instanceof LaketenderError) && !signal.aborted) console.error(error);
-    return outcomeOfError(error);
+    return jobOutcomeOfError(error);
   }
 }
 

@@ -70,7 +70,8 @@ export class Catalog {
   }
 
   private async placeIn({ path, writer }: Stored): Promise<QuerySource> {
-    return { location: await this.roots.resolveTable(path), timezone: writerSchema.parse(writer).timezone };
+    const { timezone, release } = writerSchema.parse(writer);
+    return { location: await this.roots.resolveTable(path), timezone, writer: { release } };
   }
 
   /** SQL ignores letter case. Where two tables differ only in that, the exact spelling decides. */

@@ -1,4 +1,5 @@
 import {
+  GREGORIAN_MARK,
   LaketenderError,
   openLocalFile,
   readFileLayout,
@@ -22,6 +23,8 @@ export interface FileTarget {
   codec: CodecName;
   /** A table without meta fields has no keys to index. */
   hasKeys: boolean;
+  /** Whether the footer tells Spark the calendar of its dates. See `knowsCalendar`. */
+  marksCalendar?: boolean | undefined;
 }
 
 export interface FinishedFile {
@@ -63,6 +66,7 @@ export async function finishFile(
     await rewriteChunks(staged, layout.rowGroups, finishers, writer, signal);
     const footer = {
       ...(target.schema.text && { 'parquet.avro.schema': target.schema.text, 'writer.model.name': 'avro' }),
+      ...(target.marksCalendar && GREGORIAN_MARK),
       ...keys?.footerEntries(),
     };
     const size = await writer.finish(footer);

@@ -40,7 +40,7 @@ export async function finishOnFreeThread(
 /** If it fails, the thread has stopped writing. */
 export async function finishOnOtherThread(
   stagedPath: string,
-  { name, path, schema, codec, hasKeys }: FileTarget,
+  { name, path, schema, codec, hasKeys, marksCalendar }: FileTarget,
   signal?: AbortSignal,
 ): Promise<FinishedFile> {
   const spare = idle.pop();
@@ -48,7 +48,7 @@ export async function finishOnOtherThread(
   const thread = spare?.thread ?? new Worker(PROGRAM, { execArgv: [] });
   thread.ref();
   try {
-    thread.postMessage({ stagedPath, target: { name, path, schema, codec, hasKeys } });
+    thread.postMessage({ stagedPath, target: { name, path, schema, codec, hasKeys, marksCalendar } });
     const [finished] = (await once(thread, 'message', { signal })) as [FinishedFile];
     keep(thread);
     return finished;

@@ -23,7 +23,7 @@ export interface WrittenFile extends RowSummary {
   stored: ParquetFooter;
 }
 
-export interface Output extends Pick<FileTarget, 'name' | 'path' | 'codec'> {
+export interface Output extends Pick<FileTarget, 'name' | 'path' | 'codec' | 'marksCalendar'> {
   /** A query for the schema's columns by position, and `change`. */
   rows: string;
 }

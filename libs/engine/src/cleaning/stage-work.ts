@@ -34,6 +34,9 @@ export async function stageWork(
   const inventory = await format.takeInventory(table);
   const live = inventory.groups.filter(({ replacedBy }) => !replacedBy);
   if (index !== undefined) await checkDeclaredIndex(table, index, live);
+  // The commit needs this listing, and by then the files are gone.
+  const metadata = table.forHudi ? null : await format.openMetadataTable(table);
+  if (metadata) await format.readFileListing(metadata);
   const doomed = new Set<string>();
   const pending = await stagePending(inventory, doomed);
   if (!retention) return { table, cleans: pending, reason: undefined };

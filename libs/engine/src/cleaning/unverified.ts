@@ -1,4 +1,4 @@
-import { OWN_FOLDER, RefusedError, type Storage } from '@laketender/table-format';
+import { HeldError, OWN_FOLDER, type Storage } from '@laketender/table-format';
 
 export const UNVERIFIED_FOLDER = `${OWN_FOLDER}/unverified`;
 
@@ -12,7 +12,7 @@ export async function refuseUnverified(
 ): Promise<void> {
   const marks = (await storage.listNames(UNVERIFIED_FOLDER)).filter((name) => !name.startsWith('.'));
   if (marks.length === 0) return;
-  throw new RefusedError(
+  throw new HeldError(
     `${storage.location} is not ${service} while a rewrite is unverified. ` +
       `${storage.describe(UNVERIFIED_FOLDER)} holds ${marks.sort().join(', ')}.`,
   );

@@ -6,6 +6,7 @@ import { publishedFile, type PublishedFile } from '../base-file/published-file.t
 import { VerificationError, writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
 import { columnName, parquetScan, scratchScan } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
+import { knowsCalendar } from '../merge/base-footers.ts';
 import { Change } from '../merge/change.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { keysOf } from '../service/keys.ts';
@@ -37,6 +38,7 @@ interface Part {
   rows: string;
   task: string;
   codec: string | null;
+  marksCalendar: boolean;
   isLast: boolean;
   sortedRows: number | undefined;
 }
@@ -61,12 +63,18 @@ export async function clusterGroup(
     Math.min(group.outputs, input.count),
   );
 
+  const marksCalendar = await knowsCalendar(shape.table.storage, slices);
   const files: WrittenPart[] = [];
   const sortedRows = meter ? input.count / parts.length : undefined;
   for (const [position, rows] of parts.entries()) {
     const isLast = position === parts.length - 1;
     files.push(
-      await writePart(bench, { partition, rows, task, codec: input.codec, isLast, sortedRows }, meter, run),
+      await writePart(
+        bench,
+        { partition, rows, task, codec: input.codec, marksCalendar, isLast, sortedRows },
+        meter,
+        run,
+      ),
     );
   }
   const summary = sumOfRows(files);
@@ -104,7 +112,7 @@ export async function cut(bench: Workbench, task: string, rows: string, parts: n
 
 async function writePart(
   bench: Workbench,
-  { partition, rows, task, codec, isLast, sortedRows }: Part,
+  { partition, rows, task, codec, marksCalendar, isLast, sortedRows }: Part,
   meter: SkippingMeter | null,
   { shape, order, attempt, recordIndex }: ClusteringRun,
 ): Promise<WrittenPart> {
@@ -117,6 +125,7 @@ async function writePart(
     name,
     path,
     codec: codecLike(codec),
+    marksCalendar,
   };
   const form = { schema, hasKeys: table.config.hasMetaFields, isHashed: true, sortedRows };
   const [written] = await writeBaseFiles(bench, [output], form, task);

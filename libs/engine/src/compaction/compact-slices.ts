@@ -61,6 +61,7 @@ async function compactBatch(
     // A bucket index gives file groups in different partitions the same id.
     path: attempt.stagingPath(`${randomUUID()}.staged`),
     codec: codecLike(base?.codec ?? usualCodec),
+    marksCalendar: Boolean(base?.calendar),
   }));
   const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
   const written = await writeBaseFiles(bench, outputs, form, `merge ${describeBatch(shape, batch)}`);

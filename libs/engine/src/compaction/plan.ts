@@ -110,7 +110,7 @@ export async function checkSafeToPlan(
   // From table version 9 on, a write in flight commits in spite of a later plan.
   const write = table.config.version < 9 ? await format.overtakenWrite(table) : undefined;
   if (!write || (await writerProfile()).nonBlocking) return;
-  throw new format.RefusedError(
+  throw new format.TableBusyError(
     `${table.storage.location}: the write ${write.time} is in flight, and a new plan would make it fail. ` +
       'Try again once it has ended.',
   );
@@ -134,7 +134,7 @@ async function refuseEarlierWrite(
       (plannedBy === 'laketender' &&
         (await requestedAt(write)) <= (await requestedAt(plan)) + FILE_TIME_SLACK_MS);
     if (!isEarlier) continue;
-    throw new format.RefusedError(
+    throw new format.TableBusyError(
       `${storage.location}: the write ${write.time} began before the compaction plan ${plan.time} and is still ` +
         'pending. On table version 6, running the plan could lose its rows. Let it finish, or roll it back.',
     );

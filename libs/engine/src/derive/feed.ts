@@ -10,6 +10,8 @@ export interface FeedPlace {
   name: string;
   location: string;
   timezone?: string | undefined;
+  /** Of the source's writers, as declared. */
+  release?: string | undefined;
   /** By default the present. */
   until?: Point | undefined;
   /** For a design, the columns that an edit would give it. */
@@ -31,8 +33,8 @@ export class Feed {
     this.bookmark = format.bookmarkOf(table.timeline);
   }
 
-  static async open({ name, location, timezone, until, assumed }: FeedPlace): Promise<Feed> {
-    const stored = await format.openTable(location, { timezone });
+  static async open({ name, location, timezone, release, until, assumed }: FeedPlace): Promise<Feed> {
+    const stored = await format.openTable(location, { timezone, writer: { release } });
     const timeline = until ? format.timelineAt(stored.timeline, until) : stored.timeline;
     if (until && format.presentOf(timeline).time !== until.time)
       throw new format.LaketenderError(

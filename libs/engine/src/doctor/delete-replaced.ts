@@ -23,7 +23,7 @@ export async function deleteReplaced(
     await refuseUnverified(table.storage);
     const [write] = table.timeline.pendingWrites;
     if (write) {
-      throw new format.RefusedError(
+      throw new format.TableBusyError(
         `${table.storage.location}: the ${write.action} ${write.time} is pending, and may write to those groups. Pause the writers first.`,
       );
     }

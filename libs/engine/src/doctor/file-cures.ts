@@ -1,6 +1,5 @@
 import * as format from '@laketender/table-format';
 import type { BareHold, Cure, Patient } from '@laketender/table-format';
-import type { Keeper } from './keeping.ts';
 import { holdPathOf } from './rows-changed.ts';
 
 // The cures that change a few files by themselves, under the lock. The others run a service.
@@ -39,26 +38,27 @@ export async function checkFileCure(cure: FileCure, patient: Patient): Promise<v
     throw new format.RefusedError(`${patient.storage.location}: ${why}`);
   };
   const inFlight = await patient.instantInFlight();
-  if (inFlight) refuse(`the ${inFlight.action} ${inFlight.time} is in flight. Pause the writers first.`);
+  if (inFlight)
+    throw new format.TableBusyError(
+      `${patient.storage.location}: the ${inFlight.action} ${inFlight.time} is in flight. Pause the writers first.`,
+    );
   if (cure.kind === 'replan') return;
   const pending = (await patient.table()).timeline.instants.find(({ state }) => state !== 'completed');
   if (pending)
     refuse(
       `the ${pending.action} ${pending.time} is pending, and Hudi builds no metadata table past it. Finish it or roll it back first.`,
     );
-  const stray = (await patient.census()).files.find(({ owner }) => owner === 'stray');
+  const { timeline } = await patient.table();
+  const stray = (await patient.census()).files.find(
+    ({ owner, instant }) => owner !== 'commit' && timeline.isCommitted(instant),
+  );
   if (stray)
     refuse(
       `a new metadata table would list ${stray.path}, which no commit wrote. Repair damaged-file first.`,
     );
 }
 
-export async function applyFileCure(
-  cure: FileCure,
-  patient: Patient,
-  hold: BareHold,
-  keeper: Keeper,
-): Promise<void> {
+export async function applyFileCure(cure: FileCure, patient: Patient, hold: BareHold): Promise<void> {
   const { storage } = hold;
   await hold.verify();
   switch (cure.kind) {
@@ -66,14 +66,10 @@ export async function applyFileCure(
       return storage.delete(cure.path);
     case 'restore-properties': {
       const saved = Buffer.from(patient.given.savedProperties ?? '', 'latin1');
-      return replaceProperties(
-        cure.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved,
-        hold,
-        keeper,
-      );
+      return replaceProperties(cure.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved, hold);
     }
     case 'replan':
-      return replan(cure.time, patient, hold, keeper);
+      return replan(cure.time, patient, hold);
     case 'hold-cleaning':
       return storage.write(holdPathOf(cure.time), Buffer.alloc(0));
     case 'drop-metadata': {
@@ -81,15 +77,14 @@ export async function applyFileCure(
       const text = (await storage.read(PROPERTIES))
         .toString('latin1')
         .replace(METADATA_KEYS, 'hoodie.table.metadata.partitions$1=');
-      await replaceProperties(Buffer.from(text, 'latin1'), hold, keeper);
+      await replaceProperties(Buffer.from(text, 'latin1'), hold);
       return storage.deleteFolder(format.METADATA_FOLDER);
     }
   }
 }
 
 /** Our write is whole or absent, so it needs no backup. One that is there goes last, once the file has been read back. */
-async function replaceProperties(bytes: Buffer, { storage }: BareHold, keeper: Keeper): Promise<void> {
-  await keeper.keep(storage, PROPERTIES);
+async function replaceProperties(bytes: Buffer, { storage }: BareHold): Promise<void> {
   await storage.write(PROPERTIES, bytes);
   if (!(await storage.read(PROPERTIES)).equals(bytes))
     throw new format.LaketenderError(
@@ -99,7 +94,7 @@ async function replaceProperties(bytes: Buffer, { storage }: BareHold, keeper: K
 }
 
 /** The plan keeps its time, since logs can be named after it. */
-async function replan(time: string, patient: Patient, { storage }: BareHold, keeper: Keeper): Promise<void> {
+async function replan(time: string, patient: Patient, { storage }: BareHold): Promise<void> {
   const inventory = await patient.inventory();
   const { timeline } = inventory.table;
   const instant = timeline.writeAt(time);
@@ -112,6 +107,5 @@ async function replan(time: string, patient: Patient, { storage }: BareHold, kee
     );
     return { ...operation, logFiles: logs.sort(format.compareLogFiles).map(({ name }) => name) };
   });
-  await keeper.keep(storage, timeline.pathOf(instant));
   await storage.write(timeline.pathOf(instant), format.encodeCompactionPlan({ ...plan, operations }));
 }

@@ -4,48 +4,36 @@ import { randomUUID } from 'node:crypto';
 import {
   errorCodeOf,
   instantTimeOf,
+  isBookkeepingPath,
   joinPath,
   OWN_FOLDER,
   StorageError,
+  watchedStorage,
   type WritableStorage,
 } from '@laketender/table-format';
 import type { Footprint } from '../service/outcome.ts';
 
-/** What only says who is at work, and our own notes. */
-const WORTHLESS = /(^|\/)\.hoodie\/(\.temp|\.heartbeat|\.laketender)/;
-
-/** Keeps a copy of each file that a repair removes, under the table's `.hoodie`, where no reader looks. */
+/**
+ * Keeps a copy of each file that a repair removes or overwrites, under the table's `.hoodie`, where no reader looks.
+ * With those and the names of the files that it added, the repair can be undone.
+ */
 export class Keeper {
   readonly folder = joinPath(OWN_FOLDER, 'removed', instantTimeOf(Date.now()));
   readonly kept: Footprint = { files: 0, bytes: 0 };
+  /** By path, in the order of their first change. */
+  private readonly journal = new Map<string, 'added' | 'kept'>();
+  private isUndoing = false;
 
-  /** The same storage, whose fenced deletes copy first. Services delete nothing of a table without a fence. */
+  /** The same storage, whose fenced changes are journalled. Services change nothing of a table without a fence. */
   around(storage: WritableStorage): WritableStorage {
-    return this.wrap(storage, '', undefined);
-  }
-
-  /** `root` is the table's fenced storage. */
-  async keep(root: WritableStorage, path: string): Promise<void> {
-    const entry = WORTHLESS.test(path) ? null : await root.stat(path);
-    if (!entry || entry.isFolder) return;
-    const staging = await root.openStaging();
-    try {
-      const staged = join(staging.folder, `kept-${randomUUID()}`);
-      const local = await root.localPath(path, staged);
-      if (local !== staged) {
-        await copyFile(local, staged, constants.COPYFILE_FICLONE).catch((error: unknown) =>
-          Promise.reject(new StorageError('copy', local, error)),
-        );
-      }
-      await root.moveIn(staged, joinPath(this.folder, path));
-      this.kept.files += 1;
-      this.kept.bytes += entry.size;
-    } catch (error) {
-      // Someone else has deleted it meanwhile. A fallen fence shows at the delete that follows.
-      if (errorCodeOf(error) !== 'ENOENT' || (await root.stat(path))) throw error;
-    } finally {
-      await staging.close();
-    }
+    return watchedStorage(storage, async ({ kind, path, fenced }, perform) => {
+      if (!fenced || this.isUndoing) return perform();
+      if (kind === 'delete-folder') await this.keepFolder(fenced, path);
+      else if (kind !== 'create') await this.keep(fenced, path);
+      const isDone = await perform();
+      if (isDone && !kind.startsWith('delete') && !this.journal.has(path)) this.journal.set(path, 'added');
+      return isDone;
+    });
   }
 
   /** For a file that goes without a fence, as a lock does. */
@@ -55,36 +43,52 @@ export class Keeper {
     this.kept.bytes += bytes.length;
   }
 
+  hasAdded(path: string): boolean {
+    return this.journal.get(path) === 'added';
+  }
+
+  /** Takes the changes back, the last first. `root` is the table's fenced storage, under the lock. */
+  async undo(root: WritableStorage): Promise<void> {
+    this.isUndoing = true;
+    for (const [path, change] of [...this.journal].toReversed())
+      await (change === 'added' ? root.delete(path) : copy(root, joinPath(this.folder, path), path));
+  }
+
+  private async keep(root: WritableStorage, path: string): Promise<void> {
+    const entry = this.journal.has(path) ? null : await root.stat(path);
+    if (!entry || entry.isFolder) return;
+    try {
+      await copy(root, path, joinPath(this.folder, path));
+      this.journal.set(path, 'kept');
+      this.kept.files += 1;
+      this.kept.bytes += entry.size;
+    } catch (error) {
+      // Someone else has deleted it meanwhile. A fallen fence shows at the change that follows.
+      if (errorCodeOf(error) !== 'ENOENT' || (await root.stat(path))) throw error;
+    }
+  }
+
   private async keepFolder(root: WritableStorage, folder: string): Promise<void> {
-    if (WORTHLESS.test(folder)) return;
+    if (isBookkeepingPath(folder)) return;
     for (const { name, isFolder } of await root.list(folder)) {
       const path = joinPath(folder, name);
       await (isFolder ? this.keepFolder(root, path) : this.keep(root, path));
     }
   }
+}
 
-  private wrap(storage: WritableStorage, prefix: string, root: WritableStorage | undefined): WritableStorage {
-    const changed: Partial<WritableStorage> = {
-      within: (folder) => this.wrap(storage.within(folder), joinPath(prefix, folder), root),
-      fencedBy: (folder) => {
-        const fenced = storage.fencedBy(folder);
-        return this.wrap(fenced, prefix, prefix === '' ? fenced : root);
-      },
-      delete: async (path) => {
-        if (root) await this.keep(root, joinPath(prefix, path));
-        await storage.delete(path);
-      },
-      deleteFolder: async (folder) => {
-        if (root) await this.keepFolder(root, joinPath(prefix, folder));
-        await storage.deleteFolder(folder);
-      },
-    };
-    // A proxy, since the locks tell S3 from a local disk by the storage's class.
-    return new Proxy(storage, {
-      get(target, name: keyof WritableStorage) {
-        const member: unknown = Reflect.get(changed, name) ?? Reflect.get(target, name);
-        return typeof member === 'function' ? (member.bind(target) as unknown) : member;
-      },
-    });
+async function copy(root: WritableStorage, from: string, to: string): Promise<void> {
+  const staging = await root.openStaging();
+  try {
+    const staged = join(staging.folder, `kept-${randomUUID()}`);
+    const local = await root.localPath(from, staged);
+    if (local !== staged) {
+      await copyFile(local, staged, constants.COPYFILE_FICLONE).catch((error: unknown) =>
+        Promise.reject(new StorageError('copy', local, error)),
+      );
+    }
+    await root.moveIn(staged, to);
+  } finally {
+    await staging.close();
   }
 }

@@ -13,6 +13,7 @@ import { checksOf, readingOf, type DiagnosisOptions } from './diagnose.ts';
 import { removeDuplicates } from './duplicate-keys/remove-duplicates.ts';
 import { applyFileCure, checkFileCure, describeFileCure, isFileCure, type FileCure } from './file-cures.ts';
 import { Keeper } from './keeping.ts';
+import { breachOf, promiseOf, undoBreach, type RowPromise } from './row-promise.ts';
 import { serviceStepsOf, type ServiceRun } from './service-cures.ts';
 
 export type RepairOptions = Omit<DiagnosisOptions, 'lock'> & ServiceRun & { rule: RuleName };
@@ -44,7 +45,10 @@ interface Repair {
   notes: string[];
 }
 
-/** Carries out the remedies of one rule that need no person, and then examines the table again. */
+/**
+ * Carries out the remedies of one rule that need no person, and then examines the table again. It says which rows
+ * will change, and undoes itself if any other does.
+ */
 export async function repairTable(location: string, options: RepairOptions): Promise<RepairOutcome> {
   const { rule, dryRun } = options;
   const cost = startMeter();
@@ -56,6 +60,12 @@ export async function repairTable(location: string, options: RepairOptions): Pro
   const found = await examine(repair);
   const findings = format.findingsOf(found.symptoms);
   const cures = curesOf(found);
+  const cause = found.effects[0]?.of;
+  if (cause && cures.length === 0) {
+    throw new format.HeldError(
+      `${storage.location}: what ${rule} finds is an effect of ${cause.check.rule}, so mend that. ${cause.summary} ${cause.evidence}`,
+    );
+  }
   if (findings.length === 0)
     return {
       status: 'nothing-to-do',
@@ -105,7 +115,14 @@ export async function repairTable(location: string, options: RepairOptions): Pro
 }
 
 async function examine({ storage, checks, options }: Repair): Promise<format.Examination> {
-  const found = await format.examine(storage, checks, options, options.signal);
+  const { rule } = options;
+  const causes = format.ROOT_CAUSE_CHECKS.filter((check) => check.rule !== rule);
+  const all = await format.examine(storage, [...causes, ...checks], options, options.signal);
+  const found = {
+    symptoms: all.symptoms.filter(({ check }) => check.rule === rule),
+    effects: all.effects.filter(({ symptom }) => symptom.check.rule === rule),
+    unchecked: all.unchecked.filter((each) => each.rule === rule),
+  };
   const [unchecked] = found.unchecked;
   if (unchecked && found.symptoms.length === 0)
     throw new format.RefusedError(
@@ -163,11 +180,16 @@ async function cureFiles(repair: Repair, cures: FileCure[]): Promise<void> {
       named.every((each) => each !== undefined) ? [...new Set(named)] : undefined,
     );
     for (const cure of due) await checkFileCure(cure, patient);
+    if (due.length === 0) return;
+    const promise = await promiseOf(patient, due, readingOf(options));
     for (const cure of due) {
       const file = cure.kind === 'set-aside' ? await storage.stat(cure.path) : null;
       record(repair, describeFileCure(cure), { files: file ? 1 : 0, bytes: file?.size ?? 0 });
-      if (hold) await applyFileCure(cure, patient, hold, keeper);
+      if (hold) await applyFileCure(cure, patient, hold);
     }
+    recordPromise(repair, promise);
+    const breach = hold && (await breachOf(promise, new format.Patient(storage, patient.given)));
+    if (hold && breach) await undoBreach(promise, breach, hold.storage, keeper);
   };
   await (options.dryRun
     ? carryOut(null)
@@ -200,7 +222,12 @@ async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
     engine: 'native',
     storage: keeper.around(storage),
   };
-  for (const step of await serviceStepsOf(cures, new format.Patient(storage, options))) {
+  const patient = new format.Patient(storage, options);
+  const steps = await serviceStepsOf(cures, patient);
+  if (steps.length === 0) return;
+  const promise = await despiteCleaners(repair, (fresh) => promiseOf(fresh, cures, readingOf(options)));
+  const earlier = repair.plans.length;
+  for (const step of steps) {
     try {
       const { plans, reason } = await step.run(run);
       if (reason !== undefined) notes.push(reason);
@@ -213,6 +240,31 @@ async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
       notes.push(error.message);
     }
   }
+  if (repair.plans.length === earlier) return;
+  recordPromise(repair, promise);
+  const breach = dryRun ? null : await despiteCleaners(repair, (fresh) => breachOf(promise, fresh));
+  if (breach !== null)
+    await format.underBareLock(storage, options, 'the repair', (hold) =>
+      undoBreach(promise, breach, hold.storage, keeper),
+    );
+}
+
+/** Without the lock, a writer's cleaner can delete a log between its listing and its reading. */
+async function despiteCleaners<T>(
+  { storage, options }: Repair,
+  read: (patient: format.Patient) => Promise<T>,
+): Promise<T> {
+  try {
+    return await read(new format.Patient(storage, options));
+  } catch (error) {
+    if (format.errorCodeOf(error) !== 'ENOENT') throw error;
+    return read(new format.Patient(storage, options));
+  }
+}
+
+function recordPromise(repair: Repair, { changes, summary }: RowPromise): void {
+  for (const change of changes) record(repair, change, { files: 0, bytes: 0 });
+  repair.notes.push(summary);
 }
 
 function record({ plans, options }: Repair, action: string, footprint: Footprint): void {

@@ -4,8 +4,8 @@ import { UNVERIFIED_FOLDER } from '../cleaning/unverified.ts';
 import { keptRowsOf } from '../compaction/returning-keys/kept-rows-record.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
-import { prepareSlice } from '../merge/prepare-slice.ts';
-import { shapeOf } from '../merge/table-shape.ts';
+import { prepareBase, prepareLog, prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
+import { shapeOf, type TableShape } from '../merge/table-shape.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
 import type { RowReading } from './row-reading.ts';
 
@@ -15,6 +15,8 @@ interface Part {
   outputs: string[];
   /** The outputs' further rows, which a compaction kept for returning keys. */
   keptRows: number;
+  /** Writes during the resize of a bucket index went to the outputs' logs too, and are not in their base files. */
+  isResize?: boolean;
 }
 
 export function holdPathOf(time: string): string {
@@ -71,9 +73,11 @@ async function rewriteAt(
   instant: Instant,
 ): Promise<{ service: string; parts: Part[] } | null> {
   const isCompaction = instant.files.requested?.includes('.compaction.');
+  const clustering = (await format.readReplaceRequest(table, instant))?.clustering;
+  const isResize = Boolean(clustering && format.isBucketResize(clustering));
   const planned = isCompaction
     ? (await table.timeline.compactionPlan(instant)).operations
-    : (await format.readReplaceRequest(table, instant))?.clustering?.groups.flatMap(({ slices }) => slices);
+    : clustering?.groups.flatMap(({ slices }) => slices);
   // A clustering whose run died just after its commit has no record of its inputs.
   if (!planned?.length) return null;
   const byKey = new Map(groups.map((group) => [format.fileGroupKey(group.partition, group.fileId), group]));
@@ -82,9 +86,11 @@ async function rewriteAt(
       .get(format.fileGroupKey(partition, fileId))
       ?.slices.findLast(({ baseInstant }) => baseInstant < instant.time);
     const names = new Set(slice && format.filesOfSlice(slice).map(({ name }) => name));
-    return [...logFiles, ...(baseFile ? [baseFile] : [])].every((name) => names.has(name))
-      ? slice
-      : undefined;
+    if (!slice || ![...logFiles, ...(baseFile ? [baseFile] : [])].every((name) => names.has(name)))
+      return undefined;
+    return isResize
+      ? { ...slice, logFiles: slice.logFiles.filter(({ name }) => logFiles.includes(name)) }
+      : slice;
   });
   const present = new Set(
     listings.flatMap(({ partition, files }) => files.map(({ name }) => format.joinPath(partition, name))),
@@ -113,7 +119,7 @@ async function rewriteAt(
   const whole = inputs.filter((slice) => slice !== undefined);
   const clustered =
     whole.length === inputs.length
-      ? [{ inputs: whole, outputs: written.map(({ path }) => path), keptRows: 0 }]
+      ? [{ inputs: whole, outputs: written.map(({ path }) => path), keptRows: 0, isResize }]
       : [];
   return {
     service: isCompaction ? 'compaction' : 'clustering',
@@ -130,9 +136,11 @@ async function countRows(
   parts: Part[],
   reading: RowReading,
 ): Promise<{ before: number; after: number; place: string }[] | null> {
+  const isResize = parts.some((part) => part.isResize);
   const merged = await mergedCounts(
     table,
-    time,
+    (shape, slice) =>
+      isResize ? prepareBefore(shape, slice, time) : prepareSlice(shape, slice, { until: time }),
     parts.flatMap(({ inputs }) => inputs.filter(hasLogs)),
     reading,
   );
@@ -159,7 +167,7 @@ async function countRows(
 
 async function mergedCounts(
   table: HudiTable,
-  time: string,
+  prepare: (shape: TableShape, slice: FileSlice) => Promise<PreparedSlice>,
   slices: FileSlice[],
   reading: RowReading,
 ): Promise<Map<FileSlice, number> | null> {
@@ -168,7 +176,7 @@ async function mergedCounts(
     const shape = await shapeOf(table, slices);
     if (!shape) return null;
     const counts = await onWorkbenches(slices, reading, async (bench, slice) => {
-      const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, slice, { until: time }));
+      const { rows } = await mergeSlice(bench, shape, await prepare(shape, slice));
       const [[count] = []] = await bench.run('count rows', `SELECT count(*) FROM (${rows})`);
       return [slice, Number(count)] as const;
     });
@@ -177,6 +185,12 @@ async function mergedCounts(
     if (error instanceof format.UnsupportedError) return null;
     throw error;
   }
+}
+
+/** A log can be appended to after a plan has named it. */
+async function prepareBefore(shape: TableShape, slice: FileSlice, time: string): Promise<PreparedSlice> {
+  const blocks = (await shape.committed.blocksOf(slice)).filter(({ instant }) => instant < time);
+  return { slice, base: await prepareBase(shape, slice), log: await prepareLog(shape, blocks) };
 }
 
 function hasLogs({ logFiles }: FileSlice): boolean {

@@ -1,4 +1,10 @@
-import { describeBytes, openTable, UnsupportedError, writerProfileOf } from '@laketender/table-format';
+import {
+  describeBytes,
+  openTable,
+  refuseHeldService,
+  UnsupportedError,
+  writerProfileOf,
+} from '@laketender/table-format';
 import type { RunOptions } from '../service/options.ts';
 import { totalOf, type Outcome, type ServicePlan, type ServiceReceipt } from '../service/outcome.ts';
 import { HOW_TO_CONFIGURE, isSparkConfigured, sizeLimitOf } from '../spark/installation.ts';
@@ -17,6 +23,8 @@ export async function onEngine<Plan extends ServicePlan, Receipt extends Service
 ): Promise<Outcome<Plan | ServicePlan, Receipt | SparkReceipt>> {
   const { service, options } = request;
   if (service === 'cleaning' && !options.dryRun) await verifyMarked(location, options);
+  if (service !== 'rollback' && service !== 'restore')
+    await refuseHeldService(await openTable(location, { ...options, forHudi: true }), service, options);
   if (options.engine === 'spark') return onSpark(location, request);
   if (options.engine !== 'auto') return native({});
   if (!isSparkConfigured()) return native({}).catch(suggestSpark);

@@ -86,7 +86,15 @@ async function checkExpirable(table: HudiTable, options: RunOptions & ExpirySett
   }
   const secondary = table.config.metadataPartitions.find((name) => name.startsWith('secondary_index_'));
   if (secondary) refuse(`as in Hudi, partitions cannot be dropped under a secondary index (${secondary}).`);
+  if (
+    (await format.hasConsistentHashing(table.storage)) ||
+    (await format.writerProfileOf(table, options)).nonBlocking
+  )
+    refuse(
+      'a consistent-hashing index and non-blocking writers keep the file ids of their buckets, so later writes to a dropped partition would go to its replaced file groups.',
+    );
   await refuseOutsideLocations(table, options);
+  await format.refuseHeldService(table, 'expiry', options);
   checkKeysAreStored(table);
   if (format.hasRecordIndex(table)) refuseCustomMerge(table);
 }

@@ -6,10 +6,12 @@ import { pendingReaches } from '../service/other-writes.ts';
 
 export interface OldPartition {
   partition: string;
-  /** The newest instant that wrote one of its latest files. */
+  /** The newest write that changed its rows. Compactions and clusterings do not count. */
   lastWrite: string;
   slices: FileSlice[];
 }
+
+type IsOld = (time: string) => boolean;
 
 const DAY_MS = 86_400_000;
 
@@ -17,37 +19,96 @@ const DAY_MS = 86_400_000;
 export async function oldPartitions(
   table: HudiTable,
   groups: FileGroup[],
-  { olderThanDays, partitions }: ExpirySettings,
+  { olderThanDays, by, partitions }: ExpirySettings,
   session: ServiceSession,
 ): Promise<OldPartition[]> {
   const cutoff = Date.now() + session.clock.offsetMs(Date.now()) - olderThanDays * DAY_MS;
-  const isOld = (time: string): boolean =>
+  const isOld: IsOld = (time) =>
+    by === 'partition-date' ||
     format.wallTimeOf(table.timeline.writeAt(time)?.completionTime ?? time) < cutoff;
   const latest = groups.flatMap((group) => format.latestSliceOf(group) ?? []);
-  const found: OldPartition[] = [];
-  for (const [partition, slices] of Object.entries(
+  const candidates = Object.entries(
     byPartition(
       latest,
       (slice) => slice.partition,
       (slice) => slice,
     ),
-  )) {
-    if (partitions && !partitions.includes(partition)) continue;
-    const times = slices.flatMap(({ baseInstant, logFiles }) => [
-      baseInstant,
-      ...logFiles.map(({ instant }) => instant),
-    ]);
-    if (!times.every(isOld)) continue;
-    // A log of table version 6 is named after its slice, so only its blocks say when it was written.
-    for (const slice of slices) {
-      const log = await format.readCommittedBlocks(table.storage, slice, (time) =>
-        table.timeline.isCommitted(time),
-      );
-      times.push(...log.blocks.map(({ instant }) => instant));
-    }
-    if (times.every(isOld))
-      found.push({ partition, slices, lastWrite: times.reduce((a, b) => (a > b ? a : b)) });
+  ).filter(([partition]) => partitions?.includes(partition) ?? true);
+  if (by === 'partition-date')
+    refuseUndated(
+      table,
+      candidates.map(([partition]) => partition),
+    );
+
+  const activeWrites = await activeWritesOf(table);
+  const found: OldPartition[] = [];
+  for (const [partition, slices] of candidates) {
+    if (by === 'partition-date' && (format.endOfPartitionDate(partition) ?? Infinity) > cutoff) continue;
+    const lastWrite = await lastWriteIfOld(table, slices, activeWrites.get(partition) ?? [], isOld);
+    if (lastWrite !== null) found.push({ partition, slices, lastWrite });
   }
   const pending = found.length > 0 ? await pendingReaches(table) : [];
   return found.filter(({ partition }) => !pending.some((reach) => reach.touchesPartition(partition)));
+}
+
+function refuseUndated({ storage }: HudiTable, partitions: string[]): void {
+  if (partitions.length === 0 || partitions.some((each) => format.endOfPartitionDate(each) !== null)) return;
+  throw new format.RefusedError(
+    `${storage.location}: no partition's path names a date from the year down, as 2024-03-01, 2024/03/01 and ` +
+      `year=2024/month=3 do. One of them is ${JSON.stringify(partitions[0])}.`,
+  );
+}
+
+/** By partition, the times of the active timeline's writes to it, without the services. */
+async function activeWritesOf({ timeline }: HudiTable): Promise<Map<string, string[]>> {
+  const writes = new Map<string, string[]>();
+  for (const instant of timeline.completedWrites) {
+    const commit = await timeline.commitMetadata(instant);
+    if (format.isServiceCommit(commit)) continue;
+    for (const [partition, stats] of Object.entries(commit.partitionToWriteStats))
+      if (stats.length > 0) writes.set(partition, [...(writes.get(partition) ?? []), instant.time]);
+  }
+  return writes;
+}
+
+/** Null as soon as a write that is not old shows, so that a young partition costs few reads. */
+async function lastWriteIfOld(
+  table: HudiTable,
+  slices: FileSlice[],
+  activeWrites: string[],
+  isOld: IsOld,
+): Promise<string | null> {
+  const { storage, timeline } = table;
+  const times = [...activeWrites];
+  for (const slice of slices) {
+    if (!times.every(isOld)) return null;
+    // A log of table version 6 is named after its slice, so only its blocks say when it was written.
+    const { blocks } = await format.readCommittedBlocks(
+      storage,
+      slice,
+      (time) => timeline.isCommitted(time),
+      {
+        skipsFoldedBlocks: false,
+      },
+    );
+    times.push(
+      ...blocks.flatMap(({ instant, header }) => (header.compactedInstants === undefined ? instant : [])),
+    );
+    times.push(...(await lastWriteInBaseFile(table, slice)));
+  }
+  if (!times.every(isOld)) return null;
+  return times.sort(format.compareText).at(-1) ?? slices[0]?.baseInstant ?? null;
+}
+
+/** A rewrite keeps each row's commit time. Where rows have none, their writes are active or older than the timeline. */
+async function lastWriteInBaseFile(
+  { storage, timeline }: HudiTable,
+  { partition, baseFile }: FileSlice,
+): Promise<string[]> {
+  if (!baseFile) return [];
+  const { instant, name } = baseFile;
+  const write = timeline.writeAt(instant);
+  if (write && !format.isServiceCommit(await timeline.commitMetadata(write))) return [instant];
+  const footer = await format.withFile(storage, format.joinPath(partition, name), format.readParquetFooter);
+  return [footer.lastCommitTime ?? (write ? (timeline.start ?? instant) : instant)];
 }

@@ -43,7 +43,7 @@ export class HudiExport {
       const path = join(this.destination.stagingFolder, fileName);
       const [written] = await writeBaseFiles(
         bench,
-        [{ rows: share, name: fileName, path, codec: 'GZIP' }],
+        [{ rows: share, name: fileName, path, codec: 'GZIP', marksCalendar: true }],
         { schema, hasKeys },
         task,
       );

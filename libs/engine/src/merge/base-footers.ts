@@ -1,12 +1,14 @@
 import * as format from '@laketender/table-format';
 import type { Field, FileSlice, ParquetNode, Storage } from '@laketender/table-format';
 import { LRUCache } from 'lru-cache';
+import { refuseUnplaceableTimestamps } from './julian.ts';
 
 /** What the merge needs of a base file's footer. */
 export interface BaseFooter {
   rows: number;
   codec: string | null;
-  /** Files with the very same columns share this array. It is empty if there are no rows. */
+  calendar: format.CalendarMark | null;
+  /** Files with the very same columns and calendar share this array. It is empty if there are no rows. */
   fields: Field[];
   columns: ParquetNode[];
   /** The keys of the footer's own entries. */
@@ -50,17 +52,32 @@ export async function codecOfNewest(storage: Storage, slices: FileSlice[]): Prom
   return (await baseFooterOf(storage, path, newest.baseFile)).codec;
 }
 
+/**
+ * Whether a rewrite of these slices must mark its calendar: Spark fails on an ancient date without the mark. A
+ * rewrite of unmarked files gets none, since each reader's own settings say how to take their dates.
+ */
+export async function knowsCalendar(storage: Storage, slices: FileSlice[]): Promise<boolean> {
+  for (const { partition, baseFile } of slices) {
+    const footer =
+      baseFile && (await baseFooterOf(storage, format.joinPath(partition, baseFile.name), baseFile));
+    if (footer?.calendar) return true;
+  }
+  return false;
+}
+
 async function readFooter(storage: Storage, path: string, shared: Known['fields']): Promise<BaseFooter> {
   const footer = await format.withFile(storage, path, format.readParquetFooter);
   const { rowCount: rows, codec, columns, nullCounts } = footer;
   const own = { rows, codec, nullCounts, marks: [...footer.keyValues.keys()] };
   // Hudi writes an empty base file with whatever schema is at hand.
-  if (rows === 0) return { ...own, fields: [], columns: [] };
-  const key = JSON.stringify(columns);
+  if (rows === 0) return { ...own, calendar: null, fields: [], columns: [] };
+  const calendar = format.calendarMarkOf(footer.keyValues);
+  refuseUnplaceableTimestamps(footer, calendar, storage.describe(path));
+  const key = JSON.stringify([columns, calendar?.isJulian || calendar?.isInt96Julian ? calendar : null]);
   const schema = shared.get(key) ?? {
     columns,
     fields: format.fieldsOfFooter(footer, storage.describe(path)),
   };
   shared.set(key, schema);
-  return { ...own, ...schema };
+  return { ...own, ...schema, calendar };
 }

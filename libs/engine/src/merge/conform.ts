@@ -1,5 +1,7 @@
-import { UnsupportedError, type DataType, type Field, type Primitive } from '@laketender/table-format';
+import { UnsupportedError } from '@laketender/table-format';
+import type { CalendarMark, DataType, Field, Primitive } from '@laketender/table-format';
 import * as sql from '../duckdb/sql.ts';
+import { gregorianOf } from './julian.ts';
 
 export interface Source {
   /** For messages. */
@@ -8,6 +10,8 @@ export interface Source {
   isParquet: boolean;
   /** Hudi widens this file's values itself, or leaves to Avro's reader what that can do, or to Spark what is nested. */
   widenedBy: 'hudi' | 'avro' | 'spark';
+  /** Of a Parquet file that Spark wrote. */
+  calendar?: CalendarMark | null;
 }
 
 /**
@@ -89,7 +93,8 @@ class Conformer {
       const mapped = this.reshape(sql.MAP_VALUE, from.value.type, to.value.type, path);
       return mapped === sql.MAP_VALUE ? value : sql.mappedValues(value, mapped);
     }
-    const widened = this.widen(value, from, to);
+    const { calendar, file } = this.source;
+    const widened = this.widen(calendar ? gregorianOf(value, from, to, calendar, file) : value, from, to);
     if (widened !== undefined) return widened;
     throw new UnsupportedError(
       `${this.source.file}: the column ${path} is ${describe(from)} here and ${describe(to)} in the table's schema. ` +

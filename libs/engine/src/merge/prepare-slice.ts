@@ -77,7 +77,7 @@ export async function prepareBase(
   const { storage } = shape.table;
   const footer = await baseFooterOf(storage, path, baseFile);
   if (footer.rows === 0) return null;
-  const source = parquetSource(shape, storage.describe(path), footer.fields);
+  const source = parquetSource(shape, storage.describe(path), footer);
   return { ...footer, path, projection: project(shape, source, false) };
 }
 
@@ -98,7 +98,7 @@ export async function prepareLog(
     }
     const isPartial = block.header.isPartial === 'true';
     const parquet = block.type === 'parquet' ? await parquetBlockSource(shape, block) : undefined;
-    const identity = `${isPartial} ${block.type} ${parquet ? JSON.stringify(parquet.fields) : block.header.schema}`;
+    const identity = `${isPartial} ${block.type} ${parquet ? JSON.stringify([parquet.fields, parquet.calendar]) : block.header.schema}`;
     let group = groups.get(identity);
     if (!group) {
       const source = parquet ?? avroBlockSource(shape, block);
@@ -134,18 +134,29 @@ export function project({ schema }: TableShape, source: Source, isPartial: boole
   };
 }
 
-function parquetSource({ table }: TableShape, file: string, fields: Source['fields']): Source {
-  return { file, fields, isParquet: true, widenedBy: table.config.version === 8 ? 'spark' : 'hudi' };
+function parquetSource(
+  { release }: TableShape,
+  file: string,
+  { fields, calendar }: Pick<BaseFooter, 'fields' | 'calendar'>,
+): Source {
+  return {
+    file,
+    fields,
+    calendar,
+    isParquet: true,
+    widenedBy: ['1.0', '1.x'].includes(release) ? 'spark' : 'hudi',
+  };
 }
 
 function parquetBlockSource(shape: TableShape, block: SliceBlock): Promise<Source> {
   return format.withFile(shape.table.storage, block.path, async (file) => {
     const footer = await format.readParquetFooter(embeddedFile(file, block));
-    return parquetSource(shape, file.name, format.fieldsOfFooter(footer, file.name));
+    const fields = format.fieldsOfFooter(footer, file.name);
+    return parquetSource(shape, file.name, { fields, calendar: format.calendarMarkOf(footer.keyValues) });
   });
 }
 
-export function avroBlockSource({ table }: TableShape, block: SliceBlock): Source {
+export function avroBlockSource({ table, release }: TableShape, block: SliceBlock): Source {
   const file = table.storage.describe(block.path);
   const { fields } = format.parseSchema(block.header.schema ?? '', file);
   if (block.type === 'hfile' && !table.config.hasMetaFields) {
@@ -153,7 +164,7 @@ export function avroBlockSource({ table }: TableShape, block: SliceBlock): Sourc
       `${file}: an HFile log block in a table without meta fields is not supported.`,
     );
   }
-  return { file, fields, isParquet: false, widenedBy: table.config.version < 9 ? 'avro' : 'hudi' };
+  return { file, fields, isParquet: false, widenedBy: release === '1.1' ? 'hudi' : 'avro' };
 }
 
 function refuseOldDeleteBlock({ table }: TableShape, block: SliceBlock): Promise<void> {

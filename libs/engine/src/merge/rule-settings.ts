@@ -1,5 +1,6 @@
 import {
   customMergeOf,
+  RefusedError,
   UnsupportedError,
   type DataType,
   type Field,
@@ -9,6 +10,8 @@ import type { Wrapper } from '../decode/delete-decoder.ts';
 import { member, text } from '../duckdb/sql.ts';
 import type { Column, Row } from './merge-rule.ts';
 import { PAYLOADS, type Payload } from './payloads.ts';
+
+export type MergeMode = 'COMMIT_TIME_ORDERING' | 'EVENT_TIME_ORDERING' | 'CUSTOM';
 
 const PAYLOAD_PROPERTY = 'hoodie.compaction.payload.class';
 
@@ -36,6 +39,28 @@ export class RuleSettings {
     throw new UnsupportedError(
       `${file}: ${what} is not supported, so we cannot merge this table as Hudi does.`,
     );
+  }
+
+  /** No other engine could tell either, so this is no reason to go to Spark. */
+  refuseRelease(why: string): never {
+    throw new RefusedError(`${this.table.storage.location}: ${why}`);
+  }
+
+  /** Table version 6 stores no merge mode, so Hudi 1.x infers one from the payload class. */
+  mergeMode(release: '1.0' | '1.1'): MergeMode {
+    if (this.table.config.version === 6) {
+      const payload = (this.property(PAYLOAD_PROPERTY) ?? '').replace(/.*\./, '');
+      if (payload === 'OverwriteWithLatestAvroPayload') return 'COMMIT_TIME_ORDERING';
+      const byEventTime = [
+        '',
+        'DefaultHoodieRecordPayload',
+        ...(release === '1.1' ? ['EventTimeAvroPayload'] : []),
+      ];
+      return byEventTime.includes(payload) ? 'EVENT_TIME_ORDERING' : 'CUSTOM';
+    }
+    const mode = this.property('hoodie.record.merge.mode')?.toUpperCase();
+    if (mode === 'COMMIT_TIME_ORDERING' || mode === 'EVENT_TIME_ORDERING' || mode === 'CUSTOM') return mode;
+    return this.refuse(mode ? `the merge mode ${mode}` : 'a table without hoodie.record.merge.mode');
   }
 
   /** Refuses a payload class or record merger that does not ship with Hudi, or that we do not know. */

@@ -8,11 +8,9 @@ import {
   type MergeRule,
   type Version,
 } from './merge-rule.ts';
-import { isPlainClass, type RuleSettings } from './rule-settings.ts';
+import { isPlainClass, type MergeMode, type RuleSettings } from './rule-settings.ts';
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
-
-export type MergeMode = 'COMMIT_TIME_ORDERING' | 'EVENT_TIME_ORDERING' | 'CUSTOM';
 
 /** A partial-column block leaves the columns that it lacks as they were. */
 export const ABSENT_COLUMNS: Fill = {
@@ -20,15 +18,8 @@ export const ABSENT_COLUMNS: Fill = {
   isGap: ({ name }, winner) => winner.has(name) && `NOT ${winner.has(name)}`,
 };
 
-export function mergeModeOf(settings: RuleSettings): MergeMode {
-  const mode = settings.property('hoodie.record.merge.mode')?.toUpperCase();
-  if (mode === 'COMMIT_TIME_ORDERING' || mode === 'EVENT_TIME_ORDERING' || mode === 'CUSTOM') return mode;
-  return settings.refuse(mode ? `the merge mode ${mode}` : 'a table without hoodie.record.merge.mode');
-}
-
 /** Hudi 1.0. A merge mode replaces the payload, but in the mode `CUSTOM`, where the payload merges any two rows. */
-export function version8Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
-  const mode = mergeModeOf(settings);
+export function version8Rule(settings: RuleSettings, mode: MergeMode, hasPartialBlocks: boolean): MergeRule {
   const payload = mode === 'CUSTOM' ? settings.payload() : undefined;
   if (payload && hasPartialBlocks) settings.refuse('a payload class together with partial-column log blocks');
   const ordering = mode === 'COMMIT_TIME_ORDERING' ? [] : settings.ordering().slice(0, 1);

@@ -11,14 +11,13 @@ import {
   type Version,
 } from './merge-rule.ts';
 import { markerFill } from './payloads.ts';
-import { isPlainClass, type RuleSettings } from './rule-settings.ts';
-import { ABSENT_COLUMNS, mergeModeOf, tombstoneOver } from './rule-v8.ts';
+import { isPlainClass, type MergeMode, type RuleSettings } from './rule-settings.ts';
+import { ABSENT_COLUMNS, tombstoneOver } from './rule-v8.ts';
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
 
 /** Hudi 1.1 and later. The payloads that ship with Hudi have become a merge mode and a few properties. */
-export function version9Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
-  const mode = mergeModeOf(settings);
+export function version9Rule(settings: RuleSettings, mode: MergeMode, hasPartialBlocks: boolean): MergeRule {
   const declared = partialUpdateMode(settings);
   if (declared && hasPartialBlocks)
     settings.refuse('a partial update mode together with partial-column log blocks');

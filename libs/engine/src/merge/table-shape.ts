@@ -3,10 +3,8 @@ import type { DataType, FileSlice, HudiTable, TableSchema } from '@laketender/ta
 import { withFlinkLayout } from './flink-layout.ts';
 import type { MergeRule, Row } from './merge-rule.ts';
 import { hasOperationField } from './operation-field.ts';
+import { ruleOfRelease } from './rule-of-release.ts';
 import { RuleSettings } from './rule-settings.ts';
-import { flinkVersion8Rule, version6Rule } from './rule-v6.ts';
-import { version8Rule } from './rule-v8.ts';
-import { version9Rule } from './rule-v9.ts';
 
 /** All that the merge needs to know of a table. */
 export interface TableShape {
@@ -18,11 +16,10 @@ export interface TableShape {
   /** What a commit's extra metadata says of the schema. */
   recorded: Record<string, string>;
   committed: format.CommittedFiles;
+  release: format.MergeRelease;
   ruleFor(hasPartialBlocks: boolean): MergeRule;
   keyOf(row: Row): string;
 }
-
-const RULES = { 6: version6Rule, 8: version8Rule, 9: version9Rule };
 
 /** Refuses a merge-on-read table whose rows only its writers' own code can merge. */
 export function refuseCustomMerge(table: HudiTable): void {
@@ -46,17 +43,16 @@ export async function shapeWith(
   const schema = format.withMetaFields(found, [...format.META_FIELDS, ...operation]);
   for (const field of schema.fields) refuseNameClashes(table, field.type, field.name);
   const settings = new RuleSettings(table, schema.fields);
-  const isFlinks = await followsFlink(table, settings);
+  const isFlink = await followsFlink(table, settings);
+  const release = await format.mergeReleaseOf(table);
   return {
     table,
     schema,
     fileSchema: await withFlinkLayout(table, schema, slices),
     recorded: await recordedSchemaOf(table, found),
     committed: await format.CommittedFiles.of(table),
-    ruleFor: (hasPartialBlocks) =>
-      isFlinks && !hasPartialBlocks
-        ? flinkVersion8Rule(settings)
-        : RULES[table.config.version](settings, hasPartialBlocks),
+    release,
+    ruleFor: (hasPartialBlocks) => ruleOfRelease(settings, { release, isFlink }, hasPartialBlocks),
     keyOf: (row) =>
       table.config.hasMetaFields ? row.column('_hoodie_record_key') : virtualKey(table, settings, row),
   };

@@ -25,6 +25,8 @@ export async function matchingRun(
     const bounds = leaf && chunks[leaf.position]?.bounds;
     // A value of another type is converted as it is read.
     if (!bounds || !own || !isSameType(own.type, stored?.type)) return 'true';
+    // The bounds are in the file's own calendar.
+    if (base.calendar?.isJulian && ['date', 'timestamp'].includes(own.type.kind)) return 'true';
     const [low, high] = [bounds.min, bounds.max].map((bytes) =>
       literalOf(Buffer.from(bytes), own.type, leaf.physicalType),
     );

@@ -17,6 +17,7 @@ import { stageParts } from './stage-parts.ts';
 export interface Source {
   location: string;
   timezone?: string | undefined;
+  writer?: format.WriterDeclaration | undefined;
   pin?: Pin | undefined;
   guard?: Guard | undefined;
   /** The caller must learn nothing of what the guard hides, so a failure has no details and no files are counted. */

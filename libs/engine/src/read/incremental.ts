@@ -1,13 +1,13 @@
 import * as format from '@laketender/table-format';
-import type { FileSlice, WriteRange } from '@laketender/table-format';
+import type { WriteRange } from '@laketender/table-format';
 import { text } from '../duckdb/sql.ts';
-import { prepareBase, prepareLog, type PreparedSlice } from '../merge/prepare-slice.ts';
+import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { slicesRelation, storedColumn, type Relation } from './relation.ts';
 
 /**
- * Hudi's incremental query: the latest version of each row that the range's writes wrote. As there, only the files of
- * those writes are merged, so a late version shows even if it loses to one from before the range.
+ * The rows of the snapshot at the range's end that the range's writes wrote. Hudi merges only the files of those
+ * writes. We merge whole slices, since a late version can lose to one from before the range.
  */
 export async function rowsWrittenIn(
   shape: TableShape,
@@ -29,22 +29,7 @@ export async function rowsWrittenIn(
   const all = history.slicesAt(until);
   committed.assertNoGroupLost(all);
 
-  async function prepare(slice: FileSlice): Promise<PreparedSlice> {
-    const blocks = await committed.blocksOf(slice);
-    const inRange = await prepareLog(
-      shape,
-      blocks.filter(({ instant }) => times.has(instant)),
-    );
-    // Without the earlier versions, a partial update would show gaps where the row has values.
-    if (inRange?.rule.fill)
-      return { slice, base: await prepareBase(shape, slice), log: await prepareLog(shape, blocks) };
-    return {
-      slice,
-      base: times.has(slice.baseInstant) ? await prepareBase(shape, slice) : null,
-      log: inRange,
-    };
-  }
   const slices = all.filter(({ partition, fileId }) => touched.has(format.fileGroupKey(partition, fileId)));
   const condition = `${storedColumn(shape, '_hoodie_commit_time')} IN (${[...times].map(text).join(', ')})`;
-  return slicesRelation(shape, slices, prepare, condition);
+  return slicesRelation(shape, slices, (slice) => prepareSlice(shape, slice), condition);
 }

@@ -15,7 +15,8 @@ export async function relationOf(
 ): Promise<Relation> {
   if (selection.kind === 'pinned') return pinnedRelation(table, selection.pin);
   if (selection.kind === 'snapshot') {
-    if (selection.asOf === undefined) return snapshotOf(table, await format.latestSlices(table), baseOnly);
+    if (selection.asOf === undefined)
+      return snapshotOf(table, await format.wholeLatestSlices(table), baseOnly);
     const time = await format.timelineTimeOf(table, selection.asOf);
     const history = await format.TableHistory.open(table, time);
     const at = history.at({ time, by: 'request' });

@@ -65,8 +65,8 @@ export async function judge(
   options: RollbackOptions,
 ): Promise<Verdict> {
   const isNamed = options.instant !== undefined;
-  const spare = (why: string): Verdict & { is: 'spared' } => {
-    if (isNamed) throw new format.RefusedError(`${table.storage.location}: ${why}`);
+  const spare = (why: string, Refusal = format.RefusedError): Verdict & { is: 'spared' } => {
+    if (isNamed) throw new Refusal(`${table.storage.location}: ${why}`);
     return { is: 'spared', why };
   };
   const target = await format.rollbackTargetAt(table, time);
@@ -84,7 +84,8 @@ export async function judge(
     return { is: 'spared', why: `The compaction ${time} is only planned, and a compaction keeps its plan.` };
   }
   const vitality = await watch.vitalityOf(table, target);
-  if (vitality.state === 'alive') return spare(`${time} is still at work: ${vitality.why}.`);
+  if (vitality.state === 'alive')
+    return spare(`${time} is still at work: ${vitality.why}.`, format.TableBusyError);
   const isGivenUp = await watch.isGivenUp(table, target);
   if (!isNamed && !rollback && vitality.state !== 'dead') {
     if (!isGivenUp) {

@@ -105,6 +105,8 @@ export interface RestoreSettings {
 export interface ExpirySettings {
   /** Drops the partitions that were last written to longer ago. */
   olderThanDays: number;
+  /** With `partition-date`, the age is that of the date in a partition's path. By default, `last-write`. */
+  by?: 'last-write' | 'partition-date' | undefined;
   /** Only among these. */
   partitions?: string[] | undefined;
   /** Also a table that Flink writes. */

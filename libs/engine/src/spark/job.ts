@@ -61,9 +61,11 @@ export class SparkJob {
     const installation = await findInstallation(options.spark);
     const table = await format.openTable(location, {
       timezone: options.timezone,
+      writer: options.writer,
       forHudi: true,
       isRestoring: service === 'restore',
     });
+    if (format.parseLocation(location).kind !== 's3') await format.refuseForeignTable(table.storage.location);
     withUserOptions(await guardsFor(table), installation.conf);
     return new SparkJob(await executionOn(table, options), service, installation, options);
   }

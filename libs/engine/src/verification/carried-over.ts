@@ -12,9 +12,10 @@ const REPLACEABLE_MARKS = new Set<string>([
   'avro.schema',
   'writer.model.name',
   'original.created.by',
-  'org.apache.spark.version',
   'org.apache.spark.sql.parquet.row.metadata',
   'ARROW:schema',
+  // The values are converted, and Spark's mark of its version, which must stay, then says so.
+  ...format.JULIAN_MARKS,
 ]);
 
 /** The levels of lists and maps, which each writer names in its own way. */

@@ -8,6 +8,7 @@ import { boundOf, primitivesOf } from '../base-file/read-back.ts';
 import { VerificationError, writeBaseFiles } from '../base-file/write-base-file.ts';
 import { stageLog, type GroupedBlock } from '../decode/stage-log.ts';
 import { columnName } from '../duckdb/sql.ts';
+import { knowsCalendar } from '../merge/base-footers.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareBase, prepareLog } from '../merge/prepare-slice.ts';
 import { Versions } from '../merge/versions.ts';
@@ -92,9 +93,10 @@ async function rewrite(
   const { table, fileSchema: schema } = plan.shape;
   const [name, path] = [attempt.newBaseFileName(fileId), attempt.stagingPath(`${randomUUID()}.staged`)];
   const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
+  const marksCalendar = !stored || (await knowsCalendar(table.storage, [stored.slice]));
   const [written] = await writeBaseFiles(
     plan.bench,
-    [{ rows, name, path, codec: codecLike(codec) }],
+    [{ rows, name, path, codec: codecLike(codec), marksCalendar }],
     { schema, hasKeys: true },
     task,
   );

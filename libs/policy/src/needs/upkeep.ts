@@ -1,31 +1,48 @@
 import type { Measure } from '@laketender/contracts';
 import { writerProfileOf, type Situation } from '../situation.ts';
-import { counted, DAY, lasting, MINUTE } from '../words.ts';
+import { counted, DAY, HOUR, lasting, MINUTE } from '../words.ts';
 import { FILE_COST, type Need } from './need.ts';
 
 /** Hudi's writers compact the metadata table after this many delta commits, and get three times that to do so. */
 const METADATA_TRIGGER = 10;
 const NOTHING_READ = { files: 0, bytes: 0, benefit: 0 };
 
+/** Where the timeline cannot tell a partition's age, a job reads it from the files this often. */
+const AGE_CHECK_MS = 6 * HOUR;
+
 export function expiryNeed(situation: Situation): Need {
   const { facts, settings, now } = situation;
-  const { olderThanDays } = settings.expiry;
+  const { olderThanDays, by } = settings.expiry;
   if (facts.oldestPartitionAt === null) return { reason: 'The table has no partition to drop.' };
-  const age = now - Date.parse(facts.oldestPartitionAt);
-  const reason = `The stalest partition was last written ${lasting(age)} ago.`;
-  if (olderThanDays === null) return { reason };
+  const isByDate = by === 'partition-date';
+  const since = isByDate ? facts.oldestPartitionDate : facts.oldestPartitionAt;
+  const expiry =
+    olderThanDays !== null && ({ service: 'expiry', olderThanDays, ...(isByDate && { by }) } as const);
+  const work = expiry ? { request: expiry, ...NOTHING_READ } : undefined;
+  // The job fails with the forms that a date can have, which opens a finding.
+  if (!since) return { reason: "No partition's path names a date.", ...(work && { work }) };
+  const age = Math.max(0, now - Date.parse(since));
+  const reason = isByDate
+    ? `The oldest partition's date ended ${lasting(age)} ago.`
+    : `The stalest partition was last written ${lasting(age)} ago.`;
+  if (olderThanDays === null || !work) return { reason };
   const limit = olderThanDays * DAY;
   const measures: Measure[] = [
     { name: 'Stalest partition', unit: 'minutes', value: Math.floor(age / MINUTE), limit: limit / MINUTE },
   ];
-  if (age <= limit)
-    return {
-      reason,
-      measures,
-      next: `A partition with no write for ${lasting(limit)}.`,
-      nextAt: now + limit - age + 1,
-    };
-  if (writerProfileOf(situation).keepsLocationsOutside) {
+  const { keepsLocationsOutside } = writerProfileOf(situation);
+  if (age <= limit) {
+    const checkAt = isByDate || keepsLocationsOutside ? Infinity : nextAgeCheckAt(situation);
+    if (checkAt <= now)
+      return {
+        reason: `${reason} Rows that a service rewrote may be older, which only their files say.`,
+        measures,
+        work,
+      };
+    const next = `A partition ${isByDate ? 'whose date has been over' : 'with no write'} for ${lasting(limit)}.`;
+    return { reason, measures, next, nextAt: Math.min(checkAt, Date.parse(since) + limit + 1) };
+  }
+  if (keepsLocationsOutside) {
     return {
       reason: `${reason} The writers keep file locations outside the table, so no partition is dropped.`,
       measures,
@@ -33,7 +50,13 @@ export function expiryNeed(situation: Situation): Need {
       next: 'A writer that keeps no such state.',
     };
   }
-  return { reason, measures, work: { request: { service: 'expiry', olderThanDays }, ...NOTHING_READ } };
+  return { reason, measures, work };
+}
+
+function nextAgeCheckAt({ facts, jobs }: Situation): number {
+  if (!facts.mayHaveOlderPartition) return Infinity;
+  const last = jobs.find(({ service, endedAt }) => service === 'expiry' && endedAt !== null);
+  return (last?.endedAt ?? -Infinity) + AGE_CHECK_MS;
 }
 
 export function metadataNeed({ facts: { metadataDeltaCommits: value }, lock }: Situation): Need {

@@ -26,7 +26,7 @@ export const DEFAULTS: Settings = {
   archival: { enabled: true, keepMin: 20, keepMax: 30 },
   rollback: { enabled: true },
   metadata: { enabled: true },
-  expiry: { olderThanDays: null },
+  expiry: { olderThanDays: null, by: 'last-write' },
   scheduling: {
     priority: 'normal',
     windows: [],

@@ -3,3 +3,4 @@ export * from '../timeline/reach.ts';
 export * from './placeholder.ts';
 export * from './replace-kinds.ts';
 export * from './replace-request.ts';
+export * from './bucket-resize.ts';

@@ -26,6 +26,8 @@ export interface ClusteringGroup {
   slices: { partition: string; fileId: string; baseFile: string | null; logFiles: string[] }[];
   outputs: number;
   metrics: Record<string, number>;
+  /** Only in the resize of a consistent-hashing index: the file ids of the outputs. */
+  newBuckets?: string[] | undefined;
 }
 
 type Stored<T> = { [K in keyof T]?: T[K] | null };
@@ -40,6 +42,7 @@ type StoredPlan = Stored<{
     slices: StoredSlice[];
     metrics: Record<string, number>;
     numOutputFileGroups: number;
+    extraMetadata: Record<string, string>;
   }>[];
   strategy: Stored<{ strategyClassName: string; strategyParams: Record<string, string> }>;
   extraMetadata: Record<string, string>;
@@ -51,6 +54,7 @@ type StoredRequest = Stored<{
 }>;
 
 const SORT_COLUMNS = 'hoodie.clustering.plan.strategy.sort.columns';
+const NEW_BUCKETS = 'clustering.group.child.node';
 const TEXTS = mapOf('string');
 const SLICE = modelRecord('HoodieSliceInfo', {
   dataFilePath: 'string',
@@ -126,6 +130,7 @@ function planOf({ inputGroups, strategy, extraMetadata }: StoredPlan): Clusterin
     groups: (inputGroups ?? []).map((group) => ({
       outputs: group.numOutputFileGroups ?? 1,
       metrics: group.metrics ?? {},
+      ...newBucketsIn(group.extraMetadata?.[NEW_BUCKETS]),
       slices: (group.slices ?? []).map(({ partitionPath, fileId, dataFilePath, deltaFilePaths }) => {
         if (!fileId) throw new Error('a slice lacks its file id');
         const baseFile = dataFilePath ? fileNameOf(dataFilePath) : null;
@@ -138,6 +143,13 @@ function planOf({ inputGroups, strategy, extraMetadata }: StoredPlan): Clusterin
       }),
     })),
   };
+}
+
+/** A bucket that is merged away has a node without a file. */
+function newBucketsIn(nodes: string | undefined): Pick<ClusteringGroup, 'newBuckets'> {
+  if (nodes === undefined) return {};
+  const prefixes = (JSON.parse(nodes) as { fileIdPrefix?: string | null }[]).map((node) => node.fileIdPrefix);
+  return { newBuckets: prefixes.flatMap((prefix) => (prefix ? `${prefix}-0` : [])) };
 }
 
 function storedSlice(

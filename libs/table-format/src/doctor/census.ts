@@ -6,6 +6,7 @@ import { pathsNamedIn, vouchFor, type Vouch } from '../file-group/vouched-files.
 import { groupBy } from '../rollback/group-by.ts';
 import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { isWrite } from '../timeline/instant.ts';
 import { LaketenderError } from '../errors.ts';
 
 /** Every data file on storage, with who answers for it. */
@@ -23,8 +24,11 @@ export interface DataFile {
   instant: string;
   size: number;
   modifiedMs: number;
-  /** A stray bears a committed instant, whose commit does not name it. An orphan bears one that never committed. */
-  owner: 'commit' | 'pending' | 'stray' | 'orphan';
+  /**
+   * A stray bears a committed instant, whose commit does not name it. An orphan bears one that never committed. For
+   * an unknown one, which is older than the timeline, neither the metadata table nor the archive can answer.
+   */
+  owner: 'commit' | 'pending' | 'stray' | 'orphan' | 'unknown';
 }
 
 export async function takeCensus(table: HudiTable, partitions: string[] | undefined): Promise<Census> {
@@ -62,7 +66,9 @@ export async function takeCensus(table: HudiTable, partitions: string[] | undefi
 /** Of two committed base files of one group and instant it takes the larger, so that the other rules can go on. */
 export function inventoryOf(table: HudiTable, { listings, files }: Census): Promise<Inventory> {
   const leftOut = new Set(twinsAmong(files).flatMap((twins) => twins.slice(1).map(({ path }) => path)));
-  const strays = new Set(files.filter(({ owner }) => owner === 'stray').map(({ path }) => path));
+  const strays = new Set(
+    files.filter(({ owner }) => owner === 'stray' || owner === 'orphan').map(({ path }) => path),
+  );
   const kept = listings.map(({ partition, files: entries }) => ({
     partition,
     files: entries.filter(({ name }) => !leftOut.has(joinPath(partition, name))),
@@ -93,29 +99,36 @@ async function ownerOf(
   if (!bearsItsWrite || kind === 'cdc') return 'commit';
   if (!timeline.isCommitted(instant)) return 'orphan';
   // An unreadable commit or metadata table has a finding of its own, and vouches for nothing either way.
-  const isNamed = await Promise.resolve(vouch(partition, file)).catch((error: unknown) => {
+  try {
+    return (await vouch(partition, file)) === false ? 'stray' : 'commit';
+  } catch (error) {
     if (!(error instanceof LaketenderError)) throw error;
-  });
-  return isNamed === false ? 'stray' : 'commit';
+    return timeline.isArchived(instant) ? 'unknown' : 'commit';
+  }
 }
 
 /**
- * Once a commit is archived, the metadata table vouches for its files, but that may be the one that is wrong. So
- * only the archived commit itself makes a stray of a file, and it also tells twins apart.
+ * Once a commit is archived, the metadata table vouches for its files, but that may be the one that is wrong. So the
+ * archive has the last word on a file that it does not list, and also tells twins apart. An instant that the archive
+ * lacks never committed, unless the archive also lacks some whose files are listed.
  */
 async function askArchive(table: HudiTable, files: DataFile[]): Promise<void> {
-  const inDoubt = [...files.filter(({ owner }) => owner === 'stray'), ...twinsAmong(files).flat()];
-  const byTime = groupBy(
-    inDoubt.filter(({ instant }) => table.timeline.isArchived(instant)),
-    ({ instant }) => instant,
-  );
-  if (byTime.size === 0) return;
-  for (const file of [...byTime.values()].flat()) file.owner = 'commit';
+  const archived = files.filter(({ instant }) => table.timeline.isArchived(instant));
+  const unlisted = archived.filter(({ owner }) => owner === 'stray' || owner === 'unknown');
+  const inDoubt = groupBy([...unlisted, ...twinsAmong(archived).flat()], ({ instant }) => instant);
+  if (inDoubt.size === 0) return;
+  const listed = archived.filter(({ kind, owner }) => kind === 'base' && owner === 'commit');
+  const unseen = new Set([...inDoubt.keys(), ...listed.map(({ instant }) => instant)]);
   const isWanted = (first: string, last: string): boolean =>
-    [...byTime.keys()].some((time) => time >= first && time <= last);
-  for await (const { time, commit } of openArchive(table).scan({ isWanted, withCommits: true })) {
-    const named = commit && byTime.has(time) ? pathsNamedIn(commit) : undefined;
-    for (const file of named ? (byTime.get(time) ?? []) : [])
-      if (!named?.has(file.path)) file.owner = 'stray';
+    [...unseen].some((time) => time >= first && time <= last);
+  for await (const { time, action, commit } of openArchive(table).scan({ isWanted, withCommits: true })) {
+    if (!isWrite({ action })) continue;
+    unseen.delete(time);
+    const named = commit && inDoubt.has(time) ? pathsNamedIn(commit) : undefined;
+    for (const file of inDoubt.get(time) ?? [])
+      file.owner = named?.has(file.path) === false ? 'stray' : 'commit';
   }
+  const isArchiveWhole = listed.every(({ instant }) => !unseen.has(instant));
+  for (const file of unlisted.filter(({ instant }) => unseen.has(instant)))
+    file.owner = isArchiveWhole && file.owner === 'stray' ? 'orphan' : 'unknown';
 }

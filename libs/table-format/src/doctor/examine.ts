@@ -3,6 +3,7 @@ import { groupBy } from '../rollback/group-by.ts';
 import type { Storage } from '../storage/storage.ts';
 import { Patient, type Circumstances } from './patient.ts';
 import type { Reading } from './reading.ts';
+import { rootCausesOf, type Effect, type FoundSymptom } from './root-causes.ts';
 import { RULES, SEVERITIES, type Check, type RuleName, type Severity, type Symptom } from './symptom.ts';
 
 export interface Finding {
@@ -17,7 +18,9 @@ export interface Finding {
 }
 
 export interface Examination {
-  symptoms: (Symptom & { check: Check })[];
+  symptoms: FoundSymptom[];
+  /** What only follows from one of the symptoms. */
+  effects: Effect[];
   /** The checks that some other fault kept from running. */
   unchecked: { rule: RuleName; reason: string }[];
 }
@@ -47,12 +50,12 @@ export async function examine(
   const second = await read(new Patient(storage, given), [...inDoubt], signal);
   const seen = new Set(first.symptoms.map(({ check, subject }) => `${check.rule} ${subject}`));
   return {
-    symptoms: [
+    ...rootCausesOf([
       ...first.symptoms.filter(({ check }) => !inDoubt.has(check)),
       ...second.symptoms.filter(
         ({ check, subject }) => first.failed.has(check) || seen.has(`${check.rule} ${subject}`),
       ),
-    ],
+    ]),
     unchecked: [
       ...new Map([...second.failed].map(([{ rule }, reason]) => [rule, { rule, reason }])).values(),
     ],

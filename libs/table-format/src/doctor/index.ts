@@ -5,19 +5,22 @@ import { badProperties } from './rules/bad-properties.ts';
 import { cleanerBehind } from './rules/cleaner-behind.ts';
 import { clockSkew } from './rules/clock-skew.ts';
 import { compactionOverdue } from './rules/compaction-overdue.ts';
-import { damagedFile } from './rules/damaged-file.ts';
+import { damagedFile, unownedFiles } from './rules/damaged-file.ts';
 import { lockUnsafe } from './rules/lock-unsafe.ts';
+import { lostCheckpoint } from './rules/lost-checkpoint.ts';
 import { metadataDrift } from './rules/metadata-drift.ts';
-import { replacedFilesRemain } from './rules/replaced-files-remain.ts';
+import { replacedFilesRemain, replacedFilesReturned } from './rules/replaced-files-remain.ts';
 import { retentionTooShort } from './rules/retention-too-short.ts';
 import { stalledService } from './rules/stalled-service.ts';
 import { unreadableInstant } from './rules/unreadable-instant.ts';
-import { unsafePlan } from './rules/unsafe-plan.ts';
+import { overtakenPlan, unsafePlan } from './rules/unsafe-plan.ts';
 import { versionTrouble } from './rules/version-trouble.ts';
 import type { Check } from './symptom.ts';
 
 export { examine, faultIn, findingsOf, type Examination, type Finding } from './examine.ts';
 export { DEFAULTS as DOCTOR_DEFAULTS, Patient, type Circumstances } from './patient.ts';
+export { refuseHeldService, ROOT_CAUSE_CHECKS, type HeldService } from './holds.ts';
+export { problemsOfCheckpoints } from './checkpoints.ts';
 export type { Reading } from './reading.ts';
 export { cleanerPolicyOf } from './cleaner-policy.ts';
 export { soundPropertiesOf } from './rules/bad-properties.ts';
@@ -32,11 +35,15 @@ export const FORMAT_CHECKS: Check[] = [
   clockSkew,
   unreadableInstant,
   damagedFile,
+  unownedFiles,
   metadataDrift,
+  overtakenPlan,
   unsafePlan,
   abandonedWrite,
   stalledService,
+  replacedFilesReturned,
   replacedFilesRemain,
+  lostCheckpoint,
   retentionTooShort,
   archivalBlocked,
   badLayout,

@@ -59,7 +59,7 @@ export class Patient {
   readonly now: number;
   readonly table = once(
     async (): Promise<HudiTable> =>
-      this.reading?.table ?? loadTable(this.storage, { timezone: this.given.timezone, forHudi: true }),
+      this.reading?.table ?? loadTable(this.storage, { ...this.given, forHudi: true }),
   );
   readonly clock = once(async (): Promise<TimelineClock> => estimateClock(await this.table()));
   readonly writer = once(async (): Promise<WriterProfile> => writerProfileOf(await this.table(), this.given));

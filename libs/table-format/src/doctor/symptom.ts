@@ -39,7 +39,24 @@ export interface Symptom {
   remedy: string;
   /** Without one, the remedy is a person's to carry out. */
   cure?: Cure | undefined;
+  /** The work that would make it worse or permanent. That is refused to every caller, and offered as no repair. */
+  holds?: readonly Work[] | undefined;
+  /** The full names of the files or file groups, or the instant times, that it is about. A later rule's symptom about one is its effect. */
+  about?: string[] | undefined;
+  /** The rule whose symptoms all count as its effects. */
+  explains?: RuleName | undefined;
 }
+
+export const ALL_WORK = [
+  'compaction',
+  'clustering',
+  'cleaning',
+  'archival',
+  'expiry',
+  'deduplication',
+  'metadata-rebuild',
+] as const;
+export type Work = (typeof ALL_WORK)[number];
 
 /** A repair, as data. Paths are relative to the table. */
 export type Cure =

@@ -1,3 +1,4 @@
+import { hasConsistentHashing, pendingBuckets } from '../clustering/bucket-resize.ts';
 import { DamagedFileError } from '../errors.ts';
 import { readCommittedBlocks, type SliceBlock, type SliceLog } from '../log/committed-blocks.ts';
 import { fileNameOf, joinPath } from '../storage/storage.ts';
@@ -47,6 +48,7 @@ export class CommittedFiles {
       }
     }
     for (const key of await replacedFileGroups(table.timeline)) byGroup.delete(key);
+    for (const key of await unfilledBuckets(table, byGroup)) byGroup.delete(key);
     return new CommittedFiles(table, byGroup);
   }
 
@@ -139,4 +141,16 @@ export class CommittedFiles {
       `the commit ${instant.time} wrote it, but it is missing`,
     );
   }
+}
+
+/** The new buckets of resizes that are pending or were rolled back. Their logs only repeat those of the old buckets. */
+async function unfilledBuckets(table: HudiTable, byGroup: Map<string, CommittedFile[]>): Promise<string[]> {
+  const { timeline, storage } = table;
+  const followsNoCommit = ({ name }: CommittedFile): boolean => {
+    const instant = parseLogFileName(name)?.instant;
+    return instant !== undefined && !timeline.isCommitted(instant) && !timeline.writeAt(instant);
+  };
+  const abandoned = [...byGroup].filter(([, files]) => files.every(followsNoCommit)).map(([key]) => key);
+  const isResized = abandoned.length > 0 && (await hasConsistentHashing(storage));
+  return [...(await pendingBuckets(table)), ...(isResized ? abandoned : [])];
 }

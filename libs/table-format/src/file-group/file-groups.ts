@@ -1,3 +1,4 @@
+import { pendingBuckets } from '../clustering/bucket-resize.ts';
 import { RefusedError, UnsupportedError } from '../errors.ts';
 import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
@@ -48,9 +49,11 @@ export async function fileGroupsIn(
 ): Promise<FileGroup[]> {
   const { timeline } = table;
   const pending = await pendingCompactionsByGroup(timeline);
+  const unfilled = await pendingBuckets(table);
   const live: GroupFiles[] = [];
   for (const files of listings.flatMap((listing) => committedFilesByGroup(listing, timeline))) {
-    if (leftOut.has(fileGroupKey(files.partition, files.fileId))) continue;
+    const key = fileGroupKey(files.partition, files.fileId);
+    if (leftOut.has(key) || unfilled.has(key)) continue;
     const kept = await withoutStrays(table, files, vouch);
     if (kept.baseFiles.length + kept.logFiles.length > 0) live.push(kept);
   }

@@ -4,6 +4,7 @@ import { fileNameOf, joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';
+import { parseLogFileName } from './file-name.ts';
 
 /**
  * Whether a commit wrote a file that bears its instant; undefined if nothing is left that could tell. It is asked of
@@ -21,23 +22,37 @@ export type NamedPaths = Map<string, Set<string> | undefined>;
  * A task that outlives its job can leave a file behind, with the instant of a commit that never named it.
  * The commit tells such a file from its own, and once the commit is archived, the metadata table does.
  */
-export function vouchFor(table: HudiTable, named: NamedPaths = new Map()): Vouch {
-  let listing: Map<string, Map<string, number>> | null | undefined;
+export function vouchFor(
+  table: HudiTable,
+  named: NamedPaths = new Map(),
+  listed = () => listedFilesOf(table),
+): Vouch {
+  let listing: ListedFiles | null | undefined;
   const readCommit = async (instant: Instant): Promise<void> => {
     named.set(instant.time, pathsNamedIn(await table.timeline.commitMetadata(instant)));
   };
   const readListing = async (): Promise<void> => {
-    const metadata = await openMetadataTable(table);
-    listing = metadata && (await readFileListing(metadata));
+    listing = await listed();
   };
   const vouch: Vouch = (partition, file) => {
     const instant = table.timeline.writeAt(file.instant);
+    // During the resize of a bucket index, writers name the new buckets' logs after that clustering.
+    if (instant?.files.requested?.includes('.clustering.') && parseLogFileName(file.name)) return undefined;
     if (instant ? !named.has(instant.time) : listing === undefined)
       return (instant ? readCommit(instant) : readListing()).then(() => vouch(partition, file));
     if (instant) return named.get(instant.time)?.has(joinPath(partition, file.name));
     return listing ? (listing.get(partition)?.has(file.name) ?? false) : undefined;
   };
   return vouch;
+}
+
+/** For each partition, the size of each file that the metadata table lists. */
+export type ListedFiles = Map<string, Map<string, number>>;
+
+/** Null for a table without a metadata table. */
+export async function listedFilesOf(table: HudiTable): Promise<ListedFiles | null> {
+  const metadata = await openMetadataTable(table);
+  return metadata && readFileListing(metadata);
 }
 
 export function pathsNamedIn({

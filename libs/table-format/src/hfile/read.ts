@@ -54,7 +54,9 @@ function readTrailer(bytes: Buffer, fileName: string): Trailer {
     if (typeof value !== 'number') throw new RangeError(`it lacks the field ${name}`);
     return value;
   };
-  if (fields.has(TRAILER_FIELD.encryptionKey)) refuse('an encrypted HFile');
+  // Hudi's own HFile writer stores an empty key, which means none.
+  const key = fields.get(TRAILER_FIELD.encryptionKey);
+  if (Buffer.isBuffer(key) && key.length > 0) refuse('an encrypted HFile');
   const codec = fields.has(TRAILER_FIELD.codec) ? CODECS[number('codec')] : 'none';
   return {
     codec:

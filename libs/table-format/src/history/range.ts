@@ -4,6 +4,7 @@ import { compareText, type Instant } from '../timeline/instant.ts';
 import { groupsClaimedBy } from '../timeline/pending-services.ts';
 import { orderOf } from './point.ts';
 import { TableHistory, type TableAt } from './table-history.ts';
+import { whyUndone } from './undone-checkpoint.ts';
 
 /** The writes after one point and up to another, in the order in which they took effect. */
 export interface WriteRange {
@@ -21,6 +22,9 @@ export interface WriteRange {
  * Without `until`, the range goes as far as no write can still appear inside it.
  */
 export async function rangeOf(table: HudiTable, since: string, until?: string): Promise<WriteRange> {
+  const undone = await whyUndone(table, since);
+  if (undone !== null)
+    throw new RefusedError(`${undone} Read the snapshot again, and go on from its last write.`);
   const history = await TableHistory.open(table, since);
   const all = history.table.timeline.completedWrites.toSorted((a, b) => compareText(orderOf(a), orderOf(b)));
   const placeOf = (time: string): string => {

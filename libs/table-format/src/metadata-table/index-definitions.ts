@@ -1,6 +1,9 @@
 import { parsing } from '../errors.ts';
 import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import type { MaintainedIndexes } from './maintained-indexes.ts';
+import type { NewBaseFile } from './new-base-file.ts';
+import { storedRangeOf } from './stored-range.ts';
 
 export interface IndexDefinition {
   columns: string[];
@@ -42,7 +45,41 @@ export async function indexNewColumns(
 ): Promise<void> {
   const columns = (await readIndexDefinitions(table)).get('column_stats')?.columns ?? [];
   const sourceFields = [...new Set([...columns, ...names])].slice(0, MOST_INDEXED_COLUMNS);
-  if (columns.length === 0 || sourceFields.length <= columns.length) return;
+  if (columns.length > 0 && sourceFields.length > columns.length)
+    await writeIndexedColumns(table, storage, sourceFields);
+}
+
+/**
+ * Takes the columns out of `column_stats` whose ranges in these files it cannot hold: version 1 has no room for a
+ * decimal with over 15 digits before the point. Hudi's own writers leave such a column out too, and its readers
+ * then skip no file by it. Says whether there were any.
+ */
+export async function unindexWideColumns(
+  { metadata: { data }, stats }: MaintainedIndexes,
+  storage: WritableStorage,
+  files: NewBaseFile[],
+): Promise<boolean> {
+  const wide = new Set(
+    files.flatMap(({ columns }) =>
+      columns
+        .filter((column) => column.type.kind === 'decimal' && !storedRangeOf(column, stats.version))
+        .map(({ name }) => name),
+    ),
+  );
+  if (!stats.columns?.some((name) => wide.has(name))) return false;
+  await writeIndexedColumns(
+    data,
+    storage,
+    stats.columns.filter((name) => !wide.has(name)),
+  );
+  return true;
+}
+
+async function writeIndexedColumns(
+  table: HudiTable,
+  storage: WritableStorage,
+  sourceFields: string[],
+): Promise<void> {
   const path = indexDefinitionsPathOf(table);
   const stored = JSON.parse((await storage.read(path)).toString()) as StoredDefinitions;
   Object.assign(stored.indexDefinitions!.column_stats!, { sourceFields });

@@ -1,4 +1,4 @@
-import { DamagedFileError, RefusedError, UnsupportedError } from '../errors.ts';
+import { DamagedFileError, RefusedError, TableBusyError, UnsupportedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { listProperty } from '../table/table-config.ts';
 import { indexDefinitionsPathOf, readIndexDefinitions } from './index-definitions.ts';
@@ -26,14 +26,17 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   const refuse = (reason: string): never => {
     throw new RefusedError(`${table.storage.location}: ${reason}`);
   };
+  const awaitIndex = (what: string): never => {
+    throw new TableBusyError(`${table.storage.location}: ${what}`);
+  };
   const { properties, metadataPartitions, version } = table.config;
   const building = listProperty(properties, 'hoodie.table.metadata.partitions.inflight');
   if (building.length > 0) {
-    refuse(`the index ${building.join(', ')} is still being built. Let Hudi finish it, or drop it.`);
+    awaitIndex(`the index ${building.join(', ')} is still being built. Let Hudi finish it, or drop it.`);
   }
   const indexing = table.timeline.instants.find((i) => i.action === 'indexing' && i.state === 'inflight');
   if (indexing)
-    refuse(`the index build ${indexing.time} is in flight. Let Hudi finish it, or drop its index.`);
+    awaitIndex(`the index build ${indexing.time} is in flight. Let Hudi finish it, or drop its index.`);
   for (const partition of metadataPartitions) {
     if (table.forHudi || WRITTEN.includes(partition) || UNAFFECTED.test(partition)) continue;
     const kind = /^(expr|func)_index_/.test(partition) ? 'expression index' : 'metadata table partition';

@@ -11,6 +11,8 @@ export interface ParquetFooter {
   codec: string | null;
   /** Of each leaf column. NaN where a row group does not state it. */
   nullCounts: number[];
+  /** The greatest `_hoodie_commit_time`, which a compaction or a clustering keeps. Null if statistics do not give it. */
+  lastCommitTime: string | null;
   /** Of each timestamp-micros column that has statistics, by its dotted path. */
   microsRanges: Map<string, { min: bigint; max: bigint }>;
 }
@@ -90,6 +92,7 @@ export async function readParquetFooter(file: ReadableFile): Promise<ParquetFoot
       keyValues: new Map((raw.key_value_metadata ?? []).map(({ key, value }) => [key, value ?? ''])),
       columns,
       nullCounts: nullCountsOf(raw),
+      lastCommitTime: lastCommitTimeOf(raw),
       microsRanges: microsRangesOf(raw, new Set(microsPathsIn(columns))),
       codec: codec === undefined ? null : (CODECS[codec] ?? String(codec)),
     };
@@ -108,6 +111,16 @@ function nullCountsOf({ row_groups: groups }: RawFooter): number[] {
       0,
     ),
   );
+}
+
+function lastCommitTimeOf(raw: RawFooter): string | null {
+  const times = raw.row_groups.map(({ columns }) => {
+    const chunk = columns.find(
+      ({ meta_data }) => meta_data?.path_in_schema[0] === '_hoodie_commit_time',
+    )?.meta_data;
+    return String(chunk?.statistics?.max_value ?? chunk?.statistics?.max ?? '');
+  });
+  return times.every((time) => /^\d{14,}$/.test(time)) ? (times.sort().at(-1) ?? null) : null;
 }
 
 function microsPathsIn(nodes: ParquetNode[]): string[] {

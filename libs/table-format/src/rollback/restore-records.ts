@@ -54,6 +54,13 @@ export function decodeRestorePlan(bytes: Buffer, file: string): RestorePlan {
   });
 }
 
+/** From any restore's plan, also one that is empty or names no savepoint. */
+export function decodeUndoneInstants(bytes: Buffer, file: string): InstantInfo[] {
+  if (bytes.length === 0) return [];
+  const stored = readContainer(bytes, file, PLAN, ['commitTime', 'action']) as Partial<StoredPlan>;
+  return stored.instantsToRollback ?? [];
+}
+
 export function encodeRestoreMetadata(
   storage: Storage,
   time: string,

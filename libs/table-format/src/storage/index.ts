@@ -10,3 +10,6 @@ export { S3Storage } from './s3/s3-storage.ts';
 export * from './sizes.ts';
 export { inLanes } from './s3/in-lanes.ts';
 export * from './table-roots.ts';
+export { StoppedError, withCleanRefusals } from './clean-refusals.ts';
+export { refuseForeignTable } from './ownership.ts';
+export * from './watched-storage.ts';

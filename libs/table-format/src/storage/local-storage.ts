@@ -7,6 +7,7 @@ import { diskTimeAt, learnDiskTime } from './disk-clock.ts';
 import { syncFile, syncFolder } from './disk-sync.ts';
 import { openLocalFile } from './local-file.ts';
 import { contentOf, entriesIn, entryIn, kindsIn, MISSING, namesIn } from './local-reads.ts';
+import { applyOwnership, makeOwnedFolder, ownershipOf } from './ownership.ts';
 import {
   assertInside,
   type ReadableFile,
@@ -93,8 +94,10 @@ export class LocalStorage implements WritableStorage {
 
   moveIn(stagedFile: string, path: string): Promise<void> {
     return this.attempt('write', path, async (target) => {
+      const ownership = await ownershipOf(this.table);
+      await applyOwnership(stagedFile, ownership);
       await syncFile(stagedFile);
-      await fs.mkdir(dirname(target), { recursive: true });
+      await makeOwnedFolder(dirname(target), ownership);
       await move(stagedFile, target);
     });
   }
@@ -129,7 +132,7 @@ export class LocalStorage implements WritableStorage {
   makeFolder(folder: string): Promise<void> {
     return this.attempt('create', folder, async (target) => {
       const startedAt = Date.now();
-      const isNew = (await fs.mkdir(target, { recursive: true })) !== undefined;
+      const isNew = await makeOwnedFolder(target, await ownershipOf(this.table));
       // Where the lock lies elsewhere, a fence is the first that we write to the table's own disk.
       const made = isNew ? await tolerating(MISSING, null, fs.stat(target)) : null;
       if (made) learnDiskTime(this.table, startedAt, made.mtimeMs);
@@ -155,11 +158,13 @@ export class LocalStorage implements WritableStorage {
     publish: (draft: string) => Promise<T>,
   ): Promise<T> {
     if (this.fence !== undefined) await fs.access(this.fence);
-    await fs.mkdir(dirname(target), { recursive: true });
+    const ownership = await ownershipOf(this.table);
+    await makeOwnedFolder(dirname(target), ownership);
     const draft = join(this.fence ?? dirname(target), draftName());
     try {
       const startedAt = Date.now();
       await fs.writeFile(draft, bytes);
+      await applyOwnership(draft, ownership);
       await syncFile(draft);
       learnDiskTime(this.table, startedAt, (await fs.stat(draft)).mtimeMs);
       return await publish(draft);

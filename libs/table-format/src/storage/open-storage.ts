@@ -1,3 +1,4 @@
+import { withChangesFollowed } from './clean-refusals.ts';
 import { LocalStorage } from './local-storage.ts';
 import { parseLocation } from './location.ts';
 import { Bucket } from './s3/bucket.ts';
@@ -5,10 +6,14 @@ import { S3Storage } from './s3/s3-storage.ts';
 import type { Storage, WritableStorage } from './storage.ts';
 
 export function openStorage(location: string): Storage {
-  return openWritableStorage(location);
+  return storageAt(location);
 }
 
 export function openWritableStorage(location: string): WritableStorage {
+  return withChangesFollowed(storageAt(location));
+}
+
+function storageAt(location: string): WritableStorage {
   const parsed = parseLocation(location);
   return parsed.kind === 's3'
     ? new S3Storage(new Bucket(parsed.bucket), parsed.prefix)

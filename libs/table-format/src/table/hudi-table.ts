@@ -1,3 +1,4 @@
+import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
 import { UnsupportedError } from '../errors.ts';
 import { openStorage } from '../storage/open-storage.ts';
 import type { Storage } from '../storage/storage.ts';
@@ -12,12 +13,15 @@ export interface HudiTable {
   /** The zone of the writers' clocks, as the operator declared it. */
   timezone: string | undefined;
   /** See `OpenOptions`. */
+  writer?: WriterDeclaration | undefined;
   forHudi?: boolean | undefined;
   isRestoring?: boolean | undefined;
 }
 
 export interface OpenOptions {
   timezone?: string | undefined;
+  /** As the operator declared it. Its release says how rows are merged. */
+  writer?: WriterDeclaration | undefined;
   /** Hudi's own code will write the files and indexes, so those of a kind that we cannot write are not refused. */
   forHudi?: boolean | undefined;
   /** The service is a restore, so one that is pending is not refused. */
@@ -43,10 +47,18 @@ export async function openTable(location: string | Storage, options: OpenOptions
 /** Reads properties and timeline whatever the base file format, as the metadata table needs. */
 export async function loadTable(
   storage: Storage,
-  { timezone, forHudi, isRestoring }: OpenOptions = {},
+  { timezone, writer, forHudi, isRestoring }: OpenOptions = {},
 ): Promise<HudiTable> {
   const config = await readTableConfig(storage);
-  return { storage, config, timeline: await loadTimeline(storage, config), timezone, forHudi, isRestoring };
+  return {
+    storage,
+    config,
+    timeline: await loadTimeline(storage, config),
+    timezone,
+    writer,
+    forHudi,
+    isRestoring,
+  };
 }
 
 export function reloadTable(table: HudiTable): Promise<HudiTable> {

@@ -24,6 +24,10 @@ export interface TableConfig {
 export const PROPERTIES = '.hoodie/hoodie.properties';
 export const BACKUP_PROPERTIES = `${PROPERTIES}.backup`;
 
+/** What Hudi stored before 0.6, which brought table versions. */
+const VERSION_0_KEY =
+  /^hoodie\.(table\.(name|type|(ro|rt|base|log)\.file\.format)|timeline\.layout\.version|archivelog\.folder|compaction\.payload\.class)$/;
+
 /** Hudi changes its properties by way of a backup, which holds the truth while the file is missing or torn. */
 export async function readTableConfig(storage: Storage): Promise<TableConfig> {
   let damage: DamagedFileError | undefined;
@@ -63,10 +67,18 @@ export function faultOfProperties(properties: Map<string, string>): string | nul
   const checksum = properties.get('hoodie.table.checksum');
   if (checksum === undefined) {
     const version = properties.get('hoodie.table.version');
-    return version === undefined || Number(version) >= 4 ? 'it lacks hoodie.table.checksum' : null;
+    const predatesChecksums = version === undefined ? predatesVersions(properties) : Number(version) < 4;
+    return predatesChecksums ? null : 'it lacks hoodie.table.checksum';
   }
   const expected = crc32(`${properties.get('hoodie.database.name') ?? ''}.${name}`);
   return Number(checksum) === expected ? null : 'hoodie.table.checksum does not match the table name';
+}
+
+/** A later file that was cut short has no version either, but it has other keys. */
+function predatesVersions(properties: Map<string, string>): boolean {
+  return (
+    properties.has('hoodie.table.type') && [...properties.keys()].every((key) => VERSION_0_KEY.test(key))
+  );
 }
 
 export function configOf(properties: Map<string, string>, file: string): TableConfig {

@@ -5,6 +5,7 @@ import {
   type WriterProfile,
   type WriterSigns,
 } from '@laketender/contracts/writer-profile';
+import { hasConsistentHashing } from '../clustering/bucket-resize.ts';
 import { DamagedFileError } from '../errors.ts';
 import type { Storage } from '../storage/storage.ts';
 import { estimateClock } from '../timeline/clock.ts';
@@ -66,7 +67,7 @@ export async function writerSignsOf(
 export async function hasBuckets({ storage }: HudiTable, groups: { fileId: string }[]): Promise<boolean> {
   return (
     groups.filter(({ fileId }) => BUCKET_FILE_ID.test(fileId)).length * 2 > groups.length ||
-    (await storage.listNames('.hoodie/.bucket_index/consistent_hashing_metadata')).length > 0
+    (await hasConsistentHashing(storage))
   );
 }
 

@@ -3,6 +3,7 @@ import { LaketenderError } from '../errors.ts';
 import type { HeldLock } from '../lock/lock.ts';
 import { pause } from '../lock/timing.ts';
 import { stageDeltaCommit, writeDeltaCommit, type MetadataChanges } from '../metadata-table/delta-commit.ts';
+import { unindexWideColumns } from '../metadata-table/index-definitions.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { joinPath } from '../storage/storage.ts';
@@ -84,6 +85,8 @@ async function commitHeld(
     await completion.prepare(hold);
     hold = await holdOf(context, await reload(), fence, held);
   }
+  if (hold.indexes && (await unindexWideColumns(hold.indexes, fence.storage, completion.files ?? [])))
+    hold = await holdOf(context, await reload(), fence, held);
   const { table, indexes } = hold;
   const changes = indexes && (await completion.metadataChanges(indexes));
   if (indexes && changes) {

@@ -1,4 +1,4 @@
-import { RefusedError } from '../errors.ts';
+import { TableBusyError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { encodeCompactionPlan, type CompactionPlan } from '../timeline/compaction-plan.ts';
 import { isWrite } from '../timeline/instant.ts';
@@ -29,7 +29,7 @@ export function checkPlannable({ timeline, storage }: HudiTable): void {
     ({ action }) => action === 'deltacommit' || action === 'commit',
   );
   if (pending) {
-    throw new RefusedError(
+    throw new TableBusyError(
       `${storage.location}: the write ${pending.time} is still pending, and on table version 6 a compaction ` +
         'planned behind it can lose its rows. Let it finish, or roll it back.',
     );

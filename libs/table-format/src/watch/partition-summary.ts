@@ -15,6 +15,8 @@ export interface PartitionSummary {
   lastFileMs: number;
   /** The same without the services' files, as far as the active timeline can tell them. */
   lastWriteMs: number;
+  /** That time is only an upper bound, since the last write is archived. */
+  isLastWriteArchived: boolean;
   /** Files of no latest slice and no savepoint, by the instant that put others in their place. */
   superseded: { time: string; files: number; bytes: number }[];
   /** The names of files that bear a committed instant and are in no slice. */
@@ -49,6 +51,7 @@ export function summarizePartitions(inventory: Inventory, dates: FileDates): Par
       lastFileMs,
       lastWriteMs:
         Math.max(dates.lastWriteTo(partition), lastArchivedMs) || Math.min(lastFileMs, dates.activeSinceMs),
+      isLastWriteArchived: dates.lastWriteTo(partition) === 0,
       superseded: [...groupBy(obsolete.get(partition) ?? [], ({ supersededAt }) => supersededAt)].map(
         ([time, slices]) => {
           const gone = slices.flatMap((slice) => slice.files);

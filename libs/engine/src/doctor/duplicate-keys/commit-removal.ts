@@ -12,7 +12,7 @@ import { byPartition, publishedFile, type PublishedFile } from '../../base-file/
 import { VerificationError, writeBaseFiles } from '../../base-file/write-base-file.ts';
 import { columnName, scratchScan } from '../../duckdb/sql.ts';
 import type { Workbench } from '../../duckdb/workbench.ts';
-import { codecOfNewest } from '../../merge/base-footers.ts';
+import { codecOfNewest, knowsCalendar } from '../../merge/base-footers.ts';
 import { Change } from '../../merge/change.ts';
 import { storedColumn } from '../../read/relation.ts';
 import { ConflictError } from '../../service/other-writes.ts';
@@ -159,7 +159,7 @@ async function rewriteGroup(
   const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
   const [written] = await writeBaseFiles(
     bench,
-    [{ rows, name, path, codec }],
+    [{ rows, name, path, codec, marksCalendar: await knowsCalendar(table.storage, slices) }],
     { schema, hasKeys: true },
     task,
   );

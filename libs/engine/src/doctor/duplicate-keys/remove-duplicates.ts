@@ -77,7 +77,7 @@ async function betweenWrites<T>(
     } catch (error) {
       if (!(error instanceof ConflictError || error instanceof format.WritersBusyError)) throw error;
       if (performance.now() > giveUpAt)
-        throw new format.RefusedError(
+        throw new format.TableBusyError(
           `${error.message} Nothing was repaired. Pause the writers, and try again.`,
         );
       onProgress?.(`${error.message} Trying again.`);

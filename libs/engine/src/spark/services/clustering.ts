@@ -89,7 +89,7 @@ async function refuseBehindWrites(table: HudiTable, { groups }: Choice, onlyAppe
     const profile = await format.announcedProfileOf(table, instant, onlyAppends);
     if (profile && !partitionsWithUnplacedInserts(profile).some((each) => partitions.includes(each)))
       continue;
-    throw new format.RefusedError(
+    throw new format.TableBusyError(
       `${table.storage.location}: the write ${instant.time} is in flight, and may be about to change a file ` +
         'group of the plan. Try again between writes, or use the native engine.',
     );

@@ -32,6 +32,8 @@ export const compactionOverdue: Check = {
       if (!why) continue;
       symptoms.push({
         subject: key,
+        // A group whose base file is lost looks like one that never had any.
+        about: slice.baseFile ? [] : [table.storage.describe(key)],
         severity: slice.baseFile ? 'medium' : 'high',
         summary: slice.baseFile
           ? 'Logs have piled up, and every query must merge them.'

@@ -1,3 +1,4 @@
+import type { StoredGroup } from '../../cleaning/inventory.ts';
 import { DamagedFileError } from '../../errors.ts';
 import { CommittedFiles } from '../../file-group/committed-files.ts';
 import { fileGroupKey, latestSliceOf, type FileSlice } from '../../file-group/file-slice.ts';
@@ -11,7 +12,7 @@ import { compareText } from '../../timeline/instant.ts';
 import { twinsAmong, type DataFile } from '../census.ts';
 import { faultIn } from '../examine.ts';
 import type { Patient } from '../patient.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import { ALL_WORK, type Check, type Symptom } from '../symptom.ts';
 
 const LANES = 8;
 const PUT_BACK =
@@ -25,7 +26,6 @@ export const damagedFile: Check = {
     const symptoms = [
       ...(await ofBaseFiles(patient, files)),
       ...ofTwins(files),
-      ...ofUnowned(files),
       ...(await ofSlices(patient)),
     ];
     const first = new Map(symptoms.toReversed().map((symptom) => [symptom.subject, symptom]));
@@ -33,8 +33,21 @@ export const damagedFile: Check = {
   },
 };
 
+export const unownedFiles: Check = {
+  rule: 'damaged-file',
+  isCheap: false,
+  async examine(patient) {
+    const { files } = await patient.census();
+    const symptoms = [...ofUnowned(await patient.table(), files), ...files.flatMap(ofUnknown)];
+    return symptoms.sort((a, b) => compareText(a.subject, b.subject));
+  },
+};
+
 async function ofBaseFiles(patient: Patient, files: DataFile[]): Promise<Symptom[]> {
-  const table = await patient.table();
+  const { table, groups } = await patient.inventory();
+  const current = new Set(
+    liveSlicesIn(groups).map(({ partition, baseFile }) => joinPath(partition, baseFile?.name ?? '')),
+  );
   const sizes = await committedSizes(table);
   const symptoms: Symptom[] = [];
   const bases = files.filter(({ kind, owner }) => kind === 'base' && owner === 'commit');
@@ -45,18 +58,19 @@ async function ofBaseFiles(patient: Patient, files: DataFile[]): Promise<Symptom
         damaged(
           table.storage.describe(path),
           `${path} has ${size} bytes, and the commit ${instant} wrote ${committed}.`,
+          current.has(path),
         ),
       );
     } else if (path.endsWith('.parquet') && modifiedMs >= (patient.given.wholeBeforeMs ?? -Infinity)) {
       const fault = await faultIn(DamagedFileError, () => withFile(table.storage, path, readParquetFooter));
-      if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`));
+      if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`, current.has(path)));
     }
   });
   return symptoms;
 }
 
 /** A write token's fourth number marks a file that Flink rewrote within a commit. Hudi 1.2 records the sum of its sizes. */
-const ROLLED_OVER = /_\d+(-\d+){3}_\d+\.\w+$/;
+export const ROLLED_OVER = /_\d+(-\d+){3}_\d+\.\w+$/;
 
 async function committedSizes({ timeline }: HudiTable): Promise<Map<string, number>> {
   const sizes = new Map<string, number>();
@@ -81,10 +95,13 @@ function ofTwins(files: DataFile[]): Symptom[] {
     cause:
       'A task was retried, or a plan was executed twice, and nothing is left that says which file counts.',
     remedy: 'Compare their rows, and move the wrong one out of the table.',
+    holds: ALL_WORK,
   }));
 }
 
-function ofUnowned(files: DataFile[]): Symptom[] {
+function ofUnowned({ config, timeline }: HudiTable, files: DataFile[]): Symptom[] {
+  const isListed = config.metadataPartitions.includes('files');
+  const lastWrite = timeline.completedWrites.at(-1)?.time ?? '';
   const keyOf = ({ partition, fileId }: DataFile): string => fileGroupKey(partition, fileId);
   const good = groupBy(
     files.filter(({ kind, owner }) => kind === 'base' && owner === 'commit'),
@@ -92,12 +109,17 @@ function ofUnowned(files: DataFile[]): Symptom[] {
   );
   return files
     .filter(({ owner }) => owner === 'stray' || owner === 'orphan')
-    .map((file) => {
+    .map((file): Symptom => {
       const { path, partition, instant, owner, kind } = file;
       const newest = good.get(keyOf(file))?.reduce((a, b) => (b.instant > a.instant ? b : a));
       const shadowed =
         owner === 'stray' && kind === 'base' && newest && newest.instant <= instant ? newest : undefined;
+      // Without a metadata table, readers take a stray for committed, and an orphan once archival has passed it.
+      const isRead = !isListed && owner === 'stray' && kind === 'base';
+      const wouldBeRead = !isListed && owner === 'orphan' && instant < lastWrite;
       return {
+        ...(isRead && { holds: ['clustering', 'archival', 'deduplication'] }),
+        ...(wouldBeRead && { holds: ['archival'] }),
         subject: path,
         severity: shadowed ? 'high' : 'medium',
         summary: shadowed
@@ -112,15 +134,36 @@ function ofUnowned(files: DataFile[]): Symptom[] {
     });
 }
 
+function ofUnknown({ path, instant, owner }: DataFile): Symptom[] {
+  if (owner !== 'unknown') return [];
+  return [
+    {
+      subject: path,
+      severity: 'high',
+      summary: 'Nothing says whether some old files were committed.',
+      evidence: `${path}: neither the metadata table nor the archive knows of ${instant}.`,
+      cause: 'A task outlived its job, or the metadata table is wrong and a part of the archive was deleted.',
+      remedy: 'Look at their rows, and move the files out of the table if it is right without them.',
+      holds: ['metadata-rebuild'],
+    },
+  ];
+}
+
+function liveSlicesIn(groups: StoredGroup[]): FileSlice[] {
+  return groups.flatMap((group) => (group.replacedBy ? null : latestSliceOf(group)) ?? []);
+}
+
 /** The commits tell a lost file from one that never was, and a damaged block from one that a dying writer tore. */
 async function ofSlices(patient: Patient): Promise<Symptom[]> {
   const { table, groups } = await patient.inventory();
   const committed = await CommittedFiles.of(table);
-  const slices = groups.flatMap((group) => (group.replacedBy ? null : latestSliceOf(group)) ?? []);
+  const slices = liveSlicesIn(groups);
   const symptoms: Symptom[] = [];
-  const note = async (read: () => Promise<unknown>): Promise<void> => {
+  const note = async (read: () => Promise<unknown>, slice?: FileSlice): Promise<void> => {
     const fault = await faultIn(DamagedFileError, read);
-    if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`));
+    if (!fault) return;
+    const group = slice ? [table.storage.describe(fileGroupKey(slice.partition, slice.fileId))] : [];
+    symptoms.push({ ...damaged(fault.file, `${fault.message}.`, true), about: [fault.file, ...group] });
   };
   if (!patient.given.partitions)
     await note(() => Promise.resolve().then(() => committed.assertNoGroupLost(slices)));
@@ -128,7 +171,7 @@ async function ofSlices(patient: Patient): Promise<Symptom[]> {
     note(async () => {
       await committed.blocksOf(slice);
       symptoms.push(...(await tornBlocksOf(table, slice)));
-    }),
+    }, slice),
   );
   return symptoms;
 }
@@ -149,9 +192,12 @@ async function tornBlocksOf({ storage, timeline }: HudiTable, slice: FileSlice):
     }));
 }
 
-function damaged(subject: string, evidence: string): Symptom {
+/** A file that no longer holds current rows keeps no work back. */
+function damaged(subject: string, evidence: string, isCurrent: boolean): Symptom {
   return {
     subject,
+    about: [subject],
+    holds: isCurrent ? ALL_WORK : [],
     severity: 'critical',
     summary: 'A committed file is damaged or missing.',
     evidence,

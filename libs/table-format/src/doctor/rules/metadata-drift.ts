@@ -11,9 +11,11 @@ import type { HudiTable } from '../../table/hudi-table.ts';
 import type { DataFile } from '../census.ts';
 import type { Patient } from '../patient.ts';
 import type { Check, Symptom } from '../symptom.ts';
+import { ROLLED_OVER } from './damaged-file.ts';
 
 type Listing = Map<string, Map<string, number>>;
 
+const SERVICES = ['compaction', 'clustering', 'cleaning', 'archival', 'expiry'] as const;
 const REBUILD =
   "With the writers paused and nothing pending, drop the metadata table. Hudi's next write builds it anew, with the indexes that the writer enables.";
 
@@ -40,7 +42,9 @@ export const metadataDrift: Check = {
     const { files } = await patient.census();
     const doomed = await doomedPaths(table);
     const stored = new Map(files.map((file) => [file.path, file]));
-    const symptoms = await ofListed(table, listing, stored, doomed);
+    const { partitions } = patient.given;
+    const wanted = new Map([...listing].filter(([partition]) => partitions?.includes(partition) ?? true));
+    const symptoms = await ofListed(table, wanted, stored, doomed);
     for (const file of files) {
       if (
         listing.get(file.partition)?.has(file.name) ||
@@ -48,14 +52,18 @@ export const metadataDrift: Check = {
         !(await holdsCommittedRows(table, file))
       )
         continue;
-      symptoms.push(
-        drift(
+      symptoms.push({
+        ...drift(
           file.path,
           'The metadata table lacks committed files, so readers that list through it miss their rows.',
           `${file.path} is on storage, and not in the metadata table.`,
           'A writer committed with the metadata table switched off or without the lock, or a commit of the metadata table was lost.',
         ),
-      );
+        // While its commit is active we still read the file, so a pending compaction can end, as the repair needs.
+        holds: table.timeline.isArchived(file.instant)
+          ? SERVICES
+          : SERVICES.filter((each) => each !== 'compaction'),
+      });
     }
     // A new metadata table would not list the lost file, and the loss would go unseen.
     const hasLoss = symptoms.some(({ cure }) => !cure);
@@ -110,7 +118,18 @@ async function ofListed(
       const time = (log && timeline.writeAt(log.instant)?.completionTime) ?? named.instant;
       const isLive =
         !replaced.has(fileGroupKey(partition, named.fileId)) && time >= (newestBase.get(named.fileId) ?? '');
-      symptoms.push(file ? ofSize(file, size) : isLive ? lost(path) : phantom(path));
+      const symptom = file ? ofSize(file, size) : isLive ? lost(path) : phantom(path);
+      // Hudi itself lists such a file with a wrong size.
+      const isWhole = file !== undefined && ROLLED_OVER.test(name);
+      // While its commit is active, a rewrite finds the fault by itself.
+      const holds = timeline.isArchived(named.instant) ? SERVICES : (['cleaning', 'archival'] as const);
+      symptoms.push({
+        ...symptom,
+        about: [path, ...(isLive ? [fileGroupKey(partition, named.fileId)] : [])].map((each) =>
+          table.storage.describe(each),
+        ),
+        holds: isLive && !isWhole ? holds : [],
+      });
     }
   }
   return symptoms;
@@ -159,7 +178,7 @@ function drift(subject: string, summary: string, evidence: string, cause: string
 async function holdsCommittedRows({ storage, timeline }: HudiTable, file: DataFile): Promise<boolean> {
   if (file.kind === 'base') return file.owner === 'commit';
   const log = parseLogFileName(file.name);
-  if (!log || log.isCdc || file.owner === 'stray' || file.owner === 'orphan') return false;
+  if (!log || log.isCdc || !['commit', 'pending'].includes(file.owner)) return false;
   const slice = { partition: file.partition, logFiles: [{ ...log, size: file.size }] };
   const { blocks } = await readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time));
   return blocks.length > 0;

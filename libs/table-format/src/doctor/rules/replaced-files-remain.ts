@@ -10,21 +10,52 @@ import { HOUR } from '../ages.ts';
 /** Hudi's default distance between the two bounds of archival. */
 const SLACK = 10;
 
-export const replacedFilesRemain: Check = {
+export const replacedFilesReturned: Check = {
+  rule: 'replaced-files-remain',
+  isCheap: false,
+  examine: async (patient) => ofArchived(patient, await committedFilesByGroup(patient)),
+};
+
+/**
+ * Only the groups that a compaction would put beyond repair: those with logs, and no write on the active timeline.
+ * A table that is kept compacted has none, which spares each run a scan of the archive.
+ */
+export const replacedLogsReturned: Check = {
   rule: 'replaced-files-remain',
   isCheap: false,
   async examine(patient) {
-    const files = (await patient.census()).files.filter(
-      ({ kind, owner }) => kind !== 'cdc' && owner === 'commit',
-    );
-    const byGroup = groupBy(files, ({ partition, fileId }) => fileGroupKey(partition, fileId));
-    return [...(await ofArchived(patient, byGroup)), ...(await ofActive(patient, byGroup))];
+    const { timeline } = await patient.table();
+    const byGroup = await committedFilesByGroup(patient);
+    for (const write of timeline.completedWrites) {
+      const { partitionToWriteStats } = await timeline.commitMetadata(write);
+      for (const [partition, stats] of Object.entries(partitionToWriteStats))
+        for (const { fileId } of stats) byGroup.delete(fileGroupKey(partition, fileId ?? ''));
+    }
+    return ofArchived(patient, new Map([...byGroup].filter(([, files]) => endsInLog(files))));
   },
 };
 
+export const replacedFilesRemain: Check = {
+  rule: 'replaced-files-remain',
+  isCheap: false,
+  examine: async (patient) => ofActive(patient, await committedFilesByGroup(patient)),
+};
+
+async function committedFilesByGroup(patient: Patient): Promise<Map<string, DataFile[]>> {
+  const files = (await patient.census()).files.filter(
+    ({ kind, owner }) => kind !== 'cdc' && owner === 'commit',
+  );
+  return groupBy(files, ({ partition, fileId }) => fileGroupKey(partition, fileId));
+}
+
+function endsInLog(files: DataFile[]): boolean {
+  const bases = files.filter(({ kind }) => kind === 'base');
+  return files.some(({ kind, instant }) => kind === 'log' && bases.every((base) => base.instant <= instant));
+}
+
 async function ofArchived(patient: Patient, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
   const revived = await archivedReplacements(await patient.table(), [...byGroup.values()].flat());
-  return [...revived].map(([key, { time, laterWrite }]) => {
+  return [...revived].map(([key, { time, laterWrite }]): Symptom => {
     const files = byGroup.get(key) ?? [];
     const [{ partition, fileId }] = files as [DataFile];
     const base = {
@@ -41,6 +72,8 @@ async function ofArchived(patient: Patient, byGroup: Map<string, DataFile[]>): P
           evidence: `${evidence}.`,
           remedy: 'Delete their files, in a clean that also updates the metadata table.',
           cure: { kind: 'delete-replaced', partition, names: files.map(({ name }) => name) },
+          holds: ['compaction', 'clustering', 'deduplication'],
+          explains: 'duplicate-keys',
         }
       : {
           ...base,
@@ -48,6 +81,7 @@ async function ofArchived(patient: Patient, byGroup: Map<string, DataFile[]>): P
           evidence: `${evidence}, and ${laterWrite} wrote to it.`,
           remedy:
             'They may hold the only copy of later changes, so do not delete them. Rewrite their partitions with one row for each key.',
+          holds: ['clustering'],
         };
   });
 }

@@ -52,6 +52,14 @@ export const retentionTooShort: Check = {
   },
 };
 
+/** Null unless the last clean has deleted files that a reader at this checkpoint has yet to read. */
+export async function whyCleanedAway(patient: Patient, checkpoint: string): Promise<string | null> {
+  const last = await lastCleanOf(patient);
+  const { completedWrites } = (await patient.table()).timeline;
+  if (!last || !completedWrites.some(({ time }) => time > checkpoint && time < last.boundary)) return null;
+  return `The clean ${last.instant.time} has kept only the commits from ${last.boundary} on.`;
+}
+
 async function readersOf(patient: Patient): Promise<Reader[]> {
   const { checkpoints = [], longestQueryHours: hours } = patient.given;
   const readers = checkpoints.map(({ name, instant }) => ({

@@ -1,4 +1,6 @@
 import { readCleanPlan } from '../../cleaning/clean-plan.ts';
+import { isBucketResize } from '../../clustering/bucket-resize.ts';
+import { readReplaceRequest } from '../../clustering/replace-request.ts';
 import { readMarkers } from '../../rollback/marked-files.ts';
 import { parseBaseFileName } from '../../file-group/file-name.ts';
 import { joinPath } from '../../storage/storage.ts';
@@ -12,6 +14,8 @@ import type { Check, Cure, Symptom } from '../symptom.ts';
 
 const SILENCE = 30 * MINUTE;
 const SAMPLES = 5;
+const RESIZE_REMEDY =
+  "It resizes a consistent-hashing bucket index, which only Hudi's own clustering job can do. Run that job, or roll the plan back.";
 const SERVICES: Record<string, 'compaction' | 'clustering' | 'cleaning' | undefined> = {
   compaction: 'compaction',
   clustering: 'clustering',
@@ -37,6 +41,7 @@ export const stalledService: Check = {
       const cure: Cure = service ? { kind: 'run-plans', service } : { kind: 'roll-back', time };
       symptoms.push({
         subject: time,
+        about: [time],
         severity: 'high',
         summary:
           state === 'requested'
@@ -47,11 +52,17 @@ export const stalledService: Check = {
         remedy:
           'If another system runs it, make sure that its job is dead. Then run the plan again, which first removes what the dead attempt wrote.',
         cure,
+        ...((await isResize(table, instant)) && { remedy: RESIZE_REMEDY, cure: undefined }),
       });
     }
     return symptoms;
   },
 };
+
+async function isResize(table: HudiTable, instant: Instant): Promise<boolean> {
+  const plan = (await readReplaceRequest(table, instant))?.clustering;
+  return Boolean(plan && isBucketResize(plan));
+}
 
 /** Null for an instant that is no service, or whose plan another rule reports as unreadable. */
 async function partitionsPlanned(table: HudiTable, instant: Instant): Promise<string[] | null> {

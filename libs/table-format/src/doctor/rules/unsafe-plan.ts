@@ -1,5 +1,6 @@
 import { cleansOf, readCleanPlan } from '../../cleaning/clean-plan.ts';
 import type { Inventory } from '../../cleaning/inventory.ts';
+import { isBucketResize } from '../../clustering/bucket-resize.ts';
 import { readReplaceRequest } from '../../clustering/replace-request.ts';
 import { parseBaseFileName, parseLogFileName } from '../../file-group/file-name.ts';
 import { fileGroupKey } from '../../file-group/file-slice.ts';
@@ -8,6 +9,7 @@ import { joinPath } from '../../storage/storage.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
 import type { CompactionOperation } from '../../timeline/compaction-plan.ts';
 import type { Instant } from '../../timeline/instant.ts';
+import { reachOfCommit } from '../../timeline/reach.ts';
 import type { Check, Cure, Symptom } from '../symptom.ts';
 
 type Input = Pick<CompactionOperation, 'partition' | 'fileId' | 'baseFile' | 'logFiles'>;
@@ -17,17 +19,46 @@ interface Plan {
   /** As in "the compaction 2024…". */
   name: string;
   inputs: Input[];
+  /** A clustering that gives way to any write to its file groups. */
+  isExclusive: boolean;
 }
+
+/** The part that needs only the few `replacecommit`s since a plan. */
+export const overtakenPlan: Check = {
+  rule: 'unsafe-plan',
+  isCheap: true,
+  async examine(patient) {
+    const table = await patient.table();
+    const { completedWrites, pendingWrites } = table.timeline;
+    const symptoms: Symptom[] = [];
+    for (const instant of pendingWrites.filter(({ action }) => !action.endsWith('compaction'))) {
+      const later = completedWrites.filter((write) => isLaterReplacement(write, instant));
+      const plan = later.length > 0 ? await planAt(table, instant) : undefined;
+      const write = plan && (await firstToReach(table, plan, later));
+      if (plan && write) symptoms.push(overtaken(plan, write));
+    }
+    return symptoms;
+  },
+};
 
 export const unsafePlan: Check = {
   rule: 'unsafe-plan',
   isCheap: false,
   async examine(patient) {
     const table = await patient.table();
-    const plans = await pendingPlansOf(table);
-    if (plans.length === 0) return [];
+    const plans: Plan[] = [];
+    const symptoms: Symptom[] = [];
+    for (const instant of table.timeline.pendingWrites) {
+      const plan = await planAt(table, instant);
+      if (!plan) continue;
+      const write = await overtakerOf(table, plan);
+      if (!write) plans.push(plan);
+      else if (!isLaterReplacement(write, instant)) symptoms.push(overtaken(plan, write));
+    }
+    if (plans.length === 0) return symptoms;
     const present = new Set((await patient.census()).files.map(({ path }) => path));
     return [
+      ...symptoms,
       ...(await ofInputs(table, plans, present)),
       ...ofSharedGroups(table, plans),
       ...(await ofOmittedLogs(await patient.inventory(), plans)),
@@ -62,21 +93,58 @@ export async function omittedLogsOf(
   return omitted;
 }
 
-async function pendingPlansOf(table: HudiTable): Promise<Plan[]> {
-  const plans: Plan[] = [];
-  for (const instant of table.timeline.pendingWrites) {
-    const isCompaction = instant.action.endsWith('compaction');
-    const inputs = isCompaction
-      ? (await table.timeline.compactionPlan(instant)).operations
-      : (await readReplaceRequest(table, instant))?.clustering?.groups.flatMap(({ slices }) => slices);
-    if (inputs)
-      plans.push({
-        instant,
-        name: `the ${isCompaction ? instant.action : 'clustering'} ${instant.time}`,
-        inputs,
-      });
+async function planAt(table: HudiTable, instant: Instant): Promise<Plan | undefined> {
+  if (instant.action.endsWith('compaction')) {
+    const inputs = (await table.timeline.compactionPlan(instant)).operations;
+    return { instant, name: `the ${instant.action} ${instant.time}`, inputs, isExclusive: false };
   }
-  return plans;
+  const clustering = (await readReplaceRequest(table, instant))?.clustering;
+  if (!clustering) return undefined;
+  const inputs = clustering.groups.flatMap(({ slices }) => slices);
+  return {
+    instant,
+    name: `the clustering ${instant.time}`,
+    inputs,
+    isExclusive: !isBucketResize(clustering),
+  };
+}
+
+function isLaterReplacement({ action, time }: Instant, plan: Instant): boolean {
+  return action === 'replacecommit' && time > plan.time;
+}
+
+/** A completed write after which a clustering can never commit. A compaction passes over groups that were replaced. */
+async function overtakerOf(table: HudiTable, plan: Plan): Promise<Instant | undefined> {
+  if (plan.instant.action.endsWith('compaction')) return undefined;
+  const later = table.timeline.completedWrites.filter(({ time }) => time > plan.instant.time);
+  const replacements = later.filter((write) => isLaterReplacement(write, plan.instant));
+  return firstToReach(table, plan, plan.isExclusive ? [...replacements, ...later] : replacements);
+}
+
+async function firstToReach(
+  { timeline }: HudiTable,
+  { inputs }: Plan,
+  writes: Instant[],
+): Promise<Instant | undefined> {
+  for (const write of inputs.length > 0 ? writes : []) {
+    const reach = reachOfCommit(await timeline.commitMetadata(write));
+    if (inputs.some(({ partition, fileId }) => reach.touchesGroup(partition, fileId))) return write;
+  }
+  return undefined;
+}
+
+function overtaken({ instant: { time }, name }: Plan, write: Instant): Symptom {
+  return {
+    subject: `overtaken ${time}`,
+    about: [time],
+    severity: 'critical',
+    summary: 'A pending plan can never run, since a later write has changed or replaced its file groups.',
+    evidence: `The ${write.action} ${write.time} has a file group of ${name}.`,
+    cause:
+      'A writer overwrote, dropped or updated them while the plan was pending. The plan holds back archival and cleaning, and a job that ran it would bring old rows back.',
+    remedy: 'Roll the plan back.',
+    cure: { kind: 'roll-back', time },
+  };
 }
 
 async function ofInputs(table: HudiTable, plans: Plan[], present: Set<string>): Promise<Symptom[]> {
@@ -88,7 +156,8 @@ async function ofInputs(table: HudiTable, plans: Plan[], present: Set<string>): 
   return plans.flatMap((plan) =>
     committedInputsOf(table, plan).flatMap((path): Symptom | [] => {
       const clean = doomed.get(path);
-      const base = { subject: `${plan.instant.time} ${path}`, severity: 'critical' } as const;
+      const about = [plan.instant.time, table.storage.describe(path)];
+      const base = { subject: `${plan.instant.time} ${path}`, severity: 'critical', about } as const;
       if (!present.has(path)) {
         return {
           ...base,
@@ -142,6 +211,7 @@ function ofSharedGroups(table: HudiTable, plans: Plan[]): Symptom[] {
         );
         return {
           subject: `${plan.instant.time} ${key}`,
+          about: [plan.instant.time, other.instant.time],
           severity: 'critical',
           summary: 'Two pending plans have the same file group.',
           evidence: `${joinPath(partition, fileId)} is in ${other.name} and in ${plan.name}.`,

@@ -6,7 +6,7 @@ import { PROPERTIES, readIfPresent } from '../../table/table-config.ts';
 import { instantsOf } from '../../timeline/instant.ts';
 import { faultIn } from '../examine.ts';
 import type { Patient } from '../patient.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import { ALL_WORK, type Check, type Symptom } from '../symptom.ts';
 
 const FINISH_UPGRADE =
   'Stop all services, and finish the upgrade with Hudi itself: readers first, then one writer.';
@@ -65,6 +65,7 @@ async function ofTimelines(patient: Patient): Promise<Symptom[]> {
         `${misplaced.length}, such as the ${misplaced[0]?.action} ${misplaced[0]?.time}.`,
       cause:
         'An upgrade or a downgrade died halfway, or an old writer went on writing after it. Readers miss those instants.',
+      holds: ALL_WORK,
       remedy: FINISH_UPGRADE,
     },
   ];

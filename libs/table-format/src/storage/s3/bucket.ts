@@ -48,7 +48,7 @@ export class Bucket {
   }
 
   connect(): Promise<Connection> {
-    return (this.connection ??= connect(this.overrides).then((opened) => (this.opened = opened)));
+    return (this.connection ??= connect(this.name, this.overrides).then((opened) => (this.opened = opened)));
   }
 
   /** The store tells its time in whole seconds, so this machine's is the finer one as long as the two agree. */

@@ -11,7 +11,9 @@ export async function deleteBeforeExpiry(bucket: Bucket, key: string, signedAt: 
       const signer = await client.config.signer(context.endpointV2?.properties?.authSchemes?.[0]);
       const request = call.request as Parameters<typeof signer.sign>[0];
       const headers = { host: request.headers.host ?? '', 'X-Amz-Content-Sha256': 'UNSIGNED-PAYLOAD' };
-      const validity = { signingDate: new Date(signedAt), expiresIn: bucket.deleteSeconds };
+      // The SDK's signer keeps the first region that it was asked for.
+      const signingRegion = await client.config.region();
+      const validity = { signingDate: new Date(signedAt), expiresIn: bucket.deleteSeconds, signingRegion };
       const presigner = signer as unknown as { presign(request: object, options: object): Promise<unknown> };
       return next({ ...call, request: await presigner.presign({ ...request, headers }, validity) });
     },

@@ -43,10 +43,11 @@ function wordsFor(error: Error): string | undefined {
     return `no AWS credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (${error.message})`;
   }
   if (isNamed(error, 'InvalidAccessKeyId', 'SignatureDoesNotMatch', 'ExpiredToken', 'InvalidToken')) {
-    return `the store rejects the AWS credentials (${error.name})`;
+    return `the store rejects the AWS credentials (${error.name})${answerIn(error)}`;
   }
   if (isNamed(error, 'RequestTimeTooSkewed')) return "this machine's clock is too far from the store's";
-  if (status === 403) return "access is denied. Check the AWS credentials and the bucket's policy";
+  if (status === 403)
+    return `access is denied. Check the AWS credentials and the bucket's policy${answerIn(error)}`;
   if (status === 301) return 'the bucket is in another region. Set AWS_REGION';
   if (isNamed(error, 'TimeoutError') || UNREACHABLE.test(errorCodeOf(error) ?? '')) {
     const detail = messageOf(error) || errorCodeOf(error);
@@ -55,4 +56,9 @@ function wordsFor(error: Error): string | undefined {
   if (errorCodeOf(error) === 'ERR_INVALID_URL')
     return 'AWS_ENDPOINT_URL is not a URL such as http://HOST:PORT';
   return status === undefined ? undefined : `the store answered ${status} ${error.name}: ${error.message}`;
+}
+
+/** The store's own words name the missing permission, key or policy. The answer to a HEAD has none. */
+function answerIn({ name, message }: Error): string {
+  return /^(Unknown(Error)?)?$/.test(message) ? '' : `. The store said: ${name}: ${message}`;
 }

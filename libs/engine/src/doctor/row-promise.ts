@@ -1,0 +1,130 @@
+import * as format from '@laketender/table-format';
+import type { Cure, Patient, WritableStorage } from '@laketender/table-format';
+import { onWorkbenches, type WorkshopOptions } from '../duckdb/workshop.ts';
+import { mergeSlice } from '../merge/merge-slice.ts';
+import { prepareSlice } from '../merge/prepare-slice.ts';
+import { shapeOf } from '../merge/table-shape.ts';
+import type { Keeper } from './keeping.ts';
+import {
+  committedFilesOf,
+  differingGroups,
+  snapshotFilesOf,
+  unexplainedGroups,
+  unlessUnreadable,
+  type SnapshotFiles,
+} from './snapshot-files.ts';
+
+/** What a repair says in advance that it will do to the table's rows. */
+export interface RowPromise {
+  /** The snapshot afterwards. Null if there is none to compare with, since the table cannot be read. */
+  expected: SnapshotFiles | null;
+  /** One line for each file group whose rows change. */
+  changes: string[];
+  summary: string;
+}
+
+/** A repair changed rows that it had not named. */
+export class RepairError extends format.LaketenderError {}
+
+const MAX_LISTED_GROUPS = 100;
+
+export async function promiseOf(
+  patient: Patient,
+  cures: Cure[],
+  options: WorkshopOptions,
+): Promise<RowPromise> {
+  const before = await snapshotFilesOf(patient);
+  const removed = new Set(cures.flatMap(dataFilesRemovedBy));
+  let expected = before;
+  if (cures.some(({ kind }) => kind === 'drop-metadata')) expected = await committedFilesOf(patient);
+  else if (removed.size > 0) expected = await snapshotFilesOf(patient, removed);
+  if (!before || !expected)
+    return {
+      expected,
+      changes: [],
+      summary: 'The table could not be read before the repair, so no rows are compared with that.',
+    };
+
+  const keys = differingGroups(before, expected);
+  if (keys.length === 0) return { expected, changes: [], summary: 'No row changes.' };
+  const from = await rowCountsOf(before, keys, options);
+  const to = await rowCountsOf(expected, keys, options);
+  const changes = keys
+    .slice(0, MAX_LISTED_GROUPS)
+    .map(
+      (key, i) =>
+        `Take the file group ${key.replace(/^\//, '')} from ${rowsIn([from[i]])} to ${rowsIn([to[i]])}`,
+    );
+  const groups = keys.length === 1 ? '1 file group goes' : `${keys.length} file groups go`;
+  return {
+    expected,
+    changes,
+    summary: `${groups} from ${rowsIn(from)} to ${rowsIn(to)}, and no other row changes.`,
+  };
+}
+
+/** Null if the table, as a fresh `patient` reads it, is as promised. Otherwise what differs. */
+export async function breachOf({ expected }: RowPromise, patient: Patient): Promise<string | null> {
+  if (!expected) return null;
+  const found = await snapshotFilesOf(patient);
+  if (!found) return 'left the table unreadable';
+  const [first, ...others] = await unexplainedGroups(expected, found);
+  if (first === undefined) return null;
+  return `changed rows that it had not named, in the file group ${first}${others.length > 0 ? ` and ${others.length} more` : ''}`;
+}
+
+/** Undoes a repair under the lock, unless someone has built on its result, and fails with what came of that. */
+export async function undoBreach(
+  { expected }: RowPromise,
+  breach: string,
+  fenced: WritableStorage,
+  keeper: Keeper,
+): Promise<never> {
+  const { layout, instants } = expected!.table.timeline;
+  const known = new Set(instants.flatMap(({ files }) => Object.values(files)));
+  const foreign = (await format.listTimeline(fenced, layout.folder)).instants
+    .flatMap(({ files }) => Object.values(files))
+    .find((name) => !known.has(name) && !keeper.hasAdded(format.joinPath(layout.folder, name)));
+  if (foreign !== undefined) {
+    throw new RepairError(
+      `${fenced.location}: the repair ${breach}, and cannot be undone, since another process has written ${foreign} ` +
+        `meanwhile. Stop the writers. ${keeper.folder} holds a copy of each file that it removed.`,
+    );
+  }
+  await keeper.undo(fenced);
+  throw new RepairError(
+    `${fenced.location}: the repair ${breach}, so it was undone. The table is as it was.`,
+  );
+}
+
+function dataFilesRemovedBy(cure: Cure): string[] {
+  if (cure.kind === 'delete-replaced') return cure.names.map((name) => format.joinPath(cure.partition, name));
+  return cure.kind === 'set-aside' && cure.partition !== undefined ? [cure.path] : [];
+}
+
+/** Null for a group whose files cannot be merged. */
+function rowCountsOf(
+  { table, groups }: SnapshotFiles,
+  keys: string[],
+  options: WorkshopOptions,
+): Promise<(number | null)[]> {
+  let shaping: ReturnType<typeof shapeOf> | undefined;
+  return onWorkbenches(keys, options, (bench, key) =>
+    unlessUnreadable(async () => {
+      const slice = groups.get(key)?.slice;
+      const shape = slice && (await (shaping ??= shapeOf(table, [slice])));
+      if (!slice || !shape) return 0;
+      const prepared = await prepareSlice(shape, slice);
+      if (!prepared.log) return prepared.base?.rows ?? 0;
+      const { rows } = await mergeSlice(bench, shape, prepared);
+      const [[count] = []] = await bench.run('count rows', `SELECT count(*) FROM (${rows})`);
+      return Number(count);
+    }),
+  );
+}
+
+function rowsIn(counts: (number | null | undefined)[]): string {
+  if (counts.includes(null)) return 'rows that cannot be read';
+  const total = counts.reduce<number>((sum, count) => sum + (count ?? 0), 0);
+  return total === 1 ? '1 row' : `${total.toLocaleString('en')} rows`;
+}

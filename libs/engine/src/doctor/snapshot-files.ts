@@ -1,0 +1,101 @@
+import * as format from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable, PartitionListing, Patient } from '@laketender/table-format';
+import { SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
+
+/** What a reader takes each file group's rows from. The same files and log blocks give the same rows. */
+export interface SnapshotFiles {
+  table: HudiTable;
+  /** By the group's key. One without committed rows is left out. */
+  groups: Map<string, GroupFiles>;
+}
+
+export interface GroupFiles {
+  slice: FileSlice;
+  fingerprint: string;
+  /** The writes of its base file and log blocks. */
+  instants: string[];
+}
+
+/** As readers see it, or would without the files at these paths. Null if they cannot read the table. */
+export function snapshotFilesOf(
+  patient: Patient,
+  without: ReadonlySet<string> = new Set(),
+): Promise<SnapshotFiles | null> {
+  return unlessUnreadable(async () => {
+    const table = await patient.table();
+    const listings = (await listingsOf(patient)).map(({ partition, files }) => ({
+      partition,
+      files: files.filter(({ name }) => !without.has(format.joinPath(partition, name))),
+    }));
+    const replaced = await format.replacedFileGroups(table.timeline);
+    return filesOf(table, await format.fileGroupsIn(table, listings, replaced));
+  });
+}
+
+/** As the commits and the archive say that it is, whatever the metadata table lists. */
+export function committedFilesOf(patient: Patient): Promise<SnapshotFiles | null> {
+  return unlessUnreadable(async () => {
+    const { table, groups } = await patient.inventory();
+    return filesOf(
+      table,
+      groups.filter(({ replacedBy }) => !replacedBy),
+    );
+  });
+}
+
+/** The keys of the file groups in which two snapshots differ. */
+export function differingGroups(a: SnapshotFiles, b: SnapshotFiles): string[] {
+  const keys = new Set([...a.groups.keys(), ...b.groups.keys()]);
+  return [...keys].filter((key) => a.groups.get(key)?.fingerprint !== b.groups.get(key)?.fingerprint).sort();
+}
+
+/** The same, without the groups that a commit has changed since. Writers answer for theirs, and our rewrites are verified. */
+export async function unexplainedGroups(expected: SnapshotFiles, found: SnapshotFiles): Promise<string[]> {
+  const differing = differingGroups(expected, found);
+  if (differing.length === 0) return [];
+  const isNew = (time: string): boolean => !expected.table.timeline.isCommitted(time);
+  const { timeline } = await format.reloadTable(found.table);
+  const reaches: format.Reach[] = [];
+  for (const write of timeline.completedWrites.filter(({ time }) => isNew(time)))
+    reaches.push(format.reachOfCommit(await timeline.commitMetadata(write)));
+  // A busy writer can have archived a write of its own already.
+  const hasLostSight = timeline.isArchived(expected.table.timeline.completedWrites.at(-1)?.time ?? '~');
+  return differing.filter((key) => {
+    const { slice, instants } = (found.groups.get(key) ?? expected.groups.get(key))!;
+    if (hasLostSight && instants.some(isNew)) return false;
+    return !reaches.some((reach) => reach.touchesGroup(slice.partition, slice.fileId));
+  });
+}
+
+/** Null for a table or a file that cannot be read as it is. A failure of storage is no such answer. */
+export async function unlessUnreadable<T>(read: () => Promise<T>): Promise<T | null> {
+  try {
+    return await read();
+  } catch (error) {
+    const kinds = [format.DamagedFileError, format.RefusedError, format.NotATableError];
+    if (kinds.some((kind) => error instanceof kind)) return null;
+    throw error;
+  }
+}
+
+function listingsOf({ storage, given: { partitions } }: Patient): Promise<PartitionListing[]> {
+  if (!partitions) return format.listPartitions(storage);
+  return Promise.all(
+    partitions.map(async (partition) => ({ partition, files: await storage.list(partition) })),
+  );
+}
+
+async function filesOf(table: HudiTable, fileGroups: FileGroup[]): Promise<SnapshotFiles> {
+  const { storage, timeline } = table;
+  const groups = new Map<string, GroupFiles>();
+  const slices = fileGroups.flatMap((group) => format.latestSliceOf(group) ?? []);
+  await format.inLanes(SLICES_AT_ONCE, slices, async (slice) => {
+    const { partition, fileId, baseFile } = slice;
+    const { blocks } = await format.readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time));
+    const instants = [...(baseFile ? [baseFile] : []), ...blocks].map(({ instant }) => instant);
+    const fingerprint = JSON.stringify([baseFile, blocks.map(({ path, offset }) => [path, offset])]);
+    if (instants.length > 0)
+      groups.set(format.fileGroupKey(partition, fileId), { slice, fingerprint, instants });
+  });
+  return { table, groups };
+}

@@ -1,0 +1,63 @@
+import type { MergeRelease } from '@laketender/table-format';
+import { text } from '../duckdb/sql.ts';
+import type { MergeRule, Version } from './merge-rule.ts';
+import type { RuleSettings } from './rule-settings.ts';
+import { flinkVersion8Rule, version6Rule } from './rule-v6.ts';
+import { version8Rule } from './rule-v8.ts';
+import { version9Rule } from './rule-v9.ts';
+
+const DECLARE = "Declare the writers' release, as writer.release or --writer-release.";
+
+/** The merge of the Hudi that writes the table, whichever table version that writes. */
+export function ruleOfRelease(
+  settings: RuleSettings,
+  { release, isFlink }: { release: MergeRelease; isFlink: boolean },
+  hasPartialBlocks: boolean,
+): MergeRule {
+  switch (release) {
+    case '0.x':
+      return version6Rule(settings);
+    case '1.0':
+      return isFlink && !hasPartialBlocks
+        ? flinkVersion8Rule(settings)
+        : hudi10Rule(settings, hasPartialBlocks);
+    case '1.1':
+      return hudi11Rule(settings, hasPartialBlocks);
+    case '1.x':
+      return agreedRule(settings, hasPartialBlocks);
+    case 'unclear':
+      return settings.refuseRelease(
+        `Hudi 0.x and 1.x merge differently, and its latest commits do not show one of them, or not the declared one. ${DECLARE}`,
+      );
+  }
+}
+
+function hudi10Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
+  return version8Rule(settings, settings.mergeMode('1.0'), hasPartialBlocks);
+}
+
+function hudi11Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
+  const mode = settings.mergeMode('1.1');
+  if (mode === 'CUSTOM')
+    settings.refuse('a payload class that Hudi 1.1 or later runs on a table version before 9');
+  return version9Rule(settings, mode, hasPartialBlocks);
+}
+
+/** Storage does not tell Hudi 1.0 from later releases. So both merge each key, and the merge fails where they differ. */
+function agreedRule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
+  const unknown = `Hudi 1.x writes this table of version 6, and 1.0 merges it differently than later releases. ${DECLARE}`;
+  if (settings.mergeMode('1.0') === 'CUSTOM') settings.refuseRelease(unknown);
+  const older = hudi10Rule(settings, hasPartialBlocks);
+  const newer = hudi11Rule(settings, hasPartialBlocks);
+  const agreed = (a: string, b: string): string =>
+    `CASE WHEN (${a}) IS NOT DISTINCT FROM (${b}) THEN ${a} ELSE error(${text(unknown)}) END`;
+  // Hudi 1.0 may be unable to compare a delete's value of these types.
+  const isConverted = ['string', 'decimal', 'date', 'timestamp'].includes(newer.ordering[0]?.type.kind ?? '');
+  const inOlder = (event: Version): Version => (isConverted ? { ...event, isComparable: 'false' } : event);
+  return {
+    ...newer,
+    betweenEvents: (old, next) =>
+      agreed(older.betweenEvents(old, inOlder(next)), newer.betweenEvents(old, next)),
+    overBase: (base, event) => agreed(older.overBase(base, event), newer.overBase(base, event)),
+  };
+}

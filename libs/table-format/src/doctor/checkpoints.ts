@@ -1,0 +1,17 @@
+import type { HudiTable } from '../table/hudi-table.ts';
+import { Patient } from './patient.ts';
+import { readingOf } from './reading.ts';
+import { whyOffTimeline } from './rules/lost-checkpoint.ts';
+import { whyCleanedAway } from './rules/retention-too-short.ts';
+
+/** For each checkpoint, why its consumer cannot go on from there, or null if it can. */
+export async function problemsOfCheckpoints(
+  table: HudiTable,
+  checkpoints: string[],
+): Promise<(string | null)[]> {
+  const patient = new Patient(table.storage, {}, readingOf(table));
+  const problems: (string | null)[] = [];
+  for (const checkpoint of checkpoints)
+    problems.push((await whyOffTimeline(patient, checkpoint)) ?? (await whyCleanedAway(patient, checkpoint)));
+  return problems;
+}

@@ -1,0 +1,75 @@
+import { HeldError } from '../errors.ts';
+import type { HudiTable } from '../table/hudi-table.ts';
+import { cleansOf } from '../cleaning/clean-plan.ts';
+import { examine } from './examine.ts';
+import { readingOf } from './reading.ts';
+import { damagedFile, unownedFiles } from './rules/damaged-file.ts';
+import { metadataDrift } from './rules/metadata-drift.ts';
+import { replacedFilesReturned, replacedLogsReturned } from './rules/replaced-files-remain.ts';
+import { overtakenPlan, unsafePlan } from './rules/unsafe-plan.ts';
+import { versionTrouble } from './rules/version-trouble.ts';
+import type { Check } from './symptom.ts';
+
+/** What each service must rule out before it starts. A rewrite finds damaged inputs and unsafe plans by itself. */
+const CHECKS_BEFORE = {
+  compaction: [versionTrouble, metadataDrift, replacedLogsReturned],
+  clustering: [versionTrouble, unownedFiles, metadataDrift, replacedFilesReturned],
+  cleaning: [versionTrouble, damagedFile, metadataDrift],
+  archival: [versionTrouble, damagedFile, unownedFiles, metadataDrift],
+  expiry: [versionTrouble, metadataDrift],
+} satisfies Record<string, Check[]>;
+
+export type HeldService = keyof typeof CHECKS_BEFORE;
+
+/** The checks whose symptoms can be the cause of another rule's, or stand in the way of its repair. */
+export const ROOT_CAUSE_CHECKS: Check[] = [
+  versionTrouble,
+  damagedFile,
+  unownedFiles,
+  metadataDrift,
+  overtakenPlan,
+  unsafePlan,
+  replacedFilesReturned,
+];
+
+export interface HoldOptions {
+  /** The service changes no other. */
+  partitions?: string[] | undefined;
+  pendingOnly?: boolean | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/**
+ * Refuses a service that would make a finding of the doctor worse or permanent. It writes nothing. A check that
+ * cannot run holds nothing: the service meets the same fault, and names it.
+ */
+export async function refuseHeldService(
+  table: HudiTable,
+  service: HeldService,
+  { partitions, pendingOnly, signal }: HoldOptions,
+): Promise<void> {
+  // A metadata table is rebuilt only once no clean is pending.
+  const checks = CHECKS_BEFORE[service].filter(
+    (check) => !(check === metadataDrift && service === 'cleaning' && pendingOnly),
+  );
+  const { storage, timezone, writer } = table;
+  const given = { timezone, writer, partitions, wholeBeforeMs: await wholeBeforeMs(table, service) };
+  const { symptoms, effects } = await examine(storage, checks, given, signal, readingOf(table));
+  const held =
+    symptoms.find(({ holds }) => holds?.includes(service)) ??
+    effects.find(({ symptom }) => symptom.holds?.includes(service))?.of;
+  if (!held) return;
+  const { check, summary, evidence, remedy, cure } = held;
+  throw new HeldError(
+    `${storage.location}: the ${service} is held by the finding ${check.rule}. ${summary} ${evidence} ` +
+      (cure ? `Repair it first, with doctor --fix ${check.rule}.` : remedy),
+  );
+}
+
+/** Only a clean removes a damaged file's older copy, and each has looked at the footers that were there before it. */
+async function wholeBeforeMs(table: HudiTable, service: HeldService): Promise<number> {
+  if (service !== 'cleaning') return Infinity;
+  const last = cleansOf(table).findLast(({ state }) => state === 'completed');
+  const requested = last && (await table.storage.stat(table.timeline.pathOf(last, 'requested')));
+  return requested?.modifiedMs ?? -Infinity;
+}

@@ -1,0 +1,69 @@
+import { joinPath, type WritableStorage } from './storage.ts';
+
+/** A change to a table's files. `create` leaves a file that exists as it is. */
+export interface StorageChange {
+  kind: 'write' | 'create' | 'delete' | 'delete-folder';
+  /** Relative to the table. */
+  path: string;
+  /** The table's storage behind the fence of this change, if it has one. */
+  fenced: WritableStorage | undefined;
+}
+
+/** Runs around each change. `perform` makes it, and gives false for a `create` that found its file. */
+export type ChangeWatcher = (change: StorageChange, perform: () => Promise<boolean>) => Promise<boolean>;
+
+/** What only says who is at work, and our own notes. No reader of the table looks at these. */
+const BOOKKEEPING = /(^|\/)\.hoodie\/(\.temp|\.heartbeat|\.laketender(-lock)?|\.locks|(\.aux\/)?lock)(\/|$)/;
+
+/** The same storage, whose changes pass through the watcher, but for those of locks, heartbeats, markers and our notes. */
+export function watchedStorage(storage: WritableStorage, watcher: ChangeWatcher): WritableStorage {
+  return wrap(storage, watcher, '', undefined);
+}
+
+export function isBookkeepingPath(path: string): boolean {
+  return BOOKKEEPING.test(path);
+}
+
+function wrap(
+  storage: WritableStorage,
+  watcher: ChangeWatcher,
+  prefix: string,
+  fenced: WritableStorage | undefined,
+): WritableStorage {
+  const watch = (
+    kind: StorageChange['kind'],
+    path: string,
+    run: () => Promise<unknown>,
+  ): Promise<boolean> => {
+    const change = { kind, path: joinPath(prefix, path), fenced };
+    const perform = async (): Promise<boolean> => (await run()) !== false;
+    return isBookkeepingPath(change.path) ? perform() : watcher(change, perform);
+  };
+  const watched: Partial<WritableStorage> = {
+    within: (folder) => wrap(storage.within(folder), watcher, joinPath(prefix, folder), fenced),
+    fencedBy(folder) {
+      const inner = storage.fencedBy(folder);
+      return wrap(inner, watcher, prefix, prefix === '' ? inner : fenced);
+    },
+    create: (path, bytes) => watch('create', path, () => storage.create(path, bytes)),
+    async write(path, bytes) {
+      await watch('write', path, () => storage.write(path, bytes));
+    },
+    async moveIn(stagedFile, path, signal) {
+      await watch('write', path, () => storage.moveIn(stagedFile, path, signal));
+    },
+    async delete(path, options) {
+      await watch('delete', path, () => storage.delete(path, options));
+    },
+    async deleteFolder(folder) {
+      await watch('delete-folder', folder, () => storage.deleteFolder(folder));
+    },
+  };
+  // A proxy, since the locks tell S3 from a local disk by the storage's class.
+  return new Proxy(storage, {
+    get(target, name: keyof WritableStorage) {
+      const member: unknown = Object.hasOwn(watched, name) ? watched[name] : Reflect.get(target, name);
+      return typeof member === 'function' ? (member.bind(target) as unknown) : member;
+    },
+  });
+}

@@ -1,0 +1,50 @@
+// A partition's date, as its path spells it from the year down: `2024-03-01`, `2024/03/01/13`, `dt=20240301`,
+// `year=2024/month=3/day=1`. Other folders can stand before and after it.
+
+const IN_ONE_FOLDER =
+  /^((?:19|2\d)\d\d)(?:-(\d\d)(?:-(\d\d)(?:[-T _](\d\d)(?::\d\d){0,2})?)?|(\d\d)(?:(\d\d)(\d\d)?)?)?$/;
+/** What may name the folders below a year's. */
+const NAMES = [/^(m|mm|mo|mon|mth|.*month)$/i, /^(d|dd|.*day)$/i, /^(h|hh|hr|.*hour)$/i];
+
+/**
+ * When the year, month, day or hour ends that a partition's path names, in milliseconds by the writers' wall clock.
+ * Null if it names none. Of several, the latest counts.
+ */
+export function endOfPartitionDate(partition: string): number | null {
+  const folders = partition.split('/').map(folderOf);
+  const ends = folders.flatMap(({ name, value }, position) => {
+    const found = IN_ONE_FOLDER.exec(value);
+    if (!found) return [];
+    const parts = found.slice(1).filter(Boolean).map(Number);
+    for (const below of folders.slice(position + 1)) {
+      const isNext = below.name === null ? name === null : NAMES[parts.length - 1]?.test(below.name);
+      if (parts.length === 4 || !isNext || !/^\d\d?$/.test(below.value)) break;
+      parts.push(Number(below.value));
+    }
+    // A lone number is as likely to be a store or a customer.
+    if (parts.length === 1 && !/^(y|yr|yyyy|.*year)$/i.test(name ?? (folders.length === 1 ? 'year' : '')))
+      return [];
+    return endOf(parts) ?? [];
+  });
+  return ends.length === 0 ? null : Math.max(...ends);
+}
+
+function folderOf(folder: string): { name: string | null; value: string } {
+  const at = folder.indexOf('=');
+  const value = folder
+    .slice(at + 1)
+    .replace(/%2F/gi, '-')
+    .replace(/%3A/gi, ':')
+    .replaceAll('%20', ' ');
+  return { name: at < 0 ? null : folder.slice(0, at), value };
+}
+
+/** Null for a date that no calendar has. */
+function endOf(parts: number[]): number | null {
+  const timeOf = ([year = 0, month = 1, day = 1, hour = 0]: number[]): Date =>
+    new Date(Date.UTC(year, month - 1, day, hour));
+  const start = timeOf(parts);
+  const found = [start.getUTCFullYear(), start.getUTCMonth() + 1, start.getUTCDate(), start.getUTCHours()];
+  if (parts.some((part, position) => part !== found[position])) return null;
+  return timeOf(parts.with(-1, parts.at(-1)! + 1)).getTime();
+}

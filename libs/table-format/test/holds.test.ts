@@ -1,0 +1,16 @@
+import { expect, it } from 'vitest';
+import { copyOfFlinkTable, FLINK_TABLES } from '../../../testing/flink-tables.ts';
+import { sampleOf } from '../../../testing/proof/form.ts';
+import { copyOfTable, TABLES } from '../../../testing/tables.ts';
+import { openTable, refuseHeldService } from '../src/index.ts';
+
+it.each([...sampleOf(TABLES, 20, 'holds'), ...FLINK_TABLES])(
+  'holds no service on %s, as Hudi wrote it',
+  async (name) => {
+    const table = await openTable(TABLES.includes(name) ? copyOfTable(name) : copyOfFlinkTable(name), {
+      forHudi: true,
+    });
+    for (const service of ['compaction', 'clustering', 'cleaning', 'archival'])
+      await expect(refuseHeldService(table, service, {})).resolves.toBeUndefined();
+  },
+);
