@@ -92,8 +92,9 @@ class FlinkTable:
         self.table.write(operation, to_frame(self.stage.hudi.spark, rows, self.table.writer_schema()))
 
     def change(self, name: str) -> None:
-        if self.stage.hudi.table_version >= 9:
-            # Spark on 1.2.0 cannot upsert into a table that has timestamps in milliseconds.
+        if self.stage.hudi.table_version != 8:
+            # These tables have timestamps in milliseconds. After an upsert by Spark, Hudi 0.15.0 compacts them as
+            # microseconds, with or without files of ours. Spark on 1.2.0 cannot upsert at all.
             self.write("delete", self.rows[::4])
             self.rows = [row for position, row in enumerate(self.rows) if position % 4]
             return
