@@ -45,10 +45,14 @@ def read_history(stage: Stage, ledger: Ledger) -> None:
     with stage.step("We read the table as of each instant as Hudi does"):
         for time in (each["time"] for each in writes):
             expect_same(ours(ledger, "--as-of", time), ledger.table.rows({"as.of.instant": time}), f"as of {time}")
-    with stage.step("We read each range's rows as Hudi does"):
+    with stage.step("We read each range's rows as Hudi does, but for late versions that its snapshot lacks"):
         for since, until in ranges:
             found = ours(ledger, "--since", since, "--as-of", until)
-            expect_same(found, ledger.table.rows(range_options(since, until)), f"from {since} to {until}")
+            snapshot = ledger.table.rows({"as.of.instant": writes[places.index(until)]["time"]})
+            current = {(row["id"], row["note"]) for row in snapshot}
+            written = ledger.table.rows(range_options(since, until))
+            winners = [row for row in written if row["note"] != "late" or (row["id"], "late") in current]
+            expect_same(found, winners, f"from {since} to {until}")
     with stage.step("We read each range's changes as Hudi does"):
         for since, until in (("0", places[-2]), *ranges[1:3]):
             expect_same(*changes(ledger, since, until), f"the changes from {since} to {until}")

@@ -25,7 +25,10 @@ class OlderTableBuilder(TableBuilder):
 
     def define(self, *arguments: Any, **named: Any) -> None:
         super().define(*arguments, **named)
-        self.table.options |= {"hoodie.write.table.version": str(self.table_version), "hoodie.write.auto.upgrade": "false"}
+        self.table.options |= {
+            "hoodie.write.table.version": str(self.table_version),
+            "hoodie.write.auto.upgrade": "false",
+        }
 
 
 @story("1.0.2", "1.2.0")

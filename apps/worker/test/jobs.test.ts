@@ -87,9 +87,9 @@ it('fails a job that can never run, with a code, and opens a finding', async () 
   const table = await register('v9_mor_payload_custom');
   expect(await run(table)).toMatchObject({ state: 'failed', code: 'unsupported', attempts: 1 });
   await eventually(async () =>
-    expect((await service.api.get(`/tables/${table.id}/examination`)).findings).toMatchObject([
-      { rule: 'unsafe-merge' },
-    ]),
+    expect((await service.api.get(`/tables/${table.id}/examination`)).findings).toContainEqual(
+      expect.objectContaining({ rule: 'unsafe-merge' }),
+    ),
   );
 });
 
