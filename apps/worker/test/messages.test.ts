@@ -131,8 +131,9 @@ describe("Debezium's events", () => {
     const rows = await commit([
       event('u', { id: 1, n: 2, ...left }),
       event('c', { id: 2, n: 1, ...large }),
-      event('u', { id: 2, n: 2, ...left, text: 'new' }),
-      event('u', { id: 2, n: 3, ...left }),
+      event('u', { id: 2, n: 2, ...left, text: 'new' }, { lsn: 20 }),
+      event('u', { id: 2, n: 0, ...large, text: 'late' }, { lsn: 10 }),
+      event('u', { id: 2, n: 3, ...left }, { lsn: 30 }),
       event('c', { id: 3, n: 1, ...large, words: left.words }),
     ]);
     expect(rows).toEqual([

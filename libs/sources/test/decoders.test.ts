@@ -48,6 +48,14 @@ it("follows Debezium's events, with the types of their schema", async () => {
   ]);
 });
 
+it("knows Debezium's infinite timestamps", () => {
+  const fields = [{ field: 'until', type: 'int64', name: 'io.debezium.time.MicroTimestamp' }];
+  const schema = JSON.stringify({ fields: [{ field: 'after', fields }] });
+  const event = `{"schema": ${schema}, "payload": {"op": "c", "after": {"until": 9223372036825200000}}}`;
+  const { changes } = messageDecoder({ format: 'json', envelope: 'debezium' })(Buffer.from(event));
+  expect(changes).toMatchObject([{ row: { until: 'infinity' } }]);
+});
+
 it("follows Canal's events, whose values are all text", async () => {
   const mysqlType = { id: 'bigint(20)', price: 'decimal(9,2)', at: 'datetime(6)', raw: 'blob' };
   const event = (type, data, old) => ({ table: 'orders', isDdl: false, mysqlType, type, data, old });

@@ -105,7 +105,8 @@ class Reading {
       const ends = (isFull || isDue || stream.needsCommit === true) && stream.position !== undefined;
       if (now >= this.reportAt || ends)
         await this.report(intake, now - (firstAt ?? now), firstAt === undefined);
-      if (!ends) continue;
+      // Only its commit shows whether a replay is dropped, and a later update can take values from that row.
+      if (!ends && (intake.replayed.length === 0 || stream.position === undefined)) continue;
       this.dueAt = now + commitSeconds * 1000;
       return true;
     }

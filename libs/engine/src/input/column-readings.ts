@@ -50,7 +50,9 @@ export function readingsOf(
     }
     if (dates.prevails) return dateReading(survey, given.dateOrder ?? dates.shown ?? usualOrder, refuse);
     // A cell that does not fit the table's type is refused by the table, with its line.
-    return readingOf(known ?? { kind: booleans.prevails ? 'boolean' : 'string' }, notFinite);
+    if (known)
+      return readingOf(known, known.kind === 'float' || known.kind === 'double' ? notFinite : undefined);
+    return readingOf({ kind: booleans.prevails ? 'boolean' : 'string' });
   });
 }
 

@@ -95,7 +95,8 @@ export class Batch {
       const kind = isInEveryPartition ? Kind.deleteEverywhere : isDelete ? Kind.delete : Kind.upsert;
       this.addresses.add([partition, key, kind, ordering ?? '', bucket]);
       this.arrivals.noteRecord(this.records, change.event?.position, letter);
-      if (change.event) this.previous.note(address, offset, form.schema);
+      if (change.event)
+        this.previous.note(address, { offset, schema: form.schema, position: change.event.position });
       this.hasDeletesInEveryPartition ||= isInEveryPartition;
       this.records++;
       if (isDelete) this.deletes++;

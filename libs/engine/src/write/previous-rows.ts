@@ -6,10 +6,16 @@ import type { Address, RowForm } from './row-form.ts';
 import type { Spool } from './spool.ts';
 import type { StoredRows } from './stored-rows.ts';
 
+interface Spooled {
+  offset: number;
+  schema: TableSchema;
+  position: format.LogPosition | undefined;
+  isDelete: boolean;
+}
+
 /** Gives an update the values that it leaves unchanged, from its row's last version in the batch or in the table. */
 export class PreviousRows {
-  /** Null for a key that the batch deletes. */
-  private readonly inBatch = new Map<string, { offset: number; schema: TableSchema } | null>();
+  private readonly inBatch = new Map<string, Spooled>();
   private readonly inTable = new Map<string, InputRow>();
 
   constructor(
@@ -18,8 +24,13 @@ export class PreviousRows {
     private readonly stored: StoredRows,
   ) {}
 
-  note(address: Address, offset: number, schema: TableSchema): void {
-    this.inBatch.set(this.nameOf(address), address.isDelete ? null : { offset, schema });
+  /** A change that is late within the batch will be dropped, and so is not the row's last version. */
+  note(address: Address, record: Omit<Spooled, 'isDelete'>): void {
+    const name = this.nameOf(address);
+    const last = this.inBatch.get(name)?.position;
+    const { position } = record;
+    if (last && position && position.offset < last.offset && position.time <= last.time) return;
+    this.inBatch.set(name, { ...record, isDelete: address.isDelete });
   }
 
   async load(changes: RowChange[], form: RowForm): Promise<void> {
@@ -45,7 +56,9 @@ export class PreviousRows {
     const previous =
       spooled === undefined
         ? this.inTable.get(name)
-        : spooled && decodeRow(spooled.schema.fields, this.spool.rowAt(spooled.offset));
+        : spooled.isDelete
+          ? undefined
+          : decodeRow(spooled.schema.fields, this.spool.rowAt(spooled.offset));
     const columns = Object.keys(previous ?? {}).map((each) => ({ name: each }));
     const row = { ...change.row };
     for (const column of change.unchanged) {

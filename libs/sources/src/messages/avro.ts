@@ -1,6 +1,6 @@
 import * as format from '@laketender/table-format';
 import type { DataType, InputRow, TypedColumn } from '@laketender/table-format';
-import { CONNECT_TYPES, decimalOf, timeText, type Conversion } from './connect-types.ts';
+import { CONNECT_TYPES, decimalOf, instantText, timeText, type Conversion } from './connect-types.ts';
 
 export interface AvroReader {
   read(payload: Buffer): { value: unknown; columns: TypedColumn[] };
@@ -128,10 +128,9 @@ function primitiveOf(value: unknown, type: DataType): unknown {
     case 'date':
       return format.dateText(value as number);
     case 'time':
-    case 'timestamp': {
-      const micros = BigInt(value as bigint) * (type.unit === 'millis' ? 1000n : 1n);
-      return type.kind === 'time' ? timeText(micros) : format.timestampText(micros);
-    }
+      return timeText(BigInt(value as bigint) * (type.unit === 'millis' ? 1000n : 1n));
+    case 'timestamp':
+      return instantText(value as bigint, type.unit);
     default:
       return value;
   }

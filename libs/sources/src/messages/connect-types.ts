@@ -22,6 +22,11 @@ export interface Conversion {
   logicalType?: string;
 }
 
+/** What Debezium gives for PostgreSQL's infinite timestamps, in any unit. */
+const INFINITIES = new Map([
+  [9223372036825200000n, 'infinity'],
+  [-9223372036832400000n, '-infinity'],
+]);
 const STRING: DataType = { kind: 'string' };
 const whole = (value: unknown): bigint => BigInt(format.textOf(value, { kind: 'long' }));
 const DATE: Conversion = {
@@ -31,7 +36,7 @@ const DATE: Conversion = {
 };
 const MILLIS: Conversion = {
   type: format.TIMESTAMP,
-  convert: (ms) => format.timestampText(whole(ms) * 1000n),
+  convert: (ms) => instantText(whole(ms), 'millis'),
   logicalType: 'timestamp-millis',
 };
 const TIME: Conversion = {
@@ -51,7 +56,7 @@ export const CONNECT_TYPES = new Map<string, Conversion>([
     'io.debezium.time.MicroTimestamp',
     {
       type: format.TIMESTAMP,
-      convert: (micros) => format.timestampText(whole(micros)),
+      convert: (micros) => instantText(whole(micros), 'micros'),
       logicalType: 'timestamp-micros',
     },
   ],
@@ -141,6 +146,10 @@ function withNanos(nanos: bigint, textOfMicros: (micros: bigint) => string): str
 export function decimalOf(bytes: Buffer, scale: number): string {
   if (!(Math.abs(scale) <= 16_383)) throw new format.RecordError(`A decimal has the scale ${scale}.`);
   return format.decimalText(BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString('hex')}`)), scale);
+}
+
+export function instantText(count: bigint, unit: 'millis' | 'micros'): string {
+  return INFINITIES.get(count) ?? format.timestampText(unit === 'millis' ? count * 1000n : count);
 }
 
 /** MySQL's times can be negative, and can have over 24 hours. */

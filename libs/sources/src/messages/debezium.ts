@@ -17,7 +17,7 @@ import {
 import { conversionOf, variableDecimalOf, type ConnectSchema } from './connect-types.ts';
 
 /** What stands for a large value of PostgreSQL's that an update did not change. */
-export const UNAVAILABLE = '__debezium_unavailable_value';
+const UNAVAILABLE = '__debezium_unavailable_value';
 const UNAVAILABLE_BYTES = Buffer.from(UNAVAILABLE);
 const UNAVAILABLE_TEXTS = new Set([
   UNAVAILABLE,
@@ -47,7 +47,7 @@ export const debeziumEvents: Envelope = (isWanted) => {
   };
 };
 
-export function changeOf({ op, before, after }: InputRow, convert: (row: InputRow) => InputRow): Decoded {
+function changeOf({ op, before, after }: InputRow, convert: (row: InputRow) => InputRow): Decoded {
   if (op === 'd') return { changes: [{ op: 'delete', row: convert(rowIn(before, 'before')) }] };
   if (op !== 'c' && op !== 'u' && op !== 'r') unknownOperation(op, 'Debezium');
   const old = isInputRow(before) ? before : undefined;
