@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { AWKWARD_NAME, browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
+import { freePort } from '../../../testing/service/servers.ts';
 import { Postgres } from '../../../testing/sources/databases.ts';
 
 const postgres = new Postgres();
@@ -69,3 +70,37 @@ it("turns a database's table into a Hudi table with one form, and mends a dead l
   await press('Delete the ingestion');
   await page.getByText('There are no ingestions').waitFor();
 }, 300_000);
+
+it("asks for a registry, or for the id of a topic's one Avro schema", async () => {
+  const page = await open('/ingestions', service.api.token);
+  const closed = `127.0.0.1:${await freePort()}`;
+  await page.getByRole('button', { name: 'New ingestion', exact: true }).click();
+  await page.getByLabel('Format').selectOption('avro');
+  await page.getByLabel('Each message is').selectOption('debezium');
+  await page.getByLabel('serializer wrote the messages').check();
+  await page.getByLabel('Schema id').waitFor();
+  await page.getByLabel('Schemas come from').selectOption('registry');
+  const fields = {
+    Brokers: closed,
+    Topic: 'orders',
+    'Source table': 'sales.orders',
+    'Registry URL': `http://${closed}`,
+    'Registry user': 'reader',
+    Path: `${service.root}/orders`,
+    Key: 'id',
+  };
+  for (const [label, value] of Object.entries(fields))
+    await page.getByLabel(label, { exact: true }).fill(value);
+  await expectAccessible(page);
+  await page.getByRole('button', { name: 'Start ingesting' }).click();
+  await eventually(async () =>
+    expect(await service.api.all('/ingestions')).toContainEqual(
+      expect.objectContaining({
+        source: expect.objectContaining({
+          table: 'sales.orders',
+          registry: { url: `http://${closed}`, username: 'reader' },
+        }),
+      }),
+    ),
+  );
+});
