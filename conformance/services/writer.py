@@ -84,7 +84,13 @@ def writer_extreme_values(stage: Stage) -> None:
     with stage.step("Hudi rewrites their file, and keeps them"):
         added = "SELECT 3L id, 1L ts, date'2024-01-01' day, timestamp'2024-01-01' moment, 1.5D x"
         table.write("upsert", stage.hudi.spark.sql(added))
-        expect_extremes()
+        # Hudi's own file names no calendar, so Spark must be told it for any ancient date, as -infinity is.
+        calendar = "spark.sql.parquet.datetimeRebaseModeInRead"
+        stage.hudi.spark.conf.set(calendar, "CORRECTED")
+        try:
+            expect_extremes()
+        finally:
+            stage.hudi.spark.conf.unset(calendar)
         days = sorted(row["day"] for row in stage.laketender.read(path))
         expect(days == ["-infinity", "2024-01-01", "infinity"], f"we read {days}")
 
