@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { TableWriter } from '@laketender/engine';
+import { expirePartitions, TableWriter } from '@laketender/engine';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { IS_LONG, report, SEED } from '../proof/form.ts';
 import { Random } from '../proof/random.ts';
@@ -55,7 +55,7 @@ export function databaseTests(ingestions: DatabaseIngesting): void {
   const designs = [
     [{ isPartitioned: true, hasDeferrableKey }, {}],
     [{}, { type: 'cow', tableVersion: 6 }],
-    [{ isPartitioned: true }, { tableVersion: 6, partitionBy: 'id' }],
+    [{ isPartitioned: true }, { tableVersion: 6 }],
     [{ hasDeferrableKey }, { index: 'BUCKET', buckets: 3 }],
   ] as const;
   for (const [number, [design, target]] of designs.slice(0, IS_LONG ? undefined : 1).entries())
@@ -192,6 +192,31 @@ export function comparisonTests(
     });
     expect(await readValues(drifting.path)).toHaveLength(9);
   });
+
+  it.runIf(IS_LONG)(
+    'leaves an expired partition away in a reconciliation, and restores it in a copy',
+    async () => {
+      await database.sql(
+        `CREATE TABLE expiring (id int PRIMARY KEY, v int); INSERT INTO expiring VALUES ${rowsUpTo(3)}`,
+      );
+      const expiring = await ingestions.start('expiring', { target: { key: 'id,v', partitionBy: 'v' } });
+      await expiring.becomes({ records: 3 });
+      await expirePartitions(expiring.path, {
+        lock: { provider: 'filesystem' },
+        olderThanDays: 1e-9,
+        partitions: ['0'],
+      });
+      await unlogged('INSERT INTO expiring VALUES (9, 1); DELETE FROM expiring WHERE id = 2');
+      expect(await ingestions.compare(expiring, 'reconcile')).toMatchObject({
+        rows: 3,
+        written: 1,
+        removed: 1,
+      });
+      expect(await readValues(expiring.path)).not.toContainEqual({ id: 0, v: 0 });
+      await ingestions.compare(expiring, 'copy');
+      await ingestions.equalsSource(expiring);
+    },
+  );
 
   it('reconciles at its pace beside a busy log, and counts only what the log never had', async () => {
     await database.sql(

@@ -10,13 +10,12 @@ export function targetOf(writer: TableWriter, order: IngestionOrder, declared: T
     key: recordKeyFields,
     required: [...recordKeyFields, ...partitionFields, ...orderingFields],
     request: order.request,
-    async readChecksums(columns, absent) {
+    async readChecksums(options) {
       const table = await openTable(order.path, order.writer);
       return RowChecksums.read(writer.bench, table, writer.destination, {
+        ...options,
         stream: order.id,
-        columns,
         declared,
-        absent,
       });
     },
   };

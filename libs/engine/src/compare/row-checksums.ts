@@ -18,6 +18,8 @@ export interface ChecksumOptions {
   declared: TypedColumn[];
   /** Columns that are compared too, with null. */
   absent: string[];
+  /** Whether rows that the table lacks count in a partition that was dropped, as by an expiry. */
+  restoresDropped: boolean;
 }
 
 export interface Differences {
@@ -43,6 +45,7 @@ export class RowChecksums {
   private readonly compared: TypedColumn[];
   private skipped: string[] = [];
   private knowsOwnCommits = false;
+  private droppedPartitions: Set<string> | undefined;
 
   private constructor(
     private readonly bench: Workbench,
@@ -119,18 +122,20 @@ export class RowChecksums {
         TASK,
         `WITH source AS (SELECT c0 AS key, ${this.checksumOf(values)} AS checksum, ${columnName(values.length + 1)} AS position FROM ${scan}),
            stored AS (FROM stored_checksums SEMI JOIN source USING (key))
-         SELECT position::INTEGER, coalesce(bool_or(written_at IN (FROM own_commits)), false)
+         SELECT position::INTEGER, count(written_at) = 0, coalesce(bool_or(written_at IN (FROM own_commits)), false)
          FROM (FROM source ANTI JOIN skipped_keys USING (key)) source LEFT JOIN stored USING (key)
          WHERE source.checksum IS DISTINCT FROM stored.checksum GROUP BY ALL ORDER BY ALL`,
       );
     });
-    const differing = (found as [number, boolean][]).map(([position, isOwn]) => {
+    const differing: Differences['differing'] = [];
+    for (const [position, isMissing, isOwn] of found as [number, boolean, boolean][]) {
       const row = fitting[position]!;
-      const upsert: RowChange = { op: 'upsert', row };
+      if (isMissing && (await this.wasDropped(row))) continue;
       // The stored row could have the greater ordering value.
       const mustGo = isOrdered && isOwn && !this.destination.fillsGaps;
-      return { row, changes: mustGo ? [{ op: 'delete' as const, row }, upsert] : [upsert] };
-    });
+      const upsert: RowChange = { op: 'upsert', row };
+      differing.push({ row, changes: mustGo ? [{ op: 'delete', row }, upsert] : [upsert] });
+    }
     return { differing, unfit };
   }
 
@@ -219,6 +224,12 @@ export class RowChecksums {
     });
   }
 
+  private async wasDropped(row: InputRow): Promise<boolean> {
+    if (this.options.restoresDropped || this.destination.config.partitionFields.length === 0) return false;
+    this.droppedPartitions ??= await format.droppedPartitionsOf(await format.reloadTable(this.table));
+    return this.droppedPartitions.has(this.form.addressOf({ op: 'upsert', row }).partition);
+  }
+
   private async learnOwnCommits(): Promise<void> {
     if (this.knowsOwnCommits) return;
     await this.insert(
@@ -273,5 +284,5 @@ function valueOfText(staged: string, type: format.DataType): string {
   if (type.kind === 'bytes' || type.kind === 'fixed') return `from_base64(${given})`;
   if (type.kind === 'date') return `(DATE '1970-01-01' + CAST(${given} AS INTEGER))`;
   if (type.kind === 'timestamp') return `make_timestamp(CAST(${given} AS BIGINT))`;
-  return `CAST(${given} AS ${sqlType(type)})`;
+  return `TRY_CAST(${given} AS ${sqlType(type)})`;
 }

@@ -68,7 +68,11 @@ export class TableComparison {
       (isCopy ? await new TableCopy(database, table).plan(source.snapshotLanes) : [WHOLE_TABLE]);
     const dropped = namesIn(seen).filter((name) => !table.columns.some((column) => column.name === name));
     const isVisible = inBackground(database.awaitVisible());
-    const stored = await target.readChecksums(table.columns, isCopy ? dropped : []);
+    const stored = await target.readChecksums({
+      columns: table.columns,
+      absent: isCopy ? dropped : [],
+      restoresDropped: isCopy,
+    });
     return new TableComparison(context, stored, isVisible, { ...progress, ranges });
   }
 

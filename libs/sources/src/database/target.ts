@@ -15,8 +15,15 @@ export interface Target {
   required: string[];
   /** What a user has asked for, until it is done. */
   request: ComparisonRequest | null;
-  /** Reads the table as of its last commit. `absent` are columns that are to be null. */
-  readChecksums(columns: TypedColumn[], absent: string[]): Promise<RowChecksums>;
+  /**
+   * Reads the table as of its last commit. `absent` are columns that are to be null. Without `restoresDropped`, the
+   * rows of expired partitions stay away.
+   */
+  readChecksums(options: {
+    columns: TypedColumn[];
+    absent: string[];
+    restoresDropped: boolean;
+  }): Promise<RowChecksums>;
 }
 
 /** A checksum of each row of the target, to compare the source's rows with. */

@@ -25,14 +25,3 @@ export async function checkpointOf(table: HudiTable, stream: string): Promise<st
   }
   return newest?.position ?? null;
 }
-
-/** The times of all commits that a stream has made, the archived ones too. */
-export async function commitsOfStream(table: HudiTable, stream: string): Promise<string[]> {
-  const key = checkpointKeyOf(stream);
-  const times: string[] = [];
-  for (const instant of table.timeline.completedWrites)
-    if (key in (await table.timeline.commitMetadata(instant)).extraMetadata) times.push(instant.time);
-  for await (const { time, commit } of openArchive(table).scan({ isWanted: () => true, withCommits: true }))
-    if (commit && key in commit.extraMetadata) times.push(time);
-  return times;
-}
