@@ -1,5 +1,6 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
+import { instantTimeOf, openTable, wallTimeOf } from '@laketender/table-format';
 import { expect, it } from 'vitest';
 import { browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
@@ -53,4 +54,16 @@ it('shows which duplicate rows a repair would remove, and removes them', async (
   await page.getByLabel('I have read what will be deleted').check();
   await page.getByRole('button', { name: 'Repair', exact: true }).click();
   await page.getByText('Repaired duplicate-keys.', { exact: true }).waitFor();
+});
+
+it('shows a consumer whose writes a restore has undone as unable to continue', async () => {
+  const path = service.copyOf('v9_mor_restored');
+  const table = await service.api.register({ path, lock: { provider: 'none' } });
+  const { time } = (await openTable(path)).timeline.instants.find(({ action }) => action === 'restore');
+  const instant = instantTimeOf(wallTimeOf(time) - 1);
+  await service.api.expecting(200, 'PUT', `/tables/${table.id}/consumers/billing`, { instant });
+  const page = await open(`/tables/${table.id}?tab=consumers`, service.api.token);
+
+  await page.getByText('Cannot continue').waitFor();
+  expect(await page.getByRole('table', { name: 'Consumers' }).innerText()).toContain(`The restore ${time}`);
 });

@@ -33,7 +33,7 @@ const COLUMNS: Column<Consumer>[] = [
       ) : (
         <>
           <Badge tone="bad">Cannot continue</Badge>
-          <small>{problem}</small>
+          <small className="prose">{problem}</small>
         </>
       ),
   },
