@@ -212,6 +212,18 @@ describe('a snapshot', () => {
     expect(spellBoundary(boundaryAfter(Date.parse(after), rhythm), rhythm)).toEqual({ before, suffix });
   });
 
+  it('has no schedule that keeps it for less than its lateness', async () => {
+    const brief = {
+      table: 'any',
+      every: 'day',
+      eventTime: { column: 'ts' },
+      latenessMinutes: 120,
+      keepHours: 2,
+    };
+    const { detail } = await service.api.expecting(422, 'PUT', '/snapshot-schedules/brief', brief);
+    expect(detail).toContain('would expire');
+  });
+
   it.runIf(IS_LONG)(
     'is taken on its schedule once the allowance for lateness has passed',
     { timeout: 240_000 },
@@ -228,15 +240,6 @@ describe('a snapshot', () => {
       expect(await save(200, { column: 'ts', unit: 'millis' })).toMatchObject({
         nextAt: new Date(due).toISOString(),
       });
-      const brief = {
-        ...settings,
-        eventTime: { column: 'ts', unit: 'millis' },
-        latenessMinutes: 120,
-        keepHours: 2,
-      };
-      expect((await service.api.expecting(422, 'PUT', '/snapshot-schedules/brief', brief)).detail).toContain(
-        'would expire',
-      );
       expect((await save(422, { column: 'ts' })).detail).toContain('Give their unit');
 
       const [{ name, createdAt }] = await eventually(async () => {
