@@ -107,7 +107,12 @@ describe('a write that may be alive', () => {
   it('is never rolled back while its heartbeat goes on', async () => {
     const { path, time, beat } = await withFailedWrite();
     beat(new Date());
-    await expectRefusal(path, { ...ALONE, instant: time, force: true }, /is still at work: its heartbeat/);
+    await expectRefusal(
+      path,
+      { ...ALONE, instant: time, force: true },
+      /is still at work: its heartbeat/,
+      format.TableBusyError,
+    );
     expect(await rollBackTable(path, { ...ALONE, force: true })).toMatchObject({
       status: 'nothing-to-do',
       reason: expect.stringContaining('is still at work'),
