@@ -111,8 +111,11 @@ describe("a Flink job's pending instant", () => {
   ])('is kept if %s', async (_, jobs, how) => {
     const { path, time } = await flinkTable(jobs, how);
     const before = filesOf(path);
-    for (const instant of [time, undefined])
-      await expect(rollBackTable(path, { ...SHARED, instant })).rejects.toThrow(/may commit \d+ again/);
+    for (const instant of [time, undefined]) {
+      const refusal = await rollBackTable(path, { ...SHARED, instant }).catch((error) => error);
+      expect(refusal).toBeInstanceOf(format.TableBusyError);
+      expect(refusal.message).toMatch(/may commit \d+ again/);
+    }
     expect(filesOf(path)).toEqual(before);
   });
 

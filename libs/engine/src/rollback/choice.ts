@@ -37,7 +37,7 @@ export async function chooseRollbacks(
     if (verdict.is === 'early') choice.notes.push(`${time} would be waited for, since ${verdict.why}.`);
   }
   if (refusal !== undefined && choice.targets.length === 0)
-    throw new format.RefusedError(`${opened.storage.location}: ${refusal}`);
+    throw new format.TableBusyError(`${opened.storage.location}: ${refusal}`);
   return choice;
 }
 
@@ -100,7 +100,7 @@ export async function judge(
     const why =
       `Flink writes this table, and may commit ${time} again when its job restarts: no later write shows that ` +
       'the job has gone on. If that job will not be resumed from its state, add --force.';
-    return { ...spare(why), needsForce: true };
+    return { ...spare(why, format.TableBusyError), needsForce: true };
   }
   return vitality.state === 'stirring' ? { is: 'early', target, why: vitality.why } : { is: 'due', target };
 }
