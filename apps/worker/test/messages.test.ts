@@ -5,6 +5,7 @@ import { TableWriter } from '@laketender/engine';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { newPath, NO_LOCK } from '../../../libs/engine/test/writing.ts';
 import { QueueStream } from '../../../libs/sources/src/messages/queue-stream.ts';
+import { Random } from '../../../testing/proof/random.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { framed, recordOf, startRegistry } from '../../../testing/sources/schema-registry.ts';
 import { Intake } from '../src/ingestion/intake.ts';
@@ -44,7 +45,7 @@ async function ingestion(settings, design = {}) {
     });
     const from = await writer.checkpointOf('stream');
     const stream = new QueueStream(topic, source, JSON.parse(from), create.key);
-    const intake = new Intake(await writer.newBatch(), stream.decoder, link);
+    const intake = new Intake(await writer.newBatch('stream'), stream.decoder, link);
     try {
       await intake.take(await stream.poll());
       const chosen = Object.entries(replays).map(([offset, value]) => {
@@ -141,6 +142,68 @@ describe("Debezium's events", () => {
       { id: 2, n: 3, ...large, text: 'new' },
     ]);
     expect(reasons()).toEqual([expect.stringMatching(/value of words.*REPLICA IDENTITY FULL/)]);
+  });
+
+  describe('that leave out a large value', () => {
+    const at = (lsn, row) => event('u', { id: 1, ...row }, { lsn, ts_ms: lsn });
+
+    it('get it from the replay of the dead letter that set it', async () => {
+      const { commit, reasons } = await ingestion({ envelope: 'debezium' });
+      const rest = { price: 1.5, tags: ['a', null], place: { x: 2 ** 40, open: true }, note: null };
+      await commit([at(1, { n: 1, text: 'first', ...rest, note: 'a' })]);
+      await commit([at(2, { n: 'two', text: 'second' }), at(3, { n: 3, text: UNAVAILABLE, ...rest })]);
+      const rows = await commit([], { replays: { 1: at(2, { n: 2, text: 'second' }) } });
+      expect(rows).toEqual([{ id: 1, n: 3, text: 'second', ...rest }]);
+      expect(reasons()).toEqual([]);
+    });
+
+    it('do not get it from an old event that is sent again', async () => {
+      const { commit } = await ingestion({ envelope: 'debezium' });
+      await commit([at(1, { n: 1, text: 'first' }), at(2, { n: 2, text: 'second' })]);
+      const rows = await commit([at(1, { n: 1, text: 'first' }), at(3, { n: 3, text: UNAVAILABLE })]);
+      expect(rows).toEqual([{ id: 1, n: 3, text: 'second' }]);
+    });
+
+    it('are replayed over the insert that arrived after them, but not over a later snapshot', async () => {
+      const { commit, reasons } = await ingestion({ envelope: 'debezium' });
+      const other = { id: 3, n: 1, text: 'other' };
+      await commit([...[1, 2].map((id) => at(5, { id, n: 2, text: UNAVAILABLE })), at(1, other)]);
+      expect(reasons()).toHaveLength(2);
+      await commit([1, 2].map((id) => at(4, { id, n: 1, text: 'first' })));
+      await commit([event('r', { id: 2, n: 9, text: 'copied' })]);
+      expect(await commit([], { replays: { 0: null, 1: null } })).toEqual([
+        { id: 1, n: 2, text: 'first' },
+        { id: 2, n: 9, text: 'copied' },
+        other,
+      ]);
+    });
+
+    it.each([
+      { type: 'MERGE_ON_READ', version: 9 },
+      { type: 'COPY_ON_WRITE', version: 6, ordering: 'n' },
+    ])('give the rows of their source in any order, in %o', async (design) => {
+      const random = new Random(design.type);
+      const { commit, reasons } = await ingestion({ envelope: 'debezium' }, design);
+      const ids = Array.from({ length: 60 }, (_, i) => i + 1);
+      const source = new Map(ids.map((id) => [id, { id, n: 1, a: 'a', b: 'b' }]));
+      await commit([...source.values()].map((row) => at(1, row)));
+      const events = [];
+      for (let n = 2; n < 400; n++) {
+        const id = random.pick(ids);
+        const [row, sent] = [
+          { ...source.get(id), n },
+          { id, n, a: UNAVAILABLE, b: UNAVAILABLE },
+        ];
+        for (const column of ['a', 'b']) if (random.chance(0.3)) row[column] = sent[column] = `${column}${n}`;
+        source.set(id, row);
+        events.push(...Array(random.chance(0.2) ? 2 : 1).fill(at(n, sent)));
+      }
+      const shuffled = random.shuffled(events);
+      let rows;
+      while (shuffled.length > 0) rows = await commit(shuffled.splice(0, 130));
+      expect(rows).toEqual([...source.values()]);
+      expect(reasons()).toEqual([]);
+    });
   });
 
   it('are those of one table, unless a pattern asks for several', async () => {

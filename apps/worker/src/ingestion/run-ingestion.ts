@@ -49,7 +49,7 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
     stream = await openStream(source, id, position, new OutboundHosts(order.outboundHosts), target);
     const reading = new Reading(stream, order, link);
     while (!link.stopping.aborted) {
-      const intake = new Intake(await writer.newBatch(), stream.decoder ?? decoderOf(source), link);
+      const intake = new Intake(await writer.newBatch(id), stream.decoder ?? decoderOf(source), link);
       try {
         for (const columns of [declared, stream.columns ?? []]) await intake.batch.adopt(columns);
         if (!(await reading.fill(intake))) return;

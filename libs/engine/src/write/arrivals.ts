@@ -1,6 +1,15 @@
 import type { LogPosition } from '@laketender/table-format';
 import { ScratchRows } from './scratch-rows.ts';
 
+interface Arrival {
+  position: LogPosition | undefined;
+  /** The place of the dead letter that the record replays. */
+  letter: string | undefined;
+  leftOut: string[];
+  /** It is late, and yet to be written. See `PreviousRows`. */
+  isAmendment: boolean;
+}
+
 /** What a batch knows of the order of its source: positions in a log, dead letters, and replays of those. */
 export class Arrivals {
   /** Whether the stream has dead letters. A stream that sets it has its late changes dropped. */
@@ -11,19 +20,20 @@ export class Arrivals {
   readonly rows: ScratchRows;
 
   constructor(path: string) {
-    this.rows = new ScratchRows(path, ['int', 'int', 'string', 'string', 'string']);
+    this.rows = new ScratchRows(path, ['int', 'int', 'string', 'string', 'string', 'string', 'int']);
   }
 
-  /** A query for `pos`, `is_rejected`, `log_offset`, `log_time` and `letter`. `number` counts its rows. */
+  /** A query for `pos`, `is_rejected`, `log_offset`, `log_time`, `letter`, `left_out` and `is_amendment`. `number` counts its rows. */
   get query(): string {
     return `SELECT c0 AS pos, c1 = 1 AS is_rejected, nullif(c2, '') AS log_offset, c3::BIGINT AS log_time,
-      nullif(c4, '') AS letter, c5 AS number FROM ${this.rows.scan}`;
+      nullif(c4, '') AS letter, c5 AS left_out, c6 = 1 AS is_amendment, c7 AS number FROM ${this.rows.scan}`;
   }
 
-  /** `letter` is the place of the dead letter that the record replays. */
-  noteRecord(pos: number, position: LogPosition | undefined, letter: string | undefined): void {
+  noteRecord(pos: number, { position, letter, leftOut, isAmendment }: Arrival): void {
     if (!position && letter === undefined) return;
-    this.rows.add([pos, 0, position?.offset ?? '', String(position?.time ?? 0), letter ?? '']);
+    const logged = [position?.offset ?? '', String(position?.time ?? 0)];
+    const columns = leftOut.length > 0 ? JSON.stringify(leftOut) : '';
+    this.rows.add([pos, 0, ...logged, letter ?? '', columns, Number(isAmendment)]);
     this.hasReplays ||= letter !== undefined;
     if (position && position.offset <= (this.firstOffset ?? position.offset))
       this.firstOffset = position.offset;
@@ -31,7 +41,7 @@ export class Arrivals {
 
   /** A dead letter that came just before the record at `pos`. */
   noteLetter(pos: number, place: string): void {
-    this.rows.add([pos, 1, '', '0', place]);
+    this.rows.add([pos, 1, '', '0', place, '', 0]);
   }
 
   async finish(): Promise<void> {

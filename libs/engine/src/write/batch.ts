@@ -4,7 +4,7 @@ import * as format from '@laketender/table-format';
 import type { RowChange, TableSchema, TypedColumn } from '@laketender/table-format';
 import { Arrivals } from './arrivals.ts';
 import type { Destination } from './destination.ts';
-import { PreviousRows } from './previous-rows.ts';
+import { leftOutBy, PreviousRows, type CompletedChange } from './previous-rows.ts';
 import { RowForm, type Address } from './row-form.ts';
 import { ScratchRows } from './scratch-rows.ts';
 import { RowTooLargeError, Spool } from './spool.ts';
@@ -12,7 +12,7 @@ import type { StoredRows } from './stored-rows.ts';
 import { Widenings } from './widenings.ts';
 
 interface Encoded {
-  change: RowChange;
+  change: CompletedChange;
   address: Address;
   /** In the spool. */
   offset: number;
@@ -94,9 +94,14 @@ export class Batch {
       const { partition, key, isDelete, isInEveryPartition, ordering, bucket } = address;
       const kind = isInEveryPartition ? Kind.deleteEverywhere : isDelete ? Kind.delete : Kind.upsert;
       this.addresses.add([partition, key, kind, ordering ?? '', bucket]);
-      this.arrivals.noteRecord(this.records, change.event?.position, letter);
+      this.arrivals.noteRecord(this.records, {
+        position: change.event?.position,
+        letter,
+        leftOut: leftOutBy(change, address),
+        isAmendment: change.isAmendment === true,
+      });
       if (change.event)
-        this.previous.note(address, { offset, schema: form.schema, position: change.event.position });
+        this.previous.note(address, change, { offset, schema: form.schema, isReplay: letter !== undefined });
       this.hasDeletesInEveryPartition ||= isInEveryPartition;
       this.records++;
       if (isDelete) this.deletes++;
@@ -139,7 +144,7 @@ export class Batch {
     await rm(this.folder, { recursive: true, force: true });
   }
 
-  private encode(form: RowForm, changes: RowChange[]): Encoded[] {
+  private encode(form: RowForm, changes: CompletedChange[]): Encoded[] {
     const records: Encoded[] = [];
     this.spool.allOrNothing(() => {
       for (const change of changes) {

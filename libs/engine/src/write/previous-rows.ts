@@ -1,22 +1,38 @@
 import * as format from '@laketender/table-format';
-import type { InputRow, RowChange, TableSchema } from '@laketender/table-format';
+import type { InputRow, LogPosition, RowChange, TableSchema } from '@laketender/table-format';
 import { decodeRow } from './decode-row.ts';
 import type { Destination } from './destination.ts';
+import type { LoggedChange, PositionFiles } from './position-files.ts';
 import type { Address, RowForm } from './row-form.ts';
 import type { Spool } from './spool.ts';
 import type { StoredRows } from './stored-rows.ts';
 
-interface Spooled {
+/** An amendment stands for a late change: it is the key's newest row, with values that newer updates left out. */
+export type CompletedChange = RowChange & { isAmendment?: boolean };
+type Upsert = Extract<RowChange, { op: 'upsert' }>;
+type Place = Pick<Address, 'partition' | 'key'>;
+
+interface Spooled extends LoggedChange {
   offset: number;
   schema: TableSchema;
-  position: format.LogPosition | undefined;
-  isDelete: boolean;
+  isAmendment: boolean;
 }
 
-/** Gives an update the values that it leaves unchanged, from its row's last version in the batch or in the table. */
+/** Where a replay stands that has no position: it is no source of values once the log has changed its key. */
+const BEFORE_THE_LOG: LogPosition = { offset: '', time: 0 };
+
+/**
+ * Gives an update the values that it leaves unchanged, from its row's last version in the batch or in the table. If the
+ * change that set such a value arrives only afterwards, or is replayed, the row gets the value then.
+ */
 export class PreviousRows {
-  private readonly inBatch = new Map<string, Spooled>();
+  /** For each key, the newest change with each set of columns left out. The last one has the key's row. */
+  private readonly inBatch = new Map<string, Spooled[]>();
   private readonly inTable = new Map<string, InputRow>();
+  private readonly storedChanges = new Map<string, LoggedChange[]>();
+  private files: PositionFiles | null | undefined;
+  private firstOffset: string | undefined;
+  private leavesOut = false;
 
   constructor(
     private readonly destination: Destination,
@@ -24,46 +40,78 @@ export class PreviousRows {
     private readonly stored: StoredRows,
   ) {}
 
-  /** A change that is late within the batch will be dropped, and so is not the row's last version. */
-  note(address: Address, record: Omit<Spooled, 'isDelete'>): void {
+  /** A late change will be dropped, and so is not the row's last version. */
+  note(
+    address: Address,
+    change: CompletedChange,
+    { offset, schema, isReplay }: Pick<Spooled, 'offset' | 'schema'> & { isReplay: boolean },
+  ): void {
     const name = this.nameOf(address);
-    const last = this.inBatch.get(name)?.position;
-    const { position } = record;
-    if (last && position && position.offset < last.offset && position.time <= last.time) return;
-    this.inBatch.set(name, { ...record, isDelete: address.isDelete });
+    const position = change.event?.position ?? (isReplay ? BEFORE_THE_LOG : undefined);
+    const isAmendment = change.isAmendment === true;
+    this.noteOffset(position);
+    if (!isAmendment && isBehind(position, newestOf(this.changesOf(name)))) return;
+    const leftOut = leftOutBy(change, address);
+    const others = (this.inBatch.get(name) ?? []).filter(
+      (each) => isBehind(position, each) || String(each.leftOut) !== String(leftOut),
+    );
+    this.inBatch.set(name, [
+      ...others,
+      { position, isDelete: address.isDelete, leftOut, offset, schema, isAmendment },
+    ]);
   }
 
+  /** Reads what the table has for these changes. A stream that has never left a value out needs nothing of it. */
   async load(changes: RowChange[], form: RowForm): Promise<void> {
+    this.inTable.clear();
+    this.storedChanges.clear();
+    const upserts = changes.filter((change) => change.op === 'upsert');
+    for (const { event } of upserts) this.noteOffset(event?.position);
+    if (this.files === undefined && this.firstOffset !== undefined)
+      this.files = await this.stored.positions();
+    this.leavesOut ||= this.files?.leavesOut === true || upserts.some(({ unchanged }) => unchanged?.length);
+    if (!this.leavesOut) return;
+
+    const addressed = upserts.flatMap((change) => {
+      const address = addressOrNull(change, form);
+      return address ? { change, address } : [];
+    });
+    await this.loadChanges(addressed.map(({ address }) => address));
     const addresses: Address[] = [];
     const columns = new Set<string>();
-    for (const change of changes) {
-      if (change.op === 'delete' || !change.unchanged?.length) continue;
-      const address = addressOrNull(change, form);
-      if (!address || this.inBatch.has(this.nameOf(address))) continue;
-      addresses.push(address);
-      for (const name of change.unchanged) columns.add(name);
+    for (const { change, address } of addressed) {
+      const name = this.nameOf(address);
+      if (this.spooledRowOf(name)) continue;
+      const isAmending = this.amendedBy(change, name).length > 0;
+      const wanted = isAmending ? form.schema.fields.map((field) => field.name) : (change.unchanged ?? []);
+      if (wanted.length > 0) addresses.push(address);
+      for (const column of wanted) columns.add(column);
     }
-    this.inTable.clear();
     if (addresses.length === 0) return;
     for await (const found of this.stored.rowsAt(addresses, [...columns]))
       this.inTable.set(this.nameOf(found), found.row);
   }
 
-  completed(change: RowChange, form: RowForm): RowChange {
-    if (change.op === 'delete' || !change.unchanged?.length) return change;
+  completed(change: RowChange, form: RowForm): CompletedChange {
+    if (change.op === 'delete' || !change.event || !this.leavesOut) return change;
     const name = this.nameOf(previousAddressOf(change, form));
-    const spooled = this.inBatch.get(name);
-    const previous =
-      spooled === undefined
-        ? this.inTable.get(name)
-        : spooled.isDelete
-          ? undefined
-          : decodeRow(spooled.schema.fields, this.spool.rowAt(spooled.offset));
+    const amended = this.amendedBy(change, name);
+    if (amended.length === 0 && !change.unchanged?.length) return change;
+    const newest = newestOf(this.changesOf(name));
+    if (newest?.isDelete && isBehind(change.event.position, newest)) return change;
+
+    const previous = this.rowOf(name);
     const columns = Object.keys(previous ?? {}).map((each) => ({ name: each }));
+    const storedName = (column: string): string =>
+      columns[format.positionOfColumn(columns, column)]?.name ?? column;
+    if (previous && amended.length > 0) {
+      const values = Object.fromEntries(amended.map((column) => [storedName(column), change.row[column]]));
+      return { ...change, row: { ...previous, ...values }, before: undefined, isAmendment: true };
+    }
     const row = { ...change.row };
-    for (const column of change.unchanged) {
+    for (const column of change.unchanged ?? []) {
       // A value that the source leaves out is large, so a null here is not that value.
-      row[column] = previous?.[columns[format.positionOfColumn(columns, column)]?.name ?? column] ?? null;
+      row[column] = previous?.[storedName(column)] ?? null;
       if (row[column] === null)
         throw new format.RecordError(
           `It leaves out the large value of ${column}, and the table has none for its key. Give the source table REPLICA IDENTITY FULL.`,
@@ -72,9 +120,79 @@ export class PreviousRows {
     return { ...change, row };
   }
 
-  private nameOf({ partition, key }: Pick<Address, 'partition' | 'key'>): string {
-    return this.destination.index.isGlobal ? key : `${partition}\0${key}`;
+  /** The columns that a late change has values for, and that every newer change of its key left out. */
+  private amendedBy({ event, row, unchanged = [] }: Upsert, name: string): string[] {
+    const newer = this.changesOf(name).filter((each) => isBehind(event?.position, each));
+    return (newer[0]?.leftOut ?? []).filter(
+      (column) =>
+        Object.hasOwn(row, column) &&
+        !unchanged.includes(column) &&
+        newer.every(({ leftOut }) => leftOut.includes(column)),
+    );
   }
+
+  private async loadChanges(places: Place[]): Promise<void> {
+    if (!this.files) return;
+    const keys = places.map((place): [string, string] => [this.scopeOf(place), place.key]);
+    for (const change of await this.files.changesAfter(this.firstOffset!, keys)) {
+      const name = this.nameOf({ partition: change.scope, key: change.key });
+      this.storedChanges.set(name, [...(this.storedChanges.get(name) ?? []), change]);
+    }
+  }
+
+  private changesOf(name: string): LoggedChange[] {
+    return [...(this.storedChanges.get(name) ?? []), ...(this.inBatch.get(name) ?? [])];
+  }
+
+  private rowOf(name: string): InputRow | undefined {
+    const spooled = this.spooledRowOf(name);
+    if (!spooled) return this.inTable.get(name);
+    return spooled.isDelete ? undefined : decodeRow(spooled.schema.fields, this.spool.rowAt(spooled.offset));
+  }
+
+  /** A change can have been added before the stream first left a value out, when nobody asked whether it was late. */
+  private spooledRowOf(name: string): Spooled | undefined {
+    const last = this.inBatch.get(name)?.at(-1);
+    const isLate =
+      !last?.isAmendment && isBehind(last?.position, newestOf(this.storedChanges.get(name) ?? []));
+    return isLate ? undefined : last;
+  }
+
+  private noteOffset(position: LogPosition | undefined): void {
+    if (position && position.offset <= (this.firstOffset ?? position.offset))
+      this.firstOffset = position.offset;
+  }
+
+  private scopeOf({ partition }: Place): string {
+    return this.destination.index.isGlobal ? '' : partition;
+  }
+
+  private nameOf(place: Place): string {
+    return `${this.scopeOf(place)}\0${place.key}`;
+  }
+}
+
+/** The columns whose values a change leaves out of the record at this address. */
+export function leftOutBy(change: RowChange, { isDelete }: Address): string[] {
+  return (change.op === 'upsert' && !isDelete && change.unchanged) || NO_COLUMNS;
+}
+
+const NO_COLUMNS: string[] = [];
+
+/** By the rule of `ChangeOrder`: both the offset and the time must say so. */
+function isBehind(position: LogPosition | undefined, other: LoggedChange | undefined): boolean {
+  if (!position || !other?.position) return false;
+  return position.offset < other.position.offset && position.time <= other.position.time;
+}
+
+function newestOf(changes: LoggedChange[]): LoggedChange | undefined {
+  let newest: LoggedChange | undefined;
+  for (const change of changes) {
+    const [at, best] = [change.position, newest?.position];
+    if (at && (!best || (at.time === best.time ? at.offset >= best.offset : at.time > best.time)))
+      newest = change;
+  }
+  return newest;
 }
 
 function previousAddressOf(change: RowChange, form: RowForm): Address {

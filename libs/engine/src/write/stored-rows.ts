@@ -10,6 +10,7 @@ import { jsonObjectOf, jsonOf } from '../read/text-values.ts';
 import type { Destination } from './destination.ts';
 import { findKeys } from './find-keys.ts';
 import type { KeyFiles } from './key-files.ts';
+import type { PositionFiles } from './position-files.ts';
 import { constants, liveRowsOf, NEW_PLACES, ROUTING_TASK, storedTargets } from './routing.ts';
 import type { Address } from './row-form.ts';
 import { isRoundedIn } from './rounding.ts';
@@ -20,7 +21,14 @@ export class StoredRows {
     /** Null until the table is created. */
     private readonly present: () => Promise<HudiTable> | null,
     private readonly writer: { bench: Workbench; keyFiles: KeyFiles; destination: Destination },
+    private readonly positionsIn?: (table: HudiTable) => Promise<PositionFiles>,
   ) {}
+
+  /** Null unless the batch is a stream's, and the table exists. */
+  async positions(): Promise<PositionFiles | null> {
+    const table = this.positionsIn && (await this.present());
+    return table ? this.positionsIn(table) : null;
+  }
 
   /** Whether the column at this dotted path holds a long that a double would round. */
   async hasLargeLong(path: string): Promise<boolean> {

@@ -19,6 +19,7 @@ import { newDestination, openDestination, type Destination } from './destination
 import { executeWrite } from './execute-write.ts';
 import { KeyFiles } from './key-files.ts';
 import { planWrite, type WritePlan } from './plan-write.ts';
+import { PositionFiles } from './position-files.ts';
 import type { WriteOperation, WriteReceipt } from './receipt.ts';
 import { StoredRows } from './stored-rows.ts';
 
@@ -92,10 +93,15 @@ export class TableWriter {
     return this.table !== null;
   }
 
-  newBatch(): Promise<Batch> {
-    const { bench, keyFiles, destination } = this;
+  /** `stream` names the stream of change events that the batch is read from. */
+  newBatch(stream?: string): Promise<Batch> {
+    const { bench, keyFiles, destination, storage } = this;
     const present = () => this.table && format.reloadTable(this.table);
-    return Batch.open(destination, new StoredRows(present, { bench, keyFiles, destination }));
+    const positionsIn =
+      stream === undefined
+        ? undefined
+        : (table: HudiTable) => PositionFiles.open(bench, storage, table, stream);
+    return Batch.open(destination, new StoredRows(present, { bench, keyFiles, destination }, positionsIn));
   }
 
   /** Also frees the lock of a writer of ours that died. */
@@ -161,10 +167,11 @@ export class TableWriter {
         throw new format.LaketenderError(
           `${table.storage.location}: its checkpoint of this stream has moved, so the batch is read again.`,
         );
-      const order =
+      const positions =
         checkpoint && batch.arrivals.hasLetters !== undefined
-          ? await ChangeOrder.open(this.bench, this.storage, table, checkpoint.stream, batch.arrivals)
+          ? await PositionFiles.open(this.bench, this.storage, table, checkpoint.stream)
           : undefined;
+      const order = positions && new ChangeOrder(this.bench, positions, batch.arrivals);
       const plan = await this.plan(table, batch, operation, order);
       await checkpoint?.approve?.(plan.keys);
       if (plan.changes.length === 0 && !checkpoint && plan.storedSchema !== undefined)
@@ -175,7 +182,7 @@ export class TableWriter {
       };
       const staged = await executeWrite(plan, { session, attempt, batch, operation, extraMetadata });
       [this.table, this.destination.schema] = [table, plan.schema];
-      await order
+      await positions
         ?.sweep(attempt.time)
         .catch((cause: unknown) =>
           this.options.onProgress?.(`Old positions are left for the next commit: ${format.messageOf(cause)}`),

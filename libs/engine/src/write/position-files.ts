@@ -1,0 +1,164 @@
+import { readFile } from 'node:fs/promises';
+import * as format from '@laketender/table-format';
+import type { HudiTable, LogPosition, WritableStorage } from '@laketender/table-format';
+import { scratchScan, text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import { constants } from './routing.ts';
+
+/** Each commit of a stream names the files that it has of positions, oldest first. No such file is ever changed. */
+interface Index {
+  commits: number;
+  files: PositionFile[];
+}
+
+interface PositionFile {
+  name: string;
+  rows: number;
+  lastOffset: string | null;
+  /** Whether one of its updates left a value out. */
+  leavesOut: boolean;
+}
+
+/** A change that a table has taken, at its place in the source's log. */
+export interface LoggedChange {
+  position: LogPosition | undefined;
+  isDelete: boolean;
+  /** The columns whose values it left out. */
+  leftOut: string[];
+}
+
+export const ORDERING_TASK = 'order the changes as their source did';
+/** `left_out` is a JSON list of columns, or empty. */
+export const POSITION_COLUMNS = 'kind, scope, key, arrival, log_time, log_offset, left_out';
+/** A commit merges at most so many old positions into its own file. */
+const MAX_MERGED_ROWS = 4_000_000;
+/** Without dead letters, the positions of so many of the last changed keys are kept. */
+const MAX_KEPT_ROWS = 20_000_000;
+
+/** Where a stream's last changes of each key stand in its source, as files in the table's folder. */
+export class PositionFiles {
+  private constructor(
+    private readonly bench: Workbench,
+    private readonly storage: WritableStorage,
+    private readonly stream: string,
+    /** Counts the stream's commits, the next one included. */
+    readonly commits: number,
+    private files: PositionFile[],
+  ) {}
+
+  static async open(
+    bench: Workbench,
+    storage: WritableStorage,
+    table: HudiTable,
+    stream: string,
+  ): Promise<PositionFiles> {
+    const saved = await format.checkpointOf(table, `${stream}.positions`);
+    const { commits, files } = JSON.parse(saved ?? '{"commits": 0, "files": []}') as Index;
+    // After a restore, a commit can name files that later ones have removed.
+    const names = files.length > 0 ? await storage.listNames(folderOf(stream)) : [];
+    const present = files.filter(({ name }) => names.includes(name));
+    return new PositionFiles(bench, storage, stream, commits + 1, present);
+  }
+
+  get leavesOut(): boolean {
+    return this.files.some(({ leavesOut }) => leavesOut);
+  }
+
+  /** What the next commit must carry. */
+  get entry(): Record<string, string> {
+    const index: Index = { commits: this.commits, files: this.files };
+    return { [format.checkpointKeyOf(`${this.stream}.positions`)]: JSON.stringify(index) };
+  }
+
+  /** What follows a query, to add the rows of the files whose last offset is wanted. */
+  union(isWanted: (lastOffset: string | null) => boolean): Promise<string> {
+    return this.unionOf(this.files.filter(({ lastOffset }) => isWanted(lastOffset)));
+  }
+
+  /** The changes of these keys that are logged after an offset. */
+  async changesAfter(
+    offset: string,
+    keys: [scope: string, key: string][],
+  ): Promise<(LoggedChange & { scope: string; key: string })[]> {
+    const paths = await this.fetch(this.files.filter(({ lastOffset }) => (lastOffset ?? '') > offset));
+    if (paths.length === 0 || keys.length === 0) return [];
+    const rows = await this.bench.run(
+      ORDERING_TASK,
+      `SELECT scope, key, kind = 'delete', log_offset, log_time::DOUBLE, left_out FROM ${scratchScan(paths)}
+       SEMI JOIN ${constants('sought(scope, key)', keys)} USING (scope, key) WHERE log_offset > ${text(offset)}`,
+    );
+    await this.bench.clear();
+    return (rows as [string, string, boolean, string, number, string][]).map(
+      ([scope, key, isDelete, logOffset, time, leftOut]) => ({
+        ...{ scope, key, isDelete, position: { offset: logOffset, time } },
+        leftOut: JSON.parse(leftOut || '[]') as string[],
+      }),
+    );
+  }
+
+  forgetOldest(): void {
+    let rowsLeft = MAX_KEPT_ROWS;
+    this.files = this.files
+      .toReversed()
+      .filter(({ rows, lastOffset }) => lastOffset !== null && (rowsLeft -= rows) >= 0)
+      .toReversed();
+  }
+
+  /** The new file takes in the last ones that are not much larger, so there are few. */
+  async append(instant: string, own: string, needed: string): Promise<void> {
+    const { bench, files } = this;
+    const run = (sql: string): Promise<unknown[][]> => bench.run(ORDERING_TASK, sql);
+    let rows = Number((await run(`SELECT count(*) FROM (${own}) WHERE ${needed}`))[0]![0]);
+    if (rows === 0) return;
+    const merged: PositionFile[] = [];
+    while (files.length > 0 && files.at(-1)!.rows <= Math.min(2 * rows, MAX_MERGED_ROWS - rows)) {
+      rows += files.at(-1)!.rows;
+      merged.push(files.pop()!);
+    }
+    const all = `${own} ${await this.unionOf(merged)}`;
+    const copy = bench.newFile();
+    await run(`COPY (
+      SELECT kind, scope, key, arrival, newest.log_time, newest.log_offset, left_out FROM (
+        SELECT kind, scope, key, left_out, max(arrival) AS arrival,
+          max({log_time: log_time, log_offset: log_offset}) FILTER (log_offset IS NOT NULL) AS newest
+        FROM (${all}) WHERE ${needed} GROUP BY kind, scope, key, left_out, log_offset IS NULL)
+      ) TO ${text(copy)} (FORMAT parquet, COMPRESSION zstd, WRITE_BLOOM_FILTER false)`);
+    const [[count, lastOffset, leavesOut] = []] = await run(
+      `SELECT count(*), max(log_offset), bool_or(left_out <> '') FROM ${scratchScan([copy])}`,
+    );
+    const name = `${instant}.parquet`;
+    await this.storage.write(format.joinPath(folderOf(this.stream), name), await readFile(copy));
+    files.push({
+      name,
+      rows: Number(count),
+      lastOffset: lastOffset as string | null,
+      leavesOut: leavesOut === true,
+    });
+  }
+
+  /** After the commit, removes the earlier files that it does not name. */
+  async sweep(instant: string): Promise<void> {
+    const folder = folderOf(this.stream);
+    for (const name of await this.storage.listNames(folder))
+      if (name < instant && !this.files.some((file) => file.name === name))
+        await this.storage.delete(format.joinPath(folder, name));
+  }
+
+  private async unionOf(files: PositionFile[]): Promise<string> {
+    const paths = await this.fetch(files);
+    return paths.length > 0 ? `UNION ALL SELECT ${POSITION_COLUMNS} FROM ${scratchScan(paths)}` : '';
+  }
+
+  private async fetch(files: PositionFile[]): Promise<string[]> {
+    const paths = [];
+    for (const { name } of files)
+      paths.push(
+        await this.bench.fetch(this.storage, format.joinPath(folderOf(this.stream), format.fileNameOf(name))),
+      );
+    return paths;
+  }
+}
+
+function folderOf(stream: string): string {
+  return `${format.OWN_FOLDER}/positions/${stream}`;
+}
