@@ -1,3 +1,4 @@
+import { readArchivedInstants } from '../archive/read-archived.ts';
 import { decodeUndoneInstants } from '../rollback/restore-records.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { orderOf } from './point.ts';
@@ -6,10 +7,8 @@ import { orderOf } from './point.ts';
  * Why a reader that has read up to this time holds changes that the table no longer has, or null if it holds none.
  * No range can tell it of those, since the writes are gone from the timeline.
  */
-export async function whyUndone(
-  { storage, timeline, config }: HudiTable,
-  checkpoint: string,
-): Promise<string | null> {
+export async function whyUndone(table: HudiTable, checkpoint: string): Promise<string | null> {
+  const { storage, timeline, config } = table;
   const restores = timeline.instants.filter(
     ({ action, time, files }) => action === 'restore' && time > checkpoint && files.requested,
   );
@@ -24,5 +23,28 @@ export async function whyUndone(
     if (read)
       return `The restore ${restore.time} has undone the write ${read.commitTime}, which a reader at ${checkpoint} has read.`;
   }
-  return null;
+  return whyUndoneLongAgo(table, checkpoint, writes);
+}
+
+/**
+ * A restore undoes all writes since its savepoint. So one in the archive can have undone what a reader has read only
+ * if no write is left between the reader's checkpoint and the restore.
+ */
+async function whyUndoneLongAgo(
+  table: HudiTable,
+  checkpoint: string,
+  writes: string[],
+): Promise<string | null> {
+  const { start, completedWrites } = table.timeline;
+  if (!start || checkpoint >= start) return null;
+  const archived = await readArchivedInstants(table);
+  const restore = archived.find(({ action, time }) => action === 'restore' && time > checkpoint);
+  if (!restore) return null;
+  const isLeft = [...archived, ...completedWrites].some(
+    ({ action, time, completionTime }) =>
+      writes.includes(action) && time < restore.time && (completionTime ?? time) >= checkpoint,
+  );
+  return isLeft
+    ? null
+    : `The restore ${restore.time} has undone the writes around ${checkpoint}, which a reader there may have read.`;
 }
