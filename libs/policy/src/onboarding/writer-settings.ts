@@ -159,6 +159,10 @@ function choiceNotes(situation: Situation, writer: WriterProfile, planner: strin
     writer.engine !== known &&
       (known === 'spark' || writer.engine === 'flink') &&
       `Set the table's writer.engine to ${writer.engine} as well.`,
+    compacts &&
+      tableVersion === 8 &&
+      writer.release === null &&
+      "This text keeps the table at version 8, which we merge as Hudi 1.0 does. If the writers run a later release, set the table's writer.release as well.",
     compacts && isUnplanned && `Set the table's compaction.planner to "laketender" as well.`,
     compacts &&
       planner === 'laketender' &&
