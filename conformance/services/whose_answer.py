@@ -39,6 +39,26 @@ def writes_version_6(stage: Stage) -> None:
         merge_as_the_writer(stage, recipe, 6, ("--writer-release", stage.hudi.release))
 
 
+@story("1.0.2", "1.2.0")
+def buckets_of_version_6(stage: Stage) -> None:
+    builder = OlderTableBuilder(stage.hudi, stage.folder / "table")
+    buckets = {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": "4"}
+    builder.define(COW, "id string, ts long", partition=None, options=buckets)
+
+    def rows(numbers: range, ts: int) -> list[Row]:
+        return [{"id": f"order:{number}", "ts": ts} for number in numbers]
+
+    with stage.step("Hudi and we put keys with a colon into the same buckets"):
+        builder.write("upsert", "", rows(range(12), 1))
+        file = stage.folder / "rows.jsonl"
+        file.write_text("".join(json.dumps(row) + "\n" for row in rows(range(6, 24), 2)))
+        stage.laketender.succeed(["write", builder.table.base_path, str(file), *ALONE, "--index", "BUCKET"])
+        builder.write("upsert", "", rows(range(18, 24), 3))
+        found = {key: row["ts"] for key, row in by_key(builder.table.rows(), "Hudi").items()}
+        wanted = {row["id"]: row["ts"] for row in [*rows(range(6), 1), *rows(range(6, 18), 2), *rows(range(18, 24), 3)]}
+        expect(found == wanted, f"Hudi reads {found}")
+
+
 @story("1.2.0")
 def writes_version_8(stage: Stage) -> None:
     merge_as_the_writer(stage, "order_string", 8, ("--writer-release", stage.hudi.release))

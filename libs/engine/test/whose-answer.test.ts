@@ -9,6 +9,7 @@ import { copyOfSickTable, copyOfTable, expectedLinesOf } from '../../../testing/
 import * as engine from '../src/index.ts';
 import { gregorianOf } from '../src/merge/julian.ts';
 import { ALONE, timelineOf } from './undone-tables.ts';
+import { newPath, write } from './writing.ts';
 
 const connect = async () => (await DuckDBInstance.create()).connect();
 
@@ -138,6 +139,19 @@ describe('a table of version 6', () => {
     expect(await winnersOf(path, '0.15.0')).toEqual(winnersBy('v6_mor_payload_default'));
   });
 
+  it.each([
+    // Java's hash of the list [], since `order` is no key field, and of ['order:7'], modulo 16.
+    ['0.15.0', 1],
+    ['1.0.2', 10],
+  ])('puts a key with a colon into the bucket where Hudi %s looks for it', async (release, bucket) => {
+    const path = newPath();
+    const options = { tableVersion: 6, index: 'BUCKET', buckets: 16, writer: { release } };
+    await write(path, [{ id: 'order:7', n: 1 }], options);
+    expect(await write(path, [{ id: 'order:7', n: 2 }], options)).toMatchObject({ inserted: 0, updated: 1 });
+    const slices = await format.latestSlices(await format.openTable(path));
+    expect(slices.map(({ fileId }) => format.bucketOfFile(fileId))).toEqual([bucket]);
+  });
+
   it('is not merged where Hudi 1.0 and 1.1 differ, until one is declared', async () => {
     const path = copyOfTable('v6_mor_order_string');
     await byHudi1(path);
@@ -187,3 +201,24 @@ it.each(['v6_mor_restored', 'v9_mor_restored'])(
     ]);
   },
 );
+
+it('gives no range to such a reader once the restore is archived', async () => {
+  const path = newPath();
+  const put = async (id) => (await write(path, [{ id }], { type: 'COPY_ON_WRITE' })).instant;
+  const [first, kept, undone] = [await put(1), await put(2), await put(3)];
+  await engine.createSavepoint(path, { ...ALONE, instant: kept });
+  await engine.restoreTable(path, { ...ALONE, savepoint: kept });
+  await engine.deleteSavepoint(path, { ...ALONE, instant: kept });
+  for (const id of [4, 5, 6]) await put(id);
+  await engine.maintainMetadata(path, { ...ALONE, force: true });
+  await engine.archiveTable(path, { ...ALONE, keepMin: 2, keepMax: 2 });
+  expect((await timelineOf(path)).instants.map(({ action }) => action)).not.toContain('restore');
+
+  const idsSince = async (since) =>
+    (await readValues(path, { selection: { kind: 'incremental', since } })).map(({ id }) => id).sort();
+  await expect(idsSince(undone)).rejects.toThrow(/has undone the writes/);
+  expect([await idsSince(first), await idsSince(kept)]).toEqual([
+    [2, 4, 5, 6],
+    [4, 5, 6],
+  ]);
+});

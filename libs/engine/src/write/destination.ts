@@ -17,6 +17,8 @@ export interface Destination {
   config: TableConfig;
   /** `isGlobal` only if the table has partitions for a key to move between. */
   index: WriteIndex;
+  /** Of the table's other writers, whose buckets ours must equal. */
+  release: format.MergeRelease;
   /** Without the meta fields. */
   schema: TableSchema;
   /** Whether a key of one field is spelt `field:value`. */
@@ -27,10 +29,15 @@ export interface Destination {
   hasOwnKeys?: boolean | undefined;
 }
 
-export function newDestination(config: TableConfig, index: WriteIndex): Destination {
+export function newDestination(
+  config: TableConfig,
+  index: WriteIndex,
+  release: format.MergeRelease,
+): Destination {
   const isComplex = format.keyGeneratorOf(config, 'The new table') === 'complex';
   return {
     config,
+    release,
     index: { ...index, isGlobal: format.movesKeys(config, index) },
     schema: format.emptySchema(config.name),
     namesItsField: isComplex && config.version >= 9,
@@ -50,7 +57,7 @@ export async function openDestination(
   const groups = await format.listFileGroups(table);
   await checkDeclaredIndex(table, index.index, groups);
   await refuseUnusableIndex(table, index, declared);
-  const destination = newDestination(table.config, index);
+  const destination = newDestination(table.config, index, await format.mergeReleaseOf(table));
 
   const slices = groups.map(format.latestSliceOf).filter((slice) => slice !== null);
   const found = await format.resolveSchema(table, slices);
@@ -62,7 +69,8 @@ export async function openDestination(
   if (declared.hasOwnKeys) return { ...destination, hasOwnKeys: true };
   const sample = shape ? await sampleRows(bench, shape, slices) : [];
   destination.namesItsField = namesItsKeyField(table, destination, sample);
-  if (index.lookup === 'bucket') destination.index.buckets = bucketCountOf(table, index, groups, sample);
+  if (index.lookup === 'bucket')
+    destination.index.buckets = bucketCountOf(table, destination, groups, sample);
   return destination;
 }
 

@@ -91,7 +91,7 @@ export class RowForm {
 
   addressOf(change: RowChange): Address {
     const { op, row, key: given } = change;
-    const { index, config } = this.destination;
+    const { index, config, release } = this.destination;
     const key = given === undefined ? this.keys.keyOf(row) : format.checkedKey(given);
     const isInEveryPartition =
       op === 'delete' &&
@@ -103,7 +103,7 @@ export class RowForm {
     if (absent !== undefined) throw new format.RecordError(`It lacks the partition column ${absent}.`);
     if (op === 'upsert') this.keys.checkPartition(row);
     const hash = index.buckets
-      ? format.bucketHashOf(key, index.bucketFields ?? config.recordKeyFields, config.version)
+      ? format.bucketHashOf(key, index.bucketFields ?? config.recordKeyFields, release)
       : 0;
     return {
       partition: isPlaced ? this.keys.partitionOf(row) : '',

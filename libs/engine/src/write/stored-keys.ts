@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { FileGroup, FileSlice, HudiTable, InputRow, WriteIndex } from '@laketender/table-format';
+import type { FileGroup, FileSlice, HudiTable, InputRow } from '@laketender/table-format';
 import { sortOrderOf } from '../clustering/sort-order.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
@@ -92,14 +92,14 @@ export function namesItsKeyField(
 /** A number that is not declared is taken only if it alone puts every sampled key where it lies. */
 export function bucketCountOf(
   { storage, config }: HudiTable,
-  index: WriteIndex,
+  { index, release }: Destination,
   groups: FileGroup[],
   sample: SampledRow[],
 ): number {
   const fields = index.bucketFields ?? config.recordKeyFields;
   const placed = sample.map(
     ({ key, slice }) =>
-      [format.bucketHashOf(key, fields, config.version), format.bucketOfFile(slice.fileId)] as const,
+      [format.bucketHashOf(key, fields, release), format.bucketOfFile(slice.fileId)] as const,
   );
   const highest = groups.reduce((most, { fileId }) => Math.max(most, format.bucketOfFile(fileId)), 0);
   const candidates =

@@ -80,7 +80,8 @@ export class TableWriter {
     try {
       if (options.create && !(await format.isTable(storage))) {
         const { config, index } = await format.planTable(storage, options.create);
-        writer.destination = newDestination(config, index);
+        const release = format.assumedReleaseOf(config.version, options.writer?.release);
+        writer.destination = newDestination(config, index, release);
       } else await writer.openTable();
       return writer;
     } catch (error) {

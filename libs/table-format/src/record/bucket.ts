@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { TableVersion } from '../table/table-config.ts';
+import type { MergeRelease } from '../table/writer-release.ts';
 import { RecordError } from './change.ts';
 
 // Hudi's simple bucket index.
@@ -7,9 +7,9 @@ import { RecordError } from './change.ts';
 const FIXED_SUFFIX = '-0000-0000-0000-000000000000-0';
 
 /** A key's bucket is this, modulo their number. */
-export function bucketHashOf(key: string, fields: string[], version: TableVersion): number {
+export function bucketHashOf(key: string, fields: string[], release: MergeRelease): number {
   let hash = 1;
-  for (const value of hashedValuesOf(key, fields, version)) {
+  for (const value of hashedValuesOf(key, fields, release)) {
     let own = 0;
     for (let i = 0; i < value.length; i++) own = (Math.imul(31, own) + value.charCodeAt(i)) | 0;
     hash = (Math.imul(31, hash) + own) | 0;
@@ -28,11 +28,11 @@ export function newBucketFileId(bucket: number, sibling: string | undefined): st
 }
 
 /** Hudi takes the values back out of the key's text. Up to 0.15 it does so for any key with a colon, and later only with a comma too. */
-function hashedValuesOf(key: string, fields: string[], version: TableVersion): string[] {
-  if (!key.includes(':') || (version > 6 && !key.includes(','))) return [key];
+function hashedValuesOf(key: string, fields: string[], release: MergeRelease): string[] {
+  if (!key.includes(':') || (release !== '0.x' && !key.includes(','))) return [key];
   const parts = key.split(',').map((part) => /^(?:([^:]*):)?(.*)$/s.exec(part)!);
   const values = parts.filter(([, name]) => name === undefined || fields.includes(name));
-  if (version > 6 && (values.length === 0 || parts.some(([, name]) => !name)))
+  if (release !== '0.x' && (values.length === 0 || parts.some(([, name]) => !name)))
     throw new RecordError(
       "Its key holds a comma and a colon, and Hudi's releases disagree on the bucket of such a key.",
     );
