@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { nameOf, roleOf } from '../src/auth/claims.ts';
+import { nameOf, roleOf, teamsOf } from '../src/auth/claims.ts';
 
 const values = { admin: ['root'], operator: ['ops'], viewer: [] };
 
@@ -21,4 +21,12 @@ it('gives everyone the role of *', () => {
 it('does not name someone by an address that the provider has not verified', () => {
   expect(nameOf({ sub: 's', email: 'a@example.com' })).toBe('a@example.com');
   expect(nameOf({ sub: 's', email: 'a@example.com', email_verified: false })).toBe('s');
+});
+
+it('confines everyone but an admin to the teams of a claim, once one is named', () => {
+  const mapping = { claim: 'groups', values, teamsClaim: 'teams' };
+  expect(teamsOf({ sub: 's', groups: 'ops', teams: ['blue', 7, 'red'] }, mapping)).toEqual(['blue', 'red']);
+  expect(teamsOf({ sub: 's', groups: 'ops' }, mapping)).toEqual([]);
+  expect(teamsOf({ sub: 's', groups: 'root', teams: 'blue' }, mapping)).toBeUndefined();
+  expect(teamsOf({ sub: 's', groups: 'ops', teams: 'blue' }, { claim: 'groups', values })).toBeUndefined();
 });

@@ -26,6 +26,7 @@ const upkeep = {
   pool: target.pool,
   lock: target.lock,
   tableVersion: target.tableVersion,
+  owner: target.owner.describe('The team of its table. By default that of its sources, if they have one.'),
 };
 
 export const newProjectionSchema = z.strictObject({

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { findingSchema } from './decisions.ts';
 import { pageQuerySchema } from './paging.ts';
+import { ownerSchema } from './tables.ts';
 import { line } from './text.ts';
+import { teamsSchema } from './tokens.ts';
 
 export const eventTypeSchema = z.enum([
   'job.queued',
@@ -23,6 +25,7 @@ export const eventSchema = z
     type: eventTypeSchema,
     at: z.iso.datetime(),
     table: z.object({ id: z.uuid(), name: z.string() }),
+    owner: z.string().nullable().default(null).describe("The table's team at that time."),
     subject: z.uuid().describe('The id of the job, the table or the alert.'),
     summary: z.string(),
   })
@@ -37,6 +40,7 @@ export const eventQuerySchema = z.object({
     .optional()
     .describe('The id of the last event seen. Without one, a stream begins now.'),
   table: z.uuid().optional(),
+  owner: ownerSchema.optional(),
   limit: pageQuerySchema.shape.limit,
 });
 export type EventQuery = z.infer<typeof eventQuerySchema>;
@@ -45,6 +49,7 @@ export const alertSchema = z
   .object({
     id: z.uuid(),
     table: z.object({ id: z.uuid(), name: z.string() }),
+    owner: z.string().nullable(),
     finding: findingSchema,
     openedAt: z.iso.datetime(),
     resolvedAt: z.iso.datetime().nullable(),
@@ -55,6 +60,7 @@ export type Alert = z.infer<typeof alertSchema>;
 export const alertQuerySchema = pageQuerySchema.extend({
   state: z.enum(['open', 'resolved']).optional(),
   table: z.uuid().optional(),
+  owner: ownerSchema.optional(),
 });
 export type AlertQuery = z.infer<typeof alertQuerySchema>;
 
@@ -68,6 +74,7 @@ export const webhookSettingsSchema = z.strictObject({
     .min(1)
     .max(eventTypeSchema.options.length)
     .default(['alert.opened', 'alert.resolved']),
+  teams: teamsSchema.min(1).optional().describe("Only the events of these teams' tables. Without it, all."),
 });
 export type WebhookSettings = z.infer<typeof webhookSettingsSchema>;
 
@@ -77,6 +84,7 @@ export const webhookSchema = z
     host: z.string(),
     format: z.enum(['json', 'slack']),
     events: z.array(eventTypeSchema),
+    teams: z.array(z.string()).optional(),
     secret: z.string().optional().describe('What signs its calls. It is given once, as the webhook is made.'),
   })
   .meta({ id: 'Webhook' });

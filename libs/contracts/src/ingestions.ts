@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { sourceSchema } from './ingestion-sources.ts';
 import { profileNameSchema } from './profiles.ts';
 import { overridesSchema } from './settings.ts';
-import { lockSchema, pathSchema, poolNameSchema, tableNameSchema } from './tables.ts';
+import { lockSchema, pathSchema, poolNameSchema, tableNameSchema, ownerSchema } from './tables.ts';
 import { line } from './text.ts';
 import { columnNameSchema } from './views.ts';
 
@@ -43,6 +43,7 @@ export const ingestionTargetSchema = z.strictObject({
   profile: profileNameSchema.optional().describe('By default olap.'),
   overrides: overridesSchema.optional(),
   pool: poolNameSchema.optional(),
+  owner: ownerSchema.optional().describe('The team of a table that is not registered yet.'),
   lock: lockSchema.optional().describe('For a new table, by default filesystem, or on S3 storage.'),
 });
 export type IngestionTarget = z.infer<typeof ingestionTargetSchema>;

@@ -3,7 +3,7 @@ import { designSchema, offerSchema, sketchSchema } from './derived-work.ts';
 import { rowsSchema, verdictSchema } from './queries.ts';
 import { eventTimeSchema, newExportSchema, pinSchema } from './snapshots.ts';
 import { masksSchema } from './views.ts';
-import { roleSchema } from './tokens.ts';
+import { roleSchema, teamsSchema } from './tokens.ts';
 
 const viewGuardSchema = z.object({
   columns: z.array(z.string()).nullable(),
@@ -12,7 +12,11 @@ const viewGuardSchema = z.object({
 });
 
 /** Whose rights a query has. Only a token has grants. */
-export const askerSchema = z.object({ role: roleSchema, token: z.string().nullable() });
+export const askerSchema = z.object({
+  role: roleSchema,
+  token: z.string().nullable(),
+  teams: teamsSchema.optional(),
+});
 export type Asker = z.infer<typeof askerSchema>;
 
 /** A name that stands for something else than in the catalog: a table by its id, under a guard or a pin on trial. */

@@ -1,15 +1,26 @@
 import { z } from 'zod';
+import { ownerSchema } from './tables.ts';
 import { line } from './text.ts';
 import { timeSchema } from './time.ts';
 
 export const roleSchema = z.enum(['writer', 'reader', 'viewer', 'operator', 'admin']);
 export type Role = z.infer<typeof roleSchema>;
 
-export const callerSchema = z.object({ name: line(100), role: roleSchema });
+export const MOST_TEAMS = 1000;
+export const teamsSchema = z.array(ownerSchema).max(MOST_TEAMS);
+
+export const callerSchema = z.object({
+  name: line(100),
+  role: roleSchema,
+  teams: teamsSchema
+    .optional()
+    .describe('It sees only the tables whose `owner` is among these. Without it, all.'),
+});
 export type Caller = z.infer<typeof callerSchema>;
 
 export const newTokenSchema = z.strictObject({
   ...callerSchema.shape,
+  teams: teamsSchema.min(1).nullish().describe('Confines it to the tables whose `owner` is among these.'),
   expiresAt: timeSchema.nullish().describe('Without it, the token works until it is revoked.'),
 });
 export type NewToken = z.infer<typeof newTokenSchema>;

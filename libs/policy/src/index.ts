@@ -3,6 +3,7 @@ export { beyondProfile, circumstancesOf } from './doctor.ts';
 export { findingsOf, healthOf } from './findings.ts';
 export { whyNoJobs } from './holds.ts';
 export { BUILT_IN_PROFILES, DEFAULTS } from './profiles/built-in.ts';
+export * from './profiles/expiry-rights.ts';
 export * from './profiles/resolve.ts';
 export { writerProfileOf, type PastJob, type Situation } from './situation.ts';
 export { checkSettings } from './onboarding/check-settings.ts';

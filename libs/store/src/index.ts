@@ -48,3 +48,4 @@ export {
 export { redact, withoutSecrets } from './secrets.ts';
 export { storable, storableJson } from './storable.ts';
 export { Store, type StoreOptions } from './store.ts';
+export { tablesOf, viewsOpenTo } from './visibility.ts';

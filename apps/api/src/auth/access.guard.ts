@@ -1,30 +1,64 @@
+import { storable, Store } from '@laketender/store';
 import {
   ForbiddenException,
   Injectable,
+  NotFoundException,
   UnauthorizedException,
   type CanActivate,
   type ExecutionContext,
 } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
-import { ACCESS, NO_TOKEN, ROLES_WITH, type Access, type AuthenticatedRequest } from './access.ts';
+import {
+  ACCESS,
+  CONCERN,
+  NO_TOKEN,
+  ROLES_WITH,
+  type Access,
+  type AuthenticatedRequest,
+  type Concern,
+} from './access.ts';
+import { SUBJECTS } from './subjects.ts';
 
 @Injectable()
 export class AccessGuard implements CanActivate {
-  constructor(private readonly reflector: Reflector) {}
+  constructor(
+    private readonly reflector: Reflector,
+    private readonly store: Store,
+  ) {}
 
-  canActivate(context: ExecutionContext): boolean {
+  async canActivate(context: ExecutionContext): Promise<boolean> {
     const access = this.reflector.get<Access | undefined>(ACCESS, context.getHandler());
     if (access === undefined) throw new Error(`The route ${context.getHandler().name} declares no role.`);
     if (access === 'public') return true;
 
     const request = context.switchToHttp().getRequest<AuthenticatedRequest>();
     if (!request.identity) throw new UnauthorizedException(request.refusal ?? NO_TOKEN);
-    const { name, role } = request.identity;
+    const { name, role, teams } = request.identity;
     if (!ROLES_WITH[access].includes(role)) {
       const needed = ROLES_WITH[access].join(' or ');
       throw new ForbiddenException(`This needs the role ${needed}, and the token's role is ${role}.`);
     }
-    request.caller = { name, role };
+    request.caller = { name, role, teams };
+    if (teams) {
+      const declared = [context.getHandler(), context.getClass()];
+      await this.confine(request, this.reflector.getAllAndOverride<Concern | undefined>(CONCERN, declared));
+    }
     return true;
+  }
+
+  /** What belongs to another team gets the same answer as what does not exist. */
+  private async confine(
+    { caller, params }: AuthenticatedRequest,
+    concern: Concern | undefined,
+  ): Promise<void> {
+    if (concern === undefined)
+      throw new ForbiddenException('This concerns the whole fleet, and the caller is confined to teams.');
+    if (concern === 'own teams') return;
+    const { by, count } = SUBJECTS[concern];
+    const key = (params as Record<string, string>)[by]!;
+    if ((await count(this.store.db, storable(key), caller)) === 0)
+      throw new NotFoundException(
+        `No ${concern} of the caller's teams has the ${by} ${JSON.stringify(key)}.`,
+      );
   }
 }

@@ -2,11 +2,20 @@ import type { Caller, Role } from '@laketender/contracts';
 import { applyDecorators, createParamDecorator, SetMetadata } from '@nestjs/common';
 import { ApiBearerAuth, ApiExtension } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
+import type { SUBJECTS } from './subjects.ts';
 
 /** The least that a caller needs. */
 export type Access = 'public' | 'any' | 'writer' | 'reader' | 'viewer' | 'operator' | 'admin';
 
 export const ACCESS = Symbol('Access');
+
+/**
+ * For a caller who is confined to teams: what the route's path names, which must then be theirs. With `own teams`, the
+ * handler keeps to the caller's teams by itself.
+ */
+export type Concern = keyof typeof SUBJECTS | 'own teams';
+
+export const CONCERN = Symbol('Concern');
 
 export const ROLES_WITH: Record<Exclude<Access, 'public'>, readonly Role[]> = {
   any: ['writer', 'reader', 'viewer', 'operator', 'admin'],
@@ -42,6 +51,11 @@ export type AuthenticatedRequest = FastifyRequest & { caller: Caller };
 export function Allow(access: Access): MethodDecorator {
   const token = access === 'public' ? [] : [ApiBearerAuth()];
   return applyDecorators(SetMetadata(ACCESS, access), ApiExtension('x-role', access), ...token);
+}
+
+/** Opens a route, or all of a controller, to callers who are confined to teams. Without it, it is closed to them. */
+export function Concerns(concern: Concern): MethodDecorator & ClassDecorator {
+  return SetMetadata(CONCERN, concern);
 }
 
 export const CurrentCaller = createParamDecorator(

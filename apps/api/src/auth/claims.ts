@@ -1,4 +1,4 @@
-import type { Role } from '@laketender/contracts';
+import { MOST_TEAMS, ownerSchema, type Role } from '@laketender/contracts';
 
 const PEOPLE_ROLES = ['admin', 'operator', 'viewer'] as const;
 
@@ -7,6 +7,8 @@ export interface RoleMapping {
   claim: string;
   /** The claim's values that give each role. `*` stands for everyone. */
   values: Record<(typeof PEOPLE_ROLES)[number], readonly string[]>;
+  /** The claim whose values are a person's teams. Without it, nobody is confined. */
+  teamsClaim?: string | undefined;
 }
 
 export type Claims = Record<string, unknown> & { sub: string };
@@ -15,6 +17,13 @@ export type Claims = Record<string, unknown> & { sub: string };
 export function roleOf(claims: Claims, { claim, values }: RoleMapping): Role | undefined {
   const held: unknown[] = ['*', claimAt(claims, claim)].flat();
   return PEOPLE_ROLES.find((role) => values[role].some((value) => held.includes(value)));
+}
+
+/** Undefined for someone who sees every team's tables, as an admin does. */
+export function teamsOf(claims: Claims, mapping: RoleMapping): string[] | undefined {
+  if (mapping.teamsClaim === undefined || roleOf(claims, mapping) === 'admin') return undefined;
+  const held: unknown[] = [claimAt(claims, mapping.teamsClaim)].flat();
+  return held.flatMap((value) => ownerSchema.safeParse(value).data ?? []).slice(0, MOST_TEAMS);
 }
 
 export function nameOf({ email, email_verified, preferred_username, sub }: Claims): string {

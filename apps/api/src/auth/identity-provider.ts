@@ -3,7 +3,7 @@ import type { Log } from '@laketender/store';
 import { messageOf } from '@laketender/table-format';
 import { ServiceUnavailableException, UnauthorizedException } from '@nestjs/common';
 import * as oidc from 'openid-client';
-import { claimAt, nameOf, roleOf, type Claims, type RoleMapping } from './claims.ts';
+import { claimAt, nameOf, roleOf, teamsOf, type Claims, type RoleMapping } from './claims.ts';
 import { hashOf } from './secret.ts';
 
 const TIMEOUT_SECONDS = 10;
@@ -24,6 +24,7 @@ export interface Person {
   subject: string;
   name: string;
   role: Role | undefined;
+  teams: string[] | undefined;
 }
 
 /**
@@ -55,7 +56,13 @@ export class IdentityProvider {
       if (isOutage(error)) throw this.unavailable(error);
       throw new UnauthorizedException(`The sign-in was not accepted: ${reasonOf(error)}`);
     });
-    return { subject: claims.sub, name: nameOf(claims), role: roleOf(claims, this.settings.roles) };
+    const { roles } = this.settings;
+    return {
+      subject: claims.sub,
+      name: nameOf(claims),
+      role: roleOf(claims, roles),
+      teams: teamsOf(claims, roles),
+    };
   }
 
   async signOutUrl(): Promise<string | null> {
@@ -76,8 +83,10 @@ export class IdentityProvider {
     });
     const claims = tokens.claims();
     if (!claims) throw new Error('the provider gave no ID token');
+    const { claim, teamsClaim = claim } = this.settings.roles;
     const isComplete =
-      claimAt(claims, this.settings.roles.claim) !== undefined && nameOf(claims) !== claims.sub;
+      [claim, teamsClaim].every((each) => claimAt(claims, each) !== undefined) &&
+      nameOf(claims) !== claims.sub;
     if (isComplete || !configuration.serverMetadata().userinfo_endpoint) return claims;
     return { ...(await oidc.fetchUserInfo(configuration, tokens.access_token, claims.sub)), ...claims };
   }

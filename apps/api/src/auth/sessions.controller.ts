@@ -21,7 +21,7 @@ import type {
 import { Body, Controller, Delete, Get, Post, Query, Req } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { Answers, Id } from '../http/route.ts';
-import { Allow } from './access.ts';
+import { Allow, Concerns } from './access.ts';
 import { SessionsService } from './sessions.service.ts';
 
 @Controller('api/v1')
@@ -54,6 +54,7 @@ export class SessionsController {
 
   @Post('sign-out')
   @Allow('any')
+  @Concerns('own teams')
   @Answers(200, signOutSchema, 'End the calling session')
   signOut(@Req() request: FastifyRequest): Promise<SignOut> {
     return this.sessions.signOut(request);

@@ -28,6 +28,7 @@ import type { Identification, Identity } from './access.ts';
 import { IdentityProvider } from './identity-provider.ts';
 import { RateLimits } from './rate-limits.ts';
 import { hashOf, newSecret } from './secret.ts';
+import { teamsIn } from './teams.ts';
 
 const HOUR_MS = 3_600_000;
 
@@ -63,17 +64,21 @@ export class SessionsService implements OnApplicationBootstrap {
   /** Also names the person on the request, for the audit log. */
   async start(response: NewSession, request: FastifyRequest): Promise<StartedSession> {
     const provider = this.provider();
-    const { subject, name, role } = await this.limits.attemptSignIn(request.ip, () =>
+    const { subject, name, role, teams } = await this.limits.attemptSignIn(request.ip, () =>
       provider.finish(response),
     );
     if (!role) {
       const { claim } = provider.settings.roles;
       throw new ForbiddenException(`The claim "${claim}" gives ${name} no role here. Ask an admin for one.`);
     }
+    if (teams?.length === 0) {
+      const claim = provider.settings.roles.teamsClaim;
+      throw new ForbiddenException(`The claim "${claim}" puts ${name} in no team. Ask an admin for one.`);
+    }
     const token = newSecret(SESSION_TOKEN_PREFIX);
     const expiresAt = new Date(Date.now() + provider.settings.sessionMs);
     const row = await this.store.db.session.create({
-      data: { subject: storable(subject), name, role, expiresAt, hash: hashOf(token) },
+      data: { subject: storable(subject), name, role, teams, expiresAt, hash: hashOf(token) },
     });
     request.identity = toIdentity(row);
     return { ...toSession(row), token };
@@ -119,11 +124,18 @@ export class SessionsService implements OnApplicationBootstrap {
   }
 }
 
-function toIdentity({ id, subject, name, role }: Row): Identity {
-  return { kind: 'session', id: subject, sessionId: id, name, role: roleSchema.parse(role) };
+function toIdentity({ id, subject, name, role, teams }: Row): Identity {
+  return {
+    kind: 'session',
+    id: subject,
+    sessionId: id,
+    name,
+    role: roleSchema.parse(role),
+    teams: teamsIn(teams),
+  };
 }
 
-function toSession({ id, subject, name, role, createdAt, expiresAt }: Row): Session {
+function toSession({ id, subject, name, role, teams, createdAt, expiresAt }: Row): Session {
   const times = { createdAt: createdAt.toISOString(), expiresAt: expiresAt.toISOString() };
-  return { id, subject, name, role: roleSchema.parse(role), ...times };
+  return { id, subject, name, role: roleSchema.parse(role), teams: teamsIn(teams), ...times };
 }

@@ -9,7 +9,7 @@ import {
 import type { Caller, IssuedToken, NewToken, Page, PageQuery, Token } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
 import { Answers, Id } from '../http/route.ts';
-import { Allow, CurrentCaller } from './access.ts';
+import { Allow, Concerns, CurrentCaller } from './access.ts';
 import { TokensService } from './tokens.service.ts';
 
 @Controller('api/v1')
@@ -18,7 +18,8 @@ export class TokensController {
 
   @Get('me')
   @Allow('any')
-  @Answers(200, callerSchema, "The calling token's name and role")
+  @Concerns('own teams')
+  @Answers(200, callerSchema, "The calling token's name, role and teams")
   me(@CurrentCaller() caller: Caller): Caller {
     return caller;
   }

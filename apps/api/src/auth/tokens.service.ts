@@ -14,6 +14,7 @@ import { keyAfter, toPage } from '../http/paging.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import type { Identification, Identity } from './access.ts';
 import { hashOf, newSecret } from './secret.ts';
+import { teamsIn } from './teams.ts';
 
 const BUILT_IN_ADMIN: Identity = { kind: 'token', id: null, name: 'admin', role: 'admin' };
 const LAST_USE_PRECISION_MS = 60_000;
@@ -40,10 +41,11 @@ export class TokensService {
       return { refusal: `The token "${row.name}" expired at ${row.expiresAt.toISOString()}.` };
     }
     await this.noteUse(row);
-    return { identity: { kind: 'token', id: row.id, name: row.name, role: roleSchema.parse(row.role) } };
+    const { id, name, role, teams } = toToken(row);
+    return { identity: { kind: 'token', id, name, role, teams } };
   }
 
-  async issue({ name, role, expiresAt: expiry }: NewToken): Promise<IssuedToken> {
+  async issue({ name, role, teams, expiresAt: expiry }: NewToken): Promise<IssuedToken> {
     const expiresAt = expiry ? new Date(expiry) : null;
     if (expiresAt && expiresAt <= new Date())
       throw new BadRequestException('expiresAt: must be in the future');
@@ -52,7 +54,7 @@ export class TokensService {
 
     const token = newSecret('lt_');
     const [row] = await this.store.db.token.createManyAndReturn({
-      data: { name, role, expiresAt, hash: hashOf(token) },
+      data: { name, role, teams: teams ?? undefined, expiresAt, hash: hashOf(token) },
       skipDuplicates: true,
     });
     if (!row) throw taken;
@@ -68,9 +70,13 @@ export class TokensService {
     return toPage(rows.map(toToken), limit, (token) => token.id);
   }
 
+  /** Its grants end with it, so that they pass to no later token of its name. */
   async revoke(id: string): Promise<void> {
-    const { count } = await this.store.db.token.deleteMany({ where: { id } });
-    if (count === 0) throw new NotFoundException(`No token has the id ${id}.`);
+    const revoked = await this.store.db.$queryRaw<unknown[]>`
+      WITH revoked AS (DELETE FROM tokens WHERE id = ${id}::uuid RETURNING name), ended AS (
+        UPDATE views SET grants = array_remove(grants, revoked.name) FROM revoked WHERE revoked.name = ANY (grants))
+      SELECT name FROM revoked`;
+    if (revoked.length === 0) throw new NotFoundException(`No token has the id ${id}.`);
   }
 
   private async noteUse({ id, lastUsedAt }: Row): Promise<void> {
@@ -84,6 +90,7 @@ function toToken(row: Row): Token {
     id: row.id,
     name: row.name,
     role: roleSchema.parse(row.role),
+    teams: teamsIn(row.teams),
     createdAt: row.createdAt.toISOString(),
     expiresAt: row.expiresAt?.toISOString() ?? null,
     lastUsedAt: row.lastUsedAt?.toISOString() ?? null,

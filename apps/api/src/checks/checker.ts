@@ -2,6 +2,7 @@ import { checkSettingsSchema, masksSchema, type CheckRule, type CheckRun } from 
 import { storable, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
 import { inLanes, messageOf, type Point } from '@laketender/table-format';
 import { ForbiddenException, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { teamsIn } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';
 import { MINUTE } from '../history/steps.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
@@ -95,7 +96,7 @@ export class Checker implements OnApplicationBootstrap {
   }
 
   private async evaluate(
-    { id, tableId, settings, isUnmasked }: CheckRow,
+    { id, tableId, settings, isUnmasked, teams }: CheckRow,
     trigger: string,
     point?: Point,
   ): Promise<Result> {
@@ -108,7 +109,7 @@ export class Checker implements OnApplicationBootstrap {
     );
     const instant = write?.instant.time ?? null;
     const sql = await this.sqlOf(tableId, rule, isUnmasked);
-    const asker = { role: isUnmasked ? 'admin' : 'viewer', token: null } as const;
+    const asker = { role: isUnmasked ? 'admin' : 'viewer', token: null, teams: teamsIn(teams) } as const;
     const standIn = { name: CHECKED, tableId, pin: point && point.time !== '0' ? { point } : undefined };
     const answer =
       sql === null

@@ -8,12 +8,13 @@ import {
 } from '@laketender/contracts';
 import type { Caller, Check, CheckRun, CheckSettings, Gate, Page, PageQuery } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id, Name } from '../http/route.ts';
 import { CurrentAsking, type Asking } from '../queries/asking.ts';
 import { ChecksService } from './checks.service.ts';
 
 @Controller('api/v1/tables/:id')
+@Concerns('table')
 export class ChecksController {
   constructor(private readonly checks: ChecksService) {}
 

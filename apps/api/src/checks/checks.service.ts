@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { checkRunSchema, checkSettingsSchema, slugSchema } from '@laketender/contracts';
 import type { Caller, Check, CheckRun, CheckSettings, Gate, Page, PageQuery } from '@laketender/contracts';
-import { Store, type CheckRow, type CheckRunRow } from '@laketender/store';
+import { Prisma, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
 import {
   ConflictException,
   Injectable,
@@ -48,6 +48,7 @@ export class ChecksService {
     const data = {
       settings,
       isUnmasked,
+      teams: asking.identity.teams ?? Prisma.DbNull,
       seenWriteAt: settings.afterCommits ? NEVER : null,
       nextRunAt: settings.everyMinutes === null ? null : new Date(),
     };

@@ -36,6 +36,6 @@ export class ConfigurationController {
     @Query({ schema: applyQuerySchema }) query: ApplyQuery,
     @CurrentCaller() caller: Caller,
   ): Promise<Applied> {
-    return this.configuration.apply(fromYaml(body), query, caller.name);
+    return this.configuration.apply(fromYaml(body), query, caller);
   }
 }

@@ -9,6 +9,7 @@ import {
 import type {
   Applied,
   ApplyQuery,
+  Caller,
   Configuration,
   ConfigurationChange,
   NewTable,
@@ -78,14 +79,14 @@ export class ConfigurationService {
       discoveries: named(await db.discovery.findMany(byName), ({ settings }) =>
         discoverySettingsSchema.parse(settings),
       ),
-      webhooks: named(await db.webhook.findMany(byName), ({ format, events }) =>
-        webhookSettingsSchema.parse({ format, events }),
+      webhooks: named(await db.webhook.findMany(byName), ({ format, events, teams }) =>
+        webhookSettingsSchema.parse({ format, events, ...(teams !== null && { teams }) }),
       ),
     };
   }
 
   /** A step that is refused does not stop the others, and applying the document again repeats only what is left. */
-  async apply(wanted: Configuration, { dryRun, prune }: ApplyQuery, by: string): Promise<Applied> {
+  async apply(wanted: Configuration, { dryRun, prune }: ApplyQuery, by: Caller): Promise<Applied> {
     const steps = (await this.stepsTo(wanted, by)).filter(
       ({ action }) => action !== 'delete' || prune === 'true',
     );
@@ -98,7 +99,7 @@ export class ConfigurationService {
         const result = dryRun === 'true' ? undefined : await step.run();
         if (dryRun !== 'true')
           await this.audit.recordSystemChange({
-            by: `configuration of ${by}`,
+            by: `configuration of ${by.name}`,
             action: `${action} a ${kind}`,
             target: name,
             body: value,
@@ -116,7 +117,7 @@ export class ConfigurationService {
   }
 
   /** What is needed comes before what needs it, and goes after it. */
-  private async stepsTo(wanted: Configuration, by: string): Promise<Step[]> {
+  private async stepsTo(wanted: Configuration, by: Caller): Promise<Step[]> {
     const current = await this.export();
     const ids = new Map(
       (await this.store.db.table.findMany({ select: { id: true, path: true } })).map(({ id, path }) => [
@@ -143,11 +144,11 @@ export class ConfigurationService {
             ? this.tables.register({ ...settings, path: location }, by)
             : this.tables.change(id, settings, by);
         },
-        remove: (path) => this.tables.forget(ids.get(path) ?? ''),
+        remove: (path) => this.tables.forget(ids.get(path) ?? '', by),
       }),
       ...stepsOf({
         ...{ kind: 'discovery', current: current.discoveries, wanted: wanted.discoveries },
-        save: (name, value) => this.discoveries.save(name, value),
+        save: (name, value) => this.discoveries.save(name, value, by),
         remove: (name) => this.discoveries.remove(name),
       }),
     ];

@@ -7,13 +7,14 @@ import {
 } from '@laketender/contracts';
 import type { Checkpoint, Consumer, Page, PageQuery } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Param, Put, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { ConsumersService } from './consumers.service.ts';
 
 const ConsumerName = (): ParameterDecorator => Param('name', { schema: consumerNameSchema });
 
 @Controller('api/v1/tables/:id/consumers')
+@Concerns('table')
 export class ConsumersController {
   constructor(private readonly consumers: ConsumersService) {}
 

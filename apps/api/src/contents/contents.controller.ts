@@ -41,7 +41,7 @@ import type {
   TimelineQuery,
 } from '@laketender/contracts';
 import { Controller, Get, Param, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import * as definition from './definition.ts';
 import * as files from './files.ts';
@@ -50,6 +50,7 @@ import * as timeline from './timeline.ts';
 
 /** What a table holds, as storage shows it now. */
 @Controller('api/v1/tables/:id')
+@Concerns('table')
 export class ContentsController {
   constructor(private readonly views: TableViews) {}
 

@@ -13,6 +13,7 @@ import type {
 import { AT_ONCE, holdOf, Store, type Prisma } from '@laketender/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
+import { derivationsOf } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { holdsWithin } from '../http/waiting.ts';
 import { JobsService } from '../jobs/jobs.service.ts';
@@ -70,7 +71,11 @@ export class DerivationsService {
   }
 
   async list(kind: DerivedKind, { cursor, limit }: PageQuery, caller: Caller): Promise<Page<Shown>> {
-    const where = { kind, table: { name: { gt: keyAfter(cursor, tableNameSchema) } } };
+    const where = {
+      kind,
+      table: { name: { gt: keyAfter(cursor, tableNameSchema) } },
+      AND: derivationsOf(caller),
+    };
     const rows = await this.store.db.derivation.findMany({
       where,
       orderBy: { table: { name: 'asc' } },
@@ -147,8 +152,8 @@ export class DerivationsService {
     if (kind === 'pipeline') await this.checkMayUndo(row, caller, 'delete');
     else
       await Promise.all([
-        this.tables.checkUnneeded(row.tableId),
-        this.derivedTables.checkErasable(row.table.path),
+        this.tables.checkUnneeded(row.tableId, caller),
+        this.derivedTables.checkErasable(row.table.path, caller),
       ]);
     await this.stop(row);
     await db.$transaction(async (tx) => {

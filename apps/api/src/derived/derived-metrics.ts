@@ -1,5 +1,6 @@
 import type { Store } from '@laketender/store';
 import { Counter, Gauge, type Registry } from 'prom-client';
+import { derivationsOf, type Teams } from '../auth/teams.ts';
 
 export class DerivedMetrics {
   private readonly lag: Gauge;
@@ -16,10 +17,12 @@ export class DerivedMetrics {
     this.queries = new Counter(about('projection_queries_total', 'Queries of its tables.', 'outcome'));
   }
 
-  async measure(store: Store): Promise<void> {
-    const rows = await store.db.derivation.findMany({ include: { table: { select: { name: true } } } });
+  async measure(store: Store, caller: Teams): Promise<void> {
+    const rows = await store.db.derivation.findMany({
+      where: derivationsOf(caller),
+      include: { table: { select: { name: true } } },
+    });
     const now = (await store.now()).getTime();
-    for (const metric of [this.lag, this.failures, this.queries]) metric.reset();
     for (const {
       table: { name },
       kind,

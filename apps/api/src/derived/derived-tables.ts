@@ -4,6 +4,7 @@ import { Store } from '@laketender/store';
 import * as format from '@laketender/table-format';
 import { TableRoots } from '@laketender/table-format';
 import { ConflictException, Inject, Injectable, UnprocessableEntityException } from '@nestjs/common';
+import { mayHave, ownerFor } from '../auth/teams.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkOutsideTables, TABLE_TYPES, usualLockOf } from '../tables/new-tables.ts';
@@ -39,7 +40,7 @@ export class DerivedTables {
   /** Creates and registers the table, and gives its id. Every refusal comes first. */
   async create(name: string, blueprint: Blueprint, placement: Placement, caller: Caller): Promise<string> {
     const { profile = 'olap', overrides, pool, type = 'mor', tableVersion: version = 9 } = placement;
-    const path = await this.roots.resolveTable(placement.path);
+    const path = await this.tables.placeFor(placement.path, caller);
     const storage = format.openWritableStorage(path);
     await this.checkVacant(storage, blueprint);
     const { key, partitionBy, schema } = blueprint;
@@ -55,25 +56,29 @@ export class DerivedTables {
       pool,
       lock,
       writer: { index },
+      owner: ownerFor(caller, placement.owner ?? (await this.ownerOf(blueprint))),
     });
-    await Promise.all([this.tables.check(path, registration), this.policies.check(registration)]);
+    await Promise.all([
+      this.tables.check(path, registration, caller),
+      this.policies.checkChange(undefined, registration, caller),
+    ]);
     const design = { name, type: TABLE_TYPES[type], version, key, partitionBy, schema, index };
     if (!(await format.createTable(storage, design, { lock: await this.roots.resolveLock(lock) })))
       throw new ConflictException(`A table has just been created at ${path}.`);
     try {
-      return (await this.tables.register(registration, caller.name, 'created')).id;
+      return (await this.tables.register(registration, caller, 'created')).id;
     } catch (error) {
       await this.erase(path);
       throw error;
     }
   }
 
-  async checkErasable(path: string): Promise<void> {
+  async checkErasable(path: string, caller: Caller): Promise<void> {
     const where = { path: { startsWith: `${path.replace(/[\\%_]/g, '\\$&')}/` } };
-    const inner = await this.store.db.table.findFirst({ where, select: { name: true } });
+    const inner = await this.store.db.table.findFirst({ where, select: { name: true, owner: true } });
     if (inner)
       throw new ConflictException(
-        `The table ${inner.name} lies inside ${path}, and would be deleted with it.`,
+        `${mayHave(caller, inner.owner) ? `The table ${inner.name}` : "Another team's table"} lies inside ${path}, and would be deleted with it.`,
       );
   }
 
@@ -83,6 +88,13 @@ export class DerivedTables {
     await format
       .openWritableStorage(real.replace(/\/[^/]+$/, '') || '/')
       .deleteFolder(format.fileNameOf(real));
+  }
+
+  /** Of sources of several teams there is none, since that team would see the others' rows unasked. */
+  private async ownerOf({ sourceRows }: Blueprint): Promise<string | null> {
+    const where = { id: { in: sourceRows.map(({ tableId }) => tableId) } };
+    const owners = await this.store.db.table.groupBy({ by: 'owner', where });
+    return owners.length === 1 ? owners[0]!.owner : null;
   }
 
   /** A refresh deletes every row that its SQL does not give, so it never takes over a table. */

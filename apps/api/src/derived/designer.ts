@@ -20,11 +20,11 @@ export class Designer {
   /** `tableId` is the table that already holds its result. `assumed` has other Avro schemas for sources, by their paths. */
   async design(
     sketch: Sketch,
-    { name, role }: Caller,
+    { name, role, teams }: Caller,
     tableId?: string,
     assumed?: Record<string, string>,
   ): Promise<Blueprint> {
-    const order = { kind: 'design', sketch, asker: { role, token: null }, tableId, assumed } as const;
+    const order = { kind: 'design', sketch, asker: { role, token: null, teams }, tableId, assumed } as const;
     const design = resultOf(await this.pool.run({ order, owner: `designs of ${name}` }), 'design');
     const sourceRows = [];
     for (const source of design.sources) {

@@ -1,6 +1,7 @@
 import { checkSettingsSchema, type Caller, type DerivedKind, type Design } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { ConflictException, HttpException, Injectable } from '@nestjs/common';
+import { mayHave } from '../auth/teams.ts';
 import { Designer } from './designer.ts';
 
 interface Step {
@@ -56,12 +57,16 @@ export class Downstream {
   ): Promise<string[]> {
     const readers = await this.store.db.derivation.findMany({
       where: { sources: { some: { tableId: source.tableId } } },
-      include: { table: { select: { name: true, path: true } } },
+      include: { table: { select: { name: true, path: true, owner: true } } },
       orderBy: { table: { name: 'asc' } },
     });
     const broken: string[] = [];
     for (const reader of readers) {
-      const title = `The ${reader.kind === 'pipeline' ? 'step' : 'projection'} ${reader.table.name}`;
+      const [kind, isOwn] = [
+        reader.kind === 'pipeline' ? 'step' : 'projection',
+        mayHave(caller, reader.table.owner),
+      ];
+      const title = isOwn ? `The ${kind} ${reader.table.name}` : `Another team's ${kind}`;
       const read = lost.filter((name) => reader.reads.includes(name.toLowerCase()));
       const old = await this.tryDesign(reader, before, caller);
       // Its SQL can name a table that has since been renamed, and still run.
@@ -72,9 +77,13 @@ export class Downstream {
       }
       const now = await this.tryDesign(reader, after, caller);
       if (typeof now === 'string')
-        broken.push(read.length > 0 ? `${title} reads ${read.join(', ')}.` : `${title} would fail: ${now}`);
+        broken.push(
+          read.length > 0
+            ? `${title} reads ${read.join(', ')}.`
+            : `${title} would fail${isOwn ? `: ${now}` : '.'}`,
+        );
       else if (lostBetween(old, now).length > 0)
-        broken.push(`${title} would lose ${lostBetween(old, now).join(', ')}.`);
+        broken.push(`${title} would lose ${isOwn ? lostBetween(old, now).join(', ') : 'columns'}.`);
       else if (now.schema !== old.schema) {
         const { path } = reader.table;
         broken.push(
@@ -119,7 +128,7 @@ export class Downstream {
   ): Promise<Design | string> {
     const sketch = { kind: kind as DerivedKind, name: table.name, sql, key, partitionBy: [] };
     try {
-      return await this.designer.design(sketch, { ...caller, role: 'admin' }, tableId, schemas);
+      return await this.designer.design(sketch, { name: caller.name, role: 'admin' }, tableId, schemas);
     } catch (error) {
       if (!(error instanceof HttpException) || ![400, 403, 409, 422].includes(error.getStatus())) throw error;
       return error.message.split('\n')[0]!.replace(/\.?$/, '.');

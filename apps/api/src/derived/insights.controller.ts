@@ -14,12 +14,13 @@ import type {
   SuggestionQuery,
 } from '@laketender/contracts';
 import { Controller, Get, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';
 import { LineageService } from './lineage.service.ts';
 import { SuggestionsService } from './suggestions.service.ts';
 
 @Controller('api/v1')
+@Concerns('own teams')
 export class InsightsController {
   constructor(
     private readonly lineage: LineageService,
@@ -29,8 +30,11 @@ export class InsightsController {
   @Get('lineage')
   @Allow('viewer')
   @Answers(200, pageOf(lineageNodeSchema), 'List every step and projection, and what leads to it')
-  graph(@Query({ schema: lineageQuerySchema }) { table }: LineageQuery): Promise<Page<LineageNode>> {
-    return this.lineage.graph(table);
+  graph(
+    @Query({ schema: lineageQuerySchema }) { table }: LineageQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<LineageNode>> {
+    return this.lineage.graph(table, caller);
   }
 
   @Get('projection-suggestions')

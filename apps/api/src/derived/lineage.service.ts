@@ -1,6 +1,7 @@
 import { HEALTHS, type Health, type LineageNode, type Page } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
+import { derivationsOf, type Teams } from '../auth/teams.ts';
 import { toIngestion, WITH_DETAILS as OF_INGESTION } from '../ingestions/to-ingestion.ts';
 import { StepGraph } from './graph.ts';
 import { lagOf, stateOf, WITH_DETAILS } from './to-derived.ts';
@@ -17,9 +18,12 @@ export class LineageService {
   constructor(private readonly store: Store) {}
 
   /** Each step and projection, with the tables and ingestions that lead to it. A node comes after its upstream. */
-  async graph(into?: string): Promise<Page<LineageNode>> {
+  async graph(into: string | undefined, caller: Teams): Promise<Page<LineageNode>> {
     const { db } = this.store;
-    const only = into === undefined ? {} : { id: { in: await this.idsInto(into) } };
+    const only = {
+      ...derivationsOf(caller),
+      ...(into !== undefined && { id: { in: await this.idsInto(into, caller) } }),
+    };
     const rows = await db.derivation.findMany({
       where: only,
       orderBy: { table: { name: 'asc' } },
@@ -79,9 +83,9 @@ export class LineageService {
     return { items: [...nodes.values()], next: null };
   }
 
-  private async idsInto(tableId: string): Promise<string[]> {
+  private async idsInto(tableId: string, caller: Teams): Promise<string[]> {
     const { derivation } = this.store.db;
-    if ((await derivation.count({ where: { tableId } })) === 0) return [];
+    if ((await derivation.count({ where: { tableId, ...derivationsOf(caller) } })) === 0) return [];
     const steps = await derivation.findMany({ select: { id: true, tableId: true, sources: true } });
     return new StepGraph(steps).stepsInto([{ tableId }]).map(({ id }) => id);
   }

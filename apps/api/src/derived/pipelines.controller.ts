@@ -2,7 +2,7 @@ import * as contracts from '@laketender/contracts';
 import { pageOf, pageQuerySchema } from '@laketender/contracts';
 import type { Caller, NewPipeline, Page, PageQuery, Pipeline, PipelineChange } from '@laketender/contracts';
 import { Body, Controller, Get, Patch, Post, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';
 import { columnsIn } from '../tables/new-tables.ts';
 import { DerivationsService, type Shown } from './derivations.service.ts';
@@ -13,6 +13,7 @@ export class PipelinesController {
 
   @Post()
   @Allow('operator')
+  @Concerns('own teams')
   @Answers(201, contracts.pipelineSchema, "Keep a keyed table equal to a query's result")
   async create(
     @Body({ schema: contracts.newPipelineSchema }) { name, sql, target, ...settings }: NewPipeline,
@@ -26,6 +27,7 @@ export class PipelinesController {
 
   @Get()
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(contracts.pipelineSchema), 'List the steps')
   async list(
     @Query({ schema: pageQuerySchema }) query: PageQuery,
@@ -37,6 +39,7 @@ export class PipelinesController {
 
   @Get(':id')
   @Allow('viewer')
+  @Concerns('pipeline')
   @Answers(200, contracts.pipelineSchema, 'Get a step, with its state and lag')
   async get(@IdOrName() id: string, @CurrentCaller() caller: Caller): Promise<Pipeline> {
     return toPipeline(await this.derivations.get('pipeline', id, caller));
@@ -44,6 +47,7 @@ export class PipelinesController {
 
   @Patch(':id')
   @Allow('operator')
+  @Concerns('pipeline')
   @Answers(200, contracts.pipelineSchema, 'Pause, resume, gate or edit a step. New SQL rebuilds its table')
   async change(
     @IdOrName() id: string,

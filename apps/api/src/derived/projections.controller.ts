@@ -9,7 +9,7 @@ import type {
   ProjectionChange,
 } from '@laketender/contracts';
 import { Body, Controller, Get, Patch, Post, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';
 import { DerivationsService, type Shown } from './derivations.service.ts';
 
@@ -21,6 +21,7 @@ export class ProjectionsController {
 
   @Post()
   @Allow('operator')
+  @Concerns('own teams')
   @Answers(201, contracts.projectionSchema, 'Materialize a report, and answer queries from it')
   async create(
     @Body({ schema: contracts.newProjectionSchema }) body: NewProjection,
@@ -40,6 +41,7 @@ export class ProjectionsController {
 
   @Get()
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(contracts.projectionSchema), 'List the projections')
   async list(
     @Query({ schema: pageQuerySchema }) query: PageQuery,
@@ -51,6 +53,7 @@ export class ProjectionsController {
 
   @Get(':id')
   @Allow('viewer')
+  @Concerns('projection')
   @Answers(200, contracts.projectionSchema, 'Get a projection, with its state and lag')
   async get(@IdOrName() id: string, @CurrentCaller() caller: Caller): Promise<Projection> {
     return toProjection(await this.derivations.get('projection', id, caller));
@@ -58,6 +61,7 @@ export class ProjectionsController {
 
   @Patch(':id')
   @Allow('operator')
+  @Concerns('projection')
   @Answers(200, contracts.projectionSchema, 'Pause or resume a projection, or change how stale it may be')
   async change(
     @IdOrName() id: string,

@@ -1,6 +1,7 @@
 import type { Caller, Page, Suggestion, SuggestionQuery } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { isOwnedBy } from '../auth/teams.ts';
 import { DAY, HOUR } from '../history/steps.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 
@@ -26,13 +27,13 @@ export class SuggestionsService implements OnApplicationBootstrap {
    * The costliest first. One whose tables have had a new projection since is left out, until a query shows that it is
    * still wanted. An admin's filters can quote masked values, so those of a table with masks are for admins.
    */
-  async list({ minMs, minRuns }: SuggestionQuery, { role }: Caller): Promise<Page<Suggestion>> {
+  async list({ minMs, minRuns }: SuggestionQuery, { role, teams }: Caller): Promise<Page<Suggestion>> {
     const rows = await this.store.db.$queryRaw<
       (Omit<Suggestion, 'lastAt'> & { lastAt: Date; tableIds: string[] })[]
     >`
       SELECT id, sql, runs, round("totalMs" / runs) AS "meanMs", "lastAt", "tableIds" FROM suggestions
       WHERE runs >= ${minRuns} AND "totalMs" / runs >= ${minMs}
-        AND cardinality("tableIds") = (SELECT count(*) FROM tables WHERE id = ANY ("tableIds"))
+        AND cardinality("tableIds") = (SELECT count(*) FROM tables WHERE id = ANY ("tableIds") AND ${isOwnedBy({ teams })})
         AND NOT EXISTS (
           SELECT FROM derivations d JOIN derivation_sources s ON s."derivationId" = d.id
           WHERE kind = 'projection' AND s."tableId" = ANY ("tableIds") AND (d.sql = suggestions.sql OR "createdAt" > "lastAt"))

@@ -1,7 +1,7 @@
 import { pageOf, pageQuerySchema, refreshSchema } from '@laketender/contracts';
 import type { Caller, DerivedKind, Page, PageQuery, Refresh } from '@laketender/contracts';
 import { Controller, Delete, Get, Post, Query, type Type } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';
 import { DerivationsService } from './derivations.service.ts';
 
@@ -13,6 +13,7 @@ const REMOVALS = {
 /** The routes that are the same under /projections and /pipelines. */
 export function upkeepControllerOf(kind: DerivedKind): Type {
   @Controller(`api/v1/${kind}s/:id`)
+  @Concerns(kind)
   class Upkeep {
     constructor(private readonly derivations: DerivationsService) {}
 

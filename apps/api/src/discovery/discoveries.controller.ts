@@ -4,10 +4,11 @@ import {
   discoverySettingsSchema,
   pageOf,
   pageQuerySchema,
+  type Caller,
 } from '@laketender/contracts';
 import type { Discovery, DiscoveryPreview, DiscoverySettings, Page, PageQuery } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers, Name } from '../http/route.ts';
 import { DiscoveriesService } from './discoveries.service.ts';
 
@@ -42,8 +43,9 @@ export class DiscoveriesController {
   save(
     @Name() name: string,
     @Body({ schema: discoverySettingsSchema }) body: DiscoverySettings,
+    @CurrentCaller() caller: Caller,
   ): Promise<Discovery> {
-    return this.discoveries.save(name, body);
+    return this.discoveries.save(name, body, caller);
   }
 
   @Post(':name/scan')

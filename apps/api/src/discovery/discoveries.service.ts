@@ -1,5 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import { discoverySettingsSchema, OBSERVE, scanSchema, slugSchema } from '@laketender/contracts';
-import type { Discovery, DiscoveryPreview, DiscoverySettings, Page, PageQuery } from '@laketender/contracts';
+import type {
+  Caller,
+  Discovery,
+  DiscoveryPreview,
+  DiscoverySettings,
+  Page,
+  PageQuery,
+} from '@laketender/contracts';
 import { AT_ONCE, Store, type DiscoveryRow } from '@laketender/store';
 import { checkLockSpec, TableRoots } from '@laketender/table-format';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
@@ -30,8 +38,9 @@ export class DiscoveriesService {
     return toDiscovery(row);
   }
 
-  async save(name: string, settings: DiscoverySettings): Promise<Discovery> {
+  async save(name: string, settings: DiscoverySettings, caller: Caller): Promise<Discovery> {
     await this.check(settings);
+    await this.checkRole(name, settings, caller);
     const data = { settings, nextScanAt: AT_ONCE };
     return toDiscovery(
       await this.store.db.discovery.upsert({ where: { name }, create: { name, ...data }, update: data }),
@@ -51,6 +60,19 @@ export class DiscoveriesService {
   async remove(name: string): Promise<void> {
     if ((await this.store.db.discovery.deleteMany({ where: { name } })).count === 0)
       throw noSuchDiscovery(name);
+  }
+
+  /** Any other root, depth or rule could bring an expiry to further tables. */
+  private async checkRole(name: string, settings: DiscoverySettings, caller: Caller): Promise<void> {
+    const row = await this.store.db.discovery.findUnique({ where: { name } });
+    const { everyMinutes } = settings;
+    if (row && isDeepStrictEqual({ ...discoverySettingsSchema.parse(row.settings), everyMinutes }, settings))
+      return;
+    for (const { profile = OBSERVE, overrides = {}, switches = [] } of settings.rules) {
+      await this.policies.checkChange(undefined, { profile, overrides, switches }, caller);
+      // One rule's overrides can take away what another's have switched off.
+      await this.policies.checkChange(undefined, { profile, overrides: {}, switches }, caller);
+    }
   }
 
   /** Refuses now what would otherwise fail for each table. */

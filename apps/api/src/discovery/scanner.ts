@@ -133,7 +133,8 @@ export class Scanner implements OnApplicationBootstrap {
         ? ownName
         : joinPath(discovery, folder).slice(-200);
     const request = newTableSchema.parse({ ...withName(settings, ownName), path, name });
-    const { id } = await this.tables.register(request, `the discovery ${discovery}`);
+    // Whoever saved the rules had the role that they need.
+    const { id } = await this.tables.register(request, { name: `the discovery ${discovery}`, role: 'admin' });
     await this.audit.recordSystemChange({
       by: `discovery ${discovery}`,
       action: 'register a table',

@@ -5,15 +5,18 @@ import {
   eventQuerySchema,
   eventSchema,
   pageOf,
+  type Caller,
 } from '@laketender/contracts';
 import type { Alert, AlertQuery, EventQuery, Page } from '@laketender/contracts';
 import { Controller, Get, Query, Req, Res } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';
+import { CurrentAsking, type Asking } from '../queries/asking.ts';
 import { EventsService } from './events.service.ts';
 
 @Controller('api/v1')
+@Concerns('own teams')
 export class EventsController {
   constructor(private readonly events: EventsService) {}
 
@@ -27,18 +30,22 @@ export class EventsController {
   async list(
     @Query({ schema: eventQuerySchema }) query: EventQuery,
     @Req() { headers }: FastifyRequest,
+    @CurrentAsking() { identity }: Asking,
     @Res() reply: FastifyReply,
   ): Promise<void> {
     const cursor = eventIdSchema.safeParse(headers['last-event-id']).data ?? query.cursor;
     if (headers.accept?.startsWith('text/event-stream'))
-      await this.events.stream({ ...query, cursor }, reply);
-    else await reply.send(await this.events.list(query));
+      await this.events.stream({ ...query, cursor }, identity, reply);
+    else await reply.send(await this.events.list(query, identity));
   }
 
   @Get('alerts')
   @Allow('viewer')
   @Answers(200, pageOf(alertSchema), 'List alerts, newest first')
-  alerts(@Query({ schema: alertQuerySchema }) query: AlertQuery): Promise<Page<Alert>> {
-    return this.events.alerts(query);
+  alerts(
+    @Query({ schema: alertQuerySchema }) query: AlertQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Alert>> {
+    return this.events.alerts(query, caller);
   }
 }

@@ -8,8 +8,11 @@ import { messageOf } from '@laketender/table-format';
 import { HttpException, Inject, Injectable } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
+import type { Identity } from '../auth/access.ts';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
+import { ownerOf } from '../queries/asking.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 
 const POLL_MS = 500;
@@ -17,10 +20,12 @@ const KEEP_ALIVE_MS = 15_000;
 /** A client then connects again, which is when a revoked token stops working. */
 const STREAM_MS = 300_000;
 const MOST_STREAMS = 200;
+const STREAMS_A_CALLER = 50;
 
 @Injectable()
 export class EventsService {
-  private streams = 0;
+  /** The caller of each open stream. */
+  private readonly streams: string[] = [];
 
   constructor(
     private readonly store: Store,
@@ -28,8 +33,8 @@ export class EventsService {
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
 
-  async list({ cursor, table, limit }: EventQuery): Promise<Page<Event>> {
-    const where = { id: { gt: BigInt(cursor || 0) }, tableId: table };
+  async list({ cursor, table, owner, limit }: EventQuery, caller: Teams): Promise<Page<Event>> {
+    const where = { id: { gt: BigInt(cursor || 0) }, tableId: table, owner, AND: tablesOf(caller) };
     const items = (await this.store.db.event.findMany({ where, orderBy: { id: 'asc' }, take: limit })).map(
       toEvent,
     );
@@ -37,9 +42,26 @@ export class EventsService {
   }
 
   /** Answers with server-sent events. */
-  async stream(query: EventQuery, reply: FastifyReply): Promise<void> {
-    if (this.streams >= MOST_STREAMS)
+  async stream(query: EventQuery, identity: Identity, reply: FastifyReply): Promise<void> {
+    const caller = ownerOf(identity);
+    this.admit(caller, identity);
+    try {
+      await this.serve(query, identity, reply);
+    } finally {
+      this.streams.splice(this.streams.indexOf(caller), 1);
+    }
+  }
+
+  /** No caller can take the others' streams, and an admin is served even when all are taken. */
+  private admit(caller: string, { role, teams }: Identity): void {
+    if (this.streams.filter((each) => each === caller).length >= STREAMS_A_CALLER)
+      throw new HttpException(`One caller can have ${STREAMS_A_CALLER} streams on a replica.`, 429);
+    if (this.streams.length >= MOST_STREAMS && (role !== 'admin' || teams))
       throw new HttpException(`This replica already serves ${MOST_STREAMS} streams.`, 429);
+    this.streams.push(caller);
+  }
+
+  private async serve(query: EventQuery, caller: Teams, reply: FastifyReply): Promise<void> {
     const cursor =
       query.cursor || String((await this.store.db.event.aggregate({ _max: { id: true } }))._max.id ?? 0);
     const { raw } = reply.hijack();
@@ -54,32 +76,32 @@ export class EventsService {
     const limit = setTimeout(end, STREAM_MS);
     raw.once('close', end);
     this.leadership.stopping.addEventListener('abort', end, ended);
-    this.streams += 1;
     try {
-      await this.follow({ ...query, cursor }, raw, ended.signal);
+      await this.follow({ ...query, cursor }, caller, raw, ended.signal);
     } catch (error) {
       if (!ended.signal.aborted) this.options.log(`A stream of events broke off: ${messageOf(error)}`);
     } finally {
-      this.streams -= 1;
       clearTimeout(limit);
       raw.end();
     }
   }
 
-  async alerts({ state, table, cursor, limit }: AlertQuery): Promise<Page<Alert>> {
+  async alerts({ state, table, owner, cursor, limit }: AlertQuery, caller: Teams): Promise<Page<Alert>> {
     const rows = await this.store.db.alert.findMany({
       where: {
         id: { lt: keyAfter(cursor, z.uuid()) },
         tableId: table,
+        table: { owner, AND: tablesOf(caller) },
         resolvedAt: state && (state === 'open' ? null : { not: null }),
       },
-      include: { table: { select: { id: true, name: true } } },
+      include: { table: { select: { id: true, name: true, owner: true } } },
       orderBy: { id: 'desc' },
       take: limit + 1,
     });
     const alerts = rows.map((row) =>
       alertSchema.parse({
         ...row,
+        owner: row.table.owner,
         openedAt: row.openedAt.toISOString(),
         resolvedAt: row.resolvedAt?.toISOString() ?? null,
       }),
@@ -87,10 +109,15 @@ export class EventsService {
     return toPage(alerts, limit, ({ id }) => id);
   }
 
-  private async follow(query: EventQuery, response: ServerResponse, signal: AbortSignal): Promise<void> {
+  private async follow(
+    query: EventQuery,
+    caller: Teams,
+    response: ServerResponse,
+    signal: AbortSignal,
+  ): Promise<void> {
     let { cursor } = query;
     for (let sentAt = -Infinity; !signal.aborted;) {
-      const { items, next } = await this.list({ ...query, cursor });
+      const { items, next } = await this.list({ ...query, cursor }, caller);
       cursor = items.at(-1)?.id ?? cursor;
       const frames = items.map(
         (event) => `id: ${event.id}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`,
@@ -106,12 +133,13 @@ export class EventsService {
   }
 }
 
-export function toEvent({ id, type, at, tableId, tableName, subject, summary }: EventRow): Event {
+export function toEvent({ id, type, at, tableId, tableName, owner, subject, summary }: EventRow): Event {
   return {
     id: String(id),
     type: eventTypeSchema.parse(type),
     at: at.toISOString(),
     table: { id: tableId, name: tableName },
+    owner,
     subject,
     summary,
   };

@@ -7,6 +7,7 @@ import {
 } from '@laketender/contracts';
 import { storable, Store, type Prisma } from '@laketender/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { mayHave, teamsIn } from '../auth/teams.ts';
 import { Metrics } from '../monitoring/metrics.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 import { toEvent } from './events.service.ts';
@@ -17,7 +18,7 @@ const BATCH = 200;
 const PUBLISHING = 72_707_370;
 const ALERTING = ['unreadable', 'jobs-failing', 'objective-missed'];
 
-type Draft = Omit<Event, 'id' | 'at'>;
+type Draft = Omit<Event, 'id' | 'at' | 'owner' | 'table'> & { table: Event['table'] & Pick<Event, 'owner'> };
 type Transaction = Prisma.TransactionClient;
 
 /**
@@ -49,15 +50,19 @@ export class Publisher implements OnApplicationBootstrap {
           ...rest,
           tableId: table.id,
           tableName: table.name,
+          owner: table.owner,
           summary: storable(summary),
         })),
       });
-      const webhooks = await tx.webhook.findMany({ select: { name: true, events: true } });
+      const webhooks = await tx.webhook.findMany({ select: { name: true, events: true, teams: true } });
       const data = rows
         .map(toEvent)
         .flatMap((event) =>
           webhooks
-            .filter(({ events }) => events.includes(event.type))
+            .filter(
+              ({ events, teams }) =>
+                events.includes(event.type) && mayHave({ teams: teamsIn(teams) }, event.owner),
+            )
             .map(({ name }) => ({ webhookName: name, event })),
         );
       await tx.delivery.createMany({ data });
@@ -78,7 +83,7 @@ export class Publisher implements OnApplicationBootstrap {
         dryRun: true,
         startedAt: true,
         finishedAt: true,
-        table: { select: { id: true, name: true } },
+        table: { select: { id: true, name: true, owner: true } },
       },
     });
     return jobs
@@ -100,6 +105,7 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
   const select = {
     id: true,
     name: true,
+    owner: true,
     health: true,
     findings: true,
     upgradedFrom: true,
@@ -112,11 +118,20 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     WHERE id = ANY (ARRAY(SELECT id FROM tables WHERE "eventDue" LIMIT ${BATCH} FOR NO KEY UPDATE SKIP LOCKED))
     RETURNING id`;
   const drafts: Draft[] = [];
-  for (const { id, name, health, findings, upgradedFrom, alerts, ...failing } of await tx.table.findMany({
+  for (const {
+    id,
+    name,
+    owner,
+    health,
+    findings,
+    upgradedFrom,
+    alerts,
+    ...failing
+  } of await tx.table.findMany({
     where: { id: { in: ids.map((each) => each.id) } },
     select,
   })) {
-    const table = { id, name };
+    const table = { id, name, owner };
     drafts.push({ type: 'table.changed', table, subject: id, summary: `Its health is ${health}.` });
     if (upgradedFrom !== null) drafts.push(await upgradeEvent(tx, table, upgradedFrom));
     const current = findingSchema
@@ -148,7 +163,7 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
   return drafts;
 }
 
-async function upgradeEvent(tx: Transaction, table: Event['table'], from: number): Promise<Draft> {
+async function upgradeEvent(tx: Transaction, table: Draft['table'], from: number): Promise<Draft> {
   const { observation } = await tx.table.update({
     where: { id: table.id },
     data: { upgradedFrom: null },

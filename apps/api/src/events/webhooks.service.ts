@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { slugSchema, webhookSchema } from '@laketender/contracts';
 import type { Delivery, Page, PageQuery, Webhook, WebhookSettings } from '@laketender/contracts';
-import { Store, type DeliveryRow, type WebhookRow } from '@laketender/store';
+import { Prisma, Store, type DeliveryRow, type WebhookRow } from '@laketender/store';
 import { OutboundHosts } from '@laketender/table-format';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
@@ -21,7 +21,8 @@ export class WebhooksService {
     return toPage(rows.map(toWebhook), limit, ({ name }) => name);
   }
 
-  async save(name: string, data: WebhookSettings): Promise<Webhook> {
+  async save(name: string, settings: WebhookSettings): Promise<Webhook> {
+    const data = { ...settings, teams: settings.teams ?? Prisma.DbNull };
     const { url } = data;
     if (url !== undefined) this.check(url);
     const [changed] = await this.store.db.webhook.updateManyAndReturn({ where: { name }, data });
@@ -32,7 +33,7 @@ export class WebhooksService {
       data: { ...data, name, url, secret },
       skipDuplicates: true,
     });
-    return made ? { ...toWebhook(made), secret } : this.save(name, data);
+    return made ? { ...toWebhook(made), secret } : this.save(name, settings);
   }
 
   async remove(name: string): Promise<void> {
@@ -66,8 +67,8 @@ export class WebhooksService {
   }
 }
 
-function toWebhook({ name, url, format, events }: WebhookRow): Webhook {
-  return webhookSchema.parse({ name, host: new URL(url).host, format, events });
+function toWebhook({ name, url, format, events, teams }: WebhookRow): Webhook {
+  return webhookSchema.parse({ name, host: new URL(url).host, format, events, teams: teams ?? undefined });
 }
 
 function toDelivery({ id, event, attempts, error, createdAt, nextAttemptAt }: DeliveryRow): Delivery {

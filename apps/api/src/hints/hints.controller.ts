@@ -1,11 +1,12 @@
-import { hintAnswerSchema, hintSchema, type Hint, type HintAnswer } from '@laketender/contracts';
+import { hintAnswerSchema, hintSchema, type Hint, type HintAnswer, type Caller } from '@laketender/contracts';
 import { Body, Controller, Post } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';
 import { HintsService } from './hints.service.ts';
 
 @Controller('api/v1/hints')
+@Concerns('own teams')
 export class HintsController {
   constructor(private readonly hints: HintsService) {}
 
@@ -17,7 +18,7 @@ export class HintsController {
     description: 'The token, in place of `Authorization`.',
   })
   @Answers(200, hintAnswerSchema, "Take Hudi's commit callback, and look at that table now")
-  take(@Body({ schema: hintSchema }) hint: Hint): Promise<HintAnswer> {
-    return this.hints.take(hint);
+  take(@Body({ schema: hintSchema }) hint: Hint, @CurrentCaller() caller: Caller): Promise<HintAnswer> {
+    return this.hints.take(hint, caller);
   }
 }

@@ -2,6 +2,7 @@ import type { Hint, HintAnswer } from '@laketender/contracts';
 import { AT_ONCE, Store } from '@laketender/store';
 import { LaketenderError, TableRoots } from '@laketender/table-format';
 import { Injectable } from '@nestjs/common';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 
 @Injectable()
 export class HintsService {
@@ -11,10 +12,10 @@ export class HintsService {
   ) {}
 
   /** Writers share their settings among tables, so a hint at one that we do not know is no error. */
-  async take({ basePath }: Hint): Promise<HintAnswer> {
+  async take({ basePath }: Hint, caller: Teams): Promise<HintAnswer> {
     const paths = await Promise.all(readingsOf(basePath).map((location) => this.placeOf(location)));
     const { count } = await this.store.db.table.updateMany({
-      where: { path: { in: paths.flat() } },
+      where: { path: { in: paths.flat() }, ...tablesOf(caller) },
       data: { nextObservationAt: AT_ONCE },
     });
     return { registered: count > 0 };

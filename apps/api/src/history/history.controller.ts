@@ -1,7 +1,12 @@
-import { fleetHistorySchema, historyQuerySchema, tableHistorySchema } from '@laketender/contracts';
+import {
+  fleetHistorySchema,
+  historyQuerySchema,
+  tableHistorySchema,
+  type Caller,
+} from '@laketender/contracts';
 import type { FleetHistory, HistoryQuery, TableHistory } from '@laketender/contracts';
 import { Controller, Get, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { History } from './history.ts';
 
@@ -11,6 +16,7 @@ export class HistoryController {
 
   @Get('tables/:id/history')
   @Allow('viewer')
+  @Concerns('table')
   @Answers(200, tableHistorySchema, "Get a table's totals over time")
   ofTable(
     @Id() id: string,
@@ -21,8 +27,12 @@ export class HistoryController {
 
   @Get('history')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, fleetHistorySchema, "Get the fleet's totals over time")
-  ofFleet(@Query({ schema: historyQuerySchema }) query: HistoryQuery): Promise<FleetHistory> {
-    return this.history.ofFleet(query.hours);
+  ofFleet(
+    @Query({ schema: historyQuerySchema }) query: HistoryQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<FleetHistory> {
+    return this.history.ofFleet(query.hours, caller);
   }
 }

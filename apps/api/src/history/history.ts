@@ -1,8 +1,10 @@
 import type { FleetHistory, Observation, TableHistory } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
+import type { Teams } from '../auth/teams.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 import { carryForward, rangeOf, startOf, STEPS } from './steps.ts';
+import { teamHistoryOf } from './team-history.ts';
 
 @Injectable()
 export class History {
@@ -85,7 +87,8 @@ export class History {
   }
 
   /** The fleet is sampled whether or not it changes, so a step without a sample is one in which no server ran. */
-  async ofFleet(hours: number): Promise<FleetHistory> {
+  async ofFleet(hours: number, caller: Teams = {}): Promise<FleetHistory> {
+    if (caller.teams) return teamHistoryOf(this.store, rangeOf(hours, Date.now()), caller);
     const { stepMs, firstMs, nowMs } = rangeOf(hours, Date.now());
     const samples = await this.store.db.fleetSample.findMany({
       where: { stepMs, at: { gte: new Date(firstMs) } },

@@ -1,5 +1,6 @@
-import { Store } from '@laketender/store';
+import { Prisma, Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
+import { isOwnedBy, type Teams } from '../auth/teams.ts';
 import { DAY, HOUR, MINUTE, startOf } from './steps.ts';
 import { added, type Tally } from './tally.ts';
 
@@ -13,7 +14,9 @@ const KEPT_MS = 32 * DAY;
 export class JobTallies {
   constructor(private readonly store: Store) {}
 
-  async since(from: Date): Promise<Tally> {
+  /** The running totals are of the whole fleet, so a team's jobs are counted one by one. */
+  async since(from: Date, { teams }: Teams = {}): Promise<Tally> {
+    if (teams) return this.count(from, null, teams);
     const { jobTally } = this.store.db;
     const where = { at: { gte: from } };
     const [first, last] = await Promise.all([
@@ -51,12 +54,15 @@ export class JobTallies {
   }
 
   /** Durations are rounded to two significant digits, which bounds the number of keys. */
-  private async count(from: Date, until: Date | null): Promise<Tally> {
+  private async count(from: Date, until: Date | null, teams?: string[]): Promise<Tally> {
+    const ofTeams = teams
+      ? Prisma.sql`AND "tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy({ teams })})`
+      : Prisma.empty;
     const [{ tally }] = await this.store.db.$queryRaw<[{ tally: Tally }]>`
       WITH ended AS MATERIALIZED (
         SELECT service, state, greatest(round(date_part('epoch', "finishedAt" - "startedAt") * 1000), 0) AS ms,
           CASE WHEN service = 'cleaning' THEN (result #>> '{receipt,before,bytes}')::float8 END AS bytes
-        FROM jobs WHERE "finishedAt" >= ${from} AND "finishedAt" < coalesce(${until}::timestamp, 'infinity') AND NOT "dryRun"
+        FROM jobs WHERE "finishedAt" >= ${from} AND "finishedAt" < coalesce(${until}::timestamp, 'infinity') AND NOT "dryRun" ${ofTeams}
       ), sums (service, of, value) AS (
         SELECT service, state::text, count(*) FROM ended GROUP BY service, state
         UNION ALL SELECT service, 'bytes', sum(bytes) FROM ended WHERE bytes > 0 GROUP BY service

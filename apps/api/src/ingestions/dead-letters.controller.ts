@@ -8,12 +8,13 @@ import {
 } from '@laketender/contracts';
 import type { DeadLetter, LetterChoice, LetterCount, Page, PageQuery, Replay } from '@laketender/contracts';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { DeadLettersService } from './dead-letters.service.ts';
 
 /** A letter holds a row that no mask covers, so these are for admins. */
 @Controller('api/v1/ingestions/:id/dead-letters')
+@Concerns('ingestion')
 export class DeadLettersController {
   constructor(private readonly letters: DeadLettersService) {}
 

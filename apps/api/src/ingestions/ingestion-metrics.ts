@@ -1,6 +1,7 @@
 import { INGESTION_STATES, type Ingestion } from '@laketender/contracts';
 import type { Store } from '@laketender/store';
 import { Counter, Gauge, type Registry } from 'prom-client';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { toIngestion, WITH_DETAILS } from './to-ingestion.ts';
 
 const GAUGES: [name: string, help: string, of: (ingestion: Ingestion) => number | null | undefined][] = [
@@ -47,9 +48,11 @@ export class IngestionMetrics {
     this.records = new Counter(about('records_total', 'Records committed.'));
   }
 
-  async measure(store: Store): Promise<void> {
-    const [rows, now] = [await store.db.ingestion.findMany(WITH_DETAILS), await store.now()];
-    for (const metric of [...this.gauges, this.states, this.records]) metric.reset();
+  async measure(store: Store, caller: Teams): Promise<void> {
+    const [rows, now] = [
+      await store.db.ingestion.findMany({ where: { table: tablesOf(caller) }, ...WITH_DETAILS }),
+      await store.now(),
+    ];
     for (const each of rows.map((row) => toIngestion(row, now))) {
       const labels = { ingestion: each.name };
       this.records.inc(labels, each.records);

@@ -22,7 +22,7 @@ import type {
   SourceTable,
 } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { IngestionsService } from './ingestions.service.ts';
 
@@ -32,6 +32,7 @@ export class IngestionsController {
 
   @Post('ingestions')
   @Allow('operator')
+  @Concerns('own teams')
   @Answers(201, ingestionSchema, 'Turn a topic or a database table into a Hudi table')
   create(
     @Body({ schema: newIngestionSchema }) body: NewIngestion,
@@ -42,13 +43,18 @@ export class IngestionsController {
 
   @Get('ingestions')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(ingestionSchema), 'List the ingestions')
-  list(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Ingestion>> {
-    return this.ingestions.list(query);
+  list(
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Ingestion>> {
+    return this.ingestions.list(query, caller);
   }
 
   @Get('ingestions/:id')
   @Allow('viewer')
+  @Concerns('ingestion')
   @Answers(200, ingestionSchema, 'Get an ingestion, with its lag, throughput and last error')
   get(@Id() id: string): Promise<Ingestion> {
     return this.ingestions.get(id);
@@ -56,6 +62,7 @@ export class IngestionsController {
 
   @Patch('ingestions/:id')
   @Allow('operator')
+  @Concerns('ingestion')
   @Answers(200, ingestionSchema, 'Pause, resume or change an ingestion')
   change(
     @Id() id: string,
@@ -67,6 +74,7 @@ export class IngestionsController {
 
   @Post('ingestions/:id/copy')
   @Allow('operator')
+  @Concerns('ingestion')
   @Answers(202, ingestionSchema, "Copy a database's table again, and delete the rows that it no longer has")
   copy(
     @Id() id: string,
@@ -78,6 +86,7 @@ export class IngestionsController {
 
   @Post('ingestions/:id/reconcile')
   @Allow('operator')
+  @Concerns('ingestion')
   @Answers(
     202,
     ingestionSchema,
@@ -89,6 +98,7 @@ export class IngestionsController {
 
   @Delete('ingestions/:id')
   @Allow('operator')
+  @Concerns('ingestion')
   @Answers(
     204,
     undefined,
@@ -103,6 +113,7 @@ export class IngestionsController {
 
   @Post('source-tables')
   @Allow('operator')
+  @Concerns('own teams')
   @Answers(200, pageOf(sourceTableSchema), "List a database's tables, to pick from")
   tables(@Body({ schema: databaseSchema }) connection: DatabaseConnection): Promise<Page<SourceTable>> {
     return this.ingestions.tablesOf(connection);

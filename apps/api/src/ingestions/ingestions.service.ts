@@ -22,6 +22,7 @@ import {
   NotFoundException,
   UnprocessableEntityException,
 } from '@nestjs/common';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { holdsWithin } from '../http/waiting.ts';
 import { changedSource } from './source-settings.ts';
@@ -58,8 +59,8 @@ export class IngestionsService {
     return (await this.store.db.ingestion.count({ where: { name } })) > 0;
   }
 
-  async list({ cursor, limit }: PageQuery): Promise<Page<Ingestion>> {
-    const where = { name: { gt: keyAfter(cursor, newIngestionSchema.shape.name) } };
+  async list({ cursor, limit }: PageQuery, caller: Teams): Promise<Page<Ingestion>> {
+    const where = { name: { gt: keyAfter(cursor, newIngestionSchema.shape.name) }, table: tablesOf(caller) };
     const rows = await this.store.db.ingestion.findMany({
       where,
       orderBy: { name: 'asc' },

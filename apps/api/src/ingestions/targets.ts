@@ -10,6 +10,7 @@ import {
   Injectable,
   UnprocessableEntityException,
 } from '@nestjs/common';
+import { ownerFor } from '../auth/teams.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkNameIsFree } from '../tables/names.ts';
 import { checkOutsideTables, columnsIn, TABLE_TYPES, usualLockOf } from '../tables/new-tables.ts';
@@ -29,7 +30,7 @@ export class Targets {
 
   /** Creates and registers the table, as far as that is not done, and gives its id. Every refusal comes first. */
   async prepare({ name: ownName, source, target }: NewIngestion, caller: Caller): Promise<string> {
-    const path = await this.roots.resolveTable(target.path);
+    const path = await this.tables.placeFor(target.path, caller);
     const storage = format.openWritableStorage(path);
     const exists = await format.isTable(storage);
     if (exists && caller.role !== 'admin')
@@ -48,9 +49,14 @@ export class Targets {
       );
     const writer = { ...known?.writer, index: target.index ?? known?.writer.index };
     const { name = ownName, profile = 'olap', overrides, pool } = target;
-    const registration = newTableSchema.parse({ path, name, profile, overrides, pool, lock, writer });
-    await this.tables.check(path, { lock, writer }, known?.writer);
-    if (!row) await Promise.all([checkNameIsFree(this.store, name), this.policies.check(registration)]);
+    const owner = row ? row.owner : ownerFor(caller, target.owner);
+    const registration = newTableSchema.parse({ path, name, profile, overrides, pool, lock, writer, owner });
+    await this.tables.check(path, { lock, writer }, caller, known?.writer);
+    if (!row)
+      await Promise.all([
+        checkNameIsFree(this.store, name),
+        this.policies.checkChange(undefined, registration, caller),
+      ]);
 
     const described =
       source.kind === 'postgres' || source.kind === 'mysql' ? await describeTable(source) : undefined;
@@ -71,10 +77,9 @@ export class Targets {
       await format.createTable(storage, design, { lock: await this.roots.resolveLock(lock) });
       registration.writer.index = index.index;
     }
-    if (!row)
-      return (await this.tables.register(registration, caller.name, exists ? undefined : 'created')).id;
+    if (!row) return (await this.tables.register(registration, caller, exists ? undefined : 'created')).id;
     const change = { lock, writer: registration.writer, profile: target.profile, overrides, pool };
-    return (await this.tables.change(row.id, change, caller.name)).id;
+    return (await this.tables.change(row.id, change, caller)).id;
   }
 }
 

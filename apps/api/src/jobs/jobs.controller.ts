@@ -21,7 +21,7 @@ import type {
 } from '@laketender/contracts';
 import { Body, Controller, Get, Headers, Post, Query } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { JobsService } from './jobs.service.ts';
 
@@ -31,6 +31,7 @@ export class JobsController {
 
   @Post('tables/:id/jobs')
   @Allow('operator')
+  @Concerns('table')
   @Answers(
     202,
     jobSchema,
@@ -52,13 +53,18 @@ export class JobsController {
 
   @Get('jobs')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(jobSchema), 'List jobs, newest first')
-  list(@Query({ schema: jobQuerySchema }) query: JobQuery): Promise<Page<Job>> {
-    return this.jobs.list(query);
+  list(
+    @Query({ schema: jobQuerySchema }) query: JobQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Job>> {
+    return this.jobs.list(query, caller);
   }
 
   @Get('jobs/:id')
   @Allow('viewer')
+  @Concerns('job')
   @Answers(200, jobSchema, 'Get a job and its receipt, or wait for its end')
   get(@Id() id: string, @Query({ schema: waitQuerySchema }) query: WaitQuery): Promise<Job> {
     return this.jobs.waitFor(id, query.wait);
@@ -66,6 +72,7 @@ export class JobsController {
 
   @Get('jobs/:id/attempts')
   @Allow('viewer')
+  @Concerns('job')
   @Answers(200, pageOf(jobAttemptSchema), "List a job's attempts")
   attempts(@Id() id: string): Promise<Page<JobAttempt>> {
     return this.jobs.attempts(id);
@@ -73,6 +80,7 @@ export class JobsController {
 
   @Post('jobs/:id/retry')
   @Allow('operator')
+  @Concerns('job')
   @Answers(
     202,
     jobSchema,
@@ -84,6 +92,7 @@ export class JobsController {
 
   @Get('jobs/:id/log')
   @Allow('viewer')
+  @Concerns('job')
   @Answers(200, pageOf(logLineSchema), "List a job's log, oldest first")
   log(@Id() id: string, @Query({ schema: logQuerySchema }) query: LogQuery): Promise<Page<LogLine>> {
     return this.jobs.log(id, query);
@@ -91,6 +100,7 @@ export class JobsController {
 
   @Post('jobs/:id/cancel')
   @Allow('operator')
+  @Concerns('job')
   @Answers(202, jobSchema, 'Cancel a queued or running job. It needs the role that asking for it did')
   cancel(@Id() id: string, @CurrentCaller() caller: Caller): Promise<Job> {
     return this.jobs.cancel(id, caller);

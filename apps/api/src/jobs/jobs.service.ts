@@ -22,6 +22,7 @@ import {
   UnprocessableEntityException,
 } from '@nestjs/common';
 import { z } from 'zod';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 import { TablesService } from '../tables/tables.service.ts';
@@ -71,11 +72,12 @@ export class JobsService {
     return this.get(job.id);
   }
 
-  async list({ table, state, service, dryRun, cursor, limit }: JobQuery): Promise<Page<Job>> {
+  async list({ table, state, service, dryRun, cursor, limit }: JobQuery, caller: Teams): Promise<Page<Job>> {
     const rows = await this.store.db.job.findMany({
       // Version 7 UUIDs sort by their time of creation.
       where: {
         tableId: table,
+        table: tablesOf(caller),
         state: state || undefined,
         service,
         dryRun: dryRun && dryRun === 'true',

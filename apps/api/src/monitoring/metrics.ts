@@ -1,8 +1,9 @@
-import { HEALTHS, jobStateSchema } from '@laketender/contracts';
+import { HEALTHS, jobStateSchema, type Caller } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import type { FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { ROLES_WITH } from '../auth/access.ts';
 import { DerivedMetrics } from '../derived/derived-metrics.ts';
 import { IngestionMetrics } from '../ingestions/ingestion-metrics.ts';
 import { PoolsService } from '../pools/pools.service.ts';
@@ -36,8 +37,6 @@ export class Metrics {
   private readonly waiting = this.gauge('laketender_pool_wait_seconds', 'Age of the oldest queued job.', [
     'pool',
   ]);
-  private readonly ingestions = new IngestionMetrics(this.registry);
-  private readonly derived = new DerivedMetrics(this.registry);
   private readonly ended = new Counter({
     name: 'laketender_jobs_ended_total',
     help: 'Jobs that ended while this replica led.',
@@ -104,7 +103,7 @@ export class Metrics {
   }
 
   /** Counts come from the database, so every replica reports the same ones. */
-  async scrape(): Promise<string> {
+  async scrape(caller: Caller | undefined): Promise<string> {
     const { db } = this.store;
     this.tables.set(await db.table.count());
     this.unreadable.set(await db.table.count({ where: { observationError: { not: null } } }));
@@ -112,13 +111,17 @@ export class Metrics {
     for (const state of jobStateSchema.options) {
       this.jobs.set({ state }, groups.find((group) => group.state === state)?._count ?? 0);
     }
-    await Promise.all([
-      this.measureFleet(),
-      this.measurePools(),
-      this.ingestions.measure(this.store),
-      this.derived.measure(this.store),
-    ]);
-    return this.registry.metrics();
+    await Promise.all([this.measureFleet(), this.measurePools()]);
+    const named = caller && ROLES_WITH.viewer.includes(caller.role) ? [await this.measureNamed(caller)] : [];
+    return Registry.merge([this.registry, ...named]).metrics();
+  }
+
+  /** Those that name an ingestion or a derived table, which are only for who may see it. */
+  private async measureNamed(caller: Caller): Promise<Registry> {
+    const registry = new Registry();
+    await new IngestionMetrics(registry).measure(this.store, caller);
+    await new DerivedMetrics(registry).measure(this.store, caller);
+    return registry;
   }
 
   private async measureFleet(): Promise<void> {

@@ -1,6 +1,14 @@
 import { Store } from '@laketender/store';
-import { Controller, Get, Header, ServiceUnavailableException } from '@nestjs/common';
+import {
+  Controller,
+  Get,
+  Header,
+  Req,
+  ServiceUnavailableException,
+  UnauthorizedException,
+} from '@nestjs/common';
 import { ApiProduces } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
 import { prometheusContentType } from 'prom-client';
 import { z } from 'zod';
 import { Allow } from '../auth/access.ts';
@@ -36,10 +44,16 @@ export class MonitoringController {
 
   @Get('metrics')
   @Allow('public')
-  @Answers(200, z.string(), 'Prometheus metrics, which name no table')
+  @Answers(
+    200,
+    z.string(),
+    "Prometheus metrics. Those that name an ingestion or a derived table need a viewer's token",
+  )
   @ApiProduces('text/plain')
   @Header('content-type', prometheusContentType)
-  scrape(): Promise<string> {
-    return this.metrics.scrape();
+  scrape(@Req() { identity, refusal }: FastifyRequest): Promise<string> {
+    // A scraper whose token has expired must not just lose its series.
+    if (refusal !== undefined) throw new UnauthorizedException(refusal);
+    return this.metrics.scrape(identity);
   }
 }

@@ -12,11 +12,12 @@ import type {
   WriterSettingsQuery,
 } from '@laketender/contracts';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { OnboardingService } from './onboarding.service.ts';
 
 @Controller('api/v1/tables/:id/writer-settings')
+@Concerns('table')
 export class OnboardingController {
   constructor(private readonly onboarding: OnboardingService) {}
 

@@ -1,6 +1,7 @@
 import { findingSchema, type Health, type Overview, type OverviewQuery } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
+import { isOwnedBy, tablesOf, type Teams } from '../auth/teams.ts';
 import { History } from '../history/history.ts';
 import { JobTallies } from '../history/job-tallies.ts';
 import { HOUR } from '../history/steps.ts';
@@ -18,31 +19,31 @@ export class OverviewService {
     private readonly tallies: JobTallies,
   ) {}
 
-  async get({ hours }: OverviewQuery): Promise<Overview> {
+  async get({ hours }: OverviewQuery, caller: Teams): Promise<Overview> {
     const since = new Date(Date.now() - hours * HOUR);
     const [tables, attention, trend, ended] = await Promise.all([
-      this.totals(),
-      this.attention(),
-      this.history.ofFleet(hours),
-      this.tallies.since(since),
+      this.totals(caller),
+      this.attention(caller),
+      this.history.ofFleet(hours, caller),
+      this.tallies.since(since, caller),
     ]);
     return {
       tables,
       trend,
-      jobs: await this.jobs(ended),
+      jobs: await this.jobs(ended, caller),
       reclaimedBytes: reclaimedBytesOf(ended),
       attention,
     };
   }
 
-  private async totals(): Promise<Overview['tables']> {
+  private async totals(caller: Teams): Promise<Overview['tables']> {
     const [{ healthy, observed, warning, critical, ...totals }] = await this.store.db.$queryRaw<
       [TableTotals]
     >`
       WITH kinds AS (
         SELECT health, "missesObjective", "observationError" IS NOT NULL AS "isUnreadable", paused, count(*) AS n,
           sum(bytes) AS bytes, sum("logBytes") AS "logBytes", sum("smallFiles") AS "smallFiles"
-        FROM tables GROUP BY 1, 2, 3, 4)
+        FROM tables WHERE ${isOwnedBy(caller)} GROUP BY 1, 2, 3, 4)
       SELECT coalesce(sum(n), 0)::int AS total,
         coalesce(sum(n) FILTER (WHERE health = 'healthy'), 0)::int AS healthy,
         coalesce(sum(n) FILTER (WHERE health = 'observed'), 0)::int AS observed,
@@ -57,10 +58,10 @@ export class OverviewService {
     return { ...totals, byHealth: { healthy, observed, warning, critical } };
   }
 
-  private async attention(): Promise<Overview['attention']> {
+  private async attention(caller: Teams): Promise<Overview['attention']> {
     const worst = await this.store.db.$queryRaw<Overview['attention']>`
       WITH worst AS (
-        SELECT id FROM tables WHERE health IN ('warning', 'critical') OR "missesObjective"
+        SELECT id FROM tables WHERE (health IN ('warning', 'critical') OR "missesObjective") AND ${isOwnedBy(caller)}
         ORDER BY health DESC, "missesObjective" DESC, "logBytes" DESC, name LIMIT ${MOST_NEEDING_ATTENTION})
       SELECT json_build_object('id', id, 'name', name, 'owner', owner) AS table, health::text, "missesObjective",
         findings -> 0 AS finding
@@ -69,11 +70,11 @@ export class OverviewService {
     return worst.map((each) => ({ ...each, finding: findingSchema.nullable().parse(each.finding) }));
   }
 
-  private async jobs(ended: Tally): Promise<Overview['jobs']> {
+  private async jobs(ended: Tally, caller: Teams): Promise<Overview['jobs']> {
     const { job } = this.store.db;
     const [queued, running] = await Promise.all([
-      job.count({ where: { state: 'queued', dryRun: false } }),
-      job.count({ where: { state: 'running', dryRun: false } }),
+      job.count({ where: { state: 'queued', dryRun: false, table: tablesOf(caller) } }),
+      job.count({ where: { state: 'running', dryRun: false, table: tablesOf(caller) } }),
     ]);
     return { ...summaryOf(ended), queued, running };
   }

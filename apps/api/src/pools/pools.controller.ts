@@ -1,7 +1,7 @@
-import { pageOf, poolSchema, workerChangeSchema, workerSchema } from '@laketender/contracts';
+import { pageOf, poolSchema, workerChangeSchema, workerSchema, type Caller } from '@laketender/contracts';
 import type { Page, Pool, Worker, WorkerChange } from '@laketender/contracts';
 import { Body, Controller, Get, Patch } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { PoolsService } from './pools.service.ts';
 
@@ -11,9 +11,10 @@ export class PoolsController {
 
   @Get('pools')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(poolSchema), 'List the pools, with their queues and workers')
-  list(): Promise<Page<Pool>> {
-    return this.pools.list();
+  list(@CurrentCaller() caller: Caller): Promise<Page<Pool>> {
+    return this.pools.list(caller);
   }
 
   @Patch('workers/:id')

@@ -1,27 +1,31 @@
 import { workerSchema, type Page, type Pool, type Worker, type WorkerChange } from '@laketender/contracts';
 import { Store, type WorkerRow } from '@laketender/store';
 import { Injectable, NotFoundException } from '@nestjs/common';
+import { isOwnedBy, tablesOf, type Teams } from '../auth/teams.ts';
 
 /** A pool exists as soon as a table, a job or a worker names it. */
 @Injectable()
 export class PoolsService {
   constructor(private readonly store: Store) {}
 
-  async list(): Promise<Page<Pool>> {
+  /** Workers serve every team. The counts are of the caller's tables. */
+  async list(caller: Teams = {}): Promise<Page<Pool>> {
     const { db } = this.store;
     const now = await this.store.now();
     const [workers, tables, jobs, waits] = await Promise.all([
       db.worker.findMany({ where: { expiresAt: { gt: now } }, orderBy: { id: 'asc' } }),
-      db.table.groupBy({ by: ['pool'], _count: { _all: true, place: true } }),
+      db.table.groupBy({ by: ['pool'], where: tablesOf(caller), _count: { _all: true, place: true } }),
       db.job.groupBy({
         by: ['pool', 'state'],
-        where: { state: { in: ['queued', 'running'] } },
+        where: { state: { in: ['queued', 'running'] }, table: tablesOf(caller) },
         _count: true,
         _min: { createdAt: true },
       }),
       db.$queryRaw<{ pool: string; ms: number | null }[]>`
         SELECT pool, avg(extract(epoch FROM "startedAt" - "createdAt") * 1000)::float8 AS ms FROM jobs
-        WHERE "finishedAt" > ${new Date(now.getTime() - 3_600_000)} GROUP BY pool`,
+        WHERE "finishedAt" > ${new Date(now.getTime() - 3_600_000)}
+          AND "tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy(caller)})
+        GROUP BY pool`,
     ]);
     const names = [...new Set([...workers, ...tables, ...jobs].map(({ pool }) => pool))].sort();
     const items = names.map((name): Pool => {

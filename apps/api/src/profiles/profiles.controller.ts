@@ -17,7 +17,7 @@ import type {
   Version,
 } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Name } from '../http/route.ts';
 import { ProfilesService } from './profiles.service.ts';
 
@@ -27,16 +27,21 @@ export class ProfilesController {
 
   @Get()
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(profileSchema), 'List profiles by name')
-  list(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Profile>> {
-    return this.profiles.list(query);
+  list(
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Profile>> {
+    return this.profiles.list(query, caller);
   }
 
   @Get(':name')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, profileSchema, 'Get a profile')
-  get(@Name() name: string): Promise<Profile> {
-    return this.profiles.get(name);
+  get(@Name() name: string, @CurrentCaller() caller: Caller): Promise<Profile> {
+    return this.profiles.get(name, caller);
   }
 
   @Put(':name')
@@ -47,7 +52,7 @@ export class ProfilesController {
     @Body({ schema: profileChangeSchema }) body: ProfileChange,
     @CurrentCaller() caller: Caller,
   ): Promise<Profile> {
-    return this.profiles.save(name, body, caller.name);
+    return this.profiles.save(name, body, caller);
   }
 
   @Delete(':name')
@@ -59,6 +64,7 @@ export class ProfilesController {
 
   @Get(':name/versions')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(profileVersionSchema), "List a profile's versions, newest first")
   versions(
     @Name() name: string,
@@ -75,6 +81,6 @@ export class ProfilesController {
     @Body({ schema: revertSchema }) body: Revert,
     @CurrentCaller() caller: Caller,
   ): Promise<Profile> {
-    return this.profiles.revert(name, body.version, caller.name);
+    return this.profiles.revert(name, body.version, caller);
   }
 }

@@ -1,5 +1,6 @@
 import { OBSERVE, overridesSchema, profileContentSchema, profileNameSchema } from '@laketender/contracts';
 import type {
+  Caller,
   Overrides,
   Page,
   PageQuery,
@@ -8,7 +9,13 @@ import type {
   ProfileContent,
   Version,
 } from '@laketender/contracts';
-import { BUILT_IN_PROFILES, contradictionIn, layered, type ProfileSettings } from '@laketender/policy';
+import {
+  BUILT_IN_PROFILES,
+  contradictionIn,
+  layered,
+  type ProfileSettings,
+  profileExpiresMore,
+} from '@laketender/policy';
 import { AT_ONCE, Store, type Prisma, type ProfileRow } from '@laketender/store';
 import {
   ConflictException,
@@ -16,7 +23,9 @@ import {
   NotFoundException,
   UnprocessableEntityException,
 } from '@nestjs/common';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
+import { expiryRefusal } from './expiry-refusal.ts';
 import { pageOfVersions } from './versions.ts';
 
 @Injectable()
@@ -37,20 +46,20 @@ export class ProfilesService {
     });
   }
 
-  async list({ cursor, limit }: PageQuery): Promise<Page<Profile>> {
+  async list({ cursor, limit }: PageQuery, caller: Teams): Promise<Page<Profile>> {
     const where = { name: { gt: keyAfter(cursor, profileNameSchema) } };
     const rows = await this.store.db.profile.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
-    return toPage(await this.described(rows), limit, ({ name }) => name);
+    return toPage(await this.described(rows, caller), limit, ({ name }) => name);
   }
 
-  async get(name: string): Promise<Profile> {
-    const [profile] = await this.described(await this.store.db.profile.findMany({ where: { name } }));
+  async get(name: string, caller: Teams = {}): Promise<Profile> {
+    const [profile] = await this.described(await this.store.db.profile.findMany({ where: { name } }), caller);
     if (!profile) throw new NotFoundException(`No profile is named "${name}".`);
     return profile;
   }
 
   /** Makes the profile, or its next version. Saving what it already holds changes nothing. */
-  async save(name: string, { ifVersion, ...value }: ProfileChange, changedBy: string): Promise<Profile> {
+  async save(name: string, { ifVersion, ...value }: ProfileChange, caller: Caller): Promise<Profile> {
     const row = await this.store.db.profile.findUnique({ where: { name } });
     const current = row?.version ?? 0;
     const changedMeanwhile = new ConflictException(
@@ -58,7 +67,9 @@ export class ProfilesService {
     );
     if (ifVersion !== undefined && ifVersion !== current) throw changedMeanwhile;
     if (row && JSON.stringify(contentOf(row)) === JSON.stringify(value)) return this.get(name);
-    await this.check(name, value.settings);
+    await this.check(name, value.settings, caller);
+    if (caller.role !== 'admin' && profileExpiresMore(row ? contentOf(row).settings : {}, value.settings))
+      throw expiryRefusal(caller, ` of the profile ${name}`);
 
     const version = current + 1;
     await this.store.db.$transaction(async (tx) => {
@@ -69,21 +80,21 @@ export class ProfilesService {
           })
         : await tx.profile.createMany({ data: { name, ...value }, skipDuplicates: true });
       if (count === 0) throw changedMeanwhile;
-      await tx.profileVersion.create({ data: { name, version, value, changedBy } });
+      await tx.profileVersion.create({ data: { name, version, value, changedBy: caller.name } });
       await tx.table.updateMany({ where: usersOf(name), data: { nextDecisionAt: AT_ONCE } });
     });
     return this.get(name);
   }
 
   /** Refuses settings that contradict themselves, or the overrides of a table that has the profile. */
-  async check(name: string, settings: Overrides): Promise<void> {
+  async check(name: string, settings: Overrides, caller: Teams): Promise<void> {
     if (name === OBSERVE)
       throw new ConflictException(
         `The profile ${OBSERVE} runs nothing, and cannot be changed. Make another.`,
       );
     const own = contradictionIn(settings);
     if (own) throw new UnprocessableEntityException(`${own}.`);
-    const where = { ...usersOf(name), NOT: { overrides: { equals: {} } } };
+    const where = { ...usersOf(name), ...tablesOf(caller), NOT: { overrides: { equals: {} } } };
     for (const table of await this.store.db.table.findMany({
       where,
       select: { name: true, overrides: true },
@@ -114,10 +125,10 @@ export class ProfilesService {
     );
   }
 
-  async revert(name: string, version: number, changedBy: string): Promise<Profile> {
+  async revert(name: string, version: number, caller: Caller): Promise<Profile> {
     const row = await this.store.db.profileVersion.findUnique({ where: { name_version: { name, version } } });
     if (!row) throw new NotFoundException(`The profile ${name} has no version ${version}.`);
-    return this.save(name, profileContentSchema.parse(row.value), changedBy);
+    return this.save(name, profileContentSchema.parse(row.value), caller);
   }
 
   /** All profiles as they are now. One that was deleted under a table counts as `observe`. */
@@ -130,8 +141,8 @@ export class ProfilesService {
     };
   }
 
-  private async described(rows: ProfileRow[]): Promise<Profile[]> {
-    const where = { profile: { in: rows.map(({ name }) => name) } };
+  private async described(rows: ProfileRow[], caller: Teams): Promise<Profile[]> {
+    const where = { profile: { in: rows.map(({ name }) => name) }, ...tablesOf(caller) };
     const counts = await this.store.db.table.groupBy({ by: ['profile'], where, _count: true });
     return rows.map((row) => ({
       name: row.name,

@@ -7,11 +7,12 @@ import {
 } from '@laketender/contracts';
 import type { Caller, Page, PageQuery, Revert, TablePolicy, Version } from '@laketender/contracts';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { TablePolicies } from './table-policies.ts';
 
 @Controller('api/v1/tables/:id')
+@Concerns('table')
 export class TablePoliciesController {
   constructor(private readonly policies: TablePolicies) {}
 
@@ -33,6 +34,6 @@ export class TablePoliciesController {
     @Body({ schema: revertSchema }) body: Revert,
     @CurrentCaller() caller: Caller,
   ): Promise<TablePolicy> {
-    return this.policies.revert(id, body.version, caller.name);
+    return this.policies.revert(id, body.version, caller);
   }
 }

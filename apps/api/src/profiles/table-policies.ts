@@ -1,6 +1,6 @@
 import { tablePolicySchema } from '@laketender/contracts';
-import type { Page, PageQuery, TablePolicy, Version } from '@laketender/contracts';
-import { contradictionIn, profilesOf } from '@laketender/policy';
+import type { Caller, Page, PageQuery, TablePolicy, Version } from '@laketender/contracts';
+import { contradictionIn, profilesOf, expiresMore } from '@laketender/policy';
 import { AT_ONCE, Store, toTablePolicy } from '@laketender/store';
 import {
   ConflictException,
@@ -9,6 +9,7 @@ import {
   UnprocessableEntityException,
 } from '@nestjs/common';
 import { noSuchTable } from '../tables/no-such-table.ts';
+import { expiryRefusal } from './expiry-refusal.ts';
 import { ProfilesService } from './profiles.service.ts';
 import { pageOfVersions } from './versions.ts';
 
@@ -34,25 +35,32 @@ export class TablePolicies {
     }
   }
 
+  /** Also refuses what needs a higher role than the caller's. A new table has no `before`. */
+  async checkChange(before: TablePolicy | undefined, after: TablePolicy, caller: Caller): Promise<void> {
+    await this.check(after);
+    if (caller.role !== 'admin' && expiresMore(before, after, (await this.profiles.current()).settingsOf))
+      throw expiryRefusal(caller);
+  }
+
   /** For a table that has just been registered with it. */
   async recordFirst(tableId: string, value: TablePolicy, changedBy: string): Promise<void> {
     await this.store.db.tableVersion.create({ data: { tableId, version: 1, value, changedBy } });
   }
 
   /** A part that is given takes the place of the table's, whole. */
-  async change(id: string, change: Partial<TablePolicy>, changedBy: string): Promise<void> {
+  async change(id: string, change: Partial<TablePolicy>, caller: Caller): Promise<void> {
     const row = await this.store.db.table.findUnique({ where: { id }, omit: { facts: true } });
     if (!row) throw noSuchTable(id);
     const before = toTablePolicy(row);
     const value = withChange(before, change);
     if (JSON.stringify(value) === JSON.stringify(before)) return;
-    await this.check(value);
+    await this.checkChange(before, value, caller);
     const version = row.version + 1;
     await this.store.db.$transaction(async (tx) => {
       const data = { ...value, version, managedSince: new Date(), nextDecisionAt: AT_ONCE };
       const { count } = await tx.table.updateMany({ where: { id, version: row.version }, data });
       if (count === 0) throw new ConflictException(`Someone else has just changed ${row.name}. Try again.`);
-      await tx.tableVersion.create({ data: { tableId: id, version, value, changedBy } });
+      await tx.tableVersion.create({ data: { tableId: id, version, value, changedBy: caller.name } });
     });
   }
 
@@ -63,13 +71,13 @@ export class TablePolicies {
     );
   }
 
-  async revert(tableId: string, version: number, changedBy: string): Promise<TablePolicy> {
+  async revert(tableId: string, version: number, caller: Caller): Promise<TablePolicy> {
     const row = await this.store.db.tableVersion.findUnique({
       where: { tableId_version: { tableId, version } },
     });
     if (!row) throw new NotFoundException(`The table ${tableId} has no version ${version}.`);
     const value = tablePolicySchema.parse(row.value);
-    await this.change(tableId, value, changedBy);
+    await this.change(tableId, value, caller);
     return value;
   }
 }

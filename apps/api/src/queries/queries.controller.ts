@@ -9,12 +9,13 @@ import {
 } from '@laketender/contracts';
 import type { Page, PageQuery, PastQuery } from '@laketender/contracts';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';
 import { CurrentAsking, type Asking } from './asking.ts';
 import { QueriesService } from './queries.service.ts';
 
 @Controller('api/v1')
+@Concerns('own teams')
 export class QueriesController {
   constructor(private readonly queries: QueriesService) {}
 

@@ -11,11 +11,12 @@ import type {
   StandIn,
   Verdict,
 } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import { Store, viewsOpenTo } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import type { Identity } from '../auth/access.ts';
 import { Audit } from '../audit/audit.ts';
+import { tablesOf } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { ownerOf, type Asking } from './asking.ts';
 import { QueryPool, resultOf } from './query-pool.ts';
@@ -42,7 +43,7 @@ export class QueriesService {
     const { sql, maxRows, standIn, isListed, readsNoRows, useProjections } = question;
     const { identity, address, requestId, signal } = asking;
     const [owner, start] = [ownerOf(identity), performance.now()];
-    const asker = { role: identity.role, token: tokenOf(identity) };
+    const asker = { role: identity.role, token: tokenOf(identity), teams: identity.teams };
     const order = { kind: 'sql', sql, maxRows, asker, standIn, useProjections } as const;
     const outcome = await this.pool.run({ order, owner, list: isListed ? owner : undefined }, signal);
     for (const { name, kind } of readsNoRows ? [] : outcome.read) {
@@ -96,13 +97,17 @@ export class QueriesService {
     const { db } = this.store;
     const name = { contains: search?.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' } as const;
     const first = { select: { name: true }, orderBy: { name: 'asc' }, take: limit } as const;
-    const token = tokenOf(identity);
-    const grants = identity.role === 'admin' ? undefined : { hasSome: token === null ? [] : [token] };
+    const table = tablesOf(identity);
     const isReader = identity.role === 'reader';
     const found = {
-      view: await db.view.findMany({ where: { name, grants }, ...first }),
-      snapshot: isReader ? [] : await db.snapshot.findMany({ where: { name, isPinned: true }, ...first }),
-      table: isReader ? [] : await db.table.findMany({ where: { name }, ...first }),
+      view: await db.view.findMany({
+        where: { name, ...viewsOpenTo({ ...identity, token: tokenOf(identity) }) },
+        ...first,
+      }),
+      snapshot: isReader
+        ? []
+        : await db.snapshot.findMany({ where: { name, isPinned: true, table }, ...first }),
+      table: isReader ? [] : await db.table.findMany({ where: { name, ...table }, ...first }),
     };
     const kinds = ['table', 'view', 'snapshot'] as const;
     return { items: kinds.flatMap((kind) => found[kind].map(({ name }) => ({ name, kind }))), next: null };

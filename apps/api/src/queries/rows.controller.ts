@@ -1,12 +1,13 @@
 import { answerSchema, feedPageSchema, feedQuerySchema, previewQuerySchema } from '@laketender/contracts';
 import type { Answer, FeedPage, FeedQuery, PreviewQuery } from '@laketender/contracts';
 import { Controller, Get, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { CurrentAsking, type Asking } from './asking.ts';
 import { RowsService } from './rows.service.ts';
 
 @Controller('api/v1/tables/:id')
+@Concerns('table')
 export class RowsController {
   constructor(private readonly rows: RowsService) {}
 

@@ -5,6 +5,7 @@ import {
   pageOf,
   pageQuerySchema,
   pastDecisionSchema,
+  type Caller,
 } from '@laketender/contracts';
 import {
   policyPreviewSchema,
@@ -24,7 +25,7 @@ import type {
 } from '@laketender/contracts';
 import type { ProfileChange, TableSettings, Upcoming, UpcomingQuery } from '@laketender/contracts';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id, Name } from '../http/route.ts';
 import { DecisionsService } from './decisions.service.ts';
 import { PreviewsService } from './previews.service.ts';
@@ -38,6 +39,7 @@ export class DecisionsController {
 
   @Get('tables/:id/decisions')
   @Allow('viewer')
+  @Concerns('table')
   @Answers(200, pageOf(decisionSchema), 'Say why each service is running, waiting or not needed')
   current(@Id() id: string): Promise<Page<Decision>> {
     return this.decisions.decisions(id);
@@ -45,6 +47,7 @@ export class DecisionsController {
 
   @Get('tables/:id/decisions/history')
   @Allow('viewer')
+  @Concerns('table')
   @Answers(200, pageOf(pastDecisionSchema), "List the changes of a table's decisions, newest first")
   history(
     @Id() id: string,
@@ -55,6 +58,7 @@ export class DecisionsController {
 
   @Get('tables/:id/findings')
   @Allow('viewer')
+  @Concerns('table')
   @Answers(200, pageOf(findingSchema), 'List what needs attention on a table, the worst first')
   findings(@Id() id: string): Promise<Page<Finding>> {
     return this.decisions.findings(id);
@@ -62,6 +66,7 @@ export class DecisionsController {
 
   @Get('tables/:id/settings')
   @Allow('viewer')
+  @Concerns('table')
   @Answers(200, tableSettingsSchema, "Give a table's settings in force, and where each comes from")
   settings(@Id() id: string): Promise<TableSettings> {
     return this.decisions.settings(id);
@@ -69,13 +74,18 @@ export class DecisionsController {
 
   @Get('upcoming')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(upcomingSchema), 'List the first work that is due and has no job yet, in its order')
-  upcoming(@Query({ schema: upcomingQuerySchema }) query: UpcomingQuery): Promise<Page<Upcoming>> {
-    return this.decisions.upcoming(query);
+  upcoming(
+    @Query({ schema: upcomingQuerySchema }) query: UpcomingQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Upcoming>> {
+    return this.decisions.upcoming(query, caller);
   }
 
   @Post('tables/:id/preview')
   @Allow('viewer')
+  @Concerns('table')
   @Answers(200, effectSchema, 'Preview another profile, overrides or switches on a table')
   previewTable(
     @Id() id: string,
@@ -86,11 +96,13 @@ export class DecisionsController {
 
   @Post('profiles/:name/preview')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, effectSchema, 'Preview a change of a profile on the tables that have it')
   previewProfile(
     @Name() name: string,
     @Body({ schema: profileChangeSchema }) body: ProfileChange,
+    @CurrentCaller() caller: Caller,
   ): Promise<Effect> {
-    return this.previews.ofProfile(name, body.settings);
+    return this.previews.ofProfile(name, body.settings, caller);
   }
 }

@@ -13,6 +13,7 @@ import { decide, findingsOf } from '@laketender/policy';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 import { nextJobSchema } from './dispatcher.ts';
@@ -62,9 +63,9 @@ export class DecisionsService {
     return toPage(past, limit, ({ id }) => id);
   }
 
-  async upcoming({ pool, limit }: UpcomingQuery): Promise<Page<Upcoming>> {
+  async upcoming({ pool, limit }: UpcomingQuery, caller: Teams): Promise<Page<Upcoming>> {
     const rows = await this.store.db.table.findMany({
-      where: { pool, place: { not: null } },
+      where: { pool, place: { not: null }, ...tablesOf(caller) },
       select: { id: true, name: true, pool: true, nextJob: true },
       orderBy: { place: 'asc' },
       take: limit,

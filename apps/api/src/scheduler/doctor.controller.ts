@@ -2,11 +2,12 @@ import { diagnosisSchema, examinationSchema, type Examination } from '@laketende
 import { scoreOf } from '@laketender/policy';
 import { Store } from '@laketender/store';
 import { Controller, Get, Post } from '@nestjs/common';
-import { Allow } from '../auth/access.ts';
+import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { DecisionsService } from './decisions.service.ts';
 
 @Controller('api/v1/tables/:id/examination')
+@Concerns('table')
 export class DoctorController {
   constructor(
     private readonly store: Store,

@@ -2,6 +2,7 @@ import type { Decision, Effect, Overrides, PolicyPreview } from '@laketender/con
 import { decide, type Situation } from '@laketender/policy';
 import { Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { ProfilesService, usersOf } from '../profiles/profiles.service.ts';
 import { TablePolicies, withChange } from '../profiles/table-policies.ts';
 import { Situations, type Dossier } from './situations.ts';
@@ -19,11 +20,11 @@ export class PreviewsService {
     private readonly policies: TablePolicies,
   ) {}
 
-  async ofProfile(name: string, settings: Overrides): Promise<Effect> {
-    await this.profiles.check(name, settings);
+  async ofProfile(name: string, settings: Overrides, caller: Teams): Promise<Effect> {
+    await this.profiles.check(name, settings, caller);
     const effect = noEffect();
     for (let after: string | undefined, isLast = false; !isLast;) {
-      const where = { ...usersOf(name), id: { gt: after } };
+      const where = { ...usersOf(name), ...tablesOf(caller), id: { gt: after } };
       const rows = await this.store.db.table.findMany({
         where,
         orderBy: { id: 'asc' },

@@ -7,25 +7,28 @@ import {
   type PageQuery,
 } from '@laketender/contracts';
 import { Store, type QueryRow } from '@laketender/store';
-import { openStorage, TableRoots } from '@laketender/table-format';
+import { openStorage } from '@laketender/table-format';
 import { ConflictException, Injectable } from '@nestjs/common';
 import { z } from 'zod';
+import type { Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { QueryPool } from '../queries/query-pool.ts';
+import { parentsOf } from '../tables/new-tables.ts';
+import { TablesService } from '../tables/tables.service.ts';
 import { SnapshotsService } from './snapshots.service.ts';
 
 @Injectable()
 export class ExportsService {
   constructor(
     private readonly store: Store,
-    private readonly roots: TableRoots,
+    private readonly tables: TablesService,
     private readonly pool: QueryPool,
     private readonly snapshots: SnapshotsService,
   ) {}
 
-  async start(name: string, { path: location, format }: NewExport): Promise<Export> {
+  async start(name: string, { path: location, format }: NewExport, caller: Teams): Promise<Export> {
     const { tableId, pin } = await this.snapshots.rowOf(name);
-    const path = await this.roots.resolveTable(location);
+    const path = await this.tables.placeFor(location, caller);
     await this.checkIsFree(path);
     const order = { kind: 'export', tableId, name, pin: pinSchema.parse(pin), path, format } as const;
     const id = await this.pool.submit({ order, owner: 'exports', list: await this.listOf(name) });
@@ -45,9 +48,8 @@ export class ExportsService {
 
   /** Files inside a table could be taken for its own. */
   private async checkIsFree(path: string): Promise<void> {
-    const outer = [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
     const table = await this.store.db.table.findFirst({
-      where: { path: { in: outer } },
+      where: { path: { in: parentsOf(path) } },
       select: { name: true },
     });
     if (table) throw new ConflictException(`${path} is inside the table "${table.name}".`);

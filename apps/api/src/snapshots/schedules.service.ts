@@ -12,6 +12,7 @@ import {
   type OnApplicationBootstrap,
 } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
+import { mayHave, tablesOf, type Teams } from '../auth/teams.ts';
 import { HOUR, MINUTE } from '../history/steps.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
@@ -63,8 +64,14 @@ export class SchedulesService implements OnApplicationBootstrap {
   /** Its first snapshot is of the first boundary whose allowance for lateness has not yet passed. */
   async save(name: string, settings: ScheduleSettings, caller: Caller): Promise<SnapshotSchedule> {
     checkRetention(settings);
+    const table = await tableNamed(this.store, settings.table, caller);
     await this.snapshots.checkMayCutBy(settings.table, settings.eventTime, caller);
-    const table = await tableNamed(this.store, settings.table);
+    const earlier = await this.store.db.snapshotSchedule.findUnique({
+      where: { name },
+      include: { table: { select: { owner: true } } },
+    });
+    if (earlier && !mayHave(caller, earlier.table.owner))
+      throw new ConflictException(`A schedule is already named "${name}".`);
     const obstacle = whyNoJobs(toTableSettings(table), 'savepoint');
     if (obstacle !== undefined)
       throw new ConflictException(`A snapshot is pinned with savepoints. ${obstacle}`);
@@ -84,8 +91,8 @@ export class SchedulesService implements OnApplicationBootstrap {
     return toSchedule(row);
   }
 
-  async list({ cursor, limit }: PageQuery): Promise<Page<SnapshotSchedule>> {
-    const where = { name: { gt: keyAfter(cursor, scheduleNameSchema) } };
+  async list({ cursor, limit }: PageQuery, caller: Teams): Promise<Page<SnapshotSchedule>> {
+    const where = { name: { gt: keyAfter(cursor, scheduleNameSchema) }, table: tablesOf(caller) };
     const rows = await this.store.db.snapshotSchedule.findMany({
       where,
       orderBy: { name: 'asc' },

@@ -11,7 +11,7 @@ import type {
 } from '@laketender/contracts';
 import type { Snapshot, SnapshotQuery, SnapshotSchedule, SnapshotStorage } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Param, Post, Put, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { TableViews } from '../contents/table-views.ts';
 import { Answers, RelationName } from '../http/route.ts';
 import { ExportsService } from './exports.service.ts';
@@ -32,6 +32,7 @@ export class SnapshotsController {
 
   @Post('snapshots')
   @Allow('operator')
+  @Concerns('own teams')
   @Answers(201, snapshotSchema, 'Take a snapshot view, and answer once it is pinned')
   create(
     @Body({ schema: contracts.newSnapshotSchema }) body: NewSnapshot,
@@ -42,13 +43,18 @@ export class SnapshotsController {
 
   @Get('snapshots')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(snapshotSchema), 'List the snapshot views')
-  list(@Query({ schema: contracts.snapshotQuerySchema }) query: SnapshotQuery): Promise<Page<Snapshot>> {
-    return this.snapshots.list(query);
+  list(
+    @Query({ schema: contracts.snapshotQuerySchema }) query: SnapshotQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Snapshot>> {
+    return this.snapshots.list(query, caller);
   }
 
   @Get('snapshots/:name')
   @Allow('viewer')
+  @Concerns('snapshot')
   @Answers(200, snapshotSchema, 'Get a snapshot view')
   get(@RelationName() name: string): Promise<Snapshot> {
     return this.snapshots.get(name);
@@ -56,6 +62,7 @@ export class SnapshotsController {
 
   @Get('snapshots/:name/storage')
   @Allow('viewer')
+  @Concerns('snapshot')
   @Answers(
     200,
     contracts.snapshotStorageSchema,
@@ -68,6 +75,7 @@ export class SnapshotsController {
 
   @Delete('snapshots/:name')
   @Allow('operator')
+  @Concerns('snapshot')
   @Answers(204, undefined, 'Delete a snapshot view, and so free its files')
   remove(@RelationName() name: string): Promise<void> {
     return this.snapshots.remove(name);
@@ -75,16 +83,19 @@ export class SnapshotsController {
 
   @Post('snapshots/:name/exports')
   @Allow('admin')
+  @Concerns('snapshot')
   @Answers(202, contracts.exportSchema, 'Copy a snapshot, unmasked, to Parquet files or a Hudi table')
   export(
     @RelationName() name: string,
     @Body({ schema: contracts.newExportSchema }) body: NewExport,
+    @CurrentCaller() caller: Caller,
   ): Promise<Export> {
-    return this.exports.start(name, body);
+    return this.exports.start(name, body, caller);
   }
 
   @Get('snapshots/:name/exports')
   @Allow('admin')
+  @Concerns('snapshot')
   @Answers(200, pageOf(contracts.exportSchema), "List a snapshot's exports, newest first")
   listExports(
     @RelationName() name: string,
@@ -95,13 +106,18 @@ export class SnapshotsController {
 
   @Get('snapshot-schedules')
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(contracts.snapshotScheduleSchema), 'List the schedules of snapshots')
-  listSchedules(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<SnapshotSchedule>> {
-    return this.schedules.list(query);
+  listSchedules(
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<SnapshotSchedule>> {
+    return this.schedules.list(query, caller);
   }
 
   @Put('snapshot-schedules/:name')
   @Allow('operator')
+  @Concerns('own teams')
   @Answers(200, contracts.snapshotScheduleSchema, 'Take a snapshot every hour or day')
   saveSchedule(
     @ScheduleName() name: string,
@@ -113,6 +129,7 @@ export class SnapshotsController {
 
   @Delete('snapshot-schedules/:name')
   @Allow('operator')
+  @Concerns('schedule')
   @Answers(204, undefined, 'End a schedule. Its snapshots stay until they expire')
   removeSchedule(@ScheduleName() name: string): Promise<void> {
     return this.schedules.remove(name);

@@ -2,6 +2,7 @@ import { Module } from '@nestjs/common';
 import { ContentsModule } from '../contents/contents.module.ts';
 import { JobsModule } from '../jobs/jobs.module.ts';
 import { QueriesModule } from '../queries/queries.module.ts';
+import { TablesModule } from '../tables/tables.module.ts';
 import { ExportsService } from './exports.service.ts';
 import { Pins } from './pins.ts';
 import { SchedulesService } from './schedules.service.ts';
@@ -9,7 +10,7 @@ import { SnapshotsController } from './snapshots.controller.ts';
 import { SnapshotsService } from './snapshots.service.ts';
 
 @Module({
-  imports: [ContentsModule, JobsModule, QueriesModule],
+  imports: [ContentsModule, JobsModule, QueriesModule, TablesModule],
   controllers: [SnapshotsController],
   providers: [Pins, SnapshotsService, SchedulesService, ExportsService],
 })

@@ -3,6 +3,7 @@ import type { Caller, EventTime, NewSnapshot, Page, Snapshot, SnapshotQuery } fr
 import { whyNoJobs } from '@laketender/policy';
 import { isUniqueViolation, Store, toTableSettings, type SnapshotRow } from '@laketender/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { HOUR } from '../history/steps.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
@@ -26,6 +27,7 @@ export class SnapshotsService {
   ) {}
 
   async create({ keepHours, ...snapshot }: NewSnapshot, caller: Caller): Promise<Snapshot> {
+    await tableNamed(this.store, snapshot.table, caller);
     await this.checkMayCutBy(snapshot.table, snapshot.eventTime, caller);
     const expiresAt = keepHours === undefined ? null : new Date(Date.now() + keepHours * HOUR);
     return this.take({ ...snapshot, createdBy: caller.name, expiresAt });
@@ -35,7 +37,7 @@ export class SnapshotsService {
   async take({ table: tableName, eventTime, ...columns }: Taking): Promise<Snapshot> {
     const { name, createdBy } = columns;
     await checkNameIsFree(this.store, name);
-    const table = await tableNamed(this.store, tableName);
+    const table = await tableNamed(this.store, tableName, {});
     const obstacle = whyNoJobs(toTableSettings(table), 'savepoint');
     if (obstacle !== undefined)
       throw new ConflictException(`A snapshot is pinned with savepoints. ${obstacle}`);
@@ -88,10 +90,10 @@ export class SnapshotsService {
       );
   }
 
-  async list({ table, cursor, limit }: SnapshotQuery): Promise<Page<Snapshot>> {
+  async list({ table, cursor, limit }: SnapshotQuery, caller: Teams): Promise<Page<Snapshot>> {
     const where = {
       isPinned: true,
-      table: { name: table },
+      table: { name: table, ...tablesOf(caller) },
       name: { gt: keyAfter(cursor, relationNameSchema) },
     };
     const rows = await this.store.db.snapshot.findMany({

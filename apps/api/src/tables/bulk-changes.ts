@@ -1,6 +1,7 @@
-import { MOST_TAGS, type BulkChange, type BulkOutcome } from '@laketender/contracts';
+import { MOST_TAGS, type BulkChange, type BulkOutcome, type Caller } from '@laketender/contracts';
 import { Store, toTablePolicy, type TableRow } from '@laketender/store';
 import { Injectable, UnprocessableEntityException } from '@nestjs/common';
+import { checkOwner, tablesOf } from '../auth/teams.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { tablesMatching } from './list-tables.ts';
 
@@ -26,24 +27,29 @@ export class BulkChanges {
     private readonly policies: TablePolicies,
   ) {}
 
-  async apply({ tables, change }: BulkChange, changedBy: string): Promise<BulkOutcome> {
-    const where = Array.isArray(tables) ? { id: { in: tables } } : tablesMatching(tables);
+  async apply({ tables, change }: BulkChange, caller: Caller): Promise<BulkOutcome> {
+    checkOwner(caller, change.owner);
+    const named = Array.isArray(tables) ? { id: { in: tables } } : tablesMatching(tables);
+    const where = { AND: [named, { ...tablesOf(caller) }] };
     const rows = await this.store.db.table.findMany({ where, select: CHOSEN, orderBy: { id: 'asc' } });
     checkTags(rows, change);
-    if (change.profile !== undefined) await this.checkProfile(rows, change.profile);
+    if (change.profile !== undefined) await this.checkProfile(rows, change.profile, caller);
     let changed = 0;
     for (let start = 0; start < rows.length; start += BATCH) {
-      changed += await this.write(rows.slice(start, start + BATCH), change, changedBy);
+      changed += await this.write(rows.slice(start, start + BATCH), change, caller.name);
     }
     if (change.pool !== undefined) await this.store.jobs.followTables(rows.map(({ id }) => id));
     return { matched: rows.length, changed };
   }
 
-  private async checkProfile(rows: Chosen[], profile: string): Promise<void> {
+  private async checkProfile(rows: Chosen[], profile: string, caller: Caller): Promise<void> {
     await this.policies.check({ profile, overrides: {}, switches: [] });
-    const distinct = new Map(rows.map((row) => [JSON.stringify([row.overrides, row.switches]), row]));
+    const distinct = new Map(
+      rows.map((row) => [JSON.stringify([row.profile, row.overrides, row.switches]), row]),
+    );
     for (const row of distinct.values()) {
-      await this.policies.check({ ...toTablePolicy(row), profile }).catch((error: unknown) => {
+      const before = toTablePolicy(row);
+      await this.policies.checkChange(before, { ...before, profile }, caller).catch((error: unknown) => {
         if (!(error instanceof UnprocessableEntityException)) throw error;
         throw new UnprocessableEntityException(`${row.name}: ${error.message} No table was changed.`);
       });

@@ -7,6 +7,7 @@ import {
 } from '@laketender/contracts';
 import type { Prisma, Store, TableRow } from '@laketender/store';
 import { z } from 'zod';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 
 type Row = Omit<TableRow, 'facts'>;
@@ -56,11 +57,18 @@ const cursorSchema = z.string().refine((key) => tableNameSchema.safeParse(CURSOR
 export async function listTables(
   { db }: Store,
   { cursor, limit, sort: by, order: given, ...filter }: TableQuery,
+  caller: Teams,
 ): Promise<Page<Row>> {
   const sort = by === 'name' ? undefined : SORTS[by];
   const order = given ?? (sort ? 'desc' : 'asc');
   const rows = await db.table.findMany({
-    where: { AND: [tablesMatching(filter), following(cursor, sort, order === 'asc' ? 'gt' : 'lt')] },
+    where: {
+      AND: [
+        { ...tablesOf(caller) },
+        tablesMatching(filter),
+        following(cursor, sort, order === 'asc' ? 'gt' : 'lt'),
+      ],
+    },
     orderBy: sort ? [{ [sort.column]: order }, { name: 'asc' }] : { name: order },
     omit: { facts: true },
     take: limit + 1,

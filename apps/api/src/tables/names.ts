@@ -1,5 +1,6 @@
 import type { Store, TableRow } from '@laketender/store';
 import { ConflictException, UnprocessableEntityException } from '@nestjs/common';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 
 type Kind = 'table' | 'view' | 'snapshot';
 
@@ -22,8 +23,12 @@ export function nameTaken(kind: Kind, name: string): ConflictException {
   return new ConflictException(`A ${kind} is already named "${name}".`);
 }
 
-export async function tableNamed({ db }: Store, name: string): Promise<Omit<TableRow, 'facts'>> {
-  const table = await db.table.findUnique({ where: { name }, omit: { facts: true } });
+export async function tableNamed(
+  { db }: Store,
+  name: string,
+  caller: Teams,
+): Promise<Omit<TableRow, 'facts'>> {
+  const table = await db.table.findUnique({ where: { name, ...tablesOf(caller) }, omit: { facts: true } });
   if (!table) throw new UnprocessableEntityException(`No table is named "${name}".`);
   return table;
 }

@@ -20,9 +20,15 @@ export function columnsIn(names: string | string[] | undefined): string[] | unde
   return typeof names === 'string' ? names.split(',').map((name) => name.trim()) : names;
 }
 
+export function parentsOf(path: string): string[] {
+  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+}
+
 /** Hudi would take the new table's folders for partitions of the other. */
 export async function checkOutsideTables({ db }: Store, path: string): Promise<void> {
-  const parents = [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
-  const outer = await db.table.findFirst({ where: { path: { in: parents } }, select: { name: true } });
+  const outer = await db.table.findFirst({
+    where: { path: { in: parentsOf(path) } },
+    select: { name: true },
+  });
   if (outer) throw new ConflictException(`${path} is inside the table ${outer.name}.`);
 }

@@ -18,7 +18,7 @@ import type {
   TableQuery,
 } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { BulkChanges } from './bulk-changes.ts';
 import { TablesService } from './tables.service.ts';
@@ -32,33 +32,40 @@ export class TablesController {
 
   @Post()
   @Allow('operator')
+  @Concerns('own teams')
   @Answers(201, tableSchema, 'Register a table')
   register(
     @Body({ schema: newTableSchema }) body: NewTable,
     @CurrentCaller() caller: Caller,
   ): Promise<Table> {
-    return this.tables.register(body, caller.name);
+    return this.tables.register(body, caller);
   }
 
   @Get()
   @Allow('viewer')
+  @Concerns('own teams')
   @Answers(200, pageOf(tableSchema), 'List tables')
-  list(@Query({ schema: tableQuerySchema }) query: TableQuery): Promise<Page<Table>> {
-    return this.tables.list(query);
+  list(
+    @Query({ schema: tableQuerySchema }) query: TableQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Table>> {
+    return this.tables.list(query, caller);
   }
 
   @Patch()
   @Allow('operator')
+  @Concerns('own teams')
   @Answers(200, bulkOutcomeSchema, 'Change many tables at once')
   changeMany(
     @Body({ schema: bulkChangeSchema }) body: BulkChange,
     @CurrentCaller() caller: Caller,
   ): Promise<BulkOutcome> {
-    return this.bulk.apply(body, caller.name);
+    return this.bulk.apply(body, caller);
   }
 
   @Get(':id')
   @Allow('viewer')
+  @Concerns('table')
   @Answers(200, tableSchema, 'Get a table')
   get(@Id() id: string): Promise<Table> {
     return this.tables.get(id);
@@ -66,19 +73,21 @@ export class TablesController {
 
   @Patch(':id')
   @Allow('operator')
+  @Concerns('table')
   @Answers(200, tableSchema, "Change a table's settings")
   change(
     @Id() id: string,
     @Body({ schema: tableChangeSchema }) body: TableChange,
     @CurrentCaller() caller: Caller,
   ): Promise<Table> {
-    return this.tables.change(id, body, caller.name);
+    return this.tables.change(id, body, caller);
   }
 
   @Delete(':id')
   @Allow('operator')
+  @Concerns('table')
   @Answers(204, undefined, 'Forget a table and its jobs, and leave its files as they are')
-  forget(@Id() id: string): Promise<void> {
-    return this.tables.forget(id);
+  forget(@Id() id: string, @CurrentCaller() caller: Caller): Promise<void> {
+    return this.tables.forget(id, caller);
   }
 }

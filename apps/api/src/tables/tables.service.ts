@@ -6,6 +6,7 @@ import {
   tableNameSchema,
 } from '@laketender/contracts';
 import type {
+  Caller,
   NewTable,
   Page,
   Table,
@@ -28,12 +29,14 @@ import {
 import * as format from '@laketender/table-format';
 import { TableRoots } from '@laketender/table-format';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
+import { checkOwner, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
 import { FirstLook } from '../observer/first-look.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from './check-writer.ts';
 import { listTables } from './list-tables.ts';
 import { checkNameIsFree } from './names.ts';
 import { noSuchTable } from './no-such-table.ts';
+import { TeamPaths } from './team-paths.ts';
 
 @Injectable()
 export class TablesService {
@@ -42,16 +45,18 @@ export class TablesService {
     private readonly roots: TableRoots,
     private readonly firstLook: FirstLook,
     private readonly policies: TablePolicies,
+    private readonly paths: TeamPaths,
   ) {}
 
   async register(
     { path: location, name: givenName, lock, ...settings }: NewTable,
-    changedBy: string,
+    caller: Caller,
     writerEvidence?: WriterEvidence,
   ): Promise<Table> {
-    await this.policies.check(settings);
-    const path = await this.roots.resolveTable(location);
-    await this.check(path, { lock, writer: settings.writer });
+    const owner = ownerFor(caller, settings.owner);
+    await this.policies.checkChange(undefined, settings, caller);
+    const path = await this.placeFor(location, caller);
+    await this.check(path, { lock, writer: settings.writer }, caller);
     const inspection = await this.firstLook.at({ path, writer: settings.writer });
     const name = givenName ?? inspection.name;
     if (!tableNameSchema.safeParse(name).success) {
@@ -66,6 +71,7 @@ export class TablesService {
         ...settings,
         name,
         path,
+        owner,
         lock: lockColumn(lock),
         ...inspection.columns,
         writerEvidence: writerEvidence ?? inspection.columns.writerEvidence,
@@ -73,13 +79,19 @@ export class TablesService {
       skipDuplicates: true,
     });
     if (!row) throw await this.conflictOver(name, path);
-    await this.policies.recordFirst(row.id, toTablePolicy(row), changedBy);
+    await this.policies.recordFirst(row.id, toTablePolicy(row), caller.name);
     await inspection.beginHistory(row.id);
     return toTable(row);
   }
 
-  async list(query: TableQuery): Promise<Page<Table>> {
-    const { items, next } = await listTables(this.store, query);
+  /** The real path at which the caller may register or create a table. */
+  async placeFor(location: string, caller: Teams): Promise<string> {
+    await this.paths.checkFolder(await this.roots.resolve(location), caller);
+    return this.roots.resolveTable(location);
+  }
+
+  async list(query: TableQuery, caller: Teams): Promise<Page<Table>> {
+    const { items, next } = await listTables(this.store, query, caller);
     return { items: items.map(toTable), next };
   }
 
@@ -92,10 +104,11 @@ export class TablesService {
   async change(
     id: string,
     { lock, profile, overrides, switches, ...settings }: TableChange,
-    changedBy: string,
+    caller: Caller,
   ): Promise<Table> {
+    checkOwner(caller, settings.owner);
     const before = await this.get(id);
-    await this.check(before.path, { lock, writer: settings.writer }, before.writer);
+    await this.check(before.path, { lock, writer: settings.writer }, caller, before.writer);
     // What showed that the writers share one lock with us says nothing of another.
     const changesLock = lock !== undefined && before.lock !== null && !isDeepStrictEqual(lock, before.lock);
     if (settings.name !== undefined) await checkNameIsFree(this.store, settings.name, ['view', 'snapshot']);
@@ -104,7 +117,7 @@ export class TablesService {
     const bearsOnServices = [lock, profile, overrides, switches, pool, writer, paused].some(
       (each) => each !== undefined,
     );
-    await this.policies.change(id, { profile, overrides, switches }, changedBy);
+    await this.policies.change(id, { profile, overrides, switches }, caller);
     const [row] = await this.store.db.table
       .updateManyAndReturn({
         where: { id },
@@ -127,21 +140,24 @@ export class TablesService {
     return toTable(row);
   }
 
-  async forget(id: string): Promise<void> {
+  async forget(id: string, caller: Teams): Promise<void> {
     const { name } = await this.get(id);
     const own = await this.store.db.derivation.findUnique({ where: { tableId: id } });
     if (own) throw new ConflictException(`${name} is the table of a ${own.kind}. Delete that first.`);
-    await this.checkUnneeded(id);
+    await this.checkUnneeded(id, caller);
     await this.drop(id, name, this.store.db);
   }
 
-  async checkUnneeded(id: string): Promise<void> {
+  async checkUnneeded(id: string, caller: Teams): Promise<void> {
     const { name } = await this.get(id);
     const reader = await this.store.db.table.findFirst({
       where: { derivation: { sources: { some: { tableId: id } } } },
-      select: { name: true },
+      select: { name: true, owner: true },
     });
-    if (reader) throw new ConflictException(`${reader.name} is derived from ${name}. Delete that first.`);
+    if (reader) {
+      const title = mayHave(caller, reader.owner) ? reader.name : "Another team's table";
+      throw new ConflictException(`${title} is derived from ${name}. Delete that first.`);
+    }
     // Registering it again must not shed its masks, and a snapshot's savepoints must not be left behind.
     const guards = [{ masking: { isNot: null } }, { views: { some: {} } }, { snapshots: { some: {} } }];
     if ((await this.store.db.table.count({ where: { id, OR: guards } })) > 0)
@@ -161,9 +177,13 @@ export class TablesService {
   async check(
     path: string,
     { lock, writer }: Pick<TableChange, 'lock' | 'writer'>,
+    caller: Teams,
     stored?: Writer,
   ): Promise<void> {
-    if (lock) format.checkLockSpec(await this.roots.resolveLock(lock), path);
+    const resolved = lock && (await this.roots.resolveLock(lock));
+    if (resolved?.provider === 'filesystem' && resolved.path !== undefined)
+      await this.paths.checkLock(resolved.path, caller);
+    if (resolved) format.checkLockSpec(resolved, path);
     if (writer) checkWriter(writer, stored);
   }
 

@@ -8,7 +8,7 @@ import {
 } from '@laketender/contracts';
 import type { Caller, Masking, NewView, Page, PageQuery, View, ViewSettings } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
-import { Allow, CurrentCaller } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id, RelationName } from '../http/route.ts';
 import { CurrentAsking, type Asking } from '../queries/asking.ts';
 import { ViewsService } from './views.service.ts';
@@ -19,6 +19,7 @@ export class ViewsController {
 
   @Post('views')
   @Allow('admin')
+  @Concerns('own teams')
   @Answers(201, viewSchema, 'Make a guarded view')
   create(@Body({ schema: newViewSchema }) view: NewView, @CurrentAsking() asking: Asking): Promise<View> {
     return this.views.create(view, asking);
@@ -26,13 +27,18 @@ export class ViewsController {
 
   @Get('views')
   @Allow('admin')
+  @Concerns('own teams')
   @Answers(200, pageOf(viewSchema), 'List the guarded views')
-  list(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<View>> {
-    return this.views.list(query);
+  list(
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<View>> {
+    return this.views.list(query, caller);
   }
 
   @Get('views/:name')
   @Allow('admin')
+  @Concerns('view')
   @Answers(200, viewSchema, 'Get a guarded view')
   get(@RelationName() name: string): Promise<View> {
     return this.views.get(name);
@@ -40,6 +46,7 @@ export class ViewsController {
 
   @Put('views/:name')
   @Allow('admin')
+  @Concerns('view')
   @Answers(200, viewSchema, 'Replace what a view shows, and to whom')
   replace(
     @RelationName() name: string,
@@ -51,6 +58,7 @@ export class ViewsController {
 
   @Delete('views/:name')
   @Allow('admin')
+  @Concerns('view')
   @Answers(204, undefined, 'Delete a guarded view')
   remove(@RelationName() name: string): Promise<void> {
     return this.views.remove(name);
@@ -58,6 +66,7 @@ export class ViewsController {
 
   @Get('tables/:id/masks')
   @Allow('viewer')
+  @Concerns('table')
   @Answers(200, maskingSchema, 'Get the masks that a table has for everyone below admin')
   masks(@Id() id: string, @CurrentCaller() { role }: Caller): Promise<Masking> {
     return this.views.masksOf(id, role === 'admin');
@@ -65,6 +74,7 @@ export class ViewsController {
 
   @Put('tables/:id/masks')
   @Allow('admin')
+  @Concerns('table')
   @Answers(200, maskingSchema, "Replace a table's masks")
   setMasks(
     @Id() id: string,

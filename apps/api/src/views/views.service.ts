@@ -2,6 +2,7 @@ import { masksSchema, relationNameSchema } from '@laketender/contracts';
 import type { Masking, NewView, Page, PageQuery, View, ViewSettings } from '@laketender/contracts';
 import { isUniqueViolation, Store, type Prisma, type ViewRow } from '@laketender/store';
 import { Injectable, NotFoundException } from '@nestjs/common';
+import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import type { Asking } from '../queries/asking.ts';
 import { QueriesService } from '../queries/queries.service.ts';
@@ -34,8 +35,8 @@ export class ViewsService {
     return this.get(name);
   }
 
-  async list({ cursor, limit }: PageQuery): Promise<Page<View>> {
-    const where = { name: { gt: keyAfter(cursor, relationNameSchema) } };
+  async list({ cursor, limit }: PageQuery, caller: Teams): Promise<Page<View>> {
+    const where = { name: { gt: keyAfter(cursor, relationNameSchema) }, table: tablesOf(caller) };
     const rows = await this.store.db.view.findMany({
       where,
       orderBy: { name: 'asc' },
@@ -90,7 +91,7 @@ export class ViewsService {
     { table, columns = null, filter = null, masks, grants }: ViewSettings,
     asking: Asking,
   ): Promise<Omit<Prisma.ViewUncheckedCreateInput, 'name'>> {
-    const { id: tableId } = await tableNamed(this.store, table);
+    const { id: tableId } = await tableNamed(this.store, table, asking.identity);
     const { items } = await this.queries.columnsOf('guarded', asking, {
       name: 'guarded',
       tableId,

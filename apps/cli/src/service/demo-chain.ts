@@ -26,7 +26,7 @@ export async function setUpDemoChain(api: Api, dataFolder: string, stopping: Abo
   const folder = await realpath(join(dataFolder, 'demo'));
   const done = join(folder, '.derived');
   const tableNamed = async (name: string) =>
-    (await api.tables.list({ search: name, limit: 1000, sort: 'name' })).items.find(
+    (await api.tables.list({ search: name, limit: 1000, sort: 'name' }, DEMO_CALLER)).items.find(
       (table) => table.name === name,
     );
   if (existsSync(done) || (await tableNamed(SAMPLE_NAME))?.path !== join(folder, SAMPLE_NAME)) return;

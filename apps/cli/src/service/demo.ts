@@ -8,6 +8,7 @@ import {
   newTableSchema,
   type NewTableBody,
   type Table,
+  type Caller,
 } from '@laketender/contracts';
 import { extract } from 'tar';
 import { installation } from './installation.ts';
@@ -42,7 +43,7 @@ const DEMO_TABLES: DemoTable[] = [
   { name: 'v9_mor_archived', tags: ['bronze'], owner: 'platform' },
 ];
 
-export const DEMO_CALLER = { name: 'the demo', role: 'admin' } as const;
+export const DEMO_CALLER: Caller = { name: 'the demo', role: 'admin' };
 export const SAMPLE_NAME = 'sample_orders';
 export const SAMPLE_UPKEEP = {
   overrides: {
@@ -73,7 +74,7 @@ export async function setUpDemo(api: Api, dataFolder: string): Promise<void> {
 /** It changes a fixed set of rows and ends after some hours, and its profile keeps few files. So its table stays small. */
 async function startSampleStream(api: Api, folder: string): Promise<void> {
   const name = SAMPLE_NAME;
-  const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' });
+  const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' }, DEMO_CALLER);
   const path = join(await realpath(folder), name);
   if (
     items.some((table) => table.name === name && table.path !== path) ||
@@ -83,7 +84,7 @@ async function startSampleStream(api: Api, folder: string): Promise<void> {
   const target = { path, key: 'id', ordering: 'version', partitionBy: 'region', ...SAMPLE_UPKEEP };
   const ingestion = newIngestionSchema.parse({ name, source: { kind: 'sample' }, target, commitSeconds: 15 });
   const { table } = await api.ingestions.create(ingestion, DEMO_CALLER);
-  await api.tables.change(table.id, { tags: ['sample data'], owner: 'ingest' }, 'the demo');
+  await api.tables.change(table.id, { tags: ['sample data'], owner: 'ingest' }, DEMO_CALLER);
 }
 
 async function unpack(name: string, folder: string): Promise<string> {
@@ -109,13 +110,13 @@ async function register(
   { name, index, profile, overrides, lock = { provider: 'none' }, paused, tags, owner }: DemoTable,
   path: string,
 ): Promise<Table | undefined> {
-  const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' });
+  const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' }, DEMO_CALLER);
   const namesake = items.find((table) => table.name === name);
   if (namesake) return namesake.path === path ? namesake : undefined;
   // Nothing else writes to these copies, and their writers ran in UTC.
   const writer = { engine: 'spark', timezone: 'UTC', index };
   return api.tables.register(
     newTableSchema.parse({ path, name, profile, overrides, lock, writer, paused, tags, owner }),
-    'the demo',
+    DEMO_CALLER,
   );
 }

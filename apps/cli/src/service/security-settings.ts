@@ -52,7 +52,11 @@ function oidcSettings(publicUrl: URL | undefined): SecurityOptions['oidc'] {
     clientId,
     clientSecret: env.LAKETENDER_OIDC_CLIENT_SECRET || undefined,
     scopes: [...scopes].filter(Boolean).join(' '),
-    roles: { claim: env.LAKETENDER_OIDC_ROLE_CLAIM || 'groups', values },
+    roles: {
+      claim: env.LAKETENDER_OIDC_ROLE_CLAIM || 'groups',
+      values,
+      teamsClaim: env.LAKETENDER_OIDC_TEAMS_CLAIM || undefined,
+    },
     publicUrl,
     sessionMs: wholeNumberIn('LAKETENDER_SESSION_MINUTES', { fallback: 720, min: 1 }) * 60_000,
   };

@@ -1,5 +1,6 @@
 import type { TableChange, Writer } from '@laketender/contracts';
 import type { ReactNode } from 'react';
+import { useCaller } from '../api/caller.ts';
 import { Field } from '../components/field.tsx';
 import { ProfileSelect } from '../profiles/profile-select.tsx';
 import { listOf } from '../profiles/setting-input.tsx';
@@ -15,6 +16,7 @@ interface TableFieldsProps {
 
 /** What can be said of a table as it is added, by hand or by a rule. */
 export function TableFields({ value, isRule, onChange }: TableFieldsProps): ReactNode {
+  const teams = useCaller().data?.teams;
   const blank = isRule ? 'Not set by this rule' : undefined;
   const text = (name: 'pool' | 'owner', placeholder: string) => (
     <input
@@ -44,7 +46,7 @@ export function TableFields({ value, isRule, onChange }: TableFieldsProps): Reac
         </Field>
       </div>
       <div className="field-pair">
-        <Field label="Owner">{text('owner', 'Nobody')}</Field>
+        <Field label="Owner">{text('owner', teams?.join(' or ') ?? 'Nobody')}</Field>
         <Field label="Tags">
           <input
             dir="auto"

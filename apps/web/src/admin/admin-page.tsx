@@ -19,14 +19,17 @@ const FOR_ADMINS = [
 ] as const;
 
 export function AdminPage(): ReactNode {
-  const isAdmin = useCaller().data?.role === 'admin';
+  const caller = useCaller().data;
+  const isAdmin = caller?.role === 'admin' && caller.teams === undefined;
   const tabs = isAdmin ? FOR_ADMINS : FOR_ALL;
   const tab = useTab(tabs);
   return (
     <>
       <PageHeading
         title="Admin"
-        subtitle={!isAdmin && 'Tokens, webhooks, the audit log and the configuration need the role admin.'}
+        subtitle={
+          !isAdmin && 'Tokens, webhooks, the audit log and the configuration need an admin of all teams.'
+        }
       />
       <Tabs label="Admin" tabs={tabs} current={tab} />
       <tab.View />

@@ -10,6 +10,7 @@ import { RelativeTime, Time } from '../components/figures.tsx';
 import { FormActions } from '../components/form-actions.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { SecretDialog } from './secret-dialog.tsx';
+import { Teams, TeamsField, teamsOf } from './teams.tsx';
 
 const DAY_MS = 86_400_000;
 
@@ -18,7 +19,7 @@ const ROLES: Record<Role, string> = {
   operator: 'also change them and run jobs',
   admin: 'everything',
   writer: 'only send hints of commits',
-  reader: 'only query the views that are granted to its name',
+  reader: 'only query the views that are granted to it',
 };
 
 const timeOr = (iso: string | null) => (iso ? <Time iso={iso} /> : <span className="muted">Never</span>);
@@ -27,6 +28,7 @@ const hasExpired = ({ expiresAt }: Token) => expiresAt !== null && Date.parse(ex
 const COLUMNS: Column<Token>[] = [
   { title: 'Name', cell: ({ name }) => <bdi className="name">{name}</bdi> },
   { title: 'Role', cell: ({ role }) => <Badge tone={role === 'admin' ? 'info' : 'neutral'}>{role}</Badge> },
+  { title: 'Teams', cell: ({ teams }) => <Teams teams={teams} /> },
   { title: 'Issued', cell: ({ createdAt }) => <RelativeTime iso={createdAt} /> },
   { title: 'Last used', cell: ({ lastUsedAt }) => timeOr(lastUsedAt) },
   {
@@ -75,6 +77,7 @@ function Issue({ onClose }: { onClose: () => void }) {
     issue.mutate({
       name: textOf(form, 'name') ?? '',
       role: textOf(form, 'role'),
+      teams: teamsOf(form),
       expiresAt: days && new Date(Date.now() + Number(days) * DAY_MS).toISOString(),
     });
   };
@@ -94,6 +97,7 @@ function Issue({ onClose }: { onClose: () => void }) {
             ))}
           </select>
         </Field>
+        <TeamsField hint="It sees only the tables that these own." />
         <Field label="Days until it expires" hint="If this is blank, it works until it is revoked.">
           <input name="days" type="number" min={1} max={3650} defaultValue={90} />
         </Field>
@@ -113,7 +117,8 @@ function Revoke({ token }: { token: Token }) {
       action="Revoke the token"
       onConfirm={() => revoke.mutateAsync()}
     >
-      The {token.role} token “<bdi>{token.name}</bdi>” stops working, and cannot be brought back.
+      The {token.role} token “<bdi>{token.name}</bdi>” stops working, loses its grants to views, and cannot be
+      brought back.
     </Confirm>
   );
 }

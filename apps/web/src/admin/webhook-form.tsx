@@ -7,6 +7,7 @@ import { Dialog } from '../components/dialog.tsx';
 import { Field, textOf } from '../components/field.tsx';
 import { FormActions } from '../components/form-actions.tsx';
 import { SecretDialog } from './secret-dialog.tsx';
+import { TeamsField, teamsOf } from './teams.tsx';
 
 interface WebhookFormProps {
   existing: Webhook | undefined;
@@ -21,6 +22,7 @@ export function WebhookForm({ existing, others, onClose }: WebhookFormProps): Re
       url: textOf(form, 'url'),
       format: textOf(form, 'format'),
       events: form.getAll('events'),
+      teams: teamsOf(form),
     }),
   );
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
@@ -60,6 +62,7 @@ export function WebhookForm({ existing, others, onClose }: WebhookFormProps): Re
             ))}
           </div>
         </div>
+        <TeamsField hint="It is told only of the tables that these own." teams={existing?.teams} />
         <FormActions verb="Save" saving={save} onCancel={onClose} />
       </form>
     </Dialog>

@@ -9,6 +9,7 @@ import { Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { useUrlFilters } from '../components/url-filters.ts';
 import { formatCount } from '../format.ts';
+import { Teams } from './teams.tsx';
 import { WebhookForm } from './webhook-form.tsx';
 
 export function Webhooks(): ReactNode {
@@ -28,6 +29,7 @@ export function Webhooks(): ReactNode {
     },
     { title: 'Format', cell: ({ format }) => (format === 'slack' ? 'Slack' : 'JSON') },
     { title: 'Events', cell: ({ events }) => <span className="prose">{events.join(', ')}</span> },
+    { title: 'Teams', cell: ({ teams }) => <Teams teams={teams} /> },
     {
       title: 'Actions',
       cell: (webhook) => (

@@ -16,6 +16,12 @@ export function useCanOperate(): boolean {
   return role === 'operator' || role === 'admin';
 }
 
+/** Whether the caller may change what all teams share, such as a profile or a worker. */
+export function useCanOperateFleet(): boolean {
+  const teams = useCaller().data?.teams;
+  return useCanOperate() && teams === undefined;
+}
+
 /** The same role may cancel it. */
 export function useMayAskFor(request: NewJobBody): boolean {
   const role = useCaller().data?.role;

@@ -11,6 +11,12 @@ interface SignInState {
 let state: SignInState = { token: localStorage.getItem(KEY), rejected: false };
 const subscribers = new Set<() => void>();
 
+// Signing in or out in one tab does so in the others.
+addEventListener('storage', () => {
+  const token = localStorage.getItem(KEY);
+  if (token !== state.token) publish({ token, rejected: false });
+});
+
 export function currentToken(): string | null {
   return state.token;
 }

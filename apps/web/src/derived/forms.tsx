@@ -5,6 +5,7 @@ import { useCaller } from '../api/caller.ts';
 import { call } from '../api/client.ts';
 import { Field, listOf, numberOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
+import { OwnerField } from '../components/owner-field.tsx';
 
 interface FormProps<T> {
   /** What is edited, or what a new one begins as. */
@@ -37,6 +38,7 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
         name: textOf(form, 'name'),
         target: {
           path: textOf(form, 'path'),
+          owner: textOf(form, 'owner'),
           key: listOf(form, 'key'),
           partitionBy: listOf(form, 'partitionBy'),
         },
@@ -67,6 +69,7 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
               <input name="partitionBy" />
             </Field>
           </div>
+          <OwnerField blank="That of its sources" />
         </>
       )}
       <label className="switch">
@@ -88,7 +91,12 @@ export function ProjectionForm({ given, onClose }: FormProps<Projection>): React
   const submit = (form: FormData) =>
     save(
       { maxStalenessSeconds: numberOf(form, 'staleness') },
-      { name: textOf(form, 'name'), sql: textOf(form, 'sql'), path: textOf(form, 'path') },
+      {
+        name: textOf(form, 'name'),
+        sql: textOf(form, 'sql'),
+        path: textOf(form, 'path'),
+        owner: textOf(form, 'owner'),
+      },
     );
   return (
     <FormDialog
@@ -121,6 +129,7 @@ export function ProjectionForm({ given, onClose }: FormProps<Projection>): React
           <input name="path" className="mono" />
         </Field>
       )}
+      {!given.id && <OwnerField blank="That of its sources" />}
     </FormDialog>
   );
 }

@@ -5,6 +5,7 @@ import { call } from '../api/client.ts';
 import { Choice } from '../components/choice.tsx';
 import { Field, listOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
+import { OwnerField } from '../components/owner-field.tsx';
 import { ProfileSelect } from '../profiles/profile-select.tsx';
 import { SOURCE_NAMES, type SourceKind } from './labels.tsx';
 import { isDatabase, SourceFields, sourceOf } from './source-fields.tsx';
@@ -21,7 +22,14 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
     const text = (name: string) => textOf(form, name);
     const source = sourceOf(kind, form);
     const target = {
-      ...{ path: text('path'), type: text('type'), profile, lock, index: text('index') },
+      ...{
+        path: text('path'),
+        type: text('type'),
+        profile,
+        lock,
+        index: text('index'),
+        owner: text('owner'),
+      },
       ...{ key: listOf(form, 'key'), ordering: text('ordering'), partitionBy: listOf(form, 'partitionBy') },
     };
     if (!ofDatabase)
@@ -86,6 +94,7 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
         <Field label="Profile" hint="It compacts, cleans and archives the table.">
           <ProfileSelect value={profile} onChange={setProfile} />
         </Field>
+        <OwnerField blank="Nobody" />
       </div>
       <LockFields lock={lock} blank="The usual one for a new table, or as registered" onChange={setLock} />
     </FormDialog>

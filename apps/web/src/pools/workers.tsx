@@ -1,6 +1,6 @@
 import type { Pool, Worker } from '@laketender/contracts';
 import type { ReactNode } from 'react';
-import { useCanOperate } from '../api/caller.ts';
+import { useCanOperateFleet } from '../api/caller.ts';
 import { call } from '../api/client.ts';
 import { useChange } from '../api/resource.ts';
 import { Confirm } from '../components/dialog.tsx';
@@ -50,7 +50,7 @@ export function Workers({ pool }: { pool: Pool }): ReactNode {
   return (
     <LongGrid
       label={`Workers of ${pool.name}`}
-      columns={useCanOperate() ? [...COLUMNS, actions] : COLUMNS}
+      columns={useCanOperateFleet() ? [...COLUMNS, actions] : COLUMNS}
       items={pool.workers}
       keyOf={({ id }) => id}
     />

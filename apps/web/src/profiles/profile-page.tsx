@@ -4,7 +4,7 @@ import { layered } from '@laketender/policy';
 import { useMutation } from '@tanstack/react-query';
 import { useState, type ReactNode } from 'react';
 import { Link, useNavigate, useParams, useSearchParams } from 'react-router';
-import { useCanOperate } from '../api/caller.ts';
+import { useCanOperateFleet } from '../api/caller.ts';
 import { call } from '../api/client.ts';
 import { problemWithNewName } from '../api/names.ts';
 import { useChange } from '../api/resource.ts';
@@ -47,7 +47,7 @@ export function ProfilePage(): ReactNode {
 export function NewProfilePage(): ReactNode {
   const from = useSearchParams()[0].get('from');
   const profiles = useProfiles();
-  const canOperate = useCanOperate();
+  const canOperate = useCanOperateFleet();
   return (
     <>
       <PageHeading title="New profile" parent={PARENT} />
@@ -64,7 +64,7 @@ export function NewProfilePage(): ReactNode {
 
 function ProfileView({ profile }: { profile: Profile }) {
   const { name, builtIn, tables, version } = profile;
-  const canOperate = useCanOperate();
+  const canOperate = useCanOperateFleet();
   const navigate = useNavigate();
   const remove = useMutation({
     mutationFn: () => call('DELETE', profilePath(name)),
@@ -115,7 +115,7 @@ interface EditorProps {
 }
 
 function Editor({ start, existing, others }: EditorProps) {
-  const mayEdit = useCanOperate() && existing?.name !== OBSERVE;
+  const mayEdit = useCanOperateFleet() && existing?.name !== OBSERVE;
   const navigate = useNavigate();
   const draft = useDraft({
     name: existing?.name ?? '',

@@ -2,7 +2,7 @@ import type { Profile } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { useCanOperate } from '../api/caller.ts';
+import { useCanOperateFleet } from '../api/caller.ts';
 import { Badge, Loaded } from '../components/feedback.tsx';
 import { useUrlFilters } from '../components/url-filters.ts';
 import { Grid, type Column } from '../components/grid.tsx';
@@ -15,7 +15,7 @@ import { ProfileSelect } from './profile-select.tsx';
 import './profiles.css';
 
 export function ProfilesPage(): ReactNode {
-  const add = useCanOperate() && (
+  const add = useCanOperateFleet() && (
     <Link to="/profiles/_new" className="button primary">
       <Plus size={16} /> New profile
     </Link>

@@ -154,7 +154,10 @@ function ViewForm({ view, onClose }: { view: View | undefined; onClose: () => vo
         />
       </Field>
       <MaskFields table={table} initial={view?.masks ?? {}} />
-      <Field label="Granted to" hint="The names of tokens, one on each line.">
+      <Field
+        label="Granted to"
+        hint="The names of tokens, one on each line. A grant ends when its token is revoked."
+      >
         <textarea name="grants" spellCheck={false} defaultValue={view?.grants.join('\n')} />
       </Field>
     </FormDialog>

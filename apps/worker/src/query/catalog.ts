@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { masksSchema, pinSchema, writerSchema } from '@laketender/contracts';
 import type { Asker, CatalogEntry, QuerySource, StandIn } from '@laketender/contracts';
-import { storable, type Store } from '@laketender/store';
+import { storable, tablesOf, viewsOpenTo, type Store } from '@laketender/store';
 import { LaketenderError, type TableRoots } from '@laketender/table-format';
 
 type Found = CatalogEntry & Omit<StandIn, 'name'>;
@@ -9,6 +9,7 @@ type Found = CatalogEntry & Omit<StandIn, 'name'>;
 interface Stored {
   name: string;
   path: string;
+  owner: string | null;
   writer: unknown;
   masks: unknown;
   isDerived: boolean;
@@ -38,7 +39,8 @@ export class Catalog {
     this.tableIds.push(found.tableId);
 
     const { view, pin } = found;
-    const isAdmin = asker.role === 'admin';
+    // Through a grant, an admin of some teams can read a view of another's table.
+    const isAdmin = asker.role === 'admin' && (asker.teams?.some((team) => team === table.owner) ?? true);
     // An admin sees a view as its readers do.
     const seesAll = isAdmin && !view;
     const hidden =
@@ -64,7 +66,7 @@ export class Catalog {
 
   private async tableOf(id: string): Promise<Stored | undefined> {
     const [table] = await this.store.db.$queryRaw<Stored[]>`
-      SELECT name, path, writer, masks, EXISTS (SELECT FROM derivations WHERE "tableId" = tables.id) AS "isDerived"
+      SELECT name, path, owner, writer, masks, EXISTS (SELECT FROM derivations WHERE "tableId" = tables.id) AS "isDerived"
       FROM tables LEFT JOIN maskings ON "tableId" = id WHERE id = ${id}::uuid`;
     return table;
   }
@@ -84,11 +86,11 @@ export class Catalog {
 
   private async named(
     name: string | { equals: string; mode: 'insensitive' },
-    { role, token }: Asker,
+    asker: Asker,
   ): Promise<Found[]> {
     const { db } = this.store;
-    const grants = role === 'admin' ? undefined : { hasSome: token === null ? [] : [token] };
-    const views = (await db.view.findMany({ where: { name, grants } })).map(
+    const [{ role }, table] = [asker, tablesOf(asker)];
+    const views = (await db.view.findMany({ where: { name, ...viewsOpenTo(asker) } })).map(
       ({ name, tableId, columns, filter, masks }): Found => ({
         kind: 'view',
         name,
@@ -98,8 +100,8 @@ export class Catalog {
     );
     if (!['viewer', 'operator', 'admin'].includes(role)) return role === 'reader' ? views : [];
     const [tables, snapshots] = await Promise.all([
-      db.table.findMany({ where: { name }, select: { id: true, name: true } }),
-      db.snapshot.findMany({ where: { name, isPinned: true } }),
+      db.table.findMany({ where: { name, ...table }, select: { id: true, name: true } }),
+      db.snapshot.findMany({ where: { name, isPinned: true, table } }),
     ]);
     return [
       ...views,

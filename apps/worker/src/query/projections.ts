@@ -17,7 +17,7 @@ export class Projections {
   ) {}
 
   /** Those of just these tables, the smallest first. None may hold what masks hide from the asker. */
-  async offersFor(tableIds: string[], { role }: Asker): Promise<Offer[]> {
+  async offersFor(tableIds: string[], { role, teams }: Asker): Promise<Offer[]> {
     this.tableIds = [...new Set(tableIds)];
     const rows = await this.store.db.$queryRaw<Candidate[]>`
       SELECT d.id, d."tableId", d.sql, d."maxStalenessSeconds", d.failures, t.name, t.path,
@@ -27,6 +27,7 @@ export class Projections {
         FROM derivation_sources s JOIN tables o ON o.id = s."tableId" WHERE s."derivationId" = d.id) s
       WHERE d.kind = 'projection' AND s.ids @> ${this.tableIds}::uuid[] AND s.ids <@ ${this.tableIds}::uuid[]
         AND d.id IN (SELECT "derivationId" FROM derivation_sources WHERE "tableId" = ANY (${this.tableIds}::uuid[]))
+        AND (${teams === undefined} OR t.owner = ANY (${teams ?? []}::text[]))
       ORDER BY t.bytes, t.name LIMIT ${MOST_TRIED}`;
     const offers: Offer[] = [];
     for (const { id, tableId, failures, path, isMasked, ...offer } of rows) {

@@ -68,7 +68,7 @@ export function contradictionIn(settings: Overrides, overrides?: Overrides): str
     : undefined;
 }
 
-function nested(sources: EffectiveSetting[]): Settings {
+export function nested(sources: EffectiveSetting[]): Settings {
   const sections: Record<string, Record<string, unknown>> = {};
   for (const { key, value } of sources) {
     const [section = '', name = ''] = key.split('.');

@@ -1,0 +1,56 @@
+import { discoverySettingsSchema } from '@laketender/contracts';
+import { Store } from '@laketender/store';
+import { TableRoots } from '@laketender/table-format';
+import { ForbiddenException, Injectable } from '@nestjs/common';
+import { mayHave, type Teams } from '../auth/teams.ts';
+import { applyRules } from '../discovery/rules.ts';
+import { parentsOf } from './new-tables.ts';
+
+/** Keeps a caller who is confined to teams out of the folders of other teams. */
+@Injectable()
+export class TeamPaths {
+  constructor(
+    private readonly store: Store,
+    private readonly roots: TableRoots,
+  ) {}
+
+  /** For a resolved path that is to hold a table or an export. The refusal does not say whose the place is. */
+  async checkFolder(path: string, caller: Teams): Promise<void> {
+    if (!caller.teams) return;
+    const below = { startsWith: `${path.replace(/[\\%_]/g, '\\$&')}/` };
+    const owners = [
+      ...(await this.ownersAt({ in: [...parentsOf(path), path] })),
+      ...(await this.ownersAt(below)),
+      ...(await this.ownersByDiscovery(path)),
+    ];
+    refuseOthers(path, owners, caller);
+  }
+
+  /** A folder of locks can lie above the tables of many teams, but not in one. */
+  async checkLock(path: string, caller: Teams): Promise<void> {
+    if (caller.teams) refuseOthers(path, await this.ownersAt({ in: [...parentsOf(path), path] }), caller);
+  }
+
+  private async ownersAt(path: { in: string[] } | { startsWith: string }): Promise<(string | null)[]> {
+    const groups = await this.store.db.table.groupBy({ by: 'owner', where: { path } });
+    return groups.map(({ owner }) => owner);
+  }
+
+  /** A table that a discovery is to give to a team is that team's, even before the next scan. */
+  private async ownersByDiscovery(path: string): Promise<string[]> {
+    const owners: string[] = [];
+    for (const { settings } of await this.store.db.discovery.findMany()) {
+      const { root, rules } = discoverySettingsSchema.parse(settings);
+      const base = `${(await this.roots.resolve(root).catch(() => root)).replace(/\/$/, '')}/`;
+      if (!`${path}/`.startsWith(base)) continue;
+      const { owner } = applyRules(rules, path.slice(base.length)).settings;
+      if (owner) owners.push(owner);
+    }
+    return owners;
+  }
+}
+
+function refuseOthers(path: string, owners: (string | null)[], caller: Teams): void {
+  if (!owners.every((owner) => mayHave(caller, owner)))
+    throw new ForbiddenException(`${path} is not a place for the caller's teams.`);
+}

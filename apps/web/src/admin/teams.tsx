@@ -1,0 +1,19 @@
+import type { ReactNode } from 'react';
+import { Field, textOf } from '../components/field.tsx';
+
+export function Teams({ teams }: { teams: string[] | undefined }): ReactNode {
+  return teams ? <bdi className="cell">{teams.join(', ')}</bdi> : <span className="muted">All</span>;
+}
+
+export function TeamsField({ hint, teams }: { hint: string; teams?: string[] | undefined }): ReactNode {
+  return (
+    <Field label="Teams" hint={`One on each line. ${hint} If this is blank, all tables count.`}>
+      <textarea name="teams" dir="auto" rows={2} spellCheck={false} defaultValue={teams?.join('\n')} />
+    </Field>
+  );
+}
+
+/** A team's name can hold a comma. */
+export function teamsOf(form: FormData): string[] | undefined {
+  return textOf(form, 'teams')?.split(/\s*\n\s*/);
+}
