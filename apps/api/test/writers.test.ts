@@ -40,7 +40,7 @@ describe('scheduled services wait for', () => {
     expect(await service.api.get(`/tables/${id}`)).toMatchObject({ writerEvidence: 'heartbeat' });
   });
 
-  it("an operator's check that passes, which holds until the lock changes", async () => {
+  it("an operator's check that passes, which holds until one fails, or the lock or the engine changes", async () => {
     const { id, path } = await heldTable();
     const { text } = await service.api.get(`/tables/${id}/writer-settings`);
     const check = (api, pasted) =>
@@ -53,6 +53,13 @@ describe('scheduled services wait for', () => {
     await expectServed(id);
     expect(await patch(id, { lock: LOCK })).toMatchObject({ writerEvidence: 'check' });
     expect(await patch(id, { lock: { ...LOCK, path } })).toMatchObject({ writerEvidence: null });
+
+    await patch(id, { lock: LOCK });
+    await check(service.api, text);
+    await check(service.api, `${text}\nhoodie.write.lock.provider=x`);
+    expect(await service.api.get(`/tables/${id}`)).not.toMatchObject({ writerEvidence: 'check' });
+    await check(service.api, text);
+    expect(await patch(id, { writer: { engine: 'streamer' } })).toMatchObject({ writerEvidence: null });
   });
 
   it.each([{ writer: { confirmed: true } }, { lock: { provider: 'none' } }])('%j', async (change) => {

@@ -32,7 +32,7 @@ it('goes from the sign-in link through adding a table and changing its profile t
   await page.getByLabel('Path').fill('/');
   await page.getByLabel('Name').fill(AWKWARD_NAME);
   await page.getByLabel("Writers' lock").selectOption('filesystem');
-  await page.getByLabel("Writers' engine").selectOption('Spark structured streaming');
+  await page.getByLabel("Writers' engine").selectOption('Spark streaming');
   await page.getByRole('button', { name: 'Add the table' }).click();
   expect(await page.getByRole('alert').innerText()).toContain('LAKETENDER_TABLE_ROOTS');
   await expectAccessible(page);

@@ -95,6 +95,7 @@ export function resolveWriterProfile(declared: WriterDeclaration, signs: WriterS
   const defaultIndex = signs.hasBuckets || nonBlocking ? 'BUCKET' : isFlink ? 'FLINK_STATE' : null;
   const index = declaredIndex ?? defaultIndex;
   const lookup = INDEX_LOOKUPS[index ?? 'SIMPLE'];
+  const isSparkAtWork = !isFlink || signs.engine === 'spark-streaming' || signs.engine === 'streamer';
   return {
     engine,
     engineSource: declaredEngine ? 'declared' : signs.engine ? 'storage' : 'default',
@@ -102,8 +103,8 @@ export function resolveWriterProfile(declared: WriterDeclaration, signs: WriterS
     job,
     nonBlocking,
     index,
-    // Flink loads its state from logs too, whatever index it is told of.
-    looksOnlyInBaseFiles: !isFlink && lookup === 'base-files',
+    // Flink loads its state from logs too, whatever index it is told of. Spark's commits outweigh a declared Flink.
+    looksOnlyInBaseFiles: isSparkAtWork && (lookup === 'base-files' || (isFlink && index === 'FLINK_STATE')),
     // Under a bucket index too, a Flink job remembers the file id of each bucket.
     keepsLocationsOutside:
       index === 'HBASE' || index === 'INMEMORY' || (isFlink ? job !== 'append' : lookup === 'outside'),

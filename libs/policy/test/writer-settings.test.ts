@@ -202,3 +202,27 @@ it("rejects a batch job's text for a stream", () => {
     'error hoodie.datasource.compaction.async.enable',
   ]);
 });
+
+describe('a table whose commits show a Spark stream', () => {
+  const signs = { engine: 'spark-streaming' };
+
+  it.each(['flink', 'streamer', 'spark'])('fails the check while %s is declared', (engine) => {
+    expect(withExtra('', table({ engine }, { signs }))).toEqual(['error writer.engine']);
+  });
+
+  it("passes a batch job's settings with a warning", () => {
+    const subject = table({}, { signs });
+    const { safe, problems } = checkSettings(
+      parseSettings(adviceFor(subject, { engine: 'spark' }).text),
+      subject,
+      'spark',
+    );
+    expect([safe, problems.map(({ setting }) => setting)]).toEqual([true, ['writer.engine']]);
+  });
+
+  it("keeps deleted keys findable for Spark's index, though Flink is declared", () => {
+    const { writer } = adviceFor(table({ engine: 'flink' }, { signs }));
+    expect(writer.looksOnlyInBaseFiles).toBe(true);
+    expect(adviceFor(table({ engine: 'flink' })).writer.looksOnlyInBaseFiles).toBe(false);
+  });
+});

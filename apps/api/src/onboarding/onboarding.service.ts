@@ -6,7 +6,7 @@ import type {
   WriterSettings,
   WriterSettingsQuery,
 } from '@laketender/contracts';
-import { checkSettings, parseSettings, writerSettingsFor } from '@laketender/policy';
+import { checkSettings, parseSettings, writerProfileOf, writerSettingsFor } from '@laketender/policy';
 import { AT_ONCE, Store } from '@laketender/store';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { ROLES_WITH } from '../auth/access.ts';
@@ -30,7 +30,7 @@ export class OnboardingService {
     return writerSettingsFor(situation, lock, choice);
   }
 
-  /** A check that passes lets scheduled services run, unless its caller may only read. */
+  /** An operator's check of the table's main writer lets scheduled services run if it passes, until one fails. */
   async check(id: string, { text, engine }: PastedSettings, caller: Caller): Promise<SettingsCheck> {
     const { row, situation } = await this.situations.ofTable(id);
     const pasted = parseSettings(text);
@@ -40,11 +40,14 @@ export class OnboardingService {
       );
     }
     const { timelineZone } = observationSchema.parse(row.observation);
-    const check = checkSettings(pasted, { ...situation(), path: row.path, timelineZone }, engine);
-    if (check.safe && row.lock !== null && ROLES_WITH.operator.includes(caller.role)) {
+    const subject = { ...situation(), path: row.path, timelineZone };
+    const check = checkSettings(pasted, subject, engine);
+    // A batch job's settings say nothing of a stream beside it.
+    const isMainWriter = [check.engine, 'spark'].includes(writerProfileOf(subject).engine);
+    if (isMainWriter && row.lock !== null && ROLES_WITH.operator.includes(caller.role)) {
       await this.store.db.table.updateMany({
-        where: { id, lock: { equals: row.lock } },
-        data: { writerEvidence: 'check', nextDecisionAt: AT_ONCE },
+        where: { id, lock: { equals: row.lock }, writerEvidence: check.safe ? undefined : 'check' },
+        data: { writerEvidence: check.safe ? 'check' : null, nextDecisionAt: AT_ONCE },
       });
     }
     return check;

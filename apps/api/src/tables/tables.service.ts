@@ -111,6 +111,11 @@ export class TablesService {
     await this.check(before.path, { lock, writer: settings.writer }, caller, before.writer);
     // What showed that the writers share one lock with us says nothing of another.
     const changesLock = lock !== undefined && before.lock !== null && !isDeepStrictEqual(lock, before.lock);
+    // Nor does a check for one engine hold for another.
+    const outdatesCheck =
+      before.writerEvidence === 'check' &&
+      settings.writer !== undefined &&
+      settings.writer.engine !== before.writer.engine;
     if (settings.name !== undefined) await checkNameIsFree(this.store, settings.name, ['view', 'snapshot']);
     // Saving these again is how an operator says that something else has stopped running a service.
     const { pool, writer, paused } = settings;
@@ -124,7 +129,7 @@ export class TablesService {
         data: {
           ...settings,
           lock: lockColumn(lock),
-          writerEvidence: changesLock ? null : undefined,
+          writerEvidence: changesLock || outdatesCheck ? null : undefined,
           managedSince: bearsOnServices ? new Date() : undefined,
           nextObservationAt: AT_ONCE,
           nextDecisionAt: AT_ONCE,

@@ -1,10 +1,16 @@
-import { INDEX_TYPES, type Writer, type WriterEngine, type WriterJob } from '@laketender/contracts';
+import {
+  INDEX_TYPES,
+  type Writer,
+  type WriterEngine,
+  type WriterJob,
+  type WriterEvidence,
+} from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Field } from '../components/field.tsx';
 
 export const ENGINE_TITLES: Record<WriterEngine, string> = {
   spark: 'Spark batch jobs',
-  'spark-streaming': 'Spark structured streaming',
+  'spark-streaming': 'Spark streaming',
   streamer: 'Hudi Streamer',
   flink: 'Flink',
 };
@@ -15,16 +21,24 @@ export const JOB_TITLES: Record<WriterJob, string> = {
   changelog: 'Changelog',
 };
 
+const EVIDENCE: Record<WriterEvidence, string> = {
+  heartbeat: 'a write with a heartbeat was seen',
+  check: "a check of the writer's settings has passed",
+  created: 'Laketender created the table',
+  'served-before': 'the table was served before',
+};
+
 const INDEX_TITLES = Object.fromEntries(INDEX_TYPES.map((type) => [type, type]));
 const MODE_TITLES = { false: 'Single writer or optimistic', true: 'Non-blocking' };
 
 interface WriterFieldsProps {
   writer: Writer;
+  evidence?: WriterEvidence | null;
   onChange: (writer: Writer) => void;
 }
 
 /** What the operator knows of a table's writers, and storage does not show. */
-export function WriterFields({ writer, onChange }: WriterFieldsProps): ReactNode {
+export function WriterFields({ writer, evidence, onChange }: WriterFieldsProps): ReactNode {
   const change = (part: Writer) => onChange({ ...writer, ...part });
   const text = (name: 'release' | 'timezone', placeholder: string) => (
     <input
@@ -71,7 +85,11 @@ export function WriterFields({ writer, onChange }: WriterFieldsProps): ReactNode
           Every writer has Laketender's settings
         </label>
         <p className="muted">
-          <small>Otherwise services wait for a write with a heartbeat, or for a check that passes.</small>
+          <small>
+            {evidence
+              ? `Services need not wait for this: ${EVIDENCE[evidence]}.`
+              : 'Otherwise services wait for a write with a heartbeat, or for a check that passes.'}
+          </small>
         </p>
       </div>
     </>

@@ -43,7 +43,7 @@ export const SERVICES: Record<Service, ServiceWords> = {
   },
   expiry: {
     name: 'Partition expiry',
-    purpose: 'Drops the partitions that nothing has written to for a long time.',
+    purpose: 'Drops old partitions, by their last write or by the date in their path.',
     verb: 'Drop the partitions',
     files: 'Files in those partitions',
   },

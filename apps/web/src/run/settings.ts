@@ -38,7 +38,12 @@ const PARTITIONS = {
   hint: 'One path a line.',
 } as const;
 const KEEP_FROM = { name: 'keepFrom', label: 'Also keep from the instant', kind: 'text' } as const;
-const DESPITE_FLINK = { name: 'force', label: 'Also if Flink writes this table', kind: 'switch' } as const;
+const DESPITE_FLINK = {
+  name: 'force',
+  label: 'Also if Flink writes this table',
+  hint: 'Otherwise that is refused, since a Flink job remembers its files.',
+  kind: 'switch',
+} as const;
 const MAX_BYTES = { name: 'maxBytes', label: 'Read at most', kind: 'size', placeholder: 'No limit' } as const;
 const COMPACTION = [
   {

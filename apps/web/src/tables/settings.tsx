@@ -82,7 +82,11 @@ function General({ table }: { table: Table }) {
         </fieldset>
         <fieldset disabled={!canOperate}>
           <LockFields lock={lock} onChange={(chosen) => setEdit({ ...edit, lock: chosen ?? null })} />
-          <WriterFields writer={writer} onChange={(changed) => setEdit({ ...edit, writer: changed })} />
+          <WriterFields
+            writer={writer}
+            evidence={table.writerEvidence}
+            onChange={(changed) => setEdit({ ...edit, writer: changed })}
+          />
         </fieldset>
       </div>
       <Failure error={change.error} />

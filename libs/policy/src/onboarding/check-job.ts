@@ -25,6 +25,27 @@ export const engineProblems: SettingsRule = (_pasted, subject, { engine }) => {
   return [{ ...about, severity: 'warning', summary }];
 };
 
+/** The latest commits of a stream carry its checkpoint, which shows its engine whatever was declared. */
+export const shownEngineProblems: SettingsRule = (_pasted, subject, { engine }) => {
+  const shown = subject.facts.writerSigns.engine;
+  if ((shown !== 'spark-streaming' && shown !== 'streamer') || shown === engine) return [];
+  const declared = writerProfileOf(subject).engine;
+  const stream = shown === 'streamer' ? 'Hudi Streamer' : 'a Spark structured stream';
+  return [
+    {
+      // A batch job can write beside the stream.
+      severity: declared === shown ? 'warning' : 'error',
+      setting: 'writer.engine',
+      found: engine,
+      summary: `These settings are checked for ${engine}, and the table's latest commits are by ${stream}, which needs others.`,
+      fix:
+        declared === shown
+          ? "Check that stream's settings too."
+          : `Set the table's writer.engine to ${shown}, and paste its settings. If another job takes the stream's place, check again once it has written.`,
+    },
+  ];
+};
+
 export const indexProblems: SettingsRule = (pasted, { facts, writer: declaration }, { engine }) => {
   const setting =
     engine === 'flink' ? nameIn(pasted, 'index.type', 'hoodie.index.type') : 'hoodie.index.type';

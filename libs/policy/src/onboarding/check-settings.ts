@@ -24,6 +24,7 @@ const RULES: SettingsRule[] = [
   job.payloadProblems,
   job.zoneProblems,
   job.engineProblems,
+  job.shownEngineProblems,
 ];
 
 /** Compares a writer's settings with what the table was declared to be, and names the fix for each difference. */
