@@ -10,6 +10,7 @@ import { circumstancesOf, whyNoJobs } from '@laketender/policy';
 import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type ClaimedJob } from '@laketender/store';
 import type { Children } from './children.ts';
 import { sparingConsumers } from './consumers.ts';
+import type { Discretion } from './discretion.ts';
 import { jobOutcomeOfError } from './job/error-codes.ts';
 import { holdLease, type Lease } from './lease.ts';
 import {
@@ -28,14 +29,16 @@ export async function runAttempt(
   options: WorkerOptions,
   children: Children,
   stopping: AbortSignal,
+  discretion: Discretion,
 ): Promise<AttemptOutcome> {
   const jobLog = await options.store.logs.writerFor(job);
   jobLog.add(`Attempt ${job.attempts} started on ${hostname()}, in pool ${job.pool}`);
   const lease = holdLease(job, jobLog, options);
-  const outcome = await attempt(job, options, children, lease, stopping).catch(jobOutcomeOfError);
+  const log: WorkerOptions['log'] = (line, fields) => options.log(discretion.told(line), fields);
+  const outcome = await attempt(job, { ...options, log }, children, lease, stopping).catch(jobOutcomeOfError);
   jobLog.add(`Attempt ${job.attempts} ${outcome.kind}. ${outcome.reason}`);
   await lease.release();
-  return outcome;
+  return discretion.settled(outcome);
 }
 
 async function attempt(

@@ -5,6 +5,7 @@ import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
 import { runCheckups } from './checkups.ts';
 import { Children } from './children.ts';
+import { Discretion } from './discretion.ts';
 import { Ingestions } from './ingestion/ingestions.ts';
 import { Presence } from './presence.ts';
 import { QuerySlots } from './query/query-slots.ts';
@@ -66,7 +67,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     if (!job) return;
     const title = `Job ${job.id} (${job.service} of ${job.table.name})`;
     log(`${title} started attempt ${job.attempts}.`);
-    const outcome = await runAttempt(job, options, children, interrupting.signal);
+    const discretion = await Discretion.about(job.tableId, options);
+    const outcome = await runAttempt(job, options, children, interrupting.signal, discretion);
     // A job may have mended what the last checkup found.
     const wasSick = findingSchema
       .array()
@@ -76,7 +78,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     if (!job.dryRun && (wasSick || job.service === 'repair' || isLastingCode(outcome.result?.code)))
       await store.examinations.askForCheckup(job.tableId);
     await store.jobs.settle(job, outcome);
-    log(`${title} ${outcome.kind}. ${outcome.reason}`);
+    log(`${title} ${outcome.kind}. ${discretion.told(outcome.reason)}`);
   };
   // A message that is dropped here is announced again by the next reconciliation.
   const take = async (jobId: string) => {

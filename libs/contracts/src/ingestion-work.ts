@@ -38,6 +38,8 @@ export const ingestionReportSchema = z.discriminatedUnion('kind', [
     isSettled: z.boolean(),
     wantsReplays: z.boolean(),
   }),
+  /** Before the commit that gives the table these columns. */
+  z.object({ kind: z.literal('adding'), columns: z.array(z.string()) }),
   z.object({
     kind: z.literal('committed'),
     instant: z.string(),

@@ -39,6 +39,10 @@ export const observationSchema = z.object({
   type: z.enum(['COPY_ON_WRITE', 'MERGE_ON_READ']),
   tableVersion: z.int(),
   timelineZone: z.enum(['LOCAL', 'UTC']),
+  layoutColumns: z
+    .array(z.string())
+    .optional()
+    .describe('The columns that its keys and partition paths are made of.'),
   instants: z.int(),
   lastInstant: z.string().nullable().describe('The latest completed instant.'),
   pendingCompactions: z.array(z.string()),

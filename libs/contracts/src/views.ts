@@ -26,8 +26,20 @@ export type Mask = z.infer<typeof maskSchema>;
 export const masksSchema = z.record(columnNameSchema, maskSchema);
 export type Masks = z.infer<typeof masksSchema>;
 
-export const maskingSchema = z.strictObject({ masks: masksSchema });
+export const maskingSchema = z.object({
+  masks: masksSchema,
+  adminsOnly: z.string().optional().describe('Why only admins may read its rows, if that is so.'),
+});
 export type Masking = z.infer<typeof maskingSchema>;
+
+export const maskingChangeSchema = z.strictObject({
+  masks: masksSchema,
+  liftsMasks: z
+    .literal(true)
+    .optional()
+    .describe('Opens a table that a deleted step or an export has filled from masked columns.'),
+});
+export type MaskingChange = z.infer<typeof maskingChangeSchema>;
 
 export const viewSettingsSchema = z.strictObject({
   table: tableNameSchema,

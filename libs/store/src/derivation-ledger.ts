@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { masksSchema, type AttemptOutcome, type RefreshReceipt } from '@laketender/contracts';
+import { type AttemptOutcome, type RefreshReceipt } from '@laketender/contracts';
 import { AT_ONCE, databaseNow } from './clock.ts';
 import { Prisma, type PrismaClient } from './generated/client.ts';
 import { storable } from './storable.ts';
@@ -13,13 +13,6 @@ export type ClaimedRefresh = Prisma.DerivationGetPayload<typeof WITH_PLACES> & {
   holder: string;
   startedAt: Date;
 };
-
-/** What a derived table reads. */
-export interface Reading {
-  reads: string[];
-  readsAll: boolean;
-  sources: { tableId: string }[];
-}
 
 const NOW = Prisma.sql`(now() AT TIME ZONE 'UTC')`;
 const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [1000, 300_000];
@@ -134,32 +127,6 @@ export class DerivationLedger {
   /** For a process that knows no other to be running. */
   async releaseAll(): Promise<void> {
     await this.db.derivation.updateMany({ data: RELEASED });
-  }
-
-  /** Names a masked column whose values can be in the table's rows, by way of any number of steps. */
-  async maskedColumnIn(tableId: string, seen = new Set<string>()): Promise<string | null> {
-    const own = seen.has(tableId)
-      ? null
-      : await this.db.derivation.findUnique({ where: { tableId }, include: { sources: true } });
-    return own && !own.liftsMasks ? this.maskedColumnReadBy(own, seen.add(tableId)) : null;
-  }
-
-  async maskedColumnReadBy(
-    { reads, readsAll, sources }: Reading,
-    seen = new Set<string>(),
-  ): Promise<string | null> {
-    const tables = await this.db.table.findMany({
-      where: { id: { in: sources.map(({ tableId }) => tableId) } },
-      select: { id: true, name: true, masking: true, derivation: { select: { id: true } } },
-    });
-    for (const { id, name, masking, derivation } of tables) {
-      const masked = Object.keys(masksSchema.parse(masking?.masks ?? {}));
-      const column = masked.find((each) => readsAll || reads.includes(each.toLowerCase()));
-      const found =
-        column === undefined ? derivation && (await this.maskedColumnIn(id, seen)) : `${column} of ${name}`;
-      if (found) return found;
-    }
-    return null;
   }
 
   /** The holds and the next steps come first, so that a crash here only repeats them. */

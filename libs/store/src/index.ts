@@ -19,7 +19,7 @@ export type {
   Webhook as WebhookRow,
   Worker as WorkerRow,
 } from './generated/client.ts';
-export { holdOf, type ClaimedRefresh, type Reading } from './derivation-ledger.ts';
+export { holdOf, type ClaimedRefresh } from './derivation-ledger.ts';
 export { startEmbeddedDatabase, type EmbeddedDatabase } from './embedded/embedded-database.ts';
 export { ailmentsOf, type Chart, type CheckupTurn } from './examinations.ts';
 export {
@@ -35,6 +35,7 @@ export type { ClaimedIngestion } from './ingestion-ledger.ts';
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';
 export { repeat, type Loop } from './loop.ts';
+export { MaskLedger, type Reading, type Secrecy } from './mask-ledger.ts';
 export { QUERY_QUEUE, QUERY_SILENCE_MS } from './query-ledger.ts';
 export type { Consumer } from './queues.ts';
 export {

@@ -8,6 +8,7 @@ import { IngestionLedger } from './ingestion-ledger.ts';
 import { JobLedger } from './job-ledger.ts';
 import { JobLogs } from './job-logs.ts';
 import type { Log } from './log.ts';
+import { MaskLedger } from './mask-ledger.ts';
 import { migrate } from './migrations.ts';
 import { queryOneAtATime } from './one-at-a-time.ts';
 import { QueryLedger } from './query-ledger.ts';
@@ -30,6 +31,7 @@ export class Store {
   readonly examinations: Examinations;
   readonly ingestions: IngestionLedger;
   readonly derivations: DerivationLedger;
+  readonly masks: MaskLedger;
 
   private constructor(
     private readonly pool: pg.Pool,
@@ -43,6 +45,7 @@ export class Store {
     this.examinations = new Examinations(this.db);
     this.ingestions = new IngestionLedger(this.db);
     this.derivations = new DerivationLedger(this.db);
+    this.masks = new MaskLedger(this.db);
   }
 
   /** Connects, and brings the database's schema up to date. */

@@ -40,13 +40,16 @@ import type {
   TimelineEntry,
   TimelineQuery,
 } from '@laketender/contracts';
-import { Controller, Get, Param, Query } from '@nestjs/common';
+import { Controller, Get, Param, Query, UseGuards } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
+import { closedUnder } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import * as definition from './definition.ts';
 import * as files from './files.ts';
 import { TableViews } from './table-views.ts';
 import * as timeline from './timeline.ts';
+
+const NamesGuard = closedUnder('The names of partitions and files', 'names');
 
 /** What a table holds, as storage shows it now. */
 @Controller('api/v1/tables/:id')
@@ -87,6 +90,7 @@ export class ContentsController {
 
   @Get('instants/:time/files')
   @Allow('viewer')
+  @UseGuards(NamesGuard)
   @Answers(200, pageOf(instantFileSchema), 'List the files that an active instant names')
   instantFiles(
     @Id() id: string,
@@ -108,6 +112,7 @@ export class ContentsController {
 
   @Get('partitions')
   @Allow('viewer')
+  @UseGuards(NamesGuard)
   @Answers(200, pageOf(partitionSchema), 'List the partitions with their sizes and backlog')
   partitions(
     @Id() id: string,
@@ -118,6 +123,7 @@ export class ContentsController {
 
   @Get('file-sizes')
   @Allow('viewer')
+  @UseGuards(NamesGuard)
   @Answers(200, fileSizesSchema, 'Count the latest file slices by size')
   fileSizes(
     @Id() id: string,
@@ -128,6 +134,7 @@ export class ContentsController {
 
   @Get('file-groups')
   @Allow('viewer')
+  @UseGuards(NamesGuard)
   @Answers(200, pageOf(fileGroupSchema), 'List the live file groups with all their slices')
   fileGroups(
     @Id() id: string,
@@ -138,6 +145,7 @@ export class ContentsController {
 
   @Get('file-slices')
   @Allow('viewer')
+  @UseGuards(NamesGuard)
   @Answers(200, pageOf(fileSliceSchema), 'List the latest file slices')
   fileSlices(
     @Id() id: string,

@@ -156,6 +156,8 @@ export class DerivationsService {
         this.derivedTables.checkErasable(row.table.path, caller),
       ]);
     await this.stop(row);
+    if (kind === 'pipeline' && !row.liftsMasks) await this.store.masks.remember(row.table.path, row);
+    else await this.store.masks.forget(row.table.path);
     await db.$transaction(async (tx) => {
       await tx.derivation.deleteMany({ where: { id: row.id } });
       await tx.consumer.deleteMany({ where: { name: holdOf(row) } });
@@ -174,8 +176,9 @@ export class DerivationsService {
     const [now, servedPools] = [await this.store.now(), await this.jobs.servedPools()];
     const hasMasks = (await this.store.db.masking.count()) > 0;
     return async ({ tableId }) => {
-      const masked = hasMasks ? await this.store.derivations.maskedColumnIn(tableId) : null;
-      return { now, servedPools, masked, isAdmin: role === 'admin' };
+      const masked = hasMasks ? await this.store.masks.maskedColumnIn(tableId) : null;
+      const hidesErrors = hasMasks && role !== 'admin' && (await this.store.masks.hasSecrets(tableId));
+      return { now, servedPools, masked, hidesErrors };
     };
   }
 
@@ -186,11 +189,11 @@ export class DerivationsService {
     return row;
   }
 
-  /** Its table, and that table's past, would then be open to all. */
+  /** What a table of masked values holds is for an admin to change. */
   private async checkMayUndo(row: DetailedDerivation, { role }: Caller, verb: string): Promise<void> {
     if (
       role !== 'admin' &&
-      ((verb === 'edit' && row.liftsMasks) || (await this.store.derivations.maskedColumnIn(row.tableId)))
+      ((verb === 'edit' && row.liftsMasks) || (await this.store.masks.maskedColumnIn(row.tableId)))
     )
       throw onlyAdmins(`${verb} a step that reads masked columns`);
   }
@@ -198,6 +201,8 @@ export class DerivationsService {
   /** Edits take turns, so that two cannot close a cycle between them. */
   private async edit(row: DetailedDerivation, blueprint: Blueprint): Promise<void> {
     const { columns, sourceRows } = blueprint;
+    // The table's past keeps what the earlier SQL gave.
+    await this.store.masks.remember(row.table.path, row);
     await this.store.db.$transaction(async (tx) => {
       await tx.$executeRaw`LOCK TABLE derivation_sources IN SHARE ROW EXCLUSIVE MODE`;
       checkNoCycle(row, blueprint, await tx.derivation.findMany({ include: { sources: true } }));

@@ -50,7 +50,7 @@ export class Designer {
       nondeterministic,
       key,
     };
-    const masked = role === 'admin' ? null : await this.store.derivations.maskedColumnReadBy(columns);
+    const masked = role === 'admin' ? null : await this.store.masks.maskedColumnReadBy(columns);
     if (masked)
       throw new ForbiddenException(
         `The column ${masked} is masked, so only an admin's ${sketch.kind} can read it.`,

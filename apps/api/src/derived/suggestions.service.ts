@@ -41,7 +41,7 @@ export class SuggestionsService implements OnApplicationBootstrap {
     const items: Suggestion[] = [];
     for (const { tableIds, lastAt, ...suggestion } of rows) {
       const reading = { reads: [], readsAll: true, sources: tableIds.map((tableId) => ({ tableId })) };
-      if (role === 'admin' || !(await this.store.derivations.maskedColumnReadBy(reading)))
+      if (role === 'admin' || !(await this.store.masks.maskedColumnReadBy(reading)))
         items.push({ ...suggestion, lastAt: lastAt.toISOString() });
     }
     return { items, next: null };

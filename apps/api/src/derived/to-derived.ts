@@ -20,7 +20,7 @@ export interface Sight {
   servedPools: Set<string>;
   /** A masked column that it reads. */
   masked: string | null;
-  isAdmin: boolean;
+  hidesErrors: boolean;
 }
 
 export function toDerived(row: DetailedDerivation, sight: Sight): Derived {
@@ -94,6 +94,6 @@ function reasonOf(row: DetailedDerivation, sight: Sight): string {
 }
 
 /** An error can quote a value. */
-function errorFor(message: string, { masked, isAdmin }: Sight): string {
-  return masked === null || isAdmin ? message : 'Its refresh failed. An admin is told why.';
+function errorFor(message: string, { hidesErrors }: Sight): string {
+  return hidesErrors ? 'Its refresh failed. An admin is told why.' : message;
 }

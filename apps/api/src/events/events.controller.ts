@@ -8,15 +8,17 @@ import {
   type Caller,
 } from '@laketender/contracts';
 import type { Alert, AlertQuery, EventQuery, Page } from '@laketender/contracts';
-import { Controller, Get, Query, Req, Res } from '@nestjs/common';
+import { Controller, Get, Query, Req, Res, UseInterceptors } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
+import { Withholding } from '../auth/withholding.ts';
 import { Answers } from '../http/route.ts';
 import { CurrentAsking, type Asking } from '../queries/asking.ts';
 import { EventsService } from './events.service.ts';
 
 @Controller('api/v1')
 @Concerns('own teams')
+@UseInterceptors(Withholding)
 export class EventsController {
   constructor(private readonly events: EventsService) {}
 

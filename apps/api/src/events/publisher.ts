@@ -5,7 +5,7 @@ import {
   type Event,
   type Finding,
 } from '@laketender/contracts';
-import { storable, Store, type Prisma } from '@laketender/store';
+import { MaskLedger, storable, Store, type Prisma } from '@laketender/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { mayHave, teamsIn } from '../auth/teams.ts';
 import { Metrics } from '../monitoring/metrics.ts';
@@ -18,7 +18,11 @@ const BATCH = 200;
 const PUBLISHING = 72_707_370;
 const ALERTING = ['unreadable', 'jobs-failing', 'objective-missed'];
 
-type Draft = Omit<Event, 'id' | 'at' | 'owner' | 'table'> & { table: Event['table'] & Pick<Event, 'owner'> };
+type Draft = Omit<Event, 'id' | 'at' | 'owner' | 'table'> & {
+  /** Takes the summary's place, unless the table has masks: events reach every viewer. */
+  details?: string;
+  table: Event['table'] & Pick<Event, 'owner'>;
+};
 type Transaction = Prisma.TransactionClient;
 
 /**
@@ -45,13 +49,14 @@ export class Publisher implements OnApplicationBootstrap {
       // Readers go by ids, which are in the order of their commits only if one transaction draws them at a time.
       await tx.$executeRaw`SELECT pg_advisory_xact_lock(${PUBLISHING}::bigint)`;
       const drafts = [...(await this.jobEvents(tx)), ...(await tableEvents(tx))];
+      const secrecies = await new MaskLedger(tx).secrecyOf(drafts.map(({ table }) => table.id));
       const rows = await tx.event.createManyAndReturn({
-        data: drafts.map(({ table, summary, ...rest }) => ({
+        data: drafts.map(({ table, summary, details, ...rest }) => ({
           ...rest,
           tableId: table.id,
           tableName: table.name,
           owner: table.owner,
-          summary: storable(summary),
+          summary: storable(details === undefined || secrecies.has(table.id) ? summary : details),
         })),
       });
       const webhooks = await tx.webhook.findMany({ select: { name: true, events: true, teams: true } });
@@ -91,11 +96,13 @@ export class Publisher implements OnApplicationBootstrap {
       .map((job) => {
         const { id, service, state, reason, dryRun, table } = job;
         if (!dryRun) this.metrics.countJob(job);
+        const title = `${service}${dryRun ? ' (dry run)' : ''} ${state}`;
         return {
           type: `job.${state}`,
           table,
           subject: id,
-          summary: `${service}${dryRun ? ' (dry run)' : ''} ${state}: ${reason}`,
+          summary: `${title}.`,
+          details: `${title}: ${reason}`,
         };
       });
   }
@@ -147,7 +154,8 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
         type: 'alert.resolved',
         table,
         subject: alert.id,
-        summary: `Resolved: ${alert.finding.summary}`,
+        summary: `Resolved: the finding ${alert.finding.rule}.`,
+        details: `Resolved: ${alert.finding.summary}`,
       });
     }
     for (const finding of current.filter((each) => !open.some((alert) => isSame(each, alert.finding)))) {
@@ -156,7 +164,8 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
         type: 'alert.opened',
         table,
         subject: alert.id,
-        summary: `${finding.summary} ${finding.evidence}`,
+        summary: `It has the finding ${finding.rule}.`,
+        details: `${finding.summary} ${finding.evidence}`,
       });
     }
   }

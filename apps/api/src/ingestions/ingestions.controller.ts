@@ -21,12 +21,14 @@ import type {
   PageQuery,
   SourceTable,
 } from '@laketender/contracts';
-import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
+import { Body, Controller, Delete, Get, Patch, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
+import { Withholding } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import { IngestionsService } from './ingestions.service.ts';
 
 @Controller('api/v1')
+@UseInterceptors(Withholding)
 export class IngestionsController {
   constructor(private readonly ingestions: IngestionsService) {}
 

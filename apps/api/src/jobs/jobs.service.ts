@@ -50,6 +50,7 @@ export class JobsService {
       throw new BadRequestException('Idempotency-Key: must be 1 to 255 characters, none a control character');
     }
     const table = await this.tables.get(tableId);
+    await this.checkMayNamePartitions(table.id, request, caller);
 
     // A repeat gets its job even if the table has since been paused.
     let job = await this.store.jobs.findByKey(table.id, idempotencyKey);
@@ -159,6 +160,13 @@ export class JobsService {
     return new Set(
       (await this.store.db.worker.findMany({ where, select: { pool: true } })).map(({ pool }) => pool),
     );
+  }
+
+  /** The job's end would tell whether a partition exists. */
+  private async checkMayNamePartitions(tableId: string, request: NewJob, { role }: Caller): Promise<void> {
+    if (role === 'admin' || !('partitions' in request) || !request.partitions) return;
+    if ((await this.store.masks.secrecyOf([tableId])).get(tableId) === 'names')
+      throw new ForbiddenException("The table's masks hide its partitions, so only an admin may name them.");
   }
 
   private async checkSparesSnapshots(tableId: string, request: NewJob): Promise<void> {

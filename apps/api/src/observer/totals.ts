@@ -11,6 +11,9 @@ export function observationOf({ table, instants, partitions }: TableView, { writ
     type: table.config.type,
     tableVersion: table.config.version,
     timelineZone: table.config.timelineZone,
+    layoutColumns: [...table.config.recordKeyFields, ...table.config.partitionFields].map((path) =>
+      path.replace(/\..*/, ''),
+    ),
     instants: instants.length,
     lastInstant: instants.findLast(({ endedMs }) => endedMs !== null)?.instant.time ?? null,
     pendingCompactions: timesOf('compaction', false),

@@ -5,13 +5,15 @@ import {
   type OverviewQuery,
   type Caller,
 } from '@laketender/contracts';
-import { Controller, Get, Query } from '@nestjs/common';
+import { Controller, Get, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
+import { Withholding } from '../auth/withholding.ts';
 import { Answers } from '../http/route.ts';
 import { OverviewService } from './overview.service.ts';
 
 @Controller('api/v1/overview')
 @Concerns('own teams')
+@UseInterceptors(Withholding)
 export class OverviewController {
   constructor(private readonly overview: OverviewService) {}
 

@@ -24,13 +24,15 @@ import type {
   PolicyPreview,
 } from '@laketender/contracts';
 import type { ProfileChange, TableSettings, Upcoming, UpcomingQuery } from '@laketender/contracts';
-import { Body, Controller, Get, Post, Query } from '@nestjs/common';
+import { Body, Controller, Get, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
+import { Withholding } from '../auth/withholding.ts';
 import { Answers, Id, Name } from '../http/route.ts';
 import { DecisionsService } from './decisions.service.ts';
 import { PreviewsService } from './previews.service.ts';
 
 @Controller('api/v1')
+@UseInterceptors(Withholding)
 export class DecisionsController {
   constructor(
     private readonly decisions: DecisionsService,

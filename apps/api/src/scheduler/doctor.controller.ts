@@ -1,13 +1,15 @@
 import { diagnosisSchema, examinationSchema, type Examination } from '@laketender/contracts';
 import { scoreOf } from '@laketender/policy';
 import { Store } from '@laketender/store';
-import { Controller, Get, Post } from '@nestjs/common';
+import { Controller, Get, Post, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
+import { Withholding } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import { DecisionsService } from './decisions.service.ts';
 
 @Controller('api/v1/tables/:id/examination')
 @Concerns('table')
+@UseInterceptors(Withholding)
 export class DoctorController {
   constructor(
     private readonly store: Store,

@@ -30,6 +30,8 @@ export class ExportsService {
     const { tableId, pin } = await this.snapshots.rowOf(name);
     const path = await this.tables.placeFor(location, caller);
     await this.checkIsFree(path);
+    if (format === 'hudi')
+      await this.store.masks.remember(path, { reads: [], readsAll: true, sources: [{ tableId }] });
     const order = { kind: 'export', tableId, name, pin: pinSchema.parse(pin), path, format } as const;
     const id = await this.pool.submit({ order, owner: 'exports', list: await this.listOf(name) });
     return toExport(await this.store.db.query.findUniqueOrThrow({ where: { id } }));

@@ -27,6 +27,7 @@ const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
 const PAUSE_MS = 2000;
 const AT_ONCE = 4;
 const AGAIN_MS = 5 * MINUTE;
+const UNTOLD = 'The table has masks, and the cause can quote a value. An admin who takes it by hand is told.';
 
 type Row = SnapshotScheduleRow & { table: { name: string } };
 
@@ -118,8 +119,10 @@ export class SchedulesService implements OnApplicationBootstrap {
     const next = timesAfter(boundary, settings);
     const lastError = await this.take(row, settings, boundary).then(
       () => null,
-      (error: unknown) =>
-        storable(`The snapshot of ${nextBoundary.toISOString()} failed: ${messageOf(error)}`),
+      async (error: unknown) => {
+        const cause = (await this.store.masks.hasSecrets(tableId)) ? UNTOLD : messageOf(error);
+        return storable(`The snapshot of ${nextBoundary.toISOString()} failed: ${cause}`);
+      },
     );
     if (lastError !== null && this.leadership.stopping.aborted) return;
     const again = new Date(Date.now() + AGAIN_MS);

@@ -79,7 +79,10 @@ export class SnapshotsService {
     { role }: Caller,
   ): Promise<void> {
     if (!eventTime || role === 'admin') return;
-    const masking = await this.store.db.masking.findFirst({ where: { table: { name: table } } });
+    const { id } = await tableNamed(this.store, table, {});
+    if (await this.store.masks.maskedColumnIn(id))
+      throw new ForbiddenException(`${table} is derived from a masked column, so only an admin can cut it.`);
+    const masking = await this.store.db.masking.findUnique({ where: { tableId: id } });
     const masked = Object.keys(masksSchema.parse(masking?.masks ?? {}));
     if (
       masked.some((column) => column.toLowerCase() === eventTime.column.toLowerCase()) ||

@@ -17,13 +17,15 @@ import type {
   TableChange,
   TableQuery,
 } from '@laketender/contracts';
-import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
+import { Body, Controller, Delete, Get, Patch, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
+import { Withholding } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import { BulkChanges } from './bulk-changes.ts';
 import { TablesService } from './tables.service.ts';
 
 @Controller('api/v1/tables')
+@UseInterceptors(Withholding)
 export class TablesController {
   constructor(
     private readonly tables: TablesService,

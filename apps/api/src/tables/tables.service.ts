@@ -79,6 +79,7 @@ export class TablesService {
       skipDuplicates: true,
     });
     if (!row) throw await this.conflictOver(name, path);
+    if (writerEvidence === 'created') await this.store.masks.forget(path);
     await this.policies.recordFirst(row.id, toTablePolicy(row), caller.name);
     await inspection.beginHistory(row.id);
     return toTable(row);

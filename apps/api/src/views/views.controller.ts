@@ -5,8 +5,18 @@ import {
   pageQuerySchema,
   viewSchema,
   viewSettingsSchema,
+  maskingChangeSchema,
 } from '@laketender/contracts';
-import type { Caller, Masking, NewView, Page, PageQuery, View, ViewSettings } from '@laketender/contracts';
+import type {
+  Caller,
+  Masking,
+  MaskingChange,
+  NewView,
+  Page,
+  PageQuery,
+  View,
+  ViewSettings,
+} from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id, RelationName } from '../http/route.ts';
@@ -78,7 +88,7 @@ export class ViewsController {
   @Answers(200, maskingSchema, "Replace a table's masks")
   setMasks(
     @Id() id: string,
-    @Body({ schema: maskingSchema }) masking: Masking,
+    @Body({ schema: maskingChangeSchema }) masking: MaskingChange,
     @CurrentAsking() asking: Asking,
   ): Promise<Masking> {
     return this.views.setMasks(id, masking, asking);

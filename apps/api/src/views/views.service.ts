@@ -1,7 +1,15 @@
 import { masksSchema, relationNameSchema } from '@laketender/contracts';
-import type { Masking, NewView, Page, PageQuery, View, ViewSettings } from '@laketender/contracts';
-import { isUniqueViolation, Store, type Prisma, type ViewRow } from '@laketender/store';
-import { Injectable, NotFoundException } from '@nestjs/common';
+import type {
+  Masking,
+  MaskingChange,
+  NewView,
+  Page,
+  PageQuery,
+  View,
+  ViewSettings,
+} from '@laketender/contracts';
+import { AT_ONCE, isUniqueViolation, Store, type Prisma, type ViewRow } from '@laketender/store';
+import { ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import type { Asking } from '../queries/asking.ts';
@@ -67,11 +75,13 @@ export class ViewsService {
       ([column, mask]) =>
         [column, !isAdmin && typeof mask === 'object' && 'sql' in mask ? { sql: '…' } : mask] as const,
     );
-    return { masks: Object.fromEntries(shown) };
+    const origin = await this.store.masks.maskedColumnIn(tableId);
+    const adminsOnly = origin === null ? undefined : `It is derived from the masked column ${origin}.`;
+    return { masks: Object.fromEntries(shown), adminsOnly };
   }
 
-  async setMasks(tableId: string, { masks }: Masking, asking: Asking): Promise<Masking> {
-    await this.tables.get(tableId);
+  async setMasks(tableId: string, { masks, liftsMasks }: MaskingChange, asking: Asking): Promise<Masking> {
+    const { path, observation } = await this.tables.get(tableId);
     const { masking } = this.store.db;
     if (Object.keys(masks).length === 0) await masking.deleteMany({ where: { tableId } });
     else {
@@ -83,7 +93,13 @@ export class ViewsService {
       });
       await masking.upsert({ where: { tableId }, create: { tableId, masks }, update: { masks } });
     }
-    return { masks };
+    if (liftsMasks) await this.store.masks.forget(path);
+    if (!observation.layoutColumns)
+      await this.store.db.table.updateMany({
+        where: { id: tableId },
+        data: { timelineMark: null, nextObservationAt: AT_ONCE },
+      });
+    return this.masksOf(tableId, true);
   }
 
   /** The columns are fixed here, so that one which the table gains later is not shown unasked. */
@@ -92,6 +108,10 @@ export class ViewsService {
     asking: Asking,
   ): Promise<Omit<Prisma.ViewUncheckedCreateInput, 'name'>> {
     const { id: tableId } = await tableNamed(this.store, table, asking.identity);
+    if (await this.store.masks.maskedColumnIn(tableId))
+      throw new ForbiddenException(
+        `${table} is derived from a masked column, so no view can show it until it is opened.`,
+      );
     const { items } = await this.queries.columnsOf('guarded', asking, {
       name: 'guarded',
       tableId,

@@ -40,8 +40,7 @@ const PARTITIONS = {
 const KEEP_FROM = { name: 'keepFrom', label: 'Also keep from the instant', kind: 'text' } as const;
 const DESPITE_FLINK = {
   name: 'force',
-  label: 'Also if Flink writes this table',
-  hint: 'Otherwise that is refused, since a Flink job remembers its files.',
+  label: 'Also on a table that Flink writes, which is otherwise refused',
   kind: 'switch',
 } as const;
 const MAX_BYTES = { name: 'maxBytes', label: 'Read at most', kind: 'size', placeholder: 'No limit' } as const;

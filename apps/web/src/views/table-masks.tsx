@@ -9,7 +9,7 @@ import { describeMasks, MaskFields, masksIn } from './mask-fields.tsx';
 
 export function TableMasks({ table }: { table: Table }): ReactNode {
   const path = `/tables/${table.id}/masks`;
-  const masks = useResource<Masking>(path).data?.masks;
+  const { masks, adminsOnly } = useResource<Masking>(path).data ?? {};
   const isAdmin = useCaller().data?.role === 'admin';
   const [isEditing, setEditing] = useState(false);
   if (!masks) return null;
@@ -25,7 +25,11 @@ export function TableMasks({ table }: { table: Table }): ReactNode {
   return (
     <>
       <Notice tone="neutral">
-        {described ? (
+        {adminsOnly ? (
+          <>
+            Only admins see these rows. <bdi>{adminsOnly}</bdi>
+          </>
+        ) : described ? (
           <>
             You see every value. Masked for everyone below admin: <bdi>{described}</bdi>.
           </>
@@ -40,13 +44,21 @@ export function TableMasks({ table }: { table: Table }): ReactNode {
         <FormDialog
           title={`Masks of ${table.name}`}
           verb="Save"
-          save={(form) => call('PUT', path, { masks: masksIn(form) })}
+          save={(form) =>
+            call('PUT', path, { masks: masksIn(form), liftsMasks: form.has('liftsMasks') || undefined })
+          }
           onClose={() => setEditing(false)}
         >
           <p className="muted">
             They hold for everyone below admin: in previews, queries, snapshots, change feeds and views.
           </p>
           <MaskFields table={table.name} initial={masks} />
+          {adminsOnly && (
+            <label className="switch">
+              <input type="checkbox" name="liftsMasks" /> Let everyone read this table and its past, under
+              these masks. While a step writes it, that is the step's setting
+            </label>
+          )}
         </FormDialog>
       )}
     </>

@@ -57,6 +57,11 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
           position: stream.position,
           replayed: intake.replayed,
         } satisfies Checkpoint);
+        const known = writer.destination.schema.fields.map(({ name }) => name);
+        const columns = intake.batch.schema.fields
+          .map(({ name }) => name)
+          .filter((name) => !known.includes(name));
+        if (columns.length > 0) await link.report({ kind: 'adding', columns });
         const { instant, records } = await writer.commit(intake.batch, 'upsert', { stream: id, from, to });
         // A table that has no column yet can hold no position.
         if (instant === null) continue;

@@ -6,6 +6,7 @@ import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketend
 import { withoutSecrets, type ClaimedIngestion } from '@laketender/store';
 import { LaketenderError, messageOf } from '@laketender/table-format';
 import { environmentWithoutSecrets } from '../child.ts';
+import { Discretion } from '../discretion.ts';
 import { whileLeased } from '../lease.ts';
 import type { WorkerOptions } from '../worker.ts';
 import { writablePlaceOf } from '../writable-place.ts';
@@ -28,7 +29,8 @@ export async function superviseIngestion(
   const failure = await whileLeased(lease, options, () => runProcess(run, options, stopping.signal)).catch(
     (error: unknown) => withoutSecrets(messageOf(error)),
   );
-  log(`${title} ${failure === undefined ? 'stopped.' : `failed. ${failure}`}`);
+  const discretion = await Discretion.about(run.tableId, options);
+  log(`${title} ${failure === undefined ? 'stopped.' : `failed. ${discretion.told(failure)}`}`);
   await store.ingestions.release(run, failure);
 }
 
@@ -38,13 +40,16 @@ async function runProcess(
   stopping: AbortSignal,
 ): Promise<undefined> {
   const order = await orderOf(run, options);
+  const discretion = await Discretion.about(run.tableId, options);
   if (stopping.aborted) return;
   const child = fork(options.ingestionProgram, {
     env: environmentWithoutSecrets(),
     execArgv: [],
     stdio: ['ignore', 2, 'pipe', 'ipc'],
   });
-  createInterface(child.stderr!).on('line', (line) => options.log(`The ingestion ${run.name}: ${line}`));
+  createInterface(child.stderr!).on('line', (line) =>
+    options.log(`The ingestion ${run.name}: ${discretion.told(line)}`),
+  );
   const closed = new Promise((resolve) => child.on('close', resolve).on('error', resolve));
   let limit: NodeJS.Timeout | undefined;
   const stop = (): void => {
@@ -92,7 +97,7 @@ async function orderOf(
 async function keep(
   report: IngestionReport,
   run: ClaimedIngestion,
-  { store: { ingestions } }: WorkerOptions,
+  { store: { ingestions, masks } }: WorkerOptions,
 ): Promise<IngestionAnswer | void> {
   switch (report.kind) {
     case 'resumed':
@@ -108,6 +113,8 @@ async function keep(
         replays: report.wantsReplays ? await ingestions.replaysOf(run) : [],
         hasLetters: await ingestions.hasLetters(run),
       };
+    case 'adding':
+      return masks.redactIfMasked(run.tableId, report.columns);
     case 'committed':
       await ingestions.dropLetters(run, report.replayed);
       return ingestions.noteCommit(run, report.instant, report.records);

@@ -43,8 +43,10 @@ export class Catalog {
     const isAdmin = asker.role === 'admin' && (asker.teams?.some((team) => team === table.owner) ?? true);
     // An admin sees a view as its readers do.
     const seesAll = isAdmin && !view;
+    // An admin's trial of masks reads no row.
+    const isTrial = isAdmin && name === standIn?.name;
     const hidden =
-      !seesAll && table.isDerived && (await this.store.derivations.maskedColumnIn(found.tableId));
+      !seesAll && !isTrial && table.isDerived && (await this.store.masks.maskedColumnIn(found.tableId));
     if (hidden)
       throw new ForbiddenError(
         `${JSON.stringify(name)} is derived from a masked column, so only an admin may read its table.`,
@@ -66,7 +68,8 @@ export class Catalog {
 
   private async tableOf(id: string): Promise<Stored | undefined> {
     const [table] = await this.store.db.$queryRaw<Stored[]>`
-      SELECT name, path, owner, writer, masks, EXISTS (SELECT FROM derivations WHERE "tableId" = tables.id) AS "isDerived"
+      SELECT name, path, owner, writer, masks,
+        EXISTS (SELECT FROM derivations WHERE "tableId" = tables.id) OR path IN (SELECT path FROM lineages) AS "isDerived"
       FROM tables LEFT JOIN maskings ON "tableId" = id WHERE id = ${id}::uuid`;
     return table;
   }

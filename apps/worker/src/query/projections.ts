@@ -34,7 +34,7 @@ export class Projections {
       const withhold = (outcome: Verdict['outcome'], reason: string): void =>
         void this.withheld.push({ name: offer.name, outcome, reason });
       this.ids.set(offer.name, id);
-      if (role !== 'admin' && (isMasked || (await this.store.derivations.maskedColumnIn(tableId))))
+      if (role !== 'admin' && (isMasked || (await this.store.masks.maskedColumnIn(tableId))))
         withhold('mismatch', 'It holds values that are masked.');
       else if (failures > 0) withhold('broken', 'Its last refresh failed.');
       else

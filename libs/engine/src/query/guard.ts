@@ -46,6 +46,9 @@ export async function guarded(
     _hoodie_record_key: config.recordKeyFields,
     _hoodie_partition_path: config.partitionFields,
   };
+  // A row's file and its place in that file follow from its partition, its bucket and any sort order.
+  for (const meta of masks.size > 0 ? ['_hoodie_file_name', '_hoodie_commit_seqno'] : [])
+    if (!masks.has(meta)) masks.set(meta, 'redact');
   for (const [meta, sources] of Object.entries(repeats)) {
     const isMasked = sources.some((path) => masks.has(path.replace(/\..*/, '').toLowerCase()));
     if (isMasked && !masks.has(meta)) masks.set(meta, 'redact');

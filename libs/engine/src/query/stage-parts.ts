@@ -20,6 +20,8 @@ export interface Staging {
   /** The guarded query over a query for the relation's rows. */
   select(rows: string): string;
   inbox: string;
+  /** The stored order of the rows can follow a hidden column. */
+  hidesOrder?: boolean;
 }
 
 interface Copy {
@@ -30,6 +32,7 @@ interface Copy {
 
 /** So many rows of a slice are tried for each that is needed, since some are deleted. */
 const SPARE_ROWS = 4;
+const BY_HASH = 'ORDER BY hash(*COLUMNS(*))';
 const [FEW_PARTS, FEW_BYTES] = [4, 4 * 2 ** 20];
 
 /** Copies the rows of each part that can have a wanted one into a file. With `limit`, any so many rows will do. */
@@ -65,7 +68,27 @@ export async function stageParts(
   }
   copies.push(...(await onWorkbenches(parts, options, (each, part) => stage(each, staging, part))));
   const made = copies.filter((each) => each !== null);
-  return { files: made.map(({ file }) => file), read: totalOf(made.map(({ read }) => read)) };
+  const files = made.map(({ file }) => file);
+  return {
+    files: staging.hidesOrder ? [await shuffled(files, staging, options)] : files,
+    read: totalOf(made.map(({ read }) => read)),
+  };
+}
+
+/** One file in place of these, in an order that follows from nothing but what its rows show. */
+async function shuffled(files: string[], { inbox }: Staging, options: WorkshopOptions): Promise<string> {
+  const bench = await Workbench.open({
+    ...options,
+    memoryBytes: shareMemory(options.memoryBytes, 1).memoryBytes,
+  });
+  try {
+    const rows = `FROM read_parquet([${files.map(text).join(', ')}], hive_partitioning = false) ${BY_HASH}`;
+    const { file } = await write(bench, 'mix the rows', rows, inbox);
+    await Promise.all(files.map((each) => rm(each)));
+    return file;
+  } finally {
+    await bench.close();
+  }
 }
 
 async function stageUpTo(bench: Workbench, staging: Staging, parts: Part[], limit: number): Promise<Copy[]> {
@@ -73,7 +96,10 @@ async function stageUpTo(bench: Workbench, staging: Staging, parts: Part[], limi
   let left = limit;
   for (const part of parts) {
     if (left === 0) break;
-    const some = isSelective(staging.wanted) ? null : await part.someRows?.(bench, left * SPARE_ROWS);
+    const some =
+      isSelective(staging.wanted) || staging.hidesOrder
+        ? null
+        : await part.someRows?.(bench, left * SPARE_ROWS);
     let made = some ? await copy(bench, staging, part, some, left) : null;
     if (made?.rows !== left) {
       if (made) await rm(made.file);
@@ -109,13 +135,30 @@ async function copy(
   rows: string,
   limit?: number,
 ): Promise<Copy> {
-  const file = join(staging.inbox, `${randomUUID()}.parquet`);
+  const all = staging.select(rows);
+  const some = staging.hidesOrder ? `FROM (${all}) ${BY_HASH}` : all;
+  const written = await write(
+    bench,
+    task,
+    limit === undefined ? all : `${some} LIMIT ${limit}`,
+    staging.inbox,
+  );
+  return { ...written, read: { files, bytes } };
+}
+
+async function write(
+  bench: Workbench,
+  task: string,
+  query: string,
+  inbox: string,
+): Promise<Omit<Copy, 'read'>> {
+  const file = join(inbox, `${randomUUID()}.parquet`);
   const [[count] = []] = await bench.run(
     task,
-    `COPY (${staging.select(rows)}${limit === undefined ? '' : ` LIMIT ${limit}`}) TO ${text(file)}
+    `COPY (${query}) TO ${text(file)}
      (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES ${Math.floor(bench.memoryBytes / 8)})`,
   );
-  return { file, rows: Number(count), read: { files, bytes } };
+  return { file, rows: Number(count) };
 }
 
 function isSelective(wanted: Wanted): boolean {

@@ -1,0 +1,122 @@
+import { Store, type Secrecy } from '@laketender/store';
+import {
+  ForbiddenException,
+  Injectable,
+  type CallHandler,
+  type CanActivate,
+  type ExecutionContext,
+  type NestInterceptor,
+} from '@nestjs/common';
+import { concatMap, type Observable } from 'rxjs';
+import { z } from 'zod';
+import type { AuthenticatedRequest } from './access.ts';
+
+type Answer = Record<string, unknown>;
+
+export const WITHHELD = 'The table has masks, so only an admin is told.';
+
+const text = (value: unknown): unknown => (typeof value === 'string' ? WITHHELD : value);
+const list = (value: unknown): unknown => (Array.isArray(value) ? [] : value);
+
+/** What takes the place of each field that can tell of a masked value. */
+const OF_VALUES: Record<string, (value: unknown, owner: Answer) => unknown> = {
+  ...{ evidence: text, error: text, message: text },
+  ...{ unchecked: list, examples: list, skipping: list },
+  checksum: () => '',
+};
+const REPLACEMENTS: Record<Secrecy, typeof OF_VALUES> = {
+  values: OF_VALUES,
+  names: {
+    ...OF_VALUES,
+    ...{
+      reason: text,
+      cause: text,
+      progress: text,
+      engineReason: text,
+      observationError: text,
+      remedy: text,
+    },
+    ...{ plans: list, partitions: list, recovered: list },
+    summary: (_, { rule }) => `It has the finding ${String(rule)}.`,
+    // A page has a `next` too.
+    next: (value, owner) => ('items' in owner ? value : text(value)),
+  },
+};
+
+/** Takes what masks hide out of the answers that tell how tables are served: jobs, decisions, findings and alerts. */
+@Injectable()
+export class Withholding implements NestInterceptor {
+  constructor(private readonly store: Store) {}
+
+  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+    const request = context.switchToHttp().getRequest<AuthenticatedRequest>();
+    if (request.caller.role === 'admin') return next.handle();
+    return next.handle().pipe(concatMap((answer) => this.withheldFrom(answer, request)));
+  }
+
+  private async withheldFrom(answer: unknown, request: AuthenticatedRequest): Promise<unknown> {
+    const named = await tableNamedBy(request, this.store);
+    const ids = new Set([...(named ? [named] : []), ...tableIdsIn(answer)]);
+    const secrecies = await this.store.masks.secrecyOf([...ids]);
+    const withheld = (value: unknown, outer: Secrecy | undefined): unknown => {
+      if (Array.isArray(value)) return value.map((item) => withheld(item, outer));
+      if (!isObject(value)) return value;
+      const secrecy = secrecies.get(tableIdOf(value) ?? '') ?? outer;
+      const replacements = secrecy ? REPLACEMENTS[secrecy] : {};
+      return Object.fromEntries(
+        Object.entries(value).map(([name, field]) => [
+          name,
+          Object.hasOwn(replacements, name) ? replacements[name]!(field, value) : withheld(field, secrecy),
+        ]),
+      );
+    };
+    return secrecies.size === 0 ? answer : withheld(answer, secrecies.get(named ?? ''));
+  }
+}
+
+/** Closes a route to callers below admin where the table that it names has one of these secrecies. */
+export function closedUnder(what: string, ...closing: Secrecy[]): new (store: Store) => CanActivate {
+  @Injectable()
+  class ClosedByMasks implements CanActivate {
+    constructor(private readonly store: Store) {}
+
+    async canActivate(context: ExecutionContext): Promise<boolean> {
+      const request = context.switchToHttp().getRequest<AuthenticatedRequest>();
+      const id = request.caller.role === 'admin' ? undefined : await tableNamedBy(request, this.store);
+      const secrecy = id && (await this.store.masks.secrecyOf([id])).get(id);
+      if (secrecy && closing.includes(secrecy))
+        throw new ForbiddenException(`${what} can tell what the table's masks hide, so this is for admins.`);
+      return true;
+    }
+  }
+  return ClosedByMasks;
+}
+
+async function tableNamedBy(
+  { params, routeOptions }: AuthenticatedRequest,
+  { db }: Store,
+): Promise<string | undefined> {
+  const id = z
+    .uuid()
+    .safeParse((params as { id?: string }).id)
+    .data?.toLowerCase();
+  if (id === undefined || routeOptions.url?.startsWith('/api/v1/tables/')) return id;
+  return (await db.job.findUnique({ where: { id }, select: { tableId: true } }))?.tableId;
+}
+
+/** Of a table, or of something that names its table. */
+function tableIdOf(value: Answer): string | undefined {
+  const table = 'observation' in value ? value : value.table;
+  return isObject(table) && typeof table.id === 'string' ? table.id : undefined;
+}
+
+function tableIdsIn(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(tableIdsIn);
+  if (!isObject(value)) return [];
+  const id = tableIdOf(value);
+  return id === undefined ? Object.values(value).flatMap(tableIdsIn) : [id];
+}
+
+function isObject(value: unknown): value is Answer {
+  return typeof value === 'object' && value !== null;
+}

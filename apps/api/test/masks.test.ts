@@ -1,0 +1,150 @@
+import { readdirSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { writeFile } from '@laketender/engine';
+import { beforeAll, expect, it } from 'vitest';
+import { NO_LOCK } from '../../../testing/service/client.ts';
+import { Deployment } from '../../../testing/service/deployment.ts';
+import { eventually } from '../../../testing/service/program.ts';
+
+const service = Deployment.forThisFile().withEnv({ LAKETENDER_CHECKUP_MINUTES: '600' });
+
+/** Every masked value has this in it. */
+const CANARY = /hush|7777\d{6}/;
+const MASKS = { region: 'redact', email: 'hash', salary: 'redact' };
+const IDS = Array.from({ length: 24 }, (_, id) => id);
+const salaryOf = (id) => 7777_000_000 + ((id * 7) % 24);
+const rowsOf = (ids) =>
+  ids.map((id) => ({ id, region: `hush-${id % 2}`, email: `hush${id}@example.com`, salary: salaryOf(id) }));
+let staff, viewer, operator;
+
+const made = (route, body) => service.api.expecting(201, 'POST', route, body);
+const placeOf = (name) => join(service.root, name);
+const mask = (table, body) => service.api.expecting(200, 'PUT', `/tables/${table.id}/masks`, body);
+const reaches = (name, state) =>
+  eventually(async () => expect(await service.api.get(`/pipelines/${name}`)).toMatchObject({ state }));
+
+function write(path, rows, options) {
+  const file = placeOf('rows.jsonl');
+  writeFileSync(file, rows.map((row) => `${JSON.stringify(row)}\n`).join(''));
+  return writeFile(path, file, { lock: NO_LOCK, timezone: 'UTC', key: ['id'], ...options });
+}
+
+beforeAll(async () => {
+  for (const ids of [IDS, IDS.slice(0, 6)])
+    await write(placeOf('staff'), rowsOf(ids), { partitionBy: ['region'] });
+  staff = await service.api.register({ path: placeOf('staff'), name: 'staff', lock: NO_LOCK });
+  await mask(staff, { masks: MASKS });
+  [viewer, operator] = await Promise.all(['viewer', 'operator'].map((role) => service.api.issue(role, role)));
+});
+
+it('gives rows in an order that no masked column decides, and without their files', async () => {
+  const idsFor = async (client, sql) => (await client.query(sql)).rows.flat();
+  const before = await idsFor(viewer, 'SELECT id FROM staff');
+  for (const request of [{ service: 'compaction' }, { service: 'clustering', sortBy: ['salary'] }])
+    expect(await operator.run(staff, request)).toMatchObject({ state: 'succeeded' });
+
+  const stored = await idsFor(service.api, "SELECT salary FROM staff WHERE region = 'hush-0'");
+  expect(stored).toEqual(stored.toSorted());
+  expect(before.toSorted((a, b) => a - b)).toEqual(IDS);
+  expect(await idsFor(viewer, 'SELECT id FROM staff')).toEqual(before);
+  expect(await idsFor(viewer, 'SELECT id FROM staff LIMIT 12')).toEqual(before.slice(0, 12));
+  const places = 'SELECT DISTINCT _hoodie_file_name, _hoodie_commit_seqno, _hoodie_partition_path FROM staff';
+  expect((await viewer.query(places)).rows).toEqual([[null, null, null]]);
+  await operator.expecting(403, 'POST', `/tables/${staff.id}/jobs`, {
+    service: 'compaction',
+    partitions: ['a'],
+  });
+});
+
+it("keeps a step's table for admins after the step is edited and deleted, until one opens it", async () => {
+  const target = { path: placeOf('copy'), key: 'id', partitionBy: 'region' };
+  const sql = 'SELECT id, region, make_timestamp(salary) AS paid FROM staff';
+  const { table } = await made('/pipelines', { name: 'copy', sql, target });
+  await reaches('copy', 'current');
+  const cut = { name: 'cut', table: 'copy', eventTime: { column: 'paid', before: '2020-01-01T00:00:00Z' } };
+  await operator.expecting(403, 'POST', '/snapshots', cut);
+  await viewer.expecting(403, 'GET', `/tables/${table.id}/partitions`);
+
+  const harmless = "SELECT id, 'all' AS region, make_timestamp(id) AS paid FROM staff";
+  await service.api.expecting(200, 'PATCH', '/pipelines/copy', { sql: harmless, paused: true });
+  await viewer.expecting(403, 'POST', '/query', { sql: 'FROM copy' });
+  await service.api.expecting(204, 'DELETE', '/pipelines/copy');
+  await eventually(() => operator.expecting(204, 'DELETE', `/tables/${table.id}`));
+  const again = await operator.register({ path: target.path, name: 'copy' });
+  await viewer.expecting(403, 'POST', '/query', { sql: 'FROM copy' });
+  expect((await viewer.get(`/tables/${again.id}/masks`)).adminsOnly).toContain('of staff');
+
+  await mask(again, { masks: { region: 'redact', paid: 'redact' }, liftsMasks: true });
+  expect((await viewer.query('SELECT count(*), count(region) FROM copy')).rows).toEqual([[24, 0]]);
+});
+
+it("keeps a masked table's export for admins, whoever registers it", async () => {
+  await made('/snapshots', { name: 'pinned', table: 'staff' });
+  const route = '/snapshots/pinned/exports';
+  await service.api.expecting(202, 'POST', route, { path: placeOf('exported'), format: 'hudi' });
+  await eventually(async () => expect(await service.api.all(route)).toMatchObject([{ state: 'succeeded' }]));
+  await operator.register({ path: placeOf('exported'), name: 'exported' });
+  await operator.expecting(403, 'POST', '/query', { sql: 'FROM exported' });
+});
+
+it('redacts the columns that an ingestion adds to a table with masks', async () => {
+  const path = placeOf('orders');
+  await write(path, [{ id: 'first', comment: 'hush' }]);
+  await mask(await service.api.register({ path, name: 'orders', lock: NO_LOCK }), {
+    masks: { comment: 'hash' },
+  });
+  const { id } = await made('/ingestions', {
+    name: 'orders',
+    source: { kind: 'sample', records: 5 },
+    target: { path },
+  });
+  const counts = 'SELECT count(*), count(note) FROM orders';
+  await eventually(async () => expect((await service.api.query(counts)).rows).toEqual([[6, 5]]));
+  expect((await viewer.query(counts)).rows).toEqual([[6, 0]]);
+  await service.api.expecting(200, 'PATCH', `/ingestions/${id}`, { paused: true });
+});
+
+it('lets no masked value into an answer below admin, an event or the log, whatever fails', async () => {
+  const { api } = service;
+  const sql = 'SELECT id, email::INTEGER AS number FROM staff';
+  await made('/pipelines', {
+    name: 'failing',
+    sql,
+    target: { path: placeOf('failing'), key: 'id' },
+    liftsMasks: true,
+  });
+  await api.run(staff, { service: 'expiry', olderThanDays: 1e-9, dryRun: true });
+  await api.run(staff, { service: 'cleaning', keepVersions: 1, dryRun: true });
+  const refused = await api.run(staff, { service: 'compaction', partitions: ['nowhere'] });
+  await reaches('failing', 'failing');
+  const folder = join(staff.path, 'hush-1');
+  for (const name of readdirSync(folder)) if (name.endsWith('.parquet')) truncateSync(join(folder, name), 10);
+  await api.expecting(202, 'POST', `/tables/${staff.id}/examination`);
+  await eventually(async () => expect(JSON.stringify(await api.all('/alerts'))).toMatch(CANARY));
+  expect(JSON.stringify(await api.get('/pipelines/failing'))).toMatch(CANARY);
+  expect(JSON.stringify(await api.logOf(refused))).toMatch(CANARY);
+
+  const { paths } = await (await fetch(`${api.url}/api/openapi.json`)).json();
+  const keys = {
+    tables: [staff.id],
+    jobs: (await api.all(`/jobs?table=${staff.id}`)).map(({ id }) => id),
+    ingestions: (await api.all('/ingestions')).map(({ id }) => id),
+    pipelines: ['failing'],
+    snapshots: ['pinned'],
+  };
+  const { lastInstant } = (await api.get(`/tables/${staff.id}`)).observation;
+  for (const [path, methods] of Object.entries(paths)) {
+    const subject = /^\/api\/v1\/([\w-]+)\/\{/.exec(path)?.[1];
+    const client = methods.get?.['x-role'] === 'operator' ? operator : viewer;
+    for (const key of methods.get ? (keys[subject] ?? ['olap']) : []) {
+      const filled = path.replace(/\{\w+\}/, key).replace(/\{\w+\}/, lastInstant);
+      const headers = { authorization: `Bearer ${client.token}` };
+      const response = await fetch(`${api.url}${filled}?limit=1000`, { headers });
+      expect(await response.text(), filled).not.toMatch(CANARY);
+    }
+  }
+  expect(JSON.stringify(await api.all('/events'))).not.toMatch(CANARY);
+  expect(service.programs.map(({ output }) => output.replace(/Sign in: .*/, '')).join('')).not.toMatch(
+    CANARY,
+  );
+});
