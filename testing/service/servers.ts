@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
@@ -56,6 +56,21 @@ export class Servers {
   /** It comes back empty. */
   async restartRedis(): Promise<void> {
     this.redis = await startRedis(this.ports.redis);
+  }
+
+  /** Runs `work` while the server keeps its connections open and answers nothing. */
+  async whileFrozen<T>(server: 'postgres' | 'redis', work: () => Promise<T>): Promise<T> {
+    const { pid } = this[server];
+    process.kill(pid, 'SIGSTOP');
+    // Each of PostgreSQL's backends leads a process group of its own.
+    const { stdout } = spawnSync('pgrep', ['-P', String(pid)], { encoding: 'utf8' });
+    const children = stdout.split('\n').filter(Boolean);
+    for (const child of children) process.kill(Number(child), 'SIGSTOP');
+    try {
+      return await work();
+    } finally {
+      for (const frozen of [...children, pid]) process.kill(Number(frozen), 'SIGCONT');
+    }
   }
 
   async stop(): Promise<void> {

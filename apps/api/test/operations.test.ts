@@ -306,3 +306,34 @@ it('alerts Slack to a missed objective and to an unreadable table, once each, an
     { finding: { rule: 'unreadable' } },
   ]);
 });
+
+it('lets one caller have 16 queries of a burst, and answers the others with 429', async () => {
+  const { url, token } = await service.api.issue('burst', 'viewer');
+  const leaving = new AbortController();
+  const statuses: number[] = [];
+  const burst = Array.from({ length: 50 }, async () => {
+    const { status } = await fetch(`${url}/api/v1/query`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+      body: JSON.stringify({
+        sql: 'SELECT count(*) FROM (SELECT sleep_ms(1000) AS z FROM range(1000)) WHERE z IS NULL',
+      }),
+      signal: leaving.signal,
+    });
+    statuses.push(status);
+  });
+  const ended = Promise.allSettled(burst);
+  const running = async () =>
+    (await service.api.as(token).all<{ state: string }>('/queries')).filter(({ state }) =>
+      ['queued', 'running'].includes(state),
+    );
+  try {
+    await eventually(() => expect(statuses.length).toBeGreaterThanOrEqual(34));
+    expect(statuses).toEqual(Array(34).fill(429));
+    expect(await running()).toHaveLength(16);
+  } finally {
+    leaving.abort();
+    await ended;
+  }
+  await eventually(async () => expect(await running()).toEqual([]));
+});

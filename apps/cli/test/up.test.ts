@@ -107,6 +107,8 @@ const WRONG_CALLS: [string[], NodeJS.ProcessEnv, string][] = [
   [['worker'], { DATABASE_URL: 'postgresql://127.0.0.1/db' }, 'Set REDIS_URL'],
   [['api'], UNUSED_SERVERS, 'Set LAKETENDER_TABLE_ROOTS'],
   [['worker'], UNUSED_SERVERS, 'Set LAKETENDER_TABLE_ROOTS'],
+  [['api'], { ...UNUSED_SERVERS, LAKETENDER_REDIS_SENTINELS: 'a' }, 'must be HOST:PORT'],
+  [['api'], { ...UNUSED_SERVERS, LAKETENDER_REDIS_CA_FILE: 'ca.pem' }, 'starts with rediss://'],
   [['up'], { LAKETENDER_TRUSTED_PROXIES: 'true' }, 'not an IP address'],
   [['up'], { LAKETENDER_OIDC_ISSUER: 'http://sso.example' }, 'https://'],
   [['worker', '--pool', 'a:b'], {}, '--pool must be'],

@@ -12,7 +12,13 @@ import {
 const STOP_GRACE_MS = 5000;
 /** Long enough to take an attempt back, and for Spark to release Hudi's lock. */
 const CANCEL_GRACE_MS = 90_000;
-const SECRETS = ['DATABASE_URL', 'REDIS_URL', 'LAKETENDER_ADMIN_TOKEN', 'LAKETENDER_OIDC_CLIENT_SECRET'];
+const SECRETS = [
+  'DATABASE_URL',
+  'REDIS_URL',
+  'LAKETENDER_REDIS_SENTINEL_PASSWORD',
+  'LAKETENDER_ADMIN_TOKEN',
+  'LAKETENDER_OIDC_CLIENT_SECRET',
+];
 
 export type Order = WorkOrder | CheckupOrder | RefreshOrder;
 

@@ -54,7 +54,9 @@ export class Refreshes {
     }).catch(outcomeOfError);
     clearTimeout(limit);
     if (!outcome.refresh && outcome.kind !== 'interrupted')
-      log(`${title} was not refreshed. ${discretion.told(outcome.reason)}`);
+      log(`${title} was not refreshed. ${discretion.told(outcome.reason)}`, {
+        level: outcome.kind === 'failed' ? 'error' : 'info',
+      });
     await store.derivations.settle(run, outcome);
   }
 

@@ -78,7 +78,9 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     if (!job.dryRun && (wasSick || job.service === 'repair' || isLastingCode(outcome.result?.code)))
       await store.examinations.askForCheckup(job.tableId);
     await store.jobs.settle(job, outcome);
-    log(`${title} ${outcome.kind}. ${discretion.told(outcome.reason)}`);
+    log(`${title} ${outcome.kind}. ${discretion.told(outcome.reason)}`, {
+      level: outcome.kind === 'failed' ? 'error' : 'info',
+    });
   };
   // A message that is dropped here is announced again by the next reconciliation.
   const take = async (jobId: string) => {

@@ -1,5 +1,7 @@
+import { rmSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { expect, it } from 'vitest';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { busyTable } from '../../../testing/service/busy-table.ts';
 import { Client, NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
@@ -48,10 +50,38 @@ it('carries on after PostgreSQL restarts under a running job', async () => {
   await service.servers!.stopPostgres();
   const answer = await fetch(`${service.api.url}/readyz`);
   expect(await answer.json()).toMatchObject({ status: 503, detail: 'Cannot reach PostgreSQL.' });
+  const listed = await service.api.send('GET', '/tables');
+  expect(listed.body).toMatchObject({ status: 503, detail: expect.stringContaining('PostgreSQL') });
   await service.worker.prints(/Cannot record the progress/);
   await service.servers!.restartPostgres();
   release();
   expect(await service.api.finished(job)).toMatchObject({ state: 'succeeded' });
+});
+
+it.runIf(IS_LONG).each([
+  ['redis', 'Redis'],
+  ['postgres', 'PostgreSQL'],
+] as const)('refuses queries with a 503 while %s is frozen, and carries on after', async (server, name) => {
+  const ask = () => service.api.send('POST', '/query', { sql: 'SELECT 1' });
+  await eventually(async () => expect((await ask()).status).toBe(200));
+  await service.servers!.whileFrozen(server, async () => {
+    const [readiness, query] = await Promise.all([fetch(`${service.api.url}/readyz`), ask()]);
+    expect(await readiness.json()).toMatchObject({ status: 503, detail: expect.stringContaining(name) });
+    expect(query.body).toMatchObject({ status: 503, detail: expect.stringContaining(name) });
+    expect((await fetch(`${service.api.url}/healthz`)).status).toBe(200);
+  });
+  await eventually(async () => expect((await fetch(`${service.api.url}/readyz`)).status).toBe(200));
+  await eventually(async () => expect((await ask()).status).toBe(200));
+  expect(await service.api.finished(await submit())).toMatchObject({ state: 'succeeded' });
+});
+
+it('logs a failed job as an error', async () => {
+  const path = service.copyOf('v6_mor_no_mdt');
+  const table = await service.api.register({ path, lock: NO_LOCK });
+  rmSync(`${path}/.hoodie`, { recursive: true });
+  const job = await service.api.compact(table);
+  const [line] = await service.worker.prints(new RegExp(`^.*Job ${job.id} .* failed\\..*$`, 'm'));
+  expect(JSON.parse(line)).toMatchObject({ level: 'error', jobId: job.id });
 });
 
 it('gives the job of a frozen worker to another, and ignores the first when it wakes', async () => {

@@ -36,8 +36,10 @@ export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';
 export { repeat, type Loop } from './loop.ts';
 export { MaskLedger, type Reading, type Secrecy } from './mask-ledger.ts';
+export { describeOutage } from './outage.ts';
 export { QUERY_QUEUE, QUERY_SILENCE_MS } from './query-ledger.ts';
 export type { Consumer } from './queues.ts';
+export type { RedisAddress, RedisSettings } from './redis-connection.ts';
 export {
   isUniqueViolation,
   lockColumn,

@@ -211,7 +211,9 @@ export class JobLedger {
     if (!this.queues.connected) return;
     const announced = this.queues
       .announce(pool, jobs)
-      .catch((error: Error) => this.log(`Could not reach the queue of pool ${pool}: ${error.message}`));
+      .catch((error: Error) =>
+        this.log(`Could not reach the queue of pool ${pool}: ${error.message}`, { level: 'error' }),
+      );
     await Promise.race([announced, sleep(ANNOUNCE_PATIENCE_MS, undefined, { ref: false })]);
   }
 }

@@ -1,8 +1,9 @@
 import { queueMessageSchema } from '@laketender/contracts';
 import { createPostgresBackend, Queue, runMigrations, Worker, type Job as Message } from 'bullmq';
-import { Redis } from 'ioredis';
-import type pg from 'pg';
+import type { Database } from './database.ts';
 import type { Log } from './log.ts';
+import { OutageError } from './outage.ts';
+import type { RedisConnection } from './redis-connection.ts';
 
 type Producer = Pick<Queue, 'close'> & {
   addBulk(...messages: Parameters<Queue['addBulk']>): Promise<unknown>;
@@ -18,31 +19,42 @@ export class Queues {
   private readonly producers = new Map<string, Producer>();
 
   private constructor(
-    private readonly database: pg.Pool,
-    private readonly redis: Redis | undefined,
+    private readonly database: Database,
+    private readonly redis: RedisConnection | undefined,
     private readonly log: Log,
   ) {}
 
-  static async connect(database: pg.Pool, redisUrl: string | undefined, log: Log): Promise<Queues> {
-    if (redisUrl !== undefined) return new Queues(database, await connectRedis(redisUrl, log), log);
-    const client = await database.connect();
+  static async connect(database: Database, redis: RedisConnection | undefined, log: Log): Promise<Queues> {
+    if (redis) return new Queues(database, redis, log);
+    const client = await database.maintenancePool.connect();
     await runMigrations(client).finally(() => client.release());
     return new Queues(database, undefined, log);
   }
 
   get connected(): boolean {
-    return this.redis === undefined || this.redis.status === 'ready';
+    return this.redis?.connected ?? true;
+  }
+
+  /** Asks Redis, since one that hangs is still connected. */
+  async answer(): Promise<boolean> {
+    return this.redis?.answers() ?? true;
   }
 
   /** Tells a pool's workers of jobs. An attempt that is already in the queue is not added again. */
   async announce(pool: string, jobs: { id: string; attempts: number }[]): Promise<void> {
-    await this.producerFor(pool).addBulk(
+    const added = this.producerFor(pool).addBulk(
       jobs.map(({ id, attempts }) => ({
         name: 'job',
         data: { jobId: id },
         opts: { jobId: `${id}-${attempts}`, removeOnComplete: true, removeOnFail: true },
       })),
     );
+    if (!this.redis) return void (await added);
+    await this.redis.inTime(added).catch((cause: Error) => {
+      if (cause instanceof OutageError) throw cause;
+      this.report(cause);
+      throw new OutageError("Redis did not take the message. The server's log says why.", { cause });
+    });
   }
 
   async consume(
@@ -54,62 +66,48 @@ export class Queues {
     // A worker that runs before it is ready spins for ever if its first connection fails.
     const options = { concurrency, autorun: false, runRetryDelay: 1000 };
     const worker = this.redis
-      ? new Worker(queueName(pool), process, { connection: this.redis, ...options })
+      ? new Worker(queueName(pool), process, { ...this.redis.queueOptions, ...options })
       : new Worker(
           queueName(pool),
           process,
-          { connection: this.database, ...options },
+          { connection: this.database.pool, ...options },
           createPostgresBackend,
         );
     worker.on('error', (error) => this.report(error));
     worker.on('failed', (_message, error) => this.report(error));
-    await worker.waitUntilReady();
+    const ready = worker.waitUntilReady();
+    await (this.redis?.inTime(ready) ?? ready).catch(async (error: unknown) => {
+      await worker.close(true);
+      throw error;
+    });
     worker.run().catch((error: Error) => this.report(error));
-    return { close: () => worker.close(!this.connected) };
+    return { close: async () => worker.close(!(await this.answer())) };
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.producers.values()].map((producer) => producer.close()));
-    this.redis?.disconnect();
+    this.redis?.close();
   }
 
   private producerFor(pool: string): Producer {
     const known = this.producers.get(pool);
     if (known) return known;
     const queue = this.redis
-      ? new Queue(queueName(pool), { connection: this.redis })
-      : new Queue(queueName(pool), { connection: this.database }, createPostgresBackend);
+      ? new Queue(queueName(pool), this.redis.queueOptions)
+      : new Queue(queueName(pool), { connection: this.database.pool }, createPostgresBackend);
     queue.on('error', (error) => this.report(error));
+    // A queue whose start has failed never tries again.
+    queue.waitUntilReady().catch(() => this.producers.delete(pool));
     this.producers.set(pool, queue);
     return queue;
   }
 
   /** While Redis is away every reconnection fails anew, and the loss has been logged once already. */
   private report(error: Error): void {
-    if (this.connected) this.log(`Queue error: ${error.message}`);
+    if (this.connected) this.log(`Queue error: ${error.message}`, { level: 'error' });
   }
 }
 
 function queueName(pool: string): string {
   return `laketender-${pool}`;
-}
-
-async function connectRedis(url: string, log: Log): Promise<Redis> {
-  // BullMQ's blocking reads need commands that wait through a reconnection.
-  const redis = new Redis(url, { lazyConnect: true, maxRetriesPerRequest: null });
-  let lastError: NodeJS.ErrnoException | undefined;
-  redis.on('error', (error: Error) => (lastError = error));
-  await redis.connect().catch((closed: NodeJS.ErrnoException) => {
-    redis.disconnect();
-    const cause = lastError ?? closed;
-    throw new Error(`Cannot connect to Redis (REDIS_URL): ${cause.message || cause.code}`, { cause });
-  });
-
-  const reportLoss = () => log('Lost Redis. Jobs are kept, and start when it is back.');
-  redis.once('reconnecting', reportLoss);
-  redis.on('ready', () => {
-    log('Redis is back.');
-    redis.once('reconnecting', reportLoss);
-  });
-  return redis;
 }

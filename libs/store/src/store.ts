@@ -1,6 +1,6 @@
 import { PrismaPg } from '@prisma/adapter-pg';
-import pg from 'pg';
 import { databaseNow } from './clock.ts';
+import { Database } from './database.ts';
 import { DerivationLedger } from './derivation-ledger.ts';
 import { Examinations } from './examinations.ts';
 import { PrismaClient } from './generated/client.ts';
@@ -10,14 +10,17 @@ import { JobLogs } from './job-logs.ts';
 import type { Log } from './log.ts';
 import { MaskLedger } from './mask-ledger.ts';
 import { migrate } from './migrations.ts';
-import { queryOneAtATime } from './one-at-a-time.ts';
 import { QueryLedger } from './query-ledger.ts';
 import { Queues } from './queues.ts';
+import { RedisConnection, type RedisSettings } from './redis-connection.ts';
 
 export interface StoreOptions {
   databaseUrl: string;
+  /** For one statement, other than a migration's. */
+  databaseTimeoutMs?: number | undefined;
   /** Without Redis, the queues live in the embedded database, whose search path has BullMQ's schema. */
   redisUrl?: string;
+  redisSettings?: RedisSettings;
   migrationsFolder: string;
   log: Log;
 }
@@ -34,11 +37,12 @@ export class Store {
   readonly masks: MaskLedger;
 
   private constructor(
-    private readonly pool: pg.Pool,
+    private readonly database: Database,
     readonly queues: Queues,
     log: Log,
   ) {
-    this.db = new PrismaClient({ adapter: new PrismaPg(pool) });
+    const transactionOptions = { maxWait: database.timeoutMs, timeout: database.timeoutMs };
+    this.db = new PrismaClient({ adapter: new PrismaPg(database.pool), transactionOptions });
     this.jobs = new JobLedger(this.db, queues, log);
     this.logs = new JobLogs(this.db);
     this.queries = new QueryLedger(this.db);
@@ -49,17 +53,16 @@ export class Store {
   }
 
   /** Connects, and brings the database's schema up to date. */
-  static async open({ databaseUrl, redisUrl, migrationsFolder, log }: StoreOptions): Promise<Store> {
-    const pool = new pg.Pool({ connectionString: databaseUrl, connectionTimeoutMillis: 10_000 });
-    pool.on('error', (error) => log(`Lost a database connection: ${error.message}`));
-    // A connection that is in use reports its loss through its query, and must not crash the process too.
-    pool.on('connect', (client) => client.on('error', () => undefined));
-    pool.on('connect', queryOneAtATime);
+  static async open(options: StoreOptions): Promise<Store> {
+    const { databaseUrl, databaseTimeoutMs, redisUrl, redisSettings = {}, migrationsFolder, log } = options;
+    const isEmbedded = redisUrl === undefined;
+    const database = new Database({ url: databaseUrl, isEmbedded, timeoutMs: databaseTimeoutMs, log });
     try {
-      await migrate(pool, migrationsFolder);
-      return new Store(pool, await Queues.connect(pool, redisUrl, log), log);
+      await migrate(database.maintenancePool, migrationsFolder);
+      const redis = isEmbedded ? undefined : await RedisConnection.open(redisUrl, redisSettings, log);
+      return new Store(database, await Queues.connect(database, redis, log), log);
     } catch (error) {
-      await pool.end();
+      await database.close();
       throw error;
     }
   }
@@ -68,18 +71,15 @@ export class Store {
     return databaseNow(this.db);
   }
 
-  /** Names the servers that do not answer. */
+  /** Names the servers that do not answer within seconds. */
   async unreachable(): Promise<string[]> {
-    const databaseAnswers = await this.pool.query('SELECT 1').then(
-      () => true,
-      () => false,
-    );
-    return [...(databaseAnswers ? [] : ['PostgreSQL']), ...(this.queues.connected ? [] : ['Redis'])];
+    const [hasDatabase, hasQueues] = await Promise.all([this.database.answers(), this.queues.answer()]);
+    return [...(hasDatabase ? [] : ['PostgreSQL']), ...(hasQueues ? [] : ['Redis'])];
   }
 
   async close(): Promise<void> {
     await this.queues.close();
     await this.db.$disconnect();
-    await this.pool.end();
+    await this.database.close();
   }
 }

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import type { Problem } from '@laketender/contracts';
-import type { Log } from '@laketender/store';
+import { describeOutage, type Log } from '@laketender/store';
 import { HostNotAllowedError, LaketenderError, OutsideRootsError } from '@laketender/table-format';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
@@ -51,6 +51,8 @@ function explain(error: unknown, request: FastifyRequest): Explanation | undefin
     return { status: 422, detail: error.message };
   }
   if (!(error instanceof Error)) return undefined;
+  const outage = describeOutage(error);
+  if (outage) return { status: 503, detail: outage };
 
   const status = error instanceof HttpException ? error.getStatus() : fastifyStatusOf(error);
   if (status === undefined) return undefined;

@@ -5,7 +5,7 @@ import {
   type QueryOutcome,
   type QueryResult,
 } from '@laketender/contracts';
-import { QUERY_QUEUE, QUERY_SILENCE_MS, Store } from '@laketender/store';
+import { QUERY_QUEUE, QUERY_SILENCE_MS, Store, type Prisma } from '@laketender/store';
 import {
   HttpException,
   Injectable,
@@ -16,11 +16,13 @@ import { TooManyRequestsException } from '../auth/rate-limits.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 
 const MOST_AT_ONCE = 16;
+const ADMISSION_LOCK = 0x71756572;
 const LONGEST_WAIT_MS = 120_000;
 const LONGEST_PAUSE_MS = 100;
 const ANNOUNCE_EVERY_MS = 5000;
 /** A worker that has just started has yet to say so. */
 const WORKER_GRACE_MS = 3000;
+const REDIS_IS_AWAY = 'Redis is away, so no query can start.';
 
 type Failure = Extract<QueryResult, { kind: 'error' }>;
 
@@ -54,14 +56,26 @@ export class QueryPool implements OnApplicationBootstrap {
 
   /** Gives its id at once. */
   async submit({ order, owner, list }: Submission): Promise<string> {
-    const { query } = this.store.db;
-    if ((await query.count({ where: { owner, state: { in: ['queued', 'running'] } } })) >= MOST_AT_ONCE)
-      throw new TooManyRequestsException(`One caller can have ${MOST_AT_ONCE} queries at once.`, 1);
-    if (!this.store.queues.connected)
-      throw new ServiceUnavailableException('Redis is away, so no query can start.');
-    const { id } = await query.create({ data: { order, owner, list }, select: { id: true } });
-    await this.store.queues.announce(QUERY_QUEUE, [{ id, attempts: 0 }]);
+    const { db, queues } = this.store;
+    if (!queues.connected) throw new ServiceUnavailableException(REDIS_IS_AWAY);
+    const id = await this.admit({ order, owner, list });
+    await queues.announce(QUERY_QUEUE, [{ id, attempts: 0 }]).catch(async (error: unknown) => {
+      // A query whose caller was told of a failure must not run later. One that a worker has taken goes on.
+      const { count } = await db.query.deleteMany({ where: { id, state: 'queued' } });
+      if (count > 0) throw error;
+    });
     return id;
+  }
+
+  /** Records a query if its owner has room. The lock makes all replicas count and add in turn. */
+  private admit(data: Prisma.QueryCreateInput): Promise<string> {
+    const { owner } = data;
+    return this.store.db.$transaction(async (tx) => {
+      await tx.$executeRaw`SELECT pg_advisory_xact_lock(${ADMISSION_LOCK}::int, hashtext(${owner}))`;
+      if ((await tx.query.count({ where: { owner, state: { in: ['queued', 'running'] } } })) >= MOST_AT_ONCE)
+        throw new TooManyRequestsException(`One caller can have ${MOST_AT_ONCE} queries at once.`, 1);
+      return (await tx.query.create({ data, select: { id: true } })).id;
+    });
   }
 
   /** Waits for the outcome, and leaves no row of it in the database. If `signal` aborts, the work is stopped. */
@@ -99,6 +113,7 @@ export class QueryPool implements OnApplicationBootstrap {
   private async checkWaiting(waitedMs: number): Promise<void> {
     if (waitedMs > LONGEST_WAIT_MS)
       throw new ServiceUnavailableException(`Every query slot was busy for ${LONGEST_WAIT_MS / 1000} s.`);
+    if (!(await this.store.queues.answer())) throw new ServiceUnavailableException(REDIS_IS_AWAY);
     const where = { querySlots: { gt: 0 }, draining: false, expiresAt: { gt: await this.store.now() } };
     if ((await this.store.db.worker.count({ where })) === 0)
       throw new ServiceUnavailableException(

@@ -1,6 +1,8 @@
 import { statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
+import type { StoreOptions } from '@laketender/store';
 import { messageOf, normalizeLocation, OutboundHosts, TableRoots } from '@laketender/table-format';
+import { readRedisSettings } from './redis-settings.ts';
 import { listIn, SettingError, wholeNumberIn } from './variables.ts';
 
 export interface Environment {
@@ -32,11 +34,12 @@ export function readEnvironment(embedded?: { dataFolder: string; onLoopback: boo
   };
 }
 
-export function serverUrls(): { databaseUrl: string; redisUrl: string } {
-  return {
+export function serverUrls(): Pick<StoreOptions, 'databaseUrl' | 'redisUrl' | 'redisSettings'> {
+  const urls = {
     databaseUrl: url('DATABASE_URL', /^postgres(ql)?:\/\//, 'postgresql://host:5432/laketender'),
     redisUrl: url('REDIS_URL', /^rediss?:\/\//, 'redis://host:6379'),
   };
+  return { ...urls, redisSettings: readRedisSettings(urls.redisUrl) };
 }
 
 function tableRoots(): string[] | undefined {

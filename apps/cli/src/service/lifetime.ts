@@ -41,7 +41,7 @@ export async function runUntilStopped(
     log('Stopping.');
   } finally {
     for (const close of closers.reverse()) {
-      await close().catch((error: Error) => log(`While stopping: ${error.message}`));
+      await close().catch((error: Error) => log(`While stopping: ${error.message}`, { level: 'error' }));
     }
   }
 }

@@ -2,7 +2,7 @@ import { currentLogFields, withoutSecrets, type LogFields } from '@laketender/st
 
 /** Shorter ones are left, since they would be found inside ordinary words. */
 const MIN_SECRET_LENGTH = 8;
-const SECRET_VARIABLE = /^(LAKETENDER|AWS)_\w*(SECRET|TOKEN)\w*(?<!_FILE)$/;
+const SECRET_VARIABLE = /^(LAKETENDER|AWS)_\w*(SECRET|TOKEN|PASSWORD)\w*(?<!_FILE)$/;
 
 const secrets = secretsInEnvironment();
 let jsonRole: string | undefined;

@@ -23,6 +23,11 @@ export function wholeNumberIn(
   throw new SettingError(`${name} must be a whole number from ${min} to ${max}, and is "${text}".`);
 }
 
+/** A variable of seconds, in milliseconds. */
+export function timeoutIn(name: string): number | undefined {
+  return wholeNumberIn(name, { fallback: 0, min: 1 }) * 1000 || undefined;
+}
+
 export function isLoopback(host: string): boolean {
   return ['localhost', '::1', '[::1]'].includes(host) || (isIPv4(host) && host.startsWith('127.'));
 }

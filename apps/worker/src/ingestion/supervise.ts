@@ -30,7 +30,8 @@ export async function superviseIngestion(
     (error: unknown) => withoutSecrets(messageOf(error)),
   );
   const discretion = await Discretion.about(run.tableId, options);
-  log(`${title} ${failure === undefined ? 'stopped.' : `failed. ${discretion.told(failure)}`}`);
+  if (failure === undefined) log(`${title} stopped.`);
+  else log(`${title} failed. ${discretion.told(failure)}`, { level: 'error' });
   await store.ingestions.release(run, failure);
 }
 
@@ -48,7 +49,7 @@ async function runProcess(
     stdio: ['ignore', 2, 'pipe', 'ipc'],
   });
   createInterface(child.stderr!).on('line', (line) =>
-    options.log(`The ingestion ${run.name}: ${discretion.told(line)}`),
+    options.log(`The ingestion ${run.name}: ${discretion.told(line)}`, { level: 'warn' }),
   );
   const closed = new Promise((resolve) => child.on('close', resolve).on('error', resolve));
   let limit: NodeJS.Timeout | undefined;

@@ -1,0 +1,18 @@
+/** Calls `onExpiry` after `ms`, unless the returned function is called first. */
+export function startDeadline(ms: number, onExpiry: () => void): () => void {
+  let expiry: NodeJS.Immediate | undefined;
+  // After a pause of this process, timers run before sockets are read. An answer that has arrived still counts.
+  const timer = setTimeout(() => (expiry = setImmediate(onExpiry)), ms);
+  return () => {
+    clearTimeout(timer);
+    clearImmediate(expiry);
+  };
+}
+
+/** Stops waiting for `work` after `ms`. The work itself goes on. */
+export function withDeadline<T>(work: Promise<T>, ms: number, errorOnExpiry: () => Error): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const cancel = startDeadline(ms, () => reject(errorOnExpiry()));
+    work.finally(cancel).then(resolve, reject);
+  });
+}

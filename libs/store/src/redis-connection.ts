@@ -1,0 +1,141 @@
+import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { withDeadline } from './deadline.ts';
+import type { Log } from './log.ts';
+import { OutageError } from './outage.ts';
+import { probeOf } from './probe.ts';
+
+const DEFAULT_TIMEOUT_MS = 10_000;
+const MIN_CONNECT_TIMEOUT_MS = 30_000;
+/** The longest that one of BullMQ's blocking reads is silent. */
+const MAX_BLOCK_MS = 10_000;
+const SENTINEL_TIMEOUT_MS = 3000;
+/** A cluster runs a script only on keys of one slot, which the braces give to all queues. */
+const CLUSTER_PREFIX = '{laketender}';
+
+export interface RedisAddress {
+  host: string;
+  port: number;
+}
+
+/** What a Redis URL cannot say. */
+export interface RedisSettings {
+  /** For one call. */
+  timeoutMs?: number | undefined;
+  /** The certificates to trust, as PEM, in place of Node's. */
+  ca?: string | undefined;
+  /** With these, the URL's host is the name under which they know the master. */
+  sentinels?: RedisAddress[] | undefined;
+  sentinelPassword?: string | undefined;
+  /** Nodes of a cluster to ask beside the URL's. */
+  clusterNodes?: RedisAddress[] | undefined;
+}
+
+/** The connection of one process to a single Redis, to the master that Sentinel names, or to a cluster. */
+export class RedisConnection {
+  /** What BullMQ needs to use it. Outside a cluster, the keys have BullMQ's default prefix. */
+  readonly queueOptions: { connection: Redis | Cluster; prefix?: string };
+  readonly answers: () => Promise<boolean>;
+
+  private constructor(
+    private readonly client: Redis | Cluster,
+    private readonly timeoutMs: number,
+  ) {
+    const isCluster = client instanceof Cluster;
+    this.queueOptions = { connection: client, ...(isCluster && { prefix: CLUSTER_PREFIX }) };
+    this.answers = probeOf(async () => {
+      if (!this.connected) throw new OutageError('Redis is away.');
+      // A PING would go to any node, and only the one that has the queues counts.
+      await (isCluster ? client.exists(CLUSTER_PREFIX) : client.ping());
+    });
+  }
+
+  static async open(url: string, settings: RedisSettings, log: Log): Promise<RedisConnection> {
+    const timeoutMs = settings.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const client = await connectAny(url, settings, timeoutMs);
+    logOutages(client, log);
+    return new RedisConnection(client, timeoutMs);
+  }
+
+  get connected(): boolean {
+    return this.client.status === 'ready';
+  }
+
+  /** Gives a call its deadline. ioredis's `commandTimeout` would also cut BullMQ's blocking reads short. */
+  inTime<T>(call: Promise<T>): Promise<T> {
+    const late = () => new OutageError(`Redis did not answer within ${this.timeoutMs / 1000} s.`);
+    return withDeadline(call, this.timeoutMs, late);
+  }
+
+  close(): void {
+    this.client.disconnect();
+  }
+}
+
+async function connectAny(url: string, settings: RedisSettings, timeoutMs: number): Promise<Redis | Cluster> {
+  const { ca, sentinels, sentinelPassword, clusterNodes = [] } = settings;
+  const { protocol, hostname } = new URL(url);
+  const tls = protocol === 'rediss:' ? { ca } : undefined;
+  const common = {
+    // BullMQ's blocking reads need commands that wait through a reconnection.
+    maxRetriesPerRequest: null,
+    // A silent connection is made anew, which finds the server that has taken over.
+    socketTimeout: timeoutMs + MAX_BLOCK_MS,
+    ...(tls && { tls }),
+  } satisfies RedisOptions;
+  const throughSentinels = sentinels && {
+    sentinels,
+    name: hostname,
+    sentinelPassword,
+    sentinelTLS: tls,
+    enableTLSForSentinelMode: tls !== undefined,
+    sentinelCommandTimeout: SENTINEL_TIMEOUT_MS,
+    failoverDetector: true,
+  };
+  const connectMs = Math.max(timeoutMs, MIN_CONNECT_TIMEOUT_MS);
+
+  const single = new Redis(url, { ...common, ...throughSentinels, lazyConnect: true });
+  if (clusterNodes.length === 0) {
+    const info = await start(single, () => single.info('cluster'), connectMs);
+    if (!info.includes('cluster_enabled:1')) return single;
+  }
+  single.disconnect();
+
+  const { host, port, username, password, family } = single.options;
+  const cluster = new Cluster([{ host, port }, ...clusterNodes], {
+    lazyConnect: true,
+    redisOptions: { ...common, username, password, family },
+    // By default a name is replaced by its address, which the node's certificate may not have.
+    dnsLookup: (name, found) => found(null, name),
+  });
+  await start(cluster, () => cluster.exists(CLUSTER_PREFIX), connectMs);
+  return cluster;
+}
+
+/** Connects and asks a first question. A failure has the reason that ioredis gives only in an event. */
+async function start<T>(client: Redis | Cluster, ask: () => Promise<T>, timeoutMs: number): Promise<T> {
+  let lastError: Error | undefined;
+  client.on(
+    'error',
+    (error: Error & { lastNodeError?: Error }) => (lastError = error.lastNodeError ?? error),
+  );
+  try {
+    const late = () => new Error(`no answer within ${timeoutMs / 1000} s`);
+    return await withDeadline(client.connect().then(ask), timeoutMs, late);
+  } catch (error) {
+    client.disconnect();
+    const { message, code } = (lastError ?? error) as NodeJS.ErrnoException;
+    throw new Error(`Cannot connect to Redis (REDIS_URL): ${message || code}`, { cause: error });
+  }
+}
+
+function logOutages(client: Redis | Cluster, log: Log): void {
+  let isLost = false;
+  client.on('reconnecting', () => {
+    if (!isLost) log('Lost Redis. Jobs are kept, and start when it is back.', { level: 'error' });
+    isLost = true;
+  });
+  client.on('ready', () => {
+    if (isLost) log('Redis is back.');
+    isLost = false;
+  });
+}
