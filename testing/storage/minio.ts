@@ -74,6 +74,16 @@ export class Minio {
     return Uploads.length;
   }
 
+  /** Runs `work` while the store takes connections and answers nothing. */
+  async whileFrozen(work: () => Promise<void>): Promise<void> {
+    void this.program!.signal('SIGSTOP');
+    try {
+      await work();
+    } finally {
+      void this.program!.signal('SIGCONT');
+    }
+  }
+
   private async start(): Promise<void> {
     this.folder = mkdtempSync(join(tmpdir(), 'laketender-minio-'));
     this.port = await freePort();

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findingSchema, isDoctorRule, isLastingCode } from '@laketender/contracts';
-import { repeat, withLogFields, type Consumer, type Log, type Store } from '@laketender/store';
+import { repeat, withLogFields, type Attempt, type Consumer, type Log, type Store } from '@laketender/store';
 import type { TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
+import { BucketWatch } from './bucket-watch.ts';
 import { runCheckups } from './checkups.ts';
 import { Children } from './children.ts';
 import { Discretion } from './discretion.ts';
@@ -54,6 +55,9 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const { store, pool, concurrency, leaseMs, log } = options;
   const interrupting = new AbortController();
   const inHand = new Set<Promise<void>>();
+  /** The jobs in hand whose bucket hangs. They take no slot. */
+  const stalled = new Set<Attempt>();
+  const buckets = new BucketWatch(options.roots, log);
   const presence = new Presence(options);
   const children = new Children(options.jobProgram, (line) => log(line, { level: 'warn' }));
   const queries = new QuerySlots(options);
@@ -62,13 +66,24 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   let isStopping = false;
   let isDraining = false;
 
-  const work = async (jobId: string) => {
-    const job = await store.jobs.claim(jobId, pool, leaseMs);
+  const work = async (jobId: string, giveUpSlot: () => void) => {
+    const path = await store.jobs.pathOf(jobId);
+    if (path === undefined) return;
+    if (await buckets.hangs(path)) return store.jobs.waitForStorage(jobId);
+    const job = isStopping ? undefined : await store.jobs.claim(jobId, pool, leaseMs);
     if (!job) return;
     const title = `Job ${job.id} (${job.service} of ${job.table.name})`;
     log(`${title} started attempt ${job.attempts}.`);
     const discretion = await Discretion.about(job.tableId, options);
-    const outcome = await runAttempt(job, options, children, interrupting.signal, discretion);
+    const unwatch = buckets.watch(path, (hangs) => {
+      if (!hangs) return void stalled.delete(job);
+      stalled.add(job);
+      giveUpSlot();
+    });
+    const outcome = await runAttempt(job, options, children, interrupting.signal, discretion).finally(() => {
+      unwatch();
+      stalled.delete(job);
+    });
     // A job may have mended what the last checkup found.
     const wasSick = findingSchema
       .array()
@@ -84,10 +99,19 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   };
   // A message that is dropped here is announced again by the next reconciliation.
   const take = async (jobId: string) => {
-    if (isStopping || inHand.size >= concurrency) return;
-    const working = withLogFields({ jobId, pool }, () => work(jobId)).finally(() => inHand.delete(working));
-    inHand.add(working);
-    return working;
+    if (isStopping || inHand.size - stalled.size >= concurrency) return;
+    // BullMQ hands over the next message when this ends.
+    await new Promise<void>((giveUpSlot) => {
+      const working = withLogFields({ jobId, pool }, () =>
+        work(jobId, giveUpSlot).catch((error: Error) =>
+          log(`Cannot start or record job ${jobId}: ${error.message}`, { level: 'error' }),
+        ),
+      ).finally(() => {
+        inHand.delete(working);
+        giveUpSlot();
+      });
+      inHand.add(working);
+    });
   };
 
   let consumer: Consumer | undefined;

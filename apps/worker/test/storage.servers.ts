@@ -1,6 +1,10 @@
-import type { FileSlice, Table } from '@laketender/contracts';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { FileSlice, Job, Table } from '@laketender/contracts';
 import { expect, it } from 'vitest';
 import { becomes } from '../../../testing/derived/settling.ts';
+import { IS_LONG } from '../../../testing/proof/form.ts';
+import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
 import { BUCKET, Minio } from '../../../testing/storage/minio.ts';
@@ -88,3 +92,38 @@ it('runs a job under a ZooKeeper lock', async () => {
   expect(job, job.reason).toMatchObject({ state: 'succeeded' });
   expect(table.lock).toEqual(lock);
 });
+
+it.runIf(IS_LONG)(
+  "gives the only slot to a local table while S3 hangs, and loses no job of S3's",
+  async () => {
+    const { api } = service;
+    const pool = 'narrow';
+    // While a writer has this lock, the first job cannot end.
+    const lock = { provider: 'filesystem', path: mkdtempSync(join(service.root, 'lock-')) } as const;
+    writeFileSync(join(lock.path, 'lock'), '');
+    const first = await api.register({ path: await minio.copyOf('v6_mor_no_mdt'), lock, pool });
+    const second = await api.register({ path: await minio.copyOf('v6_mor_no_mdt'), lock: NO_LOCK, pool });
+    const local = await api.register({ path: service.copyOf('v6_mor_no_mdt'), lock: NO_LOCK, pool });
+    const worker = service.run('worker', '--pool', pool, '--concurrency', '1');
+    await worker.prints(/Taking jobs/);
+
+    const running = await api.compact(first);
+    await worker.prints(/started attempt 1/);
+    let waiting!: Job;
+    await minio.whileFrozen(async () => {
+      waiting = await api.compact(second);
+      expect(await api.finished(await api.compact(local))).toMatchObject({ state: 'succeeded' });
+      expect(
+        await api.jobOnce(waiting, ({ reason }) => reason.includes('bucket does not answer')),
+      ).toMatchObject({
+        state: 'queued',
+        attempts: 0,
+      });
+      expect(await api.get(`/jobs/${running.id}`)).toMatchObject({ state: 'running' });
+    });
+    rmSync(join(lock.path, 'lock'));
+    for (const job of [running, waiting])
+      expect(await api.finished(job)).toMatchObject({ state: 'succeeded' });
+    expect(await worker.signal('SIGTERM')).toBe(0);
+  },
+);

@@ -27,6 +27,7 @@ export {
   JobLedger,
   MAX_FAILURES,
   runsAgain,
+  WAITING_FOR_STORAGE,
   type Attempt,
   type ClaimedJob,
   type JobRow,

@@ -10,6 +10,7 @@ import { storable, storableJson } from './storable.ts';
 
 export const MAX_FAILURES = 3;
 const RETRY_DELAY_MS = 2000;
+const STORAGE_RETRY_MS = 5000;
 const ANNOUNCE_PATIENCE_MS = 2000;
 
 const NOW = Prisma.sql`date_trunc('milliseconds', now() AT TIME ZONE 'UTC')`;
@@ -18,6 +19,7 @@ const MAY_START = Prisma.sql`
   state = 'queued' AND "cancelledBy" IS NULL AND ("notBefore" IS NULL OR "notBefore" <= ${NOW})
   AND ("dryRun" OR NOT EXISTS (SELECT FROM jobs AS other WHERE other."heldTableId" = jobs."tableId"))`;
 
+export const WAITING_FOR_STORAGE = "The table's bucket does not answer. The job starts when it does.";
 export const ABANDONED = 'Its worker stopped answering.';
 
 export type JobRow = Job & { table: Table };
@@ -67,11 +69,26 @@ export class JobLedger {
     return this.db.job.findFirst({ where: { tableId, idempotencyKey } });
   }
 
+  /** The path of the job's table. */
+  async pathOf(id: string): Promise<string | undefined> {
+    const [table] = await this.db.$queryRaw<Pick<Table, 'path'>[]>`
+      SELECT path FROM tables JOIN jobs ON "tableId" = tables.id WHERE jobs.id = ${id}::uuid`;
+    return table?.path;
+  }
+
+  /** Puts a job off for a few seconds, which costs it no attempt. */
+  async waitForStorage(id: string): Promise<void> {
+    await this.db.$executeRaw`
+      UPDATE jobs SET reason = ${WAITING_FOR_STORAGE}, "notBefore" = ${later(STORAGE_RETRY_MS)}
+      WHERE id = ${id}::uuid AND ${MAY_START}`;
+  }
+
   /** Starts an attempt, unless the job is not due or another job is running on its table. */
   async claim(id: string, pool: string, leaseMs: number): Promise<ClaimedJob | undefined> {
     const [claimed] = await this.db.$queryRaw<Job[]>`
       WITH claimed AS (
         UPDATE jobs SET state = 'running', "eventDue" = true, attempts = attempts + 1,
+          reason = CASE WHEN reason = ${WAITING_FOR_STORAGE} THEN cause ELSE reason END,
           "heldTableId" = CASE WHEN NOT "dryRun" THEN "tableId" END,
           "leaseExpiresAt" = ${later(leaseMs)}, "startedAt" = coalesce("startedAt", ${NOW})
         WHERE id = ${id}::uuid AND pool = ${pool} AND ${MAY_START}

@@ -1,5 +1,5 @@
 import { newJobSchema } from '@laketender/contracts';
-import { AT_ONCE, Store } from '@laketender/store';
+import { AT_ONCE, Store, WAITING_FOR_STORAGE } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 
@@ -21,7 +21,10 @@ export class Dispatcher {
     const { table, job } = this.store.db;
     for (const { pool } of await this.poolsWithALine()) {
       const [queued, running] = await Promise.all([
-        job.count({ where: { pool, state: 'queued', requestedBy: SCHEDULER } }),
+        // The jobs of a bucket that hangs must not keep the other tables out of the queue.
+        job.count({
+          where: { pool, state: 'queued', requestedBy: SCHEDULER, reason: { not: WAITING_FOR_STORAGE } },
+        }),
         job.count({ where: { pool, state: 'running' } }),
       ]);
       const take = Math.max(LEAST_QUEUED, running) - queued;
