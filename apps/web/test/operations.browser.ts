@@ -211,3 +211,21 @@ it.runIf(IS_LONG)('fits each page on a narrow screen', async () => {
     expect.soft(await page.evaluate('document.documentElement.scrollWidth'), path).toBeLessThanOrEqual(width);
   }
 });
+
+it("issues a token for a team, which sees only that team's tables, and signs out in every tab", async () => {
+  for (const owner of ['blue', 'red'])
+    await service.api.register({ path: service.copyOf('v6_mor_no_mdt'), name: `${owner}_trips`, owner });
+  const admin = await open('/admin?tab=tokens', service.api.token);
+  await admin.getByRole('button', { name: 'Issue a token' }).click();
+  await admin.getByLabel('Name').fill('blue-team');
+  await admin.getByLabel('Teams').fill('blue');
+  await admin.getByRole('button', { name: 'Issue', exact: true }).click();
+  const token = await admin.getByText(/^lt_/).innerText();
+
+  const page = await open('/', token);
+  await page.getByRole('link', { name: 'blue_trips' }).first().waitFor();
+  expect(await page.getByText('red_trips').count()).toBe(0);
+  const [second] = await Promise.all([page.waitForEvent('popup'), page.evaluate('void open("/jobs")')]);
+  await second.getByRole('button', { name: 'Sign out' }).click();
+  await page.getByRole('button', { name: 'Sign in', exact: true }).waitFor();
+});

@@ -9,7 +9,7 @@ import type {
   ViewSettings,
 } from '@laketender/contracts';
 import { AT_ONCE, isUniqueViolation, Store, type Prisma, type ViewRow } from '@laketender/store';
-import { ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
+import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import type { Asking } from '../queries/asking.ts';
@@ -82,7 +82,9 @@ export class ViewsService {
 
   async setMasks(tableId: string, { masks, liftsMasks }: MaskingChange, asking: Asking): Promise<Masking> {
     const { path, observation } = await this.tables.get(tableId);
-    const { masking } = this.store.db;
+    const { masking, derivation } = this.store.db;
+    if (liftsMasks && (await derivation.count({ where: { tableId } })) > 0)
+      throw new ConflictException('A step or a projection writes this table. Set `liftsMasks` on the step.');
     if (Object.keys(masks).length === 0) await masking.deleteMany({ where: { tableId } });
     else {
       const columns = Object.keys(masks);

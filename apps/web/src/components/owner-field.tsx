@@ -2,14 +2,15 @@ import type { ReactNode } from 'react';
 import { useCaller } from '../api/caller.ts';
 import { Field } from './field.tsx';
 
-/** The team of a table that a form creates. `blank` says whose it is otherwise. */
-export function OwnerField({ blank }: { blank: string }): ReactNode {
+/** The team of a table that a form creates. A derived one is by default `ofSources`. */
+export function OwnerField({ ofSources = false }: { ofSources?: boolean }): ReactNode {
   const teams = useCaller().data?.teams;
   if (teams?.length === 1) return null;
   return (
     <Field label="Owner" hint="The team that sees the table.">
       {teams ? (
         <select name="owner">
+          <option value="">{ofSources ? 'That of its sources' : 'Choose one'}</option>
           {teams.map((team) => (
             <option key={team} value={team}>
               {team}
@@ -17,7 +18,12 @@ export function OwnerField({ blank }: { blank: string }): ReactNode {
           ))}
         </select>
       ) : (
-        <input name="owner" dir="auto" maxLength={200} placeholder={blank} />
+        <input
+          name="owner"
+          dir="auto"
+          maxLength={200}
+          placeholder={ofSources ? 'That of its sources' : 'Nobody'}
+        />
       )}
     </Field>
   );

@@ -87,11 +87,6 @@ function Account({ caller }: { caller: Caller | undefined }) {
           <span className="wide-only">
             <bdi>{caller.name}</bdi>
             {caller.name !== caller.role && ` · ${caller.role}`}
-            {caller.teams && (
-              <bdi
-                title={caller.teams.join(', ')}
-              >{` · ${caller.teams.length > 1 ? `${caller.teams.length} teams` : caller.teams.join()}`}</bdi>
-            )}
           </span>
         )}
         {caller && caller.role !== 'reader' && <Liveness />}

@@ -69,7 +69,7 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
               <input name="partitionBy" />
             </Field>
           </div>
-          <OwnerField blank="That of its sources" />
+          <OwnerField ofSources />
         </>
       )}
       <label className="switch">
@@ -129,7 +129,7 @@ export function ProjectionForm({ given, onClose }: FormProps<Projection>): React
           <input name="path" className="mono" />
         </Field>
       )}
-      {!given.id && <OwnerField blank="That of its sources" />}
+      {!given.id && <OwnerField ofSources />}
     </FormDialog>
   );
 }

@@ -2,7 +2,7 @@ import type { Overview } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { useCanOperate } from '../api/caller.ts';
+import { useCanOperate, useCaller } from '../api/caller.ts';
 import { useOverview } from '../api/fleet.ts';
 import { useFinestPoints } from '../api/history.ts';
 import { Empty, Loaded } from '../components/feedback.tsx';
@@ -18,12 +18,14 @@ import { TableList } from './table-list.tsx';
 export function FleetPage(): ReactNode {
   const overview = useOverview(usePeriod().hours);
   const tables = overview.data?.tables;
+  const teams = useCaller().data?.teams;
   return (
     <>
       <PageHeading
         title="Fleet"
         subtitle={
-          tables && `${formatCount(tables.total, 'table')} · ${formatBytes(tables.bytes)} · times in ${ZONE}`
+          tables &&
+          `${formatCount(tables.total, 'table')}${teams ? ` of ${teams.join(', ')}` : ''} · ${formatBytes(tables.bytes)} · times in ${ZONE}`
         }
         actions={
           <>

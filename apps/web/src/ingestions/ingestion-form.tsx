@@ -94,7 +94,7 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
         <Field label="Profile" hint="It compacts, cleans and archives the table.">
           <ProfileSelect value={profile} onChange={setProfile} />
         </Field>
-        <OwnerField blank="Nobody" />
+        <OwnerField />
       </div>
       <LockFields lock={lock} blank="The usual one for a new table, or as registered" onChange={setLock} />
     </FormDialog>

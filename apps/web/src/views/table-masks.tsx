@@ -56,7 +56,7 @@ export function TableMasks({ table }: { table: Table }): ReactNode {
           {adminsOnly && (
             <label className="switch">
               <input type="checkbox" name="liftsMasks" /> Let everyone read this table and its past, under
-              these masks. While a step writes it, that is the step's setting
+              these masks
             </label>
           )}
         </FormDialog>
