@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { PGlite } from '@electric-sql/pglite';
 import { PrismaPg } from '@prisma/adapter-pg';
@@ -86,6 +86,25 @@ describe('migrations', () => {
 
   it('build exactly the Prisma schema', async () => {
     expect(await missingSql()).toBeUndefined();
+  });
+
+  it('end the grants of revoked tokens, and keep those of tokens that are yet to be issued', async () => {
+    const old = await PGlite.create();
+    onTestFinished(() => old.close());
+    const names = readdirSync(MIGRATIONS).filter((name) => /^\d/.test(name));
+    const teams = names.findIndex((name) => name.endsWith('_teams'));
+    const apply = (name) => old.exec(readFileSync(`${MIGRATIONS}/${name}/migration.sql`, 'utf8'));
+    for (const name of names.slice(0, teams)) await apply(name);
+    await old.exec(`
+      INSERT INTO tables (id, name, path, profile, pool, writer, observation, "observedAt", "nextObservationAt")
+        VALUES (gen_random_uuid(), 't', '/t', 'olap', 'p', '{}', '{}', now(), now());
+      INSERT INTO views (name, "tableId", masks, grants, "changedBy") SELECT 'v', id, '{}', '{live,revoked,later}', '' FROM tables;
+      INSERT INTO tokens (id, name, role, hash) VALUES (gen_random_uuid(), 'live', 'reader', '');
+      INSERT INTO audit_entries (id, "actorKind", action, outcome, body)
+        SELECT gen_random_uuid(), 'token', 'POST /tokens', outcome, body FROM (VALUES ('succeeded', '{"name":"live"}'),
+          ('succeeded', '{"name":"revoked"}'), ('denied', '{"name":"later","note":"\\u0000"}')) AS entries (outcome, body)`);
+    await apply(names[teams]);
+    expect((await old.query('SELECT grants FROM views')).rows).toEqual([{ grants: ['live', 'later'] }]);
   });
 
   it('apply once, all or none, and refuse a database that is newer or differs', async () => {
