@@ -111,6 +111,7 @@ const WRONG_CALLS: [string[], NodeJS.ProcessEnv, string][] = [
   [['api'], { ...UNUSED_SERVERS, LAKETENDER_REDIS_CA_FILE: 'ca.pem' }, 'starts with rediss://'],
   [['up'], { LAKETENDER_TRUSTED_PROXIES: 'true' }, 'not an IP address'],
   [['up'], { LAKETENDER_OIDC_ISSUER: 'http://sso.example' }, 'https://'],
+  [['up'], { LAKETENDER_SECRET_KEY: 'short' }, 'at least 16 characters'],
   [['worker', '--pool', 'a:b'], {}, '--pool must be'],
 ];
 

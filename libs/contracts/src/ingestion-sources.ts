@@ -11,6 +11,8 @@ const pemSchema = z
   .regex(/^[\t\n\r -~]*-----BEGIN [\t\n\r -~]+\x00?$/, 'must be in PEM format')
   .overwrite((pem) => pem.replace('\0', ''));
 const secretSchema = line(4096, 0);
+/** The fields of a source, at any depth, that are stored encrypted and that no route returns. */
+export const SOURCE_SECRETS = ['password', 'secretKey', 'privateKey'];
 
 const tlsSchema = z
   .union([

@@ -21,6 +21,10 @@ export type {
 } from './generated/client.ts';
 export { holdOf, type ClaimedRefresh } from './derivation-ledger.ts';
 export { startEmbeddedDatabase, type EmbeddedDatabase } from './embedded/embedded-database.ts';
+export { AnswerKey } from './encryption/answer-key.ts';
+export { UnreadableSecretError } from './encryption/keyring.ts';
+export { dropSourceSecrets } from './encryption/source-secrets.ts';
+export { syncToDisk } from './embedded/sync-to-disk.ts';
 export { ailmentsOf, type Chart, type CheckupTurn } from './examinations.ts';
 export {
   ABANDONED,

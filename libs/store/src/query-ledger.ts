@@ -1,5 +1,6 @@
 import { queryOrderSchema, type QueryOrder, type QueryOutcome } from '@laketender/contracts';
 import { databaseNow } from './clock.ts';
+import { encryptAnswer } from './encryption/answer-key.ts';
 import type { PrismaClient } from './generated/client.ts';
 import { storable } from './storable.ts';
 
@@ -32,12 +33,21 @@ export class QueryLedger {
 
   async finish(id: string, outcome: QueryOutcome): Promise<void> {
     const { result } = outcome;
+    const where = { id, state: 'running' } as const;
+    const row = await this.db.query.findFirst({ where, select: { answerKey: true, list: true } });
+    if (!row) return;
+    if (row.answerKey !== null) {
+      const encrypted = encryptAnswer(row.answerKey, JSON.stringify(outcome), id);
+      await this.db.$executeRaw`
+        INSERT INTO query_answers ("queryId", encrypted)
+        SELECT id, ${encrypted}::bytea FROM queries WHERE id = ${id}::uuid AND state = 'running' FOR KEY SHARE`;
+    }
     await this.db.query.updateMany({
-      where: { id, state: 'running' },
+      where,
       data: {
         state: result.kind === 'error' ? 'failed' : 'succeeded',
-        outcome: JSON.stringify(outcome),
-        error: result.kind === 'error' ? storable(result.message) : null,
+        // A message can quote a value, so it is kept only where a list shows it.
+        error: result.kind === 'error' && row.list !== null ? storable(result.message) : null,
         rows: result.kind === 'sql' ? result.rows.length : result.kind === 'export' ? result.rows : null,
         finishedAt: await databaseNow(this.db),
       },

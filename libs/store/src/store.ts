@@ -2,6 +2,9 @@ import { PrismaPg } from '@prisma/adapter-pg';
 import { databaseNow } from './clock.ts';
 import { Database } from './database.ts';
 import { DerivationLedger } from './derivation-ledger.ts';
+import { Keyring } from './encryption/keyring.ts';
+import { purgeReplacedValues } from './encryption/purge.ts';
+import { StoredSecrets } from './encryption/stored-secrets.ts';
 import { Examinations } from './examinations.ts';
 import { PrismaClient } from './generated/client.ts';
 import { IngestionLedger } from './ingestion-ledger.ts';
@@ -21,6 +24,8 @@ export interface StoreOptions {
   /** Without Redis, the queues live in the embedded database, whose search path has BullMQ's schema. */
   redisUrl?: string;
   redisSettings?: RedisSettings;
+  /** The first encrypts, and each decrypts. */
+  secretKeys?: readonly string[];
   migrationsFolder: string;
   log: Log;
 }
@@ -35,10 +40,13 @@ export class Store {
   readonly ingestions: IngestionLedger;
   readonly derivations: DerivationLedger;
   readonly masks: MaskLedger;
+  readonly secrets: StoredSecrets;
 
   private constructor(
     private readonly database: Database,
     readonly queues: Queues,
+    private readonly isEmbedded: boolean,
+    keyring: Keyring,
     log: Log,
   ) {
     const transactionOptions = { maxWait: database.timeoutMs, timeout: database.timeoutMs };
@@ -50,6 +58,7 @@ export class Store {
     this.ingestions = new IngestionLedger(this.db);
     this.derivations = new DerivationLedger(this.db);
     this.masks = new MaskLedger(this.db);
+    this.secrets = new StoredSecrets(this.db, keyring);
   }
 
   /** Connects, and brings the database's schema up to date. */
@@ -60,7 +69,8 @@ export class Store {
     try {
       await migrate(database.maintenancePool, migrationsFolder);
       const redis = isEmbedded ? undefined : await RedisConnection.open(redisUrl, redisSettings, log);
-      return new Store(database, await Queues.connect(database, redis, log), log);
+      const queues = await Queues.connect(database, redis, log);
+      return new Store(database, queues, isEmbedded, new Keyring(options.secretKeys), log);
     } catch (error) {
       await database.close();
       throw error;
@@ -69,6 +79,10 @@ export class Store {
 
   now(): Promise<Date> {
     return databaseNow(this.db);
+  }
+
+  purgeReplacedValues(): Promise<void> {
+    return purgeReplacedValues(this.database.maintenancePool, this.isEmbedded);
   }
 
   /** Names the servers that do not answer within seconds. */

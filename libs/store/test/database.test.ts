@@ -2,15 +2,20 @@ import { once } from 'node:events';
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { PGlite } from '@electric-sql/pglite';
+import { sourceSchema, type QueryOutcome } from '@laketender/contracts';
 import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { missingSql } from '../../../scripts/schema-diff.js';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { Multiplexer } from '../src/embedded/multiplexer.ts';
+import { AnswerKey } from '../src/encryption/answer-key.ts';
+import { Keyring } from '../src/encryption/keyring.ts';
+import { StoredSecrets } from '../src/encryption/stored-secrets.ts';
 import { PrismaClient } from '../src/generated/client.ts';
 import { JobLogs } from '../src/job-logs.ts';
 import { migrate } from '../src/migrations.ts';
+import { QueryLedger } from '../src/query-ledger.ts';
 
 const MIGRATIONS = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));
 
@@ -173,4 +178,91 @@ it('keeps the start and the end of a long log, across attempts, and stores any t
     { number: 26_001, attempt: 2, text: 'line 26001' },
     { number: 30_000 },
   ]);
+});
+
+describe('stored secrets', () => {
+  const [OLD, NEW] = ['the-old-key-of-this-test', 'the-new-key-of-this-test'];
+  const source = sourceSchema.parse({
+    kind: 'kafka',
+    brokers: ['127.0.0.1:9'],
+    topic: 't',
+    sasl: { mechanism: 'PLAIN', username: 'me', password: 'encrypted:v1:00000000:hush-1' },
+    registry: { url: 'http://127.0.0.1:9', password: 'hush-2' },
+    tls: { privateKey: '-----BEGIN hush-3' },
+    avroSchema: { password: 'a name in a schema' },
+  });
+
+  it('are encrypted, rotated, kept from a wrong key, and discarded only on request', async () => {
+    const client = new PrismaClient({ adapter: new PrismaPg(pool) });
+    const under = (...keys: string[]) => new StoredSecrets(client, new Keyring(keys));
+    const stored = async () => ({
+      ingestion: await client.ingestion.findFirstOrThrow(),
+      webhooks: await client.webhook.findMany(),
+      secrets: await client.secret.findMany(),
+    });
+    const now = new Date();
+    const table = { name: 's', path: '/s', profile: 'observe', pool: 'p', writer: {}, observation: {} };
+    await client.ingestion.create({
+      data: {
+        name: 'orders',
+        table: { create: { ...table, observedAt: now, nextObservationAt: now } },
+        source: under().encryptSource(source),
+        settings: {},
+        createdBy: 'me',
+      },
+    });
+    await client.webhook.create({
+      data: { name: 'ops', url: 'http://127.0.0.1:9/hush-4', secret: 'whsec_hush-5', format: 'json' },
+    });
+    expect(await under().reencrypt()).toEqual({ changed: 0, discarded: [] });
+    const maskKey = await under().maskKey();
+
+    expect(await under(OLD).reencrypt()).toMatchObject({ changed: 3 });
+    const encrypted = await stored();
+    expect(JSON.stringify(encrypted)).not.toMatch(new RegExp(`hush|${maskKey}`));
+    expect(encrypted.ingestion.source).toMatchObject({ avroSchema: { password: 'a name in a schema' } });
+    await expect(under(NEW).reencrypt()).rejects.toThrow('is not the key');
+    await expect(under().reencrypt()).rejects.toThrow('is not set');
+    expect(await under(OLD, NEW).reencrypt()).toMatchObject({ changed: 0 });
+    expect(await stored()).toEqual(encrypted);
+
+    expect(await under(NEW, OLD).reencrypt()).toMatchObject({ changed: 3 });
+    const [rotated, secrets] = [await stored(), under(NEW)];
+    expect(await secrets.maskKey()).toBe(maskKey);
+    expect(secrets.decryptSource(rotated.ingestion.source)).toEqual(source);
+    const { url } = rotated.webhooks[0]!;
+    expect(secrets.keyring.decrypt(url, 'webhook URL')).toBe('http://127.0.0.1:9/hush-4');
+    expect(() => secrets.keyring.decrypt(url, 'source secret')).toThrow('is damaged');
+    expect(() => secrets.keyring.decrypt(url.slice(0, -4), 'webhook URL')).toThrow('is damaged');
+
+    expect((await under(OLD).reencrypt({ discardUnreadable: true })).discarded).toHaveLength(3);
+    const rest = await stored();
+    expect(rest.webhooks).toEqual([]);
+    expect(under().decryptSource(rest.ingestion.source)).toHaveProperty('sasl', {
+      mechanism: 'PLAIN',
+      username: 'me',
+    });
+    expect(await under(OLD).maskKey()).not.toBe(maskKey);
+  });
+});
+
+it('stores an answer that only its asker can decrypt, and none that nobody waits for', async () => {
+  const client = new PrismaClient({ adapter: new PrismaPg(pool) });
+  const key = new AnswerKey();
+  const outcome: QueryOutcome = { result: { kind: 'error', cause: 'invalid', message: 'hush' }, read: [] };
+  const ids: string[] = [];
+  for (const answerKey of [key.publicKey, null]) {
+    const { id } = await client.query.create({
+      data: { owner: 'me', order: {}, state: 'running', answerKey },
+    });
+    await new QueryLedger(client).finish(id, outcome);
+    ids.push(id);
+  }
+  expect(await client.query.findMany()).toMatchObject(ids.map(() => ({ state: 'failed', error: null })));
+  const answers = await client.queryAnswer.findMany();
+  expect(answers.map(({ queryId }) => queryId)).toEqual([ids[0]]);
+  const { encrypted, queryId } = answers[0]!;
+  expect(Buffer.from(encrypted).includes('hush')).toBe(false);
+  expect(JSON.parse(key.decrypt(encrypted, queryId))).toEqual(outcome);
+  expect(() => new AnswerKey().decrypt(encrypted, queryId)).toThrow();
 });

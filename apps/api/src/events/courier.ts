@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { eventSchema, type Event } from '@laketender/contracts';
 import { storable, Store, type Prisma, type WebhookRow } from '@laketender/store';
-import { messageOf, OutboundHosts } from '@laketender/table-format';
+import { guardedRequest, messageOf, OutboundHosts } from '@laketender/table-format';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
@@ -81,13 +81,16 @@ export class Courier implements OnApplicationBootstrap {
   }
 
   /** Signed as the Standard Webhooks specification says. */
-  private async call({ url, secret, format }: WebhookRow, id: string, message: Message): Promise<void> {
+  private async call(hook: WebhookRow, id: string, message: Message): Promise<void> {
+    const { keyring } = this.store.secrets;
+    const url = keyring.decrypt(hook.url, 'webhook URL');
+    const secret = keyring.decrypt(hook.secret, 'webhook secret');
     this.outbound.checkUrl(url);
-    const body = JSON.stringify(format === 'slack' ? { text: slackText(message) } : message);
+    const body = JSON.stringify(hook.format === 'slack' ? { text: slackText(message) } : message);
     const timestamp = String(Math.floor(Date.now() / 1000));
     const key = Buffer.from(secret.slice(SECRET_PREFIX.length), 'base64');
     const signature = createHmac('sha256', key).update(`${id}.${timestamp}.${body}`).digest('base64');
-    const response = await fetch(url, {
+    const response = await guardedRequest(url, {
       method: 'POST',
       headers: {
         'content-type': 'application/json',
@@ -96,11 +99,11 @@ export class Courier implements OnApplicationBootstrap {
         'webhook-signature': `v1,${signature}`,
       },
       body,
-      redirect: 'manual',
-      signal: AbortSignal.timeout(TIME_LIMIT_MS),
+      timeoutMs: TIME_LIMIT_MS,
     });
-    await response.body?.cancel();
-    if (!response.ok) throw new Error(`It answered ${response.status}.`);
+    response.destroy();
+    const { statusCode = 0 } = response;
+    if (statusCode < 200 || statusCode > 299) throw new Error(`It answered ${statusCode}.`);
   }
 }
 
@@ -109,9 +112,9 @@ function afterTry(earlier: number, error: string | null): Prisma.DeliveryUpdateM
   return { error, nextAttemptAt: pause === undefined ? null : new Date(Date.now() + pause * 1000) };
 }
 
-/** `fetch` keeps the reason in the cause, which names the host and not the path. */
+/** The reason names the host and not the path. A host with several addresses fails with one for each. */
 function causeOf(error: Error): string {
-  return storable(messageOf(error.cause ?? error));
+  return storable(messageOf(error instanceof AggregateError ? error.errors[0] : error));
 }
 
 /** With these three escaped, a table's name cannot become a link or call on a channel. */

@@ -18,22 +18,27 @@ export class WebhooksService {
   async list({ cursor, limit }: PageQuery): Promise<Page<Webhook>> {
     const where = { name: { gt: keyAfter(cursor, slugSchema) } };
     const rows = await this.store.db.webhook.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
-    return toPage(rows.map(toWebhook), limit, ({ name }) => name);
+    return toPage(
+      rows.map((row) => this.toWebhook(row)),
+      limit,
+      ({ name }) => name,
+    );
   }
 
   async save(name: string, settings: WebhookSettings): Promise<Webhook> {
-    const data = { ...settings, teams: settings.teams ?? Prisma.DbNull };
-    const { url } = data;
-    if (url !== undefined) this.check(url);
+    const { keyring } = this.store.secrets;
+    if (settings.url !== undefined) this.check(settings.url);
+    const url = settings.url && keyring.encrypt(settings.url, 'webhook URL');
+    const data = { ...settings, url, teams: settings.teams ?? Prisma.DbNull };
     const [changed] = await this.store.db.webhook.updateManyAndReturn({ where: { name }, data });
-    if (changed) return toWebhook(changed);
+    if (changed) return this.toWebhook(changed);
     if (url === undefined) throw new UnprocessableEntityException(`The new webhook ${name} needs a \`url\`.`);
     const secret = SECRET_PREFIX + randomBytes(32).toString('base64');
     const [made] = await this.store.db.webhook.createManyAndReturn({
-      data: { ...data, name, url, secret },
+      data: { ...data, name, url, secret: keyring.encrypt(secret, 'webhook secret') },
       skipDuplicates: true,
     });
-    return made ? { ...toWebhook(made), secret } : this.save(name, settings);
+    return made ? { ...this.toWebhook(made), secret } : this.save(name, settings);
   }
 
   async remove(name: string): Promise<void> {
@@ -65,10 +70,11 @@ export class WebhooksService {
         'The URL may not hold a user or a password. Its calls are signed.',
       );
   }
-}
 
-function toWebhook({ name, url, format, events, teams }: WebhookRow): Webhook {
-  return webhookSchema.parse({ name, host: new URL(url).host, format, events, teams: teams ?? undefined });
+  private toWebhook({ name, url, format, events, teams }: WebhookRow): Webhook {
+    const { host } = new URL(this.store.secrets.keyring.decrypt(url, 'webhook URL'));
+    return webhookSchema.parse({ name, host, format, events, teams: teams ?? undefined });
+  }
 }
 
 function toDelivery({ id, event, attempts, error, createdAt, nextAttemptAt }: DeliveryRow): Delivery {

@@ -1,7 +1,12 @@
 import { STATUS_CODES } from 'node:http';
 import type { Problem } from '@laketender/contracts';
 import { describeOutage, type Log } from '@laketender/store';
-import { HostNotAllowedError, LaketenderError, OutsideRootsError } from '@laketender/table-format';
+import {
+  AddressNotAllowedError,
+  HostNotAllowedError,
+  LaketenderError,
+  OutsideRootsError,
+} from '@laketender/table-format';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { TooManyRequestsException } from '../auth/rate-limits.ts';
@@ -45,7 +50,11 @@ export class ProblemFilter implements ExceptionFilter {
 }
 
 function explain(error: unknown, request: FastifyRequest): Explanation | undefined {
-  if (error instanceof OutsideRootsError || error instanceof HostNotAllowedError)
+  if (
+    error instanceof OutsideRootsError ||
+    error instanceof HostNotAllowedError ||
+    error instanceof AddressNotAllowedError
+  )
     return { status: 403, detail: error.message };
   if (error instanceof LaketenderError) {
     return { status: 422, detail: error.message };

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { ingestionSettingsSchema, newIngestionSchema, sourceSchema } from '@laketender/contracts';
+import { ingestionSettingsSchema, newIngestionSchema } from '@laketender/contracts';
 import type {
   Caller,
   ComparisonRequest,
@@ -49,7 +49,14 @@ export class IngestionsService {
     const settings = ingestionSettingsSchema.parse({ ...target, ...ingestion });
     const { id } = await this.store.db.ingestion
       .create({
-        data: { name, tableId, paused, source: storableJson(source), settings, createdBy: caller.name },
+        data: {
+          name,
+          tableId,
+          paused,
+          source: this.store.secrets.encryptSource(source),
+          settings,
+          createdBy: caller.name,
+        },
       })
       .catch((error: unknown) => Promise.reject(isUniqueViolation(error) ? taken : (error as Error)));
     return this.get(id);
@@ -88,14 +95,16 @@ export class IngestionsService {
     const row = await this.row(id);
     if (given && role !== 'admin')
       throw new ForbiddenException('Only an admin may change the source of an ingestion.');
-    const source = changedSource(sourceSchema.parse(row.source), given ?? {});
+    const source = changedSource(this.store.secrets.decryptSource(row.source), given ?? {});
     const settings = ingestionSettingsSchema.parse({
       ...ingestionSettingsSchema.parse(row.settings),
       ...changed,
     });
     if (given ?? changed.columns) this.check(source, settings.columns);
     const isChanged = given !== undefined || Object.keys(changed).length > 0;
-    const data = isChanged ? { source: storableJson(source), settings, version: { increment: 1 } } : {};
+    const data = isChanged
+      ? { source: this.store.secrets.encryptSource(source), settings, version: { increment: 1 } }
+      : {};
     await this.store.db.ingestion.updateMany({ where: { id }, data: { ...data, paused, notBefore: null } });
     await this.announce(row);
     return this.get(id);
@@ -125,7 +134,7 @@ export class IngestionsService {
 
   async remove(id: string, force: boolean): Promise<void> {
     const row = await this.row(id);
-    const source = sourceSchema.parse(row.source);
+    const source = this.store.secrets.decryptSource(row.source);
     if (source.kind === 'postgres') {
       await this.stop(id);
       try {

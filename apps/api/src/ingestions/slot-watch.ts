@@ -1,4 +1,3 @@
-import { sourceSchema } from '@laketender/contracts';
 import { checkHosts, heldBytesOf, protectSource } from '@laketender/sources';
 import { Store } from '@laketender/store';
 import { inLanes, messageOf, OutboundHosts } from '@laketender/table-format';
@@ -47,7 +46,7 @@ export class SlotWatch implements OnApplicationBootstrap {
 
   /** Gives the warning. */
   private async watch(id: string, stored: unknown, isRunning: boolean): Promise<string | null> {
-    const source = sourceSchema.parse(stored);
+    const source = this.store.secrets.decryptSource(stored);
     if (source.kind !== 'postgres') return null;
     checkHosts(source, this.outbound);
     if (!isRunning) await protectSource(source, id);

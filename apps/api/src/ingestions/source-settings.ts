@@ -1,18 +1,8 @@
 import { sourceSchema, type Source } from '@laketender/contracts';
+import { dropSourceSecrets } from '@laketender/store';
 import { BadRequestException, UnprocessableEntityException } from '@nestjs/common';
 
-const SECRETS = ['password', 'secretKey', 'privateKey'];
 const ADDRESSES = ['brokers', 'nameServers', 'host', 'port', 'tls'];
-
-export function withoutSourceSecrets(source: Source): Record<string, unknown> & Pick<Source, 'kind'> {
-  const json = JSON.stringify({ ...source, avroSchema: undefined }, (name, value: unknown) =>
-    SECRETS.includes(name) ? undefined : value,
-  );
-  return {
-    ...(JSON.parse(json) as Source),
-    ...('avroSchema' in source && { avroSchema: source.avroSchema }),
-  };
-}
 
 /** A topic's table can be named more exactly, or as a pattern, as an ingestion asks for when it finds several. */
 function qualifiesTable(stored: Source, { table }: Record<string, unknown>): boolean {
@@ -35,7 +25,7 @@ export function changedSource(stored: Source, given: Record<string, unknown>): S
   if (fixed)
     throw new UnprocessableEntityException(`The ${fixed} of a source cannot change. Make a new ingestion.`);
   const { data, error } = sourceSchema.safeParse({
-    ...(ADDRESSES.some(changes) ? withoutSourceSecrets(stored) : stored),
+    ...(ADDRESSES.some(changes) ? dropSourceSecrets(stored) : stored),
     ...given,
   });
   const isPinned = data && 'framing' in data && data.framing === 'confluent' && !data.registry;

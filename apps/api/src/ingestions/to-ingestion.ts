@@ -6,8 +6,7 @@ import {
   sourceSchema,
   type Ingestion,
 } from '@laketender/contracts';
-import type { IngestionRow } from '@laketender/store';
-import { withoutSourceSecrets } from './source-settings.ts';
+import { dropSourceSecrets, type IngestionRow } from '@laketender/store';
 
 export const WITH_DETAILS = {
   include: {
@@ -37,7 +36,7 @@ export function toIngestion(row: DetailedIngestion, now: Date): Ingestion {
   const working = progress ? (progress.isCopying ? 'copying' : 'running') : 'waiting';
   return {
     ...{ id, name, table, paused, records, warning, createdBy },
-    source: withoutSourceSecrets(sourceSchema.parse(row.source)),
+    source: sourceSchema.parse(dropSourceSecrets(row.source)),
     ...ingestionSettingsSchema.parse(row.settings),
     state: paused ? 'paused' : row.failures > 0 ? 'failing' : working,
     lag: progress?.lag ?? null,

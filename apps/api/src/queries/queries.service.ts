@@ -72,7 +72,6 @@ export class QueriesService {
   async history(identity: Identity, { cursor, limit }: PageQuery): Promise<Page<PastQuery>> {
     const rows = await this.store.db.query.findMany({
       where: { list: ownerOf(identity), id: { lt: keyAfter(cursor, z.uuid()) } },
-      omit: { outcome: true },
       orderBy: { id: 'desc' },
       take: limit + 1,
     });

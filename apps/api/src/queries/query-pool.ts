@@ -5,7 +5,7 @@ import {
   type QueryOutcome,
   type QueryResult,
 } from '@laketender/contracts';
-import { QUERY_QUEUE, QUERY_SILENCE_MS, Store, type Prisma } from '@laketender/store';
+import { AnswerKey, QUERY_QUEUE, QUERY_SILENCE_MS, Store, type Prisma } from '@laketender/store';
 import {
   HttpException,
   Injectable,
@@ -54,11 +54,11 @@ export class QueryPool implements OnApplicationBootstrap {
     this.leadership.whileLeading('look after the queries', ANNOUNCE_EVERY_MS, () => this.tidy());
   }
 
-  /** Gives its id at once. */
-  async submit({ order, owner, list }: Submission): Promise<string> {
+  /** Gives its id at once. The outcome is stored only if there is a key to encrypt it for. */
+  async submit({ order, owner, list }: Submission, key?: AnswerKey): Promise<string> {
     const { db, queues } = this.store;
     if (!queues.connected) throw new ServiceUnavailableException(REDIS_IS_AWAY);
-    const id = await this.admit({ order, owner, list });
+    const id = await this.admit({ order, owner, list, answerKey: key?.publicKey });
     await queues.announce(QUERY_QUEUE, [{ id, attempts: 0 }]).catch(async (error: unknown) => {
       // A query whose caller was told of a failure must not run later. One that a worker has taken goes on.
       const { count } = await db.query.deleteMany({ where: { id, state: 'queued' } });
@@ -80,29 +80,37 @@ export class QueryPool implements OnApplicationBootstrap {
 
   /** Waits for the outcome, and leaves no row of it in the database. If `signal` aborts, the work is stopped. */
   async run(submission: Submission, signal?: AbortSignal): Promise<QueryOutcome> {
-    const id = await this.submit(submission);
-    const { query } = this.store.db;
+    const key = new AnswerKey();
+    const id = await this.submit(submission, key);
+    const { query, queryAnswer } = this.store.db;
     try {
-      return await this.outcomeOf(id, signal);
+      return await this.outcomeOf(id, key, signal);
     } finally {
       const cancelled = { state: 'cancelled', finishedAt: new Date() } as const;
       await query.updateMany({ where: { id, finishedAt: null }, data: cancelled });
       if (submission.list === undefined) await query.deleteMany({ where: { id } });
-      else await query.updateMany({ where: { id }, data: { outcome: null } });
+      else await queryAnswer.deleteMany({ where: { queryId: id } });
     }
   }
 
-  private async outcomeOf(id: string, signal: AbortSignal | undefined): Promise<QueryOutcome> {
+  private async outcomeOf(
+    id: string,
+    key: AnswerKey,
+    signal: AbortSignal | undefined,
+  ): Promise<QueryOutcome> {
     const start = performance.now();
     while (!signal?.aborted && !this.leadership.stopping.aborted) {
       const waitedMs = performance.now() - start;
       await sleep(Math.min(10 + waitedMs / 20, LONGEST_PAUSE_MS));
       const row = await this.store.db.query.findUniqueOrThrow({
         where: { id },
-        select: { state: true, outcome: true, error: true },
+        select: { state: true, error: true },
       });
-      if (row.outcome !== null) return queryOutcomeSchema.parse(JSON.parse(row.outcome));
-      if (row.state !== 'queued' && row.state !== 'running') throw new ServiceUnavailableException(row.error);
+      if (row.state !== 'queued' && row.state !== 'running') {
+        const answer = await this.store.db.queryAnswer.findUnique({ where: { queryId: id } });
+        if (answer) return queryOutcomeSchema.parse(JSON.parse(key.decrypt(answer.encrypted, id)));
+        throw new ServiceUnavailableException(row.error ?? 'The answer was lost on its way. Ask again.');
+      }
       if (row.state === 'queued' && waitedMs > WORKER_GRACE_MS) await this.checkWaiting(waitedMs);
     }
     throw new ServiceUnavailableException(
@@ -126,7 +134,7 @@ export class QueryPool implements OnApplicationBootstrap {
     const { db, queues } = this.store;
     const [{ isDue }] = await db.$queryRaw<[{ isDue: boolean }]>`
       SELECT EXISTS (SELECT FROM queries WHERE state IN ('queued', 'running'))
-        OR EXISTS (SELECT FROM queries WHERE outcome IS NOT NULL) AS "isDue"`;
+        OR EXISTS (SELECT FROM query_answers) AS "isDue"`;
     if (!isDue) return;
     const now = await this.store.now();
     const silent = { lt: new Date(now.getTime() - QUERY_SILENCE_MS) };
@@ -134,10 +142,7 @@ export class QueryPool implements OnApplicationBootstrap {
       where: { state: 'running', aliveAt: silent },
       data: { state: 'failed', error: 'Its worker has died. Ask again.', finishedAt: now },
     });
-    await db.query.updateMany({
-      where: { finishedAt: silent, outcome: { not: null } },
-      data: { outcome: null },
-    });
+    await db.queryAnswer.deleteMany({ where: { createdAt: silent } });
     const waiting = await db.query.findMany({ where: { state: 'queued' }, select: { id: true }, take: 1000 });
     if (waiting.length > 0 && queues.connected)
       await queues.announce(

@@ -10,15 +10,16 @@ import { installation } from './installation.ts';
 import { runUntilStopped, type Lifetime } from './lifetime.ts';
 import { log, logAsJson, logsAsJson } from './log.ts';
 import { openStore } from './open-store.ts';
+import { takeSecretKeys } from './secret-key.ts';
 import { readSecuritySettings } from './security-settings.ts';
 
 export function runApi(flags: ListenFlags): Promise<void> {
   return logAsJson('api', async () => {
-    const urls = serverUrls();
+    const storeOptions = { ...serverUrls(), secretKeys: takeSecretKeys() };
     const settings = { ...readEnvironment(), security: readSecuritySettings() };
     await checkCanListen(flags.host, flags.port);
     await runUntilStopped(async (lifetime) => {
-      const { serve } = await openApi(await openStore(urls, lifetime), settings, flags, lifetime);
+      const { serve } = await openApi(await openStore(storeOptions, lifetime), settings, flags, lifetime);
       await serve();
     });
   });

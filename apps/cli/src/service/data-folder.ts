@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { access, constants, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { syncToDisk } from '@laketender/store';
+import { parseSecretKeys } from './secret-key.ts';
 
 export async function createDataFolder(folder: string): Promise<void> {
   try {
@@ -13,18 +15,29 @@ export async function createDataFolder(folder: string): Promise<void> {
   }
 }
 
-/** The admin token of this data folder, which is made at the first call and readable only by its owner. */
-export async function keptAdminToken(folder: string): Promise<string> {
+export function keptAdminToken(folder: string): Promise<string> {
+  return keptSecret(folder, 'admin-token', `lt_${randomBytes(32).toString('base64url')}`);
+}
+
+/** Call it with the folder's lock held, so that two starts cannot each make a key. */
+export async function keptSecretKeys(folder: string): Promise<string[]> {
+  const name = 'secret-key';
+  return parseSecretKeys(await keptSecret(folder, name, randomBytes(32).toString('hex')), join(folder, name));
+}
+
+/** The text of a file in the data folder. The first call stores `fresh` there, readable only by its owner. */
+async function keptSecret(folder: string, name: string, fresh: string): Promise<string> {
   await createDataFolder(folder);
-  const file = join(folder, 'admin-token');
+  const file = join(folder, name);
   const kept = await readFile(file, 'utf8').catch((error: NodeJS.ErrnoException) => {
     if (error.code === 'ENOENT') return '';
     throw error;
   });
   if (kept.trim()) return kept.trim();
 
-  const token = `lt_${randomBytes(32).toString('base64url')}`;
-  await writeFile(`${file}.new`, `${token}\n`, { mode: 0o600 });
+  await writeFile(`${file}.new`, `${fresh}\n`, { mode: 0o600 });
+  syncToDisk(`${file}.new`);
   await rename(`${file}.new`, file);
-  return token;
+  syncToDisk(folder);
+  return fresh;
 }

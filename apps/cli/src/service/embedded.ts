@@ -3,7 +3,7 @@ import { checkCanListen } from '@laketender/api';
 import { DEFAULT_POOL } from '@laketender/contracts';
 import { startEmbeddedDatabase } from '@laketender/store';
 import { openApi } from './api-role.ts';
-import { createDataFolder } from './data-folder.ts';
+import { createDataFolder, keptSecretKeys } from './data-folder.ts';
 import { setUpDemoChain } from './demo-chain.ts';
 import { setUpDemo } from './demo.ts';
 import { readEnvironment } from './environment.ts';
@@ -12,6 +12,7 @@ import { installation } from './installation.ts';
 import { runUntilStopped } from './lifetime.ts';
 import { log } from './log.ts';
 import { openStore } from './open-store.ts';
+import { takeSecretKeys } from './secret-key.ts';
 import { readSecuritySettings } from './security-settings.ts';
 import { isLoopback } from './variables.ts';
 import { openWorker } from './worker-role.ts';
@@ -21,6 +22,7 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
   const dataFolder = resolve(flags.dataDir);
   const environment = readEnvironment({ dataFolder, onLoopback: isLoopback(flags.host) });
   const security = readSecuritySettings();
+  const givenKeys = takeSecretKeys();
   await checkCanListen(flags.host, flags.port);
   await createDataFolder(dataFolder);
 
@@ -30,7 +32,8 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     lifetime.defer(() => database.stop());
     void database.ended.then(() => lifetime.fail(new Error('The embedded database stopped unexpectedly.')));
 
-    const store = await openStore({ databaseUrl: database.url }, lifetime);
+    const secretKeys = givenKeys.length > 0 ? givenKeys : await keptSecretKeys(dataFolder);
+    const store = await openStore({ databaseUrl: database.url, secretKeys }, lifetime);
     // We hold the folder's lock, so a job that is marked as running was left by a process that died.
     await store.jobs.recoverAll();
     await Promise.all([store.ingestions.releaseAll(), store.derivations.releaseAll()]);

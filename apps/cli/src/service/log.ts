@@ -47,7 +47,10 @@ function scrub(text: string): string {
 }
 
 function secretsInEnvironment(): string[] {
-  return Object.entries(process.env)
-    .map(([name, value = '']) => (SECRET_VARIABLE.test(name) ? value.trim() : ''))
+  const values = Object.entries(process.env).map(([name, value = '']) =>
+    SECRET_VARIABLE.test(name) ? value : '',
+  );
+  return [...values, ...(process.env.LAKETENDER_SECRET_KEY ?? '').split(',')]
+    .map((secret) => secret.trim())
     .filter((secret) => secret.length >= MIN_SECRET_LENGTH);
 }

@@ -1,8 +1,12 @@
-import { Store, type StoreOptions } from '@laketender/store';
+import { Store, UnreadableSecretError, type StoreOptions } from '@laketender/store';
 import { installation } from './installation.ts';
 import { type Lifetime } from './lifetime.ts';
 import { log } from './log.ts';
-import { timeoutIn } from './variables.ts';
+import { SettingError, timeoutIn } from './variables.ts';
+
+const WRONG_KEY_ADVICE =
+  'No secret was changed. To rotate, give both keys as NEW,OLD. The key that `up` generates is the file secret-key ' +
+  'in its data folder. If the key is lost, see docs/encryption.md.';
 
 export async function openStore(
   options: Omit<StoreOptions, 'databaseTimeoutMs' | 'migrationsFolder' | 'log'>,
@@ -15,5 +19,21 @@ export async function openStore(
     log,
   });
   lifetime.defer(() => store.close());
+  await encryptStoredSecrets(store);
+  await store.purgeReplacedValues().catch((error: Error) => {
+    log(`Cannot clear replaced secrets out of the database's files until the next start: ${error.message}`);
+  });
   return store;
+}
+
+async function encryptStoredSecrets({ secrets }: Store): Promise<void> {
+  const discardUnreadable = process.env.LAKETENDER_DISCARD_UNREADABLE_SECRETS === 'true';
+  const { changed, discarded } = await secrets.reencrypt({ discardUnreadable }).catch((cause: unknown) => {
+    if (!(cause instanceof UnreadableSecretError)) throw cause;
+    throw new SettingError(`${cause.message} ${WRONG_KEY_ADVICE}`, { cause });
+  });
+  for (const title of discarded) log(`Deleted ${title}, which no key can decrypt.`, { level: 'warn' });
+  if (changed > 0) log(`Encrypted the secrets of ${changed} stored rows with the current key.`);
+  if (!secrets.keyring.hasKey)
+    log('LAKETENDER_SECRET_KEY is not set, so secrets are stored unencrypted.', { level: 'warn' });
 }

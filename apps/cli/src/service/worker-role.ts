@@ -7,6 +7,7 @@ import { installation } from './installation.ts';
 import { runUntilStopped, type Lifetime } from './lifetime.ts';
 import { log, logAsJson } from './log.ts';
 import { openStore } from './open-store.ts';
+import { takeSecretKeys } from './secret-key.ts';
 import { SettingError, wholeNumberIn } from './variables.ts';
 
 type Flags = WorkFlags & { pool: string };
@@ -18,11 +19,11 @@ export function runWorker(flags: Flags): Promise<void> {
 async function takeJobs(flags: Flags): Promise<void> {
   const [issue] = poolNameSchema.safeParse(flags.pool).error?.issues ?? [];
   if (issue) throw new SettingError(`--pool ${issue.message}.`);
-  const urls = serverUrls();
+  const storeOptions = { ...serverUrls(), secretKeys: takeSecretKeys() };
   const environment = readEnvironment();
   const drainMs = wholeNumberIn('LAKETENDER_DRAIN_SECONDS', { fallback: 90, min: 0 }) * 1000;
   await runUntilStopped(async (lifetime) => {
-    await openWorker(await openStore(urls, lifetime), environment, flags, lifetime, drainMs);
+    await openWorker(await openStore(storeOptions, lifetime), environment, flags, lifetime, drainMs);
     log(`Taking jobs of pool ${flags.pool}, ${flags.concurrency} at a time.`);
   }, drainMs);
 }

@@ -82,11 +82,11 @@ async function runProcess(
 
 async function orderOf(
   { id, source, settings, request, table }: ClaimedIngestion,
-  { roots, memoryBytes }: WorkerOptions,
+  { store, roots, memoryBytes }: WorkerOptions,
 ): Promise<IngestionOrder> {
   return ingestionOrderSchema.parse({
     id,
-    source,
+    source: store.secrets.decryptSource(source),
     settings,
     request,
     ...(await writablePlaceOf(table, roots)),

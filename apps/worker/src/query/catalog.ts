@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { masksSchema, pinSchema, writerSchema } from '@laketender/contracts';
 import type { Asker, CatalogEntry, QuerySource, StandIn } from '@laketender/contracts';
 import { storable, tablesOf, viewsOpenTo, type Store } from '@laketender/store';
@@ -57,7 +56,7 @@ export class Catalog {
     const place = await this.placeIn(table).catch((cause: unknown) => {
       throw isSecret ? new LaketenderError(`${JSON.stringify(name)} cannot be read.`, { cause }) : cause;
     });
-    const guard = isGuarded ? { masks, view, hashKey: await this.hashKey() } : undefined;
+    const guard = isGuarded ? { masks, view, hashKey: await this.store.secrets.maskKey() } : undefined;
     return { ...place, pin, guard, isSecret };
   }
 
@@ -116,12 +115,5 @@ export class Catalog {
         pin: pinSchema.parse(pin),
       })),
     ];
-  }
-
-  private async hashKey(): Promise<string> {
-    const { secret } = this.store.db;
-    const name = 'masks';
-    await secret.createMany({ data: { name, value: randomBytes(32).toString('hex') }, skipDuplicates: true });
-    return (await secret.findUniqueOrThrow({ where: { name } })).value;
   }
 }

@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
 import type { KafkaSource } from '@laketender/contracts';
-import type { OutboundHosts } from '@laketender/table-format';
+import { checkResolved, guardedLookup, type OutboundHosts } from '@laketender/table-format';
 import * as kafka from '@platformatic/kafka';
 import type { Fetched, Topic } from '../messages/queue-stream.ts';
 import { SourceError } from '../source-error.ts';
@@ -39,7 +39,7 @@ export class KafkaTopic implements Topic {
       },
       ...(sasl && { sasl: { password: '', ...sasl } }),
       ...(tls && {
-        tls: tlsOptionsOf(tls),
+        tls: { ...tlsOptionsOf(tls), lookup: guardedLookup() },
         tlsServerName: !brokers.some((broker) => /^[\d.]+:|^\[/.test(broker)),
       }),
     });
@@ -47,9 +47,16 @@ export class KafkaTopic implements Topic {
 
   async describe(): ReturnType<Topic['describe']> {
     const topics = [this.source.topic];
-    this.cluster = await this.client.metadata({ topics, forceUpdate: true });
-    for (const { host, port } of this.cluster.brokers.values())
+    // Without TLS, the client takes no lookup of ours.
+    await Promise.all(
+      this.source.brokers.map((broker) => checkResolved(broker.replace(/^\[|\]?:\d+$/g, ''))),
+    );
+    const cluster = await this.client.metadata({ topics, forceUpdate: true });
+    for (const { host, port } of cluster.brokers.values()) {
       this.outbound.checkServers(`${host.includes(':') ? `[${host}]` : host}:${port}`);
+      await checkResolved(host);
+    }
+    this.cluster = cluster;
     const offsetsAt = async (timestamp: bigint): Promise<bigint[]> =>
       (
         await this.client.listOffsets({

@@ -1,5 +1,6 @@
+import { json } from 'node:stream/consumers';
 import type { SchemaRegistry as Settings } from '@laketender/contracts';
-import { isInputRow, RecordError } from '@laketender/table-format';
+import { guardedRequest, isInputRow, RecordError } from '@laketender/table-format';
 import { z } from 'zod';
 import { blaming, SourceError } from '../source-error.ts';
 
@@ -48,22 +49,22 @@ export class SchemaRegistry {
     const { url, username, password = '' } = this.settings;
     const credentials = Buffer.from(`${username}:${password}`).toString('base64');
     return blaming(this.title, async () => {
-      const response = await fetch(`${url.replace(/\/+$/, '')}/${path}`, {
+      const response = await guardedRequest(`${url.replace(/\/+$/, '')}/${path}`, {
         headers: {
           accept: 'application/vnd.schemaregistry.v1+json, application/json',
           ...(username !== undefined && { authorization: `Basic ${credentials}` }),
         },
-        redirect: 'error',
-        signal: AbortSignal.timeout(TIMEOUT_MS),
+        timeoutMs: TIMEOUT_MS,
       });
+      const { statusCode: status = 0 } = response;
       // What another kind of server answers is not quoted back.
-      const body: unknown = await response.json().catch(() => null);
+      const body: unknown = await json(response).catch(() => null);
       if (isInputRow(body) && body.error_code === SCHEMA_NOT_FOUND) return null;
       const { data } = answerSchema.safeParse(body);
-      if (response.ok && data) return data;
-      const advice = [401, 403].includes(response.status) ? 'its username and password' : 'its URL';
+      if (status === 200 && data) return data;
+      const advice = [401, 403].includes(status) ? 'its username and password' : 'its URL';
       throw new SourceError(
-        `${this.title} gave no schema for ${path}, with the status ${response.status}. Check ${advice}.`,
+        `${this.title} gave no schema for ${path}, with the status ${status}. Check ${advice}.`,
       );
     });
   }

@@ -1,5 +1,7 @@
 import { X509Certificate } from 'node:crypto';
+import { connect } from 'node:net';
 import type { DatabaseConnection, Tls } from '@laketender/contracts';
+import { guardedLookup } from '@laketender/table-format';
 import type { ConnectionOptions } from 'mysql2';
 import { tlsOptionsOf } from '../tls.ts';
 
@@ -20,7 +22,8 @@ export function optionsOf({
   tls,
 }: DatabaseConnection): ConnectionOptions {
   return {
-    ...{ host, port, user, password, database, connectTimeout: 10_000, enableKeepAlive: true },
+    ...{ host, port, user, password, database, connectTimeout: 10_000 },
+    stream: () => connect({ host, port, lookup: guardedLookup(), noDelay: true, keepAlive: true }),
     ...(tls && {
       ssl: { ...tlsOptionsOf(tls), rejectUnauthorized: true, verifyIdentity: !isServersOwn(tls) },
     }),

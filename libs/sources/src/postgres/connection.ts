@@ -1,5 +1,7 @@
+import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DatabaseConnection, PostgresSource } from '@laketender/contracts';
+import { guardedLookup } from '@laketender/table-format';
 import pg from 'pg';
 import { blaming } from '../source-error.ts';
 import { tlsOptionsOf } from '../tls.ts';
@@ -44,8 +46,18 @@ export function configOf({
     application_name: 'laketender',
     connectionTimeoutMillis: 10_000,
     keepAlive: true,
+    stream: guardedSocket,
     types: { getTypeParser: () => (text: string) => text },
   };
+}
+
+/** The client connects its socket by port and host, and has no option for the lookup. */
+function guardedSocket(): Socket {
+  const socket = new Socket();
+  const connect = socket.connect.bind(socket);
+  return Object.assign(socket, {
+    connect: (port: number, host: string) => connect({ port, host, lookup: guardedLookup() }),
+  });
 }
 
 export function withClient<T>(

@@ -1,6 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import type { RocketMqSource } from '@laketender/contracts';
+import { guardedLookup } from '@laketender/table-format';
 
 // RocketMQ's own protocol. Its client for Node speaks only to the proxy, which cannot read from an offset.
 
@@ -33,6 +34,7 @@ export class Remoting {
       host: address.slice(0, at).replace(/^\[|\]$/g, ''),
       port: Number(address.slice(at + 1)),
       noDelay: true,
+      lookup: guardedLookup(),
     });
     this.socket.on('data', (bytes: Buffer) => this.receive(bytes));
     this.socket.on('error', (error) => this.fail(error));

@@ -2,12 +2,16 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { rename, rm } from 'node:fs/promises';
+import { readdir, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { PGlite } from '@electric-sql/pglite';
+import { openDurably } from './durable-database.ts';
 import type { StartReport } from './embedded-database.ts';
 import { lockWorkingFolder } from './folder-lock.ts';
 import { Multiplexer } from './multiplexer.ts';
+import { syncToDisk } from './sync-to-disk.ts';
+import { startUpkeep } from './upkeep.ts';
 
 const DATABASE = 'database';
 
@@ -35,8 +39,10 @@ async function serve(): Promise<void> {
     const port = await multiplexer.listen();
     report({ url: `postgresql://postgres:${password}@127.0.0.1:${port}/postgres?sslmode=disable` });
 
+    const upkeep = startUpkeep(db, multiplexer);
     await parentLeft;
     await multiplexer.close();
+    await upkeep.stop();
     await db.close();
   } finally {
     lock.release();
@@ -46,7 +52,7 @@ async function serve(): Promise<void> {
 async function openDatabase(): Promise<PGlite> {
   try {
     if (!existsSync(DATABASE)) await createDatabase();
-    const db = await PGlite.create(DATABASE);
+    const db = await openDurably(DATABASE);
     // All clients share this one session, and BullMQ's SQL does not name its schema.
     await db.exec('SET search_path = public, bullmq');
     return db;
@@ -56,12 +62,14 @@ async function openDatabase(): Promise<PGlite> {
   }
 }
 
-/** A first start that is killed half way must not leave half a database. */
+/** A first start that is killed or loses power half way must not leave half a database. */
 async function createDatabase(): Promise<void> {
   const draft = `${DATABASE}.new`;
   await rm(draft, { recursive: true, force: true });
   await (await PGlite.create(draft)).close();
+  for (const name of ['.', ...(await readdir(draft, { recursive: true }))]) syncToDisk(join(draft, name));
   await rename(draft, DATABASE);
+  syncToDisk('.');
 }
 
 function report(message: StartReport): void {

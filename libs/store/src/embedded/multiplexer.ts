@@ -47,6 +47,12 @@ export class Multiplexer {
     await Promise.all(this.clients.values());
   }
 
+  /** Gives `work` the session while no client has a transaction open. */
+  async betweenClients(work: () => Promise<void>): Promise<void> {
+    const release = await this.waitForTurn();
+    await work().finally(release);
+  }
+
   /** A failure of PGlite itself is left unhandled, and ends the process: its one session is then unusable. */
   private accept(socket: Socket): void {
     socket.on('error', () => socket.destroy());

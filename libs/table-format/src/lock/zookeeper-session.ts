@@ -2,6 +2,7 @@ import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from 'node-zookeeper-client';
+import { AddressNotAllowedError, guardedLookup } from '../storage/address-guard.ts';
 import { LockError } from './lock.ts';
 
 type Reply<T> = (error: object | null, value: T) => void;
@@ -10,7 +11,7 @@ type Reply<T> = (error: object | null, value: T) => void;
 interface ConnectionManager extends EventEmitter {
   socket?: Socket;
   connectTimeoutHandler: NodeJS.Timeout | null;
-  findNextServer(connect: (server: unknown) => void): void;
+  findNextServer(connect: (server: object) => void): void;
 }
 
 /** ZooKeeper refused a request. `code` is its name for the cause, such as `NO_NODE`. */
@@ -35,6 +36,7 @@ export class ZooKeeperSession {
   private readonly patienceMs: number;
   private state: 'connecting' | 'connected' | 'expired' = 'connecting';
   private isClosed = false;
+  private refusal: AddressNotAllowedError | undefined;
 
   private constructor(servers: string, client: Client, sessionMs: number) {
     this.servers = servers;
@@ -45,8 +47,10 @@ export class ZooKeeperSession {
     manager.findNextServer = (connect) =>
       findNextServer((server) => {
         if (this.isClosed) return;
-        connect(server);
-        manager.socket?.unref();
+        connect({ ...server, lookup: guardedLookup() });
+        manager.socket?.unref().on('error', (error) => {
+          if (error instanceof AddressNotAllowedError) this.refusal = error;
+        });
       });
     this.manager = manager;
     client.on('state', ({ name }) => {
@@ -112,7 +116,8 @@ export class ZooKeeperSession {
       if (answer.code === undefined) return answer.value;
       throw new ZooKeeperError(this.servers, path, answer.code);
     }
-    throw new LockError(`ZooKeeper at ${this.servers} cannot be reached. Check the address and the network.`);
+    const advice = this.refusal?.message ?? 'Check the address and the network.';
+    throw new LockError(`ZooKeeper at ${this.servers} cannot be reached. ${advice}`);
   }
 }
 

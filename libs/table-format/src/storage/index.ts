@@ -2,6 +2,8 @@ export * from './local-file.ts';
 export * from './local-storage.ts';
 export * from './location.ts';
 export * from './open-storage.ts';
+export * from './address-guard.ts';
+export * from './guarded-request.ts';
 export * from './outbound-hosts.ts';
 export * from './storage.ts';
 export * from './scratch.ts';

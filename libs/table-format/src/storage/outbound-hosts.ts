@@ -1,4 +1,5 @@
 import { LaketenderError } from '../errors.ts';
+import { AddressNotAllowedError, isForbiddenAddress } from './address-guard.ts';
 
 const PATTERN = /^(\*\.)?([\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/i;
 const DEFAULT_PORTS: Record<string, number> = { 'http:': 80, 'https:': 443 };
@@ -17,12 +18,12 @@ interface HostPattern {
 
 /**
  * The hosts that the server may call at a user's word, such as a webhook or a ZooKeeper. Check an address when it is
- * saved and again before each use, and follow no redirect.
+ * saved and again before each use, connect with `guardedLookup`, and follow no redirect.
  */
 export class OutboundHosts {
   private readonly patterns: HostPattern[] | undefined;
 
-  /** Each entry is `HOST` or `*.DOMAIN`, with or without `:PORT`. With no list, every host is allowed. */
+  /** Each entry is `HOST` or `*.DOMAIN`, with or without `:PORT`. With no list, every host is allowed but for link-local and metadata addresses. */
   constructor(readonly entries?: readonly string[]) {
     this.patterns = entries?.map(parsePattern);
   }
@@ -52,6 +53,8 @@ export class OutboundHosts {
     const allows = (pattern: HostPattern) =>
       (pattern.subdomains ? host.endsWith(`.${pattern.host}`) : host === pattern.host) &&
       (pattern.port ?? port) === port;
+    if (isForbiddenAddress(host) && !this.patterns?.some((pattern) => !pattern.subdomains && allows(pattern)))
+      throw new AddressNotAllowedError(host, host);
     if (this.patterns && !this.patterns.some(allows)) throw new HostNotAllowedError(host, port);
   }
 }
