@@ -161,9 +161,14 @@ describe('a write that may be alive', () => {
 
   it("needs force on a table that Flink writes, by its files or by the operator's word", async () => {
     const { path } = await withFailedWrite();
-    await expectRefusal(path, { ...ALONE, writer: { engine: 'flink' } }, /Flink writes this table/);
+    await expectRefusal(
+      path,
+      { ...ALONE, writer: { engine: 'flink' } },
+      /Flink writes this table/,
+      format.TableBusyError,
+    );
     put(path, '.hoodie/.aux/view_storage_conf.properties');
-    await expectRefusal(path, ALONE, /Flink writes this table/);
+    await expectRefusal(path, ALONE, /Flink writes this table/, format.TableBusyError);
     expect((await rollBackTable(path, { ...ALONE, force: true })).status).toBe('done');
   });
 });
