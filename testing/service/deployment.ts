@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
 import { copyOfTable } from '../tables.ts';
 import { Client } from './client.ts';
+import { putEmptyDatabaseIn } from './empty-database.ts';
 import { Program } from './program.ts';
 import { Servers } from './servers.ts';
 
@@ -90,7 +91,10 @@ export class Deployment {
   private async start(): Promise<void> {
     this.folder = realpathSync(mkdtempSync(join(tmpdir(), 'laketender-service-')));
     mkdirSync(this.root);
-    if (!process.env.TEST_ON_SERVERS) return this.startWorker();
+    if (!process.env.TEST_ON_SERVERS) {
+      await putEmptyDatabaseIn(join(this.folder, 'data'));
+      return this.startWorker();
+    }
     this.servers = await Servers.start();
     // Both at once, so that they race to migrate the empty database.
     [this.api] = await Promise.all([Client.of(this.listen('api')), this.startWorker()]);

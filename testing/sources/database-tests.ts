@@ -218,28 +218,31 @@ export function comparisonTests(
     },
   );
 
-  it('reconciles at its pace beside a busy log, and counts only what the log never had', async () => {
-    await database.sql(
-      `CREATE TABLE busy (id int PRIMARY KEY, v int); INSERT INTO busy VALUES ${rowsUpTo(600)}`,
-    );
-    const busy = await ingestions.start('busy', { source: { reconcileRowsPerSecond: 200 } });
-    await ingestions.equalsSource(busy);
-    await unlogged('UPDATE busy SET v = -1 WHERE id IN (0, 598); DELETE FROM busy WHERE id = 300');
-    const comparing = ingestions.compare(busy, 'reconcile');
-    let isOver = false;
-    void comparing.finally(() => (isOver = true));
-    for (let n = 0; !isOver; n++) {
-      const id = (2 * n * 37 + 1) % 600;
+  it.runIf(IS_LONG)(
+    'reconciles at its pace beside a busy log, and counts only what the log never had',
+    async () => {
       await database.sql(
-        `UPDATE busy SET v = v + 1 WHERE id % 50 = ${id % 50}; UPDATE busy SET id = ${1001 + 2 * n} WHERE id = ${id}`,
+        `CREATE TABLE busy (id int PRIMARY KEY, v int); INSERT INTO busy VALUES ${rowsUpTo(600)}`,
       );
-      await sleep(100);
-    }
-    const { startedAt, finishedAt, ...counts } = await comparing;
-    expect(counts).toMatchObject({ kind: 'reconciliation', written: 2, removed: 1, otherRows: 0 });
-    expect(Date.parse(finishedAt!) - Date.parse(startedAt)).toBeGreaterThan(2500);
-    await ingestions.equalsSource(busy);
-  });
+      const busy = await ingestions.start('busy', { source: { reconcileRowsPerSecond: 200 } });
+      await ingestions.equalsSource(busy);
+      await unlogged('UPDATE busy SET v = -1 WHERE id IN (0, 598); DELETE FROM busy WHERE id = 300');
+      const comparing = ingestions.compare(busy, 'reconcile');
+      let isOver = false;
+      void comparing.finally(() => (isOver = true));
+      for (let n = 0; !isOver; n++) {
+        const id = (2 * n * 37 + 1) % 600;
+        await database.sql(
+          `UPDATE busy SET v = v + 1 WHERE id % 50 = ${id % 50}; UPDATE busy SET id = ${1001 + 2 * n} WHERE id = ${id}`,
+        );
+        await sleep(100);
+      }
+      const { startedAt, finishedAt, ...counts } = await comparing;
+      expect(counts).toMatchObject({ kind: 'reconciliation', written: 2, removed: 1, otherRows: 0 });
+      expect(Date.parse(finishedAt!) - Date.parse(startedAt)).toBeGreaterThan(2500);
+      await ingestions.equalsSource(busy);
+    },
+  );
 
   it.runIf(IS_LONG)(
     'goes on with a comparison after a kill, and still removes just the rows that went',

@@ -1,6 +1,6 @@
 import type { IssuedToken } from '@laketender/contracts';
 import { expect, it, onTestFinished } from 'vitest';
-import { sampleOf } from '../../../testing/proof/form.ts';
+import { sampleOf, IS_LONG } from '../../../testing/proof/form.ts';
 import { AWKWARD_NAME, browserForThisFile, expectAccessible } from '../../../testing/service/browser.ts';
 import { busyTable } from '../../../testing/service/busy-table.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
@@ -132,7 +132,7 @@ it('runs no service until the lock is declared, and then compacts on request', a
   await page.getByRole('link', { name: 'See the receipt' }).waitFor();
 });
 
-it('follows a running job to its end without a reload', async () => {
+it.runIf(IS_LONG)('follows a running job to its end without a reload', async () => {
   const { table, release } = await busyTable(service);
   const page = await open(`/jobs?table=${table.id}`, service.api.token);
   const row = page.getByRole('row', { name: table.name });
@@ -185,19 +185,22 @@ it('clusters with the settings given, shows what a filter skips, and says what a
   await undone.getByText('replacecommit').waitFor();
 });
 
-it('lists the files that a clean would delete, and takes the confirmation back when a setting changes', async () => {
-  const table = await service.api.register({ path: service.copyOf('v9_mor_replaced'), lock: NO_LOCK });
-  const page = await open(`/tables/${table.id}/run?service=cleaning`, service.api.token);
-  await page.getByLabel('Commits to keep').fill('1');
-  await page.getByRole('button', { name: 'Show the dry run' }).click();
-  await page.getByText('This deletes 6 files').waitFor();
-  await page.getByText('The files', { exact: true }).click();
-  expect(await page.getByRole('listitem').count()).toBe(6);
-  await page.getByLabel('Commits to keep').fill('2');
-  await page.getByRole('button', { name: 'Delete the files' }).waitFor({ state: 'detached' });
-});
+it.runIf(IS_LONG)(
+  'lists the files that a clean would delete, and takes the confirmation back when a setting changes',
+  async () => {
+    const table = await service.api.register({ path: service.copyOf('v9_mor_replaced'), lock: NO_LOCK });
+    const page = await open(`/tables/${table.id}/run?service=cleaning`, service.api.token);
+    await page.getByLabel('Commits to keep').fill('1');
+    await page.getByRole('button', { name: 'Show the dry run' }).click();
+    await page.getByText('This deletes 6 files').waitFor();
+    await page.getByText('The files', { exact: true }).click();
+    expect(await page.getByRole('listitem').count()).toBe(6);
+    await page.getByLabel('Commits to keep').fill('2');
+    await page.getByRole('button', { name: 'Delete the files' }).waitFor({ state: 'detached' });
+  },
+);
 
-it('registers a table under a ZooKeeper lock, and lists its archived instants', async () => {
+it.runIf(IS_LONG)('registers a table under a ZooKeeper lock, and lists its archived instants', async () => {
   const page = await open('/add', service.api.token);
   await page.getByLabel('Path').fill(service.copyOf('v9_mor_archived'));
   await page.getByLabel("Writers' lock").selectOption('zookeeper');
@@ -252,7 +255,7 @@ it('finds a table by name, and offers a viewer nothing to change', async () => {
   }
 });
 
-it("follows the system's theme until the user picks one, which then lasts", async () => {
+it.runIf(IS_LONG)("follows the system's theme until the user picks one, which then lasts", async () => {
   const page = await open('/', service.api.token, { colorScheme: 'dark' });
   const brightness = async () =>
     Number(/\d+/.exec(await page.evaluate('getComputedStyle(document.body).backgroundColor')));
@@ -262,13 +265,13 @@ it("follows the system's theme until the user picks one, which then lasts", asyn
   expect(await brightness()).toBeGreaterThan(200);
 });
 
-it('renders the API docs', async () => {
+it.runIf(IS_LONG)('renders the API docs', async () => {
   const page = await open('/api/docs');
   // Only the routes in view are rendered.
   expect(await page.locator('.opblock').first().innerText()).toMatch(/^(GET|POST)\s+\/(api|healthz|metrics)/);
 });
 
-it('keeps the last data on show, under a warning, when the server goes away', async () => {
+it.runIf(IS_LONG)('keeps the last data on show, under a warning, when the server goes away', async () => {
   await service.api.register({ path: service.copyOf('v6_mor_no_mdt'), name: 'survivor' });
   const page = await open('/', service.api.token);
   const link = page.getByRole('table', { name: 'Tables' }).getByRole('link', { name: 'survivor' });

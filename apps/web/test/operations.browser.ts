@@ -62,7 +62,7 @@ it('compares two profiles, makes one from a copy, refuses bad values, and revert
   expect(await page.getByRole('textbox', { name: 'Compaction: Delta commits' }).inputValue()).toBe('20');
 });
 
-it('does not save over a change that someone else made to a profile meanwhile', async () => {
+it.runIf(IS_LONG)('does not save over a change that someone else made to a profile meanwhile', async () => {
   await service.api.expecting(200, 'PUT', '/profiles/shared', { settings: {} });
   const page = await open('/profiles/shared', service.api.token);
   await page.getByLabel('Description').fill('Mine');
@@ -73,28 +73,33 @@ it('does not save over a change that someone else made to a profile meanwhile', 
   expect((await profileNamed('shared')).description).toBe('Theirs');
 });
 
-it('previews a discovery with its rules, and then adds the tables that it showed', async () => {
-  const [wanted, unwanted] = [service.copyOf('v9_mor_backlog'), service.copyOf('v6_mor_no_mdt')];
-  const page = await open('/add?tab=discoveries', service.api.token);
-  await page.getByRole('button', { name: 'New discovery' }).click();
-  await page.getByLabel('Name').fill('warehouse');
-  await page.getByLabel('Root').fill(service.root);
-  await page.getByRole('button', { name: 'Add a rule' }).click();
-  await page.getByLabel('Tags').fill('found, gold');
-  await page.getByRole('button', { name: 'Add a rule' }).click();
-  const second = page.getByRole('group', { name: 'Rule 2' });
-  await second.getByLabel('Pattern').fill(relative(service.root, unwanted));
-  await second.getByLabel('Leave these tables out').check();
-  await page.getByRole('button', { name: 'Preview' }).click();
-  await page.getByRole('heading', { name: '2 tables found, 1 to add' }).waitFor();
-  await expectAccessible(page);
-  await page.getByRole('button', { name: 'Save and scan' }).click();
-  await page.getByText('2 found, 1 added, 1 excluded').waitFor();
-  await expectAccessible(page);
-  expect(await service.api.all<Table>('/tables')).toMatchObject([{ path: wanted, tags: ['found', 'gold'] }]);
-});
+it.runIf(IS_LONG)(
+  'previews a discovery with its rules, and then adds the tables that it showed',
+  async () => {
+    const [wanted, unwanted] = [service.copyOf('v9_mor_backlog'), service.copyOf('v6_mor_no_mdt')];
+    const page = await open('/add?tab=discoveries', service.api.token);
+    await page.getByRole('button', { name: 'New discovery' }).click();
+    await page.getByLabel('Name').fill('warehouse');
+    await page.getByLabel('Root').fill(service.root);
+    await page.getByRole('button', { name: 'Add a rule' }).click();
+    await page.getByLabel('Tags').fill('found, gold');
+    await page.getByRole('button', { name: 'Add a rule' }).click();
+    const second = page.getByRole('group', { name: 'Rule 2' });
+    await second.getByLabel('Pattern').fill(relative(service.root, unwanted));
+    await second.getByLabel('Leave these tables out').check();
+    await page.getByRole('button', { name: 'Preview' }).click();
+    await page.getByRole('heading', { name: '2 tables found, 1 to add' }).waitFor();
+    await expectAccessible(page);
+    await page.getByRole('button', { name: 'Save and scan' }).click();
+    await page.getByText('2 found, 1 added, 1 excluded').waitFor();
+    await expectAccessible(page);
+    expect(await service.api.all<Table>('/tables')).toMatchObject([
+      { path: wanted, tags: ['found', 'gold'] },
+    ]);
+  },
+);
 
-it('drains a worker, says that its pool then takes no jobs, and takes that back', async () => {
+it.runIf(IS_LONG)('drains a worker, says that its pool then takes no jobs, and takes that back', async () => {
   const page = await open('/pools', service.api.token);
   await page.getByRole('button', { name: 'Drain…' }).click();
   expect(await page.getByRole('dialog').innerText()).toContain('No other worker');

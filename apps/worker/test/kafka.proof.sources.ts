@@ -42,7 +42,7 @@ it("reads each of Kafka's codecs, and only committed transactions", async () => 
   await mixed.remove();
 });
 
-it('signs in over TLS, and names a wrong password or certificate', async () => {
+it.runIf(IS_LONG)('signs in over TLS, and names a wrong password or certificate', async () => {
   await kafka.create('guarded', 1);
   const sasl = { mechanism: 'SCRAM-SHA-512', username: 'reader', password: 'wrong' };
   const guarded = await ingest('guarded', { brokers: [kafka.guardedAddress], tls: true, sasl });

@@ -65,26 +65,29 @@ it('frees the lock of a killed command with the next command', async () => {
   expect(await commitsOf(path)).toMatchObject([{ state: 'completed' }]);
 });
 
-it('frees the lock of a job that is killed at each of its commits, even when no attempt is left', async () => {
-  const table = await service.api.register({
-    path: service.copyOf('v9_mor_backlog'),
-    lock: LOCK,
-    pool: 'doomed',
-  });
-  const worker = Program.laketender(['worker', '--pool', 'doomed'], {
-    ...service.environment,
-    ...atCommit('SIGKILL'),
-  });
-  onTestFinished(() => worker.dispose());
+it.runIf(IS_LONG)(
+  'frees the lock of a job that is killed at each of its commits, even when no attempt is left',
+  async () => {
+    const table = await service.api.register({
+      path: service.copyOf('v9_mor_backlog'),
+      lock: LOCK,
+      pool: 'doomed',
+    });
+    const worker = Program.laketender(['worker', '--pool', 'doomed'], {
+      ...service.environment,
+      ...atCommit('SIGKILL'),
+    });
+    onTestFinished(() => worker.dispose());
 
-  expect(await service.api.run(table, { service: 'compaction' })).toMatchObject({
-    state: 'failed',
-    attempts: 3,
-  });
+    expect(await service.api.run(table, { service: 'compaction' })).toMatchObject({
+      state: 'failed',
+      attempts: 3,
+    });
 
-  expect(worker.output.match(/At the commit/g)).toHaveLength(3);
-  expect(existsSync(lockOf(table.path))).toBe(false);
-});
+    expect(worker.output.match(/At the commit/g)).toHaveLength(3);
+    expect(existsSync(lockOf(table.path))).toBe(false);
+  },
+);
 
 it('commits and deletes nothing after freezing between its last check and its commit', async () => {
   const table = await service.api.register({ path: service.copyOf('v9_mor_backlog'), lock: LOCK });

@@ -198,7 +198,7 @@ describe.each(servers)('$label', (postgres) => {
     expect(await ingestions.compare(typed, 'reconcile')).toMatchObject({ rows: 2, ...NO_DIFFERENCE });
   });
 
-  it('copies a default that is in the log before queries see it', async () => {
+  it.runIf(IS_LONG)('copies a default that is in the log before queries see it', async () => {
     await postgres.sql('CREATE TABLE early (id int PRIMARY KEY); INSERT INTO early VALUES (1), (2)');
     const early = await ingestions.start('early');
     await early.holds([{ id: 1 }, { id: 2 }]);

@@ -9,6 +9,7 @@ import {
   RefusedError,
 } from '@laketender/table-format';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
@@ -90,7 +91,7 @@ it('refuses an index that the file groups contradict', async () => {
   );
 });
 
-describe.each(['v6_mor_backlog', 'v8_mor_parquet_logs', 'v9_mor_backlog'])(
+describe.each(sampleOf(['v6_mor_backlog', 'v8_mor_parquet_logs', 'v9_mor_backlog'], 1, 'damage'))(
   'damage to a committed file of %s',
   (name) => {
     it.each([

@@ -61,13 +61,13 @@ it('has a sick table for every rule', () => {
 });
 
 const HEALTHY = TABLES.filter((name) => !name.endsWith('payload_custom'));
-it.each(sampleOf(HEALTHY, 20, 'healthy tables'))('finds nothing above medium in %s', async (name) => {
+it.each(sampleOf(HEALTHY, 10, 'healthy tables'))('finds nothing above medium in %s', async (name) => {
   const { findings, unchecked } = await diagnoseTable(freshCopy(name));
   expect(findings.filter(({ severity }) => ['critical', 'high'].includes(severity))).toEqual([]);
   expect(unchecked).toEqual([]);
 });
 
-it.each(spread(CURABLE))(
+it.each(sampleOf(spread(CURABLE), 10, 'cures'))(
   'finds and repairs $name, on $base',
   async ({ base, rule, severity, make, undoesLastWrite }) => {
     const path = freshCopy(base);

@@ -27,7 +27,7 @@ import {
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0 } };
 const WITH_CHANGES = FLINK_TABLES.filter((name) => /changelog|cdc/.test(name));
 
-it.each(sampleOf(FLINK_TABLES, 8, 'tables of Flink'))(
+it.each(sampleOf(FLINK_TABLES, 5, 'tables of Flink'))(
   'reads %s as Flink does, before and after each service',
   async (name) => {
     const path = copyOfFlinkTable(name);
