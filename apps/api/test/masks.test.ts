@@ -76,6 +76,19 @@ it("keeps a step's table for admins after the step is edited and deleted, until 
 
   await mask(again, { masks: { region: 'redact', paid: 'redact' }, liftsMasks: true });
   expect((await viewer.query('SELECT count(*), count(region) FROM copy')).rows).toEqual([[24, 0]]);
+
+  const check = `/tables/${again.id}/checks/fresh`;
+  await service.api.expecting(200, 'PUT', check, {
+    rule: { kind: 'freshness', column: 'paid', maxMinutes: 60 },
+  });
+  await eventually(async () =>
+    expect((await viewer.all(`${check}/runs`))[0]).toMatchObject({
+      state: 'failed',
+      value: null,
+      summary: 'No row has a paid of the last 60 minutes.',
+    }),
+  );
+  await service.api.expecting(204, 'DELETE', check);
 });
 
 it("keeps a masked table's export for admins, whoever registers it", async () => {

@@ -13,7 +13,7 @@ import type { AuthenticatedRequest } from './access.ts';
 
 type Answer = Record<string, unknown>;
 
-export const WITHHELD = 'The table has masks, so only an admin is told.';
+const WITHHELD = 'The table has masks, so only an admin is told.';
 
 const text = (value: unknown): unknown => (typeof value === 'string' ? WITHHELD : value);
 const list = (value: unknown): unknown => (Array.isArray(value) ? [] : value);

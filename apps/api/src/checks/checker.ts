@@ -131,6 +131,17 @@ export class Checker implements OnApplicationBootstrap {
       minutesSinceWrite,
       baseline: earlier?.value ?? null,
     });
-    return { instant, state: passed ? 'passed' : 'failed', value, summary };
+    const state = passed ? 'passed' : 'failed';
+    // Viewers see the result, and the age of a masked column's newest value would tell them that value.
+    if (
+      isUnmasked &&
+      rule.kind === 'freshness' &&
+      rule.column &&
+      (await this.store.masks.hasSecrets(tableId))
+    ) {
+      const verdict = `${passed ? 'A' : 'No'} row has a ${rule.column} of the last ${rule.maxMinutes} minutes.`;
+      return { instant, state, value: null, summary: verdict };
+    }
+    return { instant, state, value, summary };
   }
 }
