@@ -61,11 +61,37 @@ def buckets_of_version_6(stage: Stage) -> None:
 
 @story("1.2.0")
 def writes_version_8(stage: Stage) -> None:
-    merge_as_the_writer(stage, "order_string", 8, ("--writer-release", stage.hudi.release))
+    merge_as_the_writer(stage, "order_string", 8, ())
 
 
-def merge_as_the_writer(stage: Stage, recipe: str, version: int, declared: tuple[str, ...]) -> None:
-    builder = OlderTableBuilder(stage.hudi, stage.folder / recipe)
+class UpgradedWriterBuilder(OlderTableBuilder):
+    """Leaves the metadata table as the only sign of the release, as where an earlier one has made the table."""
+
+    def define(self, *arguments: Any, **named: Any) -> None:
+        super().define(*arguments, **named)
+        self.table.options["hoodie.metadata.enable"] = "true"
+
+    def write(self, *arguments: Any, **named: Any) -> None:
+        super().write(*arguments, **named)
+        properties = self.table.path / ".hoodie" / "hoodie.properties"
+        properties.write_text(properties.read_text().replace("hoodie.table.format=native\n", ""))
+        properties.with_name(".hoodie.properties.crc").unlink(missing_ok=True)
+
+
+@story("1.2.0")
+def writes_on_older_tables(stage: Stage) -> None:
+    for version in (6, 8):
+        merge_as_the_writer(stage, "order_string", version, (), UpgradedWriterBuilder)
+
+
+def merge_as_the_writer(
+    stage: Stage,
+    recipe: str,
+    version: int,
+    declared: tuple[str, ...],
+    kind: type[OlderTableBuilder] = OlderTableBuilder,
+) -> None:
+    builder = kind(stage.hudi, stage.folder / f"{recipe}_{version}")
     builder.table_version = version
     table = builder.table
     with stage.step(f"Hudi writes {recipe} at table version {version}"):

@@ -1,6 +1,7 @@
 import 'reflect-metadata';
 import type { Log } from '@laketender/store';
 import { StandardSchemaValidationPipe, type LoggerService } from '@nestjs/common';
+import { isolateMounts } from '@laketender/table-format';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
@@ -38,6 +39,7 @@ export interface Api {
 }
 
 export async function createApi(options: ApiOptions): Promise<Api> {
+  isolateMounts();
   const { maxBodyBytes, trustedProxies, publicUrl } = options.security;
   const problems = new ProblemFilter(options.log);
   const app = await NestFactory.create<NestFastifyApplication>(

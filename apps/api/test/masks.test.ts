@@ -56,6 +56,14 @@ it('gives rows in an order that no masked column decides, and without their file
   });
 });
 
+it('gives under a limit the same rows, whichever file a masked sort column has put them in', async () => {
+  await write(placeOf('sorted'), rowsOf(IDS), { partitionBy: ['id'] });
+  const table = await service.api.register({ path: placeOf('sorted'), name: 'sorted', lock: NO_LOCK });
+  await mask(table, { masks: { salary: 'redact' } });
+  const { rows } = await viewer.query('SELECT id FROM sorted');
+  expect((await viewer.query('SELECT id FROM sorted LIMIT 5')).rows).toEqual(rows.slice(0, 5));
+});
+
 it("keeps a step's table for admins after the step is edited and deleted, until one opens it", async () => {
   const target = { path: placeOf('copy'), key: 'id', partitionBy: 'region' };
   const sql = 'SELECT id, region, make_timestamp(salary) AS paid FROM staff';

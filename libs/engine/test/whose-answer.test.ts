@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import * as format from '@laketender/table-format';
@@ -157,6 +157,33 @@ describe('a table of version 6', () => {
     await byHudi1(path);
     await expect(winnersOf(path)).rejects.toThrow(/1\.0 merges it differently.*--writer-release/s);
     expect(await winnersOf(path, '1.2.0')).toEqual(winnersBy('v9_mor_order_string'));
+  });
+});
+
+describe('a table of version 8', () => {
+  const releaseOf = async (path, release?: string) =>
+    format.mergeReleaseOf(await format.openTable(path, { writer: { release } }));
+
+  it('is by Hudi 1.1 or later if that made it, unless its last write or the declaration is of 1.0', async () => {
+    const [plain, indexed] = ['v8_mor_order_string', 'v8_mor_backlog'].map((name) => copyOfTable(name));
+    expect(await releaseOf(plain)).toBe('1.0');
+    for (const path of [plain, indexed])
+      appendFileSync(join(path, '.hoodie/hoodie.properties'), 'hoodie.table.format=native\n');
+    expect([await releaseOf(plain), await releaseOf(plain, '1.0.2'), await releaseOf(indexed)]).toEqual([
+      '1.1',
+      '1.0',
+      '1.0',
+    ]);
+  });
+
+  it('is by Hudi 1.1 or later once its metadata table shows such a write, and then refuses 1.0', async () => {
+    const [path, later] = ['v8_mor_backlog', 'v9_mor_backlog'].map((name) => copyOfTable(name));
+    const newestIn = async (table) => {
+      const { storage, timeline } = await format.openMetadataTable(await format.openTable(table));
+      return storage.describe(timeline.pathOf(timeline.completedWrites.at(-1)));
+    };
+    copyFileSync(await newestIn(later), await newestIn(path));
+    expect([await releaseOf(path), await releaseOf(path, '1.0.2')]).toEqual(['1.1', 'unclear']);
   });
 });
 

@@ -6,7 +6,8 @@ import { expect, it } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { openLocalFile, openStorage } from '../src/index.ts';
 import { entriesIn, kindsIn } from '../src/storage/local-reads.ts';
-import { isOnOwnDisk, mountsIn } from '../src/storage/own-disk.ts';
+import { MountLanes } from '../src/storage/mount-lanes.ts';
+import { mountBehindLinks, mountOf, mountsIn } from '../src/storage/mounts.ts';
 
 const MOUNTS = `/dev/vda / ext4 rw 0 0
 filer:/lake /mnt/data\\040lake nfs4 rw 0 0
@@ -23,8 +24,44 @@ it.each([
   ['/mnt/data lake/cache/orders', true],
   ['/srv/orders', false],
 ])('says by the deepest and latest mount whether %s is on an own disk', (path, expected) => {
-  expect(isOnOwnDisk(path, mountsIn(MOUNTS))).toBe(expected);
-  expect(isOnOwnDisk(path, mountsIn(''))).toBe(false);
+  expect(mountOf(path, mountsIn(MOUNTS)).isOwnDisk).toBe(expected);
+  expect(mountOf(path, mountsIn(''))).toBeUndefined();
+});
+
+it.runIf(process.platform === 'linux')('finds the mount behind a chain of links, and ends at a loop', () => {
+  const folder = scratchFolder();
+  mkdirSync(join(folder, 'table'));
+  symlinkSync('/proc', join(folder, 'far'));
+  symlinkSync('../far/self', join(folder, 'table/partition'));
+  symlinkSync('loop', join(folder, 'loop'));
+  expect(mountBehindLinks(join(folder, 'table/partition/file'))).toEqual({
+    folder: '/proc/',
+    isOwnDisk: false,
+  });
+  for (const name of ['table/other/file', 'loop'])
+    expect(mountBehindLinks(join(folder, name))).toEqual(mountOf(folder));
+});
+
+it('gives a mount that hangs only its share of the threads, and refuses its reads until it answers', async () => {
+  const lanes = new MountLanes(4, 50);
+  const answers = [];
+  const hang = () => new Promise((resolve) => answers.push(resolve));
+  const read = () => Promise.resolve('read');
+
+  const hung = Promise.allSettled(Array.from({ length: 10 }, () => lanes.run('/a/', hang)));
+  expect(await lanes.run('/b/', read)).toBe('read');
+  for (const { reason } of await hung)
+    expect(reason.message).toBe('The mount /a/ has not answered for 0.05 s.');
+  await expect(lanes.run('/a/', read)).rejects.toThrow('The mount /a/ has not answered');
+  expect(answers).toHaveLength(2);
+
+  await Promise.allSettled([lanes.run('/b/', hang), lanes.run('/b/', hang)]);
+  expect(answers, 'one thread stays free').toHaveLength(3);
+  await expect(lanes.run('/c/', read)).rejects.toThrow('UV_THREADPOOL_SIZE');
+
+  for (const answer of answers) answer();
+  await new Promise(setImmediate);
+  expect(await lanes.run('/a/', read)).toBe('read');
 });
 
 it('lists files, folders and what links lead to, and leaves out what is gone', async () => {

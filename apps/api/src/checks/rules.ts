@@ -1,5 +1,5 @@
 import { sqlName, sqlText, type CheckRule } from '@laketender/contracts';
-import type { TableConfig } from '@laketender/table-format';
+import { topColumnOf, type TableConfig } from '@laketender/table-format';
 import { UnprocessableEntityException } from '@nestjs/common';
 
 /** The name by which a rule's query knows its table. */
@@ -61,10 +61,7 @@ export function columnsOfRule(rule: CheckRule, config: TableConfig): string[] {
     ['_hoodie_record_key', config.recordKeyFields],
     ['_hoodie_partition_path', config.partitionFields],
   ]);
-  return named.flatMap((column) => [
-    column,
-    ...(repeats.get(column.toLowerCase()) ?? []).map((path) => path.replace(/\..*/, '')),
-  ]);
+  return named.flatMap((column) => [column, ...(repeats.get(column.toLowerCase()) ?? []).map(topColumnOf)]);
 }
 
 function keyOf({ hasMetaFields, partitionFields, recordKeyFields }: TableConfig): string[][] {

@@ -1,5 +1,10 @@
 import { SMALL_FILE_BYTES, type Facts, type Observation, type Partition } from '@laketender/contracts';
-import type { InstantKind, PartitionSummary, TableView } from '@laketender/table-format';
+import {
+  topColumnOf,
+  type InstantKind,
+  type PartitionSummary,
+  type TableView,
+} from '@laketender/table-format';
 import { bytesOf, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 
 export function observationOf({ table, instants, partitions }: TableView, { writes }: Facts): Observation {
@@ -11,9 +16,7 @@ export function observationOf({ table, instants, partitions }: TableView, { writ
     type: table.config.type,
     tableVersion: table.config.version,
     timelineZone: table.config.timelineZone,
-    layoutColumns: [...table.config.recordKeyFields, ...table.config.partitionFields].map((path) =>
-      path.replace(/\..*/, ''),
-    ),
+    layoutColumns: [...table.config.recordKeyFields, ...table.config.partitionFields].map(topColumnOf),
     instants: instants.length,
     lastInstant: instants.findLast(({ endedMs }) => endedMs !== null)?.instant.time ?? null,
     pendingCompactions: timesOf('compaction', false),

@@ -18,7 +18,7 @@ const SEARCHED_LINES = 100;
 
 /** The header is the first line that names the key's columns, under the separator that gives it the most cells. */
 export async function layoutOf(file: string, { key, encoding }: InputOptions): Promise<CsvLayout> {
-  const wanted = key.map((name) => ({ name: name.split('.')[0]! }));
+  const wanted = key.map((name) => ({ name: format.topColumnOf(name) }));
   let [headerLine, first] = [0, ''];
   for await (const line of linesIn(file, encoding)) {
     if (++headerLine > SEARCHED_LINES) break;

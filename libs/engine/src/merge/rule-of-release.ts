@@ -27,7 +27,7 @@ export function ruleOfRelease(
       return agreedRule(settings, hasPartialBlocks);
     case 'unclear':
       return settings.refuseRelease(
-        `Hudi 0.x and 1.x merge differently, and its latest commits do not show one of them, or not the declared one. ${DECLARE}`,
+        `Hudi's releases merge differently, and its latest commits do not show one of them, or not the declared one. ${DECLARE}`,
       );
   }
 }

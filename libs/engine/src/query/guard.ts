@@ -1,4 +1,4 @@
-import { isMetaField, type Field, type TableConfig } from '@laketender/table-format';
+import { isMetaField, topColumnOf, type Field, type TableConfig } from '@laketender/table-format';
 import { columnName, identifier, member, sqlType, structOf } from '../duckdb/sql.ts';
 import { QueryError } from './query-error.ts';
 import type { Sandbox } from './sandbox.ts';
@@ -50,7 +50,7 @@ export async function guarded(
   for (const meta of masks.size > 0 ? ['_hoodie_file_name', '_hoodie_commit_seqno'] : [])
     if (!masks.has(meta)) masks.set(meta, 'redact');
   for (const [meta, sources] of Object.entries(repeats)) {
-    const isMasked = sources.some((path) => masks.has(path.replace(/\..*/, '').toLowerCase()));
+    const isMasked = sources.some((path) => masks.has(topColumnOf(path).toLowerCase()));
     if (isMasked && !masks.has(meta)) masks.set(meta, 'redact');
   }
 

@@ -20,7 +20,7 @@ export interface Staging {
   /** The guarded query over a query for the relation's rows. */
   select(rows: string): string;
   inbox: string;
-  /** The stored order of the rows can follow a hidden column. */
+  /** The order of the rows, and the file that each is in, can follow a hidden column. So a limit spares no file. */
   hidesOrder?: boolean;
 }
 
@@ -59,14 +59,15 @@ export async function stageParts(
       parts = parts.filter(({ partition }) => matching.has(partition));
     }
     // Opening a workbench takes as long as reading a few small parts.
-    if (limit !== undefined) copies.push(...(await stageUpTo(bench, staging, parts.splice(0), limit)));
+    if (limit !== undefined && !staging.hidesOrder)
+      copies.push(...(await stageUpTo(bench, staging, parts.splice(0), limit)));
     else if (parts.length === 1 || (parts.length <= FEW_PARTS && totalOf(parts).bytes <= FEW_BYTES))
       for (const part of parts.splice(0))
-        copies.push(await stage(bench, staging, part).finally(() => bench.clear()));
+        copies.push(await stage(bench, staging, part, limit).finally(() => bench.clear()));
   } finally {
     await bench.close();
   }
-  copies.push(...(await onWorkbenches(parts, options, (each, part) => stage(each, staging, part))));
+  copies.push(...(await onWorkbenches(parts, options, (each, part) => stage(each, staging, part, limit))));
   const made = copies.filter((each) => each !== null);
   const files = made.map(({ file }) => file);
   return {
@@ -96,10 +97,7 @@ async function stageUpTo(bench: Workbench, staging: Staging, parts: Part[], limi
   let left = limit;
   for (const part of parts) {
     if (left === 0) break;
-    const some =
-      isSelective(staging.wanted) || staging.hidesOrder
-        ? null
-        : await part.someRows?.(bench, left * SPARE_ROWS);
+    const some = isSelective(staging.wanted) ? null : await part.someRows?.(bench, left * SPARE_ROWS);
     let made = some ? await copy(bench, staging, part, some, left) : null;
     if (made?.rows !== left) {
       if (made) await rm(made.file);

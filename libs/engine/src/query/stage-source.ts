@@ -76,16 +76,15 @@ export async function stageSource(
     ? wanted.map((list) => list.filter(({ column }) => column === '_hoodie_partition_path'))
     : wanted;
   const keys = shape && (await KeyLookup.of(shape, prunable, slices));
-  // The first rows of one file would be known to share their partition.
-  const hidesPartitions =
-    source.isSecret &&
-    guard.columns.some(
-      ({ name, isMasked }) =>
-        isMasked && table.config.partitionFields.some((path) => path.replace(/\..*/, '') === name),
+  const hidesOrder =
+    source.isSecret === true &&
+    stored.some(
+      ({ name }) =>
+        !format.isMetaField(name) && !guard.columns.some((each) => each.name === name && !each.isMasked),
     );
   const { files, read } = await stageParts(
-    { relation, wanted: prunable, keys, select, inbox: sandbox.inbox, hidesOrder: source.isSecret === true },
-    hidesPartitions ? undefined : needs.rows,
+    { relation, wanted: prunable, keys, select, inbox: sandbox.inbox, hidesOrder },
+    needs.rows,
     options,
   );
   const all = totalOf(relation.parts);

@@ -5,6 +5,8 @@ export * from './open-storage.ts';
 export * from './address-guard.ts';
 export * from './guarded-request.ts';
 export * from './outbound-hosts.ts';
+export { HungMountError } from './mount-lanes.ts';
+export { isolateMounts, networkMountOf } from './own-disk.ts';
 export * from './storage.ts';
 export * from './scratch.ts';
 export { Bucket, type BucketOptions } from './s3/bucket.ts';

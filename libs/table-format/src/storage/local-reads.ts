@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { readdir, readFile, realpath } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { errorCodeOf, StorageError } from '../errors.ts';
-import { directlyOr } from './own-disk.ts';
+import { directlyOr, networkMountOf } from './own-disk.ts';
 import type { StorageEntry } from './storage.ts';
 
 /** Copying more takes as long as a trip to a file thread does. */
@@ -59,16 +59,18 @@ export async function entriesIn(folder: string, listed: fs.Dirent[]): Promise<St
   const entries: StorageEntry[] = [];
   const onThreads = (some: fs.Dirent[]): Promise<(StorageEntry | null)[]> =>
     Promise.all(some.map(({ name }) => entryOnThreads(folder, name)));
+  const isNetworked = networkMountOf(folder) !== undefined;
   for (let start = 0; start < listed.length; start += STATS_A_CALL) {
     const some = listed.slice(start, start + STATS_A_CALL);
     // A subfolder can be the mount of another disk.
-    const found = some.every((each) => each.isFile())
-      ? await directlyOr(
-          folder,
-          () => some.map(({ name }) => directEntry(folder, name)),
-          () => onThreads(some),
-        )
-      : await Promise.all(some.map(({ name }) => entryIn(folder, name)));
+    const found =
+      !isNetworked && some.every((each) => each.isFile())
+        ? await directlyOr(
+            folder,
+            () => some.map(({ name }) => directEntry(folder, name)),
+            () => onThreads(some),
+          )
+        : await Promise.all(some.map(({ name }) => entryIn(folder, name)));
     for (const entry of found) if (entry) entries.push(entry);
   }
   return entries;

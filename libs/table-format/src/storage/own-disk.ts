@@ -1,12 +1,12 @@
-import { readFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { MountLanes } from './mount-lanes.ts';
+import { mountBehindLinks, mountOf, type Mount } from './mounts.ts';
 
 // A trip to Node's file threads costs ten times as much as a read that the kernel answers from memory. But a call on
 // this thread stops the whole process, so it is made only on the machine's own disks, and only while they are quick.
-// A path goes by its spelling, so a link from such a disk to a network's shows only by being slow.
 
-const OWN_DISKS = ['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'zfs', 'f2fs', 'tmpfs', 'overlay'];
-const MOUNTS_HOLD_MS = 5000;
+const MOUNT_DEADLINE_MS = 30_000;
+const DEFAULT_FILE_THREADS = 4;
 /** Timers and requests wait no longer than this for a run of direct calls. */
 const TURN_MS = 4;
 /**
@@ -17,16 +17,27 @@ const SLOW_MS = 0.25;
 const CLOSE_CALLS = 4;
 const RESPITE = 8;
 
-export interface Mount {
-  /** It ends with a slash. */
-  folder: string;
-  isOwnDisk: boolean;
-}
-
-let known = { mounts: [] as Mount[], until: -Infinity };
+let lanes: MountLanes | undefined;
 let turn: { end: number; next: Promise<void> } | undefined;
 let slowUntil = -Infinity;
 let callsSinceSlow = Infinity;
+
+/** For a process that serves many tables: from now on, a mount that hangs holds up only the reads that go to it. */
+export function isolateMounts(): void {
+  lanes ??= new MountLanes(Number(process.env.UV_THREADPOOL_SIZE) || DEFAULT_FILE_THREADS, MOUNT_DEADLINE_MS);
+}
+
+/** The folder of the mount that a path leads to, unless that is a disk of this machine. */
+export function networkMountOf(path: string): string | undefined {
+  const mount = mountAt(path);
+  return mount?.isOwnDisk ? undefined : mount?.folder;
+}
+
+/** Runs a call that takes one of the file threads. */
+export function onFileThread<T>(path: string, call: () => Promise<T>): Promise<T> {
+  const mount = lanes && networkMountOf(path);
+  return lanes && mount ? lanes.run(mount, call) : call();
+}
 
 /** Reads by `direct` where that is safe and quick. Otherwise, or if that gives undefined, by `onThreads`. */
 export async function directlyOr<T>(
@@ -34,7 +45,7 @@ export async function directlyOr<T>(
   direct: () => T | undefined,
   onThreads: () => Promise<T>,
 ): Promise<T> {
-  if (!isOnOwnDisk(path, currentMounts())) return onThreads();
+  if (!mountAt(path)?.isOwnDisk) return onFileThread(path, onThreads);
   while (turn && performance.now() > turn.end) await turn.next;
   const start = performance.now();
   if (start < slowUntil) return onThreads();
@@ -51,38 +62,6 @@ export async function directlyOr<T>(
   return result === undefined ? onThreads() : result;
 }
 
-export function isOnOwnDisk(path: string, mounts: Mount[]): boolean {
-  const inside = `${path}/`;
-  return mounts.find(({ folder }) => inside.startsWith(folder))?.isOwnDisk ?? false;
-}
-
-/** Of Linux's table of mounts, the deepest first. Of two on one folder, the later hides the earlier. */
-export function mountsIn(table: string): Mount[] {
-  return table
-    .split('\n')
-    .filter((line) => line !== '')
-    .map((line) => {
-      const [, escaped = '', type = ''] = line.split(' ');
-      const folder = escaped.replace(/\\([0-7]{3})/g, (_, octal: string) =>
-        String.fromCharCode(parseInt(octal, 8)),
-      );
-      return { folder: folder.replace(/\/?$/, '/'), isOwnDisk: OWN_DISKS.includes(type) };
-    })
-    .reverse()
-    .sort((a, b) => b.folder.length - a.folder.length);
-}
-
-function currentMounts(): Mount[] {
-  const now = performance.now();
-  if (now > known.until) known = { mounts: mountsIn(tableOfMounts()), until: now + MOUNTS_HOLD_MS };
-  return known.mounts;
-}
-
-/** Without one, as on macOS, no disk counts as the machine's own. */
-function tableOfMounts(): string {
-  try {
-    return readFileSync('/proc/self/mounts', 'utf8');
-  } catch {
-    return '';
-  }
+function mountAt(path: string): Mount | undefined {
+  return lanes ? mountBehindLinks(path) : mountOf(path);
 }

@@ -1,4 +1,4 @@
-import { readlink, realpath } from 'node:fs/promises';
+import { readlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { LaketenderError } from '../errors.ts';
 import type { LockSpec } from '../lock/lock-spec.ts';
@@ -7,6 +7,7 @@ import { kindsIn, realPathOf } from './local-reads.ts';
 import { normalizeLocation } from './location.ts';
 import { openStorage } from './open-storage.ts';
 import { OutboundHosts } from './outbound-hosts.ts';
+import { onFileThread } from './own-disk.ts';
 import type { Storage } from './storage.ts';
 
 const MAX_LINKS = 40;
@@ -21,8 +22,8 @@ export class OutsideRootsError extends LaketenderError {
 
 /** The folders and S3 prefixes in which the server may read and write tables and locks. */
 export class TableRoots {
-  /** Callers that come while the roots are being resolved share the answer. It is not kept beyond that. */
-  private resolving: Promise<string[]> | undefined;
+  /** Callers that come while a root is being resolved share the answer. It is not kept beyond that. */
+  private readonly resolving = new Map<string, Promise<string>>();
 
   /** With no list of roots, every path is allowed. */
   constructor(
@@ -60,11 +61,25 @@ export class TableRoots {
     return { ...lock, path: await this.resolve(lock.path) };
   }
 
-  private async contains(path: string): Promise<boolean> {
-    if (!this.roots) return true;
-    this.resolving ??= Promise.all(this.roots.map(placeOf)).finally(() => (this.resolving = undefined));
-    const roots = await this.resolving;
-    return roots.some((root) => `${path}/`.startsWith(root.endsWith('/') ? root : `${root}/`));
+  /** A root that hangs does not keep a path in another waiting. */
+  private contains(path: string): Promise<boolean> {
+    const { roots } = this;
+    if (!roots) return Promise.resolve(true);
+    return new Promise((resolve, reject) => {
+      const checks = roots.map(async (root) => {
+        const place = await this.placeOfRoot(root);
+        if (`${path}/`.startsWith(place.endsWith('/') ? place : `${place}/`)) resolve(true);
+      });
+      Promise.allSettled(checks)
+        .then(() => Promise.all(checks))
+        .then(() => resolve(false), reject);
+    });
+  }
+
+  private placeOfRoot(root: string): Promise<string> {
+    const place = this.resolving.get(root) ?? placeOf(root).finally(() => this.resolving.delete(root));
+    this.resolving.set(root, place);
+    return place;
   }
 
   private async checkLinksUnder(folder: string, seen: Set<string>): Promise<void> {
@@ -90,13 +105,13 @@ async function placeOf(location: string): Promise<string> {
 /** Where a path leads, or would lead once it was created: a link to nothing still decides where a file lands. */
 async function realLocation(path: string, links = 0): Promise<string> {
   try {
-    return await realpath(path);
+    return await realPathOf(path);
   } catch (cause) {
     if (!isAbsent(cause) || links > MAX_LINKS) throw unusable(path, cause);
   }
   const parent = await realLocation(dirname(path), links);
   const here = join(parent, basename(path));
-  const target = await readlink(here).catch(() => undefined);
+  const target = await onFileThread(here, () => readlink(here)).catch(() => undefined);
   if (target === undefined) return here;
   // Not `join`, which would fold a `..` in the target before the links ahead of it are followed.
   return realLocation(isAbsolute(target) ? target : parent + sep + target, links + 1);
@@ -117,6 +132,7 @@ function isAbsent(error: unknown): boolean {
   return code === 'ENOENT' || code === 'ENOTDIR';
 }
 
-function unusable(path: string, cause: unknown): UnusablePathError {
+function unusable(path: string, cause: unknown): LaketenderError {
+  if (cause instanceof LaketenderError) return cause;
   return new UnusablePathError(`Cannot follow ${path}: ${(cause as NodeJS.ErrnoException).code}.`, { cause });
 }

@@ -45,6 +45,11 @@ export async function readTableConfig(storage: Storage): Promise<TableConfig> {
   throw new NotATableError(`${storage.location} is not a Hudi table: ${cause}.`);
 }
 
+/** The top-level column that holds a key, partition or ordering field, which can be nested. */
+export function topColumnOf(field: string): string {
+  return field.split('.')[0]!;
+}
+
 export function listProperty(properties: ReadonlyMap<string, string>, key: string): string[] {
   return (properties.get(key) ?? '')
     .split(',')

@@ -1,3 +1,5 @@
+import { DamagedFileError, RefusedError } from '../errors.ts';
+import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { isServiceCommit } from '../timeline/commit-metadata.ts';
 import { isSigned } from '../transaction/signature.ts';
 import type { HudiTable } from './hudi-table.ts';
@@ -9,20 +11,37 @@ import type { TableVersion } from './table-config.ts';
  */
 export type MergeRelease = '0.x' | '1.0' | '1.1' | '1.x' | 'unclear';
 
+interface Write {
+  time: string;
+  release: '0.x' | '1.x';
+}
+
 const RECENT_WRITES = 10;
 
 /** Hudi 1.x can write older table versions, and then still merges by its own rules. */
 export async function mergeReleaseOf(table: HudiTable): Promise<MergeRelease> {
-  const { version } = table.config;
+  const { version, properties } = table.config;
   const declared = releaseNamed(table.writer?.release);
-  const assumed = assumedReleaseOf(version, table.writer?.release);
-  if (assumed !== '0.x') return assumed;
+  if (version === 9 || declared === '1.1') return '1.1';
 
-  const shown = await releasesOfRecentWrites(table);
-  if (declared !== undefined) return shown.length === 0 || shown.includes('0.x') ? declared : 'unclear';
-  // One change of release is an upgrade or its undoing. More are two writers that take turns.
-  const changes = shown.filter((release, position) => position > 0 && release !== shown[position - 1]);
-  return changes.length > 1 ? 'unclear' : (shown[0] ?? '0.x');
+  const writes = await recentWrites(table, version === 6 && declared !== '1.0' ? RECENT_WRITES : 1);
+  const [newest] = writes;
+  if (version === 6 && declared !== '1.0') {
+    if (declared === '0.x')
+      return !newest || writes.some(({ release }) => release === '0.x') ? declared : 'unclear';
+    // One change of release is an upgrade or its undoing. More are two writers that take turns.
+    const changes = writes.filter(
+      ({ release }, position) => position > 0 && release !== writes[position - 1]!.release,
+    );
+    if (changes.length > 1) return 'unclear';
+    if (newest?.release !== '1.x') return '0.x';
+  }
+
+  const isLater = newest && (await isByHudi11(table, newest.time));
+  if (declared === '1.0') return isLater ? 'unclear' : declared;
+  // Hudi 1.0 does not know this property, so a later release has made the table.
+  if (isLater ?? properties.has('hoodie.table.format')) return '1.1';
+  return version === 6 ? '1.x' : '1.0';
 }
 
 /** What the table version and the declared release say, before any commit has shown more. */
@@ -38,14 +57,29 @@ function releaseNamed(release: string | undefined): '0.x' | '1.0' | '1.1' | unde
   return release.startsWith('0.') ? '0.x' : /^1\.0(\.|$)/.test(release) ? '1.0' : '1.1';
 }
 
-/** Newest first. From Hudi 1.0 on, the JSON of each write stat has the field `prevBaseFile`, if only as null. */
-async function releasesOfRecentWrites({ timeline }: HudiTable): Promise<('0.x' | '1.x')[]> {
-  const releases: ('0.x' | '1.x')[] = [];
+/** The writers' own, newest first. From Hudi 1.0 on, each write stat has the field `prevBaseFile`, if only as null. */
+async function recentWrites({ timeline }: HudiTable, most: number): Promise<Write[]> {
+  const writes: Write[] = [];
   for (const instant of timeline.completedWrites.toReversed()) {
     const commit = await timeline.commitMetadata(instant);
     const [stat] = Object.values(commit.partitionToWriteStats).flat();
     if (!stat || isServiceCommit(commit) || isSigned(commit.extraMetadata)) continue;
-    if (releases.push('prevBaseFile' in stat ? '1.x' : '0.x') === RECENT_WRITES) break;
+    if (writes.push({ time: instant.time, release: 'prevBaseFile' in stat ? '1.x' : '0.x' }) === most) break;
   }
-  return releases;
+  return writes;
+}
+
+/**
+ * A write records the schema of its release's metadata records, which gained the type `ArrayWrapper` in Hudi 1.1.
+ * Undefined if the metadata table does not have the write. Reads do not otherwise need that table, so it may be broken.
+ */
+async function isByHudi11(table: HudiTable, time: string): Promise<boolean | undefined> {
+  try {
+    const timeline = (await openMetadataTable(table))?.timeline;
+    const write = timeline?.completedWrites.find((instant) => instant.time === time);
+    return write && (await timeline?.commitMetadata(write))?.extraMetadata.schema?.includes('ArrayWrapper');
+  } catch (error) {
+    if (error instanceof RefusedError || error instanceof DamagedFileError) return undefined;
+    throw error;
+  }
 }

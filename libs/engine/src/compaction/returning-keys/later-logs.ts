@@ -189,7 +189,7 @@ export class LaterLogs {
 /** A later write may have widened a column, which the compaction's schema could then not hold. */
 function keysOnly(shape: TableShape): TableShape {
   const { hasMetaFields, recordKeyFields } = shape.table.config;
-  const names = hasMetaFields ? ['_hoodie_record_key'] : recordKeyFields.map((name) => name.split('.')[0]);
+  const names = hasMetaFields ? ['_hoodie_record_key'] : recordKeyFields.map(format.topColumnOf);
   return {
     ...shape,
     schema: { ...shape.schema, fields: shape.schema.fields.filter(({ name }) => names.includes(name)) },
