@@ -13,8 +13,11 @@ export async function expectAtRest(api, table) {
     // Decisions rest on the last look, which may be older than the last write.
     expect(Date.parse((await api.get(`/tables/${table.id}`)).observedAt)).toBeGreaterThan(since);
     const decisions = await api.all(`/tables/${table.id}/decisions`);
-    // Archival can wait for the writer's next compaction of the metadata table.
-    const open = decisions.filter(({ reason }) => !reason.includes('the metadata table was last compacted'));
+    // What is left can be the writer's to do: a compaction of the metadata table, or a stream's next plan.
+    const open = decisions.filter(
+      ({ reason, heldBy }) =>
+        heldBy !== 'writer-plan' && !reason.includes('the metadata table was last compacted'),
+    );
     expect(open.filter(({ state }) => !['off', 'not-needed'].includes(state))).toEqual([]);
     const all = await api.all(`/jobs?table=${table.id}`);
     expect(all.filter(({ finishedAt }) => finishedAt === null)).toEqual([]);

@@ -327,8 +327,19 @@ it.each<[string, string, string, unknown, number, string]>([
 ])('answers %s with a problem document that names it', async (_name, method, path, body, status, detail) => {
   const answer = await service.api.send(method, path, body);
   expect(answer.body).toMatchObject({ type: 'about:blank', status, detail: expect.stringContaining(detail) });
+  expect(answer.body.code).toBe(
+    { 400: 'invalid', 404: 'not-found', 409: 'conflict', 413: 'too-large' }[status],
+  );
   expect(answer.status).toBe(status);
   expect(answer.headers.get('content-type')).toContain('application/problem+json');
+});
+
+it('tells a path outside the roots from one that is no table by its code', async () => {
+  const codeFor = async (path) => (await service.api.send('POST', '/tables', { path })).body.code;
+  expect([await codeFor('/elsewhere'), await codeFor(service.root)]).toEqual([
+    'outside-roots',
+    'not-a-table',
+  ]);
 });
 
 it('serves probes, metrics, the API docs and the dashboard without a token', async () => {

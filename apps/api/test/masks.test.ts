@@ -84,19 +84,25 @@ it("keeps a step's table for admins after the step is edited and deleted, until 
 
   await mask(again, { masks: { region: 'redact', paid: 'redact' }, liftsMasks: true });
   expect((await viewer.query('SELECT count(*), count(region) FROM copy')).rows).toEqual([[24, 0]]);
+});
 
-  const check = `/tables/${again.id}/checks/fresh`;
-  await service.api.expecting(200, 'PUT', check, {
-    rule: { kind: 'freshness', column: 'paid', maxMinutes: 60 },
-  });
-  await eventually(async () =>
-    expect((await viewer.all(`${check}/runs`))[0]).toMatchObject({
-      state: 'failed',
-      value: null,
-      summary: 'No row has a paid of the last 60 minutes.',
-    }),
-  );
-  await service.api.expecting(204, 'DELETE', check);
+it("tells only the verdict of an admin's check that reads a table with masks", async () => {
+  await write(placeOf('plain'), [{ id: 1 }]);
+  const plain = await service.api.register({ path: placeOf('plain'), name: 'plain', lock: NO_LOCK });
+  const verdict = { value: null, summary: 'It failed.', detail: null };
+  for (const [table, rule, value, told] of [
+    [staff, { kind: 'range', column: 'salary', max: salaryOf(0) }, 23, verdict],
+    [plain, { kind: 'sql', sql: "FROM staff WHERE region = 'hush-0'" }, 12, verdict],
+    [plain, { kind: 'sql', sql: 'FROM plain' }, 1, { value: 1, summary: '1 row found by the query.' }],
+  ]) {
+    const check = `/tables/${table.id}/checks/counted`;
+    await service.api.expecting(200, 'PUT', check, { rule, afterCommits: false });
+    expect(await service.api.expecting(201, 'POST', `${check}/runs`, {})).toMatchObject({ value });
+    expect(await viewer.all(`${check}/runs`)).toMatchObject([{ state: 'failed', ...told }]);
+    const { body } = await viewer.send('POST', `/tables/${table.id}/gate`, {});
+    expect(body.detail).toMatch(new RegExp(`counted: ${told.summary}$`));
+    await service.api.expecting(204, 'DELETE', check);
+  }
 });
 
 it("keeps a masked table's export for admins, whoever registers it", async () => {

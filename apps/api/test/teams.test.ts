@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { becomes } from '../../../testing/derived/settling.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { TestProvider } from '../../../testing/service/identity-provider.ts';
@@ -224,6 +225,23 @@ it("keeps a team's changes away from the tables and folders of another", async (
   expect(await as.operator.register({ path: tableAt('blue', 'more') })).toMatchObject({ owner: 'blue' });
   const both = await issue('both', 'operator', ['blue', 'green']);
   await both.expecting(422, 'POST', '/tables', { path: tableAt('blue', 'unowned') });
+});
+
+it("stops a team's step when its source goes to another team, until someone who may read both saves it", async () => {
+  const path = tableAt('blue', 'lent');
+  const source = await as.operator.register({ path, name: 'lent', lock: NO_LOCK });
+  const [sql, route] = ['SELECT id FROM lent', '/pipelines/borrowed'];
+  const target = { path: placeOf('blue', 'borrowed'), key: 'id' };
+  await made('/pipelines', { name: 'borrowed', sql, target, paused: true }, as.operator);
+  await service.api.expecting(200, 'PATCH', `/tables/${source.id}`, { owner: 'green' });
+
+  await service.api.expecting(200, 'PATCH', route, { paused: false });
+  await becomes(service.api, route, {
+    reason: expect.stringContaining('Its source lent has left the teams'),
+  });
+  expect((await as.operator.query('FROM borrowed')).rows).toEqual([]);
+  await service.api.expecting(200, 'PATCH', route, { sql });
+  await becomes(service.api, route, { state: 'current' });
 });
 
 it('confines a person to the teams of a claim', async () => {

@@ -8,6 +8,7 @@ import {
 } from '@laketender/contracts';
 import { circumstancesOf, whyNoJobs } from '@laketender/policy';
 import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type ClaimedJob } from '@laketender/store';
+import { checkResolved } from '@laketender/table-format';
 import type { Children } from './children.ts';
 import { sparingConsumers } from './consumers.ts';
 import type { Discretion } from './discretion.ts';
@@ -90,6 +91,9 @@ async function toWorkOrder(
   { store, roots, memoryBytes, engine }: WorkerOptions,
 ): Promise<WorkOrder> {
   const { lock, writer } = toTableSettings(job.table);
+  // Spark's ZooKeeper client resolves names by itself, past the guard on our sockets.
+  if (lock?.provider === 'zookeeper')
+    await Promise.all(lock.servers.split(',').map((server) => checkResolved(server.replace(/:\d+$/, ''))));
   const chart = job.service === 'repair' ? await store.examinations.chartOf(job.tableId) : undefined;
   return {
     request: await sparingConsumers(onEngine(newJobSchema.parse(job.request), engine), job.tableId, store),

@@ -3,6 +3,7 @@ import { beyondProfile, circumstancesOf } from '@laketender/policy';
 import type { Chart, CheckupTurn } from '@laketender/store';
 import { messageOf } from '@laketender/table-format';
 import { Child } from './child.ts';
+import type { StorageWatch } from './storage-watch.ts';
 import type { WorkerOptions } from './worker.ts';
 
 const LIMIT_SECONDS = 3600;
@@ -14,6 +15,7 @@ const URGENCY = 24;
 /** Runs the pool's checkups that are due, one at a time. They only read, so they take no job's place. */
 export async function runCheckups(
   options: WorkerOptions,
+  storage: StorageWatch,
   mayGoOn: () => boolean,
   stopping: AbortSignal,
 ): Promise<void> {
@@ -22,7 +24,7 @@ export async function runCheckups(
     const turn = await store.examinations.takeCheckup(pool, checkupEveryMs === 0, LIMIT_SECONDS * 1000);
     if (!turn) return;
     const chart = await store.examinations.chartOf(turn.tableId);
-    if (chart) await checkUp(turn, chart, options, stopping);
+    if (chart) await checkUp(turn, chart, options, storage, stopping);
   }
 }
 
@@ -30,12 +32,16 @@ async function checkUp(
   turn: CheckupTurn,
   chart: Chart,
   options: WorkerOptions,
+  storage: StorageWatch,
   stopping: AbortSignal,
 ): Promise<void> {
   const { examinations } = options.store;
-  const result = await diagnose(chart, options, stopping).catch((error: unknown) => ({
-    error: messageOf(error),
-  }));
+  const result = await storage
+    .unlessHung([chart.path], async (hung) => {
+      await storage.require([chart.path]);
+      return diagnose(chart, options, AbortSignal.any([stopping, hung]));
+    })
+    .catch((error: unknown) => ({ error: messageOf(error) }));
   if (stopping.aborted) return examinations.askForCheckup(chart.id);
   const isUrgent = 'error' in result || result.findings.some(({ severity }) => severity === 'critical');
   const pauseMs = options.checkupEveryMs / (isUrgent ? URGENCY : 1);

@@ -1,5 +1,6 @@
 import type { AttemptOutcome } from '@laketender/contracts';
 import {
+  HungMountError,
   LaketenderError,
   LockError,
   messageOf,
@@ -14,6 +15,7 @@ export function outcomeOfError(error: unknown): AttemptOutcome {
   if (error instanceof RefusedError) return { kind: 'skipped', reason: REFUSED + error.message };
   if (error instanceof WritersBusyError) return { kind: 'skipped', reason: error.message };
   const mayPass =
-    !(error instanceof LaketenderError) || error instanceof StorageError || error instanceof LockError;
+    !(error instanceof LaketenderError) ||
+    [StorageError, HungMountError, LockError].some((kind) => error instanceof kind);
   return { kind: 'failed', reason: messageOf(error), retryable: mayPass };
 }

@@ -1,27 +1,33 @@
 import { releaseSchema, writerSchema, type AttemptOutcome, type RefreshOrder } from '@laketender/contracts';
-import { refreshOrderSchema } from '@laketender/contracts';
+import { refreshOrderSchema, teamsSchema } from '@laketender/contracts';
 import { withLogFields, type ClaimedRefresh } from '@laketender/store';
+import { LaketenderError } from '@laketender/table-format';
 import type { Children } from './children.ts';
 import { Discretion } from './discretion.ts';
 import { outcomeOfError } from './error-outcome.ts';
 import { whileLeased } from './lease.ts';
+import { Stalls, type StorageWatch } from './storage-watch.ts';
 import type { WorkerOptions } from './worker.ts';
 import { writablePlaceOf } from './writable-place.ts';
 
 /** The refreshes of projections and pipelines that a worker runs, in its job processes. */
 export class Refreshes {
   private readonly running = new Map<AbortController, Promise<void>>();
+  private readonly stalls: Stalls;
   private isClosed = false;
 
   constructor(
     private readonly options: WorkerOptions,
     private readonly children: Children,
-  ) {}
+    private readonly storage: StorageWatch,
+  ) {
+    this.stalls = new Stalls(storage);
+  }
 
   /** To be called again and again, while the worker takes work. */
   async attend(): Promise<void> {
     const { store, pool, leaseMs, refreshSlots, log } = this.options;
-    const hasRoom = !this.isClosed && this.running.size < refreshSlots;
+    const hasRoom = !this.isClosed && this.running.size - this.stalls.count < refreshSlots;
     const run = hasRoom ? await store.derivations.claim(pool, leaseMs) : null;
     if (!run) return;
     const stopping = new AbortController();
@@ -50,7 +56,10 @@ export class Refreshes {
     };
     const lease = { title, renew: () => store.derivations.renew(run, leaseMs), stopping };
     const outcome = await whileLeased(lease, this.options, async (): Promise<AttemptOutcome> => {
-      return this.children.run(await this.orderOf(run), controls);
+      checkTeamsOf(run);
+      const paths = [run, ...run.sources].map(({ table }) => table.path);
+      await this.storage.require(paths);
+      return this.stalls.during(paths, async () => this.children.run(await this.orderOf(run), controls));
     }).catch(outcomeOfError);
     clearTimeout(limit);
     if (!outcome.refresh && outcome.kind !== 'interrupted')
@@ -86,4 +95,15 @@ export class Refreshes {
       ...place,
     });
   }
+}
+
+/** SQL that a caller with teams wrote must not go on copying a source that has since gone to another team. */
+function checkTeamsOf({ teams: stored, table, sources }: ClaimedRefresh): void {
+  const teams = teamsSchema.nullable().parse(stored);
+  const isOpen = (owner: string | null) => owner === table.owner || teams?.some((team) => team === owner);
+  const lost = teams && sources.find((source) => !isOpen(source.table.owner));
+  if (lost)
+    throw new LaketenderError(
+      `Its source ${lost.name} has left the teams of whoever wrote its SQL. Give both tables one owner, or have someone who may read both save the SQL again.`,
+    );
 }

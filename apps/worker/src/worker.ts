@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findingSchema, isDoctorRule, isLastingCode } from '@laketender/contracts';
-import { repeat, withLogFields, type Attempt, type Consumer, type Log, type Store } from '@laketender/store';
-import type { TableRoots } from '@laketender/table-format';
+import { repeat, withLogFields, type Consumer, type Log, type Store } from '@laketender/store';
+import { isolateMounts, type TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
-import { BucketWatch } from './bucket-watch.ts';
 import { runCheckups } from './checkups.ts';
 import { Children } from './children.ts';
 import { Discretion } from './discretion.ts';
@@ -11,6 +10,7 @@ import { Ingestions } from './ingestion/ingestions.ts';
 import { Presence } from './presence.ts';
 import { QuerySlots } from './query/query-slots.ts';
 import { Refreshes } from './refreshes.ts';
+import { Stalls, StorageWatch } from './storage-watch.ts';
 
 const RECONCILE_EVERY_MS = 2000;
 const CLAIM_REFRESH_EVERY_MS = 400;
@@ -53,37 +53,30 @@ export interface RunningWorker {
 
 export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
   const { store, pool, concurrency, leaseMs, log } = options;
+  isolateMounts();
   const interrupting = new AbortController();
   const inHand = new Set<Promise<void>>();
-  /** The jobs in hand whose bucket hangs. They take no slot. */
-  const stalled = new Set<Attempt>();
-  const buckets = new BucketWatch(options.roots, log);
+  const storage = new StorageWatch(options.roots, log);
+  const stalls = new Stalls(storage);
   const presence = new Presence(options);
   const children = new Children(options.jobProgram, (line) => log(line, { level: 'warn' }));
-  const queries = new QuerySlots(options);
-  const ingestions = new Ingestions(options);
-  const refreshes = new Refreshes(options, children);
+  const queries = new QuerySlots(options, storage);
+  const ingestions = new Ingestions(options, storage);
+  const refreshes = new Refreshes(options, children, storage);
   let isStopping = false;
   let isDraining = false;
 
   const work = async (jobId: string, giveUpSlot: () => void) => {
     const path = await store.jobs.pathOf(jobId);
     if (path === undefined) return;
-    if (await buckets.hangs(path)) return store.jobs.waitForStorage(jobId);
+    if (await storage.hangs([path])) return store.jobs.waitForStorage(jobId);
     const job = isStopping ? undefined : await store.jobs.claim(jobId, pool, leaseMs);
     if (!job) return;
     const title = `Job ${job.id} (${job.service} of ${job.table.name})`;
     log(`${title} started attempt ${job.attempts}.`);
     const discretion = await Discretion.about(job.tableId, options);
-    const unwatch = buckets.watch(path, (hangs) => {
-      if (!hangs) return void stalled.delete(job);
-      stalled.add(job);
-      giveUpSlot();
-    });
-    const outcome = await runAttempt(job, options, children, interrupting.signal, discretion).finally(() => {
-      unwatch();
-      stalled.delete(job);
-    });
+    const attempt = () => runAttempt(job, options, children, interrupting.signal, discretion);
+    const outcome = await stalls.during([path], attempt, giveUpSlot);
     // A job may have mended what the last checkup found.
     const wasSick = findingSchema
       .array()
@@ -99,7 +92,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   };
   // A message that is dropped here is announced again by the next reconciliation.
   const take = async (jobId: string) => {
-    if (isStopping || inHand.size - stalled.size >= concurrency) return;
+    if (isStopping || inHand.size - stalls.count >= concurrency) return;
     // BullMQ hands over the next message when this ends.
     await new Promise<void>((giveUpSlot) => {
       const working = withLogFields({ jobId, pool }, () =>
@@ -147,7 +140,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     ),
     repeat(
       RECONCILE_EVERY_MS,
-      () => runCheckups(options, () => !isStopping, interrupting.signal),
+      () => runCheckups(options, storage, () => !isStopping, interrupting.signal),
       (error) => log(`Cannot run the checkups: ${error.message}`),
     ),
   ];

@@ -114,7 +114,7 @@ it.runIf(IS_LONG)(
       waiting = await api.compact(second);
       expect(await api.finished(await api.compact(local))).toMatchObject({ state: 'succeeded' });
       expect(
-        await api.jobOnce(waiting, ({ reason }) => reason.includes('bucket does not answer')),
+        await api.jobOnce(waiting, ({ reason }) => reason.includes('storage does not answer')),
       ).toMatchObject({
         state: 'queued',
         attempts: 0,

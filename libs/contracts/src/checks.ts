@@ -54,7 +54,9 @@ export const checkRunSchema = z
     detail: z
       .string()
       .nullable()
-      .describe("Why it could not run. Only an admin is told that of an admin's check."),
+      .describe(
+        "Why it could not run, or what it found behind masks. Only an admin is told that of an admin's check.",
+      ),
   })
   .meta({ id: 'CheckRun' });
 export type CheckRun = z.infer<typeof checkRunSchema>;

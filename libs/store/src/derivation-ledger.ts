@@ -4,7 +4,9 @@ import { AT_ONCE, databaseNow } from './clock.ts';
 import { Prisma, type PrismaClient } from './generated/client.ts';
 import { storable } from './storable.ts';
 
-const PLACE = { select: { path: true, lock: true, writer: true, pool: true, name: true } } as const;
+const PLACE = {
+  select: { path: true, lock: true, writer: true, pool: true, name: true, owner: true },
+} as const;
 const WITH_PLACES = {
   include: { table: PLACE, sources: { include: { table: PLACE }, orderBy: { name: 'asc' } } },
 } as const;

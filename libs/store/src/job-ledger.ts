@@ -19,7 +19,7 @@ const MAY_START = Prisma.sql`
   state = 'queued' AND "cancelledBy" IS NULL AND ("notBefore" IS NULL OR "notBefore" <= ${NOW})
   AND ("dryRun" OR NOT EXISTS (SELECT FROM jobs AS other WHERE other."heldTableId" = jobs."tableId"))`;
 
-export const WAITING_FOR_STORAGE = "The table's bucket does not answer. The job starts when it does.";
+export const WAITING_FOR_STORAGE = "The table's storage does not answer. The job starts when it does.";
 export const ABANDONED = 'Its worker stopped answering.';
 
 export type JobRow = Job & { table: Table };

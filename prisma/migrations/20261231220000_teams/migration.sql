@@ -2,6 +2,7 @@ ALTER TABLE "tokens" ADD COLUMN "teams" JSONB;
 ALTER TABLE "sessions" ADD COLUMN "teams" JSONB;
 ALTER TABLE "webhooks" ADD COLUMN "teams" JSONB;
 ALTER TABLE "checks" ADD COLUMN "teams" JSONB;
+ALTER TABLE "derivations" ADD COLUMN "teams" JSONB;
 
 ALTER TABLE "events" ADD COLUMN "owner" TEXT;
 UPDATE "events" SET "owner" = "tables"."owner" FROM "tables" WHERE "tables"."id" = "events"."tableId" AND "tables"."owner" IS NOT NULL;

@@ -1,4 +1,5 @@
-import { checkSettingsSchema, masksSchema, type CheckRule, type CheckRun } from '@laketender/contracts';
+import { checkSettingsSchema, masksSchema } from '@laketender/contracts';
+import type { CatalogEntry, CheckRule, CheckRun } from '@laketender/contracts';
 import { storable, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
 import { inLanes, messageOf, type Point } from '@laketender/table-format';
 import { ForbiddenException, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
@@ -111,16 +112,15 @@ export class Checker implements OnApplicationBootstrap {
     const sql = await this.sqlOf(tableId, rule, isUnmasked);
     const asker = { role: isUnmasked ? 'admin' : 'viewer', token: null, teams: teamsIn(teams) } as const;
     const standIn = { name: CHECKED, tableId, pin: point && point.time !== '0' ? { point } : undefined };
-    const answer =
+    const owner = `checks of ${tableId} by ${trigger}`;
+    const outcome =
       sql === null
-        ? { rows: [], truncated: false }
-        : resultOf(
-            await this.pool.run({
-              order: { kind: 'sql', sql, maxRows: MOST_WRONG_ROWS, asker, standIn },
-              owner: `checks of ${tableId} by ${trigger}`,
-            }),
-            'sql',
-          );
+        ? undefined
+        : await this.pool.run({
+            order: { kind: 'sql', sql, maxRows: MOST_WRONG_ROWS, asker, standIn },
+            owner,
+          });
+    const answer = outcome ? resultOf(outcome, 'sql') : { rows: [], truncated: false };
     // A count at the same write would let a second run pass what the first has failed.
     const earlier = await this.store.db.checkRun.findFirst({
       where: { checkId: id, value: { not: null }, instant: { not: instant } },
@@ -132,16 +132,16 @@ export class Checker implements OnApplicationBootstrap {
       baseline: earlier?.value ?? null,
     });
     const state = passed ? 'passed' : 'failed';
-    // Viewers see the result, and the age of a masked column's newest value would tell them that value.
-    if (
-      isUnmasked &&
-      rule.kind === 'freshness' &&
-      rule.column &&
-      (await this.store.masks.hasSecrets(tableId))
-    ) {
-      const verdict = `${passed ? 'A' : 'No'} row has a ${rule.column} of the last ${rule.maxMinutes} minutes.`;
-      return { instant, state, value: null, summary: verdict };
-    }
+    if (isUnmasked && rule.kind !== 'rowCountDrift' && (await this.hasSecrets(outcome?.read ?? [])))
+      return { instant, state, value, summary: `It ${state}.`, detail: summary };
     return { instant, state, value, summary };
+  }
+
+  /** A count or an age can tell a masked value, so only admins get more than the verdict of a check that reads these. */
+  private async hasSecrets(read: CatalogEntry[]): Promise<boolean> {
+    const name = { in: read.map((entry) => entry.name) };
+    const where = { OR: [{ name }, { views: { some: { name } } }, { snapshots: { some: { name } } }] };
+    const tables = await this.store.db.table.findMany({ where, select: { id: true } });
+    return (await this.store.masks.secrecyOf(tables.map(({ id }) => id))).size > 0;
   }
 }

@@ -140,6 +140,6 @@ function toCheck(row: CheckRow & { runs: CheckRunRow[] }, caller: Caller): Check
 }
 
 function toRun(run: CheckRunRow, { name, isUnmasked }: CheckRow, { role }: Caller): CheckRun {
-  const detail = isUnmasked && role !== 'admin' ? null : run.detail;
-  return checkRunSchema.parse({ ...run, check: name, at: run.at.toISOString(), detail });
+  const withheld = isUnmasked && role !== 'admin' && run.detail !== null ? { detail: null, value: null } : {};
+  return checkRunSchema.parse({ ...run, ...withheld, check: name, at: run.at.toISOString() });
 }

@@ -10,7 +10,7 @@ import type {
   Refresh,
   Sketch,
 } from '@laketender/contracts';
-import { AT_ONCE, holdOf, Store, type Prisma } from '@laketender/store';
+import { AT_ONCE, holdOf, Prisma, Store } from '@laketender/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
 import { derivationsOf } from '../auth/teams.ts';
@@ -63,8 +63,9 @@ export class DerivationsService {
     const path = placement.path ?? (await this.derivedTables.folderFor(name, blueprint));
     const tableId = await this.derivedTables.create(name, blueprint, { ...placement, path }, caller);
     const sources = { createMany: { data: blueprint.sourceRows } };
+    const author = { createdBy: caller.name, teams: caller.teams };
     const row = await db.derivation.create({
-      data: { ...blueprint.columns, ...settings, kind, tableId, sources, createdBy: caller.name },
+      data: { ...blueprint.columns, ...settings, ...author, kind, tableId, sources },
     });
     await this.holdSources(row, blueprint);
     return this.get(kind, row.id, caller);
@@ -130,9 +131,10 @@ export class DerivationsService {
       await this.edit(row, blueprint);
     }
     const regated = settings.gated === undefined || settings.gated === row.gated ? {} : { gateFailure: null };
+    const teams = sql === undefined ? undefined : (caller.teams ?? Prisma.DbNull);
     await this.store.db.derivation.updateMany({
       where: { id: row.id },
-      data: { ...settings, ...regated, notBefore: null, released: null },
+      data: { ...settings, ...regated, teams, notBefore: null, released: null },
     });
     await this.store.db.table.updateMany({ where: { id: row.tableId }, data: { eventDue: true } });
     return this.get(kind, row.id, caller);

@@ -1,18 +1,36 @@
 import { STATUS_CODES } from 'node:http';
-import type { Problem } from '@laketender/contracts';
+import type { Problem, ProblemCode } from '@laketender/contracts';
 import { describeOutage, type Log } from '@laketender/store';
-import {
-  AddressNotAllowedError,
-  HostNotAllowedError,
-  LaketenderError,
-  OutsideRootsError,
-} from '@laketender/table-format';
+import * as format from '@laketender/table-format';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { TooManyRequestsException } from '../auth/rate-limits.ts';
 import { pathOf } from './request-log.ts';
 
-type Explanation = Pick<Problem, 'status' | 'detail'>;
+type Explanation = Pick<Problem, 'status' | 'detail'> & { code?: ProblemCode };
+
+/** Each class comes before those that it extends. */
+const FAULTS: [abstract new (...parts: never[]) => Error, number, ProblemCode][] = [
+  [format.OutsideRootsError, 403, 'outside-roots'],
+  [format.HostNotAllowedError, 403, 'host-not-allowed'],
+  [format.AddressNotAllowedError, 403, 'host-not-allowed'],
+  [format.HungMountError, 503, 'unavailable'],
+  [format.NotATableError, 422, 'not-a-table'],
+  [format.DamagedFileError, 422, 'damaged'],
+  [format.StorageError, 422, 'storage'],
+  [format.LaketenderError, 422, 'refused'],
+];
+
+const CODE_OF_STATUS: Record<number, ProblemCode> = {
+  401: 'unauthenticated',
+  403: 'forbidden',
+  404: 'not-found',
+  409: 'conflict',
+  413: 'too-large',
+  422: 'refused',
+  429: 'too-many-requests',
+  503: 'unavailable',
+};
 
 const UNEXPECTED: Explanation = { status: 500, detail: 'Something failed on the server. Its log says what.' };
 
@@ -35,11 +53,12 @@ export class ProblemFilter implements ExceptionFilter {
         { level: 'error', requestId: request.id },
       );
     }
-    const { status, detail } = explanation ?? UNEXPECTED;
+    const { status, code, detail } = explanation ?? UNEXPECTED;
     const problem: Problem = {
       type: 'about:blank',
       title: STATUS_CODES[status] ?? 'Error',
       status,
+      code: code ?? CODE_OF_STATUS[status] ?? (status < 500 ? 'invalid' : 'error'),
       detail,
       instance,
     };
@@ -50,16 +69,10 @@ export class ProblemFilter implements ExceptionFilter {
 }
 
 function explain(error: unknown, request: FastifyRequest): Explanation | undefined {
-  if (
-    error instanceof OutsideRootsError ||
-    error instanceof HostNotAllowedError ||
-    error instanceof AddressNotAllowedError
-  )
-    return { status: 403, detail: error.message };
-  if (error instanceof LaketenderError) {
-    return { status: 422, detail: error.message };
-  }
   if (!(error instanceof Error)) return undefined;
+  const fault = error.cause instanceof format.HungMountError ? error.cause : error;
+  const known = FAULTS.find(([kind]) => fault instanceof kind);
+  if (known) return { status: known[1], code: known[2], detail: error.message };
   const outage = describeOutage(error);
   if (outage) return { status: 503, detail: outage };
 

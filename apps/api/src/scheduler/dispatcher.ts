@@ -21,7 +21,7 @@ export class Dispatcher {
     const { table, job } = this.store.db;
     for (const { pool } of await this.poolsWithALine()) {
       const [queued, running] = await Promise.all([
-        // The jobs of a bucket that hangs must not keep the other tables out of the queue.
+        // The jobs of storage that hangs must not keep the other tables out of the queue.
         job.count({
           where: { pool, state: 'queued', requestedBy: SCHEDULER, reason: { not: WAITING_FOR_STORAGE } },
         }),

@@ -8,6 +8,7 @@ import { LaketenderError, messageOf } from '@laketender/table-format';
 import { environmentWithoutSecrets } from '../child.ts';
 import { Discretion } from '../discretion.ts';
 import { whileLeased } from '../lease.ts';
+import type { StorageWatch } from '../storage-watch.ts';
 import type { WorkerOptions } from '../worker.ts';
 import { writablePlaceOf } from '../writable-place.ts';
 
@@ -20,14 +21,16 @@ const MOST_DEAD_LETTERS = 100_000;
 export async function superviseIngestion(
   run: ClaimedIngestion,
   options: WorkerOptions,
+  storage: StorageWatch,
   stopping: AbortController,
 ): Promise<void> {
   const { store, leaseMs, log } = options;
   const title = `The ingestion ${run.name}`;
   log(`${title} started.`);
   const lease = { title, renew: () => store.ingestions.renew(run, leaseMs), stopping };
-  const failure = await whileLeased(lease, options, () => runProcess(run, options, stopping.signal)).catch(
-    (error: unknown) => withoutSecrets(messageOf(error)),
+  const work = () => storage.require([run.table.path]).then(() => runProcess(run, options, stopping.signal));
+  const failure = await whileLeased(lease, options, work).catch((error: unknown) =>
+    withoutSecrets(messageOf(error)),
   );
   const discretion = await Discretion.about(run.tableId, options);
   if (failure === undefined) log(`${title} stopped.`);

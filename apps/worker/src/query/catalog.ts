@@ -2,6 +2,7 @@ import { masksSchema, pinSchema, writerSchema } from '@laketender/contracts';
 import type { Asker, CatalogEntry, QuerySource, StandIn } from '@laketender/contracts';
 import { storable, tablesOf, viewsOpenTo, type Store } from '@laketender/store';
 import { LaketenderError, type TableRoots } from '@laketender/table-format';
+import { SilentStorageError, type StorageWatch } from '../storage-watch.ts';
 
 type Found = CatalogEntry & Omit<StandIn, 'name'>;
 
@@ -21,10 +22,13 @@ export class Catalog {
   /** What it has let the query at. */
   readonly read: CatalogEntry[] = [];
   readonly tableIds: string[] = [];
+  /** Where the query reads and writes. */
+  readonly paths: string[] = [];
 
   constructor(
     private readonly store: Store,
     private readonly roots: TableRoots,
+    private readonly storage: StorageWatch,
   ) {}
 
   /** A name that the asker may not read is like one that does not exist. */
@@ -54,7 +58,8 @@ export class Catalog {
     const isGuarded = view !== undefined || Object.keys(masks).length > 0;
     const isSecret = isGuarded && !isAdmin;
     const place = await this.placeIn(table).catch((cause: unknown) => {
-      throw isSecret ? new LaketenderError(`${JSON.stringify(name)} cannot be read.`, { cause }) : cause;
+      const isWithheld = isSecret && !(cause instanceof SilentStorageError);
+      throw isWithheld ? new LaketenderError(`${JSON.stringify(name)} cannot be read.`, { cause }) : cause;
     });
     const guard = isGuarded ? { masks, view, hashKey: await this.store.secrets.maskKey() } : undefined;
     return { ...place, pin, guard, isSecret };
@@ -75,6 +80,8 @@ export class Catalog {
 
   private async placeIn({ path, writer }: Stored): Promise<QuerySource> {
     const { timezone, release } = writerSchema.parse(writer);
+    this.paths.push(path);
+    await this.storage.require([path]);
     return { location: await this.roots.resolveTable(path), timezone, writer: { release } };
   }
 

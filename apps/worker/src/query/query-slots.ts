@@ -2,6 +2,7 @@ import { rm } from 'node:fs/promises';
 import type { QueryMessage, QueryOrder, QueryResult, QuerySource } from '@laketender/contracts';
 import { QUERY_QUEUE, repeat, type Consumer } from '@laketender/store';
 import { LaketenderError, makeScratchFolder, messageOf } from '@laketender/table-format';
+import { SilentStorageError, type StorageWatch } from '../storage-watch.ts';
 import type { WorkerOptions } from '../worker.ts';
 import { Catalog, ForbiddenError } from './catalog.ts';
 import { Projections } from './projections.ts';
@@ -16,6 +17,7 @@ class OverdueError extends Error {}
 const CAUSES = [
   [OverdueError, 'limit'],
   [ForbiddenError, 'forbidden'],
+  [SilentStorageError, 'fault'],
   [LaketenderError, 'refused'],
 ] as const;
 
@@ -27,7 +29,10 @@ export class QuerySlots {
   private readonly closing: Promise<void>[] = [];
   private readonly stopping = new AbortController();
 
-  constructor(private readonly options: WorkerOptions) {}
+  constructor(
+    private readonly options: WorkerOptions,
+    private readonly storage: StorageWatch,
+  ) {}
 
   /** To be called again and again. */
   async attend(mayTake: boolean): Promise<void> {
@@ -72,15 +77,13 @@ export class QuerySlots {
       { pauseFirst: true },
     );
     const [catalog, projections, start] = [
-      new Catalog(store, roots),
+      new Catalog(store, roots, this.storage),
       new Projections(store, roots),
       performance.now(),
     ];
-    const result = await this.run(
-      order,
-      { catalog, projections },
-      AbortSignal.any([ended.signal, this.stopping.signal]),
-    ).catch((error: unknown): QueryResult => ({
+    const run = (hung: AbortSignal) =>
+      this.run(order, { catalog, projections }, AbortSignal.any([ended.signal, this.stopping.signal, hung]));
+    const result = await this.storage.unlessHung(catalog.paths, run).catch((error: unknown): QueryResult => ({
       kind: 'error',
       cause: CAUSES.find(([kind]) => error instanceof kind)?.[1] ?? 'fault',
       message: messageOf(error),
@@ -100,6 +103,7 @@ export class QuerySlots {
   ): Promise<QueryResult> {
     const { roots, memoryBytes = DEFAULT_MEMORY_BYTES } = this.options;
     const table = order.kind === 'sql' || !order.tableId ? undefined : await catalog.placeOf(order.tableId);
+    if (order.kind === 'export') catalog.paths.push(order.path);
     const checked =
       order.kind === 'export' ? { ...order, path: await roots.resolveTable(order.path) } : order;
     const lookUp = async (names: string[]): Promise<QueryMessage> => {

@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { repeat, type Log } from '@laketender/store';
+import {
+  HungMountError,
+  LaketenderError,
+  networkMountOf,
+  openStorage,
+  parseLocation,
+  type TableRoots,
+} from '@laketender/table-format';
+
+const SILENCE_MS = 10_000;
+const WATCH_EVERY_MS = 5000;
+
+/** It names no place, since the reader of a view is told too. */
+export class SilentStorageError extends LaketenderError {
+  constructor() {
+    super(`The table's storage has not answered for ${SILENCE_MS / 1000} s.`);
+  }
+}
+
+/** Finds the S3 buckets and network mounts that hang, so that their work keeps no slot from the other tables. */
+export class StorageWatch {
+  /** A verdict stands until its request ends, so a place that hangs costs one wait and not one for each job. */
+  private readonly verdicts = new Map<string, Promise<boolean>>();
+
+  constructor(
+    private readonly roots: TableRoots,
+    private readonly log: Log,
+  ) {}
+
+  /** Whether a request for one of these tables gets no answer in time. The machine's own disks are not asked. */
+  async hangs(paths: string[]): Promise<boolean> {
+    const verdicts = paths.map(async (path) => {
+      const place = placeOf(path);
+      return place !== undefined && (this.verdicts.get(place) ?? this.ask(place, path));
+    });
+    return (await Promise.all(verdicts)).includes(true);
+  }
+
+  async require(paths: string[]): Promise<void> {
+    if (await this.hangs(paths)) throw new SilentStorageError();
+  }
+
+  /** Runs `work`, and meanwhile tells `onVerdict` again and again whether storage hangs. `paths` may grow. */
+  async during<T>(paths: string[], work: () => Promise<T>, onVerdict: (hangs: boolean) => void): Promise<T> {
+    let isWatching = true;
+    const round = async () => {
+      const hangs = await this.hangs(paths);
+      if (isWatching) onVerdict(hangs);
+    };
+    const report = (error: Error) => this.log(`Cannot watch the storage of ${paths[0]}: ${error.message}`);
+    const loop = repeat(WATCH_EVERY_MS, round, report, { pauseFirst: true });
+    try {
+      return await work();
+    } finally {
+      isWatching = false;
+      void loop.stop();
+    }
+  }
+
+  /** For work that can be dropped. A process that waits in the kernel may outlive its kill, so its end is not awaited. */
+  unlessHung<T>(paths: string[], work: (hung: AbortSignal) => Promise<T>): Promise<T> {
+    const hung = new AbortController();
+    return new Promise((resolve, reject) => {
+      const onVerdict = (hangs: boolean): void => {
+        if (!hangs) return;
+        reject(new SilentStorageError());
+        hung.abort();
+      };
+      this.during(paths, () => work(hung.signal), onVerdict).then(resolve, reject);
+    });
+  }
+
+  private ask(place: string, path: string): Promise<boolean> {
+    // Any other error is no hang, and the work will meet and report it.
+    const ended = this.roots
+      .resolve(path)
+      .then((allowed) => openStorage(allowed).stat('.hoodie/hoodie.properties'))
+      .then(() => false, isHungMount)
+      .finally(() => this.verdicts.delete(place));
+    const silence = sleep(SILENCE_MS, 'silent' as const, { ref: false });
+    const verdict = Promise.race([ended, silence]).then((outcome) => {
+      const line = `${place} has not answered for ${SILENCE_MS / 1000} s. Its work takes no slot.`;
+      if (outcome === 'silent') this.log(line, { level: 'error' });
+      return outcome !== false;
+    });
+    this.verdicts.set(place, verdict);
+    return verdict;
+  }
+}
+
+/** Counts the work in hand whose storage hangs. It goes on, since it may be about to commit, but takes no slot. */
+export class Stalls {
+  private readonly stalled = new Set<unknown>();
+
+  constructor(private readonly storage: StorageWatch) {}
+
+  get count(): number {
+    return this.stalled.size;
+  }
+
+  during<T>(paths: string[], work: () => Promise<T>, onStall?: () => void): Promise<T> {
+    const onVerdict = (hangs: boolean): void => {
+      if (!hangs) return void this.stalled.delete(work);
+      this.stalled.add(work);
+      onStall?.();
+    };
+    return this.storage.during(paths, work, onVerdict).finally(() => this.stalled.delete(work));
+  }
+}
+
+function placeOf(path: string): string | undefined {
+  const location = parseLocation(path);
+  if (location.kind === 's3') return `The bucket ${location.bucket}`;
+  const mount = networkMountOf(path);
+  return mount && `The mount ${mount}`;
+}
+
+function isHungMount(error: unknown): boolean {
+  return error instanceof HungMountError || (error instanceof Error && isHungMount(error.cause));
+}
