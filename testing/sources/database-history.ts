@@ -55,7 +55,9 @@ export class SourceHistory {
   }
 
   get migrations(): Steps {
-    const alter = (clause: string) => `ALTER TABLE ${this.table} ${clause}`;
+    // MySQL exchanges no partition of a table whose columns were changed without a copy.
+    const algorithm = this.design.isPartitioned && !this.isPostgres ? ', ALGORITHM=COPY' : '';
+    const alter = (clause: string) => `ALTER TABLE ${this.table} ${clause}${algorithm}`;
     const { table } = this;
     return {
       'swap by renaming': async () => {
