@@ -63,6 +63,16 @@ it.each([
   ['2023-02-29', null],
   ['01/03/2024', null],
   ['__HIVE_DEFAULT_PARTITION__', null],
-])('ends the date of %s at %s', (partition, end) => {
-  expect(format.endOfPartitionDate(partition)).toBe(end && Date.parse(`${end}:00:00Z`));
+  ['year=2024/month=3/weekday=2', '2024-04-01T00'],
+  ['2024/3/9', '2024-03-10T00', 'year,month,day'],
+  ['2024/1', '2025-01-01T00', 'year,quarter'],
+  ['2024/2/12', '2025-01-01T00', 'year,day,month'],
+  ['2024/2/12', '2025-01-01T00', 'year,day_of_month,month'],
+  ['2024/03/7', '2024-04-01T00', 'period,store'],
+  ['2024-03-01/7', '2024-03-02T00', 'dt,store'],
+  ['2001', '2002-01-01T00', 'year'],
+  ['2001', null, 'store'],
+  ['2001/3', null, 'store,till'],
+])('ends the date of %s at %s', (partition, end, fields = 'dt') => {
+  expect(format.endOfPartitionDate(partition, fields.split(','))).toBe(end && Date.parse(`${end}:00:00Z`));
 });

@@ -44,6 +44,12 @@ it.each(['v6_mor_backlog', 'v8_mor_evolved', 'v9_mor_backlog', 'v9_mor_no_meta_f
   },
 );
 
+it('takes a sample', async () => {
+  const sources = on('v9_mor_backlog');
+  for (const sql of ['FROM t USING SAMPLE 3 ROWS', 'FROM t TABLESAMPLE reservoir(3 ROWS)'])
+    expect((await ask(sql, sources)).rows).toHaveLength(3);
+});
+
 it('goes on past the first rows of a base file if they are deleted, and merges those that are updated', async () => {
   const table = new SyntheticTable();
   const ids = Array.from({ length: 40 }, (_, n) => `k${n}`);

@@ -51,6 +51,14 @@ it.each([
   [CLEAN.replace('id,', 'code,'), /no line names the key id/],
   [CLEAN.replace('name', 'Price'), /are the same column/],
   [`${CLEAN}Total,,1234.25,\n`, /line 4\. It looks like a row of totals/],
+  [`${CLEAN}Total,,1234.25,\nPrinted on Monday,,,\n`, /line 4\. It looks like a row of totals/],
+  ['id,v,w\n1,"a,1\n2,"b",2\n3,"c",3\n', /from line 2 on\. A quote is not closed at the end of its cell/],
+  ['id,v\n1,"say \\"hi\\""\n', /from line 2 on\. .*write a quote twice/],
+  [
+    'id,first,last\nA1,Ann,Lee\nid,last,first\nB2,Kim,Bob\n',
+    /line 3\. It repeats the header in another order/,
+  ],
+  ['id;n\n1;1.234\n', /"1.234" may have a decimal comma or not/],
   ['id,n\n1,5\n2,#DIV/0!\n', /line 3\. The column n: "#DIV\/0!" is not a number.*--column n:string/],
   ['id,n\n1,#VALUE!\n2,#REF!\n3,5\n', /line 2\. .*is not a number/],
   ['id,n\n1,5\n2,6\n3,12 kg\n', /line 4\. .*"12 kg" is not a number/],
@@ -77,6 +85,22 @@ it('keeps numbers as numbers beside infinities, and keys that were saved with a 
     { id: 1003, n: '-Infinity', word: 'Inf' },
     { id: 1004, n: 'NaN', word: 'x' },
   ]);
+});
+
+it('keeps quotes that are part of a cell', async () => {
+  const rows = await rowsOf('id,v\n1,5" disk\n2,"Big" deal\n3,"""a""\nb\\"""\n');
+  expect(rows.map(({ v }) => v)).toEqual(['5" disk', '"Big" deal', '"a"\nb\\"']);
+});
+
+it.each([
+  ['2024-01-01T12:00:00+02:00', '2024-01-01T11:00:00Z', { kind: 'timestamp', unit: 'micros' }],
+  ['2024-01-01T11:00:00Z', '2024-01-01T11:00:00.5Z', { kind: 'timestamp', unit: 'micros' }],
+  ['9', '10', { kind: 'long' }],
+])('does not let %s beat %s as text, unless it is told to', async (older, newer, type) => {
+  const content = `{"id": 1, "ts": "${older}", "v": "old"}\n{"id": 1, "ts": "${newer}", "v": "new"}`;
+  const as = (type) => rowsOf(content, { ordering: 'ts', columns: [{ name: 'ts', type }] });
+  await expect(rowsOf(content, { ordering: 'ts' })).rejects.toThrow(/line 2\. The ordering field ts is text/);
+  expect([await as(type), await as({ kind: 'string' })]).toMatchObject([[{ v: 'new' }], [{ v: 'old' }]]);
 });
 
 it('takes respelt keys and mixed cells as text only when told to', async () => {

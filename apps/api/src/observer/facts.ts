@@ -58,12 +58,15 @@ export async function factsOf(view: TableView, pendingBefore?: Facts['pending'])
 }
 
 function agesOf({
+  table: { config },
   partitions,
   clock,
 }: TableView): Pick<Facts, 'oldestPartitionAt' | 'mayHaveOlderPartition' | 'oldestPartitionDate'> {
   const filled = partitions.filter(({ slices }) => slices.length > 0);
   const writtenMs = least(filled.map(({ lastWriteMs }) => lastWriteMs));
-  const dateMs = least(filled.flatMap(({ partition }) => format.endOfPartitionDate(partition) ?? []));
+  const dateMs = least(
+    filled.flatMap(({ partition }) => format.endOfPartitionDate(partition, config.partitionFields) ?? []),
+  );
   return {
     oldestPartitionAt: writtenMs === null ? null : iso(writtenMs),
     mayHaveOlderPartition: filled.some(({ isLastWriteArchived }) => isLastWriteArchived),

@@ -43,7 +43,8 @@ export async function oldPartitions(
   const activeWrites = await activeWritesOf(table);
   const found: OldPartition[] = [];
   for (const [partition, slices] of candidates) {
-    if (by === 'partition-date' && (format.endOfPartitionDate(partition) ?? Infinity) > cutoff) continue;
+    const end = format.endOfPartitionDate(partition, table.config.partitionFields);
+    if (by === 'partition-date' && (end ?? Infinity) > cutoff) continue;
     const lastWrite = await lastWriteIfOld(table, slices, activeWrites.get(partition) ?? [], isOld);
     if (lastWrite !== null) found.push({ partition, slices, lastWrite });
   }
@@ -51,8 +52,9 @@ export async function oldPartitions(
   return found.filter(({ partition }) => !pending.some((reach) => reach.touchesPartition(partition)));
 }
 
-function refuseUndated({ storage }: HudiTable, partitions: string[]): void {
-  if (partitions.length === 0 || partitions.some((each) => format.endOfPartitionDate(each) !== null)) return;
+function refuseUndated({ storage, config }: HudiTable, partitions: string[]): void {
+  const isDated = (each: string): boolean => format.endOfPartitionDate(each, config.partitionFields) !== null;
+  if (partitions.length === 0 || partitions.some(isDated)) return;
   throw new format.RefusedError(
     `${storage.location}: no partition's path names a date from the year down, as 2024-03-01, 2024/03/01 and ` +
       `year=2024/month=3 do. One of them is ${JSON.stringify(partitions[0])}.`,

@@ -41,8 +41,9 @@ export function readingsOf(
       if (ways.prevails && ways.misfit) refuse(ways.misfit, `is not ${kind} like the column's other cells`);
     if (numbers.prevails) {
       const { dispute } = numbers;
-      const mark =
-        given.decimalMark ?? numbers.shown ?? usualMark ?? (dispute?.cell.includes(',') ? undefined : '.');
+      // Where semicolons separate cells, a point usually groups digits.
+      const isOpen = dispute && (dispute.cell.includes(',') || given.separator === ';');
+      const mark = given.decimalMark ?? numbers.shown ?? usualMark ?? (isOpen ? undefined : '.');
       // Between commas, "1,2" is as likely a list.
       if (!mark || (mark === ',' && given.separator === ',' && !given.decimalMark && !known))
         return refuse(dispute ?? first, 'may have a decimal comma or not. Give --decimal-mark');

@@ -1,7 +1,8 @@
 import { pipeline, Readable } from 'node:stream';
 import * as format from '@laketender/table-format';
 import type { InputRow } from '@laketender/table-format';
-import { CsvError, parse } from 'csv-parse';
+import { CsvError, parse, type Options } from 'csv-parse';
+import { parse as parseText } from 'csv-parse/sync';
 import { readingsOf } from './column-readings.ts';
 import { ColumnSurvey } from './column-survey.ts';
 import { layoutOf, type CsvLayout } from './csv-layout.ts';
@@ -9,6 +10,13 @@ import type { Input, InputOptions } from './input.ts';
 import { textIn } from './text-file.ts';
 
 const TOTALS = /^\s*(grand )?totals?:?\s*$/i;
+/** A quote may stand in a cell, as in `5" disk`. A cell like this can instead have swallowed rows, or have escapes. */
+const MISQUOTED = /^".*([\r\n]|\\")/;
+const QUOTE_FAULTS: Partial<Record<CsvError['code'], string>> = {
+  CSV_QUOTE_NOT_CLOSED: 'A quote is never closed.',
+  CSV_INVALID_CLOSING_QUOTE:
+    'A quote is not closed at the end of its cell. Inside quotes, write a quote twice.',
+};
 
 /** Reads the file twice: a column's type and spelling are those that all its cells agree on. */
 export async function openCsv(file: string, options: InputOptions): Promise<Input> {
@@ -24,12 +32,17 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
     const isText = options.declared[format.positionOfColumn(options.declared, name)]?.type.kind === 'string';
     return new ColumnSurvey(name, known, isKey(name) && !isText);
   });
-  let last = { cells: [''], line: 0 };
-  for await (last of recordsOf(file, layout, options))
-    for (const [i, { position }] of named.entries()) surveys[i]!.note(last.cells[position]!, last.line);
-  if (named.some(({ name, position }) => isKey(name) && TOTALS.test(last.cells[position] ?? '')))
+  const keys = named.filter(({ name }) => isKey(name));
+  let totalsLine: number | undefined;
+  for await (const { cells, line } of recordsOf(file, layout, options)) {
+    for (const [i, { position }] of named.entries()) surveys[i]!.note(cells[position]!, line);
+    if (keys.some(({ position }) => TOTALS.test(cells[position]!))) totalsLine = line;
+    // A footer of one cell can follow the totals.
+    else if (totalsLine && (cells.length === 1 || cells.filter(Boolean).length > 1)) totalsLine = undefined;
+  }
+  if (totalsLine)
     throw new format.RefusedError(
-      `${file}, line ${last.line}. It looks like a row of totals. Remove it, or move it up if it is a record.`,
+      `${file}, line ${totalsLine}. It looks like a row of totals. Remove it, or move it up if it is a record.`,
     );
   const readings = readingsOf(file, surveys, { ...options, separator: layout.separator });
 
@@ -71,24 +84,27 @@ async function* recordsOf(
   { encoding }: InputOptions,
 ): AsyncGenerator<{ cells: string[]; line: number }> {
   const { separator, headerLine, names, isPadded } = layout;
-  const parser = parse({
-    delimiter: separator,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    trim: isPadded,
-    relax_column_count: true,
-    relax_quotes: true,
-  });
+  const dialect = { delimiter: separator, record_delimiter: ['\r\n', '\n', '\r'], trim: isPadded };
+  const parser = parse({ ...dialect, relax_column_count: true, relax_quotes: true, raw: true });
+  const header = names.map((name) => name.toLowerCase());
   // A failure of either stream ends the other, and is raised by the loop below.
   pipeline(Readable.from(afterLines(textIn(file, encoding), headerLine)), parser, () => undefined);
   const width = names.findLastIndex((name) => name !== '') + 1;
   let next = headerLine + 1;
   try {
-    for await (const cells of parser as AsyncIterable<string[]>) {
+    for await (const { record: cells, raw } of parser as AsyncIterable<{ record: string[]; raw: string }>) {
+      if (cells.some((cell) => MISQUOTED.test(cell))) checkQuotes(raw, dialect);
       const line = next;
       next += cells.reduce((lines, cell) => lines + (cell.match(/\r\n|\n|\r/g)?.length ?? 0), 1);
       if (cells.every((cell) => cell.trim() === '')) continue;
-      if (cells.length > 1 && names.every((name, i) => cells[i]?.trim().toLowerCase() === name.toLowerCase()))
-        continue;
+      if (cells.length > 1 && header.includes(cells[0]!.trim().toLowerCase())) {
+        const words = cells.map((cell) => cell.trim().toLowerCase());
+        if (header.every((name, i) => words[i] === name)) continue;
+        if (header.every((name) => words.includes(name)))
+          throw new format.RefusedError(
+            `${file}, line ${line}. It repeats the header in another order. Write what follows as a file of its own.`,
+          );
+      }
       const stray = cells.findIndex((cell, i) => !names[i] && cell.trim() !== '');
       if (cells.length < width || stray >= 0) {
         const fault =
@@ -101,9 +117,14 @@ async function* recordsOf(
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    const cause = error.code === 'CSV_QUOTE_NOT_CLOSED' ? 'A quote is never closed.' : error.message;
+    const cause = QUOTE_FAULTS[error.code] ?? error.message;
     throw new format.RefusedError(`${file}, from line ${next} on. ${cause}`, { cause: error });
   }
+}
+
+/** Throws a `CsvError` unless the record's quotes pair. */
+function checkQuotes(record: string, dialect: Options): void {
+  parseText(record, dialect);
 }
 
 /** A title can hold quotes that do not pair, so the parser never sees it. */

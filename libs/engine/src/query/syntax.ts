@@ -123,7 +123,8 @@ export function checkReach(tree: Node): void {
   for (const node of nodesIn(tree)) {
     const { type, from_table: from, function_name: name = '', table_name: table = '' } = node;
     if (PRYING.test(name)) refuse(`The function ${name}`);
-    if (type?.endsWith('_QUERY_NODE')) refuse('A statement that changes data');
+    // The size of a sample is a value, whose type is an object.
+    if (typeof type === 'string' && type.endsWith('_QUERY_NODE')) refuse('A statement that changes data');
     for (const { type: kind = '', query } of [
       from,
       ...(type === 'JOIN' ? [node.left, node.right] : []),

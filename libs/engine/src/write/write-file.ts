@@ -5,6 +5,7 @@ import type { Input, Spellings } from '../input/input.ts';
 import type { Batch } from './batch.ts';
 import type { WriteOperation, WriteReceipt } from './receipt.ts';
 import { TableWriter, type WriterOptions } from './table-writer.ts';
+import { TextOrder } from './text-order.ts';
 
 export interface FileWriteOptions extends Omit<WriterOptions, 'create'>, Spellings {
   operation?: WriteOperation | undefined;
@@ -65,7 +66,8 @@ export async function writeFile(
     });
     if (operation !== 'delete' && !options.missingAsNull && !writer.destination.fillsGaps)
       assertNoneMissing(file, input, writer.destination.schema.fields);
-    await fill(batch, input, operation === 'delete', file, options.signal);
+    const ordered = operation === 'delete' ? input : withCheckedOrder(input, batch, config, options.columns);
+    await fill(batch, ordered, operation === 'delete', file, options.signal);
     const receipt = await writer.commit(batch, operation);
     const status = options.dryRun ? 'dry-run' : receipt.instant === null ? 'nothing-to-do' : 'done';
     return { status, created: !existed && status !== 'nothing-to-do', ...receipt };
@@ -73,6 +75,24 @@ export async function writeFile(
     await batch?.close();
     await writer.close();
   }
+}
+
+/** Unless the user has said that the ordering field is text. */
+function withCheckedOrder(
+  input: Input,
+  { schema }: Batch,
+  { orderingFields: [field] }: format.TableConfig,
+  declared: TypedColumn[] = [],
+): Input {
+  if (field === undefined || format.positionOfColumn(declared, field) >= 0) return input;
+  const columns = [...(input.columns ?? []), ...schema.fields];
+  const { name = field, type } = columns[format.positionOfColumn(columns, field)] ?? {};
+  if (type && type.kind !== 'string') return input;
+  const order = new TextOrder(name);
+  async function* rows(): Input['rows'] {
+    for await (const { place, read } of input.rows) yield { place, read: () => order.checked(read()) };
+  }
+  return { ...input, rows: rows() };
 }
 
 async function fill(

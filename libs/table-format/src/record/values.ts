@@ -170,6 +170,7 @@ function dateIn(value: unknown): { days: number; rest: string } {
   if (numeralOf(value) !== undefined)
     misfit(value, 'is a number, which does not say its unit. Give ISO 8601');
   const [, year, month, day, rest = ''] = DATE.exec(digitsOf(value)) ?? [];
+  if (rest.endsWith('BC')) misfit(value, 'is before the year 1');
   const date = new Date(0);
   const ms = date.setUTCFullYear(Number(year), Number(month) - 1, Number(day));
   if (date.getUTCMonth() !== Number(month) - 1) misfit(value, 'is not a date such as 2024-01-31');

@@ -3,27 +3,34 @@
 
 const IN_ONE_FOLDER =
   /^((?:19|2\d)\d\d)(?:-(\d\d)(?:-(\d\d)(?:[-T _](\d\d)(?::\d\d){0,2})?)?|(\d\d)(?:(\d\d)(\d\d)?)?)?$/;
-/** What may name the folders below a year's. */
-const NAMES = [/^(m|mm|mo|mon|mth|.*month)$/i, /^(d|dd|.*day)$/i, /^(h|hh|hr|.*hour)$/i];
+/** What may name the folders below a year's. A day of the week, or of the month in the month's place, may not. */
+const NAMES = [
+  /^(m|mm|mo|mon|mth|(?!.*day).*month)$/i,
+  /^(d|dd|(?!.*(week|year)).*day)$/i,
+  /^(h|hh|hr|.*hour)$/i,
+];
 
 /**
  * When the year, month, day or hour ends that a partition's path names, in milliseconds by the writers' wall clock.
- * Null if it names none. Of several, the latest counts.
+ * Null if it names none. Of several, the latest counts. `fields` are the table's partition fields.
  */
-export function endOfPartitionDate(partition: string): number | null {
-  const folders = partition.split('/').map(folderOf);
+export function endOfPartitionDate(partition: string, fields: string[]): number | null {
+  const bare = partition.split('/').map(folderOf);
+  // Only a value with slashes makes more folders than there are fields, and nothing names those.
+  const spare = bare.length - fields.length;
+  const folders = bare.map(({ name, value }, i) => ({ name: name ?? (spare ? null : fields[i]!), value }));
   const ends = folders.flatMap(({ name, value }, position) => {
     const found = IN_ONE_FOLDER.exec(value);
     if (!found) return [];
     const parts = found.slice(1).filter(Boolean).map(Number);
-    for (const below of folders.slice(position + 1)) {
-      const isNext = below.name === null ? name === null : NAMES[parts.length - 1]?.test(below.name);
+    for (const [depth, below] of folders.slice(position + 1).entries()) {
+      const isNext =
+        below.name === null ? name === null && depth < spare : NAMES[parts.length - 1]?.test(below.name);
       if (parts.length === 4 || !isNext || !/^\d\d?$/.test(below.value)) break;
       parts.push(Number(below.value));
     }
     // A lone number is as likely to be a store or a customer.
-    if (parts.length === 1 && !/^(y|yr|yyyy|.*year)$/i.test(name ?? (folders.length === 1 ? 'year' : '')))
-      return [];
+    if (parts.length === 1 && !/^(y|yr|yyyy|.*year)$/i.test(name ?? '')) return [];
     return endOf(parts) ?? [];
   });
   return ends.length === 0 ? null : Math.max(...ends);
