@@ -123,6 +123,40 @@ export function databaseTests(ingestions: DatabaseIngesting): void {
     600_000,
   );
 
+  it('keeps masks on their values when two columns exchange names', async () => {
+    const { api } = deployment;
+    await database.sql(
+      "CREATE TABLE people (id int PRIMARY KEY, ssn text, note text, town text); INSERT INTO people VALUES (1, 'hush', 'kind', 'Ely')",
+    );
+    const people = await ingestions.start('people');
+    await ingestions.equalsSource(people);
+    const { id, name } = people.created.table;
+    await api.expecting(200, 'PUT', `/tables/${id}/masks`, { masks: { ssn: 'hash' } });
+    const view = {
+      name: `${name}_notes`,
+      table: name,
+      columns: ['note', 'town'],
+      masks: { note: { sql: 'upper(note)' } },
+    };
+    await api.expecting(201, 'POST', '/views', view);
+    const renames = ['ssn TO x', 'note TO ssn', 'x TO note'];
+    await database.sql(renames.map((rename) => `ALTER TABLE people RENAME COLUMN ${rename}`).join('; '));
+    await ingestions.equalsSource(people);
+    const viewer = await api.issue(`${name}_viewer`, 'viewer');
+    expect((await viewer.query(`SELECT note, town FROM ${name}`)).rows).toEqual([[null, 'Ely']]);
+    expect((await api.query(`FROM ${view.name}`)).rows).toEqual([[null, 'Ely']]);
+  });
+
+  it('refuses a design under which an older value would stay', async () => {
+    await database.sql('CREATE TABLE revised (id int PRIMARY KEY, revision decimal(50))');
+    expect(await ingestions.refuses('revised', {}, { ordering: 'revision' })).toContain(
+      'where 9 comes after 10',
+    );
+    expect(await ingestions.refuses('revised', {}, { partialUpdates: true })).toContain(
+      'takes a null for no change',
+    );
+  });
+
   it('lists the tables to pick from, and refuses at once what it cannot follow', async () => {
     const { api, root } = deployment;
     await database.sql('CREATE TABLE keyless (n int); CREATE TABLE keyed (a int, b int, PRIMARY KEY (b, a))');

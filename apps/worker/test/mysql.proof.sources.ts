@@ -149,6 +149,10 @@ function logTests(ingestions: DatabaseIngesting): void {
         xa('UPDATE sales SET v = 4', 'COMMIT'),
         "SET binlog_row_image = 'MINIMAL'; UPDATE sales SET v = 5; SET binlog_row_image = 'FULL'",
         "SET binlog_format = 'STATEMENT'; UPDATE sales SET v = 6; SET binlog_format = 'ROW'",
+        "CREATE VIEW seen AS SELECT * FROM sales; SET binlog_format = 'STATEMENT'; UPDATE seen SET v = 7; SET binlog_format = 'ROW'",
+        `CREATE TABLE tills (id int PRIMARY KEY); INSERT INTO tills VALUES (7), (8); UPDATE sales SET v = 8 WHERE id = 2;
+        ALTER TABLE sales ADD CONSTRAINT till FOREIGN KEY (v) REFERENCES tills (id) ON DELETE CASCADE;
+        DELETE FROM tills WHERE id = 8; ALTER TABLE sales DROP FOREIGN KEY till`,
       ]) {
         await database.sql(statement);
         await ingestions.equalsSource(sales, statement);

@@ -118,6 +118,26 @@ describe.each(servers)('$label', (postgres) => {
     await ingestions.equalsSource(later);
   });
 
+  it('follows changes within nested types, and under a passing replica identity, and stops at an heir', async () => {
+    await postgres.sql(`CREATE TYPE grade AS ENUM ('a'); CREATE DOMAIN marked AS grade; CREATE TYPE pair AS (x int, y int);
+    CREATE TABLE nested (id int PRIMARY KEY, code int NOT NULL UNIQUE, marks marked[], p pair);
+    INSERT INTO nested VALUES (1, 1, '{a}', '(1,2)')`);
+    const nested = await ingestions.start('nested');
+    await ingestions.equalsSource(nested);
+    for (const statement of [
+      "ALTER TYPE grade RENAME VALUE 'a' TO 'b'",
+      'ALTER TYPE pair DROP ATTRIBUTE x',
+      `ALTER TABLE nested REPLICA IDENTITY USING INDEX nested_code_key; UPDATE nested SET id = 10;
+      ALTER TABLE nested REPLICA IDENTITY DEFAULT`,
+    ]) {
+      await postgres.sql(statement);
+      await ingestions.equalsSource(nested, statement);
+    }
+    await postgres.sql('CREATE TABLE heir () INHERITS (nested)');
+    await nested.failsWith('heir inherits from');
+    expect(await ingestions.refuses('nested', { password: undefined })).toContain('it asks for a password');
+  });
+
   it('takes over from the position and the publication that release 0.1.0 left, and repairs what it missed', async () => {
     await postgres.sql(`CREATE TABLE older (id int PRIMARY KEY) PARTITION BY HASH (id);
     CREATE TABLE older_all PARTITION OF older FOR VALUES WITH (MODULUS 1, REMAINDER 0); INSERT INTO older VALUES (1), (2)`);

@@ -27,6 +27,9 @@ export type IngestionOrder = z.infer<typeof ingestionOrderSchema>;
 const letterSchema = z.object({ place: z.string(), payload: z.string(), reason: z.string() });
 export type Letter = z.infer<typeof letterSchema>;
 
+const columnRenameSchema = z.object({ from: z.string(), to: z.string() });
+export type ColumnRename = z.infer<typeof columnRenameSchema>;
+
 /** The worker answers each, once it has stored it. */
 export const ingestionReportSchema = z.discriminatedUnion('kind', [
   /** `replayed` are the letters in the table's last commit. */
@@ -39,7 +42,7 @@ export const ingestionReportSchema = z.discriminatedUnion('kind', [
     wantsReplays: z.boolean(),
   }),
   /** Before the commit that gives the table these columns. */
-  z.object({ kind: z.literal('adding'), columns: z.array(z.string()) }),
+  z.object({ kind: z.literal('columns'), added: z.array(z.string()), renamed: z.array(columnRenameSchema) }),
   z.object({
     kind: z.literal('committed'),
     instant: z.string(),

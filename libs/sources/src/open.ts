@@ -5,8 +5,8 @@ import type {
   Source,
   SourceTable,
 } from '@laketender/contracts';
-import type { OutboundHosts, TypedColumn } from '@laketender/table-format';
-import type { Database } from './database/database.ts';
+import type { OutboundHosts } from '@laketender/table-format';
+import type { Database, TableDescription } from './database/database.ts';
 import { DatabaseStream } from './database/database-stream.ts';
 import { clashOf, type Target } from './database/target.ts';
 import { messageDecoder } from './messages/decoder.ts';
@@ -57,9 +57,7 @@ export function checkHosts(source: Source | DatabaseConnection, outbound: Outbou
 }
 
 /** Refuses a table whose changes the server would not give us. */
-export async function describeTable(
-  source: DatabaseSource,
-): Promise<{ columns: TypedColumn[]; key: string[] }> {
+export async function describeTable(source: DatabaseSource): Promise<TableDescription> {
   const database = await openDatabase(source, '', []);
   return blaming(database.title, async () => {
     await database.checkSettings();

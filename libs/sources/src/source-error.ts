@@ -13,6 +13,8 @@ export async function blaming<T>(source: string, work: () => Promise<T>): Promis
   } catch (error) {
     if (error instanceof LaketenderError) throw error;
     const causes = [...new Set(causesOf(error))].join(' ');
+    if (/client password must be/.test(causes))
+      throw new SourceError(`${source}: it asks for a password, and the source has none.`, { cause: error });
     const advice = /self[- ]signed certificate/.test(causes) ? `. ${UNKNOWN_AUTHORITY}` : '';
     throw new SourceError(`${source}: ${causes}${advice}`, { cause: error });
   }

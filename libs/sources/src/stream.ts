@@ -1,4 +1,4 @@
-import type { Comparison, Lag } from '@laketender/contracts';
+import type { ColumnRename, Comparison, Lag } from '@laketender/contracts';
 import type { RowChange, TypedColumn } from '@laketender/table-format';
 
 /** What one record of a source does to the table. */
@@ -47,6 +47,8 @@ export interface Stream {
   readonly comparisons?: ComparisonState;
   /** Columns that the table should have before its first record. */
   readonly columns?: TypedColumn[] | undefined;
+  /** Since the position was last acknowledged, as far as the source shows them. */
+  readonly renames?: ColumnRename[];
   /** For its dead letters, if that depends on what it has read. */
   readonly decoder?: Decoder;
   /** The table has the present position, so the source may let go of all before it. */

@@ -21,13 +21,15 @@ it.each([
   'ALTER IGNORE TABLE orders ADD UNIQUE (code)',
   'ALTER TABLE orders CONVERT TO CHARACTER SET latin1',
   'UPDATE orders SET n = 1',
+  'ALTER TABLE orders ADD CONSTRAINT f FOREIGN KEY (n) REFERENCES shops (id) ON DELETE CASCADE',
+  'ALTER TABLE orders DROP FOREIGN KEY f',
 ])('takes %s for a change of rows', (sql) => expect(effect(sql).kind).toBe('rows'));
 
 it.each([
   'TRUNCATE other.orders',
   'TRUNCATE orders_old',
   'DROP DATABASE orders',
-  "UPDATE other SET note = 'orders'",
+  'ALTER TABLE orders ADD FOREIGN KEY (n) REFERENCES shops (id)',
   'CREATE TABLE copy LIKE orders',
   'CREATE TABLE IF NOT EXISTS orders (id int)',
   'ALTER TABLE lines ADD FOREIGN KEY (n) REFERENCES orders (id)',
@@ -43,5 +45,21 @@ it("goes by the statement's own database, and names the columns that it drops", 
   expect(effect('ALTER TABLE orders DROP COLUMN `Index`, DROP b, ADD c decimal(9, 2) DEFAULT NULL')).toEqual({
     kind: 'columns',
     dropped: ['index', 'b'],
+  });
+});
+
+it('doubts a write to its database that was logged as a statement, and a change of the keys that cascade', () => {
+  const update = "UPDATE other SET note = 'orders'";
+  expect([effect(update).kind, effect(update, 'mysql').kind]).toEqual(['indirect', 'none']);
+  const [ours, parent] = ['orders', 'shops'].map((table) => ({ database: 'shop', table }));
+  const kindFor = (table) => effectOf(`ALTER TABLE ${table} DROP FOREIGN KEY f`, 'shop', ours, [parent]).kind;
+  expect(['shops', 'other'].map(kindFor)).toEqual(['rows', 'none']);
+});
+
+it('names the columns whose names a migration sets free', () => {
+  expect(
+    effect('ALTER TABLE orders DROP a, RENAME COLUMN b TO a, CHANGE c d int, CHANGE e e text'),
+  ).toMatchObject({
+    freed: ['a', 'b', 'c'],
   });
 });

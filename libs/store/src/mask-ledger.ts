@@ -1,15 +1,21 @@
-import { masksSchema, observationSchema } from '@laketender/contracts';
+import { masksSchema, observationSchema, type ColumnRename } from '@laketender/contracts';
 import { z } from 'zod';
 import type { Prisma } from './generated/client.ts';
 
-const readingSchema = z.object({
+/** What a derived table reads. */
+export interface Reading {
+  reads: string[];
+  readsAll: boolean;
+  sources: { tableId: string }[];
+}
+
+/** A reading by its sources' paths, which outlive their registrations. */
+const traceSchema = z.object({
   reads: z.array(z.string()),
   readsAll: z.boolean(),
-  sources: z.array(z.object({ tableId: z.string() })),
+  paths: z.array(z.string()),
 });
-
-/** What a derived table reads. */
-export type Reading = z.infer<typeof readingSchema>;
+type Trace = z.infer<typeof traceSchema>;
 
 /**
  * What must be kept from callers below admin, beyond a table's rows. With `values`, whatever can quote a row, as an
@@ -18,7 +24,13 @@ export type Reading = z.infer<typeof readingSchema>;
 export type Secrecy = 'values' | 'names';
 
 const WITH_ORIGINS = {
-  select: { id: true, name: true, path: true, masking: true, derivation: { include: { sources: true } } },
+  select: {
+    id: true,
+    name: true,
+    path: true,
+    masking: true,
+    derivation: { include: { sources: { select: { table: { select: { path: true } } } } } },
+  },
 } as const;
 type Origin = Prisma.TableGetPayload<typeof WITH_ORIGINS>;
 
@@ -29,11 +41,11 @@ export class MaskLedger {
   /** Names a masked column whose values can be in the table's rows, unless an admin has opened the table. */
   async maskedColumnIn(tableId: string): Promise<string | null> {
     const table = await this.db.table.findUnique({ where: { id: tableId }, ...WITH_ORIGINS });
-    return table && !table.derivation?.liftsMasks ? this.maskedIn(await this.readingsInto(table)) : null;
+    return table && !table.derivation?.liftsMasks ? this.maskedIn(await this.tracesInto(table)) : null;
   }
 
   async maskedColumnReadBy(reading: Reading): Promise<string | null> {
-    return this.maskedIn(await this.withUpstream([reading]));
+    return this.maskedIn(await this.withUpstream([await this.traceOf(reading)]));
   }
 
   /** Of those of these tables that have any. */
@@ -51,7 +63,7 @@ export class MaskLedger {
       const masked = maskedColumnsOf(table).map((name) => name.toLowerCase());
       // Until a look has shown them, any masked column can be one of these.
       const { layoutColumns = masked } = observationSchema.parse(table.observation);
-      const readsMasked = (await this.maskedIn(await this.readingsInto(table))) !== null;
+      const readsMasked = (await this.maskedIn(await this.tracesInto(table))) !== null;
       const hidesNames =
         (readsMasked && !table.derivation?.liftsMasks) ||
         layoutColumns.some((name) => masked.includes(name.toLowerCase()));
@@ -65,10 +77,16 @@ export class MaskLedger {
     return (await this.secrecyOf([tableId])).size > 0;
   }
 
+  /** Whether the column's values are kept from callers below admin. A meta column can repeat any other. */
+  async hides(tableId: string, column: string): Promise<boolean> {
+    const masking = await this.db.masking.findUnique({ where: { tableId } });
+    if (masking && (/^_hoodie/i.test(column) || includes(maskedColumnsOf({ masking }), column))) return true;
+    return (await this.maskedColumnIn(tableId)) !== null;
+  }
+
   /** Records that the table at this path holds what was so read, for when no step says so any more. */
-  async remember(path: string, { reads, readsAll, sources }: Reading): Promise<void> {
-    const own = { reads, readsAll, sources: sources.map(({ tableId }) => ({ tableId })) };
-    const readings = JSON.stringify(readingSchema.array().parse(await this.withUpstream([own])));
+  async remember(path: string, reading: Reading): Promise<void> {
+    const readings = JSON.stringify(await this.withUpstream([await this.traceOf(reading)]));
     await this.db.$executeRaw`
       INSERT INTO lineages (path, readings) VALUES (${path}, ${readings}::jsonb)
       ON CONFLICT (path) DO UPDATE SET readings = (
@@ -79,51 +97,107 @@ export class MaskLedger {
     await this.db.lineage.deleteMany({ where: { path } });
   }
 
-  /** A new column of a table with masks can be a masked one under another name. */
-  async redactIfMasked(tableId: string, columns: string[]): Promise<void> {
-    const added = JSON.stringify(Object.fromEntries(columns.map((name) => [name, 'redact'])));
-    await this.db
-      .$executeRaw`UPDATE maskings SET masks = ${added}::jsonb || masks WHERE "tableId" = ${tableId}::uuid`;
+  /**
+   * Redacts the columns that are about to get hidden values: in the table's masks, and in its views. Any new column of
+   * a table with masks can be a masked one under another name.
+   */
+  async followColumns(tableId: string, added: string[], renamed: ColumnRename[]): Promise<void> {
+    const select = { path: true, masking: true, views: true };
+    const table = await this.db.table.findUniqueOrThrow({ where: { id: tableId }, select });
+    const masked = maskedColumnsOf(table);
+    const heirsOf = (isHidden: (name: string) => boolean): string[] =>
+      renamed.filter(({ from }) => isHidden(from)).map(({ to }) => to);
+    for (const { name, columns, masks } of table.views) {
+      const hidden = [...masked, ...Object.keys(masksSchema.parse(masks))];
+      const heirs = heirsOf((from) => includes(hidden, from) || !includes(columns, from));
+      const redacted = columns.filter((column) => includes(heirs, column));
+      if (redacted.length > 0)
+        await this.db.view.updateMany({ where: { name }, data: { masks: withRedacted(masks, redacted) } });
+    }
+    const redacted = [
+      ...added.filter((name) => !includes(masked, name)),
+      ...heirsOf((from) => includes(masked, from)),
+    ];
+    if (!table.masking || redacted.length === 0) return;
+    await this.closeReadersOf(table.path, redacted);
+    await this.db.masking.updateMany({
+      where: { tableId },
+      data: { masks: withRedacted(table.masking.masks, redacted) },
+    });
   }
 
-  private async readingsInto(table: Origin): Promise<Reading[]> {
-    return this.withUpstream(await this.ownReadingsOf(table), new Set([table.id]));
+  /** An admin has opened a step for the columns that there were. Closing one can lay bare what the next reads. */
+  private async closeReadersOf(path: string, columns: string[]): Promise<void> {
+    for (const table of await this.db.table.findMany({
+      where: { derivation: { liftsMasks: true } },
+      ...WITH_ORIGINS,
+    })) {
+      const traces = await this.tracesInto(table);
+      if (!columns.some((column) => readsColumn(traces, path, column))) continue;
+      await this.db.derivation.updateMany({ where: { tableId: table.id }, data: { liftsMasks: false } });
+      return this.closeReadersOf(path, columns);
+    }
   }
 
-  private async ownReadingsOf({ path, derivation }: Origin): Promise<Reading[]> {
-    const past = await this.db.lineage.findUnique({ where: { path } });
-    return [...(derivation ? [derivation] : []), ...readingSchema.array().parse(past?.readings ?? [])];
+  private async traceOf({ reads, readsAll, sources }: Reading): Promise<Trace> {
+    const where = { id: { in: sources.map(({ tableId }) => tableId) } };
+    const tables = await this.db.table.findMany({ where, select: { path: true }, orderBy: { path: 'asc' } });
+    return { reads, readsAll, paths: tables.map(({ path }) => path) };
+  }
+
+  private async tracesInto(table: Origin): Promise<Trace[]> {
+    return this.withUpstream(await this.ownTracesOf(table), new Set([table.path]));
+  }
+
+  private async ownTracesOf({ path, derivation }: Origin): Promise<Trace[]> {
+    const lineage = await this.db.lineage.findUnique({ where: { path } });
+    const past = traceSchema.array().parse(lineage?.readings ?? []);
+    if (!derivation) return past;
+    const { reads, readsAll, sources } = derivation;
+    return [{ reads, readsAll, paths: sources.map(({ table }) => table.path) }, ...past];
   }
 
   /** With those by which their sources were made, as far as no admin has opened these. */
-  private async withUpstream(readings: Reading[], seen = new Set<string>()): Promise<Reading[]> {
-    const all = [...readings];
+  private async withUpstream(traces: Trace[], seen = new Set<string>()): Promise<Trace[]> {
+    const all = [...traces];
     // An array is also walked through what is added to it meanwhile.
-    for (const { sources } of all) {
-      const ids = sources.map(({ tableId }) => tableId).filter((id) => !seen.has(id));
-      for (const id of ids) seen.add(id);
-      for (const table of await this.db.table.findMany({ where: { id: { in: ids } }, ...WITH_ORIGINS }))
-        if (!table.derivation?.liftsMasks) all.push(...(await this.ownReadingsOf(table)));
+    for (const { paths } of all) {
+      const unseen = paths.filter((path) => !seen.has(path));
+      for (const path of unseen) seen.add(path);
+      for (const table of await this.db.table.findMany({ where: { path: { in: unseen } }, ...WITH_ORIGINS }))
+        if (!table.derivation?.liftsMasks) all.push(...(await this.ownTracesOf(table)));
     }
     return all;
   }
 
-  private async maskedIn(readings: Reading[]): Promise<string | null> {
-    const ids = readings.flatMap(({ sources }) => sources.map(({ tableId }) => tableId));
-    if (ids.length === 0) return null;
-    const where = { id: { in: ids }, masking: { isNot: null } };
+  private async maskedIn(traces: Trace[]): Promise<string | null> {
+    const paths = traces.flatMap((trace) => trace.paths);
+    if (paths.length === 0) return null;
+    const where = { path: { in: paths }, masking: { isNot: null } };
     for (const table of await this.db.table.findMany({
       where,
-      select: { id: true, name: true, masking: true },
+      select: { path: true, name: true, masking: true },
     })) {
-      const ofTable = readings.filter(({ sources }) => sources.some(({ tableId }) => tableId === table.id));
-      const column = maskedColumnsOf(table).find((each) =>
-        ofTable.some(({ reads, readsAll }) => readsAll || reads.includes(each.toLowerCase())),
-      );
+      const column = maskedColumnsOf(table).find((each) => readsColumn(traces, table.path, each));
       if (column !== undefined) return `${column} of ${table.name}`;
     }
     return null;
   }
+}
+
+function readsColumn(traces: Trace[], path: string, column: string): boolean {
+  return traces.some(
+    ({ reads, readsAll, paths }) => paths.includes(path) && (readsAll || includes(reads, column)),
+  );
+}
+
+function includes(columns: string[], name: string): boolean {
+  return columns.some((column) => column.toLowerCase() === name.toLowerCase());
+}
+
+function withRedacted(masks: unknown, columns: string[]): Prisma.InputJsonObject {
+  const kept = Object.entries(masksSchema.parse(masks)).filter(([name]) => !includes(columns, name));
+  return Object.fromEntries([...kept, ...columns.map((name) => [name, 'redact'] as const)]);
 }
 
 function maskedColumnsOf({ masking }: Pick<Origin, 'masking'>): string[] {

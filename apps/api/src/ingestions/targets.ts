@@ -1,6 +1,6 @@
 import { newTableSchema } from '@laketender/contracts';
 import type { Caller, IngestionTarget, NewIngestion, Source } from '@laketender/contracts';
-import { describeTable } from '@laketender/sources';
+import { describeTable, disorderOf } from '@laketender/sources';
 import { Store, toTableSettings } from '@laketender/store';
 import * as format from '@laketender/table-format';
 import { TableRoots } from '@laketender/table-format';
@@ -140,6 +140,15 @@ function checkFit(
     );
   }
   if (!described) return;
+  if (format.takesPartialUpdates(config))
+    throw new UnprocessableEntityException(
+      'A table with partial updates takes a null for no change, so it could not follow a database.',
+    );
+  const disorder = disorderOf(described.columns, orderingFields);
+  if (disorder)
+    throw new UnprocessableEntityException(
+      `In the source table, ${disorder}. Leave out target.ordering: a database's changes come in order.`,
+    );
   const { fields } = format.evolveSchema(format.emptySchema(config.name), described.columns, {
     widensDecimals: false,
     pinned: [],

@@ -1,7 +1,7 @@
 import type { Comparison, IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
 import { TableWriter } from '@laketender/engine';
 import { decoderOf, openStream, type Stream } from '@laketender/sources';
-import { OutboundHosts, parseColumnType } from '@laketender/table-format';
+import { OutboundHosts, parseColumnType, positionOfColumn, type TypedColumn } from '@laketender/table-format';
 import { Intake } from './intake.ts';
 import { targetOf } from './target.ts';
 import { Throughput } from './throughput.ts';
@@ -57,11 +57,7 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
           position: stream.position,
           replayed: intake.replayed,
         } satisfies Checkpoint);
-        const known = writer.destination.schema.fields.map(({ name }) => name);
-        const columns = intake.batch.schema.fields
-          .map(({ name }) => name)
-          .filter((name) => !known.includes(name));
-        if (columns.length > 0) await link.report({ kind: 'adding', columns });
+        await reportColumns(writer.destination.schema.fields, intake.batch.schema.fields, stream, link);
         const { instant, records } = await writer.commit(intake.batch, 'upsert', { stream: id, from, to });
         // A table that has no column yet can hold no position.
         if (instant === null) continue;
@@ -76,6 +72,21 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
     await writer.close();
     await stream?.close();
   }
+}
+
+/** Masks must be in place before the values are. */
+async function reportColumns(
+  stored: TypedColumn[],
+  written: TypedColumn[],
+  { renames = [] }: Stream,
+  link: Link,
+): Promise<void> {
+  const added = written.map(({ name }) => name).filter((name) => positionOfColumn(stored, name) < 0);
+  const renamed = renames.flatMap((rename) => {
+    const [from, to] = [rename.from, rename.to].map((name) => written[positionOfColumn(written, name)]?.name);
+    return from && to && from !== to ? { from, to } : [];
+  });
+  if (added.length + renamed.length > 0) await link.report({ kind: 'columns', added, renamed });
 }
 
 /** Decides when a batch is due, and reports on the way. */

@@ -117,8 +117,8 @@ async function keep(
         replays: report.wantsReplays ? await ingestions.replaysOf(run) : [],
         hasLetters: await ingestions.hasLetters(run),
       };
-    case 'adding':
-      return masks.redactIfMasked(run.tableId, report.columns);
+    case 'columns':
+      return masks.followColumns(run.tableId, report.added, report.renamed);
     case 'committed':
       await ingestions.dropLetters(run, report.replayed);
       return ingestions.noteCommit(run, report.instant, report.records);

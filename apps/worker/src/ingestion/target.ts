@@ -1,7 +1,7 @@
 import type { IngestionOrder } from '@laketender/contracts';
 import { RowChecksums, type TableWriter } from '@laketender/engine';
 import type { Target } from '@laketender/sources';
-import { openTable, type TypedColumn } from '@laketender/table-format';
+import { openTable, typeAt, type TypedColumn } from '@laketender/table-format';
 
 /** What a stream may know and ask of the table that it is written to. */
 export function targetOf(writer: TableWriter, order: IngestionOrder, declared: TypedColumn[]): Target {
@@ -9,6 +9,9 @@ export function targetOf(writer: TableWriter, order: IngestionOrder, declared: T
   return {
     key: recordKeyFields,
     required: [...recordKeyFields, ...partitionFields, ...orderingFields],
+    orderedAsText: orderingFields.filter(
+      (name) => typeAt(writer.destination.schema.fields, name)?.kind === 'string',
+    ),
     request: order.request,
     async readChecksums(options) {
       const table = await openTable(order.path, order.writer);

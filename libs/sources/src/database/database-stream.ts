@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Comparison, DatabaseSource } from '@laketender/contracts';
+import type { ColumnRename, Comparison, DatabaseSource } from '@laketender/contracts';
 import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format';
 import { blaming, SourceError } from '../source-error.ts';
 import type { ComparisonState, Entry, Stream } from '../stream.ts';
@@ -8,6 +8,7 @@ import { copiedEntry, entryOf } from './entries.ts';
 import { inBackground } from './in-background.ts';
 import { LoggedRows } from './logged-rows.ts';
 import { reasonToCopy, shapeOf, withSeen, type Position } from './position.ts';
+import { Renames } from './renames.ts';
 import { TableComparison } from './table-comparison.ts';
 import { TableCopy } from './table-copy.ts';
 import { misfitOf, type Target } from './target.ts';
@@ -29,6 +30,7 @@ export class DatabaseStream implements Stream {
   private copy!: TableCopy;
   private loggedRows!: LoggedRows;
   private describedAt = 0;
+  private readonly renamed = new Renames();
   private log: ChangeLog | undefined;
   /** Events that are taken from the log, and not yet given out. */
   private backlog: LogEvent[] = [];
@@ -68,6 +70,10 @@ export class DatabaseStream implements Stream {
 
   get columns(): TypedColumn[] {
     return this.table.columns;
+  }
+
+  get renames(): ColumnRename[] {
+    return this.renamed.all;
   }
 
   get position(): Position | undefined {
@@ -112,6 +118,7 @@ export class DatabaseStream implements Stream {
   acknowledge(): void {
     this.saved = this.at;
     this.isChanged = this.hasUncommitted = false;
+    this.renamed.clear();
     this.log?.acknowledge(this.at.log);
   }
 
@@ -170,8 +177,9 @@ export class DatabaseStream implements Stream {
     this.copy = new TableCopy(this.database, table);
     this.loggedRows = new LoggedRows(this.database, this.copy);
     this.describedAt = performance.now();
-    if (!this.hasShapeOf(table))
-      this.change({ shape: shapeOf(table), seen: withSeen(this.at.seen, table.columns) });
+    if (this.hasShapeOf(table)) return;
+    this.renamed.note(this.at.shape, shapeOf(table));
+    this.change({ shape: shapeOf(table), seen: withSeen(this.at.seen, table.columns) });
   }
 
   /** Says whether the description has changed. */
@@ -286,8 +294,12 @@ export class DatabaseStream implements Stream {
     }
     if (this.backlog.length === 0) this.backlog = await this.log.take(waitMs);
     const [first] = this.backlog;
-    if (first && !this.isPlain(first)) return this.attendTo(first).then(() => []);
-    return this.giveOutPlainEvents();
+    if (!first || this.isPlain(first)) return this.giveOutPlainEvents();
+    const { shape } = this.at;
+    await this.attendTo(first);
+    const freed = first.kind === 'altered' ? first.dropped : first.kind === 'reset' && first.freed;
+    if (freed) this.renamed.note(shape, this.at.shape, freed);
+    return [];
   }
 
   /** Whether the event can be handled without asking the catalog. */

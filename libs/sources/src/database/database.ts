@@ -5,6 +5,10 @@ export interface SourceColumn extends TypedColumn {
   identity: string;
   /** Whether rows that were there before the column can have a value in it. */
   hasDefault: boolean;
+  /** Stays with the column through a new name. MySQL has none. */
+  number?: number;
+  /** It is kept as text for want of a type, so its values do not sort as they do at the source. */
+  isSpeltOut: boolean;
 }
 
 /** Each part changes when rows can have changed without a trace in the log. */
@@ -48,8 +52,8 @@ export type LogEvent =
   | { kind: 'boundary'; position: string }
   /** Columns were added without values, or dropped. */
   | { kind: 'altered'; dropped: string[] }
-  /** Any row can have changed, and the log cannot be trusted from here on. */
-  | { kind: 'reset'; reason: string }
+  /** Any row can have changed, and the log cannot be trusted from here on. `freed` columns were dropped or renamed. */
+  | { kind: 'reset'; reason: string; freed?: string[] }
   /** Some rows can have changed without a trace in the log, which is otherwise sound. */
   | { kind: 'drift'; reason: string };
 

@@ -33,7 +33,7 @@ export interface Comparing extends Comparison {
 export interface Shape {
   identity: TableIdentity;
   key: string[];
-  columns: [name: string, identity: string][];
+  columns: [name: string, identity: string, number: number | null][];
 }
 
 const IDENTITY_CHANGES: Record<keyof TableIdentity, string> = {
@@ -51,7 +51,11 @@ export function digestOf(value: unknown): string {
 }
 
 export function shapeOf({ identity, key, columns }: TableDescription): Shape {
-  return { identity, key, columns: columns.map((column) => [column.name, column.identity]) };
+  return {
+    identity,
+    key,
+    columns: columns.map((column) => [column.name, column.identity, column.number ?? null]),
+  };
 }
 
 /** Why the stored rows can differ from those of the table as it is now, or null if the log has every difference. */

@@ -6,13 +6,15 @@ import {
   type RowChange,
   type TypedColumn,
 } from '@laketender/table-format';
-import type { TableDescription } from './database.ts';
+import type { SourceColumn, TableDescription } from './database.ts';
 
 /** The Hudi table that a database's stream keeps equal to its source. */
 export interface Target {
   key: string[];
   /** Its key, partition and ordering fields. */
   required: string[];
+  /** Its ordering fields that are text. */
+  orderedAsText: string[];
   /** What a user has asked for, until it is done. */
   request: ComparisonRequest | null;
   /**
@@ -60,6 +62,15 @@ export function clashOf(columns: { name: string }[]): string | undefined {
   return undefined;
 }
 
+/** Says which of these ordering fields would let an older row win, if any. */
+export function disorderOf(columns: SourceColumn[], ordering: string[]): string | undefined {
+  const [name] = sourceNamesOf(
+    columns.filter(({ isSpeltOut }) => isSpeltOut),
+    ordering,
+  );
+  return name && `the ordering column ${name} has a type that is kept as text, where 9 comes after 10`;
+}
+
 /** Why the table's rows can no longer be told apart or placed in the target, if so. */
 export function misfitOf({ columns, key }: TableDescription, target: Target): string | undefined {
   const clash = clashOf(columns);
@@ -67,6 +78,8 @@ export function misfitOf({ columns, key }: TableDescription, target: Target): st
   const missing = target.required.find((name) => sourceNamesOf(columns, [name]).length === 0);
   if (missing !== undefined)
     return `the table no longer has the column ${missing}, which keys, partitions or orders the Hudi table`;
+  const disorder = disorderOf(columns, target.orderedAsText);
+  if (disorder) return disorder;
   const recordKey = sourceNamesOf(columns, target.key);
   if (key.every((name) => recordKey.includes(name))) return undefined;
   return `the primary key is now ${key.join(', ')}, which the Hudi table's key ${target.key.join(', ')} does not hold`;

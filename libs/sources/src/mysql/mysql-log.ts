@@ -221,14 +221,17 @@ export class MySqlLog implements ChangeLog {
       this.drift('An XA transaction can have changed the table.');
     if (INNER_STATEMENT.test(query)) return void (this.transaction ??= { changes: 0, isXa: false });
 
-    const effect = effectOf(query, schema, this.source);
+    const effect = effectOf(query, schema, this.source, this.catalog().cascades);
     if (effect.kind === 'rows' || (effect.kind === 'columns' && !this.catalog().hasFullMetadata)) {
-      const verb = effect.kind === 'rows' ? effect.verb : 'ALTER';
+      const { verb, freed } = effect.kind === 'rows' ? effect : { verb: 'ALTER', freed: effect.dropped };
       return void this.events.push({
         kind: 'reset',
         reason: `A statement (${verb}) has changed the source table.`,
+        freed,
       });
     }
+    if (effect.kind === 'indirect')
+      this.drift('A write was logged as a statement, and a view or a trigger can lead it here.');
     if (effect.kind === 'columns') this.events.push({ kind: 'altered', dropped: effect.dropped });
     if (!this.transaction?.changes || /^(COMMIT|ROLLBACK)\b/i.test(query)) this.reach(nextPosition);
   }

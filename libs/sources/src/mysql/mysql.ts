@@ -81,6 +81,7 @@ export class MySql implements Database {
         this.refuse(`the column ${name} is of the type ${type}, which is not supported`),
       identity: digestOf([name, type, charset]),
       hasDefault: Number(has_default) === 1,
+      isSpeltOut: typeOfMySql(type!)?.kind === 'string' && !/^((var)?char|\w*text)\b/.test(type!),
     }));
     const server = await this.variables(['server_id', 'server_uuid', 'binlog_row_metadata']);
     const hasFullMetadata = server.binlog_row_metadata === 'FULL';

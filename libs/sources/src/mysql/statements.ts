@@ -8,8 +8,10 @@ export type Effect =
   | { kind: 'none' }
   /** It adds columns without values, or drops these, in lower case. */
   | { kind: 'columns'; dropped: string[] }
-  /** `verb` is its first word. */
-  | { kind: 'rows'; verb: string };
+  /** It writes to another table of the database, which can be a view of ours or have a trigger. */
+  | { kind: 'indirect' }
+  /** `verb` is its first word. `freed` are the names, in lower case, of the columns that it drops or renames. */
+  | { kind: 'rows'; verb: string; freed: string[] };
 
 interface Token {
   /** In upper case. Empty for a quoted name or a string. */
@@ -28,28 +30,49 @@ const HARMLESS_CLAUSE =
 /** With one of these, a clause that looks harmless gives rows values or removes them. */
 const CHANGES_ROWS = /\b(PARTITION|PRIMARY|SYSTEM|ENGINE)\b/;
 const GIVES_VALUES = /\b(DEFAULT(?! NULL)|NOT NULL|AS|AUTO_INCREMENT|SERIAL|KEY)\b/;
+const WRITES = /^(INSERT|UPDATE|DELETE|REPLACE|WITH|SELECT|DO)\b/;
+/** The log lacks what a foreign key carries over, and the catalog has only the keys of now. */
+const CHANGES_CASCADES = /\b(DROP (FOREIGN|CONSTRAINT)|ON (DELETE|UPDATE) (CASCADE|SET))\b/;
 
-/** Any statement that names the table changes its rows, unless it is known not to. `schema` is the statement's default. */
-export function effectOf(sql: string, schema: string, ours: TableName): Effect {
+/**
+ * Any statement that names the table changes its rows, unless it is known not to. `schema` is the statement's default,
+ * and `parents` are the tables whose changes cascade into ours.
+ */
+export function effectOf(sql: string, schema: string, ours: TableName, parents: TableName[] = []): Effect {
   const tokens = tokensOf(sql);
   const words = wordsOf(tokens);
-  const rows: Effect = { kind: 'rows', verb: tokens[0]?.word ?? '' };
+  const rows: Effect = { kind: 'rows', verb: tokens[0]?.word ?? '', freed: [] };
   const database = ours.database.toLowerCase();
+  const namesDatabase = tokens.some(({ name }) => name === database);
   if (/^(DROP|CREATE OR REPLACE) (DATABASE|SCHEMA)\b/.test(words))
-    return tokens.some(({ name }) => name === database) ? rows : { kind: 'none' };
-  const isOurs = (at: number): boolean =>
-    tokens[at]?.name === ours.table.toLowerCase() &&
+    return namesDatabase ? rows : { kind: 'none' };
+  if (HARMLESS.test(words)) return { kind: 'none' };
+  const isAt = (at: number, table = ours): boolean =>
+    tokens[at]?.name === table.table.toLowerCase() &&
     tokens[at + 1]?.word !== '.' &&
-    (tokens[at - 1]?.word === '.' ? tokens[at - 2]?.name : schema.toLowerCase()) === database;
-  if (HARMLESS.test(words) || !tokens.some((_, at) => isOurs(at))) return { kind: 'none' };
+    (tokens[at - 1]?.word === '.' ? tokens[at - 2]?.name : schema.toLowerCase()) ===
+      table.database.toLowerCase();
+  const namesOurs = tokens.some((_, at) => isAt(at));
 
   const [lead] = /^(CREATE (OR REPLACE )?|ALTER (ONLINE )?)TABLE (IF (NOT )?EXISTS )?/.exec(words) ?? [];
-  if (!lead) return rows;
+  if (!lead) {
+    const isNear = namesDatabase || schema.toLowerCase() === database;
+    return namesOurs ? rows : { kind: isNear && WRITES.test(words) ? 'indirect' : 'none' };
+  }
   const first = lead.split(' ').length - 1;
   const subject = tokens[first + 1]?.word === '.' ? first + 2 : first;
-  if (!isOurs(subject)) return /\b(RENAME|EXCHANGE|CONVERT)\b/.test(words) ? rows : { kind: 'none' };
+  const changesCascades = lead.startsWith('ALTER') && CHANGES_CASCADES.test(words);
+  if (!isAt(subject)) {
+    const movesOurs = namesOurs && /\b(RENAME|EXCHANGE|CONVERT)\b/.test(words);
+    return movesOurs || (changesCascades && parents.some((each) => isAt(subject, each)))
+      ? rows
+      : { kind: 'none' };
+  }
   if (lead.startsWith('CREATE')) return lead.includes('IF NOT') ? { kind: 'none' } : rows;
-  return effectOfClauses(clausesOf(tokens.slice(subject + 1))) ?? rows;
+  const clauses = clausesOf(tokens.slice(subject + 1));
+  return (
+    (changesCascades ? undefined : effectOfClauses(clauses)) ?? { ...rows, freed: clauses.flatMap(freedBy) }
+  );
 }
 
 /** The strings of a type such as `enum('a','b')`, as the catalog spells it. */
@@ -67,12 +90,17 @@ function effectOfClauses(clauses: Token[][]): Effect | undefined {
     const words = wordsOf(clause);
     if (CHANGES_ROWS.test(words)) return undefined;
     if (HARMLESS_CLAUSE.test(words)) continue;
-    const [drop] = /^DROP (COLUMN )?(IF EXISTS )?/.exec(words) ?? [];
-    if (drop) dropped.push(clause[drop.split(' ').length - 1]?.name ?? '');
+    if (words.startsWith('DROP ')) dropped.push(...freedBy(clause));
     else if (!words.startsWith('ADD ') || GIVES_VALUES.test(words)) return undefined;
     changesColumns = true;
   }
   return changesColumns ? { kind: 'columns', dropped } : { kind: 'none' };
+}
+
+function freedBy(clause: Token[]): string[] {
+  const [lead] = /^(DROP|CHANGE|RENAME) (COLUMN )?(IF EXISTS )?/.exec(wordsOf(clause)) ?? [];
+  const [old, next] = lead ? clause.slice(lead.split(' ').length - 1) : [];
+  return old?.name === undefined || old.name === next?.name ? [] : [old.name];
 }
 
 function clausesOf(tokens: Token[]): Token[][] {

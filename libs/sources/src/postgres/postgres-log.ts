@@ -99,6 +99,12 @@ export class PostgresLog implements ChangeLog {
 
   private handle(message: Pgoutput.Message, bytes: number): void {
     const change = (relation: Pgoutput.MessageRelation, rows: Partial<RowEvent>): void => {
+      if (message.tag !== 'insert' && !this.showsKey(relation))
+        return this.events.push(
+          { kind: 'reset', reason: 'Rows were changed under a replica identity without the key.' },
+          bytes,
+          true,
+        );
       const transaction = this.transaction!;
       const place = `change ${++transaction.changes} of the transaction at ${transaction.commitLsn}`;
       const columns = this.columns.get(relation)!;
@@ -133,6 +139,10 @@ export class PostgresLog implements ChangeLog {
     for (const [position, column] of relation.columns.entries())
       column.parser = parserOf(columns[position]!, this.key);
     this.columns.set(relation, columns);
+  }
+
+  private showsKey({ replicaIdentity, keyColumns }: Pgoutput.MessageRelation): boolean {
+    return replicaIdentity === 'full' || this.key.every((name) => keyColumns.includes(name));
   }
 
   private reach(lsn: bigint, isCommit = false): void {

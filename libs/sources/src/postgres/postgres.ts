@@ -55,9 +55,13 @@ export class Postgres implements Database {
     const { query, slot, table } = this;
     do this.catalog = await readSourceTable(query, table, slot);
     while (await withdrawHarmed(query, this.catalog, slot));
-    const { oid, key } = this.catalog;
+    const { oid, key, heir } = this.catalog;
     if (oid === null) this.refuse(`the database ${this.source.database} has no table ${table}`);
     if (key.length === 0) this.refuse(`the table ${table} has no primary key`);
+    if (heir)
+      this.refuse(
+        `${heir} inherits from ${table}, whose primary key does not hold for those rows. Ingest each such table by itself`,
+      );
     const description = descriptionOf(this.catalog);
     if (!key.every((name) => description.columns.some((column) => column.name === name)))
       this.refuse(`the key of ${table} has a generated column`);
@@ -151,7 +155,7 @@ export class Postgres implements Database {
     return this.pool.end();
   }
 
-  /** Tables that inherit from ours are not ours, but its partitions are. */
+  /** A table that comes to inherit from ours is not read, but refused at the next `describe`. */
   private get from(): string {
     return this.catalog.isPartitioned ? this.table : `ONLY ${this.table}`;
   }

@@ -2,7 +2,7 @@ import type { SourceColumn, TableDescription } from '../database/database.ts';
 import { digestOf } from '../database/position.ts';
 import { PRIMARY_KEY } from './catalog.ts';
 import type { Query } from './connection.ts';
-import { typeOfPostgres } from './types.ts';
+import { isSpeltOut, typeOfPostgres } from './types.ts';
 
 /** A table that holds rows: the source table itself, or one of its partitions. */
 export interface Leaf {
@@ -36,6 +36,8 @@ export interface SourceTable {
   /** Null if there is no such table. */
   oid: string | null;
   isPartitioned: boolean;
+  /** A table that inherits from it, and is no partition. */
+  heir: string | null;
   key: string[];
   hasDeferrableKey: boolean;
   columns: CatalogColumn[];
@@ -52,17 +54,25 @@ interface CatalogColumn {
   modifier: number;
   hasDefault: boolean;
   generated: '' | 's' | 'v';
-  /** Renaming one of an enum's labels changes rows. */
-  labels: string | null;
+  /** Of the enums' labels and the composites' attributes within its type. A change of those changes rows. */
+  parts: string | null;
 }
 
 /** From this version on, a publication can have stored generated columns, and must if a replica identity has them. */
 export const PUBLISHES_GENERATED = 180_000;
 
+const PARTS = `WITH RECURSIVE within AS (
+    SELECT a.atttypid AS id
+    UNION SELECT part FROM within JOIN pg_type t ON t.oid = id, LATERAL (
+      SELECT typelem UNION ALL SELECT typbasetype UNION ALL SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid
+      UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid) AS parts (part) WHERE part <> 0)
+  SELECT md5(string_agg(part, ',' ORDER BY id, place)) FROM within JOIN pg_type t ON t.oid = id, LATERAL (
+    SELECT enumlabel::text, e.oid::bigint FROM pg_enum e WHERE enumtypid = t.oid
+    UNION ALL SELECT atttypid::text, attnum FROM pg_attribute WHERE attrelid = typrelid) AS parts (part, place)`;
+
 const COLUMNS = `SELECT attname AS name, attnum AS number, atttypid::text AS type, atttypmod AS modifier, attgenerated AS generated,
-    atthasdef OR attnotnull AS "hasDefault",
-    (SELECT md5(string_agg(enumlabel, ',' ORDER BY oid)) FROM pg_enum WHERE enumtypid IN (t.oid, typelem, typbasetype)) AS labels
-  FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum`;
+    atthasdef OR attnotnull AS "hasDefault", (${PARTS}) AS parts
+  FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum`;
 
 const generatedColumn = (kind: string): string =>
   `(SELECT min(attname::text) FROM pg_attribute WHERE attrelid = l.oid AND NOT attisdropped AND attgenerated = '${kind}')`;
@@ -95,6 +105,7 @@ export async function readSourceTable(
   const [row] = await query(
     `SELECT to_json(found) AS json FROM (
        SELECT current_setting('server_version_num')::int AS version, c.oid::text, c.relkind = 'p' AS "isPartitioned", ${PRIMARY_KEY} AS key,
+         (SELECT min(inhrelid::regclass::text) FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r') AS heir,
          EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate) AS "hasDeferrableKey",
          ${listOf(COLUMNS)} AS columns, ${listOf(LEAVES)} AS leaves, to_json(p) AS publication, ${listOf(PUBLISHED)} AS published
        FROM (SELECT) one LEFT JOIN pg_class c ON c.oid = to_regclass($1) AND c.relkind IN ('r', 'p')
@@ -123,10 +134,12 @@ export function descriptionOf(table: SourceTable): TableDescription {
 function loggedColumnsOf({ columns, leaves, version }: SourceTable): SourceColumn[] {
   return columns
     .filter(({ generated }) => generated === '' || (generated === 's' && version >= PUBLISHES_GENERATED))
-    .map(({ name, number, type, modifier, hasDefault, labels }) => ({
+    .map(({ name, number, type, modifier, hasDefault, parts }) => ({
       name,
+      number,
+      isSpeltOut: isSpeltOut(Number(type), modifier),
       type: typeOfPostgres(Number(type), modifier),
-      identity: `${number} ${type} ${modifier} ${labels ?? ''}`,
+      identity: `${number} ${type} ${modifier} ${parts ?? ''}`,
       hasDefault: hasDefault || leaves.some(({ defaulted }) => defaulted.includes(name)),
     }));
 }

@@ -1,6 +1,8 @@
 import { decimalType, TIMESTAMP, type DataType, type TypedColumn } from '@laketender/table-format';
 
 const [BYTEA, NUMERIC] = [17, 1700];
+/** `text`, `char` and `varchar`. */
+const TEXTS = [25, 1042, 1043];
 const TYPES = new Map<number, DataType>([
   [16, { kind: 'boolean' }],
   [BYTEA, { kind: 'bytes' }],
@@ -31,6 +33,10 @@ export function typeOfPostgres(oid: number, modifier: number): DataType {
   const decimal =
     oid === NUMERIC && modifier >= 4 ? decimalType((modifier - 4) >> 16, (modifier - 4) & 0xffff) : null;
   return decimal ?? TYPES.get(oid) ?? { kind: 'string' };
+}
+
+export function isSpeltOut(oid: number, modifier: number): boolean {
+  return typeOfPostgres(oid, modifier).kind === 'string' && !TEXTS.includes(oid);
 }
 
 /** Hudi's types have no infinity, and its decimals no NaN. In a key, a stand-in could collide, so there is none. */

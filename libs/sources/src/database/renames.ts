@@ -1,0 +1,52 @@
+import type { ColumnRename } from '@laketender/contracts';
+import type { Shape } from './position.ts';
+
+/** Collects which columns can have had which other names, so that masks can follow their values. */
+export class Renames {
+  private readonly earlierNames = new Map<string, Set<string>>();
+
+  get all(): ColumnRename[] {
+    return [...this.earlierNames].flatMap(([to, names]) =>
+      [...names].filter((from) => from !== to).map((from) => ({ from, to })),
+    );
+  }
+
+  /** `freed` are the names, in lower case, that a statement in between has dropped or renamed. */
+  note(before: Shape | undefined, now: Shape | undefined, freed: string[] = []): void {
+    if (!before || !now || before.identity.table !== now.identity.table) return;
+    const hasNumbers = now.columns.some(([, , number]) => number !== null);
+    const found = hasNumbers ? byNumber(before, now) : byOrder(before, now, freed);
+    const chains = found.map(({ from, to }) => ({
+      to,
+      names: [from, ...(this.earlierNames.get(from) ?? [])],
+    }));
+    for (const { to, names } of chains)
+      this.earlierNames.set(to, new Set([...(this.earlierNames.get(to) ?? []), ...names]));
+  }
+
+  clear(): void {
+    this.earlierNames.clear();
+  }
+}
+
+function byNumber(before: Shape, now: Shape): ColumnRename[] {
+  return now.columns.flatMap(([to, , number]) =>
+    before.columns.filter(([from, , each]) => each === number && from !== to).map(([from]) => ({ from, to })),
+  );
+}
+
+/** A renamed column keeps its place. So a name that is new, or out of order, can be on another column's values. */
+function byOrder(before: Shape, now: Shape, freed: string[]): ColumnRename[] {
+  const [old, present] = [before.columns.map(([name]) => name), now.columns.map(([name]) => name)];
+  const staying = old.filter((name) => present.includes(name));
+  const exchanged = present
+    .filter((name) => old.includes(name))
+    .map((to, place) => ({ from: staying[place]!, to }))
+    .filter(({ from, to }) => from !== to);
+  const heirs = present.filter(
+    (name) =>
+      !old.includes(name) || freed.includes(name.toLowerCase()) || exchanged.some(({ to }) => to === name),
+  );
+  const gone = old.filter((name) => !present.includes(name));
+  return [...exchanged, ...gone.flatMap((from) => heirs.map((to) => ({ from, to })))];
+}
