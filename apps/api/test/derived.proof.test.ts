@@ -124,6 +124,11 @@ it('refuses an edit that would break what reads the step, and names each', async
   expect(await edit('*, 1 AS total')).toMatch(/The step joined would fail: .*Ambiguous.*total/);
   expect((await api.get('/pipelines/middle')).sql).toBe(middle.sql);
   await api.expecting(200, 'PATCH', '/pipelines/middle', { sql: 'SELECT *, amount AS price FROM raw' });
+
+  await api.expecting(200, 'PATCH', '/pipelines/joined', { sql: 'SELECT shop, total AS sales FROM totals' });
+  expect(
+    await refusal(409, 'POST', '/pipelines', stepOf('late', 'SELECT shop, total FROM joined', 'shop')),
+  ).toContain('The step joined no longer gives total');
 });
 
 it('says what is not incremental or deterministic, and refuses what it cannot keep', async () => {

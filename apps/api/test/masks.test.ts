@@ -86,12 +86,25 @@ it("keeps a step's table for admins after the step is edited and deleted, until 
   expect((await viewer.query('SELECT count(*), count(region) FROM copy')).rows).toEqual([[24, 0]]);
 });
 
+it("follows a mask to a deleted step's table, though the source was registered anew before it", async () => {
+  await write(placeOf('again'), rowsOf([1]));
+  const source = { path: placeOf('again'), name: 'again', lock: NO_LOCK };
+  const { id } = await service.api.register(source);
+  const target = { path: placeOf('again_copy'), key: 'id' };
+  await made('/pipelines', { name: 'again_copy', sql: 'SELECT id, email FROM again', target, paused: true });
+  await operator.expecting(204, 'DELETE', '/pipelines/again_copy');
+  await eventually(() => operator.expecting(204, 'DELETE', `/tables/${id}`));
+  await mask(await operator.register(source), { masks: { email: 'redact' } });
+  await viewer.expecting(403, 'POST', '/query', { sql: 'FROM again_copy' });
+});
+
 it("tells only the verdict of an admin's check that reads a table with masks", async () => {
   await write(placeOf('plain'), [{ id: 1 }]);
   const plain = await service.api.register({ path: placeOf('plain'), name: 'plain', lock: NO_LOCK });
   const verdict = { value: null, summary: 'It failed.', detail: null };
   for (const [table, rule, value, told] of [
     [staff, { kind: 'range', column: 'salary', max: salaryOf(0) }, 23, verdict],
+    [staff, { kind: 'acceptedValues', column: 'region', values: ['hush-0'] }, 12, verdict],
     [plain, { kind: 'sql', sql: "FROM staff WHERE region = 'hush-0'" }, 12, verdict],
     [plain, { kind: 'sql', sql: 'FROM plain' }, 1, { value: 1, summary: '1 row found by the query.' }],
   ]) {
@@ -99,6 +112,7 @@ it("tells only the verdict of an admin's check that reads a table with masks", a
     await service.api.expecting(200, 'PUT', check, { rule, afterCommits: false });
     expect(await service.api.expecting(201, 'POST', `${check}/runs`, {})).toMatchObject({ value });
     expect(await viewer.all(`${check}/runs`)).toMatchObject([{ state: 'failed', ...told }]);
+    expect(JSON.stringify(await viewer.all(`/tables/${table.id}/checks`))).not.toMatch(CANARY);
     const { body } = await viewer.send('POST', `/tables/${table.id}/gate`, {});
     expect(body.detail).toMatch(new RegExp(`counted: ${told.summary}$`));
     await service.api.expecting(204, 'DELETE', check);
@@ -114,12 +128,24 @@ it("keeps a masked table's export for admins, whoever registers it", async () =>
   await operator.expecting(403, 'POST', '/query', { sql: 'FROM exported' });
 });
 
-it('redacts the columns that an ingestion adds to a table with masks', async () => {
+it('redacts the columns that an ingestion adds to a table with masks, and closes the steps that take them', async () => {
   const path = placeOf('orders');
   await write(path, [{ id: 'first', comment: 'hush' }]);
   await mask(await service.api.register({ path, name: 'orders', lock: NO_LOCK }), {
     masks: { comment: 'hash' },
   });
+  for (const [name, sql] of [
+    ['all_but', 'SELECT * EXCLUDE (comment) FROM orders'],
+    ['named', 'SELECT id, length(comment) AS size FROM orders'],
+  ])
+    await made('/pipelines', {
+      name,
+      sql,
+      target: { path: placeOf(name), key: 'id' },
+      liftsMasks: true,
+      paused: true,
+    });
+  await viewer.query('FROM all_but');
   const { id } = await made('/ingestions', {
     name: 'orders',
     source: { kind: 'sample', records: 5 },
@@ -128,6 +154,8 @@ it('redacts the columns that an ingestion adds to a table with masks', async () 
   const counts = 'SELECT count(*), count(note) FROM orders';
   await eventually(async () => expect((await service.api.query(counts)).rows).toEqual([[6, 5]]));
   expect((await viewer.query(counts)).rows).toEqual([[6, 0]]);
+  await viewer.expecting(403, 'POST', '/query', { sql: 'FROM all_but' });
+  await viewer.query('FROM named');
   await service.api.expecting(200, 'PATCH', `/ingestions/${id}`, { paused: true });
 });
 

@@ -230,7 +230,7 @@ describe('a snapshot', () => {
     async () => {
       const { writer } = await newTable('scheduled');
       // The allowance ends at the next full minute that leaves time to save the schedule.
-      const due = Math.ceil((Date.now() + 10_000) / 60_000) * 60_000;
+      const due = Math.ceil((Date.now() + 20_000) / 60_000) * 60_000;
       const boundary = Math.floor(due / 3_600_000) * 3_600_000;
       writer.upsert([row('a', boundary - 1), row('b', boundary)]);
       const settings = { table: 'scheduled', every: 'hour', latenessMinutes: (due - boundary) / 60_000 };
@@ -241,6 +241,11 @@ describe('a snapshot', () => {
         nextAt: new Date(due).toISOString(),
       });
       expect((await save(422, { column: 'ts' })).detail).toContain('Give their unit');
+      const { path } = await newTable('masked_later');
+      const operator = await service.api.issue('scheduling', 'operator');
+      const cut = { ...settings, table: 'masked_later', eventTime: { column: 'ts', unit: 'millis' } };
+      await operator.expecting(200, 'PUT', '/snapshot-schedules/cut', cut);
+      await service.api.expecting(200, 'PUT', `${path}/masks`, { masks: { ts: 'redact' } });
 
       const [{ name, createdAt }] = await eventually(async () => {
         const taken = await service.api.all('/snapshots?table=scheduled');
@@ -248,6 +253,14 @@ describe('a snapshot', () => {
         return taken;
       }, 150_000);
       expect(Date.parse(createdAt)).toBeGreaterThanOrEqual(due);
+      await eventually(async () =>
+        expect(await operator.all('/snapshot-schedules')).toContainEqual(
+          expect.objectContaining({
+            name: 'cut',
+            lastError: expect.stringContaining('only an admin can cut'),
+          }),
+        ),
+      );
       expect((await service.api.query(`SELECT ts FROM ${name} ORDER BY id`)).rows).toEqual([
         [boundary - 1],
         [2],
@@ -335,7 +348,7 @@ describe('a quality check', () => {
       state: 'error',
       detail: expect.stringContaining('ts is masked'),
     });
-    expect(await run('admins')).toMatchObject({ state: 'failed', value: 1 });
+    expect(await run('admins')).toMatchObject({ state: 'failed', value: null });
     await operator.expecting(403, 'PUT', `${path}/checks/late`, small);
     await operator.expecting(403, 'PUT', `${path}/checks/key`, { rule: { kind: 'unique' } });
   });

@@ -244,6 +244,31 @@ it("stops a team's step when its source goes to another team, until someone who 
   await becomes(service.api, route, { state: 'current' });
 });
 
+it("shows a team nothing of a check or a step that also reads another team's table", async () => {
+  const { id } = await as.operator.register({
+    path: tableAt('blue', 'joined'),
+    name: 'joined',
+    lock: NO_LOCK,
+  });
+  const [route, sql] = [`/tables/${id}`, 'SELECT id FROM hush_orders ANTI JOIN joined USING (id)'];
+  await put(`${route}/checks/across`, { rule: { kind: 'sql', sql }, afterCommits: false });
+  expect(await made(`${route}/checks/across/runs`, {})).toMatchObject({ value: 1 });
+  expect(await as.admin.all(`${route}/checks`)).toMatchObject([
+    { rule: { sql: '…' }, lastRun: { value: null, summary: 'It failed.', detail: null } },
+  ]);
+
+  await made('/pipelines', {
+    name: 'across',
+    sql,
+    target: { path: placeOf('across'), key: 'id' },
+    paused: true,
+  });
+  const [{ name }] = await service.api.all(`${route}/consumers`);
+  expect(await as.admin.all(`${route}/consumers`)).toEqual([]);
+  for (const method of ['GET', 'DELETE'])
+    await as.admin.expecting(404, method, `${route}/consumers/${encodeURIComponent(name)}`);
+});
+
 it('confines a person to the teams of a claim', async () => {
   const nobody = service.api.as(undefined);
   const { url, verifier } = await nobody.get('/sign-in/oidc');

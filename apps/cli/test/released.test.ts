@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
 import { expect, it, onTestFinished } from 'vitest';
@@ -52,6 +52,12 @@ it("opens the release's data folder whole, leaves no secret or answer in its fil
   const wrong = up({ LAKETENDER_SECRET_KEY: NEW_KEY });
   expect(await wrong.ended).toBe(2);
   expect(wrong.output).toContain('LAKETENDER_SECRET_KEY is not the key that encrypted the stored mask key.');
+
+  rmSync(join(data, 'secret-key'));
+  const keyless = up();
+  expect(await keyless.ended).toBe(2);
+  expect(keyless.output).toContain('secret-key is missing');
+  expect(existsSync(join(data, 'secret-key'))).toBe(false);
 
   const rotated = up({ LAKETENDER_SECRET_KEY: `${NEW_KEY},${key}` });
   await released.expectSecretsWork(await Client.of(rotated));

@@ -55,7 +55,7 @@ export const checkRunSchema = z
       .string()
       .nullable()
       .describe(
-        "Why it could not run, or what it found behind masks. Only an admin is told that of an admin's check.",
+        "Why it could not run, or what it found behind masks or in other teams' tables. Only those who see what its author does are told.",
       ),
   })
   .meta({ id: 'CheckRun' });

@@ -132,16 +132,28 @@ export class Checker implements OnApplicationBootstrap {
       baseline: earlier?.value ?? null,
     });
     const state = passed ? 'passed' : 'failed';
-    if (isUnmasked && rule.kind !== 'rowCountDrift' && (await this.hasSecrets(outcome?.read ?? [])))
-      return { instant, state, value, summary: `It ${state}.`, detail: summary };
-    return { instant, state, value, summary };
+    const read = await this.tablesOf(outcome?.read ?? []);
+    const { owner: team } = await this.store.db.table.findUniqueOrThrow({
+      where: { id: tableId },
+      select: { owner: true },
+    });
+    // A count or an age can tell a masked value, or what another team's table holds.
+    const isDiscreet =
+      (team !== null && read.some((table) => table.owner !== team)) ||
+      (isUnmasked &&
+        rule.kind !== 'rowCountDrift' &&
+        (await this.store.masks.secrecyOf(read.map((table) => table.id))).size > 0);
+    return {
+      instant,
+      state,
+      value,
+      ...(isDiscreet ? { summary: `It ${state}.`, detail: summary } : { summary }),
+    };
   }
 
-  /** A count or an age can tell a masked value, so only admins get more than the verdict of a check that reads these. */
-  private async hasSecrets(read: CatalogEntry[]): Promise<boolean> {
+  private tablesOf(read: CatalogEntry[]): Promise<{ id: string; owner: string | null }[]> {
     const name = { in: read.map((entry) => entry.name) };
     const where = { OR: [{ name }, { views: { some: { name } } }, { snapshots: { some: { name } } }] };
-    const tables = await this.store.db.table.findMany({ where, select: { id: true } });
-    return (await this.store.masks.secrecyOf(tables.map(({ id }) => id))).size > 0;
+    return this.store.db.table.findMany({ where, select: { id: true, owner: true } });
   }
 }

@@ -1,6 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { checkRunSchema, checkSettingsSchema, slugSchema } from '@laketender/contracts';
-import type { Caller, Check, CheckRun, CheckSettings, Gate, Page, PageQuery } from '@laketender/contracts';
+import type {
+  Caller,
+  Check,
+  CheckRule,
+  CheckRun,
+  CheckSettings,
+  Gate,
+  Page,
+  PageQuery,
+} from '@laketender/contracts';
 import { Prisma, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
 import {
   ConflictException,
@@ -9,6 +18,7 @@ import {
   UnprocessableEntityException,
 } from '@nestjs/common';
 import { z } from 'zod';
+import { mayHave, teamsIn } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import type { Asking } from '../queries/asking.ts';
 import { QueriesService } from '../queries/queries.service.ts';
@@ -18,6 +28,7 @@ import { CHECKED } from './rules.ts';
 
 const WITH_LAST_RUN = { include: { runs: { orderBy: { id: 'desc' }, take: 1 } } } as const;
 const NEVER = new Date(-1);
+const WITHHELD = '…';
 
 @Injectable()
 export class ChecksService {
@@ -58,7 +69,7 @@ export class ChecksService {
       update: data,
       ...WITH_LAST_RUN,
     });
-    return toCheck(row, asking.identity);
+    return this.toCheck(row, asking.identity);
   }
 
   async list(tableId: string, { cursor, limit }: PageQuery, caller: Caller): Promise<Page<Check>> {
@@ -70,11 +81,9 @@ export class ChecksService {
       take: limit + 1,
       ...WITH_LAST_RUN,
     });
-    return toPage(
-      rows.map((row) => toCheck(row, caller)),
-      limit,
-      ({ name }) => name,
-    );
+    const checks: Check[] = [];
+    for (const row of rows) checks.push(await this.toCheck(row, caller));
+    return toPage(checks, limit, ({ name }) => name);
   }
 
   async remove(tableId: string, name: string): Promise<void> {
@@ -127,19 +136,47 @@ export class ChecksService {
     if (!row) throw new NotFoundException(`The table ${tableId} has no check "${name}".`);
     return row;
   }
+
+  private async toCheck(row: CheckRow & { runs: CheckRunRow[] }, caller: Caller): Promise<Check> {
+    const lastRun = row.runs[0] ? toRun(row.runs[0], row, caller) : null;
+    const settings = checkSettingsSchema.parse(row.settings);
+    const isWithheld =
+      readsOtherTeams(row, caller) ||
+      (seesMore(row, caller) && (await this.canQuoteMasked(row.tableId, settings.rule)));
+    const rule = isWithheld ? withoutValues(settings.rule) : settings.rule;
+    return { name: row.name, ...settings, rule, seesMaskedValues: row.isUnmasked, lastRun };
+  }
+
+  /** SQL can be about any table. */
+  private async canQuoteMasked(tableId: string, rule: CheckRule): Promise<boolean> {
+    if (rule.kind === 'sql') return (await this.store.db.masking.count({ take: 1 })) > 0;
+    return (
+      (rule.kind === 'range' || rule.kind === 'acceptedValues') &&
+      this.store.masks.hides(tableId, rule.column)
+    );
+  }
 }
 
-function toCheck(row: CheckRow & { runs: CheckRunRow[] }, caller: Caller): Check {
-  const lastRun = row.runs[0] ? toRun(row.runs[0], row, caller) : null;
-  return {
-    name: row.name,
-    ...checkSettingsSchema.parse(row.settings),
-    seesMaskedValues: row.isUnmasked,
-    lastRun,
-  };
+function toRun(run: CheckRunRow, check: CheckRow, caller: Caller): CheckRun {
+  const isWithheld = run.detail !== null && (seesMore(check, caller) || readsOtherTeams(check, caller));
+  const withheld = isWithheld ? { detail: null, value: null } : {};
+  return checkRunSchema.parse({ ...run, ...withheld, check: check.name, at: run.at.toISOString() });
 }
 
-function toRun(run: CheckRunRow, { name, isUnmasked }: CheckRow, { role }: Caller): CheckRun {
-  const withheld = isUnmasked && role !== 'admin' && run.detail !== null ? { detail: null, value: null } : {};
-  return checkRunSchema.parse({ ...run, ...withheld, check: name, at: run.at.toISOString() });
+function seesMore({ isUnmasked }: CheckRow, { role }: Caller): boolean {
+  return isUnmasked && role !== 'admin';
+}
+
+/** Whether its SQL can name a table that is none of the caller's. */
+function readsOtherTeams({ settings, teams }: CheckRow, caller: Caller): boolean {
+  if (!caller.teams || checkSettingsSchema.parse(settings).rule.kind !== 'sql') return false;
+  return !teamsIn(teams)?.every((team) => mayHave(caller, team));
+}
+
+function withoutValues(rule: CheckRule): CheckRule {
+  if (rule.kind === 'sql') return { ...rule, sql: WITHHELD };
+  if (rule.kind === 'acceptedValues') return { ...rule, values: [WITHHELD] };
+  if (rule.kind !== 'range') return rule;
+  const [min, max] = [rule.min, rule.max].map((limit) => (limit === undefined ? undefined : WITHHELD));
+  return { ...rule, min, max };
 }

@@ -5,9 +5,9 @@ import {
   pageOf,
   pageQuerySchema,
 } from '@laketender/contracts';
-import type { Checkpoint, Consumer, Page, PageQuery } from '@laketender/contracts';
+import type { Caller, Checkpoint, Consumer, Page, PageQuery } from '@laketender/contracts';
 import { Body, Controller, Delete, Get, Param, Put, Query } from '@nestjs/common';
-import { Allow, Concerns } from '../auth/access.ts';
+import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { ConsumersService } from './consumers.service.ts';
 
@@ -21,15 +21,19 @@ export class ConsumersController {
   @Get()
   @Allow('viewer')
   @Answers(200, pageOf(consumerSchema), "List a table's consumers")
-  list(@Id() id: string, @Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Consumer>> {
-    return this.consumers.list(id, query);
+  list(
+    @Id() id: string,
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
+    @CurrentCaller() caller: Caller,
+  ): Promise<Page<Consumer>> {
+    return this.consumers.list(id, query, caller);
   }
 
   @Get(':name')
   @Allow('viewer')
   @Answers(200, consumerSchema, "Get a consumer's checkpoint")
-  get(@Id() id: string, @ConsumerName() name: string): Promise<Consumer> {
-    return this.consumers.get(id, name);
+  get(@Id() id: string, @ConsumerName() name: string, @CurrentCaller() caller: Caller): Promise<Consumer> {
+    return this.consumers.get(id, name, caller);
   }
 
   @Put(':name')
@@ -39,14 +43,15 @@ export class ConsumersController {
     @Id() id: string,
     @ConsumerName() name: string,
     @Body({ schema: checkpointSchema }) body: Checkpoint,
+    @CurrentCaller() caller: Caller,
   ): Promise<Consumer> {
-    return this.consumers.save(id, name, body);
+    return this.consumers.save(id, name, body, caller);
   }
 
   @Delete(':name')
   @Allow('operator')
   @Answers(204, undefined, 'Forget a consumer')
-  remove(@Id() id: string, @ConsumerName() name: string): Promise<void> {
-    return this.consumers.remove(id, name);
+  remove(@Id() id: string, @ConsumerName() name: string, @CurrentCaller() caller: Caller): Promise<void> {
+    return this.consumers.remove(id, name, caller);
   }
 }

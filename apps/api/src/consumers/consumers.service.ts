@@ -3,6 +3,7 @@ import type { Checkpoint, Consumer, DerivedKind, Page, PageQuery } from '@lakete
 import { AT_ONCE, holdOf, Store, type ConsumerRow } from '@laketender/store';
 import { messageOf, problemsOfCheckpoints, wallTimeOf } from '@laketender/table-format';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
+import { derivationsOf, type Teams } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
@@ -20,20 +21,30 @@ export class ConsumersService {
     private readonly views: TableViews,
   ) {}
 
-  async list(tableId: string, { cursor, limit }: PageQuery): Promise<Page<Consumer>> {
+  async list(tableId: string, { cursor, limit }: PageQuery, caller: Teams): Promise<Page<Consumer>> {
     if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
-    const where = { tableId, name: { gt: keyAfter(cursor, consumerNameSchema) } };
+    const where = {
+      tableId,
+      name: { gt: keyAfter(cursor, consumerNameSchema), notIn: await this.hiddenFrom(caller, tableId) },
+    };
     const rows = await this.store.db.consumer.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
     return toPage(await this.toConsumers(tableId, rows), limit, ({ name }) => name);
   }
 
-  async get(tableId: string, name: string): Promise<Consumer> {
+  async get(tableId: string, name: string, caller: Teams): Promise<Consumer> {
+    await this.checkIsSeen(tableId, name, caller);
     const row = await this.store.db.consumer.findUnique({ where: { tableId_name: { tableId, name } } });
     if (!row) throw noSuchConsumer(tableId, name);
     return (await this.toConsumers(tableId, [row]))[0]!;
   }
 
-  async save(tableId: string, name: string, { instant, expiresInHours }: Checkpoint): Promise<Consumer> {
+  async save(
+    tableId: string,
+    name: string,
+    { instant, expiresInHours }: Checkpoint,
+    caller: Teams,
+  ): Promise<Consumer> {
+    await this.checkIsSeen(tableId, name, caller);
     const updatedAt = await this.store.now();
     if (wallTimeOf(instant) > updatedAt.getTime() + MAX_ZONE_OFFSET_MS) {
       throw new UnprocessableEntityException(
@@ -57,10 +68,22 @@ export class ConsumersService {
     return (await this.toConsumers(tableId, [row]))[0]!;
   }
 
-  async remove(tableId: string, name: string): Promise<void> {
+  async remove(tableId: string, name: string, caller: Teams): Promise<void> {
+    await this.checkIsSeen(tableId, name, caller);
     const { count } = await this.store.db.consumer.deleteMany({ where: { tableId, name } });
     if (count === 0) throw noSuchConsumer(tableId, name);
     await this.store.db.table.updateMany({ where: { id: tableId }, data: { nextDecisionAt: AT_ONCE } });
+  }
+
+  private async checkIsSeen(tableId: string, name: string, caller: Teams): Promise<void> {
+    if ((await this.hiddenFrom(caller, tableId)).includes(name)) throw noSuchConsumer(tableId, name);
+  }
+
+  /** The names under which the steps and projections that the caller cannot see hold the table. */
+  private async hiddenFrom(caller: Teams, tableId: string): Promise<string[]> {
+    if (!caller.teams) return [];
+    const [all, seen] = [await this.readersOf(tableId), await this.readersOf(tableId, caller)];
+    return [...all.keys()].filter((name) => !seen.has(name));
   }
 
   private async toConsumers(tableId: string, rows: ConsumerRow[]): Promise<Consumer[]> {
@@ -82,9 +105,9 @@ export class ConsumersService {
     }
   }
 
-  private async readersOf(tableId: string): Promise<Readers> {
+  private async readersOf(tableId: string, caller: Teams = {}): Promise<Readers> {
     const rows = await this.store.db.derivation.findMany({
-      where: { sources: { some: { tableId } } },
+      where: { sources: { some: { tableId } }, AND: derivationsOf(caller) },
       select: { id: true, kind: true, table: { select: { name: true } } },
     });
     return new Map(

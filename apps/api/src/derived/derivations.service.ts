@@ -60,6 +60,7 @@ export class DerivationsService {
     if ((await db.derivation.count()) >= MOST_DERIVED)
       throw new ConflictException(`There can be ${MOST_DERIVED} projections and steps.`);
     const blueprint = await this.designer.design(sketch, caller);
+    await this.downstream.checkReads(sketch, blueprint.columns, caller);
     const path = placement.path ?? (await this.derivedTables.folderFor(name, blueprint));
     const tableId = await this.derivedTables.create(name, blueprint, { ...placement, path }, caller);
     const sources = { createMany: { data: blueprint.sourceRows } };
@@ -127,6 +128,7 @@ export class DerivationsService {
       const sketch = { kind, name: row.table.name, sql, key: row.key, partitionBy: [] };
       const blueprint = await this.designer.design(sketch, caller, row.tableId);
       checkNoCycle(row, blueprint, await this.store.db.derivation.findMany({ include: { sources: true } }));
+      await this.downstream.checkReads(sketch, blueprint.columns, caller);
       await this.downstream.checkEdit(row, blueprint, caller);
       await this.edit(row, blueprint);
     }

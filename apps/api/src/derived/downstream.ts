@@ -1,5 +1,11 @@
-import { checkSettingsSchema, type Caller, type DerivedKind, type Design } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import {
+  checkSettingsSchema,
+  type Caller,
+  type DerivedKind,
+  type Design,
+  type Sketch,
+} from '@laketender/contracts';
+import { Store, type Reading } from '@laketender/store';
 import { ConflictException, HttpException, Injectable } from '@nestjs/common';
 import { mayHave } from '../auth/teams.ts';
 import { Designer } from './designer.ts';
@@ -46,6 +52,25 @@ export class Downstream {
       `This SQL would break what reads ${step.table.name}. ${[...new Set(broken)].join(' ')} ` +
         'Edit or delete those first. To rename a column, give both names until nothing reads the old one.',
     );
+  }
+
+  /** A column that an edit took out of a step stays in its table, with null. New SQL must not come to rely on it. */
+  async checkReads(sketch: Sketch, { reads, sources }: Reading, caller: Caller): Promise<void> {
+    const steps = await this.store.db.derivation.findMany({
+      where: { kind: 'pipeline', tableId: { in: sources.map(({ tableId }) => tableId) } },
+      include: { table: { select: { name: true, path: true } } },
+    });
+    for (const step of steps) {
+      const present = await this.tryDesign(step, {}, caller);
+      if (typeof present === 'string') continue;
+      const read = present.dropped.filter((name) => reads.includes(name.toLowerCase()));
+      if (read.length === 0) continue;
+      const reader = { ...sketch, table: { name: sketch.name } };
+      if (typeof (await this.tryDesign(reader, { [step.table.path]: present.schema }, caller)) === 'string')
+        throw new ConflictException(
+          `The step ${step.table.name} no longer gives ${read.join(', ')}, so this SQL would find only null there.`,
+        );
+    }
   }
 
   private async brokenReaders(
@@ -122,7 +147,13 @@ export class Downstream {
 
   /** A string says why the SQL does not bind. It reads no row, so an admin's rights show nothing but columns. */
   private async tryDesign(
-    { kind, sql, key, table, tableId }: Step,
+    {
+      kind,
+      sql,
+      key = [],
+      table,
+      tableId,
+    }: Pick<Step, 'kind' | 'sql'> & { key?: string[] | undefined; tableId?: string; table: { name: string } },
     schemas: Schemas,
     caller: Caller,
   ): Promise<Design | string> {

@@ -5,6 +5,7 @@ import { storable, Store, toTableSettings, type SnapshotScheduleRow } from '@lak
 import { inLanes, messageOf } from '@laketender/table-format';
 import {
   ConflictException,
+  ForbiddenException,
   Inject,
   Injectable,
   NotFoundException,
@@ -81,7 +82,13 @@ export class SchedulesService implements OnApplicationBootstrap {
     const eventTime = { ...settings.eventTime, before: '2200-01-01T00:00:00Z' };
     const order = { kind: 'snapshot', tableId: table.id, eventTime } as const;
     resultOf(await this.pool.run({ order, owner: `snapshots of ${caller.name}` }), 'snapshot');
-    const data = { tableId: table.id, settings, lastError: null, ...next };
+    const data = {
+      tableId: table.id,
+      settings,
+      isUnmasked: caller.role === 'admin',
+      lastError: null,
+      ...next,
+    };
     const row = await this.store.db.snapshotSchedule.upsert({
       where: { name },
       create: { name, ...data },
@@ -120,7 +127,9 @@ export class SchedulesService implements OnApplicationBootstrap {
     const lastError = await this.take(row, settings, boundary).then(
       () => null,
       async (error: unknown) => {
-        const cause = (await this.store.masks.hasSecrets(tableId)) ? UNTOLD : messageOf(error);
+        const canQuote =
+          !(error instanceof ForbiddenException) && (await this.store.masks.hasSecrets(tableId));
+        const cause = canQuote ? UNTOLD : messageOf(error);
         return storable(`The snapshot of ${nextBoundary.toISOString()} failed: ${cause}`);
       },
     );
@@ -135,7 +144,7 @@ export class SchedulesService implements OnApplicationBootstrap {
   }
 
   private async take(
-    { name: schedule, table }: Row,
+    { name: schedule, table, isUnmasked }: Row,
     settings: ScheduleSettings,
     boundary: number,
   ): Promise<void> {
@@ -146,6 +155,7 @@ export class SchedulesService implements OnApplicationBootstrap {
     const isTaken = (await this.store.db.snapshot.count({ where: { name, schedule, isPinned: true } })) > 0;
     if (isTaken || expiresAt < new Date()) return;
     const eventTime = { ...settings.eventTime, before };
+    await this.snapshots.checkMayCutBy(table.name, eventTime, { role: isUnmasked ? 'admin' : 'operator' });
     await this.snapshots.take({
       name,
       table: table.name,

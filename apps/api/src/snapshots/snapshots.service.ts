@@ -1,4 +1,4 @@
-import { masksSchema, pinSchema, relationNameSchema } from '@laketender/contracts';
+import { pinSchema, relationNameSchema } from '@laketender/contracts';
 import type { Caller, EventTime, NewSnapshot, Page, Snapshot, SnapshotQuery } from '@laketender/contracts';
 import { whyNoJobs } from '@laketender/policy';
 import { isUniqueViolation, Store, toTableSettings, type SnapshotRow } from '@laketender/store';
@@ -76,20 +76,13 @@ export class SnapshotsService {
   async checkMayCutBy(
     table: string,
     eventTime: Pick<EventTime, 'column'> | undefined,
-    { role }: Caller,
+    { role }: Pick<Caller, 'role'>,
   ): Promise<void> {
     if (!eventTime || role === 'admin') return;
     const { id } = await tableNamed(this.store, table, {});
-    if (await this.store.masks.maskedColumnIn(id))
-      throw new ForbiddenException(`${table} is derived from a masked column, so only an admin can cut it.`);
-    const masking = await this.store.db.masking.findUnique({ where: { tableId: id } });
-    const masked = Object.keys(masksSchema.parse(masking?.masks ?? {}));
-    if (
-      masked.some((column) => column.toLowerCase() === eventTime.column.toLowerCase()) ||
-      (masking && eventTime.column.startsWith('_hoodie'))
-    )
+    if (await this.store.masks.hides(id, eventTime.column))
       throw new ForbiddenException(
-        `The column ${eventTime.column} is masked, so only an admin can cut by it.`,
+        `The column ${eventTime.column} is masked, or its table is derived from one that is, so only an admin can cut by it.`,
       );
   }
 

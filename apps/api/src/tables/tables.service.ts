@@ -29,7 +29,7 @@ import {
 import * as format from '@laketender/table-format';
 import { TableRoots } from '@laketender/table-format';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
-import { checkOwner, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
+import { derivationsOf, checkOwner, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
 import { FirstLook } from '../observer/first-look.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from './check-writer.ts';
@@ -149,7 +149,15 @@ export class TablesService {
   async forget(id: string, caller: Teams): Promise<void> {
     const { name } = await this.get(id);
     const own = await this.store.db.derivation.findUnique({ where: { tableId: id } });
-    if (own) throw new ConflictException(`${name} is the table of a ${own.kind}. Delete that first.`);
+    if (own) {
+      const isSeen = await this.store.db.derivation.count({
+        where: { id: own.id, AND: derivationsOf(caller) },
+      });
+      const advice = isSeen
+        ? 'Delete that first.'
+        : "That reads another team's table, so someone who sees both must delete it first.";
+      throw new ConflictException(`${name} is the table of a ${own.kind}. ${advice}`);
+    }
     await this.checkUnneeded(id, caller);
     await this.drop(id, name, this.store.db);
   }

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { access, constants, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { access, constants, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { syncToDisk } from '@laketender/store';
+import { syncToDisk, UnreadableSecretError } from '@laketender/store';
 import { parseSecretKeys } from './secret-key.ts';
+import { SettingError } from './variables.ts';
 
 export async function createDataFolder(folder: string): Promise<void> {
   try {
@@ -20,9 +21,22 @@ export function keptAdminToken(folder: string): Promise<string> {
 }
 
 /** Call it with the folder's lock held, so that two starts cannot each make a key. */
-export async function keptSecretKeys(folder: string): Promise<string[]> {
-  const name = 'secret-key';
-  return parseSecretKeys(await keptSecret(folder, name, randomBytes(32).toString('hex')), join(folder, name));
+export async function withKeptSecretKeys<T>(
+  folder: string,
+  open: (keys: string[]) => Promise<T>,
+): Promise<T> {
+  const [name, fresh] = ['secret-key', randomBytes(32).toString('hex')];
+  const file = join(folder, name);
+  const kept = await keptSecret(folder, name, fresh);
+  return open(parseSecretKeys(kept, file)).catch(async (error: Error) => {
+    if (kept !== fresh || !(error.cause instanceof UnreadableSecretError)) throw error;
+    await rm(file);
+    throw new SettingError(
+      `The database has encrypted secrets, but ${file} is missing and LAKETENDER_SECRET_KEY is not set. ` +
+        'Restore the file, or set the variable. If the key is lost, see docs/encryption.md.',
+      { cause: error },
+    );
+  });
 }
 
 /** The text of a file in the data folder. The first call stores `fresh` there, readable only by its owner. */

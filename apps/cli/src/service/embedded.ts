@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import { checkCanListen } from '@laketender/api';
 import { DEFAULT_POOL } from '@laketender/contracts';
-import { startEmbeddedDatabase } from '@laketender/store';
+import { startEmbeddedDatabase, type Store } from '@laketender/store';
 import { openApi } from './api-role.ts';
-import { createDataFolder, keptSecretKeys } from './data-folder.ts';
+import { createDataFolder, withKeptSecretKeys } from './data-folder.ts';
 import { setUpDemoChain } from './demo-chain.ts';
 import { setUpDemo } from './demo.ts';
 import { readEnvironment } from './environment.ts';
@@ -32,8 +32,9 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     lifetime.defer(() => database.stop());
     void database.ended.then(() => lifetime.fail(new Error('The embedded database stopped unexpectedly.')));
 
-    const secretKeys = givenKeys.length > 0 ? givenKeys : await keptSecretKeys(dataFolder);
-    const store = await openStore({ databaseUrl: database.url, secretKeys }, lifetime);
+    const open = (secretKeys: string[]): Promise<Store> =>
+      openStore({ databaseUrl: database.url, secretKeys }, lifetime);
+    const store = await (givenKeys.length > 0 ? open(givenKeys) : withKeptSecretKeys(dataFolder, open));
     // We hold the folder's lock, so a job that is marked as running was left by a process that died.
     await store.jobs.recoverAll();
     await Promise.all([store.ingestions.releaseAll(), store.derivations.releaseAll()]);
