@@ -15,6 +15,7 @@ it.each([
   [['id:1 ssn:2 note:3', 'id:1 note:4'], ''],
   [['id ssn note', 'id note ssn'], 'ssn>note note>ssn'],
   [['id ssn a', 'id note a'], 'ssn>note'],
+  [['id ssn note a', 'id note a'], 'ssn>note'],
   [['id ssn note', 'id note'], 'ssn>note', ['note']],
   [['id ssn note', 'id note'], '', ['ssn']],
   [['id ssn note', 'id more ssn note'], ''],

@@ -31,11 +31,13 @@ export class DatabaseStream implements Stream {
   private loggedRows!: LoggedRows;
   private describedAt = 0;
   private readonly renamed = new Renames();
+  /** The columns that the statement at hand has dropped or renamed. */
+  private freed: string[] = [];
   private log: ChangeLog | undefined;
   /** Events that are taken from the log, and not yet given out. */
   private backlog: LogEvent[] = [];
-  /** The columns of the last event for which the catalog was asked. */
-  private checkedColumns: TypedColumn[] | undefined;
+  /** The columns of the events for which the catalog was asked. */
+  private readonly checkedColumns = new WeakSet<TypedColumn[]>();
   private comparison: TableComparison | undefined;
   private isInTransaction = false;
   private hasUncommitted = false;
@@ -178,7 +180,7 @@ export class DatabaseStream implements Stream {
     this.loggedRows = new LoggedRows(this.database, this.copy);
     this.describedAt = performance.now();
     if (this.hasShapeOf(table)) return;
-    this.renamed.note(this.at.shape, shapeOf(table));
+    this.renamed.note(this.at.shape, shapeOf(table), this.freed);
     this.change({ shape: shapeOf(table), seen: withSeen(this.at.seen, table.columns) });
   }
 
@@ -295,10 +297,9 @@ export class DatabaseStream implements Stream {
     if (this.backlog.length === 0) this.backlog = await this.log.take(waitMs);
     const [first] = this.backlog;
     if (!first || this.isPlain(first)) return this.giveOutPlainEvents();
-    const { shape } = this.at;
+    this.freed = first.kind === 'altered' ? first.dropped : first.kind === 'reset' ? (first.freed ?? []) : [];
     await this.attendTo(first);
-    const freed = first.kind === 'altered' ? first.dropped : first.kind === 'reset' && first.freed;
-    if (freed) this.renamed.note(shape, this.at.shape, freed);
+    this.freed = [];
     return [];
   }
 
@@ -306,15 +307,15 @@ export class DatabaseStream implements Stream {
   private isPlain(event: LogEvent): boolean {
     if (event.kind !== 'row') return event.kind === 'boundary' || event.kind === 'drift';
     const fit = this.loggedRows.fitOf(event);
-    return fit === 'same' || (fit !== 'other-key' && event.columns === this.checkedColumns);
+    return fit === 'same' || (fit !== 'other-key' && this.checkedColumns.has(event.columns));
   }
 
   private async attendTo(event: LogEvent): Promise<void> {
     if (event.kind === 'reset') return this.copyAgain(event.reason);
     if (event.kind === 'row') {
-      if (event.columns === this.checkedColumns) return this.copyAgain('Its primary key has changed.');
+      if (this.checkedColumns.has(event.columns)) return this.copyAgain('Its primary key has changed.');
       await this.database.awaitVisibleEvents([event]);
-      this.checkedColumns = event.columns;
+      this.checkedColumns.add(event.columns);
     }
     await this.checkCatalog();
     if (event.kind !== 'altered' || this.backlog[0] !== event) return;

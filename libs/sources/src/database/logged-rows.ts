@@ -21,7 +21,9 @@ export class LoggedRows {
     const { table } = this.copy;
     const logged = new Set(columns.map(signatureOf));
     const lacking = table.columns.filter((column) => !logged.has(signatureOf(column)));
-    if (lacking.length === 0) fit = columns.length === table.columns.length ? 'same' : 'more-columns';
+    // Two columns that have exchanged their names show only in the order.
+    const isSame = columns.every(({ name }, i) => name === table.columns[i]?.name);
+    if (lacking.length === 0) fit = isSame ? 'same' : 'all-columns';
     else fit = lacking.some(({ name }) => table.key.includes(name)) ? 'other-key' : 'fewer-columns';
     this.fits.set(columns, fit);
     return fit;
@@ -60,5 +62,5 @@ export class LoggedRows {
   }
 }
 
-/** How an event's columns compare with the table's. */
-type Fit = 'same' | 'more-columns' | 'fewer-columns' | 'other-key';
+/** How an event's columns compare with the table's. With `all-columns`, it has more of them, or another order. */
+type Fit = 'same' | 'all-columns' | 'fewer-columns' | 'other-key';

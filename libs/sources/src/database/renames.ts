@@ -12,8 +12,8 @@ export class Renames {
   }
 
   /** `freed` are the names, in lower case, that a statement in between has dropped or renamed. */
-  note(before: Shape | undefined, now: Shape | undefined, freed: string[] = []): void {
-    if (!before || !now || before.identity.table !== now.identity.table) return;
+  note(before: Shape | undefined, now: Shape, freed: string[]): void {
+    if (!before || before.identity.table !== now.identity.table) return;
     const hasNumbers = now.columns.some(([, , number]) => number !== null);
     const found = hasNumbers ? byNumber(before, now) : byOrder(before, now, freed);
     const chains = found.map(({ from, to }) => ({
@@ -48,5 +48,15 @@ function byOrder(before: Shape, now: Shape, freed: string[]): ColumnRename[] {
       !old.includes(name) || freed.includes(name.toLowerCase()) || exchanged.some(({ to }) => to === name),
   );
   const gone = old.filter((name) => !present.includes(name));
-  return [...exchanged, ...gone.flatMap((from) => heirs.map((to) => ({ from, to })))];
+  // Unless a statement says otherwise, a column that seems gone can have taken the name of a dropped neighbour.
+  const neighboursOf = (from: string): string[] => {
+    const isSucceeded = !old.includes(present[old.indexOf(from)] ?? from);
+    if (isSucceeded || freed.includes(from.toLowerCase())) return [];
+    const row = old.filter((name) => name === from || present.includes(name));
+    return row.filter((name, i) => Math.abs(i - row.indexOf(from)) === 1 && !now.key.includes(name));
+  };
+  return [
+    ...exchanged,
+    ...gone.flatMap((from) => [...heirs, ...neighboursOf(from)].map((to) => ({ from, to }))),
+  ];
 }
