@@ -81,6 +81,8 @@ def take_turns(ledger: Ledger, lock: Lock) -> None:
             with stage.step("A stock writer waits for our lock"):
                 # A write that is under way as a compaction is planned would fail, so the plan comes first.
                 freeze_when(ours, lambda: bool(files.on_timeline("*.compaction.requested")) and lock.is_ours(files))
+                # On table version 6, a write within a second of the plan may not have seen it, and defers the run.
+                time.sleep(1)
                 before = files.on_timeline("*.deltacommit")
                 write = start_waiting_write(ledger, lock, writer)
                 time.sleep(1)
