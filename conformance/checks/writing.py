@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from conformance.checks import disk
-from conformance.checks.failure import NotApplicable, expect
+from conformance.checks.failure import CheckFailed, NotApplicable, expect
 from conformance.checks.reading import hudi_reads, hudi_reads_base_files
 from conformance.checks.serving import expect_format
 from conformance.checks.trial import Trial
@@ -54,7 +54,13 @@ def sample_row(trial: Trial, base_file: Path) -> Row | None:
 def hudi_upserts(trial: Trial) -> None:
     """A key that the index fails to find in our file ends up in the table twice."""
     update(trial, [row for n, row in enumerate(writable_rows(trial)) if n % 3], "upserted")
-    hudi_reads(trial)
+    try:
+        hudi_reads(trial)
+    except CheckFailed:
+        # Without counts, this reason can equal that of a copy in which Hudi's compaction has kept other rows.
+        upsert = max(disk.completed(trial.path, "deltacommit"))
+        expect(trial.table.frame().where(f"{COMMIT_TIME} = '{upsert}'").count() > 0, "the upsert changed no row")
+        raise
 
 
 def hudi_compacts(trial: Trial) -> None:
