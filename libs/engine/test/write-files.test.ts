@@ -99,8 +99,22 @@ it.each([
 ])('does not let %s beat %s as text, unless it is told to', async (older, newer, type) => {
   const content = `{"id": 1, "ts": "${older}", "v": "old"}\n{"id": 1, "ts": "${newer}", "v": "new"}`;
   const as = (type) => rowsOf(content, { ordering: 'ts', columns: [{ name: 'ts', type }] });
-  await expect(rowsOf(content, { ordering: 'ts' })).rejects.toThrow(/line 2\. The ordering field ts is text/);
+  await expect(rowsOf(content, { ordering: 'ts' })).rejects.toThrow(`"${older}" would win over "${newer}"`);
   expect([await as(type), await as({ kind: 'string' })]).toMatchObject([[{ v: 'new' }], [{ v: 'old' }]]);
+});
+
+it.each([
+  ['9', '10'],
+  ['10', '9'],
+  ['2024-01-01T11:00:00Z', '2024-01-01T11:00:00.5Z'],
+  ['2024-01-01 11:00:00', '2024-01-01T12:00+02:00'],
+  ['2024-9-30', '2024-10-01'],
+])('refuses to order a stored %s against %s as text, but takes it for another key', async (stored, next) => {
+  const path = newPath();
+  await write(path, [{ id: 1, ts: stored }], { ordering: 'ts' });
+  await expect(write(path, [{ id: 1, ts: next }])).rejects.toThrow(/The ordering field ts is text/);
+  await write(path, [{ id: 2, ts: next }]);
+  expect((await readValues(path)).map(({ ts }) => ts).sort()).toEqual([stored, next].sort());
 });
 
 it('takes respelt keys and mixed cells as text only when told to', async () => {

@@ -31,20 +31,20 @@ const MOST_BATCH_BYTES = 256 * 1024 * 1024;
  */
 export async function runIngestion(order: IngestionOrder, link: Link): Promise<void> {
   const { id, source, settings, lock, memoryBytes } = order;
+  const declared = Object.entries(settings.columns ?? {}).map(([name, type]) => ({
+    name,
+    type: parseColumnType(type),
+  }));
   const writer = await TableWriter.open(order.path, {
     ...{ lock, memoryBytes, signal: link.aborting, onProgress: (message) => console.error(message) },
     ...{ timezone: order.writer.timezone, index: order.writer.index, writer: order.writer },
-    ...{ buckets: settings.buckets, bucketFields: settings.bucketFields },
+    ...{ buckets: settings.buckets, bucketFields: settings.bucketFields, columns: declared },
   });
   let stream: Stream | undefined;
   try {
     let from = await writer.checkpointOf(id);
     const { position, replayed } = JSON.parse(from ?? '{"position": null, "replayed": []}') as Checkpoint;
     await link.report({ kind: 'resumed', replayed });
-    const declared = Object.entries(settings.columns ?? {}).map(([name, type]) => ({
-      name,
-      type: parseColumnType(type),
-    }));
     const target = targetOf(writer, order, declared);
     stream = await openStream(source, id, position, new OutboundHosts(order.outboundHosts), target);
     const reading = new Reading(stream, order, link);

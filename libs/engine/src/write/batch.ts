@@ -62,6 +62,10 @@ export class Batch {
     return this.form.schema;
   }
 
+  get orderingFields(): string[] {
+    return this.form.ordering.map(({ name }) => name);
+  }
+
   /** Adds or widens columns whose types the source knows. Those of any others come from their values. */
   declare(columns: TypedColumn[]): void {
     const form = this.form.with(columns.filter(({ name }) => !format.isMetaField(name)));

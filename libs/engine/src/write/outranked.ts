@@ -1,9 +1,7 @@
-import { sqlType } from '../duckdb/sql.ts';
-import { storedColumn } from '../read/relation.ts';
-import { findKeys } from './find-keys.ts';
 import type { KeyFiles } from './key-files.ts';
-import { countOf, liveRowsOf, NEW_PLACES, ROUTING_TASK, type Routing } from './routing.ts';
+import { ROUTING_TASK, type Routing } from './routing.ts';
 import { ScratchRows } from './scratch-rows.ts';
+import { loadVersions } from './versions.ts';
 
 /** A version of a key. The stored row has a negative `pos`. A delete that wins over any row has no `rank`. */
 type Version = [key: number, pos: number, isDelete: boolean, isLate: boolean, rank: number | null];
@@ -16,18 +14,7 @@ export async function dropOutranked(routing: Routing, keyFiles: KeyFiles): Promi
   const { bench, shape } = routing;
   const { ordering } = shape.ruleFor(false);
   if (ordering.length === 0) return;
-  const run = (sql: string): Promise<unknown> => bench.run(ROUTING_TASK, sql);
-  await run(`CREATE OR REPLACE TEMP TABLE contested AS
-    SELECT DISTINCT scope, key FROM events WHERE is_late OR (is_delete AND ord <> '')`);
-  if ((await countOf(routing, 'FROM contested')) === 0) return;
-
-  const given = ordering.map(
-    ({ type }, i) => `CAST(${ordering.length > 1 ? `ord::JSON ->> ${i}` : 'ord'} AS ${sqlType(type)})`,
-  );
-  await run(`CREATE OR REPLACE TEMP TABLE versions AS
-    SELECT scope, key, pos, is_delete, is_late, ${ordering.map((_, i) => `if(is_delete AND ord = '', NULL, ${given[i]}) AS value${i}`).join()}
-    FROM events SEMI JOIN contested USING (scope, key)`);
-  await addStoredVersions(routing, keyFiles);
+  if (!(await loadVersions(routing, keyFiles, "is_late OR (is_delete AND ord <> '')"))) return;
 
   const values = ordering.map((_, i) => `value${i} NULLS FIRST`).join();
   const losers = new ScratchRows(bench.newFile(), ['int']);
@@ -44,23 +31,7 @@ export async function dropOutranked(routing: Routing, keyFiles: KeyFiles): Promi
   } finally {
     await losers.close();
   }
-  await run(`DELETE FROM events WHERE pos IN (SELECT c0 FROM ${losers.scan})`);
-}
-
-/** The lookup leaves `places` empty, and opens no file group for the write. */
-async function addStoredVersions(routing: Routing, keyFiles: KeyFiles): Promise<void> {
-  const { bench, shape } = routing;
-  const lookup = { ...routing, targets: [...routing.targets] };
-  await findKeys(lookup, keyFiles);
-  const row = { column: (name: string) => storedColumn(shape, name), has: () => undefined };
-  const values = shape.ruleFor(false).ordering.map((column) => column.of(row));
-  for await (const { grp, rows } of liveRowsOf(lookup, 'contested'))
-    await bench.run(
-      ROUTING_TASK,
-      `INSERT INTO versions SELECT scope, key, -1, false, false, ${values.join()}
-       FROM (${rows}) JOIN (SELECT scope, key FROM places WHERE grp = ${grp}) USING (key)`,
-    );
-  await bench.run(ROUTING_TASK, NEW_PLACES);
+  await bench.run(ROUTING_TASK, `DELETE FROM events WHERE pos IN (SELECT c0 FROM ${losers.scan})`);
 }
 
 /** Gives a function that takes each key's versions in their order, and says whether one is to be written. */

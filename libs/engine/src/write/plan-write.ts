@@ -22,6 +22,7 @@ import {
 } from './routing.ts';
 import { RowForm } from './row-form.ts';
 import { settleDoubts } from './settle-doubts.ts';
+import { TextOrder } from './text-order.ts';
 
 export interface WriteRequest {
   bench: Workbench;
@@ -31,6 +32,8 @@ export interface WriteRequest {
   operation: WriteOperation;
   /** Of a stream whose changes can arrive late. */
   order: ChangeOrder | undefined;
+  /** The columns whose types the user has given. */
+  declared: format.TypedColumn[] | undefined;
   fileBytes: number;
   smallFileBytes: number | undefined;
 }
@@ -80,7 +83,13 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   batch.checkFits(schema);
 
   const routing = { bench, shape, destination, targets };
-  await request.order?.dropLate(shape.ruleFor(false).ordering.length > 0);
+  const isOrdered = shape.ruleFor(false).ordering.length > 0;
+  await request.order?.dropLate(isOrdered);
+  if (isOrdered && storedSchema && !destination.hasOwnKeys)
+    await new TextOrder(batch.orderingFields, schema, request.declared).checkVersions(
+      routing,
+      request.keyFiles,
+    );
   await dropOutranked(routing, request.keyFiles);
   await request.order?.noteAccepted();
   if (batch.deletes > 0) await dropSuperseded(bench);

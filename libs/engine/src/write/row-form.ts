@@ -21,7 +21,7 @@ const BLANK_VALUE = /^(0(\.0*)?|1970-01-01(T00:00:00\.0+Z)?|)$/;
 export class RowForm {
   readonly encode: format.Encode;
   private readonly keys: format.KeyGenerator;
-  private readonly ordering: { name: string; textIn: format.ColumnText }[];
+  readonly ordering: { name: string; textIn: format.ColumnText }[];
   /** Columns that the table's properties name. */
   private readonly named: TypedColumn[];
 

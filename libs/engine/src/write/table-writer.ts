@@ -22,11 +22,14 @@ import { planWrite, type WritePlan } from './plan-write.ts';
 import { PositionFiles } from './position-files.ts';
 import type { WriteOperation, WriteReceipt } from './receipt.ts';
 import { StoredRows } from './stored-rows.ts';
+import { TextOrder } from './text-order.ts';
 
 export interface WriterOptions
   extends Omit<RunOptions, 'engine' | 'spark' | 'pendingOnly'>, IndexDeclaration {
   /** What to create at the first commit, if there is no table. */
   create?: NewTable | undefined;
+  /** The types that the user has given for columns that the table does not have yet, or has narrower. */
+  columns?: format.TypedColumn[] | undefined;
   /** Up to which size a file group takes new keys. */
   fileBytes?: number | undefined;
   /** From which size a file group is not rewritten for new keys. By default, five sixths of `fileBytes`. */
@@ -129,6 +132,11 @@ export class TableWriter {
     };
     if (batch.schema.fields.length === 0 || (batch.records === 0 && !checkpoint && this.table))
       return { ...nothing, ...cost() };
+    if (this.destination.schema.fields.length === 0)
+      await new TextOrder(batch.orderingFields, batch.schema, this.options.columns).checkFirstBatch(
+        this.bench,
+        batch,
+      );
     if (dryRun && !this.table) return { ...nothing, inserted: batch.records - batch.deletes, ...cost() };
     if (dryRun)
       return {
@@ -223,6 +231,7 @@ export class TableWriter {
       batch,
       operation,
       order,
+      declared: this.options.columns,
       fileBytes: this.options.fileBytes ?? FILE_BYTES,
       smallFileBytes: this.options.smallFileBytes,
     });

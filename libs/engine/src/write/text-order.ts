@@ -1,45 +1,71 @@
 import * as format from '@laketender/table-format';
-import type { InputRow } from '@laketender/table-format';
+import type { TableSchema, TypedColumn } from '@laketender/table-format';
+import { text } from '../duckdb/sql.ts';
+import type { Workbench } from '../duckdb/workbench.ts';
+import type { Batch } from './batch.ts';
+import type { KeyFiles } from './key-files.ts';
+import { ROUTING_TASK, type Routing } from './routing.ts';
+import { loadVersions, orderingTextOf } from './versions.ts';
 
-interface Spelt {
-  text: string;
-  kind: 'double' | 'timestamp';
-  value: number;
-}
+const NUMBER = text(String.raw`-?\d+(\.\d+)?`);
+const TIME = text(String.raw`\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?`);
 
-const NUMBER = /^-?\d+(\.\d+)?$/;
-const TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?$/;
-
-/** Hudi compares an ordering field of text by its characters, which is wrong for some spellings of numbers and times. */
+/**
+ * Hudi compares an ordering field of text by its characters, which is wrong for some spellings of numbers and times.
+ * This refuses a write in which that would make the wrong row win, unless the user has declared the field as text.
+ */
 export class TextOrder {
-  private first: Spelt | undefined;
-  private last: Spelt | undefined;
+  private readonly fields: { name: string; position: number; given: string }[];
 
-  constructor(private readonly field: string) {}
+  constructor(ordering: string[], schema: TableSchema, declared: TypedColumn[] = []) {
+    this.fields = ordering
+      .map((name, position) => ({ name, position, given: orderingTextOf(position, ordering.length) }))
+      .filter(({ name }) => format.typeAt(schema.fields, name)?.kind === 'string')
+      .filter(({ name }) => format.positionOfColumn(declared, name) < 0);
+  }
 
-  /** Throws if the row's value would be ordered wrongly against the first or the one before. */
-  checked(row: InputRow): InputRow {
-    const spelt = speltOf(row[this.field]);
-    if (!spelt) return row;
-    const other = [this.last, this.first].find(
-      (each) =>
-        each?.kind === spelt.kind &&
-        format.compareText(each.text, spelt.text) * (each.value - spelt.value) < 0,
-    );
-    if (other)
-      throw new format.RecordError(
-        `The ordering field ${this.field} is text, so the lesser of ${format.quoted(other.text)} and ${format.quoted(spelt.text)} would win. ` +
-          `For a new table, give its type, as with --column ${this.field}:${spelt.kind}. To order it as text, add --column ${this.field}:string.`,
+  /** A table's first batch settles the field's type, so there the values of all keys are compared. */
+  async checkFirstBatch(bench: Workbench, batch: Batch): Promise<void> {
+    for (const { name, given } of this.fields)
+      await refuseMisorder(
+        bench,
+        name,
+        `SELECT '' AS row_id, ${given} AS spelt FROM (${await batch.seal()})`,
       );
-    this.first ??= spelt;
-    this.last = spelt;
-    return row;
+  }
+
+  /** Compares each key's versions among `events` and in the table. */
+  async checkVersions(routing: Routing, keyFiles: KeyFiles): Promise<void> {
+    const isSpelt = this.fields.map(({ given }) => `${kindOf(given)} IS NOT NULL`).join(' OR ');
+    if (!isSpelt || !(await loadVersions(routing, keyFiles, isSpelt))) return;
+    for (const { name, position } of this.fields)
+      await refuseMisorder(
+        routing.bench,
+        name,
+        `SELECT [scope, key] AS row_id, value${position} AS spelt FROM versions`,
+      );
   }
 }
 
-function speltOf(text: unknown): Spelt | undefined {
-  if (typeof text !== 'string') return undefined;
-  if (NUMBER.test(text)) return { text, kind: 'double', value: Number(text) };
-  const [time, , , zone] = TIME.exec(text) ?? [];
-  return time ? { text, kind: 'timestamp', value: Date.parse(zone ? time : `${time}Z`) } : undefined;
+function kindOf(spelt: string): string {
+  return `CASE WHEN regexp_full_match(${spelt}, ${NUMBER}) THEN 'double'
+    WHEN regexp_full_match(${spelt}, ${TIME}) THEN 'timestamp' END`;
+}
+
+async function refuseMisorder(bench: Workbench, field: string, values: string): Promise<void> {
+  const [found] = await bench.run(
+    ROUTING_TASK,
+    `SELECT kind, spelt, lag(spelt) OVER as_text FROM (
+       SELECT *, if(kind = 'double', try_cast(spelt AS DOUBLE), epoch_us(try_cast(spelt AS TIMESTAMPTZ))) AS meant
+       FROM (SELECT DISTINCT *, ${kindOf('spelt')} AS kind FROM (${values})) WHERE kind IS NOT NULL
+     ) WHERE meant IS NOT NULL
+     WINDOW as_text AS (PARTITION BY row_id, kind ORDER BY spelt) QUALIFY meant < lag(meant) OVER as_text LIMIT 1`,
+  );
+  if (!found) return;
+  const [kind, lesser, greater] = found as [string, string, string];
+  throw new format.RefusedError(
+    `The ordering field ${field} is text, so ${format.quoted(lesser)} would win over ${format.quoted(greater)}. ` +
+      `For a new table, give its type: --column ${field}:${kind}, or an ingestion's columns. ` +
+      'To order it as text, give it the type string.',
+  );
 }

@@ -5,7 +5,6 @@ import type { Input, Spellings } from '../input/input.ts';
 import type { Batch } from './batch.ts';
 import type { WriteOperation, WriteReceipt } from './receipt.ts';
 import { TableWriter, type WriterOptions } from './table-writer.ts';
-import { TextOrder } from './text-order.ts';
 
 export interface FileWriteOptions extends Omit<WriterOptions, 'create'>, Spellings {
   operation?: WriteOperation | undefined;
@@ -16,8 +15,6 @@ export interface FileWriteOptions extends Omit<WriterOptions, 'create'>, Spellin
   type?: TableType | undefined;
   tableVersion?: 6 | 9 | undefined;
   partialUpdates?: boolean | undefined;
-  /** Types for columns that the table does not have yet, or has narrower. */
-  columns?: TypedColumn[] | undefined;
   /** Lets a file lack columns of the table, which its rows then lose. */
   missingAsNull?: boolean | undefined;
 }
@@ -66,8 +63,7 @@ export async function writeFile(
     });
     if (operation !== 'delete' && !options.missingAsNull && !writer.destination.fillsGaps)
       assertNoneMissing(file, input, writer.destination.schema.fields);
-    const ordered = operation === 'delete' ? input : withCheckedOrder(input, batch, config, options.columns);
-    await fill(batch, ordered, operation === 'delete', file, options.signal);
+    await fill(batch, input, operation === 'delete', file, options.signal);
     const receipt = await writer.commit(batch, operation);
     const status = options.dryRun ? 'dry-run' : receipt.instant === null ? 'nothing-to-do' : 'done';
     return { status, created: !existed && status !== 'nothing-to-do', ...receipt };
@@ -75,24 +71,6 @@ export async function writeFile(
     await batch?.close();
     await writer.close();
   }
-}
-
-/** Unless the user has said that the ordering field is text. */
-function withCheckedOrder(
-  input: Input,
-  { schema }: Batch,
-  { orderingFields: [field] }: format.TableConfig,
-  declared: TypedColumn[] = [],
-): Input {
-  if (field === undefined || format.positionOfColumn(declared, field) >= 0) return input;
-  const columns = [...(input.columns ?? []), ...schema.fields];
-  const { name = field, type } = columns[format.positionOfColumn(columns, field)] ?? {};
-  if (type && type.kind !== 'string') return input;
-  const order = new TextOrder(name);
-  async function* rows(): Input['rows'] {
-    for await (const { place, read } of input.rows) yield { place, read: () => order.checked(read()) };
-  }
-  return { ...input, rows: rows() };
 }
 
 async function fill(
