@@ -48,9 +48,15 @@ it("goes by the statement's own database, and names the columns that it drops", 
   });
 });
 
-it('doubts a write to its database that was logged as a statement, and a change of the keys that cascade', () => {
+it('doubts a write to any user table that was logged as a statement, and a change of the keys that cascade', () => {
   const update = "UPDATE other SET note = 'orders'";
-  expect([effect(update).kind, effect(update, 'mysql').kind]).toEqual(['indirect', 'none']);
+  expect(['shop', 'crm', 'mysql'].map((schema) => effect(update, schema).kind)).toEqual([
+    'indirect',
+    'indirect',
+    'none',
+  ]);
+  const kindOfInsert = (table) => effect(`INSERT INTO ${table} VALUES (1)`, 'mysql').kind;
+  expect(['mysql.rds_heartbeat2', 'crm.leads'].map(kindOfInsert)).toEqual(['none', 'indirect']);
   const [ours, parent] = ['orders', 'shops'].map((table) => ({ database: 'shop', table }));
   const kindFor = (table) => effectOf(`ALTER TABLE ${table} DROP FOREIGN KEY f`, 'shop', ours, [parent]).kind;
   expect(['shops', 'other'].map(kindFor)).toEqual(['rows', 'none']);

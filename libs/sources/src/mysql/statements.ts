@@ -8,7 +8,7 @@ export type Effect =
   | { kind: 'none' }
   /** It adds columns without values, or drops these, in lower case. */
   | { kind: 'columns'; dropped: string[] }
-  /** It writes to another table of the database, which can be a view of ours or have a trigger. */
+  /** It writes to another table, which can be a view of ours or have a trigger. */
   | { kind: 'indirect' }
   /** `verb` is its first word. `freed` are the names, in lower case, of the columns that it drops or renames. */
   | { kind: 'rows'; verb: string; freed: string[] };
@@ -55,10 +55,8 @@ export function effectOf(sql: string, schema: string, ours: TableName, parents: 
   const namesOurs = tokens.some((_, at) => isAt(at));
 
   const [lead] = /^(CREATE (OR REPLACE )?|ALTER (ONLINE )?)TABLE (IF (NOT )?EXISTS )?/.exec(words) ?? [];
-  if (!lead) {
-    const isNear = namesDatabase || schema.toLowerCase() === database;
-    return namesOurs ? rows : { kind: isNear && WRITES.test(words) ? 'indirect' : 'none' };
-  }
+  if (!lead && namesOurs) return rows;
+  if (!lead) return { kind: WRITES.test(words) && !isOfSystem(tokens, schema) ? 'indirect' : 'none' };
   const first = lead.split(' ').length - 1;
   const subject = tokens[first + 1]?.word === '.' ? first + 2 : first;
   const changesCascades = lead.startsWith('ALTER') && CHANGES_CASCADES.test(words);
@@ -81,6 +79,12 @@ export function labelsIn(type: string): string[] {
   return [...type.matchAll(/'((?:[^'\\]|\\.|'')*)'/gs)].map(([, label]) =>
     label!.replace(/''|\\(.)/gs, (_, letter: string = "'") => escapes[letter] ?? letter),
   );
+}
+
+/** The server's own tables can have no trigger, and hosted servers write a heartbeat there as a statement. */
+function isOfSystem(tokens: Token[], schema: string): boolean {
+  const qualifiers = tokens.filter((_, at) => tokens[at + 1]?.word === '.').map(({ name }) => name);
+  return (qualifiers.length > 0 ? qualifiers : [schema]).every((name) => name === 'mysql');
 }
 
 function effectOfClauses(clauses: Token[][]): Effect | undefined {
