@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ColumnRename, Comparison, DatabaseSource } from '@laketender/contracts';
+import type { ColumnRename, DatabaseSource } from '@laketender/contracts';
 import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format';
 import { blaming, SourceError } from '../source-error.ts';
 import type { ComparisonState, Entry, Stream } from '../stream.ts';
+import { comparisonBegun, comparisonEnded, comparisonStateOf, dueComparison } from './comparison-schedule.ts';
 import type { ChangeLog, Database, LogEvent, RowEvent, TableDescription } from './database.ts';
 import { copiedEntry, entryOf } from './entries.ts';
 import { inBackground } from './in-background.ts';
@@ -17,7 +18,6 @@ import { misfitOf, type Target } from './target.ts';
 const IDLE_LOG_BYTES = 16n * 1024n * 1024n;
 const LOG_WAIT_MS = 250;
 const SHORT_WAIT_MS = 50;
-const HOUR_MS = 3_600_000;
 
 /**
  * A copy of the table, and then its changes. Whenever the log cannot be trusted, the stream skips to the log's end and
@@ -99,12 +99,7 @@ export class DatabaseStream implements Stream {
   }
 
   get comparisons(): ComparisonState {
-    const { at, saved } = this;
-    return {
-      running: at.comparing ?? (at.compared === saved?.compared ? undefined : saved?.comparing),
-      last: saved?.compared,
-      fulfilled: saved?.requests?.done,
-    };
+    return comparisonStateOf(this.at, this.saved);
   }
 
   poll(): Promise<Entry[]> {
@@ -167,7 +162,7 @@ export class DatabaseStream implements Stream {
 
   private async copyAgain(reason: string): Promise<void> {
     await this.skipToEndOfLog();
-    this.beginComparison('copy', reason);
+    this.change(comparisonBegun(this.at, { kind: 'copy', reason }));
   }
 
   /** Goes on with this description. A comparison is opened again, since its rows are of the old one. */
@@ -226,37 +221,9 @@ export class DatabaseStream implements Stream {
   }
 
   private async beginDueComparison(): Promise<void> {
-    const { request } = this.target;
-    const { comparing, drift, equalAt = 0, requests } = this.at;
-    const { reconcileHours } = this.source;
-    if (request && request.id !== requests?.taken && (request.kind === 'copy' || !comparing)) {
-      const reason = `It was requested by ${request.by}.`;
-      await (request.kind === 'copy' ? this.copyAgain(reason) : this.beginComparison(request.kind, reason));
-      this.change({
-        requests: { ...requests, taken: request.id },
-        comparing: { ...this.at.comparing!, removeOtherRows: request.removeOtherRows },
-      });
-    } else if (comparing || this.saved?.comparing) return;
-    else if (drift) this.beginComparison('reconciliation', drift);
-    else if (reconcileHours > 0 && Date.now() >= equalAt + reconcileHours * HOUR_MS)
-      this.beginComparison('reconciliation', 'It was due.');
-  }
-
-  /** It takes the place of one that is under way. */
-  private beginComparison(kind: Comparison['kind'], reason: string): void {
-    const comparing = {
-      kind,
-      reason,
-      startedAt: new Date().toISOString(),
-      finishedAt: null,
-      rows: 0,
-      written: 0,
-      removed: 0,
-      otherRows: 0,
-      ranges: null,
-      removeOtherRows: this.at.comparing?.removeOtherRows ?? false,
-    };
-    this.change({ comparing, drift: undefined });
+    const due = dueComparison(this.at, this.saved, this.target.request, this.source.reconcileHours);
+    if (due?.kind === 'copy') await this.skipToEndOfLog();
+    if (due) this.change(comparisonBegun(this.at, due));
   }
 
   private async openComparison(): Promise<void> {
@@ -271,13 +238,7 @@ export class DatabaseStream implements Stream {
     const { progress } = comparison;
     const entries = await comparison.step(this.at.log);
     if (comparison.isDone) {
-      const { requests } = this.at;
-      this.change({
-        comparing: undefined,
-        compared: { ...comparison.progress, finishedAt: new Date().toISOString() },
-        equalAt: Date.now(),
-        requests: requests && { taken: requests.taken, done: requests.taken },
-      });
+      this.change(comparisonEnded(this.at, comparison.progress));
       await this.closeComparison();
     } else if (comparison.progress !== progress) this.change({ comparing: comparison.progress });
     return entries;

@@ -1,0 +1,62 @@
+import type { Comparison, ComparisonRequest } from '@laketender/contracts';
+import type { ComparisonState } from '../stream.ts';
+import type { Position } from './position.ts';
+
+export interface DueComparison {
+  kind: Comparison['kind'];
+  reason: string;
+  /** The request that it answers. */
+  request?: ComparisonRequest;
+}
+
+const HOUR_MS = 3_600_000;
+
+/** `saved` is the position that the target has. Only a requested copy takes the place of a comparison under way. */
+export function dueComparison(
+  { comparing, drift, equalAt = 0, requests }: Position,
+  saved: Position | null,
+  request: ComparisonRequest | null,
+  reconcileHours: number,
+): DueComparison | undefined {
+  if (request && request.id !== requests?.taken && (request.kind === 'copy' || !comparing))
+    return { kind: request.kind, reason: `It was requested by ${request.by}.`, request };
+  if (comparing || saved?.comparing) return undefined;
+  if (drift) return { kind: 'reconciliation', reason: drift };
+  const isTime = reconcileHours > 0 && Date.now() >= equalAt + reconcileHours * HOUR_MS;
+  return isTime ? { kind: 'reconciliation', reason: 'It was due.' } : undefined;
+}
+
+/** What changes in the position when a comparison begins. */
+export function comparisonBegun(at: Position, { kind, reason, request }: DueComparison): Partial<Position> {
+  const comparing = {
+    kind,
+    reason,
+    startedAt: new Date().toISOString(),
+    finishedAt: null,
+    rows: 0,
+    written: 0,
+    removed: 0,
+    otherRows: 0,
+    ranges: null,
+    removeOtherRows: (request ?? at.comparing)?.removeOtherRows ?? false,
+  };
+  return { comparing, drift: undefined, ...(request && { requests: { ...at.requests, taken: request.id } }) };
+}
+
+export function comparisonEnded({ requests }: Position, progress: Comparison): Partial<Position> {
+  return {
+    comparing: undefined,
+    compared: { ...progress, finishedAt: new Date().toISOString() },
+    equalAt: Date.now(),
+    requests: requests && { taken: requests.taken, done: requests.taken },
+  };
+}
+
+/** A comparison counts as running until its end is committed. */
+export function comparisonStateOf(at: Position, saved: Position | null): ComparisonState {
+  return {
+    running: at.comparing ?? (at.compared === saved?.compared ? undefined : saved?.comparing),
+    last: saved?.compared,
+    fulfilled: saved?.requests?.done,
+  };
+}
