@@ -234,7 +234,7 @@ it('finds a table by name, and offers a viewer nothing to change', async () => {
   expect(await page.getByRole('checkbox').count()).toBe(0);
 
   const action =
-    /^(Add|Cancel|Create|Delete|Drain|Edit|Forget|Issue|Make|New|Pause$|Reset|Resume|Retry|Revert|Run a|Save$|Scan)/;
+    /^(Add|Cancel|Create|Delete|Drain|Edit|Issue|Make|New|Pause$|Reset|Resume|Retry|Revert|Run a|Save$|Scan|Unregister)/;
   const actions = page.getByRole('button', { name: action }).or(page.getByRole('link', { name: action }));
   const ofTable = ['settings', 'savepoints', 'consumers'].map((tab) => `/tables/${table.id}?tab=${tab}`);
   const others = [

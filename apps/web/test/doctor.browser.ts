@@ -36,7 +36,7 @@ it("leads from the fleet's finding through a previewed repair to a healthy table
 
   await page.goto(`${service.api.url}/tables/${table.id}?tab=doctor`);
   await page.getByRole('button', { name: 'Check now' }).click();
-  await page.getByText('A checkup only reads.').waitFor();
+  await page.getByText('A full check only reads.').waitFor();
   await page.getByText('100 of 100').waitFor();
 });
 

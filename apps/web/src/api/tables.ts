@@ -25,6 +25,6 @@ export function useChangeTable(id: string): UseMutationResult<Table, Error, Tabl
   });
 }
 
-export function useForgetTable(id: string): UseMutationResult<void, Error, void> {
+export function useUnregisterTable(id: string): UseMutationResult<void, Error, void> {
   return useMutation({ mutationFn: () => call<void>('DELETE', pathOf(id)) });
 }

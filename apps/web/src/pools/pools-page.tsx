@@ -65,7 +65,7 @@ function PoolView({ pool, now }: { pool: Pool; now: number }) {
       <dl className="card figures">
         <Figure label="Running" value={formatCount(running)} note={`with ${formatCount(slots, 'slot')}`} />
         <Figure label="Queued" value={formatCount(queued)} note="jobs that wait for a worker" />
-        <Figure label="In line" value={formatCount(inLine)} note="tables with due work and no job" />
+        <Figure label="Waiting" value={formatCount(inLine)} note="tables with due work and no job" />
         <Figure
           label="Longest wait"
           value={oldestQueuedAt ? formatDuration(Math.max(0, now - Date.parse(oldestQueuedAt))) : '–'}
@@ -106,7 +106,7 @@ function Line({ pools }: { pools: Pool[] }) {
     <section className="stack">
       <div className="row spread plan-heading">
         <div>
-          <h2>Next in line</h2>
+          <h2>Runs next</h2>
           <p className="muted">The first 100 tables with due work, in the order in which they get a slot.</p>
         </div>
         <Choice
@@ -124,7 +124,7 @@ function Line({ pools }: { pools: Pool[] }) {
             </Empty>
           ) : (
             <LongGrid
-              label="Next in line"
+              label="Runs next"
               columns={LINE_COLUMNS}
               items={items}
               keyOf={({ table }) => table.id}

@@ -34,7 +34,7 @@ const SECTION_TITLES: Record<keyof Settings, string> = {
 };
 
 const WORDS: Record<SettingName, [label: string, unit?: Unit]> = {
-  enabled: ['Runs unasked'],
+  enabled: ['Runs automatically'],
   planner: ['Planned by'],
   deltaCommits: ['Delta commits'],
   logAgeMinutes: ['Log age', 'min'],
@@ -49,8 +49,8 @@ const WORDS: Record<SettingName, [label: string, unit?: Unit]> = {
   keepCommits: ['Commits to keep'],
   keepHours: ['Hours to keep', 'h'],
   everyMinutes: ['Interval', 'min'],
-  keepMin: ['Fewest writes'],
-  keepMax: ['Most writes'],
+  keepMin: ['Min commits'],
+  keepMax: ['Max commits'],
   olderThanDays: ['Older than', 'days'],
   by: ['Age of'],
   priority: ['Priority'],
@@ -58,7 +58,7 @@ const WORDS: Record<SettingName, [label: string, unit?: Unit]> = {
   bytesPerDay: ['Limit for a day', 'bytes'],
   engine: ['Engine'],
   graceMinutes: ['Grace', 'min'],
-  standBackMinutes: ['Stand back', 'min'],
+  standBackMinutes: ['Pause after an external run', 'min'],
 };
 
 /** Every setting of the contract, in its order. */

@@ -49,10 +49,10 @@ export function Consumers({ table }: { table: Table }): ReactNode {
     numeric: true,
     cell: ({ name, derived }) => (
       <Confirm
-        label="Forget…"
+        label="Delete…"
         className="link"
-        title="Forget this consumer?"
-        action="Forget the consumer"
+        title="Delete this consumer?"
+        action="Delete the consumer"
         onConfirm={() => change.mutateAsync({ name })}
       >
         The checkpoint of <bdi>{derived?.name ?? name}</bdi> is deleted. Cleaning and archival may then remove

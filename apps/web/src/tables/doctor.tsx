@@ -50,8 +50,8 @@ function Summary({ table, examination }: { table: Table; examination: Examinatio
           value={`${score} of 100`}
           note={formatCount(findings.length, 'finding')}
         />
-        <Figure label="Timeline examined" value={when(examinedAt)} note="whenever it moves" />
-        <Figure label="Last checkup" value={when(checkup.at)} note="lists storage and counts rows" />
+        <Figure label="Last quick check" value={when(examinedAt)} note="whenever the timeline changes" />
+        <Figure label="Last full check" value={when(checkup.at)} note="lists storage and counts rows" />
       </dl>
       {useCanOperate() && (
         <div className="row">
@@ -61,12 +61,12 @@ function Summary({ table, examination }: { table: Table; examination: Examinatio
           <span className="muted" aria-live="polite">
             {checkup.isDue
               ? `A worker of the pool ${table.pool} is asked to check it.`
-              : 'A checkup only reads.'}
+              : 'A full check only reads.'}
           </span>
         </div>
       )}
       <Failure error={ask.error} />
-      {checkup.error && <Notice tone="warn">The last checkup failed: {checkup.error}</Notice>}
+      {checkup.error && <Notice tone="warn">The last full check failed: {checkup.error}</Notice>}
       {checkup.unchecked.length > 0 && (
         <Notice tone="neutral">
           Not checked: {checkup.unchecked.map(({ rule }) => rule).join(', ')}. {checkup.unchecked[0]?.reason}

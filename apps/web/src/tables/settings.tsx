@@ -6,7 +6,7 @@ import { WriterFields } from '../add/writer-fields.tsx';
 import { WriterSettingsPanel } from '../add/writer-settings.tsx';
 import { useCanOperate } from '../api/caller.ts';
 import { useNamesOf } from '../api/fleet.ts';
-import { useChangeTable, useForgetTable } from '../api/tables.ts';
+import { useChangeTable, useUnregisterTable } from '../api/tables.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Failure, Notice } from '../components/feedback.tsx';
 import { Field, textOf } from '../components/field.tsx';
@@ -18,7 +18,7 @@ export function Settings({ table }: { table: Table }): ReactNode {
       <General table={table} />
       <TablePolicyPanel table={table} />
       <WriterSettingsPanel table={table} />
-      {useCanOperate() && <Forget table={table} />}
+      {useCanOperate() && <Unregister table={table} />}
     </>
   );
 }
@@ -102,21 +102,21 @@ function General({ table }: { table: Table }) {
   );
 }
 
-function Forget({ table }: { table: Table }) {
-  const forget = useForgetTable(table.id);
+function Unregister({ table }: { table: Table }) {
+  const unregister = useUnregisterTable(table.id);
   const navigate = useNavigate();
   return (
-    <div className="card row spread forget">
+    <div className="card row spread unregister">
       <span>Stop watching and serving this table. Its files stay as they are.</span>
       <Confirm
-        label="Forget this table"
+        label="Unregister this table"
         title={
           <>
-            Forget <bdi>{table.name}</bdi>?
+            Unregister <bdi>{table.name}</bdi>?
           </>
         }
-        action="Forget the table"
-        onConfirm={() => forget.mutateAsync().then(() => navigate('/'))}
+        action="Unregister the table"
+        onConfirm={() => unregister.mutateAsync().then(() => navigate('/'))}
       >
         Its settings, jobs, receipts, history and consumers' checkpoints are deleted from Laketender. Nothing
         is deleted from <bdi className="mono">{table.path}</bdi>.
