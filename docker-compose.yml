@@ -1,4 +1,4 @@
-# PostgreSQL, Redis, the API and two pools of workers. docs/deployment.md says what to put in .env.
+# PostgreSQL, Redis, the API and two pools of workers. docs/guides/deployment.md says what to put in .env.
 name: laketender
 
 x-laketender: &laketender

@@ -31,11 +31,11 @@ const layerRules = Object.entries(LAYERS).map(([folder, { ours, banned }]) => ({
           {
             // The writer profile imports nothing, and every layer reads it.
             regex: `^@laketender/(?!(${[...ours, 'contracts/writer-profile'].join('|')})(/|$))`,
-            message: `${folder} may not import this: see docs/architecture.md.`,
+            message: `${folder} may not import this: see docs/contributing/architecture.md.`,
           },
           ...banned.map((name) => ({
             group: [name],
-            message: `${folder} may not import this: see docs/architecture.md.`,
+            message: `${folder} may not import this: see docs/contributing/architecture.md.`,
           })),
           { regex: '^(\\.\\./)+.*/src(/|$)', message: 'Import another workspace by its package name.' },
         ],

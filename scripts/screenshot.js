@@ -10,7 +10,7 @@ import { fileURLToPath } from 'node:url';
 import { chromium } from 'playwright-core';
 
 const BIN = fileURLToPath(new URL('../bin/laketender.js', import.meta.url));
-const PICTURE = fileURLToPath(new URL('../docs/dashboard.png', import.meta.url));
+const PICTURE = fileURLToPath(new URL('../docs/images/dashboard.png', import.meta.url));
 const GIVE_UP_AFTER_MS = 10 * 60_000;
 /** A trend has a point for each minute. */
 const TREND_POINTS = 3;

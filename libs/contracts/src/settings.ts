@@ -17,7 +17,9 @@ const count = (description: string, least = 1, most = 100_000) =>
   z.int().min(least).max(most).describe(description);
 const span = (description: string) => z.number().min(0).max(1_000_000).describe(description);
 const bytes = (description: string) => z.int().min(1024).describe(description);
-const enabled = z.boolean().describe("Runs unasked, as do the writers' pending plans for it.");
+const enabled = z
+  .boolean()
+  .describe("Runs the service automatically, and the writers' pending plans for it.");
 
 export const plannerSchema = z.enum(['laketender', 'writer']);
 export type Planner = z.infer<typeof plannerSchema>;
@@ -28,9 +30,9 @@ const SECTIONS = {
     planner: z
       .enum(['auto', ...plannerSchema.options])
       .describe('With `writer`, only pending plans are run. `auto` follows from the writer profile.'),
-    deltaCommits: count('Compact after so many delta commits.'),
-    logAgeMinutes: span('Or once a log is this old.'),
-    logPercent: span('Or once logs reach this share of their base files.'),
+    deltaCommits: count('Compact after this many delta commits.'),
+    logAgeMinutes: span('Compact once a log is this old.'),
+    logPercent: span('Compact once logs reach this share of their base files.'),
     strategy: z
       .enum(['log-size', 'log-ratio', 'newest-partitions', 'oldest-partitions'])
       .describe('Which file groups come first.'),
@@ -39,10 +41,10 @@ const SECTIONS = {
   clustering: z.strictObject({
     enabled,
     planner: plannerSchema.describe('With `writer`, only pending plans are run.'),
-    minSmallFiles: count('Cluster a partition that has so many files under half the target size.', 2, 64),
+    minSmallFiles: count('Cluster a partition that has this many files under half the target size.', 2, 64),
     targetFileBytes: bytes('The size of the new files.'),
     quietMinutes: count(
-      'Only partitions that no writer has touched for so long, unless the writers only append.',
+      'Only partitions that no writer has touched for this long, unless the writers only append.',
       0,
     ),
     sortBy: z.array(line(256)).max(8).describe('Columns to sort by.'),
@@ -51,37 +53,44 @@ const SECTIONS = {
   }),
   cleaning: z.strictObject({
     enabled,
-    keepCommits: count('Keep what is needed to read so many commits.'),
-    keepHours: count('And so many hours, which should cover the longest query.', 0),
-    everyMinutes: span('At most so often.'),
+    keepCommits: count('Keep what is needed to read this many commits.'),
+    keepHours: count('Also keep this many hours, which should cover the longest query.', 0),
+    everyMinutes: span('The least time between two cleans.'),
   }),
   archival: z.strictObject({
-    enabled: z.boolean().describe('Runs unasked.'),
-    keepMin: count('Cut the active timeline to so many writes.', 2),
-    keepMax: count('Once it has more than this.', 3),
+    enabled: z.boolean().describe('Runs the service automatically.'),
+    keepMin: count('Cut the active timeline to this many writes.', 2),
+    keepMax: count('Archive once the active timeline has more writes than this.', 3),
   }),
   rollback: z.strictObject({
-    enabled: z.boolean().describe('Rolls back writes whose heartbeat has expired.'),
+    enabled: z.boolean().describe('Rolls back writes that are proven dead.'),
   }),
   metadata: z.strictObject({
     enabled: z.boolean().describe('Serves the metadata table when no writer does.'),
   }),
   expiry: z.strictObject({
-    olderThanDays: z.number().positive().max(36_500).nullable().describe('Drop partitions that are so old.'),
+    olderThanDays: z
+      .number()
+      .positive()
+      .max(36_500)
+      .nullable()
+      .describe('Drop partitions that are older than this.'),
     by: z
       .enum(['last-write', 'partition-date'])
       .describe("The age of a partition's last write, or of the date in its path."),
   }),
   scheduling: z.strictObject({
-    priority: z.enum(['low', 'normal', 'high']).describe('Against other tables of the pool.'),
+    priority: z.enum(['low', 'normal', 'high']).describe('The rank among the tables of its pool.'),
     windows: z
       .array(windowSchema)
       .max(20)
       .describe('When compaction and clustering may be planned. None means always.'),
-    bytesPerDay: bytes('How much they may read in 24 hours.').nullable(),
+    bytesPerDay: bytes(
+      'How much compaction and clustering may read of one table in 24 hours. One file group can exceed what is left.',
+    ).nullable(),
     engine: z.enum(['auto', 'native', 'spark']).describe('What runs the services.'),
     graceMinutes: span('Work that has been due for longer misses the objective.'),
-    standBackMinutes: span('Leave a service alone for so long after something else has run it.'),
+    standBackMinutes: span('Pause a service for this long after something else has run it.'),
   }),
 };
 

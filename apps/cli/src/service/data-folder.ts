@@ -33,7 +33,7 @@ export async function withKeptSecretKeys<T>(
     await rm(file);
     throw new SettingError(
       `The database has encrypted secrets, but ${file} is missing and LAKETENDER_SECRET_KEY is not set. ` +
-        'Restore the file, or set the variable. If the key is lost, see docs/encryption.md.',
+        'Restore the file, or set the variable. If the key is lost, see docs/guides/encryption.md.',
       { cause: error },
     );
   });

@@ -6,7 +6,7 @@ import { SettingError, timeoutIn } from './variables.ts';
 
 const WRONG_KEY_ADVICE =
   'No secret was changed. To rotate, give both keys as NEW,OLD. The key that `up` generates is the file secret-key ' +
-  'in its data folder. If the key is lost, see docs/encryption.md.';
+  'in its data folder. If the key is lost, see docs/guides/encryption.md.';
 
 export async function openStore(
   options: Omit<StoreOptions, 'databaseTimeoutMs' | 'migrationsFolder' | 'log'>,

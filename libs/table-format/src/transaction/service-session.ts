@@ -47,7 +47,7 @@ async function contextOf(table: HudiTable, options: ServiceOptions): Promise<Ser
   return { ...locking, table, clock, hasWriters: options.lock.provider !== 'none' };
 }
 
-/** The only way in which a table service or a write changes a table. docs/transactions.md describes the protocol. */
+/** The only way in which a table service or a write changes a table. docs/contributing/transactions.md describes the protocol. */
 export class ServiceSession {
   private readonly context: ServiceContext;
   private readonly scheduled = new Set<string>();

@@ -33,7 +33,7 @@ export type Verified = Pick<SparkReceipt, 'rows' | 'checksum' | 'before' | 'afte
 
 type RowMethod = 'merge' | 'keys';
 
-/** Checks a rewrite as far as we can read its table. docs/spark.md says what each method proves. */
+/** Checks a rewrite as far as we can read its table. docs/guides/spark.md says what each method proves. */
 export async function verifyRewrite(
   table: HudiTable,
   rewrite: Rewrite,
