@@ -183,6 +183,27 @@ it('stops at messages that the broker dropped unread, until it is told to go on'
   await short.remove();
 });
 
+it.runIf(IS_LONG)('stops where an older row would win as text, until that order is declared', async () => {
+  await kafka.create('quoted', 1);
+  await kafka.send('quoted', messagesOf([{ id: 1, at: '9' }]));
+  const quoted = await ingest('quoted', {}, { ordering: 'at' });
+  await quoted.holds([{ id: 1, at: '9' }]);
+  await kafka.send(
+    'quoted',
+    messagesOf([
+      { id: 1, at: '10' },
+      { id: 2, at: '10' },
+    ]),
+  );
+  await quoted.failsWith('"9" would win over "10"');
+  await quoted.change({ columns: { at: 'string' } });
+  await quoted.holds([
+    { id: 1, at: '9' },
+    { id: 2, at: '10' },
+  ]);
+  await quoted.remove();
+});
+
 it.runIf(IS_LONG)('lets two streams fill different columns of one row', async () => {
   const target = { path: `${deployment.root}/wide`, partialUpdates: true, ordering: 'at' };
   const streams = [];

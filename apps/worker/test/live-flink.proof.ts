@@ -57,6 +57,11 @@ it.for(CASES)('serves a Flink job across its restarts: %s on Hudi %s', async ([k
   await takeover.expectRolledBack(abandoned);
   await takeover.expectReplay();
 
-  await takeover.serve({ [rewriting]: 3, cleaning: 2, archival: 1 });
+  await takeover.serve({
+    [rewriting]: 3,
+    cleaning: 2,
+    archival: 1,
+    ...(release === '1.2.0' && { metadata: 1 }),
+  });
   report(`Flink, ${kind} on Hudi ${release}`, await takeover.finish());
 });

@@ -197,6 +197,13 @@ describe('what falls due', () => {
     ],
     ['metadata', "what is still the writers'", { metadataDeltaCommits: 29 }, 'not-needed', 'not-needed'],
     ['metadata', 'what they have neglected', { metadataDeltaCommits: 30 }, 'due', 'due'],
+    [
+      'metadata',
+      'what Flink leaves to us',
+      { metadataDeltaCommits: 10, tableVersion: 9, writerSigns: { ...NO_WRITER_SIGNS, engine: 'flink' } },
+      'due',
+      'due',
+    ],
     ['expiry', 'any age', { oldestPartitionAt: ago(1e5 * HOUR) }, 'off', 'off'],
   ])('%s, on %s', (service, _what, facts, olap, etl) => {
     const states = ['olap', 'etl', 'observe'].map((profile) => decisionOf(service, facts, { profile }).state);

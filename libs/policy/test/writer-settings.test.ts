@@ -226,3 +226,20 @@ describe('a table whose commits show a Spark stream', () => {
     expect(adviceFor(table({ engine: 'flink' })).writer.looksOnlyInBaseFiles).toBe(false);
   });
 });
+
+it('keeps a Flink job on Hudi 1.2 from starting with a compaction of the metadata table', () => {
+  const TRIGGER = 'metadata.compaction.delta_commits';
+  const flink = table({ engine: 'flink' });
+  const others = [
+    table({ engine: 'flink', release: '1.2.0' }, { version: 8 }),
+    table({ engine: 'flink' }, { version: 8 }),
+    table({ engine: 'flink' }, { settings: { metadata: { enabled: false } } }),
+  ];
+  expect([flink, ...others].map((each) => adviceFor(each).settings[TRIGGER])).toEqual([
+    '50',
+    '50',
+    undefined,
+    undefined,
+  ]);
+  expect(withExtra(`'${TRIGGER}' = '10'`, flink)).toEqual([`warning ${TRIGGER}`]);
+});

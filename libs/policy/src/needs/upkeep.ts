@@ -1,10 +1,9 @@
 import type { Measure } from '@laketender/contracts';
+import { compactsMetadataFor, METADATA_TRIGGER } from '../metadata-compactor.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, DAY, HOUR, lasting, MINUTE } from '../words.ts';
 import { FILE_COST, type Need } from './need.ts';
 
-/** Hudi's writers compact the metadata table after this many delta commits, and get three times that to do so. */
-const METADATA_TRIGGER = 10;
 const NOTHING_READ = { files: 0, bytes: 0, benefit: 0 };
 
 /** Where the timeline cannot tell a partition's age, a job reads it from the files this often. */
@@ -59,21 +58,29 @@ function nextAgeCheckAt({ facts, jobs }: Situation): number {
   return (last?.endedAt ?? -Infinity) + AGE_CHECK_MS;
 }
 
-export function metadataNeed({ facts: { metadataDeltaCommits: value }, lock }: Situation): Need {
+/** Writers that are meant to compact the metadata table get three times their trigger to do so. */
+export function metadataNeed(situation: Situation): Need {
+  const { metadataDeltaCommits: value, tableVersion } = situation.facts;
   if (value === null) return { reason: 'The table has no metadata table.' };
-  const isAlone = lock?.provider === 'none';
-  const limit = isAlone ? METADATA_TRIGGER : 3 * METADATA_TRIGGER;
+  const force = compactsMetadataFor(tableVersion, writerProfileOf(situation));
+  const isOurs = force || situation.lock?.provider === 'none';
+  const limit = isOurs ? METADATA_TRIGGER : 3 * METADATA_TRIGGER;
   const measures: Measure[] = [{ name: 'Delta commits', unit: 'count', value, limit }];
   const reason = `The metadata table has ${counted(value, 'delta commit')} since its last compaction.`;
   if (value < limit)
     return {
       reason,
       measures,
-      next: `${limit - value} more${isAlone ? '' : ', if no writer compacts it first'}.`,
+      next: `${limit - value} more${isOurs ? '' : ', if no writer compacts it first'}.`,
     };
   return {
     reason,
     measures,
-    work: { request: { service: 'metadata' }, files: value, bytes: 0, benefit: value * FILE_COST },
+    work: {
+      request: { service: 'metadata', ...(force && { force }) },
+      files: value,
+      bytes: 0,
+      benefit: value * FILE_COST,
+    },
   };
 }

@@ -1,6 +1,7 @@
 import type { SettingProblem, WriterEngine } from '@laketender/contracts';
+import { FALLBACK_METADATA_TRIGGER, METADATA_TRIGGER } from '../metadata-compactor.ts';
 import { divisionOf, type Division } from './division.ts';
-import { DISABLE_COMPACTION, SERVICES_ENABLED, STREAM_COMPACTS } from './names.ts';
+import { DISABLE_COMPACTION, FLINK_METADATA_TRIGGER, SERVICES_ENABLED, STREAM_COMPACTS } from './names.ts';
 import { isOn, mismatch, type Pasted, type SettingsRule, type Subject } from './pasted.ts';
 import { planSettingsOf, SERVICE_SWITCHES } from './service-settings.ts';
 
@@ -92,3 +93,11 @@ function compactedByNobody(pasted: Pasted, engine: WriterEngine, { kept }: Divis
     },
   ];
 }
+
+export const metadataTriggerProblems: SettingsRule = (pasted, subject, writer) => {
+  const trigger = Number(pasted.get(FLINK_METADATA_TRIGGER) ?? METADATA_TRIGGER);
+  if (!divisionOf(subject, writer).compactsMetadata || trigger >= FALLBACK_METADATA_TRIGGER) return [];
+  const summary =
+    'On Hudi 1.2.0, the job fails if it starts while its compaction of the metadata table is due.';
+  return [mismatch(pasted, FLINK_METADATA_TRIGGER, String(FALLBACK_METADATA_TRIGGER), summary, 'warning')];
+};

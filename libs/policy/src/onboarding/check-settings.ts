@@ -3,7 +3,7 @@ import { writerProfileOf } from '../situation.ts';
 import * as job from './check-job.ts';
 import { lockProblems, retryProblems } from './check-lock.ts';
 import * as protocol from './check-protocol.ts';
-import { serviceProblems } from './check-services.ts';
+import { metadataTriggerProblems, serviceProblems } from './check-services.ts';
 import { STREAM_COMPACTS } from './names.ts';
 import { FLINK_OPTION } from './parse-settings.ts';
 import type { Pasted, SettingsRule, Subject } from './pasted.ts';
@@ -18,6 +18,7 @@ const RULES: SettingsRule[] = [
   protocol.streamProblems,
   protocol.versionProblems,
   serviceProblems,
+  metadataTriggerProblems,
   job.indexProblems,
   job.jobProblems,
   job.changeDataProblems,

@@ -1,4 +1,5 @@
 import type { Planner, WriterProfile } from '@laketender/contracts';
+import { compactsMetadataFor } from '../metadata-compactor.ts';
 import { compactionPlannerOf } from '../planner.ts';
 import type { Situation } from '../situation.ts';
 
@@ -13,6 +14,8 @@ export interface Division {
   isOurs: (service: WriterService) => boolean;
   /** Whether the writers must plan what we then run. */
   writerPlans: (service: 'compaction' | 'clustering') => boolean;
+  /** Whether the writers must leave the metadata table's compaction to us. */
+  compactsMetadata: boolean;
 }
 
 export function divisionOf(
@@ -30,7 +33,18 @@ export function divisionOf(
   }
   const isOurs = (service: WriterService): boolean => applies(service) && kept[service] === undefined;
   const planners = { compaction: planner, clustering: settings.clustering.planner };
-  return { kept, isOurs, writerPlans: (service) => isOurs(service) && planners[service] === 'writer' };
+  return {
+    kept,
+    isOurs,
+    writerPlans: (service) => isOurs(service) && planners[service] === 'writer',
+    compactsMetadata:
+      compactsMetadataFor(facts.tableVersion, writer) && (settings.metadata.enabled || isObserved(settings)),
+  };
+}
+
+/** Settings are mostly pasted before the table gets a profile, so then every service counts as ours. */
+function isObserved(settings: Situation['settings']): boolean {
+  return WRITER_SERVICES.every((each) => !settings[each].enabled);
 }
 
 function whyNotOurs(
@@ -38,9 +52,7 @@ function whyNotOurs(
   writer: WriterProfile,
   service: WriterService,
 ): string | undefined {
-  // Settings are mostly pasted before the table gets a profile, so then every service counts as ours.
-  const isObserved = WRITER_SERVICES.every((each) => !settings[each].enabled);
-  if (!isObserved && !settings[service].enabled) return "the table's settings switch it off here";
+  if (!isObserved(settings) && !settings[service].enabled) return "the table's settings switch it off here";
   if (service === 'cleaning' || service === 'archival') return undefined;
   const { customMerge } = facts.properties;
   if (customMerge !== null && facts.type === 'MERGE_ON_READ' && settings.scheduling.engine !== 'spark')

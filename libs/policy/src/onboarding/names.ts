@@ -11,6 +11,7 @@ export const TABLE_VERSION = 'hoodie.write.table.version';
 export const AUTO_UPGRADE = 'hoodie.write.auto.upgrade';
 /** With it on, Hudi 1.2.0 writes to the metadata table while a write is in flight, and not only at its commit. */
 export const STREAMING_METADATA = 'hoodie.metadata.streaming.write.enabled';
+export const FLINK_METADATA_TRIGGER = 'metadata.compaction.delta_commits';
 export const SERVICES_ENABLED = 'hoodie.table.services.enabled';
 export const STREAM_IDENTIFIER = 'hoodie.datasource.write.streaming.checkpoint.identifier';
 export const STREAM_COMPACTS = 'hoodie.datasource.compaction.async.enable';

@@ -1,6 +1,7 @@
 import type { WriterEngine } from '@laketender/contracts';
+import { FALLBACK_METADATA_TRIGGER } from '../metadata-compactor.ts';
 import type { Division, WriterService } from './division.ts';
-import { SERVICES_ENABLED, STREAM_COMPACTS } from './names.ts';
+import { FLINK_METADATA_TRIGGER, SERVICES_ENABLED, STREAM_COMPACTS } from './names.ts';
 
 /** A setting by which a writer runs a service itself. */
 export interface ServiceSwitch {
@@ -47,7 +48,7 @@ const COMMITS_BEFORE_CLUSTERING = 4;
 /** Switches off what we run, and leaves the rest as the writer has it. */
 export function serviceSettingsOf(
   engine: WriterEngine,
-  { kept, isOurs, writerPlans }: Division,
+  { kept, isOurs, writerPlans, compactsMetadata }: Division,
   deltaCommits: number,
 ): Record<string, string> {
   const settings: Record<string, string> = {};
@@ -67,5 +68,7 @@ export function serviceSettingsOf(
     if (writerPlans(service))
       settings[after] = String(service === 'compaction' ? deltaCommits : COMMITS_BEFORE_CLUSTERING);
   }
+  if (compactsMetadata && engine === 'flink')
+    settings[FLINK_METADATA_TRIGGER] = String(FALLBACK_METADATA_TRIGGER);
   return settings;
 }
