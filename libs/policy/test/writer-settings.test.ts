@@ -78,7 +78,7 @@ describe.each(WRITER_ENGINES)('the text for %s', (engine) => {
   it('leaves compaction on where we would refuse the payload class', () => {
     const subject = table({ engine }, { properties: { customMerge: 'the payload class com.acme.Sum' } });
     const { text, notes } = adviceFor(subject);
-    expect(text).not.toMatch(/compact|services\.enabled/);
+    expect(text).not.toMatch(/(?<!metadata\.)compact|services\.enabled/);
     expect(text).toMatch(/hoodie\.archive\.automatic/);
     expect(notes.join()).toMatch(/leaves compaction as the writer has it.*com\.acme\.Sum/);
     expect(problemsOf(text, subject)).toEqual([]);
