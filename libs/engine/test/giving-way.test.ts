@@ -1,4 +1,4 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
@@ -104,8 +104,23 @@ describe.each([6, 9])('on table version %i', (version) => {
 
     it('commits beside the instant that an append job keeps open', async () => {
       const table = tableWithRow(version);
-      table.begin();
+      const earlier = new Date(Date.now() - 10_000);
+      utimesSync(join(table.timeline, `${table.begin().time}.deltacommit.inflight`), earlier, earlier);
       expect((await serve(table, { writer: { engine: 'flink', job: 'append' } })).status).toBe('done');
+    });
+
+    it("does not take an inflight file that is still being filled for an append job's", async () => {
+      const table = tableWithRow(version);
+      const write = table.begin();
+      const inflight = join(table.timeline, `${write.time}.deltacommit.inflight`);
+      // It stays new, however long the rewrite takes.
+      const later = new Date(Date.now() + 60_000);
+      utimesSync(inflight, later, later);
+      const fillSoon = whenWaiting(() => setTimeout(() => announce(table, write, UPDATE), 300));
+
+      const outcome = await serve(table, { writer: { job: 'append' }, ...fillSoon });
+
+      expect(outcome.reason).toMatch(/changes file groups/);
     });
   });
 

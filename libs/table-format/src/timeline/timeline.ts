@@ -6,7 +6,7 @@ import { decodeCompactionPlan, type CompactionPlan } from './compaction-plan.ts'
 import { completedActionOf, instantsOf, isWrite, type Instant, type InstantState } from './instant.ts';
 import { timelineLayoutOf, type TimelineLayout } from './layout.ts';
 
-const MAX_FILL_MS = 3000;
+export const MAX_FILL_MS = 3000;
 const FILL_POLL_MS = 100;
 
 /** The instants that a folder held. */

@@ -1,13 +1,15 @@
 import { LaketenderError } from '../errors.ts';
+import { MARKERS_ROOT } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import { hasExited } from '../lock/owner.ts';
 import { pause, SilenceMeter, type Timing } from '../lock/timing.ts';
-import type { WritableStorage } from '../storage/storage.ts';
+import { joinPath, type WritableStorage } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { groupsClaimedBy } from '../timeline/pending-services.ts';
 import { workloadProfileOf } from '../timeline/reach.ts';
+import { MAX_FILL_MS } from '../timeline/timeline.ts';
 import type { ServiceContext } from './context.ts';
 import { isSigned } from './signature.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from './traces.ts';
@@ -86,7 +88,15 @@ export async function announcedProfileOf(
   onlyAppends = false,
 ): Promise<CommitMetadata | null> {
   const isAppend = onlyAppends && instant.state === 'inflight' && instant.action !== 'replacecommit';
-  return (await workloadProfileOf(table, instant)) ?? (isAppend ? NO_FILE_GROUPS : null);
+  const staysEmpty = isAppend && (await isInflightFinal(table, instant));
+  return (await workloadProfileOf(table, instant)) ?? (staysEmpty ? NO_FILE_GROUPS : null);
+}
+
+/** On a file system, Hudi creates the inflight file and then fills it. It makes the write's first marker after that. */
+async function isInflightFinal({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {
+  const file = await storage.stat(timeline.pathOf(instant));
+  if (file && storage.now() - file.modifiedMs >= MAX_FILL_MS) return true;
+  return (await storage.listNames(joinPath(MARKERS_ROOT, instant.time))).length > 0;
 }
 
 /** Finds a moment for the commit of the instant `time`. */
