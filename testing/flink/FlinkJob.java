@@ -28,7 +28,7 @@ import org.apache.flink.types.RowKind;
 
 /**
  * A Flink cluster with one job, which copies a file of changes into the table `orders`. It takes orders over HTTP.
- * Its arguments are the port, the file, `append` or `changes`, the table's definition, and Flink's settings as
+ * Its arguments are the file, `append` or `changes`, the table's definition, and Flink's settings as
  * KEY=VALUE. The process ends when the job fails.
  */
 public class FlinkJob {
@@ -40,7 +40,7 @@ public class FlinkJob {
 
   public static void main(String[] args) throws Exception {
     try {
-      run(Integer.parseInt(args[0]), args[1], args[2].equals("append"), args[3], List.of(args).subList(4, args.length));
+      run(args[0], args[1].equals("append"), args[2], List.of(args).subList(3, args.length));
     } catch (Throwable error) {
       if (isStopping) return;
       System.out.println("The job has failed.");
@@ -49,7 +49,7 @@ public class FlinkJob {
     }
   }
 
-  static void run(int port, String feed, boolean onlyAppends, String definition, List<String> settings) throws Exception {
+  static void run(String feed, boolean onlyAppends, String definition, List<String> settings) throws Exception {
     var environment = StreamExecutionEnvironment.getExecutionEnvironment(configurationOf(settings));
     var tables = StreamTableEnvironment.create(environment);
     var type = Types.ROW_NAMED(new String[] {"id", "region", "amount", "ts"}, Types.INT, Types.STRING, Types.INT, Types.LONG);
@@ -63,7 +63,7 @@ public class FlinkJob {
     TableResult insert = tables.executeSql("INSERT INTO orders SELECT * FROM changes");
     JobClient job = insert.getJobClient().orElseThrow();
 
-    var server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), port), 0);
+    var server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
     answer(server, "/stall", () -> fault = Fault.STALL);
     answer(server, "/halt", () -> fault = Fault.HALT);
     answer(server, "/read", () -> read(definition, settings));
@@ -72,7 +72,7 @@ public class FlinkJob {
       return job.stopWithSavepoint(false, null, SavepointFormatType.CANONICAL).get();
     });
     server.start();
-    System.out.println("Ready for orders");
+    System.out.println("Ready for orders on port " + server.getAddress().getPort() + ".");
     insert.await();
   }
 

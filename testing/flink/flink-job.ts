@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { Program } from '../service/program.ts';
-import { findProgram, freePort } from '../service/servers.ts';
+import { findProgram } from '../service/servers.ts';
 import { jarsOf } from '../sources/java-server.ts';
 import { FLINK_OF, type HudiRelease } from './bundle.ts';
 import type { StreamingJob } from './takeover.ts';
@@ -103,7 +103,6 @@ export class FlinkJob implements StreamingJob {
     const { kind, feed, folder } = this.plan;
     const state = this.savepoint ?? this.latestCheckpoint();
     this.savepoint = undefined;
-    this.port = await freePort();
     const settings = [
       ...CLUSTER_SETTINGS,
       `io.tmp.dirs=${folder}`,
@@ -111,24 +110,17 @@ export class FlinkJob implements StreamingJob {
       `state.savepoints.dir=file://${folder}/savepoints`,
       ...(state === undefined ? [] : [`execution.savepoint.path=${state}`]),
     ];
-    const args = [this.port, feed, kind === 'append' ? 'append' : 'changes', this.definition(pasted)];
+    const args = [feed, kind === 'append' ? 'append' : 'changes', this.definition(pasted)];
     const program = new Program(
       findProgram('java'),
-      [
-        ...JVM_OPTIONS,
-        `-Djava.io.tmpdir=${folder}`,
-        '-cp',
-        this.classPath,
-        'FlinkJob',
-        ...args.map(String),
-        ...settings,
-      ],
+      [...JVM_OPTIONS, `-Djava.io.tmpdir=${folder}`, '-cp', this.classPath, 'FlinkJob', ...args, ...settings],
       { cwd: folder },
     );
     this.program = program;
     const log = join(folder, `run-${++this.starts}.log`);
     void program.ended.then(() => existsSync(folder) && writeFileSync(log, program.output));
-    await program.prints(/Ready for orders/, START_TIMEOUT_MS);
+    const [, port] = await program.prints(/Ready for orders on port (\d+)\./, START_TIMEOUT_MS);
+    this.port = Number(port);
   }
 
   get failure(): string | null {
