@@ -147,7 +147,7 @@ it('shows the log of a running job, cancels it, and runs it again', async () => 
   await page.getByRole('log').getByText('Waiting for the lock').waitFor();
   await page.getByRole('button', { name: 'Cancel the job' }).click();
   await page.getByRole('log').getByText('Cancelled by admin').waitFor();
-  expect(await page.getByRole('button', { name: 'Cancel the job' }).count()).toBe(0);
+  await page.getByRole('button', { name: 'Cancel the job' }).waitFor({ state: 'detached' });
 
   release();
   await page.getByRole('button', { name: 'Retry…' }).click();
