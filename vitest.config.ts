@@ -1,14 +1,71 @@
 import { availableParallelism } from 'node:os';
-import { defineConfig } from 'vitest/config';
+import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config';
+
+type Options = NonNullable<TestProjectInlineConfiguration['test']>;
+
+const MINUTE = 60_000;
+const IS_LONG = process.env.PROVE === '1';
+
+/** Makes a `Deployment` run `api` and `worker` on real PostgreSQL and Redis, in place of `up`. */
+const ON_SERVERS = { TEST_ON_SERVERS: '1' };
+
+/** A suite that needs more than Node has a folder of its name in each workspace's `test`. */
+const folderOf = (suite: string) => `{libs,apps}/*/test/${suite}/*.test.ts`;
+
+const PROJECTS: Record<string, Options> = {
+  unit: { include: ['libs/*/test/{,proof/}*.test.ts', 'apps/web/test/*.test.ts'] },
+  service: { include: ['apps/{api,cli,worker}/test/*.test.ts'] },
+  servers: {
+    // Tests of the embedded service that lean on the database and the queues run again here.
+    include: [folderOf('servers'), `apps/{api,worker}/test/${IS_LONG ? '*' : 'scheduler'}.test.ts`],
+    env: ON_SERVERS,
+  },
+  sources: { include: [folderOf('sources')], env: ON_SERVERS },
+  live: { include: [folderOf('live')], env: ON_SERVERS },
+  browser: { include: [folderOf('browser')] },
+  openapi: { include: [folderOf('openapi')] },
+  install: { include: [folderOf('install')] },
+  prove: {
+    include: ['{libs,apps}/*/test/**/*.proof.test.ts'],
+    env: { ...ON_SERVERS, PROVE: '1' },
+    testTimeout: 60 * MINUTE,
+  },
+  'bench-jobs': benchmark('jobs', { env: ON_SERVERS, testTimeout: 10 * MINUTE }),
+  'bench-ingestion': benchmark('ingestion', {
+    env: ON_SERVERS,
+    testTimeout: 30 * MINUTE,
+    hookTimeout: 10 * MINUTE,
+  }),
+  'bench-fleet': benchmark('fleet'),
+};
+
+/** One file at a time, so that each has the machine to itself. */
+function benchmark(name: string, options: Options = {}): Options {
+  return {
+    include: [`bench/${name}/*.bench.ts`],
+    fileParallelism: false,
+    disableConsoleIntercept: true,
+    ...options,
+  };
+}
 
 export default defineConfig({
   test: {
-    include: ['{libs,apps}/*/test/**/*.test.ts'],
+    // Without --project, the tests that need only Node.
+    project: ['unit', 'service'],
     // Many tests spend their time waiting for a service.
     maxWorkers: Math.max(2, availableParallelism() - 1),
-    testTimeout: process.env.PROVE ? 3_600_000 : 120_000,
-    hookTimeout: 120_000,
-    // The test tables have a LOCAL timeline, and their writers ran in UTC.
-    env: { TZ: 'UTC' },
+    projects: Object.entries(PROJECTS).map(([name, { env, ...options }]) => ({
+      test: {
+        name,
+        // These limits only keep a broken test from hanging, so they leave room for a busy machine.
+        testTimeout: (IS_LONG ? 60 : 5) * MINUTE,
+        hookTimeout: 5 * MINUTE,
+        expect: { poll: { timeout: MINUTE } },
+        // The test tables have a LOCAL timeline, and their writers ran in UTC.
+        env: { TZ: 'UTC', ...env },
+        ...options,
+      },
+    })),
   },
 });

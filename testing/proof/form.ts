@@ -1,6 +1,6 @@
 import { Random } from './random.ts';
 
-/** `.ci/run --long` runs the long form of each test, and `npm run prove` that of each proof. */
+/** `.ci/run --full` runs the long form of each test, and `npm run prove` that of each proof. */
 export const IS_LONG = process.env.PROVE === '1';
 
 /** All that a proof draws follows from this. */

@@ -8,7 +8,7 @@ const SETTINGS =
   /^(LAKETENDER_|SPARK_HOME$|HUDI_SPARK_BUNDLE$|DATABASE_URL$|REDIS_URL$|npm_config_local_prefix$|NODE_ENV$)/;
 
 /** Waits until `check` stops throwing. The limit only keeps a broken test from hanging. */
-export async function eventually<T>(check: () => T | Promise<T>, timeout = 100_000): Promise<T> {
+export async function eventually<T>(check: () => T | Promise<T>, timeout = 200_000): Promise<T> {
   const deadline = performance.now() + timeout;
   for (;;) {
     const began = performance.now();
@@ -20,6 +20,12 @@ export async function eventually<T>(check: () => T | Promise<T>, timeout = 100_0
     // A costly check must not starve what it waits for.
     await sleep(Math.min(2000, Math.max(250, 2 * (performance.now() - began))));
   }
+}
+
+/** The environment under which the command sends itself `signal` just before it completes an instant. */
+export function signalAtCommit(signal: NodeJS.Signals): NodeJS.ProcessEnv {
+  const hook = new URL('../proof/signal-at-commit.js', import.meta.url);
+  return { NODE_OPTIONS: `--import ${hook.href}`, SIGNAL_AT_COMMIT: signal };
 }
 
 /** A running program, in a process group of its own as in a terminal. */

@@ -3,7 +3,8 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Program } from './program.ts';
-import { findProgram, freePort } from './servers.ts';
+import { freePort } from './free-port.ts';
+import { findProgram } from './servers.ts';
 
 export const REDIS_PASSWORD = 'redis-hush';
 export const SENTINEL_PASSWORD = 'sentinel-hush';

@@ -50,7 +50,7 @@ export function databaseTests(ingestions: DatabaseIngesting): void {
       follow('migrated', {}, 'migrations'),
       follow('parted', { isPartitioned: true }, 'partitionChanges'),
     ]);
-  }, 300_000);
+  });
 
   const designs = [
     [{ isPartitioned: true, hasDeferrableKey }, {}],

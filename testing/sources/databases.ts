@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { createPool, type Pool } from 'mysql2/promise';
 import pg from 'pg';
 import { Program } from '../service/program.ts';
-import { findProgram, freePort, startPostgres } from '../service/servers.ts';
+import { freePort } from '../service/free-port.ts';
+import { findProgram, startPostgres } from '../service/servers.ts';
 import { fromCondaForge } from './database-programs.ts';
 
 const ACCOUNT = { host: '127.0.0.1', user: 'shop', password: 'shop-secret', database: 'shop' };

@@ -3,7 +3,8 @@ import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync }
 import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Program } from '../service/program.ts';
-import { findProgram, freePort } from '../service/servers.ts';
+import { freePort } from '../service/free-port.ts';
+import { findProgram } from '../service/servers.ts';
 
 export const CACHE =
   process.env.LAKETENDER_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'laketender');
@@ -38,7 +39,7 @@ export class JavaServer {
       [...java, ...opens, `-Duser.home=${this.folder}`, ...program.map(String)],
       { cwd: this.folder },
     );
-    await this.program.prints(/Ready for orders/, 200_000);
+    await this.program.prints(/Ready for orders/);
   }
 
   get pid(): number {

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort } from '../service/servers.ts';
+import { freePort } from '../service/free-port.ts';
 import { JavaServer, type Message } from './java-server.ts';
 
 /** A Kafka of its own, on loopback. A second listener asks for TLS and SASL. */

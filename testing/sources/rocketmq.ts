@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort } from '../service/servers.ts';
+import { freePort } from '../service/free-port.ts';
 import { JavaServer, type Message } from './java-server.ts';
 
 export const KEYS = { accessKey: 'reader', secretKey: 'rocket-secret' };

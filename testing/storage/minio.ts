@@ -5,7 +5,8 @@ import { join, relative } from 'node:path';
 import { paginateListObjectsV2, S3 } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll } from 'vitest';
 import { eventually, Program } from '../service/program.ts';
-import { findProgram, freePort } from '../service/servers.ts';
+import { freePort } from '../service/free-port.ts';
+import { findProgram } from '../service/servers.ts';
 import { copyOfTable } from '../tables.ts';
 
 export const BUCKET = 'lake';

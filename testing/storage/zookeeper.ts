@@ -5,7 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
 import { eventually, Program } from '../service/program.ts';
-import { findProgram, freePort } from '../service/servers.ts';
+import { freePort } from '../service/free-port.ts';
+import { findProgram } from '../service/servers.ts';
 
 const CLASS_PATH = process.env.ZOOKEEPER_CLASSPATH ?? '/usr/share/java/zookeeper.jar';
 

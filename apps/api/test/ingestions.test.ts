@@ -5,7 +5,7 @@ import { readValues } from '../../../testing/rows.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
-import { freePort } from '../../../testing/service/servers.ts';
+import { freePort } from '../../../testing/service/free-port.ts';
 import { Ingesting } from '../../../testing/sources/ingesting.ts';
 
 const closed = `127.0.0.1:${await freePort()}`;

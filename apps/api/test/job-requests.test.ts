@@ -1,6 +1,5 @@
 import type { IssuedToken, Job, NewJobBody } from '@laketender/contracts';
 import { expect, it } from 'vitest';
-import { busyTable } from '../../../testing/service/busy-table.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 
@@ -49,8 +48,9 @@ it('keeps what destroys data for admins, to ask for and to cancel, and lets oper
     role: 'operator',
   });
   const operator = service.api.as(token);
-  // The table is held, so none of these starts.
-  const { table, job: holder } = await busyTable(service);
+  // The pool has no worker, so no job ends before it is cancelled.
+  const path = service.copyOf('v9_mor_backlog');
+  const table = await service.api.register({ path, lock: NO_LOCK, pool: 'unstaffed' });
   const forAdmins: NewJobBody[] = [
     { service: 'restore', savepoint: TIME, lastWrite: TIME },
     { service: 'expiry', olderThanDays: 1 },
@@ -70,5 +70,4 @@ it('keeps what destroys data for admins, to ask for and to cancel, and lets oper
     const job: Job = await operator.cancel(await operator.submit(table, { service: name }));
     expect(job).toMatchObject({ state: 'cancelled', requestedBy: 'ops', cancelledBy: 'ops' });
   }
-  await service.api.finished(await operator.cancel(holder));
 });

@@ -80,7 +80,7 @@ beforeAll(async () => {
   [blue, hush] = await Promise.all(['blue', 'hush'].map(furnish));
   for (const role of ROLES) as[role] = await issue(`blue-${role}`, role, ['blue']);
   await eventually(async () => expect(await service.api.all('/alerts?state=open')).toHaveLength(2));
-}, 300_000);
+});
 
 describe.each(ROLES)("a team's %s", (role) => {
   async function routes() {

@@ -43,7 +43,7 @@ it("opens the release's data folder whole, leaves no secret or answer in its fil
     const answer = await api.query("SELECT repeat(reverse('rewsna-yranac'), 300) FROM range(1000)");
     expect(JSON.stringify(answer.rows).length).toBeGreaterThan(3e6);
   }
-  await eventually(() => expect(bytesIn(database) - before).toBeLessThan(2e6), 20_000);
+  await eventually(() => expect(bytesIn(database) - before).toBeLessThan(2e6));
   await first.signalGroup('SIGKILL');
   const key = readFileSync(join(data, 'secret-key'), 'utf8').trim();
   expect(statSync(join(data, 'secret-key')).mode & 0o777).toBe(0o600);

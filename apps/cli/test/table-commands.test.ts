@@ -2,12 +2,12 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { parquetReadObjects } from 'hyparquet';
 import { expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { Program, signalAtCommit } from '../../../testing/service/program.ts';
 import { CURABLE } from '../../../testing/sicknesses/curable.ts';
 import { age } from '../../../testing/sicknesses/means.ts';
 import { caseOf, copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
@@ -118,17 +118,13 @@ it.each(sampleOf(['v6_mor_backlog', 'v9_mor_backlog'], 1, 'kills'))(
   async (name) => {
     const path = copyOfTable(name);
     const timeline = join(path, name.startsWith('v6') ? '.hoodie' : '.hoodie/timeline');
-    const child = spawn(process.execPath, [BIN, 'compact', path, '--lock', 'filesystem'], {
-      stdio: 'ignore',
-    });
-    const exited = once(child, 'exit');
     const published = () =>
       ['apac', 'emea', 'latam']
         .flatMap((each) => readdirSync(join(path, each)))
         .filter((file) => file.includes('_0-0-0_'));
-    while (published().length === 0 && child.exitCode === null) await setImmediate();
-    child.kill('SIGKILL');
-    await exited;
+    const killed = Program.laketender(['compact', path, '--lock', 'filesystem'], signalAtCommit('SIGKILL'));
+    expect(await killed.ended).toBe('SIGKILL');
+    expect(published()).not.toEqual([]);
     expect(await readRows(path)).toEqual(comparableRows(expectedLinesOf(name)));
 
     const { receipts } = JSON.parse(laketender('compact', path, '--lock', 'filesystem', '--json').stdout);

@@ -136,7 +136,7 @@ const BOUNDARIES = [
 
 it.each(sampleOf(BOUNDARIES, 1, 'boundaries'))(
   'equals a replay of the changes before its boundary, for good, or is refused: %j',
-  { timeout: 60_000 * RUNS },
+  { timeout: 150_000 * RUNS },
   async ({ version, isMoment }) => {
     const seen = { taken: 0, behindService: 0 };
     const histories = fc.tuple(

@@ -152,7 +152,7 @@ describe('a lock of ours', () => {
     const held = await lock.acquire('ours');
     utimesSync(file, LONG_AGO, LONG_AGO);
 
-    await expect.poll(() => statSync(file).mtimeMs, { timeout: 60_000 }).toBeGreaterThan(0);
+    await expect.poll(() => statSync(file).mtimeMs).toBeGreaterThan(0);
     await held.release();
   });
 

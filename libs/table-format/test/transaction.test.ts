@@ -298,7 +298,7 @@ describe('another attempt', () => {
     age(path, [heartbeat]);
 
     await expect
-      .poll(async () => (await new LocalStorage(path).stat(heartbeat)).modifiedMs, { timeout: 60_000 })
+      .poll(async () => (await new LocalStorage(path).stat(heartbeat)).modifiedMs)
       .toBeGreaterThan(0);
     await attempt.abort();
   });

@@ -1,0 +1,30 @@
+import * as format from '@laketender/table-format';
+import { expect, it } from 'vitest';
+import { sampleOf } from '../../../../testing/proof/form.ts';
+import { comparableRows, readRows } from '../../../../testing/rows.ts';
+import { Minio } from '../../../../testing/storage/minio.ts';
+import { expectedLinesOf } from '../../../../testing/tables.ts';
+import { createSavepoint, restoreTable, rollBackTable } from '../../src/index.ts';
+
+const minio = Minio.forThisFile();
+const LOCKED = { lock: { provider: 'storage' }, timezone: 'UTC' };
+
+it.each(sampleOf(['v6_mor_failed_write', 'v8_mor_failed_write'], 1, 'rollbacks on S3'))(
+  'rolls back and restores %s on S3',
+  async (name) => {
+    const location = await minio.copyOf(name);
+    const { completedWrites, pendingWrites } = (await format.openTable(location)).timeline;
+    const [[first, second], [failed]] = [completedWrites, pendingWrites];
+    const filesOf = async ({ time }) =>
+      Object.keys(await minio.filesOf(location)).filter((file) => file.includes(time));
+
+    expect((await rollBackTable(location, { ...LOCKED, force: true })).status).toBe('done');
+    expect(await filesOf(failed)).toEqual([]);
+    expect(await readRows(location)).toEqual(comparableRows(expectedLinesOf(name)));
+
+    await createSavepoint(location, { ...LOCKED, instant: first.time });
+    await restoreTable(location, { ...LOCKED, savepoint: first.time });
+    expect(await filesOf(second)).toEqual([]);
+    expect((await readRows(location)).map(({ note }) => note)).toEqual(Array(60).fill('insert'));
+  },
+);

@@ -1,3 +1,0 @@
-import { suite } from './suite.ts';
-
-export default suite(['apps/api/test/**/*.fuzz.ts']);
