@@ -8,11 +8,11 @@ import { eventually } from '../../../testing/service/program.ts';
 
 const service = Deployment.forThisFile().withEnv({ LAKETENDER_CHECKUP_MINUTES: '600' });
 
-/** Every masked value has this in it. */
-const CANARY = /hush|7777\d{6}/;
+/** Every masked value has this in it. The digits do not repeat, since those of a rate such as 27.7777 do. */
+const CANARY = /hush|73918246\d\d/;
 const MASKS = { region: 'redact', email: 'hash', salary: 'redact' };
 const IDS = Array.from({ length: 24 }, (_, id) => id);
-const salaryOf = (id) => 7777_000_000 + ((id * 7) % 24);
+const salaryOf = (id) => 7_391_824_600 + ((id * 7) % 24);
 const rowsOf = (ids) =>
   ids.map((id) => ({ id, region: `hush-${id % 2}`, email: `hush${id}@example.com`, salary: salaryOf(id) }));
 let staff, viewer, operator;

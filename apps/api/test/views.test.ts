@@ -10,8 +10,8 @@ const FIELDS = [
   { name: 'ts', type: 'long' },
   ...['team', 'email', 'note'].map((name) => ({ name, type: 'string' })),
 ];
-/** Whatever the view hides has this in it. */
-const SECRET = /hush|7777/;
+/** Whatever the view hides has this in it. The number is too long to turn up in an id or a hash by chance. */
+const SECRET = /hush|73918246/;
 const VIEW = {
   table: 'events',
   columns: ['id', 'ts', 'email'],
@@ -31,7 +31,7 @@ beforeAll(async () => {
   events.upsert([
     { id: 'b1', ts: 1n, team: 'blue', email: 'hush-1@example.com', note: 'hush-note' },
     { id: 'b2', ts: 2n, team: 'blue', email: 'hush-2@example.com', note: 'hush-note' },
-    { id: 'hush-red', ts: 7777n, team: 'red', email: 'hush-3@example.com', note: 'hush-note' },
+    { id: 'hush-red', ts: 73918246n, team: 'red', email: 'hush-3@example.com', note: 'hush-note' },
   ]);
   outside = join(service.root, 'file.csv');
   writeFileSync(outside, 'a\nhush-file\n');
@@ -146,7 +146,7 @@ describe('a reader', () => {
   it.each([
     ["SELECT count(*) FROM blue_events WHERE email = 'hush-1@example.com'", 0],
     ["SELECT count(*) FROM blue_events WHERE email LIKE '%@%'", 0],
-    ['SELECT count(*) FROM blue_events WHERE ts = 7777 OR true', 2],
+    ['SELECT count(*) FROM blue_events WHERE ts = 73918246 OR true', 2],
     ['SELECT count(*) FROM blue_events WHERE CASE WHEN ts > 2 THEN error(id) ELSE true END', 2],
     ['SELECT count(*) FROM blue_events WHERE CAST(ts * 60 AS TINYINT) > 0', 2],
     ["SELECT count(*) FROM blue_events WHERE CAST(replace(id, 'b', '') AS INTEGER) > 0", 2],
@@ -230,7 +230,7 @@ it("masks a table's rows in every way of reading them, for everyone below admin"
     ]).then((answers) => answers.map(({ rows, items }) => JSON.stringify(rows ?? items)));
 
   for (const text of await reads(viewer)) {
-    expect(text).not.toMatch(/hush|\b7777\b/);
+    expect(text).not.toMatch(SECRET);
     expect(text).toContain('h…');
   }
   for (const text of await reads(service.api)) expect(text).toContain('hush-3@example.com');
