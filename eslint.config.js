@@ -5,6 +5,7 @@ import tseslint from 'typescript-eslint';
 
 const LIBRARIES = ['table-format', 'engine', 'policy', 'contracts', 'store', 'sources'];
 const SERVER_PACKAGES = ['@nestjs/*', '@prisma/*', 'pg', 'bullmq', 'ioredis'];
+const USE_A_RESOURCE_MODULE = "Call the API through the resource's module in apps/web/src/api.";
 
 /** For each folder: the workspaces that it may import, and the outside packages that it may not. */
 const LAYERS = {
@@ -56,4 +57,19 @@ export default defineConfig(
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
   },
   layerRules,
+  {
+    files: ['apps/web/src/**'],
+    ignores: ['apps/web/src/api/**'],
+    rules: {
+      'no-restricted-globals': ['error', { name: 'fetch', message: USE_A_RESOURCE_MODULE }],
+      '@typescript-eslint/no-restricted-imports': [
+        'error',
+        {
+          patterns: [
+            { regex: '/api/core/(client|queries)', allowTypeImports: true, message: USE_A_RESOURCE_MODULE },
+          ],
+        },
+      ],
+    },
+  },
 );

@@ -1,4 +1,5 @@
-// Installs and builds. Arguments name the steps to build, of client, node and web; none means all.
+// Installs and builds. Arguments name the steps to build, of client, node, web and api-types.
+// None means the first three.
 import { build, install } from './set-up.js';
 
 const steps = process.argv.slice(2);

@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const STAMPS = join(ROOT, 'node_modules/.cache/laketender');
+const API_TYPES = 'apps/web/src/api/core/generated/schema.ts';
 
 const sourcesIn = (parent) => readdirSync(join(ROOT, parent)).map((name) => `${parent}/${name}/src`);
 
@@ -39,6 +40,13 @@ const STEPS = {
     ],
     output: 'dist/web/index.html',
   },
+  // Only the type checker and ESLint read these, so the step runs only when it is named.
+  'api-types': {
+    title: "Generating the types of the dashboard's client",
+    command: ['node', 'scripts/api-types.js', API_TYPES],
+    inputs: () => ['apps/api/src', 'libs/contracts/src', 'scripts/api-types.js'],
+    output: API_TYPES,
+  },
 };
 
 export function install() {
@@ -55,7 +63,7 @@ export function install() {
   run('Installing packages', ['npm', 'install', ...flags]);
 }
 
-export function build(names = Object.keys(STEPS)) {
+export function build(names = ['client', 'node', 'web']) {
   for (const name of names) {
     const { title, command, inputs, output } = STEPS[name];
     const stamp = join(STAMPS, name);

@@ -3,7 +3,7 @@ import { Navigate, Route, Routes } from 'react-router';
 import { AddPage } from './add/add-page.tsx';
 import { AdminPage } from './admin/admin-page.tsx';
 import { useCaller } from './api/caller.ts';
-import { useToken } from './api/token.ts';
+import { useToken } from './api/core/token.ts';
 import { Empty, Loaded } from './components/feedback.tsx';
 import { Shell } from './components/shell.tsx';
 import { PipelinePage, ProjectionPage } from './derived/derived-page.tsx';

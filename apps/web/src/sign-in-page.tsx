@@ -1,7 +1,7 @@
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
+import { signIn } from './api/core/token.ts';
 import { goToProvider, useSignInMethods } from './api/sign-in.ts';
-import { signIn } from './api/token.ts';
 import { Failure, Notice } from './components/feedback.tsx';
 import { Field, textOf } from './components/field.tsx';
 import logo from './logo.svg';

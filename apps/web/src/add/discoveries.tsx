@@ -2,8 +2,8 @@ import type { Discovery } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { useCanOperate } from '../api/caller.ts';
-import { call, useListing } from '../api/client.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { deleteDiscovery, requestScan, useDiscoveries } from '../api/discoveries.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Empty, Failure } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
@@ -53,10 +53,10 @@ const COLUMNS: Column<Discovery>[] = [
 
 export function Discoveries(): ReactNode {
   const canOperate = useCanOperate();
-  const discoveries = useListing<Discovery>('/discoveries', { limit: '1000' }, { everyMs: 3000 });
+  const discoveries = useDiscoveries();
   const [editing, setEditing] = useState<{ discovery?: Discovery }>();
-  const scan = useChange((name: string) => call('POST', `/discoveries/${name}/scan`));
-  const remove = useChange((name: string) => call('DELETE', `/discoveries/${name}`));
+  const scan = useChange(requestScan);
+  const remove = useChange(deleteDiscovery);
   if (editing) {
     return (
       <DiscoveryForm

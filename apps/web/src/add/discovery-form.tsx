@@ -1,13 +1,13 @@
 import { discoverySettingsSchema } from '@laketender/contracts';
-import type { Discovery, DiscoveryPreview, DiscoveryRule, DiscoverySettings } from '@laketender/contracts';
+import type { Discovery, DiscoveryRule, DiscoverySettings } from '@laketender/contracts';
 import { useMutation } from '@tanstack/react-query';
 import { ArrowUp, Plus, X } from 'lucide-react';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
-import { call } from '../api/client.ts';
-import { newName } from '../api/names.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { previewDiscovery, saveDiscovery } from '../api/discoveries.ts';
 import { Failure, Spinner } from '../components/feedback.tsx';
 import { Field } from '../components/field.tsx';
+import { newName } from '../components/new-name.ts';
 import { PreviewView } from './discovery-preview.tsx';
 import { TableFields } from './table-fields.tsx';
 
@@ -23,12 +23,8 @@ interface DiscoveryFormProps {
 export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps): ReactNode {
   const [{ name, root, rules, everyMinutes, maxDepth }, setDraft] = useState<typeof BLANK>(existing ?? BLANK);
   const settings: DiscoverySettings = { root, rules, everyMinutes, maxDepth };
-  const preview = useMutation({
-    mutationFn: () => call<DiscoveryPreview>('POST', '/discoveries/preview', settings),
-  });
-  const save = useChange(() =>
-    call('PUT', `/discoveries/${existing?.name ?? newName(name, others)}`, settings),
-  );
+  const preview = useMutation({ mutationFn: () => previewDiscovery(settings) });
+  const save = useChange(() => saveDiscovery(existing?.name ?? newName(name, others), settings));
   const change = (part: Partial<typeof BLANK>) => {
     setDraft((draft) => ({ ...draft, ...part }));
     if (part.name === undefined) preview.reset();
@@ -72,7 +68,7 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
         </Field>
         <div className="field-pair">
           <Field label="Minutes between scans">{number('everyMinutes', 1, 100_000)}</Field>
-          <Field label="Most folders above a table">{number('maxDepth', 0, 16)}</Field>
+          <Field label="Max folders above a table">{number('maxDepth', 0, 16)}</Field>
         </div>
         <Rules rules={rules} onChange={(changed) => change({ rules: changed })} />
         <Failure error={preview.error} />

@@ -1,26 +1,17 @@
-import type {
-  SettingProblem,
-  SettingsCheck,
-  Table,
-  WriterProfile,
-  WriterSettings,
-} from '@laketender/contracts';
-import { keepPreviousData, useMutation, useQuery } from '@tanstack/react-query';
+import type { SettingProblem, SettingsCheck, Table, WriterProfile } from '@laketender/contracts';
+import { useMutation } from '@tanstack/react-query';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
-import { call } from '../api/client.ts';
+import { checkWriterSettings, useWriterSettings, type WriterChoice } from '../api/writer-settings.ts';
 import { CopyBlock } from '../components/copy-block.tsx';
 import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
-import { Field, textOf } from '../components/field.tsx';
+import { Field, requiredTextOf } from '../components/field.tsx';
 import { formatCount } from '../format.ts';
 import { ENGINE_TITLES, JOB_TITLES } from './writer-fields.tsx';
 import './add.css';
 
-/** The engine and the planner, where the user has chosen another than the table's. */
-type Choice = Record<string, string>;
-
 /** What to paste into a table's writers, and a check of what they have. */
 export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {
-  const [choice, setChoice] = useState<Choice>({});
+  const [choice, setChoice] = useState<WriterChoice>({});
   const sharesLock = table.lock !== null && table.lock.provider !== 'none';
   return (
     <div className="writer-settings">
@@ -46,18 +37,13 @@ export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {
 
 interface ToPasteProps {
   table: Table;
-  choice: Choice;
-  setChoice: (choice: Choice) => void;
+  choice: WriterChoice;
+  setChoice: (choice: WriterChoice) => void;
 }
 
 function ToPaste({ table, choice, setChoice }: ToPasteProps) {
-  const path = `/tables/${table.id}/writer-settings?${new URLSearchParams(choice)}`;
-  const settings = useQuery({
-    queryKey: [path, table.lock, table.writer, table.profile, table.overrides],
-    queryFn: () => call<WriterSettings>('GET', path),
-    placeholderData: keepPreviousData,
-  });
-  const select = (name: string, value: string, options: Record<string, string>) => (
+  const settings = useWriterSettings(table, choice);
+  const select = (name: keyof WriterChoice, value: string, options: Record<string, string>) => (
     <select
       value={choice[name] ?? value}
       onChange={({ target }) => setChoice({ ...choice, [name]: target.value })}
@@ -118,14 +104,13 @@ function describeWriter({ job, nonBlocking, index, leavesGaps }: WriterProfile):
   ].join(', ')}.`;
 }
 
-function Check({ table, engine }: { table: Table; engine: string | undefined }) {
+function Check({ table, engine }: { table: Table; engine: WriterChoice['engine'] }) {
   const check = useMutation({
-    mutationFn: (text: string) =>
-      call<SettingsCheck>('POST', `/tables/${table.id}/writer-settings/check`, { text, engine }),
+    mutationFn: (text: string) => checkWriterSettings(table, { text, engine }),
   });
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
-    check.mutate(textOf(new FormData(event.currentTarget), 'text') ?? '');
+    check.mutate(requiredTextOf(new FormData(event.currentTarget), 'text'));
   };
   return (
     <form className="card form wide" onSubmit={submit} onChange={() => check.reset()}>

@@ -1,8 +1,9 @@
 import type { Alert } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
+import { usePageOfAlerts } from '../api/alerts.ts';
 import { Choice } from '../components/choice.tsx';
-import { CursorGrid } from '../components/cursor-grid.tsx';
+import { CursorGrid, useCursor } from '../components/cursor-grid.tsx';
 import { Badge, Empty } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
 import type { Column } from '../components/grid.tsx';
@@ -52,12 +53,13 @@ const COLUMNS: Column<Alert>[] = [
 
 export function Alerts(): ReactNode {
   const [{ state }, setFilter] = useUrlFilters(['state']);
+  const page = usePageOfAlerts({ state: state === 'all' ? '' : state || 'open', cursor: useCursor() });
   return (
     <>
       <div className="row spread">
         <p className="muted">
-          An alert is open while a table is sick or cannot be read, misses its objective or fails a check, or
-          while its jobs, ingestions or refreshes keep failing.
+          An alert is open while a table is damaged or cannot be read, misses its objective or fails a check,
+          or while its jobs, ingestions or refreshes keep failing.
         </p>
         <Choice
           label="Filter by state"
@@ -68,9 +70,7 @@ export function Alerts(): ReactNode {
       </div>
       <CursorGrid
         label="Alerts"
-        path="/alerts"
-        filters={{ state: state === 'all' ? '' : state || 'open' }}
-        everyMs={10_000}
+        page={page}
         columns={COLUMNS}
         empty={<Empty title={state === 'all' ? 'No alerts' : `No ${state || 'open'} alerts`} />}
       />

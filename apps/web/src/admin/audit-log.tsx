@@ -1,8 +1,9 @@
 import { auditOutcomeSchema, type AuditEntry } from '@laketender/contracts';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
+import { usePageOfAuditLog } from '../api/audit.ts';
 import { Choice } from '../components/choice.tsx';
 import { CopyBlock } from '../components/copy-block.tsx';
-import { CursorGrid } from '../components/cursor-grid.tsx';
+import { CursorGrid, useCursor } from '../components/cursor-grid.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { Badge, Empty } from '../components/feedback.tsx';
 import { textOf } from '../components/field.tsx';
@@ -53,6 +54,7 @@ const COLUMNS: Column<AuditEntry>[] = [
 
 export function AuditLog(): ReactNode {
   const [filters, setFilter] = useUrlFilters(['actor', 'action', 'target', 'outcome', 'until']);
+  const page = usePageOfAuditLog({ ...filters, cursor: useCursor() });
   const [shown, setShown] = useState<AuditEntry>();
   const search = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
@@ -95,9 +97,7 @@ export function AuditLog(): ReactNode {
       </form>
       <CursorGrid
         label="Audit log"
-        path="/audit"
-        filters={filters}
-        everyMs={5000}
+        page={page}
         columns={[...COLUMNS, details]}
         empty={
           <Empty title="No entry matches">

@@ -1,8 +1,8 @@
-import type { Applied, ConfigurationChange } from '@laketender/contracts';
+import type { ConfigurationChange } from '@laketender/contracts';
 import { useMutation } from '@tanstack/react-query';
 import { Download } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
-import { send } from '../api/client.ts';
+import { applyConfiguration, exportConfiguration, YAML } from '../api/configuration.ts';
 import { CopyBlock } from '../components/copy-block.tsx';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Failure, Notice, Spinner } from '../components/feedback.tsx';
@@ -11,7 +11,6 @@ import { LongGrid, type Column } from '../components/grid.tsx';
 import { saveFile } from '../components/save-file.ts';
 import { formatCount } from '../format.ts';
 
-const YAML = 'application/yaml';
 const TONES = { create: 'good', update: 'info', delete: 'bad' } as const;
 
 const COLUMNS: Column<ConfigurationChange>[] = [
@@ -23,18 +22,12 @@ const COLUMNS: Column<ConfigurationChange>[] = [
 export function Configuration(): ReactNode {
   const [text, setText] = useState('');
   const [prune, setPrune] = useState(false);
-  const put = async (dryRun: boolean) => {
-    const response = await send('PUT', `/configuration?dryRun=${dryRun}&prune=${prune}`, {
-      type: YAML,
-      text,
-    });
-    return ((await response.json()) as Applied).changes;
-  };
+  const put = async (dryRun: boolean) => (await applyConfiguration(text, { dryRun, prune })).changes;
   const dryRun = useMutation({ mutationFn: () => put(true) });
   const apply = useMutation({ mutationFn: () => put(false), onSuccess: () => dryRun.reset() });
-  const load = useMutation({ mutationFn: exported, onSuccess: (yaml) => edit(yaml) });
+  const load = useMutation({ mutationFn: exportConfiguration, onSuccess: (yaml) => edit(yaml) });
   const download = useMutation({
-    mutationFn: exported,
+    mutationFn: exportConfiguration,
     onSuccess: (yaml) => saveFile('laketender.yaml', YAML, yaml),
   });
   const edit = (changed: string) => {
@@ -92,10 +85,6 @@ export function Configuration(): ReactNode {
   );
 }
 
-async function exported(): Promise<string> {
-  return (await send('GET', '/configuration')).text();
-}
-
 function DryRun({ changes, onApply }: { changes: ConfigurationChange[]; onApply: () => Promise<unknown> }) {
   if (changes.length === 0) return <Notice tone="good">Everything is already as the document says.</Notice>;
   const deletions = changes.filter(({ action }) => action === 'delete');
@@ -114,7 +103,10 @@ function DryRun({ changes, onApply }: { changes: ConfigurationChange[]; onApply:
             `It makes ${formatCount(changes.length, 'change')}, and removes nothing.`
           ) : (
             <div className="stack">
-              <p>These are deleted. A table is forgotten with its jobs and receipts, and its files stay.</p>
+              <p>
+                These are deleted. A table is unregistered and loses its jobs and receipts, but its files
+                stay.
+              </p>
               <Changes label="Deletions" changes={deletions} />
             </div>
           )}

@@ -1,11 +1,11 @@
-import type { IssuedToken, Role, Token } from '@laketender/contracts';
+import type { Role, Token } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
-import { call, useListing } from '../api/client.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { issueToken, revokeToken, useTokens } from '../api/tokens.ts';
 import { Confirm, Dialog } from '../components/dialog.tsx';
 import { Badge, Empty } from '../components/feedback.tsx';
-import { Field, textOf } from '../components/field.tsx';
+import { choiceOf, Field, requiredTextOf, textOf } from '../components/field.tsx';
 import { RelativeTime, Time } from '../components/figures.tsx';
 import { FormActions } from '../components/form-actions.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
@@ -54,7 +54,7 @@ export function Tokens(): ReactNode {
       </div>
       <PagedGrid
         label="Tokens"
-        listing={useListing<Token>('/tokens', {}, { everyMs: 30_000 })}
+        listing={useTokens()}
         columns={COLUMNS}
         keyOf={({ id }) => id}
         empty={
@@ -69,14 +69,14 @@ export function Tokens(): ReactNode {
 }
 
 function Issue({ onClose }: { onClose: () => void }) {
-  const issue = useChange((body: object) => call<IssuedToken>('POST', '/tokens', body));
+  const issue = useChange(issueToken);
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
     const days = textOf(form, 'days');
     issue.mutate({
-      name: textOf(form, 'name') ?? '',
-      role: textOf(form, 'role'),
+      name: requiredTextOf(form, 'name'),
+      role: choiceOf<Role>(form, 'role'),
       teams: teamsOf(form),
       expiresAt: days && new Date(Date.now() + Number(days) * DAY_MS).toISOString(),
     });
@@ -108,7 +108,7 @@ function Issue({ onClose }: { onClose: () => void }) {
 }
 
 function Revoke({ token }: { token: Token }) {
-  const revoke = useChange(() => call('DELETE', `/tokens/${token.id}`));
+  const revoke = useChange(() => revokeToken(token));
   return (
     <Confirm
       label="Revoke…"

@@ -1,11 +1,11 @@
 import { eventTypeSchema, webhookSettingsSchema, type Webhook } from '@laketender/contracts';
 import type { ReactNode, SubmitEvent } from 'react';
-import { call } from '../api/client.ts';
-import { newName } from '../api/names.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { saveWebhook } from '../api/webhooks.ts';
 import { Dialog } from '../components/dialog.tsx';
-import { Field, textOf } from '../components/field.tsx';
+import { choiceOf, Field, requiredTextOf, textOf } from '../components/field.tsx';
 import { FormActions } from '../components/form-actions.tsx';
+import { newName } from '../components/new-name.ts';
 import { SecretDialog } from './secret-dialog.tsx';
 import { TeamsField, teamsOf } from './teams.tsx';
 
@@ -18,10 +18,10 @@ interface WebhookFormProps {
 export function WebhookForm({ existing, others, onClose }: WebhookFormProps): ReactNode {
   const { format, events } = existing ?? webhookSettingsSchema.parse({});
   const save = useChange((form: FormData) =>
-    call<Webhook>('PUT', `/webhooks/${existing?.name ?? newName(textOf(form, 'name') ?? '', others)}`, {
+    saveWebhook(existing?.name ?? newName(requiredTextOf(form, 'name'), others), {
       url: textOf(form, 'url'),
-      format: textOf(form, 'format'),
-      events: form.getAll('events'),
+      format: choiceOf<Webhook['format']>(form, 'format'),
+      events: eventTypeSchema.options.filter((type) => form.getAll('events').includes(type)),
       teams: teamsOf(form),
     }),
   );

@@ -1,8 +1,8 @@
 import type { Delivery, Webhook } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
-import { call, useListing } from '../api/client.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { deleteWebhook, sendTestEvent, useDeliveries, useWebhooks } from '../api/webhooks.ts';
 import { Confirm, Dialog } from '../components/dialog.tsx';
 import { Badge, Empty, Failure } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
@@ -13,10 +13,10 @@ import { Teams } from './teams.tsx';
 import { WebhookForm } from './webhook-form.tsx';
 
 export function Webhooks(): ReactNode {
-  const webhooks = useListing<Webhook>('/webhooks', { limit: '1000' }, { everyMs: 30_000 });
+  const webhooks = useWebhooks();
   const [{ webhook: shown }, setFilter] = useUrlFilters(['webhook']);
   const [editing, setEditing] = useState<{ webhook?: Webhook }>();
-  const remove = useChange((name: string) => call('DELETE', `/webhooks/${name}`));
+  const remove = useChange(deleteWebhook);
   const columns: Column<Webhook>[] = [
     {
       title: 'Webhook',
@@ -115,8 +115,7 @@ const DELIVERY_COLUMNS: Column<Delivery>[] = [
 ];
 
 function Deliveries({ name, onClose }: { name: string; onClose: () => void }) {
-  const path = `/webhooks/${encodeURIComponent(name)}`;
-  const test = useChange(() => call('POST', `${path}/test`));
+  const test = useChange(() => sendTestEvent(name));
   return (
     <Dialog title={`Deliveries of ${name}`} shape="drawer" onClose={onClose}>
       <div className="row">
@@ -127,7 +126,7 @@ function Deliveries({ name, onClose }: { name: string; onClose: () => void }) {
       <Failure error={test.error} />
       <PagedGrid
         label="Deliveries"
-        listing={useListing<Delivery>(`${path}/deliveries`, {}, { everyMs: 3000 })}
+        listing={useDeliveries(name)}
         columns={DELIVERY_COLUMNS}
         keyOf={({ id }) => id}
         empty={<Empty title="Nothing has been sent yet" />}

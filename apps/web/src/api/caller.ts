@@ -1,11 +1,10 @@
 import { whyAdminOnly, type Caller, type NewJobBody } from '@laketender/contracts';
 import { useQuery, type UseQueryResult } from '@tanstack/react-query';
-import { call } from './client.ts';
+import { queryOf } from './core/queries.ts';
 
 export function useCaller(): UseQueryResult<Caller> {
   return useQuery({
-    queryKey: ['/me'],
-    queryFn: () => call<Caller>('GET', '/me'),
+    ...queryOf('/me', {}),
     staleTime: Infinity,
     refetchInterval: ({ state }) => state.status === 'error' && 3000,
   });
@@ -22,7 +21,7 @@ export function useCanOperateFleet(): boolean {
   return useCanOperate() && teams === undefined;
 }
 
-/** The same role may cancel it. */
+/** Whether the caller may ask for this job, and so also cancel it. */
 export function useMayAskFor(request: NewJobBody): boolean {
   const role = useCaller().data?.role;
   return role === 'admin' || (role === 'operator' && whyAdminOnly(request) === undefined);

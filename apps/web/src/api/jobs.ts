@@ -1,43 +1,44 @@
-import type { Job, LogLine, NewJobBody, Page } from '@laketender/contracts';
+import type { Job, JobAttempt, LogLine, NewJobBody, Page } from '@laketender/contracts';
 import { useMutation, useQuery, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
-import { call, queryClient, useListing, type Listing } from './client.ts';
-
-const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;
+import { keyOf, queryClient, store } from './core/cache.ts';
+import { call } from './core/client.ts';
+import { queryOf, useGet, useListing, type Listing } from './core/queries.ts';
+import type { Filters, Query } from './core/routes.ts';
 
 export function isUnfinished({ state }: Job): boolean {
   return state === 'queued' || state === 'running';
 }
 
-export function useJobs(filters: {
-  table?: string;
-  state?: string;
-  dryRun?: 'false';
-  limit?: string;
-}): Listing<Job> {
-  return useListing('/jobs', filters, { everyMs: 1500 });
+export function useJobs(query: Query<'/jobs'>): Listing<Job> {
+  return useListing('/jobs', { query }, { everyMs: 1500 });
+}
+
+export function usePageOfJobs(filters: Filters<'/jobs'>): UseQueryResult<Page<Job>> {
+  return useGet('/jobs', { query: { ...(filters as Query<'/jobs'>), limit: 50 } }, { everyMs: 2000 });
 }
 
 export function useJob(id: string): UseQueryResult<Job> {
   return useQuery({
-    queryKey: ['/jobs', id],
-    queryFn: () => call<Job>('GET', pathOf(id)),
+    ...queryOf('/jobs/{id}', { path: { id } }),
     refetchInterval: ({ state }) => (!state.data || isUnfinished(state.data)) && 1000,
   });
 }
 
+export function useAttempts({ id, state, attempts }: Job): UseQueryResult<Page<JobAttempt>> {
+  return useGet('/jobs/{id}/attempts', { path: { id } }, { version: [state, attempts] });
+}
+
 /** Fetches only the lines that are new. The job's end changes the key, which gives the log as it is kept. */
 export function useJobLog(job: Job): UseQueryResult<LogLine[]> {
-  const queryKey = [`${pathOf(job.id)}/log`, isUnfinished(job)];
+  const path = { id: job.id };
+  const queryKey = keyOf('/jobs/{id}/log', { path }, isUnfinished(job));
   return useQuery({
     queryKey,
     queryFn: async () => {
       let lines = queryClient.getQueryData<LogLine[]>(queryKey) ?? [];
       for (;;) {
         const after = lines.at(-1)?.number ?? 0;
-        const { items, next } = await call<Page<LogLine>>(
-          'GET',
-          `${pathOf(job.id)}/log?limit=1000&after=${after}`,
-        );
+        const { items, next } = await call('get', '/jobs/{id}/log', { path, query: { limit: 1000, after } });
         lines = [...lines, ...items];
         if (next === null) return lines;
       }
@@ -49,19 +50,25 @@ export function useJobLog(job: Job): UseQueryResult<LogLine[]> {
 
 export function useSubmitJob(tableId: string): UseMutationResult<Job, Error, NewJobBody> {
   return useMutation({
-    mutationFn: (body) => call<Job>('POST', `/tables/${tableId}/jobs`, body),
-    onSuccess: remember,
+    mutationFn: (body) => call('post', '/tables/{id}/jobs', { path: { id: tableId }, body }),
+    onSuccess: storeJob,
   });
 }
 
 export function useCancelJob(id: string): UseMutationResult<Job, Error, void> {
-  return useMutation({ mutationFn: () => call<Job>('POST', `${pathOf(id)}/cancel`), onSuccess: remember });
+  return useMutation({
+    mutationFn: () => call('post', '/jobs/{id}/cancel', { path: { id } }),
+    onSuccess: storeJob,
+  });
 }
 
 export function useRetryJob(id: string): UseMutationResult<Job, Error, void> {
-  return useMutation({ mutationFn: () => call<Job>('POST', `${pathOf(id)}/retry`), onSuccess: remember });
+  return useMutation({
+    mutationFn: () => call('post', '/jobs/{id}/retry', { path: { id } }),
+    onSuccess: storeJob,
+  });
 }
 
-function remember(job: Job): void {
-  queryClient.setQueryData(['/jobs', job.id], job);
+function storeJob(job: Job): void {
+  store('/jobs/{id}', { path: { id: job.id } }, job);
 }

@@ -1,16 +1,16 @@
 import type { Event } from '@laketender/contracts';
 import { createParser } from 'eventsource-parser';
 import { useEffect, useState } from 'react';
-import { queryClient } from './client.ts';
-import { currentToken } from './token.ts';
+import { queryClient, type Key } from './core/cache.ts';
+import { currentToken } from './core/token.ts';
 
 const REFRESH_AT_MOST_EVERY_MS = 1500;
 const RECONNECT_AFTER_MS = 3000;
 
-/** Queries whose path begins so are about many tables, and any event may change them. */
+/** These routes are about many tables, and any event may change them. */
 const FLEET_WIDE = /^\/(overview|jobs|alerts|pools|upcoming)|^\/tables$/;
 /** What only the database holds of a table. Whatever is read from storage follows the table's observation. */
-const OF_A_TABLE = /^\/tables\/([^/]+)(\/(decisions|settings|consumers|examination).*)?$/;
+const OF_A_TABLE = /^\/tables\/\{id\}($|\/(decisions|consumers|examination))/;
 
 /** Follows the server's events and refreshes what they touch. Gives whether the stream is open. */
 export function useLiveUpdates(): boolean {
@@ -63,11 +63,10 @@ function refresh(touched: Set<string>): void {
   if (touched.size === 0) return;
   const ids = new Set(touched);
   touched.clear();
+  const isTouched = ([route, params]: Key) =>
+    FLEET_WIDE.test(route) || (OF_A_TABLE.test(route) && ids.has(params.path?.id ?? ''));
   void queryClient.invalidateQueries(
-    {
-      predicate: ({ queryKey: [path] }) =>
-        typeof path === 'string' && (FLEET_WIDE.test(path) || ids.has(OF_A_TABLE.exec(path)?.[1] ?? '')),
-    },
+    { predicate: ({ queryKey }) => isTouched(queryKey as Key) },
     { cancelRefetch: false },
   );
 }

@@ -1,8 +1,9 @@
 import { SESSION_TOKEN_PREFIX } from '@laketender/contracts';
-import type { SignInMethods, SignInStart, SignOut, StartedSession } from '@laketender/contracts';
-import { useQuery, type UseQueryResult } from '@tanstack/react-query';
-import { call } from './client.ts';
-import { currentToken, signIn, signOut } from './token.ts';
+import type { SignInMethods } from '@laketender/contracts';
+import type { UseQueryResult } from '@tanstack/react-query';
+import { call } from './core/client.ts';
+import { useGet } from './core/queries.ts';
+import { currentToken, signIn, signOut } from './core/token.ts';
 
 const KEY = 'laketender.sign-in';
 
@@ -13,11 +14,11 @@ interface Attempt {
 }
 
 export function useSignInMethods(): UseQueryResult<SignInMethods> {
-  return useQuery({ queryKey: ['/sign-in'], queryFn: () => call<SignInMethods>('GET', '/sign-in') });
+  return useGet('/sign-in', {});
 }
 
 export async function goToProvider(): Promise<void> {
-  const { url, verifier } = await call<SignInStart>('GET', '/sign-in/oidc');
+  const { url, verifier } = await call('get', '/sign-in/oidc', {});
   const attempt: Attempt = { verifier, returnTo: location.pathname + location.search };
   sessionStorage.setItem(KEY, JSON.stringify(attempt));
   location.assign(url);
@@ -33,10 +34,7 @@ export async function returnFromProvider(): Promise<Error | null> {
   if (!authorizationResponse) return null;
   if (!attempt) return new Error('That sign-in did not begin in this tab. Try again.');
 
-  return call<StartedSession>('POST', '/sessions', {
-    verifier: attempt.verifier,
-    authorizationResponse,
-  }).then(
+  return call('post', '/sessions', { body: { verifier: attempt.verifier, authorizationResponse } }).then(
     ({ token }) => (signIn(token), null),
     (error: Error) => error,
   );
@@ -45,6 +43,6 @@ export async function returnFromProvider(): Promise<Error | null> {
 /** Ends a session on the server and at the provider too. The browser forgets its token even if they are away. */
 export async function signOutEverywhere(): Promise<void> {
   if (!currentToken()?.startsWith(SESSION_TOKEN_PREFIX)) return signOut();
-  const { url } = await call<SignOut>('POST', '/sign-out').finally(() => signOut());
+  const { url } = await call('post', '/sign-out', {}).finally(() => signOut());
   if (url) location.assign(url);
 }

@@ -1,64 +1,112 @@
-import type { Columns, FileGroup, FileSizes, Index, InstantDetail, InstantFile } from '@laketender/contracts';
-import type { Partition, Property, Savepoint, Table, TimelineEntry } from '@laketender/contracts';
+import type {
+  Columns,
+  FileGroup,
+  FileSizes,
+  Index,
+  InstantDetail,
+  InstantFile,
+  Page,
+  Partition,
+  Property,
+  Savepoint,
+  Table,
+  TimelineEntry,
+} from '@laketender/contracts';
 import type { UseQueryResult } from '@tanstack/react-query';
-import { useListing, type Listing } from './client.ts';
-import { useFilteredResource } from './resource.ts';
+import { useGet, useListing, type Listing } from './core/queries.ts';
+import type { Query } from './core/routes.ts';
 
-const pathOf = ({ id }: Table, part: string) => `/tables/${id}/${part}`;
+/** Each of these lists costs a read of storage, so it is fetched again only when the table's observation changes. */
+const whenObserved = (table: Table) => ({ version: table.observation });
 
-/** Each of these costs a reading of storage, so they follow the table's own observations. */
-const whenObserved = (table: Table) => ({ version: JSON.stringify(table.observation) });
+const pathOf = ({ id }: Table) => ({ id });
 
-const NEWEST_FIRST = { order: 'desc', limit: '200' };
+const NEWEST_FIRST = { order: 'desc', limit: 200 } as const;
 
 export function useTimeline(table: Table): Listing<TimelineEntry> {
   // An observation stays the same when a plan is begun, or a write ends without a change.
-  return useListing(pathOf(table, 'timeline'), NEWEST_FIRST, { ...whenObserved(table), everyMs: 30_000 });
+  return useListing(
+    '/tables/{id}/timeline',
+    { path: pathOf(table), query: NEWEST_FIRST },
+    { ...whenObserved(table), everyMs: 30_000 },
+  );
+}
+
+/** The newest instants as they were when the page opened. */
+export function useLatestInstants(table: Table): UseQueryResult<Page<TimelineEntry>> {
+  return useGet('/tables/{id}/timeline', { path: pathOf(table), query: { order: 'desc' } });
 }
 
 export function useArchivedInstants(table: Table, enabled: boolean): Listing<TimelineEntry> {
-  return useListing(pathOf(table, 'archived-instants'), NEWEST_FIRST, { ...whenObserved(table), enabled });
+  return useListing(
+    '/tables/{id}/archived-instants',
+    { path: pathOf(table), query: NEWEST_FIRST },
+    { ...whenObserved(table), enabled },
+  );
 }
 
 export function useInstant(
-  table: Table,
+  { id }: Table,
   { time, action, state }: TimelineEntry,
 ): UseQueryResult<InstantDetail> {
-  return useFilteredResource(pathOf(table, `instants/${time}`), { action }, { version: state });
+  return useGet(
+    '/tables/{id}/instants/{time}',
+    { path: { id, time }, query: { action } },
+    { version: state },
+  );
 }
 
-export function useInstantFiles(table: Table, { time, action, state }: TimelineEntry): Listing<InstantFile> {
-  return useListing(pathOf(table, `instants/${time}/files`), { action }, { version: state });
+export function useInstantFiles({ id }: Table, { time, action, state }: TimelineEntry): Listing<InstantFile> {
+  return useListing(
+    '/tables/{id}/instants/{time}/files',
+    { path: { id, time }, query: { action } },
+    { version: state },
+  );
 }
 
 export function useSavepoints(table: Table): Listing<Savepoint> {
-  return useListing(pathOf(table, 'savepoints'), NEWEST_FIRST, whenObserved(table));
+  return useListing(
+    '/tables/{id}/savepoints',
+    { path: pathOf(table), query: NEWEST_FIRST },
+    whenObserved(table),
+  );
 }
 
-export function usePartitions(table: Table, query: { sort: string; search: string }): Listing<Partition> {
-  return useListing(pathOf(table, 'partitions'), { ...query, limit: '500' }, whenObserved(table));
+export function usePartitions(
+  table: Table,
+  query: Pick<Query<'/tables/{id}/partitions'>, 'sort' | 'search'>,
+): Listing<Partition> {
+  return useListing(
+    '/tables/{id}/partitions',
+    { path: pathOf(table), query: { ...query, limit: 500 } },
+    whenObserved(table),
+  );
 }
 
 export function useFileSizes(table: Table, partition: string): UseQueryResult<FileSizes> {
-  return useFilteredResource(
-    pathOf(table, 'file-sizes'),
-    { partition: partition || undefined },
+  return useGet(
+    '/tables/{id}/file-sizes',
+    { path: pathOf(table), query: { partition } },
     whenObserved(table),
   );
 }
 
 export function useFileGroups(table: Table, partition: string): Listing<FileGroup> {
-  return useListing(pathOf(table, 'file-groups'), { partition }, whenObserved(table));
+  return useListing(
+    '/tables/{id}/file-groups',
+    { path: pathOf(table), query: { partition } },
+    whenObserved(table),
+  );
 }
 
 export function useColumns(table: Table): UseQueryResult<Columns> {
-  return useFilteredResource(pathOf(table, 'schema'), {}, whenObserved(table));
+  return useGet('/tables/{id}/schema', { path: pathOf(table) }, whenObserved(table));
 }
 
 export function useProperties(table: Table): Listing<Property> {
-  return useListing(pathOf(table, 'properties'), {}, whenObserved(table));
+  return useListing('/tables/{id}/properties', { path: pathOf(table) }, whenObserved(table));
 }
 
 export function useIndexes(table: Table): Listing<Index> {
-  return useListing(pathOf(table, 'indexes'), {}, whenObserved(table));
+  return useListing('/tables/{id}/indexes', { path: pathOf(table) }, whenObserved(table));
 }

@@ -1,30 +1,66 @@
-import type { NewTableBody, Table, TableChange } from '@laketender/contracts';
-import { useMutation, useQuery, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
-import { call, queryClient } from './client.ts';
+import type {
+  BulkChange,
+  BulkOutcome,
+  NewTableBody,
+  Page,
+  Table,
+  TableChange,
+  TablePolicy,
+  Version,
+} from '@laketender/contracts';
+import { useMutation, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
+import { refetch, store } from './core/cache.ts';
+import { call } from './core/client.ts';
+import { useGet, useListing, type Listing } from './core/queries.ts';
+import type { Filters, Query } from './core/routes.ts';
 
-const POLL_MS = 3000;
+export function usePageOfTables(
+  filters: Filters<'/tables'>,
+  { isFrozen }: { isFrozen: boolean },
+): UseQueryResult<Page<Table>> {
+  // Sizes and backlogs change without an event.
+  return useGet('/tables', { query: filters as Query<'/tables'> }, { everyMs: 10_000, enabled: !isFrozen });
+}
 
-const pathOf = (id: string) => `/tables/${encodeURIComponent(id)}`;
+/** The first tables whose names hold the text. */
+export function useTablesLike(search: string, limit: number): Listing<Table> {
+  return useListing('/tables', { query: { search, limit } });
+}
 
 export function useTable(id: string): UseQueryResult<Table> {
-  return useQuery({
-    queryKey: [pathOf(id)],
-    queryFn: () => call<Table>('GET', pathOf(id)),
-    refetchInterval: POLL_MS,
-  });
+  return useGet('/tables/{id}', { path: { id } }, { everyMs: 3000 });
 }
 
 export function useRegisterTable(): UseMutationResult<Table, Error, NewTableBody> {
-  return useMutation({ mutationFn: (body) => call<Table>('POST', '/tables', body) });
+  return useMutation({ mutationFn: (body) => call('post', '/tables', { body }) });
+}
+
+export function changeTable(id: string, body: TableChange): Promise<Table> {
+  return call('patch', '/tables/{id}', { path: { id }, body });
 }
 
 export function useChangeTable(id: string): UseMutationResult<Table, Error, TableChange> {
   return useMutation({
-    mutationFn: (change) => call<Table>('PATCH', pathOf(id), change),
-    onSuccess: (table) => queryClient.setQueryData([pathOf(id)], table),
+    mutationFn: (change) => changeTable(id, change),
+    onSuccess: (table) => store('/tables/{id}', { path: { id } }, table),
+  });
+}
+
+export function useBulkChange(): UseMutationResult<BulkOutcome, Error, BulkChange> {
+  return useMutation({
+    mutationFn: (body) => call('patch', '/tables', { body }),
+    onSuccess: () => void refetch('/overview'),
   });
 }
 
 export function useUnregisterTable(id: string): UseMutationResult<void, Error, void> {
-  return useMutation({ mutationFn: () => call<void>('DELETE', pathOf(id)) });
+  return useMutation({ mutationFn: () => call('delete', '/tables/{id}', { path: { id } }) });
+}
+
+export function useTableVersions({ id }: Table): Listing<Version<TablePolicy>> {
+  return useListing('/tables/{id}/versions', { path: { id }, query: { limit: 20 } }, { everyMs: 10_000 });
+}
+
+export function revertTable(id: string, version: number): Promise<TablePolicy> {
+  return call('post', '/tables/{id}/revert', { path: { id }, body: { version } });
 }

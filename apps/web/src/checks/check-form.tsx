@@ -1,9 +1,9 @@
 import { sqlName, type Check, type CheckRule, type Table } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
-import { call } from '../api/client.ts';
-import { newName } from '../api/names.ts';
-import { Field, listOf, numberOf, textOf } from '../components/field.tsx';
+import { saveCheck, type CheckSettings } from '../api/checks.ts';
+import { Field, listOf, numberOf, requiredTextOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
+import { newName } from '../components/new-name.ts';
 import { ColumnInput } from '../sql/name-input.tsx';
 
 type Kind = CheckRule['kind'];
@@ -28,7 +28,7 @@ interface CheckFormProps {
 export function CheckForm({ table, check, others, onClose }: CheckFormProps): ReactNode {
   const [kind, setKind] = useState<Kind>(check?.rule.kind ?? 'notNull');
   const save = (form: FormData) =>
-    call('PUT', `/tables/${table.id}/checks/${check?.name ?? newName(textOf(form, 'name') ?? '', others)}`, {
+    saveCheck(table, check?.name ?? newName(requiredTextOf(form, 'name'), others), {
       rule: ruleIn(form, kind),
       afterCommits: form.has('afterCommits'),
       everyMinutes: numberOf(form, 'everyMinutes'),
@@ -127,21 +127,28 @@ function RuleFields({ table, kind, rule }: { table: string; kind: Kind; rule: Ru
   );
 }
 
-/** Only the fields of its kind are in the form. Text is compared as a value of the column's type. */
-function ruleIn(form: FormData, kind: Kind): object {
-  const limit = (name: string) => {
-    const text = textOf(form, name);
-    return text !== undefined && String(Number(text)) === text ? Number(text) : text;
-  };
-  return {
-    kind,
-    column: textOf(form, 'column'),
-    columns: listOf(form, 'columns'),
-    min: limit('min'),
-    max: limit('max'),
-    values: textOf(form, 'values')?.split('\n'),
-    maxPercent: numberOf(form, 'maxPercent'),
-    maxMinutes: numberOf(form, 'maxMinutes'),
-    sql: textOf(form, 'sql'),
-  };
+function ruleIn(form: FormData, kind: Kind): CheckSettings['rule'] {
+  const column = requiredTextOf(form, 'column');
+  switch (kind) {
+    case 'notNull':
+      return { kind, column };
+    case 'unique':
+      return { kind, columns: listOf(form, 'columns') };
+    case 'range':
+      return { kind, column, min: limitIn(form, 'min'), max: limitIn(form, 'max') };
+    case 'acceptedValues':
+      return { kind, column, values: textOf(form, 'values')?.split('\n') ?? [] };
+    case 'rowCountDrift':
+      return { kind, maxPercent: Number(form.get('maxPercent')) };
+    case 'freshness':
+      return { kind, column: textOf(form, 'column'), maxMinutes: Number(form.get('maxMinutes')) };
+    case 'sql':
+      return { kind, sql: requiredTextOf(form, 'sql') };
+  }
+}
+
+/** A limit that is no plain number stays text, which the server compares as a value of the column's type. */
+function limitIn(form: FormData, name: string): string | number | undefined {
+  const text = textOf(form, name);
+  return text !== undefined && String(Number(text)) === text ? Number(text) : text;
 }

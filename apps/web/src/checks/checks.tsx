@@ -1,8 +1,8 @@
 import type { Check, CheckRun, Table } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
 import { useCanOperate } from '../api/caller.ts';
-import { call, useListing } from '../api/client.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { deleteCheck, runCheck, useCheckRuns, useChecks } from '../api/checks.ts';
 import { Confirm, Dialog } from '../components/dialog.tsx';
 import { Badge, Empty, Failure } from '../components/feedback.tsx';
 import { RelativeTime, Time } from '../components/figures.tsx';
@@ -33,13 +33,12 @@ const RUN_COLUMNS: Column<CheckRun>[] = [
 ];
 
 export function Checks({ table }: { table: Table }): ReactNode {
-  const path = `/tables/${table.id}/checks`;
   const canOperate = useCanOperate();
-  const listing = useListing<Check>(path, {}, { everyMs: 3000 });
+  const listing = useChecks(table);
   const [edited, setEdited] = useState<Check | 'new'>();
-  const [recalled, setRecalled] = useState<string>();
-  const run = useChange((name: string) => call('POST', `${path}/${name}/runs`));
-  const remove = useChange((name: string) => call('DELETE', `${path}/${name}`));
+  const [historyOf, setHistoryOf] = useState<string>();
+  const run = useChange((name: string) => runCheck(table, name));
+  const remove = useChange((name: string) => deleteCheck(table, name));
   const columns: Column<Check>[] = [
     {
       title: 'Check',
@@ -70,7 +69,7 @@ export function Checks({ table }: { table: Table }): ReactNode {
       numeric: true,
       cell: (check) => (
         <span className="actions">
-          <button className="link" onClick={() => setRecalled(check.name)}>
+          <button className="link" onClick={() => setHistoryOf(check.name)}>
             History
           </button>
           {canOperate && (
@@ -125,20 +124,20 @@ export function Checks({ table }: { table: Table }): ReactNode {
           onClose={() => setEdited(undefined)}
         />
       )}
-      {recalled && (
-        <Dialog title={`Runs of ${recalled}`} shape="drawer" onClose={() => setRecalled(undefined)}>
-          <Runs path={`${path}/${recalled}/runs`} />
+      {historyOf && (
+        <Dialog title={`Runs of ${historyOf}`} shape="drawer" onClose={() => setHistoryOf(undefined)}>
+          <Runs table={table} name={historyOf} />
         </Dialog>
       )}
     </>
   );
 }
 
-function Runs({ path }: { path: string }) {
+function Runs({ table, name }: { table: Table; name: string }) {
   return (
     <PagedGrid
       label="Runs"
-      listing={useListing<CheckRun>(path, {}, {})}
+      listing={useCheckRuns(table, name)}
       columns={RUN_COLUMNS}
       keyOf={({ id }) => id}
       empty={<Empty title="It has not run yet" />}

@@ -1,26 +1,27 @@
 import type { Page } from '@laketender/contracts';
+import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Link, useSearchParams } from 'react-router';
-import { useFilteredResource } from '../api/resource.ts';
 import { Loaded } from './feedback.tsx';
 import { Grid, type Column } from './grid.tsx';
 
 interface CursorGridProps<T> {
   label: string;
-  path: string;
-  filters: Record<string, string>;
-  everyMs: number;
+  /** The page at the `cursor` of the URL. */
+  page: UseQueryResult<Page<T>>;
   columns: Column<T>[];
   empty: ReactNode;
 }
 
+export function useCursor(): string {
+  return useSearchParams()[0].get('cursor') ?? '';
+}
+
 /** One page of an endless list, newest first. Only that page is refreshed, however far back it lies. */
 export function CursorGrid<T extends { id: string }>(props: CursorGridProps<T>): ReactNode {
-  const { label, path, filters, everyMs, columns, empty } = props;
+  const { label, page, columns, empty } = props;
   const [params] = useSearchParams();
-  const cursor = params.get('cursor') ?? '';
-  const given = Object.entries({ limit: '50', ...filters, cursor }).filter(([, value]) => value);
-  const page = useFilteredResource<Page<T>>(path, Object.fromEntries(given), { everyMs });
+  const cursor = useCursor();
   const linkTo = (text: string, next: string) => {
     const others = [...params].filter(([name]) => name !== 'cursor');
     const search = new URLSearchParams(next ? [...others, ['cursor', next]] : others).toString();

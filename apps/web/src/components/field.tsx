@@ -38,10 +38,21 @@ export function textOf(form: FormData, name: string): string | undefined {
   return (typeof value === 'string' && value.trim()) || undefined;
 }
 
-export function jsonOf(form: FormData, name: string, label: string): object | undefined {
+/** What was typed in a field that must be filled. If it holds only spaces, the server says what is missing. */
+export function requiredTextOf(form: FormData, name: string): string {
+  return textOf(form, name) ?? '';
+}
+
+/** The value of a `select` whose options are the members of `Option`. */
+export function choiceOf<Option extends string | undefined>(form: FormData, name: string): Option {
+  return textOf(form, name) as Option;
+}
+
+/** What was typed as JSON. Whether it has the right shape is for the server to say. */
+export function jsonOf<Shape extends object>(form: FormData, name: string, label: string): Shape | undefined {
   const text = textOf(form, name);
   try {
-    return text === undefined ? undefined : (JSON.parse(text) as object);
+    return text === undefined ? undefined : (JSON.parse(text) as Shape);
   } catch (cause) {
     throw new Error(`${label} must be JSON: ${(cause as Error).message}`, { cause });
   }

@@ -1,5 +1,5 @@
 import type { ReactNode, SubmitEvent } from 'react';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
 import { Dialog } from './dialog.tsx';
 import { FormActions } from './form-actions.tsx';
 

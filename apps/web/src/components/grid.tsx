@@ -1,5 +1,5 @@
 import { useState, type ReactNode } from 'react';
-import type { Listing } from '../api/client.ts';
+import type { Listing } from '../api/core/queries.ts';
 import { Loaded } from './feedback.tsx';
 
 const ROWS_AT_A_TIME = 50;

@@ -1,12 +1,11 @@
-import type { LineageNode, Page } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { useResource } from '../api/resource.ts';
+import { useLineageOfTable } from '../api/derived.ts';
 import { Notice } from '../components/feedback.tsx';
 
 /** Says on a table's page that a step or a projection writes it. */
 export function DerivedNotice({ tableId }: { tableId: string }): ReactNode {
-  const writer = useResource<Page<LineageNode>>(`/lineage?table=${tableId}`).data?.items.find(
+  const writer = useLineageOfTable(tableId).data?.items.find(
     (node) => node.tableId === tableId && (node.kind === 'pipeline' || node.kind === 'projection'),
   );
   return (

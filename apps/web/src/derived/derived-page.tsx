@@ -1,12 +1,19 @@
-import { sqlName, type Derived, type Pipeline, type Projection, type Refresh } from '@laketender/contracts';
+import { sqlName, type Derived, type Refresh } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
 import { Link, useNavigate, useParams } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
-import { call } from '../api/client.ts';
-import { consoleAddress } from '../api/reading.ts';
-import { useChange, useResource } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import {
+  deleteDerived,
+  requestRefresh,
+  setPaused,
+  usePageOfRefreshes,
+  usePipeline,
+  useProjection,
+  type DerivedKind,
+} from '../api/derived.ts';
 import { CopyBlock } from '../components/copy-block.tsx';
-import { CursorGrid } from '../components/cursor-grid.tsx';
+import { CursorGrid, useCursor } from '../components/cursor-grid.tsx';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Failure, Loaded, Notice } from '../components/feedback.tsx';
 import { Figure, RelativeTime } from '../components/figures.tsx';
@@ -14,6 +21,7 @@ import type { Column } from '../components/grid.tsx';
 import { Section } from '../components/section.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { formatBytes, formatCount, formatDuration } from '../format.ts';
+import { consoleAddress } from '../sql/console-address.ts';
 import { ProjectionForm, StepForm } from './forms.tsx';
 import { DerivedState, describeHitRate, describeLag } from './labels.tsx';
 import { Lineage } from './lineage.tsx';
@@ -45,7 +53,7 @@ const REFRESHES: Column<Refresh>[] = [
 
 export function PipelinePage(): ReactNode {
   return (
-    <Loaded query={useResource<Pipeline>(`/pipelines/${encodeURIComponent(useParams().id ?? '')}`, 1500)}>
+    <Loaded query={usePipeline(useParams().id ?? '')}>
       {(step) => (
         <Details
           kind="pipeline"
@@ -62,7 +70,7 @@ export function PipelinePage(): ReactNode {
 
 export function ProjectionPage(): ReactNode {
   return (
-    <Loaded query={useResource<Projection>(`/projections/${encodeURIComponent(useParams().id ?? '')}`, 1500)}>
+    <Loaded query={useProjection(useParams().id ?? '')}>
       {(each) => (
         <Details
           kind="projection"
@@ -83,7 +91,7 @@ export function ProjectionPage(): ReactNode {
 }
 
 interface DetailsProps {
-  kind: keyof typeof KINDS;
+  kind: DerivedKind;
   derived: Derived;
   form: (onClose: () => void) => ReactNode;
   /** Its own figures. */
@@ -105,10 +113,12 @@ function Details({ kind, derived, form, children }: DetailsProps) {
     adminsOnly,
     lastRefresh,
   } = derived;
-  const [{ title, noun, loss }, route, navigate] = [KINDS[kind], `/${kind}s/${id}`, useNavigate()];
+  const { title, noun, loss } = KINDS[kind];
+  const navigate = useNavigate();
+  const refreshes = usePageOfRefreshes(kind, id, useCursor());
   const [isEditing, setEditing] = useState(false);
-  const act = useChange((action: 'pause' | 'refresh' | 'rebuild') =>
-    action === 'pause' ? call('PATCH', route, { paused: !paused }) : call('POST', `${route}/${action}`),
+  const act = useChange((action: 'pause' | 'refresh' | 'rebuild'): Promise<unknown> =>
+    action === 'pause' ? setPaused(kind, id, !paused) : requestRefresh(kind, id, action),
   );
   const button = (action: Parameters<typeof act.mutate>[0], label: string) => (
     <button
@@ -131,7 +141,7 @@ function Details({ kind, derived, form, children }: DetailsProps) {
         label="Delete…"
         title={`Delete this ${noun}?`}
         action={`Delete the ${noun}`}
-        onConfirm={() => call('DELETE', route).then(() => navigate(`/${kind}s`))}
+        onConfirm={() => deleteDerived(kind, id).then(() => navigate(`/${kind}s`))}
       >
         {loss}
       </Confirm>
@@ -182,9 +192,7 @@ function Details({ kind, derived, form, children }: DetailsProps) {
       <Section title="Refreshes">
         <CursorGrid
           label="Refreshes"
-          path={`${route}/refreshes`}
-          filters={{ limit: '15' }}
-          everyMs={2000}
+          page={refreshes}
           columns={REFRESHES}
           empty={<p className="muted">There has been none yet.</p>}
         />

@@ -1,9 +1,9 @@
-import type { Derived, Pipeline, Projection } from '@laketender/contracts';
+import type { Pipeline, Projection } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { useCaller } from '../api/caller.ts';
-import { call } from '../api/client.ts';
-import { Field, listOf, numberOf, textOf } from '../components/field.tsx';
+import { changePipeline, changeProjection, createPipeline, createProjection } from '../api/derived.ts';
+import { Field, listOf, numberOf, requiredTextOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
 import { OwnerField } from '../components/owner-field.tsx';
 
@@ -13,37 +13,26 @@ interface FormProps<T> {
   onClose: () => void;
 }
 
-/** A new one's page opens once it is created, since that says how it will be kept up. */
-function useSave(
-  route: string,
-  id: string | undefined,
-): (settings: object, fixed: object) => Promise<unknown> {
-  const navigate = useNavigate();
-  return async (settings, fixed) => {
-    if (id) return call('PATCH', `${route}/${id}`, settings);
-    return navigate(`${route}/${(await call<Derived>('POST', route, { ...settings, ...fixed })).id}`);
-  };
-}
-
 export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
-  const [save, isAdmin] = [useSave('/pipelines', given.id), useCaller().data?.role === 'admin'];
-  const submit = (form: FormData) =>
-    save(
-      {
-        sql: textOf(form, 'sql'),
-        gated: form.has('gated'),
-        liftsMasks: isAdmin ? form.has('liftsMasks') : undefined,
-      },
-      {
-        name: textOf(form, 'name'),
-        target: {
-          path: textOf(form, 'path'),
-          owner: textOf(form, 'owner'),
-          key: listOf(form, 'key'),
-          partitionBy: listOf(form, 'partitionBy'),
-        },
-      },
-    );
+  const navigate = useNavigate();
+  const isAdmin = useCaller().data?.role === 'admin';
+  const submit = async (form: FormData) => {
+    const settings = {
+      sql: requiredTextOf(form, 'sql'),
+      gated: form.has('gated'),
+      liftsMasks: isAdmin ? form.has('liftsMasks') : undefined,
+    };
+    if (given.id) return changePipeline(given.id, settings);
+    const target = {
+      path: requiredTextOf(form, 'path'),
+      owner: textOf(form, 'owner'),
+      key: listOf(form, 'key') ?? [],
+      partitionBy: listOf(form, 'partitionBy'),
+    };
+    const { id } = await createPipeline({ ...settings, name: requiredTextOf(form, 'name'), target });
+    // The new step's page says whether it will be refreshed incrementally.
+    return navigate(`/pipelines/${id}`);
+  };
   return (
     <FormDialog
       title={given.id ? `Edit ${given.name}` : 'New step'}
@@ -87,17 +76,19 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
 }
 
 export function ProjectionForm({ given, onClose }: FormProps<Projection>): ReactNode {
-  const save = useSave('/projections', given.id);
-  const submit = (form: FormData) =>
-    save(
-      { maxStalenessSeconds: numberOf(form, 'staleness') },
-      {
-        name: textOf(form, 'name'),
-        sql: textOf(form, 'sql'),
-        path: textOf(form, 'path'),
-        owner: textOf(form, 'owner'),
-      },
-    );
+  const navigate = useNavigate();
+  const submit = async (form: FormData) => {
+    const settings = { maxStalenessSeconds: numberOf(form, 'staleness') };
+    if (given.id) return changeProjection(given.id, settings);
+    const { id } = await createProjection({
+      ...settings,
+      name: requiredTextOf(form, 'name'),
+      sql: requiredTextOf(form, 'sql'),
+      path: textOf(form, 'path'),
+      owner: textOf(form, 'owner'),
+    });
+    return navigate(`/projections/${id}`);
+  };
   return (
     <FormDialog
       title={given.id ? `Edit ${given.name}` : 'New projection'}

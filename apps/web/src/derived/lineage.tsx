@@ -1,8 +1,8 @@
-import type { Health, LineageNode, Page } from '@laketender/contracts';
+import type { Health } from '@laketender/contracts';
 import { ArrowDownToLine, Database, Workflow, Zap } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { useResource } from '../api/resource.ts';
+import { useLineage } from '../api/derived.ts';
 import { Badge, Loaded, type Tone } from '../components/feedback.tsx';
 import { Section } from '../components/section.tsx';
 import { formatSpan } from '../format.ts';
@@ -21,12 +21,12 @@ const TONES: Record<Health, Tone> = {
   warning: 'warn',
   critical: 'bad',
 };
-const SOUND_STATES = ['current', 'running', 'behind', 'backfilling', 'copying'];
+const NORMAL_STATES = ['current', 'running', 'behind', 'backfilling', 'copying'];
 
 /** All of it, or with `around` what bears on one step or projection. */
 export function Lineage({ around }: { around?: string }): ReactNode {
   return (
-    <Loaded query={useResource<Page<LineageNode>>('/lineage', 2000)}>
+    <Loaded query={useLineage()}>
       {({ items }) => {
         const { nodes, edges, width, height } = layOut(around ? relativesOf(items, around) : items);
         return (
@@ -58,7 +58,7 @@ export function Lineage({ around }: { around?: string }): ReactNode {
 function Node({ node, isCurrent }: { node: Placed; isCurrent: boolean }) {
   const { id, kind, name, state, health, lagSeconds, x, y } = node;
   const { Icon, noun } = KINDS[kind];
-  const isTableUnwell = SOUND_STATES.includes(state) && (health === 'warning' || health === 'critical');
+  const isTableUnhealthy = NORMAL_STATES.includes(state) && (health === 'warning' || health === 'critical');
   const lag =
     lagSeconds === null
       ? 'lag unknown'
@@ -77,8 +77,8 @@ function Node({ node, isCurrent }: { node: Placed; isCurrent: boolean }) {
       </small>
       <bdi>{name}</bdi>
       <span>
-        <Badge tone={isTableUnwell ? 'good' : TONES[health]}>{state}</Badge>{' '}
-        {isTableUnwell && <Badge tone={TONES[health]}>table: {health}</Badge>}
+        <Badge tone={isTableUnhealthy ? 'good' : TONES[health]}>{state}</Badge>{' '}
+        {isTableUnhealthy && <Badge tone={TONES[health]}>table: {health}</Badge>}
       </span>
     </Link>
   );

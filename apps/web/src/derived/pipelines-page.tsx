@@ -2,7 +2,7 @@ import type { Pipeline } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { useCanOperate } from '../api/caller.ts';
-import { useListing } from '../api/client.ts';
+import { usePipelines } from '../api/derived.ts';
 import { Empty } from '../components/feedback.tsx';
 import { PagedGrid } from '../components/grid.tsx';
 import { Section } from '../components/section.tsx';
@@ -34,7 +34,7 @@ export function PipelinesPage(): ReactNode {
       <Section title="Steps">
         <PagedGrid
           label="Steps"
-          listing={useListing<Pipeline>('/pipelines', {}, { everyMs: 2000 })}
+          listing={usePipelines()}
           columns={COLUMNS}
           keyOf={({ id }) => id}
           empty={<Empty title="There are no steps" />}

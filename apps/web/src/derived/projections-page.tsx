@@ -2,7 +2,7 @@ import type { Projection, Suggestion } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { useCanOperate } from '../api/caller.ts';
-import { useListing } from '../api/client.ts';
+import { useProjections, useSuggestedProjections } from '../api/derived.ts';
 import { Empty } from '../components/feedback.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { Section } from '../components/section.tsx';
@@ -35,7 +35,7 @@ export function ProjectionsPage(): ReactNode {
       />
       <PagedGrid
         label="Projections"
-        listing={useListing<Projection>('/projections', {}, { everyMs: 2000 })}
+        listing={useProjections()}
         columns={COLUMNS}
         keyOf={({ id }) => id}
         empty={<Empty title="There are no projections" />}
@@ -64,7 +64,7 @@ function Suggestions({ onChoose }: { onChoose: (sql: string) => void }) {
     <Section title="Suggestions">
       <PagedGrid
         label="Suggestions"
-        listing={useListing<Suggestion>('/projection-suggestions', {}, { everyMs: 10_000 })}
+        listing={useSuggestedProjections()}
         columns={columns}
         keyOf={({ id }) => id}
         empty={

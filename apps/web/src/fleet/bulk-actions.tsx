@@ -1,6 +1,8 @@
 import type { BulkChange, BulkOutcome } from '@laketender/contracts';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
-import { useBulkChange, useNamesOf } from '../api/fleet.ts';
+import { usePoolNames } from '../api/pools.ts';
+import { useProfileNames } from '../api/profiles.ts';
+import { useBulkChange } from '../api/tables.ts';
 import { Dialog } from '../components/dialog.tsx';
 import { Failure, Spinner } from '../components/feedback.tsx';
 import { Field, textOf } from '../components/field.tsx';
@@ -29,13 +31,13 @@ const ACTIONS: Action[] = [
     label: 'Set profile',
     effect:
       'Work that the profile finds due starts at once. Its cleaning deletes the replaced files that it does not keep, which limits time travel. Overrides stay.',
-    field: <NameField label="Profile" kind="profiles" />,
+    field: <NameField label="Profile" useNames={useProfileNames} />,
     changeOf: (profile) => ({ profile }),
   },
   {
     label: 'Move to pool',
     effect: "New jobs go to that pool's workers.",
-    field: <NameField label="Pool" kind="pools" />,
+    field: <NameField label="Pool" useNames={usePoolNames} />,
     changeOf: (pool) => ({ pool }),
   },
   {
@@ -116,12 +118,12 @@ function BulkDialog({
   );
 }
 
-function NameField({ label, kind }: { label: string; kind: 'profiles' | 'pools' }) {
+function NameField({ label, useNames }: { label: string; useNames: () => string[] }) {
   return (
     <Field label={label}>
       <select name="value" autoFocus required defaultValue="">
         <option value="">Choose…</option>
-        {useNamesOf(kind).map((name) => (
+        {useNames().map((name) => (
           <option key={name}>{name}</option>
         ))}
       </select>

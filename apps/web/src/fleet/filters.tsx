@@ -1,6 +1,7 @@
 import { HEALTHS, type TableFilter } from '@laketender/contracts';
 import type { ReactNode } from 'react';
-import { useNamesOf } from '../api/fleet.ts';
+import { usePoolNames } from '../api/pools.ts';
+import { useProfileNames } from '../api/profiles.ts';
 import { useAddress } from '../components/address.ts';
 import { SearchBox } from '../components/search-box.tsx';
 import { HEALTH } from '../tables/labels.tsx';
@@ -34,8 +35,8 @@ export function Filters(): ReactNode {
         label="Health"
         options={Object.fromEntries(HEALTHS.map((health) => [health, HEALTH[health].label]))}
       />
-      <Choice name="profile" label="Profile" options={named(useNamesOf('profiles'))} />
-      <Choice name="pool" label="Pool" options={named(useNamesOf('pools'))} />
+      <Choice name="profile" label="Profile" options={named(useProfileNames())} />
+      <Choice name="pool" label="Pool" options={named(usePoolNames())} />
       <Choice
         name="type"
         label="Type"

@@ -2,9 +2,8 @@ import type { Overview } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { useCanOperate, useCaller } from '../api/caller.ts';
-import { useOverview } from '../api/fleet.ts';
-import { useFinestPoints } from '../api/history.ts';
+import { useCaller, useCanOperate } from '../api/caller.ts';
+import { useFinestPointsOfFleet, useOverview } from '../api/history.ts';
 import { Empty, Loaded } from '../components/feedback.tsx';
 import { PeriodPicker, usePeriod } from '../components/period.tsx';
 import { PageHeading } from '../components/shell.tsx';
@@ -47,7 +46,7 @@ export function FleetPage(): ReactNode {
 
 function Fleet({ overview }: { overview: Overview }) {
   const { tables, trend } = overview;
-  const points = useFinestPoints('/history', trend);
+  const points = useFinestPointsOfFleet(trend);
   return (
     <>
       <Summary overview={overview} />

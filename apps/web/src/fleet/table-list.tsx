@@ -1,7 +1,7 @@
 import type { BulkOutcome, TableFilter } from '@laketender/contracts';
 import type { ColumnSort, RowSelectionState } from '@tanstack/react-table';
 import { useState, type ReactNode } from 'react';
-import { usePageOfTables } from '../api/fleet.ts';
+import { usePageOfTables } from '../api/tables.ts';
 import { useAddress } from '../components/address.ts';
 import { Empty, Loaded, Notice } from '../components/feedback.tsx';
 import { formatCount } from '../format.ts';

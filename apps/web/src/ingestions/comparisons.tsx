@@ -1,8 +1,8 @@
-import type { Comparison, CopyRequest, Ingestion } from '@laketender/contracts';
+import type { Comparison, Ingestion } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
 import { useCaller, useCanOperate } from '../api/caller.ts';
-import { call } from '../api/client.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { requestCopy, requestReconciliation } from '../api/ingestions.ts';
 import { Failure, Notice } from '../components/feedback.tsx';
 import { RelativeTime } from '../components/figures.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
@@ -10,10 +10,10 @@ import { Section } from '../components/section.tsx';
 import { formatCount } from '../format.ts';
 
 /** How a database's table was last compared with its copy, and the buttons that do so again. */
-export function Comparisons({ ingestion, route }: { ingestion: Ingestion; route: string }): ReactNode {
+export function Comparisons({ ingestion }: { ingestion: Ingestion }): ReactNode {
   const { comparison, lastComparison, requested, paused } = ingestion;
   const [isAsking, setAsking] = useState(false);
-  const reconcile = useChange(() => call('POST', `${route}/reconcile`));
+  const reconcile = useChange(() => requestReconciliation(ingestion));
   const canOperate = useCanOperate();
   const actions = (
     <>
@@ -51,15 +51,14 @@ export function Comparisons({ ingestion, route }: { ingestion: Ingestion; route:
       ) : (
         <p>The table has not been compared with its source yet.</p>
       )}
-      {isAsking && <CopyDialog route={route} onClose={() => setAsking(false)} />}
+      {isAsking && <CopyDialog ingestion={ingestion} onClose={() => setAsking(false)} />}
     </Section>
   );
 }
 
-function CopyDialog({ route, onClose }: { route: string; onClose: () => void }) {
+function CopyDialog({ ingestion, onClose }: { ingestion: Ingestion; onClose: () => void }) {
   const isAdmin = useCaller().data?.role === 'admin';
-  const save = (form: FormData) =>
-    call('POST', `${route}/copy`, { removeOtherRows: form.has('removeOtherRows') } satisfies CopyRequest);
+  const save = (form: FormData) => requestCopy(ingestion, { removeOtherRows: form.has('removeOtherRows') });
   return (
     <FormDialog title="Copy the table again?" verb="Copy again" save={save} onClose={onClose}>
       <p>

@@ -1,7 +1,7 @@
-import type { DeadLetter } from '@laketender/contracts';
+import type { DeadLetter, Ingestion } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
-import { call, useListing } from '../api/client.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { discardDeadLetters, replayDeadLetters, useDeadLetters } from '../api/ingestions.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Failure } from '../components/feedback.tsx';
 import { Field } from '../components/field.tsx';
@@ -11,14 +11,15 @@ import { Section } from '../components/section.tsx';
 
 const SHOWN_CHARACTERS = 120;
 
-export function DeadLetters({ route }: { route: string }): ReactNode {
-  const listing = useListing<DeadLetter>(route, {}, { everyMs: 3000 });
-  const [mended, setMended] = useState<DeadLetter>();
-  const replayAll = useChange(() => call('POST', `${route}/replay`, {}));
-  const discard = useChange((ids: string[] | undefined) => call('POST', `${route}/discard`, { ids }));
+export function DeadLetters({ ingestion }: { ingestion: Ingestion }): ReactNode {
+  const listing = useDeadLetters(ingestion);
+  const [edited, setEdited] = useState<DeadLetter>();
+  const replayAll = useChange(() => replayDeadLetters(ingestion, {}));
+  const discard = useChange((ids: string[] | undefined) => discardDeadLetters(ingestion, ids));
   const discarding = (label: string, className: string, ids?: string[]) => (
     <Confirm
-      {...{ label, className }}
+      label={label}
+      className={className}
       title={ids ? 'Discard this record?' : 'Discard every dead letter?'}
       action="Discard"
       onConfirm={() => discard.mutateAsync(ids)}
@@ -49,7 +50,7 @@ export function DeadLetters({ route }: { route: string }): ReactNode {
           <Badge tone="info">replaying</Badge>
         ) : (
           <span className="actions">
-            <button className="link" onClick={() => setMended(letter)}>
+            <button className="link" onClick={() => setEdited(letter)}>
               Replay…
             </button>
             {discarding('Discard…', 'link', [letter.id])}
@@ -74,21 +75,28 @@ export function DeadLetters({ route }: { route: string }): ReactNode {
       <Failure error={replayAll.error} />
       <PagedGrid
         label="Dead letters"
-        {...{ listing, columns }}
+        listing={listing}
+        columns={columns}
         keyOf={({ id }) => id}
         empty={<p className="muted">Every record has parsed and fitted.</p>}
       />
-      {mended && <ReplayForm route={route} letter={mended} onClose={() => setMended(undefined)} />}
+      {edited && <ReplayForm ingestion={ingestion} letter={edited} onClose={() => setEdited(undefined)} />}
     </Section>
   );
 }
 
-function ReplayForm({ route, letter, onClose }: { route: string; letter: DeadLetter; onClose: () => void }) {
+interface ReplayFormProps {
+  ingestion: Ingestion;
+  letter: DeadLetter;
+  onClose: () => void;
+}
+
+function ReplayForm({ ingestion, letter, onClose }: ReplayFormProps) {
   const { id, encoding, bytes } = letter;
   const [payload, setPayload] = useState<string>();
   const isWhole =
     (encoding === 'utf8' ? new Blob([letter.payload]).size : atob(letter.payload).length) === bytes;
-  const save = () => call('POST', `${route}/replay`, { ids: [id], payload, encoding });
+  const save = () => replayDeadLetters(ingestion, { ids: [id], payload, encoding });
   return (
     <FormDialog title={`Replay ${letter.place}`} verb="Replay" save={save} onClose={onClose}>
       <p>{letter.reason}</p>

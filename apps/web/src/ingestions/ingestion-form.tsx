@@ -1,14 +1,15 @@
 import type { Lock, SourceTable } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
 import { LockFields } from '../add/lock-fields.tsx';
-import { call } from '../api/client.ts';
+import { createIngestion, type NewIngestion } from '../api/ingestions.ts';
 import { Choice } from '../components/choice.tsx';
-import { Field, listOf, textOf } from '../components/field.tsx';
+import { choiceOf, Field, listOf, requiredTextOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
 import { OwnerField } from '../components/owner-field.tsx';
 import { ProfileSelect } from '../profiles/profile-select.tsx';
 import { SOURCE_NAMES, type SourceKind } from './labels.tsx';
-import { isDatabase, SourceFields, sourceOf } from './source-fields.tsx';
+import { SourceFields } from './source-fields.tsx';
+import { databaseOf, isDatabase, topicOf } from './source-of-form.ts';
 import { fullNameOf, TablePicker } from './table-picker.tsx';
 
 export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
@@ -19,31 +20,25 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
   const ofDatabase = isDatabase(kind);
 
   const save = async (form: FormData) => {
-    const text = (name: string) => textOf(form, name);
-    const source = sourceOf(kind, form);
-    const target = {
-      ...{
-        path: text('path'),
-        type: text('type'),
-        profile,
-        lock,
-        index: text('index'),
-        owner: text('owner'),
-      },
-      ...{ key: listOf(form, 'key'), ordering: text('ordering'), partitionBy: listOf(form, 'partitionBy') },
-    };
-    if (!ofDatabase)
-      return call('POST', '/ingestions', { name: text('name') ?? text('topic'), source, target });
+    const target = { ...targetOf(form), profile, lock };
+    if (!isDatabase(kind)) {
+      const source = topicOf(kind, form);
+      return createIngestion({ name: textOf(form, 'name') ?? source.topic, source, target });
+    }
     if (picked.length === 0) throw new Error("List the database's tables, and pick at least one.");
     for (const table of picked) {
       const isUsual = kind === 'mysql' || table.schema === 'public';
-      const name = `${text('prefix') ?? ''}${isUsual ? '' : `${table.schema}_`}${table.name}`;
-      await call('POST', '/ingestions', {
+      const name = `${textOf(form, 'prefix') ?? ''}${isUsual ? '' : `${table.schema}_`}${table.name}`;
+      await createIngestion({
         name,
-        source: { ...source, table: table.name, ...(kind === 'postgres' && { schema: table.schema }) },
+        source: {
+          ...databaseOf(kind, form),
+          table: table.name,
+          ...(kind === 'postgres' && { schema: table.schema }),
+        },
         target: {
           ...target,
-          path: `${target.path!.replace(/\/$/, '')}/${name.replace(/[^\p{L}\p{N}-]/gu, '_')}`,
+          path: `${target.path.replace(/\/$/, '')}/${name.replace(/[^\p{L}\p{N}-]/gu, '_')}`,
         },
       }).catch((cause: Error) =>
         Promise.reject(new Error(`${fullNameOf(table)}: ${cause.message}`, { cause })),
@@ -64,7 +59,7 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
       </Field>
       <fieldset key={kind}>
         <SourceFields kind={kind} />
-        {ofDatabase && <TablePicker kind={kind} picked={picked} onPick={setPicked} />}
+        {isDatabase(kind) && <TablePicker kind={kind} picked={picked} onPick={setPicked} />}
       </fieldset>
       <h3>{ofDatabase ? 'Hudi tables' : 'Hudi table'}</h3>
       <div className="field-pair">
@@ -99,6 +94,18 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
       <LockFields lock={lock} blank="The usual one for a new table, or as registered" onChange={setLock} />
     </FormDialog>
   );
+}
+
+function targetOf(form: FormData): NewIngestion['target'] {
+  return {
+    path: requiredTextOf(form, 'path'),
+    type: choiceOf<'cow' | undefined>(form, 'type'),
+    index: textOf(form, 'index'),
+    owner: textOf(form, 'owner'),
+    key: listOf(form, 'key'),
+    ordering: textOf(form, 'ordering'),
+    partitionBy: listOf(form, 'partitionBy'),
+  };
 }
 
 function TopicTarget() {

@@ -1,9 +1,9 @@
-import type { Ingestion, IngestionChange } from '@laketender/contracts';
+import type { Ingestion } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
 import { Link, useNavigate, useParams } from 'react-router';
 import { useCaller, useCanOperate } from '../api/caller.ts';
-import { call } from '../api/client.ts';
-import { useChange, useResource } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { changeIngestion, deleteIngestion, useIngestion } from '../api/ingestions.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Failure, Loaded, Notice } from '../components/feedback.tsx';
 import { Figure, RelativeTime } from '../components/figures.tsx';
@@ -15,26 +15,18 @@ import { describeLag, describeSource, IngestionState } from './labels.tsx';
 import { IngestionSettings } from './settings.tsx';
 
 export function IngestionPage(): ReactNode {
-  const route = `/ingestions/${encodeURIComponent(useParams().id ?? '')}`;
-  return (
-    <Loaded query={useResource<Ingestion>(route, 1500)}>
-      {(each) => <Details ingestion={each} route={route} />}
-    </Loaded>
-  );
+  return <Loaded query={useIngestion(useParams().id ?? '')}>{(each) => <Details ingestion={each} />}</Loaded>;
 }
 
-function Details({ ingestion, route }: { ingestion: Ingestion; route: string }) {
+function Details({ ingestion }: { ingestion: Ingestion }) {
   const { name, source, table, state, paused, lastCommit, lastError, warning } = ingestion;
-  const [navigate, isAdmin] = [useNavigate(), useCaller().data?.role === 'admin'];
+  const navigate = useNavigate();
+  const isAdmin = useCaller().data?.role === 'admin';
   const [isEditing, setEditing] = useState(false);
-  const change = useChange((body: IngestionChange) => call('PATCH', route, body));
+  const change = useChange(() => changeIngestion(ingestion, { paused: !paused }));
   const actions = (
     <>
-      <button
-        className="button"
-        disabled={change.isPending}
-        onClick={() => change.mutate({ paused: !paused })}
-      >
+      <button className="button" disabled={change.isPending} onClick={() => change.mutate()}>
         {paused ? 'Resume' : 'Pause'}
       </button>
       <button className="button" onClick={() => setEditing(true)}>
@@ -44,7 +36,7 @@ function Details({ ingestion, route }: { ingestion: Ingestion; route: string }) 
         label="Delete…"
         title="Delete this ingestion?"
         action="Delete the ingestion"
-        onConfirm={() => call('DELETE', route).then(() => navigate('/ingestions'))}
+        onConfirm={() => deleteIngestion(ingestion).then(() => navigate('/ingestions'))}
       >
         Its dead letters {source.kind === 'postgres' && 'and its replication slot '}go with it. Its table
         stays, and gets no more records.
@@ -89,10 +81,10 @@ function Details({ ingestion, route }: { ingestion: Ingestion; route: string }) 
         />
         <Figure label="Dead letters" value={formatCount(ingestion.deadLetters)} />
       </dl>
-      {['postgres', 'mysql'].includes(source.kind) && <Comparisons ingestion={ingestion} route={route} />}
-      {isAdmin && <DeadLetters route={`${route}/dead-letters`} />}
+      {['postgres', 'mysql'].includes(source.kind) && <Comparisons ingestion={ingestion} />}
+      {isAdmin && <DeadLetters ingestion={ingestion} />}
       {isEditing && (
-        <IngestionSettings {...{ ingestion, route, isAdmin }} onClose={() => setEditing(false)} />
+        <IngestionSettings ingestion={ingestion} isAdmin={isAdmin} onClose={() => setEditing(false)} />
       )}
     </>
   );

@@ -3,7 +3,7 @@ import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
-import { useListing } from '../api/client.ts';
+import { useIngestions } from '../api/ingestions.ts';
 import { Badge, Empty } from '../components/feedback.tsx';
 import { RelativeTime } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
@@ -69,7 +69,7 @@ export function IngestionsPage(): ReactNode {
       />
       <PagedGrid
         label="Ingestions"
-        listing={useListing<Ingestion>('/ingestions', {}, { everyMs: 2000 })}
+        listing={useIngestions()}
         columns={COLUMNS}
         keyOf={({ id }) => id}
         empty={<Empty title="There are no ingestions" />}

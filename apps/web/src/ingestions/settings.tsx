@@ -1,27 +1,26 @@
 import type { Ingestion } from '@laketender/contracts';
 import type { ReactNode } from 'react';
-import { call } from '../api/client.ts';
+import { changeIngestion } from '../api/ingestions.ts';
 import { Field, jsonOf, numberOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
 
 interface SettingsProps {
   ingestion: Ingestion;
-  route: string;
   isAdmin: boolean;
   onClose: () => void;
 }
 
-export function IngestionSettings({ ingestion, route, isAdmin, onClose }: SettingsProps): ReactNode {
+export function IngestionSettings({ ingestion, isAdmin, onClose }: SettingsProps): ReactNode {
   const source = JSON.stringify(ingestion.source, null, 2);
   const save = (form: FormData) => {
     // What is sent again replaces what is stored, and the page has no secrets.
     const changed = Object.entries(jsonOf(form, 'source', 'The source') ?? {}).filter(
       ([name, value]) => JSON.stringify(value) !== JSON.stringify(ingestion.source[name]),
     );
-    return call('PATCH', route, {
+    return changeIngestion(ingestion, {
       commitSeconds: numberOf(form, 'commitSeconds'),
       commitRecords: numberOf(form, 'commitRecords'),
-      columns: jsonOf(form, 'columns', 'The column types') ?? {},
+      columns: jsonOf<Record<string, string>>(form, 'columns', 'The column types') ?? {},
       source: changed.length > 0 ? Object.fromEntries(changed) : undefined,
     });
   };

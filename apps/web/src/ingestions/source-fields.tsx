@@ -1,48 +1,7 @@
 import { useState, type ReactNode } from 'react';
-import { Field, jsonOf, listOf, numberOf, textOf } from '../components/field.tsx';
+import { Field } from '../components/field.tsx';
 import type { SourceKind } from './labels.tsx';
-
-export const isDatabase = (kind: SourceKind): boolean => kind === 'postgres' || kind === 'mysql';
-
-/** The source that the fields describe. A database's lacks its table. */
-export function sourceOf(kind: SourceKind, form: FormData): object {
-  const text = (name: string) => textOf(form, name);
-  // A secret can begin or end with a space.
-  const secret = (form.get('secret') as string | null) ?? undefined;
-  const tls = form.has('tls') && (text('ca') ? { ca: text('ca') } : true);
-  const [user, servers] = [text('user'), listOf(form, 'servers')];
-  if (isDatabase(kind))
-    return {
-      kind,
-      host: text('host'),
-      port: numberOf(form, 'port'),
-      database: text('database'),
-      user,
-      password: secret,
-      tls,
-    };
-  const messages = { kind, topic: text('topic'), format: text('format'), envelope: text('envelope') };
-  const reading = {
-    avroSchema: jsonOf(form, 'avroSchema', 'The Avro schema'),
-    framing: form.has('framing') ? 'confluent' : undefined,
-    schemaId: numberOf(form, 'schemaId'),
-    registry: text('registry') && {
-      url: text('registry'),
-      username: text('registryUser'),
-      password: (form.get('registryPassword') as string) || undefined,
-    },
-    table: text('table'),
-  };
-  if (kind === 'rocketmq')
-    return { ...messages, ...reading, nameServers: servers, accessKey: user, secretKey: user && secret };
-  return {
-    ...messages,
-    ...reading,
-    brokers: servers,
-    tls,
-    sasl: user && { mechanism: text('mechanism'), username: user, password: secret },
-  };
-}
+import { isDatabase } from './source-of-form.ts';
 
 export function SourceFields({ kind }: { kind: SourceKind }): ReactNode {
   const [hasTls, setTls] = useState(false);

@@ -1,25 +1,23 @@
-import type { Page, SourceTable } from '@laketender/contracts';
+import type { SourceTable } from '@laketender/contracts';
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
-import { call } from '../api/client.ts';
+import { listSourceTables } from '../api/ingestions.ts';
 import { Failure, Notice, Spinner } from '../components/feedback.tsx';
 import { LongGrid, type Column } from '../components/grid.tsx';
 import { formatCount } from '../format.ts';
-import type { SourceKind } from './labels.tsx';
-import { sourceOf } from './source-fields.tsx';
+import { databaseOf, type DatabaseKind } from './source-of-form.ts';
 
 export const fullNameOf = ({ schema, name }: SourceTable): string => `${schema}.${name}`;
 
 interface PickerProps {
-  kind: SourceKind;
+  kind: DatabaseKind;
   picked: SourceTable[];
   onPick: (tables: SourceTable[]) => void;
 }
 
 export function TablePicker({ kind, picked, onPick }: PickerProps): ReactNode {
   const listing = useMutation({
-    mutationFn: (form: HTMLFormElement) =>
-      call<Page<SourceTable>>('POST', '/source-tables', sourceOf(kind, new FormData(form))),
+    mutationFn: (form: HTMLFormElement) => listSourceTables(databaseOf(kind, new FormData(form))),
     onSuccess: () => onPick([]),
   });
   const columns: Column<SourceTable>[] = [

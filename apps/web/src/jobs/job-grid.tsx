@@ -1,7 +1,7 @@
 import type { Job } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import type { Listing } from '../api/client.ts';
+import type { Listing } from '../api/core/queries.ts';
 import { Empty } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';

@@ -1,8 +1,9 @@
 import { jobStateSchema } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
+import { usePageOfJobs } from '../api/jobs.ts';
 import { Choice } from '../components/choice.tsx';
-import { CursorGrid } from '../components/cursor-grid.tsx';
+import { CursorGrid, useCursor } from '../components/cursor-grid.tsx';
 import { Empty } from '../components/feedback.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { useUrlFilters } from '../components/url-filters.ts';
@@ -15,6 +16,7 @@ const SERVICE_NAMES = Object.fromEntries(Object.entries(SERVICES).map(([key, { n
 
 export function JobsPage(): ReactNode {
   const [filters, setFilter] = useUrlFilters(['state', 'service', 'table', 'dryRun']);
+  const page = usePageOfJobs({ ...filters, cursor: useCursor() });
   const searchFor = (state: string) =>
     new URLSearchParams(Object.entries({ ...filters, state }).filter(([, value]) => value)).toString();
   const empty = Object.values(filters).some(Boolean) ? (
@@ -55,14 +57,7 @@ export function JobsPage(): ReactNode {
           onChange={(dryRun) => setFilter('dryRun', dryRun)}
         />
       </div>
-      <CursorGrid
-        label="Jobs"
-        path="/jobs"
-        filters={filters}
-        everyMs={2000}
-        columns={JOB_COLUMNS}
-        empty={empty}
-      />
+      <CursorGrid label="Jobs" page={page} columns={JOB_COLUMNS} empty={empty} />
     </>
   );
 }

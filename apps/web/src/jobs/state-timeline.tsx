@@ -1,7 +1,6 @@
-import type { Job, JobAttempt, Page } from '@laketender/contracts';
+import type { Job, JobAttempt } from '@laketender/contracts';
 import type { ReactNode } from 'react';
-import { isUnfinished } from '../api/jobs.ts';
-import { useFilteredResource } from '../api/resource.ts';
+import { isUnfinished, useAttempts } from '../api/jobs.ts';
 import { Failure, Spinner, type Tone } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
 import { formatDuration } from '../format.ts';
@@ -12,8 +11,7 @@ const between = (from: string, to: string) => formatDuration(Math.max(0, Date.pa
 
 /** From the request, through each attempt, to the end. */
 export function StateTimeline({ job }: { job: Job }): ReactNode {
-  const version = `${job.state} ${job.attempts}`;
-  const { data, error } = useFilteredResource<Page<JobAttempt>>(`/jobs/${job.id}/attempts`, {}, { version });
+  const { data, error } = useAttempts(job);
   const attempts = data?.items ?? [];
   const first = attempts[0];
   return (

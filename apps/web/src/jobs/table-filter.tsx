@@ -1,8 +1,6 @@
-import type { Table } from '@laketender/contracts';
 import { X } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
-import { useListing } from '../api/client.ts';
-import { useResource } from '../api/resource.ts';
+import { useTable, useTablesLike } from '../api/tables.ts';
 import { Loaded } from '../components/feedback.tsx';
 
 /** Chooses a table by part of its name. */
@@ -29,7 +27,7 @@ export function TableFilter({ id, onChange }: { id: string; onChange: (id: strin
 }
 
 function Chosen({ id, onClear }: { id: string; onClear: () => void }) {
-  const table = useResource<Table>(`/tables/${encodeURIComponent(id)}`);
+  const table = useTable(id);
   return (
     <button className="button chosen-table" title="Show every table's jobs" onClick={onClear}>
       <bdi>{table.data?.name ?? 'One table'}</bdi> <X size={14} />
@@ -40,7 +38,7 @@ function Chosen({ id, onClear }: { id: string; onClear: () => void }) {
 function Matches({ search, onChoose }: { search: string; onChoose: (id: string) => void }) {
   return (
     <div className="card">
-      <Loaded query={useListing<Table>('/tables', { search, limit: '8' }, {})}>
+      <Loaded query={useTablesLike(search, 8)}>
         {(tables) =>
           tables.length === 0 ? (
             <p className="muted">No table has such a name.</p>

@@ -1,7 +1,7 @@
-import type { Page, Pool, Upcoming } from '@laketender/contracts';
+import type { Pool, Upcoming } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { useResource } from '../api/resource.ts';
+import { usePools, useUpcoming } from '../api/pools.ts';
 import { Choice } from '../components/choice.tsx';
 import { Badge, Empty, Loaded, Notice } from '../components/feedback.tsx';
 import { Figure } from '../components/figures.tsx';
@@ -12,10 +12,8 @@ import { formatCount, formatDuration } from '../format.ts';
 import { SERVICES } from '../jobs/services.ts';
 import { Workers } from './workers.tsx';
 
-const POLL_MS = 3000;
-
 export function PoolsPage(): ReactNode {
-  const pools = useResource<Page<Pool>>('/pools', POLL_MS);
+  const pools = usePools();
   return (
     <>
       <PageHeading title="Pools and workers" subtitle="A table's jobs run on the workers of its pool." />
@@ -30,7 +28,7 @@ export function PoolsPage(): ReactNode {
               {items.map((pool) => (
                 <PoolView key={pool.name} pool={pool} now={pools.dataUpdatedAt} />
               ))}
-              <Line pools={items} />
+              <RunsNext pools={items} />
             </>
           )
         }
@@ -84,7 +82,7 @@ function PoolView({ pool, now }: { pool: Pool; now: number }) {
 
 const SERVICE_WORDS: Record<string, { name: string } | undefined> = SERVICES;
 
-const LINE_COLUMNS: Column<Upcoming>[] = [
+const UPCOMING_COLUMNS: Column<Upcoming>[] = [
   {
     title: 'Table',
     cell: ({ table }) => (
@@ -98,10 +96,9 @@ const LINE_COLUMNS: Column<Upcoming>[] = [
   { title: 'Why', cell: ({ reason }) => <span className="prose">{reason}</span> },
 ];
 
-function Line({ pools }: { pools: Pool[] }) {
+function RunsNext({ pools }: { pools: Pool[] }) {
   const [{ pool }, setFilter] = useUrlFilters(['pool']);
-  const query = new URLSearchParams({ limit: '100', ...(pool && { pool }) });
-  const line = useResource<Page<Upcoming>>(`/upcoming?${query}`, POLL_MS);
+  const upcoming = useUpcoming(pool);
   return (
     <section className="stack">
       <div className="row spread plan-heading">
@@ -116,7 +113,7 @@ function Line({ pools }: { pools: Pool[] }) {
           onChange={(name) => setFilter('pool', name)}
         />
       </div>
-      <Loaded query={line}>
+      <Loaded query={upcoming}>
         {({ items }) =>
           items.length === 0 ? (
             <Empty title="Nothing is waiting">
@@ -125,7 +122,7 @@ function Line({ pools }: { pools: Pool[] }) {
           ) : (
             <LongGrid
               label="Runs next"
-              columns={LINE_COLUMNS}
+              columns={UPCOMING_COLUMNS}
               items={items}
               keyOf={({ table }) => table.id}
             />

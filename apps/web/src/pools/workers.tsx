@@ -1,8 +1,8 @@
 import type { Pool, Worker } from '@laketender/contracts';
 import type { ReactNode } from 'react';
 import { useCanOperateFleet } from '../api/caller.ts';
-import { call } from '../api/client.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { setDraining } from '../api/pools.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Failure } from '../components/feedback.tsx';
 import { RelativeTime } from '../components/figures.tsx';
@@ -69,7 +69,7 @@ function Gauge({ share, text }: { share: number; text: string }) {
 }
 
 function Drain({ worker, pool }: { worker: Worker; pool: Pool }) {
-  const change = useChange((draining: boolean) => call('PATCH', `/workers/${worker.id}`, { draining }));
+  const change = useChange((draining: boolean) => setDraining(worker.id, draining));
   if (worker.draining) {
     return (
       <>

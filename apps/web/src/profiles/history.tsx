@@ -1,23 +1,21 @@
 import type { Version } from '@laketender/contracts';
 import type { ReactNode } from 'react';
+import type { Listing } from '../api/core/queries.ts';
 import { Badge } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
-import { useVersions } from './api.ts';
 import type { Difference } from './differences.ts';
 import { Differences } from './review.tsx';
 
 interface HistoryProps<Value> {
-  /** The path of the profile or the table. */
-  owner: string;
+  versions: Listing<Version<Value>>;
   differences: (before: Value, after: Value) => Difference[];
   /** What the oldest version on show is compared with. */
   blank: Value;
   onRevert: ((version: Version<Value>) => void) | undefined;
 }
 
-export function History<Value>({ owner, differences, blank, onRevert }: HistoryProps<Value>): ReactNode {
-  const versions = useVersions<Value>(owner);
+export function History<Value>({ versions, differences, blank, onRevert }: HistoryProps<Value>): ReactNode {
   const columns: Column<Version<Value>>[] = [
     {
       title: 'Version',

@@ -1,19 +1,24 @@
 import { OBSERVE, profileChangeSchema } from '@laketender/contracts';
-import type { Profile, ProfileContent } from '@laketender/contracts';
+import type { Profile, ProfileContent, Version } from '@laketender/contracts';
 import { layered } from '@laketender/policy';
 import { useMutation } from '@tanstack/react-query';
 import { useState, type ReactNode } from 'react';
 import { Link, useNavigate, useParams, useSearchParams } from 'react-router';
 import { useCanOperateFleet } from '../api/caller.ts';
-import { call } from '../api/client.ts';
-import { problemWithNewName } from '../api/names.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import {
+  deleteProfile,
+  revertProfile,
+  saveProfile,
+  useProfiles,
+  useProfileVersions,
+} from '../api/profiles.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Empty, Loaded, Notice } from '../components/feedback.tsx';
 import { Field } from '../components/field.tsx';
+import { problemWithNewName } from '../components/new-name.ts';
 import { PageHeading } from '../components/shell.tsx';
 import { formatCount } from '../format.ts';
-import { profilePath, useProfiles } from './api.ts';
 import { profileDifferences, textDifference } from './differences.ts';
 import { problemsIn, useDraft } from './draft.ts';
 import { History } from './history.tsx';
@@ -67,7 +72,7 @@ function ProfileView({ profile }: { profile: Profile }) {
   const canOperate = useCanOperateFleet();
   const navigate = useNavigate();
   const remove = useMutation({
-    mutationFn: () => call('DELETE', profilePath(name)),
+    mutationFn: () => deleteProfile(name),
     onSuccess: () => navigate('/profiles'),
   });
   const actions = (
@@ -124,10 +129,9 @@ function Editor({ start, existing, others }: EditorProps) {
     ifVersion: existing?.version ?? 0,
   });
   const { name, ...content } = draft.value;
-  const owner = profilePath(name);
   const [proposal, setProposal] = useState<{ value: ProfileContent; version?: number }>();
   const save = useChange(({ value, version }: NonNullable<typeof proposal>) =>
-    version ? call('POST', `${owner}/revert`, { version }) : call('PUT', owner, value),
+    version ? revertProfile(name, version) : saveProfile(name, value),
   );
   const propose = (next: typeof proposal) => {
     save.reset();
@@ -136,7 +140,7 @@ function Editor({ start, existing, others }: EditorProps) {
   const finish = () => {
     setProposal(undefined);
     if (existing) draft.discard();
-    else void navigate(owner);
+    else void navigate(`/profiles/${name}`);
   };
 
   const problems = problemsIn(profileChangeSchema, content);
@@ -178,19 +182,11 @@ function Editor({ start, existing, others }: EditorProps) {
         />
       )}
       {save.isSuccess && !draft.isDirty && <Notice tone="good">The change is in force.</Notice>}
-      {existing && (
-        <History
-          owner={owner}
-          differences={profileDifferences}
-          blank={BLANK}
-          onRevert={mayEdit ? propose : undefined}
-        />
-      )}
+      {existing && <ProfileHistory name={name} onRevert={mayEdit ? propose : undefined} />}
       {proposal && (
         <Review
           title={proposal.version ? `Revert to version ${proposal.version}?` : `Save the profile ${name}?`}
-          owner={owner}
-          change={proposal.value}
+          proposal={{ profile: name, change: proposal.value }}
           before={existing?.effective ?? DEFAULTS}
           after={layered(name, proposal.value.settings)}
           also={textDifference('Description', existing?.description ?? '', proposal.value.description)}
@@ -202,4 +198,14 @@ function Editor({ start, existing, others }: EditorProps) {
       )}
     </>
   );
+}
+
+interface ProfileHistoryProps {
+  name: string;
+  onRevert: ((version: Version<ProfileContent>) => void) | undefined;
+}
+
+function ProfileHistory({ name, onRevert }: ProfileHistoryProps) {
+  const versions = useProfileVersions(name);
+  return <History versions={versions} differences={profileDifferences} blank={BLANK} onRevert={onRevert} />;
 }

@@ -1,5 +1,5 @@
 import type { ComponentProps, ReactNode } from 'react';
-import { useProfiles } from './api.ts';
+import { useProfileNames } from '../api/profiles.ts';
 
 type ProfileSelectProps = Omit<ComponentProps<'select'>, 'value' | 'onChange'> & {
   value: string;
@@ -9,7 +9,7 @@ type ProfileSelectProps = Omit<ComponentProps<'select'>, 'value' | 'onChange'> &
 };
 
 export function ProfileSelect({ value, onChange, blank, ...select }: ProfileSelectProps): ReactNode {
-  const names = useProfiles().data?.map(({ name }) => name) ?? [];
+  const names = useProfileNames();
   return (
     <select {...select} value={value} onChange={({ target }) => onChange(target.value)}>
       {blank && <option value="">{blank}</option>}

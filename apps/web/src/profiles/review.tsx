@@ -1,19 +1,17 @@
 import type { Decision, Effect, EffectiveSetting } from '@laketender/contracts';
 import type { ReactNode } from 'react';
+import { useEffectOf, type Proposal } from '../api/effects.ts';
 import { Dialog } from '../components/dialog.tsx';
 import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
 import { Figure } from '../components/figures.tsx';
 import { LongGrid, type Column } from '../components/grid.tsx';
 import { formatBytes, formatCount } from '../format.ts';
 import { SERVICES } from '../jobs/services.ts';
-import { useEffectOf } from './api.ts';
 import { effectiveDifferences, effectiveValue, type Difference } from './differences.ts';
 
 interface ReviewProps {
   title: string;
-  /** The path of the profile or the table. */
-  owner: string;
-  change: object;
+  proposal: Proposal;
   before: EffectiveSetting[];
   after: EffectiveSetting[];
   /** What changes besides the settings. */
@@ -26,8 +24,8 @@ interface ReviewProps {
 
 /** What a change would do, shown before it is saved. */
 export function Review(props: ReviewProps): ReactNode {
-  const { title, owner, change, before, after, also, verb, saving, onSave, onClose } = props;
-  const effect = useEffectOf(owner, change);
+  const { title, proposal, before, after, also, verb, saving, onSave, onClose } = props;
+  const effect = useEffectOf(proposal);
   const differences = [...also, ...effectiveDifferences(before, after)];
   return (
     <Dialog title={title} shape="wide" onClose={onClose}>

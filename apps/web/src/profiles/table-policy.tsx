@@ -5,12 +5,12 @@ import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
-import { call } from '../api/client.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { useProfiles } from '../api/profiles.ts';
+import { changeTable, revertTable, useTableVersions } from '../api/tables.ts';
 import { Badge, Loaded, Notice } from '../components/feedback.tsx';
 import { Field } from '../components/field.tsx';
 import { formatCount } from '../format.ts';
-import { useProfiles } from './api.ts';
 import { choiceDifferences, policyDifferences } from './differences.ts';
 import { problemsIn, useDraft } from './draft.ts';
 import { History } from './history.tsx';
@@ -32,13 +32,13 @@ export function TablePolicyPanel({ table }: { table: Table }): ReactNode {
 }
 
 function PolicyEditor({ table, profiles }: { table: Table; profiles: Profile[] }) {
-  const owner = `/tables/${table.id}`;
+  const versions = useTableVersions(table);
   const canOperate = useCanOperate();
   const saved = { profile: table.profile, overrides: table.overrides, switches: table.switches };
   const draft = useDraft<TablePolicy>(saved);
   const [proposal, setProposal] = useState<{ value: TablePolicy; version?: number }>();
   const save = useChange(({ value, version }: NonNullable<typeof proposal>) =>
-    version ? call('POST', `${owner}/revert`, { version }) : call('PATCH', owner, value),
+    version ? revertTable(table.id, version) : changeTable(table.id, value),
   );
   const propose = (next: typeof proposal) => {
     save.reset();
@@ -100,7 +100,7 @@ function PolicyEditor({ table, profiles }: { table: Table; profiles: Profile[] }
       )}
       {save.isSuccess && !draft.isDirty && <Notice tone="good">The change is in force.</Notice>}
       <History
-        owner={owner}
+        versions={versions}
         differences={policyDifferences}
         blank={BLANK}
         onRevert={canOperate ? propose : undefined}
@@ -108,8 +108,7 @@ function PolicyEditor({ table, profiles }: { table: Table; profiles: Profile[] }
       {proposal && (
         <Review
           title={proposal.version ? `Revert to version ${proposal.version}?` : 'Save this change?'}
-          owner={owner}
-          change={proposal.value}
+          proposal={{ tableId: table.id, change: proposal.value }}
           before={resolve(saved).sources}
           after={resolve(proposal.value).sources}
           also={choiceDifferences(saved, proposal.value)}

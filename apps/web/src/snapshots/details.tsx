@@ -1,11 +1,11 @@
-import type { Export, Snapshot, SnapshotStorage } from '@laketender/contracts';
+import type { Export, Snapshot } from '@laketender/contracts';
 import type { ReactNode, SubmitEvent } from 'react';
 import { useCaller } from '../api/caller.ts';
-import { call, useListing } from '../api/client.ts';
-import { useChange, useResource } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { startExport, useExports, useSnapshotStorage } from '../api/snapshots.ts';
 import { Dialog } from '../components/dialog.tsx';
 import { Badge, Failure, Loaded, Notice } from '../components/feedback.tsx';
-import { textOf } from '../components/field.tsx';
+import { choiceOf, requiredTextOf } from '../components/field.tsx';
 import { Figure } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { Section } from '../components/section.tsx';
@@ -27,10 +27,6 @@ const EXPORT_COLUMNS: Column<Export>[] = [
   { title: 'Rows', numeric: true, cell: ({ rows }) => rows !== null && formatCount(rows) },
 ];
 
-export function pathOf({ name }: Snapshot): string {
-  return `/snapshots/${encodeURIComponent(name)}`;
-}
-
 export function SnapshotDetails({
   snapshot,
   onClose,
@@ -41,7 +37,7 @@ export function SnapshotDetails({
   const isAdmin = useCaller().data?.role === 'admin';
   return (
     <Dialog title={<bdi>{snapshot.name}</bdi>} shape="drawer" onClose={onClose}>
-      <Loaded query={useResource<SnapshotStorage>(`${pathOf(snapshot)}/storage`)}>
+      <Loaded query={useSnapshotStorage(snapshot)}>
         {({ files, bytes, supersededBytes, missingSavepoints, blocksArchival, instantsBehind }) => (
           <>
             {missingSavepoints.length > 0 && (
@@ -69,14 +65,17 @@ export function SnapshotDetails({
         Taken by <bdi>{snapshot.createdBy}</bdi>, with savepoints of{' '}
         <span className="mono">{snapshot.savepoints.join(', ')}</span>.
       </p>
-      {isAdmin && <Exports path={`${pathOf(snapshot)}/exports`} />}
+      {isAdmin && <Exports snapshot={snapshot} />}
     </Dialog>
   );
 }
 
-function Exports({ path }: { path: string }) {
+function Exports({ snapshot }: { snapshot: Snapshot }) {
   const start = useChange((form: FormData) =>
-    call('POST', path, { path: textOf(form, 'path'), format: textOf(form, 'format') }),
+    startExport(snapshot, {
+      path: requiredTextOf(form, 'path'),
+      format: choiceOf<Export['format']>(form, 'format'),
+    }),
   );
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
@@ -104,7 +103,7 @@ function Exports({ path }: { path: string }) {
       <Failure error={start.error} />
       <PagedGrid
         label="Exports"
-        listing={useListing<Export>(path, {}, { everyMs: 1500 })}
+        listing={useExports(snapshot)}
         columns={EXPORT_COLUMNS}
         keyOf={({ id }) => id}
         empty={null}

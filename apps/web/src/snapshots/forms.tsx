@@ -1,21 +1,24 @@
 import type { SnapshotSchedule } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
-import { call } from '../api/client.ts';
-import { Field, numberOf, textOf } from '../components/field.tsx';
+import { saveSchedule, takeSnapshot } from '../api/snapshots.ts';
+import { choiceOf, Field, numberOf, requiredTextOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
 import { ZONE } from '../format.ts';
 import { ColumnInput, TableInput } from '../sql/name-input.tsx';
 
+type Unit = SnapshotSchedule['eventTime']['unit'];
+
 export function SnapshotForm({ onClose }: { onClose: () => void }): ReactNode {
   const [table, setTable] = useState('');
   const save = (form: FormData) => {
-    const [column, before] = [textOf(form, 'column'), textOf(form, 'before')];
+    const column = textOf(form, 'column');
+    const before = textOf(form, 'before');
     if ((column === undefined) !== (before === undefined))
       throw new Error('Give both an event time column and a boundary, or neither.');
-    const eventTime = column && { column, before, unit: textOf(form, 'unit') };
-    return call('POST', '/snapshots', {
-      name: textOf(form, 'name'),
-      table: textOf(form, 'table'),
+    const eventTime = column && before ? { column, before, unit: choiceOf<Unit>(form, 'unit') } : undefined;
+    return takeSnapshot({
+      name: requiredTextOf(form, 'name'),
+      table: requiredTextOf(form, 'table'),
       eventTime,
       keepHours: numberOf(form, 'keepHours'),
     });
@@ -50,14 +53,14 @@ interface ScheduleFormProps {
 export function ScheduleForm({ schedule, others, onClose }: ScheduleFormProps): ReactNode {
   const [table, setTable] = useState(schedule?.table ?? '');
   const save = (form: FormData) => {
-    const name = schedule?.name ?? textOf(form, 'name') ?? '';
+    const name = schedule?.name ?? requiredTextOf(form, 'name');
     if (!schedule && others.some((other) => other.name === name))
       throw new Error(`The name ${name} is taken.`);
-    return call('PUT', `/snapshot-schedules/${encodeURIComponent(name)}`, {
-      table: textOf(form, 'table'),
-      every: textOf(form, 'every'),
+    return saveSchedule(name, {
+      table: requiredTextOf(form, 'table'),
+      every: choiceOf<SnapshotSchedule['every']>(form, 'every'),
       timezone: textOf(form, 'timezone'),
-      eventTime: { column: textOf(form, 'column'), unit: textOf(form, 'unit') },
+      eventTime: { column: requiredTextOf(form, 'column'), unit: choiceOf<Unit>(form, 'unit') },
       latenessMinutes: numberOf(form, 'latenessMinutes'),
       keepHours: numberOf(form, 'keepHours'),
     });

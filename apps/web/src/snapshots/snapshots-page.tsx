@@ -3,9 +3,8 @@ import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
-import { call, useListing } from '../api/client.ts';
-import { consoleAddress } from '../api/reading.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { deleteSchedule, deleteSnapshot, useSchedules, useSnapshots } from '../api/snapshots.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Empty } from '../components/feedback.tsx';
 import { RelativeTime } from '../components/figures.tsx';
@@ -13,10 +12,9 @@ import { PagedGrid, type Column } from '../components/grid.tsx';
 import { Section } from '../components/section.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { formatCount } from '../format.ts';
-import { pathOf, SnapshotDetails } from './details.tsx';
+import { consoleAddress } from '../sql/console-address.ts';
+import { SnapshotDetails } from './details.tsx';
 import { ScheduleForm, SnapshotForm } from './forms.tsx';
-
-const POLLED = { everyMs: 10_000 };
 
 const nameAndTable = ({ name, table }: { name: string; table: string }) => (
   <>
@@ -30,7 +28,7 @@ const nameAndTable = ({ name, table }: { name: string; table: string }) => (
 export function SnapshotsPage(): ReactNode {
   const canOperate = useCanOperate();
   const [shown, setShown] = useState<Snapshot | 'new'>();
-  const remove = useChange((snapshot: Snapshot) => call('DELETE', pathOf(snapshot)));
+  const remove = useChange(deleteSnapshot);
   const columns: Column<Snapshot>[] = [
     { title: 'Snapshot', cell: nameAndTable },
     {
@@ -93,7 +91,7 @@ export function SnapshotsPage(): ReactNode {
       />
       <PagedGrid
         label="Snapshots"
-        listing={useListing<Snapshot>('/snapshots', {}, POLLED)}
+        listing={useSnapshots()}
         columns={columns}
         keyOf={({ name }) => name}
         empty={<Empty title="There are no snapshots" />}
@@ -111,9 +109,9 @@ export function SnapshotsPage(): ReactNode {
 
 function Schedules() {
   const canOperate = useCanOperate();
-  const listing = useListing<SnapshotSchedule>('/snapshot-schedules', {}, POLLED);
+  const listing = useSchedules();
   const [edited, setEdited] = useState<SnapshotSchedule | 'new'>();
-  const remove = useChange((name: string) => call('DELETE', `/snapshot-schedules/${name}`));
+  const remove = useChange(deleteSchedule);
   const columns: Column<SnapshotSchedule>[] = [
     { title: 'Schedule', cell: nameAndTable },
     {

@@ -1,6 +1,6 @@
 import type { CompletionContext, CompletionResult } from '@codemirror/autocomplete';
 import { sqlName } from '@laketender/contracts';
-import { columnsOf, namesLike } from '../api/reading.ts';
+import { fetchColumns, searchCatalog } from '../api/sql.ts';
 
 const NAMED = /\b(?:from|join)\s+(?:"((?:[^"]|"")+)"|(\w+)(?![\w(]))/gi;
 const MOST_TABLES = 8;
@@ -21,14 +21,14 @@ export async function completeNames(context: CompletionContext): Promise<Complet
   });
   // What cannot be looked up is only not offered: running the query says why.
   if (isTable) {
-    const entries = await namesLike(word.text.replace('"', '')).catch(() => []);
+    const entries = await searchCatalog(word.text.replace('"', '')).catch(() => []);
     return { from: word.from, options: entries.map(({ name, kind }) => optionOf(name, kind)) };
   }
   const tables = new Set(
     [...text.matchAll(NAMED)].map(([, quoted, plain = '']) => quoted?.replaceAll('""', '"') ?? plain),
   );
   const columns = await Promise.all(
-    [...tables].slice(0, MOST_TABLES).map((name) => columnsOf(name).catch(() => [])),
+    [...tables].slice(0, MOST_TABLES).map((name) => fetchColumns(name).catch(() => [])),
   );
   const options = columns.flat().map(({ name, type }) => optionOf(name, type.toLowerCase().slice(0, 30)));
   return { from: word.from, options, validFor: /^\w*$/ };

@@ -1,7 +1,6 @@
-import type { Table } from '@laketender/contracts';
 import { useId, useState, type InputHTMLAttributes, type ReactNode } from 'react';
-import { useListing } from '../api/client.ts';
-import { useColumns } from '../api/reading.ts';
+import { useColumnNames } from '../api/sql.ts';
+import { useTablesLike } from '../api/tables.ts';
 
 type InputProps = InputHTMLAttributes<HTMLInputElement>;
 
@@ -14,7 +13,7 @@ export function TableInput({
   onTable: (name: string) => void;
 }): ReactNode {
   const [search, setSearch] = useState(initial);
-  const names = useListing<Table>('/tables', { search, limit: '10' }, {}).data?.map(({ name }) => name) ?? [];
+  const names = useTablesLike(search, 10).data?.map(({ name }) => name) ?? [];
   return (
     <Suggesting
       name="table"
@@ -29,9 +28,7 @@ export function TableInput({
 }
 
 export function ColumnInput({ table, ...input }: InputProps & { table: string }): ReactNode {
-  return (
-    <Suggesting maxLength={200} {...input} options={useColumns(table).data?.map(({ name }) => name) ?? []} />
-  );
+  return <Suggesting maxLength={200} {...input} options={useColumnNames(table)} />;
 }
 
 function Suggesting({ options, ...input }: InputProps & { options: string[] }) {

@@ -1,10 +1,9 @@
-import { sqlName, type Answer, type CatalogEntry, type Page, type PastQuery } from '@laketender/contracts';
+import { sqlName, type Answer, type PastQuery } from '@laketender/contracts';
 import { useMutation } from '@tanstack/react-query';
 import { Download, Play } from 'lucide-react';
 import { lazy, Suspense, useRef, useState, type ReactNode } from 'react';
 import { useSearchParams } from 'react-router';
-import { call, queryClient, useListing } from '../api/client.ts';
-import { useFilteredResource } from '../api/resource.ts';
+import { runQuery, useCatalog, usePastQueries } from '../api/sql.ts';
 import { Choice } from '../components/choice.tsx';
 import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
 import { RelativeTime } from '../components/figures.tsx';
@@ -25,9 +24,10 @@ export function SqlPage(): ReactNode {
   const [sql, setSql] = useState(useSearchParams()[0].get('sql') ?? '');
   const running = useRef<AbortController>(null);
   const query = useMutation({
-    mutationFn: () =>
-      call<Answer>('POST', '/query', { sql }, (running.current = new AbortController()).signal),
-    onSettled: () => void queryClient.invalidateQueries({ queryKey: ['/queries'] }),
+    mutationFn: () => {
+      running.current = new AbortController();
+      return runQuery(sql, running.current.signal);
+    },
   });
   const run = () => !query.isPending && sql.trim() && query.mutate();
   return (
@@ -66,10 +66,7 @@ export function SqlPage(): ReactNode {
 
 function Names({ onChoose }: { onChoose: (name: string) => void }) {
   const [search, setSearch] = useState('');
-  const names = useFilteredResource<Page<CatalogEntry>>('/catalog', {
-    search: search.trim() || undefined,
-    limit: '50',
-  });
+  const names = useCatalog(search.trim());
   return (
     <aside className="card names" aria-label="What you may read">
       <input
@@ -171,7 +168,7 @@ function History({ onChoose }: { onChoose: (sql: string) => void }) {
     <Section title="Your queries">
       <PagedGrid
         label="Your queries"
-        listing={useListing<PastQuery>('/queries', { limit: '10' }, {})}
+        listing={usePastQueries()}
         columns={columns}
         keyOf={({ id }) => id}
         empty={<p className="muted">You have run none yet.</p>}

@@ -1,16 +1,16 @@
-import type { FeedPage, Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts';
 import { Fragment, useState, type ReactNode, type SubmitEvent } from 'react';
-import { useRows } from '../api/reading.ts';
-import { useFilteredResource } from '../api/resource.ts';
+import { usePageOfFeed, type FeedKind } from '../api/rows.ts';
+import { useLatestInstants } from '../api/table-contents.ts';
 import { Badge, Empty, Loaded, Notice } from '../components/feedback.tsx';
-import { Field, textOf } from '../components/field.tsx';
+import { choiceOf, Field, textOf } from '../components/field.tsx';
 import { Grid, type Column } from '../components/grid.tsx';
 import { textOfCell } from '../sql/cells.ts';
 import { Cell, Rows } from '../sql/rows.tsx';
 
 type Image = Record<string, unknown> | null;
 type Change = { op: keyof typeof OPERATIONS; ts_ms: string; before: Image; after: Image; position: number };
-type Range = { feed: string; since: string | undefined; until?: string | undefined; cursor?: string };
+type Range = { feed: FeedKind; since: string | undefined; until?: string | undefined; cursor?: string };
 
 const OPERATIONS = { i: ['insert', 'good'], u: ['update', 'info'], d: ['delete', 'bad'] } as const;
 
@@ -25,12 +25,8 @@ const COLUMNS: Column<Change>[] = [
 ];
 
 export function Changes({ table }: { table: Table }): ReactNode {
-  const timeline = useFilteredResource<{ items: { time: string; state: string; kind: string }[] }>(
-    `/tables/${table.id}/timeline`,
-    { order: 'desc' },
-  );
   return (
-    <Loaded query={timeline}>
+    <Loaded query={useLatestInstants(table)}>
       {({ items }) => (
         <Feed
           table={table}
@@ -44,12 +40,12 @@ export function Changes({ table }: { table: Table }): ReactNode {
 /** At first it shows the last write. */
 function Feed({ table, start }: { table: Table; start: string }) {
   const [{ feed, ...range }, setRange] = useState<Range>({ feed: 'changes', since: start });
-  const page = useRows<FeedPage>(`/tables/${table.id}/${feed}`, { ...range, limit: '50' });
+  const page = usePageOfFeed(table, feed, range);
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
     const next = {
-      feed: textOf(form, 'feed') ?? feed,
+      feed: choiceOf<FeedKind>(form, 'feed'),
       since: textOf(form, 'since'),
       until: textOf(form, 'until'),
     };

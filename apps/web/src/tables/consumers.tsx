@@ -2,10 +2,10 @@ import type { Consumer, Table } from '@laketender/contracts';
 import type { ReactNode, SubmitEvent } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
-import { useChangeConsumer, useConsumers } from '../api/table-upkeep.ts';
+import { useChangeConsumer, useConsumers } from '../api/consumers.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Badge, Empty, Failure } from '../components/feedback.tsx';
-import { Field, textOf } from '../components/field.tsx';
+import { Field, requiredTextOf, textOf } from '../components/field.tsx';
 import { RelativeTime, Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 
@@ -91,7 +91,7 @@ function CheckpointForm({ table }: { table: Table }) {
       instant: textOf(form, 'instant') ?? '',
       expiresInHours: Number(textOf(form, 'hours')),
     };
-    change.mutate({ name: textOf(form, 'name') ?? '', checkpoint }, { onSuccess: () => element.reset() });
+    change.mutate({ name: requiredTextOf(form, 'name'), checkpoint }, { onSuccess: () => element.reset() });
   };
   return (
     <form className="card form wide" onSubmit={submit}>

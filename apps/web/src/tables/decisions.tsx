@@ -2,7 +2,7 @@ import type { Decision, Measure, PastDecision, Table } from '@laketender/contrac
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
-import { useDecisions, usePastDecisions } from '../api/table-upkeep.ts';
+import { useDecisions, usePastDecisions } from '../api/decisions.ts';
 import { Badge, Empty, Loaded, type Tone } from '../components/feedback.tsx';
 import { RelativeTime, Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';

@@ -9,8 +9,9 @@ import { Stethoscope } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useNavigate } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';
+import { useChange } from '../api/change.ts';
+import { requestFullCheck, useExamination } from '../api/doctor.ts';
 import { useSubmitJob } from '../api/jobs.ts';
-import { useAskForCheckup, useExamination } from '../api/table-upkeep.ts';
 import { Badge, Empty, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
 import { Figure, RelativeTime } from '../components/figures.tsx';
 import { formatCount } from '../format.ts';
@@ -40,7 +41,7 @@ export function Doctor({ table }: { table: Table }): ReactNode {
 
 function Summary({ table, examination }: { table: Table; examination: Examination }) {
   const { score, findings, examinedAt, checkup } = examination;
-  const ask = useAskForCheckup(table);
+  const ask = useChange(() => requestFullCheck(table));
   const when = (iso: string | null) => (iso ? <RelativeTime iso={iso} /> : 'Not yet');
   return (
     <>

@@ -1,7 +1,6 @@
 import type { Table, TableHistory } from '@laketender/contracts';
 import type { ReactNode } from 'react';
-import { useFinestPoints } from '../api/history.ts';
-import { useTableHistory } from '../api/table-upkeep.ts';
+import { useFinestPointsOfTable, useTableHistory } from '../api/history.ts';
 import { Loaded } from '../components/feedback.tsx';
 import { PeriodPicker, usePeriod } from '../components/period.tsx';
 import { Section } from '../components/section.tsx';
@@ -35,7 +34,7 @@ export function History({ table }: { table: Table }): ReactNode {
 }
 
 function Charts({ table, history }: { table: Table; history: TableHistory }) {
-  const points = useFinestPoints(`/tables/${table.id}/history`, history);
+  const points = useFinestPointsOfTable(table, history);
   return (
     <div className="trends">
       {CHARTS.map(([title, quantity, format, color]) => (

@@ -1,17 +1,18 @@
-import { sqlName, type Answer, type Table } from '@laketender/contracts';
+import { sqlName, type Table } from '@laketender/contracts';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { Link } from 'react-router';
-import { consoleAddress, useRows } from '../api/reading.ts';
+import { useFirstRows } from '../api/rows.ts';
 import { Empty, Loaded } from '../components/feedback.tsx';
 import { textOf } from '../components/field.tsx';
 import { formatCount } from '../format.ts';
+import { consoleAddress } from '../sql/console-address.ts';
 import { describeFiles, Rows } from '../sql/rows.tsx';
 import { TableMasks } from '../views/table-masks.tsx';
 
 export function Preview({ table }: { table: Table }): ReactNode {
   const [asOf, setAsOf] = useState<string>();
   const [showsMeta, setShowsMeta] = useState(false);
-  const preview = useRows<Answer>(`/tables/${table.id}/rows`, { asOf });
+  const preview = useFirstRows(table, asOf);
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
     event.preventDefault();
     const time = textOf(new FormData(event.currentTarget), 'asOf');

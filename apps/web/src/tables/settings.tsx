@@ -5,7 +5,7 @@ import { LockFields } from '../add/lock-fields.tsx';
 import { WriterFields } from '../add/writer-fields.tsx';
 import { WriterSettingsPanel } from '../add/writer-settings.tsx';
 import { useCanOperate } from '../api/caller.ts';
-import { useNamesOf } from '../api/fleet.ts';
+import { usePoolNames } from '../api/pools.ts';
 import { useChangeTable, useUnregisterTable } from '../api/tables.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Failure, Notice } from '../components/feedback.tsx';
@@ -26,7 +26,7 @@ export function Settings({ table }: { table: Table }): ReactNode {
 function General({ table }: { table: Table }) {
   const canOperate = useCanOperate();
   const change = useChangeTable(table.id);
-  const pools = useNamesOf('pools');
+  const pools = usePoolNames();
   const poolList = useId();
   // The fields start over when someone else saves, or saving here would undo their change, even of the lock.
   const saved = JSON.stringify([table.name, table.owner, table.pool, table.tags, table.lock, table.writer]);

@@ -53,7 +53,7 @@ export function TablePage(): ReactNode {
 
 function TableView({ table }: { table: Table }) {
   const tab = useTab(TABS);
-  const latestJob = useJobs({ table: table.id, dryRun: 'false', limit: '1' }).data?.[0];
+  const latestJob = useJobs({ table: table.id, dryRun: 'false', limit: 1 }).data?.[0];
   const change = useChangeTable(table.id);
   const actions = useCanOperate() && (
     <>

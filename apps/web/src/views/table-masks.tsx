@@ -1,15 +1,13 @@
-import type { Masking, Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts';
 import { useState, type ReactNode } from 'react';
 import { useCaller } from '../api/caller.ts';
-import { call } from '../api/client.ts';
-import { useResource } from '../api/resource.ts';
+import { saveMasks, useMasks } from '../api/masks.ts';
 import { Notice } from '../components/feedback.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
 import { describeMasks, MaskFields, masksIn } from './mask-fields.tsx';
 
 export function TableMasks({ table }: { table: Table }): ReactNode {
-  const path = `/tables/${table.id}/masks`;
-  const { masks, adminsOnly } = useResource<Masking>(path).data ?? {};
+  const { masks, adminsOnly } = useMasks(table).data ?? {};
   const isAdmin = useCaller().data?.role === 'admin';
   const [isEditing, setEditing] = useState(false);
   if (!masks) return null;
@@ -45,7 +43,7 @@ export function TableMasks({ table }: { table: Table }): ReactNode {
           title={`Masks of ${table.name}`}
           verb="Save"
           save={(form) =>
-            call('PUT', path, { masks: masksIn(form), liftsMasks: form.has('liftsMasks') || undefined })
+            saveMasks(table, { masks: masksIn(form), liftsMasks: form.has('liftsMasks') || undefined })
           }
           onClose={() => setEditing(false)}
         >

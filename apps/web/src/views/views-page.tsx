@@ -2,24 +2,22 @@ import { sqlName, type View } from '@laketender/contracts';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';
-import { call, useListing } from '../api/client.ts';
-import { consoleAddress } from '../api/reading.ts';
-import { useChange } from '../api/resource.ts';
+import { useChange } from '../api/change.ts';
+import { changeView, createView, deleteView, useViews } from '../api/views.ts';
 import { Confirm } from '../components/dialog.tsx';
 import { Empty } from '../components/feedback.tsx';
-import { Field, listOf, textOf } from '../components/field.tsx';
+import { Field, listOf, requiredTextOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { formatCount } from '../format.ts';
+import { consoleAddress } from '../sql/console-address.ts';
 import { TableInput } from '../sql/name-input.tsx';
 import { describeMasks, MaskFields, masksIn } from './mask-fields.tsx';
 
-const pathOf = (name: string) => `/views/${encodeURIComponent(name)}`;
-
 export function ViewsPage(): ReactNode {
   const [edited, setEdited] = useState<View | 'new'>();
-  const remove = useChange((name: string) => call('DELETE', pathOf(name)));
+  const remove = useChange(deleteView);
   const columns: Column<View>[] = [
     {
       title: 'View',
@@ -94,7 +92,7 @@ export function ViewsPage(): ReactNode {
       />
       <PagedGrid
         label="Views"
-        listing={useListing<View>('/views', {}, {})}
+        listing={useViews()}
         columns={columns}
         keyOf={({ name }) => name}
         empty={<Empty title="There are no views" />}
@@ -114,15 +112,15 @@ function ViewForm({ view, onClose }: { view: View | undefined; onClose: () => vo
       .map((line) => line.trim())
       .filter(Boolean);
     const settings = {
-      table: textOf(form, 'table'),
+      table: requiredTextOf(form, 'table'),
       columns: listOf(form, 'columns'),
       filter: textOf(form, 'filter'),
       masks: masksIn(form),
       grants,
     };
     return view
-      ? call('PUT', pathOf(view.name), settings)
-      : call('POST', '/views', { name: textOf(form, 'name'), ...settings });
+      ? changeView(view.name, settings)
+      : createView({ name: requiredTextOf(form, 'name'), ...settings });
   };
   return (
     <FormDialog title={view ? `Edit ${view.name}` : 'New view'} verb="Save" save={save} onClose={onClose}>

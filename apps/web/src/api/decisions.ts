@@ -1,0 +1,12 @@
+import type { Decision, PastDecision, Table } from '@laketender/contracts';
+import { useListing, type Listing } from './core/queries.ts';
+
+const POLLED = { everyMs: 5000 };
+
+export function useDecisions({ id }: Table): Listing<Decision> {
+  return useListing('/tables/{id}/decisions', { path: { id } }, POLLED);
+}
+
+export function usePastDecisions({ id }: Table): Listing<PastDecision> {
+  return useListing('/tables/{id}/decisions/history', { path: { id }, query: { limit: 20 } }, POLLED);
+}

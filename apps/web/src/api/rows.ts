@@ -1,0 +1,33 @@
+import type { Answer, FeedPage, Table } from '@laketender/contracts';
+import { useQuery, type UseQueryResult } from '@tanstack/react-query';
+import { keyOf } from './core/cache.ts';
+import { call } from './core/client.ts';
+import type { Query } from './core/routes.ts';
+
+export type FeedKind = 'changes' | 'incremental';
+
+/** A read of rows is audited and can be slow, so it is made once, and not again behind the user's back. */
+const ONCE = { refetchOnWindowFocus: false, refetchOnReconnect: false, gcTime: 0 };
+
+export function useFirstRows({ id }: Table, asOf: string | undefined): UseQueryResult<Answer> {
+  const params = { path: { id }, query: { asOf } };
+  return useQuery({
+    queryKey: keyOf('/tables/{id}/rows', params),
+    queryFn: ({ signal }) => call('get', '/tables/{id}/rows', params, { signal }),
+    ...ONCE,
+  });
+}
+
+export function usePageOfFeed(
+  { id }: Table,
+  feed: FeedKind,
+  range: Pick<Query<'/tables/{id}/changes'>, 'since' | 'until' | 'cursor'>,
+): UseQueryResult<FeedPage> {
+  const route = `/tables/{id}/${feed}` as const;
+  const params = { path: { id }, query: { ...range, limit: 50 } };
+  return useQuery({
+    queryKey: keyOf(route, params),
+    queryFn: ({ signal }) => call('get', route, params, { signal }),
+    ...ONCE,
+  });
+}

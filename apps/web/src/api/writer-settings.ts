@@ -1,0 +1,21 @@
+import type { SettingsCheck, Table, WriterSettings } from '@laketender/contracts';
+import type { UseQueryResult } from '@tanstack/react-query';
+import { call } from './core/client.ts';
+import { useGet } from './core/queries.ts';
+import type { Body, Query } from './core/routes.ts';
+
+/** The engine and the planner, where the user has chosen another than the table's. */
+export type WriterChoice = Query<'/tables/{id}/writer-settings'>;
+
+export function useWriterSettings(table: Table, choice: WriterChoice): UseQueryResult<WriterSettings> {
+  const { id, lock, writer, profile, overrides } = table;
+  const version = [lock, writer, profile, overrides];
+  return useGet('/tables/{id}/writer-settings', { path: { id }, query: choice }, { version });
+}
+
+export function checkWriterSettings(
+  { id }: Table,
+  body: Body<'post', '/tables/{id}/writer-settings/check'>,
+): Promise<SettingsCheck> {
+  return call('post', '/tables/{id}/writer-settings/check', { path: { id }, body });
+}
