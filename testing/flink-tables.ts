@@ -34,7 +34,7 @@ export function valuesOf(rows) {
     .sort((a, b) => a.id - b.id);
 }
 
-export function parseLines(text: string) {
+function parseLines(text: string) {
   return text
     .split('\n')
     .filter(Boolean)

@@ -19,7 +19,7 @@ export function printTimes(name: string, times: number[], target?: Target): void
   printFigure(`${name}, worst`, Math.max(...times), 'ms');
 }
 
-export function medianOf(values: number[]): number {
+function medianOf(values: number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
 }
 

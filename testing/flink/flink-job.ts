@@ -10,7 +10,7 @@ import type { StreamingJob } from './takeover.ts';
 const START_TIMEOUT_MS = 600_000;
 
 /** The options that each kind of job has before Laketender's are added. */
-export const JOB_OPTIONS = {
+const JOB_OPTIONS = {
   upsert: { 'table.type': 'MERGE_ON_READ' },
   changelog: { 'table.type': 'MERGE_ON_READ', 'changelog.enabled': 'true' },
   append: { 'table.type': 'COPY_ON_WRITE', 'write.operation': 'insert' },

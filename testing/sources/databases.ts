@@ -83,7 +83,7 @@ export class Postgres extends SourceDatabase {
 }
 
 /** It is written to as `shop`, and ingested as a user with no more than the documented rights. */
-export abstract class MySqlFamily extends SourceDatabase {
+abstract class MySqlFamily extends SourceDatabase {
   readonly kind = 'mysql';
   private pool: Pool | undefined;
 

@@ -9,7 +9,7 @@ export const auditOutcomeSchema = z
   .describe('`unknown` while a request is served, and for good if its server died before it answered.');
 export type AuditOutcome = z.infer<typeof auditOutcomeSchema>;
 
-export const actorSchema = z.object({
+const actorSchema = z.object({
   kind: z.enum(['token', 'session', 'system', 'anonymous']),
   name: z.string().nullable(),
   id: z.string().nullable().describe("A token's id, or a person's subject at the identity provider."),

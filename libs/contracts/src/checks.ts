@@ -5,7 +5,7 @@ import { columnNameSchema as column } from './views.ts';
 
 const value = z.union([line(1000, 0), z.number(), z.boolean()]);
 
-export const checkRuleSchema = z.discriminatedUnion('kind', [
+const checkRuleSchema = z.discriminatedUnion('kind', [
   z.strictObject({ kind: z.literal('notNull'), column }),
   z.strictObject({
     kind: z.literal('unique'),

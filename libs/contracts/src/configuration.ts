@@ -26,7 +26,7 @@ export const applyQuerySchema = z.object({
 });
 export type ApplyQuery = z.infer<typeof applyQuerySchema>;
 
-export const configurationChangeSchema = z.object({
+const configurationChangeSchema = z.object({
   kind: z.enum(['profile', 'table', 'discovery', 'webhook']),
   name: z.string(),
   action: z.enum(['create', 'update', 'delete']),

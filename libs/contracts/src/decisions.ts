@@ -3,7 +3,7 @@ import { scheduledServiceSchema } from './facts.ts';
 import { pageQuerySchema } from './paging.ts';
 import { line } from './text.ts';
 
-export const measureSchema = z.object({
+const measureSchema = z.object({
   name: z.string(),
   unit: z.enum(['count', 'bytes', 'minutes', 'percent']),
   value: z.number(),
@@ -11,14 +11,14 @@ export const measureSchema = z.object({
 });
 export type Measure = z.infer<typeof measureSchema>;
 
-export const estimateSchema = z.object({
+const estimateSchema = z.object({
   files: z.int(),
   bytes: z.number().describe('To be read, or deleted.'),
   ms: z.number().describe("Corrected by how long this table's earlier jobs took."),
 });
 export type Estimate = z.infer<typeof estimateSchema>;
 
-export const holderSchema = z.enum([
+const holderSchema = z.enum([
   'pending-write',
   'pending-plan',
   'savepoint',

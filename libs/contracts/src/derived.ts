@@ -72,7 +72,7 @@ export const refreshSchema = z
   .meta({ id: 'Refresh' });
 export type Refresh = z.infer<typeof refreshSchema>;
 
-export const DERIVED_STATES = ['backfilling', 'current', 'behind', 'gated', 'paused', 'failing'] as const;
+const DERIVED_STATES = ['backfilling', 'current', 'behind', 'gated', 'paused', 'failing'] as const;
 
 const derivedSchema = z.object({
   id: z.uuid(),

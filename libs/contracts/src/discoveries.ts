@@ -3,7 +3,7 @@ import { profileNameSchema } from './profiles.ts';
 import { pathSchema, tableChangeSchema } from './tables.ts';
 import { line } from './text.ts';
 
-export const discoveryRuleSchema = tableChangeSchema.omit({ name: true }).extend({
+const discoveryRuleSchema = tableChangeSchema.omit({ name: true }).extend({
   match: line(500).describe('A pattern for the path below the root: `*` within one folder, `**` across any.'),
   exclude: z.boolean().optional(),
 });

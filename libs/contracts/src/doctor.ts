@@ -59,7 +59,6 @@ export const settledSchema = z.object({
   unique: z.array(z.string()).optional(),
   wholeBeforeMs: z.number().optional(),
 });
-export type Settled = z.infer<typeof settledSchema>;
 
 export const diagnosisSchema = z.object({
   findings: z.array(findingSchema),

@@ -17,7 +17,6 @@ export const eventTypeSchema = z.enum([
   'alert.opened',
   'alert.resolved',
 ]);
-export type EventType = z.infer<typeof eventTypeSchema>;
 
 export const eventSchema = z
   .object({

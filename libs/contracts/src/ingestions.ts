@@ -25,7 +25,6 @@ const writingFields = {
 };
 
 export const ingestionSettingsSchema = z.object({ ...cadence, ...writingFields });
-export type IngestionSettings = z.infer<typeof ingestionSettingsSchema>;
 
 export const ingestionTargetSchema = z.strictObject({
   path: pathSchema.describe('The table is created here, unless there is one.'),
@@ -57,7 +56,6 @@ export const newIngestionSchema = z.strictObject({
   paused: z.boolean().default(false),
 });
 export type NewIngestion = z.infer<typeof newIngestionSchema>;
-export type NewIngestionBody = z.input<typeof newIngestionSchema>;
 
 export const ingestionChangeSchema = z.strictObject({
   paused: z.boolean().optional(),
@@ -76,7 +74,7 @@ export const ingestionRemovalSchema = z.object({
 });
 export type IngestionRemoval = z.infer<typeof ingestionRemovalSchema>;
 
-export const lagSchema = z.object({
+const lagSchema = z.object({
   records: z.number().nullable().describe('Messages that are not committed yet. Null for a database.'),
   bytes: z.number().nullable().describe("Of a database's log, that are not read yet."),
   seconds: z.number().describe('The age of the oldest record that is read and not committed.'),

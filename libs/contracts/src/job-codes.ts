@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
 /** The same job would end in the same way, until someone changes the table, its settings or the request. */
-export const LASTING_CODES = ['refused', 'unsupported', 'held', 'damaged', 'not-a-table'] as const;
+const LASTING_CODES = ['refused', 'unsupported', 'held', 'damaged', 'not-a-table'] as const;
 
 export const jobCodeSchema = z.enum([
   'nothing-to-do',

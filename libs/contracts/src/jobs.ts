@@ -34,7 +34,6 @@ export const jobResultSchema = z.object({
       'What the timeline shows done by an attempt that ended before it could report. It is not in the receipt.',
     ),
 });
-export type JobResult = z.infer<typeof jobResultSchema>;
 
 export const jobSchema = z
   .object({

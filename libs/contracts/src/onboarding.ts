@@ -34,7 +34,7 @@ export const pastedSettingsSchema = z.strictObject({
 });
 export type PastedSettings = z.infer<typeof pastedSettingsSchema>;
 
-export const settingProblemSchema = z.object({
+const settingProblemSchema = z.object({
   severity: z.enum(['error', 'warning']).describe('With an error, writer and services can harm each other.'),
   setting: z.string(),
   found: z.string().nullable(),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-export const problemCodeSchema = z.enum([
+const problemCodeSchema = z.enum([
   'invalid',
   'unauthenticated',
   'forbidden',

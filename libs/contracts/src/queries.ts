@@ -5,7 +5,7 @@ import { pageQuerySchema } from './paging.ts';
 import { sqlSchema } from './sql.ts';
 import { line } from './text.ts';
 
-export const MOST_QUERY_ROWS = 100_000;
+const MOST_QUERY_ROWS = 100_000;
 
 export const newQuerySchema = z.strictObject({
   sql: sqlSchema(100_000).describe("One SELECT in DuckDB's dialect."),

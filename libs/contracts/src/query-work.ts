@@ -12,7 +12,7 @@ const viewGuardSchema = z.object({
 });
 
 /** Whose rights a query has. Only a token has grants. */
-export const askerSchema = z.object({
+const askerSchema = z.object({
   role: roleSchema,
   token: z.string().nullable(),
   teams: teamsSchema.optional(),
@@ -58,7 +58,7 @@ export const queryOrderSchema = z.discriminatedUnion('kind', [
 ]);
 export type QueryOrder = z.infer<typeof queryOrderSchema>;
 
-export const querySourceSchema = z.object({
+const querySourceSchema = z.object({
   location: z.string(),
   timezone: z.string().optional(),
   writer: z.object({ release: z.string().optional() }).optional(),
@@ -75,7 +75,7 @@ export const queryMessageSchema = z.union([
 ]);
 export type QueryMessage = z.infer<typeof queryMessageSchema>;
 
-export const queryResultSchema = z.discriminatedUnion('kind', [
+const queryResultSchema = z.discriminatedUnion('kind', [
   rowsSchema.extend({
     kind: z.literal('sql'),
     verdicts: z.array(verdictSchema),

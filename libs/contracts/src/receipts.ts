@@ -113,7 +113,7 @@ const sparkReceiptSchema = baseReceipt.extend({
 });
 export type SparkReceipt = z.infer<typeof sparkReceiptSchema>;
 
-export const planReceiptSchema = z.discriminatedUnion('engine', [nativeReceiptSchema, sparkReceiptSchema]);
+const planReceiptSchema = z.discriminatedUnion('engine', [nativeReceiptSchema, sparkReceiptSchema]);
 export type PlanReceipt = z.infer<typeof planReceiptSchema>;
 
 /** What a job did: the totals, and each plan that it committed. */

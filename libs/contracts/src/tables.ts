@@ -44,8 +44,8 @@ export type Lock = z.infer<typeof lockSchema>;
 export const tableNameSchema = line(200);
 
 export const MOST_TAGS = 32;
-export const tagSchema = line(100);
-export const tagsSchema = z
+const tagSchema = line(100);
+const tagsSchema = z
   .array(tagSchema)
   .max(MOST_TAGS)
   .overwrite((tags) => [...new Set(tags)]);
@@ -81,7 +81,7 @@ export const tableChangeSchema = z.strictObject({
 });
 export type TableChange = z.infer<typeof tableChangeSchema>;
 
-export const tableFilterSchema = z.strictObject({
+const tableFilterSchema = z.strictObject({
   search: line(200).optional().describe('Part of a name, in any case.'),
   profile: line(200).optional(),
   pool: poolNameSchema.optional(),

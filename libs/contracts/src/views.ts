@@ -13,7 +13,7 @@ export const columnNameSchema = line(200);
 
 const kept = z.int().min(0).max(100);
 
-export const maskSchema = z.union(
+const maskSchema = z.union(
   [
     z.enum(['redact', 'hash', 'partial']),
     z.strictObject({ partial: z.strictObject({ first: kept.default(0), last: kept.default(0) }) }),

@@ -40,7 +40,7 @@ const explained = z.object({
   refresh: refreshReceiptSchema.optional(),
 });
 
-export const attemptOutcomeSchema = z.discriminatedUnion('kind', [
+const attemptOutcomeSchema = z.discriminatedUnion('kind', [
   explained.extend({ kind: z.enum(['succeeded', 'skipped', 'cancelled', 'interrupted']) }),
   /** `retryable` marks a fault that may pass, and `hasDied` a process that had no time to tidy. */
   explained.extend({ kind: z.literal('failed'), retryable: z.boolean(), hasDied: z.boolean().optional() }),

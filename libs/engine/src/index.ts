@@ -15,7 +15,6 @@ export * from './query/index.ts';
 export * from './read/read-table.ts';
 export type { Selection } from './read/relation.ts';
 export * from './snapshot/plan-snapshot.ts';
-export type { Boundary, Pin } from './snapshot/pin.ts';
 export * from './rollback/index.ts';
 export * from './savepoint/index.ts';
 export type * from './service/options.ts';

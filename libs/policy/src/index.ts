@@ -1,4 +1,4 @@
-export { decide, servicesInNeed, type Verdict } from './decide.ts';
+export { decide, servicesInNeed } from './decide.ts';
 export { beyondProfile, circumstancesOf } from './doctor.ts';
 export { findingsOf, healthOf } from './findings.ts';
 export { whyNoJobs } from './holds.ts';

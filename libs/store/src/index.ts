@@ -20,22 +20,13 @@ export type {
   Worker as WorkerRow,
 } from './generated/client.ts';
 export { holdOf, type ClaimedRefresh } from './derivation-ledger.ts';
-export { startEmbeddedDatabase, type EmbeddedDatabase } from './embedded/embedded-database.ts';
+export { startEmbeddedDatabase } from './embedded/embedded-database.ts';
 export { AnswerKey } from './encryption/answer-key.ts';
 export { UnreadableSecretError } from './encryption/keyring.ts';
 export { dropSourceSecrets } from './encryption/source-secrets.ts';
 export { syncToDisk } from './embedded/sync-to-disk.ts';
 export { ailmentsOf, type Chart, type CheckupTurn } from './examinations.ts';
-export {
-  ABANDONED,
-  JobLedger,
-  MAX_FAILURES,
-  runsAgain,
-  WAITING_FOR_STORAGE,
-  type Attempt,
-  type ClaimedJob,
-  type JobRow,
-} from './job-ledger.ts';
+export { ABANDONED, MAX_FAILURES, runsAgain, WAITING_FOR_STORAGE, type ClaimedJob } from './job-ledger.ts';
 export type { ClaimedIngestion } from './ingestion-ledger.ts';
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';

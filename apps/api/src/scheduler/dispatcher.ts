@@ -3,7 +3,7 @@ import { AT_ONCE, Store, WAITING_FOR_STORAGE } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 
-export const SCHEDULER = 'the scheduler';
+const SCHEDULER = 'the scheduler';
 const LEAST_QUEUED = 8;
 
 export const nextJobSchema = z.object({

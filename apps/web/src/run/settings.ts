@@ -76,7 +76,7 @@ const TIMELINE_BOUNDS = [
   { name: 'keepMax', label: 'Archive above', kind: 'count', placeholder: '10 writes more' },
 ] as const;
 
-export const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
+const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
   compaction: [...COMPACTION, MAX_BYTES, PARTITIONS, ENGINE, PENDING_ONLY],
   clustering: [
     ...CLUSTERING,

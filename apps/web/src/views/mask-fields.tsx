@@ -15,7 +15,7 @@ interface Draft {
   sql: string;
 }
 
-export function kindOf(mask: Mask): string {
+function kindOf(mask: Mask): string {
   return typeof mask === 'string' ? mask : 'sql' in mask ? 'sql' : 'partial';
 }
 

@@ -28,7 +28,7 @@ export interface ChangeFileRequest {
 }
 
 /** By Hudi's letters for an insert, an update and a delete. */
-export type ChangeCounts = Record<'i' | 'u' | 'd', number>;
+type ChangeCounts = Record<'i' | 'u' | 'd', number>;
 
 /** Hudi's reader holds a whole block in memory. */
 const BLOCK_BYTES = 16 * 1024 * 1024;

@@ -6,7 +6,7 @@ import type { CleaningSummary } from './receipt.ts';
 import { refuseUnverified } from './unverified.ts';
 
 /** A pending plan has its time. One that is yet to be made has what makes it, from the table under the lock. */
-export type StagedClean = { summary: CleaningSummary } & (
+type StagedClean = { summary: CleaningSummary } & (
   { time: string } | { plan: (fresh: HudiTable) => CleanPlan }
 );
 

@@ -1,3 +1,2 @@
-export { designDerived, type Design, type Sketch } from './design.ts';
-export { refreshDerived, type RefreshOptions, type RefreshReceipt } from './refresh.ts';
-export type { Offer, Verdict } from './rewrite.ts';
+export { designDerived } from './design.ts';
+export { refreshDerived } from './refresh.ts';

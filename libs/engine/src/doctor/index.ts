@@ -1,2 +1,2 @@
-export { diagnoseTable, type Diagnosis, type DiagnosisOptions } from './diagnose.ts';
+export { diagnoseTable, type DiagnosisOptions } from './diagnose.ts';
 export * from './repair.ts';

@@ -24,7 +24,7 @@ export interface RowPromise {
 }
 
 /** A repair changed rows that it had not named. */
-export class RepairError extends format.LaketenderError {}
+class RepairError extends format.LaketenderError {}
 
 const MAX_LISTED_GROUPS = 100;
 

@@ -9,7 +9,7 @@ export interface SnapshotFiles {
   groups: Map<string, GroupFiles>;
 }
 
-export interface GroupFiles {
+interface GroupFiles {
   slice: FileSlice;
   fingerprint: string;
   /** The writes of its base file and log blocks. */

@@ -15,7 +15,7 @@ export interface Payload {
 }
 
 /** Whether the stored version's ordering field is greater than the incoming one's. */
-export interface StoredIsNewer {
+interface StoredIsNewer {
   /** With both values read from the rows. */
   byField: string;
   /** With the incoming value taken from the payload, and only if both are of one Java class. */

@@ -116,7 +116,7 @@ export async function prepareLog(
   };
 }
 
-export function project({ schema }: TableShape, source: Source, isPartial: boolean): Projection {
+function project({ schema }: TableShape, source: Source, isPartial: boolean): Projection {
   const found = conformColumns(source, schema.fields);
   const absent = new Set(
     isPartial ? found.flatMap((column, position) => (column === undefined ? [position] : [])) : [],

@@ -1,2 +1,2 @@
 export * from './maintain-metadata.ts';
-export type { MetadataReceipt, MetadataSummary, UpkeepPlan, UpkeepReceipt } from './receipt.ts';
+export type { UpkeepPlan, UpkeepReceipt } from './receipt.ts';

@@ -3,7 +3,7 @@ import type { ArchivalReceipt, ArchivalSummary } from '../archival/archive-timel
 import type { Staged, Steps } from '../archival/steps.ts';
 import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 
-export interface MetadataSummary extends ServicePlan {
+interface MetadataSummary extends ServicePlan {
   step: 'metadata-compaction' | 'metadata-cleaning';
 }
 

@@ -3,7 +3,7 @@
 /** Readers are only sure to accept bit-packed runs as long as parquet-mr's own. */
 const GROUPS_PER_RUN = 63;
 
-export function bitWidthOf(max: number): number {
+function bitWidthOf(max: number): number {
   return 32 - Math.clz32(max);
 }
 

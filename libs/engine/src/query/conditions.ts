@@ -9,7 +9,7 @@ export interface Condition {
   values: Constant[];
 }
 
-export interface Constant {
+interface Constant {
   sql: string;
   /** Of a plain string or whole number. */
   literal?: { kind: 'string' | 'whole'; text: string };

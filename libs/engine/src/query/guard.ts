@@ -3,8 +3,7 @@ import { columnName, identifier, member, sqlType, structOf } from '../duckdb/sql
 import { QueryError } from './query-error.ts';
 import type { Sandbox } from './sandbox.ts';
 
-export type Mask =
-  'redact' | 'hash' | 'partial' | { partial: { first: number; last: number } } | { sql: string };
+type Mask = 'redact' | 'hash' | 'partial' | { partial: { first: number; last: number } } | { sql: string };
 
 /** What a caller may see of a table. */
 export interface Guard {

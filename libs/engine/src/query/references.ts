@@ -60,7 +60,7 @@ export function needsOf(tree: Node, mostRows: number): Needs {
 }
 
 /** The view that a history function's macro reads. */
-export function aliasOfCall(name: string, values: string[]): string {
+function aliasOfCall(name: string, values: string[]): string {
   return `${name}_${values.map((value) => Buffer.from(value).toString('hex')).join('_')}`;
 }
 

@@ -43,7 +43,7 @@ export interface Part {
   someRows?(bench: Workbench, count: number): Promise<string | null>;
 }
 
-export interface Known {
+interface Known {
   prepared: PreparedSlice;
   /** Of a slice without logs, the only rows that are wanted. */
   run?: RowRun | undefined;

@@ -1,7 +1,7 @@
 import type { ServiceReceipt } from '../service/outcome.ts';
 
 /** How far Hudi's result was checked, from the most to the least. docs/guides/spark.md says what each proves. */
-export const VERIFICATION_METHODS = ['merge', 'keys', 'footers', 'plan', 'timeline'] as const;
+const VERIFICATION_METHODS = ['merge', 'keys', 'footers', 'plan', 'timeline'] as const;
 
 export interface Verification {
   method: (typeof VERIFICATION_METHODS)[number];

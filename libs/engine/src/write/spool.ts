@@ -9,7 +9,7 @@ export type TakeRecord = (position: number, bytes: Buffer, start: number, row: n
 const LEAD = 8;
 const WINDOW = 4 * 1024 * 1024;
 /** A larger row could be written, but not read or merged within the default memory limit. */
-export const MAX_ROW_BYTES = 16 * 1024 * 1024;
+const MAX_ROW_BYTES = 16 * 1024 * 1024;
 
 export class RowTooLargeError extends format.RecordError {
   constructor(

@@ -3,7 +3,7 @@ import { compactsMetadataFor } from '../metadata-compactor.ts';
 import { compactionPlannerOf } from '../planner.ts';
 import type { Situation } from '../situation.ts';
 
-export const WRITER_SERVICES = ['compaction', 'clustering', 'cleaning', 'archival'] as const;
+const WRITER_SERVICES = ['compaction', 'clustering', 'cleaning', 'archival'] as const;
 export type WriterService = (typeof WRITER_SERVICES)[number];
 
 /** How a table's services are divided between its writers and us. The text to paste and its check both follow it. */

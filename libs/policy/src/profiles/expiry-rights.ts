@@ -5,7 +5,7 @@ type Expiry = Settings['expiry'];
 
 // A setting needs the role of the work that it causes, and the job `expiry` is for admins.
 
-export function expiryOf(settings: Overrides, overrides?: Overrides): Expiry {
+function expiryOf(settings: Overrides, overrides?: Overrides): Expiry {
   return nested(layered('', settings, overrides)).expiry;
 }
 

@@ -6,7 +6,7 @@ import { PUBLISHES_GENERATED, type Leaf, type SourceTable } from './source-table
 // that is made later is in no publication of ours until we have checked it.
 
 /** The leaves whose log would lack a column of `key` in an update or a delete. */
-export function needingFullIdentity({ leaves }: SourceTable, key: string[]): Leaf[] {
+function needingFullIdentity({ leaves }: SourceTable, key: string[]): Leaf[] {
   return leaves.filter(
     ({ replicaIdentity, identityColumns }) =>
       replicaIdentity !== 'f' && !key.every((name) => identityColumns?.includes(name)),

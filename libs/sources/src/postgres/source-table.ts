@@ -23,7 +23,7 @@ export interface Leaf {
   virtualColumn: string | null;
 }
 
-export interface PublishedTable {
+interface PublishedTable {
   oid: string;
   name: string;
   /** Of its row in the catalog, which is new each time that the table is added. */

@@ -7,4 +7,4 @@ export * from './inventory.ts';
 export { obsoleteSlices, savepointedSlices, type ObsoleteSlice } from './obsolete-slices.ts';
 export * from './readable.ts';
 export { withLateWrites } from './late-writes.ts';
-export { boundaryOf, type Boundary, type Retention } from './retention.ts';
+export { boundaryOf, type Retention } from './retention.ts';

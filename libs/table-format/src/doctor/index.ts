@@ -19,7 +19,7 @@ import type { Check } from './symptom.ts';
 
 export { examine, faultIn, findingsOf, type Examination, type Finding } from './examine.ts';
 export { DEFAULTS as DOCTOR_DEFAULTS, Patient, type Circumstances } from './patient.ts';
-export { refuseHeldService, ROOT_CAUSE_CHECKS, type HeldService } from './holds.ts';
+export { refuseHeldService, ROOT_CAUSE_CHECKS } from './holds.ts';
 export { problemsOfCheckpoints } from './checkpoints.ts';
 export type { Reading } from './reading.ts';
 export { cleanerPolicyOf } from './cleaner-policy.ts';

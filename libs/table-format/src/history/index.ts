@@ -3,4 +3,3 @@ export * from './point.ts';
 export * from './range.ts';
 export * from './table-history.ts';
 export * from './user-times.ts';
-export { whyUndone } from './undone-checkpoint.ts';

@@ -15,7 +15,7 @@ interface ConnectionManager extends EventEmitter {
 }
 
 /** ZooKeeper refused a request. `code` is its name for the cause, such as `NO_NODE`. */
-export class ZooKeeperError extends LockError {
+class ZooKeeperError extends LockError {
   readonly code: string;
 
   constructor(servers: string, path: string, code: string) {

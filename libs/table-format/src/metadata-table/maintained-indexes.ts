@@ -11,7 +11,7 @@ export interface MaintainedIndexes {
   stats: StatsDefinition;
 }
 
-export interface StatsDefinition {
+interface StatsDefinition {
   version: StatsVersion;
   /** Null where only the writers' settings know them, as on table version 6. */
   columns: string[] | null;

@@ -2,7 +2,7 @@ export { groupBy } from './group-by.ts';
 export { lateCommitsOf } from './late-commits.ts';
 export { LogScanner } from './log-contents.ts';
 export { overtakerOf } from './overtaking.ts';
-export { isOutstanding, type Remains } from './remains.ts';
+export type { Remains } from './remains.ts';
 export { checkNativeRestore } from './restore-obstacles.ts';
 export * from './restore-plan.ts';
 export { rollBackTarget, stageRollback, type RollbackResult } from './roll-back-target.ts';

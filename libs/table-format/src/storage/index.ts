@@ -9,7 +9,7 @@ export { HungMountError } from './mount-lanes.ts';
 export { isolateMounts, networkMountOf } from './own-disk.ts';
 export * from './storage.ts';
 export * from './scratch.ts';
-export { Bucket, type BucketOptions } from './s3/bucket.ts';
+export { Bucket } from './s3/bucket.ts';
 export { S3Storage } from './s3/s3-storage.ts';
 export * from './sizes.ts';
 export { inLanes } from './s3/in-lanes.ts';

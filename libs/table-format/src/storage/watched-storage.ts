@@ -1,7 +1,7 @@
 import { joinPath, type WritableStorage } from './storage.ts';
 
 /** A change to a table's files. `create` leaves a file that exists as it is. */
-export interface StorageChange {
+interface StorageChange {
   kind: 'write' | 'create' | 'delete' | 'delete-folder';
   /** Relative to the table. */
   path: string;

@@ -3,7 +3,7 @@ import type { TableConfig } from './table-config.ts';
 const MODEL = 'org.apache.hudi.common.model';
 
 /** Those that the engine's merge has a rule for. */
-export const KNOWN_PAYLOAD_CLASSES = [
+const KNOWN_PAYLOAD_CLASSES = [
   `${MODEL}.OverwriteWithLatestAvroPayload`,
   `${MODEL}.DefaultHoodieRecordPayload`,
   `${MODEL}.EventTimeAvroPayload`,
