@@ -25,7 +25,7 @@ export function copyOfTable(name: string, folder = scratchFolder()) {
 }
 
 /** The same for a table that Hudi has left with wrong rows. */
-export function copyOfSickTable(name: string, folder = scratchFolder()) {
+export function copyOfDamagedTable(name: string, folder = scratchFolder()) {
   execFileSync('tar', ['xzf', join(FIXTURES, '../sick-tables', `${name}.tar.gz`), '-C', folder]);
   return join(folder, 'table');
 }

@@ -16,7 +16,7 @@ import { Writers, type Commit } from './writers.ts';
 
 const WARM_UP_MS = 15_000;
 /** A commit that has not been seen by then counts as never seen. */
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 // A missed target is printed. The run fails only if the product did something wrong.
 it('measures the control plane over a large fleet', { timeout: 0 }, async () => {
@@ -85,7 +85,7 @@ async function measure({ client, api }: Running, writers: Writers): Promise<Figu
 
 async function delaysOf(commits: Commit[]): Promise<Figure[]> {
   const isAwaited = ({ at, seenAfterMs }: Commit): boolean =>
-    seenAfterMs === undefined && Date.now() - at < PATIENCE_MS;
+    seenAfterMs === undefined && Date.now() - at < TIMEOUT_MS;
   while (commits.some(isAwaited)) await sleep(250);
   return [true, false].map((isHinted) => {
     const delays = commits

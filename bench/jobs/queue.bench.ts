@@ -2,7 +2,7 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Job, Page, Table } from '@laketender/contracts';
-import { inLanes } from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/table-format';
 import { expect, it } from 'vitest';
 import { Deployment } from '../../testing/service/deployment.ts';
 import { printFigure, printHeading } from './figures.ts';
@@ -20,7 +20,7 @@ it('counts the jobs that one API and one worker get through in a second', async 
   const apiPid = service.programs[0]?.pid ?? NaN;
   const [apiBefore, workerBefore] = [usageOf(apiPid), usageOf(service.worker.pid)];
 
-  await inLanes(CLIENTS, turns, (table) => service.api.compact(table));
+  await mapConcurrent(CLIENTS, turns, (table) => service.api.compact(table));
   const unfinished = async (state: string): Promise<Job[]> =>
     (await service.api.get<Page<Job>>(`/jobs?state=${state}&limit=1`)).items;
   while ((await unfinished('queued')).length + (await unfinished('running')).length > 0) await sleep(500);

@@ -6,8 +6,8 @@ import { expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
-import { CURABLE } from '../../../testing/sicknesses/curable.ts';
-import { age } from '../../../testing/sicknesses/means.ts';
+import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
+import { age } from '../../../testing/damage/steps.ts';
 
 const service = Deployment.forThisFile();
 
@@ -41,7 +41,7 @@ it('finds a stuck plan unasked, alerts, and repairs it for an admin after a prev
   const table = await registered('v9_mor_backlog');
   expect(await examinationOf(table)).toMatchObject({ score: 100, findings: [] });
 
-  await CURABLE['an empty clean plan'].make(table.path);
+  await REPAIRABLE['an empty clean plan'].make(table.path);
   expect(await findingOf(table, 'unreadable-instant')).toMatchObject({
     severity: 'high',
     repairable: true,
@@ -101,7 +101,7 @@ it('finds an empty commit at the first look, and holds to that until the commit 
 it('finds drift at a checkup, holds the services, and lets them run after the repair', async () => {
   const table = await registered('v8_mor_backlog');
   const rows = await readRows(table.path);
-  await CURABLE['a commit that the metadata table lacks'].make(table.path);
+  await REPAIRABLE['a commit that the metadata table lacks'].make(table.path);
   await service.api.expecting(202, 'POST', `/tables/${table.id}/examination`);
   expect(await findingOf(table, 'metadata-drift')).toMatchObject({ severity: 'critical' });
 
@@ -133,7 +133,7 @@ it('finds drift at a checkup, holds the services, and lets them run after the re
 
 it('restores deleted properties from the copy that it saved', async () => {
   const table = await registered('v6_mor_backlog');
-  const { savedProperties } = CURABLE['deleted properties with a saved copy'].make(table.path);
+  const { savedProperties } = REPAIRABLE['deleted properties with a saved copy'].make(table.path);
   age(table.path, 1);
   await service.api.expecting(202, 'POST', `/tables/${table.id}/examination`);
   expect(await findingOf(table, 'bad-properties')).toMatchObject({ severity: 'critical', repairable: true });

@@ -8,8 +8,8 @@ import { expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
 import { Program, signalAtCommit } from '../../../testing/service/program.ts';
-import { CURABLE } from '../../../testing/sicknesses/curable.ts';
-import { age } from '../../../testing/sicknesses/means.ts';
+import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
+import { age } from '../../../testing/damage/steps.ts';
 import { caseOf, copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
 
 const BIN = fileURLToPath(new URL('../../../bin/laketender.js', import.meta.url));
@@ -182,7 +182,7 @@ it('restores to a savepoint, and refuses a commit that has none', () => {
 it('diagnoses a table, previews a repair, and makes it only under a declared lock', () => {
   const path = copyOfTable('v9_mor_backlog');
   age(path, 0);
-  CURABLE['torn properties with a backup'].make(path);
+  REPAIRABLE['torn properties with a backup'].make(path);
   const rulesOf = () => JSON.parse(laketender('doctor', path).stdout).findings.map(({ rule }) => rule);
   const fix = (...flags) => laketender('doctor', path, '--fix', 'bad-properties', ...flags);
   expect(rulesOf()).toContain('bad-properties');

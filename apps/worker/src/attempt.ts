@@ -10,8 +10,8 @@ import { circumstancesOf, whyNoJobs } from '@laketender/policy';
 import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type ClaimedJob } from '@laketender/store';
 import { checkResolved } from '@laketender/table-format';
 import type { Children } from './children.ts';
-import { sparingConsumers } from './consumers.ts';
-import type { Discretion } from './discretion.ts';
+import { withConsumerCheckpoints } from './consumers.ts';
+import type { MaskedOutputFilter } from './masked-output-filter.ts';
 import { jobOutcomeOfError } from './job/error-codes.ts';
 import { holdLease, type Lease } from './lease.ts';
 import {
@@ -30,16 +30,16 @@ export async function runAttempt(
   options: WorkerOptions,
   children: Children,
   stopping: AbortSignal,
-  discretion: Discretion,
+  outputFilter: MaskedOutputFilter,
 ): Promise<AttemptOutcome> {
   const jobLog = await options.store.logs.writerFor(job);
   jobLog.add(`Attempt ${job.attempts} started on ${hostname()}, in pool ${job.pool}`);
   const lease = holdLease(job, jobLog, options);
-  const log: WorkerOptions['log'] = (line, fields) => options.log(discretion.told(line), fields);
+  const log: WorkerOptions['log'] = (line, fields) => options.log(outputFilter.told(line), fields);
   const outcome = await attempt(job, { ...options, log }, children, lease, stopping).catch(jobOutcomeOfError);
   jobLog.add(`Attempt ${job.attempts} ${outcome.kind}. ${outcome.reason}`);
   await lease.release();
-  return discretion.settled(outcome);
+  return outputFilter.settled(outcome);
 }
 
 async function attempt(
@@ -96,7 +96,11 @@ async function toWorkOrder(
     await Promise.all(lock.servers.split(',').map((server) => checkResolved(server.replace(/:\d+$/, ''))));
   const chart = job.service === 'repair' ? await store.examinations.chartOf(job.tableId) : undefined;
   return {
-    request: await sparingConsumers(onEngine(newJobSchema.parse(job.request), engine), job.tableId, store),
+    request: await withConsumerCheckpoints(
+      onEngine(newJobSchema.parse(job.request), engine),
+      job.tableId,
+      store,
+    ),
     requestedBy: job.requestedBy,
     steps: ['serve'],
     path: await roots.resolveTable(job.table.path),

@@ -1,6 +1,6 @@
 import type { Diagnosis } from '@laketender/contracts';
 import { beyondProfile, circumstancesOf } from '@laketender/policy';
-import type { Chart, CheckupTurn } from '@laketender/store';
+import type { DiagnosticInput, CheckupTurn } from '@laketender/store';
 import { messageOf } from '@laketender/table-format';
 import { Child } from './child.ts';
 import type { StorageWatch } from './storage-watch.ts';
@@ -30,7 +30,7 @@ export async function runCheckups(
 
 async function checkUp(
   turn: CheckupTurn,
-  chart: Chart,
+  chart: DiagnosticInput,
   options: WorkerOptions,
   storage: StorageWatch,
   stopping: AbortSignal,
@@ -51,7 +51,7 @@ async function checkUp(
 }
 
 async function diagnose(
-  chart: Chart,
+  chart: DiagnosticInput,
   { roots, jobProgram, log }: WorkerOptions,
   stopping: AbortSignal,
 ): Promise<Diagnosis> {

@@ -25,7 +25,7 @@ import {
   UnreadableTimeError,
 } from '@laketender/table-format';
 
-const MOST_ANSWER_BYTES = 16 * 1024 * 1024;
+const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 /** DuckDB does not count every allocation against its limit. */
 const MEMORY_LEEWAY = 1.25;
 const MEMORY_CHECK_MS = 50;
@@ -73,7 +73,7 @@ async function serve({
       offers,
       sandbox,
       mostRows: order.maxRows,
-      mostBytes: MOST_ANSWER_BYTES,
+      mostBytes: MAX_ANSWER_BYTES,
       memoryBytes,
     };
     return { kind: 'sql', ...(await runQuery(order.sql, options)) };

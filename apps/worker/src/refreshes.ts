@@ -3,7 +3,7 @@ import { refreshOrderSchema, teamsSchema } from '@laketender/contracts';
 import { withLogFields, type ClaimedRefresh } from '@laketender/store';
 import { LaketenderError } from '@laketender/table-format';
 import type { Children } from './children.ts';
-import { Discretion } from './discretion.ts';
+import { MaskedOutputFilter } from './masked-output-filter.ts';
 import { outcomeOfError } from './error-outcome.ts';
 import { whileLeased } from './lease.ts';
 import { Stalls, type StorageWatch } from './storage-watch.ts';
@@ -47,12 +47,12 @@ export class Refreshes {
   private async refresh(run: ClaimedRefresh, stopping: AbortController): Promise<void> {
     const { store, leaseMs, timeLimitSeconds, log } = this.options;
     const title = `The ${run.kind} ${run.table.name}`;
-    const discretion = await Discretion.about(run.tableId, this.options);
+    const outputFilter = await MaskedOutputFilter.about(run.tableId, this.options);
     const overdue = new AbortController();
     const limit = setTimeout(() => overdue.abort(timeLimitSeconds), timeLimitSeconds * 1000);
     const controls = {
       ...{ stopping: stopping.signal, overdue: overdue.signal, kill: new AbortController().signal },
-      log: (line: string) => log(discretion.told(line), { level: 'warn' }),
+      log: (line: string) => log(outputFilter.told(line), { level: 'warn' }),
     };
     const lease = { title, renew: () => store.derivations.renew(run, leaseMs), stopping };
     const outcome = await whileLeased(lease, this.options, async (): Promise<AttemptOutcome> => {
@@ -63,7 +63,7 @@ export class Refreshes {
     }).catch(outcomeOfError);
     clearTimeout(limit);
     if (!outcome.refresh && outcome.kind !== 'interrupted')
-      log(`${title} was not refreshed. ${discretion.told(outcome.reason)}`, {
+      log(`${title} was not refreshed. ${outputFilter.told(outcome.reason)}`, {
         level: outcome.kind === 'failed' ? 'error' : 'info',
       });
     await store.derivations.settle(run, outcome);

@@ -5,7 +5,7 @@ import { isolateMounts, type TableRoots } from '@laketender/table-format';
 import { runAttempt } from './attempt.ts';
 import { runCheckups } from './checkups.ts';
 import { Children } from './children.ts';
-import { Discretion } from './discretion.ts';
+import { MaskedOutputFilter } from './masked-output-filter.ts';
 import { Ingestions } from './ingestion/ingestions.ts';
 import { Presence } from './presence.ts';
 import { QuerySlots } from './query/query-slots.ts';
@@ -74,8 +74,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     if (!job) return;
     const title = `Job ${job.id} (${job.service} of ${job.table.name})`;
     log(`${title} started attempt ${job.attempts}.`);
-    const discretion = await Discretion.about(job.tableId, options);
-    const attempt = () => runAttempt(job, options, children, interrupting.signal, discretion);
+    const outputFilter = await MaskedOutputFilter.about(job.tableId, options);
+    const attempt = () => runAttempt(job, options, children, interrupting.signal, outputFilter);
     const outcome = await stalls.during([path], attempt, giveUpSlot);
     // A job may have mended what the last checkup found.
     const wasSick = findingSchema
@@ -86,7 +86,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     if (!job.dryRun && (wasSick || job.service === 'repair' || isLastingCode(outcome.result?.code)))
       await store.examinations.askForCheckup(job.tableId);
     await store.jobs.settle(job, outcome);
-    log(`${title} ${outcome.kind}. ${discretion.told(outcome.reason)}`, {
+    log(`${title} ${outcome.kind}. ${outputFilter.told(outcome.reason)}`, {
       level: outcome.kind === 'failed' ? 'error' : 'info',
     });
   };

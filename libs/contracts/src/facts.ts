@@ -20,10 +20,10 @@ export type ScheduledService = z.infer<typeof scheduledServiceSchema>;
 /** What the totals count as a small slice, whatever the profile. It is Hudi's default limit for a small file. */
 export const SMALL_FILE_BYTES = 100 * 1024 * 1024;
 
-export const MOST_CROWDED_PARTITIONS = 100;
-export const MOST_SIZES = 64;
-export const MOST_SUPERSEDED = 200;
-export const MOST_OLD_WRITES = 100;
+export const MAX_CROWDED_PARTITIONS = 100;
+export const MAX_SIZES = 64;
+export const MAX_SUPERSEDED = 200;
+export const MAX_OLD_WRITES = 100;
 
 const moment = z.iso.datetime();
 

@@ -54,8 +54,8 @@ export type Profile = z.infer<typeof profileSchema>;
 
 const version = { version: z.int(), changedBy: z.string(), changedAt: z.iso.datetime() };
 export const profileVersionSchema = z.object({ ...version, value: profileContentSchema });
-export const tableVersionSchema = z.object({ ...version, value: tablePolicySchema });
-export type Version<Value> = Omit<z.infer<typeof tableVersionSchema>, 'value'> & { value: Value };
+export const settingsRevisionSchema = z.object({ ...version, value: tablePolicySchema });
+export type Version<Value> = Omit<z.infer<typeof settingsRevisionSchema>, 'value'> & { value: Value };
 
 export const revertSchema = z.strictObject({
   version: z

@@ -5,11 +5,11 @@ import { pageQuerySchema } from './paging.ts';
 import { sqlSchema } from './sql.ts';
 import { line } from './text.ts';
 
-const MOST_QUERY_ROWS = 100_000;
+const MAX_QUERY_ROWS = 100_000;
 
 export const newQuerySchema = z.strictObject({
   sql: sqlSchema(100_000).describe("One SELECT in DuckDB's dialect."),
-  maxRows: z.int().min(1).max(MOST_QUERY_ROWS).default(10_000),
+  maxRows: z.int().min(1).max(MAX_QUERY_ROWS).default(10_000),
   useProjections: z.boolean().default(true),
 });
 export type NewQuery = z.infer<typeof newQuerySchema>;

@@ -43,11 +43,11 @@ export type Lock = z.infer<typeof lockSchema>;
 
 export const tableNameSchema = line(200);
 
-export const MOST_TAGS = 32;
+export const MAX_TAGS = 32;
 const tagSchema = line(100);
 const tagsSchema = z
   .array(tagSchema)
-  .max(MOST_TAGS)
+  .max(MAX_TAGS)
   .overwrite((tags) => [...new Set(tags)]);
 export const ownerSchema = line(200);
 

@@ -6,8 +6,8 @@ import { timeSchema } from './time.ts';
 export const roleSchema = z.enum(['writer', 'reader', 'viewer', 'operator', 'admin']);
 export type Role = z.infer<typeof roleSchema>;
 
-export const MOST_TEAMS = 1000;
-export const teamsSchema = z.array(ownerSchema).max(MOST_TEAMS);
+export const MAX_TEAMS = 1000;
+export const teamsSchema = z.array(ownerSchema).max(MAX_TEAMS);
 
 export const callerSchema = z.object({
   name: line(100),

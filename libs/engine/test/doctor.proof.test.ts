@@ -6,9 +6,9 @@ import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
 import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
-import { CURABLE } from '../../../testing/sicknesses/curable.ts';
-import { INCURABLE } from '../../../testing/sicknesses/incurable.ts';
-import { age, cluster, editProperties, hoursAgo, logged } from '../../../testing/sicknesses/means.ts';
+import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
+import { UNREPAIRABLE } from '../../../testing/damage/unrepairable.ts';
+import { age, cluster, editProperties, hoursAgo, logged } from '../../../testing/damage/steps.ts';
 import { copyOfTable, filesOf, scratchFolder, TABLES } from '../../../testing/tables.ts';
 import { intercepted } from '../../table-format/test/stand-in-service.ts';
 import {
@@ -25,11 +25,11 @@ const BASES = ['v6_mor_backlog', 'v8_mor_backlog', 'v9_mor_backlog'];
 
 /** Each case on one table version in turn, or on all three. */
 const spread = (cases) =>
-  Object.entries(cases).flatMap(([name, sickness], position) =>
+  Object.entries(cases).flatMap(([name, damage], position) =>
     BASES.filter((_, version) => IS_LONG || version === position % 3).map((base) => ({
       name,
       base,
-      ...sickness,
+      ...damage,
     })),
   );
 
@@ -55,7 +55,7 @@ async function rewrite(file, replacement) {
 }
 
 it('has a sick table for every rule', () => {
-  const rules = [...Object.values(CURABLE), ...Object.values(INCURABLE)].map(({ rule }) => rule);
+  const rules = [...Object.values(REPAIRABLE), ...Object.values(UNREPAIRABLE)].map(({ rule }) => rule);
   // These two have tests of their own.
   expect(new Set([...rules, 'rows-changed', 'duplicate-keys'])).toEqual(new Set(format.RULES));
 });
@@ -67,7 +67,7 @@ it.each(sampleOf(HEALTHY, 10, 'healthy tables'))('finds nothing above medium in 
   expect(unchecked).toEqual([]);
 });
 
-it.each(sampleOf(spread(CURABLE), 10, 'cures'))(
+it.each(sampleOf(spread(REPAIRABLE), 10, 'cures'))(
   'finds and repairs $name, on $base',
   async ({ base, rule, severity, make, undoesLastWrite }) => {
     const path = freshCopy(base);
@@ -100,7 +100,7 @@ it.each(sampleOf(spread(CURABLE), 10, 'cures'))(
   },
 );
 
-it.each(spread(INCURABLE))(
+it.each(spread(UNREPAIRABLE))(
   'leaves $name to a person, on $base',
   async ({ base, rule, severity, says, make }) => {
     const path = freshCopy(base);
@@ -158,8 +158,8 @@ describe('what is not yet a sickness', () => {
     const properties = readFileSync(join(path, '.hoodie/hoodie.properties'));
     rmSync(join(path, '.hoodie/hoodie.properties'));
     const [check] = format.FORMAT_CHECKS;
-    const examine = (patient) =>
-      check.examine(patient).finally(() => put(path, '.hoodie/hoodie.properties', properties));
+    const examine = (context) =>
+      check.examine(context).finally(() => put(path, '.hoodie/hoodie.properties', properties));
     expect(await format.examine(storage, [{ ...check, examine }], {})).toEqual({
       symptoms: [],
       effects: [],
@@ -251,7 +251,7 @@ describe('a repair', () => {
 
   it("waits for the writers' lock", async () => {
     const path = freshCopy('v9_mor_backlog');
-    await CURABLE['an empty clean plan'].make(path);
+    await REPAIRABLE['an empty clean plan'].make(path);
     put(path, '.hoodie/lock');
     const timing = { ...SHARED.timing, lockTimeoutMs: 20 };
     await expect(repairTable(path, { ...SHARED, timing, rule: 'unreadable-instant' })).rejects.toThrow(
@@ -261,14 +261,14 @@ describe('a repair', () => {
 
   it('drops no metadata table while a write is pending', async () => {
     const path = freshCopy('v9_mor_pending');
-    await CURABLE['a commit that the metadata table lacks'].make(path);
+    await REPAIRABLE['a commit that the metadata table lacks'].make(path);
     await expect(repairTable(path, { ...SHARED, rule: 'metadata-drift' })).rejects.toThrow(/is pending/);
   });
 
   it('deletes no replaced group that was written to since', async () => {
     const path = freshCopy('v9_mor_backlog');
     const { partition, fileId } = await logged(path);
-    await CURABLE['replaced files whose commit is archived'].make(path);
+    await REPAIRABLE['replaced files whose commit is archived'].make(path);
     const timeline = await timelineOf(path);
     const time = format.instantTimeOf(format.wallTimeOf(timeline.newestTime) + 1);
     const commit = { partitionToWriteStats: { [partition]: [{ fileId }] }, operationType: 'UPSERT' };

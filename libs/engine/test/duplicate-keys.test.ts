@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
-import { copyOfSickTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
+import { copyOfDamagedTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
 import { copyKeyColumn } from '../src/doctor/duplicate-keys/key-column.ts';
 import { diagnoseTable, repairTable, writeFile } from '../src/index.ts';
 import { LONG_AGO, put, SHARED, timelineOf } from './undone-tables.ts';
@@ -35,7 +35,7 @@ const row = (id, day, ts, note = `${day} at ${ts}`) => ({ id, day, ts, note });
 
 describe("the keys that Hudi's asynchronous compaction doubled", () => {
   it('are counted, listed by a dry run, and left with their newest row in a base file', async () => {
-    const path = copyOfSickTable('doubled-keys');
+    const path = copyOfDamagedTable('doubled-keys');
     const before = await readRows(path);
     const files = filesOf(path);
     expect(await findingsIn(path)).toMatchObject([
@@ -58,7 +58,7 @@ describe("the keys that Hudi's asynchronous compaction doubled", () => {
   });
 
   it('are not quoted if the table has masks', async () => {
-    const outcome = await repairTable(copyOfSickTable('doubled-keys'), {
+    const outcome = await repairTable(copyOfDamagedTable('doubled-keys'), {
       ...REPAIR,
       dryRun: true,
       hasMasks: true,
@@ -68,11 +68,11 @@ describe("the keys that Hudi's asynchronous compaction doubled", () => {
   });
 
   it('are no finding if the writers are declared to append', async () => {
-    expect(await findingsIn(copyOfSickTable('doubled-keys'), { writer: { job: 'append' } })).toEqual([]);
+    expect(await findingsIn(copyOfDamagedTable('doubled-keys'), { writer: { job: 'append' } })).toEqual([]);
   });
 
   it('are left alone while a write is in flight', async () => {
-    const path = copyOfSickTable('doubled-keys');
+    const path = copyOfDamagedTable('doubled-keys');
     const [{ time }] = (await timelineOf(path)).pendingWrites;
     put(path, `.hoodie/.heartbeat/${time}`);
     const files = filesOf(path);

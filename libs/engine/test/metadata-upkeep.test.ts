@@ -157,10 +157,10 @@ it("finishes its own dead compaction beside writers, and waits for one that may 
     extraMetadata: {},
   });
   writeFileSync(join(path, '.hoodie/metadata', timeline.pathOf(pending, 'requested')), hudis);
-  const patient = { ...BESIDE, force: true, timing: { ...BESIDE.timing, hudiExpiryMs: 3_600_000 } };
-  expect((await maintainMetadata(path, patient)).reason).toMatch(/is being run: Hudi/);
+  const context = { ...BESIDE, force: true, timing: { ...BESIDE.timing, hudiExpiryMs: 3_600_000 } };
+  expect((await maintainMetadata(path, context)).reason).toMatch(/is being run: Hudi/);
   const { receipts } = await maintainMetadata(path, {
-    ...patient,
+    ...context,
     timing: { ...BESIDE.timing, hudiExpiryMs: 0 },
   });
   expect(receipts).toMatchObject([{ instant: pending.time, plannedBy: 'writer', rolledBackAttempt: true }]);

@@ -4,7 +4,7 @@ import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { IS_LONG } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
-import { copyOfSickTable, copyOfTable, filesOf, scratchFolder, TABLES } from '../../../testing/tables.ts';
+import { copyOfDamagedTable, copyOfTable, filesOf, scratchFolder, TABLES } from '../../../testing/tables.ts';
 import { intercepted } from '../../table-format/test/stand-in-service.ts';
 import * as engine from '../src/index.ts';
 import { ALONE, put, SHARED } from './undone-tables.ts';
@@ -42,7 +42,7 @@ describe('exit status 3 means that nothing was written', () => {
       for (let hasRefused = true, point = 1; hasRefused; point += IS_LONG ? 1 : point) {
         const path =
           name === 'clean'
-            ? copyOfSickTable('empty-encryption-key')
+            ? copyOfDamagedTable('empty-encryption-key')
             : copyOfTable(name === 'rollback' ? 'v8_mor_failed_write' : 'v8_mor_backlog');
         let changes = 0;
         const refusing = (perform) =>
@@ -76,7 +76,7 @@ describe('exit status 3 means that nothing was written', () => {
 
 describe('a metadata table whose HFile has an encryption key', () => {
   it('is cleaned if the key is empty', async () => {
-    const path = copyOfSickTable('empty-encryption-key');
+    const path = copyOfDamagedTable('empty-encryption-key');
     const rows = await readRows(path);
     expect(await SERVICES.clean(path, SHARED)).toMatchObject({
       status: 'done',
@@ -86,7 +86,7 @@ describe('a metadata table whose HFile has an encryption key', () => {
   });
 
   it('is refused before a file is deleted if it is not', async () => {
-    const path = copyOfSickTable('empty-encryption-key');
+    const path = copyOfDamagedTable('empty-encryption-key');
     const file = '.hoodie/metadata/files/files-0000-0_0-269-602_00000000000000000.hfile';
     const bytes = readFileSync(join(path, file));
     // The trailer's message follows its magic and its length. This adds a key of one byte to it.

@@ -4,9 +4,9 @@ import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
 import { readRows } from '../../../testing/rows.ts';
-import { CURABLE } from '../../../testing/sicknesses/curable.ts';
-import { age, logged, nextTime } from '../../../testing/sicknesses/means.ts';
-import { copyOfSickTable, copyOfTable, filesOf } from '../../../testing/tables.ts';
+import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
+import { age, logged, nextTime } from '../../../testing/damage/steps.ts';
+import { copyOfDamagedTable, copyOfTable, filesOf } from '../../../testing/tables.ts';
 import { intercepted } from '../../table-format/test/stand-in-service.ts';
 import * as engine from '../src/index.ts';
 import { put, SHARED, timelineOf } from './undone-tables.ts';
@@ -63,7 +63,7 @@ describe('a file from before the timeline that the metadata table does not list'
 
   it('keeps a real drift from being repaired into more rows', async () => {
     const path = copyOfTable('v9_mor_backlog');
-    await CURABLE['a commit that the metadata table lacks'].make(path);
+    await REPAIRABLE['a commit that the metadata table lacks'].make(path);
     await addOrphan(path);
     await expect(repair(path, 'metadata-drift')).rejects.toThrow(/which no commit wrote/);
   });
@@ -80,7 +80,7 @@ describe('a file from before the timeline that the metadata table does not list'
 
 describe('replaced file groups that are read again', () => {
   it('hold clustering until their repair, which says which rows go', async () => {
-    const path = copyOfSickTable('replaced-files-back');
+    const path = copyOfDamagedTable('replaced-files-back');
     const before = filesOf(path);
     expect(await readRows(path)).toHaveLength(17);
     await expect(engine.clusterTable(path, SHARED)).rejects.toThrow(
@@ -103,7 +103,7 @@ describe('replaced file groups that are read again', () => {
 
   it('hold compaction, and are the one cause of the doubled keys', async () => {
     const path = copyOfTable('v9_mor_backlog');
-    await CURABLE['replaced files whose commit is archived'].make(path);
+    await REPAIRABLE['replaced files whose commit is archived'].make(path);
     expect((await findingsOf(path)).filter(({ severity }) => severity === 'critical')).toMatchObject([
       { rule: 'replaced-files-remain' },
     ]);
@@ -128,7 +128,7 @@ describe('a repair that changes rows which it did not name', () => {
 
   it('is undone, when it has dropped the metadata table', async () => {
     const path = copyOfTable('v9_mor_backlog');
-    await CURABLE['a commit that the metadata table lacks'].make(path);
+    await REPAIRABLE['a commit that the metadata table lacks'].make(path);
     const [before, rows] = [contentOf(path), await readRows(path)];
     let orphan = '';
     const storage = losing(path, /^deleteFolder .*metadata$/, async () => (orphan = await addOrphan(path)));
@@ -143,7 +143,7 @@ describe('a repair that changes rows which it did not name', () => {
   });
 
   it('is undone, when it has run a service', async () => {
-    const path = copyOfSickTable('replaced-files-back');
+    const path = copyOfDamagedTable('replaced-files-back');
     const before = contentOf(path);
     let orphan = '';
     const storage = losing(path, /^delete .*parquet$/, async () => (orphan = await addOrphan(path)));
@@ -155,7 +155,7 @@ describe('a repair that changes rows which it did not name', () => {
   });
 
   it('is not undone under a writer that has gone on', async () => {
-    const path = copyOfSickTable('replaced-files-back');
+    const path = copyOfDamagedTable('replaced-files-back');
     const storage = losing(path, /^create .*\.clean$/, async () => {
       await addOrphan(path);
       put(path, `.hoodie/${await nextTime(path)}.commit.requested`);
@@ -227,7 +227,7 @@ it('does not archive past a file of no commit, where no metadata table hides it'
 });
 
 it('finds a clustering plan whose file groups were overwritten, and rolls it back', async () => {
-  const path = copyOfSickTable('overwritten-plan');
+  const path = copyOfDamagedTable('overwritten-plan');
   age(path, 2);
   const rows = await readRows(path);
   expect(await graveFindingsOf(path)).toMatchObject([
@@ -242,7 +242,7 @@ it('finds a clustering plan whose file groups were overwritten, and rolls it bac
 
 describe('a table whose consistent-hashing index is being resized', () => {
   it('is read from its old buckets, is healthy, and loses no file to a service', async () => {
-    const path = copyOfSickTable('pending-bucket-resize');
+    const path = copyOfDamagedTable('pending-bucket-resize');
     age(path, 0);
     const [rows, files] = [await readRows(path), readdirSync(join(path, 'a'))];
     expect(rows).toHaveLength(20);
@@ -258,7 +258,7 @@ describe('a table whose consistent-hashing index is being resized', () => {
   });
 
   it('keeps its rows when the resize is rolled back', async () => {
-    const path = copyOfSickTable('pending-bucket-resize');
+    const path = copyOfDamagedTable('pending-bucket-resize');
     const rows = await readRows(path);
     rmSync(join(path, '.hoodie/20261231072651731.replacecommit.requested'));
     expect(await readRows(path)).toEqual(rows);

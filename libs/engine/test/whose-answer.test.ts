@@ -5,7 +5,7 @@ import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
-import { copyOfSickTable, copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
+import { copyOfDamagedTable, copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
 import * as engine from '../src/index.ts';
 import { gregorianOf } from '../src/merge/julian.ts';
 import { ALONE, timelineOf } from './undone-tables.ts';
@@ -26,7 +26,7 @@ async function marksOf(path) {
 
 describe("Spark's calendar marks", () => {
   it('are honoured by reads, and a rewrite marks its own calendar', async () => {
-    const path = copyOfSickTable('legacy-calendar');
+    const path = copyOfDamagedTable('legacy-calendar');
     const rows = await readValues(path);
     expect(rows).toMatchObject(Array(2).fill({ d0: '0001-01-01', t1: '1500-03-01T00:00:00.000000Z' }));
 
@@ -77,7 +77,7 @@ describe("Spark's calendar marks", () => {
   });
 
   it('refuse ancient timestamps that were converted in another zone than UTC', async () => {
-    const path = copyOfSickTable('legacy-calendar');
+    const path = copyOfDamagedTable('legacy-calendar');
     const file = join(
       path,
       readdirSync(path).find((name) => name.endsWith('.parquet')),

@@ -22,7 +22,7 @@ export function holdOn(situation: Situation, service: ScheduledService, work: Wo
   for (const check of [
     declared,
     writersUnconfirmed,
-    sickness,
+    damage,
     planInHand,
     ranByOthers,
     window,
@@ -90,7 +90,7 @@ function writersUnconfirmed(situation: Situation): Hold | undefined {
   };
 }
 
-function sickness(situation: Situation, service: ScheduledService): Hold | undefined {
+function damage(situation: Situation, service: ScheduledService): Hold | undefined {
   const finding = findingAgainst(situation, service);
   return (
     finding && { reason: `It is unsafe: ${finding.summary}`, next: `The end of the finding ${finding.rule}.` }

@@ -10,7 +10,7 @@ const BYTES_A_MS = 15_000;
 const MEMORY = 0.6;
 
 const HEAD_START_MINUTES = { low: 0, normal: 30, high: 60 };
-const MOST_FOR_WORTH_MINUTES = 60;
+const MAX_WORTH_MINUTES = 60;
 const UNBLOCKING_MINUTES = 120;
 
 /** A nominal speed, corrected by how far off it was for this table's latest jobs. */
@@ -42,7 +42,7 @@ export function placeInLine(
   estimate: Estimate,
   dueSince: number,
 ): number {
-  const worth = Math.min(MOST_FOR_WORTH_MINUTES, 5 * Math.log2(1 + work.benefit / estimate.ms / 100));
+  const worth = Math.min(MAX_WORTH_MINUTES, 5 * Math.log2(1 + work.benefit / estimate.ms / 100));
   const unblocks = work.plan !== undefined || service === 'rollback';
   return (
     dueSince -

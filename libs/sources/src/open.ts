@@ -12,7 +12,7 @@ import { clashOf, type Target } from './database/target.ts';
 import { messageDecoder } from './messages/decoder.ts';
 import { QueueStream } from './messages/queue-stream.ts';
 import { SampleStream } from './sample.ts';
-import { blaming, SourceError } from './source-error.ts';
+import { withSourceInErrors, SourceError } from './source-error.ts';
 import type { Decoder, Stream } from './stream.ts';
 
 // Each client library is loaded only by a process that needs it.
@@ -59,7 +59,7 @@ export function checkHosts(source: Source | DatabaseConnection, outbound: Outbou
 /** Refuses a table whose changes the server would not give us. */
 export async function describeTable(source: DatabaseSource): Promise<TableDescription> {
   const database = await openDatabase(source, '', []);
-  return blaming(database.title, async () => {
+  return withSourceInErrors(database.title, async () => {
     await database.checkSettings();
     const table = await database.describe();
     const clash = clashOf(table.columns);

@@ -7,7 +7,7 @@ const UNKNOWN_AUTHORITY =
 export class SourceError extends LaketenderError {}
 
 /** Has a client library's failure name its source. */
-export async function blaming<T>(source: string, work: () => Promise<T>): Promise<T> {
+export async function withSourceInErrors<T>(source: string, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {

@@ -6,7 +6,7 @@ import { toTablePolicy, toTableSettings } from './rows.ts';
 import { storable, storableJson } from './storable.ts';
 
 /** A table, with all that the database knows for an examination of it. */
-export interface Chart extends Pick<Table, 'id' | 'name' | 'path' | 'lock' | 'writer'> {
+export interface DiagnosticInput extends Pick<Table, 'id' | 'name' | 'path' | 'lock' | 'writer'> {
   now: number;
   policy: TablePolicy;
   profiles: Map<string, Overrides>;
@@ -29,7 +29,7 @@ export class Examinations {
   constructor(private readonly db: PrismaClient) {}
 
   /** Undefined for a table that has been forgotten. */
-  async chartOf(id: string): Promise<Chart | undefined> {
+  async chartOf(id: string): Promise<DiagnosticInput | undefined> {
     const now = await databaseNow(this.db);
     const include = { examination: true, masking: true, consumers: { where: { expiresAt: { gt: now } } } };
     const [row, profiles] = await Promise.all([

@@ -19,21 +19,27 @@ export type {
   Webhook as WebhookRow,
   Worker as WorkerRow,
 } from './generated/client.ts';
-export { holdOf, type ClaimedRefresh } from './derivation-ledger.ts';
+export { holdOf, type ClaimedRefresh } from './derivation-repository.ts';
 export { startEmbeddedDatabase } from './embedded/embedded-database.ts';
 export { AnswerKey } from './encryption/answer-key.ts';
 export { UnreadableSecretError } from './encryption/keyring.ts';
 export { dropSourceSecrets } from './encryption/source-secrets.ts';
 export { syncToDisk } from './embedded/sync-to-disk.ts';
-export { ailmentsOf, type Chart, type CheckupTurn } from './examinations.ts';
-export { ABANDONED, MAX_FAILURES, runsAgain, WAITING_FOR_STORAGE, type ClaimedJob } from './job-ledger.ts';
-export type { ClaimedIngestion } from './ingestion-ledger.ts';
+export { ailmentsOf, type DiagnosticInput, type CheckupTurn } from './examinations.ts';
+export {
+  ABANDONED,
+  MAX_FAILURES,
+  runsAgain,
+  WAITING_FOR_STORAGE,
+  type ClaimedJob,
+} from './job-repository.ts';
+export type { ClaimedIngestion } from './ingestion-repository.ts';
 export type { LogWriter } from './job-logs.ts';
 export { currentLogFields, withLogFields, type Log, type LogFields } from './log.ts';
 export { repeat, type Loop } from './loop.ts';
-export { MaskLedger, type Reading, type Secrecy } from './mask-ledger.ts';
+export { MaskRepository, type Reading, type Secrecy } from './mask-repository.ts';
 export { describeOutage } from './outage.ts';
-export { QUERY_QUEUE, QUERY_SILENCE_MS } from './query-ledger.ts';
+export { QUERY_QUEUE, QUERY_SILENCE_MS } from './query-repository.ts';
 export type { Consumer } from './queues.ts';
 export type { RedisAddress, RedisSettings } from './redis-connection.ts';
 export {

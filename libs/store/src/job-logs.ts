@@ -1,6 +1,6 @@
 import type { LogLine } from '@laketender/contracts';
 import type { JobLogLine, PrismaClient } from './generated/client.ts';
-import type { Attempt } from './job-ledger.ts';
+import type { Attempt } from './job-repository.ts';
 import { withoutSecrets } from './secrets.ts';
 import { storable } from './storable.ts';
 

@@ -10,7 +10,7 @@ import {
   type TablePolicy,
 } from '@laketender/contracts';
 import { Prisma, type Table as TableRow } from './generated/client.ts';
-import type { JobRow } from './job-ledger.ts';
+import type { JobRow } from './job-repository.ts';
 
 export type { TableRow };
 

@@ -1,19 +1,19 @@
 import { PrismaPg } from '@prisma/adapter-pg';
 import { databaseNow } from './clock.ts';
 import { Database } from './database.ts';
-import { DerivationLedger } from './derivation-ledger.ts';
+import { DerivationRepository } from './derivation-repository.ts';
 import { Keyring } from './encryption/keyring.ts';
 import { purgeReplacedValues } from './encryption/purge.ts';
 import { StoredSecrets } from './encryption/stored-secrets.ts';
 import { Examinations } from './examinations.ts';
 import { PrismaClient } from './generated/client.ts';
-import { IngestionLedger } from './ingestion-ledger.ts';
-import { JobLedger } from './job-ledger.ts';
+import { IngestionRepository } from './ingestion-repository.ts';
+import { JobRepository } from './job-repository.ts';
 import { JobLogs } from './job-logs.ts';
 import type { Log } from './log.ts';
-import { MaskLedger } from './mask-ledger.ts';
+import { MaskRepository } from './mask-repository.ts';
 import { migrate } from './migrations.ts';
-import { QueryLedger } from './query-ledger.ts';
+import { QueryRepository } from './query-repository.ts';
 import { Queues } from './queues.ts';
 import { RedisConnection, type RedisSettings } from './redis-connection.ts';
 
@@ -33,13 +33,13 @@ export interface StoreOptions {
 /** The database and the queues of one process. */
 export class Store {
   readonly db: PrismaClient;
-  readonly jobs: JobLedger;
+  readonly jobs: JobRepository;
   readonly logs: JobLogs;
-  readonly queries: QueryLedger;
+  readonly queries: QueryRepository;
   readonly examinations: Examinations;
-  readonly ingestions: IngestionLedger;
-  readonly derivations: DerivationLedger;
-  readonly masks: MaskLedger;
+  readonly ingestions: IngestionRepository;
+  readonly derivations: DerivationRepository;
+  readonly masks: MaskRepository;
   readonly secrets: StoredSecrets;
 
   private constructor(
@@ -51,13 +51,13 @@ export class Store {
   ) {
     const transactionOptions = { maxWait: database.timeoutMs, timeout: database.timeoutMs };
     this.db = new PrismaClient({ adapter: new PrismaPg(database.pool), transactionOptions });
-    this.jobs = new JobLedger(this.db, queues, log);
+    this.jobs = new JobRepository(this.db, queues, log);
     this.logs = new JobLogs(this.db);
-    this.queries = new QueryLedger(this.db);
+    this.queries = new QueryRepository(this.db);
     this.examinations = new Examinations(this.db);
-    this.ingestions = new IngestionLedger(this.db);
-    this.derivations = new DerivationLedger(this.db);
-    this.masks = new MaskLedger(this.db);
+    this.ingestions = new IngestionRepository(this.db);
+    this.derivations = new DerivationRepository(this.db);
+    this.masks = new MaskRepository(this.db);
     this.secrets = new StoredSecrets(this.db, keyring);
   }
 

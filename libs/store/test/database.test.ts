@@ -15,7 +15,7 @@ import { StoredSecrets } from '../src/encryption/stored-secrets.ts';
 import { PrismaClient } from '../src/generated/client.ts';
 import { JobLogs } from '../src/job-logs.ts';
 import { migrate } from '../src/migrations.ts';
-import { QueryLedger } from '../src/query-ledger.ts';
+import { QueryRepository } from '../src/query-repository.ts';
 
 const MIGRATIONS = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));
 
@@ -255,7 +255,7 @@ it('stores an answer that only its asker can decrypt, and none that nobody waits
     const { id } = await client.query.create({
       data: { owner: 'me', order: {}, state: 'running', answerKey },
     });
-    await new QueryLedger(client).finish(id, outcome);
+    await new QueryRepository(client).finish(id, outcome);
     ids.push(id);
   }
   expect(await client.query.findMany()).toMatchObject(ids.map(() => ({ state: 'failed', error: null })));

@@ -6,7 +6,7 @@ import { expect, it } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { openLocalFile, openStorage } from '../src/index.ts';
 import { entriesIn, kindsIn } from '../src/storage/local-reads.ts';
-import { MountLanes } from '../src/storage/mount-lanes.ts';
+import { MountThreadLimiter } from '../src/storage/mount-thread-limiter.ts';
 import { mountBehindLinks, mountOf, mountsIn } from '../src/storage/mounts.ts';
 
 const MOUNTS = `/dev/vda / ext4 rw 0 0
@@ -43,7 +43,7 @@ it.runIf(process.platform === 'linux')('finds the mount behind a chain of links,
 });
 
 it('gives a mount that hangs only its share of the threads, and refuses its reads until it answers', async () => {
-  const lanes = new MountLanes(4, 50);
+  const lanes = new MountThreadLimiter(4, 50);
   const answers = [];
   const hang = () => new Promise((resolve) => answers.push(resolve));
   const read = () => Promise.resolve('read');

@@ -1,4 +1,4 @@
-import { MOST_TEAMS, ownerSchema, type Role } from '@laketender/contracts';
+import { MAX_TEAMS, ownerSchema, type Role } from '@laketender/contracts';
 
 const PEOPLE_ROLES = ['admin', 'operator', 'viewer'] as const;
 
@@ -23,7 +23,7 @@ export function roleOf(claims: Claims, { claim, values }: RoleMapping): Role | u
 export function teamsOf(claims: Claims, mapping: RoleMapping): string[] | undefined {
   if (mapping.teamsClaim === undefined || roleOf(claims, mapping) === 'admin') return undefined;
   const held: unknown[] = [claimAt(claims, mapping.teamsClaim)].flat();
-  return held.flatMap((value) => ownerSchema.safeParse(value).data ?? []).slice(0, MOST_TEAMS);
+  return held.flatMap((value) => ownerSchema.safeParse(value).data ?? []).slice(0, MAX_TEAMS);
 }
 
 export function nameOf({ email, email_verified, preferred_username, sub }: Claims): string {

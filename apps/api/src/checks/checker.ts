@@ -1,14 +1,14 @@
 import { checkSettingsSchema, masksSchema } from '@laketender/contracts';
 import type { CatalogEntry, CheckRule, CheckRun } from '@laketender/contracts';
 import { storable, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
-import { inLanes, messageOf, type Point } from '@laketender/table-format';
+import { mapConcurrent, messageOf, type Point } from '@laketender/table-format';
 import { ForbiddenException, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { teamsIn } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';
 import { MINUTE } from '../history/steps.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 import { Leadership } from '../scheduler/leadership.ts';
-import { CHECKED, columnsOfRule, MOST_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
+import { CHECKED, columnsOfRule, MAX_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
 
 const PAUSE_MS = 2000;
 
@@ -79,7 +79,7 @@ export class Checker implements OnApplicationBootstrap {
     const due = await this.store.db.$queryRaw<{ id: string; lastWriteAt: Date }[]>`
       SELECT checks.id, "lastWriteAt" FROM checks JOIN tables ON tables.id = "tableId"
       WHERE "lastWriteAt" <> "seenWriteAt" OR "nextRunAt" <= ${new Date()}`;
-    await inLanes(1, due, async ({ id, lastWriteAt }) => {
+    await mapConcurrent(1, due, async ({ id, lastWriteAt }) => {
       const check = await this.store.db.check.findUnique({ where: { id } });
       if (!check || !this.leadership.isLeader || this.leadership.stopping.aborted) return;
       const { afterCommits, everyMinutes } = checkSettingsSchema.parse(check.settings);
@@ -117,7 +117,7 @@ export class Checker implements OnApplicationBootstrap {
       sql === null
         ? undefined
         : await this.pool.run({
-            order: { kind: 'sql', sql, maxRows: MOST_WRONG_ROWS, asker, standIn },
+            order: { kind: 'sql', sql, maxRows: MAX_WRONG_ROWS, asker, standIn },
             owner,
           });
     const answer = outcome ? resultOf(outcome, 'sql') : { rows: [], truncated: false };

@@ -4,7 +4,7 @@ import { UnprocessableEntityException } from '@nestjs/common';
 
 /** The name by which a rule's query knows its table. */
 export const CHECKED = 'checked table';
-export const MOST_WRONG_ROWS = 100;
+export const MAX_WRONG_ROWS = 100;
 
 export interface Circumstances {
   /** For a freshness without a column. */

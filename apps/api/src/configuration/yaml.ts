@@ -6,11 +6,11 @@ import { CORE_SCHEMA, dump, load, mergeTag, YAMLException } from 'js-yaml';
 export const YAML = 'application/yaml';
 const ROUTE = '/api/v1/configuration';
 /** Enough for 100,000 tables. */
-const MOST_BYTES = 32 * 1024 * 1024;
+const MAX_BYTES = 32 * 1024 * 1024;
 
 export function acceptYamlOn(fastify: FastifyInstance): void {
   fastify.addHook('onRoute', (route) => {
-    if (route.url === ROUTE) route.bodyLimit = MOST_BYTES;
+    if (route.url === ROUTE) route.bodyLimit = MAX_BYTES;
   });
   fastify.addContentTypeParser(
     [YAML, 'application/x-yaml', 'text/yaml'],

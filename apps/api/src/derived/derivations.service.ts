@@ -20,12 +20,12 @@ import { JobsService } from '../jobs/jobs.service.ts';
 import { checkNameIsFree } from '../tables/names.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import { DerivedTables, type Placement } from './derived-tables.ts';
-import { Designer, type Blueprint } from './designer.ts';
+import { Designer, type DerivedDefinition } from './designer.ts';
 import { Downstream } from './downstream.ts';
 import { StepGraph } from './graph.ts';
 import { toDerived, toRefresh, WITH_DETAILS, type DetailedDerivation, type Sight } from './to-derived.ts';
 
-const MOST_DERIVED = 2000;
+const MAX_DERIVED_TABLES = 2000;
 /** A refresh that is told to stop ends within this. */
 const STOP_WAIT_MS = 15_000;
 
@@ -57,8 +57,8 @@ export class DerivationsService {
     const { kind, name } = sketch;
     if (settings.liftsMasks && caller.role !== 'admin') throw onlyAdmins('lift masks');
     await checkNameIsFree(this.store, name);
-    if ((await db.derivation.count()) >= MOST_DERIVED)
-      throw new ConflictException(`There can be ${MOST_DERIVED} projections and steps.`);
+    if ((await db.derivation.count()) >= MAX_DERIVED_TABLES)
+      throw new ConflictException(`There can be ${MAX_DERIVED_TABLES} projections and steps.`);
     const blueprint = await this.designer.design(sketch, caller);
     await this.downstream.checkReads(sketch, blueprint.columns, caller);
     const path = placement.path ?? (await this.derivedTables.folderFor(name, blueprint));
@@ -203,7 +203,7 @@ export class DerivationsService {
   }
 
   /** Edits take turns, so that two cannot close a cycle between them. */
-  private async edit(row: DetailedDerivation, blueprint: Blueprint): Promise<void> {
+  private async edit(row: DetailedDerivation, blueprint: DerivedDefinition): Promise<void> {
     const { columns, sourceRows } = blueprint;
     // The table's past keeps what the earlier SQL gave.
     await this.store.masks.remember(row.table.path, row);
@@ -220,7 +220,7 @@ export class DerivationsService {
 
   private async holdSources(
     row: { kind: string; id: string },
-    { sources, sourceRows }: Blueprint,
+    { sources, sourceRows }: DerivedDefinition,
   ): Promise<void> {
     for (const [i, { tableId }] of sourceRows.entries())
       await this.store.derivations.hold(row, tableId, sources[i]!.keepFrom);
@@ -240,7 +240,7 @@ export class DerivationsService {
 
 function checkNoCycle(
   row: DetailedDerivation,
-  { sourceRows }: Blueprint,
+  { sourceRows }: DerivedDefinition,
   steps: { tableId: string; sources: { tableId: string }[] }[],
 ): void {
   if (new StepGraph(steps).feeds(row.tableId, sourceRows))

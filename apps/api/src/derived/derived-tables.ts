@@ -9,7 +9,7 @@ import { OPTIONS, type ApiOptions } from '../options.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkOutsideTables, TABLE_TYPES, usualLockOf } from '../tables/new-tables.ts';
 import { TablesService } from '../tables/tables.service.ts';
-import type { Blueprint } from './designer.ts';
+import type { DerivedDefinition } from './designer.ts';
 import { StepGraph } from './graph.ts';
 
 export type Placement = Omit<NewPipeline['target'], 'key' | 'partitionBy'>;
@@ -26,7 +26,7 @@ export class DerivedTables {
   ) {}
 
   /** A folder of ours, or else one beside the first source. */
-  async folderFor(name: string, { sources }: Blueprint): Promise<string> {
+  async folderFor(name: string, { sources }: DerivedDefinition): Promise<string> {
     const parent = this.options.projectionsFolder ?? sources[0]!.location.replace(/[^/]+$/, '_projections');
     const path = `${parent}/${format.columnNameOf(name).slice(0, 40)}-${randomUUID().slice(0, 8)}`;
     return this.roots.resolve(path).catch((error: unknown) => {
@@ -38,7 +38,12 @@ export class DerivedTables {
   }
 
   /** Creates and registers the table, and gives its id. Every refusal comes first. */
-  async create(name: string, blueprint: Blueprint, placement: Placement, caller: Caller): Promise<string> {
+  async create(
+    name: string,
+    blueprint: DerivedDefinition,
+    placement: Placement,
+    caller: Caller,
+  ): Promise<string> {
     const { profile = 'olap', overrides, pool, type = 'mor', tableVersion: version = 9 } = placement;
     const path = await this.tables.placeFor(placement.path, caller);
     const storage = format.openWritableStorage(path);
@@ -91,14 +96,14 @@ export class DerivedTables {
   }
 
   /** Of sources of several teams there is none, since that team would see the others' rows unasked. */
-  private async ownerOf({ sourceRows }: Blueprint): Promise<string | null> {
+  private async ownerOf({ sourceRows }: DerivedDefinition): Promise<string | null> {
     const where = { id: { in: sourceRows.map(({ tableId }) => tableId) } };
     const owners = await this.store.db.table.groupBy({ by: 'owner', where });
     return owners.length === 1 ? owners[0]!.owner : null;
   }
 
   /** A refresh deletes every row that its SQL does not give, so it never takes over a table. */
-  private async checkVacant(storage: format.Storage, { sourceRows }: Blueprint): Promise<void> {
+  private async checkVacant(storage: format.Storage, { sourceRows }: DerivedDefinition): Promise<void> {
     const { db } = this.store;
     const path = storage.location;
     const known = await db.table.findUnique({ where: { path }, select: { id: true, name: true } });

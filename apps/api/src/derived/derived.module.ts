@@ -6,7 +6,7 @@ import { JobsModule } from '../jobs/jobs.module.ts';
 import { ProfilesModule } from '../profiles/profiles.module.ts';
 import { QueriesModule } from '../queries/queries.module.ts';
 import { TablesModule } from '../tables/tables.module.ts';
-import { Conductor } from './conductor.ts';
+import { RefreshScheduler } from './refresh-scheduler.ts';
 import { DerivationsService } from './derivations.service.ts';
 import { DerivedTables } from './derived-tables.ts';
 import { Designer } from './designer.ts';
@@ -31,7 +31,7 @@ import { upkeepControllerOf } from './upkeep.controller.ts';
     DerivedTables,
     Designer,
     Downstream,
-    Conductor,
+    RefreshScheduler,
     LineageService,
     SuggestionsService,
   ],

@@ -3,7 +3,7 @@ import { Store, type Prisma, type Reading } from '@laketender/store';
 import { ConflictException, ForbiddenException, Injectable } from '@nestjs/common';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 
-export interface Blueprint extends Design {
+export interface DerivedDefinition extends Design {
   /** What is stored of it. */
   columns: Reading & Pick<Design, 'whyFull' | 'nondeterministic' | 'key'> & { sql: string };
   sourceRows: Prisma.DerivationSourceCreateManyDerivationInput[];
@@ -23,7 +23,7 @@ export class Designer {
     { name, role, teams }: Caller,
     tableId?: string,
     assumed?: Record<string, string>,
-  ): Promise<Blueprint> {
+  ): Promise<DerivedDefinition> {
     const order = { kind: 'design', sketch, asker: { role, token: null, teams }, tableId, assumed } as const;
     const design = resultOf(await this.pool.run({ order, owner: `designs of ${name}` }), 'design');
     const sourceRows = [];

@@ -6,7 +6,7 @@ import { DAY, HOUR } from '../history/steps.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 
 const KEPT_MS = 7 * DAY;
-const MOST_LISTED = 50;
+const MAX_LISTED = 50;
 
 @Injectable()
 export class SuggestionsService implements OnApplicationBootstrap {
@@ -37,7 +37,7 @@ export class SuggestionsService implements OnApplicationBootstrap {
         AND NOT EXISTS (
           SELECT FROM derivations d JOIN derivation_sources s ON s."derivationId" = d.id
           WHERE kind = 'projection' AND s."tableId" = ANY ("tableIds") AND (d.sql = suggestions.sql OR "createdAt" > "lastAt"))
-      ORDER BY "totalMs" DESC LIMIT ${MOST_LISTED}`;
+      ORDER BY "totalMs" DESC LIMIT ${MAX_LISTED}`;
     const items: Suggestion[] = [];
     for (const { tableIds, lastAt, ...suggestion } of rows) {
       const reading = { reads: [], readsAll: true, sources: tableIds.map((tableId) => ({ tableId })) };

@@ -1,6 +1,6 @@
 import { joinPath, messageOf, type Storage } from '@laketender/table-format';
 
-const FOLDERS_AT_ONCE = 16;
+const FOLDER_CONCURRENCY = 16;
 
 export type Find = { folder: string; error?: string };
 
@@ -25,8 +25,8 @@ export async function* findTables(
       for (const { name } of folders) below.push(joinPath(folder, name));
       return undefined;
     };
-    for (let start = 0; start < level.length && !signal.aborted; start += FOLDERS_AT_ONCE) {
-      const batch = level.slice(start, start + FOLDERS_AT_ONCE);
+    for (let start = 0; start < level.length && !signal.aborted; start += FOLDER_CONCURRENCY) {
+      const batch = level.slice(start, start + FOLDER_CONCURRENCY);
       const finds = await Promise.all(
         batch.map((folder) => visit(folder).catch((error: unknown) => ({ folder, error: messageOf(error) }))),
       );

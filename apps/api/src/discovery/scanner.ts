@@ -10,8 +10,8 @@ import { TablesService } from '../tables/tables.service.ts';
 import { findTables, type Find } from './find-tables.ts';
 import { applyRules } from './rules.ts';
 
-const MOST_PROBLEMS = 100;
-const MOST_PREVIEWED = 1000;
+const MAX_PROBLEMS = 100;
+const MAX_PREVIEWED = 1000;
 const PREVIEW_MS = 20_000;
 
 interface Candidate extends Find, ReturnType<typeof applyRules> {
@@ -44,12 +44,12 @@ export class Scanner implements OnApplicationBootstrap {
       discovery,
       overdue,
     )) {
-      if (preview.tables.length === MOST_PREVIEWED) return preview;
+      if (preview.tables.length === MAX_PREVIEWED) return preview;
       const { profile = OBSERVE, pool = DEFAULT_POOL, lock, tags = [], owner = null } = settings;
       const action = isRegistered ? 'registered' : isExcluded ? 'excluded' : 'add';
       if (error === undefined)
         preview.tables.push({ path, action, profile, pool, lock: lock?.provider ?? null, tags, owner });
-      else if (preview.problems.length < MOST_PROBLEMS) preview.problems.push({ path, error });
+      else if (preview.problems.length < MAX_PROBLEMS) preview.problems.push({ path, error });
     }
     return { ...preview, complete: !overdue.aborted };
   }
@@ -80,7 +80,7 @@ export class Scanner implements OnApplicationBootstrap {
   private async scan(name: string, discovery: DiscoverySettings): Promise<Scan> {
     const scan = { found: 0, added: 0, excluded: 0, problems: [] as Scan['problems'] };
     const note = (path: string, error: unknown): void => {
-      if (scan.problems.length < MOST_PROBLEMS) scan.problems.push({ path, error: messageOf(error) });
+      if (scan.problems.length < MAX_PROBLEMS) scan.problems.push({ path, error: messageOf(error) });
     };
     try {
       for await (const candidate of this.candidates(discovery, this.leadership.stopping)) {

@@ -1,6 +1,6 @@
 import { Module } from '@nestjs/common';
 import { MonitoringModule } from '../monitoring/monitoring.module.ts';
-import { Courier } from './courier.ts';
+import { WebhookSender } from './webhook-sender.ts';
 import { EventsController } from './events.controller.ts';
 import { EventsService } from './events.service.ts';
 import { Publisher } from './publisher.ts';
@@ -10,7 +10,7 @@ import { WebhooksService } from './webhooks.service.ts';
 @Module({
   imports: [MonitoringModule],
   controllers: [EventsController, WebhooksController],
-  providers: [Courier, EventsService, Publisher, WebhooksService],
+  providers: [WebhookSender, EventsService, Publisher, WebhooksService],
   exports: [WebhooksService],
 })
 export class EventsModule {}

@@ -19,7 +19,7 @@ const POLL_MS = 500;
 const KEEP_ALIVE_MS = 15_000;
 /** A client then connects again, which is when a revoked token stops working. */
 const STREAM_MS = 300_000;
-const MOST_STREAMS = 200;
+const MAX_STREAMS = 200;
 const STREAMS_A_CALLER = 50;
 
 @Injectable()
@@ -56,8 +56,8 @@ export class EventsService {
   private admit(caller: string, { role, teams }: Identity): void {
     if (this.streams.filter((each) => each === caller).length >= STREAMS_A_CALLER)
       throw new HttpException(`One caller can have ${STREAMS_A_CALLER} streams on a replica.`, 429);
-    if (this.streams.length >= MOST_STREAMS && (role !== 'admin' || teams))
-      throw new HttpException(`This replica already serves ${MOST_STREAMS} streams.`, 429);
+    if (this.streams.length >= MAX_STREAMS && (role !== 'admin' || teams))
+      throw new HttpException(`This replica already serves ${MAX_STREAMS} streams.`, 429);
     this.streams.push(caller);
   }
 

@@ -5,7 +5,7 @@ import {
   type Event,
   type Finding,
 } from '@laketender/contracts';
-import { MaskLedger, storable, Store, type Prisma } from '@laketender/store';
+import { MaskRepository, storable, Store, type Prisma } from '@laketender/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { mayHave, teamsIn } from '../auth/teams.ts';
 import { Metrics } from '../monitoring/metrics.ts';
@@ -49,7 +49,7 @@ export class Publisher implements OnApplicationBootstrap {
       // Readers go by ids, which are in the order of their commits only if one transaction draws them at a time.
       await tx.$executeRaw`SELECT pg_advisory_xact_lock(${PUBLISHING}::bigint)`;
       const drafts = [...(await this.jobEvents(tx)), ...(await tableEvents(tx))];
-      const secrecies = await new MaskLedger(tx).secrecyOf(drafts.map(({ table }) => table.id));
+      const secrecies = await new MaskRepository(tx).secrecyOf(drafts.map(({ table }) => table.id));
       const rows = await tx.event.createManyAndReturn({
         data: drafts.map(({ table, summary, details, ...rest }) => ({
           ...rest,

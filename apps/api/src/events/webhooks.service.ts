@@ -6,7 +6,7 @@ import { OutboundHosts } from '@laketender/table-format';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
-import { messageSchema, SECRET_PREFIX } from './courier.ts';
+import { messageSchema, SECRET_PREFIX } from './webhook-sender.ts';
 
 @Injectable()
 export class WebhooksService {

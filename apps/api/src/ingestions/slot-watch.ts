@@ -1,11 +1,11 @@
 import { checkHosts, heldBytesOf, protectSource } from '@laketender/sources';
 import { Store } from '@laketender/store';
-import { inLanes, messageOf, OutboundHosts } from '@laketender/table-format';
+import { mapConcurrent, messageOf, OutboundHosts } from '@laketender/table-format';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 
-const ASKED_AT_ONCE = 8;
+const SLOT_QUERY_CONCURRENCY = 8;
 
 /** A replication slot makes its database keep all log that is unread. The API watches, since that matters most when no worker reads. */
 @Injectable()
@@ -23,8 +23,8 @@ export class SlotWatch implements OnApplicationBootstrap {
         where: { source: { path: ['kind'], equals: 'postgres' } },
       });
       const now = await this.store.now();
-      await inLanes(
-        ASKED_AT_ONCE,
+      await mapConcurrent(
+        SLOT_QUERY_CONCURRENCY,
         rows,
         async ({ id, name, tableId, source, leaseExpiresAt, warning: earlier }) => {
           if (this.leadership.stopping.aborted) return;

@@ -1,8 +1,8 @@
 import {
-  MOST_CROWDED_PARTITIONS,
-  MOST_OLD_WRITES,
-  MOST_SIZES,
-  MOST_SUPERSEDED,
+  MAX_CROWDED_PARTITIONS,
+  MAX_OLD_WRITES,
+  MAX_SIZES,
+  MAX_SUPERSEDED,
   scheduledServiceSchema,
   SMALL_FILE_BYTES,
   type Facts,
@@ -85,7 +85,7 @@ function writesOf(writes: InstantSummary[]): Facts['writes'] {
   return {
     completed: writes.length,
     oldest: writes
-      .slice(0, MOST_OLD_WRITES)
+      .slice(0, MAX_OLD_WRITES)
       .map((write) => ({ time: write.instant.time, at: iso(endOf(write)) })),
     lastAt: last ? iso(endOf(last)) : null,
     intervalMs: intervalOf(recent),
@@ -127,12 +127,12 @@ function crowdedOf(
     })
     .filter(({ sizes }) => sizes.length >= 2)
     .sort((a, b) => b.small - a.small || b.sizes.length - a.sizes.length || a.lastWriteMs - b.lastWriteMs)
-    .slice(0, MOST_CROWDED_PARTITIONS)
+    .slice(0, MAX_CROWDED_PARTITIONS)
     .map(({ partition, lastWriteMs, bytes, sizes }) => ({
       partition,
       lastWriteAt: iso(lastWriteMs),
       bytes,
-      sizes: sizes.sort((a, b) => a - b).slice(0, MOST_SIZES),
+      sizes: sizes.sort((a, b) => a - b).slice(0, MAX_SIZES),
     }));
 }
 
@@ -146,7 +146,7 @@ function supersededOf(
   const entries: typeof all = [];
   for (const { time, files, bytes } of all) {
     const last = entries.at(-1);
-    if (!last || (last.time !== time && entries.length < MOST_SUPERSEDED))
+    if (!last || (last.time !== time && entries.length < MAX_SUPERSEDED))
       entries.push({ time, files, bytes });
     else Object.assign(last, { files: last.files + files, bytes: last.bytes + bytes });
   }

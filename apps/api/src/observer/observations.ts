@@ -25,7 +25,7 @@ export interface Turn {
 
 /** An idle table waits a tenth of the time for which it has been idle, and at most ten times as long as a busy one. */
 const IDLE_SHARE = 0.1;
-const MOST_PAUSES = 10;
+const MAX_PAUSES = 10;
 
 /**
  * A served table that was written within two pauses is observed after every second write, up to ten times as often as
@@ -35,7 +35,7 @@ const WRITES_BETWEEN_LOOKS = 2;
 const MAX_SPEED_UP = 10;
 
 export function pauseAfter(idleMs: number, everyMs: number): number {
-  return Math.min(Math.max(idleMs * IDLE_SHARE, everyMs), everyMs * MOST_PAUSES);
+  return Math.min(Math.max(idleMs * IDLE_SHARE, everyMs), everyMs * MAX_PAUSES);
 }
 
 export type Columns = Required<

@@ -5,7 +5,7 @@ import { History } from '../history/history.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 import { Examiner } from './examiner.ts';
-import { roomBeside } from './lanes.ts';
+import { roomBeside } from './concurrency.ts';
 import { lookAgain, type Look } from './look.ts';
 import { Observations, type Turn } from './observations.ts';
 import { Watches } from './watches.ts';

@@ -3,7 +3,7 @@ import * as format from '@laketender/table-format';
 import type { Storage, TimelineView } from '@laketender/table-format';
 import { iso } from './quantities.ts';
 
-const LANES = 8;
+const CONCURRENCY = 8;
 /** No decision rests on the markers of a younger write. */
 const MARKERS_AFTER_MS = 60_000;
 
@@ -38,7 +38,7 @@ export async function withSignsOfLife(
   pending: PendingInstant[],
 ): Promise<PendingInstant[]> {
   const current = [...pending];
-  await format.inLanes(LANES, pending, async ({ lostHeartbeat, ...instant }, position) => {
+  await format.mapConcurrent(CONCURRENCY, pending, async ({ lostHeartbeat, ...instant }, position) => {
     const isOurRollback = instant.kind === 'rollback' && instant.attemptBy === 'laketender';
     const { attemptBy, heartbeatMs } = await format.attemptSignsOf(storage, instant, isOurRollback);
     const isSilent = instant.kind === 'write' && heartbeatMs === null;

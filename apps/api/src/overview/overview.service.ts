@@ -7,7 +7,7 @@ import { JobTallies } from '../history/job-tallies.ts';
 import { HOUR } from '../history/steps.ts';
 import { reclaimedBytesOf, summaryOf, type Tally } from '../history/tally.ts';
 
-const MOST_NEEDING_ATTENTION = 10;
+const MAX_NEEDING_ATTENTION = 10;
 
 type TableTotals = Omit<Overview['tables'], 'byHealth'> & Record<Health, number>;
 
@@ -62,7 +62,7 @@ export class OverviewService {
     const worst = await this.store.db.$queryRaw<Overview['attention']>`
       WITH worst AS (
         SELECT id FROM tables WHERE (health IN ('warning', 'critical') OR "missesObjective") AND ${isOwnedBy(caller)}
-        ORDER BY health DESC, "missesObjective" DESC, "logBytes" DESC, name LIMIT ${MOST_NEEDING_ATTENTION})
+        ORDER BY health DESC, "missesObjective" DESC, "logBytes" DESC, name LIMIT ${MAX_NEEDING_ATTENTION})
       SELECT json_build_object('id', id, 'name', name, 'owner', owner) AS table, health::text, "missesObjective",
         findings -> 0 AS finding
       FROM worst JOIN tables USING (id)

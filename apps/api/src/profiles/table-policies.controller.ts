@@ -3,7 +3,7 @@ import {
   pageQuerySchema,
   revertSchema,
   tablePolicySchema,
-  tableVersionSchema,
+  settingsRevisionSchema,
 } from '@laketender/contracts';
 import type { Caller, Page, PageQuery, Revert, TablePolicy, Version } from '@laketender/contracts';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
@@ -18,7 +18,11 @@ export class TablePoliciesController {
 
   @Get('versions')
   @Allow('viewer')
-  @Answers(200, pageOf(tableVersionSchema), "List the versions of a table's profile, overrides and switches")
+  @Answers(
+    200,
+    pageOf(settingsRevisionSchema),
+    "List the versions of a table's profile, overrides and switches",
+  )
   versions(
     @Id() id: string,
     @Query({ schema: pageQuerySchema }) query: PageQuery,

@@ -15,10 +15,10 @@ import {
 import { TooManyRequestsException } from '../auth/rate-limits.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 
-const MOST_AT_ONCE = 16;
+const MAX_CONCURRENT_QUERIES = 16;
 const ADMISSION_LOCK = 0x71756572;
-const LONGEST_WAIT_MS = 120_000;
-const LONGEST_PAUSE_MS = 100;
+const MAX_WAIT_MS = 120_000;
+const MAX_PAUSE_MS = 100;
 const ANNOUNCE_EVERY_MS = 5000;
 /** A worker that has just started has yet to say so. */
 const WORKER_GRACE_MS = 3000;
@@ -72,8 +72,14 @@ export class QueryPool implements OnApplicationBootstrap {
     const { owner } = data;
     return this.store.db.$transaction(async (tx) => {
       await tx.$executeRaw`SELECT pg_advisory_xact_lock(${ADMISSION_LOCK}::int, hashtext(${owner}))`;
-      if ((await tx.query.count({ where: { owner, state: { in: ['queued', 'running'] } } })) >= MOST_AT_ONCE)
-        throw new TooManyRequestsException(`One caller can have ${MOST_AT_ONCE} queries at once.`, 1);
+      if (
+        (await tx.query.count({ where: { owner, state: { in: ['queued', 'running'] } } })) >=
+        MAX_CONCURRENT_QUERIES
+      )
+        throw new TooManyRequestsException(
+          `One caller can have ${MAX_CONCURRENT_QUERIES} queries at once.`,
+          1,
+        );
       return (await tx.query.create({ data, select: { id: true } })).id;
     });
   }
@@ -101,7 +107,7 @@ export class QueryPool implements OnApplicationBootstrap {
     const start = performance.now();
     while (!signal?.aborted && !this.leadership.stopping.aborted) {
       const waitedMs = performance.now() - start;
-      await sleep(Math.min(10 + waitedMs / 20, LONGEST_PAUSE_MS));
+      await sleep(Math.min(10 + waitedMs / 20, MAX_PAUSE_MS));
       const row = await this.store.db.query.findUniqueOrThrow({
         where: { id },
         select: { state: true, error: true },
@@ -119,8 +125,8 @@ export class QueryPool implements OnApplicationBootstrap {
   }
 
   private async checkWaiting(waitedMs: number): Promise<void> {
-    if (waitedMs > LONGEST_WAIT_MS)
-      throw new ServiceUnavailableException(`Every query slot was busy for ${LONGEST_WAIT_MS / 1000} s.`);
+    if (waitedMs > MAX_WAIT_MS)
+      throw new ServiceUnavailableException(`Every query slot was busy for ${MAX_WAIT_MS / 1000} s.`);
     if (!(await this.store.queues.answer())) throw new ServiceUnavailableException(REDIS_IS_AWAY);
     const where = { querySlots: { gt: 0 }, draining: false, expiresAt: { gt: await this.store.now() } };
     if ((await this.store.db.worker.count({ where })) === 0)

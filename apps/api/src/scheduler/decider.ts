@@ -1,7 +1,7 @@
 import type { Decision, Finding, Health } from '@laketender/contracts';
 import { decide, findingsOf, healthOf, type Situation } from '@laketender/policy';
 import { storable, storableJson, Store } from '@laketender/store';
-import { inLanes, messageOf } from '@laketender/table-format';
+import { mapConcurrent, messageOf } from '@laketender/table-format';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Situations, type Brief, type Subject } from './situations.ts';
@@ -10,11 +10,11 @@ const TABLES_A_ROUND = 2000;
 /** Requests wait while a batch is decided. */
 const TABLES_A_BATCH = 250;
 /** Most of a batch's time goes to waiting for its queries in turn. */
-const BATCHES_AT_ONCE = 3;
+const BATCH_CONCURRENCY = 3;
 const AFTER_AN_ERROR_MS = 10_000;
 const WHILE_STALE_MS = 100;
 const WHILE_A_JOB_RUNS_MS = 1000;
-const LONGEST_MS = 3_600_000;
+const MAX_INTERVAL_MS = 3_600_000;
 
 /** `stamp` is PostgreSQL's `xmin`, which each write to the row changes. */
 type DueTable = Subject & { stamp: string; findings: Finding[] };
@@ -51,7 +51,7 @@ export class Decider {
       due.slice(n * TABLES_A_BATCH, (n + 1) * TABLES_A_BATCH).map(({ id }) => id),
     );
     let hasKeptAny = false;
-    await inLanes(BATCHES_AT_ONCE, batches, async (ids) => {
+    await mapConcurrent(BATCH_CONCURRENCY, batches, async (ids) => {
       if ((await this.decideForAll(await this.tablesOf(ids))) > 0) hasKeptAny = true;
     });
     return due.length === TABLES_A_ROUND && hasKeptAny;
@@ -126,7 +126,7 @@ function decideFor(row: DueTable, brief: Brief | Error): { outcome: Outcome; cha
   // Tables that were decided together must not all come up together again.
   const patience = situation.jobs.some(({ endedAt }) => endedAt === null)
     ? WHILE_A_JOB_RUNS_MS
-    : LONGEST_MS * (1 - Math.random() / 2);
+    : MAX_INTERVAL_MS * (1 - Math.random() / 2);
   const outcome = {
     id: row.id,
     stamp: row.stamp,

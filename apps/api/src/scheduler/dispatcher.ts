@@ -4,7 +4,7 @@ import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 
 const SCHEDULER = 'the scheduler';
-const LEAST_QUEUED = 8;
+const MIN_QUEUED = 8;
 
 export const nextJobSchema = z.object({
   request: newJobSchema,
@@ -27,7 +27,7 @@ export class Dispatcher {
         }),
         job.count({ where: { pool, state: 'running' } }),
       ]);
-      const take = Math.max(LEAST_QUEUED, running) - queued;
+      const take = Math.max(MIN_QUEUED, running) - queued;
       if (take <= 0) continue;
       const select = { id: true, pool: true, nextJob: true };
       for (const row of await table.findMany({

@@ -5,10 +5,10 @@ import { Injectable } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { ProfilesService, usersOf } from '../profiles/profiles.service.ts';
 import { TablePolicies, withChange } from '../profiles/table-policies.ts';
-import { Situations, type Dossier } from './situations.ts';
+import { Situations, type DecisionInput } from './situations.ts';
 
-const TABLES_AT_ONCE = 500;
-const MOST_CHANGES = 200;
+const TABLES_PER_BATCH = 500;
+const MAX_CHANGES = 200;
 
 /** Runs the scheduler's own decisions under a change that has not been saved. */
 @Injectable()
@@ -28,25 +28,25 @@ export class PreviewsService {
       const rows = await this.store.db.table.findMany({
         where,
         orderBy: { id: 'asc' },
-        take: TABLES_AT_ONCE,
+        take: TABLES_PER_BATCH,
       });
-      for (const dossier of await this.situations.of(rows)) {
-        const changed = dossier.situation(dossier.policy, (each) =>
-          each === name ? settings : dossier.settingsOf(each),
+      for (const input of await this.situations.of(rows)) {
+        const changed = input.situation(input.policy, (each) =>
+          each === name ? settings : input.settingsOf(each),
         );
-        add(effect, dossier, { ...changed, changedAt: changed.now });
+        add(effect, input, { ...changed, changedAt: changed.now });
       }
-      [after, isLast] = [rows.at(-1)?.id, rows.length < TABLES_AT_ONCE];
+      [after, isLast] = [rows.at(-1)?.id, rows.length < TABLES_PER_BATCH];
     }
     return effect;
   }
 
   async ofTable(id: string, change: PolicyPreview): Promise<Effect> {
-    const dossier = await this.situations.ofTable(id);
-    const policy = withChange(dossier.policy, change);
+    const input = await this.situations.ofTable(id);
+    const policy = withChange(input.policy, change);
     await this.policies.check(policy);
-    const changed = dossier.situation(policy);
-    return add(noEffect(), dossier, { ...changed, changedAt: changed.now, managedSince: changed.now });
+    const changed = input.situation(policy);
+    return add(noEffect(), input, { ...changed, changedAt: changed.now, managedSince: changed.now });
   }
 }
 
@@ -60,7 +60,7 @@ function noEffect(): Effect {
   };
 }
 
-function add(effect: Effect, { row: { id, name }, situation }: Dossier, changed: Situation): Effect {
+function add(effect: Effect, { row: { id, name }, situation }: DecisionInput, changed: Situation): Effect {
   const sides = { before: decide(situation()).decisions, after: decide(changed).decisions };
   const bytesOf = (decisions: Decision[], services: string[]): number =>
     decisions.reduce(
@@ -78,6 +78,6 @@ function add(effect: Effect, { row: { id, name }, situation }: Dossier, changed:
     );
   effect.tables += 1;
   effect.changedTables += changes.length > 0 ? 1 : 0;
-  effect.changes.push(...changes.slice(0, MOST_CHANGES - effect.changes.length));
+  effect.changes.push(...changes.slice(0, MAX_CHANGES - effect.changes.length));
   return effect;
 }

@@ -48,7 +48,7 @@ export type Subject = Pick<
 >;
 
 /** A table, with all that the database knows for a decision about it. */
-export interface Dossier {
+export interface DecisionInput {
   row: TableRow;
   policy: TablePolicy;
   settingsOf: ProfileSettings;
@@ -61,10 +61,10 @@ export interface Dossier {
 }
 
 /** What `Situations.asTheyAre` gives. It lacks the jobs that only other settings would make count. */
-export type Brief = Pick<Dossier, 'lastJobId' | 'isStale'> & { situation: Situation & Resolved };
+export type Brief = Pick<DecisionInput, 'lastJobId' | 'isStale'> & { situation: Situation & Resolved };
 
 /** A table as it would be without any jobs. */
-interface Outline extends Pick<Dossier, 'policy' | 'settingsOf'> {
+interface Outline extends Pick<DecisionInput, 'policy' | 'settingsOf'> {
   row: Subject;
   isExamined: boolean;
   situation: Situation & Resolved;
@@ -91,14 +91,14 @@ export class Situations {
     private readonly profiles: ProfilesService,
   ) {}
 
-  async ofTable(id: string): Promise<Dossier> {
-    const [dossier] = await this.of(await this.store.db.table.findMany({ where: { id } }));
-    if (!dossier) throw noSuchTable(id);
-    return dossier;
+  async ofTable(id: string): Promise<DecisionInput> {
+    const [input] = await this.of(await this.store.db.table.findMany({ where: { id } }));
+    if (!input) throw noSuchTable(id);
+    return input;
   }
 
   /** Leaves out a table that has never been looked at. */
-  async of(rows: TableRow[]): Promise<Dossier[]> {
+  async of(rows: TableRow[]): Promise<DecisionInput[]> {
     const now = await this.store.now();
     const [outlineOf, jobs, spent] = await Promise.all([
       this.outlines(rows, now),

@@ -17,7 +17,7 @@ import { Leadership } from '../scheduler/leadership.ts';
 const COMMENT = 'Pins snapshot views, and is deleted after the last of them.';
 const SERVICES = ['savepoint', 'savepoint-deletion'];
 /** A table runs one job at a time, so a savepoint can wait for a compaction. */
-export const LONGEST_PINNING_MS = 30 * 60_000;
+export const PINNING_TIMEOUT_MS = 30 * 60_000;
 const RELEASE_AGAIN_MS = 60_000;
 const WORKER_WAIT_MS = 5000;
 const POLL_MS = 200;
@@ -51,7 +51,7 @@ export class Pins {
   /** The snapshot that names these must be stored already. */
   async hold(table: Owner, instants: string[], requestedBy: string): Promise<void> {
     await this.awaitWorker(table.pool);
-    const deadline = performance.now() + LONGEST_PINNING_MS;
+    const deadline = performance.now() + PINNING_TIMEOUT_MS;
     const { snapshotPin } = this.store.db;
     const leaving = { tableId: table.id, instant: { in: instants }, releaseAt: { not: null } };
     await this.until(deadline, async () => (await snapshotPin.count({ where: leaving })) === 0);

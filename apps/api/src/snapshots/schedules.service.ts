@@ -2,7 +2,7 @@ import { scheduleNameSchema, scheduleSettingsSchema } from '@laketender/contract
 import type { Caller, Page, PageQuery, ScheduleSettings, SnapshotSchedule } from '@laketender/contracts';
 import { whyNoJobs } from '@laketender/policy';
 import { storable, Store, toTableSettings, type SnapshotScheduleRow } from '@laketender/store';
-import { inLanes, messageOf } from '@laketender/table-format';
+import { mapConcurrent, messageOf } from '@laketender/table-format';
 import {
   ConflictException,
   ForbiddenException,
@@ -26,7 +26,7 @@ import { SnapshotsService } from './snapshots.service.ts';
 
 const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
 const PAUSE_MS = 2000;
-const AT_ONCE = 4;
+const CONCURRENCY = 4;
 const AGAIN_MS = 5 * MINUTE;
 const UNTOLD = 'The table has masks, and the cause can quote a value. An admin who takes it by hand is told.';
 
@@ -54,7 +54,7 @@ export class SchedulesService implements OnApplicationBootstrap {
         take: 100,
         ...WITH_TABLE,
       });
-      await inLanes(AT_ONCE, due, (row) => this.serve(row));
+      await mapConcurrent(CONCURRENCY, due, (row) => this.serve(row));
     });
     this.leadership.whileLeading('expire snapshots', PAUSE_MS, async () => {
       for (const target of await this.snapshots.expire())

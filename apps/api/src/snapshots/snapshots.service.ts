@@ -8,7 +8,7 @@ import { HOUR } from '../history/steps.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
-import { LONGEST_PINNING_MS, Pins } from './pins.ts';
+import { PINNING_TIMEOUT_MS, Pins } from './pins.ts';
 
 const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
 
@@ -121,7 +121,7 @@ export class SnapshotsService {
   async expire(): Promise<string[]> {
     const rows = await this.store.db.$queryRaw<{ name: string; isPinned: boolean }[]>`
       DELETE FROM snapshots
-      WHERE CASE WHEN "isPinned" THEN "expiresAt" < ${new Date()} ELSE "createdAt" < ${new Date(Date.now() - 2 * LONGEST_PINNING_MS)} END
+      WHERE CASE WHEN "isPinned" THEN "expiresAt" < ${new Date()} ELSE "createdAt" < ${new Date(Date.now() - 2 * PINNING_TIMEOUT_MS)} END
       RETURNING name, "isPinned"`;
     return rows.filter(({ isPinned }) => isPinned).map(({ name }) => name);
   }

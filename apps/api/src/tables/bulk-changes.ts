@@ -1,4 +1,4 @@
-import { MOST_TAGS, type BulkChange, type BulkOutcome, type Caller } from '@laketender/contracts';
+import { MAX_TAGS, type BulkChange, type BulkOutcome, type Caller } from '@laketender/contracts';
 import { Store, toTablePolicy, type TableRow } from '@laketender/store';
 import { Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { checkOwner, tablesOf } from '../auth/teams.ts';
@@ -90,10 +90,10 @@ export class BulkChanges {
 
 function checkTags(rows: Chosen[], { addTags = [], removeTags = [] }: BulkChange['change']): void {
   const full = rows.find(
-    ({ tags }) => new Set([...tags, ...addTags].filter((tag) => !removeTags.includes(tag))).size > MOST_TAGS,
+    ({ tags }) => new Set([...tags, ...addTags].filter((tag) => !removeTags.includes(tag))).size > MAX_TAGS,
   );
   if (full)
     throw new UnprocessableEntityException(
-      `${full.name} would have more than ${MOST_TAGS} tags. No table was changed.`,
+      `${full.name} would have more than ${MAX_TAGS} tags. No table was changed.`,
     );
 }

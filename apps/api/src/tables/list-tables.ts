@@ -22,7 +22,7 @@ interface Sort {
 
 const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
 const SIGNS = { lt: [-1], lte: [-1, 0], gte: [0, 1], gt: [1] };
-const LARGEST_INT = 2 ** 31 - 1;
+const MAX_INT = 2 ** 31 - 1;
 
 const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
   backlog: {
@@ -34,7 +34,7 @@ const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
   smallFiles: {
     column: 'smallFiles',
     valueOf: (row) => row.smallFiles,
-    where: (is, value) => ({ smallFiles: { [is]: Math.min(value, LARGEST_INT) } }),
+    where: (is, value) => ({ smallFiles: { [is]: Math.min(value, MAX_INT) } }),
   },
   health: {
     column: 'health',

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { log } from './log.ts';
 
 const STOP_DEADLINE_MS = 20_000;
-const CAUSE_PATIENCE_MS = 250;
+const CAUSE_TIMEOUT_MS = 250;
 
 export interface Lifetime {
   /** Registers the closing of something just opened. What was opened last closes first. */
@@ -33,7 +33,7 @@ export async function runUntilStopped(
   try {
     await start(lifetime).catch(async (error: Error) => {
       // If a failure is being reported, this error only follows from it.
-      await sleep(CAUSE_PATIENCE_MS);
+      await sleep(CAUSE_TIMEOUT_MS);
       stop(error);
     });
     const failure = await stopped;

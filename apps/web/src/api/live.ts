@@ -4,7 +4,7 @@ import { useEffect, useState } from 'react';
 import { queryClient, type Key } from './core/cache.ts';
 import { currentToken } from './core/token.ts';
 
-const REFRESH_AT_MOST_EVERY_MS = 1500;
+const MIN_REFRESH_INTERVAL_MS = 1500;
 const RECONNECT_AFTER_MS = 3000;
 
 /** These routes are about many tables, and any event may change them. */
@@ -17,7 +17,7 @@ export function useLiveUpdates(): boolean {
   const [isLive, setLive] = useState(false);
   useEffect(() => {
     const touched = new Set<string>();
-    const refreshing = setInterval(() => refresh(touched), REFRESH_AT_MOST_EVERY_MS);
+    const refreshing = setInterval(() => refresh(touched), MIN_REFRESH_INTERVAL_MS);
     let following = new AbortController();
     // A browser allows six connections to one host, so tabs in the background give theirs up.
     const followWhileVisible = () => {

@@ -2,7 +2,7 @@ import { useState, type ReactNode } from 'react';
 import type { Listing } from '../api/core/queries.ts';
 import { Loaded } from './feedback.tsx';
 
-const ROWS_AT_A_TIME = 50;
+const ROWS_PER_PAGE = 50;
 
 export interface Column<T> {
   title: string;
@@ -55,8 +55,8 @@ export function Grid<T>({
 
 /** A grid of a list that is all at hand, and may be long. */
 export function LongGrid<T>({ items, ...grid }: GridProps<T> & { items: T[] }): ReactNode {
-  const [shown, setShown] = useState(ROWS_AT_A_TIME);
-  const more = shown < items.length && <ShowMore onClick={() => setShown(shown + ROWS_AT_A_TIME)} />;
+  const [shown, setShown] = useState(ROWS_PER_PAGE);
+  const more = shown < items.length && <ShowMore onClick={() => setShown(shown + ROWS_PER_PAGE)} />;
   return <Grid {...grid} items={items.slice(0, shown)} footer={more} />;
 }
 

@@ -6,7 +6,7 @@ import { Choice } from '../components/choice.tsx';
 import { Empty } from '../components/feedback.tsx';
 import { isNumeric, textOfCell } from './cells.ts';
 
-const MOST_POINTS = 500;
+const MAX_POINTS = 500;
 
 export function Chart({ answer: { columns, types, rows } }: { answer: Answer }): ReactNode {
   const numeric = [...columns.keys()].filter((i) => isNumeric(types[i]));
@@ -17,7 +17,7 @@ export function Chart({ answer: { columns, types, rows } }: { answer: Answer }):
   const optionsOf = (positions: number[], word: string) =>
     Object.fromEntries(positions.map((i) => [i, `${word} ${columns[i]}`]));
   const data = rows
-    .slice(0, MOST_POINTS)
+    .slice(0, MAX_POINTS)
     .map((row) => ({ x: textOfCell(row[x]), y: row[y] === null ? null : Number(row[y]) }));
   const series = { dataKey: 'y', name: columns[y], isAnimationActive: false };
   return (
@@ -41,7 +41,7 @@ export function Chart({ answer: { columns, types, rows } }: { answer: Answer }):
           options={optionsOf([...columns.keys()], 'by')}
           onChange={(i) => setX(Number(i))}
         />
-        {rows.length > MOST_POINTS && <span className="muted">The first {MOST_POINTS} rows</span>}
+        {rows.length > MAX_POINTS && <span className="muted">The first {MAX_POINTS} rows</span>}
       </div>
       <ComposedChart
         responsive

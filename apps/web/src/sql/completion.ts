@@ -3,7 +3,7 @@ import { sqlName } from '@laketender/contracts';
 import { fetchColumns, searchCatalog } from '../api/sql.ts';
 
 const NAMED = /\b(?:from|join)\s+(?:"((?:[^"]|"")+)"|(\w+)(?![\w(]))/gi;
-const MOST_TABLES = 8;
+const MAX_TABLES = 8;
 
 /** Names from the catalog after FROM and JOIN, and elsewhere the columns of the tables that the query names. */
 export async function completeNames(context: CompletionContext): Promise<CompletionResult | null> {
@@ -28,7 +28,7 @@ export async function completeNames(context: CompletionContext): Promise<Complet
     [...text.matchAll(NAMED)].map(([, quoted, plain = '']) => quoted?.replaceAll('""', '"') ?? plain),
   );
   const columns = await Promise.all(
-    [...tables].slice(0, MOST_TABLES).map((name) => fetchColumns(name).catch(() => [])),
+    [...tables].slice(0, MAX_TABLES).map((name) => fetchColumns(name).catch(() => [])),
   );
   const options = columns.flat().map(({ name, type }) => optionOf(name, type.toLowerCase().slice(0, 30)));
   return { from: word.from, options, validFor: /^\w*$/ };

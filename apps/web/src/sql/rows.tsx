@@ -5,7 +5,7 @@ import { formatBytes, formatCount } from '../format.ts';
 import { isNumeric, textOfCell } from './cells.ts';
 import './sql.css';
 
-const MOST_CHARACTERS = 2000;
+const MAX_CHARACTERS = 2000;
 
 type RowsProps = Pick<Answer, 'columns' | 'rows'> & { label: string; types?: string[] };
 
@@ -26,7 +26,7 @@ export function Rows({ label, columns, types = [], rows }: RowsProps): ReactNode
 
 export function Cell({ value }: { value: unknown }): ReactNode {
   if (value === null || value === undefined) return <span className="muted null">null</span>;
-  const text = textOfCell(value).slice(0, MOST_CHARACTERS);
+  const text = textOfCell(value).slice(0, MAX_CHARACTERS);
   return (
     <bdi className="cell" title={text}>
       {text}

@@ -8,7 +8,7 @@ import { SearchBox } from '../components/search-box.tsx';
 import { Section } from '../components/section.tsx';
 import { formatBytes, formatCount, formatTime } from '../format.ts';
 
-const MOST_WITH_NAMES = 48;
+const MAX_LABELLED_CELLS = 48;
 
 const MEASURES = [
   { sort: 'backlog', label: 'Log backlog', format: formatBytes, valueOf: (each: Partition) => each.logBytes },
@@ -64,7 +64,7 @@ export function PartitionHeatMap({ table, chosen, onChoose }: HeatMapProps): Rea
             <Empty title="No partition to show" />
           ) : (
             <div className="card">
-              <div className={partitions.length > MOST_WITH_NAMES ? 'heat-map dense' : 'heat-map'}>
+              <div className={partitions.length > MAX_LABELLED_CELLS ? 'heat-map dense' : 'heat-map'}>
                 {partitions.map((each) => (
                   <button
                     key={each.partition}

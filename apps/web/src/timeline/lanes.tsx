@@ -7,7 +7,7 @@ import { useZoom, type Zoom } from './use-zoom.ts';
 
 const ROW_PIXELS = 22;
 const LANE_PADDING = 14;
-const MOST_ROWS = 4;
+const MAX_ROWS = 4;
 const TICKS = [0.08, 0.29, 0.5, 0.71, 0.92];
 const DAY = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' });
 
@@ -119,7 +119,7 @@ function layOut(instants: ShownInstant[], cutsIdleTime: boolean) {
       .filter(({ instant }) => instant.kind === kind)
       .map(({ instant, startMs, endMs }): Bar => {
         const free = rowEnds.findIndex((end) => end <= startMs);
-        const row = free >= 0 ? free : Math.min(rowEnds.length, MOST_ROWS - 1);
+        const row = free >= 0 ? free : Math.min(rowEnds.length, MAX_ROWS - 1);
         rowEnds[row] = endMs;
         return { instant, row, from: scale.placeOf(startMs), to: scale.placeOf(endMs) };
       });

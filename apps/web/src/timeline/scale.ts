@@ -8,7 +8,7 @@ export interface Scale {
 
 /** A gap is idle if it is so many times as long as a usual one. */
 const IDLE_FACTOR = 12;
-const SHORTEST_USUAL_MS = 1000;
+const MIN_USUAL_MS = 1000;
 
 /** With `cutsIdleTime`, long gaps between the moments shrink, so that bursts far apart are all legible. */
 export function scaleOf(moments: number[], cutsIdleTime: boolean): Scale {
@@ -16,7 +16,7 @@ export function scaleOf(moments: number[], cutsIdleTime: boolean): Scale {
   const gaps = times.slice(1).map((time, index) => time - times[index]!);
   const usual = Math.max(
     [...gaps].sort((a, b) => a - b)[Math.floor((gaps.length - 1) * 0.75)] ?? 0,
-    SHORTEST_USUAL_MS,
+    MIN_USUAL_MS,
   );
   const isIdle = (gap: number) => cutsIdleTime && gap > usual * IDLE_FACTOR;
   const busyMs = gaps.reduce((sum, gap) => sum + (isIdle(gap) ? 0 : gap), 0);

@@ -4,9 +4,9 @@ import { instantTimeOf, openTable, wallTimeOf } from '@laketender/table-format';
 import { expect, it } from 'vitest';
 import { browserForThisFile, expectAccessible } from '../../../../testing/service/browser.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
-import { CURABLE } from '../../../../testing/sicknesses/curable.ts';
-import { age } from '../../../../testing/sicknesses/means.ts';
-import { copyOfSickTable } from '../../../../testing/tables.ts';
+import { REPAIRABLE } from '../../../../testing/damage/repairable.ts';
+import { age } from '../../../../testing/damage/steps.ts';
+import { copyOfDamagedTable } from '../../../../testing/tables.ts';
 
 const service = Deployment.forThisFile();
 const open = browserForThisFile(service);
@@ -14,7 +14,7 @@ const open = browserForThisFile(service);
 it("leads from the fleet's finding through a previewed repair to a healthy table", async () => {
   const path = service.copyOf('v9_mor_backlog');
   age(path, 0);
-  await CURABLE['an empty clean plan'].make(path);
+  await REPAIRABLE['an empty clean plan'].make(path);
   const table = await service.api.register({
     path,
     lock: { provider: 'filesystem' },
@@ -41,7 +41,7 @@ it("leads from the fleet's finding through a previewed repair to a healthy table
 });
 
 it('shows which duplicate rows a repair would remove, and removes them', async () => {
-  const path = copyOfSickTable('doubled-keys', mkdtempSync(join(service.root, 'doubled-keys-')));
+  const path = copyOfDamagedTable('doubled-keys', mkdtempSync(join(service.root, 'doubled-keys-')));
   const declared = { lock: { provider: 'filesystem' }, writer: { timezone: 'UTC' } };
   const table = await service.api.register({ path, ...declared });
   const page = await open(`/tables/${table.id}?tab=doctor`, service.api.token);

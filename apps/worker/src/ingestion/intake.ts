@@ -4,9 +4,9 @@ import { SourceError, type Decoded, type Decoder, type Entry } from '@laketender
 import { LaketenderError, messageOf, RefusedError, type TypedColumn } from '@laketender/table-format';
 import type { Link } from './run-ingestion.ts';
 
-const LETTERS_AT_ONCE = 500;
+const DEAD_LETTERS_PER_BATCH = 500;
 /** The values that so many records leave unchanged are read from the table together, and held in memory. */
-const RECALLS_AT_ONCE = 2000;
+const RECORDS_PER_LOOKUP = 2000;
 
 /** Puts records into a batch. One that does not parse or fit is stored as a dead letter, before the batch is committed. */
 export class Intake {
@@ -45,8 +45,8 @@ export class Intake {
   private async addAll(entries: Entry[], areReplays: boolean): Promise<Letter[]> {
     const { batch } = this;
     const letters: Letter[] = [];
-    for (let start = 0; start < entries.length; start += RECALLS_AT_ONCE) {
-      const some = entries.slice(start, start + RECALLS_AT_ONCE);
+    for (let start = 0; start < entries.length; start += RECORDS_PER_LOOKUP) {
+      const some = entries.slice(start, start + RECORDS_PER_LOOKUP);
       const records = some.map((entry) => decoded(entry, areReplays));
       await batch.recall(records.flatMap((record) => (typeof record === 'string' ? [] : record.changes)));
       for (const [i, entry] of some.entries()) {
@@ -79,7 +79,7 @@ export class Intake {
   private async finish(letters: Letter[]): Promise<void> {
     await this.batch.spill();
     while (letters.length > 0)
-      await this.link.report({ kind: 'rejected', letters: letters.splice(0, LETTERS_AT_ONCE) });
+      await this.link.report({ kind: 'rejected', letters: letters.splice(0, DEAD_LETTERS_PER_BATCH) });
   }
 }
 

@@ -23,7 +23,7 @@ interface Checkpoint {
 }
 
 const REPORT_EVERY_MS = 1000;
-const MOST_BATCH_BYTES = 256 * 1024 * 1024;
+const MAX_BATCH_BYTES = 256 * 1024 * 1024;
 
 /**
  * Reads a batch and commits it with the source's position, again and again. Nothing is read during a commit, and a
@@ -113,7 +113,7 @@ class Reading {
       this.throughput.add(entries.length);
       const now = performance.now();
       if (intake.count > 0 || stream.hasMoved) firstAt ??= now;
-      const isFull = intake.count >= commitRecords || intake.batch.spool.bytes >= MOST_BATCH_BYTES;
+      const isFull = intake.count >= commitRecords || intake.batch.spool.bytes >= MAX_BATCH_BYTES;
       // After a quiet time, what has come need not wait.
       const isDue =
         firstAt !== undefined &&

@@ -6,7 +6,7 @@ import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketend
 import { withoutSecrets, type ClaimedIngestion } from '@laketender/store';
 import { LaketenderError, messageOf } from '@laketender/table-format';
 import { environmentWithoutSecrets } from '../child.ts';
-import { Discretion } from '../discretion.ts';
+import { MaskedOutputFilter } from '../masked-output-filter.ts';
 import { whileLeased } from '../lease.ts';
 import type { StorageWatch } from '../storage-watch.ts';
 import type { WorkerOptions } from '../worker.ts';
@@ -15,7 +15,7 @@ import { writablePlaceOf } from '../writable-place.ts';
 /** The process ends itself before this. */
 const STOP_LIMIT_MS = 25_000;
 /** A topic in the wrong format must not fill our database. */
-const MOST_DEAD_LETTERS = 100_000;
+const MAX_DEAD_LETTERS = 100_000;
 
 /** Runs an ingestion's process while its lease holds, and stores what that reports. */
 export async function superviseIngestion(
@@ -32,9 +32,9 @@ export async function superviseIngestion(
   const failure = await whileLeased(lease, options, work).catch((error: unknown) =>
     withoutSecrets(messageOf(error)),
   );
-  const discretion = await Discretion.about(run.tableId, options);
+  const outputFilter = await MaskedOutputFilter.about(run.tableId, options);
   if (failure === undefined) log(`${title} stopped.`);
-  else log(`${title} failed. ${discretion.told(failure)}`, { level: 'error' });
+  else log(`${title} failed. ${outputFilter.told(failure)}`, { level: 'error' });
   await store.ingestions.release(run, failure);
 }
 
@@ -44,7 +44,7 @@ async function runProcess(
   stopping: AbortSignal,
 ): Promise<undefined> {
   const order = await orderOf(run, options);
-  const discretion = await Discretion.about(run.tableId, options);
+  const outputFilter = await MaskedOutputFilter.about(run.tableId, options);
   if (stopping.aborted) return;
   const child = fork(options.ingestionProgram, {
     env: environmentWithoutSecrets(),
@@ -52,7 +52,7 @@ async function runProcess(
     stdio: ['ignore', 2, 'pipe', 'ipc'],
   });
   createInterface(child.stderr!).on('line', (line) =>
-    options.log(`The ingestion ${run.name}: ${discretion.told(line)}`, { level: 'warn' }),
+    options.log(`The ingestion ${run.name}: ${outputFilter.told(line)}`, { level: 'warn' }),
   );
   const closed = new Promise((resolve) => child.on('close', resolve).on('error', resolve));
   let limit: NodeJS.Timeout | undefined;
@@ -107,9 +107,9 @@ async function keep(
     case 'resumed':
       return ingestions.dropLetters(run, report.replayed);
     case 'rejected':
-      if ((await ingestions.keepLetters(run, report.letters)) <= MOST_DEAD_LETTERS) return;
+      if ((await ingestions.keepLetters(run, report.letters)) <= MAX_DEAD_LETTERS) return;
       throw new LaketenderError(
-        `It has over ${MOST_DEAD_LETTERS} dead letters. Mend their cause, or discard them.`,
+        `It has over ${MAX_DEAD_LETTERS} dead letters. Mend their cause, or discard them.`,
       );
     case 'progress':
       await ingestions.noteProgress(run, report.progress, report.isSettled);

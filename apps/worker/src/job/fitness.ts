@@ -4,9 +4,9 @@ import { REFUSED } from '../error-outcome.ts';
 // Whether a process may take another job. A lock, a heartbeat or a scratch folder names its process, and counts as
 // abandoned as soon as that is gone. So a process that may have left one behind ends.
 
-const MOST_IDLE_BYTES = 400 * 2 ** 20;
+const MAX_IDLE_BYTES = 400 * 2 ** 20;
 /** Of the memory that a job may use. */
-const MOST_IDLE_SHARE = 0.5;
+const MAX_IDLE_SHARE = 0.5;
 
 /** A step of tidying that failed without failing the job, or the output of a Spark application. */
 export function tellsOfTraces(progress: string): boolean {
@@ -20,5 +20,5 @@ export function mayLeaveTraces(order: WorkOrder | RefreshOrder, { kind, reason }
 }
 
 export function hasGrown({ memoryBytes = Infinity }: WorkOrder | RefreshOrder): boolean {
-  return process.memoryUsage.rss() > Math.min(MOST_IDLE_BYTES, memoryBytes * MOST_IDLE_SHARE);
+  return process.memoryUsage.rss() > Math.min(MAX_IDLE_BYTES, memoryBytes * MAX_IDLE_SHARE);
 }

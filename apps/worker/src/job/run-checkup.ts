@@ -4,7 +4,7 @@ import { diagnoseTable } from '@laketender/engine';
 import { outcomeOfError } from '../error-outcome.ts';
 
 /** A file can be this much older than its commit, and is only read once it has one. */
-const LONGEST_WRITE_MS = 24 * 3_600_000;
+const MAX_WRITE_DURATION_MS = 24 * 3_600_000;
 const BELOW_JOBS = 19;
 
 export async function runCheckup(order: CheckupOrder, signal: AbortSignal): Promise<AttemptOutcome> {
@@ -15,7 +15,7 @@ export async function runCheckup(order: CheckupOrder, signal: AbortSignal): Prom
     const options = { ...circumstances, ...settled, memoryBytes, signal, withoutCheap: true };
     const { findings, unchecked, counted, unique } = await diagnoseTable(path, options);
     const isWhole = [...findings, ...unchecked].every(({ rule }) => rule !== 'damaged-file');
-    const wholeBeforeMs = isWhole ? startedAt - LONGEST_WRITE_MS : settled.wholeBeforeMs;
+    const wholeBeforeMs = isWhole ? startedAt - MAX_WRITE_DURATION_MS : settled.wholeBeforeMs;
     const diagnosis = { findings, unchecked, settled: { counted, unique, wholeBeforeMs } };
     return { kind: 'succeeded', reason: 'The table was examined.', diagnosis };
   } catch (error) {

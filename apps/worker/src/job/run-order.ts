@@ -3,7 +3,7 @@ import {
   LaketenderError,
   messageOf,
   openTable,
-  tidyAfterDeaths,
+  recoverAbandonedLock,
   withCleanRefusals,
 } from '@laketender/table-format';
 import { jobOutcomeOfError } from './error-codes.ts';
@@ -38,7 +38,7 @@ export async function runOrder(
 async function tidy(run: Run): Promise<void> {
   try {
     const table = await openTable(run.path, { ...run, forHudi: true });
-    await tidyAfterDeaths(table, { ...run, timing: { lockTimeoutMs: TIDY_WAIT_MS } });
+    await recoverAbandonedLock(table, { ...run, timing: { lockTimeoutMs: TIDY_WAIT_MS } });
   } catch (error) {
     run.onProgress?.(`Left for the next run to tidy: ${messageOf(error)}`);
   }

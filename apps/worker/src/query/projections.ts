@@ -2,7 +2,7 @@ import type { Asker, Offer, QueryResult, Verdict } from '@laketender/contracts';
 import { storable, type Store } from '@laketender/store';
 import { messageOf, type TableRoots } from '@laketender/table-format';
 
-const MOST_TRIED = 20;
+const MAX_TRIED = 20;
 
 /** Offers one query the projections of its tables, and keeps count of what came of that. */
 export class Projections {
@@ -28,7 +28,7 @@ export class Projections {
       WHERE d.kind = 'projection' AND s.ids @> ${this.tableIds}::uuid[] AND s.ids <@ ${this.tableIds}::uuid[]
         AND d.id IN (SELECT "derivationId" FROM derivation_sources WHERE "tableId" = ANY (${this.tableIds}::uuid[]))
         AND (${teams === undefined} OR t.owner = ANY (${teams ?? []}::text[]))
-      ORDER BY t.bytes, t.name LIMIT ${MOST_TRIED}`;
+      ORDER BY t.bytes, t.name LIMIT ${MAX_TRIED}`;
     const offers: Offer[] = [];
     for (const { id, tableId, failures, path, isMasked, ...offer } of rows) {
       const withhold = (outcome: Verdict['outcome'], reason: string): void =>

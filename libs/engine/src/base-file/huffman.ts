@@ -6,7 +6,7 @@ import { viewOf } from '@laketender/table-format';
 
 const END_OF_BLOCK = 256;
 /** Two codes and seven waiting bits must fit in an int. */
-const LONGEST_CODE = 12;
+const MAX_CODE_BITS = 12;
 const GZIP_HEADER = Buffer.of(0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff);
 const CODE_LENGTH_ORDER = [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15];
 /** Both headers, the trailer, and the slack that a four-byte store needs. */
@@ -18,7 +18,7 @@ let scratch = Buffer.alloc(0);
 export function huffmanGzip(bytes: Buffer): Buffer {
   const lengths = codeLengths(countsOf(bytes));
   const codes = canonicalCodes(lengths);
-  const room = Math.ceil((bytes.length * LONGEST_CODE) / 8) + OVERHEAD;
+  const room = Math.ceil((bytes.length * MAX_CODE_BITS) / 8) + OVERHEAD;
   if (scratch.length < room) scratch = Buffer.allocUnsafe(room);
   const out = new BitWriter(scratch, GZIP_HEADER.copy(scratch));
   writeBlockHeader(out, lengths);
@@ -50,9 +50,9 @@ function countsOf(bytes: Buffer): number[] {
 function codeLengths(counts: number[]): number[] {
   const symbols = [...counts.keys()].filter((i) => counts[i]! > 0).sort((a, b) => counts[a]! - counts[b]!);
   const total = counts.reduce((sum, count) => sum + count, 0);
-  for (let floor = total / 2 ** (LONGEST_CODE + 1); ; floor *= 2) {
+  for (let floor = total / 2 ** (MAX_CODE_BITS + 1); ; floor *= 2) {
     const depths = depthsOf(symbols.map((symbol) => Math.max(counts[symbol]!, floor)));
-    if (Math.max(...depths) > LONGEST_CODE) continue;
+    if (Math.max(...depths) > MAX_CODE_BITS) continue;
     const lengths = counts.map(() => 0);
     symbols.forEach((symbol, i) => (lengths[symbol] = depths[i]!));
     return lengths;
@@ -79,7 +79,7 @@ function depthsOf(leaves: number[]): number[] {
 /** Each symbol's code in the order of the stream, above four bits for its length. */
 function canonicalCodes(lengths: number[]): Int32Array {
   const codes = new Int32Array(lengths.length);
-  for (let length = 1, code = 0; length <= LONGEST_CODE; length++, code <<= 1) {
+  for (let length = 1, code = 0; length <= MAX_CODE_BITS; length++, code <<= 1) {
     for (let symbol = 0; symbol < lengths.length; symbol++) {
       if (lengths[symbol] === length) codes[symbol] = (reversed(code++, length) << 4) | length;
     }

@@ -43,7 +43,7 @@ export class VerificationError extends LaketenderError {}
 
 const ROW_GROUP_ROWS = 122_880;
 const SORTED_ROW_GROUPS = 24;
-const LEAST_ROW_GROUP_ROWS = 16_384;
+const MIN_ROW_GROUP_ROWS = 16_384;
 const PAGE_BYTES = 1024 * 1024;
 
 /**
@@ -110,7 +110,7 @@ async function stage(
 
 /** A filter on a sort column skips whole row groups. A narrow one reads two at most, which is then under a tenth. */
 function rowGroupRowsFor(sortedRows = Infinity): number {
-  return Math.min(Math.max(Math.ceil(sortedRows / SORTED_ROW_GROUPS), LEAST_ROW_GROUP_ROWS), ROW_GROUP_ROWS);
+  return Math.min(Math.max(Math.ceil(sortedRows / SORTED_ROW_GROUPS), MIN_ROW_GROUP_ROWS), ROW_GROUP_ROWS);
 }
 
 async function summariesOf(bench: Workbench, staged: string[], task: string): Promise<Staged[]> {

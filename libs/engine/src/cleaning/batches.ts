@@ -11,7 +11,7 @@ export interface Batch {
 }
 
 /** What the batches of one run are chosen on. */
-export interface Grounds {
+export interface BatchCriteria {
   inventory: Inventory;
   retention: Retention;
   /** That of the table's last clean. */
@@ -48,7 +48,7 @@ export function batchesOf(slices: ObsoleteSlice[], emptied: string[], maxFiles: 
  * time travel to snapshots that lack files.
  */
 export function boundaryOfBatch(
-  { inventory, retention, lastBoundary }: Grounds,
+  { inventory, retention, lastBoundary }: BatchCriteria,
   { resumesAt }: Batch,
 ): string {
   const { before } = format.boundaryOf(inventory.table.timeline, retention);
@@ -58,7 +58,7 @@ export function boundaryOfBatch(
 }
 
 /** `fresh` is the table under the lock, which can have writes that the inventory has not. */
-export function planOf(grounds: Grounds, batch: Batch, fresh: HudiTable): CleanPlan {
+export function planOf(grounds: BatchCriteria, batch: Batch, fresh: HudiTable): CleanPlan {
   const { inventory, retention } = grounds;
   const { timeline } = inventory.table;
   const files = new Map(batch.droppedPartitions.map((partition): [string, string[]] => [partition, []]));
@@ -91,7 +91,7 @@ export function planOf(grounds: Grounds, batch: Batch, fresh: HudiTable): CleanP
 }
 
 /** Once a `replacecommit` is archived, any file that is left of the groups it replaced counts as live again. */
-function uncleanedReplacements({ inventory, retention }: Grounds, fresh: HudiTable): string[] {
+function uncleanedReplacements({ inventory, retention }: BatchCriteria, fresh: HudiTable): string[] {
   const { timeline } = inventory.table;
   const { before } = format.boundaryOf(timeline, retention);
   const savepointed = format.savepointedSlices(inventory);

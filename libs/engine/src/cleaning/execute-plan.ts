@@ -1,11 +1,11 @@
 import * as format from '@laketender/table-format';
-import type { Attempt, CleanMetadata, CleanPlan, DoomedFile, HudiTable } from '@laketender/table-format';
+import type { Attempt, CleanMetadata, CleanPlan, FileToDelete, HudiTable } from '@laketender/table-format';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { plannerOf } from '../service/planning.ts';
 import type { CleaningReceipt, CleaningSummary } from './receipt.ts';
 import { refuseUnverified } from './unverified.ts';
 
-const DELETES_AT_ONCE = 32;
+const DELETE_CONCURRENCY = 32;
 
 /** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
 export function executePlan(
@@ -40,12 +40,15 @@ export function executePlan(
 }
 
 /** Logs go first, since a log whose base file is gone would pass for one of the slice before. */
-async function deleteFiles(attempt: Attempt, files: DoomedFile[]): Promise<void> {
-  const isLog = ({ path }: DoomedFile): boolean => format.parseLogFileName(format.fileNameOf(path)) !== null;
+async function deleteFiles(attempt: Attempt, files: FileToDelete[]): Promise<void> {
+  const isLog = ({ path }: FileToDelete): boolean =>
+    format.parseLogFileName(format.fileNameOf(path)) !== null;
   for (const phase of [files.filter(isLog), files.filter((file) => !isLog(file))]) {
-    for (let start = 0; start < phase.length; start += DELETES_AT_ONCE) {
+    for (let start = 0; start < phase.length; start += DELETE_CONCURRENCY) {
       await attempt.changing(async (storage) => {
-        const deletes = phase.slice(start, start + DELETES_AT_ONCE).map(({ path }) => storage.delete(path));
+        const deletes = phase
+          .slice(start, start + DELETE_CONCURRENCY)
+          .map(({ path }) => storage.delete(path));
         // None may still be under way when a failure ends the attempt.
         await Promise.allSettled(deletes);
         await Promise.all(deletes);

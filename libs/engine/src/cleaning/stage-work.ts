@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
-import type { CleanPlan, DoomedFile, HudiTable, Inventory, Retention } from '@laketender/table-format';
+import type { CleanPlan, FileToDelete, HudiTable, Inventory, Retention } from '@laketender/table-format';
 import { checkDeclaredIndex } from '../service/declared-index.ts';
-import { batchesOf, boundaryOfBatch, planOf, type Batch, type Grounds } from './batches.ts';
+import { batchesOf, boundaryOfBatch, planOf, type Batch, type BatchCriteria } from './batches.ts';
 import type { CleaningSummary } from './receipt.ts';
 import { refuseUnverified } from './unverified.ts';
 
@@ -69,7 +69,7 @@ async function stagePending(inventory: Inventory, doomed: Set<string>): Promise<
 }
 
 async function stageBatches(
-  grounds: Grounds,
+  grounds: BatchCriteria,
   doomed: Set<string>,
   batchFiles: number,
 ): Promise<StagedClean[]> {
@@ -102,13 +102,13 @@ async function lostUntil(inventory: Inventory, doomed: ReadonlySet<string>): Pro
   return losses.reduce((latest, { until }) => (until > latest ? until : latest), '');
 }
 
-function filesIn(slices: Batch['slices']): DoomedFile[] {
+function filesIn(slices: Batch['slices']): FileToDelete[] {
   return slices.flatMap(({ partition, files }) =>
     files.map(({ name, size }) => ({ path: format.joinPath(partition, name), size })),
   );
 }
 
-function listOf(files: DoomedFile[]): Pick<CleaningSummary, 'files' | 'bytes' | 'paths'> {
+function listOf(files: FileToDelete[]): Pick<CleaningSummary, 'files' | 'bytes' | 'paths'> {
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
   return { files: files.length, bytes, paths: files.map(({ path }) => path).sort() };
 }

@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { FileGroup, HudiTable } from '@laketender/table-format';
 import { shareMemory } from '../duckdb/memory.ts';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
-import { prepareSlice, SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
+import { prepareSlice, SLICE_CONCURRENCY } from '../merge/prepare-slice.ts';
 import { shapeOf, type TableShape } from '../merge/table-shape.ts';
 import { checkDeclaredIndex, hasBuckets, refuseOutsideLocations } from '../service/declared-index.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
@@ -122,7 +122,7 @@ async function stageWork(
   if (choice.groups.length > 0) work.set(null, choice.groups);
 
   const slices = [...work.values()].flat().flatMap((group) => group.slices);
-  await format.inLanes(SLICES_AT_ONCE, slices, (slice) => prepareSlice(shape, slice));
+  await format.mapConcurrent(SLICE_CONCURRENCY, slices, (slice) => prepareSlice(shape, slice));
   const plans = [...work].map(([instant, groups]) => ({
     instant,
     ...totalOf(groups.flatMap((group) => group.slices.map(footprintOf))),

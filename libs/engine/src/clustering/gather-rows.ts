@@ -19,7 +19,7 @@ export interface GatheredRows {
 }
 
 /** Each scan of a union holds buffers, so more than this are first copied into fewer. */
-const SCANS_AT_ONCE = 256;
+const MAX_SCANS_PER_UNION = 256;
 
 /** All the rows of these slices. Each is hashed as it leaves the merge, so the check covers every later step. */
 export async function gatherRows(
@@ -73,7 +73,7 @@ export async function gatherRows(
   const scans: string[] = [];
   for (const { first, bases } of runs) {
     const rows = await unchangedRows(bench, shape, bases, `${first} + file_index::INTEGER AS slice`);
-    if (scans.push(rows) < SCANS_AT_ONCE) continue;
+    if (scans.push(rows) < MAX_SCANS_PER_UNION) continue;
     await stage(
       bench,
       `read ${shape.table.storage.describe(bases[0]!.path)}`,

@@ -20,15 +20,15 @@ export interface SortColumn {
   value: string;
 }
 
-const MOST_IN_Z_ORDER = 8;
+const MAX_Z_ORDER_COLUMNS = 8;
 
 /** A name is a column, or a dotted path into structs. As in Spark, letter case counts only where it has to. */
 export function sortOrderOf(shape: TableShape, names: string[], layout: SortOrder['layout']): SortOrder {
   const refuse = (cause: string): never => {
     throw new format.RefusedError(`${shape.table.storage.location}: ${cause}`);
   };
-  if (layout === 'zorder' && names.length > MOST_IN_Z_ORDER)
-    refuse(`a Z-order takes at most ${MOST_IN_Z_ORDER} columns.`);
+  if (layout === 'zorder' && names.length > MAX_Z_ORDER_COLUMNS)
+    refuse(`a Z-order takes at most ${MAX_Z_ORDER_COLUMNS} columns.`);
   const columns = names.map((name) => {
     const path: string[] = [];
     let type: DataType = { kind: 'record', fields: shape.schema.fields };

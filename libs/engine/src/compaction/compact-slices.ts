@@ -6,7 +6,7 @@ import { publishedFile, type PublishedFile } from '../base-file/published-file.t
 import { writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { batchesOf, describeBatch, mergeBatch } from '../merge/merge-batch.ts';
-import { prepareSlice, SLICES_AT_ONCE, type PreparedSlice } from '../merge/prepare-slice.ts';
+import { prepareSlice, SLICE_CONCURRENCY, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { footprintOf } from '../service/outcome.ts';
 import { verifyCompaction } from '../verification/verify-compaction.ts';
@@ -31,7 +31,7 @@ export interface CompactionRun {
   onVerified: (slice: CompactedSlice) => void;
 }
 
-const PUBLISHED_AT_ONCE = 4;
+const PUBLISH_CONCURRENCY = 4;
 
 /** Folds each file slice's logs into a new base file. The slices stay untouched until they are cleaned. */
 export async function compactSlices(
@@ -40,7 +40,7 @@ export async function compactSlices(
   run: CompactionRun,
 ): Promise<CompactedSlice[]> {
   const prepared: PreparedSlice[] = [];
-  await format.inLanes(SLICES_AT_ONCE, slices, async (slice, position) => {
+  await format.mapConcurrent(SLICE_CONCURRENCY, slices, async (slice, position) => {
     prepared[position] = await prepareSlice(run.shape, slice, { until: run.attempt.instantTime });
   });
   const compacted: CompactedSlice[] = [];
@@ -78,7 +78,7 @@ async function compactBatch(
   }
   await bench.clear();
   await bench.meanwhile(() =>
-    format.inLanes(PUBLISHED_AT_ONCE, outputs, ({ partition, name, path }) =>
+    format.mapConcurrent(PUBLISH_CONCURRENCY, outputs, ({ partition, name, path }) =>
       attempt.publish(partition, name, path),
     ),
   );

@@ -16,7 +16,7 @@ import type { CompactionReceipt } from './receipt.ts';
 /** A smaller slice has too few row groups to keep a second thread busy. */
 const WORTH_SHARING_BYTES = 128 * 1024 * 1024;
 const SMALL_BYTES = 1024 * 1024;
-const MOST_IN_A_PORTION = 32;
+const MAX_SLICES_PER_PORTION = 32;
 
 /** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
 export function executePlan(time: string, execution: Execution): Promise<CompactionReceipt | null> {
@@ -70,7 +70,7 @@ async function compactAndCommit(
 function portionsOf(slices: FileSlice[]): FileSlice[][] {
   const largestFirst = slices.toSorted((a, b) => footprintOf(b).bytes - footprintOf(a).bytes);
   const small = largestFirst.filter((slice) => footprintOf(slice).bytes <= SMALL_BYTES);
-  const size = Math.min(MOST_IN_A_PORTION, Math.ceil(small.length / availableParallelism()));
+  const size = Math.min(MAX_SLICES_PER_PORTION, Math.ceil(small.length / availableParallelism()));
   const portions = largestFirst.slice(0, slices.length - small.length).map((slice) => [slice]);
   while (small.length > 0) portions.push(small.splice(0, size));
   return portions;

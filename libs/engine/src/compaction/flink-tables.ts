@@ -4,7 +4,7 @@ import { stageLog } from '../decode/stage-log.ts';
 import { onWorkbenches } from '../duckdb/workshop.ts';
 import { foldLog } from '../merge/fold-log.ts';
 import { describeSlice } from '../merge/merge-slice.ts';
-import { prepareSlice, SLICES_AT_ONCE, type PreparedLog } from '../merge/prepare-slice.ts';
+import { prepareSlice, SLICE_CONCURRENCY, type PreparedLog } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { Versions } from '../merge/versions.ts';
 import type { Execution } from '../service/execution.ts';
@@ -28,7 +28,7 @@ export async function refuseDisputedDeletes(
 ): Promise<void> {
   if (shape.table.config.version !== 8) return;
   const changelogs: { file: string; log: PreparedLog }[] = [];
-  await format.inLanes(SLICES_AT_ONCE, slices, async (slice) => {
+  await format.mapConcurrent(SLICE_CONCURRENCY, slices, async (slice) => {
     const { log } = await prepareSlice(shape, slice, request);
     if (log && [...log.projections.values()].some(({ operation }) => operation))
       changelogs.push({ file: describeSlice(shape, slice), log });

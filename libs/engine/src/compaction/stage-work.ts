@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
 import { changeSchemaOf } from '../change-data/change-schema.ts';
-import { prepareSlice, SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
+import { prepareSlice, SLICE_CONCURRENCY } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
 import { checkDeclaredIndex } from '../service/declared-index.ts';
 import type { CompactionSettings } from '../service/options.ts';
@@ -38,7 +38,7 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
   const work = await chooseWork(table, groups, request);
 
   // A slice without logs is looked at too: its logs may have been lost.
-  await format.inLanes(SLICES_AT_ONCE, latest, (slice) =>
+  await format.mapConcurrent(SLICE_CONCURRENCY, latest, (slice) =>
     slice.logFiles.length > 0 ? prepareSlice(shape, slice) : shape.committed.blocksOf(slice),
   );
   // An unknown logging mode is refused here, before anything is written.

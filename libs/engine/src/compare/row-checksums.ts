@@ -29,7 +29,7 @@ export interface Differences {
 
 const TASK = 'compare the table with its source';
 const BUFFERED_KEYS = 50_000;
-const DELETES_AT_ONCE = 10_000;
+const DELETES_PER_BATCH = 10_000;
 const TABLES = {
   stored_checksums: 'key VARCHAR, checksum UHUGEINT, written_at VARCHAR, place VARCHAR[]',
   skipped_keys: 'key VARCHAR',
@@ -149,9 +149,9 @@ export class RowChecksums {
     if (!removeOtherRows) await this.learnOwnCommits();
     await run(`INSERT INTO unconfirmed_keys
       SELECT row_number() OVER () - 1, key, place, ${removeOtherRows} OR coalesce(written_at IN (FROM own_commits), false) ${rows}`);
-    for (let start = 0; ; start += DELETES_AT_ONCE) {
+    for (let start = 0; ; start += DELETES_PER_BATCH) {
       const page = (await run(
-        `SELECT key, to_json(place)::VARCHAR, is_own FROM unconfirmed_keys WHERE position >= ${start} AND position < ${start + DELETES_AT_ONCE}`,
+        `SELECT key, to_json(place)::VARCHAR, is_own FROM unconfirmed_keys WHERE position >= ${start} AND position < ${start + DELETES_PER_BATCH}`,
       )) as [string, string, boolean][];
       if (page.length === 0) return;
       const deletes = page.flatMap(([key, place, isOwn]): RowChange[] =>

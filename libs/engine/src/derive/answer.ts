@@ -4,7 +4,7 @@ import type { Binder } from './sql/binder.ts';
 import { distinctOf, fingerprint, positionIn, usualNameOf } from './sql/fingerprint.ts';
 import { Lift } from './sql/lift.ts';
 import * as nodes from './sql/nodes.ts';
-import { Beyond, orNull } from './sql/nodes.ts';
+import { NotIncrementalError, orNull } from './sql/nodes.ts';
 import type { Report } from './sql/report.ts';
 import type { Summary } from './summary.ts';
 
@@ -22,8 +22,9 @@ export interface Request {
 
 /** SQL for a report from the groups of a summary. It throws `Beyond` if they cannot answer it. */
 export async function answerOf(binder: Binder, { asked, kept, groups, isKeyed }: Request): Promise<string> {
-  if (asked.fromPrint !== kept.report.fromPrint) throw new Beyond('It reads its tables in another way.');
-  if (!asked.keys && kept.report.keys) throw new Beyond('It keeps groups, and not rows.');
+  if (asked.fromPrint !== kept.report.fromPrint)
+    throw new NotIncrementalError('It reads its tables in another way.');
+  if (!asked.keys && kept.report.keys) throw new NotIncrementalError('It keeps groups, and not rows.');
   const lift = new Lift(asked.scope, kept.keys, (i) => `k${i}`);
   const filter = nodes.conjunction(furtherFilters(asked, kept.report).map(lift.of));
   const chosen = `FROM ${identifier(groups)} WHERE ${filter ? await binder.printExpression(filter) : 'true'}`;
@@ -102,7 +103,7 @@ async function regrouped(
   const isRolled = !rolled.includes(null);
   if (!isRolled && ofKeys.includes(null)) {
     const lacking = calls.find((_, i) => !rolled[i] && !ofKeys[i]) ?? calls[rolled.indexOf(null)]!;
-    throw new Beyond(`It keeps no ${await spelling(binder, lacking)} for these groups.`);
+    throw new NotIncrementalError(`It keeps no ${await spelling(binder, lacking)} for these groups.`);
   }
   const list: string[] = [];
   for (const [prefix, values] of Object.entries({ g: keys.map(lift.of), a: isRolled ? rolled : ofKeys }))
@@ -119,7 +120,7 @@ async function regrouped(
 function furtherFilters(asked: Report, kept: Report): Node[] {
   for (const filter of kept.filters)
     if (!asked.filters.some((each) => implies(each, filter)))
-      throw new Beyond('It leaves out rows that the query needs.');
+      throw new NotIncrementalError('It leaves out rows that the query needs.');
   return asked.filters.filter((each) => positionIn(kept.filters, each) < 0);
 }
 

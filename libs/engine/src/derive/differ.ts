@@ -6,7 +6,7 @@ import { soughtIn } from './loader.ts';
 import { partitionKeysOf } from './partition-keys.ts';
 import type { Binder } from './sql/binder.ts';
 import * as nodes from './sql/nodes.ts';
-import { Beyond, has, isSource } from './sql/nodes.ts';
+import { NotIncrementalError, has, isSource } from './sql/nodes.ts';
 import { Scope } from './sql/scope.ts';
 import type { Stock } from './stock.ts';
 
@@ -80,10 +80,13 @@ export class Differ {
 
   private async termsOfQuery(query: Node): Promise<Term[]> {
     const { type, modifiers = [], from_table: from, ...clauses } = query;
-    if (modifiers.some((each) => each.type?.startsWith('LIMIT'))) throw new Beyond('It has LIMIT.');
+    if (modifiers.some((each) => each.type?.startsWith('LIMIT')))
+      throw new NotIncrementalError('It has LIMIT.');
     if (type === 'SET_OPERATION_NODE') return this.termsOfUnion(query);
     if (!from || has([clauses, modifiers], isSource))
-      throw new Beyond('It has a subquery outside FROM. A join, or a SEMI JOIN, can be kept up.');
+      throw new NotIncrementalError(
+        'It has a subquery outside FROM. A join, or a SEMI JOIN, can be kept up.',
+      );
     const terms = await this.termsOfFrom(from);
     const isRowWise =
       !Scope.groups(this.binder, query) &&
@@ -111,7 +114,8 @@ export class Differ {
   }
 
   private async termsOfUnion(query: Node): Promise<Term[]> {
-    if (query.setop_type !== 'UNION') throw new Beyond(`It has ${query.setop_type?.replaceAll('_', ' ')}.`);
+    if (query.setop_type !== 'UNION')
+      throw new NotIncrementalError(`It has ${query.setop_type?.replaceAll('_', ' ')}.`);
     if (!query.setop_all) {
       const all = {
         type: 'SUBQUERY',
@@ -132,7 +136,7 @@ export class Differ {
     if (from.type === 'JOIN') return this.termsOfJoin(from);
     if (!has(from, isSource)) return [];
     if (!isSource(from) && from.type !== 'SUBQUERY')
-      throw new Beyond('It has a table function or VALUES over a table.');
+      throw new NotIncrementalError('It has a table function or VALUES over a table.');
     await this.binder.columnsOf(from);
     const delta = await (isSource(from)
       ? this.stock.deltaOf(from.source!)
@@ -148,9 +152,11 @@ export class Differ {
   private async termsOfJoin(join: Node): Promise<Term[]> {
     const { join_type: kind = '', ref_type: form = '', condition } = join;
     if (!['REGULAR', 'CROSS', 'NATURAL'].includes(form))
-      throw new Beyond(`It has a join of the kind ${form}.`);
-    if (!['INNER', 'LEFT', 'RIGHT', 'SEMI', 'ANTI'].includes(kind)) throw new Beyond('It has a FULL JOIN.');
-    if (has(condition, isSource)) throw new Beyond('It has a subquery in the condition of a join.');
+      throw new NotIncrementalError(`It has a join of the kind ${form}.`);
+    if (!['INNER', 'LEFT', 'RIGHT', 'SEMI', 'ANTI'].includes(kind))
+      throw new NotIncrementalError('It has a FULL JOIN.');
+    if (has(condition, isSource))
+      throw new NotIncrementalError('It has a subquery in the condition of a join.');
     const [keptSide, otherSide] =
       kind === 'RIGHT' ? (['right', 'left'] as const) : (['left', 'right'] as const);
     const [kept, other] = [join[keptSide]!, join[otherSide]!];
@@ -163,7 +169,7 @@ export class Differ {
 
     // A row's partners have changed only if it meets one that came or went.
     if (other.type === 'JOIN')
-      throw new Beyond('An outer join has a join on its optional side. Make that a subquery.');
+      throw new NotIncrementalError('An outer join has a join on its optional side. Make that a subquery.');
     const either = this.binder.sandbox.newName('either');
     const sides = ofOther.map(({ tree }) => `FROM ${identifier(tree.table_name!)}`);
     await this.binder.sandbox.run(`CREATE VIEW ${identifier(either)} AS ${sides.join(' UNION ALL ')}`);

@@ -7,7 +7,7 @@ import { stageParts } from '../query/stage-parts.ts';
 import type { Relation } from '../read/relation.ts';
 import { totalOf, type Footprint } from '../service/outcome.ts';
 
-const MOST_SOUGHT = 1000;
+const MAX_SOUGHT = 1000;
 
 /** Copies the rows of a table into a sandbox, and counts what it reads. */
 export class Loader {
@@ -48,10 +48,10 @@ export async function soughtIn(
 ): Promise<Condition[]> {
   if (!['VARCHAR', 'INTEGER', 'BIGINT', 'DATE'].includes(type)) return [];
   const found = await sandbox.run(
-    `SELECT DISTINCT CAST(#1 AS VARCHAR) FROM (${rows}) LIMIT ${MOST_SOUGHT + 1}`,
+    `SELECT DISTINCT CAST(#1 AS VARCHAR) FROM (${rows}) LIMIT ${MAX_SOUGHT + 1}`,
   );
   const texts = found.map(([value]) => value as string | null);
-  if (texts.length === 0 || texts.length > MOST_SOUGHT || texts.includes(null)) return [];
+  if (texts.length === 0 || texts.length > MAX_SOUGHT || texts.includes(null)) return [];
   const values = (texts as string[]).map((each): Condition['values'][number] => {
     if (type === 'DATE') return { sql: `CAST(${text(each)} AS DATE)` };
     return type === 'VARCHAR'

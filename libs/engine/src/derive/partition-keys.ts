@@ -1,7 +1,7 @@
 import { nodesIn, type Node } from '../query/syntax.ts';
 import type { Binder } from './sql/binder.ts';
 import { positionIn, usualNameOf } from './sql/fingerprint.ts';
-import { argumentsOf, Beyond, has, isOfClass, orNull, select } from './sql/nodes.ts';
+import { argumentsOf, NotIncrementalError, has, isOfClass, orNull, select } from './sql/nodes.ts';
 import { isColumn, type Scope } from './sql/scope.ts';
 import { countsRows } from './sql/ties.ts';
 
@@ -32,7 +32,8 @@ export async function partitionKeysOf(binder: Binder, scope: Scope, query: Node)
   const isOfOneRow = (key: Node): boolean =>
     has(key, isColumn) && !has(key, (node) => isOfGroups(node) || /^un(nest|list)$/.test(usualNameOf(node)));
   const keys = first.filter((key) => isOfOneRow(key) && others.every((each) => positionIn(each, key) >= 0));
-  if (keys.length === 0) throw new Beyond('It has a window or an inner aggregate over all rows.');
+  if (keys.length === 0)
+    throw new NotIncrementalError('It has a window or an inner aggregate over all rows.');
   return keys.map((key) => ({ ...key, alias: undefined }));
 }
 
@@ -42,12 +43,12 @@ async function checkRepeatable(binder: Binder, scope: Scope, query: Node, call: 
   if (REPEATABLE.test(name) || (countsRows(call) && call.type !== 'WINDOW_AGGREGATE')) return;
   const advice = 'It can be kept up as the outermost aggregate of a step.';
   if (name !== 'sum' && name !== 'avg')
-    throw new Beyond(`${name}() can depend on the order of rows. ${advice}`);
+    throw new NotIncrementalError(`${name}() can depend on the order of rows. ${advice}`);
   const values = argumentsOf(call).map((each) => scope.bind(each));
   const [summed] = await binder.describe(
     select(values, query.from_table),
     `Its ${name}() is of an aggregate.`,
   );
   if (/FLOAT|DOUBLE/.test(String(summed?.type)))
-    throw new Beyond(`${name}() of floats depends on the order of rows. ${advice}`);
+    throw new NotIncrementalError(`${name}() of floats depends on the order of rows. ${advice}`);
 }

@@ -9,7 +9,7 @@ import { Differ } from './differ.ts';
 import type { Feed } from './feed.ts';
 import { intakeOf, type Intake } from './intake.ts';
 import { Binder, type Columns } from './sql/binder.ts';
-import { Beyond, constant, has, isOfClass, isSource } from './sql/nodes.ts';
+import { NotIncrementalError, constant, has, isOfClass, isSource } from './sql/nodes.ts';
 import { checkPlain, reportOf, type Report } from './sql/report.ts';
 import { withTiesBroken } from './sql/ties.ts';
 import type { Stock } from './stock.ts';
@@ -57,7 +57,8 @@ export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, f
     nondeterministic: [...volatile, ...binder.functions.unorderedIn(parsed)],
   };
   try {
-    if (volatile.length > 0) throw new Beyond(`It is not deterministic: it has ${volatile.join(', ')}.`);
+    if (volatile.length > 0)
+      throw new NotIncrementalError(`It is not deterministic: it has ${volatile.join(', ')}.`);
     checkPlain(parsed);
     const marked = binder.marked(parsed, sourceOf);
     if (kind === 'projection')
@@ -65,11 +66,11 @@ export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, f
     const tree = await withTiesBroken(binder, marked);
     await binder.describe(tree, 'Its parts do not stand on their own.');
     const summary = await summaryOf(binder, tree).catch((error: unknown) =>
-      error instanceof Beyond ? null : Promise.reject(error as Error),
+      error instanceof NotIncrementalError ? null : Promise.reject(error as Error),
     );
     return { ...common, tree, summary, whyFull: null };
   } catch (error) {
-    if (!(error instanceof Beyond)) throw error;
+    if (!(error instanceof NotIncrementalError)) throw error;
     if (kind === 'pipeline') return { ...common, tree: null, summary: null, whyFull: error.message };
     throw new QueryError(
       'invalid',
@@ -94,7 +95,7 @@ export async function whyFullOf({ binder, tree, summary, whyFull }: Plan): Promi
     if (tree) await new Differ(binder, stock, true).changesOf(summary?.input ?? tree);
     return whyFull;
   } catch (error) {
-    if (error instanceof Beyond) return error.message;
+    if (error instanceof NotIncrementalError) return error.message;
     if (error instanceof QueryError) return 'Its parts do not stand on their own.';
     throw error;
   }
@@ -109,11 +110,11 @@ export async function projectionOf(binder: Binder, tree: Node): Promise<Summary>
   const report = await reportOf(binder, tree);
   const { keys, selected, qualify, modifiers } = report;
   if (modifiers.some(({ type }) => type === 'DISTINCT_MODIFIER'))
-    throw new Beyond('It has DISTINCT over groups or windows.');
+    throw new NotIncrementalError('It has DISTINCT over groups or windows.');
   if (has(report.from, isOfClass('WINDOW')) || has(report.from, (node) => node.type === 'LIMIT_MODIFIER'))
-    throw new Beyond('It has a window or LIMIT in a subquery.');
+    throw new NotIncrementalError('It has a window or LIMIT in a subquery.');
   if (!keys && (has([selected, qualify], isOfClass('WINDOW')) || modifiers.some((each) => !each.orders)))
-    throw new Beyond('It has a window or LIMIT over rows that are not grouped.');
+    throw new NotIncrementalError('It has a window or LIMIT over rows that are not grouped.');
   // These would take in meta columns, of which a service changes some.
   const isMeta = ({ column_names: names = [], alias }: Node): boolean =>
     !alias && isMetaField(names.at(-1) ?? '');
@@ -123,9 +124,9 @@ export async function projectionOf(binder: Binder, tree: Node): Promise<Summary>
       (node) => node.ref_type === 'NATURAL' || (isSource(node) && Boolean(node.column_name_alias)),
     )
   )
-    throw new Beyond('It has a NATURAL JOIN, or names the columns of a table by position.');
+    throw new NotIncrementalError('It has a NATURAL JOIN, or names the columns of a table by position.');
   if (has(tree.select_list, isOfClass('STAR')) && keys?.some(isMeta))
-    throw new Beyond('It groups by a star.');
+    throw new NotIncrementalError('It groups by a star.');
   if (keys) return checked(binder, report);
   const shown = selected.map((item) => (isMeta(item) ? constant('NULL_LITERAL') : item));
   return checked(binder, { ...report, selected: shown, modifiers: [] });

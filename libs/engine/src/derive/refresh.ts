@@ -47,7 +47,7 @@ export async function refreshDerived(location: string, options: RefreshOptions):
   const [cost, { memoryBytes = DEFAULT_MEMORY_BYTES, signal }] = [startMeter(), options];
   const table = await format.openTable(options.storage ?? location, options);
   // Even with nothing to do, since the lock of a refresh that died after its commit would stop the table's services.
-  await format.tidyAfterDeaths(table, options);
+  await format.recoverAbandonedLock(table, options);
   const target = await format.reloadTable(table);
   const from = await format.checkpointOf(target, WATERMARK);
   const feeds = await Promise.all(options.sources.map((each) => Feed.open(each)));

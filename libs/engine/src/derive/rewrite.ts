@@ -7,7 +7,7 @@ import { answerOf } from './answer.ts';
 import { loadGroups } from './groups.ts';
 import { nameSources, projectionOf } from './plan.ts';
 import { Binder } from './sql/binder.ts';
-import { Beyond, has } from './sql/nodes.ts';
+import { NotIncrementalError, has } from './sql/nodes.ts';
 import { reportOf } from './sql/report.ts';
 import type { Summary } from './summary.ts';
 import { digestOf, schemaDigestOf, WATERMARK, watermarkIn, type Watermark } from './watermark.ts';
@@ -40,7 +40,7 @@ class Stale extends Error {}
 
 /** Taking a projection's SQL apart would cost each query as much as its answer. These hold no rows. */
 const summaries = new Map<string, Summary>();
-const MOST_SUMMARIES = 200;
+const MAX_SUMMARIES = 200;
 
 /** Answers from the first projection that can, and says why those before it could not. It never fails on their account. */
 export async function answerFromProjections(
@@ -55,7 +55,7 @@ export async function answerFromProjections(
       return { rows, verdicts: [...verdicts, { name: offer.name, outcome: 'used', reason }] };
     } catch (error) {
       const outcome =
-        error instanceof Beyond || error instanceof QueryError
+        error instanceof NotIncrementalError || error instanceof QueryError
           ? 'mismatch'
           : error instanceof Stale
             ? 'stale'
@@ -79,7 +79,7 @@ async function answerFrom(
     sandbox,
     marks.map(({ columns }) => columns),
   );
-  if (has(question.tree, binder.functions.isRandom)) throw new Beyond('The query is random.');
+  if (has(question.tree, binder.functions.isRandom)) throw new NotIncrementalError('The query is random.');
   const placeIn =
     (named: { name: string; location: string }[]) =>
     (name: string): number => {
@@ -93,7 +93,9 @@ async function answerFrom(
   );
   const wanted = await binder.describe(question.sql, 'The query does not fit its columns.');
   const asked = await reportOf(binder, binder.marked(question.tree, sourceOf)).catch((error: unknown) => {
-    throw error instanceof Beyond ? new Beyond(`The query is beyond a projection. ${error.message}`) : error;
+    throw error instanceof NotIncrementalError
+      ? new NotIncrementalError(`The query is beyond a projection. ${error.message}`)
+      : error;
   });
   const identity = digestOf(
     offer.sql,
@@ -103,7 +105,7 @@ async function answerFrom(
   const kept =
     summaries.get(identity) ??
     (await projectionOf(binder, binder.marked(await sandbox.parse(offer.sql), placeIn(offer.sources))));
-  if (summaries.size >= MOST_SUMMARIES) summaries.clear();
+  if (summaries.size >= MAX_SUMMARIES) summaries.clear();
   summaries.set(identity, kept);
   if (watermark.groups.layout !== (await kept.digest(binder)))
     throw new Error('Another release has built it.');
@@ -114,7 +116,7 @@ async function answerFrom(
   await loadGroups(binder, kept, table.storage, watermark.groups, groups);
   const rows = await sandbox.answer(sql, question.most);
   if (rows.types.join() !== wanted.map(({ type }) => String(type)).join())
-    throw new Beyond('Its answer would have other types.');
+    throw new NotIncrementalError('Its answer would have other types.');
   return { rows: { ...rows, columns: wanted.map(({ name }) => name) }, reason };
 }
 

@@ -7,7 +7,7 @@ import { Binder } from './sql/binder.ts';
 import { distinctOf, fingerprint, usualNameOf } from './sql/fingerprint.ts';
 import { Lift } from './sql/lift.ts';
 import * as nodes from './sql/nodes.ts';
-import { Beyond, has } from './sql/nodes.ts';
+import { NotIncrementalError, has } from './sql/nodes.ts';
 import { reportOf } from './sql/report.ts';
 import { isColumn } from './sql/scope.ts';
 import { digestOf } from './watermark.ts';
@@ -72,7 +72,7 @@ export async function suggestionFor(
       sql: await sandbox.print(readable(query, names)),
     };
   } catch (error) {
-    if (error instanceof Beyond) return null;
+    if (error instanceof NotIncrementalError) return null;
     throw error;
   }
 }

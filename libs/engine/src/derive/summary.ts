@@ -3,7 +3,7 @@ import { nodesIn, type Node } from '../query/syntax.ts';
 import type { Binder } from './sql/binder.ts';
 import { distinctOf, fingerprint, positionIn, usualNameOf } from './sql/fingerprint.ts';
 import * as nodes from './sql/nodes.ts';
-import { Beyond, has } from './sql/nodes.ts';
+import { NotIncrementalError, has } from './sql/nodes.ts';
 import type { Report } from './sql/report.ts';
 import { isColumn } from './sql/scope.ts';
 import { count, exactSum, extremes, floatSum, otherTotal, type Total } from './totals.ts';
@@ -110,7 +110,7 @@ export class Summary {
     return columns.map(({ name, type }) => {
       const stored = String(type).replace(/^HUGEINT/, 'DECIMAL(38,0)');
       if (UNSTORABLE.test(stored))
-        throw new Beyond(`It groups or aggregates values of the type ${String(type)}.`);
+        throw new NotIncrementalError(`It groups or aggregates values of the type ${String(type)}.`);
       return { name: identifier(name), type: type.alias ?? String(type), stored };
     });
   }

@@ -13,7 +13,7 @@ export interface Total {
 /** So many of a group's least or greatest values must go before it has to be read again. */
 const EXTREMES = 8;
 /** A sum of floats stays within about 2e-13 of the sum of their magnitudes. */
-const MOST_WEAR = 1024;
+const MAX_WEAR = 1024;
 
 export function count(name: string, value: string): Total {
   return { name, ofRows: `count(${value})`, merged: added(name) };
@@ -32,7 +32,7 @@ export function floatSum(i: number): Total[] {
     { name: `size${i}`, ofRows, merged: unlessNone(i, added(`size${i}`)) },
     {
       ...{ name: `wear${i}`, ofRows, merged: unlessNone(i, worn.map(orZero).join(' + ')) },
-      isLost: `NOT (isfinite(wear${i}) AND wear${i} <= ${MOST_WEAR} * size${i})`,
+      isLost: `NOT (isfinite(wear${i}) AND wear${i} <= ${MAX_WEAR} * size${i})`,
     },
   ];
 }

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { Patient, WritableStorage } from '@laketender/table-format';
+import type { DiagnosticContext, WritableStorage } from '@laketender/table-format';
 import type { RunOptions } from '../service/options.ts';
 
 /**
@@ -10,7 +10,7 @@ export async function breakLock(
   path: string,
   table: WritableStorage,
   { lock }: RunOptions,
-  { now }: Patient,
+  { now }: DiagnosticContext,
 ): Promise<Buffer | null> {
   const isElsewhere = path === 'lock' && lock.provider === 'filesystem' && lock.path !== undefined;
   const storage = isElsewhere ? format.openWritableStorage(lock.path ?? '') : table;

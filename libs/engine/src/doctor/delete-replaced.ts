@@ -19,7 +19,7 @@ export async function deleteReplaced(
     files.set(partition, [...(files.get(partition) ?? []), ...names]);
   const checkedPlanOn = async (
     table: HudiTable,
-  ): Promise<{ plan: CleanPlan; doomed: format.DoomedFile[] }> => {
+  ): Promise<{ plan: CleanPlan; doomed: format.FileToDelete[] }> => {
     await refuseUnverified(table.storage);
     const [write] = table.timeline.pendingWrites;
     if (write) {

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { BareHold, Cure, Patient } from '@laketender/table-format';
+import type { BareHold, Cure, DiagnosticContext } from '@laketender/table-format';
 import { holdPathOf } from './rows-changed.ts';
 
 // The cures that change a few files by themselves, under the lock. The others run a service.
@@ -32,24 +32,24 @@ export function describeFileCure(cure: FileCure): string {
 }
 
 /** Refuses a cure that is not safe on the table as it is. It writes nothing. */
-export async function checkFileCure(cure: FileCure, patient: Patient): Promise<void> {
+export async function checkFileCure(cure: FileCure, context: DiagnosticContext): Promise<void> {
   if (cure.kind !== 'replan' && cure.kind !== 'drop-metadata') return;
   const refuse = (why: string): never => {
-    throw new format.RefusedError(`${patient.storage.location}: ${why}`);
+    throw new format.RefusedError(`${context.storage.location}: ${why}`);
   };
-  const inFlight = await patient.instantInFlight();
+  const inFlight = await context.instantInFlight();
   if (inFlight)
     throw new format.TableBusyError(
-      `${patient.storage.location}: the ${inFlight.action} ${inFlight.time} is in flight. Pause the writers first.`,
+      `${context.storage.location}: the ${inFlight.action} ${inFlight.time} is in flight. Pause the writers first.`,
     );
   if (cure.kind === 'replan') return;
-  const pending = (await patient.table()).timeline.instants.find(({ state }) => state !== 'completed');
+  const pending = (await context.table()).timeline.instants.find(({ state }) => state !== 'completed');
   if (pending)
     refuse(
       `the ${pending.action} ${pending.time} is pending, and Hudi builds no metadata table past it. Finish it or roll it back first.`,
     );
-  const { timeline } = await patient.table();
-  const stray = (await patient.census()).files.find(
+  const { timeline } = await context.table();
+  const stray = (await context.census()).files.find(
     ({ owner, instant }) => owner !== 'commit' && timeline.isCommitted(instant),
   );
   if (stray)
@@ -58,18 +58,22 @@ export async function checkFileCure(cure: FileCure, patient: Patient): Promise<v
     );
 }
 
-export async function applyFileCure(cure: FileCure, patient: Patient, hold: BareHold): Promise<void> {
+export async function applyFileCure(
+  cure: FileCure,
+  context: DiagnosticContext,
+  hold: BareHold,
+): Promise<void> {
   const { storage } = hold;
   await hold.verify();
   switch (cure.kind) {
     case 'set-aside':
       return storage.delete(cure.path);
     case 'restore-properties': {
-      const saved = Buffer.from(patient.given.savedProperties ?? '', 'latin1');
+      const saved = Buffer.from(context.given.savedProperties ?? '', 'latin1');
       return replaceProperties(cure.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved, hold);
     }
     case 'replan':
-      return replan(cure.time, patient, hold);
+      return replan(cure.time, context, hold);
     case 'hold-cleaning':
       return storage.write(holdPathOf(cure.time), Buffer.alloc(0));
     case 'drop-metadata': {
@@ -94,8 +98,8 @@ async function replaceProperties(bytes: Buffer, { storage }: BareHold): Promise<
 }
 
 /** The plan keeps its time, since logs can be named after it. */
-async function replan(time: string, patient: Patient, { storage }: BareHold): Promise<void> {
-  const inventory = await patient.inventory();
+async function replan(time: string, context: DiagnosticContext, { storage }: BareHold): Promise<void> {
+  const inventory = await context.inventory();
   const { timeline } = inventory.table;
   const instant = timeline.writeAt(time);
   if (instant?.state !== 'requested') return;

@@ -14,11 +14,11 @@ export function mixedKeys(reading: RowReading): Check {
   return {
     rule: 'version-trouble',
     isCheap: false,
-    async examine(patient) {
-      const table = await patient.table();
+    async examine(context) {
+      const table = await context.table();
       const field = onlyFieldOfComplexKey(table);
       if (field === undefined) return [];
-      const slices = withinBudget(await liveSlicesOf(patient), reading.maxBytes);
+      const slices = withinBudget(await liveSlicesOf(context), reading.maxBytes);
       const shape = await shapeOf(table, slices);
       if (!shape) return [];
       const key = columnName(shape.schema.fields.findIndex(({ name }) => name === '_hoodie_record_key'));

@@ -144,24 +144,24 @@ async function confirmed<C extends Cure>(
   repair: Repair,
   cures: C[],
   partitions?: string[],
-): Promise<{ patient: format.Patient; due: C[] }> {
-  const patient = new format.Patient(repair.storage, { ...repair.options, partitions });
+): Promise<{ patient: format.DiagnosticContext; due: C[] }> {
+  const context = new format.DiagnosticContext(repair.storage, { ...repair.options, partitions });
   const called = new Set<string>();
   for (const check of repair.checks)
-    for (const cure of curesOf({ symptoms: await check.examine(patient) })) called.add(JSON.stringify(cure));
+    for (const cure of curesOf({ symptoms: await check.examine(context) })) called.add(JSON.stringify(cure));
   const due = cures.filter((cure) => called.has(JSON.stringify(cure)));
   if (due.length < cures.length)
     repair.notes.push('The table changed meanwhile, and what no longer needs a repair was left alone.');
-  return { patient, due };
+  return { patient: context, due };
 }
 
 async function breakLocks(repair: Repair, cures: Cure[]): Promise<void> {
   const { storage, options, keeper } = repair;
   const locks = cures.filter((cure) => cure.kind === 'break-lock');
   if (locks.length === 0) return;
-  const { patient, due } = await confirmed(repair, locks);
+  const { patient: context, due } = await confirmed(repair, locks);
   for (const { path } of due) {
-    const bytes = options.dryRun ? Buffer.alloc(0) : await breakLock(path, storage, options, patient);
+    const bytes = options.dryRun ? Buffer.alloc(0) : await breakLock(path, storage, options, context);
     if (!bytes) continue;
     record(repair, `Break the lock ${path}`, { files: 1, bytes: bytes.length });
     if (!options.dryRun) await keeper.keepBytes(storage, path, bytes);
@@ -174,21 +174,21 @@ async function cureFiles(repair: Repair, cures: FileCure[]): Promise<void> {
   const carryOut = async (hold: format.BareHold | null): Promise<void> => {
     // The lock is held throughout, so no more is listed than must be.
     const named = cures.map((cure) => (cure.kind === 'set-aside' ? cure.partition : undefined));
-    const { patient, due } = await confirmed(
+    const { patient: context, due } = await confirmed(
       repair,
       cures,
       named.every((each) => each !== undefined) ? [...new Set(named)] : undefined,
     );
-    for (const cure of due) await checkFileCure(cure, patient);
+    for (const cure of due) await checkFileCure(cure, context);
     if (due.length === 0) return;
-    const promise = await promiseOf(patient, due, readingOf(options));
+    const promise = await promiseOf(context, due, readingOf(options));
     for (const cure of due) {
       const file = cure.kind === 'set-aside' ? await storage.stat(cure.path) : null;
       record(repair, describeFileCure(cure), { files: file ? 1 : 0, bytes: file?.size ?? 0 });
-      if (hold) await applyFileCure(cure, patient, hold);
+      if (hold) await applyFileCure(cure, context, hold);
     }
     recordPromise(repair, promise);
-    const breach = hold && (await breachOf(promise, new format.Patient(storage, patient.given)));
+    const breach = hold && (await breachOf(promise, new format.DiagnosticContext(storage, context.given)));
     if (hold && breach) await undoBreach(promise, breach, hold.storage, keeper);
   };
   await (options.dryRun
@@ -222,8 +222,8 @@ async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
     engine: 'native',
     storage: keeper.around(storage),
   };
-  const patient = new format.Patient(storage, options);
-  const steps = await serviceStepsOf(cures, patient);
+  const context = new format.DiagnosticContext(storage, options);
+  const steps = await serviceStepsOf(cures, context);
   if (steps.length === 0) return;
   const promise = await despiteCleaners(repair, (fresh) => promiseOf(fresh, cures, readingOf(options)));
   const earlier = repair.plans.length;
@@ -252,13 +252,13 @@ async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
 /** Without the lock, a writer's cleaner can delete a log between its listing and its reading. */
 async function despiteCleaners<T>(
   { storage, options }: Repair,
-  read: (patient: format.Patient) => Promise<T>,
+  read: (context: format.DiagnosticContext) => Promise<T>,
 ): Promise<T> {
   try {
-    return await read(new format.Patient(storage, options));
+    return await read(new format.DiagnosticContext(storage, options));
   } catch (error) {
     if (format.errorCodeOf(error) !== 'ENOENT') throw error;
-    return read(new format.Patient(storage, options));
+    return read(new format.DiagnosticContext(storage, options));
   }
 }
 

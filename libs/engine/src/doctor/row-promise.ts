@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { Cure, Patient, WritableStorage } from '@laketender/table-format';
+import type { Cure, DiagnosticContext, WritableStorage } from '@laketender/table-format';
 import { onWorkbenches, type WorkshopOptions } from '../duckdb/workshop.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
@@ -29,15 +29,15 @@ class RepairError extends format.LaketenderError {}
 const MAX_LISTED_GROUPS = 100;
 
 export async function promiseOf(
-  patient: Patient,
+  context: DiagnosticContext,
   cures: Cure[],
   options: WorkshopOptions,
 ): Promise<RowPromise> {
-  const before = await snapshotFilesOf(patient);
+  const before = await snapshotFilesOf(context);
   const removed = new Set(cures.flatMap(dataFilesRemovedBy));
   let expected = before;
-  if (cures.some(({ kind }) => kind === 'drop-metadata')) expected = await committedFilesOf(patient);
-  else if (removed.size > 0) expected = await snapshotFilesOf(patient, removed);
+  if (cures.some(({ kind }) => kind === 'drop-metadata')) expected = await committedFilesOf(context);
+  else if (removed.size > 0) expected = await snapshotFilesOf(context, removed);
   if (!before || !expected)
     return {
       expected,
@@ -64,9 +64,9 @@ export async function promiseOf(
 }
 
 /** Null if the table, as a fresh `patient` reads it, is as promised. Otherwise what differs. */
-export async function breachOf({ expected }: RowPromise, patient: Patient): Promise<string | null> {
+export async function breachOf({ expected }: RowPromise, context: DiagnosticContext): Promise<string | null> {
   if (!expected) return null;
-  const found = await snapshotFilesOf(patient);
+  const found = await snapshotFilesOf(context);
   if (!found) return 'left the table unreadable';
   const [first, ...others] = await unexplainedGroups(expected, found);
   if (first === undefined) return null;

@@ -28,8 +28,8 @@ export function rowsChanged(reading: RowReading): Check {
   return {
     rule: 'rows-changed',
     isCheap: false,
-    async examine(patient) {
-      const inventory = await patient.inventory();
+    async examine(context) {
+      const inventory = await context.inventory();
       const { table } = inventory;
       if (table.config.baseFileFormat !== 'PARQUET') return [];
       for (const time of reading.counted) if (!table.timeline.writeAt(time)) reading.counted.delete(time);

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { Cure, Patient } from '@laketender/table-format';
+import type { Cure, DiagnosticContext } from '@laketender/table-format';
 import { archiveTable } from '../archival/archive-table.ts';
 import { cleanTable } from '../cleaning/clean-table.ts';
 import { clusterTable } from '../clustering/cluster-table.ts';
@@ -22,10 +22,10 @@ const QUIET_MINUTES = 60;
 const PENDING = { compaction: compactTable, clustering: clusterTable, cleaning: cleanTable };
 
 /** The runs of services that carry out these cures. Cures of one kind share a run where they can. */
-export async function serviceStepsOf(cures: Cure[], patient: Patient): Promise<ServiceStep[]> {
-  const { location } = patient.storage;
-  const { keepHours, keepMax, targetFileBytes = format.DOCTOR_DEFAULTS.targetFileBytes } = patient.given;
-  const keepFrom = patient.slowestCheckpoint;
+export async function serviceStepsOf(cures: Cure[], context: DiagnosticContext): Promise<ServiceStep[]> {
+  const { location } = context.storage;
+  const { keepHours, keepMax, targetFileBytes = format.DOCTOR_DEFAULTS.targetFileBytes } = context.given;
+  const keepFrom = context.slowestCheckpoint;
   const of = <Kind extends Cure['kind']>(kind: Kind): (Cure & { kind: Kind })[] =>
     cures.filter((cure): cure is Cure & { kind: Kind } => cure.kind === kind);
   const steps: ServiceStep[] = [];
@@ -61,7 +61,7 @@ export async function serviceStepsOf(cures: Cure[], patient: Patient): Promise<S
     );
   const before = of('archive').map(({ first }) => first);
   if (of('clean').length > 0 || before.includes('clean')) {
-    const policy = await format.cleanerPolicyOf(patient);
+    const policy = await format.cleanerPolicyOf(context);
     add('Clean', (options) => cleanTable(location, { ...options, ...policy, keepFrom }));
   }
   const bounds = keepMax === undefined ? {} : { keepMax, keepMin: Math.max(2, keepMax - 10) };

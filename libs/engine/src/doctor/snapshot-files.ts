@@ -1,6 +1,12 @@
 import * as format from '@laketender/table-format';
-import type { FileGroup, FileSlice, HudiTable, PartitionListing, Patient } from '@laketender/table-format';
-import { SLICES_AT_ONCE } from '../merge/prepare-slice.ts';
+import type {
+  FileGroup,
+  FileSlice,
+  HudiTable,
+  PartitionListing,
+  DiagnosticContext,
+} from '@laketender/table-format';
+import { SLICE_CONCURRENCY } from '../merge/prepare-slice.ts';
 
 /** What a reader takes each file group's rows from. The same files and log blocks give the same rows. */
 export interface SnapshotFiles {
@@ -18,12 +24,12 @@ interface GroupFiles {
 
 /** As readers see it, or would without the files at these paths. Null if they cannot read the table. */
 export function snapshotFilesOf(
-  patient: Patient,
+  context: DiagnosticContext,
   without: ReadonlySet<string> = new Set(),
 ): Promise<SnapshotFiles | null> {
   return unlessUnreadable(async () => {
-    const table = await patient.table();
-    const listings = (await listingsOf(patient)).map(({ partition, files }) => ({
+    const table = await context.table();
+    const listings = (await listingsOf(context)).map(({ partition, files }) => ({
       partition,
       files: files.filter(({ name }) => !without.has(format.joinPath(partition, name))),
     }));
@@ -33,9 +39,9 @@ export function snapshotFilesOf(
 }
 
 /** As the commits and the archive say that it is, whatever the metadata table lists. */
-export function committedFilesOf(patient: Patient): Promise<SnapshotFiles | null> {
+export function committedFilesOf(context: DiagnosticContext): Promise<SnapshotFiles | null> {
   return unlessUnreadable(async () => {
-    const { table, groups } = await patient.inventory();
+    const { table, groups } = await context.inventory();
     return filesOf(
       table,
       groups.filter(({ replacedBy }) => !replacedBy),
@@ -78,7 +84,7 @@ export async function unlessUnreadable<T>(read: () => Promise<T>): Promise<T | n
   }
 }
 
-function listingsOf({ storage, given: { partitions } }: Patient): Promise<PartitionListing[]> {
+function listingsOf({ storage, given: { partitions } }: DiagnosticContext): Promise<PartitionListing[]> {
   if (!partitions) return format.listPartitions(storage);
   return Promise.all(
     partitions.map(async (partition) => ({ partition, files: await storage.list(partition) })),
@@ -89,7 +95,7 @@ async function filesOf(table: HudiTable, fileGroups: FileGroup[]): Promise<Snaps
   const { storage, timeline } = table;
   const groups = new Map<string, GroupFiles>();
   const slices = fileGroups.flatMap((group) => format.latestSliceOf(group) ?? []);
-  await format.inLanes(SLICES_AT_ONCE, slices, async (slice) => {
+  await format.mapConcurrent(SLICE_CONCURRENCY, slices, async (slice) => {
     const { partition, fileId, baseFile } = slice;
     const { blocks } = await format.readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time));
     const instants = [...(baseFile ? [baseFile] : []), ...blocks].map(({ instant }) => instant);

@@ -1,5 +1,12 @@
 import * as format from '@laketender/table-format';
-import type { Check, DataType, FileSlice, ParquetFooter, Patient, Symptom } from '@laketender/table-format';
+import type {
+  Check,
+  DataType,
+  FileSlice,
+  ParquetFooter,
+  DiagnosticContext,
+  Symptom,
+} from '@laketender/table-format';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { refuseCustomMerge, shapeOf, type TableShape } from '../merge/table-shape.ts';
 
@@ -14,8 +21,8 @@ type ListFiles = Partial<Record<'two' | 'three', string>>;
 export const unsafeMerge: Check = {
   rule: 'unsafe-merge',
   isCheap: false,
-  async examine(patient) {
-    const [table, slices] = [await patient.table(), await liveSlicesOf(patient)];
+  async examine(context) {
+    const [table, slices] = [await context.table(), await liveSlicesOf(context)];
     let shape: TableShape | null;
     try {
       refuseCustomMerge(table);
@@ -40,8 +47,8 @@ export const unsafeMerge: Check = {
   },
 };
 
-export async function liveSlicesOf(patient: Patient): Promise<FileSlice[]> {
-  const { groups } = await patient.inventory();
+export async function liveSlicesOf(context: DiagnosticContext): Promise<FileSlice[]> {
+  const { groups } = await context.inventory();
   return groups.flatMap((group) => (group.replacedBy ? null : format.latestSliceOf(group)) ?? []);
 }
 

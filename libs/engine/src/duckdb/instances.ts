@@ -24,9 +24,9 @@ const UNWANTED_OPTIMIZERS = [
   'join_filter_pushdown',
   'common_subplan',
 ];
-const MOST_SPARES = 2;
+const MAX_SPARES = 2;
 /** Of the process, during a loan. Only closing gives a DuckDB's memory back to the system. */
-const MOST_GROWTH = 48 * 2 ** 20;
+const MAX_GROWTH = 48 * 2 ** 20;
 
 /** Starting and closing a DuckDB takes 45 ms, which is much of a small job or refresh. */
 const spares: DuckDBInstance[] = [];
@@ -45,8 +45,8 @@ async function lend(instance: DuckDBInstance, settings: InstanceSettings): Promi
   const end = (mayStay: boolean): void => {
     connection?.closeSync();
     // One that has spilled cannot be given another folder.
-    const isFit = process.memoryUsage.rss() - rssBefore < MOST_GROWTH && !existsSync(spillFolder);
-    if (mayStay && isFit && spares.length < MOST_SPARES) spares.push(instance);
+    const isFit = process.memoryUsage.rss() - rssBefore < MAX_GROWTH && !existsSync(spillFolder);
+    if (mayStay && isFit && spares.length < MAX_SPARES) spares.push(instance);
     else instance.closeSync();
   };
   try {

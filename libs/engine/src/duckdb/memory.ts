@@ -7,8 +7,8 @@ export const DEFAULT_MEMORY_BYTES = 1024 * MIB;
 const PROCESS_BYTES = 200 * MIB;
 /** What a workbench takes beyond the memory that DuckDB accounts for. */
 const BENCH_OVERHEAD = 100 * MIB;
-const LEAST_FOR_DUCKDB = 180 * MIB;
-export const LEAST_MEMORY_BYTES = 512 * MIB;
+const MIN_DUCKDB_BYTES = 180 * MIB;
+export const MIN_MEMORY_BYTES = 512 * MIB;
 
 export interface MemoryShares {
   /** How many file groups fit at once. */
@@ -19,11 +19,11 @@ export interface MemoryShares {
 }
 
 export function shareMemory(totalBytes: number, wanted: number): MemoryShares {
-  if (!(totalBytes >= LEAST_MEMORY_BYTES)) {
-    throw new RefusedError(`The memory limit must be at least ${LEAST_MEMORY_BYTES / MIB} MiB.`);
+  if (!(totalBytes >= MIN_MEMORY_BYTES)) {
+    throw new RefusedError(`The memory limit must be at least ${MIN_MEMORY_BYTES / MIB} MiB.`);
   }
   const free = totalBytes - PROCESS_BYTES;
-  const fitting = Math.floor(free / (BENCH_OVERHEAD + LEAST_FOR_DUCKDB));
+  const fitting = Math.floor(free / (BENCH_OVERHEAD + MIN_DUCKDB_BYTES));
   const lanes = Math.max(1, Math.min(availableParallelism(), fitting));
   const benches = Math.max(1, Math.min(wanted, lanes));
   const threads = Math.floor(lanes / benches);

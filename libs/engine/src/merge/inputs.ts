@@ -1,6 +1,6 @@
 import {
   checkPages,
-  inLanes,
+  mapConcurrent,
   openLocalFile,
   StorageError,
   type RowRun,
@@ -21,7 +21,7 @@ export interface MergeInputs {
   projections: Map<BlockGroup, Projection>;
 }
 
-const FILES_AT_ONCE = 4;
+const FILE_CONCURRENCY = 4;
 
 /** Puts what a merge reads on the workbench. `logs` has each slice's blocks. */
 export async function takeIn(
@@ -48,7 +48,7 @@ export async function fetchBases(
   run?: RowRun,
 ): Promise<string[]> {
   const files: string[] = [];
-  await inLanes(FILES_AT_ONCE, bases, async ({ path, copy }, position) => {
+  await mapConcurrent(FILE_CONCURRENCY, bases, async ({ path, copy }, position) => {
     files[position] = copy ?? (await fetchChecked(bench, storage, path, run));
   });
   return files;

@@ -12,7 +12,7 @@ import { wholeRows } from './whole-rows.ts';
 
 const MERGED = 'merged';
 /** A slice with more rows would lose more by their copy than it gains. */
-const MOST_ROWS = 32_768;
+const MAX_ROWS = 32_768;
 
 /** Sorts slices into batches that `mergeBatch` takes. One that is unlike the others is alone in its batch. */
 export function batchesOf(slices: PreparedSlice[]): PreparedSlice[][] {
@@ -72,6 +72,6 @@ export function describeBatch(shape: TableShape, batch: PreparedSlice[]): string
 
 /** It has a small base file, and whole rows in Avro blocks. */
 function isPlain({ base, log }: PreparedSlice): boolean {
-  if (!base || base.rows > MOST_ROWS || !log || log.rule.fill) return false;
+  if (!base || base.rows > MAX_ROWS || !log || log.rule.fill) return false;
   return log.blocks.every(({ type, group }) => type === 'delete' || (type === 'avro' && !group?.isPartial));
 }

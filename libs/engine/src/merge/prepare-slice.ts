@@ -49,7 +49,7 @@ export interface PreparedSlice {
 }
 
 /** Looking at a slice is mostly waiting for storage. */
-export const SLICES_AT_ONCE = 8;
+export const SLICE_CONCURRENCY = 8;
 
 /**
  * Finds whatever would make us refuse a slice, and all damage that shows without reading its rows. `until` is

@@ -7,9 +7,9 @@ import type { TableShape } from './table-shape.ts';
 import { Versions } from './versions.ts';
 
 /** Their set is held in memory. */
-const MOST_KEYS = 200_000;
+const MAX_KEYS = 200_000;
 /** Below this, the further statements cost more than they save. */
-const LEAST_BASE_ROWS = 5000;
+const MIN_BASE_ROWS = 5000;
 const TOUCHED = 'touched_keys';
 
 /**
@@ -50,10 +50,10 @@ async function narrowed(
   const old = new Set(before.log?.blocks.map(placeOf));
   const added = after.log.blocks.filter((block) => !old.has(placeOf(block)));
   const isAppended = added.length > 0 && after.log.blocks.length === old.size + added.length;
-  if (!isAppended || !shape.table.config.hasMetaFields || after.base.rows < LEAST_BASE_ROWS) return null;
+  if (!isAppended || !shape.table.config.hasMetaFields || after.base.rows < MIN_BASE_ROWS) return null;
 
   const staged = await stageLog(bench, shape.table.storage, [added], after.log.rule.ordering.length);
-  if (staged.events > Math.min(MOST_KEYS, after.base.rows / 2)) return null;
+  if (staged.events > Math.min(MAX_KEYS, after.base.rows / 2)) return null;
   const events = new Versions(shape, { ...after.log, blocks: added }).logEvents(staged, []);
   const found = await bench.run(
     task,

@@ -28,7 +28,7 @@ export interface Chunk {
 }
 
 const MAGIC = Buffer.from('PAR1');
-const LEAST_WRITE = 64 * 1024;
+const MIN_WRITE_BYTES = 64 * 1024;
 const COPY_BYTES = 8 * 1024 * 1024;
 
 /** Lays finished pages out as a Parquet file: each row group's chunks in the order of the schema's leaves. */
@@ -177,7 +177,7 @@ export class ParquetWriter {
   private async append(pieces: Uint8Array[], isLast = false): Promise<void> {
     const all = this.offset === 0 ? [MAGIC, ...pieces] : pieces;
     this.offset += all.reduce((sum, piece) => sum + piece.length, 0);
-    if (!isLast && this.offset - this.written < LEAST_WRITE)
+    if (!isLast && this.offset - this.written < MIN_WRITE_BYTES)
       return void this.waiting.push(Buffer.concat(all));
     try {
       let left = [...this.waiting.splice(0), ...all].filter((piece) => piece.length > 0);

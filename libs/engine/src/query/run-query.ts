@@ -40,8 +40,8 @@ export interface QueryResult extends Rows {
   suggestion: Suggestion | null;
 }
 
-const MOST_SOURCES = 32;
-const MOST_CANDIDATES = 40;
+const MAX_SOURCES = 32;
+const MAX_CANDIDATES = 40;
 const SLOW_MS = 100;
 const NO_FILES = { read: 0, skipped: 0, bytesRead: 0, bytesSkipped: 0 };
 
@@ -129,7 +129,7 @@ export async function sourcesOf(
   options: Pick<QueryOptions, 'lookUp'>,
 ): Promise<[Reference, Source][]> {
   const names = references.flatMap(({ name, spellings }) => [name, ...spellings]);
-  if (names.length > MOST_SOURCES * 8) throw tooManySources();
+  if (names.length > MAX_SOURCES * 8) throw tooManySources();
   const sources = new Map((await options.lookUp(names)).map((source, i) => [names[i], source]));
   const found = references.flatMap((reference): [Reference, Source][] => {
     const [source, name] = [sources.get(reference.name), JSON.stringify(reference.name)];
@@ -149,7 +149,7 @@ export async function sourcesOf(
       );
     return [[reference, source]];
   });
-  if (found.length > MOST_SOURCES) throw tooManySources();
+  if (found.length > MAX_SOURCES) throw tooManySources();
   return found;
 }
 
@@ -157,13 +157,13 @@ export async function sourcesOf(
 export function withCandidates(cause: unknown, columns: string[]): unknown {
   if (!(cause instanceof QueryError)) return cause;
   const names = [...new Set(columns.filter((name) => !isMetaField(name)))];
-  const listed = `${names.slice(0, MOST_CANDIDATES).join(', ')}${names.length > MOST_CANDIDATES ? ', …' : ''}`;
+  const listed = `${names.slice(0, MAX_CANDIDATES).join(', ')}${names.length > MAX_CANDIDATES ? ', …' : ''}`;
   const message = cause.message.replace(/^Candidate bindings:.*$/m, () => `Its tables have ${listed}.`);
   return new QueryError(cause.kind, message, { cause });
 }
 
 function tooManySources(): QueryError {
-  return new QueryError('limit', `A query can read at most ${MOST_SOURCES} tables.`);
+  return new QueryError('limit', `A query can read at most ${MAX_SOURCES} tables.`);
 }
 
 /** A failure can quote a value, a path or the guard's own SQL. */

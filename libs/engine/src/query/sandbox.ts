@@ -34,7 +34,7 @@ interface Parsed {
   statements?: { node: Node }[];
 }
 
-const MOST_SPILL = '20GB';
+const MAX_SPILL = '20GB';
 
 /**
  * The DuckDB in which a user's SQL runs. It can read one folder, into which only what that user may see is put, and
@@ -60,7 +60,7 @@ export class Sandbox {
     const instance = await duckdb.DuckDBInstance.create(':memory:', {
       memory_limit: `${Math.floor(memoryBytes)}B`,
       temp_directory: join(folder, 'spill'),
-      max_temp_directory_size: MOST_SPILL,
+      max_temp_directory_size: MAX_SPILL,
       enable_external_file_cache: 'false',
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',

@@ -34,7 +34,7 @@ export async function executionOn(table: HudiTable, options: RunOptions): Promis
 
 /** For a run that can end before it has an execution. */
 export async function tidy(table: HudiTable, options: RunOptions): Promise<void> {
-  if (!options.dryRun) await format.tidyAfterDeaths(table, options);
+  if (!options.dryRun) await format.recoverAbandonedLock(table, options);
 }
 
 /**

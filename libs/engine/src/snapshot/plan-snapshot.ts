@@ -7,7 +7,7 @@ import { boundarySqlOf, type Boundary, type Cut, type Pin } from './pin.ts';
 import { groupsByPartition, spansAfter, type Span } from './replay.ts';
 import { Rewinder } from './rewinder.ts';
 
-const MOST_SAVEPOINTS = 100;
+const MAX_SAVEPOINTS = 100;
 
 export interface SnapshotPlan {
   pin: Pin;
@@ -64,8 +64,8 @@ function earlierSavepoints({ timeline }: HudiTable, history: TableHistory, spans
     }
     times.push(write.time);
   }
-  if (times.length < MOST_SAVEPOINTS) return times;
+  if (times.length < MAX_SAVEPOINTS) return times;
   throw new format.RefusedError(
-    `The snapshot would need ${times.length + 1} savepoints, and the limit is ${MOST_SAVEPOINTS}. Take it sooner after its boundary.`,
+    `The snapshot would need ${times.length + 1} savepoints, and the limit is ${MAX_SAVEPOINTS}. Take it sooner after its boundary.`,
   );
 }

@@ -1,7 +1,7 @@
 const SECRET_NAME = /secret|passw|token|credential|(access|account|api|private|encryption)[._-]?key/i;
 /** Such a setting names a class or a switch, and hiding its value would garble the log. */
 const HARMLESS_NAME = /[._](provider|enabled?|class|impl)$/i;
-const SHORTEST_SECRET = 4;
+const MIN_SECRET_LENGTH = 4;
 
 export function isSecret(name: string): boolean {
   return SECRET_NAME.test(name) && !HARMLESS_NAME.test(name);
@@ -12,7 +12,7 @@ export function redactorFor(...settings: Record<string, string | undefined>[]): 
   const secrets = settings
     .flatMap((each) => Object.entries(each))
     .flatMap(([name, value = '']) => (isSecret(name) ? value.split('\n') : secretProperties(value)))
-    .filter((value) => value.length >= SHORTEST_SECRET)
+    .filter((value) => value.length >= MIN_SECRET_LENGTH)
     .sort((a, b) => b.length - a.length);
   return (text) =>
     secrets

@@ -18,7 +18,7 @@ interface Execution {
   extraMetadata: Record<string, string>;
 }
 
-const PUBLISHED_AT_ONCE = 4;
+const PUBLISH_CONCURRENCY = 4;
 
 /** Stages every file, and only then publishes them. So most conflicts are found while there is nothing to roll back. */
 export async function executeWrite(plan: WritePlan, execution: Execution): Promise<StagedFile[]> {
@@ -53,7 +53,7 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
   const owed: format.MetadataChanges = (await keyChanges?.finish()) ?? new Map<string, never>();
 
   await check(await format.reloadTable(shape.table));
-  await format.inLanes(PUBLISHED_AT_ONCE, staged, ({ file, path, isNewGroup }) =>
+  await format.mapConcurrent(PUBLISH_CONCURRENCY, staged, ({ file, path, isNewGroup }) =>
     attempt.publish(file.partition, file.fileName, path, isNewGroup),
   );
   const known = new Set(slices.map(({ partition }) => partition));

@@ -5,8 +5,8 @@ import { constants, countOf, ROUTING_TASK, scopeOf, type Routing } from './routi
 import { ScratchRows } from './scratch-rows.ts';
 
 /** With more keys than this, few bloom filters rule out a file. */
-const MOST_FILTERED_KEYS = 200_000;
-const FILES_AT_ONCE = 200;
+const MAX_FILTERED_KEYS = 200_000;
+const FILES_PER_QUERY = 200;
 const UNPLACED = 'SELECT DISTINCT scope, key FROM events ANTI JOIN places USING (scope, key)';
 
 /** Fills `places`, by the index that the table is declared to have. */
@@ -50,13 +50,13 @@ async function findInFiles(routing: Routing, keyFiles: KeyFiles): Promise<void> 
 
 async function keysIn(routing: Routing, scope: string): Promise<string[] | null> {
   const query = `SELECT key FROM events WHERE scope = ${text(scope)}`;
-  if ((await countOf(routing, query)) > MOST_FILTERED_KEYS) return null;
+  if ((await countOf(routing, query)) > MAX_FILTERED_KEYS) return null;
   return (await routing.bench.run(ROUTING_TASK, query)).flat() as string[];
 }
 
 async function place(routing: Routing, all: [grp: number, file: string][], wanted: string): Promise<void> {
-  for (let start = 0; start < all.length; start += FILES_AT_ONCE) {
-    const some = all.slice(start, start + FILES_AT_ONCE);
+  for (let start = 0; start < all.length; start += FILES_PER_QUERY) {
+    const some = all.slice(start, start + FILES_PER_QUERY);
     const groups = some.map(([grp], position) => {
       const { partition } = routing.targets[grp]!;
       return [position, grp, partition, scopeOf(routing, partition)];

@@ -12,8 +12,8 @@ import type { TableShape } from '../merge/table-shape.ts';
 import { Versions } from '../merge/versions.ts';
 import { storedColumn } from '../read/relation.ts';
 
-const MOST_BYTES = 2 * 1024 ** 3;
-const MOST_FILTER_BYTES = 64 * 1024 ** 2;
+const MAX_BYTES = 2 * 1024 ** 3;
+const MAX_FILTER_BYTES = 64 * 1024 ** 2;
 const FILTER_BYTES = 650_000;
 
 /**
@@ -24,7 +24,7 @@ export class KeyFiles {
   private readonly files = new Map<string, { path: string; bytes: number; round: number }>();
   private readonly ranges = new LRUCache<string, { min?: string; max?: string }>({ max: 100_000 });
   private readonly filters = new LRUCache<string, format.BloomFilter[]>({
-    max: Math.floor(MOST_FILTER_BYTES / FILTER_BYTES),
+    max: Math.floor(MAX_FILTER_BYTES / FILTER_BYTES),
   });
   private round = 0;
   private count = 0;
@@ -81,7 +81,7 @@ export class KeyFiles {
     let bytes = 0;
     for (const [name, file] of [...this.files].sort(([, a], [, b]) => b.round - a.round)) {
       bytes += file.bytes;
-      if (bytes <= MOST_BYTES && file.round > this.round - 10) continue;
+      if (bytes <= MAX_BYTES && file.round > this.round - 10) continue;
       this.files.delete(name);
       await rm(file.path, { force: true });
     }

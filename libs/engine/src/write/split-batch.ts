@@ -7,7 +7,7 @@ import { ROUTING_TASK } from './routing.ts';
 import { appendTo } from './spool.ts';
 
 const BLOCK_BYTES = 16 * 1024 * 1024;
-const MOST_BUFFERED_BYTES = 48 * 1024 * 1024;
+const MAX_BUFFERED_BYTES = 48 * 1024 * 1024;
 const DELETES_IN_A_BLOCK = 100_000;
 const AVRO_BLOCK_VERSION = 3;
 
@@ -30,7 +30,7 @@ export async function splitBatch(
   });
   while (!(await pauses.next()).done) {
     plan.bench.signal?.throwIfAborted();
-    const isFull = [...logs.values()].reduce((sum, log) => sum + log.buffered, 0) > MOST_BUFFERED_BYTES;
+    const isFull = [...logs.values()].reduce((sum, log) => sum + log.buffered, 0) > MAX_BUFFERED_BYTES;
     for (const log of logs.values()) if (isFull || log.buffered > BLOCK_BYTES) await log.flush();
   }
   for (const log of logs.values()) await log.flush();

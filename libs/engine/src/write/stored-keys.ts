@@ -20,7 +20,7 @@ export interface SampledRow {
 }
 
 const [SAMPLED_ROWS, SAMPLED_SLICES] = [100, 8];
-const MOST_BUCKETS = 100_000;
+const MAX_BUCKETS = 100_000;
 
 export async function sampleRows(
   bench: Workbench,
@@ -103,7 +103,7 @@ export function bucketCountOf(
   );
   const highest = groups.reduce((most, { fileId }) => Math.max(most, format.bucketOfFile(fileId)), 0);
   const candidates =
-    index.buckets === undefined ? Array.from({ length: MOST_BUCKETS }, (_, i) => i + 1) : [index.buckets];
+    index.buckets === undefined ? Array.from({ length: MAX_BUCKETS }, (_, i) => i + 1) : [index.buckets];
   const fitting = candidates.filter(
     (count) => count > highest && placed.every(([hash, bucket]) => hash % count === bucket),
   );

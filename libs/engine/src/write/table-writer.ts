@@ -50,8 +50,8 @@ export interface Checkpoint {
 const FILE_BYTES = 120 * 1024 * 1024;
 /** The rest of a workbench's share is for the records that are being read and split. */
 const DUCKDB_SHARE = 0.5;
-const CONFLICT_PATIENCE_MS = 300_000;
-const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [200, 5000];
+const CONFLICT_TIMEOUT_MS = 300_000;
+const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [200, 5000];
 
 /** Writes batches to one table, one commit each. */
 export class TableWriter {
@@ -111,14 +111,14 @@ export class TableWriter {
   /** Also frees the lock of a writer of ours that died. */
   async checkpointOf(stream: string): Promise<string | null> {
     if (!this.table || !this.session) return null;
-    await format.tidyAfterDeaths(this.table, this.options);
+    await format.recoverAbandonedLock(this.table, this.options);
     return format.checkpointOf(await format.reloadTable(this.table), stream);
   }
 
   /** Commits nothing if the batch changes nothing, unless that moves a checkpoint. After a conflict it tries again. */
   async commit(batch: Batch, operation: WriteOperation, checkpoint?: Checkpoint): Promise<WriteReceipt> {
     const { signal, onProgress, dryRun } = this.options;
-    const [cost, giveUpAt] = [startMeter(), performance.now() + CONFLICT_PATIENCE_MS];
+    const [cost, giveUpAt] = [startMeter(), performance.now() + CONFLICT_TIMEOUT_MS];
     const nothing = {
       instant: null,
       records: batch.records,
@@ -145,7 +145,7 @@ export class TableWriter {
         ...cost(),
       };
     if (!this.table) await this.createTable();
-    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)) {
       try {
         return { ...nothing, ...(await this.attempt(batch, operation, checkpoint)), ...cost() };
       } catch (error) {

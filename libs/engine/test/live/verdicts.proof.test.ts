@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { IS_LONG, sampleOf, SEED } from '../../../../testing/proof/form.ts';
 import { Random } from '../../../../testing/proof/random.ts';
-import { CURABLE } from '../../../../testing/sicknesses/curable.ts';
-import { age } from '../../../../testing/sicknesses/means.ts';
+import { REPAIRABLE } from '../../../../testing/damage/repairable.ts';
+import { age } from '../../../../testing/damage/steps.ts';
 import { RELEASES, StockHudi } from '../../../../testing/stock-hudi.ts';
 import { copyOfTable, scratchFolder } from '../../../../testing/tables.ts';
 import { repairTable } from '../../src/index.ts';
@@ -63,10 +63,10 @@ describe.runIf(IS_LONG).each([6, 8, 9])('stock Hudi on table version %i', { time
     },
   );
 
-  const sicknesses = Object.entries(CURABLE)
+  const damages = Object.entries(REPAIRABLE)
     .filter((_, position) => [6, 8, 9][position % 3] === version)
-    .map(([name, sickness]) => ({ name, ...sickness }));
-  it.each(sampleOf(sicknesses, 1, 'repaired'))('writes after the repair of $name', async ({ rule, make }) => {
+    .map(([name, damage]) => ({ name, ...damage }));
+  it.each(sampleOf(damages, 1, 'repaired'))('writes after the repair of $name', async ({ rule, make }) => {
     const fixture = `v${version}_mor_backlog`;
     const path = copyOfTable(fixture);
     age(path, 0);

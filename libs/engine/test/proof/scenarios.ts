@@ -1,7 +1,7 @@
 import { openTable } from '@laketender/table-format';
 import { readRows } from '../../../../testing/rows.ts';
 import { QUICK } from '../../../table-format/test/stand-in-service.ts';
-import { LEAST_MEMORY_BYTES } from '../../src/duckdb/memory.ts';
+import { MIN_MEMORY_BYTES } from '../../src/duckdb/memory.ts';
 import * as engine from '../../src/index.ts';
 import { LONG_AGO, put, uncomplete } from '../undone-tables.ts';
 
@@ -9,7 +9,7 @@ import { LONG_AGO, put, uncomplete } from '../undone-tables.ts';
 export const OPTIONS = {
   lock: { provider: 'filesystem' },
   timezone: 'UTC',
-  memoryBytes: LEAST_MEMORY_BYTES,
+  memoryBytes: MIN_MEMORY_BYTES,
   timing: { ...QUICK, beatMs: 1e9, ownExpiryMs: 0 },
 };
 

@@ -1,7 +1,7 @@
 import { vi } from 'vitest';
 
 /** No two events fall in one millisecond, nor in that of a time which was drawn one after another. */
-const LEAST_STEP_MS = 3;
+const MIN_STEP_MS = 3;
 
 /** Runs actors one at a time, in the order in which they wake. Only their sleeps take time, and `Date` shows it. */
 export class SimulatedClock {
@@ -32,7 +32,7 @@ export class SimulatedClock {
   async run() {
     while (this.sleepers.length > 0) {
       const next = this.sleepers.sort((a, b) => a.at - b.at).shift();
-      this.now = Math.max(this.now + LEAST_STEP_MS, next.at);
+      this.now = Math.max(this.now + MIN_STEP_MS, next.at);
       vi.setSystemTime(this.now);
       await new Promise((resolve) => {
         this.handBack = resolve;

@@ -2,7 +2,7 @@ import { utimesSync } from 'node:fs';
 import { LaketenderError, LocalStorage } from '@laketender/table-format';
 import { outcomeOfError } from '../../../../apps/worker/src/error-outcome.ts';
 import { handle } from '../../../../apps/worker/src/job/handlers.ts';
-import { LEAST_MEMORY_BYTES } from '../../../engine/src/duckdb/memory.ts';
+import { MIN_MEMORY_BYTES } from '../../../engine/src/duckdb/memory.ts';
 import { intercepted } from '../../../table-format/test/stand-in-service.ts';
 
 const MINUTE = 60_000;
@@ -44,7 +44,7 @@ export async function attemptJob(world, path, request, onLost) {
     return result;
   });
   const run = {
-    ...{ path, storage, lock: { provider: 'filesystem' }, memoryBytes: LEAST_MEMORY_BYTES },
+    ...{ path, storage, lock: { provider: 'filesystem' }, memoryBytes: MIN_MEMORY_BYTES },
     timing: { beatMs: 1e9, clockSkewMs: 0, readerStartMs: 0, pollMs: 1000 },
   };
   const outcome = await handle(request, run).catch((error) => {

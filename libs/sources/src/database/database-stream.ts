@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ColumnRename, DatabaseSource } from '@laketender/contracts';
 import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format';
-import { blaming, SourceError } from '../source-error.ts';
+import { withSourceInErrors, SourceError } from '../source-error.ts';
 import type { ComparisonState, Entry, Stream } from '../stream.ts';
 import { comparisonBegun, comparisonEnded, comparisonStateOf, dueComparison } from './comparison-schedule.ts';
 import type { ChangeLog, Database, LogEvent, RowEvent, TableDescription } from './database.ts';
@@ -60,7 +60,7 @@ export class DatabaseStream implements Stream {
   ): Promise<DatabaseStream> {
     const stream = new DatabaseStream(database, source, target);
     try {
-      await blaming(database.title, () =>
+      await withSourceInErrors(database.title, () =>
         position === null ? stream.begin() : stream.resume(position as Position),
       );
       return stream;
@@ -103,7 +103,7 @@ export class DatabaseStream implements Stream {
   }
 
   poll(): Promise<Entry[]> {
-    return blaming(this.database.title, async () => {
+    return withSourceInErrors(this.database.title, async () => {
       const isTime = performance.now() - this.describedAt > this.database.describeEveryMs;
       if (isTime) await this.checkCatalog();
       const entries = this.at.ranges.length > 0 ? await this.copySome() : await this.follow();
@@ -120,7 +120,7 @@ export class DatabaseStream implements Stream {
   }
 
   lag(): ReturnType<Stream['lag']> {
-    return blaming(this.database.title, async () => ({
+    return withSourceInErrors(this.database.title, async () => ({
       records: null,
       bytes: (await this.database.endOfLog(this.at.log)).bytes,
     }));

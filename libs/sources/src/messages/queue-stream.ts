@@ -1,5 +1,5 @@
 import type { MessageSource } from '@laketender/contracts';
-import { blaming, SourceError } from '../source-error.ts';
+import { withSourceInErrors, SourceError } from '../source-error.ts';
 import type { Decoded, Decoder, Entry, Stream } from '../stream.ts';
 import { TruncationError } from './change-events.ts';
 import { messageDecoder } from './decoder.ts';
@@ -64,7 +64,7 @@ export class QueueStream implements Stream {
   }
 
   poll(): Promise<Entry[]> {
-    return blaming(this.topic.title, async () => {
+    return withSourceInErrors(this.topic.title, async () => {
       if (performance.now() - this.describedAt > DESCRIBE_EVERY_MS) await this.describe();
       // A queue's leader can have changed, or its oldest messages have gone.
       const fetched = await this.fetch().catch(() => this.describe().then(() => this.fetch()));

@@ -2,7 +2,7 @@ import { json } from 'node:stream/consumers';
 import type { SchemaRegistry as Settings } from '@laketender/contracts';
 import { guardedRequest, isInputRow, RecordError } from '@laketender/table-format';
 import { z } from 'zod';
-import { blaming, SourceError } from '../source-error.ts';
+import { withSourceInErrors, SourceError } from '../source-error.ts';
 
 const TIMEOUT_MS = 15_000;
 const MAX_REFERENCES = 200;
@@ -48,7 +48,7 @@ export class SchemaRegistry {
   private get(path: string): Promise<Answer | null> {
     const { url, username, password = '' } = this.settings;
     const credentials = Buffer.from(`${username}:${password}`).toString('base64');
-    return blaming(this.title, async () => {
+    return withSourceInErrors(this.title, async () => {
       const response = await guardedRequest(`${url.replace(/\/+$/, '')}/${path}`, {
         headers: {
           accept: 'application/vnd.schemaregistry.v1+json, application/json',

@@ -30,7 +30,7 @@ const HEADER_BYTES = 19;
 const CHECKSUM_BYTES = 4;
 const TRANSACTION_PAYLOAD = 40;
 const [END_OF_FIELDS, COMPRESSION_FIELD, ZSTD] = [0, 2, 0];
-const COMPRESSED_BYTES_AT_ONCE = 4096;
+const COMPRESSED_CHUNK_BYTES = 4096;
 /** We read nothing during a commit, and by default a server waits for only a minute. */
 const WRITE_TIMEOUT_SECONDS = 86_400;
 
@@ -130,8 +130,8 @@ function* payloadOf(body: Buffer): Generator<Uint8Array> {
   }
   const pieces: Uint8Array[] = [];
   const zstd = new Decompress((piece) => void pieces.push(piece));
-  for (let at = 0; at < payload.length; at += COMPRESSED_BYTES_AT_ONCE) {
-    const end = at + COMPRESSED_BYTES_AT_ONCE;
+  for (let at = 0; at < payload.length; at += COMPRESSED_CHUNK_BYTES) {
+    const end = at + COMPRESSED_CHUNK_BYTES;
     zstd.push(payload.subarray(at, end), end >= payload.length);
     yield* pieces.splice(0);
   }

@@ -1,13 +1,13 @@
 import type { DatabaseConnection, SourceTable } from '@laketender/contracts';
 import { createConnection, type RowDataPacket } from 'mysql2/promise';
-import { blaming } from '../source-error.ts';
+import { withSourceInErrors } from '../source-error.ts';
 import { optionsOf, titleOf } from './connection.ts';
 
 export const KEY_COLUMNS = `SELECT TABLE_NAME AS owner, COLUMN_NAME AS name FROM information_schema.STATISTICS
   WHERE TABLE_SCHEMA = DATABASE() AND INDEX_NAME = 'PRIMARY'`;
 
 export function listTables(connection: DatabaseConnection): Promise<SourceTable[]> {
-  return blaming(titleOf(connection), async () => {
+  return withSourceInErrors(titleOf(connection), async () => {
     const client = await createConnection(optionsOf(connection));
     try {
       const [keys] = await client.query<RowDataPacket[]>(`${KEY_COLUMNS} ORDER BY SEQ_IN_INDEX`);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { DatabaseConnection, PostgresSource } from '@laketender/contracts';
 import { guardedLookup } from '@laketender/table-format';
 import pg from 'pg';
-import { blaming } from '../source-error.ts';
+import { withSourceInErrors } from '../source-error.ts';
 import { tlsOptionsOf } from '../tls.ts';
 
 export type Query = (sql: string, ...values: string[]) => Promise<Record<string, string | null>[]>;
@@ -64,7 +64,7 @@ export function withClient<T>(
   connection: DatabaseConnection,
   work: (client: pg.Client) => Promise<T>,
 ): Promise<T> {
-  return blaming(titleOf(connection), async () => {
+  return withSourceInErrors(titleOf(connection), async () => {
     // A lost connection also fails its query.
     const client = new pg.Client({ ...configOf(connection), query_timeout: 30_000 }).on(
       'error',

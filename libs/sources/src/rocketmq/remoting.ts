@@ -14,7 +14,7 @@ export interface Reply {
 
 const PROTOCOL_VERSION = 475;
 const TIMEOUT_MS = 20_000;
-const MOST_FRAME_BYTES = 64 * 1024 * 1024;
+const MAX_FRAME_BYTES = 64 * 1024 * 1024;
 const IS_REPLY = 1;
 
 /** A connection to a name server or a broker. Once it has failed, it stays so. */
@@ -94,7 +94,7 @@ export class Remoting {
     try {
       while (this.received.length >= 8) {
         const [end, bodyAt] = [4 + this.received.readUInt32BE(), 8 + this.received.readUInt32BE(4)];
-        if (end > MOST_FRAME_BYTES || bodyAt > end) throw new Error('its frame has impossible lengths');
+        if (end > MAX_FRAME_BYTES || bodyAt > end) throw new Error('its frame has impossible lengths');
         if (this.received.length < end) return;
         const header = JSON.parse(this.received.toString('utf8', 8, bodyAt)) as Omit<Reply, 'body'> & {
           opaque: number;

@@ -20,7 +20,7 @@ const LARGE: BloomShape = { bits: 5_175_932, hashes: 7 };
 const HEADER_BYTES = 13;
 /** A dynamic filter has two counts of keys and the number of its simple filters, which follow. */
 const DYNAMIC_BYTES = 12;
-const MOST_HASHES = 1000;
+const MAX_HASHES = 1000;
 const MURMUR_TYPE = 1;
 const MURMUR = 0x5bd1e995;
 /** One key's hashes wait for each other, so the processor is given those of many keys in turn. */
@@ -67,7 +67,7 @@ export class BloomFilter {
     const size = HEADER_BYTES + Math.ceil(shape.bits / 8);
     const [start, count] =
       type === 'DYNAMIC_V0' ? [HEADER_BYTES + DYNAMIC_BYTES, bytes.readInt32BE(HEADER_BYTES + 8)] : [0, 1];
-    if (shape.bits < 1 || shape.hashes > MOST_HASHES || start + count * size !== bytes.length) return null;
+    if (shape.bits < 1 || shape.hashes > MAX_HASHES || start + count * size !== bytes.length) return null;
     return Array.from(
       { length: count },
       (_, i) =>

@@ -13,13 +13,17 @@ import { isCompacting, savepointedSlices } from './obsolete-slices.ts';
 /** The key in the extra metadata of a clean that deletes groups whose `replacecommit` is archived. */
 export const REVIVED_KEY = 'laketender.revived';
 
-export interface DoomedFile {
+export interface FileToDelete {
   path: string;
   size: number;
 }
 
 /** The files of a plan that are still there. Refuses a plan that names one which the table needs. */
-export async function checkedFilesOf(table: HudiTable, time: string, plan: CleanPlan): Promise<DoomedFile[]> {
+export async function checkedFilesOf(
+  table: HudiTable,
+  time: string,
+  plan: CleanPlan,
+): Promise<FileToDelete[]> {
   const { storage, timeline } = table;
   const refuse = (path: string, what: string): never => {
     throw new RefusedError(

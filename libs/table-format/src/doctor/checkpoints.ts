@@ -1,5 +1,5 @@
 import type { HudiTable } from '../table/hudi-table.ts';
-import { Patient } from './patient.ts';
+import { DiagnosticContext } from './diagnostic-context.ts';
 import { readingOf } from './reading.ts';
 import { whyOffTimeline } from './rules/lost-checkpoint.ts';
 import { whyCleanedAway } from './rules/retention-too-short.ts';
@@ -9,9 +9,9 @@ export async function problemsOfCheckpoints(
   table: HudiTable,
   checkpoints: string[],
 ): Promise<(string | null)[]> {
-  const patient = new Patient(table.storage, {}, readingOf(table));
+  const context = new DiagnosticContext(table.storage, {}, readingOf(table));
   const problems: (string | null)[] = [];
   for (const checkpoint of checkpoints)
-    problems.push((await whyOffTimeline(patient, checkpoint)) ?? (await whyCleanedAway(patient, checkpoint)));
+    problems.push((await whyOffTimeline(context, checkpoint)) ?? (await whyCleanedAway(context, checkpoint)));
   return problems;
 }

@@ -6,7 +6,7 @@ import { wallTimeOf } from '../timeline/clock.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { isSigned, timesNotedAsOurs } from '../transaction/signature.ts';
 import { HOUR } from './ages.ts';
-import { DEFAULTS, type Patient } from './patient.ts';
+import { DEFAULTS, type DiagnosticContext } from './diagnostic-context.ts';
 
 export interface CleanerPolicy {
   keepCommits?: number | undefined;
@@ -23,14 +23,14 @@ export interface LastClean {
 }
 
 /** As declared, or else as the last clean shows it, or else Hudi's default. */
-export async function cleanerPolicyOf(patient: Patient): Promise<CleanerPolicy> {
-  const { keepCommits, keepHours } = patient.given;
+export async function cleanerPolicyOf(context: DiagnosticContext): Promise<CleanerPolicy> {
+  const { keepCommits, keepHours } = context.given;
   if ((keepCommits ?? keepHours) !== undefined) return { keepCommits, keepHours };
-  return (await lastCleanOf(patient))?.policy ?? { keepCommits: DEFAULTS.keepCommits };
+  return (await lastCleanOf(context))?.policy ?? { keepCommits: DEFAULTS.keepCommits };
 }
 
-export async function lastCleanOf(patient: Patient): Promise<LastClean | null> {
-  const table = await patient.table();
+export async function lastCleanOf(context: DiagnosticContext): Promise<LastClean | null> {
+  const table = await context.table();
   const instant = cleansOf(table).findLast(({ state }) => state === 'completed');
   const done = instant && (await readCleanMetadata(table, instant));
   if (!instant || !done) return null;
@@ -47,14 +47,14 @@ export async function lastCleanOf(patient: Patient): Promise<LastClean | null> {
 
 /** `from` is a consumer's checkpoint, if the cleaner heeds one. */
 export async function retentionUnder(
-  patient: Patient,
+  context: DiagnosticContext,
   { keepCommits: commits, keepHours: hours }: CleanerPolicy,
   from?: string,
 ): Promise<Retention> {
   if (hours === undefined)
     return { policy: 'KEEP_LATEST_COMMITS', commits: commits ?? DEFAULTS.keepCommits, from };
-  const wallNow = patient.now + (await patient.clock()).offsetMs(patient.now);
-  return withLateWrites(await patient.table(), {
+  const wallNow = context.now + (await context.clock()).offsetMs(context.now);
+  return withLateWrites(await context.table(), {
     policy: 'KEEP_LATEST_BY_HOURS',
     hours,
     wallNow,

@@ -1,7 +1,7 @@
 import { LaketenderError, NotATableError } from '../errors.ts';
 import { groupBy } from '../rollback/group-by.ts';
 import type { Storage } from '../storage/storage.ts';
-import { Patient, type Circumstances } from './patient.ts';
+import { DiagnosticContext, type Circumstances } from './diagnostic-context.ts';
 import type { Reading } from './reading.ts';
 import { rootCausesOf, type Effect, type FoundSymptom } from './root-causes.ts';
 import { RULES, SEVERITIES, type Check, type RuleName, type Severity, type Symptom } from './symptom.ts';
@@ -25,7 +25,7 @@ export interface Examination {
   unchecked: { rule: RuleName; reason: string }[];
 }
 
-const MOST_EVIDENCE = 5;
+const MAX_EVIDENCE = 5;
 
 /**
  * Runs the checks. Writers go on meanwhile, and a reading that a commit, a clean or a rollback cuts across can
@@ -40,14 +40,14 @@ export async function examine(
   reading?: Reading,
 ): Promise<Examination> {
   if (!reading) await assertLooksLikeTable(storage);
-  const first = await read(new Patient(storage, given, reading), checks, signal);
+  const first = await read(new DiagnosticContext(storage, given, reading), checks, signal);
   const isGrave = ({ severity, cure }: Symptom): boolean =>
     severity === 'critical' || severity === 'high' || cure?.kind === 'set-aside';
   const inDoubt = new Set([
     ...first.failed.keys(),
     ...first.symptoms.filter((each) => isGrave(each) && !each.check.isSteady).map(({ check }) => check),
   ]);
-  const second = await read(new Patient(storage, given), [...inDoubt], signal);
+  const second = await read(new DiagnosticContext(storage, given), [...inDoubt], signal);
   const seen = new Set(first.symptoms.map(({ check, subject }) => `${check.rule} ${subject}`));
   return {
     ...rootCausesOf([
@@ -68,7 +68,7 @@ export function findingsOf(symptoms: Examination['symptoms']): Finding[] {
   return [...kinds.values()]
     .map((all): Finding => {
       const [{ check, severity, summary, cause, remedy }] = all as [(typeof all)[number]];
-      const shown = all.slice(0, MOST_EVIDENCE).map(({ evidence }) => evidence);
+      const shown = all.slice(0, MAX_EVIDENCE).map(({ evidence }) => evidence);
       if (all.length > shown.length)
         shown.push(`And ${(all.length - shown.length).toLocaleString('en')} more.`);
       const repairable = all.some(({ cure }) => cure !== undefined);
@@ -88,7 +88,7 @@ async function assertLooksLikeTable(storage: Storage): Promise<void> {
 }
 
 async function read(
-  patient: Patient,
+  context: DiagnosticContext,
   checks: Check[],
   signal: AbortSignal | undefined,
 ): Promise<{ symptoms: Examination['symptoms']; failed: Map<Check, string> }> {
@@ -97,7 +97,7 @@ async function read(
   for (const check of checks) {
     signal?.throwIfAborted();
     try {
-      found.push((await check.examine(patient)).map((symptom) => ({ ...symptom, check })));
+      found.push((await check.examine(context)).map((symptom) => ({ ...symptom, check })));
     } catch (error) {
       signal?.throwIfAborted();
       if (!(error instanceof LaketenderError)) throw error;

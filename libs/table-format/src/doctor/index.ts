@@ -18,7 +18,7 @@ import { versionTrouble } from './rules/version-trouble.ts';
 import type { Check } from './symptom.ts';
 
 export { examine, faultIn, findingsOf, type Examination, type Finding } from './examine.ts';
-export { DEFAULTS as DOCTOR_DEFAULTS, Patient, type Circumstances } from './patient.ts';
+export { DEFAULTS as DOCTOR_DEFAULTS, DiagnosticContext, type Circumstances } from './diagnostic-context.ts';
 export { refuseHeldService, ROOT_CAUSE_CHECKS } from './holds.ts';
 export { problemsOfCheckpoints } from './checkpoints.ts';
 export type { Reading } from './reading.ts';

@@ -1,4 +1,4 @@
-import type { Patient } from './patient.ts';
+import type { DiagnosticContext } from './diagnostic-context.ts';
 
 /** In the order in which to mend them: a rule can be the cause of those after it. */
 export const RULES = [
@@ -80,5 +80,5 @@ export interface Check {
   isCheap: boolean;
   /** No change of the table that is under way can look like its symptoms, so one reading shows them. */
   isSteady?: boolean;
-  examine(patient: Patient): Promise<Symptom[]>;
+  examine(context: DiagnosticContext): Promise<Symptom[]>;
 }

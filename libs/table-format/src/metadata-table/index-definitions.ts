@@ -35,7 +35,7 @@ export async function readIndexDefinitions(table: HudiTable): Promise<Map<string
 }
 
 /** Hudi's default: the first 32 columns, and three meta columns. */
-const MOST_INDEXED_COLUMNS = 35;
+const MAX_INDEXED_COLUMNS = 35;
 
 /** Has `column_stats` cover new columns, as Hudi's next write would. Files without their ranges would then be skipped. */
 export async function indexNewColumns(
@@ -44,7 +44,7 @@ export async function indexNewColumns(
   names: string[],
 ): Promise<void> {
   const columns = (await readIndexDefinitions(table)).get('column_stats')?.columns ?? [];
-  const sourceFields = [...new Set([...columns, ...names])].slice(0, MOST_INDEXED_COLUMNS);
+  const sourceFields = [...new Set([...columns, ...names])].slice(0, MAX_INDEXED_COLUMNS);
   if (columns.length > 0 && sourceFields.length > columns.length)
     await writeIndexedColumns(table, storage, sourceFields);
 }

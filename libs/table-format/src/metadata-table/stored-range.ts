@@ -8,7 +8,7 @@ export type StatsVersion = 'V1' | 'V2';
 const V1_PRECISION = 30n;
 const V1_SCALE = 15;
 const DECIMAL_ORDINAL = 10;
-const GREATEST_FLOAT = 3.4028234663852886e38;
+const MAX_FLOAT = 3.4028234663852886e38;
 
 /** A column's range as that version of the index stores it, or null if it cannot hold the values. */
 export function storedRangeOf(
@@ -26,7 +26,7 @@ export function storedRangeOf(
   });
   // Spark orders NaN last, but Hudi filters the ranges through Spark's cache, whose own bounds leave NaN out. A
   // maximum of NaN would hide the file from every `>` and `=`; infinity hides it only from a search for NaN.
-  if (Number.isNaN(max)) return between(wrapper, Number.isNaN(min) ? GREATEST_FLOAT : min, Infinity);
+  if (Number.isNaN(max)) return between(wrapper, Number.isNaN(min) ? MAX_FLOAT : min, Infinity);
   if (version === 'V2') return between(wrapper, min, max);
 
   if (type.kind === 'date') return between('Date', min, max);

@@ -9,7 +9,7 @@ import type { FileStats } from './rewrite-records.ts';
 import { boundsOf, canMerge, storedRangeOf, unionOf, type StatsVersion } from './stored-range.ts';
 
 /** What a write brings that the table had none of. */
-export interface Novelties {
+export interface TableAdditions {
   partitions: ReadonlySet<string>;
   columns: readonly string[];
   /** Columns with their new types. */
@@ -18,7 +18,7 @@ export interface Novelties {
 
 interface RangeContext {
   version: StatsVersion;
-  novelties: Novelties;
+  novelties: TableAdditions;
   keys: IndexKeys;
 }
 

@@ -14,9 +14,9 @@ const GENERATORS =
 const KEY_KINDS = ['string', 'enum', 'int', 'long', 'boolean', 'date'];
 // eslint-disable-next-line no-control-regex
 const ESCAPED = /[\x00-\x1f"#%'*/:=?\\\x7f{[\]^]/g;
-const MOST_FOLDER_BYTES = 255;
+const MAX_FOLDER_BYTES = 255;
 /** An HFile's key has a length of 16 bits. */
-const MOST_KEY_LENGTH = 8192;
+const MAX_KEY_LENGTH = 8192;
 
 /** A column's text in a row: null if it has no value, and undefined if the row does not name it. */
 export type ColumnText = (row: InputRow) => string | null | undefined;
@@ -97,7 +97,7 @@ export class KeyGenerator {
     const folder = this.isHiveStyle ? `${name}=${text}` : text;
     const isUnfit = (part: string): boolean =>
       /^\.{0,2}$|^\.hoodie|\p{Cc}/u.test(part) ||
-      (part.length > 63 && Buffer.byteLength(part) > MOST_FOLDER_BYTES);
+      (part.length > 63 && Buffer.byteLength(part) > MAX_FOLDER_BYTES);
     if (folder.split('/').some(isUnfit))
       throw new RecordError(
         `The column ${name}: ${quoted(value ?? '')} cannot be the name of a partition's folder.`,
@@ -120,7 +120,7 @@ function complexKeyOf(names: string[], values: (string | null | undefined)[]): s
 }
 
 export function checkedKey(key: string): string {
-  if (key.length > MOST_KEY_LENGTH) throw new RecordError(`Its key has over ${MOST_KEY_LENGTH} characters.`);
+  if (key.length > MAX_KEY_LENGTH) throw new RecordError(`Its key has over ${MAX_KEY_LENGTH} characters.`);
   return key;
 }
 

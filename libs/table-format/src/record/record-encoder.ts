@@ -7,7 +7,7 @@ import * as values from './values.ts';
 
 export type Encode = (value: unknown, out: ByteWriter) => void;
 
-const MOST_KNOWN_NAMES = 10_000;
+const MAX_KNOWN_NAMES = 10_000;
 const [UNKNOWN, IGNORED] = [-1, -2];
 
 /** A value that does not fit, with the way to it. */
@@ -35,7 +35,7 @@ export function recordEncoder(fields: Field[], large = new Set<string>(), prefix
   const positions = new Map<string, number>();
   const positionOf = (name: string): number => {
     const position = isMetaField(name) ? IGNORED : positionOfColumn(fields, name);
-    if (positions.size < MOST_KNOWN_NAMES) positions.set(name, position);
+    if (positions.size < MAX_KNOWN_NAMES) positions.set(name, position);
     return position;
   };
   return (given, out) => {

@@ -8,7 +8,7 @@ import {
 import { RecordError, type TypedColumn } from './change.ts';
 import { columnNameOf, decimalType, positionOfColumn } from './column-types.ts';
 
-const MOST_COLUMNS = 5000;
+const MAX_COLUMNS = 5000;
 const WIDER: Partial<Record<DataType['kind'], DataType['kind'][]>> = {
   int: ['long', 'double'],
   long: ['double'],
@@ -64,8 +64,7 @@ function evolveRecord(
     if (!field) record.fields.push(avroField({ name: given, type }, namespace));
     else if (have) field.type = evolved(field.type, have.type, type, { ...field, namespace, path }, rules);
   }
-  if (record.fields.length > MOST_COLUMNS)
-    throw new RecordError(`It would make over ${MOST_COLUMNS} columns.`);
+  if (record.fields.length > MAX_COLUMNS) throw new RecordError(`It would make over ${MAX_COLUMNS} columns.`);
 }
 
 /** A field, in the record of this namespace and dotted path. */

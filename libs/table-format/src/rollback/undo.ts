@@ -16,15 +16,15 @@ import type { CancelledSlice } from './remains.ts';
 
 /** The write token that Hudi gives a log which no task wrote. */
 const NO_TASK = '1-0-1';
-const DELETES_AT_ONCE = 32;
+const DELETE_CONCURRENCY = 32;
 
 export async function deleteDataFiles(
   hold: Hold,
   files: { partition: string; name: string }[],
 ): Promise<void> {
-  for (let start = 0; start < files.length; start += DELETES_AT_ONCE) {
+  for (let start = 0; start < files.length; start += DELETE_CONCURRENCY) {
     await hold.verify();
-    const batch = files.slice(start, start + DELETES_AT_ONCE);
+    const batch = files.slice(start, start + DELETE_CONCURRENCY);
     const results = await Promise.allSettled(
       batch.map(({ partition, name }) => hold.storage.delete(joinPath(partition, name))),
     );

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { promisify } from 'node:util';
 import { DamagedFileError, StorageError } from '../errors.ts';
-import { MOST_DIRECT_BYTES } from './local-reads.ts';
+import { MAX_DIRECT_BYTES } from './local-reads.ts';
 import { directlyOr } from './own-disk.ts';
 import { assertInFile, type ReadableFile } from './storage.ts';
 
@@ -87,7 +87,7 @@ class Descriptor {
     const { length } = bytes;
     const reading = directlyOr(
       path,
-      () => (length <= MOST_DIRECT_BYTES ? fs.readSync(fd, bytes, 0, length, position) : undefined),
+      () => (length <= MAX_DIRECT_BYTES ? fs.readSync(fd, bytes, 0, length, position) : undefined),
       async () => (await read(fd, bytes, 0, length, position)).bytesRead,
     );
     this.reads.add(reading);

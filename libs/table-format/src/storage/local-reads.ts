@@ -6,7 +6,7 @@ import { directlyOr, networkMountOf } from './own-disk.ts';
 import type { StorageEntry } from './storage.ts';
 
 /** Copying more takes as long as a trip to a file thread does. */
-export const MOST_DIRECT_BYTES = 128 * 1024;
+export const MAX_DIRECT_BYTES = 128 * 1024;
 /** As many as take a tenth of a millisecond. */
 const STATS_A_CALL = 24;
 export const MISSING = ['ENOENT', 'ENOTDIR'];
@@ -40,7 +40,7 @@ export function realPathOf(path: string): Promise<string> {
 export function contentOf(path: string): Promise<Buffer> {
   const direct = (): Buffer | undefined => {
     const found = fs.statSync(path, { throwIfNoEntry: false });
-    return !found || (found.isFile() && found.size <= MOST_DIRECT_BYTES) ? fs.readFileSync(path) : undefined;
+    return !found || (found.isFile() && found.size <= MAX_DIRECT_BYTES) ? fs.readFileSync(path) : undefined;
   };
   return directlyOr(path, direct, () => readFile(path));
 }

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { MountLanes } from './mount-lanes.ts';
+import { MountThreadLimiter } from './mount-thread-limiter.ts';
 import { mountBehindLinks, mountOf, type Mount } from './mounts.ts';
 
 // A trip to Node's file threads costs ten times as much as a read that the kernel answers from memory. But a call on
@@ -17,14 +17,17 @@ const SLOW_MS = 0.25;
 const CLOSE_CALLS = 4;
 const RESPITE = 8;
 
-let lanes: MountLanes | undefined;
+let lanes: MountThreadLimiter | undefined;
 let turn: { end: number; next: Promise<void> } | undefined;
 let slowUntil = -Infinity;
 let callsSinceSlow = Infinity;
 
 /** For a process that serves many tables: from now on, a mount that hangs holds up only the reads that go to it. */
 export function isolateMounts(): void {
-  lanes ??= new MountLanes(Number(process.env.UV_THREADPOOL_SIZE) || DEFAULT_FILE_THREADS, MOUNT_DEADLINE_MS);
+  lanes ??= new MountThreadLimiter(
+    Number(process.env.UV_THREADPOOL_SIZE) || DEFAULT_FILE_THREADS,
+    MOUNT_DEADLINE_MS,
+  );
 }
 
 /** The folder of the mount that a path leads to, unless that is a disk of this machine. */

@@ -21,7 +21,7 @@ const EASTERNMOST = 14 * HOUR;
 /** How far a requested file's modification time may lie from its instant. */
 const TOLERANCE = 2500;
 const SAMPLES = 10;
-const GREATEST_LAG = 30 * MINUTE;
+const MAX_LAG = 30 * MINUTE;
 
 /** A requested file never changes, so one listing of a timeline is sampled once. */
 const observed = new WeakMap<Timeline, Observation | null>();
@@ -86,7 +86,7 @@ export async function writersLagOf({ timeline, storage }: HudiTable, clock: Time
   const write = timeline.instants.findLast(({ files }) => /\.(delta)?commit\./.test(files.requested ?? ''));
   const file = write && (await storage.stat(timeline.pathOf(write, 'requested')));
   const lag = file ? file.modifiedMs + clock.offsetMs(file.modifiedMs) - wallTimeOf(write.time) : 0;
-  return lag > TOLERANCE && lag <= GREATEST_LAG ? Math.ceil(lag) : 0;
+  return lag > TOLERANCE && lag <= MAX_LAG ? Math.ceil(lag) : 0;
 }
 
 /** An instant time as milliseconds, read as if in UTC. NaN for Hudi's made-up times, such as all zeros. */

@@ -32,7 +32,7 @@ export async function openForService(table: HudiTable, options: ServiceOptions):
  * Frees the lock of a dead process of ours, and removes what else it left. A run that then finds nothing to do, or
  * refuses, would never take the lock, and the writers would wait for good. If nothing is left, it writes nothing.
  */
-export async function tidyAfterDeaths(table: HudiTable, options: ServiceOptions): Promise<void> {
+export async function recoverAbandonedLock(table: HudiTable, options: ServiceOptions): Promise<void> {
   const context = await contextOf(table, options);
   await tidying(context, async () => {
     const { folders, files } = await leftoversOf(context, table);

@@ -3,7 +3,7 @@ import { errorCodeOf } from '../errors.ts';
 import { listFolder, type PartitionListing } from '../file-group/partitions.ts';
 import { pathsNamedIn, vouchFor, type NamedPaths, type Vouch } from '../file-group/vouched-files.ts';
 import { readingOf, type Reading } from '../doctor/reading.ts';
-import { inLanes } from '../storage/s3/in-lanes.ts';
+import { mapConcurrent } from '../storage/s3/concurrency.ts';
 import type { Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { readTableConfig } from '../table/table-config.ts';
@@ -26,8 +26,8 @@ export interface TableView extends TimelineView {
   partitions: PartitionSummary[];
 }
 
-const LANES = 8;
-const FOLDERS_AT_ONCE = 256;
+const CONCURRENCY = 8;
+const FOLDER_CONCURRENCY = 256;
 const TRIES = 3;
 const CLOCK_HOLDS_MS = 3_600_000;
 /** Files can change behind the timeline's back, so now and then a look lists them all. */
@@ -123,8 +123,8 @@ export class TableWatch {
       this.startOver();
     for (const key of this.instants.keys()) if (!current.has(key)) this.instants.delete(key);
 
-    await inLanes(
-      LANES,
+    await mapConcurrent(
+      CONCURRENCY,
       instants.filter((instant) => !this.instants.has(keyOf(instant))),
       async (instant) => {
         signal?.throwIfAborted();
@@ -177,10 +177,10 @@ export class TableWatch {
       // While a walk is under way it goes first, so that it lists each partition once.
       const all = [...this.unlisted];
       const walking = all.filter(([, isWalk]) => isWalk);
-      const batch = (walking.length > 0 ? walking : all).slice(0, FOLDERS_AT_ONCE);
+      const batch = (walking.length > 0 ? walking : all).slice(0, FOLDER_CONCURRENCY);
       const listings: PartitionListing[] = [];
       const below: string[][] = [];
-      await inLanes(LANES, batch, async ([folder, isWalk]) => {
+      await mapConcurrent(CONCURRENCY, batch, async ([folder, isWalk]) => {
         signal?.throwIfAborted();
         const { listing, subfolders } = await listFolder(this.storage, folder);
         if (listing) listings.push(listing);

@@ -10,7 +10,7 @@ import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
 import {
   widenedRangeRecords,
   writtenRangeRecords,
-  type Novelties,
+  type TableAdditions,
 } from '../metadata-table/written-ranges.ts';
 import { rollBackTarget } from '../rollback/roll-back-target.ts';
 import { Survey } from '../rollback/survey.ts';
@@ -30,7 +30,7 @@ export interface WriteResult {
   metadata: CommitMetadata;
   /** Base files and logs. */
   files: NewBaseFile[];
-  novelties: Novelties;
+  novelties: TableAdditions;
   /** What the record index and the secondary indexes are owed. */
   keyChanges: MetadataChanges;
   /** Called under the lock. It throws if the table has changed so that the write must not complete. */

@@ -22,7 +22,7 @@ import type { GroupWithReturns } from './guard.ts';
 /** The rows to add: `grp`, `key`, the table's columns, and how each is hidden. */
 const KEPT_ROWS = 'kept_rows';
 const TASK = 'keep the deleted keys that were written again';
-const FILES_AT_ONCE = 4;
+const FILE_CONCURRENCY = 4;
 
 /** The log of a compaction's own. */
 interface DeleteLog {
@@ -65,7 +65,7 @@ export class RowKeeper {
     }));
     const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
     const written = await writeBaseFiles(bench, outputs, form, TASK);
-    await format.inLanes(FILES_AT_ONCE, groups, async ({ position, deleteBlocks }, i) => {
+    await format.mapConcurrent(FILE_CONCURRENCY, groups, async ({ position, deleteBlocks }, i) => {
       const slice = this.slices[position]!;
       const kept = keys.get(position)!;
       await this.extendBaseFile(bench, slice, { ...written[i]!, path: outputs[i]!.path }, kept);

@@ -3,7 +3,7 @@ import { QueryError } from '../../query/query-error.ts';
 import type { Sandbox, SqlColumn } from '../../query/sandbox.ts';
 import type { Node } from '../../query/syntax.ts';
 import { Functions } from './functions.ts';
-import { Beyond, isSource, replacing, replacingInside, select, STAR, table } from './nodes.ts';
+import { NotIncrementalError, isSource, replacing, replacingInside, select, STAR, table } from './nodes.ts';
 
 /** The names and SQL types of a source's columns. */
 export type Columns = [name: string, type: string][];
@@ -36,7 +36,8 @@ export class Binder {
   marked(tree: Node, sourceOf: (name: string) => number, ctes = new Map<string, Node>()): Node {
     const within = new Map(ctes);
     for (const { key, value } of tree.cte_map?.map ?? []) {
-      if (value.query_node.type === 'RECURSIVE_CTE_NODE') throw new Beyond('It has a recursive WITH clause.');
+      if (value.query_node.type === 'RECURSIVE_CTE_NODE')
+        throw new NotIncrementalError('It has a recursive WITH clause.');
       const subquery = { node: this.marked(value.query_node, sourceOf, within) };
       within.set(key.toLowerCase(), { type: 'SUBQUERY', subquery, column_name_alias: value.aliases });
     }
@@ -47,7 +48,7 @@ export class Binder {
       if (node.type !== 'BASE_TABLE') return undefined;
       const { table_name: name = '', alias = name, column_name_alias: own = [], sample } = node;
       const cte = within.get(name.toLowerCase());
-      if (!cte && sourceOf(name) < 0) throw new Beyond(`It reads ${JSON.stringify(name)}.`);
+      if (!cte && sourceOf(name) < 0) throw new NotIncrementalError(`It reads ${JSON.stringify(name)}.`);
       const names = [...own, ...(cte?.column_name_alias?.slice(own.length) ?? [])];
       const target = cte ?? { type: 'BASE_TABLE', source: sourceOf(name) };
       return { ...target, alias, sample, column_name_alias: names.length > 0 ? names : undefined };
@@ -75,7 +76,7 @@ export class Binder {
   async describe(query: Node | string, why: string): Promise<SqlColumn[]> {
     const sql = typeof query === 'string' ? query : await this.print(query);
     return this.sandbox.describe(sql).catch((cause: unknown) => {
-      throw cause instanceof QueryError ? new Beyond(why, { cause }) : cause;
+      throw cause instanceof QueryError ? new NotIncrementalError(why, { cause }) : cause;
     });
   }
 

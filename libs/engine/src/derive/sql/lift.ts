@@ -1,6 +1,6 @@
 import type { Node } from '../../query/syntax.ts';
 import { fingerprint, positionIn, usualNameOf } from './fingerprint.ts';
-import { argumentsOf, Beyond, cast, column, mapOperands } from './nodes.ts';
+import { argumentsOf, NotIncrementalError, cast, column, mapOperands } from './nodes.ts';
 import type { Scope } from './scope.ts';
 
 /** Each holds a whole number of those before it. A week holds days, and nothing holds weeks. */
@@ -25,7 +25,8 @@ export class Lift {
     const found =
       position < 0 ? (this.otherwise(node) ?? this.fromBucket(node)) : column(this.nameOf(position));
     if (found) return { ...found, alias: node.alias };
-    if (node.leaf !== undefined) throw new Beyond(`It keeps no value of ${node.column_names!.at(-1)}.`);
+    if (node.leaf !== undefined)
+      throw new NotIncrementalError(`It keeps no value of ${node.column_names!.at(-1)}.`);
     return mapOperands(node, this.of);
   };
 

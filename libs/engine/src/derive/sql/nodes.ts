@@ -1,13 +1,13 @@
 import { nodesIn, type Node, type Order } from '../../query/syntax.ts';
 
 /** SQL that is valid, but that we cannot take apart. Its message is a sentence for the user. */
-export class Beyond extends Error {}
+export class NotIncrementalError extends Error {}
 
 export function orNull<T>(work: () => T): T | null {
   try {
     return work();
   } catch (error) {
-    if (error instanceof Beyond) return null;
+    if (error instanceof NotIncrementalError) return null;
     throw error;
   }
 }

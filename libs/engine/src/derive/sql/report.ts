@@ -1,7 +1,7 @@
 import type { Modifier, Node } from '../../query/syntax.ts';
 import type { Binder } from './binder.ts';
 import { distinctOf, fingerprint, positionIn } from './fingerprint.ts';
-import { Beyond, conjunctsOf, constant, has, isOfClass, nameOfCall } from './nodes.ts';
+import { NotIncrementalError, conjunctsOf, constant, has, isOfClass, nameOfCall } from './nodes.ts';
 import { leavesOf, Scope } from './scope.ts';
 
 /** A SELECT that filters its tables and perhaps groups them, with all its names bound. */
@@ -20,13 +20,13 @@ export interface Report {
 }
 
 export function checkPlain(query: Node): void {
-  if (has(query, ({ type }) => type === 'PIVOT')) throw new Beyond('It has PIVOT or UNPIVOT.');
-  if (has(query, isOfClass('COLLATE'))) throw new Beyond('It has COLLATE.');
-  if (has(query, ({ sample }) => Boolean(sample))) throw new Beyond('It takes a sample.');
+  if (has(query, ({ type }) => type === 'PIVOT')) throw new NotIncrementalError('It has PIVOT or UNPIVOT.');
+  if (has(query, isOfClass('COLLATE'))) throw new NotIncrementalError('It has COLLATE.');
+  if (has(query, ({ sample }) => Boolean(sample))) throw new NotIncrementalError('It takes a sample.');
 }
 
 export async function reportOf(binder: Binder, query: Node): Promise<Report> {
-  if (query.type !== 'SELECT_NODE') throw new Beyond('It has UNION, EXCEPT or INTERSECT.');
+  if (query.type !== 'SELECT_NODE') throw new NotIncrementalError('It has UNION, EXCEPT or INTERSECT.');
   checkPlain(query);
   const { from_table: from = {}, having, qualify, modifiers = [] } = query;
   const scope = await Scope.of(binder, query);
@@ -37,9 +37,9 @@ export async function reportOf(binder: Binder, query: Node): Promise<Report> {
       (node) => ['unnest', 'unlist'].includes(nameOfCall(node)) || node.type === 'GROUPING_FUNCTION',
     )
   )
-    throw new Beyond('It selects unnest() or grouping().');
+    throw new NotIncrementalError('It selects unnest() or grouping().');
   const distinct = modifiers.find(({ type }) => type === 'DISTINCT_MODIFIER');
-  if (distinct?.distinct_on_targets) throw new Beyond('It has DISTINCT ON.');
+  if (distinct?.distinct_on_targets) throw new NotIncrementalError('It has DISTINCT ON.');
   const groupsByDistinct =
     distinct && !scope.isGrouped && !has([selected, qualify, modifiers], isOfClass('WINDOW'));
 
@@ -49,7 +49,7 @@ export async function reportOf(binder: Binder, query: Node): Promise<Report> {
     const position = positionIn(selected, target);
     return position < 0 ? target : constant('INTEGER', String(position + 1));
   };
-  if (has(modifiers, isOfClass('SUBQUERY'))) throw new Beyond('It has a subquery outside FROM.');
+  if (has(modifiers, isOfClass('SUBQUERY'))) throw new NotIncrementalError('It has a subquery outside FROM.');
   return {
     ...{ scope, from, fromPrint: printOfFrom(scope, from), selected },
     filters: distinctOf(conjunctsOf(query.where_clause && scope.bind(query.where_clause))),

@@ -3,7 +3,7 @@ import type { Binder } from './binder.ts';
 import { distinctOf, fingerprint } from './fingerprint.ts';
 import { KEYWORDS } from './functions.ts';
 import * as nodes from './nodes.ts';
-import { Beyond, has, isOfClass } from './nodes.ts';
+import { NotIncrementalError, has, isOfClass } from './nodes.ts';
 
 interface ScopeColumn {
   name: string;
@@ -77,9 +77,9 @@ export class Scope {
   }
 
   bind(node: Node, choose = COLUMNS_FIRST, aliases = this.query.select_list!, locals: string[] = []): Node {
-    if (isOfClass('SUBQUERY')(node)) throw new Beyond('It has a subquery outside FROM.');
+    if (isOfClass('SUBQUERY')(node)) throw new NotIncrementalError('It has a subquery outside FROM.');
     if (isOfClass('STAR', 'POSITIONAL_REFERENCE', 'PARAMETER')(node))
-      throw new Beyond('It has a star or a position inside an expression.');
+      throw new NotIncrementalError('It has a star or a position inside an expression.');
     if (node.class === 'COLUMN_REF') {
       const isLocal = locals.includes(node.column_names![0]!.toLowerCase());
       return isLocal ? node : { ...this.resolve(node.column_names!, choose, aliases), alias: node.alias };
@@ -87,7 +87,7 @@ export class Scope {
     const own = [...nodesIn(node.lhs)].flatMap(({ column_names: names = [] }) => names);
     // An arrow can also be that of JSON.
     if (own.some((name) => this.named(name).length > 0))
-      throw new Beyond('An arrow has a column on its left.');
+      throw new NotIncrementalError('An arrow has a column on its left.');
     const inner = this.binder.functions.isAggregate(node) || node.class === 'WINDOW' ? COLUMNS_FIRST : choose;
     const within = [...locals, ...own.map((name) => name.toLowerCase())];
     return simplified(
@@ -102,7 +102,7 @@ export class Scope {
       if (!column || !alias || fingerprint(column) === fingerprint(alias)) return column ?? alias;
       if (keys && !has(keys, (each) => each.leaf !== undefined && fingerprint(each) === fingerprint(column)))
         return alias;
-      throw new Beyond(`${column.column_names!.at(-1)} is both a column and an alias.`);
+      throw new NotIncrementalError(`${column.column_names!.at(-1)} is both a column and an alias.`);
     });
   }
 
@@ -116,7 +116,7 @@ export class Scope {
 
   groupKeys(): Node[] {
     const { group_sets: sets = [], group_expressions: keys = [], aggregate_handling: handling } = this.query;
-    if (sets.length > 1) throw new Beyond('It has ROLLUP, CUBE or GROUPING SETS.');
+    if (sets.length > 1) throw new NotIncrementalError('It has ROLLUP, CUBE or GROUPING SETS.');
     if (handling !== 'FORCE_AGGREGATES')
       return distinctOf(
         keys.map((key) => (isPosition(key) ? this.selected()[positionOf(key)]! : this.bind(key))),
@@ -125,7 +125,7 @@ export class Scope {
       this.binder.functions.isAggregate(node) || node.class === 'WINDOW';
     const plain = this.selected().filter((item) => !has(item, isOfGroups) && has(item, isColumn));
     if (plain.length === 0 && !has(this.query.select_list, isOfGroups))
-      throw new Beyond('It has nothing to group by.');
+      throw new NotIncrementalError('It has nothing to group by.');
     return distinctOf(plain);
   }
 
@@ -145,13 +145,13 @@ export class Scope {
       found && (others.length > 0 ? { ...nodes.column(found.name), leaf: -1 } : referenceTo(found));
     const root = qualified ? referenceTo(qualified) : choose(bare, this.aliased(first, aliases));
     if (!root && rest.length === 0 && KEYWORDS.test(first)) return nodes.column(first.toLowerCase());
-    if (!root) throw new Beyond(`${JSON.stringify(first)} is not a column of its tables.`);
+    if (!root) throw new NotIncrementalError(`${JSON.stringify(first)} is not a column of its tables.`);
     return rest.slice(qualified ? 1 : 0).reduce(fieldOf, root);
   }
 
   private aliased(name: string, list: Node[]): Node | undefined {
     const [item, other] = list.filter(({ alias }) => isSame(alias, name));
-    if (other) throw new Beyond(`Two of its columns are named ${name}.`);
+    if (other) throw new NotIncrementalError(`Two of its columns are named ${name}.`);
     return item && this.bind(item, COLUMNS_FIRST, list.slice(0, list.indexOf(item)));
   }
 
@@ -174,7 +174,7 @@ export class Scope {
       sharesColumns ||
       !chosen[0]
     )
-      throw new Beyond('It has a star that does more than to list columns.');
+      throw new NotIncrementalError('It has a star that does more than to list columns.');
     return chosen.filter(({ column_names: names = [] }) => !excluded.some((each) => isSame(each, names[1]!)));
   }
 }

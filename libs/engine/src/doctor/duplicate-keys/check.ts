@@ -35,10 +35,10 @@ export function duplicateKeys(reading: RowReading): Check {
   return {
     rule: 'duplicate-keys',
     isCheap: false,
-    async examine(patient) {
-      const scope = await keyScopeOf(patient);
-      const slices = scope ? await liveSlicesOf(patient) : [];
-      const shape = slices.length > 0 ? await shapeOf(await patient.table(), slices) : null;
+    async examine(context) {
+      const scope = await keyScopeOf(context);
+      const slices = scope ? await liveSlicesOf(context) : [];
+      const shape = slices.length > 0 ? await shapeOf(await context.table(), slices) : null;
       if (!scope || !shape) return [];
       const [symptoms = []] = await onWorkbenches([shape], reading, async (bench) => {
         const found = await search(bench, shape, slices, scope, reading);

@@ -25,7 +25,7 @@ export interface Duplicates {
   spansGroups: boolean;
 }
 
-const BASE_FILES_AT_ONCE = 32;
+const BASE_FILES_PER_BATCH = 32;
 /** A generous guess at what a key takes while it is counted. */
 const BYTES_PER_KEY = 100;
 
@@ -104,8 +104,8 @@ class KeyHashes {
     positions: number[],
     isWanted: (basePath: string) => Promise<boolean>,
   ): Promise<void> {
-    for (let start = 0; start < positions.length; start += BASE_FILES_AT_ONCE)
-      await this.addBaseFiles(positions.slice(start, start + BASE_FILES_AT_ONCE), isWanted);
+    for (let start = 0; start < positions.length; start += BASE_FILES_PER_BATCH)
+      await this.addBaseFiles(positions.slice(start, start + BASE_FILES_PER_BATCH), isWanted);
     for (const position of positions) await this.addLogs(position);
   }
 

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { FileSlice, HudiTable, Patient } from '@laketender/table-format';
+import type { FileSlice, HudiTable, DiagnosticContext } from '@laketender/table-format';
 
 /** Where a record key must be unique. */
 export type KeyScope = 'table' | 'partition';
@@ -7,15 +7,15 @@ export type KeyScope = 'table' | 'partition';
 const GLOBAL_INDEX = /^(GLOBAL_|RECORD_INDEX$|HBASE$)/;
 
 /** Null where a key may have several rows: in a table that is only appended to, or that has no record key. */
-export async function keyScopeOf(patient: Patient): Promise<KeyScope | null> {
-  const table = await patient.table();
+export async function keyScopeOf(context: DiagnosticContext): Promise<KeyScope | null> {
+  const table = await context.table();
   const { hasMetaFields, recordKeyFields, baseFileFormat } = table.config;
   if (!hasMetaFields || recordKeyFields.length === 0 || baseFileFormat !== 'PARQUET') return null;
-  const { job, index } = await patient.writer();
-  if (job === 'append' || (patient.given.writer?.job === undefined && !(await isUpserted(table))))
+  const { job, index } = await context.writer();
+  if (job === 'append' || (context.given.writer?.job === undefined && !(await isUpserted(table))))
     return null;
   const known = index ?? (await format.storedDeclarationOf(table))?.index?.toUpperCase().replaceAll('-', '_');
-  const isGlobal = known === undefined ? await hasGlobalRecordIndex(patient) : GLOBAL_INDEX.test(known);
+  const isGlobal = known === undefined ? await hasGlobalRecordIndex(context) : GLOBAL_INDEX.test(known);
   return isGlobal ? 'table' : 'partition';
 }
 
@@ -31,11 +31,11 @@ async function isUpserted({ timeline }: HudiTable): Promise<boolean> {
   return false;
 }
 
-async function hasGlobalRecordIndex(patient: Patient): Promise<boolean> {
+async function hasGlobalRecordIndex(context: DiagnosticContext): Promise<boolean> {
   const index = await format.RecordIndexChanges.open(
-    await patient.table(),
+    await context.table(),
     format.instantTimeOf(0),
-    await patient.clock(),
+    await context.clock(),
   );
   return index !== null && !index.isPartitioned;
 }

@@ -14,7 +14,7 @@ import { collecting, dryRunOf, outcomeOf, type SparkOutcome } from './outcome.ts
 interface CheckedClean {
   instant: Instant;
   plan: format.CleanPlan;
-  files: format.DoomedFile[];
+  files: format.FileToDelete[];
 }
 
 export async function cleanOnSpark(

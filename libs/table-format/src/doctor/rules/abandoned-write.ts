@@ -7,7 +7,7 @@ import type { HudiTable } from '../../table/hudi-table.ts';
 import type { Instant } from '../../timeline/instant.ts';
 import { groupsClaimedBy } from '../../timeline/pending-services.ts';
 import { HOUR, lasting } from '../ages.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 /** A write that keeps no heartbeat, and changes nothing for so long, is reported though nothing proves it dead. */
@@ -21,12 +21,12 @@ const FORCE =
 export const abandonedWrite: Check = {
   rule: 'abandoned-write',
   isCheap: true,
-  async examine(patient) {
-    const table = await patient.table();
-    const symptoms = await lateCommitSymptoms(patient);
+  async examine(context) {
+    const table = await context.table();
+    const symptoms = await lateCommitSymptoms(context);
     // Newest first, which is the order in which to roll them back.
     for (const instant of table.timeline.pendingWrites.toReversed()) {
-      const signs = (await isIngestion(table, instant)) && (await signsOfFailure(patient, instant));
+      const signs = (await isIngestion(table, instant)) && (await signsOfFailure(context, instant));
       if (!signs) continue;
       symptoms.push({
         subject: instant.time,
@@ -45,13 +45,13 @@ export const abandonedWrite: Check = {
   },
 };
 
-async function lateCommitSymptoms(patient: Patient): Promise<Symptom[]> {
+async function lateCommitSymptoms(context: DiagnosticContext): Promise<Symptom[]> {
   // A metadata table that cannot be opened has a finding of its own.
-  const metadata = await patient.metadata().catch((error: unknown) => {
+  const metadata = await context.metadata().catch((error: unknown) => {
     if (error instanceof LaketenderError) return null;
     throw error;
   });
-  return (await lateCommitsOf(await patient.table(), metadata)).map((time) => ({
+  return (await lateCommitsOf(await context.table(), metadata)).map((time) => ({
     subject: time,
     severity: 'high',
     summary: 'A write that was rolled back has reached the metadata table.',
@@ -74,13 +74,13 @@ async function isIngestion(table: HudiTable, instant: Instant): Promise<boolean>
 
 /** A missing heartbeat alone proves nothing, since a single writer keeps none. */
 async function signsOfFailure(
-  patient: Patient,
+  context: DiagnosticContext,
   instant: Instant,
 ): Promise<{ evidence: string; mayRecommit: boolean } | undefined> {
-  const pulse = await patient.pulseOf(instant.time);
+  const pulse = await context.pulseOf(instant.time);
   if (pulse.is === 'alive') return undefined;
-  const table = await patient.table();
-  const silentMs = pulse.is === 'expired' ? pulse.silentMs : await stillnessOf(patient, instant);
+  const table = await context.table();
+  const silentMs = pulse.is === 'expired' ? pulse.silentMs : await stillnessOf(context, instant);
   if (pulse.is === 'absent' && silentMs < DEFAULT_TIMING.hudiExpiryMs) return undefined;
   const silence =
     pulse.is === 'expired'
@@ -90,7 +90,7 @@ async function signsOfFailure(
   if (overtaker !== null)
     return { evidence: `${silence}, and the later write ${overtaker} has completed.`, mayRecommit: false };
   if (pulse.is === 'absent' && silentMs < MAX_STILL_MS) return undefined;
-  const mayRecommit = (await patient.writer()).engine === 'flink';
+  const mayRecommit = (await context.writer()).engine === 'flink';
   // A Flink job that gets no rows keeps an empty instant open, and as a single writer it keeps no heartbeat.
   const mayBeIdle =
     mayRecommit &&
@@ -101,8 +101,8 @@ async function signsOfFailure(
 }
 
 /** A marker comes before each data file. */
-async function stillnessOf(patient: Patient, instant: Instant): Promise<number> {
-  const age = await patient.ageOfInstant(instant);
+async function stillnessOf(context: DiagnosticContext, instant: Instant): Promise<number> {
+  const age = await context.ageOfInstant(instant);
   if (age < DEFAULT_TIMING.hudiExpiryMs) return age;
-  return Math.min(age, patient.now - (await readMarkers(patient.storage, instant.time)).modifiedMs);
+  return Math.min(age, context.now - (await readMarkers(context.storage, instant.time)).modifiedMs);
 }

@@ -6,11 +6,11 @@ import {
   type ArchivalLimit,
 } from '../../archive/limits.ts';
 import { instantTimeOf } from '../../timeline/clock.ts';
-import { DEFAULTS, type Patient } from '../patient.ts';
+import { DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 /** Three times Hudi's default for `hoodie.metadata.compact.max.delta.commits`. */
-const MOST_DELTA_COMMITS = 30;
+const MAX_DELTA_COMMITS = 30;
 /** Writers fail past 1,000. */
 const CRITICAL = 800;
 
@@ -44,14 +44,14 @@ export const archivalBlocked: Check = {
   isCheap: true,
   // It goes by the length of a timeline.
   isSteady: true,
-  async examine(patient) {
-    const { keepMax = DEFAULTS.keepMax, keepHours } = patient.given;
-    const { timeline } = await patient.table();
-    const metadata = await patient.metadata();
+  async examine(context) {
+    const { keepMax = DEFAULTS.keepMax, keepHours } = context.given;
+    const { timeline } = await context.table();
+    const metadata = await context.metadata();
     const writes = timeline.completedWrites.length;
     const unfolded = metadata ? deltaCommitsSinceCompaction(metadata.timeline).length : 0;
     const symptoms: Symptom[] = [];
-    if (unfolded > MOST_DELTA_COMMITS) {
+    if (unfolded > MAX_DELTA_COMMITS) {
       const pending = pendingLimit(timeline);
       symptoms.push({
         subject: 'metadata',
@@ -66,7 +66,7 @@ export const archivalBlocked: Check = {
       });
     }
     if (writes > 2 * keepMax) {
-      const root = await rootOf(patient, keepMax);
+      const root = await rootOf(context, keepMax);
       const isChosen = root?.rule === 'consumer' || (root?.rule === 'cleaner' && keepHours !== undefined);
       symptoms.push({
         subject: 'timeline',
@@ -82,19 +82,19 @@ export const archivalBlocked: Check = {
 };
 
 /** What keeps the timeline longer than it should be. A pending instant comes first, since it causes the others. */
-async function rootOf(patient: Patient, keepMax: number): Promise<ArchivalLimit | null> {
-  const table = await patient.table();
+async function rootOf(context: DiagnosticContext, keepMax: number): Promise<ArchivalLimit | null> {
+  const table = await context.table();
   const { timeline } = table;
   const firstKept = timeline.completedWrites.at(-keepMax)?.time ?? '';
-  const now = instantTimeOf(patient.now + (await patient.clock()).offsetMs(patient.now));
+  const now = instantTimeOf(context.now + (await context.clock()).offsetMs(context.now));
   const retention = {
     keepMin: keepMax,
     keepMax,
-    keepHours: patient.given.keepHours,
-    keepFrom: patient.slowestCheckpoint,
+    keepHours: context.given.keepHours,
+    keepFrom: context.slowestCheckpoint,
   };
   return (
     [pendingLimit(timeline), savepointLimit(timeline)].find((limit) => limit && limit.time < firstKept) ??
-    (await chooseInstants(table, await patient.metadata(), retention, now)).heldBy
+    (await chooseInstants(table, await context.metadata(), retention, now)).heldBy
   );
 }

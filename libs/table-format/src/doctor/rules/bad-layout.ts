@@ -5,23 +5,23 @@ import { describeBytes } from '../../storage/sizes.ts';
 import { joinPath } from '../../storage/storage.ts';
 import { hasBuckets } from '../../table/writer-signs.ts';
 import type { DataFile } from '../census.ts';
-import { DEFAULTS, type Patient } from '../patient.ts';
+import { DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
-const MOST_SMALL_FILES = 10;
+const MAX_SMALL_FILES = 10;
 const BUCKET = /^0000\d{4}(?=-)/;
 
 export const badLayout: Check = {
   rule: 'bad-layout',
   isCheap: false,
-  async examine(patient) {
-    const { table, groups } = await patient.inventory();
+  async examine(context) {
+    const { table, groups } = await context.inventory();
     const live = groups.filter(({ replacedBy, slices }) => !replacedBy && slices.length > 0);
-    if (await hasBuckets(table, live)) return ofBuckets(patient);
-    const limit = (patient.given.targetFileBytes ?? DEFAULTS.targetFileBytes) / 4;
+    if (await hasBuckets(table, live)) return ofBuckets(context);
+    const limit = (context.given.targetFileBytes ?? DEFAULTS.targetFileBytes) / 4;
     const small = live.filter((group) => (latestSliceOf(group)?.baseFile?.size ?? Infinity) < limit);
     return [...groupBy(small, ({ partition }) => partition)]
-      .filter(([, all]) => all.length >= MOST_SMALL_FILES)
+      .filter(([, all]) => all.length >= MAX_SMALL_FILES)
       .map(([partition, all]) => ({
         subject: `small ${partition}`,
         severity: 'medium',
@@ -37,10 +37,10 @@ export const badLayout: Check = {
 };
 
 /** It goes by the listing, as a writer does that looks for a bucket's file group. */
-async function ofBuckets(patient: Patient): Promise<Symptom[]> {
-  const { timeline } = await patient.table();
+async function ofBuckets(context: DiagnosticContext): Promise<Symptom[]> {
+  const { timeline } = await context.table();
   const replaced = await replacements(timeline);
-  const visible = (await patient.census()).files.filter(
+  const visible = (await context.census()).files.filter(
     ({ kind, partition, fileId, instant }) =>
       kind !== 'cdc' &&
       BUCKET.test(fileId) &&

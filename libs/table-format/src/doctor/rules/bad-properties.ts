@@ -1,21 +1,21 @@
 import type { Storage } from '../../storage/storage.ts';
 import { parseJavaProperties } from '../../table/java-properties.ts';
 import { BACKUP_PROPERTIES, faultOfProperties, PROPERTIES, readIfPresent } from '../../table/table-config.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 export const badProperties: Check = {
   rule: 'bad-properties',
   isCheap: true,
-  async examine(patient) {
-    const { storage, given } = patient;
+  async examine(context) {
+    const { storage, given } = context;
     const bytes = await readIfPresent(storage, PROPERTIES);
     const fault = faultOf(bytes);
     if (fault === null) return [];
     const backup = await readIfPresent(storage, BACKUP_PROPERTIES);
     // Hudi changes the file by making a backup, deleting the file and writing it anew.
     const isChanging =
-      backup !== null && (await patient.ageOf(BACKUP_PROPERTIES)) < (given.propertiesGraceMs ?? -Infinity);
+      backup !== null && (await context.ageOf(BACKUP_PROPERTIES)) < (given.propertiesGraceMs ?? -Infinity);
     if (isChanging) return [];
     return [
       {
@@ -26,7 +26,7 @@ export const badProperties: Check = {
         cause: backup
           ? 'A writer died while it changed the properties.'
           : 'The file was deleted or edited, or a writer died as it created the table. On S3, an expiry rule of the bucket can delete it, since it is rarely rewritten.',
-        ...remedyFor(patient, backup),
+        ...remedyFor(context, backup),
       },
     ];
   },
@@ -38,7 +38,7 @@ export async function soundPropertiesOf(storage: Storage): Promise<Buffer | null
   return faultOf(bytes) === null ? bytes : null;
 }
 
-function remedyFor({ given }: Patient, backup: Buffer | null): Pick<Symptom, 'remedy' | 'cure'> {
+function remedyFor({ given }: DiagnosticContext, backup: Buffer | null): Pick<Symptom, 'remedy' | 'cure'> {
   if (faultOf(backup) === null)
     return { remedy: 'Restore the backup.', cure: { kind: 'restore-properties', from: 'backup' } };
   const saved = given.savedProperties === undefined ? null : Buffer.from(given.savedProperties, 'latin1');

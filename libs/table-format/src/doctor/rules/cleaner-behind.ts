@@ -5,7 +5,7 @@ import { describeBytes } from '../../storage/sizes.ts';
 import { joinPath } from '../../storage/storage.ts';
 import { HOUR } from '../ages.ts';
 import { cleanerPolicyOf, lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 const WINDOWS = 3;
@@ -13,15 +13,15 @@ const WINDOWS = 3;
 export const cleanerBehind: Check = {
   rule: 'cleaner-behind',
   isCheap: false,
-  async examine(patient) {
-    const inventory = await patient.inventory();
+  async examine(context) {
+    const inventory = await context.inventory();
     const { table } = inventory;
     // A pending clean is either at work, or stalled.
     if (cleansOf(table).some(({ state }) => state !== 'completed')) return [];
-    const policy = await cleanerPolicyOf(patient);
-    const retention = await retentionUnder(patient, policy, patient.slowestCheckpoint);
+    const policy = await cleanerPolicyOf(context);
+    const retention = await retentionUnder(context, policy, context.slowestCheckpoint);
     const obsolete = obsoleteSlices(inventory, retention);
-    const last = await lastCleanOf(patient);
+    const last = await lastCleanOf(context);
     const missed = obsolete.filter(({ supersededAt }) => supersededAt < (last?.boundary ?? ''));
     const finding = (summary: string, slices: ObsoleteSlice[], cause: string): Symptom[] => [
       {
@@ -38,7 +38,7 @@ export const cleanerBehind: Check = {
       const cause = `The clean ${last?.instant.time} left them. Hudi's incremental cleaner looks only at partitions written since its last run, and does not retry a delete that failed.`;
       return finding('Files that could be deleted have outlived the last clean.', missed, cause);
     }
-    if (obsolete.length === 0 || !(await isLongOverdue(patient, policy, last?.instant.time ?? ''))) return [];
+    if (obsolete.length === 0 || !(await isLongOverdue(context, policy, last?.instant.time ?? ''))) return [];
     const { heldBy } = boundaryOf(table.timeline, retention);
     const cause =
       heldBy && heldBy !== 'reader'
@@ -49,14 +49,14 @@ export const cleanerBehind: Check = {
 };
 
 async function isLongOverdue(
-  patient: Patient,
+  context: DiagnosticContext,
   { keepCommits = 0, keepHours = 0 }: CleanerPolicy,
   since: string,
 ): Promise<boolean> {
-  const writes = (await patient.table()).timeline.completedWrites.filter(({ time }) => time > since);
+  const writes = (await context.table()).timeline.completedWrites.filter(({ time }) => time > since);
   const [first] = writes;
   if (!first || writes.length <= WINDOWS * keepCommits) return false;
-  return keepHours === 0 || (await patient.ageOfInstant(first)) > WINDOWS * keepHours * HOUR;
+  return keepHours === 0 || (await context.ageOfInstant(first)) > WINDOWS * keepHours * HOUR;
 }
 
 function describe(slices: ObsoleteSlice[]): string {

@@ -2,14 +2,14 @@ import { observedOffset, wallTimeOf, zoneOffsets } from '../../timeline/clock.ts
 import { HOUR, lasting, MINUTE } from '../ages.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
-const MOST_AHEAD = 5 * MINUTE;
+const MAX_AHEAD_MS = 5 * MINUTE;
 
 export const clockSkew: Check = {
   rule: 'clock-skew',
   isCheap: true,
-  async examine(patient) {
-    const table = await patient.table();
-    const { timezone } = patient.given;
+  async examine(context) {
+    const table = await context.table();
+    const { timezone } = context.given;
     const isUtc = table.config.timelineZone === 'UTC';
     const presumed = zoneOffsets(isUtc ? 'UTC' : timezone);
     const zone = isUtc
@@ -35,8 +35,8 @@ export const clockSkew: Check = {
       });
     }
     const newest = table.timeline.newestTime ?? '';
-    const ahead = wallTimeOf(newest) - patient.now - (isElsewhere ? seen.offsetMs : presumed(patient.now));
-    if (ahead > MOST_AHEAD) {
+    const ahead = wallTimeOf(newest) - context.now - (isElsewhere ? seen.offsetMs : presumed(context.now));
+    if (ahead > MAX_AHEAD_MS) {
       symptoms.push({
         subject: 'future',
         severity: 'high',

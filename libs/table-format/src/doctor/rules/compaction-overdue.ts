@@ -4,22 +4,22 @@ import { describeBytes } from '../../storage/sizes.ts';
 import { joinPath } from '../../storage/storage.ts';
 import { groupsClaimedBy } from '../../timeline/pending-services.ts';
 import { lasting } from '../ages.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
-const MOST_LOGS = 10;
+const MAX_LOGS = 10;
 
 export const compactionOverdue: Check = {
   rule: 'compaction-overdue',
   isCheap: false,
-  async examine(patient) {
-    const { table, groups } = await patient.inventory();
+  async examine(context) {
+    const { table, groups } = await context.inventory();
     const { timeline } = table;
     const claimed = new Set<string>();
     for (const instant of timeline.pendingWrites)
       for (const key of (await groupsClaimedBy(table, instant)) ?? []) claimed.add(key);
     const modified = new Map(
-      (await patient.census()).files.map(({ path, modifiedMs }) => [path, modifiedMs]),
+      (await context.census()).files.map(({ path, modifiedMs }) => [path, modifiedMs]),
     );
     const blocker = timeline.layout.hasCompletionTimes
       ? undefined
@@ -28,7 +28,7 @@ export const compactionOverdue: Check = {
     const symptoms: Symptom[] = [];
     for (const { partition, fileId, slices, replacedBy } of groups) {
       const [slice, key] = [slices.at(-1), fileGroupKey(partition, fileId)];
-      const why = slice && !replacedBy && !claimed.has(key) && (await whyOverdue(patient, slice, modified));
+      const why = slice && !replacedBy && !claimed.has(key) && (await whyOverdue(context, slice, modified));
       if (!why) continue;
       symptoms.push({
         subject: key,
@@ -51,18 +51,18 @@ export const compactionOverdue: Check = {
 };
 
 async function whyOverdue(
-  patient: Patient,
+  context: DiagnosticContext,
   slice: FileSlice,
   modified: Map<string, number>,
 ): Promise<string | undefined> {
   const { partition, baseFile, logFiles } = slice;
-  if (logFiles.length >= MOST_LOGS) return `${logFiles.length} log files`;
+  if (logFiles.length >= MAX_LOGS) return `${logFiles.length} log files`;
   if (baseFile && logBytesOf(slice) > baseFile.size / 2)
     return `${describeBytes(logBytesOf(slice))} of logs on a base file of ${describeBytes(baseFile.size)}`;
-  const { storage, timeline } = await patient.table();
+  const { storage, timeline } = await context.table();
   for (const log of logFiles) {
-    const age = patient.now - (modified.get(joinPath(partition, log.name)) ?? patient.now);
-    if (age <= patient.freshnessMs) continue;
+    const age = context.now - (modified.get(joinPath(partition, log.name)) ?? context.now);
+    if (age <= context.freshnessMs) continue;
     const isCommitted =
       timeline.layout.hasCompletionTimes ||
       (

@@ -5,28 +5,28 @@ import { fileGroupKey, latestSliceOf, type FileSlice } from '../../file-group/fi
 import { readCommittedBlocks } from '../../log/committed-blocks.ts';
 import { readParquetFooter } from '../../parquet/footer.ts';
 import { groupBy } from '../../rollback/group-by.ts';
-import { inLanes } from '../../storage/s3/in-lanes.ts';
+import { mapConcurrent } from '../../storage/s3/concurrency.ts';
 import { fileNameOf, joinPath, withFile } from '../../storage/storage.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
 import { compareText } from '../../timeline/instant.ts';
 import { twinsAmong, type DataFile } from '../census.ts';
 import { faultIn } from '../examine.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import { ALL_WORK, type Check, type Symptom } from '../symptom.ts';
 
-const LANES = 8;
+const CONCURRENCY = 8;
 const PUT_BACK =
   'Put the file back from a copy, or restore to a savepoint. Until then, neither compact nor clean: older slices may be the only copy of its rows.';
 
 export const damagedFile: Check = {
   rule: 'damaged-file',
   isCheap: false,
-  async examine(patient) {
-    const { files } = await patient.census();
+  async examine(context) {
+    const { files } = await context.census();
     const symptoms = [
-      ...(await ofBaseFiles(patient, files)),
+      ...(await ofBaseFiles(context, files)),
       ...ofTwins(files),
-      ...(await ofSlices(patient)),
+      ...(await ofSlices(context)),
     ];
     const first = new Map(symptoms.toReversed().map((symptom) => [symptom.subject, symptom]));
     return [...first.values()].sort((a, b) => compareText(a.subject, b.subject));
@@ -36,22 +36,22 @@ export const damagedFile: Check = {
 export const unownedFiles: Check = {
   rule: 'damaged-file',
   isCheap: false,
-  async examine(patient) {
-    const { files } = await patient.census();
-    const symptoms = [...ofUnowned(await patient.table(), files), ...files.flatMap(ofUnknown)];
+  async examine(context) {
+    const { files } = await context.census();
+    const symptoms = [...ofUnowned(await context.table(), files), ...files.flatMap(ofUnknown)];
     return symptoms.sort((a, b) => compareText(a.subject, b.subject));
   },
 };
 
-async function ofBaseFiles(patient: Patient, files: DataFile[]): Promise<Symptom[]> {
-  const { table, groups } = await patient.inventory();
+async function ofBaseFiles(context: DiagnosticContext, files: DataFile[]): Promise<Symptom[]> {
+  const { table, groups } = await context.inventory();
   const current = new Set(
     liveSlicesIn(groups).map(({ partition, baseFile }) => joinPath(partition, baseFile?.name ?? '')),
   );
   const sizes = await committedSizes(table);
   const symptoms: Symptom[] = [];
   const bases = files.filter(({ kind, owner }) => kind === 'base' && owner === 'commit');
-  await inLanes(LANES, bases, async ({ path, size, instant, modifiedMs }) => {
+  await mapConcurrent(CONCURRENCY, bases, async ({ path, size, instant, modifiedMs }) => {
     const committed = sizes.get(path) ?? size;
     if (committed !== size) {
       symptoms.push(
@@ -61,7 +61,7 @@ async function ofBaseFiles(patient: Patient, files: DataFile[]): Promise<Symptom
           current.has(path),
         ),
       );
-    } else if (path.endsWith('.parquet') && modifiedMs >= (patient.given.wholeBeforeMs ?? -Infinity)) {
+    } else if (path.endsWith('.parquet') && modifiedMs >= (context.given.wholeBeforeMs ?? -Infinity)) {
       const fault = await faultIn(DamagedFileError, () => withFile(table.storage, path, readParquetFooter));
       if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`, current.has(path)));
     }
@@ -154,8 +154,8 @@ function liveSlicesIn(groups: StoredGroup[]): FileSlice[] {
 }
 
 /** The commits tell a lost file from one that never was, and a damaged block from one that a dying writer tore. */
-async function ofSlices(patient: Patient): Promise<Symptom[]> {
-  const { table, groups } = await patient.inventory();
+async function ofSlices(context: DiagnosticContext): Promise<Symptom[]> {
+  const { table, groups } = await context.inventory();
   const committed = await CommittedFiles.of(table);
   const slices = liveSlicesIn(groups);
   const symptoms: Symptom[] = [];
@@ -165,9 +165,9 @@ async function ofSlices(patient: Patient): Promise<Symptom[]> {
     const group = slice ? [table.storage.describe(fileGroupKey(slice.partition, slice.fileId))] : [];
     symptoms.push({ ...damaged(fault.file, `${fault.message}.`, true), about: [fault.file, ...group] });
   };
-  if (!patient.given.partitions)
+  if (!context.given.partitions)
     await note(() => Promise.resolve().then(() => committed.assertNoGroupLost(slices)));
-  await inLanes(LANES, slices, (slice) =>
+  await mapConcurrent(CONCURRENCY, slices, (slice) =>
     note(async () => {
       await committed.blocksOf(slice);
       symptoms.push(...(await tornBlocksOf(table, slice)));

@@ -9,7 +9,7 @@ import { HEARTBEAT_FOLDER } from '../../transaction/traces.ts';
 import { isSigned, timesNotedAsOurs } from '../../transaction/signature.ts';
 import { HOUR, lasting, MINUTE } from '../ages.ts';
 import { faultIn } from '../examine.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 const DEFAULT_LOCK = '.hoodie/lock';
@@ -22,15 +22,15 @@ const DECLARE = 'Give every writer one lock provider that Laketender supports, a
 export const lockUnsafe: Check = {
   rule: 'lock-unsafe',
   isCheap: true,
-  async examine(patient) {
-    const usual = await readOwnedFile(patient.storage, DEFAULT_LOCK);
-    return [...(await ofDeclaration(patient, usual)), ...(await ofLockFiles(patient, usual))];
+  async examine(context) {
+    const usual = await readOwnedFile(context.storage, DEFAULT_LOCK);
+    return [...(await ofDeclaration(context, usual)), ...(await ofLockFiles(context, usual))];
   },
 };
 
 /** `usual` is the file at the default place of the lock. */
-async function ofDeclaration(patient: Patient, usual: OwnedFile | null): Promise<Symptom[]> {
-  const { given, storage } = patient;
+async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null): Promise<Symptom[]> {
+  const { given, storage } = context;
   if (!given.lock) return [];
   const { provider } = given.lock;
   const unsafe = (summary: string, evidence: string): Symptom[] => [
@@ -50,7 +50,7 @@ async function ofDeclaration(patient: Patient, usual: OwnedFile | null): Promise
   if (refusal && ['filesystem', 'storage'].includes(provider))
     return unsafe('The declared lock does not work on this storage.', refusal.message);
   if (refusal || provider === 'none') {
-    const activity = await writersActivity(patient);
+    const activity = await writersActivity(context);
     return activity
       ? unsafe(
           'Writers are active, and we share no lock with them.',
@@ -63,21 +63,21 @@ async function ofDeclaration(patient: Patient, usual: OwnedFile | null): Promise
     [LEASE, provider === 'storage'],
   ] as const) {
     const file = fits ? null : path === DEFAULT_LOCK ? usual : await readOwnedFile(storage, path);
-    if (file && !file.owner && file.modifiedMs > Math.max(patient.now - ACTIVE_FOR, given.declaredAt ?? 0))
+    if (file && !file.owner && file.modifiedMs > Math.max(context.now - ACTIVE_FOR, given.declaredAt ?? 0))
       return unsafe(
         'A writer takes another lock than the declared one.',
-        `The declared lock is ${provider}, but a writer took ${path} ${lasting(patient.now - file.modifiedMs)} ago.`,
+        `The declared lock is ${provider}, but a writer took ${path} ${lasting(context.now - file.modifiedMs)} ago.`,
       );
   }
   return [];
 }
 
-async function writersActivity(patient: Patient): Promise<string | undefined> {
-  const inFlight = await patient.instantInFlight();
+async function writersActivity(context: DiagnosticContext): Promise<string | undefined> {
+  const inFlight = await context.instantInFlight();
   if (inFlight) return `the ${inFlight.action} ${inFlight.time} is in flight`;
-  const { timeline, storage } = await patient.table();
-  const since = Math.max(patient.now - ACTIVE_FOR, patient.given.declaredAt ?? 0);
-  const clock = await patient.clock();
+  const { timeline, storage } = await context.table();
+  const since = Math.max(context.now - ACTIVE_FOR, context.given.declaredAt ?? 0);
+  const clock = await context.clock();
   for (const write of timeline.completedWrites.toReversed()) {
     if (momentOf(clock, write.time) < since) return undefined;
     const isOurs =
@@ -88,8 +88,8 @@ async function writersActivity(patient: Patient): Promise<string | undefined> {
   return undefined;
 }
 
-async function ofLockFiles(patient: Patient, usual: OwnedFile | null): Promise<Symptom[]> {
-  const { storage, given } = patient;
+async function ofLockFiles(context: DiagnosticContext, usual: OwnedFile | null): Promise<Symptom[]> {
+  const { storage, given } = context;
   const symptoms: Symptom[] = [];
   const folder = given.lock?.provider === 'filesystem' ? given.lock.path : undefined;
   const places = [
@@ -98,13 +98,13 @@ async function ofLockFiles(patient: Patient, usual: OwnedFile | null): Promise<S
   ];
   for (const place of places) {
     const file = place.name === DEFAULT_LOCK ? usual : await readOwnedFile(place.storage, place.path);
-    const why = file && (await whyStale(patient, file));
+    const why = file && (await whyStale(context, file));
     if (!why) continue;
     symptoms.push({
       subject: place.name,
       severity: 'high',
       summary: 'A lock is held by nobody alive, so every writer waits for it and then fails.',
-      evidence: `${place.name} was taken ${lasting(patient.now - file.modifiedMs)} ago, ${why}.`,
+      evidence: `${place.name} was taken ${lasting(context.now - file.modifiedMs)} ago, ${why}.`,
       cause: "Its holder was killed, and Hudi's file system lock does not expire by default.",
       remedy: 'Make sure that no writer is running, and break the lock.',
       cure: { kind: 'break-lock', path: place.path },
@@ -113,18 +113,21 @@ async function ofLockFiles(patient: Patient, usual: OwnedFile | null): Promise<S
   return symptoms;
 }
 
-async function whyStale(patient: Patient, { owner, modifiedMs }: OwnedFile): Promise<string | undefined> {
-  const age = patient.now - modifiedMs;
+async function whyStale(
+  context: DiagnosticContext,
+  { owner, modifiedMs }: OwnedFile,
+): Promise<string | undefined> {
+  const age = context.now - modifiedMs;
   if (owner)
     return hasExited(owner) || age > DEFAULT_TIMING.ownExpiryMs
       ? `by ${describeOwner(owner)}, which is gone`
       : undefined;
   if (age <= HOUR) return undefined;
   // A writer that waits for the lock beats too, so only an instant from before the lock can be its holder.
-  const clock = await patient.clock();
-  for (const time of await patient.storage.listNames(HEARTBEAT_FOLDER)) {
+  const clock = await context.clock();
+  for (const time of await context.storage.listNames(HEARTBEAT_FOLDER)) {
     const mayHold = /^\d+$/.test(time) && momentOf(clock, time) < modifiedMs + HOUR;
-    if (mayHold && (await patient.pulseOf(time)).is === 'alive') return undefined;
+    if (mayHold && (await context.pulseOf(time)).is === 'alive') return undefined;
   }
   return 'and no write that could hold it has a live heartbeat';
 }

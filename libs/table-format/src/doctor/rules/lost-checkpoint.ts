@@ -1,16 +1,16 @@
 import { whyUndone } from '../../history/undone-checkpoint.ts';
 import { momentOf } from '../../timeline/clock.ts';
 import { HOUR } from '../ages.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 export const lostCheckpoint: Check = {
   rule: 'retention-too-short',
   isCheap: true,
-  async examine(patient) {
+  async examine(context) {
     const symptoms: Symptom[] = [];
-    for (const { name, instant } of patient.given.checkpoints ?? []) {
-      const problem = await whyOffTimeline(patient, instant);
+    for (const { name, instant } of context.given.checkpoints ?? []) {
+      const problem = await whyOffTimeline(context, instant);
       if (problem === null) continue;
       symptoms.push({
         subject: `checkpoint ${name}`,
@@ -28,11 +28,11 @@ export const lostCheckpoint: Check = {
 };
 
 /** Why a reader cannot go on from this checkpoint and be right, if the timeline alone says so. */
-export async function whyOffTimeline(patient: Patient, checkpoint: string): Promise<string | null> {
-  const table = await patient.table();
+export async function whyOffTimeline(context: DiagnosticContext, checkpoint: string): Promise<string | null> {
+  const table = await context.table();
   const isAhead =
     checkpoint > (table.timeline.newestTime ?? '') &&
-    momentOf(await patient.clock(), checkpoint) > patient.now + HOUR;
+    momentOf(await context.clock(), checkpoint) > context.now + HOUR;
   if (isAhead) return `${checkpoint} is in the future, so the writes until then would be missed.`;
   return whyUndone(table, checkpoint);
 }

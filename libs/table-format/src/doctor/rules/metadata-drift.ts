@@ -9,7 +9,7 @@ import { readFileListing } from '../../metadata-table/read-indexes.ts';
 import { joinPath } from '../../storage/storage.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
 import type { DataFile } from '../census.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 import { ROLLED_OVER } from './damaged-file.ts';
 
@@ -22,13 +22,13 @@ const REBUILD =
 export const metadataDrift: Check = {
   rule: 'metadata-drift',
   isCheap: false,
-  async examine(patient) {
-    const table = await patient.table();
+  async examine(context) {
+    const table = await context.table();
     const isRestoring = table.timeline.instants.some(
       ({ action, state }) => action === 'restore' && state !== 'completed',
     );
     if (!table.config.metadataPartitions.includes('files') || isRestoring) return [];
-    const listing = await listingOf(patient);
+    const listing = await listingOf(context);
     if (listing instanceof LaketenderError)
       return [
         drift(
@@ -39,10 +39,10 @@ export const metadataDrift: Check = {
         ),
       ];
 
-    const { files } = await patient.census();
-    const doomed = await doomedPaths(table);
+    const { files } = await context.census();
+    const doomed = await pathsToDelete(table);
     const stored = new Map(files.map((file) => [file.path, file]));
-    const { partitions } = patient.given;
+    const { partitions } = context.given;
     const wanted = new Map([...listing].filter(([partition]) => partitions?.includes(partition) ?? true));
     const symptoms = await ofListed(table, wanted, stored, doomed);
     for (const file of files) {
@@ -71,9 +71,9 @@ export const metadataDrift: Check = {
   },
 };
 
-async function listingOf(patient: Patient): Promise<Listing | LaketenderError> {
+async function listingOf(context: DiagnosticContext): Promise<Listing | LaketenderError> {
   try {
-    const metadata = await patient.metadata();
+    const metadata = await context.metadata();
     return metadata ? await readFileListing(metadata) : new Map();
   } catch (error) {
     const isMissing = error instanceof RefusedError && error.cause !== undefined;
@@ -83,7 +83,7 @@ async function listingOf(patient: Patient): Promise<Listing | LaketenderError> {
   }
 }
 
-async function doomedPaths(table: HudiTable): Promise<Set<string>> {
+async function pathsToDelete(table: HudiTable): Promise<Set<string>> {
   const doomed = new Set<string>();
   for (const clean of cleansOf(table).filter(({ state }) => state !== 'completed')) {
     for (const [partition, names] of (await readCleanPlan(table, clean)).files)

@@ -3,7 +3,7 @@ import { fileGroupKey } from '../../file-group/file-slice.ts';
 import { groupBy } from '../../rollback/group-by.ts';
 import { joinPath } from '../../storage/storage.ts';
 import type { DataFile } from '../census.ts';
-import { DEFAULTS, type Patient } from '../patient.ts';
+import { DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 import { HOUR } from '../ages.ts';
 
@@ -13,7 +13,7 @@ const SLACK = 10;
 export const replacedFilesReturned: Check = {
   rule: 'replaced-files-remain',
   isCheap: false,
-  examine: async (patient) => ofArchived(patient, await committedFilesByGroup(patient)),
+  examine: async (context) => ofArchived(context, await committedFilesByGroup(context)),
 };
 
 /**
@@ -23,26 +23,26 @@ export const replacedFilesReturned: Check = {
 export const replacedLogsReturned: Check = {
   rule: 'replaced-files-remain',
   isCheap: false,
-  async examine(patient) {
-    const { timeline } = await patient.table();
-    const byGroup = await committedFilesByGroup(patient);
+  async examine(context) {
+    const { timeline } = await context.table();
+    const byGroup = await committedFilesByGroup(context);
     for (const write of timeline.completedWrites) {
       const { partitionToWriteStats } = await timeline.commitMetadata(write);
       for (const [partition, stats] of Object.entries(partitionToWriteStats))
         for (const { fileId } of stats) byGroup.delete(fileGroupKey(partition, fileId ?? ''));
     }
-    return ofArchived(patient, new Map([...byGroup].filter(([, files]) => endsInLog(files))));
+    return ofArchived(context, new Map([...byGroup].filter(([, files]) => endsInLog(files))));
   },
 };
 
 export const replacedFilesRemain: Check = {
   rule: 'replaced-files-remain',
   isCheap: false,
-  examine: async (patient) => ofActive(patient, await committedFilesByGroup(patient)),
+  examine: async (context) => ofActive(context, await committedFilesByGroup(context)),
 };
 
-async function committedFilesByGroup(patient: Patient): Promise<Map<string, DataFile[]>> {
-  const files = (await patient.census()).files.filter(
+async function committedFilesByGroup(context: DiagnosticContext): Promise<Map<string, DataFile[]>> {
+  const files = (await context.census()).files.filter(
     ({ kind, owner }) => kind !== 'cdc' && owner === 'commit',
   );
   return groupBy(files, ({ partition, fileId }) => fileGroupKey(partition, fileId));
@@ -53,8 +53,8 @@ function endsInLog(files: DataFile[]): boolean {
   return files.some(({ kind, instant }) => kind === 'log' && bases.every((base) => base.instant <= instant));
 }
 
-async function ofArchived(patient: Patient, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
-  const revived = await archivedReplacements(await patient.table(), [...byGroup.values()].flat());
+async function ofArchived(context: DiagnosticContext, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
+  const revived = await archivedReplacements(await context.table(), [...byGroup.values()].flat());
   return [...revived].map(([key, { time, laterWrite }]): Symptom => {
     const files = byGroup.get(key) ?? [];
     const [{ partition, fileId }] = files as [DataFile];
@@ -86,9 +86,9 @@ async function ofArchived(patient: Patient, byGroup: Map<string, DataFile[]>): P
   });
 }
 
-async function ofActive(patient: Patient, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
-  const { table, groups } = await patient.inventory();
-  const { keepMax = DEFAULTS.keepMax, keepHours = 0 } = patient.given;
+async function ofActive(context: DiagnosticContext, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
+  const { table, groups } = await context.inventory();
+  const { keepMax = DEFAULTS.keepMax, keepHours = 0 } = context.given;
   const writes = table.timeline.completedWrites;
   if (writes.length <= keepMax) return [];
   const due = new Set(writes.slice(0, -Math.max(2, keepMax - SLACK)));
@@ -97,8 +97,8 @@ async function ofActive(patient: Patient, byGroup: Map<string, DataFile[]>): Pro
     const key = fileGroupKey(partition, fileId);
     if (!replacedBy || !due.has(replacedBy) || !byGroup.has(key)) continue;
     // What the operator retains is not due, however many commits follow.
-    if (keepHours > 0 && (await patient.ageOfInstant(replacedBy)) < (keepHours + 1) * HOUR) continue;
-    if (replacedBy.time >= (patient.slowestCheckpoint ?? '~')) continue;
+    if (keepHours > 0 && (await context.ageOfInstant(replacedBy)) < (keepHours + 1) * HOUR) continue;
+    if (replacedBy.time >= (context.slowestCheckpoint ?? '~')) continue;
     symptoms.push({
       subject: key,
       severity: 'high',

@@ -4,7 +4,7 @@ import { boundaryOf } from '../../cleaning/retention.ts';
 import { instantTimeOf, momentOf } from '../../timeline/clock.ts';
 import { HOUR } from '../ages.ts';
 import { lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 interface Reader {
@@ -27,11 +27,11 @@ const WRITERS_CLEANER =
 export const retentionTooShort: Check = {
   rule: 'retention-too-short',
   isCheap: true,
-  async examine(patient) {
-    const readers = await readersOf(patient);
+  async examine(context) {
+    const readers = await readersOf(context);
     if (readers.length === 0) return [];
-    const { completedWrites } = (await patient.table()).timeline;
-    const threats = await threatsTo(patient);
+    const { completedWrites } = (await context.table()).timeline;
+    const threats = await threatsTo(context);
     return readers.flatMap(({ who, from, isQuery }): Symptom | [] => {
       // A clean keeps the slices that were the latest just before its boundary.
       const cutsOff = ({ boundary, isPast }: Threat): boolean =>
@@ -53,31 +53,31 @@ export const retentionTooShort: Check = {
 };
 
 /** Null unless the last clean has deleted files that a reader at this checkpoint has yet to read. */
-export async function whyCleanedAway(patient: Patient, checkpoint: string): Promise<string | null> {
-  const last = await lastCleanOf(patient);
-  const { completedWrites } = (await patient.table()).timeline;
+export async function whyCleanedAway(context: DiagnosticContext, checkpoint: string): Promise<string | null> {
+  const last = await lastCleanOf(context);
+  const { completedWrites } = (await context.table()).timeline;
   if (!last || !completedWrites.some(({ time }) => time > checkpoint && time < last.boundary)) return null;
   return `The clean ${last.instant.time} has kept only the commits from ${last.boundary} on.`;
 }
 
-async function readersOf(patient: Patient): Promise<Reader[]> {
-  const { checkpoints = [], longestQueryHours: hours } = patient.given;
+async function readersOf(context: DiagnosticContext): Promise<Reader[]> {
+  const { checkpoints = [], longestQueryHours: hours } = context.given;
   const readers = checkpoints.map(({ name, instant }) => ({
     who: `the consumer ${name}`,
     from: instant,
     isQuery: false,
   }));
   if (!hours) return readers;
-  const start = patient.now - hours * HOUR;
-  const from = instantTimeOf(Math.max(0, start + (await patient.clock()).offsetMs(start)));
+  const start = context.now - hours * HOUR;
+  const from = instantTimeOf(Math.max(0, start + (await context.clock()).offsetMs(start)));
   return [...readers, { who: `a query of ${hours} h`, from, isQuery: true }];
 }
 
-async function threatsTo(patient: Patient): Promise<Threat[]> {
-  const table = await patient.table();
-  const { keepCommits, keepHours, declaredAt } = patient.given;
+async function threatsTo(context: DiagnosticContext): Promise<Threat[]> {
+  const table = await context.table();
+  const { keepCommits, keepHours, declaredAt } = context.given;
   const threats: Threat[] = [];
-  const last = await lastCleanOf(patient);
+  const last = await lastCleanOf(context);
   if (last) {
     threats.push({
       what: `The clean ${last.instant.time}`,
@@ -102,12 +102,12 @@ async function threatsTo(patient: Patient): Promise<Threat[]> {
     policy: CleanerPolicy,
     advice: Pick<Threat, 'cause' | 'remedy'>,
   ): Promise<void> => {
-    const { before } = boundaryOf(table.timeline, await retentionUnder(patient, policy));
+    const { before } = boundaryOf(table.timeline, await retentionUnder(context, policy));
     if (typeof before !== 'string') threats.push({ what, boundary: before.time, ...advice });
   };
   const remedy =
     "Set hoodie.clean.automatic=false on the writers, or raise their retention. Laketender's cleaner spares what its registered consumers need.";
-  if (last?.policy && !last.isOurs && momentOf(await patient.clock(), last.instant.time) > (declaredAt ?? 0))
+  if (last?.policy && !last.isOurs && momentOf(await context.clock(), last.instant.time) > (declaredAt ?? 0))
     await next("The writer's next clean", last.policy, { cause: WRITERS_CLEANER, remedy });
   // The service's own cleaner heeds its readers. Without one, the policy is whatever cleaner the operator speaks of.
   else if (declaredAt === undefined && (keepCommits ?? keepHours) !== undefined)

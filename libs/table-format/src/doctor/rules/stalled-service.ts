@@ -9,7 +9,7 @@ import type { HudiTable } from '../../table/hudi-table.ts';
 import type { Instant } from '../../timeline/instant.ts';
 import { groupsClaimedBy } from '../../timeline/pending-services.ts';
 import { HOUR, lasting, MINUTE } from '../ages.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Cure, Symptom } from '../symptom.ts';
 
 const SILENCE = 30 * MINUTE;
@@ -26,16 +26,16 @@ const SERVICES: Record<string, 'compaction' | 'clustering' | 'cleaning' | undefi
 export const stalledService: Check = {
   rule: 'stalled-service',
   isCheap: true,
-  async examine(patient) {
-    const table = await patient.table();
+  async examine(context) {
+    const table = await context.table();
     const symptoms: Symptom[] = [];
     for (const instant of table.timeline.instants.filter(({ state }) => state !== 'completed')) {
       const { action, time, state } = instant;
-      const age = await patient.ageOfInstant(instant, 'requested');
+      const age = await context.ageOfInstant(instant, 'requested');
       if (age <= HOUR) continue;
       const partitions = await partitionsPlanned(table, instant);
-      if (!partitions || age <= 3 * (await usualDuration(patient, instant))) continue;
-      if ((await patient.pulseOf(time)).is === 'alive' || (await hasStirred(patient, instant, partitions)))
+      if (!partitions || age <= 3 * (await usualDuration(context, instant))) continue;
+      if ((await context.pulseOf(time)).is === 'alive' || (await hasStirred(context, instant, partitions)))
         continue;
       const service = SERVICES[action];
       const cure: Cure = service ? { kind: 'run-plans', service } : { kind: 'roll-back', time };
@@ -77,28 +77,32 @@ async function partitionsPlanned(table: HudiTable, instant: Instant): Promise<st
 }
 
 /** The median of the last few that completed, from plan to commit. */
-async function usualDuration(patient: Patient, { action }: Instant): Promise<number> {
-  const { instants } = (await patient.table()).timeline;
+async function usualDuration(context: DiagnosticContext, { action }: Instant): Promise<number> {
+  const { instants } = (await context.table()).timeline;
   const earlier = instants.filter(
     ({ state, files }) => state === 'completed' && files.requested?.includes(`.${action}.`),
   );
   const durations: number[] = [];
   for (const instant of earlier.slice(-SAMPLES))
     durations.push(
-      (await patient.ageOfInstant(instant, 'requested')) - (await patient.ageOfInstant(instant)),
+      (await context.ageOfInstant(instant, 'requested')) - (await context.ageOfInstant(instant)),
     );
   return durations.sort((a, b) => a - b)[Math.floor((durations.length - 1) / 2)] ?? 0;
 }
 
-async function hasStirred(patient: Patient, instant: Instant, partitions: string[]): Promise<boolean> {
+async function hasStirred(
+  context: DiagnosticContext,
+  instant: Instant,
+  partitions: string[],
+): Promise<boolean> {
   if (instant.state === 'requested') return false;
-  const { storage, now } = patient;
-  if ((await patient.ageOfInstant(instant)) < SILENCE) return true;
+  const { storage, now } = context;
+  if ((await context.ageOfInstant(instant)) < SILENCE) return true;
   if (now - (await readMarkers(storage, instant.time)).modifiedMs < SILENCE) return true;
   for (const partition of partitions) {
     for (const name of await storage.listNames(partition)) {
       const isOutput = parseBaseFileName(name)?.instant === instant.time;
-      if (isOutput && (await patient.ageOf(joinPath(partition, name))) < SILENCE) return true;
+      if (isOutput && (await context.ageOf(joinPath(partition, name))) < SILENCE) return true;
     }
   }
   return false;

@@ -3,16 +3,16 @@ import { readCleanPlan } from '../../cleaning/clean-plan.ts';
 import { readReplaceRequest } from '../../clustering/replace-request.ts';
 import { DamagedFileError } from '../../errors.ts';
 import { decodeRollbackPlan } from '../../rollback/records.ts';
-import { inLanes } from '../../storage/s3/in-lanes.ts';
+import { mapConcurrent } from '../../storage/s3/concurrency.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
 import { compareText, isWrite, type Instant } from '../../timeline/instant.ts';
 import { lasting, MINUTE } from '../ages.ts';
 import { faultIn } from '../examine.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 const GRACE = 10 * MINUTE;
-const LANES = 8;
+const CONCURRENCY = 8;
 const CAUSE = 'Its writer died, or the disk was full, between creating the file and filling it.';
 
 type Reader = (table: HudiTable, instant: Instant, path: string) => Promise<unknown>;
@@ -35,42 +35,46 @@ const readCommit: Reader = ({ timeline }, instant) => timeline.commitMetadata(in
 export const unreadableInstant: Check = {
   rule: 'unreadable-instant',
   isCheap: true,
-  async examine(patient) {
-    const { timeline } = await patient.table();
-    const { readableBefore = '' } = patient.given;
+  async examine(context) {
+    const { timeline } = await context.table();
+    const { readableBefore = '' } = context.given;
     const symptoms: Symptom[] = [];
     // A savepoint has the time of its write, however much later it is made.
     const isNew = ({ state, time, action }: Instant): boolean =>
       state !== 'completed' || time >= readableBefore || action === 'savepoint';
-    await inLanes(LANES, await inDoubt(patient, timeline.instants.filter(isNew)), async (instant) => {
-      const symptom = await symptomOf(patient, instant);
-      if (symptom) symptoms.push(symptom);
-    });
+    await mapConcurrent(
+      CONCURRENCY,
+      await inDoubt(context, timeline.instants.filter(isNew)),
+      async (instant) => {
+        const symptom = await symptomOf(context, instant);
+        if (symptom) symptoms.push(symptom);
+      },
+    );
     return symptoms.sort((a, b) => compareText(a.subject, b.subject));
   },
 };
 
 /** One listing shows which writes are empty. */
-async function inDoubt(patient: Patient, instants: Instant[]): Promise<Instant[]> {
-  if (!patient.given.writesWereRead) return instants;
-  const { storage, timeline } = await patient.table();
+async function inDoubt(context: DiagnosticContext, instants: Instant[]): Promise<Instant[]> {
+  if (!context.given.writesWereRead) return instants;
+  const { storage, timeline } = await context.table();
   const files = await storage.list(timeline.layout.folder);
   const filled = new Set(files.filter(({ size }) => size > 0).map(({ name }) => name));
   return instants.filter((instant) => !(isWrite(instant) && filled.has(instant.files.completed ?? '')));
 }
 
-async function symptomOf(patient: Patient, instant: Instant): Promise<Symptom | undefined> {
-  const table = await patient.table();
+async function symptomOf(context: DiagnosticContext, instant: Instant): Promise<Symptom | undefined> {
+  const table = await context.table();
   const isCompleted = instant.state === 'completed';
   const read = isCompleted ? (isWrite(instant) ? readCommit : readRecord) : PLAN_READERS[instant.action];
   if (!read || !(isCompleted || instant.files.requested)) return undefined;
   const path = table.timeline.pathOf(instant, isCompleted ? 'completed' : 'requested');
   const file = await table.storage.stat(path);
-  if (!file || patient.now - file.modifiedMs <= GRACE) return undefined;
+  if (!file || context.now - file.modifiedMs <= GRACE) return undefined;
   const fault = file.size > 0 && (await faultIn(DamagedFileError, () => read(table, instant, path)));
   if (fault === undefined) return undefined;
-  if (!isCompleted && (await patient.pulseOf(instant.time)).is === 'alive') return undefined;
-  const evidence = `${fault ? fault.message : `${path} is empty`}. It was written ${lasting(patient.now - file.modifiedMs)} ago.`;
+  if (!isCompleted && (await context.pulseOf(instant.time)).is === 'alive') return undefined;
+  const evidence = `${fault ? fault.message : `${path} is empty`}. It was written ${lasting(context.now - file.modifiedMs)} ago.`;
   return { subject: path, evidence, cause: CAUSE, ...verdictOn(instant, path) };
 }
 

@@ -27,8 +27,8 @@ interface Plan {
 export const overtakenPlan: Check = {
   rule: 'unsafe-plan',
   isCheap: true,
-  async examine(patient) {
-    const table = await patient.table();
+  async examine(context) {
+    const table = await context.table();
     const { completedWrites, pendingWrites } = table.timeline;
     const symptoms: Symptom[] = [];
     for (const instant of pendingWrites.filter(({ action }) => !action.endsWith('compaction'))) {
@@ -44,8 +44,8 @@ export const overtakenPlan: Check = {
 export const unsafePlan: Check = {
   rule: 'unsafe-plan',
   isCheap: false,
-  async examine(patient) {
-    const table = await patient.table();
+  async examine(context) {
+    const table = await context.table();
     const plans: Plan[] = [];
     const symptoms: Symptom[] = [];
     for (const instant of table.timeline.pendingWrites) {
@@ -56,12 +56,12 @@ export const unsafePlan: Check = {
       else if (!isLaterReplacement(write, instant)) symptoms.push(overtaken(plan, write));
     }
     if (plans.length === 0) return symptoms;
-    const present = new Set((await patient.census()).files.map(({ path }) => path));
+    const present = new Set((await context.census()).files.map(({ path }) => path));
     return [
       ...symptoms,
       ...(await ofInputs(table, plans, present)),
       ...ofSharedGroups(table, plans),
-      ...(await ofOmittedLogs(await patient.inventory(), plans)),
+      ...(await ofOmittedLogs(await context.inventory(), plans)),
     ];
   },
 };

@@ -5,7 +5,7 @@ import { parseJavaProperties } from '../../table/java-properties.ts';
 import { PROPERTIES, readIfPresent } from '../../table/table-config.ts';
 import { instantsOf } from '../../timeline/instant.ts';
 import { faultIn } from '../examine.ts';
-import type { Patient } from '../patient.ts';
+import type { DiagnosticContext } from '../diagnostic-context.ts';
 import { ALL_WORK, type Check, type Symptom } from '../symptom.ts';
 
 const FINISH_UPGRADE =
@@ -14,9 +14,9 @@ const FINISH_UPGRADE =
 export const versionTrouble: Check = {
   rule: 'version-trouble',
   isCheap: true,
-  async examine(patient) {
-    const refusal = await faultIn(RefusedError, patient.table);
-    if (!refusal) return [...(await ofMetadataTable(patient)), ...(await ofTimelines(patient))];
+  async examine(context) {
+    const refusal = await faultIn(RefusedError, context.table);
+    if (!refusal) return [...(await ofMetadataTable(context)), ...(await ofTimelines(context))];
     return [
       {
         subject: PROPERTIES,
@@ -32,8 +32,8 @@ export const versionTrouble: Check = {
   },
 };
 
-async function ofMetadataTable(patient: Patient): Promise<Symptom[]> {
-  const { config, storage } = await patient.table();
+async function ofMetadataTable(context: DiagnosticContext): Promise<Symptom[]> {
+  const { config, storage } = await context.table();
   const path = joinPath(METADATA_FOLDER, PROPERTIES);
   const bytes = config.metadataPartitions.length > 0 ? await readIfPresent(storage, path) : null;
   const version = bytes && parseJavaProperties(bytes).get('hoodie.table.version')?.trim();
@@ -50,8 +50,8 @@ async function ofMetadataTable(patient: Patient): Promise<Symptom[]> {
   ];
 }
 
-async function ofTimelines(patient: Patient): Promise<Symptom[]> {
-  const { config, storage, timeline } = await patient.table();
+async function ofTimelines(context: DiagnosticContext): Promise<Symptom[]> {
+  const { config, storage, timeline } = await context.table();
   const other = timeline.layout.folder === '.hoodie' ? '.hoodie/timeline' : '.hoodie';
   const misplaced = instantsOf(await storage.listNames(other));
   if (misplaced.length === 0) return [];

@@ -5,7 +5,7 @@ import { assertInside, OWN_FOLDER } from '../storage.ts';
 import { orNull, type Bucket, type ListedObject } from './bucket.ts';
 import { deleteBeforeExpiry } from './expiring-delete.ts';
 import { codedError, statusOf } from './failure.ts';
-import { inLanes } from './in-lanes.ts';
+import { mapConcurrent } from './concurrency.ts';
 import { abortUpload, type UploadGuard } from './upload.ts';
 
 // S3 cannot make a change of one key depend on another. So a fenced change is announced before the fence is
@@ -20,8 +20,8 @@ interface Announcement {
 }
 
 const ANNOUNCEMENTS = `${OWN_FOLDER}/changes/`;
-const DELETE_LANES = 16;
-const DELETES_AT_ONCE = 4 * DELETE_LANES;
+const DELETE_CONCURRENCY = 16;
+const DELETES_PER_BATCH = 4 * DELETE_CONCURRENCY;
 const TRIES = 5;
 /** Times in listings and signatures can be whole seconds. */
 const ROUNDING_MS = 1000;
@@ -57,8 +57,8 @@ export class ObjectFence {
 
   private async deleteAll(keys: string[]): Promise<void> {
     if (keys.length === 0 && !(await this.bucket.head(this.key))) throw fallen();
-    for (let at = 0; at < keys.length; at += DELETES_AT_ONCE) {
-      await this.deleteInTime(keys.slice(at, at + DELETES_AT_ONCE));
+    for (let at = 0; at < keys.length; at += DELETES_PER_BATCH) {
+      await this.deleteInTime(keys.slice(at, at + DELETES_PER_BATCH));
     }
   }
 
@@ -69,7 +69,7 @@ export class ObjectFence {
       const signedAt = connection.now();
       try {
         await this.announcing(undefined, () =>
-          inLanes(DELETE_LANES, [...left], async (key) => {
+          mapConcurrent(DELETE_CONCURRENCY, [...left], async (key) => {
             await deleteBeforeExpiry(this.bucket, key, signedAt);
             left.delete(key);
           }),
@@ -107,7 +107,7 @@ function fallen(): Error {
 export async function stopFencedOutChanges(bucket: Bucket, root: string): Promise<void> {
   const listed = await bucket.list(root + ANNOUNCEMENTS, { isDeep: true });
   const announcements = listed.filter(({ key }) => !key.endsWith('/'));
-  await inLanes(DELETE_LANES, announcements, (object) => stopIfFencedOut(bucket, root, object));
+  await mapConcurrent(DELETE_CONCURRENCY, announcements, (object) => stopIfFencedOut(bucket, root, object));
 }
 
 async function stopIfFencedOut(

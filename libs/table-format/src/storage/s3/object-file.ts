@@ -3,16 +3,16 @@ import { DamagedFileError, StorageError } from '../../errors.ts';
 import { assertInFile, type Allocator, type ReadableFile } from '../storage.ts';
 import type { Bucket, FetchedObject } from './bucket.ts';
 import { codedError, explaining, statusOf } from './failure.ts';
-import { inLanes, rangesOf } from './in-lanes.ts';
+import { mapConcurrent, rangesOf } from './concurrency.ts';
 
-const SMALLEST_WINDOW = 128 * 1024;
-const LARGEST_WINDOW = 4 * 1024 * 1024;
+const MIN_WINDOW = 128 * 1024;
+const MAX_WINDOW = 4 * 1024 * 1024;
 /** Hudi's footers hold a bloom filter, and take 431 KB or 863 KB. */
 const FOOTER_WINDOW = 1024 * 1024;
 /** A log's scan goes back and forth between the two ends of a block. */
 const WINDOWS_KEPT = 3;
 const REQUEST_BYTES = 8 * 1024 * 1024;
-const LANES = 3;
+const CONCURRENCY = 3;
 
 /** One version of an object, read by ranges. Small reads share a window, which grows while they run on. */
 export class ObjectFile implements ReadableFile {
@@ -23,7 +23,7 @@ export class ObjectFile implements ReadableFile {
   private readonly version: string;
   /** The most recently used comes first. */
   private windows: { offset: number; bytes: Buffer }[];
-  private windowBytes = SMALLEST_WINDOW;
+  private windowBytes = MIN_WINDOW;
 
   private constructor(bucket: Bucket, key: string, name: string, first: FetchedObject, offset: number) {
     this.name = name;
@@ -38,7 +38,7 @@ export class ObjectFile implements ReadableFile {
   static async open(bucket: Bucket, key: string, name: string): Promise<ObjectFile> {
     const fromEnd = key.endsWith('.parquet');
     const first = await bucket
-      .get(key, { Range: fromEnd ? `bytes=-${FOOTER_WINDOW}` : `bytes=0-${SMALLEST_WINDOW - 1}` })
+      .get(key, { Range: fromEnd ? `bytes=-${FOOTER_WINDOW}` : `bytes=0-${MIN_WINDOW - 1}` })
       .catch((error: unknown) => {
         // An empty object has no range.
         if (statusOf(error) === 416) return bucket.get(key);
@@ -54,14 +54,14 @@ export class ObjectFile implements ReadableFile {
   ): Promise<Buffer> {
     assertInFile(this, offset, length);
     if (length === 0) return allocate(0);
-    if (length <= LARGEST_WINDOW / 4) {
+    if (length <= MAX_WINDOW / 4) {
       const window = await this.windowFor(offset, length);
       const bytes = allocate(length);
       window.bytes.copy(bytes, 0, offset - window.offset, offset - window.offset + length);
       return bytes;
     }
     const bytes = allocate(length);
-    await inLanes(LANES, rangesOf(length, REQUEST_BYTES), async (range) =>
+    await mapConcurrent(CONCURRENCY, rangesOf(length, REQUEST_BYTES), async (range) =>
       (await this.fetch(offset + range.offset, range.length)).copy(bytes, range.offset),
     );
     return bytes;
@@ -72,7 +72,7 @@ export class ObjectFile implements ReadableFile {
       Promise.reject(new StorageError(`download ${this.name} to`, target, error));
     const file = await open(target, 'w').catch(blameDisk);
     try {
-      await inLanes(LANES, rangesOf(this.size, REQUEST_BYTES), async ({ offset, length }) => {
+      await mapConcurrent(CONCURRENCY, rangesOf(this.size, REQUEST_BYTES), async ({ offset, length }) => {
         signal?.throwIfAborted();
         const bytes = await this.read(offset, length);
         for (let done = 0; done < length;) {
@@ -94,11 +94,11 @@ export class ObjectFile implements ReadableFile {
       offset >= window.offset && offset + reach <= window.offset + window.bytes.length;
     let window = this.windows.find((each) => holds(each, length));
     if (!window) {
-      const runsOn = this.windows.some((each) => holds(each, -SMALLEST_WINDOW));
-      this.windowBytes = runsOn ? Math.min(this.windowBytes * 2, LARGEST_WINDOW) : SMALLEST_WINDOW;
+      const runsOn = this.windows.some((each) => holds(each, -MIN_WINDOW));
+      this.windowBytes = runsOn ? Math.min(this.windowBytes * 2, MAX_WINDOW) : MIN_WINDOW;
       const end = Math.min(offset + Math.max(length, this.windowBytes), this.size);
       // A footer is read backwards from the end.
-      const start = Math.max(0, Math.min(offset, end - SMALLEST_WINDOW));
+      const start = Math.max(0, Math.min(offset, end - MIN_WINDOW));
       window = { offset: start, bytes: await this.fetch(start, end - start) };
     }
     this.windows = [window, ...this.windows.filter((each) => each !== window)].slice(0, WINDOWS_KEPT);

@@ -12,12 +12,12 @@ import {
 import { orNull, type Bucket, type Expected, type FetchedObject } from './bucket.ts';
 import { explaining } from './failure.ts';
 import { ObjectFence, stopFencedOutChanges } from './fence.ts';
-import { inLanes } from './in-lanes.ts';
+import { mapConcurrent } from './concurrency.ts';
 import { ObjectFile } from './object-file.ts';
 import { PART_BYTES, sourceOf, upload, type Source } from './upload.ts';
 
 const NOTHING = Buffer.alloc(0);
-const DELETE_LANES = 16;
+const DELETE_CONCURRENCY = 16;
 /** What is no file's name: a folder's own marker, EMR's marker for one, and what no path can reach. */
 const NOT_A_NAME = /^\.{0,2}$|_\$folder\$$/;
 
@@ -196,7 +196,9 @@ export class S3Storage implements WritableStorage {
   }
 
   private remove(keys: string[]): Promise<void> {
-    return this.fence?.delete(keys) ?? inLanes(DELETE_LANES, keys, (key) => this.bucket.delete(key));
+    return (
+      this.fence?.delete(keys) ?? mapConcurrent(DELETE_CONCURRENCY, keys, (key) => this.bucket.delete(key))
+    );
   }
 
   /** Hudi fails to list a folder that has vanished with its last key, such as that of all markers. */

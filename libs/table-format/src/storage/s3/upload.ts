@@ -2,7 +2,7 @@ import type { CompletedPart } from '@aws-sdk/client-s3';
 import type { ReadableFile } from '../storage.ts';
 import { conditionOf, type Bucket, type Expected } from './bucket.ts';
 import { isNamed } from './failure.ts';
-import { inLanes, rangesOf } from './in-lanes.ts';
+import { mapConcurrent, rangesOf } from './concurrency.ts';
 
 export type Source = Pick<ReadableFile, 'size' | 'read'>;
 
@@ -20,8 +20,8 @@ export interface UploadOptions {
 }
 
 export const PART_BYTES = 8 * 1024 * 1024;
-const MOST_PARTS = 10_000;
-const LANES = 3;
+const MAX_PARTS = 10_000;
+const CONCURRENCY = 3;
 
 export function sourceOf(bytes: Uint8Array): Source {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -40,14 +40,14 @@ export async function upload(
 ): Promise<boolean> {
   const { client } = await bucket.connect();
   const object = { Bucket: bucket.name, Key: key };
-  const step = Math.max(PART_BYTES, Math.ceil(source.size / MOST_PARTS));
+  const step = Math.max(PART_BYTES, Math.ceil(source.size / MAX_PARTS));
   const ranges = source.size === 0 ? [{ offset: 0, length: 0 }] : rangesOf(source.size, step);
 
   return bucket.writeOnce(key, async (Metadata) => {
     const { UploadId = '' } = await client.createMultipartUpload({ ...object, Metadata });
     const Parts: CompletedPart[] = [];
     const sendParts = (): Promise<void> =>
-      inLanes(LANES, ranges, async ({ offset, length }, position) => {
+      mapConcurrent(CONCURRENCY, ranges, async ({ offset, length }, position) => {
         signal?.throwIfAborted();
         const part = {
           PartNumber: position + 1,

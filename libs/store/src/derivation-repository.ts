@@ -17,7 +17,7 @@ export type ClaimedRefresh = Prisma.DerivationGetPayload<typeof WITH_PLACES> & {
 };
 
 const NOW = Prisma.sql`(now() AT TIME ZONE 'UTC')`;
-const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [1000, 300_000];
+const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [1000, 300_000];
 const WATCH_SECONDS = 5;
 const KEPT_REFRESHES = 200;
 /** A hold ends with its derived table, or when an operator deletes it. */
@@ -37,7 +37,7 @@ function asking(isWrite: Prisma.Sql): Prisma.Sql {
 }
 
 /** Whose turn it is to refresh. The lease only spares two workers the same work: the table's commits decide. */
-export class DerivationLedger {
+export class DerivationRepository {
   constructor(private readonly db: PrismaClient) {}
 
   /** For those that may lack a write of a source. */
@@ -104,7 +104,7 @@ export class DerivationLedger {
     if (outcome.kind === 'interrupted')
       return void (await this.db.derivation.updateMany({ where, data: dropped }));
     const [now, lastError] = [await databaseNow(this.db), storable(outcome.reason)];
-    const notBefore = new Date(now.getTime() + Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS));
+    const notBefore = new Date(now.getTime() + Math.min(FIRST_PAUSE_MS * 2 ** failures, MAX_PAUSE_MS));
     const data = { ...dropped, notBefore, lastError, failures: failures + 1 };
     if ((await this.db.derivation.updateMany({ where, data })).count === 0) return;
     if (lastError !== run.lastError)

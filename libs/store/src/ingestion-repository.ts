@@ -9,12 +9,12 @@ export type ClaimedIngestion = Ingestion & {
   table: Pick<Table, 'path' | 'lock' | 'writer' | 'pool' | 'name'>;
 };
 
-const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [1000, 60_000];
-const REPLAYS_AT_ONCE = 500;
+const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [1000, 60_000];
+const REPLAYS_PER_BATCH = 500;
 const RELEASED = { holder: null, leaseExpiresAt: null, progress: Prisma.DbNull };
 
 /** A worker's side of the ingestions. The lease only spares two workers the same work: the table's commits decide. */
-export class IngestionLedger {
+export class IngestionRepository {
   constructor(private readonly db: PrismaClient) {}
 
   /** One that is to run in this pool, and that no worker has. */
@@ -91,7 +91,7 @@ export class IngestionLedger {
     const rows = await this.db.deadLetter.findMany({
       where: { ingestionId, isReplaying: true },
       orderBy: { id: 'asc' },
-      take: REPLAYS_AT_ONCE,
+      take: REPLAYS_PER_BATCH,
     });
     return rows.map(({ id, place, payload }) => ({
       id,
@@ -108,7 +108,7 @@ export class IngestionLedger {
   async release(run: ClaimedIngestion, error?: string): Promise<void> {
     if (error === undefined) return void (await this.change(run, RELEASED));
     const [now, failures] = [await databaseNow(this.db), (await this.find(run.id))?.failures ?? 0];
-    const notBefore = new Date(now.getTime() + Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS));
+    const notBefore = new Date(now.getTime() + Math.min(FIRST_PAUSE_MS * 2 ** failures, MAX_PAUSE_MS));
     await this.change(run, {
       ...RELEASED,
       notBefore,

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { roomBeside } from '../src/observer/lanes.ts';
+import { roomBeside } from '../src/observer/concurrency.ts';
 
 const looks = (length: number, ageMs: number, wasAsked: boolean) =>
   Array.from({ length }, () => ({ ageMs, wasAsked }));

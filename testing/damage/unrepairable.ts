@@ -13,10 +13,10 @@ import { join } from 'node:path';
 import * as engine from '@laketender/engine';
 import * as format from '@laketender/table-format';
 import { put, SHARED, timelineOf, uncomplete } from '../../libs/engine/test/undone-tables.ts';
-import { cluster, editProperties, emptyPlan, hoursAgo, logged, nextTime, planCompaction } from './means.ts';
+import { cluster, editProperties, emptyPlan, hoursAgo, logged, nextTime, planCompaction } from './steps.ts';
 
 /** These need a person. `says` is in the finding. */
-export const INCURABLE = {
+export const UNREPAIRABLE = {
   'properties that fail their checksum, with no copy': {
     rule: 'bad-properties',
     severity: 'critical',

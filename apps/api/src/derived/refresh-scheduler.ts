@@ -27,7 +27,7 @@ type Turn = Prisma.DerivationGetPayload<{ select: typeof TURN }>;
 
 /** Releases each refresh to the workers once those upstream of it are done, and its gate is open. */
 @Injectable()
-export class Conductor implements OnApplicationBootstrap, OnModuleDestroy {
+export class RefreshScheduler implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly atGate = new Map<string, Promise<void>>();
 
   constructor(

@@ -20,7 +20,7 @@ export const messageSchema = eventSchema
 
 /** Calls webhooks until each delivery is taken or has run out of tries. One that hangs holds up no other. */
 @Injectable()
-export class Courier implements OnApplicationBootstrap {
+export class WebhookSender implements OnApplicationBootstrap {
   private readonly calls = new Map<string, number>();
 
   constructor(

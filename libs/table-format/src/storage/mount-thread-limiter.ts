@@ -1,6 +1,6 @@
 import { LaketenderError } from '../errors.ts';
 
-const MOST_FOR_A_MOUNT = 4;
+const MAX_THREADS_PER_MOUNT = 4;
 
 export class HungMountError extends LaketenderError {}
 
@@ -15,7 +15,7 @@ interface Call {
  * Shares Node's file threads among network mounts. A call that hangs in the kernel keeps its thread, so no mount gets
  * more than half of them, and one always stays for name lookups and the machine's own disks.
  */
-export class MountLanes {
+export class MountThreadLimiter {
   private readonly running = new Set<Call>();
   private readonly waiting = new Map<string, Call[]>();
   private readonly mostForAll: number;
@@ -26,7 +26,7 @@ export class MountLanes {
     private readonly deadlineMs: number,
   ) {
     this.mostForAll = Math.max(1, threads - 1);
-    this.mostForOne = Math.max(1, Math.min(MOST_FOR_A_MOUNT, Math.floor(threads / 2)));
+    this.mostForOne = Math.max(1, Math.min(MAX_THREADS_PER_MOUNT, Math.floor(threads / 2)));
   }
 
   /** `work` takes one thread at a time. It fails at its deadline, or at once if only overdue calls are ahead of it. */

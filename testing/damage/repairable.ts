@@ -18,7 +18,7 @@ import {
   planClustering,
   planCompaction,
   PROPERTIES,
-} from './means.ts';
+} from './steps.ts';
 
 /** A batch without rows, which holds the schema as any write does. */
 async function commitNothing(path) {
@@ -49,7 +49,7 @@ async function archiveFirstClustering(path) {
 const MDT_COMMIT = /^write .*metadata.*deltacommit$/;
 
 /** These the doctor repairs. With `undoesLastWrite`, the right rows are those before it. */
-export const CURABLE = {
+export const REPAIRABLE = {
   'torn properties with a backup': {
     rule: 'bad-properties',
     severity: 'critical',

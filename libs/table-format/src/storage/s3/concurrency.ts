@@ -1,18 +1,18 @@
 /** Does `work` for each item, several at once. After a failure it starts no more, and waits for those begun. */
-export async function inLanes<T>(
+export async function mapConcurrent<T>(
   lanes: number,
   items: T[],
   work: (item: T, position: number) => Promise<unknown>,
 ): Promise<void> {
   const queue = items.entries();
   const failures: unknown[] = [];
-  const runLane = async (): Promise<void> => {
+  const runWorker = async (): Promise<void> => {
     for (const [position, item] of queue) {
       if (failures.length > 0) return;
       await work(item, position).catch((error: unknown) => failures.push(error));
     }
   };
-  await Promise.all(Array.from({ length: lanes }, runLane));
+  await Promise.all(Array.from({ length: lanes }, runWorker));
   if (failures.length > 0) throw failures[0];
 }
 

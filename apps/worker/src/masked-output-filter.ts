@@ -2,11 +2,11 @@ import type { AttemptOutcome } from '@laketender/contracts';
 import type { WorkerOptions } from './worker.ts';
 
 /** Keeps what a table's processes say, which can quote a masked value, from where anyone but admins would read it. */
-export class Discretion {
+export class MaskedOutputFilter {
   private constructor(private readonly hasSecrets: boolean) {}
 
-  static async about(tableId: string, { store }: Pick<WorkerOptions, 'store'>): Promise<Discretion> {
-    return new Discretion(await store.masks.hasSecrets(tableId));
+  static async about(tableId: string, { store }: Pick<WorkerOptions, 'store'>): Promise<MaskedOutputFilter> {
+    return new MaskedOutputFilter(await store.masks.hasSecrets(tableId));
   }
 
   /** For the server's log. */

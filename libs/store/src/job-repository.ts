@@ -11,7 +11,7 @@ import { storable, storableJson } from './storable.ts';
 export const MAX_FAILURES = 3;
 const RETRY_DELAY_MS = 2000;
 const STORAGE_RETRY_MS = 5000;
-const ANNOUNCE_PATIENCE_MS = 2000;
+const ANNOUNCE_TIMEOUT_MS = 2000;
 
 const NOW = Prisma.sql`date_trunc('milliseconds', now() AT TIME ZONE 'UTC')`;
 /** Of a row of `jobs`: it is due, and its table is free or it has no need of that. */
@@ -36,7 +36,7 @@ interface Submission {
 }
 
 /** Every change to a job's state. Each is one conditional statement, so any number of processes may race. */
-export class JobLedger {
+export class JobRepository {
   constructor(
     private readonly db: PrismaClient,
     private readonly queues: Queues,
@@ -231,7 +231,7 @@ export class JobLedger {
       .catch((error: Error) =>
         this.log(`Could not reach the queue of pool ${pool}: ${error.message}`, { level: 'error' }),
       );
-    await Promise.race([announced, sleep(ANNOUNCE_PATIENCE_MS, undefined, { ref: false })]);
+    await Promise.race([announced, sleep(ANNOUNCE_TIMEOUT_MS, undefined, { ref: false })]);
   }
 }
 

@@ -55,7 +55,7 @@ export const DEFAULTS = { keepCommits: 10, keepMax: 30, targetFileBytes: 120 * 2
 export type Pulse = { is: 'absent' } | { is: 'alive' | 'expired'; silentMs: number };
 
 /** One reading of a table that may be sick. Each part is read once, when a rule first asks for it. */
-export class Patient {
+export class DiagnosticContext {
   readonly now: number;
   readonly table = once(
     async (): Promise<HudiTable> =>

@@ -35,7 +35,7 @@ const WITH_ORIGINS = {
 type Origin = Prisma.TableGetPayload<typeof WITH_ORIGINS>;
 
 /** Follows masked columns into the tables that hold their values. */
-export class MaskLedger {
+export class MaskRepository {
   constructor(private readonly db: Prisma.TransactionClient) {}
 
   /** Names a masked column whose values can be in the table's rows, unless an admin has opened the table. */

@@ -10,7 +10,7 @@ export const QUERY_QUEUE = '_queries';
 export const QUERY_SILENCE_MS = 30_000;
 
 /** A worker's side of the queries. One is run once: whoever asked can ask again. */
-export class QueryLedger {
+export class QueryRepository {
   constructor(private readonly db: PrismaClient) {}
 
   /** Null if another worker has it, or its caller has left. */
