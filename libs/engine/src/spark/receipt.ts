@@ -1,10 +1,10 @@
 import type { ServiceReceipt } from '../service/outcome.ts';
 
 /** How far Hudi's result was checked, from the most to the least. docs/guides/spark.md says what each proves. */
-const VERIFICATION_METHODS = ['merge', 'keys', 'footers', 'plan', 'timeline'] as const;
+type VerificationMethod = 'merge' | 'keys' | 'footers' | 'plan' | 'timeline';
 
 export interface Verification {
-  method: (typeof VERIFICATION_METHODS)[number];
+  method: VerificationMethod;
   when: 'before-commit' | 'after-commit';
   /** Why a rewrite could not be checked against our own merge. */
   limitedBy?: string | undefined;
