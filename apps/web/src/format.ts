@@ -22,7 +22,7 @@ export function formatBytes(bytes: number): string {
 }
 
 export function formatCount(count: number, noun?: string): string {
-  // A slow rate must not show as 0.
+  // A number below 1 keeps two significant digits, so that a low rate does not show as 0.
   const digits = Math.abs(count) < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 1 };
   return count.toLocaleString(undefined, digits) + (noun ? ` ${noun}${count === 1 ? '' : 's'}` : '');
 }
@@ -40,7 +40,7 @@ export function formatDuration(ms: number): string {
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** In the browser's zone, which it names. */
+/** Formats a time in the browser's time zone, with the zone's name. */
 export function formatTime(iso: string): string {
   return TIME.format(new Date(iso));
 }
@@ -49,7 +49,7 @@ export function formatClock(iso: string): string {
   return CLOCK.format(new Date(iso));
 }
 
-/** An instant is a reading of the writers' clock, with no zone of its own, so it is only punctuated. */
+/** Only adds punctuation to an instant time, which is read from the writers' clock and has no time zone. */
 export function formatInstant(instant: string): string {
   return instant.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)\d*$/, '$1-$2-$3 $4:$5:$6');
 }
@@ -60,20 +60,20 @@ const SPANS = [
   ['minute', 60_000],
 ] as const;
 
-/** A long time in its greatest unit, such as "3 hours". */
+/** Formats a duration in the largest unit that fits, such as "3 hours". */
 export function formatSpan(ms: number): string {
   const [unit, size] = SPANS.find(([, size]) => ms >= size) ?? ['second', 1000];
   return formatCount(Math.round(ms / size), unit);
 }
 
-/** Such as "3 hours ago", or "in 5 minutes". */
+/** Formats a time relative to now, such as "3 hours ago" or "in 5 minutes". */
 export function formatRelative(iso: string): string {
   const ms = Date.now() - Date.parse(iso);
   if (ms < -1000) return `in ${formatSpan(-ms)}`;
   return ms < 60_000 ? 'just now' : `${formatSpan(ms)} ago`;
 }
 
-/** As much of a time as tells it from the others on an axis that spans `spanMs`. */
+/** Formats a tick's time with only the parts that tell ticks apart on an axis that spans `spanMs`. */
 export function formatAxisTime(ms: number, spanMs: number): string {
   return new Date(ms).toLocaleString(undefined, {
     ...(spanMs > 86_400_000 && { month: 'short', day: 'numeric' }),

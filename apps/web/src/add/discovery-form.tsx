@@ -19,7 +19,7 @@ interface DiscoveryFormProps {
   onClose: () => void;
 }
 
-/** It can be saved only as it was previewed. */
+/** The form for a discovery. Save is offered only after a preview of the current settings. */
 export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps): ReactNode {
   const [{ name, root, rules, everyMinutes, maxDepth }, setDraft] = useState<typeof BLANK>(existing ?? BLANK);
   const settings: DiscoverySettings = { root, rules, everyMinutes, maxDepth };
@@ -98,7 +98,7 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
 }
 
 function Rules({ rules, onChange }: { rules: DiscoveryRule[]; onChange: (rules: DiscoveryRule[]) => void }) {
-  // The fields keep their own text, so they are filled anew when rules change places.
+  // A rule's inputs are uncontrolled, so `moves` is in their key to remount them when rules change places.
   const [moves, setMoves] = useState(0);
   const rearrange = (changed: DiscoveryRule[]) => {
     setMoves(moves + 1);

@@ -28,7 +28,7 @@ const COLUMNS: Column<Found>[] = [
 interface PreviewViewProps {
   preview: DiscoveryPreview;
   root: string;
-  /** What acts on it. */
+  /** The controls that act on the preview, such as the Save button. */
   children: ReactNode;
 }
 

@@ -12,7 +12,7 @@ const HINTS: Record<Lock['provider'] | '', string> = {
 
 interface LockFieldsProps {
   lock: Lock | null | undefined;
-  /** What declaring no lock is called. */
+  /** The label of the option that declares no lock. */
   blank?: string;
   onChange: (lock: Lock | undefined) => void;
 }

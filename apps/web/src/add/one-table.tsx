@@ -8,7 +8,7 @@ import { Field, textOf } from '../components/field.tsx';
 import { TableFields } from './table-fields.tsx';
 import { WriterSettingsPanel } from './writer-settings.tsx';
 
-/** First the form, and then what the table's writers need. */
+/** Shows the form that adds a table and, once it is added, the settings that its writers need. */
 export function OneTable(): ReactNode {
   const [params, setParams] = useSearchParams();
   const canOperate = useCanOperate();

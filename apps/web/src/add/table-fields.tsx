@@ -9,12 +9,12 @@ import { WriterFields } from './writer-fields.tsx';
 
 interface TableFieldsProps {
   value: TableChange;
-  /** In a rule, a blank leaves the setting to the rules before it. */
+  /** Whether the fields edit a discovery rule, in which a blank field leaves the setting to earlier rules. */
   isRule?: boolean;
   onChange: (part: TableChange) => void;
 }
 
-/** What can be said of a table as it is added, by hand or by a rule. */
+/** The fields for the settings that a table gets when it is added, by hand or by a discovery rule. */
 export function TableFields({ value, isRule, onChange }: TableFieldsProps): ReactNode {
   const teams = useCaller().data?.teams;
   const blank = isRule ? 'Not set by this rule' : undefined;
@@ -60,7 +60,7 @@ export function TableFields({ value, isRule, onChange }: TableFieldsProps): Reac
   );
 }
 
-/** An empty declaration in a rule would take the place of an earlier rule's. */
+/** A blank writer declaration is left out, because in a rule it would replace that of an earlier rule. */
 function isBlank(writer: Writer): boolean {
   return Object.values(writer).every((value) => value === undefined);
 }

@@ -37,7 +37,7 @@ interface WriterFieldsProps {
   onChange: (writer: Writer) => void;
 }
 
-/** What the operator knows of a table's writers, and storage does not show. */
+/** The fields in which an operator declares facts about a table's writers that storage does not show. */
 export function WriterFields({ writer, evidence, onChange }: WriterFieldsProps): ReactNode {
   const change = (part: Writer) => onChange({ ...writer, ...part });
   const text = (name: 'release' | 'timezone', placeholder: string) => (

@@ -9,7 +9,7 @@ import { formatCount } from '../format.ts';
 import { ENGINE_TITLES, JOB_TITLES } from './writer-fields.tsx';
 import './add.css';
 
-/** What to paste into a table's writers, and a check of what they have. */
+/** Shows the settings to paste into a table's writers, and a form that checks a writer's current settings. */
 export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {
   const [choice, setChoice] = useState<WriterChoice>({});
   const sharesLock = table.lock !== null && table.lock.provider !== 'none';

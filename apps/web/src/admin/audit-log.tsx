@@ -114,7 +114,7 @@ export function AuditLog(): ReactNode {
   );
 }
 
-/** Swedish dates have the form that a date input takes. */
+/** The Swedish locale formats a date as YYYY-MM-DD, which is what a date input takes. */
 function localDay(iso: string): string {
   return iso && new Date(iso).toLocaleDateString('sv');
 }

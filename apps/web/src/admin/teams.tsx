@@ -13,7 +13,7 @@ export function TeamsField({ hint, teams }: { hint: string; teams?: string[] | u
   );
 }
 
-/** A team's name can hold a comma. */
+/** Reads one team from each line, because a team's name can contain a comma. */
 export function teamsOf(form: FormData): string[] | undefined {
   return textOf(form, 'teams')?.split(/\s*\n\s*/);
 }

@@ -21,7 +21,7 @@ export function useCanOperateFleet(): boolean {
   return useCanOperate() && teams === undefined;
 }
 
-/** Whether the caller may ask for this job, and so also cancel it. */
+/** Whether the caller may request this job, and therefore also cancel it. */
 export function useMayAskFor(request: NewJobBody): boolean {
   const role = useCaller().data?.role;
   return role === 'admin' || (role === 'operator' && whyAdminOnly(request) === undefined);

@@ -11,7 +11,7 @@ export function applyConfiguration(
   yaml: string,
   { dryRun, prune }: { dryRun: boolean; prune: boolean },
 ): Promise<Applied> {
-  // The generated types know the body as an object, so the YAML goes in through the serializer.
+  // The generated types declare the body as an object, so the YAML is passed through `bodySerializer`.
   return call(
     'put',
     '/configuration',

@@ -5,7 +5,10 @@ import { call } from './core/client.ts';
 /** A change of settings that is not saved yet. */
 export type Proposal = { profile: string; change: ProfileContent } | { tableId: string; change: TablePolicy };
 
-/** What a change would do. It is asked for once, since the server decides on every table anew. */
+/**
+ * Previews what a change of settings would do. The preview is fetched only once, because the server
+ * recomputes the decisions of every affected table for it.
+ */
 export function useEffectOf(proposal: Proposal): UseQueryResult<Effect> {
   return useQuery({
     queryKey: ['effect', proposal],

@@ -2,14 +2,15 @@ import type { Overview, Table, TableHistory } from '@laketender/contracts';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { useGet } from './core/queries.ts';
 
-/** The API keeps a point for each minute this far back. */
+/** For this many hours back, the API keeps one point for each minute. */
 const FINEST_HOURS = 3;
 const POLL_MS = 15_000;
 
 type FleetHistory = Overview['trend'];
 
 export function useOverview(hours: string): UseQueryResult<Overview> {
-  // Sizes and backlogs change without an event. The generated type does not name the keys of `byHealth`.
+  // Polled, because sizes and backlogs change without an event. The cast is needed because the generated type
+  // does not name the keys of `byHealth`.
   return useGet(
     '/overview',
     { query: { hours: Number(hours) } },
@@ -38,7 +39,10 @@ export function useFinestPointsOfTable({ id }: Table, history: TableHistory): Ta
   return enabled && finest.data ? finest.data.points : history.points;
 }
 
-/** A history that has only just begun is a point or two in long steps, so it is fetched again in the shortest. */
+/**
+ * Whether a history is so new that it has only a few points at its coarse step. Such a history is fetched
+ * again at the finest step.
+ */
 function hasJustBegun({ stepSeconds, points }: FleetHistory | TableHistory): boolean {
   return stepSeconds > 60 && points.length * stepSeconds <= FINEST_HOURS * 3600;
 }

@@ -28,7 +28,10 @@ export function useAttempts({ id, state, attempts }: Job): UseQueryResult<Page<J
   return useGet('/jobs/{id}/attempts', { path: { id } }, { version: [state, attempts] });
 }
 
-/** Fetches only the lines that are new. The job's end changes the key, which gives the log as it is kept. */
+/**
+ * Polls a job's log, fetching only the new lines. When the job ends the query key changes, so the whole log
+ * is fetched again as the server has stored it.
+ */
 export function useJobLog(job: Job): UseQueryResult<LogLine[]> {
   const path = { id: job.id };
   const queryKey = keyOf('/jobs/{id}/log', { path }, isUnfinished(job));

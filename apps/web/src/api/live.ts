@@ -7,19 +7,24 @@ import { currentToken } from './core/token.ts';
 const MIN_REFRESH_INTERVAL_MS = 1500;
 const RECONNECT_AFTER_MS = 3000;
 
-/** These routes are about many tables, and any event may change them. */
+/** The routes that cover many tables. Any event may change their responses. */
 const FLEET_WIDE = /^\/(overview|jobs|alerts|pools|upcoming)|^\/tables$/;
-/** What only the database holds of a table. Whatever is read from storage follows the table's observation. */
+/**
+ * The routes of one table that are served from the database alone. Routes that read storage are refetched
+ * when the table's observation changes instead.
+ */
 const OF_A_TABLE = /^\/tables\/\{id\}($|\/(decisions|consumers|examination))/;
 
-/** Follows the server's events and refreshes what they touch. Gives whether the stream is open. */
+/**
+ * Subscribes to the server's events and refetches the affected queries. Returns whether the stream is open.
+ */
 export function useLiveUpdates(): boolean {
   const [isLive, setLive] = useState(false);
   useEffect(() => {
     const touched = new Set<string>();
     const refreshing = setInterval(() => refresh(touched), MIN_REFRESH_INTERVAL_MS);
     let following = new AbortController();
-    // A browser allows six connections to one host, so tabs in the background give theirs up.
+    // A browser allows six connections to one host, so a background tab closes its stream.
     const followWhileVisible = () => {
       following.abort();
       following = new AbortController();
@@ -36,7 +41,10 @@ export function useLiveUpdates(): boolean {
   return isLive;
 }
 
-/** `EventSource` cannot send a token. Polling makes up for the events between two streams. */
+/**
+ * Reads the event stream, and reconnects when it ends. Uses `fetch`, because `EventSource` cannot send a
+ * token. Polling makes up for the events that are missed between two connections.
+ */
 async function follow(
   signal: AbortSignal,
   setLive: (isLive: boolean) => void,

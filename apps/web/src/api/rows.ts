@@ -6,7 +6,7 @@ import type { Query } from './core/routes.ts';
 
 export type FeedKind = 'changes' | 'incremental';
 
-/** A read of rows is audited and can be slow, so it is made once, and not again behind the user's back. */
+/** Reading rows is audited and can be slow, so these queries are not refetched on focus or on reconnect. */
 const ONCE = { refetchOnWindowFocus: false, refetchOnReconnect: false, gcTime: 0 };
 
 export function useFirstRows({ id }: Table, asOf: string | undefined): UseQueryResult<Answer> {

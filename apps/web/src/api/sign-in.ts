@@ -9,7 +9,7 @@ const KEY = 'laketender.sign-in';
 
 interface Attempt {
   verifier: string;
-  /** The page that was asked for. */
+  /** The page that the user had opened, to return to after the sign-in. */
   returnTo: string;
 }
 
@@ -24,7 +24,7 @@ export async function goToProvider(): Promise<void> {
   location.assign(url);
 }
 
-/** Finishes a sign-in if the provider has just sent the browser back, and gives what went wrong with it. */
+/** Finishes a sign-in if the identity provider has just redirected back. Returns the error, if any. */
 export async function returnFromProvider(): Promise<Error | null> {
   if (location.pathname !== '/sign-in') return null;
   const authorizationResponse = location.search;
@@ -40,7 +40,10 @@ export async function returnFromProvider(): Promise<Error | null> {
   );
 }
 
-/** Ends a session on the server and at the provider too. The browser forgets its token even if they are away. */
+/**
+ * Signs out, and ends a single sign-on session on the server and at the identity provider too. The browser
+ * drops its token even if they cannot be reached.
+ */
 export async function signOutEverywhere(): Promise<void> {
   if (!currentToken()?.startsWith(SESSION_TOKEN_PREFIX)) return signOut();
   const { url } = await call('post', '/sign-out', {}).finally(() => signOut());

@@ -16,7 +16,7 @@ import type { UseQueryResult } from '@tanstack/react-query';
 import { useGet, useListing, type Listing } from './core/queries.ts';
 import type { Query } from './core/routes.ts';
 
-/** Each of these lists costs a read of storage, so it is fetched again only when the table's observation changes. */
+/** Each query below reads storage, so it is refetched when the table's observation changes. */
 const whenObserved = (table: Table) => ({ version: table.observation });
 
 const pathOf = ({ id }: Table) => ({ id });
@@ -24,7 +24,8 @@ const pathOf = ({ id }: Table) => ({ id });
 const NEWEST_FIRST = { order: 'desc', limit: 200 } as const;
 
 export function useTimeline(table: Table): Listing<TimelineEntry> {
-  // An observation stays the same when a plan is begun, or a write ends without a change.
+  // Also polled, because the observation stays the same when a plan starts to run, or when a write ends
+  // without changing anything.
   return useListing(
     '/tables/{id}/timeline',
     { path: pathOf(table), query: NEWEST_FIRST },
@@ -32,7 +33,7 @@ export function useTimeline(table: Table): Listing<TimelineEntry> {
   );
 }
 
-/** The newest instants as they were when the page opened. */
+/** Fetches the newest instants when the page opens. Unlike `useTimeline`, it does not poll. */
 export function useLatestInstants(table: Table): UseQueryResult<Page<TimelineEntry>> {
   return useGet('/tables/{id}/timeline', { path: pathOf(table), query: { order: 'desc' } });
 }

@@ -18,11 +18,11 @@ export function usePageOfTables(
   filters: Filters<'/tables'>,
   { isFrozen }: { isFrozen: boolean },
 ): UseQueryResult<Page<Table>> {
-  // Sizes and backlogs change without an event.
+  // Polled, because sizes and backlogs change without an event.
   return useGet('/tables', { query: filters as Query<'/tables'> }, { everyMs: 10_000, enabled: !isFrozen });
 }
 
-/** The first tables whose names hold the text. */
+/** Lists the first `limit` tables whose names contain `search`. */
 export function useTablesLike(search: string, limit: number): Listing<Table> {
   return useListing('/tables', { query: { search, limit } });
 }

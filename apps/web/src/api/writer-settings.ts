@@ -4,7 +4,7 @@ import { call } from './core/client.ts';
 import { useGet } from './core/queries.ts';
 import type { Body, Query } from './core/routes.ts';
 
-/** The engine and the planner, where the user has chosen another than the table's. */
+/** The engine and the planner that the user has chosen in place of the table's own, if any. */
 export type WriterChoice = Query<'/tables/{id}/writer-settings'>;
 
 export function useWriterSettings(table: Table, choice: WriterChoice): UseQueryResult<WriterSettings> {

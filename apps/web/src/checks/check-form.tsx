@@ -147,7 +147,10 @@ function ruleIn(form: FormData, kind: Kind): CheckSettings['rule'] {
   }
 }
 
-/** A limit that is no plain number stays text, which the server compares as a value of the column's type. */
+/**
+ * A limit that is not a plain number is sent as text, which the server compares as a value of the column's
+ * type.
+ */
 function limitIn(form: FormData, name: string): string | number | undefined {
   const text = textOf(form, name);
   return text !== undefined && String(Number(text)) === text ? Number(text) : text;

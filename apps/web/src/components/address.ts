@@ -1,10 +1,13 @@
 import { useSearchParams } from 'react-router';
 
-/** The address's parameters, and a way to change some and keep the others. An empty value removes one. */
+/**
+ * Returns the URL's query parameters, and a function that changes some of them and keeps the others. An empty
+ * value removes its parameter.
+ */
 export function useAddress(): [URLSearchParams, (changes: Record<string, string>) => void] {
   const [params, setParams] = useSearchParams();
   const change = (changes: Record<string, string>) => {
-    // Not `params`, which is a render behind when two changes follow each other closely.
+    // Reads `location`, because `params` is one render behind when two changes come in quick succession.
     const next = new URLSearchParams(location.search);
     for (const [name, value] of Object.entries(changes)) {
       if (value) next.set(name, value);

@@ -4,7 +4,7 @@ interface ComparisonProps {
   title: ReactNode;
   label: string;
   badge?: ReactNode;
-  /** The first is how things were. */
+  /** The first bar is the "before" value. */
   bars: [label: string, value: number][];
   /** What a full bar stands for. By default, the greatest value. */
   scale?: number;

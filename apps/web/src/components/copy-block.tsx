@@ -2,7 +2,10 @@ import { Check, Copy } from 'lucide-react';
 import { useRef, useState, type ReactNode } from 'react';
 import './copy-block.css';
 
-/** Text to paste elsewhere. Without TLS a page has no clipboard, so the button then only selects it. */
+/**
+ * A block of text with a Copy button. Without TLS a page cannot use the clipboard, so the button then only
+ * selects the text.
+ */
 export function CopyBlock({ label, text }: { label: string; text: string }): ReactNode {
   const block = useRef<HTMLPreElement>(null);
   const [copied, setCopied] = useState<string>();

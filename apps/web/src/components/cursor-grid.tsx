@@ -7,7 +7,7 @@ import { Grid, type Column } from './grid.tsx';
 
 interface CursorGridProps<T> {
   label: string;
-  /** The page at the `cursor` of the URL. */
+  /** The query for the page that the URL's `cursor` parameter points to. */
   page: UseQueryResult<Page<T>>;
   columns: Column<T>[];
   empty: ReactNode;
@@ -17,7 +17,7 @@ export function useCursor(): string {
   return useSearchParams()[0].get('cursor') ?? '';
 }
 
-/** One page of an endless list, newest first. Only that page is refreshed, however far back it lies. */
+/** Shows one page of an unbounded list, newest first. Only that page is refreshed, however old it is. */
 export function CursorGrid<T extends { id: string }>(props: CursorGridProps<T>): ReactNode {
   const { label, page, columns, empty } = props;
   const [params] = useSearchParams();

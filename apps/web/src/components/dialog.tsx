@@ -11,7 +11,7 @@ interface DialogProps {
   children: ReactNode;
 }
 
-/** Open for as long as it is rendered. */
+/** A modal dialog, which is open for as long as it is rendered. */
 export function Dialog({ title, onClose, shape = 'box', children }: DialogProps): ReactNode {
   const [opener] = useState(document.activeElement);
   return (
@@ -39,11 +39,11 @@ export function Dialog({ title, onClose, shape = 'box', children }: DialogProps)
 }
 
 interface ConfirmProps {
-  /** The text of the button that asks. */
+  /** The text of the button that opens the dialog. */
   label: ReactNode;
   className?: string;
   title: ReactNode;
-  /** The text of the button that does it. */
+  /** The text of the dialog's button that confirms the action. */
   action: string;
   /** The dialog closes when this resolves, and shows the error if it rejects. */
   onConfirm: () => Promise<unknown>;
@@ -51,7 +51,7 @@ interface ConfirmProps {
   children: ReactNode;
 }
 
-/** A button that asks before it acts. */
+/** A button that asks for confirmation in a dialog before it acts. */
 export function Confirm({ label, className = 'button danger', ...question }: ConfirmProps): ReactNode {
   const [isOpen, setOpen] = useState(false);
   return (
@@ -59,14 +59,14 @@ export function Confirm({ label, className = 'button danger', ...question }: Con
       <button type="button" className={className} onClick={() => setOpen(true)}>
         {label}
       </button>
-      {isOpen && <Question {...question} onClose={() => setOpen(false)} />}
+      {isOpen && <ConfirmDialog {...question} onClose={() => setOpen(false)} />}
     </>
   );
 }
 
-type QuestionProps = Omit<ConfirmProps, 'label' | 'className'> & { onClose: () => void };
+type ConfirmDialogProps = Omit<ConfirmProps, 'label' | 'className'> & { onClose: () => void };
 
-function Question({ title, action, onConfirm, onClose, children }: QuestionProps) {
+function ConfirmDialog({ title, action, onConfirm, onClose, children }: ConfirmDialogProps) {
   const [isBusy, setBusy] = useState(false);
   const [error, setError] = useState<Error | null>(null);
   const confirm = () => {

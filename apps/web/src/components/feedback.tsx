@@ -53,7 +53,7 @@ interface LoadedProps<T> {
   children: (data: T) => ReactNode;
 }
 
-/** Shows a query's data. If a refresh fails, the data stays, under the error. */
+/** Shows a query's data. If a refresh fails, the old data stays visible below the error. */
 export function Loaded<T>({ query: { data, error }, children }: LoadedProps<T>): ReactNode {
   if (data === undefined && !error) {
     return (

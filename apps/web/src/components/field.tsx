@@ -25,20 +25,20 @@ export function numberOf(form: FormData, name: string): number | undefined {
   return text === undefined ? undefined : Number(text);
 }
 
-/** What was typed with commas in between. */
+/** Splits a field's text at commas and line breaks. Returns undefined if the field is blank. */
 export function listOf(form: FormData, name: string): string[] | undefined {
   return textOf(form, name)
     ?.split(/\s*[,\n]\s*/)
     .filter(Boolean);
 }
 
-/** What was typed in a field, or undefined if it was left blank. */
+/** Returns a field's trimmed text, or undefined if the field is blank. */
 export function textOf(form: FormData, name: string): string | undefined {
   const value = form.get(name);
   return (typeof value === 'string' && value.trim()) || undefined;
 }
 
-/** What was typed in a field that must be filled. If it holds only spaces, the server says what is missing. */
+/** Returns a required field's trimmed text. If that is empty, the server reports the missing value. */
 export function requiredTextOf(form: FormData, name: string): string {
   return textOf(form, name) ?? '';
 }
@@ -48,7 +48,7 @@ export function choiceOf<Option extends string | undefined>(form: FormData, name
   return textOf(form, name) as Option;
 }
 
-/** What was typed as JSON. Whether it has the right shape is for the server to say. */
+/** Parses a field's text as JSON. The shape is not checked here: the server validates it. */
 export function jsonOf<Shape extends object>(form: FormData, name: string, label: string): Shape | undefined {
   const text = textOf(form, name);
   try {

@@ -35,7 +35,7 @@ export function RelativeTime({ iso }: { iso: string }): ReactNode {
   );
 }
 
-/** Base and log bytes in proportion. The numbers always stand beside it. */
+/** Shows log bytes as a share of base and log bytes. The numbers are always shown beside the bar. */
 export function LogShare({ baseBytes, logBytes }: { baseBytes: number; logBytes: number }): ReactNode {
   const share = logBytes / Math.max(baseBytes + logBytes, 1);
   return (

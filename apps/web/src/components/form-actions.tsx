@@ -7,7 +7,7 @@ interface FormActionsProps {
   onCancel: () => void;
 }
 
-/** The end of a form in a dialog. */
+/** The footer of a form in a dialog: any error from saving, and the Cancel and submit buttons. */
 export function FormActions({ verb, saving, onCancel }: FormActionsProps): ReactNode {
   return (
     <>

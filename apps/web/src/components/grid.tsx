@@ -53,7 +53,7 @@ export function Grid<T>({
   );
 }
 
-/** A grid of a list that is all at hand, and may be long. */
+/** A grid for a list that is fully loaded and may be long. It reveals the rows a page at a time. */
 export function LongGrid<T>({ items, ...grid }: GridProps<T> & { items: T[] }): ReactNode {
   const [shown, setShown] = useState(ROWS_PER_PAGE);
   const more = shown < items.length && <ShowMore onClick={() => setShown(shown + ROWS_PER_PAGE)} />;

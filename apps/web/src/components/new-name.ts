@@ -6,7 +6,10 @@ export function problemWithNewName(name: string, others: { name: string }[]): st
   return issue && `The name ${issue.message}.`;
 }
 
-/** Throws if the name will not do, since `PUT` would replace what has it without a word. */
+/**
+ * Returns the name, or throws if it is invalid or taken. A `PUT` to a name that is taken would silently
+ * replace the existing resource.
+ */
 export function newName(name: string, others: { name: string }[]): string {
   const problem = problemWithNewName(name, others);
   if (problem) throw new Error(problem);

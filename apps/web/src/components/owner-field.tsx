@@ -2,7 +2,10 @@ import type { ReactNode } from 'react';
 import { useCaller } from '../api/caller.ts';
 import { Field } from './field.tsx';
 
-/** The team of a table that a form creates. A derived one is by default `ofSources`. */
+/**
+ * The field for the team that owns the table that a form creates. Set `ofSources` for a derived table, whose
+ * owner defaults to that of its sources.
+ */
 export function OwnerField({ ofSources = false }: { ofSources?: boolean }): ReactNode {
   const teams = useCaller().data?.teams;
   if (teams?.length === 1) return null;

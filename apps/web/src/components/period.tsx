@@ -8,7 +8,7 @@ const PERIODS = [
   { hours: '720', label: '30 days' },
 ] as const;
 
-/** How far back charts and totals go, from `?hours=`. */
+/** Returns the period that charts and totals cover, from the URL's `?hours=`. */
 export function usePeriod(): (typeof PERIODS)[number] {
   const [params] = useAddress();
   return PERIODS.find(({ hours }) => hours === params.get('hours')) ?? PERIODS[1];

@@ -3,7 +3,7 @@ import { useAddress } from './address.ts';
 
 const PAUSE_MS = 200;
 
-/** Puts its text into the address, as `name`, once the typing pauses. */
+/** A search input that writes its text to the URL parameter `name` once the user pauses typing. */
 export function SearchBox({ name, label }: { name: string; label: string }): ReactNode {
   const [params, change] = useAddress();
   const [draft, setDraft] = useState<string>();

@@ -12,7 +12,7 @@ export function useTab<T extends readonly [Tab, ...Tab[]]>(tabs: T): T[number] {
   return tabs.find(({ id }) => id === params.get('tab')) ?? tabs[0];
 }
 
-/** Tabs are links, so that each view has an address. */
+/** Tabs are links, so that each view has its own URL. */
 export function Tabs({
   label,
   tabs,

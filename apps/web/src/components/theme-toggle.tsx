@@ -3,7 +3,9 @@ import { useState, type ReactNode } from 'react';
 
 const KEY = 'laketender.theme';
 
-/** Follows the system until the user chooses. */
+/**
+ * Applies the theme that the user has chosen. Until the user chooses, the page follows the system's theme.
+ */
 export function applyTheme(): void {
   document.documentElement.dataset.theme = localStorage.getItem(KEY) ?? '';
 }

@@ -8,12 +8,12 @@ interface TrendProps<P> {
   points: P[];
   valueOf: (point: P) => number | null;
   format: (value: number) => string;
-  /** By default, the last point's. */
+  /** The value shown beside the title. Defaults to the value of the last point. */
   current?: number;
   color?: string;
 }
 
-/** A quantity now, and over time. */
+/** A card with a metric's current value and a chart of its history. */
 export function Trend<P extends { at: string }>({
   title,
   points,

@@ -1,6 +1,9 @@
 import { useAddress } from './address.ts';
 
-/** The named parameters of the URL, blank where it has none, and a way to set one from the first page. */
+/**
+ * Returns the named URL parameters (an empty string for a missing one), and a function that sets one of them
+ * and goes back to the list's first page.
+ */
 export function useUrlFilters<Name extends string>(
   names: Name[],
 ): [Record<Name, string>, (name: Name, value: string) => void] {

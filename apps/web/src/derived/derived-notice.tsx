@@ -3,7 +3,7 @@ import { Link } from 'react-router';
 import { useLineageOfTable } from '../api/derived.ts';
 import { Notice } from '../components/feedback.tsx';
 
-/** Says on a table's page that a step or a projection writes it. */
+/** A notice on a table's page, shown if a pipeline step or a projection writes that table. */
 export function DerivedNotice({ tableId }: { tableId: string }): ReactNode {
   const writer = useLineageOfTable(tableId).data?.items.find(
     (node) => node.tableId === tableId && (node.kind === 'pipeline' || node.kind === 'projection'),

@@ -94,7 +94,7 @@ interface DetailsProps {
   kind: DerivedKind;
   derived: Derived;
   form: (onClose: () => void) => ReactNode;
-  /** Its own figures. */
+  /** The figures that are specific to this kind of derived table. */
   children: ReactNode;
 }
 

@@ -8,7 +8,7 @@ import { FormDialog } from '../components/form-dialog.tsx';
 import { OwnerField } from '../components/owner-field.tsx';
 
 interface FormProps<T> {
-  /** What is edited, or what a new one begins as. */
+  /** The step or projection to edit or, if it has no `id`, the initial values of a new one. */
   given: Partial<T>;
   onClose: () => void;
 }

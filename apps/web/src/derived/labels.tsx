@@ -27,7 +27,7 @@ export function describeHitRate({ hitRate }: Projection): string {
   return hitRate === null ? '–' : `${Math.round(hitRate * 100)}%`;
 }
 
-/** Those of a list of either kind, with its own in the middle. */
+/** Returns the columns of a list of steps or projections: the shared ones, with `own` in the middle. */
 export function columnsOf<T extends Derived>(
   kind: DerivedKind,
   title: string,

@@ -10,15 +10,16 @@ export interface Placed extends LineageNode {
 
 export interface Layout {
   nodes: Placed[];
-  /** SVG paths. */
+  /** The SVG path of each edge. */
   edges: string[];
   width: number;
   height: number;
 }
 
 /**
- * Left to right, each node level with its first upstream if there is room. They must come after their upstream. An edge
- * that skips columns takes a row in each, so that it never passes behind a node.
+ * Lays the graph out from left to right, each node level with its topmost incoming edge if there is room.
+ * In `nodes`, each node must come after its upstream nodes. An edge that skips columns takes a row in each
+ * of them, so that it never passes behind a node.
  */
 export function layOut(nodes: LineageNode[]): Layout {
   const cells = new Map<string, { column: number; row: number }>();
@@ -67,7 +68,7 @@ export function layOut(nodes: LineageNode[]): Layout {
   };
 }
 
-/** The node with all that leads to it, and all that it leads to. */
+/** Returns the node `id` with all the nodes upstream and downstream of it. */
 export function relativesOf(nodes: LineageNode[], id: string): LineageNode[] {
   const [before, after] = [new Set([id]), new Set([id])];
   for (const node of nodes.toReversed())

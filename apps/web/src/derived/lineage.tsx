@@ -23,7 +23,7 @@ const TONES: Record<Health, Tone> = {
 };
 const NORMAL_STATES = ['current', 'running', 'behind', 'backfilling', 'copying'];
 
-/** All of it, or with `around` what bears on one step or projection. */
+/** Draws the whole lineage graph or, with `around`, only what is upstream and downstream of that node. */
 export function Lineage({ around }: { around?: string }): ReactNode {
   return (
     <Loaded query={useLineage()}>

@@ -61,7 +61,7 @@ const ACTIONS: Action[] = [
 
 interface BulkProps {
   tables: BulkChange['tables'];
-  /** The selection in words. */
+  /** A description of the selection, such as "3 tables". */
   what: string;
   onDone: (outcome: BulkOutcome) => void;
 }

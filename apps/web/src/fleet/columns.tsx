@@ -7,7 +7,7 @@ import { LogShare, RelativeTime } from '../components/figures.tsx';
 import { formatBytes, formatCount } from '../format.ts';
 import { StatusBadge, Tags } from '../tables/labels.tsx';
 
-/** A column that sorts has the id that the API sorts by. */
+/** The `id` of a sortable column is the value of the API's `sort` parameter. */
 export const COLUMNS: ColumnDef<Table>[] = [
   {
     id: 'name',

@@ -18,7 +18,7 @@ const NAMES: (keyof TableFilter)[] = [
   'owner',
 ];
 
-/** The filter in the address. The server judges its values. */
+/** Reads the table filter from the URL's parameters. The server validates the values. */
 export function filterOf(params: URLSearchParams): TableFilter {
   const given = NAMES.map((name) => [name, params.get(name)?.trim()] as const).filter(([, value]) => value);
   return Object.fromEntries(given);

@@ -10,16 +10,18 @@ import { TABLE_LIST_ID } from './table-list.tsx';
 export function Summary({ overview: { tables, jobs, reclaimedBytes } }: { overview: Overview }): ReactNode {
   const period = usePeriod().label;
   const ended = jobs.succeeded + jobs.failed;
-  const needy = tables.byHealth.critical + tables.byHealth.warning;
+  const unhealthy = tables.byHealth.critical + tables.byHealth.warning;
   const missed = tables.missingObjective;
   return (
     <div className="summary">
       <Tile
         label="Health"
         value={
-          needy === 0 ? 'All is well' : `${formatCount(needy)} ${needy === 1 ? 'needs' : 'need'} attention`
+          unhealthy === 0
+            ? 'All is well'
+            : `${formatCount(unhealthy)} ${unhealthy === 1 ? 'needs' : 'need'} attention`
         }
-        tone={tables.byHealth.critical > 0 ? 'bad' : needy > 0 ? 'warn' : 'good'}
+        tone={tables.byHealth.critical > 0 ? 'bad' : unhealthy > 0 ? 'warn' : 'good'}
       >
         <HealthShares byHealth={tables.byHealth} />
       </Tile>
@@ -102,7 +104,7 @@ function HealthShares({ byHealth }: Pick<Overview['tables'], 'byHealth'>) {
   );
 }
 
-/** Filters the list of tables, and brings it into view. */
+/** A link that filters the list of tables and scrolls to it. */
 function ListLink({ filter, children }: { filter: TableFilter; children: ReactNode }) {
   const query = new URLSearchParams({ ...filter, hours: usePeriod().hours });
   return (

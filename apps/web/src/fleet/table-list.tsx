@@ -13,10 +13,10 @@ export const TABLE_LIST_ID = 'tables';
 
 const ROWS_ON_A_PAGE = 50;
 
-interface Place {
-  /** The filter and the order that the rest belongs to. */
+interface ListState {
+  /** The filter and the sort order, as JSON. The other fields are reset when it changes. */
   view: string;
-  /** Those that led to this page. */
+  /** The cursors that led to the current page. The last one is that page's own. */
   cursors: string[];
   selection: RowSelectionState;
   /** Whether the selection stands for every table that the filter matches. */
@@ -29,22 +29,22 @@ export function TableList(): ReactNode {
   const filter = filterOf(params);
   const sorting = sortingOf(params);
   const view = JSON.stringify([filter, sorting]);
-  const start: Place = { view, cursors: [], selection: {}, selectsAll: false };
-  const [stored, setPlace] = useState(start);
-  if (stored.view !== view) setPlace(start);
+  const start: ListState = { view, cursors: [], selection: {}, selectsAll: false };
+  const [stored, setListState] = useState(start);
+  if (stored.view !== view) setListState(start);
   const { cursors, selection, selectsAll } = stored.view === view ? stored : start;
   const [outcome, setOutcome] = useState<BulkOutcome>();
   const selected = Object.keys(selection);
 
   const order = { sort: sorting.id, order: sorting.desc ? 'desc' : 'asc' };
-  // Rows must not move under a selection.
+  // The page is not refetched while rows are selected, so that the selected rows do not move.
   const page = usePageOfTables(
     { ...filter, ...order, limit: String(ROWS_ON_A_PAGE), cursor: cursors.at(-1) },
     { isFrozen: selected.length > 0 },
   );
   const select = (next: RowSelectionState) => {
     setOutcome(undefined);
-    setPlace({ ...start, cursors, selection: next });
+    setListState({ ...start, cursors, selection: next });
   };
 
   return (
@@ -76,7 +76,7 @@ export function TableList(): ReactNode {
               cursors={cursors}
               rows={items.length}
               next={page.isPlaceholderData ? null : next}
-              onTurn={(to) => setPlace({ ...start, cursors: to })}
+              onTurn={(to) => setListState({ ...start, cursors: to })}
             />
             {selected.length > 0 && (
               <BulkActions
@@ -88,7 +88,7 @@ export function TableList(): ReactNode {
                 }}
               >
                 {!selectsAll && selected.length === items.length && (next !== null || cursors.length > 0) && (
-                  <button className="link" onClick={() => setPlace({ ...stored, selectsAll: true })}>
+                  <button className="link" onClick={() => setListState({ ...stored, selectsAll: true })}>
                     Select {describe(filter)}
                   </button>
                 )}

@@ -8,7 +8,7 @@ import { COLUMNS, NUMERIC_COLUMNS } from './columns.tsx';
 
 interface TableRowsProps {
   tables: Table[];
-  /** Whether these are the rows of the view before, which cannot be selected. */
+  /** Whether the rows are left over from the previous filter, order or page. Such rows cannot be selected. */
   isStale: boolean;
   sorting: ColumnSort;
   onSort: (sorting: ColumnSort) => void;

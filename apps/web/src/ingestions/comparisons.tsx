@@ -9,7 +9,7 @@ import { FormDialog } from '../components/form-dialog.tsx';
 import { Section } from '../components/section.tsx';
 import { formatCount } from '../format.ts';
 
-/** How a database's table was last compared with its copy, and the buttons that do so again. */
+/** Shows the last comparison of a database table with its Hudi copy, and buttons that start another. */
 export function Comparisons({ ingestion }: { ingestion: Ingestion }): ReactNode {
   const { comparison, lastComparison, requested, paused } = ingestion;
   const [isAsking, setAsking] = useState(false);

@@ -43,7 +43,7 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
       }).catch((cause: Error) =>
         Promise.reject(new Error(`${fullNameOf(table)}: ${cause.message}`, { cause })),
       );
-      // After a failure, another try makes only the rest.
+      // Deselect the table, so that a retry after a failure creates only the remaining ingestions.
       setPicked((tables) => tables.filter((each) => each !== table));
     }
   };

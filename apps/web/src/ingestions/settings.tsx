@@ -13,7 +13,8 @@ interface SettingsProps {
 export function IngestionSettings({ ingestion, isAdmin, onClose }: SettingsProps): ReactNode {
   const source = JSON.stringify(ingestion.source, null, 2);
   const save = (form: FormData) => {
-    // What is sent again replaces what is stored, and the page has no secrets.
+    // Only the source's changed fields are sent. A field that is sent replaces the stored one, and the page's
+    // copy lacks the secrets.
     const changed = Object.entries(jsonOf(form, 'source', 'The source') ?? {}).filter(
       ([name, value]) => JSON.stringify(value) !== JSON.stringify(ingestion.source[name]),
     );

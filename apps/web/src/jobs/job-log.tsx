@@ -16,7 +16,7 @@ export function JobLog({ job }: { job: Job }): ReactNode {
   );
 }
 
-/** Follows the end, unless the reader has scrolled away from it. */
+/** Shows log lines, and keeps scrolling to the last one unless the user has scrolled away from the end. */
 function Lines({ lines }: { lines: LogLine[] }) {
   const box = useRef<HTMLDivElement>(null);
   const isFollowing = useRef(true);

@@ -5,7 +5,7 @@ import { LongGrid } from '../components/grid.tsx';
 import { formatBytes, formatCount, formatInstant } from '../format.ts';
 
 export function InstantFigure({ label, time }: { label: string; time: string | null }): ReactNode {
-  // A metadata table begins with made-up times, which are all but zero.
+  // A metadata table's first instants have synthetic times, close to zero, which are not dates.
   const isDate = time !== null && !time.startsWith('0');
   return (
     <Figure

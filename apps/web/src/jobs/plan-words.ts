@@ -31,7 +31,7 @@ export function describePlan(plan: Plan): string {
   }
 }
 
-/** What these plans would delete. Undefined if they lose nothing. */
+/** Describes what these plans would delete. Returns undefined for a service that loses no data. */
 export function describeLoss(service: Service, plans: Plan[]): string | undefined {
   const files = formatFootprint(totalOf(plans));
   const last = plans.findLast((plan): plan is NativePlan => plan.engine === 'native');

@@ -37,7 +37,7 @@ const FILE_GROUPS: Column<Of<'compaction'>['fileGroups'][number]>[] = [
   ROWS,
 ];
 
-/** What only this service's receipt says. */
+/** Shows the part of a plan's receipt that is specific to its service. */
 export function ReceiptDetails({ plan }: { plan: PlanReceipt }): ReactNode {
   if (plan.engine === 'spark') return <SparkDetails plan={plan} />;
   switch (plan.service) {

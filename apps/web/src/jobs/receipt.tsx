@@ -61,7 +61,7 @@ interface ChangeProps {
   before: number;
   after: number;
   format: (value: number) => string;
-  /** Whether less is better. */
+  /** Whether a decrease is an improvement. */
   isGain: boolean;
 }
 

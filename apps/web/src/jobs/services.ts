@@ -2,11 +2,11 @@ import type { Service } from '@laketender/contracts';
 
 interface ServiceWords {
   name: string;
-  /** What it does, for someone about to run it. */
+  /** What the service does, for a user who is about to run it. */
   purpose: string;
-  /** The button that runs it. */
+  /** The text of the button that runs the service. */
   verb: string;
-  /** What the files of its receipt are. */
+  /** The label of the files that the service's receipt counts. */
   files: string;
 }
 

@@ -9,7 +9,7 @@ import './jobs.css';
 
 const between = (from: string, to: string) => formatDuration(Math.max(0, Date.parse(to) - Date.parse(from)));
 
-/** From the request, through each attempt, to the end. */
+/** Shows a job's progress: when it was queued, each attempt, and how it ended. */
 export function StateTimeline({ job }: { job: Job }): ReactNode {
   const { data, error } = useAttempts(job);
   const attempts = data?.items ?? [];

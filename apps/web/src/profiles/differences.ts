@@ -18,7 +18,7 @@ export function policyDifferences(before: TablePolicy, after: TablePolicy): Diff
   return [...choiceDifferences(before, after), ...levelDifferences(before.overrides, after.overrides)];
 }
 
-/** Which profiles a table has, and when. */
+/** Lists the differences in a table's profile and in its switches to other profiles by time of day. */
 export function choiceDifferences(before: TablePolicy, after: TablePolicy): Difference[] {
   const switchesOf = ({ switches }: TablePolicy) =>
     switches.map(({ profile, window }) => `${profile} at ${formatWindow(window)}`).join('; ');
@@ -32,7 +32,7 @@ export function effectiveValue(settings: EffectiveSetting[], key: string): unkno
   return settings.find((each) => each.key === key)?.value;
 }
 
-/** Between the values in force, wherever they come from. */
+/** Lists the differences between effective values, whether a default, a profile or an override sets them. */
 export function effectiveDifferences(before: EffectiveSetting[], after: EffectiveSetting[]): Difference[] {
   return settingDifferences(({ key }) => [effectiveValue(before, key), effectiveValue(after, key)]);
 }

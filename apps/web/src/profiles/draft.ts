@@ -4,16 +4,19 @@ import { FIELDS } from './fields.ts';
 
 export interface Draft<T> {
   value: T;
-  /** What was saved when the editing began. */
+  /** The saved value at the time of the first edit. */
   base: T;
   isDirty: boolean;
-  /** Changes when the fields must be filled anew. */
+  /** A React key for the inputs. It changes when they must be remounted with new values. */
   key: string;
   change: (part: Partial<T>) => void;
   discard: () => void;
 }
 
-/** Follows what is saved until the first edit, so that a refresh never takes away what was typed. */
+/**
+ * Holds a form's unsaved edits. The draft follows `saved` only until the first edit, so that a refetch never
+ * discards what the user has typed.
+ */
 export function useDraft<T extends object>(saved: T): Draft<T> {
   const [edit, setEdit] = useState<{ base: T; value: T }>();
   const [discarded, setDiscarded] = useState(0);
@@ -31,7 +34,10 @@ export function useDraft<T extends object>(saved: T): Draft<T> {
   };
 }
 
-/** Why the contract refuses a value: by the key of a setting, or else by the name of the part. */
+/**
+ * Validates a value against a schema of the API. Returns the error messages by the setting's key or, for an
+ * error outside the settings, by the name of the top-level field.
+ */
 export function problemsIn(schema: z.ZodType, value: unknown): Map<string, string> {
   const issues = schema.safeParse(value).error?.issues ?? [];
   return new Map(

@@ -10,13 +10,13 @@ export interface SettingField {
   section: keyof Settings;
   name: string;
   label: string;
-  /** With its section, so that it stands alone. */
+  /** The label with its section's title in front, for use outside that section. */
   title: string;
   description: string | undefined;
   kind: 'flag' | 'choice' | 'number' | 'columns' | 'windows';
   choices: string[];
   unit: Unit | undefined;
-  /** The value that says "none", if there is one. */
+  /** The value that means "none" for this setting, or undefined if it has no such value. */
   none: null | [] | undefined;
 }
 
@@ -61,7 +61,7 @@ const WORDS: Record<SettingName, [label: string, unit?: Unit]> = {
   standBackMinutes: ['Pause after an external run', 'min'],
 };
 
-/** Every setting of the contract, in its order. */
+/** Every setting of `settingsSchema`, grouped by section, in the schema's order. */
 export const SECTIONS: { title: string; fields: SettingField[] }[] = settingsSchema
   .keyof()
   .options.map((section) => ({
@@ -78,7 +78,9 @@ export function valueIn(settings: Overrides, { section, name }: SettingField): u
   return values?.[name];
 }
 
-/** With `undefined`, the setting is left to the level below. */
+/**
+ * Returns a copy of `settings` with one value set. `undefined` removes the value, so that it is inherited.
+ */
 export function withValue(settings: Overrides, { section, name }: SettingField, value: unknown): Overrides {
   const values = Object.entries({ ...settings[section], [name]: value }).filter(([, v]) => v !== undefined);
   const sections = Object.entries({ ...settings, [section]: Object.fromEntries(values) });

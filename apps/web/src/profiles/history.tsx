@@ -10,7 +10,7 @@ import { Differences } from './review.tsx';
 interface HistoryProps<Value> {
   versions: Listing<Version<Value>>;
   differences: (before: Value, after: Value) => Difference[];
-  /** What the oldest version on show is compared with. */
+  /** The empty value that version 1 is compared with. */
   blank: Value;
   onRevert: ((version: Version<Value>) => void) | undefined;
 }

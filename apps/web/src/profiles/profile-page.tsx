@@ -48,7 +48,7 @@ export function ProfilePage(): ReactNode {
   );
 }
 
-/** Begins as a copy of the profile that `from` names, if one does. */
+/** The page for a new profile, which starts as a copy of the profile that `?from=` names, if any. */
 export function NewProfilePage(): ReactNode {
   const from = useSearchParams()[0].get('from');
   const profiles = useProfiles();
@@ -115,7 +115,7 @@ function ProfileView({ profile }: { profile: Profile }) {
 interface EditorProps {
   start: ProfileContent;
   existing?: Profile;
-  /** Those whose names a new profile cannot take. */
+  /** The existing profiles, whose names a new profile cannot take. */
   others: Profile[];
 }
 

@@ -4,7 +4,7 @@ import { useProfileNames } from '../api/profiles.ts';
 type ProfileSelectProps = Omit<ComponentProps<'select'>, 'value' | 'onChange'> & {
   value: string;
   onChange: (name: string) => void;
-  /** What choosing no profile is called, if it is allowed. */
+  /** The label of the option for no profile. Without a label, that option is not offered. */
   blank?: string;
 };
 

@@ -14,7 +14,7 @@ interface ReviewProps {
   proposal: Proposal;
   before: EffectiveSetting[];
   after: EffectiveSetting[];
-  /** What changes besides the settings. */
+  /** The differences outside the settings, such as a new description. */
   also: Difference[];
   verb: string;
   saving: { isPending: boolean; error: Error | null };
@@ -22,7 +22,7 @@ interface ReviewProps {
   onClose: () => void;
 }
 
-/** What a change would do, shown before it is saved. */
+/** A dialog that shows what a change of settings would do, before the change is saved. */
 export function Review(props: ReviewProps): ReactNode {
   const { title, proposal, before, after, also, verb, saving, onSave, onClose } = props;
   const effect = useEffectOf(proposal);
@@ -62,7 +62,7 @@ export function Differences({ list }: { list: Difference[] }): ReactNode {
   );
 }
 
-/** Warns of a change that deletes more than was deleted before. */
+/** Warns if the new settings make cleaning or partition expiry delete more than the old ones did. */
 function Losses({ before, after }: Pick<ReviewProps, 'before' | 'after'>) {
   const [was, will] = [retentionOf(before), retentionOf(after)];
   return (

@@ -8,14 +8,14 @@ const MIB = 2 ** 20;
 
 interface InputProps {
   field: SettingField;
-  /** Undefined while the setting is left to the level below. */
+  /** Undefined while the setting is inherited. */
   value: unknown;
   inherited: unknown;
   isInvalid: boolean;
   onChange: (value: unknown) => void;
 }
 
-/** A blank input stands for the inherited value, which it shows faintly. */
+/** The input for one setting. A blank input means the inherited value, which is shown as its placeholder. */
 export function SettingInput(props: InputProps): ReactNode {
   const { field, value, inherited, isInvalid, onChange } = props;
   const common = { 'aria-label': field.title, 'aria-invalid': isInvalid };
@@ -65,7 +65,7 @@ export function SettingInput(props: InputProps): ReactNode {
   );
 }
 
-/** The parts of a text with commas between them, or undefined if there are none. */
+/** Splits a comma-separated text into its items. Returns undefined if there are none. */
 export function listOf(text: string): string[] | undefined {
   const parts = text.split(',').flatMap((part) => part.trim() || []);
   return parts.length > 0 ? parts : undefined;

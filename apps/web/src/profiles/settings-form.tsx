@@ -8,12 +8,12 @@ import './profiles.css';
 
 interface SettingsFormProps {
   settings: Overrides;
-  /** What holds where `settings` says nothing. */
+  /** The values that apply where `settings` sets none. */
   inherited: EffectiveSetting[];
-  /** What to call a value that is set here. */
+  /** The text of the badge on a value that `settings` sets, such as "override". */
   level: string;
   problems: Map<string, string>;
-  /** Without it, the values are only shown. */
+  /** If undefined, the form is read-only. */
   onChange: ((settings: Overrides) => void) | undefined;
 }
 

@@ -12,7 +12,7 @@ import { DryRun } from './dry-run.tsx';
 import { SettingField } from './setting-field.tsx';
 import { requestOf, settingsToOffer } from './settings.ts';
 
-/** A repair begins at its finding. */
+/** Repair is not offered here, because a repair is started from its finding on the Doctor tab. */
 const ALL_SERVICES = (Object.keys(SERVICES) as Service[]).filter((each) => each !== 'repair');
 
 export function RunPage(): ReactNode {
@@ -45,7 +45,10 @@ function RunView({ table }: { table: Table }) {
   );
 }
 
-/** What is confirmed is the request of the dry run on show, so any change to the form discards that dry run. */
+/**
+ * Confirming submits the request of the dry run that is shown, so any change to the form discards that dry
+ * run.
+ */
 function ServiceForm({
   table,
   service,

@@ -6,7 +6,7 @@ import type { Setting } from './settings.ts';
 interface Props {
   setting: Setting;
   initial: string | undefined;
-  /** The table's, oldest first. */
+  /** The instant times of the table's savepoints, oldest first. */
   savepoints: string[];
 }
 

@@ -4,17 +4,20 @@ import { formatBytes } from '../format.ts';
 
 const MIB = 1024 ** 2;
 
-/** `size` is typed in MiB. `columns` has commas between its items, and `lines` has line ends, since a path can hold a comma. */
+/**
+ * The kind of input for a setting. `size` is typed in MiB. `columns` separates its items with commas, and
+ * `lines` with line breaks, since a path can contain a comma.
+ */
 type Kind = 'count' | 'amount' | 'size' | 'text' | 'columns' | 'lines' | 'switch' | 'choice' | 'savepoint';
 
 export interface Setting<Name = string> {
   name: Name;
   label: string;
   kind: Kind;
-  /** What applies if it is left blank. */
+  /** Describes what applies if the field is left blank. */
   placeholder?: string;
   hint?: string;
-  /** Of a choice, the default first. */
+  /** The label of each option of a `choice` setting. The first option is the default. */
   options?: Record<string, string>;
   required?: true;
 }
@@ -142,7 +145,7 @@ const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
   repair: [{ name: 'rule', label: 'Rule', kind: 'text', required: true }, DESPITE_FLINK],
 };
 
-/** A trial takes only the settings of the service that it tries. */
+/** Returns a service's settings. A trial offers only those of the service that it tries. */
 export function settingsToOffer(service: Service, tried: string): Setting[] {
   const foreign: readonly Setting[] =
     service !== 'trial' ? [] : tried === 'clustering' ? COMPACTION : CLUSTERING;
@@ -150,7 +153,7 @@ export function settingsToOffer(service: Service, tried: string): Setting[] {
   return settings.filter((setting) => !foreign.includes(setting));
 }
 
-/** It is the server that validates it. */
+/** Builds a job request from the form, without validating it: the server does that. */
 export function requestOf(service: Service, form: FormData): NewJobBody {
   const values = SETTINGS[service].map((setting) => [
     setting.name,
@@ -159,7 +162,7 @@ export function requestOf(service: Service, form: FormData): NewJobBody {
   return { service, ...Object.fromEntries(values) } as NewJobBody;
 }
 
-/** Those that are not at their default, but for the engine, such as "Commits to keep: 3". */
+/** Describes each setting that is not at its default, such as "Commits to keep: 3". Leaves out the engine. */
 export function describeSettings(request: NewJob): string[] {
   const values: Record<string, string | number | boolean | string[] | undefined> = request;
   const settings: Setting[] = SETTINGS[request.service];

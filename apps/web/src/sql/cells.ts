@@ -8,7 +8,10 @@ export function isNumeric(type: string | undefined): boolean {
   return /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]+\))$/.test(type ?? '');
 }
 
-/** RFC 4180. A null is an empty field. Text that a spreadsheet would run as a formula gets an apostrophe in front. */
+/**
+ * Formats a result as CSV (RFC 4180). A null becomes an empty field. Text that a spreadsheet would run as a
+ * formula gets an apostrophe in front.
+ */
 export function csvOf({ columns, types, rows }: Pick<Answer, 'columns' | 'types' | 'rows'>): string {
   const field = (value: unknown, isText: boolean): string => {
     if (value === null) return '';

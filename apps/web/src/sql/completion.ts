@@ -5,7 +5,9 @@ import { fetchColumns, searchCatalog } from '../api/sql.ts';
 const NAMED = /\b(?:from|join)\s+(?:"((?:[^"]|"")+)"|(\w+)(?![\w(]))/gi;
 const MAX_TABLES = 8;
 
-/** Names from the catalog after FROM and JOIN, and elsewhere the columns of the tables that the query names. */
+/**
+ * Suggests catalog names after FROM and JOIN, and elsewhere the columns of the tables that the query names.
+ */
 export async function completeNames(context: CompletionContext): Promise<CompletionResult | null> {
   const word = context.matchBefore(/"[^"\s]*|\w*/);
   if (!word) return null;
@@ -19,7 +21,7 @@ export async function completeNames(context: CompletionContext): Promise<Complet
     detail,
     boost: 1,
   });
-  // What cannot be looked up is only not offered: running the query says why.
+  // A failed lookup only means no suggestions. Running the query reports the error.
   if (isTable) {
     const entries = await searchCatalog(word.text.replace('"', '')).catch(() => []);
     return { from: word.from, options: entries.map(({ name, kind }) => optionOf(name, kind)) };

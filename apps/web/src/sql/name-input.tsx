@@ -4,7 +4,7 @@ import { useTablesLike } from '../api/tables.ts';
 
 type InputProps = InputHTMLAttributes<HTMLInputElement>;
 
-/** A field for a table's name. `onTable` hears of it once it is that of a table. */
+/** An input for a table's name. On blur it calls `onTable`, if the text is the name of a known table. */
 export function TableInput({
   initial = '',
   onTable,
@@ -15,7 +15,7 @@ export function TableInput({
   const [search, setSearch] = useState(initial);
   const names = useTablesLike(search, 10).data?.map(({ name }) => name) ?? [];
   return (
-    <Suggesting
+    <InputWithSuggestions
       name="table"
       required
       maxLength={200}
@@ -28,10 +28,10 @@ export function TableInput({
 }
 
 export function ColumnInput({ table, ...input }: InputProps & { table: string }): ReactNode {
-  return <Suggesting maxLength={200} {...input} options={useColumnNames(table)} />;
+  return <InputWithSuggestions maxLength={200} {...input} options={useColumnNames(table)} />;
 }
 
-function Suggesting({ options, ...input }: InputProps & { options: string[] }) {
+function InputWithSuggestions({ options, ...input }: InputProps & { options: string[] }) {
   const id = useId();
   return (
     <>

@@ -20,7 +20,7 @@ import { describeFiles, Rows } from './rows.tsx';
 const Editor = lazy(() => import('./editor.tsx'));
 
 export function SqlPage(): ReactNode {
-  // A link fills the editor, and never runs anything.
+  // The URL's `sql` parameter only fills the editor, so following a link never runs a query.
   const [sql, setSql] = useState(useSearchParams()[0].get('sql') ?? '');
   const running = useRef<AbortController>(null);
   const query = useMutation({

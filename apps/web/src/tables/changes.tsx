@@ -37,7 +37,7 @@ export function Changes({ table }: { table: Table }): ReactNode {
   );
 }
 
-/** At first it shows the last write. */
+/** Shows a table's changes in a range of instants. The initial range covers the last write. */
 function Feed({ table, start }: { table: Table; start: string }) {
   const [{ feed, ...range }, setRange] = useState<Range>({ feed: 'changes', since: start });
   const page = usePageOfFeed(table, feed, range);

@@ -112,7 +112,7 @@ function StateBadge({ state }: Pick<Decision, 'state'>) {
   return <Badge tone={STATES[state].tone}>{STATES[state].label}</Badge>;
 }
 
-/** A number, and how near it is to the value at which the service falls due. */
+/** Shows a measured value, and how near it is to the threshold at which the service is due. */
 function Gauge({ name, unit, value, limit }: Measure) {
   return (
     <div>

@@ -31,7 +31,7 @@ export function Doctor({ table }: { table: Table }): ReactNode {
             </Empty>
           )}
           {examination.findings.map((finding) => (
-            <Diagnosis key={keyOf(finding)} table={table} finding={finding} />
+            <FindingCard key={keyOf(finding)} table={table} finding={finding} />
           ))}
         </>
       )}
@@ -77,7 +77,7 @@ function Summary({ table, examination }: { table: Table; examination: Examinatio
   );
 }
 
-function Diagnosis({ table, finding }: { table: Table; finding: Finding }) {
+function FindingCard({ table, finding }: { table: Table; finding: Finding }) {
   const { rule, severity, summary, evidence, cause, remedy, repairable } = finding;
   const step = isDoctorRule(rule) ? undefined : nextStepOf(finding);
   const parts = Object.entries({ Evidence: evidence, Cause: cause, Remedy: remedy });

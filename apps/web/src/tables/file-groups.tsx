@@ -35,7 +35,10 @@ export function FileGroups({ table, partition }: { table: Table; partition: stri
   );
 }
 
-/** What a query reads: the latest slice, and the one before it while a pending compaction has yet to write its base. */
+/**
+ * Totals the files that a query reads from a file group: the latest slice, and also the one before it while a
+ * pending compaction has not yet written the latest slice's base file.
+ */
 function readOf({ slices, pendingCompaction }: FileGroup) {
   const read = slices.slice(slices.at(-1)?.baseInstant === pendingCompaction ? -2 : -1);
   const logs = read.flatMap(({ logFiles }) => logFiles);

@@ -6,7 +6,7 @@ import { SEVERITY_TONES } from './labels.tsx';
 
 const TO_SETTINGS = { tab: 'settings', label: 'Open the settings' };
 
-/** Where each rule's remedy begins. */
+/** For each rule, the tab of the table's page on which to start fixing its finding. */
 const NEXT_STEPS: Record<string, { tab: string; label: string }> = {
   'no-lock': TO_SETTINGS,
   'service-run-by-others': TO_SETTINGS,
@@ -41,11 +41,11 @@ export function Findings({ table }: { table: Table }): ReactNode {
 interface FindingRowProps {
   tableId: string;
   finding: Finding;
-  /** Names the table, where that is not plain. */
+  /** The table's name, for a list in which it is not obvious which table the finding is about. */
   children?: ReactNode;
 }
 
-/** What is wrong, why, and what to do. */
+/** Shows one finding: what is wrong, why, and what to do. */
 export function FindingRow({ tableId, finding, children }: FindingRowProps): ReactNode {
   const step = nextStepOf(finding);
   return (

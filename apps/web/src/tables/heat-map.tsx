@@ -32,7 +32,10 @@ interface HeatMapProps {
   onChoose: (partition: string) => void;
 }
 
-/** The hottest partitions come first, so that the first page of a large table is the one that matters. */
+/**
+ * A heat map of a table's partitions. The highest values come first, so that the first page of a large table
+ * shows the partitions that matter.
+ */
 export function PartitionHeatMap({ table, chosen, onChoose }: HeatMapProps): ReactNode {
   const [params, change] = useAddress();
   const measure =

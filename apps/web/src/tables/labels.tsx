@@ -53,7 +53,7 @@ function explanationOf({ findings }: Table): string {
   return findings.map(({ summary }) => summary).join(' ') || 'Nothing needs attention.';
 }
 
-/** Each leads to the fleet's tables that have it. */
+/** Shows tags, each as a link to the list of the tables that have that tag. */
 export function Tags({ tags }: { tags: string[] }): ReactNode {
   return tags.map((tag) => (
     <Link key={tag} className="tag" to={`/?${new URLSearchParams({ tag })}`}>

@@ -28,7 +28,8 @@ function General({ table }: { table: Table }) {
   const change = useChangeTable(table.id);
   const pools = usePoolNames();
   const poolList = useId();
-  // The fields start over when someone else saves, or saving here would undo their change, even of the lock.
+  // The fields are reset when someone else saves. Otherwise saving here would undo that person's change, even
+  // a change of the lock.
   const saved = JSON.stringify([table.name, table.owner, table.pool, table.tags, table.lock, table.writer]);
   const [edit, setEdit] = useState({ saved, lock: table.lock, writer: table.writer });
   if (edit.saved !== saved) setEdit({ saved, lock: table.lock, writer: table.writer });

@@ -5,7 +5,7 @@ import { formatDuration, formatSpan } from '../format.ts';
 
 export type ShownInstant = TimelineEntry & { isArchived?: boolean };
 
-/** In the order of the lanes. */
+/** The label of each kind of instant, in the order of the timeline chart's lanes. */
 export const KINDS: Record<TimelineEntry['kind'], string> = {
   write: 'Write',
   compaction: 'Compaction',
@@ -26,7 +26,7 @@ export const LOOKS = {
   undone: 'Rolled back',
 };
 
-/** It stays the same as the instant goes through its states, which its action does not. */
+/** Identifies an instant by time and kind, because its action can change as it goes through its states. */
 export function keyOf({ time, kind }: TimelineEntry): string {
   return `${time}.${kind}`;
 }

@@ -23,7 +23,10 @@ interface LanesProps {
   onOpen: (instant: ShownInstant) => void;
 }
 
-/** A lane for each kind of instant, with a bar from each request to its completion. */
+/**
+ * The timeline chart: a lane for each kind of instant, and a bar from each instant's request to its
+ * completion.
+ */
 export function Lanes({ instants, onOpen }: LanesProps): ReactNode {
   const [cutsIdleTime, setCutsIdleTime] = useState(true);
   const { scale, lanes } = useMemo(() => layOut(instants, cutsIdleTime), [instants, cutsIdleTime]);
@@ -77,7 +80,7 @@ export function Lanes({ instants, onOpen }: LanesProps): ReactNode {
           {lanes.map(({ label, height, bars }) => (
             <div key={label} className="lane" style={{ height }}>
               {bars.filter(isInView).map(({ instant, row, ...extent }) => (
-                // The list under the chart is the keyboard's way to the same instants.
+                // Not in the tab order: keyboard users reach the same instants in the list below.
                 <button
                   key={keyOf(instant)}
                   tabIndex={-1}

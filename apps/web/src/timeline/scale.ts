@@ -1,4 +1,7 @@
-/** Maps times to places along an axis, and back. A millisecond is one unit, except where the axis is cut. */
+/**
+ * Maps times to positions on an axis, and back. A millisecond is one unit, except in `cuts`, the idle gaps
+ * that are shortened.
+ */
 export interface Scale {
   length: number;
   placeOf: (ms: number) => number;
@@ -6,11 +9,14 @@ export interface Scale {
   cuts: { from: number; to: number; ms: number }[];
 }
 
-/** A gap is idle if it is so many times as long as a usual one. */
+/** A gap counts as idle if it is more than this many times as long as a usual gap. */
 const IDLE_FACTOR = 12;
 const MIN_USUAL_MS = 1000;
 
-/** With `cutsIdleTime`, long gaps between the moments shrink, so that bursts far apart are all legible. */
+/**
+ * Builds the scale for these times. With `cutsIdleTime`, long gaps between them are shortened, so that bursts
+ * of activity that lie far apart are all legible.
+ */
 export function scaleOf(moments: number[], cutsIdleTime: boolean): Scale {
   const times = [...new Set(moments)].sort((a, b) => a - b);
   const gaps = times.slice(1).map((time, index) => time - times[index]!);
@@ -38,7 +44,7 @@ export function scaleOf(moments: number[], cutsIdleTime: boolean): Scale {
   };
 }
 
-/** Linear between the known points, and one for one beyond them. */
+/** Interpolates linearly between the known points, and extrapolates with a slope of 1 beyond them. */
 function interpolate(x: number, xs: number[], ys: number[]): number {
   const after = xs.findIndex((known) => known > x);
   if (after <= 0) return x - (xs.at(after) ?? 0) + (ys.at(after) ?? 0);

@@ -17,7 +17,7 @@ export function Timeline({ table }: { table: Table }): ReactNode {
   const active = useTimeline(table);
   const archive = useArchivedInstants(table, wantsArchive);
   const instants = useMemo((): ShownInstant[] => {
-    // For a moment during an archival, an instant is in both.
+    // During an archival, an instant is briefly in both the active and the archived timeline.
     const activeKeys = new Set(active.data?.map(keyOf));
     const archived = (archive.data ?? []).filter(
       (instant) => wantsArchive && !activeKeys.has(keyOf(instant)),

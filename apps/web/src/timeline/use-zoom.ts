@@ -1,24 +1,24 @@
 import { useEffect, useEffectEvent, useRef, useState, type PointerEvent, type RefObject } from 'react';
 import type { Scale } from './scale.ts';
 
-const NARROWEST = 50;
+const MIN_SPAN = 50;
 const MARGIN = 0.02;
 
 export interface Zoom {
-  /** The places at the edges of the view. */
+  /** The position of the view's left edge on the scale. The right edge is at `from + width`. */
   from: number;
   width: number;
   isZoomed: boolean;
-  /** `around` is a share of the view's width. */
+  /** `around` is the point that stays fixed, as a fraction of the view's width. */
   zoomBy: (factor: number, around?: number) => void;
   panBy: (share: number) => void;
   reset: () => void;
-  /** For the element that shows the view: dragging pans it, and Ctrl with the wheel or a pinch zooms it. */
+  /** Props for the element that shows the view. Dragging pans, and Ctrl with the wheel or a pinch zooms. */
   surface: { ref: RefObject<HTMLDivElement | null>; onPointerMove: (event: PointerEvent) => void };
 }
 
 export function useZoom(scale: Scale): Zoom {
-  // Kept as times, so that the view stays put when instants arrive.
+  // The view's edges are stored as times, not positions, so that it does not move when new instants arrive.
   const [times, setTimes] = useState<[number, number]>();
   const margin = Math.max(scale.length * MARGIN, 500);
   const [first, last] = [-margin, scale.length + margin];
@@ -30,7 +30,7 @@ export function useZoom(scale: Scale): Zoom {
     setTimes(span >= last - first ? undefined : [scale.timeAt(clamped), scale.timeAt(clamped + span)]);
   };
   const zoomBy = (factor: number, around = 0.5) => {
-    const span = Math.max(width / factor, NARROWEST);
+    const span = Math.max(width / factor, MIN_SPAN);
     show(from + (width - span) * around, span);
   };
   const panBy = (share: number) => show(from + width * share, width);

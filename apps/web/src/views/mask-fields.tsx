@@ -25,7 +25,7 @@ export function describeMasks(masks: Masks): string {
     .join(', ');
 }
 
-/** What the `MaskFields` of a form hold. */
+/** Reads the masks that `MaskFields` has put into a form. */
 export function masksIn(form: FormData): Masks {
   return JSON.parse(form.get('masks') as string) as Masks;
 }

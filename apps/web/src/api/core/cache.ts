@@ -3,7 +3,8 @@ import type { Answer, Params, Route } from './routes.ts';
 import { onTokenChange } from './token.ts';
 
 export const queryClient: QueryClient = new QueryClient({
-  // Most queries are polled, which is their retry. The server may be on loopback, so being offline means nothing.
+  // Queries are not retried, because most are polled. Requests are sent even while the browser is offline,
+  // because the server may be on loopback.
   defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
   mutationCache: new MutationCache({
     onSuccess: () => void queryClient.invalidateQueries({ refetchType: 'none' }),
@@ -11,7 +12,7 @@ export const queryClient: QueryClient = new QueryClient({
 });
 onTokenChange(() => queryClient.clear());
 
-/** Every cached answer has a key of this form, so that it can be found by its route, or by route and path. */
+/** The key of a cached response. Its form lets a response be found by route, or by route and path. */
 export type Key = readonly [route: Route<'get'> | Route<'post'>, params: AnyParams, ...variant: unknown[]];
 
 interface AnyParams {
@@ -27,7 +28,7 @@ export function keyOf<R extends Route<'get'>>(
   return [route, params, ...variant];
 }
 
-/** Stores what a change has answered, so that the page shows it without another request. */
+/** Caches the response of a mutation under a GET route, so that the page shows it without another request. */
 export function store<R extends Route<'get'>>(
   route: R,
   params: Params<'get', R>,
@@ -36,7 +37,7 @@ export function store<R extends Route<'get'>>(
   queryClient.setQueryData(keyOf(route, params), answer);
 }
 
-/** Fetches a route again wherever it is on show. */
+/** Marks every query of a route as stale, and refetches those that the page is using. */
 export function refetch(route: Route<'get'>): Promise<void> {
   return queryClient.invalidateQueries({ queryKey: [route] });
 }

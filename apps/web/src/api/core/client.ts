@@ -9,16 +9,16 @@ type Input<M extends Method, R extends Route<M>> = Params<M, R> & { body?: Body<
 
 const serializeQuery = createQuerySerializer();
 
-// `call` checks each request and answer against the generated types, so the client itself takes any route.
+// `call` checks requests and responses against the generated types, so the client itself takes any route.
 const client = createClient<Record<string, Record<Method, { parameters: object; requestBody?: object }>>>({
   baseUrl: '/api/v1',
   fetch: send,
-  // A blank filter is no filter.
+  // An empty parameter means "no filter", so it is left out of the query string.
   querySerializer: (query) =>
     serializeQuery(Object.fromEntries(Object.entries(query).filter(([, value]) => value !== ''))),
 });
 
-/** Calls the REST API. A failure becomes an error whose message is fit to show. */
+/** Calls the REST API. On failure, throws an error whose message can be shown to the user. */
 export async function call<M extends Method, R extends Route<M>>(
   method: M,
   route: R,

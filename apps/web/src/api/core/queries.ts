@@ -8,9 +8,9 @@ const PAGE_SIZE = 50;
 
 interface Freshness {
   everyMs?: number;
-  /** The answer is fetched again whenever this changes. */
+  /** The query is refetched whenever this value changes. */
   version?: unknown;
-  /** While false, what was fetched stays as it is. */
+  /** While false, the query does not fetch, and keeps the data that it has. */
   enabled?: boolean;
 }
 
@@ -22,7 +22,7 @@ export interface Listing<T> {
   fetchNextPage: () => unknown;
 }
 
-/** The key and the request of a route's answer, for a query with options of its own. */
+/** Returns the query key and the query function of a GET route, for a query that needs its own options. */
 export function queryOf<R extends Route<'get'>>(
   route: R,
   params: Params<'get', R>,
@@ -45,7 +45,7 @@ export function useGet<R extends Route<'get'>>(
   });
 }
 
-/** A list that grows by a page at a time. */
+/** Fetches a paginated list. Each call of `fetchNextPage` appends a page to `data`. */
 export function useListing<R extends ListRoute>(
   route: R,
   params: Params<'get', R>,
@@ -71,7 +71,10 @@ export function useListing<R extends ListRoute>(
   });
 }
 
-/** The last answer stays on show while that for another filter is on its way, but never for another resource. */
+/**
+ * Keeps showing the previous response while the one for a new filter loads, but only if both are for the same
+ * resource (route and path parameters).
+ */
 function keepWhileSameResource(key: Key) {
   const resourceOf = ([route, { path }]: Key) => hashKey([route, path]);
   return <T>(previous: T | undefined, query: { queryKey: Key } | undefined) =>

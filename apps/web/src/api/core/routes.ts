@@ -2,7 +2,7 @@ import type { paths } from './generated/schema.ts';
 
 export type Method = 'get' | 'put' | 'post' | 'patch' | 'delete';
 
-/** The routes of the OpenAPI document that take the method, such as `/tables/{id}`. */
+/** The routes in the OpenAPI document that accept the method `M`, such as `/tables/{id}`. */
 export type Route<M extends Method> = {
   [R in keyof paths]: paths[R] extends Record<M, object> ? R : never;
 }[keyof paths];
@@ -30,12 +30,12 @@ export type Body<M extends Method, R extends Route<M>> =
 
 export type Answer<M extends Method, R extends Route<M>> = ContentOf<Successes<Operation<M, R>['responses']>>;
 
-/** The routes that answer with a page of a list. */
+/** The GET routes that return one page of a list. */
 export type ListRoute = {
   [R in Route<'get'>]: Answer<'get', R> extends { items: unknown[]; next: string | null } ? R : never;
 }[Route<'get'>];
 
 export type Item<R extends ListRoute> = Answer<'get', R> extends { items: (infer Each)[] } ? Each : never;
 
-/** Query parameters as they stand in the page's URL. The names are checked here, and the values by the server. */
+/** Query parameters as strings from the page's URL. This type checks the names, and the server the values. */
 export type Filters<R extends Route<'get'>> = Partial<Record<keyof Query<R>, string>>;

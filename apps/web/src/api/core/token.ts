@@ -4,14 +4,14 @@ const KEY = 'laketender.token';
 
 interface SignInState {
   token: string | null;
-  /** Whether the server turned the last token down. */
+  /** Whether the last token was rejected. */
   rejected: boolean;
 }
 
 let state: SignInState = { token: localStorage.getItem(KEY), rejected: false };
 const subscribers = new Set<() => void>();
 
-// Signing in or out in one tab does so in the others.
+// Signing in or out in one browser tab also signs the other tabs in or out.
 addEventListener('storage', () => {
   const token = localStorage.getItem(KEY);
   if (token !== state.token) publish({ token, rejected: false });
@@ -31,7 +31,7 @@ export function onTokenChange(subscriber: () => void): () => void {
 }
 
 export function signIn(token: string): void {
-  // A header cannot carry anything else, so no token has it.
+  // A token is sent in a header, so one with any character outside printable ASCII cannot be valid.
   if (!/^[ -~]+$/.test(token)) return signOut({ rejected: true });
   localStorage.setItem(KEY, token);
   publish({ token, rejected: false });
@@ -44,7 +44,7 @@ export function signOut({ rejected } = { rejected: false }): void {
 
 /** Signs in from `/#token=…`, and takes the token out of the address bar. */
 export function adoptTokenFromLink(): void {
-  // In a token, "+" is not a space.
+  // `URLSearchParams` would decode "+" as a space, but in a token it is a literal plus sign.
   const token = new URLSearchParams(location.hash.slice(1).replaceAll('+', '%2B')).get('token');
   if (!token) return;
   history.replaceState(history.state, '', location.pathname + location.search);
