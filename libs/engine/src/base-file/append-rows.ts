@@ -7,15 +7,15 @@ import { VerificationError } from './write-base-file.ts';
 
 const { filter: FILTER, minKey: MIN_KEY, maxKey: MAX_KEY } = format.BLOOM_FOOTER_KEYS;
 
-/** A base file of ours on this machine, which was verified as it was written. */
+/** A local base file that Laketender wrote, and verified as it did so. */
 export interface Addition {
   path: string;
   keys: string[];
 }
 
 /**
- * Writes a base file that has the row groups of `original` and then those of `addition`, which must have its schema.
- * Pages are copied as they are, so this takes a small part of the time of a rewrite.
+ * Writes a base file that has the row groups of `original` and then those of `addition`, which must have its
+ * schema. Pages are copied as they are, so this takes a small part of the time of a rewrite.
  */
 export async function appendRows(
   original: string,
@@ -40,7 +40,7 @@ export async function appendRows(
   }
 }
 
-/** The ranges of a file that has the rows of both. */
+/** Returns the column ranges of a file that holds the rows of two files, given the ranges of each. */
 export function rangesOfBoth(first: ColumnRange[], second: ColumnRange[]): ColumnRange[] {
   return first.map((a, position) => {
     const b = second[position]!;
@@ -57,7 +57,7 @@ export function rangesOfBoth(first: ColumnRange[], second: ColumnRange[]): Colum
   });
 }
 
-/** A table without meta fields has no filter or range of keys. */
+/** Adds keys to the footer's bloom filter and key range. A table without meta fields has neither. */
 function withKeys(footer: Record<string, string>, keys: string[]): Record<string, string> {
   if (footer[FILTER] === undefined) return footer;
   const filter = format.BloomFilter.parse(footer[FILTER]);
@@ -67,7 +67,10 @@ function withKeys(footer: Record<string, string>, keys: string[]): Record<string
   return { ...footer, [FILTER]: filter.serialize(), [MIN_KEY]: bounds[0]!, [MAX_KEY]: bounds.at(-1)! };
 }
 
-/** Each page must be where the new footer says, with the checksum under which its rows were verified. */
+/**
+ * Checks that each page is where the new footer says, and still has the checksum that it had when its rows
+ * were verified.
+ */
 async function verifyCopy(path: string, expected: number): Promise<void> {
   const { rowGroups } = await withLocalFile(path, format.checkPages);
   const rows = rowGroups.reduce((sum, group) => sum + group.rows, 0);

@@ -2,8 +2,8 @@ import type { DuckDBValue } from '@duckdb/node-api';
 import type { Workbench } from '../duckdb/workbench.ts';
 
 /**
- * The aggregates' values for each of so many files, in one statement. `rows` has their `file_index`. A file without
- * rows has no values, or those of no rows.
+ * Computes the aggregates for each file in one statement. `files` is the number of files, and `rows` has a
+ * `file_index` column. A file without rows gets no values, or the aggregates of an empty input.
  */
 export async function aggregatesByFile(
   bench: Workbench,

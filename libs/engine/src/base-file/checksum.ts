@@ -7,7 +7,7 @@ export interface RowSummary {
   checksum: string;
 }
 
-/** A hash of a row's key and all its values but the name of its file, so that it holds from file to file. */
+/** SQL for a hash of a row's key and values. The file name is left out, so a row hashes alike in any file. */
 export function rowHash(fields: Field[], values: string[]): string {
   const outlines = fields.flatMap(({ type }, i) => outlineOf(values[i]!, type));
   return `hash(${[...values.filter((_, i) => fields[i]?.name !== '_hoodie_file_name'), ...outlines].join(', ')})`;
@@ -24,7 +24,10 @@ export function sumOfRows(parts: RowSummary[]): RowSummary {
   };
 }
 
-/** DuckDB gives null, an empty list and a struct of nulls one hash, so their outline is hashed as well. */
+/**
+ * DuckDB hashes null, an empty list and a struct of nulls alike, so a nested value's structure (list lengths,
+ * and which structs are null) is hashed as well.
+ */
 function outlineOf(value: string, type: DataType): string[] {
   if (isPrimitive(type)) return [];
   if (type.kind === 'record') {

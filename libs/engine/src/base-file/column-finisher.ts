@@ -21,7 +21,7 @@ export interface StagedLeaf {
 }
 
 export interface ColumnRole {
-  /** For the column of record keys. */
+  /** Set only for the record key column, whose values are added to this index. */
   keys?: KeyIndex | undefined;
   /** The value of every row, which was left out of the staged file. */
   constant?: string | undefined;
@@ -33,7 +33,7 @@ const ILLEGAL = 255;
 export class ColumnFinisher {
   private readonly leaf: Leaf;
   private readonly converter: ValueConverter;
-  /** For each of DuckDB's definition levels, ours. */
+  /** Maps each of DuckDB's definition levels to the level in the finished file. */
   private readonly definitions: Uint8Array;
   private readonly compressors: Record<'dictionary' | 'indexes' | 'plain', Compressor>;
   private readonly keys: KeyIndex | undefined;
@@ -51,7 +51,10 @@ export class ColumnFinisher {
     this.keys = keys;
   }
 
-  /** The pages are rewritten where they lie, and compressed in the background. The result may borrow `chunk`. */
+  /**
+   * Rewrites the chunk's pages in place, and compresses them in the background. The result may share memory
+   * with `chunk`.
+   */
   async finish(chunk: Buffer, bounds: Bounds | undefined): Promise<Chunk> {
     const rewritten: { header: PageHeader; raw: Buffer }[] = [];
     let nullCount = 0;
@@ -135,7 +138,10 @@ export class ColumnFinisher {
   }
 }
 
-/** Values that still lie at the end of their staged page stay there, and the levels go in front if they fit. */
+/**
+ * Joins levels and values into a page body. Values that still lie at the end of their staged page are not
+ * copied, if the levels fit in front of them.
+ */
 function joinedWithin(page: Buffer, levels: Buffer[], values: Buffer[]): Buffer {
   const [only] = values;
   const length = [...levels, ...values].reduce((sum, piece) => sum + piece.length, 0);
@@ -149,7 +155,10 @@ function joinedWithin(page: Buffer, levels: Buffer[], values: Buffer[]): Buffer 
   return joined;
 }
 
-/** DuckDB makes a node optional or required as it sees fit, and Hudi needs what the Avro schema says. */
+/**
+ * Maps staged definition levels to final ones. DuckDB makes a node optional or required as it sees fit, and
+ * Hudi needs what the Avro schema says.
+ */
 function definitionMap(leaf: Leaf, staged: number[]): Uint8Array {
   const isRepeated = (repetition: number | undefined): boolean => repetition === Repetition.repeated;
   if (

@@ -7,26 +7,31 @@ import { huffmanGzip } from './huffman.ts';
 const TINY_PAGE = 8 * 1024;
 const SAMPLE = 16 * 1024;
 const SMALL_PAGE = 2 * SAMPLE;
-/** A slower way is taken only if it saves more than this share. */
+/** A slower compression method is used only if it saves more than this fraction of the size. */
 const WORTHWHILE = 0.04;
 /** Most of a tiny page's time would go to clearing zlib's tables at their full size. */
 const TINY: ZlibOptions = { level: 6, windowBits: 13, memLevel: 6, chunkSize: 4000 };
 const FAST: ZlibOptions = { level: 1 };
 /** Where values resemble their neighbours, a short window gives the smaller page. */
 const NEAR: ZlibOptions = { level: 1, windowBits: 12, memLevel: 6 };
-/** Hudi's, by Parquet's default. */
+/** The level that Hudi uses, which is Parquet's default. */
 const ZSTD_LEVEL = 3;
 const gzipInBackground = promisify(gzip);
 
-/** It may overwrite the page. */
+/** Compresses a page, and may overwrite the buffer that it is given. */
 export type Compressor = (page: Buffer) => Promise<Uint8Array>;
 
-/** The codec of the file that is being replaced, if we can write it. Otherwise gzip, which is Hudi's default. */
+/**
+ * The codec of the file that is being replaced, if we can write it. Otherwise gzip, which is Hudi's default.
+ */
 export function codecLike(codec: string | null | undefined): CodecName {
   return codec && Object.hasOwn(Codec, codec) ? (codec as CodecName) : 'GZIP';
 }
 
-/** For one kind of page of one column, since the best gzip setting depends on what the pages hold. */
+/**
+ * Returns a compressor for one kind of page of one column, since the best gzip setting depends on what the
+ * pages hold.
+ */
 export function compressorFor(codec: CodecName): Compressor {
   if (codec === 'UNCOMPRESSED') return (page) => Promise.resolve(page);
   if (codec === 'SNAPPY') return (page) => Promise.resolve(snappyCompress(page));
@@ -34,14 +39,17 @@ export function compressorFor(codec: CodecName): Compressor {
   const thorough = byZlib({ level: 6 }, 1);
   let chosen: Compressor | undefined;
   return (page) => {
-    // A trip to zlib's thread takes longer than such a page does.
+    // Handing a tiny page to zlib's thread takes longer than compressing it here.
     if (page.length < TINY_PAGE) return Promise.resolve(gzipSync(page, TINY));
     if (page.length >= SMALL_PAGE) chosen ??= cheapestFor(page);
     return (chosen ?? thorough)(page);
   };
 }
 
-/** Level 1 is within 4% of level 6's size in half the time; on random text, Huffman alone matches level 1. */
+/**
+ * Chooses a gzip method from a sample of the page. Level 1 is within 4% of level 6's size in half the time;
+ * on random text, Huffman coding alone matches level 1.
+ */
 function cheapestFor(page: Buffer): Compressor {
   const start = (page.length - SAMPLE) >> 1;
   const sample = page.subarray(start, start + SAMPLE);
@@ -53,7 +61,7 @@ function cheapestFor(page: Buffer): Compressor {
   return byZlib(ratioOf(NEAR) <= fast ? NEAR : FAST, fast);
 }
 
-/** With room for the whole result, zlib needs one trip to its thread. */
+/** The output buffer is sized for the whole result, so that zlib needs only one round trip to its thread. */
 function byZlib(options: ZlibOptions, expectedRatio: number): Compressor {
   return (page) =>
     gzipInBackground(page, { ...options, chunkSize: Math.ceil(page.length * expectedRatio * 1.1) + 128 });

@@ -23,14 +23,14 @@ export interface FileTarget {
   codec: CodecName;
   /** A table without meta fields has no keys to index. */
   hasKeys: boolean;
-  /** Whether the footer tells Spark the calendar of its dates. See `knowsCalendar`. */
+  /** Whether the footer tells Spark which calendar the file's dates use. See `knowsCalendar`. */
   marksCalendar?: boolean | undefined;
 }
 
 export interface FinishedFile {
   size: number;
   footer: Record<string, string>;
-  /** By each leaf's dotted path. */
+  /** Keyed by each leaf column's dotted path. */
   columnSizes: Map<string, { compressed: number; uncompressed: number }>;
 }
 
@@ -38,8 +38,9 @@ export interface FinishedFile {
 const CHUNKS_IN_FLIGHT = 5;
 
 /**
- * Makes a base file of DuckDB's uncompressed one, whose first columns are the schema's. Hudi must never get a
- * file straight from DuckDB: it reads one well enough, and then silently corrupts its decimals in a rewrite.
+ * Turns the uncompressed file that DuckDB staged, whose first columns are the schema's, into a base file.
+ * Hudi must never get a file straight from DuckDB: Hudi can read such a file, but silently corrupts its
+ * decimals in a rewrite.
  */
 export async function finishFile(
   stagedPath: string,
@@ -91,7 +92,7 @@ async function rewriteChunks(
   const chunks = rowGroups
     .filter(({ rows }) => rows > 0)
     .flatMap(({ rows, chunks }) => finishers.map((finisher, i) => ({ ...chunks[i]!, rows, finisher })));
-  // Each new buffer brings the garbage collector nearer, so the chunks take turns with a few.
+  // Each new buffer brings the next garbage collection nearer, so the chunks reuse a few buffers in turn.
   const allocators = Array.from({ length: CHUNKS_IN_FLIGHT + 2 }, reusingAllocator);
   const read = (position: number): Promise<Buffer> | undefined => {
     const chunk = chunks[position];
@@ -117,7 +118,7 @@ async function rewriteChunks(
   }
 }
 
-/** Its failure is raised when its turn comes. Until then it must not count as unhandled. */
+/** Keeps a rejection of `work` from counting as unhandled. It is thrown later, when `work` is awaited. */
 function inBackground<T>(work: Promise<T>): Promise<T> {
   work.catch(() => {});
   return work;

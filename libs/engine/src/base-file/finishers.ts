@@ -3,7 +3,7 @@ import { rm, stat } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
 import { finishFile, type FileTarget, type FinishedFile } from './finish-file.ts';
 
-/** A thread cannot run TypeScript, so the sources too use the built program. */
+/** A worker thread cannot run TypeScript, so the built script is used even when running from source. */
 const PROGRAM = new URL(
   import.meta.url.endsWith('.ts') ? '../../../../dist/finisher-thread.js' : './finisher-thread.js',
   import.meta.url,
@@ -15,7 +15,10 @@ const IDLE_MS = 10_000;
 const idle: { thread: Worker; expiry: NodeJS.Timeout }[] = [];
 let isFinishingHere = false;
 
-/** Finishing keeps one thread busy. So this one takes one large file at a time, and each further one gets its own. */
+/**
+ * Runs `finishFile`, which keeps one thread busy. The current thread takes small files, and one large file at
+ * a time. Each further large file gets a worker thread.
+ */
 export async function finishOnFreeThread(
   stagedPath: string,
   target: FileTarget,
@@ -30,14 +33,14 @@ export async function finishOnFreeThread(
   try {
     return await finishOnOtherThread(stagedPath, target, signal);
   } catch {
-    // An error loses its class between threads. If its cause lasts, it arises again here.
+    // An error loses its class between threads, so retry on this thread: a lasting fault is thrown again.
     await rm(target.path, { force: true });
     signal?.throwIfAborted();
     return here();
   }
 }
 
-/** If it fails, the thread has stopped writing. */
+/** Runs `finishFile` on a worker thread. By the time this rejects, the thread has stopped writing. */
 export async function finishOnOtherThread(
   stagedPath: string,
   { name, path, schema, codec, hasKeys, marksCalendar }: FileTarget,

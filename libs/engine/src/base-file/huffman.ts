@@ -1,8 +1,8 @@
 import { crc32 } from 'node:zlib';
 import { viewOf } from '@laketender/table-format';
 
-// Gzip with one Huffman code and no matches (RFC 1951 and 1952). zlib has this mode too, but takes three times
-// as long over it, and random keys and numbers make up most of a typical file.
+// Gzip with one Huffman code and no matches (RFC 1951 and 1952). zlib has this mode too, but is three times
+// slower at it, and random keys and numbers make up most of a typical file.
 
 const END_OF_BLOCK = 256;
 /** Two codes and seven waiting bits must fit in an int. */
@@ -14,7 +14,7 @@ const OVERHEAD = 192;
 
 let scratch = Buffer.alloc(0);
 
-/** The result holds only until the next call. `bytes` must not be empty. */
+/** The returned buffer is valid only until the next call. `bytes` must not be empty. */
 export function huffmanGzip(bytes: Buffer): Buffer {
   const lengths = codeLengths(countsOf(bytes));
   const codes = canonicalCodes(lengths);
@@ -28,7 +28,9 @@ export function huffmanGzip(bytes: Buffer): Buffer {
   return scratch.subarray(0, scratch.writeUInt32LE(bytes.length, at));
 }
 
-/** Four tables, so that a run of one byte does not wait for one counter. */
+/**
+ * Counts each byte value. Four tables are used, so that a run of equal bytes does not stall on one counter.
+ */
 function countsOf(bytes: Buffer): number[] {
   const tables = new Int32Array(1024);
   const view = viewOf(bytes);
@@ -46,7 +48,7 @@ function countsOf(bytes: Buffer): number[] {
   );
 }
 
-/** Rare symbols count as ever less rare, until no code is too long. */
+/** Returns each symbol's code length. The counts of rare symbols are raised until no code is too long. */
 function codeLengths(counts: number[]): number[] {
   const symbols = [...counts.keys()].filter((i) => counts[i]! > 0).sort((a, b) => counts[a]! - counts[b]!);
   const total = counts.reduce((sum, count) => sum + count, 0);
@@ -59,7 +61,10 @@ function codeLengths(counts: number[]): number[] {
   }
 }
 
-/** Huffman's tree over ascending weights. The inner nodes arise in ascending order too, so two queues do. */
+/**
+ * Returns each leaf's depth in the Huffman tree over ascending weights. The inner nodes are created in
+ * ascending order too, so two queues are enough.
+ */
 function depthsOf(leaves: number[]): number[] {
   const weights = [...leaves];
   const parents: number[] = [];
@@ -76,7 +81,7 @@ function depthsOf(leaves: number[]): number[] {
   return depths.slice(0, leaves.length);
 }
 
-/** Each symbol's code in the order of the stream, above four bits for its length. */
+/** Returns each symbol's code in the stream's bit order, with the code's length in the low four bits. */
 function canonicalCodes(lengths: number[]): Int32Array {
   const codes = new Int32Array(lengths.length);
   for (let length = 1, code = 0; length <= MAX_CODE_BITS; length++, code <<= 1) {
@@ -87,7 +92,9 @@ function canonicalCodes(lengths: number[]): Int32Array {
   return codes;
 }
 
-/** The last block, with 257 literal codes and 2 distance codes, whose lengths take four bits each. */
+/**
+ * Writes the header of a final block with 257 literal and 2 distance codes, whose lengths take 4 bits each.
+ */
 function writeBlockHeader(out: BitWriter, lengths: number[]): void {
   out.write(0b101, 3);
   out.write(0, 5);

@@ -7,11 +7,14 @@ import { writeBaseFiles, type WrittenFile } from './write-base-file.ts';
 interface PlainFile {
   path: string;
   codec: CodecName;
-  /** Each with its position among the columns of the rows. */
+  /** The columns to write, each with its position among the columns of the input rows. */
   columns: [position: number, field: Field][];
 }
 
-/** A Parquet file that is in no table. It too must be finished, since Spark fails on DuckDB's short pages. */
+/**
+ * Writes a Parquet file that belongs to no table. Its pages are rewritten like a base file's, since Spark
+ * fails on DuckDB's short pages.
+ */
 export async function writePlainFile(
   bench: Workbench,
   task: string,

@@ -1,7 +1,10 @@
 import { LaketenderError, type Bounds, type TimeUnit } from '@laketender/table-format';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 
-/** Turns DuckDB's PLAIN values of a column, and its bounds, into the physical type that the Avro schema asks for. */
+/**
+ * Turns DuckDB's PLAIN values of a column, and its bounds, into the physical type that the Avro schema asks
+ * for.
+ */
 export interface ValueConverter {
   values(plain: Buffer): Buffer;
   bounds(bounds: Bounds): Bounds | undefined;
@@ -32,7 +35,7 @@ export function converterFor(leaf: Leaf, stagedType: number): ValueConverter {
   throw new LaketenderError(`The column ${leaf.path.join('.')} was staged with the wrong physical type.`);
 }
 
-/** For a column of strings that was staged as empty ones. */
+/** Fills in `value` for every row of a string column that was staged as empty strings. */
 export function constantConverter(value: string): ValueConverter {
   const bytes = Buffer.from(value);
   const one = Buffer.concat([Buffer.alloc(4), bytes]);
@@ -75,7 +78,7 @@ function toBigEndian(leaf: Leaf, plain: Buffer, width: number, size: number): Bu
   return out;
 }
 
-/** The nanoseconds of the day, and then the Julian day. */
+/** Converts timestamps to INT96: the nanoseconds of the day, and then the Julian day. */
 function toInt96(plain: Buffer, unit: TimeUnit): Buffer {
   const out = Buffer.allocUnsafe((plain.length / 8) * 12);
   for (let from = 0, to = 0; from < plain.length; from += 8, to += 12) {
@@ -88,7 +91,7 @@ function toInt96(plain: Buffer, unit: TimeUnit): Buffer {
   return out;
 }
 
-/** Each value in as few bytes as hold it, after its length. */
+/** Encodes each value as a byte array: its length, and then the fewest bytes that hold it. */
 function withLengths(values: Buffer, width: number): Buffer {
   const out = Buffer.allocUnsafe((values.length / width) * (width + 4));
   let size = 0;

@@ -44,7 +44,9 @@ export function byPartition<T, V>(
   return Object.fromEntries(lists);
 }
 
-/** A filter is large, so it is kept until the commit only if the metadata table wants it. */
+/**
+ * A bloom filter is large, so it is kept until the commit only if the metadata table indexes bloom filters.
+ */
 export function bloomFilterOf(
   { config }: HudiTable,
   footer: WrittenFile['footer'],

@@ -29,7 +29,9 @@ export interface FoundInFile extends RowSummary {
   columns: ColumnRange[];
 }
 
-/** Reads finished files as any other input is read, and gives each one's checksum and the ranges of its columns. */
+/**
+ * Reads finished files the way any other input is read, and returns each one's checksum and column ranges.
+ */
 export async function readBack(
   bench: Workbench,
   files: (Pick<FileTarget, 'name' | 'path'> & FinishedFile)[],
@@ -46,7 +48,7 @@ export async function readBack(
     const { layout, footer } = await checkedFooterOf(path);
     footers.push(footer);
     links.push(await bench.link(path));
-    // Comparing strings again would take as long as hashing them.
+    // String ranges come from the footer, since comparing the strings would take as long as hashing them.
     stated.push(
       measured.map(({ name, type }) =>
         type.kind === 'string' ? statedRange(layout, leaves.indexOf(name)) : null,
@@ -93,7 +95,10 @@ export async function readBack(
   }));
 }
 
-/** A query for the `file_index` and the columns, by position, of finished files that have the columns of `footer`. */
+/**
+ * A query for the `file_index` and the columns, by position, of finished files that have the columns of
+ * `footer`.
+ */
 export function storedRows(links: string[], footer: ParquetFooter, fields: Field[]): string {
   const file = links[0] ?? '';
   const source = {
@@ -115,7 +120,7 @@ async function checkedFooterOf(path: string): Promise<{ layout: FileLayout; foot
   }
 }
 
-/** The range of a column of strings by the footer, if that is exact for every row group. */
+/** Returns a string column's range from the footer, or null unless every row group has exact bounds. */
 function statedRange({ rowGroups }: FileLayout, leaf: number): { min: string; max: string } | null {
   const all = rowGroups.map(({ chunks }) => chunks[leaf]?.bounds);
   const exact = all.flatMap((bounds) =>
@@ -126,7 +131,9 @@ function statedRange({ rowGroups }: FileLayout, leaf: number): { min: string; ma
   return { min: Buffer.from(exact[0]!).toString(), max: Buffer.from(exact.at(-1)!).toString() };
 }
 
-/** The metadata table keeps statistics of primitives outside arrays and maps. */
+/**
+ * Lists the primitives outside arrays and maps, which are those that the metadata table has statistics for.
+ */
 export function primitivesOf(name: string, type: DataType, value: string): Measured[] {
   if (format.isPrimitive(type)) return [{ name, type, value }];
   if (type.kind !== 'record') return [];

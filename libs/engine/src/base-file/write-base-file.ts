@@ -19,7 +19,7 @@ export interface WrittenFile extends RowSummary {
   updates: number;
   footer: Record<string, string>;
   columns: ColumnRange[];
-  /** As it was read back. */
+  /** The Parquet footer that was read back from the finished file. */
   stored: ParquetFooter;
 }
 
@@ -30,7 +30,7 @@ export interface Output extends Pick<FileTarget, 'name' | 'path' | 'codec' | 'ma
 
 /** What all the files of one call have in common. */
 export interface Form extends Pick<FileTarget, 'schema' | 'hasKeys'> {
-  /** The rows come with a `row_hash` that was taken earlier. */
+  /** Whether the rows already have a `row_hash` column, which was computed earlier. */
   isHashed?: boolean;
   /** About how many rows each file has, if they are sorted. */
   sortedRows?: number | undefined;
@@ -38,7 +38,7 @@ export interface Form extends Pick<FileTarget, 'schema' | 'hasKeys'> {
 
 type Staged = RowSummary & Pick<WrittenFile, 'inserts' | 'updates'>;
 
-/** The output did not hold the rows that went into it. */
+/** Thrown when a written file does not hold the rows that went into it. */
 export class VerificationError extends LaketenderError {}
 
 const ROW_GROUP_ROWS = 122_880;
@@ -47,8 +47,8 @@ const MIN_ROW_GROUP_ROWS = 16_384;
 const PAGE_BYTES = 1024 * 1024;
 
 /**
- * The one road to a base file: DuckDB stages the rows, the finisher rewrites its pages, and the result is read
- * back and compared.
+ * Every base file is written this way: DuckDB stages the rows, `finishFile` rewrites the pages, and the
+ * result is read back and compared with the input.
  */
 export async function writeBaseFiles(
   bench: Workbench,
@@ -85,7 +85,10 @@ function verify(name: string, expected: RowSummary, found: FoundInFile): void {
   }
 }
 
-/** Each row's hash is taken as it leaves the merge, so the check covers DuckDB's writer as well as ours. */
+/**
+ * Has DuckDB write the rows to a scratch file. Each row is hashed as it leaves the merge, so verification
+ * covers DuckDB's Parquet writer as well as Laketender's.
+ */
 async function stage(
   bench: Workbench,
   rows: string,
@@ -93,7 +96,7 @@ async function stage(
   task: string,
 ): Promise<string> {
   const file = bench.newFile();
-  // The finisher puts the file's name in, which spares DuckDB a copy of it for each row.
+  // `finishFile` fills in the file name, which spares DuckDB a copy of it for each row.
   const values = fields.map((field, i) =>
     hasKeys && field.name === '_hoodie_file_name' ? text('') : columnName(i),
   );
@@ -108,7 +111,10 @@ async function stage(
   return file;
 }
 
-/** A filter on a sort column skips whole row groups. A narrow one reads two at most, which is then under a tenth. */
+/**
+ * Sorted files get smaller row groups, since a filter on a sort column skips whole row groups. A narrow
+ * filter reads two at most, which is then under a tenth of the file.
+ */
 function rowGroupRowsFor(sortedRows = Infinity): number {
   return Math.min(Math.max(Math.ceil(sortedRows / SORTED_ROW_GROUPS), MIN_ROW_GROUP_ROWS), ROW_GROUP_ROWS);
 }
@@ -131,7 +137,7 @@ async function summariesOf(bench: Workbench, staged: string[], task: string): Pr
   }));
 }
 
-/** DuckDB would store these in microseconds. */
+/** Converts a millisecond time or timestamp to a number, since DuckDB would store it in microseconds. */
 function storedValue(value: string, type: Primitive): string {
   if (!('unit' in type) || type.unit === 'micros') return value;
   return type.kind === 'time' ? `CAST(epoch_ms(${value}) AS INTEGER)` : `epoch_ms(${value})`;

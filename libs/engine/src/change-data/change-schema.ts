@@ -4,7 +4,10 @@ import type { TableShape } from '../merge/table-shape.ts';
 
 const MODE_PROPERTY = 'hoodie.table.cdc.supplemental.logging.mode';
 
-/** The Avro schema of the table's change data files, by its supplemental logging mode. Flink reads it by position. */
+/**
+ * Returns the Avro schema of the table's change data files, which depends on its supplemental logging mode.
+ * Flink reads the fields by position.
+ */
 export function changeSchemaOf({ table, schema }: TableShape): TableSchema {
   const file = table.storage.describe('.hoodie/hoodie.properties');
   const row = JSON.parse(format.withMetaFields(schema, []).text) as { name: string; namespace?: string };

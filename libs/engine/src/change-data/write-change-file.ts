@@ -23,11 +23,11 @@ export interface ChangeFileRequest {
   /** How many changes of each kind the new base file holds. */
   counts: ChangeCounts;
   instant: string;
-  /** Where to write, on this machine. */
+  /** The local path to write to. */
   path: string;
 }
 
-/** By Hudi's letters for an insert, an update and a delete. */
+/** Keyed by Hudi's operation codes for an insert, an update and a delete. */
 type ChangeCounts = Record<'i' | 'u' | 'd', number>;
 
 /** Hudi's reader holds a whole block in memory. */
@@ -35,8 +35,9 @@ const BLOCK_BYTES = 16 * 1024 * 1024;
 const AVRO_BLOCK_VERSION = 3;
 
 /**
- * Writes what a compaction changes in a slice's base file, as Hudi's own compactor does: a log file of change data
- * blocks, with one empty block if nothing changes. It is read back and verified. Gives its size.
+ * Writes what a compaction changes in a slice's base file, as Hudi's own compactor does: a log file of change
+ * data blocks, with one empty block if nothing changes. Reads the file back to verify it, and returns its
+ * size.
  */
 export async function writeChangeFile(bench: Workbench, request: ChangeFileRequest): Promise<number> {
   const schema = changeSchemaOf(request.shape);
@@ -56,7 +57,9 @@ export async function writeChangeFile(bench: Workbench, request: ChangeFileReque
   return written.size;
 }
 
-/** A query with every column that some logging mode stores. Rows that share a key are paired in no set order. */
+/**
+ * A query with every column that some logging mode stores. Rows that share a key are paired in no set order.
+ */
 async function changesOf(
   bench: Workbench,
   { shape, prepared, merged, instant }: ChangeFileRequest,
@@ -132,7 +135,7 @@ async function encode(
   return { counts, size, rows: counts.i + counts.u + counts.d, checksum: checksumOf(sum) };
 }
 
-/** Decodes the file as our change feed decodes the writers' own. */
+/** Decodes the file the same way that the change feed decodes the change data files of Hudi's writers. */
 async function readBack(
   bench: Workbench,
   task: string,

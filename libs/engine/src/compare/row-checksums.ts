@@ -10,15 +10,15 @@ import { RowForm } from '../write/row-form.ts';
 import { ScratchRows } from '../write/scratch-rows.ts';
 
 export interface ChecksumOptions {
-  /** The stream whose commits' rows are its own. */
+  /** The stream that is being checked. Rows written by its commits count as its own. */
   stream: string;
   /** The columns to compare, as the source names them. */
   columns: TypedColumn[];
   /** Types that are declared for the table's columns. */
   declared: TypedColumn[];
-  /** Columns that are compared too, with null. */
+  /** Columns that the source lacks. Their stored values are compared with null. */
   absent: string[];
-  /** Whether rows that the table lacks count in a partition that was dropped, as by an expiry. */
+  /** Whether a missing row counts as a difference even if its partition was dropped, as by an expiry. */
   restoresDropped: boolean;
 }
 
@@ -38,10 +38,13 @@ const TABLES = {
   unconfirmed_keys: 'position INTEGER, key VARCHAR, place VARCHAR[], is_own BOOLEAN',
 };
 
-/** The key and a checksum of each row of a table's snapshot, to compare a source's rows with. They spill to disk. */
+/**
+ * The key and a checksum of each row of a table's snapshot, to compare a source's rows with. They are kept in
+ * DuckDB temp tables, which spill to disk.
+ */
 export class RowChecksums {
   private readonly form: RowForm;
-  /** `name` is the source's. */
+  /** The columns to compare, under the source's names for them. */
   private readonly compared: TypedColumn[];
   private skipped: string[] = [];
   private knowsOwnCommits = false;
@@ -63,7 +66,7 @@ export class RowChecksums {
     });
   }
 
-  /** A workbench has room for one of these at a time. */
+  /** A DuckDB session can hold only one `RowChecksums` at a time, since the temp tables have fixed names. */
   static async read(
     bench: Workbench,
     table: HudiTable,
@@ -96,7 +99,9 @@ export class RowChecksums {
     return this.insert('confirmed_keys', this.keysOf(rows));
   }
 
-  /** Confirms the rows' keys, and gives the rows that the table lacks, has otherwise, or cannot hold. */
+  /**
+   * Confirms the rows' keys, and returns the rows that the table lacks, stores differently, or cannot hold.
+   */
   async compare(rows: InputRow[]): Promise<Differences> {
     await this.flushSkipped();
     const unfit: Differences['unfit'] = [];
@@ -131,7 +136,7 @@ export class RowChecksums {
     for (const [position, isMissing, isOwn] of found as [number, boolean, boolean][]) {
       const row = fitting[position]!;
       if (isMissing && (await this.wasDropped(row))) continue;
-      // The stored row could have the greater ordering value.
+      // Delete first: the stored row could have the greater ordering value, and so win over an upsert.
       const mustGo = isOrdered && isOwn && !this.destination.fillsGaps;
       const upsert: RowChange = { op: 'upsert', row };
       differing.push({ row, changes: mustGo ? [{ op: 'delete', row }, upsert] : [upsert] });
@@ -139,7 +144,10 @@ export class RowChecksums {
     return { differing, unfit };
   }
 
-  /** Deletes for the keys that were neither confirmed nor skipped. Rows that others wrote last are kept, and counted. */
+  /**
+   * Yields deletes for the keys that were neither confirmed nor skipped. Rows that another writer wrote last
+   * are kept and counted, unless `removeOtherRows` is set.
+   */
   async *unconfirmed(removeOtherRows: boolean): AsyncGenerator<{ deletes: RowChange[]; kept: number }> {
     const run = (sql: string): Promise<unknown[][]> => this.bench.run(TASK, sql);
     await this.flushSkipped();
@@ -186,7 +194,10 @@ export class RowChecksums {
     return `${valueOf('_hoodie_record_key')}, ${this.checksumOf(values)}, ${valueOf('_hoodie_commit_time')}, [${place.join(', ')}]`;
   }
 
-  /** Each value's text follows its length, so no two rows are spelt alike. */
+  /**
+   * SQL for a row's checksum. Each value is prefixed with its length, so different rows never have the same
+   * text.
+   */
   private checksumOf(values: string[]): string {
     const cells = values.map((value, i) => {
       const { type } = this.compared[i]!;
@@ -196,7 +207,10 @@ export class RowChecksums {
     return `md5_number(concat(${cells.join(', ')}))`;
   }
 
-  /** Its key, and then each value: empty for null, and otherwise one letter and its text. */
+  /**
+   * Returns the row's key and then each value: empty for null, and otherwise `v` and the value's text. If the
+   * table cannot hold the row, returns the reason instead.
+   */
   private textsOf(row: InputRow): string[] | { column: string | undefined; reason: string } {
     let column: string | undefined;
     try {
@@ -212,7 +226,7 @@ export class RowChecksums {
     }
   }
 
-  /** A row without a usable key cannot be in the table. */
+  /** Rows without a usable key are left out, since they cannot be in the table. */
   private keysOf(rows: InputRow[]): string[] {
     return rows.flatMap((row) => {
       try {

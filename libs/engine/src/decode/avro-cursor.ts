@@ -1,11 +1,13 @@
 import { viewOf } from '@laketender/table-format';
 
-/** Reads Avro's binary encoding. A long is left in two 32-bit halves, since a BigInt would be an allocation. */
+/**
+ * Reads Avro's binary encoding. A long is left in two 32-bit halves, since a BigInt would be an allocation.
+ */
 export class AvroCursor {
   readonly bytes: Buffer;
   readonly view: DataView;
   at = 0;
-  /** Nothing may be read from here on. */
+  /** The offset at which reading must stop. */
   end: number;
   low = 0;
   high = 0;
@@ -29,7 +31,7 @@ export class AvroCursor {
     return (value >>> 1) ^ -(value & 1);
   }
 
-  /** Into `low` and `high`. */
+  /** Reads a long into `low` and `high`. */
   long(): void {
     const { bytes } = this;
     let low = 0;
@@ -46,7 +48,7 @@ export class AvroCursor {
     this.high = (high >>> 1) ^ sign;
   }
 
-  /** Steps over `length` bytes, and gives the offset of the first. */
+  /** Steps over `length` bytes, and returns the offset of the first. */
   take(length: number): number {
     const start = this.at;
     if (length < 0 || length > this.end - start) throw new Error('a value runs past the end of its record');

@@ -6,7 +6,7 @@ import type { AvroCursor } from './avro-cursor.ts';
 
 const SHORT_COPY = 96;
 
-/** One leaf's levels and PLAIN values, on their way into a page. */
+/** Buffers one leaf column's levels and PLAIN values until they are written as a page. */
 export class ColumnBuffer {
   private readonly leaf: Leaf;
   private definitions: Uint8Array = new Uint8Array(256);
@@ -59,7 +59,7 @@ export class ColumnBuffer {
     this.view.setFloat64(at, value, true);
   }
 
-  /** The cursor's next `length` bytes, as they are. */
+  /** Appends the cursor's next `length` bytes unchanged. */
   fixed(cursor: AvroCursor, length: number): void {
     const from = cursor.take(length);
     const to = this.reserve(length);
@@ -69,7 +69,7 @@ export class ColumnBuffer {
     for (; i < length; i++) this.values[to + i] = cursor.bytes[from + i]!;
   }
 
-  /** The cursor's next string or bytes. */
+  /** Appends the cursor's next Avro string or bytes value. */
   byteArray(cursor: AvroCursor): void {
     const length = cursor.int();
     this.int32(length);
@@ -90,7 +90,7 @@ export class ColumnBuffer {
     value.copy(this.values, at);
   }
 
-  /** All that was added, as a page. It borrows the buffer, so write it before adding more. */
+  /** Returns all that was added as a page, which shares this buffer's memory: write it before adding more. */
   drain(): Page {
     const { count, size, leaf } = this;
     let values = this.values.subarray(0, size);

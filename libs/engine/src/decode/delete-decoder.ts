@@ -9,7 +9,7 @@ export type Wrapper = (typeof ORDERING_WRAPPERS)[number][0];
 /** The columns of one ordering value: its wrapper's number, and the value in the column that suits it. */
 export const VALUE_COLUMNS = ['wrapper', 'whole', 'real', 'bytes', 'decimal'] as const;
 
-/** After the plain wrappers comes an array of values, and inside that array a date. */
+/** The union branch after the plain wrappers. It is an array of values, or, inside that array, a date. */
 const LAST_BRANCH = ORDERING_WRAPPERS.length + 1;
 
 export function wrapperNumber(wrapper: Wrapper): number {
@@ -51,7 +51,7 @@ export function decodeDeletes(list: Buffer, [key, ...rest]: ColumnBuffer[], endR
   if (cursor.at !== cursor.end) throw new Error('bytes follow the last delete');
 }
 
-/** Gives the number of values that the delete carries. */
+/** Decodes a delete's ordering values, and returns how many it carries. */
 function decodeOrdering(cursor: AvroCursor, values: ColumnBuffer[][]): number {
   const branch = cursor.int();
   if (branch !== LAST_BRANCH) {
@@ -69,7 +69,7 @@ function decodeOrdering(cursor: AvroCursor, values: ColumnBuffer[][]): number {
   return read;
 }
 
-/** Without columns, the value is skipped. */
+/** Decodes one ordering value into `columns`, or skips it if `columns` is undefined. */
 function decodeValue(cursor: AvroCursor, branch: number, columns: ColumnBuffer[] | undefined): void {
   const wrapper = ORDERING_WRAPPERS[branch - 1];
   if (!wrapper && branch !== 0) throw new Error('a delete has an unknown type of ordering value');

@@ -21,7 +21,7 @@ interface Step {
   nullable: boolean;
   /** The definition level once this node is known not to be null. */
   definition: number;
-  /** Of a collection's second and later items. */
+  /** The repetition level of a collection's second and later items. */
   repetition: number;
   width: number;
   /** An enum's symbols, in UTF-8. */

@@ -10,24 +10,26 @@ import { StagingFile } from './staging-file.ts';
 /** Data blocks that share one schema and layout, and so can be read in one scan. */
 export interface BlockGroup {
   fields: Field[];
-  /** Whether a column that the blocks lack is left as it was, rather than null. */
+  /** Whether a column that the blocks lack keeps its earlier value, rather than becoming null. */
   isPartial: boolean;
   isParquet: boolean;
 }
 
 export interface GroupedBlock extends SliceBlock {
   group: BlockGroup | null;
-  /** Of a delete block that is in no file. */
+  /** The content of a delete block that was built in memory and is in no file. */
   content?: Buffer;
-  /** Its `path` is on this machine: it is of a write that is under way. */
+  /** Whether `path` is a local file, which belongs to a write that is still in progress. */
   isLocal?: boolean;
-  /** Records with other keys can be left out. */
+  /** If set, records whose keys are not in this set may be left out. */
   keys?: ReadonlySet<string>;
 }
 
 export interface StagedGroup {
   files: string[];
-  /** For Parquet blocks, the position of each file's first row. Decoded blocks carry a column of positions. */
+  /**
+   * For Parquet blocks, the position of each file's first row. Decoded blocks carry a column of positions.
+   */
   firstPositions: number[];
 }
 
@@ -37,7 +39,7 @@ export interface StagedLog {
   deletes: string | null;
   /** How many ordering values each delete has. */
   orderingFields: number;
-  /** Rows and deletes. */
+  /** The number of rows and deletes. */
   events: number;
   eventsOfSlices: number[];
   /** For each block, the position after its last event. */
@@ -45,11 +47,13 @@ export interface StagedLog {
   bytes: number;
 }
 
-/** Where several slices are merged at once, a position holds its slice's number above this many bits. */
+/** When several slices are merged at once, a position holds its slice's number above this many low bits. */
 export const SLICE_SHIFT = 32;
 const WINDOW = 2 * 1024 * 1024;
 
-/** Turns each slice's log blocks into Parquet files in which each row and each delete knows its place in the log. */
+/**
+ * Turns each slice's log blocks into Parquet files, and records each row's and delete's position in the log.
+ */
 export async function stageLog(
   bench: Workbench,
   storage: Storage,
@@ -71,7 +75,7 @@ export async function stageLog(
   }
 }
 
-/** A Parquet block's content, as the file that it is. */
+/** Presents a log block's content, such as an embedded Parquet file, as a file of its own. */
 export function embeddedFile(file: ReadableFile, block: SliceBlock): ReadableFile {
   return {
     name: file.name,
@@ -242,7 +246,10 @@ class Stager {
   }
 }
 
-/** Peeks at a record's key, which is the third of the strings that it begins with. */
+/**
+ * Returns a test of whether a record has one of the block's `keys`. The test peeks at the record key, which
+ * is the third of the strings that a record begins with.
+ */
 function keyTestOf({ keys, group }: GroupedBlock): Shredder['isWanted'] {
   const leading = group?.fields.slice(0, 3) ?? [];
   const isUsual = leading.every(({ type, valueBranch }) => type.kind === 'string' && valueBranch === 1);

@@ -5,7 +5,10 @@ import { VALUE_COLUMNS, wrapperNumber, type Wrapper } from './delete-decoder.ts'
 
 // SQL for the ordering values in a scan of staged deletes.
 
-/** Hudi's default ordering value is the int 0. A value that is not of the field's type orders nothing either. */
+/**
+ * SQL for whether a delete has Hudi's default ordering value, the int 0. A value that is not of the ordering
+ * field's type counts as the default too.
+ */
 export function hasDefaultOrdering([first, ...others]: DataType[]): string {
   if (!first) return 'true';
   const isAlone = others.length > 0 ? ` AND ${stagedValue(1, 'wrapper')} IS NULL` : '';
@@ -20,7 +23,7 @@ function isWrapper(field: number, wrapper: Wrapper): string {
   return `${stagedValue(field, 'wrapper')} = ${wrapperNumber(wrapper)}`;
 }
 
-/** A delete's ordering value in the type of its field, or null if it has no such reading. */
+/** SQL for a delete's ordering value in the type of its field, or null if it cannot be read as that type. */
 export function deleteValue(type: DataType, field: number): string {
   const whole = stagedValue(field, 'whole');
   const cast = (value: string): string => `TRY_CAST(${value} AS ${sqlType(type)})`;

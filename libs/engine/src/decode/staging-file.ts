@@ -7,10 +7,12 @@ import { ColumnBuffer } from './column-buffer.ts';
 const ROW_GROUP_BYTES = 8 * 1024 * 1024;
 const HALF = 2 ** 32;
 
-/** An uncompressed Parquet file for DuckDB to read. Its last column is each row's position in the slice's log. */
+/**
+ * An uncompressed Parquet file for DuckDB to read. Its last column is each row's position in the slice's log.
+ */
 export class StagingFile {
   readonly path: string;
-  /** One for each leaf of the fields. */
+  /** One buffer for each leaf column of the fields. */
   readonly columns: ColumnBuffer[];
   private readonly positions: ColumnBuffer;
   private readonly writer: ParquetWriter;

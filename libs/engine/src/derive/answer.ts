@@ -8,19 +8,24 @@ import { NotIncrementalError, orNull } from './sql/nodes.ts';
 import type { Report } from './sql/report.ts';
 import type { Summary } from './summary.ts';
 
-/** A key's text for each row of the result, which stays the same while its group lasts. */
+/**
+ * The column that holds each result row's key, as text. A row keeps its key for as long as its group exists.
+ */
 export const ROW_KEY = '_row_key';
 
 export interface Request {
   asked: Report;
   kept: Summary;
-  /** The table that has the summary's groups. */
+  /** The name of the DuckDB table or view that holds the summary's groups. */
   groups: string;
-  /** Each row is to end in its key. */
+  /** Whether each result row gets its key as a last column. */
   isKeyed?: boolean;
 }
 
-/** SQL for a report from the groups of a summary. It throws `Beyond` if they cannot answer it. */
+/**
+ * Returns SQL that answers a report from the groups of a summary. Throws `NotIncrementalError` if the groups
+ * cannot answer it.
+ */
 export async function answerOf(binder: Binder, { asked, kept, groups, isKeyed }: Request): Promise<string> {
   if (asked.fromPrint !== kept.report.fromPrint)
     throw new NotIncrementalError('It reads its tables in another way.');
@@ -58,7 +63,10 @@ export async function answerOf(binder: Binder, { asked, kept, groups, isKeyed }:
   return `WITH answer AS (${answer}) ${await binder.print(result)}`;
 }
 
-/** What follows the grouping. No alias of the user's is left in it, so none can hide a name of ours. */
+/**
+ * Builds the part of the query that follows the grouping. The user's aliases are removed, so that none can
+ * hide an internal name.
+ */
 function resultOf({ selected, having, qualify, modifiers }: Report, lift: Lift): Node {
   const lifted = <T>(tree: T): T =>
     nodes.replacing(tree, (node) => (node.class ? { ...lift.of(node), alias: undefined } : undefined));
@@ -68,7 +76,7 @@ function resultOf({ selected, having, qualify, modifiers }: Report, lift: Lift):
   };
 }
 
-/** Each group as often as it has rows. */
+/** SQL that repeats each group once for each of its rows. */
 function rowsOf(chosen: string): string {
   return `SELECT *, unnest(range(n)) AS copy ${chosen}`;
 }
@@ -78,12 +86,15 @@ interface Regrouping {
   calls: Node[];
   kept: Summary;
   lift: Lift;
-  /** The FROM and WHERE clauses for the kept groups that count. */
+  /** The FROM and WHERE clauses that select the stored groups that pass the query's filters. */
   chosen: string;
   isFiltered: boolean;
 }
 
-/** The asker's groups, with `g0`… for its keys and `a0`… for its aggregates. Those of kept keys alone can be of any kind. */
+/**
+ * SQL for the query's groups, with `g0`… for its keys and `a0`… for its aggregates. Any aggregate function
+ * can be used if its operands come only from the summary's keys.
+ */
 async function regrouped(
   binder: Binder,
   { keys, calls, kept, lift, chosen, isFiltered }: Regrouping,
@@ -116,7 +127,10 @@ async function regrouped(
   return `SELECT ${list.join(', ') || 'count(*)'} ${from} GROUP BY ${keys.map((_, i) => i + 1).join() || '()'}`;
 }
 
-/** The asker's filters that the groups have not passed already. */
+/**
+ * Returns the query's filters that the summary has not already applied. Throws if the summary leaves out rows
+ * that the query needs.
+ */
 function furtherFilters(asked: Report, kept: Report): Node[] {
   for (const filter of kept.filters)
     if (!asked.filters.some((each) => implies(each, filter)))
@@ -133,7 +147,7 @@ function implies(filter: Node, other: Node): boolean {
   return isOfOneKind && distinctOf([...wider, ...own]).length === distinctOf(wider).length;
 }
 
-/** An expression, and then the values that the filter allows it. */
+/** For an `=` or IN filter, returns the tested expression and then the values that the filter allows. */
 export function choicesOf({ type, children, left, right }: Node): Node[] | undefined {
   if (type === 'COMPARE_IN') return children;
   return type === 'COMPARE_EQUAL' ? (left!.literal ? [right!, left!] : [left!, right!]) : undefined;

@@ -2,13 +2,16 @@ import { columnName, identifier } from '../duckdb/sql.ts';
 import type { Sandbox } from '../query/sandbox.ts';
 import { distinctionsOf } from './sameness.ts';
 
-/** The names of two tables: the rows that came, and those that went. No row is in both. */
+/** The names of two DuckDB relations: the added rows and the removed rows. No row is in both. */
 export interface Delta {
   plus: string;
   minus: string;
 }
 
-/** Adds up queries whose rows count as come or gone. `model` has their names and types. */
+/**
+ * Computes the net delta of queries whose rows count as added (1) or removed (-1). `model` is a query with
+ * the same column names and types.
+ */
 export async function netOf(
   sandbox: Sandbox,
   model: string,

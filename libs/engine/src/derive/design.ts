@@ -12,30 +12,34 @@ export interface Sketch {
   kind: DerivedKind;
   name: string;
   sql: string;
-  /** A projection has a key of its own. */
+  /** The key columns. Ignored for a projection, which has a generated key. */
   key: string[];
   partitionBy: string[];
 }
 
 /** All that is known of a derived table before it is built. */
 export interface Design {
-  /** The tables, by the names that the SQL gives them, each with the time from which it must stay readable. */
+  /** The source tables, by their names in the SQL, each with the time from which it must stay readable. */
   sources: { name: string; location: string; keepFrom: string }[];
-  /** In lower case, what it can read of them. Null if that is any column. */
+  /** The source columns that the SQL may read, in lower case. Null if it may read any column. */
   reads: string[] | null;
-  /** Avro. */
+  /** The derived table's Avro schema. */
   schema: string;
   columns: string[];
-  /** The stored table's columns that the SQL does not give. */
+  /** The stored table's columns that the SQL does not produce. */
   dropped: string[];
   key: string[];
   partitionBy: string[];
-  /** Null if it is kept up incrementally. */
+  /** Why every refresh must be a full one. Null if the table can be refreshed incrementally. */
   whyFull: string | null;
   nondeterministic: string[];
 }
 
-/** Reads no rows. `stored` is the table that is to hold the result, if there is one. `assumed` has, by their paths, other Avro schemas for some sources. */
+/**
+ * Works out a derived table's design without reading any rows. `stored` is the existing table that is to hold
+ * the result, if there is one. `assumed` maps the locations of some sources to Avro schemas to use instead of
+ * their own.
+ */
 export async function designDerived(
   { kind, name, sql, key, partitionBy }: Sketch,
   options: Pick<QueryOptions, 'lookUp' | 'memoryBytes' | 'signal'>,
@@ -90,7 +94,7 @@ export async function designDerived(
       widensDecimals: false,
       pinned: [],
     });
-    // A meta column repeats the values of others.
+    // A meta column repeats the values of other columns, so reading one counts as reading any column.
     const reads = needs.names && [...needs.names];
     return {
       ...{ sources, ...keys, schema: schema.text, columns: schema.fields.map((field) => field.name) },

@@ -10,28 +10,31 @@ import { NotIncrementalError, has, isSource } from './sql/nodes.ts';
 import { Scope } from './sql/scope.ts';
 import type { Stock } from './stock.ts';
 
-/** A tree whose rows count as come or gone. */
+/** A query tree whose rows count as added (1) or removed (-1). */
 interface Term {
   sign: 1 | -1;
   tree: Node;
 }
 
-/** Of a marked table. By default it has all its present rows. */
+/** A source table's node, with which of its rows to read. By default, all its current rows are read. */
 interface Version extends Node {
   when?: 'now' | 'before';
   only?: Condition[];
 }
 
-/** Works out how a query's rows have changed from how its sources' have. It throws `Beyond` where it cannot. */
+/**
+ * Computes the changes in a query's rows from the changes in its sources' rows. Throws `NotIncrementalError`
+ * for a query where that is not possible.
+ */
 export class Differ {
   constructor(
     private readonly binder: Binder,
     private readonly stock: Stock,
-    /** With no rows, every part counts as changed. */
+    /** A dry run over empty sources, in which every part of the query counts as changed. */
     private readonly isRehearsal = false,
   ) {}
 
-  /** Null if they have not. */
+  /** Returns null if the query's rows have not changed. */
   async changesOf(query: Node): Promise<Delta | null> {
     const terms = [];
     for (const { sign, tree } of await this.termsOfQuery(query))
@@ -41,7 +44,7 @@ export class Differ {
     return delta.rows > 0 || this.isRehearsal ? delta : null;
   }
 
-  /** SQL for the tree, with the sources' rows at hand. */
+  /** Loads the source rows that the tree reads, and returns SQL for the tree over those rows. */
   async sqlOf(tree: Node): Promise<string> {
     const views = new Map<Node, string>();
     for (const node of nodesIn(tree)) {
@@ -53,7 +56,10 @@ export class Differ {
     );
   }
 
-  /** The SELECT over only the rows that have the keys of one of `sought`, and perhaps some other whole groups. */
+  /**
+   * Restricts a SELECT to the rows whose keys are in the table `sought`. Keys are matched by hash, so some
+   * other whole groups may pass too.
+   */
   async narrowed(query: Node, scope: Scope, keys: Node[], sought: string): Promise<Node> {
     if (keys.length === 0) return query;
     const { binder } = this;
@@ -95,7 +101,7 @@ export class Differ {
     if (isRowWise)
       return terms.map(({ sign, tree }) => ({ sign, tree: { ...query, from_table: tree, modifiers: [] } }));
 
-    // Rows bear on each other only if they share these keys. So the groups that have changed are worked out again.
+    // Rows affect each other only if they share these keys, so only the changed groups are recomputed.
     const scope = await Scope.of(this.binder, query);
     const keys = await partitionKeysOf(this.binder, scope, query);
     if (terms.length === 0) return [];
@@ -148,7 +154,10 @@ export class Differ {
     ];
   }
 
-  /** First one side changes while the other is as it was, and then the other changes. */
+  /**
+   * Splits a join's change in two: one side's changes against the other side's old rows, and then the other
+   * side's changes against the first side's new rows.
+   */
   private async termsOfJoin(join: Node): Promise<Term[]> {
     const { join_type: kind = '', ref_type: form = '', condition } = join;
     if (!['REGULAR', 'CROSS', 'NATURAL'].includes(form))
@@ -167,7 +176,7 @@ export class Differ {
       return [...first, ...ofOther.map(({ sign, tree }) => ({ sign, tree: joined(kept, tree) }))];
     if (ofOther.length === 0) return first;
 
-    // A row's partners have changed only if it meets one that came or went.
+    // A row's matches have changed only if it joins with a row that was added or removed.
     if (other.type === 'JOIN')
       throw new NotIncrementalError('An outer join has a join on its optional side. Make that a subquery.');
     const either = this.binder.sandbox.newName('either');

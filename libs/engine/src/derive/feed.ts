@@ -10,11 +10,11 @@ export interface FeedPlace {
   name: string;
   location: string;
   timezone?: string | undefined;
-  /** Of the source's writers, as declared. */
+  /** The declared Hudi release of the source's writers. */
   release?: string | undefined;
-  /** By default the present. */
+  /** The point at which to read the source. By default, its latest write. */
   until?: Point | undefined;
-  /** For a design, the columns that an edit would give it. */
+  /** The schema that a proposed edit would give the source. Used only to design a derived table. */
   assumed?: format.TableSchema | undefined;
 }
 
@@ -25,7 +25,7 @@ export class Feed {
 
   private constructor(
     readonly name: string,
-    /** Its timeline ends where the refresh does. */
+    /** The source table, with its timeline cut off at the point that the refresh reads up to. */
     readonly table: HudiTable,
     private readonly stored: HudiTable,
     private readonly assumed: format.TableSchema | undefined,
@@ -43,7 +43,10 @@ export class Feed {
     return new Feed(name, { ...stored, timeline }, stored, assumed);
   }
 
-  /** From the first that changes rows. Null if one that the bookmark has was undone. */
+  /**
+   * Returns the writes after the bookmark, starting with the first that changes rows. Returns null if a write
+   * that the bookmark covers was undone.
+   */
   async writesSince(bookmark: Bookmark): Promise<LaterWrite[] | null> {
     const writes = await format.writesSince(this.table, bookmark);
     const first = writes?.findIndex(({ changesRows }) => changesRows) ?? -1;
@@ -54,7 +57,7 @@ export class Feed {
     return (this.present ??= this.plan());
   }
 
-  /** Rows from before and after these writes, with their `SIGN`, that cancel out but for what has changed. */
+  /** Returns rows from before and after these writes, each with its `SIGN`. Unchanged rows cancel out. */
   async sidesOf(writes: LaterWrite[], columns: string[]): Promise<Relation> {
     const after = await this.now();
     const shape = after.shape!;
@@ -100,7 +103,10 @@ function relationOf(shape: TableShape, slices: FileSlice[]): Relation {
   return slicesRelation(shape, slices, (slice) => prepareSlice(shape, slice));
 }
 
-/** A clustering matters only if it has mixed the rows of a changed group with others. */
+/**
+ * Returns the file groups that the writes changed. A clustering counts only if it has mixed the rows of a
+ * changed group with those of other groups.
+ */
 function changedGroups(writes: LaterWrite[], groups: format.StoredGroup[]): Set<string> {
   const reached = writes.map(({ commit, changesRows }) => {
     const reach = format.reachOfCommit(commit);

@@ -9,17 +9,17 @@ import type { Differ } from './differ.ts';
 import type { Binder } from './sql/binder.ts';
 import type { Summary } from './summary.ts';
 
-/** Where a derived table keeps its summary's groups. No such file is ever changed. */
+/** The file in which a derived table stores its summary's groups. Such a file is never changed. */
 export interface GroupsFile {
   name: string;
   crc: number;
-  /** A digest of what its columns mean. */
+  /** A digest of what the file's columns mean. */
   layout: string;
 }
 
 const FOLDER = `${format.OWN_FOLDER}/groups`;
 
-/** Gives the name of a view. */
+/** Loads a groups file into the sandbox, and returns the name of a view over it. */
 export async function loadGroups(
   binder: Binder,
   summary: Summary,
@@ -65,7 +65,10 @@ export async function saveGroups(
   return { name, crc: crc32(bytes), layout: await summary.digest(binder) };
 }
 
-/** Should this take the file of another refresh that is under way, the next one builds it again. */
+/**
+ * Deletes every groups file except `kept`. If that removes the file of a concurrent refresh, the next refresh
+ * rebuilds it.
+ */
 export async function sweepGroups(
   storage: format.WritableStorage,
   kept: (GroupsFile | undefined)[],
@@ -74,7 +77,7 @@ export async function sweepGroups(
     if (!kept.some((file) => file?.name === name)) await storage.delete(format.joinPath(FOLDER, name));
 }
 
-/** Gives the name of a table. */
+/** Computes the summary's groups from all its input, and returns the name of the table that holds them. */
 export async function buildGroups(binder: Binder, differ: Differ, summary: Summary): Promise<string> {
   const name = binder.sandbox.newName('groups');
   await binder.sandbox.run(
@@ -83,7 +86,10 @@ export async function buildGroups(binder: Binder, differ: Differ, summary: Summa
   return name;
 }
 
-/** The names of all the groups after a change of the input, and of those that it has touched, after and before. */
+/**
+ * Applies a change of the input to the groups. Returns the names of three relations: `all` the new groups,
+ * and the affected groups after (`plus`) and before (`minus`) the change.
+ */
 export async function changeGroups(
   binder: Binder,
   differ: Differ,

@@ -7,7 +7,7 @@ import type { Feed } from './feed.ts';
 import type { Columns } from './sql/binder.ts';
 import { FLEETING_COLUMNS } from './sql/functions.ts';
 
-/** What a query takes of one of its sources. */
+/** The columns and rows that a query needs from one of its sources. */
 export interface Intake {
   feed: Feed;
   columns: Columns;
@@ -15,7 +15,7 @@ export interface Intake {
   wanted: Wanted;
 }
 
-/** Unless it is `likeQuery`, a star leaves out Hudi's meta columns if the SQL names none. */
+/** Unless `likeQuery` is set, `*` leaves out Hudi's meta columns if the SQL names none of them. */
 export async function intakeOf(
   feed: Feed,
   { names, references }: Needs,

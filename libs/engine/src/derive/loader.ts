@@ -18,7 +18,7 @@ export class Loader {
     private readonly options: WorkshopOptions,
   ) {}
 
-  /** SQL for these of its columns. Those in `blank` are null. */
+  /** Copies the relation's rows, and returns SQL for its columns `names`. Columns in `blank` are null. */
   async load(
     relation: Relation,
     names: string[],
@@ -39,7 +39,10 @@ export class Loader {
   }
 }
 
-/** A condition that lets files be skipped, if the query's one column has few values, and no null. */
+/**
+ * Returns a condition that `column` has one of the values of the one-column query `rows`, so that files can
+ * be skipped. Returns none unless those values are few and include no null.
+ */
 export async function soughtIn(
   sandbox: Sandbox,
   column: string,

@@ -5,13 +5,13 @@ import { argumentsOf, NotIncrementalError, has, isOfClass, orNull, select } from
 import { isColumn, type Scope } from './sql/scope.ts';
 import { countsRows } from './sql/ties.ts';
 
-/** These give the same for the same rows, in any order. */
+/** Functions that return the same result for the same rows, in any order. */
 const REPEATABLE =
   /^(count(_star|_?if)?|min|max|(bool|bit)_(and|or|xor)|median|quantile.*|histogram|.*rank.*|cume_dist)$/;
 
 /**
- * Expressions in which two rows must agree if one bears on what a SELECT makes of the other: what its groups, its
- * windows and its DISTINCT have in common.
+ * Returns the expressions on which two rows must agree for one to affect the SELECT's result for the other:
+ * the keys that its GROUP BY, its windows and its DISTINCT have in common.
  */
 export async function partitionKeysOf(binder: Binder, scope: Scope, query: Node): Promise<Node[]> {
   const { select_list: list, having, qualify, modifiers = [] } = query;
@@ -37,7 +37,10 @@ export async function partitionKeysOf(binder: Binder, scope: Scope, query: Node)
   return keys.map((key) => ({ ...key, alias: undefined }));
 }
 
-/** A row that goes is found by working it out again, and so must come out just as it did before. */
+/**
+ * Throws if a call's result can depend on the order of rows. A removed row is found by recomputing it, so it
+ * must come out exactly as it did before.
+ */
 async function checkRepeatable(binder: Binder, scope: Scope, query: Node, call: Node): Promise<void> {
   const name = usualNameOf(call);
   if (REPEATABLE.test(name) || (countsRows(call) && call.type !== 'WINDOW_AGGREGATE')) return;

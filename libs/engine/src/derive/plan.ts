@@ -17,16 +17,16 @@ import { Summary } from './summary.ts';
 
 export type DerivedKind = 'projection' | 'pipeline';
 
-/** A derived table's SQL, taken apart. */
+/** The analysis of a derived table's SQL. */
 export interface Plan {
   binder: Binder;
   intakes: Intake[];
-  /** Of the result. */
+  /** The columns of the result. */
   columns: SqlColumn[];
-  /** Null if the SQL is only ever run as it stands. */
+  /** The syntax tree, with its sources marked. Null if the SQL is only ever run as written. */
   tree: Node | null;
   summary: Summary | null;
-  /** Why it is run as it stands. */
+  /** Why the SQL is only ever run as written. Null if there is a `tree`. */
   whyFull: string | null;
   nondeterministic: string[];
 }
@@ -79,13 +79,16 @@ export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, f
   }
 }
 
-/** Lets the user's SQL run as it stands, over these views. */
+/** Makes each view available under its source's name, so that the user's SQL can run as written. */
 export async function nameSources(sandbox: Sandbox, views: [name: string, view: string][]): Promise<void> {
   for (const [name, view] of views)
     await sandbox.define(`CREATE OR REPLACE VIEW ${identifier(name)} AS FROM ${identifier(view)}`);
 }
 
-/** Null if it can be kept up from its sources' changes. That is found by doing so, with no rows. */
+/**
+ * Returns why the table needs full refreshes, or null if it can be refreshed from its sources' changes. Finds
+ * out by trying an incremental refresh with no rows.
+ */
 export async function whyFullOf({ binder, tree, summary, whyFull }: Plan): Promise<string | null> {
   const stock: Stock = {
     deltaOf: (source) => Promise.resolve({ plus: binder.emptyView(source), minus: binder.emptyView(source) }),
@@ -101,7 +104,7 @@ export async function whyFullOf({ binder, tree, summary, whyFull }: Plan): Promi
   }
 }
 
-/** All of them, as a query sees them. */
+/** Returns all of a source's columns, as a query sees them. */
 export async function columnsOfFeed(feed: Feed): Promise<Columns> {
   return (await feed.now()).fields.map(({ name, type }) => [name, sqlType(type)]);
 }
@@ -115,7 +118,7 @@ export async function projectionOf(binder: Binder, tree: Node): Promise<Summary>
     throw new NotIncrementalError('It has a window or LIMIT in a subquery.');
   if (!keys && (has([selected, qualify], isOfClass('WINDOW')) || modifiers.some((each) => !each.orders)))
     throw new NotIncrementalError('It has a window or LIMIT over rows that are not grouped.');
-  // These would take in meta columns, of which a service changes some.
+  // The forms refused below would take in meta columns, some of which a table service changes.
   const isMeta = ({ column_names: names = [], alias }: Node): boolean =>
     !alias && isMetaField(names.at(-1) ?? '');
   if (

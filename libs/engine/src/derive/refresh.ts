@@ -18,7 +18,7 @@ export interface RefreshOptions extends Omit<WriterOptions, 'create' | 'dryRun' 
   kind: DerivedKind;
   sql: string;
   sources: FeedPlace[];
-  /** Works the whole result out again, and writes what differs. */
+  /** Recomputes the whole result, and writes the rows that differ. */
   rebuilds?: boolean | undefined;
 }
 
@@ -27,26 +27,31 @@ export interface RefreshReceipt extends Cost {
   mode: 'incremental' | 'full' | 'none';
   reason: string;
   instant: string | null;
-  /** For each source, the write that the table now reflects, and the time from which it must stay readable. */
+  /**
+   * For each source, the write that the table now reflects, and the time from which it must stay readable.
+   */
   sources: { name: string; instant: string; keepFrom: string }[];
   upserted: number;
   deleted: number;
   read: Footprint;
-  /** For reading the sources and working the result out. */
+  /** The time spent reading the sources and computing the result. */
   queryMs: number;
 }
 
-/** A few new keys must not cost the rewrite of a large file. Clustering merges the groups that this leaves. */
+/**
+ * A few new keys must not cost the rewrite of a large file. Clustering merges the groups that this leaves.
+ */
 const SMALL_FILE_BYTES = 16 * 2 ** 20;
 
-/** The writes of each source that the table lacks, or why it must be built again. */
+/** Each source's writes that the derived table lacks, or why the table must be rebuilt. */
 type Since = { writes: LaterWrite[][] } | { why: string };
 
-/** Brings a derived table up to its sources' present, in one commit that also holds its watermark. */
+/** Brings a derived table up to date with its sources, in one commit that also holds its watermark. */
 export async function refreshDerived(location: string, options: RefreshOptions): Promise<RefreshReceipt> {
   const [cost, { memoryBytes = DEFAULT_MEMORY_BYTES, signal }] = [startMeter(), options];
   const table = await format.openTable(options.storage ?? location, options);
-  // Even with nothing to do, since the lock of a refresh that died after its commit would stop the table's services.
+  // Recover the lock even if there is nothing to refresh: a lock left by a refresh that died after its commit
+  // would block the table's services.
   await format.recoverAbandonedLock(table, options);
   const target = await format.reloadTable(table);
   const from = await format.checkpointOf(target, WATERMARK);
@@ -84,7 +89,7 @@ interface Refresh extends RefreshOptions {
   loader: Loader;
   writer: TableWriter;
   target: HudiTable;
-  /** The table's checkpoint, as it stands and as we understand it. */
+  /** The table's checkpoint as stored. `last` is the watermark parsed from it. */
   from: string | null;
   last: Watermark | null;
   since: Since;
@@ -124,7 +129,7 @@ async function computeAndCommit(
       approve: rows.approve.bind(rows),
     };
     const { instant } = await writer.commit(batch, 'upsert', checkpoint);
-    // A query can still be reading the last one.
+    // The previous groups file is kept, since a query may still be reading it.
     await sweepGroups(storage, [groups, last?.groups]);
     return {
       mode,
@@ -173,7 +178,10 @@ async function recipeOf({ binder, intakes, summary }: Plan, sql: string): Promis
   );
 }
 
-/** A query is matched to a projection without a look at the sources' files, so their columns are kept too. */
+/**
+ * Returns a source's entry in the watermark. A projection also records the source's columns, since a query is
+ * matched to it without reading the sources' files.
+ */
 async function markOf(feed: Feed, kind: DerivedKind): Promise<Watermark['sources'][number]> {
   const columns = kind === 'projection' ? await columnsOfFeed(feed) : [];
   return { name: feed.name, bookmark: feed.bookmark, schema: await schemaDigestOf(feed.table), columns };

@@ -16,18 +16,18 @@ export interface Work {
   sql: string;
   plan: Plan;
   stock: SourceStock;
-  /** Of the derived table. */
+  /** The derived table's storage. */
   storage: format.Storage;
 }
 
 export interface Computed {
   mode: 'incremental' | 'full';
   reason: string;
-  /** Null if the next refresh can go by the changes. */
+  /** Why the next refresh must be a full one. Null if it can be incremental. */
   whyFull: string | null;
-  /** Null if it is as it was. */
+  /** Null if the result has not changed. */
   result: Result | null;
-  /** The summary's groups, if they are new. */
+  /** The name of the relation that holds the summary's groups, if they were built or changed. */
   groups?: string;
 }
 
@@ -54,7 +54,9 @@ export async function computeAll(work: Work, reason: string): Promise<Computed> 
   return { ...full, result: { all: `FROM ${all}` } };
 }
 
-/** A string says why the whole result must be worked out after all. */
+/**
+ * Computes the result incrementally. If a full refresh is needed after all, returns the reason as a string.
+ */
 export async function computeChanges(work: Work, kept: GroupsFile | undefined): Promise<Computed | string> {
   const { plan, stock, storage } = work;
   const { binder, tree, summary } = plan;
@@ -86,7 +88,7 @@ export async function computeChanges(work: Work, kept: GroupsFile | undefined): 
       groups: all,
     };
   } catch (error) {
-    // An expression can fail on an old row beside a new one, which the result never holds.
+    // An expression can fail on an old row paired with a new one, a pair that the real result never holds.
     if (error instanceof QueryError) return 'Its SQL failed on the changes alone.';
     if (error instanceof format.CleanedAwayError || error instanceof format.DamagedFileError)
       return error.message;

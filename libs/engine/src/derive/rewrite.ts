@@ -18,11 +18,11 @@ export interface Offer {
   location: string;
   sql: string;
   maxStalenessSeconds: number;
-  /** Its tables, by the names that its SQL gives them. */
+  /** The projection's source tables, by their names in its SQL. */
   sources: { name: string; location: string }[];
 }
 
-/** What became of an offer. */
+/** Whether an offered projection was used, and why. */
 export interface Verdict {
   name: string;
   outcome: 'used' | 'mismatch' | 'stale' | 'broken';
@@ -38,11 +38,17 @@ export interface Question {
 
 class Stale extends Error {}
 
-/** Taking a projection's SQL apart would cost each query as much as its answer. These hold no rows. */
+/**
+ * A cache of projections' summaries, which hold no rows. Analysing a projection's SQL for each query would
+ * take as long as answering the query.
+ */
 const summaries = new Map<string, Summary>();
 const MAX_SUMMARIES = 200;
 
-/** Answers from the first projection that can, and says why those before it could not. It never fails on their account. */
+/**
+ * Answers a query from the first projection that can, and reports why the earlier ones could not. A fault of
+ * a projection never fails the query.
+ */
 export async function answerFromProjections(
   sandbox: Sandbox,
   question: Question,
@@ -120,7 +126,10 @@ async function answerFrom(
   return { rows: { ...rows, columns: wanted.map(({ name }) => name) }, reason };
 }
 
-/** By the sources' timelines as they are now, and not by what an observer last saw. */
+/**
+ * Describes how far the projection lags, and throws `Stale` if it cannot be used. Reads the sources' current
+ * timelines, rather than relying on the last observation.
+ */
 async function freshnessOf(
   offer: Offer,
   marks: Watermark['sources'],

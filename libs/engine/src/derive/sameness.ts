@@ -1,7 +1,10 @@
 import { identifier } from '../duckdb/sql.ts';
 import type { Sandbox, SqlColumn } from '../query/sandbox.ts';
 
-/** SQL for what tells apart values that are equal to SQL and yet differ: 0.0 and -0.0, or a month and 30 days. */
+/**
+ * SQL expressions that tell apart values that compare as equal in SQL and yet differ, such as 0.0 and -0.0,
+ * or a month and 30 days.
+ */
 export function distinctionsOf(
   columns: SqlColumn[],
   valueOf: (column: SqlColumn, position: number) => string,
@@ -14,7 +17,7 @@ export function distinctionsOf(
   });
 }
 
-/** SQL for the rows of one table or view, less those that are the very same in another. */
+/** SQL for the rows of one table or view, minus those that another has with identical values. */
 export async function exceptSame(
   sandbox: Sandbox,
   rows: string,

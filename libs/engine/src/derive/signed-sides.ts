@@ -3,10 +3,13 @@ import { columnName } from '../duckdb/sql.ts';
 import { mergeSides } from '../merge/touched-keys.ts';
 import { columnsOf, shownRows, type Part, type Relation } from '../read/relation.ts';
 
-/** 1 for a row of the later side, and -1 for one of the earlier. No column of a table can have this name. */
+/**
+ * The column that is 1 for a row from after a change, and -1 for a row from before it. No column of a table
+ * can have this name.
+ */
 export const SIGN = '#sign';
 
-/** Both sides in one relation, in which only `columns` need have their values. */
+/** Combines the rows from before and after a change in one relation. Columns not in `columns` may be null. */
 export function signedSides(before: Part[], after: Relation, columns: string[]): Relation {
   const { shape, fields } = after;
   const signed = (rows: string, sign: number): string =>

@@ -10,14 +10,14 @@ import { SIGN } from './signed-sides.ts';
 
 /** The rows of a query's sources, which are copied into the sandbox only when they are asked for. */
 export interface Stock {
-  /** Null if the source's rows are as they were. */
+  /** Returns null if the source's rows have not changed. */
   deltaOf(source: number): Promise<Delta | null>;
-  /** The name of a view. It may lack the rows that fail `only`. */
+  /** Returns the name of a view of the source's rows. Rows that fail `only` may be left out. */
   rowsOf(source: number, when: 'now' | 'before', only?: Condition[]): Promise<string>;
 }
 
 export class SourceStock implements Stock {
-  /** Rows that came or went, as far as the query can tell them apart. */
+  /** How many source rows were added or removed, judging only by the columns that the query reads. */
   changedRows = 0;
   private readonly made = new Map<string, Promise<unknown>>();
 
@@ -25,7 +25,7 @@ export class SourceStock implements Stock {
     private readonly sandbox: Sandbox,
     private readonly loader: Loader,
     private readonly intakes: Intake[],
-    /** Of each source, since the last refresh. */
+    /** Each source's writes since the last refresh. */
     private readonly writes: LaterWrite[][],
   ) {}
 

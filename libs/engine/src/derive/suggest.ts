@@ -12,14 +12,17 @@ import { reportOf } from './sql/report.ts';
 import { isColumn } from './sql/scope.ts';
 import { digestOf } from './watermark.ts';
 
-/** A projection that would answer a query, and others that pick other values. */
+/** A projection that would answer a query, and also queries that differ only in the values they filter on. */
 export interface Suggestion {
-  /** The same however the query was spelt. */
+  /** An ID that does not depend on how the query was spelled. */
   id: string;
   sql: string;
 }
 
-/** `names` are those of the query's tables, which the sandbox has. Null unless it aggregates them. */
+/**
+ * Suggests a projection for a query, or returns null if none fits, as when the query does not aggregate.
+ * `names` are the query's tables, which must exist in the sandbox.
+ */
 export async function suggestionFor(
   sandbox: Sandbox,
   tree: Node,
@@ -77,7 +80,10 @@ export async function suggestionFor(
   }
 }
 
-/** With the tables' own names, and of a single table with no alias. */
+/**
+ * Puts the tables' real names back into the query. A single table loses its alias, and its columns their
+ * qualifiers.
+ */
 function readable(query: Node, names: string[]): Node {
   const isAlone = nodes.isSource(query.from_table!) && !query.from_table!.column_name_alias;
   return nodes.replacing(query, (node) => {

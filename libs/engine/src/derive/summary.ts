@@ -9,7 +9,7 @@ import { isColumn } from './sql/scope.ts';
 import { count, exactSum, extremes, floatSum, otherTotal, type Total } from './totals.ts';
 import { digestOf } from './watermark.ts';
 
-/** What a group keeps of one expression. */
+/** Which totals a group keeps for one expression. */
 export interface Measure {
   value: Node;
   type: string;
@@ -20,13 +20,14 @@ export interface Measure {
 
 type Layout = { name: string; type: string; stored: string }[];
 
-/** Parquet would round these, or give back another type. */
+/** Types that Parquet would round, or that would be read back as another type. */
 const UNSTORABLE = /\b(INTERVAL|U?HUGEINT|BIGNUM|BIT|UNION|VARIANT|ENUM|GEOMETRY|TIME WITH|TIME_NS)\b/;
 const FLOATS = ['FLOAT', 'DOUBLE'];
 
 /**
- * The groups of a report, with totals that can be added to and taken from. A report that does not group has a group for
- * each distinct row. The columns are `k0`… for the keys, `n` for the count of rows, and those of the totals.
+ * The groups of a report, with totals that can be added to and taken from. A report that does not group has a
+ * group for each distinct row. The columns are `k0`… for the keys, `n` for the count of rows, and those of
+ * the totals.
  */
 export class Summary {
   private described: Promise<Layout> | undefined;
@@ -35,10 +36,10 @@ export class Summary {
     readonly report: Report,
     readonly keys: Node[],
     readonly measures: Measure[],
-    /** Aggregates that are kept only as their result. */
+    /** Aggregates of which only the final result is kept. */
     readonly others: Node[],
     readonly totals: Total[],
-    /** A query for the rows that are summed up. */
+    /** A query for the rows that are aggregated. */
     readonly input: Node,
   ) {}
 
@@ -91,7 +92,7 @@ export class Summary {
     return this.keys.map((_, i) => `k${i}`);
   }
 
-  /** SQL for the groups of some of the input's rows. Without keys, there is always one. */
+  /** SQL for the groups of some of the input's rows. A summary without keys always has one group. */
   groupsOf(rows: string): string {
     const list = [...this.keyNames, ...this.totals.map(({ name, ofRows }) => `${ofRows} AS ${name}`)];
     return `SELECT ${list.join(', ')} FROM (${rows}) GROUP BY ${this.keyNames.join(', ') || '()'}`;
@@ -115,7 +116,7 @@ export class Summary {
     });
   }
 
-  /** The same for two summaries whose groups mean the same. */
+  /** Returns a digest that is equal for two summaries whose groups have the same meaning. */
   async digest(binder: Binder): Promise<string> {
     const meaning = [this.keys, this.input.select_list!, this.report.filters].map((each) =>
       each.map(fingerprint),
@@ -123,7 +124,9 @@ export class Summary {
     return digestOf(meaning, this.totals, await this.layout(binder));
   }
 
-  /** SQL for an aggregate over any of the groups, if they keep what it needs. */
+  /**
+   * SQL that computes an aggregate over any set of the groups. Undefined if they do not keep what it needs.
+   */
   rollUp(call: Node): string | undefined {
     const [name, value] = [usualNameOf(call), valueOf(call)];
     if (!value) return name === 'count_star' ? 'CAST(coalesce(sum(n), 0) AS BIGINT)' : undefined;
@@ -136,7 +139,7 @@ export class Summary {
     if (name === 'min' || name === 'max') return `${name}(${name}${i}[1])`;
     if (name === 'sum') return `sum(sum${i})`;
     if (name !== 'avg') return `CAST(coalesce(sum(count${i}), 0) AS BIGINT)`;
-    // As DuckDB does it, with one rounding.
+    // The average is computed as DuckDB computes it, with a single rounding.
     const scale = /,(\d+)\)$/.exec(measure.type)?.[1];
     const digits = scale
       ? `CAST(replace(CAST(sum(sum${i}) AS VARCHAR), '.', '') AS HUGEINT)`
@@ -145,7 +148,10 @@ export class Summary {
   }
 }
 
-/** What a count, sum, average, minimum or maximum is of, with its filter. Undefined for any other aggregate. */
+/**
+ * Returns the operand of a count, sum, average, minimum or maximum, with its FILTER applied. Returns
+ * undefined for any other aggregate.
+ */
 function valueOf(call: Node): Node | undefined {
   const [name, [value = nodes.constant('INTEGER', '1'), other]] = [
     usualNameOf(call),

@@ -5,7 +5,7 @@ import { dataTypeOf } from '../duckdb/types.ts';
 import { QueryError } from '../query/query-error.ts';
 import type { SqlColumn } from '../query/sandbox.ts';
 
-/** A column of the result as the table has it. */
+/** A column of the result, with the name and type that it has in the derived table. */
 export interface TargetColumn extends TypedColumn {
   position: number;
 }
@@ -44,7 +44,10 @@ export function checkFit(columns: TypedColumn[], stored: format.TableSchema, ver
   }
 }
 
-/** The column by a user's name for it. Refuses one that can be no key, or with `isPartition` no folder. */
+/**
+ * Finds a key column by the user's name for it. Refuses a column whose type cannot be a record key, or, with
+ * `isPartition`, a partition field.
+ */
 export function keyColumnOf(columns: TypedColumn[], name: string, isPartition = false): TypedColumn {
   const column = columns[format.positionOfColumn(columns, name)];
   if (!column)
@@ -69,8 +72,8 @@ export function keyColumnOf(columns: TypedColumn[], name: string, isPartition = 
 }
 
 /**
- * SQL for a row's record key, as Hudi's key generators spell it. A group can also have a null or a time for its key: those
- * are spelt as inside a complex key, and in microseconds.
+ * SQL for a row's record key, as Hudi's key generators write it. A group's key can also be null or a
+ * timestamp: a null is written as inside a complex key, and a timestamp in microseconds.
  */
 export function recordKeyOf(key: TypedColumn[], namesItsField: boolean): string {
   const textOf = (name: string, { kind }: DataType): string => {

@@ -11,7 +11,7 @@ import { soughtIn, type Loader } from './loader.ts';
 import { exceptSame } from './sameness.ts';
 import { keyColumnOf, recordKeyOf, type TargetColumn } from './target-columns.ts';
 
-/** Queries for all the rows that the table is to have, or for those that have come and gone. */
+/** Queries for all the rows that the table is to have, or for the added and the removed rows. */
 export type Result = { all: string } | { plus: string; minus: string };
 
 const KEY = '_hoodie_record_key';
@@ -34,7 +34,10 @@ export class Target {
     this.fields = batch.schema.fields;
   }
 
-  /** With `isUnique`, no two rows of the result can have the same key. */
+  /**
+   * Adds the result's upserts and deletes to the batch. `isUnique` says that the result's keys are known to
+   * be unique, so they are not checked.
+   */
   async take(result: Result, isUnique: boolean): Promise<void> {
     const { sandbox } = this;
     const [wanted, had] = ['wanted', 'had'].map((kind) => identifier(sandbox.newName(kind))) as [
@@ -66,7 +69,10 @@ export class Target {
     }
   }
 
-  /** The rows with their key, and in the table's columns. One that the SQL no longer gives is null. */
+  /**
+   * SQL for the rows with their record key, in the table's columns. A column that the SQL no longer produces
+   * is null.
+   */
   private keyed(rows: string): string {
     const { fields, columns } = this;
     const values = fields.map(({ name, type }) => {
@@ -79,7 +85,10 @@ export class Target {
       FROM (SELECT ${values.join(', ')} FROM (${rows}\n) result(${names.join(', ')}))`;
   }
 
-  /** The table can have doubles where the SQL now gives longs. */
+  /**
+   * SQL for a column's value, which fails rather than round it: the table can have doubles where the SQL now
+   * produces longs.
+   */
   private unrounded(column: TargetColumn): string {
     const { name, type, position } = column;
     const value = columnName(position);
@@ -102,8 +111,9 @@ export class Target {
   }
 
   /**
-   * Refuses a new key that the table has. The writer's lookup shows whether there can be one, but it also finds keys
-   * that a log has deleted, so only then are the table's keys read.
+   * Refuses the commit if a new key is already in the table. The writer's lookup shows whether that is
+   * possible, but it also finds keys that a log has deleted. So the table's keys are read to make sure, and
+   * only when the lookup suggests a clash.
    */
   async approve({ inserted, deleted }: { inserted: number; deleted: number }): Promise<void> {
     const { newKeys } = this;

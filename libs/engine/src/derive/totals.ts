@@ -1,18 +1,22 @@
 /**
- * One column of a summary's groups. `merged` is over the three values that each column `x` has for a group: `old_x` as it
- * was kept, and `plus_x` and `minus_x` of the rows that came and went. Any of them can be null.
+ * One column of a summary's groups. `merged` is SQL over the three values that each column `x` has for a
+ * group: `old_x` as it was stored, and `plus_x` and `minus_x` from the added and the removed rows. Any of
+ * them can be null.
  */
 export interface Total {
   name: string;
   ofRows: string;
   merged: string;
-  /** SQL over the merged columns: true if the group must be summed up again from its sources. */
+  /** SQL over the merged columns: true if the group must be recomputed from its sources. */
   isLost?: string;
 }
 
-/** So many of a group's least or greatest values must go before it has to be read again. */
+/** How many of a group's least or greatest values are kept. The group is read again once all are removed. */
 const EXTREMES = 8;
-/** A sum of floats stays within about 2e-13 of the sum of their magnitudes. */
+/**
+ * The limit on a group's `wear` over its `size`. It keeps the error of a sum of floats within about 2e-13 of
+ * the sum of their magnitudes.
+ */
 const MAX_WEAR = 1024;
 
 export function count(name: string, value: string): Total {
@@ -23,7 +27,10 @@ export function exactSum(i: number): Total {
   return { name: `sum${i}`, ofRows: `sum(v${i})`, merged: unlessNone(i, added(`sum${i}`)) };
 }
 
-/** Taking a float away does not undo its rounding. The wear adds up all that has been rounded against. */
+/**
+ * Subtracting a float does not undo its rounding. So `wear` adds up all the magnitudes that the sum has been
+ * rounded against, and the group is recomputed when that grows too large.
+ */
 export function floatSum(i: number): Total[] {
   const ofRows = `sum(abs(v${i}))`;
   const worn = [`old_wear${i}`, `old_size${i}`, `plus_size${i}`, `minus_size${i}`];
@@ -37,7 +44,10 @@ export function floatSum(i: number): Total[] {
   ];
 }
 
-/** The first few of the sorted values. What comes after the last that is kept is unknown, and so cannot join them. */
+/**
+ * Keeps a group's first few values in sorted order. The values beyond the last kept one are unknown, so a new
+ * value that sorts beyond it cannot be added.
+ */
 export function extremes(kind: 'min' | 'max', i: number): Total {
   const name = `${kind}${i}`;
   const [old, sign, order] = [`old_${name}`, ...(kind === 'min' ? ['<=', 'ASC'] : ['>=', 'DESC'])];

@@ -7,18 +7,21 @@ import type { Columns } from './sql/binder.ts';
 /** The name of the checkpoint in a derived table's commits. */
 export const WATERMARK = 'watermark';
 
-/** What each commit of a derived table says that its rows reflect. */
+/** Recorded in each commit of a derived table: the SQL and the source writes that its rows reflect. */
 export interface Watermark {
   /** A refresh that finds another format builds the table again. */
   format: 1;
-  /** A digest of the SQL, and of how its sources' columns were typed and summed up. */
+  /** A digest of the SQL, the types of its sources' columns, and the layout of its summary. */
   recipe: string;
   sources: { name: string; bookmark: Bookmark; schema: string; columns: Columns }[];
-  /** The table's own timeline as the refresh read it. Any write after it but this one is someone else's. */
+  /**
+   * The derived table's own timeline as the refresh read it. Any later write, except the refresh's own
+   * commit, is from another writer.
+   */
   own: Bookmark;
   /** A digest of the SQL alone. */
   sql: string;
-  /** Null if the next refresh can go by its sources' changes. */
+  /** Why the next refresh must be a full one. Null if it can be incremental. */
   whyFull: string | null;
   groups?: GroupsFile | undefined;
 }
@@ -32,7 +35,7 @@ export function digestOf(...parts: unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('base64url').slice(0, 22);
 }
 
-/** A commit can change the schema and no row. */
+/** Returns a digest of the table's schema, which a commit can change without changing any row. */
 export async function schemaDigestOf(table: HudiTable): Promise<string> {
   return digestOf(
     (await format.declaredSchemaOf(table))?.fields.filter(({ name }) => !format.isMetaField(name)),

@@ -10,25 +10,34 @@ export interface InstanceSettings {
   spillFolder: string;
 }
 
-/** The use of one DuckDB. Only its TEMP tables go with it, so it must make no others. */
+/**
+ * Temporary use of one DuckDB instance. Only TEMP tables are dropped when the loan ends, so the borrower must
+ * create no other tables.
+ */
 export interface Loan {
   connection: DuckDBConnection;
   end(): void;
 }
 
 const UNWANTED_OPTIMIZERS = [
-  // Our queries put the small side of each join on the right, and base rows keep their order only if it stays there.
+  // Our queries put the small side of each join on the right, and base rows keep their order only if it stays
+  // there.
   'join_order',
   'build_side_probe_side',
-  // These find nothing to save in our queries, and only add to the time of each.
+  // These optimizers find nothing to save in our queries, and only add to the time of each.
   'join_filter_pushdown',
   'common_subplan',
 ];
 const MAX_SPARES = 2;
-/** Of the process, during a loan. Only closing gives a DuckDB's memory back to the system. */
+/**
+ * How much the process may grow during a loan for the instance to be reused. Only closing an instance returns
+ * its memory to the system.
+ */
 const MAX_GROWTH = 48 * 2 ** 20;
 
-/** Starting and closing a DuckDB takes 45 ms, which is much of a small job or refresh. */
+/**
+ * Idle instances for reuse. Starting and closing one takes 45 ms, which is much of a small job or refresh.
+ */
 const spares: DuckDBInstance[] = [];
 
 export async function borrowDuckDb(settings: InstanceSettings): Promise<Loan> {
@@ -37,14 +46,17 @@ export async function borrowDuckDb(settings: InstanceSettings): Promise<Loan> {
   return loan ?? lend(await newInstance(), settings);
 }
 
-/** A spare fails here after a fatal error, or if a stream that was left unread keeps its tables alive. */
+/**
+ * Connects to an instance and applies the settings. This throws for a reused instance that has had a fatal
+ * error, or whose tables are kept alive by a stream that was left unread.
+ */
 async function lend(instance: DuckDBInstance, settings: InstanceSettings): Promise<Loan> {
   const { memoryBytes, threads, spillFolder } = settings;
   const rssBefore = process.memoryUsage.rss();
   let connection: DuckDBConnection | undefined;
   const end = (mayStay: boolean): void => {
     connection?.closeSync();
-    // One that has spilled cannot be given another folder.
+    // An instance that has spilled cannot be given another spill folder.
     const isFit = process.memoryUsage.rss() - rssBefore < MAX_GROWTH && !existsSync(spillFolder);
     if (mayStay && isFit && spares.length < MAX_SPARES) spares.push(instance);
     else instance.closeSync();

@@ -1,7 +1,10 @@
 import type { DuckDBScalarFunction } from '@duckdb/node-api';
 import { duckdb } from './api.ts';
 
-/** `java_text(value, isFloat)`. It runs in JS, which is slow, but only on the old files of a widened column. */
+/**
+ * The SQL function `java_text(value, isFloat)`. It runs in JavaScript, which is slow, but only on the old
+ * files of a widened column.
+ */
 export function javaTextFunction(): DuckDBScalarFunction {
   return duckdb.DuckDBScalarFunction.create({
     name: 'java_text',
@@ -35,7 +38,7 @@ export function javaText(value: number, isFloat: boolean): string {
   return `${sign}${padded.slice(0, exponent + 1)}.${padded.slice(exponent + 1)}`;
 }
 
-/** `odd` × 2^`shift`, whose leading bit is worth 2^`top`, in a type that keeps `precision` bits of it. */
+/** The number `odd` × 2^`shift`. Its leading bit is worth 2^`top`, and its type keeps `precision` bits. */
 interface Binary {
   odd: bigint;
   shift: number;
@@ -43,7 +46,7 @@ interface Binary {
   precision: number;
 }
 
-/** `exponent` is that of the first digit. */
+/** `exponent` is the power of ten of the first digit. */
 interface Decimal {
   digits: string;
   exponent: number;
@@ -62,7 +65,7 @@ function binaryOf(value: number, isFloat: boolean): Binary {
 function decimalOf(binary: Binary): Decimal {
   const { odd, shift, top, precision } = binary;
   if (shift < 0 || top > 62) return shortDecimalOf(binary);
-  // A whole number that fits a long keeps its digits, but for those that lie wholly below its precision.
+  // A whole number that fits a long keeps its digits, except those that lie wholly below its precision.
   const unit = 10n ** BigInt(String(2n ** BigInt(Math.max(0, top - precision - 1))).length - 1);
   const digits = String((((odd << BigInt(shift)) + unit / 2n) / unit) * unit);
   return { digits, exponent: digits.length - 1 };

@@ -10,7 +10,9 @@ export function text(value: string): string {
     : `'${value.replaceAll("'", "''")}'`;
 }
 
-/** Inside the engine a table's columns go by position, so that no name of a user's can clash with ours. */
+/**
+ * Inside the engine, columns are named by position, so that no user's column can clash with an internal one.
+ */
 export function columnName(position: number): string {
   return `c${position}`;
 }
@@ -54,12 +56,12 @@ export function structOf(members: [name: string, value: string][]): string {
   return `struct_pack(${members.map(([name, value]) => `${identifier(name)} := ${value}`).join(', ')})`;
 }
 
-/** A struct of these members, or null where `struct` is. */
+/** SQL for a struct of these members, or for null where `struct` is null. */
 export function rebuiltStruct(struct: string, members: [name: string, value: string][]): string {
   return `CASE WHEN ${struct} IS NOT NULL THEN ${structOf(members)} END`;
 }
 
-// An inner lambda hides these names, which does no harm: it never needs more than its own element.
+// A nested lambda shadows these names, which does no harm: it only ever needs its own element.
 export const ELEMENT = 'item';
 export const MAP_VALUE = 'item.value';
 
@@ -73,7 +75,9 @@ export function mappedValues(map: string, value: string): string {
   return `map_from_entries(${mappedList(`map_entries(${map})`, `struct_pack(key := ${ELEMENT}.key, value := ${value})`)})`;
 }
 
-/** The value with `change` applied to each of its primitives. Parts in which nothing changes are not rebuilt. */
+/**
+ * The value with `change` applied to each of its primitives. Parts in which nothing changes are not rebuilt.
+ */
 export function mapPrimitives(
   value: string,
   type: DataType,
@@ -102,13 +106,13 @@ export function mapPrimitives(
   }
 }
 
-/** A scan of Parquet files whose columns go by position. */
+/** SQL that scans Parquet files and names their columns by position. */
 export function parquetScan(files: string[], columns: number): string {
   const names = Array.from({ length: columns }, (_, position) => columnName(position));
   return `read_parquet([${files.map(text).join(', ')}], hive_partitioning = false) AS scanned(${names.join(', ')})`;
 }
 
-/** The same for files of ours, whose columns have their names. */
+/** SQL that scans the engine's own scratch files, whose columns keep their stored names. */
 export function scratchScan(files: string[]): string {
   return `read_parquet([${files.map(text).join(', ')}], hive_partitioning = false)`;
 }

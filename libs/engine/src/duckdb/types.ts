@@ -16,7 +16,10 @@ const PRIMITIVES: [DataType, string][] = [
   [format.TIMESTAMP, 'TIMESTAMP TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_TZ'],
 ];
 
-/** The type in which a Hudi table holds such values. A sum of whole numbers is a long, as it is in Spark. */
+/**
+ * Returns the type in which a Hudi table stores values of a DuckDB type. A sum of whole numbers (HUGEINT) is
+ * a long, as it is in Spark.
+ */
 export function dataTypeOf(type: DuckDBType, refuse: () => never): DataType {
   if (type instanceof duckdb.DuckDBDecimalType) return format.decimalType(type.width, type.scale) ?? refuse();
   if (type instanceof duckdb.DuckDBListType || type instanceof duckdb.DuckDBArrayType)

@@ -11,14 +11,14 @@ import {
 import { borrowDuckDb, type Loan } from './instances.ts';
 
 export interface WorkbenchOptions {
-  /** What DuckDB may hold before it spills to the scratch folder. */
+  /** How much memory DuckDB may use before it spills to the scratch folder. */
   memoryBytes: number;
-  /** With more than one, rows come in no set order. */
+  /** With more than one thread, rows come in no set order. */
   threads?: number;
   signal?: AbortSignal | undefined;
 }
 
-/** One DuckDB with a scratch folder: the place where one file group at a time is worked on. */
+/** A DuckDB session: one instance with a scratch folder, which works on one file group at a time. */
 export class Workbench {
   readonly memoryBytes: number;
   readonly threads: number;
@@ -59,7 +59,10 @@ export class Workbench {
     return join(this.files, `${++this.fileCount}.parquet`);
   }
 
-  /** A plain name for a file. DuckDB would read `*`, `?` and `[` in a partition's name as a pattern. */
+  /**
+   * Returns a symlink to `file` with a plain name. DuckDB would read `*`, `?` and `[` in a partition's name
+   * as a glob pattern.
+   */
   async link(file: string): Promise<string> {
     const name = this.newFile();
     await symlink(file, name).catch((error: unknown) =>
@@ -69,7 +72,9 @@ export class Workbench {
     return name;
   }
 
-  /** A plain name for a table's file. One that is not on this machine is downloaded, and goes with `clear`. */
+  /**
+   * Returns a plain local path for a table's file. A remote file is downloaded, and `clear` removes the copy.
+   */
   async fetch(storage: Storage, path: string): Promise<string> {
     const spare = this.newFile();
     const file = await storage.localPath(path, spare, this.signal);
@@ -107,11 +112,14 @@ export class Workbench {
     }
   }
 
-  /** Starts work that needs no workbench, such as an upload, once the last such is done. It outlasts `clear`. */
+  /**
+   * Starts background work that does not need the session, such as an upload, once the previous background
+   * work is done. The work continues after `clear`.
+   */
   async meanwhile(work: () => Promise<void>): Promise<void> {
     await this.errand;
     this.errand = work();
-    // Its failure is raised by the next call, or by `settle`.
+    // A failure of the work is thrown by the next call, or by `settle`.
     this.errand.catch(() => {});
   }
 
@@ -120,7 +128,10 @@ export class Workbench {
     return this.errand;
   }
 
-  /** Removes the scratch files. That is quicker before a result is published, whose sync would hold it up. */
+  /**
+   * Removes the scratch files. This is quicker before a result is published, since the result's sync to disk
+   * would delay the removal.
+   */
   async clear(): Promise<void> {
     this.links.clear();
     await Promise.all((await readdir(this.files)).map((name) => unlink(join(this.files, name))));

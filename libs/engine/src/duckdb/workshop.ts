@@ -4,13 +4,13 @@ import { Workbench } from './workbench.ts';
 export interface WorkshopOptions {
   memoryBytes: number;
   signal?: AbortSignal | undefined;
-  /** Whether cores that no item of their own keeps busy may join in on the others, whose rows then lose their order. */
+  /** Whether spare cores may add threads to the items in progress, whose rows then lose their order. */
   sharesItems?: boolean;
 }
 
 /**
- * Does `work` for each item, on as many workbenches as the cores and the memory allow. The first failure stops
- * the others, and is raised once none of them is writing any more.
+ * Does `work` for each item, in as many DuckDB sessions as the cores and the memory allow. The first failure
+ * stops the other sessions, and is thrown once none of them is writing any more.
  */
 export async function onWorkbenches<T, R>(
   items: T[],

@@ -14,7 +14,7 @@ export interface ExportRequest {
   /** A folder that is empty, or does not exist. */
   path: string;
   format: 'parquet' | 'hudi';
-  /** Of the Hudi table. */
+  /** The name of the new Hudi table. */
   name: string;
   memoryBytes?: number | undefined;
   signal?: AbortSignal | undefined;
@@ -26,7 +26,7 @@ export interface Exported {
   bytes: number;
 }
 
-/** Where an export's files are made, and then put. */
+/** Where an export's files are staged, and the storage that they are then moved to. */
 export interface Destination {
   storage: WritableStorage;
   stagingFolder: string;
@@ -34,7 +34,7 @@ export interface Destination {
 
 const FENCE = '_laketender_export';
 
-/** Copies a selection's rows for other engines. One that fails leaves no table and no `_SUCCESS`. */
+/** Copies a selection's rows for other engines. A failed export leaves no table and no `_SUCCESS` file. */
 export async function exportTable(
   table: HudiTable,
   selection: Selection,

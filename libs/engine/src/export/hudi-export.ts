@@ -14,7 +14,7 @@ import type { Destination, Exported } from './export-table.ts';
 
 const FILE_BYTES = 120 * 1024 * 1024;
 
-/** A new copy-on-write table with one commit, which has written every row. */
+/** Writes a new copy-on-write table, with all its rows in one commit. */
 export class HudiExport {
   private readonly time = format.instantTimeOf(Date.now());
   private readonly stats: WriteStat[] = [];

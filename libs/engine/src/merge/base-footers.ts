@@ -8,12 +8,12 @@ export interface BaseFooter {
   rows: number;
   codec: string | null;
   calendar: format.CalendarMark | null;
-  /** Files with the very same columns and calendar share this array. It is empty if there are no rows. */
+  /** Files with identical columns and calendar share this array. It is empty if the file has no rows. */
   fields: Field[];
   columns: ParquetNode[];
-  /** The keys of the footer's own entries. */
+  /** The keys of the footer's key-value metadata. */
   marks: string[];
-  /** Of each leaf column. */
+  /** The number of nulls in each leaf column. */
   nullCounts: number[];
 }
 
@@ -22,7 +22,10 @@ interface Known {
   fields: LRUCache<string, Pick<BaseFooter, 'fields' | 'columns'>>;
 }
 
-/** A committed base file never changes, and a run looks at each when it stages and again when it executes. */
+/**
+ * Cached footers, by storage. A committed base file never changes, and a run reads each footer when it stages
+ * and again when it executes.
+ */
 const knownOf = new WeakMap<Storage, Known>();
 
 export async function baseFooterOf(
@@ -41,7 +44,7 @@ export async function baseFooterOf(
   return found;
 }
 
-/** A table's properties do not name its codec, so its newest base file among these has to. */
+/** Returns the codec of the slices' newest base file, since a table's properties do not name its codec. */
 export async function codecOfNewest(storage: Storage, slices: FileSlice[]): Promise<string | null> {
   const newest = slices
     .filter(({ baseFile }) => baseFile)
@@ -53,8 +56,8 @@ export async function codecOfNewest(storage: Storage, slices: FileSlice[]): Prom
 }
 
 /**
- * Whether a rewrite of these slices must mark its calendar: Spark fails on an ancient date without the mark. A
- * rewrite of unmarked files gets none, since each reader's own settings say how to take their dates.
+ * Whether a rewrite of these slices must mark its calendar: Spark fails on an ancient date without the mark.
+ * A rewrite of unmarked files gets none, since each reader's own settings say how to take their dates.
  */
 export async function knowsCalendar(storage: Storage, slices: FileSlice[]): Promise<boolean> {
   for (const { partition, baseFile } of slices) {

@@ -4,18 +4,21 @@ import * as sql from '../duckdb/sql.ts';
 import { gregorianOf } from './julian.ts';
 
 export interface Source {
-  /** For messages. */
+  /** The file's name, for error messages. */
   file: string;
   fields: Field[];
   isParquet: boolean;
-  /** Hudi widens this file's values itself, or leaves to Avro's reader what that can do, or to Spark what is nested. */
+  /**
+   * Which code widens this file's values: Hudi's own, Avro's reader where that can, or Spark for nested
+   * values.
+   */
   widenedBy: 'hudi' | 'avro' | 'spark';
-  /** Of a Parquet file that Spark wrote. */
+  /** The calendar mark of a Parquet file that Spark wrote. */
   calendar?: CalendarMark | null;
 }
 
 /**
- * For each of the table's fields, SQL that gives its value from a positional scan of a file with an older
+ * Returns, for each of the table's fields, SQL for its value in a positional scan of a file with an older
  * schema; undefined where the file lacks the field. Refuses a change of type that Hudi does not make.
  */
 export function conformColumns(source: Source, target: Field[]): (string | undefined)[] {
@@ -32,7 +35,9 @@ export function conformColumns(source: Source, target: Field[]): (string | undef
     : columns;
 }
 
-/** What stands in for a field that a file lacks. Only Avro's own reader applies a nullable field's default. */
+/**
+ * SQL for the value of a field that a file lacks. Only Avro's own reader applies a nullable field's default.
+ */
 export function missingValue(source: Source, field: Field, path = field.name): string {
   const value = source.isParquet && field.nullable ? null : (field.default ?? null);
   const literal = value === null ? (field.nullable ? 'NULL' : undefined) : defaultLiteral(field);
@@ -64,7 +69,10 @@ function isWhole(type: DataType): boolean {
 class Conformer {
   /** Whether some value becomes a string, which Avro's reader cannot do. */
   makesText = false;
-  /** For the column at hand. Avro and Spark make 0.10000000149011612 of the float 0.1, and Hudi's own code makes 0.1. */
+  /**
+   * Whether the current column's floats are widened bit for bit. Avro and Spark widen the float 0.1 to
+   * 0.10000000149011612, and Hudi's own code widens it to 0.1.
+   */
   private keepsFloatBits = false;
   private readonly source: Source;
 
@@ -78,7 +86,7 @@ class Conformer {
     return `CAST(${this.reshape(value, from, to, path)} AS ${sql.sqlType(to)})`;
   }
 
-  /** Gives `value` itself where a plain cast does all that is needed. */
+  /** Returns `value` unchanged where a plain cast does all that is needed. */
   private reshape(value: string, from: DataType, to: DataType, path: string): string {
     if (from.kind === 'record' && to.kind === 'record') {
       return this.reshapeRecord(value, from.fields, to.fields, path, (position) =>
@@ -107,7 +115,8 @@ class Conformer {
     // DuckDB reads a two-level list of records with one field as a list of that field.
     const only = list.twoLevel && from.kind === 'record' && from.fields.length === 1 && from.fields[0];
     if (!only) return this.reshape(sql.ELEMENT, from, to, path);
-    // Flink on Hudi 1.0 writes three levels under the name that Parquet reserves for two. Only the schema tells.
+    // Flink on Hudi 1.0 writes three levels under the name that Parquet reserves for two. Only the table's
+    // schema tells the two layouts apart.
     return to.kind === 'record'
       ? sql.structOf(this.members([only], to.fields, path, () => sql.ELEMENT))
       : this.reshape(sql.ELEMENT, only.type, to, path);
@@ -156,7 +165,7 @@ class Conformer {
     // Flink writes every precision but 3 and 6 as INT96.
     if (from.kind === 'timestamp' && from.int96 && to.kind === 'timestamp')
       return to.unit === 'millis' ? `date_trunc('millisecond', ${value})` : value;
-    // Some releases labelled milliseconds as microseconds. We cannot tell such a file from an honest one.
+    // Some releases labelled milliseconds as microseconds. Such a file looks like a correctly labelled one.
     if ('unit' in from && 'unit' in to && from.unit === 'micros' && to.unit === 'millis') return undefined;
     if (familyOf(from) === familyOf(to) || PLAIN_CASTS.includes(change)) return value;
     switch (change) {

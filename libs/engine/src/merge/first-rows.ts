@@ -9,8 +9,8 @@ import { Versions } from './versions.ts';
 import { wholeRows } from './whole-rows.ts';
 
 /**
- * The merge of only the first rows of a large base file, with the events of their keys: some of the slice's rows,
- * without a pass over the whole file. Null for a slice with which that does not pay.
+ * Merges only the first rows of a large base file with the log events of their keys, to get some of the
+ * slice's rows without a pass over the whole file. Returns null for a slice where that would not pay off.
  */
 export async function mergeFirstRows(
   bench: Workbench,

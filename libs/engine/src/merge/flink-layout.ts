@@ -4,9 +4,10 @@ import { baseFooterOf } from './base-footers.ts';
 
 /**
  * The schema, marked with the Parquet layouts that Flink's reader needs, if Flink writes the table:
- * - Before table version 9, it finds a list of records only in two levels, and silently reads any other as empty.
- * - Inside a list or a map, it reads timestamps only as INT96. Hudi's rewrites fail on INT96 before version 9, so
- *   there we write it only for a column that has it already.
+ * - Before table version 9, it finds a list of records only in two levels, and silently reads any other as
+ *   empty.
+ * - Inside a list or a map, it reads timestamps only as INT96. Hudi's rewrites fail on INT96 before version
+ *   9, so there we write it only for a column that has it already.
  */
 export async function withFlinkLayout(
   table: HudiTable,
@@ -88,7 +89,10 @@ function memberOf(record: DataType | undefined, name: string): DataType | undefi
   return record?.kind === 'record' ? record.fields.find((field) => field.name === name)?.type : undefined;
 }
 
-/** Flink's three levels under the name `array` look like a two-level list of records. */
+/**
+ * Returns a stored list's element type. Flink's three levels under the name `array` look like a two-level
+ * list of records.
+ */
 function elementOf(list: DataType | undefined, wanted: DataType): DataType | undefined {
   if (list?.kind !== 'array') return undefined;
   const { type } = list.element;

@@ -6,7 +6,7 @@ import { isWorthSplitting, splitByRepeats } from './repeated-keys.ts';
 import { FACTS, presenceName, type Versions } from './versions.ts';
 
 const { later, laterFilled, earlierFilled } = Outcome;
-/** Generous guesses at what an event, and each of its columns, takes while its key's events are collected. */
+/** Generous estimates of the memory that an event, and each of its columns, takes during the fold. */
 const BYTES_PER_EVENT = 600;
 const BYTES_PER_SOURCE = 50;
 
@@ -14,11 +14,11 @@ const BYTES_PER_SOURCE = 50;
 export const FOLDED = 'folded';
 
 /**
- * Folds each key's events into one, and gives a query for the results.
+ * Folds each key's events into one, and returns a query for the results.
  *
- * The fold carries no rows, since DuckDB takes quadratic time over a wide struct. It carries the facts, the few
- * columns that the rule reads and, if the rule fills gaps, `sources`: for each column, twice the position of the
- * event that gives its value, plus one if that value is a gap. The rows are fetched afterwards.
+ * The fold carries no rows, since DuckDB takes quadratic time over a wide struct. It carries the `FACTS`, the
+ * few columns that the rule reads and, if the rule fills gaps, `sources`: for each column, twice the position
+ * of the event that supplies its value, plus one if that value is a gap. The rows are fetched afterwards.
  */
 export async function foldLog(
   bench: Workbench,
@@ -58,7 +58,10 @@ export async function foldLog(
   return `FROM (${events}) SEMI JOIN (SELECT pos FROM ${FOLDED} WHERE NOT (${isMixed})) USING (pos) UNION ALL FROM mixed`;
 }
 
-/** SQL for an event's state, and for the state that comes of the states `old` and `next`. It reads only `columns`. */
+/**
+ * Returns SQL for an event's `state`, and for the `step` that merges the states `old` and `next`. That SQL
+ * reads only `columns`.
+ */
 function foldOf(versions: Versions): { state: string; step: string; columns: string[] } {
   const { rule, fields } = versions;
   const read = new Set<string>();
@@ -118,7 +121,10 @@ function gathered({ carried, fields, optional }: Versions, events: string, folde
     FROM (${events}) event JOIN (${folded}) result USING (key) GROUP BY key`;
 }
 
-/** DuckDB cannot spill what an aggregate collects, so a large table is made a share of its keys at a time. */
+/**
+ * DuckDB cannot spill what an aggregate collects, so a large table is filled with a share of its keys at a
+ * time.
+ */
 async function fillByShares(
   bench: Workbench,
   task: string,

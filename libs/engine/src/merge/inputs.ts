@@ -12,9 +12,12 @@ import type { MergeRule } from './merge-rule.ts';
 import type { PreparedBase, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 
-/** The files that a merge has read, for whoever checks it. They hold until the bench is cleared. */
+/**
+ * The files that a merge has read, for the code that verifies the merge. They are valid until the DuckDB
+ * session is cleared.
+ */
 export interface MergeInputs {
-  /** One for each slice, or none. */
+  /** One file for each slice, or none if there is no base file. */
   baseFiles: string[];
   baseProjection: Projection | undefined;
   staged: StagedLog;
@@ -23,7 +26,7 @@ export interface MergeInputs {
 
 const FILE_CONCURRENCY = 4;
 
-/** Puts what a merge reads on the workbench. `logs` has each slice's blocks. */
+/** Fetches a merge's base files and stages its logs in the DuckDB session. `logs` has each slice's blocks. */
 export async function takeIn(
   bench: Workbench,
   { table: { storage } }: TableShape,
@@ -31,7 +34,8 @@ export async function takeIn(
   logs: GroupedBlock[][],
   rule: MergeRule,
 ): Promise<{ baseFiles: string[]; staged: StagedLog }> {
-  // The base files come in while the logs are decoded. Neither may still be at work when the other fails.
+  // The base files are fetched while the logs are decoded. If one fails, the other must end before this
+  // throws.
   const inputs = [
     fetchBases(bench, storage, bases),
     stageLog(bench, storage, logs, rule.ordering.length),
@@ -54,7 +58,7 @@ export async function fetchBases(
   return files;
 }
 
-/** The pages are checked in the very copy that DuckDB reads. */
+/** Fetches a base file, and checks its pages in the same local copy that DuckDB reads. */
 async function fetchChecked(bench: Workbench, storage: Storage, path: string, run?: RowRun): Promise<string> {
   const name = storage.describe(path);
   const local = await bench.fetch(storage, path);

@@ -7,7 +7,7 @@ const FIRST_GREGORIAN_DAY = -141_427;
 /** The Julian 0000-03-01. The calendars drift apart at the end of February, in three of four centuries. */
 const JULIAN_EPOCH_DAY = -719_470;
 const DAY_MICROS = 86_400_000_000;
-/** Before 1900, Java's two libraries of time also disagree on the offset of every zone but UTC. */
+/** Before 1900, Java's two time libraries also disagree on the offset of every zone but UTC. */
 const YEAR_1900_MICROS = -2_208_988_800_000_000n;
 const UTC = /^(Etc\/)?(UTC|UCT|GMT|Universal|Zulu|Z|(GMT)?[+-]?00?(:00)?)$/;
 

@@ -8,13 +8,16 @@ import type { TableShape } from './table-shape.ts';
 import { Versions } from './versions.ts';
 import { wholeRows } from './whole-rows.ts';
 
-// DuckDB takes longer to plan the statements of a small slice than to run them, so such slices share theirs.
+// DuckDB takes longer to plan the statements of a small slice than to run them, so small slices are merged in
+// batches that share their statements.
 
 const MERGED = 'merged';
-/** A slice with more rows would lose more by their copy than it gains. */
+/**
+ * For a base file with more rows, copying them into the batch's table would cost more than batching saves.
+ */
 const MAX_ROWS = 32_768;
 
-/** Sorts slices into batches that `mergeBatch` takes. One that is unlike the others is alone in its batch. */
+/** Groups slices into batches for `mergeBatch`. A slice that is unlike the others gets a batch of its own. */
 export function batchesOf(slices: PreparedSlice[]): PreparedSlice[][] {
   const batches = new Map<object, PreparedSlice[]>();
   for (const slice of slices) {
@@ -24,7 +27,10 @@ export function batchesOf(slices: PreparedSlice[]): PreparedSlice[][] {
   return [...batches.values()];
 }
 
-/** As `mergeSlice` for each. All the queries hold until the bench is reused. */
+/**
+ * Like `mergeSlice`, for each slice of a batch. The returned queries are valid until the DuckDB session is
+ * reused.
+ */
 export async function mergeBatch(
   bench: Workbench,
   shape: TableShape,
@@ -70,7 +76,7 @@ export function describeBatch(shape: TableShape, batch: PreparedSlice[]): string
   return names.length > 1 ? `one of ${names.join(', ')}` : names.join();
 }
 
-/** It has a small base file, and whole rows in Avro blocks. */
+/** Whether a slice can be batched: it has a small base file, and its log has whole rows in Avro blocks. */
 function isPlain({ base, log }: PreparedSlice): boolean {
   if (!base || base.rows > MAX_ROWS || !log || log.rule.fill) return false;
   return log.blocks.every(({ type, group }) => type === 'delete' || (type === 'avro' && !group?.isPartial));

@@ -2,9 +2,9 @@ import type { DataType, Field } from '@laketender/table-format';
 import type { Wrapper } from '../decode/delete-decoder.ts';
 
 /**
- * How two versions of a key become one. Hudi folds a key's log events in their order, and then merges the
- * result with the base row; since the two steps differ and neither is associative, we do the same.
- * Each function gives SQL.
+ * How two versions of a key are merged into one. Hudi folds a key's log events in their order, and then
+ * merges the result with the base row; since the two steps differ and neither is associative, we do the same.
+ * The functions that return strings return SQL.
  */
 export interface MergeRule {
   /** The fields whose values order a key's versions; none if the later write wins. */
@@ -13,13 +13,18 @@ export interface MergeRule {
   isDelete(row: Row): string;
   /** The values of `_hoodie_operation` with which a changelog row removes its key. */
   removingOperations: string[];
-  /** Whether such a row is ordered as a delete. If not, it is merged as any row, and removes its key if it wins. */
+  /**
+   * Whether a row with a removing operation is ordered as a delete. If not, it is merged like any other row,
+   * and removes its key if it wins.
+   */
   ordersRemovalAsDelete: boolean;
-  /** An `Outcome`. */
+  /** SQL for the `Outcome` of merging two log events. */
   betweenEvents(earlier: Version, later: Version): string;
-  /** An `Outcome`. */
+  /** SQL for the `Outcome` of merging a key's folded log event with its base row. */
   overBase(base: Version, event: Version): string;
-  /** Whether a delete's ordering value of this Java class can lose to a log row's. If not, the delete wins. */
+  /**
+   * Whether a delete's ordering value of this Java class can lose to a log row's. If not, the delete wins.
+   */
   comparesWith(wrapper: Wrapper, field: DataType): boolean;
   /** Whether a null in an int ordering field counts as Hudi's default ordering value, the int 0. */
   nullIsZero: boolean;
@@ -28,7 +33,7 @@ export interface MergeRule {
 }
 
 export interface Fill {
-  /** Whether the winner's value of a column gives way to the loser's; undefined if it never does. */
+  /** Whether the winner's value of a column is replaced by the loser's; undefined if it never is. */
   isGap(field: Field, winner: Row): string | undefined;
   /** Whether the later version's meta columns are kept even when it loses. */
   keepsLaterMeta: boolean;
@@ -53,7 +58,7 @@ export interface Row {
 /** A base row, a log row or a delete. */
 export interface Version extends Row {
   ordering: string;
-  /** It comes from a delete block, and has no columns. */
+  /** Whether the version comes from a delete block, and so has no columns. */
   isTombstone: string;
   /** A tombstone, or a row that stands for a delete. */
   isDelete: string;
@@ -70,7 +75,7 @@ export function leavesNoRow(event: Version): string {
   return `(${event.isDelete} OR ${event.isRemoval})`;
 }
 
-/** `a` is strictly greater than `b`. A null is less than any value. */
+/** SQL for whether `a` is strictly greater than `b`. A null is less than any value. */
 export function greater(a: string, b: string): string {
   return `coalesce(${a} > ${b}, ${a} IS NOT NULL)`;
 }

@@ -11,9 +11,12 @@ import { FACTS, Versions } from './versions.ts';
 import { wholeRows } from './whole-rows.ts';
 
 export interface MergedSlice {
-  /** A query for the slice's rows: the table's columns by position, then `change`. It holds until the bench is reused. */
+  /**
+   * A query for the slice's rows: the table's columns by position, then `change`. It is valid until the
+   * DuckDB session is reused.
+   */
   rows: string;
-  /** Rows and deletes in the log. */
+  /** The number of rows and deletes in the log. */
   logEvents: number;
   /** Null if there was no log to merge. */
   inputs: MergeInputs | null;
@@ -21,7 +24,10 @@ export interface MergedSlice {
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
 
-/** The one merge: every read and every service gets a slice's rows from here, or from its steps run on a batch. */
+/**
+ * Merges a slice's log with its base file. Every read and every table service gets a slice's rows from here,
+ * or from the same steps run on a batch.
+ */
 export async function mergeSlice(
   bench: Workbench,
   shape: TableShape,
@@ -49,8 +55,8 @@ export function describeSlice({ table }: TableShape, { partition, baseFile, logF
 }
 
 /**
- * A query for the rows of base files that share their `fields`, in one scan. `extra` is a further column, in which
- * `file_index` is the file's place among these. With `run`, no other rows of the files are read.
+ * A query for the rows of base files that share their `fields`, in one scan. `extra` is a further column, in
+ * which `file_index` is the file's place among these. With `run`, no other rows of the files are read.
  */
 export async function unchangedRows(
   bench: Workbench,
@@ -76,7 +82,10 @@ function withoutBase(versions: Versions, winners: string): string {
     WHERE NOT ${leavesNoRow(versions.version(''))}`;
 }
 
-/** Where a row takes values from both sides, the base rows stream past the log's winners. New keys follow them. */
+/**
+ * The merge for a rule that fills gaps, where a row takes values from both sides. The base rows are streamed
+ * through a join with the log's winners, and new keys follow them.
+ */
 function filledRows(versions: Versions, baseRows: string, winners: string): string {
   const { rule, fields, carried } = versions;
   const renamed = (rows: string, prefix: string): string =>

@@ -3,9 +3,10 @@ import type { FileSlice, HudiTable, TableSchema } from '@laketender/table-format
 import { baseFooterOf } from './base-footers.ts';
 
 /**
- * Whether the table's rows have the column `_hoodie_operation`. Neither the properties nor a commit's schema tell, so
- * Hudi's readers ask a file of the last commit, and we ask the same. If a service's files answered otherwise, Flink
- * would from then on show the changelog deletes in the table's remaining logs as rows.
+ * Whether the table's rows have the column `_hoodie_operation`. Neither the properties nor a commit's schema
+ * say, so Hudi's readers check a file of the last commit, and we do the same. If the files that a service
+ * writes disagreed, Flink would from then on show the changelog deletes in the table's remaining logs as
+ * rows.
  */
 export async function hasOperationField(
   table: HudiTable,
@@ -24,7 +25,7 @@ function isAmong(columns: { name: string }[]): boolean {
   return columns.some(({ name }) => name === format.OPERATION_FIELD);
 }
 
-/** A file of each commit, the last commit first. The slices' files follow, for a timeline of empty commits. */
+/** Yields one file of each commit, newest first. The slices' files follow, in case all commits are empty. */
 async function* newestFiles({ timeline }: HudiTable, slices: FileSlice[]): AsyncGenerator<string> {
   for (const instant of timeline.completedWrites.toReversed()) {
     const { partitionToWriteStats } = await timeline.commitMetadata(instant);
@@ -43,7 +44,10 @@ async function* newestFiles({ timeline }: HudiTable, slices: FileSlice[]): Async
   yield* files.sort((a, b) => format.compareText(b.instant, a.instant)).map(({ path }) => path);
 }
 
-/** None if the file does not say. A lost or damaged file is reported by whoever needs its rows. */
+/**
+ * Returns a base or log file's columns, or none if they cannot be read from it. A lost or damaged file is
+ * reported by the code that needs its rows.
+ */
 async function columnsOf({ storage, timeline }: HudiTable, path: string): Promise<{ name: string }[]> {
   const file = await storage.stat(path);
   if (!file) return [];

@@ -115,7 +115,7 @@ export function markerFill(marker: string, kinds: DataType['kind'][]): Fill {
 
 function equalsDefault(field: Field, winner: Row): string | undefined {
   if ((field.default ?? null) === null) return `${winner.column(field.name)} IS NULL`;
-  // Hudi compares Java objects, and a string in a union, like an enum, is no `String`.
+  // Hudi compares Java objects, and neither an enum nor a string in a union is a Java `String`.
   if (field.type.kind === 'enum' || (field.type.kind === 'string' && field.valueBranch !== null))
     return undefined;
   const literal = defaultLiteral(field);

@@ -7,7 +7,7 @@ import { conformColumns, missingValue, type Source } from './conform.ts';
 import type { MergeRule, Version } from './merge-rule.ts';
 import type { TableShape } from './table-shape.ts';
 
-/** How one kind of file gives the table's columns. */
+/** How the table's columns are read from one kind of file. */
 export interface Projection {
   /** How many columns the file has. */
   width: number;
@@ -15,18 +15,24 @@ export interface Projection {
   columns: string[];
   /** The positions of the columns that a partial-column block leaves as they were. */
   absent: Set<number>;
-  /** SQL for the file's `_hoodie_operation`, which counts even if the table's schema no longer has that column. */
+  /**
+   * SQL for the file's `_hoodie_operation`, which counts even if the table's schema no longer has that
+   * column.
+   */
   operation?: string | undefined;
 }
 
 export interface PreparedBase extends BaseFooter {
   path: string;
-  /** A scratch file of ours, which is read in its place. */
+  /** A local scratch file that is read instead of the base file. */
   copy?: string;
   projection: Projection;
 }
 
-/** SQL for whether a log's event takes part in the merge. `isIn` gives SQL for whether it is of certain blocks. */
+/**
+ * Returns SQL for whether a log event takes part in the merge. `isIn` returns SQL for whether the event is in
+ * one of the chosen blocks.
+ */
 export type EventFilter = (
   event: Version,
   rule: MergeRule,
@@ -48,7 +54,7 @@ export interface PreparedSlice {
   log: PreparedLog | null;
 }
 
-/** Looking at a slice is mostly waiting for storage. */
+/** How many slices are prepared at once. Preparing one is mostly waiting for storage. */
 export const SLICE_CONCURRENCY = 8;
 
 /**

@@ -1,9 +1,9 @@
 import type { Workbench } from '../duckdb/workbench.ts';
 
 export interface SplitEvents {
-  /** A query for events that are alone with their key, and so need no fold. */
+  /** A query for the events whose key has no other event, and which so need no fold. */
   alone: string | null;
-  /** A query for the others, and their number. */
+  /** A query for the other events. `count` is their number. */
   repeated: string;
   count: number;
 }

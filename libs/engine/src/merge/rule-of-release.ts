@@ -8,7 +8,7 @@ import { version9Rule } from './rule-v9.ts';
 
 const DECLARE = "Declare the writers' release, as writer.release or --writer-release.";
 
-/** The merge of the Hudi that writes the table, whichever table version that writes. */
+/** Returns the merge rule of the Hudi release that writes the table, whichever table version it writes. */
 export function ruleOfRelease(
   settings: RuleSettings,
   { release, isFlink }: { release: MergeRelease; isFlink: boolean },
@@ -43,7 +43,10 @@ function hudi11Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRul
   return version9Rule(settings, mode, hasPartialBlocks);
 }
 
-/** Storage does not tell Hudi 1.0 from later releases. So both merge each key, and the merge fails where they differ. */
+/**
+ * Storage does not show whether Hudi 1.0 or a later release writes the table. So each key is merged by both
+ * rules, and the merge fails where they differ.
+ */
 function agreedRule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
   const unknown = `Hudi 1.x writes this table of version 6, and 1.0 merges it differently than later releases. ${DECLARE}`;
   if (settings.mergeMode('1.0') === 'CUSTOM') settings.refuseRelease(unknown);

@@ -41,7 +41,10 @@ export class RuleSettings {
     );
   }
 
-  /** No other engine could tell either, so this is no reason to go to Spark. */
+  /**
+   * Throws a `RefusedError`, not an `UnsupportedError`: no other engine could tell the writers' release
+   * either, so there is no reason to fall back to Spark.
+   */
   refuseRelease(why: string): never {
     throw new RefusedError(`${this.table.storage.location}: ${why}`);
   }
@@ -88,7 +91,9 @@ export class RuleSettings {
     });
   }
 
-  /** The conditions under which a row stands for a delete, by `_hoodie_is_deleted` or the table's own marker. */
+  /**
+   * The conditions under which a row stands for a delete, by `_hoodie_is_deleted` or the table's own marker.
+   */
   deleteFlags(row: Row, payload?: Payload): string[] {
     const flag = this.column('_hoodie_is_deleted');
     const flags = flag?.type.kind === 'boolean' ? [flag.of(row)] : [];
@@ -122,7 +127,10 @@ export class RuleSettings {
   }
 }
 
-/** Whether a delete's value has the Java class of the field's plain Avro value. A string is a `Utf8`, so never. */
+/**
+ * Whether a delete's ordering value has the Java class of the field's plain Avro value. That is never so for
+ * a string, which Avro reads as a `Utf8`.
+ */
 export function isPlainClass(wrapper: Wrapper, type: DataType): boolean {
   if (type.kind === 'date') return wrapper === 'Int';
   if (type.kind === 'timestamp') return wrapper === 'Long';

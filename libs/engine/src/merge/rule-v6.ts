@@ -5,14 +5,18 @@ import { isPlainClass, type RuleSettings } from './rule-settings.ts';
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
 
 /**
- * Hudi 0.14 and 0.15. Log events meet through the payload's `preCombine`, which goes by the ordering value
- * whatever the class, and the base row meets their result through `combineAndGetUpdateValue`.
+ * The merge rule of Hudi 0.14 and 0.15. Log events are merged by the payload's `preCombine`, which goes by
+ * the ordering value whatever the class. Their result is merged with the base row by
+ * `combineAndGetUpdateValue`.
  */
 export function version6Rule(settings: RuleSettings): MergeRule {
   return logScannerRule(settings, () => true);
 }
 
-/** Flink still reads and compacts with that code in Hudi 1.0, where one payload no longer orders log rows. */
+/**
+ * In Hudi 1.0, Flink still reads and compacts with the 0.x code, except that `OverwriteWithLatestAvroPayload`
+ * no longer orders log rows.
+ */
 export function flinkVersion8Rule(settings: RuleSettings): MergeRule {
   return logScannerRule(settings, (payload) => payload !== OVERWRITE_WITH_LATEST);
 }
@@ -27,7 +31,7 @@ function logScannerRule(settings: RuleSettings, ordersLogRows: (payload: Payload
     // The log scanner looks the field up by its whole name, so it does not find a nested one.
     if (!field || field.isNested) return 'false';
     if (field.type.kind !== 'decimal') return isNewer(a, b);
-    // It compares a fixed decimal's bytes, which puts the negative numbers above the others.
+    // The log scanner compares a fixed decimal's bytes, which puts negative numbers above the others.
     if (field.type.size === null)
       settings.refuse('an ordering field that is a decimal on bytes, on table version 6,');
     return greater(`(${a.ordering} < 0, ${a.ordering})`, `(${b.ordering} < 0, ${b.ordering})`);

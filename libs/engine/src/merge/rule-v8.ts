@@ -18,14 +18,19 @@ export const ABSENT_COLUMNS: Fill = {
   isGap: ({ name }, winner) => winner.has(name) && `NOT ${winner.has(name)}`,
 };
 
-/** Hudi 1.0. A merge mode replaces the payload, but in the mode `CUSTOM`, where the payload merges any two rows. */
+/**
+ * The merge rule of Hudi 1.0. A merge mode replaces the payload, except in the mode `CUSTOM`, where the
+ * payload merges any two rows.
+ */
 export function version8Rule(settings: RuleSettings, mode: MergeMode, hasPartialBlocks: boolean): MergeRule {
   const payload = mode === 'CUSTOM' ? settings.payload() : undefined;
   if (payload && hasPartialBlocks) settings.refuse('a payload class together with partial-column log blocks');
   const ordering = mode === 'COMMIT_TIME_ORDERING' ? [] : settings.ordering().slice(0, 1);
   const kind = ordering[0]?.type.kind;
 
-  /** An unordered delete keeps the int 0 as its ordering value, and so beats a negative int that follows it. */
+  /**
+   * An unordered delete keeps the int 0 as its ordering value, and so beats a negative int that follows it.
+   */
   const beats = (old: Version, next: Version): string =>
     kind === 'int'
       ? greater(`CASE WHEN ${old.isUnorderedDelete} THEN 0 ELSE ${old.ordering} END`, next.ordering)
@@ -74,7 +79,7 @@ export function version8Rule(settings: RuleSettings, mode: MergeMode, hasPartial
   };
 }
 
-/** How a delete block's entry meets an earlier log event, from Hudi 1.0 on. */
+/** SQL for the `Outcome` of merging a delete block's entry with an earlier log event, from Hudi 1.0 on. */
 export function tombstoneOver(old: Version, tombstone: Version): string {
   const isStale = `NOT ${tombstone.isUnorderedDelete} AND ${tombstone.isComparable} AND ${isNewer(old, tombstone)}`;
   return decide([[`${old.isUnorderedDelete} OR (${isStale})`, earlier]], later);

@@ -16,7 +16,10 @@ import { ABSENT_COLUMNS, tombstoneOver } from './rule-v8.ts';
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
 
-/** Hudi 1.1 and later. The payloads that ship with Hudi have become a merge mode and a few properties. */
+/**
+ * The merge rule of Hudi 1.1 and later, where a merge mode and a few properties replace the payloads that
+ * ship with Hudi.
+ */
 export function version9Rule(settings: RuleSettings, mode: MergeMode, hasPartialBlocks: boolean): MergeRule {
   const declared = partialUpdateMode(settings);
   if (declared && hasPartialBlocks)
@@ -55,7 +58,9 @@ export function version9Rule(settings: RuleSettings, mode: MergeMode, hasPartial
   };
 }
 
-/** A delete's value is converted to Spark's class before it is compared. */
+/**
+ * Pairs of wrapper and field type that compare because Hudi first converts a delete's value to Spark's class.
+ */
 const CONVERTED = ['String string', 'Decimal decimal', 'Date date', 'TimestampMicros timestamp'];
 
 function partialUpdateMode(settings: RuleSettings): Fill | undefined {

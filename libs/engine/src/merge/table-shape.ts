@@ -9,11 +9,14 @@ import { RuleSettings } from './rule-settings.ts';
 /** All that the merge needs to know of a table. */
 export interface TableShape {
   table: HudiTable;
-  /** As in a base file: with the meta fields, which hold nulls in a table that does not populate them. */
+  /**
+   * The schema as in a base file: with the meta fields, which are null in a table that does not populate
+   * them.
+   */
   schema: TableSchema;
-  /** The same, marked with the Parquet layouts that the table's new base files must have. */
+  /** `schema`, marked with the Parquet layouts that the table's new base files must have. */
   fileSchema: TableSchema;
-  /** What a commit's extra metadata says of the schema. */
+  /** The entries that record the schema in a commit's extra metadata. */
   recorded: Record<string, string>;
   committed: format.CommittedFiles;
   release: format.MergeRelease;
@@ -26,7 +29,7 @@ export function refuseCustomMerge(table: HudiTable): void {
   if (table.config.type === 'MERGE_ON_READ') new RuleSettings(table, []).refuseCustomCode();
 }
 
-/** Null if the table has no schema yet, and so no rows. */
+/** Returns null if the table has no schema yet, and so no rows. */
 export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<TableShape | null> {
   refuseCustomMerge(table);
   const found = await format.resolveSchema(table, slices);
@@ -64,7 +67,7 @@ export async function shapeOfPlan(table: HudiTable, slices: FileSlice[]): Promis
   return shape;
 }
 
-/** What a commit's extra metadata says of the schema. */
+/** Returns the entries that record the schema in a commit's extra metadata. */
 export async function recordedSchemaOf(
   table: HudiTable,
   schema: TableSchema | null,
@@ -77,8 +80,9 @@ export async function recordedSchemaOf(
 }
 
 /**
- * On table version 8, Flink and Spark merge with different code. A table that Flink created, as its key generator
- * shows, and that Flink writes, is merged as Flink does. Only storage decides this, so that every reader agrees.
+ * On table version 8, Flink and Spark merge with different code. A table that Flink created, as its key
+ * generator shows, and that Flink writes, is merged as Flink does. Only storage decides this, so that every
+ * reader agrees.
  */
 async function followsFlink(table: HudiTable, settings: RuleSettings): Promise<boolean> {
   return (

@@ -6,16 +6,16 @@ import type { PreparedBase, PreparedLog, PreparedSlice } from './prepare-slice.t
 import type { TableShape } from './table-shape.ts';
 import { Versions } from './versions.ts';
 
-/** Their set is held in memory. */
+/** The touched keys are held in memory, so their number is limited. */
 const MAX_KEYS = 200_000;
-/** Below this, the further statements cost more than they save. */
+/** For a smaller base file, the extra statements cost more than they save. */
 const MIN_BASE_ROWS = 5000;
 const TOUCHED = 'touched_keys';
 
 /**
- * Makes the tables `side0` and `side1` of a file group's rows at two points, with the columns by position. If only log
- * blocks came between, they have just those blocks' keys, since every other row is the same in both. Columns that are
- * not `wanted` can be null.
+ * Creates the tables `side0` and `side1`, which hold a file group's rows at two points, with the columns by
+ * position. If only log blocks were added in between, the tables may hold just those blocks' keys, since
+ * every other row is the same in both. Columns that are not `wanted` can be null.
  */
 export async function mergeSides(
   bench: Workbench,
@@ -67,7 +67,10 @@ async function narrowed(
   }));
 }
 
-/** One scan of the base file serves both sides. It reads only the columns that are wanted, or that decide the merge. */
+/**
+ * One scan of the base file serves both sides. It reads only the columns that are wanted, or that decide the
+ * merge.
+ */
 async function baseOfKeys(
   bench: Workbench,
   shape: TableShape,

@@ -19,8 +19,9 @@ export const FACTS = [
 ];
 
 /**
- * The relations of one slice's versions. Each has `key`, the `FACTS`, and the `carried` columns. A caller that needs
- * few of those says which are `kept`, in their order: most of a small slice's time goes to parsing and binding SQL.
+ * Builds the SQL relations of one slice's row versions. Each has `key`, the `FACTS`, and the `carried`
+ * columns. A caller that needs only a few carried columns lists them, in order, as `kept`: most of a small
+ * slice's time goes to parsing and binding SQL.
  */
 export class Versions {
   readonly fields: Field[];
@@ -33,7 +34,9 @@ export class Versions {
   private readonly positions: Map<string, number>;
   private readonly log: PreparedLog;
 
-  /** In a batch of slices, each key and position says which slice it is of, so that none meets another slice's. */
+  /**
+   * In a batch, each key and position includes its slice's number, so that slices are never merged together.
+   */
   constructor(shape: TableShape, log: PreparedLog, isBatch = false) {
     const { rule, projections } = log;
     this.log = log;
@@ -68,7 +71,7 @@ export class Versions {
     };
   }
 
-  /** The version whose columns have this prefix. `onRead` hears of each carried column that is asked for. */
+  /** The version whose columns have this prefix. `onRead` is called for each carried column that is used. */
   version(prefix: string, onRead?: (name: string) => void): Version {
     return {
       ...this.row((name) => {
@@ -103,12 +106,14 @@ export class Versions {
     return this.rule.fill?.keepsLaterMeta ? META_FIELDS.length : 0;
   }
 
-  /** There is one file for each slice. Here `pos` is the row's number in its file. */
+  /** A query for the base rows, from one file for each slice. Here `pos` is the row's number in its file. */
   baseRows(files: string[], projection: Projection, kept = this.carried): string {
     return this.withFacts((names) => this.baseColumns(files, projection, names), kept);
   }
 
-  /** The same with `pos`, and `is_removal`, which never holds for a base row. */
+  /**
+   * Like `baseRows`, but with no key, and no facts except `pos` and `is_removal`, which is always false here.
+   */
   baseColumns(files: string[], projection: Projection, kept = this.carried): string {
     const position = this.isBatch
       ? `(file_index::BIGINT << ${SLICE_SHIFT}) + file_row_number`
@@ -116,7 +121,9 @@ export class Versions {
     return this.scan(files, { ...projection, operation: undefined }, position, 0, kept);
   }
 
-  /** Rows that a merge has given, which come with a `pos` and with the `further` columns. */
+  /**
+   * Adds the key and the facts to rows that a merge has produced, which have `pos` and the `further` columns.
+   */
   mergedRows(rows: string, further: string[]): string {
     return this.withFacts(
       () => `SELECT *, false AS is_removal FROM (${rows})`,
@@ -256,7 +263,10 @@ export function presenceName(position: number): string {
   return `has${position}`;
 }
 
-/** Several fields compare in their order. The flags keep a null below any value, where DuckDB would put it above. */
+/**
+ * Several fields compare in their order. The flags keep a null below any value, where DuckDB would put it
+ * above.
+ */
 function orderingValue(values: string[]): string {
   if (values.length <= 1) return values[0] ?? '0';
   return structOf(

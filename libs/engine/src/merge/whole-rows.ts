@@ -16,8 +16,9 @@ interface Inputs {
 }
 
 /**
- * For a rule that fills no gaps, once the log is folded: a query for the base rows that stay, in their order, and then
- * the log's. No whole row is held in memory. In a batch, a last column has the number of each row's `slice`.
+ * Returns a query for the base rows that stay, in their order, and then the log's rows. It is for a rule that
+ * fills no gaps, and needs the log to be folded first. No whole row is held in memory. In a batch, a last
+ * column, `slice`, has the number of each row's slice.
  */
 export async function wholeRows(
   bench: Workbench,
@@ -37,7 +38,10 @@ export async function wholeRows(
     FROM (${logRows}) JOIN (SELECT pos, replaced FROM ${TAKEN} WHERE has_row) USING (pos)`;
 }
 
-/** Each event that prevails, once for every base row that it replaces. This reads only the few columns that decide. */
+/**
+ * A query for each winning event, once for every base row that it replaces. It reads only the few columns
+ * that decide the merge.
+ */
 function takenEvents(versions: Versions, { baseFiles, projection }: Inputs): string {
   const { rule, carried } = versions;
   const read = new Set<string>();

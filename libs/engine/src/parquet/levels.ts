@@ -1,6 +1,6 @@
 // Parquet's hybrid of run-length and bit-packed runs, as used for levels and for dictionary indexes.
 
-/** Readers are only sure to accept bit-packed runs as long as parquet-mr's own. */
+/** Readers are only sure to accept bit-packed runs that are no longer than those that parquet-mr writes. */
 const GROUPS_PER_RUN = 63;
 
 function bitWidthOf(max: number): number {
@@ -27,7 +27,7 @@ export function encodeLevels(levels: Uint8Array, count: number, max: number): Bu
   return out.subarray(0, at);
 }
 
-/** The section for `count` times the same level. */
+/** Encodes the section of levels for `count` repeats of one level. */
 export function encodeRun(level: number, count: number, max: number): Buffer {
   if (max === 0) return Buffer.alloc(0);
   const out = Buffer.alloc(10);
@@ -37,7 +37,7 @@ export function encodeRun(level: number, count: number, max: number): Buffer {
   return out.subarray(0, at + 1);
 }
 
-/** If the section at the start of `page` is one run: its level, and what follows the section. */
+/** If the levels at the start of `page` are a single run, returns its level and the rest of the page. */
 export function soleRunOf(page: Buffer, count: number, max: number): { level: number; rest: Buffer } | null {
   if (max === 0) return { level: 0, rest: page };
   const cursor = { at: 4 };
@@ -54,7 +54,7 @@ export function packBits(values: Uint8Array, width: number, out: Uint8Array, sta
   }
 }
 
-/** Reads the section of levels at the start of `page`, and gives what follows it. */
+/** Reads the section of levels at the start of `page`, and returns the levels and the rest of the page. */
 export function decodeLevels(page: Buffer, count: number, max: number): { levels: Uint8Array; rest: Buffer } {
   const levels = new Uint8Array(count);
   if (max === 0) return { levels, rest: page };

@@ -21,7 +21,7 @@ export const Physical = {
 
 export interface Leaf {
   path: string[];
-  /** Of each node along the path, with a list always in three levels. */
+  /** The repetition of each node along the path. A list always counts as three levels. */
   repetitions: number[];
   type: Primitive;
   physicalType: number;
@@ -105,7 +105,9 @@ function physicalTypeOf(type: Primitive): number {
   }
 }
 
-/** Fields 1 and 2 are the physical type and width, 5 the children, 6 the converted and 10 the logical type. */
+/**
+ * Fields 1 and 2 are the physical type and width, 5 the children, 6 the converted and 10 the logical type.
+ */
 function detailsOf(type: DataType): Struct {
   if (type.kind === 'record') return { field_5: type.fields.length };
   if (type.kind === 'array') return { field_5: 1, field_6: 3, field_10: { field_3: {} } };

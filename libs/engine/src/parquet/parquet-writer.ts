@@ -94,7 +94,7 @@ export class ParquetWriter {
     this.group.start = Math.max(this.offset, MAGIC.length);
   }
 
-  /** Writes the footer, and gives the file's size. */
+  /** Writes the footer, and returns the file's size. */
   async finish(keyValues: Record<string, string> = {}): Promise<number> {
     const entries = Object.entries(keyValues).map(([key, value]) => ({ field_1: key, field_2: value }));
     const footer = encodeThrift({
@@ -173,7 +173,10 @@ export class ParquetWriter {
     this.group = { columns: [], start: this.offset, rawSize: 0 };
   }
 
-  /** Small pieces are copied and wait for more, since their memory may be reused once this returns. */
+  /**
+   * Small pieces are buffered until there are enough to write. They are copied, since the caller may reuse
+   * their memory once this returns.
+   */
   private async append(pieces: Uint8Array[], isLast = false): Promise<void> {
     const all = this.offset === 0 ? [MAGIC, ...pieces] : pieces;
     this.offset += all.reduce((sum, piece) => sum + piece.length, 0);

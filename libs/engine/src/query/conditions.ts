@@ -11,7 +11,7 @@ export interface Condition {
 
 interface Constant {
   sql: string;
-  /** Of a plain string or whole number. */
+  /** Set if the constant is a plain string or whole number. */
   literal?: { kind: 'string' | 'whole'; text: string };
 }
 
@@ -28,7 +28,10 @@ const OPERATORS = new Map<string, [Condition['operator'], mirrored: Condition['o
 const CAST_TYPES =
   /^(date|datetime|timestamp|timestamptz|timestamp with time zone|boolean|int|integer|bigint)$/i;
 
-/** The conjuncts of a filter that compare one of these columns with constants. A row that fails one fails the filter. */
+/**
+ * The conjuncts of a filter that compare one of these columns with constants. A row that fails one fails the
+ * filter.
+ */
 export function conditionsIn(filter: Node | undefined, fields: Field[], qualifier: string): Condition[] {
   if (!filter) return [];
   if (filter.type === 'CONJUNCTION_AND')
@@ -54,7 +57,7 @@ export function conditionsIn(filter: Node | undefined, fields: Field[], qualifie
     : [];
 }
 
-/** SQL over the columns by name. */
+/** Returns the conditions as SQL, which refers to columns by name. */
 export function sqlOfWanted(wanted: Wanted): string {
   const sqlOf = ({ column, operator, values }: Condition): string =>
     `${identifier(column)} ${operator === '=' ? 'IN' : operator} (${values.map(({ sql }) => sql).join(', ')})`;
@@ -87,7 +90,11 @@ function constantOf(node: Node | undefined): Constant | undefined {
     : undefined;
 }
 
-/** Text that is compared with a number is cast to one, and then has another order. A NaN is in no statistics. */
+/**
+ * Whether comparing the column with this constant follows the order of the column's statistics. Text that is
+ * compared with a number is cast to one, and then sorts differently. Floats are excluded, since statistics
+ * leave out NaN.
+ */
 function keepsOrder({ type }: Field, { literal }: Constant): boolean {
   if (type.kind === 'string' || type.kind === 'enum') return literal?.kind === 'string';
   return ['int', 'long', 'decimal', 'date', 'timestamp', 'boolean'].includes(type.kind);

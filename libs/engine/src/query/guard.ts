@@ -7,14 +7,14 @@ type Mask = 'redact' | 'hash' | 'partial' | { partial: { first: number; last: nu
 
 /** What a caller may see of a table. */
 export interface Guard {
-  /** The table's own. One for a column that it lacks is ignored. */
+  /** The masks set on the table itself. A mask for a column that the table lacks is ignored. */
   masks: Record<string, Mask>;
   view?: { columns: string[] | null; filter: string | null; masks: Record<string, Mask> } | undefined;
-  /** In hexadecimal, at most 64 bytes. It never enters the sandbox. */
+  /** The key for `hash` masks, in hexadecimal, at most 64 bytes. It never enters the sandbox. */
   hashKey: string;
 }
 
-/** A guard as SQL over a row whose columns have their names. */
+/** A guard as SQL, which refers to a row's columns by name. */
 export interface Guarded {
   filter: string;
   columns: { name: string; value: string; isMasked: boolean }[];
@@ -65,7 +65,10 @@ export async function guarded(
   return { filter: view?.filter ? await sandbox.expression(view.filter) : 'true', columns };
 }
 
-/** The rows of a change feed, by position, with each image and the partition path under the masks of a row. */
+/**
+ * SQL for a change feed's rows, by position, with the table's masks applied to each before and after image
+ * and to the partition path.
+ */
 export function maskedChanges(rows: string, feed: Field[], stored: Field[], { columns }: Guarded): string {
   const valueOf = (name: string): string =>
     columns.find((each) => each.name === name)?.value ?? identifier(name);

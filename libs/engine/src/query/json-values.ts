@@ -3,7 +3,10 @@ import { duckdb } from '../duckdb/api.ts';
 
 export type Json = string | number | boolean | null | Json[] | { [name: string]: Json };
 
-/** As `laketender read` prints values. A number that a JSON reader would round is a string. */
+/**
+ * Converts a value to JSON as `laketender read` prints it. A number that a JSON reader would round becomes a
+ * string.
+ */
 export function jsonValueOf(value: DuckDBValue): Json {
   if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   if (typeof value === 'number') return Number.isFinite(value) ? value : String(value);

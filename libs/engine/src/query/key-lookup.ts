@@ -15,7 +15,10 @@ export class KeyLookup {
     private readonly indexed: Set<string> | null,
   ) {}
 
-  /** Null unless every wanted row has one of a few keys. The record index knows only the `latest` slices. */
+  /**
+   * Returns null unless every wanted row has one of a few keys. The record index is used only if `latest` is
+   * given, since it covers only the latest slices.
+   */
   static async of(shape: TableShape, wanted: Wanted, latest: FileSlice[] | null): Promise<KeyLookup | null> {
     const lists = wanted.map((conditions) => conditions.map((each) => keysIn(shape, each)).find(Boolean));
     if (!shape.table.config.hasMetaFields || !lists.every((list) => list !== undefined)) return null;
@@ -23,7 +26,10 @@ export class KeyLookup {
     return new KeyLookup(shape, keys, latest && (await indexedGroups(shape, keys, latest)));
   }
 
-  /** A base file's bloom filter says nothing of the keys in its logs, and the index nothing of a key's duplicates. */
+  /**
+   * Whether the slice holds none of the keys. Both checks are needed: a base file's bloom filter says nothing
+   * of the keys in its logs, and the record index says nothing of a key's duplicates.
+   */
   async rulesOut({ slice, base, log }: PreparedSlice): Promise<boolean> {
     if (log && (this.indexed?.has(format.fileGroupKey(slice.partition, slice.fileId)) ?? true)) return false;
     if (!base) return true;
@@ -48,7 +54,7 @@ function keysIn(
   if (column === '_hoodie_record_key') return literals.map(({ text }) => [text]);
   const { kind } = schema.fields.find(({ name }) => name === column)?.type ?? {};
   const isWhole = kind === 'int' || kind === 'long';
-  // Hudi spells an empty key otherwise.
+  // Hudi stores an empty key under another spelling.
   const isExact = literals.every((literal) =>
     isWhole ? literal.kind === 'whole' : kind === 'string' && literal.text !== '',
   );

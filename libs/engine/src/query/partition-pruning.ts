@@ -8,7 +8,7 @@ import { anyList, rangeMeets } from './row-groups.ts';
 
 const PATH = '_hoodie_partition_path';
 
-/** Those of these partitions whose paths do not rule the wanted rows out. */
+/** Returns the partitions whose paths do not rule out the wanted rows. */
 export async function matchingPartitions(
   bench: Workbench,
   { table, schema }: TableShape,
@@ -42,7 +42,10 @@ export async function matchingPartitions(
   return new Set(found.map(([i]) => partitions[Number(i)]!));
 }
 
-/** Other key generators put a formatted time, or anything at all, into the path. */
+/**
+ * Whether the table uses one of Hudi's simple, complex or non-partitioned key generators. Others put a
+ * formatted time, or anything at all, into the path.
+ */
 export function hasPlainKeyGenerator({ config: { properties } }: HudiTable): boolean {
   const generator =
     properties.get('hoodie.table.keygenerator.class') ?? properties.get('hoodie.table.keygenerator.type');
@@ -58,7 +61,9 @@ function namesValues(table: HudiTable): boolean {
   return hasPlainKeyGenerator(table) && !isSlashed;
 }
 
-/** Undefined where the path could stand for more than one value. */
+/**
+ * Returns a partition field's value from the path, or undefined if the path could stand for several values.
+ */
 function certainValue(table: HudiTable, partition: string, name: string): string | undefined {
   const { properties } = table.config;
   const isSet = (setting: string): boolean => properties.get(`hoodie.datasource.write.${setting}`) === 'true';

@@ -1,6 +1,6 @@
 import { LaketenderError } from '@laketender/table-format';
 
-/** A fault of the query, whose message tells its author nothing that they may not know. */
+/** A fault in a user's query. Its message reveals nothing that the query's author is not allowed to know. */
 export class QueryError extends LaketenderError {
   constructor(
     readonly kind: 'invalid' | 'unknown-name' | 'forbidden' | 'limit',

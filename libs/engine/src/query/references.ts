@@ -10,24 +10,28 @@ import {
 
 /** A table as a query names it, perhaps in several places. */
 export interface Reference {
-  /** Its name inside the sandbox. */
+  /** The table's name inside the sandbox. */
   alias: string;
   name: string;
-  /** Other ways in which the query writes the name. DuckDB takes them all for one. */
+  /** Other spellings of the name in the query. DuckDB treats them all as the same name. */
   spellings: string[];
   call?: { function: HistoryFunction; times: string[] };
-  /** A WITH clause has the same name, so no table need have it. */
+  /** Whether a WITH clause has the same name, in which case no such table needs to exist. */
   isOptional: boolean;
-  /** For each place, the filter on its rows, and the name by which that knows it. */
+  /**
+   * For each use of the table, the filter on its rows, and the name by which that filter refers to the table.
+   */
   uses: { filter: Node | undefined; qualifier: string }[];
 }
 
-/** What a query needs of its tables. It errs on the side of more. */
+/** What a query needs from its tables. It may overestimate, but never underestimates. */
 export interface Needs {
   references: Reference[];
-  /** The names in it that can be of columns, in lower case. Null if it can read columns without naming them. */
+  /**
+   * The query's names that may be columns, in lower case. Null if it can read columns without naming them.
+   */
   names: Set<string> | null;
-  /** Set if any so many rows of its one table will do. */
+  /** Set if any rows of the query's one table will do: the number of rows that it needs. */
   rows: number | undefined;
 }
 
@@ -95,7 +99,10 @@ function calledBy(node: Node): string {
   return node.type === 'TABLE_FUNCTION' ? (node.function?.function_name?.toLowerCase() ?? '') : '';
 }
 
-/** The tables to which a WHERE clause applies row by row. It rejects the nulls that an outer join puts in their place. */
+/**
+ * Returns the tables to which a WHERE clause applies row by row. Outer joins qualify, since the clause
+ * rejects the nulls that they put in place of a filtered row.
+ */
 function filteredIn(from: Node | undefined): Node[] {
   if (from?.type !== 'JOIN') return from ? [from] : [];
   const isRowWise =

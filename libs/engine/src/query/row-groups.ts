@@ -8,7 +8,10 @@ import type { TableShape } from '../merge/table-shape.ts';
 import { Physical } from '../parquet/parquet-schema.ts';
 import type { Condition, Wanted } from './conditions.ts';
 
-/** The rows from the first to the last row group that a base file's statistics do not rule out, and their bytes. */
+/**
+ * Returns the rows from the first to the last row group that a base file's statistics do not rule out, and
+ * their `share` of the file's bytes. Returns null if all row groups are ruled out.
+ */
 export async function matchingRun(
   bench: Workbench,
   { table, schema }: TableShape,

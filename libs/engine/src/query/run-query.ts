@@ -17,11 +17,14 @@ import { stageSource, type Source, type StagedSource } from './stage-source.ts';
 import { HISTORY_FUNCTIONS } from './syntax.ts';
 
 export interface QueryOptions {
-  /** Gives what each name stands for to this caller, or null if it is none that they may read. */
+  /** Resolves each name for this caller, to null if it names nothing that the caller may read. */
   lookUp(names: string[]): Promise<(Source | null)[]>;
-  /** Gives the projections of just the tables that were looked up. Without it, none is used or suggested. */
+  /**
+   * Returns the projections of exactly the tables that were looked up. If unset, no projection is used or
+   * suggested.
+   */
   offers?: (() => Offer[]) | undefined;
-  /** One that has run nothing yet. Its caller opens and closes it while nobody waits. */
+  /** An unused sandbox to run in. The caller opens and closes it while no query is waiting. */
   sandbox?: Sandbox | undefined;
   mostRows: number;
   mostBytes: number;
@@ -30,13 +33,13 @@ export interface QueryOptions {
 }
 
 export interface QueryResult extends Rows {
-  /** Null if the caller may not know. */
+  /** How many files were read and skipped. Null if the caller is not allowed to know. */
   files: { read: number; skipped: number; bytesRead: number; bytesSkipped: number } | null;
-  /** Where each incremental read or change feed in it ended. */
+  /** Where each of the query's incremental reads and change feeds ended. */
   ranges: { table: string; until: string; heldBy: string | null }[];
-  /** Of each projection that was tried. */
+  /** The outcome for each projection that was tried. */
   verdicts: Verdict[];
-  /** Only for a slow query. */
+  /** A projection that would answer the query. Set only for a slow query. */
   suggestion: Suggestion | null;
 }
 
@@ -52,7 +55,7 @@ export function openSandbox({
   return Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes, signal });
 }
 
-/** Answers a user's SELECT. The rows that it may see are merged and staged first, and only then does its SQL run. */
+/** Answers a user's SELECT. The rows that the user may see are merged and staged before the SQL runs. */
 export async function runQuery(sql: string, options: QueryOptions): Promise<QueryResult> {
   const { signal, memoryBytes = DEFAULT_MEMORY_BYTES } = options;
   const sandbox = options.sandbox ?? (await openSandbox(options));
@@ -91,7 +94,7 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
         staged.flatMap(({ columns }) => columns),
       );
     });
-    const isWanting =
+    const needsSuggestion =
       offers &&
       verdicts.every(({ outcome }) => outcome === 'mismatch') &&
       performance.now() - start >= SLOW_MS;
@@ -110,12 +113,12 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
       files: sources.some(([, { isSecret, guard }]) => isSecret && guard?.view) ? null : files,
       ranges: staged.flatMap(({ name, range }) => (range ? { table: name, ...range } : [])),
       verdicts,
-      suggestion: isWanting
+      suggestion: needsSuggestion
         ? await suggestionFor(
             sandbox,
             tree,
             named.map(([name]) => name),
-            // An answer does not fail for the want of a suggestion.
+            // A failure to suggest a projection must not fail the query.
           ).catch(() => null)
         : null,
     };
@@ -153,7 +156,10 @@ export async function sourcesOf(
   return found;
 }
 
-/** DuckDB knows only the columns that the query names, so it cannot say which was meant. */
+/**
+ * Replaces DuckDB's "Candidate bindings" in an error with the tables' columns. DuckDB sees only the columns
+ * that the query names, so it cannot say which was meant.
+ */
 export function withCandidates(cause: unknown, columns: string[]): unknown {
   if (!(cause instanceof QueryError)) return cause;
   const names = [...new Set(columns.filter((name) => !isMetaField(name)))];
@@ -166,7 +172,9 @@ function tooManySources(): QueryError {
   return new QueryError('limit', `A query can read at most ${MAX_SOURCES} tables.`);
 }
 
-/** A failure can quote a value, a path or the guard's own SQL. */
+/**
+ * Replaces an error with a generic one, since its message can quote a value, a path or the guard's own SQL.
+ */
 function withoutDetails(cause: unknown, { name }: Reference): unknown {
   if (cause instanceof CleanedAwayError || cause instanceof UnreadableTimeError) return cause;
   return new LaketenderError(`${JSON.stringify(name)} cannot be read. An admin's query of it shows why.`, {
@@ -174,7 +182,7 @@ function withoutDetails(cause: unknown, { name }: Reference): unknown {
   });
 }
 
-/** Each gives the view that `aliasOfCall` names. */
+/** Defines a macro for each history function, which reads the view that `aliasOfCall` names. */
 async function defineHistoryFunctions(sandbox: Sandbox): Promise<void> {
   for (const name of Object.keys(HISTORY_FUNCTIONS)) {
     const alias = `concat_ws('_', '${name}', hex(source), hex(first), hex(CAST(last AS VARCHAR)))`;

@@ -14,7 +14,7 @@ export interface Rows {
   /** DuckDB's name for each column's type. */
   types: string[];
   rows: Json[][];
-  /** More rows were left out. */
+  /** Whether further rows were left out. */
   truncated: boolean;
 }
 
@@ -37,11 +37,11 @@ interface Parsed {
 const MAX_SPILL = '20GB';
 
 /**
- * The DuckDB in which a user's SQL runs. It can read one folder, into which only what that user may see is put, and
- * nothing else: no other file, no extension, no address. Its settings are locked.
+ * The DuckDB instance in which a user's SQL runs. It can read one folder, which holds only what that user may
+ * see, and nothing else: no other file, no extension, no network address. Its settings are locked.
  */
 export class Sandbox {
-  /** Where its tables' rows are put. */
+  /** The folder that holds the staged rows of the query's tables. */
   readonly inbox: string;
   private readonly interrupt = (): void => this.connection.interrupt();
 
@@ -73,7 +73,7 @@ export class Sandbox {
     return sandbox;
   }
 
-  /** The tree of one SELECT that stays within reach. */
+  /** Parses one SELECT into its syntax tree. Refuses SQL that would reach beyond the caller's tables. */
   async parse(sql: string): Promise<Node> {
     if (sql.includes('\0')) throw new QueryError('invalid', 'The SQL holds a NUL character.');
     const json = await this.valueOf(
@@ -111,19 +111,19 @@ export class Sandbox {
     return `(${printed.slice('SELECT '.length)})`;
   }
 
-  /** For our own statements. */
+  /** Runs a statement of the engine's own. Its errors are not turned into `QueryError`s. */
   async define(sql: string): Promise<void> {
     await this.connection.run(sql);
   }
 
-  /** For a table or a view of ours. No user's SQL can know it. */
+  /** Returns a name for an internal table or view. It is random, so no user's SQL can know it. */
   newName(kind: string): string {
     return `${kind} ${randomUUID()}`;
   }
 
   /** The SQL of a tree. */
   print(node: Node): Promise<string> {
-    // A place in the text can be a number that JSON rounds.
+    // Query locations are dropped, since one can be a number that JSON rounds.
     const json = JSON.stringify({ error: false, statements: [{ node }] }, (key, value: unknown) =>
       key.startsWith('query_location') ? undefined : value,
     );
@@ -143,12 +143,12 @@ export class Sandbox {
     });
   }
 
-  /** For our own statements around a user's SQL. */
+  /** Runs a statement that the engine has built around a user's SQL. */
   run(sql: string): Promise<DuckDBValue[][]> {
     return this.explaining(async () => (await this.connection.runAndReadAll(sql)).getRows());
   }
 
-  /** The same, a few thousand rows at a time. */
+  /** Like `run`, but yields a few thousand rows at a time. */
   async *stream(sql: string): AsyncGenerator<DuckDBValue[][]> {
     try {
       yield* (await this.connection.stream(sql)).yieldRows();

@@ -14,13 +14,16 @@ import { matchingRun } from './row-groups.ts';
 
 export interface Staging {
   relation: Relation;
-  /** What may rule files out. */
+  /** The conditions that may be used to skip files. */
   wanted: Wanted;
   keys: KeyLookup | null;
-  /** The guarded query over a query for the relation's rows. */
+  /** Wraps a query for the relation's rows in the guard's filter and masks. */
   select(rows: string): string;
   inbox: string;
-  /** The order of the rows, and the file that each is in, can follow a hidden column. So a limit spares no file. */
+  /**
+   * Set if the order of the rows, or the file that each is in, could reveal a hidden column. The rows are
+   * then shuffled, and a limit skips no file.
+   */
   hidesOrder?: boolean;
 }
 
@@ -30,12 +33,14 @@ interface Copy {
   read: Footprint;
 }
 
-/** So many rows of a slice are tried for each that is needed, since some are deleted. */
+/** How many rows of a slice are tried for each row that is needed, since some are deleted. */
 const SPARE_ROWS = 4;
 const BY_HASH = 'ORDER BY hash(*COLUMNS(*))';
 const [FEW_PARTS, FEW_BYTES] = [4, 4 * 2 ** 20];
 
-/** Copies the rows of each part that can have a wanted one into a file. With `limit`, any so many rows will do. */
+/**
+ * Copies each part that may have wanted rows into a file. With `limit`, any rows up to that number will do.
+ */
 export async function stageParts(
   staging: Staging,
   limit: number | undefined,
@@ -49,7 +54,7 @@ export async function stageParts(
     memoryBytes: shareMemory(options.memoryBytes, 1).memoryBytes,
   });
   try {
-    // This file gives the columns, should no other be needed.
+    // This empty file supplies the columns, in case no other file is needed.
     const nulls = fields.map(({ type }, i) => `CAST(NULL AS ${sqlType(type)}) AS ${columnName(i)}`);
     const none = { task: 'apply the filter and the masks', files: 0, bytes: 0 };
     copies.push(await copy(bench, staging, none, `SELECT ${nulls.join(', ') || 'true'} LIMIT 0`));
@@ -58,7 +63,7 @@ export async function stageParts(
       const matching = await matchingPartitions(bench, shape, partitions, staging.wanted);
       parts = parts.filter(({ partition }) => matching.has(partition));
     }
-    // Opening a workbench takes as long as reading a few small parts.
+    // Opening another DuckDB session takes as long as reading a few small parts.
     if (limit !== undefined && !staging.hidesOrder)
       copies.push(...(await stageUpTo(bench, staging, parts.splice(0), limit)));
     else if (parts.length === 1 || (parts.length <= FEW_PARTS && totalOf(parts).bytes <= FEW_BYTES))
@@ -76,7 +81,7 @@ export async function stageParts(
   };
 }
 
-/** One file in place of these, in an order that follows from nothing but what its rows show. */
+/** Replaces these files with one, whose row order depends only on the visible values. */
 async function shuffled(files: string[], { inbox }: Staging, options: WorkshopOptions): Promise<string> {
   const bench = await Workbench.open({
     ...options,
@@ -110,13 +115,13 @@ async function stageUpTo(bench: Workbench, staging: Staging, parts: Part[], limi
   return copies;
 }
 
-/** Null if the part has no row that is wanted. */
+/** Returns null if the part has no wanted row. */
 async function stage(bench: Workbench, staging: Staging, part: Part, limit?: number): Promise<Copy | null> {
   const { relation, wanted, keys } = staging;
   if (!relation.shape || !part.prepare || !isSelective(wanted))
     return copy(bench, staging, part, await part.rows(bench), limit);
   const prepared = await part.prepare();
-  // A log can give a row any value.
+  // A base file's statistics count only if there is no log, since a log can give a row any value.
   const run =
     prepared.base && !prepared.log
       ? await matchingRun(bench, relation.shape, prepared.base, wanted)

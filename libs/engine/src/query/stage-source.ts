@@ -20,14 +20,17 @@ export interface Source {
   writer?: format.WriterDeclaration | undefined;
   pin?: Pin | undefined;
   guard?: Guard | undefined;
-  /** The caller must learn nothing of what the guard hides, so a failure has no details and no files are counted. */
+  /**
+   * Whether the caller must learn nothing of what the guard hides. A failure then has no details, and a query
+   * of a view reports no file counts.
+   */
   isSecret?: boolean | undefined;
 }
 
 export interface StagedSource {
   /** Parquet files in the sandbox's inbox. */
   files: string[];
-  /** All that the caller may see, of which the files have those that the query names. */
+  /** All the columns that the caller may see. The files hold only those that the query names. */
   columns: string[];
   read: Footprint;
   skipped: Footprint;
@@ -105,16 +108,20 @@ function selectionOf({ pin }: Source, { call }: Reference): Selection {
     : { kind: call.function, since: first, until };
 }
 
-/** Partition columns can be in the images and not in the files. */
+/**
+ * Returns the stored meta fields, and then the fields of a change feed's images. The images can have
+ * partition columns that the files lack.
+ */
 function withImageFields(stored: Field[], feed: Field[]): Field[] {
   const image = feed.flatMap(({ type }) => (type.kind === 'record' ? [type.fields] : []))[0] ?? [];
   return [...stored.filter(({ name }) => format.isMetaField(name)), ...image];
 }
 
 /**
- * `pushed` is SQL for the rows that are worth copying. What is tested before a guard must tell nothing of what the
- * guard hides, by an error or by the time that it saves. So a masked column rules nothing out, and of a view's
- * reader's conditions only those on partitions do.
+ * Returns the conditions that may skip files, and `pushed`: SQL for the rows that are worth copying. A test
+ * made before the guard must reveal nothing of what the guard hides, by an error or by the time that it
+ * saves. So a condition on a masked column skips nothing, and a reader of a view skips files only by
+ * conditions on partition columns.
  */
 async function wantedOf(
   sandbox: Sandbox,

@@ -1,6 +1,6 @@
 import { QueryError } from './query-error.ts';
 
-/** A node of DuckDB's syntax tree, with the members that we look at. */
+/** A node of DuckDB's syntax tree, with the members that the engine uses. */
 export interface Node {
   type?: string;
   class?: string;
@@ -43,23 +43,26 @@ export interface Node {
   qualify?: Node;
   setop_type?: string;
   setop_all?: boolean;
-  /** Of a call. */
+  /** Members of a function call. */
   distinct?: boolean;
   filter?: Node;
   order_bys?: Modifier;
-  /** Of a window. */
+  /** Members of a window function. */
   partitions?: Node[];
   orders?: Order[];
   start?: string;
   end?: string;
-  /** Of a lambda. */
+  /** Members of a lambda. */
   lhs?: Node;
   expr?: Node;
-  /** Of a star. */
+  /** Members of a star. */
   relation_name?: string;
   exclude_list?: string[];
   columns?: boolean;
-  /** Our own: a table's place among a query's sources, and that of a column's table in its FROM clause. */
+  /**
+   * Members that the engine adds. `source` is a table's index among a query's sources, and `leaf` is the
+   * index of a column's table in its FROM clause.
+   */
   source?: number;
   leaf?: number;
   isScalar?: boolean;
@@ -78,7 +81,7 @@ export interface Modifier extends Node {
   distinct_on_targets?: Node[];
 }
 
-/** What a query can ask of a table's past. Each takes the table's name and times. */
+/** The table functions with which a query reads a table's history. Each takes the table's name and times. */
 export const HISTORY_FUNCTIONS = {
   as_of: { times: [1, 1], usage: "as_of('TABLE', 'TIME')" },
   incremental: { times: [1, 2], usage: "incremental('TABLE', 'SINCE'[, 'UNTIL'])" },
@@ -98,8 +101,8 @@ const TABLE_REFERENCES = [
 ];
 /** The views of DuckDB's catalog that need no schema before their name. */
 const CATALOG_VIEW = /^(duckdb|pg|sqlite|pragma)_/i;
-/** These show settings, plans or the catalog, or have effects. */
-const PRYING =
+/** Functions that reveal settings, plans or the catalog, or that have side effects. */
+const FORBIDDEN_FUNCTIONS =
   /^(pg_|has_|duckdb_|json_(de)?serialize_|json_execute|(current_setting|getvariable|getenv|get_block_size|format_type|write_log|stats|index_key|nextval|setval|currval|in_search_path)$)/i;
 
 export function* nodesIn(tree: unknown): Generator<Node> {
@@ -122,7 +125,7 @@ export function checkReach(tree: Node): void {
   };
   for (const node of nodesIn(tree)) {
     const { type, from_table: from, function_name: name = '', table_name: table = '' } = node;
-    if (PRYING.test(name)) refuse(`The function ${name}`);
+    if (FORBIDDEN_FUNCTIONS.test(name)) refuse(`The function ${name}`);
     // The size of a sample is a value, whose type is an object.
     if (typeof type === 'string' && type.endsWith('_QUERY_NODE')) refuse('A statement that changes data');
     for (const { type: kind = '', query } of [
@@ -145,7 +148,7 @@ export function checkReach(tree: Node): void {
   }
 }
 
-/** In lower case. */
+/** Returns the names of the query's WITH clauses, in lower case. */
 export function namesOfCtes(tree: Node): Set<string> {
   return new Set(
     [...nodesIn(tree)].flatMap(({ cte_map }) => cte_map?.map?.map(({ key }) => key.toLowerCase()) ?? []),

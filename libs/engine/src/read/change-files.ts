@@ -9,7 +9,10 @@ import type { TableShape } from '../merge/table-shape.ts';
 
 const IMAGES = ['before', 'after'];
 
-/** The blocks of a write's change data files. Null unless they hold both images whole, as they do by default. */
+/**
+ * Returns the blocks of a write's change data files. Returns null unless they hold whole before and after
+ * images, as they do by default.
+ */
 export async function captureBlocksOf(
   shape: TableShape,
   partition: string,
@@ -20,7 +23,7 @@ export async function captureBlocksOf(
   const blocks: GroupedBlock[] = [];
   let group: BlockGroup | undefined;
   for (const path of paths.map((each) => format.joinPath(partition, format.fileNameOf(each)))) {
-    // A cleaner can take them before the slices that tell the same.
+    // A cleaner can delete the change data files before the slices that show the same changes.
     if (!(await storage.stat(path))) return null;
     const scan = await format.withFile(storage, path, format.scanLogFile);
     if (scan.torn.length > 0 || scan.blocks.length === 0)

@@ -15,7 +15,7 @@ interface Step {
   write: Instant;
   partition: string;
   sides: [before: Side, after: Side];
-  /** Relative to the table. */
+  /** The paths of the write's change data files, relative to the table. */
   captureFiles: string[];
 }
 
@@ -24,7 +24,10 @@ interface Side {
   prepare(): Promise<PreparedSlice | null>;
 }
 
-/** Each change of a row by the range's writes, with the row before and after it. The first four columns are Hudi's. */
+/**
+ * Plans a read of each row change that the range's writes made, with the row before and after it. The first
+ * four columns are those of Hudi's change data.
+ */
 export async function changesIn(shape: TableShape, range: WriteRange): Promise<Relation> {
   const parts: Part[] = [];
   let before = range.since;

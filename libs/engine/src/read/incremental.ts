@@ -6,8 +6,8 @@ import type { TableShape } from '../merge/table-shape.ts';
 import { slicesRelation, storedColumn, type Relation } from './relation.ts';
 
 /**
- * The rows of the snapshot at the range's end that the range's writes wrote. Hudi merges only the files of those
- * writes. We merge whole slices, since a late version can lose to one from before the range.
+ * The rows of the snapshot at the range's end that the range's writes wrote. Hudi merges only the files of
+ * those writes. We merge whole slices, since a late version can lose to one from before the range.
  */
 export async function rowsWrittenIn(
   shape: TableShape,

@@ -17,7 +17,7 @@ export interface ReadOptions {
   readOptimized?: boolean | undefined;
   /** By default, the latest snapshot. */
   selection?: Selection | undefined;
-  /** Hears where a range ends, once all its rows are given out. */
+  /** Called with where a range ends, once all its rows have been yielded. */
   onRange?: ((range: NonNullable<Relation['range']>) => void) | undefined;
   memoryBytes?: number | undefined;
   signal?: AbortSignal | undefined;
@@ -25,13 +25,13 @@ export interface ReadOptions {
 
 interface TableScan {
   fields: Field[];
-  /** Each query holds until the next is asked for. */
+  /** Yields a query for each slice, which is valid until the next is asked for. */
   slices(bench: Workbench): AsyncGenerator<{ rows: string; task: string }>;
 }
 
 type Output = AsyncGenerator<string | Buffer>;
 
-/** The table's rows in a format, a piece at a time. Whatever we refuse is refused before a row is given out. */
+/** Yields the table's rows in a format, a piece at a time. Any refusal is thrown before the first row. */
 export async function* readTable(table: HudiTable, options: ReadOptions): Output {
   const relation = await relationOf(table, options.selection ?? { kind: 'snapshot' }, options.readOptimized);
   // Each part is prepared twice, since keeping them all would take memory for every log block of the table.

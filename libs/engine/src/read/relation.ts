@@ -9,7 +9,7 @@ import { footprintOf } from '../service/outcome.ts';
 import type { Pin } from '../snapshot/pin.ts';
 import { shownColumnsOf, type ShownColumn } from './partition-columns.ts';
 
-/** Which of a table's rows to read. Times are a user's text. */
+/** Which of a table's rows to read. Times are text, as the user typed them. */
 export type Selection =
   | { kind: 'snapshot'; asOf?: string | undefined }
   | { kind: 'incremental' | 'changes'; since: string; until?: string | undefined }
@@ -21,31 +21,37 @@ export interface Relation {
   shape: TableShape | null;
   fields: Field[];
   parts: Part[];
-  /** `until` is the `since` of the next range, and `heldBy` the pending write before which this one ends early. */
+  /**
+   * `until` is the `since` of the next range, and `heldBy` the pending write before which this one ends
+   * early.
+   */
   range?: { until: string; heldBy: string | null };
 }
 
-/** What one workbench reads at a time. */
+/** The part of a relation that one DuckDB session reads at a time. */
 export interface Part {
   partition: string;
   files: number;
   bytes: number;
-  /** Completes "Cannot …". */
+  /** Completes the error message "Cannot …". */
   task: string;
-  /** Both are set if the rows are the merge of one slice, whose footer can then rule them out. */
+  /**
+   * `slice` and `prepare` are set if the rows are the merge of one slice, whose footer can then rule them
+   * out.
+   */
   slice?: FileSlice;
   prepare?: () => Promise<PreparedSlice>;
-  /** Raises what shows without reading rows. */
+  /** Throws for any fault that can be found without reading rows. */
   check(): Promise<unknown>;
-  /** A query for the relation's columns by position, which holds until the bench is reused. */
+  /** A query for the relation's columns by position, which is valid until the DuckDB session is reused. */
   rows(bench: Workbench, known?: Known): Promise<string>;
-  /** The same for at most so many of its rows, if those are quicker to get. */
+  /** Like `rows`, but for at most `count` rows. Returns null if those would not be quicker to get. */
   someRows?(bench: Workbench, count: number): Promise<string | null>;
 }
 
 interface Known {
   prepared: PreparedSlice;
-  /** Of a slice without logs, the only rows that are wanted. */
+  /** For a slice without logs, the only range of rows that is wanted. */
   run?: RowRun | undefined;
 }
 
@@ -96,7 +102,7 @@ export function shownRows(columns: ShownColumn[], partition: string, stored: str
   return `SELECT ${shown.join(', ')} FROM (${stored})`;
 }
 
-/** The name inside the engine of a stored column. */
+/** Returns a stored column's positional name inside the engine. */
 export function storedColumn({ schema }: TableShape, name: string): string {
   return columnName(schema.fields.findIndex((field) => field.name === name));
 }

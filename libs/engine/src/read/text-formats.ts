@@ -1,6 +1,6 @@
 export type Cell = string | null;
 
-/** Hudi's file names fit. */
+/** Wide enough for Hudi's file names. */
 const WIDEST_COLUMN = 100;
 const ROWS_TO_MEASURE = 200;
 
@@ -60,7 +60,7 @@ export class TextTable {
   }
 }
 
-/** Control characters would break the line, or command the terminal. */
+/** Escapes control characters, which would break the line or send commands to the terminal. */
 function printable(cell: Cell): string {
   return (
     cell?.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`) ??

@@ -8,18 +8,21 @@ export interface Boundary {
   column: string;
   /** A time, or a number in the column's own terms. */
   before: string | number;
-  /** Of a column of whole numbers that counts from 1970. */
+  /** The unit of an integer column that counts time from 1970. */
   unit?: 'seconds' | 'millis' | 'micros' | undefined;
 }
 
-/** All that fixes the rows of a snapshot view. */
+/** Everything that determines the rows of a snapshot view. */
 export interface Pin {
   point: Point;
   cut?: Cut | undefined;
 }
 
 export interface Cut extends Boundary {
-  /** The boundary on the timeline: writes from then on are late. Null if it is a bare number, and so no moment. */
+  /**
+   * The boundary as an instant time: writes from then on are late. Null if the boundary is a bare number,
+   * which names no point in time.
+   */
   lateFrom: string | null;
   /** The partitions whose latest slices do not suffice, each with the write after which it is replayed. */
   replays: [partition: string, after: string][];
@@ -28,11 +31,11 @@ export interface Cut extends Boundary {
 /** A boundary as SQL over the table's columns. */
 export interface BoundarySql {
   field: Field;
-  /** What the column is compared with, if it needs no cast. */
+  /** SQL for the value that the column is compared with. Null if the column must be cast first. */
   limit: string | null;
-  /** Null for a null. */
+  /** SQL for whether `value` is before the boundary. It evaluates to null if `value` is null. */
   isBefore(value: string): string;
-  /** Null for a bare number. */
+  /** The boundary in milliseconds since 1970. Null if it is a bare number. */
   epochMs: number | null;
 }
 
@@ -76,14 +79,14 @@ export function boundarySqlOf(
     );
   }
   if (type.kind === 'timestamp' && type.utc) return below(moment, epochMs);
-  // These have no zone, so the boundary counts as it is written.
+  // Local timestamps and dates have no zone, so the boundary's wall-clock time is used as it is written.
   if (type.kind === 'timestamp' || type.kind === 'date')
     return below(`TIMESTAMP ${text(spelt(time.wallMs))}`, epochMs);
   if (type.kind !== 'string') refuse(`it is of the type ${type.kind}`);
   return { field, limit: null, isBefore: (value) => `(CAST(${value} AS TIMESTAMPTZ) < ${moment})`, epochMs };
 }
 
-/** Whether a row is of before the boundary. One without an event time goes by its commit. */
+/** SQL for whether a row is before the boundary. A row without an event time is judged by its commit time. */
 export function rowIsBefore(
   sql: BoundarySql,
   lateFrom: string | null,

@@ -11,11 +11,14 @@ const MAX_SAVEPOINTS = 100;
 
 export interface SnapshotPlan {
   pin: Pin;
-  /** The writes whose savepoints keep every file that it reads, oldest first. */
+  /** The writes whose savepoints keep every file that the snapshot view reads, oldest first. */
   savepoints: string[];
 }
 
-/** Fixes a snapshot view of the table as it is now. It writes nothing, and refuses if versions that it needs are gone. */
+/**
+ * Plans a snapshot view of the table as it is now. Writes nothing, and refuses if file versions that the view
+ * needs are gone.
+ */
 export async function planSnapshot(
   table: HudiTable,
   boundary: Boundary | undefined,
@@ -48,7 +51,7 @@ export async function planSnapshot(
   return { pin: { point, cut }, savepoints: [...earlierSavepoints(table, history, spans), point.time] };
 }
 
-/** As few writes as can be, such that each superseded slice was the latest at one of them. */
+/** Returns the fewest writes to savepoint, such that each superseded slice was the latest at one of them. */
 function earlierSavepoints({ timeline }: HudiTable, history: TableHistory, spans: Span[]): string[] {
   const ended = spans.flatMap(({ slice, end }) =>
     end === undefined ? [] : { start: slice.baseInstant, end },

@@ -8,18 +8,19 @@ import type { TableShape } from '../merge/table-shape.ts';
 import { storedColumn } from '../read/relation.ts';
 import { isLate, type Cut } from './pin.ts';
 
-// A partition is replayed from slices that hold nothing of after the boundary. Every version since is an event of one
-// long log, whether a writer put it into a log block or a base file. What a service wrote is passed over.
+// A partition is replayed from slices that hold nothing from after the boundary. Every later version of a row
+// is an event of one long log, whether a writer put it into a log block or a base file. What a table service
+// wrote is skipped.
 
 type Block = Omit<GroupedBlock, 'group'>;
 
-/** A slice with the time at which the next took its place, if one has. */
+/** A file slice, with the time at which it was superseded, if it has been. */
 export interface Span {
   slice: FileSlice;
   end: string | undefined;
 }
 
-/** For each of these groups, its slices from the one that was the latest at `after`. */
+/** Returns each file group's slices, starting with the one that was the latest at `after`. */
 export function spansAfter(
   history: TableHistory,
   groups: StoredGroup[],
@@ -85,7 +86,10 @@ async function blocksOfBase(
   return [{ ...whole, type: 'delete', content }, ...blocks];
 }
 
-/** A writer rewrites only a slice that has no logs. */
+/**
+ * Returns the keys that the first slice's base file has and the second's lacks. Base files are enough, since
+ * a writer rewrites only a slice that has no logs.
+ */
 async function vanishedKeys(bench: Workbench, shape: TableShape, ...slices: FileSlice[]): Promise<string[]> {
   const keys: string[] = [];
   for (const slice of slices) {

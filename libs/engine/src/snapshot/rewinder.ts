@@ -9,7 +9,10 @@ import { storedColumn } from '../read/relation.ts';
 import { isLate, rowIsBefore, type BoundarySql, type Cut } from './pin.ts';
 import { groupsByPartition } from './replay.ts';
 
-/** Finds how far back each partition must go, until its base files have lost no version to a later one. */
+/**
+ * Finds how far back each partition's replay must start, so that its base files have lost no version of a row
+ * to a version from after the boundary.
+ */
 export class Rewinder {
   private history!: TableHistory;
   private reach = '~';
@@ -57,12 +60,18 @@ export class Rewinder {
     this.groups = groupsByPartition(this.history);
   }
 
-  /** The history reaches back to the write before any that it was asked for. */
+  /**
+   * Returns the last completed write before `time`. The history always includes the write before the time
+   * that it was opened for.
+   */
   private writeBefore(time: string): string {
     return this.history.table.timeline.completedWrites.findLast((write) => write.time < time)?.time ?? '0';
   }
 
-  /** By partition, the first write that may have deleted a key after the boundary. No base file shows that. */
+  /**
+   * Returns, for each partition, the first write that may have deleted a key after the boundary. Base files
+   * do not show such deletes.
+   */
   private async firstDeletesInDoubt(): Promise<Map<string, string>> {
     const { timeline } = this.history.table;
     const firsts = new Map<string, string>();
@@ -75,7 +84,8 @@ export class Rewinder {
       );
       for (const [partition] of deleting) if (!firsts.has(partition)) firsts.set(partition, write.time);
       for (const [partition, fileIds] of Object.entries(commit.partitionToReplaceFileIds ?? {})) {
-        // An overwrite has no event time, so under a bare number it counts, and ends all that came before.
+        // An overwrite has no event time. So if the boundary is a bare number, the overwrite counts, and
+        // makes all earlier deletes irrelevant.
         if (fileIds.length === 0) continue;
         if (this.lateFrom === null) firsts.delete(partition);
         else if (!firsts.has(partition)) firsts.set(partition, write.time);
@@ -87,7 +97,7 @@ export class Rewinder {
   private mayDelete({ path, numDeletes }: format.WriteStat): boolean {
     const isLog = format.parseLogFileName(format.fileNameOf(path ?? '')) !== null;
     if (!isLog) return this.lateFrom !== null && Boolean(numDeletes);
-    // A row can stand for a delete, and is then counted as a row.
+    // A row can act as a delete, and the write stats then count it as a row.
     const rule = this.shape.ruleFor(false);
     const read: string[] = [format.OPERATION_FIELD];
     rule.isDelete({ column: (name) => (read.push(name), 'NULL'), has: () => undefined });
@@ -117,7 +127,7 @@ export class Rewinder {
     return found.length > 0;
   }
 
-  /** A file of new rows has taken the place of no version. */
+  /** Whether the base file may have replaced earlier versions of rows. A file of only new rows has not. */
   private async supersedesRows({ partition, fileId, baseInstant }: FileSlice): Promise<boolean> {
     if (this.writeBefore(baseInstant) === '0' || !this.history.table.timeline.writeAt(baseInstant))
       await this.reachBackTo(baseInstant.slice(0, -1));

@@ -32,7 +32,9 @@ export class Binder {
     return `${this.prefix}.${source}`;
   }
 
-  /** The tree with each WITH clause written out, and each table marked with its place among the sources. */
+  /**
+   * Returns the tree with each WITH clause inlined, and each table marked with its index among the sources.
+   */
   marked(tree: Node, sourceOf: (name: string) => number, ctes = new Map<string, Node>()): Node {
     const within = new Map(ctes);
     for (const { key, value } of tree.cte_map?.map ?? []) {
@@ -56,7 +58,7 @@ export class Binder {
     return { ...replacingInside({ ...tree, cte_map: undefined }, mark), cte_map: {} };
   }
 
-  /** Sources that are still marked have no rows in it. */
+  /** Returns the SQL of a tree. Sources that are still marked are replaced by their empty views. */
   print(query: Node): Promise<string> {
     return this.sandbox.print(
       replacing(query, (node) => (isSource(node) ? table(this.emptyView(node.source!), node) : undefined)),
@@ -72,7 +74,10 @@ export class Binder {
     return (await this.sandbox.parse(`SELECT ${sql}`)).select_list![0]!;
   }
 
-  /** `why` is for a part of a valid query that does not stand on its own. */
+  /**
+   * Returns a query's columns. A part of a valid query may be invalid on its own: this then throws a
+   * `NotIncrementalError` with the message `why`.
+   */
   async describe(query: Node | string, why: string): Promise<SqlColumn[]> {
     const sql = typeof query === 'string' ? query : await this.print(query);
     return this.sandbox.describe(sql).catch((cause: unknown) => {

@@ -18,7 +18,10 @@ export function usualNameOf(call: Node): string {
   return SYNONYMS.get(nameOfCall(call)) ?? nameOfCall(call);
 }
 
-/** The same for two bound expressions only if they give the same values. It overlooks what is mere spelling. */
+/**
+ * Returns a text that is equal for two bound expressions only if they have the same values. Differences of
+ * mere spelling are ignored.
+ */
 export function fingerprint(node: Node): string {
   return printOf({ ...node, alias: undefined });
 }
@@ -42,7 +45,7 @@ function printOf(value: unknown): string {
   if (SYMMETRIC.includes(type)) return type + inAnyOrder([left, right]);
   if (node.class === 'CONJUNCTION') return type + inAnyOrder(children);
   if (type === 'COMPARE_IN') return type + printOf(children[0]) + inAnyOrder(children.slice(1));
-  // Lists can be added too, and then the order counts.
+  // `+` also concatenates lists, and then the order of its operands matters.
   const addsScalars =
     nameOfCall(node) === '+' &&
     argumentsOf(node).some((each) => each.isScalar ?? each.literal?.kind.match(/INTEGER|NUMERIC/));

@@ -2,14 +2,16 @@ import type { Sandbox } from '../../query/sandbox.ts';
 import { nodesIn, type Node } from '../../query/syntax.ts';
 import { argumentsOf, nameOfCall } from './nodes.ts';
 
-/** DuckDB's catalog calls these consistent. */
-const OF_THE_MOMENT = ['current_localtime', 'current_localtimestamp', 'version'];
+/**
+ * Functions whose results can differ from query to query, although DuckDB's catalog calls them consistent.
+ */
+const PER_QUERY_FUNCTIONS = ['current_localtime', 'current_localtimestamp', 'version'];
 /** Functions that are written like columns. */
 export const KEYWORDS =
   /^(current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|(session_)?user)$/i;
-/** A service changes these in rows that it only moves. */
+/** Meta columns that a table service changes even in rows that it only moves. */
 export const FLEETING_COLUMNS = ['_hoodie_file_name', '_hoodie_commit_seqno'];
-const OF_THE_ORDER =
+const ORDER_DEPENDENT =
   /^(first|last|any_value|arbitrary|list|array_agg|string_agg|listagg|group_concat|json_group_\w+|mode|reservoir_quantile|approx_(quantile|top_k))$/;
 
 let known: Functions | undefined;
@@ -18,9 +20,9 @@ let known: Functions | undefined;
 export class Functions {
   private constructor(
     private readonly aggregates: Set<string>,
-    /** These differ from row to row. */
+    /** Functions whose results differ from row to row. */
     private readonly random: Set<string>,
-    /** These differ from query to query. */
+    /** Functions whose results differ from query to query. */
     private readonly passing: Set<string>,
   ) {}
 
@@ -30,7 +32,7 @@ export class Functions {
       `SELECT DISTINCT function_name, CASE WHEN function_type = 'aggregate' THEN 'aggregate' ELSE stability END, macro_definition
        FROM duckdb_functions() WHERE internal AND function_type IN ('scalar', 'aggregate', 'macro') AND function_name <> 'error'`,
     )) as [name: string, kind: string | null, definition: string | null][];
-    // A macro is of the kind of what it calls, but for an aggregate in a subquery of its own.
+    // A macro takes the kind of the functions that it calls, except for an aggregate in its own subquery.
     const named = (kind: string, others: string[] = []): Set<string> => {
       const names = new Set([...others, ...rows.filter((row) => row[1] === kind).map(([name]) => name)]);
       const macros = rows.filter(([, , body]) => body && !(kind === 'aggregate' && body.includes('SELECT')));
@@ -42,7 +44,7 @@ export class Functions {
       }
       return names;
     };
-    const passing = named('CONSISTENT_WITHIN_QUERY', [...OF_THE_MOMENT, 'current_timestamp']);
+    const passing = named('CONSISTENT_WITHIN_QUERY', [...PER_QUERY_FUNCTIONS, 'current_timestamp']);
     return (known = new Functions(named('aggregate'), named('VOLATILE'), passing));
   }
 
@@ -51,7 +53,9 @@ export class Functions {
 
   readonly isRandom = (node: Node): boolean => this.random.has(nameOfCall(node)) || Boolean(node.sample);
 
-  /** What can give the same rows another result, whatever is done about ties. */
+  /**
+   * Names the parts of a query that can yield different results for the same rows, however ties are broken.
+   */
   volatileIn(tree: Node): string[] {
     return namesOf(tree, (node) => {
       const [name, [last = '']] = [nameOfCall(node), node.column_names?.slice(-1) ?? []];
@@ -64,7 +68,7 @@ export class Functions {
     });
   }
 
-  /** What depends on the order in which rows happen to be read. */
+  /** Names the parts of a query that depend on the order in which rows happen to be read. */
   unorderedIn(tree: Node): string[] {
     return namesOf(tree, (node) => {
       const kinds = node.modifiers?.map(({ type }) => type) ?? [];
@@ -72,7 +76,7 @@ export class Functions {
         return 'LIMIT without ORDER BY';
       if (node.type === 'WINDOW_ROW_NUMBER' && !node.orders) return 'row_number() without ORDER BY';
       const isUnordered = node.class === 'FUNCTION' && !node.order_bys?.orders;
-      return isUnordered && OF_THE_ORDER.test(nameOfCall(node)) ? `${nameOfCall(node)}()` : undefined;
+      return isUnordered && ORDER_DEPENDENT.test(nameOfCall(node)) ? `${nameOfCall(node)}()` : undefined;
     });
   }
 }

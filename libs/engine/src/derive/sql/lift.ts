@@ -3,18 +3,18 @@ import { fingerprint, positionIn, usualNameOf } from './fingerprint.ts';
 import { argumentsOf, NotIncrementalError, cast, column, mapOperands } from './nodes.ts';
 import type { Scope } from './scope.ts';
 
-/** Each holds a whole number of those before it. A week holds days, and nothing holds weeks. */
+/** Each unit is made up of whole units before it. The week is left out, since no unit is made up of weeks. */
 const UNITS = ['second', 'minute', 'hour', 'day', 'month', 'quarter', 'year', 'decade'];
 const OF_DAYS = /^(week|weekofyear|yearweek|isoyear|isodow|dayofweek|weekday|dayofyear|dayname)$/;
 const TIMES = ['DATE', 'TIMESTAMP', 'TIMESTAMP WITH TIME ZONE'];
 
-/** Writes bound expressions over the columns in which other such expressions are kept. */
+/** Rewrites bound expressions in terms of the columns that store the `kept` expressions. */
 export class Lift {
   constructor(
     private readonly scope: Scope,
     private readonly kept: Node[],
     private readonly nameOf: (position: number) => string,
-    /** Is asked about whatever is not kept as it is. */
+    /** Called for each node that is not itself a kept expression. It may return a replacement. */
     private readonly otherwise: (node: Node) => Node | undefined = () => undefined,
   ) {}
 
@@ -30,7 +30,10 @@ export class Lift {
     return mapOperands(node, this.of);
   };
 
-  /** A month is the same whether it is taken of a time, or of that time's day. */
+  /**
+   * Computes a truncation or a part of a time from a kept truncation that is at least as fine. For example, a
+   * time's month is also the month of that time's day.
+   */
   private fromBucket(node: Node): Node | undefined {
     const wanted = bucketOf(node) ?? partOf(node);
     const type = wanted && this.scope.typeOf(wanted.time);

@@ -1,6 +1,8 @@
 import { nodesIn, type Node, type Order } from '../../query/syntax.ts';
 
-/** SQL that is valid, but that we cannot take apart. Its message is a sentence for the user. */
+/**
+ * Thrown for valid SQL that cannot be analysed for incremental use. The message is a sentence for the user.
+ */
 export class NotIncrementalError extends Error {}
 
 export function orNull<T>(work: () => T): T | null {
@@ -12,7 +14,10 @@ export function orNull<T>(work: () => T): T | null {
   }
 }
 
-/** A copy in which `change` has replaced nodes. It is not asked about what lies inside those that it replaces. */
+/**
+ * Returns a copy of the tree in which `change` has replaced nodes. `change` is not called inside a node that
+ * it replaces.
+ */
 export function replacing<T>(tree: T, change: (node: Node) => Node | undefined): T {
   if (typeof tree !== 'object' || tree === null) return tree;
   return Array.isArray(tree)
@@ -93,7 +98,7 @@ export function ascending(expression: Node): Order {
   return { type: 'ORDER_DEFAULT', null_order: 'ORDER_DEFAULT', expression };
 }
 
-/** `known` gives the names by which the query knows it and its columns. */
+/** Builds a table reference that takes its alias and its column aliases from `known`. */
 export function table(name: string, known: Node = {}): Node {
   const { alias, column_name_alias } = known;
   return { type: 'BASE_TABLE', table_name: name, qualified_name: { path: [name] }, alias, column_name_alias };

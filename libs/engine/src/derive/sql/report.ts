@@ -8,10 +8,10 @@ import { leavesOf, Scope } from './scope.ts';
 export interface Report {
   scope: Scope;
   from: Node;
-  /** The same for two FROM clauses that differ only in spelling. */
+  /** A fingerprint of the FROM clause, which is equal for two clauses that differ only in spelling. */
   fromPrint: string;
   filters: Node[];
-  /** Null unless it groups or aggregates. */
+  /** The grouping keys. Null unless the SELECT groups or aggregates. */
   keys: Node[] | null;
   selected: Node[];
   having: Node | undefined;
@@ -65,7 +65,7 @@ export async function reportOf(binder: Binder, query: Node): Promise<Report> {
   };
 }
 
-/** Whether each row of its result comes of one group alone. */
+/** Whether each row of the report's result depends on one group only. */
 export function isGroupWise({ selected, qualify, modifiers }: Report): boolean {
   return (
     !has([selected, qualify], isOfClass('WINDOW')) && modifiers.every(({ type }) => type === 'ORDER_MODIFIER')

@@ -23,7 +23,7 @@ export function leavesOf(from: Node): Node[] {
   return from.type === 'JOIN' ? [...leavesOf(from.left!), ...leavesOf(from.right!)] : [from];
 }
 
-/** Binds the names in one SELECT, as DuckDB has. Where that is in doubt, it gives up. */
+/** Binds the names in one SELECT as DuckDB does. Throws `NotIncrementalError` where a binding is in doubt. */
 export class Scope {
   private constructor(
     private readonly binder: Binder,
@@ -70,7 +70,7 @@ export class Scope {
     return this.columns.filter(({ leaf }) => !hidden.includes(all[leaf]!)).map(referenceTo);
   }
 
-  /** Of a bound column. */
+  /** Returns the SQL type of a bound column. */
   typeOf(node: Node): string | undefined {
     return this.columns.find(({ leaf, name }) => leaf === node.leaf && name === node.column_names?.at(-1))
       ?.type;
@@ -85,7 +85,7 @@ export class Scope {
       return isLocal ? node : { ...this.resolve(node.column_names!, choose, aliases), alias: node.alias };
     }
     const own = [...nodesIn(node.lhs)].flatMap(({ column_names: names = [] }) => names);
-    // An arrow can also be that of JSON.
+    // A lambda's arrow could also be the JSON operator, if a column is on its left.
     if (own.some((name) => this.named(name).length > 0))
       throw new NotIncrementalError('An arrow has a column on its left.');
     const inner = this.binder.functions.isAggregate(node) || node.class === 'WINDOW' ? COLUMNS_FIRST : choose;
@@ -106,7 +106,7 @@ export class Scope {
     });
   }
 
-  /** With stars written out. */
+  /** Returns the bound select list, with stars expanded. */
   selected(): Node[] {
     const list = this.query.select_list!;
     return list.flatMap((item, i) =>
@@ -129,7 +129,9 @@ export class Scope {
     return distinctOf(plain);
   }
 
-  /** An item of ORDER BY or DISTINCT ON. There a number or an alias stands for a column of the result. */
+  /**
+   * Binds an item of ORDER BY or DISTINCT ON, where a number or an alias stands for a column of the result.
+   */
   bindTarget(node: Node): Node {
     if (isPosition(node)) return this.selected()[positionOf(node)]!;
     const [name, ...rest] = node.column_names ?? [];
@@ -212,7 +214,7 @@ function asPlainCall(node: Node): Node {
   return { ...node, ...plain, arguments: [receiver, ...(node.arguments ?? [])] };
 }
 
-/** One way to write what has several. */
+/** Rewrites an expression that has several spellings into a canonical one. */
 function simplified(node: Node): Node {
   const [name, [first, ...rest]] = [
     node.class === 'FUNCTION' ? nodes.nameOfCall(node) : '',

@@ -5,7 +5,10 @@ import { Scope } from './scope.ts';
 
 const BY_POSITION = ['WINDOW_ROW_NUMBER', 'WINDOW_LAG', 'WINDOW_LEAD', 'WINDOW_NTILE'];
 
-/** Whether a window takes rows that tie in some order, so that any one order gives a right result. */
+/**
+ * Whether a window function puts tied rows in an arbitrary order, so that any one order yields a correct
+ * result.
+ */
 export function countsRows({ class: kind, type = '', start = '', end = '' }: Node): boolean {
   if (kind !== 'WINDOW') return false;
   const isFromFirst =
@@ -21,8 +24,8 @@ export function countsRows({ class: kind, type = '', start = '', end = '' }: Nod
 }
 
 /**
- * Settles ties by the rows' values. A row that is taken out downstream must be the one that was put in, so the same
- * rows must always give the same result.
+ * Breaks ties by the rows' values. The same rows must always yield the same result, since a row that is
+ * removed downstream must equal the one that was added.
  */
 export async function withTiesBroken(binder: Binder, tree: Node): Promise<Node> {
   const breakers = new Map<Node, Node[]>();
