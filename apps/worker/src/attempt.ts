@@ -60,7 +60,7 @@ async function attempt(
     onProgress: lease.note,
     log: (line: string) => options.log(line, { level: 'warn' }),
   };
-  // The writers would wait for good for the lock of a job that has no attempt left.
+  // A job with no attempt left must free its lock here, or the writers would wait for that lock forever.
   const freeLock = async (): Promise<void> => {
     if (order.lock && !job.dryRun && job.service !== 'trial')
       await children.run({ ...order, steps: ['tidy'] }, controls);
@@ -78,23 +78,27 @@ async function attempt(
   });
   if (runsAgain(job, outcome)) return outcome;
   if (outcome.kind === 'failed' && outcome.hasDied) await freeLock();
-  // No later attempt will look at what this one did before it was cut off.
+  // No later attempt will check the timeline for what this one did before it was cut off, so check now.
   return afterRecovery(
     outcome,
     baseline && wasCutOff(outcome) ? await recoverSince(baseline, order) : recovery,
   );
 }
 
-/** The table's settings and its links may have changed since the job was asked for, so both are checked again. */
+/**
+ * Builds the order for the job process. The table's settings and symbolic links may have changed since the
+ * job was submitted, so both are checked again.
+ */
 async function toWorkOrder(
   job: ClaimedJob,
   { store, roots, memoryBytes, engine }: WorkerOptions,
 ): Promise<WorkOrder> {
   const { lock, writer } = toTableSettings(job.table);
-  // Spark's ZooKeeper client resolves names by itself, past the guard on our sockets.
+  // Spark's ZooKeeper client resolves host names itself, and so bypasses the guard on this process's sockets.
   if (lock?.provider === 'zookeeper')
     await Promise.all(lock.servers.split(',').map((server) => checkResolved(server.replace(/:\d+$/, ''))));
-  const chart = job.service === 'repair' ? await store.examinations.chartOf(job.tableId) : undefined;
+  const diagnosticInput =
+    job.service === 'repair' ? await store.examinations.chartOf(job.tableId) : undefined;
   return {
     request: await withConsumerCheckpoints(
       onEngine(newJobSchema.parse(job.request), engine),
@@ -107,11 +111,11 @@ async function toWorkOrder(
     lock: lock && (await roots.resolveLock(lock)),
     writer,
     memoryBytes,
-    circumstances: chart && circumstancesOf(chart),
+    circumstances: diagnosticInput && circumstancesOf(diagnosticInput),
   };
 }
 
-/** The pool's engine holds where the request leaves the choice open, and its service can run there. */
+/** Applies the worker's engine if the request asks for `auto` and its service can run on that engine. */
 function onEngine(request: NewJob, engine: WorkerOptions['engine']): NewJob {
   return (request.engine === 'auto' && newJobSchema.safeParse({ ...request, engine }).data) || request;
 }

@@ -7,12 +7,15 @@ import type { StorageWatch } from './storage-watch.ts';
 import type { WorkerOptions } from './worker.ts';
 
 const LIMIT_SECONDS = 3600;
-/** Beside that of the jobs. */
+/** The memory for a full check, in addition to the memory for jobs. */
 const MEMORY_BYTES = 512 * 2 ** 20;
-/** A table with a critical finding has its services stopped, so its checkups come so many times as often. */
+/**
+ * Full checks run this many times as often after a critical finding, which stops the table's services, or
+ * after a check that failed.
+ */
 const URGENCY = 24;
 
-/** Runs the pool's checkups that are due, one at a time. They only read, so they take no job's place. */
+/** Runs the pool's full checks that are due, one at a time. They only read, so they take no job slot. */
 export async function runCheckups(
   options: WorkerOptions,
   storage: StorageWatch,
@@ -23,42 +26,42 @@ export async function runCheckups(
   while (mayGoOn()) {
     const turn = await store.examinations.takeCheckup(pool, checkupEveryMs === 0, LIMIT_SECONDS * 1000);
     if (!turn) return;
-    const chart = await store.examinations.chartOf(turn.tableId);
-    if (chart) await checkUp(turn, chart, options, storage, stopping);
+    const input = await store.examinations.chartOf(turn.tableId);
+    if (input) await runFullCheck(turn, input, options, storage, stopping);
   }
 }
 
-async function checkUp(
+async function runFullCheck(
   turn: CheckupTurn,
-  chart: DiagnosticInput,
+  input: DiagnosticInput,
   options: WorkerOptions,
   storage: StorageWatch,
   stopping: AbortSignal,
 ): Promise<void> {
   const { examinations } = options.store;
   const result = await storage
-    .unlessHung([chart.path], async (hung) => {
-      await storage.require([chart.path]);
-      return diagnose(chart, options, AbortSignal.any([stopping, hung]));
+    .unlessHung([input.path], async (hung) => {
+      await storage.require([input.path]);
+      return diagnose(input, options, AbortSignal.any([stopping, hung]));
     })
     .catch((error: unknown) => ({ error: messageOf(error) }));
-  if (stopping.aborted) return examinations.askForCheckup(chart.id);
+  if (stopping.aborted) return examinations.askForCheckup(input.id);
   const isUrgent = 'error' in result || result.findings.some(({ severity }) => severity === 'critical');
   const pauseMs = options.checkupEveryMs / (isUrgent ? URGENCY : 1);
   await examinations.keepCheckup(turn, result, new Date(turn.startedAt.getTime() + pauseMs));
-  // What kept a rule from running is for the timeline's rules to name.
-  if ('unchecked' in result && result.unchecked.length > 0) await examinations.askForLook(chart.id);
+  // The quick check reports the fault that kept a rule from running, so request an observation.
+  if ('unchecked' in result && result.unchecked.length > 0) await examinations.askForLook(input.id);
 }
 
 async function diagnose(
-  chart: DiagnosticInput,
+  input: DiagnosticInput,
   { roots, jobProgram, log }: WorkerOptions,
   stopping: AbortSignal,
 ): Promise<Diagnosis> {
   const order = {
-    path: await roots.resolveTable(chart.path),
-    circumstances: circumstancesOf(chart),
-    settled: chart.diagnosis?.settled ?? { counted: [] },
+    path: await roots.resolveTable(input.path),
+    circumstances: circumstancesOf(input),
+    settled: input.diagnosis?.settled ?? { counted: [] },
     memoryBytes: MEMORY_BYTES,
   };
   const overdue = new AbortController();
@@ -74,6 +77,6 @@ async function diagnose(
   if (!outcome.diagnosis) throw new Error(outcome.reason);
   const { findings, unchecked, settled } = outcome.diagnosis;
   const standing =
-    chart.diagnosis?.findings.filter(({ rule }) => unchecked.some((each) => each.rule === rule)) ?? [];
-  return { findings: [...beyondProfile(findings, chart), ...standing], unchecked, settled };
+    input.diagnosis?.findings.filter(({ rule }) => unchecked.some((each) => each.rule === rule)) ?? [];
+  return { findings: [...beyondProfile(findings, input), ...standing], unchecked, settled };
 }

@@ -10,7 +10,7 @@ import {
 } from '@laketender/contracts';
 
 const STOP_GRACE_MS = 5000;
-/** Long enough to take an attempt back, and for Spark to release Hudi's lock. */
+/** Long enough to roll an attempt back, and for Spark to release Hudi's lock. */
 const CANCEL_GRACE_MS = 90_000;
 const SECRETS = [
   'DATABASE_URL',
@@ -30,9 +30,12 @@ interface Ending {
 export interface Controls {
   /** Asks the work to stop, and kills it if it has not done so after a few seconds. */
   stopping?: AbortSignal;
-  /** The same with more patience, since no later attempt will tidy up. Its reason is who cancelled. */
+  /**
+   * Like `stopping`, with a longer grace period, since no later attempt will clean up. The
+   * abort reason is who cancelled.
+   */
   cancelled?: AbortSignal;
-  /** As `cancelled`. Its reason is the time limit, in seconds. */
+  /** Like `cancelled`. The abort reason is the time limit, in seconds. */
   overdue: AbortSignal;
   kill: AbortSignal;
   onProgress?: (message: string) => void;
@@ -40,14 +43,14 @@ export interface Controls {
   log: (line: string) => void;
 }
 
-/** A process that does one order at a time, so that the work can be killed and its memory is given back. */
+/** A child process that runs one order at a time, so that the work can be killed and its memory freed. */
 export class Child {
   private readonly process: ChildProcess;
   private readonly closed: Promise<void>;
   private startFailure: Error | undefined;
   private logOfOrder: Controls['log'] | undefined;
 
-  /** `log` takes its standard error while it has no order. */
+  /** `log` receives the process's standard error between orders. */
   constructor(program: string, log: Controls['log']) {
     const env = environmentWithoutSecrets();
     this.process = fork(program, { env, execArgv: [], stdio: ['ignore', 2, 'pipe', 'ipc'] });
@@ -67,7 +70,7 @@ export class Child {
     return connected && exitCode === null && signalCode === null && !this.startFailure;
   }
 
-  /** When this returns, the process is either gone or fit for another order. */
+  /** Runs one order. When this returns, the process has either ended or is ready for another order. */
   async run(order: Order, controls: Controls): Promise<AttemptOutcome> {
     const preempted = whyEnded(controls);
     if (preempted) return preempted;
@@ -75,7 +78,7 @@ export class Child {
     this.logOfOrder = AsyncResource.bind(controls.log);
     const stopHeeding = this.heed(controls);
     const { outcome, takesMore } = await this.reportsOn(order, controls).finally(stopHeeding);
-    // A signal that was meant for this order could reach the next.
+    // A process that was told to stop is not reused, since the signal could reach its next order.
     if (!takesMore || whyEnded(controls)) await this.end();
     this.logOfOrder = undefined;
     if (this.startFailure) throw this.startFailure;
@@ -95,13 +98,13 @@ export class Child {
     );
   }
 
-  /** For a process that has no order. */
+  /** Kills the process. Call it only while no order is running. */
   end(): Promise<void> {
     this.process.kill('SIGKILL');
     return this.closed;
   }
 
-  /** Ends with the outcome, or without one if the process dies. */
+  /** Sends the order, and resolves with its outcome, or without one if the process dies. */
   private reportsOn(order: Order, { onProgress }: Controls): Promise<Ending> {
     const child = this.process;
     if (!this.isAlive) return Promise.resolve({});
@@ -120,12 +123,12 @@ export class Child {
         else finish(report);
       };
       child.on('message', onMessage).on('close', onDeath).on('error', onDeath);
-      // A send only fails when the process has died, which its exit reports.
+      // A send fails only when the process has died, and the `close` event reports that.
       child.send(order, () => undefined);
     });
   }
 
-  /** Passes the controls' signals on, until the returned function is called. */
+  /** Stops or kills the process when one of the controls aborts, until the returned function is called. */
   private heed({ stopping, cancelled, overdue, kill }: Controls): () => void {
     const deadlines: NodeJS.Timeout[] = [];
     const killNow = () => this.process.kill('SIGKILL');

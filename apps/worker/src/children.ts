@@ -2,19 +2,22 @@ import { AsyncResource } from 'node:async_hooks';
 import type { AttemptOutcome } from '@laketender/contracts';
 import { Child, type Controls, type Order } from './child.ts';
 
-/** All but one of the idle processes end after so long. */
+/** A process that has been idle for this long is ended. One idle process is always kept. */
 const IDLE_MS = 60_000;
 
-/** A worker's job processes. One that has started and loaded the engine waits for the next job. */
+/**
+ * A worker's pool of job processes. An idle process waits for the next job with the engine already loaded.
+ */
 export class Children {
-  /** The one that worked last is on top, and is taken first. */
+  /** A stack of idle processes: the one that worked last is on top, and is taken first. */
   private readonly idle: { child: Child; since: number }[] = [];
   private readonly trimming = setInterval(() => this.trim(), IDLE_MS / 4).unref();
   private readonly start: () => Child;
   private isClosed = false;
 
   constructor(program: string, log: (line: string) => void) {
-    // Bound here, so that what a process says between jobs is not logged as of the job that it was started in.
+    // Bound here, so that a process's output between jobs does not get the log fields of the job during which
+    // the process was started.
     this.start = AsyncResource.bind(() => new Child(program, log));
     this.keep(this.start());
   }
@@ -29,7 +32,7 @@ export class Children {
     }
   }
 
-  /** For when no job runs any more. */
+  /** Ends the idle processes. Call it once no job is running. */
   async close(): Promise<void> {
     this.isClosed = true;
     clearInterval(this.trimming);

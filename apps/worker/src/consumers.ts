@@ -1,7 +1,10 @@
 import type { NewJob } from '@laketender/contracts';
 import type { Store } from '@laketender/store';
 
-/** Checkpoints are read as the job starts, so that one which was set while it waited still holds it back. */
+/**
+ * Makes a cleaning or an archival keep what the table's consumers need. Checkpoints are read as the job
+ * starts, so that a checkpoint which was set while the job was queued still counts.
+ */
 export async function withConsumerCheckpoints(
   request: NewJob,
   tableId: string,

@@ -3,7 +3,7 @@ import * as format from '@laketender/table-format';
 import type { HudiTable, Instant } from '@laketender/table-format';
 
 export interface Recovery {
-  /** In words, such as "the compaction 20240131120000000". */
+  /** The completed steps, in words, such as "the compaction 20240131120000000". */
   done: string[];
   /** What the job may have left to do. */
   rest: 'all' | 'pending' | 'none';
@@ -17,11 +17,11 @@ interface Evidence {
 
 interface Planned {
   noun: string;
-  /** The one that its instants complete as. */
+  /** The action that the service's instants have once they are completed. */
   action: string;
-  /** The extra metadata of an instant's plan. Undefined for an instant of another service. */
+  /** Reads the extra metadata of an instant's plan. Returns undefined for an instant of another service. */
   notesOf: (table: HudiTable, instant: Instant) => Promise<Record<string, string> | undefined>;
-  /** What is left once a plan that the job itself made is complete. */
+  /** What the job has left to do once a plan that it made itself is complete. */
   rest: Recovery['rest'];
 }
 
@@ -143,13 +143,15 @@ function planned({ noun, action, notesOf, rest }: Planned): Evidence {
   };
 }
 
-/** Beside a writer, a clustering or an expiry that gives way completes with nothing in it. */
+/**
+ * Whether a clustering or an expiry gave way to a writer. Its instant then completes and replaces nothing.
+ */
 async function wasDropped({ timeline }: HudiTable, instant: Instant): Promise<boolean> {
   const { partitionToReplaceFileIds = {} } = await timeline.commitMetadata(instant);
   return Object.keys(partitionToReplaceFileIds).length === 0;
 }
 
-/** A compaction keeps its plan when it is rolled back. */
+/** Whether a write is still there to be rolled back. A compaction that was rolled back keeps its plan. */
 function isUndoable(write: Instant | undefined): boolean {
   return write !== undefined && !(write.action === 'compaction' && write.state === 'requested');
 }

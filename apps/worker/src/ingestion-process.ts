@@ -1,4 +1,4 @@
-// The program that runs one ingestion, until it fails or is stopped. It has no access to our database.
+// The program that runs one ingestion, until it fails or is stopped. It cannot reach Laketender's database.
 import { on } from 'node:events';
 import {
   ingestionAnswerSchema,
@@ -9,7 +9,7 @@ import {
 import { LaketenderError, messageOf } from '@laketender/table-format';
 import { runIngestion } from './ingestion/run-ingestion.ts';
 
-/** A commit that is under way gets so long to finish, and then as long again to take itself back. */
+/** After a stop, a commit in progress has this long to finish, and then as long again to roll back. */
 const GRACE_MS = 10_000;
 
 const [stopping, aborting] = [new AbortController(), new AbortController()];
@@ -33,7 +33,7 @@ try {
 die();
 
 async function report(message: IngestionReport): Promise<IngestionAnswer> {
-  // A send only fails when the worker has gone, which ends the messages too.
+  // A send fails only when the worker has gone. That also ends `messages`, so `receive` throws.
   process.send?.(message, () => undefined);
   return ingestionAnswerSchema.parse(await receive());
 }

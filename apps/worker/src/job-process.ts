@@ -1,4 +1,5 @@
-// The program that runs attempts, refreshes and checkups, one at a time: it takes an order, and reports progress and an outcome.
+// The program that runs job attempts, refreshes and full checks, one at a time. It takes an order from the
+// worker, and reports progress and an outcome.
 import { on } from 'node:events';
 import { checkupOrderSchema, refreshOrderSchema, workOrderSchema } from '@laketender/contracts';
 import type { RefreshOrder, WorkOrder, WorkReport } from '@laketender/contracts';
@@ -10,7 +11,10 @@ import { runRefresh } from './job/run-refresh.ts';
 const ORPHAN_GRACE_MS = 3000;
 const orderSchema = workOrderSchema.or(refreshOrderSchema).or(checkupOrderSchema);
 
-/** Each order has its own, so that no listener outlives its job. A signal can overtake the order that it stops. */
+/**
+ * Each order has its own controller, so that no listener outlives its job. The controller is made in advance,
+ * since a stop signal can arrive before the order that it stops.
+ */
 let stopping = new AbortController();
 let isIdle = true;
 // Ctrl-C reaches the whole process group, but it is the worker that decides what becomes of a job.
@@ -31,7 +35,7 @@ async function takeOrders(): Promise<void> {
     const order = orderSchema.parse(message);
     isIdle = false;
     process.title = `laketender ${'request' in order ? 'job' : 'sql' in order ? 'refresh' : 'checkup'}`;
-    // A checkup lowers the priority of its process for good.
+    // A full check permanently lowers the priority of its process, so the process takes no further order.
     const ending =
       'lock' in order
         ? await serve(order, stopping.signal)
@@ -59,7 +63,10 @@ async function serve(
   return { outcome, takesMore: !hasTraces && !mayLeaveTraces(order, outcome) && !hasGrown(order) };
 }
 
-/** With the worker gone there is nobody to tell, and the next attempt goes by the timeline. */
+/**
+ * Sends a report to the worker. If the worker has gone, the report is lost, and the next attempt finds on the
+ * timeline what was done.
+ */
 function report(message: WorkReport): Promise<void> {
   return new Promise((resolve) => process.send?.(message, () => resolve()));
 }

@@ -2,13 +2,16 @@ import { repeat, type ClaimedJob, type LogWriter } from '@laketender/store';
 import type { WorkerOptions } from './worker.ts';
 
 const RENEW_EVERY_MS = 1000;
-/** Spark's own output goes in the log, but would drown what the job is doing. */
+/**
+ * Spark's own output goes in the job's log, but is not shown as progress, where it would hide
+ * the job's steps.
+ */
 const SPARK_OUTPUT = /^spark: /;
 
 export interface Lease {
-  /** Once the lease is taken or has run out, another worker may start the job. */
+  /** Aborts when the lease has been taken over or has expired. Another worker may then start the job. */
   lost: AbortSignal;
-  /** Its reason is who cancelled. */
+  /** Aborts when the job is cancelled. The abort reason is who cancelled. */
   cancelled: AbortSignal;
   overdue: AbortSignal;
   /** Adds a line to the job's log, and shows it as the job's progress. */
@@ -16,7 +19,10 @@ export interface Lease {
   release(): Promise<void>;
 }
 
-/** Does work under a lease that is only kept or lost. `stopping` is aborted once `renew` says no, or has long said nothing. */
+/**
+ * Runs `work` while renewing a lease, which can only be kept or lost. Aborts `stopping` once `renew` returns
+ * false, or has not succeeded for `leaseMs`.
+ */
 export async function whileLeased<T>(
   { title, renew, stopping }: { title: string; renew: () => Promise<boolean>; stopping: AbortController },
   { leaseMs, log }: WorkerOptions,
@@ -37,7 +43,10 @@ export async function whileLeased<T>(
   }
 }
 
-/** Renews an attempt's lease. Each renewal stores the progress and the log, and hears of a cancellation. */
+/**
+ * Keeps renewing an attempt's lease. Each renewal stores the progress and the log, and checks
+ * whether the job has been cancelled.
+ */
 export function holdLease(
   job: ClaimedJob,
   jobLog: LogWriter,
@@ -47,7 +56,7 @@ export function holdLease(
   const overdue = new AbortController();
   const timeLimit = setTimeout(() => overdue.abort(timeLimitSeconds), timeLimitSeconds * 1000);
   const expiry = setTimeout(() => lost.abort(), leaseMs);
-  const complain = (error: Error) => log(`Cannot record the progress of job ${job.id}: ${error.message}`);
+  const logFailure = (error: Error) => log(`Cannot record the progress of job ${job.id}: ${error.message}`);
   let progress: string | undefined;
   const renew = async () => {
     const renewed = await store.jobs.renew(job, leaseMs, progress);
@@ -56,8 +65,9 @@ export function holdLease(
     if (renewed.cancelledBy !== null) cancelled.abort(renewed.cancelledBy);
     await jobLog.flush();
   };
-  // The claim has just given the lease, and many jobs end before it needs renewing.
-  const renewing = repeat(RENEW_EVERY_MS, renew, complain, { pauseFirst: true });
+  // The first renewal waits: the claim has just granted the lease, and many jobs end before it
+  // needs renewing.
+  const renewing = repeat(RENEW_EVERY_MS, renew, logFailure, { pauseFirst: true });
   return {
     lost: lost.signal,
     cancelled: cancelled.signal,
@@ -69,7 +79,7 @@ export function holdLease(
     async release() {
       await renewing.stop();
       [expiry, timeLimit].forEach(clearTimeout);
-      if (!lost.signal.aborted) await jobLog.flush().catch(complain);
+      if (!lost.signal.aborted) await jobLog.flush().catch(logFailure);
     },
   };
 }

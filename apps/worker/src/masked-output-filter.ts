@@ -1,7 +1,10 @@
 import type { AttemptOutcome } from '@laketender/contracts';
 import type { WorkerOptions } from './worker.ts';
 
-/** Keeps what a table's processes say, which can quote a masked value, from where anyone but admins would read it. */
+/**
+ * The output of a table's processes can quote a masked value. This filter keeps that output out of every
+ * place that callers other than admins can read.
+ */
 export class MaskedOutputFilter {
   private constructor(private readonly hasSecrets: boolean) {}
 
@@ -9,12 +12,14 @@ export class MaskedOutputFilter {
     return new MaskedOutputFilter(await store.masks.hasSecrets(tableId));
   }
 
-  /** For the server's log. */
+  /** Returns the text to write to the server's log. */
   told(words: string): string {
     return this.hasSecrets ? 'Its table has masks, so the details are not logged.' : words;
   }
 
-  /** A failure's reason goes on into decisions and findings. The job's own log has it whole. */
+  /**
+   * Hides a failure's reason, since it is copied into decisions and findings. The job's log has it in full.
+   */
   settled(outcome: AttemptOutcome): AttemptOutcome {
     return this.hasSecrets && outcome.kind === 'failed'
       ? {

@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { availableParallelism, freemem, hostname, loadavg } from 'node:os';
 import type { WorkerOptions } from './worker.ts';
 
-/** A worker's row, by which the API knows of it and asks it to drain. */
+/** A worker's row in the database, through which the API sees the worker and asks it to drain. */
 export class Presence {
   private readonly id = randomUUID();
 
   constructor(private readonly options: WorkerOptions) {}
 
-  /** Says whether the worker is to drain. */
+  /** Updates the worker's row. Returns whether the worker should drain. */
   async report(running: number, isStopping: boolean): Promise<boolean> {
     const { store, pool, concurrency, memoryBytes, engine, timeLimitSeconds, querySlots, leaseMs } =
       this.options;

@@ -1,4 +1,4 @@
-// The program that reads rows for one order at a time. It has no access to the database, and changes no table.
+// The program that reads rows, for one order at a time. It cannot reach the database, and changes no table.
 import { on } from 'node:events';
 import {
   queryMessageSchema,
@@ -36,9 +36,9 @@ process.on('disconnect', die);
 if (!process.connected) die();
 process.title = 'laketender query';
 
-/** The projections that came with the last sources. */
+/** The projections that the worker offered with its last `sources` message. */
 let offered: Offer[] = [];
-/** Each query has a new one, which is opened while the process is idle. */
+/** Each query gets a new sandbox, which is opened in advance while the process is idle. */
 let sandbox: Sandbox | undefined;
 const messages = on(process, 'message');
 for (;;) {

@@ -4,13 +4,16 @@ import { EVIDENCE, type Recovery } from './evidence.ts';
 
 export const NOTHING_RECOVERED: Recovery = { done: [], rest: 'all' };
 
-/** Null for a job that writes nothing, and for a repair, which examines the table anew at each attempt. */
+/**
+ * Reads the timeline's state before a job's first attempt. Returns null for a job that writes nothing, and
+ * for a repair, which checks the table again at each attempt.
+ */
 export async function baselineOf({ request, path }: WorkOrder): Promise<Baseline | null> {
   if (request.dryRun || request.service === 'trial' || request.service === 'repair') return null;
   return EVIDENCE[request.service].baseline(await loadTable(openStorage(path)));
 }
 
-/** What the timeline shows that the job has done, whether or not the attempt that did it lived to say so. */
+/** Reads from the timeline what the job has done, even if the attempt that did it died before reporting. */
 export async function recoverSince(baseline: Baseline, order: WorkOrder): Promise<Recovery> {
   const { service } = order.request;
   if (service === 'trial' || service === 'repair') return NOTHING_RECOVERED;
@@ -18,7 +21,10 @@ export async function recoverSince(baseline: Baseline, order: WorkOrder): Promis
   return recovery.done.length > 0 ? recovery : NOTHING_RECOVERED;
 }
 
-/** Doing a finished job again could rewrite files twice, or restore over newer writes. */
+/**
+ * Reduces an order to what is left to do. Repeating a finished job could rewrite files twice,
+ * or restore over newer writes.
+ */
 export function remainderOf(order: WorkOrder, { done, rest }: Recovery): WorkOrder {
   if (done.length === 0) return order;
   const { request } = order;
@@ -33,7 +39,10 @@ export function wasCutOff(outcome: AttemptOutcome): boolean {
   return outcome.kind === 'cancelled' || (outcome.kind === 'failed' && outcome.retryable);
 }
 
-/** A job whose work is on the timeline has succeeded. A fault that the service itself found still stands. */
+/**
+ * Adds the recovered work to an outcome. A job whose work is on the timeline has succeeded, unless the
+ * service itself found a fault.
+ */
 export function afterRecovery(outcome: AttemptOutcome, { done, rest }: Recovery): AttemptOutcome {
   if (done.length === 0) return outcome;
   const result = { ...outcome.result, recovered: done };

@@ -24,7 +24,7 @@ export class Refreshes {
     this.stalls = new Stalls(storage);
   }
 
-  /** To be called again and again, while the worker takes work. */
+  /** Called repeatedly while the worker takes work. Each call claims at most one refresh. */
   async attend(): Promise<void> {
     const { store, pool, leaseMs, refreshSlots, log } = this.options;
     const hasRoom = !this.isClosed && this.running.size - this.stalls.count < refreshSlots;
@@ -97,7 +97,10 @@ export class Refreshes {
   }
 }
 
-/** SQL that a caller with teams wrote must not go on copying a source that has since gone to another team. */
+/**
+ * Throws if the SQL's author was confined to teams, and a source has since moved to another team. The refresh
+ * must not go on copying that source.
+ */
 function checkTeamsOf({ teams: stored, table, sources }: ClaimedRefresh): void {
   const teams = teamsSchema.nullable().parse(stored);
   const isOpen = (owner: string | null) => owner === table.owner || teams?.some((team) => team === owner);

@@ -12,16 +12,22 @@ import {
 const SILENCE_MS = 10_000;
 const WATCH_EVERY_MS = 5000;
 
-/** It names no place, since the reader of a view is told too. */
+/** The message names no location, since the reader of a view sees it too. */
 export class SilentStorageError extends LaketenderError {
   constructor() {
     super(`The table's storage has not answered for ${SILENCE_MS / 1000} s.`);
   }
 }
 
-/** Finds the S3 buckets and network mounts that hang, so that their work keeps no slot from the other tables. */
+/**
+ * Detects the S3 buckets and network mounts that hang, so that work on them does not hold the
+ * slots that other tables need.
+ */
 export class StorageWatch {
-  /** A verdict stands until its request ends, so a place that hangs costs one wait and not one for each job. */
+  /**
+   * Whether each bucket or mount hangs. A verdict is kept until its request ends, so a location that hangs
+   * costs one wait, and not one for each job.
+   */
   private readonly verdicts = new Map<string, Promise<boolean>>();
 
   constructor(
@@ -29,7 +35,7 @@ export class StorageWatch {
     private readonly log: Log,
   ) {}
 
-  /** Whether a request for one of these tables gets no answer in time. The machine's own disks are not asked. */
+  /** Whether the storage of any of these tables fails to answer in time. Local disks are not probed. */
   async hangs(paths: string[]): Promise<boolean> {
     const verdicts = paths.map(async (path) => {
       const place = placeOf(path);
@@ -42,7 +48,9 @@ export class StorageWatch {
     if (await this.hangs(paths)) throw new SilentStorageError();
   }
 
-  /** Runs `work`, and meanwhile tells `onVerdict` again and again whether storage hangs. `paths` may grow. */
+  /**
+   * Runs `work`, and meanwhile calls `onVerdict` periodically with whether storage hangs. `paths` may grow.
+   */
   async during<T>(paths: string[], work: () => Promise<T>, onVerdict: (hangs: boolean) => void): Promise<T> {
     let isWatching = true;
     const round = async () => {
@@ -59,7 +67,10 @@ export class StorageWatch {
     }
   }
 
-  /** For work that can be dropped. A process that waits in the kernel may outlive its kill, so its end is not awaited. */
+  /**
+   * Runs work that can be abandoned, and rejects as soon as its storage hangs. The work's end is not awaited,
+   * since a process that is blocked in the kernel may outlive its kill.
+   */
   unlessHung<T>(paths: string[], work: (hung: AbortSignal) => Promise<T>): Promise<T> {
     const hung = new AbortController();
     return new Promise((resolve, reject) => {
@@ -73,7 +84,7 @@ export class StorageWatch {
   }
 
   private ask(place: string, path: string): Promise<boolean> {
-    // Any other error is no hang, and the work will meet and report it.
+    // Any other error is not a hang. The work will run into it, and report it.
     const ended = this.roots
       .resolve(path)
       .then((allowed) => openStorage(allowed).stat('.hoodie/hoodie.properties'))
@@ -90,7 +101,10 @@ export class StorageWatch {
   }
 }
 
-/** Counts the work in hand whose storage hangs. It goes on, since it may be about to commit, but takes no slot. */
+/**
+ * Counts the running work whose storage hangs. Such work continues, since it may be about to
+ * commit, but takes no slot.
+ */
 export class Stalls {
   private readonly stalled = new Set<unknown>();
 

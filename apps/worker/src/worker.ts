@@ -22,17 +22,17 @@ export interface WorkerOptions {
   /** How many jobs run at once, each on a different table. */
   concurrency: number;
   memoryBytes: number | undefined;
-  /** For jobs that ask for `auto`. */
+  /** The engine for jobs that ask for `auto`. */
   engine: 'auto' | 'native' | 'spark';
-  /** For one attempt. */
+  /** The time limit for one attempt. */
   timeLimitSeconds: number;
-  /** How long a worker may go unheard before its jobs are given to another. */
+  /** How long a worker may go without renewing a lease before its jobs are given to another worker. */
   leaseMs: number;
-  /** Between two checkups of a table. With 0, there is one only when it is asked for. */
+  /** The time between two full checks of a table. With 0, a full check runs only on request. */
   checkupEveryMs: number;
   /** The built form of `job-process.ts`. */
   jobProgram: string;
-  /** How many queries run at once, and for how long each may. */
+  /** How many queries run at once, and how long each may run. */
   querySlots: number;
   querySeconds: number;
   /** The built form of `query-process.ts`. */
@@ -55,7 +55,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const { store, pool, concurrency, leaseMs, log } = options;
   isolateMounts();
   const interrupting = new AbortController();
-  const inHand = new Set<Promise<void>>();
+  const runningJobs = new Set<Promise<void>>();
   const storage = new StorageWatch(options.roots, log);
   const stalls = new Stalls(storage);
   const presence = new Presence(options);
@@ -77,13 +77,13 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     const outputFilter = await MaskedOutputFilter.about(job.tableId, options);
     const attempt = () => runAttempt(job, options, children, interrupting.signal, outputFilter);
     const outcome = await stalls.during([path], attempt, giveUpSlot);
-    // A job may have mended what the last checkup found.
-    const wasSick = findingSchema
+    // A job may have repaired what the last full check found.
+    const hadFindings = findingSchema
       .array()
       .parse(job.table.findings)
       .some(({ rule }) => isDoctorRule(rule));
-    // One that can never run may have met what a checkup would name.
-    if (!job.dryRun && (wasSick || job.service === 'repair' || isLastingCode(outcome.result?.code)))
+    // A job that failed with a lasting code may have hit a fault that a full check would report.
+    if (!job.dryRun && (hadFindings || job.service === 'repair' || isLastingCode(outcome.result?.code)))
       await store.examinations.askForCheckup(job.tableId);
     await store.jobs.settle(job, outcome);
     log(`${title} ${outcome.kind}. ${outputFilter.told(outcome.reason)}`, {
@@ -92,18 +92,18 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   };
   // A message that is dropped here is announced again by the next reconciliation.
   const take = async (jobId: string) => {
-    if (isStopping || inHand.size - stalls.count >= concurrency) return;
-    // BullMQ hands over the next message when this ends.
+    if (isStopping || runningJobs.size - stalls.count >= concurrency) return;
+    // BullMQ hands over the next message when this promise resolves.
     await new Promise<void>((giveUpSlot) => {
       const working = withLogFields({ jobId, pool }, () =>
         work(jobId, giveUpSlot).catch((error: Error) =>
           log(`Cannot start or record job ${jobId}: ${error.message}`, { level: 'error' }),
         ),
       ).finally(() => {
-        inHand.delete(working);
+        runningJobs.delete(working);
         giveUpSlot();
       });
-      inHand.add(working);
+      runningJobs.add(working);
     });
   };
 
@@ -115,7 +115,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     consumer = undefined;
   };
   const attend = async () => {
-    isDraining = await presence.report(inHand.size, isStopping);
+    isDraining = await presence.report(runningJobs.size, isStopping);
     await queries.attend(!isDraining && !isStopping);
     await ingestions.attend(!isDraining && !isStopping);
     if (isDraining) stopTaking();
@@ -151,12 +151,13 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
       stopTaking();
       closing.push(ingestions.close(), refreshes.close());
       await queries.attend(false);
-      if (inHand.size > 0 && drainMs > 0) log(`Draining: running jobs get ${drainMs / 1000} s to finish.`);
-      await Promise.race([Promise.allSettled(inHand), sleep(drainMs, undefined, { ref: false })]);
+      if (runningJobs.size > 0 && drainMs > 0)
+        log(`Draining: running jobs get ${drainMs / 1000} s to finish.`);
+      await Promise.race([Promise.allSettled(runningJobs), sleep(drainMs, undefined, { ref: false })]);
       interrupting.abort();
       await Promise.all(loops.map((loop) => loop.stop()));
       stopTaking();
-      await Promise.allSettled([...closing, ...inHand, refreshes.close()]);
+      await Promise.allSettled([...closing, ...runningJobs, refreshes.close()]);
       await Promise.all([children.close(), queries.close()]);
       await presence.leave();
     },

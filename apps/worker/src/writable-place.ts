@@ -2,7 +2,10 @@ import type { Lock, Writer } from '@laketender/contracts';
 import { toTableSettings, type TableRow } from '@laketender/store';
 import { LaketenderError, type TableRoots } from '@laketender/table-format';
 
-/** Where and how a process of ours may write rows to a table. Its links may have changed, so they are checked again. */
+/**
+ * Returns the path, lock and writer settings for writing rows to a table. Symbolic links may have changed, so
+ * the paths are checked against the table roots again.
+ */
 export async function writablePlaceOf(
   table: Pick<TableRow, 'path' | 'lock' | 'writer' | 'pool' | 'name'>,
   roots: TableRoots,

@@ -16,7 +16,9 @@ export class Ingestions {
     this.stalls = new Stalls(storage);
   }
 
-  /** To be called again and again. It takes one at a time, so that a pool's workers share them. */
+  /**
+   * Called repeatedly. Each call claims at most one ingestion, so that a pool's workers share the ingestions.
+   */
   async attend(mayTake: boolean): Promise<void> {
     const { store, pool, leaseMs, ingestionSlots, log } = this.options;
     if (!mayTake) return this.stopAll();

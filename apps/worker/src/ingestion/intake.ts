@@ -5,14 +5,20 @@ import { LaketenderError, messageOf, RefusedError, type TypedColumn } from '@lak
 import type { Link } from './run-ingestion.ts';
 
 const DEAD_LETTERS_PER_BATCH = 500;
-/** The values that so many records leave unchanged are read from the table together, and held in memory. */
+/**
+ * How many records are handled together. The values that they leave unchanged are read from the table in one
+ * lookup, and held in memory.
+ */
 const RECORDS_PER_LOOKUP = 2000;
 
-/** Puts records into a batch. One that does not parse or fit is stored as a dead letter, before the batch is committed. */
+/**
+ * Puts records into a batch. A record that does not parse or fit the table is stored as a dead letter, before
+ * the batch is committed.
+ */
 export class Intake {
-  /** The source's records so far, the rejected ones too. */
+  /** How many records have come from the source so far, including the rejected ones. */
   count = 0;
-  /** The dead letters that are in the batch. */
+  /** The ids of the dead letters that were replayed into the batch. */
   readonly replayed: string[] = [];
   private declared: TypedColumn[] | undefined;
 
@@ -27,7 +33,10 @@ export class Intake {
     this.count += entries.length;
   }
 
-  /** A replay takes its letter's turn among the changes of its key. */
+  /**
+   * Replays dead letters. Among the changes of its key, a replayed record is ordered where its
+   * dead letter was.
+   */
   async replay({ replays, hasLetters }: IngestionAnswer): Promise<void> {
     this.batch.arrivals.hasLetters ||= hasLetters;
     const entries = replays.map(({ place, payload }): Entry => {
@@ -61,7 +70,7 @@ export class Intake {
     return letters;
   }
 
-  /** Gives the reason if the record does not fit. */
+  /** Adds a record to the batch. Returns the reason if the record does not fit the table. */
   private async add({ changes, columns }: Decoded, letter: string | undefined): Promise<string | undefined> {
     try {
       if (columns && columns !== this.declared) await this.batch.adopt(columns);
@@ -70,7 +79,7 @@ export class Intake {
       if (this.batch.spool.isDue) await this.batch.spill();
       return undefined;
     } catch (error) {
-      // The batch can read and write storage, whose failures are not the record's.
+      // The batch can read and write storage. A failure there is not the record's fault.
       if (error instanceof LaketenderError && !(error instanceof RefusedError)) throw error;
       return messageOf(error);
     }
@@ -83,7 +92,10 @@ export class Intake {
   }
 }
 
-/** Gives the reason if the record does not parse. Decoding touches nothing else, so any other failure is the record's too. */
+/**
+ * Decodes a record, or returns the reason why it does not parse. Decoding touches nothing else, so any
+ * failure other than the source's is the record's fault.
+ */
 function decoded(entry: Entry, isReplay: boolean): Decoded | string {
   try {
     return entry.decode();

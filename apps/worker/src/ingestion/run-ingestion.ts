@@ -7,18 +7,18 @@ import { targetOf } from './target.ts';
 import { Throughput } from './throughput.ts';
 
 export interface Link {
-  /** Resolves once the worker has stored it. */
+  /** Sends a report to the worker, and resolves once the worker has stored it. */
   report(report: IngestionReport): Promise<IngestionAnswer>;
-  /** Ends the reading. What was not committed is read again by the next run. */
+  /** Stops reading from the source. The next run reads again what was not committed. */
   stopping: AbortSignal;
-  /** Also ends a commit. */
+  /** Also aborts a commit in progress. */
   aborting: AbortSignal;
 }
 
-/** What each commit says of its ingestion. */
+/** The ingestion's state, which each commit stores. */
 interface Checkpoint {
   position: unknown;
-  /** The dead letters that it has taken in. */
+  /** The ids of the dead letters that this commit replayed. */
   replayed: string[];
 }
 
@@ -26,8 +26,8 @@ const REPORT_EVERY_MS = 1000;
 const MAX_BATCH_BYTES = 256 * 1024 * 1024;
 
 /**
- * Reads a batch and commits it with the source's position, again and again. Nothing is read during a commit, and a
- * batch lies on disk, so memory does not grow with the lag.
+ * Loops: reads a batch, and commits it with the source's position. Nothing is read during a commit, and a
+ * batch is kept on disk, so memory does not grow with the lag.
  */
 export async function runIngestion(order: IngestionOrder, link: Link): Promise<void> {
   const { id, source, settings, lock, memoryBytes } = order;
@@ -59,7 +59,7 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
         } satisfies Checkpoint);
         await reportColumns(writer.destination.schema.fields, intake.batch.schema.fields, stream, link);
         const { instant, records } = await writer.commit(intake.batch, 'upsert', { stream: id, from, to });
-        // A table that has no column yet can hold no position.
+        // Nothing was committed: a table that has no columns yet cannot store a position.
         if (instant === null) continue;
         from = to;
         stream.acknowledge();
@@ -74,7 +74,9 @@ export async function runIngestion(order: IngestionOrder, link: Link): Promise<v
   }
 }
 
-/** Masks must be in place before the values are. */
+/**
+ * Reports new and renamed columns before the commit, so that their masks are in place before their values.
+ */
 async function reportColumns(
   stored: TypedColumn[],
   written: TypedColumn[],
@@ -89,7 +91,7 @@ async function reportColumns(
   if (added.length + renamed.length > 0) await link.report({ kind: 'columns', added, renamed });
 }
 
-/** Decides when a batch is due, and reports on the way. */
+/** Fills batches from the stream, decides when each is due, and reports progress meanwhile. */
 class Reading {
   private readonly throughput = new Throughput();
   private dueAt = -Infinity;
@@ -102,7 +104,7 @@ class Reading {
     private readonly link: Link,
   ) {}
 
-  /** False if it was stopped first. */
+  /** Reads into the batch until it is due. Returns false if the ingestion was stopped first. */
   async fill(intake: Intake): Promise<boolean> {
     const { stream, link } = this;
     const { commitSeconds, commitRecords } = this.order.settings;
@@ -114,14 +116,15 @@ class Reading {
       const now = performance.now();
       if (intake.count > 0 || stream.hasMoved) firstAt ??= now;
       const isFull = intake.count >= commitRecords || intake.batch.spool.bytes >= MAX_BATCH_BYTES;
-      // After a quiet time, what has come need not wait.
+      // After a quiet period, new records are committed without waiting for `commitSeconds`.
       const isDue =
         firstAt !== undefined &&
         (now >= firstAt + commitSeconds * 1000 || (entries.length === 0 && now >= this.dueAt));
       const ends = (isFull || isDue || stream.needsCommit === true) && stream.position !== undefined;
       if (now >= this.reportAt || ends)
         await this.report(intake, now - (firstAt ?? now), firstAt === undefined);
-      // Only its commit shows whether a replay is dropped, and a later update can take values from that row.
+      // A batch with replays is committed at once. Only the commit shows whether a replayed record is
+      // dropped, and a later update can take values from that row.
       if (!ends && (intake.replayed.length === 0 || stream.position === undefined)) continue;
       this.dueAt = now + commitSeconds * 1000;
       return true;

@@ -12,12 +12,12 @@ import type { StorageWatch } from '../storage-watch.ts';
 import type { WorkerOptions } from '../worker.ts';
 import { writablePlaceOf } from '../writable-place.ts';
 
-/** The process ends itself before this. */
+/** The ingestion process is killed this long after a stop. It normally ends itself sooner. */
 const STOP_LIMIT_MS = 25_000;
-/** A topic in the wrong format must not fill our database. */
+/** A topic in the wrong format must not fill the database with dead letters. */
 const MAX_DEAD_LETTERS = 100_000;
 
-/** Runs an ingestion's process while its lease holds, and stores what that reports. */
+/** Runs an ingestion's process while the lease holds, and stores what the process reports. */
 export async function superviseIngestion(
   run: ClaimedIngestion,
   options: WorkerOptions,
@@ -61,21 +61,21 @@ async function runProcess(
     limit ??= setTimeout(() => child.kill('SIGKILL'), STOP_LIMIT_MS);
   };
   stopping.addEventListener('abort', stop);
-  // A send only fails when the process has died, which ends its messages.
+  // A send fails only when the process has died, which also ends `reports`.
   const send = (message: IngestionOrder | IngestionAnswer): boolean => child.send(message, () => undefined);
   try {
     const reports = on(child, 'message', { close: ['close'] });
     send(order);
     for await (const [message] of reports)
       send(
-        (await keep(ingestionReportSchema.parse(message), run, options)) ?? {
+        (await storeReport(ingestionReportSchema.parse(message), run, options)) ?? {
           replays: [],
           hasLetters: false,
         },
       );
     if (!stopping.aborted) throw new LaketenderError('Its process died, as happens when memory runs out.');
   } finally {
-    // It waits for our answer, and so is not in the middle of a commit.
+    // The process is waiting for the worker's answer, so it is not in the middle of a commit.
     child.kill('SIGKILL');
     await closed;
     stopping.removeEventListener('abort', stop);
@@ -98,7 +98,7 @@ async function orderOf(
   });
 }
 
-async function keep(
+async function storeReport(
   report: IngestionReport,
   run: ClaimedIngestion,
   { store: { ingestions, masks } }: WorkerOptions,

@@ -1,6 +1,6 @@
 const WINDOW_SECONDS = 60;
 
-/** Records a second, over the last minute. */
+/** Measures records per second, over the last minute. */
 export class Throughput {
   private readonly startedAt = performance.now();
   private readonly bySecond = new Map<number, number>();

@@ -2,7 +2,9 @@ import type { AttemptOutcome, JobCode } from '@laketender/contracts';
 import * as format from '@laketender/table-format';
 import { outcomeOfError } from '../error-outcome.ts';
 
-/** Each class comes before those that it extends. */
+/**
+ * Maps error classes to job codes. The first match wins, so each class comes before those that it extends.
+ */
 const CODES: [abstract new (...parts: never[]) => Error, JobCode][] = [
   [format.TableBusyError, 'table-busy'],
   [format.WritersBusyError, 'table-busy'],

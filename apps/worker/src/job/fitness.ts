@@ -1,19 +1,25 @@
 import type { AttemptOutcome, RefreshOrder, WorkOrder } from '@laketender/contracts';
 import { REFUSED } from '../error-outcome.ts';
 
-// Whether a process may take another job. A lock, a heartbeat or a scratch folder names its process, and counts as
-// abandoned as soon as that is gone. So a process that may have left one behind ends.
+// Decides whether a job process may be reused. A lock, a heartbeat or a scratch folder names its process, and
+// counts as abandoned as soon as that process is gone. So a process that may have left one behind exits.
 
 const MAX_IDLE_BYTES = 400 * 2 ** 20;
-/** Of the memory that a job may use. */
+/** The share of a job's memory limit that an idle process may hold. */
 const MAX_IDLE_SHARE = 0.5;
 
-/** A step of tidying that failed without failing the job, or the output of a Spark application. */
+/**
+ * Whether a progress message shows that something may be left behind: it reports a cleanup step that failed
+ * without failing the job, or is the output of a Spark application.
+ */
 export function tellsOfTraces(progress: string): boolean {
   return /left for the next run|^spark: /i.test(progress);
 }
 
-/** An error can cut work short anywhere. A repair and a trial go on after some. */
+/**
+ * Whether an order may have left something behind. An error can interrupt the work anywhere, and a repair or
+ * a trial continues after some errors.
+ */
 export function mayLeaveTraces(order: WorkOrder | RefreshOrder, { kind, reason }: AttemptOutcome): boolean {
   const hasEndedInOrder = kind === 'succeeded' || (kind === 'skipped' && !reason.startsWith(REFUSED));
   return !hasEndedInOrder || ('request' in order && ['repair', 'trial'].includes(order.request.service));

@@ -32,7 +32,7 @@ const HANDLERS: { [S in Service]: Handler<S> } = {
   },
 
   async restore(request, run) {
-    // Taken first, so that it names no write which the preview does not show.
+    // The timeline is read first, so that `lastWrite` names no write which the preview does not show.
     const { timeline } = await loadTable(openStorage(run.path));
     const lastWrite = timeline.instants.findLast(isWrite)?.time;
     return outcomeOfService(request, await engine.restoreTable(run.path, { ...request, ...run }), lastWrite);
@@ -56,7 +56,9 @@ export function handle<S extends Service>(
   return handler(request, run);
 }
 
-/** A request's settings have the names of the engine's options. */
+/**
+ * Wraps an engine function as a handler. A request's settings have the same names as the engine's options.
+ */
 function handlerOf<Request extends WorkOrder['request']>(
   serve: (path: string, options: NoInfer<Request> & Run) => Promise<ServiceOutcome>,
 ): (request: Request, run: Run) => Promise<AttemptOutcome> {

@@ -7,7 +7,7 @@ export type ServiceOutcome = Outcome<ServicePlan & { paths?: string[] }, PlanRec
 const MAX_LISTED_PATHS = 1000;
 const MAX_NAMED_INSTANTS = 3;
 
-/** For a service that gives no reason of its own. */
+/** Why there was nothing to do, for a service that reports no reason of its own. */
 const WHY_IDLE: Partial<Record<Service, string>> = {
   compaction: 'No file slice has logs to compact.',
   clustering: 'No partition has files to merge or sort.',

@@ -3,13 +3,13 @@ import type { AttemptOutcome, CheckupOrder } from '@laketender/contracts';
 import { diagnoseTable } from '@laketender/engine';
 import { outcomeOfError } from '../error-outcome.ts';
 
-/** A file can be this much older than its commit, and is only read once it has one. */
+/** A data file can be this much older than its commit, and is only checked once it has been committed. */
 const MAX_WRITE_DURATION_MS = 24 * 3_600_000;
-const BELOW_JOBS = 19;
+const LOWEST_PRIORITY = 19;
 
 export async function runCheckup(order: CheckupOrder, signal: AbortSignal): Promise<AttemptOutcome> {
   const { path, circumstances, settled, memoryBytes } = order;
-  setPriority(BELOW_JOBS);
+  setPriority(LOWEST_PRIORITY);
   const startedAt = Date.now();
   try {
     const options = { ...circumstances, ...settled, memoryBytes, signal, withoutCheap: true };

@@ -9,8 +9,8 @@ import {
 import { jobOutcomeOfError } from './error-codes.ts';
 import { handle, type Run } from './handlers.ts';
 
-/** Long enough for a holder of ours on another machine to count as dead. */
-const TIDY_WAIT_MS = 60_000;
+/** Long enough for a Laketender process that holds the lock on another machine to count as dead. */
+const LOCK_RECOVERY_TIMEOUT_MS = 60_000;
 
 export async function runOrder(
   order: WorkOrder,
@@ -24,7 +24,7 @@ export async function runOrder(
     // Only a trial comes without a lock, and it takes none.
     lock: lock ?? { provider: 'none' },
   };
-  if (order.steps.includes('tidy')) await tidy(run);
+  if (order.steps.includes('tidy')) await recoverLock(run);
   if (!order.steps.includes('serve')) return { kind: 'skipped', reason: 'Nothing was left to do.' };
   try {
     return await withCleanRefusals(() => handle(request, run));
@@ -34,11 +34,14 @@ export async function runOrder(
   }
 }
 
-/** A process that died at its commit still holds the writers' lock. Taking it frees it, and sweeps what else was left. */
-async function tidy(run: Run): Promise<void> {
+/**
+ * Frees the writers' lock if a process died at its commit and still holds it. Taking the lock frees it, and
+ * also cleans up whatever else the process left.
+ */
+async function recoverLock(run: Run): Promise<void> {
   try {
     const table = await openTable(run.path, { ...run, forHudi: true });
-    await recoverAbandonedLock(table, { ...run, timing: { lockTimeoutMs: TIDY_WAIT_MS } });
+    await recoverAbandonedLock(table, { ...run, timing: { lockTimeoutMs: LOCK_RECOVERY_TIMEOUT_MS } });
   } catch (error) {
     run.onProgress?.(`Left for the next run to tidy: ${messageOf(error)}`);
   }

@@ -17,12 +17,12 @@ interface Stored {
 
 export class ForbiddenError extends Error {}
 
-/** Says what the names in one query stand for. This is where a caller's rights are applied. */
+/** Resolves the names in one query. This is where the caller's permissions are applied. */
 export class Catalog {
-  /** What it has let the query at. */
+  /** The tables, snapshots and views that the query has been given access to. */
   readonly read: CatalogEntry[] = [];
   readonly tableIds: string[] = [];
-  /** Where the query reads and writes. */
+  /** The paths that the query reads and writes. */
   readonly paths: string[] = [];
 
   constructor(
@@ -31,10 +31,10 @@ export class Catalog {
     private readonly storage: StorageWatch,
   ) {}
 
-  /** A name that the asker may not read is like one that does not exist. */
-  async lookUp(name: string, asker: Asker, standIn: StandIn | undefined): Promise<QuerySource | null> {
+  /** Resolves a name. A name that the caller may not read returns null, as if it did not exist. */
+  async lookUp(name: string, caller: Asker, standIn: StandIn | undefined): Promise<QuerySource | null> {
     const found: Found | undefined =
-      name === standIn?.name ? { ...standIn, kind: 'table' } : await this.find(storable(name), asker);
+      name === standIn?.name ? { ...standIn, kind: 'table' } : await this.find(storable(name), caller);
     const table = found && (await this.tableOf(found.tableId));
     if (!found || !table) return null;
     const entry = { kind: found.kind, name: found.kind === 'table' ? table.name : found.name };
@@ -42,11 +42,11 @@ export class Catalog {
     this.tableIds.push(found.tableId);
 
     const { view, pin } = found;
-    // Through a grant, an admin of some teams can read a view of another's table.
-    const isAdmin = asker.role === 'admin' && (asker.teams?.some((team) => team === table.owner) ?? true);
+    // Through a grant, an admin who is confined to teams can read a view of another team's table.
+    const isAdmin = caller.role === 'admin' && (caller.teams?.some((team) => team === table.owner) ?? true);
     // An admin sees a view as its readers do.
     const seesAll = isAdmin && !view;
-    // An admin's trial of masks reads no row.
+    // An admin may try out masks on any table, since that query reads no row.
     const isTrial = isAdmin && name === standIn?.name;
     const hidden =
       !seesAll && !isTrial && table.isDerived && (await this.store.masks.maskedColumnIn(found.tableId));
@@ -85,21 +85,24 @@ export class Catalog {
     return { location: await this.roots.resolveTable(path), timezone, writer: { release } };
   }
 
-  /** SQL ignores letter case. Where two tables differ only in that, the exact spelling decides. */
-  private async find(name: string, asker: Asker): Promise<Found | undefined> {
-    const [exact] = await this.named(name, asker);
+  /**
+   * Finds a name in any letter case, as SQL does. If two tables differ only in case, the exact
+   * spelling decides.
+   */
+  private async find(name: string, caller: Asker): Promise<Found | undefined> {
+    const [exact] = await this.named(name, caller);
     if (exact) return exact;
-    const alike = await this.named({ equals: name.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' }, asker);
+    const alike = await this.named({ equals: name.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' }, caller);
     return alike.length === 1 ? alike[0] : undefined;
   }
 
   private async named(
     name: string | { equals: string; mode: 'insensitive' },
-    asker: Asker,
+    caller: Asker,
   ): Promise<Found[]> {
     const { db } = this.store;
-    const [{ role }, table] = [asker, tablesOf(asker)];
-    const views = (await db.view.findMany({ where: { name, ...viewsOpenTo(asker) } })).map(
+    const [{ role }, table] = [caller, tablesOf(caller)];
+    const views = (await db.view.findMany({ where: { name, ...viewsOpenTo(caller) } })).map(
       ({ name, tableId, columns, filter, masks }): Found => ({
         kind: 'view',
         name,

@@ -4,9 +4,9 @@ import { messageOf, type TableRoots } from '@laketender/table-format';
 
 const MAX_TRIED = 20;
 
-/** Offers one query the projections of its tables, and keeps count of what came of that. */
+/** Offers one query the projections of its tables, and records their hits and misses. */
 export class Projections {
-  /** Of those that were not even offered. */
+  /** The verdicts on the projections that were not offered to the query. */
   readonly withheld: Verdict[] = [];
   private readonly ids = new Map<string, string>();
   private tableIds: string[] = [];
@@ -16,7 +16,10 @@ export class Projections {
     private readonly roots: TableRoots,
   ) {}
 
-  /** Those of just these tables, the smallest first. None may hold what masks hide from the asker. */
+  /**
+   * Returns the projections of exactly these tables, smallest first. A projection is withheld if it holds
+   * values that masks hide from the caller.
+   */
   async offersFor(tableIds: string[], { role, teams }: Asker): Promise<Offer[]> {
     this.tableIds = [...new Set(tableIds)];
     const rows = await this.store.db.$queryRaw<Candidate[]>`
@@ -46,7 +49,10 @@ export class Projections {
     return offers;
   }
 
-  /** A query that finds a projection behind has seen a commit before the observer. */
+  /**
+   * Records a query's hits, misses and suggestion. A projection that the query found stale is scheduled for a
+   * refresh, since the query has seen a commit before the observer did.
+   */
   async account({ verdicts, suggestion }: Extract<QueryResult, { kind: 'sql' }>, ms: number): Promise<void> {
     const { db, derivations } = this.store;
     const idsOf = (...outcomes: Verdict['outcome'][]): string[] =>
@@ -60,7 +66,7 @@ export class Projections {
         where: { id: { in: [...this.ids.values()] } },
         data: { misses: { increment: 1 } },
       });
-    // It could have answered, so this is what its answers cost without it.
+    // A stale projection could have answered, so this query's time is the cost of reading its sources.
     if (!used && idsOf('stale').length > 0)
       await db.derivation.updateMany({ where: { id: { in: idsOf('stale') } }, data: { sourceMs: ms } });
     for (const outcome of ['stale', 'broken'] as const) {

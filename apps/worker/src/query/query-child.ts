@@ -6,7 +6,9 @@ import { join } from 'node:path';
 import { queryReportSchema, type QueryMessage, type QueryResult } from '@laketender/contracts';
 import { environmentWithoutSecrets } from '../child.ts';
 
-/** A query process. Whatever goes wrong with an order ends it, and its scratch files go with it. */
+/**
+ * A query process. If anything goes wrong with an order, the process is ended and its scratch files deleted.
+ */
 export class QueryChild {
   private readonly process: ChildProcess;
   private readonly gone: Promise<void>;
@@ -24,7 +26,7 @@ export class QueryChild {
     return this.process.connected && !this.process.killed;
   }
 
-  /** Rejects with the signal's reason if that aborts. */
+  /** Runs one order. If `signal` aborts, rejects with the abort reason. */
   async run(
     message: QueryMessage,
     lookUp: (names: string[]) => Promise<QueryMessage>,
@@ -42,7 +44,7 @@ export class QueryChild {
         const report = queryReportSchema.parse(received);
         if ('names' in report) this.send(await lookUp(report.names));
         else {
-          // Its memory may not be given back.
+          // A process that hit a limit may not free its memory, so it is not reused.
           if (report.result.kind === 'error' && report.result.cause === 'limit') await this.end();
           return report.result;
         }
@@ -62,7 +64,7 @@ export class QueryChild {
     return this.gone;
   }
 
-  /** A send only fails when the process has died, which its closing reports. */
+  /** A send fails only when the process has died, and the `close` event reports that. */
   private send(message: QueryMessage): void {
     this.process.send(message, () => undefined);
   }

@@ -21,7 +21,7 @@ const CAUSES = [
   [LaketenderError, 'refused'],
 ] as const;
 
-/** A worker's part in the pool that runs queries. It has a queue and processes of its own, which no job uses. */
+/** Runs a worker's share of the queries. Queries have their own queue and processes, which no job uses. */
 export class QuerySlots {
   private consumer: Consumer | undefined;
   private folder: Promise<string> | undefined;
@@ -34,7 +34,7 @@ export class QuerySlots {
     private readonly storage: StorageWatch,
   ) {}
 
-  /** To be called again and again. */
+  /** Called repeatedly. Starts or stops taking queries, and ends the processes that have long been idle. */
   async attend(mayTake: boolean): Promise<void> {
     const { store, querySlots } = this.options;
     if (!mayTake) this.stopTaking();
