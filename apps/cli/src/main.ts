@@ -28,7 +28,7 @@ const program = new Command('laketender')
     'after',
     '\nExit status: 0 done or nothing to do, 1 failed, 2 wrong call, 3 refused with nothing written.',
   )
-  // The console ignores a reader that leaves early, as `head` does.
+  // `console.log` does not fail when the reader closes the output early, as `head` does.
   .configureOutput({ writeOut: (text) => console.log(text.replace(/\n$/, '')) })
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride();
@@ -54,7 +54,7 @@ for (const register of [
   register(program);
 }
 
-// A server runs each job in a process of its own, which does the same.
+// A server command needs no `withCleanRefusals`: it runs each job in a child process, which calls that.
 const run = (): Promise<Command> => program.parseAsync();
 const isServer = ['up', 'api', 'worker'].includes(process.argv[2] ?? '');
 

@@ -75,7 +75,7 @@ async function diagnose(path: string, flags: DoctorFlags, command: Command): Pro
     signal: interruption(),
   };
   const { findings, unchecked } = await diagnoseTable(path, given);
-  // Loaded here, since it brings all the contracts, and every other command would start later for it.
+  // Imported here because it loads all the contracts, which would slow the start of every other command.
   const { scoreOf } = await import('@laketender/policy');
   await printJson({ score: scoreOf(findings), findings, unchecked });
 }
@@ -97,7 +97,9 @@ async function repair(path: string, rule: RuleName, flags: DoctorFlags, command:
   await printOutcome(await repairTable(path, options), { ...flags, lock }, WORDING);
 }
 
-/** A provider that we do not support is a finding here, and no refusal. */
+/**
+ * Returns the declared lock. The doctor reports an unsupported provider as a finding, and does not refuse.
+ */
 function declaredLock(flags: DoctorFlags, command: Command): DiagnosisOptions['lock'] {
   const { lock } = flags;
   if (lock === undefined) return undefined;

@@ -90,7 +90,7 @@ async function read(path: string, flags: ReadFlags): Promise<void> {
       { kind: changes ? 'changes' : 'incremental', since, until: asOf },
       (range) => (end = range),
     );
-    // Whoever read the output has left.
+    // The reader of standard output has closed it.
     if (!end) return;
     since = end.until;
     await checkpoint?.save(since);

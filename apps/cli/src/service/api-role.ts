@@ -38,7 +38,7 @@ export async function openApi(
   { host, port, dataDir }: ListenFlags,
   lifetime: Lifetime,
 ): Promise<{ api: Api; serve: () => Promise<void> }> {
-  // On a large machine, V8 would let the heap grow to four times what is alive before it collects.
+  // On a large machine, V8 would let the heap grow to four times its live objects before it collects garbage.
   setFlagsFromString('--heap-growing-percent=50');
   const givenToken = process.env.LAKETENDER_ADMIN_TOKEN?.trim();
   const adminToken = givenToken || (await keptAdminToken(resolve(dataDir)));

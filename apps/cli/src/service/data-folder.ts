@@ -20,7 +20,10 @@ export function keptAdminToken(folder: string): Promise<string> {
   return keptSecret(folder, 'admin-token', `lt_${randomBytes(32).toString('base64url')}`);
 }
 
-/** Call it with the folder's lock held, so that two starts cannot each make a key. */
+/**
+ * Calls `open` with the keys in the data folder, and generates one if there is none. The caller must hold the
+ * folder's lock, so that two processes cannot each generate a key.
+ */
 export async function withKeptSecretKeys<T>(
   folder: string,
   open: (keys: string[]) => Promise<T>,
@@ -39,7 +42,9 @@ export async function withKeptSecretKeys<T>(
   });
 }
 
-/** The text of a file in the data folder. The first call stores `fresh` there, readable only by its owner. */
+/**
+ * Reads a secret from a file in the data folder. The first call stores `fresh`, readable only by its owner.
+ */
 async function keptSecret(folder: string, name: string, fresh: string): Promise<string> {
   await createDataFolder(folder);
   const file = join(folder, name);

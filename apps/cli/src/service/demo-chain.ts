@@ -21,7 +21,10 @@ const CHAIN: Omit<Sketch, 'partitionBy'>[] = [
   },
 ];
 
-/** Derives silver, gold and a projection from the sample stream, once that has columns. It needs a worker. */
+/**
+ * Derives a silver table, a gold table and a projection from the sample stream, once the stream's table has
+ * columns. A worker must be running.
+ */
 export async function setUpDemoChain(api: Api, dataFolder: string, stopping: AbortSignal): Promise<void> {
   const folder = await realpath(join(dataFolder, 'demo'));
   const done = join(folder, '.derived');
@@ -35,7 +38,7 @@ export async function setUpDemoChain(api: Api, dataFolder: string, stopping: Abo
 
   for (const step of CHAIN) {
     const [path, known] = [join(folder, step.name), await tableNamed(step.name)];
-    // A table of the user's own has the name.
+    // One of the user's own tables already has this name.
     if (known && known.path !== path) break;
     const placement = {
       ...SAMPLE_UPKEEP,

@@ -26,7 +26,8 @@ interface DemoTable extends Pick<
 /** Tables that stock Hudi wrote. Their archives are listed in `files` in package.json. */
 const DEMO_TABLES: DemoTable[] = [
   { name: 'v9_mor_backlog', profile: 'etl', tags: ['silver'], owner: 'ingest', compactAtOnce: true },
-  // Its writer left a compaction plan, which this profile runs unasked. The override lets cleaning follow.
+  // This table's writer left a compaction plan, which the profile runs automatically. The
+  // override lets a clean follow.
   {
     name: 'v8_mor_pending',
     profile: 'olap',
@@ -35,7 +36,7 @@ const DEMO_TABLES: DemoTable[] = [
     owner: 'analytics',
   },
   { name: 'v9_cow_small_files', profile: 'olap', tags: ['gold'], owner: 'analytics' },
-  // Without a lock its profile can run nothing, which the fleet's page points out.
+  // This table has no lock, so its profile can run no service. The fleet's page points that out.
   { name: 'v6_mor_backlog', profile: 'olap', tags: ['gold', 'legacy'], owner: 'analytics', lock: null },
   { name: 'v9_mor_secondary_index', profile: 'etl', tags: ['silver'], owner: 'ingest', paused: true },
   { name: 'v9_mor_bucket', tags: ['bronze'], owner: 'ingest', index: 'BUCKET' },
@@ -53,7 +54,9 @@ export const SAMPLE_UPKEEP = {
   lock: { provider: 'none' },
 } as const;
 
-/** Unpacks and registers the demo tables, once for a data folder. Each step is safe to repeat after a crash. */
+/**
+ * Unpacks and registers the demo tables, once for a data folder. Each step is safe to repeat after a crash.
+ */
 export async function setUpDemo(api: Api, dataFolder: string): Promise<void> {
   const folder = join(dataFolder, 'demo');
   const done = join(folder, '.registered');
@@ -71,7 +74,10 @@ export async function setUpDemo(api: Api, dataFolder: string): Promise<void> {
   log(`Registered the demo tables in ${folder}.`);
 }
 
-/** It changes a fixed set of rows and ends after some hours, and its profile keeps few files. So its table stays small. */
+/**
+ * Starts the sample ingestion. Its table stays small: the stream changes a fixed set of rows and ends after
+ * some hours, and the table's settings retain few files.
+ */
 async function startSampleStream(api: Api, folder: string): Promise<void> {
   const name = SAMPLE_NAME;
   const { items } = await api.tables.list({ search: name, limit: 1000, sort: 'name' }, DEMO_CALLER);
@@ -104,7 +110,10 @@ async function unpack(name: string, folder: string): Promise<string> {
   return realpath(path);
 }
 
-/** Gives nothing if the name belongs to a table of the user's own, which the demo must not touch. */
+/**
+ * Registers a demo table. Returns undefined if one of the user's own tables has the name, since the demo must
+ * not touch that table.
+ */
 async function register(
   api: Api,
   { name, index, profile, overrides, lock = { provider: 'none' }, paused, tags, owner }: DemoTable,

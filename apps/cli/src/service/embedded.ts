@@ -35,7 +35,7 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     const open = (secretKeys: string[]): Promise<Store> =>
       openStore({ databaseUrl: database.url, secretKeys }, lifetime);
     const store = await (givenKeys.length > 0 ? open(givenKeys) : withKeptSecretKeys(dataFolder, open));
-    // We hold the folder's lock, so a job that is marked as running was left by a process that died.
+    // This process holds the folder's lock, so any job marked as running was left by a process that died.
     await store.jobs.recoverAll();
     await Promise.all([store.ingestions.releaseAll(), store.derivations.releaseAll()]);
 

@@ -13,7 +13,9 @@ export interface Environment {
   projectionsFolder: string | undefined;
 }
 
-/** Reads the variables that every role shares. Only `up` has a data folder, and may do without table roots. */
+/**
+ * Reads the variables that every role shares. Only `up` has a data folder, and may do without table roots.
+ */
 export function readEnvironment(embedded?: { dataFolder: string; onLoopback: boolean }): Environment {
   const given = tableRoots();
   if (!given && !embedded) {
@@ -44,7 +46,7 @@ export function serverUrls(): Pick<StoreOptions, 'databaseUrl' | 'redisUrl' | 'r
 
 function tableRoots(): string[] | undefined {
   const list = process.env.LAKETENDER_TABLE_ROOTS;
-  // Set but empty allows nothing: a template that came out blank must not open the whole disk.
+  // An empty value allows no root, so that a template which came out blank does not open the whole disk.
   if (list === undefined) return undefined;
   const entries = list.split(',').map((entry) => entry.trim());
   return entries.filter(Boolean).map((entry) => {
@@ -74,7 +76,7 @@ function outboundHosts(): OutboundHosts {
   }
 }
 
-/** The value is never quoted back, since it may hold a password. */
+/** Reads a URL from a variable. The error never quotes the value, since it may hold a password. */
 function url(name: string, shape: RegExp, example: string): string {
   const text = process.env[name];
   if (text && shape.test(text)) return text;

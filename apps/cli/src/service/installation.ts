@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
-// This runs from the bundle, all of whose files are directly in dist/.
+// This module runs from the bundle, all of whose files are directly in dist/.
 const inPackage = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
 /** The parts of the package that are not imported. Each is also in `files` in package.json. */

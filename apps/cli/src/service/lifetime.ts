@@ -5,15 +5,15 @@ const STOP_DEADLINE_MS = 20_000;
 const CAUSE_TIMEOUT_MS = 250;
 
 export interface Lifetime {
-  /** Registers the closing of something just opened. What was opened last closes first. */
+  /** Registers a function that closes a resource at shutdown. The resource opened last is closed first. */
   defer(close: () => Promise<unknown>): void;
   /** The signal that is stopping the service, if one is. */
   signal?: string;
-  /** Stops the service, and makes it fail. */
+  /** Stops the service, which then fails with this error. */
   fail(error: Error): void;
 }
 
-/** Starts a service, and keeps it until a signal or a failure. All that it opened is closed either way. */
+/** Starts a service, and runs it until a signal or a failure. Either way, closes all that it opened. */
 export async function runUntilStopped(
   start: (lifetime: Lifetime) => Promise<void>,
   drainMs = 0,
@@ -26,13 +26,13 @@ export async function runUntilStopped(
     lifetime.signal ??= signal;
     stop();
   };
-  // A second signal forces nothing, because under npm one Ctrl-C arrives twice. The deadline does that.
+  // A second signal does not force an exit, because under npm one Ctrl-C arrives twice. The deadline does.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stopOn);
   void stopped.then((failure) => setTimeout(giveUp, STOP_DEADLINE_MS + drainMs, failure).unref());
 
   try {
     await start(lifetime).catch(async (error: Error) => {
-      // If a failure is being reported, this error only follows from it.
+      // This error may only follow from a failure that is about to be reported, so let that one come first.
       await sleep(CAUSE_TIMEOUT_MS);
       stop(error);
     });

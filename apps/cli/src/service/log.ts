@@ -1,6 +1,6 @@
 import { currentLogFields, withoutSecrets, type LogFields } from '@laketender/store';
 
-/** Shorter ones are left, since they would be found inside ordinary words. */
+/** Shorter secrets are not removed from the log, since they would match inside ordinary words. */
 const MIN_SECRET_LENGTH = 8;
 const SECRET_VARIABLE = /^(LAKETENDER|AWS)_\w*(SECRET|TOKEN|PASSWORD)\w*(?<!_FILE)$/;
 
@@ -24,7 +24,7 @@ export function log(message: string, fields?: LogFields): void {
   }
 }
 
-/** Runs a role whose log is read by machines. Node's warnings and the role's own failure are JSON too. */
+/** Runs a role (the API or a worker) with JSON logs. Node's warnings and the role's failure are JSON too. */
 export async function logAsJson(role: string, run: () => Promise<void>): Promise<void> {
   jsonRole = role;
   process.removeAllListeners('warning').on('warning', ({ message }) => log(message, { level: 'warn' }));

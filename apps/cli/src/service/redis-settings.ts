@@ -21,7 +21,7 @@ export function readRedisSettings(url: string): RedisSettings {
   };
 }
 
-/** An entry is never quoted back, since a URL that was given by mistake may hold a password. */
+/** Reads a list of HOST:PORT. The error quotes no entry, since a URL given by mistake may hold a password. */
 function addressesIn(variable: string): RedisAddress[] | undefined {
   const addresses = listIn(variable)?.map((entry) => {
     const { ipv6, name, port } = ADDRESS.exec(entry)?.groups ?? {};
@@ -40,7 +40,7 @@ function certificatesFor(url: string): string | undefined {
     throw new SettingError('LAKETENDER_REDIS_CA_FILE needs a REDIS_URL that starts with rediss://.');
   try {
     const pem = readFileSync(file, 'utf8');
-    // TLS would take any text, and then trust nobody.
+    // Parsed only to validate it: TLS would accept any text, and then trust no certificate.
     new X509Certificate(pem);
     return pem;
   } catch (cause) {

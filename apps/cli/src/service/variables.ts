@@ -5,7 +5,7 @@ export class SettingError extends Error {
   readonly exitStatus = 2;
 }
 
-/** The entries of a comma-separated variable. Set but empty, it is an empty list, which is not the same as unset. */
+/** Returns the entries of a comma-separated variable: none if it is empty, and undefined if it is unset. */
 export function listIn(name: string): string[] | undefined {
   return process.env[name]
     ?.split(',')
@@ -23,7 +23,7 @@ export function wholeNumberIn(
   throw new SettingError(`${name} must be a whole number from ${min} to ${max}, and is "${text}".`);
 }
 
-/** A variable of seconds, in milliseconds. */
+/** Reads a variable that is given in seconds, and returns milliseconds. */
 export function timeoutIn(name: string): number | undefined {
   return wholeNumberIn(name, { fallback: 0, min: 1 }) * 1000 || undefined;
 }

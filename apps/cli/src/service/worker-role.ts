@@ -55,6 +55,6 @@ export async function openWorker(
     ingestionProgram,
     log,
   });
-  // Whoever presses Ctrl-C is waiting.
+  // Only SIGTERM lets running jobs finish. Someone who presses Ctrl-C is waiting for the exit.
   lifetime.defer(() => worker.stop(lifetime.signal === 'SIGTERM' ? drainMs : 0));
 }

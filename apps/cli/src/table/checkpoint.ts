@@ -8,7 +8,7 @@ export class RemoteCheckpoint {
 
   constructor(private readonly url: string) {}
 
-  /** Undefined if the consumer is new. */
+  /** Returns the checkpoint's instant, or undefined if the consumer is new. */
   async read(): Promise<string | undefined> {
     const answer = await this.call('GET');
     if (!answer) return undefined;

@@ -13,7 +13,10 @@ export interface ChangeFlags extends WriterFlags {
 export const TABLE_PATH = 'the table: a folder, or a file://, s3:// or s3a:// URL';
 const LOCKS =
   'filesystem, storage, zookeeper://HOST:PORT[,HOST:PORT][/BASE_PATH/LOCK_KEY], or none if nothing else writes to the table';
-/** Hudi's other providers, by nickname or class, and any other URL. They are refused, and are no slip of the hand. */
+/**
+ * Matches Hudi's other lock providers, by short name or class, and any other URL. These are refused as
+ * unsupported, and not reported as typing mistakes.
+ */
 const OTHER_PROVIDER = /^(dynamo|hive|hms|in-?process|noop)|LockProvider$|^[\w-]+:\/\//i;
 
 /** The flags of every command that changes an existing table. */

@@ -6,7 +6,7 @@ export function printJson(value: unknown): Promise<void> {
   return print([`${JSON.stringify(value, null, 2)}\n`]);
 }
 
-/** Writes to standard output. A reader that leaves early, as `head` does, is no failure. */
+/** Writes to standard output. It is not an error if the reader closes the output early, as `head` does. */
 export async function print(pieces: Iterable<string> | AsyncIterable<string | Buffer>): Promise<void> {
   try {
     await pipeline(pieces, process.stdout, { end: false });
@@ -19,12 +19,15 @@ export async function print(pieces: Iterable<string> | AsyncIterable<string | Bu
   }
 }
 
-/** Says whether it lasted, or was cut short by the signal. */
+/** Waits for `ms`. Returns false if the signal cut the wait short. */
 export function pause(ms: number, signal: AbortSignal): Promise<boolean> {
   return sleep(ms, true, { signal }).catch(() => false);
 }
 
-/** Aborts at the first Ctrl-C or SIGTERM, so that the command can clean up. A second one ends the process. */
+/**
+ * Returns a signal that aborts at the first Ctrl-C or SIGTERM, so that the command can clean
+ * up. A second one ends the process.
+ */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM'] as const) {
