@@ -12,16 +12,18 @@ const EMBEDDED_LIMITS = { statementMs: 120_000, connectMs: 120_000, probeMs: 15_
 export interface DatabaseOptions {
   url: string;
   isEmbedded: boolean;
-  /** For one statement. */
+  /** The timeout for one statement. */
   timeoutMs: number | undefined;
   log: Log;
 }
 
 /** The connections of one process to PostgreSQL. */
 export class Database {
-  /** Each of its statements has a deadline. */
+  /** The main pool. Each statement on it has a deadline. */
   readonly pool: pg.Pool;
-  /** For migrations and the like, whose statements take as long as the data is large. */
+  /**
+   * A pool with no statement deadline, for migrations and other statements whose time grows with the data.
+   */
   readonly maintenancePool: pg.Pool;
   readonly timeoutMs: number;
   readonly answers: () => Promise<boolean>;
@@ -59,8 +61,9 @@ export class Database {
 }
 
 /**
- * Closes the connection of a statement that gets no answer in time, which also rolls its transaction back. pg's own
- * `query_timeout` leaves it open, and the pool would then hand a transaction that never ended to the next caller.
+ * Closes the connection of a statement that gets no answer in time, which also rolls its
+ * transaction back. pg's own `query_timeout` leaves it open, and the pool would then hand a
+ * transaction that never ended to the next caller.
  */
 function limitStatements(client: pg.PoolClient, timeoutMs: number): void {
   const query = client.query.bind(client) as (...args: unknown[]) => Promise<unknown>;

@@ -1,7 +1,8 @@
 /** Calls `onExpiry` after `ms`, unless the returned function is called first. */
 export function startDeadline(ms: number, onExpiry: () => void): () => void {
   let expiry: NodeJS.Immediate | undefined;
-  // After a pause of this process, timers run before sockets are read. An answer that has arrived still counts.
+  // After this process was paused, timers run before sockets are read. `setImmediate` lets an answer that has
+  // already arrived count.
   const timer = setTimeout(() => (expiry = setImmediate(onExpiry)), ms);
   return () => {
     clearTimeout(timer);

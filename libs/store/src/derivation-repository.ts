@@ -20,7 +20,7 @@ const NOW = Prisma.sql`(now() AT TIME ZONE 'UTC')`;
 const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [1000, 300_000];
 const WATCH_SECONDS = 5;
 const KEPT_REFRESHES = 200;
-/** A hold ends with its derived table, or when an operator deletes it. */
+/** A derived table's checkpoint never expires. It is deleted with the derived table, or by an operator. */
 const NEVER = new Date('9999-01-01');
 const RELEASED = { holder: null, leaseExpiresAt: null };
 
@@ -29,26 +29,35 @@ export function holdOf({ kind, id }: { kind: string; id: string }): string {
   return `${kind} ${id}`;
 }
 
-/** A service is a cause too, since it lets a hold move on. Only a write makes lag, and cuts short a wait at a gate. */
-function asking(isWrite: Prisma.Sql): Prisma.Sql {
+/**
+ * The SQL assignments that request a refresh. A table service on a source also causes a refresh, since that
+ * lets the checkpoint advance. Only a write counts as lag, and cuts short a wait at a gate.
+ */
+function refreshRequestSql(isWrite: Prisma.Sql): Prisma.Sql {
   return Prisma.sql`asked = asked + 1, "dueAt" = coalesce("dueAt", ${NOW}),
     "behindSince" = coalesce("behindSince", CASE WHEN ${isWrite} THEN ${NOW} END),
     "notBefore" = CASE WHEN "gateFailure" IS NULL OR NOT ${isWrite} THEN "notBefore" END`;
 }
 
-/** Whose turn it is to refresh. The lease only spares two workers the same work: the table's commits decide. */
+/**
+ * Schedules and leases the refreshes of derived tables. The lease only keeps two workers from doing the same
+ * work: correctness rests on the table's commits.
+ */
 export class DerivationRepository {
   constructor(private readonly db: PrismaClient) {}
 
-  /** For those that may lack a write of a source. */
+  /** Requests a refresh of these derived tables, which may not have read a source's latest write. */
   async ask(ids: string[], rebuilds = false): Promise<void> {
     if (ids.length === 0) return;
     await this.db.$executeRaw`
-      UPDATE derivations SET ${asking(Prisma.sql`true`)}, "rebuildAsked" = CASE WHEN ${rebuilds} THEN asked + 1 ELSE "rebuildAsked" END
+      UPDATE derivations SET ${refreshRequestSql(Prisma.sql`true`)}, "rebuildAsked" = CASE WHEN ${rebuilds} THEN asked + 1 ELSE "rebuildAsked" END
       WHERE id = ANY (${ids}::uuid[])`;
   }
 
-  /** Has the observer look at sources every few seconds, however idle they are, and at 50 of them a second at most. */
+  /**
+   * Makes the observer observe source tables every few seconds, however idle they are, but at
+   * most 50 of them a second.
+   */
   async watchSources(): Promise<void> {
     await this.db.$executeRaw`
       WITH sources AS (SELECT DISTINCT "tableId" FROM derivation_sources)
@@ -59,7 +68,7 @@ export class DerivationRepository {
         FOR NO KEY UPDATE OF tables SKIP LOCKED)`;
   }
 
-  /** Asks for those whose sources the observer has found changed. */
+  /** Requests a refresh of each derived table that has a source which the observer has found changed. */
   async noticeChanges(): Promise<void> {
     await this.db.$executeRaw`
       WITH moved AS (
@@ -68,10 +77,12 @@ export class DerivationRepository {
         WHERE (s."derivationId", s.name) = (old."derivationId", old.name) AND old."seenAt" <> t."changedAt"
         RETURNING s."derivationId" AS id, old."seenWriteAt" <> t."lastWriteAt" AS wrote
       ), causes AS (SELECT id, bool_or(wrote) AS wrote FROM moved GROUP BY id)
-      UPDATE derivations d SET ${asking(Prisma.sql`wrote`)} FROM causes WHERE d.id = causes.id`;
+      UPDATE derivations d SET ${refreshRequestSql(Prisma.sql`wrote`)} FROM causes WHERE d.id = causes.id`;
   }
 
-  /** One that is released, whose table is in this pool, and that no worker has. */
+  /**
+   * Claims a refresh that the scheduler has released, whose table is in this pool, and that no worker holds.
+   */
   async claim(pool: string, leaseMs: number): Promise<ClaimedRefresh | null> {
     const holder = randomUUID();
     const [claimed] = await this.db.$queryRaw<{ id: string; startedAt: Date }[]>`
@@ -86,7 +97,7 @@ export class DerivationRepository {
     return row ? { ...row, holder, startedAt: claimed.startedAt } : null;
   }
 
-  /** Says whether the run is to go on. */
+  /** Extends the lease. Returns whether the refresh should continue. */
   async renew({ id, holder, sql }: ClaimedRefresh, leaseMs: number): Promise<boolean> {
     const leaseExpiresAt = new Date((await databaseNow(this.db)).getTime() + leaseMs);
     const [row] = await this.db.derivation.updateManyAndReturn({
@@ -112,7 +123,10 @@ export class DerivationRepository {
     await this.db.table.updateMany({ where: { id: run.tableId }, data: { eventDue: true } });
   }
 
-  /** Keeps the cleaner from what a source has held since this time. */
+  /**
+   * Sets a derived table's checkpoint on a source, so that the cleaner keeps the source's files
+   * from `instant` on.
+   */
   async hold(derivation: { kind: string; id: string }, tableId: string, instant: string): Promise<void> {
     const [name, data] = [
       holdOf(derivation),
@@ -126,12 +140,15 @@ export class DerivationRepository {
     await this.db.table.updateMany({ where: { id: tableId }, data: { nextDecisionAt: AT_ONCE } });
   }
 
-  /** For a process that knows no other to be running. */
+  /** Releases every lease. Call it only when no other process can be running. */
   async releaseAll(): Promise<void> {
     await this.db.derivation.updateMany({ data: RELEASED });
   }
 
-  /** The holds and the next steps come first, so that a crash here only repeats them. */
+  /**
+   * Records a successful refresh. Checkpoints are saved and downstream refreshes requested before the lease
+   * is released, so that a crash here only repeats those steps.
+   */
   private async succeed(run: ClaimedRefresh, receipt: RefreshReceipt, reason: string): Promise<void> {
     const { id, holder, tableId, released, startedAt } = run;
     if ((await this.db.derivation.count({ where: { id, holder, sql: run.sql } })) > 0) {

@@ -5,7 +5,7 @@ import type { Examination, PrismaClient } from './generated/client.ts';
 import { toTablePolicy, toTableSettings } from './rows.ts';
 import { storable, storableJson } from './storable.ts';
 
-/** A table, with all that the database knows for an examination of it. */
+/** A table, with all that the database knows that the doctor's checks need. */
 export interface DiagnosticInput extends Pick<Table, 'id' | 'name' | 'path' | 'lock' | 'writer'> {
   now: number;
   policy: TablePolicy;
@@ -15,7 +15,7 @@ export interface DiagnosticInput extends Pick<Table, 'id' | 'name' | 'path' | 'l
   savedProperties: string | undefined;
   hasMasks: boolean;
   symptoms: Finding[];
-  /** By the last checkup that gave one. */
+  /** The result of the last full check that produced one. */
   diagnosis: Diagnosis | null;
 }
 
@@ -24,11 +24,14 @@ export interface CheckupTurn {
   startedAt: Date;
 }
 
-/** What the doctor has found: at looks, from the timeline, and at checkups, from all of storage. */
+/**
+ * Stores the doctor's findings: those of quick checks, which read the timeline at observations, and those of
+ * full checks, which read all of storage.
+ */
 export class Examinations {
   constructor(private readonly db: PrismaClient) {}
 
-  /** Undefined for a table that has been forgotten. */
+  /** Loads what the doctor needs to check a table. Returns undefined if the table has been unregistered. */
   async chartOf(id: string): Promise<DiagnosticInput | undefined> {
     const now = await databaseNow(this.db);
     const include = { examination: true, masking: true, consumers: { where: { expiresAt: { gt: now } } } };
@@ -52,7 +55,10 @@ export class Examinations {
     };
   }
 
-  /** It yields to a look that began later. Without sound `properties`, the saved copy stays. */
+  /**
+   * Stores the findings of a quick check, unless an observation that began later has stored its own. If
+   * `properties` is null, as when the file is damaged, the saved copy stays.
+   */
   async keepSymptoms(
     tableId: string,
     at: Date,
@@ -68,13 +74,13 @@ export class Examinations {
       WHERE examinations."examinedAt" <= excluded."examinedAt"`;
   }
 
-  /** Has the next look read the whole timeline again, at once. */
+  /** Requests an immediate observation, whose quick check reads the whole timeline again. */
   async askForLook(tableId: string): Promise<void> {
     await this.db.examination.updateMany({ where: { tableId }, data: { examinedAt: AT_ONCE } });
     await this.db.table.updateMany({ where: { id: tableId }, data: { nextObservationAt: AT_ONCE } });
   }
 
-  /** With `afresh`, it takes nothing for settled. */
+  /** Requests a full check. With `afresh`, the check also reads what earlier checks have found correct. */
   async askForCheckup(tableId: string, { afresh = false } = {}): Promise<void> {
     await this.db.$executeRaw`
       INSERT INTO examinations ("tableId", "examinedAt", "nextCheckupAt")
@@ -83,7 +89,10 @@ export class Examinations {
         THEN jsonb_set(examinations.diagnosis, '{settled}', '{"counted": []}') ELSE examinations.diagnosis END`;
   }
 
-  /** Takes the pool's table that has waited longest. If we die, its turn comes again after `limitMs`. */
+  /**
+   * Claims the pool's table that has waited longest for a full check. If this process dies, the check is due
+   * again after `limitMs`.
+   */
   async takeCheckup(pool: string, onlyAsked: boolean, limitMs: number): Promise<CheckupTurn | undefined> {
     const [turn] = await this.db.$queryRaw<CheckupTurn[]>`
       WITH due AS MATERIALIZED (
@@ -98,7 +107,10 @@ export class Examinations {
     return turn;
   }
 
-  /** One that was asked for meanwhile stays due, and one that began later counts. After an error, the findings stand. */
+  /**
+   * Stores the result of a full check, unless one that began later has stored its own. A check that was
+   * requested meanwhile stays due. After an error, the earlier findings stay.
+   */
   async keepCheckup(
     { tableId, startedAt }: CheckupTurn,
     result: Diagnosis | { error: string },

@@ -13,11 +13,14 @@ const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [1000, 60_000];
 const REPLAYS_PER_BATCH = 500;
 const RELEASED = { holder: null, leaseExpiresAt: null, progress: Prisma.DbNull };
 
-/** A worker's side of the ingestions. The lease only spares two workers the same work: the table's commits decide. */
+/**
+ * A worker's access to ingestions. The lease only keeps two workers from doing the same work: correctness
+ * rests on the table's commits.
+ */
 export class IngestionRepository {
   constructor(private readonly db: PrismaClient) {}
 
-  /** One that is to run in this pool, and that no worker has. */
+  /** Claims an ingestion that should run in this pool, and that no worker holds. */
   async claim(pool: string, leaseMs: number): Promise<ClaimedIngestion | null> {
     const holder = randomUUID();
     const [claimed] = await this.db.$queryRaw<{ id: string }[]>`
@@ -32,7 +35,7 @@ export class IngestionRepository {
     return row ? { ...row, holder } : null;
   }
 
-  /** Says whether the run is to go on as it is. */
+  /** Extends the lease. Returns false if it is lost, the ingestion is paused, or settings have changed. */
   async renew(run: ClaimedIngestion, leaseMs: number): Promise<boolean> {
     const leaseExpiresAt = new Date((await databaseNow(this.db)).getTime() + leaseMs);
     const row = (await this.change(run, { leaseExpiresAt })) ? await this.find(run.id) : null;
@@ -68,7 +71,10 @@ export class IngestionRepository {
     });
   }
 
-  /** Gives how many letters the ingestion then has. A replay that fails again keeps its letter, with the new reason. */
+  /**
+   * Stores dead letters, and returns how many the ingestion then has. A replay that fails again keeps its
+   * dead letter, with the new reason.
+   */
   async keepLetters({ id: ingestionId }: ClaimedIngestion, letters: Letter[]): Promise<number> {
     const data = letters.map(({ place, payload, reason }) => ({
       ...{ ingestionId, place: storable(place), reason: storable(reason) },
@@ -104,7 +110,9 @@ export class IngestionRepository {
     if (ids.length > 0) await this.db.deadLetter.deleteMany({ where: { ingestionId, id: { in: ids } } });
   }
 
-  /** After a failure, the next run waits twice as long as the last. */
+  /**
+   * Releases the lease. After a failure, the next run waits, and the wait doubles with each further failure.
+   */
   async release(run: ClaimedIngestion, error?: string): Promise<void> {
     if (error === undefined) return void (await this.change(run, RELEASED));
     const [now, failures] = [await databaseNow(this.db), (await this.find(run.id))?.failures ?? 0];
@@ -119,7 +127,7 @@ export class IngestionRepository {
     await this.announce(run);
   }
 
-  /** For a process that knows no other to be running. */
+  /** Releases every lease. Call it only when no other process can be running. */
   async releaseAll(): Promise<void> {
     await this.db.ingestion.updateMany({ data: RELEASED });
   }

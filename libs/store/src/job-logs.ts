@@ -9,7 +9,7 @@ const HEAD_LINES = 1000;
 const TAIL_LINES = 4000;
 const LINE_LENGTH = 2000;
 
-/** The logs of jobs. They go with their jobs. */
+/** The logs of jobs. A log is deleted with its job. */
 export class JobLogs {
   constructor(private readonly db: PrismaClient) {}
 

@@ -14,7 +14,9 @@ const STORAGE_RETRY_MS = 5000;
 const ANNOUNCE_TIMEOUT_MS = 2000;
 
 const NOW = Prisma.sql`date_trunc('milliseconds', now() AT TIME ZONE 'UTC')`;
-/** Of a row of `jobs`: it is due, and its table is free or it has no need of that. */
+/**
+ * The SQL condition for a row of `jobs` to start: the job is due, and its table is free or it is a dry run.
+ */
 const MAY_START = Prisma.sql`
   state = 'queued' AND "cancelledBy" IS NULL AND ("notBefore" IS NULL OR "notBefore" <= ${NOW})
   AND ("dryRun" OR NOT EXISTS (SELECT FROM jobs AS other WHERE other."heldTableId" = jobs."tableId"))`;
@@ -25,7 +27,7 @@ export const ABANDONED = 'Its worker stopped answering.';
 export type JobRow = Job & { table: Table };
 export type ClaimedJob = Job & { table: Omit<Table, 'facts'> };
 
-/** One start of a job. It may change the job only until a later one takes over. */
+/** One run of a job. An attempt may change the job only until a later attempt takes over. */
 export type Attempt = Pick<Job, 'id' | 'tableId' | 'attempts' | 'failures'>;
 
 interface Submission {
@@ -43,7 +45,10 @@ export class JobRepository {
     private readonly log: Log,
   ) {}
 
-  /** Records a job and wakes a worker. A key that the table has seen before gives the job that it gave then. */
+  /**
+   * Records a job and wakes a worker. If the table already has a job with the idempotency key,
+   * returns that job.
+   */
   async submit(table: Pick<Table, 'id' | 'pool'>, submission: Submission): Promise<Job> {
     const { service, dryRun } = submission.request;
     const data = {
@@ -76,7 +81,7 @@ export class JobRepository {
     return table?.path;
   }
 
-  /** Puts a job off for a few seconds, which costs it no attempt. */
+  /** Postpones a job for a few seconds, without using up an attempt. */
   async waitForStorage(id: string): Promise<void> {
     await this.db.$executeRaw`
       UPDATE jobs SET reason = ${WAITING_FOR_STORAGE}, "notBefore" = ${later(STORAGE_RETRY_MS)}
@@ -107,7 +112,7 @@ export class JobRepository {
     return table ? { ...claimed, table } : undefined;
   }
 
-  /** Extends an attempt's lease. Undefined means that the job is no longer this attempt's. */
+  /** Extends an attempt's lease. Returns undefined if this attempt no longer owns the job. */
   async renew(
     attempt: Attempt,
     leaseMs: number,
@@ -125,7 +130,9 @@ export class JobRepository {
       UPDATE jobs SET baseline = ${JSON.stringify(baseline)}::jsonb WHERE ${stillRunning(attempt)}`;
   }
 
-  /** Ends a queued job, or asks the worker of a running one to stop it. A job that has ended stays as it is. */
+  /**
+   * Ends a queued job, or asks the worker of a running one to stop it. A job that has ended stays as it is.
+   */
   async cancel(id: string, cancelledBy: string): Promise<void> {
     await this.db.job.updateMany({
       where: { id, state: { in: ['queued', 'running'] }, cancelledBy: null },
@@ -134,32 +141,41 @@ export class JobRepository {
     await this.endCancelled({ id });
   }
 
-  /** Ends an attempt and frees its table. A fault that may pass puts the job back in the queue. */
+  /** Ends an attempt and frees its table. A fault that may be transient puts the job back in the queue. */
   async settle(attempt: Attempt, outcome: AttemptOutcome): Promise<void> {
     await this.release(attempt, outcome, nextState(attempt, outcome));
   }
 
-  /** Makes the queue agree with the database: takes jobs from dead workers, and announces all that are due. */
+  /**
+   * Makes the queue agree with the database: takes jobs back from dead workers, and announces
+   * all jobs that are due.
+   */
   async reconcile(pool: string): Promise<void> {
     await this.recover({ leaseExpiresAt: { lt: await databaseNow(this.db) } });
     await this.endCancelled({ pool });
     await this.announceDue(Prisma.sql`pool = ${pool}`);
   }
 
-  /** A queued job goes with its table to another pool. */
+  /** Moves the queued jobs of these tables to the pools that the tables are in now. */
   async followTables(tableIds: string[]): Promise<void> {
     await this.db.$executeRaw`
       UPDATE jobs SET pool = tables.pool FROM tables
       WHERE tables.id = ANY (${tableIds}::uuid[]) AND "tableId" = tables.id AND state = 'queued' AND jobs.pool <> tables.pool`;
   }
 
-  /** For a caller that knows that no worker is alive, and so need not wait for leases to run out. */
+  /**
+   * Requeues all running jobs without waiting for their leases to expire. Call it only when no
+   * worker is alive.
+   */
   async recoverAll(): Promise<void> {
     await this.recover({});
     await this.db.worker.deleteMany();
   }
 
-  /** Even after its last fault the job is queued, since only a worker can see whether it had committed. */
+  /**
+   * Requeues abandoned jobs. A job is requeued even after its last allowed failure, since only a worker can
+   * check whether it had committed.
+   */
   private async recover(filter: Prisma.JobWhereInput): Promise<void> {
     for (const attempt of await this.db.job.findMany({ where: { state: 'running', ...filter } })) {
       await this.release(attempt, { kind: 'failed', reason: ABANDONED }, retryOf(attempt, ABANDONED));
@@ -188,7 +204,7 @@ export class JobRepository {
     await this.announceDue(Prisma.sql`"tableId" = ${attempt.tableId}::uuid`);
   }
 
-  /** No worker claims a queued job that someone has cancelled. */
+  /** Ends the queued jobs that someone has cancelled, since no worker will claim them. */
   private async endCancelled(filter: Prisma.JobWhereInput): Promise<void> {
     const where = { ...filter, state: 'queued', cancelledBy: { not: null } } as const;
     for (const { id, attempts, cancelledBy } of await this.db.job.findMany({ where })) {
@@ -208,7 +224,10 @@ export class JobRepository {
     }
   }
 
-  /** Of the jobs that need their table to themselves, only the oldest: its end announces the next. */
+  /**
+   * Announces the jobs that are due. Of the jobs that need a table to themselves, only the oldest is
+   * announced. The next is announced when that one ends.
+   */
   private async announceDue(filter: Prisma.Sql): Promise<void> {
     const jobs = await this.db.$queryRaw<Pick<Job, 'id' | 'attempts' | 'pool'>[]>`
       SELECT id, attempts, pool FROM (
@@ -223,7 +242,9 @@ export class JobRepository {
     }
   }
 
-  /** A queue that is slow or down must not fail the caller: the job is recorded, and `reconcile` repeats this. */
+  /**
+   * A queue that is slow or down must not fail the caller: the job is recorded, and `reconcile` repeats this.
+   */
   private async announce(pool: string, jobs: Pick<Job, 'id' | 'attempts'>[]): Promise<void> {
     if (!this.queues.connected) return;
     const announced = this.queues

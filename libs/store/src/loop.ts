@@ -6,8 +6,8 @@ export interface Loop {
 }
 
 /**
- * Runs a round now, or with `pauseFirst` after a pause, and again after each pause. A round that fails does not
- * end the loop, and an outage that fails every round in the same way is reported once.
+ * Runs a round now, or with `pauseFirst` after a pause, and again after each pause. A round that fails does
+ * not end the loop, and an outage that fails every round in the same way is reported once.
  */
 export function repeat(
   pauseMs: number,

@@ -9,7 +9,7 @@ export interface Reading {
   sources: { tableId: string }[];
 }
 
-/** A reading by its sources' paths, which outlive their registrations. */
+/** A `Reading` that names its sources by path, since a path outlives the table's registration. */
 const traceSchema = z.object({
   reads: z.array(z.string()),
   readsAll: z.boolean(),
@@ -18,8 +18,8 @@ const traceSchema = z.object({
 type Trace = z.infer<typeof traceSchema>;
 
 /**
- * What must be kept from callers below admin, beyond a table's rows. With `values`, whatever can quote a row, as an
- * error can. With `names`, also whatever can name a key or a partition.
+ * What must be hidden from callers below admin, besides a table's rows. With `values`, any text that can
+ * quote a row, such as an error. With `names`, also any text that can name a key or a partition.
  */
 export type Secrecy = 'values' | 'names';
 
@@ -38,7 +38,10 @@ type Origin = Prisma.TableGetPayload<typeof WITH_ORIGINS>;
 export class MaskRepository {
   constructor(private readonly db: Prisma.TransactionClient) {}
 
-  /** Names a masked column whose values can be in the table's rows, unless an admin has opened the table. */
+  /**
+   * Names a masked column whose values can be in the table's rows. Returns null if there is none, or if an
+   * admin has lifted the masks for this table.
+   */
   async maskedColumnIn(tableId: string): Promise<string | null> {
     const table = await this.db.table.findUnique({ where: { id: tableId }, ...WITH_ORIGINS });
     return table && !table.derivation?.liftsMasks ? this.maskedIn(await this.tracesInto(table)) : null;
@@ -48,7 +51,7 @@ export class MaskRepository {
     return this.maskedIn(await this.withUpstream([await this.traceOf(reading)]));
   }
 
-  /** Of those of these tables that have any. */
+  /** Returns the secrecy of each table, by id. A table with nothing to hide is left out. */
   async secrecyOf(ids: string[]): Promise<Map<string, Secrecy>> {
     const found = new Map<string, Secrecy>();
     if (ids.length === 0 || (await this.db.masking.count({ take: 1 })) === 0) return found;
@@ -61,7 +64,7 @@ export class MaskRepository {
       select: { ...WITH_ORIGINS.select, observation: true },
     })) {
       const masked = maskedColumnsOf(table).map((name) => name.toLowerCase());
-      // Until a look has shown them, any masked column can be one of these.
+      // Until an observation shows the key and partition columns, assume that any masked column is one.
       const { layoutColumns = masked } = observationSchema.parse(table.observation);
       const readsMasked = (await this.maskedIn(await this.tracesInto(table))) !== null;
       const hidesNames =
@@ -84,7 +87,10 @@ export class MaskRepository {
     return (await this.maskedColumnIn(tableId)) !== null;
   }
 
-  /** Records that the table at this path holds what was so read, for when no step says so any more. */
+  /**
+   * Records that the table at this path holds values from `reading`, so that this is still known when no
+   * pipeline step says so any more.
+   */
   async remember(path: string, reading: Reading): Promise<void> {
     const readings = JSON.stringify(await this.withUpstream([await this.traceOf(reading)]));
     await this.db.$executeRaw`
@@ -98,25 +104,25 @@ export class MaskRepository {
   }
 
   /**
-   * Redacts the columns that are about to get hidden values: in the table's masks, and in its views. Any new column of
-   * a table with masks can be a masked one under another name.
+   * Redacts the columns that are about to get hidden values, both in the table's masks and in its views. In a
+   * table with masks, any new column can be a masked column under another name.
    */
   async followColumns(tableId: string, added: string[], renamed: ColumnRename[]): Promise<void> {
     const select = { path: true, masking: true, views: true };
     const table = await this.db.table.findUniqueOrThrow({ where: { id: tableId }, select });
     const masked = maskedColumnsOf(table);
-    const heirsOf = (isHidden: (name: string) => boolean): string[] =>
+    const newNamesOf = (isHidden: (name: string) => boolean): string[] =>
       renamed.filter(({ from }) => isHidden(from)).map(({ to }) => to);
     for (const { name, columns, masks } of table.views) {
       const hidden = [...masked, ...Object.keys(masksSchema.parse(masks))];
-      const heirs = heirsOf((from) => includes(hidden, from) || !includes(columns, from));
-      const redacted = columns.filter((column) => includes(heirs, column));
+      const newNames = newNamesOf((from) => includes(hidden, from) || !includes(columns, from));
+      const redacted = columns.filter((column) => includes(newNames, column));
       if (redacted.length > 0)
         await this.db.view.updateMany({ where: { name }, data: { masks: withRedacted(masks, redacted) } });
     }
     const redacted = [
       ...added.filter((name) => !includes(masked, name)),
-      ...heirsOf((from) => includes(masked, from)),
+      ...newNamesOf((from) => includes(masked, from)),
     ];
     if (!table.masking || redacted.length === 0) return;
     await this.closeReadersOf(table.path, redacted);
@@ -126,7 +132,10 @@ export class MaskRepository {
     });
   }
 
-  /** An admin has opened a step for the columns that there were. Closing one can lay bare what the next reads. */
+  /**
+   * Clears `liftsMasks` on each step that reads these columns, since an admin lifted masks only for the
+   * columns that existed then. Repeats after each change, which can show that a later step reads them too.
+   */
   private async closeReadersOf(path: string, columns: string[]): Promise<void> {
     for (const table of await this.db.table.findMany({
       where: { derivation: { liftsMasks: true } },
@@ -157,10 +166,13 @@ export class MaskRepository {
     return [{ reads, readsAll, paths: sources.map(({ table }) => table.path) }, ...past];
   }
 
-  /** With those by which their sources were made, as far as no admin has opened these. */
+  /**
+   * Adds the traces of the sources, and of their sources in turn, up to any table whose masks
+   * an admin has lifted.
+   */
   private async withUpstream(traces: Trace[], seen = new Set<string>()): Promise<Trace[]> {
     const all = [...traces];
-    // An array is also walked through what is added to it meanwhile.
+    // The loop also visits the traces that it appends to `all`.
     for (const { paths } of all) {
       const unseen = paths.filter((path) => !seen.has(path));
       for (const path of unseen) seen.add(path);

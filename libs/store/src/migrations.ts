@@ -3,9 +3,10 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type pg from 'pg';
 
-// The lock key and the ledger are those of `prisma migrate deploy`, so either tool can follow the other.
+// The lock key and the history table are those of `prisma migrate deploy`, so either tool can
+// follow the other.
 const MIGRATION_LOCK = 72707369;
-const CREATE_LEDGER = `
+const CREATE_HISTORY_TABLE = `
   CREATE TABLE IF NOT EXISTS _prisma_migrations (
     id varchar(36) PRIMARY KEY,
     checksum varchar(64) NOT NULL,
@@ -35,7 +36,7 @@ export async function migrate(pool: pg.Pool, folder: string): Promise<void> {
   try {
     await client.query('BEGIN');
     await client.query('SELECT pg_advisory_xact_lock($1)', [MIGRATION_LOCK]);
-    await client.query(CREATE_LEDGER);
+    await client.query(CREATE_HISTORY_TABLE);
     for (const migration of await stillToApply(client, migrations)) await apply(client, migration);
     await client.query('COMMIT');
   } finally {

@@ -3,7 +3,9 @@ import { Prisma } from './generated/client.ts';
 /** PostgreSQL or Redis did not serve a call. The message names no address, so any caller may see it. */
 export class OutageError extends Error {}
 
-/** What pg and Prisma say of a connection that was lost or not had in time. pg gives these errors no code. */
+/**
+ * The messages of pg and Prisma for a connection that was lost or timed out. pg gives these errors no code.
+ */
 const LOST_CONNECTION =
   /^(timeout exceeded when trying to connect|Connection terminated|Client has encountered a connection error)/;
 const LATE_TRANSACTION = /Unable to start a transaction in the given time|on an expired transaction/;
@@ -11,7 +13,7 @@ const ADAPTER_KINDS = ['DatabaseNotReachable', 'ConnectionClosed', 'SocketTimeou
 /** The SQLSTATEs of a server that is stopping, has crashed or is starting. */
 const SERVER_STATES = ['57P01', '57P02', '57P03'];
 
-/** Describes an error that comes of a server being away or too slow. Undefined for any other. */
+/** Describes an error caused by an unreachable or slow server. Returns undefined for any other error. */
 export function describeOutage(error: unknown): string | undefined {
   if (error instanceof OutageError) return error.message;
   return isDatabaseOutage(error) ? 'PostgreSQL cannot be reached, or is too busy to answer.' : undefined;

@@ -4,16 +4,16 @@ import { encryptAnswer } from './encryption/answer-key.ts';
 import type { PrismaClient } from './generated/client.ts';
 import { storable } from './storable.ts';
 
-/** No pool can have this name. */
+/** The name of the queue for queries. No pool can have this name. */
 export const QUERY_QUEUE = '_queries';
-/** A running query whose worker has not been heard of for so long has died with it. */
+/** A running query counts as dead once its worker has not reported for this long. */
 export const QUERY_SILENCE_MS = 30_000;
 
-/** A worker's side of the queries. One is run once: whoever asked can ask again. */
+/** A worker's access to queries. A query is never retried: its caller can submit it again. */
 export class QueryRepository {
   constructor(private readonly db: PrismaClient) {}
 
-  /** Null if another worker has it, or its caller has left. */
+  /** Claims a query. Returns null if another worker has it, or its caller has left. */
   async claim(id: string): Promise<QueryOrder | null> {
     const [row] = await this.db.query.updateManyAndReturn({
       where: { id, state: 'queued' },
@@ -23,7 +23,7 @@ export class QueryRepository {
     return row ? queryOrderSchema.parse(row.order) : null;
   }
 
-  /** Says whether it is still wanted. */
+  /** Records that the query is still running. Returns whether its caller still wants it. */
   async renew(id: string): Promise<boolean> {
     return (
       (await this.db
@@ -46,7 +46,7 @@ export class QueryRepository {
       where,
       data: {
         state: result.kind === 'error' ? 'failed' : 'succeeded',
-        // A message can quote a value, so it is kept only where a list shows it.
+        // An error message can quote a value, so it is stored only for a query that appears in a list.
         error: result.kind === 'error' && row.list !== null ? storable(result.message) : null,
         rows: result.kind === 'sql' ? result.rows.length : result.kind === 'export' ? result.rows : null,
         finishedAt: await databaseNow(this.db),

@@ -10,11 +10,13 @@ type Producer = Pick<Queue, 'close'> & {
 };
 
 export interface Consumer {
-  /** Takes no further message, and waits for those in hand. */
+  /** Takes no further message, and waits for the messages that are being handled. */
   close(): Promise<void>;
 }
 
-/** BullMQ queues, one per pool, on Redis or in the database. They only wake workers: losing them loses no job. */
+/**
+ * BullMQ queues, one per pool, on Redis or in the database. They only wake workers: losing them loses no job.
+ */
 export class Queues {
   private readonly producers = new Map<string, Producer>();
 
@@ -35,7 +37,7 @@ export class Queues {
     return this.redis?.connected ?? true;
   }
 
-  /** Asks Redis, since one that hangs is still connected. */
+  /** Whether Redis answers. It sends a request, since a Redis that hangs still counts as connected. */
   async answer(): Promise<boolean> {
     return this.redis?.answers() ?? true;
   }
@@ -63,7 +65,7 @@ export class Queues {
     handle: (jobId: string) => Promise<void>,
   ): Promise<Consumer> {
     const process = (message: Message) => handle(queueMessageSchema.parse(message.data).jobId);
-    // A worker that runs before it is ready spins for ever if its first connection fails.
+    // A BullMQ worker that runs before it is ready spins forever if its first connection fails.
     const options = { concurrency, autorun: false, runRetryDelay: 1000 };
     const worker = this.redis
       ? new Worker(queueName(pool), process, { ...this.redis.queueOptions, ...options })
@@ -96,13 +98,16 @@ export class Queues {
       ? new Queue(queueName(pool), this.redis.queueOptions)
       : new Queue(queueName(pool), { connection: this.database.pool }, createPostgresBackend);
     queue.on('error', (error) => this.report(error));
-    // A queue whose start has failed never tries again.
+    // A BullMQ queue that failed to start never tries again, so drop it and let the next call make a new one.
     queue.waitUntilReady().catch(() => this.producers.delete(pool));
     this.producers.set(pool, queue);
     return queue;
   }
 
-  /** While Redis is away every reconnection fails anew, and the loss has been logged once already. */
+  /**
+   * Logs a queue error, except while Redis is down: every reconnection then fails, and the loss
+   * is already logged.
+   */
   private report(error: Error): void {
     if (this.connected) this.log(`Queue error: ${error.message}`, { level: 'error' });
   }

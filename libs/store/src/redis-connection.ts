@@ -6,10 +6,10 @@ import { probeOf } from './probe.ts';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 const MIN_CONNECT_TIMEOUT_MS = 30_000;
-/** The longest that one of BullMQ's blocking reads is silent. */
+/** The longest time for which one of BullMQ's blocking reads is silent. */
 const MAX_BLOCK_MS = 10_000;
 const SENTINEL_TIMEOUT_MS = 3000;
-/** A cluster runs a script only on keys of one slot, which the braces give to all queues. */
+/** A cluster runs a script only on keys of one hash slot. The braces put all queues in the same slot. */
 const CLUSTER_PREFIX = '{laketender}';
 
 export interface RedisAddress {
@@ -17,22 +17,24 @@ export interface RedisAddress {
   port: number;
 }
 
-/** What a Redis URL cannot say. */
+/** The settings that a Redis URL cannot express. */
 export interface RedisSettings {
-  /** For one call. */
+  /** The timeout for one call. */
   timeoutMs?: number | undefined;
   /** The certificates to trust, as PEM, in place of Node's. */
   ca?: string | undefined;
-  /** With these, the URL's host is the name under which they know the master. */
+  /** If sentinels are given, the URL's host is the name under which they know the master. */
   sentinels?: RedisAddress[] | undefined;
   sentinelPassword?: string | undefined;
-  /** Nodes of a cluster to ask beside the URL's. */
+  /** Cluster nodes to contact, in addition to the URL's host. */
   clusterNodes?: RedisAddress[] | undefined;
 }
 
 /** The connection of one process to a single Redis, to the master that Sentinel names, or to a cluster. */
 export class RedisConnection {
-  /** What BullMQ needs to use it. Outside a cluster, the keys have BullMQ's default prefix. */
+  /**
+   * The options with which BullMQ uses this connection. Outside a cluster, keys have BullMQ's default prefix.
+   */
   readonly queueOptions: { connection: Redis | Cluster; prefix?: string };
   readonly answers: () => Promise<boolean>;
 
@@ -44,7 +46,7 @@ export class RedisConnection {
     this.queueOptions = { connection: client, ...(isCluster && { prefix: CLUSTER_PREFIX }) };
     this.answers = probeOf(async () => {
       if (!this.connected) throw new OutageError('Redis is away.');
-      // A PING would go to any node, and only the one that has the queues counts.
+      // In a cluster, a PING would go to any node, but only the node that holds the queues matters.
       await (isCluster ? client.exists(CLUSTER_PREFIX) : client.ping());
     });
   }
@@ -78,7 +80,7 @@ async function connectAny(url: string, settings: RedisSettings, timeoutMs: numbe
   const common = {
     // BullMQ's blocking reads need commands that wait through a reconnection.
     maxRetriesPerRequest: null,
-    // A silent connection is made anew, which finds the server that has taken over.
+    // A silent connection is reopened, which finds the new server after a failover.
     socketTimeout: timeoutMs + MAX_BLOCK_MS,
     ...(tls && { tls }),
   } satisfies RedisOptions;
@@ -104,14 +106,16 @@ async function connectAny(url: string, settings: RedisSettings, timeoutMs: numbe
   const cluster = new Cluster([{ host, port }, ...clusterNodes], {
     lazyConnect: true,
     redisOptions: { ...common, username, password, family },
-    // By default a name is replaced by its address, which the node's certificate may not have.
+    // By default ioredis replaces a host name with its address, which the node's certificate may not list.
     dnsLookup: (name, found) => found(null, name),
   });
   await start(cluster, () => cluster.exists(CLUSTER_PREFIX), connectMs);
   return cluster;
 }
 
-/** Connects and asks a first question. A failure has the reason that ioredis gives only in an event. */
+/**
+ * Connects, and sends a first command. On failure, throws the reason that ioredis reports only in an event.
+ */
 async function start<T>(client: Redis | Cluster, ask: () => Promise<T>, timeoutMs: number): Promise<T> {
   let lastError: Error | undefined;
   client.on(

@@ -14,7 +14,7 @@ import type { JobRow } from './job-repository.ts';
 
 export type { TableRow };
 
-/** What the operator has told us of a table. */
+/** Returns the settings that the operator has declared for a table. */
 export function toTableSettings(
   row: Pick<TableRow, 'pool' | 'lock' | 'writer' | 'paused'>,
 ): Pick<Table, 'pool' | 'lock' | 'writer' | 'paused'> {
@@ -58,13 +58,15 @@ export function toJob(row: Omit<JobRow, 'table' | 'baseline'> & { table: Job['ta
   };
 }
 
-/** For a job whose end has no more exact code. Earlier releases stored a refusal as skipped. */
+/**
+ * Derives a code from the state, for a job that stored none. A stored job can have a refusal as `skipped`.
+ */
 function codeOfState({ state, reason }: Pick<JobRow, 'state' | 'reason'>): Job['code'] {
   if (state === 'skipped') return reason.startsWith('Refused: ') ? 'refused' : 'nothing-to-do';
   return state === 'failed' ? 'error' : state === 'cancelled' ? 'cancelled' : null;
 }
 
-/** Prisma has its own word for SQL's NULL in a JSON column. */
+/** Converts a lock for its JSON column, where Prisma needs `DbNull` to store SQL's NULL. */
 export function lockColumn(lock: Lock | null | undefined): Lock | typeof Prisma.DbNull | undefined {
   return lock === null ? Prisma.DbNull : lock;
 }

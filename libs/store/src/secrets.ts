@@ -6,7 +6,7 @@ const SECRET_NAME =
   /secret|passw|passphrase|token|credential|authorization|cookie|headers|verifier|jaas|(api|access|private|signing|account|callback)[\W_]?key/i;
 const SECRET_SETTING = new RegExp(`(${SECRET_NAME.source})[^/]*[=:\\s]`, 'i');
 
-/** Takes our tokens, and the credentials and queries of URLs, out of a message. */
+/** Removes Laketender's tokens, and the credentials and query strings of URLs, from a message. */
 export function withoutSecrets(text: string): string {
   return text
     .replace(/\blts?_[\w-]{43}/g, REMOVED)
@@ -14,7 +14,10 @@ export function withoutSecrets(text: string): string {
     .replace(/(https?:\/\/[^\s?]{1,2048}\?)\S+/gi, `$1${REMOVED}`);
 }
 
-/** A copy of a JSON value that is safe to keep. It cannot know what a field means, so it removes too much. */
+/**
+ * Returns a copy of a JSON value that is safe to store. It cannot know what a field means, so
+ * it errs towards removing too much.
+ */
 export function redact(value: unknown, depth = 0): unknown {
   if (typeof value === 'string') return redactText(value);
   if (typeof value !== 'object' || value === null) return value;

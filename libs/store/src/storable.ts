@@ -1,6 +1,9 @@
 import type { Prisma } from './generated/client.ts';
 
-/** An error may quote bytes of a damaged file, and PostgreSQL holds neither NUL nor half of a surrogate pair. */
+/**
+ * Replaces NUL and unpaired surrogates, which PostgreSQL cannot store. An error can hold them if it quotes
+ * bytes of a damaged file.
+ */
 export function storable(text: string): string {
   return text.replace(/[\0\p{Cs}]/gu, '\uFFFD');
 }

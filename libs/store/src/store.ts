@@ -19,12 +19,12 @@ import { RedisConnection, type RedisSettings } from './redis-connection.ts';
 
 export interface StoreOptions {
   databaseUrl: string;
-  /** For one statement, other than a migration's. */
+  /** The timeout for one statement, other than a migration's. */
   databaseTimeoutMs?: number | undefined;
   /** Without Redis, the queues live in the embedded database, whose search path has BullMQ's schema. */
   redisUrl?: string;
   redisSettings?: RedisSettings;
-  /** The first encrypts, and each decrypts. */
+  /** The first key encrypts, and any of the keys can decrypt. */
   secretKeys?: readonly string[];
   migrationsFolder: string;
   log: Log;

@@ -1,12 +1,17 @@
 import type { Asker } from '@laketender/contracts';
 import type { Prisma } from './generated/client.ts';
 
-/** The tables of a caller who is confined to teams. Undefined for one who is not. */
+/**
+ * Returns a filter for the tables of the caller's teams, or undefined if the caller is not confined to teams.
+ */
 export function tablesOf({ teams }: Pick<Asker, 'teams'>): { owner: { in: string[] } } | undefined {
   return teams && { owner: { in: teams } };
 }
 
-/** A grant holds across teams. An admin also reads the views of the tables that it sees. */
+/**
+ * Returns a filter for the views that a caller may read. A grant holds across teams. An admin also reads the
+ * views of every table that the admin can see.
+ */
 export function viewsOpenTo({ role, token, teams }: Asker): Prisma.ViewWhereInput {
   const granted = { grants: { hasSome: token === null ? [] : [token] } };
   if (role !== 'admin') return granted;

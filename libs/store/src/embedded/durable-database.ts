@@ -4,7 +4,7 @@ import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
 import { syncToDisk } from './sync-to-disk.ts';
 
-/** Emscripten's bridge to Node's files. A folder's stream has no descriptor. */
+/** Emscripten's bridge to Node's file system. A folder's stream has no descriptor. */
 interface FileBridge {
   realPath(node: unknown): string;
   stream_ops: { fsync?: (stream: { node: unknown; nfd?: number }) => number };
@@ -13,14 +13,17 @@ interface FileBridge {
 type Sync = typeof syncToDisk;
 
 const SETTINGS = [
-  // Emscripten passes only this method on.
+  // Emscripten forwards only this sync method to the file system.
   'wal_sync_method=fsync',
-  // A recycled segment keeps its old contents, replaced secrets among them.
+  // A recycled WAL segment keeps its old contents, including replaced secrets.
   'wal_recycle=off',
 ];
 const WAL_SEGMENT = /^[\dA-F]{24}$/;
 
-/** Opens PGlite so that a commit is on the disk when it returns. By default it turns `fsync` off, and would ignore the call. */
+/**
+ * Opens PGlite so that a commit is on disk when it returns. By default, PGlite turns `fsync` off, and its
+ * file system ignores the call.
+ */
 export async function openDurably(folder: string, sync: Sync = syncToDisk): Promise<PGlite> {
   const db = await PGlite.create({
     fs: new SyncingFileSystem(folder, sync),
@@ -54,7 +57,10 @@ class SyncingFileSystem extends NodeFS {
   }
 }
 
-/** Segments after the current one hold no records yet, only what they held before an earlier release recycled them. */
+/**
+ * Deletes the WAL segments after the current one. They hold no records yet, only old contents from a release
+ * that recycled segments.
+ */
 async function removeRecycledSegments(db: PGlite, folder: string): Promise<void> {
   const { rows } = await db.query<{ name: string }>(
     'SELECT pg_walfile_name(pg_current_wal_insert_lsn()) AS name',

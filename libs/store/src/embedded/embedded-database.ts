@@ -5,9 +5,9 @@ import { once } from 'node:events';
 export type StartReport = { url: string } | { error: string };
 
 export interface EmbeddedDatabase {
-  /** Holds a password that is made anew at each start. */
+  /** The connection URL. It holds a password that is generated at each start. */
   url: string;
-  /** Settles when the process ends, asked to or not. */
+  /** Settles when the process ends, whether or not it was asked to stop. */
   ended: Promise<unknown>;
   stop(): Promise<void>;
 }

@@ -4,7 +4,7 @@ import { mkdir, readdir, rm } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-// Relative, because the path of a socket may have only about 100 bytes.
+// A relative path, because the path of a socket may have only about 100 bytes.
 const LOCKS = 'locks';
 const TRIES = { ownerAlive: 10, ownerGone: 150 };
 
@@ -25,7 +25,7 @@ export async function lockWorkingFolder(ownerPid: number): Promise<{ release(): 
     if (rival === undefined) return { release: () => server.close() };
     server.close();
 
-    // The database of an owner that was killed is still closing, and is worth waiting for.
+    // If the holder's parent was killed, its database process is still closing, so wait longer for it.
     const rivalPid = Number.parseInt(rival);
     if (tries >= (isAlive(rivalPid) ? TRIES.ownerAlive : TRIES.ownerGone)) {
       throw new Error(

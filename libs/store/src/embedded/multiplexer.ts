@@ -35,7 +35,7 @@ export class Multiplexer {
     private readonly password: string,
   ) {}
 
-  /** Listens on a free loopback port, and gives its number. */
+  /** Listens on a free loopback port, and returns its number. */
   async listen(): Promise<number> {
     await once(this.server.listen(0, '127.0.0.1'), 'listening');
     return (this.server.address() as AddressInfo).port;
@@ -47,7 +47,7 @@ export class Multiplexer {
     await Promise.all(this.clients.values());
   }
 
-  /** Gives `work` the session while no client has a transaction open. */
+  /** Runs `work` with the session to itself, while no client has a transaction open. */
   async betweenClients(work: () => Promise<void>): Promise<void> {
     const release = await this.waitForTurn();
     await work().finally(release);
@@ -78,7 +78,7 @@ export class Multiplexer {
     }
   }
 
-  /** Gives the client's startup message, if it knows the password. */
+  /** Returns the client's startup message, or undefined unless the client sends the right password. */
   private async authenticate(socket: Socket, reader: MessageReader): Promise<Buffer | undefined> {
     const startup = await reader.untyped(MAX_GREETING_BYTES);
     if (!startup || startup.length < 8 || startup.readUInt16BE(4) !== PROTOCOL_MAJOR) return undefined;
@@ -134,7 +134,10 @@ export class Multiplexer {
   }
 }
 
-/** A client's messages up to the one after which it waits for an answer. Terminate would end the shared session. */
+/**
+ * Reads a client's messages, up to the one after which it waits for an answer. Terminate is not passed on,
+ * since it would end the shared session.
+ */
 async function nextBatch(reader: MessageReader): Promise<Buffer | undefined> {
   const batch: Buffer[] = [];
   for (;;) {

@@ -6,7 +6,10 @@ const ANSWERS_EVERY_MS = 1000;
 const VACUUM_EVERY_MS = 60_000;
 const MAX_ANSWER_TABLE_BYTES = 2 ** 20;
 
-/** Does the work of autovacuum and of the checkpointer, which PGlite lacks. Without it, tables and the log only grow. */
+/**
+ * Does the work of autovacuum and of the checkpointer, which PGlite lacks. Without this, tables and the
+ * write-ahead log only grow.
+ */
 export function startUpkeep(db: PGlite, multiplexer: Multiplexer): Loop {
   const every = (pauseMs: number, round: () => Promise<void>): Loop =>
     repeat(

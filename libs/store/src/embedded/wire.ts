@@ -32,7 +32,10 @@ export function* split(messages: Buffer): Generator<Buffer> {
   }
 }
 
-/** Reads whole messages from a client. Each read gives undefined once the client is gone or talks nonsense. */
+/**
+ * Reads whole messages from a client. A read returns undefined if the client has gone, or sends
+ * an invalid length.
+ */
 export class MessageReader {
   private readonly chunks: AsyncIterator<Buffer, undefined>;
   private unread = Buffer.alloc(0);
@@ -61,7 +64,7 @@ export class MessageReader {
   private async fill(length: number): Promise<boolean> {
     const parts: Buffer[] = [this.unread];
     for (let have = this.unread.length; have < length;) {
-      // A reset connection is a client that left, like any other.
+      // A reset connection counts as an ordinary disconnect.
       const chunk = await this.chunks.next().then(
         ({ value }) => value,
         () => undefined,

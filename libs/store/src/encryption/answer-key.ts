@@ -5,8 +5,8 @@ const CURVE = 'prime256v1';
 const PUBLIC_KEY_BYTES = 65;
 
 /**
- * The key pair of one query. Its private half is only in the memory of the process that waits for the answer, so no
- * stored or configured key can decrypt what passes through the database.
+ * The key pair of one query. Its private half is only in the memory of the process that waits for the answer,
+ * so no stored or configured key can decrypt what passes through the database.
  */
 export class AnswerKey {
   readonly #pair = createECDH(CURVE);

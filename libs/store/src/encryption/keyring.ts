@@ -1,7 +1,7 @@
 import { createHash, scryptSync } from 'node:crypto';
 import { decrypt, encrypt } from './cipher.ts';
 
-/** No webhook URL, webhook secret or mask key begins like this. */
+/** Matches an encrypted value. No plain webhook URL, webhook secret or mask key begins like this. */
 const ENCRYPTED = /^encrypted:v1:([\da-f]{8}):(.*)$/s;
 
 export type Purpose = 'webhook URL' | 'webhook secret' | 'source secret' | 'mask key';
@@ -13,7 +13,10 @@ interface Key {
   bytes: Buffer;
 }
 
-/** The keys of LAKETENDER_SECRET_KEY. The first encrypts, and each decrypts. With none, secrets are stored as they are. */
+/**
+ * The keys of LAKETENDER_SECRET_KEY. The first key encrypts, and any of them can decrypt. With no key,
+ * secrets are stored unencrypted.
+ */
 export class Keyring {
   readonly #keys: Key[];
 
@@ -33,7 +36,7 @@ export class Keyring {
     return key ? `encrypted:v1:${key.id}:${encrypt(key.bytes, text, purpose).toString('base64')}` : text;
   }
 
-  /** A value that was stored without a key comes back as it is. */
+  /** A value that was stored unencrypted is returned as it is. */
   decrypt(stored: string, purpose: Purpose): string {
     const [, id, base64 = ''] = ENCRYPTED.exec(stored) ?? [];
     if (id === undefined) return stored;
@@ -49,7 +52,9 @@ export class Keyring {
     }
   }
 
-  /** Gives the same value if the first key has encrypted it already. */
+  /**
+   * Encrypts a stored value with the first key. Returns it unchanged if that key has already encrypted it.
+   */
   reencrypt(stored: string, purpose: Purpose): string {
     const text = this.decrypt(stored, purpose);
     return ENCRYPTED.exec(stored)?.[1] === this.#keys[0]?.id ? stored : this.encrypt(text, purpose);

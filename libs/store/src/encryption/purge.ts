@@ -1,12 +1,16 @@
 import type pg from 'pg';
 
-/** The name of a row in `secrets` that says that the database's files still hold replaced secrets or answers. */
+/**
+ * The name of a marker row in `secrets`. While it exists, the database's files still hold
+ * replaced secrets or query answers.
+ */
 export const PURGE_DUE = 'purge-due';
 const TABLES = 'secrets, webhooks, ingestions, queries';
 
 /**
- * PostgreSQL keeps a replaced value in its table's file, its statistics and its write-ahead log. This rewrites the
- * tables if that is due. The log of a server is its administrator's, so only the embedded one is cleared.
+ * Rewrites the tables if a purge is due, since PostgreSQL keeps a replaced value in its table's
+ * file, its statistics and its write-ahead log. Only the embedded database's log is cleared: a
+ * server's log is left to its administrator.
  */
 export async function purgeReplacedValues(pool: pg.Pool, isEmbedded: boolean): Promise<void> {
   const { rowCount } = await pool.query('SELECT FROM secrets WHERE name = $1', [PURGE_DUE]);

@@ -2,7 +2,7 @@ import { SOURCE_SECRETS } from '@laketender/contracts';
 import type { Prisma } from '../generated/client.ts';
 import type { Keyring } from './keyring.ts';
 
-/** A password can be any text, so an encrypted one is told by its shape. */
+/** A password can be any text, so an encrypted one is stored as an object to tell the two apart. */
 type StoredSecret = string | { encrypted: string };
 
 /** Encrypts each secret with the first key, whether it is in the clear or under another key. */

@@ -11,16 +11,16 @@ const MASK_KEY = 'masks';
 const REENCRYPT_TIMEOUT_MS = 120_000;
 
 export interface Reencryption {
-  /** How many rows were written anew. */
+  /** How many rows were rewritten. */
   changed: number;
-  /** Names what was deleted because no key could read it. */
+  /** The titles of the secrets that were deleted because no key could decrypt them. */
   discarded: string[];
 }
 
 /** One row's secrets. */
-interface Holder {
+interface SecretRow {
   title: string;
-  /** Says whether the row changed. */
+  /** Re-encrypts the row's secrets. Returns whether the row changed. */
   reencrypt(): Promise<boolean>;
   discard(): Promise<unknown>;
 }
@@ -50,20 +50,23 @@ export class StoredSecrets {
     return sourceSchema.parse(decryptSource(stored, this.keyring));
   }
 
-  /** Brings every secret under the first key. One that no key can read fails the whole, unless it may be discarded. */
+  /**
+   * Re-encrypts every secret with the first key. A secret that no key can decrypt fails the whole
+   * transaction, unless `discardUnreadable` is set.
+   */
   async reencrypt({ discardUnreadable = false } = {}): Promise<Reencryption> {
     const outcome = await this.db.$transaction(
       async (tx) => {
         // Processes that start together take turns.
         await tx.$executeRaw`LOCK TABLE secrets IN SHARE ROW EXCLUSIVE MODE`;
         const outcome: Reencryption = { changed: 0, discarded: [] };
-        for (const holder of await this.holders(tx)) {
+        for (const row of await this.holders(tx)) {
           try {
-            if (await holder.reencrypt()) outcome.changed++;
+            if (await row.reencrypt()) outcome.changed++;
           } catch (error) {
             if (!discardUnreadable || !(error instanceof UnreadableSecretError)) throw error;
-            await holder.discard();
-            outcome.discarded.push(holder.title);
+            await row.discard();
+            outcome.discarded.push(row.title);
           }
         }
         if (outcome.changed > 0)
@@ -72,15 +75,18 @@ export class StoredSecrets {
       },
       { timeout: REENCRYPT_TIMEOUT_MS, maxWait: REENCRYPT_TIMEOUT_MS },
     );
-    // With a mask key always there, a process that has another key fails as it starts.
+    // Make sure that a mask key is always stored, so that a process with the wrong key fails as it starts.
     await this.maskKey();
     return outcome;
   }
 
-  /** Each update names the value that it replaces, so that a change which a running replica makes meanwhile stays. */
-  private async holders(tx: Prisma.TransactionClient): Promise<Holder[]> {
+  /**
+   * Lists the rows that hold secrets. Each update is conditional on the value that it replaces, so that it
+   * does not overwrite a change which a running replica makes meanwhile.
+   */
+  private async holders(tx: Prisma.TransactionClient): Promise<SecretRow[]> {
     const { keyring } = this;
-    const maskKeys = (await tx.secret.findMany({ where: { name: MASK_KEY } })).map((where): Holder => ({
+    const maskKeys = (await tx.secret.findMany({ where: { name: MASK_KEY } })).map((where): SecretRow => ({
       title: 'the mask key',
       reencrypt: async () => {
         const data = { value: keyring.reencrypt(where.value, 'mask key') };
@@ -89,7 +95,7 @@ export class StoredSecrets {
       discard: () => tx.secret.deleteMany({ where }),
     }));
     const webhooks = (await tx.webhook.findMany({ select: { name: true, url: true, secret: true } })).map(
-      ({ name, url, secret }): Holder => ({
+      ({ name, url, secret }): SecretRow => ({
         title: `the webhook ${name}`,
         reencrypt: async () => {
           const data = {
@@ -104,7 +110,7 @@ export class StoredSecrets {
     );
     const select = { id: true, name: true, version: true, source: true };
     const ingestions = (await tx.ingestion.findMany({ select })).map(
-      ({ id, name, version, source }): Holder => ({
+      ({ id, name, version, source }): SecretRow => ({
         title: `the password and keys of the ingestion ${name}`,
         reencrypt: async () => {
           const data = { source: encryptSource(source, keyring) };
