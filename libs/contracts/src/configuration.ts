@@ -5,7 +5,7 @@ import { profileContentSchema } from './profiles.ts';
 import { newTableSchema } from './tables.ts';
 import { slugSchema } from './text.ts';
 
-/** All that operators have told us, but for secrets. A section that is left out stays as it is. */
+/** All that operators have configured, except secrets. A section that is left out stays as it is. */
 export const configurationSchema = z
   .strictObject({
     profiles: z.record(slugSchema, profileContentSchema),

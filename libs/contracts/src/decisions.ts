@@ -73,7 +73,9 @@ export const findingSchema = z
   .meta({ id: 'Finding' });
 export type Finding = z.infer<typeof findingSchema>;
 
-/** From the best to the worst. `observed` is a table on which nothing runs unasked, and nothing is wrong. */
+/**
+ * From best to worst. `observed` means that nothing runs automatically on the table, and nothing is wrong.
+ */
 export const HEALTHS = ['healthy', 'observed', 'warning', 'critical'] as const;
 export const healthSchema = z.enum(HEALTHS);
 export type Health = z.infer<typeof healthSchema>;

@@ -29,7 +29,7 @@ export const designSchema = z.object({
 });
 export type Design = z.infer<typeof designSchema>;
 
-/** How far each source may be read, by its table's id. One that is not named is read to its present. */
+/** How far each source may be read, by table id. A source that is not listed is read to its latest write. */
 export const releaseSchema = z.record(z.string(), pinSchema.shape.point);
 export type Release = z.infer<typeof releaseSchema>;
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { findingSchema } from './decisions.ts';
 import { writerSchema } from './writers.ts';
 
-/** In the order in which to mend them. */
+/** The doctor's rules, in the order in which their findings should be repaired. */
 export const DOCTOR_RULES = [
   'bad-properties',
   'version-trouble',
@@ -27,12 +27,12 @@ export const DOCTOR_RULES = [
 export const doctorRuleSchema = z.enum(DOCTOR_RULES);
 export type DoctorRule = z.infer<typeof doctorRuleSchema>;
 
-/** The scheduler has findings of its own, beside these. */
+/** Tells the doctor's rules from the scheduler's, which has findings of its own. */
 export function isDoctorRule(rule: string): rule is DoctorRule {
   return doctorRuleSchema.safeParse(rule).success;
 }
 
-/** What the service knows of a table, and its files do not show. */
+/** What the service knows about a table that the table's files do not show. */
 export const circumstancesSchema = z.object({
   declaredAt: z.number(),
   timezone: z.string().optional(),
@@ -53,7 +53,7 @@ const unchecked = z
   .array(z.object({ rule: z.string(), reason: z.string() }))
   .describe('The rules that some other fault kept from running. Their earlier findings stand.');
 
-/** What one checkup has found right, and the next need not read again. */
+/** What one full check has found correct, so that the next need not read it again. */
 export const settledSchema = z.object({
   counted: z.array(z.string()),
   unique: z.array(z.string()).optional(),

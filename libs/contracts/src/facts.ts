@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { writerSignsSchema } from './writers.ts';
 
-// What decisions rest on. None of it depends on a profile or on the time of the look, so a decision can be made
-// again, or previewed under another profile, without storage.
+// The facts about a table that the scheduler's decisions rest on. None depends on a profile or
+// on the time of the observation, so a decision can be made again, or previewed under another
+// profile, without reading storage.
 
-/** The services that a profile can run unasked, in the order in which one table needs them. */
+/** The services that a profile can run automatically, in the order in which one table needs them. */
 export const SCHEDULED_SERVICES = [
   'rollback',
   'compaction',
@@ -17,7 +18,10 @@ export const SCHEDULED_SERVICES = [
 export const scheduledServiceSchema = z.enum(SCHEDULED_SERVICES);
 export type ScheduledService = z.infer<typeof scheduledServiceSchema>;
 
-/** What the totals count as a small slice, whatever the profile. It is Hudi's default limit for a small file. */
+/**
+ * The totals count a slice below this size as small, whatever the profile. It is Hudi's default
+ * limit for a small file.
+ */
 export const SMALL_FILE_BYTES = 100 * 1024 * 1024;
 
 export const MAX_CROWDED_PARTITIONS = 100;

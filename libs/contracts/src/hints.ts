@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { line } from './text.ts';
 
-/** The body of Hudi's commit callback. Its other fields are ignored, since only storage is believed. */
+/** The body of Hudi's commit callback. Its other fields are ignored, since only storage is trusted. */
 export const hintSchema = z.object({ basePath: line(4096) });
 export type Hint = z.infer<typeof hintSchema>;
 

@@ -30,9 +30,9 @@ export type Letter = z.infer<typeof letterSchema>;
 const columnRenameSchema = z.object({ from: z.string(), to: z.string() });
 export type ColumnRename = z.infer<typeof columnRenameSchema>;
 
-/** The worker answers each, once it has stored it. */
+/** What an ingestion's process reports. The worker answers each report once it has stored it. */
 export const ingestionReportSchema = z.discriminatedUnion('kind', [
-  /** `replayed` are the letters in the table's last commit. */
+  /** `replayed` lists the dead letters that the table's last commit replayed. */
   z.object({ kind: z.literal('resumed'), replayed: z.array(z.uuid()) }),
   z.object({ kind: z.literal('rejected'), letters: z.array(letterSchema) }),
   z.object({
@@ -41,7 +41,7 @@ export const ingestionReportSchema = z.discriminatedUnion('kind', [
     isSettled: z.boolean(),
     wantsReplays: z.boolean(),
   }),
-  /** Before the commit that gives the table these columns. */
+  /** Sent before the commit that gives the table these columns. */
   z.object({ kind: z.literal('columns'), added: z.array(z.string()), renamed: z.array(columnRenameSchema) }),
   z.object({
     kind: z.literal('committed'),

@@ -111,7 +111,7 @@ export const copyRequestSchema = z
   .prefault({});
 export type CopyRequest = z.infer<typeof copyRequestSchema>;
 
-/** It is stored until a comparison has fulfilled it. */
+/** A request for a copy or a reconciliation. It is stored until a comparison has fulfilled it. */
 export const comparisonRequestSchema = z.object({
   id: z.uuid(),
   kind: comparisonKindSchema,

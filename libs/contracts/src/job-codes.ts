@@ -1,6 +1,9 @@
 import { z } from 'zod';
 
-/** The same job would end in the same way, until someone changes the table, its settings or the request. */
+/**
+ * After one of these codes, the same job would end in the same way until someone changes the table, its
+ * settings or the request.
+ */
 const LASTING_CODES = ['refused', 'unsupported', 'held', 'damaged', 'not-a-table'] as const;
 
 export const jobCodeSchema = z.enum([

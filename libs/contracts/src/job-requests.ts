@@ -38,7 +38,8 @@ const despiteFlink = z
   .optional()
   .describe('Also a table that Flink writes. It needs the role admin.');
 
-// Spark's master, jars and settings run code, so they are the worker's to choose, and no request has a field for them.
+// Spark's master, jars and settings can run code, so only the worker sets them. No request has
+// a field for them.
 const onEitherEngine = { dryRun, engine: z.enum(['auto', 'native', 'spark']).default('auto') };
 const nativeOnly = {
   dryRun,

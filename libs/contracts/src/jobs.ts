@@ -20,7 +20,7 @@ export const jobQuerySchema = pageQuerySchema.extend({
 });
 export type JobQuery = z.infer<typeof jobQuerySchema>;
 
-/** What a job has to show. Each part is null where it does not apply. */
+/** The results of a job. Each part is null where it does not apply. */
 export const jobResultSchema = z.object({
   code: jobCodeSchema.nullable().default(null).describe('Why a job ended without success, for programs.'),
   receipt: jobReceiptSchema.nullable().default(null),

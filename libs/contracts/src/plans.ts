@@ -18,7 +18,7 @@ export const cleaningFields = {
   droppedPartitions: z.array(z.string()),
 };
 
-/** Its footprint is the files that the service would read or remove. */
+/** The fields of every plan. The footprint counts the files that the service would read or remove. */
 const basePlan = footprintSchema.extend({
   instant: z.string().nullable().describe('Null for a plan that is yet to be made.'),
 });
@@ -27,7 +27,10 @@ function planOf<S extends Service, Shape extends z.ZodRawShape>(service: S, shap
   return basePlan.extend({ engine: z.literal('native'), service: z.literal(service) }).extend(shape);
 }
 
-/** Archival and the metadata table's upkeep depend on each other, so a job of either can take any of these steps. */
+/**
+ * Archival and the metadata table's maintenance depend on each other, so a job of either
+ * service can run any of these steps.
+ */
 export const upkeepFields = {
   step: z.enum(['archival', 'metadata-archival', 'metadata-compaction', 'metadata-cleaning']),
   instants: z.int().optional().describe('How many an archival moves, from `first` to `last`.'),

@@ -3,7 +3,7 @@ import { decisionSchema } from './decisions.ts';
 import { effectiveSettingSchema, overridesSchema, windowSchema } from './settings.ts';
 import { line, slugSchema } from './text.ts';
 
-/** The profile of a table that names none. It runs nothing unasked, and cannot be changed. */
+/** The default profile of a table. It runs nothing automatically, and cannot be changed. */
 export const OBSERVE = 'observe';
 
 export const profileNameSchema = slugSchema;
@@ -14,7 +14,7 @@ export const switchesSchema = z
   .describe("The first whose window is open takes the place of the table's profile.");
 export type Switches = z.infer<typeof switchesSchema>;
 
-/** How a table is looked after. Each change of it is a version. */
+/** The settings by which a table is maintained. Each change is stored as a revision. */
 export const tablePolicySchema = z.strictObject({
   profile: profileNameSchema,
   overrides: overridesSchema,
@@ -74,7 +74,7 @@ export type TableSettings = z.infer<typeof tableSettingsSchema>;
 export const policyPreviewSchema = tablePolicySchema.partial();
 export type PolicyPreview = z.infer<typeof policyPreviewSchema>;
 
-/** What a change would do to the tables as they were last seen. */
+/** What a change of settings would do to the tables, as they were last observed. */
 export const effectSchema = z
   .object({
     tables: z.int().describe('How many it applies to.'),

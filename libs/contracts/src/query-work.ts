@@ -11,7 +11,7 @@ const viewGuardSchema = z.object({
   masks: masksSchema,
 });
 
-/** Whose rights a query has. Only a token has grants. */
+/** The caller whose permissions a query has. Only a token has grants. */
 const askerSchema = z.object({
   role: roleSchema,
   token: z.string().nullable(),
@@ -19,7 +19,10 @@ const askerSchema = z.object({
 });
 export type Asker = z.infer<typeof askerSchema>;
 
-/** A name that stands for something else than in the catalog: a table by its id, under a guard or a pin on trial. */
+/**
+ * Binds a name in a query to a table by its id, in place of the catalog's entry. The table can be read
+ * through a view or a pin that is being tried out.
+ */
 const standInSchema = z.object({
   name: z.string(),
   tableId: z.uuid(),
@@ -44,7 +47,7 @@ export const queryOrderSchema = z.discriminatedUnion('kind', [
     sketch: sketchSchema,
     asker: askerSchema,
     tableId: z.uuid().optional(),
-    /** Avro schemas that sources are taken to have, by their paths. */
+    /** Avro schemas to assume for the sources, by source path. */
     assumed: z.record(z.string(), z.string()).optional(),
   }),
   z.object({ kind: z.literal('snapshot'), tableId: z.uuid(), eventTime: eventTimeSchema.optional() }),
@@ -86,7 +89,7 @@ const queryResultSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('export'), rows: z.int() }),
   z.object({
     kind: z.literal('error'),
-    /** A `fault` may pass, and the others will not. */
+    /** A `fault` may be transient. The other causes are not. */
     cause: z.enum(['invalid', 'unknown-name', 'forbidden', 'limit', 'refused', 'fault']),
     message: z.string(),
   }),
@@ -101,7 +104,7 @@ export type QueryReport = z.infer<typeof queryReportSchema>;
 
 export const queryOutcomeSchema = z.object({
   result: queryResultSchema,
-  /** What it was let at, whether or not it then succeeded. */
+  /** The tables, snapshots and views that the query was given access to, whether or not it then succeeded. */
   read: z.array(z.object({ name: z.string(), kind: z.enum(['table', 'snapshot', 'view']) })),
 });
 export type QueryOutcome = z.infer<typeof queryOutcomeSchema>;

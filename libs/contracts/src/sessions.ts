@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { line } from './text.ts';
 import { callerSchema } from './tokens.ts';
 
-/** What tells a session's token from an issued one. */
+/** The prefix that distinguishes a session's token from an issued token. */
 export const SESSION_TOKEN_PREFIX = 'lts_';
 
 export const signInMethodsSchema = z.object({ oidc: z.boolean() });

@@ -97,7 +97,9 @@ const SECTIONS = {
 export const settingsSchema = z.strictObject(SECTIONS);
 export type Settings = z.infer<typeof settingsSchema>;
 
-/** What a profile or a table sets. The rest comes from the level below. */
+/**
+ * The settings that a profile or a table overrides. The rest come from the table's profile or the defaults.
+ */
 export const overridesSchema = z
   .strictObject({
     compaction: SECTIONS.compaction.partial(),

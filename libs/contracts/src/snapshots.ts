@@ -30,7 +30,10 @@ export const newSnapshotSchema = z.strictObject({
 });
 export type NewSnapshot = z.infer<typeof newSnapshotSchema>;
 
-/** All that fixes a snapshot's rows. It is stored, so it may only gain optional fields. */
+/**
+ * Everything that determines a snapshot's rows. Pins are stored, so this schema may only gain
+ * optional fields.
+ */
 export const pinSchema = z.object({
   point: z.object({
     time: z.string(),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** PostgreSQL stores neither NUL nor half of a surrogate pair. */
+/** A user's SQL text. PostgreSQL stores neither NUL nor half of a surrogate pair, so both are rejected. */
 export function sqlSchema(maxLength: number): z.ZodString {
   return z
     .string()

@@ -34,7 +34,7 @@ export const fileSliceSchema = z.object({
 });
 export type FileSlice = z.infer<typeof fileSliceSchema>;
 
-/** The totals of one look at a table. */
+/** The totals from one observation of a table. */
 export const observationSchema = z.object({
   type: z.enum(['COPY_ON_WRITE', 'MERGE_ON_READ']),
   tableVersion: z.int(),

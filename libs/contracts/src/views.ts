@@ -4,7 +4,7 @@ import { tableNameSchema } from './tables.ts';
 import { line } from './text.ts';
 import { callerSchema } from './tokens.ts';
 
-/** Of a view or a snapshot, which share their names with the tables. */
+/** The name of a view or a snapshot. Views, snapshots and tables share one namespace. */
 export const relationNameSchema = line(100).refine(
   (name) => !/^\.\.?$/.test(name),
   'cannot be part of a URL',

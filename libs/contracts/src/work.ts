@@ -6,25 +6,25 @@ import { jobResultSchema } from './jobs.ts';
 import { lockSchema } from './tables.ts';
 import { writerSchema } from './writers.ts';
 
-/** All that a queue carries. The job itself is in the database. */
+/** The whole of a queue message. The job itself is in the database. */
 export const queueMessageSchema = z.object({ jobId: z.uuid() });
 
 /** What a worker sends to the process that runs one attempt. */
 export const workOrderSchema = z.object({
   request: newJobSchema,
   requestedBy: z.string(),
-  /** `tidy` follows an attempt that died, if no other would free its lock. */
+  /** `tidy` frees the lock of an attempt that died, where nothing else would. `serve` runs the service. */
   steps: z.array(z.enum(['tidy', 'serve'])),
   path: z.string(),
   lock: lockSchema.nullable(),
   writer: writerSchema,
   memoryBytes: z.number().optional(),
-  /** For a repair. */
+  /** Set only for a repair. */
   circumstances: circumstancesSchema.optional(),
 });
 export type WorkOrder = z.infer<typeof workOrderSchema>;
 
-/** What it sends for a checkup, whose outcome has a `diagnosis`. */
+/** What a worker sends to the process that runs a full check. The outcome has a `diagnosis`. */
 export const checkupOrderSchema = z.object({
   path: z.string(),
   circumstances: circumstancesSchema,
@@ -42,15 +42,17 @@ const explained = z.object({
 
 const attemptOutcomeSchema = z.discriminatedUnion('kind', [
   explained.extend({ kind: z.enum(['succeeded', 'skipped', 'cancelled', 'interrupted']) }),
-  /** `retryable` marks a fault that may pass, and `hasDied` a process that had no time to tidy. */
+  /**
+   * `retryable` marks a fault that may be transient, and `hasDied` a process that had no time to clean up.
+   */
   explained.extend({ kind: z.literal('failed'), retryable: z.boolean(), hasDied: z.boolean().optional() }),
 ]);
 export type AttemptOutcome = z.infer<typeof attemptOutcomeSchema>;
 
-/** What that process sends back: progress, and then one outcome. */
+/** What a job process sends back to its worker: progress, and then one outcome. */
 export const workReportSchema = z.union([
   z.object({ progress: z.string() }),
-  /** Without `takesMore`, the process ends. */
+  /** If `takesMore` is false, the process then exits. */
   z.object({ outcome: attemptOutcomeSchema, takesMore: z.boolean() }),
 ]);
 export type WorkReport = z.infer<typeof workReportSchema>;

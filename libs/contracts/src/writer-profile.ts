@@ -1,10 +1,13 @@
-// The one resolver of what a table's writers are. It imports nothing, not even zod, so that every layer can read it
-// as `@laketender/contracts/writer-profile`.
+// The only place that resolves a table's writer profile. This module imports nothing, not even zod, so that
+// every layer can import it as `@laketender/contracts/writer-profile`.
 
 export const WRITER_ENGINES = ['spark', 'spark-streaming', 'streamer', 'flink'] as const;
 export type WriterEngine = (typeof WRITER_ENGINES)[number];
 
-/** `append` only adds files, as Flink's `write.operation=insert` does. `changelog` is Flink's `changelog.enabled`. */
+/**
+ * `append` only adds files, as Flink's `write.operation=insert` does. `changelog` is Flink's
+ * `changelog.enabled`.
+ */
 export const WRITER_JOBS = ['upsert', 'append', 'changelog'] as const;
 export type WriterJob = (typeof WRITER_JOBS)[number];
 
@@ -27,10 +30,10 @@ export const INDEX_TYPES = Object.keys(INDEX_LOOKUPS) as IndexType[];
 
 export const HUDI_RELEASE = /^\d{1,2}\.\d{1,2}(\.\d{1,2})?$/;
 
-/** What the operator says of the writers. `engine` and `index` were once free text, which tables may still hold. */
+/** What the operator declares about the writers. Stored tables may hold free text in `engine` and `index`. */
 export interface WriterDeclaration {
   engine?: string | undefined;
-  /** Of Hudi, such as `1.0.2`. */
+  /** The writers' release of Hudi, such as `1.0.2`. */
   release?: string | undefined;
   job?: WriterJob | undefined;
   nonBlocking?: boolean | undefined;
@@ -40,7 +43,7 @@ export interface WriterDeclaration {
 
 /** What storage shows of the writers. */
 export interface WriterSigns {
-  /** Null where nothing tells, as with a Spark batch job. */
+  /** Null if storage does not show the engine, as with a Spark batch job. */
   engine: WriterEngine | null;
   /** The file ids are those of a bucket index. */
   hasBuckets: boolean;
@@ -65,25 +68,28 @@ export const NO_WRITER_SIGNS: WriterSigns = {
 
 export interface WriterProfile {
   engine: WriterEngine;
-  /** `default` means that neither the operator nor storage names one, so Spark is assumed. */
+  /** `default` means that neither the operator nor storage names an engine, so Spark is assumed. */
   engineSource: 'declared' | 'storage' | 'default';
   release: string | null;
   job: WriterJob;
   /** The writers use non-blocking concurrency control. */
   nonBlocking: boolean;
-  /** Null if it is unknown. */
+  /** Null if the index type is unknown. */
   index: IndexType | null;
-  /** The index misses a key that lives only in a log. An unknown index is taken for such a one. */
+  /** The index misses a key that exists only in a log file. An unknown index is assumed to do so. */
   looksOnlyInBaseFiles: boolean;
   /** The writers remember file groups outside the table, and would go on writing to one that was replaced. */
   keepsLocationsOutside: boolean;
   /** There are times at which no write is pending. */
   leavesGaps: boolean;
-  /** Of a LOCAL timeline. Null if none was declared. */
+  /** The time zone of a LOCAL timeline. Null if none was declared. */
   timezone: string | null;
 }
 
-/** A declaration wins over storage. Where neither tells, each field has the value under which services do no harm. */
+/**
+ * Resolves the writer profile. A declaration wins over what storage shows. A field that neither determines
+ * gets the value under which services do no harm.
+ */
 export function resolveWriterProfile(declared: WriterDeclaration, signs: WriterSigns): WriterProfile {
   const declaredIndex = indexTypeNamed(declared.index ?? '');
   const declaredEngine =
@@ -103,7 +109,8 @@ export function resolveWriterProfile(declared: WriterDeclaration, signs: WriterS
     job,
     nonBlocking,
     index,
-    // Flink loads its state from logs too, whatever index it is told of. Spark's commits outweigh a declared Flink.
+    // Flink loads its state from logs too, whichever index is configured. If storage shows commits by Spark,
+    // those count for more than a declaration of Flink.
     looksOnlyInBaseFiles: isSparkAtWork && (lookup === 'base-files' || (isFlink && index === 'FLINK_STATE')),
     // Under a bucket index too, a Flink job remembers the file id of each bucket.
     keepsLocationsOutside:
@@ -113,13 +120,13 @@ export function resolveWriterProfile(declared: WriterDeclaration, signs: WriterS
   };
 }
 
-/** Takes any case, and hyphens for underscores. */
+/** Parses an index type. Accepts any letter case, and hyphens for underscores. */
 export function indexTypeNamed(text: string): IndexType | null {
   const name = text.trim().toUpperCase().replaceAll('-', '_');
   return INDEX_TYPES.find((type) => type === name) ?? null;
 }
 
-/** Also reads free text, such as `Flink 1.18` or `DeltaStreamer`. */
+/** Parses an engine's name. Also accepts free text, such as `Flink 1.18` or `DeltaStreamer`. */
 export function engineNamed(text: string): WriterEngine | null {
   if (/flink/i.test(text)) return 'flink';
   if (/streamer/i.test(text)) return 'streamer';

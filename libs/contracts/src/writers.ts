@@ -11,7 +11,10 @@ import {
 
 export const writerEngineSchema = z.enum(WRITER_ENGINES);
 
-/** What the operator knows of the table's writers. Only new values of `engine` and `index` are checked, since both were once free text. */
+/**
+ * What the operator declares about the table's writers. Only new values of `engine` and `index` are checked,
+ * since stored values may be free text.
+ */
 export const writerSchema = z.strictObject({
   engine: line(40)
     .optional()
@@ -32,7 +35,9 @@ export const writerSchema = z.strictObject({
 });
 export type Writer = z.infer<typeof writerSchema>;
 
-/** What shows that the writers have our settings, apart from `writer.confirmed` and the lock `none`. */
+/**
+ * Evidence that the writers have Laketender's settings, other than `writer.confirmed` and the lock `none`.
+ */
 export const writerEvidenceSchema = z
   .enum(['heartbeat', 'check', 'created', 'served-before'])
   .describe(
