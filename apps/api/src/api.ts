@@ -33,7 +33,7 @@ export interface Api {
   jobs: JobsService;
   ingestions: IngestionsService;
   derivations: DerivationsService;
-  /** Starts serving and observing, and gives the address. */
+  /** Starts serving requests and observing tables. Returns the address that the server listens on. */
   listen(host: string, port: number): Promise<string>;
   close(): Promise<void>;
 }
@@ -57,7 +57,7 @@ export async function createApi(options: ApiOptions): Promise<Api> {
   await app.get(ProfilesService).storeBuiltIn();
   app.useGlobalPipes(new StandardSchemaValidationPipe({ maxErrorMessagesLength: 2000 }));
   app.useGlobalFilters(problems);
-  // The hooks run in this order, so that a refusal has its headers too.
+  // The hooks run in the order below, so that a refused request also gets its headers.
   const fastify = app.getHttpAdapter().getInstance();
   await sendSecurityHeaders(app, publicUrl);
   logRequestsOf(fastify, options.log);

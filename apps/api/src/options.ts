@@ -5,14 +5,17 @@ import type { SecurityOptions } from './security-options.ts';
 export interface ApiOptions {
   store: Store;
   roots: TableRoots;
-  /** Also injectable. Whatever calls an address that a user gave must ask it first. */
+  /**
+   * The hosts that may be called. Also injectable. Any code that calls an address from a user must check it
+   * here first.
+   */
   outbound: OutboundHosts;
   adminToken: string;
   security: SecurityOptions;
-  /** How long a table goes without a look, when no job or change prompts one. */
+  /** The interval between observations of a table, when no job or change triggers one. */
   observeEveryMs: number;
   fleet: FleetOptions;
-  /** Where projections go by default. Without it, beside their sources. */
+  /** The default folder for projections. If it is not set, they go beside their sources. */
   projectionsFolder?: string | undefined;
   dashboardFolder: string;
   version: string;
@@ -20,11 +23,11 @@ export interface ApiOptions {
 }
 
 export interface FleetOptions {
-  /** How long one look at a table may take. */
+  /** How long one observation of a table may take. */
   lookLimitMs: number;
-  /** For what is remembered of the tables' files between looks. */
+  /** The size of the cache that holds the tables' file listings between observations. */
   cacheBytes: number;
-  /** For how long records are kept. */
+  /** How many days each kind of record is kept. */
   historyDays: number;
   jobDays: number;
   decisionDays: number;

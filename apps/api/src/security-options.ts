@@ -5,10 +5,10 @@ export interface SecurityOptions {
   /** Where people's browsers reach the dashboard. */
   publicUrl: URL | undefined;
   oidc: OidcSettings | undefined;
-  /** The addresses and ranges whose X-Forwarded-For is believed. */
+  /** The addresses and ranges whose X-Forwarded-For header is trusted. */
   trustedProxies: string[];
   rates: RateSettings;
   maxBodyBytes: number;
-  /** 0 keeps entries for ever. */
+  /** How long audit entries are kept. 0 keeps them for ever. */
   auditRetentionMs: number;
 }

@@ -13,19 +13,22 @@ export type NewAuditEntry = Pick<AuditEntry, 'actor' | 'action' | 'outcome'> &
   Partial<Omit<AuditEntry, 'id' | 'at'>>;
 
 export interface SystemChange {
-  /** The part of the system, such as `discovery`. */
+  /** The part of the system that made the change, such as `discovery`. */
   by: string;
-  /** Such as `register a table`. */
+  /** What was done, such as `register a table`. */
   action: string;
   /** The id or name of what was changed. */
   target: string;
-  /** Its secrets are removed here. */
+  /** The details of the change. `Audit` removes any secrets before storing them. */
   body?: unknown;
 }
 
 type Row = Awaited<ReturnType<Store['db']['auditEntry']['findFirstOrThrow']>>;
 
-/** The audit log. Routes are recorded without their doing anything, so inject this only for `recordSystemChange`. */
+/**
+ * The audit log. Requests to routes are recorded automatically, so inject this class only to call
+ * `recordSystemChange`.
+ */
 @Injectable()
 export class Audit {
   constructor(private readonly store: Store) {}
@@ -39,13 +42,13 @@ export class Audit {
     });
   }
 
-  /** Gives the entry's id. */
+  /** Returns the new entry's id. */
   async add(entry: NewAuditEntry): Promise<string> {
     const { id } = await this.store.db.auditEntry.create({ data: toColumns(entry), select: { id: true } });
     return id;
   }
 
-  /** Gives its outcome to an entry that had none. No other entry ever changes. */
+  /** Fills in the outcome of an entry whose outcome is `unknown`. No other entry ever changes. */
   async conclude(id: string, entry: NewAuditEntry): Promise<void> {
     await this.store.db.auditEntry.updateMany({ where: { id, outcome: 'unknown' }, data: toColumns(entry) });
   }

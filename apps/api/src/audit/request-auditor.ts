@@ -10,7 +10,7 @@ import { Audit, type NewAuditEntry } from './audit.ts';
 
 const API = '/api/v1';
 const READS = ['GET', 'HEAD', 'OPTIONS'];
-/** Routes that take a body and change nothing are told by their last segment. */
+/** Matches, by their last path segment, the routes that take a body but change nothing. */
 const CHANGES_NOTHING = /\/(hints|previews?|check)$/;
 const HOUR_MS = 3_600_000;
 
@@ -51,7 +51,7 @@ export class RequestAuditor implements OnApplicationBootstrap {
 
   private async conclude(request: FastifyRequest, reply: FastifyReply, payload: unknown): Promise<void> {
     const id = this.begun.get(request);
-    // A flood that is turned away must not fill the database instead.
+    // A flood of rate-limited requests must not fill the database with audit entries.
     if (id === undefined && reply.statusCode === 429) return;
     const entry = conclusionOf(request, reply, payload);
     await (id === undefined ? this.audit.add(entry) : this.audit.conclude(id, entry)).catch(
@@ -84,7 +84,8 @@ function conclusionOf(request: FastifyRequest, reply: FastifyReply, payload: unk
   const [attempt, status] = [attemptOf(request), reply.statusCode];
   const isJson = typeof payload === 'string' && /\bjson\b/.test(String(reply.getHeader('content-type')));
   const answer = answerSchema.parse(isJson ? JSON.parse(payload) : undefined);
-  // A malformed request may hold a secret under any name, and a stranger must not choose what we store.
+  // A malformed request may hold a secret under any name, and an unauthenticated caller must not choose what
+  // is stored.
   const keepsInput = status !== 400 && request.identity !== undefined;
   return {
     ...attempt,

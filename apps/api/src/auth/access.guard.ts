@@ -46,7 +46,10 @@ export class AccessGuard implements CanActivate {
     return true;
   }
 
-  /** What belongs to another team gets the same answer as what does not exist. */
+  /**
+   * Refuses a caller who is confined to teams access to anything outside them. Another team's resource gets
+   * the same 404 as one that does not exist.
+   */
   private async confine(
     { caller, params }: AuthenticatedRequest,
     concern: Concern | undefined,

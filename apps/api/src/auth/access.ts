@@ -4,14 +4,14 @@ import { ApiBearerAuth, ApiExtension } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import type { SUBJECTS } from './subjects.ts';
 
-/** The least that a caller needs. */
+/** The minimum access level that a caller needs for a route. */
 export type Access = 'public' | 'any' | 'writer' | 'reader' | 'viewer' | 'operator' | 'admin';
 
 export const ACCESS = Symbol('Access');
 
 /**
- * For a caller who is confined to teams: what the route's path names, which must then be theirs. With `own teams`, the
- * handler keeps to the caller's teams by itself.
+ * The kind of resource that a route's path names. If the caller is confined to teams, the resource must
+ * belong to one of them. With `own teams`, the handler itself filters by the caller's teams.
  */
 export type Concern = keyof typeof SUBJECTS | 'own teams';
 
@@ -40,7 +40,7 @@ export type Identification = { identity: Identity } | { refusal: string };
 declare module 'fastify' {
   interface FastifyRequest {
     identity?: Identity;
-    /** Why the token that was sent is no good. */
+    /** Why the request's token was rejected. */
     refusal?: string;
   }
 }
@@ -53,7 +53,10 @@ export function Allow(access: Access): MethodDecorator {
   return applyDecorators(SetMetadata(ACCESS, access), ApiExtension('x-role', access), ...token);
 }
 
-/** Opens a route, or all of a controller, to callers who are confined to teams. Without it, it is closed to them. */
+/**
+ * Opens a route, or a whole controller, to callers who are confined to teams. Routes without this decorator
+ * are closed to those callers.
+ */
 export function Concerns(concern: Concern): MethodDecorator & ClassDecorator {
   return SetMetadata(CONCERN, concern);
 }

@@ -10,7 +10,10 @@ import { TokensService } from './tokens.service.ts';
 
 const MAX_ANONYMOUS_BODY_BYTES = 16 * 1024;
 
-/** Finds out who calls, and applies the rate limits, before a body is read. `AccessGuard` then judges the role. */
+/**
+ * Identifies the caller and applies the rate limits before the body is read. `AccessGuard` then checks the
+ * role.
+ */
 @Injectable()
 export class Authenticator {
   constructor(

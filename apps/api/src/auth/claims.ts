@@ -5,21 +5,21 @@ const PEOPLE_ROLES = ['admin', 'operator', 'viewer'] as const;
 export interface RoleMapping {
   /** A claim's name, or a path of names with dots between them. */
   claim: string;
-  /** The claim's values that give each role. `*` stands for everyone. */
+  /** The claim's values that grant each role. `*` matches everyone. */
   values: Record<(typeof PEOPLE_ROLES)[number], readonly string[]>;
-  /** The claim whose values are a person's teams. Without it, nobody is confined. */
+  /** The claim whose values are a person's teams. If it is not set, nobody is confined to teams. */
   teamsClaim?: string | undefined;
 }
 
 export type Claims = Record<string, unknown> & { sub: string };
 
-/** The highest role that the claims give. */
+/** Returns the highest role that the claims grant. */
 export function roleOf(claims: Claims, { claim, values }: RoleMapping): Role | undefined {
   const held: unknown[] = ['*', claimAt(claims, claim)].flat();
   return PEOPLE_ROLES.find((role) => values[role].some((value) => held.includes(value)));
 }
 
-/** Undefined for someone who sees every team's tables, as an admin does. */
+/** Returns the person's teams, or undefined if the person sees every team's tables, as an admin does. */
 export function teamsOf(claims: Claims, mapping: RoleMapping): string[] | undefined {
   if (mapping.teamsClaim === undefined || roleOf(claims, mapping) === 'admin') return undefined;
   const held: unknown[] = [claimAt(claims, mapping.teamsClaim)].flat();
@@ -33,7 +33,7 @@ export function nameOf({ email, email_verified, preferred_username, sub }: Claim
 }
 
 export function claimAt(claims: Claims, path: string): unknown {
-  // Some providers name a claim with a URL, whose dots are no path.
+  // Some providers use a URL as a claim's name. Its dots do not separate path segments.
   if (Object.hasOwn(claims, path)) return claims[path];
   return path
     .split('.')

@@ -11,7 +11,7 @@ const TIMEOUT_SECONDS = 10;
 export interface OidcSettings {
   issuer: URL;
   clientId: string;
-  /** A public client has none. */
+  /** Undefined for a public client. */
   clientSecret: string | undefined;
   scopes: string;
   roles: RoleMapping;
@@ -28,8 +28,8 @@ export interface Person {
 }
 
 /**
- * The authorization code flow with PKCE. The browser keeps the verifier, and the state and the nonce derive from
- * it, so a sign-in can begin on one replica and end on another.
+ * Signs people in by the authorization code flow with PKCE. The browser keeps the verifier, and the state and
+ * the nonce are derived from it, so a sign-in can begin on one replica and end on another.
  */
 export class IdentityProvider {
   private discovered: Promise<oidc.Configuration> | undefined;
@@ -91,7 +91,10 @@ export class IdentityProvider {
     return { ...(await oidc.fetchUserInfo(configuration, tokens.access_token, claims.sub)), ...claims };
   }
 
-  /** Asked for at the first sign-in, so that the API starts and serves tokens while the provider is away. */
+  /**
+   * Fetches the provider's configuration at the first sign-in, so that the API can start and accept tokens
+   * while the provider is down.
+   */
   private configuration(): Promise<oidc.Configuration> {
     const { issuer, clientId, clientSecret } = this.settings;
     const execute = [

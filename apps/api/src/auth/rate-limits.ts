@@ -5,7 +5,7 @@ import type { Identification } from './access.ts';
 
 const MAX_REMEMBERED = 10_000;
 
-/** Each is a count in a minute, on one replica. 0 is no limit. */
+/** Each limit is a count per minute on one replica. 0 means no limit. */
 export interface RateSettings {
   /** Requests with one token. */
   token: number;
@@ -29,7 +29,10 @@ export class RateLimits {
   private readonly token: Limit;
   private readonly anonymous: Limit;
   private readonly failures: Limit;
-  /** The tokens that have worked from each address, so that one stale client cannot lock out its neighbours. */
+  /**
+   * The pairs of address and token hash that have authenticated. They skip the limit on failures, so that one
+   * client with a stale token cannot lock out others at the same address.
+   */
   private readonly proven = new Set<string>();
 
   constructor(@Inject(OPTIONS) { security: { rates } }: ApiOptions) {
@@ -48,7 +51,10 @@ export class RateLimits {
     return this.anonymous.spend(address);
   }
 
-  /** An address that has failed too often is not told whether a new token is right. */
+  /**
+   * Identifies a token within the rate limits. An address that has failed too often is not told whether a new
+   * token is valid.
+   */
   async attemptToken(
     address: string,
     hash: string,

@@ -61,7 +61,7 @@ export class SessionsService implements OnApplicationBootstrap {
     return this.provider().begin();
   }
 
-  /** Also names the person on the request, for the audit log. */
+  /** Completes a sign-in and starts a session. Also sets the request's identity, for the audit log. */
   async start(response: NewSession, request: FastifyRequest): Promise<StartedSession> {
     const provider = this.provider();
     const { subject, name, role, teams } = await this.limits.attemptSignIn(request.ip, () =>
@@ -86,7 +86,7 @@ export class SessionsService implements OnApplicationBootstrap {
 
   async identify(token: string): Promise<Identification> {
     const where = { hash: hashOf(token), expiresAt: { gt: new Date() } };
-    // Taking OpenID Connect out of the settings ends what it began.
+    // Removing OpenID Connect from the settings invalidates all existing sessions.
     const row = this.configured && (await this.store.db.session.findUnique({ where }));
     return row ? { identity: toIdentity(row) } : { refusal: 'This session has ended. Sign in again.' };
   }
@@ -112,7 +112,7 @@ export class SessionsService implements OnApplicationBootstrap {
     try {
       return { url: await this.provider().signOutUrl() };
     } catch (error) {
-      // Our session has ended, whether or not the provider answers.
+      // The Laketender session has ended, whether or not the provider responds.
       if (error instanceof ServiceUnavailableException) return { url: null };
       throw error;
     }

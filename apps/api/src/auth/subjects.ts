@@ -4,9 +4,9 @@ import { z } from 'zod';
 import { derivationsOf, tablesOf, type Teams } from './teams.ts';
 
 interface Subject {
-  /** The parameter of the route that names it. */
+  /** The route parameter that names the resource. */
   by: 'id' | 'name';
-  /** 1 if it exists and is of the caller's teams. */
+  /** Returns 1 if the resource exists and belongs to one of the caller's teams, and otherwise 0. */
   count: (db: Store['db'], key: string, caller: Teams) => Promise<number> | number;
 }
 
@@ -26,7 +26,9 @@ function derived(kind: DerivedKind): Subject {
   };
 }
 
-/** What a route's path can name, and how to find whether it belongs to a caller's teams. */
+/**
+ * The kinds of resource that a route's path can name, and how to check that one belongs to a caller's teams.
+ */
 export const SUBJECTS = {
   table: byId((db, id, caller) => db.table.count({ where: { id, ...tablesOf(caller) } })),
   job: byId((db, id, caller) => db.job.count({ where: { id, table: tablesOf(caller) } })),

@@ -2,13 +2,16 @@ import { teamsSchema, type Caller } from '@laketender/contracts';
 import { Prisma, tablesOf } from '@laketender/store';
 import { ForbiddenException, UnprocessableEntityException } from '@nestjs/common';
 
-// What a caller who is confined to teams may see. Each filter is undefined for a caller who is not.
+// Filters for what a caller who is confined to teams may see. For any other caller, they restrict nothing.
 
 export type Teams = Pick<Caller, 'teams'>;
 
 export { tablesOf };
 
-/** A step's SQL, state and errors tell of its sources, so those must be the teams' too. */
+/**
+ * Filters derived tables by the caller's teams. A step's SQL, state and errors reveal things about its
+ * sources, so the sources must belong to those teams too.
+ */
 export function derivationsOf(caller: Teams): Prisma.DerivationWhereInput | undefined {
   const table = tablesOf(caller);
   // In SQL, a null is neither in a list nor outside it.
@@ -16,7 +19,7 @@ export function derivationsOf(caller: Teams): Prisma.DerivationWhereInput | unde
   return table && { table, sources: { every: isOwn } };
 }
 
-/** A condition on the column `owner`, for raw SQL. */
+/** Returns a raw SQL condition that the column `owner` is one of the caller's teams. */
 export function isOwnedBy({ teams }: Teams): Prisma.Sql {
   return teams ? Prisma.sql`owner = ANY (${teams}::text[])` : Prisma.sql`true`;
 }
@@ -25,13 +28,13 @@ export function mayHave({ teams }: Teams, owner: string | null | undefined): boo
   return teams === undefined || teams.some((team) => team === owner);
 }
 
-/** A caller can give a table only to one of its own teams. */
+/** Throws unless the new owner of a table is one of the caller's own teams. */
 export function checkOwner(caller: Teams, owner: string | null | undefined): void {
   if (owner !== undefined && !mayHave(caller, owner))
     throw new ForbiddenException(`The owner must be one of the caller's teams: ${caller.teams?.join(', ')}.`);
 }
 
-/** The owner of a new table. It need not be named by a caller with one team. */
+/** Returns the owner of a new table. A caller with exactly one team need not name it. */
 export function ownerFor({ teams }: Teams, given: string | null | undefined): string | null | undefined {
   const owner = given ?? (teams?.length === 1 ? teams[0] : given);
   if (teams && !owner)
@@ -40,7 +43,7 @@ export function ownerFor({ teams }: Teams, given: string | null | undefined): st
   return owner;
 }
 
-/** Of a row's column `teams`. */
+/** Parses the `teams` column of a database row. */
 export function teamsIn(stored: unknown): string[] | undefined {
   return teamsSchema.nullable().parse(stored) ?? undefined;
 }

@@ -70,7 +70,9 @@ export class TokensService {
     return toPage(rows.map(toToken), limit, (token) => token.id);
   }
 
-  /** Its grants end with it, so that they pass to no later token of its name. */
+  /**
+   * Deletes a token and its grants on views, so that a later token of the same name does not inherit them.
+   */
   async revoke(id: string): Promise<void> {
     const revoked = await this.store.db.$queryRaw<unknown[]>`
       WITH revoked AS (DELETE FROM tokens WHERE id = ${id}::uuid RETURNING name), ended AS (

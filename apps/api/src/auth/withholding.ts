@@ -18,7 +18,7 @@ const WITHHELD = 'The table has masks, so only an admin is told.';
 const text = (value: unknown): unknown => (typeof value === 'string' ? WITHHELD : value);
 const list = (value: unknown): unknown => (Array.isArray(value) ? [] : value);
 
-/** What takes the place of each field that can tell of a masked value. */
+/** The replacement for each response field that can reveal a masked value. */
 const OF_VALUES: Record<string, (value: unknown, owner: Answer) => unknown> = {
   ...{ evidence: text, error: text, message: text },
   ...{ unchecked: list, examples: list, skipping: list },
@@ -38,12 +38,12 @@ const REPLACEMENTS: Record<Secrecy, typeof OF_VALUES> = {
     },
     ...{ plans: list, partitions: list, recovered: list },
     summary: (_, { rule }) => `It has the finding ${String(rule)}.`,
-    // A page has a `next` too.
+    // A page also has a `next` field, its cursor, which must stay.
     next: (value, owner) => ('items' in owner ? value : text(value)),
   },
 };
 
-/** Takes what masks hide out of the answers that tell how tables are served: jobs, decisions, findings and alerts. */
+/** Removes what masks hide from responses about table services: jobs, decisions, findings and alerts. */
 @Injectable()
 export class Withholding implements NestInterceptor {
   constructor(private readonly store: Store) {}
@@ -74,7 +74,10 @@ export class Withholding implements NestInterceptor {
   }
 }
 
-/** Closes a route to callers below admin where the table that it names has one of these secrecies. */
+/**
+ * Returns a guard that refuses callers below admin if the route's table has one of the `closing` secrecy
+ * levels.
+ */
 export function closedUnder(what: string, ...closing: Secrecy[]): new (store: Store) => CanActivate {
   @Injectable()
   class ClosedByMasks implements CanActivate {
@@ -104,7 +107,7 @@ async function tableNamedBy(
   return (await db.job.findUnique({ where: { id }, select: { tableId: true } }))?.tableId;
 }
 
-/** Of a table, or of something that names its table. */
+/** Returns the table's id if `value` is a table, or an object with a `table` field. */
 function tableIdOf(value: Answer): string | undefined {
   const table = 'observation' in value ? value : value.table;
   return isObject(table) && typeof table.id === 'string' ? table.id : undefined;

@@ -14,7 +14,7 @@ const PAUSE_MS = 2000;
 
 type Result = Pick<CheckRunRow, 'instant' | 'state' | 'value' | 'summary'> & { detail?: string };
 
-/** Runs quality checks on the query workers, and keeps each result. */
+/** Runs quality checks on the query workers, and stores each result. */
 @Injectable()
 export class Checker implements OnApplicationBootstrap {
   constructor(
@@ -33,7 +33,7 @@ export class Checker implements OnApplicationBootstrap {
     return checks.filter(({ settings }) => checkSettingsSchema.parse(settings).gates);
   }
 
-  /** By default, on the table as it is when the query runs. */
+  /** Runs a check and stores the result. Without `point`, it reads the table as it is when the query runs. */
   async run(check: CheckRow, trigger: CheckRun['trigger'], point?: Point): Promise<CheckRunRow> {
     const { id, tableId } = check;
     const result = await this.evaluate(check, trigger, point).catch((error: unknown): Result => {
@@ -50,11 +50,11 @@ export class Checker implements OnApplicationBootstrap {
     const run = { ...result, trigger };
     return this.store.db.$transaction(
       async (tx) => {
-        // The publisher opens or resolves its alert.
+        // Setting `eventDue` makes the publisher open or resolve the check's alert.
         if ((failure === null) !== (check.failure === null))
           await tx.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
         const { count } = await tx.check.updateMany({ where: { id }, data: { failure } });
-        // It may have been deleted meanwhile.
+        // The check may have been deleted while it ran.
         return count > 0
           ? tx.checkRun.create({ data: { ...run, checkId: id } })
           : { detail: null, ...run, id, checkId: id, at: new Date() };
@@ -63,7 +63,10 @@ export class Checker implements OnApplicationBootstrap {
     );
   }
 
-  /** A verdict on masked values would mean nothing: a redacted number is null, and so within any range. */
+  /**
+   * Returns a rule's SQL, and refuses a masked column unless `isUnmasked`. A verdict on masked values would
+   * mean nothing: a redacted number is null, and so within any range.
+   */
   async sqlOf(tableId: string, rule: CheckRule, isUnmasked: boolean): Promise<string | null> {
     const config = await this.views.withTable(tableId, (table) => table.config);
     const masking = isUnmasked ? null : await this.store.db.masking.findUnique({ where: { tableId } });
@@ -74,7 +77,7 @@ export class Checker implements OnApplicationBootstrap {
     return sqlOfRule(rule, config);
   }
 
-  /** Only one check runs unasked at a time, so that people's queries find a slot. */
+  /** Runs the checks that are due, one at a time, so that query slots stay free for users. */
   private async round(): Promise<void> {
     const due = await this.store.db.$queryRaw<{ id: string; lastWriteAt: Date }[]>`
       SELECT checks.id, "lastWriteAt" FROM checks JOIN tables ON tables.id = "tableId"
@@ -121,7 +124,8 @@ export class Checker implements OnApplicationBootstrap {
             owner,
           });
     const answer = outcome ? resultOf(outcome, 'sql') : { rows: [], truncated: false };
-    // A count at the same write would let a second run pass what the first has failed.
+    // The baseline must come from another write, or a second run at the same write would pass a check that
+    // the first run failed.
     const earlier = await this.store.db.checkRun.findFirst({
       where: { checkId: id, value: { not: null }, instant: { not: instant } },
       orderBy: { id: 'desc' },
@@ -137,8 +141,8 @@ export class Checker implements OnApplicationBootstrap {
       where: { id: tableId },
       select: { owner: true },
     });
-    // A count or an age can tell a masked value, or what another team's table holds.
-    const isDiscreet =
+    // A count or an age can reveal a masked value, or what another team's table holds.
+    const hidesSummary =
       (team !== null && read.some((table) => table.owner !== team)) ||
       (isUnmasked &&
         rule.kind !== 'rowCountDrift' &&
@@ -147,7 +151,7 @@ export class Checker implements OnApplicationBootstrap {
       instant,
       state,
       value,
-      ...(isDiscreet ? { summary: `It ${state}.`, detail: summary } : { summary }),
+      ...(hidesSummary ? { summary: `It ${state}.`, detail: summary } : { summary }),
     };
   }
 

@@ -39,7 +39,7 @@ export class ChecksService {
     private readonly checker: Checker,
   ) {}
 
-  /** A check sees what its author does. A new rule begins a new history. */
+  /** Saves a check, which runs with its author's access. Changing the rule discards the check's past runs. */
   async save(tableId: string, name: string, settings: CheckSettings, asking: Asking): Promise<Check> {
     await this.tables.get(tableId);
     const isUnmasked = asking.identity.role === 'admin';
@@ -113,7 +113,7 @@ export class ChecksService {
     return toRun(await this.checker.run(check, 'request'), check, caller);
   }
 
-  /** Runs every check that gates. One that cannot run closes the gate too. */
+  /** Runs all of the table's gating checks. A check that cannot run also closes the gate. */
   async gate(tableId: string, caller: Caller): Promise<Gate> {
     const { name } = await this.tables.get(tableId);
     const runs: CheckRun[] = [];
@@ -147,7 +147,7 @@ export class ChecksService {
     return { name: row.name, ...settings, rule, seesMaskedValues: row.isUnmasked, lastRun };
   }
 
-  /** SQL can be about any table. */
+  /** Whether the rule's text can quote a masked value. A SQL rule can read any table, so any mask counts. */
   private async canQuoteMasked(tableId: string, rule: CheckRule): Promise<boolean> {
     if (rule.kind === 'sql') return (await this.store.db.masking.count({ take: 1 })) > 0;
     return (
@@ -167,7 +167,7 @@ function seesMore({ isUnmasked }: CheckRow, { role }: Caller): boolean {
   return isUnmasked && role !== 'admin';
 }
 
-/** Whether its SQL can name a table that is none of the caller's. */
+/** Whether the check's SQL can name a table outside the caller's teams. */
 function readsOtherTeams({ settings, teams }: CheckRow, caller: Caller): boolean {
   if (!caller.teams || checkSettingsSchema.parse(settings).rule.kind !== 'sql') return false;
   return !teamsIn(teams)?.every((team) => mayHave(caller, team));

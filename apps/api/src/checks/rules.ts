@@ -2,12 +2,12 @@ import { sqlName, sqlText, type CheckRule } from '@laketender/contracts';
 import { topColumnOf, type TableConfig } from '@laketender/table-format';
 import { UnprocessableEntityException } from '@nestjs/common';
 
-/** The name by which a rule's query knows its table. */
+/** The name by which a rule's query refers to the checked table. */
 export const CHECKED = 'checked table';
 export const MAX_WRONG_ROWS = 100;
 
 export interface Circumstances {
-  /** For a freshness without a column. */
+  /** Used by a freshness rule that names no column. */
   minutesSinceWrite: number | null;
   /** The row count at an earlier write. */
   baseline: number | null;
@@ -19,7 +19,10 @@ export interface Verdict {
   summary: string;
 }
 
-/** A query for the rule's one number, or for the wrong rows if it is the user's own. Null if it needs no rows. */
+/**
+ * Returns a query for the one number that the rule measures or, for a user's own SQL, for the offending rows.
+ * Returns null if the rule needs no rows.
+ */
 export function sqlOfRule(rule: CheckRule, config: TableConfig): string | null {
   const table = sqlName(CHECKED);
   const countOf = (condition: string): string => `SELECT count(*) FROM ${table} WHERE ${condition}`;
@@ -49,7 +52,10 @@ export function sqlOfRule(rule: CheckRule, config: TableConfig): string | null {
   }
 }
 
-/** The columns whose values the rule judges, with those that a meta column repeats. Unknown for the user's own SQL. */
+/**
+ * Returns the columns whose values the rule checks, including those that a meta column repeats. Returns none
+ * for a user's own SQL, whose columns are unknown.
+ */
 export function columnsOfRule(rule: CheckRule, config: TableConfig): string[] {
   const named =
     rule.kind === 'unique'
@@ -71,7 +77,7 @@ function keyOf({ hasMetaFields, partitionFields, recordKeyFields }: TableConfig)
   return [...partitionFields, ...recordKeyFields].map((path) => path.split('.'));
 }
 
-/** It quotes no value of any row. */
+/** Decides whether a rule passed. The verdict never quotes a value from a row. */
 export function verdictOn(
   rule: CheckRule,
   answer: { rows: unknown[][]; truncated: boolean },

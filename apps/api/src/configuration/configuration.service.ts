@@ -37,7 +37,10 @@ interface Section<T> {
   remove(name: string): Promise<void>;
 }
 
-/** Exports what operators have set, and makes it so again through the same services as their routes. */
+/**
+ * Exports the operators' settings as a document, and applies such a document through the same services that
+ * the individual routes use.
+ */
 @Injectable()
 export class ConfigurationService {
   constructor(
@@ -85,7 +88,10 @@ export class ConfigurationService {
     };
   }
 
-  /** A step that is refused does not stop the others, and applying the document again repeats only what is left. */
+  /**
+   * Applies a document. A refused step does not stop the others, apart from webhooks, and applying the
+   * document again runs only the remaining steps.
+   */
   async apply(wanted: Configuration, { dryRun, prune }: ApplyQuery, by: Caller): Promise<Applied> {
     const steps = (await this.stepsTo(wanted, by)).filter(
       ({ action }) => action !== 'delete' || prune === 'true',
@@ -93,7 +99,8 @@ export class ConfigurationService {
     const [changes, refusals]: [ConfigurationChange[], string[]] = [[], []];
     for (const step of steps) {
       const { kind, name, action, value } = step;
-      // Webhooks come last, since a refusal has no place for a new one's secret.
+      // Webhooks come last and are skipped after a refusal, since an error response cannot carry a new
+      // webhook's secret.
       if (kind === 'webhook' && refusals.length > 0) break;
       try {
         const result = dryRun === 'true' ? undefined : await step.run();
@@ -116,7 +123,10 @@ export class ConfigurationService {
     );
   }
 
-  /** What is needed comes before what needs it, and goes after it. */
+  /**
+   * Returns the steps in dependency order: a resource is saved before those that need it, and deleted after
+   * them.
+   */
   private async stepsTo(wanted: Configuration, by: Caller): Promise<Step[]> {
     const current = await this.export();
     const ids = new Map(
@@ -161,7 +171,10 @@ export class ConfigurationService {
     return [...steps.filter(({ action }) => action !== 'delete'), ...removals, ...webhooks];
   }
 
-  /** What a table's entry leaves out has its default, but for the name. */
+  /**
+   * Keys the document's tables by resolved path. An omitted field gets its default, except that an omitted
+   * name keeps the table's current one.
+   */
   private async byRealPath(
     tables: NewTable[],
     current: Record<string, NewTable>,

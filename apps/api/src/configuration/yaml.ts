@@ -23,7 +23,7 @@ export function toYaml(configuration: Configuration): string {
   return dump(JSON.parse(JSON.stringify(configuration)), { lineWidth: -1 });
 }
 
-/** Takes YAML as bytes or text, or JSON that has been parsed. */
+/** Parses and validates a configuration, given as YAML bytes or text, or as already parsed JSON. */
 export function fromYaml(body: unknown): Configuration {
   const isText = typeof body === 'string' || Buffer.isBuffer(body);
   const { data, error } = configurationSchema.safeParse(isText ? parse(textOf(body)) : body);
@@ -36,7 +36,7 @@ export function fromYaml(body: unknown): Configuration {
   );
 }
 
-/** Windows PowerShell saves what it redirects as UTF-16. */
+/** Decodes the body as UTF-8 or UTF-16. Windows PowerShell saves redirected output as UTF-16. */
 function textOf(body: string | Buffer): string {
   if (typeof body === 'string') return body;
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[body.toString('hex', 0, 2)] ?? 'utf-8';
@@ -52,7 +52,7 @@ function parse(text: string): unknown {
     return load(text, { schema: CORE_SCHEMA.withTags(mergeTag), maxAliases: 100_000 });
   } catch (cause) {
     if (!(cause instanceof YAMLException)) throw cause;
-    // Its message quotes the lines around the fault, which may hold a webhook's URL.
+    // The exception's own message quotes the lines around the error, which may hold a webhook's URL.
     throw new BadRequestException(
       `The document is not YAML: ${cause.reason}${cause.mark ? `, in line ${cause.mark.line + 1}` : ''}.`,
       { cause },

@@ -8,10 +8,10 @@ import { TableViews } from '../contents/table-views.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 
-/** The steps and projections that read a table, by their names as its consumers. */
+/** The steps and projections that read a table, keyed by their consumer names. */
 type Readers = Map<string, Consumer['derived']>;
 
-/** No writer's wall clock is further ahead of UTC, with an hour to spare. */
+/** The furthest that a writer's wall clock can be ahead of UTC, plus an hour to spare. */
 const MAX_ZONE_OFFSET_MS = 15 * 3_600_000;
 
 @Injectable()
@@ -79,7 +79,7 @@ export class ConsumersService {
     if ((await this.hiddenFrom(caller, tableId)).includes(name)) throw noSuchConsumer(tableId, name);
   }
 
-  /** The names under which the steps and projections that the caller cannot see hold the table. */
+  /** Returns the consumer names of the table's steps and projections that the caller may not see. */
   private async hiddenFrom(caller: Teams, tableId: string): Promise<string[]> {
     if (!caller.teams) return [];
     const [all, seen] = [await this.readersOf(tableId), await this.readersOf(tableId, caller)];
@@ -88,13 +88,16 @@ export class ConsumersService {
 
   private async toConsumers(tableId: string, rows: ConsumerRow[]): Promise<Consumer[]> {
     const readers = await this.readersOf(tableId);
-    // A step or a projection starts over by itself.
+    // Only external consumers are checked for problems, since a step or a projection starts over by itself.
     const outside = rows.filter(({ name }) => !readers.has(name));
     const problems = await this.problemsOf(tableId, outside);
     return rows.map((row) => toConsumer(row, readers, problems[outside.indexOf(row)] ?? null));
   }
 
-  /** A checkpoint can be saved and read while its table cannot. */
+  /**
+   * Returns the problem with each checkpoint, or null. An unreadable table is reported as the problem and
+   * does not throw, so that checkpoints can still be saved and read.
+   */
   private async problemsOf(tableId: string, rows: ConsumerRow[]): Promise<(string | null)[]> {
     if (rows.length === 0) return [];
     const checkpoints = rows.map(({ instant }) => instant);

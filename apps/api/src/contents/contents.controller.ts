@@ -51,7 +51,7 @@ import * as timeline from './timeline.ts';
 
 const NamesGuard = closedUnder('The names of partitions and files', 'names');
 
-/** What a table holds, as storage shows it now. */
+/** Serves a table's contents, read from storage at the time of the request. */
 @Controller('api/v1/tables/:id')
 @Concerns('table')
 export class ContentsController {

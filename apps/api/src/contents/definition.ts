@@ -17,7 +17,9 @@ export async function columns(table: HudiTable): Promise<Columns> {
   };
 }
 
-/** A writer can leave any of its settings in the properties, its passwords too. */
+/**
+ * Lists a table's properties with secrets redacted. A writer can leave any setting there, even a password.
+ */
 export function properties({ config }: HudiTable, query: PageQuery): Page<Property> {
   const safe = redact(Object.fromEntries(config.properties)) as Record<string, string>;
   return pageThrough(

@@ -16,7 +16,7 @@ import { bytesOf, iso, sum } from '../observer/quantities.ts';
 import { totalsOf } from '../observer/totals.ts';
 
 const MIB = 1024 * 1024;
-/** One edge is the limit of a small file, so that no bin holds both kinds. */
+/** One edge is the small-file limit, so that no bin mixes small files with others. */
 const BIN_EDGES = [
   0,
   MIB / 4,
@@ -59,7 +59,7 @@ export function partitions(
   return pageThrough(found, { ...page, order: order ?? (sort === 'name' ? 'asc' : 'desc') }, keyOf);
 }
 
-/** Of the latest slices, each with its logs. */
+/** Returns a histogram of the sizes of the latest file slices, including their log files. */
 export function fileSizes(view: TableView, filter: PartitionFilter): FileSizes {
   const sizes = chosen(view, filter).flatMap(({ slices }) => slices.map(bytesOf));
   const bins = BIN_EDGES.map((fromBytes, position) => {
@@ -92,7 +92,7 @@ export async function fileSlices(view: TableView, query: FileGroupQuery): Promis
   };
 }
 
-/** Lists only the partitions that the page reaches. */
+/** Returns one page of file groups. Only the partitions on that page are listed in storage. */
 async function pageOfGroups(view: TableView, query: FileGroupQuery): Promise<Page<format.FileGroup>> {
   const keyOf = ({ partition, fileId }: { partition: string; fileId: string }): string =>
     `${partition}\0${fileId}`;
@@ -107,7 +107,10 @@ async function pageOfGroups(view: TableView, query: FileGroupQuery): Promise<Pag
   return { items: items.flatMap((item) => groups.get(keyOf(item)) ?? []), next };
 }
 
-/** A caller's text only picks among the partitions that we found, and never becomes a path. */
+/**
+ * Selects partitions by name. The caller's text is only compared with known partitions, and never becomes a
+ * path.
+ */
 function chosen({ partitions }: TableView, { partition }: PartitionFilter): PartitionSummary[] {
   return partition === undefined ? partitions : partitions.filter((each) => each.partition === partition);
 }

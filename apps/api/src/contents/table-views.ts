@@ -5,7 +5,10 @@ import { Injectable } from '@nestjs/common';
 import { Watches, type Viewpoint } from '../observer/watches.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 
-/** Reads a registered table from storage for a request, through the cache and within the time limit of a look. */
+/**
+ * Reads a registered table from storage for a request, through the observer's cache and within the time limit
+ * of an observation.
+ */
 @Injectable()
 export class TableViews {
   constructor(

@@ -50,7 +50,7 @@ export async function archivedInstants(
       operation: commit?.operationType ?? null,
       startedAt: iso(format.momentOf(clock, time)),
       endedAt: iso(format.momentOf(clock, completionTime ?? time)),
-      // The note that Spark ran a service for us does not outlast the active timeline.
+      // The record that Spark ran a service for Laketender is lost when the instant is archived.
       runBy: isOurs ? 'laketender' : kind === 'write' ? 'other' : null,
     };
   });

@@ -26,7 +26,7 @@ import { StepGraph } from './graph.ts';
 import { toDerived, toRefresh, WITH_DETAILS, type DetailedDerivation, type Sight } from './to-derived.ts';
 
 const MAX_DERIVED_TABLES = 2000;
-/** A refresh that is told to stop ends within this. */
+/** A refresh that is told to stop ends within this time. */
 const STOP_WAIT_MS = 15_000;
 
 type Settings = Pick<
@@ -35,7 +35,10 @@ type Settings = Pick<
 >;
 export type Shown = [row: DetailedDerivation, derived: Derived];
 
-/** What projections and the steps of pipelines have in common, which is nearly all. Each goes by its id or its name. */
+/**
+ * Manages both projections and pipeline steps, which share nearly all their behaviour. Each is addressed by
+ * its id or its name.
+ */
 @Injectable()
 export class DerivationsService {
   constructor(
@@ -112,7 +115,9 @@ export class DerivationsService {
     );
   }
 
-  /** It then runs without waiting out an earlier failure. */
+  /**
+   * Changes a step or projection. Its next refresh no longer waits for the backoff from an earlier failure.
+   */
   async change(
     kind: DerivedKind,
     id: string,
@@ -149,7 +154,7 @@ export class DerivationsService {
     await this.store.db.derivation.updateMany({ where: { id: row.id }, data: { notBefore: null } });
   }
 
-  /** A projection takes its table with it. A step's table stays, as one like any other. */
+  /** Deleting a projection also deletes its table. Deleting a step leaves its table as an ordinary one. */
   async remove(kind: DerivedKind, id: string, caller: Caller): Promise<void> {
     const { db } = this.store;
     const row = await this.row(kind, id);
@@ -175,7 +180,7 @@ export class DerivationsService {
     if (kind === 'projection') await this.derivedTables.erase(row.table.path);
   }
 
-  /** Gives what a caller may be told of each. */
+  /** Returns a function that works out what the caller may be told about each derived table. */
   private async sights({ role }: Caller): Promise<(row: DetailedDerivation) => Promise<Sight>> {
     const [now, servedPools] = [await this.store.now(), await this.jobs.servedPools()];
     const hasMasks = (await this.store.db.masking.count()) > 0;
@@ -193,7 +198,7 @@ export class DerivationsService {
     return row;
   }
 
-  /** What a table of masked values holds is for an admin to change. */
+  /** Only an admin may edit or delete a step whose table holds masked values. */
   private async checkMayUndo(row: DetailedDerivation, { role }: Caller, verb: string): Promise<void> {
     if (
       role !== 'admin' &&
@@ -202,10 +207,13 @@ export class DerivationsService {
       throw onlyAdmins(`${verb} a step that reads masked columns`);
   }
 
-  /** Edits take turns, so that two cannot close a cycle between them. */
+  /**
+   * Stores edited SQL. Edits are serialized by a lock, so that two concurrent edits cannot together form a
+   * cycle.
+   */
   private async edit(row: DetailedDerivation, blueprint: DerivedDefinition): Promise<void> {
     const { columns, sourceRows } = blueprint;
-    // The table's past keeps what the earlier SQL gave.
+    // The table's older commits still hold what the earlier SQL read, so that lineage is kept for masking.
     await this.store.masks.remember(row.table.path, row);
     await this.store.db.$transaction(async (tx) => {
       await tx.$executeRaw`LOCK TABLE derivation_sources IN SHARE ROW EXCLUSIVE MODE`;

@@ -25,7 +25,10 @@ export class DerivedTables {
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
 
-  /** A folder of ours, or else one beside the first source. */
+  /**
+   * Returns a default path for a projection: in the configured projections folder, or else beside the first
+   * source.
+   */
   async folderFor(name: string, { sources }: DerivedDefinition): Promise<string> {
     const parent = this.options.projectionsFolder ?? sources[0]!.location.replace(/[^/]+$/, '_projections');
     const path = `${parent}/${format.columnNameOf(name).slice(0, 40)}-${randomUUID().slice(0, 8)}`;
@@ -37,7 +40,7 @@ export class DerivedTables {
     });
   }
 
-  /** Creates and registers the table, and gives its id. Every refusal comes first. */
+  /** Creates and registers the table, and returns its id. All checks run before anything is created. */
   async create(
     name: string,
     blueprint: DerivedDefinition,
@@ -87,7 +90,10 @@ export class DerivedTables {
       );
   }
 
-  /** Only for a folder that was empty until we made a table in it. */
+  /**
+   * Deletes a table's whole folder. Use it only on a folder that was empty until Laketender created the
+   * table.
+   */
   async erase(path: string): Promise<void> {
     const real = await this.roots.resolveTable(path);
     await format
@@ -95,14 +101,20 @@ export class DerivedTables {
       .deleteFolder(format.fileNameOf(real));
   }
 
-  /** Of sources of several teams there is none, since that team would see the others' rows unasked. */
+  /**
+   * Returns the team that owns all the sources. Returns null if the owners differ, since one team would
+   * otherwise see the others' rows by default.
+   */
   private async ownerOf({ sourceRows }: DerivedDefinition): Promise<string | null> {
     const where = { id: { in: sourceRows.map(({ tableId }) => tableId) } };
     const owners = await this.store.db.table.groupBy({ by: 'owner', where });
     return owners.length === 1 ? owners[0]!.owner : null;
   }
 
-  /** A refresh deletes every row that its SQL does not give, so it never takes over a table. */
+  /**
+   * Refuses a folder that is a table or lies inside one. A refresh deletes every row that its SQL does not
+   * return, so it must never take over an existing table.
+   */
   private async checkVacant(storage: format.Storage, { sourceRows }: DerivedDefinition): Promise<void> {
     const { db } = this.store;
     const path = storage.location;

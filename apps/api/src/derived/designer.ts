@@ -4,12 +4,12 @@ import { ConflictException, ForbiddenException, Injectable } from '@nestjs/commo
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 
 export interface DerivedDefinition extends Design {
-  /** What is stored of it. */
+  /** The values that are stored in the derivation's database row. */
   columns: Reading & Pick<Design, 'whyFull' | 'nondeterministic' | 'key'> & { sql: string };
   sourceRows: Prisma.DerivationSourceCreateManyDerivationInput[];
 }
 
-/** Has a query worker take a user's SQL apart, with that user's rights. */
+/** Has a query worker analyze a user's SQL, with that user's permissions. */
 @Injectable()
 export class Designer {
   constructor(
@@ -17,7 +17,10 @@ export class Designer {
     private readonly pool: QueryPool,
   ) {}
 
-  /** `tableId` is the table that already holds its result. `assumed` has other Avro schemas for sources, by their paths. */
+  /**
+   * `tableId` is the table that already holds the SQL's result, if any. `assumed` overrides the Avro schemas
+   * of sources, keyed by their paths.
+   */
   async design(
     sketch: Sketch,
     { name, role, teams }: Caller,

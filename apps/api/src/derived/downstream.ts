@@ -18,10 +18,12 @@ interface Step {
   table: { name: string; path: string };
 }
 
-/** The Avro schemas that some tables are taken to have, by their paths. */
+/** The Avro schemas to assume for some tables, keyed by their paths. */
 type Schemas = Record<string, string>;
 
-/** Finds what an edit of a step would break, by binding the SQL of all that reads it against its new columns. */
+/**
+ * Finds what an edit of a step would break, by binding the SQL of the step's readers against its new columns.
+ */
 @Injectable()
 export class Downstream {
   constructor(
@@ -54,7 +56,10 @@ export class Downstream {
     );
   }
 
-  /** A column that an edit took out of a step stays in its table, with null. New SQL must not come to rely on it. */
+  /**
+   * Refuses new SQL that relies on a column that an edit removed from an upstream step. Such a column stays
+   * in the step's table, but holds only nulls.
+   */
   async checkReads(sketch: Sketch, { reads, sources }: Reading, caller: Caller): Promise<void> {
     const steps = await this.store.db.derivation.findMany({
       where: { kind: 'pipeline', tableId: { in: sources.map(({ tableId }) => tableId) } },
@@ -94,7 +99,8 @@ export class Downstream {
       const title = isOwn ? `The ${kind} ${reader.table.name}` : `Another team's ${kind}`;
       const read = lost.filter((name) => reader.reads.includes(name.toLowerCase()));
       const old = await this.tryDesign(reader, before, caller);
-      // Its SQL can name a table that has since been renamed, and still run.
+      // A reader's SQL may name a table that has since been renamed. It then fails to bind here, but still
+      // runs.
       if (typeof old === 'string') {
         const needed = reader.readsAll ? lost : read;
         if (needed.length > 0) broken.push(`${title} reads ${needed.join(', ')}.`);
@@ -145,7 +151,10 @@ export class Downstream {
     });
   }
 
-  /** A string says why the SQL does not bind. It reads no row, so an admin's rights show nothing but columns. */
+  /**
+   * Returns the design, or a string that says why the SQL does not bind. It runs with an admin's permissions,
+   * but reads no rows, and so reveals only columns.
+   */
   private async tryDesign(
     {
       kind,

@@ -8,15 +8,15 @@ export class StepGraph<Step extends { tableId: string; sources: Tables }> {
     this.writerOf = new Map(steps.map((step) => [step.tableId, step]));
   }
 
-  /** The steps that lead to any of these tables, directly or not. */
+  /** Returns the steps that write any of these tables, and all the steps upstream of those. */
   stepsInto(tables: Tables): Step[] {
     const found = new Set(this.writersOf(tables));
-    // A set is also walked through what is added to it meanwhile.
+    // Iterating over a Set also visits the items that are added during the loop.
     for (const { sources } of found) for (const step of this.writersOf(sources)) found.add(step);
     return [...found];
   }
 
-  /** Whether the table's rows reach these sources. */
+  /** Whether the table is one of these sources, or upstream of one. */
   feeds(tableId: string, sources: Tables): boolean {
     const reached = [...sources, ...this.stepsInto(sources).flatMap((step) => step.sources)];
     return reached.some((each) => each.tableId === tableId);

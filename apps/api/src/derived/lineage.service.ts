@@ -17,7 +17,10 @@ const HEALTH_OF_STATE: Record<string, Health> = {
 export class LineageService {
   constructor(private readonly store: Store) {}
 
-  /** Each step and projection, with the tables and ingestions that lead to it. A node comes after its upstream. */
+  /**
+   * Lists each step and projection, with the tables and ingestions upstream of it. Each node comes after its
+   * upstream nodes.
+   */
   async graph(into: string | undefined, caller: Teams): Promise<Page<LineageNode>> {
     const { db } = this.store;
     const only = {

@@ -10,7 +10,7 @@ import { StepGraph } from './graph.ts';
 
 const PAUSE_MS = 400;
 const WATCH_PAUSE_MS = 2000;
-/** A closed gate is tried again after this, or at the next commit of a source. */
+/** A closed gate is tried again after this pause, or at the next commit of a source. */
 const GATE_PAUSE_MS = 60_000;
 const TURN = {
   ...{ id: true, tableId: true, asked: true, dueAt: true, released: true, notBefore: true },
@@ -25,7 +25,7 @@ const TURN = {
 
 type Turn = Prisma.DerivationGetPayload<{ select: typeof TURN }>;
 
-/** Releases each refresh to the workers once those upstream of it are done, and its gate is open. */
+/** Releases each refresh to the workers once the refreshes upstream of it are done and its gate is open. */
 @Injectable()
 export class RefreshScheduler implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly atGate = new Map<string, Promise<void>>();
@@ -65,7 +65,8 @@ export class RefreshScheduler implements OnApplicationBootstrap, OnModuleDestroy
     for (const turn of turns.filter(
       (each) => isWaiting(each) && each.released === null && !this.atGate.has(each.id),
     )) {
-      // What fell due later does not hold it up, or a busy source would starve all that follows it.
+      // An upstream refresh that fell due later does not block this one. Otherwise a busy source would starve
+      // everything downstream.
       const isAhead = (other: Turn): boolean =>
         isWaiting(other) && other.failures === 0 && other.dueAt! <= turn.dueAt!;
       if (graph.stepsInto(turn.sources).some(isAhead)) continue;
@@ -83,7 +84,9 @@ export class RefreshScheduler implements OnApplicationBootstrap, OnModuleDestroy
     this.atGate.set(turn.id, trying);
   }
 
-  /** The checks and the refresh read each source at the same point, so no commit slips through between them. */
+  /**
+   * The checks and the refresh read each source at the same point, so no commit slips through between them.
+   */
   private async gate(turn: Turn): Promise<void> {
     const [release, failures]: [Release, string[]] = [{}, []];
     for (const { tableId, name } of turn.sources) {
@@ -108,7 +111,7 @@ export class RefreshScheduler implements OnApplicationBootstrap, OnModuleDestroy
   }
 
   private async release({ id, asked, gated, sources }: Turn, release: Release): Promise<void> {
-    // An edit may have given it another source meanwhile.
+    // An edit may have added a source to the derived table since it was read.
     const known = { every: { tableId: { in: sources.map(({ tableId }) => tableId) } } };
     await this.store.db.derivation.updateMany({
       where: { id, gated, released: null, sources: known },

@@ -24,8 +24,9 @@ export class SuggestionsService implements OnApplicationBootstrap {
   }
 
   /**
-   * The costliest first. One whose tables have had a new projection since is left out, until a query shows that it is
-   * still wanted. An admin's filters can quote masked values, so those of a table with masks are for admins.
+   * Lists suggested projections, costliest first. A suggestion is left out if one of its tables has gained a
+   * projection since the query last ran, until another run shows that it is still needed. An admin's filters
+   * can quote masked values, so only admins see suggestions for a table with masks.
    */
   async list({ minMs, minRuns }: SuggestionQuery, { role, teams }: Caller): Promise<Page<Suggestion>> {
     const rows = await this.store.db.$queryRaw<

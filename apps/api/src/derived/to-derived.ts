@@ -14,11 +14,11 @@ export const WITH_DETAILS = {
 
 export type DetailedDerivation = Prisma.DerivationGetPayload<typeof WITH_DETAILS>;
 
-/** What the reader of a derived table's state may be told. */
+/** The context for describing a derived table's state to a caller, including what the caller may be told. */
 export interface Sight {
   now: Date;
   servedPools: Set<string>;
-  /** A masked column that it reads. */
+  /** A masked column that the derived table reads, or null. */
   masked: string | null;
   hidesErrors: boolean;
 }
@@ -93,7 +93,7 @@ function reasonOf(row: DetailedDerivation, sight: Sight): string {
     : `The pool ${table.pool} has no worker.`;
 }
 
-/** An error can quote a value. */
+/** Returns the error message unless it is hidden from the caller, since an error can quote a masked value. */
 function errorFor(message: string, { hidesErrors }: Sight): string {
   return hidesErrors ? 'Its refresh failed. An admin is told why.' : message;
 }

@@ -49,7 +49,7 @@ export function upkeepControllerOf(kind: DerivedKind): Type {
       return this.derivations.remove(kind, id, caller);
     }
   }
-  // An operation's id in the OpenAPI document begins with this.
+  // The class name is the prefix of each operation's id in the OpenAPI document.
   return Object.defineProperty(Upkeep, 'name', {
     value: `${kind === 'pipeline' ? 'Pipeline' : 'Projection'}UpkeepController`,
   });

@@ -62,7 +62,10 @@ export class DiscoveriesService {
       throw noSuchDiscovery(name);
   }
 
-  /** Any other root, depth or rule could bring an expiry to further tables. */
+  /**
+   * Checks that the caller's role allows the rules' expiry settings, unless only the scan interval changes. A
+   * new root, depth or rule could apply an expiry to more tables.
+   */
   private async checkRole(name: string, settings: DiscoverySettings, caller: Caller): Promise<void> {
     const row = await this.store.db.discovery.findUnique({ where: { name } });
     const { everyMinutes } = settings;
@@ -70,12 +73,12 @@ export class DiscoveriesService {
       return;
     for (const { profile = OBSERVE, overrides = {}, switches = [] } of settings.rules) {
       await this.policies.checkChange(undefined, { profile, overrides, switches }, caller);
-      // One rule's overrides can take away what another's have switched off.
+      // Also check without overrides: a later rule's overrides can replace those that switch an expiry off.
       await this.policies.checkChange(undefined, { profile, overrides: {}, switches }, caller);
     }
   }
 
-  /** Refuses now what would otherwise fail for each table. */
+  /** Refuses up front the settings that would otherwise fail for each discovered table. */
   private async check({ root, rules }: DiscoverySettings): Promise<void> {
     const storage = await this.roots.open(root);
     if (storage.location.startsWith('/') && !(await storage.stat(''))?.isFolder) {

@@ -4,7 +4,10 @@ const FOLDER_CONCURRENCY = 16;
 
 export type Find = { folder: string; error?: string };
 
-/** The folders below a root that hold a table, and those that could not be read. It never looks inside a table. */
+/**
+ * Yields the folders below a root that hold a table, and those that could not be read. It never descends into
+ * a table.
+ */
 export async function* findTables(
   root: Storage,
   maxDepth: number,

@@ -4,7 +4,10 @@ import { minimatch } from 'minimatch';
 /** Only `*`, `**`, `?` and `[…]` are special, since folders have names such as `{env}` and `!old`. */
 const PLAIN_GLOB = { dot: true, nobrace: true, noext: true, nonegate: true, nocomment: true };
 
-/** What the rules say of the table in a folder below the root. */
+/**
+ * Applies the discovery rules to a folder below the root. Returns whether its table is excluded, and the
+ * table's settings.
+ */
 export function applyRules(
   rules: DiscoveryRule[],
   folder: string,
@@ -20,7 +23,10 @@ export function applyRules(
   return { isExcluded, settings };
 }
 
-/** A stored rule can hold free text, such as `Flink 1.18`, where a new table needs an engine's name. */
+/**
+ * Normalizes the writer's engine. A stored rule can hold free text, such as `Flink 1.18`, but a new table
+ * needs a known engine name.
+ */
 export function withNamedEngine(writer: Writer): Writer {
   const engine = engineNamed(writer.engine ?? '');
   return engine === null ? writer : { ...writer, engine };

@@ -19,7 +19,7 @@ interface Candidate extends Find, ReturnType<typeof applyRules> {
   isRegistered: boolean;
 }
 
-/** Looks under each discovery's root when its turn comes, and registers the tables that are new. */
+/** Scans each discovery's root when it is due, and registers the new tables. */
 @Injectable()
 export class Scanner implements OnApplicationBootstrap {
   private readonly busy = new Set<string>();
@@ -54,7 +54,7 @@ export class Scanner implements OnApplicationBootstrap {
     return { ...preview, complete: !overdue.aborted };
   }
 
-  /** Each scan goes on by itself, so that a slow root holds up no other. */
+  /** Starts the scans that are due. Each runs independently, so that a slow root delays no other. */
   private async round(): Promise<void> {
     const where = { nextScanAt: { lte: await this.store.now() }, name: { notIn: [...this.busy] } };
     for (const { name, settings } of await this.store.db.discovery.findMany({ where })) {
@@ -65,7 +65,10 @@ export class Scanner implements OnApplicationBootstrap {
     }
   }
 
-  /** The turn ends only with the scan, so a leader that dies leaves it to the next. */
+  /**
+   * Runs one scan. The discovery stays due until the scan ends, so if the leader dies, the next leader
+   * repeats it.
+   */
   private async takeTurn(name: string, settings: DiscoverySettings): Promise<void> {
     const { discovery } = this.store.db;
     const begun = new Date(AT_ONCE.getTime() + 1);
@@ -122,7 +125,10 @@ export class Scanner implements OnApplicationBootstrap {
     }
   }
 
-  /** Gives how many tables it added. A link can lead to one that is registered under its real path. */
+  /**
+   * Returns the number of tables added. A symbolic link can lead to a table that is already registered under
+   * its real path.
+   */
   private async add(discovery: string, { folder, path: location, settings }: Candidate): Promise<0 | 1> {
     const { table } = this.store.db;
     const path = await this.roots.resolve(location);
@@ -133,7 +139,7 @@ export class Scanner implements OnApplicationBootstrap {
         ? ownName
         : joinPath(discovery, folder).slice(-200);
     const request = newTableSchema.parse({ ...withName(settings, ownName), path, name });
-    // Whoever saved the rules had the role that they need.
+    // Registering as admin is safe: the role that the rules need was checked when they were saved.
     const { id } = await this.tables.register(request, { name: `the discovery ${discovery}`, role: 'admin' });
     await this.audit.recordSystemChange({
       by: `discovery ${discovery}`,
@@ -145,7 +151,10 @@ export class Scanner implements OnApplicationBootstrap {
   }
 }
 
-/** Hudi's key for a ZooKeeper lock is the table's name by default, so one rule must be able to say that. */
+/**
+ * Replaces `{table}` in a lock's path with the table's name. Hudi's default key for a ZooKeeper lock is the
+ * table's name, so a single rule must be able to express that.
+ */
 function withName(settings: TableChange, name: string): TableChange {
   const { lock } = settings;
   if (!lock || !('path' in lock) || lock.path === undefined) return settings;

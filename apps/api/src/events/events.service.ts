@@ -17,7 +17,7 @@ import { Leadership } from '../scheduler/leadership.ts';
 
 const POLL_MS = 500;
 const KEEP_ALIVE_MS = 15_000;
-/** A client then connects again, which is when a revoked token stops working. */
+/** How long a stream stays open. The client then reconnects, which is when a revoked token stops working. */
 const STREAM_MS = 300_000;
 const MAX_STREAMS = 200;
 const STREAMS_A_CALLER = 50;
@@ -52,7 +52,10 @@ export class EventsService {
     }
   }
 
-  /** No caller can take the others' streams, and an admin is served even when all are taken. */
+  /**
+   * Limits the open streams, so that no caller can take them all. An admin who is not confined to teams is
+   * served even when the replica is at its limit.
+   */
   private admit(caller: string, { role, teams }: Identity): void {
     if (this.streams.filter((each) => each === caller).length >= STREAMS_A_CALLER)
       throw new HttpException(`One caller can have ${STREAMS_A_CALLER} streams on a replica.`, 429);
@@ -124,7 +127,8 @@ export class EventsService {
       );
       if (frames.length > 0 || performance.now() - sentAt > KEEP_ALIVE_MS) {
         sentAt = performance.now();
-        // A frame with only an id keeps proxies from closing, and tells a client where to go on from.
+        // A frame with only an id keeps proxies from closing the connection, and tells the client where to
+        // resume.
         if (!response.write(frames.join('') || `id: ${cursor}\n\n`))
           await once(response, 'drain', { signal });
       }

@@ -1,10 +1,12 @@
 import type { Finding } from '@laketender/contracts';
 import type { DerivationRow, IngestionRow } from '@laketender/store';
 
-/** One failure can be a broker's restart. */
+/**
+ * The number of consecutive failures that opens an alert. A single failure may be only a broker's restart.
+ */
 const ALARMING_FAILURES = 3;
 
-/** What the publisher reads of a table for `outerAlarmsOf`. */
+/** The relations of a table that the publisher selects for `outerAlarmsOf`. */
 export const FAILING = {
   checks: { where: { failure: { not: null } }, select: { name: true, failure: true } },
   snapshotSchedules: { where: { lastError: { not: null } }, select: { name: true, lastError: true } },
@@ -12,7 +14,10 @@ export const FAILING = {
   derivation: { select: { kind: true, paused: true, failures: true } },
 } as const;
 
-/** A failing quality check, snapshot schedule, ingestion or refresh is an alert, though the table itself may be healthy. */
+/**
+ * Returns a finding for each failing quality check, snapshot schedule, ingestion or refresh, and for each
+ * replication slot warning. These open alerts even if the table itself is healthy.
+ */
 export function outerAlarmsOf(table: {
   checks: { name: string; failure: string | null }[];
   snapshotSchedules: { name: string; lastError: string | null }[];

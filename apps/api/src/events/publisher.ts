@@ -14,20 +14,21 @@ import { toEvent } from './events.service.ts';
 import { FAILING, outerAlarmsOf } from './outer-alarms.ts';
 
 const BATCH = 200;
-/** Any fixed number that nothing else locks. */
+/** The key of the advisory lock for publishing. Any fixed number that nothing else locks will do. */
 const PUBLISHING = 72_707_370;
 const ALERTING = ['unreadable', 'jobs-failing', 'objective-missed'];
 
 type Draft = Omit<Event, 'id' | 'at' | 'owner' | 'table'> & {
-  /** Takes the summary's place, unless the table has masks: events reach every viewer. */
+  /** Replaces the summary, unless the table has masks, since events reach every viewer. */
   details?: string;
   table: Event['table'] & Pick<Event, 'owner'>;
 };
 type Transaction = Prisma.TransactionClient;
 
 /**
- * Turns changes into events. A change raises its row's `eventDue` in its own statement, and one transaction lowers
- * that and stores the event and its deliveries. So no end of a job is lost or told twice, whoever dies.
+ * Turns changes into events. The statement that changes a row also sets its `eventDue`. One transaction then
+ * clears that flag and stores the event and its deliveries. So the end of a job is never lost or published
+ * twice, whichever process dies.
  */
 @Injectable()
 export class Publisher implements OnApplicationBootstrap {
@@ -46,7 +47,8 @@ export class Publisher implements OnApplicationBootstrap {
       SELECT EXISTS (SELECT FROM jobs WHERE "eventDue") OR EXISTS (SELECT FROM tables WHERE "eventDue") AS "isDue"`;
     if (!isDue) return;
     const publish = async (tx: Transaction): Promise<void> => {
-      // Readers go by ids, which are in the order of their commits only if one transaction draws them at a time.
+      // Clients read events in id order. That is also commit order only if one transaction at a time
+      // allocates ids.
       await tx.$executeRaw`SELECT pg_advisory_xact_lock(${PUBLISHING}::bigint)`;
       const drafts = [...(await this.jobEvents(tx)), ...(await tableEvents(tx))];
       const secrecies = await new MaskRepository(tx).secrecyOf(drafts.map(({ table }) => table.id));
@@ -119,7 +121,7 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     alerts: { where: { resolvedAt: null } },
     ...FAILING,
   } as const;
-  // Waiting for a row that a change of many tables holds could deadlock.
+  // Locked rows are skipped, since waiting for a row that a bulk change holds could deadlock.
   const ids = await tx.$queryRaw<{ id: string }[]>`
     UPDATE tables SET "eventDue" = false
     WHERE id = ANY (ARRAY(SELECT id FROM tables WHERE "eventDue" LIMIT ${BATCH} FOR NO KEY UPDATE SKIP LOCKED))

@@ -18,7 +18,10 @@ export const messageSchema = eventSchema
   .partial({ table: true, subject: true })
   .extend({ type: eventSchema.shape.summary });
 
-/** Calls webhooks until each delivery is taken or has run out of tries. One that hangs holds up no other. */
+/**
+ * Calls webhooks until each delivery is accepted or has run out of attempts. A webhook that hangs delays no
+ * other.
+ */
 @Injectable()
 export class WebhookSender implements OnApplicationBootstrap {
   private readonly calls = new Map<string, number>();
@@ -41,9 +44,9 @@ export class WebhookSender implements OnApplicationBootstrap {
       const where = { webhookName: hook.name, ...isDue };
       const free = CALLS_A_WEBHOOK - (this.calls.get(hook.name) ?? 0);
       for (
-        let lane = 0;
-        lane < Math.min(free, await delivery.count({ where, take: CALLS_A_WEBHOOK }));
-        lane++
+        let started = 0;
+        started < Math.min(free, await delivery.count({ where, take: CALLS_A_WEBHOOK }));
+        started++
       ) {
         this.count(hook.name, 1);
         void this.drain(hook)
@@ -67,7 +70,7 @@ export class WebhookSender implements OnApplicationBootstrap {
         orderBy: { id: 'asc' },
       });
       if (!due) return;
-      // If we die in the call, it is made again after this.
+      // If this process dies during the call, the delivery is retried at `nextAttemptAt`.
       const taken = { attempts: due.attempts + 1, nextAttemptAt: new Date(Date.now() + 3 * TIME_LIMIT_MS) };
       if (
         (await delivery.updateMany({ where: { id: due.id, attempts: due.attempts }, data: taken })).count ===
@@ -80,7 +83,7 @@ export class WebhookSender implements OnApplicationBootstrap {
     }
   }
 
-  /** Signed as the Standard Webhooks specification says. */
+  /** Posts a message, signed according to the Standard Webhooks specification. */
   private async call(hook: WebhookRow, id: string, message: Message): Promise<void> {
     const { keyring } = this.store.secrets;
     const url = keyring.decrypt(hook.url, 'webhook URL');
@@ -112,12 +115,15 @@ function afterTry(earlier: number, error: string | null): Prisma.DeliveryUpdateM
   return { error, nextAttemptAt: pause === undefined ? null : new Date(Date.now() + pause * 1000) };
 }
 
-/** The reason names the host and not the path. A host with several addresses fails with one for each. */
+/**
+ * Returns why a call failed. The message names the host but not the URL's path. A host with several addresses
+ * fails with one error for each, and the first is used.
+ */
 function causeOf(error: Error): string {
   return storable(messageOf(error instanceof AggregateError ? error.errors[0] : error));
 }
 
-/** With these three escaped, a table's name cannot become a link or call on a channel. */
+/** Escapes `&`, `<` and `>`, so that a table's name cannot become a link or notify a Slack channel. */
 function slackText({ table, summary }: Message): string {
   const text = `Laketender${table ? `, ${table.name}` : ''}: ${summary}`;
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 
-/** Hudi's callback has an entry for each file that the commit wrote. */
+/** The body limit for hints is large, since Hudi's commit callback has an entry for each file written. */
 const MAX_HINT_BYTES = 32 * 1024 * 1024;
 
 export function allowLargeHintsOn(fastify: FastifyInstance): void {

@@ -11,7 +11,10 @@ export class HintsService {
     private readonly roots: TableRoots,
   ) {}
 
-  /** Writers share their settings among tables, so a hint at one that we do not know is no error. */
+  /**
+   * Requests an immediate observation of the table. Writers share their settings among tables, so a hint
+   * about an unregistered table is not an error.
+   */
   async take({ basePath }: Hint, caller: Teams): Promise<HintAnswer> {
     const paths = await Promise.all(readingsOf(basePath).map((location) => this.placeOf(location)));
     const { count } = await this.store.db.table.updateMany({
@@ -21,7 +24,9 @@ export class HintsService {
     return { registered: count > 0 };
   }
 
-  /** Nothing can be registered at a location that we refuse. */
+  /**
+   * Returns the resolved path, or none if the location is refused, since no table can be registered there.
+   */
   private async placeOf(location: string): Promise<string[]> {
     try {
       return [await this.roots.resolve(location)];
@@ -32,7 +37,10 @@ export class HintsService {
   }
 }
 
-/** Hadoop writes a `file:` URL with nothing escaped, and other tools escape it. */
+/**
+ * Returns the locations that a base path can mean. Hadoop writes a `file:` URL with nothing escaped, while
+ * other tools escape it.
+ */
 function readingsOf(basePath: string): string[] {
   const location = basePath.replace(/^s3n:/i, 's3:');
   return [...new Set([location, location.replace(/^file:(\/\/(localhost)?(?=\/))?/i, '')])];

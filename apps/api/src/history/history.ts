@@ -86,7 +86,9 @@ export class History {
     return { stepSeconds: stepMs / 1000, points };
   }
 
-  /** The fleet is sampled whether or not it changes, so a step without a sample is one in which no server ran. */
+  /**
+   * The fleet is sampled whether or not it changes, so a step without a sample is one in which no server ran.
+   */
   async ofFleet(hours: number, caller: Teams = {}): Promise<FleetHistory> {
     if (caller.teams) return teamHistoryOf(this.store, rangeOf(hours, Date.now()), caller);
     const { stepMs, firstMs, nowMs } = rangeOf(hours, Date.now());
@@ -105,7 +107,10 @@ export class History {
 
 const QUIET_AFTER_MS = 3_600_000;
 
-/** The rate of the last commits holds only for as long as more may be expected. */
+/**
+ * Returns the write rate at a time. The rate of the last commits holds only while more commits can be
+ * expected, and is 0 after that.
+ */
 function rateAt(
   atMs: number,
   stepMs: number,

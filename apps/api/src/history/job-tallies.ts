@@ -4,17 +4,26 @@ import { isOwnedBy, type Teams } from '../auth/teams.ts';
 import { DAY, HOUR, MINUTE, startOf } from './steps.ts';
 import { added, type Tally } from './tally.ts';
 
-/** A job's end is stored a moment after its time is taken, so an hour is closed only this long after its own. */
+/**
+ * A job's end is stored a moment after its end time is taken, so an hour is tallied only this long after it
+ * ends.
+ */
 const SETTLED_MS = 5 * MINUTE;
-/** Beyond the longest period of an overview. */
+/** How long tallies are kept, which exceeds the longest period of an overview. */
 const KEPT_MS = 32 * DAY;
 
-/** Keeps running totals of jobs at each full hour, so that a period of any length costs two hours of jobs to sum. */
+/**
+ * Keeps running totals of jobs at each full hour, so that summing a period of any length reads only two hours
+ * of jobs.
+ */
 @Injectable()
 export class JobTallies {
   constructor(private readonly store: Store) {}
 
-  /** The running totals are of the whole fleet, so a team's jobs are counted one by one. */
+  /**
+   * Sums the jobs that have ended since `from`. The running totals cover the whole fleet, so a team's jobs
+   * are counted one by one.
+   */
   async since(from: Date, { teams }: Teams = {}): Promise<Tally> {
     if (teams) return this.count(from, null, teams);
     const { jobTally } = this.store.db;
@@ -28,7 +37,10 @@ export class JobTallies {
     return added(added(before, after), added(last.totals as Tally, first.totals as Tally, -1));
   }
 
-  /** Closes the hours that have passed. Each builds on the one that is stored before it, whichever leader stored that. */
+  /**
+   * Stores the running total for each hour that has passed. Each total builds on the previous stored one,
+   * whichever leader stored that.
+   */
   async catchUp(stopping?: AbortSignal): Promise<void> {
     const { jobTally } = this.store.db;
     const nowMs = (await this.store.now()).getTime();

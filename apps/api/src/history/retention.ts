@@ -6,10 +6,13 @@ import { History } from './history.ts';
 import { JobTallies } from './job-tallies.ts';
 import { DAY, MINUTE, STEPS } from './steps.ts';
 
-/** Each statement deletes at most so many rows, since the embedded database serves nobody else meanwhile. */
+/**
+ * The maximum number of rows that one statement deletes, since the embedded database serves no other query
+ * while a statement runs.
+ */
 const BATCH = 1000;
 
-/** Samples the fleet, tallies its jobs, and deletes what is past its time. */
+/** Samples the fleet, tallies its jobs, and deletes records that are past their retention. */
 @Injectable()
 export class Retention implements OnApplicationBootstrap {
   constructor(
@@ -41,7 +44,7 @@ export async function deleteExpired(
   for (const { stepMs, spanMs } of STEPS) {
     const before = ago(Math.min(spanMs, days.historyDays * DAY));
     await db.fleetSample.deleteMany({ where: { stepMs, at: { lt: before } } });
-    // A table's last sample before the limit stays, since it holds until the next.
+    // A table's last sample before the limit is kept, since its values apply until the next sample.
     await inBatches(
       () => db.$executeRaw`
         DELETE FROM table_samples WHERE ctid = ANY (ARRAY(
@@ -51,7 +54,7 @@ export async function deleteExpired(
           LIMIT ${BATCH}))`,
     );
   }
-  // A job's log goes with it.
+  // Deleting a job also deletes its log.
   const jobsBefore = ago(days.jobDays * DAY);
   await inBatches(
     () => db.$executeRaw`

@@ -2,7 +2,10 @@ export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-/** History is kept at each of these steps at once, the finer ones for less long. A step keeps its last sample. */
+/**
+ * History is kept at all of these resolutions, the finer ones for a shorter time. Each time step keeps its
+ * last sample.
+ */
 export const STEPS = [
   { stepMs: MINUTE, spanMs: 3 * HOUR },
   { stepMs: 10 * MINUTE, spanMs: DAY },
@@ -12,13 +15,13 @@ export const STEPS = [
 
 export interface Range {
   stepMs: number;
-  /** The starts of the first step and of the present one. */
+  /** The start times of the first step and of the current step. */
   firstMs: number;
   lastMs: number;
   nowMs: number;
 }
 
-/** The finest steps that reach so far back. */
+/** Returns the range of the last `hours`, at the finest resolution that is kept for that long. */
 export function rangeOf(hours: number, nowMs: number): Range {
   const stepMs = STEPS.find(({ spanMs }) => hours * HOUR <= spanMs)?.stepMs ?? DAY;
   return {
@@ -34,8 +37,8 @@ export function startOf(ms: number, stepMs: number): number {
 }
 
 /**
- * The sample that holds at the end of each step, from samples in order. A table is sampled only when it changes, so a
- * sample holds until the next. Steps before the first sample are left out.
+ * Returns the sample in effect at the end of each step, given samples in time order. A table is sampled only
+ * when it changes, so a sample applies until the next. Steps before the first sample are left out.
  */
 export function carryForward<S extends { at: Date }>(
   samples: S[],

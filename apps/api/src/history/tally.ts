@@ -1,8 +1,9 @@
 import { serviceSchema, type Overview } from '@laketender/contracts';
 
 /**
- * Sums over jobs that have ended, in a form that can be added and subtracted. A key is a service and one of: a state,
- * for a count of jobs; `bytes`, for what cleans deleted; or milliseconds, for how many succeeded in that time.
+ * Sums over jobs that have ended, in a form that can be added and subtracted. A key is a service followed by
+ * one of: a state, for a count of jobs; `bytes`, for the bytes that cleans deleted; or a duration in
+ * milliseconds, for the number of successful jobs that took that long.
  */
 export type Tally = Record<string, number>;
 

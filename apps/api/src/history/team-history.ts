@@ -7,7 +7,10 @@ type Totals = Omit<FleetHistory['points'][number], 'at'> & { at: Date };
 
 const SUMMED = ['files', 'bytes', 'logFiles', 'logBytes', 'smallFiles', 'supersededBytes'];
 
-/** The totals of the tables that the teams have now. A table is sampled when it changes, so its changes are added up. */
+/**
+ * Returns the history of totals over the tables that the caller's teams own now. A table is sampled only when
+ * it changes, so the totals are running sums of those changes.
+ */
 export async function teamHistoryOf({ db }: Store, range: Range, caller: Teams): Promise<FleetHistory> {
   const each = (sql: (column: string) => string): Prisma.Sql =>
     Prisma.raw(SUMMED.map((name) => `${sql(`"${name}"`)} AS "${name}"`).join(', '));

@@ -3,7 +3,10 @@ import type { FastifyInstance } from 'fastify';
 
 const MAX_DEPTH = 64;
 
-/** Whatever walks a body by recursion would overflow the stack on a deep one. */
+/**
+ * Refuses deeply nested request bodies, which would overflow the stack of any code that walks them
+ * recursively.
+ */
 export function limitBodyDepthOf(fastify: FastifyInstance): void {
   fastify.addHook('preValidation', ({ body }, _reply, done) => {
     const tooDeep = isDeeperThan(MAX_DEPTH, body);

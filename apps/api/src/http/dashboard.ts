@@ -4,7 +4,10 @@ import { join } from 'node:path';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { ApiOptions } from '../options.ts';
 
-/** The addresses that the dashboard's own router knows, so that a reload or a shared link works. */
+/**
+ * The paths that the dashboard's own router handles. Each serves `index.html`, so that a reload or a shared
+ * link works.
+ */
 const PAGES = [
   '/',
   '/sign-in',
@@ -32,7 +35,7 @@ export function serveDashboard(app: NestFastifyApplication, { dashboardFolder, l
     log('The dashboard is not built, so only the API is served. `npm run build` builds it.');
     return;
   }
-  // Vite puts a hash of its content in each asset's name.
+  // Vite puts a content hash in each asset's name, so assets can be cached as immutable.
   app.useStaticAssets({
     root: join(dashboardFolder, 'assets'),
     prefix: '/assets/',

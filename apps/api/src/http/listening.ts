@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 
-/** Fails as `listen` would, before seconds are spent on starting all the rest. */
+/**
+ * Throws the error that `listen` would throw, before seconds are spent on starting the rest of the server.
+ */
 export async function checkCanListen(host: string, port: number): Promise<void> {
   const server = createServer((socket) => socket.destroy()).listen(port, host);
   await once(server, 'listening').catch((cause: Error) => Promise.reject(cannotListen(host, port, cause)));

@@ -2,9 +2,13 @@ import type { Page, PageQuery } from '@laketender/contracts';
 import { BadRequestException } from '@nestjs/common';
 import { z } from 'zod';
 
-// A cursor is the sort key of the last item given, so a page neither skips nor repeats when items come and go.
+// A cursor is the sort key of the last item returned, so pages neither skip nor repeat items when others are
+// added or removed.
 
-/** Makes a page from the items that follow the cursor. One more than `limit` shows that a next page exists. */
+/**
+ * Makes a page from the items that follow the cursor. Pass one more than `limit` to show that a next page
+ * exists.
+ */
 export function toPage<T>(following: T[], limit: number, keyOf: (item: T) => string): Page<T> {
   const items = following.slice(0, limit);
   const last = following.length > limit ? items.at(-1) : undefined;

@@ -9,7 +9,7 @@ import { pathOf } from './request-log.ts';
 
 type Explanation = Pick<Problem, 'status' | 'detail'> & { code?: ProblemCode };
 
-/** Each class comes before those that it extends. */
+/** The status and problem code of each error class. A subclass must come before its base class. */
 const FAULTS: [abstract new (...parts: never[]) => Error, number, ProblemCode][] = [
   [format.OutsideRootsError, 403, 'outside-roots'],
   [format.HostNotAllowedError, 403, 'host-not-allowed'],
@@ -91,7 +91,9 @@ function fastifyStatusOf(error: Error): number | undefined {
   return typeof status === 'number' && status >= 400 && status < 500 ? status : undefined;
 }
 
-/** The validation pipe keeps its list of findings in the answer, and not in the message. */
+/**
+ * Returns an error's detail. The validation pipe puts its list of errors in the response, not in the message.
+ */
 function detailOf(error: Error): string {
   const answer = error instanceof HttpException ? error.getResponse() : undefined;
   const findings = typeof answer === 'object' && 'message' in answer ? answer.message : undefined;

@@ -4,18 +4,24 @@ import { withLogFields, type Log } from '@laketender/store';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { isProbe } from './probes.ts';
 
-/** The caller's own id is kept, so that a request can be followed from a proxy's log into ours. */
+/**
+ * Uses the caller's `X-Request-Id` if it is valid, so that a request can be traced from a proxy's log into
+ * the API's.
+ */
 export function requestIdOf({ headers }: Pick<IncomingMessage, 'headers'>): string {
   const given = headers['x-request-id'];
   return typeof given === 'string' && /^[\w.:=-]{1,100}$/.test(given) ? given : randomUUID();
 }
 
-/** The query is left out, since it can hold a sign-in code. */
+/** Returns the request's path without the query string, which can hold a sign-in code. */
 export function pathOf({ url }: FastifyRequest): string {
   return url.replace(/[?#].*/s, '');
 }
 
-/** Gives each answer its request's id, puts that id on all that is logged while it is served, and logs its end. */
+/**
+ * Adds the request's id to its response and to everything logged while it is served, and logs each completed
+ * request.
+ */
 export function logRequestsOf(fastify: FastifyInstance, log: Log): void {
   fastify.addHook('onRequest', (request, reply, done) => {
     reply.header('x-request-id', request.id);

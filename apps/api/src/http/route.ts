@@ -5,7 +5,7 @@ import { z } from 'zod';
 
 const PROBLEM = z.toJSONSchema(z.object(problemSchema.shape), { target: 'openapi-3.0' }) as SchemaObject;
 
-/** Sets a route's status, and describes the route and its answer in the OpenAPI document. */
+/** Sets a route's status, and describes the route and its response in the OpenAPI document. */
 export function Answers(status: number, schema: z.ZodType | undefined, summary: string): MethodDecorator {
   return applyDecorators(
     HttpCode(status),
@@ -19,7 +19,7 @@ export function Answers(status: number, schema: z.ZodType | undefined, summary: 
   );
 }
 
-/** The `:id` of a route. What is no UUID names nothing, and must not reach a uuid column. */
+/** The `:id` of a route. A value that is not a UUID gets a 404, since it must not reach a uuid column. */
 export function Id(): ParameterDecorator {
   return Param('id', {
     transform: (id: string) => {
@@ -30,7 +30,7 @@ export function Id(): ParameterDecorator {
   });
 }
 
-/** The `:id` of what also goes by its table's name. */
+/** The `:id` of a route whose resource can also be addressed by its table's name. */
 export function IdOrName(): ParameterDecorator {
   return Param('id', { schema: tableNameSchema });
 }

@@ -5,7 +5,7 @@ export async function sendSecurityHeaders(
   app: NestFastifyApplication,
   publicUrl: URL | undefined,
 ): Promise<void> {
-  // TLS ends at the operator's proxy, if anywhere, so only the public URL says whether we may insist on it.
+  // TLS ends at the operator's proxy, if anywhere, so only the public URL shows whether HSTS can be required.
   const hasTls = publicUrl?.protocol === 'https:';
   await app.register(helmet, {
     contentSecurityPolicy: {

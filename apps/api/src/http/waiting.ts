@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Whether it has come to hold within so long. */
+/** Polls `condition`, and returns whether it became true within `ms`. */
 export async function holdsWithin(ms: number, condition: () => Promise<boolean>): Promise<boolean> {
   const giveUpAt = performance.now() + ms;
   while (!(await condition())) {

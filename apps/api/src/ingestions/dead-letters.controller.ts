@@ -12,7 +12,7 @@ import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
 import { DeadLettersService } from './dead-letters.service.ts';
 
-/** A letter holds a row that no mask covers, so these are for admins. */
+/** A dead letter holds a row that no mask covers, so these routes are for admins. */
 @Controller('api/v1/ingestions/:id/dead-letters')
 @Concerns('ingestion')
 export class DeadLettersController {

@@ -29,7 +29,7 @@ import { changedSource } from './source-settings.ts';
 import { Targets } from './targets.ts';
 import { toIngestion, WITH_DETAILS, type DetailedIngestion } from './to-ingestion.ts';
 
-/** A worker's process ends within this. */
+/** An ingestion's process on a worker ends within this time of being paused. */
 const STOP_WAIT_MS = 30_000;
 
 @Injectable()
@@ -86,7 +86,10 @@ export class IngestionsService {
     return toIngestion(await this.row(id), await this.store.now());
   }
 
-  /** Its process starts anew with what has changed, and without waiting out an earlier failure. */
+  /**
+   * Changes an ingestion. Its process restarts with the new settings, and does not wait for the backoff from
+   * an earlier failure.
+   */
   async change(
     id: string,
     { paused, source: given, ...changed }: IngestionChange,
@@ -110,7 +113,10 @@ export class IngestionsService {
     return this.get(id);
   }
 
-  /** Its process starts anew, and takes the request up. A requested copy also serves as a reconciliation. */
+  /**
+   * Requests a comparison with the source. The ingestion's process restarts and picks up the request. A copy
+   * that is already requested also serves as a reconciliation.
+   */
   async compare(
     id: string,
     wanted: Pick<ComparisonRequest, 'kind' | 'removeOtherRows'>,
@@ -169,7 +175,10 @@ export class IngestionsService {
     Object.values(columns).forEach(parseColumnType);
   }
 
-  /** A process that is just starting would make the slot again. */
+  /**
+   * Pauses the ingestion and waits for its process to end. A process that is just starting would otherwise
+   * recreate the replication slot.
+   */
   private async stop(id: string): Promise<void> {
     await this.store.db.ingestion.updateMany({ where: { id }, data: { paused: true } });
     await holdsWithin(STOP_WAIT_MS, async () => {
@@ -178,7 +187,7 @@ export class IngestionsService {
     });
   }
 
-  /** Its alerts may have changed. */
+  /** Has the publisher re-evaluate the alerts of the ingestion's table, which may have changed. */
   private async announce({ tableId }: DetailedIngestion): Promise<void> {
     await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
   }

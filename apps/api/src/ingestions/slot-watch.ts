@@ -7,7 +7,10 @@ import { Leadership } from '../scheduler/leadership.ts';
 
 const SLOT_QUERY_CONCURRENCY = 8;
 
-/** A replication slot makes its database keep all log that is unread. The API watches, since that matters most when no worker reads. */
+/**
+ * Warns when a replication slot makes its database retain too much unread log. This runs in the API, since it
+ * matters most when no worker is reading the slot.
+ */
 @Injectable()
 export class SlotWatch implements OnApplicationBootstrap {
   constructor(
@@ -44,7 +47,7 @@ export class SlotWatch implements OnApplicationBootstrap {
     });
   }
 
-  /** Gives the warning. */
+  /** Returns a warning about the ingestion's slot, or null if it holds back less than the threshold. */
   private async watch(id: string, stored: unknown, isRunning: boolean): Promise<string | null> {
     const source = this.store.secrets.decryptSource(stored);
     if (source.kind !== 'postgres') return null;

@@ -4,13 +4,19 @@ import { BadRequestException, UnprocessableEntityException } from '@nestjs/commo
 
 const ADDRESSES = ['brokers', 'nameServers', 'host', 'port', 'tls'];
 
-/** A topic's table can be named more exactly, or as a pattern, as an ingestion asks for when it finds several. */
+/**
+ * Whether the change only qualifies a topic's `table`, with a fuller name or a pattern. An ingestion asks for
+ * that when it finds several tables in its topic.
+ */
 function qualifiesTable(stored: Source, { table }: Record<string, unknown>): boolean {
   if (!('topic' in stored) || typeof table !== 'string') return false;
   return stored.table === undefined || table.includes('*') || table.endsWith(`.${stored.table}`);
 }
 
-/** A stored secret never goes to another address. The position is of one topic or table, so that cannot change. */
+/**
+ * Applies a change to a stored source. Changing the address drops the stored secrets, so that they are never
+ * sent to another address. The topic or table cannot change, since the ingestion's position belongs to it.
+ */
 export function changedSource(stored: Source, given: Record<string, unknown>): Source {
   const old: Record<string, unknown> = stored;
   const changes = (name: string): boolean =>

@@ -28,7 +28,10 @@ export class Targets {
     private readonly policies: TablePolicies,
   ) {}
 
-  /** Creates and registers the table, as far as that is not done, and gives its id. Every refusal comes first. */
+  /**
+   * Creates and registers the target table, unless that is already done, and returns its id. All checks run
+   * before anything is created.
+   */
   async prepare({ name: ownName, source, target }: NewIngestion, caller: Caller): Promise<string> {
     const path = await this.tables.placeFor(target.path, caller);
     const storage = format.openWritableStorage(path);
@@ -120,7 +123,10 @@ function newDesignOf(
   return { ...rest, name, key, partitionBy, type, version, index, buckets, bucketFields };
 }
 
-/** A change event can move its row to another partition, and a delete need not say in which it is. */
+/**
+ * Whether rows can move between partitions. A change event can move its row to another partition, and a
+ * delete need not name the row's partition.
+ */
 function canMove(source: Source, key: string[], partitionBy: string[]): boolean {
   const hasChanges = 'envelope' in source ? source.envelope !== 'plain' : source.kind !== 'sample';
   return hasChanges && partitionBy.some((name) => !key.includes(name));

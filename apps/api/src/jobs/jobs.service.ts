@@ -52,7 +52,7 @@ export class JobsService {
     const table = await this.tables.get(tableId);
     await this.checkMayNamePartitions(table.id, request, caller);
 
-    // A repeat gets its job even if the table has since been paused.
+    // A repeated request gets its original job, even if the table has since been paused.
     let job = await this.store.jobs.findByKey(table.id, idempotencyKey);
     if (!job) {
       const obstacle = whyNoJobs(table, request.service);
@@ -97,7 +97,7 @@ export class JobsService {
     return (await this.explained([row]))[0]!;
   }
 
-  /** Gives the job as soon as it has ended, or as it is after so long. */
+  /** Returns the job as soon as it has ended, or in its current state after `seconds`. */
   async waitFor(id: string, seconds: number): Promise<Job> {
     const deadline = performance.now() + seconds * 1000;
     const isUnfinished = async (): Promise<boolean> =>
@@ -127,7 +127,7 @@ export class JobsService {
         `Job ${id} ${state === 'succeeded' ? 'has' : 'is still'} ${state}. Only one that failed, was cancelled or was skipped is retried.`,
       );
     }
-    // A second click gives the same job.
+    // The idempotency key makes a second retry of this job return the same new job.
     return this.submit(
       table.id,
       request,
@@ -154,7 +154,7 @@ export class JobsService {
     return job;
   }
 
-  /** Those with a worker that takes jobs. */
+  /** Returns the pools that have a worker that takes jobs. */
   async servedPools(): Promise<Set<string>> {
     const where = { draining: false, expiresAt: { gt: await this.store.now() } };
     return new Set(
@@ -162,7 +162,10 @@ export class JobsService {
     );
   }
 
-  /** The job's end would tell whether a partition exists. */
+  /**
+   * Only an admin may name partitions that masks hide, since the job's result would reveal whether they
+   * exist.
+   */
   private async checkMayNamePartitions(tableId: string, request: NewJob, { role }: Caller): Promise<void> {
     if (role === 'admin' || !('partitions' in request) || !request.partitions) return;
     if ((await this.store.masks.secrecyOf([tableId])).get(tableId) === 'names')
@@ -177,7 +180,10 @@ export class JobsService {
       throw new ConflictException(`The snapshot "${snapshot.name}" needs this savepoint. Delete that first.`);
   }
 
-  /** No worker is there to say that there is no worker, so that is found out as the job is read. */
+  /**
+   * Adds a note to each queued job whose pool has no worker. No worker exists to record that, so it is worked
+   * out when the job is read.
+   */
   private async explained(rows: Prisma.JobGetPayload<typeof SHOWN>[]): Promise<Job[]> {
     const jobs = rows.map(toJob);
     if (jobs.every(({ state }) => state !== 'queued')) return jobs;

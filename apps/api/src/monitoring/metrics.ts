@@ -72,7 +72,7 @@ export class Metrics {
 
   timeRequestsOf(fastify: FastifyInstance): void {
     fastify.addHook('onResponse', (request, reply, done) => {
-      // The route's pattern, and not the URL, whose values have no bound.
+      // The label is the route's pattern and not the URL, which has unboundedly many values.
       const route = request.routeOptions.url ?? 'unknown';
       this.requests.observe(
         { method: request.method, route, status: reply.statusCode },
@@ -116,7 +116,9 @@ export class Metrics {
     return Registry.merge([this.registry, ...named]).metrics();
   }
 
-  /** Those that name an ingestion or a derived table, which are only for who may see it. */
+  /**
+   * Collects the metrics that name an ingestion or a derived table, for only those that the caller may see.
+   */
   private async measureNamed(caller: Caller): Promise<Registry> {
     const registry = new Registry();
     await new IngestionMetrics(registry).measure(this.store, caller);

@@ -52,7 +52,7 @@ export class MonitoringController {
   @ApiProduces('text/plain')
   @Header('content-type', prometheusContentType)
   scrape(@Req() { identity, refusal }: FastifyRequest): Promise<string> {
-    // A scraper whose token has expired must not just lose its series.
+    // A scraper whose token has expired must get an error, and not silently lose some series.
     if (refusal !== undefined) throw new UnauthorizedException(refusal);
     return this.metrics.scrape(identity);
   }

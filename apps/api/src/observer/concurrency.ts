@@ -1,10 +1,18 @@
 const CONCURRENCY = 64;
-/** A look that takes longer goes on beside the lanes, so that slow tables cannot fill them. */
+/**
+ * An observation that takes longer than this stops counting against `CONCURRENCY`, so that slow tables cannot
+ * take every slot.
+ */
 const SLOW_MS = 1000;
-/** Above this use of the event loop, looks are slow for want of CPU, and more at once only delay everything else. */
+/**
+ * Above this event loop utilization, observations are slow for lack of CPU, and more concurrency only delays
+ * everything else.
+ */
 const SATURATED = 0.9;
 const CONCURRENCY_WHEN_SATURATED = 32;
-/** Each waits for one of the few database connections, and so does every request. */
+/**
+ * Caps all observations under saturation, since they compete with requests for the few database connections.
+ */
 const MAX_WHEN_SATURATED = 96;
 
 export interface LookUnderWay {
@@ -14,11 +22,14 @@ export interface LookUnderWay {
 
 export interface Room {
   most: number;
-  /** The lanes are full, and a look that was asked for waits for none. */
+  /**
+   * True if all slots are taken. Only explicitly requested observations may then start, since they need no
+   * slot.
+   */
   onlyAsked: boolean;
 }
 
-/** How many looks may begin, given the share of time for which the process is busy. */
+/** Returns how many observations may start, given those in progress and the event loop's utilization. */
 export function roomBeside(looks: LookUnderWay[], utilization: number): Room {
   const isSaturated = utilization > SATURATED;
   const spare = Math.max(0, MAX_WHEN_SATURATED - looks.length);

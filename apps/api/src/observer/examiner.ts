@@ -8,10 +8,10 @@ import type { Turn } from './observations.ts';
 import { Watches } from './watches.ts';
 
 const CHEAP_CHECKS = format.FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
-/** After every instant time. */
+/** Sorts after every instant time. */
 const ALL_TIMES = '~';
 
-/** Runs those of the doctor's rules that list no partition. */
+/** Runs the quick check: those of the doctor's rules that list no partition. */
 @Injectable()
 export class Examiner {
   constructor(
@@ -20,21 +20,27 @@ export class Examiner {
     private readonly watches: Watches,
   ) {}
 
-  /** `reading` is that of the turn's look, if it made one. */
-  async examine(turn: Turn, hasLookFailed: boolean, reading?: format.Reading): Promise<void> {
+  /**
+   * Runs the quick check on a table. `reading` is what this turn's observation read, if it read the table.
+   */
+  async examine(turn: Turn, hasObservationFailed: boolean, reading?: format.Reading): Promise<void> {
     const chart = await this.store.examinations.chartOf(turn.id);
     if (!chart) return;
     const { findings, properties } = await this.watches
       .lookAt(turn, async ({ storage, signal }) => {
         const lock = chart.lock && (await this.roots.resolveLock(chart.lock));
-        const given = { ...circumstancesOf(chart), lock, ...settledBy(turn, hasLookFailed, chart.symptoms) };
+        const given = {
+          ...circumstancesOf(chart),
+          lock,
+          ...settledBy(turn, hasObservationFailed, chart.symptoms),
+        };
         const { symptoms, unchecked } = await format.examine(storage, CHEAP_CHECKS, given, signal, reading);
         const standing = chart.symptoms.filter(({ rule }) => unchecked.some((each) => each.rule === rule));
         const findings: Finding[] = [...format.findingsOf(symptoms), ...standing];
         return { findings, properties: await format.soundPropertiesOf(storage) };
       })
       .catch((error: unknown) => {
-        // Storage that does not answer is the look's to report.
+        // Unresponsive storage is reported by the observation, so the previous findings are kept here.
         if (!(error instanceof format.LaketenderError)) throw error;
         return { findings: chart.symptoms, properties: null };
       });
@@ -44,9 +50,17 @@ export class Examiner {
   }
 }
 
-/** A look that succeeds has read each completed instant. They are read again on request, or while one is unreadable. */
-function settledBy({ examinedAt }: Turn, hasLookFailed: boolean, standing: Finding[]): format.Circumstances {
+/**
+ * Returns which instants the quick check need not read, since a successful observation has read each
+ * completed one. All are read again on request, after a failed observation, or while one is unreadable.
+ */
+function settledBy(
+  { examinedAt }: Turn,
+  hasObservationFailed: boolean,
+  standing: Finding[],
+): format.Circumstances {
   const isAsked = examinedAt?.getTime() === AT_ONCE.getTime();
-  if (hasLookFailed || isAsked || standing.some(({ rule }) => rule === 'unreadable-instant')) return {};
+  if (hasObservationFailed || isAsked || standing.some(({ rule }) => rule === 'unreadable-instant'))
+    return {};
   return examinedAt === null ? { writesWereRead: true } : { readableBefore: ALL_TIMES };
 }

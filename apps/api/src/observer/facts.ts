@@ -14,7 +14,7 @@ import { bytesOf, endOf, iso, least, oldestLogAtOf, slicesOf, sum } from './quan
 
 const RECENT_WRITES = 20;
 const WRITES_FOR_INTERVAL = 6;
-/** No profile takes a slice of this size for a small one. */
+/** No profile counts a file slice of this size as small. */
 const NEVER_SMALL_BYTES = 1024 ** 3;
 
 export async function factsOf(view: TableView, pendingBefore?: Facts['pending']): Promise<Facts> {
@@ -89,7 +89,7 @@ function writesOf(writes: InstantSummary[]): Facts['writes'] {
       .map((write) => ({ time: write.instant.time, at: iso(endOf(write)) })),
     lastAt: last ? iso(endOf(last)) : null,
     intervalMs: intervalOf(recent),
-    // The first commit's rows arrived before the span that we measure.
+    // The first commit's rows are left out, since they arrived before the measured span.
     recordsPerSecond: first && seconds > 0 ? (changed - first.rows.changed) / seconds : null,
     amplification: changed > 0 ? sum(recent, ({ rows }) => rows.written) / changed : null,
   };
@@ -150,7 +150,7 @@ function supersededOf(
       entries.push({ time, files, bytes });
     else Object.assign(last, { files: last.files + files, bytes: last.bytes + bytes });
   }
-  // A clean keeps the snapshot of the last write before the oldest pending one, and all since.
+  // A clean keeps the snapshot of the last write before the oldest pending write, and all later snapshots.
   const [pending] = table.timeline.pendingWrites;
   const keptFrom =
     writes.findLast(({ instant }) => !pending || instant.time < pending.time)?.instant.time ?? '';
@@ -165,7 +165,10 @@ function supersededOf(
   });
 }
 
-/** A metadata table that is missing is Hudi's to rebuild, and no reason to know nothing of the table. */
+/**
+ * Returns null if opening the metadata table is refused. Hudi rebuilds a missing metadata table, so that must
+ * not fail the whole observation.
+ */
 async function metadataOf(view: TableView): Promise<format.MetadataTable | null> {
   try {
     return await view.metadata();
@@ -175,7 +178,10 @@ async function metadataOf(view: TableView): Promise<format.MetadataTable | null>
   }
 }
 
-/** Archival and the metadata table's upkeep leave no instant here, so they are never named. */
+/**
+ * Returns the latest run of each service by something other than Laketender. Archival and the metadata
+ * table's services leave no instant on this timeline, so they never appear.
+ */
 function runByOthersOf(instants: InstantSummary[]): Facts['runByOthers'] {
   const found: Facts['runByOthers'] = {};
   for (const { kind, isOurs, endedMs, instant } of instants) {

@@ -9,11 +9,11 @@ export interface Newcomer {
   /** The name in the table's properties. */
   name: string;
   columns: Columns & Record<'observedAt' | 'changedAt' | 'nextObservationAt' | 'nextDecisionAt', Date>;
-  /** To be called once the table has its row. */
+  /** Records the table's first history sample. Call it once the table has its database row. */
   beginHistory: (id: string) => Promise<void>;
 }
 
-/** The look at a table that is about to be registered. */
+/** Makes the first observation of a table that is about to be registered. */
 @Injectable()
 export class FirstLook {
   constructor(
@@ -25,7 +25,8 @@ export class FirstLook {
   async at(table: Watched): Promise<Newcomer> {
     const observedAt = await this.store.now();
     const sighting = await this.watches.lookAt(table, sight);
-    // Its next look is due, but is not asked for, and so costs only a listing.
+    // The next observation is due at once, but not as an explicit request, so it costs only a timeline
+    // listing.
     const times = {
       observedAt,
       changedAt: observedAt,

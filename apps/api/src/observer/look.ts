@@ -5,7 +5,7 @@ import { withSignsOfLife } from './pending.ts';
 import { observationOf } from './totals.ts';
 import type { Viewpoint } from './watches.ts';
 
-/** All that one reading of a table shows. */
+/** The result of one full observation of a table. */
 export interface Sighting {
   /** The name in the table's properties. */
   name: string;
@@ -19,7 +19,9 @@ export type Look =
   | { found: 'signs-of-life'; pending: PendingInstant[] }
   | ({ found: 'all'; reading: Reading } & Sighting);
 
-/** Reads the table only if its timeline has moved since `mark`. Without a mark it always does. */
+/**
+ * Observes a table, but reads it in full only if its timeline has changed since `mark`, or if `mark` is null.
+ */
 export async function lookAgain(
   from: Viewpoint,
   mark: string | null,

@@ -4,34 +4,44 @@ import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import type { Sighting } from './look.ts';
 
-/** A table whose look has begun. */
+/** A table whose observation has begun. */
 export interface Turn {
   id: string;
   path: string;
   writer: Writer;
-  /** Null if the look was asked for, and so reads the table whether or not its timeline has moved. */
+  /**
+   * Null if the observation was explicitly requested, and so reads the table even if its timeline is
+   * unchanged.
+   */
   timelineMark: string | null;
   pending: PendingInstant[] | null;
-  /** When the timeline was last found to have moved. */
+  /** When the timeline was last found to have changed. */
   changedAt: Date;
-  /** When the doctor's cheap rules last ran, and whether they found something. Null before their first run. */
+  /** When the quick check last ran, and whether it had findings. Both are null before its first run. */
   examinedAt: Date | null;
   isSick: boolean | null;
-  /** Until the next look, if the table is written so often that it is observed more often than others. */
+  /**
+   * The pause until the next observation, if the table is written so often that it is observed more often
+   * than others.
+   */
   streamPauseMs: number | null;
-  /** By the database's clock. */
+  /** When the observation began, by the database's clock. */
   startedAt: Date;
 }
 
-/** An idle table waits a tenth of the time for which it has been idle, and at most ten times as long as a busy one. */
+/**
+ * Between observations, an idle table waits a tenth of the time for which it has been idle, and at most ten
+ * times as long as a busy table.
+ */
 const IDLE_SHARE = 0.1;
 const MAX_PAUSES = 10;
 
 /**
- * A served table that was written within two pauses is observed after every second write, up to ten times as often as
- * others. Otherwise a quick stream would be many commits past a threshold before that is seen.
+ * A table whose profile is not `observe`, and that was written within the last two observation intervals, is
+ * observed after every second write, up to ten times as often as others. Otherwise a fast stream would be
+ * many commits past a threshold before the scheduler noticed.
  */
-const WRITES_BETWEEN_LOOKS = 2;
+const WRITES_BETWEEN_OBSERVATIONS = 2;
 const MAX_SPEED_UP = 10;
 
 export function pauseAfter(idleMs: number, everyMs: number): number {
@@ -68,7 +78,10 @@ export function columnsOf({ timelineMark, facts, observation }: Sighting): Colum
   };
 }
 
-/** A writer keeps a heartbeat only under LAZY cleaning, which it needs only to share the table. */
+/**
+ * Returns `heartbeat` if another writer's pending write has one. A writer keeps a heartbeat only under LAZY
+ * cleaning, which it needs only in order to share the table.
+ */
 function evidenceIn(pending: PendingInstant[]): WriterEvidence | null {
   const beats = pending.some(
     ({ kind, attemptBy, heartbeatAt }) =>
@@ -78,8 +91,9 @@ function evidenceIn(pending: PendingInstant[]): WriterEvidence | null {
 }
 
 /**
- * Hands out turns and keeps what they found. Each statement leaves a look that was asked for meanwhile in line, and
- * yields to a look that began later, as one of a new leader can.
+ * Claims the tables that are due for observation, and stores the results. Each statement preserves an
+ * observation that was requested in the meantime, and never overwrites the result of one that began later, as
+ * a new leader's can.
  */
 @Injectable()
 export class Observations {
@@ -88,7 +102,10 @@ export class Observations {
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
 
-  /** Takes the tables that are due, or with `onlyAsked` those that must not wait. If we die, their turn comes again. */
+  /**
+   * Claims the tables that are due or, with `onlyAsked`, only those whose observation was explicitly
+   * requested. If this process dies, the claimed tables fall due again.
+   */
   takeTurns(most: number, onlyAsked: boolean, busy: string[]): Promise<Turn[]> {
     const everyMs = this.options.observeEveryMs;
     return this.store.db.$queryRaw<Turn[]>`
@@ -96,7 +113,7 @@ export class Observations {
         SELECT id, CASE WHEN profile <> ${OBSERVE}
             AND "lastWriteAt" > now() AT TIME ZONE 'UTC' - ${2 * everyMs}::float8 * interval '1 millisecond'
           THEN least(${everyMs}::float8, greatest(${everyMs / MAX_SPEED_UP}::float8,
-            ${WRITES_BETWEEN_LOOKS}::float8 * (facts #>> '{writes,intervalMs}')::float8)) END AS "streamPauseMs"
+            ${WRITES_BETWEEN_OBSERVATIONS}::float8 * (facts #>> '{writes,intervalMs}')::float8)) END AS "streamPauseMs"
         FROM tables
         WHERE "nextObservationAt" <= CASE WHEN ${onlyAsked} THEN 'epoch' ELSE now() AT TIME ZONE 'UTC' END
           AND id <> ALL (${busy}::uuid[])
@@ -112,8 +129,9 @@ export class Observations {
   }
 
   /**
-   * Most looks end so, which is why they are kept many at a time. A row that another statement holds is passed over,
-   * since waiting for it could deadlock. Its turn has already set the time of its next look.
+   * Stores observations that found no change. Most end that way, so they are stored in batches. A row that
+   * another statement has locked is skipped, since waiting for it could deadlock. `takeTurns` has already set
+   * the time of that table's next observation.
    */
   async keepUnchanged(turns: Turn[]): Promise<void> {
     const rows = turns.map((turn) => ({ id: turn.id, at: turn.startedAt, next: this.nextAfterIdle(turn) }));
@@ -126,7 +144,10 @@ export class Observations {
         SELECT id FROM tables WHERE id = ANY (${turns.map(({ id }) => id)}::uuid[]) FOR NO KEY UPDATE SKIP LOCKED))`;
   }
 
-  /** While something is pending, the table is not idle. */
+  /**
+   * Stores the liveness of pending instants. A table with a pending instant is not idle, so its next
+   * observation is not postponed.
+   */
   async keepSignsOfLife({ id, startedAt, timelineMark }: Turn, pending: PendingInstant[]): Promise<void> {
     const json = JSON.stringify(pending);
     await this.store.db.$executeRaw`
@@ -139,7 +160,7 @@ export class Observations {
       WHERE id = ${id}::uuid AND "observedAt" <= ${startedAt} AND "timelineMark" = ${timelineMark}`;
   }
 
-  /** Says whether it was kept. */
+  /** Stores a full observation. Returns false if a later one is already stored, or the table is gone. */
   async keepSighting({ id, startedAt }: Turn, sighting: Sighting): Promise<boolean> {
     const columns = columnsOf(sighting);
     const facts = JSON.stringify(columns.facts);
@@ -157,7 +178,10 @@ export class Observations {
     return count === 1;
   }
 
-  /** The table keeps its last facts. Without its mark, the next look must read it whole to clear the error. */
+  /**
+   * Stores a failed observation. The table keeps its last facts but loses its timeline mark, so the next
+   * observation must read it in full to clear the error.
+   */
   async keepFailure(turn: Turn, message: string, tookMs: number): Promise<void> {
     const [error, next] = [storable(message), new Date(this.nextAfterIdle(turn).getTime() + tookMs)];
     await this.store.db.$executeRaw`

@@ -11,12 +11,18 @@ import { Observations, type Turn } from './observations.ts';
 import { Watches } from './watches.ts';
 
 const PAUSE_MS = 200;
-/** A lock can go stale while the timeline stands still, so a quiet table is examined after so many pauses. */
-const PAUSES_TO_EXAMINATION = 60;
-/** An examination costs as much as dozens of looks. When many fall due together, the rest wait for a later look. */
-const ROUTINE_EXAMINATIONS = 4;
+/**
+ * A lock can go stale while the timeline is unchanged, so a quiet table gets a quick check after this many
+ * observation intervals.
+ */
+const INTERVALS_BETWEEN_QUICK_CHECKS = 60;
+/**
+ * The concurrency of routine quick checks, each of which costs as much as dozens of observations. When more
+ * fall due together, the rest wait for a later observation.
+ */
+const ROUTINE_CHECK_CONCURRENCY = 4;
 
-/** Looks at each table when its turn comes. Only the leader does, so that one cache serves each table. */
+/** Observes each table when it is due. Only the leader does this, so that one cache serves each table. */
 @Injectable()
 export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly underWay = new Map<string, { since: number; wasAsked: boolean; done: Promise<void> }>();
@@ -46,7 +52,10 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     await Promise.all([...this.underWay.values()].map(({ done }) => done));
   }
 
-  /** Says whether more tables may be due. It then first waits for its looks to free their lanes, or for a pause. */
+  /**
+   * Starts the observations that are due, and returns whether more tables may be due. Before returning true,
+   * it waits for these observations to finish, or for `PAUSE_MS`.
+   */
   private async round(): Promise<boolean> {
     if (this.unchanged.length > 0) await this.observations.keepUnchanged(this.unchanged.splice(0));
     const others = [...this.underWay.values()].map(({ since, wasAsked }) => ({
@@ -69,7 +78,7 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     return true;
   }
 
-  /** Since the round before. */
+  /** Returns the event loop's utilization since the previous round. */
   private utilization(): number {
     const before = this.loopUse;
     this.loopUse = performance.eventLoopUtilization();
@@ -88,14 +97,14 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
       await this.observations.keepFailure(turn, messageOf(error), performance.now() - since);
       return this.examiner.examine(turn, true);
     }
-    // The findings are kept first, so that no decision rests on the new facts without them.
+    // The findings are stored first, so that no decision uses the new facts without them.
     const examinedAt = turn.examinedAt?.getTime() ?? 0;
     const isInDoubt = turn.isSick === true || examinedAt === 0;
     const isLongAgo =
-      turn.startedAt.getTime() - examinedAt > PAUSES_TO_EXAMINATION * this.options.observeEveryMs;
+      turn.startedAt.getTime() - examinedAt > INTERVALS_BETWEEN_QUICK_CHECKS * this.options.observeEveryMs;
     if (look.found !== 'no-change' || isInDoubt)
       await this.examiner.examine(turn, false, look.found === 'all' ? look.reading : undefined);
-    else if (isLongAgo && this.routineExaminations < ROUTINE_EXAMINATIONS) {
+    else if (isLongAgo && this.routineExaminations < ROUTINE_CHECK_CONCURRENCY) {
       this.routineExaminations += 1;
       await this.examiner.examine(turn, false).finally(() => (this.routineExaminations -= 1));
     }

@@ -4,10 +4,12 @@ import type { Storage, TimelineView } from '@laketender/table-format';
 import { iso } from './quantities.ts';
 
 const CONCURRENCY = 8;
-/** No decision rests on the markers of a younger write. */
+/**
+ * A pending write's markers are read only after this time, since no decision depends on a younger write's.
+ */
 const MARKERS_AFTER_MS = 60_000;
 
-/** `before` is what the last look found. */
+/** Returns the table's pending instants. `before` is what the previous observation found. */
 export async function pendingOf(
   { table, instants }: TimelineView,
   before: PendingInstant[] = [],
@@ -32,7 +34,10 @@ export async function pendingOf(
   return withSignsOfLife(table.storage, pending);
 }
 
-/** Heartbeats, who keeps them, and markers change while the timeline stands still. */
+/**
+ * Refreshes the liveness of pending instants. Their heartbeats, who keeps those, and their markers can all
+ * change while the timeline does not.
+ */
 export async function withSignsOfLife(
   storage: Storage,
   pending: PendingInstant[],

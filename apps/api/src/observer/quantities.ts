@@ -4,7 +4,7 @@ export function sum<T>(items: readonly T[], of: (item: T) => number): number {
   return items.reduce((total, item) => total + of(item), 0);
 }
 
-/** `flatMap` takes ten times as long, and a table can have a million slices. */
+/** Uses loops, since `flatMap` takes ten times as long and a table can have a million slices. */
 export function slicesOf(partitions: { slices: SliceSummary[] }[]): SliceSummary[] {
   const all: SliceSummary[] = [];
   for (const { slices } of partitions) for (const slice of slices) all.push(slice);
@@ -33,7 +33,10 @@ export function endOf({ startedMs, endedMs }: InstantSummary): number {
 
 const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
 
-/** An instant or a file can bear any time, and ISO 8601 has four digits for the year. */
+/**
+ * Formats a time, clamped to the years 1970 to 9999. An instant or a file can have any time, but ISO 8601 has
+ * four digits for the year.
+ */
 export function iso(ms: number): string {
   return new Date(Math.min(Math.max(ms, 0), LAST_MS)).toISOString();
 }

@@ -46,7 +46,10 @@ export function totalsOf(partitions: PartitionSummary[]): Omit<Partition, 'parti
   };
 }
 
-/** One small slice alone has nothing to be joined with. */
+/**
+ * Counts a partition's small file slices. A single one counts as none, since there is nothing to merge it
+ * with.
+ */
 function smallFilesIn({ slices }: PartitionSummary): number {
   const small = slices.filter((slice) => bytesOf(slice) < SMALL_FILE_BYTES).length;
   return small < 2 ? 0 : small;

@@ -8,14 +8,17 @@ export type Watched = Pick<Table, 'path' | 'writer'>;
 
 export interface Viewpoint {
   storage: Storage;
-  /** Made when it is first asked for, so that a table that has not changed takes no room. */
+  /**
+   * Returns the table's `TableWatch`, which is created on first use, so that an unchanged table takes no
+   * memory.
+   */
   watch: () => TableWatch;
   signal: AbortSignal;
 }
 
 const BYTES_PER_WEIGHT = 200;
 
-/** What this replica remembers of the tables, within a bound on memory. */
+/** This replica's cache of what it has read of each table, within a memory limit. */
 @Injectable()
 export class Watches {
   private readonly cache: LRUCache<string, { watch: TableWatch }>;
@@ -30,7 +33,7 @@ export class Watches {
     this.cache = new LRUCache({ maxSize, sizeCalculation: ({ watch }) => Math.min(watch.weight, maxSize) });
   }
 
-  /** Ends within the time limit, even if storage never answers. */
+  /** Runs `look` on a table. Returns or throws within the time limit, even if storage never responds. */
   async lookAt<T>(table: Watched, look: (from: Viewpoint) => Promise<T>): Promise<T> {
     const { lookLimitMs } = this.options.fleet;
     const limit = new AbortController();
@@ -48,7 +51,7 @@ export class Watches {
     }
   }
 
-  /** Ends the looks that are under way. */
+  /** Aborts the observations that are in progress. */
   stop(): void {
     for (const limit of this.underWay) limit.abort(new LaketenderError('The server is stopping.'));
   }
@@ -58,7 +61,8 @@ export class Watches {
     signal: AbortSignal,
     look: (from: Viewpoint) => Promise<T>,
   ): Promise<T> {
-    // The roots are checked at every look, since both they and the links on the way can change.
+    // The roots are checked at every observation, since both they and the symbolic links in the path can
+    // change.
     const storage = await this.roots.open(table.path);
     const key = keyOf({ ...table, path: storage.location });
     let used: TableWatch | undefined;
@@ -70,7 +74,7 @@ export class Watches {
     try {
       return await look({ storage, watch, signal });
     } finally {
-      // The cache weighs only a value that is new to it.
+      // The cache computes the size only of a new value, so the watch is stored again in a new wrapper.
       if (used) this.cache.set(key, { watch: used });
     }
   }

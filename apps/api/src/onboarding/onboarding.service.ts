@@ -30,7 +30,10 @@ export class OnboardingService {
     return writerSettingsFor(situation, lock, choice);
   }
 
-  /** An operator's check of the table's main writer lets scheduled services run if it passes, until one fails. */
+  /**
+   * Checks a writer's pasted settings. If an operator checks the table's main writer and it passes, scheduled
+   * services may run, until a later check fails.
+   */
   async check(id: string, { text, engine }: PastedSettings, caller: Caller): Promise<SettingsCheck> {
     const { row, situation } = await this.situations.ofTable(id);
     const pasted = parseSettings(text);
@@ -42,7 +45,7 @@ export class OnboardingService {
     const { timelineZone } = observationSchema.parse(row.observation);
     const subject = { ...situation(), path: row.path, timelineZone };
     const check = checkSettings(pasted, subject, engine);
-    // A batch job's settings say nothing of a stream beside it.
+    // A batch job's settings say nothing about a stream that writes to the same table.
     const isMainWriter = [check.engine, 'spark'].includes(writerProfileOf(subject).engine);
     if (isMainWriter && row.lock !== null && ROLES_WITH.operator.includes(caller.role)) {
       await this.store.db.table.updateMany({

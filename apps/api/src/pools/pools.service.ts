@@ -8,7 +8,9 @@ import { isOwnedBy, tablesOf, type Teams } from '../auth/teams.ts';
 export class PoolsService {
   constructor(private readonly store: Store) {}
 
-  /** Workers serve every team. The counts are of the caller's tables. */
+  /**
+   * Lists all pools and workers, since workers serve every team. The counts cover only the caller's tables.
+   */
   async list(caller: Teams = {}): Promise<Page<Pool>> {
     const { db } = this.store;
     const now = await this.store.now();

@@ -32,7 +32,7 @@ import { pageOfVersions } from './versions.ts';
 export class ProfilesService {
   constructor(private readonly store: Store) {}
 
-  /** A built-in profile is stored once, so that a new release changes no value that it sets. */
+  /** Stores each built-in profile only once, so that a new release does not change the profile's values. */
   async storeBuiltIn(): Promise<void> {
     const builtIn = Object.entries(BUILT_IN_PROFILES);
     const { profile, profileVersion } = this.store.db;
@@ -58,7 +58,7 @@ export class ProfilesService {
     return profile;
   }
 
-  /** Makes the profile, or its next version. Saving what it already holds changes nothing. */
+  /** Creates the profile, or its next version. Saving unchanged content does nothing. */
   async save(name: string, { ifVersion, ...value }: ProfileChange, caller: Caller): Promise<Profile> {
     const row = await this.store.db.profile.findUnique({ where: { name } });
     const current = row?.version ?? 0;
@@ -131,7 +131,10 @@ export class ProfilesService {
     return this.save(name, profileContentSchema.parse(row.value), caller);
   }
 
-  /** All profiles as they are now. One that was deleted under a table counts as `observe`. */
+  /**
+   * Returns the current settings of all profiles. A deleted profile that a table still names counts as
+   * `observe`.
+   */
   async current(): Promise<{ settingsOf: ProfileSettings; changedAt: Map<string, number> }> {
     const rows = await this.store.db.profile.findMany();
     const settings = new Map(rows.map((row) => [row.name, contentOf(row).settings]));
@@ -156,7 +159,7 @@ export class ProfilesService {
   }
 }
 
-/** The tables that have a profile, all day or for part of it. */
+/** Returns a filter for the tables that use a profile, all day or for part of the day. */
 export function usersOf(profile: string): Prisma.TableWhereInput {
   return { OR: [{ profile }, { switches: { array_contains: [{ profile }] } }] };
 }

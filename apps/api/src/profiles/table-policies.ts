@@ -13,7 +13,7 @@ import { expiryRefusal } from './expiry-refusal.ts';
 import { ProfilesService } from './profiles.service.ts';
 import { pageOfVersions } from './versions.ts';
 
-/** A table's profile, overrides and switches, and their versions. */
+/** Manages a table's profile, overrides and switches, and their versions. */
 @Injectable()
 export class TablePolicies {
   constructor(
@@ -35,19 +35,24 @@ export class TablePolicies {
     }
   }
 
-  /** Also refuses what needs a higher role than the caller's. A new table has no `before`. */
+  /**
+   * Runs `check`, and also refuses a change that needs a higher role than the caller's. `before` is undefined
+   * for a new table.
+   */
   async checkChange(before: TablePolicy | undefined, after: TablePolicy, caller: Caller): Promise<void> {
     await this.check(after);
     if (caller.role !== 'admin' && expiresMore(before, after, (await this.profiles.current()).settingsOf))
       throw expiryRefusal(caller);
   }
 
-  /** For a table that has just been registered with it. */
+  /** Records the policy of a newly registered table as its version 1. */
   async recordFirst(tableId: string, value: TablePolicy, changedBy: string): Promise<void> {
     await this.store.db.tableVersion.create({ data: { tableId, version: 1, value, changedBy } });
   }
 
-  /** A part that is given takes the place of the table's, whole. */
+  /**
+   * Changes a table's policy. Each given part (profile, overrides or switches) replaces the old one entirely.
+   */
   async change(id: string, change: Partial<TablePolicy>, caller: Caller): Promise<void> {
     const row = await this.store.db.table.findUnique({ where: { id }, omit: { facts: true } });
     if (!row) throw noSuchTable(id);

@@ -10,7 +10,7 @@ interface VersionQuery {
 
 type VersionRow = Omit<Version<unknown>, 'changedAt'> & { changedAt: Date };
 
-/** Newest first. */
+/** Returns a page of versions, newest first. */
 export async function pageOfVersions<Value>(
   { cursor, limit }: PageQuery,
   valueSchema: z.ZodType<Value>,

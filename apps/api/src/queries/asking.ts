@@ -2,12 +2,12 @@ import { createParamDecorator } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Identity } from '../auth/access.ts';
 
-/** The request for whose caller rows are read. */
+/** The context of a request that reads rows on a caller's behalf. */
 export interface Asking {
   identity: Identity;
   address: string;
   requestId: string;
-  /** Aborts when the caller leaves. */
+  /** Aborts when the caller disconnects. */
   signal: AbortSignal;
 }
 
@@ -20,7 +20,10 @@ export const CurrentAsking = createParamDecorator((_data: unknown, context): Ask
   return { identity, address, requestId, signal: left.signal };
 });
 
-/** A person and a token can have the same name, and so can a token and its successor. */
+/**
+ * Returns a unique key for a caller. The name is not enough: a person and a token can have the same name, and
+ * so can a token and its successor.
+ */
 export function ownerOf({ kind, id, name }: Identity): string {
   return `${kind} ${id ?? name}`;
 }

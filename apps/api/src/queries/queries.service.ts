@@ -24,9 +24,9 @@ import { QueryPool, resultOf } from './query-pool.ts';
 export interface Question extends Omit<NewQuery, 'useProjections'> {
   useProjections?: boolean;
   standIn?: StandIn;
-  /** Keep it in the caller's history. */
+  /** Whether to keep the query in the caller's history. */
   isListed?: boolean;
-  /** It reads only the names and types of columns, which is not audited. */
+  /** True if the query reads only the names and types of columns, which is not audited. */
   readsNoRows?: boolean;
 }
 
@@ -38,7 +38,7 @@ export class QueriesService {
     private readonly audit: Audit,
   ) {}
 
-  /** No row leaves before its reading is in the audit log. */
+  /** Runs a query. No row is returned before the read is recorded in the audit log. */
   async ask(question: Question, asking: Asking): Promise<Answer> {
     const { sql, maxRows, standIn, isListed, readsNoRows, useProjections } = question;
     const { identity, address, requestId, signal } = asking;
@@ -91,7 +91,7 @@ export class QueriesService {
     return toPage(past, limit, ({ id }) => id);
   }
 
-  /** The first names of each kind that hold the search. */
+  /** Lists the first `limit` tables, views and snapshots (of each kind) whose names contain `search`. */
   async catalog(identity: Identity, { search, limit }: CatalogQuery): Promise<Page<CatalogEntry>> {
     const { db } = this.store;
     const name = { contains: search?.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' } as const;

@@ -20,7 +20,7 @@ const ADMISSION_LOCK = 0x71756572;
 const MAX_WAIT_MS = 120_000;
 const MAX_PAUSE_MS = 100;
 const ANNOUNCE_EVERY_MS = 5000;
-/** A worker that has just started has yet to say so. */
+/** How long to wait before concluding that there is no worker, since a new one has yet to register itself. */
 const WORKER_GRACE_MS = 3000;
 const REDIS_IS_AWAY = 'Redis is away, so no query can start.';
 
@@ -37,12 +37,12 @@ const STATUSES: Record<Failure['cause'], number> = {
 
 export interface Submission {
   order: QueryOrder;
-  /** Whose share of the pool it takes. */
+  /** The owner whose limit of concurrent queries this query counts against. */
   owner: string;
   list?: string | undefined;
 }
 
-/** Hands orders to the query workers. The API itself reads no rows. */
+/** Hands queries to the query workers. The API itself reads no rows. */
 @Injectable()
 export class QueryPool implements OnApplicationBootstrap {
   constructor(
@@ -54,20 +54,27 @@ export class QueryPool implements OnApplicationBootstrap {
     this.leadership.whileLeading('look after the queries', ANNOUNCE_EVERY_MS, () => this.tidy());
   }
 
-  /** Gives its id at once. The outcome is stored only if there is a key to encrypt it for. */
+  /**
+   * Queues a query and returns its id at once. The outcome is stored only if a key is given to encrypt it
+   * with.
+   */
   async submit({ order, owner, list }: Submission, key?: AnswerKey): Promise<string> {
     const { db, queues } = this.store;
     if (!queues.connected) throw new ServiceUnavailableException(REDIS_IS_AWAY);
     const id = await this.admit({ order, owner, list, answerKey: key?.publicKey });
     await queues.announce(QUERY_QUEUE, [{ id, attempts: 0 }]).catch(async (error: unknown) => {
-      // A query whose caller was told of a failure must not run later. One that a worker has taken goes on.
+      // A query whose caller was told of a failure must not run later. One that a worker has already taken
+      // continues.
       const { count } = await db.query.deleteMany({ where: { id, state: 'queued' } });
       if (count > 0) throw error;
     });
     return id;
   }
 
-  /** Records a query if its owner has room. The lock makes all replicas count and add in turn. */
+  /**
+   * Records a query if its owner is below the concurrency limit. The lock serializes the count and the insert
+   * across replicas.
+   */
   private admit(data: Prisma.QueryCreateInput): Promise<string> {
     const { owner } = data;
     return this.store.db.$transaction(async (tx) => {
@@ -84,7 +91,10 @@ export class QueryPool implements OnApplicationBootstrap {
     });
   }
 
-  /** Waits for the outcome, and leaves no row of it in the database. If `signal` aborts, the work is stopped. */
+  /**
+   * Runs a query and waits for its outcome, leaving none of the result's rows in the database. If `signal`
+   * aborts, the query is cancelled.
+   */
   async run(submission: Submission, signal?: AbortSignal): Promise<QueryOutcome> {
     const key = new AnswerKey();
     const id = await this.submit(submission, key);
@@ -135,7 +145,7 @@ export class QueryPool implements OnApplicationBootstrap {
       );
   }
 
-  /** Mends what a dead worker, a dead replica or a lost queue has left. */
+  /** Cleans up after a dead worker, a dead replica or a lost queue. */
   private async tidy(): Promise<void> {
     const { db, queues } = this.store;
     const [{ isDue }] = await db.$queryRaw<[{ isDue: boolean }]>`
@@ -158,7 +168,7 @@ export class QueryPool implements OnApplicationBootstrap {
   }
 }
 
-/** The result if it is of this kind, and otherwise its failure as an exception. */
+/** Returns the outcome's result if it is of this kind, and otherwise throws its failure. */
 export function resultOf<Kind extends QueryResult['kind']>(
   { result }: QueryOutcome,
   kind: Kind,

@@ -18,13 +18,13 @@ import type { Asking } from './asking.ts';
 import { QueriesService } from './queries.service.ts';
 
 const POLL_MS = 1000;
-/** Each is a whole order, so that the pages of a fixed range neither skip nor repeat. */
+/** Each feed's ORDER BY is a total order, so that the pages of a fixed range neither skip nor repeat rows. */
 const ORDERS = { changes: 'checkpoint, _hoodie_partition_path, op, after, before', incremental: 'ALL' };
 const CURSOR = /^(\d{1,15}) (\d{1,20}) ([ -~]{1,40})$/;
 
 type Feed = keyof typeof ORDERS;
 
-/** One table's rows, as queries of the caller's own. */
+/** Reads one table's rows, through queries that run with the caller's permissions. */
 @Injectable()
 export class RowsService {
   constructor(
@@ -112,7 +112,10 @@ export class RowsService {
     return consumer.instant;
   }
 
-  /** Says whether a write has completed or gone before the deadline. */
+  /**
+   * Waits for a write to complete or a pending write to disappear. Returns whether that happened by the
+   * deadline.
+   */
   private async awaitChange(
     tableId: string,
     seen: string,

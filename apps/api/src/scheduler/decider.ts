@@ -7,9 +7,9 @@ import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Situations, type Brief, type Subject } from './situations.ts';
 
 const TABLES_A_ROUND = 2000;
-/** Requests wait while a batch is decided. */
+/** The batch size is limited, since requests wait while a batch is being decided. */
 const TABLES_A_BATCH = 250;
-/** Most of a batch's time goes to waiting for its queries in turn. */
+/** Batches run concurrently, since each spends most of its time waiting for one query after another. */
 const BATCH_CONCURRENCY = 3;
 const AFTER_AN_ERROR_MS = 10_000;
 const WHILE_STALE_MS = 100;
@@ -19,7 +19,10 @@ const MAX_INTERVAL_MS = 3_600_000;
 /** `stamp` is PostgreSQL's `xmin`, which each write to the row changes. */
 type DueTable = Subject & { stamp: string; findings: Finding[] };
 
-/** What is written to a table's row. What is left out stays as it is, but for the table's place in line. */
+/**
+ * The values to write to a table's row. An omitted value stays as it is, except that `place` and `nextJob`
+ * are cleared.
+ */
 interface Outcome {
   id: string;
   stamp: string;
@@ -33,7 +36,9 @@ interface Outcome {
   nextJob?: object;
 }
 
-/** Decides anew for each table on which something has changed or a time has come, and keeps the result. */
+/**
+ * Recomputes and stores the decisions for each table that has changed or whose next decision time has come.
+ */
 @Injectable()
 export class Decider {
   constructor(
@@ -42,7 +47,7 @@ export class Decider {
     @Inject(OPTIONS) private readonly options: Pick<ApiOptions, 'log'>,
   ) {}
 
-  /** Says whether more tables are waiting. */
+  /** Decides for the tables that are due. Returns whether more tables are waiting. */
   async round(): Promise<boolean> {
     const due = await this.store.db.$queryRaw<{ id: string }[]>`
       SELECT id FROM tables WHERE "nextDecisionAt" <= now() AT TIME ZONE 'UTC'
@@ -57,7 +62,7 @@ export class Decider {
     return due.length === TABLES_A_ROUND && hasKeptAny;
   }
 
-  /** Gives the number of decisions that were kept. */
+  /** Returns the number of tables whose decisions were stored. */
   private async decideForAll(rows: DueTable[]): Promise<number> {
     const now = await this.store.now();
     const briefs = await this.situations.asTheyAre(rows, now);
@@ -87,8 +92,9 @@ export class Decider {
   }
 
   /**
-   * Whoever changes what a decision rests on then writes the table's row. So a row that has been written since it was
-   * read, or is being written, is passed over and stays due. Gives the ids of the others.
+   * Stores the outcomes, and returns the ids of the tables that were updated. Any code that changes an input
+   * of a decision also writes the table's row. So a row that has been written since it was read, or is being
+   * written, is skipped and stays due.
    */
   private async keep(outcomes: Outcome[]): Promise<Set<string>> {
     const kept = await this.store.db.$queryRaw<{ id: string }[]>`
@@ -123,14 +129,14 @@ function decideFor(row: DueTable, brief: Brief | Error): { outcome: Outcome; cha
   const changed = decisions.filter(
     ({ service, state }) => situation.previous.find((each) => each.service === service)?.state !== state,
   );
-  // Tables that were decided together must not all come up together again.
-  const patience = situation.jobs.some(({ endedAt }) => endedAt === null)
+  // Jitter keeps tables that were decided together from all falling due together again.
+  const maxWaitMs = situation.jobs.some(({ endedAt }) => endedAt === null)
     ? WHILE_A_JOB_RUNS_MS
     : MAX_INTERVAL_MS * (1 - Math.random() / 2);
   const outcome = {
     id: row.id,
     stamp: row.stamp,
-    nextAtMs: Math.ceil(Math.min(validUntil, situation.until, situation.now + patience)),
+    nextAtMs: Math.ceil(Math.min(validUntil, situation.until, situation.now + maxWaitMs)),
     decisions: JSON.stringify(standing) === JSON.stringify(situation.previous) ? undefined : standing,
     findings: findings.length === 0 ? findings : storableJson(findings),
     health: healthOf(findings, decisions),

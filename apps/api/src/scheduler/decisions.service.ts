@@ -19,7 +19,9 @@ import { noSuchTable } from '../tables/no-such-table.ts';
 import { nextJobSchema } from './dispatcher.ts';
 import { Situations } from './situations.ts';
 
-/** Explains the scheduler. A table's decisions are made afresh for each call, so they never lag behind a change. */
+/**
+ * Explains the scheduler's decisions. They are recomputed for each call, so they never lag behind a change.
+ */
 @Injectable()
 export class DecisionsService {
   constructor(

@@ -12,7 +12,10 @@ export const nextJobSchema = z.object({
   after: z.string().nullable(),
 });
 
-/** Turns the first decisions in each pool's line into jobs. Queues stay short, so that the order is settled late. */
+/**
+ * Turns the first waiting decisions of each pool into jobs. Queues are kept short, so that the order of jobs
+ * is fixed as late as possible.
+ */
 @Injectable()
 export class Dispatcher {
   constructor(private readonly store: Store) {}
@@ -21,7 +24,8 @@ export class Dispatcher {
     const { table, job } = this.store.db;
     for (const { pool } of await this.poolsWithALine()) {
       const [queued, running] = await Promise.all([
-        // The jobs of storage that hangs must not keep the other tables out of the queue.
+        // Jobs that wait for hung storage are not counted, so that they do not keep other tables out of the
+        // queue.
         job.count({
           where: { pool, state: 'queued', requestedBy: SCHEDULER, reason: { not: WAITING_FOR_STORAGE } },
         }),
@@ -38,7 +42,8 @@ export class Dispatcher {
       })) {
         await table.updateMany({ where: { id: row.id }, data: { place: null, nextDecisionAt: AT_ONCE } });
         const { request, reason, after } = nextJobSchema.parse(row.nextJob);
-        // Only one job can follow a given job, so two leaders, or one that dies here, double nothing.
+        // The idempotency key lets only one job follow a given job, so no job is submitted twice, even with
+        // two leaders or one that dies here.
         await this.store.jobs.submit(row, {
           request,
           reason,
@@ -49,7 +54,10 @@ export class Dispatcher {
     }
   }
 
-  /** It steps through the index from one pool to the next, so a long line costs no more than a short one. */
+  /**
+   * Returns the pools that have waiting tables. The query skips through the index from one pool to the next,
+   * so many waiting tables cost no more than a few.
+   */
   private poolsWithALine(): Promise<{ pool: string }[]> {
     return this.store.db.$queryRaw`
       WITH RECURSIVE pools (pool) AS (

@@ -24,7 +24,7 @@ export class DoctorController {
     "Give a table's health score and findings, and when the doctor last looked",
   )
   async get(@Id() id: string): Promise<Examination> {
-    // Read first, so that the findings are no older than the checkup that is named.
+    // This row is read first, so that the findings are no older than the full check that the response names.
     const row = await this.store.db.examination.findUnique({ where: { tableId: id } });
     const { items: findings } = await this.decisions.findings(id);
     return {

@@ -8,8 +8,8 @@ const LEASE_MS = 6000;
 const RENEW_EVERY_MS = 1500;
 
 /**
- * Elects one API replica for the work that only one should do. A frozen leader can overlap with its successor for
- * a moment, so that work must still be safe to do twice.
+ * Elects one API replica for the work that only one should do. A frozen leader can briefly overlap with its
+ * successor, so that work must still be safe to do twice.
  */
 @Injectable()
 export class Leadership implements OnApplicationBootstrap, OnModuleDestroy {
@@ -31,14 +31,18 @@ export class Leadership implements OnApplicationBootstrap, OnModuleDestroy {
     return performance.now() < this.leadsUntil;
   }
 
-  /** Runs `round` again and again while this replica leads, until it stops. `task` completes "Cannot …". */
+  /**
+   * Runs `round` repeatedly while this replica is the leader, until it stops. `task` completes the error
+   * message "Cannot …".
+   */
   whileLeading(task: string, pauseMs: number, round: () => Promise<void>): void {
     let nextAt = 0;
     const ifDue = async (): Promise<void> => {
       if (!this.isLeader || performance.now() < nextAt) return;
       await round().finally(() => (nextAt = performance.now() + (pauseMs > RENEW_EVERY_MS ? pauseMs : 0)));
     };
-    // A new leader must not sit out a long pause before its first round.
+    // The loop ticks at least as often as the lease is renewed, so that a new leader does not wait through a
+    // long pause before its first round.
     this.every(task, Math.min(pauseMs, RENEW_EVERY_MS), ifDue);
   }
 
@@ -59,7 +63,10 @@ export class Leadership implements OnApplicationBootstrap, OnModuleDestroy {
     this.loops.push(repeat(pauseMs, round, (error) => this.options.log(`Cannot ${task}: ${error.message}`)));
   }
 
-  /** The lease is judged by the database's clock, and we count it from before we asked. */
+  /**
+   * Acquires or renews the lease. Its expiry goes by the database's clock, and this replica counts it from
+   * before sending the statement.
+   */
   private async campaign(): Promise<void> {
     const [askedAt, led] = [performance.now(), this.isLeader];
     const won = await this.store.db.$executeRaw`

@@ -10,7 +10,7 @@ import { Situations, type DecisionInput } from './situations.ts';
 const TABLES_PER_BATCH = 500;
 const MAX_CHANGES = 200;
 
-/** Runs the scheduler's own decisions under a change that has not been saved. */
+/** Previews an unsaved change by running the scheduler's own decision logic with it. */
 @Injectable()
 export class PreviewsService {
   constructor(

@@ -31,7 +31,10 @@ export class Scheduler implements OnApplicationBootstrap {
     }
   }
 
-  /** Most rounds have none, so this is one statement. */
+  /**
+   * Whether any table is due for a decision or waiting for a job. Most rounds have no work, so this check is
+   * a single statement.
+   */
   private async hasWork(): Promise<boolean> {
     const [{ found }] = await this.store.db.$queryRaw<[{ found: boolean }]>`
       SELECT EXISTS (SELECT FROM tables WHERE "nextDecisionAt" <= now() AT TIME ZONE 'UTC')

@@ -21,13 +21,16 @@ import { Injectable } from '@nestjs/common';
 import { ProfilesService } from '../profiles/profiles.service.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 
-/** The longest pause after failures is reached within so many. */
+/**
+ * How many past jobs of each service are loaded. The backoff after failures reaches its maximum within this
+ * many.
+ */
 const JOBS_A_SERVICE = 8;
 const SERVICES: Service[] = [...SCHEDULED_SERVICES, 'restore', 'repair'];
 
 const previousSchema = decisionSchema.pick({ service: true, state: true, dueSince: true }).array();
 
-/** The columns that a decision rests on. */
+/** The columns of a table's row that a decision depends on. */
 export type Subject = Pick<
   TableRow,
   | 'id'
@@ -47,23 +50,23 @@ export type Subject = Pick<
   | 'decisions'
 >;
 
-/** A table, with all that the database knows for a decision about it. */
+/** A table, with everything from the database that a decision about it needs. */
 export interface DecisionInput {
   row: TableRow;
   policy: TablePolicy;
   settingsOf: ProfileSettings;
-  /** The job that the next would follow. */
+  /** The id of the table's latest job, which the next job would follow. */
   lastJobId: string | null;
-  /** A job has ended since storage was last looked at, or the doctor has yet to see the table. */
+  /** True if a job has ended since the last observation, or the table has had no quick check yet. */
   isStale: boolean;
-  /** As it is, or as it would be with another policy or other profiles. */
+  /** Returns the table's situation as it is, or as it would be with another policy or other profiles. */
   situation: (policy?: TablePolicy, settingsOf?: ProfileSettings) => Situation & Resolved;
 }
 
-/** What `Situations.asTheyAre` gives. It lacks the jobs that only other settings would make count. */
+/** The result of `Situations.asTheyAre`. It omits the jobs that would matter only under other settings. */
 export type Brief = Pick<DecisionInput, 'lastJobId' | 'isStale'> & { situation: Situation & Resolved };
 
-/** A table as it would be without any jobs. */
+/** A table's situation before its jobs are loaded. */
 interface Outline extends Pick<DecisionInput, 'policy' | 'settingsOf'> {
   row: Subject;
   isExamined: boolean;
@@ -83,7 +86,7 @@ interface JobRecord {
   ms: number | null;
 }
 
-/** Gathers what decisions rest on, in a fixed number of queries for any number of tables. */
+/** Loads the inputs of decisions, in a fixed number of queries for any number of tables. */
 @Injectable()
 export class Situations {
   constructor(
@@ -97,7 +100,7 @@ export class Situations {
     return input;
   }
 
-  /** Leaves out a table that has never been looked at. */
+  /** Returns the decision inputs of these tables, leaving out any table that has never been observed. */
   async of(rows: TableRow[]): Promise<DecisionInput[]> {
     const now = await this.store.now();
     const [outlineOf, jobs, spent] = await Promise.all([
@@ -129,8 +132,8 @@ export class Situations {
   }
 
   /**
-   * For deciding under the settings in force, which takes the past jobs of only the services in need. Most tables
-   * have none. A row that cannot be understood gives its error.
+   * Returns each table's situation under its current settings. That needs the past jobs of only the services
+   * that the table needs, and most tables need none. A row that cannot be parsed yields its error instead.
    */
   async asTheyAre(rows: Subject[], now: Date): Promise<(Brief | Error)[]> {
     const outlineOf = await this.outlines(rows, now);
@@ -195,20 +198,23 @@ export class Situations {
   }
 
   /**
-   * The latest jobs of the services that are `wanted`, and of the one that each of their tables ran last. On any of
-   * `rows`, also those of a service whose job has not ended, or may have ended since the last look.
+   * Returns the latest jobs of the `wanted` services, and of the service that each of their tables ran last.
+   * For any table in `rows`, it also returns the jobs of each service whose job has not ended, or may have
+   * ended since the last observation.
    */
   private async latestJobs(
     rows: Subject[],
     wanted: { id: string; service: Service }[],
   ): Promise<Map<string, JobRecord[]>> {
-    const looks = rows.filter((row) => row.observationError === null).map((row) => row.observedAt.getTime());
-    const oldestLook = looks.length > 0 ? new Date(Math.min(...looks)) : null;
+    const observedTimes = rows
+      .filter((row) => row.observationError === null)
+      .map((row) => row.observedAt.getTime());
+    const oldestObservedAt = observedTimes.length > 0 ? new Date(Math.min(...observedTimes)) : null;
     const records = await this.store.db.$queryRaw<JobRecord[]>`
       WITH wanted AS (SELECT * FROM jsonb_to_recordset(${JSON.stringify(wanted)}::jsonb) AS each (id uuid, service text)),
       recent AS MATERIALIZED (
         SELECT "tableId", service, "dryRun" FROM jobs WHERE state IN ('queued', 'running')
-        UNION ALL SELECT "tableId", service, "dryRun" FROM jobs WHERE "finishedAt" > ${oldestLook}::timestamp),
+        UNION ALL SELECT "tableId", service, "dryRun" FROM jobs WHERE "finishedAt" > ${oldestObservedAt}::timestamp),
       pairs AS (
         SELECT id, service FROM wanted
         UNION SELECT "tableId", service FROM recent
@@ -247,10 +253,12 @@ function briefOf(
   spent: Map<string, number>,
 ): Brief {
   const own = jobs.get(row.id) ?? [];
-  const hasEndedSinceLook = own.some(({ finishedAt }) => finishedAt !== null && finishedAt > row.observedAt);
+  const hasEndedSinceObservation = own.some(
+    ({ finishedAt }) => finishedAt !== null && finishedAt > row.observedAt,
+  );
   return {
     lastJobId: own[0]?.id ?? null,
-    isStale: row.observationError === null && (!isExamined || hasEndedSinceLook),
+    isStale: row.observationError === null && (!isExamined || hasEndedSinceObservation),
     situation: { ...situation, jobs: own.map(toPastJob), bytesLastDay: spent.get(row.id) ?? 0 },
   };
 }

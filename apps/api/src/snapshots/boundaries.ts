@@ -2,13 +2,15 @@ import type { ScheduleSettings } from '@laketender/contracts';
 import { zoneOffsets } from '@laketender/table-format';
 import { DAY, HOUR, MINUTE } from '../history/steps.ts';
 
-type Rhythm = Pick<ScheduleSettings, 'every' | 'timezone'>;
+type Frequency = Pick<ScheduleSettings, 'every' | 'timezone'>;
 
 /** Every zone's offset is a multiple of this. */
 const STEP = 15 * MINUTE;
 
-/** The first moment after `ms` at which a new hour or day begins in the zone. A day need not have a midnight. */
-export function boundaryAfter(ms: number, { every, timezone }: Rhythm): number {
+/**
+ * The first moment after `ms` at which a new hour or day begins in the zone. A day need not have a midnight.
+ */
+export function boundaryAfter(ms: number, { every, timezone }: Frequency): number {
   const offsetAt = zoneOffsets(timezone);
   const wall = (at: number): number => at + offsetAt(at);
   const isBoundary = (at: number): boolean =>
@@ -18,8 +20,14 @@ export function boundaryAfter(ms: number, { every, timezone }: Rhythm): number {
   return at;
 }
 
-/** The boundary in the zone's own time, and the end of its snapshot's name. An hour is named in UTC, where none repeats. */
-export function spellBoundary(ms: number, { every, timezone }: Rhythm): { before: string; suffix: string } {
+/**
+ * Returns the boundary in the zone's local time, and the suffix of its snapshot's name. Hourly snapshots are
+ * named in UTC, where no hour repeats.
+ */
+export function spellBoundary(
+  ms: number,
+  { every, timezone }: Frequency,
+): { before: string; suffix: string } {
   const offset = zoneOffsets(timezone)(ms);
   const local = new Date(ms + offset).toISOString().slice(0, 19);
   const zone = `${offset < 0 ? '-' : '+'}${new Date(Math.abs(offset)).toISOString().slice(11, 16)}`;

@@ -43,12 +43,18 @@ export class ExportsService {
     return toPage(rows.map(toExport), limit, ({ id }) => id);
   }
 
-  /** A later snapshot can have the same name. */
+  /**
+   * Returns the key under which a snapshot's exports are listed. It includes the creation time, since a later
+   * snapshot can have the same name.
+   */
   private async listOf(name: string): Promise<string> {
     return `exports ${(await this.snapshots.rowOf(name)).createdAt.getTime()} ${name}`;
   }
 
-  /** Files inside a table could be taken for its own. */
+  /**
+   * Refuses a folder that is not empty, or that is inside a table, where the exported files could be mistaken
+   * for the table's own.
+   */
   private async checkIsFree(path: string): Promise<void> {
     const table = await this.store.db.table.findFirst({
       where: { path: { in: parentsOf(path) } },

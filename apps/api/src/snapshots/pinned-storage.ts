@@ -1,7 +1,10 @@
 import type { SnapshotStorage } from '@laketender/contracts';
 import * as format from '@laketender/table-format';
 
-/** What these savepoints cost the table. Another savepoint may keep the same files. */
+/**
+ * Returns the storage that these savepoints retain, and the instants that they hold back from archival.
+ * Another savepoint may keep the same files.
+ */
 export async function pinnedStorageOf(table: format.HudiTable, times: string[]): Promise<SnapshotStorage> {
   const inventory = await format.takeInventory(table);
   const own = inventory.savepoints.filter(({ time }) => times.includes(time));

@@ -13,10 +13,13 @@ import { TableViews } from '../contents/table-views.ts';
 import { JobsService } from '../jobs/jobs.service.ts';
 import { Leadership } from '../scheduler/leadership.ts';
 
-/** Only a savepoint with this comment is ever deleted for want of a snapshot. */
+/** Only a savepoint with this comment is ever deleted because no snapshot needs it. */
 const COMMENT = 'Pins snapshot views, and is deleted after the last of them.';
 const SERVICES = ['savepoint', 'savepoint-deletion'];
-/** A table runs one job at a time, so a savepoint can wait for a compaction. */
+/**
+ * The timeout is long because a table runs one job at a time, so a savepoint may have to wait for a
+ * compaction.
+ */
 export const PINNING_TIMEOUT_MS = 30 * 60_000;
 const RELEASE_AGAIN_MS = 60_000;
 const WORKER_WAIT_MS = 5000;
@@ -27,7 +30,9 @@ interface Owner {
   pool: string;
 }
 
-/** The savepoints that keep snapshots' files. They are made and deleted by jobs, under the writers' lock. */
+/**
+ * Manages the savepoints that keep snapshots' files. Jobs create and delete them, under the writers' lock.
+ */
 @Injectable()
 export class Pins {
   constructor(
@@ -37,7 +42,10 @@ export class Pins {
     private readonly leadership: Leadership,
   ) {}
 
-  /** A snapshot that is stored this way is seen by every later `release`. */
+  /**
+   * Runs `work` in a transaction that locks the table's row. A snapshot stored that way is seen by every
+   * later `release`.
+   */
   inTurn<T>(tableId: string, work: (tx: Prisma.TransactionClient) => Promise<T>): Promise<T> {
     return this.store.db.$transaction(
       async (tx) => {
@@ -48,7 +56,10 @@ export class Pins {
     );
   }
 
-  /** The snapshot that names these must be stored already. */
+  /**
+   * Creates savepoints of these instants, and waits for them. The snapshot that needs them must already be
+   * stored.
+   */
   async hold(table: Owner, instants: string[], requestedBy: string): Promise<void> {
     await this.awaitWorker(table.pool);
     const deadline = performance.now() + PINNING_TIMEOUT_MS;
@@ -75,7 +86,7 @@ export class Pins {
     }
   }
 
-  /** Takes the next step for each savepoint that no snapshot needs any more. */
+  /** Takes the next step towards deleting each savepoint that no snapshot needs any more. */
   async release(onError: (error: unknown) => void): Promise<void> {
     const unused = await this.store.db.$queryRaw<{ tableId: string; instant: string }[]>`
       SELECT "tableId", instant FROM snapshot_pins pin
@@ -95,7 +106,7 @@ export class Pins {
       });
       if (!found || found.releaseAt) return found;
       const isNeeded = (await tx.snapshot.count({ where: { tableId, savepoints: { has: instant } } })) > 0;
-      // One that no job can delete for now stays of use to new snapshots.
+      // A savepoint that no job can delete for now stays available to new snapshots.
       if (isNeeded || whyNoJobs(toTableSettings(found.table), 'savepoint-deletion')) return null;
       return { ...found, ...(await tx.snapshotPin.update({ where, data: { releaseAt: now } })) };
     });
@@ -123,7 +134,7 @@ export class Pins {
     return this.store.jobs.submit(table, { request: newJobSchema.parse(request), requestedBy, reason });
   }
 
-  /** Undefined if there is no such savepoint. */
+  /** Returns the comment of the savepoint at this time, or undefined if there is no such savepoint. */
   private commentOn(tableId: string, time: string): Promise<string | undefined> {
     return this.views.withTable(tableId, async (table) => {
       const instant = table.timeline.instantAt(time, 'savepoint');
@@ -131,7 +142,9 @@ export class Pins {
     });
   }
 
-  /** One may be just starting. */
+  /**
+   * Waits briefly for the pool to have a worker, since one may be just starting, and throws if none appears.
+   */
   private async awaitWorker(pool: string): Promise<void> {
     for (
       const deadline = performance.now() + WORKER_WAIT_MS;

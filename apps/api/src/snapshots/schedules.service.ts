@@ -32,7 +32,7 @@ const UNTOLD = 'The table has masks, and the cause can quote a value. An admin w
 
 type Row = SnapshotScheduleRow & { table: { name: string } };
 
-/** Takes snapshots on their schedules, and lets them go. */
+/** Takes snapshots on their schedules, and deletes expired ones. */
 @Injectable()
 export class SchedulesService implements OnApplicationBootstrap {
   constructor(
@@ -63,7 +63,10 @@ export class SchedulesService implements OnApplicationBootstrap {
     });
   }
 
-  /** Its first snapshot is of the first boundary whose allowance for lateness has not yet passed. */
+  /**
+   * Saves a schedule. Its first snapshot is of the first boundary whose allowance for lateness has not yet
+   * passed.
+   */
   async save(name: string, settings: ScheduleSettings, caller: Caller): Promise<SnapshotSchedule> {
     checkRetention(settings);
     const table = await tableNamed(this.store, settings.table, caller);
@@ -78,7 +81,8 @@ export class SchedulesService implements OnApplicationBootstrap {
     if (obstacle !== undefined)
       throw new ConflictException(`A snapshot is pinned with savepoints. ${obstacle}`);
     const next = timesAfter(Date.now() - settings.latenessMinutes * MINUTE, settings);
-    // A plan for a far boundary tries the column, and has no need to go back.
+    // Planning a snapshot for a far-future boundary validates the event-time column, without going back
+    // through the table's history.
     const eventTime = { ...settings.eventTime, before: '2200-01-01T00:00:00Z' };
     const order = { kind: 'snapshot', tableId: table.id, eventTime } as const;
     resultOf(await this.pool.run({ order, owner: `snapshots of ${caller.name}` }), 'snapshot');
@@ -110,7 +114,7 @@ export class SchedulesService implements OnApplicationBootstrap {
     return toPage(rows.map(toSchedule), limit, ({ name }) => name);
   }
 
-  /** Its snapshots stay until they expire. */
+  /** Deletes a schedule. Its snapshots stay until they expire. */
   async remove(name: string): Promise<void> {
     const row = await this.store.db.snapshotSchedule.findUnique({ where: { name } });
     if (!row) throw new NotFoundException(`No schedule is named "${name}".`);
@@ -118,7 +122,10 @@ export class SchedulesService implements OnApplicationBootstrap {
     await this.tellOf(row.tableId);
   }
 
-  /** A snapshot that fails is tried again until the next is due. Each is tried at least once, unless it has expired. */
+  /**
+   * Takes a schedule's due snapshot. A failed snapshot is retried until the next is due. Each is tried at
+   * least once, unless it has expired.
+   */
   private async serve(row: Row): Promise<void> {
     const { name, tableId, nextBoundary } = row;
     const settings = scheduleSettingsSchema.parse(row.settings);
@@ -167,7 +174,9 @@ export class SchedulesService implements OnApplicationBootstrap {
     await this.audit.recordSystemChange({ by: 'snapshots', action: 'take a snapshot', target: name });
   }
 
-  /** A failure is an alert of its table. */
+  /**
+   * Has the publisher re-evaluate the table's alerts, since a schedule's failure is an alert on its table.
+   */
   private async tellOf(tableId: string): Promise<void> {
     await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
   }

@@ -33,7 +33,7 @@ export class SnapshotsService {
     return this.take({ ...snapshot, createdBy: caller.name, expiresAt });
   }
 
-  /** A query worker finds what the snapshot needs, and jobs then make its savepoints. */
+  /** Takes a snapshot. A query worker finds which savepoints it needs, and jobs then create them. */
   async take({ table: tableName, eventTime, ...columns }: Taking): Promise<Snapshot> {
     const { name, createdBy } = columns;
     await checkNameIsFree(this.store, name);
@@ -55,7 +55,7 @@ export class SnapshotsService {
     const { snapshot } = this.store.db;
     try {
       await this.pins.hold(table, savepoints, createdBy);
-      // A clean may have come between the plan and the savepoints.
+      // Check that the snapshot is readable, since a clean may have run between the plan and the savepoints.
       const asker = { role: 'admin', token: null } as const;
       const order = {
         kind: 'sql',
@@ -72,7 +72,10 @@ export class SnapshotsService {
     }
   }
 
-  /** Boundaries on a masked column would tell its values. */
+  /**
+   * Only an admin may cut a snapshot by a masked column, since the boundaries would reveal the column's
+   * values.
+   */
   async checkMayCutBy(
     table: string,
     eventTime: Pick<EventTime, 'column'> | undefined,
@@ -111,13 +114,16 @@ export class SnapshotsService {
     return row;
   }
 
-  /** Its savepoints follow, unless another snapshot needs them. */
+  /** Deletes a snapshot. Its savepoints are deleted later, unless another snapshot needs them. */
   async remove(name: string): Promise<void> {
     await this.rowOf(name);
     await this.store.db.snapshot.deleteMany({ where: { name } });
   }
 
-  /** Gives the names of those that have expired. Also removes what a replica that died while pinning has left. */
+  /**
+   * Deletes expired snapshots and returns their names. Also deletes unfinished snapshots left by a replica
+   * that died while pinning them.
+   */
   async expire(): Promise<string[]> {
     const rows = await this.store.db.$queryRaw<{ name: string; isPinned: boolean }[]>`
       DELETE FROM snapshots

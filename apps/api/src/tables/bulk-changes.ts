@@ -16,10 +16,12 @@ const CHOSEN = {
 } as const;
 type Chosen = Pick<TableRow, keyof typeof CHOSEN>;
 
-/** The embedded database serves nobody else during a statement. */
+/**
+ * Changes are written in batches, since the embedded database serves no other query while a statement runs.
+ */
 const BATCH = 1000;
 
-/** Checks a change against every table that it names, and only then makes it. */
+/** Validates a bulk change against every table that it names before applying it to any. */
 @Injectable()
 export class BulkChanges {
   constructor(
@@ -56,7 +58,10 @@ export class BulkChanges {
     }
   }
 
-  /** A table whose version has moved since the check is left as it is. A new profile makes a new version. */
+  /**
+   * Applies the change and returns the number of tables changed. A table whose settings version has changed
+   * since validation is skipped. A new profile creates a new version.
+   */
   private async write(rows: Chosen[], change: BulkChange['change'], changedBy: string): Promise<number> {
     const { profile = null, pool = null, paused = null, owner, addTags = [], removeTags = [] } = change;
     const bearsOnDecisions = (profile ?? pool ?? paused) !== null;

@@ -2,7 +2,10 @@ import { INDEX_TYPES, indexTypeNamed, WRITER_ENGINES, type Writer } from '@laket
 import { zoneOffsets } from '@laketender/table-format';
 import { UnprocessableEntityException } from '@nestjs/common';
 
-/** A misspelt engine or index would silently be taken for Spark's default. What is `stored` already may stay. */
+/**
+ * Refuses an unknown engine, index or time zone. A misspelt engine or index would silently be treated as
+ * Spark's default. An engine or index that is already `stored` is accepted.
+ */
 export function checkWriter({ engine, index, timezone }: Writer, stored: Writer = {}): void {
   if (timezone !== undefined) zoneOffsets(timezone);
   if (

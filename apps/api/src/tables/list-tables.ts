@@ -13,7 +13,7 @@ import { keyAfter, toPage } from '../http/paging.ts';
 type Row = Omit<TableRow, 'facts'>;
 type Beyond = 'gt' | 'lt';
 
-/** An order of tables by a number, which a cursor carries. Names break its ties. */
+/** A sort order of tables by a number, which the cursor carries. Ties are broken by name. */
 interface Sort {
   column: keyof Row;
   valueOf(row: Row): number;
@@ -53,7 +53,7 @@ const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
 const CURSOR = /^(\d{1,18}) (.*)$/s;
 const cursorSchema = z.string().refine((key) => tableNameSchema.safeParse(CURSOR.exec(key)?.[2]).success);
 
-/** Each sort has an index for its descending order, which is the default. */
+/** Lists tables. Each numeric sort has a database index for its descending order, which is the default. */
 export async function listTables(
   { db }: Store,
   { cursor, limit, sort: by, order: given, ...filter }: TableQuery,
@@ -85,7 +85,7 @@ export function tablesMatching({
 }: TableFilter): Prisma.TableWhereInput {
   return {
     ...equal,
-    // Prisma passes the text to LIKE as it is.
+    // Prisma passes the text to LIKE as it is, so wildcards are escaped here.
     name: { contains: search?.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' },
     tags: tag === undefined ? undefined : { has: tag },
     paused: paused === undefined ? undefined : paused === 'true',
@@ -103,6 +103,6 @@ function following(
   if (!sort) return { name: { [beyond]: name } };
   const value = Number(digits);
   const isBeyond = { OR: [sort.where(beyond, value), { name: { gt: name } }] };
-  // An index can start at this bound, and not at one with an OR in it.
+  // The first condition is a bound at which an index scan can start. A condition with an OR in it is not.
   return { AND: [sort.where(`${beyond}e`, value), isBeyond] };
 }

@@ -4,7 +4,10 @@ import { tablesOf, type Teams } from '../auth/teams.ts';
 
 type Kind = 'table' | 'view' | 'snapshot';
 
-/** Tables, views and snapshots share their names in SQL, which ignores letter case. */
+/**
+ * Throws if the name is taken. Tables, views and snapshots share one namespace in SQL, which ignores letter
+ * case.
+ */
 export async function checkNameIsFree(
   { db }: Store,
   name: string,

@@ -3,7 +3,7 @@ import type { Store } from '@laketender/store';
 import { parseLocation } from '@laketender/table-format';
 import { ConflictException } from '@nestjs/common';
 
-// What ingestions, pipelines and projections share as they create a table.
+// Code that ingestions, pipelines and projections share for creating a table.
 
 export const TABLE_TYPES = {
   mor: 'MERGE_ON_READ',
@@ -24,7 +24,10 @@ export function parentsOf(path: string): string[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
-/** Hudi would take the new table's folders for partitions of the other. */
+/**
+ * Refuses a path inside another table, since Hudi would take the new table's folders for that table's
+ * partitions.
+ */
 export async function checkOutsideTables({ db }: Store, path: string): Promise<void> {
   const outer = await db.table.findFirst({
     where: { path: { in: parentsOf(path) } },

@@ -85,7 +85,7 @@ export class TablesService {
     return toTable(row);
   }
 
-  /** The real path at which the caller may register or create a table. */
+  /** Checks that the caller may register or create a table at this location, and returns its real path. */
   async placeFor(location: string, caller: Teams): Promise<string> {
     await this.paths.checkFolder(await this.roots.resolve(location), caller);
     return this.roots.resolveTable(location);
@@ -110,15 +110,16 @@ export class TablesService {
     checkOwner(caller, settings.owner);
     const before = await this.get(id);
     await this.check(before.path, { lock, writer: settings.writer }, caller, before.writer);
-    // What showed that the writers share one lock with us says nothing of another.
+    // Evidence that the writers share one lock with Laketender says nothing about a different lock.
     const changesLock = lock !== undefined && before.lock !== null && !isDeepStrictEqual(lock, before.lock);
-    // Nor does a check for one engine hold for another.
+    // Likewise, a settings check for one engine does not hold for another.
     const outdatesCheck =
       before.writerEvidence === 'check' &&
       settings.writer !== undefined &&
       settings.writer.engine !== before.writer.engine;
     if (settings.name !== undefined) await checkNameIsFree(this.store, settings.name, ['view', 'snapshot']);
-    // Saving these again is how an operator says that something else has stopped running a service.
+    // An operator saves one of these settings again to say that an external process has stopped running a
+    // service.
     const { pool, writer, paused } = settings;
     const bearsOnServices = [lock, profile, overrides, switches, pool, writer, paused].some(
       (each) => each !== undefined,
@@ -172,7 +173,8 @@ export class TablesService {
       const title = mayHave(caller, reader.owner) ? reader.name : "Another team's table";
       throw new ConflictException(`${title} is derived from ${name}. Delete that first.`);
     }
-    // Registering it again must not shed its masks, and a snapshot's savepoints must not be left behind.
+    // A table must not lose its masks by being registered again, and a snapshot's savepoints must not be left
+    // behind.
     const guards = [{ masking: { isNot: null } }, { views: { some: {} } }, { snapshots: { some: {} } }];
     if ((await this.store.db.table.count({ where: { id, OR: guards } })) > 0)
       throw new ConflictException(`${name} has masks, views or snapshots. Remove them first.`);
@@ -187,7 +189,7 @@ export class TablesService {
     if (count === 0) throw new ConflictException(`A job is running on ${name}. Try again when it has ended.`);
   }
 
-  /** Refuses now what would otherwise fail the first job. */
+  /** Refuses up front a lock or writer profile that would otherwise fail the table's first job. */
   async check(
     path: string,
     { lock, writer }: Pick<TableChange, 'lock' | 'writer'>,

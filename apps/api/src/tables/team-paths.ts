@@ -14,7 +14,10 @@ export class TeamPaths {
     private readonly roots: TableRoots,
   ) {}
 
-  /** For a resolved path that is to hold a table or an export. The refusal does not say whose the place is. */
+  /**
+   * Refuses a resolved path for a table or an export if it overlaps another team's folders. The error does
+   * not name that team.
+   */
   async checkFolder(path: string, caller: Teams): Promise<void> {
     if (!caller.teams) return;
     const below = { startsWith: `${path.replace(/[\\%_]/g, '\\$&')}/` };
@@ -26,7 +29,7 @@ export class TeamPaths {
     refuseOthers(path, owners, caller);
   }
 
-  /** A folder of locks can lie above the tables of many teams, but not in one. */
+  /** Refuses a lock folder inside another team's table. The folder may lie above the tables of many teams. */
   async checkLock(path: string, caller: Teams): Promise<void> {
     if (caller.teams) refuseOthers(path, await this.ownersAt({ in: [...parentsOf(path), path] }), caller);
   }
@@ -36,7 +39,10 @@ export class TeamPaths {
     return groups.map(({ owner }) => owner);
   }
 
-  /** A table that a discovery is to give to a team is that team's, even before the next scan. */
+  /**
+   * Returns the teams to which discoveries would assign a table at this path. The path belongs to them even
+   * before the next scan.
+   */
   private async ownersByDiscovery(path: string): Promise<string[]> {
     const owners: string[] = [];
     for (const { settings } of await this.store.db.discovery.findMany()) {

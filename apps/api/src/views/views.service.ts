@@ -19,7 +19,10 @@ import { TablesService } from '../tables/tables.service.ts';
 
 const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
 
-/** Guarded views, and the masks of whole tables. Each is tried on its table's columns before it is kept. */
+/**
+ * Manages guarded views and the masks of whole tables. Each is tested against its table's columns before it
+ * is saved.
+ */
 @Injectable()
 export class ViewsService {
   constructor(
@@ -65,7 +68,7 @@ export class ViewsService {
     await this.store.db.view.deleteMany({ where: { name } });
   }
 
-  /** An expression can hold a secret, so only an admin is shown it. */
+  /** Returns a table's masks. A mask's SQL expression can hold a secret, so only an admin is shown it. */
   async masksOf(tableId: string, isAdmin: boolean): Promise<Masking> {
     await this.tables.get(tableId);
     const masks = masksSchema.parse(
@@ -104,7 +107,10 @@ export class ViewsService {
     return this.masksOf(tableId, true);
   }
 
-  /** The columns are fixed here, so that one which the table gains later is not shown unasked. */
+  /**
+   * Returns the values to store for a view. Its column list is fixed here, so that a column added to the
+   * table later is not exposed automatically.
+   */
   private async columnsFor(
     { table, columns = null, filter = null, masks, grants }: ViewSettings,
     asking: Asking,
