@@ -16,11 +16,11 @@ import type { Situation } from './situation.ts';
 import { MINUTE } from './words.ts';
 
 export interface Verdict {
-  /** One for each service. */
+  /** One decision for each scheduled service. */
   decisions: Decision[];
-  /** The one job that the table should get next, if it is free for one. */
+  /** The job that the table should get next. Null if no service is due, or a job has not ended yet. */
   next: { request: NewJobBody; reason: string; place: number } | null;
-  /** When time alone can change any of this. */
+  /** The earliest time at which this verdict can change merely because time has passed. */
   validUntil: number;
 }
 
@@ -43,9 +43,9 @@ interface Weighed {
 /** Says for each service whether it runs, waits or is not needed, and why. */
 export function decide(situation: Situation): Verdict {
   const weighed = SCHEDULED_SERVICES.map((service) => weigh(situation, service));
-  const inHand = situation.jobs.find(({ endedAt }) => endedAt === null);
-  const first = inHand ? undefined : firstInTurn(weighed);
-  const ahead = inHand?.service ?? first?.decision.service;
+  const activeJob = situation.jobs.find(({ endedAt }) => endedAt === null);
+  const first = activeJob ? undefined : firstInTurn(weighed);
+  const ahead = activeJob?.service ?? first?.decision.service;
   return {
     decisions: weighed.map(({ decision, ready }) =>
       ready && decision.service !== ahead
@@ -69,8 +69,8 @@ export function decide(situation: Situation): Verdict {
 }
 
 /**
- * The services that are needed, if past jobs are left aside. No decision or finding depends on the jobs of any
- * other service, unless one of those has not ended.
+ * Returns the services that the table needs, ignoring past jobs. The jobs of all other services affect no
+ * decision or finding, except for a job that has not ended.
  */
 export function servicesInNeed(situation: Situation): ScheduledService[] {
   const afresh = { ...situation, jobs: [] };
@@ -88,7 +88,7 @@ function isEnabled({ settings }: Situation, service: ScheduledService): boolean 
 function weigh(situation: Situation, service: ScheduledService): Weighed {
   const { now, settings, profile } = situation;
   const { reason, measures = [], work, heldBy, next = null, nextAt = Infinity } = NEEDS[service](situation);
-  // It has every field, since V8 is slow to add one to a spread copy.
+  // `blank` lists every field, because V8 is slow to add a field to a spread copy.
   const blank: Decision = {
     service,
     state: 'not-needed',
@@ -103,7 +103,7 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
   };
   const job = situation.jobs.find((each) => each.service === service && each.endedAt === null);
   const isOn = isEnabled(situation, service);
-  if (job && !(isOn && work)) return { decision: { ...blank, ...inHand(job) }, validUntil: Infinity };
+  if (job && !(isOn && work)) return { decision: { ...blank, ...activeJobState(job) }, validUntil: Infinity };
   if (!isOn) {
     return {
       decision: { ...blank, state: 'off', reason: `${reason} Under ${profile}, it runs only on request.` },
@@ -123,7 +123,7 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
   const estimate = estimateOf(situation, service, work);
   const needed = { ...blank, estimate, dueSince: moment(dueSince), missesObjective: lateAt < now };
   const validUntil = Math.min(hold?.until ?? Infinity, lateAt < now ? Infinity : lateAt + 1);
-  if (job) return { decision: { ...needed, ...inHand(job) }, validUntil };
+  if (job) return { decision: { ...needed, ...activeJobState(job) }, validUntil };
   if (hold) {
     const waiting = {
       reason: `${reason} ${hold.reason}`,
@@ -139,7 +139,7 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
   };
 }
 
-/** A service that is held back is as late as one that is due, unless the operator has paused the table. */
+/** A service that is held back becomes overdue just as a due one does, unless the table is paused. */
 function held(situation: Situation, decision: Decision, nextAt: number): Weighed {
   const { now, paused, settings } = situation;
   const dueSince = paused ? Infinity : dueSinceOf(situation, decision.service);
@@ -150,13 +150,19 @@ function held(situation: Situation, decision: Decision, nextAt: number): Weighed
   };
 }
 
-function inHand({ state, reason }: Situation['jobs'][number]): Pick<Decision, 'state' | 'reason' | 'next'> {
+function activeJobState({
+  state,
+  reason,
+}: Situation['jobs'][number]): Pick<Decision, 'state' | 'reason' | 'next'> {
   return state === 'running'
     ? { state, reason, next: null }
     : { state: 'due', reason, next: 'A free worker. Its job is queued.' };
 }
 
-/** A service that has just run goes to the back, so one that is always due starves no other. */
+/**
+ * Returns the time since which the service has been due. A successful job resets that time, so a service that
+ * is always due cannot starve the others.
+ */
 function dueSinceOf({ previous, jobs, now }: Situation, service: ScheduledService): number {
   const since = previous.find((decision) => decision.service === service)?.dueSince;
   const ranAt = jobs.find((job) => job.service === service && job.state === 'succeeded')?.endedAt ?? 0;
@@ -164,8 +170,9 @@ function dueSinceOf({ previous, jobs, now }: Situation, service: ScheduledServic
 }
 
 /**
- * A failed write or a pending plan stands in the others' way, and what expires need not be rewritten first. Otherwise
- * they go as they fell due, and then in order.
+ * Picks the ready service that runs first. A rollback or a pending plan comes first, because it blocks other
+ * services. Expiry is next, so that no partition is rewritten just before it is dropped. The rest run in the
+ * order in which they became due, and ties follow `SCHEDULED_SERVICES`.
  */
 function firstInTurn(weighed: Weighed[]): Weighed | undefined {
   const ready = weighed.filter((each) => each.ready);

@@ -30,7 +30,7 @@ const STOPPED_BY: Partial<Record<string, readonly ScheduledService[]>> = {
   'replaced-files-remain': ['compaction', 'clustering'],
 } satisfies Partial<Record<DoctorRule, readonly ScheduledService[]>>;
 
-/** A profile that runs the service has its own measure of when that is due. */
+/** Maps a doctor's rule to its service. A profile that runs the service decides for itself when it is due. */
 const LEFT_TO: Partial<Record<string, 'compaction' | 'clustering' | 'cleaning'>> = {
   'compaction-overdue': 'compaction',
   'bad-layout': 'clustering',
@@ -48,7 +48,10 @@ export interface Background {
   hasMasks?: boolean;
 }
 
-/** Where the profile does not clean or archive, the doctor infers the policy of whoever does. */
+/**
+ * Builds the doctor's input from the table's settings. If the profile does not clean or archive, those limits
+ * are left out, and the doctor infers the policy of whoever does.
+ */
 export function circumstancesOf(background: Background): Circumstances {
   const { writer, managedSince, checkpoints, savedProperties } = background;
   const { cleaning, archival, clustering } = settingsIn(background);
@@ -64,7 +67,7 @@ export function circumstancesOf(background: Background): Circumstances {
   };
 }
 
-/** Leaves out the findings that only say that a service is due, if the profile runs it. */
+/** Drops the non-critical findings that only say that a service is due, if the profile runs that service. */
 export function beyondProfile(findings: Finding[], background: Background): Finding[] {
   const settings = settingsIn(background);
   return findings.filter(({ rule, severity }) => {

@@ -4,13 +4,16 @@ import type { Situation } from './situation.ts';
 import { lasting, MINUTE } from './words.ts';
 import { writerFindings } from './writer-findings.ts';
 
-/** Copy-on-write serves below about this many records a second. */
+/** Copy-on-write is adequate below about this many records a second. */
 const COPY_ON_WRITE_RATE = 20_000;
-/** Rows rewritten for each that changes. */
+/** Write amplification (rows written for each changed row) from which copy-on-write counts as costly. */
 const COSTLY_AMPLIFICATION = 100;
 const CHEAP_AMPLIFICATION = 5;
 const FAILURES_IN_A_ROW = 2;
-/** Their pauses add up to some 7 minutes. A busy writer can cause fewer. */
+/**
+ * The back-off between this many skipped jobs adds up to about 7 minutes. A busy writer can cause a shorter
+ * run of skips.
+ */
 const SKIPS_IN_A_ROW = 5;
 const SEVERITIES = ['critical', 'high', 'medium', 'information'];
 
@@ -50,7 +53,7 @@ const HOLDERS: Record<Holder, { name: string; severity: Finding['severity']; rem
   },
 };
 
-/** What an operator should know about a table, the worst first. */
+/** Returns the findings that an operator should know about a table, the most severe first. */
 export function findingsOf(situation: Situation, decisions: Decision[]): Finding[] {
   const isServed = decisions.some(({ state }) => state !== 'off');
   const findings = [
@@ -101,7 +104,7 @@ function ofService(
   const findings: Finding[] = [];
   const streak = streakOf(situation, service);
   const failed = streak.filter((job) => job.state === 'failed');
-  // An expiry also runs just to read the partitions' ages, and then mostly finds nothing.
+  // An expiry job also runs just to read the partitions' ages, and then usually has nothing to drop.
   const skipped = streak.filter((job) => job.state === 'skipped' && (service !== 'expiry' || job.code));
   const grace = situation.settings.scheduling.graceMinutes * MINUTE;
   if (state !== 'not-needed' && failed[0] && isLastingCode(failed[0].code)) {
@@ -185,7 +188,7 @@ function tableTypeAdvice({ facts: { type, writes, backlog } }: Situation): Findi
         )
       : [];
   }
-  // As copy-on-write, each of these commits would have rewritten the base files that now have logs.
+  // Under copy-on-write, each delta commit would have rewritten the base files that now have logs.
   const asCopyOnWrite = (backlog.baseBytes * backlog.deltaCommits) / backlog.logBytes;
   const isCheap =
     rate < COPY_ON_WRITE_RATE &&

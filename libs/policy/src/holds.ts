@@ -23,7 +23,7 @@ export function holdOn(situation: Situation, service: ScheduledService, work: Wo
     declared,
     writersUnconfirmed,
     damage,
-    planInHand,
+    planBeingRun,
     ranByOthers,
     window,
     budget,
@@ -36,7 +36,10 @@ export function holdOn(situation: Situation, service: ScheduledService, work: Wo
   return undefined;
 }
 
-/** What stands in the way of a job on the table, asked for or not. A trial only reads, so it needs no lock. */
+/**
+ * Returns the reason why no job, scheduled or requested, may run on the table, or undefined if jobs may run.
+ * A trial only reads, so it needs no lock.
+ */
 export function whyNoJobs(
   { lock, paused }: Pick<Table, 'lock' | 'paused'>,
   service: Service,
@@ -47,19 +50,22 @@ export function whyNoJobs(
   return paused ? 'The table is paused.' : undefined;
 }
 
-/** The instant at which something else last ran the service, if we still stand back from it. */
+/**
+ * Returns the instant at which another process last ran the service, if Laketender still pauses the service
+ * because of that external run.
+ */
 export function foreignRun(
   { facts, settings, managedSince, now }: Situation,
   service: ScheduledService,
 ): { time: string; until: number } | undefined {
   const run = facts.runByOthers[service];
-  // Writers are meant to serve the metadata table, and may well roll back their own failures.
+  // Writers are expected to maintain the metadata table, and may roll back their own failed writes.
   if (!run || service === 'metadata' || service === 'rollback') return undefined;
   const until = Date.parse(run.at) + settings.scheduling.standBackMinutes * MINUTE;
   return Date.parse(run.at) > managedSince && until > now ? { time: run.time, until } : undefined;
 }
 
-/** The service's latest jobs, as far back as they all ended as the last one did. */
+/** Returns the service's latest consecutive jobs that ended in the same state, since the settings changed. */
 export function streakOf({ jobs, changedAt }: Situation, service: ScheduledService): PastJob[] {
   const ended = jobs.filter(
     (job) => job.service === service && job.endedAt !== null && job.endedAt > changedAt,
@@ -97,13 +103,13 @@ function damage(situation: Situation, service: ScheduledService): Hold | undefin
   );
 }
 
-function planInHand(
+function planBeingRun(
   { settings, now }: Situation,
   _service: ScheduledService,
   { plan }: Work,
 ): Hold | undefined {
   if (!plan?.attemptBy) return undefined;
-  // Most of Hudi's services keep no heartbeat, so only a long silence shows one dead.
+  // Most of Hudi's services keep no heartbeat, so such an attempt counts as dead only after a long time.
   const isSilent = plan.attemptBy === 'other' && plan.heartbeatAt === null;
   const until = isSilent
     ? Date.parse(plan.since) + settings.scheduling.standBackMinutes * MINUTE
@@ -154,7 +160,7 @@ function backOff(situation: Situation, service: ScheduledService): Hold | undefi
   const [last] = streak;
   if (!last?.endedAt || !(last.state === 'failed' || last.state === 'skipped' || last.state === 'cancelled'))
     return undefined;
-  // What was skipped may be possible once the table has changed.
+  // A skipped job may succeed once the table has a new write, so the back-off then has a lower limit.
   const hasMoved = last.state === 'skipped' && Date.parse(situation.facts.writes.lastAt ?? '') > last.endedAt;
   const pause = Math.min(
     FIRST_PAUSE[last.state] * 4 ** (streak.length - 1),
@@ -170,11 +176,14 @@ function backOff(situation: Situation, service: ScheduledService): Hold | undefi
   };
 }
 
-/** A new plan fails a write that has not seen it, unless the release or the write itself rules that out. */
+/**
+ * Holds a compaction or clustering back while a write is in flight. A new plan fails a write that has not
+ * seen the plan, unless the Hudi release or the write itself rules that out.
+ */
 function writeInFlight(situation: Situation, service: ScheduledService, work: Work): Hold | undefined {
   const { facts, lock, settings, now } = situation;
   if (!isRewrite(service, work)) return undefined;
-  // A native clustering claims no file group, and waits for its own moment to commit.
+  // A native clustering reserves no file group, and waits by itself for a safe moment to commit.
   if (service === 'clustering' && settings.scheduling.engine !== 'spark') return undefined;
   const writes = facts.pending.filter(({ kind }) => kind === 'write');
   const next = 'A gap between writes.';

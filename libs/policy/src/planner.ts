@@ -1,7 +1,7 @@
 import type { Planner, WriterProfile } from '@laketender/contracts';
 import { writerProfileOf, type Situation } from './situation.ts';
 
-/** A writer that should plan has had its chance once the backlog has so many times the limit of delta commits. */
+/** At this multiple of the delta commit limit, a writer that should plan has missed its chance to do so. */
 const MISSED_PLANS = 3;
 
 /** Who plans compactions. A setting other than `auto` wins. */
@@ -14,12 +14,15 @@ export function compactionPlannerOf(
   return planNeedsGap(situation.facts.tableVersion, writer) && !writer.leavesGaps ? 'writer' : 'laketender';
 }
 
-/** Whether a compaction plan of ours harms a write in flight. */
+/** Whether a compaction plan made by Laketender would harm a write in flight. */
 export function planNeedsGap(tableVersion: number, { engine, nonBlocking }: WriterProfile): boolean {
   return tableVersion === 6 || (tableVersion === 8 && engine === 'flink' && !nonBlocking);
 }
 
-/** The writer should have planned a compaction long ago. It plans none while one is pending or has only just ended. */
+/**
+ * Whether the writer should have planned a compaction long ago. A writer makes no plan while a compaction is
+ * pending or has only just ended, so those cases do not count.
+ */
 export function writerMakesNoPlans(situation: Situation): boolean {
   const { facts, settings, jobs } = situation;
   const lastRunAt = jobs.find((job) => job.service === 'compaction' && job.state === 'succeeded')?.endedAt;

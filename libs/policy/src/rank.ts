@@ -6,14 +6,17 @@ import { MINUTE } from './words.ts';
 const START_MS = 300;
 const MS_A_FILE = 2;
 const BYTES_A_MS = 15_000;
-/** How much each earlier receipt counts, against the one after it. */
-const MEMORY = 0.6;
+/** The weight of a past job in the estimate, relative to the job after it. */
+const HISTORY_DECAY = 0.6;
 
 const HEAD_START_MINUTES = { low: 0, normal: 30, high: 60 };
 const MAX_WORTH_MINUTES = 60;
 const UNBLOCKING_MINUTES = 120;
 
-/** A nominal speed, corrected by how far off it was for this table's latest jobs. */
+/**
+ * Estimates a job's duration from a nominal speed, corrected by that speed's error on the table's latest
+ * jobs.
+ */
 export function estimateOf({ jobs }: Situation, service: ScheduledService, { files, bytes }: Work): Estimate {
   const nominal = (work: { files: number; bytes: number }): number =>
     START_MS +
@@ -21,8 +24,8 @@ export function estimateOf({ jobs }: Situation, service: ScheduledService, { fil
     (service === 'compaction' || service === 'clustering' ? work.bytes / BYTES_A_MS : 0);
   let [errors, weights] = [0, 0];
   for (const [age, took] of jobs.flatMap((job) => (job.service === service && job.took) || []).entries()) {
-    errors += Math.log(Math.max(1, took.ms) / nominal(took)) * MEMORY ** age;
-    weights += MEMORY ** age;
+    errors += Math.log(Math.max(1, took.ms) / nominal(took)) * HISTORY_DECAY ** age;
+    weights += HISTORY_DECAY ** age;
   }
   return {
     files,
@@ -32,8 +35,9 @@ export function estimateOf({ jobs }: Situation, service: ScheduledService, { fil
 }
 
 /**
- * A place in the pool's line, lowest first: the time at which the work fell due, less a head start for its priority
- * and for its benefit over its cost. Head starts are bounded, so whatever waits long enough comes first.
+ * Returns the job's position in the pool's queue, lowest first: the time at which the work became due, minus
+ * a head start for its priority and for its ratio of benefit to cost. Head starts are bounded, so any job
+ * that waits long enough comes first.
  */
 export function placeInLine(
   { settings }: Situation,

@@ -27,15 +27,15 @@ export interface Situation {
   paused: boolean;
   profile: string;
   settings: Settings;
-  /** When the operator last changed the table's own settings. What others ran before that is history. */
+  /** When the operator last changed the table's own settings. External runs before then are ignored. */
   managedSince: number;
-  /** When those or its profile last changed, which may have mended what made jobs fail. */
+  /** When the table's settings or its profile last changed. The change may have fixed failing jobs. */
   changedAt: number;
-  /** Those that have not expired. */
+  /** The consumers' checkpoints that have not expired. */
   checkpoints: { name: string; instant: string; expiresAt: number }[];
-  /** The latest few of each service, newest first, without dry runs. */
+  /** The latest few jobs of each service, newest first, without dry runs. */
   jobs: PastJob[];
-  /** Read by compaction and clustering in the last 24 hours. */
+  /** The bytes that compaction and clustering read in the last 24 hours. */
   bytesLastDay: number;
   previous: Pick<Decision, 'service' | 'state' | 'dueSince'>[];
 }
@@ -46,7 +46,7 @@ export interface PastJob {
   reason: string;
   code?: string | null;
   endedAt: number | null;
-  /** From the receipt of a job that succeeded. */
+  /** The job's size and duration, from its receipt. Null unless the job succeeded. */
   took: { files: number; bytes: number; ms: number } | null;
 }
 

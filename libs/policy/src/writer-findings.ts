@@ -3,12 +3,15 @@ import { writerMakesNoPlans } from './planner.ts';
 import { writerProfileOf, type Situation } from './situation.ts';
 import { counted } from './words.ts';
 
-/** A writer that lacks our settings takes no lock, so a commit of ours beside it could lose rows. */
+/**
+ * Whether services must wait for evidence that the writers have Laketender's settings. A writer without them
+ * takes no lock, so a concurrent commit by Laketender could lose rows.
+ */
 export function awaitsWriterEvidence({ lock, writer, writerEvidence }: Situation): boolean {
   return lock !== null && lock.provider !== 'none' && writerEvidence === null && writer.confirmed !== true;
 }
 
-/** What keeps a served table's writers and our services from working together. */
+/** Returns findings about what keeps a table's writers and Laketender's services from working together. */
 export function writerFindings(situation: Situation, decisions: Decision[]): Finding[] {
   const isOn = ({ state }: Decision): boolean => state !== 'off';
   if (!decisions.some(isOn)) return [];
@@ -28,12 +31,12 @@ const UNCONFIRMED: Finding = {
 };
 
 function missingPlans(situation: Situation, decisions: Decision[]): Finding[] {
-  // Where we have found a gap to plan in, nothing is missing.
+  // If Laketender has found a gap between writes to plan in, no plan is missing.
   const hasGap = decisions.some(
     ({ service, state }) => service === 'compaction' && /^(due|running)$/.test(state),
   );
   const { facts, settings } = situation;
-  // A writer that was told to plan holds the service back, which has its own finding.
+  // If `compaction.planner` is "writer", a missing plan is reported by the `held-back` finding instead.
   if (hasGap || settings.compaction.planner !== 'auto' || !writerMakesNoPlans(situation)) return [];
   return [
     {

@@ -3,7 +3,7 @@ import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
 
-/** So many times `minSmallFiles` slow a query down enough to be merged, however little they hold. */
+/** At this multiple of `minSmallFiles`, small files slow queries enough to be merged, whatever their size. */
 const CROWDING_FACTOR = 5;
 
 export function clusteringNeed(situation: Situation): Need {
@@ -16,14 +16,15 @@ export function clusteringNeed(situation: Situation): Need {
 
 function smallFileNeed(situation: Situation): Need {
   const { facts, settings, now } = situation;
-  // A plan for Spark fails an update of its file groups, so there the latest commits are not evidence enough.
+  // A clustering plan for Spark makes updates of its file groups fail. With that engine, the writer must be
+  // declared as append-only: the latest commits are not enough evidence.
   const { job } = settings.scheduling.engine === 'spark' ? situation.writer : writerProfileOf(situation);
   const onlyAppends = job === 'append';
   const { minSmallFiles, targetFileBytes, quietMinutes, sortBy, layout, maxBytes, planner } =
     settings.clustering;
   const partitions = facts.crowded.map(({ partition, lastWriteAt, bytes, sizes }) => {
     const small = sizes.filter((size) => size < targetFileBytes / 2);
-    // A sort takes in the large files too.
+    // A clustering that sorts reads the large files too.
     const read = sortBy.length > 0 ? bytes : sum(small);
     const quietAt = Date.parse(lastWriteAt) + quietMinutes * MINUTE;
     const isReady = quietAt <= now || (onlyAppends && isWorthMergingNow(small, minSmallFiles));
@@ -76,8 +77,8 @@ function smallFileNeed(situation: Situation): Need {
 }
 
 /**
- * In a partition that still grows, each merge rewrites the result of the last. So the other files must come to half of
- * the largest, or be many.
+ * In a partition that still grows, each merge rewrites the result of the previous one. So a merge is
+ * worthwhile only if the other files add up to half the size of the largest, or if there are many files.
  */
 function isWorthMergingNow(sizes: number[], minSmallFiles: number): boolean {
   const largest = Math.max(0, ...sizes);

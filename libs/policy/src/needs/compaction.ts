@@ -4,7 +4,7 @@ import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, type Need } from './need.ts';
 
-/** A stream that has not written for so long is taken to have stopped. */
+/** A streaming writer that has not written for this long is assumed to have stopped. */
 const STREAM_IDLE = 5 * MINUTE;
 
 export function compactionNeed(situation: Situation): Need {
@@ -72,7 +72,10 @@ function backlogNeed(situation: Situation): Need {
   };
 }
 
-/** If a stream that should plan makes no plans, or has stopped, we take what gaps there are. */
+/**
+ * Whether planning compactions is left to a streaming writer. If the stream makes no plans, or has stopped
+ * (which the caller checks), Laketender plans in whatever gaps there are between writes.
+ */
 function isLeftToStream(situation: Situation): boolean {
   return (
     writerProfileOf(situation).engine !== 'spark' &&

@@ -6,12 +6,12 @@ import { MIB } from '../words.ts';
 export interface Need {
   reason: string;
   measures?: Measure[];
-  /** Only if it is needed. */
+  /** The job to run. Set only if the service is needed. */
   work?: Work;
-  /** It is needed, and there is no work to do until this gives way. `reason` names it. */
+  /** What blocks a service that is needed but has no work that can run yet. `reason` names the blocker. */
   heldBy?: Holder;
   next?: string;
-  /** When time alone changes the answer. */
+  /** The time at which the need can change merely because time has passed. */
   nextAt?: number | undefined;
 }
 
@@ -19,13 +19,13 @@ export interface Work {
   request: NewJobBody;
   files: number;
   bytes: number;
-  /** The bytes that readers or storage are spared. */
+  /** The bytes of reading or of storage that the work saves. */
   benefit: number;
   /** The plan that is to be run, if one is pending. */
   plan?: PendingInstant;
 }
 
-/** What opening a file is worth in bytes read. Spark plans its scans with the same figure. */
+/** The cost of opening a file, expressed in bytes read. Spark plans its scans with the same figure. */
 export const FILE_COST = 4 * MIB;
 
 /** A pending plan holds up other work until it has run, whatever the thresholds say. */

@@ -3,9 +3,9 @@ import type { Situation } from '../situation.ts';
 import { counted, HOUR, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
 
-// Cleaning and archival both remove the past, and both stop at the retention and at the consumers' checkpoints.
+// Cleaning and archival both remove history. Both respect the retention and the consumers' checkpoints.
 
-/** Freed storage is worth less than a read that every query is spared. */
+/** The weight of a byte of freed storage. It is worth less than a byte that every query no longer reads. */
 const WORTH_OF_STORAGE = 0.1;
 
 export function cleaningNeed(situation: Situation): Need {
@@ -89,7 +89,8 @@ export function archivalNeed(situation: Situation): Need {
   if (completed <= keepMax)
     return { reason: `${reason}.`, measures, next: `${counted(keepMax + 1 - completed, 'more write')}.` };
 
-  // Hudi reads no write incrementally once it is archived, so the timeline keeps all that cleaning keeps.
+  // Hudi cannot read an archived write incrementally, so the active timeline keeps every commit that cleaning
+  // keeps.
   const keepMin = Math.max(settings.archival.keepMin, keepCommits + 1);
   const batch = Math.min(keepMax - settings.archival.keepMin, oldest.length);
   const last = oldest[batch - 1];

@@ -3,11 +3,13 @@ import { aliveUntil, HEARTBEAT_EXPIRY, writerProfileOf, type Situation } from '.
 import { DAY, MINUTE } from '../words.ts';
 import { pendingPlan, type Need } from './need.ts';
 
-/** A writer in a long pause of its garbage collector gets this much beyond Hudi's own limit. */
+/** Extra time beyond Hudi's heartbeat expiry, in case a writer is in a long garbage collection pause. */
 const ROLLBACK_MARGIN = 3 * MINUTE;
 
-/** From when a pending write counts as dead if nothing changes, and why. `deadAt` is infinite without proof. */
-interface Prognosis {
+/**
+ * From when a pending write counts as dead if nothing changes, and why. `deadAt` is infinite without proof.
+ */
+interface WriteLiveness {
   time: string;
   deadAt: number;
   reason: string;
@@ -27,7 +29,7 @@ function failedWriteNeed(situation: Situation): Need {
   const next = 'A pending write that is proven dead.';
   const [first] = situation.facts.pending
     .filter(({ kind }) => kind === 'write')
-    .map((write) => prognosisOf(situation, write))
+    .map((write) => livenessOf(situation, write))
     .sort((a, b) => (a.deadAt === b.deadAt ? 0 : a.deadAt - b.deadAt));
   if (!first) return { reason: 'No write is pending.', next };
   const { time, deadAt, reason } = first;
@@ -37,7 +39,7 @@ function failedWriteNeed(situation: Situation): Need {
   return rollBack(situation, time, reason);
 }
 
-function prognosisOf(situation: Situation, write: PendingInstant): Prognosis {
+function livenessOf(situation: Situation, write: PendingInstant): WriteLiveness {
   const { time, heartbeatAt, overtakenBy, since, markedAt = since } = write;
   const silentAt =
     heartbeatAt === null
@@ -60,7 +62,7 @@ function prognosisOf(situation: Situation, write: PendingInstant): Prognosis {
   if (heartbeatAt !== null)
     return { time, deadAt, reason: `The heartbeat of the pending write ${time} has expired.` };
   const proof = proofWithoutHeartbeat(situation, write);
-  // A heartbeat that was seen speaks for one writer only, and another may be in a long stage.
+  // A heartbeat seen earlier is evidence about one writer only. Another writer may be in a long stage.
   if (proof === undefined && situation.writerEvidence === 'heartbeat') {
     const reason = `The pending write ${time} has changed nothing for a day, and lacks the heartbeat that this table's writers keep.`;
     return { time, deadAt: silentAt + DAY, reason };
@@ -74,7 +76,11 @@ function prognosisOf(situation: Situation, write: PendingInstant): Prognosis {
     : { time, deadAt, reason: `The pending write ${time} has no heartbeat, and ${proof}.` };
 }
 
-/** A single writer keeps no heartbeat. One with our settings keeps it from before its instant until it has ended. */
+/**
+ * Returns the evidence that a write without a heartbeat is dead, or undefined if there is none. A writer in
+ * single-writer mode keeps no heartbeat. A writer with Laketender's settings keeps one from before it creates
+ * its instant until the write has ended.
+ */
 function proofWithoutHeartbeat(
   { writer, writerEvidence, lock }: Situation,
   write: PendingInstant,

@@ -18,7 +18,7 @@ export function expiryNeed(situation: Situation): Need {
   const expiry =
     olderThanDays !== null && ({ service: 'expiry', olderThanDays, ...(isByDate && { by }) } as const);
   const work = expiry ? { request: expiry, ...NOTHING_READ } : undefined;
-  // The job fails with the forms that a date can have, which opens a finding.
+  // The job will fail and list the supported date formats, and that failure opens a finding.
   if (!since) return { reason: "No partition's path names a date.", ...(work && { work }) };
   const age = Math.max(0, now - Date.parse(since));
   const reason = isByDate
@@ -58,7 +58,7 @@ function nextAgeCheckAt({ facts, jobs }: Situation): number {
   return (last?.endedAt ?? -Infinity) + AGE_CHECK_MS;
 }
 
-/** Writers that are meant to compact the metadata table get three times their trigger to do so. */
+/** If the writers should compact the metadata table, Laketender waits for three times their trigger. */
 export function metadataNeed(situation: Situation): Need {
   const { metadataDeltaCommits: value, tableVersion } = situation.facts;
   if (value === null) return { reason: 'The table has no metadata table.' };

@@ -3,7 +3,7 @@ import { indexTypeNamed } from '@laketender/contracts';
 import { writerProfileOf } from '../situation.ts';
 import { isOn, mismatch, nameIn, type Pasted, type SettingsRule, type Subject } from './pasted.ts';
 
-// Whether the job is the one that was declared, and agrees with the table's properties.
+// Checks that the writer's job is the one that was declared, and agrees with the table's properties.
 
 export const engineProblems: SettingsRule = (_pasted, subject, { engine }) => {
   const known = writerProfileOf(subject).engine;
@@ -18,7 +18,7 @@ export const engineProblems: SettingsRule = (_pasted, subject, { engine }) => {
       'These are Flink options. Unless Flink is declared, we may cluster the table and roll back its writes, which Flink does not survive.';
     return [{ ...about, severity: 'error', summary }];
   }
-  // A Spark job beside Flink must not make us forget Flink's state.
+  // A Spark job beside a Flink job must not change the declared engine, since Flink's state still matters.
   if (known !== 'spark') return [];
   const summary =
     'These are the settings of a stream, and the table is taken for one that a batch job writes.';
@@ -58,7 +58,7 @@ export const indexProblems: SettingsRule = (pasted, { facts, writer: declaration
     return [mismatch(pasted, setting, 'BUCKET', summary)];
   }
   const declared = indexTypeNamed(declaration.index ?? '');
-  // Undeclared, an index outside the table would be left pointing at what we cluster away.
+  // If an index kept outside the table is not declared, clustering would leave it pointing at replaced files.
   const mustBeDeclared =
     index === 'BUCKET' ? !hasBuckets && !declaration.nonBlocking : /^(HBASE|INMEMORY)$/.test(index);
   if (declared === index || (declared === null && !mustBeDeclared)) return [];
@@ -66,7 +66,7 @@ export const indexProblems: SettingsRule = (pasted, { facts, writer: declaration
   return [{ severity: 'error', setting, found, summary, fix: `Set the table's writer.index to ${index}.` }];
 };
 
-/** Flink's options say which kind of job it is. */
+/** Checks the kind of job that Flink's options describe against the kind in the table's writer profile. */
 export const jobProblems: SettingsRule = (pasted, { facts }, writer) => {
   if (writer.engine !== 'flink') return [];
   const operation = nameIn(pasted, 'write.operation', 'hoodie.datasource.write.operation');
@@ -97,7 +97,10 @@ export const jobProblems: SettingsRule = (pasted, { facts }, writer) => {
   ];
 };
 
-/** Our compaction writes change data, or not, by the table's properties. */
+/**
+ * The table's properties, not the writer's settings, decide whether Laketender's compaction writes change
+ * data.
+ */
 export const changeDataProblems: SettingsRule = (pasted, { facts }, { engine }) => {
   const setting = nameIn(pasted, 'cdc.enabled', 'hoodie.table.cdc.enabled');
   const { hasChangeData } = facts.properties;
@@ -115,7 +118,7 @@ const PAYLOAD_SETTINGS = [
   '--payload-class',
 ];
 
-/** Hudi's own compaction merges by the job's class. Ours has only the table's. */
+/** Hudi's own compaction merges with the job's payload class. Laketender knows only the table's class. */
 export const payloadProblems: SettingsRule = (pasted, { facts }) => {
   if (facts.type !== 'MERGE_ON_READ') return [];
   const { payloadClass } = facts.properties;
@@ -163,7 +166,7 @@ export function zoneProblems(pasted: Pasted, { timelineZone, writer }: Subject):
   ];
 }
 
-/** Only where the text is a table's whole definition does a missing option mean Flink's default. */
+/** A missing option means Flink's default only if the pasted text is a table's whole definition. */
 function isWholeDefinition(pasted: Pasted): boolean {
   return pasted.has('connector');
 }

@@ -18,7 +18,7 @@ const WANTED_WAIT_MS = 10 * MINUTE;
 /** A writer that gives up sooner can fail behind one ordinary hold of the lock. */
 const MIN_WAIT_MS = MINUTE;
 
-/** The writer must take the lock that we take. */
+/** The writer must take the same lock as Laketender. */
 export const lockProblems: SettingsRule = (pasted, { lock, facts, path: tablePath }, { engine }) => {
   if (lock === null || lock.provider === 'none') {
     const summary = lock
@@ -40,7 +40,7 @@ export const lockProblems: SettingsRule = (pasted, { lock, facts, path: tablePat
       'The writer would take another lock than we do, so neither would wait for the other.',
     );
   const flinkFolder = `${tablePath}/.hoodie/.aux`;
-  // Unless a folder is declared, we take Flink's default lock as well as Hudi's.
+  // Unless a folder is declared, Laketender takes Flink's default lock as well as Hudi's.
   const takes = (folder: string): boolean =>
     lock.provider === 'filesystem' &&
     (lock.path === undefined
@@ -66,7 +66,7 @@ export const lockProblems: SettingsRule = (pasted, { lock, facts, path: tablePat
   return [mismatch(pasted, EXPIRY, wanted[EXPIRY] ?? '', summary, engine === 'flink' ? 'error' : 'warning')];
 };
 
-/** The writer must try the lock again soon, and go on trying for long. */
+/** The writer must retry the lock at short intervals, and keep retrying for a long time. */
 export const retryProblems: SettingsRule = (pasted, { lock }) => {
   if (lock === null || lock.provider === 'none' || !pasted.has(PROVIDER)) return [];
   const malformed = Object.entries(RETRY_SETTINGS)
@@ -75,7 +75,7 @@ export const retryProblems: SettingsRule = (pasted, { lock }) => {
   if (malformed.length > 0) return malformed;
   const problems: SettingProblem[] = [];
   const intervalMs = Number(pasted.get(RETRY_INTERVAL) ?? 5000);
-  // Only the file lock answers a try at once. The others wait within each.
+  // Only the file lock fails an attempt at once. The other providers wait during each attempt.
   const isFile = lock.provider === 'filesystem';
   const tryMs = isFile ? 0 : Number(pasted.get(`${LOCK}wait_time_ms`) ?? MINUTE);
   const waitMs = Number(pasted.get(RETRIES) ?? 50) * (intervalMs + tryMs);
@@ -93,7 +93,10 @@ export const retryProblems: SettingsRule = (pasted, { lock }) => {
   return problems;
 };
 
-/** Flink locks only if it shares the table or keeps a metadata table, which it does by default from Hudi 1.0 on. */
+/**
+ * Whether the job takes Flink's default lock. Flink locks only if it shares the table or keeps a metadata
+ * table, which it does by default from Hudi 1.0 on.
+ */
 function takesFlinksDefault(pasted: Pasted, tableVersion: number): boolean {
   const isShared = [OPTIMISTIC, NON_BLOCKING].includes(pasted.get(CONCURRENCY_MODE)?.toLowerCase() ?? '');
   const metadata = nameIn(pasted, 'metadata.enabled', 'hoodie.metadata.enable');

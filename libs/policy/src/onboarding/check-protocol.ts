@@ -3,7 +3,7 @@ import * as names from './names.ts';
 import { isOn, mismatch, type Pasted, type SettingsRule } from './pasted.ts';
 import { isNonBlocking } from './writer-settings.ts';
 
-// What a writer must set to share a table at all.
+// Checks the settings that a writer needs in order to share a table at all.
 
 const PREFER_WRITER = 'org.apache.hudi.client.transaction.PreferWriterConflictResolutionStrategy';
 
@@ -24,7 +24,8 @@ export const concurrencyProblems: SettingsRule = (pasted, { facts, writer: decla
     const summary = 'Only a merge-on-read table of version 8 or later can have non-blocking writers.';
     return [mismatch(pasted, setting, writer.engine === 'flink' ? names.SINGLE_WRITER : wanted, summary)];
   }
-  // Taking such a writer for a blocking one only makes us wait for gaps that it does not need.
+  // Only a warning: if the writer is treated as blocking, Laketender merely waits for gaps between writes
+  // that it does not need.
   return [
     {
       severity: 'warning',
@@ -36,7 +37,7 @@ export const concurrencyProblems: SettingsRule = (pasted, { facts, writer: decla
   ];
 };
 
-/** A Flink job needs no conflict check beside our services, and Hudi's usual one fails it. */
+/** A Flink job needs no conflict check beside Laketender's services, and Hudi's usual check fails the job. */
 function blockingFlinkProblems(pasted: Pasted, mode: string, { job }: WriterProfile): SettingProblem[] {
   if (mode === names.SINGLE_WRITER) {
     const setting = 'hoodie.auto.adjust.lock.configs';
@@ -58,7 +59,8 @@ function blockingFlinkProblems(pasted: Pasted, mode: string, { job }: WriterProf
 }
 
 export const heartbeatProblems: SettingsRule = (pasted, { facts }, { engine, release }) => {
-  // Releases before 1.0 know only the older name. Later ones prefer the newer, and on Flink read only that.
+  // Releases before 1.0 know only the setting's older name. Later releases prefer the newer name, and on
+  // Flink they read only the newer.
   const readsNewer = pasted.has(names.FAILED_WRITES) || (engine === 'flink' && !release?.startsWith('0.'));
   const read = [
     ...(readsNewer ? [names.FAILED_WRITES] : []),
@@ -85,7 +87,9 @@ export const streamProblems: SettingsRule = (pasted, { facts }, { engine }) => {
   return [mismatch(pasted, names.STREAM_IDENTIFIER, wanted, summary)];
 };
 
-/** A writer moves the table to the version that it is told to write, which by default is its release's newest. */
+/**
+ * A writer moves the table to the version that it is told to write, which by default is its release's newest.
+ */
 export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } }, { release, engine }) => {
   const newest = release === null ? null : newestTableVersionOf(release);
   // Releases before 1.0 have neither setting, and know no later version.

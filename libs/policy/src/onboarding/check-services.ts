@@ -5,7 +5,7 @@ import { DISABLE_COMPACTION, FLINK_METADATA_TRIGGER, SERVICES_ENABLED, STREAM_CO
 import { isOn, mismatch, type Pasted, type SettingsRule, type Subject } from './pasted.ts';
 import { planSettingsOf, SERVICE_SWITCHES } from './service-settings.ts';
 
-/** Each service must be run by exactly one side, and planned by one at least. */
+/** Each service must be run by either the writer or Laketender, never both, and planned by at least one. */
 export const serviceProblems: SettingsRule = (pasted, subject, writer) => {
   const division = divisionOf(subject, writer);
   return [
@@ -21,7 +21,7 @@ function runsServices(pasted: Pasted): boolean {
 }
 
 function runByBoth(pasted: Pasted, engine: WriterEngine, { isOurs }: Division): SettingProblem[] {
-  // Flink's operators and a stream's compactor run pending plans even with Hudi's one switch off.
+  // Flink's operators and a stream's compactor run pending plans even if `SERVICES_ENABLED` is false.
   const isLive = (setting: string): boolean =>
     runsServices(pasted) || setting === STREAM_COMPACTS || !setting.startsWith('hoodie.');
   return SERVICE_SWITCHES[engine]
@@ -64,7 +64,8 @@ function plannedByNobody(
     const summary = isChosen
       ? `The table's ${service}.planner is "writer", and the writer makes no plans, so nobody would.`
       : `This writer leaves no gap in which we could plan on table version ${facts.tableVersion}, and it makes no plans itself, so the table would not be compacted.`;
-    // A batch job that was only seen to leave no gaps may leave some later.
+    // A batch job that has left no gaps between writes so far may leave some later, so it gets only a
+    // warning.
     const severity = isChosen || engine === 'spark' ? 'warning' : 'error';
     return mismatch(pasted, runsServices(pasted) ? setting : SERVICES_ENABLED, 'true', summary, severity);
   });

@@ -28,7 +28,9 @@ const RULES: SettingsRule[] = [
   job.shownEngineProblems,
 ];
 
-/** Compares a writer's settings with what the table was declared to be, and names the fix for each difference. */
+/**
+ * Compares a writer's settings with what the table was declared to be, and names the fix for each difference.
+ */
 export function checkSettings(
   pasted: Pasted,
   subject: Subject,
@@ -46,7 +48,7 @@ export function checkSettings(
   };
 }
 
-/** The engine whose own names the text has, or else the table's. */
+/** Infers the engine from the names of the pasted settings, and falls back to the table's engine. */
 function engineOf(pasted: Pasted, known: WriterEngine): WriterEngine {
   const has = (name: RegExp): boolean => [...pasted.keys()].some((key) => name.test(key));
   if (pasted.get('connector') === 'hudi' || has(FLINK_OPTION)) return 'flink';

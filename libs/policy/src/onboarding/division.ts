@@ -6,15 +6,18 @@ import type { Situation } from '../situation.ts';
 const WRITER_SERVICES = ['compaction', 'clustering', 'cleaning', 'archival'] as const;
 export type WriterService = (typeof WRITER_SERVICES)[number];
 
-/** How a table's services are divided between its writers and us. The text to paste and its check both follow it. */
+/**
+ * How a table's services are divided between its writers and Laketender. The generated writer settings and
+ * the check of pasted settings both follow this division.
+ */
 export interface Division {
-  /** Why each service that we would not run stays with the writers. */
+  /** For each service that stays with the writers, the reason why Laketender does not run it. */
   kept: Partial<Record<WriterService, string>>;
-  /** Whether the writers must not run the service. */
+  /** Whether Laketender runs the service, so that the writers must not. */
   isOurs: (service: WriterService) => boolean;
-  /** Whether the writers must plan what we then run. */
+  /** Whether the writers must schedule the plans that Laketender then runs. */
   writerPlans: (service: 'compaction' | 'clustering') => boolean;
-  /** Whether the writers must leave the metadata table's compaction to us. */
+  /** Whether the writers must leave the metadata table's compaction to Laketender. */
   compactsMetadata: boolean;
 }
 
@@ -42,7 +45,10 @@ export function divisionOf(
   };
 }
 
-/** Settings are mostly pasted before the table gets a profile, so then every service counts as ours. */
+/**
+ * Whether the table is only observed. Writer settings are usually pasted before the table gets a profile, so
+ * every service of an observed table counts as Laketender's.
+ */
 function isObserved(settings: Situation['settings']): boolean {
   return WRITER_SERVICES.every((each) => !settings[each].enabled);
 }

@@ -9,8 +9,9 @@ const PROVIDERS = 'org.apache.hudi.client.transaction.lock.';
 export type SharedLock = Exclude<Lock, { provider: 'none' }>;
 
 /**
- * By default a blocked writer sleeps 5 s between tries, which is longer than we hold the lock. And one that gives up
- * deletes the holder's lock file. So it tries every 100 ms, for 10 minutes.
+ * By default a blocked writer sleeps 5 s between attempts, which is longer than Laketender holds the lock.
+ * And a writer that gives up deletes the holder's lock file. So these settings retry every 100 ms, for 10
+ * minutes.
  */
 export const RETRY_SETTINGS = { [RETRY_INTERVAL]: '100', [RETRIES]: '6000' };
 
@@ -23,7 +24,8 @@ export function lockSettingsOf(lock: SharedLock, engine: WriterEngine): Record<s
     return {
       ...provider('FileSystemBased'),
       ...(lock.path !== undefined && { [`${LOCK}filesystem.path`]: lock.path }),
-      // In minutes. Without it, the file of a killed job blocks its restart. Flink's own default lock has 1.
+      // In minutes. Without an expiry, the lock file of a killed job blocks its restart. Flink's own default
+      // lock expires after 1 minute.
       [EXPIRY]: engine === 'flink' ? '1' : '5',
     };
   }

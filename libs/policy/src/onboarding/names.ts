@@ -1,4 +1,4 @@
-// The names of Hudi's settings that both the text to paste and its check use.
+// Names of Hudi's settings, shared by the generated writer settings and the check of pasted settings.
 
 export const CONCURRENCY_MODE = 'hoodie.write.concurrency.mode';
 export const OPTIMISTIC = 'optimistic_concurrency_control';
@@ -9,7 +9,7 @@ export const FAILED_WRITES = 'hoodie.clean.failed.writes.policy';
 export const OLD_FAILED_WRITES = 'hoodie.cleaner.policy.failed.writes';
 export const TABLE_VERSION = 'hoodie.write.table.version';
 export const AUTO_UPGRADE = 'hoodie.write.auto.upgrade';
-/** With it on, Hudi 1.2.0 writes to the metadata table while a write is in flight, and not only at its commit. */
+/** If this is on, Hudi 1.2.0 writes to the metadata table during a write, and not only at its commit. */
 export const STREAMING_METADATA = 'hoodie.metadata.streaming.write.enabled';
 export const FLINK_METADATA_TRIGGER = 'metadata.compaction.delta_commits';
 export const SERVICES_ENABLED = 'hoodie.table.services.enabled';

@@ -1,4 +1,6 @@
-/** Flink's own names for Hudi's options. A bare prefix would also match a `metadata.name` in Kubernetes' YAML. */
+/**
+ * Flink's own names for Hudi's options. A bare prefix would also match a `metadata.name` in Kubernetes' YAML.
+ */
 const FLINK_KEY = [
   String.raw`(?:compaction|clustering)\.(?:async\.enabled|schedule\.enabled|delta_commits|delta_seconds|trigger\.strategy|tasks)`,
   String.raw`clean\.(?:async\.enabled|policy|retain_\w+)`,
@@ -11,7 +13,7 @@ const FLINK_KEY = [
 export const FLINK_OPTION = new RegExp(`^(?:${FLINK_KEY})$`);
 
 const KEY = String.raw`hoodie\.[\w.-]+|${FLINK_KEY}|table\.type|connector|user\.timezone|--payload-class`;
-/** Flags that only Hudi Streamer has. The check needs no value of theirs. */
+/** Flags that only Hudi Streamer has. The check does not need their values. */
 const STREAMER_FLAG =
   /(?<![\w-])--(?:disable-compaction|continuous|hoodie-conf|target-base-path|source-class)(?![\w-])/g;
 const SEPARATOR = String.raw`(?:[ \t]*(?:=>|->|[=:,;])[ \t]*|[ \t]+)`;
@@ -27,8 +29,8 @@ const PATH_WITH_SPACES = /^(hoodie\.[\w.]+path) ?= ?([^\s"'=][^\n"'=]*)$/gm;
 const COMMENT = /^[ \t]*!.*|(?:^|[ \t])(?:#|\/\/|--(?![\w-])|--(?=['"])).*/gm;
 
 /**
- * Finds a writer's settings in what people keep them in: properties, `key value` lines, JSON, YAML, flags, `.option()`
- * calls and SQL options. As in each of those, the last of a name wins.
+ * Extracts a writer's settings from properties, `key value` lines, JSON, YAML, flags, `.option()` calls or
+ * SQL options. As in each of those formats, the last value of a repeated name wins.
  */
 export function parseSettings(pasted: string): Map<string, string> {
   const text = pasted
@@ -51,7 +53,10 @@ export function parseSettings(pasted: string): Map<string, string> {
   return settings;
 }
 
-/** Settings can lie at any depth, as in the configurations of managed clusters. */
+/**
+ * Flattens JSON into `key=value` lines, or returns undefined if the text is not JSON. Settings can be nested
+ * at any depth, as in the configurations of managed clusters.
+ */
 function jsonLines(text: string): string | undefined {
   const lines: string[] = [];
   try {

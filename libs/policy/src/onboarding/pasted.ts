@@ -6,7 +6,10 @@ export type Pasted = ReadonlyMap<string, string>;
 
 export type Subject = Situation & Pick<Table, 'path'> & { timelineZone: 'LOCAL' | 'UTC' };
 
-/** One part of the check. `writer` is the table's profile under the engine that the settings are for. */
+/**
+ * One rule of the settings check. `writer` is the table's writer profile for the engine of the pasted
+ * settings.
+ */
 export type SettingsRule = (pasted: Pasted, subject: Subject, writer: WriterProfile) => SettingProblem[];
 
 export function mismatch(
@@ -24,7 +27,7 @@ export function isOn(pasted: Pasted, setting: string, byDefault: boolean): boole
   return (pasted.get(setting)?.toLowerCase() ?? String(byDefault)) === 'true';
 }
 
-/** Of the names that one setting has, the first that was pasted, or else the first. */
+/** Of a setting's alternative names, returns the first that was pasted, or `first` if none was. */
 export function nameIn(pasted: Pasted, first: string, ...others: string[]): string {
   return [first, ...others].find((name) => pasted.has(name)) ?? first;
 }

@@ -45,7 +45,7 @@ export function planSettingsOf(engine: WriterEngine, service: 'compaction' | 'cl
 /** Hudi's default. */
 const COMMITS_BEFORE_CLUSTERING = 4;
 
-/** Switches off what we run, and leaves the rest as the writer has it. */
+/** Returns the settings that switch off the services that Laketender runs. The writer keeps the others. */
 export function serviceSettingsOf(
   engine: WriterEngine,
   { kept, isOurs, writerPlans, compactsMetadata }: Division,
@@ -57,7 +57,8 @@ export function serviceSettingsOf(
   const hasOneSwitch = runsNothing && engine !== 'flink';
   if (hasOneSwitch) settings[SERVICES_ENABLED] = 'false';
   for (const { service, setting } of SERVICE_SWITCHES[engine]) {
-    // A stream starts its compactor whatever the one switch says, and Streamer stops if inline compaction is on.
+    // A stream starts its compactor whatever `SERVICES_ENABLED` says, and Streamer stops if inline compaction
+    // is on.
     const isCovered = hasOneSwitch && (engine === 'spark' || service !== 'compaction');
     if (isOurs(service) && !isCovered) settings[setting] = 'false';
   }

@@ -12,12 +12,15 @@ import { lockSettingsOf, RETRY_SETTINGS, type SharedLock } from './lock-settings
 import * as names from './names.ts';
 import { serviceSettingsOf } from './service-settings.ts';
 
-/** What Hudi records for a stream that names none. Under it, a restarted stream still skips the batches it committed. */
+/**
+ * The identifier that Hudi records for a stream that sets none. With it, such a stream still skips the
+ * batches that it committed before a restart.
+ */
 const DEFAULT_STREAM_IDENTIFIER = 'default_single_writer';
 const BUCKET_CONFLICTS =
   'org.apache.hudi.client.transaction.BucketIndexConcurrentFileWritesConflictResolutionStrategy';
 
-/** What the table's writers must set, so that they and our services leave each other whole. */
+/** Returns the settings that the table's writers need in order to run safely beside Laketender's services. */
 export function writerSettingsFor(
   situation: Situation,
   lock: SharedLock,
@@ -69,8 +72,9 @@ function settingsOf(
 }
 
 /**
- * Under schema-on-read, Hudi 1.x does not note the schema that an ALTER TABLE began with, and so takes the statement's
- * own change for a conflict. Only that session switches the check off, and it still takes the lock.
+ * Returns the `SET` statements for a Spark SQL session that runs ALTER TABLE. Under schema-on-read, Hudi 1.x
+ * does not record the schema that the statement began with, and so mistakes the statement's own change for a
+ * conflict. Only that session switches the conflict check off, and it still takes the lock.
  */
 function alterTableSqlOf(situation: Situation, lock: SharedLock, division: Division): string {
   const batchJob = writerProfileAs(situation, 'spark');
@@ -93,21 +97,25 @@ export function writerProfileAs(
   return writerProfileOf({ facts, writer: engine === undefined ? writer : { ...writer, engine } });
 }
 
-/** Hudi has that mode only for merge-on-read tables, from table version 8 on. */
+/** Hudi has non-blocking concurrency control only for merge-on-read tables, from table version 8 on. */
 export function isNonBlocking({ tableVersion, type }: Facts, writer: WriterProfile): boolean {
   return writer.nonBlocking && tableVersion >= 8 && type === 'MERGE_ON_READ';
 }
 
 /**
- * A Flink job keeps its own mode, and as a single writer it still takes the lock and keeps a heartbeat. Under optimistic
- * concurrency, the commit that it makes on a restart conflicts with its own earlier commits, and the job fails.
+ * A Flink job keeps its own mode, and as a single writer it still takes the lock and keeps a heartbeat. Under
+ * optimistic concurrency, the commit that it makes on a restart conflicts with its own earlier commits, and
+ * the job fails.
  */
 function concurrencySettingsOf(facts: Facts, writer: WriterProfile): Record<string, string> {
   if (isNonBlocking(facts, writer)) return { [names.CONCURRENCY_MODE]: names.NON_BLOCKING };
   return writer.engine === 'flink' ? {} : { [names.CONCURRENCY_MODE]: names.OPTIMISTIC };
 }
 
-/** Flink gives the newer name its default, which then wins over the older name. Releases before 1.0 know only the older. */
+/**
+ * Flink fills in a default for the setting's newer name, which then overrides the older name. Releases before
+ * 1.0 know only the older name.
+ */
 function heartbeatSettingsOf({ tableVersion }: Facts, { engine }: WriterProfile): Record<string, string> {
   return {
     ...((engine !== 'flink' || tableVersion === 6) && { [names.OLD_FAILED_WRITES]: 'LAZY' }),
@@ -115,7 +123,9 @@ function heartbeatSettingsOf({ tableVersion }: Facts, { engine }: WriterProfile)
   };
 }
 
-/** Our services rely on the index, so the text names any that is not the engine's default. */
+/**
+ * Laketender's services depend on the index type, so the settings name it unless it is the engine's default.
+ */
 function indexSettingsOf({ engine, index }: WriterProfile): Record<string, string> {
   if (index === null || index === 'FLINK_STATE' || (index === 'SIMPLE' && engine !== 'flink')) return {};
   if (engine !== 'flink') return { 'hoodie.index.type': index };
@@ -124,7 +134,9 @@ function indexSettingsOf({ engine, index }: WriterProfile): Record<string, strin
   return { 'index.type': index, ...conflicts };
 }
 
-/** Two streams under one identifier would skip each other's batches, so several streams each keep their own. */
+/**
+ * Two streams under one identifier would skip each other's batches, so several streams each keep their own.
+ */
 function streamSettingsOf({ writerSigns: { streamIds } }: Facts): Record<string, string> {
   return streamIds.length > 1 ? {} : { [names.STREAM_IDENTIFIER]: streamIds[0] ?? DEFAULT_STREAM_IDENTIFIER };
 }
@@ -152,10 +164,11 @@ function choiceNotes(situation: Situation, writer: WriterProfile, planner: strin
   const { tableVersion, type } = situation.facts;
   const known = writerProfileOf(situation).engine;
   const compacts = type === 'MERGE_ON_READ';
-  // Under `auto` we run a writer's plans too, so only the other way round would nobody plan.
+  // Under `auto`, Laketender runs a writer's plans too. So nobody plans only if the generated settings leave
+  // planning to Laketender while the table leaves it to the writer.
   const isUnplanned = planner === 'laketender' && compactionPlannerOf(situation, writer) === 'writer';
   return [
-    // A batch job beside a stream must not make us forget the stream.
+    // A batch job beside a stream must not replace the stream as the declared engine.
     writer.engine !== known &&
       (known === 'spark' || writer.engine === 'flink') &&
       `Set the table's writer.engine to ${writer.engine} as well.`,

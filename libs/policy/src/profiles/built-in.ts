@@ -1,7 +1,7 @@
 import type { ProfileContent, Settings } from '@laketender/contracts';
 import { MIB } from '../words.ts';
 
-/** What applies where neither the profile nor the table says otherwise. */
+/** The settings that apply where neither the profile nor the table's overrides set a value. */
 export const DEFAULTS: Settings = {
   compaction: {
     enabled: true,
@@ -39,7 +39,7 @@ export const DEFAULTS: Settings = {
 
 const OFF = { enabled: false };
 
-/** The first version of each. */
+/** The first revision of each built-in profile. */
 export const BUILT_IN_PROFILES: Record<string, ProfileContent> = {
   observe: {
     description: 'Watches the table, and runs nothing unasked.',

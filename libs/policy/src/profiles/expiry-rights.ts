@@ -3,7 +3,7 @@ import { layered, nested, profilesOf, type ProfileSettings } from './resolve.ts'
 
 type Expiry = Settings['expiry'];
 
-// A setting needs the role of the work that it causes, and the job `expiry` is for admins.
+// Changing a setting needs the same role as the work that it causes, and only admins may run `expiry`.
 
 function expiryOf(settings: Overrides, overrides?: Overrides): Expiry {
   return nested(layered('', settings, overrides)).expiry;
@@ -24,7 +24,10 @@ export function expiresMore(
   );
 }
 
-/** The same for any table with this profile, which can take the days from its own overrides and `by` from here. */
+/**
+ * Like `expiresMore`, for any table that uses the profile. A table can take `olderThanDays` from its own
+ * overrides and `by` from the profile, so any change of `by` counts.
+ */
 export function profileExpiresMore(before: Overrides, after: Overrides): boolean {
   const [old, now] = [expiryOf(before), expiryOf(after)];
   return old.by !== now.by || (now.olderThanDays ?? Infinity) < (old.olderThanDays ?? Infinity);

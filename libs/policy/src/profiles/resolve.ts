@@ -5,15 +5,18 @@ import { isOpen, nextChange } from './windows.ts';
 export type ProfileSettings = (name: string) => Overrides;
 
 export interface Resolved {
-  /** The one in force. */
+  /** The name of the profile in force. */
   profile: string;
   settings: Settings;
   sources: EffectiveSetting[];
-  /** When a switch may put another profile in force. */
+  /** The next time at which a scheduled switch may put another profile in force. */
   until: number;
 }
 
-/** What a day's profile may not clean away, because the night's still needs it. */
+/**
+ * Settings for which the largest value among a table's profiles wins, so that a daytime profile does not
+ * clean away what the night profile still needs.
+ */
 const LONGEST_WINS = ['cleaning.keepCommits', 'cleaning.keepHours'];
 
 /** Each setting is the table's override, or else that of the profile in force, or else the default. */
@@ -57,7 +60,10 @@ export function layered(profile: string, settings: Overrides, overrides: Overrid
   );
 }
 
-/** Settings that are each valid can still contradict one another once the levels are put together. */
+/**
+ * Returns a message if the combined defaults, profile and overrides contradict one another, which can happen
+ * even if each is valid by itself.
+ */
 export function contradictionIn(settings: Overrides, overrides?: Overrides): string | undefined {
   const { archival, clustering } = nested(layered('', settings, overrides));
   if (archival.keepMin >= archival.keepMax) {

@@ -24,7 +24,7 @@ function nextChangeOf(window: Window, now: number): number {
     const step = Math.min(
       ...[window.from, window.to].map((edge) => minutesBetween(minute, minuteOf(edge)) || MINUTES_A_DAY),
     );
-    // Clocks are put forward or back on a quarter of an hour, which a long step must not jump.
+    // Clocks are put forward or back on a quarter hour, and a long step must not skip such a change.
     const isSteady =
       localTime(window.timezone, at + step * MINUTE).minute === (minute + step) % MINUTES_A_DAY;
     at += (isSteady ? step : Math.min(step, 15 - (minute % 15))) * MINUTE;
