@@ -17,7 +17,7 @@ import type { Decoder, Stream } from './stream.ts';
 
 // Each client library is loaded only by a process that needs it.
 
-/** `id` is the ingestion's, and `position` is null at its first start. */
+/** `id` is the ingestion's id. `position` is null when the ingestion first starts. */
 export async function openStream(
   source: Source,
   id: string,
@@ -42,7 +42,7 @@ export async function openStream(
   }
 }
 
-/** For a source's dead letters. A database's are change events in Debezium's form. */
+/** Returns the decoder for a source's dead letters. A database's dead letters are Debezium change events. */
 export function decoderOf(source: Source): Decoder {
   if (source.kind === 'kafka' || source.kind === 'rocketmq') return messageDecoder(source);
   return messageDecoder({ format: 'json', envelope: source.kind === 'sample' ? 'plain' : 'debezium' });
@@ -56,7 +56,7 @@ export function checkHosts(source: Source | DatabaseConnection, outbound: Outbou
   outbound.checkServers(`${source.host.includes(':') ? `[${source.host}]` : source.host}:${source.port}`);
 }
 
-/** Refuses a table whose changes the server would not give us. */
+/** Describes a source table. Throws if the server would not deliver the table's changes. */
 export async function describeTable(source: DatabaseSource): Promise<TableDescription> {
   const database = await openDatabase(source, '', []);
   return withSourceInErrors(database.title, async () => {
@@ -79,7 +79,10 @@ export async function heldBytesOf(source: PostgresSource, id: string): Promise<n
   return (await import('./postgres/slot.ts')).heldBytesOf(source, id);
 }
 
-/** Takes the table out of the ingestion's publication, if a migration has made that fail the table's own writes. */
+/**
+ * Removes the table from the ingestion's publication, if a migration has left it in a state where being
+ * published makes its own updates and deletes fail.
+ */
 export async function protectSource(source: PostgresSource, id: string): Promise<void> {
   return (await import('./postgres/slot.ts')).protectSource(source, id);
 }

@@ -37,7 +37,7 @@ export class SampleStream implements Stream {
     await sleep(POLL_MS);
     this.owed += (this.source.recordsPerSecond * POLL_MS) / 1000;
     const entries: Entry[] = [];
-    // Every order is made at once, so that what follows are updates, which go to logs.
+    // All orders are created at the start, so that later records are updates, which go to log files.
     for (
       ;
       this.position < this.source.records && (this.position < ORDERS || this.owed >= 1);

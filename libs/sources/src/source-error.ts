@@ -3,10 +3,10 @@ import { LaketenderError, messageOf } from '@laketender/table-format';
 const UNKNOWN_AUTHORITY =
   "Give the certificate of the server's authority, such as MySQL's ca.pem, as tls.ca.";
 
-/** A source cannot be reached or read. The message says which, and what to do. */
+/** A source cannot be reached or read. The message names the source, and says what to do. */
 export class SourceError extends LaketenderError {}
 
-/** Has a client library's failure name its source. */
+/** Runs `work`, and wraps a client library's error in a `SourceError` that names the source. */
 export async function withSourceInErrors<T>(source: string, work: () => Promise<T>): Promise<T> {
   try {
     return await work();

@@ -4,56 +4,68 @@ import type { RowChange, TypedColumn } from '@laketender/table-format';
 /** What one record of a source does to the table. */
 export interface Decoded {
   changes: RowChange[];
-  /** If the source knows their types. The same array stands for the same columns. */
+  /**
+   * The record's columns, if the source knows their types. Records that share the array have the same
+   * columns.
+   */
   columns?: TypedColumn[] | undefined;
 }
 
 export interface Decoder {
-  /** `key` is that of a Kafka message. */
+  /** `key` is the key of a Kafka message. */
   (payload: Buffer, key?: Buffer): Decoded;
-  /** Fetches what it needs to decode these. */
+  /** Fetches the schemas that are needed to decode these payloads. */
   prepare?: ((payloads: Buffer[]) => Promise<void>) | undefined;
 }
 
 export interface Entry {
-  /** Where the source has it. It is the same each time that the record is read. */
+  /** The record's location in the source. It is the same each time that the record is read. */
   place: string;
-  /** Throws a `RecordError` if the record does not parse, and a `SourceError` if the stream cannot go on past it. */
+  /**
+   * Throws a `RecordError` if the record does not parse, and a `SourceError` if the stream cannot go on past
+   * it.
+   */
   decode(): Decoded;
-  /** What the source's decoder would make the same changes of. */
+  /** Returns bytes from which the source's decoder would produce the same changes. */
   payload(): Buffer;
 }
 
 export interface ComparisonState {
   running: Comparison | undefined;
-  /** The last that is finished and committed. */
+  /** The last comparison that is finished and committed. */
   last: Comparison | undefined;
-  /** The id of the last request that one has fulfilled. */
+  /** The id of the last request that a comparison has fulfilled. */
   fulfilled: string | undefined;
 }
 
-/** A source, read from a position. It reads ahead only a little, so a slow table holds it back. */
+/**
+ * A source, read from a position. The stream reads ahead only a little, so a slow table applies backpressure.
+ */
 export interface Stream {
-  /** Waits a moment for records, and gives none if there are none. */
+  /** Waits briefly for records, and returns an empty list if none arrive. */
   poll(): Promise<Entry[]>;
-  /** Where to resume after all that `poll` has given, as JSON. Undefined in the middle of a transaction. */
+  /**
+   * Where to resume after all that `poll` has returned, as JSON. Undefined in the middle of a transaction.
+   */
   readonly position: unknown;
   /** Whether the position should be committed, though no record has come. */
   readonly hasMoved: boolean;
-  /** Whether it should be committed without waiting. */
+  /** Whether the position should be committed without waiting. */
   readonly needsCommit?: boolean;
   readonly isCopying: boolean;
-  /** Of a source that can be compared with its table. */
+  /** The state of the comparisons, for a source that can be compared with its table. */
   readonly comparisons?: ComparisonState;
   /** Columns that the table should have before its first record. */
   readonly columns?: TypedColumn[] | undefined;
-  /** Since the position was last acknowledged, as far as the source shows them. */
+  /** The columns renamed since the position was last acknowledged, as far as the source shows them. */
   readonly renames?: ColumnRename[];
-  /** For its dead letters, if that depends on what it has read. */
+  /** The decoder for the stream's dead letters, if decoding depends on what the stream has read. */
   readonly decoder?: Decoder;
-  /** The table has the present position, so the source may let go of all before it. */
+  /**
+   * Says that the table has committed the current position, so the source may discard everything before it.
+   */
   acknowledge(): void;
-  /** What is not read yet. */
+  /** Returns how much of the source has not been read yet. */
   lag(): Promise<Omit<Lag, 'seconds'>>;
   close(): Promise<void>;
 }

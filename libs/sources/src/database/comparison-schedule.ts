@@ -5,13 +5,16 @@ import type { Position } from './position.ts';
 export interface DueComparison {
   kind: Comparison['kind'];
   reason: string;
-  /** The request that it answers. */
+  /** The user's request that this comparison fulfils, if any. */
   request?: ComparisonRequest;
 }
 
 const HOUR_MS = 3_600_000;
 
-/** `saved` is the position that the target has. Only a requested copy takes the place of a comparison under way. */
+/**
+ * Returns the comparison that should begin now, if any. `saved` is the position committed to the target. Only
+ * a requested copy replaces a comparison that is under way.
+ */
 export function dueComparison(
   { comparing, drift, equalAt = 0, requests }: Position,
   saved: Position | null,

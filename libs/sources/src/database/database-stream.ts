@@ -14,36 +14,40 @@ import { TableComparison } from './table-comparison.ts';
 import { TableCopy } from './table-copy.ts';
 import { misfitOf, type Target } from './target.ts';
 
-/** A table that does not change must still let the server drop its log. */
+/**
+ * The position is committed after this much log, so that the server can drop its log even if the table is
+ * idle.
+ */
 const IDLE_LOG_BYTES = 16n * 1024n * 1024n;
 const LOG_WAIT_MS = 250;
 const SHORT_WAIT_MS = 50;
 
 /**
- * A copy of the table, and then its changes. Whenever the log cannot be trusted, the stream skips to the log's end and
- * compares the whole table, which makes the target right whatever happened before.
+ * Streams a copy of a database table, and then its changes. Whenever the log cannot be trusted, the stream
+ * skips to the log's end and compares the whole table, which makes the target correct whatever happened
+ * before.
  */
 export class DatabaseStream implements Stream {
   private at: Position = { log: '', ranges: [], seen: [] };
-  /** The position that the target has. */
+  /** The position that was last committed to the target. */
   private saved: Position | null = null;
   private copy!: TableCopy;
   private loggedRows!: LoggedRows;
   private describedAt = 0;
   private readonly renamed = new Renames();
-  /** The columns that the statement at hand has dropped or renamed. */
+  /** The columns that the statement being handled has dropped or renamed. */
   private freed: string[] = [];
   private log: ChangeLog | undefined;
-  /** Events that are taken from the log, and not yet given out. */
+  /** Events that were taken from the log, but that `poll` has not returned yet. */
   private backlog: LogEvent[] = [];
-  /** The columns of the events for which the catalog was asked. */
+  /** The events' column lists that have already been checked against the catalog. */
   private readonly checkedColumns = new WeakSet<TypedColumn[]>();
   private comparison: TableComparison | undefined;
   private isInTransaction = false;
   private hasUncommitted = false;
-  /** Whether the position has changed in more than its place in the log. */
+  /** Whether the position has changed since the last commit, other than by moving along the log. */
   private isChanged = false;
-  /** Whether the first copy may begin. */
+  /** Returns whether queries see all that was in the log at the start, so that the first copy may begin. */
   private isVisible: (() => boolean) | undefined;
 
   private constructor(
@@ -165,7 +169,10 @@ export class DatabaseStream implements Stream {
     this.change(comparisonBegun(this.at, { kind: 'copy', reason }));
   }
 
-  /** Goes on with this description. A comparison is opened again, since its rows are of the old one. */
+  /**
+   * Switches to this table description. An open comparison is closed, to be reopened later, because its rows
+   * have the old columns.
+   */
   private async adopt(table: TableDescription): Promise<void> {
     const misfit = misfitOf(table, this.target);
     if (misfit)
@@ -179,7 +186,7 @@ export class DatabaseStream implements Stream {
     this.change({ shape: shapeOf(table), seen: withSeen(this.at.seen, table.columns) });
   }
 
-  /** Says whether the description has changed. */
+  /** Reads the table's description from the catalog again, and returns whether it has changed. */
   private async checkCatalog(): Promise<boolean> {
     const table = await this.database.describe();
     this.describedAt = performance.now();
@@ -193,7 +200,10 @@ export class DatabaseStream implements Stream {
     return JSON.stringify(shapeOf(table)) === JSON.stringify(this.at.shape);
   }
 
-  /** Rows that were read during a migration, and a failure that it caused, count for nothing. */
+  /**
+   * Runs `read`. If the table's description changed meanwhile, discards the rows or the error and returns
+   * undefined.
+   */
   private async guarded<T>(read: () => Promise<T>): Promise<T | undefined> {
     const [outcome] = await Promise.allSettled([read()]);
     if (await this.checkCatalog()) return undefined;
@@ -285,7 +295,7 @@ export class DatabaseStream implements Stream {
     if (replaced) await this.copyAgain(`The column ${replaced.name} was dropped and added again.`);
   }
 
-  /** Those at the head of the backlog, as far as one lookup serves them. */
+  /** Converts the plain events at the head of the backlog into entries, as many as one lookup can serve. */
   private async giveOutPlainEvents(): Promise<Entry[]> {
     const { copy, loggedRows, backlog } = this;
     const incomplete: RowEvent[] = [];

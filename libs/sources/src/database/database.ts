@@ -3,15 +3,18 @@ import type { InputRow, TypedColumn } from '@laketender/table-format';
 export interface SourceColumn extends TypedColumn {
   /** Stays the same for as long as the column's stored values can change only through the log. */
   identity: string;
-  /** Whether rows that were there before the column can have a value in it. */
+  /** Whether rows that existed before the column was added can have a value in it. */
   hasDefault: boolean;
-  /** Stays with the column through a new name. MySQL has none. */
+  /** The column's number, which survives a rename. MySQL has no such number. */
   number?: number;
-  /** It is kept as text for want of a type, so its values do not sort as they do at the source. */
+  /**
+   * Whether the column is stored as text for lack of a matching type, and so sorts differently from the
+   * source.
+   */
   isSpeltOut: boolean;
 }
 
-/** Each part changes when rows can have changed without a trace in the log. */
+/** Identifies a source table. A part changes when rows may have changed without a trace in the log. */
 export type TableIdentity = Partial<
   Record<'server' | 'table' | 'partitions' | 'storage' | 'publication' | 'columns', string>
 >;
@@ -19,13 +22,13 @@ export type TableIdentity = Partial<
 export interface TableDescription {
   identity: TableIdentity;
   columns: SourceColumn[];
-  /** Its primary key. */
+  /** The columns of the table's primary key. */
   key: string[];
 }
 
-/** Rows in the order of their keys. */
+/** A range of rows, in primary key order. */
 export interface KeyRange {
-  /** Neither bound has to be given. `after` is left out, and `last` included. */
+  /** Either bound can be null. `after` is exclusive, and `last` is inclusive. */
   after: unknown[] | null;
   last: unknown[] | null;
 }
@@ -33,13 +36,13 @@ export interface KeyRange {
 export interface RowEvent {
   kind: 'row';
   place: string;
-  /** The same array stands for the same columns. */
+  /** Events that share this array have the same columns, so it can serve as a cache key. */
   columns: TypedColumn[];
-  /** It may hold only the key. */
+  /** The row before the change. It may hold only the key. */
   before?: InputRow | undefined;
-  /** A delete has none. */
+  /** The row after the change. Undefined for a delete. */
   after?: InputRow | undefined;
-  /** The log has left a large value out of `after`. */
+  /** Whether the log has left a large value out of `after`. */
   isPartial?: boolean;
   /** PostgreSQL's id of the transaction. */
   transaction?: number;
@@ -48,17 +51,20 @@ export interface RowEvent {
 /** Each `reason` is a sentence for users. */
 export type LogEvent =
   | RowEvent
-  /** No transaction is open, and a log can be read again from `position`. */
+  /** No transaction is open, so the log can be resumed from `position`. */
   | { kind: 'boundary'; position: string }
   /** Columns were added without values, or dropped. */
   | { kind: 'altered'; dropped: string[] }
-  /** Any row can have changed, and the log cannot be trusted from here on. `freed` columns were dropped or renamed. */
+  /**
+   * Any row may have changed, and the log cannot be trusted from here on. `freed` lists the columns that were
+   * dropped or renamed.
+   */
   | { kind: 'reset'; reason: string; freed?: string[] }
-  /** Some rows can have changed without a trace in the log, which is otherwise sound. */
+  /** Some rows may have changed without a trace in the log, which can otherwise still be trusted. */
   | { kind: 'drift'; reason: string };
 
 export interface ChangeLog {
-  /** The next few megabytes of events. If there are none, it waits for them for up to `waitMs`. */
+  /** Returns the next few megabytes of events. If there are none, waits for up to `waitMs`. */
   take(waitMs: number): Promise<LogEvent[]>;
   acknowledge(position: string): void;
   close(): Promise<void>;
@@ -66,32 +72,32 @@ export interface ChangeLog {
 
 /** One table of PostgreSQL or MySQL. */
 export interface Database {
-  /** For messages. */
+  /** Names the database in error messages. */
   readonly title: string;
-  /** How often to ask `describe`, for changes that the log does not announce. */
+  /** How often to call `describe`, to notice changes that the log does not announce. */
   readonly describeEveryMs: number;
   checkSettings(): Promise<void>;
-  /** Refuses a table that cannot be followed. */
+  /** Reads the table's description from the catalog. Throws if the table's changes cannot be ingested. */
   describe(): Promise<TableDescription>;
-  /** `clauses` follow the table's name. */
+  /** Runs a SELECT on the table. `clauses` is the SQL that follows the table's name. */
   select(table: TableDescription, clauses: string): Promise<InputRow[]>;
   estimateRows(): Promise<number>;
   name(column: string): string;
   literal(value: unknown, column: TypedColumn): string;
   /** Prepares the server. The log has every change of the described table that follows `position`. */
   beginLog(): Promise<{ table: TableDescription; position: string }>;
-  /** A transaction is in the log before queries see it. This waits until they see all that the log has by now. */
+  /** Waits until queries see all that is in the log now. A transaction is logged before queries see it. */
   awaitVisible(): Promise<void>;
-  /** The same for these events alone. */
+  /** Like `awaitVisible`, but waits only for the transactions of these events. */
   awaitVisibleEvents(events: RowEvent[]): Promise<void>;
   /** Why the log can no longer be read from this position, or null if it can. */
   gapAt(position: string): Promise<string | null>;
   openLog(position: string): Promise<ChangeLog>;
   /** The end of the log, and how many bytes of it follow `position`. */
   endOfLog(position: string): Promise<{ end: string; bytes: number }>;
-  /** It grows with the position, by at least one for each byte. */
+  /** Converts a log position to a number that grows by at least one for each byte of log. */
   ordinalOf(position: string): bigint;
-  /** Whether a transaction can give two rows the same key for a while. It is as of the last `describe`. */
+  /** Whether two rows can share a key for a while within a transaction, as of the last `describe`. */
   readonly hasDeferrableKey: boolean;
   close(): Promise<void>;
 }

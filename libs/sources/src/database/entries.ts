@@ -3,7 +3,7 @@ import { jsonText, quoted, type InputRow, type RowChange, type TypedColumn } fro
 import type { Entry } from '../stream.ts';
 import type { TableCopy } from './table-copy.ts';
 
-/** A record whose dead letter would be a change event in Debezium's form. */
+/** Builds an entry whose payload, as a dead letter would store it, is a change event in Debezium's format. */
 export function entryOf(place: () => string, columns: TypedColumn[], changes: RowChange[]): Entry {
   return {
     get place() {

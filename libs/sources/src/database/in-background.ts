@@ -1,4 +1,4 @@
-/** Gives a function that says whether the work has ended, and raises its failure. */
+/** Returns a function that says whether `work` has finished, and throws its error if it has failed. */
 export function inBackground(work: Promise<void>): () => boolean {
   let outcome = (): boolean => false;
   work.then(

@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 export const MAX_QUEUED_BYTES = 4 * 1024 * 1024;
 
-/** What a connection has delivered and nobody has taken. When it is full, the connection is paused. */
+/**
+ * Buffers the items that a connection has delivered until they are taken. A full queue pauses the connection.
+ */
 export class LogQueue<Item> {
   private items: Item[] = [];
   private bytes = 0;
@@ -11,7 +13,9 @@ export class LogQueue<Item> {
 
   constructor(private readonly flow: { pause(): void; resume(): void }) {}
 
-  /** An item that is not urgent waits for the next that is, so that other tables' changes do not keep us busy. */
+  /**
+   * Only an urgent item or a full queue wakes the reader, so that other tables' changes do not keep it busy.
+   */
   push(item: Item, bytes: number, isUrgent: boolean): void {
     if (this.failure) return;
     this.items.push(item);
@@ -20,7 +24,7 @@ export class LogQueue<Item> {
     if (isUrgent || this.bytes >= MAX_QUEUED_BYTES) this.wake.abort();
   }
 
-  /** It is raised after the items before it, and none after it counts. */
+  /** `take` throws the error once the earlier items are taken. Items pushed after the error are dropped. */
   fail(error: Error): void {
     this.failure ??= error;
     this.wake.abort();

@@ -4,8 +4,8 @@ import { signatureOf } from './position.ts';
 import type { TableCopy } from './table-copy.ts';
 
 /**
- * Turns the log's events into changes of the table as it is described now. Where an event does not say enough, the
- * row is read from the source. That can give a later version, whose own event then follows.
+ * Converts log events into changes of the table as it is described now. If an event lacks values, the row is
+ * read from the source. That read can return a later version of the row, whose own event then follows.
  */
 export class LoggedRows {
   private readonly fits = new WeakMap<TypedColumn[], Fit>();
@@ -21,7 +21,7 @@ export class LoggedRows {
     const { table } = this.copy;
     const logged = new Set(columns.map(signatureOf));
     const lacking = table.columns.filter((column) => !logged.has(signatureOf(column)));
-    // Two columns that have exchanged their names show only in the order.
+    // If two columns have swapped names, only their order shows it.
     const isSame = columns.every(({ name }, i) => name === table.columns[i]?.name);
     if (lacking.length === 0) fit = isSame ? 'same' : 'all-columns';
     else fit = lacking.some(({ name }) => table.key.includes(name)) ? 'other-key' : 'fewer-columns';
@@ -33,7 +33,7 @@ export class LoggedRows {
   lookupsOf(event: RowEvent): InputRow[] {
     const { before, after } = event;
     const wanted = after && (event.isPartial || this.fitOf(event) === 'fewer-columns') ? [after] : [];
-    // Another row can have taken the key while this one still had it.
+    // With a deferrable key, another row may have taken the old key while this row still had it.
     if (this.database.hasDeferrableKey && before && !(after && this.haveOneKey(before, after)))
       wanted.push(before);
     return wanted;
@@ -44,10 +44,10 @@ export class LoggedRows {
     const lookups = this.lookupsOf(event);
     const changes: RowChange[] = [];
     const row = after && (lookups.includes(after) ? found(after) : this.withoutOtherColumns(event, after));
-    const heir = before && lookups.includes(before) ? found(before) : undefined;
-    if (before && (!row || heir)) changes.push({ op: 'delete', row: before });
-    if (heir) changes.push({ op: 'upsert', row: heir });
-    if (row) changes.push({ op: 'upsert', row, before: heir ? undefined : before });
+    const rowAtOldKey = before && lookups.includes(before) ? found(before) : undefined;
+    if (before && (!row || rowAtOldKey)) changes.push({ op: 'delete', row: before });
+    if (rowAtOldKey) changes.push({ op: 'upsert', row: rowAtOldKey });
+    if (row) changes.push({ op: 'upsert', row, before: rowAtOldKey ? undefined : before });
     else if (after) changes.push({ op: 'delete', row: after });
     return changes;
   }
@@ -62,5 +62,8 @@ export class LoggedRows {
   }
 }
 
-/** How an event's columns compare with the table's. With `all-columns`, it has more of them, or another order. */
+/**
+ * How an event's columns compare with the table's. `all-columns` means that the event has all of the table's
+ * columns, but also others, or in another order.
+ */
 type Fit = 'same' | 'all-columns' | 'fewer-columns' | 'other-key';

@@ -6,11 +6,11 @@ import type { KeyRange, TableDescription, TableIdentity } from './database.ts';
 /** Where an ingestion is in a database. Each commit stores it as JSON. */
 export interface Position {
   log: string;
-  /** What is left of the first copy, which ends before the log is read. */
+  /** The key ranges that the first copy has yet to read. That copy ends before the log is read. */
   ranges: KeyRange[];
-  /** Each column, with each type, that the source has had. */
+  /** Every combination of column name and type that the source table has had. */
   seen: string[];
-  /** The table whose changes the log gives. Commits of release 0.1.0 do not say. */
+  /** The shape of the table whose changes the log holds. Commits made by release 0.1.0 lack it. */
   shape?: Shape;
   /** The comparison that is under way. */
   comparing?: Comparing | undefined;
@@ -18,14 +18,14 @@ export interface Position {
   compared?: Comparison | undefined;
   /** When the first copy or the last comparison ended, in milliseconds. */
   equalAt?: number;
-  /** Why a reconciliation is owed before its time. */
+  /** The reason why a reconciliation is needed ahead of its schedule. */
   drift?: string | undefined;
-  /** The id of the last request for a comparison that was taken up, and of the last that was fulfilled. */
+  /** The ids of the last comparison request that was started (`taken`) and the last that was fulfilled. */
   requests?: { taken: string; done?: string | undefined } | undefined;
 }
 
 export interface Comparing extends Comparison {
-  /** What is left to compare. Null until the ranges are planned. */
+  /** The key ranges that are left to compare. Null until the ranges are planned. */
   ranges: KeyRange[] | null;
   removeOtherRows: boolean;
 }
@@ -45,7 +45,7 @@ const IDENTITY_CHANGES: Record<keyof TableIdentity, string> = {
   columns: 'Its columns have changed.',
 };
 
-/** Keeps an identity short, since every commit stores it. */
+/** Returns a short hash of `value`. Identities must be short, since every commit stores them. */
 export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
 }
@@ -58,7 +58,10 @@ export function shapeOf({ identity, key, columns }: TableDescription): Shape {
   };
 }
 
-/** Why the stored rows can differ from those of the table as it is now, or null if the log has every difference. */
+/**
+ * Returns the reason why the table must be copied again, or null if the log has every difference between the
+ * stored rows and the table as it is now.
+ */
 export function reasonToCopy({ shape, seen }: Position, now: TableDescription): string | null {
   if (!shape) return 'Its earlier commits do not say which table they followed.';
   for (const [part, reason] of Object.entries(IDENTITY_CHANGES) as [keyof TableIdentity, string][])
@@ -79,7 +82,7 @@ export function withSeen(seen: string[], columns: TypedColumn[]): string[] {
   return [...new Set([...seen, ...columns.map(signatureOf)])];
 }
 
-/** A name comes once for each type that it has had. */
+/** Returns the column names in `seen`. A name appears once for each type that the column has had. */
 export function namesIn(seen: string[]): string[] {
   return seen.map((signature) => signature.slice(0, signature.lastIndexOf(' ')));
 }

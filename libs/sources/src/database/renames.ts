@@ -1,7 +1,7 @@
 import type { ColumnRename } from '@laketender/contracts';
 import type { Shape } from './position.ts';
 
-/** Collects which columns can have had which other names, so that masks can follow their values. */
+/** Collects the names that each column may have had earlier, so that masks can follow a renamed column. */
 export class Renames {
   private readonly earlierNames = new Map<string, Set<string>>();
 
@@ -11,7 +11,10 @@ export class Renames {
     );
   }
 
-  /** `freed` are the names, in lower case, that a statement in between has dropped or renamed. */
+  /**
+   * Records the possible renames between two shapes of the table. `freed` are the lower-case names of the
+   * columns that a statement in between has dropped or renamed.
+   */
   note(before: Shape | undefined, now: Shape, freed: string[]): void {
     if (!before || before.identity.table !== now.identity.table) return;
     const hasNumbers = now.columns.some(([, , number]) => number !== null);
@@ -35,7 +38,10 @@ function byNumber(before: Shape, now: Shape): ColumnRename[] {
   );
 }
 
-/** A renamed column keeps its place. So a name that is new, or out of order, can be on another column's values. */
+/**
+ * Infers renames from column order, since a renamed column keeps its position. A column whose name is new, or
+ * out of order, may hold the values of another column.
+ */
 function byOrder(before: Shape, now: Shape, freed: string[]): ColumnRename[] {
   const [old, present] = [before.columns.map(([name]) => name), now.columns.map(([name]) => name)];
   const staying = old.filter((name) => present.includes(name));
@@ -43,12 +49,13 @@ function byOrder(before: Shape, now: Shape, freed: string[]): ColumnRename[] {
     .filter((name) => old.includes(name))
     .map((to, place) => ({ from: staying[place]!, to }))
     .filter(({ from, to }) => from !== to);
-  const heirs = present.filter(
+  const candidates = present.filter(
     (name) =>
       !old.includes(name) || freed.includes(name.toLowerCase()) || exchanged.some(({ to }) => to === name),
   );
   const gone = old.filter((name) => !present.includes(name));
-  // Unless a statement says otherwise, a column that seems gone can have taken the name of a dropped neighbour.
+  // Unless a statement says otherwise, a column that seems gone may have been renamed to the name of a
+  // dropped neighbour.
   const neighboursOf = (from: string): string[] => {
     const isSucceeded = !old.includes(present[old.indexOf(from)] ?? from);
     if (isSucceeded || freed.includes(from.toLowerCase())) return [];
@@ -57,6 +64,6 @@ function byOrder(before: Shape, now: Shape, freed: string[]): ColumnRename[] {
   };
   return [
     ...exchanged,
-    ...gone.flatMap((from) => [...heirs, ...neighboursOf(from)].map((to) => ({ from, to }))),
+    ...gone.flatMap((from) => [...candidates, ...neighboursOf(from)].map((to) => ({ from, to }))),
   ];
 }

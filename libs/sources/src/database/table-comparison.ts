@@ -20,7 +20,7 @@ export interface ComparisonContext {
   target: Target;
   table: TableDescription;
   seen: string[];
-  /** Gives undefined if the table's description changed during the read, which ends this comparison. */
+  /** Returns undefined if the table's description changed during the read, which ends this comparison. */
   guarded<T>(read: () => Promise<T>): Promise<T | undefined>;
 }
 
@@ -32,16 +32,16 @@ interface Segment {
 }
 
 /**
- * Makes the target equal to the source, while the log is read between its steps. It reads the source by ranges of the
- * key, and compares each segment once the log has caught up with it. Keys that the log has shown meanwhile are left
- * to the log. Any other difference is a change that the log never had: those rows are written, and at the end the keys
- * that the source lacks are deleted.
+ * Makes the target equal to the source, in steps between which the stream keeps reading the log. It reads the
+ * source by key ranges, and compares each segment once the log has caught up with it. Keys that have appeared
+ * in the log meanwhile are skipped. Any other difference is a change that the log never had: those rows are
+ * written, and at the end the keys that the source lacks are deleted.
  */
 export class TableComparison {
   private copy: TableCopy;
   private ranges: KeyRange[];
   private segment: Segment = { rows: [], bytes: 0 };
-  /** After a restart, the keys of the ranges that were compared before it must be confirmed again. */
+  /** After a restart, the `keys` phase confirms again the keys of the ranges that were compared earlier. */
   private phase: 'rows' | 'keys' | 'removal' | 'done' = 'rows';
   private readonly isResumed: boolean;
   private removals: ReturnType<RowChecksums['unconfirmed']> | undefined;
@@ -51,7 +51,7 @@ export class TableComparison {
     private readonly context: ComparisonContext,
     private readonly stored: RowChecksums,
     private readonly isVisible: () => boolean,
-    /** As far as its entries have been given out. */
+    /** The comparison's progress, counting only the entries that `step` has returned. */
     public progress: Comparing,
   ) {
     this.copy = new TableCopy(context.database, context.table);
@@ -59,7 +59,7 @@ export class TableComparison {
     this.isResumed = progress.rows > 0;
   }
 
-  /** The target must have committed all that the log has given. */
+  /** The target must first have committed every change that was read from the log. */
   static async open(context: ComparisonContext, progress: Comparing): Promise<TableComparison> {
     const { database, source, target, table, seen } = context;
     const isCopy = progress.kind === 'copy';
@@ -80,7 +80,10 @@ export class TableComparison {
     return this.phase === 'done';
   }
 
-  /** No event of the log may be given out meanwhile, or a delete could follow its key's return. */
+  /**
+   * Whether missing keys are being deleted. The stream must return no log event meanwhile, or a delete could
+   * follow a new insert of the same key.
+   */
   get isRemoving(): boolean {
     return this.phase === 'removal';
   }
@@ -156,7 +159,10 @@ export class TableComparison {
     ];
   }
 
-  /** A dead letter for each such row would leave its old value in the table. */
+  /**
+   * Throws if a value does not fit because its column's type has changed. A dead letter for each such row
+   * would leave the row's old value in the table.
+   */
   private refuseRetyped(name: string | undefined, reason: string): void {
     const { database, table, seen } = this.context;
     const column = table.columns.find((each) => each.name === name);

@@ -9,16 +9,16 @@ export interface Chunk {
 
 export const WHOLE_TABLE: KeyRange = { after: null, last: null };
 
-const MIN_ROWS_OF_A_LANE = 1000;
+const MIN_ROWS_PER_RANGE = 1000;
 const FIRST_CHUNK_ROWS = 100;
 const MAX_CHUNK_ROWS = 10_000;
 const MAX_LOOKUP_ROWS = 500;
 const CHUNK_BYTES = 2 * 1024 * 1024;
 
 /**
- * Copies a table by ranges of its key, several at once. The chunks are of different moments, but each is later than
- * the position from which the log is then replayed, and so every row ends at its latest version. No long transaction
- * burdens the source, and a copy goes on after a crash from the ranges that are left.
+ * Copies a table by key ranges, several at once. The chunks are read at different times, but always after the
+ * position from which the log is then replayed, so every row ends at its latest version. No long transaction
+ * burdens the source, and after a crash the copy resumes from the ranges that are left.
  */
 export class TableCopy {
   private chunkRows = FIRST_CHUNK_ROWS;
@@ -28,11 +28,11 @@ export class TableCopy {
     readonly table: TableDescription,
   ) {}
 
-  async plan(lanes: number): Promise<KeyRange[]> {
-    const step = Math.max(MIN_ROWS_OF_A_LANE, Math.ceil((await this.database.estimateRows()) / lanes));
+  async plan(concurrency: number): Promise<KeyRange[]> {
+    const step = Math.max(MIN_ROWS_PER_RANGE, Math.ceil((await this.database.estimateRows()) / concurrency));
     const keysOnly = withOnly(this.table, this.table.key);
     const ranges: KeyRange[] = [{ ...WHOLE_TABLE }];
-    while (ranges.length < lanes) {
+    while (ranges.length < concurrency) {
       const open = ranges.at(-1)!;
       const [row] = await this.database.select(
         keysOnly,
@@ -45,7 +45,7 @@ export class TableCopy {
     return ranges;
   }
 
-  /** The next rows of each range, and the ranges that are then left. */
+  /** Reads the next rows of each range, and returns them with the ranges that are left. */
   async next(ranges: KeyRange[], maxRows = Infinity): Promise<Chunk> {
     const limit = Math.min(this.chunkRows, maxRows);
     const chunks = await Promise.all(
@@ -58,12 +58,14 @@ export class TableCopy {
     return { rows, left, bytes: this.measure(rows) };
   }
 
-  /** How many keys to give `lookUp` at once. */
+  /** How many keys to pass to `lookUp` at once. */
   get lookupRows(): number {
     return Math.min(this.chunkRows, MAX_LOOKUP_ROWS);
   }
 
-  /** Reads the rows that have these rows' keys now, and gives a function that finds each. */
+  /**
+   * Reads the source's current rows for the keys of `wanted`, and returns a function that finds each by key.
+   */
   async lookUp(wanted: InputRow[]): Promise<(row: InputRow) => InputRow | undefined> {
     const conditionOf = (row: InputRow): string =>
       this.literalsOf(this.keyOf(row))
@@ -85,7 +87,7 @@ export class TableCopy {
     return JSON.stringify(this.keyOf(row).map(String));
   }
 
-  /** Gives about how many bytes the rows have, and sizes the next chunk by that. */
+  /** Returns the approximate size of the rows in bytes, and sizes the next chunk accordingly. */
   private measure(rows: InputRow[]): number {
     const sizeOf = (value: unknown): number =>
       (typeof value === 'string' || Buffer.isBuffer(value) ? value.length : 0) + 16;
@@ -112,7 +114,8 @@ export class TableCopy {
 
   private clausesOf({ after, last }: KeyRange): string {
     const names = this.table.key.map((name) => this.database.name(name));
-    // MariaDB uses no index to compare rows, so the comparison is spelt out, with a plain bound on the first column.
+    // MariaDB uses no index to compare row values, so the comparison is written out column by column, with a
+    // plain bound on the first column.
     const compare = (values: unknown[], sign: '<' | '>', orEqual: string): string => {
       const literals = this.literalsOf(values);
       const from = (i: number): string =>

@@ -11,15 +11,15 @@ import type { SourceColumn, TableDescription } from './database.ts';
 /** The Hudi table that a database's stream keeps equal to its source. */
 export interface Target {
   key: string[];
-  /** Its key, partition and ordering fields. */
+  /** The Hudi table's key, partition and ordering fields. */
   required: string[];
-  /** Its ordering fields that are text. */
+  /** The Hudi table's ordering fields whose type is text. */
   orderedAsText: string[];
-  /** What a user has asked for, until it is done. */
+  /** The comparison that a user has requested, until it is done. */
   request: ComparisonRequest | null;
   /**
-   * Reads the table as of its last commit. `absent` are columns that are to be null. Without `restoresDropped`, the
-   * rows of expired partitions stay away.
+   * Reads the table's row checksums as of its last commit. `absent` lists the columns that must be null.
+   * Unless `restoresDropped` is set, the rows of expired partitions are not written again.
    */
   readChecksums(options: {
     columns: TypedColumn[];
@@ -34,12 +34,17 @@ export interface RowChecksums {
   skip(rows: InputRow[]): Promise<void>;
   /** Notes that the source has these keys. */
   confirm(rows: InputRow[]): Promise<void>;
-  /** Confirms the rows' keys, and gives the rows that the target lacks, has otherwise, or cannot hold. */
+  /**
+   * Confirms the rows' keys, and returns the rows that the target lacks, stores differently, or cannot hold.
+   */
   compare(rows: InputRow[]): Promise<{
     differing: { row: InputRow; changes: RowChange[] }[];
     unfit: { row: InputRow; column: string | undefined; reason: string }[];
   }>;
-  /** Deletes for the keys that were neither confirmed nor skipped, and how many of those stay as other writers' rows. */
+  /**
+   * Yields deletes for the keys that were neither confirmed nor skipped, and counts the rows that are kept
+   * because other writers wrote them.
+   */
   unconfirmed(removeOtherRows: boolean): AsyncGenerator<{ deletes: RowChange[]; kept: number }>;
   close(): Promise<void>;
 }
@@ -50,7 +55,7 @@ export function sourceNamesOf(columns: { name: string }[], fields: string[]): st
   return columns.map(({ name }) => name).filter((name) => positionOfColumn(named, name) >= 0);
 }
 
-/** Says which two columns would be one in Hudi, if any. */
+/** Returns a message if two columns would have the same name in Hudi. */
 export function clashOf(columns: { name: string }[]): string | undefined {
   const names = new Map<string, string>();
   for (const { name } of columns) {
@@ -62,7 +67,7 @@ export function clashOf(columns: { name: string }[]): string | undefined {
   return undefined;
 }
 
-/** Says which of these ordering fields would let an older row win, if any. */
+/** Returns a message if an ordering field is stored as text, which could let an older row win. */
 export function disorderOf(columns: SourceColumn[], ordering: string[]): string | undefined {
   const [name] = sourceNamesOf(
     columns.filter(({ isSpeltOut }) => isSpeltOut),
@@ -71,7 +76,9 @@ export function disorderOf(columns: SourceColumn[], ordering: string[]): string 
   return name && `the ordering column ${name} has a type that is kept as text, where 9 comes after 10`;
 }
 
-/** Why the table's rows can no longer be told apart or placed in the target, if so. */
+/**
+ * Returns a message if the source table's rows can no longer be keyed, partitioned or ordered in the target.
+ */
 export function misfitOf({ columns, key }: TableDescription, target: Target): string | undefined {
   const clash = clashOf(columns);
   if (clash) return clash;

@@ -7,7 +7,10 @@ const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1');
 const XERIAL_HEADER_BYTES = 16;
 const unsnappy = algorithms.snappy.decompressSync;
 
-/** The client has zstd only where Node does, and fails on Snappy in the frames that Java's producer puts around it. */
+/**
+ * Patches the Kafka client's codecs. The client supports zstd only if Node does, and cannot read Snappy
+ * inside the frames that Java's producer adds.
+ */
 export function completeCodecs(): void {
   Object.assign(algorithms.zstd, {
     decompressSync: (data: Bytes) => Buffer.from(decompress(bufferOf(data))),

@@ -4,7 +4,10 @@ import type { Fetched } from '../messages/queue-stream.ts';
 const [IS_TRANSACTIONAL, IS_CONTROL] = [0x10, 0x20];
 const EMPTY = Buffer.alloc(0);
 
-/** A broker gives whole batches, also those of aborted transactions. Each of those lasts until its producer's next marker. */
+/**
+ * Returns the committed messages of a fetch response. A broker sends whole batches, including those of
+ * aborted transactions. An aborted transaction lasts until its producer's next control marker.
+ */
 export function committedMessages(
   { records: batches = [], abortedTransactions }: fetchV17.FetchResponsePartition,
   from: bigint,
@@ -27,7 +30,9 @@ export function committedMessages(
   return { messages, next };
 }
 
-/** Only a null value is a tombstone. An empty one must not pass for it. */
+/**
+ * Only a null value is a tombstone. The key of an empty value is dropped, so that it is not taken for one.
+ */
 function keyOf(key: Buffer | null, value: Buffer | null): Buffer | undefined {
   return key?.length && value?.length !== 0 ? key : undefined;
 }

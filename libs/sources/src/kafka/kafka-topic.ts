@@ -16,7 +16,7 @@ const FETCH_BY_ID = 13;
 
 completeCodecs();
 
-/** It joins no consumer group: the table has the offsets. */
+/** Reads a Kafka topic without joining a consumer group, since the Hudi table stores the offsets. */
 export class KafkaTopic implements Topic {
   readonly title: string;
   private readonly client: kafka.Consumer;
@@ -47,7 +47,7 @@ export class KafkaTopic implements Topic {
 
   async describe(): ReturnType<Topic['describe']> {
     const topics = [this.source.topic];
-    // Without TLS, the client takes no lookup of ours.
+    // Without TLS, the client accepts no custom DNS lookup, so the brokers' addresses are checked here.
     await Promise.all(
       this.source.brokers.map((broker) => checkResolved(broker.replace(/^\[|\]?:\d+$/g, ''))),
     );
@@ -75,7 +75,7 @@ export class KafkaTopic implements Topic {
   async fetch(offsets: ReadonlyMap<string, bigint>): Promise<Fetched[]> {
     const { partitions } = this.cluster!.topics.get(this.source.topic)!;
     const byLeader = new Map<number, kafka.fetchV17.FetchRequestPartition[]>();
-    // A broker fills its answer in the order of the request, so each partition must come first in turn.
+    // A broker fills its response in the order of the request, so the partitions take turns to come first.
     this.round++;
     for (let i = 0; i < partitions.length; i++) {
       const partition = (i + this.round) % partitions.length;
@@ -103,7 +103,10 @@ export class KafkaTopic implements Topic {
     return Promise.resolve(this.client.close(true));
   }
 
-  /** The client's own `fetch` lets aborted messages through if a producer aborts twice, or its marker comes later. */
+  /**
+   * The client's own `fetch` lets aborted messages through if a producer aborts twice, or its marker comes
+   * later.
+   */
   private async fetchFrom(
     leader: number,
     partitions: kafka.fetchV17.FetchRequestPartition[],

@@ -6,7 +6,7 @@ export interface AvroReader {
   read(payload: Buffer): { value: unknown; columns: TypedColumn[] };
 }
 
-/** Turns what avsc has read into input of this type. */
+/** Converts a value that avsc has decoded into an input value of `type`. */
 interface Reading {
   type: DataType;
   inputOf(value: unknown): unknown;
@@ -15,7 +15,9 @@ interface Reading {
 const NANOS = /^(local-)?timestamp-nanos$/;
 const PRIMITIVES = ['string', 'int', 'long'];
 
-/** `title` names the schema in a refusal. A message's key can be a bare string or number. */
+/**
+ * `title` names the schema in error messages. The schema of a message's key can be a bare string or number.
+ */
 export function avroReader(given: unknown, title: string): AvroReader {
   try {
     const isJson = typeof given === 'string' && !PRIMITIVES.includes(given);
@@ -45,7 +47,10 @@ export function avroReader(given: unknown, title: string): AvroReader {
   }
 }
 
-/** Debezium says by a name of its own what a number means. A UUID is its text. */
+/**
+ * Sets an Avro node's logical type from Debezium's `connect.name`, which says what a number means. A UUID is
+ * read as plain text.
+ */
 function withOurLogicalType(node: unknown): unknown {
   if (!format.isInputRow(node)) return node;
   const logicalType = CONNECT_TYPES.get(String(node['connect.name']))?.logicalType;
@@ -55,7 +60,7 @@ function withOurLogicalType(node: unknown): unknown {
   return node.logicalType === 'uuid' ? { ...node, logicalType: undefined } : node;
 }
 
-/** `schema` is the JSON of which `type` was parsed. `named` has the definitions so far, by their short names. */
+/** `schema` is the JSON that `type` was parsed from. `named` holds the named types defined so far. */
 function readingOf(schema: unknown, type: DataType, named: Map<string, InputRow>): Reading {
   const node = definitionOf(schema, named);
   const plain = plainReadingOf(node, type, named);

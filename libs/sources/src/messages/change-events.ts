@@ -8,7 +8,7 @@ import {
 import type { Decoded } from '../stream.ts';
 import type { TableFilter } from './source-tables.ts';
 
-/** Makes a decoder of one tool's change events. Other tables' events change nothing. */
+/** Makes a decoder for one CDC tool's change events. Events of other tables yield no changes. */
 export type Envelope = (isWanted: TableFilter) => (event: InputRow) => Decoded;
 
 export const NO_CHANGE: Decoded = { changes: [] };
@@ -18,7 +18,10 @@ export function rowIn(value: unknown, name: string): InputRow {
   throw new RecordError(`The change event has no row in \`${name}\`.`);
 }
 
-/** The event empties its table. The topic does not say which of its other partitions' events came before it. */
+/**
+ * Thrown for an event that truncates its table. The truncation cannot be applied, because the topic does not
+ * say which events of its other partitions came before it.
+ */
 export class TruncationError extends RecordError {}
 
 export function unknownOperation(operation: unknown, tool: string): never {
@@ -29,7 +32,10 @@ export function unknownOperation(operation: unknown, tool: string): never {
   );
 }
 
-/** Each part is a number, or a name that ends in one, as a binary log's does. Some servers give 0 for no position. */
+/**
+ * Builds a log position from parts that are each a number, or a name that ends in a number, such as a binary
+ * log's. Returns undefined if a part is 0, which some servers send for no position.
+ */
 export function logPositionOf(parts: unknown[], time: unknown): LogPosition | undefined {
   const numbers = parts.map(
     (part) =>
@@ -43,7 +49,7 @@ export function logPositionOf(parts: unknown[], time: unknown): LogPosition | un
   };
 }
 
-/** Remembers the result for the last argument, by its JSON. */
+/** Memoizes `make` for its last argument, which is compared as JSON. */
 export function rememberingLast<T, R>(make: (given: T) => R): (given: T) => R {
   let last: { json: string; result: R } | undefined;
   return (given) => {

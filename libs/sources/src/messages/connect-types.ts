@@ -15,14 +15,14 @@ export interface ConnectSchema {
 }
 
 export interface Conversion {
-  /** Undefined leaves it to the values. */
+  /** If undefined, the type is inferred from the values. */
   type: DataType | undefined;
   convert?: ((value: unknown) => unknown) | undefined;
-  /** Avro's name for the same. */
+  /** The equivalent logical type of Avro. */
   logicalType?: string;
 }
 
-/** What Debezium gives for PostgreSQL's infinite timestamps, in any unit. */
+/** The values that Debezium sends for PostgreSQL's infinite timestamps, in any unit. */
 const INFINITIES = new Map([
   [9223372036825200000n, 'infinity'],
   [-9223372036832400000n, '-infinity'],
@@ -136,7 +136,9 @@ function mapConversion({ type, convert }: Conversion): Conversion {
   };
 }
 
-/** Keeps the digits beyond microseconds, so a column of timestamps refuses them and one of text holds them. */
+/**
+ * Keeps the digits beyond microseconds, so a timestamp column refuses the value and a text column stores it.
+ */
 function withNanos(nanos: bigint, textOfMicros: (micros: bigint) => string): string {
   const rest = ((nanos % 1000n) + 1000n) % 1000n;
   const text = textOfMicros((nanos - rest) / 1000n);

@@ -16,13 +16,13 @@ import {
 } from './change-events.ts';
 import { conversionOf, variableDecimalOf, type ConnectSchema } from './connect-types.ts';
 
-/** What stands for a large value of PostgreSQL's that an update did not change. */
+/** Debezium's placeholder for a large PostgreSQL value that an update did not change. */
 const UNAVAILABLE = '__debezium_unavailable_value';
 const UNAVAILABLE_BYTES = Buffer.from(UNAVAILABLE);
 const UNAVAILABLE_TEXTS = new Set([
   UNAVAILABLE,
   ...(['base64', 'base64url', 'hex'] as const).map((encoding) => UNAVAILABLE_BYTES.toString(encoding)),
-  // An hstore as JSON, and the UUID that Java makes of those bytes.
+  // The placeholder as an hstore in JSON, and as the UUID that Java derives from its bytes.
   JSON.stringify({ [UNAVAILABLE]: UNAVAILABLE }),
   'b68a35a7-17ad-35b3-af2a-ae46edb4545a',
 ]);
@@ -63,7 +63,10 @@ function changeOf({ op, before, after }: InputRow, convert: (row: InputRow) => I
   return { changes: [{ op: 'upsert', row: convert(row), before: old && convert(old), unchanged }] };
 }
 
-/** In a list of numbers the placeholder is its bytes, and in any other list or map it is the only item. */
+/**
+ * Whether the value is Debezium's placeholder. A list of numbers holds the placeholder's bytes, and any other
+ * list or map holds it as the only item.
+ */
 function isUnavailable(value: unknown): boolean {
   if (typeof value === 'string') return value.length < 100 && UNAVAILABLE_TEXTS.has(value);
   if (Buffer.isBuffer(value)) return value.equals(UNAVAILABLE_BYTES);
@@ -75,7 +78,7 @@ function isUnavailable(value: unknown): boolean {
   );
 }
 
-/** What `before` has for a column that the log leaves out. */
+/** Whether the value is one that `before` holds for a column that the log leaves out. */
 function isBlank(value: unknown): boolean {
   if (typeof value === 'object' && value !== null) return isEmpty(value);
   return value === undefined || value === null || value === '';
@@ -91,7 +94,7 @@ function positionIn({ lsn, file, pos, ts_ms: time }: InputRow): LogPosition | un
   return typeof file === 'string' ? logPositionOf([file, pos], time) : logPositionOf([lsn], time);
 }
 
-/** Without a schema, only a decimal of variable scale shows what it is. */
+/** Decodes variable-scale decimals, the only type that can be recognised without a schema. */
 function withDecimals(row: InputRow): InputRow {
   const isDecimal = (value: unknown): boolean =>
     isInputRow(value) &&

@@ -13,7 +13,7 @@ type Settings = FormatSettings & Pick<MessageSource, 'envelope'> & Partial<Pick<
 
 const ENVELOPES = { debezium: debeziumEvents, canal: canalEvents, maxwell: maxwellEvents };
 
-/** Refuses settings under which no message could be read. `keyFields` are those of the Hudi table. */
+/** Throws if no message could be read with these settings. `keyFields` are the Hudi table's key fields. */
 export function messageDecoder(settings: Settings, pins: Pins = {}, keyFields: string[] = []): Decoder {
   const form = messageFormat(settings, pins);
   const read = (payload: Buffer): { row: InputRow; columns: TypedColumn[] | undefined } => {

@@ -11,17 +11,17 @@ export type FormatSettings = Pick<MessageSource, 'format'> &
 
 /** Turns a message's bytes into a value. */
 export interface MessageFormat {
-  /** Fetches the schemas that these keys or values name. */
+  /** Fetches the schemas that these message keys or values refer to. */
   prepare?(payloads: Buffer[]): Promise<void>;
   read(payload: Buffer): { value: unknown; columns?: TypedColumn[] };
-  /** The value of a key that has a schema of its own. */
+  /** Decodes a message key that has a schema of its own. */
   readKey?(key: Buffer): unknown;
 }
 
-/** A zero, and the schema's id in its registry. */
+/** The length of Confluent's header: a zero byte, and then the schema's id in the registry. */
 const CONFLUENT_LEAD = 5;
 
-/** Refuses settings under which no message could be read. */
+/** Throws if no message could be read with these settings. */
 export function messageFormat(settings: FormatSettings, pins: Pins): MessageFormat {
   const { format, avroSchema, framing, schemaId, registry } = settings;
   if (format === 'json') {
@@ -42,7 +42,10 @@ function readJson(payload: Buffer): { value: unknown } {
   return { value: parseJson(payload.toString()) };
 }
 
-/** Avro's bytes do not name their fields, so another schema's would often read as wrong values. */
+/**
+ * Accepts messages of one schema id only. Avro's bytes do not name their fields, so a message of another
+ * schema would often decode to wrong values.
+ */
 function pinnedAvro(reader: AvroReader, schemaId: number | undefined, pins: Pins): MessageFormat {
   return {
     read(payload) {
@@ -88,7 +91,10 @@ function registeredAvro(registry: SchemaRegistry): MessageFormat {
   };
 }
 
-/** No schema has the id 0, which the first bytes of a small binary number would spell. */
+/**
+ * Returns the schema id in Confluent's header. No schema has the id 0, which is what the first bytes of a
+ * small binary number would read as.
+ */
 function idOf(payload: Buffer): number | undefined {
   return (payload.length >= CONFLUENT_LEAD && payload[0] === 0 && payload.readUInt32BE(1)) || undefined;
 }

@@ -4,7 +4,10 @@ import type { InputRow, RowChange } from '@laketender/table-format';
 import type { MessageFormat } from './message-format.ts';
 import type { Pins } from './pins.ts';
 
-/** The keys of plain messages. A tombstone deletes the row of its key, so long as each key has been its own row's. */
+/**
+ * Interprets the keys of plain messages. A tombstone deletes the row with its key, provided that every
+ * message key so far has matched the record key of its row.
+ */
 export class MessageKeys {
   constructor(
     private readonly fields: string[],
@@ -12,7 +15,10 @@ export class MessageKeys {
     private readonly pins: Pins,
   ) {}
 
-  /** A key that is a record names its columns, and so cannot be mistaken. */
+  /**
+   * Sets `pins.hasOtherKeys` if the message key differs from the row's record key. A message key that is a
+   * record names its columns, so it needs no check.
+   */
   compare(key: Buffer, row: InputRow): void {
     const [field, ...others] = this.fields;
     if (this.pins.hasOtherKeys || field === undefined || others.length > 0) return;

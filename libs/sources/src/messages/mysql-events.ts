@@ -15,7 +15,8 @@ import {
   type Envelope,
 } from './change-events.ts';
 
-// The JSON of Canal and of Maxwell. In both, `old` has only the columns that an update changed.
+// Decodes the JSON change events of Canal and Maxwell. In both, `old` has only the columns that an update
+// changed.
 
 export const canalEvents: Envelope = (isWanted) => {
   const columnsOf = rememberingLast((types: InputRow) =>
@@ -31,7 +32,7 @@ export const canalEvents: Envelope = (isWanted) => {
     if (type !== 'INSERT' && type !== 'UPDATE' && type !== 'DELETE') unknownOperation(type, 'Canal');
     if (!Array.isArray(data)) throw new RecordError('The change event has no list of rows in `data`.');
     const columns = isInputRow(mysqlType) ? columnsOf(mysqlType) : undefined;
-    // Canal gives every value as text, and bytes as their characters in Latin-1.
+    // Canal sends every value as text, and bytes as Latin-1 characters.
     const convert = (given: unknown): InputRow => {
       const row = { ...rowIn(given, 'data') };
       for (const { name, type } of columns ?? []) {

@@ -1,9 +1,12 @@
-/** What a topic's messages have shown so far, and later ones must agree with. It is committed with the offsets. */
+/**
+ * Facts learned from a topic's messages, which later messages must agree with. They are committed with the
+ * offsets.
+ */
 export interface Pins {
-  /** The id that `avroSchema` is taken to have, if the source does not say. */
+  /** The schema id assumed for `avroSchema`, if the source sets no `schemaId`. */
   schemaId?: number;
   /** The database, the schema and the name of the table whose change events are taken. */
   table?: string[];
-  /** Set once a message's key was not its row's. A tombstone then names no row. */
+  /** Set once a message's key has differed from its row's record key. A tombstone then identifies no row. */
   hasOtherKeys?: true;
 }

@@ -7,11 +7,13 @@ import type { Pins } from './pins.ts';
 
 /** A topic of Kafka or RocketMQ, whose partitions or queues are read by offset. */
 export interface Topic {
-  /** For messages. */
+  /** Names the topic in error messages. */
   readonly title: string;
-  /** Each queue's first offset and the one after its last. `id` changes if the topic is made anew. */
+  /**
+   * Returns each queue's first offset and the offset after its last. `id` changes if the topic is recreated.
+   */
   describe(): Promise<{ id: string; queues: Map<string, { first: bigint; end: bigint }> }>;
-  /** Waits a moment if there is nothing from these offsets on. */
+  /** Fetches messages from these offsets on, and waits briefly if there are none. */
   fetch(offsets: ReadonlyMap<string, bigint>): Promise<Fetched[]>;
   close(): Promise<void>;
 }
@@ -66,7 +68,7 @@ export class QueueStream implements Stream {
   poll(): Promise<Entry[]> {
     return withSourceInErrors(this.topic.title, async () => {
       if (performance.now() - this.describedAt > DESCRIBE_EVERY_MS) await this.describe();
-      // A queue's leader can have changed, or its oldest messages have gone.
+      // A fetch can fail because a queue's leader has changed, or its oldest messages have been deleted.
       const fetched = await this.fetch().catch(() => this.describe().then(() => this.fetch()));
       await this.decoder.prepare?.(this.payloadsIn(fetched));
       return fetched.flatMap(({ queue, messages, next, end }) => {

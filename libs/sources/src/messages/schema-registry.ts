@@ -23,7 +23,9 @@ export class SchemaRegistry {
     this.title = `The schema registry ${settings.url}`;
   }
 
-  /** The Avro schema, with those that it refers to written out. A `RecordError` says that the id has none. */
+  /**
+   * Returns the Avro schema with its references inlined. Throws a `RecordError` if the id has no Avro schema.
+   */
   async schemaOf(id: number): Promise<unknown> {
     const answer = await this.get(`schemas/ids/${id}`);
     if (!answer) throw new RecordError(`The registry has no schema with the id ${id}.`);
@@ -57,7 +59,7 @@ export class SchemaRegistry {
         timeoutMs: TIMEOUT_MS,
       });
       const { statusCode: status = 0 } = response;
-      // What another kind of server answers is not quoted back.
+      // The body is never quoted in an error, since it may come from some other kind of server.
       const body: unknown = await json(response).catch(() => null);
       if (isInputRow(body) && body.error_code === SCHEMA_NOT_FOUND) return null;
       const { data } = answerSchema.safeParse(body);

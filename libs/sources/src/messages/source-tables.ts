@@ -2,12 +2,16 @@ import { minimatch } from 'minimatch';
 import { SourceError } from '../source-error.ts';
 import type { Pins } from './pins.ts';
 
-/** Says whether an event is of the table to follow, given its database, its schema if it has one, and its table. */
+/**
+ * Says whether an event is of the table to follow, given its database, its schema if it has one, and its
+ * table.
+ */
 export type TableFilter = (database: unknown, schema: unknown, table: unknown) => boolean;
 
 /**
- * `wanted` is a table's name, which can follow its schema or its database. With a `*` it takes every table that
- * matches. Otherwise the first table that matches is the only one, since two tables' keys would overwrite each other.
+ * `wanted` is a table's name, optionally qualified by its schema or database. A pattern with `*` accepts
+ * every table that matches. Otherwise only the first table that matches is accepted, since rows of two tables
+ * with the same key would overwrite each other.
  */
 export function tableFilter(wanted: string | undefined, pins: Pins): TableFilter {
   const verdicts = new Map<string, boolean>();
@@ -22,7 +26,7 @@ export function tableFilter(wanted: string | undefined, pins: Pins): TableFilter
     if (isPattern) return true;
     const pinned = (pins.table ??= parts);
     if (parts.every((part, i) => part === pinned[i] || part === '' || pinned[i] === '')) return true;
-    // As in PostgreSQL, a bare name is that of the table in the schema public.
+    // As in PostgreSQL, an unqualified name means the table in the schema `public`.
     if (wanted === pinned[2] && pinned[1] === 'public' && parts[1] !== 'public') return false;
     const [first, second] = [pinned, parts].map((each) => each.filter(Boolean).join('.'));
     if (!matches(pinned))

@@ -1,6 +1,6 @@
 import { parserOf, readMysqlValue } from './zongji-internals.ts';
 
-/** A scalar is its text, as the server would print it. */
+/** A JSON value. A scalar is held as the text that the server would print. */
 type Json = string | Json[] | Map<string, Json>;
 
 const [SMALL_OBJECT, LARGE_OBJECT, SMALL_ARRAY, LARGE_ARRAY, LITERAL] = [0, 1, 2, 3, 4];
@@ -9,7 +9,10 @@ const [TIMESTAMP, DATE, TIME, DATETIME, DECIMAL] = [7, 10, 11, 12, 246];
 const [INSERT, REMOVE] = [1, 2];
 const PATH_STEP = /\.("(?:[^"\\]|\\.)*"|[^.[]+)|\[(last)?\s*-?\s*(\d*)\]/g;
 
-/** The text that a query gives for a JSON value of MySQL's log, after the changes of a partial update. */
+/**
+ * Converts a binary JSON value from MySQL's log to the text that a query would return, after applying the
+ * `changes` of a partial update.
+ */
 export function jsonTextOf(value: Buffer, changes?: Buffer): string {
   const root: Json[] = [documentIn(value)];
   for (const parser = parserOf(changes ?? Buffer.alloc(0)); !parser.reachedPacketEnd();) {
@@ -25,7 +28,7 @@ export function jsonTextOf(value: Buffer, changes?: Buffer): string {
   return textOf(root[0]!);
 }
 
-/** A time as MySQL packs it: its hours, minutes and seconds, and then 24 bits of microseconds. */
+/** Formats a time in MySQL's packed form: hours, minutes and seconds, and then 24 bits of microseconds. */
 export function timeTextOf(packed: bigint, digits: number): string {
   const size = packed < 0n ? -packed : packed;
   const clock = Number(size >> 24n);
@@ -45,7 +48,7 @@ function placeOf(root: Json[], path: string): { parent: Exclude<Json, string>; s
         parent: inner,
         step: fromEnd ? Math.max(0, inner.length - 1 - Number(index)) : Number(index),
       };
-    // Any other value counts as an array of itself.
+    // A value that is not an array counts as an array that holds only itself.
     else if (member !== undefined || inner === undefined) throw new Error(`A JSON value has no ${path}.`);
   }
   return place;
@@ -89,7 +92,10 @@ function valueIn(type: number, bytes: Buffer): Json {
   }
 }
 
-/** A count and a size, an entry for each name, and an entry for each value, which holds it or says where it is. */
+/**
+ * Reads an object or an array. The layout is a count and a size, an entry for each name, and an entry for
+ * each value, which holds the value or its offset.
+ */
 function containerIn(type: number, bytes: Buffer): Json {
   const width = type === LARGE_OBJECT || type === LARGE_ARRAY ? 4 : 2;
   const count = bytes.readUIntLE(0, width);
@@ -110,7 +116,7 @@ function containerIn(type: number, bytes: Buffer): Json {
   return new Map(values.map((value, i) => [nameOf(i), value]));
 }
 
-/** Bytes after their count, which has 7 bits in each byte. */
+/** Reads bytes that are prefixed with their length, a varint with 7 bits in each byte. */
 function sizedIn(bytes: Buffer): Buffer {
   let size = 0;
   let at = 0;

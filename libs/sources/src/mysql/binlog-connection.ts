@@ -9,7 +9,7 @@ import { parserOf } from './zongji-internals.ts';
 /** An event without its header and checksum. */
 export interface RawEvent {
   type: number;
-  /** 0 for an event that the server made up, and in MariaDB for one inside a transaction. */
+  /** 0 for an event that the server generated, and in MariaDB for an event inside a transaction. */
   nextPosition: number;
   body: Buffer;
 }
@@ -23,7 +23,9 @@ interface Packet {
   asError(): Error;
 }
 
-/** One of mysql2's commands. `execute` gets no packet at first, and says whether the command has ended. */
+/**
+ * A command of mysql2. `execute` is first called without a packet, and returns whether the command has ended.
+ */
 type DumpCommand = new () => { execute(packet: Packet | undefined, connection: unknown): boolean };
 
 const HEADER_BYTES = 19;
@@ -31,7 +33,7 @@ const CHECKSUM_BYTES = 4;
 const TRANSACTION_PAYLOAD = 40;
 const [END_OF_FIELDS, COMPRESSION_FIELD, ZSTD] = [0, 2, 0];
 const COMPRESSED_CHUNK_BYTES = 4096;
-/** We read nothing during a commit, and by default a server waits for only a minute. */
+/** Nothing is read from the log during a commit, and by default a server waits for only a minute. */
 const WRITE_TIMEOUT_SECONDS = 86_400;
 
 /** The events of a server's binary log, from a position on. */
@@ -55,7 +57,7 @@ export class BinlogConnection {
     return this.reader.isMariaDb;
   }
 
-  /** A compressed transaction is unpacked only as its events are asked for. */
+  /** Returns the next events. A compressed transaction is unpacked lazily, as its events are iterated. */
   async take(waitMs: number): Promise<Iterator<RawEvent, void>> {
     const events = await this.queue.take(waitMs);
     return (function* () {
@@ -98,7 +100,7 @@ function eventIn(bytes: Buffer): RawEvent {
   return { type: bytes[4]!, nextPosition: bytes.readUInt32LE(13), body: bytes.subarray(HEADER_BYTES) };
 }
 
-/** The inner events have no checksums, and no positions of their own. */
+/** Yields the events of a compressed transaction. They have no checksums, and no positions of their own. */
 function* unpack({ body, nextPosition }: RawEvent): Generator<RawEvent> {
   let pieces: Uint8Array[] = [];
   let [held, wanted] = [0, HEADER_BYTES];

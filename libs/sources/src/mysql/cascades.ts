@@ -2,10 +2,10 @@ import { escapeId } from 'mysql2';
 import type { Query } from './connection.ts';
 import type { TableName } from './statements.ts';
 
-/** A table whose changes InnoDB carries over to ours, which the log does not show. */
+/** A table whose changes InnoDB cascades into the source table. The log does not show cascaded changes. */
 export interface Cascade extends TableName {
   onDelete: boolean;
-  /** The positions of the columns whose update is carried over. It is -1 for one that the user may not see. */
+  /** The positions of the columns whose updates cascade. A column that the user may not see has -1. */
   onUpdateOf: number[];
 }
 
@@ -17,7 +17,10 @@ const FOREIGN_KEY = new RegExp(
 const ACCESS_DENIED = [1044, 1142];
 const NO_SUCH_TABLE = 1146;
 
-/** The foreign keys that cascade or set null, of this table and of those that they lead to. */
+/**
+ * Returns the tables that cascade into the source table, directly or indirectly, through foreign keys that
+ * cascade or set null.
+ */
 export async function cascadesInto(query: Query, ours: TableName): Promise<Cascade[]> {
   const cascades: Cascade[] = [];
   const tables = [ours];
@@ -43,13 +46,14 @@ export function isSameTable(one: TableName, other: TableName): boolean {
   return one.database === other.database && one.table === other.table;
 }
 
-/** MariaDB's catalog hides foreign keys from a user who may only read, but this statement does not. */
+/** Uses SHOW CREATE TABLE, because MariaDB's catalog hides foreign keys from a user who may only read. */
 async function definitionOf(query: Query, { database, table }: TableName): Promise<string> {
   try {
     const [row] = await query(`SHOW CREATE TABLE ${escapeId(database, true)}.${escapeId(table, true)}`);
     return row?.['Create Table'] ?? '';
   } catch (error) {
-    // The chain ends at a table that we cannot see. The scheduled reconciliation covers what lies beyond it.
+    // The chain ends at a table that the user cannot see. The scheduled reconciliation covers cascades from
+    // beyond that table.
     if ([...ACCESS_DENIED, NO_SUCH_TABLE].includes((error as { errno: number }).errno)) return '';
     throw error;
   }

@@ -5,14 +5,14 @@ import { guardedLookup } from '@laketender/table-format';
 import type { ConnectionOptions } from 'mysql2';
 import { tlsOptionsOf } from '../tls.ts';
 
-/** Values go as parameters of a prepared statement. */
+/** Runs SQL. `values` are sent as the parameters of a prepared statement. */
 export type Query = (sql: string, values?: string[]) => Promise<Record<string, string>[]>;
 
 export function titleOf({ host, port }: DatabaseConnection): string {
   return `MySQL at ${host}:${port}`;
 }
 
-/** With these, longs, decimals and times come as their exact text. */
+/** Returns connection options under which longs, decimals and times arrive as exact text. */
 export function optionsOf({
   host,
   port,
@@ -41,7 +41,10 @@ export function optionsOf({
   };
 }
 
-/** The authority that MySQL makes as it is installed signs for that server alone, in a certificate without a host name. */
+/**
+ * Whether the CA is the one that MySQL generates at installation. That CA signs for one server only, in a
+ * certificate without a host name.
+ */
 function isServersOwn(tls: Tls): boolean {
   if (typeof tls === 'boolean' || tls.ca?.match(/-----BEGIN /g)?.length !== 1) return false;
   return /^CN=MySQL_Server_\S+_Auto_Generated_CA_Certificate$/.test(new X509Certificate(tls.ca).subject);

@@ -21,13 +21,16 @@ import {
 /** What the catalog last said of the table. */
 export interface Catalog {
   columns: ColumnSchema[];
-  /** Whether the log names each row's columns. If not, every change of the columns makes the stream skip the log. */
+  /**
+   * Whether the log names each row's columns. If not, every change of the columns makes the stream skip the
+   * log.
+   */
   hasFullMetadata: boolean;
   cascades: Cascade[];
 }
 
 interface MappedTable extends LoggedTable {
-  /** Of our own table. A column that the server hides, or that we cannot take, has none. */
+  /** Set only for the source table. A column that is hidden, or of an unsupported type, is undefined. */
   typed?: (TypedColumn | undefined)[];
   cascades: Cascade[];
 }
@@ -83,7 +86,7 @@ export class MySqlLog implements ChangeLog {
     const endAt = performance.now() + waitMs;
     try {
       if (!this.readUnread()) {
-        // Other tables' changes do not end the wait.
+        // Changes of other tables do not end the wait.
         do this.unread = await this.connection.take(Math.max(0, endAt - performance.now()));
         while (!this.readUnread() && performance.now() < endAt);
       }
@@ -104,7 +107,10 @@ export class MySqlLog implements ChangeLog {
     return Promise.resolve();
   }
 
-  /** Says whether there is now more to give out than boundaries. What follows a change of the table waits for that. */
+  /**
+   * Parses unread events, and returns whether `take` should stop waiting, as it should once there are events
+   * other than boundaries. Parsing stops after a reset or an ALTER, which the stream must handle first.
+   */
   private readUnread(): boolean {
     for (let bytes = 0; bytes < MAX_QUEUED_BYTES;) {
       const { done, value } = this.unread.next();
@@ -161,7 +167,10 @@ export class MySqlLog implements ChangeLog {
     if (columns && !isDeepStrictEqual(columns, this.columns)) this.columns = columns;
   }
 
-  /** The log cannot tell a UUID from other bytes, nor give the digits of a time in MariaDB's old format. */
+  /**
+   * Returns the column schemas for a table map event. The catalog supplies what the log lacks: the log cannot
+   * tell a UUID from other bytes, and omits the precision of a time in MariaDB's old format.
+   */
   private schemasOf(event: TableMapEvent): ColumnSchema[] | undefined {
     const { columns, hasFullMetadata } = this.catalog();
     if (!event.hasSelfDescribingMetadata())
@@ -186,7 +195,7 @@ export class MySqlLog implements ChangeLog {
     const rows = isWanted ? rowsIn(raw, table, this.context) : [];
     const cascade = table.cascades.find((each) => isCarriedOver(each, operation, rows));
     if (!cascade && !table.typed) return;
-    // Whether an XA transaction stays is not known until a later event.
+    // Whether an XA transaction commits is not known until a later event.
     if (transaction.isXa) return void transaction.changes++;
     if (cascade) this.drift(`A foreign key can have carried a change of ${cascade.table} over to the table.`);
     for (const images of table.typed ? rows : []) {
@@ -261,7 +270,9 @@ function isCarriedOver(
   );
 }
 
-/** A server can log columns of its own after the table's. */
+/**
+ * Pads `columns` to `count` with unnamed columns, since a server can log hidden columns after the table's.
+ */
 function withUnnamed(columns: ColumnSchema[], count: number): ColumnSchema[] {
   const unnamed = {
     COLUMN_NAME: '',

@@ -15,7 +15,7 @@ import { typeOfMySql, valueOfMySql } from './types.ts';
 
 const NEEDED = { log_bin: 'ON', binlog_format: 'ROW', binlog_row_image: 'FULL' };
 const NUMBERS = ['int', 'long', 'decimal'];
-/** With these, the server spells a value and a name in one way. */
+/** Session settings under which the server always formats values and names in the same way. */
 const SESSION = "SET time_zone = '+00:00', sql_mode = '', sql_quote_show_create = 1, autocommit = 1";
 /** An encrypted log's size counts a header that its positions do not. */
 const ENCRYPTION_HEADER_BYTES = 512;
@@ -26,7 +26,7 @@ const POLL_MS = 100;
 
 export class MySql implements Database {
   readonly title: string;
-  /** The log announces each migration. */
+  /** The catalog can be polled rarely, since the log announces each migration. */
   readonly describeEveryMs = 10_000;
   readonly hasDeferrableKey = false;
   private readonly pool: Pool;
@@ -71,7 +71,7 @@ export class MySql implements Database {
       ({ name }) => name!,
     );
     if (key.length === 0) this.refuse(`the table ${this.table} has no primary key`);
-    // These are sorted by number, and compared as text.
+    // Enums and sets are sorted by number but compared as text, so key ranges would not work.
     if (rows.some(({ name, type }) => key.includes(name!) && /^(enum|set)\(/.test(type!)))
       this.refuse(`the key of ${this.table} has an enum or a set`);
     const columns = rows.map(({ name, type, charset, has_default }) => ({
@@ -130,7 +130,10 @@ export class MySql implements Database {
     return escapeId(column, true);
   }
 
-  /** A number in quotes would be compared as a double. Text is in hexadecimal, which means the same in every SQL mode. */
+  /**
+   * A number in quotes would be compared as a double. Text is in hexadecimal, which means the same in every
+   * SQL mode.
+   */
   literal(value: unknown, { type }: TypedColumn): string {
     const text = String(value);
     if (NUMBERS.includes(type.kind) && /^-?[\d.]+$/.test(text)) return text;
@@ -143,14 +146,17 @@ export class MySql implements Database {
     for (;;) {
       const before = await this.describe();
       const position = endOf(await this.logFiles());
-      // A migration is in the log before the catalog shows it.
+      // A migration appears in the log before the catalog shows it.
       await this.awaitVisible();
       const table = await this.describe();
       if (isDeepStrictEqual(table, before)) return { table, position };
     }
   }
 
-  /** MariaDB says up to where its queries see the log. MySQL does not. */
+  /**
+   * MariaDB reports the log position that its queries see. MySQL does not, so there this waits for the
+   * writers.
+   */
   async awaitVisible(): Promise<void> {
     const end = this.ordinalOf(endOf(await this.logFiles()));
     for (;;) {
@@ -163,7 +169,10 @@ export class MySql implements Database {
     }
   }
 
-  /** Only events from before a migration are looked up, and that has waited for their transactions. */
+  /**
+   * No wait is needed. Only events from before a migration are looked up, and the migration has already
+   * waited for their transactions.
+   */
   awaitVisibleEvents(): Promise<void> {
     return Promise.resolve();
   }
@@ -202,7 +211,7 @@ export class MySql implements Database {
   }
 
   close(): Promise<void> {
-    // It also fails for a connection that never came about, which its query has reported.
+    // `end` also fails for a connection that was never established, whose query has already reported that.
     return this.pool.end().catch(() => undefined);
   }
 
@@ -223,9 +232,9 @@ export class MySql implements Database {
   }
 
   /**
-   * A read lock waits for the table's writers, and holds up none while it waits. It is released by the same request, so
-   * it never outlasts us. If a busy table never lets it in, what was in the log has had seconds to commit, and only
-   * the wait for a replica takes that long.
+   * Waits for the table's current writers by taking a read lock, which blocks no writer while it waits. The
+   * same request releases the lock, so the lock never outlives this process. If the wait times out on a busy
+   * table, the logged transactions have had seconds to commit, and only a wait for a replica takes that long.
    */
   private async outwaitWriters(): Promise<boolean> {
     const connection = await createConnection({ ...optionsOf(this.source), multipleStatements: true });
@@ -261,7 +270,7 @@ export class MySql implements Database {
     return this.shown('STATUS', names);
   }
 
-  /** Those that the server has, by their names in lower case. */
+  /** Returns the variables among `names` that the server has, keyed by lower-case name. */
   private async shown(what: string, names: string[]): Promise<Record<string, string>> {
     const rows = await this.query(`SHOW ${what} WHERE Variable_name IN ('${names.join("', '")}')`);
     return Object.fromEntries(rows.map(({ Variable_name, Value }) => [Variable_name!.toLowerCase(), Value!]));

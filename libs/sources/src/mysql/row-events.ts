@@ -12,14 +12,16 @@ import {
 
 export type RowOperation = 'insert' | 'update' | 'delete';
 
-/** Values by the position of their column. Those that the log leaves out are undefined. */
+/** A row's values before and after a change, by column position. Values that the log omits are undefined. */
 export interface RowImages {
   before?: unknown[];
   after?: unknown[];
 }
 
 const OPERATIONS: RowOperation[] = ['insert', 'update', 'delete'];
-/** The type of each layout's insert, which those of its update and delete follow. */
+/**
+ * The layouts of row events. `first` is the event type of an insert, and the next two are update and delete.
+ */
 const LAYOUTS = [
   { first: 23, hasExtra: false, isCompressed: false },
   { first: 30, hasExtra: true, isCompressed: false },
@@ -91,14 +93,17 @@ function bitsIn(parser: Parser, count: number): boolean[] {
   return Array.from({ length: count }, (_, i) => (bytes[i >> 3]! & (1 << (i & 7))) !== 0);
 }
 
-/** For each column, whether it holds a list of changes in place of its value. */
+/** Returns, for each column, whether it holds a list of JSON changes instead of its value. */
 function partialColumnsIn(parser: Parser, isJson: boolean[]): boolean[] {
   if ((parser.parseLengthCodedNumber() & 1) === 0) return [];
   const bits = bitsIn(parser, isJson.filter(Boolean).length).values();
   return isJson.map((each) => each && bits.next().value === true);
 }
 
-/** One big-endian number with an offset: 3 bytes of hours, minutes and seconds, and a byte for each 2 digits after them. */
+/**
+ * Reads a TIME2 value, which is one big-endian number with an offset: 3 bytes of hours, minutes and seconds,
+ * and then a byte for every 2 fractional digits.
+ */
 function timeIn(parser: Parser, { metadata }: LoggedColumn): string {
   const digits = metadata!.decimals!;
   const fractionBytes = Math.ceil(digits / 2);

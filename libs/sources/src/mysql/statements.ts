@@ -6,17 +6,20 @@ export interface TableName {
 /** What a statement of the log does to the rows of one table. */
 export type Effect =
   | { kind: 'none' }
-  /** It adds columns without values, or drops these, in lower case. */
+  /** The statement adds columns without values, or drops columns. `dropped` has their names in lower case. */
   | { kind: 'columns'; dropped: string[] }
-  /** It writes to another table, which can be a view of ours or have a trigger. */
+  /** The statement writes to another table, which may be a view of the source table or have a trigger. */
   | { kind: 'indirect' }
-  /** `verb` is its first word. `freed` are the names, in lower case, of the columns that it drops or renames. */
+  /**
+   * The statement may change any row. `verb` is its first word, and `freed` are the lower-case names of the
+   * columns that it drops or renames.
+   */
   | { kind: 'rows'; verb: string; freed: string[] };
 
 interface Token {
-  /** In upper case. Empty for a quoted name or a string. */
+  /** The token's text in upper case. Empty for a quoted name or a string. */
   word: string;
-  /** In lower case. Undefined for a string or a sign. */
+  /** The identifier in lower case. Undefined for a string or punctuation. */
   name?: string;
 }
 
@@ -27,16 +30,20 @@ const HARMLESS =
   /^(ANALYZE|OPTIMIZE|FLUSH|GRANT|REVOKE|SET (PASSWORD|DEFAULT)|DROP TEMPORARY|CREATE (OR REPLACE )?TEMPORARY|(CREATE|ALTER|DROP) (OR REPLACE )?(UNIQUE|FULLTEXT|SPATIAL|INDEX|VIEW|ALGORITHM|DEFINER|TRIGGER|PROCEDURE|FUNCTION|EVENT|USER|ROLE))\b/;
 const HARMLESS_CLAUSE =
   /^((ADD|DROP|RENAME|ALTER) (INDEX|KEY|UNIQUE|FULLTEXT|SPATIAL|FOREIGN|CHECK|CONSTRAINT)|ALGORITHM|LOCK|COMMENT|AUTO_INCREMENT|(ENABLE|DISABLE) KEYS)\b/;
-/** With one of these, a clause that looks harmless gives rows values or removes them. */
+/** With one of these words, a clause that looks harmless can change the values of rows, or remove rows. */
 const CHANGES_ROWS = /\b(PARTITION|PRIMARY|SYSTEM|ENGINE)\b/;
 const GIVES_VALUES = /\b(DEFAULT(?! NULL)|NOT NULL|AS|AUTO_INCREMENT|SERIAL|KEY)\b/;
 const WRITES = /^(INSERT|UPDATE|DELETE|REPLACE|WITH|SELECT|DO)\b/;
-/** The log lacks what a foreign key carries over, and the catalog has only the keys of now. */
+/**
+ * Matches a change of cascading foreign keys. The log lacks cascaded changes, and the catalog has only the
+ * current foreign keys.
+ */
 const CHANGES_CASCADES = /\b(DROP (FOREIGN|CONSTRAINT)|ON (DELETE|UPDATE) (CASCADE|SET))\b/;
 
 /**
- * Any statement that names the table changes its rows, unless it is known not to. `schema` is the statement's default,
- * and `parents` are the tables whose changes cascade into ours.
+ * Classifies a statement's effect on the source table. A statement that names the table is assumed to change
+ * its rows, unless it is known not to. `schema` is the statement's default database, and `parents` are the
+ * tables whose changes cascade into the source table.
  */
 export function effectOf(sql: string, schema: string, ours: TableName, parents: TableName[] = []): Effect {
   const tokens = tokensOf(sql);
@@ -73,7 +80,7 @@ export function effectOf(sql: string, schema: string, ours: TableName, parents: 
   );
 }
 
-/** The strings of a type such as `enum('a','b')`, as the catalog spells it. */
+/** Returns the labels of a type such as `enum('a','b')`, as the catalog writes it. */
 export function labelsIn(type: string): string[] {
   const escapes: Record<string, string> = { 0: '\0', n: '\n', r: '\r' };
   return [...type.matchAll(/'((?:[^'\\]|\\.|'')*)'/gs)].map(([, label]) =>
@@ -81,7 +88,10 @@ export function labelsIn(type: string): string[] {
   );
 }
 
-/** The server's own tables can have no trigger, and hosted servers write a heartbeat there as a statement. */
+/**
+ * Whether the statement touches only the `mysql` schema. Its tables can have no trigger, and hosted servers
+ * log their heartbeat writes there as statements.
+ */
 function isOfSystem(tokens: Token[], schema: string): boolean {
   const qualifiers = tokens.filter((_, at) => tokens[at + 1]?.word === '.').map(({ name }) => name);
   return (qualifiers.length > 0 ? qualifiers : [schema]).every((name) => name === 'mysql');

@@ -2,7 +2,10 @@ import { decimalType, TIMESTAMP, type DataType } from '@laketender/table-format'
 
 const STRING: DataType = { kind: 'string' };
 
-/** By a column's type as the server spells it, such as `int(10) unsigned`. Undefined if we cannot take its values. */
+/**
+ * Maps a column type as the server writes it, such as `int(10) unsigned`. Returns undefined if it is
+ * unsupported.
+ */
 export function typeOfMySql(spelt: string): DataType | undefined {
   const [, name = '', first = '10', second = '0'] =
     /^(\w+)(?:\((\d+)(?:, ?(\d+))?\))?/.exec(spelt.toLowerCase()) ?? [];
@@ -19,14 +22,14 @@ export function typeOfMySql(spelt: string): DataType | undefined {
   return /^((var)?char|\w*text|enum|set|json|time|uuid)$/.test(name) ? STRING : undefined;
 }
 
-/** MySQL's way to say that there is no date. */
+/** Whether the value is `0000-00-00`, MySQL's way to say that there is no date. */
 export function isZeroDate(value: unknown, { kind }: DataType): boolean {
   return (
     (kind === 'date' || kind === 'timestamp') && typeof value === 'string' && value.startsWith('0000-00-00')
   );
 }
 
-/** One value for what the log and a query give in different forms. */
+/** Normalises a value, since the log and a query return the same value in different forms. */
 export function valueOfMySql(value: unknown, type: DataType): unknown {
   if (isZeroDate(value, type)) return null;
   if (!Buffer.isBuffer(value)) return value;

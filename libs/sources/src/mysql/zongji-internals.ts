@@ -2,14 +2,14 @@ import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import type { AnyBinlogEvent } from '@vlasky/zongji';
 
-// The library's own event loop stops at compressed transactions and partial updates, and describes old rows by the
-// present catalog. So we use its connection and its parsers, which it does not export, under a loop of our own.
+// ZongJi's own event loop stops at compressed transactions and partial updates, and describes old rows by the
+// current catalog. So Laketender runs its own loop over ZongJi's connection and its unexported parsers.
 
 export interface Parser {
   append(bytes: Buffer): void;
   parseUnsignedNumber(bytes: number): number;
   parseLengthCodedNumber(): number;
-  /** Without a length, all that is left. */
+  /** Without a length, reads all remaining bytes. */
   parseBuffer(length?: number): Buffer;
   reachedPacketEnd(): boolean;
 }
@@ -34,7 +34,7 @@ export interface LoggedTable {
   columns?: LoggedColumn[];
 }
 
-/** What the parsers ask of the library's main object. */
+/** The parts of ZongJi's main object that its parsers use. */
 export interface ParserContext {
   useChecksum: false;
   isMariaDb: boolean;

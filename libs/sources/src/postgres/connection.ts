@@ -12,8 +12,9 @@ const LOCK_NOT_AVAILABLE = '55P03';
 const LOCK_TIMEOUT_MS = 30_000;
 
 /**
- * With these, the server spells a value in one way, and hides no row. Others' statements queue behind a lock that we
- * wait for, so we give up well before that could count as a deadlock.
+ * Session settings under which the server always formats a value in the same way, and hides no row. Other
+ * sessions' statements queue behind a lock that this session waits for, so the lock timeout ends well before
+ * the wait could count as a deadlock.
  */
 const SESSION = [
   'DateStyle=ISO',
@@ -31,7 +32,10 @@ export function titleOf({ host, port }: DatabaseConnection): string {
   return `PostgreSQL at ${host}:${port}`;
 }
 
-/** Every value comes as its text. Nothing is taken from the PG variables of our own environment. */
+/**
+ * Returns a client configuration under which every value arrives as text. Nothing is taken from the process's
+ * PG environment variables.
+ */
 export function configOf({
   host,
   port,
@@ -51,7 +55,10 @@ export function configOf({
   };
 }
 
-/** The client connects its socket by port and host, and has no option for the lookup. */
+/**
+ * Returns a socket that uses the guarded DNS lookup. The client connects its socket by port and host, and has
+ * no option for the lookup.
+ */
 function guardedSocket(): Socket {
   const socket = new Socket();
   const connect = socket.connect.bind(socket);
@@ -65,7 +72,7 @@ export function withClient<T>(
   work: (client: pg.Client) => Promise<T>,
 ): Promise<T> {
   return withSourceInErrors(titleOf(connection), async () => {
-    // A lost connection also fails its query.
+    // The error event can be ignored, since a lost connection also fails its query.
     const client = new pg.Client({ ...configOf(connection), query_timeout: 30_000 }).on(
       'error',
       () => undefined,

@@ -7,7 +7,10 @@ import { LogQueue } from '../database/log-queue.ts';
 import { configOf, lsnOf, lsnText } from './connection.ts';
 import { parserOf, typeOfPostgres } from './types.ts';
 
-/** Well within `wal_sender_timeout`, which also runs while we are paused. */
+/**
+ * The interval of status reports. It is well within `wal_sender_timeout`, which runs even while reading is
+ * paused.
+ */
 const STATUS_EVERY_MS = 5000;
 const [DATA, KEEPALIVE] = ['w', 'k'].map((letter) => letter.charCodeAt(0));
 const DATA_AT = 25;
@@ -16,7 +19,10 @@ const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
 
 type Wire = pg.Connection & { sendCopyFromChunk(bytes: Buffer): void };
 
-/** The library only parses: its own acknowledgement is one past the position, and so can skip a transaction. */
+/**
+ * Reads PostgreSQL's logical replication stream. The library is used only for parsing, because its own
+ * acknowledgement is one past the position, and so can skip a transaction.
+ */
 export class PostgresLog implements ChangeLog {
   private readonly events: LogQueue<LogEvent>;
   private readonly wire: Wire;
@@ -75,12 +81,15 @@ export class PostgresLog implements ChangeLog {
   close(): Promise<void> {
     clearInterval(this.reporting);
     this.events.fail(new Error('The log is closed.'));
-    // A paused socket would never hear that it has closed.
+    // A paused socket would never receive its close event.
     this.wire.stream.resume();
     return this.client.end();
   }
 
-  /** A server that shuts down waits until all is flushed, or, if we claim no flush at all, only until it is received. */
+  /**
+   * Sends a status update. A server that shuts down waits until the reader has flushed everything, or, if the
+   * reader reports no flush position at all (0), only until it has received everything.
+   */
   private report(flushed: bigint): void {
     const status = Buffer.alloc(34, 0);
     status.write('r');
@@ -130,7 +139,10 @@ export class PostgresLog implements ChangeLog {
     }
   }
 
-  /** The library's parsers would round times to milliseconds. */
+  /**
+   * Records a relation's columns, and replaces the library's parsers, which would round times to
+   * milliseconds.
+   */
   private learn(relation: Pgoutput.MessageRelation): void {
     const columns = relation.columns.map(({ name, typeOid, typeMod }) => ({
       name,
@@ -152,7 +164,10 @@ export class PostgresLog implements ChangeLog {
   }
 }
 
-/** A large value that the update did not change is undefined. If it is of the key, the old key has it. */
+/**
+ * The log leaves a large value undefined if the update did not change it. If the value is part of the key,
+ * the old key has it.
+ */
 function rowsOfUpdate({ old, key, new: after }: Pgoutput.MessageUpdate): Partial<RowEvent> {
   const before: InputRow | undefined = old ?? key ?? undefined;
   let isPartial = false;

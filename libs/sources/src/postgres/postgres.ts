@@ -18,21 +18,24 @@ const POLL_MS = 100;
 
 export class Postgres implements Database {
   readonly title: string;
-  /** The log announces no migration, and one can turn our publication against the source's own writes. */
+  /**
+   * The catalog is polled often: the log announces no migration, and a migration can make the publication
+   * fail the source's own writes.
+   */
   readonly describeEveryMs = 1000;
   private readonly pool: pg.Pool;
   private readonly table: string;
   private readonly slot: string;
   private catalog!: SourceTable;
 
-  /** `targetKey` is the Hudi table's, which can have more columns than the primary key. */
+  /** `targetKey` is the Hudi table's key, which can have more columns than the primary key. */
   constructor(
     private readonly source: PostgresSource,
     id: string,
     private readonly targetKey: string[],
   ) {
     this.title = titleOf(source);
-    // A lost connection also fails its query.
+    // The error event can be ignored, since a lost connection also fails its query.
     this.pool = new pg.Pool({ ...configOf(source), max: source.snapshotLanes }).on('error', () => undefined);
     this.table = tableNameOf(source);
     this.slot = slotOf(id);
@@ -128,7 +131,7 @@ export class Postgres implements Database {
     );
   }
 
-  /** The server would silently begin at the slot's own position, were that later. */
+  /** If the slot's own position is later than `position`, the server would silently start from there. */
   async gapAt(position: string): Promise<string | null> {
     const state = await this.slotState();
     if (!state?.isValid) return 'Its replication slot was dropped, or has lost its log.';
@@ -155,7 +158,10 @@ export class Postgres implements Database {
     return this.pool.end();
   }
 
-  /** A table that comes to inherit from ours is not read, but refused at the next `describe`. */
+  /**
+   * The FROM target. `ONLY` keeps out the rows of a newly inheriting table, until the next `describe` refuses
+   * it.
+   */
   private get from(): string {
     return this.catalog.isPartitioned ? this.table : `ONLY ${this.table}`;
   }
@@ -165,7 +171,9 @@ export class Postgres implements Database {
     return [...new Set([...key, ...sourceNamesOf(columns, this.targetKey)])];
   }
 
-  /** Says whether the transactions that are now writing to these tables have ended in time. */
+  /**
+   * Waits for the transactions that are now writing to these tables, and returns whether they ended in time.
+   */
   private async outwaitWriters(leaves: Leaf[], timeoutMs: number): Promise<boolean> {
     const writers = async (): Promise<(string | null | undefined)[]> => {
       const locks = await this.query(
@@ -185,21 +193,27 @@ export class Postgres implements Database {
     return true;
   }
 
-  /** A transaction that wrote to a table before it was published can keep the table's later changes out of the log. */
+  /**
+   * A transaction that wrote to a table before it was published can keep the table's later changes out of the
+   * log.
+   */
   private async awaitEarlierWriters(added: Leaf[]): Promise<void> {
     if (await this.outwaitWriters(added, WAIT_TIMEOUT_MS)) return;
     await withdraw(this.query, added, this.slot);
     this.refuse(`a transaction that changes ${this.table} has not ended`);
   }
 
-  /** It waits for every running transaction of the server, and holds up none. */
+  /** Creating a slot waits for every running transaction of the server, but blocks none. */
   private async createSlot(): Promise<void> {
     await this.query(
       `SET LOCAL lock_timeout = ${WAIT_TIMEOUT_MS}; SELECT pg_create_logical_replication_slot('${this.slot}', 'pgoutput')`,
     );
   }
 
-  /** Follows every commit that queries see, asynchronous ones too. Taking a transaction id gets the log flushed. */
+  /**
+   * Returns a flushed log position that follows every commit that queries see, including asynchronous
+   * commits. Taking a transaction id makes the server flush its log.
+   */
   private async flushedEnd(): Promise<string> {
     const end = (await this.query('SELECT pg_current_wal_insert_lsn() AS lsn'))[0]!.lsn!;
     const isFlushed = async (): Promise<boolean> => lsnOf(await this.flushed()) >= lsnOf(end);
@@ -212,7 +226,7 @@ export class Postgres implements Database {
     return (await this.query('SELECT pg_current_wal_flush_lsn() AS lsn'))[0]!.lsn!;
   }
 
-  /** The server notices a moment late that a reader has gone. */
+  /** Waits until the slot has no reader. The server takes a moment to notice that a reader has gone. */
   private async awaitIdleSlot(): ReturnType<Postgres['slotState']> {
     await this.until(
       async () => !(await this.slotState())?.isActive,

@@ -1,9 +1,9 @@
 import type { Query } from './connection.ts';
 import { PUBLISHES_GENERATED, type Leaf, type SourceTable } from './source-table.ts';
 
-// PostgreSQL fails every UPDATE and DELETE of a published table whose replica identity is missing, or has a column
-// that a publication lacks. So we publish each partition by itself, and only once that cannot happen. A partition
-// that is made later is in no publication of ours until we have checked it.
+// PostgreSQL fails every UPDATE and DELETE of a published table whose replica identity is missing, or has a
+// column that a publication lacks. So Laketender publishes each partition separately, and only once that
+// cannot happen. A partition that is created later stays out of the publication until it has been checked.
 
 /** The leaves whose log would lack a column of `key` in an update or a delete. */
 function needingFullIdentity({ leaves }: SourceTable, key: string[]): Leaf[] {
@@ -13,7 +13,7 @@ function needingFullIdentity({ leaves }: SourceTable, key: string[]): Leaf[] {
   );
 }
 
-/** Why the table cannot be published without harm to its own writes, if so. */
+/** Returns the reason why the table cannot be published without harm to its own writes, or null if it can. */
 export async function obstacleOf(
   query: Query,
   table: SourceTable,
@@ -39,7 +39,10 @@ export async function obstacleOf(
   return null;
 }
 
-/** Takes out of our publication the tables that are no longer the source's, and those whose writes it now fails. */
+/**
+ * Removes from the ingestion's publication the tables that are no longer part of the source, and the tables
+ * whose writes the publication now makes fail. Returns whether it removed any.
+ */
 export async function withdrawHarmed(query: Query, table: SourceTable, slot: string): Promise<boolean> {
   const isSound = (leaf: Leaf): boolean =>
     leaf.replicaIdentity === 'f' ? !leaf.virtualColumn : leaf.identityColumns !== null;
@@ -49,7 +52,10 @@ export async function withdrawHarmed(query: Query, table: SourceTable, slot: str
   return harmed.length > 0;
 }
 
-/** Each statement locks one table, so that we never wait while we hold a lock. Gives the tables that it added. */
+/**
+ * Publishes the table's leaves, and returns those that it added. Each statement locks one table, so that the
+ * session never waits while it holds a lock.
+ */
 export async function publish(
   query: Query,
   table: SourceTable,
@@ -77,7 +83,10 @@ export async function withdraw(query: Query, tables: { name: string }[], slot: s
   for (const { name } of tables) await query(`ALTER PUBLICATION ${slot} DROP TABLE ONLY ${name}`);
 }
 
-/** Someone else's publication of the leaf's updates or deletes that has a column list, or lacks a generated column. */
+/**
+ * Returns the name of another publication of the leaf's updates or deletes that has a column list, or that
+ * lacks a generated column. Returns null if there is none.
+ */
 async function narrowPublicationOf(
   query: Query,
   table: SourceTable,
@@ -85,7 +94,7 @@ async function narrowPublicationOf(
   slot: string,
 ): Promise<string | null> {
   const needsGenerated = table.version >= PUBLISHES_GENERATED && leaf.storedColumn !== null;
-  // As JSON, a row can be asked for a column that older versions lack.
+  // `to_json` lets the query read catalog columns that older versions of PostgreSQL lack.
   const [found] = await query(
     `WITH family AS (SELECT $1::regclass::oid AS id UNION SELECT relid FROM pg_partition_ancestors($1::regclass))
      SELECT pubname FROM pg_publication p WHERE pubname <> $2 AND (pubupdate OR pubdelete) AND (

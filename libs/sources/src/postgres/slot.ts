@@ -18,7 +18,7 @@ export function heldBytesOf(source: PostgresSource, id: string): Promise<number 
   });
 }
 
-/** Does for an ingestion that is not running what its process does every second. */
+/** Runs `withdrawHarmed` for an ingestion that is not running. A running ingestion does so every second. */
 export function protectSource(source: PostgresSource, id: string): Promise<void> {
   return withClient(source, async (client) => {
     const query: Query = async (sql, ...values) =>

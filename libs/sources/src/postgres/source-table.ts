@@ -7,7 +7,7 @@ import { isSpeltOut, typeOfPostgres } from './types.ts';
 /** A table that holds rows: the source table itself, or one of its partitions. */
 export interface Leaf {
   oid: string;
-  /** Quoted for SQL. */
+  /** The table's name, quoted for SQL. */
   name: string;
   fileNode: string;
   /** The transactions that attached it and each partition above it. */
@@ -26,23 +26,23 @@ export interface Leaf {
 interface PublishedTable {
   oid: string;
   name: string;
-  /** Of its row in the catalog, which is new each time that the table is added. */
+  /** The oid of the table's row in `pg_publication_rel`, which changes each time that the table is added. */
   entry: string;
 }
 
-/** What the catalog says, as of one moment. */
+/** What the catalog says about the source table, as of one moment. */
 export interface SourceTable {
   version: number;
   /** Null if there is no such table. */
   oid: string | null;
   isPartitioned: boolean;
-  /** A table that inherits from it, and is no partition. */
+  /** The name of a table that inherits from this one without being a partition, if there is one. */
   heir: string | null;
   key: string[];
   hasDeferrableKey: boolean;
   columns: CatalogColumn[];
   leaves: Leaf[];
-  /** Our publication's row in the catalog, if there is one. */
+  /** The catalog row of the ingestion's publication, if there is one. */
   publication: Record<string, unknown> | null;
   published: PublishedTable[];
 }
@@ -54,11 +54,16 @@ interface CatalogColumn {
   modifier: number;
   hasDefault: boolean;
   generated: '' | 's' | 'v';
-  /** Of the enums' labels and the composites' attributes within its type. A change of those changes rows. */
+  /**
+   * A hash of the enum labels and composite attributes within the column's type. Changing those changes rows.
+   */
   parts: string | null;
 }
 
-/** From this version on, a publication can have stored generated columns, and must if a replica identity has them. */
+/**
+ * From this version on, a publication can have stored generated columns, and must if a replica identity has
+ * them.
+ */
 export const PUBLISHES_GENERATED = 180_000;
 
 const PARTS = `WITH RECURSIVE within AS (
@@ -77,7 +82,7 @@ const COLUMNS = `SELECT attname AS name, attnum AS number, atttypid::text AS typ
 const generatedColumn = (kind: string): string =>
   `(SELECT min(attname::text) FROM pg_attribute WHERE attrelid = l.oid AND NOT attisdropped AND attgenerated = '${kind}')`;
 
-/** `pg_partition_tree` would lock each partition. */
+/** Walks `pg_inherits`, because `pg_partition_tree` would lock each partition. */
 const LEAVES = `WITH RECURSIVE tree AS (
     SELECT c.oid AS id, c.relkind AS kind, '' AS attached
     UNION ALL SELECT inhrelid, relkind, attached || ' ' || i.xmin::text
@@ -96,7 +101,7 @@ const PUBLISHED = `SELECT prrelid::text AS oid, prrelid::regclass::text AS name,
 
 const listOf = (query: string): string => `(SELECT coalesce(json_agg(listed), '[]') FROM (${query}) listed)`;
 
-/** It takes no lock on the table. */
+/** Reads the table's description from the catalog, without taking a lock on the table. */
 export async function readSourceTable(
   query: Query,
   table: string,

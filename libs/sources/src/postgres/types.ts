@@ -28,7 +28,9 @@ const STAND_INS: Partial<Record<DataType['kind'], Map<string, string | null>>> =
   decimal: new Map([['NaN', null]]),
 };
 
-/** Any other type keeps its text, as does a numeric that no decimal of Hudi's holds. */
+/**
+ * Maps a PostgreSQL type. Types not in `TYPES` are kept as text, as is a numeric that no Hudi decimal holds.
+ */
 export function typeOfPostgres(oid: number, modifier: number): DataType {
   const decimal =
     oid === NUMERIC && modifier >= 4 ? decimalType((modifier - 4) >> 16, (modifier - 4) & 0xffff) : null;
@@ -39,7 +41,10 @@ export function isSpeltOut(oid: number, modifier: number): boolean {
   return typeOfPostgres(oid, modifier).kind === 'string' && !TEXTS.includes(oid);
 }
 
-/** Hudi's types have no infinity, and its decimals no NaN. In a key, a stand-in could collide, so there is none. */
+/**
+ * Returns the parser for a column's text. Hudi's types have no infinity, and its decimals no NaN, so those
+ * values are replaced, except in a key column, where the replacement could collide with a real value.
+ */
 export function parserOf({ name, type }: TypedColumn, key: string[]): (text: string) => unknown {
   if (type.kind === 'bytes') return (text) => Buffer.from(text.slice(2), 'hex');
   const standIns = key.includes(name) ? undefined : STAND_INS[type.kind];

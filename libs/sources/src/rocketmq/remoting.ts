@@ -3,7 +3,8 @@ import { connect, type Socket } from 'node:net';
 import type { RocketMqSource } from '@laketender/contracts';
 import { guardedLookup } from '@laketender/table-format';
 
-// RocketMQ's own protocol. Its client for Node speaks only to the proxy, which cannot read from an offset.
+// Implements RocketMQ's remoting protocol. The client for Node speaks only to the proxy, which cannot read
+// from an offset.
 
 export interface Reply {
   code: number;
@@ -17,7 +18,7 @@ const TIMEOUT_MS = 20_000;
 const MAX_FRAME_BYTES = 64 * 1024 * 1024;
 const IS_REPLY = 1;
 
-/** A connection to a name server or a broker. Once it has failed, it stays so. */
+/** A connection to a name server or a broker. It never reconnects after a failure. */
 export class Remoting {
   failure: Error | undefined;
   private readonly socket: Socket;

@@ -21,7 +21,7 @@ const [IS_READABLE, HAS_SUBSCRIPTION] = [4, 4];
 const WAIT_MS = 300;
 const EVERY_MESSAGE = { sysFlag: HAS_SUBSCRIPTION, subscription: '*', subVersion: 0, expressionType: 'TAG' };
 
-/** It commits no offset to the broker: the table has them. */
+/** Reads a RocketMQ topic without committing offsets to the broker, since the Hudi table stores them. */
 export class RocketMqTopic implements Topic {
   readonly title: string;
   private readonly connections = new Map<string, Remoting>();
@@ -40,11 +40,11 @@ export class RocketMqTopic implements Topic {
     const { body } = await nameServers
       .slice(1)
       .reduce((asked, server) => asked.catch(() => ask(server)), ask(nameServers[0]!));
-    // Its JSON can have numbers for keys.
+    // RocketMQ's JSON can have unquoted numbers as keys.
     const route = JSON.parse(body.toString().replace(/([{,])(\d+):/g, '$1"$2":')) as Route;
     this.queues = new Map(
       route.queueDatas.flatMap(({ brokerName: bname, readQueueNums, perm }) => {
-        // The master has the least number.
+        // The master has the lowest broker id.
         const [address] = Object.values(
           route.brokerDatas.find(({ brokerName }) => brokerName === bname)?.brokerAddrs ?? {},
         );

@@ -8,7 +8,7 @@ const [CRC_AT, OFFSET_AT, FLAGS_AT, BODY_LENGTH_AT] = [8, 20, 36, 84];
 const IPV6_EXTRA = 12;
 const [LZ4, ZSTD] = [1, 2];
 
-/** The messages in a pull's answer, which has them as the broker stores them. */
+/** Parses the body of a pull response, which holds messages in the broker's storage format. */
 export function storedMessages(bytes: Buffer): Fetched['messages'] {
   const messages: Fetched['messages'] = [];
   for (let at = 0; at < bytes.length; at += Math.max(1, bytes.readInt32BE(at))) {
@@ -19,7 +19,7 @@ export function storedMessages(bytes: Buffer): Fetched['messages'] {
       (flags & BORN_ON_IPV6 ? IPV6_EXTRA : 0) +
       (flags & STORED_ON_IPV6 ? IPV6_EXTRA : 0);
     const body = bytes.subarray(lengthAt + 4, lengthAt + 4 + bytes.readInt32BE(lengthAt));
-    // Messages that were sent as a batch are stored without one.
+    // Messages that were sent as a batch are stored without a checksum.
     const crc = bytes.readInt32BE(at + CRC_AT);
     if (crc !== 0 && crc !== (crc32(body) & 0x7fffffff))
       throw new Error(`The message at the offset ${offset} fails its checksum.`);
