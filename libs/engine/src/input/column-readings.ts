@@ -7,14 +7,17 @@ import { isoDate, SHORT_YEAR, type DateOrder, type DecimalMark } from './spellin
 /** How a column's cells become values. */
 export interface Reading {
   type: DataType;
-  /** The place of the first cell for which the table's type is too narrow. */
+  /** The location of the first cell for which the table's type is too narrow. */
   widenedAt?: string | undefined;
   valueOf(cell: string): string | null;
 }
 
 type Refuse = (cell: Cell, doubt: string) => never;
 
-/** A column that can be read in two ways takes the way that other columns show, and is refused if none does. */
+/**
+ * Decides how to read each column. An ambiguous column takes the decimal mark or date order that the other
+ * columns show, and is refused if none shows one.
+ */
 export function readingsOf(
   file: string,
   surveys: ColumnSurvey[],
@@ -44,7 +47,7 @@ export function readingsOf(
       // Where semicolons separate cells, a point usually groups digits.
       const isOpen = dispute && (dispute.cell.includes(',') || given.separator === ';');
       const mark = given.decimalMark ?? numbers.shown ?? usualMark ?? (isOpen ? undefined : '.');
-      // Between commas, "1,2" is as likely a list.
+      // In a comma-separated file, "1,2" is as likely to be a list as a number.
       if (!mark || (mark === ',' && given.separator === ',' && !given.decimalMark && !known))
         return refuse(dispute ?? first, 'may have a decimal comma or not. Give --decimal-mark');
       return numberReading(survey, mark);
@@ -62,7 +65,10 @@ function agreed<Way>(shown: (Way | undefined)[]): Way | undefined {
   return ways.size === 1 ? [...ways][0] : undefined;
 }
 
-/** Refuses keys that a spreadsheet or a data frame has respelt, where they would be another row's or a new one's. */
+/**
+ * Refuses keys that a spreadsheet or a data frame has reformatted, if they would match another row or add a
+ * new one.
+ */
 function checkKeys({ known, shortenedKey, keyEndings }: ColumnSurvey, refuse: Refuse): void {
   if (shortenedKey) refuse(shortenedKey, 'is a key that has lost digits. Save the column as text');
   const [, withFraction] = [...keyEndings].find(([ending]) => ending) ?? [];
@@ -73,7 +79,7 @@ function checkKeys({ known, shortenedKey, keyEndings }: ColumnSurvey, refuse: Re
     refuse(withFraction, 'is a key with a fraction, and other keys are spelt otherwise');
 }
 
-/** An int or a long that the table has is widened if the cells need it. */
+/** Reads a column of numbers. An int or long column of the table is widened if the cells need it. */
 function numberReading({ known, numbers, hasInfinity }: ColumnSurvey, mark: DecimalMark): Reading {
   const values = numbers.valuesUnder(mark);
   const numerals = values.map(({ value }) => value);

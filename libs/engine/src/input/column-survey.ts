@@ -11,28 +11,36 @@ interface ReadCell extends Cell {
   value: string;
 }
 
-/** In a column that is not of text, these stand for no value. */
+/** In a column that is not text, these cells mean null. */
 export const NO_VALUE = /^(null|\\N|#?N\/A|NA|None)?$/i;
 export const NOT_FINITE = /^(nan|[+-]?(inf(inity)?|∞))$/i;
-/** Such as `#DIV/0!`, or the `####` of a narrow column. */
+/** A spreadsheet's error value, such as `#DIV/0!`, or the `####` of a narrow column. */
 const SPREADSHEET_ERROR = /^(#[\p{Lu}/0_]+[!?]|#{3,}|Err:\d+)$/u;
 const CODE = /^(-?0\d|\+\d{7})/;
 const WHOLE_KEY = /^(0|-?[1-9]\d*)([.,]0+)?$/;
 const NUMBER_KINDS = ['int', 'long', 'float', 'double', 'decimal'];
-/** A column is surely of another kind once so many more of its cells fail than fit. */
-const HOPELESS_LEAD = 1000;
+/**
+ * A kind of value is ruled out for a column once the cells that fail outnumber those that fit by this many.
+ */
+const MAX_EXCESS_MISFITS = 1000;
 
-/** Of the ways to read a column as one kind of values, those that its cells so far allow. */
+/**
+ * Tracks which ways of reading a column as one kind of value, such as day first or month first for dates, fit
+ * all its cells so far.
+ */
 export class Ways<Way extends string> {
-  /** The first cell that they read differently. */
+  /** The first cell that the remaining ways read differently. */
   dispute: Cell | undefined;
-  /** The first cell that none of them reads. */
+  /** The first cell that none of the remaining ways can read. */
   misfit: Cell | undefined;
-  /** The first value of each form, for each way that is left. */
+  /** For each remaining way, the first value of each form, as `formOf` classifies values. */
   readonly left: Map<Way, Map<string, ReadCell>>;
   private fits = 0;
   private misfits = 0;
-  /** Misfits that are no sign of text: a spreadsheet's errors, and values in a spelling that was ruled out. */
+  /**
+   * Counts the misfits that do not suggest a text column: spreadsheet errors, and values in a format that was
+   * ruled out.
+   */
   private errors = 0;
 
   constructor(
@@ -43,12 +51,12 @@ export class Ways<Way extends string> {
     this.left = new Map(ways.map((way) => [way, new Map<string, ReadCell>()]));
   }
 
-  /** The one way that the cells allow. */
+  /** The only way that fits every cell, or undefined if there is not exactly one. */
   get shown(): Way | undefined {
     return this.left.size === 1 && !this.misfit ? [...this.left.keys()][0] : undefined;
   }
 
-  /** Whether the column is of this kind, but perhaps for a few cells. */
+  /** Whether the column is of this kind, except perhaps for a few cells. */
   get prevails(): boolean {
     return this.left.size > 0 && this.fits > this.misfits - this.errors;
   }
@@ -67,7 +75,7 @@ export class Ways<Way extends string> {
     if (this.left.size === 2 && found[0]![1] !== found[1]![1]) this.dispute ??= { cell, line };
   }
 
-  /** In the order of their lines. */
+  /** Returns the first value of each form under this way, in line order. */
   valuesUnder(way: Way): ReadCell[] {
     return [...(this.left.get(way)?.values() ?? [])];
   }
@@ -77,11 +85,11 @@ export class Ways<Way extends string> {
     this.misfits++;
     if (SPREADSHEET_ERROR.test(cell) || this.ways.some((way) => this.read(cell, way) !== undefined))
       this.errors++;
-    if (this.misfits - this.errors > this.fits + HOPELESS_LEAD) this.left.clear();
+    if (this.misfits - this.errors > this.fits + MAX_EXCESS_MISFITS) this.left.clear();
   }
 }
 
-/** What the cells of one column can be. */
+/** Collects evidence about the type of one column from its cells. */
 export class ColumnSurvey {
   readonly numbers: Ways<DecimalMark>;
   readonly dates = new Ways<DateOrder>(['dmy', 'mdy'], isoDate, (iso) =>
@@ -96,12 +104,15 @@ export class ColumnSurvey {
   hasInfinity = false;
   /** The first key that a spreadsheet has shortened, such as to 1.23457E+11. */
   shortenedKey: Cell | undefined;
-  /** The first key with each ending: none, `.0`, `.00`. Any other key is under null. */
+  /**
+   * The first key with each ending: none, `.0`, `.00`. The first key that is not a whole number is under
+   * null.
+   */
   readonly keyEndings = new Map<string | null, Cell>();
 
   constructor(
     readonly name: string,
-    /** The table's type for it, if it has one. */
+    /** The column's type in the table, if the table has the column. */
     readonly known: DataType | undefined,
     private readonly isKey: boolean,
   ) {
@@ -133,7 +144,7 @@ export class ColumnSurvey {
   }
 }
 
-/** Numbers of one form need the same type. */
+/** Classifies a number, so that all numbers of one form need the same type. */
 function formOfNumber(numeral: string): string {
   const whole = Number(numeral);
   const kind =

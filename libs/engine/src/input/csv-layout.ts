@@ -5,18 +5,21 @@ import { linesIn } from './text-file.ts';
 
 export interface CsvLayout {
   separator: string;
-  /** Counted from 1. What stands above it is a title. */
+  /** The header's line number, counted from 1. Any lines above it are a title. */
   headerLine: number;
-  /** Empty for a column without a name. */
+  /** The columns' names. A column without a name has an empty string. */
   names: string[];
-  /** Cells have spaces around them, as the names do. */
+  /** Whether cells are padded with spaces, judging by the header. */
   isPadded: boolean;
 }
 
 const SEPARATORS = [',', ';', '\t', '|'];
 const SEARCHED_LINES = 100;
 
-/** The header is the first line that names the key's columns, under the separator that gives it the most cells. */
+/**
+ * Finds the header: the first line that names the key's columns, split by the separator that yields the most
+ * cells.
+ */
 export async function layoutOf(file: string, { key, encoding }: InputOptions): Promise<CsvLayout> {
   const wanted = key.map((name) => ({ name: format.topColumnOf(name) }));
   let [headerLine, first] = [0, ''];
@@ -43,7 +46,7 @@ function cellsOf(line: string, delimiter: string, trim = false): string[] {
   return parse(line, { delimiter, trim, relax_quotes: true, skip_records_with_error: true })[0] ?? [];
 }
 
-/** A header that has `ID` for the key `id` is taken to be in another letter case throughout. */
+/** Lower-cases all names if the header has the key in another case, such as `ID` for `id`. */
 function inCaseOfKey(names: string[], key: { name: string }[]): string[] {
   const isRecased = key.some(
     ({ name }) => name === name.toLowerCase() && !names.map(format.columnNameOf).includes(name),

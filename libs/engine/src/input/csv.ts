@@ -10,7 +10,10 @@ import type { Input, InputOptions } from './input.ts';
 import { textIn } from './text-file.ts';
 
 const TOTALS = /^\s*(grand )?totals?:?\s*$/i;
-/** A quote may stand in a cell, as in `5" disk`. A cell like this can instead have swallowed rows, or have escapes. */
+/**
+ * A cell may contain a quote, as in `5" disk`. But a cell that matches this pattern may have an unclosed
+ * quote that runs over later rows, or backslash escapes.
+ */
 const MISQUOTED = /^".*([\r\n]|\\")/;
 const QUOTE_FAULTS: Partial<Record<CsvError['code'], string>> = {
   CSV_QUOTE_NOT_CLOSED: 'A quote is never closed.',
@@ -18,7 +21,7 @@ const QUOTE_FAULTS: Partial<Record<CsvError['code'], string>> = {
     'A quote is not closed at the end of its cell. Inside quotes, write a quote twice.',
 };
 
-/** Reads the file twice: a column's type and spelling are those that all its cells agree on. */
+/** Reads the file twice, because a column's type and format are inferred from all its cells. */
 export async function openCsv(file: string, options: InputOptions): Promise<Input> {
   const layout = await layoutOf(file, options);
   const named = namedColumnsOf(file, layout.names);
@@ -77,7 +80,9 @@ function namedColumnsOf(file: string, names: string[]): { name: string; position
   return named;
 }
 
-/** Without the header, its repetitions, and rows whose cells are all empty. */
+/**
+ * Yields the data rows, skipping the header, repetitions of the header, and rows whose cells are all empty.
+ */
 async function* recordsOf(
   file: string,
   layout: CsvLayout,
@@ -127,7 +132,7 @@ function checkQuotes(record: string, dialect: Options): void {
   parseText(record, dialect);
 }
 
-/** A title can hold quotes that do not pair, so the parser never sees it. */
+/** Skips the first `count` lines, so that the parser never sees a title, which can hold unpaired quotes. */
 async function* afterLines(texts: AsyncIterable<string>, count: number): AsyncGenerator<string> {
   const skipped = new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\n|\\r(?=[^\\n]))){${count}}`);
   let head: string | null = '';

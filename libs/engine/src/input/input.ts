@@ -1,7 +1,7 @@
 import type { InputRow, TypedColumn } from '@laketender/table-format';
 import type { Workbench } from '../duckdb/workbench.ts';
 
-/** What a user says of a file, where it does not show. */
+/** What the user states about a file's format, where the file itself does not show it. */
 export interface Spellings {
   encoding?: string | undefined;
   dateOrder?: 'dmy' | 'mdy' | undefined;
@@ -10,18 +10,21 @@ export interface Spellings {
 
 export interface InputOptions extends Spellings {
   bench: Workbench;
-  /** The key's columns, by which a header is known. */
+  /** The key's columns, by which the header line is recognised. */
   key: string[];
-  /** The columns whose types are settled. */
+  /** The columns whose types are already known. */
   known: TypedColumn[];
-  /** Those of them whose types the user has just given. */
+  /** The `known` columns whose types the user has just given. */
   declared: TypedColumn[];
 }
 
 /** A user's file of rows. */
 export interface Input {
-  /** Undefined if each row names its own. `widenedAt` is the place of a value that the table's type cannot hold. */
+  /**
+   * Undefined if each row names its own columns. `widenedAt` is the location of a value that the table's type
+   * cannot hold.
+   */
   columns: (TypedColumn & { widenedAt?: string | undefined })[] | undefined;
-  /** `place` is for messages, such as "line 7". `read` can throw a `RecordError`. */
+  /** `place` locates the row in messages, such as "line 7". `read` can throw a `RecordError`. */
   rows: AsyncIterable<{ place: string; read: () => InputRow }>;
 }

@@ -12,7 +12,7 @@ const OTHER_FORMATS = [
   ['4f626a01', 'an Avro container'],
 ] as const;
 
-/** Opens CSV, JSON Lines or Parquet. The content says which, and not the name. */
+/** Opens a CSV, JSON Lines or Parquet file. The format is detected from the content, not the file name. */
 export async function openInput(file: string, options: InputOptions): Promise<Input> {
   const start = await startOf(file);
   if (start.toString('latin1') === 'PAR1') return openParquet(file, options);

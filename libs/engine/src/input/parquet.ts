@@ -12,7 +12,7 @@ export async function openParquet(file: string, { bench }: InputOptions): Promis
   const stored = await bench.describe(task, `FROM read_parquet(${text(link)}, hive_partitioning = false)`);
   const columns = stored.map(({ name, type }, position) => {
     const value = columnName(position);
-    // As text, so that nanoseconds are refused where they would be lost.
+    // Nanosecond timestamps are read as text, so that a value that would lose digits is refused.
     if (type.typeId === duckdb.DuckDBTypeId.TIMESTAMP_NS)
       return {
         name,

@@ -17,7 +17,7 @@ const NAMED_DAYS = ['MMM', 'MMMM'].flatMap((month) => [`d ${month} yy`, `d${mont
 const ANY_ORDER = ['yyyy-M-d', 'yyyy/M/d', 'yyyy.M.d', 'd.M.yy', 'd. M. yy', ...NAMED_DAYS];
 const DAY_FORMATS = { dmy: ['d/M/yy', 'd-M-yy', ...ANY_ORDER], mdy: ['M/d/yy', 'M-d-yy', ...ANY_ORDER] };
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /i;
-/** Luxon would cut a time to milliseconds, so it reads only the day. */
+/** Matches the time after a date. Luxon parses only the day, because it would cut a time to milliseconds. */
 const TIME =
   /(?:T|,? +(?:at )?)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s?([ap])\.?m\.?)?\s?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i;
 const MAX_DATE_LENGTH = 80;
@@ -28,10 +28,13 @@ const parsers = new LRUCache<string, ReturnType<typeof DateTime.buildFormatParse
 });
 const days = new LRUCache<string, string>({ max: 100_000 });
 
-/** What stands for a date whose year does not say its century. */
+/** The marker for a date whose year has only two digits. */
 export const SHORT_YEAR = 'short year';
 
-/** The number as JSON would have it, but for leading zeros, or undefined if it is none under this mark. */
+/**
+ * Returns the number in JSON's syntax, except for leading zeros. Returns undefined if the text is not a
+ * number with this decimal mark.
+ */
 export function plainNumber(text: string, mark: DecimalMark): string | undefined {
   const [, sign, whole, fraction, exponent = ''] =
     NUMBERS[mark].exec(text) ?? NUMBERS[mark].exec(respelt(text)) ?? [];
@@ -39,14 +42,16 @@ export function plainNumber(text: string, mark: DecimalMark): string | undefined
   return `${sign === '' || sign === '+' ? '' : '-'}${whole.replace(/\D/g, '') || '0'}${fraction ? `.${fraction}` : ''}${exponent}`;
 }
 
-/** Accountants' negative amounts, and full-width digits. */
+/** Normalises accountants' negative amounts, such as `(1.50)`, and full-width digits. */
 function respelt(text: string): string {
   return text
     .replace(/[\uff0c-\uff19]/g, (wide) => wide.normalize('NFKC'))
     .replace(/^\((.*[.,]\d+)\)$|^(.*[.,]\d+)-$/, '-$1$2');
 }
 
-/** The date, or the date and time, in ISO 8601. Undefined if it is none in this order. */
+/**
+ * Returns the date, or date and time, in ISO 8601. Returns undefined if the text is not a date in this order.
+ */
 export function isoDate(text: string, order: DateOrder): string | undefined {
   if (text.length > MAX_DATE_LENGTH || !/\d.*\d\d|\d\d.*\d/.test(text) || !Number.isNaN(Number(text)))
     return undefined;
@@ -60,7 +65,10 @@ export function isoDate(text: string, order: DateOrder): string | undefined {
   return `${iso}T${String(hour).padStart(2, '0')}:${minutes}:${seconds}${/^[+-]/.test(zone) ? zone : 'Z'}`;
 }
 
-/** Empty if it is no day. Beside a month's name, any punctuation counts as a space. */
+/**
+ * Returns the day in ISO 8601, or an empty string if the text is not a day. In a date with a month's name,
+ * any punctuation counts as a space.
+ */
 function isoDay(given: string, order: DateOrder): string {
   const text = /[a-z]/i.test(given)
     ? given

@@ -9,7 +9,7 @@ const BYTE_ORDER_MARKS = new Map([
   ['feff', 'utf-16be'],
 ]);
 
-/** The first four bytes. */
+/** Returns the file's first four bytes. */
 export async function startOf(path: string): Promise<Buffer> {
   const found = await stat(path).catch((error: unknown) =>
     Promise.reject(new StorageError('read', path, error)),

@@ -6,16 +6,18 @@ interface Arrival {
   /** The place of the dead letter that the record replays. */
   letter: string | undefined;
   leftOut: string[];
-  /** It is late, and yet to be written. See `PreviousRows`. */
+  /** Whether the record is a late change that must still be written. See `PreviousRows`. */
   isAmendment: boolean;
 }
 
-/** What a batch knows of the order of its source: positions in a log, dead letters, and replays of those. */
+/**
+ * Records what a batch knows about the order of its source: log positions, dead letters, and their replays.
+ */
 export class Arrivals {
-  /** Whether the stream has dead letters. A stream that sets it has its late changes dropped. */
+  /** Whether the stream has dead letters. Late changes are dropped only if this is set, to either value. */
   hasLetters: boolean | undefined;
   hasReplays = false;
-  /** The least offset in the source's log, if a record has one. */
+  /** The lowest offset in the source's log, if any record has one. */
   firstOffset: string | undefined;
   readonly rows: ScratchRows;
 
@@ -23,7 +25,10 @@ export class Arrivals {
     this.rows = new ScratchRows(path, ['int', 'int', 'string', 'string', 'string', 'string', 'int']);
   }
 
-  /** A query for `pos`, `is_rejected`, `log_offset`, `log_time`, `letter`, `left_out` and `is_amendment`. `number` counts its rows. */
+  /**
+   * A query for `pos`, `is_rejected`, `log_offset`, `log_time`, `letter`, `left_out` and `is_amendment`.
+   * `number` counts its rows.
+   */
   get query(): string {
     return `SELECT c0 AS pos, c1 = 1 AS is_rejected, nullif(c2, '') AS log_offset, c3::BIGINT AS log_time,
       nullif(c4, '') AS letter, c5 AS left_out, c6 = 1 AS is_amendment, c7 AS number FROM ${this.rows.scan}`;
@@ -39,7 +44,7 @@ export class Arrivals {
       this.firstOffset = position.offset;
   }
 
-  /** A dead letter that came just before the record at `pos`. */
+  /** Records a dead letter that came just before the record at `pos`. */
   noteLetter(pos: number, place: string): void {
     this.rows.add([pos, 1, '', '0', place, '', 0]);
   }

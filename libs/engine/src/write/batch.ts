@@ -14,13 +14,13 @@ import { Widenings } from './widenings.ts';
 interface Encoded {
   change: CompletedChange;
   address: Address;
-  /** In the spool. */
+  /** The record's offset in the spool. */
   offset: number;
 }
 
 const Kind = { upsert: 0, delete: 1, deleteEverywhere: 2 } as const;
 
-/** The changes of one commit, in their order. They lie on disk, so a batch can be of any size. */
+/** The changes of one commit, in order. They are kept on disk, so a batch can be of any size. */
 export class Batch {
   records = 0;
   deletes = 0;
@@ -66,7 +66,9 @@ export class Batch {
     return this.form.ordering.map(({ name }) => name);
   }
 
-  /** Adds or widens columns whose types the source knows. Those of any others come from their values. */
+  /**
+   * Adds or widens columns whose types the source knows. Other columns' types are inferred from their values.
+   */
   declare(columns: TypedColumn[]): void {
     const form = this.form.with(columns.filter(({ name }) => !format.isMetaField(name)));
     this.widenings.check(this.schema, form.schema);
@@ -78,7 +80,10 @@ export class Batch {
     return this.widenings.examining(() => this.declare(columns));
   }
 
-  /** Takes all of these changes, or throws a `RecordError` and stays as it was. `letter` is the place of a replay. */
+  /**
+   * Adds all of these changes, or throws a `RecordError` and adds none. `letter` is the place of the dead
+   * letter that the changes replay, if any.
+   */
   add(given: RowChange[], letter?: string): void {
     let { form } = this;
     const changes = given.map((change) => this.previous.completed(change, form));
@@ -117,24 +122,27 @@ export class Batch {
     return this.widenings.examining(() => this.add(changes, letter));
   }
 
-  /** Reads the stored values that these changes leave unchanged. They are kept until the next call. */
+  /** Reads the stored values that these changes leave unchanged, and caches them until the next call. */
   recall(changes: RowChange[]): Promise<void> {
     return this.previous.load(changes, this.form);
   }
 
-  /** Refuses a table whose longs another writer has made doubles since they were encoded here. */
+  /** Throws if another writer has since made a column a double that would round this batch's longs. */
   checkFits(schema: TableSchema): void {
     this.widenings.checkOwn(this.schema, schema);
   }
 
-  /** To be called every few thousand records. */
+  /** Writes buffered records to disk. Call it every few thousand records. */
   async spill(): Promise<void> {
     await this.spool.spill();
     await this.addresses.flushIfFull();
     await this.arrivals.rows.flushIfFull();
   }
 
-  /** Ends the adding, and gives a query for each record's `pos`, `part`, `key`, `is_delete`, `is_everywhere`, `ord` and `bucket`. */
+  /**
+   * Finishes the batch, and returns a query for each record's `pos`, `part`, `key`, `is_delete`,
+   * `is_everywhere`, `ord` and `bucket`.
+   */
   async seal(): Promise<string> {
     if (!this.isSealed)
       await Promise.all([this.spool.spill(), this.addresses.finish(), this.arrivals.finish()]);

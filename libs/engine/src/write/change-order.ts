@@ -3,9 +3,9 @@ import type { Arrivals } from './arrivals.ts';
 import { ORDERING_TASK, POSITION_COLUMNS, type PositionFiles } from './position-files.ts';
 
 /**
- * Keeps the position of each key's last upsert and last delete, so that a change that arrives after a newer one is
- * dropped. A position is that in the source's log, if its events give one. While there are dead letters it is also the
- * number of the change's arrival, in which a replay takes its letter's turn.
+ * Keeps the position of each key's last upsert and last delete, so that a change that arrives after a newer
+ * one is dropped. The position is the one in the source's log, if the events have one. While there are dead
+ * letters, it also includes the change's arrival number, and a replay takes the number of its dead letter.
  */
 export class ChangeOrder {
   constructor(
@@ -14,7 +14,10 @@ export class ChangeOrder {
     private readonly arrivals: Arrivals,
   ) {}
 
-  /** Removes the late changes from `events`. Between two upserts an ordering field decides, so there it only marks them. */
+  /**
+   * Removes the late changes from `events`. If the table has an ordering field, that field decides between
+   * two upserts, so a late upsert is only marked.
+   */
   async dropLate(hasOrdering: boolean): Promise<void> {
     if (!this.isTracking) return;
     const { firstOffset, hasReplays } = this.arrivals;
@@ -47,7 +50,7 @@ export class ChangeOrder {
       );
   }
 
-  /** Writes the batch's positions, and gives the entry that its commit must carry. */
+  /** Writes the batch's positions, and returns the metadata entry that its commit must carry. */
   async save(instant: string): Promise<Record<string, string>> {
     const { hasLetters } = this.arrivals;
     if (!hasLetters) this.files.forgetOldest();
@@ -65,12 +68,12 @@ export class ChangeOrder {
     return hasLetters === true || hasReplays || firstOffset !== undefined;
   }
 
-  /** Makes `letters` of the batch's dead letters, and `positions` of its events. */
+  /** Creates the tables `letters`, from the batch's dead letters, and `positions`, from its events. */
   private async loadPositions(stored: string): Promise<void> {
     const { query } = this.arrivals;
     const arrivalAt = (number: string): string =>
       `((${this.files.commits}::HUGEINT << 64) + (pos::HUGEINT << 32) + ${number})::DECIMAL(38, 0)`;
-    // A letter whose arrival was not recorded came before all that were.
+    // A dead letter without a recorded arrival counts as earlier than every recorded arrival.
     await this.run(`
       CREATE OR REPLACE TEMP TABLE letters AS
       SELECT 'letter' AS kind, '' AS scope, letter AS key, ${arrivalAt('number')} AS arrival, log_time, log_offset, left_out
@@ -89,7 +92,10 @@ export class ChangeOrder {
   }
 }
 
-/** Of a key's earlier changes that pass the filter: the newest position, and the last arrival, with and without one. */
+/**
+ * Returns SQL aggregates over a key's earlier changes that pass `filter`: the newest log position, the last
+ * arrival, and the last arrival of a change without a log position.
+ */
 function newestOf(name: string, filter: string): string {
   return `max({log_time: log_time, log_offset: log_offset}) FILTER (log_offset IS NOT NULL AND ${filter}) OVER earlier AS ${name}_log,
     max(arrival) FILTER (${filter}) OVER earlier AS ${name}_arrival,
@@ -97,8 +103,8 @@ function newestOf(name: string, filter: string): string {
 }
 
 /**
- * A log begins anew after a failover, and a clock can step back. So the log orders two changes only if its offsets and
- * its times agree. Otherwise their arrival does.
+ * Returns SQL for whether a change is late. A log starts over after a failover, and a clock can step back. So
+ * the log orders two changes only if its offsets and its times agree. Otherwise the order of arrival decides.
  */
 function isBehind(name: string): string {
   const isBefore = `log_offset < ${name}_log.log_offset AND log_time <= ${name}_log.log_time`;

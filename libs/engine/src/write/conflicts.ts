@@ -4,8 +4,9 @@ import { ConflictError, isAlive } from '../service/other-writes.ts';
 import type { WritePlan } from './plan-write.ts';
 
 /**
- * Optimistic concurrency, and stricter than Hudi's: that compares only file groups, so two of its writers can insert
- * the same key. We also give way to a write in flight, which would fail where we can simply try again.
+ * Checks for conflicts under optimistic concurrency, more strictly than Hudi, which compares only file groups
+ * and so lets two writers insert the same key. This write also yields to a write in flight, because that
+ * write would fail, while this one can simply retry.
  */
 export async function checkConflicts(
   now: HudiTable,
@@ -24,7 +25,8 @@ export async function checkConflicts(
     ...completedWrites.filter(({ time }) => !read.timeline.isCommitted(time)),
     ...pendingWrites,
   ]) {
-    // Our logs are in the slice of a compaction that we knew of, and we rewrite none of its groups.
+    // A compaction known at planning is safe: this write's logs go to its slice, and this write rewrites none
+    // of its file groups.
     if (instant.time === own || read.timeline.writeAt(instant.time)?.action === 'compaction') continue;
     const reach = await format.reachOf(now, instant);
     if (!reach || !(await isInTheWay(now, instant, reach, plan, hasWriters))) continue;
@@ -56,7 +58,8 @@ async function isInTheWay(
     return isDone
       ? isNear || destination.index.isGlobal
       : met.length > 0 && hasWriters && isAlive(now, instant);
-  // Hudi gives a partition a range that replaces those of earlier instants, and so would replace ours.
+  // The partition stats that Hudi writes replace those of earlier instants, and so would replace this
+  // write's.
   const hasRanges = now.config.metadataPartitions.includes('partition_stats');
   if (
     isDone &&

@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { DataType, Field, InputRow, Slot } from '@laketender/table-format';
 import { AvroCursor } from '../decode/avro-cursor.ts';
 
-/** Turns a row's Avro back into input. */
+/** Decodes a row's Avro back into an input row. */
 export function decodeRow(fields: Field[], bytes: Buffer): InputRow {
   return valueOf({ kind: 'record', fields }, new AvroCursor(bytes)) as InputRow;
 }

@@ -15,17 +15,17 @@ import { bucketCountOf, namesItsKeyField, sampleRows } from './stored-keys.ts';
 /** All that decides how a record is keyed and encoded. */
 export interface Destination {
   config: TableConfig;
-  /** `isGlobal` only if the table has partitions for a key to move between. */
+  /** The table's index. `isGlobal` is set only if the table has partitions for a key to move between. */
   index: WriteIndex;
-  /** Of the table's other writers, whose buckets ours must equal. */
+  /** The Hudi release of the table's other writers, whose bucket hashing Laketender must match. */
   release: format.MergeRelease;
-  /** Without the meta fields. */
+  /** The table's schema, without the meta fields. */
   schema: TableSchema;
   /** Whether a key of one field is spelt `field:value`. */
   namesItsField: boolean;
   /** Whether a null in an upsert leaves the stored value as it is. */
   fillsGaps: boolean;
-  /** Each change comes with its record key. */
+  /** Whether each change comes with its own record key. */
   hasOwnKeys?: boolean | undefined;
 }
 
@@ -45,7 +45,10 @@ export function newDestination(
   };
 }
 
-/** Refuses, by name, a table that a write would leave wrong. What is declared of it is checked against its rows. */
+/**
+ * Throws, naming the cause, if a write would leave the table wrong. What `declared` says about the table is
+ * checked against its stored rows.
+ */
 export async function openDestination(
   bench: Workbench,
   table: HudiTable,

@@ -20,7 +20,10 @@ interface Execution {
 
 const PUBLISH_CONCURRENCY = 4;
 
-/** Stages every file, and only then publishes them. So most conflicts are found while there is nothing to roll back. */
+/**
+ * Stages every file, and only then publishes them. So most conflicts are found while there is nothing to roll
+ * back.
+ */
 export async function executeWrite(plan: WritePlan, execution: Execution): Promise<StagedFile[]> {
   const { session, attempt, batch, operation } = execution;
   const { shape, changes, targets } = plan;
@@ -50,7 +53,7 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
   const staged: StagedFile[] = [];
   for (const change of changes)
     staged.push(await writeGroup(change, logs.get(change.grp)!, { plan, attempt, keyChanges, usualCodec }));
-  const owed: format.MetadataChanges = (await keyChanges?.finish()) ?? new Map<string, never>();
+  const indexChanges: format.MetadataChanges = (await keyChanges?.finish()) ?? new Map<string, never>();
 
   await check(await format.reloadTable(shape.table));
   await format.mapConcurrent(PUBLISH_CONCURRENCY, staged, ({ file, path, isNewGroup }) =>
@@ -72,7 +75,7 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
       ),
       widened: plan.widenedColumns,
     },
-    keyChanges: owed,
+    keyChanges: indexChanges,
     checkConflicts: check,
   });
   return staged;

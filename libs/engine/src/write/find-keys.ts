@@ -9,7 +9,7 @@ const MAX_FILTERED_KEYS = 200_000;
 const FILES_PER_QUERY = 200;
 const UNPLACED = 'SELECT DISTINCT scope, key FROM events ANTI JOIN places USING (scope, key)';
 
-/** Fills `places`, by the index that the table is declared to have. */
+/** Fills the DuckDB table `places`, using the index that the table is declared to have. */
 export function findKeys(routing: Routing, keyFiles: KeyFiles): Promise<void> {
   const { lookup } = routing.destination.index;
   return lookup === 'files'
@@ -20,9 +20,9 @@ export function findKeys(routing: Routing, keyFiles: KeyFiles): Promise<void> {
 }
 
 /**
- * Hudi looks only in base files. But a deleted key that returns during a compaction is afterwards only in a log,
- * and would be inserted a second time. So we look in the logs for the keys that no base file has, and for all keys
- * where they can have moved on.
+ * Hudi searches only base files. But a deleted key that is written again during a compaction is afterwards
+ * only in a log, and would be inserted a second time. So the logs are searched for the keys that no base file
+ * has, and for all keys under a global index, where a key may have moved.
  */
 async function findInFiles(routing: Routing, keyFiles: KeyFiles): Promise<void> {
   const { shape, targets, destination } = routing;

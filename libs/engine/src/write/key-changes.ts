@@ -7,7 +7,7 @@ import type { Change, WritePlan } from './plan-write.ts';
 const TASK = 'find what the indexes are owed';
 const ENTRIES_IN_A_BLOCK = 200_000;
 
-/** The workbench's table `events` has each `key` that may change. */
+/** The table `events` in the DuckDB session has each `key` that may change. */
 type Subject = Pick<WritePlan, 'bench' | 'shape'> & { targets: { partition: string; fileId: string }[] };
 
 interface Secondary {
@@ -17,8 +17,8 @@ interface Secondary {
 }
 
 /**
- * What a write owes the record index and the secondary indexes. Whether a record takes effect is for the merge to say,
- * so this compares each changed group's rows before and after.
+ * Computes a write's updates to the record index and the secondary indexes. Only the merge decides whether a
+ * record takes effect, so this class compares each changed file group's rows before and after.
  */
 export class KeyChanges {
   private constructor(
@@ -27,13 +27,13 @@ export class KeyChanges {
     private readonly secondaries: Secondary[],
   ) {}
 
-  /** Null if the table has no such index. */
+  /** Returns null if the table has neither a record index nor a secondary index. */
   static async open(plan: Subject, time: string, clock: TimelineClock): Promise<KeyChanges | null> {
     const { table } = plan.shape;
     const recordIndex = await format.RecordIndexChanges.open(table, time, clock);
     const secondaries = (await format.SecondaryIndexChanges.open(table, time)).map((changes) => {
       const [column, ...others] = sortOrderOf(plan.shape, changes.columns, 'linear').columns;
-      // Of other types, the text in the index depends on the writer.
+      // For other types, the text in the index depends on the writer.
       if (!column || others.length > 0 || !['string', 'int', 'long'].includes(column.type.kind)) {
         throw new format.UnsupportedError(
           `${table.storage.location}: ${changes.partition} is not on one string, int or long column, so writing is not supported.`,
@@ -82,7 +82,7 @@ export class KeyChanges {
     ]);
   }
 
-  /** What one side has and the other lacks. */
+  /** Yields the entries that `side` has and the other side lacks. */
   private async *only(side: 'before' | 'after', columns: string): AsyncGenerator<unknown[][]> {
     const query = `SELECT ${columns} FROM indexed WHERE side = '${side}' EXCEPT SELECT ${columns} FROM indexed WHERE side <> '${side}'`;
     const gathered: unknown[][] = [];

@@ -17,8 +17,8 @@ const MAX_FILTER_BYTES = 64 * 1024 ** 2;
 const FILTER_BYTES = 650_000;
 
 /**
- * The keys of data files, in scratch files with one column `key`. A committed file never changes, so a stream reads
- * each one's keys once.
+ * Caches the keys of data files, in scratch files with the one column `key`. A committed file never changes,
+ * so a stream reads each file's keys only once.
  */
 export class KeyFiles {
   private readonly files = new Map<string, { path: string; bytes: number; round: number }>();
@@ -34,7 +34,10 @@ export class KeyFiles {
     private readonly folder: string,
   ) {}
 
-  /** Null if its key range or its bloom filter rules out all of `wanted`. */
+  /**
+   * Returns the scratch file of the base file's keys. Returns null if the slice has no base file, or if its
+   * key range or bloom filter rules out all of `wanted`.
+   */
   async ofBase(
     shape: TableShape,
     slice: FileSlice,
@@ -50,7 +53,7 @@ export class KeyFiles {
     });
   }
 
-  /** The keys of the rows, or of the deletes, in each of a slice's logs. */
+  /** Returns a scratch file for each of a slice's logs, with the keys of its rows or of its deletes. */
   async ofLogs(shape: TableShape, slice: FileSlice, kind: 'rows' | 'deletes' = 'rows'): Promise<string[]> {
     const byFile = new Map<string, SliceBlock[]>();
     for (const block of slice.logFiles.length > 0 ? await shape.committed.blocksOf(slice) : [])
@@ -76,7 +79,10 @@ export class KeyFiles {
     return files;
   }
 
-  /** Ends a write, and removes the files that were unused for longest until the rest fit. */
+  /**
+   * Called after each write. Removes the least recently used files until the rest fit, and any that the last
+   * 10 writes have not used.
+   */
   async trim(): Promise<void> {
     let bytes = 0;
     for (const [name, file] of [...this.files].sort(([, a], [, b]) => b.round - a.round)) {
@@ -105,7 +111,10 @@ export class KeyFiles {
     return file.path;
   }
 
-  /** JavaScript orders strings as Java does. */
+  /**
+   * Whether the file's key range or bloom filter rules out all `keys`. JavaScript orders strings as Java
+   * does.
+   */
   private async rulesOut({ table }: TableShape, path: string, keys: string[] | null): Promise<boolean> {
     if (!keys) return false;
     const readFooter = async (): Promise<void> => {

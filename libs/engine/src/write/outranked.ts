@@ -7,8 +7,9 @@ import { loadVersions } from './versions.ts';
 type Version = [key: number, pos: number, isDelete: boolean, isLate: boolean, rank: number | null];
 
 /**
- * Removes from `events` each delete whose ordering value is below its row's, and each late upsert that only ties with
- * its row. That is settled here and not by the merge, since Hudi's releases each order a delete in their own way.
+ * Removes from `events` each delete whose ordering value is below its row's, and each late upsert that only
+ * ties with its row. This is decided here and not in the merge, because Hudi's releases differ in how they
+ * order a delete.
  */
 export async function dropOutranked(routing: Routing, keyFiles: KeyFiles): Promise<void> {
   const { bench, shape } = routing;
@@ -19,7 +20,7 @@ export async function dropOutranked(routing: Routing, keyFiles: KeyFiles): Promi
   const values = ordering.map((_, i) => `value${i} NULLS FIRST`).join();
   const losers = new ScratchRows(bench.newFile(), ['int']);
   try {
-    const beats = judge();
+    const beats = versionFilter();
     for await (const versions of bench.stream(
       ROUTING_TASK,
       `SELECT dense_rank() OVER (ORDER BY scope, key)::INTEGER, pos, is_delete, is_late,
@@ -34,8 +35,10 @@ export async function dropOutranked(routing: Routing, keyFiles: KeyFiles): Promi
   await bench.run(ROUTING_TASK, `DELETE FROM events WHERE pos IN (SELECT c0 FROM ${losers.scan})`);
 }
 
-/** Gives a function that takes each key's versions in their order, and says whether one is to be written. */
-function judge(): (version: Version) => boolean {
+/**
+ * Returns a function that takes each key's versions in order, and says whether a version is to be written.
+ */
+function versionFilter(): (version: Version) => boolean {
   let currentKey = 0;
   let rowRank = 0;
   return ([key, , isDelete, isLate, rank]) => {

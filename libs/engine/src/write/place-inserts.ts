@@ -7,16 +7,19 @@ export interface Sizing {
   fileBytes: number;
   /** A file group of this size or more takes no new keys. */
   smallFileBytes?: number | undefined;
-  /** About what a row takes in a base file, at most. */
+  /** An approximate upper bound on the size of a row in a base file. */
   rowBytes: number;
-  /** The groups that may be rewritten to take new keys. */
+  /** Whether the file group may be rewritten to take new keys. */
   isOpen(partition: string, fileId: string): boolean;
 }
 
 /** As in Hudi: a file of 100 MB or more is not rewritten for the sake of the 20 MB that it lacks. */
 const SMALL_SHARE = 100 / 120;
 
-/** Gives each new key a place: in its partition's small file groups, the roomiest first, and then in new ones. */
+/**
+ * Assigns each new key to a file group: first to its partition's small groups, smallest first, and then to
+ * new groups. Returns the number of new keys.
+ */
 export async function placeInserts(routing: Routing, sizing: Sizing): Promise<number> {
   const { bench, targets } = routing;
   await bench.run(
@@ -52,7 +55,10 @@ export async function placeInserts(routing: Routing, sizing: Sizing): Promise<nu
   return total;
 }
 
-/** The roomiest come last. Logs change rows and add none, so they do not count. */
+/**
+ * Lists each partition's small file groups with their free bytes, most free last. Logs change rows and add
+ * none, so their size does not count.
+ */
 function roomsByPartition(
   { targets }: Routing,
   sizing: Sizing,

@@ -30,7 +30,7 @@ export interface WriteRequest {
   destination: Destination;
   batch: Batch;
   operation: WriteOperation;
-  /** Of a stream whose changes can arrive late. */
+  /** Set for a stream whose changes can arrive late. */
   order: ChangeOrder | undefined;
   /** The columns whose types the user has given. */
   declared: format.TypedColumn[] | undefined;
@@ -41,15 +41,15 @@ export interface WriteRequest {
 /** What a write does to one file group. */
 export interface Change extends Target {
   grp: number;
-  /** It gets a new base file, and not a log. */
+  /** Whether the file group gets a new base file, rather than a log. */
   isRewritten: boolean;
   records: number;
   deletes: number;
 }
 
-/** Where each record goes. The workbench's table `routes` has each `pos` with its `grp`. */
+/** Where each record goes. The table `routes` in the DuckDB session has each `pos` with its `grp`. */
 export interface WritePlan extends Routing {
-  /** Without the meta fields. */
+  /** The table's schema after the write, without the meta fields. */
   schema: TableSchema;
   /** The table's schema before the write, as JSON. */
   storedSchema: string | undefined;
@@ -130,7 +130,7 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   };
 }
 
-/** Makes `events`, and gives their partitions. */
+/** Creates the table `events`, and returns the partitions of the events. */
 async function loadEvents(table: HudiTable, { bench, batch, destination }: WriteRequest): Promise<string[]> {
   const records = await batch.seal();
   const scope = destination.index.isGlobal ? "''" : 'part';
@@ -157,7 +157,7 @@ async function loadEvents(table: HudiTable, { bench, batch, destination }: Write
   return [...partitions];
 }
 
-/** Each delete that is left wins, so nothing before a key's last one counts. */
+/** Every remaining delete wins, so a key's events before its last delete are dropped. */
 async function dropSuperseded(bench: Workbench): Promise<void> {
   await bench.run(
     ROUTING_TASK,

@@ -5,7 +5,7 @@ import { scratchScan, text } from '../duckdb/sql.ts';
 import type { Workbench } from '../duckdb/workbench.ts';
 import { constants } from './routing.ts';
 
-/** Each commit of a stream names the files that it has of positions, oldest first. No such file is ever changed. */
+/** Each commit of a stream lists its position files, oldest first. A position file is never changed. */
 interface Index {
   commits: number;
   files: PositionFile[];
@@ -15,27 +15,27 @@ interface PositionFile {
   name: string;
   rows: number;
   lastOffset: string | null;
-  /** Whether one of its updates left a value out. */
+  /** Whether an update in the file left a value out. */
   leavesOut: boolean;
 }
 
-/** A change that a table has taken, at its place in the source's log. */
+/** A change that the table has applied, with its position in the source's log. */
 export interface LoggedChange {
   position: LogPosition | undefined;
   isDelete: boolean;
-  /** The columns whose values it left out. */
+  /** The columns whose values the change left out. */
   leftOut: string[];
 }
 
 export const ORDERING_TASK = 'order the changes as their source did';
 /** `left_out` is a JSON list of columns, or empty. */
 export const POSITION_COLUMNS = 'kind, scope, key, arrival, log_time, log_offset, left_out';
-/** A commit merges at most so many old positions into its own file. */
+/** A commit merges at most this many old positions into its own file. */
 const MAX_MERGED_ROWS = 4_000_000;
-/** Without dead letters, the positions of so many of the last changed keys are kept. */
+/** Without dead letters, positions are kept for this many of the most recently changed keys. */
 const MAX_KEPT_ROWS = 20_000_000;
 
-/** Where a stream's last changes of each key stand in its source, as files in the table's folder. */
+/** Stores the source position of each key's last changes in a stream, as files in the table's folder. */
 export class PositionFiles {
   private constructor(
     private readonly bench: Workbench,
@@ -54,7 +54,7 @@ export class PositionFiles {
   ): Promise<PositionFiles> {
     const saved = await format.checkpointOf(table, `${stream}.positions`);
     const { commits, files } = JSON.parse(saved ?? '{"commits": 0, "files": []}') as Index;
-    // After a restore, a commit can name files that later ones have removed.
+    // After a restore, a commit can name files that later commits have removed.
     const names = files.length > 0 ? await storage.listNames(folderOf(stream)) : [];
     const present = files.filter(({ name }) => names.includes(name));
     return new PositionFiles(bench, storage, stream, commits + 1, present);
@@ -64,18 +64,18 @@ export class PositionFiles {
     return this.files.some(({ leavesOut }) => leavesOut);
   }
 
-  /** What the next commit must carry. */
+  /** The metadata entry that the next commit must carry. */
   get entry(): Record<string, string> {
     const index: Index = { commits: this.commits, files: this.files };
     return { [format.checkpointKeyOf(`${this.stream}.positions`)]: JSON.stringify(index) };
   }
 
-  /** What follows a query, to add the rows of the files whose last offset is wanted. */
+  /** Returns a `UNION ALL` clause that adds to a query the rows of the files whose last offset is wanted. */
   union(isWanted: (lastOffset: string | null) => boolean): Promise<string> {
     return this.unionOf(this.files.filter(({ lastOffset }) => isWanted(lastOffset)));
   }
 
-  /** The changes of these keys that are logged after an offset. */
+  /** Returns the changes of these keys whose log offset is after `offset`. */
   async changesAfter(
     offset: string,
     keys: [scope: string, key: string][],
@@ -104,7 +104,10 @@ export class PositionFiles {
       .toReversed();
   }
 
-  /** The new file takes in the last ones that are not much larger, so there are few. */
+  /**
+   * Writes a position file with the rows of the query `own` that meet the condition `needed`. The latest
+   * files are merged into it unless they are much larger, which keeps the number of files small.
+   */
   async append(instant: string, own: string, needed: string): Promise<void> {
     const { bench, files } = this;
     const run = (sql: string): Promise<unknown[][]> => bench.run(ORDERING_TASK, sql);
@@ -136,7 +139,7 @@ export class PositionFiles {
     });
   }
 
-  /** After the commit, removes the earlier files that it does not name. */
+  /** Called after the commit. Removes the earlier position files that the commit does not name. */
   async sweep(instant: string): Promise<void> {
     const folder = folderOf(this.stream);
     for (const name of await this.storage.listNames(folder))

@@ -7,7 +7,10 @@ import type { Address, RowForm } from './row-form.ts';
 import type { Spool } from './spool.ts';
 import type { StoredRows } from './stored-rows.ts';
 
-/** An amendment stands for a late change: it is the key's newest row, with values that newer updates left out. */
+/**
+ * An amendment replaces a late change: it is the key's newest row, filled in with the late change's values
+ * for the columns that newer updates left out.
+ */
 export type CompletedChange = RowChange & { isAmendment?: boolean };
 type Upsert = Extract<RowChange, { op: 'upsert' }>;
 type Place = Pick<Address, 'partition' | 'key'>;
@@ -18,12 +21,15 @@ interface Spooled extends LoggedChange {
   isAmendment: boolean;
 }
 
-/** Where a replay stands that has no position: it is no source of values once the log has changed its key. */
+/**
+ * The position assumed for a replay that has none. Such a replay supplies no values once the log has changed
+ * its key.
+ */
 const BEFORE_THE_LOG: LogPosition = { offset: '', time: 0 };
 
 /**
- * Gives an update the values that it leaves unchanged, from its row's last version in the batch or in the table. If the
- * change that set such a value arrives only afterwards, or is replayed, the row gets the value then.
+ * Fills in the values that an update leaves unchanged, from the row's last version in the batch or in the
+ * table. If the change that set such a value arrives only later, or is replayed, the row gets the value then.
  */
 export class PreviousRows {
   /** For each key, the newest change with each set of columns left out. The last one has the key's row. */
@@ -40,7 +46,7 @@ export class PreviousRows {
     private readonly stored: StoredRows,
   ) {}
 
-  /** A late change will be dropped, and so is not the row's last version. */
+  /** Records a change as its row's last version, unless it is late and so will be dropped. */
   note(
     address: Address,
     change: CompletedChange,
@@ -61,7 +67,10 @@ export class PreviousRows {
     ]);
   }
 
-  /** Reads what the table has for these changes. A stream that has never left a value out needs nothing of it. */
+  /**
+   * Reads the stored rows that these changes need. Reads no rows for a stream that has never left a value
+   * out.
+   */
   async load(changes: RowChange[], form: RowForm): Promise<void> {
     this.inTable.clear();
     this.storedChanges.clear();
@@ -150,7 +159,10 @@ export class PreviousRows {
     return spooled.isDelete ? undefined : decodeRow(spooled.schema.fields, this.spool.rowAt(spooled.offset));
   }
 
-  /** A change can have been added before the stream first left a value out, when nobody asked whether it was late. */
+  /**
+   * Returns the key's last change in the batch, unless it is late. A change that was added before the stream
+   * first left a value out has not been checked for lateness yet.
+   */
   private spooledRowOf(name: string): Spooled | undefined {
     const last = this.inBatch.get(name)?.at(-1);
     const isLate =
@@ -179,7 +191,9 @@ export function leftOutBy(change: RowChange, { isDelete }: Address): string[] {
 
 const NO_COLUMNS: string[] = [];
 
-/** By the rule of `ChangeOrder`: both the offset and the time must say so. */
+/**
+ * Whether `position` is older than `other`. As in `ChangeOrder`, both the offset and the time must say so.
+ */
 function isBehind(position: LogPosition | undefined, other: LoggedChange | undefined): boolean {
   if (!position || !other?.position) return false;
   return position.offset < other.position.offset && position.time <= other.position.time;
@@ -200,7 +214,9 @@ function previousAddressOf(change: RowChange, form: RowForm): Address {
   return form.vacatedBy(change, address) ?? address;
 }
 
-/** A change without an address is refused, with the cause, when it is added. */
+/**
+ * Returns null for a change without a valid address. `Batch.add` refuses that change later, with the cause.
+ */
 function addressOrNull(change: RowChange, form: RowForm): Address | null {
   try {
     return previousAddressOf(change, form);

@@ -5,9 +5,12 @@ export type WriteOperation = 'upsert' | 'insert' | 'bulk-insert' | 'delete';
 export interface WriteReceipt extends Cost {
   /** Null in a dry run, and if there was nothing to commit. */
   instant: string | null;
-  /** The upserts and deletes that were given. */
+  /** The number of upserts and deletes in the input. */
   records: number;
-  /** Keys. Under a bucket index, one that goes to a log counts as updated or deleted, stored or not. */
+  /**
+   * This and the next two fields count keys. Under a bucket index, a key that goes to a log counts as updated
+   * or deleted, whether or not it was stored.
+   */
   inserted: number;
   updated: number;
   deleted: number;

@@ -3,13 +3,14 @@ import { storedColumn } from '../read/relation.ts';
 import type { Change, WritePlan } from './plan-write.ts';
 import { countOf, ROUTING_TASK } from './routing.ts';
 
-/** Gives a query for a file group's rows, which holds until the next call. */
+/** Returns a query for a file group's rows, which is valid until the next call. */
 export type Merge = (parts: { base: boolean; added: boolean }) => Promise<string>;
 
 /**
- * Hudi merges a key's last log record with its base row, though a delete lies between them. So a deleted row would
- * come back if its ordering value is the greater, or fill the new row's gaps. If that is so in this group, this gives
- * a query for its right rows, which only a new base file can hold.
+ * Handles keys that are written again after a delete. Hudi merges a key's last log record with its base row,
+ * even if a delete lies between them. So the deleted row would come back if its ordering value is greater, or
+ * would fill the new row's nulls. If that would happen in this file group, returns a query for the correct
+ * rows, which only a new base file can hold. Otherwise returns null.
  */
 export async function rowsWithReturningKeys(
   plan: WritePlan,

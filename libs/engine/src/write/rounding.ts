@@ -2,7 +2,8 @@ import * as format from '@laketender/table-format';
 import type { DataType, TypedColumn } from '@laketender/table-format';
 import { ELEMENT, mappedList, member } from '../duckdb/sql.ts';
 
-// A column's path has dots between the names of nested fields. The items of a list or a map have the path of that.
+// A column's path has dots between the names of nested fields. The items of a list or a map have the same
+// path as the list or map.
 
 /** The paths of the columns that hold longs in `before`, and doubles in `after`. */
 export function longsMadeDoubles(before: TypedColumn[], after: TypedColumn[], prefix = ''): string[] {
@@ -17,7 +18,10 @@ export function longsMadeDoubles(before: TypedColumn[], after: TypedColumn[], pr
   });
 }
 
-/** SQL conditions, of which one holds if the value at `path` has a long at one of `paths` that a double would round. */
+/**
+ * Returns SQL conditions, one of which is true if the value at `path` has, at one of `paths`, a long that a
+ * double would round.
+ */
 export function isRoundedIn(value: string, type: DataType, path: string, paths: string[]): string[] {
   const inAny = (list: string, item: DataType): string[] =>
     isRoundedIn(ELEMENT, item, path, paths).map(

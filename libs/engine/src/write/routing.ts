@@ -8,20 +8,20 @@ import type { TableShape } from '../merge/table-shape.ts';
 import { storedColumn } from '../read/relation.ts';
 import type { Destination } from './destination.ts';
 
-/** A file group that a write can change. Its place among a routing's `targets` is its `grp` in SQL. */
+/** A file group that a write can change. Its index in `Routing.targets` is its `grp` in SQL. */
 export interface Target {
   partition: string;
   fileId: string;
-  /** Null for a group that the write opens. */
+  /** Null for a file group that the write creates. */
   stored: { group: FileGroup; slice: FileSlice } | null;
-  /** It gets keys that are new to it, which Hudi's indexes find only in base files. */
+  /** Whether the group gets keys that are new to it. Hudi's indexes find such keys only in base files. */
   takesInserts: boolean;
 }
 
 /**
- * What the steps of routing share. Their data lies in the workbench's tables:
- * - `events`: the batch's records that count. Those with one `scope` and `key` are of one row.
- * - `places`: for each such key, the groups that hold it or held it. It `is_live` there unless we found otherwise.
+ * What the steps of routing share. Their data is in these tables of the DuckDB session:
+ * - `events`: the batch's records that still apply. Records with the same `scope` and `key` are of one row.
+ * - `places`: for each such key, the groups that hold or held it. `is_live` is true until found otherwise.
  * - `deletes`: the keys that each group loses.
  */
 export interface Routing {
@@ -36,7 +36,7 @@ export const ROUTING_TASK = 'find the file groups of the keys';
 export const NEW_PLACES =
   'CREATE OR REPLACE TEMP TABLE places (scope VARCHAR, key VARCHAR, part VARCHAR, grp INTEGER, is_live BOOLEAN DEFAULT true)';
 
-/** The stored file groups of these partitions, or of all. */
+/** Returns the stored file groups of these partitions, or of all partitions if `partitions` is undefined. */
 export async function storedTargets(table: HudiTable, partitions: string[] | undefined): Promise<Target[]> {
   return (await format.listFileGroups(table, partitions)).flatMap((group): Target[] => {
     const slice = format.latestSliceOf(group);
@@ -47,8 +47,8 @@ export async function storedTargets(table: HudiTable, partitions: string[] | und
 }
 
 /**
- * For each group in `places` that may hold keys of the table `sought`, gives a query for the stored rows of those keys,
- * each with its `key`. The query holds until the next one is asked for.
+ * For each group in `places` that may hold keys of the table `sought`, yields a query for the stored rows of
+ * those keys, each with its `key`. A query is valid only until the next one is requested.
  */
 export async function* liveRowsOf(
   { bench, shape, targets }: Routing,
@@ -70,7 +70,7 @@ export async function countOf({ bench }: Routing, query: string): Promise<number
   return Number((await bench.run(ROUTING_TASK, `SELECT count(*) FROM (${query})`))[0]![0]);
 }
 
-/** A relation of constants, of which there must be some. */
+/** Returns a SQL `VALUES` relation. `rows` must not be empty. */
 export function constants(name: string, rows: (string | number)[][]): string {
   const literal = (value: string | number): string =>
     typeof value === 'string' ? text(value) : String(value);

@@ -7,14 +7,14 @@ export interface Address {
   partition: string;
   key: string;
   isDelete: boolean;
-  /** A delete of the key from all partitions. */
+  /** Whether the change deletes the key from all partitions. */
   isInEveryPartition: boolean;
   /** The ordering value as text, or several as a JSON list. Null for a delete that wins over any row. */
   ordering: string | null;
   bucket: number;
 }
 
-/** What a source puts for a value that it left out of a deleted row. */
+/** The placeholders that a source sends for a value that it left out of a deleted row. */
 const BLANK_VALUE = /^(0(\.0*)?|1970-01-01(T00:00:00\.0+Z)?|)$/;
 
 /** How rows are keyed and encoded under one schema. */
@@ -28,7 +28,7 @@ export class RowForm {
   constructor(
     private readonly destination: Destination,
     readonly schema: TableSchema,
-    /** The paths of the columns in which it has encoded a long that a double would round. */
+    /** The paths of the columns in which the encoder has met a long that a double would round. */
     readonly large = new Set<string>(),
   ) {
     const { config, namesItsField, hasOwnKeys } = destination;
@@ -40,7 +40,7 @@ export class RowForm {
     );
     const { fields } = destination.schema;
     const isOrdered = config.properties.get('hoodie.record.merge.mode') !== 'COMMIT_TIME_ORDERING';
-    // Hudi passes over an ordering field that the table does not have.
+    // Hudi ignores an ordering field that the table does not have.
     this.ordering = config.orderingFields
       .filter((name) => isOrdered && (fields.length === 0 || format.typeAt(fields, name)))
       .map((name) => ({ name, textIn: format.columnText(schema.fields, name) }));
@@ -57,7 +57,7 @@ export class RowForm {
     );
   }
 
-  /** This form, or one whose schema has these columns too. */
+  /** Returns a form whose schema also has these columns, or this form if it already has them. */
   with(columns: TypedColumn[]): RowForm {
     const { config } = this.destination;
     const pinned = [...config.recordKeyFields, ...config.partitionFields];
@@ -69,14 +69,17 @@ export class RowForm {
     return schema === this.schema ? this : new RowForm(this.destination, schema, this.large);
   }
 
-  /** The same for what these rows need. Hudi needs the columns of keys and partitions, though they hold only null. */
+  /**
+   * Like `with`, for the columns that these rows need. Hudi needs the key and partition columns even if they
+   * hold only nulls.
+   */
   holding(rows: InputRow[]): RowForm {
     const { recordKeyFields, partitionFields } = this.destination.config;
     const grow = (form: RowForm, row: InputRow): RowForm => {
       try {
         return form.with(format.typesWantedBy(row, form.schema.fields));
       } catch (error) {
-        // It is this record that would give a key its type.
+        // The error counts against this record, since it is the one that would set a key's type.
         throw error instanceof format.UnsupportedError
           ? new format.RecordError(error.message, { cause: error })
           : error;
@@ -115,7 +118,7 @@ export class RowForm {
     };
   }
 
-  /** The delete that an upsert implies, if it has changed its row's key. */
+  /** Returns the delete that an upsert implies, if the upsert has changed its row's key or partition. */
   vacatedBy(change: RowChange, now: Address): Address | undefined {
     if (change.op !== 'upsert' || !change.before || !this.keys.hasKey(change.before)) return undefined;
     const old = this.addressOf({ op: 'delete', row: change.before, event: change.event });

@@ -1,7 +1,7 @@
 import { stagedField, StagingFile } from '../decode/staging-file.ts';
 import { parquetScan } from '../duckdb/sql.ts';
 
-/** Rows of strings and ints on their way from JavaScript to DuckDB. A last column has each one's number. */
+/** A scratch file that passes rows of strings and ints to DuckDB. An extra last column numbers the rows. */
 export class ScratchRows extends StagingFile {
   private count = 0;
 
@@ -12,7 +12,7 @@ export class ScratchRows extends StagingFile {
     );
   }
 
-  /** Of the finished file. */
+  /** SQL that reads the finished file. */
   get scan(): string {
     return parquetScan([this.path], this.columns.length + 1);
   }

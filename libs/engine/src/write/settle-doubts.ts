@@ -5,8 +5,9 @@ import { storedColumn } from '../read/relation.ts';
 import { countOf, liveRowsOf, ROUTING_TASK, type Routing } from './routing.ts';
 
 /**
- * A file can name a key that a log has deleted since. That matters only for a key with several places, or one that
- * changes its partition, so only for those are the slices merged. It fills `deletes`, and leaves the `places` that get rows.
+ * Finds out in which file groups the keys are still live. A file can list a key that a log has deleted since.
+ * That matters only for a key that is found in several groups, or that changes its partition, so slices are
+ * merged only for those keys. Fills `deletes`, and leaves in `places` the groups that get rows.
  */
 export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promise<void> {
   const run = (sql: string): Promise<unknown[][]> => routing.bench.run(ROUTING_TASK, sql);
@@ -39,7 +40,7 @@ export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promis
     AND dead.part = other.part AND (other.is_live OR other.grp < dead.grp)`);
 }
 
-/** Makes `live`: the doubted keys' rows, with their ordering values. */
+/** Creates the table `live`: the stored rows of the keys in `doubted`, with their ordering values. */
 async function findLiveRows(routing: Routing): Promise<void> {
   const { bench, shape } = routing;
   const [ordering] = shape.ruleFor(false).ordering;
@@ -55,7 +56,7 @@ async function findLiveRows(routing: Routing): Promise<void> {
     );
 }
 
-/** A key's partition is that of its winning version, stored or new. It leaves all others. */
+/** Keeps each key in the partition of its winning version, stored or new, and deletes it from all others. */
 async function moveKeys({ bench, shape }: Routing): Promise<void> {
   const run = (sql: string): Promise<unknown> => bench.run(ROUTING_TASK, sql);
   const [ordering] = shape.ruleFor(false).ordering;

@@ -11,7 +11,7 @@ const MAX_BUFFERED_BYTES = 48 * 1024 * 1024;
 const DELETES_IN_A_BLOCK = 100_000;
 const AVRO_BLOCK_VERSION = 3;
 
-/** Makes a log for each file group that changes, among the attempt's staged files: its deletes, and then its rows. */
+/** Stages a log file for each file group that changes, with the group's deletes and then its rows. */
 export async function splitBatch(
   batch: Batch,
   plan: WritePlan,

@@ -3,7 +3,10 @@ import { appendFile } from 'node:fs/promises';
 import * as format from '@laketender/table-format';
 import type { Address } from './row-form.ts';
 
-/** A record's Avro, in `bytes`: its two meta fields for key and partition from `start`, and its row from `row` to `end`. */
+/**
+ * Receives a record's Avro in `bytes`: the meta fields for key and partition from `start`, and the row from
+ * `row` to `end`.
+ */
 export type TakeRecord = (position: number, bytes: Buffer, start: number, row: number, end: number) => void;
 
 const LEAD = 8;
@@ -23,7 +26,10 @@ export class RowTooLargeError extends format.RecordError {
   }
 }
 
-/** A batch's records as Avro, each after the lengths of its two parts. A delete's are empty. */
+/**
+ * Stores a batch's records as Avro. Each record starts with the lengths of its two parts, the meta fields and
+ * the row. For a delete, both parts are empty.
+ */
 export class Spool {
   private readonly pending = new format.ByteWriter();
   private spilled = 0;
@@ -34,7 +40,7 @@ export class Spool {
     return this.spilled + this.pending.length;
   }
 
-  /** Whether so much waits in memory that it should be spilled. */
+  /** Whether enough is buffered in memory that it should be spilled to disk. */
   get isDue(): boolean {
     return this.pending.length > MAX_ROW_BYTES;
   }
@@ -56,7 +62,9 @@ export class Spool {
     out.bytes.writeInt32BE(out.length - row, start + 4);
   }
 
-  /** The Avro of the row whose record was added when the spool had so many `bytes`. */
+  /**
+   * Returns the Avro of the row whose record starts at `offset`, which is what `bytes` was when it was added.
+   */
   rowAt(offset: number): Buffer {
     const lead = this.read(offset, LEAD);
     return this.read(offset + LEAD + lead.readInt32BE(0), lead.readInt32BE(4));
@@ -78,7 +86,7 @@ export class Spool {
     this.pending.length = 0;
   }
 
-  /** Goes through what was spilled, and pauses after each few megabytes. */
+  /** Passes each spilled record to `take`, and yields after every few megabytes. */
   async *replay(take: TakeRecord): AsyncGenerator<void> {
     const [file, allocate] = [await format.openLocalFile(this.path), format.reusingAllocator()];
     const lengthAt = (bytes: Buffer, at: number): number =>

@@ -10,12 +10,12 @@ import { cellOf } from '../read/text-values.ts';
 import { footprintOf } from '../service/outcome.ts';
 import type { Destination } from './destination.ts';
 
-// The writers' settings are not in the table, so we check ours against the keys that they have stored.
+// The table does not store its writers' settings, so Laketender checks its own against the stored keys.
 
 export interface SampledRow {
   slice: FileSlice;
   key: string;
-  /** Its key and partition fields. */
+  /** The row's key and partition fields. */
   row: InputRow;
 }
 
@@ -63,7 +63,9 @@ export async function sampleRows(
   return sample;
 }
 
-/** Hudi 0.14.1 to 1.0.2 spell a complex key of one field without the field's name, and other releases with it. */
+/**
+ * Hudi 0.14.1 to 1.0.2 spell a complex key of one field without the field's name, and other releases with it.
+ */
 export function namesItsKeyField(
   { storage }: HudiTable,
   destination: Destination,
@@ -89,7 +91,10 @@ export function namesItsKeyField(
   );
 }
 
-/** A number that is not declared is taken only if it alone puts every sampled key where it lies. */
+/**
+ * Returns the number of buckets. An undeclared number is inferred only if it is the only one that puts every
+ * sampled key in the bucket where it is stored.
+ */
 export function bucketCountOf(
   { storage, config }: HudiTable,
   { index, release }: Destination,

@@ -15,16 +15,16 @@ import { constants, liveRowsOf, NEW_PLACES, ROUTING_TASK, storedTargets } from '
 import type { Address } from './row-form.ts';
 import { isRoundedIn } from './rounding.ts';
 
-/** Answers what a batch must know of the table's rows while it is being filled. */
+/** Reads what a batch needs to know about the table's stored rows while the batch is being filled. */
 export class StoredRows {
   constructor(
-    /** Null until the table is created. */
+    /** Returns the current table, or null until the table is created. */
     private readonly present: () => Promise<HudiTable> | null,
     private readonly writer: { bench: Workbench; keyFiles: KeyFiles; destination: Destination },
     private readonly positionsIn?: (table: HudiTable) => Promise<PositionFiles>,
   ) {}
 
-  /** Null unless the batch is a stream's, and the table exists. */
+  /** Returns null unless the batch belongs to a stream, and the table exists. */
   async positions(): Promise<PositionFiles | null> {
     const table = this.positionsIn && (await this.present());
     return table ? this.positionsIn(table) : null;
@@ -49,7 +49,7 @@ export class StoredRows {
     return false;
   }
 
-  /** These columns of the rows that the table has at the addresses. */
+  /** Yields these columns of the table's rows at the given addresses. */
   async *rowsAt(
     addresses: Address[],
     columns: string[],

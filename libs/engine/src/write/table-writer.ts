@@ -30,11 +30,13 @@ export interface WriterOptions
   create?: NewTable | undefined;
   /** The types that the user has given for columns that the table does not have yet, or has narrower. */
   columns?: format.TypedColumn[] | undefined;
-  /** Up to which size a file group takes new keys. */
+  /** The size up to which a file group is filled with new keys. */
   fileBytes?: number | undefined;
-  /** From which size a file group is not rewritten for new keys. By default, five sixths of `fileBytes`. */
+  /**
+   * The size from which a file group is not rewritten for new keys. By default, five sixths of `fileBytes`.
+   */
   smallFileBytes?: number | undefined;
-  /** Each change comes with its record key. Only for a table that exists. */
+  /** Whether each change comes with its own record key. Only for a table that exists. */
   hasOwnKeys?: boolean | undefined;
 }
 
@@ -43,19 +45,19 @@ export interface Checkpoint {
   stream: string;
   from: string | null;
   to: string;
-  /** Hears how many keys were found before anything is written, and can throw. */
+  /** Called with the counts of keys before anything is written. It can throw to stop the write. */
   approve?(keys: WritePlan['keys']): Promise<void>;
 }
 
 const FILE_BYTES = 120 * 1024 * 1024;
-/** The rest of a workbench's share is for the records that are being read and split. */
+/** DuckDB's share of the writer's memory. The rest is for the records that are being read and split. */
 const DUCKDB_SHARE = 0.5;
 const CONFLICT_TIMEOUT_MS = 300_000;
 const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [200, 5000];
 
 /** Writes batches to one table, one commit each. */
 export class TableWriter {
-  /** As it was when a write last began. Null until it is created. */
+  /** The table as it was when the last write began. Null until the table is created. */
   private table: HudiTable | null = null;
   private session: ServiceSession | undefined;
   private readonly keyFiles: KeyFiles;
@@ -70,7 +72,7 @@ export class TableWriter {
     this.keyFiles = new KeyFiles(bench, folder);
   }
 
-  /** Whatever we can refuse of the table is refused here. It writes nothing. */
+  /** Makes every check that can refuse the table itself, and writes nothing. */
   static async open(location: string, options: WriterOptions): Promise<TableWriter> {
     const storage = options.storage ?? format.openWritableStorage(location);
     format.checkLockSpec(options.lock, storage.location);
@@ -108,14 +110,19 @@ export class TableWriter {
     return Batch.open(destination, new StoredRows(present, { bench, keyFiles, destination }, positionsIn));
   }
 
-  /** Also frees the lock of a writer of ours that died. */
+  /**
+   * Returns the stream's committed checkpoint. Also releases the lock of a Laketender writer that has died.
+   */
   async checkpointOf(stream: string): Promise<string | null> {
     if (!this.table || !this.session) return null;
     await format.recoverAbandonedLock(this.table, this.options);
     return format.checkpointOf(await format.reloadTable(this.table), stream);
   }
 
-  /** Commits nothing if the batch changes nothing, unless that moves a checkpoint. After a conflict it tries again. */
+  /**
+   * Commits the batch, and retries after a conflict. A batch that changes nothing is not committed, unless it
+   * moves a checkpoint.
+   */
   async commit(batch: Batch, operation: WriteOperation, checkpoint?: Checkpoint): Promise<WriteReceipt> {
     const { signal, onProgress, dryRun } = this.options;
     const [cost, giveUpAt] = [startMeter(), performance.now() + CONFLICT_TIMEOUT_MS];
@@ -202,7 +209,7 @@ export class TableWriter {
         bytes: staged.reduce((sum, { file }) => sum + file.size, 0),
       };
     } catch (error) {
-      // If this fails too, the first failure is the one to report: the next write rolls this one back.
+      // If the abort fails too, the first error is the one to report. The next write rolls this one back.
       await attempt
         .abort()
         .catch((cause: unknown) =>
@@ -244,7 +251,7 @@ export class TableWriter {
     this.table = table;
   }
 
-  /** Someone else can have created another table there since we looked. */
+  /** Another process may have created a different table at this location since `open` checked it. */
   private async createTable(): Promise<void> {
     const { config, index } = this.destination;
     await format.createTable(this.storage, this.options.create!, this.options);

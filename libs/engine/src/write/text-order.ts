@@ -11,8 +11,9 @@ const NUMBER = text(String.raw`-?\d+(\.\d+)?`);
 const TIME = text(String.raw`\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?`);
 
 /**
- * Hudi compares an ordering field of text by its characters, which is wrong for some spellings of numbers and times.
- * This refuses a write in which that would make the wrong row win, unless the user has declared the field as text.
+ * Hudi compares a text ordering field by its characters, which is wrong for some formats of numbers and
+ * times. This class refuses a write in which the wrong row would win, unless the user has declared the field
+ * as text.
  */
 export class TextOrder {
   private readonly fields: { name: string; position: number; given: string }[];
@@ -24,7 +25,7 @@ export class TextOrder {
       .filter(({ name }) => format.positionOfColumn(declared, name) < 0);
   }
 
-  /** A table's first batch settles the field's type, so there the values of all keys are compared. */
+  /** A table's first batch fixes the field's type, so its values are compared across all keys. */
   async checkFirstBatch(bench: Workbench, batch: Batch): Promise<void> {
     for (const { name, given } of this.fields)
       await refuseMisorder(

@@ -4,14 +4,15 @@ import { findKeys } from './find-keys.ts';
 import type { KeyFiles } from './key-files.ts';
 import { countOf, liveRowsOf, NEW_PLACES, ROUTING_TASK, type Routing } from './routing.ts';
 
-/** The text of one of a record's `count` ordering values. */
+/** Returns SQL for the text of one of a record's `count` ordering values. */
 export function orderingTextOf(position: number, count: number): string {
   return count > 1 ? `(nullif(ord, '')::JSON ->> ${position})` : 'ord';
 }
 
 /**
- * Makes `versions` of the keys that have an event with this condition, and says whether there are any. It has their
- * events, and their stored rows with a `pos` of -1, each with its ordering values from `value0` on.
+ * Creates the table `versions` for the keys that have an event meeting `condition`, and returns whether there
+ * are any such keys. The table has their events, and their stored rows with a `pos` of -1. Each row has its
+ * ordering values in `value0`, `value1` and so on.
  */
 export async function loadVersions(
   routing: Routing,
@@ -36,7 +37,9 @@ export async function loadVersions(
   return true;
 }
 
-/** The lookup leaves `places` empty, and opens no file group for the write. */
+/**
+ * Adds the keys' stored rows to `versions`. The lookup leaves `places` empty, and adds no group to the write.
+ */
 async function addStoredVersions(routing: Routing, keyFiles: KeyFiles): Promise<void> {
   const { bench, shape } = routing;
   const lookup = { ...routing, targets: [...routing.targets] };

@@ -9,9 +9,11 @@ class UnexaminedWidening extends RecordError {
   }
 }
 
-/** Lets a column of longs become one of doubles only if that rounds no value, in the table or in the batch. */
+/**
+ * Lets a column of longs become one of doubles only if that rounds no value, in the table or in the batch.
+ */
 export class Widenings {
-  /** Of each column that was examined, whether the table has such a value. */
+  /** For each column that was checked, whether the table holds a long that a double would round. */
   private readonly isLargeInTable = new Map<string, boolean>();
 
   constructor(
@@ -21,7 +23,7 @@ export class Widenings {
   ) {}
 
   check(before: TableSchema, after: TableSchema): void {
-    // A derived table gets all its rows anew when a column widens.
+    // A derived table has all its rows rewritten when a column widens.
     if (before === after || this.destination.hasOwnKeys) return;
     this.checkOwn(before, after);
     for (const path of longsMadeDoubles(before.fields, after.fields)) {
@@ -31,13 +33,16 @@ export class Widenings {
     }
   }
 
-  /** The same for the batch's values alone. */
+  /** Like `check`, but only for the batch's own values. */
   checkOwn(before: TableSchema, after: TableSchema): void {
     for (const path of longsMadeDoubles(before.fields, after.fields))
       if (this.largeInBatch.has(path)) refuse(path);
   }
 
-  /** Tries a change again after each column that `check` wants to have examined. */
+  /**
+   * Runs `change`. Each time that `check` needs a column's stored values, scans that column and runs it
+   * again.
+   */
   async examining(change: () => void): Promise<void> {
     for (;;) {
       try {

@@ -8,14 +8,14 @@ import { TableWriter, type WriterOptions } from './table-writer.ts';
 
 export interface FileWriteOptions extends Omit<WriterOptions, 'create'>, Spellings {
   operation?: WriteOperation | undefined;
-  /** These make a new table, and must agree with one that exists. */
+  /** This and the following options define a new table. If the table exists, they must agree with it. */
   key?: string[] | undefined;
   ordering?: string | undefined;
   partitionBy?: string[] | undefined;
   type?: TableType | undefined;
   tableVersion?: 6 | 9 | undefined;
   partialUpdates?: boolean | undefined;
-  /** Lets a file lack columns of the table, which its rows then lose. */
+  /** Lets a file lack columns of the table. The written rows then have null in those columns. */
   missingAsNull?: boolean | undefined;
 }
 
@@ -26,7 +26,7 @@ export interface FileWriteOutcome extends WriteReceipt {
 
 const SPILL_EVERY = 5000;
 
-/** One commit of a file's rows. If one of them does not fit, nothing is written. */
+/** Writes a file's rows in one commit. If any row does not fit, nothing is written. */
 export async function writeFile(
   location: string,
   file: string,

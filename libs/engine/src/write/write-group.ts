@@ -21,7 +21,7 @@ export interface GroupRun {
   plan: WritePlan;
   attempt: WriteAttempt;
   keyChanges: KeyChanges | null;
-  /** For a group that has no base file. */
+  /** The compression codec to use for a file group that has no base file. */
   usualCodec: string | null;
 }
 
@@ -35,7 +35,10 @@ export interface StagedFile {
 
 type Blocks = Omit<GroupedBlock, 'group'>[];
 
-/** Makes a file group's new file of its log of changes: the log itself, or a base file by way of the one merge. */
+/**
+ * Stages a file group's new file from its log of changes: either the log itself, or a base file that
+ * `mergeSlice` produces.
+ */
 export async function writeGroup(change: Change, logPath: string, run: GroupRun): Promise<StagedFile> {
   const { bench, shape } = run.plan;
   const { blocks, size } = await blocksIn(logPath, run.attempt.time);
@@ -51,14 +54,14 @@ export async function writeGroup(change: Change, logPath: string, run: GroupRun)
   };
 
   if (stored) await run.keyChanges?.note('before', change, await merge({ base: true, added: false }));
-  const mended = await rowsWithReturningKeys(run.plan, change, merge);
-  if (mended !== null && run.plan.claimed.has(format.fileGroupKey(partition, fileId)))
+  const correctedRows = await rowsWithReturningKeys(run.plan, change, merge);
+  if (correctedRows !== null && run.plan.claimed.has(format.fileGroupKey(partition, fileId)))
     throw new ConflictError(
       `${shape.table.storage.location}: a deleted key returns to the file group ${fileId}, which must first be compacted as planned.`,
     );
-  change.isRewritten ||= mended !== null;
+  change.isRewritten ||= correctedRows !== null;
   const rows =
-    mended ?? (change.isRewritten || run.keyChanges ? await merge({ base: true, added: true }) : '');
+    correctedRows ?? (change.isRewritten || run.keyChanges ? await merge({ base: true, added: true }) : '');
   await run.keyChanges?.note('after', change, rows);
   const staged = change.isRewritten
     ? await rewrite(change, rows, base?.codec ?? run.usualCodec, run)
@@ -138,7 +141,7 @@ async function logOf(
   };
 }
 
-/** Decodes the log as a reader would, and gives its columns' ranges if the metadata table keeps them. */
+/** Decodes the log as a reader would, and returns its columns' ranges if the metadata table keeps them. */
 async function readLogBack(
   { records, deletes, fileId }: Change,
   blocks: Blocks,
