@@ -1,4 +1,4 @@
-/** A fault that we can name. Its message says which table or file, what is wrong, and what to do. */
+/** An error with a known cause. Its message says which table or file, what is wrong, and what to do. */
 export class LaketenderError extends Error {
   readonly exitStatus: number = 1;
 
@@ -8,18 +8,21 @@ export class LaketenderError extends Error {
   }
 }
 
-/** We will not do this, since it is unsupported or unsafe. Nothing was written. */
+/** The operation was refused because it is unsupported or unsafe. Nothing was written. */
 export class RefusedError extends LaketenderError {
   override readonly exitStatus = 3;
 }
 
-/** A refusal for want of a feature that Hudi's own code has, and not for safety. The Spark engine can do the work. */
+/**
+ * A refusal because we lack a feature that Hudi's own code has, not for safety. The Spark engine can do the
+ * work.
+ */
 export class UnsupportedError extends RefusedError {}
 
-/** A refusal that ends by itself, once a write or a service that is in flight has ended. */
+/** A temporary refusal, which lasts until a write or a service that is in flight has ended. */
 export class TableBusyError extends RefusedError {}
 
-/** A refusal for a finding of the doctor, which the work would make worse or permanent. */
+/** A refusal because the doctor found a fault that the work would make worse or permanent. */
 export class HeldError extends RefusedError {}
 
 export class NotATableError extends LaketenderError {}
@@ -33,7 +36,7 @@ export class DamagedFileError extends LaketenderError {
   }
 }
 
-/** Storage failed us: a missing file, a full disk, no permission. */
+/** A storage operation failed, for example on a missing file, a full disk or a denied permission. */
 export class StorageError extends LaketenderError {
   /** The system's name for the cause, such as `ENOSPC`. */
   readonly code: string | undefined;
@@ -61,7 +64,9 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Runs a parser over a file's bytes, and blames that file for whatever goes wrong. */
+/**
+ * Runs a parser over a file's bytes, and reports any unexpected error as a `DamagedFileError` for that file.
+ */
 export function parsing<T>(file: string, what: string, parse: () => T): T {
   try {
     return parse();

@@ -2,25 +2,28 @@ import type { WritableStorage } from '../storage/storage.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant, InstantState } from '../timeline/instant.ts';
 
-/** Where a timeline's old instants go. It has one form on table version 6, and another on 8 and 9. */
+/** A table's archived timeline. It has one format on table version 6, and another on 8 and 9. */
 export interface Archive {
-  /** Those of these active instants that it already holds. */
+  /** Returns those of the given active instants that the archive already holds. */
   holding(instants: readonly Instant[]): Promise<Set<Instant>>;
-  /** Adds the instants in one step, and gives the path of the file that holds them. The caller holds the lock. */
+  /**
+   * Adds the instants in one step, and returns the path of the file that holds them. The caller holds the
+   * lock.
+   */
   add(instants: InstantContent[], storage: WritableStorage): Promise<string>;
-  /** The next step towards fewer files, if there is one. */
+  /** Returns the next maintenance step, such as merging small archive files, or null if none is due. */
   nextTidying(): Promise<Tidying | null>;
-  /** In no strict order. */
+  /** Yields the archived instants, in no strict order. */
   scan(request: ArchiveScan): AsyncIterable<ArchivedInstant>;
 }
 
 export type Tidying = (storage: WritableStorage) => Promise<void>;
 
 export interface ArchiveScan {
-  /** What lies in a span of times that this declines can be left out. */
+  /** Whether the caller wants any instant from `first` to `last`. If not, the scan may skip that span. */
   isWanted: (first: string, last: string) => boolean;
   withCommits?: boolean;
-  /** Which end to start from. */
+  /** Whether to start from the newest end of the archive. */
   newestFirst?: boolean;
 }
 
@@ -32,25 +35,28 @@ export interface InstantContent {
 
 export interface InstantFile {
   path: string;
-  /** As in the file's name. */
+  /** The action as it appears in the file's name. */
   action: string;
   state: InstantState;
   bytes: Buffer;
-  /** Its modification time, as an instant time. */
+  /** The file's modification time, as an instant time. */
   writtenAt: string;
 }
 
 export interface ArchivedInstant {
   time: string;
-  /** The one that it completed as. */
+  /** The action that the instant completed as. */
   action: string;
   /** Only on table versions 8 and 9. */
   completionTime?: string;
-  /** What a write did, if that was asked for. */
+  /** The commit metadata of a write. Set only if the scan asked for `withCommits`. */
   commit?: CommitMetadata;
 }
 
-/** The completion time counts, since a metadata table uses its made-up times again. */
+/**
+ * A key that identifies an instant. It includes the completion time, since a metadata table reuses its
+ * synthetic instant times.
+ */
 export function identityOf({ time, action, completionTime = '' }: ArchivedInstant): string {
   return `${time}_${completionTime}.${action}`;
 }

@@ -4,13 +4,16 @@ import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import { openArchive } from './open-archive.ts';
 
 export interface Replacement {
-  /** Of the archived `replacecommit`. */
+  /** The time of the archived `replacecommit`. */
   time: string;
-  /** A write to the group after it, pending or complete. */
+  /** The time of the last write to the file group after the replacement, pending or complete, if any. */
   laterWrite: string | null;
 }
 
-/** Those of these files' groups that an archived `replacecommit` replaced, and that readers so take for live. */
+/**
+ * Finds the file groups of `files` that an archived `replacecommit` replaced. Readers treat such a group as
+ * live, since only an active `replacecommit` hides it.
+ */
 export async function archivedReplacements(
   table: HudiTable,
   files: { partition: string; fileId: string; instant: string }[],

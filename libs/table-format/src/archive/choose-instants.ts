@@ -12,20 +12,22 @@ import { replacementLimit } from './replacement-limit.ts';
 export interface ArchivalRetention {
   keepMin: number;
   keepMax: number;
-  /** The cleaner's, where the operator declares it. */
+  /** The cleaner's retention in hours, if the operator declares one. */
   keepHours?: number | undefined;
   /** A consumer's checkpoint. */
   keepFrom?: string | undefined;
 }
 
 export interface ArchivalChoice {
-  /** Oldest first. Archiving any first part of them is safe too. */
+  /** The instants to archive, oldest first. Archiving any prefix of the list is safe too. */
   instants: Instant[];
   /** The limit that keeps more than `keepMin` writes, if one does. */
   heldBy: ArchivalLimit | null;
 }
 
-/** What a data table can archive. `now` is the writers' present, as an instant time. */
+/**
+ * Chooses the instants of a data table to archive. `now` is the current instant time on the writers' clock.
+ */
 export async function chooseInstants(
   table: HudiTable,
   metadata: MetadataTable | null,
@@ -60,8 +62,9 @@ export function chooseMetadataInstants(
 }
 
 /**
- * What an archival that died has written to the archive and not yet deleted. It may have got far enough that no
- * other would be due. A savepoint that has been made since keeps its write, and those after it.
+ * Returns the instants that a crashed archival wrote to the archive but did not delete from the active
+ * timeline. It may have deleted enough that no further archival would be due. If a savepoint has been made
+ * since, its write and all later instants stay active.
  */
 export async function halfArchivedInstants(table: HudiTable): Promise<Instant[]> {
   const { timeline } = table;
@@ -94,15 +97,19 @@ function within(
 }
 
 /**
- * Hudi 1.x looks for a write's completion time in the archive only if the write is older than every active instant.
- * Otherwise it puts the write's logs on the newest file slice. So there, restores and index builds go too.
+ * Hudi 1.x looks for a write's completion time in the archive only if the write is older than every active
+ * instant. Otherwise it puts the write's logs on the newest file slice. So on a timeline with completion
+ * times, restores and index builds are archived too.
  */
 function isArchivable({ layout }: Timeline, instant: Instant): boolean {
   if (instant.state !== 'completed' || instant.action === 'savepoint') return false;
   return layout.hasCompletionTimes || isWrite(instant) || ['clean', 'rollback'].includes(instant.action);
 }
 
-/** On table version 6, cleans and rollbacks are also cut by their own count, whatever holds the writes back. */
+/**
+ * On table version 6, cleans and rollbacks are also archived by their own count, even when the archival of
+ * writes is held back.
+ */
 function overflowOf(
   timeline: Timeline,
   retention: ArchivalRetention,

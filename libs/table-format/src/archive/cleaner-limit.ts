@@ -7,9 +7,10 @@ import type { ArchivalLimit } from './limits.ts';
 const HOUR = 3_600_000;
 
 /**
- * A cleaner finds its boundary on the active timeline, so the commits that it retains must stay, and one more.
- * Its settings are not in the table. We take them from the last clean, rather than its boundary: a table with
- * nothing to delete gets no new clean, and would never be archived again.
+ * A cleaner finds its boundary on the active timeline, so the commits that it retains must stay, and one
+ * more. The table does not store the cleaner's settings, so we infer them from the last clean. That clean's
+ * boundary would not do as the limit: a table with nothing to delete gets no new clean, and would never be
+ * archived again.
  */
 export async function cleanerLimit(table: HudiTable, now: string): Promise<ArchivalLimit | null> {
   const { timeline } = table;

@@ -9,12 +9,12 @@ import type { Archive, ArchivedInstant, ArchiveScan, InstantContent, Tidying } f
 import { encodeHistoryFile, HISTORY_COLUMNS, type EncodedHistory } from './history-file.ts';
 
 const FILES_PER_MERGE = 10;
-/** Larger files stay as they are, which bounds the time and the memory of a merge. */
+/** Files larger than this are not merged, which bounds the time and the memory of a merge. */
 const MERGEABLE_BYTES = 8 * 1024 * 1024;
-/** A reader can still be at an older manifest. */
+/** Several manifests are kept, since a reader may still be using an older one. */
 const MANIFESTS_KEPT = 3;
 
-/** The archive of table versions 8 and 9. A change counts once `_version_` names its manifest. */
+/** The archive of table versions 8 and 9. A change takes effect once `_version_` names its manifest. */
 export class HistoryArchive implements Archive {
   private readonly storage: Storage;
   private readonly folder: string;
@@ -40,7 +40,7 @@ export class HistoryArchive implements Archive {
 
   async nextTidying(): Promise<Tidying | null> {
     const manifest = await history.currentManifest(this.storage, this.folder);
-    // The first archival can die before it has made this file. Readers then go by the newest manifest.
+    // The first archival can crash before it writes `_version_`. Readers then use the newest manifest.
     if (manifest.version > 0 && !(await this.storage.stat(joinPath(this.folder, history.VERSION_FILE))))
       return (storage) => this.makeCurrent(manifest.version, storage);
     const run = mergeableRun(manifest.files);
@@ -82,7 +82,8 @@ export class HistoryArchive implements Archive {
     const path = joinPath(this.folder, file.name);
     if (files.some(({ name }) => name === file.name))
       throw new DamagedFileError(this.storage.describe(path), 'it lacks instants that its name spans');
-    // A crash can have left either file, with a checksum file that would not fit ours.
+    // A crash can have left the history file or the manifest, with a checksum file that would not match the
+    // new content.
     const replace = async (target: string, content: Uint8Array): Promise<void> => {
       if (await storage.stat(target)) await storage.delete(target);
       await storage.write(target, content);
@@ -114,7 +115,7 @@ export class HistoryArchive implements Archive {
       yield* history.readHistoryFile(this.storage, joinPath(this.folder, name), HISTORY_COLUMNS);
   }
 
-  /** Manifests come first, so that none is left that names a missing file. */
+  /** Lists the files to delete. Manifests come first, so that no remaining manifest names a missing file. */
   private async obsoleteFiles(current: Manifest): Promise<string[]> {
     if (current.version === 0) return [];
     const names = await this.storage.listNames(this.folder);
@@ -152,7 +153,10 @@ function rowOf({ instant, files }: InstantContent): HistoryRow {
   };
 }
 
-/** Only neighbours merge: once Hudi has read a file, it takes all that the file's name spans for read. */
+/**
+ * Only adjacent files are merged: once Hudi has read a file, it assumes that it has loaded every instant in
+ * the time range of the file's name.
+ */
 function mergeableRun(files: HistoryFile[]): HistoryFile[] {
   let run: HistoryFile[] = [];
   for (const file of files) {

@@ -31,7 +31,7 @@ export interface EncodedHistory {
   rows: number;
 }
 
-/** Makes a history file of one row or more, and holds only a row group's worth of them at a time. */
+/** Encodes one or more rows as a history file, keeping only one row group of them in memory at a time. */
 export async function encodeHistoryFile(
   batches: Iterable<HistoryRow[]> | AsyncIterable<HistoryRow[]>,
   layer: number,

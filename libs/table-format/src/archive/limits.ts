@@ -3,7 +3,7 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 
-/** Something that needs a part of the active timeline. */
+/** A reason why part of the active timeline cannot be archived. */
 export interface ArchivalLimit {
   rule:
     | 'pending'
@@ -15,7 +15,7 @@ export interface ArchivalLimit {
     | 'replaced-files'
     | 'metadata-table'
     | 'data-table';
-  /** Instants from this time on stay. Empty if all do. */
+  /** Instants from this time on stay active. Empty if all instants must stay. */
   time: string;
   /** Completes the sentence "Archival is held back, since …". */
   why: string;
@@ -26,8 +26,9 @@ const COMPACTION_TRIGGER = 5;
 const SERVICES = ['COMPACT', 'CLUSTER', 'LOG_COMPACT', 'DELETE_PARTITION'];
 
 /**
- * Readers take whatever is older than the first completed write for committed, so one must stay before a pending
- * instant. So must all that completed since it began, which it will check for conflicts.
+ * Readers treat anything older than the first completed write as committed, so a completed write must stay
+ * active before a pending instant. So must every write that completed since the pending instant began,
+ * because its conflict check needs them.
  */
 export function pendingLimit({ instants, completedWrites }: Timeline): ArchivalLimit | null {
   const pending = instants.find(({ state, action }) => state !== 'completed' && action !== 'savepoint');
@@ -63,7 +64,10 @@ export function nextCompactionLimit({ config, timeline }: HudiTable): ArchivalLi
   return kept ? { rule: 'next-compaction', time: kept.time, why } : null;
 }
 
-/** However many services have run since, the last ingestion holds the table's schema and a stream's checkpoint. */
+/**
+ * The last ingestion stays active however many services have run since, because it holds the table's schema
+ * and a stream's checkpoint.
+ */
 export async function lastWriteLimit(timeline: Timeline): Promise<ArchivalLimit | null> {
   for (const instant of timeline.completedWrites.toReversed()) {
     const { operationType, compacted } = await timeline.commitMetadata(instant);
@@ -73,7 +77,10 @@ export async function lastWriteLimit(timeline: Timeline): Promise<ArchivalLimit 
   return null;
 }
 
-/** Readers of the metadata table accept a log block only while its instant is active. `timeline` is either table's. */
+/**
+ * Readers of the metadata table accept a log block only while its instant is active. `timeline` is that of
+ * the data table or of the metadata table.
+ */
 export function metadataLimit(timeline: Timeline, metadata: MetadataTable): ArchivalLimit {
   const compaction = lastCompactionOf(metadata.timeline)?.time;
   if (compaction === undefined)

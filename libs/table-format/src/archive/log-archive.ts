@@ -16,7 +16,10 @@ import { commitOf, encodeLogEntry, type LogEntry } from './log-entry.ts';
 
 const FILE_NAME = /^\.commits_\.archive\.(\d+)(?:_(\d+-\d+-\d+))?$/;
 const OUR_TOKEN = '0-0-0';
-/** Up to this size, we write our newest file again with one more block, so that runs do not add a file each. */
+/**
+ * Up to this size, the newest archive file, if we wrote it, is rewritten with one more block, so that each
+ * run does not add a file.
+ */
 const EXTENSIBLE_BYTES = 8 * 1024 * 1024;
 const CONTENT_VERSION = 3;
 
@@ -71,12 +74,12 @@ export class LogArchive implements Archive {
     return Promise.resolve(null);
   }
 
-  /** No name or header says which instants a file holds, so all are read. */
+  /** No name or header says which instants a file holds, so every file is read. */
   async *scan({ withCommits = false }: ArchiveScan): AsyncGenerator<ArchivedInstant> {
     for (const { path } of await this.logs()) yield* this.completedIn(path, withCommits);
   }
 
-  /** Oldest first. */
+  /** Lists the archive's log files, oldest first. */
   private async logs(): Promise<ArchiveLog[]> {
     const logs = (await this.storage.list(this.folder)).flatMap(({ name, size }) => {
       const [, version, token] = FILE_NAME.exec(name) ?? [];
@@ -85,7 +88,10 @@ export class LogArchive implements Archive {
     return logs.sort((a, b) => a.version - b.version);
   }
 
-  /** A torn block is what a dying archiver left before it deleted anything, and is passed over. */
+  /**
+   * Yields a file's completed instants. A torn block is skipped: the archiver that wrote it crashed before it
+   * deleted any instant.
+   */
   private async *completedIn(path: string, withCommits: boolean): AsyncGenerator<ArchivedInstant> {
     const file = await this.storage.open(path);
     try {

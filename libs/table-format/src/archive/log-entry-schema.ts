@@ -1,7 +1,7 @@
 import { arrayOf, type Declared } from '../avro/declare.ts';
 
-// `HoodieArchivedMetaEntry`, field for field as in Hudi 0.15. Given fewer fields, Hudi's log reader rewrites each
-// record, and no longer gets the Java strings that it casts to.
+// `HoodieArchivedMetaEntry`, field for field as in Hudi 0.15. Given fewer fields, Hudi's log reader rewrites
+// each record, and no longer gets the Java strings that it casts to.
 
 const AS_JAVA_STRING = { 'avro.java.string': 'String' };
 const TEXT = { type: 'string', ...AS_JAVA_STRING };
@@ -157,7 +157,7 @@ const REQUESTED_REPLACE = record('HoodieRequestedReplaceMetadata', {
   version: VERSION,
 });
 
-/** No archiver fills these, so they need only their names. */
+/** A record that no archiver fills in, so only its name is declared. */
 const unused = (name: string): object => may(record(name, {}));
 
 export const LOG_ENTRY_SCHEMA = JSON.stringify(

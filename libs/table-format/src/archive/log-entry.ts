@@ -6,11 +6,11 @@ import { decodeCommitMetadata, type CommitMetadata } from '../timeline/commit-me
 import type { InstantFile } from './archive.ts';
 import { LOG_ENTRY_SCHEMA } from './log-entry-schema.ts';
 
-/** One state of one instant in the archive of table version 6. Only what we read of it is declared. */
+/** One state of one instant in the archive of table version 6. Only the fields that we read are declared. */
 export interface LogEntry {
   commitTime: string;
   actionType: string;
-  /** Old tables have none, and archived only what had completed. */
+  /** Missing in old tables, which archived only completed instants. */
   actionState?: string | null;
   hoodieCommitMetadata?: object | null;
   hoodieReplaceCommitMetadata?: object | null;
@@ -67,7 +67,10 @@ function bodyOf({ action, state, bytes }: InstantFile, name: string): object {
   }
 }
 
-/** A timeline file has its writer's schema, which can lack a field that the entry requires. */
+/**
+ * Adapts a value to `type`. A timeline file has its writer's schema, which can lack a field that the archive
+ * entry requires.
+ */
 function fit(type: AvroType, value: unknown): unknown {
   const { RecordType, UnwrappedUnionType, ArrayType, MapType } = avro.types;
   if (type instanceof UnwrappedUnionType) {

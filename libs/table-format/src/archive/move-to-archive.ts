@@ -15,7 +15,7 @@ const STATES = ['requested', 'inflight', 'completed'];
 /** A timeline to change while we hold the lock: that of a data table, or of its metadata table. */
 export interface HeldTimeline {
   table: HudiTable;
-  /** Rooted where `table` is. */
+  /** Storage rooted at the base path of `table`. */
   storage: WritableStorage;
   clock: TimelineClock;
   timing: Pick<Timing, 'readerStartMs'>;
@@ -24,17 +24,17 @@ export interface HeldTimeline {
 
 export interface ArchivedBatch {
   instants: Instant[];
-  /** The timeline files that were deleted. */
+  /** The number of timeline files that were deleted. */
   files: number;
   bytes: number;
-  /** Null if an archival that died had already written them all. */
+  /** The archive file that was written. Null if a crashed archival had already archived all the instants. */
   archiveFile: string | null;
 }
 
 /**
- * Archives the first of these completed instants, as many as fit in a batch. They are read back from the archive
- * before their files go: the pending files first, and then the completed ones, oldest first. Readers then never see a
- * hole in the timeline, nor a finished instant as pending.
+ * Archives the first of these completed instants, as many as fit in a batch. They are read back from the
+ * archive before their timeline files are deleted: the pending files first, and then the completed ones,
+ * oldest first. So readers never see a gap in the timeline, or a finished instant as pending.
  */
 export async function moveToArchive(held: HeldTimeline, candidates: Instant[]): Promise<ArchivedBatch> {
   const { table, storage, verify } = held;
@@ -59,7 +59,8 @@ export async function moveToArchive(held: HeldTimeline, candidates: Instant[]): 
     held,
     all.filter(({ state }) => state !== 'completed'),
   );
-  // Hadoop lists a folder one file at a time. A listing that met an instant's pending file must meet its completed one.
+  // Hadoop lists a folder one file at a time. Wait, so that a listing that saw an instant's pending file also
+  // sees its completed file.
   await sleep(held.timing.readerStartMs);
   await deleteFiles(
     held,
@@ -93,7 +94,8 @@ export async function tidyArchive({ table, storage, verify }: HeldTimeline): Pro
 async function readBatch({ table, clock }: HeldTimeline, candidates: Instant[]): Promise<InstantContent[]> {
   const { storage, timeline } = table;
   const { folder } = timeline.layout;
-  // An instant names one file for each state, but one that was completed twice has two.
+  // An `Instant` names one file for each state, but an instant that was completed twice has two completed
+  // files.
   const listed = new Map<string, (Instant & { name: string })[]>(candidates.map(({ time }) => [time, []]));
   for (const name of (await storage.listNames(folder)).sort()) {
     for (const file of instantsOf([name])) listed.get(file.time)?.push({ ...file, name });

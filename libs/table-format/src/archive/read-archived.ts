@@ -7,14 +7,17 @@ export interface ArchivedRange {
   /** Neither bound is included, so the last time of one page is the bound of the next. */
   after?: string | undefined;
   before?: string | undefined;
-  /** By default, all. */
+  /** The maximum number of instants to return. By default there is no limit. */
   limit?: number | undefined;
   newestFirst?: boolean | undefined;
-  /** Also read what each write did. */
+  /** Whether to read the commit metadata of each write too. */
   withCommits?: boolean | undefined;
 }
 
-/** A table's archived instants, each once, and by default oldest first. One that is still active is left out. */
+/**
+ * Reads a table's archived instants, each once, by default oldest first. Instants that are still active are
+ * left out.
+ */
 export async function readArchivedInstants(
   table: HudiTable,
   range: ArchivedRange = {},

@@ -7,8 +7,8 @@ import type { Instant } from '../timeline/instant.ts';
 import type { ArchivalLimit } from './limits.ts';
 
 /**
- * Only an active `replacecommit` hides the file groups that it replaced. So it stays while a reader can still find
- * one of their files, on storage or in the metadata table.
+ * Only an active `replacecommit` hides the file groups that it replaced. So it must stay active while a
+ * reader can still find one of their files, on storage or in the metadata table.
  */
 export async function replacementLimit(
   { storage, timeline }: HudiTable,

@@ -5,7 +5,10 @@ boundCollections();
 
 export type AvroType = avro.Type;
 
-/** Data longs must stay exact. The sizes and counts in timeline files are handier as numbers. */
+/**
+ * How longs are decoded. Longs in table data must stay exact, while the sizes and counts in timeline files
+ * are handier as numbers.
+ */
 export type Longs = 'bigint' | 'number';
 
 const CACHE_LIMIT = 256;
@@ -33,7 +36,10 @@ const LONG_TYPES = {
   number: readingSmallOnesDirectly(longType('number', Number)),
 };
 
-/** avsc makes a buffer for each custom long. Its plain reading needs none, but is not exact for a huge one. */
+/**
+ * avsc allocates a buffer for each long of a custom type. Its built-in reader does not, but is inexact for
+ * huge values, so it is used only for small ones.
+ */
 function readingSmallOnesDirectly(type: AvroType): AvroType {
   const read: Reader['_read'] = (tap) => {
     const { pos } = tap;

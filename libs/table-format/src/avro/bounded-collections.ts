@@ -1,7 +1,8 @@
 import avro from 'avsc';
 
-// avsc believes the count that leads an array or a map, and reads on past the end of its bytes. One damaged count
-// would so take all the memory there is. It has no setting for that, so we replace its two loops.
+// avsc trusts the item count at the start of an array or a map, and reads on past the end of its bytes. One
+// damaged count could therefore exhaust memory. avsc has no setting to prevent this, so we replace its two
+// read loops.
 
 interface Tap {
   pos: number;
@@ -32,7 +33,9 @@ export function boundCollections(): void {
   });
 }
 
-/** No collection of Hudi's has items that take no bytes. */
+/**
+ * Throws if an item takes no bytes or runs past the end. In Hudi's collections, every item takes some bytes.
+ */
 function forEachItem(tap: Tap, read: () => void): void {
   for (let count = tap.readLong(); count; count = tap.readLong()) {
     // A negative count is followed by the size of its block.

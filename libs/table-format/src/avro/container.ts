@@ -22,8 +22,8 @@ export function isContainer(bytes: Buffer): boolean {
 }
 
 /**
- * The one record of a timeline file, under the schema that the file carries. Longs are numbers. With `declared`,
- * the record must have that shape, and the `required` fields.
+ * Reads the single record of a timeline file, using the schema embedded in the file. Longs are returned as
+ * numbers. If `declared` is given, the record must have that shape, and the `required` fields.
  */
 export function readContainer(bytes: Buffer, file: string, declared?: object, required?: string[]): unknown {
   return parsing(file, 'its Avro record', () => {

@@ -1,8 +1,10 @@
-/** Shorthand for declaring Hudi's Avro records. Hudi matches them by namespace, record name and field name. */
+/**
+ * Shorthand for declaring Hudi's Avro records. Hudi matches them by namespace, record name and field name.
+ */
 
 export type Declared = string | object;
 
-/** A record in which every field may be null, and is by default. */
+/** Declares a record in which every field is nullable and defaults to null. */
 export function modelRecord(name: string, fields: Record<string, Declared>): object {
   return {
     type: 'record',

@@ -15,12 +15,13 @@ const KINDS = new Map([
 
 type Check = (value: unknown, required: string[]) => void;
 
-/** A long timeline has a million fields, so each declaration is worked out once. */
+/** Caches the compiled check of each declaration, since a long timeline has a million fields to check. */
 const checks = new WeakMap<object, Check>();
 
 /**
- * A timeline file is read by the schema that it carries, or is plain JSON, so it can hold anything. This throws unless
- * each field that we declare has the declared type. One that is not `required` may be null or missing.
+ * Throws unless each declared field of `value` has the declared type. A field that is not in `required` may
+ * be null or missing. A timeline file can hold anything, since it is plain JSON or is read with its own
+ * embedded schema.
  */
 export function checkShape(value: unknown, declared: object, required: string[] = []): void {
   const check = checks.get(declared) ?? checkOf(declared, 'the record');
@@ -37,7 +38,7 @@ function checkOf(declared: Declared, name: string): Check {
     };
   }
   if (typeof declared === 'string') {
-    // Any other name is that of a record.
+    // A name that is not in `KINDS` refers to a record.
     const kind = KINDS.get(declared) ?? 'object';
     return (value) => expectKind(value, name, kind);
   }
@@ -51,7 +52,7 @@ function checkOf(declared: Declared, name: string): Check {
     const members = value as Record<string, unknown>;
     for (const { field, check } of ofFields) check(members[field], required);
     if (!ofEntry) return;
-    // Hudi leaves nulls in its maps of text.
+    // Hudi leaves null values in its maps of strings.
     for (const member of Object.values(members))
       if (member !== null || values !== 'string') ofEntry(member, required);
   };

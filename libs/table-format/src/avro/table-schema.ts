@@ -23,13 +23,13 @@ export type DataType =
 export interface Slot {
   type: DataType;
   nullable: boolean;
-  /** Which branch of its union holds the value, or null if it is no union. */
+  /** The index of the union branch that holds the value, or null if the type is not a union. */
   valueBranch: number | null;
 }
 
 export interface Field extends Slot {
   name: string;
-  /** As JSON; undefined if there is none. */
+  /** The field's default value as JSON, or undefined if it has no default. */
   default: unknown;
 }
 
@@ -84,7 +84,7 @@ export function isMetaField(name: string): boolean {
   return name === OPERATION_FIELD || (META_FIELDS as readonly string[]).includes(name);
 }
 
-/** The schema with exactly these meta fields in front, and none elsewhere. */
+/** Returns the schema with exactly these meta fields in front, and no meta fields elsewhere. */
 export function withMetaFields(schema: TableSchema, names: readonly string[]): TableSchema {
   const record = JSON.parse(schema.text) as Required<Pick<Node, 'fields'>>;
   const fields = [
@@ -172,7 +172,7 @@ class SchemaParser {
     );
   }
 
-  /** Remembers a named type, and gives the namespace that holds inside it. */
+  /** Registers a named type, and returns the namespace that applies inside it. */
   private define(node: Node, outer: string): string {
     if (node.name === undefined) return outer;
     const dot = node.name.lastIndexOf('.');
@@ -199,7 +199,10 @@ const LOGICAL_TYPES = new Map<string, Primitive>([
   ['long local-timestamp-micros', { kind: 'timestamp', unit: 'micros', utc: false }],
 ]);
 
-/** These numbers end up in SQL and in generated code, so they must be nothing else. */
+/**
+ * Checks a size, precision or scale. These end up in SQL and in generated code, so they must be whole
+ * numbers.
+ */
 function wholeNumber(value: unknown, name: string): number {
   if (typeof value !== 'number' || !Number.isInteger(value) || value < 0 || value >= 2 ** 31) {
     throw new Error(`${name} is not a whole number`);

@@ -10,20 +10,23 @@ interface BloomShape {
   hashes: number;
 }
 
-// Hudi's binary-copy clustering ORs the filters of its inputs, and fails unless they have one shape. So we do
-// not fit a filter to its file: there are two shapes, with the sizes and the boundary of Hudi's own.
+// Hudi's binary-copy clustering ORs the filters of its inputs, and fails unless all have the same shape. So a
+// filter is not sized to its file. There are two shapes, which use Hudi's own sizes and key threshold.
 const SMALL_FILE_KEYS = 60_000;
 const SMALL: BloomShape = { bits: 2_587_966, hashes: 30 };
-/** Gives 0.7% false positives at 500,000 keys, where Hudi's gives 32%. */
+/** This shape has 0.7% false positives at 500,000 keys, where Hudi's has 32%. */
 const LARGE: BloomShape = { bits: 5_175_932, hashes: 7 };
 
 const HEADER_BYTES = 13;
-/** A dynamic filter has two counts of keys and the number of its simple filters, which follow. */
+/** A dynamic filter's header also holds two key counts and the number of simple filters that follow. */
 const DYNAMIC_BYTES = 12;
 const MAX_HASHES = 1000;
 const MURMUR_TYPE = 1;
 const MURMUR = 0x5bd1e995;
-/** One key's hashes wait for each other, so the processor is given those of many keys in turn. */
+/**
+ * Each hash of a key depends on the previous one, so keys are hashed in batches, which lets the processor
+ * overlap the work.
+ */
 const BATCH = 128;
 
 /** Hudi's `SIMPLE` bloom filter over record keys. */
@@ -31,7 +34,9 @@ export class BloomFilter {
   readonly type = 'SIMPLE';
   private readonly shape: BloomShape;
   private readonly bits: Buffer;
-  /** The keys that wait for their bits: each as its length, its mixed words and its last bytes. */
+  /**
+   * The queued keys, whose bits are not set yet. Each is stored as its length, mixed words and tail bytes.
+   */
   private words = new Int32Array(1024);
   private wordCount = 0;
   private keyCount = 0;
@@ -54,7 +59,10 @@ export class BloomFilter {
     );
   }
 
-  /** The filters in a footer, any of which can hold a key. Null if there is none of a kind that we know. */
+  /**
+   * Returns the filters in a Parquet footer; a key can be in any of them. Returns null if the footer has no
+   * filter of a known type.
+   */
   static inFooter(keyValues: ReadonlyMap<string, string>): BloomFilter[] | null {
     const [serialized, type] = [
       keyValues.get(BLOOM_FOOTER_KEYS.filter),
@@ -75,7 +83,7 @@ export class BloomFilter {
     );
   }
 
-  /** The key is the UTF-8 in `bytes` from `start` to `end`. */
+  /** Adds the key whose UTF-8 encoding is in `bytes` from `start` to `end`. */
   add(bytes: Uint8Array, start: number, end: number): void {
     this.enqueue(bytes, start, end);
     if (this.keyCount === BATCH) this.probe(true);
@@ -126,8 +134,8 @@ export class BloomFilter {
   }
 
   /**
-   * Sets the waiting keys' bits, or says whether all are set. Each hash is MurmurHash2 seeded with the one before.
-   * Only the seed changes, so words are mixed once.
+   * Sets the queued keys' bits or, if `set` is false, returns whether all are set. Each hash is MurmurHash2
+   * seeded with the previous hash. Only the seed changes, so words are mixed once.
    */
   private probe(set: boolean): boolean {
     const { words, hashes, keyCount, bits, shape } = this;

@@ -10,7 +10,7 @@ import { isPartitionMarker } from './dropped-partitions.ts';
 import { filesOfSlice, takeInventory, type Inventory } from './inventory.ts';
 import { isCompacting, savepointedSlices } from './obsolete-slices.ts';
 
-/** The key in the extra metadata of a clean that deletes groups whose `replacecommit` is archived. */
+/** The extra metadata key that marks a clean which deletes file groups whose `replacecommit` is archived. */
 export const REVIVED_KEY = 'laketender.revived';
 
 export interface FileToDelete {
@@ -18,7 +18,9 @@ export interface FileToDelete {
   size: number;
 }
 
-/** The files of a plan that are still there. Refuses a plan that names one which the table needs. */
+/**
+ * Returns the files of a clean plan that still exist. Refuses a plan that names a file which the table needs.
+ */
 export async function checkedFilesOf(
   table: HudiTable,
   time: string,
@@ -67,7 +69,10 @@ export function partitionsOfClean({ files, droppedPartitions }: CleanPlan): stri
   return [...new Set([...files.keys(), ...droppedPartitions])];
 }
 
-/** With the base files that a dead attempt has deleted, or their logs would pass for those of an older slice. */
+/**
+ * Adds back to a listing the base files that a crashed attempt has deleted. Otherwise their logs would seem
+ * to belong to an older slice.
+ */
 function asPlanned({ partition, files }: PartitionListing, plan: CleanPlan): PartitionListing {
   const present = new Set(files.map(({ name }) => name));
   const gone = [...new Set(plan.files.get(partition))].filter(
@@ -79,7 +84,10 @@ function asPlanned({ partition, files }: PartitionListing, plan: CleanPlan): Par
   };
 }
 
-/** Not the table's metadata, not a table inside it, and spelt in the one way by which its groups are known. */
+/**
+ * Whether `partition` is a data folder of this table: not in `.hoodie`, not in a nested table, and spelt in
+ * the canonical way that its file group keys use.
+ */
 async function isOwnFolder({ storage }: HudiTable, partition: string): Promise<boolean> {
   assertInside(storage.location, partition);
   const parts = partition === '' ? [] : partition.split('/');
@@ -90,7 +98,10 @@ async function isOwnFolder({ storage }: HudiTable, partition: string): Promise<b
   return true;
 }
 
-/** The keys of the groups that an archived `replacecommit` replaced, and that nothing has written to since. */
+/**
+ * Returns the keys of the file groups that an archived `replacecommit` replaced, and that nothing has written
+ * to since.
+ */
 async function revivedIn({ table, groups }: Inventory): Promise<Set<string>> {
   const files = groups.flatMap(({ partition, fileId, slices }) =>
     slices.flatMap(filesOfSlice).map(({ instant }) => ({ partition, fileId, instant })),
@@ -99,7 +110,7 @@ async function revivedIn({ table, groups }: Inventory): Promise<Set<string>> {
   return new Set(replaced.filter(([, { laterWrite }]) => laterWrite === null).map(([key]) => key));
 }
 
-/** For each path that must stay, why. */
+/** Maps each path that must not be deleted to the reason. */
 function needsOf(inventory: Inventory, revived: ReadonlySet<string>): Map<string, string> {
   const needs = new Map<string, string>();
   const keep = (slice: FileSlice | null, why: string): void => {

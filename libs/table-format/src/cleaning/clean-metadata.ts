@@ -6,7 +6,10 @@ import type { Instant } from '../timeline/instant.ts';
 import { signed } from '../transaction/signature.ts';
 import type { CleanPlan } from './clean-plan.ts';
 
-/** The key in the extra metadata of our plans for `earliestCommitToRetain`, which can be later than the plan's. */
+/**
+ * The extra metadata key under which our plans store the `earliestCommitToRetain` to complete with. It can be
+ * later than the plan's own `earliestToRetain`.
+ */
 export const BOUNDARY_KEY = 'laketender.boundary';
 
 /** What a completed clean did. */
@@ -70,7 +73,7 @@ export function boundaryOfPlan({ extraMetadata, earliestToRetain }: CleanPlan): 
   return extraMetadata[BOUNDARY_KEY] ?? earliestToRetain?.time ?? '';
 }
 
-/** What to record once all of a plan's files, and the folders of `dropped`, are gone. */
+/** Builds the metadata to record once all of a plan's files, and the folders of `dropped`, are deleted. */
 export function metadataOfClean(
   time: string,
   plan: CleanPlan,
@@ -96,7 +99,7 @@ export function metadataOfClean(
   };
 }
 
-/** Null if the file is empty, as a writer that died can leave it. */
+/** Returns null if the clean's completed file is empty, as a crashed writer can leave it. */
 export async function readCleanMetadata(
   { storage, timeline }: HudiTable,
   instant: Instant,

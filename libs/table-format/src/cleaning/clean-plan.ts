@@ -6,19 +6,21 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { ServiceKind } from '../transaction/service-kind.ts';
 
-/** The key in a clean's extra metadata that lists the savepoints which it spared, with commas between. */
+/** The key in a clean's extra metadata for the comma-separated list of the savepoints that it respected. */
 export const SAVEPOINTS_KEY = 'savepointed_timestamps';
 
 export interface CleanPlan {
-  /** As Hudi names it, such as `KEEP_LATEST_COMMITS`. */
+  /** The cleaning policy under Hudi's name, such as `KEEP_LATEST_COMMITS`. */
   policy: string;
-  /** Hudi archives no `replacecommit` from this instant on, or, if it is null, from the clean's own. */
+  /**
+   * Hudi archives no `replacecommit` from this instant on. If this is null, it uses the clean's own instant.
+   */
   earliestToRetain: { time: string; action: string } | null;
   /** Hudi plans no further clean until a write after this one has completed. */
   lastCompletedWrite: string;
-  /** File names, by partition. */
+  /** The names of the files to delete, by partition. */
   files: Map<string, string[]>;
-  /** Hudi deletes these folders with all that they hold by then. */
+  /** Hudi deletes these folders with whatever they contain when the clean runs. */
   droppedPartitions: string[];
   extraMetadata: Record<string, string>;
 }
@@ -32,7 +34,7 @@ interface StoredPlan {
   earliestInstantToRetain: { timestamp: string; action: string; state: string } | null;
   lastCompletedCommitTimestamp?: string | null;
   policy: string;
-  /** Version 1 names files, and version 2 gives their absolute paths. */
+  /** Plan version 1 lists file names here. Version 2 lists absolute paths in the field below. */
   filesToBeDeletedPerPartition: Record<string, string[]> | null;
   version?: number | null;
   filePathsToBeDeletedPerPartition?: Record<string, StoredFile[]> | null;
@@ -121,7 +123,10 @@ export function encodeCleanPlan(plan: CleanPlan, location: string): Buffer {
   return writeContainer(SCHEMA, stored);
 }
 
-/** The table may have been copied since, so only the partition and the name of a path count. */
+/**
+ * Returns the file name of a path in a plan. The table may have been copied since the plan was made, so only
+ * the path's partition and file name matter.
+ */
 function nameIn(partition: string, { filePath, isBootstrapBaseFile }: StoredFile, file: string): string {
   const path = filePath ?? '';
   const name = fileNameOf(path);

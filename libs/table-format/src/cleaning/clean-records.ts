@@ -9,7 +9,7 @@ import { RECORD_TYPE, type MetadataRecord } from '../metadata-table/record.ts';
 import { readHistories } from '../metadata-table/record-history.ts';
 import type { CleanMetadata } from './clean-metadata.ts';
 
-/** What a clean owes the metadata table, or null if nothing. */
+/** Returns the changes that a clean must write to the metadata table, or null if there are none. */
 export async function changesForClean(
   indexes: MaintainedIndexes,
   { partitions }: CleanMetadata,
@@ -38,7 +38,7 @@ export async function changesForClean(
   return changes;
 }
 
-/** A path that the metadata table still lists, though the clean has deleted it. */
+/** Returns a path that the metadata table still lists though the clean has deleted it, if there is one. */
 export async function stillListed(
   metadata: MetadataTable,
   { partitions }: CleanMetadata,
@@ -47,7 +47,7 @@ export async function stillListed(
   return record && `${record.key}/${Object.keys(record.filesystemMetadata ?? {})[0]}`;
 }
 
-/** For each of these keys of `files`, the names that it lists. */
+/** Returns the names that the `files` index lists under each of these keys. */
 async function listedNames(metadata: MetadataTable, keys: string[]): Promise<Map<string, Set<string>>> {
   const wanted = new Set(keys);
   const listed = new Map<string, Set<string>>();
@@ -57,7 +57,10 @@ async function listedNames(metadata: MetadataTable, keys: string[]): Promise<Map
   return listed;
 }
 
-/** Only for names that are listed. Hudi carries any other tombstone for ever, and can fail on it. */
+/**
+ * Makes tombstones only for names that the metadata table lists. Hudi carries any other tombstone for ever,
+ * and can fail on it.
+ */
 async function tombstonesFor(
   metadata: MetadataTable,
   partitions: CleanMetadata['partitions'],
@@ -79,7 +82,10 @@ async function tombstonesFor(
   ];
 }
 
-/** Where the table declares none, any top-level column can be indexed. Deleting an absent key does no harm. */
+/**
+ * Returns the columns that may have column stats. If the table declares no such columns, any top-level column
+ * can be indexed. Deleting an absent key does no harm.
+ */
 async function indexedColumns({ metadata, stats }: MaintainedIndexes): Promise<string[]> {
   const { config, timeline, storage } = metadata.data;
   if (!config.metadataPartitions.includes('column_stats')) return [];

@@ -9,21 +9,24 @@ export function isPartitionMarker(name: string): boolean {
   return name.startsWith('.hoodie_partition_metadata');
 }
 
-/** The further partitions that hold no file once the paths in `doomed` are gone. None while a write is pending. */
+/**
+ * Returns the partitions, other than those in `toDelete`, that hold no file once the paths in `toDelete` are
+ * deleted. Returns none while a write is pending.
+ */
 export async function emptiedPartitions(
   { table, listings }: Inventory,
-  doomed: ReadonlySet<string>,
+  toDelete: ReadonlySet<string>,
 ): Promise<string[]> {
   if (table.timeline.pendingWrites.length > 0) return [];
   const emptied = listings
     .filter(({ partition, files }) => {
       const isLeft = (name: string): boolean =>
-        !isBookkeeping(name) && !doomed.has(joinPath(partition, name));
-      return partition !== '' && !doomed.has(partition) && !files.some(({ name }) => isLeft(name));
+        !isBookkeeping(name) && !toDelete.has(joinPath(partition, name));
+      return partition !== '' && !toDelete.has(partition) && !files.some(({ name }) => isLeft(name));
     })
     .map(({ partition }) => partition);
   if (emptied.length === 0) return [];
-  // A partition that the metadata table has never heard of was added empty, and waits for its first rows.
+  // A partition that the metadata table does not list was added empty, and is waiting for its first rows.
   const metadata = await openMetadataTable(table);
   const listed = metadata && (await readFileListing(metadata));
   const found: string[] = [];
@@ -33,7 +36,7 @@ export async function emptiedPartitions(
   return found;
 }
 
-/** Removes those of the partitions that are empty, and gives them. It never deletes a folder with its content. */
+/** Removes the given partitions that are empty, and returns them. Never deletes a folder recursively. */
 export async function dropEmptyPartitions(hold: Hold, partitions: string[]): Promise<string[]> {
   const { table, storage } = hold;
   if (table.timeline.pendingWrites.length > 0) return [];
@@ -51,7 +54,8 @@ export async function dropEmptyPartitions(hold: Hold, partitions: string[]): Pro
   }
   if (dropped.length === 0) return [];
 
-  // Writers of table version 6 start without the lock, and one that has seen a marker does not write it again.
+  // Writers of table version 6 start without the lock, and a writer that has seen a partition's marker file
+  // does not write it again.
   if ((await reloadTable(table)).timeline.pendingWrites.length > 0) {
     for (const [path, bytes] of removed) await storage.create(path, bytes);
     return [];

@@ -9,7 +9,7 @@ import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import { isCompaction } from './retention.ts';
 
-/** All that decides which files of a table can go. */
+/** Everything needed to decide which files of a table can be deleted. */
 export interface Inventory {
   table: HudiTable;
   listings: PartitionListing[];
@@ -23,16 +23,16 @@ export interface StoredFile {
   size: number;
 }
 
-/** A file group with all that storage holds of it. */
+/** A file group with all of its files on storage. */
 export interface StoredGroup extends FileGroup {
   replacedBy: Instant | null;
   /** The base instant of the oldest slice that a pending compaction or log compaction reads. */
   compactingFrom: string | null;
-  /** In no slice, and of no pending write: change data files, and what failed tasks left. */
+  /** Files that belong to no slice and no pending write: change data files, and leftovers of failed tasks. */
   otherFiles: StoredFile[];
 }
 
-/** By default, of every partition. It works on a metadata table too. */
+/** Takes the inventory of the `chosen` partitions, or by default of all. Works on a metadata table too. */
 export async function takeInventory(
   table: HudiTable,
   chosen?: PartitionListing[],

@@ -5,8 +5,9 @@ import type { Retention } from './retention.ts';
 const HOUR = 3_600_000;
 
 /**
- * Table version 6 has no completion times, and a plan can complete hours after its request. So there, the time of
- * an instant's completed file says whether the kept hours cover it.
+ * Table version 6 has no completion times, and a plan can complete hours after its request. So on that
+ * version, the modification time of an instant's completed file decides whether it is within the retained
+ * hours.
  */
 export async function withLateWrites(
   { storage, timeline }: HudiTable,

@@ -4,16 +4,19 @@ import { compareText } from '../timeline/instant.ts';
 import { filesOfSlice, type Inventory, type StoredFile, type StoredGroup } from './inventory.ts';
 import { boundaryOf, type Retention } from './retention.ts';
 
-/** Files that go together. */
+/** The files of a superseded slice, which are deleted together. */
 export interface ObsoleteSlice {
   partition: string;
   fileId: string;
-  /** The first instant whose snapshot does without them. */
+  /** The first instant whose snapshot does not need these files. */
   supersededAt: string;
   files: StoredFile[];
 }
 
-/** Which slices a policy lets go, in the order in which they were superseded. It does no I/O. */
+/**
+ * Returns the slices that the retention policy allows deleting, in the order in which they were superseded.
+ * Does no I/O.
+ */
 export function obsoleteSlices(inventory: Inventory, retention: Retention): ObsoleteSlice[] {
   const { before } = boundaryOf(inventory.table.timeline, retention);
   if (before === 'none') return [];
@@ -23,7 +26,10 @@ export function obsoleteSlices(inventory: Inventory, retention: Retention): Obso
   );
 }
 
-/** The slices beyond the latest `versions` that no savepoint keeps, even if a pending write may still read them. */
+/**
+ * The slices beyond the latest `versions` that no savepoint keeps, even if a pending write may still read
+ * them.
+ */
 export function supersededSlices(inventory: Inventory, versions: number): ObsoleteSlice[] {
   const savepointed = savepointedSlices(inventory);
   return inventory.groups
@@ -32,8 +38,9 @@ export function supersededSlices(inventory: Inventory, versions: number): Obsole
 }
 
 /**
- * Those of which a savepoint names a file, as in Hudi, and those that a restore to it would read: a savepoint
- * made during a compaction cannot name the base file to come.
+ * Returns the slices that savepoints protect: those with a file that a savepoint names, as in Hudi, and those
+ * that a restore to a savepoint would read. A savepoint made during a compaction cannot name the base file
+ * that is yet to be written.
  */
 export function savepointedSlices({ table, groups, savepoints }: Inventory): Set<FileSlice> {
   const names = new Set(savepoints.flatMap(({ files }) => [...files.values()].flat()));
@@ -54,7 +61,7 @@ function obsoleteIn(group: StoredGroup, versions: number, savepointed: Set<FileS
   if (slices.length === 0)
     return replacedBy ? [{ partition, fileId, supersededAt: replacedBy.time, files: otherFiles }] : [];
 
-  // All that a pending compaction reads or opens counts as one version.
+  // All the slices that a pending compaction reads or opens count as one version.
   const idle = slices.filter((slice) => !isCompacting(group, slice));
   const kept = replacedBy ? 0 : versions - (idle.length < slices.length ? 1 : 0);
   const homeOf = ({ instant }: StoredFile): FileSlice | undefined =>

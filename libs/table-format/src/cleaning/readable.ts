@@ -14,7 +14,9 @@ export interface Loss {
   until: string;
 }
 
-/** The time of the oldest write from which on every snapshot is whole, and Hudi allows time travel. */
+/**
+ * Returns the time of the oldest write from which on every snapshot is complete and Hudi allows time travel.
+ */
 export function oldestReadable(timeline: Timeline, limits: string[]): string | null {
   const limit = limits.reduce((latest, time) => (time > latest ? time : latest), '');
   return timeline.completedWrites.find(({ time }) => time >= limit)?.time ?? null;
@@ -29,25 +31,26 @@ export async function boundaryOfLastClean(table: HudiTable): Promise<string> {
 }
 
 export async function pathsInPendingCleans(table: HudiTable): Promise<Set<string>> {
-  const doomed = new Set<string>();
+  const toDelete = new Set<string>();
   for (const instant of cleansOf(table).filter(({ state }) => state !== 'completed')) {
     for (const [partition, names] of (await readCleanPlan(table, instant)).files) {
-      for (const name of names) doomed.add(joinPath(partition, name));
+      for (const name of names) toDelete.add(joinPath(partition, name));
     }
   }
-  return doomed;
+  return toDelete;
 }
 
 /**
- * What is cleaned, or will be once the paths in `doomed` are. A clean by versions records no boundary, and its
- * instant may be archived, so this compares storage with the slices that the commits wrote or built on.
+ * Finds the slices that have been cleaned, or will be once the paths in `toDelete` are deleted. A clean by
+ * versions records no boundary, and its instant may be archived, so this compares storage with the slices
+ * that the commits wrote or built on.
  */
-export async function lossesOf({ table, groups }: Inventory, doomed: ReadonlySet<string>): Promise<Loss[]> {
+export async function lossesOf({ table, groups }: Inventory, toDelete: ReadonlySet<string>): Promise<Loss[]> {
   const whole = new Map(
     groups.map(({ partition, fileId, slices }) => [
       fileGroupKey(partition, fileId),
       slices
-        .filter((slice) => filesOfSlice(slice).every(({ name }) => !doomed.has(joinPath(partition, name))))
+        .filter((slice) => filesOfSlice(slice).every(({ name }) => !toDelete.has(joinPath(partition, name))))
         .map(({ baseInstant }) => baseInstant),
     ]),
   );
@@ -55,7 +58,7 @@ export async function lossesOf({ table, groups }: Inventory, doomed: ReadonlySet
   return [...new Set([...written.keys(), ...replaced.keys()])].flatMap((group) => {
     const kept = whole.get(group) ?? [];
     const known = [...new Set([...(written.get(group) ?? []), ...kept])].sort();
-    // A replaced group of which nothing is known can be of any age.
+    // A replaced file group with no known slice can be of any age.
     const versions = known.length > 0 ? known : [''];
     return versions.flatMap((from, position) => {
       const until = versions[position + 1] ?? replaced.get(group)?.time;

@@ -2,9 +2,9 @@ import { instantTimeOf } from '../timeline/clock.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 
-/** What a clean keeps, under Hudi's names. */
+/** A clean's retention policy, under Hudi's policy names. */
 export type Retention = (ByCommits | ByHours | ByVersions) & {
-  /** A requested or completion time, from which on every snapshot and every change stays readable too. */
+  /** A reader's requested or completion time. Every snapshot and change from then on also stays readable. */
   from?: string | undefined;
 };
 
@@ -16,11 +16,11 @@ interface ByCommits {
 interface ByHours {
   policy: 'KEEP_LATEST_BY_HOURS';
   hours: number;
-  /** The writers' time, as milliseconds read as if in UTC. */
+  /** The current time on the writers' clock, in milliseconds, read as if it were UTC. */
   wallNow: number;
-  /** So many commits stay, however old they are. */
+  /** This many commits are retained, however old they are. */
   commits?: number | undefined;
-  /** The first write that completed within the hours, where the timeline does not say so. */
+  /** The first write that completed within the retained hours, for a timeline without completion times. */
   firstLate?: Instant | undefined;
 }
 
@@ -29,11 +29,14 @@ interface ByVersions {
   versions: number;
 }
 
-/** Only files that were superseded before the boundary can go. */
+/** Only files that were superseded before the boundary can be deleted. */
 export interface Boundary {
-  /** `all` has no limit, and `none` lets nothing go. */
+  /** `all` allows deleting every superseded file, and `none` allows deleting nothing. */
   before: Instant | 'all' | 'none';
-  /** What makes it earlier than the policy asks: a pending write, or the reader at the retention's `from`. */
+  /**
+   * What makes the boundary earlier than the policy asks: a pending write, or the reader at the retention's
+   * `from`.
+   */
   heldBy?: Instant | 'reader';
 }
 
@@ -42,13 +45,14 @@ type Limit = Boundary['before'];
 const HOUR = 3_600_000;
 
 /**
- * Hudi's "earliest commit to retain". Hudi holds it back for a pending write only when it keeps commits. We
- * do under every policy, since that write may be reading the slices that were the latest when it began.
+ * Computes Hudi's "earliest commit to retain". Hudi holds it back for a pending write only under
+ * `KEEP_LATEST_COMMITS`. We do so under every policy, since that write may be reading the slices that were
+ * the latest when it began.
  */
 export function boundaryOf({ completedWrites, pendingWrites }: Timeline, retention: Retention): Boundary {
   const wanted = limitOfPolicy(completedWrites, retention);
   const read = retention.from === undefined ? 'all' : limitForReader(completedWrites, retention.from);
-  // A compaction's plan names its inputs, so versions can be counted around it.
+  // A compaction's plan names its inputs, so a pending compaction need not hold back a clean by versions.
   const pending = pendingWrites.find((write) => wanted !== 'all' || !isCompaction(write));
   const written = pending ? (completedWrites.findLast(({ time }) => time < pending.time) ?? 'none') : 'all';
   const before = earliest(wanted, read, written);
@@ -81,7 +85,7 @@ function limitOfCommits(writes: readonly Instant[], commits: number): Limit {
   return (writes.length > commits ? writes.at(-commits) : undefined) ?? 'none';
 }
 
-/** The reader needs the snapshot as of that time, and each write that completed from then on. */
+/** A reader at `from` needs the snapshot as of that time, and each write that completed from then on. */
 function limitForReader(writes: readonly Instant[], from: string): Limit {
   const snapshot = writes.findLast(({ time }) => time <= from) ?? 'none';
   return earliest(snapshot, firstCompletedFrom(writes, from) ?? 'all');

@@ -3,8 +3,9 @@ import type { Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { readReplaceRequest, type ClusteringPlan } from './replace-request.ts';
 
-// A consistent-hashing bucket index is resized by a clustering. While that is pending, writers put each change both
-// into the old bucket and into the log of the new one, whose base file the clustering has yet to write.
+// A consistent-hashing bucket index is resized by a clustering. While that is pending, writers put each
+// change both into the old bucket and into the log of the new one, whose base file the clustering has yet to
+// write.
 
 /** Whether the table has a consistent-hashing bucket index. */
 export async function hasConsistentHashing(storage: Storage): Promise<boolean> {

@@ -3,13 +3,13 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import type { Hold } from '../transaction/hold.ts';
 import { encodeClusteringRequest, readReplaceRequest, type ClusteringPlan } from './replace-request.ts';
 
-// A placeholder is a clustering plan without file groups. It keeps the files of a rewrite from counting as committed,
-// however far archival gets, and gives Hudi no ground to reject a write. Unlike any other pending commit, a
-// clustering also fails no incremental or time travel query of Hudi 0.15.
+// A placeholder is a clustering plan without file groups. It keeps the files of a rewrite from counting as
+// committed, however far archival gets, and gives Hudi no reason to reject a write. Unlike any other pending
+// commit, a pending clustering also does not make incremental or time travel queries fail in Hudi 0.15.
 
 const PARTITIONS_KEY = 'laketender.partitions';
 
-/** `partitions` are those in which the rewrite may put files. */
+/** Makes the placeholder for a plan. `partitions` are the partitions in which the rewrite may put files. */
 export function placeholderFor(plan: ClusteringPlan, partitions: string[]): ClusteringPlan {
   const extraMetadata = { ...plan.extraMetadata, [PARTITIONS_KEY]: JSON.stringify(partitions) };
   return { ...plan, groups: [], sortBy: [], extraMetadata };
@@ -19,7 +19,10 @@ export function isPlaceholder({ extraMetadata }: ClusteringPlan): boolean {
   return PARTITIONS_KEY in extraMetadata;
 }
 
-/** Where an attempt at a plan or a placeholder can write. `file` names the plan, for a message. */
+/**
+ * Returns the partitions that a run of a plan or a placeholder can write to. `file` names the plan in error
+ * messages.
+ */
 export function partitionsOfPlan(plan: ClusteringPlan, file: string): string[] {
   const listed = plan.extraMetadata[PARTITIONS_KEY];
   if (listed === undefined) return plan.groups.flatMap(({ slices }) => slices.map((each) => each.partition));
@@ -36,7 +39,10 @@ export async function pendingPlaceholders(table: HudiTable): Promise<string[]> {
   return times;
 }
 
-/** Records what a clustering has read. The instant must be complete, so that no crash leaves a plan that claims groups. */
+/**
+ * Replaces a placeholder with the real plan, to record what the clustering read. The instant must be
+ * complete, so that a crash cannot leave a pending plan that claims file groups.
+ */
 export async function replacePlaceholder(
   { table, storage }: Hold,
   time: string,

@@ -22,7 +22,10 @@ export const CLUSTERING: ReplacementKind<ClusteringPlan> = {
 
 export const DELETE_PARTITION = 'DELETE_PARTITION';
 
-/** Its plan is the request's extra metadata. It writes no file, but unlike a clean it can be taken back. */
+/**
+ * The service kind for dropping partitions. Its plan is the request's extra metadata. It writes no data file,
+ * but unlike a clean it can be rolled back.
+ */
 export function partitionDropKind(layout: TimelineLayout): ReplacementKind<Record<string, string>> {
   return {
     name: 'partition expiry',
@@ -30,7 +33,8 @@ export function partitionDropKind(layout: TimelineLayout): ReplacementKind<Recor
     actionIn: () => 'replacecommit',
     encodePlan: (extraMetadata, { storage }) =>
       encodeReplaceRequest({ operationType: DELETE_PARTITION, clustering: null, extraMetadata }, storage),
-    // A writer's conflict check takes an empty inflight file for a clustering's, and fails for want of its plan.
+    // A writer's conflict check assumes that an empty inflight file belongs to a clustering, and fails when
+    // it finds no clustering plan.
     inflightContent: () =>
       encodeCommitMetadata(
         { partitionToWriteStats: {}, compacted: false, extraMetadata: {}, operationType: DELETE_PARTITION },

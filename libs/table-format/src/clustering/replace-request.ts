@@ -26,7 +26,7 @@ export interface ClusteringGroup {
   slices: { partition: string; fileId: string; baseFile: string | null; logFiles: string[] }[];
   outputs: number;
   metrics: Record<string, number>;
-  /** Only in the resize of a consistent-hashing index: the file ids of the outputs. */
+  /** The file ids of the outputs. Set only in the resize of a consistent-hashing index. */
   newBuckets?: string[] | undefined;
 }
 
@@ -79,7 +79,10 @@ const SCHEMA = modelRecord('HoodieRequestedReplaceMetadata', {
   extraMetadata: TEXTS,
 });
 
-/** Null if the instant is of another action, or its request is empty, as an overwrite's can be. */
+/**
+ * Returns null if the instant is not a `clustering` or a `replacecommit`, or if its requested file is missing
+ * or empty, as an overwrite's can be.
+ */
 export async function readReplaceRequest(
   { storage, timeline }: HudiTable,
   instant: Instant,
@@ -145,7 +148,10 @@ function planOf({ inputGroups, strategy, extraMetadata }: StoredPlan): Clusterin
   };
 }
 
-/** A bucket that is merged away has a node without a file. */
+/**
+ * Reads the new buckets' file ids from a resize's hashing nodes. The node of a bucket that is merged away has
+ * no file id.
+ */
 function newBucketsIn(nodes: string | undefined): Pick<ClusteringGroup, 'newBuckets'> {
   if (nodes === undefined) return {};
   const prefixes = (JSON.parse(nodes) as { fileIdPrefix?: string | null }[]).map((node) => node.fileIdPrefix);
@@ -156,7 +162,7 @@ function storedSlice(
   { partition, fileId, baseFile, logFiles }: ClusteringGroup['slices'][number],
   storage: Storage,
 ): object {
-  // Hudi opens these as they stand, should it be the one to run the plan, and reaches S3 through s3a.
+  // If Hudi runs the plan, it opens these paths exactly as written, and it reaches S3 through s3a.
   const absolute = (name: string): string =>
     storage.describe(joinPath(partition, name)).replace(/^\//, 'file:/').replace(/^s3:/, 's3a:');
   return {

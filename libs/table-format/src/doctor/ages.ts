@@ -1,7 +1,7 @@
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 
-/** A span of time, as in "written 3 h ago". */
+/** Formats a duration, as in "written 3 h ago". */
 export function lasting(ms: number): string {
   const span = Math.abs(ms);
   if (span < 2 * MINUTE) return `${Math.round(span / 1000)} s`;

@@ -9,7 +9,7 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { isWrite } from '../timeline/instant.ts';
 import { LaketenderError } from '../errors.ts';
 
-/** Every data file on storage, with who answers for it. */
+/** Every data file on storage, each classified by the write that it belongs to. */
 export interface Census {
   listings: PartitionListing[];
   files: DataFile[];
@@ -25,8 +25,9 @@ export interface DataFile {
   size: number;
   modifiedMs: number;
   /**
-   * A stray bears a committed instant, whose commit does not name it. An orphan bears one that never committed. For
-   * an unknown one, which is older than the timeline, neither the metadata table nor the archive can answer.
+   * A `stray` file bears a committed instant, but that commit does not name it. An `orphan` bears an instant
+   * that never committed. An `unknown` file is older than the active timeline, and neither the metadata table
+   * nor the archive can tell whether it was committed.
    */
   owner: 'commit' | 'pending' | 'stray' | 'orphan' | 'unknown';
 }
@@ -63,7 +64,10 @@ export async function takeCensus(table: HudiTable, partitions: string[] | undefi
   return { listings, files };
 }
 
-/** Of two committed base files of one group and instant it takes the larger, so that the other rules can go on. */
+/**
+ * Builds the inventory from a census. Of two committed base files with the same group and instant it keeps
+ * the larger, so that the other rules can still run.
+ */
 export function inventoryOf(table: HudiTable, { listings, files }: Census): Promise<Inventory> {
   const leftOut = new Set(twinsAmong(files).flatMap((twins) => twins.slice(1).map(({ path }) => path)));
   const strays = new Set(
@@ -98,7 +102,8 @@ async function ownerOf(
   const bearsItsWrite = kind === 'base' || Number(config.properties.get('hoodie.table.initial.version')) >= 8;
   if (!bearsItsWrite || kind === 'cdc') return 'commit';
   if (!timeline.isCommitted(instant)) return 'orphan';
-  // An unreadable commit or metadata table has a finding of its own, and vouches for nothing either way.
+  // An unreadable commit or metadata table is reported as its own finding, and proves nothing about this
+  // file.
   try {
     return (await vouch(partition, file)) === false ? 'stray' : 'commit';
   } catch (error) {
@@ -108,9 +113,10 @@ async function ownerOf(
 }
 
 /**
- * Once a commit is archived, the metadata table vouches for its files, but that may be the one that is wrong. So the
- * archive has the last word on a file that it does not list, and also tells twins apart. An instant that the archive
- * lacks never committed, unless the archive also lacks some whose files are listed.
+ * Checks doubtful files of archived commits against the archive. The metadata table normally confirms such
+ * files, but it may itself be wrong. So the archive decides about a file that the metadata table does not
+ * list, and between base files with the same group and instant. An instant that the archive lacks never
+ * committed, unless the archive also lacks instants whose files are listed.
  */
 async function askArchive(table: HudiTable, files: DataFile[]): Promise<void> {
   const archived = files.filter(({ instant }) => table.timeline.isArchived(instant));

@@ -18,11 +18,13 @@ export interface LastClean {
   /** Empty for a clean by versions. */
   boundary: string;
   isOurs: boolean;
-  /** As far as its boundary tells. */
+  /** The clean's policy, as far as it can be inferred from the boundary. */
   policy: CleanerPolicy | null;
 }
 
-/** As declared, or else as the last clean shows it, or else Hudi's default. */
+/**
+ * Returns the declared cleaner policy, or else the one inferred from the last clean, or else Hudi's default.
+ */
 export async function cleanerPolicyOf(context: DiagnosticContext): Promise<CleanerPolicy> {
   const { keepCommits, keepHours } = context.given;
   if ((keepCommits ?? keepHours) !== undefined) return { keepCommits, keepHours };
@@ -45,7 +47,9 @@ export async function lastCleanOf(context: DiagnosticContext): Promise<LastClean
   return { instant, boundary, isOurs, policy };
 }
 
-/** `from` is a consumer's checkpoint, if the cleaner heeds one. */
+/**
+ * Converts a cleaner policy to a `Retention`. `from` is a consumer's checkpoint, if the cleaner respects one.
+ */
 export async function retentionUnder(
   context: DiagnosticContext,
   { keepCommits: commits, keepHours: hours }: CleanerPolicy,

@@ -16,18 +16,20 @@ import { HOUR } from './ages.ts';
 import { inventoryOf, takeCensus, type Census } from './census.ts';
 import { once, type Reading } from './reading.ts';
 
-/** What the operator has said of a table, and what earlier examinations have settled. All of it is optional. */
+/**
+ * What the operator has declared about a table, and what earlier checks have established. All are optional.
+ */
 export interface Circumstances {
-  /** As declared. It need not be a provider that we support. */
+  /** The declared lock. It need not be a provider that we support. */
   lock?: { provider: string; path?: string | undefined } | null | undefined;
-  /** When the operator last changed the table's settings. What others did before then is history. */
+  /** When the operator last changed the table's settings. What other processes did before then is ignored. */
   declaredAt?: number | undefined;
   timezone?: string | undefined;
   writer?: WriterDeclaration | undefined;
   /** The cleaner's policy. By default, that of the last clean. */
   keepCommits?: number | undefined;
   keepHours?: number | undefined;
-  /** Archival's upper bound. */
+  /** The number of completed writes above which archival is due. */
   keepMax?: number | undefined;
   targetFileBytes?: number | undefined;
   /** How long a committed log may wait for its compaction. */
@@ -36,15 +38,15 @@ export interface Circumstances {
   checkpoints?: { name: string; instant: string }[] | undefined;
   /** The last valid `hoodie.properties` that was seen, in Latin-1. */
   savedProperties?: string | undefined;
-  /** A writer's change of the properties may take so long. */
+  /** How long a writer's update of `hoodie.properties` may take. */
   propertiesGraceMs?: number | undefined;
   /** Completed instants before this time were found readable. */
   readableBefore?: string | undefined;
-  /** A look has read each completed write, which leaves only those in doubt that are empty. */
+  /** Whether an observation has already read each completed write, so that only empty ones need checking. */
   writesWereRead?: boolean | undefined;
-  /** Data files older than this were found whole. */
+  /** Data files older than this were found intact. */
   wholeBeforeMs?: number | undefined;
-  /** Some readers must not see some columns, so no value is quoted. */
+  /** Whether some columns are masked for some readers. If so, findings quote no values. */
   hasMasks?: boolean | undefined;
   /** Only these partitions are listed. */
   partitions?: string[] | undefined;
@@ -54,7 +56,7 @@ export const DEFAULTS = { keepCommits: 10, keepMax: 30, targetFileBytes: 120 * 2
 
 export type Pulse = { is: 'absent' } | { is: 'alive' | 'expired'; silentMs: number };
 
-/** One reading of a table that may be sick. Each part is read once, when a rule first asks for it. */
+/** One reading of a table that may be damaged. Each part is read once, when a rule first asks for it. */
 export class DiagnosticContext {
   readonly now: number;
   readonly table = once(
@@ -88,12 +90,12 @@ export class DiagnosticContext {
     return this.given.checkpoints?.map(({ instant }) => instant).sort()[0];
   }
 
-  /** How long ago a file changed. One that is gone has just changed. */
+  /** How long ago a file changed. A missing file counts as just changed. */
   async ageOf(path: string): Promise<number> {
     return this.now - ((await this.storage.stat(path))?.modifiedMs ?? this.now);
   }
 
-  /** By default, of its furthest state. */
+  /** How long ago the instant's file for `state` changed. By default that is the file of its latest state. */
   async ageOfInstant(instant: Instant, state: InstantState = instant.state): Promise<number> {
     return this.ageOf(
       (await this.table()).timeline.pathOf(instant, instant.files[state] ? state : instant.state),
@@ -111,7 +113,10 @@ export class DiagnosticContext {
     return { is: isAlive ? 'alive' : 'expired', silentMs };
   }
 
-  /** A pending instant that someone else is at: by its heartbeat, or if it has none, by its age. */
+  /**
+   * Returns a pending instant that another process is working on, judged by its heartbeat or, if it has none,
+   * by its age.
+   */
   async instantInFlight(): Promise<Instant | undefined> {
     for (const instant of (await this.table()).timeline.pendingWrites) {
       const { action, state, time } = instant;

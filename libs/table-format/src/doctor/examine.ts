@@ -13,13 +13,13 @@ export interface Finding {
   evidence: string;
   cause: string;
   remedy: string;
-  /** `doctor --fix` can do something about it. */
+  /** Whether `doctor --fix` has a repair for the finding. */
   repairable: boolean;
 }
 
 export interface Examination {
   symptoms: FoundSymptom[];
-  /** What only follows from one of the symptoms. */
+  /** Faults that are only consequences of one of the `symptoms`. */
   effects: Effect[];
   /** The checks that some other fault kept from running. */
   unchecked: { rule: RuleName; reason: string }[];
@@ -28,9 +28,9 @@ export interface Examination {
 const MAX_EVIDENCE = 5;
 
 /**
- * Runs the checks. Writers go on meanwhile, and a reading that a commit, a clean or a rollback cuts across can
- * look like damage. So whatever is wrong must show again in a second reading. A `reading` that was
- * just made serves as the first.
+ * Runs the checks. Writers go on meanwhile, and a commit, a clean or a rollback during a reading can look
+ * like damage. So a serious fault must show again in a second reading. If the caller has just made a
+ * `reading`, it serves as the first.
  */
 export async function examine(
   storage: Storage,
@@ -41,11 +41,11 @@ export async function examine(
 ): Promise<Examination> {
   if (!reading) await assertLooksLikeTable(storage);
   const first = await read(new DiagnosticContext(storage, given, reading), checks, signal);
-  const isGrave = ({ severity, cure }: Symptom): boolean =>
+  const isSerious = ({ severity, cure }: Symptom): boolean =>
     severity === 'critical' || severity === 'high' || cure?.kind === 'set-aside';
   const inDoubt = new Set([
     ...first.failed.keys(),
-    ...first.symptoms.filter((each) => isGrave(each) && !each.check.isSteady).map(({ check }) => check),
+    ...first.symptoms.filter((each) => isSerious(each) && !each.check.isSteady).map(({ check }) => check),
   ]);
   const second = await read(new DiagnosticContext(storage, given), [...inDoubt], signal);
   const seen = new Set(first.symptoms.map(({ check, subject }) => `${check.rule} ${subject}`));
@@ -62,7 +62,10 @@ export async function examine(
   };
 }
 
-/** Symptoms of one kind make one finding. The worst come first, and among those, causes before their effects. */
+/**
+ * Groups the faults of each kind into one finding. The most severe come first, and within a severity, causes
+ * come before their effects.
+ */
 export function findingsOf(symptoms: Examination['symptoms']): Finding[] {
   const kinds = groupBy(symptoms, ({ check, severity, summary }) => `${check.rule} ${severity} ${summary}`);
   return [...kinds.values()]
@@ -107,7 +110,10 @@ async function read(
   return { symptoms: found.flat(), failed };
 }
 
-/** For a check that reads many things: what keeps it from one of them, or undefined if it could be read. */
+/**
+ * Runs `read`, and returns the error of class `kind` that it throws, or undefined if it succeeds. This lets a
+ * check that reads many things go on after one fails.
+ */
 export async function faultIn<Kind extends LaketenderError>(
   kind: new (...parts: never[]) => Kind,
   read: () => Promise<unknown>,

@@ -10,7 +10,10 @@ import { overtakenPlan, unsafePlan } from './rules/unsafe-plan.ts';
 import { versionTrouble } from './rules/version-trouble.ts';
 import type { Check } from './symptom.ts';
 
-/** What each service must rule out before it starts. A rewrite finds damaged inputs and unsafe plans by itself. */
+/**
+ * The checks that each service runs before it starts. A rewrite finds damaged inputs and unsafe plans by
+ * itself.
+ */
 const CHECKS_BEFORE = {
   compaction: [versionTrouble, metadataDrift, replacedLogsReturned],
   clustering: [versionTrouble, unownedFiles, metadataDrift, replacedFilesReturned],
@@ -21,7 +24,7 @@ const CHECKS_BEFORE = {
 
 export type HeldService = keyof typeof CHECKS_BEFORE;
 
-/** The checks whose symptoms can be the cause of another rule's, or stand in the way of its repair. */
+/** The checks whose findings can be the cause of another rule's findings, or can block their repair. */
 export const ROOT_CAUSE_CHECKS: Check[] = [
   versionTrouble,
   damagedFile,
@@ -33,15 +36,15 @@ export const ROOT_CAUSE_CHECKS: Check[] = [
 ];
 
 export interface HoldOptions {
-  /** The service changes no other. */
+  /** The only partitions that the service changes. */
   partitions?: string[] | undefined;
   pendingOnly?: boolean | undefined;
   signal?: AbortSignal | undefined;
 }
 
 /**
- * Refuses a service that would make a finding of the doctor worse or permanent. It writes nothing. A check that
- * cannot run holds nothing: the service meets the same fault, and names it.
+ * Refuses a service that would make a finding of the doctor worse or permanent. Writes nothing. A check that
+ * cannot run does not block the service, which will meet the same fault and report it.
  */
 export async function refuseHeldService(
   table: HudiTable,
@@ -66,7 +69,10 @@ export async function refuseHeldService(
   );
 }
 
-/** Only a clean removes a damaged file's older copy, and each has looked at the footers that were there before it. */
+/**
+ * Returns the time before which data files need no damage check. Only a clean removes a damaged file's older
+ * copy, and each clean has checked the footers of the files that existed before it.
+ */
 async function wholeBeforeMs(table: HudiTable, service: HeldService): Promise<number> {
   if (service !== 'cleaning') return Infinity;
   const last = cleansOf(table).findLast(({ state }) => state === 'completed');

@@ -1,10 +1,13 @@
 import { openMetadataTable, type MetadataTable } from '../metadata-table/metadata-table.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 
-/** A table and its metadata table at about one moment. A look and the doctor's rules can share one. */
+/**
+ * A table and its metadata table, read at about the same moment. An observation and the doctor's rules can
+ * share one reading.
+ */
 export interface Reading {
   table: HudiTable;
-  /** It is read when it is first asked for. */
+  /** Reads the metadata table on the first call. */
   metadata: () => Promise<MetadataTable | null>;
 }
 

@@ -7,7 +7,10 @@ export interface Effect {
   of: FoundSymptom;
 }
 
-/** Tells the causes from their effects, and takes the repair from each cause that another must be mended before. */
+/**
+ * Separates root causes from their effects. A cause loses its repair if another finding must be repaired
+ * first.
+ */
 export function rootCausesOf(found: FoundSymptom[]): { symptoms: FoundSymptom[]; effects: Effect[] } {
   const causeOf = causesAmong(found);
   const effects: Effect[] = [];

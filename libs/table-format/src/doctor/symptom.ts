@@ -1,6 +1,9 @@
 import type { DiagnosticContext } from './diagnostic-context.ts';
 
-/** In the order in which to mend them: a rule can be the cause of those after it. */
+/**
+ * The doctor's rules, in the order in which to repair their findings: a fault under one rule can cause faults
+ * under later rules.
+ */
 export const RULES = [
   'bad-properties',
   'version-trouble',
@@ -29,21 +32,27 @@ export type Severity = (typeof SEVERITIES)[number];
 
 /** One thing that is wrong with one file, instant or partition. */
 export interface Symptom {
-  /** What it is about. It stays the same from one reading of the table to the next. */
+  /** What the fault is about. It stays the same from one reading of the table to the next. */
   subject: string;
   severity: Severity;
-  /** The same for all symptoms of a kind, which are reported as one finding. */
+  /** The same text for all faults of a kind, which are reported as one finding. */
   summary: string;
   evidence: string;
   cause: string;
   remedy: string;
-  /** Without one, the remedy is a person's to carry out. */
+  /** The automatic repair. Without one, a person must carry out the `remedy`. */
   cure?: Cure | undefined;
-  /** The work that would make it worse or permanent. That is refused to every caller, and offered as no repair. */
+  /**
+   * The work that would make the fault worse or permanent. Such work is refused to every caller, and is not
+   * offered as a repair.
+   */
   holds?: readonly Work[] | undefined;
-  /** The full names of the files or file groups, or the instant times, that it is about. A later rule's symptom about one is its effect. */
+  /**
+   * The full names of the files or file groups, or the instant times, that the fault concerns. A later rule's
+   * fault about any of them counts as an effect of this one.
+   */
   about?: string[] | undefined;
-  /** The rule whose symptoms all count as its effects. */
+  /** A rule whose faults all count as effects of this one. */
   explains?: RuleName | undefined;
 }
 
@@ -76,9 +85,11 @@ export type Cure =
 
 export interface Check {
   rule: RuleName;
-  /** It lists no partition and opens no data file. */
+  /** True if the check lists no partition and opens no data file. */
   isCheap: boolean;
-  /** No change of the table that is under way can look like its symptoms, so one reading shows them. */
+  /**
+   * True if no change in progress on the table can look like this check's faults, so one reading is enough.
+   */
   isSteady?: boolean;
   examine(context: DiagnosticContext): Promise<Symptom[]>;
 }

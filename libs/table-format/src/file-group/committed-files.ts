@@ -17,8 +17,8 @@ interface CommittedFile {
 }
 
 /**
- * What the commits of the active timeline say that they wrote. A listing cannot tell a lost file from one
- * that never existed, nor a damaged block from one that a dying writer tore; the commits can.
+ * The files that the commits of the active timeline say that they wrote. A listing cannot tell a lost file
+ * from one that never existed, or a damaged block from one that a crashing writer tore. The commits can.
  */
 export class CommittedFiles {
   private readonly table: HudiTable;
@@ -52,7 +52,10 @@ export class CommittedFiles {
     return new CommittedFiles(table, byGroup);
   }
 
-  /** Fails if a file group that a commit wrote is missing from these, the latest slices of the table or of `partitions`. */
+  /**
+   * Throws if a file group that a commit wrote is missing from `slices`, which are the latest slices of the
+   * table or of `partitions`.
+   */
   assertNoGroupLost(slices: FileSlice[], partitions?: ReadonlySet<string>): void {
     const found = new Set(slices.map(({ partition, fileId }) => fileGroupKey(partition, fileId)));
     for (const [key, files] of this.byGroup) {
@@ -63,9 +66,9 @@ export class CommittedFiles {
   }
 
   /**
-   * A slice's committed blocks, once all that was committed to the slice is found whole. `until` is the
-   * pending compaction at which the slice ends, if it is not the group's latest. With `asWritten`, the blocks are
-   * the writers' own, and none is a log compaction's.
+   * Returns a slice's committed blocks, after checking that everything committed to the slice is intact.
+   * `until` is the pending compaction at which the slice ends, if it is not the group's latest. With
+   * `asWritten`, only the writers' own blocks are returned, and none of a log compaction.
    */
   async blocksOf(slice: FileSlice, until?: string, asWritten = false): Promise<SliceBlock[]> {
     const { storage, timeline } = this.table;
@@ -76,7 +79,7 @@ export class CommittedFiles {
       return time >= start && (until === undefined || time < until);
     });
     for (const file of expected) this.assertPresent(file, slice);
-    // Up to 1.0, Hudi by default replays a log compaction's blocks on top of those that it folded.
+    // Up to 1.0, Hudi by default replays a log compaction's blocks on top of the blocks that it compacted.
     const log = await readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time), {
       skipsFoldedBlocks: this.table.config.version >= 9 && !asWritten,
     });
@@ -123,7 +126,8 @@ export class CommittedFiles {
       return path === range.path && range.offset < end && range.end > start;
     });
     if (writer) return writer.instant.time;
-    // An archived commit cannot be asked. If a retried task had torn the block, a whole one would follow.
+    // An archived commit's write stats are not at hand. If a task that was retried had torn the block, an
+    // intact block would follow.
     const named = timeline.layout.hasCompletionTimes
       ? parseLogFileName(fileNameOf(range.path))?.instant
       : undefined;
@@ -143,7 +147,10 @@ export class CommittedFiles {
   }
 }
 
-/** The new buckets of resizes that are pending or were rolled back. Their logs only repeat those of the old buckets. */
+/**
+ * Returns the keys of the new buckets of resizes that are pending or were rolled back. Their logs only repeat
+ * the logs of the old buckets.
+ */
 async function unfilledBuckets(table: HudiTable, byGroup: Map<string, CommittedFile[]>): Promise<string[]> {
   const { timeline, storage } = table;
   const followsNoCommit = ({ name }: CommittedFile): boolean => {

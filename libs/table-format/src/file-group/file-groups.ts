@@ -40,7 +40,10 @@ export async function listFileGroups(table: HudiTable, partitions?: string[]): P
   return fileGroupsIn(table, listings, await replacedFileGroups(timeline));
 }
 
-/** The committed file groups in these listings, replaced or not, but for those whose keys are `leftOut`. */
+/**
+ * Returns the committed file groups in these listings, replaced or not, except those whose keys are in
+ * `leftOut`.
+ */
 export async function fileGroupsIn(
   table: HudiTable,
   listings: PartitionListing[],
@@ -125,8 +128,9 @@ async function slicingTimes(table: HudiTable, groups: GroupFiles[]): Promise<(lo
 }
 
 /**
- * Hudi sees no stray file where it lists files through the metadata table. Without one it takes every file,
- * and we ask only which of two base files of one instant counts.
+ * Drops stray files, which bear a commit's instant but are not named by that commit. Hudi does not see them
+ * when it lists files through the metadata table. Without a metadata table Hudi reads every file, so we only
+ * check which of two base files with the same instant is the committed one.
  */
 async function withoutStrays({ config }: HudiTable, files: GroupFiles, vouch: Vouch): Promise<GroupFiles> {
   const isListed = config.metadataPartitions.includes('files');

@@ -12,7 +12,9 @@ export interface BaseFileName {
 export interface LogFileName {
   name: string;
   fileId: string;
-  /** Its slice's base instant on table version 6, and the write that made it on 8 and 9. */
+  /**
+   * The slice's base instant on table version 6, and the instant of the write that made the log on 8 and 9.
+   */
   instant: string;
   version: number;
   writeToken: string;
@@ -20,7 +22,7 @@ export interface LogFileName {
   isCdc: boolean;
 }
 
-/** Writers number a slice's logs from 1, so a service's own log comes before all of theirs. */
+/** Writers number a slice's logs from 1, so a service's log with this version sorts before all of theirs. */
 export const SERVICE_LOG_VERSION = 0;
 
 const BASE_FILE = /^([^._][^_]*)_([^_]+)_(\d+)\.(parquet|hfile|orc|lance)$/;

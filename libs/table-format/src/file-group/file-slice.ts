@@ -9,14 +9,14 @@ export interface FileSlice {
   fileId: string;
   baseInstant: string;
   baseFile: BaseFile | null;
-  /** In reading order. */
+  /** The log files, in the order in which they are read. */
   logFiles: LogFile[];
 }
 
 export interface FileGroup {
   partition: string;
   fileId: string;
-  /** Committed slices, oldest first. A pending compaction opens one that has no base file yet. */
+  /** Committed slices, oldest first. A pending compaction opens a slice that has no base file yet. */
   slices: FileSlice[];
   pendingCompaction: string | null;
 }

@@ -6,7 +6,7 @@ export interface PartitionListing {
   files: StorageEntry[];
 }
 
-/** Makes a folder a partition, unless it is one. */
+/** Writes the `.hoodie_partition_metadata` file that makes a folder a partition, unless it already exists. */
 export async function markPartition(
   storage: WritableStorage,
   partition: string,
@@ -17,7 +17,7 @@ export async function markPartition(
   await storage.create(joinPath(partition, '.hoodie_partition_metadata'), content);
 }
 
-/** Walks the table's folders. */
+/** Finds the table's partitions by walking its folders. */
 export async function listPartitions(storage: Storage, folder = ''): Promise<PartitionListing[]> {
   const { listing, subfolders } = await listFolder(storage, folder);
   const found = listing ? [listing] : [];
@@ -25,7 +25,10 @@ export async function listPartitions(storage: Storage, folder = ''): Promise<Par
   return found;
 }
 
-/** One step of that walk. A partition is a folder with a `.hoodie_partition_metadata` file. */
+/**
+ * Lists one folder and names its subfolders. A partition is a folder with a `.hoodie_partition_metadata`
+ * file.
+ */
 export async function listFolder(
   storage: Storage,
   folder: string,

@@ -7,20 +7,21 @@ import type { Instant } from '../timeline/instant.ts';
 import { parseLogFileName } from './file-name.ts';
 
 /**
- * Whether a commit wrote a file that bears its instant; undefined if nothing is left that could tell. It is asked of
- * every file, so an answer that is at hand comes without a promise.
+ * Says whether the commit whose instant is in a file's name really wrote that file, or undefined if no record
+ * is left to tell. It is called for every file, so an answer that needs no I/O is returned without a promise.
  */
 export type Vouch = (
   partition: string,
   file: { name: string; instant: string },
 ) => boolean | undefined | Promise<boolean | undefined>;
 
-/** By the time of a commit, what `pathsNamedIn` gave for it. */
+/** The result of `pathsNamedIn` for each commit, by the commit's time. */
 export type NamedPaths = Map<string, Set<string> | undefined>;
 
 /**
- * A task that outlives its job can leave a file behind, with the instant of a commit that never named it.
- * The commit tells such a file from its own, and once the commit is archived, the metadata table does.
+ * A task that outlives its job can leave a stray file, which bears the instant of a commit that never named
+ * it. The returned function detects strays from the commit's metadata or, once the commit is archived, from
+ * the metadata table.
  */
 export function vouchFor(
   table: HudiTable,
@@ -49,7 +50,7 @@ export function vouchFor(
 /** For each partition, the size of each file that the metadata table lists. */
 export type ListedFiles = Map<string, Map<string, number>>;
 
-/** Null for a table without a metadata table. */
+/** Returns null if the table has no metadata table. */
 export async function listedFilesOf(table: HudiTable): Promise<ListedFiles | null> {
   const metadata = await openMetadataTable(table);
   return metadata && readFileListing(metadata);
@@ -66,6 +67,6 @@ export function pathsNamedIn({
       for (const log of logFiles ?? []) paths.add(joinPath(partition, fileNameOf(log)));
     }
   }
-  // An empty commit file says nothing either way.
+  // An empty commit file does not tell which files the commit wrote.
   return paths.size === 0 && operationType === 'UNKNOWN' ? undefined : paths;
 }

@@ -8,8 +8,8 @@ import { listPartitions } from './partitions.ts';
 import { listedFilesOf, vouchFor, type ListedFiles } from './vouched-files.ts';
 
 /**
- * The latest slices, for a read. It fails if a current file of an archived commit is lost, which only the metadata
- * table can still tell. `CommittedFiles` does the same for the active commits.
+ * Returns the latest slices, for a read. Throws if a current file of an archived commit is lost, which only
+ * the metadata table can still reveal. `CommittedFiles` does the same check for the active commits.
  */
 export async function wholeLatestSlices(table: HudiTable): Promise<FileSlice[]> {
   const { storage, timeline } = table;

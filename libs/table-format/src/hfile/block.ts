@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { BLOCK_HEADER_SIZE } from './layout.ts';
 
-/** Deflate cannot shrink its input by more than this, so a larger claim is damage. */
+/** Deflate cannot shrink its input by more than this ratio, so a block that declares more is damaged. */
 const MAX_GZIP_RATIO = 1032;
 
 /** The reflected polynomials of checksum types 1 (CRC-32) and 2 (CRC-32C). Type 0 is no checksum. */
@@ -18,7 +18,9 @@ export interface Block {
   content(): Buffer;
 }
 
-/** Frames the block at an offset. Throws a RangeError that says what is wrong with it. */
+/**
+ * Parses the header of the block at an offset. Throws a RangeError that says what is wrong with the block.
+ */
 export function blockAt(bytes: Buffer, offset: number, codec: 'gzip' | 'none'): Block {
   if (offset + BLOCK_HEADER_SIZE > bytes.length) throw fault(offset, 'starts past the end');
   const end = offset + BLOCK_HEADER_SIZE + bytes.readUInt32BE(offset + 8);

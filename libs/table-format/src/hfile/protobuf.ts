@@ -1,10 +1,10 @@
-/** The corner of Protocol Buffers that an HFile's trailer and file info use. */
+/** The subset of Protocol Buffers that an HFile's trailer and file info use. */
 export type ProtoField = [number: number, value: number | Buffer];
 
 const VARINT = 0;
 const LENGTH_DELIMITED = 2;
 
-/** Reads a message that follows its own length. Throws a RangeError when the bytes are no such message. */
+/** Reads a length-prefixed message. Throws a RangeError if the bytes are not such a message. */
 export function readDelimitedMessage(bytes: Buffer): ProtoField[] {
   return readMessage(takeDelimited({ bytes, at: 0 }));
 }

@@ -14,7 +14,10 @@ import { readDelimitedMessage, readMessage } from './protobuf.ts';
 export interface HFile {
   /** Hudi keeps the Avro schema of the values under `schema`. */
   info: Map<string, Buffer>;
-  /** In key order. Blocks are decompressed as the iteration reaches them, so it too can find damage. */
+  /**
+   * The entries in key order. Blocks are decompressed as the iteration reaches them, so iterating can also
+   * throw on damage.
+   */
   entries: Iterable<HFileEntry>;
 }
 
@@ -114,7 +117,7 @@ function readCells(content: Buffer, info: Map<string, Buffer>): HFileEntry[] {
     const keyStart = at + 8;
     const valueStart = keyStart + content.readUInt32BE(at);
     const valueEnd = valueStart + content.readUInt32BE(at + 4);
-    // A cell's key is the row key after its length, and then fields that Hudi does not use.
+    // A cell's key holds the row key's length, the row key, and then fields that Hudi does not use.
     const rowEnd = keyStart + 2 + content.readUInt16BE(keyStart);
     if (rowEnd > valueStart || valueEnd > content.length) throw new RangeError('a cell runs past its block');
     cells.push({

@@ -13,8 +13,8 @@ import {
 import { type ProtoField, writeDelimitedMessage, writeMessage } from './protobuf.ts';
 
 /**
- * Hudi's own reader takes the size of a block's checksums off the end of its content. At this block size that is
- * less than one cell, so no cell is lost.
+ * Hudi's own reader takes the size of a block's checksums off the end of its content. At this block size that
+ * is less than one cell, so no cell is lost.
  */
 const DATA_BLOCK_SIZE = 64 * 1024;
 const BYTES_PER_CHECKSUM = 16 * 1024;
@@ -30,7 +30,7 @@ export function writeHFile(entries: readonly HFileEntry[], info: ReadonlyMap<str
   return writer.finish(info);
 }
 
-/** Takes entries in the order of their keys, and holds only the last block of them uncompressed. */
+/** Writes an HFile from entries added in key order. Only the last block is kept uncompressed in memory. */
 export class HFileWriter {
   private readonly parts: Buffer[] = [];
   private readonly index: Buffer[] = [];
@@ -43,7 +43,7 @@ export class HFileWriter {
   add(entry: HFileEntry): void {
     const key = cellKey(entry.key);
     const cell = Buffer.concat([int32(key.length), int32(entry.value.length), key, entry.value, vint(0)]);
-    // The index finds a key in one block only.
+    // The index points to only one block for a key, so entries with the same key must stay in one block.
     const repeatsKey = this.last?.key.equals(entry.key);
     if (this.open && this.open.size + cell.length > DATA_BLOCK_SIZE && !repeatsKey) this.closeBlock();
     this.open ??= { firstKey: key, cells: [], size: 0 };
@@ -92,7 +92,7 @@ export class HFileWriter {
     this.open = undefined;
   }
 
-  /** Gives the part's offset. */
+  /** Appends a part to the file, and returns its offset. */
   private append(part: Buffer): number {
     this.parts.push(part);
     this.size += part.length;

@@ -3,7 +3,10 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { compareText, isWrite, type Instant } from '../timeline/instant.ts';
 import { orderOf } from './point.ts';
 
-/** The table with a timeline that reaches back to the last write before `from`, by way of the archive if need be. */
+/**
+ * Returns the table with a timeline that reaches back to the last write before `from`, using the archive if
+ * needed.
+ */
 export async function reachingBackTo(table: HudiTable, from: string): Promise<HudiTable> {
   const { timeline } = table;
   const first = timeline.writeAt(timeline.start ?? '');

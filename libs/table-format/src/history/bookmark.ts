@@ -5,19 +5,22 @@ import type { Timeline } from '../timeline/timeline.ts';
 import { reachingBackTo } from './archived-writes.ts';
 import { presentOf, type Point } from './point.ts';
 
-/** The writes that a reader has taken in. Unlike a time, it shows a write that completes late, and one that is undone. */
+/**
+ * Records which writes a reader has consumed. Unlike a plain time, it can detect a write that completes late,
+ * and a write that is undone.
+ */
 export interface Bookmark {
   time: string;
-  /** Earlier writes that were pending. */
+  /** Writes before `time` that were still pending, and so were not consumed. */
   except: string[];
-  /** The last of the writes that count. */
+  /** The times of the latest consumed writes. */
   recent: string[];
 }
 
 export interface LaterWrite {
   instant: Instant;
   commit: CommitMetadata;
-  /** A service changes none, nor does a commit without files. */
+  /** False for a table service, and for a commit without files. */
   changesRows: boolean;
 }
 
@@ -33,7 +36,10 @@ export function earliestOf({ time, except }: Pick<Bookmark, 'time' | 'except'>):
   return [time, ...except].sort(compareText)[0]!;
 }
 
-/** The completed writes that the bookmark lacks, oldest first. Null if one that it has is gone, as after a restore. */
+/**
+ * Returns the completed writes that the bookmark lacks, oldest first. Returns null if a write in the bookmark
+ * is gone, as after a restore.
+ */
 export async function writesSince(table: HudiTable, mark: Bookmark): Promise<LaterWrite[] | null> {
   const isArchived = [mark.time, ...mark.except].some((time) => table.timeline.isArchived(time));
   const { timeline } = isArchived ? await reachingBackTo(table, earliestOf(mark)) : table;
@@ -53,7 +59,7 @@ export async function writesSince(table: HudiTable, mark: Bookmark): Promise<Lat
   return writes;
 }
 
-/** The present without these writes. */
+/** Returns the table's current point, with these writes excluded. */
 export function pointBefore(timeline: Timeline, writes: LaterWrite[]): Point {
   const { time, except = [] } = presentOf(timeline);
   return { time, by: 'request', except: [...except, ...writes.map(({ instant }) => instant.time)] };

@@ -1,12 +1,18 @@
 import { isWrite, type Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 
-/** A place in a table's history. The writes up to it count, and no others. */
+/** A point in a table's history. Only the writes up to this point are visible. */
 export interface Point {
   time: string;
-  /** Hudi's time travel goes by when writes were requested, and from 1.0 on its incremental reads by their completion. */
+  /**
+   * Which time of a write is compared with `time`. Hudi's time travel uses requested times, and from 1.0 on
+   * its incremental reads use completion times.
+   */
   by: 'request' | 'completion';
-  /** Writes that never count, so that a point stays what it was while they were pending. */
+  /**
+   * Writes that are never visible at this point. They were pending, and must not change the point's meaning
+   * when they complete.
+   */
   except?: string[] | undefined;
 }
 
@@ -15,7 +21,7 @@ export function orderOf({ time, completionTime = time }: Instant): string {
   return completionTime;
 }
 
-/** The timeline as it was at a point: every other write seems to be still in flight. */
+/** Returns the timeline as it was at a point: writes that are not visible there appear as still inflight. */
 export function timelineAt(timeline: Timeline, { time, by, except = [] }: Point): Timeline {
   const counts = (write: Instant): boolean =>
     (by === 'request' ? write.time : orderOf(write)) <= time && !except.includes(write.time);
@@ -26,7 +32,7 @@ export function timelineAt(timeline: Timeline, { time, by, except = [] }: Point)
   );
 }
 
-/** The present, fixed so that it never comes to mean anything else. */
+/** Returns the table's current point, pinned so that writes that complete later never change its meaning. */
 export function presentOf({ completedWrites, pendingWrites }: Timeline): Point {
   const time = completedWrites.at(-1)?.time ?? '0';
   return {

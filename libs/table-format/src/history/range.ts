@@ -10,16 +10,17 @@ import { whyUndone } from './undone-checkpoint.ts';
 export interface WriteRange {
   history: TableHistory;
   since: TableAt;
-  /** Its time is the `since` of the next range. */
+  /** The end of the range. Its time is the `since` of the next range. */
   until: TableAt;
   writes: Instant[];
-  /** The pending write before which the range ends early. */
+  /** The pending write that makes the range end early, if any. */
   heldBy: string | null;
 }
 
 /**
- * Each bound is a time on the timeline. A write's requested time stands for that write, whenever it completed.
- * Without `until`, the range goes as far as no write can still appear inside it.
+ * Resolves a range of writes. Each bound is a time on the timeline. A write's requested time stands for that
+ * write, whenever it completed. Without `until`, the range extends as far as it can without a pending write
+ * later appearing inside it.
  */
 export async function rangeOf(table: HudiTable, since: string, until?: string): Promise<WriteRange> {
   const undone = await whyUndone(table, since);
@@ -52,7 +53,10 @@ export async function rangeOf(table: HudiTable, since: string, until?: string): 
   return range;
 }
 
-/** Without completion times, a write that completes late appears behind those that were requested after it. */
+/**
+ * Without completion times, a write that completes late is ordered before writes that were requested after
+ * it, so a range must stop at the first pending write.
+ */
 async function firstPendingWrite(table: HudiTable, after: string): Promise<string | undefined> {
   if (table.timeline.layout.hasCompletionTimes) return undefined;
   for (const write of table.timeline.pendingWrites) {

@@ -9,20 +9,20 @@ import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { reachingBackTo } from './archived-writes.ts';
 import { timelineAt, type Point } from './point.ts';
 
-/** Files that a read needs are cleaned. Its message names no file, and nothing of any row. */
+/** Files that a read needs have been cleaned. The message reveals no file name and no row data. */
 export class CleanedAwayError extends RefusedError {}
 
 /** The table at a point. */
 export interface TableAt {
   point: Point;
-  /** Its timeline counts only the writes up to the point. */
+  /** The table, with a timeline in which only the writes up to the point are completed. */
   table: HudiTable;
 }
 
 /** What storage still holds of a table's past, from some time on. */
 export class TableHistory {
   readonly table: HudiTable;
-  /** The replaced ones too. */
+  /** All file groups, including replaced ones. */
   readonly groups: StoredGroup[];
 
   private constructor(
@@ -33,12 +33,15 @@ export class TableHistory {
     this.groups = inventory.groups;
   }
 
-  /** No point before `from` may be asked for. */
+  /** Opens the table's history from `from` on. The caller must not ask for an earlier point. */
   static async open(table: HudiTable, from: string): Promise<TableHistory> {
     const inventory = await takeInventory(await reachingBackTo(table, from), undefined, vouchFor(table));
-    // A clean that began while we listed may have left us half a slice.
-    const doomed = await pathsInPendingCleans(await reloadTable(table));
-    const losses = [...(await lossesOf(inventory, doomed)), ...(await lostLogOnlySlices(inventory, doomed))];
+    // A clean that began while we listed may have deleted part of a slice.
+    const toDelete = await pathsInPendingCleans(await reloadTable(table));
+    const losses = [
+      ...(await lossesOf(inventory, toDelete)),
+      ...(await lostLogOnlySlices(inventory, toDelete)),
+    ];
     return new TableHistory(inventory, losses);
   }
 
@@ -51,12 +54,15 @@ export class TableHistory {
     return groups.flatMap((group) => (isReplaced(group, at) ? [] : this.versionsOf(group, at).slice(-1)));
   }
 
-  /** A group's slices up to a point, oldest first. The logs of a slice whose base file came later join the one before. */
+  /**
+   * Returns a group's slices up to a point, oldest first. If a slice's base file was committed after the
+   * point, its logs join the previous slice.
+   */
   versionsOf({ slices }: StoredGroup, { point, table: { timeline } }: TableAt): FileSlice[] {
     const versions: FileSlice[] = [];
     for (const slice of slices) {
       const baseFile = slice.baseFile && timeline.isCommitted(slice.baseInstant) ? slice.baseFile : null;
-      // A log of table version 6 is named after its slice, whichever writes its blocks are of.
+      // A log of table version 6 is named after its slice, whichever writes its blocks belong to.
       const logFiles = slice.logFiles.filter(
         ({ instant }) =>
           timeline.isCommitted(instant) || (instant === slice.baseInstant && instant <= point.time),
@@ -68,7 +74,10 @@ export class TableHistory {
     return versions;
   }
 
-  /** Refuses unless every snapshot from `first` to `last` is whole, or at least this partition of each. */
+  /**
+   * Refuses unless every snapshot from `first` to `last` still has all its files, or all those of `partition`
+   * if that is given.
+   */
   assertWhole(first: TableAt, last: TableAt, what: string, partition?: string): void {
     const isNeeded = ({ group, from, until }: Loss): boolean =>
       (partition === undefined || group.slice(0, group.lastIndexOf('/')) === partition) &&
@@ -87,8 +96,14 @@ export function isReplaced({ replacedBy }: StoredGroup, { table }: TableAt): boo
   return replacedBy !== null && table.timeline.isCommitted(replacedBy.time);
 }
 
-/** A compaction of logs alone need not name the slice that it read, which can then be of any age. */
-async function lostLogOnlySlices({ table, groups }: Inventory, doomed: ReadonlySet<string>): Promise<Loss[]> {
+/**
+ * Finds cleaned slices that had only logs. The compaction of such a slice need not name the slice that it
+ * read, so the slice can be of any age.
+ */
+async function lostLogOnlySlices(
+  { table, groups }: Inventory,
+  toDelete: ReadonlySet<string>,
+): Promise<Loss[]> {
   const oldest = new Map(
     groups.map((group) => [fileGroupKey(group.partition, group.fileId), group.slices[0]]),
   );
@@ -102,7 +117,7 @@ async function lostLogOnlySlices({ table, groups }: Inventory, doomed: ReadonlyS
         const slice = oldest.get(group);
         const isKept =
           slice?.baseFile === null &&
-          slice.logFiles.every(({ name }) => !doomed.has(joinPath(partition, name)));
+          slice.logFiles.every(({ name }) => !toDelete.has(joinPath(partition, name)));
         if (!isKept) losses.push({ group, from: '', until: write.time });
       }
     }

@@ -4,8 +4,9 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { orderOf } from './point.ts';
 
 /**
- * Why a reader that has read up to this time holds changes that the table no longer has, or null if it holds none.
- * No range can tell it of those, since the writes are gone from the timeline.
+ * Explains why a reader that has read up to `checkpoint` holds changes that the table no longer has, or
+ * returns null if it holds none. No incremental read can report those changes, since their writes are gone
+ * from the timeline.
  */
 export async function whyUndone(table: HudiTable, checkpoint: string): Promise<string | null> {
   const { storage, timeline, config } = table;
@@ -27,8 +28,8 @@ export async function whyUndone(table: HudiTable, checkpoint: string): Promise<s
 }
 
 /**
- * A restore undoes all writes since its savepoint. So one in the archive can have undone what a reader has read only
- * if no write is left between the reader's checkpoint and the restore.
+ * Checks the archived restores. A restore undoes all writes since its savepoint, so it can have undone what a
+ * reader has read only if no write is left between the reader's checkpoint and the restore.
  */
 async function whyUndoneLongAgo(
   table: HudiTable,

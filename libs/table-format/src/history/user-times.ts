@@ -16,7 +16,10 @@ export class UnreadableTimeError extends LaketenderError {
   }
 }
 
-/** A date, or a date and time, as if in UTC; and its offset from UTC if it states one. Null if it is neither. */
+/**
+ * Parses a date, or a date and time, as if it were UTC, and its offset from UTC if it states one. Returns
+ * null if the text is neither.
+ */
 export function parseTime(text: string): { wallMs: number; offsetMs: number | null } | null {
   const [, date, time = '00:00', seconds = ':00', zone] = TIME.exec(text) ?? [];
   const wallMs = Date.parse(`${date}T${time}${seconds}Z`);
@@ -26,7 +29,10 @@ export function parseTime(text: string): { wallMs: number; offsetMs: number | nu
   return Number.isNaN(offsetMs) ? null : { wallMs, offsetMs };
 }
 
-/** A user's text as a time on the timeline. As in Hudi, one without an offset is by the writers' clock. */
+/**
+ * Converts a user's text to a time on the timeline. As in Hudi, a time without an offset is in the writers'
+ * time zone.
+ */
 export async function timelineTimeOf(table: HudiTable, text: string): Promise<string> {
   if (isInstantTime(text)) return text;
   if (/^(0+|earliest)$/.test(text)) return '0';
@@ -35,7 +41,10 @@ export async function timelineTimeOf(table: HudiTable, text: string): Promise<st
   return time.offsetMs === null ? instantTimeOf(time.wallMs) : instantAt(table, time.wallMs - time.offsetMs);
 }
 
-/** What the writers' clock showed at a moment. Refuses if their zone is unknown, and would matter. */
+/**
+ * Returns the instant time that the writers' clock showed at `epochMs`. Refuses if their time zone is unknown
+ * and would matter.
+ */
 export async function instantAt(table: HudiTable, epochMs: number): Promise<string> {
   const clock = await estimateClock(table);
   const isNear = ({ time }: { time: string }): boolean =>

@@ -5,7 +5,10 @@ import { describeOwner, encodeOwner, hasExited } from './owner.ts';
 import { keepBeating, SilenceMeter } from './timing.ts';
 import { Wait } from './wait.ts';
 
-/** We stop relying on our file at this share of its expiry, since a writer's clock can be ahead of ours. */
+/**
+ * We stop relying on our lock file after this fraction of its expiry time, since a writer's clock can be
+ * ahead of ours.
+ */
 const TRUSTED_SHARE = 0.9;
 
 /** The protocol of Hudi's `FileSystemBasedLockProvider`: whoever creates the file holds the lock. */
@@ -15,7 +18,10 @@ export class FileLock implements TableLock {
   private readonly context: LockContext;
   private readonly mayExpire: ((lockedMs: number) => Promise<boolean>) | undefined;
 
-  /** `mayExpire` is asked whether a writer's file that has reached its expiry may be deleted. Without it, none is. */
+  /**
+   * `mayExpire` decides whether a writer's expired lock file may be deleted. Without it, a writer's file is
+   * never deleted.
+   */
   constructor(
     storage: WritableStorage,
     path: string,
@@ -33,7 +39,7 @@ export class FileLock implements TableLock {
     const wait = new Wait(this.name, this.context, signal);
     const silence = new SilenceMeter(this.storage);
     signal?.throwIfAborted();
-    // Even a try that fails shows the storage's time, by which the holder's silence is measured.
+    // Even a failed attempt reveals the storage's clock, by which the age of the holder's file is measured.
     if (await this.create(ours)) return this.held(ours);
     for (;;) {
       signal?.throwIfAborted();
@@ -66,7 +72,10 @@ export class FileLock implements TableLock {
     }
   }
 
-  /** Hudi never refreshes its lock, so age says nothing of one that is not ours. */
+  /**
+   * Whether a Laketender process abandoned the lock file. Hudi never refreshes its lock file, so the age of a
+   * file that is not ours proves nothing.
+   */
   private isLeft({ owner, modifiedMs }: OwnedFile, silence: SilenceMeter): boolean {
     return (
       owner !== null && (hasExited(owner) || silence.since(modifiedMs) >= this.context.timing.ownExpiryMs)
@@ -88,7 +97,8 @@ export class FileLock implements TableLock {
   ): Promise<boolean> {
     if (owner || silence.since(modifiedMs) <= this.context.timing.fileExpiryMs) return false;
     if (!(await this.mayExpire?.(modifiedMs))) return false;
-    // Every writer's file is empty, so only its time shows that a restarted job has not made a new one meanwhile.
+    // Every writer's lock file is empty, so only its modification time shows that a restarted job has not
+    // made a new one meanwhile.
     if ((await this.storage.stat(this.path))?.modifiedMs !== modifiedMs) return true;
     await this.storage.deleteIfUnchanged(this.path, bytes);
     this.context.onProgress(`Freed the lock ${this.name}, which a writer left and which has expired`);

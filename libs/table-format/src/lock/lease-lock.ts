@@ -10,7 +10,7 @@ interface Lease extends FetchedObject {
   expired: boolean;
   validUntil: number;
   owner: string;
-  /** Null if it is Hudi's. */
+  /** The Laketender process that wrote the lease, or null if Hudi wrote it. */
   process: Owner | null;
 }
 
@@ -18,7 +18,9 @@ interface Lease extends FetchedObject {
 const DRIFT_MS = 500;
 const NO_SUCH_VERSION = `"${'0'.repeat(32)}"`;
 
-/** The protocol of Hudi's `StorageBasedLockProvider`: a lease, each change of which depends on the last. */
+/**
+ * The protocol of Hudi's `StorageBasedLockProvider`: a lease file that is changed only by conditional writes.
+ */
 export class LeaseLock implements TableLock {
   private readonly storage: S3Storage;
   private readonly path: string;
@@ -57,9 +59,10 @@ export class LeaseLock implements TableLock {
   private isOver({ process, validUntil, modifiedMs }: Lease, silence: SilenceMeter): boolean {
     const { ownExpiryMs, hudiExpiryMs } = this.context.timing;
     const hasRunOut = this.storage.now() > validUntil + DRIFT_MS;
-    // Hudi 1.0.2 takes its lease's seconds for milliseconds, and goes on using and renewing one that has run out.
+    // Hudi 1.0.2 treats its lease's seconds as milliseconds, and goes on using and renewing a lease that has
+    // run out.
     if (!process) return hasRunOut && silence.since(modifiedMs) >= hudiExpiryMs;
-    // A holder of ours renews far more often than Hudi, so its silence shows sooner that it is gone.
+    // A Laketender process renews far more often than Hudi, so missed renewals show sooner that it is gone.
     return hasRunOut || silence.since(modifiedMs) >= ownExpiryMs || hasExited(process);
   }
 
@@ -80,20 +83,24 @@ export class LeaseLock implements TableLock {
       if (this.isStoreProven) return true;
       throw new LockError(`${this.name} cannot be a lock, since its store ignores the conditions of writes.`);
     } catch (error) {
-      // A write can fail after it has taken effect. If this one fails too, the lease runs out.
+      // A write can fail after it has taken effect, so release the lease. If that fails too, the lease runs
+      // out.
       await Promise.allSettled([this.rewrite(token, true)]);
       throw error;
     }
   }
 
-  /** Some compatible stores accept a write whose condition is false. The lease is ours, so these can do no harm. */
+  /**
+   * Tests that the store rejects a write whose condition is false, which some S3-compatible stores accept. We
+   * hold the lease, so these test writes can do no harm.
+   */
   private async heedsConditions(ours: Buffer): Promise<boolean> {
     const { storage, path } = this;
     return !(await storage.create(path, ours)) && !(await storage.replace(path, ours, NO_SUCH_VERSION));
   }
 
   private held(token: string): HeldLock {
-    // One at a time, or a renewal would fail on another of ours.
+    // Rewrites run one at a time, or a renewal's conditional write would conflict with another of ours.
     let last: Promise<unknown> = Promise.resolve();
     const rewrite = (expired: boolean): Promise<boolean> => {
       const next = last.then(() => this.rewrite(token, expired));
@@ -113,7 +120,10 @@ export class LeaseLock implements TableLock {
     };
   }
 
-  /** False if the lease is no longer ours. Hudi never deletes the file, and releases by marking it expired. */
+  /**
+   * Renews or releases the lease. Returns false if it is no longer ours. Hudi never deletes the file, and
+   * releases the lease by marking it expired.
+   */
   private async rewrite(token: string, expired: boolean): Promise<boolean> {
     const lease = await this.read();
     if (lease?.owner !== token || lease.expired) return false;

@@ -15,7 +15,10 @@ export interface ZooKeeperLockSpec {
   provider: 'zookeeper';
   /** `HOST:PORT[,HOST:PORT]`, as in the writers' `hoodie.write.lock.zookeeper.url`. */
   servers: string;
-  /** `/BASE_PATH/LOCK_KEY`. Without it, the writers use the provider that derives it from the table's path. */
+  /**
+   * `/BASE_PATH/LOCK_KEY`. Absent if the writers use the provider that derives the lock's path from the
+   * table's.
+   */
   path?: string | undefined;
 }
 

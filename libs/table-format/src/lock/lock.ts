@@ -1,11 +1,16 @@
 import { LaketenderError } from '../errors.ts';
 import type { Timing } from './timing.ts';
 
-/** The port behind which each of Hudi's lock providers sits. */
+/** The interface that we implement for each of Hudi's lock providers. */
 export interface TableLock {
-  /** Waits until the lock is ours. `token` names this holder to whoever finds it dead. */
+  /**
+   * Waits until the lock is acquired. `token` identifies this holder to any process that later finds it dead.
+   */
   acquire(token: string, signal?: AbortSignal): Promise<HeldLock>;
-  /** Whether a holder of ours seems to have died with it, and left something that `acquire` would clear. */
+  /**
+   * Whether a Laketender process seems to have died holding the lock, and left something that `acquire` would
+   * clear.
+   */
   isAbandoned(): Promise<boolean>;
 }
 
@@ -18,7 +23,10 @@ export interface HeldLock {
 export interface LockContext {
   timing: Timing;
   onProgress: (message: string) => void;
-  /** Called before a holder of ours loses the lock for its silence, since it may be frozen and not dead. */
+  /**
+   * Called before the lock is taken from a Laketender process that has stopped refreshing it, since that
+   * process may be frozen and not dead.
+   */
   fenceOut: (token: string) => Promise<void>;
 }
 

@@ -5,8 +5,9 @@ import type { HeldLock, LockContext, TableLock } from './lock.ts';
 const HOLDERS = joinPath(OWN_FOLDER, 'holders');
 
 /**
- * For a lock that lapses without a trace of its holder, who may be frozen and not dead. Each holder of ours
- * keeps a note in the table, and fences out those whose notes it finds.
+ * Wraps a lock that expires without a trace of its holder, who may be frozen and not dead. Each Laketender
+ * process that holds the lock keeps a note file in the table, and fences out the holders whose notes it
+ * finds.
  */
 export class NotedLock implements TableLock {
   private readonly lock: TableLock;
@@ -41,7 +42,7 @@ export class NotedLock implements TableLock {
 
   private async fenceOutOthers(token: string, held: HeldLock): Promise<void> {
     const others = (await this.table.listNames(HOLDERS)).filter((name) => name !== token);
-    // Had we lost the lock by now, its next holder could be among them, or could have missed our note.
+    // If we had lost the lock by now, its next holder could be among `others`, or could have missed our note.
     await held.verify();
     for (const other of others) {
       await this.context.fenceOut(other);

@@ -10,10 +10,10 @@ import { NotedLock } from './noted-lock.ts';
 import { WritersFileLock } from './writers-file-lock.ts';
 import { ZooKeeperLock } from './zookeeper-lock.ts';
 
-/** With no writer to exclude, a second process of ours can still be there. */
+/** The lock for a table without other writers. It still has to exclude a second Laketender process. */
 const OWN_LOCK = '.hoodie/.laketender-lock';
 
-/** Touches nothing until the lock is acquired. */
+/** Makes the lock that `spec` declares. Does no I/O until the lock is used. */
 export function openLock(
   spec: LockSpec,
   table: WritableStorage,

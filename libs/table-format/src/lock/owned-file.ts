@@ -6,13 +6,14 @@ import { decodeOwner, type Owner } from './owner.ts';
 export interface OwnedFile {
   bytes: Buffer;
   modifiedMs: number;
-  /** Null if it is Hudi's, or anyone else's. */
+  /** The Laketender process that wrote the file, or null if Hudi or anything else wrote it. */
   owner: Owner | null;
 }
 
 export async function readOwnedFile(storage: Storage, path: string): Promise<OwnedFile | null> {
   try {
-    // Bytes before age: if the file changes hands between the two, its owner looks younger and never older.
+    // Read the bytes before the age: if the file changes owner in between, the owner looks younger, never
+    // older.
     const bytes = await storage.read(path);
     const entry = await storage.stat(path);
     return entry && { bytes, modifiedMs: entry.modifiedMs, owner: decodeOwner(bytes) };

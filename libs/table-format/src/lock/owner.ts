@@ -2,14 +2,18 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { errorCodeOf } from '../errors.ts';
 
-/** What we write into a lock or a heartbeat. Hudi looks only at whether those files exist, and at their age. */
+/**
+ * What we write into a lock or a heartbeat. Hudi looks only at whether those files exist, and at their age.
+ */
 export interface Owner {
   token: string;
   host: string;
   pid: number;
-  /** Containers can share a host name and yet number their processes apart. */
+  /**
+   * Identifies the PID namespace, since containers can share a host name and still have separate process ids.
+   */
   pidSpace: string | null;
-  /** Tells the process from a later one with the same number. */
+  /** The process's start time, which distinguishes it from a later process with the same id. */
   started: string | null;
 }
 
@@ -22,7 +26,7 @@ export function encodeOwner(token: string): Buffer {
   return Buffer.from(JSON.stringify({ laketender: ownerOf(token) }));
 }
 
-/** Null if the file is not ours. */
+/** Returns null if Laketender did not write the file. */
 export function decodeOwner(bytes: Buffer): Owner | null {
   try {
     const owner = (JSON.parse(bytes.toString()) as { laketender?: Owner } | null)?.laketender;
@@ -39,7 +43,10 @@ export function describeOwner({ pid, host }: Owner): string {
   return `Laketender process ${pid} on ${host}`;
 }
 
-/** True only when this machine can tell. Elsewhere, silence has to. */
+/**
+ * True only if the owner ran on this machine and has exited. An owner elsewhere can only be judged by its
+ * missed heartbeats.
+ */
 export function hasExited(owner: Owner): boolean {
   if (owner.host !== hostname() || owner.pidSpace !== pidSpace()) return false;
   try {
@@ -67,7 +74,10 @@ function statusOf(pid: number): { isZombie: boolean; started: string | null } | 
   return { isZombie: fields[0] === 'Z', started: fields[19] ?? null };
 }
 
-/** Only Linux has these files, and it may hide those of other users. */
+/**
+ * Reads from /proc, and returns null if that fails. Only Linux has these files, and it may hide those of
+ * other users.
+ */
 function fromProc(read: () => string): string | null {
   try {
     return read();

@@ -2,27 +2,33 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../errors.ts';
 import type { Storage } from '../storage/storage.ts';
 
-/** The intervals by which processes that share a table tell the living from the dead, in milliseconds. */
+/**
+ * The intervals and timeouts, in milliseconds, by which processes that share a table judge each other's
+ * liveness.
+ */
 export interface Timing {
   /** How often we refresh our lock and our heartbeat. */
   beatMs: number;
-  /** After this much silence, a process of ours counts as dead. */
+  /** A Laketender process counts as dead after this long without a heartbeat. */
   ownExpiryMs: number;
-  /** The same for Hudi's attempts: two of its heartbeat intervals. */
+  /** A Hudi writer counts as dead after this long without a heartbeat: two of its heartbeat intervals. */
   hudiExpiryMs: number;
   lockTimeoutMs: number;
-  /** The age at which a writer may delete a lock file. It is Flink's default, and the least that Hudi can be given. */
+  /**
+   * The age at which a writer may delete a lock file. It is Flink's default, and the least that Hudi can be
+   * given.
+   */
   fileExpiryMs: number;
   /** How long the writers honour our storage lock after we last renewed it. */
   leaseMs: number;
-  /** The same for a ZooKeeper session, if the server allows as much. */
+  /** How long our ZooKeeper session outlives our last contact, if the server allows a timeout this long. */
   sessionMs: number;
   pollMs: number;
   /** How far Hudi lets the clocks of a table's writers differ. */
   clockSkewMs: number;
   /** How long a reader may take to list the metadata table's timeline and the table's. */
   readerStartMs: number;
-  /** How long after a write a busy writer may still begin its next one at once. */
+  /** How long after a write a busy writer may still begin its next write without a pause. */
   quietMs: number;
   /** How long we keep the lock while the one write in flight finishes its logs. */
   logWaitMs: number;
@@ -46,7 +52,10 @@ export const DEFAULT_TIMING: Timing = {
   writeWaitMs: 1_800_000,
 };
 
-/** Measures how long ago a file changed, by its storage's clock. One that is dated in the future ages from when we first saw it so. */
+/**
+ * Measures how long ago a file changed, by its storage's clock. A file dated in the future ages from the
+ * moment when we first saw that date.
+ */
 export class SilenceMeter {
   private readonly firstSeen = new Map<number, number>();
 
@@ -60,8 +69,8 @@ export class SilenceMeter {
 }
 
 /**
- * Beats until the returned function is called, which waits for a beat that is under way. A missed beat is no
- * fault yet, since the fence keeps us safe.
+ * Calls `beat` at each interval until the returned function is called, which waits for a beat that is under
+ * way. A missed heartbeat is only reported, since fencing keeps the table safe.
  */
 export function keepBeating(
   beat: () => Promise<void>,
@@ -80,7 +89,7 @@ export function keepBeating(
   };
 }
 
-/** A sleep that a cancellation ends with its own reason. */
+/** Sleeps for `ms`. If the signal aborts, throws the signal's own reason. */
 export async function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
   try {
     await sleep(ms, undefined, { signal });

@@ -1,7 +1,7 @@
 import { LockError, type LockContext } from './lock.ts';
 import { pause } from './timing.ts';
 
-/** One wait for a lock, which names each holder once and gives up in the end. */
+/** One wait for a lock. It reports each holder once, and throws after the lock timeout. */
 export class Wait {
   private readonly lockName: string;
   private readonly context: LockContext;
@@ -16,7 +16,7 @@ export class Wait {
     this.deadline = Date.now() + context.timing.lockTimeoutMs;
   }
 
-  /** Pauses until it is time to look again. `advice` ends the message of giving up. */
+  /** Pauses until it is time to try the lock again. `advice` is appended to the timeout's error message. */
   async behind(holder: string, advice = ''): Promise<void> {
     const { timing, onProgress } = this.context;
     const what = `for the lock ${this.lockName}, held by ${holder}`;

@@ -14,12 +14,13 @@ import type { HeldLock, LockContext, TableLock } from './lock.ts';
 import { readOwnedFile } from './owned-file.ts';
 
 const HUDI_LOCK = '.hoodie/lock';
-/** What a Flink job takes if it names no lock provider. */
+/** The lock file that a Flink job uses if it names no lock provider. */
 const FLINK_LOCK = '.hoodie/.aux/lock';
 
 /**
- * The writers' file system lock. Storage does not show whether a Flink job names the provider, and so which of two
- * files it takes. Unless a folder is declared, we take both wherever Flink has written or is declared.
+ * The writers' file system lock. Storage does not show whether a Flink job names the lock provider, and so
+ * which of the two lock files it uses. Unless a folder is declared, we lock both files for a table that Flink
+ * has written to or is declared to write to.
  */
 export class WritersFileLock implements TableLock {
   private readonly main: FileLock;
@@ -76,7 +77,10 @@ export class WritersFileLock implements TableLock {
     return table !== null && (await writerProfileOf(table, { writer: this.writer })).engine === 'flink';
   }
 
-  /** A holder never refreshes the file, so one that is only slow is told from a killed one by its heartbeat. */
+  /**
+   * Whether no live writer can be holding a lock file made at `lockedMs`. A writer never refreshes the file,
+   * so only its heartbeat tells a slow writer from a killed one.
+   */
   private async hasNoHolder(lockedMs: number): Promise<boolean> {
     for (const time of await this.table.listNames(HEARTBEAT_FOLDER)) {
       const beat = /^\d+$/.test(time) ? await readOwnedFile(this.table, heartbeatPathOf(time)) : null;
@@ -88,7 +92,9 @@ export class WritersFileLock implements TableLock {
     return true;
   }
 
-  /** A write holds no lock as it goes inflight, so a file that is older than that is not its own. */
+  /**
+   * A write holds no lock as it goes inflight, so a lock file from before that moment does not belong to it.
+   */
   private async wentInflightAfter(time: string, lockedMs: number): Promise<boolean> {
     const timeline = (await this.tableIfReadable())?.timeline;
     const write = timeline?.pendingWrites.find((each) => each.time === time && each.state === 'inflight');
@@ -96,7 +102,10 @@ export class WritersFileLock implements TableLock {
     return inflight ? inflight.modifiedMs > lockedMs : false;
   }
 
-  /** The lock is also taken to create a table, and to repair its properties. */
+  /**
+   * Returns null if the table cannot be loaded, since the lock is also taken to create a table and to repair
+   * its properties.
+   */
   private async tableIfReadable(): Promise<HudiTable | null> {
     try {
       return await loadTable(this.table);

@@ -10,7 +10,10 @@ import { ZooKeeperSession } from './zookeeper-session.ts';
 
 const SEQUENCE_MARK = 'lock-';
 
-/** Curator's mutex, which Hudi's ZooKeeper providers use: contenders queue as ephemeral nodes, and the first holds. */
+/**
+ * Curator's mutex, which Hudi's ZooKeeper providers use: contenders queue as ephemeral nodes, and the first
+ * in the queue holds the lock.
+ */
 export class ZooKeeperLock implements TableLock {
   private readonly spec: ZooKeeperLockSpec;
   private readonly location: string;
@@ -39,14 +42,16 @@ export class ZooKeeperLock implements TableLock {
     }
     return {
       async verify() {
-        // A write passes the leader, whereas a follower can still show a node that is gone.
+        // Verify with a write, which goes through the leader. A read from a follower can still show a deleted
+        // node.
         for (const node of nodes) {
           if (!(await whileThere(session.write(node, ours)))) throw lockTaken(name);
         }
       },
       async release() {
         try {
-          // Closing would do, but only a request is repeated over a broken connection.
+          // Closing the session would remove the nodes too, but only a request is retried if the connection
+          // breaks.
           for (const node of nodes) await whileThere(session.remove(node));
         } finally {
           await session.close();
@@ -55,12 +60,12 @@ export class ZooKeeperLock implements TableLock {
     };
   }
 
-  /** A dead holder's node goes with its session. */
+  /** Always false, since ZooKeeper deletes a dead holder's node when its session ends. */
   isAbandoned(): Promise<boolean> {
     return Promise.resolve(false);
   }
 
-  /** Gives our node once it is the first. */
+  /** Joins the queue at `path`, and returns our node once it is first in the queue. */
   private async queueAt(path: string, ours: Buffer, session: ZooKeeperSession, wait: Wait): Promise<string> {
     const prefix = `_c_${randomUUID()}-${SEQUENCE_MARK}`;
     // ZooKeeper removes an empty parent that Curator made, at any moment.
@@ -79,8 +84,8 @@ export class ZooKeeperLock implements TableLock {
 }
 
 /**
- * Hudi hashes the table's path as each writer happens to spell it, and we cannot know how. So we take the lock
- * of each usual spelling, always in this order.
+ * Hudi hashes the table's path as each writer happens to spell it, and we cannot know how. So we take the
+ * lock of each usual spelling, always in this order.
  */
 export async function implicitLockPaths(location: string): Promise<string[]> {
   const hash = await xxhash();
@@ -95,12 +100,12 @@ function sequenceOf(node: string): string {
   return node.split(SEQUENCE_MARK).at(-1) ?? node;
 }
 
-/** Null if the node, or its parent, is missing. */
+/** Returns null if the node, or its parent, is missing. */
 function ifFound<T>(request: Promise<T>): Promise<{ value: T } | null> {
   return unless(['NO_NODE'], request);
 }
 
-/** Null if a node of ours is gone, alone or with its session. */
+/** Returns null if our node is gone, because it was deleted or its session expired. */
 function whileThere<T>(request: Promise<T>): Promise<{ value: T } | null> {
   return unless(['NO_NODE', 'SESSION_EXPIRED'], request);
 }

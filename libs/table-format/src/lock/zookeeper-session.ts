@@ -7,7 +7,10 @@ import { LockError } from './lock.ts';
 
 type Reply<T> = (error: object | null, value: T) => void;
 
-/** The client's own `close` neither ends a reconnection nor a socket to a silent server, so we reach inside. */
+/**
+ * The client's own `close` ends neither a reconnection nor a socket to a silent server, so we use its
+ * internal connection manager.
+ */
 interface ConnectionManager extends EventEmitter {
   socket?: Socket;
   connectTimeoutHandler: NodeJS.Timeout | null;
@@ -27,7 +30,7 @@ class ZooKeeperError extends LockError {
 const EPHEMERAL_SEQUENTIAL = 3;
 const POLL_MS = 10;
 
-/** One session, whose ephemeral nodes end with it. A request is repeated if the connection breaks under it. */
+/** A ZooKeeper session, whose ephemeral nodes end with it. A request is retried if the connection breaks. */
 export class ZooKeeperSession {
   private readonly servers: string;
   private readonly client: Client;
@@ -70,7 +73,9 @@ export class ZooKeeperSession {
     await this.request(path, (reply) => this.client.mkdirp(path, reply));
   }
 
-  /** A repetition can leave a second node, which goes with the session like the first. */
+  /**
+   * Creates an ephemeral sequential node. A retry can leave a second node, which also ends with the session.
+   */
   async enqueue(prefix: string, data: Buffer): Promise<void> {
     await this.request(prefix, (reply) => this.client.create(prefix, data, EPHEMERAL_SEQUENTIAL, reply));
   }
@@ -91,7 +96,10 @@ export class ZooKeeperSession {
     return this.request(path, (reply) => this.client.remove(path, reply));
   }
 
-  /** Leaves nothing running. If the server does not hear of it, the session ends when it times out. */
+  /**
+   * Closes the session, leaving no timer or socket open. If the server does not receive the close, the
+   * session ends when it times out.
+   */
   async close(): Promise<void> {
     this.isClosed = true;
     if (this.state === 'connected') {
@@ -104,13 +112,15 @@ export class ZooKeeperSession {
   }
 
   private async request<T>(path: string, send: (reply: Reply<T>) => void): Promise<T> {
-    // Time is counted by the tries, so that a process that was frozen does not blame the server.
+    // The timeout is counted in tries, not elapsed time, so that a process that was frozen does not blame the
+    // server.
     for (let tries = 0; tries < 3; tries++) {
       const deadline = performance.now() + this.patienceMs / 3;
       while (this.state === 'connecting' && performance.now() < deadline) await sleep(POLL_MS);
       if (this.state === 'expired') throw new ZooKeeperError(this.servers, path, 'SESSION_EXPIRED');
       const answer = this.state === 'connected' ? await within(this.patienceMs / 3, send) : null;
-      // The client would wait for ever on a silent server. This makes it try the next.
+      // The client would wait for ever on a silent server. Destroying the socket makes it try the next
+      // server.
       if (!answer) this.manager.socket?.destroy();
       if (!answer || answer.code === 'CONNECTION_LOSS') continue;
       if (answer.code === undefined) return answer.value;
@@ -121,7 +131,7 @@ export class ZooKeeperSession {
   }
 }
 
-/** Null if no answer came in time. */
+/** Sends a request, and returns null if no answer comes within `ms`. */
 function within<T>(
   ms: number,
   send: (reply: Reply<T>) => void,

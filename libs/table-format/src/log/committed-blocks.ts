@@ -13,13 +13,15 @@ export interface SliceBlock extends LogBlock {
 export interface SliceLog {
   /** Data and delete blocks, in the order in which they take effect. */
   blocks: SliceBlock[];
-  /** What was skipped as torn. The caller judges whether a commit owns it. */
+  /** The byte ranges that were skipped as torn. The caller decides whether a commit wrote them. */
   torn: (TornRange & { path: string })[];
 }
 
 const ROLLBACK_COMMAND = '0';
 
-/** The blocks of a slice that count: those of committed instants that no rollback block cancels. */
+/**
+ * Reads the blocks of a slice that take effect: those of committed instants that no rollback block cancels.
+ */
 export async function readCommittedBlocks(
   storage: Storage,
   slice: Pick<FileSlice, 'partition' | 'logFiles'>,
@@ -60,7 +62,7 @@ export async function readCommittedBlocks(
   };
 }
 
-/** A log compaction's blocks stand in for those that it folded, at the place of the last of them. */
+/** A log compaction's blocks replace the blocks that it compacted, at the position of the last of them. */
 function applyLogCompactions(byInstant: Map<string, SliceBlock[]>): SliceBlock[] {
   const foldedInto = new Map<string, string>();
   const newestFirst = new Set<string>();

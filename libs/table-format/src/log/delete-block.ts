@@ -69,12 +69,18 @@ export function deleteListOf(content: Buffer, file: string): Buffer {
   return content.subarray(8);
 }
 
-/** The keys alone, for the metadata table. The engine decodes a data table's deletes into columns. */
+/**
+ * Decodes only the deleted keys, for the metadata table. The engine decodes a data table's deletes into
+ * columns.
+ */
 export function decodeDeletedKeys(content: Buffer, file: string): string[] {
   return decodeRecords(content, file).map(({ recordKey }) => recordKey);
 }
 
-/** The content of a delete block that has only this one's deletes of these keys. Null if it has none. */
+/**
+ * Returns a delete block's content, filtered to the deletes of `keys`. Returns null if it deletes none of
+ * them.
+ */
 export function deletesOfKeys(content: Buffer, keys: ReadonlySet<string>, file: string): Buffer | null {
   const records = decodeRecords(content, file).filter(({ recordKey }) => keys.has(recordKey));
   return records.length > 0 ? encodeRecords(records) : null;

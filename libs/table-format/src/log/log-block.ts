@@ -2,7 +2,7 @@ import { parsing, UnsupportedError } from '../errors.ts';
 import { int32, int64 } from '../storage/big-endian.ts';
 import type { ReadableFile } from '../storage/storage.ts';
 
-/** In the order of their numbers on storage. */
+/** The block types, in the order of their numbers on storage. */
 const BLOCK_TYPES = ['command', 'delete', 'corrupt', 'avro', 'hfile', 'parquet', 'cdc'] as const;
 const HEADER_KEYS = [
   'instant',
@@ -27,13 +27,15 @@ export interface LogBlock {
   contentLength: number;
 }
 
-/** Bytes that are no whole block: what a writer leaves when it dies, or damage. */
+/** Bytes that do not form a complete block: what a crashed writer left, or damage. */
 export interface TornRange {
   offset: number;
   end: number;
-  /** From the block's header, if that much is left. */
+  /** The instant in the block's header, if enough of the header is left. */
   instant: string | undefined;
-  /** It ends before its own length says, as when a writer dies, rather than having been overwritten. */
+  /**
+   * True if the block is shorter than its declared length, as when a writer dies, rather than overwritten.
+   */
   isCutShort: boolean;
 }
 
@@ -41,7 +43,7 @@ const MAGIC = Buffer.from('#HUDI#');
 const FORMAT_VERSION = 1;
 /** The magic and the length that follows it. */
 const LEAD = MAGIC.length + 8;
-/** What follows the content of a block without a footer. */
+/** The number of bytes that follow the content of a block without a footer. */
 export const BLOCK_TRAILER_BYTES = 12;
 const MAX_BLOCK_BYTES = 2 ** 31 - 1;
 const FIRST_READ = 16 * 1024;
@@ -113,7 +115,10 @@ function holdsHeader(bytes: Buffer): boolean {
   return parseHeader(bytes).next !== null;
 }
 
-/** Reads as many entries as the bytes hold. `next` is where the content's length stands, if they reach that far. */
+/**
+ * Reads as many header entries as the bytes hold. `next` is the offset of the content's length, or null if
+ * the bytes do not reach that far.
+ */
 function parseHeader(bytes: Buffer): { header: BlockHeader; next: number | null } {
   const header: BlockHeader = {};
   if (bytes.length < 12) return { header, next: null };

@@ -81,7 +81,10 @@ export function encodeBlocks(
   return blocks;
 }
 
-/** `table` is the data table's storage. The caller holds the lock, and completes the data instant next. */
+/**
+ * Writes a staged delta commit. `table` is the data table's storage. The caller holds the lock, and completes
+ * the data instant next.
+ */
 export async function writeDeltaCommit(
   { metadata, time, logs }: StagedDeltaCommit,
   completionTime: string,
@@ -98,15 +101,16 @@ export async function writeDeltaCommit(
   );
 
   await storage.write(layout.pendingPath(time, ACTION, 'requested'), Buffer.alloc(0));
-  // Hudi rolls a metadata table back without markers: on table version 6, by the file groups that this file names.
+  // Hudi rolls back a metadata table without markers. On table version 6 it uses the file groups that the
+  // inflight file names.
   await storage.write(layout.pendingPath(time, ACTION, 'inflight'), commit);
   for (const { path, bytes } of logs) await storage.write(path, bytes);
   await storage.write(layout.completedPath(time, ACTION, completionTime), commit);
 }
 
 /**
- * Takes back the delta commit of a data instant that never completed, however far it got. The requested file
- * goes last, so an erasure that is cut short is found and done again. The caller holds the lock.
+ * Undoes the delta commit of a data instant that never completed, however far it got. The requested file is
+ * deleted last, so an interrupted undo is found and repeated. The caller holds the lock.
  */
 export async function eraseDeltaCommit(
   metadata: MetadataTable,
@@ -114,7 +118,8 @@ export async function eraseDeltaCommit(
   table: WritableStorage,
 ): Promise<void> {
   const instant = metadata.timeline.writeAt(time);
-  // Hudi 1.2 goes on writing the logs of a delta commit that a rollback has removed, and only their markers show it.
+  // Hudi 1.2 goes on writing the logs of a delta commit that a rollback has removed, and only their markers
+  // show it.
   if (!instant && (await metadata.storage.listNames(markerFolderOf(time))).length === 0) return;
   const storage = table.within(METADATA_FOLDER);
   if (instant?.state === 'completed') await storage.delete(metadata.timeline.pathOf(instant));

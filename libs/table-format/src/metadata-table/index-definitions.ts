@@ -17,7 +17,10 @@ interface StoredDefinitions {
   > | null;
 }
 
-/** By the name of the metadata table's partition. Table version 6 has none, and later ones not for every index. */
+/**
+ * Reads the index definitions, keyed by the name of the metadata table's partition. Table version 6 has no
+ * definitions, and later versions do not have one for every index.
+ */
 export async function readIndexDefinitions(table: HudiTable): Promise<Map<string, IndexDefinition>> {
   const [{ storage }, path] = [table, indexDefinitionsPathOf(table)];
   if (!(await storage.stat(path))) return new Map();
@@ -37,7 +40,10 @@ export async function readIndexDefinitions(table: HudiTable): Promise<Map<string
 /** Hudi's default: the first 32 columns, and three meta columns. */
 const MAX_INDEXED_COLUMNS = 35;
 
-/** Has `column_stats` cover new columns, as Hudi's next write would. Files without their ranges would then be skipped. */
+/**
+ * Adds new columns to the definition of `column_stats`, as Hudi's next write would. Queries would then skip
+ * files that have no ranges for those columns.
+ */
 export async function indexNewColumns(
   table: HudiTable,
   storage: WritableStorage,
@@ -50,9 +56,9 @@ export async function indexNewColumns(
 }
 
 /**
- * Takes the columns out of `column_stats` whose ranges in these files it cannot hold: version 1 has no room for a
- * decimal with over 15 digits before the point. Hudi's own writers leave such a column out too, and its readers
- * then skip no file by it. Says whether there were any.
+ * Removes from `column_stats` the columns whose ranges in these files it cannot store: version 1 has no room
+ * for a decimal with over 15 digits before the point. Hudi's own writers leave such a column out too, and its
+ * readers then do not skip files by it. Returns whether any column was removed.
  */
 export async function unindexWideColumns(
   { metadata: { data }, stats }: MaintainedIndexes,

@@ -42,7 +42,10 @@ export function partitionOfKey(key: string): string {
   return key === '.' ? '' : key;
 }
 
-/** Where a key lives among a partition's file groups, sorted by id. The hash is Java's `String.hashCode`. */
+/**
+ * Returns the position of a key's file group among a partition's file groups, sorted by id. The hash is
+ * Java's `String.hashCode`.
+ */
 export function fileGroupIndex(key: string, groupCount: number): number {
   let hash = 0;
   for (let i = 0; i < key.length; i++) hash = (Math.imul(31, hash) + key.charCodeAt(i)) | 0;

@@ -8,11 +8,17 @@ import { fileGroupsOf, type MetadataTable } from './metadata-table.ts';
 
 const WRITE_TOKEN = '0-0-0';
 
-/** Everything in which writing to the metadata table's logs differs between table version 6 and later ones. */
+/** The parts of writing the metadata table's logs that differ between table version 6 and later versions. */
 export interface LogPlacement {
-  /** Where an instant's block goes in a file group. Fails if readers would not see it there. */
+  /**
+   * Chooses the log file for an instant's block in a file group. Throws if readers would not see the block
+   * there.
+   */
   place(group: FileGroup, time: string): Promise<{ name: string; version: number }>;
-  /** Makes an instant's blocks in a partition count for nothing, even if that instant is committed again. */
+  /**
+   * Invalidates an instant's blocks in a partition, so that they stay ignored even if that instant is
+   * committed again.
+   */
   cancel(partition: string, time: string, storage: WritableStorage): Promise<void>;
 }
 
@@ -20,7 +26,10 @@ export function logPlacementOf(metadata: MetadataTable): LogPlacement {
   return metadata.timeline.layout.hasCompletionTimes ? NAMED_BY_WRITE : namedBySlice(metadata);
 }
 
-/** Readers pass over an uncommitted log by its name, so it can be deleted under them. */
+/**
+ * For table versions 8 and 9. Readers skip an uncommitted log by its name, so it can be deleted while they
+ * read.
+ */
 const NAMED_BY_WRITE: LogPlacement = {
   place: ({ fileId }, time) =>
     Promise.resolve({ name: logFileName(fileId, time, 1, WRITE_TOKEN), version: 1 }),
@@ -31,7 +40,10 @@ const NAMED_BY_WRITE: LogPlacement = {
   },
 };
 
-/** Readers open every log of a slice, and plans name them all, so a log stays and a rollback block follows it. */
+/**
+ * For table version 6. Readers open every log of a slice, and plans name them all, so a log is never deleted.
+ * A rollback block is written after it instead.
+ */
 function namedBySlice(metadata: MetadataTable): LogPlacement {
   return {
     async place(group, time) {

@@ -5,7 +5,7 @@ import { indexDefinitionsPathOf, readIndexDefinitions } from './index-definition
 import { fileGroupsOf, openMetadataTable, type MetadataTable } from './metadata-table.ts';
 import type { StatsVersion } from './stored-range.ts';
 
-/** A metadata table whose every partition we can keep right through a compaction. */
+/** A metadata table in which we can keep every partition correct through a compaction. */
 export interface MaintainedIndexes {
   metadata: MetadataTable;
   stats: StatsDefinition;
@@ -13,15 +13,21 @@ export interface MaintainedIndexes {
 
 interface StatsDefinition {
   version: StatsVersion;
-  /** Null where only the writers' settings know them, as on table version 6. */
+  /** The indexed columns. Null if only the writers' settings name them, as on table version 6. */
   columns: string[] | null;
 }
 
 const WRITTEN = ['files', 'column_stats', 'partition_stats', 'bloom_filters'];
-/** These map keys to file groups and values to keys. A compaction changes neither, so it owes them nothing. */
+/**
+ * These indexes map keys to file groups, and values to keys. A compaction changes neither, so it need not
+ * update them.
+ */
 const UNAFFECTED = /^(record_index$|secondary_index_)/;
 
-/** Null if the table has no metadata table. Refuses, by name, an index that a service would leave wrong. */
+/**
+ * Returns null if the table has no metadata table. Refuses if a service would leave an index out of date, and
+ * names that index.
+ */
 export async function openMaintainedIndexes(table: HudiTable): Promise<MaintainedIndexes | null> {
   const refuse = (reason: string): never => {
     throw new RefusedError(`${table.storage.location}: ${reason}`);
@@ -56,7 +62,10 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   return { metadata, stats: await readStatsDefinition(table) };
 }
 
-/** Keys go to groups by their count, so a missing group would send our records where no reader looks. */
+/**
+ * Keys are assigned to file groups by hash modulo the number of groups, so a missing group would send our
+ * records where no reader looks.
+ */
 async function assertNoGroupIsMissing(metadata: MetadataTable, partition: string): Promise<void> {
   const numbers = (await fileGroupsOf(metadata, partition)).map(
     ({ fileId }) => /-(\d{4,})/.exec(fileId)?.[1],

@@ -10,7 +10,10 @@ export interface MetadataTable extends HudiTable {
   data: HudiTable;
 }
 
-/** Null if the table has none. Only the data table's properties say so: a folder alone can be a leftover. */
+/**
+ * Returns null if the table has no metadata table. Only the data table's properties decide that, since the
+ * folder alone can be a leftover.
+ */
 export async function openMetadataTable(data: HudiTable): Promise<MetadataTable | null> {
   if (data.config.metadataPartitions.length === 0) return null;
   const storage = data.storage.within(METADATA_FOLDER);

@@ -6,22 +6,25 @@ export interface NewBaseFile {
   fileId: string;
   fileName: string;
   size: number;
-  /** As in the footer, where `serialized` is base64. Null if the file has none. */
+  /** The bloom filter as in the file's footer, where `serialized` is base64. Null if the file has none. */
   bloomFilter: { type: string; serialized: string } | null;
-  /** One for each primitive leaf outside arrays and maps, the meta columns included. */
+  /** One range for each primitive leaf outside arrays and maps, the meta columns included. */
   columns: ColumnRange[];
 }
 
 export interface ColumnRange {
-  /** A dotted path. */
+  /** The column's dotted path. */
   name: string;
   type: Primitive;
-  /** Nulls included. */
+  /** The number of values, nulls included. */
   valueCount: number;
   nullCount: number;
   compressedSize: number;
   uncompressedSize: number;
-  /** Null only if every value is null. Strings are ordered by their UTF-8 bytes, and NaN is the greatest number. */
+  /**
+   * Null only if every value is null. Strings are ordered by their UTF-8 bytes, and NaN is the greatest
+   * number.
+   */
   min: Bound | null;
   max: Bound | null;
 }

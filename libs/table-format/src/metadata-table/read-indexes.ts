@@ -103,7 +103,10 @@ export function mergeStats(records: MetadataRecord[]): StoredStats | undefined {
   return merged;
 }
 
-/** Each record holds only changes. A log file that was appended to is listed again, and only ever grows. */
+/**
+ * Merges a key's file lists. Each record holds only changes. A log file that was appended to is listed again,
+ * and only ever grows.
+ */
 export function mergeLists(records: MetadataRecord[]): Map<string, number> {
   const sizes = new Map<string, number>();
   for (const record of records) {

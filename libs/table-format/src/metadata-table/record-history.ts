@@ -50,7 +50,7 @@ async function readSlice(
   return histories;
 }
 
-/** In the order of the base file, and decoded as the iteration reaches them. */
+/** Returns the base file's records in file order. They are decoded as the iteration reaches them. */
 export async function baseEventsOf(
   { storage }: MetadataTable,
   { partition, baseFile }: FileSlice,
@@ -61,7 +61,7 @@ export async function baseEventsOf(
   return eventsIn(await storage.read(path), storage.describe(path), undefined, isWanted);
 }
 
-/** Block by block, in the order in which they take effect. */
+/** Yields the events of each log block, in the order in which the blocks take effect. */
 export async function* logEventsOf(
   metadata: MetadataTable,
   slice: FileSlice,
@@ -81,12 +81,15 @@ export async function* logEventsOf(
   }
 }
 
-/** The metadata table is committed first, so its instant counts only once the data table's has completed too. */
+/**
+ * The metadata table is committed first, so its instant is valid only once the data table's instant has
+ * completed too.
+ */
 function validityRule({ timeline, data }: MetadataTable): (instant: string) => boolean {
-  // A savepoint shares the time of its write, and says nothing of it.
+  // A savepoint has the same time as its write, but its state says nothing about the write's state.
   const instants = data.timeline.instants.filter(({ action }) => action !== 'savepoint');
   const states = new Map(instants.map(({ time, state }) => [time, state]));
-  // Table version 6 marks the metadata table's own instants with made-up or longer times.
+  // Table version 6 marks the metadata table's own instants with synthetic or longer times.
   const isOwn = (time: string): boolean =>
     timeline.layout.hasCompletionTimes || time.startsWith('00000000000000') || time.length > 17;
   return (time) =>

@@ -7,20 +7,25 @@ import { fileGroupsOf, openMetadataTable, type MetadataTable } from './metadata-
 import { RECORD_TYPE, type MetadataRecord } from './record.ts';
 
 const PARTITION = 'record_index';
-/** An index that is not global has file groups of its own for each partition, whose escaped path is in their ids. */
+/**
+ * A record index that is not global has separate file groups for each partition, with the partition's escaped
+ * path in their ids.
+ */
 const PARTITIONED_ID = /^record-index-(.*)-\d{4,}-\d+$/;
 const BUFFERED_KEYS = 200_000;
 
 type Location = NonNullable<MetadataRecord['recordIndexMetadata']>;
 
-/** Collects what one instant changes in the record index, as compressed log blocks of about 25 bytes a key. */
+/**
+ * Collects what one instant changes in the record index, as compressed log blocks of about 25 bytes a key.
+ */
 export class RecordIndexChanges {
   private readonly metadata: MetadataTable;
   private readonly time: string;
   private readonly epochMs: bigint;
   private readonly fileIds: string[];
   private readonly blocks = new Map<string, Buffer[]>();
-  /** By the index's file group, and then by key. Null is a delete. */
+  /** Buffered locations, by the index's file group and then by key. Null means that the key is deleted. */
   private readonly buffered = new Map<string, Map<string, Location | null>>();
   private bufferedKeys = 0;
 
@@ -31,7 +36,7 @@ export class RecordIndexChanges {
     this.fileIds = fileIds;
   }
 
-  /** Null if the table has no record index. */
+  /** Returns null if the table has no record index. */
   static async open(
     table: HudiTable,
     time: string,
@@ -92,7 +97,10 @@ export class RecordIndexChanges {
     this.bufferedKeys = 0;
   }
 
-  /** Keys go to groups by their count, so a missing group would send them where no writer looks. */
+  /**
+   * Keys are assigned to file groups by hash modulo the number of groups, so a missing group would send them
+   * where no writer looks.
+   */
   private fileGroupsFor(partition: string): string[] {
     const own = this.fileIds.filter((fileId) => {
       const escaped = PARTITIONED_ID.exec(fileId)?.[1];

@@ -33,12 +33,15 @@ export type Wrapped = Record<string, { value: Bound }>;
 export interface StoredRange {
   minValue: Wrapped | null;
   maxValue: Wrapped | null;
-  /** Only in version 2 of the index, where the wrapper says no more than how the value is encoded. */
+  /**
+   * The value's type. Set only in version 2 of the index, where the wrapper says only how the value is
+   * encoded.
+   */
   valueType?: { typeOrdinal: number; additionalInfo: string | null } | null;
 }
 
 export interface StoredStats extends StoredRange {
-  /** In `partition_stats`, the partition. */
+  /** The file's name or, in `partition_stats`, the partition. */
   fileName: string | null;
   columnName: string | null;
   valueCount: bigint | null;
@@ -46,7 +49,7 @@ export interface StoredStats extends StoredRange {
   totalSize: bigint | null;
   totalUncompressedSize: bigint | null;
   isDeleted: boolean;
-  /** A tight range replaces the one before it, and any other widens it. */
+  /** A tight range replaces the range before it. Any other range widens it. */
   isTightBound?: boolean;
 }
 
@@ -57,17 +60,22 @@ export interface StoredLocation {
   fileIndex: number | null;
   fileId: string | null;
   fileIdEncoding: number;
-  /** Since 1970, in milliseconds. */
+  /** The instant's time, in milliseconds since 1970. */
   instantTime: bigint | null;
 }
 
-/** The HFile holds the key, so the value leaves it empty. */
+/**
+ * Returns an encoder of records. The HFile entry holds the key, so the encoded record leaves its key empty.
+ */
 export function recordEncoder(version: TableVersion): (record: MetadataRecord) => Buffer {
   const type = avroTypeOf(recordSchemaOf(version));
   return (record) => type.toBuffer({ filesystemMetadata: null, ...record, key: '' });
 }
 
-/** The schema of that table version's release, as JSON. Each release adds fields to the one before. */
+/**
+ * The record schema of the Hudi release for that table version, as JSON. Each release adds fields to the one
+ * before.
+ */
 export function recordSchemaOf(version: TableVersion): string {
   const since = <T>(first: TableVersion, ...items: T[]): T[] => (version >= first ? items : []);
   const scalars = [...SCALAR_WRAPPERS, ...since(8, wrapper('LocalDate', 'int'))];
@@ -110,7 +118,9 @@ export function recordSchemaOf(version: TableVersion): string {
   return JSON.stringify({ type: 'record', name: 'HoodieMetadataRecord', namespace: MODEL_NAMESPACE, fields });
 }
 
-/** Hudi casts these strings, which Avro would otherwise hand it as its own class. */
+/**
+ * Hudi casts these values to Java strings. Without this property, Avro would decode them as its own class.
+ */
 const AS_JAVA_STRING = { 'avro.java.string': 'String' };
 const TEXT = { type: 'string', ...AS_JAVA_STRING };
 const IS_DELETED = { name: 'isDeleted', type: 'boolean' };

@@ -18,8 +18,8 @@ export interface FileStats {
 }
 
 /**
- * For each partition of the metadata table, what it is owed by a service that rewrites rows into these files. A
- * write adds values, and so has its own way to the partitions' ranges.
+ * Returns the records to write to each partition of the metadata table when a service rewrites rows into
+ * these files. A write also adds values, so it passes its own `partitionRanges`.
  */
 export async function recordsForRewrite(
   indexes: MaintainedIndexes,
@@ -73,8 +73,9 @@ function bloomRecords(files: NewBaseFile[], timestamp: string, keys: IndexKeys):
 }
 
 /**
- * A query skips a file that has statistics but none, or a null range, for a column that it filters on. So a
- * file gets every column that can be indexed. An empty file gets none, as the bloom index fails on a null range.
+ * A query skips a file that has statistics, if they lack a column that the query filters on or have a null
+ * range for it. So a file gets statistics for every column that can be indexed. An empty file gets none, as
+ * the bloom index fails on a null range.
  */
 function statsOf(file: NewBaseFile, { metadata, stats: definition }: MaintainedIndexes): FileStats[] {
   const { config, storage } = metadata.data;
@@ -121,9 +122,10 @@ function columnStatsRecords(fileStats: FileStats[], keys: IndexKeys): MetadataRe
 }
 
 /**
- * Only widens stored ranges. A tight range could hide a concurrent write, since logs are not read in the order of
- * their commits, and a new one would claim that our files are the whole partition. A range of another type stays
- * as it is: a rewrite adds no values, so it is as right as before.
+ * Returns `partition_stats` records that only widen stored ranges. A tight range could hide a concurrent
+ * write, since logs are not read in the order of their commits. A range where none is stored would claim that
+ * our files are the whole partition. A stored range of another type stays as it is: a rewrite adds no values,
+ * so it is as correct as before.
  */
 async function partitionStatsRecords(
   metadata: MetadataTable,
@@ -145,10 +147,11 @@ async function partitionStatsRecords(
       type: RECORD_TYPE.partitionStats,
       ColumnStatsMetadata: {
         ...stats,
-        // Hudi merges strings and bytes in another order than queries use, and could narrow to our files alone.
+        // Hudi merges strings and bytes in a different order than queries use, and could narrow the range to
+        // our files alone.
         ...unionOf(stored, stats),
         fileName: stored.fileName,
-        // Counts add up, and these rows are counted already.
+        // Counts are summed when records merge, and these rows are already counted.
         valueCount: 0n,
         nullCount: 0n,
         totalSize: 0n,

@@ -16,14 +16,14 @@ export class SecondaryIndexChanges {
     private readonly metadata: MetadataTable,
     private readonly time: string,
     readonly partition: string,
-    /** What the index is on. */
+    /** The indexed columns. */
     readonly columns: string[],
-    /** Version 2 also has the nulls, and keeps all entries of one value in one file group. */
+    /** Version 2 also indexes nulls, and keeps all entries of one value in one file group. */
     private readonly isVersion2: boolean,
     private readonly fileIds: string[],
   ) {}
 
-  /** One for each of the table's secondary indexes. */
+  /** Returns one collector for each of the table's secondary indexes. */
   static async open(table: HudiTable, time: string): Promise<SecondaryIndexChanges[]> {
     const names = table.config.metadataPartitions.filter((name) => name.startsWith('secondary_index_'));
     const metadata = names.length > 0 ? await openMetadataTable(table) : null;

@@ -24,8 +24,9 @@ export function storedRangeOf(
     maxValue: wrap(kind, high),
     valueType,
   });
-  // Spark orders NaN last, but Hudi filters the ranges through Spark's cache, whose own bounds leave NaN out. A
-  // maximum of NaN would hide the file from every `>` and `=`; infinity hides it only from a search for NaN.
+  // Spark orders NaN last, but Hudi filters the ranges through Spark's cache, whose own bounds leave NaN out.
+  // A maximum of NaN would hide the file from every `>` and `=`; infinity hides it only from a search for
+  // NaN.
   if (Number.isNaN(max)) return between(wrapper, Number.isNaN(min) ? MAX_FLOAT : min, Infinity);
   if (version === 'V2') return between(wrapper, min, max);
 
@@ -36,7 +37,8 @@ export function storedRangeOf(
     return low > -(10n ** V1_PRECISION) && high < 10n ** V1_PRECISION ? between('Decimal', low, high) : null;
   }
   if (type.kind === 'timestamp' && type.unit === 'millis') {
-    // Hudi's writers store milliseconds here, and Spark reads microseconds. This range is right in both units.
+    // Hudi's writers store milliseconds here, and Spark reads microseconds. This range is right in both
+    // units.
     const [low, high] = [integer(min), integer(max)];
     return between('Long', low < 0n ? low * 1000n : low, high > 0n ? high * 1000n : high);
   }
@@ -53,7 +55,7 @@ export function canMerge(a: StoredRange, b: StoredRange): boolean {
   );
 }
 
-/** The least range that holds both, which `canMerge` must allow. */
+/** Returns the smallest range that contains both. `canMerge` must be true for them. */
 export function unionOf(a: StoredRange, b: StoredRange): StoredRange {
   const [first, second] = [boundsOf(a), boundsOf(b)];
   if (!first || !second) return first ? a : b;
@@ -64,7 +66,10 @@ export function unionOf(a: StoredRange, b: StoredRange): StoredRange {
   };
 }
 
-/** Null if the column holds only nulls. `scale` is that of the unscaled values, if they are decimals. */
+/**
+ * Returns null if the column holds only nulls. For decimals, the bounds are unscaled and `scale` is their
+ * scale.
+ */
 export function boundsOf(range: StoredRange): { min: Bound; max: Bound; scale: number | null } | null {
   const { minValue, maxValue, valueType } = range;
   if (minValue === null || maxValue === null) return null;

@@ -8,7 +8,7 @@ import { RECORD_TYPE, type MetadataRecord, type StoredStats } from './record.ts'
 import type { FileStats } from './rewrite-records.ts';
 import { boundsOf, canMerge, storedRangeOf, unionOf, type StatsVersion } from './stored-range.ts';
 
-/** What a write brings that the table had none of. */
+/** The partitions, columns and wider column types that a write adds to the table. */
 export interface TableAdditions {
   partitions: ReadonlySet<string>;
   columns: readonly string[];
@@ -30,7 +30,10 @@ interface Range {
 
 const ONLY_NULLS = { minValue: null, maxValue: null, valueCount: 1n, nullCount: 1n };
 
-/** What `partition_stats` is owed by a write. A query skips a partition that has no range for a column. */
+/**
+ * Returns the `partition_stats` records for a write. A query skips a partition that has no range for a
+ * column.
+ */
 export async function writtenRangeRecords(
   metadata: MetadataTable,
   fileStats: FileStats[],
@@ -56,7 +59,7 @@ export async function writtenRangeRecords(
     histories.set(key, records);
   return [...ours].flatMap(([key, range]) => {
     const isNew = novelties.partitions.has(range.partition) || novelties.columns.includes(range.column.name);
-    // Without a stored range, ours would claim to be that of all the partition's older files.
+    // Without a stored range, the write's range would be taken to cover the partition's older files too.
     if (!isNew && !histories.has(key)) return [];
     const stats = {
       ...onTopOf(histories.get(key) ?? [], range, version),
@@ -66,7 +69,10 @@ export async function writtenRangeRecords(
   });
 }
 
-/** A loose range widens the stored one. Only a tight one can replace a range of another type. */
+/**
+ * Returns the statistics to write on top of a key's history. A loose range widens the stored range. Only a
+ * tight range can replace a range of another type.
+ */
 function onTopOf(history: MetadataRecord[], { column, stats }: Range, version: StatsVersion): StoredStats {
   const stored = mergeStats(history);
   if (!stored) return stats;
@@ -79,8 +85,8 @@ function onTopOf(history: MetadataRecord[], { column, stats }: Range, version: S
 }
 
 /**
- * Each stored range of the widened columns, in its new type. Hudi 1.0.2 fails a query that meets a range of the old
- * one. `written` are the write's own records, which are right already.
+ * Converts each stored range of the widened columns to the new type, since Hudi 1.0.2 fails a query that
+ * meets a range of the old type. `written` are the write's own records, which already have the new type.
  */
 export async function widenedRangeRecords(
   metadata: MetadataTable,

@@ -14,11 +14,11 @@ import { canMerge } from '../metadata-table/stored-range.ts';
 import { int32 } from '../storage/big-endian.ts';
 import { joinPath } from '../storage/storage.ts';
 
-/** The lock must be refreshed while we work. */
-const RECORDS_PER_BREATH = 4096;
+/** We yield to the event loop after this many records, so that the lock can be refreshed while we work. */
+const RECORDS_PER_YIELD = 4096;
 
 export interface FoldedSlice {
-  /** The new base file. */
+  /** The content of the new base file. */
   bytes: Buffer;
   records: number;
   checksum: string;
@@ -30,7 +30,10 @@ interface Change {
   records: MetadataRecord[];
 }
 
-/** Merges a slice of the metadata table into an HFile. The logs are held decoded, and the base file streams past. */
+/**
+ * Merges a slice of the metadata table into an HFile. The logs are decoded into memory, and the base file's
+ * records are decoded one at a time.
+ */
 export async function foldSlice(
   metadata: MetadataTable,
   slice: FileSlice,
@@ -57,7 +60,7 @@ export async function foldSlice(
     hashEntry(hash, entry);
     filter.add(key, 0, key.length);
     [first, last] = [first ?? key, key];
-    if (++records % RECORDS_PER_BREATH === 0) await breathe(undefined, { signal });
+    if (++records % RECORDS_PER_YIELD === 0) await breathe(undefined, { signal });
   }
   const info = new Map([
     ['schema', Buffer.from(recordSchemaOf(version))],
@@ -70,13 +73,13 @@ export async function foldSlice(
   return { bytes, records, checksum: hash.digest('hex') };
 }
 
-/** The checksum of an HFile's entries, as `foldSlice` gives it. */
+/** The checksum of an HFile's entries, computed as in `foldSlice`. */
 export async function checksumOfHFile(bytes: Buffer, file: string): Promise<string> {
   const hash = createHash('sha256');
   let count = 0;
   for (const entry of readHFile(bytes, file).entries) {
     hashEntry(hash, entry);
-    if (++count % RECORDS_PER_BREATH === 0) await breathe();
+    if (++count % RECORDS_PER_YIELD === 0) await breathe();
   }
   return hash.digest('hex');
 }

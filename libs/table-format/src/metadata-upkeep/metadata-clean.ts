@@ -12,7 +12,10 @@ import { performOwnInstant } from './own-instant.ts';
 
 const POLICY = 'KEEP_LATEST_FILE_VERSIONS';
 
-/** What the last compaction replaced stays for readers that are still at it, and so does what a restore needs. */
+/**
+ * Returns the metadata table's slices that can be deleted. The slices that the last compaction replaced stay,
+ * for readers that still use them, and so do those that a restore needs.
+ */
 export async function obsoleteMetadataSlices(metadata: MetadataTable): Promise<ObsoleteSlice[]> {
   const compaction = lastCompactionOf(metadata.timeline)?.time ?? '';
   const savepoint = savepointInstantsOf(metadata.data)[0]?.time ?? compaction;

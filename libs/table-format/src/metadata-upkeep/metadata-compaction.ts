@@ -19,7 +19,9 @@ export interface MetadataBaseFile {
   records: number;
 }
 
-/** The slices that a pending compaction folds, or else all that have logs. */
+/**
+ * Returns the slices that the `pending` compaction merges or, without one, all latest slices that have logs.
+ */
 export async function metadataSlicesToFold(metadata: MetadataTable, pending?: Instant): Promise<FileSlice[]> {
   const slices: FileSlice[] = [];
   for (const partition of metadata.data.config.metadataPartitions) {
@@ -32,7 +34,10 @@ export async function metadataSlicesToFold(metadata: MetadataTable, pending?: In
   return slices;
 }
 
-/** Why a compaction, new or pending, would lose records now. It completes a sentence that ends in "since". */
+/**
+ * Explains why a new or pending compaction would lose records now, or returns null if it is safe. The text
+ * completes a sentence that ends in "since".
+ */
 export async function metadataCompactionObstacle(
   metadata: MetadataTable,
   pending?: Instant,
@@ -43,7 +48,7 @@ export async function metadataCompactionObstacle(
     if (state === 'completed' || action === 'savepoint') return false;
     const own = timeline.writeAt(time);
     if (pending) return own?.state === 'completed' && (own.completionTime ?? time) < pending.time;
-    // Without completion times, the compaction's time says that all before it is folded.
+    // Without completion times, the compaction's time implies that every earlier instant is compacted.
     return own !== undefined || (!timeline.layout.hasCompletionTimes && time <= lastDelta);
   });
   if (blocking) return `the ${blocking.action} ${blocking.time} is pending`;
@@ -92,8 +97,8 @@ export async function compactMetadataSlices(
 }
 
 /**
- * A file that we would pass over, though it may count: one whose name we cannot parse, or a group's newest base
- * file with an instant that the timeline takes neither for its own nor for archived.
+ * Finds a file that a compaction would skip though it may hold valid records: one whose name we cannot parse,
+ * or a group's newest base file whose instant is neither on the active timeline nor archived.
  */
 async function unaccountedFile({ storage, timeline, data }: MetadataTable): Promise<string | undefined> {
   for (const partition of data.config.metadataPartitions) {

@@ -12,14 +12,17 @@ import { outputOf, pendingRollbackFiles } from '../transaction/traces.ts';
 
 const SUFFIXES = { compaction: '001', clean: '002' };
 
-/** An instant of the metadata table that describes none of the data table's. It can be new or pending. */
+/** An instant of the metadata table, new or pending, that has no matching instant in the data table. */
 export interface OwnInstant<Plan> {
   kind: ServiceKind<Plan>;
   time: string;
   plan: Plan;
 }
 
-/** On table version 6, such an instant must sort before every data instant to come. Later versions draw a time. */
+/**
+ * Returns the time for a compaction or a clean of the metadata table. On table version 6 it must sort before
+ * every future data instant. Later versions get a new time from `draw`.
+ */
 export function ownTimeOf(
   { timeline }: MetadataTable,
   action: keyof typeof SUFFIXES,
@@ -29,7 +32,10 @@ export function ownTimeOf(
   return timeline.layout.hasCompletionTimes || !last ? draw() : last.time + SUFFIXES[action];
 }
 
-/** Who is at work on a pending one, in words for a message. Without `mayBeHudi`, only a heartbeat counts. */
+/**
+ * Describes, for a message, who is working on a pending instant of the metadata table. Without `mayBeHudi`,
+ * only a heartbeat counts as a sign of work.
+ */
 export function whoIsAtOwnInstant(
   metadata: MetadataTable,
   kind: ServiceKind,
@@ -41,8 +47,8 @@ export function whoIsAtOwnInstant(
 }
 
 /**
- * Takes an instant through its states in one hold of the lock. `work` gives the content of the completed file.
- * What a crash leaves is a pending instant like Hudi's own, which a writer finishes as well as we do.
+ * Takes an instant through all its states while holding the lock. `work` returns the content of the completed
+ * file. A crash leaves a pending instant like Hudi's own, which either a writer or we can finish.
  */
 export async function performOwnInstant<Plan>(
   hold: Hold,

@@ -10,8 +10,11 @@ import { HOUR, lasting } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
-/** A write that keeps no heartbeat, and changes nothing for so long, is reported though nothing proves it dead. */
-const MAX_STILL_MS = 24 * HOUR;
+/**
+ * A write that has no heartbeat and changes nothing for this long is reported, though nothing proves that it
+ * is dead.
+ */
+const MAX_IDLE_MS = 24 * HOUR;
 
 const ROLL_BACK =
   'Roll it back, in the metadata table too. Never just delete the instant: its files would come to count as committed.';
@@ -46,7 +49,7 @@ export const abandonedWrite: Check = {
 };
 
 async function lateCommitSymptoms(context: DiagnosticContext): Promise<Symptom[]> {
-  // A metadata table that cannot be opened has a finding of its own.
+  // A metadata table that cannot be opened is reported as its own finding.
   const metadata = await context.metadata().catch((error: unknown) => {
     if (error instanceof LaketenderError) return null;
     throw error;
@@ -80,7 +83,7 @@ async function signsOfFailure(
   const pulse = await context.pulseOf(instant.time);
   if (pulse.is === 'alive') return undefined;
   const table = await context.table();
-  const silentMs = pulse.is === 'expired' ? pulse.silentMs : await stillnessOf(context, instant);
+  const silentMs = pulse.is === 'expired' ? pulse.silentMs : await idleTimeOf(context, instant);
   if (pulse.is === 'absent' && silentMs < DEFAULT_TIMING.hudiExpiryMs) return undefined;
   const silence =
     pulse.is === 'expired'
@@ -89,7 +92,7 @@ async function signsOfFailure(
   const overtaker = await overtakerOf(table, instant);
   if (overtaker !== null)
     return { evidence: `${silence}, and the later write ${overtaker} has completed.`, mayRecommit: false };
-  if (pulse.is === 'absent' && silentMs < MAX_STILL_MS) return undefined;
+  if (pulse.is === 'absent' && silentMs < MAX_IDLE_MS) return undefined;
   const mayRecommit = (await context.writer()).engine === 'flink';
   // A Flink job that gets no rows keeps an empty instant open, and as a single writer it keeps no heartbeat.
   const mayBeIdle =
@@ -100,8 +103,10 @@ async function signsOfFailure(
   return mayBeIdle ? undefined : { evidence: `${silence}.`, mayRecommit };
 }
 
-/** A marker comes before each data file. */
-async function stillnessOf(context: DiagnosticContext, instant: Instant): Promise<number> {
+/**
+ * How long ago a write last changed its instant or made a marker. It makes a marker before each data file.
+ */
+async function idleTimeOf(context: DiagnosticContext, instant: Instant): Promise<number> {
   const age = await context.ageOfInstant(instant);
   if (age < DEFAULT_TIMING.hudiExpiryMs) return age;
   return Math.min(age, context.now - (await readMarkers(context.storage, instant.time)).modifiedMs);

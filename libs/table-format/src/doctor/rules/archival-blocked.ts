@@ -11,7 +11,7 @@ import type { Check, Symptom } from '../symptom.ts';
 
 /** Three times Hudi's default for `hoodie.metadata.compact.max.delta.commits`. */
 const MAX_DELTA_COMMITS = 30;
-/** Writers fail past 1,000. */
+/** Writers fail once the metadata table has over 1,000 delta commits. */
 const CRITICAL = 800;
 
 type Advice = Pick<Symptom, 'remedy' | 'cure'>;
@@ -42,7 +42,7 @@ const ADVICE: Partial<Record<ArchivalLimit['rule'], Advice>> = {
 export const archivalBlocked: Check = {
   rule: 'archival-blocked',
   isCheap: true,
-  // It goes by the length of a timeline.
+  // The check depends only on a timeline's length, so one reading is enough.
   isSteady: true,
   async examine(context) {
     const { keepMax = DEFAULTS.keepMax, keepHours } = context.given;
@@ -81,7 +81,10 @@ export const archivalBlocked: Check = {
   },
 };
 
-/** What keeps the timeline longer than it should be. A pending instant comes first, since it causes the others. */
+/**
+ * Finds the limit that keeps the timeline too long. A pending instant comes first, since it causes the other
+ * limits.
+ */
 async function rootOf(context: DiagnosticContext, keepMax: number): Promise<ArchivalLimit | null> {
   const table = await context.table();
   const { timeline } = table;

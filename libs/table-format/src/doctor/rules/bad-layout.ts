@@ -36,7 +36,10 @@ export const badLayout: Check = {
   },
 };
 
-/** It goes by the listing, as a writer does that looks for a bucket's file group. */
+/**
+ * Finds buckets with several file groups. It uses the listing, as a writer does to find a bucket's file
+ * group.
+ */
 async function ofBuckets(context: DiagnosticContext): Promise<Symptom[]> {
   const { timeline } = await context.table();
   const replaced = await replacements(timeline);

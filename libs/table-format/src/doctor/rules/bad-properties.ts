@@ -32,7 +32,9 @@ export const badProperties: Check = {
   },
 };
 
-/** The properties as they are, if they are fit to be restored from. */
+/**
+ * Returns the bytes of `hoodie.properties` if they are valid and so fit for a later restore, or else null.
+ */
 export async function soundPropertiesOf(storage: Storage): Promise<Buffer | null> {
   const bytes = await readIfPresent(storage, PROPERTIES);
   return faultOf(bytes) === null ? bytes : null;

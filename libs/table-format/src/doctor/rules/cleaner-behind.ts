@@ -16,7 +16,7 @@ export const cleanerBehind: Check = {
   async examine(context) {
     const inventory = await context.inventory();
     const { table } = inventory;
-    // A pending clean is either at work, or stalled.
+    // A pending clean is either running or stalled, and neither is this rule's concern.
     if (cleansOf(table).some(({ state }) => state !== 'completed')) return [];
     const policy = await cleanerPolicyOf(context);
     const retention = await retentionUnder(context, policy, context.slowestCheckpoint);

@@ -32,7 +32,7 @@ export const compactionOverdue: Check = {
       if (!why) continue;
       symptoms.push({
         subject: key,
-        // A group whose base file is lost looks like one that never had any.
+        // A file group whose base file is lost looks like one that never had a base file.
         about: slice.baseFile ? [] : [table.storage.describe(key)],
         severity: slice.baseFile ? 'medium' : 'high',
         summary: slice.baseFile

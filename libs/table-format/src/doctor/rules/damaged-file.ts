@@ -69,7 +69,10 @@ async function ofBaseFiles(context: DiagnosticContext, files: DataFile[]): Promi
   return symptoms;
 }
 
-/** A write token's fourth number marks a file that Flink rewrote within a commit. Hudi 1.2 records the sum of its sizes. */
+/**
+ * A write token's fourth number marks a file that Flink rewrote within a commit. Hudi 1.2 records the sum of
+ * the sizes of that file's versions.
+ */
 export const ROLLED_OVER = /_\d+(-\d+){3}_\d+\.\w+$/;
 
 async function committedSizes({ timeline }: HudiTable): Promise<Map<string, number>> {
@@ -114,7 +117,8 @@ function ofUnowned({ config, timeline }: HudiTable, files: DataFile[]): Symptom[
       const newest = good.get(keyOf(file))?.reduce((a, b) => (b.instant > a.instant ? b : a));
       const shadowed =
         owner === 'stray' && kind === 'base' && newest && newest.instant <= instant ? newest : undefined;
-      // Without a metadata table, readers take a stray for committed, and an orphan once archival has passed it.
+      // Without a metadata table, readers treat a stray file as committed, and an orphan too once archival
+      // has passed its instant.
       const isRead = !isListed && owner === 'stray' && kind === 'base';
       const wouldBeRead = !isListed && owner === 'orphan' && instant < lastWrite;
       return {
@@ -153,7 +157,10 @@ function liveSlicesIn(groups: StoredGroup[]): FileSlice[] {
   return groups.flatMap((group) => (group.replacedBy ? null : latestSliceOf(group)) ?? []);
 }
 
-/** The commits tell a lost file from one that never was, and a damaged block from one that a dying writer tore. */
+/**
+ * Checks the live slices against the commits, which tell a lost file from one that never existed, and a
+ * damaged block from one that a crashing writer tore.
+ */
 async function ofSlices(context: DiagnosticContext): Promise<Symptom[]> {
   const { table, groups } = await context.inventory();
   const committed = await CommittedFiles.of(table);
@@ -192,7 +199,7 @@ async function tornBlocksOf({ storage, timeline }: HudiTable, slice: FileSlice):
     }));
 }
 
-/** A file that no longer holds current rows keeps no work back. */
+/** A damaged file blocks work only if it holds current rows. */
 function damaged(subject: string, evidence: string, isCurrent: boolean): Symptom {
   return {
     subject,

@@ -13,7 +13,7 @@ import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Symptom } from '../symptom.ts';
 
 const DEFAULT_LOCK = '.hoodie/lock';
-/** Flink, and Hudi's SQL procedures, take this one when they are given no lock. */
+/** Flink and Hudi's SQL procedures use this lock file when no lock is configured. */
 const PROCEDURES_LOCK = '.hoodie/.aux/lock';
 const LEASE = '.hoodie/.locks/table_lock.json';
 const ACTIVE_FOR = 10 * MINUTE;
@@ -28,7 +28,7 @@ export const lockUnsafe: Check = {
   },
 };
 
-/** `usual` is the file at the default place of the lock. */
+/** Checks the declared lock. `usual` is the lock file at the default path, if there is one. */
 async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null): Promise<Symptom[]> {
   const { given, storage } = context;
   if (!given.lock) return [];
@@ -123,7 +123,8 @@ async function whyStale(
       ? `by ${describeOwner(owner)}, which is gone`
       : undefined;
   if (age <= HOUR) return undefined;
-  // A writer that waits for the lock beats too, so only an instant from before the lock can be its holder.
+  // A writer that waits for the lock also has a heartbeat, so only an instant that began before the lock was
+  // taken, or within an hour after, counts as a possible holder.
   const clock = await context.clock();
   for (const time of await context.storage.listNames(HEARTBEAT_FOLDER)) {
     const mayHold = /^\d+$/.test(time) && momentOf(clock, time) < modifiedMs + HOUR;

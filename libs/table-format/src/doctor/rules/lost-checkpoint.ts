@@ -27,7 +27,10 @@ export const lostCheckpoint: Check = {
   },
 };
 
-/** Why a reader cannot go on from this checkpoint and be right, if the timeline alone says so. */
+/**
+ * Explains why a reader cannot correctly resume from this checkpoint, judging by the timeline alone. Returns
+ * null if it can.
+ */
 export async function whyOffTimeline(context: DiagnosticContext, checkpoint: string): Promise<string | null> {
   const table = await context.table();
   const isAhead =

@@ -40,15 +40,15 @@ export const metadataDrift: Check = {
       ];
 
     const { files } = await context.census();
-    const doomed = await pathsToDelete(table);
+    const toDelete = await pathsToDelete(table);
     const stored = new Map(files.map((file) => [file.path, file]));
     const { partitions } = context.given;
     const wanted = new Map([...listing].filter(([partition]) => partitions?.includes(partition) ?? true));
-    const symptoms = await ofListed(table, wanted, stored, doomed);
+    const symptoms = await ofListed(table, wanted, stored, toDelete);
     for (const file of files) {
       if (
         listing.get(file.partition)?.has(file.name) ||
-        doomed.has(file.path) ||
+        toDelete.has(file.path) ||
         !(await holdsCommittedRows(table, file))
       )
         continue;
@@ -59,7 +59,8 @@ export const metadataDrift: Check = {
           `${file.path} is on storage, and not in the metadata table.`,
           'A writer committed with the metadata table switched off or without the lock, or a commit of the metadata table was lost.',
         ),
-        // While its commit is active we still read the file, so a pending compaction can end, as the repair needs.
+        // While the file's commit is active we still read the file, so compaction is allowed: the repair
+        // needs any pending compaction to finish.
         holds: table.timeline.isArchived(file.instant)
           ? SERVICES
           : SERVICES.filter((each) => each !== 'compaction'),
@@ -84,19 +85,19 @@ async function listingOf(context: DiagnosticContext): Promise<Listing | Laketend
 }
 
 async function pathsToDelete(table: HudiTable): Promise<Set<string>> {
-  const doomed = new Set<string>();
+  const toDelete = new Set<string>();
   for (const clean of cleansOf(table).filter(({ state }) => state !== 'completed')) {
     for (const [partition, names] of (await readCleanPlan(table, clean)).files)
-      for (const name of names) doomed.add(joinPath(partition, name));
+      for (const name of names) toDelete.add(joinPath(partition, name));
   }
-  return doomed;
+  return toDelete;
 }
 
 async function ofListed(
   table: HudiTable,
   listing: Listing,
   stored: Map<string, DataFile>,
-  doomed: Set<string>,
+  toDelete: Set<string>,
 ): Promise<Symptom[]> {
   const { timeline } = table;
   const replaced = await replacements(timeline);
@@ -111,7 +112,7 @@ async function ofListed(
       const isSettled =
         named &&
         (timeline.isCommitted(named.instant) || timeline.writeAt(named.instant)?.action === 'compaction');
-      if (!isSettled || log?.isCdc || doomed.has(path)) continue;
+      if (!isSettled || log?.isCdc || toDelete.has(path)) continue;
       const file = stored.get(path);
       // A failed write can append to a committed log.
       if (file && (log ? file.size >= size : file.size === size)) continue;
@@ -119,9 +120,9 @@ async function ofListed(
       const isLive =
         !replaced.has(fileGroupKey(partition, named.fileId)) && time >= (newestBase.get(named.fileId) ?? '');
       const symptom = file ? ofSize(file, size) : isLive ? lost(path) : phantom(path);
-      // Hudi itself lists such a file with a wrong size.
+      // Hudi itself lists a file that Flink rolled over with a wrong size.
       const isWhole = file !== undefined && ROLLED_OVER.test(name);
-      // While its commit is active, a rewrite finds the fault by itself.
+      // While the file's commit is active, a rewrite finds the fault by itself.
       const holds = timeline.isArchived(named.instant) ? SERVICES : (['cleaning', 'archival'] as const);
       symptoms.push({
         ...symptom,

@@ -17,8 +17,8 @@ export const replacedFilesReturned: Check = {
 };
 
 /**
- * Only the groups that a compaction would put beyond repair: those with logs, and no write on the active timeline.
- * A table that is kept compacted has none, which spares each run a scan of the archive.
+ * Checks only the file groups that a compaction would put beyond repair: those with logs, and no write on the
+ * active timeline. A table that is kept compacted has none, which saves each run a scan of the archive.
  */
 export const replacedLogsReturned: Check = {
   rule: 'replaced-files-remain',
@@ -96,7 +96,8 @@ async function ofActive(context: DiagnosticContext, byGroup: Map<string, DataFil
   for (const { partition, fileId, replacedBy } of groups) {
     const key = fileGroupKey(partition, fileId);
     if (!replacedBy || !due.has(replacedBy) || !byGroup.has(key)) continue;
-    // What the operator retains is not due, however many commits follow.
+    // A replacement within the operator's retained hours is not due for archival, however many commits
+    // follow.
     if (keepHours > 0 && (await context.ageOfInstant(replacedBy)) < (keepHours + 1) * HOUR) continue;
     if (replacedBy.time >= (context.slowestCheckpoint ?? '~')) continue;
     symptoms.push({

@@ -9,7 +9,7 @@ import type { Check, Symptom } from '../symptom.ts';
 
 interface Reader {
   who: string;
-  /** It needs the snapshot as of this time, and all that follows. */
+  /** The reader needs the snapshot as of this time, and every later write. */
   from: string;
   isQuery: boolean;
 }
@@ -52,7 +52,10 @@ export const retentionTooShort: Check = {
   },
 };
 
-/** Null unless the last clean has deleted files that a reader at this checkpoint has yet to read. */
+/**
+ * Explains that the last clean has deleted files that a reader at this checkpoint has yet to read, or returns
+ * null if it has not.
+ */
 export async function whyCleanedAway(context: DiagnosticContext, checkpoint: string): Promise<string | null> {
   const last = await lastCleanOf(context);
   const { completedWrites } = (await context.table()).timeline;
@@ -109,7 +112,8 @@ async function threatsTo(context: DiagnosticContext): Promise<Threat[]> {
     "Set hoodie.clean.automatic=false on the writers, or raise their retention. Laketender's cleaner spares what its registered consumers need.";
   if (last?.policy && !last.isOurs && momentOf(await context.clock(), last.instant.time) > (declaredAt ?? 0))
     await next("The writer's next clean", last.policy, { cause: WRITERS_CLEANER, remedy });
-  // The service's own cleaner heeds its readers. Without one, the policy is whatever cleaner the operator speaks of.
+  // Laketender's own cleaner respects its registered readers. Without declared settings, the given policy
+  // describes whichever cleaner the operator runs.
   else if (declaredAt === undefined && (keepCommits ?? keepHours) !== undefined)
     await next(
       'The next clean',

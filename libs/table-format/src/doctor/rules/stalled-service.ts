@@ -12,7 +12,7 @@ import { HOUR, lasting, MINUTE } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Cure, Symptom } from '../symptom.ts';
 
-const SILENCE = 30 * MINUTE;
+const MAX_IDLE_MS = 30 * MINUTE;
 const SAMPLES = 5;
 const RESIZE_REMEDY =
   "It resizes a consistent-hashing bucket index, which only Hudi's own clustering job can do. Run that job, or roll the plan back.";
@@ -35,7 +35,10 @@ export const stalledService: Check = {
       if (age <= HOUR) continue;
       const partitions = await partitionsPlanned(table, instant);
       if (!partitions || age <= 3 * (await usualDuration(context, instant))) continue;
-      if ((await context.pulseOf(time)).is === 'alive' || (await hasStirred(context, instant, partitions)))
+      if (
+        (await context.pulseOf(time)).is === 'alive' ||
+        (await hasRecentActivity(context, instant, partitions))
+      )
         continue;
       const service = SERVICES[action];
       const cure: Cure = service ? { kind: 'run-plans', service } : { kind: 'roll-back', time };
@@ -47,7 +50,7 @@ export const stalledService: Check = {
           state === 'requested'
             ? 'A table service was planned, and nothing runs it.'
             : 'A table service was begun, and has stopped.',
-        evidence: `The ${service ?? 'log compaction'} ${time} has been pending for ${lasting(age)}, with no live heartbeat and no new file in ${lasting(SILENCE)}.`,
+        evidence: `The ${service ?? 'log compaction'} ${time} has been pending for ${lasting(age)}, with no live heartbeat and no new file in ${lasting(MAX_IDLE_MS)}.`,
         cause: `${state === 'requested' ? 'A writer plans this service, and no job executes the plans.' : 'The job that ran it died.'} It holds back archival and cleaning, and a pending clustering rejects updates.`,
         remedy:
           'If another system runs it, make sure that its job is dead. Then run the plan again, which first removes what the dead attempt wrote.',
@@ -64,7 +67,10 @@ async function isResize(table: HudiTable, instant: Instant): Promise<boolean> {
   return Boolean(plan && isBucketResize(plan));
 }
 
-/** Null for an instant that is no service, or whose plan another rule reports as unreadable. */
+/**
+ * Returns the partitions of a service's plan. Returns null if the instant is not a service, or if its plan is
+ * unreadable, which another rule reports.
+ */
 async function partitionsPlanned(table: HudiTable, instant: Instant): Promise<string[] | null> {
   try {
     if (instant.action === 'clean') return await readCleanPlan(table, instant).then(() => []);
@@ -76,7 +82,7 @@ async function partitionsPlanned(table: HudiTable, instant: Instant): Promise<st
   }
 }
 
-/** The median of the last few that completed, from plan to commit. */
+/** The median duration, from plan to commit, of the last few completed instants of the same action. */
 async function usualDuration(context: DiagnosticContext, { action }: Instant): Promise<number> {
   const { instants } = (await context.table()).timeline;
   const earlier = instants.filter(
@@ -90,19 +96,19 @@ async function usualDuration(context: DiagnosticContext, { action }: Instant): P
   return durations.sort((a, b) => a - b)[Math.floor((durations.length - 1) / 2)] ?? 0;
 }
 
-async function hasStirred(
+async function hasRecentActivity(
   context: DiagnosticContext,
   instant: Instant,
   partitions: string[],
 ): Promise<boolean> {
   if (instant.state === 'requested') return false;
   const { storage, now } = context;
-  if ((await context.ageOfInstant(instant)) < SILENCE) return true;
-  if (now - (await readMarkers(storage, instant.time)).modifiedMs < SILENCE) return true;
+  if ((await context.ageOfInstant(instant)) < MAX_IDLE_MS) return true;
+  if (now - (await readMarkers(storage, instant.time)).modifiedMs < MAX_IDLE_MS) return true;
   for (const partition of partitions) {
     for (const name of await storage.listNames(partition)) {
       const isOutput = parseBaseFileName(name)?.instant === instant.time;
-      if (isOutput && (await context.ageOf(joinPath(partition, name))) < SILENCE) return true;
+      if (isOutput && (await context.ageOf(joinPath(partition, name))) < MAX_IDLE_MS) return true;
     }
   }
   return false;

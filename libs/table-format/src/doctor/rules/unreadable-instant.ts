@@ -54,7 +54,10 @@ export const unreadableInstant: Check = {
   },
 };
 
-/** One listing shows which writes are empty. */
+/**
+ * Returns the instants that still need reading. If the writes were already read, only the empty ones among
+ * them remain, and one listing shows which those are.
+ */
 async function inDoubt(context: DiagnosticContext, instants: Instant[]): Promise<Instant[]> {
   if (!context.given.writesWereRead) return instants;
   const { storage, timeline } = await context.table();

@@ -16,14 +16,14 @@ type Input = Pick<CompactionOperation, 'partition' | 'fileId' | 'baseFile' | 'lo
 
 interface Plan {
   instant: Instant;
-  /** As in "the compaction 2024…". */
+  /** The plan's name in messages, such as "the compaction 2024…". */
   name: string;
   inputs: Input[];
-  /** A clustering that gives way to any write to its file groups. */
+  /** True for a clustering that cannot commit after any write to its file groups. */
   isExclusive: boolean;
 }
 
-/** The part that needs only the few `replacecommit`s since a plan. */
+/** The cheap part of the `unsafe-plan` rule, which reads only the few `replacecommit`s since a plan. */
 export const overtakenPlan: Check = {
   rule: 'unsafe-plan',
   isCheap: true,
@@ -113,7 +113,10 @@ function isLaterReplacement({ action, time }: Instant, plan: Instant): boolean {
   return action === 'replacecommit' && time > plan.time;
 }
 
-/** A completed write after which a clustering can never commit. A compaction passes over groups that were replaced. */
+/**
+ * Finds a completed write after which a clustering can never commit. A compaction has no such write, since it
+ * skips file groups that were replaced.
+ */
 async function overtakerOf(table: HudiTable, plan: Plan): Promise<Instant | undefined> {
   if (plan.instant.action.endsWith('compaction')) return undefined;
   const later = table.timeline.completedWrites.filter(({ time }) => time > plan.instant.time);
@@ -148,14 +151,14 @@ function overtaken({ instant: { time }, name }: Plan, write: Instant): Symptom {
 }
 
 async function ofInputs(table: HudiTable, plans: Plan[], present: Set<string>): Promise<Symptom[]> {
-  const doomed = new Map<string, Instant>();
+  const toDelete = new Map<string, Instant>();
   for (const clean of cleansOf(table).filter(({ state }) => state !== 'completed')) {
     for (const [partition, names] of (await readCleanPlan(table, clean)).files)
-      for (const name of names) doomed.set(joinPath(partition, name), clean);
+      for (const name of names) toDelete.set(joinPath(partition, name), clean);
   }
   return plans.flatMap((plan) =>
     committedInputsOf(table, plan).flatMap((path): Symptom | [] => {
-      const clean = doomed.get(path);
+      const clean = toDelete.get(path);
       const about = [plan.instant.time, table.storage.describe(path)];
       const base = { subject: `${plan.instant.time} ${path}`, severity: 'critical', about } as const;
       if (!present.has(path)) {
