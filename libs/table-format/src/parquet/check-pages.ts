@@ -22,9 +22,9 @@ const WINDOW = 4 * 1024 * 1024;
 const HEADER_ROOM = 256 * 1024;
 
 /**
- * Checks each page of a Parquet file against its checksum. DuckDB checks none, not even gzip's own, so a
- * flipped bit would otherwise become a wrong row. `columns`, in a file without nesting, and `rows` can say which alone
- * will be read.
+ * Checks each page of a Parquet file against its checksum. DuckDB verifies no checksum, not even gzip's own,
+ * so a flipped bit would otherwise become a wrong row. `columns` (for a file without nested columns) and
+ * `rows` limit the check to the parts that will be read.
  */
 export async function checkPages(file: ReadableFile, columns?: string[], rows?: RowRun): Promise<FileLayout> {
   const allocate = reusingAllocator();
@@ -59,7 +59,7 @@ async function checkChunk(file: ReadableFile, chunk: ChunkLocation, allocate: Al
     const { header, length } = decodePageHeader(await atLeast(HEADER_ROOM));
     const size = length + header.storedSize;
     if (offset + size > end) throw new Error(`the page at offset ${offset} is longer than its column`);
-    // No checksum covers the header, and a reader allocates by these two.
+    // No checksum covers the page header, and a reader allocates memory by its value count and raw size.
     if (header.valueCount > chunk.valueCount || header.rawSize > chunk.rawSize)
       throw new Error(`the page at offset ${offset} claims more than its column holds`);
     const body = (await atLeast(size)).subarray(length, size);

@@ -2,7 +2,10 @@ import type { DataType, Field, Primitive, Slot } from '../avro/table-schema.ts';
 import { UnsupportedError } from '../errors.ts';
 import type { ParquetFooter, ParquetNode } from './footer.ts';
 
-/** What a Parquet file holds, in the terms of a table's schema. One table can mix every layout of lists. */
+/**
+ * Converts a Parquet file's columns to the fields of a table schema. Every layout of lists is accepted, since
+ * one table can mix them.
+ */
 export function fieldsOfFooter(footer: ParquetFooter, file: string): Field[] {
   const refuse = (node: ParquetNode): never => {
     const type = [node.physicalType, node.annotation].filter(Boolean).join(' ');

@@ -9,22 +9,28 @@ export interface ParquetFooter {
   columns: ParquetNode[];
   /** Null if the file has no rows. */
   codec: string | null;
-  /** Of each leaf column. NaN where a row group does not state it. */
+  /** The number of nulls in each leaf column, or NaN if a row group does not state it. */
   nullCounts: number[];
-  /** The greatest `_hoodie_commit_time`, which a compaction or a clustering keeps. Null if statistics do not give it. */
+  /**
+   * The greatest `_hoodie_commit_time`, a column that compaction and clustering preserve. Null if the
+   * statistics do not state it.
+   */
   lastCommitTime: string | null;
-  /** Of each timestamp-micros column that has statistics, by its dotted path. */
+  /** The value range of each timestamp-micros column that has statistics, by the column's dotted path. */
   microsRanges: Map<string, { min: bigint; max: bigint }>;
 }
 
 export interface ParquetNode {
   name: string;
   repetition: 'REQUIRED' | 'OPTIONAL' | 'REPEATED';
-  /** Null for a group. */
+  /** Null if the node is a group. */
   physicalType: string | null;
   /** The converted type's name, such as `LIST` or `DECIMAL`. */
   annotation: string | null;
-  /** Such as `STRING` or `TIMESTAMP`, by either kind of annotation. */
+  /**
+   * The logical type, such as `STRING` or `TIMESTAMP`, from the converted type or the logical type
+   * annotation.
+   */
   logicalType: string | null;
   precision: number | null;
   scale: number | null;
@@ -36,7 +42,7 @@ interface RawElement {
   type: number | null;
   repetition_type: number | null;
   converted_type: number | null;
-  /** A union. The library skips the members that it does not know. */
+  /** A Thrift union. parquetjs-lite skips the members that it does not know. */
   logicalType: Record<string, object | null> | null;
   num_children: number | null;
   precision: number | null;
@@ -53,7 +59,7 @@ interface RawFooter {
 interface RawChunk {
   codec: number;
   path_in_schema: string[];
-  /** The library gives a string for any bytes that happen to be valid UTF-8. */
+  /** parquetjs-lite returns a string for any bytes that happen to be valid UTF-8. */
   statistics:
     | (Record<'min' | 'max' | 'min_value' | 'max_value', Buffer | string | null> & {
         null_count: { valueOf(): number } | null;
@@ -61,7 +67,7 @@ interface RawChunk {
     | null;
 }
 
-// Each in the order of Parquet's own numbers.
+// Each of these lists is indexed by Parquet's own enum values.
 const REPETITIONS = ['REQUIRED', 'OPTIONAL', 'REPEATED'] as const;
 const PHYSICAL_TYPES = 'BOOLEAN INT32 INT64 INT96 FLOAT DOUBLE BYTE_ARRAY FIXED_LEN_BYTE_ARRAY'.split(' ');
 const CODECS = 'UNCOMPRESSED SNAPPY GZIP LZO BROTLI LZ4 ZSTD LZ4_RAW'.split(' ');

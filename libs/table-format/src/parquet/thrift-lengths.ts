@@ -15,8 +15,8 @@ const MAX_DEPTH = 16;
 const MAX_VARINT_BYTES = 10;
 
 /**
- * Throws unless the bytes begin with a whole struct in Thrift's compact encoding. The libraries that decode one
- * allocate a list by its stated length, so this comes first. It allocates nothing.
+ * Throws unless the bytes begin with a whole struct in Thrift's compact encoding. Call it before decoding,
+ * since the Thrift libraries allocate a list by its stated length. The check itself allocates nothing.
  */
 export function checkThriftLengths(bytes: Uint8Array): void {
   let at = 0;
@@ -41,7 +41,7 @@ export function checkThriftLengths(bytes: Uint8Array): void {
     if (type === Type.struct) {
       for (let lead = take(1); (lead & 0x0f) !== Type.stop; lead = take(1)) {
         if (lead >> 4 === 0) varint();
-        // A field holds a boolean in its type, whereas a list gives each a byte.
+        // A boolean field keeps its value in its type, whereas each boolean in a list takes a byte.
         if ((lead & 0x0f) > Type.false) skip(lead & 0x0f, depth + 1);
       }
     } else if (type === Type.list) {

@@ -16,7 +16,7 @@ export interface PageHeader {
   rawSize: number;
   storedSize: number;
   crc: number | undefined;
-  /** Nulls included. */
+  /** The number of values in the page, including nulls. */
   valueCount: number;
   encoding: number;
 }
@@ -32,7 +32,7 @@ export interface ChunkLocation {
   offset: number;
   length: number;
   codec: number;
-  /** Of all its pages together. */
+  /** The number of values in all the chunk's pages together. */
   valueCount: number;
   rawSize: number;
   bounds: Bounds | undefined;
@@ -46,7 +46,7 @@ export interface SchemaElement {
 }
 
 export interface FileLayout {
-  /** Depth first, the root included. */
+  /** The schema's elements in depth-first order, including the root. */
   schema: SchemaElement[];
   rowGroups: { rows: number; chunks: ChunkLocation[] }[];
 }
@@ -124,7 +124,10 @@ export function encodePageHeader({
   });
 }
 
-/** A file's row groups as its footer describes them, with each offset moved by `shift`. They end at `end` in the file. */
+/**
+ * Reads a file's row groups from its footer, and moves each offset by `shift`. The returned `end` is the
+ * position in the file at which the row groups end.
+ */
 export async function readMovedRowGroups(
   file: ReadableFile,
   shift: number,

@@ -6,7 +6,7 @@ import { RecordError } from './change.ts';
 
 const FIXED_SUFFIX = '-0000-0000-0000-000000000000-0';
 
-/** A key's bucket is this, modulo their number. */
+/** Hashes a record key. The key's bucket is this hash modulo the number of buckets. */
 export function bucketHashOf(key: string, fields: string[], release: MergeRelease): number {
   let hash = 1;
   for (const value of hashedValuesOf(key, fields, release)) {
@@ -21,13 +21,19 @@ export function bucketOfFile(fileId: string): number {
   return /^\d{8}-/.test(fileId) ? Number(fileId.slice(0, 8)) : NaN;
 }
 
-/** Writers with non-blocking concurrency all give a bucket the same id, which `sibling` then shows. */
+/**
+ * Returns a file id for a new bucket. Writers with non-blocking concurrency control all use one fixed id for
+ * a bucket, so the new id has the fixed suffix if `sibling`, another file id, has it.
+ */
 export function newBucketFileId(bucket: number, sibling: string | undefined): string {
   const suffix = sibling?.endsWith(FIXED_SUFFIX) ? FIXED_SUFFIX : `${randomUUID().slice(8)}-0`;
   return String(bucket).padStart(8, '0') + suffix;
 }
 
-/** Hudi takes the values back out of the key's text. Up to 0.15 it does so for any key with a colon, and later only with a comma too. */
+/**
+ * Returns the values that Hudi hashes, which it parses out of the key's text. Up to 0.15, Hudi parses any key
+ * with a colon. Later releases parse only a key that also has a comma.
+ */
 function hashedValuesOf(key: string, fields: string[], release: MergeRelease): string[] {
   if (!key.includes(':') || (release !== '0.x' && !key.includes(','))) return [key];
   const parts = key.split(',').map((part) => /^(?:([^:]*):)?(.*)$/s.exec(part)!);

@@ -1,9 +1,9 @@
-/** Avro's binary encoding, into a buffer that grows. */
+/** Writes Avro's binary encoding into a buffer that grows. */
 export class ByteWriter {
   bytes = Buffer.allocUnsafe(1024);
   length = 0;
 
-  /** What has been written. It holds until the next write. */
+  /** The bytes written so far. The view is valid until the next write. */
   get written(): Buffer {
     return this.bytes.subarray(0, this.length);
   }
@@ -37,7 +37,7 @@ export class ByteWriter {
     this.length = this.bytes.writeDoubleLE(value, this.length);
   }
 
-  /** Big-endian, as a log block frames its records. */
+  /** Writes a big-endian integer, as a log block uses to frame its records. */
   int32(value: number): void {
     this.reserve(4);
     this.length = this.bytes.writeInt32BE(value, this.length);

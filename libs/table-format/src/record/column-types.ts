@@ -4,7 +4,7 @@ import { RefusedError } from '../errors.ts';
 export const TIMESTAMP: Primitive = { kind: 'timestamp', unit: 'micros', utc: true };
 const PLAIN = ['string', 'boolean', 'int', 'long', 'float', 'double', 'bytes', 'date'] as const;
 
-/** A type as users name it. */
+/** Parses a column type as a user writes it. */
 export function parseColumnType(text: string): Primitive {
   const name = text.toLowerCase().replace(/\s/g, '');
   const kind = PLAIN.find((each) => each === name);
@@ -18,7 +18,10 @@ export function parseColumnType(text: string): Primitive {
   );
 }
 
-/** As Spark stores it: in the fewest bytes that hold its digits. Null if Hudi has no such type. */
+/**
+ * Returns a decimal type as Spark stores it: in the fewest bytes that hold its digits. Returns null if Hudi
+ * does not support this precision and scale.
+ */
 export function decimalType(precision: number, scale: number): Primitive | null {
   if (!(precision >= 1 && precision <= 38 && scale >= 0 && scale <= precision)) return null;
   return { kind: 'decimal', precision, scale, size: Math.ceil((precision * Math.log2(10) + 1) / 8) };
@@ -35,7 +38,10 @@ export function recordType(columns: { name: string; type: DataType }[]): DataTyp
   };
 }
 
-/** Avro names hold letters, digits and underscores, and begin with no digit. */
+/**
+ * Converts a name to a valid Avro name, which has only letters, digits and underscores, and does not begin
+ * with a digit.
+ */
 export function columnNameOf(name: string): string {
   return name
     .trim()
@@ -43,7 +49,10 @@ export function columnNameOf(name: string): string {
     .replace(/^(?=\d|$)/, '_');
 }
 
-/** Finds a column by an input's name for it. As in Spark, letter case counts only where it has to. */
+/**
+ * Finds the column that a name in the input refers to. As in Spark, letter case matters only if it tells two
+ * columns apart.
+ */
 export function positionOfColumn(columns: { name: string }[], name: string): number {
   const exact = columns.findIndex((column) => column.name === name);
   if (exact >= 0) return exact;

@@ -2,10 +2,10 @@ import { isLosslessNumber, parse, stringify } from 'lossless-json';
 import { messageOf } from '../errors.ts';
 import { RecordError, type InputRow } from './change.ts';
 
-/** A number that a double would round, or whose fraction it would forget. */
+/** Matches a JSON number that a double might round, or whose zero fraction (as in `1.0`) it would lose. */
 const DELICATE_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|\d+\.0+[\s,\]}]|[\d.]+[eE])/;
 
-/** Every number stays exact. */
+/** Parses JSON, and keeps every number exact. */
 export function parseJson(text: string): unknown {
   try {
     const plain: unknown = JSON.parse(text);
@@ -24,7 +24,7 @@ export function isInputRow(value: unknown): value is InputRow {
   return !Array.isArray(value) && !Buffer.isBuffer(value) && numeralOf(value) === undefined;
 }
 
-/** The digits of a value that is a number. */
+/** Returns a number's text, or undefined if the value is not a number. */
 export function numeralOf(value: unknown): string | undefined {
   if (typeof value === 'number' || typeof value === 'bigint') return String(value);
   return isLosslessNumber(value) && value.constructor !== Object ? value.value : undefined;

@@ -10,15 +10,17 @@ import { textOf } from './values.ts';
 export const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 const GENERATORS =
   /^(?:org\.apache\.hudi\.keygen\.)?(simple|complex|non_?partition(?:ed)?)(?:_?avro)?(?:keygenerator)?$/i;
-/** Of other types, Hudi's own writers do not agree on the text. */
+/**
+ * The types that a key or partition column can have. Hudi's own writers disagree on the text of other types.
+ */
 const KEY_KINDS = ['string', 'enum', 'int', 'long', 'boolean', 'date'];
 // eslint-disable-next-line no-control-regex
 const ESCAPED = /[\x00-\x1f"#%'*/:=?\\\x7f{[\]^]/g;
 const MAX_FOLDER_BYTES = 255;
-/** An HFile's key has a length of 16 bits. */
+/** An HFile stores the length of a key in 16 bits. */
 const MAX_KEY_LENGTH = 8192;
 
-/** A column's text in a row: null if it has no value, and undefined if the row does not name it. */
+/** Returns a column's text in a row: null if its value is null, and undefined if the row lacks the column. */
 export type ColumnText = (row: InputRow) => string | null | undefined;
 
 /** Hudi's simple, complex and non-partitioned key generators. */
@@ -28,7 +30,10 @@ export class KeyGenerator {
   private readonly isEncoded: boolean;
   private readonly isHiveStyle: boolean;
 
-  /** `namesItsField` is for a complex key of one field, which Hudi's releases spell in two ways. */
+  /**
+   * `namesItsField` says whether a complex key of one field is spelt `name:value` or as the bare value.
+   * Hudi's releases differ on this.
+   */
   constructor(
     private readonly config: TableConfig,
     fields: Field[],
@@ -68,7 +73,9 @@ export class KeyGenerator {
     return !values.includes(undefined) && values.some(Boolean);
   }
 
-  /** The first partition column that the row does not even name. */
+  /**
+   * Returns the first partition column that the row lacks. A column that is set to null counts as present.
+   */
   absentPartitionOf(row: InputRow): string | undefined {
     return this.config.partitionFields.find((_, i) => this.partitions[i]!(row) === undefined);
   }
@@ -79,7 +86,10 @@ export class KeyGenerator {
       .join('/');
   }
 
-  /** Refuses a value that shares its folder with null. From version 8 on, Hudi reads the column from the folder's name. */
+  /**
+   * Refuses a partition value that would share its folder with null. From table version 8 on, Hudi reads the
+   * column's value from the folder's name.
+   */
   checkPartition(row: InputRow): void {
     for (const [i, text] of this.partitions.entries()) {
       const value = text(row);
@@ -106,7 +116,9 @@ export class KeyGenerator {
   }
 }
 
-/** Hudi escapes nothing in a key of several fields, so a value that would spell another row's key is refused. */
+/**
+ * Hudi escapes nothing in a key of several fields, so a value that would spell another row's key is refused.
+ */
 function complexKeyOf(names: string[], values: (string | null | undefined)[]): string {
   const parts = values.map((value, i) => {
     const isMarker = names.length > 1 && (value === '__empty__' || value === '__null__');
@@ -124,7 +136,7 @@ export function checkedKey(key: string): string {
   return key;
 }
 
-/** Refuses, by name, a key generator that we do not have. */
+/** Returns the kind of the table's key generator. Refuses an unsupported one, and names it in the error. */
 export function keyGeneratorOf(
   { properties, recordKeyFields, partitionFields }: TableConfig,
   file: string,

@@ -10,7 +10,7 @@ export type Encode = (value: unknown, out: ByteWriter) => void;
 const MAX_KNOWN_NAMES = 10_000;
 const [UNKNOWN, IGNORED] = [-1, -2];
 
-/** A value that does not fit, with the way to it. */
+/** A value does not fit its column. `path` is the column's dotted path. */
 class ColumnError extends RecordError {
   constructor(
     readonly path: string,
@@ -26,10 +26,13 @@ interface Place {
   large: Set<string>;
 }
 
-/** A double holds every whole number up to this. */
+/** A double represents every integer up to this value exactly. */
 export const MAX_EXACT_WHOLE = 2n ** 53n;
 
-/** Encodes an input's row as the Avro of these fields. An absent column is null, and the input's meta columns are left out. */
+/**
+ * Returns an encoder that writes an input row as an Avro record of these fields. An absent column is written
+ * as null, and the input's meta columns are left out.
+ */
 export function recordEncoder(fields: Field[], large = new Set<string>(), prefix = ''): Encode {
   const encoders = fields.map((field) => slotEncoder(field, { path: prefix + field.name, large }));
   const positions = new Map<string, number>();
@@ -58,7 +61,7 @@ export function recordEncoder(fields: Field[], large = new Set<string>(), prefix
   };
 }
 
-/** Has a value's fault name its column. */
+/** Adds the column's name to an error about a value. */
 export function inColumn(name: string, error: unknown): unknown {
   if (error instanceof ColumnError) return new ColumnError(`${name}.${error.path}`, error.why);
   return error instanceof RecordError ? new ColumnError(name, error.message) : error;
@@ -146,7 +149,7 @@ function mapEncoder(encode: Encode): Encode {
   };
 }
 
-/** A cell of CSV holds a nested value as JSON. */
+/** Parses a string that holds a JSON list or object, which is how a CSV cell holds a nested value. */
 function containerOf(value: unknown): unknown {
   return typeof value === 'string' && /^[[{]/.test(value) ? parseJson(value) : value;
 }

@@ -22,13 +22,21 @@ interface AvroRecord {
 }
 
 export interface Evolution {
-  /** Before table version 9, Hudi cannot read a log whose decimals have another width. */
+  /**
+   * Whether decimal columns may be widened. Before table version 9, Hudi cannot read a log whose decimals
+   * have another width.
+   */
   widensDecimals: boolean;
-  /** Columns whose values' text is stored, as keys and partition paths. They can only go from int to long. */
+  /**
+   * Columns whose values are stored as text in keys or partition paths. They can only widen from int to long.
+   */
   pinned: string[];
 }
 
-/** Named as Spark names a table's, since Hudi compares names when it writes on top. */
+/**
+ * Returns a schema without fields. Its record is named as Spark would name it, since Hudi compares record
+ * names when it later writes to the table.
+ */
 export function emptySchema(tableName: string): TableSchema {
   const name = columnNameOf(tableName);
   const record = { type: 'record', name: `${name}_record`, namespace: `hoodie.${name}`, fields: [] };
@@ -36,8 +44,9 @@ export function emptySchema(tableName: string): TableSchema {
 }
 
 /**
- * The schema with the wanted columns: added if it lacks them, and widened where Hudi allows. Any other column keeps
- * its type, which each value must then fit. It gives the very same schema if nothing changes.
+ * Returns the schema with the wanted columns: missing ones are added, and existing ones are widened where
+ * Hudi allows. Any other column keeps its type, which each value must then fit. Returns the same object if
+ * nothing changes.
  */
 export function evolveSchema(schema: TableSchema, wanted: TypedColumn[], rules: Evolution): TableSchema {
   const record = JSON.parse(schema.text) as AvroRecord;
@@ -67,7 +76,7 @@ function evolveRecord(
   if (record.fields.length > MAX_COLUMNS) throw new RecordError(`It would make over ${MAX_COLUMNS} columns.`);
 }
 
-/** A field, in the record of this namespace and dotted path. */
+/** A field's name, with the namespace and dotted path of the record that holds it. */
 interface Place {
   name: string;
   namespace: string;
@@ -82,7 +91,8 @@ function evolved(node: unknown, have: DataType, want: DataType, place: Place, ru
   const parts = node as Partial<AvroRecord> & { items?: unknown; values?: unknown };
   const within = (inner: unknown, from: Slot, to: Slot): unknown =>
     evolved(inner, from.type, to.type, place, rules);
-  // A record that is only named here is defined, and used, elsewhere too.
+  // A record without `fields` is only a reference by name. It is defined and used elsewhere, so it stays as
+  // is.
   if (have.kind === 'record' && want.kind === 'record' && parts.fields)
     evolveRecord(
       node as AvroRecord,
@@ -142,7 +152,7 @@ function avroType(type: DataType, place: Omit<Place, 'path'>): unknown {
     }
     case 'date':
       return { type: 'int', logicalType: 'date' };
-    // Of all the types for times, this one alone is read and written alike by every release.
+    // This is the only timestamp type that every Hudi release reads and writes in the same way.
     case 'timestamp':
       return { type: 'long', logicalType: 'timestamp-micros' };
     case 'time':

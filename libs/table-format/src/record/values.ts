@@ -3,7 +3,8 @@ import { quoted, RecordError } from './change.ts';
 import { jsonText, numeralOf } from './json.ts';
 import { survivesDouble } from './wanted-types.ts';
 
-// From an input's value to what Avro stores. Nothing is rounded, but into a float, and a double's far decimal places.
+// Converts input values to what Avro stores. Nothing is rounded, except a value for a float column and the
+// far decimal places of a double.
 
 type Of<Kind> = Extract<Primitive, { kind: Kind }>;
 
@@ -17,7 +18,9 @@ const BOOLEANS = new Map(
   Object.entries({ true: true, t: true, yes: true, 1: true, false: false, f: false, no: false, 0: false }),
 );
 const DAY_MS = 86_400_000;
-/** As PostgreSQL and DuckDB do, we hold an infinite date or time as the greatest number, or as its negative. */
+/**
+ * As in PostgreSQL and DuckDB, an infinite date or time is stored as the greatest number, or as its negative.
+ */
 const INFINITIES = new Map<unknown, number>([
   ['infinity', 1],
   ['-infinity', -1],
@@ -31,7 +34,10 @@ export function wholeOf(value: unknown, bits: 32 | 64): number | bigint {
   return BigInt.asIntN(bits, whole) === whole ? whole : misfit(value, `does not fit ${bits} bits`);
 }
 
-/** Refuses a whole number, an amount or a time that would lose digits before its tenth decimal place. */
+/**
+ * Converts a value to a double. Refuses a number, such as an integer, an amount or a time, that would lose
+ * digits before its tenth decimal place.
+ */
 export function doubleOf(value: unknown): number {
   const number = nearestDoubleOf(value);
   if (typeof value === 'number' || Math.abs(number) < 1e6) return number;
@@ -69,7 +75,7 @@ export function booleanOf(value: unknown): boolean {
   return BOOLEANS.get(digitsOf(value).toLowerCase()) ?? misfit(value, 'is neither true nor false');
 }
 
-/** A list or an object becomes its JSON. */
+/** Converts a value to a string. A list or an object becomes its JSON text. */
 export function stringOf(value: unknown): string {
   if (typeof value === 'string')
     return /\p{Cs}/u.test(value) ? misfit(value, 'holds half of a surrogate pair') : value;
@@ -105,7 +111,10 @@ export function timeOf(value: unknown, { unit }: Of<'time'>): number {
   return timeIn(digitsOf(value), unit, value);
 }
 
-/** One spelling for each value of a type, which SQL can cast back. For the types of keys, it is Java's. */
+/**
+ * Returns the canonical text of a value, which SQL can cast back to its type. For the types that a key can
+ * have, the text is the same as Java's.
+ */
 export function textOf(value: unknown, type: DataType): string {
   if ((type.kind === 'date' || type.kind === 'timestamp') && INFINITIES.has(value))
     misfit(value, 'cannot key, partition or order a row');

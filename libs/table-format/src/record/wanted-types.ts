@@ -4,12 +4,15 @@ import { decimalType, nullableSlot, positionOfColumn, recordType } from './colum
 import { isInputRow, numeralOf } from './json.ts';
 
 const MAX_DEPTH = 32;
-/** A double holds any number of so many digits. */
+/** A double preserves any number with up to this many significant digits. */
 const DOUBLE_DIGITS = 15;
-/** The most that `toPrecision` gives. */
+/** The greatest precision that `toPrecision` accepts. */
 const MAX_PRINTED_DIGITS = 100;
 
-/** The types that a row's values need, given those that the table has. A column that holds only null needs none yet. */
+/**
+ * Returns the column types that a row's values need, given the table's fields. A new column whose value is
+ * null needs no type yet, and is left out.
+ */
 export function typesWantedBy(row: InputRow, fields: Field[], depth = 0): TypedColumn[] {
   return Object.entries(row).flatMap(([name, value]) => {
     const have = fields[positionOfColumn(fields, name)]?.type;
@@ -18,7 +21,7 @@ export function typesWantedBy(row: InputRow, fields: Field[], depth = 0): TypedC
   });
 }
 
-/** The type for numbers with these digits, of a column that has none yet. */
+/** Infers the type of a new column from the text of its numbers. */
 export function typeOfNumerals(numerals: Iterable<string>): DataType {
   let [scale, wholeDigits, isWhole, isLong, isDouble] = [0, 1, true, true, true];
   for (const numeral of numerals) {
@@ -66,7 +69,10 @@ function typeOfItems(items: unknown[], have: DataType | undefined, depth: number
   return items.reduce<DataType | undefined>((type, item) => typeWantedBy(item, type, depth + 1), have);
 }
 
-/** Avro has no record without fields, so an object that gives none stays its JSON. */
+/**
+ * Returns a record type that holds the object. An object that yields no fields is stored as a JSON string,
+ * since Avro has no record without fields.
+ */
 function recordHolding(value: InputRow, fields: Field[] = [], depth: number): DataType {
   const columns: TypedColumn[] = [...fields];
   for (const wanted of typesWantedBy(value, fields, depth)) {
@@ -79,7 +85,7 @@ function recordHolding(value: InputRow, fields: Field[] = [], depth: number): Da
   return columns.length > 0 ? recordType(columns) : { kind: 'string' };
 }
 
-/** The type that an int or a long must become to hold a number. Any other stays. */
+/** Returns the type that an int or long column must become to hold a number. Any other type is unchanged. */
 export function typeHolding(numeral: string, have: DataType): DataType {
   if (have.kind !== 'int' && have.kind !== 'long') return have;
   const whole = numeral.replace(/\.0*$/, '');

@@ -2,12 +2,15 @@ import { joinPath, type Storage } from '../storage/storage.ts';
 
 /** What a Flink job has left under `.hoodie/.aux`. A job that is submitted again can get a new client id. */
 export interface FlinkJob {
-  /** Its `write.client.id`, which is empty for the first job. */
+  /** The job's `write.client.id`, which is empty for the first job. */
   id: string;
   startedMs: number;
-  /** When it last showed that it ran. Null if storage does not say. */
+  /** When the job last left a sign that it was running. Null if storage has no such sign. */
   seenMs: number | null;
-  /** The last instants that it opened since it started, oldest first. Null after Hudi 1.0, which keeps no such list. */
+  /**
+   * The last instants that the job opened since it started, oldest first. Null for releases after Hudi 1.0,
+   * which keep no such list.
+   */
   instants: { time: string; isCompleted: boolean }[] | null;
 }
 
@@ -15,7 +18,7 @@ const AUX = '.hoodie/.aux';
 const JOB_FILE = /^(view_storage_conf|ckp_meta)(?:_(.+?))?(?:\.properties)?$/;
 const CHECKPOINT_MESSAGE = /^(\d+)\.(INFLIGHT|ABORTED|COMPLETED)$/;
 
-/** Oldest start first. */
+/** Returns the table's Flink jobs, in the order in which they started. */
 export async function flinkJobsOf(storage: Storage): Promise<FlinkJob[]> {
   const jobs = new Map<string, FlinkJob>();
   const jobOf = (id: string): FlinkJob => {
@@ -46,9 +49,10 @@ export async function flinkJobsOf(storage: Storage): Promise<FlinkJob[]> {
 }
 
 /**
- * Whether the writes since `sinceMs` are those of one job. Hudi gives the next free number to a job that is submitted
- * again within 5 minutes, so rising numbers that never ran at once count as one job. A name is the user's own choice,
- * and a lower number was taken over from a job that was down, whose traces are then gone.
+ * Whether the writes since `sinceMs` are those of one job. Hudi assigns the next free number as the id of a
+ * job that is resubmitted within 5 minutes, so jobs with rising numbers that never ran at the same time count
+ * as one. Other ids do not: a name is the user's own choice, and a lower number was taken over from a job
+ * that was down, whose traces are then gone.
  */
 export function isOneJobSince(jobs: FlinkJob[], sinceMs: number): boolean {
   return jobs.slice(1).every((next, position) => {

@@ -4,9 +4,10 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { rollbackThatUndid } from './completed-rollbacks.ts';
 
 /**
- * The writes that tried to commit after they were rolled back. Hudi commits to the metadata table before it finds its
- * instant gone, so a writer that was only frozen fails, and leaves its deleted files listed there. Hudi 1.2 leaves
- * only logs and their markers, which would count as committed once they are older than the active timeline.
+ * Returns the writes that tried to commit after they were rolled back. Hudi commits to the metadata table
+ * before it notices that its instant is gone. So a writer that was only frozen fails, but leaves its deleted
+ * files listed in the metadata table. Hudi 1.2 leaves only logs and their markers, which would count as
+ * committed once they are older than the active timeline.
  */
 export async function lateCommitsOf(table: HudiTable, metadata: MetadataTable | null): Promise<string[]> {
   const { timeline } = table;

@@ -10,7 +10,7 @@ import { groupBy } from './group-by.ts';
 import type { CancelledSlice } from './remains.ts';
 import { eraseFromMetadata } from './undo.ts';
 
-/** A change of the metadata table's `files`. A size of null unlists the file. */
+/** A change to the metadata table's `files` partition. A size of null removes the file from the listing. */
 export interface ListingChange {
   partition: string;
   name: string;
@@ -18,9 +18,10 @@ export interface ListingChange {
 }
 
 /**
- * Makes the metadata table's delta commit `time`, which counts once the table's instant of that time completes.
- * It lists the logs of `slices`: writers number their next log after the last one that is listed, and cleaners
- * delete only what is listed. It unlists what is gone from `partitions`, by default from all.
+ * Corrects the metadata table's file listing with the delta commit `time`, which takes effect once the data
+ * table's instant of that time completes. It adds the logs of `slices`, since writers number their next log
+ * after the last listed one, and cleaners delete only listed files. It removes the files that are gone from
+ * `partitions`, by default from all partitions.
  */
 export async function correctListing(
   hold: Hold,
@@ -35,7 +36,8 @@ export async function correctListing(
     ...(await listedButGone(metadata, partitions)),
     ...slices.flatMap(({ partition, logs }) => logs.map(({ name, size }) => ({ partition, name, size }))),
   ];
-  // Hudi 0.15 needs even an empty one, since it stops at a cancelled block that is newer than the newest instant.
+  // Hudi 0.15 needs the delta commit even if it is empty, since its reader stops at a cancelled block that is
+  // newer than the newest instant.
   if (changes.length === 0 && metadata.timeline.layout.hasCompletionTimes) return;
   const records = [...groupBy(changes, ({ partition }) => partition)].map(([partition, files]) => ({
     key: partitionKey(partition),
@@ -49,7 +51,10 @@ export async function correctListing(
   await writeDeltaCommit(staged, hold.drawTime(), hold.storage);
 }
 
-/** An earlier rollback can have listed an undone write's log, and an undone compaction can have held a clean's records. */
+/**
+ * Finds the files that the metadata table lists and storage no longer has. An earlier rollback may have
+ * listed an undone write's log, and an undone compaction may have held a clean's records.
+ */
 export async function listedButGone(
   metadata: MetadataTable,
   partitions?: Set<string>,

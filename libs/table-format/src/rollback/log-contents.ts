@@ -2,16 +2,19 @@ import { scanLogFile } from '../log/log-block.ts';
 import { joinPath, withFile, type Storage } from '../storage/storage.ts';
 import type { DataFile } from './remains.ts';
 
-/** Whose blocks a log holds. */
+/** The instants whose blocks a log file holds. */
 export interface LogContents {
-  /** Torn blocks count too, if their header is left. */
+  /** The instants that wrote blocks to the log. A torn block counts too, if its header is intact. */
   written: Set<string>;
-  /** The targets of its rollback blocks. */
+  /** The instants that the log's rollback blocks cancel. */
   cancelled: Set<string>;
   hasNamelessBlock: boolean;
 }
 
-/** Reads block headers, and each log only once unless it grows, so that a second look under the lock is short. */
+/**
+ * Reads the block headers of logs. Each log is read only once unless it grows, so that a second scan under
+ * the lock is short.
+ */
 export class LogScanner {
   private readonly storage: Storage;
   private readonly known = new Map<string, LogContents>();

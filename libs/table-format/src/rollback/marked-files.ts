@@ -3,9 +3,9 @@ import { markerFolderOf } from '../file-group/markers.ts';
 import { assertInside, fileNameOf, joinPath, type Storage } from '../storage/storage.ts';
 
 export interface Markers {
-  /** The data files that the write announced. It may have died before it made them. */
+  /** The data files that the write's markers name. The write may have died before it created them. */
   files: { partition: string; name: string }[];
-  /** When the last of them changed; 0 if there are none. */
+  /** When the last marker changed, or 0 if there are no markers. */
   modifiedMs: number;
 }
 
@@ -43,7 +43,7 @@ async function linesOf(storage: Storage, path: string): Promise<string[]> {
   try {
     return (await storage.read(path)).toString().split(/\r?\n/);
   } catch (error) {
-    // The write has just completed.
+    // The write has just completed, and its markers were deleted.
     if (errorCodeOf(error) === 'ENOENT') return [];
     throw error;
   }

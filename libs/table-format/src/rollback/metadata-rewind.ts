@@ -6,12 +6,16 @@ import { completedActionOf, type Instant } from '../timeline/instant.ts';
 import type { Hold } from '../transaction/hold.ts';
 import { deleteDataFiles, deleteInstant, deleteMarkersAndHeartbeat, eraseFromMetadata } from './undo.ts';
 
-// A restore takes each undone write's delta commit out of the metadata table, and with it the write's part in every
-// index. That is possible while the file slices from before the first of those writes are still there.
+// A restore removes each undone write's delta commit from the metadata table, and with it the write's entries
+// in every index. That is possible only while the metadata table still has the file slices from before the
+// first undone write.
 
 const INITIAL = '00000000000000';
 
-/** Refuses a metadata table that cannot be taken back to before `undone`, which is not empty. It writes nothing. */
+/**
+ * Refuses a metadata table that cannot be rewound to before the writes in `undone`, which must not be empty.
+ * It writes nothing.
+ */
 export async function checkRewindable(metadata: MetadataTable, undone: string[]): Promise<void> {
   const { timeline, data } = metadata;
   const refuse = (cause: string): never => {
@@ -39,7 +43,8 @@ export async function checkRewindable(metadata: MetadataTable, undone: string[])
       const slice = slices.findLast(({ baseInstant }) => baseInstant < first);
       if (!slice) return refuse(`its partition ${partition} has no files from before ${first}`);
       const start = timeline.writeAt(slice.baseInstant);
-      // On table versions 8 and 9, an index bears a made-up early time however late it was built.
+      // On table versions 8 and 9, an index's first instant has a synthetic early time, however late it was
+      // built.
       const isInitial = timeline.layout.hasCompletionTimes && slice.baseInstant.startsWith(INITIAL);
       if (isInitial && firstCompletion && (start?.completionTime ?? '') > firstCompletion) {
         refuse(`its partition ${partition} was built after ${first}`);
@@ -48,7 +53,8 @@ export async function checkRewindable(metadata: MetadataTable, undone: string[])
       if (!start || hasArchivedWritesSince(metadata, slice.baseInstant)) {
         refuse(`the instants behind its older files of ${partition} have been archived`);
       }
-      // A clean that was cut short, or that kept only logs, leaves a slice without the file that its instant wrote.
+      // A clean that was cut short, or that kept only logs, leaves a slice without the file that its instant
+      // wrote.
       const { partitionToWriteStats } = await timeline.commitMetadata(start as Instant);
       const hadBase = partitionToWriteStats[partition]?.some(
         ({ fileId, path }) => fileId === slice.fileId && path?.endsWith('.hfile'),
@@ -59,7 +65,10 @@ export async function checkRewindable(metadata: MetadataTable, undone: string[])
   }
 }
 
-/** Undoes the compactions that folded an undone write in, and then erases the writes. */
+/**
+ * Undoes the metadata table's compactions that include an undone write, and then erases the writes' delta
+ * commits.
+ */
 export async function rewindMetadata(hold: Hold, metadata: MetadataTable, undone: string[]): Promise<void> {
   const { timeline } = metadata;
   const first = earliestOf(undone);
@@ -70,7 +79,10 @@ export async function rewindMetadata(hold: Hold, metadata: MetadataTable, undone
   for (const time of undone) await eraseFromMetadata(hold, time);
 }
 
-/** On table version 6, the later logs are named after the compaction, and go with it. */
+/**
+ * Deletes a compaction and its files. On table version 6, later logs are named after the compaction, and are
+ * deleted with it.
+ */
 async function undoCompaction(hold: Hold, metadata: MetadataTable, compaction: Instant): Promise<void> {
   const { timeline } = metadata;
   const storage = hold.storage.within(METADATA_FOLDER);
@@ -88,7 +100,10 @@ async function undoCompaction(hold: Hold, metadata: MetadataTable, compaction: I
   await deleteInstant(storage, timeline, compaction);
 }
 
-/** Hudi 0.15 reads a block of the metadata table only while its instant is on the table's active timeline. */
+/**
+ * Whether the data table has archived a write that the metadata table committed after `since`. Hudi 0.15
+ * reads a block of the metadata table only while its instant is on the data table's active timeline.
+ */
 function hasArchivedWritesSince({ timeline, data }: MetadataTable, since: string): boolean {
   if (timeline.layout.hasCompletionTimes) return false;
   const active = new Set(data.timeline.instants.map(({ time }) => time));

@@ -11,7 +11,7 @@ import type { RollbackTarget } from './targets.ts';
 
 const BUCKET_INDEX = '.hoodie/.bucket_index';
 
-/** Refuses a rollback that could take committed rows along, or leave an index wrong. It writes nothing. */
+/** Refuses a rollback that could delete committed rows, or leave an index wrong. It writes nothing. */
 export async function checkRollback(
   table: HudiTable,
   target: RollbackTarget,
@@ -25,7 +25,8 @@ export async function checkRollback(
     throw new Refusal(`${storage.location}: ${time} cannot be rolled back, since ${cause}.`);
   };
   if (timeline.instantAt(time, 'savepoint')) refuse('it has a savepoint. Delete that first');
-  // A rollback deletes the instant last, so one that is gone while its files are there may have completed.
+  // A rollback deletes the instant last. So if the instant is gone and its files remain, it may have
+  // completed.
   if (!instant && timeline.isArchived(time) && (isOutstanding(remains) || metadata?.timeline.writeAt(time))) {
     refuse('it is older than the active timeline, so its files may be those of a commit that was archived');
   }
@@ -39,7 +40,8 @@ export async function checkRollback(
     if (other) refuse(`its log ${joinPath(file.partition, file.name)} holds rows of the commit ${other}`);
   }
   if (!metadata) return;
-  // Its blocks are newer than the metadata table's newest instant, and would hide ours.
+  // The blocks of Hudi's unfinished rollback are newer than the metadata table's newest instant, and would
+  // hide the blocks that we write.
   if (
     !table.forHudi &&
     !timeline.layout.hasCompletionTimes &&
@@ -54,7 +56,10 @@ export async function checkRollback(
   if (folding) refuse(`the metadata table's compaction ${folding.time} has passed it`);
 }
 
-/** Resizing keeps files of its own, and with consistent hashing, other writes go to the new buckets meanwhile. */
+/**
+ * Whether the instant changes the buckets of a bucket index. Resizing keeps files of its own, and with
+ * consistent hashing, other writes go to the new buckets while it is pending.
+ */
 export async function changesBuckets(
   { storage }: HudiTable,
   { time, action, kind }: Pick<RollbackTarget, 'time' | 'action' | 'kind'>,

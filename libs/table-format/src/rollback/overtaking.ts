@@ -8,14 +8,15 @@ const NOT_INGESTIONS = ['COMPACT', 'LOG_COMPACT', 'CLUSTER', 'DELETE_PARTITION',
 const STREAMING_OPERATIONS = ['UPSERT', 'INSERT'];
 
 /**
- * The completed write which shows that the writer of a pending one has given it up, or null. It is proof only once
- * the pending write has no live heartbeat.
+ * Returns the time of a completed write which shows that the pending write's writer has abandoned it, or
+ * null. This is proof only once the pending write has no live heartbeat.
  *
- * Writers that run beside others keep a heartbeat from before their instant until they commit or fail, and a single
- * writer runs beside no other. So any writer's later write will do. Flink also commits a pending instant when its job
- * restarts, before any other, so there the later write must show that the same job has gone on.
+ * Concurrent writers keep a heartbeat from before their instant until they commit or fail, and a single
+ * writer never runs alongside another. So a later write by any writer is enough. Flink is the exception: a
+ * job that restarts commits its pending instant before any other, so the later write must show that the same
+ * job has moved on.
  *
- * A caller that lists partitions gives `hasFiles`, which also finds the files that have lost their markers.
+ * A caller that lists partitions passes `hasFiles`, which also finds the files that have lost their markers.
  */
 export async function overtakerOf(
   table: HudiTable,
@@ -30,7 +31,7 @@ export async function overtakerOf(
   const owner = jobs.find(({ instants }) => instants?.some(({ time }) => time === pending.time));
   const ownersNext = owner && completedAfter(owner, pending);
   if (ownersNext) return ownersNext;
-  // Up to Hudi 1.0, a job commits again only an instant to which it has written.
+  // Up to Hudi 1.0, a restarted Flink job recommits only an instant to which it has written.
   const keepsLists = owner !== undefined || jobs.every(({ instants }) => instants !== null);
   if (keepsLists && (await isEmpty(table, pending)) && !(await hasFiles())) return later;
   const requested = await table.storage.stat(table.timeline.pathOf(pending, 'requested'));
@@ -60,7 +61,10 @@ function completedAfter({ instants }: FlinkJob, pending: Instant): string | unde
   return instants?.find(({ time, isCompleted }) => isCompleted && time > pending.time)?.time;
 }
 
-/** A job can take over the id of one that is down, so all must have run at once since the last of them started. */
+/**
+ * Whether every job has completed a write after the pending one. A job can take over the id of one that is
+ * down, so all of them must also have been running since the last of them started.
+ */
 function haveAllGoneOn(jobs: FlinkJob[], pending: Instant): boolean {
   const lastStartMs = Math.max(...jobs.map(({ startedMs }) => startedMs));
   return jobs.every((job) => completedAfter(job, pending) && (job.seenMs ?? 0) > lastStartMs);
@@ -72,7 +76,9 @@ async function isEmpty(table: HudiTable, pending: Instant): Promise<boolean> {
   );
 }
 
-/** Spark puts its workload into the inflight file of an upsert or an insert, and Flink leaves that file empty. */
+/**
+ * Spark puts its workload into the inflight file of an upsert or an insert, and Flink leaves that file empty.
+ */
 async function hasEmptyInflight({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {
   return ((await storage.stat(timeline.pathOf(instant, 'inflight')))?.size ?? 0) === 0;
 }

@@ -14,7 +14,10 @@ export interface InstantInfo {
 export interface RollbackPlan {
   target: InstantInfo;
   plannedBy: 'laketender' | 'writer';
-  /** What the plan deletes, relative to the table. Only for the record: we delete what we find ourselves. */
+  /**
+   * The files that the plan deletes, relative to the table. They are only reported: our rollback deletes the
+   * files that it finds itself.
+   */
   files: { partition: string; name: string }[];
 }
 
@@ -26,7 +29,7 @@ interface StoredPlan {
 
 export const INSTANT_INFO = modelRecord('HoodieInstantInfo', { commitTime: 'string', action: 'string' });
 
-// Hudi passes over a field that it does not know.
+// Hudi ignores a field that it does not know, such as `plannedByLaketender`.
 const PLAN = modelRecord('HoodieRollbackPlan', {
   instantToRollback: INSTANT_INFO,
   RollbackRequests: arrayOf(
@@ -60,7 +63,7 @@ export const ROLLBACK_METADATA = modelRecord('HoodieRollbackMetadata', {
   instantsRollback: arrayOf(INSTANT_INFO),
 });
 
-/** A plan that Hudi can finish if we die. */
+/** Encodes a rollback plan that Hudi can finish if this process dies. */
 export function encodeRollbackPlan(
   storage: Storage,
   target: InstantInfo,
@@ -143,7 +146,10 @@ export function rollbackMetadataOf(storage: Storage, record: RollbackRecord): ob
   };
 }
 
-/** Without a scheme, as in Hudi's own plans, so that it fits a writer on `s3://` and one on `s3a://`. */
+/**
+ * Returns a file's absolute path without a scheme, as in Hudi's own plans, so that it works for writers on
+ * both `s3://` and `s3a://`.
+ */
 function absolutePathOf({ location }: Storage, partition: string, name: string): string {
   return joinPath(location.replace(/^\w+:(?=\/\/)/, ''), partition, name);
 }

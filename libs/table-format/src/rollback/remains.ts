@@ -8,7 +8,7 @@ export interface DataFile {
   partition: string;
   name: string;
   fileId: string;
-  /** The instant in its name. */
+  /** The instant time in the file's name. */
   instant: string;
   size: number;
   modifiedMs: number;
@@ -16,32 +16,37 @@ export interface DataFile {
 
 export type DataLog = DataFile & LogFileName;
 
-/** A file slice of table version 6, whose logs stay, and in which rollback blocks cancel what is undone. */
+/**
+ * A file slice of table version 6. Its logs are kept, and rollback blocks cancel the blocks of undone writes.
+ */
 export interface CancelledSlice {
   partition: string;
   fileId: string;
   baseInstant: string;
-  /** The logs with blocks that are undone, and those that cancel such blocks. */
+  /** The logs that hold blocks of undone writes, and the logs that cancel such blocks. */
   logs: { name: string; size: number; modifiedMs: number; cancels: boolean; instants: string[] }[];
   /** The instants that no rollback block cancels yet. */
   uncancelled: string[];
   nextVersion: number;
 }
 
-/** What writes have left in a table's partitions. */
+/** The data files and log blocks that undone writes have left in a table's partitions. */
 export interface Remains {
-  /** Those that bear their instant, and are deleted. */
+  /** The files that are named after an undone instant, and are to be deleted. */
   files: DataFile[];
   slices: CancelledSlice[];
 }
 
 export interface RemainsQuery {
   isUndone(instant: string): boolean;
-  /** Whether logs that bear the instant go too. While a compaction is pending, they are other writes'. */
+  /**
+   * Whether logs named after an undone instant are deleted too. Logs named after a pending compaction belong
+   * to other writes.
+   */
   takesLogs: boolean;
-  /** A slice's headers are read only if one of its logs is suspect. */
+  /** Whether a log may hold undone blocks. A slice's block headers are read only if one of its logs may. */
   isSuspect(log: DataLog): boolean;
-  /** The instant whose marker names a log, for a block that is torn before its header. */
+  /** Returns the instant whose marker names the log. It identifies a block that is torn before its header. */
   markedBy?(log: DataLog): string | undefined;
 }
 

@@ -8,7 +8,7 @@ import { checkRewindable } from './metadata-rewind.ts';
 import { changesBuckets } from './obstacles.ts';
 import type { StagedRestore } from './restore-plan.ts';
 
-/** Refuses, by name, a restore that only Hudi's own code should try. It writes nothing. */
+/** Refuses a restore that only Hudi's own code should try, and names the cause. It writes nothing. */
 export async function checkNativeRestore(
   table: HudiTable,
   { savepoint, undone }: StagedRestore,
@@ -36,7 +36,10 @@ export async function checkNativeRestore(
   if (metadata && undone.length > 0) await checkRewindable(metadata, [...planned]);
 }
 
-/** Hudi 1.0 undoes what began after the savepoint, and 1.2 what completed after it. We act only where they agree. */
+/**
+ * Finds a write on which Hudi's releases disagree: Hudi 1.0 undoes what began after the savepoint, and 1.2
+ * what completed after it. The native restore runs only if there is no such write.
+ */
 function overlappingWrite({ timeline, config }: HudiTable, savepoint: string): Instant | undefined {
   const saved = timeline.writeAt(savepoint)?.completionTime;
   if (saved === undefined) return undefined;
@@ -46,14 +49,18 @@ function overlappingWrite({ timeline, config }: HudiTable, savepoint: string): I
   return timeline.completedWrites.find((write) => {
     const { time, completionTime = time } = write;
     if (!isCompaction(write)) return time > savepoint !== completionTime > saved;
-    // A compaction changes no rows, but the ranges that it gives a partition are those of the table at its end.
+    // A compaction changes no rows, but the partition stats that it writes describe the table at its
+    // completion.
     const sawLater =
       time <= savepoint && later.some((other) => (other.completionTime ?? '') < completionTime);
     return sawLater && config.metadataPartitions.includes('partition_stats');
   });
 }
 
-/** Its blocks lie in logs that are named after their slice, where later versions write no rollback block. */
+/**
+ * Whether a write was made before the table's upgrade. Such a write's blocks are in logs named after their
+ * slice, and later table versions write no rollback blocks there.
+ */
 async function predatesUpgrade({ timeline }: HudiTable, time: string): Promise<boolean> {
   const write = timeline.writeAt(time);
   if (!timeline.layout.hasCompletionTimes || write?.state !== 'completed') return false;

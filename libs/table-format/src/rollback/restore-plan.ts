@@ -14,12 +14,12 @@ import { remainsIn, type Remains } from './remains.ts';
 import { decodeRestorePlan, type RestorePlan } from './restore-records.ts';
 
 export interface StagedRestore extends RestorePlan {
-  /** The unfinished restore that this one is. */
+  /** The unfinished restore instant that this restore resumes, if there is one. */
   pending: Instant | undefined;
   remains: Remains;
 }
 
-/** What a restore would undo. Refuses one that no engine could do. It writes nothing. */
+/** Works out what a restore would undo. Refuses a restore that no engine could run. It writes nothing. */
 export async function stageRestore(
   table: HudiTable,
   savepoint: string,
@@ -58,7 +58,7 @@ export async function stageRestore(
   const unplanned = writes.find(({ time }) => !planned.has(time) && time > (pending?.time ?? ''));
   if (unplanned) refuse(`${unplanned.time} was written while the restore ${pending?.time} was pending`);
 
-  // Whatever bears a later time goes, also what a task wrote after its write had been rolled back.
+  // Everything with a later instant time is undone, even what a task wrote after its write was rolled back.
   const remains = await remainsIn(await listPartitions(storage), scanner, {
     isUndone: (time) => time > savepoint,
     takesLogs: true,
@@ -69,7 +69,10 @@ export async function stageRestore(
   return { ...plan, pending, remains };
 }
 
-/** Refuses a savepoint that has lost a file, as it does when a clean was planned before the savepoint was made. */
+/**
+ * Refuses a savepoint that has lost a file, as it does when a clean was planned before the savepoint was
+ * made.
+ */
 export async function checkSavepointedFiles(table: HudiTable, savepoint: string): Promise<void> {
   const { storage, timeline } = table;
   const kept = timeline.instants.filter(({ time }) => time <= savepoint);
@@ -88,7 +91,10 @@ export async function checkSavepointedFiles(table: HudiTable, savepoint: string)
   }
 }
 
-/** Archival can be set to pass a savepoint. A write's files tell on it too, should the archive have been deleted. */
+/**
+ * Finds an archived write that is later than the savepoint, since archival can be configured to pass a
+ * savepoint. The data files are checked too, in case the archive has been deleted.
+ */
 async function archivedWriteAfter(
   table: HudiTable,
   { savepoint, undone }: RestorePlan,

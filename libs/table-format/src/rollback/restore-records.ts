@@ -7,7 +7,7 @@ import type { InstantInfo, RollbackRecord } from './records.ts';
 
 export interface RestorePlan {
   savepoint: string;
-  /** Newest first. */
+  /** The instants that the restore undoes, newest first. */
   undone: InstantInfo[];
   plannedBy: 'laketender' | 'writer';
 }
@@ -54,7 +54,7 @@ export function decodeRestorePlan(bytes: Buffer, file: string): RestorePlan {
   });
 }
 
-/** From any restore's plan, also one that is empty or names no savepoint. */
+/** Reads the undone instants from any restore plan, even one that is empty or names no savepoint. */
 export function decodeUndoneInstants(bytes: Buffer, file: string): InstantInfo[] {
   if (bytes.length === 0) return [];
   const stored = readContainer(bytes, file, PLAN, ['commitTime', 'action']) as Partial<StoredPlan>;

@@ -15,16 +15,16 @@ import { pendingRollbacksOf, type RollbackTarget } from './targets.ts';
 import * as undo from './undo.ts';
 
 export interface RollbackResult {
-  /** The time of the rollback instant. Null for a compaction, which gets none. */
+  /** The time of the rollback instant. Null for a compaction, which is rolled back without one. */
   time: string | null;
-  /** As they were found. */
+  /** The target's files and log blocks, as they were before the rollback. */
   remains: Remains;
-  /** The logs that were added. */
+  /** The logs that the rollback added. */
   rollbackLogs: { size: number }[];
   reachedMetadataTable: boolean;
 }
 
-/** What a rollback would remove, or its refusal. It writes nothing. */
+/** Returns what a rollback would remove, or throws if the rollback must be refused. It writes nothing. */
 export async function stageRollback(
   table: HudiTable,
   target: RollbackTarget,
@@ -36,8 +36,9 @@ export async function stageRollback(
 }
 
 /**
- * Rolls back a target that the caller has found dead under this hold. A write completes under the lock, and only
- * while its inflight file exists, so the hold lasts from the check until that file is gone.
+ * Rolls back a target that the caller has found dead while holding the lock. A write completes under the
+ * lock, and only while its inflight file exists, so the lock must be held from that check until the inflight
+ * file is gone.
  */
 export async function rollBackTarget(
   hold: Hold,
@@ -55,14 +56,19 @@ export async function rollBackTarget(
   return result;
 }
 
-/** An attempt of ours that is only frozen could still publish a file. */
+/**
+ * Removes the fences of our attempts at the instant, since an attempt that is only frozen could still publish
+ * a file. Returns whether there were any.
+ */
 async function stopOurAttempts({ storage }: Hold, time: string): Promise<boolean> {
   const fences = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);
   for (const name of fences) await storage.deleteFolder(joinPath(markerFolderOf(time), name));
   return fences.length > 0;
 }
 
-/** In Hudi's order, so that Hudi can finish it from any step, as we can. */
+/**
+ * Runs the steps in Hudi's order, so that either Hudi or Laketender can finish the rollback from any step.
+ */
 async function rollBackWithInstant(
   hold: Hold,
   target: RollbackTarget,
@@ -91,8 +97,9 @@ async function rollBackWithInstant(
 }
 
 /**
- * A compaction is run again under the same time. Hudi counts the metadata of a rolled-back time as valid, so a
- * rollback instant would expose that of the next attempt before it completes. Hudi's unfinished ones go as well.
+ * Rolls back a compaction without a rollback instant. A compaction is run again under the same time, and Hudi
+ * counts the metadata of a rolled-back time as valid, so a rollback instant would expose the next attempt's
+ * metadata before it completes. Hudi's unfinished rollbacks of the compaction are deleted too.
  */
 async function eraseAttempt(
   hold: Hold,

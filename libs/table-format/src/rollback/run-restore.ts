@@ -15,11 +15,11 @@ import * as undo from './undo.ts';
 
 export interface RestoreResult {
   time: string;
-  /** The logs that were added. */
+  /** The logs that the restore added. */
   rollbackLogs: { size: number }[];
 }
 
-/** Runs a restore that was staged and checked under this hold. Each step can be repeated. */
+/** Runs a restore that was staged and checked during this hold of the lock. Each step can be repeated. */
 export async function runRestore(
   hold: Hold,
   staged: StagedRestore,
@@ -87,7 +87,7 @@ async function verifyRestored(table: HudiTable, savepoint: string, scanner: LogS
       fail('a later write is there. A writer may still be running.');
     await checkSavepointedFiles(table, savepoint);
   } catch (error) {
-    // A refusal would say that nothing was written.
+    // A `RefusedError` would tell the caller that nothing was written, so it is rethrown as a failure.
     throw error instanceof RefusedError ? fail(`its check failed: ${error.message}`, error) : error;
   }
   const metadata = await openMetadataTable(table);

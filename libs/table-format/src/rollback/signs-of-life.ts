@@ -13,24 +13,24 @@ import { isOutstanding } from './remains.ts';
 import type { Survey } from './survey.ts';
 import type { RollbackTarget } from './targets.ts';
 
-/** `why` is a clause, for messages. */
+/** The liveness of a pending write or service. `why` is a clause, for messages. */
 export type Vitality =
   | { state: 'dead' }
-  /** Its heartbeat goes on. */
+  /** The target's heartbeat has not expired. */
   | { state: 'alive'; why: string }
-  /** It has no heartbeat, and has changed nothing for as long as one takes to expire. */
+  /** The target has no heartbeat, and has changed no file for as long as a heartbeat takes to expire. */
   | { state: 'silent' }
-  /** It has no heartbeat and changed something lately, or Hudi is rolling it back. Time will tell. */
+  /** Undecided for now: the target has no heartbeat but changed a file lately, or Hudi is rolling it back. */
   | { state: 'stirring'; why: string };
 
-const POLLS_PER_LOOK = 5;
+const POLLS_PER_CHECK = 5;
 
-/** Tells a write that has failed from one that is still at work. */
+/** Tells a write that has failed from one that is still running. */
 export class LifeWatch {
   private readonly survey: Survey;
   private readonly timing: Timing;
   private readonly signal: AbortSignal | undefined;
-  /** The operator has said that whatever has no heartbeat is dead. */
+  /** Whether the operator has declared that an instant without a heartbeat is dead. */
   private readonly needsHeartbeat: boolean;
   private readonly silence: SilenceMeter;
 
@@ -57,23 +57,28 @@ export class LifeWatch {
     };
   }
 
-  /** Whether a write without a live heartbeat can never be committed, not even by a Flink job that restarts. */
+  /**
+   * Whether a write without a live heartbeat can never be committed, not even by a Flink job that restarts.
+   */
   async isGivenUp(table: HudiTable, target: RollbackTarget): Promise<boolean> {
-    // A rollback has begun to delete its files.
+    // A rollback has begun to delete the write's files.
     if (!target.instant || target.rollback) return true;
     const hasFiles = async (): Promise<boolean> => isOutstanding(await this.survey.remainsOf(table, target));
     return target.kind === 'write' && (await overtakerOf(table, target.instant, hasFiles)) !== null;
   }
 
   pause(): Promise<void> {
-    return pause(this.timing.pollMs * POLLS_PER_LOOK, this.signal);
+    return pause(this.timing.pollMs * POLLS_PER_CHECK, this.signal);
   }
 
   private get expiry(): string {
     return `${this.timing.hudiExpiryMs / 1000} s`;
   }
 
-  /** Hudi runs a rollback without the lock. One of ours holds the lock from plan to completion. */
+  /**
+   * Returns the liveness of a pending rollback. Hudi runs a rollback without the lock, whereas Laketender
+   * holds the lock from the plan to completion.
+   */
   private async ofRollback(table: HudiTable, rollback: Instant, target: RollbackTarget): Promise<Vitality> {
     const beat = await this.byHeartbeat(table, rollback.time);
     if (beat?.state === 'alive')
@@ -86,7 +91,7 @@ export class LifeWatch {
     };
   }
 
-  /** Null if there is no heartbeat to go by. */
+  /** Returns an instant's liveness by its heartbeat and fences, or null if it has neither. */
   private async byHeartbeat({ storage }: HudiTable, time: string): Promise<Vitality | null> {
     const heartbeat = await readOwnedFile(storage, heartbeatPathOf(time));
     const fences = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);

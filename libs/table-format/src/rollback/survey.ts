@@ -7,8 +7,9 @@ import { remainsIn, type DataLog, type Remains, type RemainsQuery } from './rema
 import type { RollbackTarget } from './targets.ts';
 
 /**
- * Finds what failed writes have left, by their markers and by listing. The whole table is listed once. After that,
- * only partitions in which a write has shown up are listed again, since a marker comes before each new file.
+ * Finds what failed writes have left, by their markers and by listing. The whole table is listed once. After
+ * that, only partitions in which a write has shown up are listed again, since a marker comes before each new
+ * file.
  */
 export class Survey {
   readonly scanner: LogScanner;

@@ -7,14 +7,14 @@ import { rollbackThatUndid } from './completed-rollbacks.ts';
 import { lateCommitsOf } from './late-commits.ts';
 import { decodeRollbackPlan, type RollbackPlan } from './records.ts';
 
-/** A write or a service that is to be rolled back. */
+/** A write or a table service that is to be rolled back. */
 export interface RollbackTarget {
   time: string;
   action: string;
   kind: 'write' | 'compaction' | 'log-compaction' | 'clustering';
-  /** Undefined if a rollback has deleted it already. */
+  /** Undefined if a rollback has already deleted the instant. */
   instant: Instant | undefined;
-  /** The oldest unfinished rollback of it. */
+  /** The oldest unfinished rollback of the target. */
   rollback: PendingRollback | undefined;
 }
 
@@ -22,7 +22,9 @@ export interface PendingRollback extends RollbackPlan {
   instant: Instant;
 }
 
-/** Hudi passes over a plan that is empty, as its planner leaves it when it dies. */
+/**
+ * Returns the unfinished rollbacks. Like Hudi, it skips an empty plan, which a planner leaves when it dies.
+ */
 export async function pendingRollbacksOf({ storage, timeline }: HudiTable): Promise<PendingRollback[]> {
   const pending: PendingRollback[] = [];
   for (const instant of timeline.instants) {
@@ -34,7 +36,9 @@ export async function pendingRollbacksOf({ storage, timeline }: HudiTable): Prom
   return pending;
 }
 
-/** Null if the timeline has no write at that time, no unfinished rollback of one, and no late commit. */
+/**
+ * Returns null if the timeline has no write at that time, no unfinished rollback of one, and no late commit.
+ */
 export async function rollbackTargetAt(table: HudiTable, time: string): Promise<RollbackTarget | null> {
   const instant = table.timeline.writeAt(time);
   const rollback = (await pendingRollbacksOf(table)).find(({ target }) => target.commitTime === time);
@@ -49,7 +53,10 @@ async function lateCommitAt(table: HudiTable, time: string): Promise<RollbackTar
   return { time, action, kind: 'write', instant: undefined, rollback: undefined };
 }
 
-/** The writers' own pending writes, newest first, which is the order in which Hudi rolls them back. */
+/**
+ * Returns the times of the pending writes other than table services, newest first, which is the order in
+ * which Hudi rolls them back.
+ */
 export async function pendingIngestionsOf(table: HudiTable): Promise<string[]> {
   const times: string[] = [];
   for (const instant of table.timeline.pendingWrites.toReversed()) {
@@ -58,7 +65,10 @@ export async function pendingIngestionsOf(table: HudiTable): Promise<string[]> {
   return times;
 }
 
-/** For a time at which there is no target: says which rollback has undone it, or refuses it with the cause. */
+/**
+ * Explains why there is no rollback target at `time`: returns a message that names the rollback that undid
+ * it, or throws a refusal with the cause.
+ */
 export async function explainAbsence(table: HudiTable, time: string): Promise<string> {
   const { storage, timeline } = table;
   const rollback = await rollbackThatUndid(table, time);

@@ -14,7 +14,7 @@ import type { CancelledSlice } from './remains.ts';
 
 // The steps that a rollback and a restore share. Each can be repeated, and the caller holds the lock.
 
-/** The write token that Hudi gives a log which no task wrote. */
+/** The write token that Hudi uses for a log that no task wrote. */
 const NO_TASK = '1-0-1';
 const DELETE_CONCURRENCY = 32;
 
@@ -33,9 +33,9 @@ export async function deleteDataFiles(
 }
 
 /**
- * Gives each slice a new log with a rollback block for each instant. A block bears the time of what it cancels,
- * and not ours: Hudi 0.15 stops at the first block that is newer than its snapshot, and so would miss a later
- * block of a write that began before us.
+ * Adds a log to each slice, with a rollback block for each uncancelled instant. A block has the time of the
+ * instant that it cancels, not that of the rollback: Hudi 0.15 stops at the first block that is newer than
+ * its snapshot, and so would miss a later block of a write that began before the rollback.
  */
 export async function cancelBlocks({ storage }: Hold, slices: CancelledSlice[]): Promise<CancelledSlice[]> {
   const done: CancelledSlice[] = [];
@@ -67,7 +67,10 @@ export function addedLogs(before: CancelledSlice[], after: CancelledSlice[]): Ca
   return after.flatMap(({ logs }, position) => logs.slice(before[position]?.logs.length));
 }
 
-/** Takes an instant out of the metadata table, and so out of every index. Says whether it had got there. */
+/**
+ * Removes an instant from the metadata table, and so from every index. Returns whether the metadata table had
+ * the instant.
+ */
 export async function eraseFromMetadata(hold: Hold, time: string): Promise<boolean> {
   const metadata = await openMetadataTable(hold.table);
   if (!metadata) return false;
@@ -78,7 +81,10 @@ export async function eraseFromMetadata(hold: Hold, time: string): Promise<boole
   return metadata.timeline.writeAt(time) !== undefined;
 }
 
-/** The furthest state goes first, so that what is left is always an instant that Hudi could have left. */
+/**
+ * Deletes an instant's files, the furthest state first, so that what remains is always an instant that Hudi
+ * could have left.
+ */
 export async function deleteInstant(
   storage: WritableStorage,
   timeline: Timeline,
@@ -94,7 +100,7 @@ export async function deleteMarkersAndHeartbeat(storage: WritableStorage, time: 
   await storage.delete(heartbeatPathOf(time));
 }
 
-/** Writes the plan of a new rollback or restore, or takes up the pending one. Gives its time. */
+/** Writes the plan of a new rollback or restore, or resumes the pending one. Returns its instant time. */
 export async function beginInstant(
   hold: Hold,
   action: string,
@@ -123,7 +129,7 @@ export async function completeInstant(
   content: Buffer,
 ): Promise<void> {
   const { timeline } = await reloadTable(hold.table);
-  // Hudi takes up a pending rollback without the lock, and a second completed file would break readers.
+  // Hudi resumes a pending rollback without the lock, and a second completed file would break readers.
   if (timeline.instantAt(time, action)?.state === 'completed') return;
   const path = timeline.layout.completedPath(time, action, hold.drawTime(timeline.newestTime));
   await hold.verify();

@@ -5,7 +5,7 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 
 export interface Savepoint {
-  /** That of the write which it keeps restorable. */
+  /** The instant time of the write that the savepoint keeps restorable. */
   time: string;
   createdBy: string;
   createdMs: number;
@@ -35,7 +35,7 @@ const SCHEMA = modelRecord('HoodieSavepointMetadata', {
   version: 'int',
 });
 
-/** The completed ones, which alone count, oldest first. */
+/** Returns the completed savepoints, oldest first. Pending savepoints do not count. */
 export function savepointInstantsOf({ timeline }: HudiTable): Instant[] {
   return timeline.instants.filter(({ action, state }) => action === 'savepoint' && state === 'completed');
 }

@@ -3,8 +3,9 @@ import type { FileSlice } from '../file-group/file-slice.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 
 /**
- * The slices of a group that the table needs to go back to a write. There are several where other writes or
- * services overlapped it, since Hudi's releases restore either by requested or by completion times.
+ * Returns the slices of a file group that are needed to restore the table to a write. There are several if
+ * other writes or services overlapped that write, since Hudi's releases restore either by requested or by
+ * completion times.
  */
 export function slicesAsOf(
   timeline: Timeline,

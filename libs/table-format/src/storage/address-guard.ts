@@ -39,7 +39,7 @@ export class AddressNotAllowedError extends LaketenderError {
   }
 }
 
-/** Whether the text is a link-local or cloud metadata address. A name is not. */
+/** Whether the text is a link-local or cloud metadata address. Returns false for a host name. */
 export function isForbiddenAddress(text: string): boolean {
   const address = text.replace(/^\[|\]$|%.*$/g, '');
   const family = isIP(address);
@@ -47,8 +47,9 @@ export function isForbiddenAddress(text: string): boolean {
 }
 
 /**
- * A socket's `lookup`, which refuses a name with a forbidden address. The socket connects to the very addresses that
- * were checked. Node looks up no host that is an address already: `OutboundHosts` checks those.
+ * Returns a socket `lookup` that refuses a name which resolves to a forbidden address. The socket connects to
+ * the same addresses that were checked. Node does not look up a host that is already an address, so
+ * `OutboundHosts` checks those.
  */
 export function guardedLookup(resolve: Resolver = systemResolver): LookupFunction {
   return (host, options, callback) => {
@@ -63,7 +64,10 @@ export function guardedLookup(resolve: Resolver = systemResolver): LookupFunctio
   };
 }
 
-/** For a client that takes no `lookup`. A name that does not resolve is left for that client to report. */
+/**
+ * Refuses a name that resolves to a forbidden address, for a client that accepts no `lookup`. A name that
+ * does not resolve is left for that client to report.
+ */
 export async function checkResolved(host: string, resolve: Resolver = systemResolver): Promise<void> {
   if (isIP(host)) return;
   await resolveAllowed(host, {}, resolve).catch((error: unknown) => {

@@ -3,10 +3,10 @@ import { LaketenderError, RefusedError } from '../errors.ts';
 import type { WritableStorage } from './storage.ts';
 import { watchedStorage } from './watched-storage.ts';
 
-/** Work met what it refuses only after it had changed the table, so it is a failure and no refusal. */
+/** A refusal was thrown after the work had already changed the table, so it is reported as a failure. */
 export class StoppedError extends LaketenderError {}
 
-/** The files that differ from how the work found them, by their full names. */
+/** The full names of files that the work has added or removed. */
 interface Changes {
   added: Set<string>;
   firstRemoved: string | undefined;
@@ -15,8 +15,8 @@ interface Changes {
 const current = new AsyncLocalStorage<Changes>();
 
 /**
- * Runs a command or a job so that a `RefusedError` always means that nothing was written. It follows the changes of
- * each storage that the work opens. A plan that was made and withdrawn again counts as none.
+ * Runs a command or a job so that a `RefusedError` always means that nothing was written. It tracks the
+ * changes to each storage that the work opens. A plan that was written and then withdrawn is not a change.
  */
 export async function withCleanRefusals<T>(work: () => Promise<T>): Promise<T> {
   const changes: Changes = { added: new Set(), firstRemoved: undefined };
@@ -31,7 +31,7 @@ export async function withCleanRefusals<T>(work: () => Promise<T>): Promise<T> {
   }
 }
 
-/** The storage, followed by the `withCleanRefusals` that is running, if one is. */
+/** Wraps the storage so that the enclosing `withCleanRefusals`, if there is one, tracks its changes. */
 export function withChangesFollowed(storage: WritableStorage): WritableStorage {
   const changes = current.getStore();
   if (!changes) return storage;

@@ -1,12 +1,12 @@
 import type { ReadableFile, Storage, StorageEntry } from './storage.ts';
 
-/** Storage that asks before each read whether it may go there. */
+/** Storage that checks before each read that the path is allowed. */
 export class ConfinedStorage implements Storage {
   readonly location: string;
 
   constructor(
     private readonly inner: Storage,
-    /** Takes a full name, and rejects if it is out of bounds. */
+    /** Takes a path's full name, and rejects if the path is not allowed. */
     private readonly check: (name: string) => Promise<void>,
   ) {
     this.location = inner.location;

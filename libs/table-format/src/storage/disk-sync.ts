@@ -1,6 +1,6 @@
 import { open } from 'node:fs/promises';
 
-/** For each folder whose sync is under way: that one, and the one that later callers wait for together. */
+/** For each folder that is being synced: the running sync, and the next one, which later callers share. */
 const syncs = new Map<string, { running: Promise<void>; next?: Promise<void> }>();
 
 export async function syncFile(path: string): Promise<void> {
@@ -12,7 +12,7 @@ export async function syncFile(path: string): Promise<void> {
   }
 }
 
-/** Resolves after a sync that began later than the call. Many changes to one folder share it. */
+/** Resolves after a sync that began later than the call. Many changes to one folder share one sync. */
 export function syncFolder(folder: string): Promise<void> {
   const current = syncs.get(folder);
   if (current) {

@@ -5,11 +5,14 @@ export interface GuardedRequest {
   method?: 'GET' | 'POST';
   headers: Record<string, string>;
   body?: string;
-  /** For the whole exchange, the reading of the answer included. */
+  /** The timeout of the whole exchange, including the reading of the response. */
   timeoutMs: number;
 }
 
-/** Calls a URL that a user gave, and follows no redirect. `fetch` cannot check the address that it connects to. */
+/**
+ * Calls a URL that a user gave, and follows no redirect. It avoids `fetch`, which cannot check the address
+ * that it connects to.
+ */
 export async function guardedRequest(
   url: string,
   { method = 'GET', headers, body, timeoutMs }: GuardedRequest,

@@ -5,7 +5,7 @@ import { MAX_DIRECT_BYTES } from './local-reads.ts';
 import { directlyOr } from './own-disk.ts';
 import { assertInFile, type ReadableFile } from './storage.ts';
 
-/** A read can be a trip to another thread, which costs more than this many bytes do. */
+/** A read can need a round trip to another thread, which costs more than reading this many extra bytes. */
 const READ_AHEAD = 32 * 1024;
 
 const [open, fstat, read, close] = [
@@ -15,7 +15,7 @@ const [open, fstat, read, close] = [
   promisify(fs.close),
 ];
 
-/** `name` is for messages, if the file is a copy. */
+/** `name` replaces the path in messages, for a file that is a copy. */
 export async function openLocalFile(path: string, name = path): Promise<ReadableFile> {
   const file = await Descriptor.of(path);
   const { size } = file;
@@ -50,7 +50,10 @@ async function fill(file: Descriptor, name: string, offset: number, bytes: Buffe
   return bytes;
 }
 
-/** Once it is closed, its number goes to another file. So no read may start after that, or still be under way. */
+/**
+ * An open file descriptor. Once it is closed, its number is reused for another file, so no read may start
+ * after the close or still be running.
+ */
 class Descriptor {
   private readonly reads = new Set<Promise<number>>();
   private closing: Promise<void> | undefined;
@@ -62,7 +65,7 @@ class Descriptor {
   ) {}
 
   static async of(path: string): Promise<Descriptor> {
-    // Opening a named pipe waits for its writer.
+    // Opening a named pipe blocks until it has a writer, so only regular files are opened synchronously.
     const fd = await directlyOr(
       path,
       () => (fs.statSync(path, { throwIfNoEntry: false })?.isFile() ? fs.openSync(path, 'r') : undefined),

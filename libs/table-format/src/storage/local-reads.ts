@@ -5,9 +5,9 @@ import { errorCodeOf, StorageError } from '../errors.ts';
 import { directlyOr, networkMountOf } from './own-disk.ts';
 import type { StorageEntry } from './storage.ts';
 
-/** Copying more takes as long as a trip to a file thread does. */
+/** The largest synchronous read. Copying more takes as long as a round trip to a file thread. */
 export const MAX_DIRECT_BYTES = 128 * 1024;
-/** As many as take a tenth of a millisecond. */
+/** How many synchronous `stat` calls go in one batch. They take about a tenth of a millisecond together. */
 const STATS_A_CALL = 24;
 export const MISSING = ['ENOENT', 'ENOTDIR'];
 
@@ -45,7 +45,7 @@ export function contentOf(path: string): Promise<Buffer> {
   return directlyOr(path, direct, () => readFile(path));
 }
 
-/** Null if there is nothing of that name. */
+/** Returns null if the folder has no entry of that name. */
 export function entryIn(folder: string, name: string): Promise<StorageEntry | null> {
   return directlyOr(
     `${folder}/${name}`,
@@ -54,7 +54,9 @@ export function entryIn(folder: string, name: string): Promise<StorageEntry | nu
   );
 }
 
-/** The sizes and times of what a folder was found to hold, in that order, without what is gone. */
+/**
+ * Returns the size and modification time of each listed entry, in order. Entries that are gone are left out.
+ */
 export async function entriesIn(folder: string, listed: fs.Dirent[]): Promise<StorageEntry[]> {
   const entries: StorageEntry[] = [];
   const onThreads = (some: fs.Dirent[]): Promise<(StorageEntry | null)[]> =>

@@ -18,9 +18,12 @@ import {
 
 export class LocalStorage implements WritableStorage {
   readonly location: string;
-  /** Where drafts are written and deleted files are moved, so that neither is possible once it is gone. */
+  /**
+   * The fence folder. Drafts are written in it and deleted files are moved into it, so that writes and
+   * deletes fail once it is gone.
+   */
   private readonly fence: string | undefined;
-  /** The table's folder, however far `within` has led from it. */
+  /** The table's root folder, which stays the same in a storage that `within` returns. */
   private readonly table: string;
 
   constructor(root: string, fence?: string, table = root) {
@@ -110,14 +113,14 @@ export class LocalStorage implements WritableStorage {
 
   delete(path: string, { isFollowed } = { isFollowed: false }): Promise<void> {
     return this.attempt('delete', path, async (target) => {
-      // The checksum file goes first, since nothing would find it once its file is gone.
+      // The checksum file is deleted first, since nothing would find it once the file that it covers is gone.
       await this.remove([checksumFileOf(target), target], { recursive: false, syncs: !isFollowed });
     });
   }
 
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void> {
     return this.attempt('delete', path, (target) => {
-      // A local disk has no conditional delete. Two calls with nothing between them come nearest.
+      // A local disk has no conditional delete. Two synchronous calls in a row come closest to one.
       const compareAndDelete = (): void => {
         if (readFileSync(target).equals(bytes)) unlinkSync(target);
       };
@@ -133,7 +136,8 @@ export class LocalStorage implements WritableStorage {
     return this.attempt('create', folder, async (target) => {
       const startedAt = Date.now();
       const isNew = await makeOwnedFolder(target, await ownershipOf(this.table));
-      // Where the lock lies elsewhere, a fence is the first that we write to the table's own disk.
+      // If the lock is elsewhere, a fence is our first write to the table's disk, so it measures the disk's
+      // clock.
       const made = isNew ? await tolerating(MISSING, null, fs.stat(target)) : null;
       if (made) learnDiskTime(this.table, startedAt, made.mtimeMs);
     });
@@ -151,7 +155,10 @@ export class LocalStorage implements WritableStorage {
     );
   }
 
-  /** Writes the bytes in the fence or beside the target, under a name that Hudi ignores, and lets `publish` put them in place. */
+  /**
+   * Writes the bytes in the fence or beside the target, under a name that Hudi ignores, and lets `publish`
+   * put them in place.
+   */
   private async viaDraft<T>(
     target: string,
     bytes: Uint8Array,
@@ -173,7 +180,7 @@ export class LocalStorage implements WritableStorage {
     }
   }
 
-  /** The targets lie in one folder, and go in their order. */
+  /** Deletes the targets in order. They must all be in one folder. */
   private async remove(
     targets: [string, ...string[]],
     { recursive, syncs }: { recursive: boolean; syncs: boolean },
@@ -214,7 +221,7 @@ function draftName(): string {
   return `.laketender-${randomUUID()}.tmp`;
 }
 
-/** Whether a file is one that a write leaves beside its target if its process is killed. */
+/** Whether a file is a draft, which a write leaves beside its target if its process is killed. */
 export function isDraft(name: string): boolean {
   return /^\.laketender-[0-9a-f-]{36}\.tmp$/.test(name);
 }
@@ -224,7 +231,10 @@ async function move(source: string, target: string): Promise<void> {
   await settle(target);
 }
 
-/** Hadoop checks a file against the checksum file beside it, so a stale one would make ours unreadable. */
+/**
+ * Deletes the target's checksum file, and syncs its folder. Hadoop checks a file against the checksum file
+ * beside it, so a stale one would make the new file unreadable.
+ */
 async function settle(target: string): Promise<void> {
   await fs.rm(checksumFileOf(target), { force: true });
   await syncFolder(dirname(target));

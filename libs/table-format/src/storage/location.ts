@@ -6,8 +6,8 @@ import { messageOf, NotATableError, RefusedError } from '../errors.ts';
 export type Location = { kind: 'local'; folder: string } | { kind: 's3'; bucket: string; prefix: string };
 
 /**
- * The one spelling of a location: an absolute folder, or `s3://BUCKET/PREFIX`, with no slash at the end.
- * It touches no storage, so it follows no links.
+ * Returns the canonical form of a location: an absolute folder, or `s3://BUCKET/PREFIX`, with no slash at the
+ * end. It touches no storage, so it follows no links.
  */
 export function normalizeLocation(location: string): string {
   const parsed = parseLocation(location);
@@ -15,7 +15,9 @@ export function normalizeLocation(location: string): string {
   return parsed.prefix === '' ? `s3://${parsed.bucket}` : `s3://${parsed.bucket}/${parsed.prefix}`;
 }
 
-/** Takes a folder, or a `file:`, `s3:` or `s3a:` URL. Any other scheme is refused by name. */
+/**
+ * Parses a folder, or a `file:`, `s3:` or `s3a:` URL. Refuses any other scheme, and names it in the error.
+ */
 export function parseLocation(location: string): Location {
   if (location === '') throw new NotATableError('The path of the table is empty.');
   const scheme = /^([a-z][a-z0-9+.-]+):\//i.exec(location)?.[1]?.toLowerCase();

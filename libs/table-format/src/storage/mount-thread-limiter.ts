@@ -12,8 +12,8 @@ interface Call {
 }
 
 /**
- * Shares Node's file threads among network mounts. A call that hangs in the kernel keeps its thread, so no mount gets
- * more than half of them, and one always stays for name lookups and the machine's own disks.
+ * Shares Node's file threads among network mounts. A call that hangs in the kernel keeps its thread, so no
+ * mount gets more than half of the threads, and one always stays free for name lookups and local disks.
  */
 export class MountThreadLimiter {
   private readonly running = new Set<Call>();
@@ -29,7 +29,10 @@ export class MountThreadLimiter {
     this.mostForOne = Math.max(1, Math.min(MAX_THREADS_PER_MOUNT, Math.floor(threads / 2)));
   }
 
-  /** `work` takes one thread at a time. It fails at its deadline, or at once if only overdue calls are ahead of it. */
+  /**
+   * Runs `work`, which must use one thread at a time. The call fails at its deadline, or at once if only
+   * overdue calls are ahead of it.
+   */
   run<T>(mount: string, work: () => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       const call: Call = {
@@ -63,13 +66,13 @@ export class MountThreadLimiter {
       while (calls.length > 0 && this.aheadOf(mount).length === 0) calls.shift()!.start();
       if (this.aheadOf(mount).every(({ isOverdue }) => isOverdue))
         for (const call of calls.splice(0)) call.refuse();
-      // A mount that has had its turn goes to the back.
+      // A mount that has had its turn goes to the back of the queue.
       if (calls.length < before) this.waiting.delete(mount);
       if (calls.length > 0) this.waiting.set(mount, calls);
     }
   }
 
-  /** The running calls of which one must end before the mount gets another thread. */
+  /** Returns the running calls that block the mount: one of them must end before it gets another thread. */
   private aheadOf(mount: string): Call[] {
     const all = [...this.running];
     const own = all.filter((call) => call.mount === mount);

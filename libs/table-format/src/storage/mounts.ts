@@ -6,25 +6,34 @@ const HOLD_MS = 5000;
 const MAX_LINKS = 40;
 
 export interface Mount {
-  /** It ends with a slash. */
+  /** The mount point, with a slash at the end. */
   folder: string;
   isOwnDisk: boolean;
 }
 
 let known = { mounts: [] as Mount[], followed: new Map<string, string>(), until: -Infinity };
 
-/** The mount in which a path is spelt. Without Linux's table of mounts, as on macOS, there is none. */
+/**
+ * Returns the mount that contains a path, without following links. Returns undefined on a system without
+ * Linux's mount table, such as macOS.
+ */
 export function mountOf(path: string, mounts = current().mounts): Mount | undefined {
   const inside = `${path}/`;
   return mounts.find(({ folder }) => inside.startsWith(folder));
 }
 
-/** The first mount on the way to a path that is no disk of this machine, or else the one that it ends on. */
+/**
+ * Follows a path's links, and returns the first mount on the way that is not a local disk. If all are local,
+ * it returns the mount on which the path ends.
+ */
 export function mountBehindLinks(path: string): Mount | undefined {
   return mountOf(followedOnOwnDisks(path, 0));
 }
 
-/** Of Linux's table of mounts, the deepest first. Of two on one folder, the later hides the earlier. */
+/**
+ * Parses Linux's mount table, and sorts the deepest mounts first. Of two mounts on one folder, the later
+ * hides the earlier.
+ */
 export function mountsIn(table: string): Mount[] {
   return table
     .split('\n')
@@ -40,7 +49,10 @@ export function mountsIn(table: string): Mount[] {
     .sort((a, b) => b.folder.length - a.folder.length);
 }
 
-/** `realpath` would enter a mount that may hang. This follows only the links that lie on the machine's own disks. */
+/**
+ * Resolves a path, following only the links that are on local disks. `realpath` would enter a mount that may
+ * hang.
+ */
 function followedOnOwnDisks(path: string, links: number): string {
   if (path === dirname(path)) return path;
   const { followed } = current();
@@ -56,7 +68,10 @@ function followedOnOwnDisks(path: string, links: number): string {
   return place;
 }
 
-/** The read that follows reports what is wrong with the path. */
+/**
+ * Returns a link's target. Errors are ignored, since the read that follows reports what is wrong with the
+ * path.
+ */
 function targetOf(path: string): string | undefined {
   try {
     return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined;

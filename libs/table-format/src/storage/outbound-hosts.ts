@@ -17,13 +17,16 @@ interface HostPattern {
 }
 
 /**
- * The hosts that the server may call at a user's word, such as a webhook or a ZooKeeper. Check an address when it is
- * saved and again before each use, connect with `guardedLookup`, and follow no redirect.
+ * The hosts that the server may call at a user's request, such as a webhook or a ZooKeeper. Check an address
+ * when it is saved and again before each use, connect with `guardedLookup`, and follow no redirect.
  */
 export class OutboundHosts {
   private readonly patterns: HostPattern[] | undefined;
 
-  /** Each entry is `HOST` or `*.DOMAIN`, with or without `:PORT`. With no list, every host is allowed but for link-local and metadata addresses. */
+  /**
+   * Each entry is `HOST` or `*.DOMAIN`, with or without `:PORT`. With no list, every host is allowed but for
+   * link-local and metadata addresses.
+   */
   constructor(readonly entries?: readonly string[]) {
     this.patterns = entries?.map(parsePattern);
   }
@@ -31,7 +34,7 @@ export class OutboundHosts {
   checkUrl(text: string): void {
     const url = URL.canParse(text) ? new URL(text) : undefined;
     const defaultPort = url && DEFAULT_PORTS[url.protocol];
-    // The text is not quoted back, since a webhook's URL is often its secret.
+    // The error does not quote the text, since a webhook's URL is often its secret.
     if (!url || !defaultPort) throw new LaketenderError('The URL must be a valid http:// or https:// URL.');
     this.check(url.hostname, url.port ? Number(url.port) : defaultPort);
   }

@@ -2,35 +2,39 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MountThreadLimiter } from './mount-thread-limiter.ts';
 import { mountBehindLinks, mountOf, type Mount } from './mounts.ts';
 
-// A trip to Node's file threads costs ten times as much as a read that the kernel answers from memory. But a call on
-// this thread stops the whole process, so it is made only on the machine's own disks, and only while they are quick.
+// A round trip to Node's file threads costs ten times as much as a read that the kernel answers from memory.
+// But a synchronous call blocks the whole process, so it is made only on local disks, and only while they are
+// fast.
 
 const MOUNT_DEADLINE_MS = 30_000;
 const DEFAULT_FILE_THREADS = 4;
-/** Timers and requests wait no longer than this for a run of direct calls. */
+/** The longest that a run of synchronous calls may delay timers and requests. */
 const TURN_MS = 4;
 /**
- * Longer calls in close succession have waited for the disk, where one alone may have met the garbage collector.
- * The threads then take over, for several times as long.
+ * A synchronous call that takes longer than this is slow. One slow call may have met the garbage collector,
+ * but slow calls in close succession have waited for the disk. The file threads then take over, for several
+ * times as long as the last call took.
  */
 const SLOW_MS = 0.25;
 const CLOSE_CALLS = 4;
-const RESPITE = 8;
+const BACKOFF_FACTOR = 8;
 
-let lanes: MountThreadLimiter | undefined;
+let limiter: MountThreadLimiter | undefined;
 let turn: { end: number; next: Promise<void> } | undefined;
 let slowUntil = -Infinity;
 let callsSinceSlow = Infinity;
 
-/** For a process that serves many tables: from now on, a mount that hangs holds up only the reads that go to it. */
+/**
+ * Makes a mount that hangs delay only the reads that go to it. Call it in a process that serves many tables.
+ */
 export function isolateMounts(): void {
-  lanes ??= new MountThreadLimiter(
+  limiter ??= new MountThreadLimiter(
     Number(process.env.UV_THREADPOOL_SIZE) || DEFAULT_FILE_THREADS,
     MOUNT_DEADLINE_MS,
   );
 }
 
-/** The folder of the mount that a path leads to, unless that is a disk of this machine. */
+/** Returns the mount point that a path leads to, or undefined if the path is on a local disk. */
 export function networkMountOf(path: string): string | undefined {
   const mount = mountAt(path);
   return mount?.isOwnDisk ? undefined : mount?.folder;
@@ -38,11 +42,14 @@ export function networkMountOf(path: string): string | undefined {
 
 /** Runs a call that takes one of the file threads. */
 export function onFileThread<T>(path: string, call: () => Promise<T>): Promise<T> {
-  const mount = lanes && networkMountOf(path);
-  return lanes && mount ? lanes.run(mount, call) : call();
+  const mount = limiter && networkMountOf(path);
+  return limiter && mount ? limiter.run(mount, call) : call();
 }
 
-/** Reads by `direct` where that is safe and quick. Otherwise, or if that gives undefined, by `onThreads`. */
+/**
+ * Reads with the synchronous `direct` where that is safe and fast. Otherwise, or if `direct` returns
+ * undefined, reads with `onThreads`.
+ */
 export async function directlyOr<T>(
   path: string,
   direct: () => T | undefined,
@@ -59,12 +66,12 @@ export async function directlyOr<T>(
   } finally {
     const end = performance.now();
     const isSlow = end - start > SLOW_MS;
-    if (isSlow && callsSinceSlow < CLOSE_CALLS) slowUntil = end + (end - start) * RESPITE;
+    if (isSlow && callsSinceSlow < CLOSE_CALLS) slowUntil = end + (end - start) * BACKOFF_FACTOR;
     callsSinceSlow = isSlow ? 0 : callsSinceSlow + 1;
   }
   return result === undefined ? onThreads() : result;
 }
 
 function mountAt(path: string): Mount | undefined {
-  return lanes ? mountBehindLinks(path) : mountOf(path);
+  return limiter ? mountBehindLinks(path) : mountOf(path);
 }

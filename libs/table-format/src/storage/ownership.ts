@@ -3,9 +3,12 @@ import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { errorCodeOf, RefusedError } from '../errors.ts';
 
-// A table's writers must be able to change what we add to it, and its readers to read it, whoever we run as.
+// A table's writers must be able to change the files that we add, and its readers to read them, whichever
+// user we run as.
 
-/** That of a table's `.hoodie` folder, with the mode of its properties for files. */
+/**
+ * The owner, group and mode of a table's `.hoodie` folder. The mode for files comes from `hoodie.properties`.
+ */
 export interface Ownership {
   table: string;
   uid: number;
@@ -18,10 +21,10 @@ const OWNER_READS_AND_WRITES = 0o600;
 const GROUP_WRITES = 0o020;
 const ALL_WRITE = 0o002;
 const STICKY = 0o1000;
-/** With these a file system says that this user cannot make the change, or that nobody can. */
+/** The error codes by which a file system says that this user cannot make a change, or that nobody can. */
 const DENIED = ['EPERM', 'EACCES', 'EINVAL', 'ENOTSUP', 'ENOSYS'];
 
-/** Null for a folder that is not a table yet, where this process's own user and umask hold. */
+/** Returns null for a folder that is not a table yet. This process's own user and umask then apply. */
 export async function ownershipOf(table: string): Promise<Ownership | null> {
   const [folder, properties] = await Promise.all([
     statIfPresent(join(table, '.hoodie')),
@@ -32,7 +35,10 @@ export async function ownershipOf(table: string): Promise<Ownership | null> {
   return { table, uid: folder.uid, gid: folder.gid, folderMode: folder.mode & 0o7777, fileMode };
 }
 
-/** Makes a folder and those above it, each with the ownership. Says whether any was missing. */
+/**
+ * Creates a folder and its missing parents, and applies the ownership to each. Returns whether any was
+ * missing.
+ */
 export async function makeOwnedFolder(folder: string, ownership: Ownership | null): Promise<boolean> {
   const topmost = await fs.mkdir(folder, { recursive: true });
   if (topmost === undefined) return false;
@@ -42,13 +48,16 @@ export async function makeOwnedFolder(folder: string, ownership: Ownership | nul
     for (const each of made) await applyOwnership(each, ownership);
   } catch (error) {
     if (error instanceof RefusedError) for (const each of made.toReversed()) await fs.rmdir(each);
-    // Whoever fences us out removes the folder, which the next write into it then shows.
+    // A process that fences us out removes the folder. The next write into the folder then reports that.
     if (errorCodeOf(error) !== 'ENOENT') throw error;
   }
   return true;
 }
 
-/** Gives a new file or folder the table's owner, group and mode. Only root can give it away, so another user needs a shared table. */
+/**
+ * Sets the table's owner, group and mode on a new file or folder. Only root can change the owner, so any
+ * other user who is not the table's owner needs a table that is writable for its group or for all.
+ */
 export async function applyOwnership(path: string, ownership: Ownership | null): Promise<void> {
   if (!ownership) return;
   const { uid, gid } = ownership;
@@ -62,7 +71,10 @@ export async function applyOwnership(path: string, ownership: Ownership | null):
   if (!isShared(ownership, hasGroup)) throw foreignTable(ownership, found.uid);
 }
 
-/** Refuses a table in which another program of this user, such as Spark, would leave what the owner cannot change. */
+/**
+ * Refuses a table in which a program run by this user, such as Spark, would leave files that the table's
+ * owner cannot change.
+ */
 export async function refuseForeignTable(table: string): Promise<void> {
   const ownership = await ownershipOf(table);
   const user = process.geteuid?.();

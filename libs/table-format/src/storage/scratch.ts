@@ -6,7 +6,7 @@ import { errorCodeOf, StorageError } from '../errors.ts';
 const PREFIX = `laketender-scratch-${hostname().replace(/\W/g, '_')}-`;
 let swept: Promise<void> | undefined;
 
-/** A private folder for staged files and spills, under `TMPDIR`. The caller removes it. */
+/** Creates a private folder for staged files and spills, under `TMPDIR`. The caller removes it. */
 export async function makeScratchFolder(): Promise<string> {
   try {
     await (swept ??= removeFoldersOfDeadProcesses());

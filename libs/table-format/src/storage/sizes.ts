@@ -1,6 +1,9 @@
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
 
-/** The bytes in a size such as `512MB`, in which a kilobyte has 1024. Null if the text is none. */
+/**
+ * Parses a size such as `512MB` into bytes, with 1024 bytes to a kilobyte. Returns null if the text is not a
+ * size.
+ */
 export function bytesIn(text: string): number | null {
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([KMGT])(?:i?B)?$/i.exec(text) ?? [];
   return Number(amount)

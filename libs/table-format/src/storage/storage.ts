@@ -1,11 +1,11 @@
 import { DamagedFileError, RefusedError } from '../errors.ts';
 
-/** Where we keep, inside a table, what only our own processes read. */
+/** The folder inside a table for files that only Laketender reads. */
 export const OWN_FOLDER = '.hoodie/.laketender';
 
 /**
- * One table's files. Every path is relative to the table's root, with `/` between its parts, and cannot
- * leave that root. This port cannot write, so whatever holds only this is read-only by construction.
+ * One table's files. Every path is relative to the table's root, with `/` between its parts, and cannot leave
+ * that root. This interface cannot write, so code that holds only a `Storage` is read-only by construction.
  */
 export interface Storage {
   /** The root, as users know it. */
@@ -14,16 +14,19 @@ export interface Storage {
   describe(path: string): string;
   /** A folder's files and folders, in no order. A missing folder is empty. */
   list(folder: string): Promise<StorageEntry[]>;
-  /** Like `list`, and cheaper where sizes cost a call each. */
+  /** Like `list`, but returns only names, which is cheaper where each size costs a call. */
   listNames(folder: string): Promise<string[]>;
   stat(path: string): Promise<StorageEntry | null>;
   read(path: string): Promise<Buffer>;
   open(path: string): Promise<ReadableFile>;
-  /** Where on this machine another library can read the file: where it lies, or downloaded to `spare`. */
+  /**
+   * Returns a local path at which another library can read the file: the file's own, or `spare` after
+   * downloading the file there.
+   */
   localPath(path: string, spare: string, signal?: AbortSignal): Promise<string>;
   /**
-   * The present by the clock that dates the files, against which to take their ages. It is this machine's own until
-   * the storage has shown another: S3 by any answer, and a disk by a write.
+   * The current time by the clock that dates the files, for working out their ages. It is this machine's time
+   * until the storage has shown its own: S3 does so in any response, and a disk on a write.
    */
   now(): number;
   /** The same storage, rooted at a folder of this one. */
@@ -33,29 +36,35 @@ export interface Storage {
 /** Each write is durable when it resolves, creates missing folders, and is whole or absent to readers. */
 export interface WritableStorage extends Storage {
   write(path: string, bytes: Uint8Array): Promise<void>;
-  /** Writes only if no such file exists, and says whether it did. */
+  /** Writes the file only if it does not exist, and returns whether it wrote. */
   create(path: string, bytes: Uint8Array): Promise<boolean>;
-  /** A folder on this machine, for files on their way in. On a local disk it needs a fence, and is that fence. */
+  /**
+   * Opens a local folder for files that will be moved into the table. On a local disk, the storage must have
+   * a fence, and the fence is that folder.
+   */
   openStaging(): Promise<Staging>;
   /** Moves a file out of a staging folder into the table. */
   moveIn(stagedFile: string, path: string, signal?: AbortSignal): Promise<void>;
   /**
-   * A missing file is no error. With `isFollowed`, a later delete in the same folder is left to make this one last
-   * through a power cut. A disk's journal keeps them in their order.
+   * Deletes a file. A missing file is no error. With `isFollowed`, the folder is not synced, and a later
+   * delete in the same folder makes this one durable. A disk's journal keeps the deletes in order.
    */
   delete(path: string, options?: { isFollowed: boolean }): Promise<void>;
   /** Deletes the file only if it holds these bytes. */
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void>;
-  /** Sets a file's modification time, by default to now. A missing file is no error. S3 can set no other time. */
+  /**
+   * Sets a file's modification time, by default to now. A missing file is no error. S3 can set no other time.
+   */
   touch(path: string, at?: Date): Promise<void>;
   makeFolder(folder: string): Promise<void>;
   deleteFolder(folder: string): Promise<void>;
   deleteFolderIfEmpty(folder: string): Promise<void>;
-  /** Gives a fence another name, beside the old. A missing one is no error. */
+  /** Renames a fence within its parent folder. A missing fence is no error. */
   renameFence(folder: string, name: string): Promise<void>;
   /**
-   * The same storage, in which `write`, `create`, `moveIn`, `delete` and `deleteFolder` fail with the code `ENOENT`
-   * unless that folder exists. Once `deleteFolder` or `renameFence` has removed it, none takes effect, though begun.
+   * The same storage, in which `write`, `create`, `moveIn`, `delete` and `deleteFolder` fail with the code
+   * `ENOENT` unless `folder` exists. Once `deleteFolder` or `renameFence` has removed that folder, no such
+   * change takes effect, even one that has already begun.
    */
   fencedBy(folder: string): WritableStorage;
   within(folder: string): WritableStorage;
@@ -63,7 +72,7 @@ export interface WritableStorage extends Storage {
 
 export interface Staging {
   folder: string;
-  /** Removes the folder, unless it goes with the fence. */
+  /** Removes the staging folder, unless it is the fence, which is removed separately. */
   close(): Promise<void>;
 }
 
@@ -79,7 +88,7 @@ export interface ReadableFile {
   readonly name: string;
   readonly size: number;
   /**
-   * Exactly these bytes. A range beyond the file's end is an error, raised before anything is allocated.
+   * Reads exactly this range. A range beyond the file's end is an error, raised before anything is allocated.
    * A loop over a large file passes `allocate`, since fresh buffers keep the garbage collector busy.
    */
   read(offset: number, length: number, allocate?: Allocator): Promise<Buffer>;
@@ -88,7 +97,7 @@ export interface ReadableFile {
 
 export type Allocator = (length: number) => Buffer;
 
-/** Gives out the same memory each time, so each buffer holds only until the next is asked for. */
+/** Returns an allocator that reuses its memory, so each buffer is valid only until the next is allocated. */
 export function reusingAllocator(): Allocator {
   let memory = Buffer.alloc(0);
   return (length) => {
@@ -105,14 +114,19 @@ export function fileNameOf(path: string): string {
   return path.slice(path.lastIndexOf('/') + 1);
 }
 
-/** Paths come from plans and commit metadata, which anyone who writes to the table can choose. */
+/**
+ * Refuses a path that leads outside the table. Paths come from plans and commit metadata, which anyone who
+ * writes to the table can choose.
+ */
 export function assertInside(location: string, path: string): void {
   if (path.startsWith('/') || path.includes('\0') || path.split('/').includes('..')) {
     throw new RefusedError(`The path ${JSON.stringify(path)} leads outside the table at ${location}.`);
   }
 }
 
-/** Lengths and offsets come from the file itself, which may be damaged. */
+/**
+ * Throws if a range is outside the file. Lengths and offsets come from the file itself, which may be damaged.
+ */
 export function assertInFile(
   { name, size }: Pick<ReadableFile, 'name' | 'size'>,
   offset: number,

@@ -22,7 +22,10 @@ export class OutsideRootsError extends LaketenderError {
 
 /** The folders and S3 prefixes in which the server may read and write tables and locks. */
 export class TableRoots {
-  /** Callers that come while a root is being resolved share the answer. It is not kept beyond that. */
+  /**
+   * The roots that are being resolved, so that concurrent callers share the result. It is not cached
+   * afterwards.
+   */
   private readonly resolving = new Map<string, Promise<string>>();
 
   /** With no list of roots, every path is allowed. */
@@ -31,7 +34,10 @@ export class TableRoots {
     readonly outbound = new OutboundHosts(),
   ) {}
 
-  /** Gives the real path, or the one S3 URL, of a location that lies in a root. It need not exist. */
+  /**
+   * Returns the real path or canonical S3 URL of a location, and refuses one outside the roots. The location
+   * need not exist.
+   */
   async resolve(location: string): Promise<string> {
     const path = await placeOf(location);
     if (!(await this.contains(path))) throw new OutsideRootsError(location);
@@ -45,7 +51,10 @@ export class TableRoots {
     return path;
   }
 
-  /** A table's files at its real path, for reading. No read follows a link out of the roots, however new the link. */
+  /**
+   * Opens a table's files at its real path, for reading. No read follows a link out of the roots, even a link
+   * that is created later.
+   */
   async open(location: string): Promise<Storage> {
     const path = await this.resolve(location);
     if (!this.roots || !isAbsolute(path)) return openStorage(path);
@@ -61,7 +70,10 @@ export class TableRoots {
     return { ...lock, path: await this.resolve(lock.path) };
   }
 
-  /** A root that hangs does not keep a path in another waiting. */
+  /**
+   * Whether a path is in any root. The roots are checked concurrently, so one that hangs does not delay a
+   * path in another.
+   */
   private contains(path: string): Promise<boolean> {
     const { roots } = this;
     if (!roots) return Promise.resolve(true);
@@ -102,7 +114,10 @@ async function placeOf(location: string): Promise<string> {
   return isAbsolute(normal) ? realLocation(normal) : normal;
 }
 
-/** Where a path leads, or would lead once it was created: a link to nothing still decides where a file lands. */
+/**
+ * Returns where a path leads, or would lead once it is created: a dangling link still decides where a file
+ * lands.
+ */
 async function realLocation(path: string, links = 0): Promise<string> {
   try {
     return await realPathOf(path);

@@ -5,17 +5,24 @@ interface StorageChange {
   kind: 'write' | 'create' | 'delete' | 'delete-folder';
   /** Relative to the table. */
   path: string;
-  /** The table's storage behind the fence of this change, if it has one. */
+  /** The table's fenced storage through which this change is made, if the change is fenced. */
   fenced: WritableStorage | undefined;
 }
 
-/** Runs around each change. `perform` makes it, and gives false for a `create` that found its file. */
+/**
+ * Runs around each change. `perform` makes the change, and returns false for a `create` whose file exists.
+ */
 export type ChangeWatcher = (change: StorageChange, perform: () => Promise<boolean>) => Promise<boolean>;
 
-/** What only says who is at work, and our own notes. No reader of the table looks at these. */
+/**
+ * Matches locks, heartbeats, markers and Laketender's own folder. No reader of the table uses these files.
+ */
 const BOOKKEEPING = /(^|\/)\.hoodie\/(\.temp|\.heartbeat|\.laketender(-lock)?|\.locks|(\.aux\/)?lock)(\/|$)/;
 
-/** The same storage, whose changes pass through the watcher, but for those of locks, heartbeats, markers and our notes. */
+/**
+ * Wraps the storage so that its changes pass through the watcher, except changes to locks, heartbeats,
+ * markers and Laketender's own folder.
+ */
 export function watchedStorage(storage: WritableStorage, watcher: ChangeWatcher): WritableStorage {
   return wrap(storage, watcher, '', undefined);
 }
@@ -59,7 +66,7 @@ function wrap(
       await watch('delete-folder', folder, () => storage.deleteFolder(folder));
     },
   };
-  // A proxy, since the locks tell S3 from a local disk by the storage's class.
+  // The wrapper is a proxy, since the locks tell S3 from a local disk by the storage's class.
   return new Proxy(storage, {
     get(target, name: keyof WritableStorage) {
       const member: unknown = Object.hasOwn(watched, name) ? watched[name] : Reflect.get(target, name);

@@ -6,21 +6,24 @@ import { timelineLayoutOf } from '../timeline/layout.ts';
 import { formatJavaProperties } from './java-properties.ts';
 import { PROPERTIES, type TableConfig } from './table-config.ts';
 
-/** What describes the other table's files and indexes, and not its rows. */
+/**
+ * The properties that are not copied, since they describe the other table's files and indexes, not its rows.
+ */
 const NOT_INHERITED =
   /^hoodie\.(table\.(metadata|index|cdc|create)|database|timeline\.(path|history)|archivelog)\b/;
 
 export interface FirstCommit {
-  /** In UTC. */
+  /** The commit's instant time, in UTC. */
   time: string;
-  /** Without the meta fields. */
+  /** The Avro schema, without the meta fields. */
   schema: string;
   partitionToWriteStats: Record<string, WriteStat[]>;
 }
 
 /**
- * Makes a copy-on-write table of base files that are in place, with the version, keys and partitioning of another.
- * The properties come last, so a folder that is left half done is no table.
+ * Creates a copy-on-write table from base files that are already in place, with the version, keys and
+ * partitioning of the table `like`. The properties are written last, so a half-finished folder is not a
+ * table.
  */
 export async function createCopyOnWriteTable(
   storage: WritableStorage,

@@ -2,7 +2,7 @@ import type { TableConfig } from './table-config.ts';
 
 const MODEL = 'org.apache.hudi.common.model';
 
-/** Those that the engine's merge has a rule for. */
+/** The payload classes for which the engine's merge has a rule. */
 const KNOWN_PAYLOAD_CLASSES = [
   `${MODEL}.OverwriteWithLatestAvroPayload`,
   `${MODEL}.DefaultHoodieRecordPayload`,
@@ -21,7 +21,10 @@ const BUILT_IN_STRATEGIES = [
   '00000000-0000-0000-0000-000000000000',
 ];
 
-/** Names the payload class or record merger that does not ship with Hudi, or that we do not know. Null if none. */
+/**
+ * Names the table's payload class or record merger if it does not ship with Hudi, or is unknown to us.
+ * Returns null otherwise.
+ */
 export function customMergeOf({ properties, version }: TableConfig): string | null {
   const property = (key: string): string | undefined => properties.get(key)?.trim() || undefined;
   const payload = property('hoodie.compaction.payload.class');
@@ -33,7 +36,10 @@ export function customMergeOf({ properties, version }: TableConfig): string | nu
   return strategy === undefined ? null : `the record merger ${strategy}`;
 }
 
-/** The class that the table was created with. Table version 9 keeps one of Hudi's own under another name. */
+/**
+ * Returns the payload class that the table was created with. Table version 9 stores one of Hudi's own classes
+ * under another property.
+ */
 export function payloadClassOf({ properties }: TableConfig): string | null {
   const name =
     properties.get('hoodie.compaction.payload.class') ?? properties.get('hoodie.table.legacy.payload.class');

@@ -20,15 +20,17 @@ export interface HudiTable {
 
 export interface OpenOptions {
   timezone?: string | undefined;
-  /** As the operator declared it. Its release says how rows are merged. */
+  /** The table's writers, as the operator declared them. Their Hudi release decides how rows are merged. */
   writer?: WriterDeclaration | undefined;
-  /** Hudi's own code will write the files and indexes, so those of a kind that we cannot write are not refused. */
+  /**
+   * Set if Hudi's own code will write the files and indexes, so kinds that we cannot write are not refused.
+   */
   forHudi?: boolean | undefined;
-  /** The service is a restore, so one that is pending is not refused. */
+  /** Set if the service is a restore, so a pending restore is not refused. */
   isRestoring?: boolean | undefined;
 }
 
-/** Opens a data table, or refuses it by name. */
+/** Opens a data table. Refuses an unsupported one, and names the feature in the error. */
 export async function openTable(location: string | Storage, options: OpenOptions = {}): Promise<HudiTable> {
   const table = await loadTable(typeof location === 'string' ? openStorage(location) : location, options);
   if (table.forHudi) return table;

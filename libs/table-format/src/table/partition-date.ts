@@ -3,7 +3,10 @@
 
 const IN_ONE_FOLDER =
   /^((?:19|2\d)\d\d)(?:-(\d\d)(?:-(\d\d)(?:[-T _](\d\d)(?::\d\d){0,2})?)?|(\d\d)(?:(\d\d)(\d\d)?)?)?$/;
-/** What may name the folders below a year's. A day of the week, or of the month in the month's place, may not. */
+/**
+ * The field names that count as month, day and hour below a year's folder. A day of the week does not count,
+ * nor does a day of the month in the month's place.
+ */
 const NAMES = [
   /^(m|mm|mo|mon|mth|(?!.*day).*month)$/i,
   /^(d|dd|(?!.*(week|year)).*day)$/i,
@@ -11,12 +14,14 @@ const NAMES = [
 ];
 
 /**
- * When the year, month, day or hour ends that a partition's path names, in milliseconds by the writers' wall clock.
- * Null if it names none. Of several, the latest counts. `fields` are the table's partition fields.
+ * Returns the end of the year, month, day or hour that a partition's path names, in milliseconds by the
+ * writers' wall clock. Returns null if the path names no date, and the latest end if it names several.
+ * `fields` are the table's partition fields.
  */
 export function endOfPartitionDate(partition: string, fields: string[]): number | null {
   const bare = partition.split('/').map(folderOf);
-  // Only a value with slashes makes more folders than there are fields, and nothing names those.
+  // Only a value with slashes makes more folders than there are fields, and no field name can then be matched
+  // to a folder.
   const spare = bare.length - fields.length;
   const folders = bare.map(({ name, value }, i) => ({ name: name ?? (spare ? null : fields[i]!), value }));
   const ends = folders.flatMap(({ name, value }, position) => {
@@ -46,7 +51,7 @@ function folderOf(folder: string): { name: string | null; value: string } {
   return { name: at < 0 ? null : folder.slice(0, at), value };
 }
 
-/** Null for a date that no calendar has. */
+/** Returns the end of the period that the parts name, or null if they are not a valid date. */
 function endOf(parts: number[]): number | null {
   const timeOf = ([year = 0, month = 1, day = 1, hour = 0]: number[]): Date =>
     new Date(Date.UTC(year, month - 1, day, hour));

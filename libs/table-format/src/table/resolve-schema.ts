@@ -7,7 +7,10 @@ import { joinPath, withFile } from '../storage/storage.ts';
 import { compareText } from '../timeline/instant.ts';
 import type { HudiTable } from './hudi-table.ts';
 
-/** A service repeats the schema that it saw when it began, which a write may have changed since. */
+/**
+ * The operation types of table services. A service's commit repeats the schema that it saw when it began,
+ * which a write may have changed since.
+ */
 const SERVICES = ['COMPACT', 'CLUSTER', 'LOG_COMPACT', 'INDEX'];
 export const SCHEMA_ON_READ_KEY = 'latest_schema';
 const SCHEMA_HISTORY = '.hoodie/.schema';
@@ -18,12 +21,18 @@ export async function resolveSchema(table: HudiTable, slices: FileSlice[]): Prom
   return (await declaredSchemaOf(table)) ?? (await schemaOfFiles(table, slices));
 }
 
-/** As commits or properties give it. It says nothing of whether old files can be read by it. */
+/**
+ * Returns the schema that the commits or the properties state. It does not check that old files can be read
+ * with that schema.
+ */
 export async function declaredSchemaOf(table: HudiTable): Promise<TableSchema | null> {
   return (await schemaOfCommits(table)) ?? schemaOfProperties(table);
 }
 
-/** The schema with column ids that schema-on-read keeps in each commit, and the instant at which it last changed. */
+/**
+ * The schema with column ids that schema-on-read keeps in each commit, and the instant at which it last
+ * changed.
+ */
 export async function schemaOnReadOf({
   timeline,
 }: HudiTable): Promise<{ text: string; since: string } | null> {
@@ -87,7 +96,10 @@ interface HistoryType {
   value?: HistoryType | string;
 }
 
-/** We match columns by name. With `hoodie.schema.on.read.enable`, a name can move from one column to another. */
+/**
+ * Refuses a table with renamed columns. We match columns by name, and with `hoodie.schema.on.read.enable`, a
+ * name can move from one column to another.
+ */
 async function refuseRenamedColumns({ storage }: HudiTable): Promise<void> {
   const names = (await storage.listNames(SCHEMA_HISTORY)).filter((name) =>
     /^[\d_]+\.schemacommit$/.test(name),

@@ -24,14 +24,17 @@ export interface TableConfig {
 export const PROPERTIES = '.hoodie/hoodie.properties';
 export const BACKUP_PROPERTIES = `${PROPERTIES}.backup`;
 
-/** What Hudi stored before 0.6, which brought table versions. */
+/** Matches the properties that Hudi stored before 0.6, which introduced table versions. */
 const VERSION_0_KEY =
   /^hoodie\.(table\.(name|type|(ro|rt|base|log)\.file\.format)|timeline\.layout\.version|archivelog\.folder|compaction\.payload\.class)$/;
 
-/** Hudi changes its properties by way of a backup, which holds the truth while the file is missing or torn. */
+/**
+ * Reads the table's properties. Hudi makes a backup before it changes them, and the backup is used while the
+ * main file is missing or torn.
+ */
 export async function readTableConfig(storage: Storage): Promise<TableConfig> {
   let damage: DamagedFileError | undefined;
-  // The third try covers a writer that finished its change between our first two.
+  // The third try covers a writer that finished its change between the first two tries.
   for (const path of [PROPERTIES, BACKUP_PROPERTIES, PROPERTIES]) {
     const bytes = await readIfPresent(storage, path);
     if (!bytes) continue;
@@ -79,7 +82,10 @@ export function faultOfProperties(properties: Map<string, string>): string | nul
   return Number(checksum) === expected ? null : 'hoodie.table.checksum does not match the table name';
 }
 
-/** A later file that was cut short has no version either, but it has other keys. */
+/**
+ * Whether the properties are from before table versions. A newer file that was truncated has no version
+ * either, but it has other keys.
+ */
 function predatesVersions(properties: Map<string, string>): boolean {
   return (
     properties.has('hoodie.table.type') && [...properties.keys()].every((key) => VERSION_0_KEY.test(key))

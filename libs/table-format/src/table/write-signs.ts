@@ -3,9 +3,9 @@ import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 
 /** What one commit shows of the job that made it. */
 export interface WriteSigns {
-  /** By the checkpoint that the commit carries. */
+  /** The writer's engine, judged by the checkpoint that the commit carries. */
   engine: WriterEngine | null;
-  /** One of the file groups that it wrote to. Null if it wrote nothing. */
+  /** The id of one file group that the commit wrote to. Null if it wrote nothing. */
   fileId: string | null;
   isNonBlocking: boolean;
   onlyAppends: boolean;

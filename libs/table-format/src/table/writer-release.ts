@@ -6,8 +6,8 @@ import type { HudiTable } from './hudi-table.ts';
 import type { TableVersion } from './table-config.ts';
 
 /**
- * Which of Hudi's three merges the table's writers run: that of 0.14 and 0.15, that of 1.0, or that of 1.1 and later.
- * `1.x` is one of the last two, and `unclear` any.
+ * Which of Hudi's three merge implementations the table's writers run: that of 0.14 and 0.15, that of 1.0, or
+ * that of 1.1 and later. `1.x` means one of the last two, and `unclear` means any of the three.
  */
 export type MergeRelease = '0.x' | '1.0' | '1.1' | '1.x' | 'unclear';
 
@@ -18,7 +18,10 @@ interface Write {
 
 const RECENT_WRITES = 10;
 
-/** Hudi 1.x can write older table versions, and then still merges by its own rules. */
+/**
+ * Infers the writers' merge release. The table version is not enough, since Hudi 1.x can write older table
+ * versions, and then still merges by its own rules.
+ */
 export async function mergeReleaseOf(table: HudiTable): Promise<MergeRelease> {
   const { version, properties } = table.config;
   const declared = releaseNamed(table.writer?.release);
@@ -29,7 +32,7 @@ export async function mergeReleaseOf(table: HudiTable): Promise<MergeRelease> {
   if (version === 6 && declared !== '1.0') {
     if (declared === '0.x')
       return !newest || writes.some(({ release }) => release === '0.x') ? declared : 'unclear';
-    // One change of release is an upgrade or its undoing. More are two writers that take turns.
+    // One change of release is an upgrade or a downgrade. More changes mean two writers that take turns.
     const changes = writes.filter(
       ({ release }, position) => position > 0 && release !== writes[position - 1]!.release,
     );
@@ -57,7 +60,10 @@ function releaseNamed(release: string | undefined): '0.x' | '1.0' | '1.1' | unde
   return release.startsWith('0.') ? '0.x' : /^1\.0(\.|$)/.test(release) ? '1.0' : '1.1';
 }
 
-/** The writers' own, newest first. From Hudi 1.0 on, each write stat has the field `prevBaseFile`, if only as null. */
+/**
+ * Returns the writers' latest commits, newest first, without ours and those of table services. From Hudi 1.0
+ * on, each write stat has the field `prevBaseFile`, if only as null.
+ */
 async function recentWrites({ timeline }: HudiTable, most: number): Promise<Write[]> {
   const writes: Write[] = [];
   for (const instant of timeline.completedWrites.toReversed()) {
@@ -70,8 +76,9 @@ async function recentWrites({ timeline }: HudiTable, most: number): Promise<Writ
 }
 
 /**
- * A write records the schema of its release's metadata records, which gained the type `ArrayWrapper` in Hudi 1.1.
- * Undefined if the metadata table does not have the write. Reads do not otherwise need that table, so it may be broken.
+ * Whether Hudi 1.1 or later made a write. The write's commit in the metadata table records the schema of
+ * metadata records, which gained the type `ArrayWrapper` in Hudi 1.1. Returns undefined if the metadata table
+ * lacks the write or is unreadable, since reads do not otherwise need that table.
  */
 async function isByHudi11(table: HudiTable, time: string): Promise<boolean | undefined> {
   try {

@@ -14,16 +14,19 @@ import { summarizeInstant, type InstantSummary } from '../watch/instant-summary.
 import type { HudiTable } from './hudi-table.ts';
 import { BUCKET_FILE_ID, type WriteSigns } from './write-signs.ts';
 
-// What storage gives away of the writers, whose settings are not in the table's properties.
+// Infers what it can about a table's writers from storage, since their settings are not in the table's
+// properties.
 
-/** So many of the writers' latest commits are looked at. */
+/** How many of the writers' latest commits are examined. */
 const RECENT_WRITES = 10;
-/** A habit, such as leaving no gaps, takes so many writes to show. */
+/** How many writes it takes to show a pattern, such as leaving no gaps. */
 const MIN_WRITES = 5;
 /** A shorter pause between writes is over before a job could start in it. */
 const MIN_GAP_MS = 5000;
 
-/** What a run was told of the writers. `index` and `timezone` win over those in `writer`. */
+/**
+ * What the operator declared about the writers for a run. `index` and `timezone` override those in `writer`.
+ */
 export interface DeclaredWriters {
   writer?: WriterDeclaration | undefined;
   index?: string | undefined;
@@ -39,7 +42,9 @@ export async function writerProfileOf(
   return resolveWriterProfile({ ...writer, index, timezone }, signs);
 }
 
-/** `instants` are oldest first. Without `groups`, the file ids of the latest commits stand in for the table's. */
+/**
+ * `instants` are oldest first. Without `groups`, the file ids of the latest commits stand in for the table's.
+ */
 export async function writerSignsOf(
   table: HudiTable,
   instants: InstantSummary[],
@@ -63,7 +68,10 @@ export async function writerSignsOf(
   };
 }
 
-/** One random id in half a million looks like a bucket's, so most of them must. */
+/**
+ * Whether the table has a bucket index. One random file id in half a million looks like a bucket's, so most
+ * of the ids must look like one.
+ */
 export async function hasBuckets({ storage }: HudiTable, groups: { fileId: string }[]): Promise<boolean> {
   return (
     groups.filter(({ fileId }) => BUCKET_FILE_ID.test(fileId)).length * 2 > groups.length ||
@@ -71,7 +79,10 @@ export async function hasBuckets({ storage }: HudiTable, groups: { fileId: strin
   );
 }
 
-/** When a Flink job last wrote its files under `.aux`, as each does when it starts. Null if none ever has. */
+/**
+ * When a Flink job last wrote its files under `.aux`, as each job does when it starts. Null if no job ever
+ * has.
+ */
 export async function flinkStartOf(storage: Storage): Promise<number | null> {
   const files = (await storage.list('.hoodie/.aux')).filter(({ name }) =>
     /^(view_storage_conf|ckp_meta)/.test(name),
@@ -110,8 +121,9 @@ async function engineOf(table: HudiTable, writes: Write[]): Promise<WriterEngine
 }
 
 /**
- * Flink never removes its files under `.aux`. It counts as gone once several writes in a row, all after its last
- * start, are provably Spark's. Deletes prove nothing, since a batch job often makes them beside a running Flink job.
+ * Whether Spark has replaced Flink as the writer. Flink never removes its files under `.aux`, so it counts as
+ * gone once several writes in a row, all after its last start, are provably Spark's. Deletes prove nothing,
+ * since a batch job often makes them beside a running Flink job.
  */
 async function hasSparkTakenOver(table: HudiTable, writes: Write[], flinkStartMs: number): Promise<boolean> {
   const latest = writes.filter(({ operation }) => operation !== 'DELETE').slice(-MIN_WRITES);
@@ -120,7 +132,7 @@ async function hasSparkTakenOver(table: HudiTable, writes: Write[], flinkStartMs
     const isSparks = signs.engine === null ? await hasWorkload(table, instant) : signs.engine !== 'flink';
     if (!isSparks) return false;
   }
-  // An idle Flink job keeps one instant open, however many writes pass it.
+  // An idle Flink job keeps one instant open, however many later writes complete.
   for (const instant of table.timeline.pendingWrites) {
     const isPassed = instant.time < latest.at(-1)!.instant.time && /^(delta)?commit$/.test(instant.action);
     if (isPassed && !(await hasWorkload(table, instant))) return false;
@@ -135,6 +147,6 @@ async function hasWorkload({ storage, timeline }: HudiTable, instant: Instant): 
 
 function isBackToBack(writes: Write[]): boolean {
   const gaps = writes.slice(1).map(({ startedMs }, before) => startedMs - writes[before]!.endedMs);
-  // One restart among them does not make a writer one that pauses.
+  // One long gap is allowed, since a single restart does not mean that the writer pauses between writes.
   return writes.length >= MIN_WRITES && gaps.filter((gap) => gap >= MIN_GAP_MS).length <= 1;
 }

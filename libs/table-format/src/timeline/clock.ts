@@ -5,8 +5,9 @@ import { completedActionOf, isWrite } from './instant.ts';
 import type { Timeline } from './timeline.ts';
 
 /**
- * The writers' wall clock. An instant ahead of it would hide the writes that follow, while one behind it is
- * harmless as long as it is the newest. So where we are unsure, this clock errs on the slow side.
+ * The writers' wall clock. An instant ahead of that clock would hide the writes that follow, while an instant
+ * behind it is harmless as long as it is the newest. So where we are unsure, this clock errs on the slow
+ * side.
  */
 export interface TimelineClock {
   source: 'table' | 'declared' | 'inferred' | 'unknown';
@@ -23,7 +24,10 @@ const TOLERANCE = 2500;
 const SAMPLES = 10;
 const MAX_LAG = 30 * MINUTE;
 
-/** A requested file never changes, so one listing of a timeline is sampled once. */
+/**
+ * The clock offset observed for each listing of a timeline. A requested file never changes, so each listing
+ * is sampled only once.
+ */
 const observed = new WeakMap<Timeline, Observation | null>();
 
 /** Finds the writers' clock, and refuses a declared zone that the table's files contradict. */
@@ -34,13 +38,14 @@ export async function resolveClock(table: HudiTable, now = Date.now()): Promise<
   if (!seen) return { source: 'unknown', offsetMs: () => WESTERNMOST };
   const ours = zoneOffsets(undefined);
   if (ours(seen.at) === seen.offsetMs) return { source: 'inferred', offsetMs: ours };
-  // A bare offset does not say whether summer time has ended since.
+  // An offset without a zone does not say whether summer time has ended since, so assume that it has.
   return { source: 'inferred', offsetMs: (at) => seen.offsetMs - (at - seen.at > HOUR ? HOUR : 0) };
 }
 
 /**
- * The writers' likeliest clock, for saying when things happened. It refuses nothing, and must not draw an instant.
- * Files that contradict the declared zone prevail. Where nothing tells, as in a copy, it goes by this machine's zone.
+ * Returns the writers' most likely clock, for reporting when things happened. It refuses nothing, and must
+ * not be used to generate instant times. File times that contradict the declared zone override it. With no
+ * evidence, as in a copied table, it uses this machine's zone.
  */
 export async function estimateClock(table: HudiTable): Promise<TimelineClock> {
   const { config, timeline, storage, timezone } = table;
@@ -60,14 +65,20 @@ export async function estimateClock(table: HudiTable): Promise<TimelineClock> {
   return { source: 'unknown', offsetMs: (at) => Math.max(presumed(at), least) };
 }
 
-/** When the writers' clock showed an instant time, in milliseconds since 1970. Hudi's made-up times give 0. */
+/**
+ * When the writers' clock showed an instant time, in milliseconds since 1970. Returns 0 for Hudi's synthetic
+ * times.
+ */
 export function momentOf(clock: TimelineClock, time: string): number {
   const wallTime = wallTimeOf(time);
   if (!(wallTime > 0)) return 0;
   return wallTime - clock.offsetMs(wallTime - clock.offsetMs(wallTime));
 }
 
-/** The writers' present time, or the millisecond after `after` and all of the timeline if that is later. */
+/**
+ * Returns the writers' current time as an instant time. If that is not later than `after` and every time on
+ * the timeline, it returns the millisecond after the latest of those.
+ */
 export function nextInstantTime(
   clock: TimelineClock,
   timeline: Timeline,
@@ -79,8 +90,9 @@ export function nextInstantTime(
 }
 
 /**
- * How far the last writer's clock was behind the storage's, by the time that it drew and that of its first file.
- * A larger gap than clocks drift apart is that of a copied table, and says nothing.
+ * How far the last writer's clock was behind the storage's, judged by its instant time and the modification
+ * time of its requested file. Returns 0 for a gap too large for clock drift, which comes from copying the
+ * table.
  */
 export async function writersLagOf({ timeline, storage }: HudiTable, clock: TimelineClock): Promise<number> {
   const write = timeline.instants.findLast(({ files }) => /\.(delta)?commit\./.test(files.requested ?? ''));
@@ -89,7 +101,7 @@ export async function writersLagOf({ timeline, storage }: HudiTable, clock: Time
   return lag > TOLERANCE && lag <= MAX_LAG ? Math.ceil(lag) : 0;
 }
 
-/** An instant time as milliseconds, read as if in UTC. NaN for Hudi's made-up times, such as all zeros. */
+/** An instant time as milliseconds, read as if in UTC. NaN for Hudi's synthetic times, such as all zeros. */
 export function wallTimeOf(time: string): number {
   const [, y, m, d, hh, mm, ss, millis = '999'] =
     /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})?/.exec(time) ?? [];
@@ -127,7 +139,10 @@ function declaredClock(table: HudiTable, zone: string, seen: Observation | null,
   return { source: 'declared', offsetMs };
 }
 
-/** The offset on which most recent writes agree with their files' times. A copied table has none. */
+/**
+ * Returns the UTC offset that most of the recent writes show between their instant times and their files'
+ * modification times. Returns null if they do not agree, as in a copied table.
+ */
 export async function observedOffset(table: HudiTable): Promise<Observation | null> {
   if (!observed.has(table.timeline)) observed.set(table.timeline, await sampleOffset(table));
   return observed.get(table.timeline) ?? null;
@@ -170,7 +185,8 @@ export function zoneOffsets(zone: string | undefined): (at: number) => number {
   const format = offsetFormatOf(zone);
   const offsetAt = (at: number): number =>
     parseOffset(format.formatToParts(at).find(({ type }) => type === 'timeZoneName')?.value ?? '') ?? 0;
-  // Asking is slow, and times come in runs. No zone changes its offset and changes it back within an hour.
+  // Formatting is slow and calls come with similar times, so the last hour's offset is cached. No zone
+  // changes its offset and changes it back within an hour.
   let last = { hour: NaN, offsetMs: 0, isEven: false };
   return (at) => {
     const hour = Math.floor(at / HOUR);
@@ -182,7 +198,9 @@ export function zoneOffsets(zone: string | undefined): (at: number) => number {
   };
 }
 
-/** A format is slow to make and holds much native memory, and each table's clock keeps one. */
+/**
+ * Cached, since a format is slow to create and holds much native memory, and each table's clock keeps one.
+ */
 const offsetFormats = new LRUCache<string, Intl.DateTimeFormat>({ max: 100 });
 
 function offsetFormatOf(zone: string | undefined): Intl.DateTimeFormat {

@@ -36,7 +36,7 @@ export type WriteStat = Partial<
   Record<(typeof TEXTS)[number], string | null> &
     Record<(typeof COUNTS)[number] | 'logVersion' | 'logOffset', number | null> & {
       logFiles: string[] | null;
-      /** The sizes of its change data files, by path. */
+      /** The sizes of the change data (CDC) files, by path. */
       cdcStats: Record<string, number> | null;
     }
 >;
@@ -65,12 +65,15 @@ const REPLACE_SCHEMA = modelRecord('HoodieReplaceCommitMetadata', {
   partitionToReplaceFileIds: mapOf(arrayOf('string')),
 });
 
-/** A service moves rows, and changes none. */
+/** Whether the commit is that of a table service, which moves rows and changes none. */
 export function isServiceCommit({ operationType }: CommitMetadata): boolean {
   return ['COMPACT', 'LOG_COMPACT', 'CLUSTER'].includes(operationType);
 }
 
-/** Goes by the bytes, not the table version: an upgraded table can hold both forms. An empty file wrote nothing. */
+/**
+ * Detects Avro or JSON from the bytes, not the table version, since an upgraded table can hold both. An empty
+ * file is a commit that wrote nothing.
+ */
 export function decodeCommitMetadata(bytes: Buffer, file: string): CommitMetadata {
   return parsing(file, 'its commit metadata', () => {
     const decoded: unknown = isContainer(bytes)
@@ -88,7 +91,7 @@ export function decodeCommitMetadata(bytes: Buffer, file: string): CommitMetadat
   });
 }
 
-/** The content of a completed write. It is that of a `replacecommit` if it says what it replaces. */
+/** Encodes the content of a completed write, as a `replacecommit` if `partitionToReplaceFileIds` is set. */
 export function encodeCommitMetadata(metadata: CommitMetadata, layout: TimelineLayout): Buffer {
   const { compacted, extraMetadata, operationType, partitionToReplaceFileIds } = metadata;
   // Hudi reads the counts into primitives, which a null would break.

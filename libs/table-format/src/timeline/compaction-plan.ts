@@ -8,7 +8,7 @@ export interface CompactionPlan {
   extraMetadata: Record<string, string>;
 }
 
-/** One file slice to fold. Files are named without their folder. */
+/** One file slice to compact. Files are named without their folder. */
 export interface CompactionOperation {
   partition: string;
   fileId: string;

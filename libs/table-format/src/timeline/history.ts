@@ -13,17 +13,18 @@ import { checkPages } from '../parquet/check-pages.ts';
 import { joinPath, type Storage } from '../storage/storage.ts';
 import { compareText } from './instant.ts';
 
-// The archive of table versions 8 and 9: Parquet files, a manifest that lists them, and its number in `_version_`.
+// The archive of table versions 8 and 9: Parquet files, a manifest that lists them, and its number in
+// `_version_`.
 
 export const VERSION_FILE = '_version_';
 
 export interface HistoryFile {
   name: string;
   size: number;
-  /** The least and the greatest instant time in it. */
+  /** The least and the greatest instant time in the file. */
   first: string;
   last: string;
-  /** How often its instants were merged into a larger file. */
+  /** How many times the file's instants have been merged into a larger file. */
   layer: number;
 }
 
@@ -44,7 +45,7 @@ export interface HistoryRow {
   version: number;
 }
 
-/** When archived instants completed. Unknown ones are left out. */
+/** Returns the completion times of archived instants. Instants that the archive lacks are left out. */
 export async function archivedCompletionTimes(
   storage: Storage,
   folder: string,
@@ -66,7 +67,10 @@ export async function archivedCompletionTimes(
   return found;
 }
 
-/** A manifest after the one that `_version_` names is what a crash left. Hudi replaces that file in two steps. */
+/**
+ * Reads the manifest that `_version_` names; any later manifest was left by a crash. Hudi replaces
+ * `_version_` in two steps, so the newest manifest is used while that file is missing or invalid.
+ */
 export async function currentManifest(storage: Storage, folder: string): Promise<Manifest> {
   const named = await storage.read(joinPath(folder, VERSION_FILE)).then(String, (error: unknown) => {
     if (errorCodeOf(error) === 'ENOENT') return '';

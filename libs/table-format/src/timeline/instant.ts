@@ -9,7 +9,7 @@ export interface Instant {
   state: InstantState;
   /** Only on table versions 8 and 9. */
   completionTime?: string;
-  /** The names of its files, by state. */
+  /** The names of the instant's files, by state. */
   files: Partial<Record<InstantState, string>>;
 }
 
@@ -32,13 +32,13 @@ export function isWrite(instant: Pick<Instant, 'action'>): boolean {
   return WRITE_ACTIONS.includes(completedActionOf(instant.action));
 }
 
-/** Folds a timeline folder's file names into instants, oldest first. Other files are ignored. */
+/** Groups a timeline folder's file names into instants, oldest first. Other files are ignored. */
 export function instantsOf(fileNames: string[]): Instant[] {
   const instants: Instant[] = [];
   const byTime = new Map<string, Instant[]>();
   for (const name of fileNames.toSorted()) {
     const parts = FILE_NAME.exec(name);
-    // An inflight `commit` alone leaves its action out of the name.
+    // Only an inflight `commit` leaves its action out of the file name.
     const action = parts?.[3] ?? (parts?.[4] === 'inflight' ? 'commit' : undefined);
     const time = parts?.[1];
     if (!parts || time === undefined || action === undefined) continue;

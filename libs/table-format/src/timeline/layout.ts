@@ -9,7 +9,7 @@ export interface TimelineLayout {
   historyFolder: string | null;
   /**
    * With completion times, a log file is named after the write that made it, and belongs to the slice that
-   * was newest when that write completed. Without, it is named after its slice.
+   * was newest when that write completed. Without them, a log file is named after its slice.
    */
   hasCompletionTimes: boolean;
   commitEncoding: 'json' | 'avro';

@@ -3,7 +3,7 @@ import { fileGroupKey } from '../file-group/file-slice.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from './instant.ts';
 
-/** The file groups that a pending table service has claimed, or null if the instant is a writer's own write. */
+/** The file groups that a pending table service has claimed, or null if the instant is an ordinary write. */
 export async function groupsClaimedBy(table: HudiTable, instant: Instant): Promise<string[] | null> {
   const claimed =
     instant.action === 'compaction' || instant.action === 'logcompaction'

@@ -14,7 +14,10 @@ const PATH_FIELDS = new Set([
 ]);
 const ABSOLUTE = /^(?:[a-z][a-z0-9+.-]*:(?:\/\/([^/]*))?)?(\/.*)$/is;
 
-/** Hudi takes a plan's paths as they stand. In a copy of a table, it would read or delete the original's files. */
+/**
+ * Refuses a plan that names files outside the table. Hudi uses a plan's paths unchanged, so in a copy of a
+ * table it would read or delete the original's files.
+ */
 export async function refuseOutsidePaths({ storage, timeline }: HudiTable, instant: Instant): Promise<void> {
   const file = timeline.pathOf(instant, 'requested');
   const bytes = await storage.read(file);

@@ -5,15 +5,17 @@ import { decodeCommitMetadata, isServiceCommit, type CommitMetadata } from './co
 import type { Instant } from './instant.ts';
 import { groupsClaimedBy } from './pending-services.ts';
 
-/** Where a write or a service has changed the table, or is going to. */
+/** The file groups and partitions that a write or a service has changed, or is going to change. */
 export interface Reach {
-  /** A service moves rows, and changes none. */
+  /** True for a table service, which moves rows and changes none. */
   isService: boolean;
   touchesGroup(partition: string, fileId: string): boolean;
   touchesPartition(partition: string): boolean;
 }
 
-/** Null for a pending write that has not said yet where its rows go. */
+/**
+ * Returns the file groups that an instant affects, or null for a pending write that has not named them yet.
+ */
 export async function reachOf(table: HudiTable, instant: Instant): Promise<Reach | null> {
   if (instant.state === 'completed') return reachOfCommit(await table.timeline.commitMetadata(instant));
   const claimed = await groupsClaimedBy(table, instant);
@@ -22,13 +24,16 @@ export async function reachOf(table: HudiTable, instant: Instant): Promise<Reach
   if (!profile) return null;
   const written = reachOfCommit(profile);
   if (instant.action !== 'replacecommit') return written;
-  // An overwrite takes whole partitions, and its profile names only those that get rows.
+  // An overwrite replaces whole partitions, and its workload profile names only those that get rows.
   const isReplaced = (partition: string): boolean =>
     profile.operationType !== 'INSERT_OVERWRITE' || written.touchesPartition(partition);
   return { isService: false, touchesGroup: isReplaced, touchesPartition: isReplaced };
 }
 
-/** Once a Spark writer has looked its keys up, it puts the file groups that it found into its inflight file. */
+/**
+ * Reads a write's workload profile, or returns null if it has none yet. Once a Spark writer has looked its
+ * keys up, it puts the file groups that it found into its inflight file.
+ */
 export async function workloadProfileOf(
   { storage, timeline }: HudiTable,
   instant: Instant,

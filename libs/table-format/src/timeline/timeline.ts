@@ -9,13 +9,13 @@ import { timelineLayoutOf, type TimelineLayout } from './layout.ts';
 export const MAX_FILL_MS = 3000;
 const FILL_POLL_MS = 100;
 
-/** The instants that a folder held. */
+/** The instants that one listing of a timeline folder found. */
 export interface TimelineListing {
   folder: string;
   instants: Instant[];
 }
 
-/** A `listing` that is of the table's timeline folder saves another. */
+/** If `listing` is of the table's timeline folder, it is used instead of listing that folder again. */
 export async function loadTimeline(
   storage: Storage,
   config: TableConfig,
@@ -61,7 +61,10 @@ export class Timeline {
     this.start = origin?.start ?? (settled.find(({ time }) => !savepoints.has(time)) ?? settled[0])?.time;
   }
 
-  /** The same timeline seen with other instants. `commits` has what those did whose files are gone. */
+  /**
+   * Returns the same timeline with other instants. `commits` holds the commit metadata of instants whose
+   * files are gone.
+   */
   withInstants(instants: Instant[], commits: ReadonlyMap<string, CommitMetadata> = new Map()): Timeline {
     for (const [time, commit] of commits) this.commits.set(time, Promise.resolve(commit));
     return new Timeline(this.storage, this.layout, instants, this);
@@ -83,7 +86,7 @@ export class Timeline {
     return this.writes.get(time);
   }
 
-  /** `action` can be the one that it is pending as, or completes as. */
+  /** `action` can be either the instant's pending action or the action that it completes as. */
   instantAt(time: string, action: string): Instant | undefined {
     const completesAs = completedActionOf(action);
     return this.instants.findLast((i) => i.time === time && completedActionOf(i.action) === completesAs);
@@ -112,7 +115,10 @@ export class Timeline {
     return metadata;
   }
 
-  /** Takes over what an earlier listing has read of the commits that are still here. */
+  /**
+   * Reuses the commit metadata that an earlier listing has read, for the commits that are still on the
+   * timeline.
+   */
   inheritCommits(earlier: Timeline): void {
     for (const { time } of this.completedWrites) {
       const commit = earlier.commits.get(time);
@@ -120,7 +126,7 @@ export class Timeline {
     }
   }
 
-  /** Lets go of what `commitMetadata` has read, for a caller that goes through a long timeline. */
+  /** Drops a commit from the cache of `commitMetadata`, for a caller that goes through a long timeline. */
   forgetCommit(instant: Instant): void {
     this.commits.delete(instant.time);
   }
@@ -130,7 +136,10 @@ export class Timeline {
     return decodeCompactionPlan(await this.readOnceFilled(path), this.storage.describe(path));
   }
 
-  /** On a file system, Hudi creates a plan's file and then fills it. So a new file that is empty is read again. */
+  /**
+   * On a file system, Hudi creates a plan's file and then fills it. So a new file that is empty is read
+   * again.
+   */
   private async readOnceFilled(path: string): Promise<Buffer> {
     for (let waitedMs = 0; ; waitedMs += FILL_POLL_MS) {
       const bytes = await this.storage.read(path);

@@ -18,7 +18,10 @@ import { isDone } from './service-kind.ts';
 import { heartbeatPathOf, isOutputOf, pendingRollbackFiles } from './traces.ts';
 import type { BesideWrites } from './writes-in-flight.ts';
 
-/** One try at executing a plan. It ends with `commit` or `complete`, or with `abort` if anything fails, those included. */
+/**
+ * One try at executing a plan. It ends with `commit` or `complete`, or with `abort` if anything fails,
+ * including those two calls.
+ */
 export class Attempt {
   readonly instantTime: string;
   private readonly context: ServiceContext;
@@ -48,23 +51,24 @@ export class Attempt {
   }
 
   /**
-   * Where to write a file, on this machine. Whatever is left there goes when the attempt ends.
-   * Never create this path's folder: it is missing only when the attempt has been taken over.
+   * The local path at which to write a file. Whatever is left there is deleted when the attempt ends. Never
+   * create this path's folder: it is missing only when the attempt has been taken over.
    */
   stagingPath(name: string): string {
     return join(this.claim.staging.folder, name);
   }
 
   /**
-   * Moves a file from its staging path into the table, where it counts only once the attempt commits. It takes the
-   * place of one that the attempt has published under that name.
+   * Moves a file from its staging path into the table, where it counts only once the attempt commits. It
+   * replaces any file that the attempt has published under that name.
    */
   async publish(partition: string, fileName: string, stagedFile: string): Promise<void> {
     const { kind, time, fence, partitions } = this.claim;
     const { output } = kind;
     const path = joinPath(partition, fileName);
     const stagedName = basename(stagedFile);
-    // A rollback finds files by these two facts, and the fence holds only for a file that lies behind it.
+    // A rollback finds files by their partition and instant time, and the fence protects only a file that is
+    // in the staging folder.
     const isOurs = partitions.includes(partition) && isOutputOf(time, fileName);
     if (!output || !isOurs || fileName.includes('/') || stagedFile !== this.stagingPath(stagedName)) {
       throw new LaketenderError(
@@ -87,8 +91,8 @@ export class Attempt {
   }
 
   /**
-   * Completes a service that writes base files. Its result must name exactly those that were published. A service
-   * whose result changes as it accounts for the writes beside it gives a function.
+   * Completes a service that writes base files. The result must name exactly the files that were published. A
+   * service whose result changes as it accounts for concurrent writes passes a function.
    */
   commit(result: ServiceResult | (() => ServiceResult), besideWrites?: BesideWrites): Promise<void> {
     const completion = (): Completion => {
@@ -103,7 +107,10 @@ export class Attempt {
     return this.finish(() => commitAttempt(this.context, this.claim, () => completion, besideWrites));
   }
 
-  /** Lets Hudi's own code execute the plan. It would roll back a rewrite that it found inflight, and our fence with it. */
+  /**
+   * Prepares the instant for Hudi's own code to execute. It deletes the inflight file of a rewrite, since
+   * Hudi would roll back an inflight rewrite and remove our fence with it.
+   */
   async handOver(): Promise<void> {
     const { kind, time } = this.claim;
     const { layout } = this.context.table.timeline;
@@ -118,12 +125,15 @@ export class Attempt {
     return this.finish(() => commitThrough(this.context, this.claim, commit, besideWrites));
   }
 
-  /** Takes back all that the attempt wrote, and leaves the plan for the next. After a takeover it leaves all that be. */
+  /**
+   * Removes all that the attempt wrote, and leaves the plan for the next attempt. After a takeover, it leaves
+   * the attempt's files alone.
+   */
   abort(): Promise<void> {
     return this.end(() => this.undo());
   }
 
-  /** Leaves all that the attempt wrote to the next one, which finds it dead. */
+  /** Stops without cleaning up. The next attempt finds this one dead, and deals with what it wrote. */
   async abandon(): Promise<void> {
     await this.stopBeating();
     await tidying(this.context, () => fenceOut(this.context.storage, this.claim.token));
@@ -135,7 +145,10 @@ export class Attempt {
     await tidying(this.context, () => this.end(() => this.leave()));
   }
 
-  /** If the fence has fallen, whoever removed it does the cleaning up. */
+  /**
+   * Ends the attempt. If its fence has been removed, `cleanUp` is skipped, and whoever removed the fence
+   * cleans up.
+   */
   private async end(cleanUp: () => Promise<void>): Promise<void> {
     const { time, token, fence, staging } = this.claim;
     try {
@@ -153,7 +166,7 @@ export class Attempt {
 
   private async undo(): Promise<void> {
     const { kind, time, token, fence, partitions } = this.claim;
-    // On a full disk, these make the room that the rest needs.
+    // The staged files are deleted first: on a full disk, that frees the room that the other steps need.
     for (const name of await fence.storage.listNames(fence.folder)) {
       await this.context.storage.deleteFolder(joinPath(fence.folder, name));
     }
@@ -168,14 +181,18 @@ export class Attempt {
         rollBackMetadata(fence, await reloadTable(table), time),
       );
     }
-    // Files may be gone already, so the instant stays inflight. The renamed fence says that nobody is at work on it.
+    // Files may have been deleted already, so the instant stays inflight. The renamed fence shows that no
+    // attempt is running.
     if (!kind.output) return fenceOut(this.context.storage, token);
     const { layout } = table.timeline;
     await fence.storage.delete(layout.pendingPath(time, kind.actionIn(layout), 'inflight'));
     await this.leave();
   }
 
-  /** The fence goes last, since it is how a later run knows these files for ours. */
+  /**
+   * Deletes the attempt's markers, heartbeat and fence. The fence goes last, since a later run recognises the
+   * other files as ours by it.
+   */
   private async leave(): Promise<void> {
     const { time, fence } = this.claim;
     await removeMarkers(fence, time);

@@ -5,15 +5,20 @@ import { lockingOf, tidying, underLock, type Locking, type LockingOptions } from
 import { behind, raiseFence, type Fence } from './fence.ts';
 import type { HeldLock } from '../lock/lock.ts';
 
-/** The writers' lock, with nothing known of the table. */
+/** A hold of the writers' lock, for which the table has not been loaded. */
 export interface BareHold {
-  /** Each change fails once another process of ours has taken the lock from us. */
+  /**
+   * The table's fenced storage. Each change fails once another Laketender process has taken the lock from us.
+   */
   storage: WritableStorage;
   /** Throws if a writer has taken the lock from us. Call it just before a change that others act on. */
   verify(): Promise<void>;
 }
 
-/** For the repair of a table that does not open, or that a service would refuse. `what` names the work, for messages. */
+/**
+ * Runs work under the lock without loading the table, as for the repair of a table that does not open, or
+ * that a service would refuse. `what` names the work, for messages.
+ */
 export function underBareLock<T>(
   storage: WritableStorage,
   options: LockingOptions,
@@ -34,7 +39,8 @@ export function underFencedLock<T>(
   return underLock(context, token, async (held) => {
     const fence = await raiseFence(context.storage, MARKERS_ROOT, token);
     try {
-      // Whoever freed our lock before the fence stood could not remove it.
+      // A process that broke our lock before the fence existed could not remove the fence, so check the lock
+      // again.
       await held.verify();
       return await behind(fence, what, () => work(fence, held));
     } finally {

@@ -15,15 +15,17 @@ import { serviceableIndexes } from './serviceable.ts';
 export type Beginning =
   | { kind: 'started'; attempt: Attempt; rolledBack: boolean }
   | { kind: 'already-completed' }
-  /** Its planner took the plan back while we waited. */
+  /** The planner withdrew the plan while we waited. */
   | { kind: 'withdrawn' };
 
 type Busy = { kind: 'busy'; who: string };
 type Free = { kind: 'free'; table: HudiTable; instant: Instant };
 type Finding = Exclude<Beginning, { kind: 'started' }> | Busy | Free;
 
-/** Waiting for an attempt can take long, and each look lists the timeline. */
-const POLLS_PER_LOOK = 5;
+/**
+ * Waiting for an attempt can take long, and each check lists the timeline, so checks are several polls apart.
+ */
+const POLLS_PER_CHECK = 5;
 
 export async function beginAttempt(
   context: ServiceContext,
@@ -31,22 +33,22 @@ export async function beginAttempt(
   time: string,
 ): Promise<Beginning> {
   const silence = new SilenceMeter(context.table.storage);
-  const look = (): Promise<Finding> => lookAt(context, kind, time, silence);
+  const check = (): Promise<Finding> => checkInstant(context, kind, time, silence);
   let announced: string | undefined;
   for (;;) {
-    // The first look is without the lock, so that our waiting does not hold up the writers.
-    const first = await look();
-    const found = first.kind === 'free' ? await startIfFree(context, kind, look) : first;
+    // The first check is without the lock, so that our waiting does not hold up the writers.
+    const first = await check();
+    const found = first.kind === 'free' ? await startIfFree(context, kind, check) : first;
     if (found.kind !== 'busy') return found;
     if (found.who !== announced) {
       context.onProgress(`Waiting for another attempt at the ${kind.name} ${time}: ${found.who}`);
     }
     announced = found.who;
-    await pause(context.timing.pollMs * POLLS_PER_LOOK, context.signal);
+    await pause(context.timing.pollMs * POLLS_PER_CHECK, context.signal);
   }
 }
 
-async function lookAt(
+async function checkInstant(
   context: ServiceContext,
   kind: ServiceKind,
   time: string,
@@ -68,14 +70,14 @@ async function lookAt(
 async function startIfFree(
   context: ServiceContext,
   kind: ServiceKind,
-  look: () => Promise<Finding>,
+  check: () => Promise<Finding>,
 ): Promise<Beginning | Busy> {
   const token = randomUUID();
   const held = await context.lock.acquire(token, context.signal);
   let released: Promise<void> | undefined;
   const release = (): Promise<void> => (released ??= tidying(context, () => held.release()));
   try {
-    const found = await look();
+    const found = await check();
     if (found.kind !== 'free') return found;
     const { table, instant } = found;
     await serviceableIndexes(table);
@@ -89,7 +91,8 @@ async function startIfFree(
     try {
       await behind(claim.fence, `the ${kind.name} ${instant.time}`, async () => {
         await markInflight(claim, table);
-        // Our heartbeat keeps others away from the data files, which can be many.
+        // The lock is released before the data files, which can be many, are deleted. Our heartbeat keeps
+        // others away from them.
         await release();
         await rollBackData(claim.fence, instant.time, claim.partitions);
       });

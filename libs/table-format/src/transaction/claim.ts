@@ -20,7 +20,7 @@ export interface Claim {
   partitions: string[];
 }
 
-/** Claims an instant at which nobody is at work. The caller holds the lock under this token. */
+/** Claims an instant that no live attempt is executing. The caller holds the lock under this token. */
 export async function claimInstant(
   context: ServiceContext,
   table: HudiTable,
@@ -36,7 +36,8 @@ export async function claimInstant(
   try {
     const fence = await raiseFence(storage, markerFolderOf(time), token);
     await behind(fence, `the ${kind.name} ${time}`, async () => {
-      // Whoever freed our lock before the fence stood could not remove it.
+      // A process that broke our lock before the fence existed could not remove the fence, so check the lock
+      // again.
       await held.verify();
       isVerified = true;
       await removeOtherFences(fence, time);
@@ -51,7 +52,8 @@ export async function claimInstant(
   } catch (error) {
     await tidying(context, async () => {
       await storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
-      // Without any fence, what is left of a dead attempt would pass for Hudi's, and be waited for.
+      // The fence is renamed, not deleted: without any fence, a dead attempt's files would look like Hudi's,
+      // and the next run would wait for them.
       if (isVerified && instant.state === 'inflight') return fenceOut(storage, token);
       await storage.deleteFolder(joinPath(markerFolderOf(time), fenceNameOf(token)));
       await storage.deleteFolderIfEmpty(markerFolderOf(time));

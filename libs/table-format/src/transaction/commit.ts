@@ -20,23 +20,28 @@ import { ANY_MOMENT, CommitWindow, type BesideWrites, type CommitMoment } from '
 
 /** What completes an instant. Its functions are called under the lock, in this order. */
 export interface Completion {
-  /** Checked to be in place, at their sizes. */
+  /** The new files. The commit checks that each one exists and has its stated size. */
   files?: NewBaseFile[] | undefined;
-  /** Throws if the table has changed so that the instant must not complete. It can change more than a delta commit can. */
+  /**
+   * Throws if the table has changed so that the instant must not complete. It can also make changes that a
+   * delta commit to the metadata table cannot.
+   */
   prepare?: ((hold: Hold) => Promise<void>) | undefined;
-  /** What the metadata table is owed, if there is one. Null makes no delta commit. */
+  /**
+   * Returns the changes to the metadata table, if the table has one. Null means that no delta commit is made.
+   */
   metadataChanges(indexes: MaintainedIndexes): Promise<MetadataChanges | null>;
   /** The bytes of the completed instant. */
   content(table: HudiTable): Buffer;
-  /** Runs once the instant is complete. Its failure, or a crash before it, must be harmless. */
+  /** Runs once the instant is complete. It must be harmless if this step fails, or if a crash skips it. */
   afterCommit?: ((hold: Hold) => Promise<void>) | undefined;
 }
 
 const LONG_AGO = new Date('2000-01-01T00:00:00Z');
 
 /**
- * Commits, in one hold of the lock. With `besideWrites`, that hold is at a moment when the writes in flight are known,
- * and `completion` is asked for once the service has accounted for them.
+ * Commits, in one hold of the lock. With `besideWrites`, the lock is taken at a moment when the writes in
+ * flight are known, and `completion` is called once the service has accounted for them.
  */
 export async function commitAttempt(
   context: ServiceContext,
@@ -49,7 +54,7 @@ export async function commitAttempt(
   );
 }
 
-/** Tries `commit` under the lock until it says that it has committed. */
+/** Retries `commit` under the lock until it returns true. */
 async function inWindow(
   context: ServiceContext,
   { time, token }: Claim,
@@ -64,12 +69,12 @@ async function inWindow(
       return moment !== null && commit(held, moment);
     });
     if (hasCommitted) return;
-    // The writer's turn at the lock.
+    // Pause, so that a writer can take the lock.
     await pause(context.timing.pollMs, context.signal);
   }
 }
 
-/** Commits to the metadata table, and then to the timeline, which is what makes both count. */
+/** Commits to the metadata table, and then to the table's timeline, which makes both commits take effect. */
 async function commitHeld(
   context: ServiceContext,
   claim: Claim,
@@ -99,7 +104,8 @@ async function commitHeld(
 
   if (kind.output) await letEarlierWritesRollBack(table, claim);
   const content = completion.content(table);
-  // Hudi starts a rollback without the lock, and before table version 9 a write too.
+  // Reload the timeline, since Hudi starts a rollback without the lock, and before table version 9 a write
+  // too.
   const latest = await reload();
   if (!isUndisturbed(latest)) {
     await rollBackMetadata(fence, latest, time);
@@ -116,7 +122,10 @@ async function commitHeld(
   return true;
 }
 
-/** The same checks, before a commit that Hudi's own code makes. Only the timeline says whether it did. */
+/**
+ * Has Hudi's own code make the commit, after the same checks as for a native commit. Only the timeline says
+ * whether Hudi did commit.
+ */
 export function commitThrough(
   context: ServiceContext,
   claim: Claim,
@@ -145,16 +154,19 @@ export function commitThrough(
 }
 
 /**
- * Hudi 0.15.0's reader lists the metadata table's timeline, and then the table's. If both commits of a rewrite fall
- * in between, it hides the old files and does not know the new. Readers of later table versions list the table's first.
+ * Pauses between a rewrite's two commits on table version 6. Hudi 0.15.0's reader lists the metadata table's
+ * timeline, and then the table's. If both commits fall between those listings, the reader hides the old files
+ * and misses the new ones. Readers of later table versions list the table's timeline first.
  */
 async function waitOutStartingReaders({ table, timing }: ServiceContext): Promise<void> {
   if (table.config.version === 6) await sleep(timing.readerStartMs);
 }
 
 /**
- * A writer with Hudi's default, eager cleanup cannot roll back a failed write once a later commit exists, and so
- * cannot write at all, unless that write has a heartbeat file. A long-expired one says no more than none did.
+ * Creates a stand-in heartbeat for each earlier pending write that has none. A writer with Hudi's default,
+ * eager cleanup cannot roll back a failed write once a later commit exists, and so cannot write at all,
+ * unless that write has a heartbeat file. A long-expired heartbeat says no more about the write than a
+ * missing one.
  */
 async function letEarlierWritesRollBack({ timeline }: HudiTable, { time, fence }: Claim): Promise<void> {
   for (const write of timeline.pendingWrites) {

@@ -21,7 +21,9 @@ export const COMPACTION: ServiceKind<CompactionPlan> = {
     timeline.pendingWrites.every(({ action }) => action === 'compaction'),
 };
 
-/** Refuses to plan behind a write whose rows the plan would lose. It writes nothing. */
+/**
+ * Refuses to plan a compaction while a write is pending whose rows the plan would lose. It writes nothing.
+ */
 export function checkPlannable({ timeline, storage }: HudiTable): void {
   // With completion times, a write that finishes after the plan falls into the new slice.
   if (timeline.layout.hasCompletionTimes) return;

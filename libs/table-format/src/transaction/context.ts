@@ -11,7 +11,7 @@ import { fenceOut } from './fence.ts';
 
 export interface LockingOptions {
   lock: LockSpec;
-  /** Flink's lock file lies elsewhere, and expires. */
+  /** The declared writers. They affect the lock, since Flink's lock file is in another place, and expires. */
   writer?: WriterDeclaration | undefined;
   /** Ends any wait, and stops the next publish or commit. `abort` and `withdraw` still work afterwards. */
   signal?: AbortSignal | undefined;
@@ -19,7 +19,7 @@ export interface LockingOptions {
   timing?: Partial<Timing> | undefined;
 }
 
-/** What it takes to hold a table's lock. */
+/** What is needed to take and hold a table's lock. */
 export interface Locking {
   storage: WritableStorage;
   lock: TableLock;
@@ -30,7 +30,7 @@ export interface Locking {
 
 /** What every step of a service's transaction works with. */
 export interface ServiceContext extends Locking {
-  /** As it was when the service opened it. Each step reloads it. */
+  /** The table as it was when the service opened it. Each step reloads it. */
   table: HudiTable;
   /** False if the operator declared that nothing else writes to the table. */
   hasWriters: boolean;
@@ -67,7 +67,10 @@ export async function underLock<T>(
   }
 }
 
-/** For steps whose failure must not change the outcome: the next run finds what they leave, and removes it. */
+/**
+ * Runs a cleanup step whose failure must not change the outcome. The next run finds what a failed step
+ * leaves, and removes it.
+ */
 export async function tidying(context: Locking, step: () => Promise<unknown>): Promise<void> {
   try {
     await step();

@@ -15,8 +15,9 @@ export interface ReplacementKind<Plan = never> extends ServiceKind<Plan> {
 /**
  * Ends an attempt without its result, and leaves no pending instant.
  *
- * A Hudi write reads the request of every pending `replacecommit` that it has listed, again and again, and fails if
- * one is gone. So the instant is deleted only on a quiet table. Beside a write, it completes with nothing in it.
+ * A Hudi write repeatedly reads the requested file of every pending `replacecommit` that it has listed, and
+ * fails if one is gone. So the instant is deleted only on a quiet table. While a write is in flight, the
+ * instant is completed empty instead.
  */
 export async function discardAttempt(
   cancellable: ServiceContext,
@@ -39,7 +40,10 @@ export async function discardAttempt(
   await completeEmpty(context, kind, time);
 }
 
-/** The table, once no write is in flight and none has just ended. Null as soon as one is in flight. */
+/**
+ * Returns the table once no write is in flight and none has just ended. Returns null as soon as a write is in
+ * flight.
+ */
 async function quietTable(context: ServiceContext, own: string): Promise<HudiTable | null> {
   const { timing, storage } = context;
   const first = await reloadTable(context.table);
@@ -60,7 +64,10 @@ function hasNewWrite({ timeline }: HudiTable, earlier: HudiTable): boolean {
   );
 }
 
-/** Beginning anew removes the files of the attempt before. The commit names no schema, so it overrides none. */
+/**
+ * Completes the instant with an empty commit. Beginning a new attempt removes the files of the previous one.
+ * The commit names no schema, so it does not override the table's.
+ */
 async function completeEmpty(context: ServiceContext, kind: ReplacementKind, time: string): Promise<void> {
   context.onProgress(`Removing the files of the ${kind.name} ${time}, and completing it empty`);
   const beginning = await beginAttempt({ ...context, onProgress: () => {} }, kind, time);

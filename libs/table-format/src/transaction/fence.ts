@@ -6,16 +6,16 @@ import { joinPath, type WritableStorage } from '../storage/storage.ts';
 export class TakenOverError extends LaketenderError {}
 
 /**
- * A folder through which every change of one holder passes. Whoever removes it has stopped that holder for
- * good, even one that is frozen just after its last check.
+ * A folder through which every change of one holder passes. Removing the folder stops that holder for good,
+ * even one that is frozen just after its last check.
  *
- * An attempt's fence lies among its markers, so Hudi's rollback removes it too. Hudi takes every file there for
- * a marker. On a local disk Hadoop hides a name like this one, as that of a checksum file, and on S3 the folder
- * stays empty.
+ * An attempt's fence is in its marker folder, so Hudi's rollback removes the fence too. Hudi treats every
+ * file there as a marker, but does not see the fence: on a local disk Hadoop hides it, since it is named like
+ * a checksum file, and on S3 the folder stays empty.
  */
 export interface Fence {
   folder: string;
-  /** The table's storage, for as long as the folder exists. */
+  /** The table's storage, whose changes succeed only while the fence folder exists. */
   storage: WritableStorage;
 }
 
@@ -33,7 +33,10 @@ export async function raiseFence(table: WritableStorage, parent: string, token: 
   return { folder, storage: table.fencedBy(folder) };
 }
 
-/** Renames a holder's fence, and so leaves the sign that the attempt there was ours and not Hudi's. */
+/**
+ * Stops a holder by renaming its fence. The renamed folder remains as a sign that the attempt was
+ * Laketender's and not Hudi's.
+ */
 export async function fenceOut(table: WritableStorage, token: string): Promise<void> {
   const instants = (await table.listNames(MARKERS_ROOT)).filter((name) => /^\d+$/.test(name));
   for (const parent of [MARKERS_ROOT, ...instants.map(markerFolderOf)]) {
@@ -45,7 +48,10 @@ export async function isStanding(fence: Fence): Promise<boolean> {
   return (await fence.storage.stat(fence.folder)) !== null;
 }
 
-/** Runs fenced work, and tells a fallen fence from any other failure. `what` names the work, for the message. */
+/**
+ * Runs fenced work, and throws `TakenOverError` if the work fails and the fence is gone. `what` names the
+ * work, for the message.
+ */
 export async function behind<T>(fence: Fence, what: string, work: () => Promise<T>): Promise<T> {
   try {
     return await work();

@@ -12,13 +12,19 @@ import { serviceableIndexes } from './serviceable.ts';
 
 /** The table, while we hold the writers' lock. */
 export interface Hold extends BareHold {
-  /** As it was once the lock was ours. */
+  /** The table as it was just after we took the lock. */
   table: HudiTable;
   /** Null if the table has no metadata table. */
   indexes: MaintainedIndexes | null;
-  /** A time after `after`, after all of both timelines, and after the times drawn before. */
+  /**
+   * Generates an instant time that is later than `after`, every time on the table's and the metadata table's
+   * timelines, and every time generated before.
+   */
   drawTime: (after?: string) => string;
-  /** The same for a service's new instant. No writer that has yet to show its own time has drawn this one. */
+  /**
+   * Like `drawTime`, for a service's new instant. It avoids times that a writer may have generated and not
+   * yet put on the timeline.
+   */
   drawServiceTime: (after?: string) => string;
 }
 
@@ -62,8 +68,9 @@ export async function holdOf(
   const now = (): number => Math.floor(Math.min(Date.now(), context.storage.now() - lagMs));
   const draw = (after: string, at: number): string =>
     (last = nextInstantTime(context.clock, table.timeline, after > last ? after : last, at));
-  // Hudi 0.15.0 draws its times without the lock, as often just after a commit as we take the lock. If it drew ours,
-  // the two instants would share their markers, and one commit in the metadata table.
+  // Hudi 0.15.0 generates instant times without the lock, often just after a commit, which is also when we
+  // take the lock. If it generated the same time as we did, the two instants would share their markers, and
+  // one commit in the metadata table.
   const unseenMs = context.hasWriters && !table.timeline.layout.hasCompletionTimes ? UNSEEN_WRITE_MS : 0;
   return {
     table,
@@ -75,7 +82,7 @@ export async function holdOf(
   };
 }
 
-/** Holds the lock until no writer's clock can still be before a time that we drew. */
+/** Keeps the lock until no writer's clock can still be behind an instant time that we generated. */
 export async function waitOutClockSkew({ hasWriters, timing }: ServiceContext): Promise<void> {
   if (hasWriters) await sleep(timing.clockSkewMs);
 }

@@ -12,21 +12,21 @@ interface Leftovers {
   files: string[];
 }
 
-/** The caller holds the lock, and loaded the table under it. */
+/** Deletes what `leftoversOf` finds. The caller holds the lock, and loaded the table under it. */
 export async function removeLeftovers(
   context: ServiceContext,
   fence: Fence,
   table: HudiTable,
 ): Promise<void> {
   const { folders, files } = await leftoversOf(context, table);
-  // A fence is how a later run knows the rest for ours, so it goes last.
+  // Fences are deleted last, since a later run recognises the other files as ours by them.
   for (const file of files) await fence.storage.delete(file);
   for (const folder of folders) if (folder !== fence.folder) await fence.storage.deleteFolder(folder);
 }
 
 /**
- * What a killed process of ours left where no attempt will look: after its commit, while it planned, or while it
- * took the lock. The fence of whoever holds the lock now is among the folders.
+ * Finds what a killed Laketender process left that no later attempt would clean up: it died after its commit,
+ * while it planned, or while it took the lock. The folders include the fence of the lock's current holder.
  */
 export async function leftoversOf(
   { storage, timing }: ServiceContext,

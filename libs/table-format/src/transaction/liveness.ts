@@ -10,7 +10,7 @@ import { fenceNameOf, isFenceName } from './fence.ts';
 import type { ServiceKind } from './service-kind.ts';
 import { heartbeatPathOf, outputOf, partitionsOf, pendingRollbackFiles } from './traces.ts';
 
-/** Who is at work on a pending instant, in words for a message. Null if nobody is. */
+/** Describes who is executing a pending instant, for a message. Returns null if nobody is. */
 export async function liveAttemptAt(
   { timing, hasWriters }: Pick<ServiceContext, 'timing' | 'hasWriters'>,
   table: HudiTable,
@@ -31,7 +31,8 @@ export async function liveAttemptAt(
   }
   if (!hasWriters) return null;
 
-  // Before 1.2, Hudi keeps no heartbeat for a table service, so its files are the only sign of life.
+  // Before 1.2, Hudi keeps no heartbeat for a table service, so the service's files are the only sign of
+  // life.
   const signs = await pendingRollbackFiles(table, instant.time);
   if (instant.state === 'inflight' && fences.length === 0) {
     const output = await outputOf(storage, instant.time, await partitionsOf(table, kind, instant));

@@ -6,15 +6,19 @@ import { groupsClaimedBy } from '../timeline/pending-services.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import { liveWrites } from './writes-in-flight.ts';
 
-// Before table version 9, a write fails at its commit if a compaction of its file groups has a later instant time.
-// So a compaction is dated before the writes that have not completed. Their logs fall into its new slices.
+// Before table version 9, a write fails at its commit if a compaction of its file groups has a later instant
+// time. So a compaction is dated before the writes that have not completed. Their logs fall into its new
+// slices.
 
-/** A writer draws its time a little before its instant shows on the timeline. */
+/**
+ * How long a write can be unseen: a writer generates its instant time a little before the instant appears on
+ * the timeline.
+ */
 export const UNSEEN_WRITE_MS = 10_000;
 
 /**
- * A free time that is after every completed write, and before each live write that began after those. It is `now`
- * if there is none.
+ * Returns an unused instant time that is after every completed write, and before each live write that began
+ * after those. Returns `now` if there is no such time.
  */
 export async function timeBeforeWrites(
   table: HudiTable,
@@ -24,7 +28,7 @@ export async function timeBeforeWrites(
   const timelines = metadata ? [table.timeline, metadata] : [table.timeline];
   const floor = await floorOf(table);
   const write = (await liveWrites(table, DEFAULT_TIMING)).find(({ time }) => time > floor);
-  // Only completion times let a compaction pass a clean, or the metadata table's own services.
+  // Only with completion times can a compaction be dated before a clean or the metadata table's own services.
   const passesOthers = write !== undefined && table.timeline.layout.hasCompletionTimes;
   const after = passesOthers ? floor : newestOf(timelines.map(({ newestTime }) => newestTime));
   const taken = new Set(
@@ -40,7 +44,10 @@ export async function timeBeforeWrites(
   return now;
 }
 
-/** A live write that a new compaction cannot be dated before, since another write has completed after it began. */
+/**
+ * A live write that a new compaction cannot be dated before, since another write has completed after it
+ * began.
+ */
 export async function overtakenWrite(table: HudiTable): Promise<Instant | undefined> {
   const { layout, newestTime = '' } = table.timeline;
   const floor = wallTimeOf(layout.hasCompletionTimes ? await floorOf(table) : newestTime);

@@ -7,13 +7,16 @@ import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-me
 import type { Completion } from './commit.ts';
 import { signed } from './signature.ts';
 
-/** What a service made that rewrites rows into new base files. */
+/** The result of a service that rewrites rows into new base files. */
 export interface ServiceResult {
   metadata: CommitMetadata;
   files: NewBaseFile[];
   prepare?: Completion['prepare'];
   afterCommit?: Completion['afterCommit'];
-  /** Given if keys have left their file groups: what the record index is owed, or null if there was none. */
+  /**
+   * Set if keys have left their file groups: the changes to the record index, or null if the table had no
+   * record index.
+   */
   movedKeys?: MetadataChanges | null;
 }
 

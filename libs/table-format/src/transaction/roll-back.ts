@@ -6,9 +6,9 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { isFenceName, type Fence } from './fence.ts';
 import { outputOf, pendingRollbackFiles } from './traces.ts';
 
-// A rollback of ours erases the attempt, and adds no `rollback` instant. Hudi counts the metadata of a
-// rolled-back instant as valid, which would expose that of our next attempt before it completes.
-// Every step can be repeated, and the inflight file outlasts them all.
+// Rolling back a service's attempt erases it, and adds no `rollback` instant. Hudi counts the metadata of a
+// rolled-back instant as valid, which would expose the next attempt's metadata before it completes. Every
+// step can be repeated, and the inflight file stays until all are done.
 
 /** Stops every other attempt of ours at this instant. */
 export async function removeOtherFences(fence: Fence, time: string): Promise<void> {
@@ -18,7 +18,10 @@ export async function removeOtherFences(fence: Fence, time: string): Promise<voi
   }
 }
 
-/** The part that needs the lock. */
+/**
+ * Erases the attempt from the metadata table, and deletes Hudi's unfinished rollbacks of it. This is the part
+ * of a rollback that needs the lock.
+ */
 export async function rollBackMetadata(fence: Fence, table: HudiTable, time: string): Promise<void> {
   const metadata = await openMetadataTable(table);
   if (metadata) {

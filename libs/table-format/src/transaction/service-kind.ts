@@ -3,14 +3,14 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { TimelineLayout } from '../timeline/layout.ts';
 
-/** The key in a plan's extra metadata by which we know it for ours. */
+/** The key in a plan's extra metadata that marks the plan as Laketender's. */
 export const PLANNER_KEY = 'laketender.planner';
 
-/** All in which the services that have an instant differ. The rest of their transaction is the same. */
+/** What differs between the services that have an instant. The rest of their transaction is the same. */
 export interface ServiceKind<Plan = never> {
-  /** For messages, as in "the compaction 20240101…". */
+  /** The service's name in messages, as in "the compaction 20240101…". */
   name: string;
-  /** As in the names of its requested and inflight files. */
+  /** Returns the action, as it appears in the names of the requested and inflight files. */
   actionIn(layout: TimelineLayout): string;
   encodePlan(plan: Plan, table: HudiTable): Buffer;
   /** Refuses a table on which a new plan would be unsafe. It is called just before the plan is written. */
@@ -20,11 +20,14 @@ export interface ServiceKind<Plan = never> {
   /** What the inflight file holds. By default, nothing. */
   inflightContent?(plan: Buffer): Buffer;
   /**
-   * Where an attempt writes base files. One that dies is rolled back and done again. A service without output
-   * only deletes, which cannot be undone, so its plan stays inflight until an attempt has finished it.
+   * Where an attempt writes base files. An attempt that dies is rolled back and run again. A service without
+   * output only deletes, which cannot be undone, so its plan stays inflight until an attempt has finished it.
    */
   output?: { marker: MarkerKind; partitionsOf(table: HudiTable, instant: Instant): Promise<string[]> };
-  /** Whether nothing depends on this requested plan yet. By default, nothing ever does. */
+  /**
+   * Whether the requested plan can still be withdrawn, since nothing depends on it yet. By default, it always
+   * can.
+   */
   canWithdraw?(table: HudiTable, time: string): boolean;
 }
 
@@ -32,7 +35,10 @@ export function instantOf({ timeline }: HudiTable, kind: ServiceKind, time: stri
   return timeline.instantAt(time, kind.actionIn(timeline.layout));
 }
 
-/** Only completed instants are archived. */
+/**
+ * Whether the service's instant has completed. An archived instant has, since only completed ones are
+ * archived.
+ */
 export function isDone(table: HudiTable, kind: ServiceKind, time: string): boolean {
   const instant = instantOf(table, kind, time);
   return instant ? instant.state === 'completed' : table.timeline.isArchived(time);

@@ -17,11 +17,11 @@ import type { ServiceKind } from './service-kind.ts';
 import { serviceableIndexes } from './serviceable.ts';
 
 export interface ServiceOptions extends LockingOptions {
-  /** By default, that of the table's location. */
+  /** The table's writable storage. By default, it is opened from the table's location. */
   storage?: WritableStorage | undefined;
 }
 
-/** Refuses a table that a service could not leave right. It writes nothing. */
+/** Opens a session, or refuses a table that a service could not keep consistent. It writes nothing. */
 export async function openForService(table: HudiTable, options: ServiceOptions): Promise<ServiceSession> {
   const context = await contextOf(table, options);
   await serviceableIndexes(table);
@@ -29,8 +29,9 @@ export async function openForService(table: HudiTable, options: ServiceOptions):
 }
 
 /**
- * Frees the lock of a dead process of ours, and removes what else it left. A run that then finds nothing to do, or
- * refuses, would never take the lock, and the writers would wait for good. If nothing is left, it writes nothing.
+ * Frees the lock of a dead Laketender process, and removes its other leftovers. Without this, a run that
+ * finds nothing to do, or refuses, would never take the lock, and the writers would wait forever. If there
+ * are no leftovers, it writes nothing.
  */
 export async function recoverAbandonedLock(table: HudiTable, options: ServiceOptions): Promise<void> {
   const context = await contextOf(table, options);
@@ -47,7 +48,10 @@ async function contextOf(table: HudiTable, options: ServiceOptions): Promise<Ser
   return { ...locking, table, clock, hasWriters: options.lock.provider !== 'none' };
 }
 
-/** The only way in which a table service or a write changes a table. docs/contributing/transactions.md describes the protocol. */
+/**
+ * The only way in which a table service or a write changes a table. docs/contributing/transactions.md
+ * describes the protocol.
+ */
 export class ServiceSession {
   private readonly context: ServiceContext;
   private readonly scheduled = new Set<string>();
@@ -56,29 +60,42 @@ export class ServiceSession {
     this.context = context;
   }
 
-  /** Plans under the lock, on the table as it then is. Gives the plan's instant time, or null if there is no plan. */
+  /**
+   * Plans under the lock, on the table as it then is. Returns the plan's instant time, or null if there is no
+   * plan.
+   */
   async schedule<Plan>(kind: ServiceKind<Plan>, makePlan: PlanMaker<Plan>): Promise<string | null> {
     const time = await schedulePlan(this.context, kind, makePlan);
     if (time !== null) this.scheduled.add(time);
     return time;
   }
 
-  /** Requests an instant that claims no file group, and so needs no look at the table. Gives its time. */
+  /**
+   * Requests an instant that claims no file group, and so is planned without reading the table. Returns its
+   * time.
+   */
   async schedulePlaceholder<Plan>(kind: ReplacementKind<Plan>, plan: Plan & object): Promise<string> {
     return (await schedulePlan(this.context, kind, () => Promise.resolve(plan)))!;
   }
 
-  /** Ends an attempt at such an instant without its result, in a way that fails no write. */
+  /**
+   * Ends an attempt at an instant from `schedulePlaceholder` without its result, in a way that fails no
+   * write.
+   */
   discard(kind: ReplacementKind, attempt: Attempt): Promise<void> {
     return discardAttempt(this.context, kind, attempt);
   }
 
-  /** Waits while another attempt at the plan is alive, and rolls back one that is dead. */
+  /**
+   * Begins an attempt at a plan. It waits while another attempt is alive, and rolls back one that is dead.
+   */
   begin(kind: ServiceKind, instantTime: string): Promise<Beginning> {
     return beginAttempt(this.context, kind, instantTime);
   }
 
-  /** Begins a commit or a delta commit. It waits for another write of ours, and rolls back one that is dead. */
+  /**
+   * Begins a commit or a delta commit. It waits for another write of ours, and rolls back one that is dead.
+   */
   beginWrite(): Promise<WriteAttempt> {
     return beginWrite(this.context);
   }
@@ -88,12 +105,17 @@ export class ServiceSession {
     return writeInGap(this.context, write, options);
   }
 
-  /** Removes a plan that this session made, if nothing can have been written against it. Says whether it did. */
+  /**
+   * Removes a plan that this session made, if nothing can have been written against it. Returns whether it
+   * did.
+   */
   async withdraw(kind: ServiceKind, instantTime: string): Promise<boolean> {
     return this.scheduled.has(instantTime) && withdrawPlan(this.context, kind, instantTime);
   }
 
-  /** For work that has no plan, and is short enough to be done under the lock. `what` names it, for messages. */
+  /**
+   * Runs work under the lock. Use it for short work that has no plan. `what` names the work, for messages.
+   */
   exclusively<T>(what: string, work: (hold: Hold) => Promise<T>): Promise<T> {
     return exclusively(this.context, what, work);
   }

@@ -3,7 +3,7 @@ import { openMaintainedIndexes, type MaintainedIndexes } from '../metadata-table
 import type { HudiTable } from '../table/hudi-table.ts';
 import { resolveClock } from '../timeline/clock.ts';
 
-/** Refuses a table that a service could not leave right. It writes nothing, so a dry run can call it. */
+/** Refuses a table that a service could not keep consistent. It writes nothing, so a dry run can call it. */
 export async function checkServiceable(table: HudiTable): Promise<void> {
   await resolveClock(table);
   await serviceableIndexes(table);

@@ -1,12 +1,12 @@
 import { joinPath, OWN_FOLDER, type Storage } from '../storage/storage.ts';
 import type { Hold } from './hold.ts';
 
-// How an instant is known for one that Laketender ran, whoever planned it.
+// Marks and recognises the instants that Laketender ran, whoever planned them.
 
 const EXECUTOR_KEY = 'laketender.executor';
 const NOTES = joinPath(OWN_FOLDER, 'ran');
 
-/** The extra metadata of an instant that we complete ourselves. */
+/** Adds Laketender's signature to the extra metadata of an instant that we complete ourselves. */
 export function signed(extraMetadata: Record<string, string>): Record<string, string> {
   return { ...extraMetadata, [EXECUTOR_KEY]: 'native' };
 }
@@ -15,7 +15,10 @@ export function isSigned(extraMetadata: Record<string, string>): boolean {
   return EXECUTOR_KEY in extraMetadata;
 }
 
-/** For an instant that Hudi's own code completes for us, and so bears no signature. A note lasts as long as its instant. */
+/**
+ * Writes a note that Laketender ran an instant which Hudi's own code completes, and which therefore has no
+ * signature. A note is kept while its instant is on the active timeline.
+ */
 export async function noteAsOurs({ storage, table }: Hold, time: string): Promise<void> {
   const active = new Set(table.timeline.instants.map((instant) => instant.time));
   for (const noted of await timesNotedAsOurs(storage)) {

@@ -10,7 +10,10 @@ import type { ServiceKind } from './service-kind.ts';
 
 export const HEARTBEAT_FOLDER = '.hoodie/.heartbeat';
 
-/** What a heartbeat holds that we gave to a write which keeps none. It says nothing of that write's life. */
+/**
+ * The content of a heartbeat that we create for a write which keeps none. Such a heartbeat says nothing about
+ * the write's liveness.
+ */
 export const STAND_IN_HEARTBEAT = Buffer.from('laketender: stand-in');
 
 export function heartbeatPathOf(time: string): string {
@@ -24,14 +27,20 @@ export async function partitionsOf(table: HudiTable, kind: ServiceKind, instant:
   return partitions;
 }
 
-/** Other logs with a plan's time are, on table version 6, those of writes that were made while it was pending. */
+/**
+ * Whether a file is output of the plan at `time`: a base file, a CDC log or a service's own log. On table
+ * version 6, other logs with the plan's time belong to writes that were made while the plan was pending.
+ */
 export function isOutputOf(time: string, fileName: string): boolean {
   const log = parseLogFileName(fileName);
   const file = log?.isCdc || log?.version === SERVICE_LOG_VERSION ? log : parseBaseFileName(fileName);
   return file?.instant === time;
 }
 
-/** The paths of an instant's data files, by listing, which also finds those that have no marker. */
+/**
+ * Returns the paths of an instant's data files. It lists the partitions, and so also finds files without a
+ * marker.
+ */
 export async function outputOf(storage: Storage, time: string, partitions: string[]): Promise<string[]> {
   const paths: string[] = [];
   for (const partition of partitions) {
@@ -60,7 +69,7 @@ export async function pendingRollbackFiles(
 async function rollbackTargetOf(storage: Storage, planPath: string): Promise<string | undefined> {
   try {
     const bytes = await storage.read(planPath);
-    // Hudi drops a plan that is empty, as it does one that is gone.
+    // Hudi ignores a rollback whose plan is empty or missing.
     if (bytes.length === 0) return undefined;
     const plan = readContainer(bytes, storage.describe(planPath));
     return (plan as { instantToRollback?: { commitTime?: string } | null }).instantToRollback?.commitTime;

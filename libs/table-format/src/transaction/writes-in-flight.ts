@@ -14,9 +14,10 @@ import type { ServiceContext } from './context.ts';
 import { isSigned } from './signature.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from './traces.ts';
 
-// A write works from the timeline as it was when the write began, so it does not see a commit of ours that lands
-// meanwhile. Some commits are safe only if they know what each such write does. While we hold the lock, a write in
-// flight cannot commit, so its writer begins no other: what we know then stays true until we have committed.
+// A write works from the timeline as it was when the write began, so it does not see a commit of ours that
+// lands meanwhile. Some commits are safe only if they know what each such write does. While we hold the lock,
+// a write in flight cannot commit, so its writer begins no other write. What we know about the writes then
+// stays true until we have committed.
 
 /** A write in flight that has looked its keys up, and has named the file groups that it changes. */
 export interface AnnouncedWrite {
@@ -24,25 +25,39 @@ export interface AnnouncedWrite {
   profile: CommitMetadata;
 }
 
-/** Makes a commit wait until every write in flight is announced, and lets the service hold it back for longer. */
+/**
+ * Makes a commit wait until every write in flight is announced, and lets the service hold it back for longer.
+ */
 export interface BesideWrites {
-  /** The writer begins a write as soon as it has ended one, so a moment between two is too short to commit in. */
+  /**
+   * The writer begins each write as soon as the last has ended, so the gap between two is too short to commit
+   * in.
+   */
   leavesNoGaps?: boolean | undefined;
-  /** The writer only adds files, so a write of it that is inflight and names no file group changes none. */
+  /** The writer only adds files, so an inflight write that names no file group changes no existing one. */
   onlyAppends?: boolean | undefined;
-  /** A write that has not seen the commit, and was not accounted for, would leave wrong rows. Hudi would not fail it. */
+  /**
+   * Set if a write that neither saw the commit nor was accounted for would leave wrong rows, without Hudi
+   * failing that write.
+   */
   mustBeSeen?: boolean | undefined;
-  /** Asked often, and without the lock: whether `accountFor` is likely to succeed. */
+  /** Returns whether `accountFor` is likely to succeed. It is called often, and without the lock. */
   isReady?: ((table: HudiTable, writes: AnnouncedWrite[]) => Promise<boolean>) | undefined;
-  /** Asked under the lock. It makes the service's result right beside these writes, or says that it cannot yet. */
+  /**
+   * Adjusts the service's result for these writes, or returns false if it cannot yet. It is called under the
+   * lock.
+   */
   accountFor?: ((table: HudiTable, writes: AnnouncedWrite[]) => Promise<boolean>) | undefined;
 }
 
 /** A hold of the lock in which the service has accounted for the writes in flight. */
 export interface CommitMoment {
-  /** Whether no other write has begun. */
+  /** Whether no new write has begun since the service accounted for the writes in flight. */
   isUndisturbed: (latest: HudiTable) => boolean;
-  /** Called straight after the commit. */
+  /**
+   * Fails any write that began too close to the commit to be sure to see it. Call it straight after the
+   * commit.
+   */
   stopUnawareWrites: (storage: WritableStorage) => Promise<void>;
 }
 
@@ -75,13 +90,14 @@ export async function liveWrites(
     const heartbeat = file?.bytes.equals(STAND_IN_HEARTBEAT) ? null : file;
     if (heartbeat?.owner && hasExited(heartbeat.owner)) continue;
     const sign = heartbeat ?? (await storage.stat(timeline.pathOf(instant)));
-    // Without a sign, the write has moved on since the timeline was listed.
+    // If neither file exists, the write has changed state since the timeline was listed, so it counts as
+    // live.
     if (!sign || silence.since(sign.modifiedMs) < timing.hudiExpiryMs) live.push(instant);
   }
   return live;
 }
 
-/** The file groups that a write in flight changes. Null while it may yet go anywhere. */
+/** Returns the file groups that a write in flight changes, or null while the write could still change any. */
 export async function announcedProfileOf(
   table: HudiTable,
   instant: Instant,
@@ -92,7 +108,10 @@ export async function announcedProfileOf(
   return (await workloadProfileOf(table, instant)) ?? (staysEmpty ? NO_FILE_GROUPS : null);
 }
 
-/** On a file system, Hudi creates the inflight file and then fills it. It makes the write's first marker after that. */
+/**
+ * Whether the inflight file has its final content. On a file system, Hudi creates that file and then fills
+ * it, and only then makes the write's first marker.
+ */
 async function isInflightFinal({ storage, timeline }: HudiTable, instant: Instant): Promise<boolean> {
   const file = await storage.stat(timeline.pathOf(instant));
   if (file && storage.now() - file.modifiedMs >= MAX_FILL_MS) return true;
@@ -104,7 +123,10 @@ export class CommitWindow {
   private readonly startedAt = performance.now();
   private readonly silence: SilenceMeter;
   private awaited: string | undefined;
-  /** Writes that did not become known while we kept the lock for them. They may be waiting for it. */
+  /**
+   * The writes that the service could not account for in time while we held the lock. They may be waiting for
+   * the lock themselves.
+   */
   private readonly outwaited = new Set<string>();
 
   constructor(
@@ -129,12 +151,15 @@ export class CommitWindow {
       const table = await reloadTable(this.context.table);
       const writes = await this.announcedWrites(table);
       if (writes && ((await this.service.isReady?.(table, writes)) ?? true)) return;
-      // The moment between a short write's last file and its commit is short too.
+      // Poll quickly at first, since a short write leaves little time between its last file and its commit.
       await pause(Math.min(timing.pollMs, Math.max(timing.pollMs / 10, waitedMs / 100)), signal);
     }
   }
 
-  /** Under the lock: has the service account for the writes in flight. Null if the lock must be given back. */
+  /**
+   * Has the service account for the writes in flight, under the lock. Returns null if the lock must be
+   * released.
+   */
   async enter(): Promise<CommitMoment | null> {
     const { timing, signal } = this.context;
     const deadline = performance.now() + timing.logWaitMs;
@@ -148,7 +173,8 @@ export class CommitWindow {
           stopUnawareWrites: (storage) => this.stopUnawareWrites(table, storage),
         };
       }
-      // A lone write loses no time while it is still writing its files. Any other may be waiting to commit.
+      // Keep the lock only for a single write, which loses no time while it is still writing its files. Of
+      // several writes, one may be waiting for the lock to commit.
       const lone = writes.length === 1 ? writes[0]!.instant.time : undefined;
       if (lone !== undefined && performance.now() > deadline) this.outwaited.add(lone);
       if (lone === undefined || this.outwaited.has(lone)) return null;
@@ -157,8 +183,9 @@ export class CommitWindow {
   }
 
   /**
-   * A write can be requested, and read the timeline, between our last listing and our commit. It has written nothing
-   * yet, and Hudi fails a write whose request is gone, which is the lesser harm.
+   * Deletes the requested file of each write that may not have seen our commit. A write can be requested, and
+   * read the timeline, between our last listing and our commit. It has written nothing yet, and Hudi fails a
+   * write whose requested file is gone, which does less harm than wrong rows.
    */
   private async stopUnawareWrites(accounted: HudiTable, storage: WritableStorage): Promise<void> {
     if (!this.service.mustBeSeen || accounted.config.version >= 9) return;
@@ -172,7 +199,9 @@ export class CommitWindow {
     }
   }
 
-  /** Null while a write may yet go anywhere, or one is about to begin. */
+  /**
+   * Returns the writes in flight, or null while one has not named its file groups, or one is about to begin.
+   */
   private async announcedWrites(table: HudiTable): Promise<AnnouncedWrite[] | null> {
     const writes: AnnouncedWrite[] = [];
     for (const instant of await liveWrites(table, this.context.timing, this.silence)) {
@@ -187,7 +216,10 @@ export class CommitWindow {
     return writes.length === 0 && (await this.isAboutToWrite(table)) ? null : writes;
   }
 
-  /** Before table version 9, Hudi requests a write and reads the timeline without the lock. Our own writes take it. */
+  /**
+   * Whether a writer is likely to begin its next write now. Before table version 9, Hudi requests a write and
+   * reads the timeline without the lock. Laketender's own writes take the lock, so they do not count.
+   */
   private async isAboutToWrite({ config, timeline, storage }: HudiTable): Promise<boolean> {
     const last = timeline.completedWrites.findLast(({ action }) => action !== 'replacecommit');
     if (config.version >= 9 || !last || !(this.service.leavesNoGaps || last.time > this.time)) return false;

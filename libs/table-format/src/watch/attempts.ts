@@ -11,7 +11,10 @@ export interface AttemptSigns {
   heartbeatMs: number | null;
 }
 
-/** Who has begun a pending instant, alive or not. Unlike the rest of it, this changes while the timeline stands still. */
+/**
+ * Returns who has begun a pending instant, whether or not they are alive. Unlike the rest of an instant's
+ * summary, this can change while the timeline does not.
+ */
 export async function attemptSignsOf(
   storage: Storage,
   { time, state, kind }: { time: string; state: string; kind: string },
@@ -28,7 +31,7 @@ export async function attemptSignsOf(
   return { attemptBy: isFenced ? 'laketender' : 'other', heartbeatMs };
 }
 
-/** When a pending write last announced a data file. Null if it has announced none. */
+/** When a pending write last wrote a marker for a data file. Null if it has written none. */
 export async function lastMarkerMsOf(storage: Storage, time: string): Promise<number | null> {
   return (await readMarkers(storage, time)).modifiedMs || null;
 }

@@ -15,13 +15,15 @@ export interface NamedFile {
   fileId: string | null;
   /** Null for a file group that is replaced as a whole. */
   name: string | null;
-  /** A pending instant has yet to do so. */
+  /** What the instant did with the file, or will do if it is still pending. */
   role: 'written' | 'replaced' | 'input' | 'deleted' | 'kept';
-  /** Only of a file that was written. */
+  /** Null unless the role is `written`. */
   stats: { bytes: number; rows: number; inserts: number; updates: number; deletes: number } | null;
 }
 
-/** A writer's pending write names none, nor does a restore or an index build. */
+/**
+ * Returns the files that an instant names. A writer's pending write, a restore and an index build name none.
+ */
 export async function filesNamedBy(table: HudiTable, instant: Instant): Promise<NamedFile[]> {
   const isCompleted = instant.state === 'completed';
   if (isWrite(instant)) {

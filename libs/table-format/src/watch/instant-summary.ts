@@ -28,7 +28,7 @@ export type InstantKind =
   | 'savepoint'
   | 'indexing';
 
-/** What is worth keeping of an instant in one state. None of it changes until the instant moves on. */
+/** A summary of an instant in one state. None of it changes until the instant changes state. */
 export interface InstantSummary {
   instant: Instant;
   kind: InstantKind;
@@ -36,23 +36,32 @@ export interface InstantSummary {
   operation: string | null;
   startedMs: number;
   endedMs: number | null;
-  /** We completed it, or it is a rollback that we planned. */
+  /** Whether Laketender completed the instant or, for a rollback, planned it. */
   isOurs: boolean;
-  /** Where it added, replaced or deleted files, or changed which must stay. */
+  /**
+   * The partitions in which the instant added, replaced or deleted files, or changed which files must be
+   * kept.
+   */
   partitions: string[] | 'any';
-  /** Rows inserted, updated or deleted, and rows written to that end. */
+  /**
+   * `changed` counts the rows inserted, updated or deleted, and `written` the rows written to make those
+   * changes.
+   */
   rows: { changed: number; written: number };
-  /** The paths of the logs that it wrote rows to, where their names do not say so. */
+  /** The paths of the logs that the instant wrote rows to, and that are named after another instant. */
   logs: string[];
   /** The keys of the file groups that a pending plan claims. */
   claims: string[];
-  /** Of a completed write. */
+  /** What the commit shows of its writer. Null unless the instant is a completed write. */
   signs: WriteSigns | null;
 }
 
 type Details = Partial<Omit<InstantSummary, 'instant' | 'startedMs' | 'endedMs'>> & { kind: InstantKind };
 
-/** A request that was written this long after its instant has been copied since. Planning can take minutes. */
+/**
+ * A requested file modified this long after its instant time has been copied since. The margin is wide, since
+ * planning can take minutes.
+ */
 const COPIED_AFTER_MS = 10 * 60_000;
 
 export async function summarizeInstant(
@@ -77,7 +86,7 @@ export async function summarizeInstant(
   };
 }
 
-/** What an archived instant was. Only of a write is it known whether it was ours. */
+/** Summarizes an archived instant. `isOurs` is known only for a write, and is null otherwise. */
 export function summarizeArchived({ action, commit }: ArchivedInstant): {
   kind: InstantKind;
   isOurs: boolean | null;
@@ -87,7 +96,10 @@ export function summarizeArchived({ action, commit }: ArchivedInstant): {
   return { kind: kindOfCommit({ files: {} }, commit?.operationType ?? '', isOurs === true), isOurs };
 }
 
-/** Table version 6 records no completion time. The file's own time stands in for it, unless the table is a copy. */
+/**
+ * When a completed instant ended. Table version 6 records no completion time, so the completed file's
+ * modification time stands in for it, unless the table is a copy.
+ */
 async function endOf(
   { storage, timeline }: HudiTable,
   clock: TimelineClock,
@@ -149,7 +161,7 @@ async function ofCommit({ timeline }: HudiTable, instant: Instant): Promise<Deta
     partitions.add(partition);
     for (const stat of stats) {
       const log = parseLogFileName(fileNameOf(stat.path ?? ''));
-      // A log holds its deletes, and a base file leaves them out.
+      // A log writes a record for each delete, whereas a base file just leaves the deleted rows out.
       const written = (stat.numWrites ?? 0) + (log ? (stat.numDeletes ?? 0) : 0);
       rows.changed += rowsChangedBy(stat);
       rows.written += written;
@@ -176,7 +188,7 @@ async function isOurRollback(table: HudiTable, instant: Instant): Promise<boolea
   return (await rollbackPlanOf(table, instant))?.plannedBy === 'laketender';
 }
 
-/** Null if the plan is missing or empty, as a writer that died can leave it. */
+/** Returns null if the plan is missing or empty, as a writer that died can leave it. */
 export async function rollbackPlanOf(
   { storage, timeline }: HudiTable,
   instant: Instant,

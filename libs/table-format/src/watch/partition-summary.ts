@@ -6,20 +6,23 @@ import { joinPath } from '../storage/storage.ts';
 import { momentOf, type TimelineClock } from '../timeline/clock.ts';
 import type { InstantSummary } from './instant-summary.ts';
 
-/** What is worth keeping of a partition's files. It holds until a completed instant touches the partition. */
+/** A summary of a partition's files. It stays valid until a completed instant touches the partition. */
 export interface PartitionSummary {
   partition: string;
-  /** The latest ones. */
+  /** The latest slice of each file group. */
   slices: SliceSummary[];
-  /** When one of those last got a file or a log block. */
+  /** When one of the latest slices last got a file or a log block. */
   lastFileMs: number;
-  /** The same without the services' files, as far as the active timeline can tell them. */
+  /**
+   * Like `lastFileMs`, but without the files of table services, as far as the active timeline identifies
+   * them.
+   */
   lastWriteMs: number;
-  /** That time is only an upper bound, since the last write is archived. */
+  /** Whether the last write is archived, so that `lastWriteMs` is only an upper bound. */
   isLastWriteArchived: boolean;
-  /** Files of no latest slice and no savepoint, by the instant that put others in their place. */
+  /** The files that are in no latest slice and no savepoint, grouped by the instant that superseded them. */
   superseded: { time: string; files: number; bytes: number }[];
-  /** The names of files that bear a committed instant and are in no slice. */
+  /** The names of files that are named after a committed instant and are in no slice. */
   strays: string[];
 }
 
@@ -28,7 +31,7 @@ export interface SliceSummary {
   baseBytes: number;
   logFiles: number;
   logBytes: number;
-  /** When its first log was committed. Null if none of them has been. */
+  /** When the slice's first log was committed. Null if none of its logs has been committed. */
   oldestLogMs: number | null;
 }
 
@@ -72,7 +75,7 @@ interface Dated {
 
 /** Says when files were committed, from the completed writes of the active timeline. */
 export class FileDates {
-  /** Whatever is archived was written before this. */
+  /** When the first completed write of the active timeline began. Archived writes are earlier than this. */
   readonly activeSinceMs: number;
   private readonly ends = new Map<string, number>();
   private readonly logs = new Map<string, Dated>();
@@ -99,7 +102,7 @@ export class FileDates {
     return this.lastWrites.get(partition) ?? 0;
   }
 
-  /** Logs that no commit has written rows to are left out. */
+  /** Returns the commit times of a slice's files. Logs that no commit has written rows to are left out. */
   of(
     { partition, baseFile, logFiles }: FileSlice,
     modified: Map<string, number>,
@@ -109,7 +112,8 @@ export class FileDates {
       const named = this.logs.size > 0 && this.logs.get(joinPath(partition, name));
       if (named) return named;
       if (timeline.layout.hasCompletionTimes) return this.byInstant(instant);
-      // The log bears its slice's instant, and only if that is archived can an archived commit have written it.
+      // The log is named after its slice's instant, so an archived commit can have written it only if that
+      // instant is archived too.
       if (!timeline.isArchived(instant))
         return this.isFirstLogOf(instant, baseFile) ? this.byInstant(instant) : [];
       const at = Math.max(
@@ -121,7 +125,7 @@ export class FileDates {
     return { base: baseFile ? [this.byInstant(baseFile.instant)] : [], logs };
   }
 
-  /** A write can begin a file group with a log. */
+  /** Whether the write at `instant` began the file group with a log instead of a base file. */
   private isFirstLogOf(instant: string, baseFile: FileSlice['baseFile']): boolean {
     return baseFile === null && this.ends.has(instant);
   }

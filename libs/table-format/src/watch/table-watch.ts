@@ -22,7 +22,7 @@ export interface TimelineView extends Reading {
 }
 
 export interface TableView extends TimelineView {
-  /** By name. */
+  /** Sorted by name. */
   partitions: PartitionSummary[];
 }
 
@@ -30,15 +30,18 @@ const CONCURRENCY = 8;
 const FOLDER_CONCURRENCY = 256;
 const TRIES = 3;
 const CLOCK_HOLDS_MS = 3_600_000;
-/** Files can change behind the timeline's back, so now and then a look lists them all. */
+/**
+ * Files can change without a trace on the timeline, so an observation lists all partitions at this interval.
+ */
 const WALK_EVERY_MS = 86_400_000;
 
 /**
- * Follows one table. A look reads the instants that are new to it, and lists the partitions that they touched.
- * One that is cut short keeps what it has learnt, and the next goes on from there.
+ * Follows one table. An observation reads the instants that are new to the watch, and lists the partitions
+ * that they touched. An interrupted observation keeps what it has learnt, and the next one continues from
+ * there.
  */
 export class TableWatch {
-  /** Rises with each reading of the timeline, and so orders what was learnt. */
+  /** Counts the readings of the timeline. Each summary records the round in which it was made. */
   private round = 0;
   private readonly instants = new Map<string, InstantSummary & { round: number }>();
   private readonly partitions = new Map<string, PartitionSummary & { round: number }>();
@@ -47,7 +50,7 @@ export class TableWatch {
   private known: readonly Instant[] = [];
   private clock: (TimelineClock & { foundAt: number }) | undefined;
   private walkedAt = -Infinity;
-  /** When its last listing of the timeline ended, by `performance.now()`. */
+  /** When the watch's last listing of the timeline ended, by `performance.now()`. */
   private listedAt = -Infinity;
   private turn: Promise<unknown> = Promise.resolve();
 
@@ -56,7 +59,7 @@ export class TableWatch {
     private readonly timezone?: string,
   ) {}
 
-  /** How many names and slices it holds. Each takes some 200 bytes. */
+  /** How many names and slices the watch holds in memory. Each takes some 200 bytes. */
   get weight(): number {
     let weight = 10 + this.unlisted.size;
     for (const { partitions, logs, claims } of this.instants.values())
@@ -66,7 +69,9 @@ export class TableWatch {
     return weight;
   }
 
-  /** The `movement` that prompts it saves a listing of the timeline. */
+  /**
+   * Observes the table. Pass the `movement` that prompted the observation to save a listing of the timeline.
+   */
   look(signal?: AbortSignal, movement?: Movement): Promise<TableView> {
     return this.inTurn(async () => {
       const named: NamedPaths = new Map();
@@ -79,12 +84,15 @@ export class TableWatch {
     });
   }
 
-  /** It lists no partition. */
+  /** Observes only the timeline, and lists no partition. */
   lookAtTimeline(signal?: AbortSignal): Promise<TimelineView> {
     return this.inTurn(() => this.readTimeline(signal));
   }
 
-  /** One look at a time. An instant can be archived or rolled back between its listing and its reading. */
+  /**
+   * Runs one observation at a time. It retries on a missing file, since an instant can be archived or rolled
+   * back between its listing and its reading.
+   */
   private inTurn<T>(look: () => Promise<T>): Promise<T> {
     const attempt = (tries: number): Promise<T> =>
       look().catch((error: unknown) => {
@@ -99,7 +107,7 @@ export class TableWatch {
   private async openTable(movement: Movement | undefined): Promise<HudiTable> {
     const { storage, timezone } = this;
     const config = await readTableConfig(storage);
-    // An older listing than our last would take the watch back in time.
+    // A listing older than the watch's last one would take the watch back in time.
     const isNewer = movement !== undefined && movement.listedAt > this.listedAt;
     const timeline = await loadTimeline(storage, config, isNewer ? movement : undefined);
     this.listedAt = performance.now();
@@ -107,7 +115,7 @@ export class TableWatch {
     return { storage, config, timeline, timezone, forHudi: true };
   }
 
-  /** `named` takes the paths that the new commits name. */
+  /** The paths that the new commits name are added to `named`. */
   private async readTimeline(
     signal: AbortSignal | undefined,
     named?: NamedPaths,
@@ -131,7 +139,7 @@ export class TableWatch {
         const summary = await summarizeInstant(table, clock, instant);
         if (isWrite(instant) && instant.state === 'completed') {
           named?.set(instant.time, pathsNamedIn(await table.timeline.commitMetadata(instant)));
-          // Only what a commit has replaced is asked for again.
+          // Only a `replacecommit` is read again, for the file groups that it replaced.
           if (instant.action !== 'replacecommit') table.timeline.forgetCommit(instant);
         }
         this.instants.set(keyOf(instant), Object.assign(summary, { round }));
@@ -174,7 +182,7 @@ export class TableWatch {
     const writes = instants.filter(({ instant }) => isWrite(instant) && instant.state === 'completed');
     const [dates, vouch] = [new FileDates(table, clock, writes), this.vouchFor(table, named)];
     while (this.unlisted.size > 0) {
-      // While a walk is under way it goes first, so that it lists each partition once.
+      // The folders of a walk through the whole table go first, so that each partition is listed only once.
       const all = [...this.unlisted];
       const walking = all.filter(([, isWalk]) => isWalk);
       const batch = (walking.length > 0 ? walking : all).slice(0, FOLDER_CONCURRENCY);
@@ -198,7 +206,10 @@ export class TableWatch {
     }
   }
 
-  /** Telling strays from committed files takes their commits or the metadata table, so each is judged once. */
+  /**
+   * Reuses the earlier verdict on each file, since telling stray files from committed ones means reading
+   * their commits or the metadata table.
+   */
   private vouchFor(table: HudiTable, named: NamedPaths): Vouch {
     const vouch = vouchFor(table, named);
     const learntIn = new Map<string, number>();
@@ -233,7 +244,8 @@ function hasMissedChanges(known: readonly Instant[], present: Set<string>, { tim
   const completed = known.filter(({ state }) => state === 'completed');
   const lastWrite = completed.findLast(isWrite);
   return (
-    // Archival goes in order, so while the last that we saw is there, so are all that followed.
+    // Archival goes in order, so while the last write or clean that we saw is there, so are all that
+    // followed.
     (lastWrite ? isGone(lastWrite) : timeline.completedWrites.length > 0) ||
     isGone(completed.findLast(({ action }) => action === 'clean')) ||
     completed.some((instant) => instant.action === 'savepoint' && isGone(instant)) ||

@@ -3,7 +3,7 @@ import type { Storage } from '../storage/storage.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { listTimeline, type Timeline, type TimelineListing } from '../timeline/timeline.ts';
 
-/** A short text by which `movementSince` knows this state of the timeline again. */
+/** Returns a short fingerprint of the timeline's state, which `movementSince` compares against. */
 export function markOf({ layout, instants }: Timeline): string {
   return markIn(layout.folder, instants);
 }
@@ -13,7 +13,10 @@ export interface Movement extends TimelineListing {
   listedAt: number;
 }
 
-/** Null if the timeline has not moved. It costs one listing, and needs nothing but the mark. */
+/**
+ * Returns a new listing if the timeline has changed since `mark`, or null if it has not. It costs one
+ * listing, and needs nothing but the mark.
+ */
 export async function movementSince(storage: Storage, mark: string): Promise<Movement | null> {
   const listedAt = performance.now();
   const { folder, instants } = await listTimeline(storage, mark.slice(mark.indexOf(' ') + 1));

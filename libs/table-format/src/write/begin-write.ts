@@ -19,7 +19,10 @@ import { WriteAttempt } from './write-attempt.ts';
 
 const INGESTIONS = ['commit', 'deltacommit'];
 
-/** Our writes to a table take turns, so none of them conflicts with another. A caller that holds the lock gives its `token`. */
+/**
+ * Begins a write. Laketender's writes to a table take turns, so none of them conflicts with another. A caller
+ * that holds the lock passes its `token`.
+ */
 export async function beginWrite(
   context: ServiceContext,
   token: string = randomUUID(),
@@ -28,13 +31,13 @@ export async function beginWrite(
   const watch = new LifeWatch(survey, { timing: context.timing, lock: { provider: 'none' } });
   const whoIsWriting = async (table: HudiTable): Promise<string | null> => {
     for (const target of await ownPendingWrites(table)) {
-      const vitality = await watch.vitalityOf(table, target);
-      if (vitality.state === 'alive') return `the write ${target.time}: ${vitality.why}`;
+      const liveness = await watch.vitalityOf(table, target);
+      if (liveness.state === 'alive') return `the write ${target.time}: ${liveness.why}`;
     }
     return null;
   };
   for (let announced = ''; ; await pause(context.timing.pollMs, context.signal)) {
-    // The first look is without the lock, so that our waiting does not hold up the writers.
+    // The first check is without the lock, so that our waiting does not hold up the writers.
     const begun =
       (await whoIsWriting(await reloadTable(context.table))) ??
       (await exclusively(context, 'the start of a write', async (hold) => {
@@ -52,7 +55,7 @@ export async function beginWrite(
   }
 }
 
-/** Also those whose rollback we began, and did not finish. */
+/** Returns Laketender's own pending writes, and the writes whose rollback it began and did not finish. */
 async function ownPendingWrites(table: HudiTable): Promise<RollbackTarget[]> {
   const times = new Set<string>();
   for (const { time, action } of table.timeline.pendingWrites)
@@ -68,7 +71,10 @@ async function isOurs({ storage }: HudiTable, time: string): Promise<boolean> {
   return Boolean(heartbeat?.owner) || (await storage.listNames(markerFolderOf(time))).some(isFenceName);
 }
 
-/** The heartbeat comes before the instant, which is so never pending without the sign that it is ours. */
+/**
+ * Requests a new write. The heartbeat is written first, so the instant is never pending without a sign that
+ * it is Laketender's.
+ */
 async function request(context: ServiceContext, hold: Hold, token: string): Promise<WriteAttempt> {
   const table = await reloadTable(hold.table);
   const { layout, instants, newestTime } = table.timeline;

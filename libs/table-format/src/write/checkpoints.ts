@@ -1,12 +1,15 @@
 import { openArchive } from '../archive/open-archive.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 
-/** Where a commit's extra metadata says how far it has taken a stream. */
+/** The key in a commit's extra metadata that holds a stream's position. */
 export function checkpointKeyOf(stream: string): string {
   return `laketender.checkpoint.${stream}`;
 }
 
-/** A stream's position by its last commit, or null if it has made none. Other writers can have archived that commit. */
+/**
+ * Returns a stream's position as of its last commit, or null if it has made none. The archive is searched
+ * too, since other writers may have archived that commit.
+ */
 export async function checkpointOf(table: HudiTable, stream: string): Promise<string | null> {
   const key = checkpointKeyOf(stream);
   for (const instant of table.timeline.completedWrites.toReversed()) {

@@ -27,7 +27,7 @@ import { dataProperties, metadataProperties, type TableDesign } from './table-pr
 export type { TableDesign };
 export type NewTable = TableDesign & IndexDeclaration;
 
-/** Hudi's least number. */
+/** Hudi's minimum number of file groups for a record index. */
 const RECORD_INDEX_GROUPS = 10;
 const FILE_ID_PREFIXES: Record<string, string> = { files: 'files', record_index: 'record-index' };
 
@@ -35,7 +35,10 @@ export async function isTable(storage: Storage): Promise<boolean> {
   return (await storage.stat(PROPERTIES)) !== null || (await storage.stat(BACKUP_PROPERTIES)) !== null;
 }
 
-/** What a table that is yet to be created will be. Whatever we can refuse of it is refused here. */
+/**
+ * Returns the configuration and index that a new table will have. Any design that can be refused before
+ * creation is refused here.
+ */
 export async function planTable(
   storage: Storage,
   table: NewTable,
@@ -56,8 +59,8 @@ export async function planTable(
 }
 
 /**
- * Creates a table without rows, unless there is one, and says whether it did. The properties come last, so a folder
- * that is left half done is no table.
+ * Creates an empty table unless one exists, and returns whether it did. The properties are written last, so a
+ * half-finished folder is not a table.
  */
 export async function createTable(
   storage: WritableStorage,
@@ -85,7 +88,7 @@ export async function createTable(
   });
 }
 
-/** A user's name for a column, or for a field inside one, as the table spells it. */
+/** Converts a user's name for a column, or for a field inside one, to the table's spelling. */
 export function fieldPathOf(name: string): string {
   return name.split('.').map(columnNameOf).join('.');
 }
@@ -101,7 +104,10 @@ function designOf(table: NewTable): TableDesign {
   };
 }
 
-/** A table that has only lost its properties must not be taken for an empty folder. */
+/**
+ * Refuses a location that is not empty. A table that has only lost its properties must not be taken for an
+ * empty folder.
+ */
 async function checkVacant(storage: Storage): Promise<void> {
   if ((await storage.stat(''))?.isFolder === false)
     throw new RefusedError(`${storage.location} is a file, and not a folder.`);
@@ -118,7 +124,10 @@ async function checkVacant(storage: Storage): Promise<void> {
   );
 }
 
-/** As Hudi begins one: each partition has a delta commit of a made-up time, and each file group an empty log. */
+/**
+ * Initializes the metadata table as Hudi does: each partition has a delta commit with a synthetic time, and
+ * each file group an empty log.
+ */
 async function createMetadataTable(
   storage: WritableStorage,
   design: TableDesign,

@@ -3,12 +3,14 @@ import { joinPath, OWN_FOLDER } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { listProperty, readIfPresent } from '../table/table-config.ts';
 
-/** How writers find the file group of a key. Hudi keeps it in their settings, and not in the table. */
+/**
+ * How writers find the file group of a key. Hudi keeps this in the writers' settings, and not in the table.
+ */
 export interface IndexDeclaration {
-  /** As `hoodie.index.type`. */
+  /** A value of `hoodie.index.type`. */
   index?: string | undefined;
   buckets?: number | undefined;
-  /** By default, all the key's fields. */
+  /** The fields that decide a key's bucket. By default, all the key's fields. */
   bucketFields?: string[] | undefined;
 }
 
@@ -19,7 +21,7 @@ export interface WriteIndex extends IndexDeclaration {
   isGlobal: boolean;
 }
 
-/** Only in a table that we created. */
+/** The file that stores the index declaration. Only a table that Laketender created has it. */
 export const INDEX_DECLARATION = joinPath(OWN_FOLDER, 'index.json');
 
 const INDEXES = new Map<string, Pick<WriteIndex, 'lookup' | 'isGlobal'>>([
@@ -45,7 +47,10 @@ export function writeIndexOf({ index: given = '', buckets, bucketFields }: Index
   return { index, buckets, bucketFields, ...kind };
 }
 
-/** What the operator declares now, or what was declared when the table was created. There is no default. */
+/**
+ * Returns the index that the operator declares now, or else the one that was declared when the table was
+ * created. There is no default.
+ */
 export async function declaredIndexOf(table: HudiTable, given: IndexDeclaration): Promise<WriteIndex> {
   const stored = await storedDeclarationOf(table);
   const index = given.index ?? stored?.index;

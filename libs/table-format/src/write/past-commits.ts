@@ -20,7 +20,7 @@ export async function droppedPartitionsOf(table: HudiTable): Promise<Set<string>
   return dropped;
 }
 
-/** The archived ones too. */
+/** Yields all of the table's commits, including the archived ones. */
 async function* allCommitsOf(table: HudiTable): AsyncGenerator<[time: string, commit: CommitMetadata]> {
   for (const instant of table.timeline.completedWrites)
     yield [instant.time, await table.timeline.commitMetadata(instant)];

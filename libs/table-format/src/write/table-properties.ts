@@ -1,18 +1,21 @@
 import { crc32 } from 'node:zlib';
 import type { TableType } from '../table/table-config.ts';
 
-/** What a table is created with, and keeps. */
+/** The settings that a table is created with, and keeps. */
 export interface TableDesign {
   name: string;
   type: TableType;
   version: 6 | 9;
   key: string[];
   partitionBy: string[];
-  /** Of two versions of a key, that with the greater value wins. Without it, the later one does. */
+  /**
+   * The ordering field. Of two versions of a row, the one with the greater value wins. Without an ordering
+   * field, the later one wins.
+   */
   ordering?: string | undefined;
-  /** A null leaves the stored value as it is. */
+  /** Whether a null in an upsert leaves the stored value as it is. */
   partialUpdates?: boolean | undefined;
-  /** Avro. With it, the table has its columns before its first write. */
+  /** An Avro schema. If it is set, the table has its columns before its first write. */
   schema?: string | undefined;
 }
 
@@ -34,7 +37,7 @@ export function dataProperties(design: TableDesign, metadataPartitions: string[]
     'hoodie.table.cdc.enabled': 'false',
     'hoodie.partition.metafile.use.base.format': 'false',
     'hoodie.datasource.write.hive_style_partitioning': 'false',
-    // So that a value with a slash stays one folder.
+    // Partition values are URL-encoded, so that a value with a slash stays one folder.
     'hoodie.datasource.write.partitionpath.urlencode': 'true',
     'hoodie.table.metadata.partitions': metadataPartitions.join(),
     'hoodie.table.metadata.partitions.inflight': '',
@@ -92,7 +95,7 @@ function mergingByMode(design: TableDesign): Properties {
   };
 }
 
-/** The one that Spark infers from the same fields. */
+/** Returns the key generator that Spark infers from the same fields. */
 function generatorOf({ key, partitionBy }: TableDesign): { type: string; className: string } {
   if (partitionBy.length === 0) return { type: 'NON_PARTITION', className: 'Nonpartitioned' };
   const isSimple = key.length === 1 && partitionBy.length === 1;

@@ -6,7 +6,7 @@ import { checkServiceable } from '../transaction/serviceable.ts';
 import { fieldPathOf, type TableDesign } from './create-table.ts';
 import type { WriteIndex } from './index-declaration.ts';
 
-/** Refuses, by name, a table whose properties ask for what our writer does not do. */
+/** Refuses a table whose properties ask for a feature that our writer lacks, and names the feature. */
 export async function checkWritable(table: HudiTable): Promise<void> {
   const { config, storage } = table;
   keyGeneratorOf(config, storage.describe(PROPERTIES));
@@ -30,7 +30,7 @@ export function takesPartialUpdates({ properties }: TableConfig): boolean {
   );
 }
 
-/** Whether a key goes to another partition when its row does. */
+/** Whether an upsert that changes a row's partition moves its key out of the old partition. */
 export function movesKeys(config: TableConfig, { index, isGlobal }: WriteIndex): boolean {
   if (!isGlobal || config.partitionFields.length === 0) return false;
   const obstacle = takesPartialUpdates(config)
@@ -42,7 +42,7 @@ export function movesKeys(config: TableConfig, { index, isGlobal }: WriteIndex):
   );
 }
 
-/** What would make a new table must agree with one that exists. */
+/** Refuses an existing table that differs from the settings that were given for creating it. */
 export function assertAsDesigned(location: string, config: TableConfig, design: Partial<TableDesign>): void {
   const fields = (names: string[] | undefined): string | undefined => names?.map(fieldPathOf).join();
   const facts = [

@@ -31,15 +31,18 @@ export interface WriteResult {
   /** Base files and logs. */
   files: NewBaseFile[];
   novelties: TableAdditions;
-  /** What the record index and the secondary indexes are owed. */
+  /** The changes to the record index and the secondary indexes. */
   keyChanges: MetadataChanges;
   /** Called under the lock. It throws if the table has changed so that the write must not complete. */
   checkConflicts(table: HudiTable): Promise<void>;
-  /** Given, the write commits only at a moment when every other one in flight has named its file groups. */
+  /** If this is set, the write commits only when every other write in flight has named its file groups. */
   besideWrites?: BesideWrites | undefined;
 }
 
-/** One try at a commit or a delta commit. It ends with `commit`, or with `abort` if anything fails, that included. */
+/**
+ * One try at a commit or a delta commit. It ends with `commit`, or with `abort` if anything fails, including
+ * `commit`.
+ */
 export class WriteAttempt {
   readonly time: string;
   private readonly attempt: Attempt;
@@ -49,7 +52,7 @@ export class WriteAttempt {
   constructor(
     private readonly context: ServiceContext,
     private readonly claim: Claim,
-    /** As it was when the write began. */
+    /** The table as it was when the write began. */
     readonly table: HudiTable,
   ) {
     this.time = claim.time;
@@ -123,7 +126,10 @@ export class WriteAttempt {
     return this.attempt.complete(completion, result.besideWrites);
   }
 
-  /** A write that has put nothing into the table leaves no trace. Any other is rolled back as Hudi would. */
+  /**
+   * Aborts the write. A write that has put nothing into the table leaves no trace. Any other is rolled back
+   * as Hudi would roll it back.
+   */
   async abort(): Promise<void> {
     try {
       await exclusively(

@@ -8,7 +8,10 @@ import { beginWrite } from './begin-write.ts';
 import type { WriteAttempt } from './write-attempt.ts';
 
 export interface GapOptions {
-  /** Holds the lock until `write` has ended. From Hudi 1.0 on, no writer can begin a write meanwhile. */
+  /**
+   * Whether to hold the lock until `write` has ended. From Hudi 1.0 on, no writer can begin a write
+   * meanwhile.
+   */
   keepsLock: boolean;
   /** How long to wait for a moment at which no write is in flight. */
   waitMs: number;
@@ -33,7 +36,8 @@ export async function writeInGap<T>(
     if (busy === undefined) {
       const token = randomUUID();
       const done = await underLock(context, token, async (held) => {
-        // Hudi 1.0 draws a write's time under the lock, and requests the write just after it.
+        // Hudi 1.0 generates a write's instant time under the lock, and requests the write just after
+        // releasing it.
         await pause(timing.clockSkewMs, signal);
         busy = await writeInFlight();
         return busy === undefined
@@ -52,7 +56,10 @@ export async function writeInGap<T>(
   }
 }
 
-/** A context whose steps share one hold. A write that began without the lock may be waiting for it, so none waits long. */
+/**
+ * Returns a context whose steps share one hold of the lock. A write that began without the lock may be
+ * waiting for it, so the steps wait only briefly for other writes.
+ */
 function holding(context: ServiceContext, held: HeldLock): ServiceContext {
   const shared: HeldLock = { verify: () => held.verify(), release: () => Promise.resolve() };
   return {

@@ -5,7 +5,7 @@ import { connect, type Connection } from './connection.ts';
 import { isMissing, isNamed, statusOf } from './failure.ts';
 
 export interface BucketOptions {
-  /** In place of what the environment says. */
+  /** Client settings that override those from the environment. */
   client?: S3ClientConfig;
   /** How long a fenced delete stays valid, which is the longest that a takeover waits for one. */
   deleteSeconds?: number;
@@ -20,20 +20,26 @@ export interface ListedObject {
 
 export interface FetchedObject {
   bytes: Buffer;
-  /** Of the whole object. */
+  /** The size of the whole object, even if only a range was fetched. */
   size: number;
   version: string;
   modifiedMs: number;
 }
 
-/** The version that an object must have for a write to replace it, null if it must not exist, or no condition. */
+/**
+ * The condition of a write: the version that the object must have, null if the object must not exist, or
+ * undefined for no condition.
+ */
 export type Expected = string | null | undefined;
 
 const WRITE_ID = 'laketender-write';
 const TRIES = 5;
 const SAME_TIME_MS = 1500;
 
-/** Requests by key. The SDK repeats one that fails on the way, and its errors pass through. */
+/**
+ * Sends requests for one bucket's keys. The SDK retries a request that fails in transit, and its errors pass
+ * through unchanged.
+ */
 export class Bucket {
   readonly name: string;
   readonly deleteSeconds: number;
@@ -51,7 +57,10 @@ export class Bucket {
     return (this.connection ??= connect(this.name, this.overrides).then((opened) => (this.opened = opened)));
   }
 
-  /** The store tells its time in whole seconds, so this machine's is the finer one as long as the two agree. */
+  /**
+   * The store's current time. The store reports whole seconds, so this machine's finer clock is used as long
+   * as the two agree.
+   */
   now(): number {
     const ours = Date.now();
     const theirs = this.opened?.now() ?? ours;
@@ -102,14 +111,14 @@ export class Bucket {
         const size = Number(answer.ContentRange?.split('/')[1] ?? bytes.length);
         return { bytes, size, version: answer.ETag ?? '', modifiedMs: answer.LastModified?.getTime() ?? 0 };
       } catch (error) {
-        // The SDK's retries end where the body begins.
+        // The SDK does not retry a failure while the body is being read.
         if (tries === TRIES) throw error;
         await backOff(tries);
       }
     }
   }
 
-  /** Says whether the condition held. */
+  /** Writes an object, and returns whether the condition held. */
   async put(key: string, bytes: Uint8Array, expected?: Expected): Promise<boolean> {
     const { client } = await this.connect();
     const object = { Bucket: this.name, Key: key, Body: bytes, ContentLength: bytes.length };
@@ -119,8 +128,9 @@ export class Bucket {
   }
 
   /**
-   * Runs a write that stores the given metadata with its object, and says whether its condition held. A request
-   * whose answer was lost is repeated, and then fails on its own effect, which the metadata tells from a rival's.
+   * Runs a write that stores the given metadata with its object, and returns whether its condition held. A
+   * request whose response was lost is retried, and the retry then fails because the first try took effect. A
+   * write id in the metadata tells that case from a write by someone else.
    */
   async writeOnce(
     key: string,
@@ -143,7 +153,7 @@ export class Bucket {
     }
   }
 
-  /** Not every store heeds `version`. */
+  /** Deletes an object. Not every store honours the condition `version`. */
   async delete(key: string, version?: string): Promise<void> {
     const { client } = await this.connect();
     try {
@@ -159,7 +169,7 @@ export function conditionOf(expected: Expected): { IfNoneMatch: string } | { IfM
   return expected === null ? { IfNoneMatch: '*' } : { IfMatch: expected };
 }
 
-/** Null if the object is missing. */
+/** Returns the request's result, or null if the object is missing. */
 export async function orNull<T>(request: Promise<T>): Promise<T | null> {
   try {
     return await request;

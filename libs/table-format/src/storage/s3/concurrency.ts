@@ -1,6 +1,9 @@
-/** Does `work` for each item, several at once. After a failure it starts no more, and waits for those begun. */
+/**
+ * Runs `work` for each item, several at once. After a failure it starts no more, waits for the running ones,
+ * and throws the first error.
+ */
 export async function mapConcurrent<T>(
-  lanes: number,
+  concurrency: number,
   items: T[],
   work: (item: T, position: number) => Promise<unknown>,
 ): Promise<void> {
@@ -12,7 +15,7 @@ export async function mapConcurrent<T>(
       await work(item, position).catch((error: unknown) => failures.push(error));
     }
   };
-  await Promise.all(Array.from({ length: lanes }, runWorker));
+  await Promise.all(Array.from({ length: concurrency }, runWorker));
   if (failures.length > 0) throw failures[0];
 }
 

@@ -4,7 +4,7 @@ import { statusOf } from './failure.ts';
 
 export interface Connection {
   client: S3;
-  /** The store's own time, by its last answer. It can be behind, and is never ahead. */
+  /** The store's time, estimated from its last response. The estimate can be behind, but is never ahead. */
   now(): number;
 }
 
@@ -13,7 +13,10 @@ const AGENT = { maxSockets: 256 };
 
 const shared = new Map<string, Promise<Connection>>();
 
-/** One client for all tables of a bucket, so that they share sockets, credentials and the region. The SDK is loaded only now. */
+/**
+ * Returns one client for all tables of a bucket, so that they share sockets, credentials and the region. The
+ * SDK is loaded on first use.
+ */
 export function connect(bucket: string, overrides: S3ClientConfig | undefined): Promise<Connection> {
   if (overrides) return openConnection(overrides);
   // We pin the SDK's version, so its notice about later ones is nothing that an operator can act on.
@@ -46,7 +49,10 @@ async function openConnection(overrides: S3ClientConfig): Promise<Connection> {
   return { client, now: followClock(client) };
 }
 
-/** Compatible stores seldom have a region, and AWS redirects a request that names the wrong one. */
+/**
+ * Returns the configured region, or `us-east-1` if there is none. S3-compatible stores seldom have a region,
+ * and AWS redirects a request that names the wrong one.
+ */
 async function regionOf(unconfigured: S3): Promise<string> {
   try {
     return await unconfigured.config.region();
@@ -57,8 +63,8 @@ async function regionOf(unconfigured: S3): Promise<string> {
 }
 
 /**
- * Moves the client to the region that the store names for its bucket. The SDK's own `followRegionRedirects` is
- * redirected anew at each request, and fails when two are redirected at once.
+ * Moves the client to the region that the store names for its bucket. The SDK's own `followRegionRedirects`
+ * is redirected anew at each request, and fails when two are redirected at once.
  */
 function followRegion(client: S3, location: { region: string }): void {
   client.middlewareStack.add(

@@ -1,11 +1,15 @@
 import type { Bucket } from './bucket.ts';
 
-/** A delete that the store itself refuses once `bucket.deleteSeconds` have passed since `signedAt`, by its clock. */
+/**
+ * Sends a delete that the store itself refuses once `bucket.deleteSeconds` have passed since `signedAt`, by
+ * the store's clock.
+ */
 export async function deleteBeforeExpiry(bucket: Bucket, key: string, signedAt: number): Promise<void> {
   const { DeleteObjectCommand } = await import('@aws-sdk/client-s3');
   const { client } = await bucket.connect();
   const command = new DeleteObjectCommand({ Bucket: bucket.name, Key: key });
-  // This step comes after the SDK has signed, on each retry too, and puts a presigned request in its place.
+  // This middleware runs after the SDK has signed the request, on each retry too, and replaces it with a
+  // presigned one.
   command.middlewareStack.add(
     (next, context) => async (call) => {
       const signer = await client.config.signer(context.endpointV2?.properties?.authSchemes?.[0]);

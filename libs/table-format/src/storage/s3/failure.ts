@@ -11,17 +11,20 @@ export function isNamed(error: unknown, ...names: string[]): boolean {
   return error instanceof Error && names.includes(error.name);
 }
 
-/** No such object. The answer to a HEAD has no body, and so no more exact name. */
+/**
+ * Whether the error says that the object does not exist. The response to a HEAD has no body, so its error is
+ * only named `NotFound`.
+ */
 export function isMissing(error: unknown): boolean {
   return isNamed(error, 'NoSuchKey', 'NotFound');
 }
 
-/** An error with the code by which callers know the same failure on a local disk. */
+/** Creates an error with the code that the same failure has on a local disk, which callers test for. */
 export function codedError(code: string, message: string, cause?: unknown): Error {
   return Object.assign(new Error(message, { cause }), { code });
 }
 
-/** Runs requests, and turns the SDK's errors into ours. */
+/** Runs requests, and converts the SDK's errors to `StorageError`. */
 export async function explaining<T>(action: string, file: string, run: () => Promise<T>): Promise<T> {
   try {
     return await run();
@@ -58,7 +61,10 @@ function wordsFor(error: Error): string | undefined {
   return status === undefined ? undefined : `the store answered ${status} ${error.name}: ${error.message}`;
 }
 
-/** The store's own words name the missing permission, key or policy. The answer to a HEAD has none. */
+/**
+ * Quotes the store's own message, which names the missing permission, key or policy. The response to a HEAD
+ * has no message.
+ */
 function answerIn({ name, message }: Error): string {
   return /^(Unknown(Error)?)?$/.test(message) ? '' : `. The store said: ${name}: ${message}`;
 }

@@ -8,12 +8,15 @@ import { codedError, statusOf } from './failure.ts';
 import { mapConcurrent } from './concurrency.ts';
 import { abortUpload, type UploadGuard } from './upload.ts';
 
-// S3 cannot make a change of one key depend on another. So a fenced change is announced before the fence is
-// checked, and whoever removes a fence then stops all that was announced behind it: an upload by aborting it,
-// and a delete by waiting until its signature has expired. Either the check sees the fence gone, or the
-// remover sees the announcement.
+// S3 cannot make a change of one key depend on another key. So a fenced change first writes an announcement,
+// and then checks the fence. Whoever removes a fence then stops every change announced under it: an upload by
+// aborting it, and a delete by waiting until its signature has expired. Either the check sees that the fence
+// is gone, or the remover sees the announcement.
 
-/** Its keys are relative to the table, which may be copied. Without an upload, it announces deletes. */
+/**
+ * Announces a fenced upload, or a batch of deletes if `upload` is absent. Keys are relative to the table,
+ * since the table may be copied.
+ */
 interface Announcement {
   fence: string;
   upload?: { key: string; id: string };
@@ -46,7 +49,7 @@ export class ObjectFence {
       this.announcing({ key: key.slice(this.root.length), id }, complete, sendParts);
   }
 
-  /** Deletes that are asked for together share an announcement and a check. */
+  /** Deletes keys under the fence. Calls made together share one announcement and one check of the fence. */
   delete(keys: string[]): Promise<void> {
     this.gathered.push(keys);
     return (this.nextDeletion ??= setImmediate().then(() => {
@@ -56,7 +59,7 @@ export class ObjectFence {
   }
 
   private async deleteAll(keys: string[]): Promise<void> {
-    if (keys.length === 0 && !(await this.bucket.head(this.key))) throw fallen();
+    if (keys.length === 0 && !(await this.bucket.head(this.key))) throw fenceRemovedError();
     for (let at = 0; at < keys.length; at += DELETES_PER_BATCH) {
       await this.deleteInTime(keys.slice(at, at + DELETES_PER_BATCH));
     }
@@ -92,18 +95,19 @@ export class ObjectFence {
     await this.bucket.put(key, Buffer.from(JSON.stringify(announcement)));
     await prepare?.();
     const isStanding = await this.bucket.head(this.key);
-    // After a failure the announcement stays until the fence falls, since a request may still be on its way.
+    // After a failure the announcement stays until the fence is removed, since a request may still be in
+    // transit.
     if (isStanding) await change();
     await this.bucket.delete(key);
-    if (!isStanding) throw fallen();
+    if (!isStanding) throw fenceRemovedError();
   }
 }
 
-function fallen(): Error {
+function fenceRemovedError(): Error {
   return codedError('ENOENT', 'the fence has fallen');
 }
 
-/** When this returns, nothing that was announced behind a fence that has fallen can take effect any more. */
+/** When this returns, no change that was announced under a removed fence can take effect any more. */
 export async function stopFencedOutChanges(bucket: Bucket, root: string): Promise<void> {
   const listed = await bucket.list(root + ANNOUNCEMENTS, { isDeep: true });
   const announcements = listed.filter(({ key }) => !key.endsWith('/'));
@@ -128,7 +132,7 @@ async function stopIfFencedOut(
   if (upload) {
     await abortUpload(bucket, root + upload.key, upload.id);
   } else {
-    // The deletes are dated before their announcement.
+    // The deletes were signed with a time before that of their announcement.
     const expiry = modifiedMs + bucket.deleteSeconds * 1000 + 2 * ROUNDING_MS;
     await sleep(Math.max(0, expiry - (await bucket.connect()).now()));
   }

@@ -14,14 +14,17 @@ const WINDOWS_KEPT = 3;
 const REQUEST_BYTES = 8 * 1024 * 1024;
 const CONCURRENCY = 3;
 
-/** One version of an object, read by ranges. Small reads share a window, which grows while they run on. */
+/**
+ * One version of an object, read by ranges. Small reads share a cached window, which grows while the reads
+ * are sequential.
+ */
 export class ObjectFile implements ReadableFile {
   readonly name: string;
   readonly size: number;
   private readonly bucket: Bucket;
   private readonly key: string;
   private readonly version: string;
-  /** The most recently used comes first. */
+  /** The cached windows, most recently used first. */
   private windows: { offset: number; bytes: Buffer }[];
   private windowBytes = MIN_WINDOW;
 
@@ -34,13 +37,16 @@ export class ObjectFile implements ReadableFile {
     this.windows = [{ offset, bytes: first.bytes }];
   }
 
-  /** The request that learns the size brings the window that is read first, which is all of a small file. */
+  /**
+   * Opens an object with one request, which returns its size and the window that is read first. That window
+   * is the whole of a small file.
+   */
   static async open(bucket: Bucket, key: string, name: string): Promise<ObjectFile> {
     const fromEnd = key.endsWith('.parquet');
     const first = await bucket
       .get(key, { Range: fromEnd ? `bytes=-${FOOTER_WINDOW}` : `bytes=0-${MIN_WINDOW - 1}` })
       .catch((error: unknown) => {
-        // An empty object has no range.
+        // An empty object fails any range request, so it is fetched whole.
         if (statusOf(error) === 416) return bucket.get(key);
         throw error;
       });

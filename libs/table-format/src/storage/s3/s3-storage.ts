@@ -18,15 +18,20 @@ import { PART_BYTES, sourceOf, upload, type Source } from './upload.ts';
 
 const NOTHING = Buffer.alloc(0);
 const DELETE_CONCURRENCY = 16;
-/** What is no file's name: a folder's own marker, EMR's marker for one, and what no path can reach. */
+/**
+ * Matches listed names that are not files: a folder's own marker, EMR's folder marker, and names that no path
+ * can reach.
+ */
 const NOT_A_NAME = /^\.{0,2}$|_\$folder\$$/;
 
-/** A table in a bucket. As in s3a, a folder exists while a key lies below it, or its marker `FOLDER/` does. */
+/**
+ * A table in a bucket. As in s3a, a folder exists while a key lies below it, or its marker `FOLDER/` does.
+ */
 export class S3Storage implements WritableStorage {
   readonly location: string;
   private readonly bucket: Bucket;
   private readonly prefix: string;
-  /** The table's prefix with its slash, however far `within` has led from it. */
+  /** The table's prefix with its slash, which stays the same in a storage that `within` returns. */
   private readonly root: string;
   private readonly fence: ObjectFence | undefined;
 
@@ -106,7 +111,7 @@ export class S3Storage implements WritableStorage {
     return this.replace(path, bytes, null);
   }
 
-  /** Writes only if the file is as expected, and says whether it was. */
+  /** Writes the file only if it meets the condition `expected`, and returns whether it did. */
   replace(path: string, bytes: Uint8Array, expected: Expected): Promise<boolean> {
     return this.attempt('write', path, (key) => this.store(key, sourceOf(bytes), expected));
   }
@@ -150,7 +155,8 @@ export class S3Storage implements WritableStorage {
   makeFolder(folder: string): Promise<void> {
     return this.attempt('create', folder, async (key) => {
       await this.bucket.put(folderKey(key), NOTHING);
-      // Whoever removed an earlier fence may have been Hudi, or may have died before this step.
+      // An earlier fence may have been removed by Hudi, or by a process that died before it stopped the
+      // fenced changes.
       await stopFencedOutChanges(this.bucket, this.root);
     });
   }
@@ -201,7 +207,10 @@ export class S3Storage implements WritableStorage {
     );
   }
 
-  /** Hudi fails to list a folder that has vanished with its last key, such as that of all markers. */
+  /**
+   * Writes a marker for the parent folder if it is now empty. Hudi fails to list a folder that has vanished
+   * with its last key, such as the root folder of the markers.
+   */
   private async keepParentOf(key: string): Promise<void> {
     const parent = parentOf(key);
     if (parent.length < this.root.length || (await this.firstKeysIn(parent)).length > 0) return;

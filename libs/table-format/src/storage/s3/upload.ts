@@ -31,7 +31,7 @@ export function sourceOf(bytes: Uint8Array): Source {
   };
 }
 
-/** A multipart upload, which is aborted unless it completes. Says whether its condition held. */
+/** Runs a multipart upload, which is aborted unless it completes. Returns whether its condition held. */
 export async function upload(
   bucket: Bucket,
   key: string,
