@@ -11,8 +11,8 @@ export type ArchivalOptions = RunOptions & ArchivalSettings;
 export type ArchivalOutcome = Outcome<UpkeepPlan | ServicePlan, UpkeepReceipt | SparkReceipt>;
 
 /**
- * Moves a table's old instants to its archive. Only those that the metadata table has compacted can go, so where
- * its upkeep falls to us, that is done too.
+ * Moves a table's old instants to its archive. Only instants that the metadata table has compacted can be
+ * archived, so this also services the metadata table, unless that is the writers' job.
  */
 export async function archiveTable(location: string, options: ArchivalOptions): Promise<ArchivalOutcome> {
   const retention = retentionOf(options);

@@ -17,11 +17,11 @@ interface Span {
 
 export interface ArchivalSummary extends ServicePlan, Span {}
 
-/** `before` is the timeline files that went, and `after` the archive's file that took them. */
+/** `before` counts the timeline files that were removed, and `after` the archive file that holds them. */
 export interface ArchivalReceipt extends ServiceReceipt, Span {
   service: 'archival';
   engine: 'native';
-  /** Null if an archival that died had already written them all. */
+  /** Null if an archival that crashed had already written all these instants to the archive. */
   archiveFile: string | null;
 }
 
@@ -37,7 +37,7 @@ export function retentionOf({ keepMin, keepMax, keepHours, keepFrom }: ArchivalS
   return { keepMin: least, keepMax: most, keepHours, keepFrom };
 }
 
-/** Archives the data table's timeline or the metadata table's, a batch in each hold of the lock. */
+/** Archives the data table's timeline or the metadata table's, taking the lock once for each batch. */
 export async function archiveTimeline(
   steps: UpkeepSteps,
   step: Span['step'],

@@ -15,13 +15,13 @@ export interface View {
   metadata: MetadataTable | null;
 }
 
-/** Work that is done in one hold of the lock. Without `work` there is none. */
+/** One step's work, which is done in one hold of the lock. `work` is absent if there is nothing to do. */
 export interface Staged<Plan, Receipt> {
-  /** Why some or all is left undone. */
+  /** Why some or all of the work is left undone. */
   reason?: string | undefined;
   work?: {
     plan: Plan;
-    /** The timelines as the work would leave them, from which a dry run goes on. */
+    /** The timelines as the work would leave them. A dry run stages its next step on these. */
     foreseen: View;
     run(hold: Hold): Promise<Uncosted<Receipt>>;
   };
@@ -43,13 +43,16 @@ export class Steps<Plan extends ServicePlan, Receipt extends ServiceReceipt> {
     this.options = options;
   }
 
-  /** The writers' present, as an instant time. */
+  /** The current time on the writers' clock, as an instant time. */
   get now(): string {
     const now = Date.now();
     return format.instantTimeOf(now + this.execution.session.clock.offsetMs(now));
   }
 
-  /** Stages without the lock, which is all that a dry run does, and again under it. Says whether there was work. */
+  /**
+   * Stages a step without the lock, which is all that a dry run does. Then stages it again under the lock,
+   * and runs it. Returns whether there was work.
+   */
   async take(what: string, stage: (view: View) => Promise<Staged<Plan, Receipt>>): Promise<boolean> {
     const { table, session, signal } = this.execution;
     signal?.throwIfAborted();

@@ -10,15 +10,18 @@ export interface Batch {
   resumesAt: string | null;
 }
 
-/** What the batches of one run are chosen on. */
+/** The inputs from which the batches of one run are planned. */
 export interface BatchCriteria {
   inventory: Inventory;
   retention: Retention;
-  /** That of the table's last clean. */
+  /** The `earliestCommitToRetain` of the table's last clean. */
   lastBoundary: string;
 }
 
-/** A slice is never split, so one that has more files than the limit makes a batch of its own. */
+/**
+ * Groups slices into batches. A slice is never split, so one with more than `maxFiles` files is a batch of
+ * its own.
+ */
 export function batchesOf(slices: ObsoleteSlice[], emptied: string[], maxFiles: number): Batch[] {
   const batches: Batch[] = [];
   let files = 0;
@@ -33,7 +36,7 @@ export function batchesOf(slices: ObsoleteSlice[], emptied: string[], maxFiles: 
     }
   }
   if (emptied.length === 0) return batches;
-  // A folder goes with its last file.
+  // An emptied partition's folder is deleted in the same batch as its last file.
   const empty: Batch = { slices: [], droppedPartitions: [], resumesAt: null };
   const lastOf = new Map(batches.flatMap((batch) => batch.slices.map(({ partition }) => [partition, batch])));
   for (const partition of emptied)
@@ -42,10 +45,10 @@ export function batchesOf(slices: ObsoleteSlice[], emptied: string[], maxFiles: 
 }
 
 /**
- * The `earliestCommitToRetain` of a batch. Slices go in the order in which they were superseded, so for all but
- * the last batch, the time at which the next resumes is true in both of Hudi's senses: all that was superseded
- * before it is gone, and its own snapshot is whole. It never lies before the last clean's, or Hudi would allow
- * time travel to snapshots that lack files.
+ * Returns the `earliestCommitToRetain` of a batch. Slices are deleted in the order in which they were
+ * superseded. So for all but the last batch, `resumesAt` fits both of the meanings that Hudi gives the field:
+ * every slice superseded before that time is gone, and the snapshot at that time is complete. The result is
+ * never before the last clean's boundary, or Hudi would allow time travel to snapshots that lack files.
  */
 export function boundaryOfBatch(
   { inventory, retention, lastBoundary }: BatchCriteria,
@@ -57,9 +60,12 @@ export function boundaryOfBatch(
   return boundary > lastBoundary ? boundary : lastBoundary;
 }
 
-/** `fresh` is the table under the lock, which can have writes that the inventory has not. */
-export function planOf(grounds: BatchCriteria, batch: Batch, fresh: HudiTable): CleanPlan {
-  const { inventory, retention } = grounds;
+/**
+ * Builds a batch's clean plan. `fresh` is the table under the lock, and can have writes that the inventory
+ * lacks.
+ */
+export function planOf(criteria: BatchCriteria, batch: Batch, fresh: HudiTable): CleanPlan {
+  const { inventory, retention } = criteria;
   const { timeline } = inventory.table;
   const files = new Map(batch.droppedPartitions.map((partition): [string, string[]] => [partition, []]));
   for (const slice of batch.slices) {
@@ -67,8 +73,8 @@ export function planOf(grounds: BatchCriteria, batch: Batch, fresh: HudiTable): 
     files.set(slice.partition, names);
     for (const { name } of slice.files) names.push(name);
   }
-  const boundary = boundaryOfBatch(grounds, batch);
-  const [time] = [boundary, batch.resumesAt, ...uncleanedReplacements(grounds, fresh)]
+  const boundary = boundaryOfBatch(criteria, batch);
+  const [time] = [boundary, batch.resumesAt, ...uncleanedReplacements(criteria, fresh)]
     .filter((each) => each)
     .sort();
   const savepoints = inventory.savepoints.map((savepoint) => savepoint.time).join(',');
@@ -80,7 +86,7 @@ export function planOf(grounds: BatchCriteria, batch: Batch, fresh: HudiTable): 
     // While batches remain, Hudi's cleaner must not wait for another write.
     lastCompletedWrite: batch.resumesAt === null ? (timeline.completedWrites.at(-1)?.time ?? '') : '',
     files,
-    // If Hudi came to run the plan, it would delete these folders with whatever was written to them since.
+    // Left empty: if Hudi ran the plan, it would delete these folders along with any files written since.
     droppedPartitions: [],
     extraMetadata: {
       [PLANNER_KEY]: 'laketender',
@@ -90,7 +96,10 @@ export function planOf(grounds: BatchCriteria, batch: Batch, fresh: HudiTable): 
   };
 }
 
-/** Once a `replacecommit` is archived, any file that is left of the groups it replaced counts as live again. */
+/**
+ * Returns the times of the `replacecommit`s whose replaced file groups may outlast this clean. Once such a
+ * commit is archived, any remaining file of those groups counts as live again.
+ */
 function uncleanedReplacements({ inventory, retention }: BatchCriteria, fresh: HudiTable): string[] {
   const { timeline } = inventory.table;
   const { before } = format.boundaryOf(timeline, retention);

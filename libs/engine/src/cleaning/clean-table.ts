@@ -40,7 +40,7 @@ async function cleanNatively(location: string, options: CleaningOptions): Promis
   try {
     while (!(await runStaged(work, execution, run))) work = await stage();
   } catch (error) {
-    // Once we have committed something, it is no refusal.
+    // Once a clean has committed, a refusal is reported as the outcome's reason instead of thrown.
     if (error instanceof format.RefusedError && receipts.length > 0)
       return outcomeOf(receipts, error.message);
     throw error;

@@ -7,7 +7,7 @@ import { refuseUnverified } from './unverified.ts';
 
 const DELETE_CONCURRENCY = 32;
 
-/** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
+/** Runs and commits a pending plan. Returns null if another process has completed or withdrawn the plan. */
 export function executePlan(
   time: string,
   { oldestReadable }: Pick<CleaningSummary, 'oldestReadable'>,
@@ -39,7 +39,7 @@ export function executePlan(
   });
 }
 
-/** Logs go first, since a log whose base file is gone would pass for one of the slice before. */
+/** Deletes logs first, since a log whose base file is gone would seem to belong to the previous slice. */
 async function deleteFiles(attempt: Attempt, files: FileToDelete[]): Promise<void> {
   const isLog = ({ path }: FileToDelete): boolean =>
     format.parseLogFileName(format.fileNameOf(path)) !== null;
@@ -49,7 +49,7 @@ async function deleteFiles(attempt: Attempt, files: FileToDelete[]): Promise<voi
         const deletes = phase
           .slice(start, start + DELETE_CONCURRENCY)
           .map(({ path }) => storage.delete(path));
-        // None may still be under way when a failure ends the attempt.
+        // Wait for every delete, so that none is still running when a failure ends the attempt.
         await Promise.allSettled(deletes);
         await Promise.all(deletes);
       });

@@ -1,16 +1,16 @@
 import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 
 interface Cleaning {
-  /** As Hudi names it, such as `KEEP_LATEST_COMMITS`. */
+  /** Hudi's name for the cleaning policy, such as `KEEP_LATEST_COMMITS`. */
   policy: string;
-  /** The oldest write from which on time travel works after this clean. Null if the table has no write. */
+  /** The oldest write that time travel can still reach after this clean. Null if the table has no write. */
   oldestReadable: string | null;
-  /** The partitions whose folders go too. */
+  /** The partitions whose folders are deleted too. */
   droppedPartitions: string[];
 }
 
 export interface CleaningSummary extends ServicePlan, Cleaning {
-  /** The files, relative to the table. Only a dry run lists them. */
+  /** The files to delete, relative to the table. Only a dry run lists them. */
   paths?: string[];
 }
 

@@ -7,7 +7,7 @@ import { DEFAULT_BATCH_FILES, retentionOf } from './settings.ts';
 import { stageWork, type StagedWork } from './stage-work.ts';
 import { refuseUnverified } from './unverified.ts';
 
-/** Gives a function that stages the run on the table as it then is. */
+/** Returns a function that reloads the table and stages the run on it. */
 export function stagerOf(
   execution: Execution,
   options: RunOptions & CleaningSettings,
@@ -24,7 +24,10 @@ export function stagerOf(
   };
 }
 
-/** Makes each plan that is not yet pending, and has `run` execute it. False if the table has changed so that the rest must be staged again. */
+/**
+ * Schedules each plan that is not yet pending, and has `run` execute every plan. Returns false if the table
+ * has changed so that the remaining plans must be staged again.
+ */
 export async function runStaged(
   { table, cleans }: StagedWork,
   execution: Execution,
@@ -47,7 +50,10 @@ export async function runStaged(
   return true;
 }
 
-/** New writes only add files. A savepoint, a rolled-back commit or another's clean changes which can go. */
+/**
+ * Whether the staged work is still valid. New writes only add files, but a savepoint, a rolled-back commit or
+ * another process's clean changes which files can be deleted.
+ */
 function stillHolds(staged: HudiTable, fresh: HudiTable, ours: ReadonlySet<string>): boolean {
   const isKnown = ({ time, action, state }: format.Instant): boolean =>
     action === 'clean'

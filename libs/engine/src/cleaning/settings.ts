@@ -20,13 +20,15 @@ export function checkSettings(settings: CleaningSettings): void {
     throw new RefusedError(`keepHours must be at least 0, and not ${keepHours}.`);
 }
 
-/** Where the writers' clock is in doubt it errs on the slow side, which keeps more. */
+/**
+ * Builds the retention policy. If the writers' clock is in doubt, assumes the slower one, which keeps more.
+ */
 export function retentionOf(settings: CleaningSettings, clock: TimelineClock, now = Date.now()): Retention {
   const { keepCommits: commits, keepHours: hours, keepVersions: versions, keepFrom: from } = settings;
   if (versions !== undefined) return { policy: 'KEEP_LATEST_FILE_VERSIONS', versions, from };
   if (hours === undefined)
     return { policy: 'KEEP_LATEST_COMMITS', commits: commits ?? DEFAULT_COMMITS, from };
-  // If summer time began meanwhile, the oldest writes to keep bear the earlier offset.
+  // If summer time began within the retained hours, the oldest writes to keep have the earlier offset.
   const offset = Math.min(clock.offsetMs(now), clock.offsetMs(Math.max(0, now - hours * 3_600_000)));
   return { policy: 'KEEP_LATEST_BY_HOURS', hours, wallNow: now + offset, commits, from };
 }

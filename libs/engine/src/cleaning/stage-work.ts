@@ -5,7 +5,9 @@ import { batchesOf, boundaryOfBatch, planOf, type Batch, type BatchCriteria } fr
 import type { CleaningSummary } from './receipt.ts';
 import { refuseUnverified } from './unverified.ts';
 
-/** A pending plan has its time. One that is yet to be made has what makes it, from the table under the lock. */
+/**
+ * A pending plan has its instant `time`. A new one has `plan`, which builds it from the table under the lock.
+ */
 type StagedClean = { summary: CleaningSummary } & (
   { time: string } | { plan: (fresh: HudiTable) => CleanPlan }
 );
@@ -19,13 +21,13 @@ export interface StagedWork {
 }
 
 export interface WorkRequest {
-  /** Null runs the pending plans, and makes none. */
+  /** If null, the pending plans are run and no new plan is made. */
   retention: Retention | null;
   batchFiles: number;
   index: string | undefined;
 }
 
-/** Works out all that a run would delete, and refuses what it must. It writes nothing. */
+/** Works out all that a run would delete, and throws if the table must not be cleaned. It writes nothing. */
 export async function stageWork(
   table: HudiTable,
   { retention, batchFiles, index }: WorkRequest,
@@ -34,33 +36,35 @@ export async function stageWork(
   const inventory = await format.takeInventory(table);
   const live = inventory.groups.filter(({ replacedBy }) => !replacedBy);
   if (index !== undefined) await checkDeclaredIndex(table, index, live);
-  // The commit needs this listing, and by then the files are gone.
+  // Fail early if the metadata table's listing is unreadable: the commit needs it, after the files are gone.
   const metadata = table.forHudi ? null : await format.openMetadataTable(table);
   if (metadata) await format.readFileListing(metadata);
-  const doomed = new Set<string>();
-  const pending = await stagePending(inventory, doomed);
+  const deletedPaths = new Set<string>();
+  const pending = await stagePending(inventory, deletedPaths);
   if (!retention) return { table, cleans: pending, reason: undefined };
-  const grounds = { inventory, retention, lastBoundary: await format.boundaryOfLastClean(table) };
-  const planned = await stageBatches(grounds, doomed, batchFiles);
+  const criteria = { inventory, retention, lastBoundary: await format.boundaryOfLastClean(table) };
+  const planned = await stageBatches(criteria, deletedPaths, batchFiles);
   return { table, cleans: [...pending, ...planned], reason: reasonFor(table, retention) };
 }
 
-/** Adds the paths of the files and folders that go to `doomed`, as `stageBatches` does. */
-async function stagePending(inventory: Inventory, doomed: Set<string>): Promise<StagedClean[]> {
+/**
+ * Stages the pending plans. Like `stageBatches`, it adds the files and folders to delete to `deletedPaths`.
+ */
+async function stagePending(inventory: Inventory, deletedPaths: Set<string>): Promise<StagedClean[]> {
   const { table } = inventory;
   const cleans: StagedClean[] = [];
   for (const instant of format.cleansOf(table).filter(({ state }) => state !== 'completed')) {
     const plan = await format.readCleanPlan(table, instant);
     const files = (await format.checkedFilesOf(table, instant.time, plan)).filter(
-      ({ path }) => !doomed.has(path),
+      ({ path }) => !deletedPaths.has(path),
     );
-    for (const { path } of files) doomed.add(path);
+    for (const { path } of files) deletedPaths.add(path);
     const named = new Set(format.partitionsOfClean(plan));
-    const droppedPartitions = (await format.emptiedPartitions(inventory, doomed)).filter((each) =>
+    const droppedPartitions = (await format.emptiedPartitions(inventory, deletedPaths)).filter((each) =>
       named.has(each),
     );
-    for (const partition of droppedPartitions) doomed.add(partition);
-    const limits = [format.boundaryOfPlan(plan), await lostUntil(inventory, doomed)];
+    for (const partition of droppedPartitions) deletedPaths.add(partition);
+    const limits = [format.boundaryOfPlan(plan), await lostUntil(inventory, deletedPaths)];
     const oldestReadable = format.oldestReadable(table.timeline, limits);
     const summary = { instant: instant.time, policy: plan.policy, oldestReadable, droppedPartitions };
     cleans.push({ summary: { ...summary, ...listOf(files) }, time: instant.time });
@@ -69,36 +73,38 @@ async function stagePending(inventory: Inventory, doomed: Set<string>): Promise<
 }
 
 async function stageBatches(
-  grounds: BatchCriteria,
-  doomed: Set<string>,
+  criteria: BatchCriteria,
+  deletedPaths: Set<string>,
   batchFiles: number,
 ): Promise<StagedClean[]> {
-  const { inventory, retention } = grounds;
+  const { inventory, retention } = criteria;
   const { timeline } = inventory.table;
   if (format.boundaryOf(timeline, retention).before === 'none') return [];
-  const lost = await lostUntil(inventory, doomed);
+  const lost = await lostUntil(inventory, deletedPaths);
   const slices = format.obsoleteSlices(inventory, retention).flatMap((slice) => {
-    const files = slice.files.filter(({ name }) => !doomed.has(format.joinPath(slice.partition, name)));
+    const files = slice.files.filter(({ name }) => !deletedPaths.has(format.joinPath(slice.partition, name)));
     return files.length > 0 ? { ...slice, files } : [];
   });
-  for (const { path } of filesIn(slices)) doomed.add(path);
-  return batchesOf(slices, await format.emptiedPartitions(inventory, doomed), batchFiles).map((batch) => {
-    const limits = [lost, batch.slices.at(-1)?.supersededAt ?? '', boundaryOfBatch(grounds, batch)];
-    const summary = {
-      instant: null,
-      policy: retention.policy,
-      oldestReadable: format.oldestReadable(timeline, limits),
-      droppedPartitions: batch.droppedPartitions,
-    };
-    return {
-      summary: { ...summary, ...listOf(filesIn(batch.slices)) },
-      plan: (fresh) => planOf(grounds, batch, fresh),
-    };
-  });
+  for (const { path } of filesIn(slices)) deletedPaths.add(path);
+  return batchesOf(slices, await format.emptiedPartitions(inventory, deletedPaths), batchFiles).map(
+    (batch) => {
+      const limits = [lost, batch.slices.at(-1)?.supersededAt ?? '', boundaryOfBatch(criteria, batch)];
+      const summary = {
+        instant: null,
+        policy: retention.policy,
+        oldestReadable: format.oldestReadable(timeline, limits),
+        droppedPartitions: batch.droppedPartitions,
+      };
+      return {
+        summary: { ...summary, ...listOf(filesIn(batch.slices)) },
+        plan: (fresh) => planOf(criteria, batch, fresh),
+      };
+    },
+  );
 }
 
-async function lostUntil(inventory: Inventory, doomed: ReadonlySet<string>): Promise<string> {
-  const losses = await format.lossesOf(inventory, doomed);
+async function lostUntil(inventory: Inventory, deletedPaths: ReadonlySet<string>): Promise<string> {
+  const losses = await format.lossesOf(inventory, deletedPaths);
   return losses.reduce((latest, { until }) => (until > latest ? until : latest), '');
 }
 

@@ -3,8 +3,8 @@ import { HeldError, OWN_FOLDER, type Storage } from '@laketender/table-format';
 export const UNVERIFIED_FOLDER = `${OWN_FOLDER}/unverified`;
 
 /**
- * While a rewrite is in doubt, its inputs may be the only right copy of the rows. One by the Spark engine is so
- * until it is verified, and so is one in which the doctor found rows changed.
+ * Throws while a rewrite is unverified, since its inputs may be the only correct copy of the rows. That
+ * covers a rewrite by the Spark engine until it is verified, and one in which the doctor found changed rows.
  */
 export async function refuseUnverified(
   storage: Storage,

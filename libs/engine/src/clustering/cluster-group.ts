@@ -43,7 +43,9 @@ interface Part {
   sortedRows: number | undefined;
 }
 
-/** Rewrites slices of one partition into new file groups. The old ones stay untouched until they are cleaned. */
+/**
+ * Rewrites slices of one partition into new file groups. The old ones stay untouched until they are cleaned.
+ */
 export async function clusterGroup(
   bench: Workbench,
   group: SliceGroup,
@@ -97,7 +99,7 @@ export async function clusterGroup(
   return { files: files.map(({ rows, checksum, file, stat }) => ({ rows, checksum, file, stat })), receipt };
 }
 
-/** Queries for equal runs of the rows, in their order. */
+/** Splits the rows, in their order, into `parts` runs of equal length. Returns a query for each run. */
 export async function cut(bench: Workbench, task: string, rows: string, parts: number): Promise<string[]> {
   if (parts <= 1) return [rows];
   const staged: string[] = [];
@@ -136,7 +138,7 @@ async function writePart(
   }
   if (isLast) await bench.clear();
   await bench.meanwhile(() => attempt.publish(partition, name, path));
-  // Hudi spells the want of an earlier file this way.
+  // Hudi writes the string 'null' when a file has no earlier version.
   const published = publishedFile(table, { partition, fileId, fileName: name }, written!, {
     prevCommit: 'null',
   });

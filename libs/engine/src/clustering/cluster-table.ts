@@ -26,7 +26,7 @@ type NativeOutcome = Outcome<ClusteringSummary, ClusteringReceipt>;
 
 /** Runs a table's pending clustering plans, then clusters what else needs it. */
 export async function clusterTable(location: string, options: ClusteringOptions): Promise<ClusteringOutcome> {
-  // These hold for both engines.
+  // These checks apply to both engines.
   const table = await format.loadTable(format.openStorage(location), options);
   await refuseOutsideLocations(table, options);
   if (options.layout === 'zorder' && !options.sortBy?.length && !options.pendingOnly) {
@@ -37,7 +37,7 @@ export async function clusterTable(location: string, options: ClusteringOptions)
   );
 }
 
-/** First removes what dead runs left. Each counts as a plan without file groups. */
+/** First removes the placeholders that dead runs left. Each is reported as a plan without file groups. */
 async function clusterNatively(location: string, options: ClusteringOptions): Promise<NativeOutcome> {
   const table = await format.openTable(location, options);
   const execution = await executionOn(table, options);
@@ -103,7 +103,9 @@ async function clusterGroups(
     : outcomeOf(receipts, [own.reason, ...notes]);
 }
 
-/** What a run would do now. Whatever we can refuse in advance is refused here, and nothing is written. */
+/**
+ * Works out what a run would do now, and makes every refusal that is possible in advance. It writes nothing.
+ */
 async function stageWork(
   shape: TableShape,
   fileGroups: FileGroup[],

@@ -10,8 +10,8 @@ import type { ClusteringReceipt } from './receipt.ts';
 import { rewriteGroups } from './rewrite-groups.ts';
 
 /**
- * Clusters these partitions under a placeholder, an instant whose plan names no file group. Writers go on as if we
- * were not there, and the work is dropped if one of them touches its inputs.
+ * Clusters these partitions under a placeholder, an instant whose plan names no file group. Writers are not
+ * held up, and the clustering is dropped if a write touches its inputs.
  */
 export async function clusterUnclaimed(
   execution: Execution,
@@ -24,7 +24,7 @@ export async function clusterUnclaimed(
     format.placeholderFor(planner.planFor([]), partitions),
   );
   return attemptReplacement(execution, format.CLUSTERING, time, async (attempt, table) => {
-    // Chosen again, now that no later write can be archived before we have seen it.
+    // Choose again, now that the placeholder keeps later writes from being archived before they are checked.
     const { groups } = await planner.choose(table, await format.listFileGroups(table, partitions));
     if (groups.length === 0) {
       throw new ConflictError(`${table.storage.location}: writes have reached the file groups of ${time}.`);
@@ -60,7 +60,10 @@ export async function clusterUnclaimed(
   });
 }
 
-/** With schema-on-read, Hudi takes a base file to have the schema of its instant, which an earlier write can change. */
+/**
+ * Throws if a write dated before `time` has changed the schema since `read`. With schema-on-read, Hudi
+ * assumes that a base file has the schema in force at its instant.
+ */
 async function assertSameSchemaOnRead(now: HudiTable, read: HudiTable, time: string): Promise<void> {
   const since = (await format.schemaOnReadOf(now))?.since;
   if (since === undefined || since > time || since === (await format.schemaOnReadOf(read))?.since) return;

@@ -2,7 +2,10 @@ import { readReplaceRequest, type HudiTable } from '@laketender/table-format';
 import { LAYOUT_KEY } from './plan.ts';
 import type { SortOrder } from './sort-order.ts';
 
-/** Adds our plans in this order that are on the active timeline, so that what Spark sorted is not sorted again. */
+/**
+ * Adds to `order` the clusterings on the active timeline that Laketender planned with the same sort order, so
+ * that files which Spark sorted are not sorted again.
+ */
 export async function withEarlierSorts(table: HudiTable, order: SortOrder): Promise<SortOrder> {
   const sortedAt = new Set<string>();
   const columns = order.columns.map(({ path }) => path.join('.')).join(',');

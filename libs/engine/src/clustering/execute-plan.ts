@@ -8,7 +8,10 @@ import { LAYOUT_KEY } from './plan.ts';
 import type { ClusteringReceipt } from './receipt.ts';
 import { rewriteGroups, type Rewrite } from './rewrite-groups.ts';
 
-/** Runs a pending plan that claims its file groups. Null if someone else has completed or withdrawn it. */
+/**
+ * Runs a pending plan that claims its file groups. Returns null if another process has completed or withdrawn
+ * the plan.
+ */
 export function executePlan(
   { instant: { time }, plan }: PendingClustering,
   execution: Execution,
@@ -28,8 +31,8 @@ export function executePlan(
 }
 
 /**
- * Our settings supply what a writer's plan leaves to the writer's: always the layout, and before Hudi 1.2 the sort
- * columns of a Flink job.
+ * Returns a plan's sort order. `settings` supply what a writer's plan leaves to the writer's own settings:
+ * always the layout, and before Hudi 1.2 the sort columns of a Flink job.
  */
 export function orderOfPlan(
   { sortBy, extraMetadata }: format.ClusteringPlan,

@@ -10,18 +10,21 @@ import { accountForKeys } from '../verification/account-for-keys.ts';
 export interface GatheredRows {
   /** A query for the table's columns by position, the number of the row's `slice`, and its `row_hash`. */
   rows: string;
-  /** By the inputs' footers, and for a slice with logs by its merge. */
+  /** The number of rows, from the base files' footers or, for a slice with logs, from its merge. */
   count: number;
   codec: string | null;
   slices: PreparedSlice[];
-  /** The base rows whose key is in a log. */
+  /** The number of base rows whose key is in a log. */
   touchedRows: number;
 }
 
-/** Each scan of a union holds buffers, so more than this are first copied into fewer. */
+/** Each scan in a union holds buffers, so scans beyond this number are first copied into scratch files. */
 const MAX_SCANS_PER_UNION = 256;
 
-/** All the rows of these slices. Each is hashed as it leaves the merge, so the check covers every later step. */
+/**
+ * Gathers all rows of these slices. Each row is hashed as it leaves the merge, so that the checksum covers
+ * every later step.
+ */
 export async function gatherRows(
   bench: Workbench,
   shape: TableShape,
@@ -29,7 +32,7 @@ export async function gatherRows(
 ): Promise<GatheredRows> {
   const { fields } = shape.schema;
   const names = fields.map((_, i) => columnName(i));
-  // The old file's name would only weigh the sort down.
+  // The old `_hoodie_file_name` is dropped, since it would only slow the sort down.
   const typed = fields
     .map(({ name, type }, i) => {
       const value = shape.table.config.hasMetaFields && name === '_hoodie_file_name' ? 'NULL' : names[i];
@@ -51,7 +54,8 @@ export async function gatherRows(
     const { base, log } = prepared;
     codec ??= base?.codec ?? null;
     if (log) {
-      // A merge holds only until the next one on the same workbench.
+      // A merge's query is valid only until the next merge in the same DuckDB session, so its rows are
+      // copied.
       const merged = await mergeSlice(bench, shape, prepared);
       const rows = `SELECT *, ${position} AS slice FROM (${merged.rows})`;
       count += await stage(bench, `read ${describeSlice(shape, slice)}`, hashed([rows]), staged);
@@ -89,7 +93,7 @@ export async function gatherRows(
   return { rows: union(parts), count, codec, slices: all, touchedRows };
 }
 
-/** Copies a query's rows into a new scratch file, which it adds to `files`. Gives their number. */
+/** Copies a query's rows into a new scratch file, which it adds to `files`. Returns the number of rows. */
 export async function stage(bench: Workbench, task: string, rows: string, files: string[]): Promise<number> {
   const file = bench.newFile();
   const groupBytes = Math.floor(Math.min(bench.memoryBytes / 8, 64 * 1024 * 1024));

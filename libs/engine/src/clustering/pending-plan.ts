@@ -16,7 +16,9 @@ export interface PendingClustering {
   plan: ClusteringPlan;
 }
 
-/** These all put a group's rows into new file groups. Others keep file ids, or split buckets. */
+/**
+ * The supported strategies, which all write rows to new file groups. Others keep file ids or split buckets.
+ */
 const STRATEGIES = [
   SORT_AND_SIZE,
   'org.apache.hudi.client.clustering.run.strategy.JavaSortAndSizeExecutionStrategy',
@@ -34,7 +36,9 @@ export async function pendingClusterings(table: HudiTable): Promise<PendingClust
   return found;
 }
 
-/** The slices are taken from storage, as a reader takes them, so that a log which the plan overlooked is not lost. */
+/**
+ * Returns a plan's slices as a reader finds them on storage, so that a log the plan overlooked is not lost.
+ */
 export async function groupsOfPlan(
   table: HudiTable,
   { instant, plan }: PendingClustering,

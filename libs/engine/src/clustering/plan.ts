@@ -23,7 +23,7 @@ export interface SliceGroup {
 
 export interface Choice {
   groups: SliceGroup[];
-  /** What was left out, in sentences. */
+  /** Sentences that say which file groups were left out. */
   notes: string[];
 }
 
@@ -35,13 +35,13 @@ export const SORT_AND_SIZE =
 const MIB = 1024 * 1024;
 const TARGET_FILE_BYTES = 120 * MIB;
 const PLAN_BYTES = 8192 * MIB;
-/** One group is one sort, and is on the scratch disk several times over. */
+/** Each clustering group is sorted as a whole, and takes several times its size on the scratch disk. */
 const GROUP_BYTES = 2048 * MIB;
 const GROUP_SLICES = 5000;
-/** Hudi's own estimate of what Avro logs come to in Parquet. */
+/** Hudi's own estimate of the size of Avro logs once they are converted to Parquet, as a ratio. */
 const LOG_TO_PARQUET = 0.35;
 
-/** Chooses what to cluster. A run asks it more than once, so it remembers what it has read. */
+/** Chooses what to cluster. A run calls it more than once, so it caches the footer sizes that it has read. */
 export class Planner {
   private readonly settings: ClusteringSettings;
   private readonly order: SortOrder;
@@ -104,7 +104,7 @@ export class Planner {
     groups: FileGroup[],
   ): Promise<{ candidates: FileSlice[]; notes: string[] }> {
     const { partitions, quietMinutes = 0, targetFileBytes = TARGET_FILE_BYTES } = this.settings;
-    // Several outputs are each over half the target, so they are not small again.
+    // When a group has several outputs, each is over half the target size, so none counts as small again.
     const { smallFileBytes = targetFileBytes / 2 } = this.settings;
     const wanted = groups
       .flatMap((group) => format.latestSliceOf(group) ?? [])
@@ -142,7 +142,10 @@ export class Planner {
     return reaches;
   }
 
-  /** A small file is mostly its footer, with the bloom filter, and that does not carry over. */
+  /**
+   * The slices' size without their footers. A small file is mostly its footer, with the bloom filter, and
+   * those bytes do not carry over to the new file.
+   */
   private async rowBytesOf({ storage }: HudiTable, slices: FileSlice[]): Promise<number> {
     let total = 0;
     for (const slice of slices) {
@@ -161,7 +164,7 @@ function sizeOf(slice: FileSlice): number {
   return (slice.baseFile?.size ?? 0) + format.logBytesOf(slice) * LOG_TO_PARQUET;
 }
 
-/** Oldest first, so that rows which came in together stay together. */
+/** Batches the slices oldest first, so that rows which were ingested together stay together. */
 function batchesOf(slices: FileSlice[], maxBytes: number): FileSlice[][] {
   const batches: FileSlice[][] = [];
   let bytes = Infinity;

@@ -4,7 +4,7 @@ import type { Skipping } from './skipping.ts';
 
 export interface ClusteringSummary extends ServicePlan {
   partitions: string[];
-  /** How many file groups are replaced, and by how many. */
+  /** How many file groups are replaced. `outputs` is how many replace them. */
   fileGroups: number;
   outputs: number;
 }
@@ -16,7 +16,7 @@ export interface ClusteringReceipt extends ServiceReceipt, RowSummary {
   instant: string;
   sortBy: string[];
   layout: 'linear' | 'zorder';
-  /** One for each sort column. */
+  /** One entry for each sort column. */
   skipping: Skipping[];
   groups: GroupReceipt[];
 }

@@ -3,7 +3,10 @@ import { withdrawEarlierPlan, type Execution } from '../service/execution.ts';
 import { plannerOf } from '../service/planning.ts';
 import { pendingClusterings, type PendingClustering } from './pending-plan.ts';
 
-/** Has `run` execute each pending plan, and withdraws one of ours that fails. Adds to `receipts`. */
+/**
+ * Has `run` execute each pending plan, and adds the results to `receipts`. A plan that Laketender made is
+ * withdrawn if it fails.
+ */
 export async function runPendingClusterings<Receipt>(
   execution: Execution,
   receipts: Receipt[],

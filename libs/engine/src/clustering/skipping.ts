@@ -3,13 +3,13 @@ import type { Workbench } from '../duckdb/workbench.ts';
 import type { SortColumn, SortOrder } from './sort-order.ts';
 import { SAMPLE } from './sort-rows.ts';
 
-/** The share of the rewritten rows that a filter for one of the column's values skips by ranges, on average. */
+/** The average share of the rewritten rows that a filter on one value of a column skips by min/max ranges. */
 export interface Skipping {
   column: string;
-  /** By whole files, as Hudi's data skipping does. */
+  /** `before` and `after` count whole files, as Hudi's data skipping does. */
   before: number;
   after: number;
-  /** By Parquet's row groups as well. */
+  /** Like `after`, but also counts skipped Parquet row groups. */
   afterByRowGroup: number;
 }
 
@@ -17,7 +17,7 @@ const PROBES = 512;
 const OLD_RANGES = 'old_ranges';
 const NEW_RANGES = 'new_ranges';
 
-/** Notes the ranges of the old and the new files of one clustering group. It needs the sample. */
+/** Records the value ranges of one clustering group's old and new files. `takeSample` must have run first. */
 export class SkippingMeter {
   private readonly bench: Workbench;
   private readonly columns: SortColumn[];
@@ -27,7 +27,7 @@ export class SkippingMeter {
     this.columns = columns;
   }
 
-  /** `rows` are the sort columns as `takeSample` gives them. */
+  /** `rows` is the query for the sort columns that `takeSample` returns. */
   async noteInput(rows: string): Promise<void> {
     const ranges = this.columns.map((_, i) => `min(v${i}) AS low${i}, max(v${i}) AS high${i}`);
     await this.run(`CREATE OR REPLACE TEMP TABLE ${OLD_RANGES} AS
@@ -37,7 +37,7 @@ export class SkippingMeter {
     );
   }
 
-  /** Takes the ranges from the footer, as a reader will. */
+  /** Records a new file's ranges from its footer, which is where a reader finds them. */
   async noteOutput(file: string): Promise<void> {
     const paths = this.columns.map(({ path }) => text(path.join(', ')));
     await this
@@ -76,7 +76,7 @@ export class SkippingMeter {
   }
 }
 
-/** Each group counts by its rows. */
+/** Averages the groups' results, weighted by their row counts. */
 export function overallSkipping(groups: { rows: number; skipping: Skipping[] }[]): Skipping[] {
   const rows = Math.max(
     1,

@@ -8,21 +8,24 @@ export interface SortOrder {
   layout: 'linear' | 'zorder';
   /** Empty if rows keep their order. */
   columns: SortColumn[];
-  /** The clusterings in this order whose file ids do not say so, since Hudi's own code chose them. */
+  /** The times of clusterings in this sort order whose file ids do not show it, since Hudi chose the ids. */
   sortedAt?: ReadonlySet<string>;
 }
 
 export interface SortColumn {
-  /** As the schema spells it. */
+  /** The column's path, as the schema spells it. */
   path: string[];
   type: Primitive;
-  /** SQL over the table's columns by position. */
+  /** A SQL expression for the column's value, over the table's columns by position. */
   value: string;
 }
 
 const MAX_Z_ORDER_COLUMNS = 8;
 
-/** A name is a column, or a dotted path into structs. As in Spark, letter case counts only where it has to. */
+/**
+ * Resolves sort columns. A name is a column, or a dotted path into structs. As in Spark, letter case matters
+ * only between names that differ in nothing else.
+ */
 export function sortOrderOf(shape: TableShape, names: string[], layout: SortOrder['layout']): SortOrder {
   const refuse = (cause: string): never => {
     throw new format.RefusedError(`${shape.table.storage.location}: ${cause}`);
@@ -50,13 +53,19 @@ export function sortOrderOf(shape: TableShape, names: string[], layout: SortOrde
   return { layout: columns.length > 1 ? layout : 'linear', columns };
 }
 
-/** A UUID, as the record index needs. Its end tells later runs how the first file was sorted, without a read. */
+/**
+ * Returns a file id in UUID form, which the record index needs. It ends in a hash of the sort order and the
+ * instant, so later runs can tell how the group's first file was sorted without reading it.
+ */
 export function newFileId(order: SortOrder, instant: string): string {
-  // A leading letter keeps it from looking like a bucket's.
+  // The leading letter keeps the id from looking like a bucket's file id.
   return `c${randomUUID().slice(1, 28)}${signatureOf(order, instant)}-0`;
 }
 
-/** A compaction or an update gives the group a file of another instant, which need not be in order. */
+/**
+ * Whether a slice is known to be in this order. After a compaction or an update, the group's base file is
+ * from another instant, and may be out of order.
+ */
 export function isSorted({ fileId, baseInstant }: FileSlice, order: SortOrder): boolean {
   if (order.sortedAt?.has(baseInstant)) return true;
   return order.columns.length === 0 || fileId.endsWith(`${signatureOf(order, baseInstant)}-0`);

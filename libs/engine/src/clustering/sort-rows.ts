@@ -7,7 +7,10 @@ const SAMPLE_ROWS = 32_768;
 /** A Z-order cuts each column at 2^BITS - 1 quantiles. */
 const BITS = 10;
 
-/** Reads the sort columns once. Gives a query for them, named as in the sample, and for each row's `slice`. */
+/**
+ * Reads the sort columns once, and fills the `SAMPLE` table. Returns a query for each row's `slice` and sort
+ * columns, which are named as in the sample.
+ */
 export async function takeSample(bench: Workbench, rows: string, { columns }: SortOrder): Promise<string> {
   const task = 'sample the sort columns';
   const values = columns.map(({ value }, i) => `${value} AS v${i}`);
@@ -22,7 +25,10 @@ export async function takeSample(bench: Workbench, rows: string, { columns }: So
   return 'FROM sort_values';
 }
 
-/** The query in order, with the columns `kept`. Nulls come first, as in Spark. A Z-order needs the sample. */
+/**
+ * Returns a query for the `kept` columns of `rows` in sort order. Nulls come first, as in Spark. For a
+ * Z-order, `takeSample` must have run first.
+ */
 export async function sorted(
   bench: Workbench,
   rows: string,
@@ -37,9 +43,9 @@ export async function sorted(
 }
 
 /**
- * Ranks weigh columns of any type and skew alike. Each row gets, by two binary searches, how many quantiles lie
- * below its value and how many up to it. Their sum is the middle of a frequent value's run, so that a column of
- * few values still decides the first bit.
+ * Adds each row's rank in every sort column, so that columns weigh the same whatever their type and skew. Two
+ * binary searches count the quantiles below the row's value, and those at or below it. Their sum is the
+ * middle of a frequent value's run, so that a column with few values still decides the first bit.
  */
 async function ranked(bench: Workbench, rows: string, { columns }: SortOrder): Promise<string> {
   const quantiles = Array.from({ length: 2 ** BITS - 1 }, (_, i) => (i + 1) / 2 ** BITS);
@@ -64,7 +70,7 @@ async function ranked(bench: Workbench, rows: string, { columns }: SortOrder): P
   return query;
 }
 
-/** One key for each bit of the ranks, from the highest, with that bit of every column. */
+/** Returns a sort key for each bit of the ranks, highest first. Each key holds that bit of every column. */
 function zKeys({ columns }: SortOrder): string[] {
   return Array.from({ length: BITS + 1 }, (_, level) => {
     const bits = columns.map(

@@ -7,7 +7,9 @@ import type { PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import type { CompactedSlice } from './compact-slices.ts';
 
-/** From Hudi 1.0 on, Flink reads a merge-on-read table's changes from the files that its compactions write. */
+/**
+ * From Hudi 1.0 on, Flink reads a merge-on-read table's changes from the files that its compactions write.
+ */
 export async function needsChangeData(
   { config }: HudiTable,
   writerProfile: () => Promise<WriterProfile>,
@@ -17,8 +19,9 @@ export async function needsChangeData(
 }
 
 /**
- * Publishes the change data file of a compacted slice, and adds it to what the commit says of the slice. `merged` is
- * the query of its merge. Where there were no rows before, Hudi's readers take the base file's rows for inserts.
+ * Publishes the change data file of a compacted slice, and adds it to the slice's write statistics. `merged`
+ * is the query for the slice's merged rows. A slice that had no base file needs no such file: Hudi's readers
+ * treat all rows of the new base file as inserts.
  */
 export async function addChangeFile(
   bench: Workbench,

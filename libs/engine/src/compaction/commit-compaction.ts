@@ -8,7 +8,10 @@ import { guardingReturningKeys } from './returning-keys/guard.ts';
 import { recordOfKeptRows } from './returning-keys/kept-rows-record.ts';
 import { RowKeeper } from './returning-keys/keep-rows.ts';
 
-/** Commits the published files. Those of groups with returning keys are amended first, and `compacted` with them. */
+/**
+ * Commits the published files. In groups with returning keys, the files and their entries in `compacted` are
+ * amended first.
+ */
 export function commitCompaction(
   execution: Execution,
   attempt: Attempt,

@@ -16,7 +16,7 @@ import type { FileGroupReceipt } from './receipt.ts';
 export interface CompactedSlice extends PublishedFile {
   folded: FileSlice;
   codec: CodecName;
-  /** The rows that the file holds for returning keys. */
+  /** How many rows the new base file keeps for returning keys (see returning-keys/guard.ts). */
   keptRows: number;
   changeFile?: NewBaseFile;
   receipt: FileGroupReceipt;
@@ -25,7 +25,7 @@ export interface CompactedSlice extends PublishedFile {
 export interface CompactionRun {
   shape: TableShape;
   attempt: Attempt;
-  /** For a slice that has no base file. */
+  /** The codec to use for a slice that has no base file. */
   usualCodec: string | null;
   writesChangeData: boolean;
   onVerified: (slice: CompactedSlice) => void;
@@ -58,7 +58,7 @@ async function compactBatch(
     ...merged[i]!,
     partition: slice.partition,
     name: attempt.newBaseFileName(slice.fileId),
-    // A bucket index gives file groups in different partitions the same id.
+    // Named at random, since a bucket index gives file groups in different partitions the same id.
     path: attempt.stagingPath(`${randomUUID()}.staged`),
     codec: codecLike(base?.codec ?? usualCodec),
     marksCalendar: Boolean(base?.calendar),

@@ -30,7 +30,7 @@ async function compactNatively(location: string, options: CompactionOptions): Pr
   const { memoryBytes = DEFAULT_MEMORY_BYTES } = options;
   shareMemory(memoryBytes, 1);
   const table = await format.openTable(location, options);
-  // A write that waits for our dead lock would have the staging refuse for good.
+  // Free any lock that a dead run left. A write blocked on it would make `stageWork` refuse every time.
   await tidy(table, options);
   const work = await stageWork(table, { ...options, memoryBytes });
   if (table.config.type !== 'MERGE_ON_READ') return outcomeOf([], 'A copy-on-write table has no logs.');
@@ -44,10 +44,10 @@ async function compactNatively(location: string, options: CompactionOptions): Pr
   const receipts = await executePending(execution);
   if (options.pendingOnly || work.deferred) return outcomeOf(receipts, work.deferred);
   try {
-    // Planning takes the writers' lock, which a table with nothing to compact is spared.
+    // Planning takes the writers' lock, so it is skipped if there is nothing to compact.
     if (work.backlog.length + receipts.length > 0) await planBacklog(execution, options);
   } catch (error) {
-    // A write began meanwhile. Once we have committed something, that is no refusal.
+    // A write began meanwhile. Once a compaction has committed, the refusal is reported instead of thrown.
     if (error instanceof format.RefusedError && receipts.length > 0)
       return outcomeOf(receipts, error.message);
     throw error;

@@ -18,7 +18,7 @@ const WORTH_SHARING_BYTES = 128 * 1024 * 1024;
 const SMALL_BYTES = 1024 * 1024;
 const MAX_SLICES_PER_PORTION = 32;
 
-/** Runs a pending plan to its commit. Null if someone else has completed or withdrawn it. */
+/** Runs and commits a pending plan. Returns null if another process has completed or withdrawn the plan. */
 export function executePlan(time: string, execution: Execution): Promise<CompactionReceipt | null> {
   return attemptPlan(execution, format.COMPACTION, time, async (attempt, table, instant) => {
     const { plannedBy, compacted } = await compactAndCommit(attempt, instant, { ...execution, table });
@@ -64,8 +64,8 @@ async function compactAndCommit(
 }
 
 /**
- * What a workbench takes at a time: one slice, or several small ones. With the largest first, no workbench is left
- * with a long one at the end.
+ * Splits the slices into portions that a DuckDB session takes one at a time: one slice, or several small
+ * ones. The largest come first, so that no session is left with a long portion at the end.
  */
 function portionsOf(slices: FileSlice[]): FileSlice[][] {
   const largestFirst = slices.toSorted((a, b) => footprintOf(b).bytes - footprintOf(a).bytes);

@@ -10,7 +10,7 @@ import { Versions } from '../merge/versions.ts';
 import type { Execution } from '../service/execution.ts';
 import { needsChangeData } from './change-data.ts';
 
-// What the Spark engine must leave to the native one.
+// Refusals of the compactions that the Spark engine must leave to the native engine.
 
 export async function refuseFlinkChangelog({ table, writerProfile }: Execution): Promise<void> {
   if (!(await needsChangeData(table, writerProfile))) return;
@@ -20,7 +20,10 @@ export async function refuseFlinkChangelog({ table, writerProfile }: Execution):
   );
 }
 
-/** On table version 8, Spark takes a changelog row whose `_hoodie_operation` is `D` for a row, and would write it back. */
+/**
+ * Refuses slices with deletes that Spark would undo. On table version 8, Spark treats a changelog row whose
+ * `_hoodie_operation` is `D` as an ordinary row, and would write it back.
+ */
 export async function refuseDisputedDeletes(
   shape: TableShape,
   slices: FileSlice[],

@@ -54,8 +54,8 @@ export async function slicesOfPlan(table: HudiTable, instant: Instant): Promise<
 }
 
 /**
- * The newest slices that have logs, but for those which a pending service has claimed. With `afterPlans`, it is
- * the backlog that will be left once the pending compactions have run.
+ * Returns the newest slices that have logs, except those that a pending service has claimed. With
+ * `afterPlans`, it returns the backlog that will be left once the pending compactions have run.
  */
 export async function backlogOf(
   table: HudiTable,
@@ -73,7 +73,9 @@ export async function backlogOf(
     .filter(({ logFiles }) => logFiles.length > 0);
 }
 
-/** `isFit` can leave out slices that the executor could not compact safely. */
+/**
+ * Schedules a plan for the backlog. `isFit` can leave out slices that the engine could not compact safely.
+ */
 export async function planBacklog(
   execution: Execution,
   settings: CompactionSettings,
@@ -117,8 +119,9 @@ export async function checkSafeToPlan(
 }
 
 /**
- * Without completion times, a write that has not seen the plan still adds to the slice that the plan folds. Our plans
- * are dated a little early, so only the times of their files tell.
+ * Refuses to run a plan while an earlier write is pending. On a timeline without completion times, a write
+ * that has not seen the plan still adds to the slice that the plan folds. Laketender's plans are dated a
+ * little early, so for them only the modification times of the instant files show which came first.
  */
 async function refuseEarlierWrite(
   { timeline, storage }: HudiTable,

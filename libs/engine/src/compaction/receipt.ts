@@ -1,6 +1,9 @@
 import type { Footprint, ServiceReceipt } from '../service/outcome.ts';
 
-/** The proof of one compaction. Each output was read back, and had the row count and checksum of its merged input. */
+/**
+ * The record of one compaction. Each output was read back, and had the row count and checksum of its merged
+ * input.
+ */
 export interface CompactionReceipt extends ServiceReceipt {
   service: 'compaction';
   engine: 'native';
@@ -13,14 +16,17 @@ export interface CompactionReceipt extends ServiceReceipt {
 export interface FileGroupReceipt {
   partition: string;
   fileId: string;
-  /** The new one. */
+  /** The name of the new base file. */
   baseFile: string;
   rows: number;
   checksum: string;
   inserts: number;
   updates: number;
   deletes: number;
-  /** Deleted keys that were written again meanwhile. Their old rows stay in the new file, among its `rows`. */
+  /**
+   * How many deleted keys were written again during the compaction. Their old rows stay in the new file, and
+   * count in `rows`.
+   */
   returningKeys?: number;
   before: Footprint;
   after: Footprint;

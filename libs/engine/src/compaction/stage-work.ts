@@ -24,7 +24,10 @@ export interface StagedWork {
   deferred: string | undefined;
 }
 
-/** What a compaction would do now. Whatever we can refuse in advance is refused here, and nothing is written. */
+/**
+ * Works out what a compaction would do now, and makes every refusal that is possible in advance. It writes
+ * nothing.
+ */
 export async function stageWork(table: HudiTable, request: WorkRequest): Promise<StagedWork> {
   const groups = await format.listFileGroups(table);
   if (request.index !== undefined) await checkDeclaredIndex(table, request.index, groups);
@@ -37,16 +40,16 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
 
   const work = await chooseWork(table, groups, request);
 
-  // A slice without logs is looked at too: its logs may have been lost.
+  // A slice without logs is checked too: its logs may have been lost.
   await format.mapConcurrent(SLICE_CONCURRENCY, latest, (slice) =>
     slice.logFiles.length > 0 ? prepareSlice(shape, slice) : shape.committed.blocksOf(slice),
   );
-  // An unknown logging mode is refused here, before anything is written.
+  // An unknown logging mode for change data is refused here, before anything is written.
   if (await needsChangeData(table, () => format.writerProfileOf(table, request))) changeSchemaOf(shape);
   return work;
 }
 
-/** The part that holds for both engines. */
+/** Chooses the pending plans and the backlog to compact. Both engines use it. */
 export async function chooseWork(
   table: HudiTable,
   groups: FileGroup[],

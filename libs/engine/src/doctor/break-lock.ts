@@ -3,8 +3,9 @@ import type { DiagnosticContext, WritableStorage } from '@laketender/table-forma
 import type { RunOptions } from '../service/options.ts';
 
 /**
- * The one cure that cannot hold the lock. It deletes the file only if that is the very one that was found stale,
- * and fences out a holder of ours, which may only be frozen.
+ * Breaks a stale lock, which is the one repair that cannot hold the lock. It deletes the lock file only if
+ * that is the very file that was found stale. If the holder is a Laketender process, it is fenced out first,
+ * since it may only be frozen.
  */
 export async function breakLock(
   path: string,

@@ -7,7 +7,10 @@ import type { RunOptions } from '../service/options.ts';
 import type { Outcome } from '../service/outcome.ts';
 import { PLANNER_KEY } from '../service/planning.ts';
 
-/** Deletes file groups whose `replacecommit` is archived, in a clean, so that the metadata table follows. */
+/**
+ * Deletes file groups whose `replacecommit` is archived. It uses a clean, so the metadata table is updated
+ * too.
+ */
 export async function deleteReplaced(
   location: string,
   groups: { partition: string; names: string[] }[],
@@ -43,7 +46,7 @@ export async function deleteReplaced(
   return { status: 'done', plans: [{ instant: time, ...footprint }], receipts: [receipt] };
 }
 
-/** It repeats the last clean's boundary, since Hudi takes that from the newest clean alone. */
+/** The plan repeats the last clean's boundary, since Hudi reads the boundary from the newest clean alone. */
 function planOf(files: CleanPlan['files'], boundary: string): CleanPlan {
   return {
     policy: 'KEEP_LATEST_COMMITS',

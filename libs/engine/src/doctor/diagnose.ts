@@ -12,18 +12,18 @@ export interface DiagnosisOptions extends Circumstances {
   signal?: AbortSignal | undefined;
   /** How many bytes of file slices a rule may merge to count rows or compare keys. */
   maxMergeBytes?: number | undefined;
-  /** From an earlier diagnosis. */
+  /** `counted` and `unique` come from an earlier diagnosis, whose work is then not repeated. */
   counted?: string[] | undefined;
   unique?: string[] | undefined;
-  /** For a caller that runs the cheap checks itself. */
+  /** Skips the quick checks, for a caller that runs them itself. */
   withoutCheap?: boolean | undefined;
 }
 
 export interface Diagnosis {
-  /** The worst first. */
+  /** The most severe first. */
   findings: Finding[];
   unchecked: Examination['unchecked'];
-  /** The rewrites whose rows were found right. */
+  /** The instant times of the rewrites whose row counts were found correct. */
   counted: string[];
   /** Fingerprints of the file slices among which no key was found twice. */
   unique: string[];

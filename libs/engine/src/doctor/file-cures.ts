@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { BareHold, Cure, DiagnosticContext } from '@laketender/table-format';
 import { holdPathOf } from './rows-changed.ts';
 
-// The cures that change a few files by themselves, under the lock. The others run a service.
+// The repairs that change a few files directly, under the lock. The other repairs run a service.
 
 export type FileCure = Extract<
   Cure,
@@ -31,7 +31,7 @@ export function describeFileCure(cure: FileCure): string {
   }
 }
 
-/** Refuses a cure that is not safe on the table as it is. It writes nothing. */
+/** Refuses a repair that is not safe on the table as it is. It writes nothing. */
 export async function checkFileCure(cure: FileCure, context: DiagnosticContext): Promise<void> {
   if (cure.kind !== 'replan' && cure.kind !== 'drop-metadata') return;
   const refuse = (why: string): never => {
@@ -77,7 +77,8 @@ export async function applyFileCure(
     case 'hold-cleaning':
       return storage.write(holdPathOf(cure.time), Buffer.alloc(0));
     case 'drop-metadata': {
-      // The properties go first: a folder that they do not name is a leftover, which Hudi deletes.
+      // The properties are changed first: Hudi treats a metadata folder that they do not name as a leftover,
+      // and deletes it.
       const text = (await storage.read(PROPERTIES))
         .toString('latin1')
         .replace(METADATA_KEYS, 'hoodie.table.metadata.partitions$1=');
@@ -87,7 +88,10 @@ export async function applyFileCure(
   }
 }
 
-/** Our write is whole or absent, so it needs no backup. One that is there goes last, once the file has been read back. */
+/**
+ * Replaces the table's properties. The write is atomic, so it needs no backup. An existing backup is deleted
+ * last, once the new file has been read back.
+ */
 async function replaceProperties(bytes: Buffer, { storage }: BareHold): Promise<void> {
   await storage.write(PROPERTIES, bytes);
   if (!(await storage.read(PROPERTIES)).equals(bytes))
@@ -97,7 +101,7 @@ async function replaceProperties(bytes: Buffer, { storage }: BareHold): Promise<
   await storage.delete(BACKUP_PROPERTIES);
 }
 
-/** The plan keeps its time, since logs can be named after it. */
+/** Adds the omitted logs to a compaction plan. The plan keeps its time, since logs can be named after it. */
 async function replan(time: string, context: DiagnosticContext, { storage }: BareHold): Promise<void> {
   const inventory = await context.inventory();
   const { timeline } = inventory.table;

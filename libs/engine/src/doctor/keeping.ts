@@ -14,17 +14,19 @@ import {
 import type { Footprint } from '../service/outcome.ts';
 
 /**
- * Keeps a copy of each file that a repair removes or overwrites, under the table's `.hoodie`, where no reader looks.
- * With those and the names of the files that it added, the repair can be undone.
+ * Keeps a copy of each file that a repair removes or overwrites, under the table's `.hoodie`, where no reader
+ * looks. With those and the names of the files that it added, the repair can be undone.
  */
 export class Keeper {
   readonly folder = joinPath(OWN_FOLDER, 'removed', instantTimeOf(Date.now()));
   readonly kept: Footprint = { files: 0, bytes: 0 };
-  /** By path, in the order of their first change. */
+  /** What the repair did to each path, in the order in which the paths were first changed. */
   private readonly journal = new Map<string, 'added' | 'kept'>();
   private isUndoing = false;
 
-  /** The same storage, whose fenced changes are journalled. Services change nothing of a table without a fence. */
+  /**
+   * Wraps `storage` so that its fenced changes are journalled. Services never change a table without a fence.
+   */
   around(storage: WritableStorage): WritableStorage {
     return watchedStorage(storage, async ({ kind, path, fenced }, perform) => {
       if (!fenced || this.isUndoing) return perform();
@@ -36,7 +38,7 @@ export class Keeper {
     });
   }
 
-  /** For a file that goes without a fence, as a lock does. */
+  /** Keeps a copy of data that is removed without a fence, such as a lock file. */
   async keepBytes(table: WritableStorage, path: string, bytes: Buffer): Promise<void> {
     await table.write(joinPath(this.folder, path), bytes);
     this.kept.files += 1;
@@ -47,7 +49,7 @@ export class Keeper {
     return this.journal.get(path) === 'added';
   }
 
-  /** Takes the changes back, the last first. `root` is the table's fenced storage, under the lock. */
+  /** Undoes the changes, the last first. `root` is the table's fenced storage, under the lock. */
   async undo(root: WritableStorage): Promise<void> {
     this.isUndoing = true;
     for (const [path, change] of [...this.journal].toReversed())
@@ -63,7 +65,8 @@ export class Keeper {
       this.kept.files += 1;
       this.kept.bytes += entry.size;
     } catch (error) {
-      // Someone else has deleted it meanwhile. A fallen fence shows at the change that follows.
+      // Ignore a file that another process deleted meanwhile. If the fence was revoked, the next change
+      // fails.
       if (errorCodeOf(error) !== 'ENOENT' || (await root.stat(path))) throw error;
     }
   }

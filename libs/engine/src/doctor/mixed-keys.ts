@@ -9,7 +9,10 @@ import { footprintOf } from '../service/outcome.ts';
 import type { RowReading } from './row-reading.ts';
 import { liveSlicesOf } from './unsafe-merge.ts';
 
-/** Some releases spell a complex key of one field as its bare value, and the others as `field:value`. */
+/**
+ * Finds record keys that are spelt in two ways. Some Hudi releases write a complex key of one field as its
+ * bare value, and others as `field:value`.
+ */
 export function mixedKeys(reading: RowReading): Check {
   return {
     rule: 'version-trouble',
@@ -56,7 +59,10 @@ function onlyFieldOfComplexKey({ config }: HudiTable): string | undefined {
   return isComplex && config.recordKeyFields.length === 1 ? config.recordKeyFields[0] : undefined;
 }
 
-/** The newest and the oldest by turns, since those are the likeliest to come from different releases. */
+/**
+ * Picks the newest and the oldest slices by turns, up to `maxBytes`, since those are the likeliest to come
+ * from different releases.
+ */
 function withinBudget(slices: FileSlice[], maxBytes: number): FileSlice[] {
   const sorted = slices.toSorted((a, b) => format.compareText(a.baseInstant, b.baseInstant));
   const chosen: FileSlice[] = [];

@@ -18,7 +18,7 @@ import { serviceStepsOf, type ServiceRun } from './service-cures.ts';
 
 export type RepairOptions = Omit<DiagnosisOptions, 'lock'> & ServiceRun & { rule: RuleName };
 
-/** One step. Its footprint is the files that it reads or removes. */
+/** One step of a repair. Its footprint is the files that it reads or removes. */
 export interface RepairPlan extends ServicePlan {
   rule: RuleName;
   action: string;
@@ -33,7 +33,7 @@ export interface RepairReceipt extends ServiceReceipt {
   keptIn: string | null;
 }
 
-/** `findings` are those of the rule: before a dry run, and after a repair. */
+/** `findings` are the rule's current findings in a dry run, and those that remain after a real repair. */
 export type RepairOutcome = Outcome<RepairPlan, RepairReceipt> & { findings: Finding[] };
 
 interface Repair {
@@ -46,20 +46,20 @@ interface Repair {
 }
 
 /**
- * Carries out the remedies of one rule that need no person, and then examines the table again. It says which rows
- * will change, and undoes itself if any other does.
+ * Carries out the repairs of one rule that need no person, and then checks the table again. It predicts which
+ * rows will change, and undoes the repair if any other row does.
  */
 export async function repairTable(location: string, options: RepairOptions): Promise<RepairOutcome> {
   const { rule, dryRun } = options;
   const cost = startMeter();
   const storage = options.storage ?? format.openWritableStorage(location);
-  // Checkups may have needed several budgets to reach the partition whose duplicate keys they reported.
+  // No budget by default: full checks may have needed several runs to reach the reported duplicate keys.
   const maxMergeBytes = options.maxMergeBytes ?? (rule === 'duplicate-keys' ? Infinity : undefined);
   const checks = checksOf(readingOf({ ...options, maxMergeBytes })).filter((check) => check.rule === rule);
   const repair: Repair = { storage, checks, options, keeper: new Keeper(), plans: [], notes: [] };
   const found = await examine(repair);
   const findings = format.findingsOf(found.symptoms);
-  const cures = curesOf(found);
+  const cures = repairsOf(found);
   const cause = found.effects[0]?.of;
   if (cause && cures.length === 0) {
     throw new format.HeldError(
@@ -80,7 +80,7 @@ export async function repairTable(location: string, options: RepairOptions): Pro
   }
 
   await breakLocks(repair, cures);
-  await cureFiles(repair, cures.filter(isFileCure));
+  await repairFiles(repair, cures.filter(isFileCure));
   await removeDuplicateRows(repair, cures);
   await runServices(repair, cures);
   const { plans, notes, keeper } = repair;
@@ -97,7 +97,7 @@ export async function repairTable(location: string, options: RepairOptions): Pro
       plannedBy: 'laketender',
       rolledBackAttempt: false,
     },
-    ...{ rule, actions: plans.map(({ action }) => action), verified: curesOf(after).length === 0 },
+    ...{ rule, actions: plans.map(({ action }) => action), verified: repairsOf(after).length === 0 },
     ...{
       before: totalOf(plans),
       after: keeper.kept,
@@ -131,7 +131,7 @@ async function examine({ storage, checks, options }: Repair): Promise<format.Exa
   return found;
 }
 
-function curesOf({ symptoms }: { symptoms: format.Symptom[] }): Cure[] {
+function repairsOf({ symptoms }: { symptoms: format.Symptom[] }): Cure[] {
   return [
     ...new Map(
       symptoms.flatMap(({ cure }) => (cure ? [[JSON.stringify(cure), cure] as const] : [])),
@@ -139,7 +139,10 @@ function curesOf({ symptoms }: { symptoms: format.Symptom[] }): Cure[] {
   ];
 }
 
-/** The cures that a fresh reading still calls for, with that reading. */
+/**
+ * Checks the table again. Returns the repairs that are still needed (`due`), and the fresh context
+ * (`patient`).
+ */
 async function confirmed<C extends Cure>(
   repair: Repair,
   cures: C[],
@@ -148,7 +151,8 @@ async function confirmed<C extends Cure>(
   const context = new format.DiagnosticContext(repair.storage, { ...repair.options, partitions });
   const called = new Set<string>();
   for (const check of repair.checks)
-    for (const cure of curesOf({ symptoms: await check.examine(context) })) called.add(JSON.stringify(cure));
+    for (const cure of repairsOf({ symptoms: await check.examine(context) }))
+      called.add(JSON.stringify(cure));
   const due = cures.filter((cure) => called.has(JSON.stringify(cure)));
   if (due.length < cures.length)
     repair.notes.push('The table changed meanwhile, and what no longer needs a repair was left alone.');
@@ -168,11 +172,11 @@ async function breakLocks(repair: Repair, cures: Cure[]): Promise<void> {
   }
 }
 
-async function cureFiles(repair: Repair, cures: FileCure[]): Promise<void> {
+async function repairFiles(repair: Repair, cures: FileCure[]): Promise<void> {
   if (cures.length === 0) return;
   const { storage, options, keeper } = repair;
   const carryOut = async (hold: format.BareHold | null): Promise<void> => {
-    // The lock is held throughout, so no more is listed than must be.
+    // The lock is held throughout, so only the affected partitions are listed where that is enough.
     const named = cures.map((cure) => (cure.kind === 'set-aside' ? cure.partition : undefined));
     const { patient: context, due } = await confirmed(
       repair,
@@ -211,14 +215,17 @@ async function removeDuplicateRows(repair: Repair, cures: Cure[]): Promise<void>
     record(repair, action, footprint);
 }
 
-/** Each service takes the lock and checks its own grounds under it. */
+/**
+ * Runs the repairs that need a service. Each service takes the lock and checks its own preconditions under
+ * it.
+ */
 async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
   const { storage, options, keeper, notes } = repair;
   const { lock, signal, onProgress, timing, timezone, index, writer, dryRun, memoryBytes, force } = options;
   const run: ServiceRun = {
     ...{ lock, signal, onProgress, timing, timezone, index, writer, dryRun, memoryBytes, force },
     quietMinutes: options.quietMinutes,
-    // Hudi's own code would keep no copies.
+    // The Spark engine would keep no copies of the files that it removes.
     engine: 'native',
     storage: keeper.around(storage),
   };
@@ -235,7 +242,7 @@ async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
       if (plans.length > 0 || (dryRun && repair.plans.length > 0))
         record(repair, step.action, totalOf(plans));
     } catch (error) {
-      // Once we have changed something, it is no refusal.
+      // Once the repair has changed something, a refusal is reported as a note instead of thrown.
       if (!(error instanceof format.RefusedError) || repair.plans.length === 0) throw error;
       notes.push(error.message);
     }
@@ -249,7 +256,10 @@ async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
     );
 }
 
-/** Without the lock, a writer's cleaner can delete a log between its listing and its reading. */
+/**
+ * Retries `read` once if a file is missing. Without the lock, a writer's cleaner can delete a log after it is
+ * listed and before it is read.
+ */
 async function despiteCleaners<T>(
   { storage, options }: Repair,
   read: (context: format.DiagnosticContext) => Promise<T>,

@@ -14,16 +14,16 @@ import {
   type SnapshotFiles,
 } from './snapshot-files.ts';
 
-/** What a repair says in advance that it will do to the table's rows. */
+/** The changes to the table's rows that a repair predicts before it runs. */
 export interface RowPromise {
-  /** The snapshot afterwards. Null if there is none to compare with, since the table cannot be read. */
+  /** The snapshot expected after the repair. Null if the table cannot be read, so nothing can be compared. */
   expected: SnapshotFiles | null;
   /** One line for each file group whose rows change. */
   changes: string[];
   summary: string;
 }
 
-/** A repair changed rows that it had not named. */
+/** A repair changed rows that it had not predicted. */
 class RepairError extends format.LaketenderError {}
 
 const MAX_LISTED_GROUPS = 100;
@@ -63,7 +63,10 @@ export async function promiseOf(
   };
 }
 
-/** Null if the table, as a fresh `patient` reads it, is as promised. Otherwise what differs. */
+/**
+ * Returns null if the table, as a fresh `context` reads it, is as predicted. Otherwise describes what
+ * differs.
+ */
 export async function breachOf({ expected }: RowPromise, context: DiagnosticContext): Promise<string | null> {
   if (!expected) return null;
   const found = await snapshotFilesOf(context);
@@ -73,7 +76,10 @@ export async function breachOf({ expected }: RowPromise, context: DiagnosticCont
   return `changed rows that it had not named, in the file group ${first}${others.length > 0 ? ` and ${others.length} more` : ''}`;
 }
 
-/** Undoes a repair under the lock, unless someone has built on its result, and fails with what came of that. */
+/**
+ * Undoes a repair under the lock, unless another process has written to the timeline since. Always throws,
+ * and the error says whether the repair was undone.
+ */
 export async function undoBreach(
   { expected }: RowPromise,
   breach: string,
@@ -102,7 +108,7 @@ function dataFilesRemovedBy(cure: Cure): string[] {
   return cure.kind === 'set-aside' && cure.partition !== undefined ? [cure.path] : [];
 }
 
-/** Null for a group whose files cannot be merged. */
+/** Counts the rows of each file group in `keys`. The count is null if the group's files cannot be merged. */
 function rowCountsOf(
   { table, groups }: SnapshotFiles,
   keys: string[],

@@ -1,13 +1,13 @@
-/** What the checks that read rows may spend. */
+/** The budgets of the checks that read rows, and the progress that they have made. */
 export interface RowReading {
   memoryBytes: number;
   signal?: AbortSignal | undefined;
-  /** How many bytes of file slices each of them merges, at most. */
+  /** The most bytes of file slices that each check merges. */
   maxBytes: number;
-  /** The rewrites whose rows were found right. The check adds to it. */
+  /** The instant times of the rewrites whose row counts were found correct. `rowsChanged` adds to the set. */
   counted: Set<string>;
-  /** Fingerprints of the file slices among which no key was found twice. The check replaces it. */
+  /** Fingerprints of the file slices among which no key was found twice. `duplicateKeys` replaces the set. */
   unique: Set<string>;
-  /** How many partitions that check last left for want of budget. */
+  /** How many partitions the last run of `duplicateKeys` skipped because its budget ran out. */
   partitionsLeft: number;
 }

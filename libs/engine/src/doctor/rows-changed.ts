@@ -9,13 +9,19 @@ import { shapeOf, type TableShape } from '../merge/table-shape.ts';
 import { footprintOf, totalOf } from '../service/outcome.ts';
 import type { RowReading } from './row-reading.ts';
 
-/** Slices whose merged rows must number those of `outputs`: a file group of a compaction, or all of a clustering. */
+/**
+ * Input slices that must merge to as many rows as `outputs` hold: one file group of a compaction, or all the
+ * groups of a clustering.
+ */
 interface Part {
   inputs: FileSlice[];
   outputs: string[];
-  /** The outputs' further rows, which a compaction kept for returning keys. */
+  /** How many extra rows the outputs have, which a compaction kept for returning keys. */
   keptRows: number;
-  /** Writes during the resize of a bucket index went to the outputs' logs too, and are not in their base files. */
+  /**
+   * Writes during the resize of a bucket index went to the outputs' logs too, and are not in their base
+   * files.
+   */
   isResize?: boolean;
 }
 
@@ -67,7 +73,10 @@ export function rowsChanged(reading: RowReading): Check {
   };
 }
 
-/** Null for an ingestion. Parts that have lost a file to the cleaner are left out. */
+/**
+ * Returns the parts of the compaction or clustering at `instant`, or null for any other write. Parts that
+ * have lost a file to the cleaner are left out.
+ */
 async function rewriteAt(
   { table, groups, listings }: Inventory,
   instant: Instant,
@@ -129,7 +138,10 @@ async function rewriteAt(
   };
 }
 
-/** Null if only the writers' own code could merge the logs. */
+/**
+ * Counts each part's rows before and after the rewrite. Returns null if only the writers' own code could
+ * merge the logs.
+ */
 async function countRows(
   table: HudiTable,
   time: string,
@@ -187,7 +199,10 @@ async function mergedCounts(
   }
 }
 
-/** A log can be appended to after a plan has named it. */
+/**
+ * Prepares a slice with only the log blocks from before `time`, since a log can grow after a plan has named
+ * it.
+ */
 async function prepareBefore(shape: TableShape, slice: FileSlice, time: string): Promise<PreparedSlice> {
   const blocks = (await shape.committed.blocksOf(slice)).filter(({ instant }) => instant < time);
   return { slice, base: await prepareBase(shape, slice), log: await prepareLog(shape, blocks) };

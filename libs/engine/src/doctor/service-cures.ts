@@ -21,7 +21,7 @@ const MAX_PLAN_BYTES = 10 * 2 ** 30;
 const QUIET_MINUTES = 60;
 const PENDING = { compaction: compactTable, clustering: clusterTable, cleaning: cleanTable };
 
-/** The runs of services that carry out these cures. Cures of one kind share a run where they can. */
+/** Returns the service runs that carry out these repairs. Repairs of one kind share a run where they can. */
 export async function serviceStepsOf(cures: Cure[], context: DiagnosticContext): Promise<ServiceStep[]> {
   const { location } = context.storage;
   const { keepHours, keepMax, targetFileBytes = format.DOCTOR_DEFAULTS.targetFileBytes } = context.given;

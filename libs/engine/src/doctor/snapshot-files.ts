@@ -8,21 +8,27 @@ import type {
 } from '@laketender/table-format';
 import { SLICE_CONCURRENCY } from '../merge/prepare-slice.ts';
 
-/** What a reader takes each file group's rows from. The same files and log blocks give the same rows. */
+/**
+ * The files and log blocks from which a reader takes each file group's rows. The same files and blocks give
+ * the same rows.
+ */
 export interface SnapshotFiles {
   table: HudiTable;
-  /** By the group's key. One without committed rows is left out. */
+  /** Keyed by `fileGroupKey`. A group without committed rows is left out. */
   groups: Map<string, GroupFiles>;
 }
 
 interface GroupFiles {
   slice: FileSlice;
   fingerprint: string;
-  /** The writes of its base file and log blocks. */
+  /** The instant times of the slice's base file and log blocks. */
   instants: string[];
 }
 
-/** As readers see it, or would without the files at these paths. Null if they cannot read the table. */
+/**
+ * Returns the snapshot as readers see it, or would see it without the files in `without`. Returns null if
+ * they cannot read the table.
+ */
 export function snapshotFilesOf(
   context: DiagnosticContext,
   without: ReadonlySet<string> = new Set(),
@@ -38,7 +44,7 @@ export function snapshotFilesOf(
   });
 }
 
-/** As the commits and the archive say that it is, whatever the metadata table lists. */
+/** Returns the snapshot according to the commits and the archive, whatever the metadata table lists. */
 export function committedFilesOf(context: DiagnosticContext): Promise<SnapshotFiles | null> {
   return unlessUnreadable(async () => {
     const { table, groups } = await context.inventory();
@@ -55,7 +61,10 @@ export function differingGroups(a: SnapshotFiles, b: SnapshotFiles): string[] {
   return [...keys].filter((key) => a.groups.get(key)?.fingerprint !== b.groups.get(key)?.fingerprint).sort();
 }
 
-/** The same, without the groups that a commit has changed since. Writers answer for theirs, and our rewrites are verified. */
+/**
+ * Like `differingGroups`, but leaves out the groups that a commit has changed since `expected`. Writers are
+ * responsible for their own commits, and Laketender's rewrites are verified.
+ */
 export async function unexplainedGroups(expected: SnapshotFiles, found: SnapshotFiles): Promise<string[]> {
   const differing = differingGroups(expected, found);
   if (differing.length === 0) return [];
@@ -65,15 +74,19 @@ export async function unexplainedGroups(expected: SnapshotFiles, found: Snapshot
   for (const write of timeline.completedWrites.filter(({ time }) => isNew(time)))
     reaches.push(format.reachOfCommit(await timeline.commitMetadata(write)));
   // A busy writer can have archived a write of its own already.
-  const hasLostSight = timeline.isArchived(expected.table.timeline.completedWrites.at(-1)?.time ?? '~');
+  const mayHaveArchivedNewWrites = timeline.isArchived(
+    expected.table.timeline.completedWrites.at(-1)?.time ?? '~',
+  );
   return differing.filter((key) => {
     const { slice, instants } = (found.groups.get(key) ?? expected.groups.get(key))!;
-    if (hasLostSight && instants.some(isNew)) return false;
+    if (mayHaveArchivedNewWrites && instants.some(isNew)) return false;
     return !reaches.some((reach) => reach.touchesGroup(slice.partition, slice.fileId));
   });
 }
 
-/** Null for a table or a file that cannot be read as it is. A failure of storage is no such answer. */
+/**
+ * Returns null if the table or a file cannot be read in its present state. Storage failures are still thrown.
+ */
 export async function unlessUnreadable<T>(read: () => Promise<T>): Promise<T | null> {
   try {
     return await read();

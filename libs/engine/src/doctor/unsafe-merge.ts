@@ -10,12 +10,14 @@ import type {
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { refuseCustomMerge, shapeOf, type TableShape } from '../merge/table-shape.ts';
 
-/** Milliseconds since 1970 that are read as microseconds fall into its January, until the year 2054. */
+/** A timestamp in milliseconds that is read as microseconds falls in January 1970, up to the year 2054. */
 const END_OF_JANUARY_1970 = 31n * 86_400_000_000n;
 const TO_SPARK =
   "Serve the table with the Spark engine, and give it the writers' jars. The engine auto does so by itself.";
 
-/** A file for each of Parquet's encodings of a list that the table has. Avro's schema knows neither. */
+/**
+ * An example file for each Parquet list encoding that the table has. The Avro schema shows neither encoding.
+ */
 type ListFiles = Partial<Record<'two' | 'three', string>>;
 
 export const unsafeMerge: Check = {
@@ -35,7 +37,7 @@ export const unsafeMerge: Check = {
     const symptoms: Symptom[] = [];
     const lists: ListFiles = {};
     for (const slice of slices) {
-      // Damage has a rule of its own.
+      // Damaged files are skipped here, since another rule reports them.
       await format.faultIn(format.DamagedFileError, async () =>
         symptoms.push(...(await ofSlice(shape, slice, lists))),
       );

@@ -15,7 +15,9 @@ import type { EngineRequest } from './request.ts';
 
 export type { EngineRequest, SparkReceipt };
 
-/** Runs a service on the engine that its options choose. `native` gets what to change in those options. */
+/**
+ * Runs a service on the engine that its options choose. `native` is called with overrides for those options.
+ */
 export async function onEngine<Plan extends ServicePlan, Receipt extends ServiceReceipt>(
   location: string,
   request: EngineRequest,
@@ -45,7 +47,10 @@ export async function onEngine<Plan extends ServicePlan, Receipt extends Service
   return { ...(await onSpark(location, request)), engineReason };
 }
 
-/** Why a run is too large for one machine, if it is. Only a rewrite's work grows with its bytes. */
+/**
+ * Returns why a run is too large for one machine, or undefined if it is not. Only compaction and clustering
+ * are checked, since only their work grows with the data's size.
+ */
 async function excessOf(
   location: string,
   { service, options }: EngineRequest,
@@ -59,7 +64,10 @@ async function excessOf(
   return `Spark was chosen, since the ${service} reads ${describeBytes(bytes)}, above the limit of ${describeBytes(limit)}.`;
 }
 
-/** Only the native engine keeps the keys findable that a stream deletes and writes again. */
+/**
+ * Whether a streaming writer requires the native engine. Only that engine keeps a key findable when the
+ * writer deletes it and writes it again.
+ */
 async function needsNativeCompaction(location: string, options: RunOptions): Promise<boolean> {
   if (options.lock.provider === 'none') return false;
   const { looksOnlyInBaseFiles, leavesGaps } = await writerProfileOf(

@@ -42,7 +42,7 @@ export interface ExpiryReceipt extends ServiceReceipt {
 
 export type ExpiryOutcome = Outcome<ExpirySummary, ExpiryReceipt>;
 
-/** Drops the partitions that nothing has written to for so long, with one `replacecommit`. */
+/** Drops the partitions that are older than `olderThanDays`, with one `replacecommit`. */
 export async function expirePartitions(
   location: string,
   options: RunOptions & ExpirySettings,
@@ -51,7 +51,7 @@ export async function expirePartitions(
   await checkExpirable(opened, options);
   const execution = await executionOn(opened, options);
   const kind = format.partitionDropKind(opened.timeline.layout);
-  // What is old is decided anew, so a dead attempt is taken back rather than finished.
+  // Each run decides anew which partitions are old, so a dead attempt is discarded rather than finished.
   const unfinished = options.dryRun ? [] : await unfinishedExpiries(opened);
   await discardUnfinished(execution, kind, unfinished);
   const table = unfinished.length > 0 ? await format.reloadTable(opened) : opened;
@@ -155,7 +155,10 @@ async function drop(
   };
 }
 
-/** Hudi takes the table's schema from this kind of commit too, so beside a write, which may change it, we name none. */
+/**
+ * Returns the schema to record in the commit. Hudi reads the table's schema from this kind of commit too, so
+ * none is recorded while a write, which may change the schema, is in flight.
+ */
 async function schemaToRecord(
   table: HudiTable,
   own: string,

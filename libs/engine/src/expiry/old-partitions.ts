@@ -6,7 +6,7 @@ import { pendingReaches } from '../service/other-writes.ts';
 
 export interface OldPartition {
   partition: string;
-  /** The newest write that changed its rows. Compactions and clusterings do not count. */
+  /** The newest write that changed the partition's rows. Compactions and clusterings do not count. */
   lastWrite: string;
   slices: FileSlice[];
 }
@@ -15,7 +15,9 @@ type IsOld = (time: string) => boolean;
 
 const DAY_MS = 86_400_000;
 
-/** The partitions that are past their age, and which no pending write or plan is known to touch. */
+/**
+ * Returns the partitions that are old enough to expire, and that no pending write or plan is known to touch.
+ */
 export async function oldPartitions(
   table: HudiTable,
   groups: FileGroup[],
@@ -61,7 +63,7 @@ function refuseUndated({ storage, config }: HudiTable, partitions: string[]): vo
   );
 }
 
-/** By partition, the times of the active timeline's writes to it, without the services. */
+/** Maps each partition to the times of the active timeline's writes to it. Table services are left out. */
 async function activeWritesOf({ timeline }: HudiTable): Promise<Map<string, string[]>> {
   const writes = new Map<string, string[]>();
   for (const instant of timeline.completedWrites) {
@@ -73,7 +75,10 @@ async function activeWritesOf({ timeline }: HudiTable): Promise<Map<string, stri
   return writes;
 }
 
-/** Null as soon as a write that is not old shows, so that a young partition costs few reads. */
+/**
+ * Returns the time of a partition's last write, or null if that write is not old. It stops at the first
+ * recent write, so that a young partition costs few reads.
+ */
 async function lastWriteIfOld(
   table: HudiTable,
   slices: FileSlice[],
@@ -102,7 +107,10 @@ async function lastWriteIfOld(
   return times.sort(format.compareText).at(-1) ?? slices[0]?.baseInstant ?? null;
 }
 
-/** A rewrite keeps each row's commit time. Where rows have none, their writes are active or older than the timeline. */
+/**
+ * Returns the time of the last write in a base file. A rewrite keeps each row's commit time. If the rows have
+ * no commit times, their writes are either on the active timeline or older than its start.
+ */
 async function lastWriteInBaseFile(
   { storage, timeline }: HudiTable,
   { partition, baseFile }: FileSlice,

@@ -4,7 +4,10 @@ import { withInstants } from '../archival/steps.ts';
 import { plannerOf } from '../service/planning.ts';
 import type { MetadataReceipt, UpkeepSteps } from './receipt.ts';
 
-/** Why we must leave a pending instant of the metadata table alone. Ours is at work only while it holds the lock. */
+/**
+ * Returns why a pending instant of the metadata table must be left alone, or undefined if it can be run. An
+ * instant that Laketender planned is running only while its process holds the lock.
+ */
 export async function whyBusy(
   { execution, options }: UpkeepSteps,
   metadata: MetadataTable,

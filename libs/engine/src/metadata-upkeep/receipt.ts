@@ -11,11 +11,14 @@ export interface MetadataReceipt extends ServiceReceipt {
   service: 'metadata';
   engine: 'native';
   step: MetadataSummary['step'];
-  /** Those that a compaction wrote. */
+  /** The base files that a compaction wrote. */
   baseFiles: MetadataBaseFile[];
 }
 
-/** Archival and the metadata table's upkeep depend on each other, so they share one outcome. `step` tells them apart. */
+/**
+ * Archival and the metadata table's upkeep depend on each other, so they share one outcome. `step` tells them
+ * apart.
+ */
 export type UpkeepPlan = ArchivalSummary | MetadataSummary;
 export type UpkeepReceipt = ArchivalReceipt | MetadataReceipt;
 export type UpkeepSteps = Steps<UpkeepPlan, UpkeepReceipt>;

@@ -7,7 +7,7 @@ import type { StagedUpkeep, UpkeepSteps } from './receipt.ts';
 
 const STEP = 'metadata-cleaning';
 
-/** The metadata table's pending clean, or else a new one. */
+/** Stages the metadata table's pending clean, or else a new one. */
 export async function stageCleaning(
   steps: UpkeepSteps,
   table: HudiTable,
@@ -17,7 +17,7 @@ export async function stageCleaning(
   const pending = format.cleansOf(metadata).find(({ state }) => state !== 'completed');
   const timeBy = (draw: () => string): string => pending?.time ?? format.ownTimeOf(metadata, 'clean', draw);
   const foreseenTime = timeBy(() => format.nextInstantTime(steps.execution.session.clock, timeline));
-  // On table version 6 there is room for one clean after each delta commit.
+  // On table version 6, a clean's time is derived from the last delta commit's, so only one can follow each.
   if (!pending && timeline.instantAt(foreseenTime, 'clean')) return {};
   const plan = pending
     ? await format.readCleanPlan(metadata, pending)

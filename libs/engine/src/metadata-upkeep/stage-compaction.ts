@@ -6,11 +6,14 @@ import { completing, receiptOf, whyBusy } from './pending.ts';
 import type { StagedUpkeep, UpkeepSteps } from './receipt.ts';
 
 const STEP = 'metadata-compaction';
-/** A base file is held as it was, in blocks, and whole. A log's records are held as objects. */
+/**
+ * Estimates of memory use. A base file is in memory three times: the old file, the new blocks, and the whole
+ * new file. A log's records are held as objects.
+ */
 const MEMORY_PER_BASE_BYTE = 3;
 const MEMORY_PER_LOG_BYTE = 20;
 
-/** The metadata table's pending compaction, or else a new one once it has `dueAt` delta commits to fold. */
+/** Stages the metadata table's pending compaction, or else a new one once there are `dueAt` delta commits. */
 export async function stageCompaction(
   steps: UpkeepSteps,
   table: HudiTable,

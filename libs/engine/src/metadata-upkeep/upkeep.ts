@@ -11,7 +11,10 @@ import { stageCompaction } from './stage-compaction.ts';
 
 /** Hudi's default for `hoodie.metadata.compact.max.delta.commits`. */
 const DEFAULT_COMPACT_AFTER = 10;
-/** Writers have left a compaction undone for long when it is this many times due, or has been due for this long. */
+/**
+ * A compaction counts as neglected by the writers once the delta commits reach `OVERDUE_FACTOR` times the
+ * threshold, or once it has been due for `OVERDUE_HOURS`.
+ */
 const OVERDUE_FACTOR = 3;
 const OVERDUE_HOURS = 24;
 
@@ -26,8 +29,10 @@ export async function openSteps(location: string, options: RunOptions): Promise<
 }
 
 /**
- * Services the metadata table around `between`, which runs in any case: compaction lets the data table archive, and
- * that lets the metadata table archive. Says why it compacted nothing, if no compaction was due or ours to do.
+ * Compacts and cleans the metadata table, calls `between`, and then archives the metadata table. The
+ * compaction lets the data table be archived, and that lets the metadata table be archived. `between` is
+ * called even if the metadata table is left alone. Returns the reason if no compaction was due or it is the
+ * writers' job, and otherwise null.
  */
 export async function upkeepAround(
   steps: UpkeepSteps,
@@ -47,7 +52,7 @@ export async function upkeepAround(
   }
 
   const dueAt = force ? 1 : compactAfter;
-  // The first round can go to a pending instant.
+  // Each pending instant takes one round, and a last round can plan a new one.
   for (const [what, stage, pending] of [
     ['compaction', stageCompaction, metadata.timeline.pendingCompactions],
     ['clean', stageCleaning, format.cleansOf(metadata).filter(({ state }) => state !== 'completed')],

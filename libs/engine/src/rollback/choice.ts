@@ -7,7 +7,7 @@ export type RollbackOptions = RunOptions & RollbackSettings;
 export interface RollbackChoice {
   /** In the order in which to roll them back. */
   targets: RollbackTarget[];
-  /** Sentences on what is left alone, or would be waited for. */
+  /** Sentences that say which instants are left alone, or would be waited for. */
   notes: string[];
 }
 
@@ -17,8 +17,8 @@ export type Verdict =
   | { is: 'spared'; why: string; needsForce?: true };
 
 /**
- * What may be rolled back, by either engine. It waits for what may still be at work, unless this is a dry run, and
- * refuses a named instant that must not be rolled back. It writes nothing.
+ * Chooses the instants to roll back, for either engine. Unless this is a dry run, it waits for instants whose
+ * writers may still be running. It refuses a named instant that must not be rolled back, and writes nothing.
  */
 export async function chooseRollbacks(
   opened: HudiTable,
@@ -57,7 +57,10 @@ export async function awaitVerdict(
   }
 }
 
-/** What a named instant is refused for, the others are only spared for. */
+/**
+ * Decides whether an instant can be rolled back now. If it must not be, this throws when the caller named the
+ * instant, and otherwise returns a `spared` verdict.
+ */
 export async function judge(
   table: HudiTable,
   time: string,
@@ -83,18 +86,18 @@ export async function judge(
   if (!rollback && kind === 'compaction' && instant?.state === 'requested') {
     return { is: 'spared', why: `The compaction ${time} is only planned, and a compaction keeps its plan.` };
   }
-  const vitality = await watch.vitalityOf(table, target);
-  if (vitality.state === 'alive')
-    return spare(`${time} is still at work: ${vitality.why}.`, format.TableBusyError);
+  const liveness = await watch.vitalityOf(table, target);
+  if (liveness.state === 'alive')
+    return spare(`${time} is still at work: ${liveness.why}.`, format.TableBusyError);
   const isGivenUp = await watch.isGivenUp(table, target);
-  if (!isNamed && !rollback && vitality.state !== 'dead') {
+  if (!isNamed && !rollback && liveness.state !== 'dead') {
     if (!isGivenUp) {
       return spare(
         `${time} has no heartbeat, and no later write shows that its writer has given it up, so it may be at work. ` +
           'If it has failed, name it or add --force.',
       );
     }
-    if (vitality.state === 'stirring') return spare(`${time} may be at work: ${vitality.why}.`);
+    if (liveness.state === 'stirring') return spare(`${time} may be at work: ${liveness.why}.`);
   }
   if (!isGivenUp && !options.force && (await format.writerProfileOf(table, options)).engine === 'flink') {
     const why =
@@ -102,12 +105,13 @@ export async function judge(
       'the job has gone on. If that job will not be resumed from its state, add --force.';
     return { ...spare(why, format.TableBusyError), needsForce: true };
   }
-  return vitality.state === 'stirring' ? { is: 'early', target, why: vitality.why } : { is: 'due', target };
+  return liveness.state === 'stirring' ? { is: 'early', target, why: liveness.why } : { is: 'due', target };
 }
 
 /**
- * A time comes once for each unfinished rollback of it, since writers can plan several. Those come last: on table
- * version 6, a later failed write's block in the metadata table would hide theirs.
+ * Returns the instant times to consider. A time is listed once for each of its unfinished rollbacks, since
+ * writers can plan several. Times with such a rollback come last: on table version 6, a later failed write's
+ * block in the metadata table would hide their blocks.
  */
 async function candidatesOf(table: HudiTable, { instant, pendingOnly }: RollbackOptions): Promise<string[]> {
   if (instant !== undefined && !format.isInstantTime(instant)) {

@@ -5,24 +5,27 @@ export interface UndoneInstant {
   action: string;
 }
 
-/** Its footprint is the files that it deletes. */
+/** A planned rollback. Its footprint is the files that it deletes. */
 export interface RollbackSummary extends ServicePlan {
   rolledBack: UndoneInstant;
-  /** How many logs it adds, which only table version 6 needs. */
+  /** How many logs with rollback blocks the rollback adds. Only table version 6 needs them. */
   rollbackLogs: number;
 }
 
-/** `before` is the deleted files, and `after` the logs with rollback blocks. A compaction's `instant` is null. */
+/**
+ * `before` counts the deleted files, and `after` the logs with rollback blocks. `instant` is null when a
+ * compaction is rolled back.
+ */
 export interface RollbackReceipt extends ServiceReceipt {
   service: 'rollback';
   engine: 'native';
   rolledBack: UndoneInstant;
-  /** True for a compaction, which is run again. */
+  /** True for a compaction, whose plan stays pending so that it can be run again. */
   planKept: boolean;
   reachedMetadataTable: boolean;
 }
 
-/** Its footprint is the files that it deletes. */
+/** A planned restore. Its footprint is the files that it deletes. */
 export interface RestoreSummary extends ServicePlan {
   savepoint: string;
   /** Newest first. */

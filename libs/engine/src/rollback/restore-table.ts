@@ -13,9 +13,12 @@ export type RestoreOptions = RunOptions & RestoreSettings;
 export type RestoreOutcome = Outcome<RestoreSummary | ServicePlan, RestoreReceipt | SparkReceipt>;
 type NativeOutcome = Outcome<RestoreSummary, RestoreReceipt>;
 
-/** Undoes every write after a savepoint, or finishes the pending restore to it. The writers must be stopped. */
+/**
+ * Undoes every write after a savepoint, or finishes the pending restore to it. The writers must be stopped.
+ */
 export async function restoreTable(location: string, options: RestoreOptions): Promise<RestoreOutcome> {
-  // Hudi checks none of this, so these refusals must not be taken for a reason to go to Spark.
+  // Hudi makes none of these checks. They run before the engine is chosen, so that their refusals do not send
+  // the restore to Spark.
   const table = await format.loadTable(format.openStorage(location), { ...options, forHudi: true });
   if (options.index !== undefined) await checkDeclaredIndex(table, options.index, []);
   const survey = new format.Survey(table.storage);

@@ -20,7 +20,8 @@ interface Rollback {
 
 /** Rolls back the named instant, or else finishes the pending rollbacks and rolls back every failed write. */
 export async function rollBackTable(location: string, options: RollbackOptions): Promise<RollbackOutcome> {
-  // Hudi rolls back whatever it is told to, so these refusals must not be taken for a reason to go to Spark.
+  // Hudi rolls back whatever it is told to. These checks run before the engine is chosen, so that their
+  // refusals do not send the rollback to Spark.
   const table = await format.loadTable(format.openStorage(location), options);
   if (options.index !== undefined) await checkDeclaredIndex(table, options.index, []);
   const survey = new format.Survey(table.storage);
@@ -39,7 +40,8 @@ async function rollBackNatively(
 ): Promise<NativeOutcome> {
   const { survey, options } = rollback;
   const execution = await executionOn(await format.openTable(location, options), options);
-  // Staging all of them first puts the refusals before the first write, and the long listing before the lock.
+  // All targets are staged first, so that refusals come before the first write, and the slow listing before
+  // the lock is taken.
   const plans: RollbackSummary[] = [];
   for (const target of choice.targets) {
     plans.push(summaryOf(target, await format.stageRollback(execution.table, target, survey)));
@@ -54,7 +56,7 @@ async function rollBackNatively(
       if (typeof result === 'string') notes.push(result);
       else receipts.push(result);
     } catch (error) {
-      // The table changed meanwhile. Once we have written something, that is no refusal.
+      // The table changed meanwhile. Once a rollback is done, the refusal is reported instead of thrown.
       if (!(error instanceof format.RefusedError) || receipts.length === 0) throw error;
       notes.push(error.message);
     }
@@ -68,7 +70,10 @@ async function rollBackNatively(
   return outcomeOf(done, receipts, notes);
 }
 
-/** Judges the instant again under the lock. Gives the reason if it is spared after all. */
+/**
+ * Checks the instant again under the lock, and rolls it back. Returns the reason if it is left alone after
+ * all.
+ */
 async function rollBack(
   execution: Execution,
   time: string,

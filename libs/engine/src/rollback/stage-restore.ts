@@ -8,7 +8,7 @@ export interface Restore {
   options: RunOptions & RestoreSettings;
 }
 
-/** What a restore would undo, once the checks that hold for both engines have passed. */
+/** Runs the checks that apply to both engines, and returns what the restore would undo. */
 export async function stageChecked(
   table: HudiTable,
   { scanner, watch, options }: Restore,
@@ -16,7 +16,7 @@ export async function stageChecked(
   const staged = await format.stageRestore(table, options.savepoint, scanner);
   refuseUnseenWrites(table, options.lastWrite);
   await refuseLiveWriters(table, watch);
-  // Halfway through a restore, the metadata table cannot vouch for the files.
+  // Halfway through a restore, the metadata table's list of files is not reliable.
   if (staged.pending?.state !== 'inflight') await format.checkSavepointedFiles(table, options.savepoint);
   return staged;
 }
@@ -34,16 +34,16 @@ async function refuseLiveWriters(table: HudiTable, watch: LifeWatch): Promise<vo
   const { storage, timeline } = table;
   for (const { time, action, state } of timeline.pendingWrites) {
     const target = await format.rollbackTargetAt(table, time);
-    // A service's plan has no writer until someone starts it.
+    // No process is running a service's plan that is only requested.
     if (!target || (state === 'requested' && target.kind !== 'write')) continue;
-    const vitality = await watch.vitalityOf(table, target);
-    // A restore that died has left completed writes pending, and their files can be fresh.
+    const liveness = await watch.vitalityOf(table, target);
+    // A restore that died has turned completed writes back into pending ones, and their files can be recent.
     const isBeingUndone = timeline.instants.some(
       (i) => i.action === 'restore' && i.state === 'inflight' && i.time > time,
     );
-    if (vitality.state !== 'alive' && (vitality.state !== 'stirring' || isBeingUndone)) continue;
+    if (liveness.state !== 'alive' && (liveness.state !== 'stirring' || isBeingUndone)) continue;
     throw new format.RefusedError(
-      `${storage.location}: the ${action} ${time} may be at work, since ${vitality.why}. ` +
+      `${storage.location}: the ${action} ${time} may be at work, since ${liveness.why}. ` +
         'Stop every writer and service before a restore.',
     );
   }

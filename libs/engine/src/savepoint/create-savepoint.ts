@@ -16,7 +16,7 @@ export interface SavepointSettings {
   createdBy?: string | undefined;
 }
 
-/** Keeps a write's files from every cleaner, so that the table can be restored to it. */
+/** Protects a write's files from every cleaner, so that the table can be restored to that write. */
 export async function createSavepoint(
   location: string,
   options: RunOptions & SavepointSettings,
@@ -37,7 +37,7 @@ export async function createSavepoint(
 
   const isCreated = await session.exclusively('the savepoint', async (hold) => {
     if (hasSavepoint(hold.table, time)) return false;
-    // Listing takes long, so it is repeated under the lock only if files can have gone.
+    // Listing is slow, so it is repeated under the lock only if files may have been deleted meanwhile.
     const isUnchanged = removalsIn(hold.table) === removalsIn(table);
     writeToKeep(hold.table, time);
     const files = isUnchanged ? staged.files : await filesToKeep(hold.table, time);
@@ -52,7 +52,9 @@ function hasSavepoint({ timeline }: HudiTable, time: string): boolean {
   return timeline.instantAt(time, 'savepoint')?.state === 'completed';
 }
 
-/** As a run leaves it that dies between its two files. */
+/**
+ * Whether a savepoint has its completed file but no inflight file, as after a crash between the two writes.
+ */
 function lacksInflight({ timeline }: HudiTable, time: string): boolean {
   const files = timeline.instantAt(time, 'savepoint')?.files;
   return files?.completed !== undefined && files.inflight === undefined;
@@ -70,7 +72,7 @@ function removalsIn({ timeline }: HudiTable): string {
   return removals.map(({ time }) => time).join();
 }
 
-/** The completed file comes first, so that a crash leaves a whole savepoint or none. */
+/** Writes the completed file first, so that a crash leaves a whole savepoint or none. */
 async function write(hold: Hold, savepoint: Savepoint): Promise<void> {
   const { layout } = hold.table.timeline;
   const path = layout.completedPath(savepoint.time, 'savepoint', hold.drawTime());

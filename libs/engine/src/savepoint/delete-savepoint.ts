@@ -21,7 +21,7 @@ export async function deleteSavepoint(
   await session.exclusively('the savepoint', async (hold) => {
     const instant = savepointAt(hold.table, options.instant);
     options.signal?.throwIfAborted();
-    // The completed file goes last, so that a crash leaves a whole savepoint or none.
+    // The completed file is deleted last, so that a crash leaves a whole savepoint or none.
     for (const state of ['requested', 'inflight', 'completed'] as const) {
       await hold.verify();
       if (instant.files[state]) await hold.storage.delete(hold.table.timeline.pathOf(instant, state));

@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { HudiTable, OpenOptions, Savepoint } from '@laketender/table-format';
 import type { SavepointSummary } from './receipt.ts';
 
-/** Oldest first. It takes no lock. */
+/** Lists a table's savepoints, oldest first. It takes no lock. */
 export async function listSavepoints(
   location: string,
   options: OpenOptions = {},

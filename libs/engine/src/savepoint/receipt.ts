@@ -1,14 +1,14 @@
 import type { Footprint, Outcome, ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 
-/** Its footprint is the files that it keeps. */
+/** A savepoint. Its footprint is the files that it keeps. */
 export interface SavepointSummary extends ServicePlan {
-  /** That of the write which it keeps restorable. */
+  /** The instant time of the write that the savepoint keeps restorable. */
   instant: string;
   createdBy: string;
   /** ISO 8601, in UTC. */
   createdAt: string;
   comment: string;
-  /** How many of the files that it names are gone. */
+  /** How many of the files that the savepoint names no longer exist. */
   missingFiles: number;
 }
 

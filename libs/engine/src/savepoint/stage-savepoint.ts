@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { HudiTable, Inventory } from '@laketender/table-format';
 
-/** The write to keep: the given one, or the latest. */
+/** Returns the time of the write to savepoint: the given one, or else the latest completed write. */
 export function writeToKeep({ storage, timeline }: HudiTable, time: string | undefined): string {
   const write = time === undefined ? timeline.completedWrites.at(-1) : timeline.writeAt(time);
   if (write?.state === 'completed') return write.time;

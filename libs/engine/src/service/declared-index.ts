@@ -32,7 +32,10 @@ export async function checkDeclaredIndex(
   }
 }
 
-/** A writer that keeps the keys' file groups outside the table would go on writing to groups that were replaced. */
+/**
+ * Refuses to replace file groups if the writers keep each key's location outside the table, since they would
+ * go on writing to the replaced groups.
+ */
 export async function refuseOutsideLocations(
   table: HudiTable,
   writers: DeclaredWriters & { force?: boolean | undefined },

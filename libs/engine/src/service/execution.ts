@@ -12,7 +12,7 @@ import { startMeter, type Cost } from './outcome.ts';
 
 /** What a native service works with. */
 export interface Execution {
-  /** As it was when the service opened it. */
+  /** The table as it was when the service opened it. */
   table: HudiTable;
   session: ServiceSession;
   writerProfile: () => Promise<WriterProfile>;
@@ -23,7 +23,10 @@ export interface Execution {
 
 export type Attempted<T> = T & Cost & { engine: 'native'; instant: string; rolledBackAttempt: boolean };
 
-/** Refuses a table that a service could not leave right. Only then does it tidy, and never in a dry run. */
+/**
+ * Opens a session for a service, and refuses a table that a service could not leave correct. It cleans up
+ * after dead processes only once those checks have passed, and never in a dry run.
+ */
 export async function executionOn(table: HudiTable, options: RunOptions): Promise<Execution> {
   const { memoryBytes = DEFAULT_MEMORY_BYTES, signal, onProgress = () => {} } = options;
   const session = await format.openForService(table, options);
@@ -32,21 +35,21 @@ export async function executionOn(table: HudiTable, options: RunOptions): Promis
   return { table, session, writerProfile, memoryBytes, signal, onProgress };
 }
 
-/** For a run that can end before it has an execution. */
+/** Frees a lock that a dead process left. A run that can end before `executionOn` calls this directly. */
 export async function tidy(table: HudiTable, options: RunOptions): Promise<void> {
   if (!options.dryRun) await format.recoverAbandonedLock(table, options);
 }
 
 /**
- * Runs a pending plan: `work` must complete the attempt, and gets the table as it is once the plan is ours.
- * Null if someone else has completed or withdrawn the plan.
+ * Runs a pending plan. `work` must complete the attempt, and receives the table as it is once this process
+ * has claimed the plan. Returns null if another process has completed or withdrawn the plan.
  */
 export async function attemptPlan<T>(
   execution: Execution,
   kind: ServiceKind,
   instant: string,
   work: (attempt: Attempt, table: HudiTable, pending: format.Instant) => Promise<T>,
-  undo = (attempt: Attempt): Promise<void> => takeBack(attempt, kind, execution),
+  undo = (attempt: Attempt): Promise<void> => abortAndWithdraw(attempt, kind, execution),
 ): Promise<Attempted<T> | null> {
   const beginning = await execution.session.begin(kind, instant);
   if (beginning.kind !== 'started') return null;
@@ -60,7 +63,7 @@ export async function attemptPlan<T>(
     const result = await work(attempt, table, pending);
     return { engine: 'native', instant, rolledBackAttempt: rolledBack, ...result, ...cost() };
   } catch (error) {
-    // If this fails too, the first failure is the one to report: the next run rolls the attempt back.
+    // If the undo fails too, the first failure is the one to report. The next run rolls the attempt back.
     await undo(attempt).catch((cause: unknown) =>
       execution.onProgress(`The attempt at ${instant} is left for the next run: ${format.messageOf(cause)}`),
     );
@@ -68,12 +71,12 @@ export async function attemptPlan<T>(
   }
 }
 
-async function takeBack(attempt: Attempt, kind: ServiceKind, { session }: Execution): Promise<void> {
+async function abortAndWithdraw(attempt: Attempt, kind: ServiceKind, { session }: Execution): Promise<void> {
   await attempt.abort();
   await session.withdraw(kind, attempt.instantTime);
 }
 
-/** Withdraws a plan that an earlier run of ours made, if nobody is at it. */
+/** Withdraws a plan that an earlier Laketender run made, unless some process has started it. */
 export function withdrawEarlierPlan({ session }: Execution, kind: ServiceKind, time: string): Promise<void> {
   return session.exclusively('the planning', async ({ table, storage }) => {
     const instant = format.instantOf(table, kind, time);

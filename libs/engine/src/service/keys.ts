@@ -3,7 +3,7 @@ import type { Workbench } from '../duckdb/workbench.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { RefusedError, type HudiTable, hasRecordIndex } from '@laketender/table-format';
 
-/** The record keys of a query's rows, a few thousand at a time. */
+/** Yields the record keys of a query's rows, a few thousand at a time. */
 export async function* keysOf(
   bench: Workbench,
   { schema }: TableShape,

@@ -1,17 +1,19 @@
 import type { ServiceOptions, WriterDeclaration } from '@laketender/table-format';
 
-/** What every service takes. */
+/** The options that every service takes. */
 export interface RunOptions extends ServiceOptions {
   /** The writers' zone, for a `LOCAL` timeline. */
   timezone?: string | undefined;
   /** The writers' `hoodie.index.type`. */
   index?: string | undefined;
-  /** The rest of what was declared of the writers. Read it through `writerProfileOf(table, options)`. */
+  /**
+   * Everything else that was declared about the writers. Read it through `writerProfileOf(table, options)`.
+   */
   writer?: WriterDeclaration | undefined;
   dryRun?: boolean | undefined;
   /** Run the plans that are pending, and make none. */
   pendingOnly?: boolean | undefined;
-  /** For the whole process. */
+  /** The memory budget of the whole process. */
   memoryBytes?: number | undefined;
   /** By default, `native`. */
   engine?: 'auto' | 'native' | 'spark' | undefined;
@@ -19,15 +21,15 @@ export interface RunOptions extends ServiceOptions {
 }
 
 export interface SparkSettings {
-  /** By default, that of Spark's own configuration. */
+  /** By default, the master in Spark's own configuration. */
   master?: string | undefined;
-  /** Beside Hudi's bundle, such as those with a custom payload class. */
+  /** Jars to load in addition to Hudi's bundle, such as one with a custom payload class. */
   jars?: string[] | undefined;
   /** Spark's settings, and Hudi's, which begin with `hoodie.`. */
   conf?: Record<string, string> | undefined;
-  /** `auto` sends work that reads more than this to Spark. */
+  /** The `auto` engine sends a run that reads more than this many bytes to Spark. */
   aboveBytes?: number | undefined;
-  /** The most that is checked of a rewrite. By default `merge`, and above `aboveBytes`, `footers`. */
+  /** The strictest method used to verify a rewrite. By default `merge`, or `footers` above `aboveBytes`. */
   verify?: 'merge' | 'keys' | 'footers' | undefined;
 }
 
@@ -36,9 +38,9 @@ export interface CompactionSettings {
   strategy?: 'log-size' | 'log-ratio' | 'newest-partitions' | 'oldest-partitions' | undefined;
   /** Leaves out file groups with fewer bytes of logs. */
   minLogBytes?: number | undefined;
-  /** Only so many partitions, in the order of the strategy. */
+  /** Compacts at most this many partitions, taken in the order of the strategy. */
   maxPartitions?: number | undefined;
-  /** How much one run may read. */
+  /** How many bytes one run may read. */
   maxBytes?: number | undefined;
   partitions?: string[] | undefined;
 }
@@ -49,21 +51,27 @@ export interface ClusteringSettings {
   targetFileBytes?: number | undefined;
   /** A file slice below this size is small. */
   smallFileBytes?: number | undefined;
-  /** How much one run may read. */
+  /** How many bytes one run may read. */
   maxBytes?: number | undefined;
   partitions?: string[] | undefined;
-  /** Leaves out partitions that were written to more recently. */
+  /** Leaves out partitions that were written to within this many minutes. */
   quietMinutes?: number | undefined;
-  /** Also a table that Flink writes. */
+  /** Clusters the table even if Flink writes it. */
   force?: boolean | undefined;
 }
 
-/** By default, 10 commits are kept. Commits and hours together keep what either keeps. Versions go with neither. */
+/**
+ * By default, 10 commits are kept. With both `keepCommits` and `keepHours`, a file is kept if either keeps
+ * it. `keepVersions` cannot be combined with either.
+ */
 export interface CleaningSettings {
   keepCommits?: number | undefined;
   keepHours?: number | undefined;
   keepVersions?: number | undefined;
-  /** Whatever the policy, keeps what a reader needs from this instant time on, such as a consumer's checkpoint. */
+  /**
+   * Whatever the policy, keeps what a reader needs from this instant time on, such as a consumer's
+   * checkpoint.
+   */
   keepFrom?: string | undefined;
   /** How many files one clean instant deletes. */
   batchFiles?: number | undefined;
@@ -73,24 +81,24 @@ export interface CleaningSettings {
 export interface ArchivalSettings {
   keepMin?: number | undefined;
   keepMax?: number | undefined;
-  /** Also keeps the writes of so many hours, as a cleaner that goes by hours needs. */
+  /** Also keeps the writes of this many past hours, which a cleaner that retains by hours needs. */
   keepHours?: number | undefined;
-  /** And those from this instant time on, such as a consumer's checkpoint. */
+  /** Also keeps the writes from this instant time on, such as a consumer's checkpoint. */
   keepFrom?: string | undefined;
 }
 
 /** `keepMin` and `keepMax` are the data table's. The metadata table keeps one write more. */
 export interface MetadataSettings extends Pick<ArchivalSettings, 'keepMin' | 'keepMax'> {
-  /** A compaction is due at so many delta commits (10). */
+  /** The number of delta commits at which a compaction is due. By default, 10. */
   compactAfter?: number | undefined;
-  /** Services it now, though writers could, and though no compaction is due. */
+  /** Services the metadata table now, even if the writers could do so or no compaction is due. */
   force?: boolean | undefined;
 }
 
 export interface RollbackSettings {
-  /** By default, every failed write whose heartbeat has expired. */
+  /** The instant to roll back. By default, every failed write whose heartbeat has expired. */
   instant?: string | undefined;
-  /** Also a pending write that has no heartbeat, and one of Flink's. */
+  /** Also rolls back a pending write that has no heartbeat, or one that Flink may still commit. */
   force?: boolean | undefined;
 }
 
@@ -98,17 +106,17 @@ export interface RestoreSettings {
   savepoint: string;
   /** The newest write that may be undone. A table with a later one is refused. */
   lastWrite?: string | undefined;
-  /** Also past a pending write that has no heartbeat, and on a table that Flink writes. */
+  /** Restores even if a pending write has no heartbeat, or if Flink writes the table. */
   force?: boolean | undefined;
 }
 
 export interface ExpirySettings {
-  /** Drops the partitions that were last written to longer ago. */
+  /** Drops the partitions that were last written to more than this many days ago. */
   olderThanDays: number;
   /** With `partition-date`, the age is that of the date in a partition's path. By default, `last-write`. */
   by?: 'last-write' | 'partition-date' | undefined;
-  /** Only among these. */
+  /** Considers only these partitions. */
   partitions?: string[] | undefined;
-  /** Also a table that Flink writes. */
+  /** Expires partitions even if Flink writes the table. */
   force?: boolean | undefined;
 }

@@ -1,14 +1,17 @@
 import * as format from '@laketender/table-format';
 import type { CommitMetadata, HudiTable, Instant, Reach } from '@laketender/table-format';
 
-// A service that replaces file groups must stay clear of every write to them, whose rows would go with them.
+// A service that replaces file groups must not overlap any write to them, or that write's rows would be lost.
 
-/** A write reached file groups that we were about to replace or change. The writer comes first, so we committed nothing. */
+/**
+ * A write touched file groups that a service was about to replace or change. Writers take priority, so the
+ * service committed nothing.
+ */
 export class ConflictError extends format.LaketenderError {}
 
 export type Reaches = (reach: Reach) => boolean;
 
-/** Where the pending writes and services go, as far as they have said so. */
+/** Returns the partitions and file groups that each pending write or service has announced so far. */
 export async function pendingReaches(table: HudiTable): Promise<Reach[]> {
   const reaches: Reach[] = [];
   for (const instant of table.timeline.pendingWrites) {
@@ -19,8 +22,8 @@ export async function pendingReaches(table: HudiTable): Promise<Reach[]> {
 }
 
 /**
- * The partitions in which a write in flight may change file groups that its profile does not name. Spark packs inserts
- * into small files, and under most indexes does not say into which.
+ * The partitions in which a write in flight may change file groups that its profile does not name. Spark
+ * packs inserts into small files, and under most indexes does not say into which.
  */
 export function partitionsWithUnplacedInserts({ partitionToWriteStats }: CommitMetadata): string[] {
   return Object.entries(partitionToWriteStats)
@@ -28,7 +31,10 @@ export function partitionsWithUnplacedInserts({ partitionToWriteStats }: CommitM
     .map(([partition]) => partition);
 }
 
-/** The first write but `own` that `reaches` our file groups, and that is not among the `known` ones. */
+/**
+ * Returns the first write, other than `own`, for which `reaches` is true. Completed writes that satisfy
+ * `isKnown` are skipped.
+ */
 export async function firstConflict(
   table: HudiTable,
   own: string,
@@ -43,7 +49,10 @@ export async function firstConflict(
   return undefined;
 }
 
-/** To be called under the lock, before the commit. `read` is the table from which the service took its inputs. */
+/**
+ * Throws if another write conflicts with `own`. Call it under the lock, before the commit. `read` is the
+ * table from which the service took its inputs.
+ */
 export async function assertNoConflict(
   now: HudiTable,
   read: HudiTable,
@@ -55,7 +64,7 @@ export async function assertNoConflict(
     throw new ConflictError(`${now.storage.location}: ${own} was not committed, since ${cause}.`);
   };
   if (conflict) refuse(`the ${conflict.action} ${conflict.time} changes file groups that it would replace`);
-  // Our pending instant keeps only later writes from being archived.
+  // The service's pending instant keeps only later writes from being archived.
   const archived = read.timeline.pendingWrites.find(
     ({ time }) => !now.timeline.writeAt(time) && now.timeline.isArchived(time),
   );

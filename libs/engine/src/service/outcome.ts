@@ -10,27 +10,27 @@ export interface Cost {
   cpuMs: number;
 }
 
-/** What the receipt of every service says. */
+/** The fields that every service's receipt has. */
 export interface ServiceReceipt extends Cost {
   service: string;
   engine: 'native' | 'spark';
   /** Null for work that has no instant of its own. */
   instant: string | null;
   plannedBy: 'laketender' | 'writer';
-  /** Whether a dead attempt at the same plan came first. */
+  /** Whether an earlier, dead attempt at the same plan was rolled back first. */
   rolledBackAttempt: boolean;
   /** Whether the result was read back from storage, and found as planned. */
   verified: boolean;
-  /** The files that the service read or removed, and those that it left in their place. */
+  /** `before` counts the files that the service read or removed, and `after` those it left in their place. */
   before: Footprint;
   after: Footprint;
 }
 
-/** What the plan of every service says. Its footprint is the files that it would read or remove. */
+/** The fields that every service's plan has. Its footprint is the files that it would read or remove. */
 export interface ServicePlan extends Footprint {
   /** Null for a plan that is yet to be made. */
   instant: string | null;
-  /** Only if it is not the native one. */
+  /** Absent for the native engine. */
   engine?: 'spark';
 }
 
@@ -62,7 +62,7 @@ export function totalOf(footprints: Footprint[]): Footprint {
   );
 }
 
-/** The returned function gives the cost so far. */
+/** Starts measuring wall time and CPU time. The returned function reports the cost so far. */
 export function startMeter(): () => Cost {
   const [startedAt, cpuAtStart] = [performance.now(), process.cpuUsage()];
   return () => {

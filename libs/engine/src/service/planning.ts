@@ -9,7 +9,10 @@ export function plannerOf(extraMetadata: Record<string, string>): 'laketender' |
   return PLANNER_KEY in extraMetadata ? 'laketender' : 'writer';
 }
 
-/** Listing a large table takes long, so it is done under the lock only if the timeline has moved. */
+/**
+ * Schedules the plan that `makePlan` builds from the table's file groups. Listing a large table is slow, so
+ * it is repeated under the lock only if the timeline has changed.
+ */
 export async function scheduleFromListing<Plan>(
   { table, session }: Execution,
   kind: ServiceKind<Plan>,
@@ -23,7 +26,7 @@ export async function scheduleFromListing<Plan>(
   });
 }
 
-/** Hudi reads these, should it be the one to run the plan. */
+/** Returns a plan's metrics, which Hudi reads if it runs the plan itself. */
 export function metricsOf(slices: FileSlice[]): Record<string, number> {
   const sum = (of: (slice: FileSlice) => number): number =>
     slices.reduce((total, slice) => total + of(slice), 0);
@@ -41,7 +44,10 @@ export function metricsOf(slices: FileSlice[]): Record<string, number> {
   };
 }
 
-/** With schema-on-read, Hudi takes a base file to have the schema of its instant, and we write the newest. */
+/**
+ * Refuses a plan that is older than the last schema-on-read change. Hudi assumes that a base file has the
+ * schema in force at its instant, but the native engine writes the newest schema.
+ */
 export async function refuseLaterSchema(table: HudiTable, plan: Instant): Promise<void> {
   const since = (await format.schemaOnReadOf(table))?.since ?? '';
   if (table.forHudi || since <= plan.time) return;

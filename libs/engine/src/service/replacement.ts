@@ -9,8 +9,9 @@ import {
   type Reaches,
 } from './other-writes.ts';
 
-// Clustering and expiry replace file groups without claiming them, so Hudi holds nothing against a write to those
-// groups. It is we who give way: we commit only if no write has touched them, and none in flight still can.
+// Clustering and expiry replace file groups without claiming them, so Hudi does not reject writes to those
+// groups. The service gives way instead: it commits only if no write has touched the groups, and no write in
+// flight still can.
 
 export type Replaced<T> = { kind: 'committed'; receipt: Attempted<T> } | { kind: 'dropped'; reason: string };
 
@@ -22,7 +23,7 @@ export interface ReplacedGroups {
   partitions: string[];
 }
 
-/** Runs the pending instant `time`. Unless `work` commits, its files and the pending instant go. */
+/** Runs the pending instant `time`. Unless `work` commits, the instant and its files are removed. */
 export async function attemptReplacement<T>(
   execution: Execution,
   kind: ReplacementKind,
@@ -52,7 +53,10 @@ export async function discardUnfinished(
   }
 }
 
-/** The moment for the commit of `time`: when every write in flight is known to stay clear of the replaced groups. */
+/**
+ * Returns the condition for committing `time`: every write in flight must be known not to touch the replaced
+ * file groups.
+ */
 export function besideWriters(
   time: string,
   { read, reaches, partitions }: ReplacedGroups,
@@ -70,7 +74,10 @@ export function besideWriters(
   return { leavesNoGaps: !leavesGaps, onlyAppends: job === 'append', isReady: isClear, accountFor: isClear };
 }
 
-/** Whether the writer has shown, since `read`, that it leaves the small files of a partition alone when it inserts. */
+/**
+ * Whether the writer has shown, since `read`, that it leaves the small files of a partition alone when it
+ * inserts.
+ */
 async function insertsOpenNewFiles(
   { timeline }: HudiTable,
   read: HudiTable,

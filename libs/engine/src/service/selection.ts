@@ -2,18 +2,26 @@ import { RefusedError, type FileGroup, type HudiTable } from '@laketender/table-
 
 const NATURAL = new Intl.Collator('en', { numeric: true });
 
-/** Oldest first, for paths that spell a time from the year down. Numbers compare by value: `2024/9` is before `2024/10`. */
+/**
+ * Sorts partitions oldest first, if their paths spell a date from the year down. Numbers compare by value, so
+ * `2024/9` comes before `2024/10`.
+ */
 export function byPartitionAge(a: string, b: string): number {
   return NATURAL.compare(a, b);
 }
 
-/** The leading items that fit. The first is taken whatever its size, or it would hold up the rest for ever. */
+/**
+ * Returns the leading items that fit in `maxBytes`. The first is taken whatever its size, or it would block
+ * the rest for ever.
+ */
 export function withinBytes<T>(items: T[], bytesOf: (item: T) => number, maxBytes = Infinity): T[] {
   let total = 0;
   return items.filter((item, position) => (total += bytesOf(item)) <= maxBytes || position === 0);
 }
 
-/** A misspelt partition must not pass for one that needs no work. */
+/**
+ * Refuses a partition that has no files, so that a misspelt name is not mistaken for one that needs no work.
+ */
 export function checkPartitionsExist(
   { storage }: HudiTable,
   groups: FileGroup[],

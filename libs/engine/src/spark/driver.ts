@@ -33,11 +33,17 @@ export interface Step {
 export class SparkError extends LaketenderError {}
 
 const END_GRACE_MS = 30_000;
-/** The driver's gate is a lock, which only the JVM's thread that took it can release. */
+/**
+ * The driver's gate (driver/gate.py) is a lock that only the JVM thread which took it can release, so
+ * PySpark's threads are pinned.
+ */
 const PYSPARK = { PYSPARK_PIN_THREAD: 'true', PYTHONDONTWRITEBYTECODE: '1' };
 const OURS_ALONE = /^(LAKETENDER_|DATABASE_URL$|REDIS_URL$)/;
 
-/** A running spark-submit, in a process group of its own. The driver kills that group once our socket closes or falls silent. */
+/**
+ * A running spark-submit, in a process group of its own. The driver kills that group once its socket to this
+ * process closes or falls silent.
+ */
 export class Driver {
   private readonly child: ChildProcess;
   private readonly folder: string;
@@ -54,7 +60,7 @@ export class Driver {
     for (const input of [child.stdout, child.stderr]) {
       if (input) createInterface({ input }).on('line', (line) => this.log(line));
     }
-    // What spark-submit leaves behind would keep its output open.
+    // Child processes that outlive spark-submit would keep its output open.
     child.once('exit', () => this.killGroup());
     this.exited = new Promise((resolve) => {
       child.once('error', (error) => resolve(messageOf(error)));
@@ -66,8 +72,8 @@ export class Driver {
     options.signal?.throwIfAborted();
     const folder = await makeScratchFolder();
     // A socket's path must be short.
-    const meetingPlace = await mkdtemp(join(tmpdir(), 'lt-'));
-    const address = join(meetingPlace, 's');
+    const socketFolder = await mkdtemp(join(tmpdir(), 'lt-'));
+    const address = join(socketFolder, 's');
     const server = createServer().listen(address);
     try {
       await once(server, 'listening');
@@ -75,7 +81,7 @@ export class Driver {
       const child = spawn(submission.program, [...submission.arguments, address], {
         detached: true,
         stdio: ['ignore', 'pipe', 'pipe'],
-        // A killed Spark leaves its own folders behind, while ours is swept.
+        // A killed Spark leaves its default local folders behind, whereas this scratch folder is cleaned up.
         env: { SPARK_LOCAL_DIRS: folder, ...Object.fromEntries(inherited), ...PYSPARK },
       });
       const driver = new Driver(child, folder, options);
@@ -83,11 +89,14 @@ export class Driver {
       return driver;
     } finally {
       server.close();
-      await rm(meetingPlace, { recursive: true, force: true });
+      await rm(socketFolder, { recursive: true, force: true });
     }
   }
 
-  /** If the step fails or is cancelled, Spark is gone by the time that this throws. `task` is for the message. */
+  /**
+   * Runs a step in the driver. If the step fails or is cancelled, Spark has ended by the time that this
+   * throws. `task` names the work in the error message.
+   */
   run<T = null>(task: string, step: Step, signal = this.options.signal): Promise<T> {
     return this.orEnd(signal, async () => {
       this.send(step);
@@ -99,7 +108,7 @@ export class Driver {
     });
   }
 
-  /** Lets an idle Spark shut down in order. */
+  /** Shuts an idle Spark down gracefully. */
   stop(): Promise<void> {
     return this.end(() => this.send({ step: 'stop' }));
   }
@@ -111,12 +120,12 @@ export class Driver {
   private async connect(server: Server, conf: Record<string, string>): Promise<void> {
     await this.orEnd(this.options.signal, async () => {
       const [socket] = (await once(server, 'connection')) as [Socket];
-      // The end of the answers reports the loss, with spark-submit's status.
+      // A socket error ends the stream of answers, and `run` then reports it with spark-submit's exit status.
       socket.on('error', () => socket.destroy());
       const lines = createInterface({ input: socket }).on('error', () => lines.close());
       this.connection = { socket, answers: lines[Symbol.asyncIterator]() };
       const { zone, timing } = this.options;
-      // If we freeze, Spark must be gone before another process takes our attempt for dead.
+      // If this process freezes, Spark must end before another process concludes that the attempt is dead.
       this.send({ conf, zone, group: this.child.pid, silenceMs: timing.ownExpiryMs - 2 * timing.beatMs });
       const beat = setInterval(() => this.send({ step: 'beat' }), timing.beatMs).unref();
       socket.once('close', () => clearInterval(beat));
@@ -177,7 +186,7 @@ export class Driver {
   }
 }
 
-/** The innermost cause in a Java stack trace. The whole of it is in the log. */
+/** Returns the innermost cause in a Java stack trace. The whole trace is in the log. */
 function causeOf(trace: string): string {
   const causes = [...trace.matchAll(/^(?:Caused by)?: (.+)$/gm)];
   return (causes.at(-1)?.[1] ?? trace.trim().split('\n')[0] ?? '').slice(0, 500);

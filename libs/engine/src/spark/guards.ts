@@ -3,12 +3,15 @@ import { indexDefinitionsOf } from './table-settings.ts';
 
 export type HudiOptions = Record<string, string>;
 
-/** The options without which Hudi would harm a table, or do other work than we asked for. No user can change them. */
+/**
+ * The options without which Hudi would harm a table, or do other work than we asked for. No user can change
+ * them.
+ */
 export async function guardsFor(table: HudiTable): Promise<HudiOptions> {
   return {
     ...JUST_THIS_SERVICE,
     ...UNDER_OUR_LOCK,
-    // Without both, a newer release upgrades the metadata table, and the writers fail.
+    // Without both options, a newer Hudi release upgrades the metadata table, and the writers fail.
     'hoodie.write.table.version': String(table.config.version),
     'hoodie.write.auto.upgrade': 'false',
     ...(await indexesOf(table)),
@@ -16,13 +19,14 @@ export async function guardsFor(table: HudiTable): Promise<HudiOptions> {
   };
 }
 
-/** Those that depend on the release of the bundle, which is known by the newest table version that it writes. */
+/** The required options that depend on the bundle's release, which its newest table version identifies. */
 export function guardsForBundle(newestTableVersion: number): HudiOptions {
-  // Before 1.0, a clustering's row writer stores small decimals as integers, which Hudi's next rewrite corrupts.
+  // Before 1.0, a clustering's row writer stores small decimals as integers, which Hudi's next rewrite
+  // corrupts.
   return newestTableVersion < 8 ? spelt(['datasource.write.row.writer.enable'], false) : {};
 }
 
-/** An option under its older and its newer name, since a release prefers whichever is its own. */
+/** Sets an option under its older and its newer name, since each Hudi release prefers its own. */
 export function spelt(names: string[], value: string | number | boolean): HudiOptions {
   return Object.fromEntries(names.map((name) => [`hoodie.${name}`, String(value)]));
 }
@@ -33,9 +37,9 @@ const JUST_THIS_SERVICE: HudiOptions = {
   ...spelt(['clean.automatic', 'archive.automatic', 'compact.inline', 'clustering.inline'], false),
   ...spelt(['clean.allow.multiple', 'clean.multiple.enabled'], false),
   ...spelt(['clean.async', 'clean.async.enabled', 'archive.async', 'archive.beyond.savepoint'], false),
-  // These lie outside the table.
+  // Bootstrap base files lie outside the table.
   ...spelt(['cleaner.delete.bootstrap.base.file', 'clean.delete.bootstrap.base.file'], false),
-  // A compaction must wait for our word before it commits.
+  // A compaction must not commit until Laketender tells it to.
   ...spelt(['auto.commit'], false),
   ...spelt(['embed.timeline.server', 'auto.adjust.lock.configs'], false),
   ...spelt(['write.markers.type'], 'DIRECT'),
@@ -44,17 +48,24 @@ const JUST_THIS_SERVICE: HudiOptions = {
   ...spelt(['metadata.compact.max.delta.commits'], 1_000_000),
 };
 
-/** We hold the writers' lock whenever Hudi needs it, so Hudi's own is only the gate at which it waits for us. */
+/**
+ * Laketender holds the writers' lock whenever Hudi needs it. Hudi's own lock only serves as the gate at which
+ * Hudi waits before it commits.
+ */
 const UNDER_OUR_LOCK: HudiOptions = {
   ...spelt(['write.lock.provider'], 'org.apache.hudi.client.transaction.lock.InProcessLockProvider'),
   ...spelt(['write.lock.wait_time_ms'], 2_000_000_000),
-  // Several writers imply LAZY, under which a clean rolls back every write that has no heartbeat, live ones too.
-  // They also make a compaction of 1.2.0 take our heartbeat for a rival's.
+  // A multi-writer mode implies the LAZY policy, under which a clean rolls back every write that has no
+  // heartbeat, even a live one. It also makes a compaction in Hudi 1.2.0 mistake Laketender's heartbeat for
+  // that of another process running the same plan.
   ...spelt(['write.concurrency.mode'], 'SINGLE_WRITER'),
   ...spelt(['cleaner.policy.failed.writes', 'clean.failed.writes.policy'], 'NEVER'),
 };
 
-/** Hudi deletes an index that is not named, and builds those of its defaults. */
+/**
+ * Returns options that name exactly the table's indexes. Hudi deletes an index that its options do not name,
+ * and builds the ones that are on by default.
+ */
 export async function indexesOf(table: HudiTable): Promise<HudiOptions> {
   const partitions = table.config.metadataPartitions;
   const has = (name: string): boolean => partitions.some((partition) => partition.startsWith(name));
@@ -76,12 +87,16 @@ export async function indexesOf(table: HudiTable): Promise<HudiOptions> {
     // Otherwise Hudi redefines the index as that of the first 32 columns.
     ...(columns.length > 0 && spelt(['metadata.index.column.stats.column.list'], columns.join(','))),
     ...spelt(['metadata.auto.delete.partitions'], false),
-    // This leaves all building to an indexer. 1.2.0 has no other way to keep column_stats without partition_stats.
+    // This leaves all building to an indexer. 1.2.0 has no other way to keep column_stats without
+    // partition_stats.
     ...spelt(['metadata.index.async'], true),
   };
 }
 
-/** The write client takes these from a writer's options, and falls back on its defaults and not on the table's. */
+/**
+ * Returns the table's merge and key settings as write options. Without them, Hudi's write client falls back
+ * on its own defaults, and not on the table's properties.
+ */
 function mergingOf({ config }: HudiTable): HudiOptions {
   const property = (name: string): string => config.properties.get(`hoodie.${name}`) ?? '';
   const options = {

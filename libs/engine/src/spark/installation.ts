@@ -22,7 +22,10 @@ export function isSparkConfigured(): boolean {
   return Boolean(process.env.SPARK_HOME && process.env.HUDI_SPARK_BUNDLE);
 }
 
-/** The given settings, over those of the environment. Refuses what spark-submit would fail on a minute later. */
+/**
+ * Combines the given settings with the environment's, which they override. Refuses settings on which
+ * spark-submit would fail a minute later.
+ */
 export async function findInstallation(settings: SparkSettings = {}): Promise<Installation> {
   const { SPARK_HOME, HUDI_SPARK_BUNDLE, LAKETENDER_SPARK_MASTER, LAKETENDER_SPARK_JARS = '' } = process.env;
   if (!SPARK_HOME || !HUDI_SPARK_BUNDLE) {
@@ -40,7 +43,7 @@ export async function findInstallation(settings: SparkSettings = {}): Promise<In
   };
 }
 
-/** `auto` sends a run that reads more than this to Spark. */
+/** The `auto` engine sends a run that reads more than this many bytes to Spark. */
 export function sizeLimitOf({ aboveBytes }: SparkSettings = {}): number {
   const text = process.env.LAKETENDER_SPARK_ABOVE;
   if (aboveBytes !== undefined || !text) return aboveBytes ?? DEFAULT_ABOVE_BYTES;
@@ -59,7 +62,7 @@ function confOfEnvironment(): Record<string, string> {
     lines.filter(Boolean).map((line, position) => {
       const [, key, value = ''] = /^([^=\s]+)=(.*)$/.exec(line) ?? [];
       if (key !== undefined) return [key, value];
-      // The line itself may hold a secret.
+      // The message does not quote the line, which may hold a secret.
       throw new RefusedError(
         `Setting ${position + 1} of LAKETENDER_SPARK_CONF is not of the form KEY=VALUE.`,
       );

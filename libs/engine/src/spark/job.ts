@@ -13,7 +13,7 @@ import { refuseForbidden, withUserOptions } from './user-options.ts';
 import { jvmZoneFor } from './writers-zone.ts';
 
 interface Description extends Omit<SparkApplication, 'bundle'> {
-  /** The newest that the bundle knows. Null without a bundle. */
+  /** The newest table version that the bundle knows. Null if Spark has no Hudi bundle. */
   tableVersion: number | null;
   missingClasses: string[];
   ambientKeys: string[];
@@ -52,7 +52,7 @@ export class SparkJob {
     );
   }
 
-  /** Refuses all that can be refused without Spark, and writes nothing. The caller must `stop` the job. */
+  /** Makes every check that needs no Spark, and writes nothing. The caller must `stop` the job. */
   static async prepare(
     location: string,
     service: SparkJob['service'],
@@ -97,7 +97,10 @@ export class SparkJob {
     return (this.application = { applicationId, master: redact(master), version, bundle });
   }
 
-  /** Gives Hudi a client for the table as it now is. `settings` are the service's own, and go over all others. */
+  /**
+   * Opens a Hudi client for the table as it now is. `settings` are the service's own, and override all
+   * others.
+   */
   async open(settings: HudiOptions = {}): Promise<void> {
     const table = await this.table();
     const options = {
@@ -107,18 +110,18 @@ export class SparkJob {
     await this.run('open', { path: hadoopPathOf(table.storage.location), options });
   }
 
-  /** A step that changes nothing which counts, so that a cancellation ends it at once. */
+  /** Runs a step that commits nothing, so a cancellation can end it at once. */
   run<T = null>(step: string, values: Step['arguments'] = {}, signal?: AbortSignal): Promise<T> {
     if (!this.driver) throw new format.LaketenderError(`Spark was asked to ${step} before it had started.`);
     return this.driver.run<T>(`run the ${this.service}`, { step, arguments: values }, signal);
   }
 
-  /** A step for which the caller holds the lock. Once begun, it is not cancelled. */
+  /** Runs a step for which the caller holds the lock. Once begun, the step is not cancelled. */
   async runToEnd(step: string, values: Step['arguments'] = {}): Promise<void> {
     await this.run(step, values, UNCANCELLED);
   }
 
-  /** Ends Spark in order, if it was started. */
+  /** Shuts Spark down gracefully, if it was started. */
   async stop(): Promise<void> {
     await this.driver?.stop();
   }

@@ -1,6 +1,6 @@
 import type { ServiceReceipt } from '../service/outcome.ts';
 
-/** How far Hudi's result was checked, from the most to the least. docs/guides/spark.md says what each proves. */
+/** How Hudi's result was verified, strictest first. docs/guides/spark.md says what each method proves. */
 type VerificationMethod = 'merge' | 'keys' | 'footers' | 'plan' | 'timeline';
 
 export interface Verification {
@@ -10,14 +10,16 @@ export interface Verification {
   limitedBy?: string | undefined;
 }
 
-/** The proof of one piece of work that Hudi's own code did. Its `cpuMs` is ours alone, without Spark's. */
+/**
+ * The record of one piece of work that Hudi's own code did. Its `cpuMs` does not include Spark's CPU time.
+ */
 export interface SparkReceipt extends ServiceReceipt {
   service: 'compaction' | 'clustering' | 'cleaning' | 'archival' | 'rollback' | 'restore';
   engine: 'spark';
   verification: Verification;
-  /** Of a rewrite's new files. */
+  /** The number of rows in a rewrite's new files. */
   rows?: number | undefined;
-  /** Of their data columns, if the method is `merge` or `keys`. */
+  /** The checksum of the new files' data columns, if the method is `merge` or `keys`. */
   checksum?: string | undefined;
   /** The instants that an archival, a rollback or a restore took off the active timeline. */
   removedInstants?: string[] | undefined;

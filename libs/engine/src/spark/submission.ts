@@ -6,9 +6,11 @@ import { isSecret } from './secrets.ts';
 /** One call of spark-submit. */
 export interface Submission {
   program: string;
-  /** All but the last, which is the driver's own. */
+  /** The arguments of spark-submit, except the last: `Driver.start` appends the address of its socket. */
   arguments: string[];
-  /** Any user can read a command line, so the driver is told these instead. */
+  /**
+   * Secret settings, which are sent to the driver over its socket, since any user can read a command line.
+   */
   secretConf: Record<string, string>;
 }
 
@@ -45,7 +47,10 @@ export function submissionFor(installation: Installation, location: string, name
   };
 }
 
-/** A location as Hadoop spells it. Without a scheme, a folder would be looked for on the cluster's own file system. */
+/**
+ * Returns a location as Hadoop spells it. Without a scheme, Hadoop would look for a folder on the cluster's
+ * own file system.
+ */
 export function hadoopPathOf(location: string): string {
   const parsed = parseLocation(location);
   return parsed.kind === 'local'
@@ -53,7 +58,9 @@ export function hadoopPathOf(location: string): string {
     : `s3a://${parsed.bucket}/${parsed.prefix}`.replace(/\/$/, '');
 }
 
-/** Hudi also takes its settings with `spark.` in front. */
+/**
+ * Returns the Hudi setting that a key names, if any. Hudi also accepts its settings with `spark.` in front.
+ */
 export function hudiKeyOf(key: string): string | undefined {
   return /^(?:spark\.)?(_?hoodie\..+)$/.exec(key)?.[1];
 }
@@ -73,7 +80,10 @@ function sparkConfOf(conf: Record<string, string>): Record<string, string> {
   return Object.fromEntries(entries);
 }
 
-/** Spark passes the AWS variables' credentials on to Hadoop, but not their endpoint. */
+/**
+ * Returns Hadoop's settings for S3. Spark passes the credentials in the AWS environment variables on to
+ * Hadoop, but not the endpoint.
+ */
 function storageConfOf(location: string): Record<string, string> {
   if (parseLocation(location).kind !== 's3') return {};
   const endpoint = process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL;

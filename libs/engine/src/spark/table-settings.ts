@@ -2,7 +2,10 @@ import * as format from '@laketender/table-format';
 import type { HudiTable } from '@laketender/table-format';
 import { VerificationError } from '../base-file/write-base-file.ts';
 
-/** What no service may change: the properties of the table and of its metadata table, and its indexes' columns. */
+/**
+ * What no service may change: the properties of the table and of its metadata table, and its indexes'
+ * columns.
+ */
 export type TableSettings = Record<string, string>;
 
 export interface IndexDefinition {
@@ -17,7 +20,7 @@ export async function settingsOf(stale: HudiTable): Promise<TableSettings> {
   settings['hoodie.table.metadata.partitions'] = table.config.metadataPartitions.toSorted().join(',');
   for (const [key, value] of await metadataPropertiesOf(table))
     settings[`${key} of the metadata table`] = value;
-  // The columns of the statistics follow the schema, so a writer may add to them at any time.
+  // Statistics indexes are skipped: their columns follow the schema, so a writer may add one at any time.
   for (const [name, { sourceFields }] of Object.entries(await indexDefinitionsOf(table))) {
     if (!name.endsWith('_stats')) settings[`the definition of ${name}`] = (sourceFields ?? []).join(',');
   }

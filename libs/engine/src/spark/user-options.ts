@@ -6,7 +6,10 @@ import { hudiKeyOf } from './submission.ts';
 const FORBIDDEN =
   /^hoodie\.(base\.path|table\.(?!services?\.)|metadata\.index\.(drop|name|type|(secondary|expression)\.(?!enable|parallelism)))/;
 
-/** The user's settings for Hudi beneath ours. One that contradicts ours is refused, rather than silently dropped. */
+/**
+ * Adds the user's Hudi settings to the required ones, `ours`. A setting that contradicts a required one is
+ * refused, rather than silently dropped.
+ */
 export function withUserOptions(ours: HudiOptions, conf: Record<string, string>): HudiOptions {
   const chosen: HudiOptions = {};
   for (const [given, value] of Object.entries(conf)) {

@@ -4,7 +4,10 @@ const MINUTE = 60_000;
 /** Spark takes longer than this to start. */
 const SLACK_MS = 2000;
 
-/** The zone in which Spark's JVM must run, by Java's name for it, for Hudi to draw times as the writers do. */
+/**
+ * Returns Java's name for the zone in which Spark must run, so that Hudi picks instant times as the writers
+ * do.
+ */
 export function jvmZoneFor({ timezone = '' }: HudiTable, clock: TimelineClock, now = Date.now()): string {
   // A named zone follows a change to or from summer time during the run.
   if (clock.source === 'declared' && /^[A-Z][a-z]+(\/[A-Z][\w+-]*)+$/.test(timezone)) return timezone;
@@ -14,7 +17,10 @@ export function jvmZoneFor({ timezone = '' }: HudiTable, clock: TimelineClock, n
   return `${offsetMs < 0 ? '-' : '+'}${digits.join(':')}`;
 }
 
-/** Where the clock is behind the timeline, we draw the millisecond after the newest instant. Hudi takes it as it is. */
+/**
+ * Refuses to run if the clock is behind the timeline. The native engine then uses the millisecond after the
+ * newest instant, but Hudi would use the clock as it is.
+ */
 export function refuseSlowClock(
   { storage, timeline }: HudiTable,
   clock: TimelineClock,

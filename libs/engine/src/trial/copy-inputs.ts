@@ -7,7 +7,10 @@ import type { TrialPlan } from './trial-plan.ts';
 const PROPERTIES = '.hoodie/hoodie.properties';
 const INDEX_PROPERTY = /^hoodie\.table\.(metadata\.partitions|index\.defs\.path).*$/gm;
 
-/** Makes a table in `folder` that has only the plan's inputs, with the plan pending at `time`, and no metadata table. */
+/**
+ * Makes a table in `folder` that has only the plan's inputs, with the plan pending at `time`, and no metadata
+ * table.
+ */
 export async function copyInputs(
   table: HudiTable,
   plan: TrialPlan,
@@ -25,9 +28,12 @@ export async function copyInputs(
   await storage.write(layout.pendingPath(time, plan.kind.actionIn(layout), 'requested'), content);
 }
 
-/** What says which blocks count, in which order, and under which schema. */
+/**
+ * Returns the timeline and schema files that decide which blocks count, in which order and under which
+ * schema.
+ */
 async function historyOf({ storage, timeline }: HudiTable): Promise<string[]> {
-  // Left out, a pending write that is older than every completed one would pass for archived.
+  // A pending write that is older than every completed one is copied too, or it would seem to be archived.
   const early = timeline.pendingWrites.filter(({ time }) => time < (timeline.completedWrites[0]?.time ?? ''));
   const { folder, historyFolder } = timeline.layout;
   const paths = [

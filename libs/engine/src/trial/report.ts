@@ -10,7 +10,10 @@ export interface TrialOptions
     Omit<ClusteringSettings, 'quietMinutes'> {
   /** By default, `compaction`. */
   service?: 'compaction' | 'clustering' | undefined;
-  /** Where the copies go. A cluster's executors must see this folder under the same path. By default, `TMPDIR`. */
+  /**
+   * Where the copies go. A cluster's executors must see this folder under the same path. By default,
+   * `TMPDIR`.
+   */
   scratch?: string | undefined;
 }
 
@@ -24,9 +27,9 @@ export interface TrialComparison {
   inputs: Footprint & { instant: string | null; fileGroups: number };
   native: TrialResult;
   spark: TrialResult & SparkApplication;
-  /** How many record keys have other rows on one engine than on the other. */
+  /** How many record keys have different rows on the two engines. */
   differingKeys: number;
-  /** The first of them. */
+  /** The first few keys that differ. */
   examples: TrialDifference[];
 }
 
@@ -36,7 +39,7 @@ export interface TrialResult extends RowSummary, Footprint {
 
 export interface TrialDifference {
   partition: string;
-  /** Null in a table whose keys we cannot tell. */
+  /** Null if the table's record keys cannot be determined. */
   key: string | null;
   kind: 'only-native' | 'only-spark' | 'values';
 }

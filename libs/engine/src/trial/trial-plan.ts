@@ -14,16 +14,18 @@ import type { TrialOptions } from './report.ts';
 /** The plan that both engines are to run. */
 export interface TrialPlan {
   kind: ServiceKind;
-  /** The table's own pending plan, of which this is the whole or the start. */
+  /** The time of the table's pending plan that this plan copies, in whole or in part. Null for a new plan. */
   pending: string | null;
   slices: FileSlice[];
-  /** A clustering plan has the paths of the table that it is written to. */
+  /** Encodes the plan for one copy of the table, since a clustering plan holds that table's paths. */
   encodeFor(copy: HudiTable): Buffer;
 }
 
 const DEFAULT_BYTES = 1024 ** 3;
 
-/** The oldest pending plan, or else the one that a run would make. Gives the reason if there is neither. */
+/**
+ * Returns the oldest pending plan, or else the one that a run would make, or the reason if there is neither.
+ */
 export function trialPlanOf(
   shape: TableShape,
   groups: FileGroup[],

@@ -46,7 +46,8 @@ export async function trialTable(location: string, options: TrialOptions): Promi
     const copies = { native: join(scratch, 'native'), spark: join(scratch, 'spark') };
     options.onProgress?.(`Copying ${inputs.files} files to ${scratch}`);
     for (const folder of Object.values(copies)) await copyInputs(table, plan, { folder, time, signal });
-    // The comparison is the check, so a difference must not end the run on Spark.
+    // Spark's result gets only the footer check: a difference in rows must reach the comparison, and not end
+    // the run.
     const trial: Trial = {
       ...options,
       service,

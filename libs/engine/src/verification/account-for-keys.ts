@@ -7,10 +7,10 @@ import type { TableShape } from '../merge/table-shape.ts';
 import { declaredOrderOf } from './declared-order.ts';
 import { KeyVersions } from './key-versions.ts';
 
-// The merge rules differ in many corners. This account uses none of them: it checks what holds under all.
+// The merge rules differ in many edge cases. This check uses none of them, and tests what holds under all.
 
 export interface Merge {
-  /** Merged together. Each has a log. */
+  /** The slices that were merged together. Each has a log. */
   slices: PreparedSlice[];
   inputs: MergeInputs;
   /** A query for the result: the table's columns by position, and the number of each row's `slice`. */
@@ -18,8 +18,8 @@ export interface Merge {
 }
 
 /**
- * Throws unless each key of the inputs was kept, replaced or deleted as the inputs call for. Gives the number of base
- * rows in each slice whose key is in its log.
+ * Throws unless each key of the inputs was kept, replaced or deleted as the inputs require. Returns, for each
+ * slice, the number of base rows whose key is in its log.
  */
 export async function accountForKeys(bench: Workbench, shape: TableShape, merge: Merge): Promise<number[]> {
   const versions = new KeyVersions(shape);
@@ -45,7 +45,7 @@ export async function accountForKeys(bench: Workbench, shape: TableShape, merge:
   return touched;
 }
 
-/** One row for each key in a log, and one for all the other keys of each slice. */
+/** Returns a query with one row for each key in a log, and one for all the other keys of each slice. */
 function keysOf(versions: KeyVersions, { inputs, rows }: Merge, takesValues: boolean): string {
   const sides = [`SELECT *, true AS is_result FROM (${versions.ofRows(rows)})`];
   if (inputs.baseProjection)
@@ -54,7 +54,7 @@ function keysOf(versions: KeyVersions, { inputs, rows }: Merge, takesValues: boo
   // Hudi 0.15.0 compares decimals by their bytes.
   const isOdd =
     versions.ordering.length === 1 && versions.ordering[0]!.type.kind === 'decimal' ? 'ord < 0' : 'false';
-  // Where a row takes values from others, it can take their mark of a delete too.
+  // Where a row takes values from the key's other rows, it can take their delete marker too.
   const isMarked = takesValues ? 'may_delete AND NOT is_unordered' : 'false';
   return `WITH log AS MATERIALIZED (SELECT *, hash(slice, key) AS touched, false AS is_result FROM (${versions.ofLog(inputs)}))
     SELECT slice, count(pos) AS events, count(*) ${base} AS base_rows, count_if(is_result) AS result_rows,

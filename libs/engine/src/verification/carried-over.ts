@@ -3,7 +3,7 @@ import type { DataType, Field, HudiTable, ParquetNode } from '@laketender/table-
 import { VerificationError, type WrittenFile } from '../base-file/write-base-file.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 
-/** Marks in a footer that say nothing of how its values are read, or that each new file gets anew. */
+/** Footer metadata keys that do not affect how values are read, or that are written anew for each file. */
 const REPLACEABLE_MARKS = new Set<string>([
   ...Object.values(format.BLOOM_FOOTER_KEYS),
   'com.uber.hoodie.bloomfilter',
@@ -14,19 +14,20 @@ const REPLACEABLE_MARKS = new Set<string>([
   'original.created.by',
   'org.apache.spark.sql.parquet.row.metadata',
   'ARROW:schema',
-  // The values are converted, and Spark's mark of its version, which must stay, then says so.
+  // The values are converted from the Julian calendar. The key with Spark's version, which must stay, then
+  // tells readers so.
   ...format.JULIAN_MARKS,
 ]);
 
-/** The levels of lists and maps, which each writer names in its own way. */
+/** The names of the wrapper levels in Parquet lists and maps, which differ between writers. */
 const WRAPPER = /^(list|bag|array|array_element|element|item|map|key_value|key|value|.*_tuple)$/;
 
-/** A schema can make bytes of a string, and has no narrow integers. */
+/** Logical types that may be lost: a schema can turn a string into bytes, and has no narrow integers. */
 const REPLACEABLE_TYPES = new Set([null, 'STRING', 'ENUM', 'INTEGER']);
 
 /**
- * Throws if the slices have a column, a type, a footer mark or values that the new files lack. `touchedRows` is the
- * number of base rows whose key is in a log.
+ * Throws if the slices have a column, a type, a footer metadata key or values that the new files lack.
+ * `touchedRows` is the number of base rows whose key is in a log.
  */
 export async function checkCarriedOver(
   table: HudiTable,
@@ -76,7 +77,7 @@ interface Input {
   path: string;
   instant: string;
   fields: Field[];
-  /** None for a log block. */
+  /** Empty for a log block. */
   columns: ParquetNode[];
 }
 
@@ -89,7 +90,7 @@ function inputsOf({ slice, base, log }: PreparedSlice): Input[] {
 
 /** Whether a writer declared the column when it wrote `instant`, and the table's schema has since lost it. */
 async function wasDropped(table: HudiTable, column: string, instant: string): Promise<boolean> {
-  // The account of keys reads this column, and a compaction leaves no changelog rows.
+  // `accountForKeys` checks this column, and a compaction leaves no changelog rows.
   if (column === format.OPERATION_FIELD) return true;
   const declared = await format.declaredSchemaOf(table);
   if (!declared || pathsOf(format.withMetaFields(declared, format.META_FIELDS).fields).includes(column))
@@ -101,7 +102,7 @@ async function wasDropped(table: HudiTable, column: string, instant: string): Pr
   return pathsOf(format.parseSchema(recorded, file).fields).includes(column);
 }
 
-/** The values that are not null, by the footers' statistics, in each column that has them. */
+/** Counts the non-null values of each column that has statistics in the footers. */
 function valuesIn(bases: NonNullable<PreparedSlice['base']>[]): Map<string, number> {
   const values = new Map<string, number>();
   for (const { columns, nullCounts, rows } of bases) {
@@ -112,9 +113,9 @@ function valuesIn(bases: NonNullable<PreparedSlice['base']>[]): Map<string, numb
 }
 
 interface Leaf {
-  /** As Parquet spells its path. */
+  /** The column's path, as Parquet spells it. */
   name: string;
-  /** The same in every writer's layout. */
+  /** The path without wrapper levels, which is the same in every writer's layout. */
   path: string;
   type: string | null;
 }

@@ -1,8 +1,9 @@
 import type { TableConfig } from '@laketender/table-format';
 
 /**
- * Which of a key's rows wins, as far as every Hudi release and engine agrees on it. With `either`, a last row that is
- * also the greatest wins. With `unknown`, a payload class orders by columns of its own.
+ * Which of a key's rows wins, as far as every Hudi release and engine agrees. With `either`, all that is
+ * certain is that the last row wins if it also has the greatest ordering value. With `unknown`, a payload
+ * class orders by columns of its own.
  */
 export type DeclaredOrder = 'greatest' | 'last' | 'either' | 'unknown';
 

@@ -13,8 +13,8 @@ import type { TableShape } from '../merge/table-shape.ts';
 const PAYLOAD_MARKERS = ['Op', '_change_operation_type'];
 
 /**
- * Queries for the versions of keys in a merge's files. Each version has its `slice`, a hash of its `key`, its ordering
- * value `ord`, and a `stamp` that tells it from the key's other versions.
+ * Queries for the versions of keys in a merge's files. Each version has its `slice`, a hash of its `key`, its
+ * ordering value `ord`, and a `stamp` that tells it from the key's other versions.
  */
 export class KeyVersions {
   readonly ordering: Column[];
@@ -25,20 +25,21 @@ export class KeyVersions {
     this.ordering = this.settings.ordering();
   }
 
-  /** Of a query for the table's columns by position, and `slice`. */
+  /** Returns the versions in `rows`, a query for the table's columns by position and `slice`. */
   ofRows(rows: string): string {
     return `SELECT ${this.identify('slice', this.rowOf(columnName))} FROM (${rows})`;
   }
 
-  /** There is one file for each slice. */
+  /** Returns the versions in base files. `files` has one file for each slice. */
   ofBaseFiles(files: string[], { columns, width }: Projection): string {
     const row = this.rowOf((position) => columns[position]!);
     return `SELECT ${this.identify('file_index', row)} FROM ${parquetScan(files, width)}`;
   }
 
   /**
-   * The log's rows and deletes. Each also has its `pos`, whether it `is_delete` under any merge rule, whether it
-   * `may_delete` under some, and whether it `is_unordered`: a delete that wins over all that came before it.
+   * Returns the versions in the log: its rows and its deletes. Each also has its `pos`, whether it
+   * `is_delete` under every merge rule, whether it `may_delete` under some, and whether it `is_unordered`: a
+   * delete that wins over all that came before it.
    */
   ofLog({ staged, projections }: MergeInputs): string {
     const relations = [...staged.groups].map(([group, { files, firstPositions }]) => {

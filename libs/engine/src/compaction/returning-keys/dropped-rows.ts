@@ -32,7 +32,7 @@ export async function createDroppedRows(bench: Workbench, { schema }: TableShape
   );
 }
 
-/** Adds a group's dropped rows to the table, and gives the delete blocks of its folded slice. */
+/** Adds a group's dropped rows to `DROPPED_ROWS`, and returns the delete blocks of its compacted slice. */
 export async function noteDroppedRows(
   bench: Workbench,
   shape: TableShape,

@@ -12,33 +12,40 @@ import type { Execution } from '../../service/execution.ts';
 import { createDroppedRows, noteDroppedRows, RETURNING_ROWS, type RewrittenGroup } from './dropped-rows.ts';
 import { LaterLogs } from './later-logs.ts';
 
-// A simple or bloom index looks for keys in base files alone. Until a compaction commits, a writer finds a deleted key
-// in the old base file, and writes its new row to that file group's log. The new base file lacks the key, so the next
-// write would miss it: an upsert would double it, and a delete would leave it. Such a key is a returning key.
+// A simple or bloom index looks for keys in base files alone. Until a compaction commits, a writer finds a
+// deleted key in the old base file, and writes its new row to that file group's log. The new base file lacks
+// the key, so the next write would miss it: an upsert would double it, and a delete would leave it. Such a
+// key is a returning key.
 
-/** A file group of which the compaction drops keys that a later log writes again. They are in `RETURNING_ROWS`. */
+/**
+ * A file group from which the compaction drops keys that a later log writes again. `RETURNING_ROWS` selects
+ * their rows.
+ */
 export interface GroupWithReturns {
-  /** Among the guarded groups. */
+  /** The group's index in `GuardedCompaction.groups`. */
   position: number;
-  /** Of the folded slice. */
+  /** The delete blocks of the slice that was compacted. */
   deleteBlocks: SliceBlock[];
-  /** Later blocks that are read before any log of the compaction's own. */
+  /** Blocks that the compaction did not fold, but that are read before any log which it writes itself. */
   earlyBlocks: SliceBlock[];
 }
 
 export interface GuardedCompaction {
   shape: TableShape;
   time: string;
-  /** Those of which it drops keys. */
+  /** The file groups from which the compaction drops keys. */
   groups: RewrittenGroup[];
-  /** Must make these keys findable, and take them out of the dropped rows. Otherwise it throws. */
+  /** Must make the returning keys findable and remove them from `DROPPED_ROWS`, or else throw. */
   onReturns(bench: Workbench, groups: GroupWithReturns[]): Promise<void>;
 }
 
-/** Each round without the lock shortens the one under it, but can make us miss the write that it was meant for. */
+/**
+ * How often returning keys are handled before the lock is taken. Each such round shortens the work under the
+ * lock, but can take so long that the commit misses the write that it was waiting for.
+ */
 const UNLOCKED_ROUNDS = 2;
 
-/** Runs `commit` with what makes it wait until every returning key is known, and is dealt with. */
+/** Calls `commit` with a guard that makes it wait until every returning key is known and handled. */
 export async function guardingReturningKeys(
   execution: Execution,
   compaction: GuardedCompaction,
@@ -64,7 +71,7 @@ export async function guardingReturningKeys(
   }
 }
 
-/** The table's writers, if it has any whose index does not find a key that is only in a log. */
+/** Returns the writers' profile if their index misses a key that is only in a log, and otherwise null. */
 export async function writersMissingKeys({
   session,
   writerProfile,
@@ -75,7 +82,10 @@ export async function writersMissingKeys({
 
 class Guard implements BesideWrites {
   readonly mustBeSeen = true;
-  /** Of each group whose dropped rows were found. A group that no later write touches is spared that. */
+  /**
+   * The delete blocks of each group whose dropped rows were found. That search runs only for groups that a
+   * later write touches.
+   */
   private readonly deleteBlocks = new Map<number, SliceBlock[]>();
   private unlockedRounds = 0;
 

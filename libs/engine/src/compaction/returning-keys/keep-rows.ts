@@ -15,16 +15,17 @@ import type { CompactedSlice } from '../compact-slices.ts';
 import { columnsOf, DROPPED_ROWS, keyOfRow, RETURNING_ROWS } from './dropped-rows.ts';
 import type { GroupWithReturns } from './guard.ts';
 
-// A returning key is left uncompacted. Its old row goes at the end of the new base file, where the index finds it, and
-// its deletes go into a log that is read before the writers' logs. So the key reads as it did before the compaction,
-// at every instant, and whether the write that brings it back commits or not. The next compaction folds it.
+// A returning key (see guard.ts) is left uncompacted. Its old row is appended to the new base file, where the
+// index finds it, and its deletes go into a log that is read before the writers' logs. So the key reads as it
+// did before the compaction, at every instant, and whether or not the write that brings it back commits. The
+// next compaction folds it.
 
-/** The rows to add: `grp`, `key`, the table's columns, and how each is hidden. */
+/** The table of the rows to add: `grp`, `key`, the table's columns, and how each row is hidden. */
 const KEPT_ROWS = 'kept_rows';
 const TASK = 'keep the deleted keys that were written again';
 const FILE_CONCURRENCY = 4;
 
-/** The log of a compaction's own. */
+/** A log of deletes that the compaction itself writes. */
 interface DeleteLog {
   bytes: Buffer;
   file: NewBaseFile;
@@ -33,17 +34,17 @@ interface DeleteLog {
 
 interface KeptKeys {
   all: string[];
-  /** Hidden by a copy of their own deletes. */
+  /** Keys whose kept rows are hidden by a copy of their original deletes. */
   deleted: Set<string>;
-  /** Deleted by a row with a delete marker, and so hidden by a delete without an ordering value. */
+  /** Keys that a row with a delete marker removed. A delete without an ordering value hides them. */
   marked: string[];
 }
 
-/** Amends the published files of a compaction, and what its commit says of them. */
+/** Adds the rows of returning keys to a compaction's published files, and updates their write statistics. */
 export class RowKeeper {
   private readonly logs = new Map<CompactedSlice, DeleteLog>();
 
-  /** `slices` are the guarded groups. */
+  /** `slices` are the guarded file groups: those from which the compaction drops keys. */
   constructor(
     private readonly shape: TableShape,
     private readonly attempt: Attempt,
@@ -101,7 +102,10 @@ export class RowKeeper {
     return keys;
   }
 
-  /** Our delete would be read after an early block, and remove its row. So that row itself is kept, and nothing hides it. */
+  /**
+   * For a key with a row in `earlyBlocks`, keeps that row instead, and does not hide it. The compaction's
+   * delete log is read after those blocks, so a delete there would remove the row.
+   */
   private async preferEarlyRows(
     bench: Workbench,
     { position, earlyBlocks }: GroupWithReturns,

@@ -1,10 +1,11 @@
 import type { CommitMetadata } from '@laketender/table-format';
 
-// A compaction's commit says how many rows each base file holds for returning keys, beyond those that the merge gave.
+// A compaction's commit records how many rows each base file keeps for returning keys, in addition to the
+// merged rows.
 
 const KEY = 'laketender.keptRows';
 
-/** For the commit's extra metadata. Each path is relative to the table. */
+/** Returns the entry for the commit's extra metadata. Each path is relative to the table. */
 export function recordOfKeptRows(rowsByPath: [string, number][]): Record<string, string> {
   return rowsByPath.length > 0 ? { [KEY]: JSON.stringify(Object.fromEntries(rowsByPath)) } : {};
 }

@@ -7,14 +7,20 @@ import { prepareLog } from '../../merge/prepare-slice.ts';
 import type { TableShape } from '../../merge/table-shape.ts';
 import { Versions } from '../../merge/versions.ts';
 
-/** The table of the keys that were read: `grp`, the group's position, then `instant`, `write_token`, `key` and `is_tombstone`. */
+/**
+ * The table of the keys read so far: `grp` (the group's position), `instant`, `write_token`, `key` and
+ * `is_tombstone`.
+ */
 export const LATER_KEYS = 'later_keys';
 
 const TASK = 'read the keys that were written during the compaction';
 
 type Group = Pick<FileSlice, 'partition' | 'fileId'>;
 
-/** The logs that a pending compaction does not fold, in some of its file groups. Their keys are read as they come. */
+/**
+ * Reads the keys, as they are written, of the logs that a pending compaction does not fold in some of its
+ * file groups.
+ */
 export class LaterLogs {
   private readonly positions: Map<string, number>;
   /** For each group, its blocks of completed writes. */
@@ -31,28 +37,28 @@ export class LaterLogs {
     this.positions = new Map(groups.map((group, position) => [keyOf(group), position]));
   }
 
-  /** `time` is the compaction's. */
+  /** `time` is the compaction's instant time. */
   static async open(bench: Workbench, shape: TableShape, time: string, groups: Group[]): Promise<LaterLogs> {
     const columns = 'grp INTEGER, instant VARCHAR, write_token VARCHAR, key VARCHAR, is_tombstone BOOLEAN';
     await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE ${LATER_KEYS} (${columns})`);
     return new LaterLogs(bench, keysOnly(shape), time, groups);
   }
 
-  /** The positions of the groups to which a completed write, or one of these, adds logs. */
+  /** The positions of the groups to which a completed write, or one of `writes`, adds logs. */
   touchedBy(writes: AnnouncedWrite[]): number[] {
     const announced = writes.flatMap((write) => [...this.updatesOf(write).keys()]);
     return [...new Set([...this.committed.keys(), ...announced])];
   }
 
   /**
-   * The committed blocks of writes that began before the compaction. With completion times, Hudi reads logs in the
-   * order of their instants, and so these before any log of the compaction's own.
+   * The committed blocks of writes that began before the compaction. On a timeline with completion times,
+   * Hudi reads logs in instant order, so it reads these blocks before any log that the compaction writes.
    */
   earlyBlocksOf(group: number): SliceBlock[] {
     return (this.committed.get(group) ?? []).filter(({ instant }) => this.isEarly(instant));
   }
 
-  /** Reads the keys of the writes that have completed. Says whether any has since the last call. */
+  /** Reads the keys of completed writes. Returns whether any write has completed since the last call. */
   async readCompleted(table: HudiTable): Promise<boolean> {
     const { storage, timeline } = table;
     const newest = timeline.completedWrites
@@ -76,7 +82,9 @@ export class LaterLogs {
     return true;
   }
 
-  /** Whether the write's keys may soon be known: it has begun a log in each of the groups that it announced. */
+  /**
+   * Whether the write's keys may soon be known: it has begun a log in each of the groups that it announced.
+   */
   async isNearlyWritten(table: HudiTable, write: AnnouncedWrite): Promise<boolean> {
     if (!this.canBeKnown(write)) return false;
     const logs = await this.logsOf(table, write);
@@ -84,8 +92,8 @@ export class LaterLogs {
   }
 
   /**
-   * Reads the keys of a write in flight, and says whether they are all there: in each group, one task has written as
-   * many records as the write announced. A task that is run again has another write token.
+   * Reads the keys of a write in flight, and returns whether all of them are there: that is, in each group,
+   * one task has written as many records as the write announced. A retried task has another write token.
    */
   async readInFlight(table: HudiTable, write: AnnouncedWrite): Promise<boolean> {
     const { time } = write.instant;
@@ -107,7 +115,10 @@ export class LaterLogs {
     return [...updates].every(([position, count]) => (found.get(position) ?? 0) >= count);
   }
 
-  /** Otherwise the write must complete first: it began before the compaction, or does not say how much it writes. */
+  /**
+   * Whether a write's keys can be known before it completes. They cannot if it began before the compaction,
+   * or does not say how many records it writes.
+   */
   private canBeKnown(write: AnnouncedWrite): boolean {
     return [...this.updatesOf(write).values()].every(
       (count) => count > 0 && !this.isEarly(write.instant.time),
@@ -170,7 +181,7 @@ export class LaterLogs {
     for (const block of unread) this.read.add(nameOf(block));
   }
 
-  /** The blocks are of one write, and in one file. */
+  /** Adds the blocks' keys to `LATER_KEYS`. The blocks must all come from one write and one file. */
   private async readBlocks(position: number, blocks: SliceBlock[]): Promise<void> {
     const { bench, shape } = this;
     const { instant, path } = blocks[0]!;
@@ -186,7 +197,10 @@ export class LaterLogs {
   }
 }
 
-/** A later write may have widened a column, which the compaction's schema could then not hold. */
+/**
+ * Reduces the shape to its key columns. A later write may have widened another column, whose values would
+ * then not fit the compaction's schema.
+ */
 function keysOnly(shape: TableShape): TableShape {
   const { hasMetaFields, recordKeyFields } = shape.table.config;
   const names = hasMetaFields ? ['_hoodie_record_key'] : recordKeyFields.map(format.topColumnOf);

@@ -12,9 +12,11 @@ import { countOf, findDuplicates, rowsOf, type Duplicates } from './find-duplica
 import { keyScopeOf, slicesByScope, type KeyScope } from './key-scope.ts';
 import { obstacleToRepair } from './obstacles.ts';
 
-/** A table with more slices is settled by whole partitions, which keeps its record short. */
+/** A table with more slices gets one fingerprint for each partition, which keeps the saved list short. */
 const MAX_SETTLED_SLICES = 2000;
-/** The table's rows are counted only for the evidence, so no more than this is merged for it. */
+/**
+ * The table's rows are counted only for a finding's evidence, so at most this many bytes are merged for it.
+ */
 const MAX_COUNTED_BYTES = 256 * 2 ** 20;
 const MAX_NAMED_GROUPS = 3;
 
@@ -30,7 +32,10 @@ interface Found {
   duplicates: Duplicates;
 }
 
-/** Compares the keys of the slices that have changed since they were last found unique, as far as the budget goes. */
+/**
+ * Compares the keys of the slices that have changed since they were last found unique, as far as the budget
+ * goes.
+ */
 export function duplicateKeys(reading: RowReading): Check {
   return {
     rule: 'duplicate-keys',
@@ -42,7 +47,7 @@ export function duplicateKeys(reading: RowReading): Check {
       if (!scope || !shape) return [];
       const [symptoms = []] = await onWorkbenches([shape], reading, async (bench) => {
         const found = await search(bench, shape, slices, scope, reading);
-        return found.length === 0 ? [] : symptomsOf(bench, shape, slices, scope, found, reading);
+        return found.length === 0 ? [] : findingsOf(bench, shape, slices, scope, found, reading);
       });
       return symptoms;
     },
@@ -76,7 +81,7 @@ async function search(
   return found;
 }
 
-/** A short text for each slice, which changes with its committed rows. */
+/** Returns a short fingerprint for each slice, which changes whenever the slice's committed rows do. */
 async function fingerprintsOf(
   shape: TableShape,
   slices: FileSlice[],
@@ -110,7 +115,7 @@ function newestFirst(scopes: FileSlice[][]): FileSlice[][] {
     .map(({ slices }) => slices);
 }
 
-async function symptomsOf(
+async function findingsOf(
   bench: Workbench,
   shape: TableShape,
   all: FileSlice[],
@@ -149,7 +154,9 @@ async function symptomsOf(
   ];
 }
 
-/** It names no key, since a finding reaches alerts and people from whom a mask may hide the key's column. */
+/**
+ * The evidence names no key, since findings reach alerts, and users for whom the key column may be masked.
+ */
 function evidenceOf({ slices, duplicates }: Found): string {
   const { keys, rows } = duplicates;
   const named = duplicates.slices
@@ -160,7 +167,7 @@ function evidenceOf({ slices, duplicates }: Found): string {
   return `${counted(keys, 'key')} ${keys === 1 ? 'has' : 'have'} ${counted(rows, 'row')} in ${groups}.`;
 }
 
-/** Null if that would merge too much. */
+/** Counts the rows of these slices. Returns null if that would merge more than `MAX_COUNTED_BYTES`. */
 async function rowCountOf(bench: Workbench, shape: TableShape, slices: FileSlice[]): Promise<number | null> {
   const logged = slices.filter(({ logFiles }) => logFiles.length > 0);
   if (totalOf(logged.map(footprintOf)).bytes > MAX_COUNTED_BYTES) return null;

@@ -24,8 +24,9 @@ import type { Removal } from './stage-removal.ts';
 type StagedFile = PublishedFile & { path: string };
 
 /**
- * Gives each file group that holds a duplicate key a new base file, in one commit. So every row that stays is in a
- * base file, where Spark's default index looks. It throws a `ConflictError` rather than fail another writer.
+ * Gives each file group that holds a duplicate key a new base file, in one commit. So every row that stays is
+ * in a base file, where Spark's default index looks. It throws a `ConflictError` rather than fail another
+ * writer.
  */
 export async function commitRemoval(
   bench: Workbench,
@@ -91,7 +92,10 @@ function commitOf(stats: WriteStat[], extraMetadata: Record<string, string>): Co
   return { partitionToWriteStats, compacted: false, operationType: 'UPSERT', extraMetadata };
 }
 
-/** A write in flight fails at its commit if ours has changed one of its file groups, so we give way to it. */
+/**
+ * Throws a `ConflictError` if another write may touch the same file groups, or if the indexes or the schema
+ * have changed. The repair gives way, since its commit would make a write in flight to those groups fail.
+ */
 async function checkConflicts(
   now: HudiTable,
   { shape, slices }: Removal,
@@ -122,7 +126,9 @@ async function checkConflicts(
     conflict('its schema has changed');
 }
 
-/** The record index can name any of a key's file groups, so each key is put anew. */
+/**
+ * Rewrites the record index entry of every duplicate key, since it can point to any of the key's file groups.
+ */
 async function indexChangesOf(
   bench: Workbench,
   { shape, slices }: Removal,

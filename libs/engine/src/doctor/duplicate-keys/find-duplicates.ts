@@ -12,26 +12,32 @@ import { copyKeyColumn, KEY_COLUMN, mayHoldKeysIn, type KeyRange } from './key-c
 
 export const TASK = 'find duplicate keys';
 
-/** The workbench's table of what was found: a `key` and a `slice`, by its position, for each row of a duplicate key. */
+/**
+ * The DuckDB table of the duplicates found: `key` and `slice` (a position) for each row of a duplicate key.
+ */
 export const DOUBLED = 'doubled';
 
 export interface Duplicates {
   keys: number;
-  /** All rows of those keys. */
+  /** The number of rows that the duplicate keys have in all. */
   rows: number;
-  /** The positions of the slices that hold those rows, or whose base file still has a deleted row of such a key. */
+  /**
+   * The positions of the slices that hold those rows, or whose base file still has a deleted row of such a
+   * key.
+   */
   slices: number[];
-  /** Some key has rows in several file groups. */
+  /** Whether some key has rows in several file groups. */
   spansGroups: boolean;
 }
 
 const BASE_FILES_PER_BATCH = 32;
-/** A generous guess at what a key takes while it is counted. */
+/** A generous estimate of the memory that one key takes while keys are counted. */
 const BYTES_PER_KEY = 100;
 
 /**
- * Finds the keys that have several rows among these slices, of which the `settled` ones are known to have none among
- * themselves. It compares hashes of the keys in base files and logs, and merges only the slices that share one.
+ * Finds the keys that have several rows among these slices. The `settled` slices are known to have no
+ * duplicates among themselves. It compares hashes of the keys in base files and logs, and merges only the
+ * slices that share a hash.
  */
 export async function findDuplicates(
   bench: Workbench,
@@ -45,7 +51,10 @@ export async function findDuplicates(
   return { duplicates: await confirm(bench, shape, slices, suspects), bytesRead: hashes.bytesRead };
 }
 
-/** A query for a slice's rows, which holds until the workbench is cleared or merges another. */
+/**
+ * Returns a query for a slice's rows. It is valid until the DuckDB session is cleared or merges another
+ * slice.
+ */
 export async function rowsOf(bench: Workbench, shape: TableShape, slice: FileSlice): Promise<string> {
   return (await mergeSlice(bench, shape, await prepareSlice(shape, slice))).rows;
 }
@@ -58,7 +67,7 @@ export async function countOf(bench: Workbench, query: string): Promise<number> 
 class KeyHashes {
   bytesRead = 0;
   private rows = 0;
-  /** Those of the slices that are not settled. Null if nothing asks for them. */
+  /** The key ranges of the slices that are not `settled`. Null while ranges are not being collected. */
   private ranges: KeyRange[] | null = null;
 
   constructor(
@@ -82,7 +91,10 @@ class KeyHashes {
     await this.addSlices(old, (path) => mayHoldKeysIn(this.shape.table.storage, path, ranges));
   }
 
-  /** Fills the table `suspects` with the hashes that are in two slices or twice in a base file, and gives those slices. */
+  /**
+   * Fills the table `suspects` with the hashes that occur in two slices or twice in a base file. Returns the
+   * positions of the slices that have them.
+   */
   async suspectSlices(): Promise<number[]> {
     const shares = Math.max(1, Math.ceil((this.rows * BYTES_PER_KEY) / this.bench.memoryBytes));
     for (let share = 0; share < shares; share++) {
@@ -162,7 +174,10 @@ class KeyHashes {
   }
 }
 
-/** A suspect can have been deleted from all but one of its slices, or only share its hash with another key. */
+/**
+ * Merges the suspect slices to find the real duplicates. A suspect key may have been deleted from all but one
+ * of its slices, or may only share its hash with another key.
+ */
 async function confirm(
   bench: Workbench,
   shape: TableShape,
@@ -187,7 +202,8 @@ async function confirm(
      SELECT count(*), sum(n), bool_or(spans) FROM (SELECT count(*) AS n, min(slice) <> max(slice) AS spans FROM ${DOUBLED} GROUP BY key)`,
   );
   if (Number(keys) === 0) return null;
-  // An index would find a deleted row there, and send the key's next upsert to both file groups.
+  // Slices whose base file has a deleted row of the key count too. An index would find that row, and send the
+  // key's next upsert to both file groups.
   const inBaseFiles = `SELECT slice FROM hashes SEMI JOIN ${DOUBLED} ON hash = hash(key) WHERE in_base`;
   return {
     keys: Number(keys),

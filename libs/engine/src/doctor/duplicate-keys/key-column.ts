@@ -10,12 +10,15 @@ export interface KeyRange {
 }
 
 const WINDOW_BYTES = 8 * 2 ** 20;
-/** Java and DuckDB order texts alike against one that has no such character. */
+/**
+ * The characters that Java and DuckDB sort differently. They agree on any comparison in which one of the
+ * strings has none of these.
+ */
 const ORDERED_DIFFERENTLY = /[\ud800-\uffff]/;
 
 /**
- * Makes a sparse local copy of a base file, with its footer and its record keys and nothing else, so that no other
- * column is read from storage. Gives the size of that column.
+ * Makes a sparse local copy of a base file, with only its footer and its record keys, so that no other column
+ * is read from storage. Returns the size of the key column in bytes.
  */
 export function copyKeyColumn(storage: Storage, path: string, copy: string): Promise<number> {
   return format.withFile(storage, path, async (file) => {

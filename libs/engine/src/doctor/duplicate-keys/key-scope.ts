@@ -6,7 +6,7 @@ export type KeyScope = 'table' | 'partition';
 
 const GLOBAL_INDEX = /^(GLOBAL_|RECORD_INDEX$|HBASE$)/;
 
-/** Null where a key may have several rows: in a table that is only appended to, or that has no record key. */
+/** Returns null if a key may have several rows: in a table that is only appended to, or has no record key. */
 export async function keyScopeOf(context: DiagnosticContext): Promise<KeyScope | null> {
   const table = await context.table();
   const { hasMetaFields, recordKeyFields, baseFileFormat } = table.config;
@@ -24,7 +24,10 @@ export function slicesByScope(slices: FileSlice[], scope: KeyScope): FileSlice[]
   return [...format.groupBy(slices, ({ partition }) => (scope === 'table' ? '' : partition)).values()];
 }
 
-/** Inserts and bulk inserts keep every row that they are given, and SQL's updates look up no key. */
+/**
+ * Whether the active timeline has an upsert. Only upserts count: inserts and bulk inserts keep every row that
+ * they are given, and SQL updates look up no key.
+ */
 async function isUpserted({ timeline }: HudiTable): Promise<boolean> {
   for (const write of timeline.completedWrites.toReversed())
     if ((await timeline.commitMetadata(write)).operationType === 'UPSERT') return true;

@@ -3,7 +3,10 @@ import type { FileSlice } from '@laketender/table-format';
 import { RuleSettings } from '../../merge/rule-settings.ts';
 import type { TableShape } from '../../merge/table-shape.ts';
 
-/** Why we cannot remove a table's duplicate rows, as a clause. `spansGroups` says that a key is in several file groups. */
+/**
+ * Returns a clause that says why the table's duplicate rows cannot be removed, or undefined if they can.
+ * `spansGroups` says whether some key is in several file groups.
+ */
 export async function obstacleToRepair(
   shape: TableShape,
   slices: FileSlice[],

@@ -10,16 +10,18 @@ import { countOf, TASK } from './find-duplicates.ts';
 const { later, laterFilled, earlierFilled } = Outcome;
 
 /**
- * From the table `found`, which has the rows of the duplicate keys with their `scope`, `part` and `grp`, it makes:
- * - `copies`: the same rows, each with its `key` and a `pos` that rises in the order in which they meet
- * - `winners`: a row for each key, as if each copy had been upserted over the one before. Its `pos` is that of the copy
- *   that led, and its `grp` is where it goes.
+ * Reads the table `found`, which has the rows of the duplicate keys with their `scope`, `part` and `grp`, and
+ * creates two tables:
+ * - `copies`: the same rows, each with its `key` and a `pos` that gives the order in which they are merged
+ * - `winners`: a row for each key, as if each copy had been upserted over the one before. Its `pos` is that
+ *   of the copy that won, and its `grp` is the file group that it is written to.
  */
 export async function pickWinners(bench: Workbench, shape: TableShape): Promise<void> {
   const versions = new Versions(shape, { blocks: [], projections: new Map(), rule: shape.ruleFor(false) });
   const rows = versions.mergedRows('SELECT *, 0 AS pos FROM found', ['scope', 'part', 'grp']);
   const time = storedColumn(shape, '_hoodie_commit_time');
-  // Within one write, the ordering value decides under every rule. The last part of a sequence number counts rows.
+  // Within one write, the ordering value decides under every rule. The last part of a sequence number counts
+  // rows.
   const sequence = storedColumn(shape, '_hoodie_commit_seqno');
   const leading = recordsItsRule(shape) ? `${time}, ord NULLS FIRST` : `ord NULLS FIRST, ${time}`;
   const order = `${leading}, length(${sequence}), ${sequence}, grp`;
@@ -31,7 +33,7 @@ export async function pickWinners(bench: Workbench, shape: TableShape): Promise<
   );
   while ((await countOf(bench, 'FROM winners WHERE place > 0')) > 0)
     await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE winners AS ${mergedInPairs(versions)}`);
-  // An index that keeps one place for a key, as Flink's does, has the one that was written last.
+  // An index that keeps one location for a key, as Flink's does, has the file group that was written last.
   await bench.run(
     TASK,
     `UPDATE winners SET grp = home.grp
@@ -41,14 +43,18 @@ export async function pickWinners(bench: Workbench, shape: TableShape): Promise<
 }
 
 /**
- * A copy-on-write table of version 6 does not record its payload class. Its copies then meet as those of one write do,
- * so that a late row never displaces a newer one.
+ * Whether the table records its merge rule. A copy-on-write table of version 6 does not record its payload
+ * class. A key's copies are then merged like the rows of one write, so that a late row never displaces a
+ * newer one.
  */
 function recordsItsRule({ table: { config } }: TableShape): boolean {
   return config.version > 6 || config.properties.has('hoodie.compaction.payload.class');
 }
 
-/** Each round halves the rows of a key, so that one with thousands takes few statements. */
+/**
+ * Returns a query that merges each key's rows in pairs. Each round halves the rows, so a key with thousands
+ * of them takes few statements.
+ */
 function mergedInPairs(versions: Versions): string {
   const { rule, fields, carried } = versions;
   const led = [...FACTS, 'part', 'grp'];

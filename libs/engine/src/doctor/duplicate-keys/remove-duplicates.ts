@@ -18,14 +18,19 @@ export interface RemovalStep extends Footprint {
   action: string;
 }
 
-/** No more is rewritten while the writers wait for the lock. */
+/** The most bytes that a repair rewrites while it holds the lock and the writers wait. */
 const MAX_BYTES_UNDER_LOCK = 256 * 2 ** 20;
 const RETRY_PAUSE_MS = 500;
-/** `writeWaitMs` is how long we look for a moment between writes. The short poll wins the lock from a busy stream. */
+/**
+ * `writeWaitMs` is how long to wait for a gap between writes. The short poll interval lets the repair get the
+ * lock beside a busy streaming writer.
+ */
 const TIMING = { writeWaitMs: 300_000, pollMs: 50 };
 const REMOVED_ROWS_FILE = 'duplicate-rows.parquet';
 
-/** Leaves one row for each key, and gives what it did. A dry run gives what it would do. */
+/**
+ * Leaves one row for each key, and returns the steps taken. A dry run returns the steps that it would take.
+ */
 export async function removeDuplicates(
   storage: WritableStorage,
   target: RemovalTarget,
@@ -64,7 +69,11 @@ export async function removeDuplicates(
   return steps;
 }
 
-/** A small repair holds the lock throughout, which keeps a stream from beginning its next write. A large one takes its chances. */
+/**
+ * Runs `write` in a gap between writes, and retries on a conflict for up to `waitMs`. A small repair holds
+ * the lock throughout, which keeps a streaming writer from beginning its next write. A large one releases the
+ * lock, and so risks a conflict.
+ */
 async function betweenWrites<T>(
   session: ServiceSession,
   write: (attempt: WriteAttempt) => Promise<T>,
@@ -95,7 +104,10 @@ function stepsOf({ slices, listed, removedRows }: Removal): RemovalStep[] {
   ];
 }
 
-/** The old file slices hold these rows only until they are cleaned. */
+/**
+ * Returns the removed rows as a Parquet file, since the old file slices hold them only until they are
+ * cleaned.
+ */
 async function removedRowsOf(bench: Workbench, { shape }: Removal): Promise<Buffer> {
   const columns = shape.schema.fields.map(
     ({ name }, position) => `${columnName(position)} AS ${identifier(name)}`,

@@ -14,23 +14,28 @@ import { pickWinners } from './pick-winners.ts';
 export interface RemovalTarget {
   scope: KeyScope;
   partitions: string[];
-  /** The rows that go are named by their sequence numbers, and not by their keys and ordering values. */
+  /**
+   * If true, removed rows are listed by their sequence numbers, and not by their keys and ordering values.
+   */
   hidesValues: boolean;
 }
 
-/** Its rows lie in the workbench's tables `copies` and `winners`. */
+/** A staged removal of duplicate rows. The rows are in the DuckDB session's tables `copies` and `winners`. */
 export interface Removal {
   shape: TableShape;
   /** The slices that hold a duplicate key. A slice's position is its `grp` in SQL. */
   slices: FileSlice[];
   removedRows: number;
-  /** A sentence on each of the first rows that go. */
+  /** Sentences that describe the first rows to be removed. */
   listed: string[];
 }
 
 const MAX_LISTED_ROWS = 100;
 
-/** Finds which rows go, and which stay. Null if no key has several. It writes nothing to the table. */
+/**
+ * Finds which rows to remove and which to keep. Returns null if no key has several rows. It writes nothing to
+ * the table.
+ */
 export async function stageRemoval(
   bench: Workbench,
   table: HudiTable,

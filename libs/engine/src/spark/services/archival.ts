@@ -50,12 +50,16 @@ export async function archiveOnSpark(
     : outcomeOf([], [...notes, "Hudi's own limits let it archive nothing."]);
 }
 
-/** Hudi keeps the writes that we would keep, and more where its own limits say so. */
+/**
+ * Returns the settings under which Hudi keeps as many writes as the native engine would, or more if its own
+ * limits require it.
+ */
 function boundsFor(writes: number): HudiOptions {
   return {
     ...spelt(['keep.min.commits'], writes),
     ...spelt(['keep.max.commits'], writes + 1),
-    // Our choice has spared what the real cleaner needs. Under another policy, Hudi would guess at that again.
+    // `writes` already covers what the table's real cleaner needs. Under any other policy, Hudi would make
+    // its own guess at that.
     ...spelt(['cleaner.policy', 'clean.policy'], 'KEEP_LATEST_FILE_VERSIONS'),
     ...spelt(['commits.archival.batch'], 1000),
   };

@@ -11,14 +11,19 @@ type Common =
 export type Findings = Omit<SparkReceipt, Common>;
 
 export interface HudiAttempt {
-  /** As it is once the plan is ours. */
+  /** The table as it is once this process has claimed the plan. */
   table: HudiTable;
   instant: Instant;
-  /** Lets Hudi commit. `prepare` is called under the lock first, and can prevent that. */
+  /**
+   * Lets Hudi commit. The `prepare` argument is called under the lock first, and can throw to prevent that.
+   */
   commit: (...how: Partial<Parameters<Attempt['completeThrough']>>) => Promise<void>;
 }
 
-/** Has Hudi execute a pending plan inside an attempt of ours. Null if someone else has completed or withdrawn it. */
+/**
+ * Has Hudi execute a pending plan inside a Laketender attempt. Returns null if another process has completed
+ * or withdrawn the plan.
+ */
 export async function attemptOnSpark(
   job: SparkJob,
   kind: ServiceKind,
@@ -42,7 +47,7 @@ export async function attemptOnSpark(
       };
       return await work({ table, instant, commit });
     } catch (error) {
-      // No task may write while the attempt is taken back.
+      // No Spark task may still write while the attempt is rolled back.
       await job.kill();
       throw error;
     }

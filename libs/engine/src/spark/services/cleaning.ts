@@ -24,7 +24,8 @@ export async function cleanOnSpark(
   const stageAll = stagerOf(job.execution, options);
   const stage: typeof stageAll = async () => {
     const staged = await stageAll();
-    // Hudi leaves the folder of an emptied partition, so a batch of only such folders would come up for ever.
+    // Hudi does not delete an emptied partition's folder, so a batch of only such folders would recur for
+    // ever.
     return {
       ...staged,
       cleans: staged.cleans.filter(({ summary }) => summary.instant !== null || summary.files > 0),
@@ -44,7 +45,10 @@ export async function cleanOnSpark(
   });
 }
 
-/** Hudi runs every pending clean, and cannot be told to run one. So all are checked, and each gets a receipt. */
+/**
+ * Hudi runs every pending clean, and cannot be told to run just one. So all of them are checked, and each
+ * gets a receipt.
+ */
 async function runCleans(job: SparkJob, time: string): Promise<SparkReceipt[]> {
   const others: (Findings & { instant: string })[] = [];
   const first = await attemptOnSpark(job, format.CLEAN, time, async ({ table, instant, commit }) => {

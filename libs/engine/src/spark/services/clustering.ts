@@ -49,7 +49,7 @@ export async function clusterOnSpark(
   const choice = options.pendingOnly
     ? { groups: [], notes: [] }
     : await choose(table, groups).catch((error: unknown) => {
-        // A write in flight keeps us from planning, but not from running a plan that it has seen.
+        // A write in flight prevents a new plan, but a pending plan that the write has seen can still run.
         if (!(error instanceof format.RefusedError) || work.size === 0) throw error;
         return { groups: [], notes: [error.message] };
       });
@@ -67,7 +67,7 @@ export async function clusterOnSpark(
   if (options.dryRun) return dryRunOf(plans, choice.notes);
   if (plans.length === 0) return outcomeOf([], choice.notes);
 
-  // While a plan is pending, updates to its file groups are rejected. So it is made once Spark is up.
+  // While a plan is pending, updates to its file groups are rejected. So Spark is started before planning.
   await job.start();
   return collecting(choice.notes, async (receipts) => {
     const runPending = (): Promise<void> =>
@@ -82,7 +82,10 @@ export async function clusterOnSpark(
   });
 }
 
-/** Hudi runs only a plan that claims its file groups, and such a plan fails a write to them that has not seen it. */
+/**
+ * Refuses to plan while a write in flight may touch the chosen file groups. Hudi runs only plans that claim
+ * their file groups, and such a plan fails any write to them that has not seen it.
+ */
 async function refuseBehindWrites(table: HudiTable, { groups }: Choice, onlyAppends: boolean): Promise<void> {
   const partitions = groups.map(({ partition }) => partition);
   for (const instant of groups.length > 0 ? await format.liveWrites(table, format.DEFAULT_TIMING) : []) {
@@ -96,7 +99,7 @@ async function refuseBehindWrites(table: HudiTable, { groups }: Choice, onlyAppe
   }
 }
 
-/** Hudi writes the files and waits for our word to commit. They are verified afterwards. */
+/** Has Hudi write the files, and then lets it commit. The files are verified after the commit. */
 export function runClustering(
   job: SparkJob,
   { instant: { time }, plan }: PendingClustering,
@@ -105,7 +108,7 @@ export function runClustering(
   return attemptOnSpark(job, format.CLUSTERING, time, async ({ table, instant, commit }) => {
     const inputs = await checkedInputsOf(table, { instant, plan });
     job.execution.onProgress(`Hudi is clustering ${time}`);
-    // Hudi takes these from its settings, whatever the plan says.
+    // Hudi takes the strategy and the sort order from its settings, whatever the plan says.
     const strategy = plan.strategy.includes('.JavaSortAndSize') ? SORT_AND_SIZE : plan.strategy;
     const { sortBy, layout } = orderOfPlan(plan, settings);
     await job.open({

@@ -6,7 +6,10 @@ import { checkDeclaredIndex } from '../../service/declared-index.ts';
 import type { Execution } from '../../service/execution.ts';
 import { checkPartitionsExist } from '../../service/selection.ts';
 
-/** A table's file groups, once they fit what the operator said of them, and none is lost. */
+/**
+ * Returns a table's file groups, after checking them against the declared index and partitions, and checking
+ * that no group is lost.
+ */
 export async function checkedGroupsOf(
   table: HudiTable,
   { index, partitions }: { index?: string | undefined; partitions?: string[] | undefined },
@@ -19,7 +22,10 @@ export async function checkedGroupsOf(
   return groups;
 }
 
-/** Hudi passes over a missing log or a torn block in silence, and its rewrite would make the loss permanent. */
+/**
+ * Checks that the slices are intact. Hudi silently skips a missing log or a torn block, and its rewrite would
+ * make the loss permanent.
+ */
 export async function checkInputs(execution: Execution, slices: FileSlice[], until?: string): Promise<void> {
   const committed = await format.CommittedFiles.of(execution.table);
   for (const slice of slices) await asFarAsSupported(() => committed.blocksOf(slice, until));
@@ -30,7 +36,10 @@ export async function checkInputs(execution: Execution, slices: FileSlice[], unt
   });
 }
 
-/** Hudi reads the files that a plan names, and would lose the rows of a log that its planner overlooked. */
+/**
+ * Refuses a plan that omits a log with committed rows. Hudi reads only the files that a plan names, and would
+ * lose those rows.
+ */
 export async function refuseOverlookedLogs(
   { storage, timeline }: HudiTable,
   time: string,
@@ -53,7 +62,10 @@ export async function refuseOverlookedLogs(
   }
 }
 
-/** What we cannot read is why the work came to Spark, and is left to Hudi. */
+/**
+ * Runs a check, and ignores an `UnsupportedError`. Data that Laketender cannot read is the reason for using
+ * Spark, and is left to Hudi.
+ */
 async function asFarAsSupported(check: () => Promise<unknown>): Promise<void> {
   try {
     await check();

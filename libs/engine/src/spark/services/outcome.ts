@@ -18,7 +18,10 @@ export function outcomeOf(receipts: SparkReceipt[], notes: string[]): SparkOutco
   };
 }
 
-/** `work` adds its receipts as it goes. Once it has committed something, a refusal is only a reason to stop. */
+/**
+ * Collects the receipts that `work` adds as it goes. Once there is a receipt, a refusal is reported as the
+ * outcome's reason instead of thrown.
+ */
 export async function collecting(
   notes: string[],
   work: (receipts: SparkReceipt[]) => Promise<void>,

@@ -77,7 +77,8 @@ async function assertRestored(table: HudiTable, savepoint: string): Promise<void
   const { completedWrites, pendingWrites } = table.timeline;
   const saved = table.timeline.writeAt(savepoint)?.completionTime ?? savepoint;
   try {
-    // Releases differ on a write that ran at the same time as the savepoint's.
+    // Hudi releases differ on whether to undo a write that overlapped the savepointed one, so only writes
+    // that began after that one completed count here.
     const later = [...completedWrites, ...pendingWrites].find(({ time }) => time > saved);
     if (later) throw new VerificationError(`the later ${later.action} ${later.time} is still there`);
     await format.checkSavepointedFiles(table, savepoint);

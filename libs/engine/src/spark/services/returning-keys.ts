@@ -5,8 +5,9 @@ import type { RewrittenGroup } from '../../compaction/returning-keys/dropped-row
 import type { Execution } from '../../service/execution.ts';
 import { plainShapeOf } from '../verification/plain-shape.ts';
 
-// Hudi's compactor cannot keep a returning key findable, as ours does. So it gets no file group in which one is likely,
-// and its work is not committed if one has returned.
+// Unlike the native engine, Hudi's compactor cannot keep a returning key findable (see
+// compaction/returning-keys/guard.ts). So it is given no file group in which such a key is likely, and its
+// work is not committed if a key has returned.
 
 const SAFE_INDEXES =
   "The writers' index looks only in base files. A bucket or record index, declared as the table's writer.index, " +
@@ -14,11 +15,14 @@ const SAFE_INDEXES =
 
 export interface FitSlices {
   isFit: (slice: FileSlice) => boolean;
-  /** Why some were left out, if any were. */
+  /** Why some slices were left out, if any were. */
   notes: string[];
 }
 
-/** Beside a writer that never pauses, a slice whose logs hold deletes is not planned. */
+/**
+ * Chooses the slices that Hudi may compact. If the writer never pauses and its index looks only in base
+ * files, slices whose logs hold deletes are left out.
+ */
 export async function slicesFitForHudi(execution: Execution, slices: FileSlice[]): Promise<FitSlices> {
   const writers = await writersMissingKeys(execution);
   if (!writers || writers.leavesGaps) return { isFit: () => true, notes: [] };
@@ -33,7 +37,9 @@ export async function slicesFitForHudi(execution: Execution, slices: FileSlice[]
   return { isFit: (slice) => withoutDeletes.has(keyOf(slice)), notes: unfit > 0 ? [note] : [] };
 }
 
-/** Runs `commit` with what makes it fail if a key that Hudi's files lack has been written again. */
+/**
+ * Calls `commit` with a guard that makes it fail if a key that Hudi's new files lack has been written again.
+ */
 export async function unlessKeysReturned(
   execution: Execution,
   { time, inputs, stats }: { time: string; inputs: FileSlice[]; stats: WriteStat[] },
@@ -64,7 +70,7 @@ export async function unlessKeysReturned(
     const onReturns = (): never => fail('a key that it drops has been written again');
     return guardingReturningKeys(execution, { shape, time, groups, onReturns }, commit);
   }
-  // We cannot read this table's keys, so any later write to these groups counts.
+  // Laketender cannot read this table's keys, so any later write to these groups fails the compaction.
   return commit({
     async accountFor(now, writes) {
       const later = now.timeline.completedWrites.filter(

@@ -25,7 +25,7 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
   return collecting(notes, async (receipts) => {
     for (const { time } of targets) {
       const receipt = await underLockOnSpark(job, async (hold) => {
-        // Hudi rolls back whatever it is told to, and Spark took a while to start.
+        // Check the instant again: Hudi rolls back whatever it is told to, and Spark took a while to start.
         const verdict = await judge(hold.table, time, watch, options);
         if (verdict.is !== 'due') {
           notes.push(verdict.is === 'spared' ? verdict.why : `${time} was left, since ${verdict.why}.`);
@@ -37,7 +37,7 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
           partitionsWith(await stage(hold.table, target, survey)),
         );
         job.execution.onProgress(`Hudi is rolling back the ${target.action} ${time}`);
-        // Without markers, Hudi would find no files by them.
+        // If the write left no markers, a marker-based rollback would find none of its files.
         const isMarked = (await hold.storage.listNames(`.hoodie/.temp/${time}`)).some(
           (name) => !name.startsWith('.laketender'),
         );

@@ -8,18 +8,22 @@ import { assertSettingsKept, settingsOf } from '../table-settings.ts';
 
 type Findings = Pick<SparkReceipt, 'instant' | 'plannedBy' | 'rolledBackAttempt' | 'before' | 'after'>;
 
-/** For a service that Hudi runs whole while we hold the lock. `work` gives null if nothing was left to do. */
+/**
+ * Runs a service that Hudi performs from start to end while Laketender holds the lock. `work` returns null if
+ * nothing was left to do.
+ */
 export async function underLockOnSpark(
   job: SparkJob,
   work: (hold: Hold) => Promise<Findings | null>,
 ): Promise<SparkReceipt | null> {
   const spark = await job.start();
-  // The first client takes long to load, and the writers need not wait for that.
+  // Hudi's first client is slow to load, so it is opened before the lock is taken and the writers must wait.
   await job.open();
   return job.execution.session.exclusively(`the ${job.service}`, async (hold) => {
     const cost = startMeter();
     const settings = await settingsOf(hold.table);
-    // Hudi draws times under our hold, so it must outlast the skew of the writers' clocks.
+    // Hudi picks instant times under this lock. Drawing one here makes the hold outlast the writers' clock
+    // skew.
     hold.drawTime();
     const found = await work(hold);
     if (!found) return null;
@@ -43,7 +47,10 @@ export function removedFrom(before: HudiTable, { timeline }: HudiTable): format.
   return before.timeline.instants.filter(({ time, action }) => !timeline.instantAt(time, action));
 }
 
-/** The instant of this action that Hudi has completed since `before`. Hudi reports success without one too. */
+/**
+ * Returns the instant of this action that Hudi has completed since `before`. Throws if there is none, since
+ * Hudi can report success without completing one.
+ */
 export function completedSince(before: HudiTable, after: HudiTable, action: string): format.Instant {
   const found = after.timeline.instants.findLast(
     (instant) =>

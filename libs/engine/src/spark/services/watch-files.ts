@@ -4,7 +4,10 @@ import type { ServiceReceipt } from '../../service/outcome.ts';
 
 type Change = Pick<ServiceReceipt, 'before' | 'after'>;
 
-/** Hudi decides what it deletes and adds. The returned function gives the files that have since gone, and come. */
+/**
+ * Watches folders, since Hudi decides which files it deletes and adds. The returned function reports the
+ * files deleted (`before`) and added (`after`) since this call.
+ */
 export async function watchFiles(storage: Storage, folders: string[]): Promise<() => Promise<Change>> {
   const list = async (): Promise<Map<string, { size: number }>> => {
     const files = new Map<string, { size: number }>();

@@ -6,14 +6,17 @@ import { executionOn, type Execution } from '../../service/execution.ts';
 import type { RunOptions, SparkSettings } from '../../service/options.ts';
 import { verifyRewrite, type Verified } from './verify-rewrite.ts';
 
-// Hudi tells what a clustering wrote only by committing it. So a mark holds cleaning from just before that commit
-// until the new files are verified, and the old ones stay for as long as they may be needed.
+// Hudi reports what a clustering wrote only by committing it. So a mark file blocks cleaning from just before
+// that commit until the new files are verified, and the old files stay for as long as they may be needed.
 
 export function markPathOf(time: string): string {
   return format.joinPath(UNVERIFIED_FOLDER, time);
 }
 
-/** Verifies a completed clustering against the file groups that it replaced, and lets cleaning go on if it passes. */
+/**
+ * Verifies a completed clustering against the file groups that it replaced. If it passes, the mark is
+ * deleted, so cleaning can resume.
+ */
 export async function verifyClustering(
   execution: Execution,
   time: string,
@@ -54,7 +57,7 @@ export async function verifyMarked(location: string, options: RunOptions): Promi
     options,
   );
   for (const time of marks.sort()) {
-    // A mark is made under the same hold as its commit.
+    // A mark and its commit are written in one hold of the lock, so a mark without a commit is stale.
     const isCommitted = await execution.session.exclusively(
       'the verification',
       async ({ table, storage }) => {

@@ -10,16 +10,16 @@ import { shownColumnsOf } from '../../read/partition-columns.ts';
 
 /** Rows, each reduced to its key and a hash of that key and its data columns. */
 export interface HashedRows extends RowSummary {
-  /** A query for `key`, `hash` and `change`. It holds until the bench is cleared. */
+  /** A query for `key`, `hash` and `change`. It is valid until the DuckDB session is cleared. */
   query: string;
-  /** The most rows that any rule could make of these slices. */
+  /** The most rows that any merge rule could produce from these slices. */
   capacity: number;
 }
 
 export interface Differences {
-  /** Of keys. */
+  /** How many keys differ. */
   count: number;
-  /** `side` is the only one that has the key, if only one does. */
+  /** If only one side has the key, `side` names that side. Otherwise it is null. */
   examples: { key: string | null; side: 'left' | 'right' | null }[];
 }
 
@@ -60,7 +60,9 @@ export async function hashRows(
   return { query, capacity, rows: Number(rows), checksum: checksumOf(sum as bigint) };
 }
 
-/** The keys whose rows differ. Without meta fields there are no keys, and a changed row counts on both sides. */
+/**
+ * The keys whose rows differ. Without meta fields there are no keys, and a changed row counts on both sides.
+ */
 export async function differencesOf(
   bench: Workbench,
   left: HashedRows,

@@ -2,8 +2,8 @@ import type { FileSlice, HudiTable } from '@laketender/table-format';
 import { shapeOf, type TableShape } from '../../merge/table-shape.ts';
 
 /**
- * A table's shape as if the last write to a key always won. It gives the columns of a table that only its own
- * code can merge, and tells which of its rows no log touches.
+ * Returns a table's shape as if the last write to a key always won. For a table that only the writers' own
+ * code can merge, this is enough to read the columns, and to tell which rows no log touches.
  */
 export function plainShapeOf(table: HudiTable, slices: FileSlice[]): Promise<TableShape | null> {
   const properties = new Map(

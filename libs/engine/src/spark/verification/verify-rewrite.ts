@@ -13,7 +13,7 @@ import type { SparkReceipt, Verification } from '../receipt.ts';
 import { differencesOf, hashRows, lostRowsOf, type Differences } from './hashed-rows.ts';
 import { plainShapeOf } from './plain-shape.ts';
 
-/** What Hudi's own code has made of a plan. */
+/** The result of a plan that Hudi's own code has run. */
 export interface Rewrite {
   service: 'compaction' | 'clustering';
   time: string;
@@ -21,7 +21,10 @@ export interface Rewrite {
   stats: WriteStat[];
 }
 
-/** Slices whose rows must be those of `outputs`: one file group of a compaction, or one partition of a clustering. */
+/**
+ * Input slices that must have the same rows as `outputs`: one file group of a compaction, or one partition of
+ * a clustering.
+ */
 export interface RewritePart {
   partition: string;
   inputs: FileSlice[];
@@ -33,7 +36,10 @@ export type Verified = Pick<SparkReceipt, 'rows' | 'checksum' | 'before' | 'afte
 
 type RowMethod = 'merge' | 'keys';
 
-/** Checks a rewrite as far as we can read its table. docs/guides/spark.md says what each method proves. */
+/**
+ * Verifies a rewrite as far as Laketender can read the table. docs/guides/spark.md says what each method
+ * proves.
+ */
 export async function verifyRewrite(
   table: HudiTable,
   rewrite: Rewrite,
@@ -91,7 +97,10 @@ export function partsOf(
   return [...parts.values()];
 }
 
-/** The new files, as slices, once each is found with the rows that Hudi counted, and in a place that was planned. */
+/**
+ * Returns the new files as slices, after checking that each one exists, has the row count that Hudi reported,
+ * and is in a planned file group or partition.
+ */
 async function checkedOutputsOf(table: HudiTable, rewrite: Rewrite): Promise<FileSlice[]> {
   const { storage } = table;
   const outputs: FileSlice[] = [];
