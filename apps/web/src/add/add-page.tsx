@@ -19,7 +19,7 @@ export function AddPage(): ReactNode {
     <>
       <PageHeading
         title="Add tables"
-        subtitle="A table is only observed until you declare its writers' lock."
+        subtitle="Laketender writes nothing to a table until you declare its writers' lock."
       />
       <Tabs label="Ways to add tables" tabs={tabs} current={tab} />
       <tab.View />

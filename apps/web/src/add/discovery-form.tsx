@@ -68,7 +68,7 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
         </Field>
         <div className="field-pair">
           <Field label="Minutes between scans">{number('everyMinutes', 1, 100_000)}</Field>
-          <Field label="Max folders above a table">{number('maxDepth', 0, 16)}</Field>
+          <Field label="Max depth below the root">{number('maxDepth', 0, 16)}</Field>
         </div>
         <Rules rules={rules} onChange={(changed) => change({ rules: changed })} />
         <Failure error={preview.error} />
@@ -109,8 +109,8 @@ function Rules({ rules, onChange }: { rules: DiscoveryRule[]; onChange: (rules: 
       <div className="field">
         <h3>Rules</h3>
         <small>
-          Each that matches applies. Tags add up, and otherwise the last wins. A table that none matches is
-          only observed.
+          Every matching rule applies. Tags are combined, and for other settings the last rule wins. A table
+          that no rule matches is only observed.
         </small>
       </div>
       {rules.map((rule, position) => {

@@ -25,7 +25,7 @@ const EVIDENCE: Record<WriterEvidence, string> = {
   heartbeat: 'a write with a heartbeat was seen',
   check: "a check of the writer's settings has passed",
   created: 'Laketender created the table',
-  'served-before': 'the table was served before',
+  'served-before': 'Laketender has run them on this table before',
 };
 
 const INDEX_TITLES = Object.fromEntries(INDEX_TYPES.map((type) => [type, type]));
@@ -87,8 +87,8 @@ export function WriterFields({ writer, evidence, onChange }: WriterFieldsProps):
         <p className="muted">
           <small>
             {evidence
-              ? `Services need not wait for this: ${EVIDENCE[evidence]}.`
-              : 'Otherwise services wait for a write with a heartbeat, or for a check that passes.'}
+              ? `Table services already run, since ${EVIDENCE[evidence]}.`
+              : 'Until this is ticked, table services wait for a write with a heartbeat, or for a check of the settings that passes.'}
           </small>
         </p>
       </div>

@@ -13,9 +13,9 @@ import { useUrlFilters } from '../components/url-filters.ts';
 
 const TONES = { succeeded: 'good', denied: 'warn', failed: 'bad', unknown: 'neutral' } as const;
 const TEXT_FILTERS = [
-  ['actor', 'Who, exactly'],
+  ['actor', 'Actor (exact)'],
   ['action', 'Part of an action'],
-  ['target', 'Target, exactly'],
+  ['target', 'Target (exact)'],
 ] as const;
 const OUTCOMES = Object.fromEntries(auditOutcomeSchema.options.map((outcome) => [outcome, outcome]));
 

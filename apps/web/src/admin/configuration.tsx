@@ -61,7 +61,7 @@ export function Configuration(): ReactNode {
               dryRun.reset();
             }}
           />{' '}
-          Also remove what a section does not name
+          Also delete resources that their section does not list
         </label>
         <div className="row">
           <button

@@ -7,7 +7,7 @@ export function Teams({ teams }: { teams: string[] | undefined }): ReactNode {
 
 export function TeamsField({ hint, teams }: { hint: string; teams?: string[] | undefined }): ReactNode {
   return (
-    <Field label="Teams" hint={`One on each line. ${hint} If this is blank, all tables count.`}>
+    <Field label="Teams" hint={`One on each line. ${hint} Leave it blank for all tables.`}>
       <textarea name="teams" dir="auto" rows={2} spellCheck={false} defaultValue={teams?.join('\n')} />
     </Field>
   );

@@ -18,7 +18,7 @@ const ROLES: Record<Role, string> = {
   viewer: 'read tables, jobs and settings',
   operator: 'also change them and run jobs',
   admin: 'everything',
-  writer: 'only send hints of commits',
+  writer: 'only notify Laketender of new commits',
   reader: 'only query the views that are granted to it',
 };
 
@@ -97,7 +97,7 @@ function Issue({ onClose }: { onClose: () => void }) {
             ))}
           </select>
         </Field>
-        <TeamsField hint="It sees only the tables that these own." />
+        <TeamsField hint="It sees only the tables of these teams." />
         <Field label="Days until it expires" hint="If this is blank, it works until it is revoked.">
           <input name="days" type="number" min={1} max={3650} defaultValue={90} />
         </Field>

@@ -62,7 +62,7 @@ export function WebhookForm({ existing, others, onClose }: WebhookFormProps): Re
             ))}
           </div>
         </div>
-        <TeamsField hint="It is told only of the tables that these own." teams={existing?.teams} />
+        <TeamsField hint="It gets only the events of these teams' tables." teams={existing?.teams} />
         <FormActions verb="Save" saving={save} onCancel={onClose} />
       </form>
     </Dialog>

@@ -62,8 +62,8 @@ export function CheckForm({ table, check, others, onClose }: CheckFormProps): Re
           commits
         </label>
         <label className="switch">
-          <input type="checkbox" name="gates" defaultChecked={check?.gates ?? true} /> Its failure closes the
-          gate
+          <input type="checkbox" name="gates" defaultChecked={check?.gates ?? true} /> A failure blocks gated
+          steps and jobs
         </label>
       </div>
     </FormDialog>
@@ -120,7 +120,7 @@ function RuleFields({ table, kind, rule }: { table: string; kind: Kind; rule: Ru
       {kind === 'freshness' && (
         <>
           {input('maxMinutes', 'Greatest age (minutes)', number)}
-          {column('Blank goes by the last write.')}
+          {column('Leave it blank to use the time of the last write.')}
         </>
       )}
     </div>

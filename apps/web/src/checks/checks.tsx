@@ -47,7 +47,7 @@ export function Checks({ table }: { table: Table }): ReactNode {
           <span className="name">{name}</span>
           <small>
             {KINDS[rule.kind]}
-            {gates && ', gates'}
+            {gates && ', blocking'}
           </small>
         </>
       ),

@@ -181,7 +181,7 @@ function Details({ kind, derived, form, children }: DetailsProps) {
         <Figure
           label="Last refresh"
           value={lastRefresh ? <RelativeTime iso={lastRefresh.at} /> : 'None yet'}
-          note={mode === 'full' ? 'each is in full' : 'each goes by what has changed'}
+          note={mode === 'full' ? 'full refreshes' : 'incremental refreshes'}
         />
         {children}
       </dl>

@@ -51,7 +51,7 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
             <input name="path" className="mono" required />
           </Field>
           <div className="field-pair">
-            <Field label="Key" hint="Columns in which no two rows agree.">
+            <Field label="Key" hint="Columns that together identify a row.">
               <input name="key" required />
             </Field>
             <Field label="Partition by" hint="Optional.">
@@ -62,8 +62,8 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
         </>
       )}
       <label className="switch">
-        <input type="checkbox" name="gated" defaultChecked={given.gated} /> Take in only what the quality
-        checks of its sources have passed
+        <input type="checkbox" name="gated" defaultChecked={given.gated} /> Read only commits that have passed
+        the quality checks of their source
       </label>
       {isAdmin && (
         <label className="switch">
@@ -100,7 +100,7 @@ export function ProjectionForm({ given, onClose }: FormProps<Projection>): React
       {!given.id && (
         <SqlField
           sql={given.sql}
-          hint="A report. Group it by every column that its queries filter or group by."
+          hint="An aggregate query. Group it by every column that its queries filter or group by."
         />
       )}
       <Field

@@ -31,7 +31,10 @@ export function Lineage({ around }: { around?: string }): ReactNode {
         const { nodes, edges, width, height } = layOut(around ? relativesOf(items, around) : items);
         return (
           nodes.length > 0 && (
-            <Section title="Lineage" aside={<span className="muted">Each lag includes that upstream.</span>}>
+            <Section
+              title="Lineage"
+              aside={<span className="muted">Each lag includes the lag upstream.</span>}
+            >
               <div className="card lineage" tabIndex={0} role="group" aria-label="Lineage">
                 <div style={{ width, height }}>
                   <svg width={width} height={height} aria-hidden>

@@ -24,7 +24,7 @@ export function ProjectionsPage(): ReactNode {
     <>
       <PageHeading
         title="Projections"
-        subtitle="Reports that are kept up to date, and that answer queries in place of their tables."
+        subtitle="Aggregates that are kept up to date, and that answer queries in place of their tables."
         actions={
           canOperate && (
             <button className="button primary" onClick={() => setDraft({})}>
@@ -69,7 +69,7 @@ function Suggestions({ onChoose }: { onChoose: (sql: string) => void }) {
         keyOf={({ id }) => id}
         empty={
           <p className="muted">
-            A report shows here once it has been asked for three times, and takes over half a second.
+            An aggregate query shows here once it has run three times, and takes over half a second.
           </p>
         }
       />

@@ -31,7 +31,7 @@ export const COLUMNS: ColumnDef<Table>[] = [
     accessorFn: ({ health }) => health,
     cell: ({ row: { original: table } }) => (
       <>
-        <StatusBadge table={table} /> {table.missesObjective && <Badge tone="warn">Overdue</Badge>}
+        <StatusBadge table={table} /> {table.missesObjective && <Badge tone="warn">Objective missed</Badge>}
       </>
     ),
   },

@@ -28,7 +28,7 @@ export function DeadLetters({ ingestion }: { ingestion: Ingestion }): ReactNode 
     </Confirm>
   );
   const columns: Column<DeadLetter>[] = [
-    { title: 'Place', cell: ({ place }) => <bdi>{place}</bdi> },
+    { title: 'Source position', cell: ({ place }) => <bdi>{place}</bdi> },
     {
       title: 'Reason',
       cell: ({ reason, payload }) => (
@@ -78,7 +78,7 @@ export function DeadLetters({ ingestion }: { ingestion: Ingestion }): ReactNode 
         listing={listing}
         columns={columns}
         keyOf={({ id }) => id}
-        empty={<p className="muted">Every record has parsed and fitted.</p>}
+        empty={<p className="muted">No record has been rejected.</p>}
       />
       {edited && <ReplayForm ingestion={ingestion} letter={edited} onClose={() => setEdited(undefined)} />}
     </Section>

@@ -91,7 +91,7 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
         </Field>
         <OwnerField />
       </div>
-      <LockFields lock={lock} blank="The usual one for a new table, or as registered" onChange={setLock} />
+      <LockFields lock={lock} blank="The default lock, or the registered table's" onChange={setLock} />
     </FormDialog>
   );
 }
@@ -112,7 +112,7 @@ function TopicTarget() {
   return (
     <>
       <Field label="Name">
-        <input name="name" placeholder="The topic's" />
+        <input name="name" placeholder="The topic's name" />
       </Field>
       <Field label="Key" hint="Columns, with commas between them. A new table needs one.">
         <input name="key" className="mono" />

@@ -13,16 +13,12 @@ interface SettingsProps {
 export function IngestionSettings({ ingestion, isAdmin, onClose }: SettingsProps): ReactNode {
   const source = JSON.stringify(ingestion.source, null, 2);
   const save = (form: FormData) => {
-    // Only the source's changed fields are sent. A field that is sent replaces the stored one, and the page's
-    // copy lacks the secrets.
-    const changed = Object.entries(jsonOf(form, 'source', 'The source') ?? {}).filter(
-      ([name, value]) => JSON.stringify(value) !== JSON.stringify(ingestion.source[name]),
-    );
+    const edited = jsonOf<Record<string, unknown>>(form, 'source', 'The source');
     return changeIngestion(ingestion, {
       commitSeconds: numberOf(form, 'commitSeconds'),
       commitRecords: numberOf(form, 'commitRecords'),
       columns: jsonOf<Record<string, string>>(form, 'columns', 'The column types') ?? {},
-      source: changed.length > 0 ? Object.fromEntries(changed) : undefined,
+      source: edited && changedFields(ingestion.source, edited),
     });
   };
   return (
@@ -31,7 +27,7 @@ export function IngestionSettings({ ingestion, isAdmin, onClose }: SettingsProps
         <Field label="Commit every (seconds)">
           <input name="commitSeconds" type="number" min={1} required defaultValue={ingestion.commitSeconds} />
         </Field>
-        <Field label="Or at (records)">
+        <Field label="Max records in a commit">
           <input name="commitRecords" type="number" min={1} required defaultValue={ingestion.commitRecords} />
         </Field>
       </div>
@@ -48,4 +44,14 @@ export function IngestionSettings({ ingestion, isAdmin, onClose }: SettingsProps
       )}
     </FormDialog>
   );
+}
+
+/** Only changed fields are sent, since a field that is sent replaces the stored one and the page has no secrets. */
+function changedFields(stored: Record<string, unknown>, edited: Record<string, unknown>) {
+  const removed = Object.keys(stored).find((name) => !(name in edited));
+  if (removed) throw new Error(`The field ${removed} of a source can be changed, but not removed.`);
+  const changed = Object.entries(edited).filter(
+    ([name, value]) => JSON.stringify(value) !== JSON.stringify(stored[name]),
+  );
+  return changed.length > 0 ? Object.fromEntries(changed) : undefined;
 }

@@ -117,8 +117,8 @@ function ClusteringDetails({ plan }: { plan: Of<'clustering'> }) {
           'Merged without sorting. Name columns to sort by, and filters on them can skip files.'
         ) : (
           <>
-            {order} by <bdi>{plan.sortBy.join(', ')}</bdi>. Each share is of the rewritten rows, for a filter
-            on one value.
+            {order} by <bdi>{plan.sortBy.join(', ')}</bdi>. Each figure is the share of the rewritten rows
+            that a filter on one value skips.
           </>
         )}
       </p>

@@ -100,7 +100,7 @@ function Step({ plan }: { plan: PlanReceipt }) {
           {title} <span className="mono">{plan.instant}</span>
         </h3>
         <Badge>planned by {plan.plannedBy === 'writer' ? 'the writer' : 'Laketender'}</Badge>
-        {plan.rolledBackAttempt && <Badge tone="warn">a dead attempt came first</Badge>}
+        {plan.rolledBackAttempt && <Badge tone="warn">an earlier attempt was rolled back</Badge>}
         {'checksum' in plan && plan.checksum && (
           <small className="muted">
             Checksum <span className="mono">{plan.checksum}</span>

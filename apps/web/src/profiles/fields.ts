@@ -43,7 +43,7 @@ const WORDS: Record<SettingName, [label: string, unit?: Unit]> = {
   maxBytes: ['Limit for a run', 'bytes'],
   minSmallFiles: ['Small files'],
   targetFileBytes: ['Target file size', 'bytes'],
-  quietMinutes: ['Quiet time', 'min'],
+  quietMinutes: ['Time since the last write', 'min'],
   sortBy: ['Sort by'],
   layout: ['Layout'],
   keepCommits: ['Commits to keep'],
@@ -52,12 +52,12 @@ const WORDS: Record<SettingName, [label: string, unit?: Unit]> = {
   keepMin: ['Min commits'],
   keepMax: ['Max commits'],
   olderThanDays: ['Older than', 'days'],
-  by: ['Age of'],
+  by: ['Measure age by'],
   priority: ['Priority'],
   windows: ['Windows'],
   bytesPerDay: ['Limit for a day', 'bytes'],
   engine: ['Engine'],
-  graceMinutes: ['Grace', 'min'],
+  graceMinutes: ['Overdue after', 'min'],
   standBackMinutes: ['Pause after an external run', 'min'],
 };
 

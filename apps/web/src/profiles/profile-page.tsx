@@ -61,7 +61,7 @@ export function NewProfilePage(): ReactNode {
           {(all) => <Editor start={all.find(({ name }) => name === from) ?? BLANK} others={all} />}
         </Loaded>
       ) : (
-        <Empty title="Only operators and admins make profiles" />
+        <Empty title="Only operators and admins of all teams make profiles" />
       )}
     </>
   );

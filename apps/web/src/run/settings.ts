@@ -60,7 +60,7 @@ const COMPACTION = [
     },
   },
   { name: 'minLogBytes', label: 'Logs of at least', kind: 'size', placeholder: 'Any size' },
-  { name: 'maxPartitions', label: 'Most partitions', kind: 'count', placeholder: 'No limit' },
+  { name: 'maxPartitions', label: 'Max partitions', kind: 'count', placeholder: 'No limit' },
 ] as const;
 const CLUSTERING = [
   {
@@ -75,8 +75,8 @@ const CLUSTERING = [
   { name: 'smallFileBytes', label: 'A file is small below', kind: 'size', placeholder: 'Half the target' },
 ] as const;
 const TIMELINE_BOUNDS = [
-  { name: 'keepMin', label: 'Writes to keep', kind: 'count', placeholder: '20' },
-  { name: 'keepMax', label: 'Archive above', kind: 'count', placeholder: '10 writes more' },
+  { name: 'keepMin', label: 'Min commits', kind: 'count', placeholder: '20' },
+  { name: 'keepMax', label: 'Max commits', kind: 'count', placeholder: 'Min commits + 10' },
 ] as const;
 
 const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
@@ -94,7 +94,7 @@ const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
       name: 'keepVersions',
       label: 'Versions of each file to keep',
       kind: 'count',
-      placeholder: 'Instead of those two',
+      placeholder: 'Replaces commits and hours',
     },
     KEEP_FROM,
     { name: 'batchFiles', label: 'Files in one clean', kind: 'count', placeholder: '10000' },
@@ -136,7 +136,7 @@ const SETTINGS: { [S in Service]: Setting<keyof RequestFor<S>>[] } = {
   trial: [
     {
       name: 'of',
-      label: 'Try',
+      label: 'Service to compare',
       kind: 'choice',
       options: { compaction: 'Compaction', clustering: 'Clustering' },
     },

@@ -46,15 +46,19 @@ export function SnapshotDetails({
               </Notice>
             )}
             <dl className="card figures">
-              <Figure label="Pins" value={formatBytes(bytes)} note={`in ${formatCount(files, 'file')}`} />
+              <Figure
+                label="Retained storage"
+                value={formatBytes(bytes)}
+                note={`in ${formatCount(files, 'file')}`}
+              />
               <Figure
                 label="Of that, superseded"
                 value={formatBytes(supersededBytes)}
                 note="which a clean could otherwise free"
               />
               <Figure
-                label="Archival"
-                value={blocksArchival ? 'Stops here' : 'Stops earlier'}
+                label="Blocks archival"
+                value={blocksArchival ? 'Yes' : 'No'}
                 note={`${formatCount(instantsBehind, 'instant')} from its savepoint on`}
               />
             </dl>

@@ -33,7 +33,7 @@ export function SnapshotForm({ onClose }: { onClose: () => void }): ReactNode {
           <TableInput onTable={setTable} />
         </Field>
         <EventColumnFields table={table} hint="Blank pins the table as it is now." />
-        <Field label="Boundary" hint="Each key has its last version before it.">
+        <Field label="Boundary" hint="The snapshot has each key's last version before this event time.">
           <input name="before" className="mono" placeholder="2026-03-01T00:00:00Z" maxLength={40} />
         </Field>
         <Field label="Keep for (hours)" hint="Blank keeps it until it is deleted.">
@@ -121,7 +121,7 @@ function EventColumnFields({ table, initial, hint, isRequired }: EventColumnProp
       <Field label="Event time column" hint={hint}>
         <ColumnInput table={table} name="column" required={isRequired} defaultValue={initial?.column} />
       </Field>
-      <Field label="Its unit" hint="Only for a number that counts from 1970.">
+      <Field label="Its unit" hint="Only for a Unix timestamp.">
         <select name="unit" defaultValue={initial?.unit}>
           <option value="">None</option>
           <option value="seconds">Seconds</option>

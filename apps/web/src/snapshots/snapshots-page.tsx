@@ -115,7 +115,7 @@ function Schedules() {
   const columns: Column<SnapshotSchedule>[] = [
     { title: 'Schedule', cell: nameAndTable },
     {
-      title: 'Cuts',
+      title: 'Frequency',
       cell: ({ every, timezone, eventTime, latenessMinutes }) => (
         <>
           Every {every} in {timezone}, by <bdi>{eventTime.column}</bdi>

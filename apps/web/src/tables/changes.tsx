@@ -58,7 +58,7 @@ function Feed({ table, start }: { table: Table; start: string }) {
         <div className="field-pair">
           <Field label="Show">
             <select name="feed">
-              <option value="changes">Each change, with its images</option>
+              <option value="changes">Each change, with the row before and after</option>
               <option value="incremental">The rows that were written</option>
             </select>
           </Field>

@@ -27,7 +27,7 @@ export function Doctor({ table }: { table: Table }): ReactNode {
           <Summary table={table} examination={examination} />
           {examination.findings.length === 0 && (
             <Empty title="The doctor has found nothing wrong">
-              {examination.checkup.at === null && <p>The rules that list storage have yet to run.</p>}
+              {examination.checkup.at === null && <p>No full check has run yet.</p>}
             </Empty>
           )}
           {examination.findings.map((finding) => (

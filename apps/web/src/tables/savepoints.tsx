@@ -10,7 +10,7 @@ import { formatCount, formatInstant } from '../format.ts';
 
 const COLUMNS: Column<Savepoint>[] = [
   {
-    title: 'Keeps the write',
+    title: 'Commit',
     cell: ({ instant }) => (
       <>
         {formatInstant(instant)}

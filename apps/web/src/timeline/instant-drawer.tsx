@@ -43,7 +43,7 @@ export function InstantDrawer({
         <Figure label="Run by" value={runnerOf(instant)} />
         <Figure label="Requested" value={<Time iso={instant.startedAt} />} />
         <Figure label="Completed" value={instant.endedAt ? <Time iso={instant.endedAt} /> : 'Not yet'} />
-        <Figure label="Until complete" value={durationOf(instant)} />
+        <Figure label="Duration" value={durationOf(instant)} />
       </dl>
       {instant.isArchived ? (
         <Notice tone="neutral">Files and statistics are shown for the active timeline only.</Notice>

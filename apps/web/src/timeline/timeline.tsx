@@ -94,6 +94,6 @@ function columnsOf(open: (instant: ShownInstant) => void): Column<ShownInstant>[
     { title: 'State', cell: (instant) => <InstantState instant={instant} /> },
     { title: 'Run by', cell: runnerOf },
     { title: 'Requested', cell: ({ startedAt }) => <Time iso={startedAt} /> },
-    { title: 'Until complete', numeric: true, cell: durationOf },
+    { title: 'Duration', numeric: true, cell: durationOf },
   ];
 }

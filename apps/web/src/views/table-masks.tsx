@@ -53,8 +53,8 @@ export function TableMasks({ table }: { table: Table }): ReactNode {
           <MaskFields table={table.name} initial={masks} />
           {adminsOnly && (
             <label className="switch">
-              <input type="checkbox" name="liftsMasks" /> Let everyone read this table and its past, under
-              these masks
+              <input type="checkbox" name="liftsMasks" /> Let everyone read this table and its earlier
+              versions, under these masks
             </label>
           )}
         </FormDialog>

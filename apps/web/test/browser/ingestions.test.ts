@@ -11,7 +11,7 @@ afterAll(() => postgres.stop());
 const service = Deployment.forThisFile();
 const open = browserForThisFile(service);
 
-it("turns a database's table into a Hudi table with one form, and mends a dead letter", async () => {
+it("turns a database's table into a Hudi table with one form, and corrects a dead letter", async () => {
   await postgres.sql(`CREATE TABLE keyless (n int); CREATE TABLE visits (id int PRIMARY KEY, day date, who text);
     INSERT INTO visits VALUES (1, '2024-01-01', 'a'), (2, '0044-03-15 BC', '${AWKWARD_NAME}')`);
   const page = await open('/ingestions', service.api.token);
@@ -51,7 +51,7 @@ it("turns a database's table into a Hudi table with one form, and mends a dead l
   const record = page.getByRole('textbox', { name: 'Record' });
   await record.fill((await record.inputValue()).replace('0044-03-15 BC', '9999-12-31'));
   await press('Replay');
-  await page.getByText('Every record has parsed and fitted.').waitFor();
+  await page.getByText('No record has been rejected.').waitFor();
   await eventually(async () =>
     expect((await service.api.query('SELECT day FROM visits ORDER BY id')).rows).toEqual([
       ['2024-01-01'],
@@ -63,6 +63,13 @@ it("turns a database's table into a Hudi table with one form, and mends a dead l
   await expectAccessible(page);
   await press('Copy again');
   await page.getByText(/The last copy ended .* 2 rows compared, 0 written, 0 deleted/).waitFor();
+
+  await press('Settings…');
+  const source = page.getByRole('textbox', { name: 'Source' });
+  await source.fill(JSON.stringify({ ...JSON.parse(await source.inputValue()), tls: undefined }));
+  await press('Save');
+  await page.getByText('The field tls of a source can be changed, but not removed.').waitFor();
+  await press('Cancel');
 
   await press('Pause');
   await page.getByText('paused', { exact: true }).waitFor();

@@ -100,7 +100,7 @@ it('takes, measures, exports and schedules snapshots', async () => {
   await expectAccessible(page);
   await page.getByRole('button', { name: 'Take the snapshot' }).click();
   await page.getByRole('button', { name: 'Details' }).click();
-  await page.getByText('Stops here').waitFor();
+  await page.getByText('Yes', { exact: true }).waitFor();
   await page.getByLabel('Folder').fill(mkdtempSync(join(service.root, 'export-')));
   await page.getByRole('button', { name: 'Export', exact: true }).click();
   await page.getByRole('table', { name: 'Exports' }).getByText('succeeded').waitFor();
