@@ -261,6 +261,10 @@ describe('a snapshot', () => {
           }),
         ),
       );
+      const alerts = () => service.api.all(`/alerts?state=open&table=${path.split('/').at(-1)}`);
+      await eventually(async () => expect(JSON.stringify(await alerts())).toContain('only an admin can cut'));
+      await operator.expecting(200, 'PUT', '/snapshot-schedules/cut', { ...cut, table: 'scheduled' });
+      await eventually(async () => expect(await alerts()).toEqual([]));
       expect((await service.api.query(`SELECT ts FROM ${name} ORDER BY id`)).rows).toEqual([
         [boundary - 1],
         [2],

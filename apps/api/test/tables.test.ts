@@ -95,7 +95,17 @@ it('changes only the settings that a PATCH names', async () => {
   expect(await patch({ lock: null })).toMatchObject({ lock: null, paused: true });
 });
 
-it('forgets a table and leaves its files', async () => {
+it('changes nothing when a part of a PATCH is refused', async () => {
+  const taken = await service.api.register({ path: service.copyOf('v6_mor_no_mdt') });
+  const { id, name } = await service.api.register({ path: service.copyOf('v6_mor_no_mdt'), profile: 'olap' });
+
+  await service.api.expecting(409, 'PATCH', `/tables/${id}`, { name: taken.name, profile: 'etl' });
+
+  expect(await service.api.get(`/tables/${id}`)).toMatchObject({ name, profile: 'olap' });
+  expect(await service.api.all(`/tables/${id}/versions`)).toHaveLength(1);
+});
+
+it('unregisters a table and leaves its files', async () => {
   const { id, path } = await service.api.register({ path: service.copyOf('v6_mor_no_mdt') });
   await service.api.expecting(204, 'DELETE', `/tables/${id}`);
   expect((await service.api.send('GET', `/tables/${id}`)).body).toMatchObject(problem(404, id));

@@ -8,6 +8,7 @@ import { TableViews } from '../contents/table-views.ts';
 import { MINUTE } from '../history/steps.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 import { Leadership } from '../scheduler/leadership.ts';
+import { lastWriteOf } from './last-write.ts';
 import { CHECKED, columnsOfRule, MAX_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
 
 const PAUSE_MS = 2000;
@@ -105,12 +106,7 @@ export class Checker implements OnApplicationBootstrap {
     point?: Point,
   ): Promise<Result> {
     const { rule } = checkSettingsSchema.parse(settings);
-    const write = await this.views.withTimeline(tableId, ({ instants }) =>
-      instants
-        .filter(({ kind, endedMs }) => kind === 'write' && endedMs !== null)
-        .sort((a, b) => a.endedMs! - b.endedMs!)
-        .at(-1),
-    );
+    const write = await this.views.withTimeline(tableId, ({ instants }) => lastWriteOf(instants, point));
     const instant = write?.instant.time ?? null;
     const sql = await this.sqlOf(tableId, rule, isUnmasked);
     const asker = { role: isUnmasked ? 'admin' : 'viewer', token: null, teams: teamsIn(teams) } as const;

@@ -142,12 +142,16 @@ export class IngestionsService {
     const row = await this.row(id);
     const source = this.store.secrets.decryptSource(row.source);
     if (source.kind === 'postgres') {
-      await this.stop(id);
+      const advice = 'The ingestion is paused. Try again, or add force=true and drop the slot yourself.';
+      const hasEnded = await this.stop(id);
+      if (!hasEnded && !force)
+        throw new ConflictException(
+          `Its process has not ended, and could recreate the replication slot. ${advice}`,
+        );
       try {
         sources.checkHosts(source, this.outbound);
         await sources.dropSlot(source, id);
       } catch (error) {
-        const advice = 'The ingestion is paused. Try again, or add force=true and drop the slot yourself.';
         if (!force)
           throw new ConflictException(
             `Its replication slot cannot be dropped. ${messageOf(error)} ${advice}`,
@@ -175,13 +179,10 @@ export class IngestionsService {
     Object.values(columns).forEach(parseColumnType);
   }
 
-  /**
-   * Pauses the ingestion and waits for its process to end. A process that is just starting would otherwise
-   * recreate the replication slot.
-   */
-  private async stop(id: string): Promise<void> {
+  /** Pauses the ingestion and waits for its process. Returns whether the process has ended in time. */
+  private async stop(id: string): Promise<boolean> {
     await this.store.db.ingestion.updateMany({ where: { id }, data: { paused: true } });
-    await holdsWithin(STOP_WAIT_MS, async () => {
+    return holdsWithin(STOP_WAIT_MS, async () => {
       const where = { id, leaseExpiresAt: { gt: await this.store.now() } };
       return (await this.store.db.ingestion.count({ where })) === 0;
     });

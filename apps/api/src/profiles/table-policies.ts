@@ -1,7 +1,7 @@
 import { tablePolicySchema } from '@laketender/contracts';
 import type { Caller, Page, PageQuery, TablePolicy, Version } from '@laketender/contracts';
 import { contradictionIn, profilesOf, expiresMore } from '@laketender/policy';
-import { AT_ONCE, Store, toTablePolicy } from '@laketender/store';
+import { AT_ONCE, Store, toTablePolicy, type Prisma } from '@laketender/store';
 import {
   ConflictException,
   Injectable,
@@ -12,6 +12,8 @@ import { noSuchTable } from '../tables/no-such-table.ts';
 import { expiryRefusal } from './expiry-refusal.ts';
 import { ProfilesService } from './profiles.service.ts';
 import { pageOfVersions } from './versions.ts';
+
+type Save = (tx: Prisma.TransactionClient) => Promise<void>;
 
 /** Manages a table's profile, overrides and switches, and their versions. */
 @Injectable()
@@ -51,22 +53,23 @@ export class TablePolicies {
   }
 
   /**
-   * Changes a table's policy. Each given part (profile, overrides or switches) replaces the old one entirely.
+   * Checks a change of a table's policy, and returns the step that saves it, to be run in a transaction. Each
+   * given part (profile, overrides or switches) replaces the old one entirely.
    */
-  async change(id: string, change: Partial<TablePolicy>, caller: Caller): Promise<void> {
+  async prepareChange(id: string, change: Partial<TablePolicy>, caller: Caller): Promise<Save> {
     const row = await this.store.db.table.findUnique({ where: { id }, omit: { facts: true } });
     if (!row) throw noSuchTable(id);
     const before = toTablePolicy(row);
     const value = withChange(before, change);
-    if (JSON.stringify(value) === JSON.stringify(before)) return;
+    if (JSON.stringify(value) === JSON.stringify(before)) return () => Promise.resolve();
     await this.checkChange(before, value, caller);
     const version = row.version + 1;
-    await this.store.db.$transaction(async (tx) => {
+    return async (tx) => {
       const data = { ...value, version, managedSince: new Date(), nextDecisionAt: AT_ONCE };
       const { count } = await tx.table.updateMany({ where: { id, version: row.version }, data });
       if (count === 0) throw new ConflictException(`Someone else has just changed ${row.name}. Try again.`);
       await tx.tableVersion.create({ data: { tableId: id, version, value, changedBy: caller.name } });
-    });
+    };
   }
 
   async versions(tableId: string, query: PageQuery): Promise<Page<Version<TablePolicy>>> {
@@ -82,7 +85,7 @@ export class TablePolicies {
     });
     if (!row) throw new NotFoundException(`The table ${tableId} has no version ${version}.`);
     const value = tablePolicySchema.parse(row.value);
-    await this.change(tableId, value, caller);
+    await this.store.db.$transaction(await this.prepareChange(tableId, value, caller));
     return value;
   }
 }

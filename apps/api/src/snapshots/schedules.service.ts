@@ -100,6 +100,8 @@ export class SchedulesService implements OnApplicationBootstrap {
       ...WITH_TABLE,
     });
     await this.tellOf(table.id);
+    // The table that the schedule has left may have an alert for it.
+    if (earlier && earlier.tableId !== table.id) await this.tellOf(earlier.tableId);
     return toSchedule(row);
   }
 

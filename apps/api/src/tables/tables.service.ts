@@ -124,18 +124,19 @@ export class TablesService {
     const bearsOnServices = [lock, profile, overrides, switches, pool, writer, paused].some(
       (each) => each !== undefined,
     );
-    await this.policies.change(id, { profile, overrides, switches }, caller);
-    const [row] = await this.store.db.table
-      .updateManyAndReturn({
-        where: { id },
-        data: {
-          ...settings,
-          lock: lockColumn(lock),
-          writerEvidence: changesLock || outdatesCheck ? null : undefined,
-          managedSince: bearsOnServices ? new Date() : undefined,
-          nextObservationAt: AT_ONCE,
-          nextDecisionAt: AT_ONCE,
-        },
+    const savePolicy = await this.policies.prepareChange(id, { profile, overrides, switches }, caller);
+    const data = {
+      ...settings,
+      lock: lockColumn(lock),
+      writerEvidence: changesLock || outdatesCheck ? null : undefined,
+      managedSince: bearsOnServices ? new Date() : undefined,
+      nextObservationAt: AT_ONCE,
+      nextDecisionAt: AT_ONCE,
+    };
+    const [row] = await this.store.db
+      .$transaction(async (tx) => {
+        await savePolicy(tx);
+        return tx.table.updateManyAndReturn({ where: { id }, data });
       })
       .catch((error: unknown) => {
         throw isUniqueViolation(error)

@@ -15,7 +15,7 @@ import { openStore } from './open-store.ts';
 import { takeSecretKeys } from './secret-key.ts';
 import { readSecuritySettings } from './security-settings.ts';
 import { isLoopback } from './variables.ts';
-import { openWorker } from './worker-role.ts';
+import { INGESTION_STOP_MS, openWorker } from './worker-role.ts';
 
 /** Runs the database, the API and a worker of the default pool. */
 export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: boolean }): Promise<void> {
@@ -49,5 +49,5 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     void setUpDemoChain(api, dataFolder, stopping.signal).catch((error: Error) => {
       if (!stopping.signal.aborted) log(`Cannot set up the demo's pipeline: ${error.message}`);
     });
-  });
+  }, INGESTION_STOP_MS);
 }

@@ -13,10 +13,13 @@ export interface Lifetime {
   fail(error: Error): void;
 }
 
-/** Starts a service, and runs it until a signal or a failure. Either way, closes all that it opened. */
+/**
+ * Starts a service, and runs it until a signal or a failure. Either way, closes all that it opened. `workMs`
+ * extends the deadline for that, by the time that running work gets to end.
+ */
 export async function runUntilStopped(
   start: (lifetime: Lifetime) => Promise<void>,
-  drainMs = 0,
+  workMs = 0,
 ): Promise<void> {
   const closers: (() => Promise<unknown>)[] = [];
   let stop!: (failure?: Error) => void;
@@ -28,7 +31,8 @@ export async function runUntilStopped(
   };
   // A second signal does not force an exit, because under npm one Ctrl-C arrives twice. The deadline does.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stopOn);
-  void stopped.then((failure) => setTimeout(giveUp, STOP_DEADLINE_MS + drainMs, failure).unref());
+  const deadlineMs = STOP_DEADLINE_MS + workMs;
+  void stopped.then((failure) => setTimeout(giveUp, deadlineMs, deadlineMs, failure).unref());
 
   try {
     await start(lifetime).catch(async (error: Error) => {
@@ -46,7 +50,7 @@ export async function runUntilStopped(
   }
 }
 
-function giveUp(failure: Error | undefined): never {
-  log(failure?.message ?? `Could not stop in order within ${STOP_DEADLINE_MS / 1000} s.`, { level: 'error' });
+function giveUp(deadlineMs: number, failure: Error | undefined): never {
+  log(failure?.message ?? `Could not stop in order within ${deadlineMs / 1000} s.`, { level: 'error' });
   process.exit(1);
 }

@@ -10,6 +10,9 @@ import { openStore } from './open-store.ts';
 import { takeSecretKeys } from './secret-key.ts';
 import { SettingError, wholeNumberIn } from './variables.ts';
 
+/** Added to the stop deadline, so that it falls after the worker has killed an ingestion that does not end. */
+export const INGESTION_STOP_MS = 10_000;
+
 type Flags = WorkFlags & { pool: string };
 
 export function runWorker(flags: Flags): Promise<void> {
@@ -22,10 +25,13 @@ async function takeJobs(flags: Flags): Promise<void> {
   const storeOptions = { ...serverUrls(), secretKeys: takeSecretKeys() };
   const environment = readEnvironment();
   const drainMs = wholeNumberIn('LAKETENDER_DRAIN_SECONDS', { fallback: 90, min: 0 }) * 1000;
-  await runUntilStopped(async (lifetime) => {
-    await openWorker(await openStore(storeOptions, lifetime), environment, flags, lifetime, drainMs);
-    log(`Taking jobs of pool ${flags.pool}, ${flags.concurrency} at a time.`);
-  }, drainMs);
+  await runUntilStopped(
+    async (lifetime) => {
+      await openWorker(await openStore(storeOptions, lifetime), environment, flags, lifetime, drainMs);
+      log(`Taking jobs of pool ${flags.pool}, ${flags.concurrency} at a time.`);
+    },
+    Math.max(drainMs, INGESTION_STOP_MS),
+  );
 }
 
 export async function openWorker(

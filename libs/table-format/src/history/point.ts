@@ -21,13 +21,17 @@ export function orderOf({ time, completionTime = time }: Instant): string {
   return completionTime;
 }
 
+export function isVisibleAt({ time, by, except = [] }: Point, write: Instant): boolean {
+  return (by === 'request' ? write.time : orderOf(write)) <= time && !except.includes(write.time);
+}
+
 /** Returns the timeline as it was at a point: writes that are not visible there appear as still inflight. */
-export function timelineAt(timeline: Timeline, { time, by, except = [] }: Point): Timeline {
-  const counts = (write: Instant): boolean =>
-    (by === 'request' ? write.time : orderOf(write)) <= time && !except.includes(write.time);
+export function timelineAt(timeline: Timeline, point: Point): Timeline {
   return timeline.withInstants(
     timeline.instants.map((each) =>
-      isWrite(each) && each.state === 'completed' && !counts(each) ? { ...each, state: 'inflight' } : each,
+      isWrite(each) && each.state === 'completed' && !isVisibleAt(point, each)
+        ? { ...each, state: 'inflight' }
+        : each,
     ),
   );
 }

@@ -1,5 +1,5 @@
-import { cleansOf, readCleanPlan } from '../../cleaning/clean-plan.ts';
 import { replacements } from '../../cleaning/inventory.ts';
+import { pathsInPendingCleans } from '../../cleaning/readable.ts';
 import { DamagedFileError, errorCodeOf, LaketenderError, RefusedError } from '../../errors.ts';
 import { parseBaseFileName, parseLogFileName } from '../../file-group/file-name.ts';
 import { fileGroupKey } from '../../file-group/file-slice.ts';
@@ -40,7 +40,7 @@ export const metadataDrift: Check = {
       ];
 
     const { files } = await context.census();
-    const toDelete = await pathsToDelete(table);
+    const toDelete = await pathsInPendingCleans(table);
     const stored = new Map(files.map((file) => [file.path, file]));
     const { partitions } = context.given;
     const wanted = new Map([...listing].filter(([partition]) => partitions?.includes(partition) ?? true));
@@ -82,15 +82,6 @@ async function listingOf(context: DiagnosticContext): Promise<Listing | Laketend
     if (error instanceof LaketenderError && errorCodeOf(error) === 'ENOENT') return error;
     throw error;
   }
-}
-
-async function pathsToDelete(table: HudiTable): Promise<Set<string>> {
-  const toDelete = new Set<string>();
-  for (const clean of cleansOf(table).filter(({ state }) => state !== 'completed')) {
-    for (const [partition, names] of (await readCleanPlan(table, clean)).files)
-      for (const name of names) toDelete.add(joinPath(partition, name));
-  }
-  return toDelete;
 }
 
 async function ofListed(

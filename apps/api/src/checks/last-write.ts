@@ -1,0 +1,10 @@
+import { isVisibleAt, type InstantSummary, type Point } from '@laketender/table-format';
+
+/** Returns the write that completed last among those that a check reads: at `point`, or else now. */
+export function lastWriteOf(instants: InstantSummary[], point?: Point): InstantSummary | undefined {
+  return instants
+    .filter(({ kind, endedMs }) => kind === 'write' && endedMs !== null)
+    .filter(({ instant }) => !point || isVisibleAt(point, instant))
+    .sort((a, b) => a.endedMs! - b.endedMs!)
+    .at(-1);
+}

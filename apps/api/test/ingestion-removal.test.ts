@@ -1,0 +1,30 @@
+import 'reflect-metadata';
+import { sourceSchema } from '@laketender/contracts';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { freePort } from '../../../testing/service/free-port.ts';
+import { IngestionsService } from '../src/ingestions/ingestions.service.ts';
+import { addTable, openEmbeddedStore } from './embedded-store.ts';
+
+it('keeps an ingestion whose process has not ended, since that could recreate its replication slot', async () => {
+  const { store, close } = await openEmbeddedStore();
+  onTestFinished(close);
+  const server = { host: '127.0.0.1', port: await freePort(), database: 'shop', user: 'reader' };
+  const source = store.secrets.encryptSource(
+    sourceSchema.parse({ kind: 'postgres', ...server, table: 'orders' }),
+  );
+  const leaseExpiresAt = new Date(Date.now() + 3_600_000);
+  const { id } = await store.db.ingestion.create({
+    data: { name: 'orders', tableId: await addTable(store), source, settings: {}, leaseExpiresAt },
+  });
+  const ingestions = new IngestionsService(store, undefined, undefined);
+  // Each reading of the clock is a minute later, so the wait for the process runs out at once.
+  let now = performance.now();
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => (now += 60_000));
+  onTestFinished(() => clock.mockRestore());
+
+  await expect(ingestions.remove(id, false)).rejects.toThrow('Its process has not ended');
+  expect(await store.db.ingestion.findMany()).toMatchObject([{ id, paused: true }]);
+
+  await ingestions.remove(id, true);
+  expect(await store.db.ingestion.count()).toBe(0);
+});
