@@ -4,7 +4,7 @@ import { Deployment } from '../../testing/service/deployment.ts';
 import { eventually } from '../../testing/service/program.ts';
 import { printFigure, printHeading, printTimes } from './figures.ts';
 import { FILES_PER_COMMIT, LongTable } from './long-table.ts';
-import { Looks } from './looks.ts';
+import { Looks } from './observations.ts';
 import { usageOf } from './usage.ts';
 
 const COMMITS = 5000;

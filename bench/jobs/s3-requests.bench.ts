@@ -9,7 +9,7 @@ import { BUCKET, Minio } from '../../testing/storage/minio.ts';
 import { startRelay, type Call } from '../../testing/storage/relay.ts';
 import { caseOf, copyOfTable, scratchFolder } from '../../testing/tables.ts';
 import { printHeading } from './figures.ts';
-import { Looks } from './looks.ts';
+import { Looks } from './observations.ts';
 
 const TABLE = 'v9_mor_backlog';
 const KINDS = ['LIST', 'HEAD', 'GET', 'PUT', 'POST', 'DELETE'];

@@ -14,7 +14,7 @@ const EXPECTED = [
   'v9_mor_backlog: compaction',
 ];
 
-/** Waits for all the jobs that the demo runs unasked on its still tables, and for what it derives from its stream. */
+/** Waits for all the jobs that the demo runs by itself on its still tables, and for what it derives from its stream. */
 export function demoJobs(api: Client): Promise<Job[]> {
   return eventually(async () => {
     const jobs = (await api.all<Job>('/jobs')).filter(({ table }) => /^v\d/.test(table.name));

@@ -24,7 +24,7 @@ export interface ApiOptions {
 
 export interface FleetOptions {
   /** How long one observation of a table may take. */
-  lookLimitMs: number;
+  observationTimeoutMs: number;
   /** The size of the cache that holds the tables' file listings between observations. */
   cacheBytes: number;
   /** How many days each kind of record is kept. */

@@ -93,7 +93,7 @@ it('drops a decision about a table that changed while it was made', async () => 
   ).toMatchObject([{ state: 'waiting', reason: expect.stringContaining('paused') }]);
 });
 
-it('heeds a job of a service that is not in need, while it runs and until the look that follows it', async () => {
+it('heeds a job of a service that is not in need, while it runs and until the observation that follows it', async () => {
   const [busy, stale] = [await tableWith(1), await tableWith(1, { observedAt: ago(2 * MINUTE) })];
   await addJob(store, { tableId: busy, service: 'restore', state: 'running' });
   await addJob(store, { tableId: stale, service: 'cleaning', finishedAt: ago(MINUTE) });

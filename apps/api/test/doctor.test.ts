@@ -37,7 +37,7 @@ it('names the rules that the doctor has', () => {
   expect(DOCTOR_RULES).toEqual(RULES);
 });
 
-it('finds a stuck plan unasked, alerts, and repairs it for an admin after a preview', async () => {
+it('finds a stuck plan by itself, alerts, and repairs it for an admin after a preview', async () => {
   const table = await registered('v9_mor_backlog');
   expect(await examinationOf(table)).toMatchObject({ score: 100, findings: [] });
 

@@ -6,7 +6,7 @@ import * as format from '@laketender/table-format';
 import { describe, expect, it } from 'vitest';
 import { caseOf, copyOfTable, scratchFolder } from '../../../testing/tables.ts';
 import { carryForward, DAY, HOUR, MINUTE, rangeOf } from '../src/history/steps.ts';
-import { lookAgain, sight } from '../src/observer/look.ts';
+import { observeIfChanged, observeInFull } from '../src/observer/observe.ts';
 import { pauseAfter } from '../src/observer/observations.ts';
 import { Watches } from '../src/observer/watches.ts';
 
@@ -38,8 +38,8 @@ function watched(path: string, timezone?: string) {
   const from = { storage, watch: () => watch, signal: new AbortController().signal };
   return Object.assign(state, {
     from,
-    look: () => sight(from),
-    afresh: () => sight({ ...from, watch: () => new format.TableWatch(storage, timezone) }),
+    look: () => observeInFull(from),
+    afresh: () => observeInFull({ ...from, watch: () => new format.TableWatch(storage, timezone) }),
     /** The folders of data that were listed since this was last asked. */
     listed: () =>
       state.calls
@@ -49,7 +49,7 @@ function watched(path: string, timezone?: string) {
   });
 }
 
-const factsAt = async (path: string, timezone?: string) => (await watched(path, timezone).look()).facts;
+const factsAt = async (path: string, timezone?: string) => (await watched(path, timezone).observe()).facts;
 const utcOf = (time: string) => new Date(format.wallTimeOf(time)).toISOString();
 const filesUnder = (path: string) =>
   readdirSync(path, { recursive: true, encoding: 'utf8' }).map((each) => join(path, each));
@@ -74,7 +74,7 @@ describe('the facts of a table that Hudi wrote', () => {
     'v9_mor_upgraded',
   ])('count the latest slices of %s as Hudi lists them', async (name) => {
     const path = copyOfTable(name);
-    const { facts, observation } = await watched(path).look();
+    const { facts, observation } = await watched(path).observe();
     const slices = caseOf(name).latestFileSlices;
     const sizesOf = (pick) =>
       slices.flatMap((slice) => pick(slice).map((file) => statSync(join(path, slice.partition, file)).size));
@@ -100,7 +100,7 @@ describe('the facts of a table that Hudi wrote', () => {
     'call superseded in %s what a clean down to one version would delete',
     async (name) => {
       const path = copyOfTable(name);
-      const { observation } = await watched(path).look();
+      const { observation } = await watched(path).observe();
       const { plans } = await engine.cleanTable(path, { ...ALONE, keepVersions: 1, dryRun: true });
       expect(plans).toMatchObject([
         { files: observation.supersededFiles, bytes: observation.supersededBytes },
@@ -141,7 +141,7 @@ describe('the facts of a table that Hudi wrote', () => {
     for (const { time } of caseOf('v6_mor_backlog').completedInstants.slice(1)) {
       renameSync(`${path}/.hoodie/${time}.deltacommit`, join(scratchFolder(), time));
     }
-    const { facts, observation } = await watched(path).look();
+    const { facts, observation } = await watched(path).observe();
     expect(observation.logFiles).toBeGreaterThan(0);
     expect(facts.backlog).toMatchObject({ fileGroups: 0, oldestLogAt: null });
   });
@@ -199,16 +199,16 @@ describe('a later look', () => {
     ['v9_mor_backlog', '.hoodie/timeline'],
   ])('at an unchanged %s is one listing, with nothing cached', async (name, folder) => {
     const path = copyOfTable(name);
-    const { timelineMark, facts } = await watched(path).look();
+    const { timelineMark, facts } = await watched(path).observe();
     const table = watched(path);
-    expect(await lookAgain(table.from, timelineMark, facts.pending)).toEqual({ found: 'no-change' });
+    expect(await observeIfChanged(table.from, timelineMark, facts.pending)).toEqual({ found: 'no-change' });
     expect(table.calls).toEqual([`listNames ${folder}`]);
   });
 
   it('reads only heartbeats besides, while something is pending', async () => {
     const path = copyOfTable('v8_mor_failed_write');
     const table = watched(path);
-    const { timelineMark, facts } = await table.look();
+    const { timelineMark, facts } = await table.observe();
     expect(facts.pending).toMatchObject([
       { kind: 'write', state: 'inflight', attemptBy: 'other', heartbeatAt: null },
     ]);
@@ -217,7 +217,7 @@ describe('a later look', () => {
     writeFileSync(join(path, heartbeat), '');
     utimesSync(join(path, heartbeat), 1e9, 1e9);
     table.calls.length = 0;
-    expect(await lookAgain(table.from, timelineMark, facts.pending)).toMatchObject({
+    expect(await observeIfChanged(table.from, timelineMark, facts.pending)).toMatchObject({
       pending: [{ heartbeatAt: '2001-09-09T01:46:40.000Z' }],
     });
     expect(table.calls).toEqual(['listNames .hoodie/timeline', `read ${heartbeat}`, `stat ${heartbeat}`]);
@@ -226,11 +226,11 @@ describe('a later look', () => {
   it('remembers that a write had a heartbeat, once its writer has removed that', async () => {
     const path = copyOfTable('v8_mor_failed_write');
     const table = watched(path);
-    const { timelineMark, facts } = await table.look();
+    const { timelineMark, facts } = await table.observe();
     expect(facts.pending[0]).not.toHaveProperty('lostHeartbeat');
     const beating = [{ ...facts.pending[0]!, heartbeatAt: new Date().toISOString() }];
     for (const mark of [timelineMark, null]) {
-      const look = await lookAgain(table.from, mark, beating);
+      const look = await observeIfChanged(table.from, mark, beating);
       expect(look.facts ?? look).toMatchObject({ pending: [{ heartbeatAt: null, lostHeartbeat: true }] });
     }
   });
@@ -238,7 +238,7 @@ describe('a later look', () => {
   it('counts the replaced files that a pending write holds back, and names that write', async () => {
     const path = copyOfTable('v8_mor_failed_write');
     await engine.compactTable(path, { ...ALONE, timezone: 'UTC' });
-    const { pending, superseded } = (await watched(path).look()).facts;
+    const { pending, superseded } = (await watched(path).observe()).facts;
     expect(superseded).toMatchObject([{ files: 4, heldBy: pending[0]!.time }]);
   });
 
@@ -246,16 +246,22 @@ describe('a later look', () => {
     const path = copyOfTable('v9_mor_backlog');
     const table = watched(path);
     table.until = (await completionsOf(path))[1]!;
-    const { timelineMark } = await table.look();
+    const { timelineMark } = await table.observe();
     table.until = Infinity;
     table.calls.length = 0;
 
-    const { found, reading, ...sighting } = await lookAgain(table.from, timelineMark, []);
+    const { found, reading, ...sighting } = await observeIfChanged(table.from, timelineMark, []);
     const checks = format.FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
-    const { symptoms } = await format.examine(table.from.storage, checks, { keepMax: 2 }, undefined, reading);
+    const { violations } = await format.examine(
+      table.from.storage,
+      checks,
+      { keepMax: 2 },
+      undefined,
+      reading,
+    );
 
     expect(table.calls.filter((call) => call === 'listNames .hoodie/timeline')).toHaveLength(1);
-    expect(symptoms).toMatchObject([
+    expect(violations).toMatchObject([
       { check: { rule: 'archival-blocked' }, evidence: expect.stringContaining('5 completed') },
     ]);
     expect([found, sighting]).toEqual(['all', await table.afresh()]);
@@ -266,13 +272,13 @@ describe('a later look', () => {
     const [first, second] = await completionsOf(path);
     const table = watched(path);
     table.until = first!;
-    const { timelineMark } = await table.look();
+    const { timelineMark } = await table.observe();
     table.until = second!;
     const older = await format.movementSince(table.from.storage, timelineMark);
     table.until = Infinity;
-    await table.look();
+    await table.observe();
 
-    expect((await table.from.watch().look(undefined, older!)).instants).toHaveLength(5);
+    expect((await table.from.watch().observe(undefined, older!)).instants).toHaveLength(5);
   });
 
   it('lists only the partitions that new instants touched, and reads no older write again', async () => {
@@ -280,14 +286,14 @@ describe('a later look', () => {
     const [, second, clustering, overwrite] = await completionsOf(path);
     const table = watched(path);
     table.until = second!;
-    const { timelineMark } = await table.look();
+    const { timelineMark } = await table.observe();
     expect(table.listed()).toEqual(['', 'east', 'west']);
     table.until = clustering!;
-    expect(await lookAgain(table.from, timelineMark, [])).toMatchObject({ found: 'all' });
+    expect(await observeIfChanged(table.from, timelineMark, [])).toMatchObject({ found: 'all' });
     expect(table.calls.filter((call) => /^read .*deltacommit/.test(call))).toEqual([]);
     expect(table.listed()).toEqual(['east']);
     table.until = overwrite!;
-    await table.look();
+    await table.observe();
     expect(table.listed()).toEqual(['west']);
   });
 
@@ -300,7 +306,8 @@ describe('a later look', () => {
   ])('agrees with a first one, after each instant of %s', async (name) => {
     const path = copyOfTable(name);
     const table = watched(path);
-    for (table.until of await completionsOf(path)) expect(await table.look()).toEqual(await table.afresh());
+    for (table.until of await completionsOf(path))
+      expect(await table.observe()).toEqual(await table.afresh());
   });
 
   it("follows our services, and takes none of them for another's", async () => {
@@ -308,12 +315,12 @@ describe('a later look', () => {
     const table = watched(path);
     const after = async (service: Promise<unknown>) => {
       await service;
-      const sighting = await table.look();
+      const sighting = await table.observe();
       expect(sighting).toEqual(await table.afresh());
       expect(sighting.facts.runByOthers).toEqual({});
       return sighting;
     };
-    const first = await table.look();
+    const first = await table.observe();
     expect((await after(engine.compactTable(path, ALONE))).observation).toMatchObject({
       pendingCompactions: [],
       logFiles: 0,
@@ -329,33 +336,33 @@ describe('a later look', () => {
   it('takes for ours what Spark ran for us', async () => {
     const path = copyOfTable('v9_mor_replaced');
     const table = watched(path);
-    const { time } = (await table.look()).facts.runByOthers.clustering!;
+    const { time } = (await table.observe()).facts.runByOthers.clustering!;
     const hold = {
       table: await format.openTable(path),
       storage: format.openWritableStorage(path),
     } as format.Hold;
     await format.noteAsOurs(hold, '20200101000000000');
     await format.noteAsOurs(hold, time);
-    expect((await table.look()).facts.runByOthers).toEqual({});
+    expect((await table.observe()).facts.runByOthers).toEqual({});
     expect(readdirSync(`${path}/.hoodie/.laketender/ran`)).toEqual([time]);
   });
 
   it('lists everything when another table has come to lie at the path', async () => {
     const path = copyOfTable('v9_mor_replaced');
     const table = watched(path);
-    await table.look();
+    await table.observe();
     renameSync(path, `${path}-old`);
     cpSync(copyOfTable('v9_mor_backlog'), path, { recursive: true, preserveTimestamps: true });
-    expect(await table.look()).toEqual(await table.afresh());
+    expect(await table.observe()).toEqual(await table.afresh());
   });
 
   it('goes on from where one was cut short', async () => {
     const table = watched(copyOfTable('v9_mor_hive_partitions'));
     const limit = new AbortController();
     table.before = (call) => /^list .*zone=/.test(call) && limit.abort(new Error('Too long'));
-    await expect(sight({ ...table.from, signal: limit.signal })).rejects.toThrow('Too long');
+    await expect(observeInFull({ ...table.from, signal: limit.signal })).rejects.toThrow('Too long');
     table.listed();
-    const resumed = await table.look();
+    const resumed = await table.observe();
     expect(table.listed().map((folder) => folder.split('/')[1])).toEqual(['zone=2', 'zone=3', 'zone=1']);
     expect(resumed).toEqual(await table.afresh());
   });
@@ -368,8 +375,8 @@ describe('a later look', () => {
 });
 
 describe('the cache', () => {
-  const watchesOf = (cacheBytes: number, lookLimitMs = 60_000) =>
-    new Watches(new format.TableRoots(undefined), { fleet: { cacheBytes, lookLimitMs } } as never);
+  const watchesOf = (cacheBytes: number, observationTimeoutMs = 60_000) =>
+    new Watches(new format.TableRoots(undefined), { fleet: { cacheBytes, observationTimeoutMs } } as never);
 
   it.each([
     [1_000_000, true],
@@ -378,7 +385,7 @@ describe('the cache', () => {
     const watches = watchesOf(bytes);
     const [one, other] = [copyOfTable('v9_mor_backlog'), copyOfTable('v6_mor_backlog')];
     const watchOf = (path: string) =>
-      watches.lookAt({ path, writer: {} }, async ({ watch }) => (await watch().look(), watch()));
+      watches.withWatch({ path, writer: {} }, async ({ watch }) => (await watch().observe(), watch()));
     const first = await watchOf(one);
     expect(await watchOf(one)).toBe(first);
     await watchOf(other);
@@ -386,7 +393,7 @@ describe('the cache', () => {
   });
 
   it('gives up on storage that never answers', async () => {
-    const look = watchesOf(1000, 1).lookAt(
+    const look = watchesOf(1000, 1).withWatch(
       { path: scratchFolder(), writer: {} },
       () => new Promise(() => undefined),
     );

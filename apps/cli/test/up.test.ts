@@ -25,7 +25,7 @@ function laketender(args: string[], env: NodeJS.ProcessEnv = {}) {
 const up = (flags: string[] = [], env: NodeJS.ProcessEnv = {}) =>
   laketender(['up', '--port', '0', '--data-dir', dataDir, ...flags], env);
 
-it('serves demo tables unasked, stops on Ctrl-C, and restarts with the same token, tables and jobs', async () => {
+it('serves demo tables by itself, stops on Ctrl-C, and restarts with the same token, tables and jobs', async () => {
   // The demo's timelines are in UTC, wherever it is run.
   const first = up(['--demo'], { TZ: 'America/Los_Angeles' });
   const api = await Client.of(first);

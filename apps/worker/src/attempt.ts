@@ -98,7 +98,7 @@ async function toWorkOrder(
   if (lock?.provider === 'zookeeper')
     await Promise.all(lock.servers.split(',').map((server) => checkResolved(server.replace(/:\d+$/, ''))));
   const diagnosticInput =
-    job.service === 'repair' ? await store.examinations.chartOf(job.tableId) : undefined;
+    job.service === 'repair' ? await store.examinations.diagnosticInputOf(job.tableId) : undefined;
   return {
     request: await withConsumerCheckpoints(
       onEngine(newJobSchema.parse(job.request), engine),

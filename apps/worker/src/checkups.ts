@@ -26,7 +26,7 @@ export async function runCheckups(
   while (mayGoOn()) {
     const turn = await store.examinations.takeCheckup(pool, checkupEveryMs === 0, LIMIT_SECONDS * 1000);
     if (!turn) return;
-    const input = await store.examinations.chartOf(turn.tableId);
+    const input = await store.examinations.diagnosticInputOf(turn.tableId);
     if (input) await runFullCheck(turn, input, options, storage, stopping);
   }
 }
@@ -50,7 +50,7 @@ async function runFullCheck(
   const pauseMs = options.checkupEveryMs / (isUrgent ? URGENCY : 1);
   await examinations.keepCheckup(turn, result, new Date(turn.startedAt.getTime() + pauseMs));
   // The quick check reports the fault that kept a rule from running, so request an observation.
-  if ('unchecked' in result && result.unchecked.length > 0) await examinations.askForLook(input.id);
+  if ('unchecked' in result && result.unchecked.length > 0) await examinations.requestObservation(input.id);
 }
 
 async function diagnose(

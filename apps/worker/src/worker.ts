@@ -141,7 +141,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     repeat(
       RECONCILE_EVERY_MS,
       () => runCheckups(options, storage, () => !isStopping, interrupting.signal),
-      (error) => log(`Cannot run the checkups: ${error.message}`),
+      (error) => log(`Cannot run the full checks: ${error.message}`),
     ),
   ];
 

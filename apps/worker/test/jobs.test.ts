@@ -58,7 +58,7 @@ it("totals the writer's pending plan and its own in one receipt", async () => {
   expect(receipt?.before.files).toBe(theirs!.before.files + ours!.before.files);
 });
 
-it("runs a writer's pending plan unasked under olap, but not under observe", async () => {
+it("runs a writer's pending plan by itself under olap, but not under observe", async () => {
   const observed = await register('v8_mor_pending');
   const served = await register('v8_mor_pending', { profile: 'olap' });
   const job = await service.api.finished(

@@ -23,7 +23,7 @@ async function ingestion(settings, design = {}) {
   const link = { report: async (report) => report.letters.forEach((each) => letters.set(each.place, each)) };
   let next = 0n;
 
-  /** A message is a value, or `{ key, value }`. `replays` has the mended values of letters, by their offsets. */
+  /** A message is a value, or `{ key, value }`. `replays` has the corrected values of dead letters, by their offsets. */
   async function commit(given, { replays = {}, ...changed } = {}) {
     const messages = given.map((each, i) => ({
       offset: next + BigInt(i),

@@ -169,7 +169,7 @@ it.each([
     '.hoodie/timeline',
     (path: string) => cleanTable(path, { lock: NO_LOCK, keepCommits: 1 }),
   ],
-])('runs a pending %s plan unasked under etl', async (name, fixture, timeline, serve) => {
+])('runs a pending %s plan by itself under etl', async (name, fixture, timeline, serve) => {
   const [twin, path] = [copyOfTable(fixture), service.copyOf(fixture)];
   const instant = (await serve(twin)).receipts[0]!.instant!;
   const plan = readdirSync(`${twin}/${timeline}`).find(

@@ -21,7 +21,7 @@ const flag = (description: string) => z.enum(['true', 'false']).default('false')
 export const applyQuerySchema = z.object({
   dryRun: flag('Only list the changes.'),
   prune: flag(
-    'Also remove what a section of the document does not name. Tables are forgotten, and their files stay.',
+    'Also remove what a section of the document does not name. Tables are unregistered, and their files stay.',
   ),
 });
 export type ApplyQuery = z.infer<typeof applyQuerySchema>;

@@ -33,7 +33,7 @@ export const decisionSchema = z
     service: scheduledServiceSchema,
     state: z
       .enum(['running', 'due', 'waiting', 'not-needed', 'off'])
-      .describe('`due` is in line for a worker. `waiting` is needed, and held back by something else.'),
+      .describe('`due` waits only for a worker. `waiting` is needed, and held back by something else.'),
     reason: z.string(),
     heldBy: holderSchema
       .nullable()

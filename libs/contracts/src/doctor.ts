@@ -79,7 +79,7 @@ export const examinationSchema = z
         error: z.string().nullable().describe('Why the last one failed, if it did.'),
         unchecked,
       })
-      .describe('A checkup runs the rules that list storage or read rows.'),
+      .describe('A full check runs the rules that list storage or read rows.'),
   })
   .meta({ id: 'Examination' });
 export type Examination = z.infer<typeof examinationSchema>;

@@ -116,7 +116,7 @@ export type BulkChange = z.infer<typeof bulkChangeSchema>;
 
 export const bulkOutcomeSchema = z.object({
   matched: z.int(),
-  changed: z.int().describe('Fewer, if someone changed the policy of some, or forgot them, meanwhile.'),
+  changed: z.int().describe('Fewer, if someone changed the policy of some, or unregistered them, meanwhile.'),
 });
 export type BulkOutcome = z.infer<typeof bulkOutcomeSchema>;
 
@@ -137,7 +137,7 @@ export const tableSchema = z
     paused: z.boolean(),
     observation: observationSchema,
     observedAt: z.iso.datetime(),
-    observationError: z.string().nullable().describe('Why the latest look failed, if it did.'),
+    observationError: z.string().nullable().describe('Why the latest observation failed, if it did.'),
     health: healthSchema,
     score: z.int().describe('From 100, with no finding, down to 0.'),
     missesObjective: z.boolean(),

@@ -8,7 +8,7 @@ import { copyOfTable, filesOf } from '../../../testing/tables.ts';
 import * as schemas from '../../table-format/src/table/resolve-schema.ts';
 import { VerificationError } from '../src/base-file/write-base-file.ts';
 import { text } from '../src/duckdb/sql.ts';
-import { Workbench } from '../src/duckdb/workbench.ts';
+import { DuckDbSession } from '../src/duckdb/session.ts';
 import { clusterTable, compactTable } from '../src/index.ts';
 import * as rules from '../src/merge/merge-rule.ts';
 import { Versions } from '../src/merge/versions.ts';
@@ -50,12 +50,12 @@ async function rewriteBaseFile({ path }, columns, options = '') {
     'p',
     readdirSync(join(path, 'p')).find((name) => name.endsWith('.parquet')),
   );
-  const bench = await Workbench.open({ memoryBytes: 2 ** 28 });
-  await bench.run(
+  const db = await DuckDbSession.open({ memoryBytes: 2 ** 28 });
+  await db.run(
     'rewrite',
     `COPY (SELECT ${columns} FROM ${text(file)}) TO ${text(`${file}.new`)} (FORMAT parquet ${options})`,
   );
-  await bench.close();
+  await db.close();
   renameSync(`${file}.new`, file);
 }
 

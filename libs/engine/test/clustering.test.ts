@@ -161,7 +161,7 @@ it.each(['v6_mor_failed_write', 'v8_mor_failed_write', 'v9_mor_pending'])(
   async (name) => {
     const path = copyOfTable(name);
     const table = await format.openTable(path);
-    const reach = await format.reachOf(table, table.timeline.pendingWrites[0]);
+    const reach = await format.affectedBy(table, table.timeline.pendingWrites[0]);
     const touched = (await slicesOf(path)).filter(({ partition, fileId }) =>
       reach.touchesGroup(partition, fileId),
     );

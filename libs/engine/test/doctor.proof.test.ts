@@ -161,7 +161,7 @@ describe('what is not yet a sickness', () => {
     const examine = (context) =>
       check.examine(context).finally(() => put(path, '.hoodie/hoodie.properties', properties));
     expect(await format.examine(storage, [{ ...check, examine }], {})).toEqual({
-      symptoms: [],
+      violations: [],
       effects: [],
       unchecked: [],
     });

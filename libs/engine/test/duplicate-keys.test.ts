@@ -132,7 +132,7 @@ describe('a key in two partitions', () => {
   });
 });
 
-describe('a checkup', () => {
+describe('a full check', () => {
   it('goes on where the budget of the last one ended', async () => {
     const path = await tableOf([[row('a', 'mon', 1), row('a', 'tue', 1)]]);
     const first = await diagnoseTable(path, { maxMergeBytes: 1 });

@@ -5,21 +5,21 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { finishFile } from '../src/base-file/finish-file.ts';
 import { finishOnFreeThread, finishOnOtherThread } from '../src/base-file/finishers.ts';
-import { Workbench } from '../src/duckdb/workbench.ts';
+import { DuckDbSession } from '../src/duckdb/session.ts';
 
-let bench, staged;
+let db, staged;
 
 beforeAll(async () => {
-  bench = await Workbench.open({ memoryBytes: 2 ** 28 });
-  staged = bench.newFile();
-  await bench.run(
+  db = await DuckDbSession.open({ memoryBytes: 2 ** 28 });
+  staged = db.newFile();
+  await db.run(
     'stage',
     `COPY (SELECT if(n = 149000, NULL, repeat(md5(n::VARCHAR), 4)) AS s0 FROM range(150000) t(n)) TO '${staged}'
      (COMPRESSION uncompressed, PARQUET_VERSION v1)`,
   );
   expect(statSync(staged).size).toBeGreaterThan(16 * 2 ** 20);
 });
-afterAll(() => bench.close());
+afterAll(() => db.close());
 
 function target(type = ['null', 'string']) {
   const avro = JSON.stringify({ type: 'record', name: 'r', fields: [{ name: 'note', type }] });

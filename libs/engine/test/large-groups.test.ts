@@ -5,8 +5,8 @@ import { readValues } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { writeBaseFiles } from '../src/base-file/write-base-file.ts';
-import { Workbench } from '../src/duckdb/workbench.ts';
-import { onWorkbenches } from '../src/duckdb/workshop.ts';
+import { DuckDbSession } from '../src/duckdb/session.ts';
+import { onDuckDbPool } from '../src/duckdb/pool.ts';
 import { clusterTable, compactTable } from '../src/index.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
@@ -14,8 +14,8 @@ const MEMORY = { memoryBytes: 2 ** 30 };
 
 /** One file for each count of rows. */
 async function written(values, counts, threads) {
-  const bench = await Workbench.open({ memoryBytes: 2 ** 28, threads });
-  onTestFinished(() => bench.close());
+  const db = await DuckDbSession.open({ memoryBytes: 2 ** 28, threads });
+  onTestFinished(() => db.close());
   const fields = values.map((_, i) => ({ name: `f${i}`, type: ['null', 'string'] }));
   const schema = format.parseSchema(JSON.stringify({ type: 'record', name: 'r', fields }), 'a test');
   const columns = values.map((value, i) => `${value} AS c${i}`).join(', ');
@@ -25,7 +25,7 @@ async function written(values, counts, threads) {
     path: join(scratchFolder(), 'f'),
     codec: 'GZIP',
   }));
-  return writeBaseFiles(bench, outputs, { schema, hasKeys: false }, 'write');
+  return writeBaseFiles(db, outputs, { schema, hasKeys: false }, 'write');
 }
 
 it('gives each of several files its own rows and ranges, an empty one too', async () => {
@@ -95,15 +95,13 @@ it('merges a change with each base row that has its key', async () => {
 
 it('raises the failure of work that went on beside the last item', async () => {
   const failing = () => new Promise((_, reject) => setTimeout(reject, 50, new Error('The upload failed.')));
-  await expect(onWorkbenches([1], MEMORY, (bench) => bench.meanwhile(failing))).rejects.toThrow('The upload');
+  await expect(onDuckDbPool([1], MEMORY, (db) => db.meanwhile(failing))).rejects.toThrow('The upload');
 });
 
 it('waits for work beside the items before it raises a failure', async () => {
   let isDone = false;
-  const failed = onWorkbenches([1], MEMORY, async (bench) => {
-    await bench.meanwhile(() =>
-      new Promise((resolve) => setTimeout(resolve, 50)).then(() => (isDone = true)),
-    );
+  const failed = onDuckDbPool([1], MEMORY, async (db) => {
+    await db.meanwhile(() => new Promise((resolve) => setTimeout(resolve, 50)).then(() => (isDone = true)));
     throw new Error('The merge failed.');
   });
   await expect(failed).rejects.toThrow('The merge failed.');

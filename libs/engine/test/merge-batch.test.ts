@@ -3,7 +3,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { caseOf, copyOfTable, TABLES } from '../../../testing/tables.ts';
 import { columnName } from '../src/duckdb/sql.ts';
-import { Workbench } from '../src/duckdb/workbench.ts';
+import { DuckDbSession } from '../src/duckdb/session.ts';
 import { batchesOf, mergeBatch } from '../src/merge/merge-batch.ts';
 import { mergeSlice } from '../src/merge/merge-slice.ts';
 import { prepareSlice } from '../src/merge/prepare-slice.ts';
@@ -24,8 +24,8 @@ async function twinsIn(name) {
 it.each([6, 8, 9])(
   'merges slices that share keys in a batch as it does alone, on version %i',
   async (version) => {
-    const bench = await Workbench.open({ memoryBytes: 2 ** 28 });
-    onTestFinished(() => bench.close());
+    const db = await DuckDbSession.open({ memoryBytes: 2 ** 28 });
+    onTestFinished(() => db.close());
     const names = TABLES.filter((name) => name.startsWith(`v${version}_mor_`) && !caseOf(name).refused);
     let batched = 0;
     for (const name of sampleOf(names, 5, 'batches')) {
@@ -33,12 +33,12 @@ it.each([6, 8, 9])(
       const values = [...shape.schema.fields.map((_, i) => columnName(i)), 'change'].join(', ');
       const contentOf = async ({ rows, logEvents }) => [
         logEvents,
-        ...(await bench.run('read', `SELECT CAST(row(${values}) AS VARCHAR) FROM (${rows}) ORDER BY 1`)),
+        ...(await db.run('read', `SELECT CAST(row(${values}) AS VARCHAR) FROM (${rows}) ORDER BY 1`)),
       ];
       for (const batch of batchesOf(twins.slice(0, 6)).filter(({ length }) => length > 1)) {
         const [together, alone] = [[], []];
-        for (const merged of await mergeBatch(bench, shape, batch)) together.push(await contentOf(merged));
-        for (const slice of batch) alone.push(await contentOf(await mergeSlice(bench, shape, slice)));
+        for (const merged of await mergeBatch(db, shape, batch)) together.push(await contentOf(merged));
+        for (const slice of batch) alone.push(await contentOf(await mergeSlice(db, shape, slice)));
         expect(together, name).toEqual(alone);
         batched += batch.length;
       }

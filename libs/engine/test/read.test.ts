@@ -3,7 +3,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
 import { caseOf, copyOfTable, expectedLinesOf, TABLES } from '../../../testing/tables.ts';
-import { Workbench } from '../src/duckdb/workbench.ts';
+import { DuckDbSession } from '../src/duckdb/session.ts';
 import * as repeatedKeys from '../src/merge/repeated-keys.ts';
 
 it.each(TABLES.filter((name) => !caseOf(name).refused))('reads %s as Hudi does', async (name) => {
@@ -19,11 +19,11 @@ it.each(TABLES.filter((name) => caseOf(name).refused))('refuses %s by name', asy
 it.each(['v9_mor_backlog', 'v6_mor_payload_partial', 'v9_mor_merge_into'])(
   'reads %s the same when its log must be folded in several passes',
   async (name) => {
-    const open = Workbench.open.bind(Workbench);
-    vi.spyOn(Workbench, 'open').mockImplementation(async (options) =>
+    const open = DuckDbSession.open.bind(DuckDbSession);
+    vi.spyOn(DuckDbSession, 'open').mockImplementation(async (options) =>
       Object.assign(await open(options), { memoryBytes: 40_000 }),
     );
-    const run = vi.spyOn(Workbench.prototype, 'run');
+    const run = vi.spyOn(DuckDbSession.prototype, 'run');
     onTestFinished(() => void vi.restoreAllMocks());
 
     expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));

@@ -86,7 +86,7 @@ describe('a refresh', () => {
   });
 
   it.each(sampleOf([[[]], [['part']]], 1, 'repeated keys'))(
-    'refuses two rows with one key until they are mended, partitioned by %j',
+    'refuses two rows with one key until they are corrected, partitioned by %j',
     async (partitionBy) => {
       const { t, follows, refresh } = await built('SELECT n, id, part FROM t', { key: ['n'], partitionBy });
       await write(t, [{ ...ROWS[1], n: 2 }]);

@@ -21,7 +21,7 @@ import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../t
 import { VerificationError } from '../src/base-file/write-base-file.ts';
 import { Planner } from '../src/clustering/plan.ts';
 import { backlogOf, planFor } from '../src/compaction/plan.ts';
-import { Workbench } from '../src/duckdb/workbench.ts';
+import { DuckDbSession } from '../src/duckdb/session.ts';
 import { cleanTable, clusterTable, compactTable, rollBackTable, trialTable } from '../src/index.ts';
 import { guardsFor } from '../src/spark/guards.ts';
 import { jvmZoneFor, refuseSlowClock } from '../src/spark/writers-zone.ts';
@@ -305,9 +305,9 @@ describe('a compaction on Spark', () => {
     const [slice] = await format.latestSlices(table);
     const time = format.instantTimeOf(Date.now());
     const path = format.joinPath(slice.partition, format.baseFileName(slice.fileId, '0-0-0', time));
-    const bench = await Workbench.open({ memoryBytes: 2 ** 28 });
+    const db = await DuckDbSession.open({ memoryBytes: 2 ** 28 });
     const copy = `COPY (SELECT {'amount': 1.5::DECIMAL(9, 2)} AS price) TO '${table.storage.describe(path)}'`;
-    await bench.run('write', copy).finally(() => bench.close());
+    await db.run('write', copy).finally(() => db.close());
     const stats = [{ partitionPath: slice.partition, path, numWrites: 1 }];
     const run = verifyRewrite(table, { service: 'clustering', time, inputs: [slice], stats }, {}, {});
     await expect(run).rejects.toThrow(/stores the decimal amount as an integer/);

@@ -78,12 +78,12 @@ export function beyondProfile(findings: Finding[], background: Background): Find
 
 /** The finding that keeps the scheduler from running this service. */
 export function findingAgainst(
-  { ailments, settings }: Situation,
+  { doctorFindings, settings }: Situation,
   service: ScheduledService,
 ): Finding | undefined {
   const goesByTime =
     service === 'expiry' || (settings.cleaning.keepHours > 0 && ['cleaning', 'archival'].includes(service));
-  return ailments.find(({ rule, severity }) =>
+  return doctorFindings.find(({ rule, severity }) =>
     rule === 'clock-skew' ? goesByTime : severity === 'critical' && STOPPED_BY[rule]?.includes(service),
   );
 }

@@ -57,7 +57,7 @@ const HOLDERS: Record<Holder, { name: string; severity: Finding['severity']; rem
 export function findingsOf(situation: Situation, decisions: Decision[]): Finding[] {
   const isServed = decisions.some(({ state }) => state !== 'off');
   const findings = [
-    ...situation.ailments,
+    ...situation.doctorFindings,
     ...unreadable(situation),
     ...(isServed && situation.lock === null ? [noLock(situation)] : []),
     ...writerFindings(situation, decisions),
@@ -75,7 +75,7 @@ export function healthOf(findings: Finding[], decisions: Decision[]): Health {
 
 function unreadable({ observationError }: Situation): Finding[] {
   if (observationError === null) return [];
-  const remedy = 'Mend the cause, or forget the table if it is gone. Nothing runs on it meanwhile.';
+  const remedy = 'Fix the cause, or unregister the table if it is gone. Nothing runs on it meanwhile.';
   return [
     {
       rule: 'unreadable',
@@ -123,7 +123,7 @@ function ofService(
       severity: 'critical',
       summary: `The last ${failed.length} ${service} jobs failed.`,
       evidence: failed[0]!.reason,
-      remedy: "Read the job's log and mend the cause. Then retry the job, or wait for the next try.",
+      remedy: "Read the job's log and fix the cause. Then retry the job, or wait for the next try.",
     });
   }
   if (state !== 'not-needed' && heldBy === null && skipped.length >= SKIPS_IN_A_ROW) {
@@ -159,7 +159,7 @@ function ofService(
       rule: 'service-run-by-others',
       service,
       severity: 'medium',
-      summary: `Something else runs this table's ${service}, so we stand back from it.`,
+      summary: `Something else runs this table's ${service}, so Laketender has paused it.`,
       evidence: `Laketender did not complete the instant ${run.time}.`,
       remedy: `Switch it off in the writers and save the table's settings, or switch it off here.`,
     });

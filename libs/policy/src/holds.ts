@@ -80,7 +80,7 @@ export function isRewrite(service: ScheduledService, { plan }: Work): boolean {
 
 function declared(situation: Situation, service: ScheduledService): Hold | undefined {
   if (situation.observationError !== null)
-    return { reason: 'The table cannot be read.', next: 'A look that succeeds.' };
+    return { reason: 'The table cannot be read.', next: 'An observation that succeeds.' };
   const reason = whyNoJobs(situation, service);
   if (reason === undefined) return undefined;
   return situation.lock === null
@@ -123,7 +123,7 @@ function ranByOthers(situation: Situation, service: ScheduledService): Hold | un
   const run = foreignRun(situation, service);
   return (
     run && {
-      reason: `Something else ran this service as ${run.time}, so we stand back.`,
+      reason: `Something else ran this service as ${run.time}, so Laketender has paused it.`,
       next: "A change of the table's settings, or a time in which nothing else runs it.",
       until: run.until,
     }

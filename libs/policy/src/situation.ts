@@ -20,7 +20,7 @@ export interface Situation {
   facts: Facts;
   observationError: string | null;
   /** What the doctor has found. */
-  ailments: Finding[];
+  doctorFindings: Finding[];
   lock: Lock | null;
   writer: Writer;
   writerEvidence: WriterEvidence | null;

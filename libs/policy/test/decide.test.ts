@@ -107,7 +107,7 @@ function situation(facts = {}, { profile = 'olap', overrides = {}, now = NOW, ..
       now,
       facts: { ...FACTS, ...facts },
       observationError: null,
-      ailments: [],
+      doctorFindings: [],
       lock: { provider: 'filesystem' },
       writer: {},
       paused: false,
@@ -272,7 +272,12 @@ describe('what holds work back', () => {
     [/The last job failed: Because/, DUE, { jobs: [job('compaction', 'failed', 0)] }, MINUTE],
     [/The last 3 jobs failed/, DUE, { jobs: Array(3).fill(job('compaction', 'failed', 0)) }, 16 * MINUTE],
     [/was cancelled/, DUE, { jobs: [job('compaction', 'cancelled', 0)] }, 15 * MINUTE],
-    [/we stand back/, { ...DUE, runByOthers: { compaction: { time: '1', at: ago(HOUR) } } }, {}, 5 * HOUR],
+    [
+      /Laketender has paused it/,
+      { ...DUE, runByOthers: { compaction: { time: '1', at: ago(HOUR) } } },
+      {},
+      5 * HOUR,
+    ],
     [
       /Something else is running it/,
       pending('compaction', { attemptBy: 'other', heartbeatAt: ago(0) }),

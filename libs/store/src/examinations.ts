@@ -32,7 +32,7 @@ export class Examinations {
   constructor(private readonly db: PrismaClient) {}
 
   /** Loads what the doctor needs to check a table. Returns undefined if the table has been unregistered. */
-  async chartOf(id: string): Promise<DiagnosticInput | undefined> {
+  async diagnosticInputOf(id: string): Promise<DiagnosticInput | undefined> {
     const now = await databaseNow(this.db);
     const include = { examination: true, masking: true, consumers: { where: { expiresAt: { gt: now } } } };
     const [row, profiles] = await Promise.all([
@@ -59,7 +59,7 @@ export class Examinations {
    * Stores the findings of a quick check, unless an observation that began later has stored its own. If
    * `properties` is null, as when the file is damaged, the saved copy stays.
    */
-  async keepSymptoms(
+  async saveQuickCheck(
     tableId: string,
     at: Date,
     symptoms: Finding[],
@@ -75,7 +75,7 @@ export class Examinations {
   }
 
   /** Requests an immediate observation, whose quick check reads the whole timeline again. */
-  async askForLook(tableId: string): Promise<void> {
+  async requestObservation(tableId: string): Promise<void> {
     await this.db.examination.updateMany({ where: { tableId }, data: { examinedAt: AT_ONCE } });
     await this.db.table.updateMany({ where: { id: tableId }, data: { nextObservationAt: AT_ONCE } });
   }
@@ -128,7 +128,10 @@ export class Examinations {
 }
 
 /** All the doctor's findings on a table. */
-export function ailmentsOf({ symptoms, diagnosis }: Pick<Examination, 'symptoms' | 'diagnosis'>): Finding[] {
+export function allFindingsOf({
+  symptoms,
+  diagnosis,
+}: Pick<Examination, 'symptoms' | 'diagnosis'>): Finding[] {
   return [
     ...findingSchema.array().parse(symptoms),
     ...(diagnosisSchema.nullable().parse(diagnosis)?.findings ?? []),

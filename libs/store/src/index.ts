@@ -25,7 +25,7 @@ export { AnswerKey } from './encryption/answer-key.ts';
 export { UnreadableSecretError } from './encryption/keyring.ts';
 export { dropSourceSecrets } from './encryption/source-secrets.ts';
 export { syncToDisk } from './embedded/sync-to-disk.ts';
-export { ailmentsOf, type DiagnosticInput, type CheckupTurn } from './examinations.ts';
+export { allFindingsOf, type DiagnosticInput, type CheckupTurn } from './examinations.ts';
 export {
   ABANDONED,
   MAX_FAILURES,

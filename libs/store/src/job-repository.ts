@@ -65,7 +65,7 @@ export class JobRepository {
     });
     if (created) await this.announce(created.pool, [created]);
     const job = created ?? (await this.findByKey(table.id, submission.idempotencyKey));
-    if (!job) throw new Error(`Table ${table.id} was forgotten while a job was submitted for it.`);
+    if (!job) throw new Error(`Table ${table.id} was unregistered while a job was submitted for it.`);
     return job;
   }
 

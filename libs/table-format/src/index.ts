@@ -30,7 +30,7 @@ export * from './parquet/file-schema.ts';
 export * from './table/resolve-schema.ts';
 export * from './timeline/pending-services.ts';
 export * from './timeline/plan-paths.ts';
-export { reachOfCommit } from './timeline/reach.ts';
+export { affectedByCommit } from './timeline/affected-file-groups.ts';
 export * from './hfile/read.ts';
 export * from './hfile/write.ts';
 export * from './history/index.ts';

@@ -5,7 +5,7 @@ import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
 import { avroTypeOf } from '../src/avro/avro-type.ts';
 import * as format from '../src/index.ts';
 
-// The short cuts that a look at a large table takes.
+// The short cuts that an observation of a large table takes.
 
 it('reads each long of a timeline file as the nearest number, however large', () => {
   const values = [
@@ -55,6 +55,6 @@ it('finds an empty commit among writes that a look has read', async () => {
   writeFileSync(join(path, subject), '');
   utimesSync(join(path, subject), 1e9, 1e9);
   const checks = format.FORMAT_CHECKS.filter(({ rule }) => rule === 'unreadable-instant');
-  const { symptoms } = await format.examine(storage, checks, { writesWereRead: true });
-  expect(symptoms).toMatchObject([{ subject, severity: 'critical' }]);
+  const { violations } = await format.examine(storage, checks, { writesWereRead: true });
+  expect(violations).toMatchObject([{ subject, severity: 'critical' }]);
 });

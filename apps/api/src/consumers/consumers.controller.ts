@@ -50,7 +50,7 @@ export class ConsumersController {
 
   @Delete(':name')
   @Allow('operator')
-  @Answers(204, undefined, 'Forget a consumer')
+  @Answers(204, undefined, 'Delete a consumer')
   remove(@Id() id: string, @ConsumerName() name: string, @CurrentCaller() caller: Caller): Promise<void> {
     return this.consumers.remove(id, name, caller);
   }

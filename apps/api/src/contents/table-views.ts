@@ -2,7 +2,7 @@ import { writerSchema } from '@laketender/contracts';
 import { Store } from '@laketender/store';
 import { openTable, type HudiTable, type TableView, type TimelineView } from '@laketender/table-format';
 import { Injectable } from '@nestjs/common';
-import { Watches, type Viewpoint } from '../observer/watches.ts';
+import { Watches, type WatchContext } from '../observer/watches.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 
 /**
@@ -17,20 +17,20 @@ export class TableViews {
   ) {}
 
   withTable<T>(id: string, read: (table: HudiTable) => T | Promise<T>): Promise<T> {
-    return this.lookAt(id, async ({ storage }) => read(await openTable(storage, { forHudi: true })));
+    return this.withWatch(id, async ({ storage }) => read(await openTable(storage, { forHudi: true })));
   }
 
   withTimeline<T>(id: string, read: (view: TimelineView) => T | Promise<T>): Promise<T> {
-    return this.lookAt(id, async ({ watch, signal }) => read(await watch().lookAtTimeline(signal)));
+    return this.withWatch(id, async ({ watch, signal }) => read(await watch().observeTimeline(signal)));
   }
 
   withFiles<T>(id: string, read: (view: TableView) => T | Promise<T>): Promise<T> {
-    return this.lookAt(id, async ({ watch, signal }) => read(await watch().look(signal)));
+    return this.withWatch(id, async ({ watch, signal }) => read(await watch().observe(signal)));
   }
 
-  private async lookAt<T>(id: string, look: (from: Viewpoint) => Promise<T>): Promise<T> {
+  private async withWatch<T>(id: string, use: (from: WatchContext) => Promise<T>): Promise<T> {
     const row = await this.store.db.table.findUnique({ where: { id }, select: { path: true, writer: true } });
     if (!row) throw noSuchTable(id);
-    return this.watches.lookAt({ path: row.path, writer: writerSchema.parse(row.writer) }, look);
+    return this.watches.withWatch({ path: row.path, writer: writerSchema.parse(row.writer) }, use);
   }
 }

@@ -23,7 +23,13 @@ import { DerivedTables, type Placement } from './derived-tables.ts';
 import { Designer, type DerivedDefinition } from './designer.ts';
 import { Downstream } from './downstream.ts';
 import { StepGraph } from './graph.ts';
-import { toDerived, toRefresh, WITH_DETAILS, type DetailedDerivation, type Sight } from './to-derived.ts';
+import {
+  toDerived,
+  toRefresh,
+  WITH_DETAILS,
+  type DetailedDerivation,
+  type Visibility,
+} from './to-derived.ts';
 
 const MAX_DERIVED_TABLES = 2000;
 /** A refresh that is told to stop ends within this time. */
@@ -87,15 +93,15 @@ export class DerivationsService {
       take: limit + 1,
       ...WITH_DETAILS,
     });
-    const sightOf = await this.sights(caller);
+    const visibilityOf = await this.visibilityFor(caller);
     const shown: Shown[] = [];
-    for (const row of rows) shown.push([row, toDerived(row, await sightOf(row))]);
+    for (const row of rows) shown.push([row, toDerived(row, await visibilityOf(row))]);
     return toPage(shown, limit, ([, { name }]) => name);
   }
 
   async get(kind: DerivedKind, id: string, caller: Caller): Promise<Shown> {
     const row = await this.row(kind, id);
-    return [row, toDerived(row, await (await this.sights(caller))(row))];
+    return [row, toDerived(row, await (await this.visibilityFor(caller))(row))];
   }
 
   async refreshes(
@@ -107,9 +113,9 @@ export class DerivationsService {
     const row = await this.row(kind, id);
     const where = { derivationId: row.id, id: { lt: keyAfter(cursor, z.uuid()) } };
     const rows = await this.store.db.refresh.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
-    const sight = await (await this.sights(caller))(row);
+    const visibility = await (await this.visibilityFor(caller))(row);
     return toPage(
-      rows.map((each) => toRefresh(each, sight)),
+      rows.map((each) => toRefresh(each, visibility)),
       limit,
       (each) => each.id,
     );
@@ -181,7 +187,7 @@ export class DerivationsService {
   }
 
   /** Returns a function that works out what the caller may be told about each derived table. */
-  private async sights({ role }: Caller): Promise<(row: DetailedDerivation) => Promise<Sight>> {
+  private async visibilityFor({ role }: Caller): Promise<(row: DetailedDerivation) => Promise<Visibility>> {
     const [now, servedPools] = [await this.store.now(), await this.jobs.servedPools()];
     const hasMasks = (await this.store.db.masking.count()) > 0;
     return async ({ tableId }) => {

@@ -16,7 +16,7 @@ export class SuggestionsService implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    this.leadership.whileLeading('forget old slow queries', HOUR, async () => {
+    this.leadership.whileLeading('delete old slow queries', HOUR, async () => {
       await this.store.db.suggestion.deleteMany({
         where: { lastAt: { lt: new Date(Date.now() - KEPT_MS) } },
       });

@@ -15,7 +15,7 @@ export const WITH_DETAILS = {
 export type DetailedDerivation = Prisma.DerivationGetPayload<typeof WITH_DETAILS>;
 
 /** The context for describing a derived table's state to a caller, including what the caller may be told. */
-export interface Sight {
+export interface Visibility {
   now: Date;
   servedPools: Set<string>;
   /** A masked column that the derived table reads, or null. */
@@ -23,7 +23,7 @@ export interface Sight {
   hidesErrors: boolean;
 }
 
-export function toDerived(row: DetailedDerivation, sight: Sight): Derived {
+export function toDerived(row: DetailedDerivation, visibility: Visibility): Derived {
   const {
     id,
     sql,
@@ -47,17 +47,17 @@ export function toDerived(row: DetailedDerivation, sight: Sight): Derived {
       nondeterministic,
       paused,
       state: stateOf(row),
-      reason: reasonOf(row, sight),
-      lagSeconds: lagOf(row, sight.now),
+      reason: reasonOf(row, visibility),
+      lagSeconds: lagOf(row, visibility.now),
     },
-    adminsOnly: sight.masked && `It is derived from the masked column ${sight.masked}.`,
-    lastRefresh: last ? toRefresh(last, sight) : null,
+    adminsOnly: visibility.masked && `It is derived from the masked column ${visibility.masked}.`,
+    lastRefresh: last ? toRefresh(last, visibility) : null,
     ...{ createdBy, createdAt: row.createdAt.toISOString() },
   };
 }
 
-export function toRefresh(row: RefreshRow, sight: Sight): Refresh {
-  const reason = row.mode === 'failed' ? errorFor(row.reason, sight) : row.reason;
+export function toRefresh(row: RefreshRow, visibility: Visibility): Refresh {
+  const reason = row.mode === 'failed' ? errorFor(row.reason, visibility) : row.reason;
   return refreshSchema.parse({ ...row, reason, at: row.at.toISOString() });
 }
 
@@ -80,20 +80,20 @@ export function stateOf({
   return behindSince === null ? 'current' : 'behind';
 }
 
-function reasonOf(row: DetailedDerivation, sight: Sight): string {
+function reasonOf(row: DetailedDerivation, visibility: Visibility): string {
   const { lastError, gateFailure, table, leaseExpiresAt } = row;
   const state = stateOf(row);
   if (state === 'paused') return 'It is paused, and holds back the cleaners of its sources.';
   if (state === 'gated') return gateFailure!;
-  if (state === 'failing') return errorFor(lastError ?? '', sight);
+  if (state === 'failing') return errorFor(lastError ?? '', visibility);
   if (state === 'current') return 'It reflects every commit that was seen.';
-  if (leaseExpiresAt !== null && leaseExpiresAt > sight.now) return 'A refresh is running.';
-  return sight.servedPools.has(table.pool)
+  if (leaseExpiresAt !== null && leaseExpiresAt > visibility.now) return 'A refresh is running.';
+  return visibility.servedPools.has(table.pool)
     ? 'It waits for its turn.'
     : `The pool ${table.pool} has no worker.`;
 }
 
 /** Returns the error message unless it is hidden from the caller, since an error can quote a masked value. */
-function errorFor(message: string, { hidesErrors }: Sight): string {
+function errorFor(message: string, { hidesErrors }: Visibility): string {
   return hidesErrors ? 'Its refresh failed. An admin is told why.' : message;
 }

@@ -32,14 +32,14 @@ export function outerAlarmsOf(table: {
         severity: 'high',
         summary: `The ${kind} that writes this table keeps failing.`,
         evidence: `${ALARMING_FAILURES} or more refreshes in a row have failed.`,
-        remedy: `Mend what the ${kind}'s page names. It goes on from its last commit.`,
+        remedy: `Fix what the ${kind}'s page names. It goes on from its last commit.`,
       })),
     ...table.checks.map(({ name, failure }): Finding => ({
       rule: `check:${name}`,
       severity: 'high',
       summary: `The quality check ${name} does not pass.`,
       evidence: failure ?? '',
-      remedy: "See the check's runs, and mend the data or the check.",
+      remedy: "See the check's runs, and fix the data or the check.",
     })),
     ...table.snapshotSchedules.map(({ name, lastError }): Finding => ({
       rule: `snapshot-schedule:${name}`,
@@ -47,7 +47,7 @@ export function outerAlarmsOf(table: {
       summary: `The schedule ${name} has missed a snapshot.`,
       evidence: lastError ?? '',
       remedy:
-        "Keep the table's files for longer than the allowance for lateness, or mend what the evidence names.",
+        "Keep the table's files for longer than the allowance for lateness, or fix what the evidence names.",
     })),
     ...table.ingestions
       .filter(({ paused, failures }) => !paused && failures >= ALARMING_FAILURES)
@@ -56,7 +56,7 @@ export function outerAlarmsOf(table: {
         severity: 'high',
         summary: `The ingestion ${name} keeps failing.`,
         evidence: lastError ?? '',
-        remedy: 'Mend what the evidence names. It goes on from its last commit.',
+        remedy: 'Fix what the evidence names. It goes on from its last commit.',
       })),
     ...table.ingestions
       .filter(({ warning }) => warning !== null)
@@ -65,7 +65,7 @@ export function outerAlarmsOf(table: {
         severity: 'high',
         summary: `The ingestion ${name} holds back its database's log.`,
         evidence: warning ?? '',
-        remedy: "Resume or mend the ingestion, or delete it, before the database's disk is full.",
+        remedy: "Resume or fix the ingestion, or delete it, before the database's disk is full.",
       })),
   ];
 }

@@ -17,7 +17,7 @@ export class HintsController {
     required: false,
     description: 'The token, in place of `Authorization`.',
   })
-  @Answers(200, hintAnswerSchema, "Take Hudi's commit callback, and look at that table now")
+  @Answers(200, hintAnswerSchema, "Take Hudi's commit callback, and observe that table now")
   take(@Body({ schema: hintSchema }) hint: Hint, @CurrentCaller() caller: Caller): Promise<HintAnswer> {
     return this.hints.take(hint, caller);
   }

@@ -34,7 +34,7 @@ export class SlotWatch implements OnApplicationBootstrap {
           const warning = await this.watch(id, source, leaseExpiresAt !== null && leaseExpiresAt > now).catch(
             (error: unknown) => {
               this.options.log(
-                `Cannot look at the replication slot of the ingestion ${name}: ${messageOf(error)}`,
+                `Cannot read the state of the replication slot of the ingestion ${name}: ${messageOf(error)}`,
               );
               return earlier;
             },

@@ -14,7 +14,7 @@ export class Metrics {
   private readonly tables = this.gauge('laketender_tables', 'Registered tables.');
   private readonly unreadable = this.gauge(
     'laketender_tables_unreadable',
-    'Tables whose latest look failed.',
+    'Tables whose latest observation failed.',
   );
   private readonly jobs = this.gauge('laketender_jobs', 'Jobs on record, by state.', ['state']);
   private readonly health = this.gauge('laketender_tables_by_health', 'Registered tables, by health.', [
@@ -30,7 +30,7 @@ export class Metrics {
   private readonly slots = this.gauge('laketender_pool_slots', 'How many jobs a pool can run at once.', [
     'pool',
   ]);
-  private readonly poolJobs = this.gauge('laketender_pool_jobs', 'Work that is running, queued or in line.', [
+  private readonly poolJobs = this.gauge('laketender_pool_jobs', 'Work that is running, queued or waiting.', [
     'pool',
     'state',
   ]);

@@ -15,12 +15,12 @@ const CONCURRENCY_WHEN_SATURATED = 32;
  */
 const MAX_WHEN_SATURATED = 96;
 
-export interface LookUnderWay {
+export interface RunningObservation {
   ageMs: number;
   wasAsked: boolean;
 }
 
-export interface Room {
+export interface FreeSlots {
   most: number;
   /**
    * True if all slots are taken. Only explicitly requested observations may then start, since they need no
@@ -30,12 +30,12 @@ export interface Room {
 }
 
 /** Returns how many observations may start, given those in progress and the event loop's utilization. */
-export function roomBeside(looks: LookUnderWay[], utilization: number): Room {
+export function freeSlotsBeside(running: RunningObservation[], utilization: number): FreeSlots {
   const isSaturated = utilization > SATURATED;
-  const spare = Math.max(0, MAX_WHEN_SATURATED - looks.length);
+  const spare = Math.max(0, MAX_WHEN_SATURATED - running.length);
   const free = isSaturated
-    ? Math.min(CONCURRENCY_WHEN_SATURATED - looks.filter(({ wasAsked }) => !wasAsked).length, spare)
-    : CONCURRENCY - looks.filter(({ ageMs }) => ageMs < SLOW_MS).length;
+    ? Math.min(CONCURRENCY_WHEN_SATURATED - running.filter(({ wasAsked }) => !wasAsked).length, spare)
+    : CONCURRENCY - running.filter(({ ageMs }) => ageMs < SLOW_MS).length;
   if (free > 0) return { most: free, onlyAsked: false };
   const most = isSaturated ? Math.min(CONCURRENCY, spare) : CONCURRENCY;
   return { most, onlyAsked: true };

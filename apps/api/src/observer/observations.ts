@@ -2,7 +2,7 @@ import { OBSERVE, type PendingInstant, type Writer, type WriterEvidence } from '
 import { storable, storableJson, Store, type Prisma } from '@laketender/store';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import type { Sighting } from './look.ts';
+import type { TableState } from './observe.ts';
 
 /** A table whose observation has begun. */
 export interface Turn {
@@ -19,7 +19,7 @@ export interface Turn {
   changedAt: Date;
   /** When the quick check last ran, and whether it had findings. Both are null before its first run. */
   examinedAt: Date | null;
-  isSick: boolean | null;
+  hasFindings: boolean | null;
   /**
    * The pause until the next observation, if the table is written so often that it is observed more often
    * than others.
@@ -63,7 +63,7 @@ export type Columns = Required<
   >
 >;
 
-export function columnsOf({ timelineMark, facts, observation }: Sighting): Columns {
+export function columnsOf({ timelineMark, facts, observation }: TableState): Columns {
   const { type, baseBytes, logBytes, smallFiles, lastWriteAt } = observation;
   return {
     timelineMark: storable(timelineMark),
@@ -124,7 +124,7 @@ export class Observations {
           + coalesce("streamPauseMs", ${everyMs}::float8) * interval '1 millisecond'
       FROM due LEFT JOIN examinations ON "tableId" = due.id WHERE tables.id = due.id
       RETURNING tables.id, path, writer, "timelineMark", facts -> 'pending' AS pending, "changedAt",
-        "examinedAt", symptoms <> '[]' AS "isSick", "streamPauseMs",
+        "examinedAt", symptoms <> '[]' AS "hasFindings", "streamPauseMs",
         date_trunc('milliseconds', now() AT TIME ZONE 'UTC') AS "startedAt"`;
   }
 
@@ -136,11 +136,11 @@ export class Observations {
   async keepUnchanged(turns: Turn[]): Promise<void> {
     const rows = turns.map((turn) => ({ id: turn.id, at: turn.startedAt, next: this.nextAfterIdle(turn) }));
     await this.store.db.$executeRaw`
-      UPDATE tables SET "observedAt" = looks.at, "observationError" = NULL,
+      UPDATE tables SET "observedAt" = observed.at, "observationError" = NULL,
         "nextDecisionAt" = CASE WHEN "observationError" IS NULL THEN "nextDecisionAt" ELSE 'epoch' END,
-        "nextObservationAt" = CASE WHEN "nextObservationAt" > 'epoch' THEN looks.next ELSE 'epoch' END
-      FROM jsonb_to_recordset(${JSON.stringify(rows)}::jsonb) AS looks (id uuid, at timestamp, next timestamp)
-      WHERE tables.id = looks.id AND "observedAt" <= looks.at AND tables.id = ANY (ARRAY(
+        "nextObservationAt" = CASE WHEN "nextObservationAt" > 'epoch' THEN observed.next ELSE 'epoch' END
+      FROM jsonb_to_recordset(${JSON.stringify(rows)}::jsonb) AS observed (id uuid, at timestamp, next timestamp)
+      WHERE tables.id = observed.id AND "observedAt" <= observed.at AND tables.id = ANY (ARRAY(
         SELECT id FROM tables WHERE id = ANY (${turns.map(({ id }) => id)}::uuid[]) FOR NO KEY UPDATE SKIP LOCKED))`;
   }
 
@@ -161,10 +161,10 @@ export class Observations {
   }
 
   /** Stores a full observation. Returns false if a later one is already stored, or the table is gone. */
-  async keepSighting({ id, startedAt }: Turn, sighting: Sighting): Promise<boolean> {
-    const columns = columnsOf(sighting);
+  async saveState({ id, startedAt }: Turn, state: TableState): Promise<boolean> {
+    const columns = columnsOf(state);
     const facts = JSON.stringify(columns.facts);
-    const version = sighting.facts.tableVersion;
+    const version = state.facts.tableVersion;
     const count = await this.store.db.$executeRaw`
       UPDATE tables SET "observedAt" = ${startedAt}, "changedAt" = ${startedAt}, "observationError" = NULL,
         "timelineMark" = ${columns.timelineMark}, facts = ${facts}::jsonb,

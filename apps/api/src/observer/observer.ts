@@ -4,9 +4,9 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { History } from '../history/history.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
-import { Examiner } from './examiner.ts';
-import { roomBeside } from './concurrency.ts';
-import { lookAgain, type Look } from './look.ts';
+import { QuickChecker } from './quick-checker.ts';
+import { freeSlotsBeside } from './concurrency.ts';
+import { observeIfChanged, type ObservationResult } from './observe.ts';
 import { Observations, type Turn } from './observations.ts';
 import { Watches } from './watches.ts';
 
@@ -35,7 +35,7 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly leadership: Leadership,
     private readonly observations: Observations,
     private readonly watches: Watches,
-    private readonly examiner: Examiner,
+    private readonly quickChecker: QuickChecker,
     private readonly history: History,
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
@@ -62,19 +62,19 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
       ageMs: performance.now() - since,
       wasAsked,
     }));
-    const { most, onlyAsked } = roomBeside(others, this.utilization());
+    const { most, onlyAsked } = freeSlotsBeside(others, this.utilization());
     const turns = await this.observations.takeTurns(most, onlyAsked, [...this.underWay.keys()]);
-    const looks = (this.isStopping ? [] : turns).map((turn) => {
+    const running = (this.isStopping ? [] : turns).map((turn) => {
       const done = this.observe(turn)
         .catch((error: unknown) =>
-          this.options.log(`Cannot keep the look at ${turn.path}: ${messageOf(error)}`),
+          this.options.log(`Cannot save the observation of ${turn.path}: ${messageOf(error)}`),
         )
         .finally(() => this.underWay.delete(turn.id));
       this.underWay.set(turn.id, { since: performance.now(), wasAsked: turn.timelineMark === null, done });
       return done;
     });
     if (onlyAsked || turns.length < most) return false;
-    await Promise.race([Promise.all(looks), sleep(PAUSE_MS)]);
+    await Promise.race([Promise.all(running), sleep(PAUSE_MS)]);
     return true;
   }
 
@@ -87,31 +87,31 @@ export class Observer implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async observe(turn: Turn): Promise<void> {
     const since = performance.now();
-    let look: Look;
+    let result: ObservationResult;
     try {
-      look = await this.watches.lookAt(turn, (from) =>
-        lookAgain(from, turn.timelineMark, turn.pending ?? []),
+      result = await this.watches.withWatch(turn, (from) =>
+        observeIfChanged(from, turn.timelineMark, turn.pending ?? []),
       );
     } catch (error) {
       if (this.isStopping) return;
       await this.observations.keepFailure(turn, messageOf(error), performance.now() - since);
-      return this.examiner.examine(turn, true);
+      return this.quickChecker.examine(turn, true);
     }
     // The findings are stored first, so that no decision uses the new facts without them.
     const examinedAt = turn.examinedAt?.getTime() ?? 0;
-    const isInDoubt = turn.isSick === true || examinedAt === 0;
+    const isInDoubt = turn.hasFindings === true || examinedAt === 0;
     const isLongAgo =
       turn.startedAt.getTime() - examinedAt > INTERVALS_BETWEEN_QUICK_CHECKS * this.options.observeEveryMs;
-    if (look.found !== 'no-change' || isInDoubt)
-      await this.examiner.examine(turn, false, look.found === 'all' ? look.reading : undefined);
+    if (result.found !== 'no-change' || isInDoubt)
+      await this.quickChecker.examine(turn, false, result.found === 'all' ? result.reading : undefined);
     else if (isLongAgo && this.routineExaminations < ROUTINE_CHECK_CONCURRENCY) {
       this.routineExaminations += 1;
-      await this.examiner.examine(turn, false).finally(() => (this.routineExaminations -= 1));
+      await this.quickChecker.examine(turn, false).finally(() => (this.routineExaminations -= 1));
     }
-    if (look.found === 'no-change') this.unchanged.push(turn);
-    else if (look.found === 'signs-of-life') await this.observations.keepSignsOfLife(turn, look.pending);
-    else if (await this.observations.keepSighting(turn, look)) {
-      await this.history.recordTable(turn.id, turn.startedAt, look.observation);
+    if (result.found === 'no-change') this.unchanged.push(turn);
+    else if (result.found === 'signs-of-life') await this.observations.keepSignsOfLife(turn, result.pending);
+    else if (await this.observations.saveState(turn, result)) {
+      await this.history.recordTable(turn.id, turn.startedAt, result.observation);
     }
   }
 }

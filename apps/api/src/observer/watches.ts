@@ -6,7 +6,7 @@ import { OPTIONS, type ApiOptions } from '../options.ts';
 
 export type Watched = Pick<Table, 'path' | 'writer'>;
 
-export interface Viewpoint {
+export interface WatchContext {
   storage: Storage;
   /**
    * Returns the table's `TableWatch`, which is created on first use, so that an unchanged table takes no
@@ -33,18 +33,18 @@ export class Watches {
     this.cache = new LRUCache({ maxSize, sizeCalculation: ({ watch }) => Math.min(watch.weight, maxSize) });
   }
 
-  /** Runs `look` on a table. Returns or throws within the time limit, even if storage never responds. */
-  async lookAt<T>(table: Watched, look: (from: Viewpoint) => Promise<T>): Promise<T> {
-    const { lookLimitMs } = this.options.fleet;
+  /** Runs `use` on a table. Returns or throws within the time limit, even if storage never responds. */
+  async withWatch<T>(table: Watched, use: (from: WatchContext) => Promise<T>): Promise<T> {
+    const { observationTimeoutMs } = this.options.fleet;
     const limit = new AbortController();
-    const tooLong = `${table.path} was not read within ${lookLimitMs / 1000} s (LAKETENDER_OBSERVE_LIMIT_SECONDS). The next look goes on from where this one stopped.`;
-    const timer = setTimeout(() => limit.abort(new LaketenderError(tooLong)), lookLimitMs);
+    const tooLong = `${table.path} was not read within ${observationTimeoutMs / 1000} s (LAKETENDER_OBSERVE_LIMIT_SECONDS). The next observation goes on from where this one stopped.`;
+    const timer = setTimeout(() => limit.abort(new LaketenderError(tooLong)), observationTimeoutMs);
     const cutOff = new Promise<never>((_resolve, reject) => {
       limit.signal.addEventListener('abort', () => reject(limit.signal.reason as Error));
     });
     this.underWay.add(limit);
     try {
-      return await Promise.race([this.withViewpoint(table, limit.signal, look), cutOff]);
+      return await Promise.race([this.withWatchContext(table, limit.signal, use), cutOff]);
     } finally {
       clearTimeout(timer);
       this.underWay.delete(limit);
@@ -56,10 +56,10 @@ export class Watches {
     for (const limit of this.underWay) limit.abort(new LaketenderError('The server is stopping.'));
   }
 
-  private async withViewpoint<T>(
+  private async withWatchContext<T>(
     table: Watched,
     signal: AbortSignal,
-    look: (from: Viewpoint) => Promise<T>,
+    use: (from: WatchContext) => Promise<T>,
   ): Promise<T> {
     // The roots are checked at every observation, since both they and the symbolic links in the path can
     // change.
@@ -72,7 +72,7 @@ export class Watches {
       return used;
     };
     try {
-      return await look({ storage, watch, signal });
+      return await use({ storage, watch, signal });
     } finally {
       // The cache computes the size only of a new value, so the watch is stored again in a new wrapper.
       if (used) this.cache.set(key, { watch: used });

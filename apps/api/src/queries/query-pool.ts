@@ -51,7 +51,7 @@ export class QueryPool implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    this.leadership.whileLeading('look after the queries', ANNOUNCE_EVERY_MS, () => this.tidy());
+    this.leadership.whileLeading('clean up queries', ANNOUNCE_EVERY_MS, () => this.tidy());
   }
 
   /**

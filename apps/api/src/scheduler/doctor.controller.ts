@@ -45,7 +45,7 @@ export class DoctorController {
   @Answers(202, examinationSchema, "Have all the doctor's rules run on a table now")
   async ask(@Id() id: string): Promise<Examination> {
     await this.store.examinations.askForCheckup(id, { afresh: true });
-    await this.store.examinations.askForLook(id);
+    await this.store.examinations.requestObservation(id);
     return this.get(id);
   }
 }

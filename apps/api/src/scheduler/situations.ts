@@ -10,7 +10,7 @@ import {
   type Situation,
 } from '@laketender/policy';
 import {
-  ailmentsOf,
+  allFindingsOf,
   Store,
   toTablePolicy,
   toTableSettings,
@@ -160,7 +160,7 @@ export class Situations {
       this.profiles.current(),
       this.store.db.$queryRaw<ConsumerRow[]>`
         SELECT * FROM consumers WHERE "tableId" = ANY (${ids}::uuid[]) AND "expiresAt" > ${at}`,
-      this.store.db.$queryRaw<({ tableId: string } & Parameters<typeof ailmentsOf>[0])[]>`
+      this.store.db.$queryRaw<({ tableId: string } & Parameters<typeof allFindingsOf>[0])[]>`
         SELECT "tableId", symptoms, diagnosis FROM examinations WHERE "tableId" = ANY (${ids}::uuid[])`,
     ]);
     const examined = new Map(examinations.map((each) => [each.tableId, each]));
@@ -182,7 +182,7 @@ export class Situations {
         now,
         facts: factsSchema.parse(row.facts),
         observationError: row.observationError,
-        ailments: examination ? ailmentsOf(examination) : [],
+        doctorFindings: examination ? allFindingsOf(examination) : [],
         managedSince,
         changedAt: Math.max(managedSince, ...profilesOf(policy).map((name) => changedAt.get(name) ?? 0)),
         checkpoints: consumers

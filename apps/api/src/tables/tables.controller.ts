@@ -88,7 +88,7 @@ export class TablesController {
   @Delete(':id')
   @Allow('operator')
   @Concerns('table')
-  @Answers(204, undefined, 'Forget a table and its jobs, and leave its files as they are')
+  @Answers(204, undefined, 'Unregister a table, delete its jobs, and leave its files as they are')
   forget(@Id() id: string, @CurrentCaller() caller: Caller): Promise<void> {
     return this.tables.forget(id, caller);
   }

@@ -30,7 +30,7 @@ import * as format from '@laketender/table-format';
 import { TableRoots } from '@laketender/table-format';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { derivationsOf, checkOwner, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
-import { FirstLook } from '../observer/first-look.ts';
+import { FirstObservation } from '../observer/first-observation.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from './check-writer.ts';
 import { listTables } from './list-tables.ts';
@@ -43,7 +43,7 @@ export class TablesService {
   constructor(
     private readonly store: Store,
     private readonly roots: TableRoots,
-    private readonly firstLook: FirstLook,
+    private readonly firstObservation: FirstObservation,
     private readonly policies: TablePolicies,
     private readonly paths: TeamPaths,
   ) {}
@@ -57,7 +57,7 @@ export class TablesService {
     await this.policies.checkChange(undefined, settings, caller);
     const path = await this.placeFor(location, caller);
     await this.check(path, { lock, writer: settings.writer }, caller);
-    const inspection = await this.firstLook.at({ path, writer: settings.writer });
+    const inspection = await this.firstObservation.at({ path, writer: settings.writer });
     const name = givenName ?? inspection.name;
     if (!tableNameSchema.safeParse(name).success) {
       throw new UnprocessableEntityException(

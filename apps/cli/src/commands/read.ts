@@ -36,7 +36,7 @@ export function registerRead(program: Command): void {
     )
     .option('--changes', 'each insert, update and delete, with the row before and after it')
     .addOption(new Option('--follow', 'go on reading new commits, as JSON Lines').conflicts(['asOf', 'json']))
-    .option('--interval <seconds>', 'between two looks of --follow', wholeNumber(1, 86_400), 60)
+    .option('--interval <seconds>', 'between two polls of --follow', wholeNumber(1, 86_400), 60)
     .option(
       '--consumer <url>',
       'start at the checkpoint at this API address, and move it on (token: LAKETENDER_TOKEN)',

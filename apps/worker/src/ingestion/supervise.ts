@@ -109,7 +109,7 @@ async function storeReport(
     case 'rejected':
       if ((await ingestions.keepLetters(run, report.letters)) <= MAX_DEAD_LETTERS) return;
       throw new LaketenderError(
-        `It has over ${MAX_DEAD_LETTERS} dead letters. Mend their cause, or discard them.`,
+        `It has over ${MAX_DEAD_LETTERS} dead letters. Fix their cause, or discard them.`,
       );
     case 'progress':
       await ingestions.noteProgress(run, report.progress, report.isSettled);

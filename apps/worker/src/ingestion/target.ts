@@ -15,7 +15,7 @@ export function targetOf(writer: TableWriter, order: IngestionOrder, declared: T
     request: order.request,
     async readChecksums(options) {
       const table = await openTable(order.path, order.writer);
-      return RowChecksums.read(writer.bench, table, writer.destination, {
+      return RowChecksums.read(writer.db, table, writer.destination, {
         ...options,
         stream: order.id,
         declared,

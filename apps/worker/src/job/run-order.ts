@@ -43,6 +43,6 @@ async function recoverLock(run: Run): Promise<void> {
     const table = await openTable(run.path, { ...run, forHudi: true });
     await recoverAbandonedLock(table, { ...run, timing: { lockTimeoutMs: LOCK_RECOVERY_TIMEOUT_MS } });
   } catch (error) {
-    run.onProgress?.(`Left for the next run to tidy: ${messageOf(error)}`);
+    run.onProgress?.(`Left for the next run to clean up: ${messageOf(error)}`);
   }
 }

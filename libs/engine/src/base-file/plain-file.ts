@@ -1,6 +1,6 @@
 import type { CodecName, Field } from '@laketender/table-format';
 import { columnName } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { Change } from '../merge/change.ts';
 import { writeBaseFiles, type WrittenFile } from './write-base-file.ts';
 
@@ -16,7 +16,7 @@ interface PlainFile {
  * fails on DuckDB's short pages.
  */
 export async function writePlainFile(
-  bench: Workbench,
+  db: DuckDbSession,
   task: string,
   rows: string,
   { path, codec, columns }: PlainFile,
@@ -29,5 +29,5 @@ export async function writePlainFile(
     codec,
   };
   const schema = { fields: columns.map(([, field]) => ({ ...field, nullable: true })), text: '' };
-  return (await writeBaseFiles(bench, [output], { schema, hasKeys: false }, task))[0]!;
+  return (await writeBaseFiles(db, [output], { schema, hasKeys: false }, task))[0]!;
 }

@@ -11,7 +11,7 @@ import type {
 } from '@laketender/table-format';
 import { duckdb } from '../duckdb/api.ts';
 import { columnName, member, parquetScan, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { conformColumns } from '../merge/conform.ts';
 import { aggregatesByFile } from './by-file.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
@@ -33,7 +33,7 @@ export interface FoundInFile extends RowSummary {
  * Reads finished files the way any other input is read, and returns each one's checksum and column ranges.
  */
 export async function readBack(
-  bench: Workbench,
+  db: DuckDbSession,
   files: (Pick<FileTarget, 'name' | 'path'> & FinishedFile)[],
   { hasKeys, schema: { fields } }: Pick<FileTarget, 'schema' | 'hasKeys'>,
 ): Promise<FoundInFile[]> {
@@ -47,7 +47,7 @@ export async function readBack(
   for (const { path } of files) {
     const { layout, footer } = await checkedFooterOf(path);
     footers.push(footer);
-    links.push(await bench.link(path));
+    links.push(await db.link(path));
     // String ranges come from the footer, since comparing the strings would take as long as hashing them.
     stated.push(
       measured.map(({ name, type }) =>
@@ -72,7 +72,7 @@ export async function readBack(
   ];
   const scan = `(${storedRows(links, footers[0]!, fields)})`;
   const task = `read back ${files.map(({ path }) => path).join(', ')}`;
-  const results = await aggregatesByFile(bench, task, aggregates, scan, files.length);
+  const results = await aggregatesByFile(db, task, aggregates, scan, files.length);
   return results.map(([rows = 0, sum, misnamedRows, ...found], file) => ({
     rows: Number(rows),
     checksum: checksumOf((sum ?? 0n) as bigint),

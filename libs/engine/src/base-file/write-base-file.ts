@@ -5,7 +5,7 @@ import {
   type Primitive,
 } from '@laketender/table-format';
 import { columnName, mapPrimitives, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { Change } from '../merge/change.ts';
 import { aggregatesByFile } from './by-file.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
@@ -51,7 +51,7 @@ const PAGE_BYTES = 1024 * 1024;
  * result is read back and compared with the input.
  */
 export async function writeBaseFiles(
-  bench: Workbench,
+  db: DuckDbSession,
   outputs: Output[],
   form: Form,
   task: string,
@@ -59,12 +59,12 @@ export async function writeBaseFiles(
   const staged: string[] = [];
   const finished: (Output & FinishedFile)[] = [];
   for (const output of outputs) {
-    const file = await stage(bench, output.rows, form, task);
+    const file = await stage(db, output.rows, form, task);
     staged.push(file);
-    finished.push({ ...output, ...(await finishOnFreeThread(file, { ...form, ...output }, bench.signal)) });
+    finished.push({ ...output, ...(await finishOnFreeThread(file, { ...form, ...output }, db.signal)) });
   }
-  const expected = await summariesOf(bench, staged, task);
-  const found = await readBack(bench, finished, form);
+  const expected = await summariesOf(db, staged, task);
+  const found = await readBack(db, finished, form);
   return finished.map(({ name, size, footer }, i) => {
     verify(name, expected[i]!, found[i]!);
     return { ...expected[i]!, size, footer, columns: found[i]!.columns, stored: found[i]!.stored };
@@ -90,19 +90,19 @@ function verify(name: string, expected: RowSummary, found: FoundInFile): void {
  * covers DuckDB's Parquet writer as well as Laketender's.
  */
 async function stage(
-  bench: Workbench,
+  db: DuckDbSession,
   rows: string,
   { schema: { fields }, hasKeys, isHashed, sortedRows }: Form,
   task: string,
 ): Promise<string> {
-  const file = bench.newFile();
+  const file = db.newFile();
   // `finishFile` fills in the file name, which spares DuckDB a copy of it for each row.
   const values = fields.map((field, i) =>
     hasKeys && field.name === '_hoodie_file_name' ? text('') : columnName(i),
   );
   const stored = fields.map(({ type }, i) => `${mapPrimitives(values[i]!, type, storedValue)} AS s${i}`);
-  const groupBytes = Math.floor(Math.min(bench.memoryBytes / bench.threads / 6, 64 * 1024 * 1024));
-  await bench.run(
+  const groupBytes = Math.floor(Math.min(db.memoryBytes / db.threads / 6, 64 * 1024 * 1024));
+  await db.run(
     task,
     `COPY (SELECT ${stored.join(', ')}, change, ${isHashed ? 'row_hash' : rowHash(fields, values)} AS row_hash FROM (${rows})) TO ${text(file)}
      (FORMAT parquet, COMPRESSION uncompressed, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false,
@@ -119,11 +119,11 @@ function rowGroupRowsFor(sortedRows = Infinity): number {
   return Math.min(Math.max(Math.ceil(sortedRows / SORTED_ROW_GROUPS), MIN_ROW_GROUP_ROWS), ROW_GROUP_ROWS);
 }
 
-async function summariesOf(bench: Workbench, staged: string[], task: string): Promise<Staged[]> {
+async function summariesOf(db: DuckDbSession, staged: string[], task: string): Promise<Staged[]> {
   const changes = [Change.inserted, Change.updated].map((change) => `count(*) FILTER (change = ${change})`);
   const scan = `read_parquet([${staged.map(text).join(', ')}], hive_partitioning = false)`;
   const found = await aggregatesByFile(
-    bench,
+    db,
     task,
     ['count(*)', 'sum(row_hash)', ...changes],
     scan,

@@ -5,7 +5,7 @@ import { checksumOf, rowHash, type RowSummary } from '../base-file/checksum.ts';
 import { VerificationError } from '../base-file/write-base-file.ts';
 import { stageLog } from '../decode/stage-log.ts';
 import { columnName, parquetScan, structOf, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { Change } from '../merge/change.ts';
 import { conformColumns } from '../merge/conform.ts';
 import { describeSlice, unchangedRows } from '../merge/merge-slice.ts';
@@ -39,12 +39,12 @@ const AVRO_BLOCK_VERSION = 3;
  * data blocks, with one empty block if nothing changes. Reads the file back to verify it, and returns its
  * size.
  */
-export async function writeChangeFile(bench: Workbench, request: ChangeFileRequest): Promise<number> {
+export async function writeChangeFile(db: DuckDbSession, request: ChangeFileRequest): Promise<number> {
   const schema = changeSchemaOf(request.shape);
   const task = `write the change data of ${describeSlice(request.shape, request.prepared.slice)}`;
-  const changes = await changesOf(bench, request);
-  const written = await encode(bench, task, changes, schema, request);
-  const stored = await readBack(bench, task, schema, request);
+  const changes = await changesOf(db, request);
+  const written = await encode(db, task, changes, schema, request);
+  const stored = await readBack(db, task, schema, request);
   const [found, wanted] = [
     { ...written.counts, ...stored },
     { ...request.counts, rows: written.rows, checksum: written.checksum },
@@ -61,7 +61,7 @@ export async function writeChangeFile(bench: Workbench, request: ChangeFileReque
  * A query with every column that some logging mode stores. Rows that share a key are paired in no set order.
  */
 async function changesOf(
-  bench: Workbench,
+  db: DuckDbSession,
   { shape, prepared, merged, instant }: ChangeFileRequest,
 ): Promise<string> {
   const key = shape.keyOf({ column: (name) => storedColumn(shape, name), has: () => undefined });
@@ -76,7 +76,7 @@ async function changesOf(
   const numbered = (rows: string): string =>
     `(SELECT key, image, row_number() OVER (PARTITION BY key) AS n ${rows})`;
 
-  const base = await unchangedRows(bench, shape, prepared.base ? [prepared.base] : []);
+  const base = await unchangedRows(db, shape, prepared.base ? [prepared.base] : []);
   const kept = `SELECT key, version FROM (${rowsOf(merged)}) WHERE change = ${Change.none}`;
   const gone = numbered(`FROM (${rowsOf(base)}) ANTI JOIN (${kept}) USING (key, version)`);
   const come = numbered(`FROM (${rowsOf(merged)}) WHERE change <> ${Change.none}`);
@@ -86,7 +86,7 @@ async function changesOf(
 }
 
 async function encode(
-  bench: Workbench,
+  db: DuckDbSession,
   task: string,
   changes: string,
   schema: TableSchema,
@@ -116,7 +116,7 @@ async function encode(
     inBlock = out.length = 0;
   }
 
-  for await (const rows of bench.stream(
+  for await (const rows of db.stream(
     task,
     `SELECT ${columns.join(', ')}, ${rowHash(fields, columns)} FROM (${changes})`,
   )) {
@@ -137,7 +137,7 @@ async function encode(
 
 /** Decodes the file the same way that the change feed decodes the change data files of Hudi's writers. */
 async function readBack(
-  bench: Workbench,
+  db: DuckDbSession,
   task: string,
   { fields }: TableSchema,
   { shape, instant, path }: ChangeFileRequest,
@@ -153,12 +153,12 @@ async function readBack(
     group,
     isLocal: true,
   }));
-  const { groups } = await stageLog(bench, shape.table.storage, [blocks], 0);
+  const { groups } = await stageLog(db, shape.table.storage, [blocks], 0);
   const files = [...groups.values()].flatMap((each) => each.files);
   const values = conformColumns({ file: path, fields, isParquet: false, widenedBy: 'hudi' }, fields).map(
     String,
   );
-  const [totals] = await bench.run(
+  const [totals] = await db.run(
     task,
     `SELECT count(*), coalesce(sum(${rowHash(fields, values)}), 0) FROM ${parquetScan(files, fields.length + 1)}`,
   );

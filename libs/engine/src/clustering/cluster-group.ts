@@ -5,7 +5,7 @@ import { codecLike } from '../base-file/compression.ts';
 import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
 import { VerificationError, writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
 import { columnName, parquetScan, scratchScan } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { knowsCalendar } from '../merge/base-footers.ts';
 import { Change } from '../merge/change.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -47,21 +47,21 @@ interface Part {
  * Rewrites slices of one partition into new file groups. The old ones stay untouched until they are cleaned.
  */
 export async function clusterGroup(
-  bench: Workbench,
+  db: DuckDbSession,
   group: SliceGroup,
   run: ClusteringRun,
 ): Promise<ClusteredGroup> {
   const { shape, order } = run;
   const { partition, slices } = group;
   const task = `cluster ${shape.table.storage.describe(partition)}`;
-  const input = await gatherRows(bench, shape, slices);
-  const meter = order.columns.length > 0 ? new SkippingMeter(bench, order) : null;
-  await meter?.noteInput(await takeSample(bench, input.rows, order));
+  const input = await gatherRows(db, shape, slices);
+  const meter = order.columns.length > 0 ? new SkippingMeter(db, order) : null;
+  await meter?.noteInput(await takeSample(db, input.rows, order));
   const kept = [...shape.schema.fields.map((_, i) => columnName(i)), 'row_hash'];
   const parts = await cut(
-    bench,
+    db,
     task,
-    await sorted(bench, input.rows, kept, order),
+    await sorted(db, input.rows, kept, order),
     Math.min(group.outputs, input.count),
   );
 
@@ -72,7 +72,7 @@ export async function clusterGroup(
     const isLast = position === parts.length - 1;
     files.push(
       await writePart(
-        bench,
+        db,
         { partition, rows, task, codec: input.codec, marksCalendar, isLast, sortedRows },
         meter,
         run,
@@ -100,10 +100,10 @@ export async function clusterGroup(
 }
 
 /** Splits the rows, in their order, into `parts` runs of equal length. Returns a query for each run. */
-export async function cut(bench: Workbench, task: string, rows: string, parts: number): Promise<string[]> {
+export async function cut(db: DuckDbSession, task: string, rows: string, parts: number): Promise<string[]> {
   if (parts <= 1) return [rows];
   const staged: string[] = [];
-  const count = await stage(bench, task, rows, staged);
+  const count = await stage(db, task, rows, staged);
   const startOf = (part: number): number => Math.floor((count * part) / parts);
   return Array.from(
     { length: parts },
@@ -113,7 +113,7 @@ export async function cut(bench: Workbench, task: string, rows: string, parts: n
 }
 
 async function writePart(
-  bench: Workbench,
+  db: DuckDbSession,
   { partition, rows, task, codec, marksCalendar, isLast, sortedRows }: Part,
   meter: SkippingMeter | null,
   { shape, order, attempt, recordIndex }: ClusteringRun,
@@ -130,14 +130,14 @@ async function writePart(
     marksCalendar,
   };
   const form = { schema, hasKeys: table.config.hasMetaFields, isHashed: true, sortedRows };
-  const [written] = await writeBaseFiles(bench, [output], form, task);
+  const [written] = await writeBaseFiles(db, [output], form, task);
   await meter?.noteOutput(path);
   if (recordIndex) {
-    const stored = `FROM ${parquetScan([await bench.link(path)], schema.fields.length)}`;
-    for await (const keys of keysOf(bench, shape, stored)) recordIndex.move(keys, partition, fileId);
+    const stored = `FROM ${parquetScan([await db.link(path)], schema.fields.length)}`;
+    for await (const keys of keysOf(db, shape, stored)) recordIndex.move(keys, partition, fileId);
   }
-  if (isLast) await bench.clear();
-  await bench.meanwhile(() => attempt.publish(partition, name, path));
+  if (isLast) await db.clear();
+  await db.meanwhile(() => attempt.publish(partition, name, path));
   // Hudi writes the string 'null' when a file has no earlier version.
   const published = publishedFile(table, { partition, fileId, fileName: name }, written!, {
     prevCommit: 'null',

@@ -1,7 +1,7 @@
 import type { FileSlice } from '@laketender/table-format';
 import { rowHash } from '../base-file/checksum.ts';
 import { columnName, scratchScan, sqlType, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
 import { prepareSlice, type PreparedBase, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -26,7 +26,7 @@ const MAX_SCANS_PER_UNION = 256;
  * every later step.
  */
 export async function gatherRows(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   slices: FileSlice[],
 ): Promise<GatheredRows> {
@@ -56,11 +56,11 @@ export async function gatherRows(
     if (log) {
       // A merge's query is valid only until the next merge in the same DuckDB session, so its rows are
       // copied.
-      const merged = await mergeSlice(bench, shape, prepared);
+      const merged = await mergeSlice(db, shape, prepared);
       const rows = `SELECT *, ${position} AS slice FROM (${merged.rows})`;
-      count += await stage(bench, `read ${describeSlice(shape, slice)}`, hashed([rows]), staged);
+      count += await stage(db, `read ${describeSlice(shape, slice)}`, hashed([rows]), staged);
       const result = `SELECT * REPLACE (0 AS slice) FROM ${scratchScan(staged.slice(-1))}`;
-      const [touched] = await accountForKeys(bench, shape, {
+      const [touched] = await accountForKeys(db, shape, {
         slices: [prepared],
         inputs: merged.inputs!,
         rows: result,
@@ -76,16 +76,11 @@ export async function gatherRows(
   }
   const scans: string[] = [];
   for (const { first, bases } of runs) {
-    const rows = await unchangedRows(bench, shape, bases, `${first} + file_index::INTEGER AS slice`);
+    const rows = await unchangedRows(db, shape, bases, `${first} + file_index::INTEGER AS slice`);
     if (scans.push(rows) < MAX_SCANS_PER_UNION) continue;
-    await stage(
-      bench,
-      `read ${shape.table.storage.describe(bases[0]!.path)}`,
-      hashed(scans.splice(0)),
-      staged,
-    );
+    await stage(db, `read ${shape.table.storage.describe(bases[0]!.path)}`, hashed(scans.splice(0)), staged);
   }
-  if (scans.length + staged.length === 0) scans.push(await unchangedRows(bench, shape, [], '0 AS slice'));
+  if (scans.length + staged.length === 0) scans.push(await unchangedRows(db, shape, [], '0 AS slice'));
   const parts = [
     ...(scans.length > 0 ? [hashed(scans)] : []),
     ...(staged.length > 0 ? [`SELECT ${typed}, slice, row_hash FROM ${scratchScan(staged)}`] : []),
@@ -94,10 +89,10 @@ export async function gatherRows(
 }
 
 /** Copies a query's rows into a new scratch file, which it adds to `files`. Returns the number of rows. */
-export async function stage(bench: Workbench, task: string, rows: string, files: string[]): Promise<number> {
-  const file = bench.newFile();
-  const groupBytes = Math.floor(Math.min(bench.memoryBytes / 8, 64 * 1024 * 1024));
-  const [[count] = []] = await bench.run(
+export async function stage(db: DuckDbSession, task: string, rows: string, files: string[]): Promise<number> {
+  const file = db.newFile();
+  const groupBytes = Math.floor(Math.min(db.memoryBytes / 8, 64 * 1024 * 1024));
+  const [[count] = []] = await db.run(
     task,
     `COPY (${rows}) TO ${text(file)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES ${groupBytes})`,
   );

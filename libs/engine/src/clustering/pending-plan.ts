@@ -7,7 +7,7 @@ import type {
   Instant,
 } from '@laketender/table-format';
 import { byPartition } from '../base-file/published-file.ts';
-import { firstConflict, type Reaches } from '../service/other-writes.ts';
+import { firstConflict, type Overlaps } from '../service/other-writes.ts';
 import { refuseLaterSchema } from '../service/planning.ts';
 import { SORT_AND_SIZE, type SliceGroup } from './plan.ts';
 
@@ -84,6 +84,6 @@ export async function groupsOfPlan(
   );
 }
 
-export function reachesAny(slices: { partition: string; fileId: string }[]): Reaches {
-  return (reach) => slices.some(({ partition, fileId }) => reach.touchesGroup(partition, fileId));
+export function reachesAny(slices: { partition: string; fileId: string }[]): Overlaps {
+  return (affected) => slices.some(({ partition, fileId }) => affected.touchesGroup(partition, fileId));
 }

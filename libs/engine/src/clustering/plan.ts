@@ -8,7 +8,7 @@ import type {
 } from '@laketender/table-format';
 import { byPartition } from '../base-file/published-file.ts';
 import type { ClusteringSettings } from '../service/options.ts';
-import { pendingReaches } from '../service/other-writes.ts';
+import { affectedByPending } from '../service/other-writes.ts';
 import { footprintOf } from '../service/outcome.ts';
 import { metricsOf, PLANNER_KEY } from '../service/planning.ts';
 import { byPartitionAge } from '../service/selection.ts';
@@ -111,13 +111,13 @@ export class Planner {
       .filter(({ partition }) => partitions?.includes(partition) ?? true)
       .filter((slice) => sizeOf(slice) < smallFileBytes || !isSorted(slice, this.order));
     if (wanted.length === 0) return { candidates: [], notes: [] };
-    const pending = await pendingReaches(table);
+    const pending = await affectedByPending(table);
     const free = wanted.filter(
-      ({ partition, fileId }) => !pending.some((reach) => reach.touchesGroup(partition, fileId)),
+      ({ partition, fileId }) => !pending.some((affected) => affected.touchesGroup(partition, fileId)),
     );
-    const recent = quietMinutes > 0 ? await this.recentReaches(table, quietMinutes) : [];
+    const recent = quietMinutes > 0 ? await this.affectedByRecent(table, quietMinutes) : [];
     const candidates = free.filter(
-      ({ partition }) => !recent.some((reach) => reach.touchesPartition(partition)),
+      ({ partition }) => !recent.some((affected) => affected.touchesPartition(partition)),
     );
     const left = (count: number, why: string): string[] =>
       count === 0 ? [] : [`${count === 1 ? '1 file group was' : `${count} file groups were`} left ${why}.`];
@@ -131,13 +131,13 @@ export class Planner {
     return { candidates, notes };
   }
 
-  private async recentReaches(table: HudiTable, minutes: number): Promise<format.Reach[]> {
+  private async affectedByRecent(table: HudiTable, minutes: number): Promise<format.AffectedFileGroups[]> {
     const since = Date.now() + this.clock.offsetMs(Date.now()) - minutes * 60_000;
-    const reaches: format.Reach[] = [];
+    const reaches: format.AffectedFileGroups[] = [];
     for (const instant of [...table.timeline.completedWrites, ...table.timeline.pendingWrites]) {
       if (format.wallTimeOf(instant.completionTime ?? instant.time) < since) continue;
-      const reach = await format.reachOf(table, instant);
-      if (reach && !reach.isService) reaches.push(reach);
+      const affected = await format.affectedBy(table, instant);
+      if (affected && !affected.isService) reaches.push(affected);
     }
     return reaches;
   }

@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { Attempt, HudiTable, ServiceResult } from '@laketender/table-format';
 import { sumOfRows } from '../base-file/checksum.ts';
 import { byPartition } from '../base-file/published-file.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
+import { onDuckDbPool } from '../duckdb/pool.ts';
 import { shapeOfPlan } from '../merge/table-shape.ts';
 import type { Attempted, Execution } from '../service/execution.ts';
 import { totalOf } from '../service/outcome.ts';
@@ -40,8 +40,8 @@ export async function rewriteGroups(
     `Clustering ${slices.length} file ${slices.length === 1 ? 'group' : 'groups'} as ${time}`,
   );
   let done = 0;
-  const clustered = await onWorkbenches(groups, execution, async (bench, group) => {
-    const result = await clusterGroup(bench, group, { shape, order, attempt, recordIndex });
+  const clustered = await onDuckDbPool(groups, execution, async (db, group) => {
+    const result = await clusterGroup(db, group, { shape, order, attempt, recordIndex });
     execution.onProgress(
       `Verified ${++done} of ${groups.length}: ${group.partition || '.'}, ${result.receipt.rows} rows`,
     );

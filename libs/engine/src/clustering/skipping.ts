@@ -1,5 +1,5 @@
 import { sqlType, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { SortColumn, SortOrder } from './sort-order.ts';
 import { SAMPLE } from './sort-rows.ts';
 
@@ -19,11 +19,11 @@ const NEW_RANGES = 'new_ranges';
 
 /** Records the value ranges of one clustering group's old and new files. `takeSample` must have run first. */
 export class SkippingMeter {
-  private readonly bench: Workbench;
+  private readonly db: DuckDbSession;
   private readonly columns: SortColumn[];
 
-  constructor(bench: Workbench, { columns }: SortOrder) {
-    this.bench = bench;
+  constructor(db: DuckDbSession, { columns }: SortOrder) {
+    this.db = db;
     this.columns = columns;
   }
 
@@ -42,7 +42,7 @@ export class SkippingMeter {
     const paths = this.columns.map(({ path }) => text(path.join(', ')));
     await this
       .run(`INSERT INTO ${NEW_RANGES} SELECT file_name, path_in_schema, row_group_num_rows, stats_min_value, stats_max_value
-      FROM parquet_metadata(${text(await this.bench.link(file))}) WHERE path_in_schema IN (${paths.join(', ')})`);
+      FROM parquet_metadata(${text(await this.db.link(file))}) WHERE path_in_schema IN (${paths.join(', ')})`);
   }
 
   async result(): Promise<Skipping[]> {
@@ -71,8 +71,8 @@ export class SkippingMeter {
     return Number(share);
   }
 
-  private run(sql: string): ReturnType<Workbench['run']> {
-    return this.bench.run('measure what a filter can skip', sql);
+  private run(sql: string): ReturnType<DuckDbSession['run']> {
+    return this.db.run('measure what a filter can skip', sql);
   }
 }
 

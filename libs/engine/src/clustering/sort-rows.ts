@@ -1,4 +1,4 @@
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { SortOrder } from './sort-order.ts';
 
 /** The table of sampled values, with the column `vN` for the Nth sort column. */
@@ -11,14 +11,14 @@ const BITS = 10;
  * Reads the sort columns once, and fills the `SAMPLE` table. Returns a query for each row's `slice` and sort
  * columns, which are named as in the sample.
  */
-export async function takeSample(bench: Workbench, rows: string, { columns }: SortOrder): Promise<string> {
+export async function takeSample(db: DuckDbSession, rows: string, { columns }: SortOrder): Promise<string> {
   const task = 'sample the sort columns';
   const values = columns.map(({ value }, i) => `${value} AS v${i}`);
-  await bench.run(
+  await db.run(
     task,
     `CREATE OR REPLACE TEMP TABLE sort_values AS SELECT slice, ${values.join(', ')} FROM (${rows})`,
   );
-  await bench.run(
+  await db.run(
     task,
     `CREATE OR REPLACE TEMP TABLE ${SAMPLE} AS FROM sort_values USING SAMPLE reservoir(${SAMPLE_ROWS} ROWS) REPEATABLE (1)`,
   );
@@ -30,7 +30,7 @@ export async function takeSample(bench: Workbench, rows: string, { columns }: So
  * Z-order, `takeSample` must have run first.
  */
 export async function sorted(
-  bench: Workbench,
+  db: DuckDbSession,
   rows: string,
   kept: string[],
   order: SortOrder,
@@ -38,7 +38,7 @@ export async function sorted(
   if (order.columns.length === 0) return `SELECT ${kept.join(', ')} FROM (${rows})`;
   const linear = order.columns.map(({ value }) => `${value} NULLS FIRST`);
   const [source, keys] =
-    order.layout === 'zorder' ? [await ranked(bench, rows, order), zKeys(order)] : [rows, []];
+    order.layout === 'zorder' ? [await ranked(db, rows, order), zKeys(order)] : [rows, []];
   return `SELECT ${kept.join(', ')} FROM (${source}) ORDER BY ${[...keys, ...linear].join(', ')}`;
 }
 
@@ -47,10 +47,10 @@ export async function sorted(
  * binary searches count the quantiles below the row's value, and those at or below it. Their sum is the
  * middle of a frequent value's run, so that a column with few values still decides the first bit.
  */
-async function ranked(bench: Workbench, rows: string, { columns }: SortOrder): Promise<string> {
+async function ranked(db: DuckDbSession, rows: string, { columns }: SortOrder): Promise<string> {
   const quantiles = Array.from({ length: 2 ** BITS - 1 }, (_, i) => (i + 1) / 2 ** BITS);
   for (const i of columns.keys()) {
-    await bench.run(
+    await db.run(
       'find the quantiles of a sort column',
       `SET VARIABLE cuts${i} = (SELECT quantile_disc(v${i}, [${quantiles.join(', ')}]::DOUBLE[]) FROM ${SAMPLE})`,
     );

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as format from '@laketender/table-format';
 import type { Attempt, HudiTable, WriterProfile } from '@laketender/table-format';
 import { writeChangeFile } from '../change-data/write-change-file.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import type { CompactedSlice } from './compact-slices.ts';
@@ -24,7 +24,7 @@ export async function needsChangeData(
  * treat all rows of the new base file as inserts.
  */
 export async function addChangeFile(
-  bench: Workbench,
+  db: DuckDbSession,
   { shape, attempt }: { shape: TableShape; attempt: Attempt },
   { prepared, merged }: { prepared: PreparedSlice; merged: string },
   compacted: CompactedSlice,
@@ -34,7 +34,7 @@ export async function addChangeFile(
   const instant = attempt.instantTime;
   const path = attempt.stagingPath(`${randomUUID()}.staged`);
   const counts = { i: inserts, u: updates, d: deletes };
-  const size = await writeChangeFile(bench, { shape, prepared, merged, counts, instant, path });
+  const size = await writeChangeFile(db, { shape, prepared, merged, counts, instant, path });
 
   const fileName = `${format.logFileName(fileId, instant, 1, format.parseBaseFileName(baseFile)!.writeToken)}.cdc`;
   await attempt.publish(partition, fileName, path);

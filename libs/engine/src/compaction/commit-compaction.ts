@@ -26,7 +26,7 @@ export function commitCompaction(
       shape,
       time: attempt.instantTime,
       groups: guarded.map(({ folded, file }) => ({ folded, newBaseFile: file })),
-      onReturns: (bench, groups) => keeper.keep(bench, groups),
+      onReturns: (db, groups) => keeper.keep(db, groups),
     },
     (besideWrites) => attempt.commit(() => resultOf(shape, compacted, keeper.deleteLogs), besideWrites),
   );

@@ -4,7 +4,7 @@ import type { Attempt, CodecName, FileSlice, NewBaseFile } from '@laketender/tab
 import { codecLike } from '../base-file/compression.ts';
 import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
 import { writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { batchesOf, describeBatch, mergeBatch } from '../merge/merge-batch.ts';
 import { prepareSlice, SLICE_CONCURRENCY, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -35,7 +35,7 @@ const PUBLISH_CONCURRENCY = 4;
 
 /** Folds each file slice's logs into a new base file. The slices stay untouched until they are cleaned. */
 export async function compactSlices(
-  bench: Workbench,
+  db: DuckDbSession,
   slices: FileSlice[],
   run: CompactionRun,
 ): Promise<CompactedSlice[]> {
@@ -44,16 +44,16 @@ export async function compactSlices(
     prepared[position] = await prepareSlice(run.shape, slice, { until: run.attempt.instantTime });
   });
   const compacted: CompactedSlice[] = [];
-  for (const batch of batchesOf(prepared)) compacted.push(...(await compactBatch(bench, batch, run)));
+  for (const batch of batchesOf(prepared)) compacted.push(...(await compactBatch(db, batch, run)));
   return compacted;
 }
 
 async function compactBatch(
-  bench: Workbench,
+  db: DuckDbSession,
   batch: PreparedSlice[],
   { shape, attempt, usualCodec, writesChangeData, onVerified }: CompactionRun,
 ): Promise<CompactedSlice[]> {
-  const merged = await mergeBatch(bench, shape, batch);
+  const merged = await mergeBatch(db, shape, batch);
   const outputs = batch.map(({ slice, base }, i) => ({
     ...merged[i]!,
     partition: slice.partition,
@@ -64,9 +64,9 @@ async function compactBatch(
     marksCalendar: Boolean(base?.calendar),
   }));
   const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
-  const written = await writeBaseFiles(bench, outputs, form, `merge ${describeBatch(shape, batch)}`);
+  const written = await writeBaseFiles(db, outputs, form, `merge ${describeBatch(shape, batch)}`);
   await verifyCompaction(
-    bench,
+    db,
     shape,
     { slices: batch, inputs: merged[0]!.inputs },
     outputs.map(({ path }, i) => ({ path, ...written[i]! })),
@@ -74,10 +74,10 @@ async function compactBatch(
   const compacted = batch.map((prepared, i) => accountOf(shape, prepared, outputs[i]!, written[i]!));
   if (writesChangeData) {
     for (const [i, prepared] of batch.entries())
-      await addChangeFile(bench, { shape, attempt }, { prepared, merged: merged[i]!.rows }, compacted[i]!);
+      await addChangeFile(db, { shape, attempt }, { prepared, merged: merged[i]!.rows }, compacted[i]!);
   }
-  await bench.clear();
-  await bench.meanwhile(() =>
+  await db.clear();
+  await db.meanwhile(() =>
     format.mapConcurrent(PUBLISH_CONCURRENCY, outputs, ({ partition, name, path }) =>
       attempt.publish(partition, name, path),
     ),

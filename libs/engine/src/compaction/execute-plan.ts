@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import * as format from '@laketender/table-format';
 import type { Attempt, FileSlice, Instant } from '@laketender/table-format';
 import { sumOfRows } from '../base-file/checksum.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
+import { onDuckDbPool } from '../duckdb/pool.ts';
 import { codecOfNewest } from '../merge/base-footers.ts';
 import { shapeOfPlan } from '../merge/table-shape.ts';
 import { attemptPlan, type Execution } from '../service/execution.ts';
@@ -54,8 +54,8 @@ async function compactAndCommit(
   const onVerified = ({ stat, receipt }: CompactedSlice): void =>
     execution.onProgress(`Verified ${++done} of ${slices.length}: ${stat.path}, ${receipt.rows} rows`);
   const sharesItems = slices.some((slice) => footprintOf(slice).bytes >= WORTH_SHARING_BYTES);
-  const portions = await onWorkbenches(portionsOf(slices), { ...execution, sharesItems }, (bench, portion) =>
-    compactSlices(bench, portion, { shape, attempt, usualCodec, writesChangeData, onVerified }),
+  const portions = await onDuckDbPool(portionsOf(slices), { ...execution, sharesItems }, (db, portion) =>
+    compactSlices(db, portion, { shape, attempt, usualCodec, writesChangeData, onVerified }),
   );
   const compacted = portions.flat();
 

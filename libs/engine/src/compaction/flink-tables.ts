@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice } from '@laketender/table-format';
 import { stageLog } from '../decode/stage-log.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
+import { onDuckDbPool } from '../duckdb/pool.ts';
 import { foldLog } from '../merge/fold-log.ts';
 import { describeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice, SLICE_CONCURRENCY, type PreparedLog } from '../merge/prepare-slice.ts';
@@ -36,11 +36,11 @@ export async function refuseDisputedDeletes(
     if (log && [...log.projections.values()].some(({ operation }) => operation))
       changelogs.push({ file: describeSlice(shape, slice), log });
   });
-  await onWorkbenches(changelogs, request, async (bench, { file, log }) => {
+  await onDuckDbPool(changelogs, request, async (db, { file, log }) => {
     const task = `read ${file}`;
-    const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
-    const winners = await foldLog(bench, new Versions(shape, log), staged, task);
-    const found = await bench.run(task, `SELECT 1 FROM (${winners}) WHERE is_removal LIMIT 1`);
+    const staged = await stageLog(db, shape.table.storage, [log.blocks], log.rule.ordering.length);
+    const winners = await foldLog(db, new Versions(shape, log), staged, task);
+    const found = await db.run(task, `SELECT 1 FROM (${winners}) WHERE is_removal LIMIT 1`);
     if (found.length === 0) return;
     throw new format.RefusedError(
       `${file}: rows of this file slice have the _hoodie_operation D. On table version 8, Spark would bring ` +

@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import * as format from '@laketender/table-format';
 import type { Field, HudiTable, InputRow, RowChange, TypedColumn } from '@laketender/table-format';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { relationOf } from '../read/relation-of.ts';
 import { cellOf } from '../read/text-values.ts';
 import type { Destination } from '../write/destination.ts';
@@ -51,7 +51,7 @@ export class RowChecksums {
   private droppedPartitions: Set<string> | undefined;
 
   private constructor(
-    private readonly bench: Workbench,
+    private readonly db: DuckDbSession,
     private readonly table: HudiTable,
     private readonly destination: Destination,
     private readonly options: ChecksumOptions,
@@ -68,22 +68,22 @@ export class RowChecksums {
 
   /** A DuckDB session can hold only one `RowChecksums` at a time, since the temp tables have fixed names. */
   static async read(
-    bench: Workbench,
+    db: DuckDbSession,
     table: HudiTable,
     destination: Destination,
     options: ChecksumOptions,
   ): Promise<RowChecksums> {
-    const checksums = new RowChecksums(bench, table, destination, options);
+    const checksums = new RowChecksums(db, table, destination, options);
     for (const [name, columns] of Object.entries(TABLES))
-      await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE ${name} (${columns})`);
+      await db.run(TASK, `CREATE OR REPLACE TEMP TABLE ${name} (${columns})`);
     const { fields, parts } = await relationOf(table, { kind: 'snapshot' });
     for (const part of parts) {
-      const rows = await part.rows(bench);
-      await bench.run(
+      const rows = await part.rows(db);
+      await db.run(
         part.task,
         `INSERT INTO stored_checksums SELECT ${checksums.storedValues(fields)} FROM (${rows})`,
       );
-      await bench.clear();
+      await db.clear();
     }
     return checksums;
   }
@@ -122,8 +122,8 @@ export class RowChecksums {
     const isOrdered = this.destination.config.orderingFields.length > 0;
     if (isOrdered) await this.learnOwnCommits();
     const found = await this.withStaged(staged, async (scan) => {
-      await this.bench.run(TASK, `INSERT INTO confirmed_keys SELECT c0 FROM ${scan}`);
-      return this.bench.run(
+      await this.db.run(TASK, `INSERT INTO confirmed_keys SELECT c0 FROM ${scan}`);
+      return this.db.run(
         TASK,
         `WITH source AS (SELECT c0 AS key, ${this.checksumOf(values)} AS checksum, ${columnName(values.length + 1)} AS position FROM ${scan}),
            stored AS (FROM stored_checksums SEMI JOIN source USING (key))
@@ -149,7 +149,7 @@ export class RowChecksums {
    * are kept and counted, unless `removeOtherRows` is set.
    */
   async *unconfirmed(removeOtherRows: boolean): AsyncGenerator<{ deletes: RowChange[]; kept: number }> {
-    const run = (sql: string): Promise<unknown[][]> => this.bench.run(TASK, sql);
+    const run = (sql: string): Promise<unknown[][]> => this.db.run(TASK, sql);
     await this.flushSkipped();
     const rows =
       'FROM stored_checksums ANTI JOIN confirmed_keys USING (key) ANTI JOIN skipped_keys USING (key)';
@@ -170,7 +170,7 @@ export class RowChecksums {
   }
 
   async close(): Promise<void> {
-    for (const name of Object.keys(TABLES)) await this.bench.run(TASK, `DROP TABLE IF EXISTS ${name}`);
+    for (const name of Object.keys(TABLES)) await this.db.run(TASK, `DROP TABLE IF EXISTS ${name}`);
   }
 
   /** The columns that a delete needs beside its key. */
@@ -261,14 +261,12 @@ export class RowChecksums {
   private async insert(table: keyof typeof TABLES, values: string[]): Promise<void> {
     if (values.length === 0) return;
     const rows = values.map((value) => [value]);
-    await this.withStaged(rows, (scan) =>
-      this.bench.run(TASK, `INSERT INTO ${table} SELECT c0 FROM ${scan}`),
-    );
+    await this.withStaged(rows, (scan) => this.db.run(TASK, `INSERT INTO ${table} SELECT c0 FROM ${scan}`));
   }
 
   private async withStaged<T>(rows: string[][], use: (scan: string) => Promise<T>): Promise<T> {
     const file = new ScratchRows(
-      this.bench.newFile(),
+      this.db.newFile(),
       rows[0]!.map(() => 'string'),
     );
     try {

@@ -1,7 +1,7 @@
 import { open } from 'node:fs/promises';
 import * as format from '@laketender/table-format';
 import type { Field, ReadableFile, SliceBlock, Storage } from '@laketender/table-format';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { AvroCursor } from './avro-cursor.ts';
 import { decodeDeletes, deleteFields } from './delete-decoder.ts';
 import { RecordDecoder } from './record-decoder.ts';
@@ -55,12 +55,12 @@ const WINDOW = 2 * 1024 * 1024;
  * Turns each slice's log blocks into Parquet files, and records each row's and delete's position in the log.
  */
 export async function stageLog(
-  bench: Workbench,
+  db: DuckDbSession,
   storage: Storage,
   slices: GroupedBlock[][],
   orderingFields: number,
 ): Promise<StagedLog> {
-  const stager = new Stager(bench, orderingFields);
+  const stager = new Stager(db, orderingFields);
   try {
     for (const blocks of slices) {
       for (const block of blocks) {
@@ -100,7 +100,7 @@ interface Shredder {
 }
 
 class Stager {
-  private readonly bench: Workbench;
+  private readonly db: DuckDbSession;
   private readonly groups = new Map<BlockGroup, StagedGroup>();
   private readonly shredders = new Map<BlockGroup, Shredder>();
   private readonly deletes: StagingFile;
@@ -112,11 +112,11 @@ class Stager {
   private bytes = 0;
 
   constructor(
-    bench: Workbench,
+    db: DuckDbSession,
     private readonly orderingFields: number,
   ) {
-    this.bench = bench;
-    this.deletes = new StagingFile(bench.newFile(), deleteFields(orderingFields));
+    this.db = db;
+    this.deletes = new StagingFile(db.newFile(), deleteFields(orderingFields));
   }
 
   async add(file: ReadableFile, block: GroupedBlock): Promise<void> {
@@ -171,7 +171,7 @@ class Stager {
     let left = (await content.read(0, 8)).readUInt32BE(4);
     let offset = 8;
     while (left > 0) {
-      this.bench.signal?.throwIfAborted();
+      this.db.signal?.throwIfAborted();
       const first = (await content.read(offset, 4)).readUInt32BE();
       const window = await content.read(
         offset,
@@ -225,7 +225,7 @@ class Stager {
 
   private async addParquet(content: ReadableFile, group: BlockGroup): Promise<void> {
     await format.checkPages(content);
-    const path = this.bench.newFile();
+    const path = this.db.newFile();
     await copyTo(content, path);
     const staged = this.groups.get(group) ?? { files: [], firstPositions: [] };
     staged.files.push(path);
@@ -237,7 +237,7 @@ class Stager {
   private shredderOf(group: BlockGroup): Shredder {
     let shredder = this.shredders.get(group);
     if (!shredder) {
-      const output = new StagingFile(this.bench.newFile(), group.fields);
+      const output = new StagingFile(this.db.newFile(), group.fields);
       shredder = { output, decoder: new RecordDecoder(group.fields, output.columns) };
       this.shredders.set(group, shredder);
       this.groups.set(group, { files: [output.path], firstPositions: [] });

@@ -8,7 +8,7 @@ import type { Binder } from './sql/binder.ts';
 import * as nodes from './sql/nodes.ts';
 import { NotIncrementalError, has, isSource } from './sql/nodes.ts';
 import { Scope } from './sql/scope.ts';
-import type { Stock } from './stock.ts';
+import type { SourceRows } from './source-rows.ts';
 
 /** A query tree whose rows count as added (1) or removed (-1). */
 interface Term {
@@ -29,7 +29,7 @@ interface Version extends Node {
 export class Differ {
   constructor(
     private readonly binder: Binder,
-    private readonly stock: Stock,
+    private readonly sourceRows: SourceRows,
     /** A dry run over empty sources, in which every part of the query counts as changed. */
     private readonly isRehearsal = false,
   ) {}
@@ -49,7 +49,7 @@ export class Differ {
     const views = new Map<Node, string>();
     for (const node of nodesIn(tree)) {
       const { source, when = 'now', only } = node as Version;
-      if (source !== undefined) views.set(node, await this.stock.rowsOf(source, when, only));
+      if (source !== undefined) views.set(node, await this.sourceRows.rowsOf(source, when, only));
     }
     return this.binder.print(
       nodes.replacing(tree, (node) => (isSource(node) ? nodes.table(views.get(node)!, node) : undefined)),
@@ -145,7 +145,7 @@ export class Differ {
       throw new NotIncrementalError('It has a table function or VALUES over a table.');
     await this.binder.columnsOf(from);
     const delta = await (isSource(from)
-      ? this.stock.deltaOf(from.source!)
+      ? this.sourceRows.deltaOf(from.source!)
       : this.changesOf(from.subquery!.node));
     if (!delta) return [];
     return [

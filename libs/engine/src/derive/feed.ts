@@ -109,8 +109,8 @@ function relationOf(shape: TableShape, slices: FileSlice[]): Relation {
  */
 function changedGroups(writes: LaterWrite[], groups: format.StoredGroup[]): Set<string> {
   const reached = writes.map(({ commit, changesRows }) => {
-    const reach = format.reachOfCommit(commit);
-    const touched = groups.filter(({ partition, fileId }) => reach.touchesGroup(partition, fileId));
+    const affected = format.affectedByCommit(commit);
+    const touched = groups.filter(({ partition, fileId }) => affected.touchesGroup(partition, fileId));
     const keys = touched.map(({ partition, fileId }) => format.fileGroupKey(partition, fileId));
     return { keys, changesRows, mixes: commit.operationType === 'CLUSTER' };
   });

@@ -1,5 +1,5 @@
 import { columnName, identifier, scratchScan, text } from '../duckdb/sql.ts';
-import type { WorkshopOptions } from '../duckdb/workshop.ts';
+import type { DuckDbPoolOptions } from '../duckdb/pool.ts';
 import { sqlOfWanted, type Condition, type Wanted } from '../query/conditions.ts';
 import { KeyLookup } from '../query/key-lookup.ts';
 import type { Sandbox } from '../query/sandbox.ts';
@@ -15,7 +15,7 @@ export class Loader {
 
   constructor(
     private readonly sandbox: Sandbox,
-    private readonly options: WorkshopOptions,
+    private readonly options: DuckDbPoolOptions,
   ) {}
 
   /** Copies the relation's rows, and returns SQL for its columns `names`. Columns in `blank` are null. */

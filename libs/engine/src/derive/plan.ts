@@ -12,7 +12,7 @@ import { Binder, type Columns } from './sql/binder.ts';
 import { NotIncrementalError, constant, has, isOfClass, isSource } from './sql/nodes.ts';
 import { checkPlain, reportOf, type Report } from './sql/report.ts';
 import { withTiesBroken } from './sql/ties.ts';
-import type { Stock } from './stock.ts';
+import type { SourceRows } from './source-rows.ts';
 import { Summary } from './summary.ts';
 
 export type DerivedKind = 'projection' | 'pipeline';
@@ -90,12 +90,12 @@ export async function nameSources(sandbox: Sandbox, views: [name: string, view: 
  * out by trying an incremental refresh with no rows.
  */
 export async function whyFullOf({ binder, tree, summary, whyFull }: Plan): Promise<string | null> {
-  const stock: Stock = {
+  const sourceRows: SourceRows = {
     deltaOf: (source) => Promise.resolve({ plus: binder.emptyView(source), minus: binder.emptyView(source) }),
     rowsOf: (source) => Promise.resolve(binder.emptyView(source)),
   };
   try {
-    if (tree) await new Differ(binder, stock, true).changesOf(summary?.input ?? tree);
+    if (tree) await new Differ(binder, sourceRows, true).changesOf(summary?.input ?? tree);
     return whyFull;
   } catch (error) {
     if (error instanceof NotIncrementalError) return error.message;

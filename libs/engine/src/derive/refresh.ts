@@ -9,7 +9,7 @@ import { saveGroups, sweepGroups } from './groups.ts';
 import { Loader } from './loader.ts';
 import { columnsOfFeed, planOf, type DerivedKind, type Plan } from './plan.ts';
 import { computeAll, computeChanges, storedColumnsOf } from './results.ts';
-import { SourceStock } from './stock.ts';
+import { StagedSourceRows } from './source-rows.ts';
 import { checkFit } from './target-columns.ts';
 import { Target } from './target.ts';
 import { digestOf, schemaDigestOf, WATERMARK, watermarkIn, type Watermark } from './watermark.ts';
@@ -103,8 +103,13 @@ async function computeAndCommit(
   const [columns, recipe] = [storedColumnsOf(kind, plan), await recipeOf(plan, sql)];
   checkFit(columns, writer.destination.schema, target.config.version);
   const storage = refresh.storage ?? format.openWritableStorage(target.storage.location);
-  const stock = new SourceStock(binder.sandbox, loader, intakes, 'writes' in since ? since.writes : []);
-  const [work, queryCost] = [{ kind, sql, plan, stock, storage }, startMeter()];
+  const sourceRows = new StagedSourceRows(
+    binder.sandbox,
+    loader,
+    intakes,
+    'writes' in since ? since.writes : [],
+  );
+  const [work, queryCost] = [{ kind, sql, plan, sourceRows, storage }, startMeter()];
   const why =
     'why' in since ? since.why : last!.recipe === recipe ? last!.whyFull : 'A source has other columns.';
   const outcome = why ?? (await computeChanges(work, last!.groups));

@@ -7,7 +7,7 @@ import { Differ } from './differ.ts';
 import { buildGroups, changeGroups, loadGroups, type GroupsFile } from './groups.ts';
 import { nameSources, whyFullOf, type DerivedKind, type Plan } from './plan.ts';
 import { isGroupWise } from './sql/report.ts';
-import type { SourceStock } from './stock.ts';
+import type { StagedSourceRows } from './source-rows.ts';
 import { targetColumnsOf, type TargetColumn } from './target-columns.ts';
 import type { Result } from './target.ts';
 
@@ -15,7 +15,7 @@ export interface Work {
   kind: DerivedKind;
   sql: string;
   plan: Plan;
-  stock: SourceStock;
+  sourceRows: StagedSourceRows;
   /** The derived table's storage. */
   storage: format.Storage;
 }
@@ -39,16 +39,16 @@ export function storedColumnsOf(kind: DerivedKind, { columns }: Plan): TargetCol
 
 export async function computeAll(work: Work, reason: string): Promise<Computed> {
   const whyFull = await whyFullOf(work.plan);
-  const { plan, stock, sql } = work;
+  const { plan, sourceRows, sql } = work;
   const { binder, tree, summary, intakes } = plan;
-  const [differ, full] = [new Differ(binder, stock), { mode: 'full', reason, whyFull } as const];
+  const [differ, full] = [new Differ(binder, sourceRows), { mode: 'full', reason, whyFull } as const];
   if (summary && (whyFull === null || work.kind === 'projection')) {
     const groups = await buildGroups(binder, differ, summary);
     return { ...full, groups, result: { all: await resultOf(work, groups) } };
   }
   if (tree && whyFull === null) return { ...full, result: { all: await differ.sqlOf(tree) } };
   for (const [source, { feed }] of intakes.entries())
-    await nameSources(binder.sandbox, [[feed.name, await stock.rowsOf(source, 'now')]]);
+    await nameSources(binder.sandbox, [[feed.name, await sourceRows.rowsOf(source, 'now')]]);
   const all = identifier(binder.sandbox.newName('result'));
   await binder.sandbox.run(`CREATE TABLE ${all} AS ${sql}`);
   return { ...full, result: { all: `FROM ${all}` } };
@@ -58,13 +58,13 @@ export async function computeAll(work: Work, reason: string): Promise<Computed> 
  * Computes the result incrementally. If a full refresh is needed after all, returns the reason as a string.
  */
 export async function computeChanges(work: Work, kept: GroupsFile | undefined): Promise<Computed | string> {
-  const { plan, stock, storage } = work;
+  const { plan, sourceRows, storage } = work;
   const { binder, tree, summary } = plan;
-  const differ = new Differ(binder, stock);
+  const differ = new Differ(binder, sourceRows);
   const incremental = (result: Result | null, more = ''): Computed => ({
     mode: 'incremental',
     whyFull: null,
-    reason: `${stock.changedRows} versions of rows came or went.${more}`,
+    reason: `${sourceRows.changedRows} versions of rows came or went.${more}`,
     result,
   });
   try {

@@ -16,13 +16,13 @@ export function signedSides(before: Part[], after: Relation, columns: string[]):
     `SELECT *, ${sign} AS ${columnName(fields.length)} FROM (${rows})`;
   const alone = (part: Part, sign: number): Part => ({
     ...part,
-    rows: async (bench, known) => signed(await part.rows(bench, known), sign),
+    rows: async (db, known) => signed(await part.rows(db, known), sign),
   });
   const paired = (old: Part, { partition, files, bytes, task, prepare }: Part): Part => ({
     ...{ partition, files, bytes, task },
     check: () => Promise.all([old.check(), prepare!()]),
-    async rows(bench) {
-      await mergeSides(bench, shape!, [await old.prepare!(), await prepare!()], task, new Set(columns));
+    async rows(db) {
+      await mergeSides(db, shape!, [await old.prepare!(), await prepare!()], task, new Set(columns));
       const side = (i: number): string => shownRows(columnsOf(shape!), partition, `FROM side${i}`);
       return `${signed(side(0), -1)} UNION ALL ${signed(side(1), 1)}`;
     },

@@ -22,7 +22,7 @@ export async function deleteReplaced(
     files.set(partition, [...(files.get(partition) ?? []), ...names]);
   const checkedPlanOn = async (
     table: HudiTable,
-  ): Promise<{ plan: CleanPlan; doomed: format.FileToDelete[] }> => {
+  ): Promise<{ plan: CleanPlan; toDelete: format.FileToDelete[] }> => {
     await refuseUnverified(table.storage);
     const [write] = table.timeline.pendingWrites;
     if (write) {
@@ -31,11 +31,11 @@ export async function deleteReplaced(
       );
     }
     const plan = planOf(files, await format.boundaryOfLastClean(table));
-    return { plan, doomed: await format.checkedFilesOf(table, 'of replaced groups', plan) };
+    return { plan, toDelete: await format.checkedFilesOf(table, 'of replaced groups', plan) };
   };
 
-  const { doomed } = await checkedPlanOn(execution.table);
-  const footprint = { files: doomed.length, bytes: doomed.reduce((sum, { size }) => sum + size, 0) };
+  const { toDelete } = await checkedPlanOn(execution.table);
+  const footprint = { files: toDelete.length, bytes: toDelete.reduce((sum, { size }) => sum + size, 0) };
   if (options.dryRun) return { status: 'dry-run', plans: [{ instant: null, ...footprint }], receipts: [] };
   const time = await execution.session.schedule(
     format.CLEAN,

@@ -35,18 +35,18 @@ const DEFAULT_MERGE_BYTES = 2 ** 30;
 export async function diagnoseTable(location: string, options: DiagnosisOptions = {}): Promise<Diagnosis> {
   const reading = readingOf(options);
   const checks = checksOf(reading).filter(({ isCheap }) => !(isCheap && options.withoutCheap));
-  const { symptoms, unchecked } = await format.examine(
+  const { violations, unchecked } = await format.examine(
     format.openStorage(location),
     checks,
     options,
     options.signal,
   );
-  if (reading.partitionsLeft > 0 && symptoms.every(({ check }) => check.rule !== 'duplicate-keys')) {
-    const reason = `The keys of ${reading.partitionsLeft} more partitions did not fit into this run's budget. A later checkup goes on with them, and --max-merge raises the budget.`;
+  if (reading.partitionsLeft > 0 && violations.every(({ check }) => check.rule !== 'duplicate-keys')) {
+    const reason = `The keys of ${reading.partitionsLeft} more partitions did not fit into this run's budget. A later full check goes on with them, and --max-merge raises the budget.`;
     unchecked.push({ rule: 'duplicate-keys', reason });
   }
   return {
-    findings: format.findingsOf(symptoms),
+    findings: format.findingsOf(violations),
     unchecked,
     counted: [...reading.counted].sort(),
     unique: [...reading.unique].sort(),

@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { Check, FileSlice, HudiTable } from '@laketender/table-format';
 import { columnName, text } from '../duckdb/sql.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
+import { onDuckDbPool } from '../duckdb/pool.ts';
 import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
@@ -26,10 +26,10 @@ export function mixedKeys(reading: RowReading): Check {
       if (!shape) return [];
       const key = columnName(shape.schema.fields.findIndex(({ name }) => name === '_hoodie_record_key'));
       const isPrefixed = `starts_with(${key}, ${text(`${field}:`)})`;
-      const examples = await onWorkbenches(slices, reading, async (bench, slice) => {
-        const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, slice));
+      const examples = await onDuckDbPool(slices, reading, async (db, slice) => {
+        const { rows } = await mergeSlice(db, shape, await prepareSlice(shape, slice));
         const query = `SELECT min(${key}) FILTER (${isPrefixed}), min(${key}) FILTER (NOT ${isPrefixed}) FROM (${rows})`;
-        return (await bench.run(`read the keys of ${describeSlice(shape, slice)}`, query))[0] ?? [];
+        return (await db.run(`read the keys of ${describeSlice(shape, slice)}`, query))[0] ?? [];
       });
       const [prefixed, bare] = [0, 1].map((column) =>
         examples.map((row) => row[column]).find((each) => typeof each === 'string'),

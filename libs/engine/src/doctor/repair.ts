@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { Check, Cure, Finding, RuleName, WritableStorage } from '@laketender/table-format';
+import type { Check, Fix, Finding, RuleName, WritableStorage } from '@laketender/table-format';
 import {
   startMeter,
   totalOf,
@@ -11,10 +11,10 @@ import {
 import { breakLock } from './break-lock.ts';
 import { checksOf, readingOf, type DiagnosisOptions } from './diagnose.ts';
 import { removeDuplicates } from './duplicate-keys/remove-duplicates.ts';
-import { applyFileCure, checkFileCure, describeFileCure, isFileCure, type FileCure } from './file-cures.ts';
+import { applyFileFix, checkFileFix, describeFileFix, isFileFix, type FileFix } from './file-fixes.ts';
 import { Keeper } from './keeping.ts';
 import { breachOf, promiseOf, undoBreach, type RowPromise } from './row-promise.ts';
-import { serviceStepsOf, type ServiceRun } from './service-cures.ts';
+import { serviceStepsOf, type ServiceRun } from './service-fixes.ts';
 
 export type RepairOptions = Omit<DiagnosisOptions, 'lock'> & ServiceRun & { rule: RuleName };
 
@@ -58,12 +58,12 @@ export async function repairTable(location: string, options: RepairOptions): Pro
   const checks = checksOf(readingOf({ ...options, maxMergeBytes })).filter((check) => check.rule === rule);
   const repair: Repair = { storage, checks, options, keeper: new Keeper(), plans: [], notes: [] };
   const found = await examine(repair);
-  const findings = format.findingsOf(found.symptoms);
-  const cures = repairsOf(found);
+  const findings = format.findingsOf(found.violations);
+  const fixes = repairsOf(found);
   const cause = found.effects[0]?.of;
-  if (cause && cures.length === 0) {
+  if (cause && fixes.length === 0) {
     throw new format.HeldError(
-      `${storage.location}: what ${rule} finds is an effect of ${cause.check.rule}, so mend that. ${cause.summary} ${cause.evidence}`,
+      `${storage.location}: what ${rule} finds is an effect of ${cause.check.rule}, so fix that. ${cause.summary} ${cause.evidence}`,
     );
   }
   if (findings.length === 0)
@@ -74,15 +74,15 @@ export async function repairTable(location: string, options: RepairOptions): Pro
       findings,
       reason: `The table has no finding of ${rule}.`,
     };
-  if (cures.length === 0) {
+  if (fixes.length === 0) {
     const remedies = findings.map(({ summary, remedy }) => `${summary} ${remedy}`).join(' ');
-    throw new format.RefusedError(`${storage.location}: this is for a person to mend. ${remedies}`);
+    throw new format.RefusedError(`${storage.location}: this is for a person to fix. ${remedies}`);
   }
 
-  await breakLocks(repair, cures);
-  await repairFiles(repair, cures.filter(isFileCure));
-  await removeDuplicateRows(repair, cures);
-  await runServices(repair, cures);
+  await breakLocks(repair, fixes);
+  await repairFiles(repair, fixes.filter(isFileFix));
+  await removeDuplicateRows(repair, fixes);
+  await runServices(repair, fixes);
   const { plans, notes, keeper } = repair;
   const reason = notes.length > 0 ? { reason: [...new Set(notes)].join(' ') } : {};
   if (dryRun || plans.length === 0)
@@ -109,7 +109,7 @@ export async function repairTable(location: string, options: RepairOptions): Pro
     status: 'done',
     plans,
     receipts: [receipt],
-    findings: format.findingsOf(after.symptoms),
+    findings: format.findingsOf(after.violations),
     ...reason,
   };
 }
@@ -119,51 +119,49 @@ async function examine({ storage, checks, options }: Repair): Promise<format.Exa
   const causes = format.ROOT_CAUSE_CHECKS.filter((check) => check.rule !== rule);
   const all = await format.examine(storage, [...causes, ...checks], options, options.signal);
   const found = {
-    symptoms: all.symptoms.filter(({ check }) => check.rule === rule),
-    effects: all.effects.filter(({ symptom }) => symptom.check.rule === rule),
+    violations: all.violations.filter(({ check }) => check.rule === rule),
+    effects: all.effects.filter(({ violation }) => violation.check.rule === rule),
     unchecked: all.unchecked.filter((each) => each.rule === rule),
   };
   const [unchecked] = found.unchecked;
-  if (unchecked && found.symptoms.length === 0)
+  if (unchecked && found.violations.length === 0)
     throw new format.RefusedError(
-      `${unchecked.rule} cannot be checked until this is mended: ${unchecked.reason}`,
+      `${unchecked.rule} cannot be checked until this is fixed: ${unchecked.reason}`,
     );
   return found;
 }
 
-function repairsOf({ symptoms }: { symptoms: format.Symptom[] }): Cure[] {
+function repairsOf({ violations }: { violations: format.Violation[] }): Fix[] {
   return [
-    ...new Map(
-      symptoms.flatMap(({ cure }) => (cure ? [[JSON.stringify(cure), cure] as const] : [])),
-    ).values(),
+    ...new Map(violations.flatMap(({ fix }) => (fix ? [[JSON.stringify(fix), fix] as const] : []))).values(),
   ];
 }
 
 /**
  * Checks the table again. Returns the repairs that are still needed (`due`), and the fresh context
- * (`patient`).
+ * (`context`).
  */
-async function confirmed<C extends Cure>(
+async function confirmed<C extends Fix>(
   repair: Repair,
-  cures: C[],
+  fixes: C[],
   partitions?: string[],
-): Promise<{ patient: format.DiagnosticContext; due: C[] }> {
+): Promise<{ context: format.DiagnosticContext; due: C[] }> {
   const context = new format.DiagnosticContext(repair.storage, { ...repair.options, partitions });
   const called = new Set<string>();
   for (const check of repair.checks)
-    for (const cure of repairsOf({ symptoms: await check.examine(context) }))
-      called.add(JSON.stringify(cure));
-  const due = cures.filter((cure) => called.has(JSON.stringify(cure)));
-  if (due.length < cures.length)
+    for (const fix of repairsOf({ violations: await check.examine(context) }))
+      called.add(JSON.stringify(fix));
+  const due = fixes.filter((fix) => called.has(JSON.stringify(fix)));
+  if (due.length < fixes.length)
     repair.notes.push('The table changed meanwhile, and what no longer needs a repair was left alone.');
-  return { patient: context, due };
+  return { context: context, due };
 }
 
-async function breakLocks(repair: Repair, cures: Cure[]): Promise<void> {
+async function breakLocks(repair: Repair, fixes: Fix[]): Promise<void> {
   const { storage, options, keeper } = repair;
-  const locks = cures.filter((cure) => cure.kind === 'break-lock');
+  const locks = fixes.filter((fix) => fix.kind === 'break-lock');
   if (locks.length === 0) return;
-  const { patient: context, due } = await confirmed(repair, locks);
+  const { context: context, due } = await confirmed(repair, locks);
   for (const { path } of due) {
     const bytes = options.dryRun ? Buffer.alloc(0) : await breakLock(path, storage, options, context);
     if (!bytes) continue;
@@ -172,24 +170,24 @@ async function breakLocks(repair: Repair, cures: Cure[]): Promise<void> {
   }
 }
 
-async function repairFiles(repair: Repair, cures: FileCure[]): Promise<void> {
-  if (cures.length === 0) return;
+async function repairFiles(repair: Repair, fixes: FileFix[]): Promise<void> {
+  if (fixes.length === 0) return;
   const { storage, options, keeper } = repair;
   const carryOut = async (hold: format.BareHold | null): Promise<void> => {
     // The lock is held throughout, so only the affected partitions are listed where that is enough.
-    const named = cures.map((cure) => (cure.kind === 'set-aside' ? cure.partition : undefined));
-    const { patient: context, due } = await confirmed(
+    const named = fixes.map((fix) => (fix.kind === 'set-aside' ? fix.partition : undefined));
+    const { context: context, due } = await confirmed(
       repair,
-      cures,
+      fixes,
       named.every((each) => each !== undefined) ? [...new Set(named)] : undefined,
     );
-    for (const cure of due) await checkFileCure(cure, context);
+    for (const fix of due) await checkFileFix(fix, context);
     if (due.length === 0) return;
     const promise = await promiseOf(context, due, readingOf(options));
-    for (const cure of due) {
-      const file = cure.kind === 'set-aside' ? await storage.stat(cure.path) : null;
-      record(repair, describeFileCure(cure), { files: file ? 1 : 0, bytes: file?.size ?? 0 });
-      if (hold) await applyFileCure(cure, context, hold);
+    for (const fix of due) {
+      const file = fix.kind === 'set-aside' ? await storage.stat(fix.path) : null;
+      record(repair, describeFileFix(fix), { files: file ? 1 : 0, bytes: file?.size ?? 0 });
+      if (hold) await applyFileFix(fix, context, hold);
     }
     recordPromise(repair, promise);
     const breach = hold && (await breachOf(promise, new format.DiagnosticContext(storage, context.given)));
@@ -200,8 +198,8 @@ async function repairFiles(repair: Repair, cures: FileCure[]): Promise<void> {
     : format.underBareLock(keeper.around(storage), options, 'the repair', carryOut));
 }
 
-async function removeDuplicateRows(repair: Repair, cures: Cure[]): Promise<void> {
-  const removals = cures.filter((cure) => cure.kind === 'remove-duplicates');
+async function removeDuplicateRows(repair: Repair, fixes: Fix[]): Promise<void> {
+  const removals = fixes.filter((fix) => fix.kind === 'remove-duplicates');
   const scope = removals[0]?.scope;
   if (scope === undefined) return;
   const partitions = removals.flatMap((removal) => removal.partitions);
@@ -219,7 +217,7 @@ async function removeDuplicateRows(repair: Repair, cures: Cure[]): Promise<void>
  * Runs the repairs that need a service. Each service takes the lock and checks its own preconditions under
  * it.
  */
-async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
+async function runServices(repair: Repair, fixes: Fix[]): Promise<void> {
   const { storage, options, keeper, notes } = repair;
   const { lock, signal, onProgress, timing, timezone, index, writer, dryRun, memoryBytes, force } = options;
   const run: ServiceRun = {
@@ -230,9 +228,9 @@ async function runServices(repair: Repair, cures: Cure[]): Promise<void> {
     storage: keeper.around(storage),
   };
   const context = new format.DiagnosticContext(storage, options);
-  const steps = await serviceStepsOf(cures, context);
+  const steps = await serviceStepsOf(fixes, context);
   if (steps.length === 0) return;
-  const promise = await despiteCleaners(repair, (fresh) => promiseOf(fresh, cures, readingOf(options)));
+  const promise = await despiteCleaners(repair, (fresh) => promiseOf(fresh, fixes, readingOf(options)));
   const earlier = repair.plans.length;
   for (const step of steps) {
     try {

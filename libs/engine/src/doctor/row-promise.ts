@@ -1,6 +1,6 @@
 import * as format from '@laketender/table-format';
-import type { Cure, DiagnosticContext, WritableStorage } from '@laketender/table-format';
-import { onWorkbenches, type WorkshopOptions } from '../duckdb/workshop.ts';
+import type { Fix, DiagnosticContext, WritableStorage } from '@laketender/table-format';
+import { onDuckDbPool, type DuckDbPoolOptions } from '../duckdb/pool.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
@@ -30,13 +30,13 @@ const MAX_LISTED_GROUPS = 100;
 
 export async function promiseOf(
   context: DiagnosticContext,
-  cures: Cure[],
-  options: WorkshopOptions,
+  fixes: Fix[],
+  options: DuckDbPoolOptions,
 ): Promise<RowPromise> {
   const before = await snapshotFilesOf(context);
-  const removed = new Set(cures.flatMap(dataFilesRemovedBy));
+  const removed = new Set(fixes.flatMap(dataFilesRemovedBy));
   let expected = before;
-  if (cures.some(({ kind }) => kind === 'drop-metadata')) expected = await committedFilesOf(context);
+  if (fixes.some(({ kind }) => kind === 'drop-metadata')) expected = await committedFilesOf(context);
   else if (removed.size > 0) expected = await snapshotFilesOf(context, removed);
   if (!before || !expected)
     return {
@@ -103,27 +103,27 @@ export async function undoBreach(
   );
 }
 
-function dataFilesRemovedBy(cure: Cure): string[] {
-  if (cure.kind === 'delete-replaced') return cure.names.map((name) => format.joinPath(cure.partition, name));
-  return cure.kind === 'set-aside' && cure.partition !== undefined ? [cure.path] : [];
+function dataFilesRemovedBy(fix: Fix): string[] {
+  if (fix.kind === 'delete-replaced') return fix.names.map((name) => format.joinPath(fix.partition, name));
+  return fix.kind === 'set-aside' && fix.partition !== undefined ? [fix.path] : [];
 }
 
 /** Counts the rows of each file group in `keys`. The count is null if the group's files cannot be merged. */
 function rowCountsOf(
   { table, groups }: SnapshotFiles,
   keys: string[],
-  options: WorkshopOptions,
+  options: DuckDbPoolOptions,
 ): Promise<(number | null)[]> {
   let shaping: ReturnType<typeof shapeOf> | undefined;
-  return onWorkbenches(keys, options, (bench, key) =>
+  return onDuckDbPool(keys, options, (db, key) =>
     unlessUnreadable(async () => {
       const slice = groups.get(key)?.slice;
       const shape = slice && (await (shaping ??= shapeOf(table, [slice])));
       if (!slice || !shape) return 0;
       const prepared = await prepareSlice(shape, slice);
       if (!prepared.log) return prepared.base?.rows ?? 0;
-      const { rows } = await mergeSlice(bench, shape, prepared);
-      const [[count] = []] = await bench.run('count rows', `SELECT count(*) FROM (${rows})`);
+      const { rows } = await mergeSlice(db, shape, prepared);
+      const [[count] = []] = await db.run('count rows', `SELECT count(*) FROM (${rows})`);
       return Number(count);
     }),
   );

@@ -1,8 +1,8 @@
 import * as format from '@laketender/table-format';
-import type { Check, FileSlice, HudiTable, Instant, Inventory, Symptom } from '@laketender/table-format';
+import type { Check, FileSlice, HudiTable, Instant, Inventory, Violation } from '@laketender/table-format';
 import { UNVERIFIED_FOLDER } from '../cleaning/unverified.ts';
 import { keptRowsOf } from '../compaction/returning-keys/kept-rows-record.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
+import { onDuckDbPool } from '../duckdb/pool.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareBase, prepareLog, prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
 import { shapeOf, type TableShape } from '../merge/table-shape.ts';
@@ -39,7 +39,7 @@ export function rowsChanged(reading: RowReading): Check {
       const { table } = inventory;
       if (table.config.baseFileFormat !== 'PARQUET') return [];
       for (const time of reading.counted) if (!table.timeline.writeAt(time)) reading.counted.delete(time);
-      const symptoms: Symptom[] = [];
+      const violations: Violation[] = [];
       let budget = reading.maxBytes;
       for (const instant of table.timeline.completedWrites.toReversed()) {
         const rewrite = reading.counted.has(instant.time) ? null : await rewriteAt(inventory, instant);
@@ -54,7 +54,7 @@ export function rowsChanged(reading: RowReading): Check {
         if (wrong.length === 0) reading.counted.add(instant.time);
         const isHeld = wrong.length > 0 && (await table.storage.stat(holdPathOf(instant.time))) !== null;
         for (const { before, after, place } of wrong) {
-          symptoms.push({
+          violations.push({
             subject: `${instant.time} ${place}`,
             severity: 'critical',
             summary: `A ${rewrite.service} has changed the number of rows.`,
@@ -64,11 +64,11 @@ export function rowsChanged(reading: RowReading): Check {
             remedy: isHeld
               ? `Cleaning and archival are held, so its inputs survive. Recover the rows from them by time travel, then delete ${holdPathOf(instant.time)}.`
               : "Hold cleaning and archival, the writers' too, so that its inputs survive. Then recover the rows from them by time travel.",
-            cure: isHeld ? undefined : { kind: 'hold-cleaning', time: instant.time },
+            fix: isHeld ? undefined : { kind: 'hold-cleaning', time: instant.time },
           });
         }
       }
-      return symptoms;
+      return violations;
     },
   };
 }
@@ -187,9 +187,9 @@ async function mergedCounts(
   try {
     const shape = await shapeOf(table, slices);
     if (!shape) return null;
-    const counts = await onWorkbenches(slices, reading, async (bench, slice) => {
-      const { rows } = await mergeSlice(bench, shape, await prepare(shape, slice));
-      const [[count] = []] = await bench.run('count rows', `SELECT count(*) FROM (${rows})`);
+    const counts = await onDuckDbPool(slices, reading, async (db, slice) => {
+      const { rows } = await mergeSlice(db, shape, await prepare(shape, slice));
+      const [[count] = []] = await db.run('count rows', `SELECT count(*) FROM (${rows})`);
       return [slice, Number(count)] as const;
     });
     return new Map(counts);

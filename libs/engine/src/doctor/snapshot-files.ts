@@ -70,9 +70,9 @@ export async function unexplainedGroups(expected: SnapshotFiles, found: Snapshot
   if (differing.length === 0) return [];
   const isNew = (time: string): boolean => !expected.table.timeline.isCommitted(time);
   const { timeline } = await format.reloadTable(found.table);
-  const reaches: format.Reach[] = [];
+  const reaches: format.AffectedFileGroups[] = [];
   for (const write of timeline.completedWrites.filter(({ time }) => isNew(time)))
-    reaches.push(format.reachOfCommit(await timeline.commitMetadata(write)));
+    reaches.push(format.affectedByCommit(await timeline.commitMetadata(write)));
   // A busy writer can have archived a write of its own already.
   const mayHaveArchivedNewWrites = timeline.isArchived(
     expected.table.timeline.completedWrites.at(-1)?.time ?? '~',
@@ -80,7 +80,7 @@ export async function unexplainedGroups(expected: SnapshotFiles, found: Snapshot
   return differing.filter((key) => {
     const { slice, instants } = (found.groups.get(key) ?? expected.groups.get(key))!;
     if (mayHaveArchivedNewWrites && instants.some(isNew)) return false;
-    return !reaches.some((reach) => reach.touchesGroup(slice.partition, slice.fileId));
+    return !reaches.some((affected) => affected.touchesGroup(slice.partition, slice.fileId));
   });
 }
 

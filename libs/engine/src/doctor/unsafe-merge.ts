@@ -5,7 +5,7 @@ import type {
   FileSlice,
   ParquetFooter,
   DiagnosticContext,
-  Symptom,
+  Violation,
 } from '@laketender/table-format';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { refuseCustomMerge, shapeOf, type TableShape } from '../merge/table-shape.ts';
@@ -34,18 +34,18 @@ export const unsafeMerge: Check = {
       return [unmergeable('table', error)];
     }
     if (!shape) return [];
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     const lists: ListFiles = {};
     for (const slice of slices) {
       // Damaged files are skipped here, since another rule reports them.
       await format.faultIn(format.DamagedFileError, async () =>
-        symptoms.push(...(await ofSlice(shape, slice, lists))),
+        violations.push(...(await ofSlice(shape, slice, lists))),
       );
     }
     const { two, three } = lists;
     return two && three
-      ? [...symptoms, lossless('lists', `${two} has two-level lists, and ${three} three-level ones.`)]
-      : symptoms;
+      ? [...violations, lossless('lists', `${two} has two-level lists, and ${three} three-level ones.`)]
+      : violations;
   },
 };
 
@@ -54,7 +54,7 @@ export async function liveSlicesOf(context: DiagnosticContext): Promise<FileSlic
   return groups.flatMap((group) => (group.replacedBy ? null : format.latestSliceOf(group)) ?? []);
 }
 
-async function ofSlice(shape: TableShape, slice: FileSlice, lists: ListFiles): Promise<Symptom[]> {
+async function ofSlice(shape: TableShape, slice: FileSlice, lists: ListFiles): Promise<Violation[]> {
   const { partition, fileId, baseFile } = slice;
   const refusal = await format.faultIn(format.UnsupportedError, () => prepareSlice(shape, slice));
   if (refusal) return [unmergeable(format.fileGroupKey(partition, fileId), refusal)];
@@ -71,7 +71,7 @@ async function ofSlice(shape: TableShape, slice: FileSlice, lists: ListFiles): P
   ];
 }
 
-function unmergeable(subject: string, { message }: Error): Symptom {
+function unmergeable(subject: string, { message }: Error): Violation {
   return {
     subject,
     severity: 'high',
@@ -83,7 +83,7 @@ function unmergeable(subject: string, { message }: Error): Symptom {
   };
 }
 
-function ofOperationField({ schema }: TableShape, path: string, { columns }: ParquetFooter): Symptom[] {
+function ofOperationField({ schema }: TableShape, path: string, { columns }: ParquetFooter): Violation[] {
   const has = (fields: { name: string }[]): boolean =>
     fields.some(({ name }) => name === format.OPERATION_FIELD);
   if (has(columns) === has(schema.fields)) return [];
@@ -100,7 +100,7 @@ function ofOperationField({ schema }: TableShape, path: string, { columns }: Par
   ];
 }
 
-function ofTimestamps(path: string, { microsRanges }: ParquetFooter): Symptom[] {
+function ofTimestamps(path: string, { microsRanges }: ParquetFooter): Violation[] {
   return [...microsRanges]
     .filter(([, { min, max }]) => min >= 0n && max > 0n && max < END_OF_JANUARY_1970)
     .map(([column, { max }]) => ({
@@ -114,7 +114,7 @@ function ofTimestamps(path: string, { microsRanges }: ParquetFooter): Symptom[] 
     }));
 }
 
-function ofTypes({ schema }: TableShape, path: string, fields: format.Field[]): Symptom[] {
+function ofTypes({ schema }: TableShape, path: string, fields: format.Field[]): Violation[] {
   const wanted = new Map(schema.fields.map(({ name, type }) => [name, type]));
   return fields.flatMap(({ name, type }) => {
     const difference = differenceOf(type, wanted.get(name));
@@ -124,7 +124,7 @@ function ofTypes({ schema }: TableShape, path: string, fields: format.Field[]): 
   });
 }
 
-function lossless(subject: string, evidence: string): Symptom {
+function lossless(subject: string, evidence: string): Violation {
   return {
     subject,
     severity: 'information',

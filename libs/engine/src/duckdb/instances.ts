@@ -14,7 +14,7 @@ export interface InstanceSettings {
  * Temporary use of one DuckDB instance. Only TEMP tables are dropped when the loan ends, so the borrower must
  * create no other tables.
  */
-export interface Loan {
+export interface DuckDbLease {
   connection: DuckDBConnection;
   end(): void;
 }
@@ -40,17 +40,17 @@ const MAX_GROWTH = 48 * 2 ** 20;
  */
 const spares: DuckDBInstance[] = [];
 
-export async function borrowDuckDb(settings: InstanceSettings): Promise<Loan> {
+export async function acquireDuckDb(settings: InstanceSettings): Promise<DuckDbLease> {
   const spare = spares.pop();
-  const loan = spare && (await lend(spare, settings).catch(() => undefined));
-  return loan ?? lend(await newInstance(), settings);
+  const lease = spare && (await openLease(spare, settings).catch(() => undefined));
+  return lease ?? openLease(await newInstance(), settings);
 }
 
 /**
  * Connects to an instance and applies the settings. This throws for a reused instance that has had a fatal
  * error, or whose tables are kept alive by a stream that was left unread.
  */
-async function lend(instance: DuckDBInstance, settings: InstanceSettings): Promise<Loan> {
+async function openLease(instance: DuckDBInstance, settings: InstanceSettings): Promise<DuckDbLease> {
   const { memoryBytes, threads, spillFolder } = settings;
   const rssBefore = process.memoryUsage.rss();
   let connection: DuckDBConnection | undefined;

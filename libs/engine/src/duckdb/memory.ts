@@ -12,7 +12,7 @@ export const MIN_MEMORY_BYTES = 512 * MIB;
 
 export interface MemoryShares {
   /** How many DuckDB sessions run at once. Each works on one file group. */
-  benches: number;
+  sessions: number;
   /** DuckDB's memory limit in each session, and how many threads that memory and the cores allow it. */
   memoryBytes: number;
   threads: number;
@@ -25,7 +25,7 @@ export function shareMemory(totalBytes: number, wanted: number): MemoryShares {
   const free = totalBytes - PROCESS_BYTES;
   const fitting = Math.floor(free / (SESSION_OVERHEAD + MIN_DUCKDB_BYTES));
   const concurrency = Math.max(1, Math.min(availableParallelism(), fitting));
-  const benches = Math.max(1, Math.min(wanted, concurrency));
-  const threads = Math.floor(concurrency / benches);
-  return { benches, threads, memoryBytes: free / benches - SESSION_OVERHEAD * threads };
+  const sessions = Math.max(1, Math.min(wanted, concurrency));
+  const threads = Math.floor(concurrency / sessions);
+  return { sessions, threads, memoryBytes: free / sessions - SESSION_OVERHEAD * threads };
 }

@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { Attempt, FileSlice, HudiTable, WriterProfile } from '@laketender/table-format';
 import { byPartition } from '../base-file/published-file.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
+import { onDuckDbPool } from '../duckdb/pool.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { recordedSchemaOf, refuseCustomMerge, shapeOfPlan } from '../merge/table-shape.ts';
@@ -9,7 +9,7 @@ import { refuseOutsideLocations } from '../service/declared-index.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
 import { checkKeysAreStored, keysOf } from '../service/keys.ts';
 import type { ExpirySettings, RunOptions } from '../service/options.ts';
-import { assertNoConflict, type Reaches } from '../service/other-writes.ts';
+import { assertNoConflict, type Overlaps } from '../service/other-writes.ts';
 import {
   footprintOf,
   totalOf,
@@ -119,7 +119,7 @@ async function drop(
   const time = attempt.instantTime;
   const slices = chosen.flatMap((old) => old.slices);
   const names = chosen.map(({ partition }) => partition);
-  const reaches: Reaches = (reach) => names.some((name) => reach.touchesPartition(name));
+  const reaches: Overlaps = (affected) => names.some((name) => affected.touchesPartition(name));
   const metadata: format.CommitMetadata = {
     partitionToWriteStats: {},
     partitionToReplaceFileIds: byPartition(
@@ -177,9 +177,9 @@ async function removedKeys(
   const recordIndex = await format.RecordIndexChanges.open(execution.table, time, execution.session.clock);
   if (!recordIndex) return null;
   const shape = await shapeOfPlan(execution.table, slices);
-  await onWorkbenches(slices, execution, async (bench, slice) => {
-    const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, slice));
-    for await (const keys of keysOf(bench, shape, rows)) recordIndex.remove(keys, slice.partition);
+  await onDuckDbPool(slices, execution, async (db, slice) => {
+    const { rows } = await mergeSlice(db, shape, await prepareSlice(shape, slice));
+    for await (const keys of keysOf(db, shape, rows)) recordIndex.remove(keys, slice.partition);
   });
   return recordIndex.finish();
 }

@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { FileGroup, FileSlice, HudiTable, ServiceSession } from '@laketender/table-format';
 import { byPartition } from '../base-file/published-file.ts';
 import type { ExpirySettings } from '../service/options.ts';
-import { pendingReaches } from '../service/other-writes.ts';
+import { affectedByPending } from '../service/other-writes.ts';
 
 export interface OldPartition {
   partition: string;
@@ -50,8 +50,8 @@ export async function oldPartitions(
     const lastWrite = await lastWriteIfOld(table, slices, activeWrites.get(partition) ?? [], isOld);
     if (lastWrite !== null) found.push({ partition, slices, lastWrite });
   }
-  const pending = found.length > 0 ? await pendingReaches(table) : [];
-  return found.filter(({ partition }) => !pending.some((reach) => reach.touchesPartition(partition)));
+  const pending = found.length > 0 ? await affectedByPending(table) : [];
+  return found.filter(({ partition }) => !pending.some((affected) => affected.touchesPartition(partition)));
 }
 
 function refuseUndated({ storage, config }: HudiTable, partitions: string[]): void {

@@ -4,8 +4,8 @@ import * as format from '@laketender/table-format';
 import type { HudiTable, WritableStorage } from '@laketender/table-format';
 import { writePlainFile } from '../base-file/plain-file.ts';
 import { DEFAULT_MEMORY_BYTES } from '../duckdb/memory.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
+import { onDuckDbPool } from '../duckdb/pool.ts';
 import { relationOf } from '../read/relation-of.ts';
 import type { Part, Relation, Selection } from '../read/relation.ts';
 import { HudiExport } from './hudi-export.ts';
@@ -57,8 +57,8 @@ export async function exportTable(
     request.format === 'hudi' ? new HudiExport(relation.shape, relation.fields, destination) : null;
   const options = { memoryBytes: request.memoryBytes ?? DEFAULT_MEMORY_BYTES, signal: request.signal };
   try {
-    const written = await onWorkbenches(relation.parts, options, (bench, part) =>
-      hudi ? hudi.add(bench, part) : writeParquet(bench, relation, part, destination),
+    const written = await onDuckDbPool(relation.parts, options, (db, part) =>
+      hudi ? hudi.add(db, part) : writeParquet(db, relation, part, destination),
     );
     await (hudi ? hudi.finish(request.name) : storage.write('_SUCCESS', Buffer.alloc(0)));
     const sumOf = (key: keyof Exported): number => written.reduce((sum, each) => sum + each[key], 0);
@@ -71,7 +71,7 @@ export async function exportTable(
 }
 
 async function writeParquet(
-  bench: Workbench,
+  db: DuckDbSession,
   { fields }: Relation,
   part: Part,
   { storage, stagingFolder }: Destination,
@@ -79,11 +79,11 @@ async function writeParquet(
   const name = `part-${randomUUID()}.parquet`;
   const file = join(stagingFolder, name);
   const columns = [...fields.entries()].filter(([, { name }]) => !format.isMetaField(name));
-  const { rows, size } = await writePlainFile(bench, part.task, await part.rows(bench), {
+  const { rows, size } = await writePlainFile(db, part.task, await part.rows(db), {
     path: file,
     codec: 'ZSTD',
     columns,
   });
-  await storage.moveIn(file, name, bench.signal);
+  await storage.moveIn(file, name, db.signal);
   return { files: 1, rows, bytes: size };
 }

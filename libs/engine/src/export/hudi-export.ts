@@ -6,7 +6,7 @@ import { byPartition, publishedFile } from '../base-file/published-file.ts';
 import { writeBaseFiles } from '../base-file/write-base-file.ts';
 import { cut } from '../clustering/cluster-group.ts';
 import { columnName, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { Change } from '../merge/change.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import type { Part } from '../read/relation.ts';
@@ -26,7 +26,7 @@ export class HudiExport {
     private readonly destination: Destination,
   ) {}
 
-  async add(bench: Workbench, part: Part): Promise<Exported> {
+  async add(db: DuckDbSession, part: Part): Promise<Exported> {
     const { schema, table } = this.shape;
     const { partition, task } = part;
     const hasKeys = table.config.hasMetaFields;
@@ -35,20 +35,20 @@ export class HudiExport {
       const isStamp = hasKeys && name === '_hoodie_commit_time';
       return `${isStamp ? text(this.time) : position < 0 ? 'NULL::VARCHAR' : `shown.${columnName(position)}`} AS ${columnName(i)}`;
     });
-    const rows = `SELECT ${values.join(', ')}, ${Change.inserted} AS change FROM (${await part.rows(bench)}) shown`;
+    const rows = `SELECT ${values.join(', ')}, ${Change.inserted} AS change FROM (${await part.rows(db)}) shown`;
     const total = { files: 0, rows: 0, bytes: 0 };
-    for (const share of await cut(bench, task, rows, Math.floor(part.bytes / FILE_BYTES))) {
+    for (const share of await cut(db, task, rows, Math.floor(part.bytes / FILE_BYTES))) {
       const fileId = `${randomUUID()}-0`;
       const fileName = format.baseFileName(fileId, '0-0-0', this.time);
       const path = join(this.destination.stagingFolder, fileName);
       const [written] = await writeBaseFiles(
-        bench,
+        db,
         [{ rows: share, name: fileName, path, codec: 'GZIP', marksCalendar: true }],
         { schema, hasKeys },
         task,
       );
       if (!written?.rows) continue;
-      await this.destination.storage.moveIn(path, format.joinPath(partition, fileName), bench.signal);
+      await this.destination.storage.moveIn(path, format.joinPath(partition, fileName), db.signal);
       this.stats.push(
         publishedFile(table, { partition, fileId, fileName }, written, { prevCommit: 'null' }).stat,
       );

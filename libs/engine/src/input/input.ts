@@ -1,5 +1,5 @@
 import type { InputRow, TypedColumn } from '@laketender/table-format';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 
 /** What the user states about a file's format, where the file itself does not show it. */
 export interface Spellings {
@@ -9,7 +9,7 @@ export interface Spellings {
 }
 
 export interface InputOptions extends Spellings {
-  bench: Workbench;
+  db: DuckDbSession;
   /** The key's columns, by which the header line is recognised. */
   key: string[];
   /** The columns whose types are already known. */

@@ -7,9 +7,9 @@ import { jsonObjectOf, jsonOf } from '../read/text-values.ts';
 import type { Input, InputOptions } from './input.ts';
 import { objectIn } from './json-lines.ts';
 
-export async function openParquet(file: string, { bench }: InputOptions): Promise<Input> {
-  const [task, link] = [`read ${file}`, await bench.link(resolve(file))];
-  const stored = await bench.describe(task, `FROM read_parquet(${text(link)}, hive_partitioning = false)`);
+export async function openParquet(file: string, { db }: InputOptions): Promise<Input> {
+  const [task, link] = [`read ${file}`, await db.link(resolve(file))];
+  const stored = await db.describe(task, `FROM read_parquet(${text(link)}, hive_partitioning = false)`);
   const columns = stored.map(({ name, type }, position) => {
     const value = columnName(position);
     // Nanosecond timestamps are read as text, so that a value that would lose digits is refused.
@@ -29,10 +29,7 @@ export async function openParquet(file: string, { bench }: InputOptions): Promis
   const object = jsonObjectOf(columns.map(({ name, json }) => [name, json]));
   async function* rows(): Input['rows'] {
     let number = 0;
-    for await (const batch of bench.stream(
-      task,
-      `SELECT ${object} FROM ${parquetScan([link], columns.length)}`,
-    ))
+    for await (const batch of db.stream(task, `SELECT ${object} FROM ${parquetScan([link], columns.length)}`))
       for (const [json] of batch) yield { place: `row ${++number}`, read: () => objectIn(json as string) };
   }
   return { columns, rows: rows() };

@@ -1,6 +1,6 @@
 import { stageLog } from '../decode/stage-log.ts';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { foldLog } from './fold-log.ts';
 import { describeSlice, unchangedRows } from './merge-slice.ts';
 import type { PreparedSlice } from './prepare-slice.ts';
@@ -13,7 +13,7 @@ import { wholeRows } from './whole-rows.ts';
  * slice's rows without a pass over the whole file. Returns null for a slice where that would not pay off.
  */
 export async function mergeFirstRows(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   { slice, base, log }: PreparedSlice,
   count: number,
@@ -21,9 +21,9 @@ export async function mergeFirstRows(
   if (!base || !log || log.rule.fill || log.filter || base.rows < 2 * count) return null;
   const task = `merge the log files of ${describeSlice(shape, slice)}`;
   const { fields } = shape.schema;
-  const head = bench.newFile();
-  const rows = await unchangedRows(bench, shape, [base]);
-  await bench.run(
+  const head = db.newFile();
+  const rows = await unchangedRows(db, shape, [base]);
+  await db.run(
     task,
     `COPY (SELECT * EXCLUDE (change) FROM (${rows}) LIMIT ${count}) TO ${text(head)} (FORMAT parquet)`,
   );
@@ -32,7 +32,7 @@ export async function mergeFirstRows(
 
   const keys = new Versions(shape, log).baseRows([head], projection, []);
   const versions = new Versions(shape, { ...log, filter: () => `key IN (SELECT key FROM (${keys}))` });
-  const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
-  await foldLog(bench, versions, staged, task);
-  return wholeRows(bench, task, versions, { baseFiles: [head], projection, staged });
+  const staged = await stageLog(db, shape.table.storage, [log.blocks], log.rule.ordering.length);
+  await foldLog(db, versions, staged, task);
+  return wholeRows(db, task, versions, { baseFiles: [head], projection, staged });
 }

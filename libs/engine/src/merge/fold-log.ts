@@ -1,6 +1,6 @@
 import type { StagedLog } from '../decode/stage-log.ts';
 import { columnName, structOf } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { decide, Outcome } from './merge-rule.ts';
 import { isWorthSplitting, splitByRepeats } from './repeated-keys.ts';
 import { FACTS, presenceName, type Versions } from './versions.ts';
@@ -21,7 +21,7 @@ export const FOLDED = 'folded';
  * of the event that supplies its value, plus one if that value is a gap. The rows are fetched afterwards.
  */
 export async function foldLog(
-  bench: Workbench,
+  db: DuckDbSession,
   versions: Versions,
   staged: StagedLog,
   task: string,
@@ -32,10 +32,10 @@ export async function foldLog(
   const narrow = versions.logEvents(staged, columns);
   const perEvent = BYTES_PER_EVENT + (rule.fill ? fields.length * BYTES_PER_SOURCE : 0);
   const { alone, repeated, count } = isWorthSplitting(staged.events)
-    ? await splitByRepeats(bench, task, narrow)
+    ? await splitByRepeats(db, task, narrow)
     : { alone: null, repeated: narrow, count: staged.events };
   await fillByShares(
-    bench,
+    db,
     task,
     FOLDED,
     count * perEvent,
@@ -44,11 +44,11 @@ export async function foldLog(
        SELECT key, list_reduce(list_sort(list(${state})), lambda old, next: ${step}) AS result
        FROM (${repeated}) WHERE ${isInShare} GROUP BY key)`,
   );
-  if (alone) await bench.run(task, `INSERT INTO ${FOLDED} SELECT key, unnest(${state}) FROM (${alone})`);
+  if (alone) await db.run(task, `INSERT INTO ${FOLDED} SELECT key, unnest(${state}) FROM (${alone})`);
   if (!rule.fill) return `FROM (${events}) SEMI JOIN ${FOLDED} USING (pos)`;
 
   const isMixed = 'list_min(sources) // 2 <> pos OR list_max(sources) // 2 <> pos';
-  await fillByShares(bench, task, 'mixed', staged.bytes * 2 + staged.events * perEvent, (isInShare) =>
+  await fillByShares(db, task, 'mixed', staged.bytes * 2 + staged.events * perEvent, (isInShare) =>
     gathered(
       versions,
       `FROM (${events}) WHERE ${isInShare}`,
@@ -126,15 +126,15 @@ function gathered({ carried, fields, optional }: Versions, events: string, folde
  * time.
  */
 async function fillByShares(
-  bench: Workbench,
+  db: DuckDbSession,
   task: string,
   table: string,
   bytes: number,
   query: (isInShare: string) => string,
 ): Promise<void> {
-  const shares = Math.max(1, Math.ceil(bytes / (bench.memoryBytes / 2)));
+  const shares = Math.max(1, Math.ceil(bytes / (db.memoryBytes / 2)));
   for (let share = 0; share < shares; share++) {
     const into = share === 0 ? `CREATE OR REPLACE TEMP TABLE ${table} AS` : `INSERT INTO ${table}`;
-    await bench.run(task, `${into} ${query(shares > 1 ? `hash(key) % ${shares} = ${share}` : 'true')}`);
+    await db.run(task, `${into} ${query(shares > 1 ? `hash(key) % ${shares} = ${share}` : 'true')}`);
   }
 }

@@ -7,7 +7,7 @@ import {
   type Storage,
 } from '@laketender/table-format';
 import { stageLog, type BlockGroup, type GroupedBlock, type StagedLog } from '../decode/stage-log.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { MergeRule } from './merge-rule.ts';
 import type { PreparedBase, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
@@ -28,7 +28,7 @@ const FILE_CONCURRENCY = 4;
 
 /** Fetches a merge's base files and stages its logs in the DuckDB session. `logs` has each slice's blocks. */
 export async function takeIn(
-  bench: Workbench,
+  db: DuckDbSession,
   { table: { storage } }: TableShape,
   bases: PreparedBase[],
   logs: GroupedBlock[][],
@@ -36,32 +36,34 @@ export async function takeIn(
 ): Promise<{ baseFiles: string[]; staged: StagedLog }> {
   // The base files are fetched while the logs are decoded. If one fails, the other must end before this
   // throws.
-  const inputs = [
-    fetchBases(bench, storage, bases),
-    stageLog(bench, storage, logs, rule.ordering.length),
-  ] as const;
+  const inputs = [fetchBases(db, storage, bases), stageLog(db, storage, logs, rule.ordering.length)] as const;
   await Promise.allSettled(inputs);
   const [baseFiles, staged] = await Promise.all(inputs);
   return { baseFiles, staged };
 }
 
 export async function fetchBases(
-  bench: Workbench,
+  db: DuckDbSession,
   storage: Storage,
   bases: PreparedBase[],
   run?: RowRun,
 ): Promise<string[]> {
   const files: string[] = [];
   await mapConcurrent(FILE_CONCURRENCY, bases, async ({ path, copy }, position) => {
-    files[position] = copy ?? (await fetchChecked(bench, storage, path, run));
+    files[position] = copy ?? (await fetchChecked(db, storage, path, run));
   });
   return files;
 }
 
 /** Fetches a base file, and checks its pages in the same local copy that DuckDB reads. */
-async function fetchChecked(bench: Workbench, storage: Storage, path: string, run?: RowRun): Promise<string> {
+async function fetchChecked(
+  db: DuckDbSession,
+  storage: Storage,
+  path: string,
+  run?: RowRun,
+): Promise<string> {
   const name = storage.describe(path);
-  const local = await bench.fetch(storage, path);
+  const local = await db.fetch(storage, path);
   const file = await openLocalFile(local, name).catch((error: unknown) =>
     Promise.reject(new StorageError('read', name, error)),
   );

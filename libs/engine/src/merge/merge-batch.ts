@@ -1,5 +1,5 @@
 import type { BlockGroup } from '../decode/stage-log.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { foldLog } from './fold-log.ts';
 import { takeIn } from './inputs.ts';
 import { describeSlice, mergeSlice, type MergedSlice } from './merge-slice.ts';
@@ -32,13 +32,13 @@ export function batchesOf(slices: PreparedSlice[]): PreparedSlice[][] {
  * reused.
  */
 export async function mergeBatch(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   batch: PreparedSlice[],
 ): Promise<MergedSlice[]> {
   const [first] = batch;
   if (!first) return [];
-  if (batch.length === 1 || !first.base || !first.log) return [await mergeSlice(bench, shape, first)];
+  if (batch.length === 1 || !first.base || !first.log) return [await mergeSlice(db, shape, first)];
 
   const { rule } = first.log;
   const bySchema = new Map<string | undefined, BlockGroup>();
@@ -53,16 +53,16 @@ export async function mergeBatch(
     }),
   );
   const bases = batch.map(({ base }) => base!);
-  const { baseFiles, staged } = await takeIn(bench, shape, bases, logs, rule);
+  const { baseFiles, staged } = await takeIn(db, shape, bases, logs, rule);
   const versions = new Versions(shape, { rule, projections, blocks: logs.flat() }, true);
   const task = `merge the log files of ${describeBatch(shape, batch)}`;
-  await foldLog(bench, versions, staged, task);
-  const rows = await wholeRows(bench, task, versions, {
+  await foldLog(db, versions, staged, task);
+  const rows = await wholeRows(db, task, versions, {
     baseFiles,
     projection: first.base.projection,
     staged,
   });
-  await bench.run(task, `CREATE OR REPLACE TEMP TABLE ${MERGED} AS ${rows}`);
+  await db.run(task, `CREATE OR REPLACE TEMP TABLE ${MERGED} AS ${rows}`);
   const inputs = { baseFiles, baseProjection: first.base.projection, staged, projections };
   return staged.eventsOfSlices.map((logEvents, slice) => ({
     rows: `FROM ${MERGED} WHERE slice = ${slice}`,

@@ -1,6 +1,6 @@
 import type { FileSlice, RowRun } from '@laketender/table-format';
 import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { Change } from './change.ts';
 import { foldLog } from './fold-log.ts';
 import { fetchBases, takeIn, type MergeInputs } from './inputs.ts';
@@ -29,25 +29,24 @@ const { later, earlier, laterFilled, earlierFilled } = Outcome;
  * or from the same steps run on a batch.
  */
 export async function mergeSlice(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   prepared: PreparedSlice,
 ): Promise<MergedSlice> {
   const { slice, base, log } = prepared;
-  if (!log)
-    return { rows: await unchangedRows(bench, shape, base ? [base] : []), logEvents: 0, inputs: null };
+  if (!log) return { rows: await unchangedRows(db, shape, base ? [base] : []), logEvents: 0, inputs: null };
 
-  const { baseFiles, staged } = await takeIn(bench, shape, base ? [base] : [], [log.blocks], log.rule);
+  const { baseFiles, staged } = await takeIn(db, shape, base ? [base] : [], [log.blocks], log.rule);
   const versions = new Versions(shape, log);
   const task = `merge the log files of ${describeSlice(shape, slice)}`;
-  const winners = await foldLog(bench, versions, staged, task);
+  const winners = await foldLog(db, versions, staged, task);
   const inputs = { baseFiles, baseProjection: base?.projection, staged, projections: log.projections };
   const read = { logEvents: staged.events, inputs };
   if (!base) return { rows: withoutBase(versions, winners), ...read };
   const { projection } = base;
   if (log.rule.fill)
     return { rows: filledRows(versions, versions.baseRows(baseFiles, projection), winners), ...read };
-  return { rows: await wholeRows(bench, task, versions, { baseFiles, projection, staged }), ...read };
+  return { rows: await wholeRows(db, task, versions, { baseFiles, projection, staged }), ...read };
 }
 
 export function describeSlice({ table }: TableShape, { partition, baseFile, logFiles }: FileSlice): string {
@@ -59,13 +58,13 @@ export function describeSlice({ table }: TableShape, { partition, baseFile, logF
  * which `file_index` is the file's place among these. With `run`, no other rows of the files are read.
  */
 export async function unchangedRows(
-  bench: Workbench,
+  db: DuckDbSession,
   { schema, table }: TableShape,
   bases: PreparedBase[],
   extra = `${Change.none} AS change`,
   run?: RowRun,
 ): Promise<string> {
-  const files = await fetchBases(bench, table.storage, bases, run);
+  const files = await fetchBases(db, table.storage, bases, run);
   const projection = bases[0]?.projection;
   const columns = schema.fields.map(
     (field, position) =>

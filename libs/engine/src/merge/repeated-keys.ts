@@ -1,4 +1,4 @@
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 
 export interface SplitEvents {
   /** A query for the events whose key has no other event, and which so need no fold. */
@@ -14,13 +14,13 @@ export function isWorthSplitting(events: number): boolean {
 }
 
 /** Keys that share a hash count as repeated, which does no harm. */
-export async function splitByRepeats(bench: Workbench, task: string, events: string): Promise<SplitEvents> {
-  await bench.run(
+export async function splitByRepeats(db: DuckDbSession, task: string, events: string): Promise<SplitEvents> {
+  await db.run(
     task,
     `CREATE OR REPLACE TEMP TABLE repeats AS
      SELECT hash(key) AS key_hash, count(*) AS n FROM (${events}) GROUP BY key_hash HAVING n > 1`,
   );
-  const [[repeats] = []] = await bench.run(task, 'SELECT coalesce(sum(n), 0) FROM repeats');
+  const [[repeats] = []] = await db.run(task, 'SELECT coalesce(sum(n), 0) FROM repeats');
   const joined = (kind: string): string => `FROM (${events}) ${kind} JOIN repeats ON hash(key) = key_hash`;
   return { alone: joined('ANTI'), repeated: joined('SEMI'), count: Number(repeats) };
 }

@@ -1,6 +1,6 @@
 import { stageLog, type GroupedBlock } from '../decode/stage-log.ts';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { mergeSlice, unchangedRows } from './merge-slice.ts';
 import type { PreparedBase, PreparedLog, PreparedSlice } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
@@ -18,20 +18,20 @@ const TOUCHED = 'touched_keys';
  * every other row is the same in both. Columns that are not `wanted` can be null.
  */
 export async function mergeSides(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   sides: [PreparedSlice | null, PreparedSlice | null],
   task: string,
   wanted?: Set<string>,
 ): Promise<void> {
-  const narrow = await narrowed(bench, shape, sides, task, wanted);
+  const narrow = await narrowed(db, shape, sides, task, wanted);
   const columns = shape.schema.fields.map(({ name, type }, i) =>
     (wanted?.has(name) ?? true) ? columnName(i) : `CAST(NULL AS ${sqlType(type)}) AS ${columnName(i)}`,
   );
   for (const [i, side] of (narrow ?? sides).entries()) {
-    const rows = side ? (await mergeSlice(bench, shape, side)).rows : await unchangedRows(bench, shape, []);
+    const rows = side ? (await mergeSlice(db, shape, side)).rows : await unchangedRows(db, shape, []);
     const only = narrow ? `WHERE ${keyColumnOf(shape)} IN (FROM ${TOUCHED})` : '';
-    await bench.run(
+    await db.run(
       task,
       `CREATE OR REPLACE TEMP TABLE side${i} AS SELECT ${columns.join(', ')} FROM (${rows}) ${only}`,
     );
@@ -39,7 +39,7 @@ export async function mergeSides(
 }
 
 async function narrowed(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   [before, after]: (PreparedSlice | null)[],
   task: string,
@@ -52,15 +52,15 @@ async function narrowed(
   const isAppended = added.length > 0 && after.log.blocks.length === old.size + added.length;
   if (!isAppended || !shape.table.config.hasMetaFields || after.base.rows < MIN_BASE_ROWS) return null;
 
-  const staged = await stageLog(bench, shape.table.storage, [added], after.log.rule.ordering.length);
+  const staged = await stageLog(db, shape.table.storage, [added], after.log.rule.ordering.length);
   if (staged.events > Math.min(MAX_KEYS, after.base.rows / 2)) return null;
   const events = new Versions(shape, { ...after.log, blocks: added }).logEvents(staged, []);
-  const found = await bench.run(
+  const found = await db.run(
     task,
     `CREATE OR REPLACE TEMP TABLE ${TOUCHED} AS SELECT DISTINCT key FROM (${events}); FROM ${TOUCHED}`,
   );
   const keys = new Set(found.map(([key]) => key as string));
-  const base = await baseOfKeys(bench, shape, after.base, after.log, task, wanted);
+  const base = await baseOfKeys(db, shape, after.base, after.log, task, wanted);
   return [before, after].map(({ slice, log }) => ({
     ...{ slice, base },
     log: log && { ...log, blocks: log.blocks.map((block) => ({ ...block, keys })) },
@@ -72,7 +72,7 @@ async function narrowed(
  * merge.
  */
 async function baseOfKeys(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   base: PreparedBase,
   log: PreparedLog,
@@ -91,8 +91,8 @@ async function baseOfKeys(
       ? columnName(i)
       : `CAST(NULL AS ${sqlType(type)})`,
   );
-  const [copy, rows] = [bench.newFile(), await unchangedRows(bench, shape, [base])];
-  await bench.run(
+  const [copy, rows] = [db.newFile(), await unchangedRows(db, shape, [base])];
+  await db.run(
     task,
     `COPY (SELECT ${columns.map((value, i) => `${value} AS ${columnName(i)}`).join(', ')} FROM (${rows})
        SEMI JOIN ${TOUCHED} ON key = ${keyColumnOf(shape)}) TO ${text(copy)} (FORMAT parquet, COMPRESSION uncompressed)`,

@@ -1,6 +1,6 @@
 import type { StagedLog } from '../decode/stage-log.ts';
 import { columnName } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { Change } from './change.ts';
 import { FOLDED } from './fold-log.ts';
 import { decide, leavesNoRow, Outcome } from './merge-rule.ts';
@@ -21,12 +21,12 @@ interface Inputs {
  * column, `slice`, has the number of each row's slice.
  */
 export async function wholeRows(
-  bench: Workbench,
+  db: DuckDbSession,
   task: string,
   versions: Versions,
   inputs: Inputs,
 ): Promise<string> {
-  await bench.run(task, `CREATE OR REPLACE TEMP TABLE ${TAKEN} AS ${takenEvents(versions, inputs)}`);
+  await db.run(task, `CREATE OR REPLACE TEMP TABLE ${TAKEN} AS ${takenEvents(versions, inputs)}`);
   const columns = versions.fields.map((_, position) => columnName(position)).join(', ');
   const selected = (change: string, position: string): string =>
     `SELECT ${columns}, ${change} AS change${versions.isBatch ? `, ${sliceAt(position)} AS slice` : ''}`;

@@ -1,6 +1,6 @@
 import { NULL_PARTITION, type HudiTable } from '@laketender/table-format';
 import { sqlType, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { valueInPath } from '../read/partition-columns.ts';
 import type { Condition, Wanted } from './conditions.ts';
@@ -10,7 +10,7 @@ const PATH = '_hoodie_partition_path';
 
 /** Returns the partitions whose paths do not rule out the wanted rows. */
 export async function matchingPartitions(
-  bench: Workbench,
+  db: DuckDbSession,
   { table, schema }: TableShape,
   partitions: string[],
   wanted: Wanted,
@@ -35,7 +35,7 @@ export async function matchingPartitions(
     );
     return `(${i}, ${values.map((value) => (value === undefined ? 'NULL::VARCHAR' : text(value))).join(', ')})`;
   });
-  const found = await bench.run(
+  const found = await db.run(
     'choose the partitions',
     `SELECT i FROM (VALUES ${rows.join(', ')}) paths(i, ${fields.map((_, i) => `v${i}`).join(', ')}) WHERE ${anyList(wanted, mayHold)}`,
   );

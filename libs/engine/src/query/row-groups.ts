@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as format from '@laketender/table-format';
 import type { DataType, RowRun, SchemaElement } from '@laketender/table-format';
 import { sqlType, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { PreparedBase } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { Physical } from '../parquet/parquet-schema.ts';
@@ -13,7 +13,7 @@ import type { Condition, Wanted } from './conditions.ts';
  * their `share` of the file's bytes. Returns null if all row groups are ruled out.
  */
 export async function matchingRun(
-  bench: Workbench,
+  db: DuckDbSession,
   { table, schema }: TableShape,
   base: PreparedBase,
   wanted: Wanted,
@@ -39,7 +39,7 @@ export async function matchingRun(
   const tests = layout.rowGroups.map(({ chunks }) =>
     anyList(wanted, (condition) => mayHold(chunks, condition)),
   );
-  const [answers = []] = await bench.run(
+  const [answers = []] = await db.run(
     `test the statistics of ${table.storage.describe(base.path)}`,
     `SELECT ${tests.join(', ')}`,
   );

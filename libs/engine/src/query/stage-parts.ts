@@ -3,8 +3,8 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { shareMemory } from '../duckdb/memory.ts';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
-import { Workbench } from '../duckdb/workbench.ts';
-import { onWorkbenches, type WorkshopOptions } from '../duckdb/workshop.ts';
+import { DuckDbSession } from '../duckdb/session.ts';
+import { onDuckDbPool, type DuckDbPoolOptions } from '../duckdb/pool.ts';
 import type { Part, Relation } from '../read/relation.ts';
 import { totalOf, type Footprint } from '../service/outcome.ts';
 import type { Wanted } from './conditions.ts';
@@ -44,12 +44,12 @@ const [FEW_PARTS, FEW_BYTES] = [4, 4 * 2 ** 20];
 export async function stageParts(
   staging: Staging,
   limit: number | undefined,
-  options: WorkshopOptions,
+  options: DuckDbPoolOptions,
 ): Promise<{ files: string[]; read: Footprint }> {
   const { fields, shape } = staging.relation;
   let parts = [...staging.relation.parts];
   const copies: (Copy | null)[] = [];
-  const bench = await Workbench.open({
+  const db = await DuckDbSession.open({
     ...options,
     memoryBytes: shareMemory(options.memoryBytes, 1).memoryBytes,
   });
@@ -57,22 +57,22 @@ export async function stageParts(
     // This empty file supplies the columns, in case no other file is needed.
     const nulls = fields.map(({ type }, i) => `CAST(NULL AS ${sqlType(type)}) AS ${columnName(i)}`);
     const none = { task: 'apply the filter and the masks', files: 0, bytes: 0 };
-    copies.push(await copy(bench, staging, none, `SELECT ${nulls.join(', ') || 'true'} LIMIT 0`));
+    copies.push(await copy(db, staging, none, `SELECT ${nulls.join(', ') || 'true'} LIMIT 0`));
     if (shape && isSelective(staging.wanted)) {
       const partitions = [...new Set(parts.map(({ partition }) => partition))];
-      const matching = await matchingPartitions(bench, shape, partitions, staging.wanted);
+      const matching = await matchingPartitions(db, shape, partitions, staging.wanted);
       parts = parts.filter(({ partition }) => matching.has(partition));
     }
     // Opening another DuckDB session takes as long as reading a few small parts.
     if (limit !== undefined && !staging.hidesOrder)
-      copies.push(...(await stageUpTo(bench, staging, parts.splice(0), limit)));
+      copies.push(...(await stageUpTo(db, staging, parts.splice(0), limit)));
     else if (parts.length === 1 || (parts.length <= FEW_PARTS && totalOf(parts).bytes <= FEW_BYTES))
       for (const part of parts.splice(0))
-        copies.push(await stage(bench, staging, part, limit).finally(() => bench.clear()));
+        copies.push(await stage(db, staging, part, limit).finally(() => db.clear()));
   } finally {
-    await bench.close();
+    await db.close();
   }
-  copies.push(...(await onWorkbenches(parts, options, (each, part) => stage(each, staging, part, limit))));
+  copies.push(...(await onDuckDbPool(parts, options, (each, part) => stage(each, staging, part, limit))));
   const made = copies.filter((each) => each !== null);
   const files = made.map(({ file }) => file);
   return {
@@ -82,57 +82,55 @@ export async function stageParts(
 }
 
 /** Replaces these files with one, whose row order depends only on the visible values. */
-async function shuffled(files: string[], { inbox }: Staging, options: WorkshopOptions): Promise<string> {
-  const bench = await Workbench.open({
+async function shuffled(files: string[], { inbox }: Staging, options: DuckDbPoolOptions): Promise<string> {
+  const db = await DuckDbSession.open({
     ...options,
     memoryBytes: shareMemory(options.memoryBytes, 1).memoryBytes,
   });
   try {
     const rows = `FROM read_parquet([${files.map(text).join(', ')}], hive_partitioning = false) ${BY_HASH}`;
-    const { file } = await write(bench, 'mix the rows', rows, inbox);
+    const { file } = await write(db, 'mix the rows', rows, inbox);
     await Promise.all(files.map((each) => rm(each)));
     return file;
   } finally {
-    await bench.close();
+    await db.close();
   }
 }
 
-async function stageUpTo(bench: Workbench, staging: Staging, parts: Part[], limit: number): Promise<Copy[]> {
+async function stageUpTo(db: DuckDbSession, staging: Staging, parts: Part[], limit: number): Promise<Copy[]> {
   const copies: Copy[] = [];
   let left = limit;
   for (const part of parts) {
     if (left === 0) break;
-    const some = isSelective(staging.wanted) ? null : await part.someRows?.(bench, left * SPARE_ROWS);
-    let made = some ? await copy(bench, staging, part, some, left) : null;
+    const some = isSelective(staging.wanted) ? null : await part.someRows?.(db, left * SPARE_ROWS);
+    let made = some ? await copy(db, staging, part, some, left) : null;
     if (made?.rows !== left) {
       if (made) await rm(made.file);
-      made = await stage(bench, staging, part, left);
+      made = await stage(db, staging, part, left);
     }
     if (made) copies.push(made);
     left -= made?.rows ?? 0;
-    await bench.clear();
+    await db.clear();
   }
   return copies;
 }
 
 /** Returns null if the part has no wanted row. */
-async function stage(bench: Workbench, staging: Staging, part: Part, limit?: number): Promise<Copy | null> {
+async function stage(db: DuckDbSession, staging: Staging, part: Part, limit?: number): Promise<Copy | null> {
   const { relation, wanted, keys } = staging;
   if (!relation.shape || !part.prepare || !isSelective(wanted))
-    return copy(bench, staging, part, await part.rows(bench), limit);
+    return copy(db, staging, part, await part.rows(db), limit);
   const prepared = await part.prepare();
   // A base file's statistics count only if there is no log, since a log can give a row any value.
   const run =
-    prepared.base && !prepared.log
-      ? await matchingRun(bench, relation.shape, prepared.base, wanted)
-      : undefined;
+    prepared.base && !prepared.log ? await matchingRun(db, relation.shape, prepared.base, wanted) : undefined;
   if (run === null || (await keys?.rulesOut(prepared))) return null;
   const bytes = Math.round(part.bytes * (run?.share ?? 1));
-  return copy(bench, staging, { ...part, bytes }, await part.rows(bench, { prepared, run }), limit);
+  return copy(db, staging, { ...part, bytes }, await part.rows(db, { prepared, run }), limit);
 }
 
 async function copy(
-  bench: Workbench,
+  db: DuckDbSession,
   staging: Staging,
   { task, files, bytes }: Pick<Part, 'task' | 'files' | 'bytes'>,
   rows: string,
@@ -140,26 +138,21 @@ async function copy(
 ): Promise<Copy> {
   const all = staging.select(rows);
   const some = staging.hidesOrder ? `FROM (${all}) ${BY_HASH}` : all;
-  const written = await write(
-    bench,
-    task,
-    limit === undefined ? all : `${some} LIMIT ${limit}`,
-    staging.inbox,
-  );
+  const written = await write(db, task, limit === undefined ? all : `${some} LIMIT ${limit}`, staging.inbox);
   return { ...written, read: { files, bytes } };
 }
 
 async function write(
-  bench: Workbench,
+  db: DuckDbSession,
   task: string,
   query: string,
   inbox: string,
 ): Promise<Omit<Copy, 'read'>> {
   const file = join(inbox, `${randomUUID()}.parquet`);
-  const [[count] = []] = await bench.run(
+  const [[count] = []] = await db.run(
     task,
     `COPY (${query}) TO ${text(file)}
-     (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES ${Math.floor(bench.memoryBytes / 8)})`,
+     (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES ${Math.floor(db.memoryBytes / 8)})`,
   );
   return { file, rows: Number(count) };
 }

@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { Field } from '@laketender/table-format';
 import { columnName, identifier } from '../duckdb/sql.ts';
-import type { WorkshopOptions } from '../duckdb/workshop.ts';
+import type { DuckDbPoolOptions } from '../duckdb/pool.ts';
 import { relationOf } from '../read/relation-of.ts';
 import type { Relation, Selection } from '../read/relation.ts';
 import { totalOf, type Footprint } from '../service/outcome.ts';
@@ -43,7 +43,7 @@ export async function stageSource(
   source: Source,
   reference: Reference,
   needs: Needs,
-  options: WorkshopOptions,
+  options: DuckDbPoolOptions,
 ): Promise<StagedSource> {
   const table = await format.openTable(source.location, source);
   const selection = selectionOf(source, reference);

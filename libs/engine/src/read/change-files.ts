@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { Field } from '@laketender/table-format';
 import { stageLog, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
 import { parquetScan } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { conformColumns } from '../merge/conform.ts';
 import { avroBlockSource } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -42,12 +42,12 @@ export async function captureBlocksOf(
 
 /** A query for `before` and `after`, in the table's schema. */
 export async function capturedChanges(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   blocks: GroupedBlock[],
 ): Promise<string> {
   const source = avroBlockSource(shape, blocks[0]!);
-  const { groups } = await stageLog(bench, shape.table.storage, [blocks], 0);
+  const { groups } = await stageLog(db, shape.table.storage, [blocks], 0);
   const fields = shape.schema.fields.filter(({ name }) => !format.isMetaField(name));
   const images = IMAGES.map((name): Field => ({
     name,

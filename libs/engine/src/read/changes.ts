@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { DataType, Field, FileSlice, Instant, TableAt, WriteRange } from '@laketender/table-format';
 import { columnName, structOf, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { describeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -62,9 +62,9 @@ async function stepsOf(
   points: [TableAt, TableAt],
 ): Promise<Step[]> {
   const commit = await history.table.timeline.commitMetadata(write);
-  const reach = format.reachOfCommit(commit);
-  if (reach.isService) return [];
-  const groups = history.groups.filter(({ partition, fileId }) => reach.touchesGroup(partition, fileId));
+  const affected = format.affectedByCommit(commit);
+  if (affected.isService) return [];
+  const groups = history.groups.filter(({ partition, fileId }) => affected.touchesGroup(partition, fileId));
   const [before, after] = points.map((at) => {
     let committed: Promise<format.CommittedFiles> | undefined;
     return (group: format.StoredGroup): Side => {
@@ -118,11 +118,11 @@ function partOf(shape: TableShape, step: Step): Part {
     check: async () =>
       (await captureBlocksOf(shape, partition, step.captureFiles)) ??
       Promise.all(sides.map((side) => side.prepare())),
-    async rows(bench) {
+    async rows(db) {
       const blocks = await captureBlocksOf(shape, partition, step.captureFiles);
       const pairs = blocks
-        ? await capturedChanges(bench, shape, blocks)
-        : await comparedSlices(bench, shape, step, task);
+        ? await capturedChanges(db, shape, blocks)
+        : await comparedSlices(db, shape, step, task);
       const columns = [
         `CASE WHEN before IS NULL THEN 'i' WHEN after IS NULL THEN 'd' ELSE 'u' END`,
         text(write.time),
@@ -138,7 +138,7 @@ function partOf(shape: TableShape, step: Step): Part {
 
 /** A query for `before` and `after`. Rows that share a key are paired in no set order. */
 async function comparedSlices(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   { partition, sides }: Step,
   task: string,
@@ -147,7 +147,7 @@ async function comparedSlices(
     imageColumnsOf(shape).map((column) => [column.field.name, column.valueIn(partition)]),
   );
   const key = shape.keyOf({ column: (name) => storedColumn(shape, name), has: () => undefined });
-  await mergeSides(bench, shape, [await sides[0].prepare(), await sides[1].prepare()], task);
+  await mergeSides(db, shape, [await sides[0].prepare(), await sides[1].prepare()], task);
   const side = (i: number): string =>
     `SELECT ${key} AS key, ${storedColumn(shape, '_hoodie_commit_time')} AS written, ${image} AS image FROM side${i}`;
   const only = (i: number): string =>

@@ -3,7 +3,7 @@ import { LaketenderError, type Field, type HudiTable } from '@laketender/table-f
 import { writePlainFile } from '../base-file/plain-file.ts';
 import { columnName, sqlType } from '../duckdb/sql.ts';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
-import { Workbench } from '../duckdb/workbench.ts';
+import { DuckDbSession } from '../duckdb/session.ts';
 import { relationOf } from './relation-of.ts';
 import type { Relation, Selection } from './relation.ts';
 import { csvLine, TextTable, type Cell } from './text-formats.ts';
@@ -26,7 +26,7 @@ export interface ReadOptions {
 interface TableScan {
   fields: Field[];
   /** Yields a query for each slice, which is valid until the next is asked for. */
-  slices(bench: Workbench): AsyncGenerator<{ rows: string; task: string }>;
+  slices(db: DuckDbSession): AsyncGenerator<{ rows: string; task: string }>;
 }
 
 type Output = AsyncGenerator<string | Buffer>;
@@ -38,11 +38,11 @@ export async function* readTable(table: HudiTable, options: ReadOptions): Output
   for (const part of relation.parts) await part.check();
   const scan = scanOf(relation);
   const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
-  const bench = await Workbench.open({ memoryBytes, signal: options.signal });
+  const db = await DuckDbSession.open({ memoryBytes, signal: options.signal });
   try {
-    yield* WRITERS[options.format](scan, bench);
+    yield* WRITERS[options.format](scan, db);
   } finally {
-    await bench.close();
+    await db.close();
   }
   if (relation.range) options.onRange?.(relation.range);
 }
@@ -50,55 +50,54 @@ export async function* readTable(table: HudiTable, options: ReadOptions): Output
 function scanOf({ fields, parts }: Relation): TableScan {
   return {
     fields,
-    async *slices(bench) {
+    async *slices(db) {
       for (const part of parts) {
-        yield { rows: await part.rows(bench), task: part.task };
-        await bench.clear();
+        yield { rows: await part.rows(db), task: part.task };
+        await db.clear();
       }
     },
   };
 }
 
-const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output> = {
-  async *jsonl(scan, bench) {
-    for await (const batch of objects(scan, bench)) yield `${batch.join('\n')}\n`;
+const WRITERS: Record<ReadFormat, (scan: TableScan, db: DuckDbSession) => Output> = {
+  async *jsonl(scan, db) {
+    for await (const batch of objects(scan, db)) yield `${batch.join('\n')}\n`;
   },
 
-  async *json(scan, bench) {
+  async *json(scan, db) {
     let separator = '[\n';
-    for await (const batch of objects(scan, bench)) {
+    for await (const batch of objects(scan, db)) {
       yield separator + batch.join(',\n');
       separator = ',\n';
     }
     yield separator === ',\n' ? '\n]\n' : '[]\n';
   },
 
-  async *csv(scan, bench) {
+  async *csv(scan, db) {
     if (scan.fields.length > 0)
       yield csvLine(
         scan.fields.map(({ name }) => name),
         [],
       );
     const isText = scan.fields.map(({ type }) => type.kind === 'string' || type.kind === 'enum');
-    for await (const batch of cells(scan, bench)) yield batch.map((row) => csvLine(row, isText)).join('');
+    for await (const batch of cells(scan, db)) yield batch.map((row) => csvLine(row, isText)).join('');
   },
 
-  async *table(scan, bench) {
+  async *table(scan, db) {
     const table = new TextTable(scan.fields.map(({ name }) => name));
-    for await (const batch of cells(scan, bench)) yield table.add(batch);
+    for await (const batch of cells(scan, db)) yield table.add(batch);
     yield table.end();
   },
 
-  async *parquet(scan, bench) {
+  async *parquet(scan, db) {
     if (scan.fields.length === 0)
       throw new LaketenderError('The table has no schema yet, and a Parquet file needs one.');
     const task = 'write the Parquet file';
     const declared = scan.fields.map(({ type }, i) => `${columnName(i)} ${sqlType(type)}`);
-    await bench.run(task, `CREATE TEMP TABLE result (${declared.join(', ')})`);
-    for await (const slice of scan.slices(bench))
-      await bench.run(slice.task, `INSERT INTO result ${slice.rows}`);
-    const file = bench.newFile();
-    await writePlainFile(bench, task, 'FROM result', {
+    await db.run(task, `CREATE TEMP TABLE result (${declared.join(', ')})`);
+    for await (const slice of scan.slices(db)) await db.run(slice.task, `INSERT INTO result ${slice.rows}`);
+    const file = db.newFile();
+    await writePlainFile(db, task, 'FROM result', {
       path: file,
       codec: 'SNAPPY',
       columns: [...scan.fields.entries()],
@@ -107,25 +106,25 @@ const WRITERS: Record<ReadFormat, (scan: TableScan, bench: Workbench) => Output>
   },
 };
 
-function objects(scan: TableScan, bench: Workbench): AsyncGenerator<Cell[][]> {
+function objects(scan: TableScan, db: DuckDbSession): AsyncGenerator<Cell[][]> {
   const members = scan.fields.map(({ name, type }, i): [string, string] => [
     name,
     jsonOf(columnName(i), type),
   ]);
-  return batches(scan, bench, [jsonObjectOf(members)]);
+  return batches(scan, db, [jsonObjectOf(members)]);
 }
 
-function cells(scan: TableScan, bench: Workbench): AsyncGenerator<Cell[][]> {
+function cells(scan: TableScan, db: DuckDbSession): AsyncGenerator<Cell[][]> {
   return batches(
     scan,
-    bench,
+    db,
     scan.fields.map(({ type }, i) => cellOf(columnName(i), type)),
   );
 }
 
 /** Each of `texts` is SQL of type VARCHAR. */
-async function* batches(scan: TableScan, bench: Workbench, texts: string[]): AsyncGenerator<Cell[][]> {
-  for await (const { rows, task } of scan.slices(bench)) {
-    yield* bench.stream(task, `SELECT ${texts.join(', ')} FROM (${rows})`) as AsyncGenerator<Cell[][]>;
+async function* batches(scan: TableScan, db: DuckDbSession, texts: string[]): AsyncGenerator<Cell[][]> {
+  for await (const { rows, task } of scan.slices(db)) {
+    yield* db.stream(task, `SELECT ${texts.join(', ')} FROM (${rows})`) as AsyncGenerator<Cell[][]>;
   }
 }

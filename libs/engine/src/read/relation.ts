@@ -1,6 +1,6 @@
 import { isMetaField, type Field, type FileSlice, type RowRun } from '@laketender/table-format';
 import { columnName } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { mergeFirstRows } from '../merge/first-rows.ts';
 import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
@@ -44,9 +44,9 @@ export interface Part {
   /** Throws for any fault that can be found without reading rows. */
   check(): Promise<unknown>;
   /** A query for the relation's columns by position, which is valid until the DuckDB session is reused. */
-  rows(bench: Workbench, known?: Known): Promise<string>;
+  rows(db: DuckDbSession, known?: Known): Promise<string>;
   /** Like `rows`, but for at most `count` rows. Returns null if those would not be quicker to get. */
-  someRows?(bench: Workbench, count: number): Promise<string | null>;
+  someRows?(db: DuckDbSession, count: number): Promise<string | null>;
 }
 
 interface Known {
@@ -81,16 +81,16 @@ export function slicesRelation(
     slice,
     prepare: () => prepare(slice),
     check: () => prepare(slice),
-    async rows(bench, known) {
+    async rows(db, known) {
       const prepared = known?.prepared ?? (await prepare(slice));
       const merged =
         known?.run && prepared.base
-          ? await unchangedRows(bench, shape, [prepared.base], undefined, known.run)
-          : (await mergeSlice(bench, shape, prepared)).rows;
+          ? await unchangedRows(db, shape, [prepared.base], undefined, known.run)
+          : (await mergeSlice(db, shape, prepared)).rows;
       return shown(slice, merged);
     },
-    async someRows(bench, count) {
-      const merged = await mergeFirstRows(bench, shape, await prepare(slice), count);
+    async someRows(db, count) {
+      const merged = await mergeFirstRows(db, shape, await prepare(slice), count);
       return merged && shown(slice, merged);
     },
   });

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable, LifeWatch, RollbackTarget } from '@laketender/table-format';
+import type { HudiTable, LivenessWatch, RollbackTarget } from '@laketender/table-format';
 import type { RollbackSettings, RunOptions } from '../service/options.ts';
 
 export type RollbackOptions = RunOptions & RollbackSettings;
@@ -22,7 +22,7 @@ export type Verdict =
  */
 export async function chooseRollbacks(
   opened: HudiTable,
-  watch: LifeWatch,
+  watch: LivenessWatch,
   options: RollbackOptions,
 ): Promise<RollbackChoice> {
   const choice: RollbackChoice = { targets: [], notes: [] };
@@ -44,7 +44,7 @@ export async function chooseRollbacks(
 export async function awaitVerdict(
   opened: HudiTable,
   time: string,
-  watch: LifeWatch,
+  watch: LivenessWatch,
   options: RollbackOptions,
 ): Promise<Exclude<Verdict, { is: 'early' }>> {
   let announced: string | undefined;
@@ -64,7 +64,7 @@ export async function awaitVerdict(
 export async function judge(
   table: HudiTable,
   time: string,
-  watch: LifeWatch,
+  watch: LivenessWatch,
   options: RollbackOptions,
 ): Promise<Verdict> {
   const isNamed = options.instant !== undefined;
@@ -86,7 +86,7 @@ export async function judge(
   if (!rollback && kind === 'compaction' && instant?.state === 'requested') {
     return { is: 'spared', why: `The compaction ${time} is only planned, and a compaction keeps its plan.` };
   }
-  const liveness = await watch.vitalityOf(table, target);
+  const liveness = await watch.livenessOf(table, target);
   if (liveness.state === 'alive')
     return spare(`${time} is still at work: ${liveness.why}.`, format.TableBusyError);
   const isGivenUp = await watch.isGivenUp(table, target);

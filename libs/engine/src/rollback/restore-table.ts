@@ -22,7 +22,7 @@ export async function restoreTable(location: string, options: RestoreOptions): P
   const table = await format.loadTable(format.openStorage(location), { ...options, forHudi: true });
   if (options.index !== undefined) await checkDeclaredIndex(table, options.index, []);
   const survey = new format.Survey(table.storage);
-  const restore = { scanner: survey.scanner, watch: new format.LifeWatch(survey, options), options };
+  const restore = { scanner: survey.scanner, watch: new format.LivenessWatch(survey, options), options };
   const staged = await stageChecked(table, restore);
   if (isRestored(staged)) {
     await tidy(table, options);
@@ -73,11 +73,11 @@ function nothingToDo({ savepoint }: StagedRestore): NativeOutcome {
   };
 }
 
-function summaryOf({ pending, savepoint, undone, remains }: StagedRestore): RestoreSummary {
+function summaryOf({ pending, savepoint, undone, rollbackFiles }: StagedRestore): RestoreSummary {
   return {
     instant: pending?.time ?? null,
     savepoint,
     undone: undone.map(({ commitTime, action }) => ({ time: commitTime, action })),
-    ...footprintOfFiles(remains.files),
+    ...footprintOfFiles(rollbackFiles.files),
   };
 }

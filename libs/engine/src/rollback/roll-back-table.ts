@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { LifeWatch, Remains, RollbackTarget, Survey } from '@laketender/table-format';
+import type { LivenessWatch, RollbackFiles, RollbackTarget, Survey } from '@laketender/table-format';
 import { onEngine, type SparkReceipt } from '../engines/on-engine.ts';
 import { checkDeclaredIndex } from '../service/declared-index.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
@@ -14,7 +14,7 @@ type NativeOutcome = Outcome<RollbackSummary, RollbackReceipt>;
 
 interface Rollback {
   survey: Survey;
-  watch: LifeWatch;
+  watch: LivenessWatch;
   options: RollbackOptions;
 }
 
@@ -25,7 +25,7 @@ export async function rollBackTable(location: string, options: RollbackOptions):
   const table = await format.loadTable(format.openStorage(location), options);
   if (options.index !== undefined) await checkDeclaredIndex(table, options.index, []);
   const survey = new format.Survey(table.storage);
-  const watch = new format.LifeWatch(survey, options);
+  const watch = new format.LivenessWatch(survey, options);
   const choice = await chooseRollbacks(table, watch, options);
   if (choice.targets.length === 0 && options.engine === 'spark') return outcomeOf([], [], choice.notes);
   return onEngine(location, { service: 'rollback', options }, (changes) =>
@@ -108,12 +108,15 @@ function receiptOf(
     rolledBack: { time, action },
     planKept: kind === 'compaction',
     reachedMetadataTable: result.reachedMetadataTable,
-    before: footprintOfFiles(result.remains.files),
+    before: footprintOfFiles(result.rollbackFiles.files),
     after: footprintOfFiles(result.rollbackLogs),
   };
 }
 
-function summaryOf({ time, action, rollback }: RollbackTarget, { files, slices }: Remains): RollbackSummary {
+function summaryOf(
+  { time, action, rollback }: RollbackTarget,
+  { files, slices }: RollbackFiles,
+): RollbackSummary {
   return {
     instant: rollback?.instant.time ?? null,
     rolledBack: { time, action },

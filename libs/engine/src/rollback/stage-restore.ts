@@ -1,10 +1,10 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable, LifeWatch, LogScanner, StagedRestore } from '@laketender/table-format';
+import type { HudiTable, LivenessWatch, LogScanner, StagedRestore } from '@laketender/table-format';
 import type { RestoreSettings, RunOptions } from '../service/options.ts';
 
 export interface Restore {
   scanner: LogScanner;
-  watch: LifeWatch;
+  watch: LivenessWatch;
   options: RunOptions & RestoreSettings;
 }
 
@@ -30,13 +30,13 @@ function refuseUnseenWrites({ storage, timeline }: HudiTable, lastWrite: string 
   );
 }
 
-async function refuseLiveWriters(table: HudiTable, watch: LifeWatch): Promise<void> {
+async function refuseLiveWriters(table: HudiTable, watch: LivenessWatch): Promise<void> {
   const { storage, timeline } = table;
   for (const { time, action, state } of timeline.pendingWrites) {
     const target = await format.rollbackTargetAt(table, time);
     // No process is running a service's plan that is only requested.
     if (!target || (state === 'requested' && target.kind !== 'write')) continue;
-    const liveness = await watch.vitalityOf(table, target);
+    const liveness = await watch.livenessOf(table, target);
     // A restore that died has turned completed writes back into pending ones, and their files can be recent.
     const isBeingUndone = timeline.instants.some(
       (i) => i.action === 'restore' && i.state === 'inflight' && i.time > time,

@@ -1,16 +1,16 @@
 import { columnName } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { RefusedError, type HudiTable, hasRecordIndex } from '@laketender/table-format';
 
 /** Yields the record keys of a query's rows, a few thousand at a time. */
 export async function* keysOf(
-  bench: Workbench,
+  db: DuckDbSession,
   { schema }: TableShape,
   rows: string,
 ): AsyncGenerator<string[]> {
   const key = columnName(schema.fields.findIndex(({ name }) => name === '_hoodie_record_key'));
-  for await (const batch of bench.stream('read record keys', `SELECT ${key} FROM (${rows})`)) {
+  for await (const batch of db.stream('read record keys', `SELECT ${key} FROM (${rows})`)) {
     yield batch.map(([value]) => value as string);
   }
 }

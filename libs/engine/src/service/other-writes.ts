@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { CommitMetadata, HudiTable, Instant, Reach } from '@laketender/table-format';
+import type { CommitMetadata, HudiTable, Instant, AffectedFileGroups } from '@laketender/table-format';
 
 // A service that replaces file groups must not overlap any write to them, or that write's rows would be lost.
 
@@ -9,14 +9,14 @@ import type { CommitMetadata, HudiTable, Instant, Reach } from '@laketender/tabl
  */
 export class ConflictError extends format.LaketenderError {}
 
-export type Reaches = (reach: Reach) => boolean;
+export type Overlaps = (affected: AffectedFileGroups) => boolean;
 
 /** Returns the partitions and file groups that each pending write or service has announced so far. */
-export async function pendingReaches(table: HudiTable): Promise<Reach[]> {
-  const reaches: Reach[] = [];
+export async function affectedByPending(table: HudiTable): Promise<AffectedFileGroups[]> {
+  const reaches: AffectedFileGroups[] = [];
   for (const instant of table.timeline.pendingWrites) {
-    const reach = await format.reachOf(table, instant);
-    if (reach) reaches.push(reach);
+    const affected = await format.affectedBy(table, instant);
+    if (affected) reaches.push(affected);
   }
   return reaches;
 }
@@ -39,12 +39,12 @@ export async function firstConflict(
   table: HudiTable,
   own: string,
   isKnown: (completed: Instant) => boolean,
-  reaches: Reaches,
+  reaches: Overlaps,
 ): Promise<Instant | undefined> {
   const { completedWrites, pendingWrites } = table.timeline;
   for (const instant of [...completedWrites.filter((write) => !isKnown(write)), ...pendingWrites]) {
-    const reach = instant.time === own ? null : await format.reachOf(table, instant);
-    if (reach && reaches(reach)) return instant;
+    const affected = instant.time === own ? null : await format.affectedBy(table, instant);
+    if (affected && reaches(affected)) return instant;
   }
   return undefined;
 }
@@ -57,7 +57,7 @@ export async function assertNoConflict(
   now: HudiTable,
   read: HudiTable,
   own: string,
-  reaches: Reaches,
+  reaches: Overlaps,
 ): Promise<void> {
   const conflict = await firstConflict(now, own, ({ time }) => read.timeline.isCommitted(time), reaches);
   const refuse = (cause: string): never => {

@@ -6,7 +6,7 @@ import {
   assertNoConflict,
   ConflictError,
   partitionsWithUnplacedInserts,
-  type Reaches,
+  type Overlaps,
 } from './other-writes.ts';
 
 // Clustering and expiry replace file groups without claiming them, so Hudi does not reject writes to those
@@ -19,7 +19,7 @@ export type Replaced<T> = { kind: 'committed'; receipt: Attempted<T> } | { kind:
 export interface ReplacedGroups {
   /** The table from which the service took its inputs. */
   read: HudiTable;
-  reaches: Reaches;
+  reaches: Overlaps;
   partitions: string[];
 }
 

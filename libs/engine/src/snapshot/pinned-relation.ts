@@ -57,11 +57,11 @@ function replayedPart(
     ...totalOf(slices.map(footprintOf)),
     task: `replay ${shape.table.storage.describe(partition)}`,
     check: () => Promise.all(chains.flat().map(({ slice, end }) => shape.committed.blocksOf(slice, end))),
-    async rows(bench) {
-      const log = await prepareLog(shape, await replayedBlocks(bench, shape, chains, cut, after), filter);
+    async rows(db) {
+      const log = await prepareLog(shape, await replayedBlocks(db, shape, chains, cut, after), filter);
       const stored = log
-        ? (await mergeSlice(bench, shape, { slice: slices[0]!, base: null, log })).rows
-        : await unchangedRows(bench, shape, []);
+        ? (await mergeSlice(db, shape, { slice: slices[0]!, base: null, log })).rows
+        : await unchangedRows(db, shape, []);
       return shownRows(columnsOf(shape), partition, stored);
     },
   };

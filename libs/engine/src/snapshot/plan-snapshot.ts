@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { HudiTable, TableHistory } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
-import { Workbench } from '../duckdb/workbench.ts';
+import { DuckDbSession } from '../duckdb/session.ts';
 import { shapeOf } from '../merge/table-shape.ts';
 import { boundarySqlOf, type Boundary, type Cut, type Pin } from './pin.ts';
 import { groupsByPartition, spansAfter, type Span } from './replay.ts';
@@ -33,9 +33,9 @@ export async function planSnapshot(
   const sql = boundarySqlOf(shape, boundary);
   const lateFrom = sql.epochMs === null ? null : await format.instantAt(table, sql.epochMs);
   const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
-  const bench = await Workbench.open({ memoryBytes, signal: options.signal });
-  const rewinder = new Rewinder(bench, shape, sql, lateFrom);
-  const replays = await rewinder.replaysAt(point).finally(() => bench.close());
+  const db = await DuckDbSession.open({ memoryBytes, signal: options.signal });
+  const rewinder = new Rewinder(db, shape, sql, lateFrom);
+  const replays = await rewinder.replaysAt(point).finally(() => db.close());
   const cut: Cut = { ...boundary, lateFrom, replays };
 
   const history = await format.TableHistory.open(

@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice, StoredGroup, TableAt, TableHistory } from '@laketender/table-format';
 import type { GroupedBlock } from '../decode/stage-log.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { unchangedRows } from '../merge/merge-slice.ts';
 import { prepareBase } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -38,7 +38,7 @@ export function spansAfter(
 
 /** The events of one partition's spans, in the order of their writes. */
 export async function replayedBlocks(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   chains: Span[][],
   cut: Cut,
@@ -49,7 +49,7 @@ export async function replayedBlocks(
     let place = '';
     for (const [i, { slice, end }] of spans.entries()) {
       const blocks = [
-        ...(await blocksOfBase(bench, shape, slice, spans[i - 1]?.slice, cut, after)),
+        ...(await blocksOfBase(db, shape, slice, spans[i - 1]?.slice, cut, after)),
         ...(await shape.committed.blocksOf(slice, end, true)),
       ];
       // A group's own blocks keep their order, whatever their instants.
@@ -61,7 +61,7 @@ export async function replayedBlocks(
 }
 
 async function blocksOfBase(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   slice: FileSlice,
   previous: FileSlice | undefined,
@@ -82,7 +82,7 @@ async function blocksOfBase(
     ({ fileId, numDeletes }) => fileId === slice.fileId && numDeletes,
   );
   if (!previous || !hasDeleted || isLate(cut, instant)) return blocks;
-  const content = format.encodeDeletes(await vanishedKeys(bench, shape, previous, slice), partition);
+  const content = format.encodeDeletes(await vanishedKeys(db, shape, previous, slice), partition);
   return [{ ...whole, type: 'delete', content }, ...blocks];
 }
 
@@ -90,14 +90,14 @@ async function blocksOfBase(
  * Returns the keys that the first slice's base file has and the second's lacks. Base files are enough, since
  * a writer rewrites only a slice that has no logs.
  */
-async function vanishedKeys(bench: Workbench, shape: TableShape, ...slices: FileSlice[]): Promise<string[]> {
+async function vanishedKeys(db: DuckDbSession, shape: TableShape, ...slices: FileSlice[]): Promise<string[]> {
   const keys: string[] = [];
   for (const slice of slices) {
     const base = await prepareBase(shape, slice);
-    const rows = await unchangedRows(bench, shape, base ? [base] : []);
+    const rows = await unchangedRows(db, shape, base ? [base] : []);
     keys.push(`SELECT ${storedColumn(shape, '_hoodie_record_key')} FROM (${rows})`);
   }
-  return (await bench.run('find deleted keys', keys.join(' EXCEPT '))).map(([key]) => key as string);
+  return (await db.run('find deleted keys', keys.join(' EXCEPT '))).map(([key]) => key as string);
 }
 
 export function groupsByPartition({ groups }: TableHistory): Map<string, StoredGroup[]> {

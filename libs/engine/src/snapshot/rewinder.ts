@@ -1,6 +1,6 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice, Instant, Point, TableHistory } from '@laketender/table-format';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { unchangedRows } from '../merge/merge-slice.ts';
 import { prepareBase } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -15,12 +15,12 @@ import { groupsByPartition } from './replay.ts';
  */
 export class Rewinder {
   private history!: TableHistory;
-  private reach = '~';
+  private affected = '~';
   private groups = new Map<string, format.StoredGroup[]>();
   private readonly spoilt = new Map<string, boolean>();
 
   constructor(
-    private readonly bench: Workbench,
+    private readonly db: DuckDbSession,
     private readonly shape: TableShape,
     private readonly sql: BoundarySql,
     private readonly lateFrom: string | null,
@@ -54,8 +54,8 @@ export class Rewinder {
   }
 
   private async reachBackTo(time: string): Promise<void> {
-    if (time >= this.reach) return;
-    this.reach = time;
+    if (time >= this.affected) return;
+    this.affected = time;
     this.history = await format.TableHistory.open(this.shape.table, time);
     this.groups = groupsByPartition(this.history);
   }
@@ -112,18 +112,18 @@ export class Rewinder {
   }
 
   private async readForLaterRows(slice: FileSlice): Promise<boolean> {
-    const { bench, shape, sql, lateFrom } = this;
+    const { db, shape, sql, lateFrom } = this;
     const base = await prepareBase(shape, slice);
     if (!base) return false;
     if (sql.limit !== null && !isLate({ lateFrom }, slice.baseInstant)) {
       const condition = { column: sql.field.name, operator: '>=' as const, values: [{ sql: sql.limit }] };
-      if (!(await matchingRun(bench, shape, base, [[condition]]))) return false;
+      if (!(await matchingRun(db, shape, base, [[condition]]))) return false;
     }
     const isBefore = rowIsBefore(sql, lateFrom, (name) => storedColumn(shape, name));
-    const rows = await unchangedRows(bench, shape, [base]);
+    const rows = await unchangedRows(db, shape, [base]);
     const task = `read the event times of ${shape.table.storage.describe(base.path)}`;
-    const found = await bench.run(task, `SELECT 1 FROM (${rows}) WHERE NOT ${isBefore} LIMIT 1`);
-    await bench.clear();
+    const found = await db.run(task, `SELECT 1 FROM (${rows}) WHERE NOT ${isBefore} LIMIT 1`);
+    await db.clear();
     return found.length > 0;
   }
 

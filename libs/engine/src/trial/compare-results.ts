@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice, HudiTable } from '@laketender/table-format';
 import { sumOfRows, type RowSummary } from '../base-file/checksum.ts';
-import { onWorkbenches } from '../duckdb/workshop.ts';
+import { onDuckDbPool } from '../duckdb/pool.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import type { Execution } from '../service/execution.ts';
 import { footprintOf, totalOf, type Footprint } from '../service/outcome.ts';
@@ -26,10 +26,10 @@ export async function compareResults(
 ): Promise<Comparison> {
   const [native, spark] = [await resultIn(copies.native), await resultIn(copies.spark)];
   const parts = partsOf({ service, inputs: native.slices }, spark.slices);
-  const found = await onWorkbenches(parts, resources, async (bench, { partition, inputs, outputs }) => {
-    const left = await hashRows(bench, { ...shape, table: native.table }, inputs, { baseOnly: true });
-    const right = await hashRows(bench, { ...shape, table: spark.table }, outputs, { baseOnly: true });
-    const { count, examples } = await differencesOf(bench, left, right);
+  const found = await onDuckDbPool(parts, resources, async (db, { partition, inputs, outputs }) => {
+    const left = await hashRows(db, { ...shape, table: native.table }, inputs, { baseOnly: true });
+    const right = await hashRows(db, { ...shape, table: spark.table }, outputs, { baseOnly: true });
+    const { count, examples } = await differencesOf(db, left, right);
     const named = examples.map(({ key, side }): TrialDifference => ({
       partition,
       key,

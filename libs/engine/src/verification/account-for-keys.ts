@@ -1,5 +1,5 @@
 import { VerificationError } from '../base-file/write-base-file.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { MergeInputs } from '../merge/inputs.ts';
 import { describeSlice } from '../merge/merge-slice.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
@@ -21,12 +21,12 @@ export interface Merge {
  * Throws unless each key of the inputs was kept, replaced or deleted as the inputs require. Returns, for each
  * slice, the number of base rows whose key is in its log.
  */
-export async function accountForKeys(bench: Workbench, shape: TableShape, merge: Merge): Promise<number[]> {
+export async function accountForKeys(db: DuckDbSession, shape: TableShape, merge: Merge): Promise<number[]> {
   const versions = new KeyVersions(shape);
   const takesValues = merge.slices.some(({ log }) => log?.rule.fill);
   const faults = faultsUnder(shape, versions, takesValues);
   const counts = faults.map(([, condition]) => `count_if(${condition})`);
-  const found = await bench.run(
+  const found = await db.run(
     `account for the keys of ${describeSlice(shape, merge.slices[0]!.slice)}`,
     `SELECT slice, sum(base_rows) FILTER (events > 0), ${counts.join(', ')} FROM (${keysOf(versions, merge, takesValues)}) GROUP BY slice`,
   );

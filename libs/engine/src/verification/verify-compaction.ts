@@ -1,6 +1,6 @@
 import { storedRows } from '../base-file/read-back.ts';
 import type { WrittenFile } from '../base-file/write-base-file.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { MergeInputs } from '../merge/inputs.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -9,14 +9,14 @@ import { checkCarriedOver } from './carried-over.ts';
 
 /** Compares each slice's new base file with that slice's own files. */
 export async function verifyCompaction(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   { slices, inputs }: { slices: PreparedSlice[]; inputs: MergeInputs | null },
   outputs: (WrittenFile & { path: string })[],
 ): Promise<void> {
-  const links = await Promise.all(outputs.map(({ path }) => bench.link(path)));
+  const links = await Promise.all(outputs.map(({ path }) => db.link(path)));
   const rows = `SELECT *, file_index AS slice FROM (${storedRows(links, outputs[0]!.stored, shape.fileSchema.fields)})`;
-  const touched = inputs ? await accountForKeys(bench, shape, { slices, inputs, rows }) : [];
+  const touched = inputs ? await accountForKeys(db, shape, { slices, inputs, rows }) : [];
   for (const [i, slice] of slices.entries())
     await checkCarriedOver(shape.table, [slice], [outputs[i]!], touched[i] ?? 0);
 }

@@ -1,4 +1,4 @@
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { Arrivals } from './arrivals.ts';
 import { ORDERING_TASK, POSITION_COLUMNS, type PositionFiles } from './position-files.ts';
 
@@ -9,7 +9,7 @@ import { ORDERING_TASK, POSITION_COLUMNS, type PositionFiles } from './position-
  */
 export class ChangeOrder {
   constructor(
-    private readonly bench: Workbench,
+    private readonly db: DuckDbSession,
     private readonly files: PositionFiles,
     private readonly arrivals: Arrivals,
   ) {}
@@ -88,7 +88,7 @@ export class ChangeOrder {
   }
 
   private run(sql: string): Promise<unknown[][]> {
-    return this.bench.run(ORDERING_TASK, sql);
+    return this.db.run(ORDERING_TASK, sql);
   }
 }
 

@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable, Instant, Reach } from '@laketender/table-format';
+import type { HudiTable, Instant, AffectedFileGroups } from '@laketender/table-format';
 import { ConflictError, isAlive } from '../service/other-writes.ts';
 import type { WritePlan } from './plan-write.ts';
 
@@ -28,10 +28,10 @@ export async function checkConflicts(
     // A compaction known at planning is safe: this write's logs go to its slice, and this write rewrites none
     // of its file groups.
     if (instant.time === own || read.timeline.writeAt(instant.time)?.action === 'compaction') continue;
-    const reach = await format.reachOf(now, instant);
-    if (!reach || !(await isInTheWay(now, instant, reach, plan, hasWriters))) continue;
+    const affected = await format.affectedBy(now, instant);
+    if (!affected || !(await isInTheWay(now, instant, affected, plan, hasWriters))) continue;
     const what = `the ${instant.action} ${instant.time}`;
-    if (reach.isService && instant.state !== 'completed' && !(await isAlive(now, instant))) {
+    if (affected.isService && instant.state !== 'completed' && !(await isAlive(now, instant))) {
       throw new format.RefusedError(
         `${now.storage.location}: ${what} is pending on file groups that this write changes. Let it finish, or roll it back.`,
       );
@@ -46,15 +46,15 @@ export async function checkConflicts(
 async function isInTheWay(
   now: HudiTable,
   instant: Instant,
-  reach: Reach,
+  affected: AffectedFileGroups,
   plan: WritePlan,
   hasWriters: boolean,
 ): Promise<boolean> {
   const { changes, destination } = plan;
-  const met = changes.filter(({ partition, fileId }) => reach.touchesGroup(partition, fileId));
-  const isNear = changes.some(({ partition }) => reach.touchesPartition(partition));
+  const met = changes.filter(({ partition, fileId }) => affected.touchesGroup(partition, fileId));
+  const isNear = changes.some(({ partition }) => affected.touchesPartition(partition));
   const isDone = instant.state === 'completed';
-  if (!reach.isService)
+  if (!affected.isService)
     return isDone
       ? isNear || destination.index.isGlobal
       : met.length > 0 && hasWriters && isAlive(now, instant);

@@ -6,7 +6,7 @@ import type {
   TableSchema,
   WriteIndex,
 } from '@laketender/table-format';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { RuleSettings } from '../merge/rule-settings.ts';
 import { shapeWith } from '../merge/table-shape.ts';
 import { checkDeclaredIndex } from '../service/declared-index.ts';
@@ -50,7 +50,7 @@ export function newDestination(
  * checked against its stored rows.
  */
 export async function openDestination(
-  bench: Workbench,
+  db: DuckDbSession,
   table: HudiTable,
   declared: IndexDeclaration & Pick<Destination, 'hasOwnKeys'> & format.DeclaredWriters,
 ): Promise<Destination> {
@@ -70,7 +70,7 @@ export async function openDestination(
   shape?.ruleFor(false);
   if (found) destination.schema = format.withMetaFields(found, []);
   if (declared.hasOwnKeys) return { ...destination, hasOwnKeys: true };
-  const sample = shape ? await sampleRows(bench, shape, slices) : [];
+  const sample = shape ? await sampleRows(db, shape, slices) : [];
   destination.namesItsField = namesItsKeyField(table, destination, sample);
   if (index.lookup === 'bucket')
     destination.index.buckets = bucketCountOf(table, destination, groups, sample);

@@ -38,8 +38,8 @@ async function findInFiles(routing: Routing, keyFiles: KeyFiles): Promise<void> 
   await place(routing, bases, 'SELECT scope, key FROM events');
 
   const open = destination.index.isGlobal ? 'SELECT scope, key FROM events' : UNPLACED;
-  await routing.bench.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE sought AS ${open}`);
-  const scopes = new Set((await routing.bench.run(ROUTING_TASK, 'SELECT DISTINCT scope FROM sought')).flat());
+  await routing.db.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE sought AS ${open}`);
+  const scopes = new Set((await routing.db.run(ROUTING_TASK, 'SELECT DISTINCT scope FROM sought')).flat());
   const logs: typeof bases = [];
   for (const [grp, { partition, stored }] of targets.entries()) {
     if (!scopes.has(scopeOf(routing, partition))) continue;
@@ -51,7 +51,7 @@ async function findInFiles(routing: Routing, keyFiles: KeyFiles): Promise<void> 
 async function keysIn(routing: Routing, scope: string): Promise<string[] | null> {
   const query = `SELECT key FROM events WHERE scope = ${text(scope)}`;
   if ((await countOf(routing, query)) > MAX_FILTERED_KEYS) return null;
-  return (await routing.bench.run(ROUTING_TASK, query)).flat() as string[];
+  return (await routing.db.run(ROUTING_TASK, query)).flat() as string[];
 }
 
 async function place(routing: Routing, all: [grp: number, file: string][], wanted: string): Promise<void> {
@@ -66,7 +66,7 @@ async function place(routing: Routing, all: [grp: number, file: string][], wante
       1,
     )}
       JOIN ${constants('groups(number, grp, part, scope)', groups)} ON file_index = number`;
-    await routing.bench.run(
+    await routing.db.run(
       ROUTING_TASK,
       `INSERT INTO places BY NAME SELECT DISTINCT * FROM (${stored}) SEMI JOIN (${wanted}) USING (scope, key)
        ANTI JOIN places USING (key, grp)`,
@@ -75,7 +75,7 @@ async function place(routing: Routing, all: [grp: number, file: string][], wante
 }
 
 async function findBuckets(routing: Routing): Promise<void> {
-  const { bench, targets, shape } = routing;
+  const { db, targets, shape } = routing;
   const nameOf = (partition: unknown, bucket: unknown): string => JSON.stringify([partition, bucket]);
   const known = new Map<string, number>();
   for (const [grp, { partition, fileId }] of targets.entries()) {
@@ -88,7 +88,7 @@ async function findBuckets(routing: Routing): Promise<void> {
   }
   const sibling = targets[0]?.fileId ?? (await format.listFileGroups(shape.table))[0]?.fileId;
   const buckets: [string, number, number][] = [];
-  for (const row of await bench.run(
+  for (const row of await db.run(
     ROUTING_TASK,
     'SELECT part, bucket, bool_and(is_delete) FROM events GROUP BY ALL ORDER BY ALL',
   )) {
@@ -104,7 +104,7 @@ async function findBuckets(routing: Routing): Promise<void> {
     if (grp !== undefined) buckets.push([partition, bucket, grp]);
   }
   if (buckets.length === 0) return;
-  await bench.run(
+  await db.run(
     ROUTING_TASK,
     `INSERT INTO places BY NAME SELECT DISTINCT scope, key, part, grp FROM events
      JOIN ${constants('buckets(part, bucket, grp)', buckets)} USING (part, bucket)`,
@@ -112,16 +112,16 @@ async function findBuckets(routing: Routing): Promise<void> {
 }
 
 async function findInIndex(routing: Routing): Promise<void> {
-  const { bench, targets, shape } = routing;
+  const { db, targets, shape } = routing;
   const metadata = (await format.openMetadataTable(shape.table))!;
   const groups = new Map(
     targets.map(({ partition, fileId }, grp) => [format.fileGroupKey(partition, fileId), grp]),
   );
   const wanted = new Set<string>();
-  for await (const rows of bench.stream(ROUTING_TASK, 'SELECT key FROM events'))
+  for await (const rows of db.stream(ROUTING_TASK, 'SELECT key FROM events'))
     for (const [key] of rows) wanted.add(key as string);
 
-  const found = new ScratchRows(bench.newFile(), ['string', 'string', 'int']);
+  const found = new ScratchRows(db.newFile(), ['string', 'string', 'int']);
   try {
     for await (const { recordKey, partition, fileId } of format.readRecordIndex(metadata, (key) =>
       wanted.has(key),
@@ -140,7 +140,7 @@ async function findInIndex(routing: Routing): Promise<void> {
   } finally {
     await found.close();
   }
-  await bench.run(
+  await db.run(
     ROUTING_TASK,
     `INSERT INTO places BY NAME SELECT '' AS scope, c0 AS key, c1 AS part, c2 AS grp FROM ${found.scan}`,
   );

@@ -8,7 +8,7 @@ const TASK = 'find what the indexes are owed';
 const ENTRIES_IN_A_BLOCK = 200_000;
 
 /** The table `events` in the DuckDB session has each `key` that may change. */
-type Subject = Pick<WritePlan, 'bench' | 'shape'> & { targets: { partition: string; fileId: string }[] };
+type Subject = Pick<WritePlan, 'db' | 'shape'> & { targets: { partition: string; fileId: string }[] };
 
 interface Secondary {
   changes: format.SecondaryIndexChanges;
@@ -43,7 +43,7 @@ export class KeyChanges {
     });
     if (!recordIndex && secondaries.length === 0) return null;
     const values = secondaries.map((_, i) => `, value${i} VARCHAR`).join('');
-    await plan.bench.run(
+    await plan.db.run(
       TASK,
       `CREATE OR REPLACE TEMP TABLE indexed (side VARCHAR, grp INTEGER, key VARCHAR${values})`,
     );
@@ -51,14 +51,14 @@ export class KeyChanges {
   }
 
   async note(side: 'before' | 'after', { grp }: Pick<Change, 'grp'>, rows: string): Promise<void> {
-    const { bench, shape } = this.plan;
+    const { db, shape } = this.plan;
     const columns = [
       `'${side}'`,
       grp,
       `${storedColumn(shape, '_hoodie_record_key')} AS key`,
       ...this.secondaries.map(({ value }) => value),
     ];
-    await bench.run(
+    await db.run(
       TASK,
       `INSERT INTO indexed FROM (SELECT ${columns.join(', ')} FROM (${rows})) SEMI JOIN events USING (key)`,
     );
@@ -86,7 +86,7 @@ export class KeyChanges {
   private async *only(side: 'before' | 'after', columns: string): AsyncGenerator<unknown[][]> {
     const query = `SELECT ${columns} FROM indexed WHERE side = '${side}' EXCEPT SELECT ${columns} FROM indexed WHERE side <> '${side}'`;
     const gathered: unknown[][] = [];
-    for await (const rows of this.plan.bench.stream(TASK, query))
+    for await (const rows of this.plan.db.stream(TASK, query))
       if (gathered.push(...rows) >= ENTRIES_IN_A_BLOCK) yield gathered.splice(0);
     yield gathered;
   }

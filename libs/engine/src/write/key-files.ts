@@ -5,7 +5,7 @@ import type { FileSlice, SliceBlock } from '@laketender/table-format';
 import { LRUCache } from 'lru-cache';
 import { stageLog } from '../decode/stage-log.ts';
 import { text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { unchangedRows } from '../merge/merge-slice.ts';
 import { prepareBase, prepareLog } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -30,7 +30,7 @@ export class KeyFiles {
   private count = 0;
 
   constructor(
-    private readonly bench: Workbench,
+    private readonly db: DuckDbSession,
     private readonly folder: string,
   ) {}
 
@@ -48,7 +48,7 @@ export class KeyFiles {
     if (!this.files.has(path) && (await this.rulesOut(shape, path, await wanted()))) return null;
     return this.kept(path, async () => {
       const base = await prepareBase(shape, slice);
-      const rows = await unchangedRows(this.bench, shape, base ? [base] : []);
+      const rows = await unchangedRows(this.db, shape, base ? [base] : []);
       return `SELECT ${storedColumn(shape, '_hoodie_record_key')} AS key FROM (${rows})`;
     });
   }
@@ -66,12 +66,7 @@ export class KeyFiles {
       files.push(
         await this.kept(name, async () => {
           const log = (await prepareLog(shape, blocks))!;
-          const staged = await stageLog(
-            this.bench,
-            shape.table.storage,
-            [log.blocks],
-            log.rule.ordering.length,
-          );
+          const staged = await stageLog(this.db, shape.table.storage, [log.blocks], log.rule.ordering.length);
           return `SELECT key FROM (${new Versions(shape, log).logEvents(staged, [])})`;
         }),
       );
@@ -100,11 +95,8 @@ export class KeyFiles {
       const path = join(this.folder, `keys-${this.count++}.parquet`);
       const options =
         'FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 1';
-      await this.bench.run(
-        `read the keys of ${name}`,
-        `COPY (${await query()}) TO ${text(path)} (${options})`,
-      );
-      await this.bench.clear();
+      await this.db.run(`read the keys of ${name}`, `COPY (${await query()}) TO ${text(path)} (${options})`);
+      await this.db.clear();
       this.files.set(name, (file = { path, bytes: (await stat(path)).size, round: 0 }));
     }
     file.round = this.round;

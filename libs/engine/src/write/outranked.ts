@@ -12,16 +12,16 @@ type Version = [key: number, pos: number, isDelete: boolean, isLate: boolean, ra
  * order a delete.
  */
 export async function dropOutranked(routing: Routing, keyFiles: KeyFiles): Promise<void> {
-  const { bench, shape } = routing;
+  const { db, shape } = routing;
   const { ordering } = shape.ruleFor(false);
   if (ordering.length === 0) return;
   if (!(await loadVersions(routing, keyFiles, "is_late OR (is_delete AND ord <> '')"))) return;
 
   const values = ordering.map((_, i) => `value${i} NULLS FIRST`).join();
-  const losers = new ScratchRows(bench.newFile(), ['int']);
+  const losers = new ScratchRows(db.newFile(), ['int']);
   try {
     const beats = versionFilter();
-    for await (const versions of bench.stream(
+    for await (const versions of db.stream(
       ROUTING_TASK,
       `SELECT dense_rank() OVER (ORDER BY scope, key)::INTEGER, pos, is_delete, is_late,
          if(is_delete AND value0 IS NULL, NULL, dense_rank() OVER (PARTITION BY scope, key ORDER BY ${values})::INTEGER)
@@ -32,7 +32,7 @@ export async function dropOutranked(routing: Routing, keyFiles: KeyFiles): Promi
   } finally {
     await losers.close();
   }
-  await bench.run(ROUTING_TASK, `DELETE FROM events WHERE pos IN (SELECT c0 FROM ${losers.scan})`);
+  await db.run(ROUTING_TASK, `DELETE FROM events WHERE pos IN (SELECT c0 FROM ${losers.scan})`);
 }
 
 /**

@@ -21,8 +21,8 @@ const SMALL_SHARE = 100 / 120;
  * new groups. Returns the number of new keys.
  */
 export async function placeInserts(routing: Routing, sizing: Sizing): Promise<number> {
-  const { bench, targets } = routing;
-  await bench.run(
+  const { db, targets } = routing;
+  await db.run(
     ROUTING_TASK,
     `CREATE OR REPLACE TEMP TABLE newcomers AS SELECT *, row_number() OVER (PARTITION BY part ORDER BY key) AS number
      FROM (SELECT DISTINCT scope, key, part FROM events ANTI JOIN places USING (key, part) WHERE NOT is_delete)`,
@@ -30,7 +30,7 @@ export async function placeInserts(routing: Routing, sizing: Sizing): Promise<nu
   const rooms = roomsByPartition(routing, sizing);
   const shares: [partition: string, after: number, last: number, grp: number][] = [];
   let total = 0;
-  for (const row of await bench.run(
+  for (const row of await db.run(
     ROUTING_TASK,
     'SELECT part, count(*)::INTEGER FROM newcomers GROUP BY ALL ORDER BY ALL',
   )) {
@@ -47,7 +47,7 @@ export async function placeInserts(routing: Routing, sizing: Sizing): Promise<nu
     total += count;
   }
   if (total === 0) return 0;
-  await bench.run(
+  await db.run(
     ROUTING_TASK,
     `INSERT INTO places BY NAME SELECT scope, key, part, grp FROM newcomers
      JOIN ${constants('shares(share_part, after, last, grp)', shares)} ON part = share_part AND number > after AND number <= last`,

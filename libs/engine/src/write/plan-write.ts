@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { HudiTable, TableSchema } from '@laketender/table-format';
 import { primitivesOf, type Measured } from '../base-file/read-back.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { shapeWith } from '../merge/table-shape.ts';
 import type { Batch } from './batch.ts';
 import type { ChangeOrder } from './change-order.ts';
@@ -25,7 +25,7 @@ import { settleDoubts } from './settle-doubts.ts';
 import { TextOrder } from './text-order.ts';
 
 export interface WriteRequest {
-  bench: Workbench;
+  db: DuckDbSession;
   keyFiles: KeyFiles;
   destination: Destination;
   batch: Batch;
@@ -67,7 +67,7 @@ const META_BYTES = 8;
 
 /** Finds the file group of every record. It writes nothing to the table. */
 export async function planWrite(table: HudiTable, request: WriteRequest): Promise<WritePlan> {
-  const { bench, batch, destination, operation } = request;
+  const { db, batch, destination, operation } = request;
   const partitions = await loadEvents(table, request);
   const targets = await storedTargets(table, destination.index.isGlobal ? undefined : partitions);
   const slices = targets.map(({ stored }) => stored!.slice);
@@ -82,7 +82,7 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   shape.committed.assertNoGroupLost(slices, destination.index.isGlobal ? undefined : new Set(partitions));
   batch.checkFits(schema);
 
-  const routing = { bench, shape, destination, targets };
+  const routing = { db, shape, destination, targets };
   const isOrdered = shape.ruleFor(false).ordering.length > 0;
   await request.order?.dropLate(isOrdered);
   if (isOrdered && storedSchema && !destination.hasOwnKeys)
@@ -92,9 +92,9 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
     );
   await dropOutranked(routing, request.keyFiles);
   await request.order?.noteAccepted();
-  if (batch.deletes > 0) await dropSuperseded(bench);
+  if (batch.deletes > 0) await dropSuperseded(db);
   const mustBeNew = operation === 'insert' || operation === 'bulk-insert';
-  if (mustBeNew) await refuseRepeatedKeys(bench);
+  if (mustBeNew) await refuseRepeatedKeys(db);
   await findKeys(routing, request.keyFiles);
   await settleDoubts(routing, mustBeNew);
   const updated = await countOf(
@@ -131,22 +131,22 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
 }
 
 /** Creates the table `events`, and returns the partitions of the events. */
-async function loadEvents(table: HudiTable, { bench, batch, destination }: WriteRequest): Promise<string[]> {
+async function loadEvents(table: HudiTable, { db, batch, destination }: WriteRequest): Promise<string[]> {
   const records = await batch.seal();
   const scope = destination.index.isGlobal ? "''" : 'part';
-  await bench.run(
+  await db.run(
     ROUTING_TASK,
     `CREATE OR REPLACE TEMP TABLE events AS
        SELECT * EXCLUDE (is_everywhere), ${scope} AS scope, false AS is_late FROM (${records}) WHERE NOT is_everywhere;
      ${NEW_PLACES}`,
   );
   const partitions = new Set(
-    (await bench.run(ROUTING_TASK, 'SELECT DISTINCT part FROM events ORDER BY ALL')).flat() as string[],
+    (await db.run(ROUTING_TASK, 'SELECT DISTINCT part FROM events ORDER BY ALL')).flat() as string[],
   );
   if (!batch.hasDeletesInEveryPartition) return [...partitions];
   for (const { partition } of await format.listFileGroups(table)) partitions.add(partition);
   if (partitions.size > 0)
-    await bench.run(
+    await db.run(
       ROUTING_TASK,
       `INSERT INTO events BY NAME SELECT pos, key, is_delete, ord, bucket, false AS is_late, folder AS part, folder AS scope
        FROM (${records}), ${constants(
@@ -158,8 +158,8 @@ async function loadEvents(table: HudiTable, { bench, batch, destination }: Write
 }
 
 /** Every remaining delete wins, so a key's events before its last delete are dropped. */
-async function dropSuperseded(bench: Workbench): Promise<void> {
-  await bench.run(
+async function dropSuperseded(db: DuckDbSession): Promise<void> {
+  await db.run(
     ROUTING_TASK,
     `DELETE FROM events USING (SELECT scope, key, max(pos) AS last FROM events WHERE is_delete GROUP BY ALL) gone
      WHERE gone.scope = events.scope AND gone.key = events.key AND events.pos < gone.last`,
@@ -173,8 +173,8 @@ function widenedBetween(before: TableSchema, after: TableSchema): Measured[] {
   return leavesOf(after).filter(({ name, type }) => old.has(name) && old.get(name) !== JSON.stringify(type));
 }
 
-async function refuseRepeatedKeys(bench: Workbench): Promise<void> {
-  const [found] = await bench.run(
+async function refuseRepeatedKeys(db: DuckDbSession): Promise<void> {
+  const [found] = await db.run(
     ROUTING_TASK,
     'SELECT key FROM events GROUP BY scope, key HAVING count(*) > 1 LIMIT 1',
   );
@@ -191,12 +191,12 @@ async function claimedGroups(table: HudiTable): Promise<Set<string>> {
   return new Set(claims.flatMap((groups) => groups ?? []));
 }
 
-async function routeRecords({ bench, targets, shape }: Routing): Promise<Change[]> {
-  await bench.run(
+async function routeRecords({ db, targets, shape }: Routing): Promise<Change[]> {
+  await db.run(
     ROUTING_TASK,
     'CREATE OR REPLACE TEMP TABLE routes AS SELECT pos, grp FROM events JOIN places USING (key, part) WHERE NOT is_delete',
   );
-  const counts = await bench.run(
+  const counts = await db.run(
     ROUTING_TASK,
     `SELECT grp, count(pos)::INTEGER, count(key)::INTEGER FROM (FROM routes UNION ALL BY NAME FROM deletes) GROUP BY ALL ORDER BY ALL`,
   );

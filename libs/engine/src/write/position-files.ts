@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import * as format from '@laketender/table-format';
 import type { HudiTable, LogPosition, WritableStorage } from '@laketender/table-format';
 import { scratchScan, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { constants } from './routing.ts';
 
 /** Each commit of a stream lists its position files, oldest first. A position file is never changed. */
@@ -38,7 +38,7 @@ const MAX_KEPT_ROWS = 20_000_000;
 /** Stores the source position of each key's last changes in a stream, as files in the table's folder. */
 export class PositionFiles {
   private constructor(
-    private readonly bench: Workbench,
+    private readonly db: DuckDbSession,
     private readonly storage: WritableStorage,
     private readonly stream: string,
     /** Counts the stream's commits, the next one included. */
@@ -47,7 +47,7 @@ export class PositionFiles {
   ) {}
 
   static async open(
-    bench: Workbench,
+    db: DuckDbSession,
     storage: WritableStorage,
     table: HudiTable,
     stream: string,
@@ -57,7 +57,7 @@ export class PositionFiles {
     // After a restore, a commit can name files that later commits have removed.
     const names = files.length > 0 ? await storage.listNames(folderOf(stream)) : [];
     const present = files.filter(({ name }) => names.includes(name));
-    return new PositionFiles(bench, storage, stream, commits + 1, present);
+    return new PositionFiles(db, storage, stream, commits + 1, present);
   }
 
   get leavesOut(): boolean {
@@ -82,12 +82,12 @@ export class PositionFiles {
   ): Promise<(LoggedChange & { scope: string; key: string })[]> {
     const paths = await this.fetch(this.files.filter(({ lastOffset }) => (lastOffset ?? '') > offset));
     if (paths.length === 0 || keys.length === 0) return [];
-    const rows = await this.bench.run(
+    const rows = await this.db.run(
       ORDERING_TASK,
       `SELECT scope, key, kind = 'delete', log_offset, log_time::DOUBLE, left_out FROM ${scratchScan(paths)}
        SEMI JOIN ${constants('sought(scope, key)', keys)} USING (scope, key) WHERE log_offset > ${text(offset)}`,
     );
-    await this.bench.clear();
+    await this.db.clear();
     return (rows as [string, string, boolean, string, number, string][]).map(
       ([scope, key, isDelete, logOffset, time, leftOut]) => ({
         ...{ scope, key, isDelete, position: { offset: logOffset, time } },
@@ -109,8 +109,8 @@ export class PositionFiles {
    * files are merged into it unless they are much larger, which keeps the number of files small.
    */
   async append(instant: string, own: string, needed: string): Promise<void> {
-    const { bench, files } = this;
-    const run = (sql: string): Promise<unknown[][]> => bench.run(ORDERING_TASK, sql);
+    const { db, files } = this;
+    const run = (sql: string): Promise<unknown[][]> => db.run(ORDERING_TASK, sql);
     let rows = Number((await run(`SELECT count(*) FROM (${own}) WHERE ${needed}`))[0]![0]);
     if (rows === 0) return;
     const merged: PositionFile[] = [];
@@ -119,7 +119,7 @@ export class PositionFiles {
       merged.push(files.pop()!);
     }
     const all = `${own} ${await this.unionOf(merged)}`;
-    const copy = bench.newFile();
+    const copy = db.newFile();
     await run(`COPY (
       SELECT kind, scope, key, arrival, newest.log_time, newest.log_offset, left_out FROM (
         SELECT kind, scope, key, left_out, max(arrival) AS arrival,
@@ -156,7 +156,7 @@ export class PositionFiles {
     const paths = [];
     for (const { name } of files)
       paths.push(
-        await this.bench.fetch(this.storage, format.joinPath(folderOf(this.stream), format.fileNameOf(name))),
+        await this.db.fetch(this.storage, format.joinPath(folderOf(this.stream), format.fileNameOf(name))),
       );
     return paths;
   }

@@ -17,13 +17,13 @@ export async function rowsWithReturningKeys(
   { grp, stored }: Change,
   merge: Merge,
 ): Promise<string | null> {
-  const { bench, shape, keyFiles } = plan;
+  const { db, shape, keyFiles } = plan;
   const { ordering, fill } = shape.ruleFor(false);
   // Hudi 1.0 cannot even read a log in which a key follows its delete.
   const isAlwaysWrong = shape.table.config.version === 8 && ordering.length > 0;
   if (!stored || !(isAlwaysWrong || (stored.slice.baseFile && (ordering.length > 0 || fill)))) return null;
   const keep = async (name: string, query: string): Promise<boolean> => {
-    await bench.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE ${name} AS ${query}`);
+    await db.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE ${name} AS ${query}`);
     return (await countOf(plan, `FROM ${name}`)) > 0;
   };
   const keyed = (rows: string, join: 'SEMI' | 'ANTI'): string =>

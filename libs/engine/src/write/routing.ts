@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
 import { text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -25,7 +25,7 @@ export interface Target {
  * - `deletes`: the keys that each group loses.
  */
 export interface Routing {
-  bench: Workbench;
+  db: DuckDbSession;
   shape: TableShape;
   destination: Destination;
   targets: Target[];
@@ -51,23 +51,23 @@ export async function storedTargets(table: HudiTable, partitions: string[] | und
  * those keys, each with its `key`. A query is valid only until the next one is requested.
  */
 export async function* liveRowsOf(
-  { bench, shape, targets }: Routing,
+  { db, shape, targets }: Routing,
   sought: string,
 ): AsyncGenerator<{ grp: number; rows: string }> {
   const placed = `places SEMI JOIN ${sought} USING (scope, key)`;
   const key = shape.keyOf({ column: (name) => storedColumn(shape, name), has: () => undefined });
-  for (const [grp] of (await bench.run(ROUTING_TASK, `SELECT DISTINCT grp FROM ${placed}`)) as [number][]) {
+  for (const [grp] of (await db.run(ROUTING_TASK, `SELECT DISTINCT grp FROM ${placed}`)) as [number][]) {
     const { stored } = targets[grp]!;
     if (!stored) continue;
-    const { rows } = await mergeSlice(bench, shape, await prepareSlice(shape, stored.slice));
+    const { rows } = await mergeSlice(db, shape, await prepareSlice(shape, stored.slice));
     const keys = `SELECT key FROM ${placed} WHERE grp = ${grp}`;
     yield { grp, rows: `FROM (SELECT *, ${key} AS key FROM (${rows})) SEMI JOIN (${keys}) USING (key)` };
-    await bench.clear();
+    await db.clear();
   }
 }
 
-export async function countOf({ bench }: Routing, query: string): Promise<number> {
-  return Number((await bench.run(ROUTING_TASK, `SELECT count(*) FROM (${query})`))[0]![0]);
+export async function countOf({ db }: Routing, query: string): Promise<number> {
+  return Number((await db.run(ROUTING_TASK, `SELECT count(*) FROM (${query})`))[0]![0]);
 }
 
 /** Returns a SQL `VALUES` relation. `rows` must not be empty. */

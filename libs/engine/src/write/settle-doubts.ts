@@ -10,7 +10,7 @@ import { countOf, liveRowsOf, ROUTING_TASK, type Routing } from './routing.ts';
  * merged only for those keys. Fills `deletes`, and leaves in `places` the groups that get rows.
  */
 export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promise<void> {
-  const run = (sql: string): Promise<unknown[][]> => routing.bench.run(ROUTING_TASK, sql);
+  const run = (sql: string): Promise<unknown[][]> => routing.db.run(ROUTING_TASK, sql);
   const { isGlobal } = routing.destination.index;
   const moving = `SELECT '', key FROM (SELECT key, part FROM events WHERE NOT is_delete UNION ALL SELECT key, part FROM places)
     GROUP BY key HAVING min(part) <> max(part)`;
@@ -42,23 +42,23 @@ export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promis
 
 /** Creates the table `live`: the stored rows of the keys in `doubted`, with their ordering values. */
 async function findLiveRows(routing: Routing): Promise<void> {
-  const { bench, shape } = routing;
+  const { db, shape } = routing;
   const [ordering] = shape.ruleFor(false).ordering;
   const row: Row = { column: (name) => storedColumn(shape, name), has: () => undefined };
-  await bench.run(
+  await db.run(
     ROUTING_TASK,
     `CREATE OR REPLACE TEMP TABLE live (grp INTEGER, key VARCHAR, ord ${ordering ? sqlType(ordering.type) : 'INTEGER'})`,
   );
   for await (const { grp, rows } of liveRowsOf(routing, 'doubted'))
-    await bench.run(
+    await db.run(
       ROUTING_TASK,
       `INSERT INTO live SELECT ${grp}, key, ${ordering?.of(row) ?? 0} FROM (${rows})`,
     );
 }
 
 /** Keeps each key in the partition of its winning version, stored or new, and deletes it from all others. */
-async function moveKeys({ bench, shape }: Routing): Promise<void> {
-  const run = (sql: string): Promise<unknown> => bench.run(ROUTING_TASK, sql);
+async function moveKeys({ db, shape }: Routing): Promise<void> {
+  const run = (sql: string): Promise<unknown> => db.run(ROUTING_TASK, sql);
   const [ordering] = shape.ruleFor(false).ordering;
   const given = ordering ? `CAST(ord AS ${sqlType(ordering.type)})` : '0';
   await run(`CREATE OR REPLACE TEMP TABLE homes AS SELECT key, arg_max(part, (ord IS NOT NULL, ord, pos)) AS part FROM (

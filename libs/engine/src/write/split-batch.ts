@@ -29,7 +29,7 @@ export async function splitBatch(
       logs.get(groups[route]!)!.add(schemas[version]!, bytes, start, row, end);
   });
   while (!(await pauses.next()).done) {
-    plan.bench.signal?.throwIfAborted();
+    plan.db.signal?.throwIfAborted();
     const isFull = [...logs.values()].reduce((sum, log) => sum + log.buffered, 0) > MAX_BUFFERED_BYTES;
     for (const log of logs.values()) if (isFull || log.buffered > BLOCK_BYTES) await log.flush();
   }
@@ -37,13 +37,13 @@ export async function splitBatch(
   return new Map([...logs].map(([grp, { path }]) => [grp, path]));
 }
 
-async function addDeletes({ bench, shape }: WritePlan, logs: Map<number, GroupLog>): Promise<void> {
+async function addDeletes({ db, shape }: WritePlan, logs: Map<number, GroupLog>): Promise<void> {
   const keys: string[] = [];
   let current = -1;
   const flush = async (): Promise<void> => {
     if (keys.length > 0) await logs.get(current)!.addDeletes(keys.splice(0), shape.schema);
   };
-  for await (const rows of bench.stream(ROUTING_TASK, 'SELECT grp, key FROM deletes ORDER BY grp')) {
+  for await (const rows of db.stream(ROUTING_TASK, 'SELECT grp, key FROM deletes ORDER BY grp')) {
     for (const [grp, key] of rows as [number, string][]) {
       if (grp !== current || keys.length === DELETES_IN_A_BLOCK) await flush();
       current = grp;
@@ -54,13 +54,13 @@ async function addDeletes({ bench, shape }: WritePlan, logs: Map<number, GroupLo
 }
 
 async function readRoutes({
-  bench,
+  db,
   changes,
 }: WritePlan): Promise<{ positions: Int32Array; groups: Int32Array }> {
   const count = changes.reduce((sum, { records }) => sum + records, 0);
   const [positions, groups] = [new Int32Array(count), new Int32Array(count)];
   let route = 0;
-  for await (const rows of bench.stream(ROUTING_TASK, 'SELECT pos, grp FROM routes ORDER BY pos')) {
+  for await (const rows of db.stream(ROUTING_TASK, 'SELECT pos, grp FROM routes ORDER BY pos')) {
     for (const row of rows as [number, number][]) [positions[route], groups[route++]] = row;
   }
   return { positions, groups };

@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileGroup, FileSlice, HudiTable, InputRow } from '@laketender/table-format';
 import { sortOrderOf } from '../clustering/sort-order.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -23,7 +23,7 @@ const [SAMPLED_ROWS, SAMPLED_SLICES] = [100, 8];
 const MAX_BUCKETS = 100_000;
 
 export async function sampleRows(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   slices: FileSlice[],
 ): Promise<SampledRow[]> {
@@ -42,11 +42,11 @@ export async function sampleRows(
     .slice(0, SAMPLED_SLICES)) {
     if (sample.length >= SAMPLED_ROWS) break;
     const { rows } = await mergeSlice(
-      bench,
+      db,
       shape,
       await prepareSlice(shape, slice, { baseOnly: slice.baseFile !== null }),
     );
-    for (const [key, ...values] of await bench.run(
+    for (const [key, ...values] of await db.run(
       'read stored keys',
       `SELECT ${selected.join(', ')} FROM (${rows}) LIMIT ${SAMPLED_ROWS}`,
     ))
@@ -58,7 +58,7 @@ export async function sampleRows(
           values,
         ),
       });
-    await bench.clear();
+    await db.clear();
   }
   return sample;
 }

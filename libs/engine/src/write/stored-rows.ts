@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { HudiTable, InputRow } from '@laketender/table-format';
 import { columnName, text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import { objectIn } from '../input/json-lines.ts';
 import { shapeOf } from '../merge/table-shape.ts';
 import { relationOf } from '../read/relation-of.ts';
@@ -20,7 +20,7 @@ export class StoredRows {
   constructor(
     /** Returns the current table, or null until the table is created. */
     private readonly present: () => Promise<HudiTable> | null,
-    private readonly writer: { bench: Workbench; keyFiles: KeyFiles; destination: Destination },
+    private readonly writer: { db: DuckDbSession; keyFiles: KeyFiles; destination: Destination },
     private readonly positionsIn?: (table: HudiTable) => Promise<PositionFiles>,
   ) {}
 
@@ -32,18 +32,18 @@ export class StoredRows {
 
   /** Whether the column at this dotted path holds a long that a double would round. */
   async hasLargeLong(path: string): Promise<boolean> {
-    const { bench } = this.writer;
+    const { db } = this.writer;
     const table = await this.present();
     if (!table) return false;
     const { fields, parts } = await relationOf(table, { kind: 'snapshot' });
     const conditions = fields.flatMap(({ name, type }, i) => isRoundedIn(columnName(i), type, name, [path]));
     for (const part of conditions.length > 0 ? parts : []) {
-      const rows = await part.rows(bench);
-      const found = await bench.run(
+      const rows = await part.rows(db);
+      const found = await db.run(
         part.task,
         `SELECT 1 FROM (${rows}) WHERE ${conditions.join(' OR ')} LIMIT 1`,
       );
-      await bench.clear();
+      await db.clear();
       if (found.length > 0) return true;
     }
     return false;
@@ -54,7 +54,7 @@ export class StoredRows {
     addresses: Address[],
     columns: string[],
   ): AsyncGenerator<{ partition: string; key: string; row: InputRow }> {
-    const { bench, keyFiles, destination } = this.writer;
+    const { db, keyFiles, destination } = this.writer;
     const { isGlobal } = destination.index;
     const table = await this.present();
     if (!table) return;
@@ -66,12 +66,12 @@ export class StoredRows {
     );
     if (!shape) return;
     const sought = addresses.map(({ partition, key, bucket }) => [partition, key, bucket]);
-    await bench.run(
+    await db.run(
       ROUTING_TASK,
       `CREATE OR REPLACE TEMP TABLE events AS SELECT *, ${isGlobal ? text('') : 'part'} AS scope, true AS is_delete
        FROM ${constants('sought(part, key, bucket)', sought)}; ${NEW_PLACES}`,
     );
-    const routing = { bench, shape, destination, targets };
+    const routing = { db, shape, destination, targets };
     await findKeys(routing, keyFiles);
     const json = jsonObjectOf(
       columns.map((name) => {
@@ -80,7 +80,7 @@ export class StoredRows {
       }),
     );
     for await (const { grp, rows } of liveRowsOf(routing, 'events'))
-      for (const [key, row] of await bench.run(ROUTING_TASK, `SELECT key, ${json} FROM (${rows})`))
+      for (const [key, row] of await db.run(ROUTING_TASK, `SELECT key, ${json} FROM (${rows})`))
         yield { partition: targets[grp]!.partition, key: key as string, row: objectIn(row as string) };
   }
 }

@@ -9,7 +9,7 @@ import type {
   TableConfig,
 } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
-import { Workbench } from '../duckdb/workbench.ts';
+import { DuckDbSession } from '../duckdb/session.ts';
 import type { RunOptions } from '../service/options.ts';
 import { ConflictError } from '../service/other-writes.ts';
 import { startMeter } from '../service/outcome.ts';
@@ -66,10 +66,10 @@ export class TableWriter {
   private constructor(
     private readonly storage: format.WritableStorage,
     private readonly options: WriterOptions,
-    readonly bench: Workbench,
+    readonly db: DuckDbSession,
     private readonly folder: string,
   ) {
-    this.keyFiles = new KeyFiles(bench, folder);
+    this.keyFiles = new KeyFiles(db, folder);
   }
 
   /** Makes every check that can refuse the table itself, and writes nothing. */
@@ -77,11 +77,11 @@ export class TableWriter {
     const storage = options.storage ?? format.openWritableStorage(location);
     format.checkLockSpec(options.lock, storage.location);
     const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
-    const bench = await Workbench.open({
+    const db = await DuckDbSession.open({
       memoryBytes: Math.max(memoryBytes * DUCKDB_SHARE, 180 * 2 ** 20),
       signal: options.signal,
     });
-    const writer = new TableWriter(storage, options, bench, await format.makeScratchFolder());
+    const writer = new TableWriter(storage, options, db, await format.makeScratchFolder());
     try {
       if (options.create && !(await format.isTable(storage))) {
         const { config, index } = await format.planTable(storage, options.create);
@@ -101,13 +101,11 @@ export class TableWriter {
 
   /** `stream` names the stream of change events that the batch is read from. */
   newBatch(stream?: string): Promise<Batch> {
-    const { bench, keyFiles, destination, storage } = this;
+    const { db, keyFiles, destination, storage } = this;
     const present = () => this.table && format.reloadTable(this.table);
     const positionsIn =
-      stream === undefined
-        ? undefined
-        : (table: HudiTable) => PositionFiles.open(bench, storage, table, stream);
-    return Batch.open(destination, new StoredRows(present, { bench, keyFiles, destination }, positionsIn));
+      stream === undefined ? undefined : (table: HudiTable) => PositionFiles.open(db, storage, table, stream);
+    return Batch.open(destination, new StoredRows(present, { db, keyFiles, destination }, positionsIn));
   }
 
   /**
@@ -141,7 +139,7 @@ export class TableWriter {
       return { ...nothing, ...cost() };
     if (this.destination.schema.fields.length === 0)
       await new TextOrder(batch.orderingFields, batch.schema, this.options.columns).checkFirstBatch(
-        this.bench,
+        this.db,
         batch,
       );
     if (dryRun && !this.table) return { ...nothing, inserted: batch.records - batch.deletes, ...cost() };
@@ -164,7 +162,7 @@ export class TableWriter {
   }
 
   async close(): Promise<void> {
-    await this.bench.close();
+    await this.db.close();
     await rm(this.folder, { recursive: true, force: true });
   }
 
@@ -185,9 +183,9 @@ export class TableWriter {
         );
       const positions =
         checkpoint && batch.arrivals.hasLetters !== undefined
-          ? await PositionFiles.open(this.bench, this.storage, table, checkpoint.stream)
+          ? await PositionFiles.open(this.db, this.storage, table, checkpoint.stream)
           : undefined;
-      const order = positions && new ChangeOrder(this.bench, positions, batch.arrivals);
+      const order = positions && new ChangeOrder(this.db, positions, batch.arrivals);
       const plan = await this.plan(table, batch, operation, order);
       await checkpoint?.approve?.(plan.keys);
       if (plan.changes.length === 0 && !checkpoint && plan.storedSchema !== undefined)
@@ -219,7 +217,7 @@ export class TableWriter {
         );
       throw error;
     } finally {
-      await this.bench.clear();
+      await this.db.clear();
       await this.keyFiles.trim();
     }
   }
@@ -230,9 +228,9 @@ export class TableWriter {
     operation: WriteOperation,
     order?: ChangeOrder,
   ): Promise<WritePlan> {
-    const { bench, keyFiles, destination } = this;
+    const { db, keyFiles, destination } = this;
     return planWrite(table, {
-      bench,
+      db,
       keyFiles,
       destination,
       batch,
@@ -246,7 +244,7 @@ export class TableWriter {
 
   private async openTable(): Promise<void> {
     const table = await format.openTable(this.storage, this.options);
-    this.destination = await openDestination(this.bench, table, this.options);
+    this.destination = await openDestination(this.db, table, this.options);
     this.session = await format.openForService(table, this.options);
     this.table = table;
   }

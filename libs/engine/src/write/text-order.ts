@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { TableSchema, TypedColumn } from '@laketender/table-format';
 import { text } from '../duckdb/sql.ts';
-import type { Workbench } from '../duckdb/workbench.ts';
+import type { DuckDbSession } from '../duckdb/session.ts';
 import type { Batch } from './batch.ts';
 import type { KeyFiles } from './key-files.ts';
 import { ROUTING_TASK, type Routing } from './routing.ts';
@@ -26,13 +26,9 @@ export class TextOrder {
   }
 
   /** A table's first batch fixes the field's type, so its values are compared across all keys. */
-  async checkFirstBatch(bench: Workbench, batch: Batch): Promise<void> {
+  async checkFirstBatch(db: DuckDbSession, batch: Batch): Promise<void> {
     for (const { name, given } of this.fields)
-      await refuseMisorder(
-        bench,
-        name,
-        `SELECT '' AS row_id, ${given} AS spelt FROM (${await batch.seal()})`,
-      );
+      await refuseMisorder(db, name, `SELECT '' AS row_id, ${given} AS spelt FROM (${await batch.seal()})`);
   }
 
   /** Compares each key's versions among `events` and in the table. */
@@ -41,7 +37,7 @@ export class TextOrder {
     if (!isSpelt || !(await loadVersions(routing, keyFiles, isSpelt))) return;
     for (const { name, position } of this.fields)
       await refuseMisorder(
-        routing.bench,
+        routing.db,
         name,
         `SELECT [scope, key] AS row_id, value${position} AS spelt FROM versions`,
       );
@@ -53,8 +49,8 @@ function kindOf(spelt: string): string {
     WHEN regexp_full_match(${spelt}, ${TIME}) THEN 'timestamp' END`;
 }
 
-async function refuseMisorder(bench: Workbench, field: string, values: string): Promise<void> {
-  const [found] = await bench.run(
+async function refuseMisorder(db: DuckDbSession, field: string, values: string): Promise<void> {
+  const [found] = await db.run(
     ROUTING_TASK,
     `SELECT kind, spelt, lag(spelt) OVER as_text FROM (
        SELECT *, if(kind = 'double', try_cast(spelt AS DOUBLE), epoch_us(try_cast(spelt AS TIMESTAMPTZ))) AS meant

@@ -19,9 +19,9 @@ export async function loadVersions(
   keyFiles: KeyFiles,
   condition: string,
 ): Promise<boolean> {
-  const { bench, shape } = routing;
+  const { db, shape } = routing;
   const { ordering } = shape.ruleFor(false);
-  const run = (sql: string): Promise<unknown> => bench.run(ROUTING_TASK, sql);
+  const run = (sql: string): Promise<unknown> => db.run(ROUTING_TASK, sql);
   await run(
     `CREATE OR REPLACE TEMP TABLE contested AS SELECT DISTINCT scope, key FROM events WHERE ${condition}`,
   );
@@ -41,16 +41,16 @@ export async function loadVersions(
  * Adds the keys' stored rows to `versions`. The lookup leaves `places` empty, and adds no group to the write.
  */
 async function addStoredVersions(routing: Routing, keyFiles: KeyFiles): Promise<void> {
-  const { bench, shape } = routing;
+  const { db, shape } = routing;
   const lookup = { ...routing, targets: [...routing.targets] };
   await findKeys(lookup, keyFiles);
   const row = { column: (name: string) => storedColumn(shape, name), has: () => undefined };
   const values = shape.ruleFor(false).ordering.map((column) => column.of(row));
   for await (const { grp, rows } of liveRowsOf(lookup, 'contested'))
-    await bench.run(
+    await db.run(
       ROUTING_TASK,
       `INSERT INTO versions SELECT scope, key, -1, false, false, ${values.join()}
        FROM (${rows}) JOIN (SELECT scope, key FROM places WHERE grp = ${grp}) USING (key)`,
     );
-  await bench.run(ROUTING_TASK, NEW_PLACES);
+  await db.run(ROUTING_TASK, NEW_PLACES);
 }

@@ -56,7 +56,7 @@ export async function writeFile(
     const { config } = writer.destination;
     const input = await openInput(file, {
       ...options,
-      bench: writer.bench,
+      db: writer.db,
       key: config.recordKeyFields,
       known: batch.schema.fields,
       declared: options.columns ?? [],

@@ -40,7 +40,7 @@ type Blocks = Omit<GroupedBlock, 'group'>[];
  * `mergeSlice` produces.
  */
 export async function writeGroup(change: Change, logPath: string, run: GroupRun): Promise<StagedFile> {
-  const { bench, shape } = run.plan;
+  const { db, shape } = run.plan;
   const { blocks, size } = await blocksIn(logPath, run.attempt.time);
   const { partition, fileId, stored } = change;
   const slice = stored?.slice ?? { partition, fileId, baseInstant: 'null', baseFile: null, logFiles: [] };
@@ -50,7 +50,7 @@ export async function writeGroup(change: Change, logPath: string, run: GroupRun)
       ...(await shape.committed.blocksOf(slice)),
       ...(parts.added ? blocks : []),
     ]);
-    return (await mergeSlice(bench, shape, { slice, base: parts.base ? base : null, log })).rows;
+    return (await mergeSlice(db, shape, { slice, base: parts.base ? base : null, log })).rows;
   };
 
   if (stored) await run.keyChanges?.note('before', change, await merge({ base: true, added: false }));
@@ -66,7 +66,7 @@ export async function writeGroup(change: Change, logPath: string, run: GroupRun)
   const staged = change.isRewritten
     ? await rewrite(change, rows, base?.codec ?? run.usualCodec, run)
     : await logOf(change, { blocks, size, path: logPath }, run);
-  await bench.clear();
+  await db.clear();
   if (change.isRewritten) await rm(logPath, { force: true });
   return staged;
 }
@@ -98,7 +98,7 @@ async function rewrite(
   const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
   const marksCalendar = !stored || (await knowsCalendar(table.storage, [stored.slice]));
   const [written] = await writeBaseFiles(
-    plan.bench,
+    plan.db,
     [{ rows, name, path, codec: codecLike(codec), marksCalendar }],
     { schema, hasKeys: true },
     task,
@@ -145,10 +145,10 @@ async function logOf(
 async function readLogBack(
   { records, deletes, fileId }: Change,
   blocks: Blocks,
-  { bench, shape }: WritePlan,
+  { db, shape }: WritePlan,
 ): Promise<ColumnRange[]> {
   const log = (await prepareLog(shape, blocks))!;
-  const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+  const staged = await stageLog(db, shape.table.storage, [log.blocks], log.rule.ordering.length);
   if (staged.events !== records + deletes) {
     throw new VerificationError(
       `Verification of the log of ${fileId} failed, so nothing was committed. It holds ${staged.events} of ${records + deletes} records.`,
@@ -160,7 +160,7 @@ async function readLogBack(
     primitivesOf(name, type, columnName(i)),
   );
   const aggregates = measured.flatMap(({ value }) => [`count(${value})`, `min(${value})`, `max(${value})`]);
-  const [found = []] = await bench.run(
+  const [found = []] = await db.run(
     `read back the log of ${fileId}`,
     `SELECT ${aggregates.join(', ')} FROM (${rows})`,
   );

@@ -77,7 +77,7 @@ export class Rehearsal {
     const unlisted = (await state.liveFilesOf(table)).filter((file) => !listed.includes(file));
     expect(unlisted, 'live files that the metadata table lacks').toEqual([]);
     const stored = dataFilesOf(path);
-    const missing = listed.filter((file) => !stored.includes(file) && !this.doomed.has(file));
+    const missing = listed.filter((file) => !stored.includes(file) && !this.toDelete.has(file));
     expect(missing, 'listed files that storage lacks').toEqual([]);
   }
 
@@ -97,7 +97,7 @@ export class Rehearsal {
     this.end = await this.endOf(finished);
     const between = (await scenario.passesThrough?.(this.copy(), this.settings)) ?? [];
     this.allowedRows = [await this.rowsOf(start), ...between, this.end.rows];
-    this.doomed = new Set(dataFilesOf(start).filter((file) => !dataFilesOf(finished).includes(file)));
+    this.toDelete = new Set(dataFilesOf(start).filter((file) => !dataFilesOf(finished).includes(file)));
     await this.expectFinished(finished);
   }
 

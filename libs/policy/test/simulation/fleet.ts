@@ -113,7 +113,7 @@ export class Fleet {
       .map(({ files }) => Object.values(files))
       .join();
     if (names !== table.names || table.facts.pending.length > 0) {
-      const view = await table.watch.look();
+      const view = await table.watch.observe();
       Object.assign(table, { names, facts: await factsOf(view), files: await liveFilesOf(view.table) });
       await table.writer.followClusterings(view.table);
     }
@@ -130,7 +130,7 @@ export class Fleet {
         lock: { provider: 'filesystem' },
         writer: {},
       },
-      ...{ observationError: null, ailments: [], paused: false, managedSince: START, changedAt: START },
+      ...{ observationError: null, doctorFindings: [], paused: false, managedSince: START, changedAt: START },
       ...{ checkpoints: [], bytesLastDay: 0 },
     });
     table.decisions = verdict.decisions;

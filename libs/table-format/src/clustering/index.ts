@@ -1,5 +1,5 @@
 export * from '../metadata-table/record-index.ts';
-export * from '../timeline/reach.ts';
+export * from '../timeline/affected-file-groups.ts';
 export * from './placeholder.ts';
 export * from './replace-kinds.ts';
 export * from './replace-request.ts';

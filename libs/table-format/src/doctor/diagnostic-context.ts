@@ -13,7 +13,7 @@ import type { Instant, InstantState } from '../timeline/instant.ts';
 import { isFenceName } from '../transaction/fence.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
 import { HOUR } from './ages.ts';
-import { inventoryOf, takeCensus, type Census } from './census.ts';
+import { inventoryOf, listDataFiles, type DataFileListing } from './data-files.ts';
 import { once, type Reading } from './reading.ts';
 
 /**
@@ -54,7 +54,7 @@ export interface Circumstances {
 
 export const DEFAULTS = { keepCommits: 10, keepMax: 30, targetFileBytes: 120 * 2 ** 20, freshnessHours: 6 };
 
-export type Pulse = { is: 'absent' } | { is: 'alive' | 'expired'; silentMs: number };
+export type HeartbeatState = { is: 'absent' } | { is: 'alive' | 'expired'; silentMs: number };
 
 /** One reading of a table that may be damaged. Each part is read once, when a rule first asks for it. */
 export class DiagnosticContext {
@@ -68,9 +68,11 @@ export class DiagnosticContext {
   readonly metadata = once(async (): Promise<MetadataTable | null> =>
     this.reading ? this.reading.metadata() : openMetadataTable(await this.table()),
   );
-  readonly census = once(async (): Promise<Census> => takeCensus(await this.table(), this.given.partitions));
+  readonly dataFiles = once(async (): Promise<DataFileListing> =>
+    listDataFiles(await this.table(), this.given.partitions),
+  );
   readonly inventory = once(async (): Promise<Inventory> =>
-    inventoryOf(await this.table(), await this.census()),
+    inventoryOf(await this.table(), await this.dataFiles()),
   );
 
   constructor(
@@ -102,7 +104,7 @@ export class DiagnosticContext {
     );
   }
 
-  async pulseOf(time: string): Promise<Pulse> {
+  async heartbeatOf(time: string): Promise<HeartbeatState> {
     const heartbeat = await readOwnedFile(this.storage, heartbeatPathOf(time));
     if (!heartbeat || heartbeat.bytes.equals(STAND_IN_HEARTBEAT)) return { is: 'absent' };
     const { owner, modifiedMs } = heartbeat;
@@ -122,7 +124,7 @@ export class DiagnosticContext {
       const { action, state, time } = instant;
       if (state === 'requested' && !['commit', 'deltacommit'].includes(action)) continue;
       if ((await this.storage.listNames(markerFolderOf(time))).some(isFenceName)) continue;
-      const { is } = await this.pulseOf(time);
+      const { is } = await this.heartbeatOf(time);
       const isYoung = async (): Promise<boolean> =>
         (await this.ageOfInstant(instant)) < DEFAULT_TIMING.hudiExpiryMs;
       if (is === 'alive' || (is === 'absent' && (await isYoung()))) return instant;

@@ -3,8 +3,8 @@ import { groupBy } from '../rollback/group-by.ts';
 import type { Storage } from '../storage/storage.ts';
 import { DiagnosticContext, type Circumstances } from './diagnostic-context.ts';
 import type { Reading } from './reading.ts';
-import { rootCausesOf, type Effect, type FoundSymptom } from './root-causes.ts';
-import { RULES, SEVERITIES, type Check, type RuleName, type Severity, type Symptom } from './symptom.ts';
+import { rootCausesOf, type Effect, type FoundViolation } from './root-causes.ts';
+import { RULES, SEVERITIES, type Check, type RuleName, type Severity, type Violation } from './violation.ts';
 
 export interface Finding {
   rule: RuleName;
@@ -18,8 +18,8 @@ export interface Finding {
 }
 
 export interface Examination {
-  symptoms: FoundSymptom[];
-  /** Faults that are only consequences of one of the `symptoms`. */
+  violations: FoundViolation[];
+  /** Faults that are only consequences of one of the `violations`. */
   effects: Effect[];
   /** The checks that some other fault kept from running. */
   unchecked: { rule: RuleName; reason: string }[];
@@ -41,18 +41,18 @@ export async function examine(
 ): Promise<Examination> {
   if (!reading) await assertLooksLikeTable(storage);
   const first = await read(new DiagnosticContext(storage, given, reading), checks, signal);
-  const isSerious = ({ severity, cure }: Symptom): boolean =>
-    severity === 'critical' || severity === 'high' || cure?.kind === 'set-aside';
+  const isSerious = ({ severity, fix }: Violation): boolean =>
+    severity === 'critical' || severity === 'high' || fix?.kind === 'set-aside';
   const inDoubt = new Set([
     ...first.failed.keys(),
-    ...first.symptoms.filter((each) => isSerious(each) && !each.check.isSteady).map(({ check }) => check),
+    ...first.violations.filter((each) => isSerious(each) && !each.check.isSteady).map(({ check }) => check),
   ]);
   const second = await read(new DiagnosticContext(storage, given), [...inDoubt], signal);
-  const seen = new Set(first.symptoms.map(({ check, subject }) => `${check.rule} ${subject}`));
+  const seen = new Set(first.violations.map(({ check, subject }) => `${check.rule} ${subject}`));
   return {
     ...rootCausesOf([
-      ...first.symptoms.filter(({ check }) => !inDoubt.has(check)),
-      ...second.symptoms.filter(
+      ...first.violations.filter(({ check }) => !inDoubt.has(check)),
+      ...second.violations.filter(
         ({ check, subject }) => first.failed.has(check) || seen.has(`${check.rule} ${subject}`),
       ),
     ]),
@@ -66,15 +66,15 @@ export async function examine(
  * Groups the faults of each kind into one finding. The most severe come first, and within a severity, causes
  * come before their effects.
  */
-export function findingsOf(symptoms: Examination['symptoms']): Finding[] {
-  const kinds = groupBy(symptoms, ({ check, severity, summary }) => `${check.rule} ${severity} ${summary}`);
+export function findingsOf(violations: Examination['violations']): Finding[] {
+  const kinds = groupBy(violations, ({ check, severity, summary }) => `${check.rule} ${severity} ${summary}`);
   return [...kinds.values()]
     .map((all): Finding => {
       const [{ check, severity, summary, cause, remedy }] = all as [(typeof all)[number]];
       const shown = all.slice(0, MAX_EVIDENCE).map(({ evidence }) => evidence);
       if (all.length > shown.length)
         shown.push(`And ${(all.length - shown.length).toLocaleString('en')} more.`);
-      const repairable = all.some(({ cure }) => cure !== undefined);
+      const repairable = all.some(({ fix }) => fix !== undefined);
       return { rule: check.rule, severity, summary, evidence: shown.join('\n'), cause, remedy, repairable };
     })
     .sort(
@@ -94,20 +94,20 @@ async function read(
   context: DiagnosticContext,
   checks: Check[],
   signal: AbortSignal | undefined,
-): Promise<{ symptoms: Examination['symptoms']; failed: Map<Check, string> }> {
-  const found: Examination['symptoms'][] = [];
+): Promise<{ violations: Examination['violations']; failed: Map<Check, string> }> {
+  const found: Examination['violations'][] = [];
   const failed = new Map<Check, string>();
   for (const check of checks) {
     signal?.throwIfAborted();
     try {
-      found.push((await check.examine(context)).map((symptom) => ({ ...symptom, check })));
+      found.push((await check.examine(context)).map((violation) => ({ ...violation, check })));
     } catch (error) {
       signal?.throwIfAborted();
       if (!(error instanceof LaketenderError)) throw error;
       failed.set(check, error.message);
     }
   }
-  return { symptoms: found.flat(), failed };
+  return { violations: found.flat(), failed };
 }
 
 /**

@@ -8,7 +8,7 @@ import { metadataDrift } from './rules/metadata-drift.ts';
 import { replacedFilesReturned, replacedLogsReturned } from './rules/replaced-files-remain.ts';
 import { overtakenPlan, unsafePlan } from './rules/unsafe-plan.ts';
 import { versionTrouble } from './rules/version-trouble.ts';
-import type { Check } from './symptom.ts';
+import type { Check } from './violation.ts';
 
 /**
  * The checks that each service runs before it starts. A rewrite finds damaged inputs and unsafe plans by
@@ -57,15 +57,15 @@ export async function refuseHeldService(
   );
   const { storage, timezone, writer } = table;
   const given = { timezone, writer, partitions, wholeBeforeMs: await wholeBeforeMs(table, service) };
-  const { symptoms, effects } = await examine(storage, checks, given, signal, readingOf(table));
+  const { violations, effects } = await examine(storage, checks, given, signal, readingOf(table));
   const held =
-    symptoms.find(({ holds }) => holds?.includes(service)) ??
-    effects.find(({ symptom }) => symptom.holds?.includes(service))?.of;
+    violations.find(({ holds }) => holds?.includes(service)) ??
+    effects.find(({ violation }) => violation.holds?.includes(service))?.of;
   if (!held) return;
-  const { check, summary, evidence, remedy, cure } = held;
+  const { check, summary, evidence, remedy, fix } = held;
   throw new HeldError(
     `${storage.location}: the ${service} is held by the finding ${check.rule}. ${summary} ${evidence} ` +
-      (cure ? `Repair it first, with doctor --fix ${check.rule}.` : remedy),
+      (fix ? `Repair it first, with doctor --fix ${check.rule}.` : remedy),
   );
 }
 

@@ -15,7 +15,7 @@ import { stalledService } from './rules/stalled-service.ts';
 import { unreadableInstant } from './rules/unreadable-instant.ts';
 import { overtakenPlan, unsafePlan } from './rules/unsafe-plan.ts';
 import { versionTrouble } from './rules/version-trouble.ts';
-import type { Check } from './symptom.ts';
+import type { Check } from './violation.ts';
 
 export { examine, faultIn, findingsOf, type Examination, type Finding } from './examine.ts';
 export { DEFAULTS as DOCTOR_DEFAULTS, DiagnosticContext, type Circumstances } from './diagnostic-context.ts';
@@ -25,7 +25,7 @@ export type { Reading } from './reading.ts';
 export { cleanerPolicyOf } from './cleaner-policy.ts';
 export { soundPropertiesOf } from './rules/bad-properties.ts';
 export { omittedLogsOf } from './rules/unsafe-plan.ts';
-export * from './symptom.ts';
+export * from './violation.ts';
 
 /** The checks that read no rows. The engine adds the rest. */
 export const FORMAT_CHECKS: Check[] = [

@@ -1,50 +1,50 @@
-import { RULES, type Check, type Cure, type Symptom, type Work } from './symptom.ts';
+import { RULES, type Check, type Fix, type Violation, type Work } from './violation.ts';
 
-export type FoundSymptom = Symptom & { check: Check };
+export type FoundViolation = Violation & { check: Check };
 
 export interface Effect {
-  symptom: FoundSymptom;
-  of: FoundSymptom;
+  violation: FoundViolation;
+  of: FoundViolation;
 }
 
 /**
  * Separates root causes from their effects. A cause loses its repair if another finding must be repaired
  * first.
  */
-export function rootCausesOf(found: FoundSymptom[]): { symptoms: FoundSymptom[]; effects: Effect[] } {
+export function rootCausesOf(found: FoundViolation[]): { violations: FoundViolation[]; effects: Effect[] } {
   const causeOf = causesAmong(found);
   const effects: Effect[] = [];
-  const causes: FoundSymptom[] = [];
-  for (const symptom of found) {
-    const of = causeOf(symptom);
-    if (of) effects.push({ symptom, of });
-    else causes.push(symptom);
+  const causes: FoundViolation[] = [];
+  for (const violation of found) {
+    const of = causeOf(violation);
+    if (of) effects.push({ violation, of });
+    else causes.push(violation);
   }
   const holders = new Map(
     causes.toReversed().flatMap((each) => (each.holds ?? []).map((work) => [work, each])),
   );
-  const symptoms = causes.map((symptom) => {
-    const work = symptom.cure && workOf(symptom.cure);
+  const violations = causes.map((violation) => {
+    const work = violation.fix && workOf(violation.fix);
     const holder = work && holders.get(work);
-    if (!holder || holder.check.rule === symptom.check.rule) return symptom;
-    return { ...symptom, cure: undefined, remedy: `Mend ${holder.check.rule} first: ${holder.summary}` };
+    if (!holder || holder.check.rule === violation.check.rule) return violation;
+    return { ...violation, fix: undefined, remedy: `Fix ${holder.check.rule} first: ${holder.summary}` };
   });
-  return { symptoms, effects };
+  return { violations, effects };
 }
 
-function causesAmong(found: FoundSymptom[]): (symptom: FoundSymptom) => FoundSymptom | undefined {
-  const rankOf = ({ check }: FoundSymptom): number => RULES.indexOf(check.rule);
-  const first = new Map<string, FoundSymptom>();
-  for (const symptom of found.toSorted((a, b) => rankOf(b) - rankOf(a)))
-    for (const name of [symptom.about ?? [], symptom.explains ?? []].flat()) first.set(name, symptom);
-  return (symptom) =>
-    [...(symptom.about ?? []), symptom.check.rule]
+function causesAmong(found: FoundViolation[]): (violation: FoundViolation) => FoundViolation | undefined {
+  const rankOf = ({ check }: FoundViolation): number => RULES.indexOf(check.rule);
+  const first = new Map<string, FoundViolation>();
+  for (const violation of found.toSorted((a, b) => rankOf(b) - rankOf(a)))
+    for (const name of [violation.about ?? [], violation.explains ?? []].flat()) first.set(name, violation);
+  return (violation) =>
+    [...(violation.about ?? []), violation.check.rule]
       .map((name) => first.get(name))
-      .find((cause) => cause && rankOf(cause) < rankOf(symptom));
+      .find((cause) => cause && rankOf(cause) < rankOf(violation));
 }
 
-function workOf(cure: Cure): Work | undefined {
-  switch (cure.kind) {
+function workOf(fix: Fix): Work | undefined {
+  switch (fix.kind) {
     case 'compact':
       return 'compaction';
     case 'cluster':
@@ -55,7 +55,7 @@ function workOf(cure: Cure): Work | undefined {
     case 'archive':
       return 'archival';
     case 'run-plans':
-      return cure.service;
+      return fix.service;
     case 'remove-duplicates':
       return 'deduplication';
     case 'drop-metadata':

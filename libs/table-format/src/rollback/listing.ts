@@ -7,7 +7,7 @@ import { readHistories } from '../metadata-table/record-history.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import type { Hold } from '../transaction/hold.ts';
 import { groupBy } from './group-by.ts';
-import type { CancelledSlice } from './remains.ts';
+import type { CancelledSlice } from './rollback-files.ts';
 import { eraseFromMetadata } from './undo.ts';
 
 /** A change to the metadata table's `files` partition. A size of null removes the file from the listing. */

@@ -1,6 +1,6 @@
 import { scanLogFile } from '../log/log-block.ts';
 import { joinPath, withFile, type Storage } from '../storage/storage.ts';
-import type { DataFile } from './remains.ts';
+import type { DataFile } from './rollback-files.ts';
 
 /** The instants whose blocks a log file holds. */
 export interface LogContents {

@@ -6,7 +6,7 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, type Instant } from '../timeline/instant.ts';
 import { pendingRollbackFiles } from '../transaction/traces.ts';
 import type { LogScanner } from './log-contents.ts';
-import { isOutstanding, type Remains } from './remains.ts';
+import { isOutstanding, type RollbackFiles } from './rollback-files.ts';
 import type { RollbackTarget } from './targets.ts';
 
 const BUCKET_INDEX = '.hoodie/.bucket_index';
@@ -15,7 +15,7 @@ const BUCKET_INDEX = '.hoodie/.bucket_index';
 export async function checkRollback(
   table: HudiTable,
   target: RollbackTarget,
-  remains: Remains,
+  rollbackFiles: RollbackFiles,
   scanner: LogScanner,
 ): Promise<void> {
   const { time, instant } = target;
@@ -27,12 +27,16 @@ export async function checkRollback(
   if (timeline.instantAt(time, 'savepoint')) refuse('it has a savepoint. Delete that first');
   // A rollback deletes the instant last. So if the instant is gone and its files remain, it may have
   // completed.
-  if (!instant && timeline.isArchived(time) && (isOutstanding(remains) || metadata?.timeline.writeAt(time))) {
+  if (
+    !instant &&
+    timeline.isArchived(time) &&
+    (isOutstanding(rollbackFiles) || metadata?.timeline.writeAt(time))
+  ) {
     refuse('it is older than the active timeline, so its files may be those of a commit that was archived');
   }
   if (!table.forHudi && (await changesBuckets(table, target)))
     refuse('it changes the buckets of the index, which is not supported', UnsupportedError);
-  for (const file of remains.files) {
+  for (const file of rollbackFiles.files) {
     if (timeline.layout.hasCompletionTimes || parseLogFileName(file.name)?.isCdc !== false) continue;
     const other = [...(await scanner.contentsOf(file)).written].find(
       (t) => t !== time && timeline.isCommitted(t),

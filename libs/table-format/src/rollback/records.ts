@@ -3,7 +3,7 @@ import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
 import { parsing } from '../errors.ts';
 import { fileNameOf, joinPath, type Storage } from '../storage/storage.ts';
 import { groupBy } from './group-by.ts';
-import type { CancelledSlice, Remains } from './remains.ts';
+import type { CancelledSlice, RollbackFiles } from './rollback-files.ts';
 
 /** An instant, as rollbacks and restores name it. */
 export interface InstantInfo {
@@ -67,7 +67,7 @@ export const ROLLBACK_METADATA = modelRecord('HoodieRollbackMetadata', {
 export function encodeRollbackPlan(
   storage: Storage,
   target: InstantInfo,
-  { files, slices }: Remains,
+  { files, slices }: RollbackFiles,
 ): Buffer {
   const deletes = files.map(({ partition, name, fileId }) => ({
     partitionPath: partition,

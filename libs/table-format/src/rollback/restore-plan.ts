@@ -10,13 +10,13 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { isWrite, type Instant } from '../timeline/instant.ts';
 import { Timeline } from '../timeline/timeline.ts';
 import type { LogScanner } from './log-contents.ts';
-import { remainsIn, type Remains } from './remains.ts';
+import { rollbackFilesIn, type RollbackFiles } from './rollback-files.ts';
 import { decodeRestorePlan, type RestorePlan } from './restore-records.ts';
 
 export interface StagedRestore extends RestorePlan {
   /** The unfinished restore instant that this restore resumes, if there is one. */
   pending: Instant | undefined;
-  remains: Remains;
+  rollbackFiles: RollbackFiles;
 }
 
 /** Works out what a restore would undo. Refuses a restore that no engine could run. It writes nothing. */
@@ -59,14 +59,14 @@ export async function stageRestore(
   if (unplanned) refuse(`${unplanned.time} was written while the restore ${pending?.time} was pending`);
 
   // Everything with a later instant time is undone, even what a task wrote after its write was rolled back.
-  const remains = await remainsIn(await listPartitions(storage), scanner, {
+  const rollbackFiles = await rollbackFilesIn(await listPartitions(storage), scanner, {
     isUndone: (time) => time > savepoint,
     takesLogs: true,
     isSuspect: () => !timeline.layout.hasCompletionTimes,
   });
-  const archived = await archivedWriteAfter(table, plan, remains);
+  const archived = await archivedWriteAfter(table, plan, rollbackFiles);
   if (archived) refuse(`the later commit ${archived} has been archived`);
-  return { ...plan, pending, remains };
+  return { ...plan, pending, rollbackFiles };
 }
 
 /**
@@ -98,7 +98,7 @@ export async function checkSavepointedFiles(table: HudiTable, savepoint: string)
 async function archivedWriteAfter(
   table: HudiTable,
   { savepoint, undone }: RestorePlan,
-  { files, slices }: Remains,
+  { files, slices }: RollbackFiles,
 ): Promise<string | undefined> {
   const { timeline } = table;
   const saved = new Set(savepointInstantsOf(table).map(({ time }) => time));

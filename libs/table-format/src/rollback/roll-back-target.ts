@@ -9,7 +9,7 @@ import type { Hold } from '../transaction/hold.ts';
 import { correctListing } from './listing.ts';
 import { checkRollback } from './obstacles.ts';
 import { encodeRollbackPlan, ROLLBACK_METADATA, rollbackMetadataOf } from './records.ts';
-import { isOutstanding, type Remains } from './remains.ts';
+import { isOutstanding, type RollbackFiles } from './rollback-files.ts';
 import type { Survey } from './survey.ts';
 import { pendingRollbacksOf, type RollbackTarget } from './targets.ts';
 import * as undo from './undo.ts';
@@ -18,7 +18,7 @@ export interface RollbackResult {
   /** The time of the rollback instant. Null for a compaction, which is rolled back without one. */
   time: string | null;
   /** The target's files and log blocks, as they were before the rollback. */
-  remains: Remains;
+  rollbackFiles: RollbackFiles;
   /** The logs that the rollback added. */
   rollbackLogs: { size: number }[];
   reachedMetadataTable: boolean;
@@ -29,10 +29,10 @@ export async function stageRollback(
   table: HudiTable,
   target: RollbackTarget,
   survey: Survey,
-): Promise<Remains> {
-  const remains = await survey.remainsOf(table, target);
-  await checkRollback(table, target, remains, survey.scanner);
-  return remains;
+): Promise<RollbackFiles> {
+  const rollbackFiles = await survey.rollbackFilesOf(table, target);
+  await checkRollback(table, target, rollbackFiles, survey.scanner);
+  return rollbackFiles;
 }
 
 /**
@@ -45,12 +45,13 @@ export async function rollBackTarget(
   target: RollbackTarget,
   survey: Survey,
 ): Promise<RollbackResult> {
-  let remains = await stageRollback(hold.table, target, survey);
-  if (await stopOurAttempts(hold, target.time)) remains = await survey.remainsOf(hold.table, target);
+  let rollbackFiles = await stageRollback(hold.table, target, survey);
+  if (await stopOurAttempts(hold, target.time))
+    rollbackFiles = await survey.rollbackFilesOf(hold.table, target);
   const result = await (target.kind === 'compaction' ? eraseAttempt : rollBackWithInstant)(
     hold,
     target,
-    remains,
+    rollbackFiles,
   );
   await verifyRolledBack(await reloadTable(hold.table), target, result, survey);
   return result;
@@ -72,19 +73,19 @@ async function stopOurAttempts({ storage }: Hold, time: string): Promise<boolean
 async function rollBackWithInstant(
   hold: Hold,
   target: RollbackTarget,
-  remains: Remains,
+  rollbackFiles: RollbackFiles,
 ): Promise<RollbackResult> {
   const { storage, table } = hold;
   const startedAt = Date.now();
   const info = { commitTime: target.time, action: target.action };
   const time = await undo.beginInstant(hold, 'rollback', target.rollback?.instant, () =>
-    encodeRollbackPlan(storage, info, remains),
+    encodeRollbackPlan(storage, info, rollbackFiles),
   );
-  const deleted = [...(target.rollback?.files ?? []), ...remains.files];
+  const deleted = [...(target.rollback?.files ?? []), ...rollbackFiles.files];
 
   const reachedMetadataTable = await undo.eraseFromMetadata(hold, target.time);
-  await undo.deleteDataFiles(hold, remains.files);
-  const slices = await undo.cancelBlocks(hold, remains.slices);
+  await undo.deleteDataFiles(hold, rollbackFiles.files);
+  const slices = await undo.cancelBlocks(hold, rollbackFiles.slices);
   await correctListing(hold, time, slices, new Set(deleted.map(({ partition }) => partition)));
 
   await hold.verify();
@@ -93,7 +94,12 @@ async function rollBackWithInstant(
   const record = { time, target: info, tookMs: Date.now() - startedAt, deleted, slices };
   const content = writeContainer(ROLLBACK_METADATA, rollbackMetadataOf(storage, record));
   await undo.completeInstant(hold, time, 'rollback', content);
-  return { time, remains, rollbackLogs: undo.addedLogs(remains.slices, slices), reachedMetadataTable };
+  return {
+    time,
+    rollbackFiles,
+    rollbackLogs: undo.addedLogs(rollbackFiles.slices, slices),
+    reachedMetadataTable,
+  };
 }
 
 /**
@@ -104,16 +110,16 @@ async function rollBackWithInstant(
 async function eraseAttempt(
   hold: Hold,
   { time, instant }: RollbackTarget,
-  remains: Remains,
+  rollbackFiles: RollbackFiles,
 ): Promise<RollbackResult> {
   const { storage, table } = hold;
   await hold.verify();
   const reachedMetadataTable = await undo.eraseFromMetadata(hold, time);
-  await undo.deleteDataFiles(hold, remains.files);
+  await undo.deleteDataFiles(hold, rollbackFiles.files);
   if (instant?.files.inflight) await storage.delete(table.timeline.pathOf(instant, 'inflight'));
   await undo.deleteMarkersAndHeartbeat(storage, time);
   await dropRollbacksOf(hold, (other) => other === time);
-  return { time: null, remains, rollbackLogs: [], reachedMetadataTable };
+  return { time: null, rollbackFiles, rollbackLogs: [], reachedMetadataTable };
 }
 
 /** Deletes the unfinished rollbacks of instants that have been undone in another way. */
@@ -144,5 +150,5 @@ async function verifyRolledBack(
   if (time !== null && timeline.instantAt(time, 'rollback')?.state !== 'completed')
     fail(`${time} is not complete`);
   if ((await openMetadataTable(table))?.timeline.writeAt(target.time)) fail('the metadata table has it');
-  if (isOutstanding(await survey.remainsOf(table, target))) fail('storage has files of it');
+  if (isOutstanding(await survey.rollbackFilesOf(table, target))) fail('storage has files of it');
 }

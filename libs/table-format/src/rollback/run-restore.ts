@@ -7,7 +7,7 @@ import { correctListing, listedButGone } from './listing.ts';
 import type { LogScanner } from './log-contents.ts';
 import { rewindMetadata } from './metadata-rewind.ts';
 import type { RollbackRecord } from './records.ts';
-import { isOutstanding, type CancelledSlice } from './remains.ts';
+import { isOutstanding, type CancelledSlice } from './rollback-files.ts';
 import { checkSavepointedFiles, stageRestore, type StagedRestore } from './restore-plan.ts';
 import { encodeRestoreMetadata, encodeRestorePlan } from './restore-records.ts';
 import { dropRollbacksOf } from './roll-back-target.ts';
@@ -26,7 +26,7 @@ export async function runRestore(
   scanner: LogScanner,
 ): Promise<RestoreResult> {
   const { storage, table, indexes } = hold;
-  const { savepoint, remains } = staged;
+  const { savepoint, rollbackFiles } = staged;
   const startedAt = Date.now();
   const time = await undo.beginInstant(hold, 'restore', staged.pending, () => encodeRestorePlan(staged));
   const times = staged.undone.map(({ commitTime }) => commitTime);
@@ -38,8 +38,8 @@ export async function runRestore(
     await undo.deleteMarkersAndHeartbeat(storage, instant.time);
   }
   if (indexes && times.length > 0) await rewindMetadata(hold, indexes.metadata, times);
-  await undo.deleteDataFiles(hold, remains.files);
-  const slices = await undo.cancelBlocks(hold, remains.slices);
+  await undo.deleteDataFiles(hold, rollbackFiles.files);
+  const slices = await undo.cancelBlocks(hold, rollbackFiles.slices);
   await dropRollbacksOf(hold, (other) => other > savepoint);
   for (const instant of instants) await undo.deleteInstant(storage, table.timeline, instant);
 
@@ -52,15 +52,15 @@ export async function runRestore(
     encodeRestoreMetadata(storage, time, Date.now() - startedAt, records),
   );
   await verifyRestored(await reloadTable(table), savepoint, scanner);
-  return { time, rollbackLogs: undo.addedLogs(remains.slices, slices) };
+  return { time, rollbackLogs: undo.addedLogs(rollbackFiles.slices, slices) };
 }
 
 function recordsOf(
   time: string,
-  { undone, remains }: StagedRestore,
+  { undone, rollbackFiles }: StagedRestore,
   slices: CancelledSlice[],
 ): RollbackRecord[] {
-  const files = groupBy(remains.files, ({ instant }) => instant);
+  const files = groupBy(rollbackFiles.files, ({ instant }) => instant);
   return undone.map((target) => ({
     time,
     target,
@@ -82,8 +82,8 @@ async function verifyRestored(table: HudiTable, savepoint: string, scanner: LogS
     });
   };
   try {
-    const { undone, remains } = await stageRestore(table, savepoint, scanner);
-    if (undone.length > 0 || isOutstanding(remains))
+    const { undone, rollbackFiles } = await stageRestore(table, savepoint, scanner);
+    if (undone.length > 0 || isOutstanding(rollbackFiles))
       fail('a later write is there. A writer may still be running.');
     await checkSavepointedFiles(table, savepoint);
   } catch (error) {

@@ -3,7 +3,12 @@ import { joinPath, type Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { LogScanner } from './log-contents.ts';
 import { readMarkers } from './marked-files.ts';
-import { remainsIn, type DataLog, type Remains, type RemainsQuery } from './remains.ts';
+import {
+  rollbackFilesIn,
+  type DataLog,
+  type RollbackFiles,
+  type RollbackFilesQuery,
+} from './rollback-files.ts';
 import type { RollbackTarget } from './targets.ts';
 
 /**
@@ -22,7 +27,7 @@ export class Survey {
     this.scanner = new LogScanner(storage);
   }
 
-  async remainsOf(table: HudiTable, target: RollbackTarget): Promise<Remains> {
+  async rollbackFilesOf(table: HudiTable, target: RollbackTarget): Promise<RollbackFiles> {
     const { files: marked } = await readMarkers(this.storage, target.time);
     const query = await queryFor(table, target, marked);
     const partitions = this.touched.get(target.time) ?? (await this.partitionsWith(query));
@@ -31,12 +36,12 @@ export class Survey {
     const listings: PartitionListing[] = [];
     for (const partition of partitions)
       listings.push({ partition, files: await this.storage.list(partition) });
-    return remainsIn(listings, this.scanner, query);
+    return rollbackFilesIn(listings, this.scanner, query);
   }
 
-  private async partitionsWith(query: RemainsQuery): Promise<Set<string>> {
+  private async partitionsWith(query: RollbackFilesQuery): Promise<Set<string>> {
     const listings = await (this.everything ??= listPartitions(this.storage));
-    const { files, slices } = await remainsIn(listings, this.scanner, query);
+    const { files, slices } = await rollbackFilesIn(listings, this.scanner, query);
     return new Set([...files, ...slices].map(({ partition }) => partition));
   }
 }
@@ -45,7 +50,7 @@ async function queryFor(
   { storage, timeline }: HudiTable,
   { time, action, kind, instant }: RollbackTarget,
   marked: { partition: string; name: string }[],
-): Promise<RemainsQuery> {
+): Promise<RollbackFilesQuery> {
   const writesBlocks =
     !timeline.layout.hasCompletionTimes && ['deltacommit', 'logcompaction'].includes(action);
   const paths = new Set(marked.map(({ partition, name }) => joinPath(partition, name)));

@@ -10,7 +10,7 @@ import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import type { Hold } from '../transaction/hold.ts';
 import { heartbeatPathOf, pendingRollbackFiles } from '../transaction/traces.ts';
-import type { CancelledSlice } from './remains.ts';
+import type { CancelledSlice } from './rollback-files.ts';
 
 // The steps that a rollback and a restore share. Each can be repeated, and the caller holds the lock.
 

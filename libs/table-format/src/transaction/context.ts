@@ -75,6 +75,6 @@ export async function tidying(context: Locking, step: () => Promise<unknown>): P
   try {
     await step();
   } catch (error) {
-    context.onProgress(`Left for the next run to tidy: ${messageOf(error)}`);
+    context.onProgress(`Left for the next run to clean up: ${messageOf(error)}`);
   }
 }

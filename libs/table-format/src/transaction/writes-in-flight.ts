@@ -8,7 +8,7 @@ import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { groupsClaimedBy } from '../timeline/pending-services.ts';
-import { workloadProfileOf } from '../timeline/reach.ts';
+import { workloadProfileOf } from '../timeline/affected-file-groups.ts';
 import { MAX_FILL_MS } from '../timeline/timeline.ts';
 import type { ServiceContext } from './context.ts';
 import { isSigned } from './signature.ts';

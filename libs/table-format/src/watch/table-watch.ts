@@ -72,7 +72,7 @@ export class TableWatch {
   /**
    * Observes the table. Pass the `movement` that prompted the observation to save a listing of the timeline.
    */
-  look(signal?: AbortSignal, movement?: Movement): Promise<TableView> {
+  observe(signal?: AbortSignal, movement?: Movement): Promise<TableView> {
     return this.inTurn(async () => {
       const named: NamedPaths = new Map();
       const view = await this.readTimeline(signal, named, movement);
@@ -85,7 +85,7 @@ export class TableWatch {
   }
 
   /** Observes only the timeline, and lists no partition. */
-  lookAtTimeline(signal?: AbortSignal): Promise<TimelineView> {
+  observeTimeline(signal?: AbortSignal): Promise<TimelineView> {
     return this.inTurn(() => this.readTimeline(signal));
   }
 
@@ -93,9 +93,9 @@ export class TableWatch {
    * Runs one observation at a time. It retries on a missing file, since an instant can be archived or rolled
    * back between its listing and its reading.
    */
-  private inTurn<T>(look: () => Promise<T>): Promise<T> {
+  private inTurn<T>(observe: () => Promise<T>): Promise<T> {
     const attempt = (tries: number): Promise<T> =>
-      look().catch((error: unknown) => {
+      observe().catch((error: unknown) => {
         if (tries === 1 || errorCodeOf(error) !== 'ENOENT') throw error;
         return attempt(tries - 1);
       });

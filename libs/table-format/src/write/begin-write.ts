@@ -5,7 +5,7 @@ import { readOwnedFile } from '../lock/owned-file.ts';
 import { encodeOwner } from '../lock/owner.ts';
 import { pause } from '../lock/timing.ts';
 import { rollBackTarget } from '../rollback/roll-back-target.ts';
-import { LifeWatch } from '../rollback/signs-of-life.ts';
+import { LivenessWatch } from '../rollback/liveness.ts';
 import { Survey } from '../rollback/survey.ts';
 import { pendingRollbacksOf, rollbackTargetAt, type RollbackTarget } from '../rollback/targets.ts';
 import { deleteMarkersAndHeartbeat } from '../rollback/undo.ts';
@@ -28,10 +28,10 @@ export async function beginWrite(
   token: string = randomUUID(),
 ): Promise<WriteAttempt> {
   const survey = new Survey(context.storage);
-  const watch = new LifeWatch(survey, { timing: context.timing, lock: { provider: 'none' } });
+  const watch = new LivenessWatch(survey, { timing: context.timing, lock: { provider: 'none' } });
   const whoIsWriting = async (table: HudiTable): Promise<string | null> => {
     for (const target of await ownPendingWrites(table)) {
-      const liveness = await watch.vitalityOf(table, target);
+      const liveness = await watch.livenessOf(table, target);
       if (liveness.state === 'alive') return `the write ${target.time}: ${liveness.why}`;
     }
     return null;

@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice, SliceBlock } from '@laketender/table-format';
 import { columnName, sqlType } from '../../duckdb/sql.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
 import { mergeSlice, unchangedRows } from '../../merge/merge-slice.ts';
 import { prepareBase, prepareLog } from '../../merge/prepare-slice.ts';
 import type { TableShape } from '../../merge/table-shape.ts';
@@ -24,9 +24,9 @@ export interface RewrittenGroup {
   newBaseFile: { fileName: string; size: number };
 }
 
-export async function createDroppedRows(bench: Workbench, { schema }: TableShape): Promise<void> {
+export async function createDroppedRows(db: DuckDbSession, { schema }: TableShape): Promise<void> {
   const columns = schema.fields.map(({ type }, position) => `${columnName(position)} ${sqlType(type)}`);
-  await bench.run(
+  await db.run(
     TASK,
     `CREATE OR REPLACE TEMP TABLE ${DROPPED_ROWS} (grp INTEGER, key VARCHAR, ${columns.join(', ')}, outlives_deletes BOOLEAN)`,
   );
@@ -34,7 +34,7 @@ export async function createDroppedRows(bench: Workbench, { schema }: TableShape
 
 /** Adds a group's dropped rows to `DROPPED_ROWS`, and returns the delete blocks of its compacted slice. */
 export async function noteDroppedRows(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   time: string,
   position: number,
@@ -45,24 +45,24 @@ export async function noteDroppedRows(
   const after = await prepareBase(shape, { ...folded, baseFile });
   const deletes = (await shape.committed.blocksOf(folded, time)).filter(({ type }) => type === 'delete');
   const key = keyOfRow(shape);
-  const oldRows = await unchangedRows(bench, shape, before ? [before] : []);
-  const newRows = await unchangedRows(bench, shape, after ? [after] : []);
-  await bench.run(
+  const oldRows = await unchangedRows(db, shape, before ? [before] : []);
+  const newRows = await unchangedRows(db, shape, after ? [after] : []);
+  await db.run(
     TASK,
     `INSERT INTO ${DROPPED_ROWS} SELECT ${position}, key, ${columnsOf(shape)}, false
      FROM (SELECT ${key} AS key, * FROM (${oldRows})) ANTI JOIN (SELECT ${key} AS key FROM (${newRows})) USING (key)`,
   );
-  const { rows } = await mergeSlice(bench, shape, {
+  const { rows } = await mergeSlice(db, shape, {
     slice: folded,
     base: before,
     log: await prepareLog(shape, deletes),
   });
-  await bench.run(
+  await db.run(
     TASK,
     `UPDATE ${DROPPED_ROWS} SET outlives_deletes = true WHERE grp = ${position} AND key IN (
        SELECT key FROM (SELECT ${key} AS key FROM (${rows})) SEMI JOIN (FROM ${DROPPED_ROWS} WHERE grp = ${position}) USING (key))`,
   );
-  await bench.clear();
+  await db.clear();
   return deletes;
 }
 

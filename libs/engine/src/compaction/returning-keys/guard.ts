@@ -6,7 +6,7 @@ import type {
   WriterProfile,
 } from '@laketender/table-format';
 import { shareMemory } from '../../duckdb/memory.ts';
-import { Workbench } from '../../duckdb/workbench.ts';
+import { DuckDbSession } from '../../duckdb/session.ts';
 import type { TableShape } from '../../merge/table-shape.ts';
 import type { Execution } from '../../service/execution.ts';
 import { createDroppedRows, noteDroppedRows, RETURNING_ROWS, type RewrittenGroup } from './dropped-rows.ts';
@@ -36,7 +36,7 @@ export interface GuardedCompaction {
   /** The file groups from which the compaction drops keys. */
   groups: RewrittenGroup[];
   /** Must make the returning keys findable and remove them from `DROPPED_ROWS`, or else throw. */
-  onReturns(bench: Workbench, groups: GroupWithReturns[]): Promise<void>;
+  onReturns(db: DuckDbSession, groups: GroupWithReturns[]): Promise<void>;
 }
 
 /**
@@ -56,18 +56,18 @@ export async function guardingReturningKeys(
   const writers = groups.length > 0 ? await writersMissingKeys(execution) : null;
   if (!writers) return commit();
   const { memoryBytes: share, threads } = shareMemory(memoryBytes, 1);
-  const bench = await Workbench.open({ memoryBytes: share, threads, signal });
+  const db = await DuckDbSession.open({ memoryBytes: share, threads, signal });
   try {
-    await createDroppedRows(bench, shape);
+    await createDroppedRows(db, shape);
     const logs = await LaterLogs.open(
-      bench,
+      db,
       shape,
       time,
       groups.map(({ folded }) => folded),
     );
-    await commit(new Guard(bench, logs, compaction, !writers.leavesGaps));
+    await commit(new Guard(db, logs, compaction, !writers.leavesGaps));
   } finally {
-    await bench.close();
+    await db.close();
   }
 }
 
@@ -90,7 +90,7 @@ class Guard implements BesideWrites {
   private unlockedRounds = 0;
 
   constructor(
-    private readonly bench: Workbench,
+    private readonly db: DuckDbSession,
     private readonly logs: LaterLogs,
     private readonly compaction: GuardedCompaction,
     readonly leavesNoGaps: boolean,
@@ -117,13 +117,13 @@ class Guard implements BesideWrites {
     for (const position of this.logs.touchedBy(writes).filter((each) => !this.deleteBlocks.has(each)))
       this.deleteBlocks.set(
         position,
-        await noteDroppedRows(this.bench, shape, time, position, groups[position]!),
+        await noteDroppedRows(this.db, shape, time, position, groups[position]!),
       );
   }
 
   private async settleReturns(): Promise<void> {
     if (this.deleteBlocks.size === 0) return;
-    const found = await this.bench.run(
+    const found = await this.db.run(
       'find the deleted keys that were written again',
       `SELECT DISTINCT grp FROM (${RETURNING_ROWS}) ORDER BY grp`,
     );
@@ -132,6 +132,6 @@ class Guard implements BesideWrites {
       deleteBlocks: this.deleteBlocks.get(Number(grp))!,
       earlyBlocks: this.logs.earlyBlocksOf(Number(grp)),
     }));
-    if (groups.length > 0) await this.compaction.onReturns(this.bench, groups);
+    if (groups.length > 0) await this.compaction.onReturns(this.db, groups);
   }
 }

@@ -6,7 +6,7 @@ import { appendRows, rangesOfBoth } from '../../base-file/append-rows.ts';
 import { sumOfRows } from '../../base-file/checksum.ts';
 import { bloomFilterOf } from '../../base-file/published-file.ts';
 import { writeBaseFiles, type WrittenFile } from '../../base-file/write-base-file.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
 import { Change } from '../../merge/change.ts';
 import { mergeSlice } from '../../merge/merge-slice.ts';
 import { prepareLog } from '../../merge/prepare-slice.ts';
@@ -55,36 +55,36 @@ export class RowKeeper {
     return [...this.logs.values()];
   }
 
-  async keep(bench: Workbench, groups: GroupWithReturns[]): Promise<void> {
+  async keep(db: DuckDbSession, groups: GroupWithReturns[]): Promise<void> {
     const { shape } = this;
-    const keys = await this.chooseRows(bench, groups);
+    const keys = await this.chooseRows(db, groups);
     const outputs = groups.map(({ position }) => ({
       rows: `SELECT ${columnsOf(shape)}, ${Change.none} AS change FROM ${KEPT_ROWS} WHERE grp = ${position}`,
       name: this.slices[position]!.file.fileName,
-      path: bench.newFile(),
+      path: db.newFile(),
       codec: this.slices[position]!.codec,
     }));
     const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
-    const written = await writeBaseFiles(bench, outputs, form, TASK);
+    const written = await writeBaseFiles(db, outputs, form, TASK);
     await format.mapConcurrent(FILE_CONCURRENCY, groups, async ({ position, deleteBlocks }, i) => {
       const slice = this.slices[position]!;
       const kept = keys.get(position)!;
-      await this.extendBaseFile(bench, slice, { ...written[i]!, path: outputs[i]!.path }, kept);
+      await this.extendBaseFile(db, slice, { ...written[i]!, path: outputs[i]!.path }, kept);
       await this.extendDeleteLog(slice, deleteBlocks, kept);
     });
-    await bench.run(
+    await db.run(
       TASK,
       `DELETE FROM ${DROPPED_ROWS} dropped USING ${KEPT_ROWS} kept WHERE dropped.grp = kept.grp AND dropped.key = kept.key`,
     );
-    await bench.clear();
+    await db.clear();
   }
 
-  private async chooseRows(bench: Workbench, groups: GroupWithReturns[]): Promise<Map<number, KeptKeys>> {
-    await bench.run(
+  private async chooseRows(db: DuckDbSession, groups: GroupWithReturns[]): Promise<Map<number, KeptKeys>> {
+    await db.run(
       TASK,
       `CREATE OR REPLACE TEMP TABLE ${KEPT_ROWS} AS SELECT *, true AS is_hidden FROM (${RETURNING_ROWS})`,
     );
-    for (const group of groups) await this.preferEarlyRows(bench, group);
+    for (const group of groups) await this.preferEarlyRows(db, group);
     const keys = new Map(
       groups.map(({ position }): [number, KeptKeys] => [
         position,
@@ -92,7 +92,7 @@ export class RowKeeper {
       ]),
     );
     const query = `SELECT DISTINCT grp, key, is_hidden, outlives_deletes FROM ${KEPT_ROWS}`;
-    for (const [grp, value, isHidden, outlivesDeletes] of await bench.run(TASK, query)) {
+    for (const [grp, value, isHidden, outlivesDeletes] of await db.run(TASK, query)) {
       const kept = keys.get(Number(grp))!;
       const key = value as string;
       kept.all.push(key);
@@ -107,18 +107,18 @@ export class RowKeeper {
    * delete log is read after those blocks, so a delete there would remove the row.
    */
   private async preferEarlyRows(
-    bench: Workbench,
+    db: DuckDbSession,
     { position, earlyBlocks }: GroupWithReturns,
   ): Promise<void> {
     const { shape } = this;
     const log = await prepareLog(shape, earlyBlocks);
     if (!log) return;
-    const { rows } = await mergeSlice(bench, shape, {
+    const { rows } = await mergeSlice(db, shape, {
       slice: this.slices[position]!.folded,
       base: null,
       log,
     });
-    await bench.run(
+    await db.run(
       TASK,
       `CREATE OR REPLACE TEMP TABLE early_rows AS
          FROM (SELECT ${position} AS grp, ${keyOfRow(shape)} AS key, ${columnsOf(shape)} FROM (${rows}))
@@ -129,7 +129,7 @@ export class RowKeeper {
   }
 
   private async extendBaseFile(
-    bench: Workbench,
+    db: DuckDbSession,
     slice: CompactedSlice,
     added: WrittenFile & { path: string },
     { all }: KeptKeys,
@@ -137,7 +137,7 @@ export class RowKeeper {
     const { table, fileSchema: schema } = this.shape;
     const { file, stat, receipt, codec } = slice;
     const path = this.attempt.stagingPath(`${randomUUID()}.staged`);
-    const published = await bench.fetch(table.storage, format.joinPath(file.partition, file.fileName));
+    const published = await db.fetch(table.storage, format.joinPath(file.partition, file.fileName));
     const { size, footer } = await appendRows(
       published,
       { path: added.path, keys: all },

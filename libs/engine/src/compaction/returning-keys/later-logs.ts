@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { AnnouncedWrite, FileSlice, HudiTable, SliceBlock } from '@laketender/table-format';
 import { stageLog } from '../../decode/stage-log.ts';
 import { text } from '../../duckdb/sql.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
 import { prepareLog } from '../../merge/prepare-slice.ts';
 import type { TableShape } from '../../merge/table-shape.ts';
 import { Versions } from '../../merge/versions.ts';
@@ -29,7 +29,7 @@ export class LaterLogs {
   private newestWrite: string | undefined;
 
   private constructor(
-    private readonly bench: Workbench,
+    private readonly db: DuckDbSession,
     private readonly shape: TableShape,
     private readonly time: string,
     private readonly groups: Group[],
@@ -38,10 +38,10 @@ export class LaterLogs {
   }
 
   /** `time` is the compaction's instant time. */
-  static async open(bench: Workbench, shape: TableShape, time: string, groups: Group[]): Promise<LaterLogs> {
+  static async open(db: DuckDbSession, shape: TableShape, time: string, groups: Group[]): Promise<LaterLogs> {
     const columns = 'grp INTEGER, instant VARCHAR, write_token VARCHAR, key VARCHAR, is_tombstone BOOLEAN';
-    await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE ${LATER_KEYS} (${columns})`);
-    return new LaterLogs(bench, keysOnly(shape), time, groups);
+    await db.run(TASK, `CREATE OR REPLACE TEMP TABLE ${LATER_KEYS} (${columns})`);
+    return new LaterLogs(db, keysOnly(shape), time, groups);
   }
 
   /** The positions of the groups to which a completed write, or one of `writes`, adds logs. */
@@ -105,7 +105,7 @@ export class LaterLogs {
       const { blocks } = await format.readCommittedBlocks(table.storage, slice, (each) => each === time);
       await this.readKeys(position, blocks);
     }
-    const counts = await this.bench.run(
+    const counts = await this.db.run(
       TASK,
       `SELECT grp, max(records) FROM (
          SELECT grp, count(*) AS records FROM ${LATER_KEYS} WHERE instant = ${text(time)} GROUP BY grp, write_token)
@@ -183,17 +183,17 @@ export class LaterLogs {
 
   /** Adds the blocks' keys to `LATER_KEYS`. The blocks must all come from one write and one file. */
   private async readBlocks(position: number, blocks: SliceBlock[]): Promise<void> {
-    const { bench, shape } = this;
+    const { db, shape } = this;
     const { instant, path } = blocks[0]!;
     const { writeToken } = format.parseLogFileName(format.fileNameOf(path))!;
     const log = (await prepareLog(shape, blocks))!;
-    const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+    const staged = await stageLog(db, shape.table.storage, [log.blocks], log.rule.ordering.length);
     const events = new Versions(shape, log).logEvents(staged, []);
-    await bench.run(
+    await db.run(
       TASK,
       `INSERT INTO ${LATER_KEYS} SELECT ${position}, ${text(instant)}, ${text(writeToken)}, key, is_tombstone FROM (${events})`,
     );
-    await bench.clear();
+    await db.clear();
   }
 }
 

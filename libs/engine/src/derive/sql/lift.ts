@@ -38,10 +38,10 @@ export class Lift {
     const wanted = bucketOf(node) ?? partOf(node);
     const type = wanted && this.scope.typeOf(wanted.time);
     if (!wanted || !type || !TIMES.includes(type)) return undefined;
-    const reach = UNITS.indexOf(wanted.unit === 'week' ? 'day' : wanted.unit);
+    const affected = UNITS.indexOf(wanted.unit === 'week' ? 'day' : wanted.unit);
     const position = this.kept.map(bucketOf).findIndex((bucket) => {
       if (!bucket || fingerprint(bucket.time) !== fingerprint(wanted.time)) return false;
-      return UNITS.includes(bucket.unit) && UNITS.indexOf(bucket.unit) <= reach;
+      return UNITS.includes(bucket.unit) && UNITS.indexOf(bucket.unit) <= affected;
     });
     if (position < 0) return undefined;
     return mapOperands(node, (each) =>

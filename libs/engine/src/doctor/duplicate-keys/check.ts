@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import * as format from '@laketender/table-format';
-import type { Check, FileSlice, Symptom } from '@laketender/table-format';
-import type { Workbench } from '../../duckdb/workbench.ts';
-import { onWorkbenches } from '../../duckdb/workshop.ts';
+import type { Check, FileSlice, Violation } from '@laketender/table-format';
+import type { DuckDbSession } from '../../duckdb/session.ts';
+import { onDuckDbPool } from '../../duckdb/pool.ts';
 import { prepareBase } from '../../merge/prepare-slice.ts';
 import { shapeOf, type TableShape } from '../../merge/table-shape.ts';
 import { footprintOf, totalOf } from '../../service/outcome.ts';
@@ -45,17 +45,17 @@ export function duplicateKeys(reading: RowReading): Check {
       const slices = scope ? await liveSlicesOf(context) : [];
       const shape = slices.length > 0 ? await shapeOf(await context.table(), slices) : null;
       if (!scope || !shape) return [];
-      const [symptoms = []] = await onWorkbenches([shape], reading, async (bench) => {
-        const found = await search(bench, shape, slices, scope, reading);
-        return found.length === 0 ? [] : findingsOf(bench, shape, slices, scope, found, reading);
+      const [violations = []] = await onDuckDbPool([shape], reading, async (db) => {
+        const found = await search(db, shape, slices, scope, reading);
+        return found.length === 0 ? [] : findingsOf(db, shape, slices, scope, found, reading);
       });
-      return symptoms;
+      return violations;
     },
   };
 }
 
 async function search(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   all: FileSlice[],
   scope: KeyScope,
@@ -72,7 +72,7 @@ async function search(
       reading.partitionsLeft += 1;
       continue;
     }
-    const { duplicates, bytesRead } = await findDuplicates(bench, shape, slices, settled);
+    const { duplicates, bytesRead } = await findDuplicates(db, shape, slices, settled);
     budget -= bytesRead;
     if (duplicates) found.push({ slices, duplicates });
     else for (const slice of slices) settled.add(slice);
@@ -116,15 +116,15 @@ function newestFirst(scopes: FileSlice[][]): FileSlice[][] {
 }
 
 async function findingsOf(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   all: FileSlice[],
   scope: KeyScope,
   found: Found[],
   { partitionsLeft }: RowReading,
-): Promise<Symptom[]> {
+): Promise<Violation[]> {
   const surplus = found.reduce((sum, { duplicates }) => sum + duplicates.rows - duplicates.keys, 0);
-  const rows = partitionsLeft === 0 ? await rowCountOf(bench, shape, all) : null;
+  const rows = partitionsLeft === 0 ? await rowCountOf(db, shape, all) : null;
   const total =
     rows === null
       ? `The table has ${partitionsLeft > 0 ? 'at least ' : ''}${counted(surplus, 'row')} more than it has keys.`
@@ -141,14 +141,14 @@ async function findingsOf(
     " If the table is meant to hold several rows for a key, declare its writers' job as append.";
   return [
     { ...FINDING, subject: 'table', evidence: total, remedy },
-    ...found.map(({ slices, duplicates }): Symptom => {
+    ...found.map(({ slices, duplicates }): Violation => {
       const partitions = [...new Set(duplicates.slices.map((position) => slices[position]!.partition))];
       return {
         ...FINDING,
         subject: `keys of ${scope === 'table' ? '' : partitions.join()}`,
         evidence: evidenceOf({ slices, duplicates }),
         remedy,
-        cure: obstacle === undefined ? { kind: 'remove-duplicates', scope, partitions } : undefined,
+        fix: obstacle === undefined ? { kind: 'remove-duplicates', scope, partitions } : undefined,
       };
     }),
   ];
@@ -168,15 +168,15 @@ function evidenceOf({ slices, duplicates }: Found): string {
 }
 
 /** Counts the rows of these slices. Returns null if that would merge more than `MAX_COUNTED_BYTES`. */
-async function rowCountOf(bench: Workbench, shape: TableShape, slices: FileSlice[]): Promise<number | null> {
+async function rowCountOf(db: DuckDbSession, shape: TableShape, slices: FileSlice[]): Promise<number | null> {
   const logged = slices.filter(({ logFiles }) => logFiles.length > 0);
   if (totalOf(logged.map(footprintOf)).bytes > MAX_COUNTED_BYTES) return null;
   let rows = 0;
   for (const slice of slices) {
     if (slice.logFiles.length === 0) rows += (await prepareBase(shape, slice))?.rows ?? 0;
     else {
-      rows += await countOf(bench, await rowsOf(bench, shape, slice));
-      await bench.clear();
+      rows += await countOf(db, await rowsOf(db, shape, slice));
+      await db.clear();
     }
   }
   return rows;

@@ -11,7 +11,7 @@ import { codecLike } from '../../base-file/compression.ts';
 import { byPartition, publishedFile, type PublishedFile } from '../../base-file/published-file.ts';
 import { VerificationError, writeBaseFiles } from '../../base-file/write-base-file.ts';
 import { columnName, scratchScan } from '../../duckdb/sql.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
 import { codecOfNewest, knowsCalendar } from '../../merge/base-footers.ts';
 import { Change } from '../../merge/change.ts';
 import { storedColumn } from '../../read/relation.ts';
@@ -29,7 +29,7 @@ type StagedFile = PublishedFile & { path: string };
  * writer.
  */
 export async function commitRemoval(
-  bench: Workbench,
+  db: DuckDbSession,
   session: ServiceSession,
   attempt: WriteAttempt,
   removal: Removal,
@@ -45,9 +45,9 @@ export async function commitRemoval(
   }));
   await attempt.announce(commitOf(profile, {}));
 
-  const keyChanges = await indexChangesOf(bench, removal, attempt.time, session.clock);
+  const keyChanges = await indexChangesOf(db, removal, attempt.time, session.clock);
   const staged: StagedFile[] = [];
-  for (const grp of slices.keys()) staged.push(await rewriteGroup(bench, removal, grp, attempt));
+  for (const grp of slices.keys()) staged.push(await rewriteGroup(db, removal, grp, attempt));
 
   await check(await format.reloadTable(shape.table));
   for (const { file, path } of staged) await attempt.publish(file.partition, file.fileName, path, false);
@@ -111,11 +111,11 @@ async function checkConflicts(
   const live = hasWriters ? await format.liveWrites(now, format.DEFAULT_TIMING) : [];
   const completed = now.timeline.completedWrites.filter(({ time }) => !read.timeline.isCommitted(time));
   for (const instant of [...completed, ...now.timeline.pendingWrites.filter(({ time }) => time !== own)]) {
-    const reach = await format.reachOf(now, instant);
+    const affected = await format.affectedBy(now, instant);
     const isInTheWay = live.includes(instant)
-      ? slices.some(({ partition }) => reach?.touchesPartition(partition) ?? true)
-      : (instant.state === 'completed' || reach?.isService) &&
-        slices.some(({ partition, fileId }) => reach?.touchesGroup(partition, fileId));
+      ? slices.some(({ partition }) => affected?.touchesPartition(partition) ?? true)
+      : (instant.state === 'completed' || affected?.isService) &&
+        slices.some(({ partition, fileId }) => affected?.touchesGroup(partition, fileId));
     if (isInTheWay)
       conflict(`the ${instant.action} ${instant.time} may change the file groups with duplicate keys`);
   }
@@ -130,21 +130,21 @@ async function checkConflicts(
  * Rewrites the record index entry of every duplicate key, since it can point to any of the key's file groups.
  */
 async function indexChangesOf(
-  bench: Workbench,
+  db: DuckDbSession,
   { shape, slices }: Removal,
   time: string,
   clock: format.TimelineClock,
 ): Promise<format.MetadataChanges> {
-  const changes = await KeyChanges.open({ bench, shape, targets: slices }, time, clock);
+  const changes = await KeyChanges.open({ db, shape, targets: slices }, time, clock);
   if (!changes) return new Map();
-  await bench.run(TASK, 'CREATE OR REPLACE TEMP TABLE events AS SELECT key FROM winners');
+  await db.run(TASK, 'CREATE OR REPLACE TEMP TABLE events AS SELECT key FROM winners');
   await changes.note('before', { grp: -1 }, 'FROM copies');
   for (const grp of slices.keys()) await changes.note('after', { grp }, `FROM winners WHERE grp = ${grp}`);
   return changes.finish();
 }
 
 async function rewriteGroup(
-  bench: Workbench,
+  db: DuckDbSession,
   { shape, slices }: Removal,
   grp: number,
   attempt: WriteAttempt,
@@ -154,7 +154,7 @@ async function rewriteGroup(
   const { partition, fileId } = slice;
   const copies = `FROM copies WHERE grp = ${grp}`;
   const winners = `FROM winners WHERE grp = ${grp}`;
-  const merged = await rowsOf(bench, shape, slice);
+  const merged = await rowsOf(db, shape, slice);
   const columns = schema.fields.map((_, position) => columnName(position)).join(', ');
   const rows = `SELECT ${columns}, ${Change.none} AS change FROM (${merged})
       ANTI JOIN (SELECT key ${copies}) ON ${storedColumn(shape, KEY_COLUMN)} = key
@@ -164,27 +164,24 @@ async function rewriteGroup(
   const codec = codecLike(await codecOfNewest(table.storage, slice.baseFile ? [slice] : slices));
   const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
   const [written] = await writeBaseFiles(
-    bench,
+    db,
     [{ rows, name, path, codec, marksCalendar: await knowsCalendar(table.storage, slices) }],
     { schema, hasKeys: true },
     task,
   );
 
-  const kept = await countOf(bench, winners);
-  const removed = (await countOf(bench, copies)) - kept;
-  const expected = (await countOf(bench, merged)) - removed;
-  const keysInFile = `SELECT ${KEY_COLUMN} AS key FROM ${scratchScan([await bench.link(path)])}`;
-  const keptInFile = await countOf(
-    bench,
-    `FROM (${keysInFile}) SEMI JOIN (SELECT key ${copies}) USING (key)`,
-  );
+  const kept = await countOf(db, winners);
+  const removed = (await countOf(db, copies)) - kept;
+  const expected = (await countOf(db, merged)) - removed;
+  const keysInFile = `SELECT ${KEY_COLUMN} AS key FROM ${scratchScan([await db.link(path)])}`;
+  const keptInFile = await countOf(db, `FROM (${keysInFile}) SEMI JOIN (SELECT key ${copies}) USING (key)`);
   if (written!.rows !== expected || keptInFile !== kept) {
     throw new VerificationError(
       `Verification of ${name} failed, so nothing was committed. It holds ${written!.rows} rows, ${keptInFile} of ` +
         `them with keys that were duplicated, and should hold ${expected} and ${kept}.`,
     );
   }
-  await bench.clear();
+  await db.clear();
   const stats = { prevCommit: slice.baseInstant, numDeletes: removed };
   return { path, ...publishedFile(table, { partition, fileId, fileName: name }, written!, stats) };
 }

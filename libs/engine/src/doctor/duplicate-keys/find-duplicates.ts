@@ -2,7 +2,7 @@ import * as format from '@laketender/table-format';
 import type { FileSlice } from '@laketender/table-format';
 import { stageLog } from '../../decode/stage-log.ts';
 import { scratchScan } from '../../duckdb/sql.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
 import { mergeSlice } from '../../merge/merge-slice.ts';
 import { prepareBase, prepareLog, prepareSlice } from '../../merge/prepare-slice.ts';
 import type { TableShape } from '../../merge/table-shape.ts';
@@ -40,27 +40,27 @@ const BYTES_PER_KEY = 100;
  * slices that share a hash.
  */
 export async function findDuplicates(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   slices: FileSlice[],
   settled: ReadonlySet<FileSlice> = new Set(),
 ): Promise<{ duplicates: Duplicates | null; bytesRead: number }> {
-  const hashes = new KeyHashes(bench, shape, slices);
+  const hashes = new KeyHashes(db, shape, slices);
   await hashes.collect(settled);
   const suspects = await hashes.suspectSlices();
-  return { duplicates: await confirm(bench, shape, slices, suspects), bytesRead: hashes.bytesRead };
+  return { duplicates: await confirm(db, shape, slices, suspects), bytesRead: hashes.bytesRead };
 }
 
 /**
  * Returns a query for a slice's rows. It is valid until the DuckDB session is cleared or merges another
  * slice.
  */
-export async function rowsOf(bench: Workbench, shape: TableShape, slice: FileSlice): Promise<string> {
-  return (await mergeSlice(bench, shape, await prepareSlice(shape, slice))).rows;
+export async function rowsOf(db: DuckDbSession, shape: TableShape, slice: FileSlice): Promise<string> {
+  return (await mergeSlice(db, shape, await prepareSlice(shape, slice))).rows;
 }
 
-export async function countOf(bench: Workbench, query: string): Promise<number> {
-  return Number((await bench.run(TASK, `SELECT count(*) FROM (${query})`))[0]![0]);
+export async function countOf(db: DuckDbSession, query: string): Promise<number> {
+  return Number((await db.run(TASK, `SELECT count(*) FROM (${query})`))[0]![0]);
 }
 
 /** Fills the table `hashes`, which DuckDB spills to disk when it outgrows the memory. */
@@ -71,13 +71,13 @@ class KeyHashes {
   private ranges: KeyRange[] | null = null;
 
   constructor(
-    private readonly bench: Workbench,
+    private readonly db: DuckDbSession,
     private readonly shape: TableShape,
     private readonly slices: FileSlice[],
   ) {}
 
   async collect(settled: ReadonlySet<FileSlice>): Promise<void> {
-    await this.bench.run(
+    await this.db.run(
       TASK,
       'CREATE OR REPLACE TEMP TABLE hashes (hash UBIGINT, slice INTEGER, in_base BOOLEAN)',
     );
@@ -96,16 +96,16 @@ class KeyHashes {
    * positions of the slices that have them.
    */
   async suspectSlices(): Promise<number[]> {
-    const shares = Math.max(1, Math.ceil((this.rows * BYTES_PER_KEY) / this.bench.memoryBytes));
+    const shares = Math.max(1, Math.ceil((this.rows * BYTES_PER_KEY) / this.db.memoryBytes));
     for (let share = 0; share < shares; share++) {
-      await this.bench.run(
+      await this.db.run(
         TASK,
         `${share === 0 ? 'CREATE OR REPLACE TEMP TABLE suspects AS' : 'INSERT INTO suspects'}
          SELECT hash FROM hashes WHERE hash % ${shares} = ${share} GROUP BY hash
          HAVING min(slice) <> max(slice) OR count(*) FILTER (in_base) > 1`,
       );
     }
-    const found = await this.bench.run(
+    const found = await this.db.run(
       TASK,
       'SELECT DISTINCT slice FROM hashes SEMI JOIN suspects USING (hash) ORDER BY ALL',
     );
@@ -127,10 +127,10 @@ class KeyHashes {
   ): Promise<void> {
     const copies = new Map<number, string>();
     for (const position of positions) {
-      this.bench.signal?.throwIfAborted();
+      this.db.signal?.throwIfAborted();
       const base = await prepareBase(this.shape, this.slices[position]!);
       if (!base || !(await isWanted(base.path))) continue;
-      const copy = this.bench.newFile();
+      const copy = this.db.newFile();
       this.bytesRead += await copyKeyColumn(this.shape.table.storage, base.path, copy);
       copies.set(position, copy);
     }
@@ -143,7 +143,7 @@ class KeyHashes {
   }
 
   private async addLogs(position: number): Promise<void> {
-    const { bench, shape } = this;
+    const { db, shape } = this;
     const slice = this.slices[position]!;
     const blocks = slice.logFiles.length > 0 ? await shape.committed.blocksOf(slice) : [];
     const log = await prepareLog(
@@ -152,7 +152,7 @@ class KeyHashes {
     );
     if (!log) return;
     this.bytesRead += format.logBytesOf(slice);
-    const staged = await stageLog(bench, shape.table.storage, [log.blocks], log.rule.ordering.length);
+    const staged = await stageLog(db, shape.table.storage, [log.blocks], log.rule.ordering.length);
     await this.add(
       `SELECT key, ${position} AS slice FROM (${new Versions(shape, log).logEvents(staged, [])})`,
       false,
@@ -161,16 +161,16 @@ class KeyHashes {
 
   private async add(keys: string, isInBase: boolean): Promise<void> {
     const given = `(${keys}) WHERE key IS NOT NULL`;
-    const [[count] = []] = await this.bench.run(
+    const [[count] = []] = await this.db.run(
       TASK,
       `INSERT INTO hashes SELECT hash(key), slice, ${isInBase} FROM ${given}`,
     );
     this.rows += Number(count);
     if (this.ranges) {
-      const found = await this.bench.run(TASK, `SELECT min(key), max(key) FROM ${given} GROUP BY slice`);
+      const found = await this.db.run(TASK, `SELECT min(key), max(key) FROM ${given} GROUP BY slice`);
       for (const [min, max] of found as [string, string][]) this.ranges.push({ min, max });
     }
-    await this.bench.clear();
+    await this.db.clear();
   }
 }
 
@@ -179,23 +179,23 @@ class KeyHashes {
  * of its slices, or may only share its hash with another key.
  */
 async function confirm(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   slices: FileSlice[],
   suspects: number[],
 ): Promise<Duplicates | null> {
   if (suspects.length === 0) return null;
-  await bench.run(TASK, 'CREATE OR REPLACE TEMP TABLE live (key VARCHAR, slice INTEGER)');
+  await db.run(TASK, 'CREATE OR REPLACE TEMP TABLE live (key VARCHAR, slice INTEGER)');
   const key = storedColumn(shape, KEY_COLUMN);
   for (const position of suspects) {
-    const rows = await rowsOf(bench, shape, slices[position]!);
-    await bench.run(
+    const rows = await rowsOf(db, shape, slices[position]!);
+    await db.run(
       TASK,
       `INSERT INTO live SELECT ${key}, ${position} FROM (${rows}) SEMI JOIN suspects ON hash(${key}) = suspects.hash`,
     );
-    await bench.clear();
+    await db.clear();
   }
-  const [[keys, rows, spansGroups] = []] = await bench.run(
+  const [[keys, rows, spansGroups] = []] = await db.run(
     TASK,
     `CREATE OR REPLACE TEMP TABLE ${DOUBLED} AS
        FROM live SEMI JOIN (SELECT key FROM live GROUP BY key HAVING count(*) > 1) USING (key);
@@ -210,7 +210,7 @@ async function confirm(
     rows: Number(rows),
     spansGroups: spansGroups === true,
     slices: (
-      await bench.run(TASK, `SELECT slice FROM ${DOUBLED} UNION ${inBaseFiles} ORDER BY ALL`)
+      await db.run(TASK, `SELECT slice FROM ${DOUBLED} UNION ${inBaseFiles} ORDER BY ALL`)
     ).flat() as number[],
   };
 }

@@ -1,6 +1,6 @@
 import * as format from '@laketender/table-format';
 import { columnName } from '../../duckdb/sql.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
 import { decide, Outcome } from '../../merge/merge-rule.ts';
 import type { TableShape } from '../../merge/table-shape.ts';
 import { FACTS, Versions } from '../../merge/versions.ts';
@@ -16,7 +16,7 @@ const { later, laterFilled, earlierFilled } = Outcome;
  * - `winners`: a row for each key, as if each copy had been upserted over the one before. Its `pos` is that
  *   of the copy that won, and its `grp` is the file group that it is written to.
  */
-export async function pickWinners(bench: Workbench, shape: TableShape): Promise<void> {
+export async function pickWinners(db: DuckDbSession, shape: TableShape): Promise<void> {
   const versions = new Versions(shape, { blocks: [], projections: new Map(), rule: shape.ruleFor(false) });
   const rows = versions.mergedRows('SELECT *, 0 AS pos FROM found', ['scope', 'part', 'grp']);
   const time = storedColumn(shape, '_hoodie_commit_time');
@@ -25,16 +25,16 @@ export async function pickWinners(bench: Workbench, shape: TableShape): Promise<
   const sequence = storedColumn(shape, '_hoodie_commit_seqno');
   const leading = recordsItsRule(shape) ? `${time}, ord NULLS FIRST` : `ord NULLS FIRST, ${time}`;
   const order = `${leading}, length(${sequence}), ${sequence}, grp`;
-  await bench.run(
+  await db.run(
     TASK,
     `CREATE OR REPLACE TEMP TABLE copies AS SELECT * REPLACE (row_number() OVER (ORDER BY ${order}) AS pos) FROM (${rows});
      CREATE OR REPLACE TEMP TABLE winners AS
        SELECT *, row_number() OVER (PARTITION BY scope, key ORDER BY pos) - 1 AS place FROM copies`,
   );
-  while ((await countOf(bench, 'FROM winners WHERE place > 0')) > 0)
-    await bench.run(TASK, `CREATE OR REPLACE TEMP TABLE winners AS ${mergedInPairs(versions)}`);
+  while ((await countOf(db, 'FROM winners WHERE place > 0')) > 0)
+    await db.run(TASK, `CREATE OR REPLACE TEMP TABLE winners AS ${mergedInPairs(versions)}`);
   // An index that keeps one location for a key, as Flink's does, has the file group that was written last.
-  await bench.run(
+  await db.run(
     TASK,
     `UPDATE winners SET grp = home.grp
      FROM (SELECT key, part, arg_max(grp, (${time}, pos)) AS grp FROM copies GROUP BY key, part) home

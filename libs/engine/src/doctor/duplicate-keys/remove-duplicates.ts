@@ -4,8 +4,8 @@ import * as format from '@laketender/table-format';
 import type { ServiceSession, WritableStorage, WriteAttempt } from '@laketender/table-format';
 import { DEFAULT_MEMORY_BYTES } from '../../duckdb/memory.ts';
 import { columnName, identifier, text } from '../../duckdb/sql.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
-import { onWorkbenches } from '../../duckdb/workshop.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
+import { onDuckDbPool } from '../../duckdb/pool.ts';
 import type { RunOptions } from '../../service/options.ts';
 import { ConflictError } from '../../service/other-writes.ts';
 import { footprintOf, totalOf, type Footprint } from '../../service/outcome.ts';
@@ -42,18 +42,18 @@ export async function removeDuplicates(
   const timing = { ...TIMING, ...options.timing };
   const session = await format.openForService(table, { ...options, storage, timing });
   const isFlink = (await format.writerProfileOf(table, options)).engine === 'flink';
-  const [steps = []] = await onWorkbenches([target], { memoryBytes, signal }, async (bench) => {
-    const staged = await stageRemoval(bench, table, target);
+  const [steps = []] = await onDuckDbPool([target], { memoryBytes, signal }, async (db) => {
+    const staged = await stageRemoval(db, table, target);
     if (!staged) return [];
     await refusePendingWork(staged, isFlink);
     if (options.dryRun) return stepsOf(staged);
 
     const write = async (attempt: WriteAttempt): Promise<Removal | null> => {
       try {
-        const removal = await stageRemoval(bench, attempt.table, target);
+        const removal = await stageRemoval(db, attempt.table, target);
         if (!removal) return await attempt.abort().then(() => null);
         await refusePendingWork(removal, isFlink, attempt.time);
-        await commitRemoval(bench, session, attempt, removal);
+        await commitRemoval(db, session, attempt, removal);
         return removal;
       } catch (error) {
         await attempt.abort();
@@ -63,7 +63,7 @@ export async function removeDuplicates(
     const isSmall = totalOf(staged.slices.map(footprintOf)).bytes <= MAX_BYTES_UNDER_LOCK;
     const removal = await betweenWrites(session, write, { ...options, isSmall, waitMs: timing.writeWaitMs });
     if (!removal) return [];
-    await keeper.keepBytes(storage, REMOVED_ROWS_FILE, await removedRowsOf(bench, removal));
+    await keeper.keepBytes(storage, REMOVED_ROWS_FILE, await removedRowsOf(db, removal));
     return stepsOf(removal);
   });
   return steps;
@@ -108,12 +108,12 @@ function stepsOf({ slices, listed, removedRows }: Removal): RemovalStep[] {
  * Returns the removed rows as a Parquet file, since the old file slices hold them only until they are
  * cleaned.
  */
-async function removedRowsOf(bench: Workbench, { shape }: Removal): Promise<Buffer> {
+async function removedRowsOf(db: DuckDbSession, { shape }: Removal): Promise<Buffer> {
   const columns = shape.schema.fields.map(
     ({ name }, position) => `${columnName(position)} AS ${identifier(name)}`,
   );
-  const file = bench.newFile();
-  await bench.run(
+  const file = db.newFile();
+  await db.run(
     TASK,
     `COPY (SELECT ${columns.join(', ')} FROM copies ANTI JOIN winners USING (pos)) TO ${text(file)} (FORMAT parquet, COMPRESSION zstd)`,
   );

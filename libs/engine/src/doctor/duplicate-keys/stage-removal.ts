@@ -1,7 +1,7 @@
 import * as format from '@laketender/table-format';
 import type { FileSlice, HudiTable } from '@laketender/table-format';
 import { text } from '../../duckdb/sql.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
 import { shapeOf, type TableShape } from '../../merge/table-shape.ts';
 import { storedColumn } from '../../read/relation.ts';
 import { countOf, DOUBLED, findDuplicates, rowsOf, TASK } from './find-duplicates.ts';
@@ -37,7 +37,7 @@ const MAX_LISTED_ROWS = 100;
  * the table.
  */
 export async function stageRemoval(
-  bench: Workbench,
+  db: DuckDbSession,
   table: HudiTable,
   target: RemovalTarget,
 ): Promise<Removal | null> {
@@ -49,7 +49,7 @@ export async function stageRemoval(
   shape.committed.assertNoGroupLost(all, new Set(target.partitions));
   const slices: FileSlice[] = [];
   for (const [scope, candidates] of slicesByScope(all, target.scope).entries()) {
-    const { duplicates } = await findDuplicates(bench, shape, candidates);
+    const { duplicates } = await findDuplicates(db, shape, candidates);
     if (!duplicates) continue;
     const obstacle = await obstacleToRepair(shape, all, duplicates.spansGroups);
     if (obstacle !== undefined)
@@ -58,25 +58,25 @@ export async function stageRemoval(
       );
     for (const position of duplicates.slices) {
       const slice = candidates[position]!;
-      const rows = await rowsOf(bench, shape, slice);
-      await bench.run(
+      const rows = await rowsOf(db, shape, slice);
+      await db.run(
         TASK,
         `${slices.length === 0 ? 'CREATE OR REPLACE TEMP TABLE found AS' : 'INSERT INTO found'}
          SELECT * EXCLUDE (change), ${scope} AS scope, ${text(slice.partition)} AS part, ${slices.length} AS grp
          FROM (${rows}) SEMI JOIN ${DOUBLED} ON ${storedColumn(shape, KEY_COLUMN)} = key`,
       );
-      await bench.clear();
+      await db.clear();
       slices.push(slice);
     }
   }
   if (slices.length === 0) return null;
-  await pickWinners(bench, shape);
-  const removedRows = await countOf(bench, 'FROM copies ANTI JOIN winners USING (pos)');
-  return { shape, slices, removedRows, listed: await listRemovedRows(bench, shape, slices, target) };
+  await pickWinners(db, shape);
+  const removedRows = await countOf(db, 'FROM copies ANTI JOIN winners USING (pos)');
+  return { shape, slices, removedRows, listed: await listRemovedRows(db, shape, slices, target) };
 }
 
 async function listRemovedRows(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   slices: FileSlice[],
   { hidesValues }: RemovalTarget,
@@ -88,7 +88,7 @@ async function listRemovedRows(
     ordering.length === 1 && !hidesValues
       ? `concat(${row}.${time}, ${text(` (${field} `)}, coalesce(CAST(${row}.ord AS VARCHAR), 'null'), ')')`
       : `${row}.${time}`;
-  const rows = await bench.run(
+  const rows = await db.run(
     TASK,
     `SELECT ${hidesValues ? `copies.${storedColumn(shape, '_hoodie_commit_seqno')}` : 'key'}, copies.grp, count(*)::INTEGER, ${versionOf('copies')}, ${versionOf('winners')}
      FROM copies JOIN winners USING (scope, key) WHERE copies.pos <> winners.pos

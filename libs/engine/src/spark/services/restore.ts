@@ -19,7 +19,7 @@ export async function restoreOnSpark(
 ): Promise<SparkOutcome> {
   const { savepoint } = options;
   const survey = new format.Survey(job.execution.table.storage);
-  const restore = { scanner: survey.scanner, watch: new format.LifeWatch(survey, options), options };
+  const restore = { scanner: survey.scanner, watch: new format.LivenessWatch(survey, options), options };
   const stage = async (table: HudiTable): Promise<StagedRestore & { isRebuilt: boolean }> => {
     for (const { instant } of await format.pendingRollbacksOf(table))
       await format.refuseOutsidePaths(table, instant);
@@ -29,7 +29,7 @@ export async function restoreOnSpark(
   const notes = preview.isRebuilt ? [REBUILT] : [];
   if (options.dryRun)
     return dryRunOf(
-      [{ instant: preview.pending?.time ?? null, ...footprintOfFiles(preview.remains.files) }],
+      [{ instant: preview.pending?.time ?? null, ...footprintOfFiles(preview.rollbackFiles.files) }],
       notes,
     );
 
@@ -38,7 +38,7 @@ export async function restoreOnSpark(
     if (isRestored(staged)) return null;
     job.execution.onProgress(`Hudi is restoring to ${savepoint}`);
     const indexes = await indexesOf(hold.table);
-    const change = await watchFiles(hold.storage, partitionsWith(staged.remains));
+    const change = await watchFiles(hold.storage, partitionsWith(staged.rollbackFiles));
     await hold.verify();
     if (staged.isRebuilt) await job.runToEnd('drop_metadata_table');
     await job.open();

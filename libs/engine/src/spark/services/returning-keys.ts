@@ -77,10 +77,10 @@ export async function unlessKeysReturned(
         (write) => (write.completionTime ?? write.time) > time,
       );
       const commits = await Promise.all(later.map((write) => now.timeline.commitMetadata(write)));
-      const reaches = [...commits, ...writes.map(({ profile }) => profile)].map(format.reachOfCommit);
+      const reaches = [...commits, ...writes.map(({ profile }) => profile)].map(format.affectedByCommit);
       if (
-        reaches.some((reach) =>
-          groups.some(({ folded }) => reach.touchesGroup(folded.partition, folded.fileId)),
+        reaches.some((affected) =>
+          groups.some(({ folded }) => affected.touchesGroup(folded.partition, folded.fileId)),
         )
       )
         fail('a key that it drops may have been written again');

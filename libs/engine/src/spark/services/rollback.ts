@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { HudiTable, Remains, RollbackTarget } from '@laketender/table-format';
+import type { HudiTable, RollbackFiles, RollbackTarget } from '@laketender/table-format';
 import { VerificationError } from '../../base-file/write-base-file.ts';
 import { chooseRollbacks, judge, type RollbackOptions } from '../../rollback/choice.ts';
 import { footprintOfFiles } from '../../rollback/footprint.ts';
@@ -12,7 +12,7 @@ import { partitionsWith, watchFiles } from './watch-files.ts';
 export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): Promise<SparkOutcome> {
   const { table } = job.execution;
   const survey = new format.Survey(table.storage);
-  const watch = new format.LifeWatch(survey, options);
+  const watch = new format.LivenessWatch(survey, options);
   const { targets, notes } = await chooseRollbacks(table, watch, options);
   const plans = [];
   for (const target of targets) {
@@ -62,7 +62,11 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
   });
 }
 
-async function stage(table: HudiTable, target: RollbackTarget, survey: format.Survey): Promise<Remains> {
+async function stage(
+  table: HudiTable,
+  target: RollbackTarget,
+  survey: format.Survey,
+): Promise<RollbackFiles> {
   if (target.rollback) await format.refuseOutsidePaths(table, target.rollback.instant);
   return format.stageRollback(table, target, survey);
 }
@@ -73,7 +77,7 @@ async function assertRolledBack(
   survey: format.Survey,
 ): Promise<void> {
   const state = table.timeline.writeAt(target.time)?.state;
-  const { files } = await survey.remainsOf(table, { ...target, instant: undefined });
+  const { files } = await survey.rollbackFilesOf(table, { ...target, instant: undefined });
   // Hudi may cancel a log rather than delete it.
   const left = files.find(({ name }) => format.parseBaseFileName(name));
   if (!left && state === (target.kind === 'compaction' ? 'requested' : undefined)) return;

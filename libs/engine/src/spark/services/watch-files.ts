@@ -1,4 +1,4 @@
-import { joinPath, type Remains, type Storage } from '@laketender/table-format';
+import { joinPath, type RollbackFiles, type Storage } from '@laketender/table-format';
 import { footprintOfFiles } from '../../rollback/footprint.ts';
 import type { ServiceReceipt } from '../../service/outcome.ts';
 
@@ -26,6 +26,6 @@ export async function watchFiles(storage: Storage, folders: string[]): Promise<(
   };
 }
 
-export function partitionsWith({ files, slices }: Remains): string[] {
+export function partitionsWith({ files, slices }: RollbackFiles): string[] {
   return [...files, ...slices].map(({ partition }) => partition);
 }

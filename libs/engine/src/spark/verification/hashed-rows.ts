@@ -1,7 +1,7 @@
 import { isMetaField, type FileSlice } from '@laketender/table-format';
 import { checksumOf, rowHash, type RowSummary } from '../../base-file/checksum.ts';
 import { columnName, text } from '../../duckdb/sql.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
 import { Change } from '../../merge/change.ts';
 import { describeSlice, mergeSlice } from '../../merge/merge-slice.ts';
 import { prepareSlice } from '../../merge/prepare-slice.ts';
@@ -27,7 +27,7 @@ const EXAMPLES = 10;
 const NO_ROWS = 'SELECT NULL::VARCHAR AS key, 0::UBIGINT AS hash, 0 AS change LIMIT 0';
 
 export async function hashRows(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   slices: FileSlice[],
   reading: Parameters<typeof prepareSlice>[2],
@@ -39,10 +39,10 @@ export async function hashRows(
   let capacity = 0;
   for (const slice of slices) {
     const prepared = await prepareSlice(shape, slice, reading);
-    const { rows, logEvents } = await mergeSlice(bench, shape, prepared);
+    const { rows, logEvents } = await mergeSlice(db, shape, prepared);
     const hash = rowHash(fields, [...columns.map((column) => column.valueIn(slice.partition)), key]);
-    const file = text(bench.newFile());
-    await bench.run(
+    const file = text(db.newFile());
+    await db.run(
       `read ${describeSlice(shape, slice)}`,
       `COPY (SELECT ${key} AS key, ${hash} AS hash, change FROM (${rows})) TO ${file} (FORMAT parquet)`,
     );
@@ -53,7 +53,7 @@ export async function hashRows(
     files.length > 0
       ? `SELECT * FROM read_parquet([${files.join(', ')}], hive_partitioning = false)`
       : NO_ROWS;
-  const [[rows, sum] = []] = await bench.run(
+  const [[rows, sum] = []] = await db.run(
     'count rows',
     `SELECT count(*), coalesce(sum(hash), 0) FROM (${query})`,
   );
@@ -64,7 +64,7 @@ export async function hashRows(
  * The keys whose rows differ. Without meta fields there are no keys, and a changed row counts on both sides.
  */
 export async function differencesOf(
-  bench: Workbench,
+  db: DuckDbSession,
   left: HashedRows,
   right: HashedRows,
 ): Promise<Differences> {
@@ -73,7 +73,7 @@ export async function differencesOf(
     `(SELECT coalesce(key, hash::VARCHAR) AS id, any_value(key) AS key, count(*) AS n, sum(hash) AS total
       FROM (${query}) GROUP BY 1)`;
   return firstOf(
-    bench,
+    db,
     `SELECT coalesce(l.key, r.key) AS key, CASE WHEN r.n IS NULL THEN 'left' WHEN l.n IS NULL THEN 'right' END AS side
      FROM ${byKey(left)} l FULL JOIN ${byKey(right)} r ON l.id = r.id
      WHERE l.n IS DISTINCT FROM r.n OR l.total IS DISTINCT FROM r.total`,
@@ -81,16 +81,16 @@ export async function differencesOf(
 }
 
 /** The input rows that no log touches, and that the output lacks or has changed. */
-export function lostRowsOf(bench: Workbench, input: HashedRows, output: HashedRows): Promise<Differences> {
+export function lostRowsOf(db: DuckDbSession, input: HashedRows, output: HashedRows): Promise<Differences> {
   return firstOf(
-    bench,
+    db,
     `SELECT key, 'left' AS side FROM (SELECT key, hash FROM (${input.query}) WHERE change = ${Change.none}
        EXCEPT ALL SELECT key, hash FROM (${output.query}))`,
   );
 }
 
-async function firstOf(bench: Workbench, differing: string): Promise<Differences> {
-  const found = await bench.run(
+async function firstOf(db: DuckDbSession, differing: string): Promise<Differences> {
+  const found = await db.run(
     'compare rows',
     `SELECT key, side, count(*) OVER () FROM (${differing}) ORDER BY key LIMIT ${EXAMPLES}`,
   );

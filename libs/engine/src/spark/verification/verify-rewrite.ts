@@ -2,8 +2,8 @@ import * as format from '@laketender/table-format';
 import type { FileSlice, HudiTable, WriteStat } from '@laketender/table-format';
 import { sumOfRows, type RowSummary } from '../../base-file/checksum.ts';
 import { VerificationError } from '../../base-file/write-base-file.ts';
-import type { Workbench } from '../../duckdb/workbench.ts';
-import { onWorkbenches } from '../../duckdb/workshop.ts';
+import type { DuckDbSession } from '../../duckdb/session.ts';
+import { onDuckDbPool } from '../../duckdb/pool.ts';
 import { shapeOf, type TableShape } from '../../merge/table-shape.ts';
 import type { Execution } from '../../service/execution.ts';
 import type { SparkSettings } from '../../service/options.ts';
@@ -69,8 +69,8 @@ export async function verifyRewrite(
     try {
       const shape = await (method === 'merge' ? shapeOf : plainShapeOf)(table, rewrite.inputs);
       if (!shape) throw failure(table, rewrite, 'the table has no schema');
-      const found = await onWorkbenches(partsOf(rewrite, outputs), resources, (bench, part) =>
-        checkRows(bench, shape, rewrite, part, method),
+      const found = await onDuckDbPool(partsOf(rewrite, outputs), resources, (db, part) =>
+        checkRows(db, shape, rewrite, part, method),
       );
       return { ...counted, ...sumOfRows(found), method, limitedBy };
     } catch (error) {
@@ -150,15 +150,15 @@ function integerDecimalIn(columns: format.ParquetNode[]): string | undefined {
 }
 
 async function checkRows(
-  bench: Workbench,
+  db: DuckDbSession,
   shape: TableShape,
   rewrite: Rewrite,
   { partition, inputs, outputs }: RewritePart,
   method: RowMethod,
 ): Promise<RowSummary> {
-  const input = await hashRows(bench, shape, inputs, { until: rewrite.time });
-  const output = await hashRows(bench, shape, outputs, { baseOnly: true });
-  const { count, examples } = await (method === 'merge' ? differencesOf : lostRowsOf)(bench, input, output);
+  const input = await hashRows(db, shape, inputs, { until: rewrite.time });
+  const output = await hashRows(db, shape, outputs, { baseOnly: true });
+  const { count, examples } = await (method === 'merge' ? differencesOf : lostRowsOf)(db, input, output);
   const place = `in the partition ${JSON.stringify(partition)}`;
   if (count > 0) {
     const what =

@@ -1,14 +1,14 @@
 import * as format from '@laketender/table-format';
 import { readHistoryFile } from '../../../../table-format/src/timeline/history.ts';
 import { stageLog } from '../../../src/decode/stage-log.ts';
-import { Workbench } from '../../../src/duckdb/workbench.ts';
+import { DuckDbSession } from '../../../src/duckdb/session.ts';
 import * as engine from '../../../src/index.ts';
 import { mutatedBytes, mutatedJson } from './mutate.ts';
 
 const DRY_RUN = { lock: { provider: 'none' }, timezone: 'UTC', dryRun: true };
 const HISTORY_COLUMNS = ['instantTime', 'completionTime', 'action', 'metadata', 'plan'];
 
-let bench;
+let db;
 
 /**
  * Each target damages one of the `files` of its `tables`, which Hudi wrote, and then has `parse` read it. `cases`
@@ -24,9 +24,9 @@ export const TARGETS = {
       const { blocks } = await format.readCommittedBlocks(storage, slice, () => true);
       const groupOf = ({ type, header }) =>
         type === 'delete' ? null : { fields: format.parseSchema(header.schema ?? '', path).fields };
-      bench ??= await Workbench.open({ memoryBytes: 2 ** 27 });
-      await bench.clear();
-      await stageLog(bench, storage, [blocks.map((block) => ({ ...block, group: groupOf(block) }))], 2);
+      db ??= await DuckDbSession.open({ memoryBytes: 2 ** 27 });
+      await db.clear();
+      await stageLog(db, storage, [blocks.map((block) => ({ ...block, group: groupOf(block) }))], 2);
     },
   },
   HFiles: {
@@ -127,14 +127,14 @@ export const TARGETS = {
 };
 
 export async function closeTargets() {
-  await bench?.close();
+  await db?.close();
 }
 
 /** What the observer does, and the staging of each service. A refusal by one does not spare the others. */
 async function useTable(storage, ...more) {
   const { location } = storage;
   const uses = [
-    () => new format.TableWatch(storage, 'UTC').look(),
+    () => new format.TableWatch(storage, 'UTC').observe(),
     async () => {
       const metadata = await format.openMetadataTable(await format.openTable(storage));
       return metadata && format.readFileListing(metadata);

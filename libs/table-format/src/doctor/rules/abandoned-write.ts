@@ -8,7 +8,7 @@ import type { Instant } from '../../timeline/instant.ts';
 import { groupsClaimedBy } from '../../timeline/pending-services.ts';
 import { HOUR, lasting } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 /**
  * A write that has no heartbeat and changes nothing for this long is reported, though nothing proves that it
@@ -26,12 +26,12 @@ export const abandonedWrite: Check = {
   isCheap: true,
   async examine(context) {
     const table = await context.table();
-    const symptoms = await lateCommitSymptoms(context);
+    const violations = await lateCommitViolations(context);
     // Newest first, which is the order in which to roll them back.
     for (const instant of table.timeline.pendingWrites.toReversed()) {
       const signs = (await isIngestion(table, instant)) && (await signsOfFailure(context, instant));
       if (!signs) continue;
-      symptoms.push({
+      violations.push({
         subject: instant.time,
         severity: 'high',
         summary: signs.mayRecommit
@@ -41,14 +41,14 @@ export const abandonedWrite: Check = {
         cause:
           'Its writer died, and under LAZY cleaning only a cleaner rolls that back. It holds back archival and cleaning, and on table version 6 compaction too.',
         remedy: signs.mayRecommit ? FORCE : ROLL_BACK,
-        cure: { kind: 'roll-back', time: instant.time },
+        fix: { kind: 'roll-back', time: instant.time },
       });
     }
-    return symptoms;
+    return violations;
   },
 };
 
-async function lateCommitSymptoms(context: DiagnosticContext): Promise<Symptom[]> {
+async function lateCommitViolations(context: DiagnosticContext): Promise<Violation[]> {
   // A metadata table that cannot be opened is reported as its own finding.
   const metadata = await context.metadata().catch((error: unknown) => {
     if (error instanceof LaketenderError) return null;
@@ -61,7 +61,7 @@ async function lateCommitSymptoms(context: DiagnosticContext): Promise<Symptom[]
     evidence: `${time} is not on the timeline, and the metadata table has files of that time.`,
     cause: 'Its writer was frozen for longer than a heartbeat lasts, and then tried to commit.',
     remedy: 'Roll it back again, before the metadata table is compacted.',
-    cure: { kind: 'roll-back', time },
+    fix: { kind: 'roll-back', time },
   }));
 }
 
@@ -80,7 +80,7 @@ async function signsOfFailure(
   context: DiagnosticContext,
   instant: Instant,
 ): Promise<{ evidence: string; mayRecommit: boolean } | undefined> {
-  const pulse = await context.pulseOf(instant.time);
+  const pulse = await context.heartbeatOf(instant.time);
   if (pulse.is === 'alive') return undefined;
   const table = await context.table();
   const silentMs = pulse.is === 'expired' ? pulse.silentMs : await idleTimeOf(context, instant);

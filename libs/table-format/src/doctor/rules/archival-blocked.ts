@@ -7,22 +7,22 @@ import {
 } from '../../archive/limits.ts';
 import { instantTimeOf } from '../../timeline/clock.ts';
 import { DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 /** Three times Hudi's default for `hoodie.metadata.compact.max.delta.commits`. */
 const MAX_DELTA_COMMITS = 30;
 /** Writers fail once the metadata table has over 1,000 delta commits. */
 const CRITICAL = 800;
 
-type Advice = Pick<Symptom, 'remedy' | 'cure'>;
+type Advice = Pick<Violation, 'remedy' | 'fix'>;
 
 const ARCHIVE: Advice = {
   remedy: 'Archive, and give the table a profile that goes on doing so.',
-  cure: { kind: 'archive', first: null },
+  fix: { kind: 'archive', first: null },
 };
 const COMPACT_METADATA: Advice = {
   remedy: 'Compact the metadata table, then archive.',
-  cure: { kind: 'archive', first: 'compact-metadata' },
+  fix: { kind: 'archive', first: 'compact-metadata' },
 };
 const ADVICE: Partial<Record<ArchivalLimit['rule'], Advice>> = {
   pending: {
@@ -31,10 +31,10 @@ const ADVICE: Partial<Record<ArchivalLimit['rule'], Advice>> = {
   },
   savepoint: {
     remedy:
-      'Delete that savepoint if you no longer need it, then archive. Laketender never deletes one unasked.',
+      'Delete that savepoint if you no longer need it, then archive. Laketender never deletes one by itself.',
   },
   'metadata-table': COMPACT_METADATA,
-  'replaced-files': { remedy: 'Clean, then archive.', cure: { kind: 'archive', first: 'clean' } },
+  'replaced-files': { remedy: 'Clean, then archive.', fix: { kind: 'archive', first: 'clean' } },
   consumer: { remedy: 'Let that consumer catch up, or remove its checkpoint.' },
   cleaner: { remedy: 'Retain less, or commit less often.' },
 };
@@ -50,10 +50,10 @@ export const archivalBlocked: Check = {
     const metadata = await context.metadata();
     const writes = timeline.completedWrites.length;
     const unfolded = metadata ? deltaCommitsSinceCompaction(metadata.timeline).length : 0;
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     if (unfolded > MAX_DELTA_COMMITS) {
       const pending = pendingLimit(timeline);
-      symptoms.push({
+      violations.push({
         subject: 'metadata',
         severity: unfolded > CRITICAL ? 'critical' : 'high',
         summary:
@@ -68,7 +68,7 @@ export const archivalBlocked: Check = {
     if (writes > 2 * keepMax) {
       const root = await rootOf(context, keepMax);
       const isChosen = root?.rule === 'consumer' || (root?.rule === 'cleaner' && keepHours !== undefined);
-      symptoms.push({
+      violations.push({
         subject: 'timeline',
         severity: isChosen ? 'information' : writes > CRITICAL ? 'critical' : 'high',
         summary: 'The active timeline keeps growing, which slows every reader and writer.',
@@ -77,7 +77,7 @@ export const archivalBlocked: Check = {
         ...((root && ADVICE[root.rule]) ?? ARCHIVE),
       });
     }
-    return symptoms;
+    return violations;
   },
 };
 

@@ -4,9 +4,9 @@ import { groupBy } from '../../rollback/group-by.ts';
 import { describeBytes } from '../../storage/sizes.ts';
 import { joinPath } from '../../storage/storage.ts';
 import { hasBuckets } from '../../table/writer-signs.ts';
-import type { DataFile } from '../census.ts';
+import type { DataFile } from '../data-files.ts';
 import { DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 const MAX_SMALL_FILES = 10;
 const BUCKET = /^0000\d{4}(?=-)/;
@@ -31,7 +31,7 @@ export const badLayout: Check = {
           'The writers insert in small batches without filling up their small files, and nothing clusters them.',
         remedy:
           'Cluster the partitions that have had no write for an hour, and give the table a profile that goes on doing so.',
-        cure: { kind: 'cluster', partition },
+        fix: { kind: 'cluster', partition },
       }));
   },
 };
@@ -40,10 +40,10 @@ export const badLayout: Check = {
  * Finds buckets with several file groups. It uses the listing, as a writer does to find a bucket's file
  * group.
  */
-async function ofBuckets(context: DiagnosticContext): Promise<Symptom[]> {
+async function ofBuckets(context: DiagnosticContext): Promise<Violation[]> {
   const { timeline } = await context.table();
   const replaced = await replacements(timeline);
-  const visible = (await context.census()).files.filter(
+  const visible = (await context.dataFiles()).files.filter(
     ({ kind, partition, fileId, instant }) =>
       kind !== 'cdc' &&
       BUCKET.test(fileId) &&
@@ -53,10 +53,10 @@ async function ofBuckets(context: DiagnosticContext): Promise<Symptom[]> {
   const buckets = groupBy(visible, ({ partition, fileId }) =>
     joinPath(partition, BUCKET.exec(fileId)?.[0] ?? ''),
   );
-  return [...buckets].flatMap(([bucket, files]): Symptom[] => {
+  return [...buckets].flatMap(([bucket, files]): Violation[] => {
     const groups = [...groupBy(files, ({ fileId }) => fileId).values()];
     if (groups.length < 2) return [];
-    const symptom: Symptom = {
+    const violation: Violation = {
       subject: bucket,
       severity: 'critical',
       summary: 'A bucket has two file groups, so writes to it fail and its keys can be doubled.',
@@ -68,12 +68,12 @@ async function ofBuckets(context: DiagnosticContext): Promise<Symptom[]> {
     };
     const uncommitted = groups.filter((group) => group.every(({ owner }) => owner === 'stray')).flat();
     return [
-      symptom,
-      ...uncommitted.map(({ path, partition }): Symptom => ({
-        ...symptom,
+      violation,
+      ...uncommitted.map(({ path, partition }): Violation => ({
+        ...violation,
         subject: path,
         evidence: `No commit wrote ${path}.`,
-        cure: { kind: 'set-aside', path, partition },
+        fix: { kind: 'set-aside', path, partition },
       })),
     ];
   });

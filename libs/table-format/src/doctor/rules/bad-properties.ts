@@ -2,7 +2,7 @@ import type { Storage } from '../../storage/storage.ts';
 import { parseJavaProperties } from '../../table/java-properties.ts';
 import { BACKUP_PROPERTIES, faultOfProperties, PROPERTIES, readIfPresent } from '../../table/table-config.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 export const badProperties: Check = {
   rule: 'bad-properties',
@@ -40,14 +40,14 @@ export async function soundPropertiesOf(storage: Storage): Promise<Buffer | null
   return faultOf(bytes) === null ? bytes : null;
 }
 
-function remedyFor({ given }: DiagnosticContext, backup: Buffer | null): Pick<Symptom, 'remedy' | 'cure'> {
+function remedyFor({ given }: DiagnosticContext, backup: Buffer | null): Pick<Violation, 'remedy' | 'fix'> {
   if (faultOf(backup) === null)
-    return { remedy: 'Restore the backup.', cure: { kind: 'restore-properties', from: 'backup' } };
+    return { remedy: 'Restore the backup.', fix: { kind: 'restore-properties', from: 'backup' } };
   const saved = given.savedProperties === undefined ? null : Buffer.from(given.savedProperties, 'latin1');
   if (faultOf(saved) === null) {
     return {
       remedy: 'Restore the saved copy, unless the table was upgraded or had an index added or dropped since.',
-      cure: { kind: 'restore-properties', from: 'saved copy' },
+      fix: { kind: 'restore-properties', from: 'saved copy' },
     };
   }
   const unfit = saved ? ` The saved copy cannot serve: ${faultOf(saved)}.` : '';

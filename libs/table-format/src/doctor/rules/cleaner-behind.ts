@@ -6,7 +6,7 @@ import { joinPath } from '../../storage/storage.ts';
 import { HOUR } from '../ages.ts';
 import { cleanerPolicyOf, lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 const WINDOWS = 3;
 
@@ -23,7 +23,7 @@ export const cleanerBehind: Check = {
     const obsolete = obsoleteSlices(inventory, retention);
     const last = await lastCleanOf(context);
     const missed = obsolete.filter(({ supersededAt }) => supersededAt < (last?.boundary ?? ''));
-    const finding = (summary: string, slices: ObsoleteSlice[], cause: string): Symptom[] => [
+    const finding = (summary: string, slices: ObsoleteSlice[], cause: string): Violation[] => [
       {
         subject: 'cleaner',
         severity: 'medium',
@@ -31,7 +31,7 @@ export const cleanerBehind: Check = {
         evidence: describe(slices),
         cause,
         remedy: 'Clean, from a full listing. Savepoints and the inputs of pending plans are spared.',
-        cure: { kind: 'clean' },
+        fix: { kind: 'clean' },
       },
     ];
     if (missed.length > 0) {

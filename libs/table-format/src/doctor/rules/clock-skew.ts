@@ -1,6 +1,6 @@
 import { observedOffset, wallTimeOf, zoneOffsets } from '../../timeline/clock.ts';
 import { HOUR, lasting, MINUTE } from '../ages.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 const MAX_AHEAD_MS = 5 * MINUTE;
 
@@ -19,9 +19,9 @@ export const clockSkew: Check = {
         : "this machine's zone";
     const seen = await observedOffset(table);
     const isElsewhere = seen !== null && seen.offsetMs !== presumed(seen.at);
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     if (isElsewhere) {
-      symptoms.push({
+      violations.push({
         subject: 'zone',
         severity: 'high',
         summary: "The writers' clock is in another time zone than expected.",
@@ -37,7 +37,7 @@ export const clockSkew: Check = {
     const newest = table.timeline.newestTime ?? '';
     const ahead = wallTimeOf(newest) - context.now - (isElsewhere ? seen.offsetMs : presumed(context.now));
     if (ahead > MAX_AHEAD_MS) {
-      symptoms.push({
+      violations.push({
         subject: 'future',
         severity: 'high',
         summary: 'The newest instant lies in the future.',
@@ -45,10 +45,10 @@ export const clockSkew: Check = {
         cause:
           "A writer's clock is fast, or it runs in a zone further east. Writes that follow get earlier instants, and incremental readers miss them.",
         remedy:
-          "Declare the writers' zone. If it is right, mend that writer's clock, and pause the others until that time has come. Never rename instants.",
+          "Declare the writers' zone. If it is right, correct that writer's clock, and pause the others until that time has come. Never rename instants.",
       });
     }
-    return symptoms;
+    return violations;
   },
 };
 

@@ -5,7 +5,7 @@ import { joinPath } from '../../storage/storage.ts';
 import { groupsClaimedBy } from '../../timeline/pending-services.ts';
 import { lasting } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 const MAX_LOGS = 10;
 
@@ -19,18 +19,18 @@ export const compactionOverdue: Check = {
     for (const instant of timeline.pendingWrites)
       for (const key of (await groupsClaimedBy(table, instant)) ?? []) claimed.add(key);
     const modified = new Map(
-      (await context.census()).files.map(({ path, modifiedMs }) => [path, modifiedMs]),
+      (await context.dataFiles()).files.map(({ path, modifiedMs }) => [path, modifiedMs]),
     );
     const blocker = timeline.layout.hasCompletionTimes
       ? undefined
       : timeline.pendingWrites.find(({ action }) => action === 'deltacommit');
 
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     for (const { partition, fileId, slices, replacedBy } of groups) {
       const [slice, key] = [slices.at(-1), fileGroupKey(partition, fileId)];
       const why = slice && !replacedBy && !claimed.has(key) && (await whyOverdue(context, slice, modified));
       if (!why) continue;
-      symptoms.push({
+      violations.push({
         subject: key,
         // A file group whose base file is lost looks like one that never had a base file.
         about: slice.baseFile ? [] : [table.storage.describe(key)],
@@ -43,10 +43,10 @@ export const compactionOverdue: Check = {
           ? `The write ${blocker.time} is pending, and on table version 6 no compaction can be planned behind it.`
           : 'Nothing compacts this table, or not often enough.',
         remedy: `${blocker ? 'Let that write finish, or roll it back. Then compact' : 'Compact'} in plans of bounded size, and give the table a profile that goes on doing so.`,
-        cure: { kind: 'compact', partition },
+        fix: { kind: 'compact', partition },
       });
     }
-    return symptoms;
+    return violations;
   },
 };
 

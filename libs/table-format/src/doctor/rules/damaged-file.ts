@@ -9,10 +9,10 @@ import { mapConcurrent } from '../../storage/s3/concurrency.ts';
 import { fileNameOf, joinPath, withFile } from '../../storage/storage.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
 import { compareText } from '../../timeline/instant.ts';
-import { twinsAmong, type DataFile } from '../census.ts';
+import { twinsAmong, type DataFile } from '../data-files.ts';
 import { faultIn } from '../examine.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import { ALL_WORK, type Check, type Symptom } from '../symptom.ts';
+import { ALL_WORK, type Check, type Violation } from '../violation.ts';
 
 const CONCURRENCY = 8;
 const PUT_BACK =
@@ -22,13 +22,13 @@ export const damagedFile: Check = {
   rule: 'damaged-file',
   isCheap: false,
   async examine(context) {
-    const { files } = await context.census();
-    const symptoms = [
+    const { files } = await context.dataFiles();
+    const violations = [
       ...(await ofBaseFiles(context, files)),
       ...ofTwins(files),
       ...(await ofSlices(context)),
     ];
-    const first = new Map(symptoms.toReversed().map((symptom) => [symptom.subject, symptom]));
+    const first = new Map(violations.toReversed().map((violation) => [violation.subject, violation]));
     return [...first.values()].sort((a, b) => compareText(a.subject, b.subject));
   },
 };
@@ -37,24 +37,24 @@ export const unownedFiles: Check = {
   rule: 'damaged-file',
   isCheap: false,
   async examine(context) {
-    const { files } = await context.census();
-    const symptoms = [...ofUnowned(await context.table(), files), ...files.flatMap(ofUnknown)];
-    return symptoms.sort((a, b) => compareText(a.subject, b.subject));
+    const { files } = await context.dataFiles();
+    const violations = [...ofUnowned(await context.table(), files), ...files.flatMap(ofUnknown)];
+    return violations.sort((a, b) => compareText(a.subject, b.subject));
   },
 };
 
-async function ofBaseFiles(context: DiagnosticContext, files: DataFile[]): Promise<Symptom[]> {
+async function ofBaseFiles(context: DiagnosticContext, files: DataFile[]): Promise<Violation[]> {
   const { table, groups } = await context.inventory();
   const current = new Set(
     liveSlicesIn(groups).map(({ partition, baseFile }) => joinPath(partition, baseFile?.name ?? '')),
   );
   const sizes = await committedSizes(table);
-  const symptoms: Symptom[] = [];
+  const violations: Violation[] = [];
   const bases = files.filter(({ kind, owner }) => kind === 'base' && owner === 'commit');
   await mapConcurrent(CONCURRENCY, bases, async ({ path, size, instant, modifiedMs }) => {
     const committed = sizes.get(path) ?? size;
     if (committed !== size) {
-      symptoms.push(
+      violations.push(
         damaged(
           table.storage.describe(path),
           `${path} has ${size} bytes, and the commit ${instant} wrote ${committed}.`,
@@ -63,10 +63,10 @@ async function ofBaseFiles(context: DiagnosticContext, files: DataFile[]): Promi
       );
     } else if (path.endsWith('.parquet') && modifiedMs >= (context.given.wholeBeforeMs ?? -Infinity)) {
       const fault = await faultIn(DamagedFileError, () => withFile(table.storage, path, readParquetFooter));
-      if (fault) symptoms.push(damaged(fault.file, `${fault.message}.`, current.has(path)));
+      if (fault) violations.push(damaged(fault.file, `${fault.message}.`, current.has(path)));
     }
   });
-  return symptoms;
+  return violations;
 }
 
 /**
@@ -89,7 +89,7 @@ async function committedSizes({ timeline }: HudiTable): Promise<Map<string, numb
   return sizes;
 }
 
-function ofTwins(files: DataFile[]): Symptom[] {
+function ofTwins(files: DataFile[]): Violation[] {
   return twinsAmong(files).map((twins) => ({
     subject: `twins ${twins[0]?.path}`,
     severity: 'critical',
@@ -102,7 +102,7 @@ function ofTwins(files: DataFile[]): Symptom[] {
   }));
 }
 
-function ofUnowned({ config, timeline }: HudiTable, files: DataFile[]): Symptom[] {
+function ofUnowned({ config, timeline }: HudiTable, files: DataFile[]): Violation[] {
   const isListed = config.metadataPartitions.includes('files');
   const lastWrite = timeline.completedWrites.at(-1)?.time ?? '';
   const keyOf = ({ partition, fileId }: DataFile): string => fileGroupKey(partition, fileId);
@@ -112,7 +112,7 @@ function ofUnowned({ config, timeline }: HudiTable, files: DataFile[]): Symptom[
   );
   return files
     .filter(({ owner }) => owner === 'stray' || owner === 'orphan')
-    .map((file): Symptom => {
+    .map((file): Violation => {
       const { path, partition, instant, owner, kind } = file;
       const newest = good.get(keyOf(file))?.reduce((a, b) => (b.instant > a.instant ? b : a));
       const shadowed =
@@ -133,12 +133,12 @@ function ofUnowned({ config, timeline }: HudiTable, files: DataFile[]): Symptom[
         cause:
           'A task outlived its job, or an instant was deleted without a rollback. Readers that list storage take such a file for committed, at the latest once archival has passed its time.',
         remedy: 'Set them aside.',
-        cure: { kind: 'set-aside', path, partition },
+        fix: { kind: 'set-aside', path, partition },
       };
     });
 }
 
-function ofUnknown({ path, instant, owner }: DataFile): Symptom[] {
+function ofUnknown({ path, instant, owner }: DataFile): Violation[] {
   if (owner !== 'unknown') return [];
   return [
     {
@@ -161,29 +161,29 @@ function liveSlicesIn(groups: StoredGroup[]): FileSlice[] {
  * Checks the live slices against the commits, which tell a lost file from one that never existed, and a
  * damaged block from one that a crashing writer tore.
  */
-async function ofSlices(context: DiagnosticContext): Promise<Symptom[]> {
+async function ofSlices(context: DiagnosticContext): Promise<Violation[]> {
   const { table, groups } = await context.inventory();
   const committed = await CommittedFiles.of(table);
   const slices = liveSlicesIn(groups);
-  const symptoms: Symptom[] = [];
+  const violations: Violation[] = [];
   const note = async (read: () => Promise<unknown>, slice?: FileSlice): Promise<void> => {
     const fault = await faultIn(DamagedFileError, read);
     if (!fault) return;
     const group = slice ? [table.storage.describe(fileGroupKey(slice.partition, slice.fileId))] : [];
-    symptoms.push({ ...damaged(fault.file, `${fault.message}.`, true), about: [fault.file, ...group] });
+    violations.push({ ...damaged(fault.file, `${fault.message}.`, true), about: [fault.file, ...group] });
   };
   if (!context.given.partitions)
     await note(() => Promise.resolve().then(() => committed.assertNoGroupLost(slices)));
   await mapConcurrent(CONCURRENCY, slices, (slice) =>
     note(async () => {
       await committed.blocksOf(slice);
-      symptoms.push(...(await tornBlocksOf(table, slice)));
+      violations.push(...(await tornBlocksOf(table, slice)));
     }, slice),
   );
-  return symptoms;
+  return violations;
 }
 
-async function tornBlocksOf({ storage, timeline }: HudiTable, slice: FileSlice): Promise<Symptom[]> {
+async function tornBlocksOf({ storage, timeline }: HudiTable, slice: FileSlice): Promise<Violation[]> {
   const { torn } = await readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time));
   const mayBeGrowing = (instant: string | undefined): boolean =>
     timeline.pendingWrites.some(({ time }) => time === (instant ?? time));
@@ -200,7 +200,7 @@ async function tornBlocksOf({ storage, timeline }: HudiTable, slice: FileSlice):
 }
 
 /** A damaged file blocks work only if it holds current rows. */
-function damaged(subject: string, evidence: string, isCurrent: boolean): Symptom {
+function damaged(subject: string, evidence: string, isCurrent: boolean): Violation {
   return {
     subject,
     about: [subject],

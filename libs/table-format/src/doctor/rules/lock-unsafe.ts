@@ -10,7 +10,7 @@ import { isSigned, timesNotedAsOurs } from '../../transaction/signature.ts';
 import { HOUR, lasting, MINUTE } from '../ages.ts';
 import { faultIn } from '../examine.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 const DEFAULT_LOCK = '.hoodie/lock';
 /** Flink and Hudi's SQL procedures use this lock file when no lock is configured. */
@@ -29,11 +29,11 @@ export const lockUnsafe: Check = {
 };
 
 /** Checks the declared lock. `usual` is the lock file at the default path, if there is one. */
-async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null): Promise<Symptom[]> {
+async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null): Promise<Violation[]> {
   const { given, storage } = context;
   if (!given.lock) return [];
   const { provider } = given.lock;
-  const unsafe = (summary: string, evidence: string): Symptom[] => [
+  const unsafe = (summary: string, evidence: string): Violation[] => [
     {
       subject: 'declaration',
       severity: 'critical',
@@ -88,9 +88,9 @@ async function writersActivity(context: DiagnosticContext): Promise<string | und
   return undefined;
 }
 
-async function ofLockFiles(context: DiagnosticContext, usual: OwnedFile | null): Promise<Symptom[]> {
+async function ofLockFiles(context: DiagnosticContext, usual: OwnedFile | null): Promise<Violation[]> {
   const { storage, given } = context;
-  const symptoms: Symptom[] = [];
+  const violations: Violation[] = [];
   const folder = given.lock?.provider === 'filesystem' ? given.lock.path : undefined;
   const places = [
     ...[DEFAULT_LOCK, PROCEDURES_LOCK].map((path) => ({ path, name: path, storage })),
@@ -100,17 +100,17 @@ async function ofLockFiles(context: DiagnosticContext, usual: OwnedFile | null):
     const file = place.name === DEFAULT_LOCK ? usual : await readOwnedFile(place.storage, place.path);
     const why = file && (await whyStale(context, file));
     if (!why) continue;
-    symptoms.push({
+    violations.push({
       subject: place.name,
       severity: 'high',
       summary: 'A lock is held by nobody alive, so every writer waits for it and then fails.',
       evidence: `${place.name} was taken ${lasting(context.now - file.modifiedMs)} ago, ${why}.`,
       cause: "Its holder was killed, and Hudi's file system lock does not expire by default.",
       remedy: 'Make sure that no writer is running, and break the lock.',
-      cure: { kind: 'break-lock', path: place.path },
+      fix: { kind: 'break-lock', path: place.path },
     });
   }
-  return symptoms;
+  return violations;
 }
 
 async function whyStale(
@@ -128,7 +128,7 @@ async function whyStale(
   const clock = await context.clock();
   for (const time of await context.storage.listNames(HEARTBEAT_FOLDER)) {
     const mayHold = /^\d+$/.test(time) && momentOf(clock, time) < modifiedMs + HOUR;
-    if (mayHold && (await context.pulseOf(time)).is === 'alive') return undefined;
+    if (mayHold && (await context.heartbeatOf(time)).is === 'alive') return undefined;
   }
   return 'and no write that could hold it has a live heartbeat';
 }

@@ -2,17 +2,17 @@ import { whyUndone } from '../../history/undone-checkpoint.ts';
 import { momentOf } from '../../timeline/clock.ts';
 import { HOUR } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 export const lostCheckpoint: Check = {
   rule: 'retention-too-short',
   isCheap: true,
   async examine(context) {
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     for (const { name, instant } of context.given.checkpoints ?? []) {
       const problem = await whyOffTimeline(context, instant);
       if (problem === null) continue;
-      symptoms.push({
+      violations.push({
         subject: `checkpoint ${name}`,
         severity: 'high',
         summary: "A consumer's checkpoint is no point in the table's history.",
@@ -23,7 +23,7 @@ export const lostCheckpoint: Check = {
           'Let the consumer start over from a snapshot, and set its checkpoint to the last write of that.',
       });
     }
-    return symptoms;
+    return violations;
   },
 };
 

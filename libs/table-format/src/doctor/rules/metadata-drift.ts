@@ -8,9 +8,9 @@ import { METADATA_FOLDER } from '../../metadata-table/metadata-table.ts';
 import { readFileListing } from '../../metadata-table/read-indexes.ts';
 import { joinPath } from '../../storage/storage.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
-import type { DataFile } from '../census.ts';
+import type { DataFile } from '../data-files.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 import { ROLLED_OVER } from './damaged-file.ts';
 
 type Listing = Map<string, Map<string, number>>;
@@ -39,12 +39,12 @@ export const metadataDrift: Check = {
         ),
       ];
 
-    const { files } = await context.census();
+    const { files } = await context.dataFiles();
     const toDelete = await pathsInPendingCleans(table);
     const stored = new Map(files.map((file) => [file.path, file]));
     const { partitions } = context.given;
     const wanted = new Map([...listing].filter(([partition]) => partitions?.includes(partition) ?? true));
-    const symptoms = await ofListed(table, wanted, stored, toDelete);
+    const violations = await ofListed(table, wanted, stored, toDelete);
     for (const file of files) {
       if (
         listing.get(file.partition)?.has(file.name) ||
@@ -52,7 +52,7 @@ export const metadataDrift: Check = {
         !(await holdsCommittedRows(table, file))
       )
         continue;
-      symptoms.push({
+      violations.push({
         ...drift(
           file.path,
           'The metadata table lacks committed files, so readers that list through it miss their rows.',
@@ -67,8 +67,8 @@ export const metadataDrift: Check = {
       });
     }
     // A new metadata table would not list the lost file, and the loss would go unseen.
-    const hasLoss = symptoms.some(({ cure }) => !cure);
-    return hasLoss ? symptoms.map((symptom) => ({ ...symptom, cure: undefined })) : symptoms;
+    const hasLoss = violations.some(({ fix }) => !fix);
+    return hasLoss ? violations.map((violation) => ({ ...violation, fix: undefined })) : violations;
   },
 };
 
@@ -89,10 +89,10 @@ async function ofListed(
   listing: Listing,
   stored: Map<string, DataFile>,
   toDelete: Set<string>,
-): Promise<Symptom[]> {
+): Promise<Violation[]> {
   const { timeline } = table;
   const replaced = await replacements(timeline);
-  const symptoms: Symptom[] = [];
+  const violations: Violation[] = [];
   for (const [partition, sizes] of listing) {
     const newestBase = new Map<string, string>();
     for (const base of [...sizes.keys()].flatMap((name) => parseBaseFileName(name) ?? []))
@@ -110,13 +110,13 @@ async function ofListed(
       const time = (log && timeline.writeAt(log.instant)?.completionTime) ?? named.instant;
       const isLive =
         !replaced.has(fileGroupKey(partition, named.fileId)) && time >= (newestBase.get(named.fileId) ?? '');
-      const symptom = file ? ofSize(file, size) : isLive ? lost(path) : phantom(path);
+      const violation = file ? ofSize(file, size) : isLive ? lost(path) : phantom(path);
       // Hudi itself lists a file that Flink rolled over with a wrong size.
       const isWhole = file !== undefined && ROLLED_OVER.test(name);
       // While the file's commit is active, a rewrite finds the fault by itself.
       const holds = timeline.isArchived(named.instant) ? SERVICES : (['cleaning', 'archival'] as const);
-      symptoms.push({
-        ...symptom,
+      violations.push({
+        ...violation,
         about: [path, ...(isLive ? [fileGroupKey(partition, named.fileId)] : [])].map((each) =>
           table.storage.describe(each),
         ),
@@ -124,19 +124,19 @@ async function ofListed(
       });
     }
   }
-  return symptoms;
+  return violations;
 }
 
-function ofSize({ path, size }: DataFile, listed: number): Symptom {
+function ofSize({ path, size }: DataFile, listed: number): Violation {
   return drift(
     path,
     'The metadata table has the wrong size for some files, so readers fail on them or stop short.',
     `${path} has ${size} bytes, and ${listed} in the metadata table.`,
-    'The file was overwritten or cut after its commit. If damaged-file reports it too, mend that first.',
+    'The file was overwritten or cut after its commit. If damaged-file reports it too, fix that first.',
   );
 }
 
-function phantom(path: string): Symptom {
+function phantom(path: string): Violation {
   return drift(
     path,
     'The metadata table lists old files that are gone.',
@@ -145,17 +145,17 @@ function phantom(path: string): Symptom {
   );
 }
 
-function lost(path: string): Symptom {
+function lost(path: string): Violation {
   return {
     ...phantom(path),
     summary: 'Files with current rows are lost.',
     remedy:
       'Put them back from a copy, or restore to a savepoint. Do not rebuild the metadata table: that would only hide the loss.',
-    cure: undefined,
+    fix: undefined,
   };
 }
 
-function drift(subject: string, summary: string, evidence: string, cause: string): Symptom {
+function drift(subject: string, summary: string, evidence: string, cause: string): Violation {
   return {
     subject,
     severity: 'critical',
@@ -163,7 +163,7 @@ function drift(subject: string, summary: string, evidence: string, cause: string
     evidence,
     cause,
     remedy: REBUILD,
-    cure: { kind: 'drop-metadata' },
+    fix: { kind: 'drop-metadata' },
   };
 }
 

@@ -2,9 +2,9 @@ import { archivedReplacements } from '../../archive/archived-replacements.ts';
 import { fileGroupKey } from '../../file-group/file-slice.ts';
 import { groupBy } from '../../rollback/group-by.ts';
 import { joinPath } from '../../storage/storage.ts';
-import type { DataFile } from '../census.ts';
+import type { DataFile } from '../data-files.ts';
 import { DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 import { HOUR } from '../ages.ts';
 
 /** Hudi's default distance between the two bounds of archival. */
@@ -42,7 +42,7 @@ export const replacedFilesRemain: Check = {
 };
 
 async function committedFilesByGroup(context: DiagnosticContext): Promise<Map<string, DataFile[]>> {
-  const files = (await context.census()).files.filter(
+  const files = (await context.dataFiles()).files.filter(
     ({ kind, owner }) => kind !== 'cdc' && owner === 'commit',
   );
   return groupBy(files, ({ partition, fileId }) => fileGroupKey(partition, fileId));
@@ -53,9 +53,12 @@ function endsInLog(files: DataFile[]): boolean {
   return files.some(({ kind, instant }) => kind === 'log' && bases.every((base) => base.instant <= instant));
 }
 
-async function ofArchived(context: DiagnosticContext, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
+async function ofArchived(
+  context: DiagnosticContext,
+  byGroup: Map<string, DataFile[]>,
+): Promise<Violation[]> {
   const revived = await archivedReplacements(await context.table(), [...byGroup.values()].flat());
-  return [...revived].map(([key, { time, laterWrite }]): Symptom => {
+  return [...revived].map(([key, { time, laterWrite }]): Violation => {
     const files = byGroup.get(key) ?? [];
     const [{ partition, fileId }] = files as [DataFile];
     const base = {
@@ -68,10 +71,11 @@ async function ofArchived(context: DiagnosticContext, byGroup: Map<string, DataF
     return laterWrite === null
       ? {
           ...base,
-          summary: 'Replaced file groups are read again, so their rows are doubled or back from the dead.',
+          summary:
+            'Replaced file groups are read again, so their rows are doubled, or visible again after a delete.',
           evidence: `${evidence}.`,
           remedy: 'Delete their files, in a clean that also updates the metadata table.',
-          cure: { kind: 'delete-replaced', partition, names: files.map(({ name }) => name) },
+          fix: { kind: 'delete-replaced', partition, names: files.map(({ name }) => name) },
           holds: ['compaction', 'clustering', 'deduplication'],
           explains: 'duplicate-keys',
         }
@@ -86,13 +90,13 @@ async function ofArchived(context: DiagnosticContext, byGroup: Map<string, DataF
   });
 }
 
-async function ofActive(context: DiagnosticContext, byGroup: Map<string, DataFile[]>): Promise<Symptom[]> {
+async function ofActive(context: DiagnosticContext, byGroup: Map<string, DataFile[]>): Promise<Violation[]> {
   const { table, groups } = await context.inventory();
   const { keepMax = DEFAULTS.keepMax, keepHours = 0 } = context.given;
   const writes = table.timeline.completedWrites;
   if (writes.length <= keepMax) return [];
   const due = new Set(writes.slice(0, -Math.max(2, keepMax - SLACK)));
-  const symptoms: Symptom[] = [];
+  const violations: Violation[] = [];
   for (const { partition, fileId, replacedBy } of groups) {
     const key = fileGroupKey(partition, fileId);
     if (!replacedBy || !due.has(replacedBy) || !byGroup.has(key)) continue;
@@ -100,7 +104,7 @@ async function ofActive(context: DiagnosticContext, byGroup: Map<string, DataFil
     // follow.
     if (keepHours > 0 && (await context.ageOfInstant(replacedBy)) < (keepHours + 1) * HOUR) continue;
     if (replacedBy.time >= (context.slowestCheckpoint ?? '~')) continue;
-    symptoms.push({
+    violations.push({
       subject: key,
       severity: 'high',
       summary: 'Replaced file groups are not cleaned, though their replacecommit is due for archival.',
@@ -108,8 +112,8 @@ async function ofActive(context: DiagnosticContext, byGroup: Map<string, DataFil
       cause:
         'Cleaning is off or behind, or a savepoint keeps them. If a writer archives that commit, they are read again.',
       remedy: 'Clean before anything archives.',
-      cure: { kind: 'clean' },
+      fix: { kind: 'clean' },
     });
   }
-  return symptoms;
+  return violations;
 }

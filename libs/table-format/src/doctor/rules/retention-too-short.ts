@@ -5,7 +5,7 @@ import { instantTimeOf, momentOf } from '../../timeline/clock.ts';
 import { HOUR } from '../ages.ts';
 import { lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 interface Reader {
   who: string;
@@ -15,7 +15,7 @@ interface Reader {
 }
 
 /** A clean that has run, or is going to. */
-interface Threat extends Pick<Symptom, 'cause' | 'remedy' | 'cure'> {
+interface Threat extends Pick<Violation, 'cause' | 'remedy' | 'fix'> {
   what: string;
   boundary: string;
   isPast?: true;
@@ -32,7 +32,7 @@ export const retentionTooShort: Check = {
     if (readers.length === 0) return [];
     const { completedWrites } = (await context.table()).timeline;
     const threats = await threatsTo(context);
-    return readers.flatMap(({ who, from, isQuery }): Symptom | [] => {
+    return readers.flatMap(({ who, from, isQuery }): Violation | [] => {
       // A clean keeps the slices that were the latest just before its boundary.
       const cutsOff = ({ boundary, isPast }: Threat): boolean =>
         !(isPast && isQuery) && completedWrites.some(({ time }) => time > from && time < boundary);
@@ -96,7 +96,7 @@ async function threatsTo(context: DiagnosticContext): Promise<Threat[]> {
       boundary: boundaryOfPlan(await readCleanPlan(table, clean)),
       cause: `It was planned with a shorter retention. ${WRITERS_CLEANER}`,
       remedy: 'Set the plan aside if it has not begun, and keep the writers from cleaning.',
-      cure:
+      fix:
         clean.state === 'requested' ? { kind: 'set-aside', path: table.timeline.pathOf(clean) } : undefined,
     });
   }

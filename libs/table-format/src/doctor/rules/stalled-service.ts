@@ -10,7 +10,7 @@ import type { Instant } from '../../timeline/instant.ts';
 import { groupsClaimedBy } from '../../timeline/pending-services.ts';
 import { HOUR, lasting, MINUTE } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Cure, Symptom } from '../symptom.ts';
+import type { Check, Fix, Violation } from '../violation.ts';
 
 const MAX_IDLE_MS = 30 * MINUTE;
 const SAMPLES = 5;
@@ -28,7 +28,7 @@ export const stalledService: Check = {
   isCheap: true,
   async examine(context) {
     const table = await context.table();
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     for (const instant of table.timeline.instants.filter(({ state }) => state !== 'completed')) {
       const { action, time, state } = instant;
       const age = await context.ageOfInstant(instant, 'requested');
@@ -36,13 +36,13 @@ export const stalledService: Check = {
       const partitions = await partitionsPlanned(table, instant);
       if (!partitions || age <= 3 * (await usualDuration(context, instant))) continue;
       if (
-        (await context.pulseOf(time)).is === 'alive' ||
+        (await context.heartbeatOf(time)).is === 'alive' ||
         (await hasRecentActivity(context, instant, partitions))
       )
         continue;
       const service = SERVICES[action];
-      const cure: Cure = service ? { kind: 'run-plans', service } : { kind: 'roll-back', time };
-      symptoms.push({
+      const fix: Fix = service ? { kind: 'run-plans', service } : { kind: 'roll-back', time };
+      violations.push({
         subject: time,
         about: [time],
         severity: 'high',
@@ -54,11 +54,11 @@ export const stalledService: Check = {
         cause: `${state === 'requested' ? 'A writer plans this service, and no job executes the plans.' : 'The job that ran it died.'} It holds back archival and cleaning, and a pending clustering rejects updates.`,
         remedy:
           'If another system runs it, make sure that its job is dead. Then run the plan again, which first removes what the dead attempt wrote.',
-        cure,
-        ...((await isResize(table, instant)) && { remedy: RESIZE_REMEDY, cure: undefined }),
+        fix,
+        ...((await isResize(table, instant)) && { remedy: RESIZE_REMEDY, fix: undefined }),
       });
     }
-    return symptoms;
+    return violations;
   },
 };
 

@@ -9,7 +9,7 @@ import { compareText, isWrite, type Instant } from '../../timeline/instant.ts';
 import { lasting, MINUTE } from '../ages.ts';
 import { faultIn } from '../examine.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import type { Check, Symptom } from '../symptom.ts';
+import type { Check, Violation } from '../violation.ts';
 
 const GRACE = 10 * MINUTE;
 const CONCURRENCY = 8;
@@ -38,7 +38,7 @@ export const unreadableInstant: Check = {
   async examine(context) {
     const { timeline } = await context.table();
     const { readableBefore = '' } = context.given;
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     // A savepoint has the time of its write, however much later it is made.
     const isNew = ({ state, time, action }: Instant): boolean =>
       state !== 'completed' || time >= readableBefore || action === 'savepoint';
@@ -46,11 +46,11 @@ export const unreadableInstant: Check = {
       CONCURRENCY,
       await inDoubt(context, timeline.instants.filter(isNew)),
       async (instant) => {
-        const symptom = await symptomOf(context, instant);
-        if (symptom) symptoms.push(symptom);
+        const violation = await violationOf(context, instant);
+        if (violation) violations.push(violation);
       },
     );
-    return symptoms.sort((a, b) => compareText(a.subject, b.subject));
+    return violations.sort((a, b) => compareText(a.subject, b.subject));
   },
 };
 
@@ -66,7 +66,7 @@ async function inDoubt(context: DiagnosticContext, instants: Instant[]): Promise
   return instants.filter((instant) => !(isWrite(instant) && filled.has(instant.files.completed ?? '')));
 }
 
-async function symptomOf(context: DiagnosticContext, instant: Instant): Promise<Symptom | undefined> {
+async function violationOf(context: DiagnosticContext, instant: Instant): Promise<Violation | undefined> {
   const table = await context.table();
   const isCompleted = instant.state === 'completed';
   const read = isCompleted ? (isWrite(instant) ? readCommit : readRecord) : PLAN_READERS[instant.action];
@@ -76,7 +76,7 @@ async function symptomOf(context: DiagnosticContext, instant: Instant): Promise<
   if (!file || context.now - file.modifiedMs <= GRACE) return undefined;
   const fault = file.size > 0 && (await faultIn(DamagedFileError, () => read(table, instant, path)));
   if (fault === undefined) return undefined;
-  if (!isCompleted && (await context.pulseOf(instant.time)).is === 'alive') return undefined;
+  if (!isCompleted && (await context.heartbeatOf(instant.time)).is === 'alive') return undefined;
   const evidence = `${fault ? fault.message : `${path} is empty`}. It was written ${lasting(context.now - file.modifiedMs)} ago.`;
   return { subject: path, evidence, cause: CAUSE, ...verdictOn(instant, path) };
 }
@@ -84,7 +84,7 @@ async function symptomOf(context: DiagnosticContext, instant: Instant): Promise<
 function verdictOn(
   instant: Instant,
   path: string,
-): Pick<Symptom, 'severity' | 'summary' | 'remedy' | 'cure'> {
+): Pick<Violation, 'severity' | 'summary' | 'remedy' | 'fix'> {
   const { action, state } = instant;
   if (state === 'completed' && isWrite(instant)) {
     return {
@@ -115,7 +115,7 @@ function verdictOn(
         severity: 'high',
         summary: 'A plan that nobody has begun cannot be read.',
         remedy: 'Set it aside. The next clean or rollback is planned afresh, from a full listing.',
-        cure: { kind: 'set-aside', path },
+        fix: { kind: 'set-aside', path },
       }
     : {
         severity: 'high',

@@ -9,8 +9,8 @@ import { joinPath } from '../../storage/storage.ts';
 import type { HudiTable } from '../../table/hudi-table.ts';
 import type { CompactionOperation } from '../../timeline/compaction-plan.ts';
 import type { Instant } from '../../timeline/instant.ts';
-import { reachOfCommit } from '../../timeline/reach.ts';
-import type { Check, Cure, Symptom } from '../symptom.ts';
+import { affectedByCommit } from '../../timeline/affected-file-groups.ts';
+import type { Check, Fix, Violation } from '../violation.ts';
 
 type Input = Pick<CompactionOperation, 'partition' | 'fileId' | 'baseFile' | 'logFiles'>;
 
@@ -30,14 +30,14 @@ export const overtakenPlan: Check = {
   async examine(context) {
     const table = await context.table();
     const { completedWrites, pendingWrites } = table.timeline;
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     for (const instant of pendingWrites.filter(({ action }) => !action.endsWith('compaction'))) {
       const later = completedWrites.filter((write) => isLaterReplacement(write, instant));
       const plan = later.length > 0 ? await planAt(table, instant) : undefined;
       const write = plan && (await firstToReach(table, plan, later));
-      if (plan && write) symptoms.push(overtaken(plan, write));
+      if (plan && write) violations.push(overtaken(plan, write));
     }
-    return symptoms;
+    return violations;
   },
 };
 
@@ -47,18 +47,18 @@ export const unsafePlan: Check = {
   async examine(context) {
     const table = await context.table();
     const plans: Plan[] = [];
-    const symptoms: Symptom[] = [];
+    const violations: Violation[] = [];
     for (const instant of table.timeline.pendingWrites) {
       const plan = await planAt(table, instant);
       if (!plan) continue;
       const write = await overtakerOf(table, plan);
       if (!write) plans.push(plan);
-      else if (!isLaterReplacement(write, instant)) symptoms.push(overtaken(plan, write));
+      else if (!isLaterReplacement(write, instant)) violations.push(overtaken(plan, write));
     }
-    if (plans.length === 0) return symptoms;
-    const present = new Set((await context.census()).files.map(({ path }) => path));
+    if (plans.length === 0) return violations;
+    const present = new Set((await context.dataFiles()).files.map(({ path }) => path));
     return [
-      ...symptoms,
+      ...violations,
       ...(await ofInputs(table, plans, present)),
       ...ofSharedGroups(table, plans),
       ...(await ofOmittedLogs(await context.inventory(), plans)),
@@ -130,13 +130,13 @@ async function firstToReach(
   writes: Instant[],
 ): Promise<Instant | undefined> {
   for (const write of inputs.length > 0 ? writes : []) {
-    const reach = reachOfCommit(await timeline.commitMetadata(write));
-    if (inputs.some(({ partition, fileId }) => reach.touchesGroup(partition, fileId))) return write;
+    const affected = affectedByCommit(await timeline.commitMetadata(write));
+    if (inputs.some(({ partition, fileId }) => affected.touchesGroup(partition, fileId))) return write;
   }
   return undefined;
 }
 
-function overtaken({ instant: { time }, name }: Plan, write: Instant): Symptom {
+function overtaken({ instant: { time }, name }: Plan, write: Instant): Violation {
   return {
     subject: `overtaken ${time}`,
     about: [time],
@@ -146,18 +146,18 @@ function overtaken({ instant: { time }, name }: Plan, write: Instant): Symptom {
     cause:
       'A writer overwrote, dropped or updated them while the plan was pending. The plan holds back archival and cleaning, and a job that ran it would bring old rows back.',
     remedy: 'Roll the plan back.',
-    cure: { kind: 'roll-back', time },
+    fix: { kind: 'roll-back', time },
   };
 }
 
-async function ofInputs(table: HudiTable, plans: Plan[], present: Set<string>): Promise<Symptom[]> {
+async function ofInputs(table: HudiTable, plans: Plan[], present: Set<string>): Promise<Violation[]> {
   const toDelete = new Map<string, Instant>();
   for (const clean of cleansOf(table).filter(({ state }) => state !== 'completed')) {
     for (const [partition, names] of (await readCleanPlan(table, clean)).files)
       for (const name of names) toDelete.set(joinPath(partition, name), clean);
   }
   return plans.flatMap((plan) =>
-    committedInputsOf(table, plan).flatMap((path): Symptom | [] => {
+    committedInputsOf(table, plan).flatMap((path): Violation | [] => {
       const clean = toDelete.get(path);
       const about = [plan.instant.time, table.storage.describe(path)];
       const base = { subject: `${plan.instant.time} ${path}`, severity: 'critical', about } as const;
@@ -179,7 +179,7 @@ async function ofInputs(table: HudiTable, plans: Plan[], present: Set<string>): 
         evidence: `The clean ${clean.time} names ${path}, an input of ${plan.name}.`,
         cause: 'The two were planned side by side, without a common lock.',
         remedy: 'Run neither. Set the clean aside, if it has not begun. The next one spares those files.',
-        cure: settingAside(table, clean),
+        fix: settingAside(table, clean),
       };
     }),
   );
@@ -198,13 +198,13 @@ function committedInputsOf({ timeline }: HudiTable, { inputs }: Plan): string[] 
   );
 }
 
-function ofSharedGroups(table: HudiTable, plans: Plan[]): Symptom[] {
+function ofSharedGroups(table: HudiTable, plans: Plan[]): Violation[] {
   const claims = new Map<string, Plan>();
   // Hudi lets a compaction overtake a log compaction of the same group.
   return plans
     .filter(({ instant }) => instant.action !== 'logcompaction')
     .flatMap((plan) =>
-      plan.inputs.flatMap(({ partition, fileId }): Symptom | [] => {
+      plan.inputs.flatMap(({ partition, fileId }): Violation | [] => {
         const key = fileGroupKey(partition, fileId);
         const other = claims.get(key) ?? plan;
         claims.set(key, other);
@@ -221,18 +221,18 @@ function ofSharedGroups(table: HudiTable, plans: Plan[]): Symptom[] {
           cause: 'Two planners ran side by side, without a common lock.',
           remedy:
             'Run neither. A clustering that has not begun can be set aside. Of two compactions, take the later one back with the writers paused, unless a log bears its time.',
-          cure: clustering && settingAside(table, clustering.instant),
+          fix: clustering && settingAside(table, clustering.instant),
         };
       }),
     );
 }
 
-async function ofOmittedLogs(inventory: Inventory, plans: Plan[]): Promise<Symptom[]> {
-  const symptoms: Symptom[] = [];
+async function ofOmittedLogs(inventory: Inventory, plans: Plan[]): Promise<Violation[]> {
+  const violations: Violation[] = [];
   for (const { instant, name, inputs } of plans.filter((plan) => plan.instant.action === 'compaction')) {
     for (const [{ partition }, logs] of await omittedLogsOf(inventory, instant.time, inputs)) {
-      symptoms.push(
-        ...logs.map((log): Symptom => ({
+      violations.push(
+        ...logs.map((log): Violation => ({
           subject: `${instant.time} ${joinPath(partition, log)}`,
           severity: 'critical',
           summary: "A compaction plan leaves out a committed log, so Hudi's compactor would lose its rows.",
@@ -240,14 +240,14 @@ async function ofOmittedLogs(inventory: Inventory, plans: Plan[]): Promise<Sympt
           cause: 'It was planned while a write was in flight, or from a metadata table that lacked the file.',
           remedy:
             'Let no job run it. Roll back any attempt at it, and with the writers paused, write the plan again with all logs of its slices.',
-          cure: instant.state === 'requested' ? { kind: 'replan', time: instant.time } : undefined,
+          fix: instant.state === 'requested' ? { kind: 'replan', time: instant.time } : undefined,
         })),
       );
     }
   }
-  return symptoms;
+  return violations;
 }
 
-function settingAside({ timeline }: HudiTable, instant: Instant): Cure | undefined {
+function settingAside({ timeline }: HudiTable, instant: Instant): Fix | undefined {
   return instant.state === 'requested' ? { kind: 'set-aside', path: timeline.pathOf(instant) } : undefined;
 }

@@ -6,7 +6,7 @@ import { PROPERTIES, readIfPresent } from '../../table/table-config.ts';
 import { instantsOf } from '../../timeline/instant.ts';
 import { faultIn } from '../examine.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import { ALL_WORK, type Check, type Symptom } from '../symptom.ts';
+import { ALL_WORK, type Check, type Violation } from '../violation.ts';
 
 const FINISH_UPGRADE =
   'Stop all services, and finish the upgrade with Hudi itself: readers first, then one writer.';
@@ -32,7 +32,7 @@ export const versionTrouble: Check = {
   },
 };
 
-async function ofMetadataTable(context: DiagnosticContext): Promise<Symptom[]> {
+async function ofMetadataTable(context: DiagnosticContext): Promise<Violation[]> {
   const { config, storage } = await context.table();
   const path = joinPath(METADATA_FOLDER, PROPERTIES);
   const bytes = config.metadataPartitions.length > 0 ? await readIfPresent(storage, path) : null;
@@ -50,7 +50,7 @@ async function ofMetadataTable(context: DiagnosticContext): Promise<Symptom[]> {
   ];
 }
 
-async function ofTimelines(context: DiagnosticContext): Promise<Symptom[]> {
+async function ofTimelines(context: DiagnosticContext): Promise<Violation[]> {
   const { config, storage, timeline } = await context.table();
   const other = timeline.layout.folder === '.hoodie' ? '.hoodie/timeline' : '.hoodie';
   const misplaced = instantsOf(await storage.listNames(other));

@@ -96,8 +96,8 @@ export class ObjectFile implements ReadableFile {
   }
 
   private async windowFor(offset: number, length: number): Promise<{ offset: number; bytes: Buffer }> {
-    const holds = (window: { offset: number; bytes: Buffer }, reach: number): boolean =>
-      offset >= window.offset && offset + reach <= window.offset + window.bytes.length;
+    const holds = (window: { offset: number; bytes: Buffer }, affected: number): boolean =>
+      offset >= window.offset && offset + affected <= window.offset + window.bytes.length;
     let window = this.windows.find((each) => holds(each, length));
     if (!window) {
       const runsOn = this.windows.some((each) => holds(each, -MIN_WINDOW));

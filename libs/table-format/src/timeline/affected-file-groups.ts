@@ -6,7 +6,7 @@ import type { Instant } from './instant.ts';
 import { groupsClaimedBy } from './pending-services.ts';
 
 /** The file groups and partitions that a write or a service has changed, or is going to change. */
-export interface Reach {
+export interface AffectedFileGroups {
   /** True for a table service, which moves rows and changes none. */
   isService: boolean;
   touchesGroup(partition: string, fileId: string): boolean;
@@ -16,13 +16,13 @@ export interface Reach {
 /**
  * Returns the file groups that an instant affects, or null for a pending write that has not named them yet.
  */
-export async function reachOf(table: HudiTable, instant: Instant): Promise<Reach | null> {
-  if (instant.state === 'completed') return reachOfCommit(await table.timeline.commitMetadata(instant));
+export async function affectedBy(table: HudiTable, instant: Instant): Promise<AffectedFileGroups | null> {
+  if (instant.state === 'completed') return affectedByCommit(await table.timeline.commitMetadata(instant));
   const claimed = await groupsClaimedBy(table, instant);
-  if (claimed) return reach(true, claimed);
+  if (claimed) return affected(true, claimed);
   const profile = await workloadProfileOf(table, instant);
   if (!profile) return null;
-  const written = reachOfCommit(profile);
+  const written = affectedByCommit(profile);
   if (instant.action !== 'replacecommit') return written;
   // An overwrite replaces whole partitions, and its workload profile names only those that get rows.
   const isReplaced = (partition: string): boolean =>
@@ -49,9 +49,9 @@ export async function workloadProfileOf(
   }
 }
 
-export function reachOfCommit(commit: CommitMetadata): Reach {
+export function affectedByCommit(commit: CommitMetadata): AffectedFileGroups {
   const { partitionToWriteStats, partitionToReplaceFileIds = {} } = commit;
-  return reach(isServiceCommit(commit), [
+  return affected(isServiceCommit(commit), [
     ...Object.entries(partitionToWriteStats).flatMap(([partition, stats]) =>
       stats.map(({ fileId }) => fileGroupKey(partition, fileId ?? '')),
     ),
@@ -61,7 +61,7 @@ export function reachOfCommit(commit: CommitMetadata): Reach {
   ]);
 }
 
-function reach(isService: boolean, keys: string[]): Reach {
+function affected(isService: boolean, keys: string[]): AffectedFileGroups {
   const groups = new Set(keys);
   const partitions = new Set(keys.map((key) => key.slice(0, key.lastIndexOf('/'))));
   return {

@@ -31,13 +31,13 @@ export interface CancelledSlice {
 }
 
 /** The data files and log blocks that undone writes have left in a table's partitions. */
-export interface Remains {
+export interface RollbackFiles {
   /** The files that are named after an undone instant, and are to be deleted. */
   files: DataFile[];
   slices: CancelledSlice[];
 }
 
-export interface RemainsQuery {
+export interface RollbackFilesQuery {
   isUndone(instant: string): boolean;
   /**
    * Whether logs named after an undone instant are deleted too. Logs named after a pending compaction belong
@@ -50,12 +50,12 @@ export interface RemainsQuery {
   markedBy?(log: DataLog): string | undefined;
 }
 
-export async function remainsIn(
+export async function rollbackFilesIn(
   listings: PartitionListing[],
   scanner: LogScanner,
-  query: RemainsQuery,
-): Promise<Remains> {
-  const remains: Remains = { files: [], slices: [] };
+  query: RollbackFilesQuery,
+): Promise<RollbackFiles> {
+  const rollbackFiles: RollbackFiles = { files: [], slices: [] };
   for (const { partition, files } of listings) {
     const kept: DataLog[] = [];
     for (const { name, size, modifiedMs } of files) {
@@ -63,26 +63,27 @@ export async function remainsIn(
       const parsed = log ?? parseBaseFileName(name);
       if (!parsed) continue;
       const file = { ...parsed, partition, size, modifiedMs };
-      if (query.isUndone(file.instant) && (!log || log.isCdc || query.takesLogs)) remains.files.push(file);
+      if (query.isUndone(file.instant) && (!log || log.isCdc || query.takesLogs))
+        rollbackFiles.files.push(file);
       else if (log && !log.isCdc) kept.push({ ...file, ...log });
     }
     for (const logs of groupBy(kept, ({ fileId, instant }) => `${fileId} ${instant}`).values()) {
       const slice = logs.some((log) => query.isSuspect(log)) && (await sliceOf(logs, scanner, query));
-      if (slice) remains.slices.push(slice);
+      if (slice) rollbackFiles.slices.push(slice);
     }
   }
-  return remains;
+  return rollbackFiles;
 }
 
 /** Whether anything is still to be deleted or cancelled. */
-export function isOutstanding({ files, slices }: Remains): boolean {
+export function isOutstanding({ files, slices }: RollbackFiles): boolean {
   return files.length > 0 || slices.some(({ uncancelled }) => uncancelled.length > 0);
 }
 
 async function sliceOf(
   all: DataLog[],
   scanner: LogScanner,
-  query: RemainsQuery,
+  query: RollbackFilesQuery,
 ): Promise<CancelledSlice | null> {
   const logs: CancelledSlice['logs'] = [];
   const uncancelled = new Set<string>();

@@ -22,12 +22,12 @@ export class Looks {
     return this.after(id, Date.parse(observedAt));
   }
 
-  /** Waits for a look that began after this time, and says when it did. */
+  /** Waits for an observation that began after this time, and says when it did. */
   after(id: string, timeMs: number): Promise<number> {
     return this.until(id, `"observedAt" > to_timestamp($2 / 1000.0) AT TIME ZONE 'UTC'`, timeMs);
   }
 
-  /** Waits for the look that finds an instant, and says when it began. */
+  /** Waits for the observation that finds an instant, and says when it began. */
   finding(id: string, instant: string): Promise<number> {
     return this.until(id, `observation ->> 'lastInstant' = $2`, instant);
   }

@@ -31,7 +31,7 @@ export const SEVERITIES = ['critical', 'high', 'medium', 'information'] as const
 export type Severity = (typeof SEVERITIES)[number];
 
 /** One thing that is wrong with one file, instant or partition. */
-export interface Symptom {
+export interface Violation {
   /** What the fault is about. It stays the same from one reading of the table to the next. */
   subject: string;
   severity: Severity;
@@ -41,7 +41,7 @@ export interface Symptom {
   cause: string;
   remedy: string;
   /** The automatic repair. Without one, a person must carry out the `remedy`. */
-  cure?: Cure | undefined;
+  fix?: Fix | undefined;
   /**
    * The work that would make the fault worse or permanent. Such work is refused to every caller, and is not
    * offered as a repair.
@@ -68,7 +68,7 @@ export const ALL_WORK = [
 export type Work = (typeof ALL_WORK)[number];
 
 /** A repair, as data. Paths are relative to the table. */
-export type Cure =
+export type Fix =
   | { kind: 'set-aside'; path: string; partition?: string }
   | { kind: 'restore-properties'; from: 'backup' | 'saved copy' }
   | { kind: 'break-lock'; path: string }
@@ -91,5 +91,5 @@ export interface Check {
    * True if no change in progress on the table can look like this check's faults, so one reading is enough.
    */
   isSteady?: boolean;
-  examine(context: DiagnosticContext): Promise<Symptom[]>;
+  examine(context: DiagnosticContext): Promise<Violation[]>;
 }

@@ -10,7 +10,7 @@ import { isWrite } from '../timeline/instant.ts';
 import { LaketenderError } from '../errors.ts';
 
 /** Every data file on storage, each classified by the write that it belongs to. */
-export interface Census {
+export interface DataFileListing {
   listings: PartitionListing[];
   files: DataFile[];
 }
@@ -32,7 +32,10 @@ export interface DataFile {
   owner: 'commit' | 'pending' | 'stray' | 'orphan' | 'unknown';
 }
 
-export async function takeCensus(table: HudiTable, partitions: string[] | undefined): Promise<Census> {
+export async function listDataFiles(
+  table: HudiTable,
+  partitions: string[] | undefined,
+): Promise<DataFileListing> {
   const { storage } = table;
   const listings = partitions
     ? await Promise.all(
@@ -65,10 +68,10 @@ export async function takeCensus(table: HudiTable, partitions: string[] | undefi
 }
 
 /**
- * Builds the inventory from a census. Of two committed base files with the same group and instant it keeps
+ * Builds the inventory from a listing of data files. Of two committed base files with the same group and instant it keeps
  * the larger, so that the other rules can still run.
  */
-export function inventoryOf(table: HudiTable, { listings, files }: Census): Promise<Inventory> {
+export function inventoryOf(table: HudiTable, { listings, files }: DataFileListing): Promise<Inventory> {
   const leftOut = new Set(twinsAmong(files).flatMap((twins) => twins.slice(1).map(({ path }) => path)));
   const strays = new Set(
     files.filter(({ owner }) => owner === 'stray' || owner === 'orphan').map(({ path }) => path),

@@ -13,7 +13,7 @@ const ALL_TIMES = '~';
 
 /** Runs the quick check: those of the doctor's rules that list no partition. */
 @Injectable()
-export class Examiner {
+export class QuickChecker {
   constructor(
     private readonly store: Store,
     private readonly roots: TableRoots,
@@ -24,28 +24,28 @@ export class Examiner {
    * Runs the quick check on a table. `reading` is what this turn's observation read, if it read the table.
    */
   async examine(turn: Turn, hasObservationFailed: boolean, reading?: format.Reading): Promise<void> {
-    const chart = await this.store.examinations.chartOf(turn.id);
-    if (!chart) return;
+    const input = await this.store.examinations.diagnosticInputOf(turn.id);
+    if (!input) return;
     const { findings, properties } = await this.watches
-      .lookAt(turn, async ({ storage, signal }) => {
-        const lock = chart.lock && (await this.roots.resolveLock(chart.lock));
+      .withWatch(turn, async ({ storage, signal }) => {
+        const lock = input.lock && (await this.roots.resolveLock(input.lock));
         const given = {
-          ...circumstancesOf(chart),
+          ...circumstancesOf(input),
           lock,
-          ...settledBy(turn, hasObservationFailed, chart.symptoms),
+          ...settledBy(turn, hasObservationFailed, input.symptoms),
         };
-        const { symptoms, unchecked } = await format.examine(storage, CHEAP_CHECKS, given, signal, reading);
-        const standing = chart.symptoms.filter(({ rule }) => unchecked.some((each) => each.rule === rule));
-        const findings: Finding[] = [...format.findingsOf(symptoms), ...standing];
+        const { violations, unchecked } = await format.examine(storage, CHEAP_CHECKS, given, signal, reading);
+        const standing = input.symptoms.filter(({ rule }) => unchecked.some((each) => each.rule === rule));
+        const findings: Finding[] = [...format.findingsOf(violations), ...standing];
         return { findings, properties: await format.soundPropertiesOf(storage) };
       })
       .catch((error: unknown) => {
         // Unresponsive storage is reported by the observation, so the previous findings are kept here.
         if (!(error instanceof format.LaketenderError)) throw error;
-        return { findings: chart.symptoms, properties: null };
+        return { findings: input.symptoms, properties: null };
       });
-    await this.store.examinations.keepSymptoms(turn.id, turn.startedAt, findings, properties);
-    if (turn.examinedAt === null || JSON.stringify(findings) !== JSON.stringify(chart.symptoms))
+    await this.store.examinations.saveQuickCheck(turn.id, turn.startedAt, findings, properties);
+    if (turn.examinedAt === null || JSON.stringify(findings) !== JSON.stringify(input.symptoms))
       await this.store.db.table.updateMany({ where: { id: turn.id }, data: { nextDecisionAt: AT_ONCE } });
   }
 }

@@ -1,11 +1,11 @@
 import { AT_ONCE, Store } from '@laketender/store';
 import { Injectable } from '@nestjs/common';
 import { History } from '../history/history.ts';
-import { sight } from './look.ts';
+import { observeInFull } from './observe.ts';
 import { columnsOf, type Columns } from './observations.ts';
 import { Watches, type Watched } from './watches.ts';
 
-export interface Newcomer {
+export interface TableToRegister {
   /** The name in the table's properties. */
   name: string;
   columns: Columns & Record<'observedAt' | 'changedAt' | 'nextObservationAt' | 'nextDecisionAt', Date>;
@@ -15,16 +15,16 @@ export interface Newcomer {
 
 /** Makes the first observation of a table that is about to be registered. */
 @Injectable()
-export class FirstLook {
+export class FirstObservation {
   constructor(
     private readonly watches: Watches,
     private readonly store: Store,
     private readonly history: History,
   ) {}
 
-  async at(table: Watched): Promise<Newcomer> {
+  async at(table: Watched): Promise<TableToRegister> {
     const observedAt = await this.store.now();
-    const sighting = await this.watches.lookAt(table, sight);
+    const state = await this.watches.withWatch(table, observeInFull);
     // The next observation is due at once, but not as an explicit request, so it costs only a timeline
     // listing.
     const times = {
@@ -34,9 +34,9 @@ export class FirstLook {
       nextDecisionAt: AT_ONCE,
     };
     return {
-      name: sighting.name,
-      columns: { ...columnsOf(sighting), ...times },
-      beginHistory: (id: string) => this.history.recordTable(id, observedAt, sighting.observation),
+      name: state.name,
+      columns: { ...columnsOf(state), ...times },
+      beginHistory: (id: string) => this.history.recordTable(id, observedAt, state.observation),
     };
   }
 }

@@ -1,39 +1,39 @@
 import * as format from '@laketender/table-format';
-import type { BareHold, Cure, DiagnosticContext } from '@laketender/table-format';
+import type { BareHold, Fix, DiagnosticContext } from '@laketender/table-format';
 import { holdPathOf } from './rows-changed.ts';
 
 // The repairs that change a few files directly, under the lock. The other repairs run a service.
 
-export type FileCure = Extract<
-  Cure,
+export type FileFix = Extract<
+  Fix,
   { kind: 'set-aside' | 'restore-properties' | 'replan' | 'hold-cleaning' | 'drop-metadata' }
 >;
 
 const { PROPERTIES, BACKUP_PROPERTIES } = format;
 const METADATA_KEYS = /^hoodie\.table\.metadata\.partitions(\.inflight)?[ \t]*[=:].*$/gm;
 
-export function isFileCure(cure: Cure): cure is FileCure {
-  return ['set-aside', 'restore-properties', 'replan', 'hold-cleaning', 'drop-metadata'].includes(cure.kind);
+export function isFileFix(fix: Fix): fix is FileFix {
+  return ['set-aside', 'restore-properties', 'replan', 'hold-cleaning', 'drop-metadata'].includes(fix.kind);
 }
 
-export function describeFileCure(cure: FileCure): string {
-  switch (cure.kind) {
+export function describeFileFix(fix: FileFix): string {
+  switch (fix.kind) {
     case 'set-aside':
-      return `Set aside ${cure.path}`;
+      return `Set aside ${fix.path}`;
     case 'restore-properties':
-      return `Restore ${PROPERTIES} from the ${cure.from}`;
+      return `Restore ${PROPERTIES} from the ${fix.from}`;
     case 'replan':
-      return `Write the compaction plan ${cure.time} again, with all logs of its slices`;
+      return `Write the compaction plan ${fix.time} again, with all logs of its slices`;
     case 'hold-cleaning':
-      return `Hold cleaning and archival until ${holdPathOf(cure.time)} is deleted`;
+      return `Hold cleaning and archival until ${holdPathOf(fix.time)} is deleted`;
     case 'drop-metadata':
       return "Set the metadata table aside, with all its indexes, for Hudi's next write to build anew";
   }
 }
 
 /** Refuses a repair that is not safe on the table as it is. It writes nothing. */
-export async function checkFileCure(cure: FileCure, context: DiagnosticContext): Promise<void> {
-  if (cure.kind !== 'replan' && cure.kind !== 'drop-metadata') return;
+export async function checkFileFix(fix: FileFix, context: DiagnosticContext): Promise<void> {
+  if (fix.kind !== 'replan' && fix.kind !== 'drop-metadata') return;
   const refuse = (why: string): never => {
     throw new format.RefusedError(`${context.storage.location}: ${why}`);
   };
@@ -42,14 +42,14 @@ export async function checkFileCure(cure: FileCure, context: DiagnosticContext):
     throw new format.TableBusyError(
       `${context.storage.location}: the ${inFlight.action} ${inFlight.time} is in flight. Pause the writers first.`,
     );
-  if (cure.kind === 'replan') return;
+  if (fix.kind === 'replan') return;
   const pending = (await context.table()).timeline.instants.find(({ state }) => state !== 'completed');
   if (pending)
     refuse(
       `the ${pending.action} ${pending.time} is pending, and Hudi builds no metadata table past it. Finish it or roll it back first.`,
     );
   const { timeline } = await context.table();
-  const stray = (await context.census()).files.find(
+  const stray = (await context.dataFiles()).files.find(
     ({ owner, instant }) => owner !== 'commit' && timeline.isCommitted(instant),
   );
   if (stray)
@@ -58,24 +58,20 @@ export async function checkFileCure(cure: FileCure, context: DiagnosticContext):
     );
 }
 
-export async function applyFileCure(
-  cure: FileCure,
-  context: DiagnosticContext,
-  hold: BareHold,
-): Promise<void> {
+export async function applyFileFix(fix: FileFix, context: DiagnosticContext, hold: BareHold): Promise<void> {
   const { storage } = hold;
   await hold.verify();
-  switch (cure.kind) {
+  switch (fix.kind) {
     case 'set-aside':
-      return storage.delete(cure.path);
+      return storage.delete(fix.path);
     case 'restore-properties': {
       const saved = Buffer.from(context.given.savedProperties ?? '', 'latin1');
-      return replaceProperties(cure.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved, hold);
+      return replaceProperties(fix.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved, hold);
     }
     case 'replan':
-      return replan(cure.time, context, hold);
+      return replan(fix.time, context, hold);
     case 'hold-cleaning':
-      return storage.write(holdPathOf(cure.time), Buffer.alloc(0));
+      return storage.write(holdPathOf(fix.time), Buffer.alloc(0));
     case 'drop-metadata': {
       // The properties are changed first: Hudi treats a metadata folder that they do not name as a leftover,
       // and deletes it.

@@ -9,12 +9,12 @@ import type { ServiceOptions } from '../transaction/service-session.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
 import { readMarkers } from './marked-files.ts';
 import { overtakerOf } from './overtaking.ts';
-import { isOutstanding } from './remains.ts';
+import { isOutstanding } from './rollback-files.ts';
 import type { Survey } from './survey.ts';
 import type { RollbackTarget } from './targets.ts';
 
 /** The liveness of a pending write or service. `why` is a clause, for messages. */
-export type Vitality =
+export type Liveness =
   | { state: 'dead' }
   /** The target's heartbeat has not expired. */
   | { state: 'alive'; why: string }
@@ -26,7 +26,7 @@ export type Vitality =
 const POLLS_PER_CHECK = 5;
 
 /** Tells a write that has failed from one that is still running. */
-export class LifeWatch {
+export class LivenessWatch {
   private readonly survey: Survey;
   private readonly timing: Timing;
   private readonly signal: AbortSignal | undefined;
@@ -42,7 +42,7 @@ export class LifeWatch {
     this.needsHeartbeat = options.force === true || options.lock.provider === 'none';
   }
 
-  async vitalityOf(table: HudiTable, target: RollbackTarget): Promise<Vitality> {
+  async livenessOf(table: HudiTable, target: RollbackTarget): Promise<Liveness> {
     const own = await this.byHeartbeat(table, target.time);
     // A write that has been rolled back can never complete, whatever its heartbeat says.
     if (!target.instant && !target.rollback) return { state: 'dead' };
@@ -63,7 +63,8 @@ export class LifeWatch {
   async isGivenUp(table: HudiTable, target: RollbackTarget): Promise<boolean> {
     // A rollback has begun to delete the write's files.
     if (!target.instant || target.rollback) return true;
-    const hasFiles = async (): Promise<boolean> => isOutstanding(await this.survey.remainsOf(table, target));
+    const hasFiles = async (): Promise<boolean> =>
+      isOutstanding(await this.survey.rollbackFilesOf(table, target));
     return target.kind === 'write' && (await overtakerOf(table, target.instant, hasFiles)) !== null;
   }
 
@@ -79,7 +80,7 @@ export class LifeWatch {
    * Returns the liveness of a pending rollback. Hudi runs a rollback without the lock, whereas Laketender
    * holds the lock from the plan to completion.
    */
-  private async ofRollback(table: HudiTable, rollback: Instant, target: RollbackTarget): Promise<Vitality> {
+  private async ofRollback(table: HudiTable, rollback: Instant, target: RollbackTarget): Promise<Liveness> {
     const beat = await this.byHeartbeat(table, rollback.time);
     if (beat?.state === 'alive')
       return { state: 'stirring', why: `Hudi is at work on its rollback ${rollback.time}` };
@@ -92,7 +93,7 @@ export class LifeWatch {
   }
 
   /** Returns an instant's liveness by its heartbeat and fences, or null if it has neither. */
-  private async byHeartbeat({ storage }: HudiTable, time: string): Promise<Vitality | null> {
+  private async byHeartbeat({ storage }: HudiTable, time: string): Promise<Liveness | null> {
     const heartbeat = await readOwnedFile(storage, heartbeatPathOf(time));
     const fences = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);
     if (!heartbeat || heartbeat.bytes.equals(STAND_IN_HEARTBEAT))
@@ -121,7 +122,7 @@ export class LifeWatch {
       file !== null && this.silence.since(file.modifiedMs) < this.timing.hudiExpiryMs;
     if (isRecent(await storage.stat(timeline.pathOf(instant)))) return true;
     if (isRecent(await readMarkers(storage, instant.time))) return true;
-    const { files, slices } = await this.survey.remainsOf(table, target);
+    const { files, slices } = await this.survey.rollbackFilesOf(table, target);
     return files.some(isRecent) || slices.some(({ logs }) => logs.some(isRecent));
   }
 }

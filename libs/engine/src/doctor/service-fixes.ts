@@ -1,5 +1,5 @@
 import * as format from '@laketender/table-format';
-import type { Cure, DiagnosticContext } from '@laketender/table-format';
+import type { Fix, DiagnosticContext } from '@laketender/table-format';
 import { archiveTable } from '../archival/archive-table.ts';
 import { cleanTable } from '../cleaning/clean-table.ts';
 import { clusterTable } from '../clustering/cluster-table.ts';
@@ -22,12 +22,12 @@ const QUIET_MINUTES = 60;
 const PENDING = { compaction: compactTable, clustering: clusterTable, cleaning: cleanTable };
 
 /** Returns the service runs that carry out these repairs. Repairs of one kind share a run where they can. */
-export async function serviceStepsOf(cures: Cure[], context: DiagnosticContext): Promise<ServiceStep[]> {
+export async function serviceStepsOf(fixes: Fix[], context: DiagnosticContext): Promise<ServiceStep[]> {
   const { location } = context.storage;
   const { keepHours, keepMax, targetFileBytes = format.DOCTOR_DEFAULTS.targetFileBytes } = context.given;
   const keepFrom = context.slowestCheckpoint;
-  const of = <Kind extends Cure['kind']>(kind: Kind): (Cure & { kind: Kind })[] =>
-    cures.filter((cure): cure is Cure & { kind: Kind } => cure.kind === kind);
+  const of = <Kind extends Fix['kind']>(kind: Kind): (Fix & { kind: Kind })[] =>
+    fixes.filter((fix): fix is Fix & { kind: Kind } => fix.kind === kind);
   const steps: ServiceStep[] = [];
   const add = (action: string, run: ServiceStep['run']): number => steps.push({ action, run });
 

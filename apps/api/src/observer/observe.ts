@@ -3,10 +3,10 @@ import { markOf, movementSince, type Reading, type TableView } from '@laketender
 import { factsOf } from './facts.ts';
 import { withSignsOfLife } from './pending.ts';
 import { observationOf } from './totals.ts';
-import type { Viewpoint } from './watches.ts';
+import type { WatchContext } from './watches.ts';
 
 /** The result of one full observation of a table. */
-export interface Sighting {
+export interface TableState {
   /** The name in the table's properties. */
   name: string;
   timelineMark: string;
@@ -14,33 +14,33 @@ export interface Sighting {
   observation: Observation;
 }
 
-export type Look =
+export type ObservationResult =
   | { found: 'no-change' }
   | { found: 'signs-of-life'; pending: PendingInstant[] }
-  | ({ found: 'all'; reading: Reading } & Sighting);
+  | ({ found: 'all'; reading: Reading } & TableState);
 
 /**
  * Observes a table, but reads it in full only if its timeline has changed since `mark`, or if `mark` is null.
  */
-export async function lookAgain(
-  from: Viewpoint,
+export async function observeIfChanged(
+  from: WatchContext,
   mark: string | null,
   pending: PendingInstant[],
-): Promise<Look> {
+): Promise<ObservationResult> {
   const movement = mark === null ? undefined : await movementSince(from.storage, mark);
   if (movement !== null) {
-    const view = await from.watch().look(from.signal, movement);
-    return { found: 'all', reading: view, ...(await sightingOf(view, pending)) };
+    const view = await from.watch().observe(from.signal, movement);
+    return { found: 'all', reading: view, ...(await stateOf(view, pending)) };
   }
   if (pending.length === 0) return { found: 'no-change' };
   return { found: 'signs-of-life', pending: await withSignsOfLife(from.storage, pending) };
 }
 
-export async function sight({ watch, signal }: Viewpoint): Promise<Sighting> {
-  return sightingOf(await watch().look(signal));
+export async function observeInFull({ watch, signal }: WatchContext): Promise<TableState> {
+  return stateOf(await watch().observe(signal));
 }
 
-async function sightingOf(view: TableView, pendingBefore?: PendingInstant[]): Promise<Sighting> {
+async function stateOf(view: TableView, pendingBefore?: PendingInstant[]): Promise<TableState> {
   const facts = await factsOf(view, pendingBefore);
   const { config, timeline } = view.table;
   return {

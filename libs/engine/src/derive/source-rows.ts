@@ -9,14 +9,14 @@ import { exceptSame } from './sameness.ts';
 import { SIGN } from './signed-sides.ts';
 
 /** The rows of a query's sources, which are copied into the sandbox only when they are asked for. */
-export interface Stock {
+export interface SourceRows {
   /** Returns null if the source's rows have not changed. */
   deltaOf(source: number): Promise<Delta | null>;
   /** Returns the name of a view of the source's rows. Rows that fail `only` may be left out. */
   rowsOf(source: number, when: 'now' | 'before', only?: Condition[]): Promise<string>;
 }
 
-export class SourceStock implements Stock {
+export class StagedSourceRows implements SourceRows {
   /** How many source rows were added or removed, judging only by the columns that the query reads. */
   changedRows = 0;
   private readonly made = new Map<string, Promise<unknown>>();

@@ -8,9 +8,9 @@ import {
   StorageError,
   type Storage,
 } from '@laketender/table-format';
-import { borrowDuckDb, type Loan } from './instances.ts';
+import { acquireDuckDb, type DuckDbLease } from './instances.ts';
 
-export interface WorkbenchOptions {
+export interface DuckDbSessionOptions {
   /** How much memory DuckDB may use before it spills to the scratch folder. */
   memoryBytes: number;
   /** With more than one thread, rows come in no set order. */
@@ -19,12 +19,12 @@ export interface WorkbenchOptions {
 }
 
 /** A DuckDB session: one instance with a scratch folder, which works on one file group at a time. */
-export class Workbench {
+export class DuckDbSession {
   readonly memoryBytes: number;
   readonly threads: number;
   readonly signal: AbortSignal | undefined;
   private readonly folder: string;
-  private readonly loan: Loan;
+  private readonly lease: DuckDbLease;
   private readonly connection: DuckDBConnection;
   private readonly links = new Map<string, string>();
   private readonly files: string;
@@ -32,26 +32,26 @@ export class Workbench {
   private errand: Promise<void> = Promise.resolve();
   private readonly interrupt = (): void => this.connection.interrupt();
 
-  private constructor(folder: string, loan: Loan, options: WorkbenchOptions) {
+  private constructor(folder: string, lease: DuckDbLease, options: DuckDbSessionOptions) {
     this.folder = folder;
     this.files = join(folder, 'files');
-    this.loan = loan;
-    this.connection = loan.connection;
+    this.lease = lease;
+    this.connection = lease.connection;
     this.memoryBytes = options.memoryBytes;
     this.threads = options.threads ?? 1;
     this.signal = options.signal;
     this.signal?.addEventListener('abort', this.interrupt);
   }
 
-  static async open(options: WorkbenchOptions): Promise<Workbench> {
+  static async open(options: DuckDbSessionOptions): Promise<DuckDbSession> {
     const folder = await makeScratchFolder();
     const { memoryBytes, threads = 1 } = options;
-    const loan = await borrowDuckDb({ memoryBytes, threads, spillFolder: join(folder, 'spill') });
-    const bench = new Workbench(folder, loan, options);
-    await mkdir(bench.files).catch((error: unknown) =>
-      Promise.reject(new StorageError('create', bench.files, error)),
+    const lease = await acquireDuckDb({ memoryBytes, threads, spillFolder: join(folder, 'spill') });
+    const db = new DuckDbSession(folder, lease, options);
+    await mkdir(db.files).catch((error: unknown) =>
+      Promise.reject(new StorageError('create', db.files, error)),
     );
-    return bench;
+    return db;
   }
 
   /** A name for a new scratch file. */
@@ -140,7 +140,7 @@ export class Workbench {
   async close(): Promise<void> {
     await Promise.allSettled([this.errand]);
     this.signal?.removeEventListener('abort', this.interrupt);
-    this.loan.end();
+    this.lease.end();
     await rm(this.folder, { recursive: true, force: true });
   }
 
