@@ -14,7 +14,14 @@ it('keeps an ingestion whose process has not ended, since that could recreate it
   );
   const leaseExpiresAt = new Date(Date.now() + 3_600_000);
   const { id } = await store.db.ingestion.create({
-    data: { name: 'orders', tableId: await addTable(store), source, settings: {}, leaseExpiresAt },
+    data: {
+      name: 'orders',
+      tableId: await addTable(store),
+      source,
+      settings: {},
+      createdBy: 'a test',
+      leaseExpiresAt,
+    },
   });
   const ingestions = new IngestionsService(store, undefined, undefined);
   // Each reading of the clock is a minute later, so the wait for the process runs out at once.

@@ -38,7 +38,7 @@ function watched(path: string, timezone?: string) {
   const from = { storage, watch: () => watch, signal: new AbortController().signal };
   return Object.assign(state, {
     from,
-    look: () => observeInFull(from),
+    observe: () => observeInFull(from),
     afresh: () => observeInFull({ ...from, watch: () => new format.TableWatch(storage, timezone) }),
     /** The folders of data that were listed since this was last asked. */
     listed: () =>
@@ -193,7 +193,7 @@ describe('moments', () => {
   });
 });
 
-describe('a later look', () => {
+describe('a later observation', () => {
   it.each([
     ['v6_mor_backlog', '.hoodie'],
     ['v9_mor_backlog', '.hoodie/timeline'],
@@ -230,8 +230,8 @@ describe('a later look', () => {
     expect(facts.pending[0]).not.toHaveProperty('lostHeartbeat');
     const beating = [{ ...facts.pending[0]!, heartbeatAt: new Date().toISOString() }];
     for (const mark of [timelineMark, null]) {
-      const look = await observeIfChanged(table.from, mark, beating);
-      expect(look.facts ?? look).toMatchObject({ pending: [{ heartbeatAt: null, lostHeartbeat: true }] });
+      const result = await observeIfChanged(table.from, mark, beating);
+      expect(result.facts ?? result).toMatchObject({ pending: [{ heartbeatAt: null, lostHeartbeat: true }] });
     }
   });
 
@@ -393,11 +393,11 @@ describe('the cache', () => {
   });
 
   it('gives up on storage that never answers', async () => {
-    const look = watchesOf(1000, 1).withWatch(
+    const result = watchesOf(1000, 1).withWatch(
       { path: scratchFolder(), writer: {} },
       () => new Promise(() => undefined),
     );
-    await expect(look).rejects.toThrow('LAKETENDER_OBSERVE_LIMIT_SECONDS');
+    await expect(result).rejects.toThrow('LAKETENDER_OBSERVE_LIMIT_SECONDS');
   });
 });
 
