@@ -68,7 +68,10 @@ export class Ingesting {
   }
 
   becomes(expected: object): Promise<void> {
-    return eventually(async () => expect(await this.state()).toMatchObject(expected));
+    return eventually(async () => {
+      const state = await this.state();
+      expect(state, JSON.stringify(state)).toMatchObject(expected);
+    });
   }
 
   failsWith(cause: string): Promise<void> {

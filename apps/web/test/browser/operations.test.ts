@@ -164,7 +164,7 @@ it('applies a configuration only after a dry run that names what it deletes, and
   await showDryRun();
   expect(await page.getByRole('alert').innerText()).toContain('not YAML');
   await page.getByLabel('YAML document').fill('profiles:\n  weekly:\n    settings: {}');
-  await page.getByLabel('Also remove').check();
+  await page.getByLabel('Also delete').check();
   await showDryRun();
   await page.getByRole('table', { name: 'Changes' }).waitFor();
   await expectAccessible(page);
