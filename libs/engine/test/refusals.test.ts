@@ -20,6 +20,16 @@ const SERVICES = {
   metadata: (path, options) => engine.maintainMetadata(path, { ...options, force: true }),
 };
 
+async function tableWithWorkFor(service) {
+  if (service === 'clean') return copyOfDamagedTable('empty-encryption-key');
+  if (service === 'rollback') return copyOfTable('v8_mor_failed_write');
+  if (service !== 'archive') return copyOfTable('v8_mor_backlog');
+  // Archival waits for the metadata table's first compaction.
+  const path = copyOfTable('v9_cow_small_files');
+  await SERVICES.metadata(path, ALONE);
+  return path;
+}
+
 const tableFilesOf = (path) =>
   Object.fromEntries(Object.entries(filesOf(path)).filter(([file]) => !format.isBookkeepingPath(file)));
 
@@ -40,10 +50,7 @@ describe('exit status 3 means that nothing was written', () => {
     async (name) => {
       const statuses: number[] = [];
       for (let hasRefused = true, point = 1; hasRefused; point += IS_LONG ? 1 : point) {
-        const path =
-          name === 'clean'
-            ? copyOfDamagedTable('empty-encryption-key')
-            : copyOfTable(name === 'rollback' ? 'v8_mor_failed_write' : 'v8_mor_backlog');
+        const path = await tableWithWorkFor(name);
         let changes = 0;
         const refusing = (perform) =>
           ++changes === point ? Promise.reject(new format.UnsupportedError('Not this.')) : perform();
@@ -58,7 +65,7 @@ describe('exit status 3 means that nothing was written', () => {
       }
       expect(statuses).toContain(3);
       expect(statuses.at(-1)).toBe(0);
-      if (name === 'clean') expect(statuses).toContain(1);
+      if (['clean', 'archive'].includes(name)) expect(statuses).toContain(1);
     },
     600_000,
   );
