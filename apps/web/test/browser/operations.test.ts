@@ -80,7 +80,7 @@ it.runIf(IS_LONG)(
     const page = await open('/add?tab=discoveries', service.api.token);
     await page.getByRole('button', { name: 'New discovery' }).click();
     await page.getByLabel('Name').fill('warehouse');
-    await page.getByLabel('Root').fill(service.root);
+    await page.getByRole('textbox', { name: 'Root' }).fill(service.root);
     await page.getByRole('button', { name: 'Add a rule' }).click();
     await page.getByLabel('Tags').fill('found, gold');
     await page.getByRole('button', { name: 'Add a rule' }).click();
