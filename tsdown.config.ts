@@ -11,7 +11,7 @@ export default defineConfig({
     'finisher-thread': 'libs/engine/src/base-file/finisher-thread.ts',
   },
   // The Spark engine looks for its driver beside its own code.
-  copy: [{ from: 'libs/engine/src/spark/driver/*.py', to: 'dist/driver' }],
+  copy: [{ from: 'libs/services/src/spark/driver/*.py', to: 'dist/driver' }],
   platform: 'node',
   target: 'node20.19',
   fixedExtension: false,

@@ -1,8 +1,16 @@
 import { writeFileSync } from 'node:fs';
 import { basename, join, parse } from 'node:path';
-import * as format from '@laketender/table-format';
+import { encodeCleanPlan } from '@laketender/table-format/instants/clean-plan';
+import { indexKeys } from '@laketender/table-format/metadata-table/keys';
+import {
+  readBloomFilters,
+  readFileListing,
+  readRanges,
+} from '@laketender/table-format/metadata-table/read-indexes';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { expect } from 'vitest';
-import { all, filesOf, metadataOf, QUICK } from '../libs/table-format/test/stand-in-service.ts';
+import { all, filesOf, metadataOf, QUICK } from './stand-in-service.ts';
 
 export const LOCKED = { lock: { provider: 'filesystem' }, timing: QUICK };
 
@@ -14,7 +22,7 @@ export function dataFilesOf(path) {
 /** The metadata table lists the partitions and files on storage, and indexes no others. */
 export async function expectIndexesMatchStorage(path) {
   const [metadata, stored] = [await metadataOf(path), dataFilesOf(path)];
-  const listing = await format.readFileListing(metadata);
+  const listing = await readFileListing(metadata);
   const partitions = filesOf(path)
     .filter((file) => /^(\w+\/)?\.hoodie_partition_metadata$/.test(file))
     .map((file) => parse(file).dir);
@@ -23,14 +31,13 @@ export async function expectIndexesMatchStorage(path) {
   );
   expect([[...listing.keys()].sort(), listed.sort()]).toEqual([partitions.sort(), stored]);
 
-  const subjectsOf = async (index) =>
-    (await all(format.readRanges(metadata, index))).map(({ subject }) => subject);
+  const subjectsOf = async (index) => (await all(readRanges(metadata, index))).map(({ subject }) => subject);
   expect(stored.map((file) => basename(file))).toEqual(
     expect.arrayContaining(await subjectsOf('column_stats')),
   );
   expect(partitions).toEqual(expect.arrayContaining(await subjectsOf('partition_stats')));
-  const keys = await format.indexKeys();
-  const filters = (await all(format.readBloomFilters(metadata))).map(({ key }) => key);
+  const keys = await indexKeys();
+  const filters = (await all(readBloomFilters(metadata))).map(({ key }) => key);
   const bases = stored.filter((file) => file.endsWith('.parquet'));
   const owed = metadata.data.config.metadataPartitions.includes('bloom_filters') ? bases : [];
   expect(filters.sort()).toEqual(
@@ -40,8 +47,8 @@ export async function expectIndexesMatchStorage(path) {
 
 /** Leaves a plan pending as a writer would, for a table at `location`. Gives its time. */
 export async function planClean(path, paths, location = path) {
-  const { timeline } = await format.openTable(path);
-  const time = format.instantTimeOf(format.wallTimeOf(timeline.newestTime) + 1);
+  const { timeline } = await openTable(path);
+  const time = instantTimeOf(wallTimeOf(timeline.newestTime) + 1);
   const files = new Map();
   for (const file of paths)
     files.set(parse(file).dir, [...(files.get(parse(file).dir) ?? []), basename(file)]);
@@ -55,7 +62,7 @@ export async function planClean(path, paths, location = path) {
   };
   writeFileSync(
     join(path, timeline.layout.pendingPath(time, 'clean', 'requested')),
-    format.encodeCleanPlan(plan, location),
+    encodeCleanPlan(plan, location),
   );
   return time;
 }

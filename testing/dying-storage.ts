@@ -1,5 +1,5 @@
-import { LocalStorage } from '@laketender/table-format';
-import { intercepted } from '../libs/table-format/test/stand-in-service.ts';
+import { LocalStorage } from '@laketender/storage/local/local-storage';
+import { intercepted } from './stand-in-service.ts';
 
 /** A table's storage for a process that dies at the first change that `isPoint` picks: none takes effect from then on. */
 export function dyingStorage(path, isPoint) {

@@ -1,5 +1,5 @@
-import { readTable } from '@laketender/engine';
-import { openTable } from '@laketender/table-format';
+import { readTable } from '@laketender/engine/read/read-table';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 
 export async function readText(path, options = {}) {
   let text = '';

@@ -1,8 +1,10 @@
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { avroTypeOf } from '../libs/table-format/src/avro/avro-type.ts';
-import { encodeDeletes, encodeLogBlock, META_FIELDS } from '../libs/table-format/src/index.ts';
+import { avroTypeOf } from '@laketender/table-format/avro/avro-type';
+import { META_FIELDS } from '@laketender/table-format/avro/table-schema';
+import { encodeDeletes } from '@laketender/table-format/log/delete-block';
+import { encodeLogBlock } from '@laketender/table-format/log/log-block';
 import { scratchFolder } from './tables.ts';
 
 type Row = Record<string, unknown>;

@@ -1,6 +1,6 @@
 import { linkSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { errorCodeOf } from '@laketender/table-format';
+import { errorCodeOf } from '@laketender/common/errors';
 import { copyOfTable } from '../../testing/tables.ts';
 
 const NAME = 'v9_mor_order_string';

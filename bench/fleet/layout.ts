@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import type { NewTableBody, Overrides } from '@laketender/contracts';
+import type { Overrides } from '@laketender/contracts/settings';
+import type { NewTableBody } from '@laketender/contracts/tables';
 
 export type Kind = 'busy' | 'active' | 'idle' | 'neglected' | 'observed';
 

@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import { setImmediate as letOthersRun } from 'node:timers/promises';
-import type { NewJobBody } from '@laketender/contracts';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
 import { expect } from 'vitest';
 import type { Client } from '../../testing/service/client.ts';
 import { eventually } from '../../testing/service/program.ts';
 import type { Fixture } from './fixture.ts';
 import { POLICIES, PROFILES, WRITTEN, type Member } from './layout.ts';
+import { note } from './report.ts';
 import { copyJobs, copyTables, spreadRoutines } from './seed.ts';
 import { settings } from './settings.ts';
-import { note } from './report.ts';
 import type { Stage } from './stage.ts';
 
 const SAMPLE_JOBS: NewJobBody[] = [

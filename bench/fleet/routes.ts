@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Job, Page, Table } from '@laketender/contracts';
+import type { Job } from '@laketender/contracts/jobs';
+import type { Page } from '@laketender/contracts/paging';
+import type { Table } from '@laketender/contracts/tables';
 import type { Client } from '../../testing/service/client.ts';
 
 /** Some ten calls a second, as from a dozen open dashboards. */

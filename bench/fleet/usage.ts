@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { errorCodeOf } from '@laketender/table-format';
+import { errorCodeOf } from '@laketender/common/errors';
 
 // What a process uses, from Linux's /proc. One that has ended uses nothing.
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Job } from '@laketender/contracts';
+import type { Job } from '@laketender/contracts/jobs';
 import { expect, it } from 'vitest';
 import { Client } from '../../testing/service/client.ts';
 import { Deployment } from '../../testing/service/deployment.ts';

@@ -1,9 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import * as format from '@laketender/table-format';
+import { readContainer, writeContainer } from '@laketender/table-format/avro/container';
+import { baseFileName, logFileName } from '@laketender/table-format/file-group/file-name';
+import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
+import type { CommitMetadata, WriteStat } from '@laketender/table-format/timeline/commit-metadata';
+import { completedActionOf } from '@laketender/table-format/timeline/instant';
 import avro from 'avsc';
-import { readContainer, writeContainer } from '../../libs/table-format/src/avro/container.ts';
 
 const PARTITIONS = 1000;
 const GROUPS_PER_PARTITION = 10;
@@ -22,7 +27,7 @@ const TIMELINE = '.hoodie/timeline';
  */
 export class LongTable {
   private readonly schema: object;
-  private readonly record: format.CommitMetadata;
+  private readonly record: CommitMetadata;
   private readonly fileIds = new Map<string, string[]>();
   private clockMs: number;
   private commits = 0;
@@ -34,12 +39,12 @@ export class LongTable {
   ) {
     const header = avro.extractFileHeader(lastCommit) as unknown as { meta: Record<string, object> };
     this.schema = header.meta['avro.schema'] ?? {};
-    this.record = readContainer(fs.readFileSync(lastCommit), lastCommit) as format.CommitMetadata;
-    this.clockMs = format.wallTimeOf(newestTime);
+    this.record = readContainer(fs.readFileSync(lastCommit), lastCommit) as CommitMetadata;
+    this.clockMs = wallTimeOf(newestTime);
   }
 
   static async from(path: string): Promise<LongTable> {
-    const { timeline } = await format.openTable(path);
+    const { timeline } = await openTable(path);
     const last = timeline.completedWrites.at(-1);
     if (!last) throw new Error(`${path} has no commit.`);
     return new LongTable(path, join(path, timeline.pathOf(last)), last.completionTime ?? last.time);
@@ -48,13 +53,13 @@ export class LongTable {
   /** Writes a file to each group of the next partitions: a base file if they are new, and otherwise a log. */
   commit(): string {
     const startMs = (this.clockMs += COMMIT_EVERY_MS);
-    const time = format.instantTimeOf(startMs);
-    const partitionToWriteStats: format.CommitMetadata['partitionToWriteStats'] = {};
+    const time = instantTimeOf(startMs);
+    const partitionToWriteStats: CommitMetadata['partitionToWriteStats'] = {};
     for (let n = 0; n < PARTITIONS_PER_COMMIT; n++) {
       const partition = `region-${(this.commits * PARTITIONS_PER_COMMIT + n) % PARTITIONS}`;
       partitionToWriteStats[partition] = this.writeTo(partition, time);
     }
-    const metadataTimeline = join(format.METADATA_FOLDER, TIMELINE);
+    const metadataTimeline = join(METADATA_FOLDER, TIMELINE);
     if (this.commits++ % METADATA_COMPACTS_AFTER === 0)
       this.addInstant(metadataTimeline, startMs - COMMIT_EVERY_MS / 2, 'compaction', Buffer.alloc(0));
     this.addInstant(metadataTimeline, startMs, 'deltacommit', Buffer.alloc(0));
@@ -63,7 +68,7 @@ export class LongTable {
     return time;
   }
 
-  private writeTo(partition: string, time: string): format.WriteStat[] {
+  private writeTo(partition: string, time: string): WriteStat[] {
     const known = this.fileIds.get(partition);
     const fileIds = known ?? Array.from({ length: GROUPS_PER_PARTITION }, () => `${randomUUID()}-0`);
     if (!known) {
@@ -74,9 +79,7 @@ export class LongTable {
     }
     const [model] = Object.values(this.record.partitionToWriteStats).flat();
     return fileIds.map((fileId) => {
-      const name = known
-        ? format.logFileName(fileId, time, 1, '0-1-1')
-        : format.baseFileName(fileId, '0-1-1', time);
+      const name = known ? logFileName(fileId, time, 1, '0-1-1') : baseFileName(fileId, '0-1-1', time);
       const file = fs.openSync(join(this.path, partition, name), 'w');
       fs.ftruncateSync(file, FILE_BYTES);
       fs.closeSync(file);
@@ -89,7 +92,7 @@ export class LongTable {
   /** Each file is dated as its name says, and appears whole. */
   private addInstant(folder: string, startMs: number, action: string, content: Buffer): void {
     const endMs = startMs + COMMIT_EVERY_MS / 4;
-    const [time, end] = [format.instantTimeOf(startMs), format.instantTimeOf(endMs)];
+    const [time, end] = [instantTimeOf(startMs), instantTimeOf(endMs)];
     const write = (name: string, atMs: number, bytes: Buffer | string): string => {
       const file = join(this.path, folder, name);
       fs.writeFileSync(file, bytes);
@@ -97,7 +100,7 @@ export class LongTable {
       return file;
     };
     for (const state of ['requested', 'inflight']) write(`${time}.${action}.${state}`, startMs, '');
-    const completed = join(this.path, folder, `${time}_${end}.${format.completedActionOf(action)}`);
+    const completed = join(this.path, folder, `${time}_${end}.${completedActionOf(action)}`);
     fs.renameSync(write('.draft', endMs, content), completed);
   }
 }

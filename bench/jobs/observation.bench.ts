@@ -1,4 +1,5 @@
-import type { Examination, Table } from '@laketender/contracts';
+import type { Examination } from '@laketender/contracts/doctor';
+import type { Table } from '@laketender/contracts/tables';
 import { expect, it } from 'vitest';
 import { Deployment } from '../../testing/service/deployment.ts';
 import { eventually } from '../../testing/service/program.ts';

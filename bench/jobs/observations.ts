@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
 

@@ -1,8 +1,10 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Job, Page, Table } from '@laketender/contracts';
-import { mapConcurrent } from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import type { Job } from '@laketender/contracts/jobs';
+import type { Page } from '@laketender/contracts/paging';
+import type { Table } from '@laketender/contracts/tables';
 import { expect, it } from 'vitest';
 import { Deployment } from '../../testing/service/deployment.ts';
 import { printFigure, printHeading } from './figures.ts';

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { openTable } from '@laketender/table-format';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { Client } from '../../testing/service/client.ts';
 import { Program } from '../../testing/service/program.ts';

@@ -1,12 +1,16 @@
 import { copyFileSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import * as engine from '@laketender/engine';
-import * as format from '@laketender/table-format';
-import { put, SHARED, timelineOf, uncomplete } from '../../libs/engine/test/undone-tables.ts';
-import { eraseDeltaCommit } from '../../libs/table-format/src/metadata-table/delta-commit.ts';
-import { encodeCommitMetadata } from '../../libs/table-format/src/timeline/commit-metadata.ts';
-import { metadataOf, sessionAt } from '../../libs/table-format/test/stand-in-service.ts';
+import { moveToArchive } from '@laketender/services/archival/move-to-archive';
+import { cleanTable } from '@laketender/services/cleaning/clean-table';
+import { clusterTable } from '@laketender/services/clustering/cluster-table';
+import { compactTable } from '@laketender/services/compaction/compact-table';
+import { maintainMetadata } from '@laketender/services/metadata-upkeep/maintain-metadata';
+import { LocalStorage } from '@laketender/storage/local/local-storage';
+import { eraseDeltaCommit } from '@laketender/table-format/metadata-table/delta-commit';
+import { encodeCommitMetadata } from '@laketender/table-format/timeline/commit-metadata';
+import { put, SHARED, timelineOf, uncomplete } from '../../libs/services/test/undone-tables.ts';
 import { planClean } from '../cleaning.ts';
+import { metadataOf, sessionAt } from '../stand-in-service.ts';
 import {
   age,
   cluster,
@@ -34,12 +38,12 @@ async function commitNothing(path) {
 async function archiveFirstClustering(path) {
   await cluster(path, 1);
   const [first] = (await timelineOf(path)).completedWrites.slice(-1);
-  await engine.clusterTable(path, { ...SHARED, sortBy: ['id'] });
-  await engine.maintainMetadata(path, { ...SHARED, force: true });
+  await clusterTable(path, { ...SHARED, sortBy: ['id'] });
+  await maintainMetadata(path, { ...SHARED, force: true });
   await commitNothing(path);
   const session = await sessionAt(path);
   await session.exclusively('the archival', ({ table, storage, verify }) =>
-    format.moveToArchive(
+    moveToArchive(
       { table, storage, verify, clock: session.clock, timing: { readerStartMs: 0 } },
       table.timeline.instants.filter(({ time }) => time <= first.time),
     ),
@@ -81,7 +85,7 @@ export const REPAIRABLE = {
     rule: 'stalled-service',
     severity: 'high',
     async make(path) {
-      await dying(path, engine.compactTable, {}, MDT_COMMIT);
+      await dying(path, compactTable, {}, MDT_COMMIT);
       age(path, 2);
     },
   },
@@ -89,7 +93,7 @@ export const REPAIRABLE = {
     rule: 'stalled-service',
     severity: 'high',
     async make(path) {
-      await dying(path, engine.clusterTable, { sortBy: ['id'] }, MDT_COMMIT);
+      await dying(path, clusterTable, { sortBy: ['id'] }, MDT_COMMIT);
       age(path, 2);
     },
   },
@@ -97,8 +101,8 @@ export const REPAIRABLE = {
     rule: 'stalled-service',
     severity: 'high',
     async make(path) {
-      await engine.compactTable(path, SHARED);
-      await dying(path, engine.cleanTable, { keepVersions: 1 }, /^delete .*\.parquet$/);
+      await compactTable(path, SHARED);
+      await dying(path, cleanTable, { keepVersions: 1 }, /^delete .*\.parquet$/);
       age(path, 2);
     },
   },
@@ -157,7 +161,7 @@ export const REPAIRABLE = {
     rule: 'archival-blocked',
     severity: 'high',
     async make(path) {
-      await engine.compactTable(path, SHARED);
+      await compactTable(path, SHARED);
       await cluster(path, 1);
       return { keepMax: 3 };
     },
@@ -175,7 +179,7 @@ export const REPAIRABLE = {
     severity: 'high',
     async make(path) {
       await cluster(path, 2);
-      await dying(path, engine.cleanTable, { keepCommits: 1 }, /\.heartbeat/);
+      await dying(path, cleanTable, { keepCommits: 1 }, /\.heartbeat/);
       return {
         checkpoints: [{ name: 'nightly', instant: (await timelineOf(path)).completedWrites[0].time }],
       };
@@ -186,7 +190,7 @@ export const REPAIRABLE = {
     severity: 'critical',
     async make(path) {
       const { time } = (await timelineOf(path)).completedWrites.at(-1);
-      await eraseDeltaCommit(await metadataOf(path), time, new format.LocalStorage(path));
+      await eraseDeltaCommit(await metadataOf(path), time, new LocalStorage(path));
     },
   },
   "a retried task's second base file": {
@@ -214,7 +218,7 @@ export const REPAIRABLE = {
     rule: 'bad-layout',
     severity: 'medium',
     async make(path) {
-      await engine.clusterTable(path, {
+      await clusterTable(path, {
         ...SHARED,
         sortBy: ['id'],
         targetFileBytes: 1000,

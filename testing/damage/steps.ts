@@ -1,12 +1,16 @@
 import { readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import * as engine from '@laketender/engine';
-import * as format from '@laketender/table-format';
+import { clusterTable } from '@laketender/services/clustering/cluster-table';
+import { Planner } from '@laketender/services/clustering/plan';
+import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
+import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
+import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
 import { expect } from 'vitest';
-import { Planner } from '../../libs/engine/src/clustering/plan.ts';
-import { put, SHARED, timelineOf } from '../../libs/engine/test/undone-tables.ts';
-import { planBacklog, sessionAt } from '../../libs/table-format/test/stand-in-service.ts';
+import { put, SHARED, timelineOf } from '../../libs/services/test/undone-tables.ts';
 import { dyingStorage } from '../dying-storage.ts';
+import { planBacklog, sessionAt } from '../stand-in-service.ts';
 
 // The means by which a table is made sick. Each case's `make` takes a merge-on-read table of Hudi's with a metadata
 // table, five writes or more, and logs that delete rows, and gives what the operator would declare.
@@ -28,7 +32,7 @@ export function editProperties(path, edit) {
 }
 
 export async function nextTime(path) {
-  return format.instantTimeOf(format.wallTimeOf((await timelineOf(path)).newestTime) + 1);
+  return instantTimeOf(wallTimeOf((await timelineOf(path)).newestTime) + 1);
 }
 
 export async function emptyPlan(path, action) {
@@ -44,22 +48,22 @@ export async function dying(path, service, options, point) {
 }
 
 export async function logged(path) {
-  const slices = await format.latestSlices(await format.openTable(path));
+  const slices = await latestSlices(await openTable(path));
   const slice = slices.find(({ baseFile, logFiles }) => baseFile && logFiles.length > 1);
   const at = ({ name }) => join(path, slice.partition, name);
   return { ...slice, base: at(slice.baseFile), logs: slice.logFiles.map(at) };
 }
 
 export async function planCompaction(path, edit = (plan) => plan) {
-  return (await sessionAt(path)).schedule(format.COMPACTION, async (table) => edit(await planBacklog(table)));
+  return (await sessionAt(path)).schedule(COMPACTION, async (table) => edit(await planBacklog(table)));
 }
 
 /** A plan that claims every file group, as a writer's does. */
 export async function planClustering(path) {
   const session = await sessionAt(path);
   const planner = new Planner({}, { layout: 'linear', columns: [] }, session.clock);
-  return session.schedule(format.CLUSTERING, async (table) => {
-    const slices = await format.latestSlices(table);
+  return session.schedule(CLUSTERING, async (table) => {
+    const slices = await latestSlices(table);
     return planner.planFor(
       slices.map((slice) => ({ partition: slice.partition, slices: [slice], outputs: 1 })),
     );
@@ -69,7 +73,7 @@ export async function planClustering(path) {
 /** Each sorts in another way, and so rewrites every file. */
 export async function cluster(path, times) {
   for (let round = 0; round < times; round++) {
-    const { status } = await engine.clusterTable(path, {
+    const { status } = await clusterTable(path, {
       ...SHARED,
       sortBy: round % 2 ? ['id'] : ['ts', 'id'],
     });

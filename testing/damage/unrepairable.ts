@@ -10,9 +10,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import * as engine from '@laketender/engine';
-import * as format from '@laketender/table-format';
-import { put, SHARED, timelineOf, uncomplete } from '../../libs/engine/test/undone-tables.ts';
+import { cleanTable } from '@laketender/services/cleaning/clean-table';
+import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
+import { fileNameOf } from '@laketender/storage/storage';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
+import { put, SHARED, timelineOf, uncomplete } from '../../libs/services/test/undone-tables.ts';
 import { cluster, editProperties, emptyPlan, hoursAgo, logged, nextTime, planCompaction } from './steps.ts';
 
 /** These need a person. `says` is in the finding. */
@@ -70,7 +72,7 @@ export const UNREPAIRABLE = {
     severity: 'high',
     says: 'has a savepoint',
     async make(path) {
-      await engine.createSavepoint(path, {
+      await createSavepoint(path, {
         ...SHARED,
         instant: (await timelineOf(path)).completedWrites[0].time,
       });
@@ -93,7 +95,7 @@ export const UNREPAIRABLE = {
     says: 'has yet to read',
     async make(path) {
       await cluster(path, 2);
-      await engine.cleanTable(path, { ...SHARED, keepCommits: 1 });
+      await cleanTable(path, { ...SHARED, keepCommits: 1 });
       return {
         checkpoints: [{ name: 'nightly', instant: (await timelineOf(path)).completedWrites[0].time }],
       };
@@ -164,7 +166,7 @@ export const UNREPAIRABLE = {
     severity: 'high',
     says: 'ahead of now',
     async make(path) {
-      const time = format.instantTimeOf(Date.now() + 20 * 60_000);
+      const time = instantTimeOf(Date.now() + 20 * 60_000);
       put(path, (await timelineOf(path)).layout.pendingPath(time, 'deltacommit', 'requested'));
     },
   },
@@ -175,7 +177,7 @@ export const UNREPAIRABLE = {
     async make(path) {
       const timeline = await timelineOf(path);
       for (const write of timeline.completedWrites) {
-        const at = new Date(format.wallTimeOf(write.time) - 5.5 * 3_600_000);
+        const at = new Date(wallTimeOf(write.time) - 5.5 * 3_600_000);
         utimesSync(join(path, timeline.pathOf(write, 'requested')), at, at);
       }
     },
@@ -211,7 +213,7 @@ export const UNREPAIRABLE = {
     async make(path) {
       const timeline = await timelineOf(path);
       const file = timeline.pathOf(timeline.completedWrites.at(-1));
-      const other = `${timeline.layout.folder === '.hoodie' ? '.hoodie/timeline' : '.hoodie'}/${format.fileNameOf(file)}`;
+      const other = `${timeline.layout.folder === '.hoodie' ? '.hoodie/timeline' : '.hoodie'}/${fileNameOf(file)}`;
       put(path, other);
       renameSync(join(path, file), join(path, other));
     },

@@ -1,4 +1,4 @@
-import type { Derived } from '@laketender/contracts';
+import type { Derived } from '@laketender/contracts/derived';
 import { expect } from 'vitest';
 import type { Client } from '../service/client.ts';
 import { eventually } from '../service/program.ts';

@@ -1,7 +1,12 @@
 import { DuckDBInstance } from '@duckdb/node-api';
-import * as engine from '@laketender/engine';
-import { openTable, parseColumnType } from '@laketender/table-format';
-import { jsonValueOf } from '../../libs/engine/src/query/json-values.ts';
+import { TableWriter } from '@laketender/engine/write/table-writer';
+import { jsonValueOf } from '@laketender/query/sql/json-values';
+import { clusterTable } from '@laketender/services/clustering/cluster-table';
+import { compactTable } from '@laketender/services/compaction/compact-table';
+import { restoreTable } from '@laketender/services/restore/restore-table';
+import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
+import { parseColumnType } from '@laketender/table-format/record/column-types';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import type { Random } from '../proof/random.ts';
 
 export const LOCKING = { lock: { provider: 'filesystem' }, timezone: 'UTC' } as const;
@@ -52,7 +57,7 @@ export class Shop {
       partitionBy: name === 'orders' ? ['region'] : [],
       index: 'GLOBAL_BLOOM',
     };
-    const writer = await engine.TableWriter.open(this.pathOf(name), { ...LOCKING, create, fileBytes: 2000 });
+    const writer = await TableWriter.open(this.pathOf(name), { ...LOCKING, create, fileBytes: 2000 });
     const batch = await writer.newBatch();
     batch.declare(
       Object.entries(COLUMNS[name]).map(([name, type]) => ({ name, type: parseColumnType(type) })),
@@ -64,19 +69,18 @@ export class Shop {
   }
 
   async serve(service: 'compact' | 'cluster'): Promise<void> {
-    if (service === 'cluster')
-      await engine.clusterTable(this.pathOf('orders'), { ...LOCKING, sortBy: ['qty'] });
-    else if (this.design.type === 'MERGE_ON_READ') await engine.compactTable(this.pathOf('orders'), LOCKING);
+    if (service === 'cluster') await clusterTable(this.pathOf('orders'), { ...LOCKING, sortBy: ['qty'] });
+    else if (this.design.type === 'MERGE_ON_READ') await compactTable(this.pathOf('orders'), LOCKING);
   }
 
   async savepoint(): Promise<void> {
     const savepoint = (await openTable(this.pathOf('orders'))).timeline.completedWrites.at(-1)!.time;
-    await engine.createSavepoint(this.pathOf('orders'), { ...LOCKING, instant: savepoint });
+    await createSavepoint(this.pathOf('orders'), { ...LOCKING, instant: savepoint });
     this.saved = { savepoint, orders: new Map(this.rows.orders) };
   }
 
   async restore(): Promise<void> {
-    await engine.restoreTable(this.pathOf('orders'), { ...LOCKING, savepoint: this.saved!.savepoint });
+    await restoreTable(this.pathOf('orders'), { ...LOCKING, savepoint: this.saved!.savepoint });
     [this.rows.orders, this.oracle] = [new Map(this.saved!.orders), undefined];
   }
 

@@ -1,9 +1,13 @@
 import { existsSync, readdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Decision, Job, NewTableBody, Table, WriterSettings } from '@laketender/contracts';
-import { diagnoseTable } from '@laketender/engine';
-import { openTable, type Instant } from '@laketender/table-format';
+import type { Decision } from '@laketender/contracts/decisions';
+import type { Job } from '@laketender/contracts/jobs';
+import type { WriterSettings } from '@laketender/contracts/onboarding';
+import type { NewTableBody, Table } from '@laketender/contracts/tables';
+import { diagnoseTable } from '@laketender/services/doctor/diagnose';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import type { Instant } from '@laketender/table-format/timeline/instant';
 import { expect } from 'vitest';
 import type { Deployment } from '../service/deployment.ts';
 import { eventually } from '../service/program.ts';

@@ -1,7 +1,7 @@
-import { settingsSchema } from '@laketender/contracts';
-import { BUILT_IN_PROFILES, DEFAULTS } from '@laketender/policy';
+import { settingsSchema } from '@laketender/contracts/settings';
+import { BUILT_IN_PROFILES, DEFAULTS } from '@laketender/policy/profiles/built-in';
+import { sized } from '@laketender/policy/words';
 import { z } from 'zod';
-import { sized } from '../../libs/policy/src/words.ts';
 import { code, GENERATED, tableOf } from './markdown.ts';
 
 const PROFILES = ['olap', 'etl'];

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { diagnoseTable } from '@laketender/engine';
-import { openTable } from '@laketender/table-format';
+import { diagnoseTable } from '@laketender/services/doctor/diagnose';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect } from 'vitest';
 import { eventually } from '../service/program.ts';
 

@@ -1,5 +1,5 @@
 import { rmSync, writeFileSync } from 'node:fs';
-import type { Job } from '@laketender/contracts';
+import type { Job } from '@laketender/contracts/jobs';
 import type { Deployment } from './deployment.ts';
 
 /** A table whose lock a writer holds, so that a job on it stays running until the test lets go. */

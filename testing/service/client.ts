@@ -1,14 +1,9 @@
-import type {
-  Answer,
-  Job,
-  JobState,
-  LogLine,
-  NewJobBody,
-  NewTableBody,
-  Page,
-  Problem,
-  Table,
-} from '@laketender/contracts';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
+import type { Job, JobState, LogLine } from '@laketender/contracts/jobs';
+import type { Page } from '@laketender/contracts/paging';
+import type { Problem } from '@laketender/contracts/problem';
+import type { Answer } from '@laketender/contracts/queries';
+import type { NewTableBody, Table } from '@laketender/contracts/tables';
 import { expect } from 'vitest';
 import { eventually, type Program } from './program.ts';
 

@@ -1,4 +1,6 @@
-import type { Derived, Ingestion, Job } from '@laketender/contracts';
+import type { Derived } from '@laketender/contracts/derived';
+import type { Ingestion } from '@laketender/contracts/ingestions';
+import type { Job } from '@laketender/contracts/jobs';
 import { expect } from 'vitest';
 import type { Client } from './client.ts';
 import { eventually } from './program.ts';

@@ -7,14 +7,10 @@ import { createServer, type AddressInfo, type Server } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { brotliDecompressSync } from 'node:zlib';
-import type { Ingestion, Table } from '@laketender/contracts';
+import type { Ingestion } from '@laketender/contracts/ingestions';
+import type { Table } from '@laketender/contracts/tables';
+import { ASK_FOR_PASSWORD, bodyOf, MessageReader, WRONG_PASSWORD } from '@laketender/store/embedded/wire';
 import { expect, onTestFinished } from 'vitest';
-import {
-  ASK_FOR_PASSWORD,
-  bodyOf,
-  MessageReader,
-  WRONG_PASSWORD,
-} from '../../libs/store/src/embedded/wire.ts';
 import { scratchFolder } from '../tables.ts';
 import type { Client } from './client.ts';
 import { eventually } from './program.ts';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Comparison } from '@laketender/contracts';
+import type { Comparison } from '@laketender/contracts/ingestions';
 import { expect } from 'vitest';
 import { readValues } from '../rows.ts';
 import type { Deployment } from '../service/deployment.ts';

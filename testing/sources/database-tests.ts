@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expirePartitions, TableWriter } from '@laketender/engine';
+import { TableWriter } from '@laketender/engine/write/table-writer';
+import { expirePartitions } from '@laketender/services/expiry/expire-partitions';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { IS_LONG, report, SEED } from '../proof/form.ts';
 import { Random } from '../proof/random.ts';

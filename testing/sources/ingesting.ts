@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DeadLetter, Ingestion } from '@laketender/contracts';
+import type { DeadLetter, Ingestion } from '@laketender/contracts/ingestions';
 import { expect } from 'vitest';
 import { readValues } from '../rows.ts';
 import type { Deployment } from '../service/deployment.ts';

@@ -1,4 +1,4 @@
-import { openTable } from '@laketender/table-format';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { IS_LONG, sampleOf } from '../proof/form.ts';
 import { Random } from '../proof/random.ts';

@@ -1,7 +1,7 @@
 import 'reflect-metadata';
-import type { Log } from '@laketender/store';
+import { isolateMounts } from '@laketender/storage/local/own-disk';
+import type { Log } from '@laketender/store/log';
 import { StandardSchemaValidationPipe, type LoggerService } from '@nestjs/common';
-import { isolateMounts } from '@laketender/table-format';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';

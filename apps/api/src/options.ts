@@ -1,5 +1,7 @@
-import type { Log, Store } from '@laketender/store';
-import type { OutboundHosts, TableRoots } from '@laketender/table-format';
+import type { OutboundHosts } from '@laketender/security/outbound-hosts';
+import type { TableRoots } from '@laketender/security/table-roots';
+import type { Log } from '@laketender/store/log';
+import type { Store } from '@laketender/store/store';
 import type { SecurityOptions } from './security-options.ts';
 
 export interface ApiOptions {

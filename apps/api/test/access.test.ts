@@ -1,14 +1,7 @@
-import type {
-  AuditEntry,
-  IssuedToken,
-  Problem,
-  Role,
-  Session,
-  SignInStart,
-  SignOut,
-  StartedSession,
-  Token,
-} from '@laketender/contracts';
+import type { AuditEntry } from '@laketender/contracts/audit';
+import type { Problem } from '@laketender/contracts/problem';
+import type { Session, SignInStart, SignOut, StartedSession } from '@laketender/contracts/sessions';
+import type { IssuedToken, Role, Token } from '@laketender/contracts/tokens';
 import { afterAll, describe, expect, it } from 'vitest';
 import { Client } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';

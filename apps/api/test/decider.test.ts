@@ -1,5 +1,8 @@
-import { NO_WRITER_SIGNS, type Facts } from '@laketender/contracts';
-import { AT_ONCE, type Prisma, type Store } from '@laketender/store';
+import type { Facts } from '@laketender/contracts/facts';
+import { NO_WRITER_SIGNS } from '@laketender/contracts/writer-profile';
+import { AT_ONCE } from '@laketender/store/clock';
+import type { Prisma } from '@laketender/store/models';
+import type { Store } from '@laketender/store/store';
 import { afterAll, beforeAll, beforeEach, expect, it, vi } from 'vitest';
 import { HOUR, MINUTE } from '../src/history/steps.ts';
 import { ProfilesService } from '../src/profiles/profiles.service.ts';

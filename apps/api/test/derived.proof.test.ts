@@ -1,12 +1,12 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { write } from '../../../libs/engine/test/writing.ts';
 import { becomes, refreshed } from '../../../testing/derived/settling.ts';
 import { IS_LONG } from '../../../testing/proof/form.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
+import { write } from '../../../testing/writing.ts';
 
 const service = Deployment.forThisFile();
 const SALES = [

@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DOCTOR_RULES } from '@laketender/contracts';
-import { RULES } from '@laketender/table-format';
+import { DOCTOR_RULES } from '@laketender/contracts/doctor';
+import { RULES } from '@laketender/services/doctor/violation';
 import { expect, it } from 'vitest';
+import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
+import { age } from '../../../testing/damage/steps.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
-import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
-import { age } from '../../../testing/damage/steps.ts';
 
 const service = Deployment.forThisFile();
 

@@ -2,7 +2,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { startEmbeddedDatabase, Store, type Prisma } from '@laketender/store';
+import { startEmbeddedDatabase } from '@laketender/store/embedded/embedded-database';
+import type { Prisma } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 
 const pathOf = (name: string): string => fileURLToPath(new URL(`../../../${name}`, import.meta.url));
 

@@ -11,9 +11,24 @@ import {
 import { open } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import * as contracts from '@laketender/contracts';
-import type { HintAnswer, IssuedToken, Job, NewTableBody, Table } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import { HEALTHS } from '@laketender/contracts/decisions';
+import type { HintAnswer } from '@laketender/contracts/hints';
+import { tableHistorySchema } from '@laketender/contracts/history';
+import type { Job } from '@laketender/contracts/jobs';
+import { overviewSchema } from '@laketender/contracts/overview';
+import {
+  columnsSchema,
+  fileGroupSchema,
+  fileSizesSchema,
+  indexSchema,
+  instantDetailSchema,
+  instantFileSchema,
+  partitionSchema,
+  timelineEntrySchema,
+} from '@laketender/contracts/table-contents';
+import type { NewTableBody, Table } from '@laketender/contracts/tables';
+import type { IssuedToken } from '@laketender/contracts/tokens';
+import { Store } from '@laketender/store/store';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import type { z } from 'zod';
 import { NO_LOCK } from '../../../testing/service/client.ts';
@@ -149,13 +164,13 @@ it('goes on observing while the storage of one table does not answer, and anothe
 describe("a table's page", () => {
   it("has a timeline that tells our instants from the writer's, and a history that follows them", async () => {
     const table = await register('v9_mor_pending', { lock: NO_LOCK });
-    const timeline = () => all(contracts.timelineEntrySchema, `/tables/${table.id}/timeline`);
+    const timeline = () => all(timelineEntrySchema, `/tables/${table.id}/timeline`);
     const plan = (await timeline()).find(({ kind }) => kind === 'compaction')!;
     expect(plan).toMatchObject({ state: 'requested', endedAt: null, runBy: null });
-    const inputs = await all(contracts.instantFileSchema, `/tables/${table.id}/instants/${plan.time}/files`);
+    const inputs = await all(instantFileSchema, `/tables/${table.id}/instants/${plan.time}/files`);
     expect(new Set(inputs.map(({ role }) => role))).toEqual(new Set(['input']));
     const latest = async () =>
-      (await one(contracts.tableHistorySchema, `/tables/${table.id}/history?hours=1`)).points.at(-1);
+      (await one(tableHistorySchema, `/tables/${table.id}/history?hours=1`)).points.at(-1);
     expect(await latest()).toMatchObject({
       logBytes: table.observation.logBytes,
       instants: table.observation.instants,
@@ -175,14 +190,14 @@ describe("a table's page", () => {
   it("has an instant's files and statistics", async () => {
     const { id } = await register('v9_mor_replaced');
     const [insert, , clustering] = caseOf('v9_mor_replaced').completedInstants;
-    expect(await one(contracts.instantDetailSchema, `/tables/${id}/instants/${insert.time}`)).toMatchObject({
+    expect(await one(instantDetailSchema, `/tables/${id}/instants/${insert.time}`)).toMatchObject({
       kind: 'write',
       operation: 'INSERT',
       partitions: 2,
       written: { rows: 40, inserts: 40, updates: 0 },
     });
     const files = await all(
-      contracts.instantFileSchema,
+      instantFileSchema,
       `/tables/${id}/instants/${clustering.time}/files?action=clustering`,
     );
     expect(files.map(({ role }) => role).sort()).toEqual(['replaced', 'replaced', 'written']);
@@ -202,12 +217,12 @@ describe("a table's page", () => {
       partition,
       logBytes: logBytesIn(partition),
     }));
-    expect(await all(contracts.partitionSchema, `/tables/${id}/partitions`)).toMatchObject(expected);
-    expect(await all(contracts.partitionSchema, `/tables/${id}/partitions?sort=backlog`)).toMatchObject(
+    expect(await all(partitionSchema, `/tables/${id}/partitions`)).toMatchObject(expected);
+    expect(await all(partitionSchema, `/tables/${id}/partitions?sort=backlog`)).toMatchObject(
       expected.toSorted((a, b) => b.logBytes - a.logBytes),
     );
 
-    const { bins } = await one(contracts.fileSizesSchema, `/tables/${id}/file-sizes`);
+    const { bins } = await one(fileSizesSchema, `/tables/${id}/file-sizes`);
     expect(bins.filter(({ slices }) => slices > 0)).toEqual([
       {
         fromBytes: 256 * 1024,
@@ -217,7 +232,7 @@ describe("a table's page", () => {
       },
     ]);
 
-    const groups = await all(contracts.fileGroupSchema, `/tables/${id}/file-groups?partition=apac`);
+    const groups = await all(fileGroupSchema, `/tables/${id}/file-groups?partition=apac`);
     const inApac = caseOf('v9_mor_backlog').latestFileSlices.filter(({ partition }) => partition === 'apac');
     expect(
       groups.map(({ slices }) =>
@@ -232,13 +247,13 @@ describe("a table's page", () => {
 
   it('has the schema, the indexes, and the properties without their secrets', async () => {
     const { id, path } = await register('v9_mor_secondary_index');
-    const { columns, recordKey } = await one(contracts.columnsSchema, `/tables/${id}/schema`);
+    const { columns, recordKey } = await one(columnsSchema, `/tables/${id}/schema`);
     const read = Object.keys(caseOf('v9_mor_secondary_index').columns).filter(
       (name) => !name.startsWith('_hoodie'),
     );
     expect(columns.map(({ name }) => name).sort()).toEqual(read.sort());
     expect(recordKey).toEqual(['id']);
-    const indexes = await all(contracts.indexSchema, `/tables/${id}/indexes`);
+    const indexes = await all(indexSchema, `/tables/${id}/indexes`);
     expect(indexes.find(({ name }) => name.startsWith('secondary_index'))).toMatchObject({
       state: 'ready',
       columns: ['city'],
@@ -344,15 +359,12 @@ it('gives an overview with the worst table first, the jobs, and what cleans recl
     keepVersions: 1,
   });
   const { startedAt, finishedAt } = await service.api.finished(clean);
-  const { tables, jobs, reclaimedBytes, attention, trend } = await one(
-    contracts.overviewSchema,
-    '/overview?hours=1',
-  );
+  const { tables, jobs, reclaimedBytes, attention, trend } = await one(overviewSchema, '/overview?hours=1');
   const total = (await service.api.all<Table>('/tables')).length;
   // A table whose health changes between two pages moves, as the cleaned one can.
   await eventually(async () => {
     const byHealth = await service.api.all<Table>('/tables?sort=health', 3);
-    const ranks = byHealth.map(({ health }) => contracts.HEALTHS.indexOf(health));
+    const ranks = byHealth.map(({ health }) => HEALTHS.indexOf(health));
     expect(ranks).toEqual(ranks.toSorted((a, b) => b - a));
     expect(ranks).toHaveLength(total);
   });

@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { sourceSchema } from '@laketender/contracts';
+import { sourceSchema } from '@laketender/contracts/ingestion-sources';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { freePort } from '../../../testing/service/free-port.ts';
 import { IngestionsService } from '../src/ingestions/ingestions.service.ts';

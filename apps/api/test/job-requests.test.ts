@@ -1,4 +1,6 @@
-import type { IssuedToken, Job, NewJobBody } from '@laketender/contracts';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
+import type { Job } from '@laketender/contracts/jobs';
+import type { IssuedToken } from '@laketender/contracts/tokens';
 import { expect, it } from 'vitest';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';

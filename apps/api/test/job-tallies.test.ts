@@ -1,4 +1,4 @@
-import type { JobState } from '@laketender/contracts';
+import type { JobState } from '@laketender/contracts/jobs';
 import { expect, it, onTestFinished } from 'vitest';
 import { JobTallies } from '../src/history/job-tallies.ts';
 import { DAY, HOUR, MINUTE, startOf } from '../src/history/steps.ts';

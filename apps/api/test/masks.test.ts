@@ -1,6 +1,6 @@
 import { readdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { writeFile } from '@laketender/engine';
+import { writeFile } from '@laketender/engine/write/write-file';
 import { beforeAll, expect, it } from 'vitest';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';

@@ -1,20 +1,32 @@
 import { cpSync, mkdirSync, readdirSync, renameSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { factsSchema, observationSchema } from '@laketender/contracts';
-import * as engine from '@laketender/engine';
-import * as format from '@laketender/table-format';
+import { factsSchema } from '@laketender/contracts/facts';
+import { observationSchema } from '@laketender/contracts/timeline';
+import { TableRoots } from '@laketender/security/table-roots';
+import { cleanTable } from '@laketender/services/cleaning/clean-table';
+import { clusterTable } from '@laketender/services/clustering/cluster-table';
+import { compactTable } from '@laketender/services/compaction/compact-table';
+import { examine } from '@laketender/services/doctor/examine';
+import { FORMAT_CHECKS } from '@laketender/services/doctor/format-checks';
+import { TableWatch } from '@laketender/services/observation/table-watch';
+import { movementSince } from '@laketender/services/observation/timeline-mark';
+import { openStorage, openWritableStorage } from '@laketender/storage/open-storage';
+import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';
+import { wallTimeOf } from '@laketender/table-format/timeline/clock';
+import type { Hold } from '@laketender/table-format/transaction/hold';
+import { noteAsOurs } from '@laketender/table-format/transaction/signature';
 import { describe, expect, it } from 'vitest';
 import { caseOf, copyOfTable, scratchFolder } from '../../../testing/tables.ts';
 import { carryForward, DAY, HOUR, MINUTE, rangeOf } from '../src/history/steps.ts';
-import { observeIfChanged, observeInFull } from '../src/observer/observe.ts';
 import { pauseAfter } from '../src/observer/observations.ts';
+import { observeIfChanged, observeInFull } from '../src/observer/observe.ts';
 import { Watches } from '../src/observer/watches.ts';
 
 const ALONE = { lock: { provider: 'none' } } as const;
 
 /** A table through the storage port, with a note of each call. `until` hides the files that were written later. */
 function watched(path: string, timezone?: string) {
-  const real = format.openStorage(path);
+  const real = openStorage(path);
   const state = {
     calls: [] as string[],
     until: Infinity,
@@ -34,12 +46,12 @@ function watched(path: string, timezone?: string) {
       };
     },
   });
-  const watch = new format.TableWatch(storage, timezone);
+  const watch = new TableWatch(storage, timezone);
   const from = { storage, watch: () => watch, signal: new AbortController().signal };
   return Object.assign(state, {
     from,
     observe: () => observeInFull(from),
-    afresh: () => observeInFull({ ...from, watch: () => new format.TableWatch(storage, timezone) }),
+    afresh: () => observeInFull({ ...from, watch: () => new TableWatch(storage, timezone) }),
     /** The folders of data that were listed since this was last asked. */
     listed: () =>
       state.calls
@@ -50,11 +62,11 @@ function watched(path: string, timezone?: string) {
 }
 
 const factsAt = async (path: string, timezone?: string) => (await watched(path, timezone).observe()).facts;
-const utcOf = (time: string) => new Date(format.wallTimeOf(time)).toISOString();
+const utcOf = (time: string) => new Date(wallTimeOf(time)).toISOString();
 const filesUnder = (path: string) =>
   readdirSync(path, { recursive: true, encoding: 'utf8' }).map((each) => join(path, each));
 const completionsOf = async (path: string) => {
-  const { timeline } = await format.loadTable(format.openStorage(path));
+  const { timeline } = await loadTable(openStorage(path));
   const completed = timeline.instants.filter(({ state }) => state === 'completed');
   return completed
     .map((instant) => statSync(join(path, timeline.pathOf(instant))).mtimeMs)
@@ -101,7 +113,7 @@ describe('the facts of a table that Hudi wrote', () => {
     async (name) => {
       const path = copyOfTable(name);
       const { observation } = await watched(path).observe();
-      const { plans } = await engine.cleanTable(path, { ...ALONE, keepVersions: 1, dryRun: true });
+      const { plans } = await cleanTable(path, { ...ALONE, keepVersions: 1, dryRun: true });
       expect(plans).toMatchObject([
         { files: observation.supersededFiles, bytes: observation.supersededBytes },
       ]);
@@ -162,7 +174,7 @@ describe('the facts of a table that Hudi wrote', () => {
 
 describe('moments', () => {
   const lastWrite = caseOf('v9_mor_backlog').completedInstants.at(-1).completionTime;
-  const hoursBefore = (hours: number) => new Date(format.wallTimeOf(lastWrite) - hours * HOUR).toISOString();
+  const hoursBefore = (hours: number) => new Date(wallTimeOf(lastWrite) - hours * HOUR).toISOString();
   const withFileTimes = (path: string, change: (ms: number) => number) => {
     for (const file of filesUnder(path)) utimesSync(file, new Date(), change(statSync(file).mtimeMs) / 1000);
     return path;
@@ -177,7 +189,7 @@ describe('moments', () => {
 
   it('are those of the writes in a copy, by the declared zone, and never after the copying', async () => {
     const copiedAt = (hoursLater: number) =>
-      withFileTimes(copyOfTable('v9_mor_backlog'), () => format.wallTimeOf(lastWrite) + hoursLater * HOUR);
+      withFileTimes(copyOfTable('v9_mor_backlog'), () => wallTimeOf(lastWrite) + hoursLater * HOUR);
     expect((await factsAt(copiedAt(100))).writes.lastAt).toBe(hoursBefore(0));
     expect((await factsAt(copiedAt(100), 'Asia/Tokyo')).writes.lastAt).toBe(hoursBefore(9));
     expect((await factsAt(copiedAt(-2.9))).writes.lastAt).toBe(hoursBefore(3));
@@ -237,7 +249,7 @@ describe('a later observation', () => {
 
   it('counts the replaced files that a pending write holds back, and names that write', async () => {
     const path = copyOfTable('v8_mor_failed_write');
-    await engine.compactTable(path, { ...ALONE, timezone: 'UTC' });
+    await compactTable(path, { ...ALONE, timezone: 'UTC' });
     const { pending, superseded } = (await watched(path).observe()).facts;
     expect(superseded).toMatchObject([{ files: 4, heldBy: pending[0]!.time }]);
   });
@@ -251,14 +263,8 @@ describe('a later observation', () => {
     table.calls.length = 0;
 
     const { found, reading, ...sighting } = await observeIfChanged(table.from, timelineMark, []);
-    const checks = format.FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
-    const { violations } = await format.examine(
-      table.from.storage,
-      checks,
-      { keepMax: 2 },
-      undefined,
-      reading,
-    );
+    const checks = FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
+    const { violations } = await examine(table.from.storage, checks, { keepMax: 2 }, undefined, reading);
 
     expect(table.calls.filter((call) => call === 'listNames .hoodie/timeline')).toHaveLength(1);
     expect(violations).toMatchObject([
@@ -274,7 +280,7 @@ describe('a later observation', () => {
     table.until = first!;
     const { timelineMark } = await table.observe();
     table.until = second!;
-    const older = await format.movementSince(table.from.storage, timelineMark);
+    const older = await movementSince(table.from.storage, timelineMark);
     table.until = Infinity;
     await table.observe();
 
@@ -321,16 +327,14 @@ describe('a later observation', () => {
       return sighting;
     };
     const first = await table.observe();
-    expect((await after(engine.compactTable(path, ALONE))).observation).toMatchObject({
+    expect((await after(compactTable(path, ALONE))).observation).toMatchObject({
       pendingCompactions: [],
       logFiles: 0,
     });
-    const clustered = await after(engine.clusterTable(path, ALONE));
+    const clustered = await after(clusterTable(path, ALONE));
     expect(clustered.observation.supersededFiles).toBeGreaterThan(0);
     expect(clustered.facts.writes.lastAt).toBe(first.facts.writes.lastAt);
-    expect((await after(engine.cleanTable(path, { ...ALONE, keepVersions: 1 }))).facts.superseded).toEqual(
-      [],
-    );
+    expect((await after(cleanTable(path, { ...ALONE, keepVersions: 1 }))).facts.superseded).toEqual([]);
   });
 
   it('takes for ours what Spark ran for us', async () => {
@@ -338,11 +342,11 @@ describe('a later observation', () => {
     const table = watched(path);
     const { time } = (await table.observe()).facts.runByOthers.clustering!;
     const hold = {
-      table: await format.openTable(path),
-      storage: format.openWritableStorage(path),
-    } as format.Hold;
-    await format.noteAsOurs(hold, '20200101000000000');
-    await format.noteAsOurs(hold, time);
+      table: await openTable(path),
+      storage: openWritableStorage(path),
+    } as Hold;
+    await noteAsOurs(hold, '20200101000000000');
+    await noteAsOurs(hold, time);
     expect((await table.observe()).facts.runByOthers).toEqual({});
     expect(readdirSync(`${path}/.hoodie/.laketender/ran`)).toEqual([time]);
   });
@@ -376,7 +380,7 @@ describe('a later observation', () => {
 
 describe('the cache', () => {
   const watchesOf = (cacheBytes: number, observationTimeoutMs = 60_000) =>
-    new Watches(new format.TableRoots(undefined), { fleet: { cacheBytes, observationTimeoutMs } } as never);
+    new Watches(new TableRoots(undefined), { fleet: { cacheBytes, observationTimeoutMs } } as never);
 
   it.each([
     [1_000_000, true],

@@ -1,5 +1,7 @@
-import { expirePartitions } from '@laketender/engine';
-import { inspectTable, instantTimeOf, openTable, wallTimeOf } from '@laketender/table-format';
+import { expirePartitions } from '@laketender/services/expiry/expire-partitions';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { inspectTable } from '@laketender/table-format/table/inspect';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';

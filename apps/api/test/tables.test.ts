@@ -1,8 +1,11 @@
 import { readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { savepointSchema, tableSchema, type Instant, type Table } from '@laketender/contracts';
-import { inspectTable, openTable, readArchivedInstants } from '@laketender/table-format';
+import { tableSchema, type Table } from '@laketender/contracts/tables';
+import { savepointSchema, type Instant } from '@laketender/contracts/timeline';
+import { readArchivedInstants } from '@laketender/table-format/archive/read-archived';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { inspectTable } from '@laketender/table-format/table/inspect';
 import { expect, it } from 'vitest';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';

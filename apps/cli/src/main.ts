@@ -1,4 +1,4 @@
-import { withCleanRefusals } from '@laketender/table-format';
+import { withCleanRefusals } from '@laketender/storage/clean-refusals';
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { registerApi } from './commands/api.ts';

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { connect, createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { childOf } from '../../../testing/service/children.ts';

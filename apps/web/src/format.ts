@@ -1,4 +1,4 @@
-import type { Footprint } from '@laketender/contracts';
+import type { Footprint } from '@laketender/contracts/plans';
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
 

@@ -1,19 +1,16 @@
 import { hostname } from 'node:os';
-import {
-  baselineSchema,
-  newJobSchema,
-  type AttemptOutcome,
-  type NewJob,
-  type WorkOrder,
-} from '@laketender/contracts';
-import { circumstancesOf, whyNoJobs } from '@laketender/policy';
-import { ABANDONED, MAX_FAILURES, runsAgain, toTableSettings, type ClaimedJob } from '@laketender/store';
-import { checkResolved } from '@laketender/table-format';
+import { checkResolved } from '@laketender/common/address-guard';
+import { newJobSchema, type NewJob } from '@laketender/contracts/job-requests';
+import { baselineSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts/work';
+import { circumstancesOf } from '@laketender/policy/doctor';
+import { whyNoJobs } from '@laketender/policy/holds';
+import { ABANDONED, MAX_FAILURES, runsAgain, type ClaimedJob } from '@laketender/store/job-repository';
+import { toTableSettings } from '@laketender/store/rows';
 import type { Children } from './children.ts';
 import { withConsumerCheckpoints } from './consumers.ts';
-import type { MaskedOutputFilter } from './masked-output-filter.ts';
 import { jobOutcomeOfError } from './job/error-codes.ts';
 import { holdLease, type Lease } from './lease.ts';
+import type { MaskedOutputFilter } from './masked-output-filter.ts';
 import {
   afterRecovery,
   baselineOf,

@@ -1,7 +1,7 @@
-import type { Diagnosis } from '@laketender/contracts';
-import { beyondProfile, circumstancesOf } from '@laketender/policy';
-import type { DiagnosticInput, CheckupTurn } from '@laketender/store';
-import { messageOf } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import type { Diagnosis } from '@laketender/contracts/doctor';
+import { beyondProfile, circumstancesOf } from '@laketender/policy/doctor';
+import type { CheckupTurn, DiagnosticInput } from '@laketender/store/examinations';
 import { Child } from './child.ts';
 import type { StorageWatch } from './storage-watch.ts';
 import type { WorkerOptions } from './worker.ts';

@@ -1,13 +1,13 @@
 import { AsyncResource } from 'node:async_hooks';
 import { fork, type ChildProcess } from 'node:child_process';
 import { createInterface } from 'node:readline';
+import type { RefreshOrder } from '@laketender/contracts/derived-work';
 import {
   workReportSchema,
   type AttemptOutcome,
   type CheckupOrder,
-  type RefreshOrder,
   type WorkOrder,
-} from '@laketender/contracts';
+} from '@laketender/contracts/work';
 
 const STOP_GRACE_MS = 5000;
 /** Long enough to roll an attempt back, and for Spark to release Hudi's lock. */

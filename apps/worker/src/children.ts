@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { AttemptOutcome } from '@laketender/contracts';
+import type { AttemptOutcome } from '@laketender/contracts/work';
 import { Child, type Controls, type Order } from './child.ts';
 
 /** A process that has been idle for this long is ended. One idle process is always kept. */

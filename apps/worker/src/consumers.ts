@@ -1,5 +1,5 @@
-import type { NewJob } from '@laketender/contracts';
-import type { Store } from '@laketender/store';
+import type { NewJob } from '@laketender/contracts/job-requests';
+import type { Store } from '@laketender/store/store';
 
 /**
  * Makes a cleaning or an archival keep what the table's consumers need. Checkpoints are read as the job

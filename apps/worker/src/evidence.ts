@@ -1,6 +1,13 @@
-import type { Baseline, Service, WorkOrder } from '@laketender/contracts';
-import * as format from '@laketender/table-format';
-import type { HudiTable, Instant } from '@laketender/table-format';
+import type { Service } from '@laketender/contracts/job-requests';
+import type { Baseline, WorkOrder } from '@laketender/contracts/work';
+import { DELETE_PARTITION } from '@laketender/table-format/clustering/replace-kinds';
+import { readCleanPlan } from '@laketender/table-format/instants/clean-plan';
+import { readReplaceRequest } from '@laketender/table-format/instants/replace-request';
+import { readSavepoint } from '@laketender/table-format/instants/savepoint-metadata';
+import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { Instant } from '@laketender/table-format/timeline/instant';
+import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 
 export interface Recovery {
   /** The completed steps, in words, such as "the compaction 20240131120000000". */
@@ -39,23 +46,21 @@ export const EVIDENCE: Record<Exclude<Service, 'trial' | 'repair'>, Evidence> = 
     noun: 'clustering',
     action: 'replacecommit',
     rest: 'pending',
-    notesOf: async (table, instant) =>
-      (await format.readReplaceRequest(table, instant))?.clustering?.extraMetadata,
+    notesOf: async (table, instant) => (await readReplaceRequest(table, instant))?.clustering?.extraMetadata,
   }),
   cleaning: planned({
     noun: 'clean',
     action: 'clean',
     rest: 'all',
-    notesOf: async (table, instant) => (await format.readCleanPlan(table, instant)).extraMetadata,
+    notesOf: async (table, instant) => (await readCleanPlan(table, instant)).extraMetadata,
   }),
   expiry: planned({
     noun: 'expiry',
     action: 'replacecommit',
     rest: 'none',
     async notesOf(table, instant) {
-      const request = await format.readReplaceRequest(table, instant);
-      const isOurs =
-        request?.operationType === format.DELETE_PARTITION && format.PLANNER_KEY in request.extraMetadata;
+      const request = await readReplaceRequest(table, instant);
+      const isOurs = request?.operationType === DELETE_PARTITION && PLANNER_KEY in request.extraMetadata;
       return isOurs ? request.extraMetadata : undefined;
     },
   }),
@@ -97,7 +102,7 @@ export const EVIDENCE: Record<Exclude<Service, 'trial' | 'repair'>, Evidence> = 
     baseline: savepointBaseline,
     async since(table, baseline, { requestedBy }) {
       const made = await Promise.all(
-        newlyCompleted(table, 'savepoint', baseline).map((each) => format.readSavepoint(table, each)),
+        newlyCompleted(table, 'savepoint', baseline).map((each) => readSavepoint(table, each)),
       );
       return {
         done: made
@@ -133,7 +138,7 @@ function planned({ noun, action, notesOf, rest }: Planned): Evidence {
       for (const instant of newlyCompleted(table, action, baseline)) {
         const notes = await notesOf(table, instant);
         const wasPending = baseline.pending.includes(instant.time);
-        if (!notes || !(wasPending || format.PLANNER_KEY in notes)) continue;
+        if (!notes || !(wasPending || PLANNER_KEY in notes)) continue;
         if (action === 'replacecommit' && (await wasDropped(table, instant))) continue;
         recovery.done.push(`the ${noun} ${instant.time}`);
         if (!wasPending) recovery.rest = rest;
@@ -161,7 +166,7 @@ function savepointBaseline(table: HudiTable): Baseline {
 }
 
 async function metadataServicesOf(table: HudiTable): Promise<string[]> {
-  const metadata = await format.openMetadataTable(table);
+  const metadata = await openMetadataTable(table);
   if (!metadata) return [];
   return [
     ...completed(metadata, 'commit').map(({ time }) => `the metadata table's compaction ${time}`),

@@ -1,12 +1,12 @@
 // The program that runs one ingestion, until it fails or is stopped. It cannot reach Laketender's database.
 import { on } from 'node:events';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
 import {
   ingestionAnswerSchema,
   ingestionOrderSchema,
   type IngestionAnswer,
   type IngestionReport,
-} from '@laketender/contracts';
-import { LaketenderError, messageOf } from '@laketender/table-format';
+} from '@laketender/contracts/ingestion-work';
 import { runIngestion } from './ingestion/run-ingestion.ts';
 
 /** After a stop, a commit in progress has this long to finish, and then as long again to roll back. */

@@ -1,8 +1,13 @@
 // The program that runs job attempts, refreshes and full checks, one at a time. It takes an order from the
 // worker, and reports progress and an outcome.
 import { on } from 'node:events';
-import { checkupOrderSchema, refreshOrderSchema, workOrderSchema } from '@laketender/contracts';
-import type { RefreshOrder, WorkOrder, WorkReport } from '@laketender/contracts';
+import { refreshOrderSchema, type RefreshOrder } from '@laketender/contracts/derived-work';
+import {
+  checkupOrderSchema,
+  workOrderSchema,
+  type WorkOrder,
+  type WorkReport,
+} from '@laketender/contracts/work';
 import { hasGrown, mayLeaveTraces, tellsOfTraces } from './job/fitness.ts';
 import { runCheckup } from './job/run-checkup.ts';
 import { runOrder } from './job/run-order.ts';

@@ -1,4 +1,6 @@
-import { repeat, type ClaimedJob, type LogWriter } from '@laketender/store';
+import type { LogWriter } from '@laketender/store/job-logs';
+import type { ClaimedJob } from '@laketender/store/job-repository';
+import { repeat } from '@laketender/store/loop';
 import type { WorkerOptions } from './worker.ts';
 
 const RENEW_EVERY_MS = 1000;

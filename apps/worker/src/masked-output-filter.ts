@@ -1,4 +1,4 @@
-import type { AttemptOutcome } from '@laketender/contracts';
+import type { AttemptOutcome } from '@laketender/contracts/work';
 import type { WorkerOptions } from './worker.ts';
 
 /**

@@ -1,29 +1,23 @@
 // The program that reads rows, for one order at a time. It cannot reach the database, and changes no table.
 import { on } from 'node:events';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
+import type { Offer } from '@laketender/contracts/derived-work';
 import {
   queryMessageSchema,
-  type Offer,
   type QueryMessage,
   type QueryReport,
   type QueryResult,
-} from '@laketender/contracts';
-import {
-  designDerived,
-  exportTable,
-  openSandbox,
-  planSnapshot,
-  QueryError,
-  runQuery,
-  type Sandbox,
-  type Source,
-} from '@laketender/engine';
-import {
-  LaketenderError,
-  messageOf,
-  openTable,
-  StorageError,
-  UnreadableTimeError,
-} from '@laketender/table-format';
+} from '@laketender/contracts/query-work';
+import { designDerived } from '@laketender/query/derive/design';
+import { planSnapshot } from '@laketender/query/snapshot/plan-snapshot';
+import { QueryError } from '@laketender/query/sql/query-error';
+import { openSandbox, runQuery } from '@laketender/query/sql/run-query';
+import type { Sandbox } from '@laketender/query/sql/sandbox';
+import type { Source } from '@laketender/query/sql/stage-source';
+import { exportTable } from '@laketender/services/export/export-table';
+import { StorageError } from '@laketender/storage/storage-error';
+import { UnreadableTimeError } from '@laketender/table-format/history/user-times';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 
 const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 /** DuckDB does not count every allocation against its limit. */

@@ -1,5 +1,6 @@
-import type { AttemptOutcome, Baseline, WorkOrder } from '@laketender/contracts';
-import { loadTable, openStorage } from '@laketender/table-format';
+import type { AttemptOutcome, Baseline, WorkOrder } from '@laketender/contracts/work';
+import { openStorage } from '@laketender/storage/open-storage';
+import { loadTable } from '@laketender/table-format/table/hudi-table';
 import { EVIDENCE, type Recovery } from './evidence.ts';
 
 export const NOTHING_RECOVERED: Recovery = { done: [], rest: 'all' };

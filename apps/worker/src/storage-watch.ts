@@ -1,13 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { repeat, type Log } from '@laketender/store';
-import {
-  HungMountError,
-  LaketenderError,
-  networkMountOf,
-  openStorage,
-  parseLocation,
-  type TableRoots,
-} from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import type { TableRoots } from '@laketender/security/table-roots';
+import { HungMountError } from '@laketender/storage/local/mount-thread-limiter';
+import { networkMountOf } from '@laketender/storage/local/own-disk';
+import { parseLocation } from '@laketender/storage/location';
+import { openStorage } from '@laketender/storage/open-storage';
+import type { Log } from '@laketender/store/log';
+import { repeat } from '@laketender/store/loop';
 
 const SILENCE_MS = 10_000;
 const WATCH_EVERY_MS = 5000;

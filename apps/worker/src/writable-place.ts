@@ -1,6 +1,8 @@
-import type { Lock, Writer } from '@laketender/contracts';
-import { toTableSettings, type TableRow } from '@laketender/store';
-import { LaketenderError, type TableRoots } from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import type { Lock } from '@laketender/contracts/tables';
+import type { Writer } from '@laketender/contracts/writers';
+import type { TableRoots } from '@laketender/security/table-roots';
+import { toTableSettings, type TableRow } from '@laketender/store/rows';
 
 /**
  * Returns the path, lock and writer settings for writing rows to a table. Symbolic links may have changed, so

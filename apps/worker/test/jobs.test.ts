@@ -1,5 +1,7 @@
 import { existsSync, readdirSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
-import { jobSchema, type FileSlice, type Instant, type Job, type Table } from '@laketender/contracts';
+import { jobSchema, type Job } from '@laketender/contracts/jobs';
+import type { Table } from '@laketender/contracts/tables';
+import type { FileSlice, Instant } from '@laketender/contracts/timeline';
 import { expect, it, vi } from 'vitest';
 import { busyTable } from '../../../testing/service/busy-table.ts';
 import { childOf } from '../../../testing/service/children.ts';

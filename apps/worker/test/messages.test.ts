@@ -1,13 +1,13 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { sourceSchema } from '@laketender/contracts';
-import { TableWriter } from '@laketender/engine';
+import { sourceSchema } from '@laketender/contracts/ingestion-sources';
+import { TableWriter } from '@laketender/engine/write/table-writer';
+import { QueueStream } from '@laketender/sources/messages/queue-stream';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { newPath, NO_LOCK } from '../../../libs/engine/test/writing.ts';
-import { QueueStream } from '../../../libs/sources/src/messages/queue-stream.ts';
 import { Random } from '../../../testing/proof/random.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { framed, recordOf, startRegistry } from '../../../testing/sources/schema-registry.ts';
+import { newPath, NO_LOCK } from '../../../testing/writing.ts';
 import { Intake } from '../src/ingestion/intake.ts';
 
 const UNAVAILABLE = '__debezium_unavailable_value';

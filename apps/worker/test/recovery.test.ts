@@ -1,5 +1,7 @@
-import { newJobSchema, type NewJobBody, type WorkOrder } from '@laketender/contracts';
-import { openTable, savepointInstantsOf } from '@laketender/table-format';
+import { newJobSchema, type NewJobBody } from '@laketender/contracts/job-requests';
+import type { WorkOrder } from '@laketender/contracts/work';
+import { savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
 import { runOrder } from '../src/job/run-order.ts';

@@ -1,7 +1,10 @@
 import { cpSync, existsSync, readdirSync } from 'node:fs';
-import { jobSchema } from '@laketender/contracts';
-import type { FileSlice, Instant, Job, NewJobBody, Savepoint, Table } from '@laketender/contracts';
-import { cleanTable, clusterTable } from '@laketender/engine';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
+import { jobSchema, type Job } from '@laketender/contracts/jobs';
+import type { Table } from '@laketender/contracts/tables';
+import type { FileSlice, Instant, Savepoint } from '@laketender/contracts/timeline';
+import { cleanTable } from '@laketender/services/cleaning/clean-table';
+import { clusterTable } from '@laketender/services/clustering/cluster-table';
 import { expect, it } from 'vitest';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';

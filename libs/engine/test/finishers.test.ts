@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import * as format from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import { parseSchema } from '@laketender/table-format/avro/table-schema';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { finishFile } from '../src/base-file/finish-file.ts';
@@ -23,7 +24,7 @@ afterAll(() => db.close());
 
 function target(type = ['null', 'string']) {
   const avro = JSON.stringify({ type: 'record', name: 'r', fields: [{ name: 'note', type }] });
-  const schema = format.parseSchema(avro, 'a test');
+  const schema = parseSchema(avro, 'a test');
   return { name: 'f', path: join(scratchFolder(), 'f'), schema, codec: 'GZIP', hasKeys: false };
 }
 
@@ -42,7 +43,7 @@ it('raises the same error on any thread', async () => {
   const outcomes = await Promise.allSettled(targets.map((each) => finishOnFreeThread(staged, each)));
 
   for (const { reason } of outcomes) {
-    expect(reason).toBeInstanceOf(format.LaketenderError);
+    expect(reason).toBeInstanceOf(LaketenderError);
     expect(reason.message).toBe('A row has a null in note, where the schema allows none.');
   }
 });

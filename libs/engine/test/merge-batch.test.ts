@@ -1,9 +1,10 @@
-import * as format from '@laketender/table-format';
+import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
 import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { caseOf, copyOfTable, TABLES } from '../../../testing/tables.ts';
-import { columnName } from '../src/duckdb/sql.ts';
 import { DuckDbSession } from '../src/duckdb/session.ts';
+import { columnName } from '../src/duckdb/sql.ts';
 import { batchesOf, mergeBatch } from '../src/merge/merge-batch.ts';
 import { mergeSlice } from '../src/merge/merge-slice.ts';
 import { prepareSlice } from '../src/merge/prepare-slice.ts';
@@ -11,8 +12,8 @@ import { shapeOf } from '../src/merge/table-shape.ts';
 
 /** A table's slices with logs, and of each a twin with half of its log and one with the other half. */
 async function twinsIn(name) {
-  const table = await format.openTable(copyOfTable(name));
-  const slices = await format.latestSlices(table);
+  const table = await openTable(copyOfTable(name));
+  const slices = await latestSlices(table);
   const shape = await shapeOf(table, slices);
   const prepared = await Promise.all(slices.map((slice) => prepareSlice(shape, slice)));
   const halves = ({ log, ...rest }) =>

@@ -1,4 +1,4 @@
-import { RefusedError } from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';

@@ -1,8 +1,8 @@
 import { DuckDBInstance } from '@duckdb/node-api';
 import { expect, it } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
-import { writeFile } from '../src/index.ts';
-import { fileOf, newPath, NO_LOCK, write } from './writing.ts';
+import { fileOf, newPath, NO_LOCK, write } from '../../../testing/writing.ts';
+import { writeFile } from '../src/write/write-file.ts';
 
 const CLEAN = 'id,name,price,day\n007,"Zoë, ""Z""",1234.50,2024-03-25\n7,,-0.25,2024-01-02\n';
 const ROWS = [

@@ -1,10 +1,10 @@
-import { openTable } from '@laketender/table-format';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { ask } from '../../../testing/queries.ts';
 import { readValues } from '../../../testing/rows.ts';
-import { TableWriter } from '../src/index.ts';
-import { derive } from './deriving.ts';
-import { commit, newPath, NO_LOCK, write } from './writing.ts';
+import { commit, newPath, NO_LOCK, write } from '../../../testing/writing.ts';
+import { derive } from '../../query/test/deriving.ts';
+import { TableWriter } from '../src/write/table-writer.ts';
 
 const NANOS = '1700000000000000001';
 

@@ -1,21 +1,20 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
-import * as format from '@laketender/table-format';
+import { archiveTable } from '@laketender/services/archival/archive-table';
+import { cleanTable } from '@laketender/services/cleaning/clean-table';
+import { clusterTable } from '@laketender/services/clustering/cluster-table';
+import { compactTable } from '@laketender/services/compaction/compact-table';
+import { maintainMetadata } from '@laketender/services/metadata-upkeep/maintain-metadata';
+import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { Random } from '../../../testing/proof/random.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
-import {
-  archiveTable,
-  cleanTable,
-  clusterTable,
-  compactTable,
-  maintainMetadata,
-  TableWriter,
-} from '../src/index.ts';
-import { begun, commit, fileOf, newPath, NO_LOCK, write } from './writing.ts';
+import { begun, commit, fileOf, newPath, NO_LOCK, write } from '../../../testing/writing.ts';
+import { TableWriter } from '../src/write/table-writer.ts';
 
 const sorted = (rows) => rows.map((row) => JSON.stringify(row, Object.keys(row).sort())).sort();
 
@@ -134,8 +133,7 @@ it('fills the small file group with the most room, and then opens another', asyn
       id: next++,
       text: Array.from({ length: 20 }, () => random.below(2 ** 32).toString(36)).join(''),
     }));
-  const groups = async () =>
-    (await format.latestSlices(await format.openTable(path))).map(({ baseFile }) => baseFile.size);
+  const groups = async () => (await latestSlices(await openTable(path))).map(({ baseFile }) => baseFile.size);
   const options = { fileBytes: 1_000_000 };
   await write(path, rows(100), options);
   await write(path, rows(100), options);
@@ -224,7 +222,7 @@ it.each(sampleOf([9, 6], 1, 'a checkpoint'))(
     await maintainMetadata(path, { ...NO_LOCK, force: true });
     await archiveTable(path, { ...NO_LOCK, keepMin: 2, keepMax: 3 });
 
-    expect((await format.openTable(path)).timeline.completedWrites.length).toBeLessThan(7);
+    expect((await openTable(path)).timeline.completedWrites.length).toBeLessThan(7);
     expect([await writer.checkpointOf('s'), await writer.checkpointOf('other')]).toEqual(['one', null]);
   },
 );
@@ -261,7 +259,7 @@ it.each(sampleOf([9, 6], 1, 'a write that dies'))(
       { id: 1, n: 1 },
       { id: 2, n: 3 },
     ]);
-    expect((await format.openTable(path)).timeline.pendingWrites).toEqual([]);
+    expect((await openTable(path)).timeline.pendingWrites).toEqual([]);
   },
 );
 

@@ -1,9 +1,6 @@
-import {
-  SCHEDULED_SERVICES,
-  type Decision,
-  type NewJobBody,
-  type ScheduledService,
-} from '@laketender/contracts';
+import type { Decision } from '@laketender/contracts/decisions';
+import { SCHEDULED_SERVICES, type ScheduledService } from '@laketender/contracts/facts';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
 import { holdOn, isRewrite } from './holds.ts';
 import { clusteringNeed } from './needs/clustering.ts';
 import { compactionNeed } from './needs/compaction.ts';

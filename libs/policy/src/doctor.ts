@@ -1,14 +1,9 @@
-import { OBSERVE, SCHEDULED_SERVICES } from '@laketender/contracts';
-import type {
-  Circumstances,
-  DoctorRule,
-  Finding,
-  Overrides,
-  ScheduledService,
-  Settings,
-  TablePolicy,
-  Writer,
-} from '@laketender/contracts';
+import type { Finding } from '@laketender/contracts/decisions';
+import type { Circumstances, DoctorRule } from '@laketender/contracts/doctor';
+import { SCHEDULED_SERVICES, type ScheduledService } from '@laketender/contracts/facts';
+import { OBSERVE, type TablePolicy } from '@laketender/contracts/profiles';
+import type { Overrides, Settings } from '@laketender/contracts/settings';
+import type { Writer } from '@laketender/contracts/writers';
 import { BUILT_IN_PROFILES } from './profiles/built-in.ts';
 import { resolveSettings } from './profiles/resolve.ts';
 import type { Situation } from './situation.ts';

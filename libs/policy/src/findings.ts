@@ -1,4 +1,5 @@
-import { isLastingCode, type Decision, type Finding, type Health, type Holder } from '@laketender/contracts';
+import type { Decision, Finding, Health, Holder } from '@laketender/contracts/decisions';
+import { isLastingCode } from '@laketender/contracts/job-codes';
 import { foreignRun, streakOf } from './holds.ts';
 import type { Situation } from './situation.ts';
 import { lasting, MINUTE } from './words.ts';

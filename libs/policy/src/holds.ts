@@ -1,4 +1,6 @@
-import type { ScheduledService, Service, Table } from '@laketender/contracts';
+import type { ScheduledService } from '@laketender/contracts/facts';
+import type { Service } from '@laketender/contracts/job-requests';
+import type { Table } from '@laketender/contracts/tables';
 import { findingAgainst } from './doctor.ts';
 import type { Work } from './needs/need.ts';
 import { planNeedsGap } from './planner.ts';

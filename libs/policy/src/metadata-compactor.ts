@@ -1,4 +1,4 @@
-import type { WriterProfile } from '@laketender/contracts';
+import type { WriterProfile } from '@laketender/contracts/writer-profile';
 
 /** Hudi's writers compact the metadata table after this many delta commits. */
 export const METADATA_TRIGGER = 10;

@@ -1,4 +1,5 @@
-import type { Planner, WriterProfile } from '@laketender/contracts';
+import type { Planner } from '@laketender/contracts/settings';
+import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { writerProfileOf, type Situation } from './situation.ts';
 
 /** At this multiple of the delta commit limit, a writer that should plan has missed its chance to do so. */

@@ -1,4 +1,5 @@
-import type { Estimate, ScheduledService } from '@laketender/contracts';
+import type { Estimate } from '@laketender/contracts/decisions';
+import type { ScheduledService } from '@laketender/contracts/facts';
 import type { Work } from './needs/need.ts';
 import type { Situation } from './situation.ts';
 import { MINUTE } from './words.ts';

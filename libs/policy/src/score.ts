@@ -1,4 +1,4 @@
-import type { Finding } from '@laketender/contracts';
+import type { Finding } from '@laketender/contracts/decisions';
 
 const COSTS = { critical: 50, high: 20, medium: 5, information: 0 };
 

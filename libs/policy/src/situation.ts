@@ -1,17 +1,11 @@
-import { resolveWriterProfile } from '@laketender/contracts';
-import type {
-  Decision,
-  Facts,
-  Finding,
-  JobState,
-  Lock,
-  PendingInstant,
-  Service,
-  Settings,
-  Writer,
-  WriterEvidence,
-  WriterProfile,
-} from '@laketender/contracts';
+import type { Decision, Finding } from '@laketender/contracts/decisions';
+import type { Facts, PendingInstant } from '@laketender/contracts/facts';
+import type { Service } from '@laketender/contracts/job-requests';
+import type { JobState } from '@laketender/contracts/jobs';
+import type { Settings } from '@laketender/contracts/settings';
+import type { Lock } from '@laketender/contracts/tables';
+import { resolveWriterProfile, type WriterProfile } from '@laketender/contracts/writer-profile';
+import type { Writer, WriterEvidence } from '@laketender/contracts/writers';
 import { MINUTE } from './words.ts';
 
 /** All that a decision about one table rests on. Times are milliseconds since the epoch. */

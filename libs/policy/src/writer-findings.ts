@@ -1,4 +1,4 @@
-import type { Decision, Finding } from '@laketender/contracts';
+import type { Decision, Finding } from '@laketender/contracts/decisions';
 import { writerMakesNoPlans } from './planner.ts';
 import { writerProfileOf, type Situation } from './situation.ts';
 import { counted } from './words.ts';

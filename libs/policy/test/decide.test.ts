@@ -1,15 +1,13 @@
-import { NO_WRITER_SIGNS, newJobSchema, SCHEDULED_SERVICES, settingsSchema } from '@laketender/contracts';
+import { SCHEDULED_SERVICES } from '@laketender/contracts/facts';
+import { newJobSchema } from '@laketender/contracts/job-requests';
+import { settingsSchema } from '@laketender/contracts/settings';
+import { NO_WRITER_SIGNS } from '@laketender/contracts/writer-profile';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import {
-  BUILT_IN_PROFILES,
-  contradictionIn,
-  decide,
-  findingsOf,
-  healthOf,
-  resolveSettings,
-  servicesInNeed,
-} from '../src/index.ts';
+import { decide, servicesInNeed } from '../src/decide.ts';
+import { findingsOf, healthOf } from '../src/findings.ts';
+import { BUILT_IN_PROFILES } from '../src/profiles/built-in.ts';
+import { contradictionIn, resolveSettings } from '../src/profiles/resolve.ts';
 import { isOpen, nextChange } from '../src/profiles/windows.ts';
 
 const [MINUTE, HOUR, MIB] = [60_000, 3_600_000, 2 ** 20];

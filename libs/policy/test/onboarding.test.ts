@@ -1,6 +1,9 @@
-import { NO_WRITER_SIGNS } from '@laketender/contracts';
+import { NO_WRITER_SIGNS } from '@laketender/contracts/writer-profile';
 import { describe, expect, it } from 'vitest';
-import { checkSettings, DEFAULTS, parseSettings, writerSettingsFor } from '../src/index.ts';
+import { checkSettings } from '../src/onboarding/check-settings.ts';
+import { parseSettings } from '../src/onboarding/parse-settings.ts';
+import { writerSettingsFor } from '../src/onboarding/writer-settings.ts';
+import { DEFAULTS } from '../src/profiles/built-in.ts';
 
 const MODE = 'hoodie.write.concurrency.mode';
 const ZK = 'hoodie.write.lock.zookeeper.';

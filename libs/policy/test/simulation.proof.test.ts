@@ -1,8 +1,8 @@
-import * as format from '@laketender/table-format';
+import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { afterEach, expect, it, vi } from 'vitest';
 import { IS_LONG, report, SEED } from '../../../testing/proof/form.ts';
-import { entriesOf } from '../../engine/test/proof/table-state.ts';
-import * as timing from '../../table-format/src/lock/timing.ts';
+import { entriesOf } from '../../services/test/proof/table-state.ts';
+import * as timing from '@laketender/table-format/lock/timing';
 import * as rank from '../src/rank.ts';
 import { Fleet } from './simulation/fleet.ts';
 
@@ -20,7 +20,7 @@ afterEach(() => {
 async function simulate(seed, hours) {
   const fleet = new Fleet(seed, hours);
   vi.spyOn(timing, 'pause').mockImplementation((ms) => fleet.clock.sleep(ms));
-  vi.spyOn(format.LocalStorage.prototype, 'now').mockImplementation(() => fleet.clock.now);
+  vi.spyOn(LocalStorage.prototype, 'now').mockImplementation(() => fleet.clock.now);
   await fleet.run();
   return fleet;
 }

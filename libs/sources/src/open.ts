@@ -4,15 +4,15 @@ import type {
   PostgresSource,
   Source,
   SourceTable,
-} from '@laketender/contracts';
-import type { OutboundHosts } from '@laketender/table-format';
+} from '@laketender/contracts/ingestion-sources';
+import type { OutboundHosts } from '@laketender/security/outbound-hosts';
 import type { Database, TableDescription } from './database/database.ts';
 import { DatabaseStream } from './database/database-stream.ts';
 import { clashOf, type Target } from './database/target.ts';
 import { messageDecoder } from './messages/decoder.ts';
 import { QueueStream } from './messages/queue-stream.ts';
 import { SampleStream } from './sample.ts';
-import { withSourceInErrors, SourceError } from './source-error.ts';
+import { SourceError, withSourceInErrors } from './source-error.ts';
 import type { Decoder, Stream } from './stream.ts';
 
 // Each client library is loaded only by a process that needs it.

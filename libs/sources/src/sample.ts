@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { SampleSource } from '@laketender/contracts';
-import { jsonText, parseColumnType, type InputRow } from '@laketender/table-format';
+import type { SampleSource } from '@laketender/contracts/ingestion-sources';
+import type { InputRow } from '@laketender/table-format/record/change';
+import { parseColumnType } from '@laketender/table-format/record/column-types';
+import { jsonText } from '@laketender/table-format/record/json';
 import type { Entry, Stream } from './stream.ts';
 
 const ORDERS = 2000;

@@ -1,4 +1,4 @@
-import { LaketenderError, messageOf } from '@laketender/table-format';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
 
 const UNKNOWN_AUTHORITY =
   "Give the certificate of the server's authority, such as MySQL's ca.pem, as tls.ca.";

@@ -1,5 +1,6 @@
-import type { ColumnRename, Comparison, Lag } from '@laketender/contracts';
-import type { RowChange, TypedColumn } from '@laketender/table-format';
+import type { ColumnRename } from '@laketender/contracts/ingestion-work';
+import type { Comparison, Lag } from '@laketender/contracts/ingestions';
+import type { RowChange, TypedColumn } from '@laketender/table-format/record/change';
 
 /** What one record of a source does to the table. */
 export interface Decoded {

@@ -1,7 +1,7 @@
+import { TableWriter } from '@laketender/engine/write/table-writer';
 import { expect, it } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
-import { TableWriter } from '../../engine/src/index.ts';
-import { newPath, NO_LOCK } from '../../engine/test/writing.ts';
+import { newPath, NO_LOCK } from '../../../testing/writing.ts';
 import { messageDecoder } from '../src/messages/decoder.ts';
 
 const bytesOf = (event) => Buffer.from(event === null ? '' : JSON.stringify(event));

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { type AttemptOutcome, type RefreshReceipt } from '@laketender/contracts';
+import type { RefreshReceipt } from '@laketender/contracts/derived-work';
+import type { AttemptOutcome } from '@laketender/contracts/work';
 import { AT_ONCE, databaseNow } from './clock.ts';
 import { Prisma, type PrismaClient } from './generated/client.ts';
 import { storable } from './storable.ts';

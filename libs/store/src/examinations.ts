@@ -1,5 +1,8 @@
-import { diagnosisSchema, findingSchema, overridesSchema } from '@laketender/contracts';
-import type { Diagnosis, Finding, Overrides, Table, TablePolicy } from '@laketender/contracts';
+import { findingSchema, type Finding } from '@laketender/contracts/decisions';
+import { diagnosisSchema, type Diagnosis } from '@laketender/contracts/doctor';
+import type { TablePolicy } from '@laketender/contracts/profiles';
+import { overridesSchema, type Overrides } from '@laketender/contracts/settings';
+import type { Table } from '@laketender/contracts/tables';
 import { AT_ONCE, databaseNow } from './clock.ts';
 import type { Examination, PrismaClient } from './generated/client.ts';
 import { toTablePolicy, toTableSettings } from './rows.ts';

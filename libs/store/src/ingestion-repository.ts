@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Comparison, IngestionAnswer, IngestionProgress, Letter } from '@laketender/contracts';
+import type { IngestionAnswer, Letter } from '@laketender/contracts/ingestion-work';
+import type { Comparison, IngestionProgress } from '@laketender/contracts/ingestions';
 import { AT_ONCE, databaseNow } from './clock.ts';
 import { Prisma, type Ingestion, type PrismaClient, type Table } from './generated/client.ts';
 import { storable, storableJson } from './storable.ts';

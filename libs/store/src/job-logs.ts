@@ -1,4 +1,4 @@
-import type { LogLine } from '@laketender/contracts';
+import type { LogLine } from '@laketender/contracts/jobs';
 import type { JobLogLine, PrismaClient } from './generated/client.ts';
 import type { Attempt } from './job-repository.ts';
 import { withoutSecrets } from './secrets.ts';

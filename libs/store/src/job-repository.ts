@@ -1,11 +1,12 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AttemptOutcome, Baseline, NewJob } from '@laketender/contracts';
+import type { NewJob } from '@laketender/contracts/job-requests';
+import type { AttemptOutcome, Baseline } from '@laketender/contracts/work';
 import { databaseNow } from './clock.ts';
 import { Prisma, type Job, type PrismaClient, type Table } from './generated/client.ts';
+import type { Log } from './log.ts';
 import type { Queues } from './queues.ts';
 import { isUniqueViolation } from './rows.ts';
-import type { Log } from './log.ts';
 import { storable, storableJson } from './storable.ts';
 
 export const MAX_FAILURES = 3;

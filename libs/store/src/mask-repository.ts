@@ -1,4 +1,6 @@
-import { masksSchema, observationSchema, type ColumnRename } from '@laketender/contracts';
+import type { ColumnRename } from '@laketender/contracts/ingestion-work';
+import { observationSchema } from '@laketender/contracts/timeline';
+import { masksSchema } from '@laketender/contracts/views';
 import { z } from 'zod';
 import type { Prisma } from './generated/client.ts';
 

@@ -1,4 +1,4 @@
-import { queryOrderSchema, type QueryOrder, type QueryOutcome } from '@laketender/contracts';
+import { queryOrderSchema, type QueryOrder, type QueryOutcome } from '@laketender/contracts/query-work';
 import { databaseNow } from './clock.ts';
 import { encryptAnswer } from './encryption/answer-key.ts';
 import type { PrismaClient } from './generated/client.ts';

@@ -1,4 +1,4 @@
-import { queueMessageSchema } from '@laketender/contracts';
+import { queueMessageSchema } from '@laketender/contracts/work';
 import { createPostgresBackend, Queue, runMigrations, Worker, type Job as Message } from 'bullmq';
 import type { Database } from './database.ts';
 import type { Log } from './log.ts';

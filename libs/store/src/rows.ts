@@ -1,14 +1,8 @@
-import {
-  jobResultSchema,
-  lockSchema,
-  newJobSchema,
-  tablePolicySchema,
-  writerSchema,
-  type Job,
-  type Lock,
-  type Table,
-  type TablePolicy,
-} from '@laketender/contracts';
+import { newJobSchema } from '@laketender/contracts/job-requests';
+import { jobResultSchema, type Job } from '@laketender/contracts/jobs';
+import { tablePolicySchema, type TablePolicy } from '@laketender/contracts/profiles';
+import { lockSchema, type Lock, type Table } from '@laketender/contracts/tables';
+import { writerSchema } from '@laketender/contracts/writers';
 import { Prisma, type Table as TableRow } from './generated/client.ts';
 import type { JobRow } from './job-repository.ts';
 

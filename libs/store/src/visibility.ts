@@ -1,4 +1,4 @@
-import type { Asker } from '@laketender/contracts';
+import type { Asker } from '@laketender/contracts/query-work';
 import type { Prisma } from './generated/client.ts';
 
 /**

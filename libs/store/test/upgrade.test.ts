@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { PGlite } from '@electric-sql/pglite';
-import { writerSchema, writerSignsSchema } from '@laketender/contracts';
+import { writerSchema, writerSignsSchema } from '@laketender/contracts/writers';
 import { expect, it, onTestFinished } from 'vitest';
 
 const MIGRATIONS = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));

@@ -1,10 +1,12 @@
 import { existsSync, mkdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { copyOfFlinkTable } from '../../../testing/flink-tables.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { DEFAULT_TIMING, LocalStorage, LockError } from '../src/index.ts';
+import { LockError } from '../src/lock/lock.ts';
 import { openLock } from '../src/lock/open-lock.ts';
+import { DEFAULT_TIMING } from '../src/lock/timing.ts';
 
 const LOCK_FILES = ['.hoodie/lock', '.hoodie/.aux/lock'];
 

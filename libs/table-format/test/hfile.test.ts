@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DamagedFileError, LaketenderError, UnsupportedError } from '@laketender/common/errors';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { DamagedFileError, LaketenderError, readHFile, UnsupportedError, writeHFile } from '../src/index.ts';
+import { readHFile } from '../src/hfile/read.ts';
+import { writeHFile } from '../src/hfile/write.ts';
 
 function baseFileOf(table) {
   const folder = join(copyOfTable(table), '.hoodie/metadata/files');

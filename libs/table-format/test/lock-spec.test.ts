@@ -1,11 +1,7 @@
+import { NotATableError, RefusedError } from '@laketender/common/errors';
+import { normalizeLocation } from '@laketender/storage/location';
 import { expect, it } from 'vitest';
-import {
-  checkLockSpec,
-  normalizeLocation,
-  NotATableError,
-  parseLockSpec,
-  RefusedError,
-} from '../src/index.ts';
+import { checkLockSpec, parseLockSpec } from '../src/lock/lock-spec.ts';
 import { implicitLockPaths } from '../src/lock/zookeeper-lock.ts';
 
 it.each([

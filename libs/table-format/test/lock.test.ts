@@ -2,11 +2,14 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { RefusedError } from '@laketender/common/errors';
+import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
-import { DEFAULT_TIMING, LocalStorage, LockError, RefusedError } from '../src/index.ts';
+import { LockError } from '../src/lock/lock.ts';
 import { openLock } from '../src/lock/open-lock.ts';
 import { encodeOwner } from '../src/lock/owner.ts';
+import { DEFAULT_TIMING } from '../src/lock/timing.ts';
 
 const LONG_AGO = new Date(0);
 

@@ -1,9 +1,13 @@
 import { mkdirSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { examine } from '@laketender/services/doctor/examine';
+import { FORMAT_CHECKS } from '@laketender/services/doctor/format-checks';
+import { openStorage } from '@laketender/storage/open-storage';
 import { expect, it } from 'vitest';
 import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
 import { avroTypeOf } from '../src/avro/avro-type.ts';
-import * as format from '../src/index.ts';
+import { openTable } from '../src/table/hudi-table.ts';
+import { zoneOffsets } from '../src/timeline/clock.ts';
 
 // The short cuts that an observation of a large table takes.
 
@@ -29,7 +33,7 @@ it.each([
   ['Europe/Berlin', '2024-03-31T01:00:00Z', 60, 120],
   ['Australia/Lord_Howe', '2024-10-05T15:30:00Z', 630, 660],
 ])('follows %s across a change of its offset', (zone, change, before, after) => {
-  const offsetAt = format.zoneOffsets(zone);
+  const offsetAt = zoneOffsets(zone);
   const minutes = [-7_200_000, -1, 0, 7_200_000, -1].map((ms) => offsetAt(Date.parse(change) + ms) / 60_000);
   expect(minutes).toEqual([before, before, after, after, before]);
 });
@@ -40,7 +44,7 @@ it('lists the sizes in a large folder, without a link to nothing, and names a fi
   for (const { name, size } of files) writeFileSync(join(folder, name), Buffer.alloc(size));
   mkdirSync(join(folder, 'sub'));
   symlinkSync('nothing', join(folder, 'dangling'));
-  const storage = format.openStorage(folder);
+  const storage = openStorage(folder);
   expect(await storage.list('')).toMatchObject([...files, { name: 'sub', isFolder: true }]);
   expect(await storage.list('sub')).toEqual([]);
 
@@ -50,11 +54,11 @@ it('lists the sizes in a large folder, without a link to nothing, and names a fi
 
 it('finds an empty commit among writes that a look has read', async () => {
   const path = copyOfTable('v9_mor_backlog');
-  const { storage, timeline } = await format.openTable(path);
+  const { storage, timeline } = await openTable(path);
   const subject = timeline.pathOf(timeline.completedWrites[1]!);
   writeFileSync(join(path, subject), '');
   utimesSync(join(path, subject), 1e9, 1e9);
-  const checks = format.FORMAT_CHECKS.filter(({ rule }) => rule === 'unreadable-instant');
-  const { violations } = await format.examine(storage, checks, { writesWereRead: true });
+  const checks = FORMAT_CHECKS.filter(({ rule }) => rule === 'unreadable-instant');
+  const { violations } = await examine(storage, checks, { writesWereRead: true });
   expect(violations).toMatchObject([{ subject, severity: 'critical' }]);
 });

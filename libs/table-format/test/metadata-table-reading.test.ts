@@ -1,22 +1,21 @@
 import { readdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
+import { DamagedFileError } from '@laketender/common/errors';
+import { withFile } from '@laketender/storage/storage';
 import { describe, expect, it } from 'vitest';
+import { all, filesOf, metadataOf } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
+import { latestSlices } from '../src/file-group/file-groups.ts';
+import { scanLogFile } from '../src/log/log-block.ts';
+import { fileGroupIndex, indexKeys } from '../src/metadata-table/keys.ts';
 import {
-  DamagedFileError,
-  indexKeys,
-  latestSlices,
   readBloomFilters,
   readFileListing,
   readRanges,
   readRecordIndex,
   readSecondaryIndex,
-  scanLogFile,
-  withFile,
-} from '../src/index.ts';
-import { fileGroupIndex } from '../src/metadata-table/keys.ts';
+} from '../src/metadata-table/read-indexes.ts';
 import { recordSchemaOf } from '../src/metadata-table/record.ts';
-import { all, filesOf, metadataOf } from './stand-in-service.ts';
 
 const rowsOf = (name) => expectedLinesOf(name).map((line) => JSON.parse(line));
 

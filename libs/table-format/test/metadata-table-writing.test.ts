@@ -1,25 +1,7 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DamagedFileError, RefusedError } from '@laketender/common/errors';
 import { describe, expect, it } from 'vitest';
-import { copyOfTable } from '../../../testing/tables.ts';
-import {
-  checkServiceable,
-  DamagedFileError,
-  decodeCommitMetadata,
-  encodeCompactionPlan,
-  encodeLogBlock,
-  indexKeys,
-  listFileGroups,
-  openTable,
-  readBloomFilters,
-  readFileListing,
-  readRanges,
-  RefusedError,
-} from '../src/index.ts';
-import { openMaintainedIndexes } from '../src/metadata-table/maintained-indexes.ts';
-import { readHistories } from '../src/metadata-table/record-history.ts';
-import { recordsForRewrite } from '../src/metadata-table/rewrite-records.ts';
-import { boundsOf, storedRangeOf } from '../src/metadata-table/stored-range.ts';
 import {
   all,
   column,
@@ -29,7 +11,20 @@ import {
   KEY_COLUMN,
   metadataOf,
   planBacklog,
-} from './stand-in-service.ts';
+} from '../../../testing/stand-in-service.ts';
+import { copyOfTable } from '../../../testing/tables.ts';
+import { listFileGroups } from '../src/file-group/file-groups.ts';
+import { encodeLogBlock } from '../src/log/log-block.ts';
+import { indexKeys } from '../src/metadata-table/keys.ts';
+import { openMaintainedIndexes } from '../src/metadata-table/maintained-indexes.ts';
+import { readBloomFilters, readFileListing, readRanges } from '../src/metadata-table/read-indexes.ts';
+import { readHistories } from '../src/metadata-table/record-history.ts';
+import { recordsForRewrite } from '../src/metadata-table/rewrite-records.ts';
+import { boundsOf, storedRangeOf } from '../src/metadata-table/stored-range.ts';
+import { openTable } from '../src/table/hudi-table.ts';
+import { decodeCommitMetadata } from '../src/timeline/commit-metadata.ts';
+import { encodeCompactionPlan } from '../src/timeline/compaction-plan.ts';
+import { checkServiceable } from '../src/transaction/serviceable.ts';
 
 const decimal = (precision, scale) => ({ kind: 'decimal', precision, scale, size: null });
 const timestamp = (unit, utc = true) => ({ kind: 'timestamp', unit, utc });

@@ -1,17 +1,13 @@
 import { readdirSync, readFileSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { DamagedFileError } from '@laketender/common/errors';
 import { describe, expect, it } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
-import {
-  DamagedFileError,
-  nextInstantTime,
-  openTable,
-  parseSchema,
-  resolveClock,
-  wallTimeOf,
-} from '../src/index.ts';
+import { parseSchema } from '../src/avro/table-schema.ts';
+import { openTable } from '../src/table/hudi-table.ts';
 import { parseJavaProperties } from '../src/table/java-properties.ts';
+import { nextInstantTime, resolveClock, wallTimeOf } from '../src/timeline/clock.ts';
 
 const HOUR = 3_600_000;
 

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { LaketenderError } from '@laketender/common/errors';
+import { LocalStorage } from '@laketender/storage/local/local-storage';
+import { StorageError } from '@laketender/storage/storage-error';
 import { describe, expect, it } from 'vitest';
 import { IS_LONG } from '../../../testing/proof/form.ts';
-import { copyOfTable } from '../../../testing/tables.ts';
-import { LaketenderError, LocalStorage, openTable, readRanges, StorageError } from '../src/index.ts';
 import {
   compact,
   contentsOf,
@@ -12,7 +13,10 @@ import {
   latestBaseFiles,
   listedBaseFiles,
   metadataOf,
-} from './stand-in-service.ts';
+} from '../../../testing/stand-in-service.ts';
+import { copyOfTable } from '../../../testing/tables.ts';
+import { readRanges } from '../src/metadata-table/read-indexes.ts';
+import { openTable } from '../src/table/hudi-table.ts';
 
 // Each run has its own write token, so that the files of a dead attempt differ from those of the next.
 const [FIRST, SECOND, THIRD] = ['1-0-0', '22-0-0', '333-0-0'];

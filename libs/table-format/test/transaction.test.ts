@@ -1,19 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { RefusedError } from '@laketender/common/errors';
+import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { describe, expect, it, vi } from 'vitest';
-import { copyOfTable } from '../../../testing/tables.ts';
-import { writeContainer } from '../src/avro/container.ts';
-import { modelRecord } from '../src/avro/declare.ts';
-import {
-  COMPACTION,
-  baseFileName,
-  LocalStorage,
-  LockError,
-  openTable,
-  RefusedError,
-  TakenOverError,
-} from '../src/index.ts';
 import {
   compact,
   contentsOf,
@@ -24,7 +14,15 @@ import {
   planBacklog,
   publishFiles,
   sessionAt,
-} from './stand-in-service.ts';
+} from '../../../testing/stand-in-service.ts';
+import { copyOfTable } from '../../../testing/tables.ts';
+import { writeContainer } from '../src/avro/container.ts';
+import { modelRecord } from '../src/avro/declare.ts';
+import { baseFileName } from '../src/file-group/file-name.ts';
+import { LockError } from '../src/lock/lock.ts';
+import { openTable } from '../src/table/hudi-table.ts';
+import { COMPACTION } from '../src/transaction/compaction-kind.ts';
+import { TakenOverError } from '../src/transaction/fence.ts';
 
 const LONG_AGO = new Date(0);
 const LATER = '29990101000000000';

@@ -2,7 +2,7 @@ import { readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { openTable } from '../src/index.ts';
+import { openTable } from '../src/table/hudi-table.ts';
 
 async function withEmptyPlan() {
   const path = copyOfTable('v8_mor_pending');

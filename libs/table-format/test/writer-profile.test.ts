@@ -4,7 +4,8 @@ import { describe, expect, it } from 'vitest';
 import { copyOfFlinkTable, FLINK_TABLES } from '../../../testing/flink-tables.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { openTable, writerProfileOf } from '../src/index.ts';
+import { openTable } from '../src/table/hudi-table.ts';
+import { writerProfileOf } from '../src/table/writer-signs.ts';
 
 const profileAt = async (path, writer = {}) => writerProfileOf(await openTable(path), { writer });
 

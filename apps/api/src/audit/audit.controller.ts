@@ -1,5 +1,10 @@
-import { auditEntrySchema, auditQuerySchema, pageOf } from '@laketender/contracts';
-import type { AuditEntry, AuditQuery, Page } from '@laketender/contracts';
+import {
+  auditEntrySchema,
+  auditQuerySchema,
+  type AuditEntry,
+  type AuditQuery,
+} from '@laketender/contracts/audit';
+import { pageOf, type Page } from '@laketender/contracts/paging';
 import { Controller, Get, Query } from '@nestjs/common';
 import { Allow } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';

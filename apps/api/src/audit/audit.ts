@@ -1,5 +1,8 @@
-import { auditEntrySchema, type AuditEntry, type AuditQuery, type Page } from '@laketender/contracts';
-import { redact, storable, Store, withoutSecrets } from '@laketender/store';
+import { auditEntrySchema, type AuditEntry, type AuditQuery } from '@laketender/contracts/audit';
+import type { Page } from '@laketender/contracts/paging';
+import { redact, withoutSecrets } from '@laketender/store/secrets';
+import { storable } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';

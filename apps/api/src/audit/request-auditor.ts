@@ -1,5 +1,5 @@
-import type { Actor, AuditOutcome } from '@laketender/contracts';
-import { messageOf } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import type { Actor, AuditOutcome } from '@laketender/contracts/audit';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';

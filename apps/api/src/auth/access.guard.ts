@@ -1,4 +1,5 @@
-import { storable, Store } from '@laketender/store';
+import { storable } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
 import {
   ForbiddenException,
   Injectable,

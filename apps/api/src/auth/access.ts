@@ -1,4 +1,4 @@
-import type { Caller, Role } from '@laketender/contracts';
+import type { Caller, Role } from '@laketender/contracts/tokens';
 import { applyDecorators, createParamDecorator, SetMetadata } from '@nestjs/common';
 import { ApiBearerAuth, ApiExtension } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';

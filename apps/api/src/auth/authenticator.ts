@@ -1,4 +1,4 @@
-import { SESSION_TOKEN_PREFIX } from '@laketender/contracts';
+import { SESSION_TOKEN_PREFIX } from '@laketender/contracts/sessions';
 import { Injectable, UnauthorizedException } from '@nestjs/common';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { isProbe } from '../http/probes.ts';

@@ -1,4 +1,5 @@
-import { MAX_TEAMS, ownerSchema, type Role } from '@laketender/contracts';
+import { ownerSchema } from '@laketender/contracts/tables';
+import { MAX_TEAMS, type Role } from '@laketender/contracts/tokens';
 
 const PEOPLE_ROLES = ['admin', 'operator', 'viewer'] as const;
 

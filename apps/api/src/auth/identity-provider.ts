@@ -1,6 +1,7 @@
-import type { NewSession, Role, SignInStart } from '@laketender/contracts';
-import type { Log } from '@laketender/store';
-import { messageOf } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import type { NewSession, SignInStart } from '@laketender/contracts/sessions';
+import type { Role } from '@laketender/contracts/tokens';
+import type { Log } from '@laketender/store/log';
 import { ServiceUnavailableException, UnauthorizedException } from '@nestjs/common';
 import * as oidc from 'openid-client';
 import { claimAt, nameOf, roleOf, teamsOf, type Claims, type RoleMapping } from './claims.ts';

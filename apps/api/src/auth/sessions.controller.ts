@@ -1,23 +1,18 @@
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import {
   newSessionSchema,
-  pageOf,
-  pageQuerySchema,
   sessionSchema,
   signInMethodsSchema,
   signInStartSchema,
   signOutSchema,
   startedSessionSchema,
-} from '@laketender/contracts';
-import type {
-  NewSession,
-  Page,
-  PageQuery,
-  Session,
-  SignInMethods,
-  SignInStart,
-  SignOut,
-  StartedSession,
-} from '@laketender/contracts';
+  type NewSession,
+  type Session,
+  type SignInMethods,
+  type SignInStart,
+  type SignOut,
+  type StartedSession,
+} from '@laketender/contracts/sessions';
 import { Body, Controller, Delete, Get, Post, Query, Req } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { Answers, Id } from '../http/route.ts';

@@ -1,15 +1,16 @@
-import { roleSchema, SESSION_TOKEN_PREFIX } from '@laketender/contracts';
-import type {
-  NewSession,
-  Page,
-  PageQuery,
-  Session,
-  SignInMethods,
-  SignInStart,
-  SignOut,
-  StartedSession,
-} from '@laketender/contracts';
-import { storable, Store } from '@laketender/store';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import {
+  SESSION_TOKEN_PREFIX,
+  type NewSession,
+  type Session,
+  type SignInMethods,
+  type SignInStart,
+  type SignOut,
+  type StartedSession,
+} from '@laketender/contracts/sessions';
+import { roleSchema } from '@laketender/contracts/tokens';
+import { storable } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
 import {
   ConflictException,
   ForbiddenException,

@@ -1,5 +1,5 @@
-import type { DerivedKind } from '@laketender/contracts';
-import type { Store } from '@laketender/store';
+import type { DerivedKind } from '@laketender/contracts/derived';
+import type { Store } from '@laketender/store/store';
 import { z } from 'zod';
 import { derivationsOf, tablesOf, type Teams } from './teams.ts';
 

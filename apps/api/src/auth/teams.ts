@@ -1,5 +1,6 @@
-import { teamsSchema, type Caller } from '@laketender/contracts';
-import { Prisma, tablesOf } from '@laketender/store';
+import { teamsSchema, type Caller } from '@laketender/contracts/tokens';
+import { Prisma } from '@laketender/store/models';
+import { tablesOf } from '@laketender/store/visibility';
 import { ForbiddenException, UnprocessableEntityException } from '@nestjs/common';
 
 // Filters for what a caller who is confined to teams may see. For any other caller, they restrict nothing.

@@ -1,12 +1,14 @@
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import {
   callerSchema,
   issuedTokenSchema,
   newTokenSchema,
-  pageOf,
-  pageQuerySchema,
   tokenSchema,
-} from '@laketender/contracts';
-import type { Caller, IssuedToken, NewToken, Page, PageQuery, Token } from '@laketender/contracts';
+  type Caller,
+  type IssuedToken,
+  type NewToken,
+  type Token,
+} from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
 import { Answers, Id } from '../http/route.ts';
 import { Allow, Concerns, CurrentCaller } from './access.ts';

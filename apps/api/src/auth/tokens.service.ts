@@ -1,7 +1,7 @@
 import { timingSafeEqual } from 'node:crypto';
-import { roleSchema } from '@laketender/contracts';
-import type { IssuedToken, NewToken, Page, PageQuery, Token } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import { roleSchema, type IssuedToken, type NewToken, type Token } from '@laketender/contracts/tokens';
+import { Store } from '@laketender/store/store';
 import {
   BadRequestException,
   ConflictException,

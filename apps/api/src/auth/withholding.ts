@@ -1,4 +1,5 @@
-import { Store, type Secrecy } from '@laketender/store';
+import type { Secrecy } from '@laketender/store/mask-repository';
+import { Store } from '@laketender/store/store';
 import {
   ForbiddenException,
   Injectable,

@@ -1,7 +1,12 @@
-import { checkSettingsSchema, masksSchema } from '@laketender/contracts';
-import type { CatalogEntry, CheckRule, CheckRun } from '@laketender/contracts';
-import { storable, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
-import { mapConcurrent, messageOf, type Point } from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { messageOf } from '@laketender/common/errors';
+import { checkSettingsSchema, type CheckRule, type CheckRun } from '@laketender/contracts/checks';
+import type { CatalogEntry } from '@laketender/contracts/queries';
+import { masksSchema } from '@laketender/contracts/views';
+import type { CheckRow, CheckRunRow } from '@laketender/store/models';
+import { storable } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
+import type { Point } from '@laketender/table-format/history/point';
 import { ForbiddenException, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { teamsIn } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';

@@ -3,10 +3,13 @@ import {
   checkSchema,
   checkSettingsSchema,
   gateSchema,
-  pageOf,
-  pageQuerySchema,
-} from '@laketender/contracts';
-import type { Caller, Check, CheckRun, CheckSettings, Gate, Page, PageQuery } from '@laketender/contracts';
+  type Check,
+  type CheckRun,
+  type CheckSettings,
+  type Gate,
+} from '@laketender/contracts/checks';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id, Name } from '../http/route.ts';

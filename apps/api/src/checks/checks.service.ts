@@ -1,16 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { checkRunSchema, checkSettingsSchema, slugSchema } from '@laketender/contracts';
-import type {
-  Caller,
-  Check,
-  CheckRule,
-  CheckRun,
-  CheckSettings,
-  Gate,
-  Page,
-  PageQuery,
-} from '@laketender/contracts';
-import { Prisma, Store, type CheckRow, type CheckRunRow } from '@laketender/store';
+import {
+  checkRunSchema,
+  checkSettingsSchema,
+  type Check,
+  type CheckRule,
+  type CheckRun,
+  type CheckSettings,
+  type Gate,
+} from '@laketender/contracts/checks';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import { slugSchema } from '@laketender/contracts/text';
+import type { Caller } from '@laketender/contracts/tokens';
+import { Prisma, type CheckRow, type CheckRunRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import {
   ConflictException,
   Injectable,

@@ -3,8 +3,8 @@ import {
   applyQuerySchema,
   type Applied,
   type ApplyQuery,
-  type Caller,
-} from '@laketender/contracts';
+} from '@laketender/contracts/configuration';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Put, Query, Res } from '@nestjs/common';
 import { ApiBody, ApiConsumes, ApiResponse } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';

@@ -1,22 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import {
-  discoverySettingsSchema,
-  newTableSchema,
-  OBSERVE,
-  profileContentSchema,
-  webhookSettingsSchema,
-} from '@laketender/contracts';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
 import type {
   Applied,
   ApplyQuery,
-  Caller,
   Configuration,
   ConfigurationChange,
-  NewTable,
-} from '@laketender/contracts';
-import { BUILT_IN_PROFILES } from '@laketender/policy';
-import { Store } from '@laketender/store';
-import { LaketenderError, messageOf, TableRoots } from '@laketender/table-format';
+} from '@laketender/contracts/configuration';
+import { discoverySettingsSchema } from '@laketender/contracts/discoveries';
+import { webhookSettingsSchema } from '@laketender/contracts/events';
+import { OBSERVE, profileContentSchema } from '@laketender/contracts/profiles';
+import { newTableSchema, type NewTable } from '@laketender/contracts/tables';
+import type { Caller } from '@laketender/contracts/tokens';
+import { BUILT_IN_PROFILES } from '@laketender/policy/profiles/built-in';
+import { TableRoots } from '@laketender/security/table-roots';
+import { Store } from '@laketender/store/store';
 import { HttpException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
 import { DiscoveriesService } from '../discovery/discoveries.service.ts';

@@ -1,4 +1,4 @@
-import { configurationSchema, type Configuration } from '@laketender/contracts';
+import { configurationSchema, type Configuration } from '@laketender/contracts/configuration';
 import { BadRequestException } from '@nestjs/common';
 import type { FastifyInstance } from 'fastify';
 import { CORE_SCHEMA, dump, load, mergeTag, YAMLException } from 'js-yaml';

@@ -2,10 +2,11 @@ import {
   checkpointSchema,
   consumerNameSchema,
   consumerSchema,
-  pageOf,
-  pageQuerySchema,
-} from '@laketender/contracts';
-import type { Caller, Checkpoint, Consumer, Page, PageQuery } from '@laketender/contracts';
+  type Checkpoint,
+  type Consumer,
+} from '@laketender/contracts/consumers';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Param, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';

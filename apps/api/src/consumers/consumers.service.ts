@@ -1,7 +1,13 @@
-import { consumerNameSchema } from '@laketender/contracts';
-import type { Checkpoint, Consumer, DerivedKind, Page, PageQuery } from '@laketender/contracts';
-import { AT_ONCE, holdOf, Store, type ConsumerRow } from '@laketender/store';
-import { messageOf, problemsOfCheckpoints, wallTimeOf } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import { consumerNameSchema, type Checkpoint, type Consumer } from '@laketender/contracts/consumers';
+import type { DerivedKind } from '@laketender/contracts/derived';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import { problemsOfCheckpoints } from '@laketender/services/doctor/checkpoints';
+import { AT_ONCE } from '@laketender/store/clock';
+import { holdOf } from '@laketender/store/derivation-repository';
+import type { ConsumerRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
+import { wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { derivationsOf, type Teams } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';

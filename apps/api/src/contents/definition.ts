@@ -1,15 +1,22 @@
-import type { Columns, Index, Page, PageQuery, Property } from '@laketender/contracts';
-import { redact } from '@laketender/store';
-import * as format from '@laketender/table-format';
-import type { DataType, Field, HudiTable } from '@laketender/table-format';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import type { Columns, Index, Property } from '@laketender/contracts/table-contents';
+import { joinPath } from '@laketender/storage/storage';
+import { redact } from '@laketender/store/secrets';
+import { isMetaField, type DataType, type Field } from '@laketender/table-format/avro/table-schema';
+import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
+import { readIndexDefinitions } from '@laketender/table-format/metadata-table/index-definitions';
+import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { declaredSchemaOf } from '@laketender/table-format/table/resolve-schema';
+import { listProperty } from '@laketender/table-format/table/table-config';
 import { pageThrough } from '../http/paging.ts';
 import { sum } from '../observer/quantities.ts';
 
 export async function columns(table: HudiTable): Promise<Columns> {
   const { recordKeyFields, partitionFields, orderingFields } = table.config;
-  const schema = await format.declaredSchemaOf(table);
+  const schema = await declaredSchemaOf(table);
   return {
-    columns: flatten(schema?.fields.filter(({ name }) => !format.isMetaField(name)) ?? [], '', 0),
+    columns: flatten(schema?.fields.filter(({ name }) => !isMetaField(name)) ?? [], '', 0),
     avro: schema?.text ?? null,
     recordKey: recordKeyFields,
     partitionBy: partitionFields,
@@ -31,19 +38,17 @@ export function properties({ config }: HudiTable, query: PageQuery): Page<Proper
 
 export async function indexes(table: HudiTable, query: PageQuery): Promise<Page<Index>> {
   const { properties, metadataPartitions } = table.config;
-  const building = format.listProperty(properties, 'hoodie.table.metadata.partitions.inflight');
+  const building = listProperty(properties, 'hoodie.table.metadata.partitions.inflight');
   const { items: names, next } = pageThrough(
     [...new Set([...metadataPartitions, ...building])],
     query,
     (name) => name,
   );
-  const definitions = await format.readIndexDefinitions(table);
+  const definitions = await readIndexDefinitions(table);
   const items: Index[] = [];
   for (const name of names) {
-    const entries = await table.storage.list(format.joinPath(format.METADATA_FOLDER, name));
-    const files = entries.filter(
-      (entry) => format.parseBaseFileName(entry.name) ?? format.parseLogFileName(entry.name),
-    );
+    const entries = await table.storage.list(joinPath(METADATA_FOLDER, name));
+    const files = entries.filter((entry) => parseBaseFileName(entry.name) ?? parseLogFileName(entry.name));
     items.push({
       name,
       state: building.includes(name) ? 'building' : 'ready',

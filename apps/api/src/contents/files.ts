@@ -1,16 +1,22 @@
-import { SMALL_FILE_BYTES } from '@laketender/contracts';
+import { SMALL_FILE_BYTES } from '@laketender/contracts/facts';
+import type { Page } from '@laketender/contracts/paging';
 import type {
   FileGroup,
   FileGroupQuery,
   FileSizes,
-  FileSlice,
-  Page,
   Partition,
   PartitionFilter,
   PartitionQuery,
-} from '@laketender/contracts';
-import * as format from '@laketender/table-format';
-import type { PartitionSummary, TableView } from '@laketender/table-format';
+} from '@laketender/contracts/table-contents';
+import type { FileSlice } from '@laketender/contracts/timeline';
+import type { PartitionSummary } from '@laketender/services/observation/partition-summary';
+import type { TableView } from '@laketender/services/observation/table-watch';
+import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import {
+  latestSliceOf,
+  type FileGroup as StoredFileGroup,
+} from '@laketender/table-format/file-group/file-slice';
+import { inspectSlice } from '@laketender/table-format/table/inspect';
 import { pageThrough } from '../http/paging.ts';
 import { bytesOf, iso, sum } from '../observer/quantities.ts';
 import { totalsOf } from '../observer/totals.ts';
@@ -87,22 +93,20 @@ export async function fileGroups(view: TableView, query: FileGroupQuery): Promis
 export async function fileSlices(view: TableView, query: FileGroupQuery): Promise<Page<FileSlice>> {
   const { items, next } = await pageOfGroups(view, query);
   return {
-    items: items.flatMap((group) => format.latestSliceOf(group) ?? []).map(format.inspectSlice),
+    items: items.flatMap((group) => latestSliceOf(group) ?? []).map(inspectSlice),
     next,
   };
 }
 
 /** Returns one page of file groups. Only the partitions on that page are listed in storage. */
-async function pageOfGroups(view: TableView, query: FileGroupQuery): Promise<Page<format.FileGroup>> {
+async function pageOfGroups(view: TableView, query: FileGroupQuery): Promise<Page<StoredFileGroup>> {
   const keyOf = ({ partition, fileId }: { partition: string; fileId: string }): string =>
     `${partition}\0${fileId}`;
   const all = chosen(view, query).flatMap(({ partition, slices }) =>
     slices.map(({ fileId }) => ({ partition, fileId })),
   );
   const { items, next } = pageThrough(all, query, keyOf);
-  const listed = await format.listFileGroups(view.table, [
-    ...new Set(items.map(({ partition }) => partition)),
-  ]);
+  const listed = await listFileGroups(view.table, [...new Set(items.map(({ partition }) => partition))]);
   const groups = new Map(listed.map((group) => [keyOf(group), group]));
   return { items: items.flatMap((item) => groups.get(keyOf(item)) ?? []), next };
 }

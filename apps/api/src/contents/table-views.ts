@@ -1,6 +1,7 @@
-import { writerSchema } from '@laketender/contracts';
-import { Store } from '@laketender/store';
-import { openTable, type HudiTable, type TableView, type TimelineView } from '@laketender/table-format';
+import { writerSchema } from '@laketender/contracts/writers';
+import type { TableView, TimelineView } from '@laketender/services/observation/table-watch';
+import { Store } from '@laketender/store/store';
+import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { Injectable } from '@nestjs/common';
 import { Watches, type WatchContext } from '../observer/watches.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';

@@ -1,15 +1,21 @@
+import type { Page } from '@laketender/contracts/paging';
 import type {
   InstantDetail,
   InstantFile,
   InstantFilesQuery,
   InstantQuery,
-  Page,
-  Savepoint,
   TimelineEntry,
-  TimelineQuery,
-} from '@laketender/contracts';
-import * as format from '@laketender/table-format';
-import type { HudiTable, InstantSummary, TimelineView } from '@laketender/table-format';
+} from '@laketender/contracts/table-contents';
+import type { Savepoint, TimelineQuery } from '@laketender/contracts/timeline';
+import { attemptSignsOf } from '@laketender/services/observation/attempts';
+import { filesNamedBy } from '@laketender/services/observation/instant-files';
+import type { TimelineView } from '@laketender/services/observation/table-watch';
+import { readArchivedInstants } from '@laketender/table-format/archive/read-archived';
+import { summarizeArchived, type InstantSummary } from '@laketender/table-format/instants/instant-summary';
+import { readSavepoint, savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { momentOf } from '@laketender/table-format/timeline/clock';
+import { completedActionOf } from '@laketender/table-format/timeline/instant';
 import { NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, pageThrough, toPage } from '../http/paging.ts';
@@ -22,7 +28,7 @@ export async function activeInstants(
   const { items, next } = pageThrough(
     instants,
     query,
-    ({ instant }) => `${instant.time}\0${format.completedActionOf(instant.action)}`,
+    ({ instant }) => `${instant.time}\0${completedActionOf(instant.action)}`,
   );
   return { items: await Promise.all(items.map((summary) => entryOf(table, summary))), next };
 }
@@ -33,14 +39,14 @@ export async function archivedInstants(
 ): Promise<Page<TimelineEntry>> {
   const last = keyAfter(cursor, z.string().regex(/^\d+$/));
   const range = order === 'desc' ? { before: last, newestFirst: true } : { after: last };
-  const archived = await format.readArchivedInstants(table, {
+  const archived = await readArchivedInstants(table, {
     ...range,
     limit: limit + 1,
     withCommits: true,
   });
   const entries = archived.map((instant): TimelineEntry => {
     const { time, action, completionTime, commit } = instant;
-    const { kind, isOurs } = format.summarizeArchived(instant);
+    const { kind, isOurs } = summarizeArchived(instant);
     return {
       time,
       action,
@@ -48,8 +54,8 @@ export async function archivedInstants(
       completionTime,
       kind,
       operation: commit?.operationType ?? null,
-      startedAt: iso(format.momentOf(clock, time)),
-      endedAt: iso(format.momentOf(clock, completionTime ?? time)),
+      startedAt: iso(momentOf(clock, time)),
+      endedAt: iso(momentOf(clock, completionTime ?? time)),
       // The record that Spark ran a service for Laketender is lost when the instant is archived.
       runBy: isOurs ? 'laketender' : kind === 'write' ? 'other' : null,
     };
@@ -58,10 +64,10 @@ export async function archivedInstants(
 }
 
 export async function savepoints(table: HudiTable, query: TimelineQuery): Promise<Page<Savepoint>> {
-  const { items: instants, next } = pageThrough(format.savepointInstantsOf(table), query, ({ time }) => time);
+  const { items: instants, next } = pageThrough(savepointInstantsOf(table), query, ({ time }) => time);
   const items: Savepoint[] = [];
   for (const instant of instants) {
-    const { time, createdBy, createdMs, comment, files } = await format.readSavepoint(table, instant);
+    const { time, createdBy, createdMs, comment, files } = await readSavepoint(table, instant);
     items.push({
       instant: time,
       createdBy,
@@ -79,7 +85,7 @@ export async function instantDetail(
   query: InstantQuery,
 ): Promise<InstantDetail> {
   const summary = find(view, time, query);
-  const files = await format.filesNamedBy(view.table, summary.instant);
+  const files = await filesNamedBy(view.table, summary.instant);
   const total = (of: keyof InstantDetail['written']): number => sum(files, ({ stats }) => stats?.[of] ?? 0);
   return {
     ...(await entryOf(view.table, summary)),
@@ -100,7 +106,7 @@ export async function instantFiles(
   time: string,
   query: InstantFilesQuery,
 ): Promise<Page<InstantFile>> {
-  const files = await format.filesNamedBy(view.table, find(view, time, query).instant);
+  const files = await filesNamedBy(view.table, find(view, time, query).instant);
   return pageThrough(files, query, ({ partition, fileId, name, role }) =>
     [partition, fileId, name, role].join('\0'),
   );
@@ -110,7 +116,7 @@ function find({ instants }: TimelineView, time: string, { action }: InstantQuery
   const isMeant = ({ instant }: InstantSummary): boolean =>
     action === undefined
       ? instant.action !== 'savepoint'
-      : format.completedActionOf(instant.action) === format.completedActionOf(action);
+      : completedActionOf(instant.action) === completedActionOf(action);
   const found = instants.find((each) => each.instant.time === time && isMeant(each));
   if (!found)
     throw new NotFoundException(
@@ -129,6 +135,6 @@ async function entryOf({ storage }: HudiTable, summary: InstantSummary): Promise
       endedAt: iso(endedMs),
       runBy: isOurs ? 'laketender' : kind === 'savepoint' ? null : 'other',
     };
-  const { attemptBy } = await format.attemptSignsOf(storage, { time, state, kind }, isOurs);
+  const { attemptBy } = await attemptSignsOf(storage, { time, state, kind }, isOurs);
   return { ...entry, endedAt: null, runBy: attemptBy };
 }

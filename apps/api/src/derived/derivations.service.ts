@@ -1,16 +1,18 @@
-import { tableNameSchema } from '@laketender/contracts';
 import type {
-  Caller,
   Derived,
   DerivedKind,
-  Page,
-  PageQuery,
   PipelineChange,
   ProjectionChange,
   Refresh,
-  Sketch,
-} from '@laketender/contracts';
-import { AT_ONCE, holdOf, Prisma, Store } from '@laketender/store';
+} from '@laketender/contracts/derived';
+import type { Sketch } from '@laketender/contracts/derived-work';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import { tableNameSchema } from '@laketender/contracts/tables';
+import type { Caller } from '@laketender/contracts/tokens';
+import { AT_ONCE } from '@laketender/store/clock';
+import { holdOf } from '@laketender/store/derivation-repository';
+import { Prisma } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
 import { derivationsOf } from '../auth/teams.ts';

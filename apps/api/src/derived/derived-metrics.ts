@@ -1,4 +1,4 @@
-import type { Store } from '@laketender/store';
+import type { Store } from '@laketender/store/store';
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { derivationsOf, type Teams } from '../auth/teams.ts';
 

@@ -1,8 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { newTableSchema, type Caller, type NewPipeline } from '@laketender/contracts';
-import { Store } from '@laketender/store';
-import * as format from '@laketender/table-format';
-import { TableRoots } from '@laketender/table-format';
+import type { NewPipeline } from '@laketender/contracts/derived';
+import { newTableSchema } from '@laketender/contracts/tables';
+import type { Caller } from '@laketender/contracts/tokens';
+import { OutsideRootsError, TableRoots } from '@laketender/security/table-roots';
+import { openWritableStorage } from '@laketender/storage/open-storage';
+import { fileNameOf, type Storage } from '@laketender/storage/storage';
+import { Store } from '@laketender/store/store';
+import { columnNameOf } from '@laketender/table-format/record/column-types';
+import { createTable, isTable } from '@laketender/table-format/write/create-table';
 import { ConflictException, Inject, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { mayHave, ownerFor } from '../auth/teams.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
@@ -31,9 +36,9 @@ export class DerivedTables {
    */
   async folderFor(name: string, { sources }: DerivedDefinition): Promise<string> {
     const parent = this.options.projectionsFolder ?? sources[0]!.location.replace(/[^/]+$/, '_projections');
-    const path = `${parent}/${format.columnNameOf(name).slice(0, 40)}-${randomUUID().slice(0, 8)}`;
+    const path = `${parent}/${columnNameOf(name).slice(0, 40)}-${randomUUID().slice(0, 8)}`;
     return this.roots.resolve(path).catch((error: unknown) => {
-      if (!(error instanceof format.OutsideRootsError)) throw error;
+      if (!(error instanceof OutsideRootsError)) throw error;
       throw new UnprocessableEntityException(
         `${parent} is outside LAKETENDER_TABLE_ROOTS. Give the projection a \`path\`.`,
       );
@@ -49,7 +54,7 @@ export class DerivedTables {
   ): Promise<string> {
     const { profile = 'olap', overrides, pool, type = 'mor', tableVersion: version = 9 } = placement;
     const path = await this.tables.placeFor(placement.path, caller);
-    const storage = format.openWritableStorage(path);
+    const storage = openWritableStorage(path);
     await this.checkVacant(storage, blueprint);
     const { key, partitionBy, schema } = blueprint;
     const [lock, index] = [
@@ -71,7 +76,7 @@ export class DerivedTables {
       this.policies.checkChange(undefined, registration, caller),
     ]);
     const design = { name, type: TABLE_TYPES[type], version, key, partitionBy, schema, index };
-    if (!(await format.createTable(storage, design, { lock: await this.roots.resolveLock(lock) })))
+    if (!(await createTable(storage, design, { lock: await this.roots.resolveLock(lock) })))
       throw new ConflictException(`A table has just been created at ${path}.`);
     try {
       return (await this.tables.register(registration, caller, 'created')).id;
@@ -96,9 +101,7 @@ export class DerivedTables {
    */
   async erase(path: string): Promise<void> {
     const real = await this.roots.resolveTable(path);
-    await format
-      .openWritableStorage(real.replace(/\/[^/]+$/, '') || '/')
-      .deleteFolder(format.fileNameOf(real));
+    await openWritableStorage(real.replace(/\/[^/]+$/, '') || '/').deleteFolder(fileNameOf(real));
   }
 
   /**
@@ -115,7 +118,7 @@ export class DerivedTables {
    * Refuses a folder that is a table or lies inside one. A refresh deletes every row that its SQL does not
    * return, so it must never take over an existing table.
    */
-  private async checkVacant(storage: format.Storage, { sourceRows }: DerivedDefinition): Promise<void> {
+  private async checkVacant(storage: Storage, { sourceRows }: DerivedDefinition): Promise<void> {
     const { db } = this.store;
     const path = storage.location;
     const known = await db.table.findUnique({ where: { path }, select: { id: true, name: true } });
@@ -124,7 +127,7 @@ export class DerivedTables {
       throw new ConflictException(
         `${known.name} is upstream of this step, so writing to it would make a cycle.`,
       );
-    if (known ?? (await format.isTable(storage)))
+    if (known ?? (await isTable(storage)))
       throw new ConflictException(`${path} is a table already. A derived table needs an empty folder.`);
     await checkOutsideTables(this.store, path);
   }

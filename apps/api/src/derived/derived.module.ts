@@ -1,4 +1,4 @@
-import { DERIVED_KINDS } from '@laketender/contracts';
+import { DERIVED_KINDS } from '@laketender/contracts/derived';
 import { Module } from '@nestjs/common';
 import { ChecksModule } from '../checks/checks.module.ts';
 import { ContentsModule } from '../contents/contents.module.ts';
@@ -6,7 +6,6 @@ import { JobsModule } from '../jobs/jobs.module.ts';
 import { ProfilesModule } from '../profiles/profiles.module.ts';
 import { QueriesModule } from '../queries/queries.module.ts';
 import { TablesModule } from '../tables/tables.module.ts';
-import { RefreshScheduler } from './refresh-scheduler.ts';
 import { DerivationsService } from './derivations.service.ts';
 import { DerivedTables } from './derived-tables.ts';
 import { Designer } from './designer.ts';
@@ -15,6 +14,7 @@ import { InsightsController } from './insights.controller.ts';
 import { LineageService } from './lineage.service.ts';
 import { PipelinesController } from './pipelines.controller.ts';
 import { ProjectionsController } from './projections.controller.ts';
+import { RefreshScheduler } from './refresh-scheduler.ts';
 import { SuggestionsService } from './suggestions.service.ts';
 import { upkeepControllerOf } from './upkeep.controller.ts';
 

@@ -1,5 +1,8 @@
-import type { Caller, Design, Sketch } from '@laketender/contracts';
-import { Store, type Prisma, type Reading } from '@laketender/store';
+import type { Design, Sketch } from '@laketender/contracts/derived-work';
+import type { Caller } from '@laketender/contracts/tokens';
+import type { Reading } from '@laketender/store/mask-repository';
+import type { Prisma } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable } from '@nestjs/common';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 

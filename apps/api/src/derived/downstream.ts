@@ -1,11 +1,9 @@
-import {
-  checkSettingsSchema,
-  type Caller,
-  type DerivedKind,
-  type Design,
-  type Sketch,
-} from '@laketender/contracts';
-import { Store, type Reading } from '@laketender/store';
+import { checkSettingsSchema } from '@laketender/contracts/checks';
+import type { DerivedKind } from '@laketender/contracts/derived';
+import type { Design, Sketch } from '@laketender/contracts/derived-work';
+import type { Caller } from '@laketender/contracts/tokens';
+import type { Reading } from '@laketender/store/mask-repository';
+import { Store } from '@laketender/store/store';
 import { ConflictException, HttpException, Injectable } from '@nestjs/common';
 import { mayHave } from '../auth/teams.ts';
 import { Designer } from './designer.ts';

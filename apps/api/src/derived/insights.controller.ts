@@ -1,18 +1,15 @@
 import {
   lineageNodeSchema,
   lineageQuerySchema,
-  pageOf,
   suggestionQuerySchema,
   suggestionSchema,
-} from '@laketender/contracts';
-import type {
-  Caller,
-  LineageNode,
-  LineageQuery,
-  Page,
-  Suggestion,
-  SuggestionQuery,
-} from '@laketender/contracts';
+  type LineageNode,
+  type LineageQuery,
+  type Suggestion,
+  type SuggestionQuery,
+} from '@laketender/contracts/derived';
+import { pageOf, type Page } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Get, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';

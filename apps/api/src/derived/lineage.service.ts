@@ -1,5 +1,7 @@
-import { HEALTHS, type Health, type LineageNode, type Page } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import { HEALTHS, type Health } from '@laketender/contracts/decisions';
+import type { LineageNode } from '@laketender/contracts/derived';
+import type { Page } from '@laketender/contracts/paging';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { derivationsOf, type Teams } from '../auth/teams.ts';
 import { toIngestion, WITH_DETAILS as OF_INGESTION } from '../ingestions/to-ingestion.ts';

@@ -1,6 +1,13 @@
-import * as contracts from '@laketender/contracts';
-import { pageOf, pageQuerySchema } from '@laketender/contracts';
-import type { Caller, NewPipeline, Page, PageQuery, Pipeline, PipelineChange } from '@laketender/contracts';
+import {
+  newPipelineSchema,
+  pipelineChangeSchema,
+  pipelineSchema,
+  type NewPipeline,
+  type Pipeline,
+  type PipelineChange,
+} from '@laketender/contracts/derived';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Patch, Post, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';
@@ -14,9 +21,9 @@ export class PipelinesController {
   @Post()
   @Allow('operator')
   @Concerns('own teams')
-  @Answers(201, contracts.pipelineSchema, "Keep a keyed table equal to a query's result")
+  @Answers(201, pipelineSchema, "Keep a keyed table equal to a query's result")
   async create(
-    @Body({ schema: contracts.newPipelineSchema }) { name, sql, target, ...settings }: NewPipeline,
+    @Body({ schema: newPipelineSchema }) { name, sql, target, ...settings }: NewPipeline,
     @CurrentCaller() caller: Caller,
   ): Promise<Pipeline> {
     const keys = { key: columnsIn(target.key)!, partitionBy: columnsIn(target.partitionBy) ?? [] };
@@ -28,7 +35,7 @@ export class PipelinesController {
   @Get()
   @Allow('viewer')
   @Concerns('own teams')
-  @Answers(200, pageOf(contracts.pipelineSchema), 'List the steps')
+  @Answers(200, pageOf(pipelineSchema), 'List the steps')
   async list(
     @Query({ schema: pageQuerySchema }) query: PageQuery,
     @CurrentCaller() caller: Caller,
@@ -40,7 +47,7 @@ export class PipelinesController {
   @Get(':id')
   @Allow('viewer')
   @Concerns('pipeline')
-  @Answers(200, contracts.pipelineSchema, 'Get a step, with its state and lag')
+  @Answers(200, pipelineSchema, 'Get a step, with its state and lag')
   async get(@IdOrName() id: string, @CurrentCaller() caller: Caller): Promise<Pipeline> {
     return toPipeline(await this.derivations.get('pipeline', id, caller));
   }
@@ -48,10 +55,10 @@ export class PipelinesController {
   @Patch(':id')
   @Allow('operator')
   @Concerns('pipeline')
-  @Answers(200, contracts.pipelineSchema, 'Pause, resume, gate or edit a step. New SQL rebuilds its table')
+  @Answers(200, pipelineSchema, 'Pause, resume, gate or edit a step. New SQL rebuilds its table')
   async change(
     @IdOrName() id: string,
-    @Body({ schema: contracts.pipelineChangeSchema }) body: PipelineChange,
+    @Body({ schema: pipelineChangeSchema }) body: PipelineChange,
     @CurrentCaller() caller: Caller,
   ): Promise<Pipeline> {
     return toPipeline(await this.derivations.change('pipeline', id, body, caller));

@@ -1,13 +1,13 @@
-import * as contracts from '@laketender/contracts';
-import { pageOf, pageQuerySchema } from '@laketender/contracts';
-import type {
-  Caller,
-  NewProjection,
-  Page,
-  PageQuery,
-  Projection,
-  ProjectionChange,
-} from '@laketender/contracts';
+import {
+  newProjectionSchema,
+  projectionChangeSchema,
+  projectionSchema,
+  type NewProjection,
+  type Projection,
+  type ProjectionChange,
+} from '@laketender/contracts/derived';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Patch, Post, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';
@@ -22,9 +22,9 @@ export class ProjectionsController {
   @Post()
   @Allow('operator')
   @Concerns('own teams')
-  @Answers(201, contracts.projectionSchema, 'Materialize a report, and answer queries from it')
+  @Answers(201, projectionSchema, 'Materialize a report, and answer queries from it')
   async create(
-    @Body({ schema: contracts.newProjectionSchema }) body: NewProjection,
+    @Body({ schema: newProjectionSchema }) body: NewProjection,
     @CurrentCaller() caller: Caller,
   ): Promise<Projection> {
     const { name, sql, maxStalenessSeconds, paused, ...placement } = body;
@@ -42,7 +42,7 @@ export class ProjectionsController {
   @Get()
   @Allow('viewer')
   @Concerns('own teams')
-  @Answers(200, pageOf(contracts.projectionSchema), 'List the projections')
+  @Answers(200, pageOf(projectionSchema), 'List the projections')
   async list(
     @Query({ schema: pageQuerySchema }) query: PageQuery,
     @CurrentCaller() caller: Caller,
@@ -54,7 +54,7 @@ export class ProjectionsController {
   @Get(':id')
   @Allow('viewer')
   @Concerns('projection')
-  @Answers(200, contracts.projectionSchema, 'Get a projection, with its state and lag')
+  @Answers(200, projectionSchema, 'Get a projection, with its state and lag')
   async get(@IdOrName() id: string, @CurrentCaller() caller: Caller): Promise<Projection> {
     return toProjection(await this.derivations.get('projection', id, caller));
   }
@@ -62,10 +62,10 @@ export class ProjectionsController {
   @Patch(':id')
   @Allow('operator')
   @Concerns('projection')
-  @Answers(200, contracts.projectionSchema, 'Pause or resume a projection, or change how stale it may be')
+  @Answers(200, projectionSchema, 'Pause or resume a projection, or change how stale it may be')
   async change(
     @IdOrName() id: string,
-    @Body({ schema: contracts.projectionChangeSchema }) body: ProjectionChange,
+    @Body({ schema: projectionChangeSchema }) body: ProjectionChange,
     @CurrentCaller() caller: Caller,
   ): Promise<Projection> {
     return toProjection(await this.derivations.change('projection', id, body, caller));

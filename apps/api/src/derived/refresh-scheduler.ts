@@ -1,6 +1,9 @@
-import type { Release } from '@laketender/contracts';
-import { storable, Store, type Prisma } from '@laketender/store';
-import { messageOf, presentOf } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import type { Release } from '@laketender/contracts/derived-work';
+import type { Prisma } from '@laketender/store/models';
+import { storable } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
+import { presentOf } from '@laketender/table-format/history/point';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Checker } from '../checks/checker.ts';
 import { TableViews } from '../contents/table-views.ts';

@@ -1,5 +1,7 @@
-import type { Caller, Page, Suggestion, SuggestionQuery } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import type { Suggestion, SuggestionQuery } from '@laketender/contracts/derived';
+import type { Page } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
+import { Store } from '@laketender/store/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { isOwnedBy } from '../auth/teams.ts';
 import { DAY, HOUR } from '../history/steps.ts';

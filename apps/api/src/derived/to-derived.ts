@@ -1,5 +1,5 @@
-import { refreshSchema, type Derived, type Refresh } from '@laketender/contracts';
-import type { Prisma, RefreshRow } from '@laketender/store';
+import { refreshSchema, type Derived, type Refresh } from '@laketender/contracts/derived';
+import type { Prisma, RefreshRow } from '@laketender/store/models';
 
 export const WITH_DETAILS = {
   include: {

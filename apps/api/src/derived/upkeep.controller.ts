@@ -1,5 +1,6 @@
-import { pageOf, pageQuerySchema, refreshSchema } from '@laketender/contracts';
-import type { Caller, DerivedKind, Page, PageQuery, Refresh } from '@laketender/contracts';
+import { refreshSchema, type DerivedKind, type Refresh } from '@laketender/contracts/derived';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Delete, Get, Post, Query, type Type } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';

@@ -2,11 +2,12 @@ import {
   discoveryPreviewSchema,
   discoverySchema,
   discoverySettingsSchema,
-  pageOf,
-  pageQuerySchema,
-  type Caller,
-} from '@laketender/contracts';
-import type { Discovery, DiscoveryPreview, DiscoverySettings, Page, PageQuery } from '@laketender/contracts';
+  type Discovery,
+  type DiscoveryPreview,
+  type DiscoverySettings,
+} from '@laketender/contracts/discoveries';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers, Name } from '../http/route.ts';

@@ -1,15 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import { discoverySettingsSchema, OBSERVE, scanSchema, slugSchema } from '@laketender/contracts';
-import type {
-  Caller,
-  Discovery,
-  DiscoveryPreview,
-  DiscoverySettings,
-  Page,
-  PageQuery,
-} from '@laketender/contracts';
-import { AT_ONCE, Store, type DiscoveryRow } from '@laketender/store';
-import { checkLockSpec, TableRoots } from '@laketender/table-format';
+import {
+  discoverySettingsSchema,
+  scanSchema,
+  type Discovery,
+  type DiscoveryPreview,
+  type DiscoverySettings,
+} from '@laketender/contracts/discoveries';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import { OBSERVE } from '@laketender/contracts/profiles';
+import { slugSchema } from '@laketender/contracts/text';
+import type { Caller } from '@laketender/contracts/tokens';
+import { TableRoots } from '@laketender/security/table-roots';
+import { AT_ONCE } from '@laketender/store/clock';
+import type { DiscoveryRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
+import { checkLockSpec } from '@laketender/table-format/lock/lock-spec';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';

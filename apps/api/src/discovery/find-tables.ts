@@ -1,4 +1,5 @@
-import { joinPath, messageOf, type Storage } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import { joinPath, type Storage } from '@laketender/storage/storage';
 
 const FOLDER_CONCURRENCY = 16;
 

@@ -1,4 +1,7 @@
-import { engineNamed, type DiscoveryRule, type TableChange, type Writer } from '@laketender/contracts';
+import type { DiscoveryRule } from '@laketender/contracts/discoveries';
+import type { TableChange } from '@laketender/contracts/tables';
+import { engineNamed } from '@laketender/contracts/writer-profile';
+import type { Writer } from '@laketender/contracts/writers';
 import { minimatch } from 'minimatch';
 
 /** Only `*`, `**`, `?` and `[…]` are special, since folders have names such as `{env}` and `!old`. */

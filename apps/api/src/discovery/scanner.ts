@@ -1,7 +1,18 @@
-import { DEFAULT_POOL, discoverySettingsSchema, newTableSchema, OBSERVE } from '@laketender/contracts';
-import type { DiscoveryPreview, DiscoverySettings, Scan, TableChange } from '@laketender/contracts';
-import { AT_ONCE, storableJson, Store } from '@laketender/store';
-import { joinPath, loadTable, messageOf, TableRoots } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import {
+  discoverySettingsSchema,
+  type DiscoveryPreview,
+  type DiscoverySettings,
+  type Scan,
+} from '@laketender/contracts/discoveries';
+import { OBSERVE } from '@laketender/contracts/profiles';
+import { DEFAULT_POOL, newTableSchema, type TableChange } from '@laketender/contracts/tables';
+import { TableRoots } from '@laketender/security/table-roots';
+import { joinPath } from '@laketender/storage/storage';
+import { AT_ONCE } from '@laketender/store/clock';
+import { storableJson } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
+import { loadTable } from '@laketender/table-format/table/hudi-table';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';

@@ -4,10 +4,12 @@ import {
   eventIdSchema,
   eventQuerySchema,
   eventSchema,
-  pageOf,
-  type Caller,
-} from '@laketender/contracts';
-import type { Alert, AlertQuery, EventQuery, Page } from '@laketender/contracts';
+  type Alert,
+  type AlertQuery,
+  type EventQuery,
+} from '@laketender/contracts/events';
+import { pageOf, type Page } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Get, Query, Req, Res, UseInterceptors } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';

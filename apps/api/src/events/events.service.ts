@@ -1,10 +1,18 @@
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { alertSchema, eventTypeSchema } from '@laketender/contracts';
-import type { Alert, AlertQuery, Event, EventQuery, Page } from '@laketender/contracts';
-import { Store, type EventRow } from '@laketender/store';
-import { messageOf } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import {
+  alertSchema,
+  eventTypeSchema,
+  type Alert,
+  type AlertQuery,
+  type Event,
+  type EventQuery,
+} from '@laketender/contracts/events';
+import type { Page } from '@laketender/contracts/paging';
+import type { EventRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import { HttpException, Inject, Injectable } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';

@@ -1,5 +1,5 @@
-import type { Finding } from '@laketender/contracts';
-import type { DerivationRow, IngestionRow } from '@laketender/store';
+import type { Finding } from '@laketender/contracts/decisions';
+import type { DerivationRow, IngestionRow } from '@laketender/store/models';
 
 /**
  * The number of consecutive failures that opens an alert. A single failure may be only a broker's restart.

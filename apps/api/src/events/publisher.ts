@@ -1,11 +1,11 @@
-import {
-  findingSchema,
-  isDoctorRule,
-  observationSchema,
-  type Event,
-  type Finding,
-} from '@laketender/contracts';
-import { MaskRepository, storable, Store, type Prisma } from '@laketender/store';
+import { findingSchema, type Finding } from '@laketender/contracts/decisions';
+import { isDoctorRule } from '@laketender/contracts/doctor';
+import type { Event } from '@laketender/contracts/events';
+import { observationSchema } from '@laketender/contracts/timeline';
+import { MaskRepository } from '@laketender/store/mask-repository';
+import type { Prisma } from '@laketender/store/models';
+import { storable } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { mayHave, teamsIn } from '../auth/teams.ts';
 import { Metrics } from '../monitoring/metrics.ts';

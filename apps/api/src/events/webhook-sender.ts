@@ -1,7 +1,11 @@
 import { createHmac } from 'node:crypto';
-import { eventSchema, type Event } from '@laketender/contracts';
-import { storable, Store, type Prisma, type WebhookRow } from '@laketender/store';
-import { guardedRequest, messageOf, OutboundHosts } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import { eventSchema, type Event } from '@laketender/contracts/events';
+import { guardedRequest } from '@laketender/security/guarded-request';
+import { OutboundHosts } from '@laketender/security/outbound-hosts';
+import type { Prisma, WebhookRow } from '@laketender/store/models';
+import { storable } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';

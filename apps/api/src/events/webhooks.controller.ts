@@ -1,11 +1,13 @@
 import {
   deliverySchema,
-  pageOf,
-  pageQuerySchema,
   webhookSchema,
   webhookSettingsSchema,
-} from '@laketender/contracts';
-import type { Caller, Delivery, Page, PageQuery, Webhook, WebhookSettings } from '@laketender/contracts';
+  type Delivery,
+  type Webhook,
+  type WebhookSettings,
+} from '@laketender/contracts/events';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, CurrentCaller } from '../auth/access.ts';
 import { Answers, Name } from '../http/route.ts';

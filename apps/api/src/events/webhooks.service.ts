@@ -1,8 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { slugSchema, webhookSchema } from '@laketender/contracts';
-import type { Delivery, Page, PageQuery, Webhook, WebhookSettings } from '@laketender/contracts';
-import { Prisma, Store, type DeliveryRow, type WebhookRow } from '@laketender/store';
-import { OutboundHosts } from '@laketender/table-format';
+import {
+  webhookSchema,
+  type Delivery,
+  type Webhook,
+  type WebhookSettings,
+} from '@laketender/contracts/events';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import { slugSchema } from '@laketender/contracts/text';
+import { OutboundHosts } from '@laketender/security/outbound-hosts';
+import { Prisma, type DeliveryRow, type WebhookRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';

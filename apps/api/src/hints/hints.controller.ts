@@ -1,4 +1,5 @@
-import { hintAnswerSchema, hintSchema, type Hint, type HintAnswer, type Caller } from '@laketender/contracts';
+import { hintAnswerSchema, hintSchema, type Hint, type HintAnswer } from '@laketender/contracts/hints';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Post } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';

@@ -1,6 +1,8 @@
-import type { Hint, HintAnswer } from '@laketender/contracts';
-import { AT_ONCE, Store } from '@laketender/store';
-import { LaketenderError, TableRoots } from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import type { Hint, HintAnswer } from '@laketender/contracts/hints';
+import { TableRoots } from '@laketender/security/table-roots';
+import { AT_ONCE } from '@laketender/store/clock';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 

@@ -2,9 +2,11 @@ import {
   fleetHistorySchema,
   historyQuerySchema,
   tableHistorySchema,
-  type Caller,
-} from '@laketender/contracts';
-import type { FleetHistory, HistoryQuery, TableHistory } from '@laketender/contracts';
+  type FleetHistory,
+  type HistoryQuery,
+  type TableHistory,
+} from '@laketender/contracts/history';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Get, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';

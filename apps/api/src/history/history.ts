@@ -1,5 +1,6 @@
-import type { FleetHistory, Observation, TableHistory } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import type { FleetHistory, TableHistory } from '@laketender/contracts/history';
+import type { Observation } from '@laketender/contracts/timeline';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';

@@ -1,4 +1,5 @@
-import { Prisma, Store } from '@laketender/store';
+import { Prisma } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { isOwnedBy, type Teams } from '../auth/teams.ts';
 import { DAY, HOUR, MINUTE, startOf } from './steps.ts';

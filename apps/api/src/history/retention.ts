@@ -1,4 +1,4 @@
-import { Store } from '@laketender/store';
+import { Store } from '@laketender/store/store';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';

@@ -1,4 +1,5 @@
-import { serviceSchema, type Overview } from '@laketender/contracts';
+import { serviceSchema } from '@laketender/contracts/job-requests';
+import type { Overview } from '@laketender/contracts/overview';
 
 /**
  * Sums over jobs that have ended, in a form that can be added and subtracted. A key is a service followed by

@@ -1,5 +1,6 @@
-import type { FleetHistory } from '@laketender/contracts';
-import { Prisma, type Store } from '@laketender/store';
+import type { FleetHistory } from '@laketender/contracts/history';
+import { Prisma } from '@laketender/store/models';
+import type { Store } from '@laketender/store/store';
 import { isOwnedBy, type Teams } from '../auth/teams.ts';
 import { carryForward, type Range } from './steps.ts';
 

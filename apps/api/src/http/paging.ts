@@ -1,4 +1,4 @@
-import type { Page, PageQuery } from '@laketender/contracts';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { BadRequestException } from '@nestjs/common';
 import { z } from 'zod';
 

@@ -1,7 +1,13 @@
 import { STATUS_CODES } from 'node:http';
-import type { Problem, ProblemCode } from '@laketender/contracts';
-import { describeOutage, type Log } from '@laketender/store';
-import * as format from '@laketender/table-format';
+import { AddressNotAllowedError } from '@laketender/common/address-guard';
+import { DamagedFileError, LaketenderError, NotATableError } from '@laketender/common/errors';
+import type { Problem, ProblemCode } from '@laketender/contracts/problem';
+import { HostNotAllowedError } from '@laketender/security/outbound-hosts';
+import { OutsideRootsError } from '@laketender/security/table-roots';
+import { HungMountError } from '@laketender/storage/local/mount-thread-limiter';
+import { StorageError } from '@laketender/storage/storage-error';
+import type { Log } from '@laketender/store/log';
+import { describeOutage } from '@laketender/store/outage';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { TooManyRequestsException } from '../auth/rate-limits.ts';
@@ -11,14 +17,14 @@ type Explanation = Pick<Problem, 'status' | 'detail'> & { code?: ProblemCode };
 
 /** The status and problem code of each error class. A subclass must come before its base class. */
 const FAULTS: [abstract new (...parts: never[]) => Error, number, ProblemCode][] = [
-  [format.OutsideRootsError, 403, 'outside-roots'],
-  [format.HostNotAllowedError, 403, 'host-not-allowed'],
-  [format.AddressNotAllowedError, 403, 'host-not-allowed'],
-  [format.HungMountError, 503, 'unavailable'],
-  [format.NotATableError, 422, 'not-a-table'],
-  [format.DamagedFileError, 422, 'damaged'],
-  [format.StorageError, 422, 'storage'],
-  [format.LaketenderError, 422, 'refused'],
+  [OutsideRootsError, 403, 'outside-roots'],
+  [HostNotAllowedError, 403, 'host-not-allowed'],
+  [AddressNotAllowedError, 403, 'host-not-allowed'],
+  [HungMountError, 503, 'unavailable'],
+  [NotATableError, 422, 'not-a-table'],
+  [DamagedFileError, 422, 'damaged'],
+  [StorageError, 422, 'storage'],
+  [LaketenderError, 422, 'refused'],
 ];
 
 const CODE_OF_STATUS: Record<number, ProblemCode> = {
@@ -70,7 +76,7 @@ export class ProblemFilter implements ExceptionFilter {
 
 function explain(error: unknown, request: FastifyRequest): Explanation | undefined {
   if (!(error instanceof Error)) return undefined;
-  const fault = error.cause instanceof format.HungMountError ? error.cause : error;
+  const fault = error.cause instanceof HungMountError ? error.cause : error;
   const known = FAULTS.find(([kind]) => fault instanceof kind);
   if (known) return { status: known[1], code: known[2], detail: error.message };
   const outage = describeOutage(error);

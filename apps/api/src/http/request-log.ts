@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
-import { withLogFields, type Log } from '@laketender/store';
+import { withLogFields, type Log } from '@laketender/store/log';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { isProbe } from './probes.ts';
 

@@ -1,4 +1,7 @@
-import { problemSchema, relationNameSchema, slugSchema, tableNameSchema } from '@laketender/contracts';
+import { problemSchema } from '@laketender/contracts/problem';
+import { tableNameSchema } from '@laketender/contracts/tables';
+import { slugSchema } from '@laketender/contracts/text';
+import { relationNameSchema } from '@laketender/contracts/views';
 import { applyDecorators, HttpCode, NotFoundException, Param } from '@nestjs/common';
 import { ApiOperation, ApiResponse, type SchemaObject } from '@nestjs/swagger';
 import { z } from 'zod';

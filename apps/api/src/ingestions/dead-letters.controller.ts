@@ -2,11 +2,13 @@ import {
   deadLetterSchema,
   letterChoiceSchema,
   letterCountSchema,
-  pageOf,
-  pageQuerySchema,
   replaySchema,
-} from '@laketender/contracts';
-import type { DeadLetter, LetterChoice, LetterCount, Page, PageQuery, Replay } from '@laketender/contracts';
+  type DeadLetter,
+  type LetterChoice,
+  type LetterCount,
+  type Replay,
+} from '@laketender/contracts/ingestions';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';

@@ -1,6 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import type { DeadLetter, LetterChoice, LetterCount, Page, PageQuery, Replay } from '@laketender/contracts';
-import { Store, type DeadLetterRow } from '@laketender/store';
+import type { DeadLetter, LetterChoice, LetterCount, Replay } from '@laketender/contracts/ingestions';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import type { DeadLetterRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';

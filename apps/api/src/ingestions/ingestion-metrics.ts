@@ -1,5 +1,5 @@
-import { INGESTION_STATES, type Ingestion } from '@laketender/contracts';
-import type { Store } from '@laketender/store';
+import { INGESTION_STATES, type Ingestion } from '@laketender/contracts/ingestions';
+import type { Store } from '@laketender/store/store';
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { toIngestion, WITH_DETAILS } from './to-ingestion.ts';

@@ -1,26 +1,23 @@
 import {
-  copyRequestSchema,
   databaseSchema,
+  sourceTableSchema,
+  type DatabaseConnection,
+  type SourceTable,
+} from '@laketender/contracts/ingestion-sources';
+import {
+  copyRequestSchema,
   ingestionChangeSchema,
   ingestionRemovalSchema,
   ingestionSchema,
   newIngestionSchema,
-  pageOf,
-  pageQuerySchema,
-  sourceTableSchema,
-} from '@laketender/contracts';
-import type {
-  Caller,
-  CopyRequest,
-  DatabaseConnection,
-  Ingestion,
-  IngestionChange,
-  IngestionRemoval,
-  NewIngestion,
-  Page,
-  PageQuery,
-  SourceTable,
-} from '@laketender/contracts';
+  type CopyRequest,
+  type Ingestion,
+  type IngestionChange,
+  type IngestionRemoval,
+  type NewIngestion,
+} from '@laketender/contracts/ingestions';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Patch, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Withholding } from '../auth/withholding.ts';

@@ -1,20 +1,22 @@
 import { randomUUID } from 'node:crypto';
-import { ingestionSettingsSchema, newIngestionSchema } from '@laketender/contracts';
-import type {
-  Caller,
-  ComparisonRequest,
-  DatabaseConnection,
-  Ingestion,
-  IngestionChange,
-  NewIngestion,
-  Page,
-  PageQuery,
-  Source,
-  SourceTable,
-} from '@laketender/contracts';
-import * as sources from '@laketender/sources';
-import { isUniqueViolation, storableJson, Store } from '@laketender/store';
-import { messageOf, OutboundHosts, parseColumnType } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import type { DatabaseConnection, Source, SourceTable } from '@laketender/contracts/ingestion-sources';
+import {
+  ingestionSettingsSchema,
+  newIngestionSchema,
+  type ComparisonRequest,
+  type Ingestion,
+  type IngestionChange,
+  type NewIngestion,
+} from '@laketender/contracts/ingestions';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
+import { OutboundHosts } from '@laketender/security/outbound-hosts';
+import { checkHosts, decoderOf, dropSlot, listTables } from '@laketender/sources/open';
+import { isUniqueViolation } from '@laketender/store/rows';
+import { storableJson } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
+import { parseColumnType } from '@laketender/table-format/record/column-types';
 import {
   ConflictException,
   ForbiddenException,
@@ -149,8 +151,8 @@ export class IngestionsService {
           `Its process has not ended, and could recreate the replication slot. ${advice}`,
         );
       try {
-        sources.checkHosts(source, this.outbound);
-        await sources.dropSlot(source, id);
+        checkHosts(source, this.outbound);
+        await dropSlot(source, id);
       } catch (error) {
         if (!force)
           throw new ConflictException(
@@ -163,8 +165,8 @@ export class IngestionsService {
   }
 
   async tablesOf(connection: DatabaseConnection): Promise<Page<SourceTable>> {
-    sources.checkHosts(connection, this.outbound);
-    return { items: await sources.listTables(connection), next: null };
+    checkHosts(connection, this.outbound);
+    return { items: await listTables(connection), next: null };
   }
 
   async row(id: string): Promise<DetailedIngestion> {
@@ -174,8 +176,8 @@ export class IngestionsService {
   }
 
   private check(source: Source, columns: Record<string, string> = {}): void {
-    sources.checkHosts(source, this.outbound);
-    sources.decoderOf(source);
+    checkHosts(source, this.outbound);
+    decoderOf(source);
     Object.values(columns).forEach(parseColumnType);
   }
 

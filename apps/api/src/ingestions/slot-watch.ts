@@ -1,6 +1,8 @@
-import { checkHosts, heldBytesOf, protectSource } from '@laketender/sources';
-import { Store } from '@laketender/store';
-import { mapConcurrent, messageOf, OutboundHosts } from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { messageOf } from '@laketender/common/errors';
+import { OutboundHosts } from '@laketender/security/outbound-hosts';
+import { checkHosts, heldBytesOf, protectSource } from '@laketender/sources/open';
+import { Store } from '@laketender/store/store';
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';

@@ -1,5 +1,5 @@
-import { sourceSchema, type Source } from '@laketender/contracts';
-import { dropSourceSecrets } from '@laketender/store';
+import { sourceSchema, type Source } from '@laketender/contracts/ingestion-sources';
+import { dropSourceSecrets } from '@laketender/store/encryption/source-secrets';
 import { BadRequestException, UnprocessableEntityException } from '@nestjs/common';
 
 const ADDRESSES = ['brokers', 'nameServers', 'host', 'port', 'tls'];

@@ -1,9 +1,32 @@
-import { newTableSchema } from '@laketender/contracts';
-import type { Caller, IngestionTarget, NewIngestion, Source } from '@laketender/contracts';
-import { describeTable, disorderOf } from '@laketender/sources';
-import { Store, toTableSettings } from '@laketender/store';
-import * as format from '@laketender/table-format';
-import { TableRoots } from '@laketender/table-format';
+import type { Source } from '@laketender/contracts/ingestion-sources';
+import type { IngestionTarget, NewIngestion } from '@laketender/contracts/ingestions';
+import { newTableSchema } from '@laketender/contracts/tables';
+import type { Caller } from '@laketender/contracts/tokens';
+import { TableRoots } from '@laketender/security/table-roots';
+import { disorderOf } from '@laketender/sources/database/target';
+import { describeTable } from '@laketender/sources/open';
+import { openWritableStorage } from '@laketender/storage/open-storage';
+import { toTableSettings } from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
+import { positionOfColumn } from '@laketender/table-format/record/column-types';
+import { KeyGenerator, typeAt } from '@laketender/table-format/record/key-generator';
+import { emptySchema, evolveSchema } from '@laketender/table-format/record/schema-evolution';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import type { TableConfig } from '@laketender/table-format/table/table-config';
+import {
+  createTable,
+  isTable,
+  planTable,
+  type NewTable,
+  type TableDesign,
+} from '@laketender/table-format/write/create-table';
+import { declaredIndexOf, type WriteIndex } from '@laketender/table-format/write/index-declaration';
+import {
+  assertAsDesigned,
+  checkWritable,
+  movesKeys,
+  takesPartialUpdates,
+} from '@laketender/table-format/write/writable';
 import {
   ConflictException,
   ForbiddenException,
@@ -34,8 +57,8 @@ export class Targets {
    */
   async prepare({ name: ownName, source, target }: NewIngestion, caller: Caller): Promise<string> {
     const path = await this.tables.placeFor(target.path, caller);
-    const storage = format.openWritableStorage(path);
-    const exists = await format.isTable(storage);
+    const storage = openWritableStorage(path);
+    const exists = await isTable(storage);
     if (exists && caller.role !== 'admin')
       throw new ForbiddenException('Only an admin may ingest into a table that exists.');
     const row = await this.store.db.table.findUnique({ where: { path }, omit: { facts: true } });
@@ -64,20 +87,15 @@ export class Targets {
     const described =
       source.kind === 'postgres' || source.kind === 'mysql' ? await describeTable(source) : undefined;
     if (exists) {
-      const table = await format.openTable(path, writer);
-      await format.checkWritable(table);
-      format.assertAsDesigned(path, table.config, designOf(target));
-      checkFit(
-        source,
-        described,
-        table.config,
-        await format.declaredIndexOf(table, { ...target, ...writer }),
-      );
+      const table = await openTable(path, writer);
+      await checkWritable(table);
+      assertAsDesigned(path, table.config, designOf(target));
+      checkFit(source, described, table.config, await declaredIndexOf(table, { ...target, ...writer }));
     } else {
       const design = newDesignOf(name, source, target, described);
-      const { config, index } = await format.planTable(storage, design);
+      const { config, index } = await planTable(storage, design);
       checkFit(source, described, config, index);
-      await format.createTable(storage, design, { lock: await this.roots.resolveLock(lock) });
+      await createTable(storage, design, { lock: await this.roots.resolveLock(lock) });
       registration.writer.index = index.index;
     }
     if (!row) return (await this.tables.register(registration, caller, exists ? undefined : 'created')).id;
@@ -93,7 +111,7 @@ function designOf({
   type,
   tableVersion,
   partialUpdates,
-}: IngestionTarget): Partial<format.TableDesign> {
+}: IngestionTarget): Partial<TableDesign> {
   return {
     key: columnsIn(key),
     partitionBy: columnsIn(partitionBy),
@@ -104,12 +122,7 @@ function designOf({
   };
 }
 
-function newDesignOf(
-  name: string,
-  source: Source,
-  target: IngestionTarget,
-  described: Described,
-): format.NewTable {
+function newDesignOf(name: string, source: Source, target: IngestionTarget, described: Described): NewTable {
   const {
     key = described?.key,
     partitionBy = [],
@@ -132,21 +145,16 @@ function canMove(source: Source, key: string[], partitionBy: string[]): boolean 
   return hasChanges && partitionBy.some((name) => !key.includes(name));
 }
 
-function checkFit(
-  source: Source,
-  described: Described,
-  config: format.TableConfig,
-  index: format.WriteIndex,
-): void {
+function checkFit(source: Source, described: Described, config: TableConfig, index: WriteIndex): void {
   const { recordKeyFields, partitionFields, orderingFields } = config;
-  if (!format.movesKeys(config, index) && canMove(source, recordKeyFields, partitionFields)) {
+  if (!movesKeys(config, index) && canMove(source, recordKeyFields, partitionFields)) {
     throw new UnprocessableEntityException(
       `Under the index ${index.index}, a row whose ${partitionFields.join(', ')} changes would stay in its old partition too. ` +
         'Change events need a global index, such as GLOBAL_BLOOM, unless the key holds the partition columns.',
     );
   }
   if (!described) return;
-  if (format.takesPartialUpdates(config))
+  if (takesPartialUpdates(config))
     throw new UnprocessableEntityException(
       'A table with partial updates takes a null for no change, so it could not follow a database.',
     );
@@ -155,19 +163,19 @@ function checkFit(
     throw new UnprocessableEntityException(
       `In the source table, ${disorder}. Leave out target.ordering: a database's changes come in order.`,
     );
-  const { fields } = format.evolveSchema(format.emptySchema(config.name), described.columns, {
+  const { fields } = evolveSchema(emptySchema(config.name), described.columns, {
     widensDecimals: false,
     pinned: [],
   });
   const missing = [...recordKeyFields, ...partitionFields, ...orderingFields].find(
-    (name) => !format.typeAt(fields, name),
+    (name) => !typeAt(fields, name),
   );
   if (missing !== undefined)
     throw new UnprocessableEntityException(`The source table has no column ${missing}.`);
   const key = recordKeyFields.map((name) => ({ name }));
-  if (described.key.some((name) => format.positionOfColumn(key, name) < 0))
+  if (described.key.some((name) => positionOfColumn(key, name) < 0))
     throw new UnprocessableEntityException(
       `The key must hold the source table's primary key, ${described.key.join(', ')}.`,
     );
-  new format.KeyGenerator(config, fields, false);
+  new KeyGenerator(config, fields, false);
 }

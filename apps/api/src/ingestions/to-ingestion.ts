@@ -1,12 +1,13 @@
+import { sourceSchema } from '@laketender/contracts/ingestion-sources';
 import {
   comparisonRequestSchema,
   comparisonSchema,
   ingestionProgressSchema,
   ingestionSettingsSchema,
-  sourceSchema,
   type Ingestion,
-} from '@laketender/contracts';
-import { dropSourceSecrets, type IngestionRow } from '@laketender/store';
+} from '@laketender/contracts/ingestions';
+import { dropSourceSecrets } from '@laketender/store/encryption/source-secrets';
+import type { IngestionRow } from '@laketender/store/models';
 
 export const WITH_DETAILS = {
   include: {

@@ -1,28 +1,24 @@
+import { newJobSchema, type NewJob } from '@laketender/contracts/job-requests';
 import {
   jobAttemptSchema,
   jobQuerySchema,
   jobSchema,
   logLineSchema,
   logQuerySchema,
-  newJobSchema,
-  pageOf,
   waitQuerySchema,
-} from '@laketender/contracts';
-import type {
-  Caller,
-  Job,
-  JobAttempt,
-  JobQuery,
-  LogLine,
-  LogQuery,
-  NewJob,
-  Page,
-  WaitQuery,
-} from '@laketender/contracts';
+  type Job,
+  type JobAttempt,
+  type JobQuery,
+  type LogLine,
+  type LogQuery,
+  type WaitQuery,
+} from '@laketender/contracts/jobs';
+import { pageOf, type Page } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Headers, Post, Query, UseInterceptors, UseGuards } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { Withholding, closedUnder } from '../auth/withholding.ts';
+import { closedUnder, Withholding } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import { JobsService } from './jobs.service.ts';
 

@@ -1,18 +1,22 @@
-import { isDeepStrictEqual } from 'node:util';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { idempotencyKeySchema, jobAttemptSchema, whyAdminOnly } from '@laketender/contracts';
-import type {
-  Caller,
-  Job,
-  JobAttempt,
-  JobQuery,
-  LogLine,
-  LogQuery,
-  NewJob,
-  Page,
-} from '@laketender/contracts';
-import { whyNoJobs } from '@laketender/policy';
-import { Store, toJob, type Prisma } from '@laketender/store';
+import { isDeepStrictEqual } from 'node:util';
+import type { NewJob } from '@laketender/contracts/job-requests';
+import { whyAdminOnly } from '@laketender/contracts/job-roles';
+import {
+  idempotencyKeySchema,
+  jobAttemptSchema,
+  type Job,
+  type JobAttempt,
+  type JobQuery,
+  type LogLine,
+  type LogQuery,
+} from '@laketender/contracts/jobs';
+import type { Page } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
+import { whyNoJobs } from '@laketender/policy/holds';
+import type { Prisma } from '@laketender/store/models';
+import { toJob } from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
 import {
   BadRequestException,
   ConflictException,

@@ -1,5 +1,7 @@
-import { HEALTHS, jobStateSchema, type Caller } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import { HEALTHS } from '@laketender/contracts/decisions';
+import { jobStateSchema } from '@laketender/contracts/jobs';
+import type { Caller } from '@laketender/contracts/tokens';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import type { FastifyInstance } from 'fastify';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';

@@ -1,4 +1,4 @@
-import { Store } from '@laketender/store';
+import { Store } from '@laketender/store/store';
 import {
   Controller,
   Get,

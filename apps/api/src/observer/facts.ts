@@ -1,3 +1,4 @@
+import { RefusedError } from '@laketender/common/errors';
 import {
   MAX_CROWDED_PARTITIONS,
   MAX_OLD_WRITES,
@@ -6,9 +7,19 @@ import {
   scheduledServiceSchema,
   SMALL_FILE_BYTES,
   type Facts,
-} from '@laketender/contracts';
-import * as format from '@laketender/table-format';
-import type { InstantSummary, SliceSummary, TableView } from '@laketender/table-format';
+} from '@laketender/contracts/facts';
+import { deltaCommitsSinceCompaction } from '@laketender/services/archival/limits';
+import type { SliceSummary } from '@laketender/services/observation/partition-summary';
+import type { TableView } from '@laketender/services/observation/table-watch';
+import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import type { InstantSummary } from '@laketender/table-format/instants/instant-summary';
+import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import { lateCommitsOf } from '@laketender/table-format/rollback/late-commits';
+import { customMergeOf, payloadClassOf } from '@laketender/table-format/table/custom-merge';
+import { endOfPartitionDate } from '@laketender/table-format/table/partition-date';
+import { writerSignsOf } from '@laketender/table-format/table/writer-signs';
+import { momentOf } from '@laketender/table-format/timeline/clock';
+import { compareText, isWrite } from '@laketender/table-format/timeline/instant';
 import { pendingOf } from './pending.ts';
 import { bytesOf, endOf, iso, least, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 
@@ -27,11 +38,11 @@ export async function factsOf(view: TableView, pendingBefore?: Facts['pending'])
     slices:
       claimed.size === 0
         ? slices
-        : slices.filter(({ fileId }) => !claimed.has(format.fileGroupKey(partition, fileId))),
+        : slices.filter(({ fileId }) => !claimed.has(fileGroupKey(partition, fileId))),
   }));
-  const writes = instants.filter(({ instant }) => instant.state === 'completed' && format.isWrite(instant));
+  const writes = instants.filter(({ instant }) => instant.state === 'completed' && isWrite(instant));
   const [writerSigns, pending, metadata] = await Promise.all([
-    format.writerSignsOf(table, instants, slicesOf(partitions)),
+    writerSignsOf(table, instants, slicesOf(partitions)),
     pendingOf(view, pendingBefore),
     metadataOf(view),
   ]);
@@ -40,19 +51,19 @@ export async function factsOf(view: TableView, pendingBefore?: Facts['pending'])
     tableVersion: table.config.version,
     writerSigns,
     properties: {
-      payloadClass: format.payloadClassOf(table.config),
-      customMerge: format.customMergeOf(table.config),
+      payloadClass: payloadClassOf(table.config),
+      customMerge: customMergeOf(table.config),
       hasChangeData: table.config.properties.get('hoodie.table.cdc.enabled')?.toLowerCase() === 'true',
     },
     pending,
-    lateCommits: await format.lateCommitsOf(table, metadata),
+    lateCommits: await lateCommitsOf(table, metadata),
     savepoints: instants.filter(({ kind }) => kind === 'savepoint').map(({ instant }) => instant.time),
     writes: writesOf(writes),
     backlog: backlogOf(slicesOf(free), instants),
     crowded: crowdedOf(free),
     superseded: supersededOf(view, writes),
     ...agesOf(view),
-    metadataDeltaCommits: metadata && format.deltaCommitsSinceCompaction(metadata.timeline).length,
+    metadataDeltaCommits: metadata && deltaCommitsSinceCompaction(metadata.timeline).length,
     runByOthers: runByOthersOf(instants),
   };
 }
@@ -65,7 +76,7 @@ function agesOf({
   const filled = partitions.filter(({ slices }) => slices.length > 0);
   const writtenMs = least(filled.map(({ lastWriteMs }) => lastWriteMs));
   const dateMs = least(
-    filled.flatMap(({ partition }) => format.endOfPartitionDate(partition, config.partitionFields) ?? []),
+    filled.flatMap(({ partition }) => endOfPartitionDate(partition, config.partitionFields) ?? []),
   );
   return {
     oldestPartitionAt: writtenMs === null ? null : iso(writtenMs),
@@ -140,9 +151,7 @@ function supersededOf(
   { table, partitions, clock }: TableView,
   writes: InstantSummary[],
 ): Facts['superseded'] {
-  const all = partitions
-    .flatMap(({ superseded }) => superseded)
-    .sort((a, b) => format.compareText(a.time, b.time));
+  const all = partitions.flatMap(({ superseded }) => superseded).sort((a, b) => compareText(a.time, b.time));
   const entries: typeof all = [];
   for (const { time, files, bytes } of all) {
     const last = entries.at(-1);
@@ -158,7 +167,7 @@ function supersededOf(
     const write = writes.find(({ instant }) => instant.time === entry.time);
     return {
       ...entry,
-      at: iso(write ? endOf(write) : format.momentOf(clock, entry.time)),
+      at: iso(write ? endOf(write) : momentOf(clock, entry.time)),
       writesAfter: writes.filter(({ instant }) => instant.time > entry.time).length,
       ...(pending && entry.time >= keptFrom && { heldBy: pending.time }),
     };
@@ -169,11 +178,11 @@ function supersededOf(
  * Returns null if opening the metadata table is refused. Hudi rebuilds a missing metadata table, so that must
  * not fail the whole observation.
  */
-async function metadataOf(view: TableView): Promise<format.MetadataTable | null> {
+async function metadataOf(view: TableView): Promise<MetadataTable | null> {
   try {
     return await view.metadata();
   } catch (error) {
-    if (error instanceof format.RefusedError) return null;
+    if (error instanceof RefusedError) return null;
     throw error;
   }
 }

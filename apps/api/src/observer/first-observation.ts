@@ -1,8 +1,9 @@
-import { AT_ONCE, Store } from '@laketender/store';
+import { AT_ONCE } from '@laketender/store/clock';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { History } from '../history/history.ts';
-import { observeInFull } from './observe.ts';
 import { columnsOf, type Columns } from './observations.ts';
+import { observeInFull } from './observe.ts';
 import { Watches, type Watched } from './watches.ts';
 
 export interface TableToRegister {

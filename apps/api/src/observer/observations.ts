@@ -1,5 +1,9 @@
-import { OBSERVE, type PendingInstant, type Writer, type WriterEvidence } from '@laketender/contracts';
-import { storable, storableJson, Store, type Prisma } from '@laketender/store';
+import type { PendingInstant } from '@laketender/contracts/facts';
+import { OBSERVE } from '@laketender/contracts/profiles';
+import type { Writer, WriterEvidence } from '@laketender/contracts/writers';
+import type { Prisma } from '@laketender/store/models';
+import { storable, storableJson } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import type { TableState } from './observe.ts';

@@ -1,5 +1,8 @@
-import type { Facts, Observation, PendingInstant } from '@laketender/contracts';
-import { markOf, movementSince, type Reading, type TableView } from '@laketender/table-format';
+import type { Facts, PendingInstant } from '@laketender/contracts/facts';
+import type { Observation } from '@laketender/contracts/timeline';
+import type { Reading } from '@laketender/services/doctor/reading';
+import type { TableView } from '@laketender/services/observation/table-watch';
+import { markOf, movementSince } from '@laketender/services/observation/timeline-mark';
 import { factsOf } from './facts.ts';
 import { withSignsOfLife } from './pending.ts';
 import { observationOf } from './totals.ts';

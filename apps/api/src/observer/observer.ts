@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { History } from '../history/history.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Leadership } from '../scheduler/leadership.ts';
-import { QuickChecker } from './quick-checker.ts';
 import { freeSlotsBeside } from './concurrency.ts';
-import { observeIfChanged, type ObservationResult } from './observe.ts';
 import { Observations, type Turn } from './observations.ts';
+import { observeIfChanged, type ObservationResult } from './observe.ts';
+import { QuickChecker } from './quick-checker.ts';
 import { Watches } from './watches.ts';
 
 const PAUSE_MS = 200;

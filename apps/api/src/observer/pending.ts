@@ -1,6 +1,9 @@
-import { pendingInstantSchema, type PendingInstant } from '@laketender/contracts';
-import * as format from '@laketender/table-format';
-import type { Storage, TimelineView } from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { pendingInstantSchema, type PendingInstant } from '@laketender/contracts/facts';
+import { attemptSignsOf, lastMarkerMsOf } from '@laketender/services/observation/attempts';
+import type { TimelineView } from '@laketender/services/observation/table-watch';
+import type { Storage } from '@laketender/storage/storage';
+import { overtakerOf } from '@laketender/table-format/rollback/overtaking';
 import { iso } from './quantities.ts';
 
 const CONCURRENCY = 8;
@@ -19,7 +22,7 @@ export async function pendingOf(
     const { time, state } = instant;
     if (state === 'completed') continue;
     const { heartbeatAt = null, lostHeartbeat } = before.find((each) => each.time === time) ?? {};
-    const overtakenBy = kind === 'write' ? await format.overtakerOf(table, instant) : null;
+    const overtakenBy = kind === 'write' ? await overtakerOf(table, instant) : null;
     pending.push({
       time,
       kind: pendingInstantSchema.shape.kind.options.find((each) => each === kind) ?? 'other',
@@ -43,12 +46,12 @@ export async function withSignsOfLife(
   pending: PendingInstant[],
 ): Promise<PendingInstant[]> {
   const current = [...pending];
-  await format.mapConcurrent(CONCURRENCY, pending, async ({ lostHeartbeat, ...instant }, position) => {
+  await mapConcurrent(CONCURRENCY, pending, async ({ lostHeartbeat, ...instant }, position) => {
     const isOurRollback = instant.kind === 'rollback' && instant.attemptBy === 'laketender';
-    const { attemptBy, heartbeatMs } = await format.attemptSignsOf(storage, instant, isOurRollback);
+    const { attemptBy, heartbeatMs } = await attemptSignsOf(storage, instant, isOurRollback);
     const isSilent = instant.kind === 'write' && heartbeatMs === null;
     const isOld = isSilent && storage.now() - Date.parse(instant.since) > MARKERS_AFTER_MS;
-    const markedMs = isOld ? await format.lastMarkerMsOf(storage, instant.time) : null;
+    const markedMs = isOld ? await lastMarkerMsOf(storage, instant.time) : null;
     current[position] = {
       ...instant,
       attemptBy,

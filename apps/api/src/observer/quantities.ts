@@ -1,4 +1,5 @@
-import type { InstantSummary, SliceSummary } from '@laketender/table-format';
+import type { SliceSummary } from '@laketender/services/observation/partition-summary';
+import type { InstantSummary } from '@laketender/table-format/instants/instant-summary';
 
 export function sum<T>(items: readonly T[], of: (item: T) => number): number {
   return items.reduce((total, item) => total + of(item), 0);

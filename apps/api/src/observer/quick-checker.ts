@@ -1,13 +1,19 @@
-import type { Finding } from '@laketender/contracts';
-import { circumstancesOf } from '@laketender/policy';
-import { AT_ONCE, Store } from '@laketender/store';
-import * as format from '@laketender/table-format';
-import { TableRoots } from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import type { Finding } from '@laketender/contracts/decisions';
+import { circumstancesOf } from '@laketender/policy/doctor';
+import { TableRoots } from '@laketender/security/table-roots';
+import type { Circumstances } from '@laketender/services/doctor/diagnostic-context';
+import { examine, findingsOf } from '@laketender/services/doctor/examine';
+import { FORMAT_CHECKS } from '@laketender/services/doctor/format-checks';
+import type { Reading } from '@laketender/services/doctor/reading';
+import { soundPropertiesOf } from '@laketender/services/doctor/rules/bad-properties';
+import { AT_ONCE } from '@laketender/store/clock';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import type { Turn } from './observations.ts';
 import { Watches } from './watches.ts';
 
-const CHEAP_CHECKS = format.FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
+const CHEAP_CHECKS = FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
 /** Sorts after every instant time. */
 const ALL_TIMES = '~';
 
@@ -23,7 +29,7 @@ export class QuickChecker {
   /**
    * Runs the quick check on a table. `reading` is what this turn's observation read, if it read the table.
    */
-  async examine(turn: Turn, hasObservationFailed: boolean, reading?: format.Reading): Promise<void> {
+  async examine(turn: Turn, hasObservationFailed: boolean, reading?: Reading): Promise<void> {
     const input = await this.store.examinations.diagnosticInputOf(turn.id);
     if (!input) return;
     const { findings, properties } = await this.watches
@@ -34,14 +40,14 @@ export class QuickChecker {
           lock,
           ...settledBy(turn, hasObservationFailed, input.symptoms),
         };
-        const { violations, unchecked } = await format.examine(storage, CHEAP_CHECKS, given, signal, reading);
+        const { violations, unchecked } = await examine(storage, CHEAP_CHECKS, given, signal, reading);
         const standing = input.symptoms.filter(({ rule }) => unchecked.some((each) => each.rule === rule));
-        const findings: Finding[] = [...format.findingsOf(violations), ...standing];
-        return { findings, properties: await format.soundPropertiesOf(storage) };
+        const findings: Finding[] = [...findingsOf(violations), ...standing];
+        return { findings, properties: await soundPropertiesOf(storage) };
       })
       .catch((error: unknown) => {
         // Unresponsive storage is reported by the observation, so the previous findings are kept here.
-        if (!(error instanceof format.LaketenderError)) throw error;
+        if (!(error instanceof LaketenderError)) throw error;
         return { findings: input.symptoms, properties: null };
       });
     await this.store.examinations.saveQuickCheck(turn.id, turn.startedAt, findings, properties);
@@ -54,11 +60,7 @@ export class QuickChecker {
  * Returns which instants the quick check need not read, since a successful observation has read each
  * completed one. All are read again on request, after a failed observation, or while one is unreadable.
  */
-function settledBy(
-  { examinedAt }: Turn,
-  hasObservationFailed: boolean,
-  standing: Finding[],
-): format.Circumstances {
+function settledBy({ examinedAt }: Turn, hasObservationFailed: boolean, standing: Finding[]): Circumstances {
   const isAsked = examinedAt?.getTime() === AT_ONCE.getTime();
   if (hasObservationFailed || isAsked || standing.some(({ rule }) => rule === 'unreadable-instant'))
     return {};

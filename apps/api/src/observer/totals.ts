@@ -1,10 +1,10 @@
-import { SMALL_FILE_BYTES, type Facts, type Observation, type Partition } from '@laketender/contracts';
-import {
-  topColumnOf,
-  type InstantKind,
-  type PartitionSummary,
-  type TableView,
-} from '@laketender/table-format';
+import { SMALL_FILE_BYTES, type Facts } from '@laketender/contracts/facts';
+import type { Partition } from '@laketender/contracts/table-contents';
+import type { Observation } from '@laketender/contracts/timeline';
+import type { PartitionSummary } from '@laketender/services/observation/partition-summary';
+import type { TableView } from '@laketender/services/observation/table-watch';
+import type { InstantKind } from '@laketender/table-format/instants/instant-summary';
+import { topColumnOf } from '@laketender/table-format/table/table-config';
 import { bytesOf, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 
 export function observationOf({ table, instants, partitions }: TableView, { writes }: Facts): Observation {

@@ -1,5 +1,8 @@
-import type { Table } from '@laketender/contracts';
-import { LaketenderError, TableRoots, TableWatch, type Storage } from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import type { Table } from '@laketender/contracts/tables';
+import { TableRoots } from '@laketender/security/table-roots';
+import { TableWatch } from '@laketender/services/observation/table-watch';
+import type { Storage } from '@laketender/storage/storage';
 import { Inject, Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { OPTIONS, type ApiOptions } from '../options.ts';

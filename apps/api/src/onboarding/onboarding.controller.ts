@@ -3,14 +3,12 @@ import {
   settingsCheckSchema,
   writerSettingsQuerySchema,
   writerSettingsSchema,
-} from '@laketender/contracts';
-import type {
-  Caller,
-  PastedSettings,
-  SettingsCheck,
-  WriterSettings,
-  WriterSettingsQuery,
-} from '@laketender/contracts';
+  type PastedSettings,
+  type SettingsCheck,
+  type WriterSettings,
+  type WriterSettingsQuery,
+} from '@laketender/contracts/onboarding';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';

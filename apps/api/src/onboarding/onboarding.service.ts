@@ -1,13 +1,17 @@
-import { observationSchema } from '@laketender/contracts';
 import type {
-  Caller,
   PastedSettings,
   SettingsCheck,
   WriterSettings,
   WriterSettingsQuery,
-} from '@laketender/contracts';
-import { checkSettings, parseSettings, writerProfileOf, writerSettingsFor } from '@laketender/policy';
-import { AT_ONCE, Store } from '@laketender/store';
+} from '@laketender/contracts/onboarding';
+import { observationSchema } from '@laketender/contracts/timeline';
+import type { Caller } from '@laketender/contracts/tokens';
+import { checkSettings } from '@laketender/policy/onboarding/check-settings';
+import { parseSettings } from '@laketender/policy/onboarding/parse-settings';
+import { writerSettingsFor } from '@laketender/policy/onboarding/writer-settings';
+import { writerProfileOf } from '@laketender/policy/situation';
+import { AT_ONCE } from '@laketender/store/clock';
+import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { ROLES_WITH } from '../auth/access.ts';
 import { Situations } from '../scheduler/situations.ts';

@@ -3,8 +3,8 @@ import {
   overviewSchema,
   type Overview,
   type OverviewQuery,
-  type Caller,
-} from '@laketender/contracts';
+} from '@laketender/contracts/overview';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Get, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Withholding } from '../auth/withholding.ts';

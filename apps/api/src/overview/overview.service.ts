@@ -1,5 +1,6 @@
-import { findingSchema, type Health, type Overview, type OverviewQuery } from '@laketender/contracts';
-import { Store } from '@laketender/store';
+import { findingSchema, type Health } from '@laketender/contracts/decisions';
+import type { Overview, OverviewQuery } from '@laketender/contracts/overview';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { isOwnedBy, tablesOf, type Teams } from '../auth/teams.ts';
 import { History } from '../history/history.ts';

@@ -1,5 +1,13 @@
-import { pageOf, poolSchema, workerChangeSchema, workerSchema, type Caller } from '@laketender/contracts';
-import type { Page, Pool, Worker, WorkerChange } from '@laketender/contracts';
+import { pageOf, type Page } from '@laketender/contracts/paging';
+import {
+  poolSchema,
+  workerChangeSchema,
+  workerSchema,
+  type Pool,
+  type Worker,
+  type WorkerChange,
+} from '@laketender/contracts/pools';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Patch } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';

@@ -1,5 +1,7 @@
-import { workerSchema, type Page, type Pool, type Worker, type WorkerChange } from '@laketender/contracts';
-import { Store, type WorkerRow } from '@laketender/store';
+import type { Page } from '@laketender/contracts/paging';
+import { workerSchema, type Pool, type Worker, type WorkerChange } from '@laketender/contracts/pools';
+import type { WorkerRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException } from '@nestjs/common';
 import { isOwnedBy, tablesOf, type Teams } from '../auth/teams.ts';
 

@@ -1,4 +1,4 @@
-import type { Caller } from '@laketender/contracts';
+import type { Caller } from '@laketender/contracts/tokens';
 import { ForbiddenException } from '@nestjs/common';
 
 export function expiryRefusal({ role }: Caller, of = ''): ForbiddenException {

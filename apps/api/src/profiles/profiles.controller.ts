@@ -1,21 +1,16 @@
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import {
-  pageOf,
-  pageQuerySchema,
   profileChangeSchema,
   profileSchema,
   profileVersionSchema,
   revertSchema,
-} from '@laketender/contracts';
-import type {
-  Caller,
-  Page,
-  PageQuery,
-  Profile,
-  ProfileChange,
-  ProfileContent,
-  Revert,
-  Version,
-} from '@laketender/contracts';
+  type Profile,
+  type ProfileChange,
+  type ProfileContent,
+  type Revert,
+  type Version,
+} from '@laketender/contracts/profiles';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Name } from '../http/route.ts';

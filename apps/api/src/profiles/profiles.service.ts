@@ -1,22 +1,21 @@
-import { OBSERVE, overridesSchema, profileContentSchema, profileNameSchema } from '@laketender/contracts';
-import type {
-  Caller,
-  Overrides,
-  Page,
-  PageQuery,
-  Profile,
-  ProfileChange,
-  ProfileContent,
-  Version,
-} from '@laketender/contracts';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
 import {
-  BUILT_IN_PROFILES,
-  contradictionIn,
-  layered,
-  type ProfileSettings,
-  profileExpiresMore,
-} from '@laketender/policy';
-import { AT_ONCE, Store, type Prisma, type ProfileRow } from '@laketender/store';
+  OBSERVE,
+  profileContentSchema,
+  profileNameSchema,
+  type Profile,
+  type ProfileChange,
+  type ProfileContent,
+  type Version,
+} from '@laketender/contracts/profiles';
+import { overridesSchema, type Overrides } from '@laketender/contracts/settings';
+import type { Caller } from '@laketender/contracts/tokens';
+import { BUILT_IN_PROFILES } from '@laketender/policy/profiles/built-in';
+import { profileExpiresMore } from '@laketender/policy/profiles/expiry-rights';
+import { contradictionIn, layered, type ProfileSettings } from '@laketender/policy/profiles/resolve';
+import { AT_ONCE } from '@laketender/store/clock';
+import type { Prisma, ProfileRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import {
   ConflictException,
   Injectable,

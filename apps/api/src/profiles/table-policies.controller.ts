@@ -1,11 +1,13 @@
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import {
-  pageOf,
-  pageQuerySchema,
   revertSchema,
-  tablePolicySchema,
   settingsRevisionSchema,
-} from '@laketender/contracts';
-import type { Caller, Page, PageQuery, Revert, TablePolicy, Version } from '@laketender/contracts';
+  tablePolicySchema,
+  type Revert,
+  type TablePolicy,
+  type Version,
+} from '@laketender/contracts/profiles';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';

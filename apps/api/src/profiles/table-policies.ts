@@ -1,7 +1,12 @@
-import { tablePolicySchema } from '@laketender/contracts';
-import type { Caller, Page, PageQuery, TablePolicy, Version } from '@laketender/contracts';
-import { contradictionIn, profilesOf, expiresMore } from '@laketender/policy';
-import { AT_ONCE, Store, toTablePolicy, type Prisma } from '@laketender/store';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import { tablePolicySchema, type TablePolicy, type Version } from '@laketender/contracts/profiles';
+import type { Caller } from '@laketender/contracts/tokens';
+import { expiresMore } from '@laketender/policy/profiles/expiry-rights';
+import { contradictionIn, profilesOf } from '@laketender/policy/profiles/resolve';
+import { AT_ONCE } from '@laketender/store/clock';
+import type { Prisma } from '@laketender/store/models';
+import { toTablePolicy } from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
 import {
   ConflictException,
   Injectable,

@@ -1,4 +1,5 @@
-import type { Page, PageQuery, Version } from '@laketender/contracts';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import type { Version } from '@laketender/contracts/profiles';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
 

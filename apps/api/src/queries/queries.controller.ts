@@ -1,13 +1,19 @@
-import * as contracts from '@laketender/contracts';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import {
-  pageOf,
+  answerSchema,
+  catalogEntrySchema,
+  catalogQuerySchema,
+  columnSchema,
+  columnsQuerySchema,
+  newQuerySchema,
+  pastQuerySchema,
   type Answer,
   type CatalogEntry,
   type CatalogQuery,
   type Column,
   type NewQuery,
-} from '@laketender/contracts';
-import type { Page, PageQuery, PastQuery } from '@laketender/contracts';
+  type PastQuery,
+} from '@laketender/contracts/queries';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';
@@ -21,23 +27,16 @@ export class QueriesController {
 
   @Post('query')
   @Allow('reader')
-  @Answers(
-    200,
-    contracts.answerSchema,
-    'Run a SELECT over the tables, snapshots and views that the caller may read',
-  )
-  ask(
-    @Body({ schema: contracts.newQuerySchema }) query: NewQuery,
-    @CurrentAsking() asking: Asking,
-  ): Promise<Answer> {
+  @Answers(200, answerSchema, 'Run a SELECT over the tables, snapshots and views that the caller may read')
+  ask(@Body({ schema: newQuerySchema }) query: NewQuery, @CurrentAsking() asking: Asking): Promise<Answer> {
     return this.queries.ask({ ...query, isListed: true }, asking);
   }
 
   @Get('queries')
   @Allow('reader')
-  @Answers(200, pageOf(contracts.pastQuerySchema), "List the caller's own queries, newest first")
+  @Answers(200, pageOf(pastQuerySchema), "List the caller's own queries, newest first")
   history(
-    @Query({ schema: contracts.pageQuerySchema }) query: PageQuery,
+    @Query({ schema: pageQuerySchema }) query: PageQuery,
     @CurrentAsking() { identity }: Asking,
   ): Promise<Page<PastQuery>> {
     return this.queries.history(identity, query);
@@ -47,11 +46,11 @@ export class QueriesController {
   @Allow('reader')
   @Answers(
     200,
-    pageOf(contracts.catalogEntrySchema),
+    pageOf(catalogEntrySchema),
     'Search the names that the caller may read. `limit` is for each kind',
   )
   catalog(
-    @Query({ schema: contracts.catalogQuerySchema }) query: CatalogQuery,
+    @Query({ schema: catalogQuerySchema }) query: CatalogQuery,
     @CurrentAsking() { identity }: Asking,
   ): Promise<Page<CatalogEntry>> {
     return this.queries.catalog(identity, query);
@@ -59,13 +58,9 @@ export class QueriesController {
 
   @Get('catalog/columns')
   @Allow('reader')
-  @Answers(
-    200,
-    pageOf(contracts.columnSchema),
-    'List the columns of a table, snapshot or view, as a query sees them',
-  )
+  @Answers(200, pageOf(columnSchema), 'List the columns of a table, snapshot or view, as a query sees them')
   columns(
-    @Query({ schema: contracts.columnsQuerySchema }) { name }: { name: string },
+    @Query({ schema: columnsQuerySchema }) { name }: { name: string },
     @CurrentAsking() asking: Asking,
   ): Promise<Page<Column>> {
     return this.queries.columnsOf(name, asking);

@@ -1,21 +1,21 @@
-import { queryOrderSchema, sqlName } from '@laketender/contracts';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
 import type {
   Answer,
   CatalogEntry,
   CatalogQuery,
   Column,
   NewQuery,
-  Page,
-  PageQuery,
   PastQuery,
-  StandIn,
   Verdict,
-} from '@laketender/contracts';
-import { Store, viewsOpenTo } from '@laketender/store';
+} from '@laketender/contracts/queries';
+import { queryOrderSchema, type StandIn } from '@laketender/contracts/query-work';
+import { sqlName } from '@laketender/contracts/sql';
+import { Store } from '@laketender/store/store';
+import { viewsOpenTo } from '@laketender/store/visibility';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
-import type { Identity } from '../auth/access.ts';
 import { Audit } from '../audit/audit.ts';
+import type { Identity } from '../auth/access.ts';
 import { tablesOf } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { ownerOf, type Asking } from './asking.ts';

@@ -4,8 +4,11 @@ import {
   type QueryOrder,
   type QueryOutcome,
   type QueryResult,
-} from '@laketender/contracts';
-import { AnswerKey, QUERY_QUEUE, QUERY_SILENCE_MS, Store, type Prisma } from '@laketender/store';
+} from '@laketender/contracts/query-work';
+import { AnswerKey } from '@laketender/store/encryption/answer-key';
+import type { Prisma } from '@laketender/store/models';
+import { QUERY_QUEUE, QUERY_SILENCE_MS } from '@laketender/store/query-repository';
+import { Store } from '@laketender/store/store';
 import {
   HttpException,
   Injectable,

@@ -1,5 +1,13 @@
-import { answerSchema, feedPageSchema, feedQuerySchema, previewQuerySchema } from '@laketender/contracts';
-import type { Answer, FeedPage, FeedQuery, PreviewQuery } from '@laketender/contracts';
+import {
+  answerSchema,
+  feedPageSchema,
+  feedQuerySchema,
+  previewQuerySchema,
+  type Answer,
+  type FeedPage,
+  type FeedQuery,
+  type PreviewQuery,
+} from '@laketender/contracts/queries';
 import { Controller, Get, Query } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';

@@ -1,13 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  sqlText,
-  type Answer,
-  type FeedPage,
-  type FeedQuery,
-  type PreviewQuery,
-} from '@laketender/contracts';
-import { Store } from '@laketender/store';
-import { orderOf } from '@laketender/table-format';
+import type { Answer, FeedPage, FeedQuery, PreviewQuery } from '@laketender/contracts/queries';
+import { sqlText } from '@laketender/contracts/sql';
+import { Store } from '@laketender/store/store';
+import { orderOf } from '@laketender/table-format/history/point';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
 import { TableViews } from '../contents/table-views.ts';

@@ -1,7 +1,11 @@
-import type { Decision, Finding, Health } from '@laketender/contracts';
-import { decide, findingsOf, healthOf, type Situation } from '@laketender/policy';
-import { storable, storableJson, Store } from '@laketender/store';
-import { mapConcurrent, messageOf } from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { messageOf } from '@laketender/common/errors';
+import type { Decision, Finding, Health } from '@laketender/contracts/decisions';
+import { decide } from '@laketender/policy/decide';
+import { findingsOf, healthOf } from '@laketender/policy/findings';
+import type { Situation } from '@laketender/policy/situation';
+import { storable, storableJson } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { Situations, type Brief, type Subject } from './situations.ts';

@@ -1,29 +1,27 @@
 import {
   decisionSchema,
-  effectSchema,
   findingSchema,
-  pageOf,
-  pageQuerySchema,
   pastDecisionSchema,
-  type Caller,
-} from '@laketender/contracts';
+  upcomingQuerySchema,
+  upcomingSchema,
+  type Decision,
+  type Finding,
+  type PastDecision,
+  type Upcoming,
+  type UpcomingQuery,
+} from '@laketender/contracts/decisions';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import {
+  effectSchema,
   policyPreviewSchema,
   profileChangeSchema,
   tableSettingsSchema,
-  upcomingQuerySchema,
-  upcomingSchema,
-} from '@laketender/contracts';
-import type {
-  Decision,
-  Effect,
-  Finding,
-  Page,
-  PageQuery,
-  PastDecision,
-  PolicyPreview,
-} from '@laketender/contracts';
-import type { ProfileChange, TableSettings, Upcoming, UpcomingQuery } from '@laketender/contracts';
+  type Effect,
+  type PolicyPreview,
+  type ProfileChange,
+  type TableSettings,
+} from '@laketender/contracts/profiles';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Withholding } from '../auth/withholding.ts';

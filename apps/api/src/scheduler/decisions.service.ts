@@ -1,16 +1,16 @@
-import { pastDecisionSchema } from '@laketender/contracts';
-import type {
-  Decision,
-  Finding,
-  Page,
-  PageQuery,
-  PastDecision,
-  TableSettings,
-  Upcoming,
-  UpcomingQuery,
-} from '@laketender/contracts';
-import { decide, findingsOf } from '@laketender/policy';
-import { Store } from '@laketender/store';
+import {
+  pastDecisionSchema,
+  type Decision,
+  type Finding,
+  type PastDecision,
+  type Upcoming,
+  type UpcomingQuery,
+} from '@laketender/contracts/decisions';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import type { TableSettings } from '@laketender/contracts/profiles';
+import { decide } from '@laketender/policy/decide';
+import { findingsOf } from '@laketender/policy/findings';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { tablesOf, type Teams } from '../auth/teams.ts';

@@ -1,5 +1,7 @@
-import { newJobSchema } from '@laketender/contracts';
-import { AT_ONCE, Store, WAITING_FOR_STORAGE } from '@laketender/store';
+import { newJobSchema } from '@laketender/contracts/job-requests';
+import { AT_ONCE } from '@laketender/store/clock';
+import { WAITING_FOR_STORAGE } from '@laketender/store/job-repository';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 

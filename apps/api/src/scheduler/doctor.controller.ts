@@ -1,6 +1,6 @@
-import { diagnosisSchema, examinationSchema, type Examination } from '@laketender/contracts';
-import { scoreOf } from '@laketender/policy';
-import { Store } from '@laketender/store';
+import { diagnosisSchema, examinationSchema, type Examination } from '@laketender/contracts/doctor';
+import { scoreOf } from '@laketender/policy/score';
+import { Store } from '@laketender/store/store';
 import { Controller, Get, Post, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
 import { Withholding } from '../auth/withholding.ts';

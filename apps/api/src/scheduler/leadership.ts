@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { repeat, Store, type Loop } from '@laketender/store';
+import { repeat, type Loop } from '@laketender/store/loop';
+import { Store } from '@laketender/store/store';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 

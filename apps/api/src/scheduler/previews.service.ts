@@ -1,6 +1,9 @@
-import type { Decision, Effect, Overrides, PolicyPreview } from '@laketender/contracts';
-import { decide, type Situation } from '@laketender/policy';
-import { Store } from '@laketender/store';
+import type { Decision } from '@laketender/contracts/decisions';
+import type { Effect, PolicyPreview } from '@laketender/contracts/profiles';
+import type { Overrides } from '@laketender/contracts/settings';
+import { decide } from '@laketender/policy/decide';
+import type { Situation } from '@laketender/policy/situation';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { ProfilesService, usersOf } from '../profiles/profiles.service.ts';

@@ -1,4 +1,4 @@
-import { Store } from '@laketender/store';
+import { Store } from '@laketender/store/store';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Metrics } from '../monitoring/metrics.ts';
 import { Decider } from './decider.ts';

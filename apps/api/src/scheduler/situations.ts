@@ -1,22 +1,21 @@
-import { decisionSchema, factsSchema, SCHEDULED_SERVICES, writerEvidenceSchema } from '@laketender/contracts';
-import type { JobState, Service, TablePolicy } from '@laketender/contracts';
+import { decisionSchema } from '@laketender/contracts/decisions';
+import { factsSchema, SCHEDULED_SERVICES } from '@laketender/contracts/facts';
+import type { Service } from '@laketender/contracts/job-requests';
+import type { JobState } from '@laketender/contracts/jobs';
+import type { TablePolicy } from '@laketender/contracts/profiles';
+import { writerEvidenceSchema } from '@laketender/contracts/writers';
+import { servicesInNeed } from '@laketender/policy/decide';
 import {
   profilesOf,
   resolveSettings,
-  servicesInNeed,
-  type PastJob,
   type ProfileSettings,
   type Resolved,
-  type Situation,
-} from '@laketender/policy';
-import {
-  allFindingsOf,
-  Store,
-  toTablePolicy,
-  toTableSettings,
-  type ConsumerRow,
-  type TableRow,
-} from '@laketender/store';
+} from '@laketender/policy/profiles/resolve';
+import type { PastJob, Situation } from '@laketender/policy/situation';
+import { allFindingsOf } from '@laketender/store/examinations';
+import type { ConsumerRow } from '@laketender/store/models';
+import { toTablePolicy, toTableSettings, type TableRow } from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { ProfilesService } from '../profiles/profiles.service.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';

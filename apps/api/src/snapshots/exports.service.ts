@@ -1,13 +1,8 @@
-import {
-  newExportSchema,
-  pinSchema,
-  type Export,
-  type NewExport,
-  type Page,
-  type PageQuery,
-} from '@laketender/contracts';
-import { Store, type QueryRow } from '@laketender/store';
-import { openStorage } from '@laketender/table-format';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import { newExportSchema, pinSchema, type Export, type NewExport } from '@laketender/contracts/snapshots';
+import { openStorage } from '@laketender/storage/open-storage';
+import type { QueryRow } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import type { Teams } from '../auth/teams.ts';

@@ -1,19 +1,22 @@
-import type { SnapshotStorage } from '@laketender/contracts';
-import * as format from '@laketender/table-format';
+import type { SnapshotStorage } from '@laketender/contracts/snapshots';
+import { savepointedSlices } from '@laketender/services/cleaning/obsolete-slices';
+import { filesOfSlice, takeInventory } from '@laketender/table-format/cleaning/inventory';
+import { latestSliceOf } from '@laketender/table-format/file-group/file-slice';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 
 /**
  * Returns the storage that these savepoints retain, and the instants that they hold back from archival.
  * Another savepoint may keep the same files.
  */
-export async function pinnedStorageOf(table: format.HudiTable, times: string[]): Promise<SnapshotStorage> {
-  const inventory = await format.takeInventory(table);
+export async function pinnedStorageOf(table: HudiTable, times: string[]): Promise<SnapshotStorage> {
+  const inventory = await takeInventory(table);
   const own = inventory.savepoints.filter(({ time }) => times.includes(time));
-  const kept = format.savepointedSlices({ ...inventory, savepoints: own });
+  const kept = savepointedSlices({ ...inventory, savepoints: own });
   const totals = { files: 0, bytes: 0, supersededBytes: 0 };
   for (const group of inventory.groups) {
-    const latest = group.replacedBy ? null : format.latestSliceOf(group);
+    const latest = group.replacedBy ? null : latestSliceOf(group);
     for (const slice of group.slices.filter((each) => kept.has(each))) {
-      const files = format.filesOfSlice(slice);
+      const files = filesOfSlice(slice);
       const bytes = files.reduce((sum, { size }) => sum + size, 0);
       totals.files += files.length;
       totals.bytes += bytes;

@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { newJobSchema, type Job } from '@laketender/contracts';
-import { whyNoJobs } from '@laketender/policy';
-import { Store, toTableSettings, type Prisma } from '@laketender/store';
-import { readSavepoint } from '@laketender/table-format';
+import { newJobSchema } from '@laketender/contracts/job-requests';
+import type { Job } from '@laketender/contracts/jobs';
+import { whyNoJobs } from '@laketender/policy/holds';
+import type { Prisma } from '@laketender/store/models';
+import { toTableSettings } from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
+import { readSavepoint } from '@laketender/table-format/instants/savepoint-metadata';
 import {
   ConflictException,
   Injectable,

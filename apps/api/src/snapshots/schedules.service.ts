@@ -1,8 +1,18 @@
-import { scheduleNameSchema, scheduleSettingsSchema } from '@laketender/contracts';
-import type { Caller, Page, PageQuery, ScheduleSettings, SnapshotSchedule } from '@laketender/contracts';
-import { whyNoJobs } from '@laketender/policy';
-import { storable, Store, toTableSettings, type SnapshotScheduleRow } from '@laketender/store';
-import { mapConcurrent, messageOf } from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { messageOf } from '@laketender/common/errors';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import {
+  scheduleNameSchema,
+  scheduleSettingsSchema,
+  type ScheduleSettings,
+  type SnapshotSchedule,
+} from '@laketender/contracts/snapshots';
+import type { Caller } from '@laketender/contracts/tokens';
+import { whyNoJobs } from '@laketender/policy/holds';
+import type { SnapshotScheduleRow } from '@laketender/store/models';
+import { toTableSettings } from '@laketender/store/rows';
+import { storable } from '@laketender/store/storable';
+import { Store } from '@laketender/store/store';
 import {
   ConflictException,
   ForbiddenException,

@@ -1,15 +1,24 @@
-import * as contracts from '@laketender/contracts';
-import { pageOf, pageQuerySchema, snapshotSchema } from '@laketender/contracts';
-import type {
-  Caller,
-  Export,
-  NewExport,
-  NewSnapshot,
-  Page,
-  PageQuery,
-  ScheduleSettings,
-} from '@laketender/contracts';
-import type { Snapshot, SnapshotQuery, SnapshotSchedule, SnapshotStorage } from '@laketender/contracts';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import {
+  exportSchema,
+  newExportSchema,
+  newSnapshotSchema,
+  scheduleNameSchema,
+  scheduleSettingsSchema,
+  snapshotQuerySchema,
+  snapshotScheduleSchema,
+  snapshotSchema,
+  snapshotStorageSchema,
+  type Export,
+  type NewExport,
+  type NewSnapshot,
+  type ScheduleSettings,
+  type Snapshot,
+  type SnapshotQuery,
+  type SnapshotSchedule,
+  type SnapshotStorage,
+} from '@laketender/contracts/snapshots';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Param, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { TableViews } from '../contents/table-views.ts';
@@ -19,7 +28,7 @@ import { pinnedStorageOf } from './pinned-storage.ts';
 import { SchedulesService } from './schedules.service.ts';
 import { SnapshotsService } from './snapshots.service.ts';
 
-const ScheduleName = (): ParameterDecorator => Param('name', { schema: contracts.scheduleNameSchema });
+const ScheduleName = (): ParameterDecorator => Param('name', { schema: scheduleNameSchema });
 
 @Controller('api/v1')
 export class SnapshotsController {
@@ -35,7 +44,7 @@ export class SnapshotsController {
   @Concerns('own teams')
   @Answers(201, snapshotSchema, 'Take a snapshot view, and answer once it is pinned')
   create(
-    @Body({ schema: contracts.newSnapshotSchema }) body: NewSnapshot,
+    @Body({ schema: newSnapshotSchema }) body: NewSnapshot,
     @CurrentCaller() caller: Caller,
   ): Promise<Snapshot> {
     return this.snapshots.create(body, caller);
@@ -46,7 +55,7 @@ export class SnapshotsController {
   @Concerns('own teams')
   @Answers(200, pageOf(snapshotSchema), 'List the snapshot views')
   list(
-    @Query({ schema: contracts.snapshotQuerySchema }) query: SnapshotQuery,
+    @Query({ schema: snapshotQuerySchema }) query: SnapshotQuery,
     @CurrentCaller() caller: Caller,
   ): Promise<Page<Snapshot>> {
     return this.snapshots.list(query, caller);
@@ -65,7 +74,7 @@ export class SnapshotsController {
   @Concerns('snapshot')
   @Answers(
     200,
-    contracts.snapshotStorageSchema,
+    snapshotStorageSchema,
     'Measure the storage that a snapshot pins, and the archival that it blocks',
   )
   async storage(@RelationName() name: string): Promise<SnapshotStorage> {
@@ -84,10 +93,10 @@ export class SnapshotsController {
   @Post('snapshots/:name/exports')
   @Allow('admin')
   @Concerns('snapshot')
-  @Answers(202, contracts.exportSchema, 'Copy a snapshot, unmasked, to Parquet files or a Hudi table')
+  @Answers(202, exportSchema, 'Copy a snapshot, unmasked, to Parquet files or a Hudi table')
   export(
     @RelationName() name: string,
-    @Body({ schema: contracts.newExportSchema }) body: NewExport,
+    @Body({ schema: newExportSchema }) body: NewExport,
     @CurrentCaller() caller: Caller,
   ): Promise<Export> {
     return this.exports.start(name, body, caller);
@@ -96,7 +105,7 @@ export class SnapshotsController {
   @Get('snapshots/:name/exports')
   @Allow('admin')
   @Concerns('snapshot')
-  @Answers(200, pageOf(contracts.exportSchema), "List a snapshot's exports, newest first")
+  @Answers(200, pageOf(exportSchema), "List a snapshot's exports, newest first")
   listExports(
     @RelationName() name: string,
     @Query({ schema: pageQuerySchema }) query: PageQuery,
@@ -107,7 +116,7 @@ export class SnapshotsController {
   @Get('snapshot-schedules')
   @Allow('viewer')
   @Concerns('own teams')
-  @Answers(200, pageOf(contracts.snapshotScheduleSchema), 'List the schedules of snapshots')
+  @Answers(200, pageOf(snapshotScheduleSchema), 'List the schedules of snapshots')
   listSchedules(
     @Query({ schema: pageQuerySchema }) query: PageQuery,
     @CurrentCaller() caller: Caller,
@@ -118,10 +127,10 @@ export class SnapshotsController {
   @Put('snapshot-schedules/:name')
   @Allow('operator')
   @Concerns('own teams')
-  @Answers(200, contracts.snapshotScheduleSchema, 'Take a snapshot every hour or day')
+  @Answers(200, snapshotScheduleSchema, 'Take a snapshot every hour or day')
   saveSchedule(
     @ScheduleName() name: string,
-    @Body({ schema: contracts.scheduleSettingsSchema }) body: ScheduleSettings,
+    @Body({ schema: scheduleSettingsSchema }) body: ScheduleSettings,
     @CurrentCaller() caller: Caller,
   ): Promise<SnapshotSchedule> {
     return this.schedules.save(name, body, caller);

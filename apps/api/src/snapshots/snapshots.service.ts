@@ -1,7 +1,17 @@
-import { pinSchema, relationNameSchema } from '@laketender/contracts';
-import type { Caller, EventTime, NewSnapshot, Page, Snapshot, SnapshotQuery } from '@laketender/contracts';
-import { whyNoJobs } from '@laketender/policy';
-import { isUniqueViolation, Store, toTableSettings, type SnapshotRow } from '@laketender/store';
+import type { Page } from '@laketender/contracts/paging';
+import {
+  pinSchema,
+  type EventTime,
+  type NewSnapshot,
+  type Snapshot,
+  type SnapshotQuery,
+} from '@laketender/contracts/snapshots';
+import type { Caller } from '@laketender/contracts/tokens';
+import { relationNameSchema } from '@laketender/contracts/views';
+import { whyNoJobs } from '@laketender/policy/holds';
+import type { SnapshotRow } from '@laketender/store/models';
+import { isUniqueViolation, toTableSettings } from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { HOUR } from '../history/steps.ts';

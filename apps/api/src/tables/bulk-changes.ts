@@ -1,5 +1,7 @@
-import { MAX_TAGS, type BulkChange, type BulkOutcome, type Caller } from '@laketender/contracts';
-import { Store, toTablePolicy, type TableRow } from '@laketender/store';
+import { MAX_TAGS, type BulkChange, type BulkOutcome } from '@laketender/contracts/tables';
+import type { Caller } from '@laketender/contracts/tokens';
+import { toTablePolicy, type TableRow } from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
 import { Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { checkOwner, tablesOf } from '../auth/teams.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';

@@ -1,5 +1,6 @@
-import { INDEX_TYPES, indexTypeNamed, WRITER_ENGINES, type Writer } from '@laketender/contracts';
-import { zoneOffsets } from '@laketender/table-format';
+import { INDEX_TYPES, indexTypeNamed, WRITER_ENGINES } from '@laketender/contracts/writer-profile';
+import type { Writer } from '@laketender/contracts/writers';
+import { zoneOffsets } from '@laketender/table-format/timeline/clock';
 import { UnprocessableEntityException } from '@nestjs/common';
 
 /**

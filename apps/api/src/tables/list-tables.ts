@@ -1,11 +1,9 @@
-import {
-  HEALTHS,
-  tableNameSchema,
-  type Page,
-  type TableFilter,
-  type TableQuery,
-} from '@laketender/contracts';
-import type { Prisma, Store, TableRow } from '@laketender/store';
+import { HEALTHS } from '@laketender/contracts/decisions';
+import type { Page } from '@laketender/contracts/paging';
+import { tableNameSchema, type TableFilter, type TableQuery } from '@laketender/contracts/tables';
+import type { Prisma } from '@laketender/store/models';
+import type { TableRow } from '@laketender/store/rows';
+import type { Store } from '@laketender/store/store';
 import { z } from 'zod';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';

@@ -1,4 +1,5 @@
-import type { Store, TableRow } from '@laketender/store';
+import type { TableRow } from '@laketender/store/rows';
+import type { Store } from '@laketender/store/store';
 import { ConflictException, UnprocessableEntityException } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 

@@ -1,6 +1,6 @@
-import type { Lock } from '@laketender/contracts';
-import type { Store } from '@laketender/store';
-import { parseLocation } from '@laketender/table-format';
+import type { Lock } from '@laketender/contracts/tables';
+import { parseLocation } from '@laketender/storage/location';
+import type { Store } from '@laketender/store/store';
 import { ConflictException } from '@nestjs/common';
 
 // Code that ingestions, pipelines and projections share for creating a table.

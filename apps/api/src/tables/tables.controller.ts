@@ -1,22 +1,19 @@
+import { pageOf, type Page } from '@laketender/contracts/paging';
 import {
   bulkChangeSchema,
   bulkOutcomeSchema,
   newTableSchema,
-  pageOf,
   tableChangeSchema,
   tableQuerySchema,
   tableSchema,
-} from '@laketender/contracts';
-import type {
-  BulkChange,
-  BulkOutcome,
-  Caller,
-  NewTable,
-  Page,
-  Table,
-  TableChange,
-  TableQuery,
-} from '@laketender/contracts';
+  type BulkChange,
+  type BulkOutcome,
+  type NewTable,
+  type Table,
+  type TableChange,
+  type TableQuery,
+} from '@laketender/contracts/tables';
+import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Patch, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Withholding } from '../auth/withholding.ts';

@@ -1,35 +1,31 @@
 import { isDeepStrictEqual } from 'node:util';
+import { findingSchema } from '@laketender/contracts/decisions';
+import type { Page } from '@laketender/contracts/paging';
 import {
-  findingSchema,
-  writerEvidenceSchema,
-  observationSchema,
   tableNameSchema,
-} from '@laketender/contracts';
-import type {
-  Caller,
-  NewTable,
-  Page,
-  Table,
-  TableChange,
-  TableQuery,
-  Writer,
-  WriterEvidence,
-} from '@laketender/contracts';
-import { scoreOf } from '@laketender/policy';
+  type NewTable,
+  type Table,
+  type TableChange,
+  type TableQuery,
+} from '@laketender/contracts/tables';
+import { observationSchema } from '@laketender/contracts/timeline';
+import type { Caller } from '@laketender/contracts/tokens';
+import { writerEvidenceSchema, type Writer, type WriterEvidence } from '@laketender/contracts/writers';
+import { scoreOf } from '@laketender/policy/score';
+import { TableRoots } from '@laketender/security/table-roots';
+import { AT_ONCE } from '@laketender/store/clock';
+import type { Prisma } from '@laketender/store/models';
 import {
-  AT_ONCE,
   isUniqueViolation,
   lockColumn,
-  Store,
   toTablePolicy,
   toTableSettings,
-  type Prisma,
   type TableRow,
-} from '@laketender/store';
-import * as format from '@laketender/table-format';
-import { TableRoots } from '@laketender/table-format';
+} from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
+import { checkLockSpec } from '@laketender/table-format/lock/lock-spec';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
-import { derivationsOf, checkOwner, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
+import { checkOwner, derivationsOf, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
 import { FirstObservation } from '../observer/first-observation.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from './check-writer.ts';
@@ -200,7 +196,7 @@ export class TablesService {
     const resolved = lock && (await this.roots.resolveLock(lock));
     if (resolved?.provider === 'filesystem' && resolved.path !== undefined)
       await this.paths.checkLock(resolved.path, caller);
-    if (resolved) format.checkLockSpec(resolved, path);
+    if (resolved) checkLockSpec(resolved, path);
     if (writer) checkWriter(writer, stored);
   }
 

@@ -1,6 +1,6 @@
-import { discoverySettingsSchema } from '@laketender/contracts';
-import { Store } from '@laketender/store';
-import { TableRoots } from '@laketender/table-format';
+import { discoverySettingsSchema } from '@laketender/contracts/discoveries';
+import { TableRoots } from '@laketender/security/table-roots';
+import { Store } from '@laketender/store/store';
 import { ForbiddenException, Injectable } from '@nestjs/common';
 import { mayHave, type Teams } from '../auth/teams.ts';
 import { applyRules } from '../discovery/rules.ts';

@@ -1,22 +1,17 @@
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
+import type { Caller } from '@laketender/contracts/tokens';
 import {
+  maskingChangeSchema,
   maskingSchema,
   newViewSchema,
-  pageOf,
-  pageQuerySchema,
   viewSchema,
   viewSettingsSchema,
-  maskingChangeSchema,
-} from '@laketender/contracts';
-import type {
-  Caller,
-  Masking,
-  MaskingChange,
-  NewView,
-  Page,
-  PageQuery,
-  View,
-  ViewSettings,
-} from '@laketender/contracts';
+  type Masking,
+  type MaskingChange,
+  type NewView,
+  type View,
+  type ViewSettings,
+} from '@laketender/contracts/views';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id, RelationName } from '../http/route.ts';

@@ -1,14 +1,17 @@
-import { masksSchema, relationNameSchema } from '@laketender/contracts';
-import type {
-  Masking,
-  MaskingChange,
-  NewView,
-  Page,
-  PageQuery,
-  View,
-  ViewSettings,
-} from '@laketender/contracts';
-import { AT_ONCE, isUniqueViolation, Store, type Prisma, type ViewRow } from '@laketender/store';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
+import {
+  masksSchema,
+  relationNameSchema,
+  type Masking,
+  type MaskingChange,
+  type NewView,
+  type View,
+  type ViewSettings,
+} from '@laketender/contracts/views';
+import { AT_ONCE } from '@laketender/store/clock';
+import type { Prisma, ViewRow } from '@laketender/store/models';
+import { isUniqueViolation } from '@laketender/store/rows';
+import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';

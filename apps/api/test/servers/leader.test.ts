@@ -1,4 +1,4 @@
-import { openTable } from '@laketender/table-format';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { Redis } from 'ioredis';
 import { expect, it } from 'vitest';
 import { Client, NO_LOCK } from '../../../../testing/service/client.ts';

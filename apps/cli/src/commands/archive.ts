@@ -18,7 +18,7 @@ export function registerArchive(program: Command): void {
           ...keptWritesOf(flags, command),
           keepHours: flags.keepHours,
         };
-        const { archiveTable } = await import('@laketender/engine');
+        const { archiveTable } = await import('@laketender/services/archival/archive-table');
         await printOutcome(await archiveTable(path, options), flags, {
           ...UPKEEP_WORDING,
           nothing: 'Nothing to archive.',

@@ -1,8 +1,15 @@
-import type { CleaningReceipt, CleaningSettings, CleaningSummary } from '@laketender/engine';
+import type { CleaningSettings } from '@laketender/engine/run/options';
+import type { CleaningReceipt, CleaningSummary } from '@laketender/services/cleaning/receipt';
 import { Option, type Command } from 'commander';
 import { parseInstant } from '../table/flags.ts';
-import { atLeast, printOutcome, runOptionsOf, serviceCommand } from '../table/run-service.ts';
-import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import {
+  atLeast,
+  printOutcome,
+  runOptionsOf,
+  serviceCommand,
+  type ServiceFlags,
+  type Wording,
+} from '../table/run-service.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
 
 export function registerClean(program: Command): void {
@@ -28,7 +35,7 @@ export function registerClean(program: Command): void {
     .action(async (path: string, flags: ServiceFlags & CleaningSettings, command: Command) => {
       const options = runOptionsOf(flags, command);
       const { keepCommits, keepHours, keepVersions, keepFrom, batchFiles } = flags;
-      const { cleanTable } = await import('@laketender/engine');
+      const { cleanTable } = await import('@laketender/services/cleaning/clean-table');
       const outcome = await cleanTable(path, {
         ...options,
         keepCommits,

@@ -1,9 +1,18 @@
-import type { ClusteringReceipt, ClusteringSettings, ClusteringSummary, Skipping } from '@laketender/engine';
+import type { ClusteringSettings } from '@laketender/engine/run/options';
+import type { ClusteringReceipt, ClusteringSummary } from '@laketender/services/clustering/receipt';
+import type { Skipping } from '@laketender/services/clustering/skipping';
 import type { Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
 import { withSortFlags } from '../table/flags.ts';
-import { atLeast, printOutcome, repeated, runOptionsOf, serviceCommand } from '../table/run-service.ts';
-import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import {
+  atLeast,
+  printOutcome,
+  repeated,
+  runOptionsOf,
+  serviceCommand,
+  type ServiceFlags,
+  type Wording,
+} from '../table/run-service.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
 
 interface ClusterFlags
@@ -34,7 +43,7 @@ export function registerCluster(program: Command): void {
       if (layout === 'zorder' && !sortBy && !flags.pendingOnly)
         command.error('error: --layout zorder needs --sort-by');
       const options = runOptionsOf(flags, command);
-      const { clusterTable } = await import('@laketender/engine');
+      const { clusterTable } = await import('@laketender/services/clustering/cluster-table');
       const outcome = await clusterTable(path, {
         ...options,
         ...{ sortBy, layout, quietMinutes, force, partitions: flags.partition },

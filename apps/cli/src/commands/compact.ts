@@ -1,8 +1,17 @@
-import type { CompactionReceipt, CompactionSettings, CompactionSummary } from '@laketender/engine';
+import type { CompactionSettings } from '@laketender/engine/run/options';
+import type { CompactionSummary } from '@laketender/services/compaction/compact-table';
+import type { CompactionReceipt } from '@laketender/services/compaction/receipt';
 import { Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { atLeast, printOutcome, repeated, runOptionsOf, serviceCommand } from '../table/run-service.ts';
-import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import {
+  atLeast,
+  printOutcome,
+  repeated,
+  runOptionsOf,
+  serviceCommand,
+  type ServiceFlags,
+  type Wording,
+} from '../table/run-service.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
 
 interface CompactFlags extends ServiceFlags {
@@ -38,7 +47,7 @@ export function registerCompact(program: Command): void {
         maxSize: maxBytes,
         partition: partitions,
       } = flags;
-      const { compactTable } = await import('@laketender/engine');
+      const { compactTable } = await import('@laketender/services/compaction/compact-table');
       const outcome = await compactTable(path, {
         ...options,
         strategy,

@@ -1,9 +1,12 @@
 import { readFile } from 'node:fs/promises';
-import type { DiagnosisOptions, RepairPlan, RepairReceipt } from '@laketender/engine';
-import { RefusedError, RULES, StorageError, type RuleName } from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import type { DiagnosisOptions } from '@laketender/services/doctor/diagnose';
+import type { RepairPlan, RepairReceipt } from '@laketender/services/doctor/repair';
+import { RULES, type RuleName } from '@laketender/services/doctor/violation';
+import { StorageError } from '@laketender/storage/storage-error';
 import { Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { TABLE_PATH, lockSpecOf, parseInstant, withChangeOptions } from '../table/flags.ts';
+import { lockSpecOf, parseInstant, TABLE_PATH, withChangeOptions } from '../table/flags.ts';
 import {
   atLeast,
   printOutcome,
@@ -68,7 +71,7 @@ export function registerDoctor(program: Command): void {
 }
 
 async function diagnose(path: string, flags: DoctorFlags, command: Command): Promise<void> {
-  const { diagnoseTable } = await import('@laketender/engine');
+  const { diagnoseTable } = await import('@laketender/services/doctor/diagnose');
   const given = {
     ...(await circumstancesOf(flags)),
     lock: declaredLock(flags, command),
@@ -76,7 +79,7 @@ async function diagnose(path: string, flags: DoctorFlags, command: Command): Pro
   };
   const { findings, unchecked } = await diagnoseTable(path, given);
   // Imported here because it loads all the contracts, which would slow the start of every other command.
-  const { scoreOf } = await import('@laketender/policy');
+  const { scoreOf } = await import('@laketender/policy/score');
   await printJson({ score: scoreOf(findings), findings, unchecked });
 }
 
@@ -93,7 +96,7 @@ async function repair(path: string, rule: RuleName, flags: DoctorFlags, command:
     force,
     quietMinutes,
   };
-  const { repairTable } = await import('@laketender/engine');
+  const { repairTable } = await import('@laketender/services/doctor/repair');
   await printOutcome(await repairTable(path, options), { ...flags, lock }, WORDING);
 }
 

@@ -1,7 +1,17 @@
-import type { ExpiredPartition, ExpiryReceipt, ExpirySummary } from '@laketender/engine';
+import type {
+  ExpiredPartition,
+  ExpiryReceipt,
+  ExpirySummary,
+} from '@laketender/services/expiry/expire-partitions';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { printOutcome, repeated, runOptionsOf, tableCommand } from '../table/run-service.ts';
-import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import {
+  printOutcome,
+  repeated,
+  runOptionsOf,
+  tableCommand,
+  type ServiceFlags,
+  type Wording,
+} from '../table/run-service.ts';
 import { counted, describeFootprint } from '../table/words.ts';
 
 interface ExpireFlags extends ServiceFlags {
@@ -25,7 +35,7 @@ export function registerExpire(program: Command): void {
     .action(async (path: string, flags: ExpireFlags, command: Command) => {
       const { olderThanDays, by, partition: partitions, force } = flags;
       const options = { ...runOptionsOf(flags, command), olderThanDays, by, partitions, force };
-      const { expirePartitions } = await import('@laketender/engine');
+      const { expirePartitions } = await import('@laketender/services/expiry/expire-partitions');
       await printOutcome(await expirePartitions(path, options), flags, WORDING);
     });
 }

@@ -1,7 +1,9 @@
-import { inspectTable, openTable, readArchivedInstants } from '@laketender/table-format';
+import { readArchivedInstants } from '@laketender/table-format/archive/read-archived';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { inspectTable } from '@laketender/table-format/table/inspect';
 import type { Command } from 'commander';
-import { printJson } from '../table/terminal.ts';
 import { TABLE_PATH } from '../table/flags.ts';
+import { printJson } from '../table/terminal.ts';
 
 export function registerInspect(program: Command): void {
   program
@@ -12,7 +14,7 @@ export function registerInspect(program: Command): void {
     .option('--archived', 'also list the archived instants')
     .action(async (path: string, flags: { archived?: boolean }) => {
       const table = await openTable(path);
-      const { refuseCustomMerge } = await import('@laketender/engine');
+      const { refuseCustomMerge } = await import('@laketender/engine/merge/table-shape');
       refuseCustomMerge(table);
       const archived = flags.archived && { archived: await readArchivedInstants(table) };
       await printJson({ ...(await inspectTable(table)), ...archived });

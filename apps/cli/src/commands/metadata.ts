@@ -35,7 +35,7 @@ export function registerMetadata(program: Command): void {
         force,
         compactAfter,
       };
-      const { maintainMetadata } = await import('@laketender/engine');
+      const { maintainMetadata } = await import('@laketender/services/metadata-upkeep/maintain-metadata');
       await printOutcome(await maintainMetadata(path, options), flags, UPKEEP_WORDING);
     });
 }

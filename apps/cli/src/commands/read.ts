@@ -1,9 +1,10 @@
-import type { ReadFormat, ReadOptions, Selection } from '@laketender/engine';
-import { openTable } from '@laketender/table-format';
+import type { ReadFormat, ReadOptions } from '@laketender/engine/read/read-table';
+import type { Selection } from '@laketender/engine/read/relation';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { Option, type Command } from 'commander';
 import { parseSize, wholeNumber } from '../service/flags.ts';
 import { RemoteCheckpoint } from '../table/checkpoint.ts';
-import { TABLE_PATH, parseZone } from '../table/flags.ts';
+import { parseZone, TABLE_PATH } from '../table/flags.ts';
 import { interruption, pause, print } from '../table/terminal.ts';
 import { parseRelease } from '../table/writer-flags.ts';
 
@@ -65,7 +66,7 @@ export function registerRead(program: Command): void {
 }
 
 async function read(path: string, flags: ReadFlags): Promise<void> {
-  const { readTable } = await import('@laketender/engine');
+  const { readTable } = await import('@laketender/engine/read/read-table');
   const { asOf, changes, follow, readOptimized, timezone } = flags;
   const signal = interruption();
   const format = flags.json ? 'json' : (flags.format ?? (follow ? 'jsonl' : 'table'));

@@ -1,8 +1,13 @@
-import type { RestoreReceipt, RestoreSummary, UndoneInstant } from '@laketender/engine';
+import type { RestoreReceipt, RestoreSummary, UndoneInstant } from '@laketender/services/rollback/receipt';
 import type { Command } from 'commander';
 import { parseInstant } from '../table/flags.ts';
-import { printOutcome, runOptionsOf, serviceCommand } from '../table/run-service.ts';
-import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import {
+  printOutcome,
+  runOptionsOf,
+  serviceCommand,
+  type ServiceFlags,
+  type Wording,
+} from '../table/run-service.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
 
 export function registerRestore(program: Command): void {
@@ -17,7 +22,7 @@ export function registerRestore(program: Command): void {
         command: Command,
       ) => {
         const options = runOptionsOf(flags, command);
-        const { restoreTable } = await import('@laketender/engine');
+        const { restoreTable } = await import('@laketender/services/restore/restore-table');
         await printOutcome(
           await restoreTable(path, { ...options, savepoint, force: flags.force }),
           flags,

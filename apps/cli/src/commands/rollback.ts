@@ -1,8 +1,13 @@
-import type { RollbackReceipt, RollbackSummary } from '@laketender/engine';
+import type { RollbackReceipt, RollbackSummary } from '@laketender/services/rollback/receipt';
 import type { Command } from 'commander';
 import { parseInstant } from '../table/flags.ts';
-import { printOutcome, runOptionsOf, serviceCommand } from '../table/run-service.ts';
-import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import {
+  printOutcome,
+  runOptionsOf,
+  serviceCommand,
+  type ServiceFlags,
+  type Wording,
+} from '../table/run-service.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
 
 interface RollbackFlags extends ServiceFlags {
@@ -16,7 +21,7 @@ export function registerRollback(program: Command): void {
     .option('--pending-only', 'finish the pending rollbacks, and plan none')
     .action(async (path: string, instant: string | undefined, flags: RollbackFlags, command: Command) => {
       const options = runOptionsOf(flags, command);
-      const { rollBackTable } = await import('@laketender/engine');
+      const { rollBackTable } = await import('@laketender/services/rollback/roll-back-table');
       await printOutcome(
         await rollBackTable(path, { ...options, instant, force: flags.force }),
         flags,

@@ -1,10 +1,15 @@
-import type { SavepointReceipt, SavepointSummary } from '@laketender/engine';
+import type { SavepointReceipt, SavepointSummary } from '@laketender/services/savepoint/receipt';
 import type { Command } from 'commander';
-import { printOutcome, runOptionsOf, tableCommand } from '../table/run-service.ts';
-import type { ServiceFlags, Wording } from '../table/run-service.ts';
+import { TABLE_PATH } from '../table/flags.ts';
+import {
+  printOutcome,
+  runOptionsOf,
+  tableCommand,
+  type ServiceFlags,
+  type Wording,
+} from '../table/run-service.ts';
 import { print, printJson } from '../table/terminal.ts';
 import { counted, describeFootprint } from '../table/words.ts';
-import { TABLE_PATH } from '../table/flags.ts';
 
 export function registerSavepoint(program: Command): void {
   const savepoint = program.command('savepoint').description("create, list or delete a table's savepoints");
@@ -14,7 +19,7 @@ export function registerSavepoint(program: Command): void {
     .option('--comment <text>', 'what the savepoint is for')
     .action(async (path: string, instant: string | undefined, flags: CreateFlags, command: Command) => {
       const options = { ...runOptionsOf(flags, command), instant, comment: flags.comment };
-      const { createSavepoint } = await import('@laketender/engine');
+      const { createSavepoint } = await import('@laketender/services/savepoint/create-savepoint');
       await printOutcome(await createSavepoint(path, options), flags, CREATING);
     });
 
@@ -24,7 +29,7 @@ export function registerSavepoint(program: Command): void {
     .argument('<path>', TABLE_PATH)
     .option('--json', 'print one JSON document')
     .action(async (path: string, { json }: { json?: boolean }) => {
-      const { listSavepoints } = await import('@laketender/engine');
+      const { listSavepoints } = await import('@laketender/services/savepoint/list-savepoints');
       const savepoints = await listSavepoints(path);
       const lines = savepoints.length > 0 ? savepoints.map(describeSavepoint) : ['No savepoints.'];
       await (json ? printJson({ savepoints }) : print(lines.map((line) => `${line}\n`)));
@@ -34,7 +39,7 @@ export function registerSavepoint(program: Command): void {
     .argument('<instant>', "the savepoint's instant")
     .action(async (path: string, instant: string, flags: ServiceFlags, command: Command) => {
       const options = { ...runOptionsOf(flags, command), instant };
-      const { deleteSavepoint } = await import('@laketender/engine');
+      const { deleteSavepoint } = await import('@laketender/services/savepoint/delete-savepoint');
       await printOutcome(await deleteSavepoint(path, options), flags, DELETING);
     });
 }

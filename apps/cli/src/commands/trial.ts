@@ -1,4 +1,4 @@
-import type { TrialOptions, TrialReport, TrialResult } from '@laketender/engine';
+import type { TrialOptions, TrialReport, TrialResult } from '@laketender/services/trial/report';
 import { Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
 import { engineOptionsOf, withSparkFlags, type SparkFlags } from '../table/engine-flags.ts';
@@ -47,7 +47,7 @@ export function registerTrial(program: Command): void {
       const { service, sortBy, layout, scratch, index } = flags;
       if (service !== 'clustering' && (sortBy ?? layout))
         command.error('error: --sort-by and --layout go with --service clustering');
-      const { trialTable } = await import('@laketender/engine');
+      const { trialTable } = await import('@laketender/services/trial/trial-table');
       const report = await trialTable(path, {
         ...{ service, sortBy, layout, scratch, index, spark: engineOptionsOf(flags).spark },
         ...{ maxBytes: flags.maxSize, partitions: flags.partition, memoryBytes: flags.memory },

@@ -1,8 +1,13 @@
-import type { FileWriteOutcome, WriteOperation } from '@laketender/engine';
-import * as format from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import type { WriteOperation } from '@laketender/engine/write/receipt';
+import type { FileWriteOutcome } from '@laketender/engine/write/write-file';
+import { openStorage } from '@laketender/storage/open-storage';
+import type { TypedColumn } from '@laketender/table-format/record/change';
+import { parseColumnType } from '@laketender/table-format/record/column-types';
+import { isTable } from '@laketender/table-format/write/create-table';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { TABLE_PATH, lockSpecOf, parseColumns, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
+import { lockSpecOf, parseColumns, TABLE_PATH, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
 import { atLeast } from '../table/run-service.ts';
 import { interruption, print, printJson } from '../table/terminal.ts';
 import { counted, describeCost, describeFootprint } from '../table/words.ts';
@@ -19,7 +24,7 @@ interface WriteFlags extends Omit<ChangeFlags, 'lock'> {
   partialUpdates?: boolean;
   buckets?: number;
   bucketFields?: string[];
-  column?: format.TypedColumn[];
+  column?: TypedColumn[];
   missingAsNull?: boolean;
   encoding?: string;
   dateOrder?: 'dmy' | 'mdy';
@@ -70,12 +75,12 @@ export function registerWrite(program: Command): void {
 }
 
 async function write(path: string, file: string, flags: WriteFlags, command: Command): Promise<void> {
-  const exists = await format.isTable(format.openStorage(path));
+  const exists = await isTable(openStorage(path));
   if (exists && flags.lock === undefined)
     command.error("error: the table exists, so option '--lock <provider>' is required");
   if (!exists && flags.key === undefined && flags.op !== 'delete')
     command.error("error: there is no table yet, so option '--key <columns>' is required");
-  const { writeFile } = await import('@laketender/engine');
+  const { writeFile } = await import('@laketender/engine/write/write-file');
   const outcome = await writeFile(path, file, {
     ...flags,
     ...{ operation: flags.op, columns: flags.column, fileBytes: flags.fileSize, memoryBytes: flags.memory },
@@ -110,12 +115,12 @@ function describe(outcome: FileWriteOutcome): string[] {
   ];
 }
 
-function parseColumn(text: string, earlier: format.TypedColumn[] = []): format.TypedColumn[] {
+function parseColumn(text: string, earlier: TypedColumn[] = []): TypedColumn[] {
   const [, name, type] = /^(.+):([^:]+)$/.exec(text) ?? [];
   if (!name || !type) throw new InvalidArgumentError('Give a name and a type, such as price:decimal(10,2).');
   try {
-    return [...earlier, { name, type: format.parseColumnType(type) }];
+    return [...earlier, { name, type: parseColumnType(type) }];
   } catch (error) {
-    throw new InvalidArgumentError(format.messageOf(error));
+    throw new InvalidArgumentError(messageOf(error));
   }
 }

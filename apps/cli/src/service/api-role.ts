@@ -1,7 +1,9 @@
 import { resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
-import { checkCanListen, createApi, type Api, type SecurityOptions } from '@laketender/api';
-import type { Store } from '@laketender/store';
+import { createApi, type Api } from '@laketender/api/api';
+import { checkCanListen } from '@laketender/api/http/listening';
+import type { SecurityOptions } from '@laketender/api/security-options';
+import type { Store } from '@laketender/store/store';
 import { keptAdminToken } from './data-folder.ts';
 import { readEnvironment, serverUrls, type Environment } from './environment.ts';
 import type { ListenFlags } from './flags.ts';

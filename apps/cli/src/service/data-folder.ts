@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { access, constants, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { syncToDisk, UnreadableSecretError } from '@laketender/store';
+import { syncToDisk } from '@laketender/store/embedded/sync-to-disk';
+import { UnreadableSecretError } from '@laketender/store/encryption/keyring';
 import { parseSecretKeys } from './secret-key.ts';
 import { SettingError } from './variables.ts';
 

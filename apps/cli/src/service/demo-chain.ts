@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { realpath, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Api } from '@laketender/api';
-import type { Sketch } from '@laketender/contracts';
+import type { Api } from '@laketender/api/api';
+import type { Sketch } from '@laketender/contracts/derived-work';
 import { DEMO_CALLER, SAMPLE_NAME, SAMPLE_UPKEEP } from './demo.ts';
 
 const CHAIN: Omit<Sketch, 'partitionBy'>[] = [

@@ -1,15 +1,11 @@
 import { existsSync } from 'node:fs';
 import { mkdir, realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Api } from '@laketender/api';
-import {
-  newIngestionSchema,
-  newJobSchema,
-  newTableSchema,
-  type NewTableBody,
-  type Table,
-  type Caller,
-} from '@laketender/contracts';
+import type { Api } from '@laketender/api/api';
+import { newIngestionSchema } from '@laketender/contracts/ingestions';
+import { newJobSchema } from '@laketender/contracts/job-requests';
+import { newTableSchema, type NewTableBody, type Table } from '@laketender/contracts/tables';
+import type { Caller } from '@laketender/contracts/tokens';
 import { extract } from 'tar';
 import { installation } from './installation.ts';
 import { log } from './log.ts';

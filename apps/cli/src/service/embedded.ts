@@ -1,11 +1,12 @@
 import { resolve } from 'node:path';
-import { checkCanListen } from '@laketender/api';
-import { DEFAULT_POOL } from '@laketender/contracts';
-import { startEmbeddedDatabase, type Store } from '@laketender/store';
+import { checkCanListen } from '@laketender/api/http/listening';
+import { DEFAULT_POOL } from '@laketender/contracts/tables';
+import { startEmbeddedDatabase } from '@laketender/store/embedded/embedded-database';
+import type { Store } from '@laketender/store/store';
 import { openApi } from './api-role.ts';
 import { createDataFolder, withKeptSecretKeys } from './data-folder.ts';
-import { setUpDemoChain } from './demo-chain.ts';
 import { setUpDemo } from './demo.ts';
+import { setUpDemoChain } from './demo-chain.ts';
 import { readEnvironment } from './environment.ts';
 import type { ListenFlags, WorkFlags } from './flags.ts';
 import { installation } from './installation.ts';

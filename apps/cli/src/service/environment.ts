@@ -1,7 +1,10 @@
 import { statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import type { StoreOptions } from '@laketender/store';
-import { messageOf, normalizeLocation, OutboundHosts, TableRoots } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import { OutboundHosts } from '@laketender/security/outbound-hosts';
+import { TableRoots } from '@laketender/security/table-roots';
+import { normalizeLocation } from '@laketender/storage/location';
+import type { StoreOptions } from '@laketender/store/store';
 import { readRedisSettings } from './redis-settings.ts';
 import { listIn, SettingError, wholeNumberIn } from './variables.ts';
 

@@ -1,4 +1,4 @@
-import { bytesIn } from '@laketender/table-format';
+import { bytesIn } from '@laketender/common/sizes';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 
 export interface ListenFlags {

@@ -1,4 +1,4 @@
-import type { FleetOptions } from '@laketender/api';
+import type { FleetOptions } from '@laketender/api/options';
 import { wholeNumberIn } from './variables.ts';
 
 export function fleetOptions(): FleetOptions {

@@ -1,4 +1,5 @@
-import { currentLogFields, withoutSecrets, type LogFields } from '@laketender/store';
+import { currentLogFields, type LogFields } from '@laketender/store/log';
+import { withoutSecrets } from '@laketender/store/secrets';
 
 /** Shorter secrets are not removed from the log, since they would match inside ordinary words. */
 const MIN_SECRET_LENGTH = 8;

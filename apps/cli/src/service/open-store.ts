@@ -1,6 +1,7 @@
-import { Store, UnreadableSecretError, type StoreOptions } from '@laketender/store';
+import { UnreadableSecretError } from '@laketender/store/encryption/keyring';
+import { Store, type StoreOptions } from '@laketender/store/store';
 import { installation } from './installation.ts';
-import { type Lifetime } from './lifetime.ts';
+import type { Lifetime } from './lifetime.ts';
 import { log } from './log.ts';
 import { SettingError, timeoutIn } from './variables.ts';
 

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import type { SecurityOptions } from '@laketender/api';
+import type { SecurityOptions } from '@laketender/api/security-options';
 import { isLoopback, listIn, SettingError, wholeNumberIn } from './variables.ts';
 
 const DAY_MS = 86_400_000;

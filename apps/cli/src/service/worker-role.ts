@@ -1,6 +1,6 @@
-import { DEFAULT_POOL, poolNameSchema } from '@laketender/contracts';
-import type { Store } from '@laketender/store';
-import { startWorker } from '@laketender/worker';
+import { DEFAULT_POOL, poolNameSchema } from '@laketender/contracts/tables';
+import type { Store } from '@laketender/store/store';
+import { startWorker } from '@laketender/worker/worker';
 import { readEnvironment, serverUrls, type Environment } from './environment.ts';
 import type { WorkFlags } from './flags.ts';
 import { installation } from './installation.ts';

@@ -1,4 +1,5 @@
-import { isInstantTime, LaketenderError, messageOf } from '@laketender/table-format';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
+import { isInstantTime } from '@laketender/table-format/timeline/clock';
 
 const TIMEOUT_MS = 30_000;
 

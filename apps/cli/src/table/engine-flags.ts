@@ -1,4 +1,5 @@
-import type { RunOptions, SparkReceipt, SparkSettings } from '@laketender/engine';
+import type { RunOptions, SparkSettings } from '@laketender/engine/run/options';
+import type { SparkReceipt } from '@laketender/services/executor/on-engine';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
 import { counted, describeFootprint } from './words.ts';

@@ -1,4 +1,6 @@
-import { isInstantTime, isTimeZone, messageOf, parseLockSpec, type LockSpec } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import { parseLockSpec, type LockSpec } from '@laketender/table-format/lock/lock-spec';
+import { isInstantTime, isTimeZone } from '@laketender/table-format/timeline/clock';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { withWriterFlags, type WriterFlags } from './writer-flags.ts';
 

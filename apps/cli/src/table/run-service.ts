@@ -1,8 +1,10 @@
-import type { Outcome, RunOptions, ServicePlan, ServiceReceipt, SparkReceipt } from '@laketender/engine';
+import type { RunOptions } from '@laketender/engine/run/options';
+import type { Outcome, ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
+import type { SparkReceipt } from '@laketender/services/executor/on-engine';
 import { InvalidArgumentError, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
 import { describeSparkReceipt, engineOptionsOf, withEngineFlags, type EngineFlags } from './engine-flags.ts';
-import { TABLE_PATH, lockSpecOf, withChangeOptions, type ChangeFlags } from './flags.ts';
+import { lockSpecOf, TABLE_PATH, withChangeOptions, type ChangeFlags } from './flags.ts';
 import { interruption, print, printJson } from './terminal.ts';
 import { describeFootprint } from './words.ts';
 import { writerOf } from './writer-flags.ts';

@@ -1,6 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { errorCodeOf, LaketenderError, StorageError } from '@laketender/table-format';
+import { errorCodeOf, LaketenderError } from '@laketender/common/errors';
+import { StorageError } from '@laketender/storage/storage-error';
 
 export function printJson(value: unknown): Promise<void> {
   return print([`${JSON.stringify(value, null, 2)}\n`]);

@@ -1,4 +1,5 @@
-import type { ArchivalReceipt, ArchivalSummary, UpkeepPlan, UpkeepReceipt } from '@laketender/engine';
+import type { ArchivalReceipt, ArchivalSummary } from '@laketender/services/archival/archive-timeline';
+import type { UpkeepPlan, UpkeepReceipt } from '@laketender/services/metadata-upkeep/receipt';
 import type { Command } from 'commander';
 import { atLeast, type Wording } from './run-service.ts';
 import { counted, describeCost, describeFootprint } from './words.ts';

@@ -1,5 +1,5 @@
-import type { Cost, Footprint } from '@laketender/engine';
-import { describeBytes } from '@laketender/table-format';
+import { describeBytes } from '@laketender/common/sizes';
+import type { Cost, Footprint } from '@laketender/engine/run/outcome';
 
 export function describeFootprint({ files, bytes }: Footprint): string {
   return `${counted(files, 'file')}, ${describeBytes(bytes)}`;

@@ -2,13 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { AuditEntry } from '@laketender/contracts';
+import type { AuditEntry } from '@laketender/contracts/audit';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { Client, NO_LOCK } from '../../../../testing/service/client.ts';
 import { composeServices, PlainCompose } from '../../../../testing/service/compose.ts';
-import { eventually, type Program } from '../../../../testing/service/program.ts';
 import { freePort } from '../../../../testing/service/free-port.ts';
+import { eventually, type Program } from '../../../../testing/service/program.ts';
 import { startPostgres } from '../../../../testing/service/servers.ts';
 import { copyOfTable } from '../../../../testing/tables.ts';
 

@@ -1,4 +1,4 @@
-import type { Discovery } from '@laketender/contracts';
+import type { Discovery } from '@laketender/contracts/discoveries';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { useCanOperate } from '../api/caller.ts';

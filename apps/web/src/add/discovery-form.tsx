@@ -1,5 +1,9 @@
-import { discoverySettingsSchema } from '@laketender/contracts';
-import type { Discovery, DiscoveryRule, DiscoverySettings } from '@laketender/contracts';
+import {
+  discoverySettingsSchema,
+  type Discovery,
+  type DiscoveryRule,
+  type DiscoverySettings,
+} from '@laketender/contracts/discoveries';
 import { useMutation } from '@tanstack/react-query';
 import { ArrowUp, Plus, X } from 'lucide-react';
 import { useState, type ReactNode, type SubmitEvent } from 'react';

@@ -1,4 +1,4 @@
-import type { DiscoveryPreview } from '@laketender/contracts';
+import type { DiscoveryPreview } from '@laketender/contracts/discoveries';
 import type { ReactNode } from 'react';
 import { Badge, Notice } from '../components/feedback.tsx';
 import { LongGrid, type Column } from '../components/grid.tsx';

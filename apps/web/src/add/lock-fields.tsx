@@ -1,4 +1,4 @@
-import type { Lock } from '@laketender/contracts';
+import type { Lock } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { Field } from '../components/field.tsx';
 

@@ -1,4 +1,5 @@
-import { OBSERVE, type Table, type TableChange } from '@laketender/contracts';
+import { OBSERVE } from '@laketender/contracts/profiles';
+import type { Table, TableChange } from '@laketender/contracts/tables';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { Link, useSearchParams } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';

@@ -1,4 +1,5 @@
-import type { TableChange, Writer } from '@laketender/contracts';
+import type { TableChange } from '@laketender/contracts/tables';
+import type { Writer } from '@laketender/contracts/writers';
 import type { ReactNode } from 'react';
 import { useCaller } from '../api/caller.ts';
 import { Field } from '../components/field.tsx';

@@ -1,10 +1,5 @@
-import {
-  INDEX_TYPES,
-  type Writer,
-  type WriterEngine,
-  type WriterJob,
-  type WriterEvidence,
-} from '@laketender/contracts';
+import { INDEX_TYPES, type WriterEngine, type WriterJob } from '@laketender/contracts/writer-profile';
+import type { Writer, WriterEvidence } from '@laketender/contracts/writers';
 import type { ReactNode } from 'react';
 import { Field } from '../components/field.tsx';
 

@@ -1,4 +1,7 @@
-import type { SettingProblem, SettingsCheck, Table, WriterProfile } from '@laketender/contracts';
+import './add.css';
+import type { SettingProblem, SettingsCheck } from '@laketender/contracts/onboarding';
+import type { Table } from '@laketender/contracts/tables';
+import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { useMutation } from '@tanstack/react-query';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { checkWriterSettings, useWriterSettings, type WriterChoice } from '../api/writer-settings.ts';
@@ -7,7 +10,6 @@ import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.
 import { Field, requiredTextOf } from '../components/field.tsx';
 import { formatCount } from '../format.ts';
 import { ENGINE_TITLES, JOB_TITLES } from './writer-fields.tsx';
-import './add.css';
 
 /** Shows the settings to paste into a table's writers, and a form that checks a writer's current settings. */
 export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {

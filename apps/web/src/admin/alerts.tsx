@@ -1,4 +1,4 @@
-import type { Alert } from '@laketender/contracts';
+import type { Alert } from '@laketender/contracts/events';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { usePageOfAlerts } from '../api/alerts.ts';

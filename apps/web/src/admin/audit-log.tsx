@@ -1,4 +1,4 @@
-import { auditOutcomeSchema, type AuditEntry } from '@laketender/contracts';
+import { auditOutcomeSchema, type AuditEntry } from '@laketender/contracts/audit';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { usePageOfAuditLog } from '../api/audit.ts';
 import { Choice } from '../components/choice.tsx';

@@ -1,4 +1,4 @@
-import type { ConfigurationChange } from '@laketender/contracts';
+import type { ConfigurationChange } from '@laketender/contracts/configuration';
 import { useMutation } from '@tanstack/react-query';
 import { Download } from 'lucide-react';
 import { useState, type ReactNode } from 'react';

@@ -1,4 +1,4 @@
-import type { Role, Token } from '@laketender/contracts';
+import type { Role, Token } from '@laketender/contracts/tokens';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { useChange } from '../api/change.ts';

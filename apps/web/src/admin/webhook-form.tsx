@@ -1,4 +1,4 @@
-import { eventTypeSchema, webhookSettingsSchema, type Webhook } from '@laketender/contracts';
+import { eventTypeSchema, webhookSettingsSchema, type Webhook } from '@laketender/contracts/events';
 import type { ReactNode, SubmitEvent } from 'react';
 import { useChange } from '../api/change.ts';
 import { saveWebhook } from '../api/webhooks.ts';

@@ -1,4 +1,4 @@
-import type { Delivery, Webhook } from '@laketender/contracts';
+import type { Delivery, Webhook } from '@laketender/contracts/events';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { useChange } from '../api/change.ts';

@@ -1,4 +1,5 @@
-import type { Alert, Page } from '@laketender/contracts';
+import type { Alert } from '@laketender/contracts/events';
+import type { Page } from '@laketender/contracts/paging';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { useGet } from './core/queries.ts';
 import type { Filters, Query } from './core/routes.ts';

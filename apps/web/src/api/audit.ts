@@ -1,4 +1,5 @@
-import type { AuditEntry, Page } from '@laketender/contracts';
+import type { AuditEntry } from '@laketender/contracts/audit';
+import type { Page } from '@laketender/contracts/paging';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { useGet } from './core/queries.ts';
 import type { Filters, Query } from './core/routes.ts';

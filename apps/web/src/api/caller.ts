@@ -1,4 +1,6 @@
-import { whyAdminOnly, type Caller, type NewJobBody } from '@laketender/contracts';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
+import { whyAdminOnly } from '@laketender/contracts/job-roles';
+import type { Caller } from '@laketender/contracts/tokens';
 import { useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { queryOf } from './core/queries.ts';
 

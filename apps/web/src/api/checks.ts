@@ -1,4 +1,5 @@
-import type { Check, CheckRun, Table } from '@laketender/contracts';
+import type { Check, CheckRun } from '@laketender/contracts/checks';
+import type { Table } from '@laketender/contracts/tables';
 import { call } from './core/client.ts';
 import { useListing, type Listing } from './core/queries.ts';
 import type { Body } from './core/routes.ts';

@@ -1,4 +1,4 @@
-import type { Applied } from '@laketender/contracts';
+import type { Applied } from '@laketender/contracts/configuration';
 import { call } from './core/client.ts';
 
 export const YAML = 'application/yaml';

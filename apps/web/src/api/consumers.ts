@@ -1,4 +1,5 @@
-import type { Consumer, Table } from '@laketender/contracts';
+import type { Consumer } from '@laketender/contracts/consumers';
+import type { Table } from '@laketender/contracts/tables';
 import { useMutation, type UseMutationResult } from '@tanstack/react-query';
 import { refetch } from './core/cache.ts';
 import { call } from './core/client.ts';

@@ -1,4 +1,5 @@
-import type { Decision, PastDecision, Table } from '@laketender/contracts';
+import type { Decision, PastDecision } from '@laketender/contracts/decisions';
+import type { Table } from '@laketender/contracts/tables';
 import { useListing, type Listing } from './core/queries.ts';
 
 const POLLED = { everyMs: 5000 };

@@ -1,12 +1,12 @@
 import type {
   Derived,
   LineageNode,
-  Page,
   Pipeline,
   Projection,
   Refresh,
   Suggestion,
-} from '@laketender/contracts';
+} from '@laketender/contracts/derived';
+import type { Page } from '@laketender/contracts/paging';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 import { useGet, useListing, type Listing } from './core/queries.ts';

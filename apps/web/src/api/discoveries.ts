@@ -1,4 +1,4 @@
-import type { Discovery, DiscoveryPreview, DiscoverySettings } from '@laketender/contracts';
+import type { Discovery, DiscoveryPreview, DiscoverySettings } from '@laketender/contracts/discoveries';
 import { call } from './core/client.ts';
 import { useListing, type Listing } from './core/queries.ts';
 

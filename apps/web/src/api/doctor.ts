@@ -1,4 +1,5 @@
-import type { Examination, Table } from '@laketender/contracts';
+import type { Examination } from '@laketender/contracts/doctor';
+import type { Table } from '@laketender/contracts/tables';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 import { useGet } from './core/queries.ts';

@@ -1,4 +1,4 @@
-import type { Effect, ProfileContent, TablePolicy } from '@laketender/contracts';
+import type { Effect, ProfileContent, TablePolicy } from '@laketender/contracts/profiles';
 import { useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 

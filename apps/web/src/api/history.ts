@@ -1,4 +1,6 @@
-import type { Overview, Table, TableHistory } from '@laketender/contracts';
+import type { TableHistory } from '@laketender/contracts/history';
+import type { Overview } from '@laketender/contracts/overview';
+import type { Table } from '@laketender/contracts/tables';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { useGet } from './core/queries.ts';
 

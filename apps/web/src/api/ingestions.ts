@@ -1,4 +1,6 @@
-import type { DeadLetter, Ingestion, Page, SourceTable } from '@laketender/contracts';
+import type { SourceTable } from '@laketender/contracts/ingestion-sources';
+import type { DeadLetter, Ingestion } from '@laketender/contracts/ingestions';
+import type { Page } from '@laketender/contracts/paging';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 import { useGet, useListing, type Listing } from './core/queries.ts';

@@ -1,4 +1,6 @@
-import type { Job, JobAttempt, LogLine, NewJobBody, Page } from '@laketender/contracts';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
+import type { Job, JobAttempt, LogLine } from '@laketender/contracts/jobs';
+import type { Page } from '@laketender/contracts/paging';
 import { useMutation, useQuery, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
 import { keyOf, queryClient, store } from './core/cache.ts';
 import { call } from './core/client.ts';

@@ -1,4 +1,4 @@
-import type { Event } from '@laketender/contracts';
+import type { Event } from '@laketender/contracts/events';
 import { createParser } from 'eventsource-parser';
 import { useEffect, useState } from 'react';
 import { queryClient, type Key } from './core/cache.ts';

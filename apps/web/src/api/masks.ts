@@ -1,4 +1,5 @@
-import type { Masking, Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
+import type { Masking } from '@laketender/contracts/views';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 import { useGet } from './core/queries.ts';

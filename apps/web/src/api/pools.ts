@@ -1,4 +1,6 @@
-import type { Page, Pool, Upcoming } from '@laketender/contracts';
+import type { Upcoming } from '@laketender/contracts/decisions';
+import type { Page } from '@laketender/contracts/paging';
+import type { Pool } from '@laketender/contracts/pools';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 import { useGet } from './core/queries.ts';

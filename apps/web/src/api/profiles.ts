@@ -1,4 +1,4 @@
-import type { Profile, ProfileContent, Version } from '@laketender/contracts';
+import type { Profile, ProfileContent, Version } from '@laketender/contracts/profiles';
 import { call } from './core/client.ts';
 import { useListing, type Listing } from './core/queries.ts';
 import type { Body } from './core/routes.ts';

@@ -1,4 +1,5 @@
-import type { Answer, FeedPage, Table } from '@laketender/contracts';
+import type { Answer, FeedPage } from '@laketender/contracts/queries';
+import type { Table } from '@laketender/contracts/tables';
 import { useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { keyOf } from './core/cache.ts';
 import { call } from './core/client.ts';

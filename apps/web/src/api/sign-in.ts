@@ -1,5 +1,4 @@
-import { SESSION_TOKEN_PREFIX } from '@laketender/contracts';
-import type { SignInMethods } from '@laketender/contracts';
+import { SESSION_TOKEN_PREFIX, type SignInMethods } from '@laketender/contracts/sessions';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 import { useGet } from './core/queries.ts';

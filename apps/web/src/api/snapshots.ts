@@ -1,4 +1,4 @@
-import type { Export, Snapshot, SnapshotSchedule, SnapshotStorage } from '@laketender/contracts';
+import type { Export, Snapshot, SnapshotSchedule, SnapshotStorage } from '@laketender/contracts/snapshots';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 import { useGet, useListing, type Listing } from './core/queries.ts';

@@ -1,4 +1,5 @@
-import type { Answer, CatalogEntry, Column, Page, PastQuery } from '@laketender/contracts';
+import type { Page } from '@laketender/contracts/paging';
+import type { Answer, CatalogEntry, Column, PastQuery } from '@laketender/contracts/queries';
 import { useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { queryClient, refetch } from './core/cache.ts';
 import { call } from './core/client.ts';

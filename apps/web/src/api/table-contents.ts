@@ -1,3 +1,4 @@
+import type { Page } from '@laketender/contracts/paging';
 import type {
   Columns,
   FileGroup,
@@ -5,13 +6,12 @@ import type {
   Index,
   InstantDetail,
   InstantFile,
-  Page,
   Partition,
   Property,
-  Savepoint,
-  Table,
   TimelineEntry,
-} from '@laketender/contracts';
+} from '@laketender/contracts/table-contents';
+import type { Table } from '@laketender/contracts/tables';
+import type { Savepoint } from '@laketender/contracts/timeline';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { useGet, useListing, type Listing } from './core/queries.ts';
 import type { Query } from './core/routes.ts';

@@ -1,13 +1,6 @@
-import type {
-  BulkChange,
-  BulkOutcome,
-  NewTableBody,
-  Page,
-  Table,
-  TableChange,
-  TablePolicy,
-  Version,
-} from '@laketender/contracts';
+import type { Page } from '@laketender/contracts/paging';
+import type { TablePolicy, Version } from '@laketender/contracts/profiles';
+import type { BulkChange, BulkOutcome, NewTableBody, Table, TableChange } from '@laketender/contracts/tables';
 import { useMutation, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
 import { refetch, store } from './core/cache.ts';
 import { call } from './core/client.ts';

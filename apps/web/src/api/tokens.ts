@@ -1,4 +1,4 @@
-import type { IssuedToken, Token } from '@laketender/contracts';
+import type { IssuedToken, Token } from '@laketender/contracts/tokens';
 import { call } from './core/client.ts';
 import { useListing, type Listing } from './core/queries.ts';
 import type { Body } from './core/routes.ts';

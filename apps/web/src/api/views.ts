@@ -1,4 +1,4 @@
-import type { View } from '@laketender/contracts';
+import type { View } from '@laketender/contracts/views';
 import { call } from './core/client.ts';
 import { useListing, type Listing } from './core/queries.ts';
 import type { Body } from './core/routes.ts';

@@ -1,4 +1,4 @@
-import type { Delivery, Webhook } from '@laketender/contracts';
+import type { Delivery, Webhook } from '@laketender/contracts/events';
 import { call } from './core/client.ts';
 import { useListing, type Listing } from './core/queries.ts';
 import type { Body } from './core/routes.ts';

@@ -1,4 +1,5 @@
-import type { SettingsCheck, Table, WriterSettings } from '@laketender/contracts';
+import type { SettingsCheck, WriterSettings } from '@laketender/contracts/onboarding';
+import type { Table } from '@laketender/contracts/tables';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { call } from './core/client.ts';
 import { useGet } from './core/queries.ts';

@@ -1,4 +1,6 @@
-import { sqlName, type Check, type CheckRule, type Table } from '@laketender/contracts';
+import type { Check, CheckRule } from '@laketender/contracts/checks';
+import { sqlName } from '@laketender/contracts/sql';
+import type { Table } from '@laketender/contracts/tables';
 import { useState, type ReactNode } from 'react';
 import { saveCheck, type CheckSettings } from '../api/checks.ts';
 import { Field, listOf, numberOf, requiredTextOf, textOf } from '../components/field.tsx';

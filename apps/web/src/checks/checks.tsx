@@ -1,4 +1,5 @@
-import type { Check, CheckRun, Table } from '@laketender/contracts';
+import type { Check, CheckRun } from '@laketender/contracts/checks';
+import type { Table } from '@laketender/contracts/tables';
 import { useState, type ReactNode } from 'react';
 import { useCanOperate } from '../api/caller.ts';
 import { useChange } from '../api/change.ts';

@@ -1,4 +1,4 @@
-import type { Page } from '@laketender/contracts';
+import type { Page } from '@laketender/contracts/paging';
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Link, useSearchParams } from 'react-router';

@@ -1,4 +1,4 @@
-import { slugSchema } from '@laketender/contracts';
+import { slugSchema } from '@laketender/contracts/text';
 
 export function problemWithNewName(name: string, others: { name: string }[]): string | undefined {
   if (others.some((other) => other.name === name)) return `The name ${name} is taken.`;

@@ -1,4 +1,5 @@
-import { sqlName, type Derived, type Refresh } from '@laketender/contracts';
+import type { Derived, Refresh } from '@laketender/contracts/derived';
+import { sqlName } from '@laketender/contracts/sql';
 import { useState, type ReactNode } from 'react';
 import { Link, useNavigate, useParams } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';

@@ -1,4 +1,4 @@
-import type { Pipeline, Projection } from '@laketender/contracts';
+import type { Pipeline, Projection } from '@laketender/contracts/derived';
 import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { useCaller } from '../api/caller.ts';

@@ -1,4 +1,4 @@
-import type { Derived, DerivedKind, Projection } from '@laketender/contracts';
+import type { Derived, DerivedKind, Projection } from '@laketender/contracts/derived';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { Badge, type Tone } from '../components/feedback.tsx';

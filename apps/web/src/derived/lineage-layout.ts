@@ -1,4 +1,4 @@
-import type { LineageNode } from '@laketender/contracts';
+import type { LineageNode } from '@laketender/contracts/derived';
 
 export const BOX = { width: 196, height: 84 };
 const GAP = { x: 44, y: 16 };

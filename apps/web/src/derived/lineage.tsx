@@ -1,4 +1,5 @@
-import type { Health } from '@laketender/contracts';
+import './derived.css';
+import type { Health } from '@laketender/contracts/decisions';
 import { ArrowDownToLine, Database, Workflow, Zap } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
@@ -7,7 +8,6 @@ import { Badge, Loaded, type Tone } from '../components/feedback.tsx';
 import { Section } from '../components/section.tsx';
 import { formatSpan } from '../format.ts';
 import { BOX, layOut, relativesOf, type Placed } from './lineage-layout.ts';
-import './derived.css';
 
 const KINDS = {
   ingestion: { Icon: ArrowDownToLine, noun: 'Ingestion' },

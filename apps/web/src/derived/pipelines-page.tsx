@@ -1,4 +1,4 @@
-import type { Pipeline } from '@laketender/contracts';
+import type { Pipeline } from '@laketender/contracts/derived';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { useCanOperate } from '../api/caller.ts';

@@ -1,4 +1,4 @@
-import type { Overview } from '@laketender/contracts';
+import type { Overview } from '@laketender/contracts/overview';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { FindingRow } from '../tables/findings.tsx';

@@ -1,4 +1,4 @@
-import type { BulkChange, BulkOutcome } from '@laketender/contracts';
+import type { BulkChange, BulkOutcome } from '@laketender/contracts/tables';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { usePoolNames } from '../api/pools.ts';
 import { useProfileNames } from '../api/profiles.ts';

@@ -1,4 +1,4 @@
-import type { Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
 import type { ColumnDef } from '@tanstack/react-table';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';

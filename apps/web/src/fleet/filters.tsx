@@ -1,4 +1,5 @@
-import { HEALTHS, type TableFilter } from '@laketender/contracts';
+import { HEALTHS } from '@laketender/contracts/decisions';
+import type { TableFilter } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { usePoolNames } from '../api/pools.ts';
 import { useProfileNames } from '../api/profiles.ts';

@@ -1,4 +1,5 @@
-import type { Overview } from '@laketender/contracts';
+import './fleet.css';
+import type { Overview } from '@laketender/contracts/overview';
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
@@ -10,7 +11,6 @@ import { PageHeading } from '../components/shell.tsx';
 import { Trend } from '../components/trend.tsx';
 import { formatBytes, formatCount, ZONE } from '../format.ts';
 import { Attention } from './attention.tsx';
-import './fleet.css';
 import { Summary } from './summary.tsx';
 import { TableList } from './table-list.tsx';
 

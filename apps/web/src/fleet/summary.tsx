@@ -1,4 +1,6 @@
-import { HEALTHS, type Overview, type TableFilter } from '@laketender/contracts';
+import { HEALTHS } from '@laketender/contracts/decisions';
+import type { Overview } from '@laketender/contracts/overview';
+import type { TableFilter } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { Tone } from '../components/feedback.tsx';

@@ -1,4 +1,4 @@
-import type { BulkOutcome, TableFilter } from '@laketender/contracts';
+import type { BulkOutcome, TableFilter } from '@laketender/contracts/tables';
 import type { ColumnSort, RowSelectionState } from '@tanstack/react-table';
 import { useState, type ReactNode } from 'react';
 import { usePageOfTables } from '../api/tables.ts';

@@ -1,4 +1,4 @@
-import type { Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
 import { flexRender, functionalUpdate, getCoreRowModel, useReactTable } from '@tanstack/react-table';
 import type { ColumnSort, Header, RowSelectionState } from '@tanstack/react-table';
 import { ArrowDown, ArrowUp } from 'lucide-react';

@@ -1,4 +1,4 @@
-import type { Comparison, Ingestion } from '@laketender/contracts';
+import type { Comparison, Ingestion } from '@laketender/contracts/ingestions';
 import { useState, type ReactNode } from 'react';
 import { useCaller, useCanOperate } from '../api/caller.ts';
 import { useChange } from '../api/change.ts';

@@ -1,4 +1,4 @@
-import type { DeadLetter, Ingestion } from '@laketender/contracts';
+import type { DeadLetter, Ingestion } from '@laketender/contracts/ingestions';
 import { useState, type ReactNode } from 'react';
 import { useChange } from '../api/change.ts';
 import { discardDeadLetters, replayDeadLetters, useDeadLetters } from '../api/ingestions.ts';

@@ -1,4 +1,5 @@
-import type { Lock, SourceTable } from '@laketender/contracts';
+import type { SourceTable } from '@laketender/contracts/ingestion-sources';
+import type { Lock } from '@laketender/contracts/tables';
 import { useState, type ReactNode } from 'react';
 import { LockFields } from '../add/lock-fields.tsx';
 import { createIngestion, type NewIngestion } from '../api/ingestions.ts';

@@ -1,4 +1,4 @@
-import type { Ingestion } from '@laketender/contracts';
+import type { Ingestion } from '@laketender/contracts/ingestions';
 import { useState, type ReactNode } from 'react';
 import { Link, useNavigate, useParams } from 'react-router';
 import { useCaller, useCanOperate } from '../api/caller.ts';

@@ -1,4 +1,4 @@
-import type { Ingestion } from '@laketender/contracts';
+import type { Ingestion } from '@laketender/contracts/ingestions';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';

@@ -1,4 +1,5 @@
-import type { Ingestion, Source } from '@laketender/contracts';
+import type { Source } from '@laketender/contracts/ingestion-sources';
+import type { Ingestion } from '@laketender/contracts/ingestions';
 import type { ReactNode } from 'react';
 import { Badge, type Tone } from '../components/feedback.tsx';
 import { formatBytes, formatCount, formatSpan } from '../format.ts';

@@ -1,4 +1,4 @@
-import type { Ingestion } from '@laketender/contracts';
+import type { Ingestion } from '@laketender/contracts/ingestions';
 import type { ReactNode } from 'react';
 import { changeIngestion } from '../api/ingestions.ts';
 import { Field, jsonOf, numberOf } from '../components/field.tsx';

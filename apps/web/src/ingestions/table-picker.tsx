@@ -1,4 +1,4 @@
-import type { SourceTable } from '@laketender/contracts';
+import type { SourceTable } from '@laketender/contracts/ingestion-sources';
 import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { listSourceTables } from '../api/ingestions.ts';

@@ -1,4 +1,5 @@
-import type { Job } from '@laketender/contracts';
+import './jobs.css';
+import type { Job } from '@laketender/contracts/jobs';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { Listing } from '../api/core/queries.ts';
@@ -8,7 +9,6 @@ import { PagedGrid, type Column } from '../components/grid.tsx';
 import { formatDuration } from '../format.ts';
 import { JobStateBadge, summaryOf } from './labels.tsx';
 import { SERVICES } from './services.ts';
-import './jobs.css';
 
 export const JOB_COLUMNS: Column<Job>[] = [
   {

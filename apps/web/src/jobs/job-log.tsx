@@ -1,4 +1,4 @@
-import type { Job, LogLine } from '@laketender/contracts';
+import type { Job, LogLine } from '@laketender/contracts/jobs';
 import { Fragment, useLayoutEffect, useRef, type ReactNode } from 'react';
 import { useJobLog } from '../api/jobs.ts';
 import { Loaded } from '../components/feedback.tsx';

@@ -1,4 +1,4 @@
-import type { Job } from '@laketender/contracts';
+import type { Job } from '@laketender/contracts/jobs';
 import type { ReactNode } from 'react';
 import { Link, useNavigate, useParams } from 'react-router';
 import { useMayAskFor } from '../api/caller.ts';

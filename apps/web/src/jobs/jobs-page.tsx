@@ -1,4 +1,5 @@
-import { jobStateSchema } from '@laketender/contracts';
+import './jobs.css';
+import { jobStateSchema } from '@laketender/contracts/jobs';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { usePageOfJobs } from '../api/jobs.ts';
@@ -10,7 +11,6 @@ import { useUrlFilters } from '../components/url-filters.ts';
 import { JOB_COLUMNS, NoJobs } from './job-grid.tsx';
 import { SERVICES } from './services.ts';
 import { TableFilter } from './table-filter.tsx';
-import './jobs.css';
 
 const SERVICE_NAMES = Object.fromEntries(Object.entries(SERVICES).map(([key, { name }]) => [key, name]));
 

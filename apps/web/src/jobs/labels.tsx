@@ -1,4 +1,4 @@
-import type { Job, JobState } from '@laketender/contracts';
+import type { Job, JobState } from '@laketender/contracts/jobs';
 import type { ReactNode } from 'react';
 import { Badge, Spinner, type Tone } from '../components/feedback.tsx';
 import { formatBytes, formatCount, formatFootprint } from '../format.ts';

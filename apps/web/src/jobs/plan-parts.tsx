@@ -1,4 +1,4 @@
-import type { Footprint, NamedInstant } from '@laketender/contracts';
+import type { Footprint, NamedInstant } from '@laketender/contracts/plans';
 import type { ReactNode } from 'react';
 import { Figure, Partition } from '../components/figures.tsx';
 import { LongGrid } from '../components/grid.tsx';

@@ -1,4 +1,5 @@
-import type { Footprint, NativePlan, Plan, Service } from '@laketender/contracts';
+import type { Service } from '@laketender/contracts/job-requests';
+import type { Footprint, NativePlan, Plan } from '@laketender/contracts/plans';
 import { formatCount, formatFootprint, formatInstant } from '../format.ts';
 import { SERVICES, UPKEEP_STEPS } from './services.ts';
 

@@ -1,4 +1,4 @@
-import type { Plan, Preview } from '@laketender/contracts';
+import type { Plan, Preview } from '@laketender/contracts/plans';
 import type { ReactNode } from 'react';
 import { LongGrid, type Column } from '../components/grid.tsx';
 import { formatBytes, formatCount } from '../format.ts';

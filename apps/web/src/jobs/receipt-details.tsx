@@ -1,4 +1,5 @@
-import type { Footprint, NativeReceipt, PlanReceipt, Skipping, SparkReceipt } from '@laketender/contracts';
+import type { Footprint } from '@laketender/contracts/plans';
+import type { NativeReceipt, PlanReceipt, Skipping, SparkReceipt } from '@laketender/contracts/receipts';
 import type { ReactNode } from 'react';
 import { Comparison } from '../components/comparison.tsx';
 import { Notice } from '../components/feedback.tsx';

@@ -1,4 +1,5 @@
-import type { JobReceipt, PlanReceipt, Service } from '@laketender/contracts';
+import type { Service } from '@laketender/contracts/job-requests';
+import type { JobReceipt, PlanReceipt } from '@laketender/contracts/receipts';
 import type { ReactNode } from 'react';
 import { Comparison } from '../components/comparison.tsx';
 import { Badge } from '../components/feedback.tsx';

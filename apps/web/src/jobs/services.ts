@@ -1,4 +1,4 @@
-import type { Service } from '@laketender/contracts';
+import type { Service } from '@laketender/contracts/job-requests';
 
 interface ServiceWords {
   name: string;

@@ -1,11 +1,11 @@
-import type { Job, JobAttempt } from '@laketender/contracts';
+import './jobs.css';
+import type { Job, JobAttempt } from '@laketender/contracts/jobs';
 import type { ReactNode } from 'react';
 import { isUnfinished, useAttempts } from '../api/jobs.ts';
 import { Failure, Spinner, type Tone } from '../components/feedback.tsx';
 import { Time } from '../components/figures.tsx';
 import { formatDuration } from '../format.ts';
 import { TONES } from './labels.tsx';
-import './jobs.css';
 
 const between = (from: string, to: string) => formatDuration(Math.max(0, Date.parse(to) - Date.parse(from)));
 

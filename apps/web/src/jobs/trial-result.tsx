@@ -1,4 +1,4 @@
-import type { Trial } from '@laketender/contracts';
+import type { Trial } from '@laketender/contracts/receipts';
 import type { ReactNode } from 'react';
 import { Figure, Partition } from '../components/figures.tsx';
 import { Grid } from '../components/grid.tsx';

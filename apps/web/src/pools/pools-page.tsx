@@ -1,4 +1,5 @@
-import type { Pool, Upcoming } from '@laketender/contracts';
+import type { Upcoming } from '@laketender/contracts/decisions';
+import type { Pool } from '@laketender/contracts/pools';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { usePools, useUpcoming } from '../api/pools.ts';

@@ -1,4 +1,5 @@
-import type { Pool, Worker } from '@laketender/contracts';
+import './pools.css';
+import type { Pool, Worker } from '@laketender/contracts/pools';
 import type { ReactNode } from 'react';
 import { useCanOperateFleet } from '../api/caller.ts';
 import { useChange } from '../api/change.ts';
@@ -8,7 +9,6 @@ import { Badge, Failure } from '../components/feedback.tsx';
 import { RelativeTime } from '../components/figures.tsx';
 import { LongGrid, type Column } from '../components/grid.tsx';
 import { formatBytes, formatCount } from '../format.ts';
-import './pools.css';
 
 const COLUMNS: Column<Worker>[] = [
   {

@@ -1,4 +1,5 @@
-import type { EffectiveSetting, Overrides, ProfileContent, TablePolicy } from '@laketender/contracts';
+import type { ProfileContent, TablePolicy } from '@laketender/contracts/profiles';
+import type { EffectiveSetting, Overrides } from '@laketender/contracts/settings';
 import { FIELDS, formatSetting, formatWindow, valueIn, type SettingField } from './fields.ts';
 
 export interface Difference {

@@ -1,4 +1,4 @@
-import { settingsSchema, type Overrides, type Settings, type Window } from '@laketender/contracts';
+import { settingsSchema, type Overrides, type Settings, type Window } from '@laketender/contracts/settings';
 import { z } from 'zod';
 import { formatBytes, formatCount } from '../format.ts';
 

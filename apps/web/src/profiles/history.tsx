@@ -1,4 +1,4 @@
-import type { Version } from '@laketender/contracts';
+import type { Version } from '@laketender/contracts/profiles';
 import type { ReactNode } from 'react';
 import type { Listing } from '../api/core/queries.ts';
 import { Badge } from '../components/feedback.tsx';

@@ -1,6 +1,11 @@
-import { OBSERVE, profileChangeSchema } from '@laketender/contracts';
-import type { Profile, ProfileContent, Version } from '@laketender/contracts';
-import { layered } from '@laketender/policy';
+import {
+  OBSERVE,
+  profileChangeSchema,
+  type Profile,
+  type ProfileContent,
+  type Version,
+} from '@laketender/contracts/profiles';
+import { layered } from '@laketender/policy/profiles/resolve';
 import { useMutation } from '@tanstack/react-query';
 import { useState, type ReactNode } from 'react';
 import { Link, useNavigate, useParams, useSearchParams } from 'react-router';

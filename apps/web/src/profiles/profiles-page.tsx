@@ -1,18 +1,18 @@
-import type { Profile } from '@laketender/contracts';
+import './profiles.css';
+import type { Profile } from '@laketender/contracts/profiles';
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperateFleet } from '../api/caller.ts';
 import { useProfiles } from '../api/profiles.ts';
 import { Badge, Loaded } from '../components/feedback.tsx';
-import { useUrlFilters } from '../components/url-filters.ts';
 import { Grid, type Column } from '../components/grid.tsx';
 import { PageHeading } from '../components/shell.tsx';
+import { useUrlFilters } from '../components/url-filters.ts';
 import { formatCount } from '../format.ts';
 import { effectiveDifferences } from './differences.ts';
 import { FIELDS, formatSetting, type SettingField } from './fields.ts';
 import { ProfileSelect } from './profile-select.tsx';
-import './profiles.css';
 
 export function ProfilesPage(): ReactNode {
   const add = useCanOperateFleet() && (

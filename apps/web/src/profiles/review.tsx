@@ -1,4 +1,6 @@
-import type { Decision, Effect, EffectiveSetting } from '@laketender/contracts';
+import type { Decision } from '@laketender/contracts/decisions';
+import type { Effect } from '@laketender/contracts/profiles';
+import type { EffectiveSetting } from '@laketender/contracts/settings';
 import type { ReactNode } from 'react';
 import { useEffectOf, type Proposal } from '../api/effects.ts';
 import { Dialog } from '../components/dialog.tsx';

@@ -1,4 +1,4 @@
-import type { Window } from '@laketender/contracts';
+import type { Window } from '@laketender/contracts/settings';
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { formatSetting, type SettingField } from './fields.ts';

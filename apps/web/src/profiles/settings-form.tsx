@@ -1,10 +1,10 @@
-import type { EffectiveSetting, Overrides } from '@laketender/contracts';
+import './profiles.css';
+import type { EffectiveSetting, Overrides } from '@laketender/contracts/settings';
 import { Undo2 } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Badge } from '../components/feedback.tsx';
 import { formatSetting, SECTIONS, valueIn, withValue, type SettingField } from './fields.ts';
 import { SettingInput } from './setting-input.tsx';
-import './profiles.css';
 
 interface SettingsFormProps {
   settings: Overrides;

@@ -1,6 +1,11 @@
-import { tablePolicySchema } from '@laketender/contracts';
-import type { Profile, Switches, Table, TablePolicy } from '@laketender/contracts';
-import { resolveSettings } from '@laketender/policy';
+import {
+  tablePolicySchema,
+  type Profile,
+  type Switches,
+  type TablePolicy,
+} from '@laketender/contracts/profiles';
+import type { Table } from '@laketender/contracts/tables';
+import { resolveSettings } from '@laketender/policy/profiles/resolve';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';

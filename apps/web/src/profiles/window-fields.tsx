@@ -1,4 +1,4 @@
-import { WEEKDAYS, type Window } from '@laketender/contracts';
+import { WEEKDAYS, type Window } from '@laketender/contracts/settings';
 import { X } from 'lucide-react';
 import type { ReactNode } from 'react';
 

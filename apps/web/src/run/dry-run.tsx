@@ -1,4 +1,7 @@
-import { whyAdminOnly, type Job, type NewJobBody, type Preview } from '@laketender/contracts';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
+import { whyAdminOnly } from '@laketender/contracts/job-roles';
+import type { Job } from '@laketender/contracts/jobs';
+import type { Preview } from '@laketender/contracts/plans';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useMayAskFor } from '../api/caller.ts';

@@ -1,4 +1,5 @@
-import type { NewJobBody, Service, Table } from '@laketender/contracts';
+import type { NewJobBody, Service } from '@laketender/contracts/job-requests';
+import type { Table } from '@laketender/contracts/tables';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { Link, useNavigate, useParams, useSearchParams } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';

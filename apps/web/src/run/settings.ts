@@ -1,4 +1,4 @@
-import type { NewJob, NewJobBody, RequestFor, Service } from '@laketender/contracts';
+import type { NewJob, NewJobBody, RequestFor, Service } from '@laketender/contracts/job-requests';
 import { textOf } from '../components/field.tsx';
 import { formatBytes } from '../format.ts';
 

@@ -1,4 +1,4 @@
-import type { Export, Snapshot } from '@laketender/contracts';
+import type { Export, Snapshot } from '@laketender/contracts/snapshots';
 import type { ReactNode, SubmitEvent } from 'react';
 import { useCaller } from '../api/caller.ts';
 import { useChange } from '../api/change.ts';

@@ -1,4 +1,4 @@
-import type { SnapshotSchedule } from '@laketender/contracts';
+import type { SnapshotSchedule } from '@laketender/contracts/snapshots';
 import { useState, type ReactNode } from 'react';
 import { saveSchedule, takeSnapshot } from '../api/snapshots.ts';
 import { choiceOf, Field, numberOf, requiredTextOf, textOf } from '../components/field.tsx';

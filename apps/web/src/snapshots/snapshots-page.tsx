@@ -1,4 +1,5 @@
-import { sqlName, type Snapshot, type SnapshotSchedule } from '@laketender/contracts';
+import type { Snapshot, SnapshotSchedule } from '@laketender/contracts/snapshots';
+import { sqlName } from '@laketender/contracts/sql';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';

@@ -1,4 +1,4 @@
-import type { Answer } from '@laketender/contracts';
+import type { Answer } from '@laketender/contracts/queries';
 
 export function textOfCell(value: unknown): string {
   return typeof value === 'string' ? value : JSON.stringify(value);

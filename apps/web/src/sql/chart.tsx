@@ -1,4 +1,4 @@
-import type { Answer } from '@laketender/contracts';
+import type { Answer } from '@laketender/contracts/queries';
 import { useState, type ReactNode } from 'react';
 import { Bar, CartesianGrid, ComposedChart, Line, Tooltip, XAxis, YAxis } from 'recharts';
 import { AXIS, TOOLTIP } from '../components/chart-style.ts';

@@ -1,5 +1,5 @@
 import type { CompletionContext, CompletionResult } from '@codemirror/autocomplete';
-import { sqlName } from '@laketender/contracts';
+import { sqlName } from '@laketender/contracts/sql';
 import { fetchColumns, searchCatalog } from '../api/sql.ts';
 
 const NAMED = /\b(?:from|join)\s+(?:"((?:[^"]|"")+)"|(\w+)(?![\w(]))/gi;

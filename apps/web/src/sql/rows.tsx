@@ -1,9 +1,9 @@
-import type { Answer } from '@laketender/contracts';
+import './sql.css';
+import type { Answer } from '@laketender/contracts/queries';
 import type { ReactNode } from 'react';
 import { LongGrid } from '../components/grid.tsx';
 import { formatBytes, formatCount } from '../format.ts';
 import { isNumeric, textOfCell } from './cells.ts';
-import './sql.css';
 
 const MAX_CHARACTERS = 2000;
 

@@ -1,4 +1,5 @@
-import { sqlName, type Answer, type PastQuery } from '@laketender/contracts';
+import type { Answer, PastQuery } from '@laketender/contracts/queries';
+import { sqlName } from '@laketender/contracts/sql';
 import { useMutation } from '@tanstack/react-query';
 import { Download, Play } from 'lucide-react';
 import { lazy, Suspense, useRef, useState, type ReactNode } from 'react';

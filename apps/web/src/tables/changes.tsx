@@ -1,4 +1,4 @@
-import type { Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
 import { Fragment, useState, type ReactNode, type SubmitEvent } from 'react';
 import { usePageOfFeed, type FeedKind } from '../api/rows.ts';
 import { useLatestInstants } from '../api/table-contents.ts';

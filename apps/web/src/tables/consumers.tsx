@@ -1,4 +1,5 @@
-import type { Consumer, Table } from '@laketender/contracts';
+import type { Consumer } from '@laketender/contracts/consumers';
+import type { Table } from '@laketender/contracts/tables';
 import type { ReactNode, SubmitEvent } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';

@@ -1,4 +1,5 @@
-import type { Decision, Measure, PastDecision, Table } from '@laketender/contracts';
+import type { Decision, Measure, PastDecision } from '@laketender/contracts/decisions';
+import type { Table } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate } from '../api/caller.ts';

@@ -1,4 +1,5 @@
-import type { Columns, Index, Property, Table } from '@laketender/contracts';
+import type { Columns, Index, Property } from '@laketender/contracts/table-contents';
+import type { Table } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { useColumns, useIndexes, useProperties } from '../api/table-contents.ts';
 import { Badge, Empty, Loaded } from '../components/feedback.tsx';

@@ -1,10 +1,6 @@
-import {
-  isDoctorRule,
-  type DoctorRule,
-  type Examination,
-  type Finding,
-  type Table,
-} from '@laketender/contracts';
+import type { Finding } from '@laketender/contracts/decisions';
+import { isDoctorRule, type DoctorRule, type Examination } from '@laketender/contracts/doctor';
+import type { Table } from '@laketender/contracts/tables';
 import { Stethoscope } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useNavigate } from 'react-router';

@@ -1,4 +1,5 @@
-import type { FileGroup, Table } from '@laketender/contracts';
+import type { FileGroup } from '@laketender/contracts/table-contents';
+import type { Table } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { useFileGroups } from '../api/table-contents.ts';
 import { Badge, Empty } from '../components/feedback.tsx';

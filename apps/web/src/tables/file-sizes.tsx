@@ -1,4 +1,5 @@
-import type { FileSizes, Table } from '@laketender/contracts';
+import type { FileSizes } from '@laketender/contracts/table-contents';
+import type { Table } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { Bar, BarChart, CartesianGrid, Tooltip, XAxis, YAxis } from 'recharts';
 import { useFileSizes } from '../api/table-contents.ts';

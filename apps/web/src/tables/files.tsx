@@ -1,4 +1,4 @@
-import type { Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { useAddress } from '../components/address.ts';
 import { Notice } from '../components/feedback.tsx';

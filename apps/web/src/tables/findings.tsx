@@ -1,4 +1,6 @@
-import { isDoctorRule, type Finding, type Table } from '@laketender/contracts';
+import type { Finding } from '@laketender/contracts/decisions';
+import { isDoctorRule } from '@laketender/contracts/doctor';
+import type { Table } from '@laketender/contracts/tables';
 import { CircleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';

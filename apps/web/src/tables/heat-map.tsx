@@ -1,4 +1,5 @@
-import type { Partition, Table } from '@laketender/contracts';
+import type { Partition } from '@laketender/contracts/table-contents';
+import type { Table } from '@laketender/contracts/tables';
 import type { CSSProperties, ReactNode } from 'react';
 import { usePartitions } from '../api/table-contents.ts';
 import { useAddress } from '../components/address.ts';

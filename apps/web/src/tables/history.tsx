@@ -1,4 +1,5 @@
-import type { Table, TableHistory } from '@laketender/contracts';
+import type { TableHistory } from '@laketender/contracts/history';
+import type { Table } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { useFinestPointsOfTable, useTableHistory } from '../api/history.ts';
 import { Loaded } from '../components/feedback.tsx';

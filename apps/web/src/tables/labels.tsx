@@ -1,4 +1,5 @@
-import type { Finding, Health, Lock, Table } from '@laketender/contracts';
+import type { Finding, Health } from '@laketender/contracts/decisions';
+import type { Lock, Table } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { Badge, type Tone } from '../components/feedback.tsx';

@@ -1,4 +1,5 @@
-import { sqlName, type Table } from '@laketender/contracts';
+import { sqlName } from '@laketender/contracts/sql';
+import type { Table } from '@laketender/contracts/tables';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { Link } from 'react-router';
 import { useFirstRows } from '../api/rows.ts';

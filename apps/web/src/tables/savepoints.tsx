@@ -1,4 +1,5 @@
-import type { Savepoint, Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
+import type { Savepoint } from '@laketender/contracts/timeline';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useCanOperate, useMayAskFor } from '../api/caller.ts';

@@ -1,4 +1,4 @@
-import type { Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
 import { useId, useState, type ReactNode, type SubmitEvent } from 'react';
 import { useNavigate } from 'react-router';
 import { LockFields } from '../add/lock-fields.tsx';

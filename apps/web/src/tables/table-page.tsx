@@ -1,4 +1,6 @@
-import type { Job, Table } from '@laketender/contracts';
+import './table.css';
+import type { Job } from '@laketender/contracts/jobs';
+import type { Table } from '@laketender/contracts/tables';
 import { Pause, Play } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
@@ -9,8 +11,8 @@ import { Checks } from '../checks/checks.tsx';
 import { Failure, Loaded, Notice } from '../components/feedback.tsx';
 import { Figure, RelativeTime } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
-import { DerivedNotice } from '../derived/derived-notice.tsx';
 import { Tabs, useTab } from '../components/tabs.tsx';
+import { DerivedNotice } from '../derived/derived-notice.tsx';
 import { formatBytes, formatCount } from '../format.ts';
 import { JobGrid } from '../jobs/job-grid.tsx';
 import { JobStateBadge, summaryOf } from '../jobs/labels.tsx';
@@ -28,7 +30,6 @@ import { lockOf, StatusBadge, Tags, typeOf } from './labels.tsx';
 import { Preview } from './preview.tsx';
 import { Savepoints } from './savepoints.tsx';
 import { Settings } from './settings.tsx';
-import './table.css';
 
 const TABS = [
   { id: 'timeline', label: 'Timeline', View: Timeline },

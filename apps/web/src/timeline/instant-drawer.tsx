@@ -1,4 +1,5 @@
-import type { InstantFile, Table } from '@laketender/contracts';
+import type { InstantFile } from '@laketender/contracts/table-contents';
+import type { Table } from '@laketender/contracts/tables';
 import type { ReactNode } from 'react';
 import { useInstant, useInstantFiles } from '../api/table-contents.ts';
 import { Dialog } from '../components/dialog.tsx';

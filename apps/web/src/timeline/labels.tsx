@@ -1,4 +1,4 @@
-import type { TimelineEntry } from '@laketender/contracts';
+import type { TimelineEntry } from '@laketender/contracts/table-contents';
 import type { ReactNode } from 'react';
 import { Badge } from '../components/feedback.tsx';
 import { formatDuration, formatSpan } from '../format.ts';

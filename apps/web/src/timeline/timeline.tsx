@@ -1,4 +1,5 @@
-import type { Table } from '@laketender/contracts';
+import './timeline.css';
+import type { Table } from '@laketender/contracts/tables';
 import { useMemo, type ReactNode } from 'react';
 import { useArchivedInstants, useTimeline } from '../api/table-contents.ts';
 import { useAddress } from '../components/address.ts';
@@ -9,7 +10,6 @@ import { formatCount } from '../format.ts';
 import { InstantDrawer } from './instant-drawer.tsx';
 import { durationOf, InstantState, keyOf, KINDS, lookOf, runnerOf, type ShownInstant } from './labels.tsx';
 import { Lanes } from './lanes.tsx';
-import './timeline.css';
 
 export function Timeline({ table }: { table: Table }): ReactNode {
   const [params, change] = useAddress();

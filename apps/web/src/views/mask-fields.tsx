@@ -1,4 +1,4 @@
-import type { Mask, Masks } from '@laketender/contracts';
+import type { Mask, Masks } from '@laketender/contracts/views';
 import { Plus, X } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Choice } from '../components/choice.tsx';

@@ -1,4 +1,4 @@
-import type { Table } from '@laketender/contracts';
+import type { Table } from '@laketender/contracts/tables';
 import { useState, type ReactNode } from 'react';
 import { useCaller } from '../api/caller.ts';
 import { saveMasks, useMasks } from '../api/masks.ts';

@@ -1,4 +1,5 @@
-import { sqlName, type View } from '@laketender/contracts';
+import { sqlName } from '@laketender/contracts/sql';
+import type { View } from '@laketender/contracts/views';
 import { Plus } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';

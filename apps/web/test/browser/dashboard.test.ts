@@ -1,12 +1,12 @@
-import type { IssuedToken } from '@laketender/contracts';
+import type { IssuedToken } from '@laketender/contracts/tokens';
 import { expect, it, onTestFinished } from 'vitest';
-import { sampleOf, IS_LONG } from '../../../../testing/proof/form.ts';
+import { IS_LONG, sampleOf } from '../../../../testing/proof/form.ts';
 import { AWKWARD_NAME, browserForThisFile, expectAccessible } from '../../../../testing/service/browser.ts';
 import { busyTable } from '../../../../testing/service/busy-table.ts';
 import { NO_LOCK } from '../../../../testing/service/client.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
-import { eventually } from '../../../../testing/service/program.ts';
 import { freePort } from '../../../../testing/service/free-port.ts';
+import { eventually } from '../../../../testing/service/program.ts';
 import { caseOf } from '../../../../testing/tables.ts';
 
 const service = Deployment.forThisFile();

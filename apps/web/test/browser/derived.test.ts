@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { write } from '../../../../libs/engine/test/writing.ts';
 import { AWKWARD_NAME, browserForThisFile, expectAccessible } from '../../../../testing/service/browser.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
+import { write } from '../../../../testing/writing.ts';
 
 const service = Deployment.forThisFile();
 const open = browserForThisFile(service);

@@ -1,11 +1,12 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { instantTimeOf, openTable, wallTimeOf } from '@laketender/table-format';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { expect, it } from 'vitest';
-import { browserForThisFile, expectAccessible } from '../../../../testing/service/browser.ts';
-import { Deployment } from '../../../../testing/service/deployment.ts';
 import { REPAIRABLE } from '../../../../testing/damage/repairable.ts';
 import { age } from '../../../../testing/damage/steps.ts';
+import { browserForThisFile, expectAccessible } from '../../../../testing/service/browser.ts';
+import { Deployment } from '../../../../testing/service/deployment.ts';
 import { copyOfDamagedTable } from '../../../../testing/tables.ts';
 
 const service = Deployment.forThisFile();

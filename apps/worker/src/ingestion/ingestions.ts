@@ -1,4 +1,4 @@
-import { withLogFields } from '@laketender/store';
+import { withLogFields } from '@laketender/store/log';
 import { Stalls, type StorageWatch } from '../storage-watch.ts';
 import type { WorkerOptions } from '../worker.ts';
 import { superviseIngestion } from './supervise.ts';

@@ -1,7 +1,9 @@
-import type { IngestionAnswer, Letter } from '@laketender/contracts';
-import type { Batch } from '@laketender/engine';
-import { SourceError, type Decoded, type Decoder, type Entry } from '@laketender/sources';
-import { LaketenderError, messageOf, RefusedError, type TypedColumn } from '@laketender/table-format';
+import { LaketenderError, messageOf, RefusedError } from '@laketender/common/errors';
+import type { IngestionAnswer, Letter } from '@laketender/contracts/ingestion-work';
+import type { Batch } from '@laketender/engine/write/batch';
+import { SourceError } from '@laketender/sources/source-error';
+import type { Decoded, Decoder, Entry } from '@laketender/sources/stream';
+import type { TypedColumn } from '@laketender/table-format/record/change';
 import type { Link } from './run-ingestion.ts';
 
 const DEAD_LETTERS_PER_BATCH = 500;

@@ -1,7 +1,11 @@
-import type { Comparison, IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
-import { TableWriter } from '@laketender/engine';
-import { decoderOf, openStream, type Stream } from '@laketender/sources';
-import { OutboundHosts, parseColumnType, positionOfColumn, type TypedColumn } from '@laketender/table-format';
+import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts/ingestion-work';
+import type { Comparison } from '@laketender/contracts/ingestions';
+import { TableWriter } from '@laketender/engine/write/table-writer';
+import { OutboundHosts } from '@laketender/security/outbound-hosts';
+import { decoderOf, openStream } from '@laketender/sources/open';
+import type { Stream } from '@laketender/sources/stream';
+import type { TypedColumn } from '@laketender/table-format/record/change';
+import { parseColumnType, positionOfColumn } from '@laketender/table-format/record/column-types';
 import { Intake } from './intake.ts';
 import { targetOf } from './target.ts';
 import { Throughput } from './throughput.ts';

@@ -1,13 +1,19 @@
 import { fork } from 'node:child_process';
 import { on } from 'node:events';
 import { createInterface } from 'node:readline';
-import { ingestionOrderSchema, ingestionReportSchema } from '@laketender/contracts';
-import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts';
-import { withoutSecrets, type ClaimedIngestion } from '@laketender/store';
-import { LaketenderError, messageOf } from '@laketender/table-format';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
+import {
+  ingestionOrderSchema,
+  ingestionReportSchema,
+  type IngestionAnswer,
+  type IngestionOrder,
+  type IngestionReport,
+} from '@laketender/contracts/ingestion-work';
+import type { ClaimedIngestion } from '@laketender/store/ingestion-repository';
+import { withoutSecrets } from '@laketender/store/secrets';
 import { environmentWithoutSecrets } from '../child.ts';
-import { MaskedOutputFilter } from '../masked-output-filter.ts';
 import { whileLeased } from '../lease.ts';
+import { MaskedOutputFilter } from '../masked-output-filter.ts';
 import type { StorageWatch } from '../storage-watch.ts';
 import type { WorkerOptions } from '../worker.ts';
 import { writablePlaceOf } from '../writable-place.ts';

@@ -1,7 +1,10 @@
-import type { IngestionOrder } from '@laketender/contracts';
-import { RowChecksums, type TableWriter } from '@laketender/engine';
-import type { Target } from '@laketender/sources';
-import { openTable, typeAt, type TypedColumn } from '@laketender/table-format';
+import type { IngestionOrder } from '@laketender/contracts/ingestion-work';
+import { RowChecksums } from '@laketender/engine/compare/row-checksums';
+import type { TableWriter } from '@laketender/engine/write/table-writer';
+import type { Target } from '@laketender/sources/database/target';
+import type { TypedColumn } from '@laketender/table-format/record/change';
+import { typeAt } from '@laketender/table-format/record/key-generator';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 
 /** What a stream may know and ask of the table that it is written to. */
 export function targetOf(writer: TableWriter, order: IngestionOrder, declared: TypedColumn[]): Target {

@@ -1,4 +1,5 @@
-import type { AttemptOutcome, RefreshOrder, WorkOrder } from '@laketender/contracts';
+import type { RefreshOrder } from '@laketender/contracts/derived-work';
+import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
 import { REFUSED } from '../error-outcome.ts';
 
 // Decides whether a job process may be reused. A lock, a heartbeat or a scratch folder names its process, and

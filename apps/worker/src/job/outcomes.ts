@@ -1,6 +1,9 @@
-import { planSchema } from '@laketender/contracts';
-import type { AttemptOutcome, JobReceipt, NewJob, Plan, PlanReceipt, Service } from '@laketender/contracts';
-import { totalOf, type Outcome, type ServicePlan, type TrialReport } from '@laketender/engine';
+import type { NewJob, Service } from '@laketender/contracts/job-requests';
+import { planSchema, type Plan } from '@laketender/contracts/plans';
+import type { JobReceipt, PlanReceipt } from '@laketender/contracts/receipts';
+import type { AttemptOutcome } from '@laketender/contracts/work';
+import { totalOf, type Outcome, type ServicePlan } from '@laketender/engine/run/outcome';
+import type { TrialReport } from '@laketender/services/trial/report';
 
 export type ServiceOutcome = Outcome<ServicePlan & { paths?: string[] }, PlanReceipt>;
 

@@ -1,6 +1,6 @@
 import { setPriority } from 'node:os';
-import type { AttemptOutcome, CheckupOrder } from '@laketender/contracts';
-import { diagnoseTable } from '@laketender/engine';
+import type { AttemptOutcome, CheckupOrder } from '@laketender/contracts/work';
+import { diagnoseTable } from '@laketender/services/doctor/diagnose';
 import { outcomeOfError } from '../error-outcome.ts';
 
 /** A data file can be this much older than its commit, and is only checked once it has been committed. */

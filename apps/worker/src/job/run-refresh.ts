@@ -1,6 +1,7 @@
-import type { AttemptOutcome, RefreshOrder } from '@laketender/contracts';
-import { refreshDerived } from '@laketender/engine';
-import { LaketenderError, messageOf } from '@laketender/table-format';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
+import type { RefreshOrder } from '@laketender/contracts/derived-work';
+import type { AttemptOutcome } from '@laketender/contracts/work';
+import { refreshDerived } from '@laketender/query/derive/refresh';
 
 export async function runRefresh(
   { path, writer, ...order }: RefreshOrder,

@@ -1,7 +1,13 @@
-import { masksSchema, pinSchema, writerSchema } from '@laketender/contracts';
-import type { Asker, CatalogEntry, QuerySource, StandIn } from '@laketender/contracts';
-import { storable, tablesOf, viewsOpenTo, type Store } from '@laketender/store';
-import { LaketenderError, type TableRoots } from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import type { CatalogEntry } from '@laketender/contracts/queries';
+import type { Asker, QuerySource, StandIn } from '@laketender/contracts/query-work';
+import { pinSchema } from '@laketender/contracts/snapshots';
+import { masksSchema } from '@laketender/contracts/views';
+import { writerSchema } from '@laketender/contracts/writers';
+import type { TableRoots } from '@laketender/security/table-roots';
+import { storable } from '@laketender/store/storable';
+import type { Store } from '@laketender/store/store';
+import { tablesOf, viewsOpenTo } from '@laketender/store/visibility';
 import { SilentStorageError, type StorageWatch } from '../storage-watch.ts';
 
 type Found = CatalogEntry & Omit<StandIn, 'name'>;

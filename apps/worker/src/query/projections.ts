@@ -1,6 +1,10 @@
-import type { Asker, Offer, QueryResult, Verdict } from '@laketender/contracts';
-import { storable, type Store } from '@laketender/store';
-import { messageOf, type TableRoots } from '@laketender/table-format';
+import { messageOf } from '@laketender/common/errors';
+import type { Offer } from '@laketender/contracts/derived-work';
+import type { Verdict } from '@laketender/contracts/queries';
+import type { Asker, QueryResult } from '@laketender/contracts/query-work';
+import type { TableRoots } from '@laketender/security/table-roots';
+import { storable } from '@laketender/store/storable';
+import type { Store } from '@laketender/store/store';
 
 const MAX_TRIED = 20;
 

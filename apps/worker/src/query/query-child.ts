@@ -3,7 +3,7 @@ import { on } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { queryReportSchema, type QueryMessage, type QueryResult } from '@laketender/contracts';
+import { queryReportSchema, type QueryMessage, type QueryResult } from '@laketender/contracts/query-work';
 import { environmentWithoutSecrets } from '../child.ts';
 
 /**

@@ -1,7 +1,10 @@
 import { rm } from 'node:fs/promises';
-import type { QueryMessage, QueryOrder, QueryResult, QuerySource } from '@laketender/contracts';
-import { QUERY_QUEUE, repeat, type Consumer } from '@laketender/store';
-import { LaketenderError, makeScratchFolder, messageOf } from '@laketender/table-format';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
+import type { QueryMessage, QueryOrder, QueryResult, QuerySource } from '@laketender/contracts/query-work';
+import { makeScratchFolder } from '@laketender/storage/local/scratch';
+import { repeat } from '@laketender/store/loop';
+import { QUERY_QUEUE } from '@laketender/store/query-repository';
+import type { Consumer } from '@laketender/store/queues';
 import { SilentStorageError, type StorageWatch } from '../storage-watch.ts';
 import type { WorkerOptions } from '../worker.ts';
 import { Catalog, ForbiddenError } from './catalog.ts';

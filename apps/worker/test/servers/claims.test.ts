@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { Store } from '@laketender/store';
+import { Store } from '@laketender/store/store';
 import { expect, it, onTestFinished } from 'vitest';
 import { NO_LOCK } from '../../../../testing/service/client.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';

@@ -1,9 +1,9 @@
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openTable } from '@laketender/table-format';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
-import { fingerprintOf } from '../../../../libs/engine/test/proof/table-state.ts';
+import { fingerprintOf } from '../../../../libs/services/test/proof/table-state.ts';
 import { IS_LONG, report, SEED } from '../../../../testing/proof/form.ts';
 import { Random } from '../../../../testing/proof/random.ts';
 import { expectAtRest } from '../../../../testing/proof/rest.ts';

@@ -1,6 +1,8 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { FileSlice, Job, Table } from '@laketender/contracts';
+import type { Job } from '@laketender/contracts/jobs';
+import type { Table } from '@laketender/contracts/tables';
+import type { FileSlice } from '@laketender/contracts/timeline';
 import { expect, it } from 'vitest';
 import { becomes } from '../../../../testing/derived/settling.ts';
 import { IS_LONG } from '../../../../testing/proof/form.ts';

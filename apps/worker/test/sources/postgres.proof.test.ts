@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { TableWriter } from '@laketender/engine';
+import { TableWriter } from '@laketender/engine/write/table-writer';
 import { describe, expect, it } from 'vitest';
 import { IS_LONG } from '../../../../testing/proof/form.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';

@@ -1,11 +1,16 @@
-import * as format from '@laketender/table-format';
-import type { ColumnRange, ReadableFile } from '@laketender/table-format';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import type { ReadableFile } from '@laketender/storage/storage';
+import { BLOOM_FOOTER_KEYS, BloomFilter } from '@laketender/table-format/bloom/bloom-filter';
+import type { ColumnRange } from '@laketender/table-format/metadata-table/new-base-file';
+import { compareBounds } from '@laketender/table-format/metadata-table/stored-range';
+import { checkPages } from '@laketender/table-format/parquet/check-pages';
+import { readParquetFooter, type ParquetFooter } from '@laketender/table-format/parquet/footer';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import { ParquetWriter } from '../parquet/parquet-writer.ts';
 import type { FileTarget } from './finish-file.ts';
 import { VerificationError } from './write-base-file.ts';
 
-const { filter: FILTER, minKey: MIN_KEY, maxKey: MAX_KEY } = format.BLOOM_FOOTER_KEYS;
+const { filter: FILTER, minKey: MIN_KEY, maxKey: MAX_KEY } = BLOOM_FOOTER_KEYS;
 
 /** A local base file that Laketender wrote, and verified as it did so. */
 export interface Addition {
@@ -24,10 +29,10 @@ export async function appendRows(
 ): Promise<{ size: number; footer: Record<string, string> }> {
   const writer = new ParquetWriter(path, parquetSchemaOf(schema.fields), codec);
   try {
-    const copy = (from: string): Promise<format.ParquetFooter> =>
+    const copy = (from: string): Promise<ParquetFooter> =>
       withLocalFile(from, async (file) => {
         await writer.copyRowGroups(file);
-        return format.readParquetFooter(file);
+        return readParquetFooter(file);
       });
     const first = await copy(original);
     const second = await copy(addition.path);
@@ -44,7 +49,7 @@ export async function appendRows(
 export function rangesOfBoth(first: ColumnRange[], second: ColumnRange[]): ColumnRange[] {
   return first.map((a, position) => {
     const b = second[position]!;
-    const bounds = [a.min, a.max, b.min, b.max].filter((bound) => bound !== null).sort(format.compareBounds);
+    const bounds = [a.min, a.max, b.min, b.max].filter((bound) => bound !== null).sort(compareBounds);
     return {
       ...a,
       valueCount: a.valueCount + b.valueCount,
@@ -60,7 +65,7 @@ export function rangesOfBoth(first: ColumnRange[], second: ColumnRange[]): Colum
 /** Adds keys to the footer's bloom filter and key range. A table without meta fields has neither. */
 function withKeys(footer: Record<string, string>, keys: string[]): Record<string, string> {
   if (footer[FILTER] === undefined) return footer;
-  const filter = format.BloomFilter.parse(footer[FILTER]);
+  const filter = BloomFilter.parse(footer[FILTER]);
   for (const key of keys) filter.add(Buffer.from(key), 0, Buffer.byteLength(key));
   // JavaScript orders strings as Java does.
   const bounds = [footer[MIN_KEY], footer[MAX_KEY], ...keys].filter((key) => key !== undefined).sort();
@@ -72,7 +77,7 @@ function withKeys(footer: Record<string, string>, keys: string[]): Record<string
  * were verified.
  */
 async function verifyCopy(path: string, expected: number): Promise<void> {
-  const { rowGroups } = await withLocalFile(path, format.checkPages);
+  const { rowGroups } = await withLocalFile(path, checkPages);
   const rows = rowGroups.reduce((sum, group) => sum + group.rows, 0);
   if (rows === expected) return;
   throw new VerificationError(
@@ -81,6 +86,6 @@ async function verifyCopy(path: string, expected: number): Promise<void> {
 }
 
 async function withLocalFile<T>(path: string, work: (file: ReadableFile) => Promise<T>): Promise<T> {
-  const file = await format.openLocalFile(path);
+  const file = await openLocalFile(path);
   return work(file).finally(() => file.close());
 }

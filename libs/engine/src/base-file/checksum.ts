@@ -1,4 +1,4 @@
-import { isPrimitive, type DataType, type Field } from '@laketender/table-format';
+import { isPrimitive, type DataType, type Field } from '@laketender/table-format/avro/table-schema';
 import { ELEMENT, mappedList, member } from '../duckdb/sql.ts';
 
 export interface RowSummary {

@@ -1,13 +1,13 @@
 import { crc32 } from 'node:zlib';
+import { LaketenderError } from '@laketender/common/errors';
 import {
   decodePageHeader,
   Encoding,
-  LaketenderError,
   PageType,
   type Bounds,
   type CodecName,
   type PageHeader,
-} from '@laketender/table-format';
+} from '@laketender/table-format/parquet/thrift';
 import { decodeLevels, encodeLevels, encodeRun, soleRunOf, trimIndexes } from '../parquet/levels.ts';
 import { Repetition, type Leaf } from '../parquet/parquet-schema.ts';
 import type { Chunk, Page } from '../parquet/parquet-writer.ts';

@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
 import { gzip, gzipSync, type ZlibOptions } from 'node:zlib';
-import { Codec, type CodecName } from '@laketender/table-format';
+import { Codec, type CodecName } from '@laketender/table-format/parquet/thrift';
 import { snappyCompress } from 'hyparquet-writer/src/snappy.js';
 import { huffmanGzip } from './huffman.ts';
 

@@ -1,15 +1,14 @@
+import { LaketenderError } from '@laketender/common/errors';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import { reusingAllocator, type ReadableFile } from '@laketender/storage/storage';
+import type { TableSchema } from '@laketender/table-format/avro/table-schema';
+import { GREGORIAN_MARK } from '@laketender/table-format/parquet/calendar';
 import {
-  GREGORIAN_MARK,
-  LaketenderError,
-  openLocalFile,
   readFileLayout,
-  reusingAllocator,
   type CodecName,
   type FileLayout,
-  type ReadableFile,
   type SchemaElement,
-  type TableSchema,
-} from '@laketender/table-format';
+} from '@laketender/table-format/parquet/thrift';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import { ParquetWriter } from '../parquet/parquet-writer.ts';
 import { ColumnFinisher, type StagedLeaf } from './column-finisher.ts';

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { viewOf } from '@laketender/table-format';
+import { viewOf } from '@laketender/table-format/parquet/thrift';
 
 // Gzip with one Huffman code and no matches (RFC 1951 and 1952). zlib has this mode too, but is three times
 // slower at it, and random keys and numbers make up most of a typical file.

@@ -1,4 +1,4 @@
-import { BLOOM_FOOTER_KEYS, BloomFilter } from '@laketender/table-format';
+import { BLOOM_FOOTER_KEYS, BloomFilter } from '@laketender/table-format/bloom/bloom-filter';
 
 /** The bloom filter and key range by which Hudi's writers find the file that holds a key. */
 export class KeyIndex {

@@ -1,6 +1,7 @@
-import type { CodecName, Field } from '@laketender/table-format';
-import { columnName } from '../duckdb/sql.ts';
+import type { Field } from '@laketender/table-format/avro/table-schema';
+import type { CodecName } from '@laketender/table-format/parquet/thrift';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName } from '../duckdb/sql.ts';
 import { Change } from '../merge/change.ts';
 import { writeBaseFiles, type WrittenFile } from './write-base-file.ts';
 

@@ -1,4 +1,6 @@
-import { LaketenderError, type Bounds, type TimeUnit } from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import type { TimeUnit } from '@laketender/table-format/avro/table-schema';
+import type { Bounds } from '@laketender/table-format/parquet/thrift';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 
 /**

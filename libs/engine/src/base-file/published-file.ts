@@ -1,5 +1,8 @@
-import * as format from '@laketender/table-format';
-import type { HudiTable, NewBaseFile, WriteStat } from '@laketender/table-format';
+import { joinPath } from '@laketender/storage/storage';
+import { BLOOM_FOOTER_KEYS } from '@laketender/table-format/bloom/bloom-filter';
+import type { NewBaseFile } from '@laketender/table-format/metadata-table/new-base-file';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { RowSummary } from './checksum.ts';
 import type { WrittenFile } from './write-base-file.ts';
 
@@ -23,7 +26,7 @@ export function publishedFile(
     stat: {
       fileId: place.fileId,
       partitionPath: place.partition,
-      path: format.joinPath(place.partition, place.fileName),
+      path: joinPath(place.partition, place.fileName),
       numWrites: rows,
       numInserts: written.inserts,
       numUpdateWrites: written.updates,
@@ -51,7 +54,7 @@ export function bloomFilterOf(
   { config }: HudiTable,
   footer: WrittenFile['footer'],
 ): NewBaseFile['bloomFilter'] {
-  const [serialized, type] = [footer[format.BLOOM_FOOTER_KEYS.filter], footer[format.BLOOM_FOOTER_KEYS.type]];
+  const [serialized, type] = [footer[BLOOM_FOOTER_KEYS.filter], footer[BLOOM_FOOTER_KEYS.type]];
   return serialized && type && config.metadataPartitions.includes('bloom_filters')
     ? { type, serialized }
     : null;

@@ -1,17 +1,20 @@
 import type { DuckDBValue } from '@duckdb/node-api';
-import * as format from '@laketender/table-format';
-import type {
-  Bound,
-  ColumnRange,
-  DataType,
-  Field,
-  FileLayout,
-  ParquetFooter,
-  Primitive,
-} from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import {
+  isPrimitive,
+  type DataType,
+  type Field,
+  type Primitive,
+} from '@laketender/table-format/avro/table-schema';
+import type { Bound, ColumnRange } from '@laketender/table-format/metadata-table/new-base-file';
+import { checkPages } from '@laketender/table-format/parquet/check-pages';
+import { fieldsOfFooter } from '@laketender/table-format/parquet/file-schema';
+import { readParquetFooter, type ParquetFooter } from '@laketender/table-format/parquet/footer';
+import type { FileLayout } from '@laketender/table-format/parquet/thrift';
 import { duckdb } from '../duckdb/api.ts';
-import { columnName, member, parquetScan, text } from '../duckdb/sql.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName, member, parquetScan, text } from '../duckdb/sql.ts';
 import { conformColumns } from '../merge/conform.ts';
 import { aggregatesByFile } from './by-file.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';
@@ -103,7 +106,7 @@ export function storedRows(links: string[], footer: ParquetFooter, fields: Field
   const file = links[0] ?? '';
   const source = {
     file,
-    fields: format.fieldsOfFooter(footer, file),
+    fields: fieldsOfFooter(footer, file),
     isParquet: true,
     widenedBy: 'hudi' as const,
   };
@@ -112,9 +115,9 @@ export function storedRows(links: string[], footer: ParquetFooter, fields: Field
 }
 
 async function checkedFooterOf(path: string): Promise<{ layout: FileLayout; footer: ParquetFooter }> {
-  const file = await format.openLocalFile(path);
+  const file = await openLocalFile(path);
   try {
-    return { layout: await format.checkPages(file), footer: await format.readParquetFooter(file) };
+    return { layout: await checkPages(file), footer: await readParquetFooter(file) };
   } finally {
     await file.close();
   }
@@ -135,7 +138,7 @@ function statedRange({ rowGroups }: FileLayout, leaf: number): { min: string; ma
  * Lists the primitives outside arrays and maps, which are those that the metadata table has statistics for.
  */
 export function primitivesOf(name: string, type: DataType, value: string): Measured[] {
-  if (format.isPrimitive(type)) return [{ name, type, value }];
+  if (isPrimitive(type)) return [{ name, type, value }];
   if (type.kind !== 'record') return [];
   return type.fields.flatMap((field, i) =>
     primitivesOf(`${name}.${field.name}`, field.type, member(value, i)),
@@ -148,7 +151,7 @@ export function boundOf(value: DuckDBValue, type: Primitive): Bound | null {
   if (value instanceof duckdb.DuckDBBlobValue) return Buffer.from(value.bytes);
   if (value instanceof duckdb.DuckDBDateValue) return value.days;
   if (!('micros' in value && 'unit' in type))
-    throw new format.LaketenderError(`A ${type.kind} column has a bound of another type.`);
+    throw new LaketenderError(`A ${type.kind} column has a bound of another type.`);
   if (type.unit === 'micros') return value.micros;
   return value instanceof duckdb.DuckDBTimeValue ? Number(value.micros / 1000n) : value.micros / 1000n;
 }

@@ -1,11 +1,9 @@
-import {
-  LaketenderError,
-  type ColumnRange,
-  type ParquetFooter,
-  type Primitive,
-} from '@laketender/table-format';
-import { columnName, mapPrimitives, text } from '../duckdb/sql.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import type { Primitive } from '@laketender/table-format/avro/table-schema';
+import type { ColumnRange } from '@laketender/table-format/metadata-table/new-base-file';
+import type { ParquetFooter } from '@laketender/table-format/parquet/footer';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName, mapPrimitives, text } from '../duckdb/sql.ts';
 import { Change } from '../merge/change.ts';
 import { aggregatesByFile } from './by-file.ts';
 import { checksumOf, rowHash, type RowSummary } from './checksum.ts';

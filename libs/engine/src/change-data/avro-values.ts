@@ -1,5 +1,6 @@
 import type * as duckdb from '@duckdb/node-api';
-import type { ByteWriter, DataType, Slot } from '@laketender/table-format';
+import type { DataType, Slot } from '@laketender/table-format/avro/table-schema';
+import type { ByteWriter } from '@laketender/table-format/record/byte-writer';
 
 /** Writes a DuckDB value of the SQL type that belongs to `slot` in Avro's binary encoding. */
 export function writeAvro(

@@ -1,5 +1,5 @@
-import * as format from '@laketender/table-format';
-import type { TableSchema } from '@laketender/table-format';
+import { UnsupportedError } from '@laketender/common/errors';
+import { parseSchema, withMetaFields, type TableSchema } from '@laketender/table-format/avro/table-schema';
 import type { TableShape } from '../merge/table-shape.ts';
 
 const MODE_PROPERTY = 'hoodie.table.cdc.supplemental.logging.mode';
@@ -10,7 +10,7 @@ const MODE_PROPERTY = 'hoodie.table.cdc.supplemental.logging.mode';
  */
 export function changeSchemaOf({ table, schema }: TableShape): TableSchema {
   const file = table.storage.describe('.hoodie/hoodie.properties');
-  const row = JSON.parse(format.withMetaFields(schema, []).text) as { name: string; namespace?: string };
+  const row = JSON.parse(withMetaFields(schema, []).text) as { name: string; namespace?: string };
   const rowName = row.namespace && !row.name.includes('.') ? `${row.namespace}.${row.name}` : row.name;
   const optional = (name: string, type: unknown = 'string'): object => ({
     name,
@@ -19,7 +19,7 @@ export function changeSchemaOf({ table, schema }: TableShape): TableSchema {
     default: null,
   });
   const recordOf = (name: string, namespace: string | undefined, fields: object[]): TableSchema =>
-    format.parseSchema(JSON.stringify({ type: 'record', name, namespace, fields }), file);
+    parseSchema(JSON.stringify({ type: 'record', name, namespace, fields }), file);
 
   const mode = table.config.properties.get(MODE_PROPERTY)?.trim().toUpperCase() ?? 'DATA_BEFORE_AFTER';
   switch (mode) {
@@ -43,6 +43,6 @@ export function changeSchemaOf({ table, schema }: TableShape): TableSchema {
         optional('after', rowName),
       ]);
     default:
-      throw new format.UnsupportedError(`${file}: ${MODE_PROPERTY}=${mode} is not supported.`);
+      throw new UnsupportedError(`${file}: ${MODE_PROPERTY}=${mode} is not supported.`);
   }
 }

@@ -1,11 +1,14 @@
 import { appendFile } from 'node:fs/promises';
-import * as format from '@laketender/table-format';
-import type { TableSchema } from '@laketender/table-format';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import { StorageError } from '@laketender/storage/storage-error';
+import { isMetaField, type TableSchema } from '@laketender/table-format/avro/table-schema';
+import { encodeLogBlock, scanLogFile } from '@laketender/table-format/log/log-block';
+import { ByteWriter } from '@laketender/table-format/record/byte-writer';
 import { checksumOf, rowHash, type RowSummary } from '../base-file/checksum.ts';
 import { VerificationError } from '../base-file/write-base-file.ts';
 import { stageLog } from '../decode/stage-log.ts';
-import { columnName, parquetScan, structOf, text } from '../duckdb/sql.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName, parquetScan, structOf, text } from '../duckdb/sql.ts';
 import { Change } from '../merge/change.ts';
 import { conformColumns } from '../merge/conform.ts';
 import { describeSlice, unchangedRows } from '../merge/merge-slice.ts';
@@ -67,7 +70,7 @@ async function changesOf(
   const key = shape.keyOf({ column: (name) => storedColumn(shape, name), has: () => undefined });
   const image = structOf(
     shape.schema.fields.flatMap(({ name }, i): [string, string][] =>
-      format.isMetaField(name) ? [] : [[name, columnName(i)]],
+      isMetaField(name) ? [] : [[name, columnName(i)]],
     ),
   );
   const version = `coalesce(${storedColumn(shape, '_hoodie_commit_seqno')}, '')`;
@@ -95,22 +98,22 @@ async function encode(
   const { fields } = schema;
   const columns = fields.map(({ name }) => name);
   const counts = { i: 0, u: 0, d: 0 };
-  const out = new format.ByteWriter();
+  const out = new ByteWriter();
   let inBlock = 0;
   let size = 0;
   let sum = 0n;
 
   async function endBlock(): Promise<void> {
-    const lead = new format.ByteWriter();
+    const lead = new ByteWriter();
     lead.int32(AVRO_BLOCK_VERSION);
     lead.int32(inBlock);
-    const block = format.encodeLogBlock(
+    const block = encodeLogBlock(
       'cdc',
       { instant, schema: schema.text },
       Buffer.concat([lead.written, out.written]),
     );
     await appendFile(path, block).catch((error: unknown) =>
-      Promise.reject(new format.StorageError('write', path, error)),
+      Promise.reject(new StorageError('write', path, error)),
     );
     size += block.length;
     inBlock = out.length = 0;
@@ -142,8 +145,8 @@ async function readBack(
   { fields }: TableSchema,
   { shape, instant, path }: ChangeFileRequest,
 ): Promise<RowSummary> {
-  const file = await format.openLocalFile(path);
-  const scan = await format.scanLogFile(file).finally(() => file.close());
+  const file = await openLocalFile(path);
+  const scan = await scanLogFile(file).finally(() => file.close());
   const group = { fields, isPartial: false, isParquet: false };
   const blocks = scan.blocks.map((block) => ({
     ...block,

@@ -1,8 +1,30 @@
 import { rm } from 'node:fs/promises';
-import * as format from '@laketender/table-format';
-import type { Field, HudiTable, InputRow, RowChange, TypedColumn } from '@laketender/table-format';
-import { columnName, sqlType, text } from '../duckdb/sql.ts';
+import {
+  isMetaField,
+  isPrimitive,
+  type DataType,
+  type Field,
+} from '@laketender/table-format/avro/table-schema';
+import {
+  RecordError,
+  type InputRow,
+  type RowChange,
+  type TypedColumn,
+} from '@laketender/table-format/record/change';
+import { positionOfColumn } from '@laketender/table-format/record/column-types';
+import { typeAt } from '@laketender/table-format/record/key-generator';
+import {
+  bytesOf,
+  daysOf,
+  doubleOf,
+  floatOf,
+  textOf,
+  timestampOf,
+} from '@laketender/table-format/record/values';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { commitsOfStream, droppedPartitionsOf } from '@laketender/table-format/write/past-commits';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import { relationOf } from '../read/relation-of.ts';
 import { cellOf } from '../read/text-values.ts';
 import type { Destination } from '../write/destination.ts';
@@ -57,12 +79,12 @@ export class RowChecksums {
     private readonly options: ChecksumOptions,
   ) {
     const { declared, columns, absent } = options;
-    const isData = ({ name }: TypedColumn): boolean => !format.isMetaField(name);
+    const isData = ({ name }: TypedColumn): boolean => !isMetaField(name);
     this.form = new RowForm(destination, destination.schema).with(declared).with(columns.filter(isData));
     const { fields } = this.form.schema;
     this.compared = [...columns.map(({ name }) => name), ...absent].flatMap((name) => {
-      const type = fields[format.positionOfColumn(fields, name)]?.type;
-      return type && format.isPrimitive(type) ? [{ name, type }] : [];
+      const type = fields[positionOfColumn(fields, name)]?.type;
+      return type && isPrimitive(type) ? [{ name, type }] : [];
     });
   }
 
@@ -186,11 +208,11 @@ export class RowChecksums {
   /** SQL for a row of `stored_checksums`, from a relation with these fields. */
   private storedValues(fields: Field[]): string {
     const valueOf = (name: string): string => {
-      const position = format.positionOfColumn(fields, name);
+      const position = positionOfColumn(fields, name);
       return position < 0 ? 'NULL' : columnName(position);
     };
     const values = this.compared.map(({ name, type }) => `CAST(${valueOf(name)} AS ${sqlType(type)})`);
-    const place = this.placeFields.map((name) => cellOf(valueOf(name), format.typeAt(fields, name)!));
+    const place = this.placeFields.map((name) => cellOf(valueOf(name), typeAt(fields, name)!));
     return `${valueOf('_hoodie_record_key')}, ${this.checksumOf(values)}, ${valueOf('_hoodie_commit_time')}, [${place.join(', ')}]`;
   }
 
@@ -221,7 +243,7 @@ export class RowChecksums {
       column = undefined;
       return [this.form.addressOf({ op: 'upsert', row }).key, ...values];
     } catch (error) {
-      if (!(error instanceof format.RecordError)) throw error;
+      if (!(error instanceof RecordError)) throw error;
       return { column, reason: error.message };
     }
   }
@@ -232,7 +254,7 @@ export class RowChecksums {
       try {
         return [this.form.addressOf({ op: 'delete', row }).key];
       } catch (error) {
-        if (error instanceof format.RecordError) return [];
+        if (error instanceof RecordError) return [];
         throw error;
       }
     });
@@ -240,7 +262,7 @@ export class RowChecksums {
 
   private async wasDropped(row: InputRow): Promise<boolean> {
     if (this.options.restoresDropped || this.destination.config.partitionFields.length === 0) return false;
-    this.droppedPartitions ??= await format.droppedPartitionsOf(await format.reloadTable(this.table));
+    this.droppedPartitions ??= await droppedPartitionsOf(await reloadTable(this.table));
     return this.droppedPartitions.has(this.form.addressOf({ op: 'upsert', row }).partition);
   }
 
@@ -248,7 +270,7 @@ export class RowChecksums {
     if (this.knowsOwnCommits) return;
     await this.insert(
       'own_commits',
-      await format.commitsOfStream(await format.reloadTable(this.table), this.options.stream),
+      await commitsOfStream(await reloadTable(this.table), this.options.stream),
     );
     this.knowsOwnCommits = true;
   }
@@ -281,17 +303,17 @@ export class RowChecksums {
 }
 
 /** A text that `valueOfText` turns into just the value that a write would store. */
-function stagedTextOf(value: unknown, type: format.DataType): string {
-  if (type.kind === 'bytes' || type.kind === 'fixed') return format.bytesOf(value).toString('base64');
-  if (type.kind === 'date') return String(format.daysOf(value));
+function stagedTextOf(value: unknown, type: DataType): string {
+  if (type.kind === 'bytes' || type.kind === 'fixed') return bytesOf(value).toString('base64');
+  if (type.kind === 'date') return String(daysOf(value));
   if (type.kind === 'timestamp')
-    return String(BigInt(format.timestampOf(value, type)) * (type.unit === 'millis' ? 1000n : 1n));
-  if (type.kind !== 'float' && type.kind !== 'double') return format.textOf(value, type);
-  const number = type.kind === 'float' ? Math.fround(format.floatOf(value)) : format.doubleOf(value);
+    return String(BigInt(timestampOf(value, type)) * (type.unit === 'millis' ? 1000n : 1n));
+  if (type.kind !== 'float' && type.kind !== 'double') return textOf(value, type);
+  const number = type.kind === 'float' ? Math.fround(floatOf(value)) : doubleOf(value);
   return Object.is(number, -0) ? '-0.0' : String(number);
 }
 
-function valueOfText(staged: string, type: format.DataType): string {
+function valueOfText(staged: string, type: DataType): string {
   const given = `CASE WHEN ${staged} <> '' THEN ${staged}[2:] END`;
   if (type.kind === 'bytes' || type.kind === 'fixed') return `from_base64(${given})`;
   if (type.kind === 'date') return `(DATE '1970-01-01' + CAST(${given} AS INTEGER))`;

@@ -1,4 +1,4 @@
-import { viewOf } from '@laketender/table-format';
+import { viewOf } from '@laketender/table-format/parquet/thrift';
 
 /**
  * Reads Avro's binary encoding. A long is left in two 32-bit halves, since a BigInt would be an allocation.

@@ -1,4 +1,4 @@
-import { Encoding, PageType, viewOf } from '@laketender/table-format';
+import { Encoding, PageType, viewOf } from '@laketender/table-format/parquet/thrift';
 import { encodeLevels, packBits } from '../parquet/levels.ts';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 import type { Page } from '../parquet/parquet-writer.ts';

@@ -1,4 +1,5 @@
-import { ORDERING_WRAPPERS, type Field } from '@laketender/table-format';
+import type { Field } from '@laketender/table-format/avro/table-schema';
+import { ORDERING_WRAPPERS } from '@laketender/table-format/log/delete-block';
 import { AvroCursor } from './avro-cursor.ts';
 import type { ColumnBuffer } from './column-buffer.ts';
 import { stagedField } from './staging-file.ts';

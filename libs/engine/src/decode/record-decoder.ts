@@ -1,4 +1,4 @@
-import type { DataType, Field, Slot } from '@laketender/table-format';
+import type { DataType, Field, Slot } from '@laketender/table-format/avro/table-schema';
 import { AvroCursor } from './avro-cursor.ts';
 import type { ColumnBuffer } from './column-buffer.ts';
 

@@ -1,6 +1,14 @@
 import { open } from 'node:fs/promises';
-import * as format from '@laketender/table-format';
-import type { Field, ReadableFile, SliceBlock, Storage } from '@laketender/table-format';
+import { DamagedFileError, parsing } from '@laketender/common/errors';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import { reusingAllocator, type ReadableFile, type Storage } from '@laketender/storage/storage';
+import { StorageError } from '@laketender/storage/storage-error';
+import { META_FIELDS, type Field } from '@laketender/table-format/avro/table-schema';
+import { readHFile } from '@laketender/table-format/hfile/read';
+import type { SliceBlock } from '@laketender/table-format/log/committed-blocks';
+import { deleteListOf } from '@laketender/table-format/log/delete-block';
+import { checkPages } from '@laketender/table-format/parquet/check-pages';
+import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { AvroCursor } from './avro-cursor.ts';
 import { decodeDeletes, deleteFields } from './delete-decoder.ts';
@@ -64,7 +72,7 @@ export async function stageLog(
   try {
     for (const blocks of slices) {
       for (const block of blocks) {
-        const file = await (block.isLocal ? format.openLocalFile(block.path) : storage.open(block.path));
+        const file = await (block.isLocal ? openLocalFile(block.path) : storage.open(block.path));
         await stager.add(file, block).finally(() => file.close());
       }
       stager.endSlice();
@@ -85,10 +93,7 @@ export function embeddedFile(file: ReadableFile, block: SliceBlock): ReadableFil
       offset >= 0 && offset + length <= block.contentLength
         ? file.read(block.contentOffset + offset, length, allocate)
         : Promise.reject(
-            new format.DamagedFileError(
-              file.name,
-              `the block at offset ${block.offset} names bytes beyond its end`,
-            ),
+            new DamagedFileError(file.name, `the block at offset ${block.offset} names bytes beyond its end`),
           ),
   };
 }
@@ -104,7 +109,7 @@ class Stager {
   private readonly groups = new Map<BlockGroup, StagedGroup>();
   private readonly shredders = new Map<BlockGroup, Shredder>();
   private readonly deletes: StagingFile;
-  private readonly allocate = format.reusingAllocator();
+  private readonly allocate = reusingAllocator();
   private readonly eventsOfSlices: number[] = [];
   private readonly blockEnds: number[] = [];
   private hasDeletes = false;
@@ -122,7 +127,7 @@ class Stager {
   async add(file: ReadableFile, block: GroupedBlock): Promise<void> {
     const content = embeddedFile(file, block);
     const parse = <T>(step: () => T): T =>
-      format.parsing(file.name, `the log block at offset ${block.offset}`, step);
+      parsing(file.name, `the log block at offset ${block.offset}`, step);
     this.bytes += content.size;
     if (block.group === null)
       await this.addDeletes(block.content ?? (await content.read(0, content.size)), file.name, parse);
@@ -160,7 +165,7 @@ class Stager {
   }
 
   private async addDeletes(content: Buffer, file: string, parse: Parse): Promise<void> {
-    const list = format.deleteListOf(content, file);
+    const list = deleteListOf(content, file);
     parse(() => decodeDeletes(list, this.deletes.columns, () => this.deletes.endRow(this.position++)));
     this.hasDeletes = true;
     await this.deletes.flushIfFull();
@@ -211,9 +216,8 @@ class Stager {
 
   private async addHFile(content: ReadableFile, group: BlockGroup, parse: Parse): Promise<void> {
     const { decoder, output } = this.shredderOf(group);
-    const keys = output.columns[format.META_FIELDS.indexOf('_hoodie_record_key')]!;
-    for (const { key, value } of format.readHFile(await content.read(0, content.size), content.name)
-      .entries) {
+    const keys = output.columns[META_FIELDS.indexOf('_hoodie_record_key')]!;
+    for (const { key, value } of readHFile(await content.read(0, content.size), content.name).entries) {
       const before = keys.valueBytes;
       parse(() => decoder.decode(new AvroCursor(value)));
       // An HFile holds the key in its cell, and blanks it in the record.
@@ -224,14 +228,14 @@ class Stager {
   }
 
   private async addParquet(content: ReadableFile, group: BlockGroup): Promise<void> {
-    await format.checkPages(content);
+    await checkPages(content);
     const path = this.db.newFile();
     await copyTo(content, path);
     const staged = this.groups.get(group) ?? { files: [], firstPositions: [] };
     staged.files.push(path);
     staged.firstPositions.push(this.position);
     this.groups.set(group, staged);
-    this.position += (await format.readParquetFooter(content)).rowCount;
+    this.position += (await readParquetFooter(content)).rowCount;
   }
 
   private shredderOf(group: BlockGroup): Shredder {
@@ -268,8 +272,7 @@ function keyTestOf({ keys, group }: GroupedBlock): Shredder['isWanted'] {
 type Parse = <T>(step: () => T) => T;
 
 async function copyTo(content: ReadableFile, path: string): Promise<void> {
-  const failed = (error: unknown): Promise<never> =>
-    Promise.reject(new format.StorageError('write', path, error));
+  const failed = (error: unknown): Promise<never> => Promise.reject(new StorageError('write', path, error));
   const handle = await open(path, 'wx').catch(failed);
   try {
     for (let offset = 0; offset < content.size; offset += WINDOW) {

@@ -1,4 +1,4 @@
-import type { DataType } from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
 import { columnName, sqlType } from '../duckdb/sql.ts';
 import { timestampOf } from '../merge/conform.ts';
 import { VALUE_COLUMNS, wrapperNumber, type Wrapper } from './delete-decoder.ts';

@@ -1,4 +1,4 @@
-import type { Field, Primitive } from '@laketender/table-format';
+import type { Field, Primitive } from '@laketender/table-format/avro/table-schema';
 import { columnName } from '../duckdb/sql.ts';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import { ParquetWriter } from '../parquet/parquet-writer.ts';

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { RefusedError } from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
 
 const MIB = 1024 * 1024;
 export const DEFAULT_MEMORY_BYTES = 1024 * MIB;

@@ -1,13 +1,10 @@
 import { mkdir, readdir, rm, symlink, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { DuckDBConnection, DuckDBType, DuckDBValue } from '@duckdb/node-api';
-import {
-  LaketenderError,
-  makeScratchFolder,
-  messageOf,
-  StorageError,
-  type Storage,
-} from '@laketender/table-format';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
+import { makeScratchFolder } from '@laketender/storage/local/scratch';
+import type { Storage } from '@laketender/storage/storage';
+import { StorageError } from '@laketender/storage/storage-error';
 import { acquireDuckDb, type DuckDbLease } from './instances.ts';
 
 export interface DuckDbSessionOptions {

@@ -1,4 +1,4 @@
-import type { DataType, Primitive } from '@laketender/table-format';
+import type { DataType, Primitive } from '@laketender/table-format/avro/table-schema';
 
 export function identifier(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;

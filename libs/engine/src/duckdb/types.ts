@@ -1,19 +1,24 @@
 import type { DuckDBType } from '@duckdb/node-api';
-import * as format from '@laketender/table-format';
-import type { DataType } from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
+import {
+  decimalType,
+  nullableSlot,
+  recordType,
+  TIMESTAMP,
+} from '@laketender/table-format/record/column-types';
 import { duckdb } from './api.ts';
 
 const PRIMITIVES: [DataType, string][] = [
   [{ kind: 'boolean' }, 'BOOLEAN'],
   [{ kind: 'int' }, 'TINYINT SMALLINT INTEGER UTINYINT USMALLINT'],
   [{ kind: 'long' }, 'BIGINT UINTEGER HUGEINT'],
-  [format.decimalType(20, 0)!, 'UBIGINT'],
+  [decimalType(20, 0)!, 'UBIGINT'],
   [{ kind: 'float' }, 'FLOAT'],
   [{ kind: 'double' }, 'DOUBLE'],
   [{ kind: 'string' }, 'VARCHAR ENUM UUID TIME TIME_TZ TIME_NS INTERVAL SQLNULL'],
   [{ kind: 'bytes' }, 'BLOB'],
   [{ kind: 'date' }, 'DATE'],
-  [format.TIMESTAMP, 'TIMESTAMP TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_TZ'],
+  [TIMESTAMP, 'TIMESTAMP TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_TZ'],
 ];
 
 /**
@@ -21,13 +26,13 @@ const PRIMITIVES: [DataType, string][] = [
  * a long, as it is in Spark.
  */
 export function dataTypeOf(type: DuckDBType, refuse: () => never): DataType {
-  if (type instanceof duckdb.DuckDBDecimalType) return format.decimalType(type.width, type.scale) ?? refuse();
+  if (type instanceof duckdb.DuckDBDecimalType) return decimalType(type.width, type.scale) ?? refuse();
   if (type instanceof duckdb.DuckDBListType || type instanceof duckdb.DuckDBArrayType)
-    return { kind: 'array', element: format.nullableSlot(dataTypeOf(type.valueType, refuse)) };
+    return { kind: 'array', element: nullableSlot(dataTypeOf(type.valueType, refuse)) };
   if (type instanceof duckdb.DuckDBMapType)
-    return { kind: 'map', value: format.nullableSlot(dataTypeOf(type.valueType, refuse)) };
+    return { kind: 'map', value: nullableSlot(dataTypeOf(type.valueType, refuse)) };
   if (type instanceof duckdb.DuckDBStructType)
-    return format.recordType(
+    return recordType(
       type.entryNames.map((name, i) => ({ name, type: dataTypeOf(type.entryTypes[i]!, refuse) })),
     );
   return (

@@ -1,5 +1,8 @@
-import * as format from '@laketender/table-format';
-import type { DataType } from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
+import { quoted } from '@laketender/table-format/record/change';
+import { columnNameOf, TIMESTAMP } from '@laketender/table-format/record/column-types';
+import { typeHolding, typeOfNumerals } from '@laketender/table-format/record/wanted-types';
 import { NO_VALUE, NOT_FINITE, type Cell, type ColumnSurvey } from './column-survey.ts';
 import type { Spellings } from './input.ts';
 import { isoDate, SHORT_YEAR, type DateOrder, type DecimalMark } from './spellings.ts';
@@ -29,10 +32,8 @@ export function readingsOf(
     const { name, known, numbers, dates, booleans, first } = survey;
     const refuse: Refuse = ({ cell, line }, doubt) => {
       const canBeText = !known || known.kind === 'string';
-      const asText = canBeText ? ` If it is text, add --column ${format.columnNameOf(name)}:string.` : '';
-      throw new format.RefusedError(
-        `${file}, line ${line}. The column ${name}: ${format.quoted(cell)} ${doubt}.${asText}`,
-      );
+      const asText = canBeText ? ` If it is text, add --column ${columnNameOf(name)}:string.` : '';
+      throw new RefusedError(`${file}, line ${line}. The column ${name}: ${quoted(cell)} ${doubt}.${asText}`);
     };
     if (!first) return readingOf(known ?? { kind: 'string' });
     checkKeys(survey, refuse);
@@ -83,9 +84,9 @@ function checkKeys({ known, shortenedKey, keyEndings }: ColumnSurvey, refuse: Re
 function numberReading({ known, numbers, hasInfinity }: ColumnSurvey, mark: DecimalMark): Reading {
   const values = numbers.valuesUnder(mark);
   const numerals = values.map(({ value }) => value);
-  const needed = hasInfinity ? { kind: 'double' as const } : format.typeOfNumerals(numerals);
-  const type = known && numerals.reduce((have, value) => format.typeHolding(value, have), known);
-  const widening = known && values.find(({ value }) => format.typeHolding(value, known).kind === type?.kind);
+  const needed = hasInfinity ? { kind: 'double' as const } : typeOfNumerals(numerals);
+  const type = known && numerals.reduce((have, value) => typeHolding(value, have), known);
+  const widening = known && values.find(({ value }) => typeHolding(value, known).kind === type?.kind);
   return {
     ...readingOf(type ?? needed, (cell) => numbers.read(cell, mark) ?? notFinite(cell)),
     widenedAt: widening && type !== known ? `line ${widening.line}` : undefined,
@@ -99,7 +100,7 @@ function dateReading({ known, dates }: ColumnSurvey, shown: DateOrder | undefine
   if (!shown && dates.dispute)
     refuse(dates.dispute, 'can be day first or month first. Give --date-order dmy or mdy');
   const hasTimes = forms.some((each) => each.has('true'));
-  return readingOf(known ?? (hasTimes ? format.TIMESTAMP : { kind: 'date' }), (cell) =>
+  return readingOf(known ?? (hasTimes ? TIMESTAMP : { kind: 'date' }), (cell) =>
     isoDate(cell, shown ?? 'dmy'),
   );
 }

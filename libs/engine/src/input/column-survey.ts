@@ -1,5 +1,5 @@
-import * as format from '@laketender/table-format';
-import type { DataType } from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
+import { survivesDouble, typeOfNumerals } from '@laketender/table-format/record/wanted-types';
 import { isoDate, plainNumber, SHORT_YEAR, type DateOrder, type DecimalMark } from './spellings.ts';
 
 export interface Cell {
@@ -149,7 +149,7 @@ function formOfNumber(numeral: string): string {
   const whole = Number(numeral);
   const kind =
     numeral.length > 15
-      ? `${format.typeOfNumerals([numeral]).kind} ${format.survivesDouble(numeral)}`
+      ? `${typeOfNumerals([numeral]).kind} ${survivesDouble(numeral)}`
       : (whole | 0) === whole;
   return `${numeral.length} ${numeral.search(/[.eE]/)} ${/e/i.test(numeral)} ${kind}`;
 }

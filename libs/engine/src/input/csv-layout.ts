@@ -1,4 +1,7 @@
-import * as format from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import { quoted } from '@laketender/table-format/record/change';
+import { columnNameOf, positionOfColumn } from '@laketender/table-format/record/column-types';
+import { topColumnOf } from '@laketender/table-format/table/table-config';
 import { parse } from 'csv-parse/sync';
 import type { InputOptions } from './input.ts';
 import { linesIn } from './text-file.ts';
@@ -21,14 +24,14 @@ const SEARCHED_LINES = 100;
  * cells.
  */
 export async function layoutOf(file: string, { key, encoding }: InputOptions): Promise<CsvLayout> {
-  const wanted = key.map((name) => ({ name: format.topColumnOf(name) }));
+  const wanted = key.map((name) => ({ name: topColumnOf(name) }));
   let [headerLine, first] = [0, ''];
   for await (const line of linesIn(file, encoding)) {
     if (++headerLine > SEARCHED_LINES) break;
     first ||= line.trim();
     const [best] = SEPARATORS.map((separator) => ({ separator, cells: cellsOf(line, separator) }))
       .filter(({ cells }) =>
-        wanted.every((column) => cells.some((cell) => format.positionOfColumn([column], cell) === 0)),
+        wanted.every((column) => cells.some((cell) => positionOfColumn([column], cell) === 0)),
       )
       .sort((a, b) => b.cells.length - a.cells.length);
     if (!best) continue;
@@ -36,9 +39,9 @@ export async function layoutOf(file: string, { key, encoding }: InputOptions): P
     const names = (isPadded ? cellsOf(line, best.separator, true) : best.cells).map((cell) => cell.trim());
     return { separator: best.separator, headerLine, names: inCaseOfKey(names, wanted), isPadded };
   }
-  throw new format.RefusedError(
+  throw new RefusedError(
     `${file}: no line names the key ${key.join(', ')}, so it has no header, or another separator than a comma, a semicolon, ` +
-      `a tab or a bar. It begins with ${format.quoted(first)}.`,
+      `a tab or a bar. It begins with ${quoted(first)}.`,
   );
 }
 
@@ -49,7 +52,7 @@ function cellsOf(line: string, delimiter: string, trim = false): string[] {
 /** Lower-cases all names if the header has the key in another case, such as `ID` for `id`. */
 function inCaseOfKey(names: string[], key: { name: string }[]): string[] {
   const isRecased = key.some(
-    ({ name }) => name === name.toLowerCase() && !names.map(format.columnNameOf).includes(name),
+    ({ name }) => name === name.toLowerCase() && !names.map(columnNameOf).includes(name),
   );
   return isRecased ? names.map((name) => name.toLowerCase()) : names;
 }

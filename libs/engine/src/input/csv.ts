@@ -1,6 +1,7 @@
 import { pipeline, Readable } from 'node:stream';
-import * as format from '@laketender/table-format';
-import type { InputRow } from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import { quoted, type InputRow } from '@laketender/table-format/record/change';
+import { columnNameOf, positionOfColumn } from '@laketender/table-format/record/column-types';
 import { CsvError, parse, type Options } from 'csv-parse';
 import { parse as parseText } from 'csv-parse/sync';
 import { readingsOf } from './column-readings.ts';
@@ -26,13 +27,13 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
   const layout = await layoutOf(file, options);
   const named = namedColumnsOf(file, layout.names);
   const isKey = (name: string): boolean =>
-    format.positionOfColumn(
+    positionOfColumn(
       options.key.map((each) => ({ name: each })),
       name,
     ) >= 0;
   const surveys = named.map(({ name }) => {
-    const known = options.known[format.positionOfColumn(options.known, name)]?.type;
-    const isText = options.declared[format.positionOfColumn(options.declared, name)]?.type.kind === 'string';
+    const known = options.known[positionOfColumn(options.known, name)]?.type;
+    const isText = options.declared[positionOfColumn(options.declared, name)]?.type.kind === 'string';
     return new ColumnSurvey(name, known, isKey(name) && !isText);
   });
   const keys = named.filter(({ name }) => isKey(name));
@@ -44,7 +45,7 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
     else if (totalsLine && (cells.length === 1 || cells.filter(Boolean).length > 1)) totalsLine = undefined;
   }
   if (totalsLine)
-    throw new format.RefusedError(
+    throw new RefusedError(
       `${file}, line ${totalsLine}. It looks like a row of totals. Remove it, or move it up if it is a record.`,
     );
   const readings = readingsOf(file, surveys, { ...options, separator: layout.separator });
@@ -69,11 +70,11 @@ function namedColumnsOf(file: string, names: string[]): { name: string; position
   const named = names.map((name, position) => ({ name, position })).filter(({ name }) => name !== '');
   const seen = new Map<string, string>();
   for (const { name } of named) {
-    const column = format.columnNameOf(name).toLowerCase();
+    const column = columnNameOf(name).toLowerCase();
     const earlier = seen.get(column);
     if (earlier !== undefined)
-      throw new format.RefusedError(
-        `${file}: ${format.quoted(earlier)} and ${format.quoted(name)} in its header are the same column.`,
+      throw new RefusedError(
+        `${file}: ${quoted(earlier)} and ${quoted(name)} in its header are the same column.`,
       );
     seen.set(column, name);
   }
@@ -106,7 +107,7 @@ async function* recordsOf(
         const words = cells.map((cell) => cell.trim().toLowerCase());
         if (header.every((name, i) => words[i] === name)) continue;
         if (header.every((name) => words.includes(name)))
-          throw new format.RefusedError(
+          throw new RefusedError(
             `${file}, line ${line}. It repeats the header in another order. Write what follows as a file of its own.`,
           );
       }
@@ -116,14 +117,14 @@ async function* recordsOf(
           stray >= 0
             ? `a value in its cell ${stray + 1}, for which the header has no name`
             : `${cells.length} of the header's ${width} cells`;
-        throw new format.RefusedError(`${file}, line ${line}. It has ${fault}.`);
+        throw new RefusedError(`${file}, line ${line}. It has ${fault}.`);
       }
       yield { cells, line };
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     const cause = QUOTE_FAULTS[error.code] ?? error.message;
-    throw new format.RefusedError(`${file}, from line ${next} on. ${cause}`, { cause: error });
+    throw new RefusedError(`${file}, from line ${next} on. ${cause}`, { cause: error });
   }
 }
 

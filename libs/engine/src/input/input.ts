@@ -1,4 +1,4 @@
-import type { InputRow, TypedColumn } from '@laketender/table-format';
+import type { InputRow, TypedColumn } from '@laketender/table-format/record/change';
 import type { DuckDbSession } from '../duckdb/session.ts';
 
 /** What the user states about a file's format, where the file itself does not show it. */

@@ -1,4 +1,5 @@
-import { isInputRow, parseJson, RecordError, type InputRow } from '@laketender/table-format';
+import { RecordError, type InputRow } from '@laketender/table-format/record/change';
+import { isInputRow, parseJson } from '@laketender/table-format/record/json';
 import type { Input, Spellings } from './input.ts';
 import { linesIn } from './text-file.ts';
 

@@ -1,4 +1,4 @@
-import * as format from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
 import { openCsv } from './csv.ts';
 import type { Input, InputOptions } from './input.ts';
 import { jsonLinesIn } from './json-lines.ts';
@@ -17,12 +17,12 @@ export async function openInput(file: string, options: InputOptions): Promise<In
   const start = await startOf(file);
   if (start.toString('latin1') === 'PAR1') return openParquet(file, options);
   const [, other] = OTHER_FORMATS.find(([magic]) => start.toString('hex').startsWith(magic)) ?? [];
-  if (other) throw new format.RefusedError(`${file} is ${other}. Give CSV, JSON Lines or Parquet.`);
+  if (other) throw new RefusedError(`${file} is ${other}. Give CSV, JSON Lines or Parquet.`);
   for await (const text of textIn(file, options.encoding)) {
     if (/^\s*\[\s*[{\]]/.test(text))
-      throw new format.RefusedError(`${file} is one JSON array. Give one object on each line.`);
+      throw new RefusedError(`${file} is one JSON array. Give one object on each line.`);
     if (/^\s*\{/.test(text)) return jsonLinesIn(file, options);
     if (/\S/.test(text)) return openCsv(file, options);
   }
-  throw new format.RefusedError(`${file} is empty.`);
+  throw new RefusedError(`${file} is empty.`);
 }

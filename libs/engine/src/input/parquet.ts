@@ -1,5 +1,7 @@
 import { resolve } from 'node:path';
-import * as format from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import { quoted } from '@laketender/table-format/record/change';
+import { TIMESTAMP } from '@laketender/table-format/record/column-types';
 import { duckdb } from '../duckdb/api.ts';
 import { columnName, parquetScan, sqlType, text } from '../duckdb/sql.ts';
 import { dataTypeOf } from '../duckdb/types.ts';
@@ -16,12 +18,12 @@ export async function openParquet(file: string, { db }: InputOptions): Promise<I
     if (type.typeId === duckdb.DuckDBTypeId.TIMESTAMP_NS)
       return {
         name,
-        type: format.TIMESTAMP,
+        type: TIMESTAMP,
         json: jsonOf(`strftime(${value}, '%Y-%m-%dT%H:%M:%S.%n')`, { kind: 'string' }),
       };
     const found = dataTypeOf(type, () => {
-      throw new format.RefusedError(
-        `${file}: the column ${format.quoted(name)} is of the type ${type.toString()}, which is not supported.`,
+      throw new RefusedError(
+        `${file}: the column ${quoted(name)} is of the type ${type.toString()}, which is not supported.`,
       );
     });
     return { name, type: found, json: jsonOf(`CAST(${value} AS ${sqlType(found)})`, found) };

@@ -2,7 +2,9 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
-import { errorCodeOf, openLocalFile, RefusedError, StorageError } from '@laketender/table-format';
+import { errorCodeOf, RefusedError } from '@laketender/common/errors';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import { StorageError } from '@laketender/storage/storage-error';
 
 const BYTE_ORDER_MARKS = new Map([
   ['fffe', 'utf-16le'],

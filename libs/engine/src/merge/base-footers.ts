@@ -1,5 +1,10 @@
-import * as format from '@laketender/table-format';
-import type { Field, FileSlice, ParquetNode, Storage } from '@laketender/table-format';
+import { joinPath, withFile, type Storage } from '@laketender/storage/storage';
+import type { Field } from '@laketender/table-format/avro/table-schema';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { calendarMarkOf, type CalendarMark } from '@laketender/table-format/parquet/calendar';
+import { fieldsOfFooter } from '@laketender/table-format/parquet/file-schema';
+import { readParquetFooter, type ParquetNode } from '@laketender/table-format/parquet/footer';
+import { compareText } from '@laketender/table-format/timeline/instant';
 import { LRUCache } from 'lru-cache';
 import { refuseUnplaceableTimestamps } from './julian.ts';
 
@@ -7,7 +12,7 @@ import { refuseUnplaceableTimestamps } from './julian.ts';
 export interface BaseFooter {
   rows: number;
   codec: string | null;
-  calendar: format.CalendarMark | null;
+  calendar: CalendarMark | null;
   /** Files with identical columns and calendar share this array. It is empty if the file has no rows. */
   fields: Field[];
   columns: ParquetNode[];
@@ -48,10 +53,10 @@ export async function baseFooterOf(
 export async function codecOfNewest(storage: Storage, slices: FileSlice[]): Promise<string | null> {
   const newest = slices
     .filter(({ baseFile }) => baseFile)
-    .toSorted((a, b) => format.compareText(a.baseInstant, b.baseInstant))
+    .toSorted((a, b) => compareText(a.baseInstant, b.baseInstant))
     .at(-1);
   if (!newest?.baseFile) return null;
-  const path = format.joinPath(newest.partition, newest.baseFile.name);
+  const path = joinPath(newest.partition, newest.baseFile.name);
   return (await baseFooterOf(storage, path, newest.baseFile)).codec;
 }
 
@@ -61,25 +66,24 @@ export async function codecOfNewest(storage: Storage, slices: FileSlice[]): Prom
  */
 export async function knowsCalendar(storage: Storage, slices: FileSlice[]): Promise<boolean> {
   for (const { partition, baseFile } of slices) {
-    const footer =
-      baseFile && (await baseFooterOf(storage, format.joinPath(partition, baseFile.name), baseFile));
+    const footer = baseFile && (await baseFooterOf(storage, joinPath(partition, baseFile.name), baseFile));
     if (footer?.calendar) return true;
   }
   return false;
 }
 
 async function readFooter(storage: Storage, path: string, shared: Known['fields']): Promise<BaseFooter> {
-  const footer = await format.withFile(storage, path, format.readParquetFooter);
+  const footer = await withFile(storage, path, readParquetFooter);
   const { rowCount: rows, codec, columns, nullCounts } = footer;
   const own = { rows, codec, nullCounts, marks: [...footer.keyValues.keys()] };
   // Hudi writes an empty base file with whatever schema is at hand.
   if (rows === 0) return { ...own, calendar: null, fields: [], columns: [] };
-  const calendar = format.calendarMarkOf(footer.keyValues);
+  const calendar = calendarMarkOf(footer.keyValues);
   refuseUnplaceableTimestamps(footer, calendar, storage.describe(path));
   const key = JSON.stringify([columns, calendar?.isJulian || calendar?.isInt96Julian ? calendar : null]);
   const schema = shared.get(key) ?? {
     columns,
-    fields: format.fieldsOfFooter(footer, storage.describe(path)),
+    fields: fieldsOfFooter(footer, storage.describe(path)),
   };
   shared.set(key, schema);
   return { ...own, ...schema, calendar };

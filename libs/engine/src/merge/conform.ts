@@ -1,5 +1,6 @@
-import { UnsupportedError } from '@laketender/table-format';
-import type { CalendarMark, DataType, Field, Primitive } from '@laketender/table-format';
+import { UnsupportedError } from '@laketender/common/errors';
+import type { DataType, Field, Primitive } from '@laketender/table-format/avro/table-schema';
+import type { CalendarMark } from '@laketender/table-format/parquet/calendar';
 import * as sql from '../duckdb/sql.ts';
 import { gregorianOf } from './julian.ts';
 

@@ -1,5 +1,9 @@
-import * as format from '@laketender/table-format';
-import type { DataType, FileSlice, HudiTable, TableSchema } from '@laketender/table-format';
+import { joinPath } from '@laketender/storage/storage';
+import type { DataType, TableSchema } from '@laketender/table-format/avro/table-schema';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
+import { compareText } from '@laketender/table-format/timeline/instant';
 import { baseFooterOf } from './base-footers.ts';
 
 /**
@@ -15,7 +19,7 @@ export async function withFlinkLayout(
   slices: FileSlice[],
 ): Promise<TableSchema> {
   const root: DataType = { kind: 'record', fields: schema.fields };
-  if (!isAffected(root) || (await format.writerProfileOf(table)).engine !== 'flink') return schema;
+  if (!isAffected(root) || (await writerProfileOf(table)).engine !== 'flink') return schema;
   const isOld = table.config.version < 9;
 
   function marked(type: DataType, stored: DataType | undefined, isRepeated: boolean): DataType {
@@ -74,12 +78,12 @@ function isAffected(type: DataType, isRepeated = false): boolean {
 async function newestColumnsOf({ storage }: HudiTable, slices: FileSlice[]): Promise<DataType | undefined> {
   const newest = slices
     .filter(({ baseFile }) => baseFile?.format === 'parquet')
-    .sort((a, b) => format.compareText(a.baseInstant, b.baseInstant))
+    .sort((a, b) => compareText(a.baseInstant, b.baseInstant))
     .at(-1);
   if (!newest?.baseFile) return undefined;
   const { fields } = await baseFooterOf(
     storage,
-    format.joinPath(newest.partition, newest.baseFile.name),
+    joinPath(newest.partition, newest.baseFile.name),
     newest.baseFile,
   );
   return { kind: 'record', fields };

@@ -1,11 +1,8 @@
-import {
-  checkPages,
-  mapConcurrent,
-  openLocalFile,
-  StorageError,
-  type RowRun,
-  type Storage,
-} from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import type { Storage } from '@laketender/storage/storage';
+import { StorageError } from '@laketender/storage/storage-error';
+import { checkPages, type RowRun } from '@laketender/table-format/parquet/check-pages';
 import { stageLog, type BlockGroup, type GroupedBlock, type StagedLog } from '../decode/stage-log.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import type { MergeRule } from './merge-rule.ts';

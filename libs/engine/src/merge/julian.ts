@@ -1,5 +1,7 @@
-import { UnsupportedError } from '@laketender/table-format';
-import type { CalendarMark, DataType, ParquetFooter } from '@laketender/table-format';
+import { UnsupportedError } from '@laketender/common/errors';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
+import type { CalendarMark } from '@laketender/table-format/parquet/calendar';
+import type { ParquetFooter } from '@laketender/table-format/parquet/footer';
 import { text } from '../duckdb/sql.ts';
 
 /** The first day of the Gregorian calendar, 1582-10-15, in days since 1970. */

@@ -1,4 +1,4 @@
-import type { DataType, Field } from '@laketender/table-format';
+import type { DataType, Field } from '@laketender/table-format/avro/table-schema';
 import type { Wrapper } from '../decode/delete-decoder.ts';
 
 /**

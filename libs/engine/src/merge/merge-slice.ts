@@ -1,6 +1,7 @@
-import type { FileSlice, RowRun } from '@laketender/table-format';
-import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { RowRun } from '@laketender/table-format/parquet/check-pages';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import { Change } from './change.ts';
 import { foldLog } from './fold-log.ts';
 import { fetchBases, takeIn, type MergeInputs } from './inputs.ts';

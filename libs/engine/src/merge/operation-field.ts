@@ -1,5 +1,11 @@
-import * as format from '@laketender/table-format';
-import type { FileSlice, HudiTable, TableSchema } from '@laketender/table-format';
+import { DamagedFileError, UnsupportedError } from '@laketender/common/errors';
+import { fileNameOf, joinPath, withFile } from '@laketender/storage/storage';
+import { OPERATION_FIELD, parseSchema, type TableSchema } from '@laketender/table-format/avro/table-schema';
+import { parseLogFileName } from '@laketender/table-format/file-group/file-name';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { scanLogFile } from '@laketender/table-format/log/log-block';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { compareText } from '@laketender/table-format/timeline/instant';
 import { baseFooterOf } from './base-footers.ts';
 
 /**
@@ -22,7 +28,7 @@ export async function hasOperationField(
 }
 
 function isAmong(columns: { name: string }[]): boolean {
-  return columns.some(({ name }) => name === format.OPERATION_FIELD);
+  return columns.some(({ name }) => name === OPERATION_FIELD);
 }
 
 /** Yields one file of each commit, newest first. The slices' files follow, in case all commits are empty. */
@@ -32,16 +38,16 @@ async function* newestFiles({ timeline }: HudiTable, slices: FileSlice[]): Async
     yield* Object.entries(partitionToWriteStats)
       .flatMap(([partition, stats]) =>
         stats.flatMap(({ path, numWrites }) =>
-          path && numWrites ? format.joinPath(partition, format.fileNameOf(path)) : [],
+          path && numWrites ? joinPath(partition, fileNameOf(path)) : [],
         ),
       )
       .slice(-1);
   }
   const files = slices.flatMap(({ partition, baseFile, logFiles }) => {
     const newest = logFiles.at(-1) ?? baseFile;
-    return newest ? { instant: newest.instant, path: format.joinPath(partition, newest.name) } : [];
+    return newest ? { instant: newest.instant, path: joinPath(partition, newest.name) } : [];
   });
-  yield* files.sort((a, b) => format.compareText(b.instant, a.instant)).map(({ path }) => path);
+  yield* files.sort((a, b) => compareText(b.instant, a.instant)).map(({ path }) => path);
 }
 
 /**
@@ -53,14 +59,14 @@ async function columnsOf({ storage, timeline }: HudiTable, path: string): Promis
   if (!file) return [];
   try {
     if (path.endsWith('.parquet')) return (await baseFooterOf(storage, path, file)).fields;
-    if (!format.parseLogFileName(format.fileNameOf(path))) return [];
-    const { blocks } = await format.withFile(storage, path, format.scanLogFile);
+    if (!parseLogFileName(fileNameOf(path))) return [];
+    const { blocks } = await withFile(storage, path, scanLogFile);
     const schema = blocks.findLast(
       ({ type, header }) => type !== 'delete' && header.schema && timeline.isCommitted(header.instant ?? ''),
     )?.header.schema;
-    return schema ? format.parseSchema(schema, storage.describe(path)).fields : [];
+    return schema ? parseSchema(schema, storage.describe(path)).fields : [];
   } catch (error) {
-    if (error instanceof format.DamagedFileError || error instanceof format.UnsupportedError) return [];
+    if (error instanceof DamagedFileError || error instanceof UnsupportedError) return [];
     throw error;
   }
 }

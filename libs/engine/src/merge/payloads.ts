@@ -1,4 +1,4 @@
-import type { DataType, Field } from '@laketender/table-format';
+import type { DataType, Field } from '@laketender/table-format/avro/table-schema';
 import { text } from '../duckdb/sql.ts';
 import { defaultLiteral } from './conform.ts';
 import { decide, greater, Outcome, type Fill, type Row, type Version } from './merge-rule.ts';

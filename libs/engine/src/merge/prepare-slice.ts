@@ -1,5 +1,12 @@
-import * as format from '@laketender/table-format';
-import type { FileSlice, SliceBlock } from '@laketender/table-format';
+import { UnsupportedError } from '@laketender/common/errors';
+import { joinPath, withFile } from '@laketender/storage/storage';
+import { OPERATION_FIELD, parseSchema } from '@laketender/table-format/avro/table-schema';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { SliceBlock } from '@laketender/table-format/log/committed-blocks';
+import { checkDeleteBlock } from '@laketender/table-format/log/delete-block';
+import { calendarMarkOf } from '@laketender/table-format/parquet/calendar';
+import { fieldsOfFooter } from '@laketender/table-format/parquet/file-schema';
+import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import { embeddedFile, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
 import { columnName, sqlType } from '../duckdb/sql.ts';
 import { baseFooterOf, type BaseFooter } from './base-footers.ts';
@@ -79,7 +86,7 @@ export async function prepareBase(
   { partition, baseFile }: FileSlice,
 ): Promise<PreparedBase | null> {
   if (!baseFile) return null;
-  const path = format.joinPath(partition, baseFile.name);
+  const path = joinPath(partition, baseFile.name);
   const { storage } = shape.table;
   const footer = await baseFooterOf(storage, path, baseFile);
   if (footer.rows === 0) return null;
@@ -131,7 +138,7 @@ function project({ schema }: TableShape, source: Source, isPartial: boolean): Pr
     (field, position) =>
       found[position] ?? (isPartial ? `CAST(NULL AS ${sqlType(field.type)})` : missingValue(source, field)),
   );
-  const operation = source.fields.findIndex(({ name }) => name === format.OPERATION_FIELD);
+  const operation = source.fields.findIndex(({ name }) => name === OPERATION_FIELD);
   return {
     width: source.fields.length,
     columns,
@@ -155,18 +162,18 @@ function parquetSource(
 }
 
 function parquetBlockSource(shape: TableShape, block: SliceBlock): Promise<Source> {
-  return format.withFile(shape.table.storage, block.path, async (file) => {
-    const footer = await format.readParquetFooter(embeddedFile(file, block));
-    const fields = format.fieldsOfFooter(footer, file.name);
-    return parquetSource(shape, file.name, { fields, calendar: format.calendarMarkOf(footer.keyValues) });
+  return withFile(shape.table.storage, block.path, async (file) => {
+    const footer = await readParquetFooter(embeddedFile(file, block));
+    const fields = fieldsOfFooter(footer, file.name);
+    return parquetSource(shape, file.name, { fields, calendar: calendarMarkOf(footer.keyValues) });
   });
 }
 
 export function avroBlockSource({ table, release }: TableShape, block: SliceBlock): Source {
   const file = table.storage.describe(block.path);
-  const { fields } = format.parseSchema(block.header.schema ?? '', file);
+  const { fields } = parseSchema(block.header.schema ?? '', file);
   if (block.type === 'hfile' && !table.config.hasMetaFields) {
-    throw new format.UnsupportedError(
+    throw new UnsupportedError(
       `${file}: an HFile log block in a table without meta fields is not supported.`,
     );
   }
@@ -174,7 +181,7 @@ export function avroBlockSource({ table, release }: TableShape, block: SliceBloc
 }
 
 function refuseOldDeleteBlock({ table }: TableShape, block: SliceBlock): Promise<void> {
-  return format.withFile(table.storage, block.path, async (file) =>
-    format.checkDeleteBlock(await embeddedFile(file, block).read(0, 8), block.contentLength, file.name),
+  return withFile(table.storage, block.path, async (file) =>
+    checkDeleteBlock(await embeddedFile(file, block).read(0, 8), block.contentLength, file.name),
   );
 }

@@ -1,4 +1,4 @@
-import type { Field } from '@laketender/table-format';
+import type { Field } from '@laketender/table-format/avro/table-schema';
 import { defaultLiteral } from './conform.ts';
 import {
   anyOf,

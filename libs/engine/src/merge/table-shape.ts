@@ -1,5 +1,21 @@
-import * as format from '@laketender/table-format';
-import type { DataType, FileSlice, HudiTable, TableSchema } from '@laketender/table-format';
+import { RefusedError, UnsupportedError } from '@laketender/common/errors';
+import {
+  META_FIELDS,
+  OPERATION_FIELD,
+  withMetaFields,
+  type DataType,
+  type TableSchema,
+} from '@laketender/table-format/avro/table-schema';
+import { CommittedFiles } from '@laketender/table-format/file-group/committed-files';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import {
+  resolveSchema,
+  SCHEMA_ON_READ_KEY,
+  schemaOnReadOf,
+} from '@laketender/table-format/table/resolve-schema';
+import { mergeReleaseOf, type MergeRelease } from '@laketender/table-format/table/writer-release';
+import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
 import { withFlinkLayout } from './flink-layout.ts';
 import type { MergeRule, Row } from './merge-rule.ts';
 import { hasOperationField } from './operation-field.ts';
@@ -18,8 +34,8 @@ export interface TableShape {
   fileSchema: TableSchema;
   /** The entries that record the schema in a commit's extra metadata. */
   recorded: Record<string, string>;
-  committed: format.CommittedFiles;
-  release: format.MergeRelease;
+  committed: CommittedFiles;
+  release: MergeRelease;
   ruleFor(hasPartialBlocks: boolean): MergeRule;
   keyOf(row: Row): string;
 }
@@ -32,7 +48,7 @@ export function refuseCustomMerge(table: HudiTable): void {
 /** Returns null if the table has no schema yet, and so no rows. */
 export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<TableShape | null> {
   refuseCustomMerge(table);
-  const found = await format.resolveSchema(table, slices);
+  const found = await resolveSchema(table, slices);
   return found && shapeWith(table, found, slices);
 }
 
@@ -42,18 +58,18 @@ export async function shapeWith(
   found: TableSchema,
   slices: FileSlice[],
 ): Promise<TableShape> {
-  const operation = (await hasOperationField(table, found, slices)) ? [format.OPERATION_FIELD] : [];
-  const schema = format.withMetaFields(found, [...format.META_FIELDS, ...operation]);
+  const operation = (await hasOperationField(table, found, slices)) ? [OPERATION_FIELD] : [];
+  const schema = withMetaFields(found, [...META_FIELDS, ...operation]);
   for (const field of schema.fields) refuseNameClashes(table, field.type, field.name);
   const settings = new RuleSettings(table, schema.fields);
   const isFlink = await followsFlink(table, settings);
-  const release = await format.mergeReleaseOf(table);
+  const release = await mergeReleaseOf(table);
   return {
     table,
     schema,
     fileSchema: await withFlinkLayout(table, schema, slices),
     recorded: await recordedSchemaOf(table, found),
-    committed: await format.CommittedFiles.of(table),
+    committed: await CommittedFiles.of(table),
     release,
     ruleFor: (hasPartialBlocks) => ruleOfRelease(settings, { release, isFlink }, hasPartialBlocks),
     keyOf: (row) =>
@@ -63,7 +79,7 @@ export async function shapeWith(
 
 export async function shapeOfPlan(table: HudiTable, slices: FileSlice[]): Promise<TableShape> {
   const shape = await shapeOf(table, slices);
-  if (!shape) throw new format.RefusedError(`${table.storage.location} has a pending plan, but no schema.`);
+  if (!shape) throw new RefusedError(`${table.storage.location} has a pending plan, but no schema.`);
   return shape;
 }
 
@@ -72,10 +88,10 @@ export async function recordedSchemaOf(
   table: HudiTable,
   schema: TableSchema | null,
 ): Promise<Record<string, string>> {
-  const onRead = await format.schemaOnReadOf(table);
+  const onRead = await schemaOnReadOf(table);
   return {
-    ...(schema && { schema: format.withMetaFields(schema, []).text }),
-    ...(onRead && { [format.SCHEMA_ON_READ_KEY]: onRead.text }),
+    ...(schema && { schema: withMetaFields(schema, []).text }),
+    ...(onRead && { [SCHEMA_ON_READ_KEY]: onRead.text }),
   };
 }
 
@@ -88,7 +104,7 @@ async function followsFlink(table: HudiTable, settings: RuleSettings): Promise<b
   return (
     table.config.version === 8 &&
     /avro/i.test(keyGeneratorOf(settings) ?? '') &&
-    (await format.writerProfileOf(table)).engine === 'flink'
+    (await writerProfileOf(table)).engine === 'flink'
   );
 }
 
@@ -105,7 +121,7 @@ function refuseNameClashes(table: HudiTable, type: DataType, path: string): void
   if (type.kind === 'map') refuseNameClashes(table, type.value.type, path);
   if (type.kind !== 'record') return;
   if (new Set(type.fields.map(({ name }) => name.toLowerCase())).size < type.fields.length) {
-    throw new format.UnsupportedError(
+    throw new UnsupportedError(
       `${table.storage.location}: the column ${path} has fields whose names differ only in case, which is not supported.`,
     );
   }

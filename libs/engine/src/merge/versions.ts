@@ -1,4 +1,5 @@
-import { META_FIELDS, ORDERING_WRAPPERS, type Field } from '@laketender/table-format';
+import { META_FIELDS, type Field } from '@laketender/table-format/avro/table-schema';
+import { ORDERING_WRAPPERS } from '@laketender/table-format/log/delete-block';
 import { deleteFields, wrapperNumber } from '../decode/delete-decoder.ts';
 import { SLICE_SHIFT, type BlockGroup, type StagedGroup, type StagedLog } from '../decode/stage-log.ts';
 import { deleteValue, hasDefaultOrdering, stagedValue } from '../decode/staged-deletes.ts';

@@ -1,11 +1,5 @@
-import {
-  type DataType,
-  type Field,
-  type Primitive,
-  type Slot,
-  type Struct,
-  type TimeUnit,
-} from '@laketender/table-format';
+import type { DataType, Field, Primitive, Slot, TimeUnit } from '@laketender/table-format/avro/table-schema';
+import type { Struct } from '@laketender/table-format/parquet/thrift';
 
 export const Repetition = { required: 0, optional: 1, repeated: 2 } as const;
 export const Physical = {

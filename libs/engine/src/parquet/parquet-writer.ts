@@ -1,4 +1,6 @@
 import { open, type FileHandle } from 'node:fs/promises';
+import { reusingAllocator, type ReadableFile } from '@laketender/storage/storage';
+import { StorageError } from '@laketender/storage/storage-error';
 import {
   Codec,
   encodePageHeader,
@@ -6,14 +8,11 @@ import {
   Encoding,
   PageType,
   readMovedRowGroups,
-  reusingAllocator,
-  StorageError,
   type Bounds,
   type CodecName,
   type PageHeader,
-  type ReadableFile,
   type Struct,
-} from '@laketender/table-format';
+} from '@laketender/table-format/parquet/thrift';
 import type { Leaf, ParquetSchema } from './parquet-schema.ts';
 
 export interface Page {

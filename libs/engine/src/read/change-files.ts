@@ -1,8 +1,10 @@
-import * as format from '@laketender/table-format';
-import type { Field } from '@laketender/table-format';
+import { DamagedFileError } from '@laketender/common/errors';
+import { fileNameOf, joinPath, withFile } from '@laketender/storage/storage';
+import { isMetaField, type Field } from '@laketender/table-format/avro/table-schema';
+import { scanLogFile } from '@laketender/table-format/log/log-block';
 import { stageLog, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
-import { parquetScan } from '../duckdb/sql.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { parquetScan } from '../duckdb/sql.ts';
 import { conformColumns } from '../merge/conform.ts';
 import { avroBlockSource } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -22,12 +24,12 @@ export async function captureBlocksOf(
   if (config.properties.get('hoodie.datasource.write.drop.partition.columns') === 'true') return null;
   const blocks: GroupedBlock[] = [];
   let group: BlockGroup | undefined;
-  for (const path of paths.map((each) => format.joinPath(partition, format.fileNameOf(each)))) {
+  for (const path of paths.map((each) => joinPath(partition, fileNameOf(each)))) {
     // A cleaner can delete the change data files before the slices that show the same changes.
     if (!(await storage.stat(path))) return null;
-    const scan = await format.withFile(storage, path, format.scanLogFile);
+    const scan = await withFile(storage, path, scanLogFile);
     if (scan.torn.length > 0 || scan.blocks.length === 0)
-      throw new format.DamagedFileError(storage.describe(path), 'a block of changes is torn');
+      throw new DamagedFileError(storage.describe(path), 'a block of changes is torn');
     for (const found of scan.blocks) {
       const block = { ...found, type: 'avro' as const, path, instant: found.header.instant ?? '' };
       const { fields } = avroBlockSource(shape, block);
@@ -48,7 +50,7 @@ export async function capturedChanges(
 ): Promise<string> {
   const source = avroBlockSource(shape, blocks[0]!);
   const { groups } = await stageLog(db, shape.table.storage, [blocks], 0);
-  const fields = shape.schema.fields.filter(({ name }) => !format.isMetaField(name));
+  const fields = shape.schema.fields.filter(({ name }) => !isMetaField(name));
   const images = IMAGES.map((name): Field => ({
     name,
     type: { kind: 'record', fields },

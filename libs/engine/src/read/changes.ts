@@ -1,13 +1,22 @@
-import * as format from '@laketender/table-format';
-import type { DataType, Field, FileSlice, Instant, TableAt, WriteRange } from '@laketender/table-format';
-import { columnName, structOf, text } from '../duckdb/sql.ts';
+import { DamagedFileError } from '@laketender/common/errors';
+import { isMetaField, type DataType, type Field } from '@laketender/table-format/avro/table-schema';
+import type { StoredGroup } from '@laketender/table-format/cleaning/inventory';
+import { CommittedFiles } from '@laketender/table-format/file-group/committed-files';
+import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { orderOf } from '@laketender/table-format/history/point';
+import type { WriteRange } from '@laketender/table-format/history/range';
+import type { TableAt } from '@laketender/table-format/history/table-history';
+import { affectedByCommit } from '@laketender/table-format/timeline/affected-file-groups';
+import type { CommitMetadata } from '@laketender/table-format/timeline/commit-metadata';
+import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName, structOf, text } from '../duckdb/sql.ts';
 import { describeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { mergeSides } from '../merge/touched-keys.ts';
-import { footprintOf, totalOf } from '../service/outcome.ts';
-import { capturedChanges, captureBlocksOf } from './change-files.ts';
+import { footprintOf, totalOf } from '../run/outcome.ts';
+import { captureBlocksOf, capturedChanges } from './change-files.ts';
 import { columnsOf, storedColumn, type Part, type Relation } from './relation.ts';
 
 /** What one write did to one file group. */
@@ -32,7 +41,7 @@ export async function changesIn(shape: TableShape, range: WriteRange): Promise<R
   const parts: Part[] = [];
   let before = range.since;
   for (const write of range.writes) {
-    const after = range.history.at({ time: format.orderOf(write), by: 'completion' });
+    const after = range.history.at({ time: orderOf(write), by: 'completion' });
     for (const step of await stepsOf(shape, range, write, [before, after])) parts.push(partOf(shape, step));
     before = after;
   }
@@ -52,7 +61,7 @@ function fieldOf(name: string, type: DataType = { kind: 'string' }): Field {
 }
 
 function imageColumnsOf(shape: TableShape): ReturnType<typeof columnsOf> {
-  return columnsOf(shape).filter(({ field }) => !format.isMetaField(field.name));
+  return columnsOf(shape).filter(({ field }) => !isMetaField(field.name));
 }
 
 async function stepsOf(
@@ -62,19 +71,16 @@ async function stepsOf(
   points: [TableAt, TableAt],
 ): Promise<Step[]> {
   const commit = await history.table.timeline.commitMetadata(write);
-  const affected = format.affectedByCommit(commit);
+  const affected = affectedByCommit(commit);
   if (affected.isService) return [];
   const groups = history.groups.filter(({ partition, fileId }) => affected.touchesGroup(partition, fileId));
   const [before, after] = points.map((at) => {
-    let committed: Promise<format.CommittedFiles> | undefined;
-    return (group: format.StoredGroup): Side => {
+    let committed: Promise<CommittedFiles> | undefined;
+    return (group: StoredGroup): Side => {
       const [slice] = history.slicesAt(at, [group]);
       const prepare = async (): Promise<PreparedSlice | null> =>
         slice
-          ? prepareSlice(
-              { ...shape, committed: await (committed ??= format.CommittedFiles.of(at.table)) },
-              slice,
-            )
+          ? prepareSlice({ ...shape, committed: await (committed ??= CommittedFiles.of(at.table)) }, slice)
           : null;
       return { slice, prepare };
     };
@@ -91,16 +97,16 @@ async function stepsOf(
 function assertNoGroupLost(
   { table }: TableShape,
   write: Instant,
-  { partitionToWriteStats }: format.CommitMetadata,
-  groups: format.StoredGroup[],
+  { partitionToWriteStats }: CommitMetadata,
+  groups: StoredGroup[],
 ): void {
-  const found = new Set(groups.map(({ partition, fileId }) => format.fileGroupKey(partition, fileId)));
+  const found = new Set(groups.map(({ partition, fileId }) => fileGroupKey(partition, fileId)));
   for (const [partition, stats] of Object.entries(partitionToWriteStats)) {
     const lost = stats.find(
-      ({ fileId, numWrites }) => numWrites && !found.has(format.fileGroupKey(partition, fileId ?? '')),
+      ({ fileId, numWrites }) => numWrites && !found.has(fileGroupKey(partition, fileId ?? '')),
     );
     if (lost)
-      throw new format.DamagedFileError(
+      throw new DamagedFileError(
         table.storage.describe(lost.path ?? ''),
         `the commit ${write.time} wrote it, but it is missing`,
       );
@@ -128,7 +134,7 @@ function partOf(shape: TableShape, step: Step): Part {
         text(write.time),
         'before',
         'after',
-        text(format.orderOf(write)),
+        text(orderOf(write)),
         text(partition),
       ];
       return `SELECT ${columns.map((value, i) => `${value} AS ${columnName(i)}`).join(', ')} FROM (${pairs})`;

@@ -1,5 +1,6 @@
-import * as format from '@laketender/table-format';
-import type { WriteRange } from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import type { WriteRange } from '@laketender/table-format/history/range';
 import { text } from '../duckdb/sql.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -15,7 +16,7 @@ export async function rowsWrittenIn(
 ): Promise<Relation> {
   const { table, committed } = shape;
   if (!table.config.hasMetaFields) {
-    throw new format.RefusedError(
+    throw new RefusedError(
       'A table without meta fields does not say when a row was written, so it has no incremental reads. Read its changes.',
     );
   }
@@ -24,12 +25,12 @@ export async function rowsWrittenIn(
   for (const write of writes) {
     const { partitionToWriteStats } = await history.table.timeline.commitMetadata(write);
     for (const [partition, stats] of Object.entries(partitionToWriteStats))
-      for (const { fileId } of stats) touched.add(format.fileGroupKey(partition, fileId ?? ''));
+      for (const { fileId } of stats) touched.add(fileGroupKey(partition, fileId ?? ''));
   }
   const all = history.slicesAt(until);
   committed.assertNoGroupLost(all);
 
-  const slices = all.filter(({ partition, fileId }) => touched.has(format.fileGroupKey(partition, fileId)));
+  const slices = all.filter(({ partition, fileId }) => touched.has(fileGroupKey(partition, fileId)));
   const condition = `${storedColumn(shape, '_hoodie_commit_time')} IN (${[...times].map(text).join(', ')})`;
   return slicesRelation(shape, slices, (slice) => prepareSlice(shape, slice), condition);
 }

@@ -1,10 +1,8 @@
-import {
-  NULL_PARTITION,
-  RefusedError,
-  schemaOfProperties,
-  type Field,
-  type HudiTable,
-} from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import type { Field } from '@laketender/table-format/avro/table-schema';
+import { NULL_PARTITION } from '@laketender/table-format/record/key-generator';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { schemaOfProperties } from '@laketender/table-format/table/resolve-schema';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 

@@ -1,11 +1,13 @@
 import { createReadStream } from 'node:fs';
-import { LaketenderError, type Field, type HudiTable } from '@laketender/table-format';
+import { LaketenderError } from '@laketender/common/errors';
+import type { Field } from '@laketender/table-format/avro/table-schema';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { writePlainFile } from '../base-file/plain-file.ts';
-import { columnName, sqlType } from '../duckdb/sql.ts';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { DuckDbSession } from '../duckdb/session.ts';
-import { relationOf } from './relation-of.ts';
+import { columnName, sqlType } from '../duckdb/sql.ts';
 import type { Relation, Selection } from './relation.ts';
+import { relationOf } from './relation-of.ts';
 import { csvLine, TextTable, type Cell } from './text-formats.ts';
 import { cellOf, jsonObjectOf, jsonOf } from './text-values.ts';
 

@@ -1,10 +1,15 @@
-import * as format from '@laketender/table-format';
-import type { FileSlice, HudiTable } from '@laketender/table-format';
+import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { wholeLatestSlices } from '@laketender/table-format/file-group/whole-slices';
+import { rangeOf } from '@laketender/table-format/history/range';
+import { TableHistory } from '@laketender/table-format/history/table-history';
+import { timelineTimeOf } from '@laketender/table-format/history/user-times';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
-import { pinnedRelation } from '../snapshot/pinned-relation.ts';
 import { changesIn } from './changes.ts';
 import { rowsWrittenIn } from './incremental.ts';
+import { pinnedRelation } from './pinned-relation.ts';
 import { NO_ROWS, slicesRelation, type Relation, type Selection } from './relation.ts';
 
 /** Plans a read. With `baseOnly`, a snapshot is Hudi's read-optimized one. */
@@ -15,23 +20,21 @@ export async function relationOf(
 ): Promise<Relation> {
   if (selection.kind === 'pinned') return pinnedRelation(table, selection.pin);
   if (selection.kind === 'snapshot') {
-    if (selection.asOf === undefined)
-      return snapshotOf(table, await format.wholeLatestSlices(table), baseOnly);
-    const time = await format.timelineTimeOf(table, selection.asOf);
-    const history = await format.TableHistory.open(table, time);
+    if (selection.asOf === undefined) return snapshotOf(table, await wholeLatestSlices(table), baseOnly);
+    const time = await timelineTimeOf(table, selection.asOf);
+    const history = await TableHistory.open(table, time);
     const at = history.at({ time, by: 'request' });
     history.assertWhole(at, at, `The table as of ${time}`);
     return snapshotOf(at.table, history.slicesAt(at), baseOnly);
   }
-  const since = await format.timelineTimeOf(table, selection.since);
-  const until =
-    selection.until === undefined ? undefined : await format.timelineTimeOf(table, selection.until);
-  const range = await format.rangeOf(table, since, until);
+  const since = await timelineTimeOf(table, selection.since);
+  const until = selection.until === undefined ? undefined : await timelineTimeOf(table, selection.until);
+  const range = await rangeOf(table, since, until);
   const { history } = range;
   // A range before the first write has no schema of its own.
   const shape =
     (await shapeOf(range.until.table, history.slicesAt(range.until))) ??
-    (await shapeOf(table, await format.latestSlices(table)));
+    (await shapeOf(table, await latestSlices(table)));
   const relation = shape && (await (selection.kind === 'changes' ? changesIn : rowsWrittenIn)(shape, range));
   return { ...(relation ?? NO_ROWS), range: { until: range.until.point.time, heldBy: range.heldBy } };
 }

@@ -1,13 +1,15 @@
-import { isMetaField, type Field, type FileSlice, type RowRun } from '@laketender/table-format';
-import { columnName } from '../duckdb/sql.ts';
+import { isMetaField, type Field } from '@laketender/table-format/avro/table-schema';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { RowRun } from '@laketender/table-format/parquet/check-pages';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName } from '../duckdb/sql.ts';
 import { mergeFirstRows } from '../merge/first-rows.ts';
 import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
-import { footprintOf } from '../service/outcome.ts';
-import type { Pin } from '../snapshot/pin.ts';
+import { footprintOf } from '../run/outcome.ts';
 import { shownColumnsOf, type ShownColumn } from './partition-columns.ts';
+import type { Pin } from './pin.ts';
 
 /** Which of a table's rows to read. Times are text, as the user typed them. */
 export type Selection =

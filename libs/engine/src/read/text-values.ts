@@ -1,4 +1,4 @@
-import { isPrimitive, type DataType, type Primitive } from '@laketender/table-format';
+import { isPrimitive, type DataType, type Primitive } from '@laketender/table-format/avro/table-schema';
 import { mapPrimitives, text } from '../duckdb/sql.ts';
 
 /** A value as JSON text. Decimals are strings, so that no reader rounds them. */

@@ -1,11 +1,22 @@
-import * as format from '@laketender/table-format';
-import type { DataType, Field, HudiTable, ParquetNode } from '@laketender/table-format';
+import {
+  META_FIELDS,
+  OPERATION_FIELD,
+  parseSchema,
+  withMetaFields,
+  type DataType,
+  type Field,
+} from '@laketender/table-format/avro/table-schema';
+import { BLOOM_FOOTER_KEYS } from '@laketender/table-format/bloom/bloom-filter';
+import { JULIAN_MARKS } from '@laketender/table-format/parquet/calendar';
+import type { ParquetNode } from '@laketender/table-format/parquet/footer';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { declaredSchemaOf } from '@laketender/table-format/table/resolve-schema';
 import { VerificationError, type WrittenFile } from '../base-file/write-base-file.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 
 /** Footer metadata keys that do not affect how values are read, or that are written anew for each file. */
 const REPLACEABLE_MARKS = new Set<string>([
-  ...Object.values(format.BLOOM_FOOTER_KEYS),
+  ...Object.values(BLOOM_FOOTER_KEYS),
   'com.uber.hoodie.bloomfilter',
   'hoodie.vector.columns',
   'parquet.avro.schema',
@@ -16,7 +27,7 @@ const REPLACEABLE_MARKS = new Set<string>([
   'ARROW:schema',
   // The values are converted from the Julian calendar. The key with Spark's version, which must stay, then
   // tells readers so.
-  ...format.JULIAN_MARKS,
+  ...JULIAN_MARKS,
 ]);
 
 /** The names of the wrapper levels in Parquet lists and maps, which differ between writers. */
@@ -91,15 +102,14 @@ function inputsOf({ slice, base, log }: PreparedSlice): Input[] {
 /** Whether a writer declared the column when it wrote `instant`, and the table's schema has since lost it. */
 async function wasDropped(table: HudiTable, column: string, instant: string): Promise<boolean> {
   // `accountForKeys` checks this column, and a compaction leaves no changelog rows.
-  if (column === format.OPERATION_FIELD) return true;
-  const declared = await format.declaredSchemaOf(table);
-  if (!declared || pathsOf(format.withMetaFields(declared, format.META_FIELDS).fields).includes(column))
-    return false;
+  if (column === OPERATION_FIELD) return true;
+  const declared = await declaredSchemaOf(table);
+  if (!declared || pathsOf(withMetaFields(declared, META_FIELDS).fields).includes(column)) return false;
   const write = table.timeline.completedWrites.find(({ time }) => time === instant);
   const recorded = write && (await table.timeline.commitMetadata(write)).extraMetadata.schema;
   if (!write || !recorded?.startsWith('{')) return true;
   const file = table.storage.describe(table.timeline.pathOf(write));
-  return pathsOf(format.parseSchema(recorded, file).fields).includes(column);
+  return pathsOf(parseSchema(recorded, file).fields).includes(column);
 }
 
 /** Counts the non-null values of each column that has statistics in the footers. */

@@ -1,4 +1,4 @@
-import { OPERATION_FIELD } from '@laketender/table-format';
+import { OPERATION_FIELD } from '@laketender/table-format/avro/table-schema';
 import { deleteFields } from '../decode/delete-decoder.ts';
 import { SLICE_SHIFT, type StagedLog } from '../decode/stage-log.ts';
 import { deleteValue, hasDefaultOrdering } from '../decode/staged-deletes.ts';

@@ -1,4 +1,4 @@
-import type { LogPosition } from '@laketender/table-format';
+import type { LogPosition } from '@laketender/table-format/record/change';
 import { ScratchRows } from './scratch-rows.ts';
 
 interface Arrival {

@@ -1,7 +1,14 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import * as format from '@laketender/table-format';
-import type { RowChange, TableSchema, TypedColumn } from '@laketender/table-format';
+import { makeScratchFolder } from '@laketender/storage/local/scratch';
+import { isMetaField, type TableSchema } from '@laketender/table-format/avro/table-schema';
+import {
+  RecordError,
+  type InputRow,
+  type RowChange,
+  type TypedColumn,
+} from '@laketender/table-format/record/change';
+import { textOf } from '@laketender/table-format/record/values';
 import { Arrivals } from './arrivals.ts';
 import type { Destination } from './destination.ts';
 import { leftOutBy, PreviousRows, type CompletedChange } from './previous-rows.ts';
@@ -55,7 +62,7 @@ export class Batch {
   }
 
   static async open(destination: Destination, stored: StoredRows): Promise<Batch> {
-    return new Batch(destination, stored, await format.makeScratchFolder());
+    return new Batch(destination, stored, await makeScratchFolder());
   }
 
   get schema(): TableSchema {
@@ -70,7 +77,7 @@ export class Batch {
    * Adds or widens columns whose types the source knows. Other columns' types are inferred from their values.
    */
   declare(columns: TypedColumn[]): void {
-    const form = this.form.with(columns.filter(({ name }) => !format.isMetaField(name)));
+    const form = this.form.with(columns.filter(({ name }) => !isMetaField(name)));
     this.widenings.check(this.schema, form.schema);
     this.form = form;
   }
@@ -91,7 +98,7 @@ export class Batch {
     try {
       records = this.encode(form, changes);
     } catch (error) {
-      if (!(error instanceof format.RecordError)) throw error;
+      if (!(error instanceof RecordError)) throw error;
       form = form.holding(changes.flatMap(({ op, row }) => (op === 'upsert' ? [row] : [])));
       if (form === this.form) throw error;
       records = this.encode(form, changes);
@@ -172,12 +179,12 @@ export class Batch {
     return records;
   }
 
-  private encodeRecord(form: RowForm, address: Address, row: format.InputRow): void {
+  private encodeRecord(form: RowForm, address: Address, row: InputRow): void {
     try {
       this.spool.add(address, (out) => form.encode(row, out));
     } catch (error) {
       if (!(error instanceof RowTooLargeError)) throw error;
-      const sizeOf = (name: string): number => format.textOf(row[name], { kind: 'string' }).length;
+      const sizeOf = (name: string): number => textOf(row[name], { kind: 'string' }).length;
       const largest = Object.keys(row).reduce((a, b) => (sizeOf(b) > sizeOf(a) ? b : a));
       throw new RowTooLargeError(error.bytes, largest);
     }

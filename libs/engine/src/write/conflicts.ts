@@ -1,6 +1,10 @@
-import * as format from '@laketender/table-format';
-import type { HudiTable, Instant, AffectedFileGroups } from '@laketender/table-format';
-import { ConflictError, isAlive } from '../service/other-writes.ts';
+import { RefusedError } from '@laketender/common/errors';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { declaredSchemaOf } from '@laketender/table-format/table/resolve-schema';
+import { affectedBy, type AffectedFileGroups } from '@laketender/table-format/timeline/affected-file-groups';
+import type { Instant } from '@laketender/table-format/timeline/instant';
+import { isSigned } from '@laketender/table-format/transaction/signature';
+import { ConflictError, isAlive } from '../run/other-writes.ts';
 import type { WritePlan } from './plan-write.ts';
 
 /**
@@ -28,18 +32,18 @@ export async function checkConflicts(
     // A compaction known at planning is safe: this write's logs go to its slice, and this write rewrites none
     // of its file groups.
     if (instant.time === own || read.timeline.writeAt(instant.time)?.action === 'compaction') continue;
-    const affected = await format.affectedBy(now, instant);
+    const affected = await affectedBy(now, instant);
     if (!affected || !(await isInTheWay(now, instant, affected, plan, hasWriters))) continue;
     const what = `the ${instant.action} ${instant.time}`;
     if (affected.isService && instant.state !== 'completed' && !(await isAlive(now, instant))) {
-      throw new format.RefusedError(
+      throw new RefusedError(
         `${now.storage.location}: ${what} is pending on file groups that this write changes. Let it finish, or roll it back.`,
       );
     }
     conflict(`${what} changes what this write does`);
   }
   const isUnchanged = completedWrites.every(({ time }) => read.timeline.isCommitted(time));
-  if (!isUnchanged && (await format.declaredSchemaOf(now))?.text !== plan.storedSchema)
+  if (!isUnchanged && (await declaredSchemaOf(now))?.text !== plan.storedSchema)
     conflict('its schema has changed');
 }
 
@@ -61,12 +65,7 @@ async function isInTheWay(
   // The partition stats that Hudi writes replace those of earlier instants, and so would replace this
   // write's.
   const hasRanges = now.config.metadataPartitions.includes('partition_stats');
-  if (
-    isDone &&
-    isNear &&
-    hasRanges &&
-    !format.isSigned((await now.timeline.commitMetadata(instant)).extraMetadata)
-  )
+  if (isDone && isNear && hasRanges && !isSigned((await now.timeline.commitMetadata(instant)).extraMetadata))
     return true;
   // From table version 9 on, a log that completes after a compaction was planned is in the next slice.
   const takesLaterLogs = now.config.version >= 9 && ['compaction', 'commit'].includes(instant.action);

@@ -1,5 +1,6 @@
-import * as format from '@laketender/table-format';
-import type { DataType, Field, InputRow, Slot } from '@laketender/table-format';
+import type { DataType, Field, Slot } from '@laketender/table-format/avro/table-schema';
+import type { InputRow } from '@laketender/table-format/record/change';
+import { dateText, decimalText, timestampText } from '@laketender/table-format/record/values';
 import { AvroCursor } from '../decode/avro-cursor.ts';
 
 /** Decodes a row's Avro back into an input row. */
@@ -41,16 +42,13 @@ function valueOf(type: DataType, cursor: AvroCursor): unknown {
       return Buffer.from(bytesOf(cursor, type.size));
     case 'decimal': {
       const bytes = bytesOf(cursor, type.size ?? undefined);
-      return format.decimalText(
-        BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString('hex')}`)),
-        type.scale,
-      );
+      return decimalText(BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString('hex')}`)), type.scale);
     }
     case 'date':
-      return format.dateText(cursor.int());
+      return dateText(cursor.int());
     case 'time':
     case 'timestamp': {
-      const iso = format.timestampText(longOf(cursor) * (type.unit === 'millis' ? 1000n : 1n));
+      const iso = timestampText(longOf(cursor) * (type.unit === 'millis' ? 1000n : 1n));
       return type.kind === 'time' ? iso.slice(11, -1) : iso;
     }
   }

@@ -1,15 +1,35 @@
-import * as format from '@laketender/table-format';
-import type {
-  HudiTable,
-  IndexDeclaration,
-  TableConfig,
-  TableSchema,
-  WriteIndex,
-} from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import {
+  OPERATION_FIELD,
+  withMetaFields,
+  type TableSchema,
+} from '@laketender/table-format/avro/table-schema';
+import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { latestSliceOf } from '@laketender/table-format/file-group/file-slice';
+import { RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
+import { keyGeneratorOf } from '@laketender/table-format/record/key-generator';
+import { emptySchema } from '@laketender/table-format/record/schema-evolution';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { resolveSchema } from '@laketender/table-format/table/resolve-schema';
+import type { TableConfig } from '@laketender/table-format/table/table-config';
+import { mergeReleaseOf, type MergeRelease } from '@laketender/table-format/table/writer-release';
+import { writerProfileOf, type DeclaredWriters } from '@laketender/table-format/table/writer-signs';
+import { instantTimeOf, resolveClock } from '@laketender/table-format/timeline/clock';
+import {
+  declaredIndexOf,
+  type IndexDeclaration,
+  type WriteIndex,
+} from '@laketender/table-format/write/index-declaration';
+import {
+  checkWritable,
+  movesKeys,
+  refuseWriting,
+  takesPartialUpdates,
+} from '@laketender/table-format/write/writable';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { RuleSettings } from '../merge/rule-settings.ts';
 import { shapeWith } from '../merge/table-shape.ts';
-import { checkDeclaredIndex } from '../service/declared-index.ts';
+import { checkDeclaredIndex } from '../run/declared-index.ts';
 import { bucketCountOf, namesItsKeyField, sampleRows } from './stored-keys.ts';
 
 /** All that decides how a record is keyed and encoded. */
@@ -18,7 +38,7 @@ export interface Destination {
   /** The table's index. `isGlobal` is set only if the table has partitions for a key to move between. */
   index: WriteIndex;
   /** The Hudi release of the table's other writers, whose bucket hashing Laketender must match. */
-  release: format.MergeRelease;
+  release: MergeRelease;
   /** The table's schema, without the meta fields. */
   schema: TableSchema;
   /** Whether a key of one field is spelt `field:value`. */
@@ -29,19 +49,15 @@ export interface Destination {
   hasOwnKeys?: boolean | undefined;
 }
 
-export function newDestination(
-  config: TableConfig,
-  index: WriteIndex,
-  release: format.MergeRelease,
-): Destination {
-  const isComplex = format.keyGeneratorOf(config, 'The new table') === 'complex';
+export function newDestination(config: TableConfig, index: WriteIndex, release: MergeRelease): Destination {
+  const isComplex = keyGeneratorOf(config, 'The new table') === 'complex';
   return {
     config,
     release,
-    index: { ...index, isGlobal: format.movesKeys(config, index) },
-    schema: format.emptySchema(config.name),
+    index: { ...index, isGlobal: movesKeys(config, index) },
+    schema: emptySchema(config.name),
     namesItsField: isComplex && config.version >= 9,
-    fillsGaps: format.takesPartialUpdates(config),
+    fillsGaps: takesPartialUpdates(config),
   };
 }
 
@@ -52,23 +68,23 @@ export function newDestination(
 export async function openDestination(
   db: DuckDbSession,
   table: HudiTable,
-  declared: IndexDeclaration & Pick<Destination, 'hasOwnKeys'> & format.DeclaredWriters,
+  declared: IndexDeclaration & Pick<Destination, 'hasOwnKeys'> & DeclaredWriters,
 ): Promise<Destination> {
-  await format.checkWritable(table);
+  await checkWritable(table);
   new RuleSettings(table, []).refuseCustomCode();
-  const index = await format.declaredIndexOf(table, declared);
-  const groups = await format.listFileGroups(table);
+  const index = await declaredIndexOf(table, declared);
+  const groups = await listFileGroups(table);
   await checkDeclaredIndex(table, index.index, groups);
   await refuseUnusableIndex(table, index, declared);
-  const destination = newDestination(table.config, index, await format.mergeReleaseOf(table));
+  const destination = newDestination(table.config, index, await mergeReleaseOf(table));
 
-  const slices = groups.map(format.latestSliceOf).filter((slice) => slice !== null);
-  const found = await format.resolveSchema(table, slices);
+  const slices = groups.map(latestSliceOf).filter((slice) => slice !== null);
+  const found = await resolveSchema(table, slices);
   const shape = found && (await shapeWith(table, found, slices));
-  if (shape?.schema.fields.some(({ name }) => name === format.OPERATION_FIELD))
-    format.refuseWriting(table, `the meta field ${format.OPERATION_FIELD}`);
+  if (shape?.schema.fields.some(({ name }) => name === OPERATION_FIELD))
+    refuseWriting(table, `the meta field ${OPERATION_FIELD}`);
   shape?.ruleFor(false);
-  if (found) destination.schema = format.withMetaFields(found, []);
+  if (found) destination.schema = withMetaFields(found, []);
   if (declared.hasOwnKeys) return { ...destination, hasOwnKeys: true };
   const sample = shape ? await sampleRows(db, shape, slices) : [];
   destination.namesItsField = namesItsKeyField(table, destination, sample);
@@ -80,25 +96,20 @@ export async function openDestination(
 async function refuseUnusableIndex(
   table: HudiTable,
   { index, lookup }: WriteIndex,
-  writers: format.DeclaredWriters,
+  writers: DeclaredWriters,
 ): Promise<void> {
   for (const [folder, what] of [
     ['consistent_hashing_metadata', 'buckets by consistent hashing'],
     ['partition_bucket_index_meta', 'a number of buckets for each partition'],
   ])
     if ((await table.storage.listNames(`.hoodie/.bucket_index/${folder}`)).length > 0)
-      format.refuseWriting(table, what!);
-  if (lookup !== 'bucket' && (await format.writerProfileOf(table, writers)).engine === 'flink')
-    format.refuseWriting(table, "Flink's state as its index, which would not learn of our keys,");
-  const recordIndex = await format.RecordIndexChanges.open(
-    table,
-    format.instantTimeOf(0),
-    await format.resolveClock(table),
-  );
-  if (recordIndex?.isPartitioned)
-    format.refuseWriting(table, 'a partitioned record index (RECORD_LEVEL_INDEX)');
+      refuseWriting(table, what!);
+  if (lookup !== 'bucket' && (await writerProfileOf(table, writers)).engine === 'flink')
+    refuseWriting(table, "Flink's state as its index, which would not learn of our keys,");
+  const recordIndex = await RecordIndexChanges.open(table, instantTimeOf(0), await resolveClock(table));
+  if (recordIndex?.isPartitioned) refuseWriting(table, 'a partitioned record index (RECORD_LEVEL_INDEX)');
   if (lookup === 'record-index' && !recordIndex)
-    throw new format.RefusedError(
+    throw new RefusedError(
       `${table.storage.location}: the index ${index} was declared, but the metadata table has no record_index.`,
     );
 }

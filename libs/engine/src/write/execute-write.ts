@@ -1,5 +1,11 @@
-import * as format from '@laketender/table-format';
-import type { CommitMetadata, ServiceSession, WriteAttempt, WriteStat } from '@laketender/table-format';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { isPrimitive } from '@laketender/table-format/avro/table-schema';
+import type { MetadataChanges } from '@laketender/table-format/metadata-table/delta-commit';
+import { typeAt } from '@laketender/table-format/record/key-generator';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { CommitMetadata, WriteStat } from '@laketender/table-format/timeline/commit-metadata';
+import type { ServiceSession } from '@laketender/table-format/transaction/service-session';
+import type { WriteAttempt } from '@laketender/table-format/write/write-attempt';
 import { byPartition } from '../base-file/published-file.ts';
 import { codecOfNewest } from '../merge/base-footers.ts';
 import type { Batch } from './batch.ts';
@@ -37,7 +43,7 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
     operationType: operation.toUpperCase().replace('-', '_'),
     extraMetadata,
   });
-  const check = (now: format.HudiTable): Promise<void> =>
+  const check = (now: HudiTable): Promise<void> =>
     checkConflicts(now, plan, attempt.time, session.hasWriters);
   await check(shape.table);
   const keyChanges = await KeyChanges.open(plan, attempt.time, session.clock);
@@ -53,10 +59,10 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
   const staged: StagedFile[] = [];
   for (const change of changes)
     staged.push(await writeGroup(change, logs.get(change.grp)!, { plan, attempt, keyChanges, usualCodec }));
-  const indexChanges: format.MetadataChanges = (await keyChanges?.finish()) ?? new Map<string, never>();
+  const indexChanges: MetadataChanges = (await keyChanges?.finish()) ?? new Map<string, never>();
 
-  await check(await format.reloadTable(shape.table));
-  await format.mapConcurrent(PUBLISH_CONCURRENCY, staged, ({ file, path, isNewGroup }) =>
+  await check(await reloadTable(shape.table));
+  await mapConcurrent(PUBLISH_CONCURRENCY, staged, ({ file, path, isNewGroup }) =>
     attempt.publish(file.partition, file.fileName, path, isNewGroup),
   );
   const known = new Set(slices.map(({ partition }) => partition));
@@ -70,9 +76,7 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
       partitions: new Set(
         changes.map(({ partition }) => partition).filter((partition) => !known.has(partition)),
       ),
-      columns: plan.addedColumns.filter((name) =>
-        format.isPrimitive(format.typeAt(plan.schema.fields, name)!),
-      ),
+      columns: plan.addedColumns.filter((name) => isPrimitive(typeAt(plan.schema.fields, name)!)),
       widened: plan.widenedColumns,
     },
     keyChanges: indexChanges,

@@ -1,4 +1,10 @@
-import * as format from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import { readRecordIndex } from '@laketender/table-format/metadata-table/read-indexes';
+import { bucketOfFile, newBucketFileId } from '@laketender/table-format/record/bucket';
+import { quoted } from '@laketender/table-format/record/change';
 import { parquetScan, text } from '../duckdb/sql.ts';
 import type { KeyFiles } from './key-files.ts';
 import { constants, countOf, ROUTING_TASK, scopeOf, type Routing } from './routing.ts';
@@ -79,14 +85,14 @@ async function findBuckets(routing: Routing): Promise<void> {
   const nameOf = (partition: unknown, bucket: unknown): string => JSON.stringify([partition, bucket]);
   const known = new Map<string, number>();
   for (const [grp, { partition, fileId }] of targets.entries()) {
-    const name = nameOf(partition, format.bucketOfFile(fileId));
+    const name = nameOf(partition, bucketOfFile(fileId));
     if (known.has(name))
-      throw new format.RefusedError(
+      throw new RefusedError(
         `${shape.table.storage.describe(partition)} has two file groups for the bucket of ${fileId}.`,
       );
     known.set(name, grp);
   }
-  const sibling = targets[0]?.fileId ?? (await format.listFileGroups(shape.table))[0]?.fileId;
+  const sibling = targets[0]?.fileId ?? (await listFileGroups(shape.table))[0]?.fileId;
   const buckets: [string, number, number][] = [];
   for (const row of await db.run(
     ROUTING_TASK,
@@ -96,7 +102,7 @@ async function findBuckets(routing: Routing): Promise<void> {
     const open = (): number =>
       targets.push({
         partition,
-        fileId: format.newBucketFileId(bucket, sibling),
+        fileId: newBucketFileId(bucket, sibling),
         stored: null,
         takesInserts: true,
       }) - 1;
@@ -113,23 +119,21 @@ async function findBuckets(routing: Routing): Promise<void> {
 
 async function findInIndex(routing: Routing): Promise<void> {
   const { db, targets, shape } = routing;
-  const metadata = (await format.openMetadataTable(shape.table))!;
-  const groups = new Map(
-    targets.map(({ partition, fileId }, grp) => [format.fileGroupKey(partition, fileId), grp]),
-  );
+  const metadata = (await openMetadataTable(shape.table))!;
+  const groups = new Map(targets.map(({ partition, fileId }, grp) => [fileGroupKey(partition, fileId), grp]));
   const wanted = new Set<string>();
   for await (const rows of db.stream(ROUTING_TASK, 'SELECT key FROM events'))
     for (const [key] of rows) wanted.add(key as string);
 
   const found = new ScratchRows(db.newFile(), ['string', 'string', 'int']);
   try {
-    for await (const { recordKey, partition, fileId } of format.readRecordIndex(metadata, (key) =>
+    for await (const { recordKey, partition, fileId } of readRecordIndex(metadata, (key) =>
       wanted.has(key),
     )) {
-      const grp = groups.get(format.fileGroupKey(partition, fileId));
+      const grp = groups.get(fileGroupKey(partition, fileId));
       if (grp === undefined) {
-        throw new format.RefusedError(
-          `${shape.table.storage.location}: its record index has the key ${format.quoted(recordKey)} in the file group ` +
+        throw new RefusedError(
+          `${shape.table.storage.location}: its record index has the key ${quoted(recordKey)} in the file group ` +
             `${fileId}, which is gone. Have Hudi rebuild the index.`,
         );
       }

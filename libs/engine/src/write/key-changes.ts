@@ -1,7 +1,13 @@
-import * as format from '@laketender/table-format';
-import type { MetadataChanges, SecondaryEntry, TimelineClock } from '@laketender/table-format';
-import { sortOrderOf } from '../clustering/sort-order.ts';
+import { UnsupportedError } from '@laketender/common/errors';
+import type { MetadataChanges } from '@laketender/table-format/metadata-table/delta-commit';
+import { RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
+import {
+  SecondaryIndexChanges,
+  type SecondaryEntry,
+} from '@laketender/table-format/metadata-table/secondary-index';
+import type { TimelineClock } from '@laketender/table-format/timeline/clock';
 import { storedColumn } from '../read/relation.ts';
+import { sortOrderOf } from '../sort/sort-order.ts';
 import type { Change, WritePlan } from './plan-write.ts';
 
 const TASK = 'find what the indexes are owed';
@@ -11,7 +17,7 @@ const ENTRIES_IN_A_BLOCK = 200_000;
 type Subject = Pick<WritePlan, 'db' | 'shape'> & { targets: { partition: string; fileId: string }[] };
 
 interface Secondary {
-  changes: format.SecondaryIndexChanges;
+  changes: SecondaryIndexChanges;
   /** SQL for the indexed value of a row. */
   value: string;
 }
@@ -23,19 +29,19 @@ interface Secondary {
 export class KeyChanges {
   private constructor(
     private readonly plan: Subject,
-    private readonly recordIndex: format.RecordIndexChanges | null,
+    private readonly recordIndex: RecordIndexChanges | null,
     private readonly secondaries: Secondary[],
   ) {}
 
   /** Returns null if the table has neither a record index nor a secondary index. */
   static async open(plan: Subject, time: string, clock: TimelineClock): Promise<KeyChanges | null> {
     const { table } = plan.shape;
-    const recordIndex = await format.RecordIndexChanges.open(table, time, clock);
-    const secondaries = (await format.SecondaryIndexChanges.open(table, time)).map((changes) => {
+    const recordIndex = await RecordIndexChanges.open(table, time, clock);
+    const secondaries = (await SecondaryIndexChanges.open(table, time)).map((changes) => {
       const [column, ...others] = sortOrderOf(plan.shape, changes.columns, 'linear').columns;
       // For other types, the text in the index depends on the writer.
       if (!column || others.length > 0 || !['string', 'int', 'long'].includes(column.type.kind)) {
-        throw new format.UnsupportedError(
+        throw new UnsupportedError(
           `${table.storage.location}: ${changes.partition} is not on one string, int or long column, so writing is not supported.`,
         );
       }

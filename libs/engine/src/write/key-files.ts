@@ -1,11 +1,14 @@
 import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import * as format from '@laketender/table-format';
-import type { FileSlice, SliceBlock } from '@laketender/table-format';
+import { joinPath, withFile } from '@laketender/storage/storage';
+import { BLOOM_FOOTER_KEYS, BloomFilter } from '@laketender/table-format/bloom/bloom-filter';
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { SliceBlock } from '@laketender/table-format/log/committed-blocks';
+import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import { LRUCache } from 'lru-cache';
 import { stageLog } from '../decode/stage-log.ts';
-import { text } from '../duckdb/sql.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { text } from '../duckdb/sql.ts';
 import { unchangedRows } from '../merge/merge-slice.ts';
 import { prepareBase, prepareLog } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -23,7 +26,7 @@ const FILTER_BYTES = 650_000;
 export class KeyFiles {
   private readonly files = new Map<string, { path: string; bytes: number; round: number }>();
   private readonly ranges = new LRUCache<string, { min?: string; max?: string }>({ max: 100_000 });
-  private readonly filters = new LRUCache<string, format.BloomFilter[]>({
+  private readonly filters = new LRUCache<string, BloomFilter[]>({
     max: Math.floor(MAX_FILTER_BYTES / FILTER_BYTES),
   });
   private round = 0;
@@ -44,7 +47,7 @@ export class KeyFiles {
     wanted: () => Promise<string[] | null>,
   ): Promise<string | null> {
     if (!slice.baseFile) return null;
-    const path = format.joinPath(slice.partition, slice.baseFile.name);
+    const path = joinPath(slice.partition, slice.baseFile.name);
     if (!this.files.has(path) && (await this.rulesOut(shape, path, await wanted()))) return null;
     return this.kept(path, async () => {
       const base = await prepareBase(shape, slice);
@@ -110,10 +113,10 @@ export class KeyFiles {
   private async rulesOut({ table }: TableShape, path: string, keys: string[] | null): Promise<boolean> {
     if (!keys) return false;
     const readFooter = async (): Promise<void> => {
-      const { keyValues } = await format.withFile(table.storage, path, format.readParquetFooter);
-      const { minKey, maxKey } = format.BLOOM_FOOTER_KEYS;
+      const { keyValues } = await withFile(table.storage, path, readParquetFooter);
+      const { minKey, maxKey } = BLOOM_FOOTER_KEYS;
       this.ranges.set(path, { min: keyValues.get(minKey), max: keyValues.get(maxKey) });
-      this.filters.set(path, format.BloomFilter.inFooter(keyValues) ?? []);
+      this.filters.set(path, BloomFilter.inFooter(keyValues) ?? []);
     };
     if (!this.ranges.has(path)) await readFooter();
     const { min, max } = this.ranges.get(path)!;

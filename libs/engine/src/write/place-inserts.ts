@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import * as format from '@laketender/table-format';
-import { footprintOf } from '../service/outcome.ts';
+import { bucketOfFile } from '@laketender/table-format/record/bucket';
+import { footprintOf } from '../run/outcome.ts';
 import { constants, ROUTING_TASK, type Routing } from './routing.ts';
 
 export interface Sizing {
@@ -80,5 +80,5 @@ function roomsByPartition(
 
 function newFileId(): string {
   const fileId = `${randomUUID()}-0`;
-  return Number.isNaN(format.bucketOfFile(fileId)) ? fileId : newFileId();
+  return Number.isNaN(bucketOfFile(fileId)) ? fileId : newFileId();
 }

@@ -1,5 +1,11 @@
-import * as format from '@laketender/table-format';
-import type { HudiTable, TableSchema } from '@laketender/table-format';
+import { RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { withMetaFields, type TableSchema } from '@laketender/table-format/avro/table-schema';
+import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import { quoted, type TypedColumn } from '@laketender/table-format/record/change';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { declaredSchemaOf, schemaOnReadOf } from '@laketender/table-format/table/resolve-schema';
+import { groupsClaimedBy } from '@laketender/table-format/timeline/pending-services';
 import { primitivesOf, type Measured } from '../base-file/read-back.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { shapeWith } from '../merge/table-shape.ts';
@@ -33,7 +39,7 @@ export interface WriteRequest {
   /** Set for a stream whose changes can arrive late. */
   order: ChangeOrder | undefined;
   /** The columns whose types the user has given. */
-  declared: format.TypedColumn[] | undefined;
+  declared: TypedColumn[] | undefined;
   fileBytes: number;
   smallFileBytes: number | undefined;
 }
@@ -71,11 +77,11 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   const partitions = await loadEvents(table, request);
   const targets = await storedTargets(table, destination.index.isGlobal ? undefined : partitions);
   const slices = targets.map(({ stored }) => stored!.slice);
-  const storedSchema = await format.declaredSchemaOf(table);
-  const before = storedSchema ? format.withMetaFields(storedSchema, []) : destination.schema;
+  const storedSchema = await declaredSchemaOf(table);
+  const before = storedSchema ? withMetaFields(storedSchema, []) : destination.schema;
   const { schema } = new RowForm(destination, before).with(batch.schema.fields);
-  if (storedSchema && schema !== before && (await format.schemaOnReadOf(table)))
-    throw new format.UnsupportedError(
+  if (storedSchema && schema !== before && (await schemaOnReadOf(table)))
+    throw new UnsupportedError(
       `${table.storage.location}: changing the schema of a table with schema-on-read is not supported.`,
     );
   const shape = await shapeWith(table, schema, slices);
@@ -107,7 +113,7 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
     smallFileBytes: request.smallFileBytes,
     rowBytes: batch.spool.bytes / Math.max(1, batch.records - batch.deletes) + META_BYTES,
     isOpen: (partition, fileId) =>
-      operation !== 'bulk-insert' && !claimed.has(format.fileGroupKey(partition, fileId)),
+      operation !== 'bulk-insert' && !claimed.has(fileGroupKey(partition, fileId)),
   });
   const changes = await routeRecords(routing);
   const ofNewBuckets = destination.index.lookup === 'bucket' ? await keysOfNewGroups(routing, changes) : 0;
@@ -144,7 +150,7 @@ async function loadEvents(table: HudiTable, { db, batch, destination }: WriteReq
     (await db.run(ROUTING_TASK, 'SELECT DISTINCT part FROM events ORDER BY ALL')).flat() as string[],
   );
   if (!batch.hasDeletesInEveryPartition) return [...partitions];
-  for (const { partition } of await format.listFileGroups(table)) partitions.add(partition);
+  for (const { partition } of await listFileGroups(table)) partitions.add(partition);
   if (partitions.size > 0)
     await db.run(
       ROUTING_TASK,
@@ -179,14 +185,14 @@ async function refuseRepeatedKeys(db: DuckDbSession): Promise<void> {
     'SELECT key FROM events GROUP BY scope, key HAVING count(*) > 1 LIMIT 1',
   );
   if (found)
-    throw new format.RefusedError(
-      `The key ${format.quoted(found[0] as string)} is given twice. Upsert to keep its last version.`,
+    throw new RefusedError(
+      `The key ${quoted(found[0] as string)} is given twice. Upsert to keep its last version.`,
     );
 }
 
 async function claimedGroups(table: HudiTable): Promise<Set<string>> {
   const claims = await Promise.all(
-    table.timeline.pendingWrites.map((instant) => format.groupsClaimedBy(table, instant)),
+    table.timeline.pendingWrites.map((instant) => groupsClaimedBy(table, instant)),
   );
   return new Set(claims.flatMap((groups) => groups ?? []));
 }

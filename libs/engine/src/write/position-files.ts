@@ -1,8 +1,10 @@
 import { readFile } from 'node:fs/promises';
-import * as format from '@laketender/table-format';
-import type { HudiTable, LogPosition, WritableStorage } from '@laketender/table-format';
-import { scratchScan, text } from '../duckdb/sql.ts';
+import { fileNameOf, joinPath, OWN_FOLDER, type WritableStorage } from '@laketender/storage/storage';
+import type { LogPosition } from '@laketender/table-format/record/change';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { checkpointKeyOf, checkpointOf } from '@laketender/table-format/write/checkpoints';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { scratchScan, text } from '../duckdb/sql.ts';
 import { constants } from './routing.ts';
 
 /** Each commit of a stream lists its position files, oldest first. A position file is never changed. */
@@ -52,7 +54,7 @@ export class PositionFiles {
     table: HudiTable,
     stream: string,
   ): Promise<PositionFiles> {
-    const saved = await format.checkpointOf(table, `${stream}.positions`);
+    const saved = await checkpointOf(table, `${stream}.positions`);
     const { commits, files } = JSON.parse(saved ?? '{"commits": 0, "files": []}') as Index;
     // After a restore, a commit can name files that later commits have removed.
     const names = files.length > 0 ? await storage.listNames(folderOf(stream)) : [];
@@ -67,7 +69,7 @@ export class PositionFiles {
   /** The metadata entry that the next commit must carry. */
   get entry(): Record<string, string> {
     const index: Index = { commits: this.commits, files: this.files };
-    return { [format.checkpointKeyOf(`${this.stream}.positions`)]: JSON.stringify(index) };
+    return { [checkpointKeyOf(`${this.stream}.positions`)]: JSON.stringify(index) };
   }
 
   /** Returns a `UNION ALL` clause that adds to a query the rows of the files whose last offset is wanted. */
@@ -130,7 +132,7 @@ export class PositionFiles {
       `SELECT count(*), max(log_offset), bool_or(left_out <> '') FROM ${scratchScan([copy])}`,
     );
     const name = `${instant}.parquet`;
-    await this.storage.write(format.joinPath(folderOf(this.stream), name), await readFile(copy));
+    await this.storage.write(joinPath(folderOf(this.stream), name), await readFile(copy));
     files.push({
       name,
       rows: Number(count),
@@ -144,7 +146,7 @@ export class PositionFiles {
     const folder = folderOf(this.stream);
     for (const name of await this.storage.listNames(folder))
       if (name < instant && !this.files.some((file) => file.name === name))
-        await this.storage.delete(format.joinPath(folder, name));
+        await this.storage.delete(joinPath(folder, name));
   }
 
   private async unionOf(files: PositionFile[]): Promise<string> {
@@ -155,13 +157,11 @@ export class PositionFiles {
   private async fetch(files: PositionFile[]): Promise<string[]> {
     const paths = [];
     for (const { name } of files)
-      paths.push(
-        await this.db.fetch(this.storage, format.joinPath(folderOf(this.stream), format.fileNameOf(name))),
-      );
+      paths.push(await this.db.fetch(this.storage, joinPath(folderOf(this.stream), fileNameOf(name))));
     return paths;
   }
 }
 
 function folderOf(stream: string): string {
-  return `${format.OWN_FOLDER}/positions/${stream}`;
+  return `${OWN_FOLDER}/positions/${stream}`;
 }

@@ -1,5 +1,11 @@
-import * as format from '@laketender/table-format';
-import type { InputRow, LogPosition, RowChange, TableSchema } from '@laketender/table-format';
+import type { TableSchema } from '@laketender/table-format/avro/table-schema';
+import {
+  RecordError,
+  type InputRow,
+  type LogPosition,
+  type RowChange,
+} from '@laketender/table-format/record/change';
+import { positionOfColumn } from '@laketender/table-format/record/column-types';
 import { decodeRow } from './decode-row.ts';
 import type { Destination } from './destination.ts';
 import type { LoggedChange, PositionFiles } from './position-files.ts';
@@ -111,8 +117,7 @@ export class PreviousRows {
 
     const previous = this.rowOf(name);
     const columns = Object.keys(previous ?? {}).map((each) => ({ name: each }));
-    const storedName = (column: string): string =>
-      columns[format.positionOfColumn(columns, column)]?.name ?? column;
+    const storedName = (column: string): string => columns[positionOfColumn(columns, column)]?.name ?? column;
     if (previous && amended.length > 0) {
       const values = Object.fromEntries(amended.map((column) => [storedName(column), change.row[column]]));
       return { ...change, row: { ...previous, ...values }, before: undefined, isAmendment: true };
@@ -122,7 +127,7 @@ export class PreviousRows {
       // A value that the source leaves out is large, so a null here is not that value.
       row[column] = previous?.[storedName(column)] ?? null;
       if (row[column] === null)
-        throw new format.RecordError(
+        throw new RecordError(
           `It leaves out the large value of ${column}, and the table has none for its key. Give the source table REPLICA IDENTITY FULL.`,
         );
     }
@@ -221,7 +226,7 @@ function addressOrNull(change: RowChange, form: RowForm): Address | null {
   try {
     return previousAddressOf(change, form);
   } catch (error) {
-    if (error instanceof format.RecordError) return null;
+    if (error instanceof RecordError) return null;
     throw error;
   }
 }

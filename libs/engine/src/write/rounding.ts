@@ -1,5 +1,7 @@
-import * as format from '@laketender/table-format';
-import type { DataType, TypedColumn } from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
+import type { TypedColumn } from '@laketender/table-format/record/change';
+import { positionOfColumn } from '@laketender/table-format/record/column-types';
+import { MAX_EXACT_WHOLE } from '@laketender/table-format/record/record-encoder';
 import { ELEMENT, mappedList, member } from '../duckdb/sql.ts';
 
 // A column's path has dots between the names of nested fields. The items of a list or a map have the same
@@ -8,7 +10,7 @@ import { ELEMENT, mappedList, member } from '../duckdb/sql.ts';
 /** The paths of the columns that hold longs in `before`, and doubles in `after`. */
 export function longsMadeDoubles(before: TypedColumn[], after: TypedColumn[], prefix = ''): string[] {
   return before.flatMap(({ name, type }) => {
-    const field = after[format.positionOfColumn(after, name)];
+    const field = after[positionOfColumn(after, name)];
     if (!field) return [];
     const old = itemTypeOf(type);
     const now = itemTypeOf(field.type);
@@ -38,7 +40,7 @@ export function isRoundedIn(value: string, type: DataType, path: string, paths: 
       return inAny(`map_values(${value})`, type.value.type);
     default:
       return type.kind === 'long' && paths.includes(path)
-        ? [`(${value} NOT BETWEEN -${format.MAX_EXACT_WHOLE} AND ${format.MAX_EXACT_WHOLE})`]
+        ? [`(${value} NOT BETWEEN -${MAX_EXACT_WHOLE} AND ${MAX_EXACT_WHOLE})`]
         : [];
   }
 }

@@ -1,7 +1,12 @@
-import * as format from '@laketender/table-format';
-import type { FileGroup, FileSlice, HudiTable } from '@laketender/table-format';
-import { text } from '../duckdb/sql.ts';
+import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import {
+  latestSliceOf,
+  type FileGroup,
+  type FileSlice,
+} from '@laketender/table-format/file-group/file-slice';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { text } from '../duckdb/sql.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
@@ -38,8 +43,8 @@ export const NEW_PLACES =
 
 /** Returns the stored file groups of these partitions, or of all partitions if `partitions` is undefined. */
 export async function storedTargets(table: HudiTable, partitions: string[] | undefined): Promise<Target[]> {
-  return (await format.listFileGroups(table, partitions)).flatMap((group): Target[] => {
-    const slice = format.latestSliceOf(group);
+  return (await listFileGroups(table, partitions)).flatMap((group): Target[] => {
+    const slice = latestSliceOf(group);
     return slice
       ? [{ partition: group.partition, fileId: group.fileId, stored: { group, slice }, takesInserts: false }]
       : [];

@@ -1,5 +1,23 @@
-import * as format from '@laketender/table-format';
-import type { InputRow, RowChange, TableSchema, TypedColumn } from '@laketender/table-format';
+import { UnsupportedError } from '@laketender/common/errors';
+import { isPrimitive, type TableSchema } from '@laketender/table-format/avro/table-schema';
+import { bucketHashOf } from '@laketender/table-format/record/bucket';
+import {
+  RecordError,
+  type InputRow,
+  type RowChange,
+  type TypedColumn,
+} from '@laketender/table-format/record/change';
+import { positionOfColumn } from '@laketender/table-format/record/column-types';
+import {
+  checkedKey,
+  columnText,
+  KeyGenerator,
+  typeAt,
+  type ColumnText,
+} from '@laketender/table-format/record/key-generator';
+import { recordEncoder, type Encode } from '@laketender/table-format/record/record-encoder';
+import { evolveSchema } from '@laketender/table-format/record/schema-evolution';
+import { typesWantedBy } from '@laketender/table-format/record/wanted-types';
 import type { Destination } from './destination.ts';
 
 /** Where a change goes. */
@@ -19,9 +37,9 @@ const BLANK_VALUE = /^(0(\.0*)?|1970-01-01(T00:00:00\.0+Z)?|)$/;
 
 /** How rows are keyed and encoded under one schema. */
 export class RowForm {
-  readonly encode: format.Encode;
-  private readonly keys: format.KeyGenerator;
-  readonly ordering: { name: string; textIn: format.ColumnText }[];
+  readonly encode: Encode;
+  private readonly keys: KeyGenerator;
+  readonly ordering: { name: string; textIn: ColumnText }[];
   /** Columns that the table's properties name. */
   private readonly named: TypedColumn[];
 
@@ -32,8 +50,8 @@ export class RowForm {
     readonly large = new Set<string>(),
   ) {
     const { config, namesItsField, hasOwnKeys } = destination;
-    this.encode = format.recordEncoder(schema.fields, large);
-    this.keys = new format.KeyGenerator(
+    this.encode = recordEncoder(schema.fields, large);
+    this.keys = new KeyGenerator(
       hasOwnKeys ? { ...config, recordKeyFields: [] } : config,
       schema.fields,
       namesItsField,
@@ -42,12 +60,12 @@ export class RowForm {
     const isOrdered = config.properties.get('hoodie.record.merge.mode') !== 'COMMIT_TIME_ORDERING';
     // Hudi ignores an ordering field that the table does not have.
     this.ordering = config.orderingFields
-      .filter((name) => isOrdered && (fields.length === 0 || format.typeAt(fields, name)))
-      .map((name) => ({ name, textIn: format.columnText(schema.fields, name) }));
+      .filter((name) => isOrdered && (fields.length === 0 || typeAt(fields, name)))
+      .map((name) => ({ name, textIn: columnText(schema.fields, name) }));
     for (const { name } of this.ordering) {
-      const type = format.typeAt(schema.fields, name);
-      if (type && !format.isPrimitive(type))
-        throw new format.UnsupportedError(`The ${type.kind} column ${name} has no order.`);
+      const type = typeAt(schema.fields, name);
+      if (type && !isPrimitive(type))
+        throw new UnsupportedError(`The ${type.kind} column ${name} has no order.`);
     }
     this.named = [...config.recordKeyFields, ...config.partitionFields, ...config.orderingFields].map(
       (name) => ({
@@ -62,10 +80,10 @@ export class RowForm {
     const { config } = this.destination;
     const pinned = [...config.recordKeyFields, ...config.partitionFields];
     const spelt = columns.map(({ name, type }) => ({
-      name: this.named[format.positionOfColumn(this.named, name)]?.name ?? name,
+      name: this.named[positionOfColumn(this.named, name)]?.name ?? name,
       type,
     }));
-    const schema = format.evolveSchema(this.schema, spelt, { widensDecimals: config.version >= 9, pinned });
+    const schema = evolveSchema(this.schema, spelt, { widensDecimals: config.version >= 9, pinned });
     return schema === this.schema ? this : new RowForm(this.destination, schema, this.large);
   }
 
@@ -77,17 +95,15 @@ export class RowForm {
     const { recordKeyFields, partitionFields } = this.destination.config;
     const grow = (form: RowForm, row: InputRow): RowForm => {
       try {
-        return form.with(format.typesWantedBy(row, form.schema.fields));
+        return form.with(typesWantedBy(row, form.schema.fields));
       } catch (error) {
         // The error counts against this record, since it is the one that would set a key's type.
-        throw error instanceof format.UnsupportedError
-          ? new format.RecordError(error.message, { cause: error })
-          : error;
+        throw error instanceof UnsupportedError ? new RecordError(error.message, { cause: error }) : error;
       }
     };
     const grown = rows.reduce(grow, this);
     const lacking = [...recordKeyFields, ...partitionFields].filter(
-      (name) => !name.includes('.') && !format.typeAt(grown.schema.fields, name),
+      (name) => !name.includes('.') && !typeAt(grown.schema.fields, name),
     );
     return grown.with(lacking.map((name) => ({ name, type: { kind: 'string' } })));
   }
@@ -95,7 +111,7 @@ export class RowForm {
   addressOf(change: RowChange): Address {
     const { op, row, key: given } = change;
     const { index, config, release } = this.destination;
-    const key = given === undefined ? this.keys.keyOf(row) : format.checkedKey(given);
+    const key = given === undefined ? this.keys.keyOf(row) : checkedKey(given);
     const isInEveryPartition =
       op === 'delete' &&
       change.isInEveryPartition === true &&
@@ -103,11 +119,9 @@ export class RowForm {
       this.keys.absentPartitionOf(row) !== undefined;
     const isPlaced = op === 'upsert' || !(index.isGlobal || isInEveryPartition);
     const absent = isPlaced ? this.keys.absentPartitionOf(row) : undefined;
-    if (absent !== undefined) throw new format.RecordError(`It lacks the partition column ${absent}.`);
+    if (absent !== undefined) throw new RecordError(`It lacks the partition column ${absent}.`);
     if (op === 'upsert') this.keys.checkPartition(row);
-    const hash = index.buckets
-      ? format.bucketHashOf(key, index.bucketFields ?? config.recordKeyFields, release)
-      : 0;
+    const hash = index.buckets ? bucketHashOf(key, index.bucketFields ?? config.recordKeyFields, release) : 0;
     return {
       partition: isPlaced ? this.keys.partitionOf(row) : '',
       key,
@@ -132,7 +146,7 @@ export class RowForm {
     const values = this.ordering.map(({ textIn }) => textIn(row) ?? null);
     if (op === 'delete' && values.some((value) => value === null || BLANK_VALUE.test(value))) return null;
     const lacking = this.ordering[values.indexOf(null)];
-    if (lacking) throw new format.RecordError(`It has no value for the ordering field ${lacking.name}.`);
+    if (lacking) throw new RecordError(`It has no value for the ordering field ${lacking.name}.`);
     return values.length === 1 ? values[0]! : JSON.stringify(values);
   }
 }

@@ -1,4 +1,5 @@
-import * as format from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import { quoted } from '@laketender/table-format/record/change';
 import { sqlType } from '../duckdb/sql.ts';
 import type { Row } from '../merge/merge-rule.ts';
 import { storedColumn } from '../read/relation.ts';
@@ -24,8 +25,8 @@ export async function settleDoubts(routing: Routing, mustBeNew: boolean): Promis
   if (mustBeNew) {
     const [found] = await run('SELECT key FROM live LIMIT 1');
     if (found)
-      throw new format.RefusedError(
-        `${routing.shape.table.storage.location} already has the key ${format.quoted(found[0] as string)}. Upsert it instead.`,
+      throw new RefusedError(
+        `${routing.shape.table.storage.location} already has the key ${quoted(found[0] as string)}. Upsert it instead.`,
       );
   }
   await run(

@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import * as format from '@laketender/table-format';
-import type { TableSchema, WriteAttempt } from '@laketender/table-format';
+import { META_FIELDS, withMetaFields, type TableSchema } from '@laketender/table-format/avro/table-schema';
+import { encodeDeletes } from '@laketender/table-format/log/delete-block';
+import { encodeLogBlock } from '@laketender/table-format/log/log-block';
+import { ByteWriter } from '@laketender/table-format/record/byte-writer';
+import type { WriteAttempt } from '@laketender/table-format/write/write-attempt';
 import type { Batch } from './batch.ts';
 import type { Change, WritePlan } from './plan-write.ts';
 import { ROUTING_TASK } from './routing.ts';
@@ -21,7 +24,7 @@ export async function splitBatch(
   await addDeletes(plan, logs);
 
   const { positions, groups } = await readRoutes(plan);
-  const schemas = batch.schemas.map(({ schema }) => format.withMetaFields(schema, format.META_FIELDS));
+  const schemas = batch.schemas.map(({ schema }) => withMetaFields(schema, META_FIELDS));
   let [route, version] = [0, 0];
   const pauses = batch.spool.replay((position, bytes, start, row, end) => {
     while ((batch.schemas[version + 1]?.from ?? Infinity) <= position) version++;
@@ -71,7 +74,7 @@ class GroupLog {
   buffered = 0;
   private readonly time: string;
   /** A block has one schema. */
-  private blocks: { schema: TableSchema; count: number; content: format.ByteWriter }[] = [];
+  private blocks: { schema: TableSchema; count: number; content: ByteWriter }[] = [];
   private readonly commitTime: Buffer;
   private readonly fileName: Buffer;
   private sequence = 0;
@@ -87,13 +90,13 @@ class GroupLog {
   }
 
   addDeletes(keys: string[], { text: schema }: TableSchema): Promise<void> {
-    const content = format.encodeDeletes(keys, this.change.partition);
-    return appendTo(this.path, format.encodeLogBlock('delete', { instant: this.time, schema }, content));
+    const content = encodeDeletes(keys, this.change.partition);
+    return appendTo(this.path, encodeLogBlock('delete', { instant: this.time, schema }, content));
   }
 
   add(schema: TableSchema, bytes: Buffer, start: number, row: number, end: number): void {
     if (this.blocks.at(-1)?.schema !== schema) {
-      const content = new format.ByteWriter();
+      const content = new ByteWriter();
       content.int32(AVRO_BLOCK_VERSION);
       content.int32(0);
       this.blocks.push({ schema, count: 0, content });
@@ -118,7 +121,7 @@ class GroupLog {
       content.bytes.writeInt32BE(count, 4);
       await appendTo(
         this.path,
-        format.encodeLogBlock('avro', { instant: this.time, schema: schema.text }, content.written),
+        encodeLogBlock('avro', { instant: this.time, schema: schema.text }, content.written),
       );
     }
     [this.blocks, this.buffered] = [[], 0];
@@ -126,7 +129,7 @@ class GroupLog {
 }
 
 function metaField(value: string): Buffer {
-  const out = new format.ByteWriter();
+  const out = new ByteWriter();
   out.long(1);
   out.string(value);
   return Buffer.from(out.written);

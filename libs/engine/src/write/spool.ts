@@ -1,6 +1,10 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { appendFile } from 'node:fs/promises';
-import * as format from '@laketender/table-format';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import { reusingAllocator } from '@laketender/storage/storage';
+import { StorageError } from '@laketender/storage/storage-error';
+import { ByteWriter } from '@laketender/table-format/record/byte-writer';
+import { RecordError } from '@laketender/table-format/record/change';
 import type { Address } from './row-form.ts';
 
 /**
@@ -14,7 +18,7 @@ const WINDOW = 4 * 1024 * 1024;
 /** A larger row could be written, but not read or merged within the default memory limit. */
 const MAX_ROW_BYTES = 16 * 1024 * 1024;
 
-export class RowTooLargeError extends format.RecordError {
+export class RowTooLargeError extends RecordError {
   constructor(
     readonly bytes: number,
     largestColumn?: string,
@@ -31,7 +35,7 @@ export class RowTooLargeError extends format.RecordError {
  * the row. For a delete, both parts are empty.
  */
 export class Spool {
-  private readonly pending = new format.ByteWriter();
+  private readonly pending = new ByteWriter();
   private spilled = 0;
 
   constructor(private readonly path: string) {}
@@ -45,7 +49,7 @@ export class Spool {
     return this.pending.length > MAX_ROW_BYTES;
   }
 
-  add({ key, partition, isDelete }: Address, encodeRow: (out: format.ByteWriter) => void): void {
+  add({ key, partition, isDelete }: Address, encodeRow: (out: ByteWriter) => void): void {
     const out = this.pending;
     const start = out.length;
     out.int32(0);
@@ -88,7 +92,7 @@ export class Spool {
 
   /** Passes each spilled record to `take`, and yields after every few megabytes. */
   async *replay(take: TakeRecord): AsyncGenerator<void> {
-    const [file, allocate] = [await format.openLocalFile(this.path), format.reusingAllocator()];
+    const [file, allocate] = [await openLocalFile(this.path), reusingAllocator()];
     const lengthAt = (bytes: Buffer, at: number): number =>
       LEAD + bytes.readInt32BE(at) + bytes.readInt32BE(at + 4);
     try {
@@ -130,6 +134,6 @@ export class Spool {
 
 export async function appendTo(path: string, bytes: Uint8Array): Promise<void> {
   await appendFile(path, bytes).catch((error: unknown) =>
-    Promise.reject(new format.StorageError('write', path, error)),
+    Promise.reject(new StorageError('write', path, error)),
   );
 }

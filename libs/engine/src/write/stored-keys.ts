@@ -1,13 +1,17 @@
-import * as format from '@laketender/table-format';
-import type { FileGroup, FileSlice, HudiTable, InputRow } from '@laketender/table-format';
-import { sortOrderOf } from '../clustering/sort-order.ts';
+import { RefusedError, UnsupportedError } from '@laketender/common/errors';
+import type { FileGroup, FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { bucketHashOf, bucketOfFile } from '@laketender/table-format/record/bucket';
+import { quoted, type InputRow } from '@laketender/table-format/record/change';
+import { KeyGenerator, typeAt } from '@laketender/table-format/record/key-generator';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { storedColumn } from '../read/relation.ts';
 import { cellOf } from '../read/text-values.ts';
-import { footprintOf } from '../service/outcome.ts';
+import { footprintOf } from '../run/outcome.ts';
+import { sortOrderOf } from '../sort/sort-order.ts';
 import type { Destination } from './destination.ts';
 
 // The table does not store its writers' settings, so Laketender checks its own against the stored keys.
@@ -28,9 +32,7 @@ export async function sampleRows(
   slices: FileSlice[],
 ): Promise<SampledRow[]> {
   const { recordKeyFields, partitionFields } = shape.table.config;
-  const paths = [...recordKeyFields, ...partitionFields].filter((path) =>
-    format.typeAt(shape.schema.fields, path),
-  );
+  const paths = [...recordKeyFields, ...partitionFields].filter((path) => typeAt(shape.schema.fields, path));
   const { columns } = sortOrderOf(shape, paths, 'linear');
   const selected = [
     storedColumn(shape, '_hoodie_record_key'),
@@ -73,20 +75,20 @@ export function namesItsKeyField(
 ): boolean {
   const { config, schema, namesItsField, index } = destination;
   const firstMiss = (spelling: boolean): string | undefined => {
-    const generator = new format.KeyGenerator(config, schema.fields, spelling);
+    const generator = new KeyGenerator(config, schema.fields, spelling);
     for (const { key, row, slice } of sample) {
       const ours = generator.hasKey(row) ? generator.keyOf(row) : '';
-      if (ours !== key) return `the key ${format.quoted(key)} where we would make ${format.quoted(ours)}`;
+      if (ours !== key) return `the key ${quoted(key)} where we would make ${quoted(ours)}`;
       // Under a record index, Hudi leaves a row in its first partition.
       if (index.lookup !== 'record-index' && generator.partitionOf(row) !== slice.partition)
-        return `the partition ${format.quoted(slice.partition)} where we would make ${format.quoted(generator.partitionOf(row))}`;
+        return `the partition ${quoted(slice.partition)} where we would make ${quoted(generator.partitionOf(row))}`;
     }
     return undefined;
   };
   const miss = firstMiss(namesItsField);
   if (miss === undefined) return namesItsField;
   if (firstMiss(!namesItsField) === undefined) return !namesItsField;
-  throw new format.UnsupportedError(
+  throw new UnsupportedError(
     `${storage.location}: its writers use a key generator that we do not have. It has ${miss}.`,
   );
 }
@@ -103,10 +105,9 @@ export function bucketCountOf(
 ): number {
   const fields = index.bucketFields ?? config.recordKeyFields;
   const placed = sample.map(
-    ({ key, slice }) =>
-      [format.bucketHashOf(key, fields, release), format.bucketOfFile(slice.fileId)] as const,
+    ({ key, slice }) => [bucketHashOf(key, fields, release), bucketOfFile(slice.fileId)] as const,
   );
-  const highest = groups.reduce((most, { fileId }) => Math.max(most, format.bucketOfFile(fileId)), 0);
+  const highest = groups.reduce((most, { fileId }) => Math.max(most, bucketOfFile(fileId)), 0);
   const candidates =
     index.buckets === undefined ? Array.from({ length: MAX_BUCKETS }, (_, i) => i + 1) : [index.buckets];
   const fitting = candidates.filter(
@@ -117,7 +118,7 @@ export function bucketCountOf(
     fitting.length > 0
       ? 'its keys are too few to show how many buckets it has'
       : `its keys do not lie where ${index.buckets ?? 'any number of'} buckets by ${fields.join(', ')} would put them`;
-  throw new format.RefusedError(
+  throw new RefusedError(
     `${storage.location}: ${finding}. Declare the writers' hoodie.bucket.index.num.buckets and hoodie.bucket.index.hash.field.`,
   );
 }

@@ -1,19 +1,20 @@
-import * as format from '@laketender/table-format';
-import type { HudiTable, InputRow } from '@laketender/table-format';
-import { columnName, text } from '../duckdb/sql.ts';
+import type { InputRow } from '@laketender/table-format/record/change';
+import { positionOfColumn } from '@laketender/table-format/record/column-types';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { columnName, text } from '../duckdb/sql.ts';
 import { objectIn } from '../input/json-lines.ts';
 import { shapeOf } from '../merge/table-shape.ts';
-import { relationOf } from '../read/relation-of.ts';
 import { storedColumn } from '../read/relation.ts';
+import { relationOf } from '../read/relation-of.ts';
 import { jsonObjectOf, jsonOf } from '../read/text-values.ts';
 import type { Destination } from './destination.ts';
 import { findKeys } from './find-keys.ts';
 import type { KeyFiles } from './key-files.ts';
 import type { PositionFiles } from './position-files.ts';
+import { isRoundedIn } from './rounding.ts';
 import { constants, liveRowsOf, NEW_PLACES, ROUTING_TASK, storedTargets } from './routing.ts';
 import type { Address } from './row-form.ts';
-import { isRoundedIn } from './rounding.ts';
 
 /** Reads what a batch needs to know about the table's stored rows while the batch is being filled. */
 export class StoredRows {
@@ -75,7 +76,7 @@ export class StoredRows {
     await findKeys(routing, keyFiles);
     const json = jsonObjectOf(
       columns.map((name) => {
-        const field = shape.schema.fields[format.positionOfColumn(shape.schema.fields, name)];
+        const field = shape.schema.fields[positionOfColumn(shape.schema.fields, name)];
         return [name, field ? jsonOf(storedColumn(shape, field.name), field.type) : text('null')];
       }),
     );

@@ -1,18 +1,27 @@
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import * as format from '@laketender/table-format';
-import type {
-  HudiTable,
-  IndexDeclaration,
-  NewTable,
-  ServiceSession,
-  TableConfig,
-} from '@laketender/table-format';
+import { LaketenderError, messageOf, RefusedError } from '@laketender/common/errors';
+import { makeScratchFolder } from '@laketender/storage/local/scratch';
+import { openWritableStorage } from '@laketender/storage/open-storage';
+import type { WritableStorage } from '@laketender/storage/storage';
+import { checkLockSpec } from '@laketender/table-format/lock/lock-spec';
+import type { TypedColumn } from '@laketender/table-format/record/change';
+import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { TableConfig } from '@laketender/table-format/table/table-config';
+import { assumedReleaseOf } from '@laketender/table-format/table/writer-release';
+import {
+  openForService,
+  recoverAbandonedLock,
+  type ServiceSession,
+} from '@laketender/table-format/transaction/service-session';
+import { checkpointKeyOf, checkpointOf } from '@laketender/table-format/write/checkpoints';
+import { createTable, isTable, planTable, type NewTable } from '@laketender/table-format/write/create-table';
+import type { IndexDeclaration } from '@laketender/table-format/write/index-declaration';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { DuckDbSession } from '../duckdb/session.ts';
-import type { RunOptions } from '../service/options.ts';
-import { ConflictError } from '../service/other-writes.ts';
-import { startMeter } from '../service/outcome.ts';
+import type { RunOptions } from '../run/options.ts';
+import { ConflictError } from '../run/other-writes.ts';
+import { startMeter } from '../run/outcome.ts';
 import { Batch } from './batch.ts';
 import { ChangeOrder } from './change-order.ts';
 import { newDestination, openDestination, type Destination } from './destination.ts';
@@ -29,7 +38,7 @@ export interface WriterOptions
   /** What to create at the first commit, if there is no table. */
   create?: NewTable | undefined;
   /** The types that the user has given for columns that the table does not have yet, or has narrower. */
-  columns?: format.TypedColumn[] | undefined;
+  columns?: TypedColumn[] | undefined;
   /** The size up to which a file group is filled with new keys. */
   fileBytes?: number | undefined;
   /**
@@ -64,7 +73,7 @@ export class TableWriter {
   destination!: Destination;
 
   private constructor(
-    private readonly storage: format.WritableStorage,
+    private readonly storage: WritableStorage,
     private readonly options: WriterOptions,
     readonly db: DuckDbSession,
     private readonly folder: string,
@@ -74,18 +83,18 @@ export class TableWriter {
 
   /** Makes every check that can refuse the table itself, and writes nothing. */
   static async open(location: string, options: WriterOptions): Promise<TableWriter> {
-    const storage = options.storage ?? format.openWritableStorage(location);
-    format.checkLockSpec(options.lock, storage.location);
+    const storage = options.storage ?? openWritableStorage(location);
+    checkLockSpec(options.lock, storage.location);
     const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
     const db = await DuckDbSession.open({
       memoryBytes: Math.max(memoryBytes * DUCKDB_SHARE, 180 * 2 ** 20),
       signal: options.signal,
     });
-    const writer = new TableWriter(storage, options, db, await format.makeScratchFolder());
+    const writer = new TableWriter(storage, options, db, await makeScratchFolder());
     try {
-      if (options.create && !(await format.isTable(storage))) {
-        const { config, index } = await format.planTable(storage, options.create);
-        const release = format.assumedReleaseOf(config.version, options.writer?.release);
+      if (options.create && !(await isTable(storage))) {
+        const { config, index } = await planTable(storage, options.create);
+        const release = assumedReleaseOf(config.version, options.writer?.release);
         writer.destination = newDestination(config, index, release);
       } else await writer.openTable();
       return writer;
@@ -102,7 +111,7 @@ export class TableWriter {
   /** `stream` names the stream of change events that the batch is read from. */
   newBatch(stream?: string): Promise<Batch> {
     const { db, keyFiles, destination, storage } = this;
-    const present = () => this.table && format.reloadTable(this.table);
+    const present = () => this.table && reloadTable(this.table);
     const positionsIn =
       stream === undefined ? undefined : (table: HudiTable) => PositionFiles.open(db, storage, table, stream);
     return Batch.open(destination, new StoredRows(present, { db, keyFiles, destination }, positionsIn));
@@ -113,8 +122,8 @@ export class TableWriter {
    */
   async checkpointOf(stream: string): Promise<string | null> {
     if (!this.table || !this.session) return null;
-    await format.recoverAbandonedLock(this.table, this.options);
-    return format.checkpointOf(await format.reloadTable(this.table), stream);
+    await recoverAbandonedLock(this.table, this.options);
+    return checkpointOf(await reloadTable(this.table), stream);
   }
 
   /**
@@ -146,7 +155,7 @@ export class TableWriter {
     if (dryRun)
       return {
         ...nothing,
-        ...accountOf(await this.plan(await format.reloadTable(this.table!), batch, operation)),
+        ...accountOf(await this.plan(await reloadTable(this.table!), batch, operation)),
         ...cost(),
       };
     if (!this.table) await this.createTable();
@@ -177,8 +186,8 @@ export class TableWriter {
     try {
       table.timeline.inheritCommits(this.table!.timeline);
       assertSameKeys(table, this.destination.config);
-      if (checkpoint && (await format.checkpointOf(table, checkpoint.stream)) !== checkpoint.from)
-        throw new format.LaketenderError(
+      if (checkpoint && (await checkpointOf(table, checkpoint.stream)) !== checkpoint.from)
+        throw new LaketenderError(
           `${table.storage.location}: its checkpoint of this stream has moved, so the batch is read again.`,
         );
       const positions =
@@ -191,7 +200,7 @@ export class TableWriter {
       if (plan.changes.length === 0 && !checkpoint && plan.storedSchema !== undefined)
         return await attempt.abort().then(() => ({}));
       const extraMetadata = {
-        ...(checkpoint && { [format.checkpointKeyOf(checkpoint.stream)]: checkpoint.to }),
+        ...(checkpoint && { [checkpointKeyOf(checkpoint.stream)]: checkpoint.to }),
         ...(await order?.save(attempt.time)),
       };
       const staged = await executeWrite(plan, { session, attempt, batch, operation, extraMetadata });
@@ -199,7 +208,7 @@ export class TableWriter {
       await positions
         ?.sweep(attempt.time)
         .catch((cause: unknown) =>
-          this.options.onProgress?.(`Old positions are left for the next commit: ${format.messageOf(cause)}`),
+          this.options.onProgress?.(`Old positions are left for the next commit: ${messageOf(cause)}`),
         );
       return {
         ...accountOf(plan),
@@ -212,7 +221,7 @@ export class TableWriter {
         .abort()
         .catch((cause: unknown) =>
           this.options.onProgress?.(
-            `The write ${attempt.time} is left for the next run: ${format.messageOf(cause)}`,
+            `The write ${attempt.time} is left for the next run: ${messageOf(cause)}`,
           ),
         );
       throw error;
@@ -243,23 +252,23 @@ export class TableWriter {
   }
 
   private async openTable(): Promise<void> {
-    const table = await format.openTable(this.storage, this.options);
+    const table = await openTable(this.storage, this.options);
     this.destination = await openDestination(this.db, table, this.options);
-    this.session = await format.openForService(table, this.options);
+    this.session = await openForService(table, this.options);
     this.table = table;
   }
 
   /** Another process may have created a different table at this location since `open` checked it. */
   private async createTable(): Promise<void> {
     const { config, index } = this.destination;
-    await format.createTable(this.storage, this.options.create!, this.options);
+    await createTable(this.storage, this.options.create!, this.options);
     await this.openTable();
     assertSameKeys(this.table!, config);
     if (
       this.destination.index.buckets !== index.buckets ||
       this.destination.index.isGlobal !== index.isGlobal
     )
-      throw new format.RefusedError(`${this.storage.location} has just been created with another index.`);
+      throw new RefusedError(`${this.storage.location} has just been created with another index.`);
   }
 }
 
@@ -273,7 +282,7 @@ function assertSameKeys({ config, storage }: HudiTable, known: TableConfig): voi
       each.orderingFields,
     ]);
   if (keysOf(config) !== keysOf(known))
-    throw new format.RefusedError(
+    throw new RefusedError(
       `${storage.location}: its version, type or keys have changed since the records were read.`,
     );
 }

@@ -1,7 +1,10 @@
-import * as format from '@laketender/table-format';
-import type { TableSchema, TypedColumn } from '@laketender/table-format';
-import { text } from '../duckdb/sql.ts';
+import { RefusedError } from '@laketender/common/errors';
+import type { TableSchema } from '@laketender/table-format/avro/table-schema';
+import { quoted, type TypedColumn } from '@laketender/table-format/record/change';
+import { positionOfColumn } from '@laketender/table-format/record/column-types';
+import { typeAt } from '@laketender/table-format/record/key-generator';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { text } from '../duckdb/sql.ts';
 import type { Batch } from './batch.ts';
 import type { KeyFiles } from './key-files.ts';
 import { ROUTING_TASK, type Routing } from './routing.ts';
@@ -21,8 +24,8 @@ export class TextOrder {
   constructor(ordering: string[], schema: TableSchema, declared: TypedColumn[] = []) {
     this.fields = ordering
       .map((name, position) => ({ name, position, given: orderingTextOf(position, ordering.length) }))
-      .filter(({ name }) => format.typeAt(schema.fields, name)?.kind === 'string')
-      .filter(({ name }) => format.positionOfColumn(declared, name) < 0);
+      .filter(({ name }) => typeAt(schema.fields, name)?.kind === 'string')
+      .filter(({ name }) => positionOfColumn(declared, name) < 0);
   }
 
   /** A table's first batch fixes the field's type, so its values are compared across all keys. */
@@ -60,8 +63,8 @@ async function refuseMisorder(db: DuckDbSession, field: string, values: string):
   );
   if (!found) return;
   const [kind, lesser, greater] = found as [string, string, string];
-  throw new format.RefusedError(
-    `The ordering field ${field} is text, so ${format.quoted(lesser)} would win over ${format.quoted(greater)}. ` +
+  throw new RefusedError(
+    `The ordering field ${field} is text, so ${quoted(lesser)} would win over ${quoted(greater)}. ` +
       `For a new table, give its type: --column ${field}:${kind}, or an ingestion's columns. ` +
       'To order it as text, give it the type string.',
   );

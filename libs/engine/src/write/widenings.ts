@@ -1,4 +1,5 @@
-import { RecordError, type TableSchema } from '@laketender/table-format';
+import type { TableSchema } from '@laketender/table-format/avro/table-schema';
+import { RecordError } from '@laketender/table-format/record/change';
 import type { Destination } from './destination.ts';
 import { longsMadeDoubles } from './rounding.ts';
 import type { StoredRows } from './stored-rows.ts';

@@ -1,7 +1,12 @@
-import * as format from '@laketender/table-format';
-import type { InputRow, TableType, TypedColumn } from '@laketender/table-format';
-import { openInput } from '../input/open-input.ts';
+import { RefusedError } from '@laketender/common/errors';
+import { normalizeLocation } from '@laketender/storage/location';
+import { fileNameOf } from '@laketender/storage/storage';
+import { RecordError, type InputRow, type TypedColumn } from '@laketender/table-format/record/change';
+import { positionOfColumn } from '@laketender/table-format/record/column-types';
+import type { TableType } from '@laketender/table-format/table/table-config';
+import { assertAsDesigned } from '@laketender/table-format/write/writable';
 import type { Input, Spellings } from '../input/input.ts';
+import { openInput } from '../input/open-input.ts';
 import type { Batch } from './batch.ts';
 import type { WriteOperation, WriteReceipt } from './receipt.ts';
 import { TableWriter, type WriterOptions } from './table-writer.ts';
@@ -39,7 +44,7 @@ export async function writeFile(
     tableVersion: version = 9,
     partitionBy = [],
   } = options;
-  const name = format.fileNameOf(format.normalizeLocation(location));
+  const name = fileNameOf(normalizeLocation(location));
   const create =
     key && operation !== 'delete' ? { ...options, name, type, version, key, partitionBy } : undefined;
   const writer = await TableWriter.open(location, { ...options, create });
@@ -47,7 +52,7 @@ export async function writeFile(
   try {
     const existed = writer.exists;
     if (existed)
-      format.assertAsDesigned(location, writer.destination.config, {
+      assertAsDesigned(location, writer.destination.config, {
         ...options,
         version: options.tableVersion,
       });
@@ -81,9 +86,7 @@ async function fill(
   signal?: AbortSignal,
 ): Promise<void> {
   const named = (error: unknown, place: string): unknown =>
-    error instanceof format.RecordError
-      ? new format.RecordError(`${place}. ${error.message}`, { cause: error })
-      : error;
+    error instanceof RecordError ? new RecordError(`${place}. ${error.message}`, { cause: error }) : error;
   for (const column of isDelete ? [] : (input.columns ?? []).filter((each) => each.widenedAt !== undefined))
     await batch
       .adopt([column])
@@ -110,12 +113,12 @@ async function fill(
 
 function assertNoneMissing(file: string, { columns }: Input, fields: TypedColumn[]): void {
   if (!columns) return;
-  const given = new Set(columns.map(({ name }) => format.positionOfColumn(fields, name)));
+  const given = new Set(columns.map(({ name }) => positionOfColumn(fields, name)));
   const missing = fields
     .filter(({ name }, position) => !given.has(position) && !name.startsWith('_hoodie_'))
     .map(({ name }) => name);
   if (missing.length > 0)
-    throw new format.RefusedError(
+    throw new RefusedError(
       `${file} lacks ${missing.join(', ')} of the table's columns. If its rows are to have null there, add --missing-as-null.`,
     );
 }

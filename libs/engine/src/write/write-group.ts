@@ -1,7 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
-import * as format from '@laketender/table-format';
-import type { ColumnRange, NewBaseFile, WriteAttempt, WriteStat } from '@laketender/table-format';
+import { openLocalFile } from '@laketender/storage/local/local-file';
+import { joinPath } from '@laketender/storage/storage';
+import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import { scanLogFile } from '@laketender/table-format/log/log-block';
+import type { ColumnRange, NewBaseFile } from '@laketender/table-format/metadata-table/new-base-file';
+import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
+import type { WriteAttempt } from '@laketender/table-format/write/write-attempt';
 import { codecLike } from '../base-file/compression.ts';
 import { publishedFile } from '../base-file/published-file.ts';
 import { boundOf, primitivesOf } from '../base-file/read-back.ts';
@@ -12,7 +17,7 @@ import { knowsCalendar } from '../merge/base-footers.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
 import { prepareBase, prepareLog } from '../merge/prepare-slice.ts';
 import { Versions } from '../merge/versions.ts';
-import { ConflictError } from '../service/other-writes.ts';
+import { ConflictError } from '../run/other-writes.ts';
 import type { KeyChanges } from './key-changes.ts';
 import type { Change, WritePlan } from './plan-write.ts';
 import { rowsWithReturningKeys, type Merge } from './returning-keys.ts';
@@ -55,7 +60,7 @@ export async function writeGroup(change: Change, logPath: string, run: GroupRun)
 
   if (stored) await run.keyChanges?.note('before', change, await merge({ base: true, added: false }));
   const correctedRows = await rowsWithReturningKeys(run.plan, change, merge);
-  if (correctedRows !== null && run.plan.claimed.has(format.fileGroupKey(partition, fileId)))
+  if (correctedRows !== null && run.plan.claimed.has(fileGroupKey(partition, fileId)))
     throw new ConflictError(
       `${shape.table.storage.location}: a deleted key returns to the file group ${fileId}, which must first be compacted as planned.`,
     );
@@ -72,8 +77,8 @@ export async function writeGroup(change: Change, logPath: string, run: GroupRun)
 }
 
 async function blocksIn(path: string, instant: string): Promise<{ blocks: Blocks; size: number }> {
-  const file = await format.openLocalFile(path);
-  const { blocks } = await format.scanLogFile(file).finally(() => file.close());
+  const file = await openLocalFile(path);
+  const { blocks } = await scanLogFile(file).finally(() => file.close());
   return {
     size: file.size,
     blocks: blocks.map((block) => ({
@@ -95,7 +100,7 @@ async function rewrite(
   const { partition, fileId, stored, deletes } = change;
   const { table, fileSchema: schema } = plan.shape;
   const [name, path] = [attempt.newBaseFileName(fileId), attempt.stagingPath(`${randomUUID()}.staged`)];
-  const task = `write ${table.storage.describe(format.joinPath(partition, name))}`;
+  const task = `write ${table.storage.describe(joinPath(partition, name))}`;
   const marksCalendar = !stored || (await knowsCalendar(table.storage, [stored.slice]));
   const [written] = await writeBaseFiles(
     plan.db,
@@ -132,7 +137,7 @@ async function logOf(
       columns: await readLogBack(change, log.blocks, run.plan),
     },
     stat: {
-      ...{ fileId, partitionPath: partition, path: format.joinPath(partition, name) },
+      ...{ fileId, partitionPath: partition, path: joinPath(partition, name) },
       ...{ prevCommit: group.slices.at(-1)!.baseInstant, baseFile: slice.baseFile?.name ?? '' },
       ...{ logFiles: [name], logVersion: version, logOffset: 0 },
       ...{ numWrites: records, numUpdateWrites: records, numDeletes: deletes },

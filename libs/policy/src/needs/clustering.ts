@@ -1,4 +1,4 @@
-import type { Measure } from '@laketender/contracts';
+import type { Measure } from '@laketender/contracts/decisions';
 import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';

@@ -1,4 +1,4 @@
-import type { Measure } from '@laketender/contracts';
+import type { Measure } from '@laketender/contracts/decisions';
 import { compactionPlannerOf, writerMakesNoPlans } from '../planner.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, lasting, MINUTE, sized } from '../words.ts';

@@ -1,4 +1,6 @@
-import type { Holder, Measure, NewJobBody, PendingInstant } from '@laketender/contracts';
+import type { Holder, Measure } from '@laketender/contracts/decisions';
+import type { PendingInstant } from '@laketender/contracts/facts';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
 import type { Situation } from '../situation.ts';
 import { MIB } from '../words.ts';
 

@@ -1,4 +1,5 @@
-import type { Measure, PendingInstant } from '@laketender/contracts';
+import type { Measure } from '@laketender/contracts/decisions';
+import type { PendingInstant } from '@laketender/contracts/facts';
 import type { Situation } from '../situation.ts';
 import { counted, HOUR, lasting, MINUTE, sized } from '../words.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';

@@ -1,4 +1,4 @@
-import type { PendingInstant } from '@laketender/contracts';
+import type { PendingInstant } from '@laketender/contracts/facts';
 import { aliveUntil, HEARTBEAT_EXPIRY, writerProfileOf, type Situation } from '../situation.ts';
 import { DAY, MINUTE } from '../words.ts';
 import { pendingPlan, type Need } from './need.ts';

@@ -1,4 +1,4 @@
-import type { Measure } from '@laketender/contracts';
+import type { Measure } from '@laketender/contracts/decisions';
 import { compactsMetadataFor, METADATA_TRIGGER } from '../metadata-compactor.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
 import { counted, DAY, HOUR, lasting, MINUTE } from '../words.ts';

@@ -1,5 +1,5 @@
-import type { SettingProblem, WriterJob } from '@laketender/contracts';
-import { indexTypeNamed } from '@laketender/contracts';
+import type { SettingProblem } from '@laketender/contracts/onboarding';
+import { indexTypeNamed, type WriterJob } from '@laketender/contracts/writer-profile';
 import { writerProfileOf } from '../situation.ts';
 import { isOn, mismatch, nameIn, type Pasted, type SettingsRule, type Subject } from './pasted.ts';
 

@@ -1,4 +1,4 @@
-import type { SettingProblem } from '@laketender/contracts';
+import type { SettingProblem } from '@laketender/contracts/onboarding';
 import { lasting, MINUTE } from '../words.ts';
 import {
   EXPIRY,

@@ -1,4 +1,5 @@
-import type { SettingProblem, WriterProfile } from '@laketender/contracts';
+import type { SettingProblem } from '@laketender/contracts/onboarding';
+import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import * as names from './names.ts';
 import { isOn, mismatch, type Pasted, type SettingsRule } from './pasted.ts';
 import { isNonBlocking } from './writer-settings.ts';

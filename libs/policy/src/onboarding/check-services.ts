@@ -1,4 +1,5 @@
-import type { SettingProblem, WriterEngine } from '@laketender/contracts';
+import type { SettingProblem } from '@laketender/contracts/onboarding';
+import type { WriterEngine } from '@laketender/contracts/writer-profile';
 import { FALLBACK_METADATA_TRIGGER, METADATA_TRIGGER } from '../metadata-compactor.ts';
 import { divisionOf, type Division } from './division.ts';
 import { DISABLE_COMPACTION, FLINK_METADATA_TRIGGER, SERVICES_ENABLED, STREAM_COMPACTS } from './names.ts';

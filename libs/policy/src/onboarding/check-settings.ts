@@ -1,4 +1,5 @@
-import type { SettingsCheck, WriterEngine } from '@laketender/contracts';
+import type { SettingsCheck } from '@laketender/contracts/onboarding';
+import type { WriterEngine } from '@laketender/contracts/writer-profile';
 import { writerProfileOf } from '../situation.ts';
 import * as job from './check-job.ts';
 import { lockProblems, retryProblems } from './check-lock.ts';

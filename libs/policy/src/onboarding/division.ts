@@ -1,4 +1,5 @@
-import type { Planner, WriterProfile } from '@laketender/contracts';
+import type { Planner } from '@laketender/contracts/settings';
+import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { compactsMetadataFor } from '../metadata-compactor.ts';
 import { compactionPlannerOf } from '../planner.ts';
 import type { Situation } from '../situation.ts';

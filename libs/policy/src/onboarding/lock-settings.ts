@@ -1,4 +1,5 @@
-import type { Lock, WriterEngine } from '@laketender/contracts';
+import type { Lock } from '@laketender/contracts/tables';
+import type { WriterEngine } from '@laketender/contracts/writer-profile';
 
 export const LOCK = 'hoodie.write.lock.';
 export const RETRY_INTERVAL = `${LOCK}client.wait_time_ms_between_retry`;

@@ -1,4 +1,6 @@
-import type { SettingProblem, Table, WriterProfile } from '@laketender/contracts';
+import type { SettingProblem } from '@laketender/contracts/onboarding';
+import type { Table } from '@laketender/contracts/tables';
+import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import type { Situation } from '../situation.ts';
 
 /** A writer's settings by name. A flag of Hudi Streamer is there under its own name, such as `--op`. */

@@ -1,4 +1,4 @@
-import type { WriterEngine } from '@laketender/contracts';
+import type { WriterEngine } from '@laketender/contracts/writer-profile';
 import { FALLBACK_METADATA_TRIGGER } from '../metadata-compactor.ts';
 import type { Division, WriterService } from './division.ts';
 import { FLINK_METADATA_TRIGGER, SERVICES_ENABLED, STREAM_COMPACTS } from './names.ts';

@@ -1,10 +1,6 @@
-import type {
-  Facts,
-  WriterEngine,
-  WriterProfile,
-  WriterSettings,
-  WriterSettingsQuery,
-} from '@laketender/contracts';
+import type { Facts } from '@laketender/contracts/facts';
+import type { WriterSettings, WriterSettingsQuery } from '@laketender/contracts/onboarding';
+import type { WriterEngine, WriterProfile } from '@laketender/contracts/writer-profile';
 import { compactionPlannerOf, planNeedsGap } from '../planner.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
 import { divisionOf, type Division } from './division.ts';

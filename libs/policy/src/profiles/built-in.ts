@@ -1,4 +1,5 @@
-import type { ProfileContent, Settings } from '@laketender/contracts';
+import type { ProfileContent } from '@laketender/contracts/profiles';
+import type { Settings } from '@laketender/contracts/settings';
 import { MIB } from '../words.ts';
 
 /** The settings that apply where neither the profile nor the table's overrides set a value. */

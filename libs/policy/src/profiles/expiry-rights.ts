@@ -1,4 +1,5 @@
-import type { Overrides, Settings, TablePolicy } from '@laketender/contracts';
+import type { TablePolicy } from '@laketender/contracts/profiles';
+import type { Overrides, Settings } from '@laketender/contracts/settings';
 import { layered, nested, profilesOf, type ProfileSettings } from './resolve.ts';
 
 type Expiry = Settings['expiry'];

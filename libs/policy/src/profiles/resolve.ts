@@ -1,4 +1,5 @@
-import type { EffectiveSetting, Overrides, Settings, TablePolicy } from '@laketender/contracts';
+import type { TablePolicy } from '@laketender/contracts/profiles';
+import type { EffectiveSetting, Overrides, Settings } from '@laketender/contracts/settings';
 import { DEFAULTS } from './built-in.ts';
 import { isOpen, nextChange } from './windows.ts';
 

@@ -1,4 +1,4 @@
-import { WEEKDAYS, type Window } from '@laketender/contracts';
+import { WEEKDAYS, type Window } from '@laketender/contracts/settings';
 import { DAY, MINUTE } from '../words.ts';
 
 const MINUTES_A_DAY = 1440;

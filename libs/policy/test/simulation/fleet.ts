@@ -1,12 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import * as format from '@laketender/table-format';
+import { factsOf } from '@laketender/api/observer/facts';
+import { TableWatch } from '@laketender/services/observation/table-watch';
+import { openStorage } from '@laketender/storage/open-storage';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect } from 'vitest';
-import { factsOf } from '../../../../apps/api/src/observer/facts.ts';
 import { Random } from '../../../../testing/proof/random.ts';
 import { readValues } from '../../../../testing/rows.ts';
-import { liveFilesOf } from '../../../engine/test/proof/table-state.ts';
-import { BUILT_IN_PROFILES, decide, resolveSettings } from '../../src/index.ts';
+import { liveFilesOf } from '../../../services/test/proof/table-state.ts';
+import { decide } from '../../src/decide.ts';
+import { BUILT_IN_PROFILES } from '../../src/profiles/built-in.ts';
+import { resolveSettings } from '../../src/profiles/resolve.ts';
 import { SimulatedClock } from './clock.ts';
 import { attemptJob } from './worker.ts';
 import { ModelWriter } from './writer.ts';
@@ -45,7 +49,7 @@ export class Fleet {
       const writer = new ModelWriter(this, versions[position]);
       const policy = { profile: 'olap', overrides: overridesFor(priority), switches: [] };
       const { settings } = resolveSettings(policy, (name) => BUILT_IN_PROFILES[name].settings, START);
-      const watch = new format.TableWatch(format.openStorage(writer.path));
+      const watch = new TableWatch(openStorage(writer.path));
       return { writer, path: writer.path, settings, watch, jobs: [], decisions: [], snapshots: [] };
     });
   }
@@ -109,7 +113,7 @@ export class Fleet {
 
   private async decideOn(table) {
     const { now } = this.clock;
-    const names = (await format.openTable(table.path)).timeline.instants
+    const names = (await openTable(table.path)).timeline.instants
       .map(({ files }) => Object.values(files))
       .join();
     if (names !== table.names || table.facts.pending.length > 0) {

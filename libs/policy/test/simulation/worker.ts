@@ -1,9 +1,10 @@
 import { utimesSync } from 'node:fs';
-import { LaketenderError, LocalStorage } from '@laketender/table-format';
-import { outcomeOfError } from '../../../../apps/worker/src/error-outcome.ts';
-import { handle } from '../../../../apps/worker/src/job/handlers.ts';
-import { MIN_MEMORY_BYTES } from '../../../engine/src/duckdb/memory.ts';
-import { intercepted } from '../../../table-format/test/stand-in-service.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { MIN_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
+import { LocalStorage } from '@laketender/storage/local/local-storage';
+import { outcomeOfError } from '@laketender/worker/error-outcome';
+import { handle } from '@laketender/worker/job/handlers';
+import { intercepted } from '../../../../testing/stand-in-service.ts';
 
 const MINUTE = 60_000;
 /** After so long without a sign of life, the service gives a job to another worker. */

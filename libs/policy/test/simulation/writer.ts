@@ -1,8 +1,13 @@
 import { existsSync, readdirSync, rmSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import * as format from '@laketender/table-format';
+import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf } from '@laketender/table-format/timeline/clock';
+import { isWrite } from '@laketender/table-format/timeline/instant';
+import { groupsClaimedBy } from '@laketender/table-format/timeline/pending-services';
 import { SyntheticTable } from '../../../../testing/synthetic-table.ts';
-import { put } from '../../../engine/test/undone-tables.ts';
+import { put } from '../../../services/test/undone-tables.ts';
 
 const SECOND = 1000;
 const KEYS_A_GROUP = 4;
@@ -30,7 +35,7 @@ export class ModelWriter {
   async write() {
     const { clock, random } = this.world;
     const start = () => {
-      const time = format.instantTimeOf(clock.now);
+      const time = instantTimeOf(clock.now);
       put(this.table.timeline, `${time}.deltacommit.requested`);
       this.beat(time);
       return time;
@@ -38,7 +43,7 @@ export class ModelWriter {
     const time = this.table.version === 6 ? start() : await this.underLock(start);
     await clock.sleep(random.between(100, 3 * SECOND));
 
-    const seen = await format.openTable(this.path);
+    const seen = await openTable(this.path);
     const { home, group } = await this.choose(seen);
     if (await this.planOn(seen, group, (instant) => instant.action !== 'compaction')) return 'rejected';
     const fileId = group?.fileId ?? `group${home}-0`;
@@ -53,13 +58,13 @@ export class ModelWriter {
     if (random.chance(CRASH_RATE)) return 'crashed';
 
     return this.underLock(async () => {
-      const table = await format.openTable(this.path);
+      const table = await openTable(this.path);
       if (table.timeline.writeAt(time)?.state !== 'inflight') return 'rolled back alive';
       // From table version 9 on, a compaction that is planned meanwhile fails no write.
       const conflicts = (plan) =>
         plan.time > time && (plan.action !== 'compaction' || this.table.version < 9);
       if (await this.planOn(table, group, conflicts)) return 'failed by a plan';
-      write.commit(format.instantTimeOf(clock.now));
+      write.commit(instantTimeOf(clock.now));
       this.date(`${time}_`, join(this.table.timeline, `${time}.deltacommit`));
       rmSync(join(this.path, '.hoodie/.heartbeat', time));
       this.homes[home] ??= fileId;
@@ -85,19 +90,19 @@ export class ModelWriter {
     await this.followClusterings(table);
     const isNew = this.homes.length === 0 || random.chance(0.1);
     const home = isNew ? this.homes.length : random.below(this.homes.length);
-    const groups = await format.listFileGroups(table);
+    const groups = await listFileGroups(table);
     return { home, group: groups.find(({ fileId }) => fileId === this.homes[home]) };
   }
 
   /** Whether a service's plan, pending or completed since, claims the file group. */
   private async planOn(table, group, counts) {
     if (!group) return false;
-    for (const instant of table.timeline.instants.filter(format.isWrite)) {
+    for (const instant of table.timeline.instants.filter(isWrite)) {
       const action = /\.(compaction|clustering|replacecommit)\./.exec(instant.files.requested ?? '')?.[1];
       const plan = { ...instant, action, state: 'requested' };
       if (!action || !counts(plan)) continue;
-      const claimed = await format.groupsClaimedBy(table, plan);
-      if ([...claimed].includes(format.fileGroupKey('p', group.fileId))) return true;
+      const claimed = await groupsClaimedBy(table, plan);
+      if ([...claimed].includes(fileGroupKey('p', group.fileId))) return true;
     }
     return false;
   }

@@ -1,4 +1,4 @@
-import type { Comparison, ComparisonRequest } from '@laketender/contracts';
+import type { Comparison, ComparisonRequest } from '@laketender/contracts/ingestions';
 import type { ComparisonState } from '../stream.ts';
 import type { Position } from './position.ts';
 

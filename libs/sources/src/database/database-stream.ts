@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ColumnRename, DatabaseSource } from '@laketender/contracts';
-import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format';
-import { withSourceInErrors, SourceError } from '../source-error.ts';
+import type { DatabaseSource } from '@laketender/contracts/ingestion-sources';
+import type { ColumnRename } from '@laketender/contracts/ingestion-work';
+import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format/record/change';
+import { SourceError, withSourceInErrors } from '../source-error.ts';
 import type { ComparisonState, Entry, Stream } from '../stream.ts';
 import { comparisonBegun, comparisonEnded, comparisonStateOf, dueComparison } from './comparison-schedule.ts';
 import type { ChangeLog, Database, LogEvent, RowEvent, TableDescription } from './database.ts';

@@ -1,4 +1,4 @@
-import type { InputRow, TypedColumn } from '@laketender/table-format';
+import type { InputRow, TypedColumn } from '@laketender/table-format/record/change';
 
 export interface SourceColumn extends TypedColumn {
   /** Stays the same for as long as the column's stored values can change only through the log. */

@@ -1,5 +1,11 @@
 import { createHash } from 'node:crypto';
-import { jsonText, quoted, type InputRow, type RowChange, type TypedColumn } from '@laketender/table-format';
+import {
+  quoted,
+  type InputRow,
+  type RowChange,
+  type TypedColumn,
+} from '@laketender/table-format/record/change';
+import { jsonText } from '@laketender/table-format/record/json';
 import type { Entry } from '../stream.ts';
 import type { TableCopy } from './table-copy.ts';
 

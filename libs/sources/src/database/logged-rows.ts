@@ -1,4 +1,4 @@
-import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format';
+import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format/record/change';
 import type { Database, RowEvent } from './database.ts';
 import { signatureOf } from './position.ts';
 import type { TableCopy } from './table-copy.ts';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Comparison } from '@laketender/contracts';
-import type { TypedColumn } from '@laketender/table-format';
+import type { Comparison } from '@laketender/contracts/ingestions';
+import type { TypedColumn } from '@laketender/table-format/record/change';
 import type { KeyRange, TableDescription, TableIdentity } from './database.ts';
 
 /** Where an ingestion is in a database. Each commit stores it as JSON. */

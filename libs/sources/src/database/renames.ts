@@ -1,4 +1,4 @@
-import type { ColumnRename } from '@laketender/contracts';
+import type { ColumnRename } from '@laketender/contracts/ingestion-work';
 import type { Shape } from './position.ts';
 
 /** Collects the names that each column may have had earlier, so that masks can follow a renamed column. */

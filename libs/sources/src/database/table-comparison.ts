@@ -1,5 +1,5 @@
-import type { DatabaseSource } from '@laketender/contracts';
-import type { InputRow } from '@laketender/table-format';
+import type { DatabaseSource } from '@laketender/contracts/ingestion-sources';
+import type { InputRow } from '@laketender/table-format/record/change';
 import { SourceError } from '../source-error.ts';
 import type { Entry } from '../stream.ts';
 import type { Database, KeyRange, TableDescription } from './database.ts';

@@ -1,4 +1,4 @@
-import type { InputRow } from '@laketender/table-format';
+import type { InputRow } from '@laketender/table-format/record/change';
 import type { Database, KeyRange, TableDescription } from './database.ts';
 
 export interface Chunk {

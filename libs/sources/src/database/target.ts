@@ -1,11 +1,6 @@
-import type { ComparisonRequest } from '@laketender/contracts';
-import {
-  columnNameOf,
-  positionOfColumn,
-  type InputRow,
-  type RowChange,
-  type TypedColumn,
-} from '@laketender/table-format';
+import type { ComparisonRequest } from '@laketender/contracts/ingestions';
+import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format/record/change';
+import { columnNameOf, positionOfColumn } from '@laketender/table-format/record/column-types';
 import type { SourceColumn, TableDescription } from './database.ts';
 
 /** The Hudi table that a database's stream keeps equal to its source. */

@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
-import type { KafkaSource } from '@laketender/contracts';
-import { checkResolved, guardedLookup, type OutboundHosts } from '@laketender/table-format';
+import { checkResolved, guardedLookup } from '@laketender/common/address-guard';
+import type { KafkaSource } from '@laketender/contracts/ingestion-sources';
+import type { OutboundHosts } from '@laketender/security/outbound-hosts';
 import * as kafka from '@platformatic/kafka';
 import type { Fetched, Topic } from '../messages/queue-stream.ts';
 import { SourceError } from '../source-error.ts';

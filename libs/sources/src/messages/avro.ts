@@ -1,5 +1,9 @@
-import * as format from '@laketender/table-format';
-import type { DataType, InputRow, TypedColumn } from '@laketender/table-format';
+import { messageOf, RefusedError } from '@laketender/common/errors';
+import { avroTypeOf } from '@laketender/table-format/avro/avro-type';
+import { parseSchema, type DataType } from '@laketender/table-format/avro/table-schema';
+import { RecordError, type InputRow, type TypedColumn } from '@laketender/table-format/record/change';
+import { isInputRow } from '@laketender/table-format/record/json';
+import { dateText } from '@laketender/table-format/record/values';
 import { CONNECT_TYPES, decimalOf, instantText, timeText, type Conversion } from './connect-types.ts';
 
 export interface AvroReader {
@@ -30,20 +34,20 @@ export function avroReader(given: unknown, title: string): AvroReader {
       name: 'holder',
       fields: [{ name: 'value', type: schema }],
     });
-    const reading = readingOf(schema, format.parseSchema(holder, 'It').fields[0]!.type, new Map());
-    const avro = format.avroTypeOf(text);
+    const reading = readingOf(schema, parseSchema(holder, 'It').fields[0]!.type, new Map());
+    const avro = avroTypeOf(text);
     const columns = reading.type.kind === 'record' ? reading.type.fields : [];
     return {
       read(payload) {
         try {
           return { value: reading.inputOf(avro.fromBuffer(payload)), columns };
         } catch (cause) {
-          throw new format.RecordError(`It is not Avro of its schema: ${format.messageOf(cause)}`, { cause });
+          throw new RecordError(`It is not Avro of its schema: ${messageOf(cause)}`, { cause });
         }
       },
     };
   } catch (cause) {
-    throw new format.RefusedError(`${title} cannot be used: ${format.messageOf(cause)}`, { cause });
+    throw new RefusedError(`${title} cannot be used: ${messageOf(cause)}`, { cause });
   }
 }
 
@@ -52,7 +56,7 @@ export function avroReader(given: unknown, title: string): AvroReader {
  * read as plain text.
  */
 function withOurLogicalType(node: unknown): unknown {
-  if (!format.isInputRow(node)) return node;
+  if (!isInputRow(node)) return node;
   const logicalType = CONNECT_TYPES.get(String(node['connect.name']))?.logicalType;
   if (logicalType) return { ...node, logicalType };
   if (NANOS.test(String(node.logicalType)))
@@ -82,7 +86,7 @@ function definitionOf(schema: unknown, named: Map<string, InputRow>): InputRow {
       schema.find((branch) => branch !== 'null'),
       named,
     );
-  const node = format.isInputRow(schema) ? schema : { type: schema };
+  const node = isInputRow(schema) ? schema : { type: schema };
   const shortName = (name: unknown): string => String(name).replace(/.*\./, '');
   const fullName =
     typeof node.namespace === 'string' ? `${node.namespace}.${String(node.name)}` : String(node.name);
@@ -131,7 +135,7 @@ function primitiveOf(value: unknown, type: DataType): unknown {
     case 'decimal':
       return decimalOf(value as Buffer, type.scale);
     case 'date':
-      return format.dateText(value as number);
+      return dateText(value as number);
     case 'time':
       return timeText(BigInt(value as bigint) * (type.unit === 'millis' ? 1000n : 1n));
     case 'timestamp':

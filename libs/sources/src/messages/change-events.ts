@@ -1,10 +1,5 @@
-import {
-  isInputRow,
-  numeralOf,
-  RecordError,
-  type InputRow,
-  type LogPosition,
-} from '@laketender/table-format';
+import { RecordError, type InputRow, type LogPosition } from '@laketender/table-format/record/change';
+import { isInputRow, numeralOf } from '@laketender/table-format/record/json';
 import type { Decoded } from '../stream.ts';
 import type { TableFilter } from './source-tables.ts';
 

@@ -1,5 +1,13 @@
-import * as format from '@laketender/table-format';
-import type { DataType } from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
+import { RecordError } from '@laketender/table-format/record/change';
+import {
+  decimalType,
+  nullableSlot,
+  recordType,
+  TIMESTAMP,
+} from '@laketender/table-format/record/column-types';
+import { isInputRow } from '@laketender/table-format/record/json';
+import { dateText, decimalText, textOf, timestampText } from '@laketender/table-format/record/values';
 
 // The types of Kafka Connect and of Debezium, which a schema in the message names.
 
@@ -28,14 +36,14 @@ const INFINITIES = new Map([
   [-9223372036832400000n, '-infinity'],
 ]);
 const STRING: DataType = { kind: 'string' };
-const whole = (value: unknown): bigint => BigInt(format.textOf(value, { kind: 'long' }));
+const whole = (value: unknown): bigint => BigInt(textOf(value, { kind: 'long' }));
 const DATE: Conversion = {
   type: { kind: 'date' },
-  convert: (days) => format.dateText(Number(whole(days))),
+  convert: (days) => dateText(Number(whole(days))),
   logicalType: 'date',
 };
 const MILLIS: Conversion = {
-  type: format.TIMESTAMP,
+  type: TIMESTAMP,
   convert: (ms) => instantText(whole(ms), 'millis'),
   logicalType: 'timestamp-millis',
 };
@@ -55,7 +63,7 @@ export const CONNECT_TYPES = new Map<string, Conversion>([
   [
     'io.debezium.time.MicroTimestamp',
     {
-      type: format.TIMESTAMP,
+      type: TIMESTAMP,
       convert: (micros) => instantText(whole(micros), 'micros'),
       logicalType: 'timestamp-micros',
     },
@@ -66,12 +74,12 @@ export const CONNECT_TYPES = new Map<string, Conversion>([
   ],
   [
     'io.debezium.time.NanoTimestamp',
-    { type: format.TIMESTAMP, convert: (nanos) => withNanos(whole(nanos), format.timestampText) },
+    { type: TIMESTAMP, convert: (nanos) => withNanos(whole(nanos), timestampText) },
   ],
   ['io.debezium.time.NanoTime', { type: STRING, convert: (nanos) => withNanos(whole(nanos), timeText) }],
   ['io.debezium.time.IsoDate', { type: { kind: 'date' }, convert: (date) => String(date).replace(/Z$/, '') }],
-  ['io.debezium.time.IsoTimestamp', { type: format.TIMESTAMP }],
-  ['io.debezium.time.ZonedTimestamp', { type: format.TIMESTAMP }],
+  ['io.debezium.time.IsoTimestamp', { type: TIMESTAMP }],
+  ['io.debezium.time.ZonedTimestamp', { type: TIMESTAMP }],
   ['io.debezium.data.VariableScaleDecimal', { type: STRING, convert: variableDecimalOf }],
 ]);
 
@@ -91,14 +99,14 @@ export function conversionOf(schema: ConnectSchema): Conversion {
     const convert = (value: unknown): unknown =>
       typeof value === 'string' ? decimalOf(Buffer.from(value, 'base64'), scale) : value;
     return {
-      type: format.decimalType(Number(parameters['connect.decimal.precision'] ?? 38), scale) ?? STRING,
+      type: decimalType(Number(parameters['connect.decimal.precision'] ?? 38), scale) ?? STRING,
       convert,
     };
   }
   if (type === 'array' && items) {
     const { type: element, convert } = conversionOf(items);
     return {
-      type: element && { kind: 'array', element: format.nullableSlot(element) },
+      type: element && { kind: 'array', element: nullableSlot(element) },
       convert:
         convert &&
         ((list) => (Array.isArray(list) ? list.map((item) => (item === null ? null : convert(item))) : list)),
@@ -112,9 +120,9 @@ function structConversion(fields: ConnectSchema[]): Conversion {
   const members = fields.map((each) => ({ name: String(each.field), ...conversionOf(each) }));
   const typed = members.flatMap(({ name, type }) => (type ? { name, type } : []));
   return {
-    type: typed.length > 0 ? format.recordType(typed) : undefined,
+    type: typed.length > 0 ? recordType(typed) : undefined,
     convert(row) {
-      if (!format.isInputRow(row)) return row;
+      if (!isInputRow(row)) return row;
       const converted = { ...row };
       for (const { name, convert } of members)
         if (convert && (row[name] ?? null) !== null) converted[name] = convert(row[name]);
@@ -129,10 +137,9 @@ function mapConversion({ type, convert }: Conversion): Conversion {
     item === null ? null : convert!(item),
   ];
   return {
-    type: type && { kind: 'map', value: format.nullableSlot(type) },
+    type: type && { kind: 'map', value: nullableSlot(type) },
     convert:
-      convert &&
-      ((map) => (format.isInputRow(map) ? Object.fromEntries(Object.entries(map).map(entryOf)) : map)),
+      convert && ((map) => (isInputRow(map) ? Object.fromEntries(Object.entries(map).map(entryOf)) : map)),
   };
 }
 
@@ -146,22 +153,22 @@ function withNanos(nanos: bigint, textOfMicros: (micros: bigint) => string): str
 }
 
 export function decimalOf(bytes: Buffer, scale: number): string {
-  if (!(Math.abs(scale) <= 16_383)) throw new format.RecordError(`A decimal has the scale ${scale}.`);
-  return format.decimalText(BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString('hex')}`)), scale);
+  if (!(Math.abs(scale) <= 16_383)) throw new RecordError(`A decimal has the scale ${scale}.`);
+  return decimalText(BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString('hex')}`)), scale);
 }
 
 export function instantText(count: bigint, unit: 'millis' | 'micros'): string {
-  return INFINITIES.get(count) ?? format.timestampText(unit === 'millis' ? count * 1000n : count);
+  return INFINITIES.get(count) ?? timestampText(unit === 'millis' ? count * 1000n : count);
 }
 
 /** MySQL's times can be negative, and can have over 24 hours. */
 export function timeText(micros: bigint): string {
   const size = micros < 0n ? -micros : micros;
-  return `${micros < 0n ? '-' : ''}${String(size / 3_600_000_000n).padStart(2, '0')}${format.timestampText(size).slice(-14, -1)}`;
+  return `${micros < 0n ? '-' : ''}${String(size / 3_600_000_000n).padStart(2, '0')}${timestampText(size).slice(-14, -1)}`;
 }
 
 export function variableDecimalOf(given: unknown): unknown {
-  if (!format.isInputRow(given)) return given;
+  if (!isInputRow(given)) return given;
   const bytes = typeof given.value === 'string' ? Buffer.from(given.value, 'base64') : given.value;
   return Buffer.isBuffer(bytes) ? decimalOf(bytes, Number(given.scale)) : given;
 }

@@ -1,10 +1,5 @@
-import {
-  isInputRow,
-  numeralOf,
-  type InputRow,
-  type LogPosition,
-  type RowChange,
-} from '@laketender/table-format';
+import type { InputRow, LogPosition, RowChange } from '@laketender/table-format/record/change';
+import { isInputRow, numeralOf } from '@laketender/table-format/record/json';
 import type { Decoded } from '../stream.ts';
 import {
   logPositionOf,

@@ -1,5 +1,6 @@
-import type { MessageSource } from '@laketender/contracts';
-import { isInputRow, RecordError, type InputRow, type TypedColumn } from '@laketender/table-format';
+import type { MessageSource } from '@laketender/contracts/ingestion-sources';
+import { RecordError, type InputRow, type TypedColumn } from '@laketender/table-format/record/change';
+import { isInputRow } from '@laketender/table-format/record/json';
 import type { Decoded, Decoder } from '../stream.ts';
 import { NO_CHANGE } from './change-events.ts';
 import { debeziumEvents } from './debezium.ts';

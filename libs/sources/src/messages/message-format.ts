@@ -1,6 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import type { MessageSource } from '@laketender/contracts';
-import { parseJson, RecordError, RefusedError, type TypedColumn } from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import type { MessageSource } from '@laketender/contracts/ingestion-sources';
+import { RecordError, type TypedColumn } from '@laketender/table-format/record/change';
+import { parseJson } from '@laketender/table-format/record/json';
 import { SourceError } from '../source-error.ts';
 import { avroReader, type AvroReader } from './avro.ts';
 import type { Pins } from './pins.ts';

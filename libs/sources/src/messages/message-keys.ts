@@ -1,6 +1,9 @@
 import { isUtf8 } from 'node:buffer';
-import * as format from '@laketender/table-format';
-import type { InputRow, RowChange } from '@laketender/table-format';
+import { RefusedError } from '@laketender/common/errors';
+import { quoted, RecordError, type InputRow, type RowChange } from '@laketender/table-format/record/change';
+import { isInputRow, parseJson } from '@laketender/table-format/record/json';
+import { columnText } from '@laketender/table-format/record/key-generator';
+import { textOf } from '@laketender/table-format/record/values';
 import type { MessageFormat } from './message-format.ts';
 import type { Pins } from './pins.ts';
 
@@ -22,24 +25,24 @@ export class MessageKeys {
   compare(key: Buffer, row: InputRow): void {
     const [field, ...others] = this.fields;
     if (this.pins.hasOtherKeys || field === undefined || others.length > 0) return;
-    const own = format.columnText([], field)(row);
+    const own = columnText([], field)(row);
     if (typeof own !== 'string' || own === key.toString()) return;
     const value = this.valueOf(key);
-    if (value === undefined || format.isInputRow(value)) return;
-    if (own !== format.textOf(value, { kind: 'string' })) this.pins.hasOtherKeys = true;
+    if (value === undefined || isInputRow(value)) return;
+    if (own !== textOf(value, { kind: 'string' })) this.pins.hasOtherKeys = true;
   }
 
   deleteOf(key: Buffer): RowChange {
     const refuse = (why: string): never => {
       const shown =
-        isUtf8(key) && !key.includes(0) ? format.quoted(key.toString()) : `0x${key.toString('hex', 0, 30)}`;
-      throw new format.RecordError(`It is a tombstone for the key ${shown}, ${why}.`);
+        isUtf8(key) && !key.includes(0) ? quoted(key.toString()) : `0x${key.toString('hex', 0, 30)}`;
+      throw new RecordError(`It is a tombstone for the key ${shown}, ${why}.`);
     };
     const value = this.valueOf(key) ?? refuse('which cannot be read');
-    if (!format.isInputRow(value) && (this.pins.hasOtherKeys || this.fields.length !== 1))
+    if (!isInputRow(value) && (this.pins.hasOtherKeys || this.fields.length !== 1))
       refuse(`but the topic's keys are not values of ${this.fields.join(', ')}`);
-    const row = format.isInputRow(value) ? value : nested(this.fields[0]!, value);
-    const lacking = this.fields.find((name) => format.columnText([], name)(row) === undefined);
+    const row = isInputRow(value) ? value : nested(this.fields[0]!, value);
+    const lacking = this.fields.find((name) => columnText([], name)(row) === undefined);
     if (lacking !== undefined) refuse(`which lacks ${lacking}`);
     return { op: 'delete', row, isInEveryPartition: true };
   }
@@ -52,10 +55,10 @@ export class MessageKeys {
       if (!isUtf8(key) || key.includes(0))
         return key.length === 8 ? key.readBigInt64BE() : key.length === 4 ? key.readInt32BE() : undefined;
       const text = key.toString();
-      const value = /^(\{.*\}|".*")$/s.test(text) ? format.parseJson(text) : text;
-      return format.isInputRow(value) && 'schema' in value && 'payload' in value ? value.payload : value;
+      const value = /^(\{.*\}|".*")$/s.test(text) ? parseJson(text) : text;
+      return isInputRow(value) && 'schema' in value && 'payload' in value ? value.payload : value;
     } catch (error) {
-      if (error instanceof format.RefusedError) return undefined;
+      if (error instanceof RefusedError) return undefined;
       throw error;
     }
   }

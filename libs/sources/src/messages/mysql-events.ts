@@ -1,10 +1,10 @@
 import {
-  isInputRow,
   RecordError,
   type InputRow,
   type LogPosition,
   type RowChange,
-} from '@laketender/table-format';
+} from '@laketender/table-format/record/change';
+import { isInputRow } from '@laketender/table-format/record/json';
 import { isZeroDate, typeOfMySql } from '../mysql/types.ts';
 import {
   logPositionOf,

@@ -1,5 +1,5 @@
-import type { MessageSource } from '@laketender/contracts';
-import { withSourceInErrors, SourceError } from '../source-error.ts';
+import type { MessageSource } from '@laketender/contracts/ingestion-sources';
+import { SourceError, withSourceInErrors } from '../source-error.ts';
 import type { Decoded, Decoder, Entry, Stream } from '../stream.ts';
 import { TruncationError } from './change-events.ts';
 import { messageDecoder } from './decoder.ts';

@@ -1,8 +1,10 @@
 import { json } from 'node:stream/consumers';
-import type { SchemaRegistry as Settings } from '@laketender/contracts';
-import { guardedRequest, isInputRow, RecordError } from '@laketender/table-format';
+import type { SchemaRegistry as Settings } from '@laketender/contracts/ingestion-sources';
+import { guardedRequest } from '@laketender/security/guarded-request';
+import { RecordError } from '@laketender/table-format/record/change';
+import { isInputRow } from '@laketender/table-format/record/json';
 import { z } from 'zod';
-import { withSourceInErrors, SourceError } from '../source-error.ts';
+import { SourceError, withSourceInErrors } from '../source-error.ts';
 
 const TIMEOUT_MS = 15_000;
 const MAX_REFERENCES = 200;

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import type { MySqlSource } from '@laketender/contracts';
+import type { MySqlSource } from '@laketender/contracts/ingestion-sources';
 import ZongJi from '@vlasky/zongji';
 import { Decompress } from 'fzstd';
 import { LogQueue } from '../database/log-queue.ts';

@@ -1,4 +1,4 @@
-import type { DatabaseConnection, SourceTable } from '@laketender/contracts';
+import type { DatabaseConnection, SourceTable } from '@laketender/contracts/ingestion-sources';
 import { createConnection, type RowDataPacket } from 'mysql2/promise';
 import { withSourceInErrors } from '../source-error.ts';
 import { optionsOf, titleOf } from './connection.ts';

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { connect } from 'node:net';
-import type { DatabaseConnection, Tls } from '@laketender/contracts';
-import { guardedLookup } from '@laketender/table-format';
+import { guardedLookup } from '@laketender/common/address-guard';
+import type { DatabaseConnection, Tls } from '@laketender/contracts/ingestion-sources';
 import type { ConnectionOptions } from 'mysql2';
 import { tlsOptionsOf } from '../tls.ts';
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { MySqlSource } from '@laketender/contracts';
-import type { InputRow, TypedColumn } from '@laketender/table-format';
+import type { MySqlSource } from '@laketender/contracts/ingestion-sources';
+import type { InputRow, TypedColumn } from '@laketender/table-format/record/change';
 import type { AnyBinlogEvent, BinlogEventByName, TableMapEvent } from '@vlasky/zongji';
 import type { ChangeLog, LogEvent } from '../database/database.ts';
 import { MAX_QUEUED_BYTES } from '../database/log-queue.ts';

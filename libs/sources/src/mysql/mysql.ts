@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { MySqlSource } from '@laketender/contracts';
-import type { InputRow, TypedColumn } from '@laketender/table-format';
+import type { MySqlSource } from '@laketender/contracts/ingestion-sources';
+import type { InputRow, TypedColumn } from '@laketender/table-format/record/change';
 import { createConnection, createPool, escapeId, type Pool, type RowDataPacket } from 'mysql2/promise';
 import type { ChangeLog, Database, TableDescription } from '../database/database.ts';
 import { digestOf } from '../database/position.ts';

@@ -1,4 +1,5 @@
-import { decimalType, TIMESTAMP, type DataType } from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
+import { decimalType, TIMESTAMP } from '@laketender/table-format/record/column-types';
 
 const STRING: DataType = { kind: 'string' };
 

@@ -1,4 +1,4 @@
-import type { DatabaseConnection, SourceTable } from '@laketender/contracts';
+import type { DatabaseConnection, SourceTable } from '@laketender/contracts/ingestion-sources';
 import { withClient } from './connection.ts';
 
 /** SQL for the names of the primary key of the relation `c`, as JSON. */

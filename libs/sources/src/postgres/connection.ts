@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DatabaseConnection, PostgresSource } from '@laketender/contracts';
-import { guardedLookup } from '@laketender/table-format';
+import { guardedLookup } from '@laketender/common/address-guard';
+import type { DatabaseConnection, PostgresSource } from '@laketender/contracts/ingestion-sources';
 import pg from 'pg';
 import { withSourceInErrors } from '../source-error.ts';
 import { tlsOptionsOf } from '../tls.ts';

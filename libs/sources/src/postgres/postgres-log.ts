@@ -1,5 +1,5 @@
-import type { PostgresSource } from '@laketender/contracts';
-import type { InputRow, TypedColumn } from '@laketender/table-format';
+import type { PostgresSource } from '@laketender/contracts/ingestion-sources';
+import type { InputRow, TypedColumn } from '@laketender/table-format/record/change';
 import pg from 'pg';
 import { PgoutputPlugin, type Pgoutput } from 'pg-logical-replication';
 import type { ChangeLog, LogEvent, RowEvent } from '../database/database.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { PostgresSource } from '@laketender/contracts';
-import type { InputRow, TypedColumn } from '@laketender/table-format';
+import type { PostgresSource } from '@laketender/contracts/ingestion-sources';
+import type { InputRow, TypedColumn } from '@laketender/table-format/record/change';
 import pg from 'pg';
 import type { ChangeLog, Database, RowEvent, TableDescription } from '../database/database.ts';
 import { sourceNamesOf } from '../database/target.ts';

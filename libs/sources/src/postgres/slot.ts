@@ -1,4 +1,4 @@
-import type { PostgresSource } from '@laketender/contracts';
+import type { PostgresSource } from '@laketender/contracts/ingestion-sources';
 import { retryingLocks, tableNameOf, withClient, type Query } from './connection.ts';
 import { withdrawHarmed } from './publication.ts';
 import { readSourceTable } from './source-table.ts';

@@ -1,4 +1,6 @@
-import { decimalType, TIMESTAMP, type DataType, type TypedColumn } from '@laketender/table-format';
+import type { DataType } from '@laketender/table-format/avro/table-schema';
+import type { TypedColumn } from '@laketender/table-format/record/change';
+import { decimalType, TIMESTAMP } from '@laketender/table-format/record/column-types';
 
 const [BYTEA, NUMERIC] = [17, 1700];
 /** `text`, `char` and `varchar`. */

@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
-import type { RocketMqSource } from '@laketender/contracts';
-import { guardedLookup } from '@laketender/table-format';
+import { guardedLookup } from '@laketender/common/address-guard';
+import type { RocketMqSource } from '@laketender/contracts/ingestion-sources';
 
 // Implements RocketMQ's remoting protocol. The client for Node speaks only to the proxy, which cannot read
 // from an offset.

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RocketMqSource } from '@laketender/contracts';
-import type { OutboundHosts } from '@laketender/table-format';
+import type { RocketMqSource } from '@laketender/contracts/ingestion-sources';
+import type { OutboundHosts } from '@laketender/security/outbound-hosts';
 import type { Fetched, Topic } from '../messages/queue-stream.ts';
 import { Remoting, type Reply } from './remoting.ts';
 import { storedMessages } from './stored-messages.ts';

@@ -1,4 +1,4 @@
-import { SOURCE_SECRETS } from '@laketender/contracts';
+import { SOURCE_SECRETS } from '@laketender/contracts/ingestion-sources';
 import type { Prisma } from '../generated/client.ts';
 import type { Keyring } from './keyring.ts';
 

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { sourceSchema, type Source } from '@laketender/contracts';
+import { sourceSchema, type Source } from '@laketender/contracts/ingestion-sources';
 import type { Prisma, PrismaClient } from '../generated/client.ts';
 import { storableJson } from '../storable.ts';
 import { UnreadableSecretError, type Keyring } from './keyring.ts';

@@ -3,7 +3,8 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { eventually } from '../../../../testing/service/program.ts';
 import { Servers } from '../../../../testing/service/servers.ts';
 import { Database } from '../../src/database.ts';
-import { describeOutage, Store } from '../../src/index.ts';
+import { describeOutage } from '../../src/outage.ts';
+import { Store } from '../../src/store.ts';
 
 const migrationsFolder = fileURLToPath(new URL('../../../../prisma/migrations', import.meta.url));
 const log = () => undefined;

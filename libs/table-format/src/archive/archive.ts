@@ -1,4 +1,4 @@
-import type { WritableStorage } from '../storage/storage.ts';
+import type { WritableStorage } from '@laketender/storage/storage';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant, InstantState } from '../timeline/instant.ts';
 

@@ -1,11 +1,17 @@
-import { DamagedFileError } from '../errors.ts';
-import { joinPath, type Storage, type WritableStorage } from '../storage/storage.ts';
+import { DamagedFileError } from '@laketender/common/errors';
+import { joinPath, type Storage, type WritableStorage } from '@laketender/storage/storage';
 import { decodeCommitMetadata } from '../timeline/commit-metadata.ts';
 import * as history from '../timeline/history.ts';
 import type { HistoryFile, HistoryRow, Manifest } from '../timeline/history.ts';
 import { isWrite, type Instant } from '../timeline/instant.ts';
-import { identityOf } from './archive.ts';
-import type { Archive, ArchivedInstant, ArchiveScan, InstantContent, Tidying } from './archive.ts';
+import {
+  identityOf,
+  type Archive,
+  type ArchivedInstant,
+  type ArchiveScan,
+  type InstantContent,
+  type Tidying,
+} from './archive.ts';
 import { encodeHistoryFile, HISTORY_COLUMNS, type EncodedHistory } from './history-file.ts';
 
 const FILES_PER_MERGE = 10;

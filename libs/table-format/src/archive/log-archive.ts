@@ -1,8 +1,8 @@
+import { parsing } from '@laketender/common/errors';
+import { joinPath, type Storage, type WritableStorage } from '@laketender/storage/storage';
 import { avroTypeOf } from '../avro/avro-type.ts';
-import { parsing } from '../errors.ts';
+import { int32 } from '../big-endian.ts';
 import { encodeLogBlock, scanLogFile } from '../log/log-block.ts';
-import { int32 } from '../storage/big-endian.ts';
-import { joinPath, type Storage, type WritableStorage } from '../storage/storage.ts';
 import { isWrite, type Instant } from '../timeline/instant.ts';
 import {
   identityOf,
@@ -11,8 +11,8 @@ import {
   type ArchiveScan,
   type InstantContent,
 } from './archive.ts';
-import { LOG_ENTRY_SCHEMA } from './log-entry-schema.ts';
 import { commitOf, encodeLogEntry, type LogEntry } from './log-entry.ts';
+import { LOG_ENTRY_SCHEMA } from './log-entry-schema.ts';
 
 const FILE_NAME = /^\.commits_\.archive\.(\d+)(?:_(\d+-\d+-\d+))?$/;
 const OUR_TOKEN = '0-0-0';

@@ -1,7 +1,7 @@
+import { parsing } from '@laketender/common/errors';
 import avro from 'avsc';
 import { avroTypeOf, type AvroType } from '../avro/avro-type.ts';
 import { readContainer } from '../avro/container.ts';
-import { parsing } from '../errors.ts';
 import { decodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { InstantFile } from './archive.ts';
 import { LOG_ENTRY_SCHEMA } from './log-entry-schema.ts';

@@ -1,4 +1,4 @@
-import { joinPath } from '../storage/storage.ts';
+import { joinPath } from '@laketender/storage/storage';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Archive } from './archive.ts';
 import { HistoryArchive } from './history-archive.ts';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { inflateRawSync } from 'node:zlib';
-import { parsing, RefusedError } from '../errors.ts';
+import { parsing, RefusedError } from '@laketender/common/errors';
 import { avroTypeOf, type AvroType } from './avro-type.ts';
 import { checkShape } from './shape.ts';
 

@@ -1,4 +1,4 @@
-import { parsing, UnsupportedError } from '../errors.ts';
+import { parsing, UnsupportedError } from '@laketender/common/errors';
 
 export type TimeUnit = 'millis' | 'micros';
 

@@ -3,7 +3,7 @@ import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts'
 import { fileGroupKey, type FileGroup, type FileSlice } from '../file-group/file-slice.ts';
 import { listPartitions, type PartitionListing } from '../file-group/partitions.ts';
 import type { Vouch } from '../file-group/vouched-files.ts';
-import { readSavepoints, type Savepoint } from '../savepoint/savepoint-metadata.ts';
+import { readSavepoints, type Savepoint } from '../instants/savepoint-metadata.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';

@@ -1,10 +1,10 @@
+import { fileNameOf, joinPath } from '@laketender/storage/storage';
 import { parseBaseFileName } from '../file-group/file-name.ts';
 import { fileGroupKey } from '../file-group/file-slice.ts';
-import { fileNameOf, joinPath } from '../storage/storage.ts';
+import { boundaryOfPlan, readCleanMetadata } from '../instants/clean-metadata.ts';
+import { cleansOf, readCleanPlan } from '../instants/clean-plan.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Timeline } from '../timeline/timeline.ts';
-import { boundaryOfPlan, readCleanMetadata } from './clean-metadata.ts';
-import { cleansOf, readCleanPlan } from './clean-plan.ts';
 import { filesOfSlice, replacements, type Inventory } from './inventory.ts';
 
 /** The snapshots from one instant up to, but not including, another lack a slice of this file group. */

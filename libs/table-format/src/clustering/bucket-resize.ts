@@ -1,7 +1,7 @@
+import type { Storage } from '@laketender/storage/storage';
 import { fileGroupKey } from '../file-group/file-slice.ts';
-import type { Storage } from '../storage/storage.ts';
+import { readReplaceRequest, type ClusteringPlan } from '../instants/replace-request.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { readReplaceRequest, type ClusteringPlan } from './replace-request.ts';
 
 // A consistent-hashing bucket index is resized by a clustering. While that is pending, writers put each
 // change both into the old bucket and into the log of the new one, whose base file the clustering has yet to

@@ -1,7 +1,11 @@
-import { parsing } from '../errors.ts';
+import { parsing } from '@laketender/common/errors';
+import {
+  encodeClusteringRequest,
+  readReplaceRequest,
+  type ClusteringPlan,
+} from '../instants/replace-request.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Hold } from '../transaction/hold.ts';
-import { encodeClusteringRequest, readReplaceRequest, type ClusteringPlan } from './replace-request.ts';
 
 // A placeholder is a clustering plan without file groups. It keeps the files of a rewrite from counting as
 // committed, however far archival gets, and gives Hudi no reason to reject a write. Unlike any other pending

@@ -1,9 +1,13 @@
+import {
+  encodeClusteringRequest,
+  encodeReplaceRequest,
+  readReplaceRequest,
+  type ClusteringPlan,
+} from '../instants/replace-request.ts';
 import { encodeCommitMetadata } from '../timeline/commit-metadata.ts';
 import type { TimelineLayout } from '../timeline/layout.ts';
 import type { ReplacementKind } from '../transaction/discard.ts';
 import { partitionsOfPlan } from './placeholder.ts';
-import { encodeClusteringRequest, encodeReplaceRequest, readReplaceRequest } from './replace-request.ts';
-import type { ClusteringPlan } from './replace-request.ts';
 
 export const CLUSTERING: ReplacementKind<ClusteringPlan> = {
   name: 'clustering',

@@ -1,7 +1,7 @@
+import { DamagedFileError } from '@laketender/common/errors';
+import { fileNameOf, joinPath } from '@laketender/storage/storage';
 import { hasConsistentHashing, pendingBuckets } from '../clustering/bucket-resize.ts';
-import { DamagedFileError } from '../errors.ts';
 import { readCommittedBlocks, type SliceBlock, type SliceLog } from '../log/committed-blocks.ts';
-import { fileNameOf, joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { WriteStat } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';

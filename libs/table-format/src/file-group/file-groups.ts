@@ -1,6 +1,6 @@
+import { RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { joinPath } from '@laketender/storage/storage';
 import { pendingBuckets } from '../clustering/bucket-resize.ts';
-import { RefusedError, UnsupportedError } from '../errors.ts';
-import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { archivedCompletionTimes } from '../timeline/history.ts';
 import { compareText } from '../timeline/instant.ts';
@@ -12,8 +12,14 @@ import {
   SERVICE_LOG_VERSION,
   type LogFileName,
 } from './file-name.ts';
-import { fileGroupKey, latestSliceOf } from './file-slice.ts';
-import type { BaseFile, FileGroup, FileSlice, LogFile } from './file-slice.ts';
+import {
+  fileGroupKey,
+  latestSliceOf,
+  type BaseFile,
+  type FileGroup,
+  type FileSlice,
+  type LogFile,
+} from './file-slice.ts';
 import { listPartitions, type PartitionListing } from './partitions.ts';
 import { vouchFor, type Vouch } from './vouched-files.ts';
 

@@ -1,4 +1,4 @@
-import { joinPath } from '../storage/storage.ts';
+import { joinPath } from '@laketender/storage/storage';
 
 /** Hudi rolls a write back by its markers: empty files, each made before the data file that it names. */
 export const MARKERS_ROOT = '.hoodie/.temp';

@@ -1,4 +1,4 @@
-import { joinPath, type Storage, type StorageEntry, type WritableStorage } from '../storage/storage.ts';
+import { joinPath, type Storage, type StorageEntry, type WritableStorage } from '@laketender/storage/storage';
 
 export interface PartitionListing {
   /** Relative to the table; empty if the table is not partitioned. */

@@ -1,6 +1,6 @@
+import { fileNameOf, joinPath } from '@laketender/storage/storage';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { readFileListing } from '../metadata-table/read-indexes.ts';
-import { fileNameOf, joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';

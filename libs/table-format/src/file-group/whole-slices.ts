@@ -1,5 +1,5 @@
-import { DamagedFileError } from '../errors.ts';
-import { joinPath } from '../storage/storage.ts';
+import { DamagedFileError } from '@laketender/common/errors';
+import { joinPath } from '@laketender/storage/storage';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { fileGroupsIn, replacedFileGroups } from './file-groups.ts';
 import { parseBaseFileName, parseLogFileName } from './file-name.ts';

@@ -1,13 +1,13 @@
-import { parsing, UnsupportedError } from '../errors.ts';
-import { type Block, blockAt } from './block.ts';
+import { parsing, UnsupportedError } from '@laketender/common/errors';
+import { blockAt, type Block } from './block.ts';
 import {
   CODECS,
   FILE_INFO_PREFIX,
-  type HFileEntry,
   MAGIC,
   MAJOR_VERSION,
   TRAILER_FIELD,
   TRAILER_SIZE,
+  type HFileEntry,
 } from './layout.ts';
 import { readDelimitedMessage, readMessage } from './protobuf.ts';
 

@@ -1,16 +1,16 @@
 import { gzipSync } from 'node:zlib';
-import { int32, int64 } from '../storage/big-endian.ts';
+import { int32, int64 } from '../big-endian.ts';
 import {
   BLOCK_HEADER_SIZE,
   CODECS,
   FILE_INFO_PREFIX,
-  type HFileEntry,
   MAGIC,
   MAJOR_VERSION,
   TRAILER_FIELD,
   TRAILER_SIZE,
+  type HFileEntry,
 } from './layout.ts';
-import { type ProtoField, writeDelimitedMessage, writeMessage } from './protobuf.ts';
+import { writeDelimitedMessage, writeMessage, type ProtoField } from './protobuf.ts';
 
 /**
  * Hudi's own reader takes the size of a block's checksums off the end of its content. At this block size that

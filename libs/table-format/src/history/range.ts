@@ -1,4 +1,4 @@
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '@laketender/common/errors';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { compareText, type Instant } from '../timeline/instant.ts';
 import { groupsClaimedBy } from '../timeline/pending-services.ts';

@@ -1,10 +1,10 @@
+import { RefusedError } from '@laketender/common/errors';
+import { joinPath } from '@laketender/storage/storage';
 import { takeInventory, type Inventory, type StoredGroup } from '../cleaning/inventory.ts';
 import { lossesOf, oldestReadable, pathsInPendingCleans, type Loss } from '../cleaning/readable.ts';
-import { RefusedError } from '../errors.ts';
 import { compareLogFiles } from '../file-group/file-name.ts';
 import { fileGroupKey, type FileSlice } from '../file-group/file-slice.ts';
 import { vouchFor } from '../file-group/vouched-files.ts';
-import { joinPath } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { reachingBackTo } from './archived-writes.ts';
 import { timelineAt, type Point } from './point.ts';

@@ -1,5 +1,5 @@
 import { readArchivedInstants } from '../archive/read-archived.ts';
-import { decodeUndoneInstants } from '../rollback/restore-records.ts';
+import { decodeUndoneInstants } from '../instants/restore-records.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { orderOf } from './point.ts';
 

@@ -1,4 +1,4 @@
-import { LaketenderError, RefusedError } from '../errors.ts';
+import { LaketenderError, RefusedError } from '@laketender/common/errors';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { estimateClock, instantTimeOf, isInstantTime, wallTimeOf } from '../timeline/clock.ts';
 

@@ -1,4 +1,4 @@
-import type { WritableStorage } from '../storage/storage.ts';
+import type { WritableStorage } from '@laketender/storage/storage';
 import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
 import { readOwnedFile, type OwnedFile } from './owned-file.ts';
 import { describeOwner, encodeOwner, hasExited } from './owner.ts';

@@ -1,6 +1,6 @@
-import { DamagedFileError, parsing } from '../errors.ts';
-import type { FetchedObject } from '../storage/s3/bucket.ts';
-import type { S3Storage } from '../storage/s3/s3-storage.ts';
+import { DamagedFileError, parsing } from '@laketender/common/errors';
+import type { FetchedObject } from '@laketender/storage/s3/bucket';
+import type { S3Storage } from '@laketender/storage/s3/s3-storage';
 import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
 import { decodeOwner, describeOwner, hasExited, ownerOf, type Owner } from './owner.ts';
 import { keepBeating, SilenceMeter } from './timing.ts';

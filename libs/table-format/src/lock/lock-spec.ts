@@ -1,5 +1,5 @@
-import { RefusedError } from '../errors.ts';
-import { parseLocation } from '../storage/location.ts';
+import { RefusedError } from '@laketender/common/errors';
+import { parseLocation } from '@laketender/storage/location';
 
 /** The lock that a table's writers use, as its operator declares it. */
 export type LockSpec =

@@ -1,4 +1,4 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
 import type { Timing } from './timing.ts';
 
 /** The interface that we implement for each of Hudi's lock providers. */

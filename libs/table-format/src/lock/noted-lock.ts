@@ -1,5 +1,5 @@
-import { messageOf } from '../errors.ts';
-import { joinPath, OWN_FOLDER, type StorageEntry, type WritableStorage } from '../storage/storage.ts';
+import { messageOf } from '@laketender/common/errors';
+import { joinPath, OWN_FOLDER, type StorageEntry, type WritableStorage } from '@laketender/storage/storage';
 import type { HeldLock, LockContext, TableLock } from './lock.ts';
 
 const HOLDERS = joinPath(OWN_FOLDER, 'holders');

@@ -1,11 +1,11 @@
+import { LaketenderError } from '@laketender/common/errors';
 import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
-import { LaketenderError } from '../errors.ts';
-import { S3Storage } from '../storage/s3/s3-storage.ts';
-import type { WritableStorage } from '../storage/storage.ts';
+import { S3Storage } from '@laketender/storage/s3/s3-storage';
+import type { WritableStorage } from '@laketender/storage/storage';
 import { FileLock } from './file-lock.ts';
 import { LeaseLock } from './lease-lock.ts';
-import { checkLockSpec, type LockSpec } from './lock-spec.ts';
 import type { LockContext, TableLock } from './lock.ts';
+import { checkLockSpec, type LockSpec } from './lock-spec.ts';
 import { NotedLock } from './noted-lock.ts';
 import { WritersFileLock } from './writers-file-lock.ts';
 import { ZooKeeperLock } from './zookeeper-lock.ts';

@@ -1,5 +1,5 @@
-import { errorCodeOf } from '../errors.ts';
-import type { Storage } from '../storage/storage.ts';
+import { errorCodeOf } from '@laketender/common/errors';
+import type { Storage } from '@laketender/storage/storage';
 import { decodeOwner, type Owner } from './owner.ts';
 
 /** A lock file or a heartbeat, as it is now. */

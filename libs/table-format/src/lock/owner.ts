@@ -1,6 +1,6 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { errorCodeOf } from '../errors.ts';
+import { errorCodeOf } from '@laketender/common/errors';
 
 /**
  * What we write into a lock or a heartbeat. Hudi looks only at whether those files exist, and at their age.

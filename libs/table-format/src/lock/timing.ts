@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../errors.ts';
-import type { Storage } from '../storage/storage.ts';
+import { messageOf } from '@laketender/common/errors';
+import type { Storage } from '@laketender/storage/storage';
 
 /**
  * The intervals and timeouts, in milliseconds, by which processes that share a table judge each other's

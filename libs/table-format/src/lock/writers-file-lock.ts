@@ -1,11 +1,11 @@
+import { DamagedFileError, NotATableError, RefusedError } from '@laketender/common/errors';
 import {
   NO_WRITER_SIGNS,
   resolveWriterProfile,
   type WriterDeclaration,
 } from '@laketender/contracts/writer-profile';
-import { DamagedFileError, NotATableError, RefusedError } from '../errors.ts';
-import { openWritableStorage } from '../storage/open-storage.ts';
-import type { WritableStorage } from '../storage/storage.ts';
+import { openWritableStorage } from '@laketender/storage/open-storage';
+import type { WritableStorage } from '@laketender/storage/storage';
 import { loadTable, type HudiTable } from '../table/hudi-table.ts';
 import { flinkStartOf, writerProfileOf } from '../table/writer-signs.ts';
 import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../transaction/traces.ts';

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { errorCodeOf } from '@laketender/common/errors';
 import xxhash from 'xxhash-wasm';
-import { errorCodeOf } from '../errors.ts';
 import { HASH_SEED } from '../metadata-table/keys.ts';
-import type { ZooKeeperLockSpec } from './lock-spec.ts';
 import { lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
+import type { ZooKeeperLockSpec } from './lock-spec.ts';
 import { decodeOwner, describeOwner, encodeOwner, hasExited } from './owner.ts';
 import { Wait } from './wait.ts';
 import { ZooKeeperSession } from './zookeeper-session.ts';

@@ -1,8 +1,8 @@
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { AddressNotAllowedError, guardedLookup } from '@laketender/common/address-guard';
 import type { Client } from 'node-zookeeper-client';
-import { AddressNotAllowedError, guardedLookup } from '../storage/address-guard.ts';
 import { LockError } from './lock.ts';
 
 type Reply<T> = (error: object | null, value: T) => void;

@@ -1,6 +1,6 @@
-import { DamagedFileError, UnsupportedError } from '../errors.ts';
+import { DamagedFileError, UnsupportedError } from '@laketender/common/errors';
+import { joinPath, withFile, type Storage } from '@laketender/storage/storage';
 import type { FileSlice } from '../file-group/file-slice.ts';
-import { joinPath, withFile, type Storage } from '../storage/storage.ts';
 import { scanLogFile, type LogBlock, type TornRange } from './log-block.ts';
 
 export interface SliceBlock extends LogBlock {

@@ -1,5 +1,5 @@
+import { DamagedFileError, parsing, UnsupportedError } from '@laketender/common/errors';
 import { avroTypeOf } from '../avro/avro-type.ts';
-import { DamagedFileError, parsing, UnsupportedError } from '../errors.ts';
 
 /** The branches of a delete's ordering value after `null`, with the Avro type that each wraps. */
 export const ORDERING_WRAPPERS = [

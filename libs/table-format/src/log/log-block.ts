@@ -1,6 +1,6 @@
-import { parsing, UnsupportedError } from '../errors.ts';
-import { int32, int64 } from '../storage/big-endian.ts';
-import type { ReadableFile } from '../storage/storage.ts';
+import { parsing, UnsupportedError } from '@laketender/common/errors';
+import type { ReadableFile } from '@laketender/storage/storage';
+import { int32, int64 } from '../big-endian.ts';
 
 /** The block types, in the order of their numbers on storage. */
 const BLOCK_TYPES = ['command', 'delete', 'corrupt', 'avro', 'hfile', 'parquet', 'cdc'] as const;

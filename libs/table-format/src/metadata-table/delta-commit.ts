@@ -1,10 +1,10 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import type { FileGroup } from '../file-group/file-slice.ts';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { writeHFile } from '../hfile/write.ts';
 import { encodeDeletes } from '../log/delete-block.ts';
 import { encodeLogBlock } from '../log/log-block.ts';
-import { joinPath, type WritableStorage } from '../storage/storage.ts';
 import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
 import { fileGroupIndex } from './keys.ts';
 import { logPlacementOf } from './log-placement.ts';

@@ -1,5 +1,5 @@
-import { parsing } from '../errors.ts';
-import type { WritableStorage } from '../storage/storage.ts';
+import { parsing } from '@laketender/common/errors';
+import type { WritableStorage } from '@laketender/storage/storage';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { MaintainedIndexes } from './maintained-indexes.ts';
 import type { NewBaseFile } from './new-base-file.ts';

@@ -1,9 +1,9 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath, withFile, type WritableStorage } from '@laketender/storage/storage';
 import { logFileName, parseLogFileName } from '../file-group/file-name.ts';
 import { latestSliceOf, type FileGroup } from '../file-group/file-slice.ts';
 import { readCommittedBlocks } from '../log/committed-blocks.ts';
 import { encodeLogBlock, scanLogFile } from '../log/log-block.ts';
-import { joinPath, withFile, type WritableStorage } from '../storage/storage.ts';
 import { fileGroupsOf, type MetadataTable } from './metadata-table.ts';
 
 const WRITE_TOKEN = '0-0-0';

@@ -1,4 +1,4 @@
-import { DamagedFileError, RefusedError, TableBusyError, UnsupportedError } from '../errors.ts';
+import { DamagedFileError, RefusedError, TableBusyError, UnsupportedError } from '@laketender/common/errors';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { listProperty } from '../table/table-config.ts';
 import { indexDefinitionsPathOf, readIndexDefinitions } from './index-definitions.ts';

@@ -1,4 +1,4 @@
-import { DamagedFileError, NotATableError, RefusedError } from '../errors.ts';
+import { DamagedFileError, NotATableError, RefusedError } from '@laketender/common/errors';
 import { listFileGroups } from '../file-group/file-groups.ts';
 import type { FileGroup } from '../file-group/file-slice.ts';
 import { loadTable, type HudiTable } from '../table/hudi-table.ts';

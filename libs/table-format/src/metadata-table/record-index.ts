@@ -1,4 +1,4 @@
-import { DamagedFileError } from '../errors.ts';
+import { DamagedFileError } from '@laketender/common/errors';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { wallTimeOf, type TimelineClock } from '../timeline/clock.ts';
 import { encodeBlocks, type MetadataChanges, type PartitionChanges } from './delta-commit.ts';

@@ -1,5 +1,5 @@
-import { LaketenderError } from '../errors.ts';
-import { joinPath } from '../storage/storage.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath } from '@laketender/storage/storage';
 import { ALL_PARTITIONS_KEY, indexKeys, partitionKey, type IndexKeys } from './keys.ts';
 import type { MaintainedIndexes } from './maintained-indexes.ts';
 import type { MetadataTable } from './metadata-table.ts';

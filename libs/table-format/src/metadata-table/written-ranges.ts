@@ -1,10 +1,10 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
 import { partitionKey, type IndexKeys } from './keys.ts';
 import type { MetadataTable } from './metadata-table.ts';
 import type { Bound, ColumnRange } from './new-base-file.ts';
 import { mergeStats, readFileListing } from './read-indexes.ts';
-import { readHistories } from './record-history.ts';
 import { RECORD_TYPE, type MetadataRecord, type StoredStats } from './record.ts';
+import { readHistories } from './record-history.ts';
 import type { FileStats } from './rewrite-records.ts';
 import { boundsOf, canMerge, storedRangeOf, unionOf, type StatsVersion } from './stored-range.ts';
 

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { crc32, gunzip } from 'node:zlib';
-import { DamagedFileError, LaketenderError, messageOf } from '../errors.ts';
-import { reusingAllocator, type Allocator, type ReadableFile } from '../storage/storage.ts';
+import { DamagedFileError, LaketenderError, messageOf } from '@laketender/common/errors';
+import { reusingAllocator, type Allocator, type ReadableFile } from '@laketender/storage/storage';
 import {
   Codec,
   decodePageHeader,

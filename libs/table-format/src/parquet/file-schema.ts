@@ -1,5 +1,5 @@
+import { UnsupportedError } from '@laketender/common/errors';
 import type { DataType, Field, Primitive, Slot } from '../avro/table-schema.ts';
-import { UnsupportedError } from '../errors.ts';
 import type { ParquetFooter, ParquetNode } from './footer.ts';
 
 /**

@@ -1,6 +1,6 @@
+import { DamagedFileError, LaketenderError, messageOf } from '@laketender/common/errors';
+import type { ReadableFile } from '@laketender/storage/storage';
 import reader from 'parquetjs-lite/lib/reader.js';
-import { DamagedFileError, LaketenderError, messageOf } from '../errors.ts';
-import type { ReadableFile } from '../storage/storage.ts';
 
 export interface ParquetFooter {
   rowCount: number;

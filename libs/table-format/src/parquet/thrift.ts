@@ -1,7 +1,7 @@
+import type { ReadableFile } from '@laketender/storage/storage';
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js';
-import type { ReadableFile } from '../storage/storage.ts';
 import { checkThriftLengths } from './thrift-lengths.ts';
 
 // Parquet's Thrift structures, with statistics left as bytes. The field numbers are those of the format.

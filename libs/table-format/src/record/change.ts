@@ -1,5 +1,5 @@
+import { RefusedError } from '@laketender/common/errors';
 import type { DataType } from '../avro/table-schema.ts';
-import { RefusedError } from '../errors.ts';
 
 /**
  * A row on its way into a table, as JSON would hold it. Numbers that a double cannot hold are bigints or

@@ -1,5 +1,5 @@
+import { RefusedError } from '@laketender/common/errors';
 import type { DataType, Primitive, Slot } from '../avro/table-schema.ts';
-import { RefusedError } from '../errors.ts';
 
 export const TIMESTAMP: Primitive = { kind: 'timestamp', unit: 'micros', utc: true };
 const PLAIN = ['string', 'boolean', 'int', 'long', 'float', 'double', 'bytes', 'date'] as const;

@@ -1,5 +1,5 @@
+import { messageOf } from '@laketender/common/errors';
 import { isLosslessNumber, parse, stringify } from 'lossless-json';
-import { messageOf } from '../errors.ts';
 import { RecordError, type InputRow } from './change.ts';
 
 /** Matches a JSON number that a double might round, or whose zero fraction (as in `1.0`) it would lose. */

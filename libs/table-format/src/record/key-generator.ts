@@ -1,5 +1,5 @@
+import { UnsupportedError } from '@laketender/common/errors';
 import type { DataType, Field } from '../avro/table-schema.ts';
-import { UnsupportedError } from '../errors.ts';
 import type { TableConfig } from '../table/table-config.ts';
 import { quoted, RecordError, type InputRow } from './change.ts';
 import { positionOfColumn } from './column-types.ts';

@@ -1,6 +1,6 @@
 import { readContainer } from '../avro/container.ts';
+import { ROLLBACK_METADATA } from '../instants/rollback-records.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { ROLLBACK_METADATA } from './records.ts';
 
 /** The time of the first completed rollback of an instant. */
 export async function rollbackThatUndid(

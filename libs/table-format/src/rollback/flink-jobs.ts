@@ -1,4 +1,4 @@
-import { joinPath, type Storage } from '../storage/storage.ts';
+import { joinPath, type Storage } from '@laketender/storage/storage';
 
 /** What a Flink job has left under `.hoodie/.aux`. A job that is submitted again can get a new client id. */
 export interface FlinkJob {

@@ -1,5 +1,5 @@
+import { joinPath, withFile, type Storage } from '@laketender/storage/storage';
 import { scanLogFile } from '../log/log-block.ts';
-import { joinPath, withFile, type Storage } from '../storage/storage.ts';
 import type { DataFile } from './rollback-files.ts';
 
 /** The instants whose blocks a log file holds. */

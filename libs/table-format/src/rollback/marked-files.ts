@@ -1,6 +1,6 @@
-import { errorCodeOf } from '../errors.ts';
+import { errorCodeOf } from '@laketender/common/errors';
+import { assertInside, fileNameOf, joinPath, type Storage } from '@laketender/storage/storage';
 import { markerFolderOf } from '../file-group/markers.ts';
-import { assertInside, fileNameOf, joinPath, type Storage } from '../storage/storage.ts';
 
 export interface Markers {
   /** The data files that the write's markers name. The write may have died before it created them. */

@@ -1,7 +1,7 @@
-import { RefusedError, UnsupportedError } from '../errors.ts';
+import { RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { joinPath } from '@laketender/storage/storage';
 import { parseLogFileName } from '../file-group/file-name.ts';
 import { openMetadataTable, type MetadataTable } from '../metadata-table/metadata-table.ts';
-import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, type Instant } from '../timeline/instant.ts';
 import { pendingRollbackFiles } from '../transaction/traces.ts';

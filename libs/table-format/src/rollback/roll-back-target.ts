@@ -1,14 +1,14 @@
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath } from '@laketender/storage/storage';
 import { writeContainer } from '../avro/container.ts';
-import { LaketenderError } from '../errors.ts';
 import { markerFolderOf } from '../file-group/markers.ts';
+import { encodeRollbackPlan, ROLLBACK_METADATA, rollbackMetadataOf } from '../instants/rollback-records.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
-import { joinPath } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { isFenceName } from '../transaction/fence.ts';
 import type { Hold } from '../transaction/hold.ts';
 import { correctListing } from './listing.ts';
 import { checkRollback } from './obstacles.ts';
-import { encodeRollbackPlan, ROLLBACK_METADATA, rollbackMetadataOf } from './records.ts';
 import { isOutstanding, type RollbackFiles } from './rollback-files.ts';
 import type { Survey } from './survey.ts';
 import { pendingRollbacksOf, type RollbackTarget } from './targets.ts';

@@ -1,7 +1,11 @@
-import { compareLogFiles, parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
-import type { LogFileName } from '../file-group/file-name.ts';
+import { groupBy } from '@laketender/common/group-by';
+import {
+  compareLogFiles,
+  parseBaseFileName,
+  parseLogFileName,
+  type LogFileName,
+} from '../file-group/file-name.ts';
 import type { PartitionListing } from '../file-group/partitions.ts';
-import { groupBy } from './group-by.ts';
 import type { LogScanner } from './log-contents.ts';
 
 export interface DataFile {

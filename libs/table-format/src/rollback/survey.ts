@@ -1,5 +1,5 @@
+import { joinPath, type Storage } from '@laketender/storage/storage';
 import { listPartitions, type PartitionListing } from '../file-group/partitions.ts';
-import { joinPath, type Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { LogScanner } from './log-contents.ts';
 import { readMarkers } from './marked-files.ts';

@@ -1,11 +1,11 @@
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '@laketender/common/errors';
+import { decodeRollbackPlan, type RollbackPlan } from '../instants/rollback-records.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, type Instant } from '../timeline/instant.ts';
 import { groupsClaimedBy } from '../timeline/pending-services.ts';
 import { rollbackThatUndid } from './completed-rollbacks.ts';
 import { lateCommitsOf } from './late-commits.ts';
-import { decodeRollbackPlan, type RollbackPlan } from './records.ts';
 
 /** A write or a table service that is to be rolled back. */
 export interface RollbackTarget {

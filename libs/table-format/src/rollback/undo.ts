@@ -1,10 +1,10 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { logFileName } from '../file-group/file-name.ts';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { encodeLogBlock } from '../log/log-block.ts';
 import { eraseDeltaCommit } from '../metadata-table/delta-commit.ts';
 import { METADATA_FOLDER, openMetadataTable } from '../metadata-table/metadata-table.ts';
-import { joinPath, type WritableStorage } from '../storage/storage.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';

@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
+import type { WritableStorage } from '@laketender/storage/storage';
 import { markPartition } from '../file-group/partitions.ts';
-import type { WritableStorage } from '../storage/storage.ts';
 import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
 import { timelineLayoutOf } from '../timeline/layout.ts';
 import { formatJavaProperties } from './java-properties.ts';

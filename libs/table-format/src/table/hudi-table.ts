@@ -1,7 +1,7 @@
+import { UnsupportedError } from '@laketender/common/errors';
 import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
-import { UnsupportedError } from '../errors.ts';
-import { openStorage } from '../storage/open-storage.ts';
-import type { Storage } from '../storage/storage.ts';
+import { openStorage } from '@laketender/storage/open-storage';
+import type { Storage } from '@laketender/storage/storage';
 import { loadTimeline, type Timeline } from '../timeline/timeline.ts';
 import { readTableConfig, type TableConfig } from './table-config.ts';
 

@@ -1,9 +1,9 @@
+import { parsing, RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { joinPath, withFile } from '@laketender/storage/storage';
 import { parseSchema, type TableSchema } from '../avro/table-schema.ts';
-import { parsing, RefusedError, UnsupportedError } from '../errors.ts';
 import type { FileSlice } from '../file-group/file-slice.ts';
 import { readCommittedBlocks } from '../log/committed-blocks.ts';
 import { readParquetFooter } from '../parquet/footer.ts';
-import { joinPath, withFile } from '../storage/storage.ts';
 import { compareText } from '../timeline/instant.ts';
 import type { HudiTable } from './hudi-table.ts';
 

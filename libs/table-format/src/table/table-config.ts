@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
-import { DamagedFileError, errorCodeOf, NotATableError, RefusedError } from '../errors.ts';
-import type { Storage } from '../storage/storage.ts';
+import { DamagedFileError, errorCodeOf, NotATableError, RefusedError } from '@laketender/common/errors';
+import type { Storage } from '@laketender/storage/storage';
 import { parseJavaProperties } from './java-properties.ts';
 
 export type TableVersion = 6 | 8 | 9;

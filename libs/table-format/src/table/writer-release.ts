@@ -1,4 +1,4 @@
-import { DamagedFileError, RefusedError } from '../errors.ts';
+import { DamagedFileError, RefusedError } from '@laketender/common/errors';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { isServiceCommit } from '../timeline/commit-metadata.ts';
 import { isSigned } from '../transaction/signature.ts';

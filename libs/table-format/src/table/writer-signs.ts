@@ -1,3 +1,4 @@
+import { DamagedFileError } from '@laketender/common/errors';
 import {
   resolveWriterProfile,
   type WriterDeclaration,
@@ -5,12 +6,11 @@ import {
   type WriterProfile,
   type WriterSigns,
 } from '@laketender/contracts/writer-profile';
+import type { Storage } from '@laketender/storage/storage';
 import { hasConsistentHashing } from '../clustering/bucket-resize.ts';
-import { DamagedFileError } from '../errors.ts';
-import type { Storage } from '../storage/storage.ts';
+import { summarizeInstant, type InstantSummary } from '../instants/instant-summary.ts';
 import { estimateClock } from '../timeline/clock.ts';
 import type { Instant } from '../timeline/instant.ts';
-import { summarizeInstant, type InstantSummary } from '../watch/instant-summary.ts';
 import type { HudiTable } from './hudi-table.ts';
 import { BUCKET_FILE_ID, type WriteSigns } from './write-signs.ts';
 

@@ -1,4 +1,4 @@
-import { errorCodeOf } from '../errors.ts';
+import { errorCodeOf } from '@laketender/common/errors';
 import { fileGroupKey } from '../file-group/file-slice.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { decodeCommitMetadata, isServiceCommit, type CommitMetadata } from './commit-metadata.ts';

@@ -1,5 +1,5 @@
+import { RefusedError } from '@laketender/common/errors';
 import { LRUCache } from 'lru-cache';
-import { RefusedError } from '../errors.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, isWrite } from './instant.ts';
 import type { Timeline } from './timeline.ts';

@@ -1,7 +1,7 @@
+import { parsing } from '@laketender/common/errors';
 import { isContainer, readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
 import { checkShape } from '../avro/shape.ts';
-import { parsing } from '../errors.ts';
 import type { TimelineLayout } from './layout.ts';
 
 export interface CommitMetadata {

@@ -1,7 +1,7 @@
+import { parsing } from '@laketender/common/errors';
+import { fileNameOf } from '@laketender/storage/storage';
 import { readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
-import { parsing } from '../errors.ts';
-import { fileNameOf } from '../storage/storage.ts';
 
 export interface CompactionPlan {
   operations: CompactionOperation[];

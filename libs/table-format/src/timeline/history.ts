@@ -1,6 +1,4 @@
 import { gunzipSync } from 'node:zlib';
-import { decompress as unzstd } from 'fzstd';
-import { parquetMetadataAsync, parquetReadObjects } from 'hyparquet';
 import {
   DamagedFileError,
   errorCodeOf,
@@ -8,9 +6,11 @@ import {
   messageOf,
   parsing,
   RefusedError,
-} from '../errors.ts';
+} from '@laketender/common/errors';
+import { joinPath, type Storage } from '@laketender/storage/storage';
+import { decompress as unzstd } from 'fzstd';
+import { parquetMetadataAsync, parquetReadObjects } from 'hyparquet';
 import { checkPages } from '../parquet/check-pages.ts';
-import { joinPath, type Storage } from '../storage/storage.ts';
 import { compareText } from './instant.ts';
 
 // The archive of table versions 8 and 9: Parquet files, a manifest that lists them, and its number in

@@ -1,4 +1,4 @@
-import { joinPath } from '../storage/storage.ts';
+import { joinPath } from '@laketender/storage/storage';
 import type { TableConfig } from '../table/table-config.ts';
 import { completedActionOf } from './instant.ts';
 

@@ -1,5 +1,5 @@
-import { readReplaceRequest } from '../clustering/replace-request.ts';
 import { fileGroupKey } from '../file-group/file-slice.ts';
+import { readReplaceRequest } from '../instants/replace-request.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from './instant.ts';
 

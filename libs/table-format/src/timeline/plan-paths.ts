@@ -1,6 +1,6 @@
+import { RefusedError } from '@laketender/common/errors';
+import { parseLocation } from '@laketender/storage/location';
 import { readContainer } from '../avro/container.ts';
-import { RefusedError } from '../errors.ts';
-import { parseLocation } from '../storage/location.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from './instant.ts';
 

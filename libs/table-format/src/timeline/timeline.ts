@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { joinPath, type Storage } from '../storage/storage.ts';
+import { joinPath, type Storage } from '@laketender/storage/storage';
 import type { TableConfig } from '../table/table-config.ts';
 import { decodeCommitMetadata, type CommitMetadata } from './commit-metadata.ts';
 import { decodeCompactionPlan, type CompactionPlan } from './compaction-plan.ts';

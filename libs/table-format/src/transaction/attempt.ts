@@ -1,11 +1,11 @@
 import { basename, join } from 'node:path';
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { baseFileName, parseBaseFileName } from '../file-group/file-name.ts';
 import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
 import { encodeOwner } from '../lock/owner.ts';
 import { keepBeating } from '../lock/timing.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
-import { joinPath, type WritableStorage } from '../storage/storage.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import type { Claim } from './claim.ts';
 import { commitAttempt, commitThrough, type Completion } from './commit.ts';

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import type { WritableStorage } from '@laketender/storage/storage';
 import { MARKERS_ROOT } from '../file-group/markers.ts';
-import type { WritableStorage } from '../storage/storage.ts';
+import type { HeldLock } from '../lock/lock.ts';
 import { lockingOf, tidying, underLock, type Locking, type LockingOptions } from './context.ts';
 import { behind, raiseFence, type Fence } from './fence.ts';
-import type { HeldLock } from '../lock/lock.ts';
 
 /** A hold of the writers' lock, for which the table has not been loaded. */
 export interface BareHold {

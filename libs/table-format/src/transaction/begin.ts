@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '@laketender/common/errors';
 import { pause, SilenceMeter } from '../lock/timing.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';

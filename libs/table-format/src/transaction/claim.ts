@@ -1,7 +1,7 @@
+import { joinPath, type Staging } from '@laketender/storage/storage';
 import { markerFolderOf } from '../file-group/markers.ts';
 import type { HeldLock } from '../lock/lock.ts';
 import { encodeOwner } from '../lock/owner.ts';
-import { joinPath, type Staging } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { tidying, type ServiceContext } from './context.ts';

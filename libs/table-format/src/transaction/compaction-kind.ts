@@ -1,4 +1,4 @@
-import { TableBusyError } from '../errors.ts';
+import { TableBusyError } from '@laketender/common/errors';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { encodeCompactionPlan, type CompactionPlan } from '../timeline/compaction-plan.ts';
 import { isWrite } from '../timeline/instant.ts';

@@ -1,10 +1,10 @@
+import { messageOf } from '@laketender/common/errors';
 import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
-import { messageOf } from '../errors.ts';
+import type { WritableStorage } from '@laketender/storage/storage';
 import type { HeldLock, TableLock } from '../lock/lock.ts';
 import type { LockSpec } from '../lock/lock-spec.ts';
 import { openLock } from '../lock/open-lock.ts';
 import { DEFAULT_TIMING, type Timing } from '../lock/timing.ts';
-import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { TimelineClock } from '../timeline/clock.ts';
 import { fenceOut } from './fence.ts';

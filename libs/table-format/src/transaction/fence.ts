@@ -1,6 +1,6 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
-import { joinPath, type WritableStorage } from '../storage/storage.ts';
 
 /** Another process, ours or Hudi's, has taken our work over. We changed nothing after that. */
 export class TakenOverError extends LaketenderError {}

@@ -1,7 +1,7 @@
+import { isDraft } from '@laketender/storage/local/local-storage';
+import { joinPath, type Storage } from '@laketender/storage/storage';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
-import { isDraft } from '../storage/local-storage.ts';
-import { joinPath, type Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { ServiceContext } from './context.ts';
 import { isFenceName, type Fence } from './fence.ts';

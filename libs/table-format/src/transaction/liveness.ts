@@ -1,8 +1,8 @@
+import { joinPath, type Storage } from '@laketender/storage/storage';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import { describeOwner, hasExited } from '../lock/owner.ts';
 import type { SilenceMeter } from '../lock/timing.ts';
-import { joinPath, type Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { ServiceContext } from './context.ts';

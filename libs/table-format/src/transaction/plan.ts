@@ -1,4 +1,4 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { ServiceContext } from './context.ts';

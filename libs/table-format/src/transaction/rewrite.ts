@@ -1,4 +1,4 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
 import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { hasRecordIndex } from '../metadata-table/record-index.ts';

@@ -1,7 +1,7 @@
+import { joinPath } from '@laketender/storage/storage';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { eraseDeltaCommit } from '../metadata-table/delta-commit.ts';
 import { METADATA_FOLDER, openMetadataTable } from '../metadata-table/metadata-table.ts';
-import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { isFenceName, type Fence } from './fence.ts';
 import { outputOf, pendingRollbackFiles } from './traces.ts';

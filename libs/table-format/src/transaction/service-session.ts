@@ -1,6 +1,6 @@
+import { openWritableStorage } from '@laketender/storage/open-storage';
+import type { WritableStorage } from '@laketender/storage/storage';
 import type { Timing } from '../lock/timing.ts';
-import { openWritableStorage } from '../storage/open-storage.ts';
-import type { WritableStorage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { resolveClock, type TimelineClock } from '../timeline/clock.ts';
 import { beginWrite } from '../write/begin-write.ts';

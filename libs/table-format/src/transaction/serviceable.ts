@@ -1,4 +1,4 @@
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '@laketender/common/errors';
 import { openMaintainedIndexes, type MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { resolveClock } from '../timeline/clock.ts';

@@ -1,4 +1,4 @@
-import { joinPath, OWN_FOLDER, type Storage } from '../storage/storage.ts';
+import { joinPath, OWN_FOLDER, type Storage } from '@laketender/storage/storage';
 import type { Hold } from './hold.ts';
 
 // Marks and recognises the instants that Laketender ran, whoever planned them.

@@ -1,7 +1,7 @@
+import { errorCodeOf } from '@laketender/common/errors';
+import { assertInside, joinPath, type Storage } from '@laketender/storage/storage';
 import { readContainer } from '../avro/container.ts';
-import { errorCodeOf } from '../errors.ts';
 import { parseBaseFileName, parseLogFileName, SERVICE_LOG_VERSION } from '../file-group/file-name.ts';
-import { assertInside, joinPath, type Storage } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { ServiceKind } from './service-kind.ts';

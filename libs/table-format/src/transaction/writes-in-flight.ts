@@ -1,14 +1,14 @@
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { MARKERS_ROOT } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import { hasExited } from '../lock/owner.ts';
 import { pause, SilenceMeter, type Timing } from '../lock/timing.ts';
-import { joinPath, type WritableStorage } from '../storage/storage.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import { workloadProfileOf } from '../timeline/affected-file-groups.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { groupsClaimedBy } from '../timeline/pending-services.ts';
-import { workloadProfileOf } from '../timeline/affected-file-groups.ts';
 import { MAX_FILL_MS } from '../timeline/timeline.ts';
 import type { ServiceContext } from './context.ts';
 import { isSigned } from './signature.ts';

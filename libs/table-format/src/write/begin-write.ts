@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { LaketenderError } from '../errors.ts';
+import { LaketenderError } from '@laketender/common/errors';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import { encodeOwner } from '../lock/owner.ts';
 import { pause } from '../lock/timing.ts';
-import { rollBackTarget } from '../rollback/roll-back-target.ts';
 import { LivenessWatch } from '../rollback/liveness.ts';
+import { rollBackTarget } from '../rollback/roll-back-target.ts';
 import { Survey } from '../rollback/survey.ts';
 import { pendingRollbacksOf, rollbackTargetAt, type RollbackTarget } from '../rollback/targets.ts';
 import { deleteMarkersAndHeartbeat } from '../rollback/undo.ts';

@@ -1,4 +1,5 @@
-import { RefusedError } from '../errors.ts';
+import { RefusedError } from '@laketender/common/errors';
+import { joinPath, type Storage, type WritableStorage } from '@laketender/storage/storage';
 import { logFileName } from '../file-group/file-name.ts';
 import { markPartition } from '../file-group/partitions.ts';
 import { writeHFile } from '../hfile/write.ts';
@@ -8,7 +9,6 @@ import { ALL_PARTITIONS_KEY } from '../metadata-table/keys.ts';
 import { METADATA_FOLDER } from '../metadata-table/metadata-table.ts';
 import { RECORD_TYPE, recordEncoder, recordSchemaOf } from '../metadata-table/record.ts';
 import { columnNameOf } from '../record/column-types.ts';
-import { joinPath, type Storage, type WritableStorage } from '../storage/storage.ts';
 import { formatJavaProperties } from '../table/java-properties.ts';
 import { BACKUP_PROPERTIES, configOf, PROPERTIES, type TableConfig } from '../table/table-config.ts';
 import { instantTimeOf } from '../timeline/clock.ts';

@@ -1,5 +1,5 @@
-import { parsing, RefusedError, UnsupportedError } from '../errors.ts';
-import { joinPath, OWN_FOLDER } from '../storage/storage.ts';
+import { parsing, RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { joinPath, OWN_FOLDER } from '@laketender/storage/storage';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { listProperty, readIfPresent } from '../table/table-config.ts';
 

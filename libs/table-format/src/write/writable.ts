@@ -1,4 +1,4 @@
-import { RefusedError, UnsupportedError } from '../errors.ts';
+import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { keyGeneratorOf } from '../record/key-generator.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { PROPERTIES, type TableConfig } from '../table/table-config.ts';

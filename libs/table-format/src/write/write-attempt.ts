@@ -1,3 +1,4 @@
+import { joinPath } from '@laketender/storage/storage';
 import { logFileName, parseLogFileName } from '../file-group/file-name.ts';
 import type { FileGroup } from '../file-group/file-slice.ts';
 import { markerPathOf } from '../file-group/markers.ts';
@@ -15,7 +16,6 @@ import {
 import { rollBackTarget } from '../rollback/roll-back-target.ts';
 import { Survey } from '../rollback/survey.ts';
 import { rollbackTargetAt } from '../rollback/targets.ts';
-import { joinPath } from '../storage/storage.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
 import { Attempt } from '../transaction/attempt.ts';

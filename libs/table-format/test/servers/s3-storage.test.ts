@@ -1,12 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { RefusedError } from '@laketender/common/errors';
+import { openWritableStorage } from '@laketender/storage/open-storage';
+import { Bucket } from '@laketender/storage/s3/bucket';
+import { S3Storage } from '@laketender/storage/s3/s3-storage';
+import { withFile } from '@laketender/storage/storage';
 import { describe, expect, it } from 'vitest';
 import { freePort } from '../../../../testing/service/free-port.ts';
 import { BUCKET, keyOf, Minio } from '../../../../testing/storage/minio.ts';
 import { holdingUp, startRelay, takesEffect } from '../../../../testing/storage/relay.ts';
 import { scratchFolder } from '../../../../testing/tables.ts';
-import { Bucket, openWritableStorage, RefusedError, S3Storage, withFile } from '../../src/index.ts';
 
 const MIB = 1024 * 1024;
 const FENCE = '.hoodie/.temp/1/fence';

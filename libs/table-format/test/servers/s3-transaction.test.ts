@@ -1,8 +1,15 @@
+import { Bucket } from '@laketender/storage/s3/bucket';
+import { S3Storage } from '@laketender/storage/s3/s3-storage';
 import { expect, it } from 'vitest';
+import {
+  compact,
+  latestBaseFiles,
+  listedBaseFiles,
+  metadataOf,
+} from '../../../../testing/stand-in-service.ts';
 import { BUCKET, keyOf, Minio } from '../../../../testing/storage/minio.ts';
 import { holdingUp, startRelay, takesEffect } from '../../../../testing/storage/relay.ts';
-import { Bucket, openTable, S3Storage } from '../../src/index.ts';
-import { compact, latestBaseFiles, listedBaseFiles, metadataOf } from '../stand-in-service.ts';
+import { openTable } from '../../src/table/hudi-table.ts';
 
 const [FIRST, SECOND] = ['1-0-0', '22-0-0'];
 // Each point takes seconds, so only DELAY_EVERY=1 tries them all.

@@ -1,4 +1,4 @@
-import type { Problem } from '@laketender/contracts';
+import type { Problem } from '@laketender/contracts/problem';
 import createClient, { createQuerySerializer, type FetchOptions } from 'openapi-fetch';
 import type { Answer, Body, Method, Params, Route } from './routes.ts';
 import { currentToken, signOut } from './token.ts';

@@ -1,4 +1,4 @@
-import type { Page } from '@laketender/contracts';
+import type { Page } from '@laketender/contracts/paging';
 import { hashKey, useInfiniteQuery, useQuery, type UseQueryResult } from '@tanstack/react-query';
 import { keyOf, type Key } from './cache.ts';
 import { call } from './client.ts';

@@ -1,0 +1,73 @@
+// Enforces the layout of docs/contributing/architecture.md: no cycle, and no import that it forbids.
+const SERVER = ['@nestjs', '@prisma', 'pg', 'bullmq', 'ioredis'];
+const TABLES = ['common', 'storage', 'table-format'];
+const ROWS = [...TABLES, 'engine'];
+const SHARED = [...TABLES, 'security', 'contracts', 'policy', 'store', 'sources', 'services'];
+
+/** For each workspace: the workspaces that it may import, and the outside packages that it may not. */
+const LAYERS = {
+  'libs/common': { ours: [], banned: ['@duckdb', ...SERVER] },
+  'libs/storage': { ours: ['common'], banned: ['@duckdb', ...SERVER] },
+  'libs/table-format': { ours: ['common', 'storage'], banned: ['@duckdb', ...SERVER] },
+  'libs/security': { ours: TABLES, banned: ['@duckdb', ...SERVER] },
+  'libs/engine': { ours: TABLES, banned: SERVER },
+  'libs/services': { ours: [...ROWS, 'contracts'], banned: SERVER },
+  'libs/query': { ours: ROWS, banned: SERVER },
+  'libs/sources': { ours: [...TABLES, 'security', 'contracts'], banned: ['@duckdb', '@nestjs', '@prisma'] },
+  'libs/contracts': { ours: [], banned: ['@duckdb', ...SERVER] },
+  'libs/policy': { ours: ['contracts'], banned: ['@duckdb', ...SERVER] },
+  'libs/store': { ours: ['common', 'contracts'], banned: ['@duckdb'] },
+  'apps/api': { ours: SHARED, banned: ['@duckdb'] },
+  'apps/worker': { ours: [...SHARED, 'engine', 'query'], banned: [] },
+  'apps/web': { ours: ['contracts', 'policy'], banned: SERVER },
+  'apps/cli': { ours: [...SHARED, 'engine', 'api', 'worker'], banned: [] },
+};
+
+/** It imports nothing, and every layer reads it. */
+const WRITER_PROFILE = '^libs/contracts/src/writer-profile\\.ts$';
+
+const layerRules = Object.entries(LAYERS).flatMap(([workspace, { ours, banned }]) => [
+  {
+    name: `layer-of-${workspace}`,
+    from: { path: `^${workspace}/` },
+    to: {
+      path: '^(libs|apps)/',
+      pathNot: [`^${workspace}/`, WRITER_PROFILE, ...ours.map((name) => `^(libs|apps)/${name}/`)],
+    },
+  },
+  ...banned.map((name) => ({
+    name: `${name}-in-${workspace}`,
+    from: { path: `^${workspace}/` },
+    to: { path: `^node_modules/${name}/` },
+  })),
+]);
+
+const rules = [
+  { name: 'file-cycle', from: {}, to: { circular: true } },
+  { name: 'folder-cycle', scope: 'folder', from: { path: '^(libs|apps)/' }, to: { circular: true } },
+  ...layerRules,
+  {
+    name: 'node-in-the-browser',
+    from: { path: '^(libs/(contracts|policy)|apps/web)/' },
+    to: { dependencyTypes: ['core'] },
+  },
+  {
+    name: 'relative-import-of-another-workspace',
+    from: { path: '^((?:libs|apps)/[^/]+)/' },
+    to: { dependencyTypes: ['local'], path: '^(libs|apps)/', pathNot: '^$1/' },
+  },
+  { name: 'unresolved', from: {}, to: { couldNotResolve: true } },
+];
+
+export default {
+  forbidden: rules.map((rule) => ({ severity: 'error', ...rule })),
+  options: {
+    doNotFollow: { path: ['node_modules', '/generated/'] },
+    tsPreCompilationDeps: true,
+    skipAnalysisNotInRules: true,
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['import', 'require', 'node', 'default', 'types'],
+    },
+  },
+};

@@ -1,2 +1,0 @@
-export * from './archive-table.ts';
-export type { ArchivalReceipt, ArchivalSummary } from './archive-timeline.ts';

@@ -1,2 +1,0 @@
-export * from './clean-table.ts';
-export type * from './receipt.ts';

@@ -1,3 +1,0 @@
-export * from './cluster-table.ts';
-export type * from './receipt.ts';
-export type { Skipping } from './skipping.ts';

@@ -1,2 +1,0 @@
-export { designDerived } from './design.ts';
-export { refreshDerived } from './refresh.ts';

@@ -1,2 +1,0 @@
-export { diagnoseTable, type DiagnosisOptions } from './diagnose.ts';
-export * from './repair.ts';

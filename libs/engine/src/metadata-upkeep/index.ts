@@ -1,2 +1,0 @@
-export * from './maintain-metadata.ts';
-export type { UpkeepPlan, UpkeepReceipt } from './receipt.ts';

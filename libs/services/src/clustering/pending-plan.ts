@@ -1,0 +1,92 @@
+import { DamagedFileError, RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { byPartition } from '@laketender/engine/base-file/published-file';
+import { firstConflict, type Overlaps } from '@laketender/engine/run/other-writes';
+import { isPlaceholder } from '@laketender/table-format/clustering/placeholder';
+import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { fileGroupKey, latestSliceOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import {
+  readReplaceRequest,
+  type ClusteringGroup,
+  type ClusteringPlan,
+} from '@laketender/table-format/instants/replace-request';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { Instant } from '@laketender/table-format/timeline/instant';
+import { refuseLaterSchema } from '../service/planning.ts';
+import { SORT_AND_SIZE, type SliceGroup } from './plan.ts';
+
+export interface PendingClustering {
+  instant: Instant;
+  plan: ClusteringPlan;
+}
+
+/**
+ * The supported strategies, which all write rows to new file groups. Others keep file ids or split buckets.
+ */
+const STRATEGIES = [
+  SORT_AND_SIZE,
+  'org.apache.hudi.client.clustering.run.strategy.JavaSortAndSizeExecutionStrategy',
+  'org.apache.hudi.client.clustering.run.strategy.SparkBinaryCopyClusteringExecutionStrategy',
+  'org.apache.hudi.client.clustering.run.strategy.SparkStreamCopyClusteringExecutionStrategy',
+];
+
+/** The pending plans that claim file groups. A placeholder is never resumed. */
+export async function pendingClusterings(table: HudiTable): Promise<PendingClustering[]> {
+  const found: PendingClustering[] = [];
+  for (const instant of table.timeline.pendingWrites) {
+    const plan = (await readReplaceRequest(table, instant))?.clustering;
+    if (plan && !isPlaceholder(plan)) found.push({ instant, plan });
+  }
+  return found;
+}
+
+/**
+ * Returns a plan's slices as a reader finds them on storage, so that a log the plan overlooked is not lost.
+ */
+export async function groupsOfPlan(
+  table: HudiTable,
+  { instant, plan }: PendingClustering,
+): Promise<SliceGroup[]> {
+  const { storage } = table;
+  if (!table.forHudi && !STRATEGIES.includes(plan.strategy)) {
+    throw new UnsupportedError(
+      `${storage.location}: the clustering plan ${instant.time} has the strategy ${plan.strategy}, which is not supported.`,
+    );
+  }
+  await refuseLaterSchema(table, instant);
+  const planned = plan.groups.flatMap(({ slices }) => slices);
+  const conflict = await firstConflict(
+    table,
+    instant.time,
+    ({ time }) => time < instant.time,
+    reachesAny(planned),
+  );
+  if (conflict) {
+    throw new RefusedError(
+      `${storage.location}: the clustering plan ${instant.time} and the ${conflict.action} ${conflict.time} have a file ` +
+        `group in common. Roll back ${conflict.state === 'completed' ? 'the plan' : 'one of them'}.`,
+    );
+  }
+  const groups = await listFileGroups(table, [...new Set(planned.map(({ partition }) => partition))]);
+  const latest = new Map(
+    groups.map((group) => [fileGroupKey(group.partition, group.fileId), latestSliceOf(group)]),
+  );
+  const take = ({ partition, fileId }: ClusteringGroup['slices'][number]): FileSlice => {
+    const key = fileGroupKey(partition, fileId);
+    const slice = latest.get(key);
+    // A file group that a plan names twice would have its rows doubled.
+    if (slice && latest.delete(key)) return slice;
+    const cause = `the clustering plan ${instant.time} needs this file group, but it is missing or named twice`;
+    throw new DamagedFileError(storage.describe(key), cause);
+  };
+  return plan.groups.flatMap(({ slices, outputs }) =>
+    Object.entries(byPartition(slices, ({ partition }) => partition, take)).map(([partition, own]) => ({
+      partition,
+      slices: own,
+      outputs: Math.max(1, Math.round((outputs * own.length) / slices.length)),
+    })),
+  );
+}
+
+export function reachesAny(slices: { partition: string; fileId: string }[]): Overlaps {
+  return (affected) => slices.some(({ partition, fileId }) => affected.touchesGroup(partition, fileId));
+}

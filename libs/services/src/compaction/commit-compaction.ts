@@ -1,0 +1,58 @@
+import { byPartition, type PublishedFile } from '@laketender/engine/base-file/published-file';
+import type { TableShape } from '@laketender/engine/merge/table-shape';
+import { joinPath } from '@laketender/storage/storage';
+import type { Attempt } from '@laketender/table-format/transaction/attempt';
+import type { ServiceResult } from '@laketender/table-format/transaction/rewrite';
+import type { Execution } from '../service/execution.ts';
+import type { CompactedSlice } from './compact-slices.ts';
+import { guardingReturningKeys } from './returning-keys/guard.ts';
+import { RowKeeper } from './returning-keys/keep-rows.ts';
+import { recordOfKeptRows } from './returning-keys/kept-rows-record.ts';
+
+/**
+ * Commits the published files. In groups with returning keys, the files and their entries in `compacted` are
+ * amended first.
+ */
+export function commitCompaction(
+  execution: Execution,
+  attempt: Attempt,
+  shape: TableShape,
+  compacted: CompactedSlice[],
+): Promise<void> {
+  const guarded = compacted.filter(({ receipt }) => receipt.deletes > 0);
+  const keeper = new RowKeeper(shape, attempt, guarded);
+  return guardingReturningKeys(
+    execution,
+    {
+      shape,
+      time: attempt.instantTime,
+      groups: guarded.map(({ folded, file }) => ({ folded, newBaseFile: file })),
+      onReturns: (db, groups) => keeper.keep(db, groups),
+    },
+    (besideWrites) => attempt.commit(() => resultOf(shape, compacted, keeper.deleteLogs), besideWrites),
+  );
+}
+
+function resultOf(
+  shape: TableShape,
+  compacted: CompactedSlice[],
+  deleteLogs: Pick<PublishedFile, 'file' | 'stat'>[],
+): ServiceResult {
+  const outputs = [...compacted, ...deleteLogs];
+  const keptRows = compacted.flatMap(({ file, keptRows }): [string, number][] =>
+    keptRows > 0 ? [[joinPath(file.partition, file.fileName), keptRows]] : [],
+  );
+  return {
+    files: [...outputs.map(({ file }) => file), ...compacted.flatMap(({ changeFile }) => changeFile ?? [])],
+    metadata: {
+      partitionToWriteStats: byPartition(
+        outputs,
+        ({ file }) => file.partition,
+        ({ stat }) => stat,
+      ),
+      compacted: true,
+      operationType: 'COMPACT',
+      extraMetadata: { ...shape.recorded, ...recordOfKeptRows(keptRows) },
+    },
+  };
+}

@@ -1,0 +1,25 @@
+import type { ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
+import type { ArchivalReceipt, ArchivalSummary } from '../archival/archive-timeline.ts';
+import type { Staged, Steps } from '../archival/steps.ts';
+import type { MetadataBaseFile } from './metadata-compaction.ts';
+
+interface MetadataSummary extends ServicePlan {
+  step: 'metadata-compaction' | 'metadata-cleaning';
+}
+
+export interface MetadataReceipt extends ServiceReceipt {
+  service: 'metadata';
+  engine: 'native';
+  step: MetadataSummary['step'];
+  /** The base files that a compaction wrote. */
+  baseFiles: MetadataBaseFile[];
+}
+
+/**
+ * Archival and the metadata table's upkeep depend on each other, so they share one outcome. `step` tells them
+ * apart.
+ */
+export type UpkeepPlan = ArchivalSummary | MetadataSummary;
+export type UpkeepReceipt = ArchivalReceipt | MetadataReceipt;
+export type UpkeepSteps = Steps<UpkeepPlan, UpkeepReceipt>;
+export type StagedUpkeep = Staged<UpkeepPlan, UpkeepReceipt>;

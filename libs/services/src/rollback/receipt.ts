@@ -1,0 +1,40 @@
+import type { ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
+
+export interface UndoneInstant {
+  time: string;
+  action: string;
+}
+
+/** A planned rollback. Its footprint is the files that it deletes. */
+export interface RollbackSummary extends ServicePlan {
+  rolledBack: UndoneInstant;
+  /** How many logs with rollback blocks the rollback adds. Only table version 6 needs them. */
+  rollbackLogs: number;
+}
+
+/**
+ * `before` counts the deleted files, and `after` the logs with rollback blocks. `instant` is null when a
+ * compaction is rolled back.
+ */
+export interface RollbackReceipt extends ServiceReceipt {
+  service: 'rollback';
+  engine: 'native';
+  rolledBack: UndoneInstant;
+  /** True for a compaction, whose plan stays pending so that it can be run again. */
+  planKept: boolean;
+  reachedMetadataTable: boolean;
+}
+
+/** A planned restore. Its footprint is the files that it deletes. */
+export interface RestoreSummary extends ServicePlan {
+  savepoint: string;
+  /** Newest first. */
+  undone: UndoneInstant[];
+}
+
+export interface RestoreReceipt extends ServiceReceipt {
+  service: 'restore';
+  engine: 'native';
+  savepoint: string;
+  undone: UndoneInstant[];
+}

@@ -1,0 +1,88 @@
+import { LaketenderError, messageOf } from '@laketender/common/errors';
+import type { WriterProfile } from '@laketender/contracts/writer-profile';
+import { DEFAULT_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
+import type { RunOptions } from '@laketender/engine/run/options';
+import { startMeter, type Cost } from '@laketender/engine/run/outcome';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
+import type { Instant } from '@laketender/table-format/timeline/instant';
+import type { Attempt } from '@laketender/table-format/transaction/attempt';
+import { instantOf, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
+import {
+  openForService,
+  recoverAbandonedLock,
+  type ServiceSession,
+} from '@laketender/table-format/transaction/service-session';
+
+/** What a native service works with. */
+export interface Execution {
+  /** The table as it was when the service opened it. */
+  table: HudiTable;
+  session: ServiceSession;
+  writerProfile: () => Promise<WriterProfile>;
+  memoryBytes: number;
+  signal: AbortSignal | undefined;
+  onProgress: (message: string) => void;
+}
+
+export type Attempted<T> = T & Cost & { engine: 'native'; instant: string; rolledBackAttempt: boolean };
+
+/**
+ * Opens a session for a service, and refuses a table that a service could not leave correct. It cleans up
+ * after dead processes only once those checks have passed, and never in a dry run.
+ */
+export async function executionOn(table: HudiTable, options: RunOptions): Promise<Execution> {
+  const { memoryBytes = DEFAULT_MEMORY_BYTES, signal, onProgress = () => {} } = options;
+  const session = await openForService(table, options);
+  await tidy(table, options);
+  const writerProfile = (): Promise<WriterProfile> => writerProfileOf(table, options);
+  return { table, session, writerProfile, memoryBytes, signal, onProgress };
+}
+
+/** Frees a lock that a dead process left. A run that can end before `executionOn` calls this directly. */
+export async function tidy(table: HudiTable, options: RunOptions): Promise<void> {
+  if (!options.dryRun) await recoverAbandonedLock(table, options);
+}
+
+/**
+ * Runs a pending plan. `work` must complete the attempt, and receives the table as it is once this process
+ * has claimed the plan. Returns null if another process has completed or withdrawn the plan.
+ */
+export async function attemptPlan<T>(
+  execution: Execution,
+  kind: ServiceKind,
+  instant: string,
+  work: (attempt: Attempt, table: HudiTable, pending: Instant) => Promise<T>,
+  undo = (attempt: Attempt): Promise<void> => abortAndWithdraw(attempt, kind, execution),
+): Promise<Attempted<T> | null> {
+  const beginning = await execution.session.begin(kind, instant);
+  if (beginning.kind !== 'started') return null;
+  const { attempt, rolledBack } = beginning;
+  const cost = startMeter();
+  try {
+    const table = await reloadTable(execution.table);
+    const pending = instantOf(table, kind, instant);
+    if (!pending) throw new LaketenderError(`${table.storage.location}: the plan ${instant} has vanished.`);
+    const result = await work(attempt, table, pending);
+    return { engine: 'native', instant, rolledBackAttempt: rolledBack, ...result, ...cost() };
+  } catch (error) {
+    // If the undo fails too, the first failure is the one to report. The next run rolls the attempt back.
+    await undo(attempt).catch((cause: unknown) =>
+      execution.onProgress(`The attempt at ${instant} is left for the next run: ${messageOf(cause)}`),
+    );
+    throw error;
+  }
+}
+
+async function abortAndWithdraw(attempt: Attempt, kind: ServiceKind, { session }: Execution): Promise<void> {
+  await attempt.abort();
+  await session.withdraw(kind, attempt.instantTime);
+}
+
+/** Withdraws a plan that an earlier Laketender run made, unless some process has started it. */
+export function withdrawEarlierPlan({ session }: Execution, kind: ServiceKind, time: string): Promise<void> {
+  return session.exclusively('the planning', async ({ table, storage }) => {
+    const instant = instantOf(table, kind, time);
+    if (instant?.state === 'requested') await storage.delete(table.timeline.pathOf(instant));
+  });
+}

@@ -1,0 +1,62 @@
+import { UnsupportedError } from '@laketender/common/errors';
+import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { logBytesOf, type FileGroup, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { schemaOnReadOf } from '@laketender/table-format/table/resolve-schema';
+import type { Instant } from '@laketender/table-format/timeline/instant';
+import { PLANNER_KEY, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
+import type { Execution } from './execution.ts';
+
+const MIB = 1024 * 1024;
+
+export function plannerOf(extraMetadata: Record<string, string>): 'laketender' | 'writer' {
+  return PLANNER_KEY in extraMetadata ? 'laketender' : 'writer';
+}
+
+/**
+ * Schedules the plan that `makePlan` builds from the table's file groups. Listing a large table is slow, so
+ * it is repeated under the lock only if the timeline has changed.
+ */
+export async function scheduleFromListing<Plan>(
+  { table, session }: Execution,
+  kind: ServiceKind<Plan>,
+  makePlan: (fresh: HudiTable, groups: FileGroup[]) => Promise<Plan | null>,
+): Promise<string | null> {
+  const before = await reloadTable(table);
+  const listed = await listFileGroups(before);
+  return session.schedule(kind, async (fresh) => {
+    const isUnchanged = JSON.stringify(fresh.timeline.instants) === JSON.stringify(before.timeline.instants);
+    return makePlan(fresh, isUnchanged ? listed : await listFileGroups(fresh));
+  });
+}
+
+/** Returns a plan's metrics, which Hudi reads if it runs the plan itself. */
+export function metricsOf(slices: FileSlice[]): Record<string, number> {
+  const sum = (of: (slice: FileSlice) => number): number =>
+    slices.reduce((total, slice) => total + of(slice), 0);
+  const [logBytes, baseBytes] = [sum(logBytesOf), sum(({ baseFile }) => baseFile?.size ?? 0)];
+  const [read, written] = [
+    Math.floor((logBytes + baseBytes) / MIB),
+    Math.floor((baseBytes || logBytes) / MIB),
+  ];
+  return {
+    TOTAL_LOG_FILES: sum(({ logFiles }) => logFiles.length),
+    TOTAL_LOG_FILES_SIZE: logBytes,
+    TOTAL_IO_READ_MB: read,
+    TOTAL_IO_WRITE_MB: written,
+    TOTAL_IO_MB: read + written,
+  };
+}
+
+/**
+ * Refuses a plan that is older than the last schema-on-read change. Hudi assumes that a base file has the
+ * schema in force at its instant, but the native engine writes the newest schema.
+ */
+export async function refuseLaterSchema(table: HudiTable, plan: Instant): Promise<void> {
+  const since = (await schemaOnReadOf(table))?.since ?? '';
+  if (table.forHudi || since <= plan.time) return;
+  throw new UnsupportedError(
+    `${table.storage.location}: schema-on-read changed the schema at ${since}, after the plan ` +
+      `${plan.time} was made. Let Hudi run that plan.`,
+  );
+}

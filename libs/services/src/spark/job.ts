@@ -1,0 +1,167 @@
+import { basename } from 'node:path';
+import { LaketenderError, RefusedError } from '@laketender/common/errors';
+import type { RunOptions, SparkSettings } from '@laketender/engine/run/options';
+import { refuseForeignTable } from '@laketender/storage/local/ownership';
+import { parseLocation } from '@laketender/storage/location';
+import { DEFAULT_TIMING, type Timing } from '@laketender/table-format/lock/timing';
+import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { executionOn, type Execution } from '../service/execution.ts';
+import { Driver, type Step } from './driver.ts';
+import { guardsFor, guardsForBundle, type HudiOptions } from './guards.ts';
+import { findInstallation, type Installation } from './installation.ts';
+import type { SparkApplication, SparkReceipt } from './receipt.ts';
+import { redactorFor } from './secrets.ts';
+import { hadoopPathOf, S3A_FILE_SYSTEM, submissionFor, type Submission } from './submission.ts';
+import { refuseForbidden, withUserOptions } from './user-options.ts';
+import { jvmZoneFor } from './writers-zone.ts';
+
+interface Description extends Omit<SparkApplication, 'bundle'> {
+  /** The newest table version that the bundle knows. Null if Spark has no Hudi bundle. */
+  tableVersion: number | null;
+  missingClasses: string[];
+  ambientKeys: string[];
+}
+
+const UNCANCELLED = new AbortController().signal;
+
+/** One run of one service on Spark. Spark starts only once there is work for it. */
+export class SparkJob {
+  readonly execution: Execution;
+  readonly service: SparkReceipt['service'];
+  readonly settings: SparkSettings;
+  private readonly timing: Timing;
+  private readonly installation: Installation;
+  private readonly submission: Submission;
+  private bundleGuards: HudiOptions = {};
+  private driver: Driver | undefined;
+  private application: SparkApplication | undefined;
+
+  private constructor(
+    execution: Execution,
+    service: SparkJob['service'],
+    installation: Installation,
+    options: RunOptions,
+  ) {
+    const { storage, config } = execution.table;
+    this.execution = execution;
+    this.service = service;
+    this.settings = options.spark ?? {};
+    this.timing = { ...DEFAULT_TIMING, ...options.timing };
+    this.installation = installation;
+    this.submission = submissionFor(
+      installation,
+      storage.location,
+      `Laketender: ${service} of ${config.name}`,
+    );
+  }
+
+  /** Makes every check that needs no Spark, and writes nothing. The caller must `stop` the job. */
+  static async prepare(
+    location: string,
+    service: SparkJob['service'],
+    options: RunOptions,
+  ): Promise<SparkJob> {
+    const installation = await findInstallation(options.spark);
+    const table = await openTable(location, {
+      timezone: options.timezone,
+      writer: options.writer,
+      forHudi: true,
+      isRestoring: service === 'restore',
+    });
+    if (parseLocation(location).kind !== 's3') await refuseForeignTable(table.storage.location);
+    withUserOptions(await guardsFor(table), installation.conf);
+    return new SparkJob(await executionOn(table, options), service, installation, options);
+  }
+
+  table(): Promise<HudiTable> {
+    return reloadTable(this.execution.table);
+  }
+
+  /** Starts Spark, unless it is running, and refuses a Spark that cannot serve this table. */
+  async start(): Promise<SparkApplication> {
+    if (this.application) return this.application;
+    const { table, session, signal, onProgress } = this.execution;
+    const redact = redactorFor(this.installation.conf, process.env);
+    onProgress(`Starting Spark for the ${this.service}`);
+    const zone = jvmZoneFor(table, session.clock);
+    this.driver = await Driver.start(this.submission, {
+      zone,
+      timing: this.timing,
+      redact,
+      onProgress,
+      signal,
+    });
+    const classes = classesFor(table);
+    const found = await this.run<Description>('describe', { classes: Object.keys(classes) });
+    const bundle = basename(this.installation.bundle).replace(/\?.*/, '');
+    refuseUnfit(table, found, bundle, classes);
+    this.bundleGuards = guardsForBundle(found.tableVersion ?? table.config.version);
+    const { applicationId, master, version } = found;
+    return (this.application = { applicationId, master: redact(master), version, bundle });
+  }
+
+  /**
+   * Opens a Hudi client for the table as it now is. `settings` are the service's own, and override all
+   * others.
+   */
+  async open(settings: HudiOptions = {}): Promise<void> {
+    const table = await this.table();
+    const options = {
+      ...withUserOptions({ ...(await guardsFor(table)), ...this.bundleGuards }, this.installation.conf),
+      ...settings,
+    };
+    await this.run('open', { path: hadoopPathOf(table.storage.location), options });
+  }
+
+  /** Runs a step that commits nothing, so a cancellation can end it at once. */
+  run<T = null>(step: string, values: Step['arguments'] = {}, signal?: AbortSignal): Promise<T> {
+    if (!this.driver) throw new LaketenderError(`Spark was asked to ${step} before it had started.`);
+    return this.driver.run<T>(`run the ${this.service}`, { step, arguments: values }, signal);
+  }
+
+  /** Runs a step for which the caller holds the lock. Once begun, the step is not cancelled. */
+  async runToEnd(step: string, values: Step['arguments'] = {}): Promise<void> {
+    await this.run(step, values, UNCANCELLED);
+  }
+
+  /** Shuts Spark down gracefully, if it was started. */
+  async stop(): Promise<void> {
+    await this.driver?.stop();
+  }
+
+  /** Ends Spark at once, whatever it is doing. */
+  async kill(): Promise<void> {
+    await this.driver?.kill();
+  }
+}
+
+function classesFor({ storage, config }: HudiTable): Record<string, string> {
+  const payload = config.properties.get('hoodie.compaction.payload.class')?.trim();
+  return {
+    ...(payload && { [payload]: "It is the table's payload class: give its jar with --spark-jar." }),
+    ...(parseLocation(storage.location).kind === 's3' && {
+      [S3A_FILE_SYSTEM]:
+        "S3 needs the hadoop-aws jar that fits Spark's Hadoop, and its AWS SDK: give them with --spark-jar.",
+    }),
+  };
+}
+
+function refuseUnfit(
+  { storage, config }: HudiTable,
+  found: Description,
+  bundle: string,
+  classes: Record<string, string>,
+): void {
+  if (found.tableVersion === null) {
+    throw new RefusedError(`HUDI_SPARK_BUNDLE names ${bundle}, which is not a Spark bundle of Hudi.`);
+  }
+  if (found.tableVersion < config.version) {
+    throw new RefusedError(
+      `${storage.location} is at table version ${config.version}, but ${bundle} knows none after ` +
+        `${found.tableVersion}. Set HUDI_SPARK_BUNDLE to the bundle of the writers' release.`,
+    );
+  }
+  const [missing] = found.missingClasses;
+  if (missing !== undefined) throw new RefusedError(`Spark lacks the class ${missing}. ${classes[missing]}`);
+  refuseForbidden(found.ambientKeys, 'Remove it from spark-defaults.conf or hudi-defaults.conf.');
+}

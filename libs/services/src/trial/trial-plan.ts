@@ -1,0 +1,77 @@
+import type { TableShape } from '@laketender/engine/merge/table-shape';
+import { hasBuckets } from '@laketender/engine/run/declared-index';
+import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
+import { sortOrderOf } from '@laketender/engine/sort/sort-order';
+import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
+import type { FileGroup, FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { resolveClock } from '@laketender/table-format/timeline/clock';
+import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
+import type { ServiceKind } from '@laketender/table-format/transaction/service-kind';
+import { groupsOfPlan, pendingClusterings } from '../clustering/pending-plan.ts';
+import { BUCKETS, Planner, type SliceGroup } from '../clustering/plan.ts';
+import { backlogOf, planFor, slicesOfPlan } from '../compaction/plan.ts';
+import { chooseSlices } from '../compaction/strategy.ts';
+import { withinBytes } from '../service/selection.ts';
+import type { TrialOptions } from './report.ts';
+
+/** The plan that both engines are to run. */
+export interface TrialPlan {
+  kind: ServiceKind;
+  /** The time of the table's pending plan that this plan copies, in whole or in part. Null for a new plan. */
+  pending: string | null;
+  slices: FileSlice[];
+  /** Encodes the plan for one copy of the table, since a clustering plan holds that table's paths. */
+  encodeFor(copy: HudiTable): Buffer;
+}
+
+const DEFAULT_BYTES = 1024 ** 3;
+
+/**
+ * Returns the oldest pending plan, or else the one that a run would make, or the reason if there is neither.
+ */
+export function trialPlanOf(
+  shape: TableShape,
+  groups: FileGroup[],
+  options: TrialOptions,
+): Promise<TrialPlan | string> {
+  const bounded = { ...options, maxBytes: options.maxBytes ?? DEFAULT_BYTES };
+  return (options.service === 'clustering' ? clusteringOf : compactionOf)(shape, groups, bounded);
+}
+
+async function compactionOf(
+  { table }: TableShape,
+  groups: FileGroup[],
+  options: TrialOptions,
+): Promise<TrialPlan | string> {
+  const [instant] = table.timeline.pendingCompactions;
+  const backlog = instant
+    ? (await slicesOfPlan(table, instant)).slices
+    : await backlogOf(table, groups, false);
+  const slices = chooseSlices(backlog, options);
+  if (slices.length === 0) return 'No file group has logs to compact.';
+  const encodeFor = (copy: HudiTable): Buffer => COMPACTION.encodePlan(planFor(slices), copy);
+  return { kind: COMPACTION, pending: instant?.time ?? null, slices, encodeFor };
+}
+
+async function clusteringOf(
+  shape: TableShape,
+  groups: FileGroup[],
+  options: TrialOptions,
+): Promise<TrialPlan | string> {
+  const { table } = shape;
+  if (await hasBuckets(table, groups)) return BUCKETS;
+  const [pending] = await pendingClusterings(table);
+  const order = sortOrderOf(shape, pending?.plan.sortBy ?? options.sortBy ?? [], options.layout ?? 'linear');
+  const planner = new Planner(options, order, await resolveClock(table));
+  const all = pending ? await groupsOfPlan(table, pending) : (await planner.choose(table, groups)).groups;
+  const bytesOf = (group: SliceGroup): number => totalOf(group.slices.map(footprintOf)).bytes;
+  const chosen = withinBytes(all, bytesOf, options.maxBytes);
+  if (chosen.length === 0) return 'No file group needs clustering.';
+  return {
+    kind: CLUSTERING,
+    pending: pending?.instant.time ?? null,
+    slices: chosen.flatMap(({ slices }) => slices),
+    encodeFor: (copy) => CLUSTERING.encodePlan(planner.planFor(chosen), copy),
+  };
+}

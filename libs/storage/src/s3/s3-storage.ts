@@ -1,0 +1,249 @@
+import { rm } from 'node:fs/promises';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { openLocalFile } from '../local/local-file.ts';
+import { makeScratchFolder } from '../local/scratch.ts';
+import {
+  assertInside,
+  fileNameOf,
+  type ReadableFile,
+  type Staging,
+  type StorageEntry,
+  type WritableStorage,
+} from '../storage.ts';
+import { orNull, type Bucket, type Expected, type FetchedObject } from './bucket.ts';
+import { explaining } from './failure.ts';
+import { ObjectFence, stopFencedOutChanges } from './fence.ts';
+import { ObjectFile } from './object-file.ts';
+import { PART_BYTES, sourceOf, upload, type Source } from './upload.ts';
+
+const NOTHING = Buffer.alloc(0);
+const DELETE_CONCURRENCY = 16;
+/**
+ * Matches listed names that are not files: a folder's own marker, EMR's folder marker, and names that no path
+ * can reach.
+ */
+const NOT_A_NAME = /^\.{0,2}$|_\$folder\$$/;
+
+/**
+ * A table in a bucket. As in s3a, a folder exists while a key lies below it, or its marker `FOLDER/` does.
+ */
+export class S3Storage implements WritableStorage {
+  readonly location: string;
+  private readonly bucket: Bucket;
+  private readonly prefix: string;
+  /** The table's prefix with its slash, which stays the same in a storage that `within` returns. */
+  private readonly root: string;
+  private readonly fence: ObjectFence | undefined;
+
+  constructor(bucket: Bucket, prefix: string, root = folderKey(prefix), fence?: ObjectFence) {
+    this.bucket = bucket;
+    this.prefix = prefix;
+    this.root = root;
+    this.fence = fence;
+    this.location = this.describe('');
+  }
+
+  describe(path: string): string {
+    return `s3://${joinKey(this.bucket.name, this.prefix, path)}`;
+  }
+
+  now(): number {
+    return this.bucket.now();
+  }
+
+  within(folder: string): S3Storage {
+    return new S3Storage(this.bucket, this.keyOf(folder), this.root, this.fence);
+  }
+
+  fencedBy(folder: string): S3Storage {
+    const fence = new ObjectFence(this.bucket, this.root, folderKey(this.keyOf(folder)));
+    return new S3Storage(this.bucket, this.prefix, this.root, fence);
+  }
+
+  async localPath(path: string, spare: string, signal?: AbortSignal): Promise<string> {
+    await (await this.openObject(path)).download(spare, signal);
+    return spare;
+  }
+
+  async listNames(folder: string): Promise<string[]> {
+    return (await this.list(folder)).map(({ name }) => name);
+  }
+
+  list(folder: string): Promise<StorageEntry[]> {
+    return this.attempt('list', folder, async (key) => {
+      const prefix = folderKey(key);
+      const entries = (await this.bucket.list(prefix)).map(({ key, size, modifiedMs }) => {
+        const name = key.slice(prefix.length).replace(/\/$/, '');
+        return { name, isFolder: key.endsWith('/'), size, modifiedMs };
+      });
+      return entries.filter(({ name }) => !NOT_A_NAME.test(name));
+    });
+  }
+
+  stat(path: string): Promise<StorageEntry | null> {
+    return this.attempt('look at', path, async (key) => {
+      const name = fileNameOf(key);
+      const file = key === '' ? null : await this.bucket.head(key);
+      if (file) return { name, isFolder: false, size: file.size, modifiedMs: file.modifiedMs };
+      return (await this.firstKeysIn(key)).length > 0
+        ? { name, isFolder: true, size: 0, modifiedMs: 0 }
+        : null;
+    });
+  }
+
+  read(path: string): Promise<Buffer> {
+    return this.attempt('read', path, async (key) => (await this.bucket.get(key)).bytes);
+  }
+
+  readVersioned(path: string): Promise<FetchedObject | null> {
+    return this.attempt('read', path, (key) => orNull(this.bucket.get(key)));
+  }
+
+  open(path: string): Promise<ReadableFile> {
+    return this.openObject(path);
+  }
+
+  async write(path: string, bytes: Uint8Array): Promise<void> {
+    await this.replace(path, bytes, undefined);
+  }
+
+  create(path: string, bytes: Uint8Array): Promise<boolean> {
+    return this.replace(path, bytes, null);
+  }
+
+  /** Writes the file only if it meets the condition `expected`, and returns whether it did. */
+  replace(path: string, bytes: Uint8Array, expected: Expected): Promise<boolean> {
+    return this.attempt('write', path, (key) => this.store(key, sourceOf(bytes), expected));
+  }
+
+  async openStaging(): Promise<Staging> {
+    const folder = await makeScratchFolder();
+    return { folder, close: () => rm(folder, { recursive: true, force: true }) };
+  }
+
+  async moveIn(stagedFile: string, path: string, signal?: AbortSignal): Promise<void> {
+    try {
+      await this.attempt('write', path, async (key) => {
+        const file = await openLocalFile(stagedFile);
+        await this.store(key, file, undefined, signal).finally(() => file.close());
+        await rm(stagedFile);
+      });
+    } catch (error) {
+      throw signal?.aborted ? signal.reason : error;
+    }
+  }
+
+  delete(path: string): Promise<void> {
+    return this.attempt('delete', path, (key) => this.remove([key]));
+  }
+
+  deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void> {
+    return this.attempt('delete', path, async (key) => {
+      const found = await orNull(this.bucket.get(key));
+      if (found?.bytes.equals(bytes)) await this.bucket.delete(key, found.version);
+    });
+  }
+
+  async touch(path: string, at?: Date): Promise<void> {
+    if (at) return;
+    await this.attempt('write', path, async (key) => {
+      const found = await orNull(this.bucket.get(key));
+      if (found) await this.bucket.put(key, found.bytes, found.version);
+    });
+  }
+
+  makeFolder(folder: string): Promise<void> {
+    return this.attempt('create', folder, async (key) => {
+      await this.bucket.put(folderKey(key), NOTHING);
+      // An earlier fence may have been removed by Hudi, or by a process that died before it stopped the
+      // fenced changes.
+      await stopFencedOutChanges(this.bucket, this.root);
+    });
+  }
+
+  renameFence(folder: string, name: string): Promise<void> {
+    return this.attempt('delete', folder, async (key) => {
+      if (await this.bucket.head(folderKey(key))) {
+        await this.bucket.put(folderKey(joinKey(parentOf(key), name)), NOTHING);
+        await this.bucket.delete(folderKey(key));
+      }
+      await stopFencedOutChanges(this.bucket, this.root);
+    });
+  }
+
+  deleteFolder(folder: string): Promise<void> {
+    return this.attempt('delete', folder, async (key) => {
+      const keys = (await this.bucket.list(folderKey(key), { isDeep: true })).map((object) => object.key);
+      await this.remove(keys);
+      await stopFencedOutChanges(this.bucket, this.root);
+      if (keys.length > 0) await this.keepParentOf(key);
+    });
+  }
+
+  deleteFolderIfEmpty(folder: string): Promise<void> {
+    return this.attempt('delete', folder, async (key) => {
+      const keys = await this.firstKeysIn(key);
+      if (keys.length !== 1 || keys[0] !== folderKey(key)) return;
+      await this.bucket.delete(folderKey(key));
+      await this.keepParentOf(key);
+    });
+  }
+
+  private async store(
+    key: string,
+    source: Source,
+    expected: Expected,
+    signal?: AbortSignal,
+  ): Promise<boolean> {
+    const guard = this.fence?.guardFor(key);
+    if (guard || source.size > PART_BYTES)
+      return upload(this.bucket, key, source, { expected, guard, signal });
+    return this.bucket.put(key, await source.read(0, source.size), expected);
+  }
+
+  private remove(keys: string[]): Promise<void> {
+    return (
+      this.fence?.delete(keys) ?? mapConcurrent(DELETE_CONCURRENCY, keys, (key) => this.bucket.delete(key))
+    );
+  }
+
+  /**
+   * Writes a marker for the parent folder if it is now empty. Hudi fails to list a folder that has vanished
+   * with its last key, such as the root folder of the markers.
+   */
+  private async keepParentOf(key: string): Promise<void> {
+    const parent = parentOf(key);
+    if (parent.length < this.root.length || (await this.firstKeysIn(parent)).length > 0) return;
+    await this.bucket.put(folderKey(parent), NOTHING);
+  }
+
+  private async firstKeysIn(key: string): Promise<string[]> {
+    return (await this.bucket.list(folderKey(key), { limit: 2 })).map((object) => object.key);
+  }
+
+  private openObject(path: string): Promise<ObjectFile> {
+    return this.attempt('read', path, (key) => ObjectFile.open(this.bucket, key, this.describe(path)));
+  }
+
+  private keyOf(path: string): string {
+    assertInside(this.location, path);
+    return joinKey(this.prefix, path);
+  }
+
+  private attempt<T>(action: string, path: string, run: (key: string) => Promise<T>): Promise<T> {
+    return explaining(action, this.describe(path), () => run(this.keyOf(path)));
+  }
+}
+
+function joinKey(...paths: string[]): string {
+  const parts = paths.flatMap((path) => path.split('/'));
+  return parts.filter((part) => part !== '' && part !== '.').join('/');
+}
+
+function folderKey(key: string): string {
+  return key === '' ? '' : `${key}/`;
+}
+
+function parentOf(key: string): string {
+  return key.slice(0, Math.max(0, key.lastIndexOf('/')));
+}

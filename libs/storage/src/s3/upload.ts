@@ -1,0 +1,88 @@
+import type { CompletedPart } from '@aws-sdk/client-s3';
+import { mapConcurrent, rangesOf } from '@laketender/common/concurrency';
+import type { ReadableFile } from '../storage.ts';
+import { conditionOf, type Bucket, type Expected } from './bucket.ts';
+import { isNamed } from './failure.ts';
+
+export type Source = Pick<ReadableFile, 'size' | 'read'>;
+
+/** Runs the rest of an upload that has been given its id. `complete` is the one step that readers can see. */
+export type UploadGuard = (
+  uploadId: string,
+  sendParts: () => Promise<void>,
+  complete: () => Promise<void>,
+) => Promise<void>;
+
+export interface UploadOptions {
+  expected?: Expected;
+  guard?: UploadGuard | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export const PART_BYTES = 8 * 1024 * 1024;
+const MAX_PARTS = 10_000;
+const CONCURRENCY = 3;
+
+export function sourceOf(bytes: Uint8Array): Source {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return {
+    size: bytes.length,
+    read: (offset, length) => Promise.resolve(buffer.subarray(offset, offset + length)),
+  };
+}
+
+/** Runs a multipart upload, which is aborted unless it completes. Returns whether its condition held. */
+export async function upload(
+  bucket: Bucket,
+  key: string,
+  source: Source,
+  { expected, guard = unguarded, signal }: UploadOptions,
+): Promise<boolean> {
+  const { client } = await bucket.connect();
+  const object = { Bucket: bucket.name, Key: key };
+  const step = Math.max(PART_BYTES, Math.ceil(source.size / MAX_PARTS));
+  const ranges = source.size === 0 ? [{ offset: 0, length: 0 }] : rangesOf(source.size, step);
+
+  return bucket.writeOnce(key, async (Metadata) => {
+    const { UploadId = '' } = await client.createMultipartUpload({ ...object, Metadata });
+    const Parts: CompletedPart[] = [];
+    const sendParts = (): Promise<void> =>
+      mapConcurrent(CONCURRENCY, ranges, async ({ offset, length }, position) => {
+        signal?.throwIfAborted();
+        const part = {
+          PartNumber: position + 1,
+          Body: await source.read(offset, length),
+          ContentLength: length,
+        };
+        const { ETag } = await client.uploadPart({ ...object, UploadId, ...part });
+        Parts[position] = { PartNumber: part.PartNumber, ETag };
+      });
+    const complete = async (): Promise<void> => {
+      signal?.throwIfAborted();
+      const whole = { ...object, UploadId, MultipartUpload: { Parts } };
+      await client.completeMultipartUpload({ ...whole, ...conditionOf(expected) });
+    };
+    try {
+      await guard(UploadId, sendParts, complete);
+    } catch (error) {
+      // If the abort fails too, the first failure is the one to report.
+      await Promise.allSettled([abortUpload(bucket, key, UploadId)]);
+      throw error;
+    }
+  });
+}
+
+/** Afterwards the upload has either completed or never will. */
+export async function abortUpload(bucket: Bucket, key: string, uploadId: string): Promise<void> {
+  const { client } = await bucket.connect();
+  try {
+    await client.abortMultipartUpload({ Bucket: bucket.name, Key: key, UploadId: uploadId });
+  } catch (error) {
+    if (!isNamed(error, 'NoSuchUpload')) throw error;
+  }
+}
+
+const unguarded: UploadGuard = async (_, sendParts, complete) => {
+  await sendParts();
+  await complete();
+};

@@ -1,0 +1,20 @@
+export { Prisma } from './generated/client.ts';
+export type {
+  Check as CheckRow,
+  CheckRun as CheckRunRow,
+  DeadLetter as DeadLetterRow,
+  Derivation as DerivationRow,
+  Refresh as RefreshRow,
+  Ingestion as IngestionRow,
+  Query as QueryRow,
+  Snapshot as SnapshotRow,
+  SnapshotSchedule as SnapshotScheduleRow,
+  View as ViewRow,
+  Consumer as ConsumerRow,
+  Delivery as DeliveryRow,
+  Discovery as DiscoveryRow,
+  Event as EventRow,
+  Profile as ProfileRow,
+  Webhook as WebhookRow,
+  Worker as WorkerRow,
+} from './generated/client.ts';

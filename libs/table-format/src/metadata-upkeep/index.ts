@@ -1,3 +1,0 @@
-export * from './metadata-clean.ts';
-export * from './metadata-compaction.ts';
-export { ownTimeOf, whoIsAtOwnInstant } from './own-instant.ts';

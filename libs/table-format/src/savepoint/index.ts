@@ -1,2 +1,0 @@
-export * from './savepoint-metadata.ts';
-export * from './slices-as-of.ts';
