@@ -1,13 +1,13 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { joinPath } from '@laketender/storage/storage';
-import { latestSlices, listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import { baseFileName } from '@laketender/table-format/file-group/file-name';
+import { latestSlices, listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { readFileListing } from '@laketender/table-format/metadata-table/read-indexes';
+import { openForService } from '@laketender/table-format/session/service-session';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
-import { openForService } from '@laketender/table-format/transaction/service-session';
 
 // A compaction without rows: it drives a transaction as the engine does, and its files hold only a label.
 

@@ -2,10 +2,10 @@ import { readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { clusterTable } from '@laketender/services/clustering/cluster-table';
 import { Planner } from '@laketender/services/clustering/plan';
-import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
+import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
 import { expect } from 'vitest';
 import { put, SHARED, timelineOf } from '../../libs/services/test/undone-tables.ts';

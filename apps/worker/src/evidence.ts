@@ -1,8 +1,7 @@
 import type { Service } from '@laketender/contracts/job-requests';
 import type { Baseline, WorkOrder } from '@laketender/contracts/work';
-import { DELETE_PARTITION } from '@laketender/table-format/clustering/replace-kinds';
 import { readCleanPlan } from '@laketender/table-format/instants/clean-plan';
-import { readReplaceRequest } from '@laketender/table-format/instants/replace-request';
+import { DELETE_PARTITION, readReplaceRequest } from '@laketender/table-format/instants/replace-request';
 import { readSavepoint } from '@laketender/table-format/instants/savepoint-metadata';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';

@@ -16,8 +16,8 @@ import type { Sandbox } from '@laketender/query/sql/sandbox';
 import type { Source } from '@laketender/query/sql/stage-source';
 import { exportTable } from '@laketender/services/export/export-table';
 import { StorageError } from '@laketender/storage/storage-error';
-import { UnreadableTimeError } from '@laketender/table-format/history/user-times';
 import { openTable } from '@laketender/table-format/table/hudi-table';
+import { UnreadableTimeError } from '@laketender/table-format/time-travel/user-times';
 
 const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 /** DuckDB does not count every allocation against its limit. */

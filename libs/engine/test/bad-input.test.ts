@@ -3,8 +3,8 @@ import { mkdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync 
 import { join } from 'node:path';
 import { DamagedFileError, NotATableError, RefusedError } from '@laketender/common/errors';
 import { compactTable } from '@laketender/services/compaction/compact-table';
+import { inspectTable } from '@laketender/table-format/file-system-view/inspect';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { inspectTable } from '@laketender/table-format/table/inspect';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';

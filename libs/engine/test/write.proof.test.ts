@@ -6,7 +6,7 @@ import { cleanTable } from '@laketender/services/cleaning/clean-table';
 import { clusterTable } from '@laketender/services/clustering/cluster-table';
 import { compactTable } from '@laketender/services/compaction/compact-table';
 import { maintainMetadata } from '@laketender/services/metadata-upkeep/maintain-metadata';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';

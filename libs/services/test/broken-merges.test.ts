@@ -7,7 +7,7 @@ import * as rules from '@laketender/engine/merge/merge-rule';
 import { Versions } from '@laketender/engine/merge/versions';
 import * as merge from '@laketender/engine/merge/whole-rows';
 import { parseSchema } from '@laketender/table-format/avro/table-schema';
-import * as schemas from '@laketender/table-format/table/resolve-schema';
+import * as schemas from '@laketender/table-format/file-system-view/resolve-schema';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';

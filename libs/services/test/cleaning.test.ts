@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { readCleanMetadata } from '@laketender/table-format/instants/clean-metadata';
 import { cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf, expectIndexesMatchStorage, LOCKED, planClean } from '../../../testing/cleaning.ts';
 import { readRows } from '../../../testing/rows.ts';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeFile } from '@laketender/engine/write/write-file';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';

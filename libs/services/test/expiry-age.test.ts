@@ -1,4 +1,3 @@
-import { endOfPartitionDate } from '@laketender/table-format/table/partition-date';
 import { expect, it } from 'vitest';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
@@ -7,6 +6,7 @@ import { cleanTable } from '../src/cleaning/clean-table.ts';
 import { clusterTable } from '../src/clustering/cluster-table.ts';
 import { compactTable } from '../src/compaction/compact-table.ts';
 import { expirePartitions } from '../src/expiry/expire-partitions.ts';
+import { endOfPartitionDate } from '../src/expiry/partition-date.ts';
 import { ALONE, timelineOf } from './undone-tables.ts';
 
 const expired = async (path, options) =>

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openWritableStorage } from '@laketender/storage/open-storage';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { readRecordIndex } from '@laketender/table-format/metadata-table/read-indexes';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { openForService } from '@laketender/table-format/session/service-session';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { openForService } from '@laketender/table-format/transaction/service-session';
+import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { expect, it } from 'vitest';
 import { copyOfFlinkTable, flinkRowsOf, readAsFlink } from '../../../testing/flink-tables.ts';
 import { clusterTable } from '../src/clustering/cluster-table.ts';

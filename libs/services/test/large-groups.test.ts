@@ -3,7 +3,7 @@ import { writeBaseFiles } from '@laketender/engine/base-file/write-base-file';
 import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { parseSchema } from '@laketender/table-format/avro/table-schema';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';

@@ -7,8 +7,8 @@ import {
   readRecordIndex,
   readSecondaryIndex,
 } from '@laketender/table-format/metadata-table/read-indexes';
+import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { encodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import { expect, it, vi, onTestFinished } from 'vitest';
 import { dyingStorage } from '../../../testing/dying-storage.ts';

@@ -2,10 +2,10 @@ import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, truncateSy
 import { join } from 'node:path';
 import { HeldError } from '@laketender/common/errors';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
 import { baseFileName } from '@laketender/table-format/file-group/file-name';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
 import { REPAIRABLE } from '../../../testing/damage/repairable.ts';

@@ -1,8 +1,8 @@
-import { boundaryOf } from '@laketender/table-format/cleaning/retention';
-import { wallTimeOf } from '@laketender/table-format/timeline/clock';
+import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { instantsOf } from '@laketender/table-format/timeline/instant';
 import { Timeline } from '@laketender/table-format/timeline/timeline';
 import { expect, it } from 'vitest';
+import { boundaryOf } from '../src/cleaning/retention.ts';
 
 const at = (hour) => `20240101${String(hour).padStart(2, '0')}0000000`;
 const write = (hour, completion = hour) => `${at(hour)}_${at(completion).slice(0, -1)}1.commit`;

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openWritableStorage } from '@laketender/storage/open-storage';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
+import { instantTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { instantTimeOf } from '@laketender/table-format/timeline/clock';
 import { encodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import { WritersBusyError } from '@laketender/table-format/transaction/writes-in-flight';
 import { describe, expect, it } from 'vitest';

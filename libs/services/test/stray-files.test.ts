@@ -9,8 +9,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { RefusedError } from '@laketender/common/errors';
+import { inspectTable } from '@laketender/table-format/file-system-view/inspect';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { inspectTable } from '@laketender/table-format/table/inspect';
 import { expect, it } from 'vitest';
 import { comparableRows, readRows, readValues } from '../../../testing/rows.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';

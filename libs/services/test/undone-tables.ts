@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { openStorage } from '@laketender/storage/open-storage';
 import { joinPath } from '@laketender/storage/storage';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
-import { readCommittedBlocks } from '@laketender/table-format/log/committed-blocks';
+import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import {
   readFileListing,
   readRanges,

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { caseOf, copyOfTable, TABLES } from '../../../testing/tables.ts';
+import { inspectTable } from '../src/file-system-view/inspect.ts';
 import { openTable } from '../src/table/hudi-table.ts';
-import { inspectTable } from '../src/table/inspect.ts';
 
 const byText = (key) => (a, b) => (key(a) < key(b) ? -1 : 1);
 const byGroup = byText((slice) => `${slice.partition}/${slice.fileId}`);

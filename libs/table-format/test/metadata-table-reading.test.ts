@@ -5,7 +5,7 @@ import { withFile } from '@laketender/storage/storage';
 import { describe, expect, it } from 'vitest';
 import { all, filesOf, metadataOf } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
-import { latestSlices } from '../src/file-group/file-groups.ts';
+import { latestSlices } from '../src/file-system-view/file-groups.ts';
 import { scanLogFile } from '../src/log/log-block.ts';
 import { fileGroupIndex, indexKeys } from '../src/metadata-table/keys.ts';
 import {

@@ -13,7 +13,7 @@ import {
   planBacklog,
 } from '../../../testing/stand-in-service.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { listFileGroups } from '../src/file-group/file-groups.ts';
+import { listFileGroups } from '../src/file-system-view/file-groups.ts';
 import { encodeLogBlock } from '../src/log/log-block.ts';
 import { indexKeys } from '../src/metadata-table/keys.ts';
 import { openMaintainedIndexes } from '../src/metadata-table/maintained-indexes.ts';

@@ -5,9 +5,9 @@ import { DamagedFileError } from '@laketender/common/errors';
 import { describe, expect, it } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
 import { parseSchema } from '../src/avro/table-schema.ts';
+import { parseJavaProperties } from '../src/properties/java-properties.ts';
+import { nextInstantTime, resolveClock, wallTimeOf } from '../src/table/clock.ts';
 import { openTable } from '../src/table/hudi-table.ts';
-import { parseJavaProperties } from '../src/table/java-properties.ts';
-import { nextInstantTime, resolveClock, wallTimeOf } from '../src/timeline/clock.ts';
 
 const HOUR = 3_600_000;
 

@@ -5,7 +5,7 @@ import { copyOfFlinkTable, FLINK_TABLES } from '../../../testing/flink-tables.ts
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
 import { openTable } from '../src/table/hudi-table.ts';
-import { writerProfileOf } from '../src/table/writer-signs.ts';
+import { writerProfileOf } from '../src/writers/writer-signs.ts';
 
 const profileAt = async (path, writer = {}) => writerProfileOf(await openTable(path), { writer });
 

@@ -6,7 +6,7 @@ import { masksSchema } from '@laketender/contracts/views';
 import type { CheckRow, CheckRunRow } from '@laketender/store/models';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
-import type { Point } from '@laketender/table-format/history/point';
+import type { Point } from '@laketender/table-format/time-travel/point';
 import { ForbiddenException, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { teamsIn } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';

@@ -1,5 +1,5 @@
-import { isVisibleAt, type Point } from '@laketender/table-format/history/point';
 import type { InstantSummary } from '@laketender/table-format/instants/instant-summary';
+import { isVisibleAt, type Point } from '@laketender/table-format/time-travel/point';
 
 /** Returns the write that completed last among those that a check reads: at `point`, or else now. */
 export function lastWriteOf(instants: InstantSummary[], point?: Point): InstantSummary | undefined {

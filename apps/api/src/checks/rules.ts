@@ -1,6 +1,6 @@
 import type { CheckRule } from '@laketender/contracts/checks';
 import { sqlName, sqlText } from '@laketender/contracts/sql';
-import { topColumnOf, type TableConfig } from '@laketender/table-format/table/table-config';
+import { topColumnOf, type TableConfig } from '@laketender/table-format/properties/table-config';
 import { UnprocessableEntityException } from '@nestjs/common';
 
 /** The name by which a rule's query refers to the checked table. */

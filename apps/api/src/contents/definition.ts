@@ -4,11 +4,11 @@ import { joinPath } from '@laketender/storage/storage';
 import { redact } from '@laketender/store/secrets';
 import { isMetaField, type DataType, type Field } from '@laketender/table-format/avro/table-schema';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
+import { declaredSchemaOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import { readIndexDefinitions } from '@laketender/table-format/metadata-table/index-definitions';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
+import { listProperty } from '@laketender/table-format/properties/table-config';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { declaredSchemaOf } from '@laketender/table-format/table/resolve-schema';
-import { listProperty } from '@laketender/table-format/table/table-config';
 import { pageThrough } from '../http/paging.ts';
 import { sum } from '../observer/quantities.ts';
 

@@ -11,12 +11,12 @@ import type {
 import type { FileSlice } from '@laketender/contracts/timeline';
 import type { PartitionSummary } from '@laketender/services/observation/partition-summary';
 import type { TableView } from '@laketender/services/observation/table-watch';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import {
   latestSliceOf,
   type FileGroup as StoredFileGroup,
 } from '@laketender/table-format/file-group/file-slice';
-import { inspectSlice } from '@laketender/table-format/table/inspect';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { inspectSlice } from '@laketender/table-format/file-system-view/inspect';
 import { pageThrough } from '../http/paging.ts';
 import { bytesOf, iso, sum } from '../observer/quantities.ts';
 import { totalsOf } from '../observer/totals.ts';

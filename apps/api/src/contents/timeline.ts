@@ -13,8 +13,8 @@ import type { TimelineView } from '@laketender/services/observation/table-watch'
 import { readArchivedInstants } from '@laketender/table-format/archive/read-archived';
 import { summarizeArchived, type InstantSummary } from '@laketender/table-format/instants/instant-summary';
 import { readSavepoint, savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
+import { momentOf } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { momentOf } from '@laketender/table-format/timeline/clock';
 import { completedActionOf } from '@laketender/table-format/timeline/instant';
 import { NotFoundException } from '@nestjs/common';
 import { z } from 'zod';

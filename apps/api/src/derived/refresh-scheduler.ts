@@ -3,7 +3,7 @@ import type { Release } from '@laketender/contracts/derived-work';
 import type { Prisma } from '@laketender/store/models';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
-import { presentOf } from '@laketender/table-format/history/point';
+import { presentOf } from '@laketender/table-format/time-travel/point';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Checker } from '../checks/checker.ts';
 import { TableViews } from '../contents/table-views.ts';

@@ -8,11 +8,11 @@ import { describeTable } from '@laketender/sources/open';
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import { toTableSettings } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
+import type { TableConfig } from '@laketender/table-format/properties/table-config';
 import { positionOfColumn } from '@laketender/table-format/record/column-types';
 import { KeyGenerator, typeAt } from '@laketender/table-format/record/key-generator';
 import { emptySchema, evolveSchema } from '@laketender/table-format/record/schema-evolution';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import type { TableConfig } from '@laketender/table-format/table/table-config';
 import {
   createTable,
   isTable,

@@ -9,17 +9,17 @@ import {
   type Facts,
 } from '@laketender/contracts/facts';
 import { deltaCommitsSinceCompaction } from '@laketender/services/archival/limits';
+import { endOfPartitionDate } from '@laketender/services/expiry/partition-date';
 import type { SliceSummary } from '@laketender/services/observation/partition-summary';
 import type { TableView } from '@laketender/services/observation/table-watch';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
 import type { InstantSummary } from '@laketender/table-format/instants/instant-summary';
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import { customMergeOf, payloadClassOf } from '@laketender/table-format/properties/custom-merge';
 import { lateCommitsOf } from '@laketender/table-format/rollback/late-commits';
-import { customMergeOf, payloadClassOf } from '@laketender/table-format/table/custom-merge';
-import { endOfPartitionDate } from '@laketender/table-format/table/partition-date';
-import { writerSignsOf } from '@laketender/table-format/table/writer-signs';
-import { momentOf } from '@laketender/table-format/timeline/clock';
+import { momentOf } from '@laketender/table-format/table/clock';
 import { compareText, isWrite } from '@laketender/table-format/timeline/instant';
+import { writerSignsOf } from '@laketender/table-format/writers/writer-signs';
 import { pendingOf } from './pending.ts';
 import { bytesOf, endOf, iso, least, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 

@@ -4,7 +4,7 @@ import type { Observation } from '@laketender/contracts/timeline';
 import type { PartitionSummary } from '@laketender/services/observation/partition-summary';
 import type { TableView } from '@laketender/services/observation/table-watch';
 import type { InstantKind } from '@laketender/table-format/instants/instant-summary';
-import { topColumnOf } from '@laketender/table-format/table/table-config';
+import { topColumnOf } from '@laketender/table-format/properties/table-config';
 import { bytesOf, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 
 export function observationOf({ table, instants, partitions }: TableView, { writes }: Facts): Observation {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Answer, FeedPage, FeedQuery, PreviewQuery } from '@laketender/contracts/queries';
 import { sqlText } from '@laketender/contracts/sql';
 import { Store } from '@laketender/store/store';
-import { orderOf } from '@laketender/table-format/history/point';
+import { orderOf } from '@laketender/table-format/time-travel/point';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
 import { TableViews } from '../contents/table-views.ts';

@@ -1,7 +1,7 @@
 import type { SnapshotStorage } from '@laketender/contracts/snapshots';
 import { savepointedSlices } from '@laketender/services/cleaning/obsolete-slices';
-import { filesOfSlice, takeInventory } from '@laketender/table-format/cleaning/inventory';
 import { latestSliceOf } from '@laketender/table-format/file-group/file-slice';
+import { filesOfSlice, takeInventory } from '@laketender/table-format/file-system-view/inventory';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 
 /**

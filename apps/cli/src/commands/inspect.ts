@@ -1,6 +1,6 @@
 import { readArchivedInstants } from '@laketender/table-format/archive/read-archived';
+import { inspectTable } from '@laketender/table-format/file-system-view/inspect';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { inspectTable } from '@laketender/table-format/table/inspect';
 import type { Command } from 'commander';
 import { TABLE_PATH } from '../table/flags.ts';
 import { printJson } from '../table/terminal.ts';

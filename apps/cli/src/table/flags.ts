@@ -1,6 +1,6 @@
 import { messageOf } from '@laketender/common/errors';
 import { parseLockSpec, type LockSpec } from '@laketender/table-format/lock/lock-spec';
-import { isInstantTime, isTimeZone } from '@laketender/table-format/timeline/clock';
+import { isInstantTime, isTimeZone } from '@laketender/table-format/table/clock';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { withWriterFlags, type WriterFlags } from './writer-flags.ts';
 

@@ -1,8 +1,8 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
 import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
 import { withCleanRefusals } from '@laketender/storage/clean-refusals';
+import { recoverAbandonedLock } from '@laketender/table-format/session/service-session';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { recoverAbandonedLock } from '@laketender/table-format/transaction/service-session';
 import { jobOutcomeOfError } from './error-codes.ts';
 import { handle, type Run } from './handlers.ts';
 

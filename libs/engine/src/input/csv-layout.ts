@@ -1,7 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
+import { topColumnOf } from '@laketender/table-format/properties/table-config';
 import { quoted } from '@laketender/table-format/record/change';
 import { columnNameOf, positionOfColumn } from '@laketender/table-format/record/column-types';
-import { topColumnOf } from '@laketender/table-format/table/table-config';
 import { parse } from 'csv-parse/sync';
 import type { InputOptions } from './input.ts';
 import { linesIn } from './text-file.ts';

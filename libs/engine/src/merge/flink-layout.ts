@@ -2,8 +2,8 @@ import { joinPath } from '@laketender/storage/storage';
 import type { DataType, TableSchema } from '@laketender/table-format/avro/table-schema';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
 import { compareText } from '@laketender/table-format/timeline/instant';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { baseFooterOf } from './base-footers.ts';
 
 /**

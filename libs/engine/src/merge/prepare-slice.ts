@@ -1,8 +1,8 @@
 import { UnsupportedError } from '@laketender/common/errors';
 import { joinPath, withFile } from '@laketender/storage/storage';
 import { OPERATION_FIELD, parseSchema } from '@laketender/table-format/avro/table-schema';
+import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import type { SliceBlock } from '@laketender/table-format/log/committed-blocks';
 import { checkDeleteBlock } from '@laketender/table-format/log/delete-block';
 import { calendarMarkOf } from '@laketender/table-format/parquet/calendar';
 import { fieldsOfFooter } from '@laketender/table-format/parquet/file-schema';

@@ -1,4 +1,4 @@
-import type { MergeRelease } from '@laketender/table-format/table/writer-release';
+import type { MergeRelease } from '@laketender/table-format/writers/writer-release';
 import { text } from '../duckdb/sql.ts';
 import type { MergeRule, Version } from './merge-rule.ts';
 import type { RuleSettings } from './rule-settings.ts';

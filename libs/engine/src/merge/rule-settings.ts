@@ -1,6 +1,6 @@
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import type { DataType, Field } from '@laketender/table-format/avro/table-schema';
-import { customMergeOf } from '@laketender/table-format/table/custom-merge';
+import { customMergeOf } from '@laketender/table-format/properties/custom-merge';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Wrapper } from '../decode/delete-decoder.ts';
 import { member, text } from '../duckdb/sql.ts';

@@ -6,16 +6,16 @@ import {
   type DataType,
   type TableSchema,
 } from '@laketender/table-format/avro/table-schema';
-import { CommittedFiles } from '@laketender/table-format/file-group/committed-files';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { CommittedFiles } from '@laketender/table-format/file-system-view/committed-files';
 import {
   resolveSchema,
   SCHEMA_ON_READ_KEY,
   schemaOnReadOf,
-} from '@laketender/table-format/table/resolve-schema';
-import { mergeReleaseOf, type MergeRelease } from '@laketender/table-format/table/writer-release';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
+} from '@laketender/table-format/file-system-view/resolve-schema';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { mergeReleaseOf, type MergeRelease } from '@laketender/table-format/writers/writer-release';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { withFlinkLayout } from './flink-layout.ts';
 import type { MergeRule, Row } from './merge-rule.ts';
 import { hasOperationField } from './operation-field.ts';

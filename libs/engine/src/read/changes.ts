@@ -1,12 +1,12 @@
 import { DamagedFileError } from '@laketender/common/errors';
 import { isMetaField, type DataType, type Field } from '@laketender/table-format/avro/table-schema';
-import type { StoredGroup } from '@laketender/table-format/cleaning/inventory';
-import { CommittedFiles } from '@laketender/table-format/file-group/committed-files';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { orderOf } from '@laketender/table-format/history/point';
-import type { WriteRange } from '@laketender/table-format/history/range';
-import type { TableAt } from '@laketender/table-format/history/table-history';
-import { affectedByCommit } from '@laketender/table-format/timeline/affected-file-groups';
+import { CommittedFiles } from '@laketender/table-format/file-system-view/committed-files';
+import type { StoredGroup } from '@laketender/table-format/file-system-view/inventory';
+import { affectedByCommit } from '@laketender/table-format/instants/affected-file-groups';
+import { orderOf } from '@laketender/table-format/time-travel/point';
+import type { WriteRange } from '@laketender/table-format/time-travel/range';
+import type { TableAt } from '@laketender/table-format/time-travel/table-history';
 import type { CommitMetadata } from '@laketender/table-format/timeline/commit-metadata';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { DuckDbSession } from '../duckdb/session.ts';

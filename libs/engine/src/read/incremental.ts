@@ -1,6 +1,6 @@
 import { RefusedError } from '@laketender/common/errors';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
-import type { WriteRange } from '@laketender/table-format/history/range';
+import type { WriteRange } from '@laketender/table-format/time-travel/range';
 import { text } from '../duckdb/sql.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';

@@ -1,8 +1,8 @@
 import { RefusedError } from '@laketender/common/errors';
 import type { Field } from '@laketender/table-format/avro/table-schema';
+import { schemaOfProperties } from '@laketender/table-format/file-system-view/resolve-schema';
 import { NULL_PARTITION } from '@laketender/table-format/record/key-generator';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { schemaOfProperties } from '@laketender/table-format/table/resolve-schema';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 

@@ -1,7 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
 import type { Field } from '@laketender/table-format/avro/table-schema';
-import type { Point } from '@laketender/table-format/history/point';
-import { parseTime } from '@laketender/table-format/history/user-times';
+import type { Point } from '@laketender/table-format/time-travel/point';
+import { parseTime } from '@laketender/table-format/time-travel/user-times';
 import { text } from '../duckdb/sql.ts';
 import type { EventFilter } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';

@@ -1,5 +1,5 @@
-import { CleanedAwayError, TableHistory } from '@laketender/table-format/history/table-history';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { CleanedAwayError, TableHistory } from '@laketender/table-format/time-travel/table-history';
 import { mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
 import { prepareBase, prepareLog, prepareSlice, type EventFilter } from '../merge/prepare-slice.ts';
 import { shapeOf, type TableShape } from '../merge/table-shape.ts';

@@ -1,10 +1,10 @@
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { wholeLatestSlices } from '@laketender/table-format/file-group/whole-slices';
-import { rangeOf } from '@laketender/table-format/history/range';
-import { TableHistory } from '@laketender/table-format/history/table-history';
-import { timelineTimeOf } from '@laketender/table-format/history/user-times';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
+import { wholeLatestSlices } from '@laketender/table-format/file-system-view/whole-slices';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { rangeOf } from '@laketender/table-format/time-travel/range';
+import { TableHistory } from '@laketender/table-format/time-travel/table-history';
+import { timelineTimeOf } from '@laketender/table-format/time-travel/user-times';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import { shapeOf } from '../merge/table-shape.ts';
 import { changesIn } from './changes.ts';

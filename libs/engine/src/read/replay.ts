@@ -1,8 +1,12 @@
 import { joinPath } from '@laketender/storage/storage';
-import type { StoredGroup } from '@laketender/table-format/cleaning/inventory';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { isReplaced, type TableAt, type TableHistory } from '@laketender/table-format/history/table-history';
+import type { StoredGroup } from '@laketender/table-format/file-system-view/inventory';
 import { encodeDeletes } from '@laketender/table-format/log/delete-block';
+import {
+  isReplaced,
+  type TableAt,
+  type TableHistory,
+} from '@laketender/table-format/time-travel/table-history';
 import { isServiceCommit } from '@laketender/table-format/timeline/commit-metadata';
 import { compareText } from '@laketender/table-format/timeline/instant';
 import type { GroupedBlock } from '../decode/stage-log.ts';

@@ -6,7 +6,7 @@ import {
   hasBuckets,
   writerProfileOf,
   type DeclaredWriters,
-} from '@laketender/table-format/table/writer-signs';
+} from '@laketender/table-format/writers/writer-signs';
 
 export { hasBuckets };
 

@@ -1,5 +1,5 @@
 import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
-import type { ServiceOptions } from '@laketender/table-format/transaction/service-session';
+import type { ServiceOptions } from '@laketender/table-format/transaction/context';
 
 /** The options that every service takes. */
 export interface RunOptions extends ServiceOptions {

@@ -7,10 +7,10 @@ import {
   type Field,
 } from '@laketender/table-format/avro/table-schema';
 import { BLOOM_FOOTER_KEYS } from '@laketender/table-format/bloom/bloom-filter';
+import { declaredSchemaOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import { JULIAN_MARKS } from '@laketender/table-format/parquet/calendar';
 import type { ParquetNode } from '@laketender/table-format/parquet/footer';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { declaredSchemaOf } from '@laketender/table-format/table/resolve-schema';
 import { VerificationError, type WrittenFile } from '../base-file/write-base-file.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 

@@ -1,4 +1,4 @@
-import type { TableConfig } from '@laketender/table-format/table/table-config';
+import type { TableConfig } from '@laketender/table-format/properties/table-config';
 
 /**
  * Which of a key's rows wins, as far as every Hudi release and engine agrees. With `either`, all that is

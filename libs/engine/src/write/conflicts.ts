@@ -1,9 +1,9 @@
 import { RefusedError } from '@laketender/common/errors';
+import { declaredSchemaOf } from '@laketender/table-format/file-system-view/resolve-schema';
+import { affectedBy, type AffectedFileGroups } from '@laketender/table-format/instants/affected-file-groups';
+import { isSigned } from '@laketender/table-format/instants/signature';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { declaredSchemaOf } from '@laketender/table-format/table/resolve-schema';
-import { affectedBy, type AffectedFileGroups } from '@laketender/table-format/timeline/affected-file-groups';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { isSigned } from '@laketender/table-format/transaction/signature';
 import { ConflictError, isAlive } from '../run/other-writes.ts';
 import type { WritePlan } from './plan-write.ts';
 

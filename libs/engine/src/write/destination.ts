@@ -4,17 +4,15 @@ import {
   withMetaFields,
   type TableSchema,
 } from '@laketender/table-format/avro/table-schema';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import { latestSliceOf } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { resolveSchema } from '@laketender/table-format/file-system-view/resolve-schema';
 import { RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
+import type { TableConfig } from '@laketender/table-format/properties/table-config';
 import { keyGeneratorOf } from '@laketender/table-format/record/key-generator';
 import { emptySchema } from '@laketender/table-format/record/schema-evolution';
+import { instantTimeOf, resolveClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { resolveSchema } from '@laketender/table-format/table/resolve-schema';
-import type { TableConfig } from '@laketender/table-format/table/table-config';
-import { mergeReleaseOf, type MergeRelease } from '@laketender/table-format/table/writer-release';
-import { writerProfileOf, type DeclaredWriters } from '@laketender/table-format/table/writer-signs';
-import { instantTimeOf, resolveClock } from '@laketender/table-format/timeline/clock';
 import {
   declaredIndexOf,
   type IndexDeclaration,
@@ -26,6 +24,8 @@ import {
   refuseWriting,
   takesPartialUpdates,
 } from '@laketender/table-format/write/writable';
+import { mergeReleaseOf, type MergeRelease } from '@laketender/table-format/writers/writer-release';
+import { writerProfileOf, type DeclaredWriters } from '@laketender/table-format/writers/writer-signs';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { RuleSettings } from '../merge/rule-settings.ts';
 import { shapeWith } from '../merge/table-shape.ts';

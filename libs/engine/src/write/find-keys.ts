@@ -1,6 +1,6 @@
 import { RefusedError } from '@laketender/common/errors';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { readRecordIndex } from '@laketender/table-format/metadata-table/read-indexes';
 import { bucketOfFile, newBucketFileId } from '@laketender/table-format/record/bucket';

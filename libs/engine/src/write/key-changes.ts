@@ -5,7 +5,7 @@ import {
   SecondaryIndexChanges,
   type SecondaryEntry,
 } from '@laketender/table-format/metadata-table/secondary-index';
-import type { TimelineClock } from '@laketender/table-format/timeline/clock';
+import type { TimelineClock } from '@laketender/table-format/table/clock';
 import { storedColumn } from '../read/relation.ts';
 import { sortOrderOf } from '../sort/sort-order.ts';
 import type { Change, WritePlan } from './plan-write.ts';

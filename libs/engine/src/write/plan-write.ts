@@ -1,11 +1,11 @@
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { withMetaFields, type TableSchema } from '@laketender/table-format/avro/table-schema';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { declaredSchemaOf, schemaOnReadOf } from '@laketender/table-format/file-system-view/resolve-schema';
+import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
 import { quoted, type TypedColumn } from '@laketender/table-format/record/change';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { declaredSchemaOf, schemaOnReadOf } from '@laketender/table-format/table/resolve-schema';
-import { groupsClaimedBy } from '@laketender/table-format/timeline/pending-services';
 import { primitivesOf, type Measured } from '../base-file/read-back.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { shapeWith } from '../merge/table-shape.ts';

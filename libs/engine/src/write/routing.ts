@@ -1,9 +1,9 @@
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import {
   latestSliceOf,
   type FileGroup,
   type FileSlice,
 } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { text } from '../duckdb/sql.ts';

@@ -5,18 +5,18 @@ import { makeScratchFolder } from '@laketender/storage/local/scratch';
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import type { WritableStorage } from '@laketender/storage/storage';
 import { checkLockSpec } from '@laketender/table-format/lock/lock-spec';
+import type { TableConfig } from '@laketender/table-format/properties/table-config';
 import type { TypedColumn } from '@laketender/table-format/record/change';
-import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import type { TableConfig } from '@laketender/table-format/table/table-config';
-import { assumedReleaseOf } from '@laketender/table-format/table/writer-release';
 import {
   openForService,
   recoverAbandonedLock,
   type ServiceSession,
-} from '@laketender/table-format/transaction/service-session';
+} from '@laketender/table-format/session/service-session';
+import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { checkpointKeyOf, checkpointOf } from '@laketender/table-format/write/checkpoints';
 import { createTable, isTable, planTable, type NewTable } from '@laketender/table-format/write/create-table';
 import type { IndexDeclaration } from '@laketender/table-format/write/index-declaration';
+import { assumedReleaseOf } from '@laketender/table-format/writers/writer-release';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { DuckDbSession } from '../duckdb/session.ts';
 import type { RunOptions } from '../run/options.ts';

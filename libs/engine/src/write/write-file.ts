@@ -1,9 +1,9 @@
 import { RefusedError } from '@laketender/common/errors';
 import { normalizeLocation } from '@laketender/storage/location';
 import { fileNameOf } from '@laketender/storage/storage';
+import type { TableType } from '@laketender/table-format/properties/table-config';
 import { RecordError, type InputRow, type TypedColumn } from '@laketender/table-format/record/change';
 import { positionOfColumn } from '@laketender/table-format/record/column-types';
-import type { TableType } from '@laketender/table-format/table/table-config';
 import { assertAsDesigned } from '@laketender/table-format/write/writable';
 import type { Input, Spellings } from '../input/input.ts';
 import { openInput } from '../input/open-input.ts';

@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, rmSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
+import { instantTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { instantTimeOf } from '@laketender/table-format/timeline/clock';
 import { isWrite } from '@laketender/table-format/timeline/instant';
-import { groupsClaimedBy } from '@laketender/table-format/timeline/pending-services';
 import { SyntheticTable } from '../../../../testing/synthetic-table.ts';
 import { put } from '../../../services/test/undone-tables.ts';
 

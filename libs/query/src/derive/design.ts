@@ -1,9 +1,9 @@
 import { isMetaField, parseSchema } from '@laketender/table-format/avro/table-schema';
-import { earliestOf } from '@laketender/table-format/history/bookmark';
+import { declaredSchemaOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import { positionOfColumn } from '@laketender/table-format/record/column-types';
 import { emptySchema, evolveSchema } from '@laketender/table-format/record/schema-evolution';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { declaredSchemaOf } from '@laketender/table-format/table/resolve-schema';
+import { earliestOf } from '@laketender/table-format/time-travel/bookmark';
 import { QueryError } from '../sql/query-error.ts';
 import { needsOf } from '../sql/references.ts';
 import { openSandbox, sourcesOf, withCandidates, type QueryOptions } from '../sql/run-query.ts';

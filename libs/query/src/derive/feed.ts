@@ -3,10 +3,12 @@ import { prepareSlice } from '@laketender/engine/merge/prepare-slice';
 import { shapeOf, type TableShape } from '@laketender/engine/merge/table-shape';
 import { slicesRelation, type Relation } from '@laketender/engine/read/relation';
 import { isMetaField, type TableSchema } from '@laketender/table-format/avro/table-schema';
-import type { StoredGroup } from '@laketender/table-format/cleaning/inventory';
-import { CommittedFiles } from '@laketender/table-format/file-group/committed-files';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { CommittedFiles } from '@laketender/table-format/file-system-view/committed-files';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
+import type { StoredGroup } from '@laketender/table-format/file-system-view/inventory';
+import { affectedByCommit } from '@laketender/table-format/instants/affected-file-groups';
+import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import {
   bookmarkOf,
   earliestOf,
@@ -14,11 +16,9 @@ import {
   writesSince,
   type Bookmark,
   type LaterWrite,
-} from '@laketender/table-format/history/bookmark';
-import { presentOf, timelineAt, type Point } from '@laketender/table-format/history/point';
-import { TableHistory } from '@laketender/table-format/history/table-history';
-import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { affectedByCommit } from '@laketender/table-format/timeline/affected-file-groups';
+} from '@laketender/table-format/time-travel/bookmark';
+import { presentOf, timelineAt, type Point } from '@laketender/table-format/time-travel/point';
+import { TableHistory } from '@laketender/table-format/time-travel/table-history';
 import { signedSides } from './signed-sides.ts';
 
 /** A source of a derived table. */

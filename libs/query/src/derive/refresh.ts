@@ -2,14 +2,14 @@ import { DEFAULT_MEMORY_BYTES, shareMemory } from '@laketender/engine/duckdb/mem
 import { startMeter, type Cost, type Footprint } from '@laketender/engine/run/outcome';
 import { TableWriter, type WriterOptions } from '@laketender/engine/write/table-writer';
 import { openWritableStorage } from '@laketender/storage/open-storage';
+import { recoverAbandonedLock } from '@laketender/table-format/session/service-session';
+import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import {
   bookmarkOf,
   earliestOf,
   writesSince,
   type LaterWrite,
-} from '@laketender/table-format/history/bookmark';
-import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { recoverAbandonedLock } from '@laketender/table-format/transaction/service-session';
+} from '@laketender/table-format/time-travel/bookmark';
 import { checkpointKeyOf, checkpointOf } from '@laketender/table-format/write/checkpoints';
 import { Sandbox } from '../sql/sandbox.ts';
 import { Feed, type FeedPlace } from './feed.ts';

@@ -2,7 +2,7 @@ import { DamagedFileError } from '@laketender/common/errors';
 import { duckdb } from '@laketender/engine/duckdb/api';
 import { identifier } from '@laketender/engine/duckdb/sql';
 import type { Storage } from '@laketender/storage/storage';
-import { CleanedAwayError } from '@laketender/table-format/history/table-history';
+import { CleanedAwayError } from '@laketender/table-format/time-travel/table-history';
 import { QueryError } from '../sql/query-error.ts';
 import { answerOf, ROW_KEY } from './answer.ts';
 import { Differ } from './differ.ts';

@@ -1,6 +1,6 @@
 import { messageOf } from '@laketender/common/errors';
-import { writesSince } from '@laketender/table-format/history/bookmark';
 import { openTable } from '@laketender/table-format/table/hudi-table';
+import { writesSince } from '@laketender/table-format/time-travel/bookmark';
 import { checkpointOf } from '@laketender/table-format/write/checkpoints';
 import { QueryError } from '../sql/query-error.ts';
 import type { Rows, Sandbox } from '../sql/sandbox.ts';

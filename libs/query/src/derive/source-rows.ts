@@ -1,5 +1,5 @@
 import { identifier } from '@laketender/engine/duckdb/sql';
-import type { LaterWrite } from '@laketender/table-format/history/bookmark';
+import type { LaterWrite } from '@laketender/table-format/time-travel/bookmark';
 import type { Condition } from '../sql/conditions.ts';
 import type { Sandbox } from '../sql/sandbox.ts';
 import { netOf, type Delta } from './delta.ts';

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { isMetaField } from '@laketender/table-format/avro/table-schema';
-import type { Bookmark } from '@laketender/table-format/history/bookmark';
+import { declaredSchemaOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { declaredSchemaOf } from '@laketender/table-format/table/resolve-schema';
+import type { Bookmark } from '@laketender/table-format/time-travel/bookmark';
 import type { GroupsFile } from './groups.ts';
 import type { Columns } from './sql/binder.ts';
 

@@ -4,11 +4,11 @@ import { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { shapeOf } from '@laketender/engine/merge/table-shape';
 import { boundarySqlOf, type Boundary, type Cut, type Pin } from '@laketender/engine/read/pin';
 import { groupsByPartition, spansAfter, type Span } from '@laketender/engine/read/replay';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
-import { presentOf } from '@laketender/table-format/history/point';
-import { CleanedAwayError, TableHistory } from '@laketender/table-format/history/table-history';
-import { instantAt } from '@laketender/table-format/history/user-times';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { presentOf } from '@laketender/table-format/time-travel/point';
+import { CleanedAwayError, TableHistory } from '@laketender/table-format/time-travel/table-history';
+import { instantAt } from '@laketender/table-format/time-travel/user-times';
 import { compareText } from '@laketender/table-format/timeline/instant';
 import { Rewinder } from './rewinder.ts';
 

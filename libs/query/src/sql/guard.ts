@@ -1,6 +1,6 @@
 import { columnName, identifier, member, sqlType, structOf } from '@laketender/engine/duckdb/sql';
 import { isMetaField, type Field } from '@laketender/table-format/avro/table-schema';
-import { topColumnOf, type TableConfig } from '@laketender/table-format/table/table-config';
+import { topColumnOf, type TableConfig } from '@laketender/table-format/properties/table-config';
 import { QueryError } from './query-error.ts';
 import type { Sandbox } from './sandbox.ts';
 

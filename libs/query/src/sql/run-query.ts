@@ -4,8 +4,8 @@ import { DEFAULT_MEMORY_BYTES, shareMemory } from '@laketender/engine/duckdb/mem
 import { identifier, scratchScan } from '@laketender/engine/duckdb/sql';
 import { totalOf } from '@laketender/engine/run/outcome';
 import { isMetaField } from '@laketender/table-format/avro/table-schema';
-import { CleanedAwayError } from '@laketender/table-format/history/table-history';
-import { UnreadableTimeError } from '@laketender/table-format/history/user-times';
+import { CleanedAwayError } from '@laketender/table-format/time-travel/table-history';
+import { UnreadableTimeError } from '@laketender/table-format/time-travel/user-times';
 import { answerFromProjections, type Offer, type Verdict } from '../derive/rewrite.ts';
 import { suggestionFor, type Suggestion } from '../derive/suggest.ts';
 import { QueryError } from './query-error.ts';

@@ -5,8 +5,8 @@ import type { InstantContent, InstantFile } from '@laketender/table-format/archi
 import { openArchive } from '@laketender/table-format/archive/open-archive';
 import { markerFolderOf, MARKERS_ROOT } from '@laketender/table-format/file-group/markers';
 import type { Timing } from '@laketender/table-format/lock/timing';
+import { instantTimeOf, type TimelineClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { instantTimeOf, type TimelineClock } from '@laketender/table-format/timeline/clock';
 import { completedActionOf, instantsOf, type Instant } from '@laketender/table-format/timeline/instant';
 
 const BATCH_BYTES = 32 * 1024 * 1024;

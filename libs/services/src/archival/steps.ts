@@ -10,8 +10,8 @@ import {
   openMetadataTable,
   type MetadataTable,
 } from '@laketender/table-format/metadata-table/metadata-table';
+import { instantTimeOf } from '@laketender/table-format/table/clock';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { instantTimeOf } from '@laketender/table-format/timeline/clock';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { Timeline } from '@laketender/table-format/timeline/timeline';
 import type { Hold } from '@laketender/table-format/transaction/hold';

@@ -1,11 +1,11 @@
-import type { Inventory } from '@laketender/table-format/cleaning/inventory';
-import { boundaryOf, type Retention } from '@laketender/table-format/cleaning/retention';
+import type { Inventory } from '@laketender/table-format/file-system-view/inventory';
 import { BOUNDARY_KEY } from '@laketender/table-format/instants/clean-metadata';
 import { SAVEPOINTS_KEY, type CleanPlan } from '@laketender/table-format/instants/clean-plan';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { completedActionOf } from '@laketender/table-format/timeline/instant';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 import { savepointedSlices, type ObsoleteSlice } from './obsolete-slices.ts';
+import { boundaryOf, type Retention } from './retention.ts';
 
 /** What one clean instant deletes. */
 export interface Batch {

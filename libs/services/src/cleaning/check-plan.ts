@@ -1,10 +1,14 @@
 import { RefusedError } from '@laketender/common/errors';
 import { assertInside, joinPath } from '@laketender/storage/storage';
 import { archivedReplacements } from '@laketender/table-format/archive/archived-replacements';
-import { filesOfSlice, takeInventory, type Inventory } from '@laketender/table-format/cleaning/inventory';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey, latestSliceOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { PartitionListing } from '@laketender/table-format/file-group/partitions';
+import {
+  filesOfSlice,
+  takeInventory,
+  type Inventory,
+} from '@laketender/table-format/file-system-view/inventory';
 import type { CleanPlan } from '@laketender/table-format/instants/clean-plan';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isPartitionMarker } from './dropped-partitions.ts';

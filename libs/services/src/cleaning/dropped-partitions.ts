@@ -1,5 +1,5 @@
 import { joinPath } from '@laketender/storage/storage';
-import type { Inventory } from '@laketender/table-format/cleaning/inventory';
+import type { Inventory } from '@laketender/table-format/file-system-view/inventory';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { readFileListing } from '@laketender/table-format/metadata-table/read-indexes';
 import { reloadTable } from '@laketender/table-format/table/hudi-table';

@@ -6,10 +6,11 @@ import {
   metadataOfClean,
   type CleanMetadata,
 } from '@laketender/table-format/instants/clean-metadata';
-import { CLEAN, readCleanPlan, type CleanPlan } from '@laketender/table-format/instants/clean-plan';
+import { readCleanPlan, type CleanPlan } from '@laketender/table-format/instants/clean-plan';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
+import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { plannerOf } from '../service/planning.ts';
 import { checkedFilesOf, partitionsOfClean, type FileToDelete } from './check-plan.ts';

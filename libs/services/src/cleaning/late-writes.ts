@@ -1,6 +1,6 @@
 import { fileNameOf } from '@laketender/storage/storage';
-import type { Retention } from '@laketender/table-format/cleaning/retention';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { Retention } from './retention.ts';
 
 const HOUR = 3_600_000;
 

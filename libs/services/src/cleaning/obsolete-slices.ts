@@ -1,13 +1,13 @@
+import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import {
   filesOfSlice,
   type Inventory,
   type StoredFile,
   type StoredGroup,
-} from '@laketender/table-format/cleaning/inventory';
-import { boundaryOf, type Retention } from '@laketender/table-format/cleaning/retention';
-import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+} from '@laketender/table-format/file-system-view/inventory';
 import { compareText } from '@laketender/table-format/timeline/instant';
 import { slicesAsOf } from '../savepoint/slices-as-of.ts';
+import { boundaryOf, type Retention } from './retention.ts';
 
 /** The files of a superseded slice, which are deleted together. */
 export interface ObsoleteSlice {

@@ -1,7 +1,7 @@
 import type { CleaningSettings, RunOptions } from '@laketender/engine/run/options';
-import { CLEAN } from '@laketender/table-format/instants/clean-plan';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
+import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import type { Execution } from '../service/execution.ts';
 import { withLateWrites } from './late-writes.ts';
 import type { CleaningSummary } from './receipt.ts';

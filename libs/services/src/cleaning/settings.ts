@@ -1,7 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
 import type { CleaningSettings } from '@laketender/engine/run/options';
-import type { Retention } from '@laketender/table-format/cleaning/retention';
-import { isInstantTime, type TimelineClock } from '@laketender/table-format/timeline/clock';
+import { isInstantTime, type TimelineClock } from '@laketender/table-format/table/clock';
+import type { Retention } from './retention.ts';
 
 export const DEFAULT_BATCH_FILES = 10_000;
 const DEFAULT_COMMITS = 10;

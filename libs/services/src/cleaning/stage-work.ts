@@ -1,8 +1,11 @@
 import { checkDeclaredIndex } from '@laketender/engine/run/declared-index';
 import { joinPath } from '@laketender/storage/storage';
-import { takeInventory, type Inventory } from '@laketender/table-format/cleaning/inventory';
-import { boundaryOfLastClean, lossesOf, oldestReadable } from '@laketender/table-format/cleaning/readable';
-import { boundaryOf, type Retention } from '@laketender/table-format/cleaning/retention';
+import {
+  boundaryOfLastClean,
+  lossesOf,
+  oldestReadable,
+} from '@laketender/table-format/file-system-view/cleaned-slices';
+import { takeInventory, type Inventory } from '@laketender/table-format/file-system-view/inventory';
 import { boundaryOfPlan } from '@laketender/table-format/instants/clean-metadata';
 import { cleansOf, readCleanPlan, type CleanPlan } from '@laketender/table-format/instants/clean-plan';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
@@ -13,6 +16,7 @@ import { checkedFilesOf, partitionsOfClean, type FileToDelete } from './check-pl
 import { emptiedPartitions } from './dropped-partitions.ts';
 import { obsoleteSlices } from './obsolete-slices.ts';
 import type { CleaningSummary } from './receipt.ts';
+import { boundaryOf, type Retention } from './retention.ts';
 import { refuseUnverified } from './unverified.ts';
 
 /**

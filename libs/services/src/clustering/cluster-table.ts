@@ -12,12 +12,12 @@ import type { ClusteringSettings, RunOptions } from '@laketender/engine/run/opti
 import { footprintOf, totalOf, type Outcome, type ServicePlan } from '@laketender/engine/run/outcome';
 import { sortOrderOf } from '@laketender/engine/sort/sort-order';
 import { openStorage } from '@laketender/storage/open-storage';
-import { pendingPlaceholders } from '@laketender/table-format/clustering/placeholder';
-import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import { latestSliceOf, type FileGroup } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import { loadTable, openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
+import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
+import { pendingPlaceholders } from '@laketender/table-format/transaction/clustering-placeholder';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
 import { checkKeysAreStored } from '../service/keys.ts';

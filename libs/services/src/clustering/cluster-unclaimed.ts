@@ -1,11 +1,14 @@
 import { errorCodeOf } from '@laketender/common/errors';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { assertNoConflict, ConflictError } from '@laketender/engine/run/other-writes';
-import { placeholderFor, replacePlaceholder } from '@laketender/table-format/clustering/placeholder';
-import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { schemaOnReadOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { schemaOnReadOf } from '@laketender/table-format/table/resolve-schema';
+import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
+import {
+  placeholderFor,
+  replacePlaceholder,
+} from '@laketender/table-format/transaction/clustering-placeholder';
 import type { Execution } from '../service/execution.ts';
 import { attemptReplacement, besideWriters, type Replaced } from '../service/replacement.ts';
 import { orderOfPlan } from './execute-plan.ts';

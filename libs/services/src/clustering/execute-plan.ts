@@ -1,7 +1,7 @@
 import type { ClusteringSettings } from '@laketender/engine/run/options';
 import { assertNoConflict } from '@laketender/engine/run/other-writes';
-import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
 import type { ClusteringPlan } from '@laketender/table-format/instants/replace-request';
+import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { plannerOf } from '../service/planning.ts';
 import { groupsOfPlan, reachesAny, type PendingClustering } from './pending-plan.ts';

@@ -1,9 +1,8 @@
 import { DamagedFileError, RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { byPartition } from '@laketender/engine/base-file/published-file';
 import { firstConflict, type Overlaps } from '@laketender/engine/run/other-writes';
-import { isPlaceholder } from '@laketender/table-format/clustering/placeholder';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import { fileGroupKey, latestSliceOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import {
   readReplaceRequest,
   type ClusteringGroup,
@@ -11,6 +10,7 @@ import {
 } from '@laketender/table-format/instants/replace-request';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
+import { isPlaceholder } from '@laketender/table-format/transaction/clustering-placeholder';
 import { refuseLaterSchema } from '../service/planning.ts';
 import { SORT_AND_SIZE, type SliceGroup } from './plan.ts';
 

@@ -1,6 +1,6 @@
 import { messageOf } from '@laketender/common/errors';
-import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
 import { reloadTable } from '@laketender/table-format/table/hudi-table';
+import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { withdrawEarlierPlan, type Execution } from '../service/execution.ts';
 import { plannerOf } from '../service/planning.ts';
 import { pendingClusterings, type PendingClustering } from './pending-plan.ts';

@@ -1,13 +1,14 @@
 import { DamagedFileError, RefusedError, TableBusyError } from '@laketender/common/errors';
 import type { CompactionSettings } from '@laketender/engine/run/options';
 import { joinPath } from '@laketender/storage/storage';
-import { listFileGroups, replacedFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { replacedFileGroups } from '@laketender/table-format/file-group/build-file-groups';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey, type FileGroup, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { CompactionOperation, CompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { groupsClaimedBy } from '@laketender/table-format/timeline/pending-services';
 import { checkPlannable, COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
 import { overtakenWrite } from '@laketender/table-format/transaction/plan-time';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';

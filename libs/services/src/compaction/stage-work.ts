@@ -5,14 +5,14 @@ import { prepareSlice, SLICE_CONCURRENCY } from '@laketender/engine/merge/prepar
 import { shapeOf } from '@laketender/engine/merge/table-shape';
 import { checkDeclaredIndex } from '@laketender/engine/run/declared-index';
 import type { CompactionSettings } from '@laketender/engine/run/options';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import {
   latestSliceOf,
   type FileGroup,
   type FileSlice,
 } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { DeclaredWriters, writerProfileOf } from '@laketender/table-format/table/writer-signs';
+import { DeclaredWriters, writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { checkPartitionsExist } from '../service/selection.ts';
 import { needsChangeData } from './change-data.ts';
 import { backlogOf, checkSafeToPlan, slicesOfPlan, type PendingPlan } from './plan.ts';

@@ -1,10 +1,10 @@
-import type { Retention } from '@laketender/table-format/cleaning/retention';
 import { readCleanMetadata } from '@laketender/table-format/instants/clean-metadata';
 import { cleansOf } from '@laketender/table-format/instants/clean-plan';
-import { wallTimeOf } from '@laketender/table-format/timeline/clock';
+import { isSigned, timesNotedAsOurs } from '@laketender/table-format/instants/signature';
+import { wallTimeOf } from '@laketender/table-format/table/clock';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { isSigned, timesNotedAsOurs } from '@laketender/table-format/transaction/signature';
 import { withLateWrites } from '../cleaning/late-writes.ts';
+import type { Retention } from '../cleaning/retention.ts';
 import { HOUR } from './ages.ts';
 import { DOCTOR_DEFAULTS, type DiagnosticContext } from './diagnostic-context.ts';
 

@@ -2,10 +2,11 @@ import { LaketenderError } from '@laketender/common/errors';
 import { groupBy } from '@laketender/common/group-by';
 import { joinPath } from '@laketender/storage/storage';
 import { openArchive } from '@laketender/table-format/archive/open-archive';
-import { takeInventory, type Inventory } from '@laketender/table-format/cleaning/inventory';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { listPartitions, type PartitionListing } from '@laketender/table-format/file-group/partitions';
-import { pathsNamedIn, vouchFor, type Vouch } from '@laketender/table-format/file-group/vouched-files';
+import { pathsNamedIn, type Vouch } from '@laketender/table-format/file-group/vouched-files';
+import { takeInventory, type Inventory } from '@laketender/table-format/file-system-view/inventory';
+import { vouchFor } from '@laketender/table-format/file-system-view/listed-files';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite } from '@laketender/table-format/timeline/instant';
 

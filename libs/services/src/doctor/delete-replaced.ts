@@ -1,10 +1,11 @@
 import { TableBusyError } from '@laketender/common/errors';
 import type { RunOptions } from '@laketender/engine/run/options';
 import type { Outcome } from '@laketender/engine/run/outcome';
-import { boundaryOfLastClean } from '@laketender/table-format/cleaning/readable';
+import { boundaryOfLastClean } from '@laketender/table-format/file-system-view/cleaned-slices';
 import { BOUNDARY_KEY } from '@laketender/table-format/instants/clean-metadata';
-import { CLEAN, type CleanPlan } from '@laketender/table-format/instants/clean-plan';
+import type { CleanPlan } from '@laketender/table-format/instants/clean-plan';
 import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 import { checkedFilesOf, REVIVED_KEY, type FileToDelete } from '../cleaning/check-plan.ts';
 import { executePlan } from '../cleaning/execute-plan.ts';

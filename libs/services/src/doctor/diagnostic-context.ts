@@ -1,7 +1,7 @@
 import type { WriterDeclaration, WriterProfile } from '@laketender/contracts/writer-profile';
 import type { Storage } from '@laketender/storage/storage';
-import type { Inventory } from '@laketender/table-format/cleaning/inventory';
 import { markerFolderOf } from '@laketender/table-format/file-group/markers';
+import type { Inventory } from '@laketender/table-format/file-system-view/inventory';
 import { readOwnedFile } from '@laketender/table-format/lock/owned-file';
 import { hasExited } from '@laketender/table-format/lock/owner';
 import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
@@ -9,12 +9,12 @@ import {
   openMetadataTable,
   type MetadataTable,
 } from '@laketender/table-format/metadata-table/metadata-table';
+import { estimateClock, type TimelineClock } from '@laketender/table-format/table/clock';
 import { loadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
-import { estimateClock, type TimelineClock } from '@laketender/table-format/timeline/clock';
+import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '@laketender/table-format/timeline/heartbeat';
 import type { Instant, InstantState } from '@laketender/table-format/timeline/instant';
 import { isFenceName } from '@laketender/table-format/transaction/fence';
-import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '@laketender/table-format/transaction/traces';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { HOUR } from './ages.ts';
 import { inventoryOf, listDataFiles, type DataFileListing } from './data-files.ts';
 import { once, type Reading } from './reading.ts';

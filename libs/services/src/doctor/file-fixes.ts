@@ -1,7 +1,7 @@
 import { LaketenderError, RefusedError, TableBusyError } from '@laketender/common/errors';
 import { compareLogFiles, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
-import { BACKUP_PROPERTIES, PROPERTIES } from '@laketender/table-format/table/table-config';
+import { BACKUP_PROPERTIES, PROPERTIES } from '@laketender/table-format/properties/table-config';
 import { encodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import type { BareHold } from '@laketender/table-format/transaction/bare-hold';
 import type { DiagnosticContext } from './diagnostic-context.ts';

@@ -10,10 +10,10 @@ import {
 import { shapeOf, type TableShape } from '@laketender/engine/merge/table-shape';
 import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
 import { fileNameOf, joinPath, withFile } from '@laketender/storage/storage';
-import { filesOfSlice, type Inventory } from '@laketender/table-format/cleaning/inventory';
-import { isBucketResize } from '@laketender/table-format/clustering/bucket-resize';
 import { parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { filesOfSlice, type Inventory } from '@laketender/table-format/file-system-view/inventory';
+import { isBucketResize } from '@laketender/table-format/instants/bucket-resize';
 import { readReplaceRequest } from '@laketender/table-format/instants/replace-request';
 import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';

@@ -2,7 +2,8 @@ import { mapConcurrent } from '@laketender/common/concurrency';
 import { DamagedFileError, NotATableError, RefusedError } from '@laketender/common/errors';
 import { SLICE_CONCURRENCY } from '@laketender/engine/merge/prepare-slice';
 import { joinPath } from '@laketender/storage/storage';
-import { fileGroupsIn, replacedFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { replacedFileGroups } from '@laketender/table-format/file-group/build-file-groups';
+import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
 import {
   fileGroupKey,
   latestSliceOf,
@@ -10,12 +11,12 @@ import {
   type FileSlice,
 } from '@laketender/table-format/file-group/file-slice';
 import { listPartitions, type PartitionListing } from '@laketender/table-format/file-group/partitions';
-import { readCommittedBlocks } from '@laketender/table-format/log/committed-blocks';
-import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { fileGroupsIn } from '@laketender/table-format/file-system-view/file-groups';
 import {
   affectedByCommit,
   type AffectedFileGroups,
-} from '@laketender/table-format/timeline/affected-file-groups';
+} from '@laketender/table-format/instants/affected-file-groups';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { DiagnosticContext } from './diagnostic-context.ts';
 
 /**

@@ -3,7 +3,7 @@ import { describeBytes } from '@laketender/common/sizes';
 import type { RunOptions } from '@laketender/engine/run/options';
 import { totalOf, type Outcome, type ServicePlan, type ServiceReceipt } from '@laketender/engine/run/outcome';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { refuseHeldService } from '../doctor/holds.ts';
 import { HOW_TO_CONFIGURE, isSparkConfigured, sizeLimitOf } from '../spark/installation.ts';
 import { onSpark } from '../spark/on-spark.ts';

@@ -16,27 +16,28 @@ import {
   type ServicePlan,
   type ServiceReceipt,
 } from '@laketender/engine/run/outcome';
-import { hasConsistentHashing } from '@laketender/table-format/clustering/bucket-resize';
-import { DELETE_PARTITION, partitionDropKind } from '@laketender/table-format/clustering/replace-kinds';
-import { listFileGroups, replacedFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { replacedFileGroups } from '@laketender/table-format/file-group/build-file-groups';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { readReplaceRequest } from '@laketender/table-format/instants/replace-request';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { resolveSchema } from '@laketender/table-format/file-system-view/resolve-schema';
+import { hasConsistentHashing } from '@laketender/table-format/instants/bucket-resize';
+import { DELETE_PARTITION, readReplaceRequest } from '@laketender/table-format/instants/replace-request';
 import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import { hasRecordIndex, RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
 import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { resolveSchema } from '@laketender/table-format/table/resolve-schema';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
 import type { CommitMetadata } from '@laketender/table-format/timeline/commit-metadata';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
 import type { ServiceResult } from '@laketender/table-format/transaction/rewrite';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 import { liveWrites } from '@laketender/table-format/transaction/writes-in-flight';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { refuseHeldService } from '../doctor/holds.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
 import { checkKeysAreStored, keysOf } from '../service/keys.ts';
 import { attemptReplacement, besideWriters, discardUnfinished } from '../service/replacement.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
 import { oldPartitions, type OldPartition } from './old-partitions.ts';
+import { partitionDropKind } from './partition-drop-kind.ts';
 
 export interface ExpiredPartition extends Footprint {
   partition: string;

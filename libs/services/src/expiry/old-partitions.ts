@@ -3,19 +3,19 @@ import { byPartition } from '@laketender/engine/base-file/published-file';
 import type { ExpirySettings } from '@laketender/engine/run/options';
 import { affectedByPending } from '@laketender/engine/run/other-writes';
 import { joinPath, withFile } from '@laketender/storage/storage';
+import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
 import {
   latestSliceOf,
   type FileGroup,
   type FileSlice,
 } from '@laketender/table-format/file-group/file-slice';
-import { readCommittedBlocks } from '@laketender/table-format/log/committed-blocks';
 import { readParquetFooter } from '@laketender/table-format/parquet/footer';
+import type { ServiceSession } from '@laketender/table-format/session/service-session';
+import { wallTimeOf } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { endOfPartitionDate } from '@laketender/table-format/table/partition-date';
-import { wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { isServiceCommit } from '@laketender/table-format/timeline/commit-metadata';
 import { compareText } from '@laketender/table-format/timeline/instant';
-import type { ServiceSession } from '@laketender/table-format/transaction/service-session';
+import { endOfPartitionDate } from './partition-date.ts';
 
 export interface OldPartition {
   partition: string;

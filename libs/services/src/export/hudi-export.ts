@@ -10,9 +10,9 @@ import type { Part } from '@laketender/engine/read/relation';
 import { joinPath } from '@laketender/storage/storage';
 import { withMetaFields, type Field } from '@laketender/table-format/avro/table-schema';
 import { baseFileName } from '@laketender/table-format/file-group/file-name';
-import { createCopyOnWriteTable } from '@laketender/table-format/table/copy-on-write-table';
-import { instantTimeOf } from '@laketender/table-format/timeline/clock';
+import { instantTimeOf } from '@laketender/table-format/table/clock';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
+import { createCopyOnWriteTable } from '@laketender/table-format/write/copy-on-write-table';
 import { cut } from '../clustering/cluster-group.ts';
 import type { Destination, Exported } from './export-table.ts';
 

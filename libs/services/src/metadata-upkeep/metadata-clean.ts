@@ -1,10 +1,11 @@
 import { LaketenderError, RefusedError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
-import { takeInventory } from '@laketender/table-format/cleaning/inventory';
+import { takeInventory } from '@laketender/table-format/file-system-view/inventory';
 import { encodeCleanMetadata, metadataOfClean } from '@laketender/table-format/instants/clean-metadata';
-import { CLEAN, type CleanPlan } from '@laketender/table-format/instants/clean-plan';
+import type { CleanPlan } from '@laketender/table-format/instants/clean-plan';
 import { savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import type { Hold } from '@laketender/table-format/transaction/hold';
 import { lastCompactionOf } from '../archival/limits.ts';
 import { obsoleteSlices, type ObsoleteSlice } from '../cleaning/obsolete-slices.ts';

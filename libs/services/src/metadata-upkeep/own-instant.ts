@@ -4,11 +4,11 @@ import { markerFolderOf } from '@laketender/table-format/file-group/markers';
 import { DEFAULT_TIMING, SilenceMeter, type Timing } from '@laketender/table-format/lock/timing';
 import { METADATA_FOLDER, type MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
+import { outputOf, pendingRollbackFiles } from '@laketender/table-format/transaction/attempt-files';
 import { TakenOverError } from '@laketender/table-format/transaction/fence';
 import type { Hold } from '@laketender/table-format/transaction/hold';
 import { liveAttemptAt } from '@laketender/table-format/transaction/liveness';
 import { instantOf, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
-import { outputOf, pendingRollbackFiles } from '@laketender/table-format/transaction/traces';
 
 const SUFFIXES = { compaction: '001', clean: '002' };
 

@@ -1,8 +1,9 @@
 import { totalOf } from '@laketender/engine/run/outcome';
-import { CLEAN, cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
+import { cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import { nextInstantTime } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { nextInstantTime } from '@laketender/table-format/timeline/clock';
+import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 import {
   cleanMetadataFiles,

@@ -1,8 +1,8 @@
 import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
 import { logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import { nextInstantTime } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { nextInstantTime } from '@laketender/table-format/timeline/clock';
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
 import { deltaCommitsSinceCompaction } from '../archival/limits.ts';
 import { planFor } from '../compaction/plan.ts';

@@ -4,8 +4,8 @@ import {
   openMetadataTable,
   type MetadataTable,
 } from '@laketender/table-format/metadata-table/metadata-table';
+import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { wallTimeOf } from '@laketender/table-format/timeline/clock';
 import { archiveTimeline } from '../archival/archive-timeline.ts';
 import type { ArchivalRetention } from '../archival/choose-instants.ts';
 import { deltaCommitsSinceCompaction } from '../archival/limits.ts';

@@ -1,9 +1,9 @@
 import { groupBy } from '@laketender/common/group-by';
 import { joinPath } from '@laketender/storage/storage';
-import type { Inventory, StoredGroup } from '@laketender/table-format/cleaning/inventory';
 import { latestSliceOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { Inventory, StoredGroup } from '@laketender/table-format/file-system-view/inventory';
 import type { InstantSummary } from '@laketender/table-format/instants/instant-summary';
-import { momentOf, type TimelineClock } from '@laketender/table-format/timeline/clock';
+import { momentOf, type TimelineClock } from '@laketender/table-format/table/clock';
 import { supersededSlices } from '../cleaning/obsolete-slices.ts';
 
 /** A summary of a partition's files. It stays valid until a completed instant touches the partition. */

@@ -1,21 +1,17 @@
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { errorCodeOf } from '@laketender/common/errors';
 import type { Storage } from '@laketender/storage/storage';
-import { takeInventory } from '@laketender/table-format/cleaning/inventory';
 import { listFolder, type PartitionListing } from '@laketender/table-format/file-group/partitions';
-import {
-  pathsNamedIn,
-  vouchFor,
-  type NamedPaths,
-  type Vouch,
-} from '@laketender/table-format/file-group/vouched-files';
+import { pathsNamedIn, type NamedPaths, type Vouch } from '@laketender/table-format/file-group/vouched-files';
+import { takeInventory } from '@laketender/table-format/file-system-view/inventory';
+import { vouchFor } from '@laketender/table-format/file-system-view/listed-files';
 import { summarizeInstant, type InstantSummary } from '@laketender/table-format/instants/instant-summary';
+import { timesNotedAsOurs } from '@laketender/table-format/instants/signature';
+import { readTableConfig } from '@laketender/table-format/properties/table-config';
+import { estimateClock, type TimelineClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { readTableConfig } from '@laketender/table-format/table/table-config';
-import { estimateClock, type TimelineClock } from '@laketender/table-format/timeline/clock';
 import { compareText, isWrite, type Instant } from '@laketender/table-format/timeline/instant';
 import { loadTimeline } from '@laketender/table-format/timeline/timeline';
-import { timesNotedAsOurs } from '@laketender/table-format/transaction/signature';
 import { readingOf, type Reading } from '../doctor/reading.ts';
 import { FileDates, summarizePartitions, type PartitionSummary } from './partition-summary.ts';
 import type { Movement } from './timeline-mark.ts';

@@ -1,14 +1,15 @@
 import { DamagedFileError, RefusedError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
 import { readArchivedInstants } from '@laketender/table-format/archive/read-archived';
-import { CommittedFiles } from '@laketender/table-format/file-group/committed-files';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { listPartitions } from '@laketender/table-format/file-group/partitions';
+import { CommittedFiles } from '@laketender/table-format/file-system-view/committed-files';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { decodeRestorePlan, type RestorePlan } from '@laketender/table-format/instants/restore-records';
+import type { RollbackFiles } from '@laketender/table-format/instants/rollback-files';
 import { readSavepoint, savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
+import { rollbackFilesIn } from '@laketender/table-format/rollback/find-rollback-files';
 import type { LogScanner } from '@laketender/table-format/rollback/log-contents';
-import { rollbackFilesIn, type RollbackFiles } from '@laketender/table-format/rollback/rollback-files';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite, type Instant } from '@laketender/table-format/timeline/instant';
 import { Timeline } from '@laketender/table-format/timeline/timeline';

@@ -1,12 +1,13 @@
 import { LaketenderError, RefusedError } from '@laketender/common/errors';
 import { groupBy } from '@laketender/common/group-by';
 import { encodeRestoreMetadata, encodeRestorePlan } from '@laketender/table-format/instants/restore-records';
+import type { CancelledSlice } from '@laketender/table-format/instants/rollback-files';
 import type { RollbackRecord } from '@laketender/table-format/instants/rollback-records';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import { isOutstanding } from '@laketender/table-format/rollback/find-rollback-files';
 import { correctListing, listedButGone } from '@laketender/table-format/rollback/listing';
 import type { LogScanner } from '@laketender/table-format/rollback/log-contents';
 import { dropRollbacksOf } from '@laketender/table-format/rollback/roll-back-target';
-import { isOutstanding, type CancelledSlice } from '@laketender/table-format/rollback/rollback-files';
 import * as undo from '@laketender/table-format/rollback/undo';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Hold } from '@laketender/table-format/transaction/hold';

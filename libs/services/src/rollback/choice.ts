@@ -10,9 +10,9 @@ import {
   rollbackTargetAt,
   type RollbackTarget,
 } from '@laketender/table-format/rollback/targets';
+import { isInstantTime } from '@laketender/table-format/table/clock';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
-import { isInstantTime } from '@laketender/table-format/timeline/clock';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 
 export type RollbackOptions = RunOptions & RollbackSettings;
 

@@ -2,13 +2,13 @@ import { RefusedError } from '@laketender/common/errors';
 import { checkDeclaredIndex } from '@laketender/engine/run/declared-index';
 import { startMeter, type Outcome, type ServicePlan } from '@laketender/engine/run/outcome';
 import { openStorage } from '@laketender/storage/open-storage';
+import type { RollbackFiles } from '@laketender/table-format/instants/rollback-files';
 import { LivenessWatch } from '@laketender/table-format/rollback/liveness';
 import {
   rollBackTarget,
   stageRollback,
   type RollbackResult,
 } from '@laketender/table-format/rollback/roll-back-target';
-import type { RollbackFiles } from '@laketender/table-format/rollback/rollback-files';
 import { Survey } from '@laketender/table-format/rollback/survey';
 import type { RollbackTarget } from '@laketender/table-format/rollback/targets';
 import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';

@@ -1,5 +1,5 @@
-import type { StoredGroup } from '@laketender/table-format/cleaning/inventory';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import type { StoredGroup } from '@laketender/table-format/file-system-view/inventory';
 import type { Timeline } from '@laketender/table-format/timeline/timeline';
 
 /**

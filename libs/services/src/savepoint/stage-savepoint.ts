@@ -1,11 +1,15 @@
 import { RefusedError } from '@laketender/common/errors';
-import { filesOfSlice, takeInventory, type Inventory } from '@laketender/table-format/cleaning/inventory';
 import {
   boundaryOfLastClean,
   lossesOf,
   oldestReadable,
   pathsInPendingCleans,
-} from '@laketender/table-format/cleaning/readable';
+} from '@laketender/table-format/file-system-view/cleaned-slices';
+import {
+  filesOfSlice,
+  takeInventory,
+  type Inventory,
+} from '@laketender/table-format/file-system-view/inventory';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { slicesAsOf } from './slices-as-of.ts';
 

@@ -3,16 +3,16 @@ import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { DEFAULT_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
 import type { RunOptions } from '@laketender/engine/run/options';
 import { startMeter, type Cost } from '@laketender/engine/run/outcome';
-import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
-import type { Instant } from '@laketender/table-format/timeline/instant';
-import type { Attempt } from '@laketender/table-format/transaction/attempt';
-import { instantOf, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
 import {
   openForService,
   recoverAbandonedLock,
   type ServiceSession,
-} from '@laketender/table-format/transaction/service-session';
+} from '@laketender/table-format/session/service-session';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { Instant } from '@laketender/table-format/timeline/instant';
+import type { Attempt } from '@laketender/table-format/transaction/attempt';
+import { instantOf, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 
 /** What a native service works with. */
 export interface Execution {

@@ -1,8 +1,8 @@
 import { UnsupportedError } from '@laketender/common/errors';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
 import { logBytesOf, type FileGroup, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
+import { schemaOnReadOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { schemaOnReadOf } from '@laketender/table-format/table/resolve-schema';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { PLANNER_KEY, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
 import type { Execution } from './execution.ts';

@@ -1,7 +1,7 @@
 import { NotATableError, parsing } from '@laketender/common/errors';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
+import { readTableConfig } from '@laketender/table-format/properties/table-config';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { readTableConfig } from '@laketender/table-format/table/table-config';
 
 /**
  * What no service may change: the properties of the table and of its metadata table, and its indexes'

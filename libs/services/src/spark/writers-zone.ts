@@ -1,6 +1,6 @@
 import { RefusedError } from '@laketender/common/errors';
+import { wallTimeOf, type TimelineClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { wallTimeOf, type TimelineClock } from '@laketender/table-format/timeline/clock';
 
 const MINUTE = 60_000;
 /** Spark takes longer than this to start. */

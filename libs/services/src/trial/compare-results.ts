@@ -2,8 +2,8 @@ import { sumOfRows, type RowSummary } from '@laketender/engine/base-file/checksu
 import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import { footprintOf, totalOf, type Footprint } from '@laketender/engine/run/outcome';
-import { latestSlices } from '@laketender/table-format/file-group/file-groups';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Execution } from '../service/execution.ts';
 import { differencesOf, hashRows } from '../spark/verification/hashed-rows.ts';

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import { joinPath, type Storage } from '@laketender/storage/storage';
 import { StorageError } from '@laketender/storage/storage-error';
-import { filesOfSlice } from '@laketender/table-format/cleaning/inventory';
+import { filesOfSlice } from '@laketender/table-format/file-system-view/inventory';
 import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { TrialPlan } from './trial-plan.ts';
 

@@ -7,8 +7,8 @@ import { footprintOf, startMeter, totalOf } from '@laketender/engine/run/outcome
 import { makeScratchFolder } from '@laketender/storage/local/scratch';
 import { StorageError } from '@laketender/storage/storage-error';
 import { latestSliceOf } from '@laketender/table-format/file-group/file-slice';
+import { nextInstantTime, resolveClock } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { nextInstantTime, resolveClock } from '@laketender/table-format/timeline/clock';
 import { executePlan as clusterNatively } from '../clustering/execute-plan.ts';
 import { pendingClusterings } from '../clustering/pending-plan.ts';
 import { executePlan as compactNatively } from '../compaction/execute-plan.ts';

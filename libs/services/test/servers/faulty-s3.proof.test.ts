@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { openStorage } from '@laketender/storage/open-storage';
 import { Bucket } from '@laketender/storage/s3/bucket';
 import { S3Storage } from '@laketender/storage/s3/s3-storage';
-import { wallTimeOf } from '@laketender/table-format/timeline/clock';
+import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { afterEach, expect, it, vi } from 'vitest';
 import { report, sampleOf, SEED } from '../../../../testing/proof/form.ts';
 import { Random } from '../../../../testing/proof/random.ts';

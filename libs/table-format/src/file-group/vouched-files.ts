@@ -1,6 +1,4 @@
 import { fileNameOf, joinPath } from '@laketender/storage/storage';
-import { openMetadataTable } from '../metadata-table/metadata-table.ts';
-import { readFileListing } from '../metadata-table/read-indexes.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';
@@ -21,12 +19,12 @@ export type NamedPaths = Map<string, Set<string> | undefined>;
 /**
  * A task that outlives its job can leave a stray file, which bears the instant of a commit that never named
  * it. The returned function detects strays from the commit's metadata or, once the commit is archived, from
- * the metadata table.
+ * `listed`, the metadata table's listing.
  */
-export function vouchFor(
+export function vouchFrom(
   table: HudiTable,
-  named: NamedPaths = new Map(),
-  listed = () => listedFilesOf(table),
+  named: NamedPaths,
+  listed: () => Promise<ListedFiles | null>,
 ): Vouch {
   let listing: ListedFiles | null | undefined;
   const readCommit = async (instant: Instant): Promise<void> => {
@@ -49,12 +47,6 @@ export function vouchFor(
 
 /** For each partition, the size of each file that the metadata table lists. */
 export type ListedFiles = Map<string, Map<string, number>>;
-
-/** Returns null if the table has no metadata table. */
-export async function listedFilesOf(table: HudiTable): Promise<ListedFiles | null> {
-  const metadata = await openMetadataTable(table);
-  return metadata && readFileListing(metadata);
-}
 
 export function pathsNamedIn({
   partitionToWriteStats,

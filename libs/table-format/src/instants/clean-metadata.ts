@@ -3,8 +3,8 @@ import { readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
-import { signed } from '../transaction/signature.ts';
 import type { CleanPlan } from './clean-plan.ts';
+import { signed } from './signature.ts';
 
 /**
  * The extra metadata key under which our plans store the `earliestCommitToRetain` to complete with. It can be

@@ -4,7 +4,6 @@ import { readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
-import type { ServiceKind } from '../transaction/service-kind.ts';
 
 /** The key in a clean's extra metadata for the comma-separated list of the savepoints that it respected. */
 export const SAVEPOINTS_KEY = 'savepointed_timestamps';
@@ -58,13 +57,6 @@ const SCHEMA = modelRecord('HoodieCleanerPlan', {
   partitionsToBeDeleted: arrayOf('string'),
   extraMetadata: mapOf('string'),
 });
-
-export const CLEAN: ServiceKind<CleanPlan> = {
-  name: 'clean',
-  actionIn: () => 'clean',
-  encodePlan: (plan, { storage }) => encodeCleanPlan(plan, storage.location),
-  inflightContent: (plan) => plan,
-};
 
 export function cleansOf({ timeline }: HudiTable): Instant[] {
   return timeline.instants.filter(({ action }) => action === 'clean');

@@ -1,18 +1,17 @@
 import { fileNameOf, joinPath } from '@laketender/storage/storage';
 import type { ArchivedInstant } from '../archive/archive.ts';
 import { readContainer } from '../avro/container.ts';
-import { DELETE_PARTITION } from '../clustering/replace-kinds.ts';
 import { parseLogFileName } from '../file-group/file-name.ts';
+import { momentOf, type TimelineClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { writeSignsOf, type WriteSigns } from '../table/write-signs.ts';
-import { momentOf, type TimelineClock } from '../timeline/clock.ts';
 import type { WriteStat } from '../timeline/commit-metadata.ts';
 import { isWrite, type Instant } from '../timeline/instant.ts';
-import { groupsClaimedBy } from '../timeline/pending-services.ts';
-import { isSigned } from '../transaction/signature.ts';
 import { readCleanMetadata } from './clean-metadata.ts';
-import { readReplaceRequest } from './replace-request.ts';
+import { groupsClaimedBy } from './pending-services.ts';
+import { DELETE_PARTITION, readReplaceRequest } from './replace-request.ts';
 import { decodeRollbackPlan, ROLLBACK_METADATA, type RollbackPlan } from './rollback-records.ts';
+import { isSigned } from './signature.ts';
+import { writeSignsOf, type WriteSigns } from './write-signs.ts';
 
 /** `write` is a writer's own work, its overwrites and the partitions that it drops included. */
 export type InstantKind =

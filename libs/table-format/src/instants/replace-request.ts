@@ -173,3 +173,5 @@ function storedSlice(
     bootstrapFilePath: '',
   };
 }
+
+export const DELETE_PARTITION = 'DELETE_PARTITION';

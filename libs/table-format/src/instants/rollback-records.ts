@@ -3,7 +3,7 @@ import { groupBy } from '@laketender/common/group-by';
 import { fileNameOf, joinPath, type Storage } from '@laketender/storage/storage';
 import { readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
-import type { CancelledSlice, RollbackFiles } from '../rollback/rollback-files.ts';
+import type { CancelledSlice, RollbackFiles } from './rollback-files.ts';
 
 /** An instant, as rollbacks and restores name it. */
 export interface InstantInfo {

@@ -7,8 +7,8 @@ import {
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import type { WritableStorage } from '@laketender/storage/storage';
 import { loadTable, type HudiTable } from '../table/hudi-table.ts';
-import { flinkStartOf, writerProfileOf } from '../table/writer-signs.ts';
-import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../transaction/traces.ts';
+import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../timeline/heartbeat.ts';
+import { flinkStartOf, writerProfileOf } from '../writers/writer-signs.ts';
 import { FileLock } from './file-lock.ts';
 import type { HeldLock, LockContext, TableLock } from './lock.ts';
 import { readOwnedFile } from './owned-file.ts';

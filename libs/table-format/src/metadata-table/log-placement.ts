@@ -1,8 +1,8 @@
 import { LaketenderError } from '@laketender/common/errors';
 import { joinPath, withFile, type WritableStorage } from '@laketender/storage/storage';
+import { readCommittedBlocks } from '../file-group/committed-blocks.ts';
 import { logFileName, parseLogFileName } from '../file-group/file-name.ts';
 import { latestSliceOf, type FileGroup } from '../file-group/file-slice.ts';
-import { readCommittedBlocks } from '../log/committed-blocks.ts';
 import { encodeLogBlock, scanLogFile } from '../log/log-block.ts';
 import { fileGroupsOf, type MetadataTable } from './metadata-table.ts';
 

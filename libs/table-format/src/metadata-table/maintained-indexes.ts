@@ -1,6 +1,6 @@
 import { DamagedFileError, RefusedError, TableBusyError, UnsupportedError } from '@laketender/common/errors';
+import { listProperty } from '../properties/table-config.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { listProperty } from '../table/table-config.ts';
 import { indexDefinitionsPathOf, readIndexDefinitions } from './index-definitions.ts';
 import { fileGroupsOf, openMetadataTable, type MetadataTable } from './metadata-table.ts';
 import type { StatsVersion } from './stored-range.ts';

@@ -1,9 +1,9 @@
 import { DamagedFileError, parsing, UnsupportedError } from '@laketender/common/errors';
 import { joinPath, withFile } from '@laketender/storage/storage';
 import { avroTypeOf } from '../avro/avro-type.ts';
+import { readCommittedBlocks } from '../file-group/committed-blocks.ts';
 import { latestSliceOf, type FileSlice } from '../file-group/file-slice.ts';
 import { readHFile } from '../hfile/read.ts';
-import { readCommittedBlocks } from '../log/committed-blocks.ts';
 import { decodeDeletedKeys } from '../log/delete-block.ts';
 import { fileGroupsOf, type MetadataTable } from './metadata-table.ts';
 import type { MetadataRecord } from './record.ts';

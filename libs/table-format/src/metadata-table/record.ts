@@ -1,7 +1,7 @@
 import { avroTypeOf } from '../avro/avro-type.ts';
 import type { Declared } from '../avro/declare.ts';
 import { META_FIELDS } from '../avro/table-schema.ts';
-import type { TableVersion } from '../table/table-config.ts';
+import type { TableVersion } from '../properties/table-config.ts';
 import type { Bound } from './new-base-file.ts';
 
 export const MODEL_NAMESPACE = 'org.apache.hudi.avro.model';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { MergeRelease } from '../table/writer-release.ts';
+import type { MergeRelease } from '../writers/writer-release.ts';
 import { RecordError } from './change.ts';
 
 // Hudi's simple bucket index.

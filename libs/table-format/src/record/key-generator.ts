@@ -1,6 +1,6 @@
 import { UnsupportedError } from '@laketender/common/errors';
 import type { DataType, Field } from '../avro/table-schema.ts';
-import type { TableConfig } from '../table/table-config.ts';
+import type { TableConfig } from '../properties/table-config.ts';
 import { quoted, RecordError, type InputRow } from './change.ts';
 import { positionOfColumn } from './column-types.ts';
 import { isInputRow } from './json.ts';

@@ -1,4 +1,5 @@
 import { groupBy } from '@laketender/common/group-by';
+import type { CancelledSlice } from '../instants/rollback-files.ts';
 import { stageDeltaCommit, writeDeltaCommit } from '../metadata-table/delta-commit.ts';
 import { ALL_PARTITIONS_KEY, partitionKey, partitionOfKey } from '../metadata-table/keys.ts';
 import { openMetadataTable, type MetadataTable } from '../metadata-table/metadata-table.ts';
@@ -7,7 +8,6 @@ import { RECORD_TYPE } from '../metadata-table/record.ts';
 import { readHistories } from '../metadata-table/record-history.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import type { Hold } from '../transaction/hold.ts';
-import type { CancelledSlice } from './rollback-files.ts';
 import { eraseFromMetadata } from './undo.ts';
 
 /** A change to the metadata table's `files` partition. A size of null removes the file from the listing. */

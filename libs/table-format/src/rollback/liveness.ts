@@ -3,13 +3,13 @@ import { readOwnedFile } from '../lock/owned-file.ts';
 import { describeOwner, hasExited } from '../lock/owner.ts';
 import { DEFAULT_TIMING, pause, SilenceMeter, type Timing } from '../lock/timing.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
+import type { ServiceOptions } from '../transaction/context.ts';
 import { fenceNameOf, isFenceName } from '../transaction/fence.ts';
-import type { ServiceOptions } from '../transaction/service-session.ts';
-import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../transaction/traces.ts';
+import { isOutstanding } from './find-rollback-files.ts';
 import { readMarkers } from './marked-files.ts';
 import { overtakerOf } from './overtaking.ts';
-import { isOutstanding } from './rollback-files.ts';
 import type { Survey } from './survey.ts';
 import type { RollbackTarget } from './targets.ts';
 

@@ -1,6 +1,6 @@
 import { joinPath, withFile, type Storage } from '@laketender/storage/storage';
+import type { DataFile } from '../instants/rollback-files.ts';
 import { scanLogFile } from '../log/log-block.ts';
-import type { DataFile } from './rollback-files.ts';
 
 /** The instants whose blocks a log file holds. */
 export interface LogContents {

@@ -1,12 +1,13 @@
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
 import { parseLogFileName } from '../file-group/file-name.ts';
+import type { RollbackFiles } from '../instants/rollback-files.ts';
 import { openMetadataTable, type MetadataTable } from '../metadata-table/metadata-table.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, type Instant } from '../timeline/instant.ts';
-import { pendingRollbackFiles } from '../transaction/traces.ts';
+import { pendingRollbackFiles } from '../transaction/attempt-files.ts';
+import { isOutstanding } from './find-rollback-files.ts';
 import type { LogScanner } from './log-contents.ts';
-import { isOutstanding, type RollbackFiles } from './rollback-files.ts';
 import type { RollbackTarget } from './targets.ts';
 
 const BUCKET_INDEX = '.hoodie/.bucket_index';

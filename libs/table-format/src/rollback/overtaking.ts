@@ -1,6 +1,6 @@
+import { isSigned } from '../instants/signature.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
-import { isSigned } from '../transaction/signature.ts';
 import { flinkJobsOf, isOneJobSince, type FlinkJob } from './flink-jobs.ts';
 import { readMarkers } from './marked-files.ts';
 

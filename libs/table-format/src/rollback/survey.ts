@@ -1,14 +1,10 @@
 import { joinPath, type Storage } from '@laketender/storage/storage';
 import { listPartitions, type PartitionListing } from '../file-group/partitions.ts';
+import type { RollbackFiles } from '../instants/rollback-files.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { rollbackFilesIn, type DataLog, type RollbackFilesQuery } from './find-rollback-files.ts';
 import { LogScanner } from './log-contents.ts';
 import { readMarkers } from './marked-files.ts';
-import {
-  rollbackFilesIn,
-  type DataLog,
-  type RollbackFiles,
-  type RollbackFilesQuery,
-} from './rollback-files.ts';
 import type { RollbackTarget } from './targets.ts';
 
 /**

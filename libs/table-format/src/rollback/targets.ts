@@ -1,9 +1,9 @@
 import { RefusedError } from '@laketender/common/errors';
+import { groupsClaimedBy } from '../instants/pending-services.ts';
 import { decodeRollbackPlan, type RollbackPlan } from '../instants/rollback-records.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, type Instant } from '../timeline/instant.ts';
-import { groupsClaimedBy } from '../timeline/pending-services.ts';
 import { rollbackThatUndid } from './completed-rollbacks.ts';
 import { lateCommitsOf } from './late-commits.ts';
 

@@ -2,15 +2,16 @@ import { LaketenderError } from '@laketender/common/errors';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { logFileName } from '../file-group/file-name.ts';
 import { markerFolderOf } from '../file-group/markers.ts';
+import type { CancelledSlice } from '../instants/rollback-files.ts';
 import { encodeLogBlock } from '../log/log-block.ts';
 import { eraseDeltaCommit } from '../metadata-table/delta-commit.ts';
 import { METADATA_FOLDER, openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { reloadTable } from '../table/hudi-table.ts';
+import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
+import { pendingRollbackFiles } from '../transaction/attempt-files.ts';
 import type { Hold } from '../transaction/hold.ts';
-import { heartbeatPathOf, pendingRollbackFiles } from '../transaction/traces.ts';
-import type { CancelledSlice } from './rollback-files.ts';
 
 // The steps that a rollback and a restore share. Each can be repeated, and the caller holds the lock.
 

@@ -2,8 +2,8 @@ import { UnsupportedError } from '@laketender/common/errors';
 import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
 import { openStorage } from '@laketender/storage/open-storage';
 import type { Storage } from '@laketender/storage/storage';
+import { readTableConfig, type TableConfig } from '../properties/table-config.ts';
 import { loadTimeline, type Timeline } from '../timeline/timeline.ts';
-import { readTableConfig, type TableConfig } from './table-config.ts';
 
 /** A table's properties and timeline at one moment. It cannot write. */
 export interface HudiTable {

@@ -64,3 +64,7 @@ export function instantsOf(fileNames: string[]): Instant[] {
 export function compareText(a: string, b: string): number {
   return a === b ? 0 : a < b ? -1 : 1;
 }
+
+export function isCompaction({ action }: Instant): boolean {
+  return action === 'compaction' || action === 'logcompaction';
+}

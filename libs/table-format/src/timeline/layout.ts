@@ -1,5 +1,5 @@
 import { joinPath } from '@laketender/storage/storage';
-import type { TableConfig } from '../table/table-config.ts';
+import type { TableConfig } from '../properties/table-config.ts';
 import { completedActionOf } from './instant.ts';
 
 /** Everything in which the timelines of table version 6 and of versions 8 and 9 differ. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { joinPath, type Storage } from '@laketender/storage/storage';
-import type { TableConfig } from '../table/table-config.ts';
+import type { TableConfig } from '../properties/table-config.ts';
 import { decodeCommitMetadata, type CommitMetadata } from './commit-metadata.ts';
 import { decodeCompactionPlan, type CompactionPlan } from './compaction-plan.ts';
 import { completedActionOf, instantsOf, isWrite, type Instant, type InstantState } from './instant.ts';

@@ -7,6 +7,8 @@ import { encodeOwner } from '../lock/owner.ts';
 import { keepBeating } from '../lock/timing.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { reloadTable } from '../table/hudi-table.ts';
+import { heartbeatPathOf } from '../timeline/heartbeat.ts';
+import { isOutputOf, pendingRollbackFiles } from './attempt-files.ts';
 import type { Claim } from './claim.ts';
 import { commitAttempt, commitThrough, type Completion } from './commit.ts';
 import { tidying, underLock, type ServiceContext } from './context.ts';
@@ -15,7 +17,6 @@ import type { Hold } from './hold.ts';
 import { completionOfRewrite, type ServiceResult } from './rewrite.ts';
 import { removeMarkers, rollBackData, rollBackMetadata } from './roll-back.ts';
 import { isDone } from './service-kind.ts';
-import { heartbeatPathOf, isOutputOf, pendingRollbackFiles } from './traces.ts';
 import type { BesideWrites } from './writes-in-flight.ts';
 
 /**

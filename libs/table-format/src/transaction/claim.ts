@@ -3,12 +3,13 @@ import { markerFolderOf } from '../file-group/markers.ts';
 import type { HeldLock } from '../lock/lock.ts';
 import { encodeOwner } from '../lock/owner.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
+import { partitionsOf } from './attempt-files.ts';
 import { tidying, type ServiceContext } from './context.ts';
 import { behind, fenceNameOf, fenceOut, raiseFence, TakenOverError, type Fence } from './fence.ts';
 import { removeOtherFences, rollBackMetadata } from './roll-back.ts';
 import { instantOf, type ServiceKind } from './service-kind.ts';
-import { heartbeatPathOf, partitionsOf } from './traces.ts';
 
 /** The sole right to execute a pending instant. */
 export interface Claim {

@@ -1,21 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
+import { noteAsOurs } from '../instants/signature.ts';
 import type { HeldLock } from '../lock/lock.ts';
 import { pause } from '../lock/timing.ts';
 import { stageDeltaCommit, writeDeltaCommit, type MetadataChanges } from '../metadata-table/delta-commit.ts';
-import { unindexWideColumns } from '../metadata-table/index-definitions.ts';
+import { unindexWideColumns } from '../metadata-table/indexed-columns.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../timeline/heartbeat.ts';
+import { pendingRollbackFiles } from './attempt-files.ts';
 import type { Claim } from './claim.ts';
 import { tidying, underLock, type ServiceContext } from './context.ts';
 import { isStanding, TakenOverError } from './fence.ts';
 import { holdOf, waitOutClockSkew, type Hold } from './hold.ts';
 import { rollBackMetadata } from './roll-back.ts';
 import { instantOf, isDone } from './service-kind.ts';
-import { noteAsOurs } from './signature.ts';
-import { heartbeatPathOf, pendingRollbackFiles, STAND_IN_HEARTBEAT } from './traces.ts';
 import { ANY_MOMENT, CommitWindow, type BesideWrites, type CommitMoment } from './writes-in-flight.ts';
 
 /** What completes an instant. Its functions are called under the lock, in this order. */

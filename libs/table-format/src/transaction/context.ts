@@ -5,8 +5,8 @@ import type { HeldLock, TableLock } from '../lock/lock.ts';
 import type { LockSpec } from '../lock/lock-spec.ts';
 import { openLock } from '../lock/open-lock.ts';
 import { DEFAULT_TIMING, type Timing } from '../lock/timing.ts';
+import type { TimelineClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import type { TimelineClock } from '../timeline/clock.ts';
 import { fenceOut } from './fence.ts';
 
 export interface LockingOptions {
@@ -77,4 +77,9 @@ export async function tidying(context: Locking, step: () => Promise<unknown>): P
   } catch (error) {
     context.onProgress(`Left for the next run to clean up: ${messageOf(error)}`);
   }
+}
+
+export interface ServiceOptions extends LockingOptions {
+  /** The table's writable storage. By default, it is opened from the table's location. */
+  storage?: WritableStorage | undefined;
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HeldLock } from '../lock/lock.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
+import { nextInstantTime, writersLagOf } from '../table/clock.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
-import { nextInstantTime, writersLagOf } from '../timeline/clock.ts';
 import { underFencedLock, type BareHold } from './bare-hold.ts';
 import { tidying, type ServiceContext } from './context.ts';
 import type { Fence } from './fence.ts';

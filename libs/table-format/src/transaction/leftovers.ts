@@ -3,9 +3,9 @@ import { joinPath, type Storage } from '@laketender/storage/storage';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { ServiceContext } from './context.ts';
 import { isFenceName, type Fence } from './fence.ts';
-import { HEARTBEAT_FOLDER, heartbeatPathOf } from './traces.ts';
 
 interface Leftovers {
   folders: string[];

@@ -4,11 +4,12 @@ import { readOwnedFile } from '../lock/owned-file.ts';
 import { describeOwner, hasExited } from '../lock/owner.ts';
 import type { SilenceMeter } from '../lock/timing.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
+import { outputOf, partitionsOf, pendingRollbackFiles } from './attempt-files.ts';
 import type { ServiceContext } from './context.ts';
 import { fenceNameOf, isFenceName } from './fence.ts';
 import type { ServiceKind } from './service-kind.ts';
-import { heartbeatPathOf, outputOf, partitionsOf, pendingRollbackFiles } from './traces.ts';
 
 /** Describes who is executing a pending instant, for a message. Returns null if nobody is. */
 export async function liveAttemptAt(

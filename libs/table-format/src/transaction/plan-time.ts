@@ -1,8 +1,8 @@
+import { groupsClaimedBy } from '../instants/pending-services.ts';
 import { DEFAULT_TIMING } from '../lock/timing.ts';
+import { instantTimeOf, wallTimeOf } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { instantTimeOf, wallTimeOf } from '../timeline/clock.ts';
 import type { Instant } from '../timeline/instant.ts';
-import { groupsClaimedBy } from '../timeline/pending-services.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import { liveWrites } from './writes-in-flight.ts';
 

@@ -1,11 +1,11 @@
 import { LaketenderError } from '@laketender/common/errors';
+import { signed } from '../instants/signature.ts';
 import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { hasRecordIndex } from '../metadata-table/record-index.ts';
 import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
 import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Completion } from './commit.ts';
-import { signed } from './signature.ts';
 
 /** The result of a service that rewrites rows into new base files. */
 export interface ServiceResult {

@@ -3,8 +3,8 @@ import { markerFolderOf } from '../file-group/markers.ts';
 import { eraseDeltaCommit } from '../metadata-table/delta-commit.ts';
 import { METADATA_FOLDER, openMetadataTable } from '../metadata-table/metadata-table.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { outputOf, pendingRollbackFiles } from './attempt-files.ts';
 import { isFenceName, type Fence } from './fence.ts';
-import { outputOf, pendingRollbackFiles } from './traces.ts';
 
 // Rolling back a service's attempt erases it, and adds no `rollback` instant. Hudi counts the metadata of a
 // rolled-back instant as valid, which would expose the next attempt's metadata before it completes. Every

@@ -1,7 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
 import { openMaintainedIndexes, type MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
+import { resolveClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { resolveClock } from '../timeline/clock.ts';
 
 /** Refuses a table that a service could not keep consistent. It writes nothing, so a dry run can call it. */
 export async function checkServiceable(table: HudiTable): Promise<void> {

@@ -1,18 +1,18 @@
 import { LaketenderError } from '@laketender/common/errors';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { MARKERS_ROOT } from '../file-group/markers.ts';
+import { workloadProfileOf } from '../instants/affected-file-groups.ts';
+import { groupsClaimedBy } from '../instants/pending-services.ts';
+import { isSigned } from '../instants/signature.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import { hasExited } from '../lock/owner.ts';
 import { pause, SilenceMeter, type Timing } from '../lock/timing.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
-import { workloadProfileOf } from '../timeline/affected-file-groups.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
+import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
-import { groupsClaimedBy } from '../timeline/pending-services.ts';
 import { MAX_FILL_MS } from '../timeline/timeline.ts';
 import type { ServiceContext } from './context.ts';
-import { isSigned } from './signature.ts';
-import { heartbeatPathOf, STAND_IN_HEARTBEAT } from './traces.ts';
 
 // A write works from the timeline as it was when the write began, so it does not see a commit of ours that
 // lands meanwhile. Some commits are safe only if they know what each such write does. While we hold the lock,

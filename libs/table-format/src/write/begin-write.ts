@@ -10,11 +10,11 @@ import { Survey } from '../rollback/survey.ts';
 import { pendingRollbacksOf, rollbackTargetAt, type RollbackTarget } from '../rollback/targets.ts';
 import { deleteMarkersAndHeartbeat } from '../rollback/undo.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { ServiceContext } from '../transaction/context.ts';
 import { isFenceName, raiseFence } from '../transaction/fence.ts';
 import { exclusively, type Hold } from '../transaction/hold.ts';
 import type { ServiceKind } from '../transaction/service-kind.ts';
-import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../transaction/traces.ts';
 import { WriteAttempt } from './write-attempt.ts';
 
 const INGESTIONS = ['commit', 'deltacommit'];

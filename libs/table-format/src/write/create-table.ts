@@ -8,10 +8,11 @@ import { encodeLogBlock } from '../log/log-block.ts';
 import { ALL_PARTITIONS_KEY } from '../metadata-table/keys.ts';
 import { METADATA_FOLDER } from '../metadata-table/metadata-table.ts';
 import { RECORD_TYPE, recordEncoder, recordSchemaOf } from '../metadata-table/record.ts';
+import { formatJavaProperties } from '../properties/java-properties.ts';
+import { BACKUP_PROPERTIES, configOf, PROPERTIES, type TableConfig } from '../properties/table-config.ts';
+import { dataProperties, metadataProperties, type TableDesign } from '../properties/table-properties.ts';
 import { columnNameOf } from '../record/column-types.ts';
-import { formatJavaProperties } from '../table/java-properties.ts';
-import { BACKUP_PROPERTIES, configOf, PROPERTIES, type TableConfig } from '../table/table-config.ts';
-import { instantTimeOf } from '../timeline/clock.ts';
+import { instantTimeOf } from '../table/clock.ts';
 import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
 import { timelineLayoutOf } from '../timeline/layout.ts';
 import { underBareLock } from '../transaction/bare-hold.ts';
@@ -22,7 +23,6 @@ import {
   type IndexDeclaration,
   type WriteIndex,
 } from './index-declaration.ts';
-import { dataProperties, metadataProperties, type TableDesign } from './table-properties.ts';
 
 export type { TableDesign };
 export type NewTable = TableDesign & IndexDeclaration;

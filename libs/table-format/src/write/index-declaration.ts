@@ -1,7 +1,7 @@
 import { parsing, RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { joinPath, OWN_FOLDER } from '@laketender/storage/storage';
+import { listProperty, readIfPresent } from '../properties/table-config.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { listProperty, readIfPresent } from '../table/table-config.ts';
 
 /**
  * How writers find the file group of a key. Hudi keeps this in the writers' settings, and not in the table.

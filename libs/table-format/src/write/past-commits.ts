@@ -1,5 +1,5 @@
 import { openArchive } from '../archive/open-archive.ts';
-import { DELETE_PARTITION } from '../clustering/replace-kinds.ts';
+import { DELETE_PARTITION } from '../instants/replace-request.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import { checkpointKeyOf } from './checkpoints.ts';

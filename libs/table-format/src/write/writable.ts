@@ -1,7 +1,7 @@
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { PROPERTIES, type TableConfig } from '../properties/table-config.ts';
 import { keyGeneratorOf } from '../record/key-generator.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { PROPERTIES, type TableConfig } from '../table/table-config.ts';
 import { checkServiceable } from '../transaction/serviceable.ts';
 import { fieldPathOf, type TableDesign } from './create-table.ts';
 import type { WriteIndex } from './index-declaration.ts';

@@ -3,8 +3,9 @@ import { logFileName, parseLogFileName } from '../file-group/file-name.ts';
 import type { FileGroup } from '../file-group/file-slice.ts';
 import { markerPathOf } from '../file-group/markers.ts';
 import { markPartition } from '../file-group/partitions.ts';
+import { signed } from '../instants/signature.ts';
 import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
-import { indexNewColumns } from '../metadata-table/index-definitions.ts';
+import { indexNewColumns } from '../metadata-table/indexed-columns.ts';
 import { indexKeys } from '../metadata-table/keys.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
@@ -23,7 +24,6 @@ import type { Claim } from '../transaction/claim.ts';
 import type { Completion } from '../transaction/commit.ts';
 import type { ServiceContext } from '../transaction/context.ts';
 import { exclusively } from '../transaction/hold.ts';
-import { signed } from '../transaction/signature.ts';
 import type { BesideWrites } from '../transaction/writes-in-flight.ts';
 
 export interface WriteResult {

@@ -3,9 +3,9 @@ import { columnName, sqlType } from '@laketender/engine/duckdb/sql';
 import { mergeSlice, unchangedRows } from '@laketender/engine/merge/merge-slice';
 import { prepareBase, prepareLog } from '@laketender/engine/merge/prepare-slice';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
+import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import { parseBaseFileName } from '@laketender/table-format/file-group/file-name';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import type { SliceBlock } from '@laketender/table-format/log/committed-blocks';
 import { LATER_KEYS } from './later-logs.ts';
 
 /**

@@ -2,7 +2,7 @@ import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { shareMemory } from '@laketender/engine/duckdb/memory';
 import { DuckDbSession } from '@laketender/engine/duckdb/session';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
-import type { SliceBlock } from '@laketender/table-format/log/committed-blocks';
+import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { AnnouncedWrite, BesideWrites } from '@laketender/table-format/transaction/writes-in-flight';
 import type { Execution } from '../../service/execution.ts';

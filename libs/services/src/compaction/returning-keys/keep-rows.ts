@@ -11,12 +11,12 @@ import { mergeSlice } from '@laketender/engine/merge/merge-slice';
 import { prepareLog } from '@laketender/engine/merge/prepare-slice';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import { joinPath, withFile } from '@laketender/storage/storage';
+import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import {
   logFileName,
   parseBaseFileName,
   SERVICE_LOG_VERSION,
 } from '@laketender/table-format/file-group/file-name';
-import type { SliceBlock } from '@laketender/table-format/log/committed-blocks';
 import { deletesOfKeys, encodeDeletes } from '@laketender/table-format/log/delete-block';
 import { encodeLogBlock } from '@laketender/table-format/log/log-block';
 import type { NewBaseFile } from '@laketender/table-format/metadata-table/new-base-file';

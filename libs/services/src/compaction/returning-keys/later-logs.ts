@@ -5,13 +5,13 @@ import { prepareLog } from '@laketender/engine/merge/prepare-slice';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import { Versions } from '@laketender/engine/merge/versions';
 import { fileNameOf, joinPath } from '@laketender/storage/storage';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { readCommittedBlocks, type SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import { parseLogFileName, SERVICE_LOG_VERSION } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey, type FileSlice, type LogFile } from '@laketender/table-format/file-group/file-slice';
-import { readCommittedBlocks, type SliceBlock } from '@laketender/table-format/log/committed-blocks';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import { BLOCK_TRAILER_BYTES } from '@laketender/table-format/log/log-block';
+import { topColumnOf } from '@laketender/table-format/properties/table-config';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { topColumnOf } from '@laketender/table-format/table/table-config';
 import type { AnnouncedWrite } from '@laketender/table-format/transaction/writes-in-flight';
 
 /**

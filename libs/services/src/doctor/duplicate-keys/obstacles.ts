@@ -2,7 +2,7 @@ import { UnsupportedError } from '@laketender/common/errors';
 import { RuleSettings } from '@laketender/engine/merge/rule-settings';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { hasBuckets } from '@laketender/table-format/table/writer-signs';
+import { hasBuckets } from '@laketender/table-format/writers/writer-signs';
 import { faultIn } from '../examine.ts';
 
 /**

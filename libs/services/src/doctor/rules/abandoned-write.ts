@@ -1,11 +1,11 @@
 import { DamagedFileError, LaketenderError } from '@laketender/common/errors';
+import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
 import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import { lateCommitsOf } from '@laketender/table-format/rollback/late-commits';
 import { readMarkers } from '@laketender/table-format/rollback/marked-files';
 import { overtakerOf } from '@laketender/table-format/rollback/overtaking';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { groupsClaimedBy } from '@laketender/table-format/timeline/pending-services';
 import { HOUR, lasting } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Violation } from '../violation.ts';

@@ -1,4 +1,4 @@
-import { instantTimeOf } from '@laketender/table-format/timeline/clock';
+import { instantTimeOf } from '@laketender/table-format/table/clock';
 import { chooseInstants } from '../../archival/choose-instants.ts';
 import {
   deltaCommitsSinceCompaction,

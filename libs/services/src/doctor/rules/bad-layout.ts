@@ -1,9 +1,9 @@
 import { groupBy } from '@laketender/common/group-by';
 import { describeBytes } from '@laketender/common/sizes';
 import { joinPath } from '@laketender/storage/storage';
-import { replacements } from '@laketender/table-format/cleaning/inventory';
 import { fileGroupKey, latestSliceOf } from '@laketender/table-format/file-group/file-slice';
-import { hasBuckets } from '@laketender/table-format/table/writer-signs';
+import { replacements } from '@laketender/table-format/file-system-view/inventory';
+import { hasBuckets } from '@laketender/table-format/writers/writer-signs';
 import type { DataFile } from '../data-files.ts';
 import { DOCTOR_DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Violation } from '../violation.ts';

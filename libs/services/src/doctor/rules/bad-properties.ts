@@ -1,11 +1,11 @@
 import type { Storage } from '@laketender/storage/storage';
-import { parseJavaProperties } from '@laketender/table-format/table/java-properties';
+import { parseJavaProperties } from '@laketender/table-format/properties/java-properties';
 import {
   BACKUP_PROPERTIES,
   faultOfProperties,
   PROPERTIES,
   readIfPresent,
-} from '@laketender/table-format/table/table-config';
+} from '@laketender/table-format/properties/table-config';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Violation } from '../violation.ts';
 

@@ -1,8 +1,8 @@
 import { describeBytes } from '@laketender/common/sizes';
 import { joinPath } from '@laketender/storage/storage';
-import { boundaryOf } from '@laketender/table-format/cleaning/retention';
 import { cleansOf } from '@laketender/table-format/instants/clean-plan';
 import { obsoleteSlices, type ObsoleteSlice } from '../../cleaning/obsolete-slices.ts';
+import { boundaryOf } from '../../cleaning/retention.ts';
 import { HOUR } from '../ages.ts';
 import { cleanerPolicyOf, lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';

@@ -1,4 +1,4 @@
-import { observedOffset, wallTimeOf, zoneOffsets } from '@laketender/table-format/timeline/clock';
+import { observedOffset, wallTimeOf, zoneOffsets } from '@laketender/table-format/table/clock';
 import { HOUR, lasting, MINUTE } from '../ages.ts';
 import type { Check, Violation } from '../violation.ts';
 

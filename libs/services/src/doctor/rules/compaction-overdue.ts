@@ -1,8 +1,8 @@
 import { describeBytes } from '@laketender/common/sizes';
 import { joinPath } from '@laketender/storage/storage';
+import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
 import { fileGroupKey, logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { readCommittedBlocks } from '@laketender/table-format/log/committed-blocks';
-import { groupsClaimedBy } from '@laketender/table-format/timeline/pending-services';
+import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
 import { lasting } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Violation } from '../violation.ts';

@@ -1,12 +1,12 @@
 import { RefusedError } from '@laketender/common/errors';
 import { openStorage } from '@laketender/storage/open-storage';
+import { isSigned, timesNotedAsOurs } from '@laketender/table-format/instants/signature';
 import { checkLockSpec, type LockSpec } from '@laketender/table-format/lock/lock-spec';
 import { readOwnedFile, type OwnedFile } from '@laketender/table-format/lock/owned-file';
 import { describeOwner, hasExited } from '@laketender/table-format/lock/owner';
 import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
-import { momentOf } from '@laketender/table-format/timeline/clock';
-import { isSigned, timesNotedAsOurs } from '@laketender/table-format/transaction/signature';
-import { HEARTBEAT_FOLDER } from '@laketender/table-format/transaction/traces';
+import { momentOf } from '@laketender/table-format/table/clock';
+import { HEARTBEAT_FOLDER } from '@laketender/table-format/timeline/heartbeat';
 import { HOUR, lasting, MINUTE } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import { faultIn } from '../examine.ts';

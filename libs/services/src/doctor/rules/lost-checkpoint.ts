@@ -1,5 +1,5 @@
-import { whyUndone } from '@laketender/table-format/history/undone-checkpoint';
-import { momentOf } from '@laketender/table-format/timeline/clock';
+import { momentOf } from '@laketender/table-format/table/clock';
+import { whyUndone } from '@laketender/table-format/time-travel/undone-checkpoint';
 import { HOUR } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Violation } from '../violation.ts';

@@ -1,10 +1,10 @@
 import { DamagedFileError, errorCodeOf, LaketenderError, RefusedError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
-import { replacements } from '@laketender/table-format/cleaning/inventory';
-import { pathsInPendingCleans } from '@laketender/table-format/cleaning/readable';
+import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
-import { readCommittedBlocks } from '@laketender/table-format/log/committed-blocks';
+import { pathsInPendingCleans } from '@laketender/table-format/file-system-view/cleaned-slices';
+import { replacements } from '@laketender/table-format/file-system-view/inventory';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
 import { readFileListing } from '@laketender/table-format/metadata-table/read-indexes';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';

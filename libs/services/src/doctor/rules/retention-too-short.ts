@@ -1,7 +1,7 @@
-import { boundaryOf } from '@laketender/table-format/cleaning/retention';
 import { boundaryOfPlan } from '@laketender/table-format/instants/clean-metadata';
 import { cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
-import { instantTimeOf, momentOf } from '@laketender/table-format/timeline/clock';
+import { instantTimeOf, momentOf } from '@laketender/table-format/table/clock';
+import { boundaryOf } from '../../cleaning/retention.ts';
 import { HOUR } from '../ages.ts';
 import { lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';

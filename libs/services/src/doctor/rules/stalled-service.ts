@@ -1,13 +1,13 @@
 import { DamagedFileError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
-import { isBucketResize } from '@laketender/table-format/clustering/bucket-resize';
 import { parseBaseFileName } from '@laketender/table-format/file-group/file-name';
+import { isBucketResize } from '@laketender/table-format/instants/bucket-resize';
 import { readCleanPlan } from '@laketender/table-format/instants/clean-plan';
+import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
 import { readReplaceRequest } from '@laketender/table-format/instants/replace-request';
 import { readMarkers } from '@laketender/table-format/rollback/marked-files';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { groupsClaimedBy } from '@laketender/table-format/timeline/pending-services';
 import { HOUR, lasting, MINUTE } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Fix, Violation } from '../violation.ts';

@@ -1,13 +1,13 @@
 import { joinPath } from '@laketender/storage/storage';
-import type { Inventory } from '@laketender/table-format/cleaning/inventory';
-import { isBucketResize } from '@laketender/table-format/clustering/bucket-resize';
+import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
+import type { Inventory } from '@laketender/table-format/file-system-view/inventory';
+import { affectedByCommit } from '@laketender/table-format/instants/affected-file-groups';
+import { isBucketResize } from '@laketender/table-format/instants/bucket-resize';
 import { cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
 import { readReplaceRequest } from '@laketender/table-format/instants/replace-request';
-import { readCommittedBlocks } from '@laketender/table-format/log/committed-blocks';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { affectedByCommit } from '@laketender/table-format/timeline/affected-file-groups';
 import type { CompactionOperation } from '@laketender/table-format/timeline/compaction-plan';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { Check, Fix, Violation } from '../violation.ts';

@@ -1,8 +1,8 @@
 import { RefusedError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
-import { parseJavaProperties } from '@laketender/table-format/table/java-properties';
-import { PROPERTIES, readIfPresent } from '@laketender/table-format/table/table-config';
+import { parseJavaProperties } from '@laketender/table-format/properties/java-properties';
+import { PROPERTIES, readIfPresent } from '@laketender/table-format/properties/table-config';
 import { instantsOf } from '@laketender/table-format/timeline/instant';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import { faultIn } from '../examine.ts';

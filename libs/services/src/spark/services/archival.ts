@@ -2,8 +2,8 @@ import { VerificationError } from '@laketender/engine/base-file/write-base-file'
 import type { ArchivalSettings, RunOptions } from '@laketender/engine/run/options';
 import { archiveFolderOf, openArchive } from '@laketender/table-format/archive/open-archive';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
+import { instantTimeOf } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { instantTimeOf } from '@laketender/table-format/timeline/clock';
 import { isWrite, type Instant } from '@laketender/table-format/timeline/instant';
 import { footprintOf, reasonOf, retentionOf } from '../../archival/archive-timeline.ts';
 import { chooseInstants, type ArchivalChoice } from '../../archival/choose-instants.ts';

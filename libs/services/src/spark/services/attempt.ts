@@ -2,11 +2,11 @@ import { VerificationError } from '@laketender/engine/base-file/write-base-file'
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { refuseOutsidePaths } from '@laketender/table-format/timeline/plan-paths';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
 import type { ServiceKind } from '@laketender/table-format/transaction/service-kind';
 import { attemptPlan } from '../../service/execution.ts';
 import type { SparkJob } from '../job.ts';
+import { refuseOutsidePaths } from '../plan-paths.ts';
 import type { SparkReceipt } from '../receipt.ts';
 import { assertSettingsKept, settingsOf } from '../table-settings.ts';
 

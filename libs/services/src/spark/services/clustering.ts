@@ -4,8 +4,6 @@ import type { ClusteringSettings, RunOptions } from '@laketender/engine/run/opti
 import { assertNoConflict, partitionsWithUnplacedInserts } from '@laketender/engine/run/other-writes';
 import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
 import { sortOrderOf, type SortOrder } from '@laketender/engine/sort/sort-order';
-import { pendingPlaceholders } from '@laketender/table-format/clustering/placeholder';
-import { CLUSTERING } from '@laketender/table-format/clustering/replace-kinds';
 import {
   latestSliceOf,
   type FileGroup,
@@ -13,9 +11,10 @@ import {
 } from '@laketender/table-format/file-group/file-slice';
 import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import { writerProfileOf } from '@laketender/table-format/table/writer-signs';
-import { refuseOutsidePaths } from '@laketender/table-format/timeline/plan-paths';
+import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
+import { pendingPlaceholders } from '@laketender/table-format/transaction/clustering-placeholder';
 import { announcedProfileOf, liveWrites } from '@laketender/table-format/transaction/writes-in-flight';
+import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { withEarlierSorts } from '../../clustering/earlier-sorts.ts';
 import { orderOfPlan } from '../../clustering/execute-plan.ts';
 import {
@@ -30,6 +29,7 @@ import { plannerOf, scheduleFromListing } from '../../service/planning.ts';
 import { discardUnfinished } from '../../service/replacement.ts';
 import { spelt } from '../guards.ts';
 import type { SparkJob } from '../job.ts';
+import { refuseOutsidePaths } from '../plan-paths.ts';
 import type { SparkReceipt } from '../receipt.ts';
 import { markPathOf, verifyClustering } from '../verification/after-commit.ts';
 import { plainShapeOf } from '../verification/plain-shape.ts';

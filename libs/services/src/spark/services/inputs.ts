@@ -2,14 +2,14 @@ import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { shapeOf } from '@laketender/engine/merge/table-shape';
 import { checkDeclaredIndex } from '@laketender/engine/run/declared-index';
 import { joinPath } from '@laketender/storage/storage';
-import { CommittedFiles } from '@laketender/table-format/file-group/committed-files';
-import { listFileGroups } from '@laketender/table-format/file-group/file-groups';
+import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
 import {
   latestSliceOf,
   type FileGroup,
   type FileSlice,
 } from '@laketender/table-format/file-group/file-slice';
-import { readCommittedBlocks } from '@laketender/table-format/log/committed-blocks';
+import { CommittedFiles } from '@laketender/table-format/file-system-view/committed-files';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { refuseDisputedDeletes } from '../../compaction/flink-tables.ts';
 import type { Execution } from '../../service/execution.ts';

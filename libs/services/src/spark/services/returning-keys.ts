@@ -1,10 +1,10 @@
 import { LaketenderError, UnsupportedError } from '@laketender/common/errors';
 import { fileNameOf } from '@laketender/storage/storage';
+import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
 import { parseBaseFileName } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { readCommittedBlocks } from '@laketender/table-format/log/committed-blocks';
+import { affectedByCommit } from '@laketender/table-format/instants/affected-file-groups';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { affectedByCommit } from '@laketender/table-format/timeline/affected-file-groups';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { BesideWrites } from '@laketender/table-format/transaction/writes-in-flight';
 import type { RewrittenGroup } from '../../compaction/returning-keys/dropped-rows.ts';

@@ -1,6 +1,6 @@
 import type { ServiceReceipt } from '@laketender/engine/run/outcome';
 import { joinPath, type Storage } from '@laketender/storage/storage';
-import type { RollbackFiles } from '@laketender/table-format/rollback/rollback-files';
+import type { RollbackFiles } from '@laketender/table-format/instants/rollback-files';
 import { footprintOfFiles } from '../../rollback/footprint.ts';
 
 type Change = Pick<ServiceReceipt, 'before' | 'after'>;

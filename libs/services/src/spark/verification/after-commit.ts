@@ -3,8 +3,8 @@ import { VerificationError } from '@laketender/engine/base-file/write-base-file'
 import type { RunOptions, SparkSettings } from '@laketender/engine/run/options';
 import { openStorage } from '@laketender/storage/open-storage';
 import { joinPath } from '@laketender/storage/storage';
-import { fileGroupsIn } from '@laketender/table-format/file-group/file-groups';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { fileGroupsIn } from '@laketender/table-format/file-system-view/file-groups';
 import { readReplaceRequest } from '@laketender/table-format/instants/replace-request';
 import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
