@@ -5,7 +5,7 @@ import { Option, type Command } from 'commander';
 import { parseSize, wholeNumber } from '../service/flags.ts';
 import { RemoteCheckpoint } from '../table/checkpoint.ts';
 import { parseZone, TABLE_PATH } from '../table/flags.ts';
-import { interruption, pause, print } from '../table/terminal.ts';
+import { interruption, print, waitUnlessAborted } from '../table/terminal.ts';
 import { parseRelease } from '../table/writer-flags.ts';
 
 interface ReadFlags {
@@ -97,5 +97,5 @@ async function read(path: string, flags: ReadFlags): Promise<void> {
     await checkpoint?.save(since);
     const note = `Read up to ${since}.${end.heldBy ? ` Later writes wait for the pending write ${end.heldBy}.` : ''}`;
     if (note !== lastNote) console.error((lastNote = note));
-  } while (follow && (await pause(flags.interval * 1000, signal)));
+  } while (follow && (await waitUnlessAborted(flags.interval * 1000, signal)));
 }

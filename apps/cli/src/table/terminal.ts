@@ -21,7 +21,7 @@ export async function print(pieces: Iterable<string> | AsyncIterable<string | Bu
 }
 
 /** Waits for `ms`. Returns false if the signal cut the wait short. */
-export function pause(ms: number, signal: AbortSignal): Promise<boolean> {
+export function waitUnlessAborted(ms: number, signal: AbortSignal): Promise<boolean> {
   return sleep(ms, true, { signal }).catch(() => false);
 }
 

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError, messageOf, RefusedError } from '@laketender/common/errors';
+import { retry } from '@laketender/common/retry';
 import { makeScratchFolder } from '@laketender/storage/local/scratch';
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import type { WritableStorage } from '@laketender/storage/storage';
@@ -62,7 +62,7 @@ const FILE_BYTES = 120 * 1024 * 1024;
 /** DuckDB's share of the writer's memory. The rest is for the records that are being read and split. */
 const DUCKDB_SHARE = 0.5;
 const CONFLICT_TIMEOUT_MS = 300_000;
-const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [200, 5000];
+const CONFLICT_BACKOFF = { firstMs: 200, maxMs: 5000 };
 
 /** Writes batches to one table, one commit each. */
 export class TableWriter {
@@ -132,7 +132,7 @@ export class TableWriter {
    */
   async commit(batch: Batch, operation: WriteOperation, checkpoint?: Checkpoint): Promise<WriteReceipt> {
     const { signal, onProgress, dryRun } = this.options;
-    const [cost, giveUpAt] = [startMeter(), performance.now() + CONFLICT_TIMEOUT_MS];
+    const cost = startMeter();
     const nothing = {
       instant: null,
       records: batch.records,
@@ -159,15 +159,14 @@ export class TableWriter {
         ...cost(),
       };
     if (!this.table) await this.createTable();
-    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)) {
-      try {
-        return { ...nothing, ...(await this.attempt(batch, operation, checkpoint)), ...cost() };
-      } catch (error) {
-        if (!(error instanceof ConflictError) || performance.now() > giveUpAt) throw error;
-        onProgress?.(`${error.message} Trying again.`);
-        await sleep(pauseMs * (0.5 + Math.random()), undefined, { signal });
-      }
-    }
+    const account = await retry(() => this.attempt(batch, operation, checkpoint), {
+      shouldRetry: (error) => error instanceof ConflictError,
+      backoff: CONFLICT_BACKOFF,
+      timeoutMs: CONFLICT_TIMEOUT_MS,
+      signal,
+      onRetry: (error) => onProgress?.(`${messageOf(error)} Trying again.`),
+    });
+    return { ...nothing, ...account, ...cost() };
   }
 
   async close(): Promise<void> {

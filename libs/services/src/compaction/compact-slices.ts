@@ -80,11 +80,11 @@ async function compactBatch(
       await addChangeFile(db, { shape, attempt }, { prepared, merged: merged[i]!.rows }, compacted[i]!);
   }
   await db.clear();
-  await db.meanwhile(() =>
-    mapConcurrent(PUBLISH_CONCURRENCY, outputs, ({ partition, name, path }) =>
+  await db.meanwhile(async () => {
+    await mapConcurrent(PUBLISH_CONCURRENCY, outputs, ({ partition, name, path }) =>
       attempt.publish(partition, name, path),
-    ),
-  );
+    );
+  });
   compacted.forEach((each) => onVerified(each));
   return compacted;
 }

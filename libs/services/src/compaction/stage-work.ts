@@ -49,7 +49,7 @@ export async function stageWork(table: HudiTable, request: WorkRequest): Promise
   const work = await chooseWork(table, groups, request);
 
   // A slice without logs is checked too: its logs may have been lost.
-  await mapConcurrent(SLICE_CONCURRENCY, latest, (slice) =>
+  await mapConcurrent(SLICE_CONCURRENCY, latest, (slice): Promise<unknown> =>
     slice.logFiles.length > 0 ? prepareSlice(shape, slice) : shape.committed.blocksOf(slice),
   );
   // An unknown logging mode for change data is refused here, before anything is written.

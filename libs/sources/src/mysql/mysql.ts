@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { every, pollUntil } from '@laketender/common/retry';
 import type { MySqlSource } from '@laketender/contracts/ingestion-sources';
 import type { InputRow, TypedColumn } from '@laketender/table-format/record/change';
 import { createConnection, createPool, escapeId, type Pool, type RowDataPacket } from 'mysql2/promise';
@@ -159,14 +159,13 @@ export class MySql implements Database {
    */
   async awaitVisible(): Promise<void> {
     const end = this.ordinalOf(endOf(await this.logFiles()));
-    for (;;) {
+    const isVisible = async (): Promise<boolean> => {
       const status = await this.status(['binlog_snapshot_file', 'binlog_snapshot_position']);
-      const isVisible = status.binlog_snapshot_file
+      return status.binlog_snapshot_file
         ? this.ordinalOf(`${status.binlog_snapshot_file}:${status.binlog_snapshot_position}`) >= end
-        : await this.outwaitWriters();
-      if (isVisible) return;
-      await sleep(POLL_MS);
-    }
+        : this.outwaitWriters();
+    };
+    await pollUntil(isVisible, { backoff: every(POLL_MS) });
   }
 
   /**

@@ -1,6 +1,6 @@
 import { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { guardedLookup } from '@laketender/common/address-guard';
+import { retry } from '@laketender/common/retry';
 import type { DatabaseConnection, PostgresSource } from '@laketender/contracts/ingestion-sources';
 import pg from 'pg';
 import { withSourceInErrors } from '../source-error.ts';
@@ -86,17 +86,19 @@ export function tableNameOf({ schema, table }: PostgresSource): string {
   return `${pg.escapeIdentifier(schema)}.${pg.escapeIdentifier(table)}`;
 }
 
+/** Runs a statement, and retries it for as long as another transaction holds a lock that it needs. */
 export async function retryingLocks<T>(statement: () => Promise<T>): Promise<T> {
-  const giveUpAt = performance.now() + LOCK_TIMEOUT_MS;
-  for (let pauseMs = 100; ; pauseMs = Math.min(2 * pauseMs, 2000)) {
-    try {
-      return await statement();
-    } catch (error) {
-      if (!(error instanceof pg.DatabaseError) || error.code !== LOCK_NOT_AVAILABLE) throw error;
-      if (performance.now() > giveUpAt)
-        throw new Error('We waited in vain for a long transaction to end:', { cause: error });
-      await sleep(pauseMs);
-    }
+  const shouldRetry = (error: unknown): boolean =>
+    error instanceof pg.DatabaseError && error.code === LOCK_NOT_AVAILABLE;
+  try {
+    return await retry(statement, {
+      shouldRetry,
+      backoff: { firstMs: 100, maxMs: 2000 },
+      timeoutMs: LOCK_TIMEOUT_MS,
+    });
+  } catch (error) {
+    if (!shouldRetry(error)) throw error;
+    throw new Error('We waited in vain for a long transaction to end:', { cause: error });
   }
 }
 

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { every, pollUntil } from '@laketender/common/retry';
 import type { PostgresSource } from '@laketender/contracts/ingestion-sources';
 import type { InputRow, TypedColumn } from '@laketender/table-format/record/change';
 import pg from 'pg';
@@ -183,14 +183,10 @@ export class Postgres implements Database {
       );
       return locks.map(({ holder }) => holder);
     };
-    const giveUpAt = performance.now() + timeoutMs;
     const first = await writers();
-    for (let pauseMs = POLL_MS / 10; first.length > 0; pauseMs = Math.min(2 * pauseMs, 10 * POLL_MS)) {
-      if (!(await writers()).some((writer) => first.includes(writer))) break;
-      if (performance.now() > giveUpAt) return false;
-      await sleep(pauseMs);
-    }
-    return true;
+    const haveEnded = async (): Promise<boolean> =>
+      first.length === 0 || !(await writers()).some((writer) => first.includes(writer));
+    return pollUntil(haveEnded, { backoff: { firstMs: POLL_MS / 10, maxMs: 10 * POLL_MS }, timeoutMs });
   }
 
   /**
@@ -245,11 +241,8 @@ export class Postgres implements Database {
   }
 
   private async until(holds: () => Promise<boolean>, otherwise: string): Promise<void> {
-    const giveUpAt = performance.now() + WAIT_TIMEOUT_MS;
-    while (!(await holds())) {
-      if (performance.now() > giveUpAt) this.refuse(otherwise);
-      await sleep(POLL_MS);
-    }
+    if (!(await pollUntil(holds, { backoff: every(POLL_MS), timeoutMs: WAIT_TIMEOUT_MS })))
+      this.refuse(otherwise);
   }
 
   private readonly query: Query = async (sql, ...values) =>

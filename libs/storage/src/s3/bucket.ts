@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { GetObjectCommandInput, S3ClientConfig } from '@aws-sdk/client-s3';
+import { retry } from '@laketender/common/retry';
 import { connect, type Connection } from './connection.ts';
 import { isMissing, isNamed, statusOf } from './failure.ts';
 
@@ -33,7 +33,7 @@ export interface FetchedObject {
 export type Expected = string | null | undefined;
 
 const WRITE_ID = 'laketender-write';
-const TRIES = 5;
+const RETRIES = { maxAttempts: 5, backoff: { firstMs: 50, maxMs: 400 } };
 const SAME_TIME_MS = 1500;
 
 /**
@@ -103,19 +103,18 @@ export class Bucket {
     part: Pick<GetObjectCommandInput, 'Range' | 'IfMatch'> = {},
   ): Promise<FetchedObject> {
     const { client } = await this.connect();
-    for (let tries = 1; ; tries++) {
+    let isReadingBody = false;
+    const fetch = async (): Promise<FetchedObject> => {
+      isReadingBody = false;
       const answer = await client.getObject({ Bucket: this.name, Key: key, ...part });
-      try {
-        const body = (await answer.Body?.transformToByteArray()) ?? new Uint8Array();
-        const bytes = Buffer.from(body.buffer, body.byteOffset, body.length);
-        const size = Number(answer.ContentRange?.split('/')[1] ?? bytes.length);
-        return { bytes, size, version: answer.ETag ?? '', modifiedMs: answer.LastModified?.getTime() ?? 0 };
-      } catch (error) {
-        // The SDK does not retry a failure while the body is being read.
-        if (tries === TRIES) throw error;
-        await backOff(tries);
-      }
-    }
+      isReadingBody = true;
+      const body = (await answer.Body?.transformToByteArray()) ?? new Uint8Array();
+      const bytes = Buffer.from(body.buffer, body.byteOffset, body.length);
+      const size = Number(answer.ContentRange?.split('/')[1] ?? bytes.length);
+      return { bytes, size, version: answer.ETag ?? '', modifiedMs: answer.LastModified?.getTime() ?? 0 };
+    };
+    // The SDK retries a failed request, but not a failure while the body is being read.
+    return retry(fetch, { ...RETRIES, shouldRetry: () => isReadingBody });
   }
 
   /** Writes an object, and returns whether the condition held. */
@@ -137,20 +136,20 @@ export class Bucket {
     write: (metadata: Record<string, string>) => Promise<unknown>,
   ): Promise<boolean> {
     const id = randomUUID();
-    for (let tries = 1; ; tries++) {
+    const isRaced = (error: unknown): boolean => isNamed(error, 'ConditionalRequestConflict');
+    const attempt = async (): Promise<boolean> => {
       try {
         await write({ [WRITE_ID]: id });
         return true;
       } catch (error) {
         const isUnmet = statusOf(error) === 412 || isMissing(error);
-        const isRaced = isNamed(error, 'ConditionalRequestConflict');
-        if (!isUnmet && !isRaced && !isNamed(error, 'NoSuchUpload')) throw error;
+        if (!isUnmet && !isRaced(error) && !isNamed(error, 'NoSuchUpload')) throw error;
         if ((await this.head(key))?.writeId === id) return true;
         if (isUnmet) return false;
-        if (!isRaced || tries === TRIES) throw error;
-        await backOff(tries);
+        throw error;
       }
-    }
+    };
+    return retry(attempt, { ...RETRIES, shouldRetry: isRaced });
   }
 
   /** Deletes an object. Not every store honours the condition `version`. */
@@ -177,8 +176,4 @@ export async function orNull<T>(request: Promise<T>): Promise<T | null> {
     if (isMissing(error)) return null;
     throw error;
   }
-}
-
-function backOff(tries: number): Promise<void> {
-  return sleep(Math.random() * 50 * 2 ** tries);
 }

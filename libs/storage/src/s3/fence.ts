@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { parsing } from '@laketender/common/errors';
+import { retry } from '@laketender/common/retry';
 import { assertInside, OWN_FOLDER } from '../storage.ts';
 import { orNull, type Bucket, type ListedObject } from './bucket.ts';
 import { deleteBeforeExpiry } from './expiring-delete.ts';
@@ -25,7 +26,7 @@ interface Announcement {
 const ANNOUNCEMENTS = `${OWN_FOLDER}/changes/`;
 const DELETE_CONCURRENCY = 16;
 const DELETES_PER_BATCH = 4 * DELETE_CONCURRENCY;
-const TRIES = 5;
+const MAX_ATTEMPTS = 5;
 /** Times in listings and signatures can be whole seconds. */
 const ROUNDING_MS = 1000;
 
@@ -68,21 +69,20 @@ export class ObjectFence {
   private async deleteInTime(keys: string[]): Promise<void> {
     const connection = await this.bucket.connect();
     const left = new Set(keys);
-    for (let tries = 1; left.size > 0; tries++) {
-      const signedAt = connection.now();
-      try {
-        await this.announcing(undefined, () =>
-          mapConcurrent(DELETE_CONCURRENCY, [...left], async (key) => {
-            await deleteBeforeExpiry(this.bucket, key, signedAt);
-            left.delete(key);
-          }),
-        );
-      } catch (error) {
-        const mayHaveExpired =
-          connection.now() - signedAt > this.bucket.deleteSeconds * 1000 - 2 * ROUNDING_MS;
-        if (statusOf(error) !== 403 || !mayHaveExpired || tries === TRIES) throw error;
-      }
-    }
+    let signedAt = 0;
+    const deleteRest = (): Promise<void> => {
+      signedAt = connection.now();
+      return this.announcing(undefined, async () => {
+        await mapConcurrent(DELETE_CONCURRENCY, [...left], async (key) => {
+          await deleteBeforeExpiry(this.bucket, key, signedAt);
+          left.delete(key);
+        });
+      });
+    };
+    const mayHaveExpired = (error: unknown): boolean =>
+      statusOf(error) === 403 &&
+      connection.now() - signedAt > this.bucket.deleteSeconds * 1000 - 2 * ROUNDING_MS;
+    await retry(deleteRest, { shouldRetry: mayHaveExpired, maxAttempts: MAX_ATTEMPTS });
   }
 
   private async announcing(

@@ -1,6 +1,7 @@
 import { open } from 'node:fs/promises';
-import { mapConcurrent, rangesOf } from '@laketender/common/concurrency';
+import { mapConcurrent } from '@laketender/common/concurrency';
 import { DamagedFileError } from '@laketender/common/errors';
+import { rangesOf } from '../byte-ranges.ts';
 import { assertInFile, type Allocator, type ReadableFile } from '../storage.ts';
 import { StorageError } from '../storage-error.ts';
 import type { Bucket, FetchedObject } from './bucket.ts';

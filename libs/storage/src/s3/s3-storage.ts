@@ -201,10 +201,9 @@ export class S3Storage implements WritableStorage {
     return this.bucket.put(key, await source.read(0, source.size), expected);
   }
 
-  private remove(keys: string[]): Promise<void> {
-    return (
-      this.fence?.delete(keys) ?? mapConcurrent(DELETE_CONCURRENCY, keys, (key) => this.bucket.delete(key))
-    );
+  private async remove(keys: string[]): Promise<void> {
+    if (this.fence) await this.fence.delete(keys);
+    else await mapConcurrent(DELETE_CONCURRENCY, keys, (key) => this.bucket.delete(key));
   }
 
   /**

@@ -1,5 +1,6 @@
 import type { CompletedPart } from '@aws-sdk/client-s3';
-import { mapConcurrent, rangesOf } from '@laketender/common/concurrency';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { rangesOf } from '../byte-ranges.ts';
 import type { ReadableFile } from '../storage.ts';
 import { conditionOf, type Bucket, type Expected } from './bucket.ts';
 import { isNamed } from './failure.ts';
@@ -46,8 +47,8 @@ export async function upload(
   return bucket.writeOnce(key, async (Metadata) => {
     const { UploadId = '' } = await client.createMultipartUpload({ ...object, Metadata });
     const Parts: CompletedPart[] = [];
-    const sendParts = (): Promise<void> =>
-      mapConcurrent(CONCURRENCY, ranges, async ({ offset, length }, position) => {
+    const sendParts = async (): Promise<void> => {
+      await mapConcurrent(CONCURRENCY, ranges, async ({ offset, length }, position) => {
         signal?.throwIfAborted();
         const part = {
           PartNumber: position + 1,
@@ -57,6 +58,7 @@ export async function upload(
         const { ETag } = await client.uploadPart({ ...object, UploadId, ...part });
         Parts[position] = { PartNumber: part.PartNumber, ETag };
       });
+    };
     const complete = async (): Promise<void> => {
       signal?.throwIfAborted();
       const whole = { ...object, UploadId, MultipartUpload: { Parts } };

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@laketender/common/errors';
 import type { Storage } from '@laketender/storage/storage';
 
@@ -87,14 +86,4 @@ export function keepBeating(
     clearInterval(timer);
     await underWay;
   };
-}
-
-/** Sleeps for `ms`. If the signal aborts, throws the signal's own reason. */
-export async function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
-  try {
-    await sleep(ms, undefined, { signal });
-  } catch (error) {
-    signal?.throwIfAborted();
-    throw error;
-  }
 }

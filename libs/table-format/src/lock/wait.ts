@@ -1,5 +1,5 @@
+import { pause } from '@laketender/common/pause';
 import { LockError, type LockContext } from './lock.ts';
-import { pause } from './timing.ts';
 
 /** One wait for a lock. It reports each holder once, and throws after the lock timeout. */
 export class Wait {

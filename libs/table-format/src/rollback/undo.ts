@@ -1,3 +1,4 @@
+import { mapConcurrent } from '@laketender/common/concurrency';
 import { LaketenderError } from '@laketender/common/errors';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { logFileName } from '../file-group/file-name.ts';
@@ -26,10 +27,9 @@ export async function deleteDataFiles(
   for (let start = 0; start < files.length; start += DELETE_CONCURRENCY) {
     await hold.verify();
     const batch = files.slice(start, start + DELETE_CONCURRENCY);
-    const results = await Promise.allSettled(
-      batch.map(({ partition, name }) => hold.storage.delete(joinPath(partition, name))),
+    await mapConcurrent(DELETE_CONCURRENCY, batch, ({ partition, name }) =>
+      hold.storage.delete(joinPath(partition, name)),
     );
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 }
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '@laketender/common/errors';
+import { pause } from '@laketender/common/pause';
 import { joinPath } from '@laketender/storage/storage';
 import { noteAsOurs } from '../instants/signature.ts';
 import type { HeldLock } from '../lock/lock.ts';
-import { pause } from '../lock/timing.ts';
 import { stageDeltaCommit, writeDeltaCommit, type MetadataChanges } from '../metadata-table/delta-commit.ts';
 import { unindexWideColumns } from '../metadata-table/indexed-columns.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';

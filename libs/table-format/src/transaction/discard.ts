@@ -1,4 +1,4 @@
-import { pause } from '../lock/timing.ts';
+import { pause } from '@laketender/common/pause';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { Attempt } from './attempt.ts';
 import { beginAttempt } from './begin.ts';

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { LaketenderError } from '@laketender/common/errors';
+import { pause } from '@laketender/common/pause';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';
 import { encodeOwner } from '../lock/owner.ts';
-import { pause } from '../lock/timing.ts';
 import { LivenessWatch } from '../rollback/liveness.ts';
 import { rollBackTarget } from '../rollback/roll-back-target.ts';
 import { Survey } from '../rollback/survey.ts';

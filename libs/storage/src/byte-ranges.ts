@@ -1,0 +1,7 @@
+/** The consecutive ranges that cover `size` bytes. */
+export function rangesOf(size: number, step: number): { offset: number; length: number }[] {
+  return Array.from({ length: Math.ceil(size / step) }, (_, position) => ({
+    offset: position * step,
+    length: Math.min(step, size - position * step),
+  }));
+}
