@@ -1,6 +1,6 @@
 import { copyFileSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { moveToArchive } from '@laketender/services/archival/move-to-archive';
+import { moveToArchive } from '@laketender/services/archiver/move-to-archive';
 import { cleanTable } from '@laketender/services/cleaning/clean-table';
 import { clusterTable } from '@laketender/services/clustering/cluster-table';
 import { compactTable } from '@laketender/services/compaction/compact-table';

@@ -1,7 +1,5 @@
 import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DOCTOR_RULES } from '@laketender/contracts/doctor';
-import { RULES } from '@laketender/services/doctor/violation';
 import { expect, it } from 'vitest';
 import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
 import { age } from '../../../testing/damage/steps.ts';
@@ -32,10 +30,6 @@ async function registered(name) {
   await eventually(async () => expect((await examinationOf(table)).examinedAt).not.toBeNull());
   return table;
 }
-
-it('names the rules that the doctor has', () => {
-  expect(DOCTOR_RULES).toEqual(RULES);
-});
 
 it('finds a stuck plan by itself, alerts, and repairs it for an admin after a preview', async () => {
   const table = await registered('v9_mor_backlog');

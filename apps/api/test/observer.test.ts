@@ -6,8 +6,8 @@ import { TableRoots } from '@laketender/security/table-roots';
 import { cleanTable } from '@laketender/services/cleaning/clean-table';
 import { clusterTable } from '@laketender/services/clustering/cluster-table';
 import { compactTable } from '@laketender/services/compaction/compact-table';
-import { examine } from '@laketender/services/doctor/examine';
 import { FORMAT_CHECKS } from '@laketender/services/doctor/format-checks';
+import { runChecks } from '@laketender/services/doctor/run-checks';
 import { TableWatch } from '@laketender/services/observation/table-watch';
 import { movementSince } from '@laketender/services/observation/timeline-mark';
 import { openStorage, openWritableStorage } from '@laketender/storage/open-storage';
@@ -263,8 +263,8 @@ describe('a later observation', () => {
     table.calls.length = 0;
 
     const { found, reading, ...sighting } = await observeIfChanged(table.from, timelineMark, []);
-    const checks = FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
-    const { violations } = await examine(table.from.storage, checks, { keepMax: 2 }, undefined, reading);
+    const checks = FORMAT_CHECKS.filter(({ isQuick }) => isQuick);
+    const { violations } = await runChecks(table.from.storage, checks, { keepMax: 2 }, undefined, reading);
 
     expect(table.calls.filter((call) => call === 'listNames .hoodie/timeline')).toHaveLength(1);
     expect(violations).toMatchObject([

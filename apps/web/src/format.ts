@@ -1,4 +1,4 @@
-import type { Footprint } from '@laketender/contracts/plans';
+import type { FileTotals } from '@laketender/contracts/plans';
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
 
@@ -27,7 +27,7 @@ export function formatCount(count: number, noun?: string): string {
   return count.toLocaleString(undefined, digits) + (noun ? ` ${noun}${count === 1 ? '' : 's'}` : '');
 }
 
-export function formatFootprint({ files, bytes }: Footprint): string {
+export function formatTotals({ files, bytes }: FileTotals): string {
   return `${formatCount(files, 'file')}, ${formatBytes(bytes)}`;
 }
 

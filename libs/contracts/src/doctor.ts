@@ -1,31 +1,9 @@
 import { z } from 'zod';
 import { findingSchema } from './decisions.ts';
+import { DOCTOR_RULES, type DoctorRule } from './doctor-rules.ts';
 import { writerSchema } from './writers.ts';
 
-/** The doctor's rules, in the order in which their findings should be repaired. */
-export const DOCTOR_RULES = [
-  'bad-properties',
-  'version-trouble',
-  'lock-unsafe',
-  'clock-skew',
-  'unreadable-instant',
-  'damaged-file',
-  'metadata-drift',
-  'rows-changed',
-  'unsafe-plan',
-  'unsafe-merge',
-  'abandoned-write',
-  'stalled-service',
-  'replaced-files-remain',
-  'duplicate-keys',
-  'retention-too-short',
-  'archival-blocked',
-  'bad-layout',
-  'compaction-overdue',
-  'cleaner-behind',
-] as const;
 export const doctorRuleSchema = z.enum(DOCTOR_RULES);
-export type DoctorRule = z.infer<typeof doctorRuleSchema>;
 
 /** Tells the doctor's rules from the scheduler's, which has findings of its own. */
 export function isDoctorRule(rule: string): rule is DoctorRule {

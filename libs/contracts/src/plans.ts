@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { serviceSchema, type Service } from './job-requests.ts';
 
-export const footprintSchema = z.object({ files: z.int(), bytes: z.number() });
-export type Footprint = z.infer<typeof footprintSchema>;
+export const fileTotalsSchema = z.object({ files: z.int(), bytes: z.number() });
+export type FileTotals = z.infer<typeof fileTotalsSchema>;
 
 export const namedInstantSchema = z.object({ time: z.string(), action: z.string() });
 export type NamedInstant = z.infer<typeof namedInstantSchema>;
 
-export const expiredPartitionSchema = footprintSchema.extend({
+export const expiredPartitionSchema = fileTotalsSchema.extend({
   partition: z.string(),
   lastWrite: z.string(),
 });
@@ -18,8 +18,8 @@ export const cleaningFields = {
   droppedPartitions: z.array(z.string()),
 };
 
-/** The fields of every plan. The footprint counts the files that the service would read or remove. */
-const basePlan = footprintSchema.extend({
+/** The fields of every plan. The totals count the files that the service would read or remove. */
+const basePlan = fileTotalsSchema.extend({
   instant: z.string().nullable().describe('Null for a plan that is yet to be made.'),
 });
 

@@ -3,12 +3,12 @@ import { serviceSchema, type Service } from './job-requests.ts';
 import {
   cleaningFields,
   expiredPartitionSchema,
-  footprintSchema,
+  fileTotalsSchema,
   namedInstantSchema,
   upkeepFields,
 } from './plans.ts';
 
-const change = { before: footprintSchema, after: footprintSchema };
+const change = { before: fileTotalsSchema, after: fileTotalsSchema };
 const rows = { rows: z.number(), checksum: z.string() };
 
 const totals = z.object({
@@ -126,14 +126,14 @@ export const jobReceiptSchema = totals
   .meta({ id: 'Receipt' });
 export type JobReceipt = z.infer<typeof jobReceiptSchema>;
 
-const trialResult = footprintSchema.extend({ ...rows, wallMs: z.number() });
+const trialResult = fileTotalsSchema.extend({ ...rows, wallMs: z.number() });
 
 /** How the two engines' rows compared, on copies of one plan's inputs. */
 export const trialSchema = z
   .object({
     status: z.enum(['same', 'different']),
     service: z.enum(['compaction', 'clustering']),
-    inputs: footprintSchema.extend({ instant: z.string().nullable(), fileGroups: z.int() }),
+    inputs: fileTotalsSchema.extend({ instant: z.string().nullable(), fileGroups: z.int() }),
     native: trialResult,
     spark: trialResult.extend(sparkApplicationSchema.shape),
     differingKeys: z.number(),

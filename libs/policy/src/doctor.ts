@@ -1,5 +1,6 @@
 import type { Finding } from '@laketender/contracts/decisions';
-import type { Circumstances, DoctorRule } from '@laketender/contracts/doctor';
+import type { Circumstances } from '@laketender/contracts/doctor';
+import type { DoctorRule } from '@laketender/contracts/doctor-rules';
 import { SCHEDULED_SERVICES, type ScheduledService } from '@laketender/contracts/facts';
 import { OBSERVE, type TablePolicy } from '@laketender/contracts/profiles';
 import type { Overrides, Settings } from '@laketender/contracts/settings';

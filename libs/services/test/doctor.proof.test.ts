@@ -2,6 +2,7 @@ import { copyFileSync, existsSync, readFileSync, renameSync, rmSync } from 'node
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { HeldError, NotATableError, RefusedError } from '@laketender/common/errors';
+import { DOCTOR_RULES } from '@laketender/contracts/doctor-rules';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { LockError } from '@laketender/table-format/lock/lock';
@@ -21,10 +22,9 @@ import { cleanTable } from '../src/cleaning/clean-table.ts';
 import { clusterTable } from '../src/clustering/cluster-table.ts';
 import { compactTable } from '../src/compaction/compact-table.ts';
 import { diagnoseTable } from '../src/doctor/diagnose.ts';
-import { examine } from '../src/doctor/examine.ts';
 import { FORMAT_CHECKS } from '../src/doctor/format-checks.ts';
-import { repairTable } from '../src/doctor/repair.ts';
-import { RULES } from '../src/doctor/violation.ts';
+import { runChecks } from '../src/doctor/run-checks.ts';
+import { repairTable } from '../src/repair/run-repair.ts';
 import { put, SHARED, timelineOf, uncomplete } from './undone-tables.ts';
 
 const BASES = ['v6_mor_backlog', 'v8_mor_backlog', 'v9_mor_backlog'];
@@ -63,7 +63,7 @@ async function rewrite(file, replacement) {
 it('has a sick table for every rule', () => {
   const rules = [...Object.values(REPAIRABLE), ...Object.values(UNREPAIRABLE)].map(({ rule }) => rule);
   // These two have tests of their own.
-  expect(new Set([...rules, 'rows-changed', 'duplicate-keys'])).toEqual(new Set(RULES));
+  expect(new Set([...rules, 'rows-changed', 'duplicate-keys'])).toEqual(new Set(DOCTOR_RULES));
 });
 
 const HEALTHY = TABLES.filter((name) => !name.endsWith('payload_custom'));
@@ -165,8 +165,8 @@ describe('what is not yet a sickness', () => {
     rmSync(join(path, '.hoodie/hoodie.properties'));
     const [check] = FORMAT_CHECKS;
     const racing = (context) =>
-      check.examine(context).finally(() => put(path, '.hoodie/hoodie.properties', properties));
-    expect(await examine(storage, [{ ...check, examine: racing }], {})).toEqual({
+      check.run(context).finally(() => put(path, '.hoodie/hoodie.properties', properties));
+    expect(await runChecks(storage, [{ ...check, run: racing }], {})).toEqual({
       violations: [],
       effects: [],
       unchecked: [],

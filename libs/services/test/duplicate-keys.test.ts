@@ -9,7 +9,7 @@ import { readRows } from '../../../testing/rows.ts';
 import { copyOfDamagedTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
 import { diagnoseTable } from '../src/doctor/diagnose.ts';
 import { copyKeyColumn } from '../src/doctor/duplicate-keys/key-column.ts';
-import { repairTable } from '../src/doctor/repair.ts';
+import { repairTable } from '../src/repair/run-repair.ts';
 import { LONG_AGO, put, SHARED, timelineOf } from './undone-tables.ts';
 
 const REPAIR = { ...SHARED, rule: 'duplicate-keys' };

@@ -6,7 +6,7 @@ import { describe, expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
 import { copyOfTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
 import { diagnoseTable } from '../src/doctor/diagnose.ts';
-import { repairTable } from '../src/doctor/repair.ts';
+import { repairTable } from '../src/repair/run-repair.ts';
 import { rollBackTable } from '../src/rollback/roll-back-table.ts';
 import { expectNoTraceOf, LONG_AGO, put, SHARED, timelineOf, uncomplete } from './undone-tables.ts';
 

@@ -14,7 +14,7 @@ import { expect, it, vi, onTestFinished } from 'vitest';
 import { dyingStorage } from '../../../testing/dying-storage.ts';
 import { all, metadataOf } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { deltaCommitsSinceCompaction } from '../src/archival/limits.ts';
+import { deltaCommitsSinceCompaction } from '../src/archiver/limits.ts';
 import { compactTable } from '../src/compaction/compact-table.ts';
 import { maintainMetadata } from '../src/metadata-upkeep/maintain-metadata.ts';
 import { metadataSlicesToFold } from '../src/metadata-upkeep/metadata-compaction.ts';

@@ -18,9 +18,9 @@ import { cleanTable } from '../src/cleaning/clean-table.ts';
 import { clusterTable } from '../src/clustering/cluster-table.ts';
 import { compactTable } from '../src/compaction/compact-table.ts';
 import { diagnoseTable } from '../src/doctor/diagnose.ts';
-import { repairTable } from '../src/doctor/repair.ts';
 import { expirePartitions } from '../src/expiry/expire-partitions.ts';
 import { maintainMetadata } from '../src/metadata-upkeep/maintain-metadata.ts';
+import { repairTable } from '../src/repair/run-repair.ts';
 import { put, SHARED, timelineOf } from './undone-tables.ts';
 
 const findingsOf = async (path) => (await diagnoseTable(path, { timezone: 'UTC' })).findings;

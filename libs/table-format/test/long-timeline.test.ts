@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { examine } from '@laketender/services/doctor/examine';
 import { FORMAT_CHECKS } from '@laketender/services/doctor/format-checks';
+import { runChecks } from '@laketender/services/doctor/run-checks';
 import { openStorage } from '@laketender/storage/open-storage';
 import { expect, it } from 'vitest';
 import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
@@ -59,6 +59,6 @@ it('finds an empty commit among writes that a look has read', async () => {
   writeFileSync(join(path, subject), '');
   utimesSync(join(path, subject), 1e9, 1e9);
   const checks = FORMAT_CHECKS.filter(({ rule }) => rule === 'unreadable-instant');
-  const { violations } = await examine(storage, checks, { writesWereRead: true });
+  const { violations } = await runChecks(storage, checks, { writesWereRead: true });
   expect(violations).toMatchObject([{ subject, severity: 'critical' }]);
 });

@@ -8,7 +8,7 @@ import {
   SMALL_FILE_BYTES,
   type Facts,
 } from '@laketender/contracts/facts';
-import { deltaCommitsSinceCompaction } from '@laketender/services/archival/limits';
+import { deltaCommitsSinceCompaction } from '@laketender/services/archiver/limits';
 import { endOfPartitionDate } from '@laketender/services/expiry/partition-date';
 import type { SliceSummary } from '@laketender/services/observation/partition-summary';
 import type { TableView } from '@laketender/services/observation/table-watch';

@@ -2,18 +2,18 @@ import { LaketenderError } from '@laketender/common/errors';
 import type { Finding } from '@laketender/contracts/decisions';
 import { circumstancesOf } from '@laketender/policy/doctor';
 import { TableRoots } from '@laketender/security/table-roots';
-import type { Circumstances } from '@laketender/services/doctor/diagnostic-context';
-import { examine, findingsOf } from '@laketender/services/doctor/examine';
+import type { DiagnosticInput } from '@laketender/services/doctor/diagnostic-context';
 import { FORMAT_CHECKS } from '@laketender/services/doctor/format-checks';
 import type { Reading } from '@laketender/services/doctor/reading';
 import { soundPropertiesOf } from '@laketender/services/doctor/rules/bad-properties';
+import { runChecks, findingsOf } from '@laketender/services/doctor/run-checks';
 import { AT_ONCE } from '@laketender/store/clock';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import type { Turn } from './observations.ts';
 import { Watches } from './watches.ts';
 
-const CHEAP_CHECKS = FORMAT_CHECKS.filter(({ isCheap }) => isCheap);
+const QUICK_CHECKS = FORMAT_CHECKS.filter(({ isQuick }) => isQuick);
 /** Sorts after every instant time. */
 const ALL_TIMES = '~';
 
@@ -40,7 +40,7 @@ export class QuickChecker {
           lock,
           ...settledBy(turn, hasObservationFailed, input.symptoms),
         };
-        const { violations, unchecked } = await examine(storage, CHEAP_CHECKS, given, signal, reading);
+        const { violations, unchecked } = await runChecks(storage, QUICK_CHECKS, given, signal, reading);
         const standing = input.symptoms.filter(({ rule }) => unchecked.some((each) => each.rule === rule));
         const findings: Finding[] = [...findingsOf(violations), ...standing];
         return { findings, properties: await soundPropertiesOf(storage) };
@@ -60,7 +60,11 @@ export class QuickChecker {
  * Returns which instants the quick check need not read, since a successful observation has read each
  * completed one. All are read again on request, after a failed observation, or while one is unreadable.
  */
-function settledBy({ examinedAt }: Turn, hasObservationFailed: boolean, standing: Finding[]): Circumstances {
+function settledBy(
+  { examinedAt }: Turn,
+  hasObservationFailed: boolean,
+  standing: Finding[],
+): DiagnosticInput {
   const isAsked = examinedAt?.getTime() === AT_ONCE.getTime();
   if (hasObservationFailed || isAsked || standing.some(({ rule }) => rule === 'unreadable-instant'))
     return {};

@@ -10,7 +10,7 @@ import {
   type ServiceFlags,
   type Wording,
 } from '../table/run-service.ts';
-import { counted, describeCost, describeFootprint } from '../table/words.ts';
+import { counted, describeCost, describeTotals } from '../table/words.ts';
 
 export function registerClean(program: Command): void {
   serviceCommand(
@@ -51,13 +51,13 @@ export function registerClean(program: Command): void {
 const WORDING: Wording<CleaningSummary, CleaningReceipt> = {
   nothing: 'Nothing to clean.',
   plan: (plan) => [
-    `${plan.instant === null ? 'Would delete' : `Would run the pending plan ${plan.instant}:`} ${describeFootprint(plan)}`,
+    `${plan.instant === null ? 'Would delete' : `Would run the pending plan ${plan.instant}:`} ${describeTotals(plan)}`,
     ...(plan.paths ?? []).map((path) => `  file      ${path}`),
     ...describeRest(plan),
   ],
   receipt: (receipt) => [
     `Committed ${receipt.instant}${receipt.plannedBy === 'writer' ? ", the writer's plan" : ''}`,
-    `  deleted   ${describeFootprint(receipt.before)} in ${counted(receipt.partitions, 'partition')}`,
+    `  deleted   ${describeTotals(receipt.before)} in ${counted(receipt.partitions, 'partition')}`,
     ...describeRest(receipt),
     `  took      ${describeCost(receipt)}`,
   ],

@@ -13,7 +13,7 @@ import {
   type ServiceFlags,
   type Wording,
 } from '../table/run-service.ts';
-import { counted, describeCost, describeFootprint } from '../table/words.ts';
+import { counted, describeCost, describeTotals } from '../table/words.ts';
 
 interface ClusterFlags
   extends ServiceFlags, Pick<ClusteringSettings, 'sortBy' | 'layout' | 'quietMinutes' | 'force'> {
@@ -64,12 +64,12 @@ const WORDING: Wording<ClusteringSummary, ClusteringReceipt> = {
       ? []
       : [
           `${plan.instant === null ? 'Would plan and cluster' : `Would run the pending plan ${plan.instant}:`} ` +
-            `${counted(plan.fileGroups, 'file group')} (${describeFootprint(plan)}) into ${plan.outputs}, ` +
+            `${counted(plan.fileGroups, 'file group')} (${describeTotals(plan)}) into ${plan.outputs}, ` +
             `in ${counted(plan.partitions.length, 'partition')}`,
         ],
   receipt: (receipt) => [
     `Committed ${receipt.instant}${receipt.plannedBy === 'writer' ? ", the writer's plan" : ''}`,
-    `  files     ${describeFootprint(receipt.before)} -> ${describeFootprint(receipt.after)}`,
+    `  files     ${describeTotals(receipt.before)} -> ${describeTotals(receipt.after)}`,
     ...receipt.skipping.map(describeSkipping),
     `  verified  ${counted(receipt.rows, 'row')}, checksum ${receipt.checksum}`,
     `  took      ${describeCost(receipt)}`,

@@ -12,7 +12,7 @@ import {
   type ServiceFlags,
   type Wording,
 } from '../table/run-service.ts';
-import { counted, describeCost, describeFootprint } from '../table/words.ts';
+import { counted, describeCost, describeTotals } from '../table/words.ts';
 
 interface CompactFlags extends ServiceFlags {
   strategy: CompactionSettings['strategy'];
@@ -65,7 +65,7 @@ const WORDING: Wording<CompactionSummary, CompactionReceipt> = {
   plan(plan) {
     const action =
       plan.instant === null ? 'Would plan and compact' : `Would run the pending plan ${plan.instant}:`;
-    return [`${action} ${counted(plan.fileGroups, 'file group')} (${describeFootprint(plan)})`];
+    return [`${action} ${counted(plan.fileGroups, 'file group')} (${describeTotals(plan)})`];
   },
   receipt(receipt) {
     const total = (change: 'inserts' | 'updates' | 'deletes'): string =>
@@ -73,7 +73,7 @@ const WORDING: Wording<CompactionSummary, CompactionReceipt> = {
     const planner = receipt.plannedBy === 'writer' ? ", the writer's plan" : '';
     return [
       `Committed ${receipt.instant}${planner}: ${counted(receipt.fileGroups.length, 'file group')}`,
-      `  files     ${describeFootprint(receipt.before)} -> ${describeFootprint(receipt.after)}`,
+      `  files     ${describeTotals(receipt.before)} -> ${describeTotals(receipt.after)}`,
       `  changes   ${total('inserts')} inserted, ${total('updates')} updated, ${total('deletes')} deleted`,
       `  verified  ${counted(receipt.rows, 'row')}, checksum ${receipt.checksum}`,
       `  took      ${describeCost(receipt)}`,

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { RefusedError } from '@laketender/common/errors';
+import { DOCTOR_RULES, type DoctorRule } from '@laketender/contracts/doctor-rules';
 import type { DiagnosisOptions } from '@laketender/services/doctor/diagnose';
-import type { RepairPlan, RepairReceipt } from '@laketender/services/doctor/repair';
-import { RULES, type RuleName } from '@laketender/services/doctor/violation';
+import type { RepairPlan, RepairReceipt } from '@laketender/services/repair/run-repair';
 import { StorageError } from '@laketender/storage/storage-error';
 import { Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
@@ -15,12 +15,12 @@ import {
   type Wording,
 } from '../table/run-service.ts';
 import { interruption, printJson } from '../table/terminal.ts';
-import { describeCost, describeFootprint } from '../table/words.ts';
+import { describeCost, describeTotals } from '../table/words.ts';
 import { writerOf } from '../table/writer-flags.ts';
 
 interface DoctorFlags extends Omit<ServiceFlags, 'lock'> {
   lock?: string;
-  fix?: RuleName;
+  fix?: DoctorRule;
   force?: boolean;
   quietMinutes?: number;
   keepCommits?: number;
@@ -40,7 +40,7 @@ export function registerDoctor(program: Command): void {
     .description("print what is wrong with a table as JSON, or repair one rule's findings")
     .argument('<path>', TABLE_PATH)
     .addOption(
-      new Option('--fix <rule>', 'repair the findings of this rule; it needs --lock').choices(RULES),
+      new Option('--fix <rule>', 'repair the findings of this rule; it needs --lock').choices(DOCTOR_RULES),
     );
   withChangeOptions(command, { needsLock: false })
     .option('--force', 'with --fix: also on a table that Flink writes')
@@ -83,7 +83,7 @@ async function diagnose(path: string, flags: DoctorFlags, command: Command): Pro
   await printJson({ score: scoreOf(findings), findings, unchecked });
 }
 
-async function repair(path: string, rule: RuleName, flags: DoctorFlags, command: Command): Promise<void> {
+async function repair(path: string, rule: DoctorRule, flags: DoctorFlags, command: Command): Promise<void> {
   const {
     lock = command.error("error: --fix needs the writers' lock, as --lock <provider>"),
     force,
@@ -96,7 +96,7 @@ async function repair(path: string, rule: RuleName, flags: DoctorFlags, command:
     force,
     quietMinutes,
   };
-  const { repairTable } = await import('@laketender/services/doctor/repair');
+  const { repairTable } = await import('@laketender/services/repair/run-repair');
   await printOutcome(await repairTable(path, options), { ...flags, lock }, WORDING);
 }
 
@@ -142,17 +142,15 @@ async function circumstancesOf(flags: DoctorFlags): Promise<Omit<DiagnosisOption
 
 const WORDING: Wording<RepairPlan, RepairReceipt> = {
   nothing: 'Nothing was repaired.',
-  plan: ({ action, ...footprint }) => [
-    `Would ${action.charAt(0).toLowerCase()}${action.slice(1)}${footprint.files > 0 ? ` (${describeFootprint(footprint)})` : ''}`,
+  plan: ({ action, ...totals }) => [
+    `Would ${action.charAt(0).toLowerCase()}${action.slice(1)}${totals.files > 0 ? ` (${describeTotals(totals)})` : ''}`,
   ],
   receipt: (receipt) => [
     receipt.verified
       ? `Repaired ${receipt.rule}`
       : `Repaired a part of ${receipt.rule}. Run the doctor again to see the rest`,
     ...receipt.actions.map((action) => `  done      ${action}`),
-    ...(receipt.keptIn === null
-      ? []
-      : [`  kept      ${describeFootprint(receipt.after)} in ${receipt.keptIn}`]),
+    ...(receipt.keptIn === null ? [] : [`  kept      ${describeTotals(receipt.after)} in ${receipt.keptIn}`]),
     `  took      ${describeCost(receipt)}`,
   ],
 };

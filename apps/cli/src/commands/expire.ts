@@ -12,7 +12,7 @@ import {
   type ServiceFlags,
   type Wording,
 } from '../table/run-service.ts';
-import { counted, describeFootprint } from '../table/words.ts';
+import { counted, describeTotals } from '../table/words.ts';
 
 interface ExpireFlags extends ServiceFlags {
   olderThanDays: number;
@@ -58,5 +58,5 @@ const WORDING: Wording<ExpirySummary, ExpiryReceipt> = {
 };
 
 function describePartition(old: ExpiredPartition): string {
-  return `  ${old.partition}  last written ${old.lastWrite}, ${describeFootprint(old)}`;
+  return `  ${old.partition}  last written ${old.lastWrite}, ${describeTotals(old)}`;
 }

@@ -8,7 +8,7 @@ import {
   type ServiceFlags,
   type Wording,
 } from '../table/run-service.ts';
-import { counted, describeCost, describeFootprint } from '../table/words.ts';
+import { counted, describeCost, describeTotals } from '../table/words.ts';
 
 export function registerRestore(program: Command): void {
   serviceCommand(program, 'restore', 'undo every write after a savepoint, for good; stop the writers first')
@@ -34,10 +34,10 @@ export function registerRestore(program: Command): void {
 
 const WORDING: Wording<RestoreSummary, RestoreReceipt> = {
   nothing: 'Nothing to restore.',
-  plan({ instant, savepoint, undone, ...footprint }) {
+  plan({ instant, savepoint, undone, ...totals }) {
     const verb = instant === null ? 'restore' : `finish the restore ${instant}`;
     return [
-      `Would ${verb} to ${savepoint}: undo ${counted(undone.length, 'instant')}, delete ${describeFootprint(footprint)}`,
+      `Would ${verb} to ${savepoint}: undo ${counted(undone.length, 'instant')}, delete ${describeTotals(totals)}`,
       ...undone.map(describeInstant),
     ];
   },
@@ -45,7 +45,7 @@ const WORDING: Wording<RestoreSummary, RestoreReceipt> = {
     return [
       `Restored to ${receipt.savepoint} as ${receipt.instant}: undid ${counted(receipt.undone.length, 'instant')}`,
       ...receipt.undone.map(describeInstant),
-      `  deleted   ${describeFootprint(receipt.before)}`,
+      `  deleted   ${describeTotals(receipt.before)}`,
       `  took      ${describeCost(receipt)}`,
     ];
   },

@@ -8,7 +8,7 @@ import {
   type ServiceFlags,
   type Wording,
 } from '../table/run-service.ts';
-import { counted, describeCost, describeFootprint } from '../table/words.ts';
+import { counted, describeCost, describeTotals } from '../table/words.ts';
 
 interface RollbackFlags extends ServiceFlags {
   force?: boolean;
@@ -32,10 +32,10 @@ export function registerRollback(program: Command): void {
 
 const WORDING: Wording<RollbackSummary, RollbackReceipt> = {
   nothing: 'Nothing to roll back.',
-  plan({ instant, rolledBack: { action, time }, rollbackLogs, ...footprint }) {
+  plan({ instant, rolledBack: { action, time }, rollbackLogs, ...totals }) {
     const verb = instant === null ? 'roll back' : `finish the rollback ${instant} of`;
     const logs = rollbackLogs > 0 ? `, and add ${counted(rollbackLogs, 'log')} with a rollback block` : '';
-    return [`Would ${verb} the ${action} ${time}: delete ${describeFootprint(footprint)}${logs}`];
+    return [`Would ${verb} the ${action} ${time}: delete ${describeTotals(totals)}${logs}`];
   },
   receipt(receipt) {
     const { instant, rolledBack, after } = receipt;
@@ -43,7 +43,7 @@ const WORDING: Wording<RollbackSummary, RollbackReceipt> = {
     const how = receipt.planKept ? ', and kept its plan' : ` as ${instant}${planner}`;
     return [
       `Rolled back the ${rolledBack.action} ${rolledBack.time}${how}`,
-      `  deleted   ${describeFootprint(receipt.before)}`,
+      `  deleted   ${describeTotals(receipt.before)}`,
       ...(after.files > 0 ? [`  added     ${counted(after.files, 'log')} with a rollback block`] : []),
       ...(receipt.reachedMetadataTable ? ['  erased    its commit in the metadata table'] : []),
       `  took      ${describeCost(receipt)}`,

@@ -9,7 +9,7 @@ import {
   type Wording,
 } from '../table/run-service.ts';
 import { print, printJson } from '../table/terminal.ts';
-import { counted, describeFootprint } from '../table/words.ts';
+import { counted, describeTotals } from '../table/words.ts';
 
 export function registerSavepoint(program: Command): void {
   const savepoint = program.command('savepoint').description("create, list or delete a table's savepoints");
@@ -50,17 +50,15 @@ interface CreateFlags extends ServiceFlags {
 
 const CREATING: Wording<SavepointSummary, SavepointReceipt> = {
   nothing: 'Nothing to create.',
-  plan: (plan) => [`Would create the savepoint ${plan.instant}, which keeps ${describeFootprint(plan)}`],
-  receipt: ({ instant, after }) => [
-    `Created the savepoint ${instant}, which keeps ${describeFootprint(after)}`,
-  ],
+  plan: (plan) => [`Would create the savepoint ${plan.instant}, which keeps ${describeTotals(plan)}`],
+  receipt: ({ instant, after }) => [`Created the savepoint ${instant}, which keeps ${describeTotals(after)}`],
 };
 
 const DELETING: Wording<SavepointSummary, SavepointReceipt> = {
   nothing: 'Nothing to delete.',
-  plan: (plan) => [`Would delete the savepoint ${plan.instant}, which keeps ${describeFootprint(plan)}`],
+  plan: (plan) => [`Would delete the savepoint ${plan.instant}, which keeps ${describeTotals(plan)}`],
   receipt: ({ instant, before }) => [
-    `Deleted the savepoint ${instant}, which kept ${describeFootprint(before)}`,
+    `Deleted the savepoint ${instant}, which kept ${describeTotals(before)}`,
   ],
 };
 
@@ -69,7 +67,7 @@ function describeSavepoint(savepoint: SavepointSummary): string {
   const missing = missingFiles > 0 ? `, ${counted(missingFiles, 'file')} missing` : '';
   const parts = [
     instant,
-    `${describeFootprint(savepoint)}${missing}`,
+    `${describeTotals(savepoint)}${missing}`,
     createdAt,
     createdBy,
     comment && JSON.stringify(comment),

@@ -5,7 +5,7 @@ import { engineOptionsOf, withSparkFlags, type SparkFlags } from '../table/engin
 import { withSortFlags } from '../table/flags.ts';
 import { repeated } from '../table/run-service.ts';
 import { interruption, print, printJson } from '../table/terminal.ts';
-import { counted, describeFootprint } from '../table/words.ts';
+import { counted, describeTotals } from '../table/words.ts';
 
 interface TrialFlags
   extends SparkFlags, Pick<TrialOptions, 'service' | 'sortBy' | 'layout' | 'scratch' | 'index'> {
@@ -62,13 +62,13 @@ export function registerTrial(program: Command): void {
 function describe(report: TrialReport): string[] {
   if (report.status === 'nothing-to-do') return ['Nothing to try.', report.reason];
   const { service, inputs, native, spark, differingKeys, examples } = report;
-  const result = ({ rows, checksum, wallMs, ...footprint }: TrialResult): string =>
-    `${counted(rows, 'row')}, checksum ${checksum} (${describeFootprint(footprint)}) in ${(wallMs / 1000).toFixed(1)} s`;
+  const result = ({ rows, checksum, wallMs, ...totals }: TrialResult): string =>
+    `${counted(rows, 'row')}, checksum ${checksum} (${describeTotals(totals)}) in ${(wallMs / 1000).toFixed(1)} s`;
   return [
     differingKeys === 0
       ? 'Both engines gave the same rows.'
       : `The engines differ on ${counted(differingKeys, 'key')}.`,
-    `  ${service} of ${counted(inputs.fileGroups, 'file group')} (${describeFootprint(inputs)})` +
+    `  ${service} of ${counted(inputs.fileGroups, 'file group')} (${describeTotals(inputs)})` +
       (inputs.instant === null ? '' : `, from the pending plan ${inputs.instant}`),
     `  native    ${result(native)}`,
     `  spark     ${result(spark)}, with ${spark.bundle}`,

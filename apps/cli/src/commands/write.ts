@@ -10,7 +10,7 @@ import { parseSize } from '../service/flags.ts';
 import { lockSpecOf, parseColumns, TABLE_PATH, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
 import { atLeast } from '../table/run-service.ts';
 import { interruption, print, printJson } from '../table/terminal.ts';
-import { counted, describeCost, describeFootprint } from '../table/words.ts';
+import { counted, describeCost, describeTotals } from '../table/words.ts';
 import { writerOf } from '../table/writer-flags.ts';
 
 interface WriteFlags extends Omit<ChangeFlags, 'lock'> {
@@ -108,7 +108,7 @@ function describe(outcome: FileWriteOutcome): string[] {
     ...(addedColumns.length > 0 ? [`  columns   added ${addedColumns.join(', ')}`] : []),
     ...(status === 'done'
       ? [
-          `  files     ${describeFootprint({ files: baseFiles + logFiles, bytes })}`,
+          `  files     ${describeTotals({ files: baseFiles + logFiles, bytes })}`,
           `  took      ${describeCost(outcome)}`,
         ]
       : []),

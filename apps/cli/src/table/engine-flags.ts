@@ -2,7 +2,7 @@ import type { RunOptions, SparkSettings } from '@laketender/engine/run/options';
 import type { SparkReceipt } from '@laketender/services/executor/on-engine';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { counted, describeFootprint } from './words.ts';
+import { counted, describeTotals } from './words.ts';
 
 export interface SparkFlags {
   sparkMaster?: string;
@@ -56,7 +56,7 @@ export function describeSparkReceipt(receipt: SparkReceipt): string[] {
   ];
   return [
     `Spark ran the ${service}${instant === null ? '' : ` ${instant}`}${planner}`,
-    `  files     ${describeFootprint(receipt.before)} -> ${describeFootprint(receipt.after)}`,
+    `  files     ${describeTotals(receipt.before)} -> ${describeTotals(receipt.after)}`,
     ...(removedInstants.length > 0 ? [`  removed   ${counted(removedInstants.length, 'instant')}`] : []),
     `  verified  ${proof.join(', ')}`,
     ...(verification.limitedBy === undefined ? [] : [`            ${verification.limitedBy}`]),

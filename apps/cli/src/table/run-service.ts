@@ -1,12 +1,13 @@
+import type { Plan } from '@laketender/contracts/plans';
 import type { RunOptions } from '@laketender/engine/run/options';
-import type { Outcome, ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
 import type { SparkReceipt } from '@laketender/services/executor/on-engine';
+import type { Outcome, ServicePlan, ServiceReceipt } from '@laketender/services/service/outcome';
 import { InvalidArgumentError, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
 import { describeSparkReceipt, engineOptionsOf, withEngineFlags, type EngineFlags } from './engine-flags.ts';
 import { lockSpecOf, TABLE_PATH, withChangeOptions, type ChangeFlags } from './flags.ts';
 import { interruption, print, printJson } from './terminal.ts';
-import { describeFootprint } from './words.ts';
+import { describeTotals } from './words.ts';
 import { writerOf } from './writer-flags.ts';
 
 export interface ServiceFlags extends ChangeFlags, EngineFlags {
@@ -56,7 +57,7 @@ export function printOutcome<Plan extends ServicePlan, Receipt extends ServiceRe
   const { status, plans, receipts, reason, engineReason } = outcome;
   const describePlan = (plan: ServicePlan): string[] =>
     plan.engine === 'spark'
-      ? [`Spark would run ${plan.instant ?? 'a new plan'} (${describeFootprint(plan)})`]
+      ? [`Spark would run ${plan.instant ?? 'a new plan'} (${describeTotals(plan)})`]
       : wording.plan(plan as Plan);
   const describeReceipt = (receipt: Receipt | SparkReceipt): string[] =>
     receipt.engine === 'spark' ? describeSparkReceipt(receipt as SparkReceipt) : wording.receipt(receipt);

@@ -1,8 +1,8 @@
-import type { ArchivalReceipt, ArchivalSummary } from '@laketender/services/archival/archive-timeline';
+import type { ArchivalReceipt, ArchivalSummary } from '@laketender/services/archiver/archive-timeline';
 import type { UpkeepPlan, UpkeepReceipt } from '@laketender/services/metadata-upkeep/receipt';
 import type { Command } from 'commander';
 import { atLeast, type Wording } from './run-service.ts';
-import { counted, describeCost, describeFootprint } from './words.ts';
+import { counted, describeCost, describeTotals } from './words.ts';
 
 // What the commands `archive` and `metadata` share.
 
@@ -25,10 +25,10 @@ export function keptWritesOf({ keepMin, keepMax }: KeptWrites, command: Command)
 export const UPKEEP_WORDING: Wording<UpkeepPlan, UpkeepReceipt> = {
   nothing: 'Nothing to do for the metadata table.',
   plan(plan) {
-    if ('instants' in plan) return [`Would archive ${describeSpan(plan)} (${describeFootprint(plan)})`];
+    if ('instants' in plan) return [`Would archive ${describeSpan(plan)} (${describeTotals(plan)})`];
     const verb = plan.step === 'metadata-compaction' ? 'compact' : 'clean';
     const pending = plan.instant === null ? '' : ` by the pending plan ${plan.instant}`;
-    return [`Would ${verb} the metadata table${pending} (${describeFootprint(plan)})`];
+    return [`Would ${verb} the metadata table${pending} (${describeTotals(plan)})`];
   },
   receipt(receipt) {
     const verb = receipt.step === 'metadata-compaction' ? 'Compacted' : 'Cleaned';
@@ -36,7 +36,7 @@ export const UPKEEP_WORDING: Wording<UpkeepPlan, UpkeepReceipt> = {
       receipt.service === 'archival'
         ? `Archived ${describeSpan(receipt)}`
         : `${verb} the metadata table at ${receipt.instant}`,
-      `  files     ${describeFootprint(receipt.before)} -> ${describeFootprint(receipt.after)}`,
+      `  files     ${describeTotals(receipt.before)} -> ${describeTotals(receipt.after)}`,
       `  took      ${describeCost(receipt)}`,
     ];
   },

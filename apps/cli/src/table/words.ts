@@ -1,7 +1,8 @@
 import { describeBytes } from '@laketender/common/sizes';
-import type { Cost, Footprint } from '@laketender/engine/run/outcome';
+import type { Cost } from '@laketender/engine/run/cost';
+import type { FileTotals } from '@laketender/engine/run/file-totals';
 
-export function describeFootprint({ files, bytes }: Footprint): string {
+export function describeTotals({ files, bytes }: FileTotals): string {
   return `${counted(files, 'file')}, ${describeBytes(bytes)}`;
 }
 

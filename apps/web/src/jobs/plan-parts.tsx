@@ -1,4 +1,4 @@
-import type { Footprint, NamedInstant } from '@laketender/contracts/plans';
+import type { FileTotals, NamedInstant } from '@laketender/contracts/plans';
 import type { ReactNode } from 'react';
 import { Figure, Partition } from '../components/figures.tsx';
 import { LongGrid } from '../components/grid.tsx';
@@ -41,7 +41,7 @@ export function UndoneInstants({ instants }: { instants: NamedInstant[] }): Reac
 export function DroppedPartitions({
   partitions,
 }: {
-  partitions: (Footprint & { partition: string; lastWrite: string })[];
+  partitions: (FileTotals & { partition: string; lastWrite: string })[];
 }): ReactNode {
   return (
     <LongGrid

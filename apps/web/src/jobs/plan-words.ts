@@ -1,6 +1,6 @@
 import type { Service } from '@laketender/contracts/job-requests';
-import type { Footprint, NativePlan, Plan } from '@laketender/contracts/plans';
-import { formatCount, formatFootprint, formatInstant } from '../format.ts';
+import type { FileTotals, NativePlan, Plan } from '@laketender/contracts/plans';
+import { formatCount, formatTotals, formatInstant } from '../format.ts';
 import { SERVICES, UPKEEP_STEPS } from './services.ts';
 
 /** What a plan would do, in a line. */
@@ -34,7 +34,7 @@ export function describePlan(plan: Plan): string {
 
 /** Describes what these plans would delete. Returns undefined for a service that loses no data. */
 export function describeLoss(service: Service, plans: Plan[]): string | undefined {
-  const files = formatFootprint(totalOf(plans));
+  const files = formatTotals(totalOf(plans));
   const last = plans.findLast((plan): plan is NativePlan => plan.engine === 'native');
   switch (service) {
     case 'cleaning': {
@@ -62,9 +62,9 @@ export function describeLoss(service: Service, plans: Plan[]): string | undefine
   }
 }
 
-export function totalOf(footprints: Footprint[]): Footprint {
-  return footprints.reduce(
-    (sum, { files, bytes }) => ({ files: sum.files + files, bytes: sum.bytes + bytes }),
-    { files: 0, bytes: 0 },
-  );
+export function totalOf(parts: FileTotals[]): FileTotals {
+  return parts.reduce((sum, { files, bytes }) => ({ files: sum.files + files, bytes: sum.bytes + bytes }), {
+    files: 0,
+    bytes: 0,
+  });
 }

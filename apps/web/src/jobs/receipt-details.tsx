@@ -1,11 +1,11 @@
-import type { Footprint } from '@laketender/contracts/plans';
+import type { FileTotals } from '@laketender/contracts/plans';
 import type { NativeReceipt, PlanReceipt, Skipping, SparkReceipt } from '@laketender/contracts/receipts';
 import type { ReactNode } from 'react';
 import { Comparison } from '../components/comparison.tsx';
 import { Notice } from '../components/feedback.tsx';
 import { Figure, Partition } from '../components/figures.tsx';
 import { LongGrid, type Column } from '../components/grid.tsx';
-import { formatBytes, formatCount, formatFootprint } from '../format.ts';
+import { formatBytes, formatCount, formatTotals } from '../format.ts';
 import { DroppedPartitions, InstantFigure, UndoneInstants } from './plan-parts.tsx';
 
 type Of<S> = Extract<NativeReceipt, { service: S }>;
@@ -19,7 +19,7 @@ const ROWS: Column<{ rows: number }> = {
   numeric: true,
   cell: ({ rows }) => formatCount(rows),
 };
-const CHANGE: Column<{ before: Footprint; after: Footprint }>[] = [
+const CHANGE: Column<{ before: FileTotals; after: FileTotals }>[] = [
   { title: 'Files', numeric: true, cell: ({ before, after }) => `${before.files} → ${after.files}` },
   {
     title: 'Size',
@@ -71,7 +71,7 @@ function figuresOf(plan: Of<'cleaning' | 'archival' | 'metadata' | 'rollback' | 
         <>
           <Figure
             label="Deleted"
-            value={formatFootprint(plan.before)}
+            value={formatTotals(plan.before)}
             note={`in ${formatCount(plan.partitions, 'partition')}`}
           />
           <InstantFigure label="Time travel works from" time={plan.oldestReadable} />
@@ -84,10 +84,10 @@ function figuresOf(plan: Of<'cleaning' | 'archival' | 'metadata' | 'rollback' | 
         <>
           <Figure
             label="Before"
-            value={formatFootprint(plan.before)}
+            value={formatTotals(plan.before)}
             note={plan.instants && formatCount(plan.instants, 'instant')}
           />
-          <Figure label="After" value={formatFootprint(plan.after)} />
+          <Figure label="After" value={formatTotals(plan.after)} />
           {plan.first && <InstantFigure label="From" time={plan.first} />}
           {plan.last && <InstantFigure label="To" time={plan.last} />}
         </>
@@ -98,7 +98,7 @@ function figuresOf(plan: Of<'cleaning' | 'archival' | 'metadata' | 'rollback' | 
           <InstantFigure label={`Rolled back the ${plan.rolledBack.action}`} time={plan.rolledBack.time} />
           <Figure
             label="Deleted"
-            value={formatFootprint(plan.before)}
+            value={formatTotals(plan.before)}
             note={plan.planKept && 'Its plan is kept, to be run again'}
           />
           <Figure label="Logs with rollback blocks" value={formatCount(plan.after.files)} />

@@ -2,7 +2,7 @@ import type { Trial } from '@laketender/contracts/receipts';
 import type { ReactNode } from 'react';
 import { Figure, Partition } from '../components/figures.tsx';
 import { Grid } from '../components/grid.tsx';
-import { formatCount, formatDuration, formatFootprint } from '../format.ts';
+import { formatCount, formatDuration, formatTotals } from '../format.ts';
 
 const DIFFERENCES = {
   'only-native': 'Only native has it',
@@ -23,7 +23,7 @@ export function TrialResult({
         <Figure
           label="Copied"
           value={formatCount(inputs.fileGroups, 'file group')}
-          note={formatFootprint(inputs)}
+          note={formatTotals(inputs)}
         />
         <Figure label="Spark" value={spark.version} note={spark.bundle} />
       </dl>
@@ -38,7 +38,7 @@ export function TrialResult({
           { title: 'Engine', cell: ({ name }) => name },
           { title: 'Checksum', cell: ({ checksum }) => <span className="mono">{checksum}</span> },
           { title: 'Rows', numeric: true, cell: ({ rows }) => formatCount(rows) },
-          { title: 'Wrote', numeric: true, cell: formatFootprint },
+          { title: 'Wrote', numeric: true, cell: formatTotals },
           { title: 'Time', numeric: true, cell: ({ wallMs }) => formatDuration(wallMs) },
         ]}
       />

@@ -8,7 +8,7 @@ import { Badge, Empty, Loaded, type Tone } from '../components/feedback.tsx';
 import { RelativeTime, Time } from '../components/figures.tsx';
 import { PagedGrid, type Column } from '../components/grid.tsx';
 import { Section } from '../components/section.tsx';
-import { formatBytes, formatCount, formatDuration, formatFootprint, formatSpan } from '../format.ts';
+import { formatBytes, formatCount, formatDuration, formatTotals, formatSpan } from '../format.ts';
 import { SERVICES } from '../jobs/services.ts';
 
 const STATES: Record<Decision['state'], { tone: Tone; label: string }> = {
@@ -87,7 +87,7 @@ function DecisionRow({ table, decision }: { table: Table; decision: Decision }) 
         )}
         {estimate && (
           <small>
-            Estimate: {formatFootprint(estimate)}, about {formatDuration(estimate.ms)}.
+            Estimate: {formatTotals(estimate)}, about {formatDuration(estimate.ms)}.
           </small>
         )}
       </div>

@@ -1,5 +1,6 @@
 import type { Finding } from '@laketender/contracts/decisions';
-import { isDoctorRule, type DoctorRule, type Examination } from '@laketender/contracts/doctor';
+import { isDoctorRule, type Examination } from '@laketender/contracts/doctor';
+import type { DoctorRule } from '@laketender/contracts/doctor-rules';
 import type { Table } from '@laketender/contracts/tables';
 import { Stethoscope } from 'lucide-react';
 import type { ReactNode } from 'react';

@@ -2,7 +2,8 @@ import type { NewJob, Service } from '@laketender/contracts/job-requests';
 import { planSchema, type Plan } from '@laketender/contracts/plans';
 import type { JobReceipt, PlanReceipt } from '@laketender/contracts/receipts';
 import type { AttemptOutcome } from '@laketender/contracts/work';
-import { totalOf, type Outcome, type ServicePlan } from '@laketender/engine/run/outcome';
+import { totalOf } from '@laketender/engine/run/file-totals';
+import type { Outcome, ServicePlan } from '@laketender/services/service/outcome';
 import type { TrialReport } from '@laketender/services/trial/report';
 
 export type ServiceOutcome = Outcome<ServicePlan & { paths?: string[] }, PlanReceipt>;

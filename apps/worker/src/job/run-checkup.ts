@@ -12,7 +12,7 @@ export async function runCheckup(order: CheckupOrder, signal: AbortSignal): Prom
   setPriority(LOWEST_PRIORITY);
   const startedAt = Date.now();
   try {
-    const options = { ...circumstances, ...settled, memoryBytes, signal, withoutCheap: true };
+    const options = { ...circumstances, ...settled, memoryBytes, signal, skipsQuickChecks: true };
     const { findings, unchecked, counted, unique } = await diagnoseTable(path, options);
     const isWhole = [...findings, ...unchecked].every(({ rule }) => rule !== 'damaged-file');
     const wholeBeforeMs = isWhole ? startedAt - MAX_WRITE_DURATION_MS : settled.wholeBeforeMs;

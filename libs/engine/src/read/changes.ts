@@ -15,7 +15,7 @@ import { describeSlice } from '../merge/merge-slice.ts';
 import { prepareSlice, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { mergeSides } from '../merge/touched-keys.ts';
-import { footprintOf, totalOf } from '../run/outcome.ts';
+import { totalOf, totalsOfSlice } from '../run/file-totals.ts';
 import { captureBlocksOf, capturedChanges } from './change-files.ts';
 import { columnsOf, storedColumn, type Part, type Relation } from './relation.ts';
 
@@ -119,7 +119,7 @@ function partOf(shape: TableShape, step: Step): Part {
   const task = `read what ${write.time} changed in ${slices[0] ? describeSlice(shape, slices[0]) : partition}`;
   return {
     partition,
-    ...totalOf(slices.map(footprintOf)),
+    ...totalOf(slices.map(totalsOfSlice)),
     task,
     check: async () =>
       (await captureBlocksOf(shape, partition, step.captureFiles)) ??

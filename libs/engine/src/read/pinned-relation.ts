@@ -3,7 +3,7 @@ import { CleanedAwayError, TableHistory } from '@laketender/table-format/time-tr
 import { mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
 import { prepareBase, prepareLog, prepareSlice, type EventFilter } from '../merge/prepare-slice.ts';
 import { shapeOf, type TableShape } from '../merge/table-shape.ts';
-import { footprintOf, totalOf } from '../run/outcome.ts';
+import { totalOf, totalsOfSlice } from '../run/file-totals.ts';
 import { boundarySqlOf, eventsBefore, type Cut, type Pin } from './pin.ts';
 import { columnsOf, NO_ROWS, shownRows, slicesRelation, type Part, type Relation } from './relation.ts';
 import { groupsByPartition, replayedBlocks, spansAfter, type Span } from './replay.ts';
@@ -54,7 +54,7 @@ function replayedPart(
   const slices = chains.flat().map(({ slice }) => slice);
   return {
     partition,
-    ...totalOf(slices.map(footprintOf)),
+    ...totalOf(slices.map(totalsOfSlice)),
     task: `replay ${shape.table.storage.describe(partition)}`,
     check: () => Promise.all(chains.flat().map(({ slice, end }) => shape.committed.blocksOf(slice, end))),
     async rows(db) {

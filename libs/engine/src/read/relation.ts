@@ -7,7 +7,7 @@ import { mergeFirstRows } from '../merge/first-rows.ts';
 import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
-import { footprintOf } from '../run/outcome.ts';
+import { totalsOfSlice } from '../run/file-totals.ts';
 import { shownColumnsOf, type ShownColumn } from './partition-columns.ts';
 import type { Pin } from './pin.ts';
 
@@ -78,7 +78,7 @@ export function slicesRelation(
     shownRows(columns, partition, `FROM (${merged}) WHERE ${condition}`);
   const partOf = (slice: FileSlice): Part => ({
     partition: slice.partition,
-    ...footprintOf(slice),
+    ...totalsOfSlice(slice),
     task: `read ${describeSlice(shape, slice)}`,
     slice,
     prepare: () => prepare(slice),

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { bucketOfFile } from '@laketender/table-format/record/bucket';
-import { footprintOf } from '../run/outcome.ts';
+import { totalsOfSlice } from '../run/file-totals.ts';
 import { constants, ROUTING_TASK, type Routing } from './routing.ts';
 
 export interface Sizing {
@@ -65,7 +65,7 @@ function roomsByPartition(
 ): Map<string, { grp: number; bytes: number }[]> {
   const rooms = new Map<string, { grp: number; bytes: number }[]>();
   for (const [grp, { partition, fileId, stored }] of targets.entries()) {
-    const size = stored ? (stored.slice.baseFile?.size ?? footprintOf(stored.slice).bytes) : Infinity;
+    const size = stored ? (stored.slice.baseFile?.size ?? totalsOfSlice(stored.slice).bytes) : Infinity;
     if (
       size >= (sizing.smallFileBytes ?? sizing.fileBytes * SMALL_SHARE) ||
       !sizing.isOpen(partition, fileId)

@@ -1,4 +1,4 @@
-import type { Cost } from '../run/outcome.ts';
+import type { Cost } from '../run/cost.ts';
 
 export type WriteOperation = 'upsert' | 'insert' | 'bulk-insert' | 'delete';
 

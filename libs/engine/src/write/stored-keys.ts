@@ -10,7 +10,7 @@ import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { storedColumn } from '../read/relation.ts';
 import { cellOf } from '../read/text-values.ts';
-import { footprintOf } from '../run/outcome.ts';
+import { totalsOfSlice } from '../run/file-totals.ts';
 import { sortOrderOf } from '../sort/sort-order.ts';
 import type { Destination } from './destination.ts';
 
@@ -40,7 +40,7 @@ export async function sampleRows(
   ];
   const sample: SampledRow[] = [];
   for (const slice of slices
-    .toSorted((a, b) => footprintOf(a).bytes - footprintOf(b).bytes)
+    .toSorted((a, b) => totalsOfSlice(a).bytes - totalsOfSlice(b).bytes)
     .slice(0, SAMPLED_SLICES)) {
     if (sample.length >= SAMPLED_ROWS) break;
     const { rows } = await mergeSlice(

@@ -19,9 +19,9 @@ import type { IndexDeclaration } from '@laketender/table-format/write/index-decl
 import { assumedReleaseOf } from '@laketender/table-format/writers/writer-release';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { DuckDbSession } from '../duckdb/session.ts';
+import { startMeter } from '../run/cost.ts';
 import type { RunOptions } from '../run/options.ts';
 import { ConflictError } from '../run/other-writes.ts';
-import { startMeter } from '../run/outcome.ts';
 import { Batch } from './batch.ts';
 import { ChangeOrder } from './change-order.ts';
 import { newDestination, openDestination, type Destination } from './destination.ts';

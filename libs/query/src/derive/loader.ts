@@ -1,7 +1,7 @@
 import type { DuckDbPoolOptions } from '@laketender/engine/duckdb/pool';
 import { columnName, identifier, scratchScan, text } from '@laketender/engine/duckdb/sql';
 import type { Relation } from '@laketender/engine/read/relation';
-import { totalOf, type Footprint } from '@laketender/engine/run/outcome';
+import { totalOf, type FileTotals } from '@laketender/engine/run/file-totals';
 import { sqlOfWanted, type Condition, type Wanted } from '../sql/conditions.ts';
 import { KeyLookup } from '../sql/key-lookup.ts';
 import type { Sandbox } from '../sql/sandbox.ts';
@@ -11,7 +11,7 @@ const MAX_SOUGHT = 1000;
 
 /** Copies the rows of a table into a sandbox, and counts what it reads. */
 export class Loader {
-  read: Footprint = { files: 0, bytes: 0 };
+  read: FileTotals = { files: 0, bytes: 0 };
 
   constructor(
     private readonly sandbox: Sandbox,

@@ -1,5 +1,6 @@
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '@laketender/engine/duckdb/memory';
-import { startMeter, type Cost, type Footprint } from '@laketender/engine/run/outcome';
+import { startMeter, type Cost } from '@laketender/engine/run/cost';
+import type { FileTotals } from '@laketender/engine/run/file-totals';
 import { TableWriter, type WriterOptions } from '@laketender/engine/write/table-writer';
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import { recoverAbandonedLock } from '@laketender/table-format/session/service-session';
@@ -41,7 +42,7 @@ export interface RefreshReceipt extends Cost {
   sources: { name: string; instant: string; keepFrom: string }[];
   upserted: number;
   deleted: number;
-  read: Footprint;
+  read: FileTotals;
   /** The time spent reading the sources and computing the result. */
   queryMs: number;
 }

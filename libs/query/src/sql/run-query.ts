@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { LaketenderError } from '@laketender/common/errors';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '@laketender/engine/duckdb/memory';
 import { identifier, scratchScan } from '@laketender/engine/duckdb/sql';
-import { totalOf } from '@laketender/engine/run/outcome';
+import { totalOf } from '@laketender/engine/run/file-totals';
 import { isMetaField } from '@laketender/table-format/avro/table-schema';
 import { CleanedAwayError } from '@laketender/table-format/time-travel/table-history';
 import { UnreadableTimeError } from '@laketender/table-format/time-travel/user-times';

@@ -6,7 +6,7 @@ import { onDuckDbPool, type DuckDbPoolOptions } from '@laketender/engine/duckdb/
 import { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { columnName, sqlType, text } from '@laketender/engine/duckdb/sql';
 import type { Part, Relation } from '@laketender/engine/read/relation';
-import { totalOf, type Footprint } from '@laketender/engine/run/outcome';
+import { totalOf, type FileTotals } from '@laketender/engine/run/file-totals';
 import type { Wanted } from './conditions.ts';
 import type { KeyLookup } from './key-lookup.ts';
 import { matchingPartitions } from './partition-pruning.ts';
@@ -30,7 +30,7 @@ export interface Staging {
 interface Copy {
   file: string;
   rows: number;
-  read: Footprint;
+  read: FileTotals;
 }
 
 /** How many rows of a slice are tried for each row that is needed, since some are deleted. */
@@ -45,7 +45,7 @@ export async function stageParts(
   staging: Staging,
   limit: number | undefined,
   options: DuckDbPoolOptions,
-): Promise<{ files: string[]; read: Footprint }> {
+): Promise<{ files: string[]; read: FileTotals }> {
   const { fields, shape } = staging.relation;
   let parts = [...staging.relation.parts];
   const copies: (Copy | null)[] = [];

@@ -4,7 +4,7 @@ import { columnName, identifier } from '@laketender/engine/duckdb/sql';
 import type { Pin } from '@laketender/engine/read/pin';
 import type { Relation, Selection } from '@laketender/engine/read/relation';
 import { relationOf } from '@laketender/engine/read/relation-of';
-import { totalOf, type Footprint } from '@laketender/engine/run/outcome';
+import { totalOf, type FileTotals } from '@laketender/engine/run/file-totals';
 import { isMetaField, type Field } from '@laketender/table-format/avro/table-schema';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { conditionsIn, sqlOfWanted, type Wanted } from './conditions.ts';
@@ -33,8 +33,8 @@ export interface StagedSource {
   files: string[];
   /** All the columns that the caller may see. The files hold only those that the query names. */
   columns: string[];
-  read: Footprint;
-  skipped: Footprint;
+  read: FileTotals;
+  skipped: FileTotals;
   range: Relation['range'];
 }
 

@@ -1,11 +1,11 @@
 import type { ArchivalSettings, RunOptions } from '@laketender/engine/run/options';
-import type { Outcome, ServicePlan } from '@laketender/engine/run/outcome';
 import { openStorage } from '@laketender/storage/open-storage';
-import { refuseUnverified } from '../cleaning/unverified.ts';
+import { archiveTimeline, retentionOf } from '../archiver/archive-timeline.ts';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
 import type { UpkeepPlan, UpkeepReceipt } from '../metadata-upkeep/receipt.ts';
 import { openSteps, upkeepAround } from '../metadata-upkeep/upkeep.ts';
-import { archiveTimeline, retentionOf } from './archive-timeline.ts';
+import type { Outcome, ServicePlan } from '../service/outcome.ts';
+import { refuseUnverified } from '../service/unverified.ts';
 
 export type ArchivalOptions = RunOptions & ArchivalSettings;
 export type ArchivalOutcome = Outcome<UpkeepPlan | ServicePlan, UpkeepReceipt | SparkReceipt>;

@@ -1,9 +1,9 @@
 import { RefusedError } from '@laketender/common/errors';
 import type { CleaningSettings, RunOptions } from '@laketender/engine/run/options';
-import type { Outcome, ServicePlan } from '@laketender/engine/run/outcome';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
 import { executionOn } from '../service/execution.ts';
+import type { Outcome, ServicePlan } from '../service/outcome.ts';
 import { executePlan } from './execute-plan.ts';
 import type { CleaningReceipt, CleaningSummary } from './receipt.ts';
 import { runStaged, stagerOf } from './run-staged.ts';

@@ -13,11 +13,11 @@ import type { Attempt } from '@laketender/table-format/transaction/attempt';
 import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import { attemptPlan, type Execution } from '../service/execution.ts';
 import { plannerOf } from '../service/planning.ts';
+import { refuseUnverified } from '../service/unverified.ts';
 import { checkedFilesOf, partitionsOfClean, type FileToDelete } from './check-plan.ts';
 import { changesForClean, stillListed } from './clean-records.ts';
 import { dropEmptyPartitions } from './dropped-partitions.ts';
 import type { CleaningReceipt, CleaningSummary } from './receipt.ts';
-import { refuseUnverified } from './unverified.ts';
 
 const DELETE_CONCURRENCY = 32;
 

@@ -1,4 +1,4 @@
-import type { ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
+import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 
 interface Cleaning {
   /** Hudi's name for the cleaning policy, such as `KEEP_LATEST_COMMITS`. */

@@ -3,11 +3,11 @@ import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import type { Execution } from '../service/execution.ts';
+import { refuseUnverified } from '../service/unverified.ts';
 import { withLateWrites } from './late-writes.ts';
 import type { CleaningSummary } from './receipt.ts';
 import { DEFAULT_BATCH_FILES, retentionOf } from './settings.ts';
 import { stageWork, type StagedWork } from './stage-work.ts';
-import { refuseUnverified } from './unverified.ts';
 
 /** Returns a function that reloads the table and stages the run on it. */
 export function stagerOf(

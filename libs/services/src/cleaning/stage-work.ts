@@ -11,13 +11,13 @@ import { cleansOf, readCleanPlan, type CleanPlan } from '@laketender/table-forma
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { readFileListing } from '@laketender/table-format/metadata-table/read-indexes';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { refuseUnverified } from '../service/unverified.ts';
 import { batchesOf, boundaryOfBatch, planOf, type Batch, type BatchCriteria } from './batches.ts';
 import { checkedFilesOf, partitionsOfClean, type FileToDelete } from './check-plan.ts';
 import { emptiedPartitions } from './dropped-partitions.ts';
 import { obsoleteSlices } from './obsolete-slices.ts';
 import type { CleaningSummary } from './receipt.ts';
 import { boundaryOf, type Retention } from './retention.ts';
-import { refuseUnverified } from './unverified.ts';
 
 /**
  * A pending plan has its instant `time`. A new one has `plan`, which builds it from the table under the lock.

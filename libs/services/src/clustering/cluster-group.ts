@@ -12,7 +12,7 @@ import { columnName, parquetScan, scratchScan } from '@laketender/engine/duckdb/
 import { knowsCalendar } from '@laketender/engine/merge/base-footers';
 import { Change } from '@laketender/engine/merge/change';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
-import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
+import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import { newFileId, type SortOrder } from '@laketender/engine/sort/sort-order';
 import { sorted, takeSample } from '@laketender/engine/sort/sort-rows';
 import { checkCarriedOver } from '@laketender/engine/verification/carried-over';
@@ -96,7 +96,7 @@ export async function clusterGroup(
     ...summary,
     replacedFileIds: slices.map(({ fileId }) => fileId),
     baseFiles: files.map(({ file }) => file.fileName),
-    before: totalOf(slices.map(footprintOf)),
+    before: totalOf(slices.map(totalsOfSlice)),
     after: totalOf(files.map(({ file }) => ({ files: 1, bytes: file.size }))),
     skipping: (await meter?.result()) ?? [],
   };

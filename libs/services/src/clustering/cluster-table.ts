@@ -8,8 +8,8 @@ import {
   hasBuckets,
   refuseOutsideLocations,
 } from '@laketender/engine/run/declared-index';
+import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { ClusteringSettings, RunOptions } from '@laketender/engine/run/options';
-import { footprintOf, totalOf, type Outcome, type ServicePlan } from '@laketender/engine/run/outcome';
 import { sortOrderOf } from '@laketender/engine/sort/sort-order';
 import { openStorage } from '@laketender/storage/open-storage';
 import { latestSliceOf, type FileGroup } from '@laketender/table-format/file-group/file-slice';
@@ -21,6 +21,7 @@ import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
 import { checkKeysAreStored } from '../service/keys.ts';
+import type { Outcome, ServicePlan } from '../service/outcome.ts';
 import { discardUnfinished } from '../service/replacement.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
 import { clusterUnclaimed } from './cluster-unclaimed.ts';
@@ -138,7 +139,7 @@ async function stageWork(
   await mapConcurrent(SLICE_CONCURRENCY, slices, (slice) => prepareSlice(shape, slice));
   const plans = [...work].map(([instant, groups]) => ({
     instant,
-    ...totalOf(groups.flatMap((group) => group.slices.map(footprintOf))),
+    ...totalOf(groups.flatMap((group) => group.slices.map(totalsOfSlice))),
     partitions: [...new Set(groups.map(({ partition }) => partition))],
     fileGroups: groups.reduce((sum, group) => sum + group.slices.length, 0),
     outputs: groups.reduce((sum, group) => sum + group.outputs, 0),

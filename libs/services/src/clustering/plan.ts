@@ -1,7 +1,7 @@
 import { byPartition } from '@laketender/engine/base-file/published-file';
+import { totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { ClusteringSettings } from '@laketender/engine/run/options';
 import { affectedByPending } from '@laketender/engine/run/other-writes';
-import { footprintOf } from '@laketender/engine/run/outcome';
 import { isSorted, type SortOrder } from '@laketender/engine/sort/sort-order';
 import { joinPath, withFile } from '@laketender/storage/storage';
 import {
@@ -77,7 +77,7 @@ export class Planner {
         if (isInOrder && slices.length === 1) continue;
         const outputs = Math.max(1, Math.ceil((await this.rowBytesOf(table, slices)) / targetFileBytes));
         if (isInOrder && outputs >= slices.length) continue;
-        room -= slices.reduce((sum, slice) => sum + footprintOf(slice).bytes, 0);
+        room -= slices.reduce((sum, slice) => sum + totalsOfSlice(slice).bytes, 0);
         if (room < 0 && groups.length > 0)
           return { groups, notes: [...notes, 'More is left than one plan may read.'] };
         groups.push({ partition, slices, outputs });
@@ -174,7 +174,7 @@ function batchesOf(slices: FileSlice[], maxBytes: number): FileSlice[][] {
   const batches: FileSlice[][] = [];
   let bytes = Infinity;
   for (const slice of slices.toSorted((a, b) => compareText(a.baseInstant, b.baseInstant))) {
-    const size = footprintOf(slice).bytes;
+    const size = totalsOfSlice(slice).bytes;
     if (bytes + size > maxBytes || batches.at(-1)?.length === GROUP_SLICES)
       [bytes, batches[batches.length]] = [0, []];
     batches.at(-1)?.push(slice);

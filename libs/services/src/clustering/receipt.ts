@@ -1,5 +1,6 @@
 import type { RowSummary } from '@laketender/engine/base-file/checksum';
-import type { Footprint, ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
+import type { FileTotals } from '@laketender/engine/run/file-totals';
+import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 import type { Skipping } from './skipping.ts';
 
 export interface ClusteringSummary extends ServicePlan {
@@ -25,7 +26,7 @@ export interface GroupReceipt extends RowSummary {
   partition: string;
   replacedFileIds: string[];
   baseFiles: string[];
-  before: Footprint;
-  after: Footprint;
+  before: FileTotals;
+  after: FileTotals;
   skipping: Skipping[];
 }

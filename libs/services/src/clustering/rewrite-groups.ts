@@ -2,7 +2,7 @@ import { sumOfRows } from '@laketender/engine/base-file/checksum';
 import { byPartition } from '@laketender/engine/base-file/published-file';
 import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import { shapeOfPlan } from '@laketender/engine/merge/table-shape';
-import { totalOf } from '@laketender/engine/run/outcome';
+import { totalOf } from '@laketender/engine/run/file-totals';
 import { sortOrderOf, type SortOrder } from '@laketender/engine/sort/sort-order';
 import { RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';

@@ -7,7 +7,7 @@ import type { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { batchesOf, describeBatch, mergeBatch } from '@laketender/engine/merge/merge-batch';
 import { prepareSlice, SLICE_CONCURRENCY, type PreparedSlice } from '@laketender/engine/merge/prepare-slice';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
-import { footprintOf } from '@laketender/engine/run/outcome';
+import { totalsOfSlice } from '@laketender/engine/run/file-totals';
 import { verifyCompaction } from '@laketender/engine/verification/verify-compaction';
 import { logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { NewBaseFile } from '@laketender/table-format/metadata-table/new-base-file';
@@ -120,7 +120,7 @@ function accountOf(
       inserts,
       updates,
       deletes,
-      before: footprintOf(slice),
+      before: totalsOfSlice(slice),
       after: { files: 1, bytes: size },
     },
   };

@@ -1,11 +1,12 @@
 import { RefusedError } from '@laketender/common/errors';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '@laketender/engine/duckdb/memory';
+import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { CompactionSettings, RunOptions } from '@laketender/engine/run/options';
-import { footprintOf, totalOf, type Outcome, type ServicePlan } from '@laketender/engine/run/outcome';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { openTable, reloadTable } from '@laketender/table-format/table/hudi-table';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
 import { executionOn, tidy, type Execution } from '../service/execution.ts';
+import type { Outcome, ServicePlan } from '../service/outcome.ts';
 import { executePlan } from './execute-plan.ts';
 import { planBacklog } from './plan.ts';
 import type { CompactionReceipt } from './receipt.ts';
@@ -66,7 +67,7 @@ async function executePending(execution: Execution): Promise<CompactionReceipt[]
 }
 
 function summaryOf(instant: string | null, slices: FileSlice[]): CompactionSummary {
-  return { instant, fileGroups: slices.length, ...totalOf(slices.map(footprintOf)) };
+  return { instant, fileGroups: slices.length, ...totalOf(slices.map(totalsOfSlice)) };
 }
 
 function outcomeOf(receipts: CompactionReceipt[], reason: string | undefined): NativeOutcome {

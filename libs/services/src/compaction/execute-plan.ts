@@ -3,7 +3,7 @@ import { sumOfRows } from '@laketender/engine/base-file/checksum';
 import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import { codecOfNewest } from '@laketender/engine/merge/base-footers';
 import { shapeOfPlan } from '@laketender/engine/merge/table-shape';
-import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
+import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
@@ -55,7 +55,7 @@ async function compactAndCommit(
   let done = 0;
   const onVerified = ({ stat, receipt }: CompactedSlice): void =>
     execution.onProgress(`Verified ${++done} of ${slices.length}: ${stat.path}, ${receipt.rows} rows`);
-  const sharesItems = slices.some((slice) => footprintOf(slice).bytes >= WORTH_SHARING_BYTES);
+  const sharesItems = slices.some((slice) => totalsOfSlice(slice).bytes >= WORTH_SHARING_BYTES);
   const portions = await onDuckDbPool(portionsOf(slices), { ...execution, sharesItems }, (db, portion) =>
     compactSlices(db, portion, { shape, attempt, usualCodec, writesChangeData, onVerified }),
   );
@@ -70,8 +70,8 @@ async function compactAndCommit(
  * ones. The largest come first, so that no session is left with a long portion at the end.
  */
 function portionsOf(slices: FileSlice[]): FileSlice[][] {
-  const largestFirst = slices.toSorted((a, b) => footprintOf(b).bytes - footprintOf(a).bytes);
-  const small = largestFirst.filter((slice) => footprintOf(slice).bytes <= SMALL_BYTES);
+  const largestFirst = slices.toSorted((a, b) => totalsOfSlice(b).bytes - totalsOfSlice(a).bytes);
+  const small = largestFirst.filter((slice) => totalsOfSlice(slice).bytes <= SMALL_BYTES);
   const size = Math.min(MAX_SLICES_PER_PORTION, Math.ceil(small.length / availableParallelism()));
   const portions = largestFirst.slice(0, slices.length - small.length).map((slice) => [slice]);
   while (small.length > 0) portions.push(small.splice(0, size));

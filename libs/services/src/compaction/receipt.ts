@@ -1,4 +1,5 @@
-import type { Footprint, ServiceReceipt } from '@laketender/engine/run/outcome';
+import type { FileTotals } from '@laketender/engine/run/file-totals';
+import type { ServiceReceipt } from '../service/outcome.ts';
 
 /**
  * The record of one compaction. Each output was read back, and had the row count and checksum of its merged
@@ -28,6 +29,6 @@ export interface FileGroupReceipt {
    * count in `rows`.
    */
   returningKeys?: number;
-  before: Footprint;
-  after: Footprint;
+  before: FileTotals;
+  after: FileTotals;
 }

@@ -1,5 +1,5 @@
+import { totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { CompactionSettings } from '@laketender/engine/run/options';
-import { footprintOf } from '@laketender/engine/run/outcome';
 import { logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { compareText } from '@laketender/table-format/timeline/instant';
 import { byPartitionAge, withinBytes } from '../service/selection.ts';
@@ -11,7 +11,7 @@ export function chooseSlices(backlog: FileSlice[], settings: CompactionSettings)
     strategy
   ];
   const urgency = (slice: FileSlice): number =>
-    logBytesOf(slice) / (strategy === 'log-ratio' ? footprintOf(slice).bytes || 1 : 1);
+    logBytesOf(slice) / (strategy === 'log-ratio' ? totalsOfSlice(slice).bytes || 1 : 1);
   const ranked = backlog
     .filter((slice) => logBytesOf(slice) >= minLogBytes && (partitions?.includes(slice.partition) ?? true))
     .sort(
@@ -23,7 +23,7 @@ export function chooseSlices(backlog: FileSlice[], settings: CompactionSettings)
   const first = new Set([...new Set(ranked.map(({ partition }) => partition))].slice(0, maxPartitions));
   return withinBytes(
     ranked.filter(({ partition }) => first.has(partition)),
-    (slice) => footprintOf(slice).bytes,
+    (slice) => totalsOfSlice(slice).bytes,
     maxBytes,
   );
 }

@@ -5,8 +5,8 @@ import { wallTimeOf } from '@laketender/table-format/table/clock';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { withLateWrites } from '../cleaning/late-writes.ts';
 import type { Retention } from '../cleaning/retention.ts';
-import { HOUR } from './ages.ts';
 import { DOCTOR_DEFAULTS, type DiagnosticContext } from './diagnostic-context.ts';
+import { HOUR } from './durations.ts';
 
 export interface CleanerPolicy {
   keepCommits?: number | undefined;

@@ -15,14 +15,14 @@ import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '@laketender/table-format/ti
 import type { Instant, InstantState } from '@laketender/table-format/timeline/instant';
 import { isFenceName } from '@laketender/table-format/transaction/fence';
 import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
-import { HOUR } from './ages.ts';
 import { inventoryOf, listDataFiles, type DataFileListing } from './data-files.ts';
+import { HOUR } from './durations.ts';
 import { once, type Reading } from './reading.ts';
 
 /**
  * What the operator has declared about a table, and what earlier checks have established. All are optional.
  */
-export interface Circumstances {
+export interface DiagnosticInput {
   /** The declared lock. It need not be a provider that we support. */
   lock?: { provider: string; path?: string | undefined } | null | undefined;
   /** When the operator last changed the table's settings. What other processes did before then is ignored. */
@@ -85,7 +85,7 @@ export class DiagnosticContext {
 
   constructor(
     readonly storage: Storage,
-    readonly given: Circumstances,
+    readonly given: DiagnosticInput,
     private readonly reading?: Reading,
   ) {
     this.now = storage.now();

@@ -1,13 +1,13 @@
 import { HeldError } from '@laketender/common/errors';
 import { cleansOf } from '@laketender/table-format/instants/clean-plan';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { examine } from './examine.ts';
 import { readingOf } from './reading.ts';
 import { damagedFile, unownedFiles } from './rules/damaged-file.ts';
 import { metadataDrift } from './rules/metadata-drift.ts';
 import { replacedFilesReturned, replacedLogsReturned } from './rules/replaced-files-remain.ts';
 import { overtakenPlan, unsafePlan } from './rules/unsafe-plan.ts';
 import { versionTrouble } from './rules/version-trouble.ts';
+import { runChecks } from './run-checks.ts';
 import type { Check } from './violation.ts';
 
 /**
@@ -57,7 +57,7 @@ export async function refuseHeldService(
   );
   const { storage, timezone, writer } = table;
   const given = { timezone, writer, partitions, wholeBeforeMs: await wholeBeforeMs(table, service) };
-  const { violations, effects } = await examine(storage, checks, given, signal, readingOf(table));
+  const { violations, effects } = await runChecks(storage, checks, given, signal, readingOf(table));
   const held =
     violations.find(({ holds }) => holds?.includes(service)) ??
     effects.find(({ violation }) => violation.holds?.includes(service))?.of;

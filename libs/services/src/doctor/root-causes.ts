@@ -1,4 +1,5 @@
-import { RULES, type Check, type Fix, type Violation, type Work } from './violation.ts';
+import { DOCTOR_RULES } from '@laketender/contracts/doctor-rules';
+import type { Check, Fix, Violation, Work } from './violation.ts';
 
 export type FoundViolation = Violation & { check: Check };
 
@@ -33,7 +34,7 @@ export function rootCausesOf(found: FoundViolation[]): { violations: FoundViolat
 }
 
 function causesAmong(found: FoundViolation[]): (violation: FoundViolation) => FoundViolation | undefined {
-  const rankOf = ({ check }: FoundViolation): number => RULES.indexOf(check.rule);
+  const rankOf = ({ check }: FoundViolation): number => DOCTOR_RULES.indexOf(check.rule);
   const first = new Map<string, FoundViolation>();
   for (const violation of found.toSorted((a, b) => rankOf(b) - rankOf(a)))
     for (const name of [violation.about ?? [], violation.explains ?? []].flat()) first.set(name, violation);

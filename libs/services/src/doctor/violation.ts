@@ -1,31 +1,5 @@
+import type { DoctorRule } from '@laketender/contracts/doctor-rules';
 import type { DiagnosticContext } from './diagnostic-context.ts';
-
-/**
- * The doctor's rules, in the order in which to repair their findings: a fault under one rule can cause faults
- * under later rules.
- */
-export const RULES = [
-  'bad-properties',
-  'version-trouble',
-  'lock-unsafe',
-  'clock-skew',
-  'unreadable-instant',
-  'damaged-file',
-  'metadata-drift',
-  'rows-changed',
-  'unsafe-plan',
-  'unsafe-merge',
-  'abandoned-write',
-  'stalled-service',
-  'replaced-files-remain',
-  'duplicate-keys',
-  'retention-too-short',
-  'archival-blocked',
-  'bad-layout',
-  'compaction-overdue',
-  'cleaner-behind',
-] as const;
-export type RuleName = (typeof RULES)[number];
 
 export const SEVERITIES = ['critical', 'high', 'medium', 'information'] as const;
 export type Severity = (typeof SEVERITIES)[number];
@@ -53,7 +27,7 @@ export interface Violation {
    */
   about?: string[] | undefined;
   /** A rule whose faults all count as effects of this one. */
-  explains?: RuleName | undefined;
+  explains?: DoctorRule | undefined;
 }
 
 export const ALL_WORK = [
@@ -84,12 +58,12 @@ export type Fix =
   | { kind: 'archive'; first: 'clean' | 'compact-metadata' | null };
 
 export interface Check {
-  rule: RuleName;
+  rule: DoctorRule;
   /** True if the check lists no partition and opens no data file. */
-  isCheap: boolean;
+  isQuick: boolean;
   /**
    * True if no change in progress on the table can look like this check's faults, so one reading is enough.
    */
   isSteady?: boolean;
-  examine(context: DiagnosticContext): Promise<Violation[]>;
+  run(context: DiagnosticContext): Promise<Violation[]>;
 }

@@ -1,14 +1,15 @@
 import { UnsupportedError } from '@laketender/common/errors';
 import { describeBytes } from '@laketender/common/sizes';
+import { totalOf } from '@laketender/engine/run/file-totals';
 import type { RunOptions } from '@laketender/engine/run/options';
-import { totalOf, type Outcome, type ServicePlan, type ServiceReceipt } from '@laketender/engine/run/outcome';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
+import { verifyMarked } from '../clustering/verify-after-commit.ts';
 import { refuseHeldService } from '../doctor/holds.ts';
+import type { Outcome, ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 import { HOW_TO_CONFIGURE, isSparkConfigured, sizeLimitOf } from '../spark/installation.ts';
 import { onSpark } from '../spark/on-spark.ts';
 import type { SparkReceipt } from '../spark/receipt.ts';
-import { verifyMarked } from '../spark/verification/after-commit.ts';
 import type { EngineRequest } from './request.ts';
 
 export type { EngineRequest, SparkReceipt };

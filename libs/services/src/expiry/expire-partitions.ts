@@ -6,16 +6,9 @@ import { mergeSlice } from '@laketender/engine/merge/merge-slice';
 import { prepareSlice } from '@laketender/engine/merge/prepare-slice';
 import { recordedSchemaOf, refuseCustomMerge, shapeOfPlan } from '@laketender/engine/merge/table-shape';
 import { refuseOutsideLocations } from '@laketender/engine/run/declared-index';
+import { totalOf, totalsOfSlice, type FileTotals } from '@laketender/engine/run/file-totals';
 import type { ExpirySettings, RunOptions } from '@laketender/engine/run/options';
 import { assertNoConflict, type Overlaps } from '@laketender/engine/run/other-writes';
-import {
-  footprintOf,
-  totalOf,
-  type Footprint,
-  type Outcome,
-  type ServicePlan,
-  type ServiceReceipt,
-} from '@laketender/engine/run/outcome';
 import { replacedFileGroups } from '@laketender/table-format/file-group/build-file-groups';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
@@ -34,12 +27,13 @@ import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { refuseHeldService } from '../doctor/holds.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
 import { checkKeysAreStored, keysOf } from '../service/keys.ts';
+import type { Outcome, ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 import { attemptReplacement, besideWriters, discardUnfinished } from '../service/replacement.ts';
 import { checkPartitionsExist } from '../service/selection.ts';
 import { oldPartitions, type OldPartition } from './old-partitions.ts';
 import { partitionDropKind } from './partition-drop-kind.ts';
 
-export interface ExpiredPartition extends Footprint {
+export interface ExpiredPartition extends FileTotals {
   partition: string;
   lastWrite: string;
 }
@@ -201,7 +195,7 @@ function summaryOf(instant: string | null, chosen: OldPartition[]): ExpirySummar
   const partitions = chosen.map(({ partition, lastWrite, slices }) => ({
     partition,
     lastWrite,
-    ...totalOf(slices.map(footprintOf)),
+    ...totalOf(slices.map(totalsOfSlice)),
   }));
   return { instant, ...totalOf(partitions), partitions };
 }

@@ -1,6 +1,6 @@
 import type { MetadataSettings, RunOptions } from '@laketender/engine/run/options';
-import type { Outcome } from '@laketender/engine/run/outcome';
-import { retentionOf } from '../archival/archive-timeline.ts';
+import { retentionOf } from '../archiver/archive-timeline.ts';
+import type { Outcome } from '../service/outcome.ts';
 import type { UpkeepPlan, UpkeepReceipt } from './receipt.ts';
 import { openSteps, upkeepAround } from './upkeep.ts';
 

@@ -7,7 +7,7 @@ import { savepointInstantsOf } from '@laketender/table-format/instants/savepoint
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import type { Hold } from '@laketender/table-format/transaction/hold';
-import { lastCompactionOf } from '../archival/limits.ts';
+import { lastCompactionOf } from '../archiver/limits.ts';
 import { obsoleteSlices, type ObsoleteSlice } from '../cleaning/obsolete-slices.ts';
 import { performOwnInstant } from './own-instant.ts';
 

@@ -1,7 +1,7 @@
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { compareText, type Instant } from '@laketender/table-format/timeline/instant';
 import type { ServiceKind } from '@laketender/table-format/transaction/service-kind';
-import { withInstants } from '../archival/steps.ts';
+import { withInstants } from '../service/locked-steps.ts';
 import { plannerOf } from '../service/planning.ts';
 import { whoIsAtOwnInstant } from './own-instant.ts';
 import type { MetadataReceipt, UpkeepSteps } from './receipt.ts';

@@ -1,6 +1,6 @@
-import type { ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
-import type { ArchivalReceipt, ArchivalSummary } from '../archival/archive-timeline.ts';
-import type { Staged, Steps } from '../archival/steps.ts';
+import type { ArchivalReceipt, ArchivalSummary } from '../archiver/archive-timeline.ts';
+import type { Staged, Steps } from '../service/locked-steps.ts';
+import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 import type { MetadataBaseFile } from './metadata-compaction.ts';
 
 interface MetadataSummary extends ServicePlan {

@@ -1,4 +1,4 @@
-import { totalOf } from '@laketender/engine/run/outcome';
+import { totalOf } from '@laketender/engine/run/file-totals';
 import { cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { nextInstantTime } from '@laketender/table-format/table/clock';

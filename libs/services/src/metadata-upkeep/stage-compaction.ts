@@ -1,10 +1,10 @@
-import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
+import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import { logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { nextInstantTime } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
-import { deltaCommitsSinceCompaction } from '../archival/limits.ts';
+import { deltaCommitsSinceCompaction } from '../archiver/limits.ts';
 import { planFor } from '../compaction/plan.ts';
 import {
   compactMetadataSlices,
@@ -44,7 +44,7 @@ export async function stageCompaction(
 
   const timeBy = (draw: () => string): string => pending?.time ?? ownTimeOf(metadata, 'compaction', draw);
   const foreseenTime = timeBy(() => nextInstantTime(session.clock, timeline, table.timeline.newestTime));
-  const before = totalOf(slices.map(footprintOf));
+  const before = totalOf(slices.map(totalsOfSlice));
   return {
     work: {
       plan: { step: STEP, instant: pending?.time ?? null, ...before },

@@ -6,11 +6,11 @@ import {
 } from '@laketender/table-format/metadata-table/metadata-table';
 import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { archiveTimeline } from '../archival/archive-timeline.ts';
-import type { ArchivalRetention } from '../archival/choose-instants.ts';
-import { deltaCommitsSinceCompaction } from '../archival/limits.ts';
-import { Steps } from '../archival/steps.ts';
+import { archiveTimeline } from '../archiver/archive-timeline.ts';
+import type { ArchivalRetention } from '../archiver/choose-instants.ts';
+import { deltaCommitsSinceCompaction } from '../archiver/limits.ts';
 import { executionOn } from '../service/execution.ts';
+import { Steps } from '../service/locked-steps.ts';
 import { plannerOf } from '../service/planning.ts';
 import type { UpkeepSteps } from './receipt.ts';
 import { stageCleaning } from './stage-cleaning.ts';

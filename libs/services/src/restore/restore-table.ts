@@ -1,14 +1,15 @@
+import { startMeter } from '@laketender/engine/run/cost';
 import { checkDeclaredIndex, refuseOutsideLocations } from '@laketender/engine/run/declared-index';
+import { totalsOfFiles } from '@laketender/engine/run/file-totals';
 import type { RestoreSettings, RunOptions } from '@laketender/engine/run/options';
-import { startMeter, type Outcome, type ServicePlan } from '@laketender/engine/run/outcome';
 import { openStorage } from '@laketender/storage/open-storage';
 import { LivenessWatch } from '@laketender/table-format/rollback/liveness';
 import { Survey } from '@laketender/table-format/rollback/survey';
 import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
-import { footprintOfFiles } from '../rollback/footprint.ts';
 import type { RestoreReceipt, RestoreSummary } from '../rollback/receipt.ts';
 import { executionOn, tidy } from '../service/execution.ts';
+import type { Outcome, ServicePlan } from '../service/outcome.ts';
 import { checkNativeRestore } from './restore-obstacles.ts';
 import type { StagedRestore } from './restore-plan.ts';
 import { runRestore } from './run-restore.ts';
@@ -63,7 +64,7 @@ async function restoreNatively(
     const receipt: RestoreReceipt = {
       ...{ service: 'restore', engine: 'native', instant: time, plannedBy: staged.plannedBy },
       ...{ rolledBackAttempt: staged.pending?.state === 'inflight', verified: true, savepoint, undone },
-      ...{ before: { files, bytes }, after: footprintOfFiles(rollbackLogs), ...cost() },
+      ...{ before: { files, bytes }, after: totalsOfFiles(rollbackLogs), ...cost() },
     };
     return { status: 'done', plans: [{ ...summaryOf(staged), instant: time }], receipts: [receipt] };
   });
@@ -83,6 +84,6 @@ function summaryOf({ pending, savepoint, undone, rollbackFiles }: StagedRestore)
     instant: pending?.time ?? null,
     savepoint,
     undone: undone.map(({ commitTime, action }) => ({ time: commitTime, action })),
-    ...footprintOfFiles(rollbackFiles.files),
+    ...totalsOfFiles(rollbackFiles.files),
   };
 }

@@ -1,11 +1,11 @@
-import type { ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
+import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 
 export interface UndoneInstant {
   time: string;
   action: string;
 }
 
-/** A planned rollback. Its footprint is the files that it deletes. */
+/** A planned rollback. Its totals count the files that it deletes. */
 export interface RollbackSummary extends ServicePlan {
   rolledBack: UndoneInstant;
   /** How many logs with rollback blocks the rollback adds. Only table version 6 needs them. */
@@ -25,7 +25,7 @@ export interface RollbackReceipt extends ServiceReceipt {
   reachedMetadataTable: boolean;
 }
 
-/** A planned restore. Its footprint is the files that it deletes. */
+/** A planned restore. Its totals count the files that it deletes. */
 export interface RestoreSummary extends ServicePlan {
   savepoint: string;
   /** Newest first. */

@@ -1,6 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
+import { startMeter } from '@laketender/engine/run/cost';
 import { checkDeclaredIndex } from '@laketender/engine/run/declared-index';
-import { startMeter, type Outcome, type ServicePlan } from '@laketender/engine/run/outcome';
+import { totalsOfFiles } from '@laketender/engine/run/file-totals';
 import { openStorage } from '@laketender/storage/open-storage';
 import type { RollbackFiles } from '@laketender/table-format/instants/rollback-files';
 import { LivenessWatch } from '@laketender/table-format/rollback/liveness';
@@ -14,8 +15,8 @@ import type { RollbackTarget } from '@laketender/table-format/rollback/targets';
 import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
+import type { Outcome, ServicePlan } from '../service/outcome.ts';
 import { awaitVerdict, chooseRollbacks, judge, type RollbackChoice, type RollbackOptions } from './choice.ts';
-import { footprintOfFiles } from './footprint.ts';
 import type { RollbackReceipt, RollbackSummary } from './receipt.ts';
 
 export type { RollbackOptions };
@@ -118,8 +119,8 @@ function receiptOf(
     rolledBack: { time, action },
     planKept: kind === 'compaction',
     reachedMetadataTable: result.reachedMetadataTable,
-    before: footprintOfFiles(result.rollbackFiles.files),
-    after: footprintOfFiles(result.rollbackLogs),
+    before: totalsOfFiles(result.rollbackFiles.files),
+    after: totalsOfFiles(result.rollbackLogs),
   };
 }
 
@@ -130,7 +131,7 @@ function summaryOf(
   return {
     instant: rollback?.instant.time ?? null,
     rolledBack: { time, action },
-    ...footprintOfFiles(files),
+    ...totalsOfFiles(files),
     rollbackLogs: slices.filter(({ uncancelled }) => uncancelled.length > 0).length,
   };
 }

@@ -1,6 +1,6 @@
 import { LaketenderError } from '@laketender/common/errors';
+import { startMeter } from '@laketender/engine/run/cost';
 import type { RunOptions } from '@laketender/engine/run/options';
-import { startMeter } from '@laketender/engine/run/outcome';
 import {
   encodeSavepoint,
   readSavepoint,

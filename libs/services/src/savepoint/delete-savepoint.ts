@@ -1,6 +1,6 @@
 import { LaketenderError, RefusedError } from '@laketender/common/errors';
+import { startMeter } from '@laketender/engine/run/cost';
 import type { RunOptions } from '@laketender/engine/run/options';
-import { startMeter } from '@laketender/engine/run/outcome';
 import { readSavepoint, savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
 import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';

@@ -1,4 +1,4 @@
-import type { Cost } from '@laketender/engine/run/outcome';
+import type { Cost } from '@laketender/engine/run/cost';
 import type { SavepointOutcome, SavepointReceipt, SavepointSummary } from './receipt.ts';
 
 export function doneWith(

@@ -1,6 +1,7 @@
-import type { Footprint, Outcome, ServicePlan, ServiceReceipt } from '@laketender/engine/run/outcome';
+import type { FileTotals } from '@laketender/engine/run/file-totals';
+import type { Outcome, ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 
-/** A savepoint. Its footprint is the files that it keeps. */
+/** A savepoint. Its totals count the files that it keeps. */
 export interface SavepointSummary extends ServicePlan {
   /** The instant time of the write that the savepoint keeps restorable. */
   instant: string;
@@ -18,8 +19,8 @@ export interface SavepointReceipt extends ServiceReceipt {
   instant: string;
   change: 'created' | 'deleted';
   /** The files that the savepoint kept before the change, and after it. */
-  before: Footprint;
-  after: Footprint;
+  before: FileTotals;
+  after: FileTotals;
 }
 
 export type SavepointOutcome = Outcome<SavepointSummary, SavepointReceipt>;

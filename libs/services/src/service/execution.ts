@@ -1,8 +1,8 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { DEFAULT_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
+import { startMeter, type Cost } from '@laketender/engine/run/cost';
 import type { RunOptions } from '@laketender/engine/run/options';
-import { startMeter, type Cost } from '@laketender/engine/run/outcome';
 import {
   openForService,
   recoverAbandonedLock,

@@ -6,7 +6,7 @@ import { parseLocation } from '@laketender/storage/location';
 import { DEFAULT_TIMING, type Timing } from '@laketender/table-format/lock/timing';
 import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { executionOn, type Execution } from '../service/execution.ts';
-import { Driver, type Step } from './driver.ts';
+import { Driver, type Step } from './driver-process.ts';
 import { guardsFor, guardsForBundle, type HudiOptions } from './guards.ts';
 import { findInstallation, type Installation } from './installation.ts';
 import type { SparkApplication, SparkReceipt } from './receipt.ts';

@@ -1,12 +1,12 @@
+import { archiveOnSpark } from '../archival/spark.ts';
+import { cleanOnSpark } from '../cleaning/spark.ts';
+import { clusterOnSpark } from '../clustering/spark.ts';
+import { compactOnSpark } from '../compaction/spark.ts';
 import type { EngineRequest } from '../executor/request.ts';
+import { restoreOnSpark } from '../restore/spark.ts';
+import { rollBackOnSpark } from '../rollback/spark.ts';
 import { SparkJob } from './job.ts';
-import { archiveOnSpark } from './services/archival.ts';
-import { cleanOnSpark } from './services/cleaning.ts';
-import { clusterOnSpark } from './services/clustering.ts';
-import { compactOnSpark } from './services/compaction.ts';
-import type { SparkOutcome } from './services/outcome.ts';
-import { restoreOnSpark } from './services/restore.ts';
-import { rollBackOnSpark } from './services/rollback.ts';
+import type { SparkOutcome } from './outcome.ts';
 import { refuseSlowClock } from './writers-zone.ts';
 
 /** Runs a service with Hudi's own code. We plan, hold the lock and verify, and Hudi executes and commits. */

@@ -1,4 +1,4 @@
-import type { ServiceReceipt } from '@laketender/engine/run/outcome';
+import type { ServiceReceipt } from '../service/outcome.ts';
 
 /** How Hudi's result was verified, strictest first. docs/guides/spark.md says what each method proves. */
 type VerificationMethod = 'merge' | 'keys' | 'footers' | 'plan' | 'timeline';

@@ -1,7 +1,7 @@
 import { sumOfRows, type RowSummary } from '@laketender/engine/base-file/checksum';
 import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
-import { footprintOf, totalOf, type Footprint } from '@laketender/engine/run/outcome';
+import { totalOf, totalsOfSlice, type FileTotals } from '@laketender/engine/run/file-totals';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
@@ -11,8 +11,8 @@ import { partsOf } from '../spark/verification/verify-rewrite.ts';
 import type { TrialComparison, TrialDifference } from './report.ts';
 
 export interface Comparison extends Pick<TrialComparison, 'differingKeys' | 'examples'> {
-  native: RowSummary & Footprint;
-  spark: RowSummary & Footprint;
+  native: RowSummary & FileTotals;
+  spark: RowSummary & FileTotals;
 }
 
 const EXAMPLES = 10;
@@ -39,8 +39,8 @@ export async function compareResults(
     return { left, right, count, examples: named };
   });
   return {
-    native: { ...sumOfRows(found.map(({ left }) => left)), ...totalOf(native.slices.map(footprintOf)) },
-    spark: { ...sumOfRows(found.map(({ right }) => right)), ...totalOf(spark.slices.map(footprintOf)) },
+    native: { ...sumOfRows(found.map(({ left }) => left)), ...totalOf(native.slices.map(totalsOfSlice)) },
+    spark: { ...sumOfRows(found.map(({ right }) => right)), ...totalOf(spark.slices.map(totalsOfSlice)) },
     differingKeys: found.reduce((sum, { count }) => sum + count, 0),
     examples: found.flatMap(({ examples }) => examples).slice(0, EXAMPLES),
   };

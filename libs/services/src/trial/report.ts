@@ -1,6 +1,6 @@
 import type { RowSummary } from '@laketender/engine/base-file/checksum';
+import type { FileTotals } from '@laketender/engine/run/file-totals';
 import type { ClusteringSettings, CompactionSettings, RunOptions } from '@laketender/engine/run/options';
-import type { Footprint } from '@laketender/engine/run/outcome';
 import type { SparkApplication } from '../spark/receipt.ts';
 
 export interface TrialOptions
@@ -24,7 +24,7 @@ export interface TrialComparison {
   status: 'same' | 'different';
   service: 'compaction' | 'clustering';
   /** What was copied. `instant` is the table's pending plan, or null for the plan that a run would make. */
-  inputs: Footprint & { instant: string | null; fileGroups: number };
+  inputs: FileTotals & { instant: string | null; fileGroups: number };
   native: TrialResult;
   spark: TrialResult & SparkApplication;
   /** How many record keys have different rows on the two engines. */
@@ -33,7 +33,7 @@ export interface TrialComparison {
   examples: TrialDifference[];
 }
 
-export interface TrialResult extends RowSummary, Footprint {
+export interface TrialResult extends RowSummary, FileTotals {
   wallMs: number;
 }
 

@@ -1,6 +1,6 @@
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import { hasBuckets } from '@laketender/engine/run/declared-index';
-import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
+import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import { sortOrderOf } from '@laketender/engine/sort/sort-order';
 import type { FileGroup, FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { resolveClock } from '@laketender/table-format/table/clock';
@@ -65,7 +65,7 @@ async function clusteringOf(
   const order = sortOrderOf(shape, pending?.plan.sortBy ?? options.sortBy ?? [], options.layout ?? 'linear');
   const planner = new Planner(options, order, await resolveClock(table));
   const all = pending ? await groupsOfPlan(table, pending) : (await planner.choose(table, groups)).groups;
-  const bytesOf = (group: SliceGroup): number => totalOf(group.slices.map(footprintOf)).bytes;
+  const bytesOf = (group: SliceGroup): number => totalOf(group.slices.map(totalsOfSlice)).bytes;
   const chosen = withinBytes(all, bytesOf, options.maxBytes);
   if (chosen.length === 0) return 'No file group needs clustering.';
   return {

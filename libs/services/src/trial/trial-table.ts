@@ -2,8 +2,9 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { RefusedError } from '@laketender/common/errors';
 import { shapeOf } from '@laketender/engine/merge/table-shape';
+import { startMeter } from '@laketender/engine/run/cost';
+import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { RunOptions } from '@laketender/engine/run/options';
-import { footprintOf, startMeter, totalOf } from '@laketender/engine/run/outcome';
 import { makeScratchFolder } from '@laketender/storage/local/scratch';
 import { StorageError } from '@laketender/storage/storage-error';
 import { latestSliceOf } from '@laketender/table-format/file-group/file-slice';
@@ -11,14 +12,14 @@ import { nextInstantTime, resolveClock } from '@laketender/table-format/table/cl
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { executePlan as clusterNatively } from '../clustering/execute-plan.ts';
 import { pendingClusterings } from '../clustering/pending-plan.ts';
+import { runClustering } from '../clustering/spark.ts';
 import { executePlan as compactNatively } from '../compaction/execute-plan.ts';
+import { runCompaction } from '../compaction/spark.ts';
 import { executionOn, type Execution } from '../service/execution.ts';
+import { checkedGroupsOf } from '../spark/input-checks.ts';
 import { findInstallation } from '../spark/installation.ts';
 import { SparkJob } from '../spark/job.ts';
 import type { SparkApplication } from '../spark/receipt.ts';
-import { runClustering } from '../spark/services/clustering.ts';
-import { runCompaction } from '../spark/services/compaction.ts';
-import { checkedGroupsOf } from '../spark/services/inputs.ts';
 import { compareResults } from './compare-results.ts';
 import { copyInputs } from './copy-inputs.ts';
 import type { TrialComparison, TrialOptions, TrialReport } from './report.ts';
@@ -43,7 +44,7 @@ export async function trialTable(location: string, options: TrialOptions): Promi
   const inputs = {
     instant: plan.pending,
     fileGroups: plan.slices.length,
-    ...totalOf(plan.slices.map(footprintOf)),
+    ...totalOf(plan.slices.map(totalsOfSlice)),
   };
   const time = plan.pending ?? nextInstantTime(await resolveClock(table), table.timeline);
   const scratch = await makeScratch(options.scratch, table.storage.location);

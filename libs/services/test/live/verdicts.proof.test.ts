@@ -8,7 +8,7 @@ import { IS_LONG, sampleOf, SEED } from '../../../../testing/proof/form.ts';
 import { Random } from '../../../../testing/proof/random.ts';
 import { RELEASES, StockHudi } from '../../../../testing/stock-hudi.ts';
 import { copyOfTable, scratchFolder } from '../../../../testing/tables.ts';
-import { repairTable } from '../../src/doctor/repair.ts';
+import { repairTable } from '../../src/repair/run-repair.ts';
 import { commitPointOf, freezeAt } from '../proof/faults.ts';
 import { Rehearsal } from '../proof/rehearsal.ts';
 import { SCENARIOS } from '../proof/scenarios.ts';

@@ -3,7 +3,7 @@ import { RuleSettings } from '@laketender/engine/merge/rule-settings';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { hasBuckets } from '@laketender/table-format/writers/writer-signs';
-import { faultIn } from '../examine.ts';
+import { faultIn } from '../run-checks.ts';
 
 /**
  * Returns a clause that says why the table's duplicate rows cannot be removed, or undefined if they can.

@@ -6,8 +6,8 @@ import { readMarkers } from '@laketender/table-format/rollback/marked-files';
 import { overtakerOf } from '@laketender/table-format/rollback/overtaking';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { HOUR, lasting } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
+import { HOUR, describeDuration } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 /**
@@ -23,8 +23,8 @@ const FORCE =
 
 export const abandonedWrite: Check = {
   rule: 'abandoned-write',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const table = await context.table();
     const violations = await lateCommitViolations(context);
     // Newest first, which is the order in which to roll them back.
@@ -87,8 +87,8 @@ async function signsOfFailure(
   if (pulse.is === 'absent' && silentMs < DEFAULT_TIMING.hudiExpiryMs) return undefined;
   const silence =
     pulse.is === 'expired'
-      ? `Its heartbeat stopped ${lasting(silentMs)} ago`
-      : `It has had no heartbeat and changed nothing for ${lasting(silentMs)}`;
+      ? `Its heartbeat stopped ${describeDuration(silentMs)} ago`
+      : `It has had no heartbeat and changed nothing for ${describeDuration(silentMs)}`;
   const overtaker = await overtakerOf(table, instant);
   if (overtaker !== null)
     return { evidence: `${silence}, and the later write ${overtaker} has completed.`, mayRecommit: false };

@@ -1,11 +1,11 @@
 import { instantTimeOf } from '@laketender/table-format/table/clock';
-import { chooseInstants } from '../../archival/choose-instants.ts';
+import { chooseInstants } from '../../archiver/choose-instants.ts';
 import {
   deltaCommitsSinceCompaction,
   pendingLimit,
   savepointLimit,
   type ArchivalLimit,
-} from '../../archival/limits.ts';
+} from '../../archiver/limits.ts';
 import { DOCTOR_DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
 import type { Check, Violation } from '../violation.ts';
 
@@ -41,10 +41,10 @@ const ADVICE: Partial<Record<ArchivalLimit['rule'], Advice>> = {
 
 export const archivalBlocked: Check = {
   rule: 'archival-blocked',
-  isCheap: true,
+  isQuick: true,
   // The check depends only on a timeline's length, so one reading is enough.
   isSteady: true,
-  async examine(context) {
+  async run(context) {
     const { keepMax = DOCTOR_DEFAULTS.keepMax, keepHours } = context.given;
     const { timeline } = await context.table();
     const metadata = await context.metadata();

@@ -13,8 +13,8 @@ const BUCKET = /^0000\d{4}(?=-)/;
 
 export const badLayout: Check = {
   rule: 'bad-layout',
-  isCheap: false,
-  async examine(context) {
+  isQuick: false,
+  async run(context) {
     const { table, groups } = await context.inventory();
     const live = groups.filter(({ replacedBy, slices }) => !replacedBy && slices.length > 0);
     if (await hasBuckets(table, live)) return ofBuckets(context);

@@ -11,8 +11,8 @@ import type { Check, Violation } from '../violation.ts';
 
 export const badProperties: Check = {
   rule: 'bad-properties',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const { storage, given } = context;
     const bytes = await readIfPresent(storage, PROPERTIES);
     const fault = faultOf(bytes);

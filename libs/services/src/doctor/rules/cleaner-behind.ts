@@ -3,17 +3,17 @@ import { joinPath } from '@laketender/storage/storage';
 import { cleansOf } from '@laketender/table-format/instants/clean-plan';
 import { obsoleteSlices, type ObsoleteSlice } from '../../cleaning/obsolete-slices.ts';
 import { boundaryOf } from '../../cleaning/retention.ts';
-import { HOUR } from '../ages.ts';
 import { cleanerPolicyOf, lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
+import { HOUR } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 const WINDOWS = 3;
 
 export const cleanerBehind: Check = {
   rule: 'cleaner-behind',
-  isCheap: false,
-  async examine(context) {
+  isQuick: false,
+  async run(context) {
     const inventory = await context.inventory();
     const { table } = inventory;
     // A pending clean is either running or stalled, and neither is this rule's concern.

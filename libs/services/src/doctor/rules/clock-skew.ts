@@ -1,13 +1,13 @@
 import { observedOffset, wallTimeOf, zoneOffsets } from '@laketender/table-format/table/clock';
-import { HOUR, lasting, MINUTE } from '../ages.ts';
+import { HOUR, describeDuration, MINUTE } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 const MAX_AHEAD_MS = 5 * MINUTE;
 
 export const clockSkew: Check = {
   rule: 'clock-skew',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const table = await context.table();
     const { timezone } = context.given;
     const isUtc = table.config.timelineZone === 'UTC';
@@ -41,7 +41,7 @@ export const clockSkew: Check = {
         subject: 'future',
         severity: 'high',
         summary: 'The newest instant lies in the future.',
-        evidence: `${newest} is ${lasting(ahead)} ahead of now, in ${isElsewhere ? "the writers' zone" : zone}.`,
+        evidence: `${newest} is ${describeDuration(ahead)} ahead of now, in ${isElsewhere ? "the writers' zone" : zone}.`,
         cause:
           "A writer's clock is fast, or it runs in a zone further east. Writes that follow get earlier instants, and incremental readers miss them.",
         remedy:

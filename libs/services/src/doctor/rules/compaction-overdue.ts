@@ -3,16 +3,16 @@ import { joinPath } from '@laketender/storage/storage';
 import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
 import { fileGroupKey, logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
-import { lasting } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
+import { describeDuration } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 const MAX_LOGS = 10;
 
 export const compactionOverdue: Check = {
   rule: 'compaction-overdue',
-  isCheap: false,
-  async examine(context) {
+  isQuick: false,
+  async run(context) {
     const { table, groups } = await context.inventory();
     const { timeline } = table;
     const claimed = new Set<string>();
@@ -70,7 +70,7 @@ async function whyOverdue(
           timeline.isCommitted(time),
         )
       ).blocks.length > 0;
-    if (isCommitted) return `a log that was committed ${lasting(age)} ago`;
+    if (isCommitted) return `a log that was committed ${describeDuration(age)} ago`;
   }
   return undefined;
 }

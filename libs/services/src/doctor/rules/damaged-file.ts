@@ -11,7 +11,7 @@ import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { compareText } from '@laketender/table-format/timeline/instant';
 import { twinsAmong, type DataFile } from '../data-files.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import { faultIn } from '../examine.ts';
+import { faultIn } from '../run-checks.ts';
 import { ALL_WORK, type Check, type Violation } from '../violation.ts';
 
 const CONCURRENCY = 8;
@@ -20,8 +20,8 @@ const PUT_BACK =
 
 export const damagedFile: Check = {
   rule: 'damaged-file',
-  isCheap: false,
-  async examine(context) {
+  isQuick: false,
+  async run(context) {
     const { files } = await context.dataFiles();
     const violations = [
       ...(await ofBaseFiles(context, files)),
@@ -35,8 +35,8 @@ export const damagedFile: Check = {
 
 export const unownedFiles: Check = {
   rule: 'damaged-file',
-  isCheap: false,
-  async examine(context) {
+  isQuick: false,
+  async run(context) {
     const { files } = await context.dataFiles();
     const violations = [...ofUnowned(await context.table(), files), ...files.flatMap(ofUnknown)];
     return violations.sort((a, b) => compareText(a.subject, b.subject));

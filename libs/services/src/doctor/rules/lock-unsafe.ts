@@ -7,9 +7,9 @@ import { describeOwner, hasExited } from '@laketender/table-format/lock/owner';
 import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import { momentOf } from '@laketender/table-format/table/clock';
 import { HEARTBEAT_FOLDER } from '@laketender/table-format/timeline/heartbeat';
-import { HOUR, lasting, MINUTE } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import { faultIn } from '../examine.ts';
+import { HOUR, describeDuration, MINUTE } from '../durations.ts';
+import { faultIn } from '../run-checks.ts';
 import type { Check, Violation } from '../violation.ts';
 
 const DEFAULT_LOCK = '.hoodie/lock';
@@ -21,8 +21,8 @@ const DECLARE = 'Give every writer one lock provider that Laketender supports, a
 
 export const lockUnsafe: Check = {
   rule: 'lock-unsafe',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const usual = await readOwnedFile(context.storage, DEFAULT_LOCK);
     return [...(await ofDeclaration(context, usual)), ...(await ofLockFiles(context, usual))];
   },
@@ -66,7 +66,7 @@ async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null
     if (file && !file.owner && file.modifiedMs > Math.max(context.now - ACTIVE_FOR, given.declaredAt ?? 0))
       return unsafe(
         'A writer takes another lock than the declared one.',
-        `The declared lock is ${provider}, but a writer took ${path} ${lasting(context.now - file.modifiedMs)} ago.`,
+        `The declared lock is ${provider}, but a writer took ${path} ${describeDuration(context.now - file.modifiedMs)} ago.`,
       );
   }
   return [];
@@ -104,7 +104,7 @@ async function ofLockFiles(context: DiagnosticContext, usual: OwnedFile | null):
       subject: place.name,
       severity: 'high',
       summary: 'A lock is held by nobody alive, so every writer waits for it and then fails.',
-      evidence: `${place.name} was taken ${lasting(context.now - file.modifiedMs)} ago, ${why}.`,
+      evidence: `${place.name} was taken ${describeDuration(context.now - file.modifiedMs)} ago, ${why}.`,
       cause: "Its holder was killed, and Hudi's file system lock does not expire by default.",
       remedy: 'Make sure that no writer is running, and break the lock.',
       fix: { kind: 'break-lock', path: place.path },

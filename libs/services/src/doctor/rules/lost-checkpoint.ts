@@ -1,13 +1,13 @@
 import { momentOf } from '@laketender/table-format/table/clock';
 import { whyUndone } from '@laketender/table-format/time-travel/undone-checkpoint';
-import { HOUR } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
+import { HOUR } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 export const lostCheckpoint: Check = {
   rule: 'retention-too-short',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const violations: Violation[] = [];
     for (const { name, instant } of context.given.checkpoints ?? []) {
       const problem = await whyOffTimeline(context, instant);

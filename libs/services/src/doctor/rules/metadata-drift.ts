@@ -21,8 +21,8 @@ const REBUILD =
 
 export const metadataDrift: Check = {
   rule: 'metadata-drift',
-  isCheap: false,
-  async examine(context) {
+  isQuick: false,
+  async run(context) {
     const table = await context.table();
     const isRestoring = table.timeline.instants.some(
       ({ action, state }) => action === 'restore' && state !== 'completed',

@@ -2,9 +2,9 @@ import { groupBy } from '@laketender/common/group-by';
 import { joinPath } from '@laketender/storage/storage';
 import { archivedReplacements } from '@laketender/table-format/archive/archived-replacements';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
-import { HOUR } from '../ages.ts';
 import type { DataFile } from '../data-files.ts';
 import { DOCTOR_DEFAULTS, type DiagnosticContext } from '../diagnostic-context.ts';
+import { HOUR } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 /** Hudi's default distance between the two bounds of archival. */
@@ -12,8 +12,8 @@ const SLACK = 10;
 
 export const replacedFilesReturned: Check = {
   rule: 'replaced-files-remain',
-  isCheap: false,
-  examine: async (context) => ofArchived(context, await committedFilesByGroup(context)),
+  isQuick: false,
+  run: async (context) => ofArchived(context, await committedFilesByGroup(context)),
 };
 
 /**
@@ -22,8 +22,8 @@ export const replacedFilesReturned: Check = {
  */
 export const replacedLogsReturned: Check = {
   rule: 'replaced-files-remain',
-  isCheap: false,
-  async examine(context) {
+  isQuick: false,
+  async run(context) {
     const { timeline } = await context.table();
     const byGroup = await committedFilesByGroup(context);
     for (const write of timeline.completedWrites) {
@@ -37,8 +37,8 @@ export const replacedLogsReturned: Check = {
 
 export const replacedFilesRemain: Check = {
   rule: 'replaced-files-remain',
-  isCheap: false,
-  examine: async (context) => ofActive(context, await committedFilesByGroup(context)),
+  isQuick: false,
+  run: async (context) => ofActive(context, await committedFilesByGroup(context)),
 };
 
 async function committedFilesByGroup(context: DiagnosticContext): Promise<Map<string, DataFile[]>> {

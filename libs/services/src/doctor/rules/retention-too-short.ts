@@ -2,9 +2,9 @@ import { boundaryOfPlan } from '@laketender/table-format/instants/clean-metadata
 import { cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
 import { instantTimeOf, momentOf } from '@laketender/table-format/table/clock';
 import { boundaryOf } from '../../cleaning/retention.ts';
-import { HOUR } from '../ages.ts';
 import { lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
+import { HOUR } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 interface Reader {
@@ -26,8 +26,8 @@ const WRITERS_CLEANER =
 
 export const retentionTooShort: Check = {
   rule: 'retention-too-short',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const readers = await readersOf(context);
     if (readers.length === 0) return [];
     const { completedWrites } = (await context.table()).timeline;

@@ -8,8 +8,8 @@ import { readReplaceRequest } from '@laketender/table-format/instants/replace-re
 import { readMarkers } from '@laketender/table-format/rollback/marked-files';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { HOUR, lasting, MINUTE } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
+import { HOUR, describeDuration, MINUTE } from '../durations.ts';
 import type { Check, Fix, Violation } from '../violation.ts';
 
 const MAX_IDLE_MS = 30 * MINUTE;
@@ -25,8 +25,8 @@ const SERVICES: Record<string, 'compaction' | 'clustering' | 'cleaning' | undefi
 
 export const stalledService: Check = {
   rule: 'stalled-service',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const table = await context.table();
     const violations: Violation[] = [];
     for (const instant of table.timeline.instants.filter(({ state }) => state !== 'completed')) {
@@ -50,7 +50,7 @@ export const stalledService: Check = {
           state === 'requested'
             ? 'A table service was planned, and nothing runs it.'
             : 'A table service was begun, and has stopped.',
-        evidence: `The ${service ?? 'log compaction'} ${time} has been pending for ${lasting(age)}, with no live heartbeat and no new file in ${lasting(MAX_IDLE_MS)}.`,
+        evidence: `The ${service ?? 'log compaction'} ${time} has been pending for ${describeDuration(age)}, with no live heartbeat and no new file in ${describeDuration(MAX_IDLE_MS)}.`,
         cause: `${state === 'requested' ? 'A writer plans this service, and no job executes the plans.' : 'The job that ran it died.'} It holds back archival and cleaning, and a pending clustering rejects updates.`,
         remedy:
           'If another system runs it, make sure that its job is dead. Then run the plan again, which first removes what the dead attempt wrote.',

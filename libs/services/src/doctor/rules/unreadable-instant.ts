@@ -6,9 +6,9 @@ import { readReplaceRequest } from '@laketender/table-format/instants/replace-re
 import { decodeRollbackPlan } from '@laketender/table-format/instants/rollback-records';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { compareText, isWrite, type Instant } from '@laketender/table-format/timeline/instant';
-import { lasting, MINUTE } from '../ages.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import { faultIn } from '../examine.ts';
+import { describeDuration, MINUTE } from '../durations.ts';
+import { faultIn } from '../run-checks.ts';
 import type { Check, Violation } from '../violation.ts';
 
 const GRACE = 10 * MINUTE;
@@ -34,8 +34,8 @@ const readCommit: Reader = ({ timeline }, instant) => timeline.commitMetadata(in
 
 export const unreadableInstant: Check = {
   rule: 'unreadable-instant',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const { timeline } = await context.table();
     const { readableBefore = '' } = context.given;
     const violations: Violation[] = [];
@@ -77,7 +77,7 @@ async function violationOf(context: DiagnosticContext, instant: Instant): Promis
   const fault = file.size > 0 && (await faultIn(DamagedFileError, () => read(table, instant, path)));
   if (fault === undefined) return undefined;
   if (!isCompleted && (await context.heartbeatOf(instant.time)).is === 'alive') return undefined;
-  const evidence = `${fault ? fault.message : `${path} is empty`}. It was written ${lasting(context.now - file.modifiedMs)} ago.`;
+  const evidence = `${fault ? fault.message : `${path} is empty`}. It was written ${describeDuration(context.now - file.modifiedMs)} ago.`;
   return { subject: path, evidence, cause: CAUSE, ...verdictOn(instant, path) };
 }
 

@@ -26,8 +26,8 @@ interface Plan {
 /** The cheap part of the `unsafe-plan` rule, which reads only the few `replacecommit`s since a plan. */
 export const overtakenPlan: Check = {
   rule: 'unsafe-plan',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const table = await context.table();
     const { completedWrites, pendingWrites } = table.timeline;
     const violations: Violation[] = [];
@@ -43,8 +43,8 @@ export const overtakenPlan: Check = {
 
 export const unsafePlan: Check = {
   rule: 'unsafe-plan',
-  isCheap: false,
-  async examine(context) {
+  isQuick: false,
+  async run(context) {
     const table = await context.table();
     const plans: Plan[] = [];
     const violations: Violation[] = [];

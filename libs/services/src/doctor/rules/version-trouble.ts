@@ -5,7 +5,7 @@ import { parseJavaProperties } from '@laketender/table-format/properties/java-pr
 import { PROPERTIES, readIfPresent } from '@laketender/table-format/properties/table-config';
 import { instantsOf } from '@laketender/table-format/timeline/instant';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import { faultIn } from '../examine.ts';
+import { faultIn } from '../run-checks.ts';
 import { ALL_WORK, type Check, type Violation } from '../violation.ts';
 
 const FINISH_UPGRADE =
@@ -13,8 +13,8 @@ const FINISH_UPGRADE =
 
 export const versionTrouble: Check = {
   rule: 'version-trouble',
-  isCheap: true,
-  async examine(context) {
+  isQuick: true,
+  async run(context) {
     const refusal = await faultIn(RefusedError, context.table);
     if (!refusal) return [...(await ofMetadataTable(context)), ...(await ofTimelines(context))];
     return [

@@ -5,8 +5,8 @@ import { VerificationError } from '@laketender/engine/base-file/write-base-file'
 import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import type { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { shapeOf, type TableShape } from '@laketender/engine/merge/table-shape';
+import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { SparkSettings } from '@laketender/engine/run/options';
-import { footprintOf, totalOf } from '@laketender/engine/run/outcome';
 import { fileNameOf, joinPath, withFile } from '@laketender/storage/storage';
 import { parseBaseFileName } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
@@ -53,7 +53,7 @@ export async function verifyRewrite(
   resources: Pick<Execution, 'memoryBytes' | 'signal'>,
 ): Promise<Verified> {
   const outputs = await checkedOutputsOf(table, rewrite);
-  const [before, after] = [totalOf(rewrite.inputs.map(footprintOf)), totalOf(outputs.map(footprintOf))];
+  const [before, after] = [totalOf(rewrite.inputs.map(totalsOfSlice)), totalOf(outputs.map(totalsOfSlice))];
   const counted = {
     before,
     after,

@@ -1,0 +1,26 @@
+import type { RunOptions } from '@laketender/engine/run/options';
+import { openWritableStorage } from '@laketender/storage/open-storage';
+import type { WritableStorage } from '@laketender/storage/storage';
+import { readOwnedFile } from '@laketender/table-format/lock/owned-file';
+import { fenceOut } from '@laketender/table-format/transaction/fence';
+import type { DiagnosticContext } from '../doctor/diagnostic-context.ts';
+
+/**
+ * Breaks a stale lock, which is the one repair that cannot hold the lock. It deletes the lock file only if
+ * that is the very file that was found stale. If the holder is a Laketender process, it is fenced out first,
+ * since it may only be frozen.
+ */
+export async function breakLock(
+  path: string,
+  table: WritableStorage,
+  { lock }: RunOptions,
+  { now }: DiagnosticContext,
+): Promise<Buffer | null> {
+  const isElsewhere = path === 'lock' && lock.provider === 'filesystem' && lock.path !== undefined;
+  const storage = isElsewhere ? openWritableStorage(lock.path ?? '') : table;
+  const found = await readOwnedFile(storage, path);
+  if (!found || found.modifiedMs >= now) return null;
+  if (found.owner) await fenceOut(table, found.owner.token);
+  await storage.deleteIfUnchanged(path, found.bytes);
+  return found.bytes;
+}
