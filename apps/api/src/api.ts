@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { isolateMounts } from '@laketender/storage/local/own-disk';
+import { isolateMounts } from '@laketender/storage/local/file-calls';
 import type { Log } from '@laketender/store/log';
 import { StandardSchemaValidationPipe, type LoggerService } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';

@@ -2,8 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '@laketender/common/errors';
 import type { TableRoots } from '@laketender/security/table-roots';
 import { HungMountError } from '@laketender/storage/local/mount-thread-limiter';
-import { networkMountOf } from '@laketender/storage/local/own-disk';
-import { parseLocation } from '@laketender/storage/location';
+import { storageProviderOf } from '@laketender/storage/location';
 import { openStorage } from '@laketender/storage/open-storage';
 import type { Log } from '@laketender/store/log';
 import { repeat } from '@laketender/store/loop';
@@ -124,10 +123,7 @@ export class Stalls {
 }
 
 function placeOf(path: string): string | undefined {
-  const location = parseLocation(path);
-  if (location.kind === 's3') return `The bucket ${location.bucket}`;
-  const mount = networkMountOf(path);
-  return mount && `The mount ${mount}`;
+  return storageProviderOf(path).failureDomainOf(path);
 }
 
 function isHungMount(error: unknown): boolean {

@@ -3,7 +3,7 @@ import { findingSchema } from '@laketender/contracts/decisions';
 import { isDoctorRule } from '@laketender/contracts/doctor';
 import { isLastingCode } from '@laketender/contracts/job-codes';
 import type { TableRoots } from '@laketender/security/table-roots';
-import { isolateMounts } from '@laketender/storage/local/own-disk';
+import { isolateMounts } from '@laketender/storage/local/file-calls';
 import { withLogFields, type Log } from '@laketender/store/log';
 import { repeat } from '@laketender/store/loop';
 import type { Consumer } from '@laketender/store/queues';

@@ -1,10 +1,11 @@
 import { readlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { LaketenderError } from '@laketender/common/errors';
+import { onFileThread } from '@laketender/storage/local/file-calls';
 import { kindsIn, realPathOf } from '@laketender/storage/local/local-reads';
-import { onFileThread } from '@laketender/storage/local/own-disk';
-import { normalizeLocation } from '@laketender/storage/location';
+import { normalizeLocation, storageProviderOf } from '@laketender/storage/location';
 import { openStorage } from '@laketender/storage/open-storage';
+import { schemeOf } from '@laketender/storage/scheme';
 import type { Storage } from '@laketender/storage/storage';
 import type { LockSpec } from '@laketender/table-format/lock/lock-spec';
 import { ConfinedStorage } from './confined-storage.ts';
@@ -20,7 +21,7 @@ export class OutsideRootsError extends LaketenderError {
   }
 }
 
-/** The folders and S3 prefixes in which the server may read and write tables and locks. */
+/** The folders and prefixes of object stores in which the server may read and write tables and locks. */
 export class TableRoots {
   /**
    * The roots that are being resolved, so that concurrent callers share the result. It is not cached
@@ -35,11 +36,11 @@ export class TableRoots {
   ) {}
 
   /**
-   * Returns the real path or canonical S3 URL of a location, and refuses one outside the roots. The location
+   * Returns the real path or canonical URL of a location, and refuses one outside the roots. The location
    * need not exist.
    */
   async resolve(location: string): Promise<string> {
-    const path = await placeOf(location);
+    const path = await canonicalLocationOf(location);
     if (!(await this.contains(path))) throw new OutsideRootsError(location);
     return path;
   }
@@ -47,7 +48,7 @@ export class TableRoots {
   /** As `resolve`, and also refuses a table that holds a link to somewhere outside the roots. */
   async resolveTable(location: string): Promise<string> {
     const path = await this.resolve(location);
-    if (this.roots && isAbsolute(path)) await this.checkLinksUnder(path, new Set());
+    if (this.roots && storageProviderOf(path).isLocal) await this.checkLinksUnder(path, new Set());
     return path;
   }
 
@@ -57,7 +58,7 @@ export class TableRoots {
    */
   async open(location: string): Promise<Storage> {
     const path = await this.resolve(location);
-    if (!this.roots || !isAbsolute(path)) return openStorage(path);
+    if (!this.roots || !storageProviderOf(path).isLocal) return openStorage(path);
     return new ConfinedStorage(openStorage(path), async (name) => {
       if (!`${await realPathOf(name).catch(() => realLocation(name))}/`.startsWith(`${path}/`))
         await this.resolve(name);
@@ -79,7 +80,7 @@ export class TableRoots {
     if (!roots) return Promise.resolve(true);
     return new Promise((resolve, reject) => {
       const checks = roots.map(async (root) => {
-        const place = await this.placeOfRoot(root);
+        const place = await this.resolveRoot(root);
         if (`${path}/`.startsWith(place.endsWith('/') ? place : `${place}/`)) resolve(true);
       });
       Promise.allSettled(checks)
@@ -88,8 +89,9 @@ export class TableRoots {
     });
   }
 
-  private placeOfRoot(root: string): Promise<string> {
-    const place = this.resolving.get(root) ?? placeOf(root).finally(() => this.resolving.delete(root));
+  private resolveRoot(root: string): Promise<string> {
+    const place =
+      this.resolving.get(root) ?? canonicalLocationOf(root).finally(() => this.resolving.delete(root));
     this.resolving.set(root, place);
     return place;
   }
@@ -106,12 +108,12 @@ export class TableRoots {
   }
 }
 
-async function placeOf(location: string): Promise<string> {
-  if (!isAbsolute(location) && !/^[a-z][a-z0-9+.-]+:\//i.test(location)) {
+async function canonicalLocationOf(location: string): Promise<string> {
+  if (!isAbsolute(location) && schemeOf(location) === undefined) {
     throw new UnusablePathError(`${location} is not an absolute path.`);
   }
   const normal = normalizeLocation(location);
-  return isAbsolute(normal) ? realLocation(normal) : normal;
+  return storageProviderOf(normal).isLocal ? realLocation(normal) : normal;
 }
 
 /**

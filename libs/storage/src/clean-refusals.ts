@@ -32,7 +32,7 @@ export async function withCleanRefusals<T>(work: () => Promise<T>): Promise<T> {
 }
 
 /** Wraps the storage so that the enclosing `withCleanRefusals`, if there is one, tracks its changes. */
-export function withChangesFollowed(storage: WritableStorage): WritableStorage {
+export function withChangesTracked(storage: WritableStorage): WritableStorage {
   const changes = current.getStore();
   if (!changes) return storage;
   return watchedStorage(storage, async ({ kind, path }, perform) => {

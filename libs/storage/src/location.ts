@@ -1,55 +1,32 @@
-import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { messageOf, NotATableError, RefusedError } from '@laketender/common/errors';
+import { NotATableError, RefusedError } from '@laketender/common/errors';
+import type { StorageProvider } from './provider.ts';
+import { STORAGE_PROVIDERS } from './registry.ts';
+import { schemeOf } from './scheme.ts';
 
-/** `prefix` has no slash at either end, and is empty for the whole bucket. */
-export type Location = { kind: 'local'; folder: string } | { kind: 's3'; bucket: string; prefix: string };
+const SCHEMES = STORAGE_PROVIDERS.flatMap(({ schemes }) => schemes.map((scheme) => `${scheme}://`));
+
+/** The forms that a location can take, for help texts and errors. */
+export const LOCATION_FORMS = `a folder, or a ${SCHEMES.slice(0, -1).join(', ')} or ${SCHEMES.at(-1)} URL`;
+
+/** Returns the provider of a folder or a URL. Refuses an unknown scheme, and names it in the error. */
+export function storageProviderOf(location: string): StorageProvider {
+  if (location === '') throw new NotATableError('The path of the table is empty.');
+  const scheme = schemeOf(location) ?? 'file';
+  const provider = STORAGE_PROVIDERS.find(({ schemes }) => schemes.includes(scheme));
+  if (provider) return provider;
+  throw new RefusedError(`${location}: ${scheme}:// storage is not supported. Give ${LOCATION_FORMS}.`);
+}
 
 /**
- * Returns the canonical form of a location: an absolute folder, or `s3://BUCKET/PREFIX`, with no slash at the
- * end. It touches no storage, so it follows no links.
+ * Returns the canonical form of a location, such as an absolute folder or `s3://BUCKET/PREFIX`. It touches no
+ * storage, so it follows no links.
  */
 export function normalizeLocation(location: string): string {
-  const parsed = parseLocation(location);
-  if (parsed.kind === 'local') return parsed.folder;
-  return parsed.prefix === '' ? `s3://${parsed.bucket}` : `s3://${parsed.bucket}/${parsed.prefix}`;
+  return storageProviderOf(location).normalize(location);
 }
 
-/**
- * Parses a folder, or a `file:`, `s3:` or `s3a:` URL. Refuses any other scheme, and names it in the error.
- */
-export function parseLocation(location: string): Location {
-  if (location === '') throw new NotATableError('The path of the table is empty.');
-  const scheme = /^([a-z][a-z0-9+.-]+):\//i.exec(location)?.[1]?.toLowerCase();
-  if (scheme === undefined) return { kind: 'local', folder: resolve(location) };
-  if (scheme === 'file') return { kind: 'local', folder: folderOfUrl(location) };
-  if (scheme === 's3' || scheme === 's3a') return parseS3Url(location);
-  throw new RefusedError(
-    `${location}: ${scheme}:// storage is not supported. Give a folder, or a file://, s3:// or s3a:// URL.`,
-  );
-}
-
-function folderOfUrl(url: string): string {
-  try {
-    return resolve(fileURLToPath(url));
-  } catch (error) {
-    throw new NotATableError(`${url} is not a valid file URL: ${messageOf(error)}`, { cause: error });
-  }
-}
-
-/** As in Hadoop, the path is taken as it stands: `%`, `?` and `#` are parts of the key. */
-function parseS3Url(url: string): Location {
-  const [, bucket = '', path = ''] = /^\w+:\/\/([^/]*)(.*)$/s.exec(url) ?? [];
-  // A secret key can hold a slash, and must stay out of our messages.
-  if (bucket.includes('@') || (bucket.includes(':') && path.includes('@'))) {
-    throw new NotATableError('An S3 URL must hold no credentials. Give them in the AWS variables.');
-  }
-  if (!/^[a-z0-9][\w.-]*$/i.test(bucket)) {
-    throw new NotATableError(`${url} names no valid bucket. Give s3://BUCKET/PATH.`);
-  }
-  const parts = path.split('/').filter((part) => part !== '');
-  if (parts.some((part) => part === '.' || part === '..' || part.includes('\0'))) {
-    throw new NotATableError(`${url} is not a valid S3 URL: its path must have no ".", ".." or NUL.`);
-  }
-  return { kind: 's3', bucket, prefix: parts.join('/') };
+/** Returns the locations that a base path, as a writer spells it, can mean. */
+export function locationsOfBasePath(basePath: string): string[] {
+  const locations = STORAGE_PROVIDERS.flatMap(({ hadoop }) => hadoop.locationsOf(basePath));
+  return locations.length > 0 ? [...new Set(locations)] : [basePath];
 }

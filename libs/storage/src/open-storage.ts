@@ -1,21 +1,17 @@
-import { withChangesFollowed } from './clean-refusals.ts';
-import { LocalStorage } from './local/local-storage.ts';
-import { parseLocation } from './location.ts';
-import { Bucket } from './s3/bucket.ts';
-import { S3Storage } from './s3/s3-storage.ts';
+import { withChangesTracked } from './clean-refusals.ts';
+import { storageProviderOf } from './location.ts';
+import type { StorageOptions } from './provider.ts';
 import type { Storage, WritableStorage } from './storage.ts';
 
-export function openStorage(location: string): Storage {
-  return storageAt(location);
+export function openStorage(location: string, options: StorageOptions = {}): Storage {
+  return storageAt(location, options);
 }
 
-export function openWritableStorage(location: string): WritableStorage {
-  return withChangesFollowed(storageAt(location));
+export function openWritableStorage(location: string, options: StorageOptions = {}): WritableStorage {
+  return withChangesTracked(storageAt(location, options));
 }
 
-function storageAt(location: string): WritableStorage {
-  const parsed = parseLocation(location);
-  return parsed.kind === 's3'
-    ? new S3Storage(new Bucket(parsed.bucket), parsed.prefix)
-    : new LocalStorage(parsed.folder);
+function storageAt(location: string, options: StorageOptions): WritableStorage {
+  const provider = storageProviderOf(location);
+  return provider.open(provider.normalize(location), options);
 }

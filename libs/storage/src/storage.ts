@@ -26,14 +26,17 @@ export interface Storage {
   localPath(path: string, spare: string, signal?: AbortSignal): Promise<string>;
   /**
    * The current time by the clock that dates the files, for working out their ages. It is this machine's time
-   * until the storage has shown its own: S3 does so in any response, and a disk on a write.
+   * until the storage has shown its own: an object store does so in any response, and a disk on a write.
    */
   now(): number;
   /** The same storage, rooted at a folder of this one. */
   within(folder: string): Storage;
 }
 
-/** Each write is durable when it resolves, creates missing folders, and is whole or absent to readers. */
+/**
+ * Each write is durable when it resolves, creates missing folders, and is whole or absent to readers. The
+ * provider of an object store implements the smaller `ObjectStore`, from which `ObjectStorage` derives this.
+ */
 export interface WritableStorage extends Storage {
   write(path: string, bytes: Uint8Array): Promise<void>;
   /** Writes the file only if it does not exist, and returns whether it wrote. */
@@ -53,7 +56,8 @@ export interface WritableStorage extends Storage {
   /** Deletes the file only if it holds these bytes. */
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void>;
   /**
-   * Sets a file's modification time, by default to now. A missing file is no error. S3 can set no other time.
+   * Sets a file's modification time, by default to now. A missing file is no error. An object store can set
+   * no other time.
    */
   touch(path: string, at?: Date): Promise<void>;
   makeFolder(folder: string): Promise<void>;

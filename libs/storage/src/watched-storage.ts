@@ -66,7 +66,7 @@ function wrap(
       await watch('delete-folder', folder, () => storage.deleteFolder(folder));
     },
   };
-  // The wrapper is a proxy, since the locks tell S3 from a local disk by the storage's class.
+  // The wrapper is a proxy, so that it keeps the capabilities of its storage, such as `VersionedStorage`.
   return new Proxy(storage, {
     get(target, name: keyof WritableStorage) {
       const member: unknown = Object.hasOwn(watched, name) ? watched[name] : Reflect.get(target, name);

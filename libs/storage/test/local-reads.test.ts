@@ -25,7 +25,7 @@ it.each([
   ['/mnt/data lake/cache/orders', true],
   ['/srv/orders', false],
 ])('says by the deepest and latest mount whether %s is on an own disk', (path, expected) => {
-  expect(mountOf(path, mountsIn(MOUNTS)).isOwnDisk).toBe(expected);
+  expect(mountOf(path, mountsIn(MOUNTS)).isLocalDisk).toBe(expected);
   expect(mountOf(path, mountsIn(''))).toBeUndefined();
 });
 
@@ -37,7 +37,7 @@ it.runIf(process.platform === 'linux')('finds the mount behind a chain of links,
   symlinkSync('loop', join(folder, 'loop'));
   expect(mountBehindLinks(join(folder, 'table/partition/file'))).toEqual({
     folder: '/proc/',
-    isOwnDisk: false,
+    isLocalDisk: false,
   });
   for (const name of ['table/other/file', 'loop'])
     expect(mountBehindLinks(join(folder, name))).toEqual(mountOf(folder));

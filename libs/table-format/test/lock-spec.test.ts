@@ -1,4 +1,4 @@
-import { NotATableError, RefusedError } from '@laketender/common/errors';
+import { RefusedError } from '@laketender/common/errors';
 import { normalizeLocation } from '@laketender/storage/location';
 import { expect, it } from 'vitest';
 import { checkLockSpec, parseLockSpec } from '../src/lock/lock-spec.ts';
@@ -34,25 +34,4 @@ it('derives the ZooKeeper path that Hudi 1.0.2 and 1.2.0 derive', async () => {
   expect(await implicitLockPaths(normalizeLocation('s3a://lake/trips/'))).toContain(
     '/tmp/52B6F91537859B95/lock_key',
   );
-});
-
-it.each([
-  ['S3A://lake//a/b/', 's3://lake/a/b'],
-  ['s3://lake/a%20b?c#d', 's3://lake/a%20b?c#d'],
-  ['s3://lake/', 's3://lake'],
-  ['file:///a%20b/', '/a b'],
-])('spells %s as %s', (location, spelling) => {
-  expect(normalizeLocation(location)).toBe(spelling);
-});
-
-it.each([
-  ['gs://lake/t', RefusedError, 'gs:// storage is not supported'],
-  ['hdfs:///t', RefusedError, 'hdfs:// storage is not supported'],
-  ['s3:///t', NotATableError, 'no valid bucket'],
-  ['s3://lake/a/../b', NotATableError, '".."'],
-  ['s3://key:secret@lake/t', NotATableError, /^An S3 URL must hold no credentials/],
-  ['s3://key:sec/ret@lake/t', NotATableError, /^An S3 URL must hold no credentials/],
-])('rejects the location %s', (location, kind, words) => {
-  expect(() => normalizeLocation(location)).toThrow(kind);
-  expect(() => normalizeLocation(location)).toThrow(words);
 });

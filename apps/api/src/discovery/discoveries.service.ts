@@ -11,6 +11,7 @@ import { OBSERVE } from '@laketender/contracts/profiles';
 import { slugSchema } from '@laketender/contracts/text';
 import type { Caller } from '@laketender/contracts/tokens';
 import { TableRoots } from '@laketender/security/table-roots';
+import { storageProviderOf } from '@laketender/storage/location';
 import { AT_ONCE } from '@laketender/store/clock';
 import type { DiscoveryRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
@@ -86,7 +87,7 @@ export class DiscoveriesService {
   /** Refuses up front the settings that would otherwise fail for each discovered table. */
   private async check({ root, rules }: DiscoverySettings): Promise<void> {
     const storage = await this.roots.open(root);
-    if (storage.location.startsWith('/') && !(await storage.stat(''))?.isFolder) {
+    if (storageProviderOf(storage.location).isLocal && !(await storage.stat(''))?.isFolder) {
       throw new UnprocessableEntityException(`${root} is not a folder.`);
     }
     for (const { profile = OBSERVE, overrides = {}, switches = [], lock, writer = {} } of rules) {

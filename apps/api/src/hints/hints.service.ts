@@ -1,6 +1,7 @@
 import { LaketenderError } from '@laketender/common/errors';
 import type { Hint, HintAnswer } from '@laketender/contracts/hints';
 import { TableRoots } from '@laketender/security/table-roots';
+import { locationsOfBasePath } from '@laketender/storage/location';
 import { AT_ONCE } from '@laketender/store/clock';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
@@ -18,7 +19,7 @@ export class HintsService {
    * about an unregistered table is not an error.
    */
   async take({ basePath }: Hint, caller: Teams): Promise<HintAnswer> {
-    const paths = await Promise.all(readingsOf(basePath).map((location) => this.placeOf(location)));
+    const paths = await Promise.all(locationsOfBasePath(basePath).map((location) => this.placeOf(location)));
     const { count } = await this.store.db.table.updateMany({
       where: { path: { in: paths.flat() }, ...tablesOf(caller) },
       data: { nextObservationAt: AT_ONCE },
@@ -37,13 +38,4 @@ export class HintsService {
       throw error;
     }
   }
-}
-
-/**
- * Returns the locations that a base path can mean. Hadoop writes a `file:` URL with nothing escaped, while
- * other tools escape it.
- */
-function readingsOf(basePath: string): string[] {
-  const location = basePath.replace(/^s3n:/i, 's3:');
-  return [...new Set([location, location.replace(/^file:(\/\/(localhost)?(?=\/))?/i, '')])];
 }

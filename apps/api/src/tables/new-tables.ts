@@ -1,5 +1,5 @@
 import type { Lock } from '@laketender/contracts/tables';
-import { parseLocation } from '@laketender/storage/location';
+import { storageProviderOf } from '@laketender/storage/location';
 import type { Store } from '@laketender/store/store';
 import { ConflictException } from '@nestjs/common';
 
@@ -13,7 +13,7 @@ export const TABLE_TYPES = {
 } as const;
 
 export function usualLockOf(path: string): Lock {
-  return { provider: parseLocation(path).kind === 's3' ? 'storage' : 'filesystem' };
+  return { provider: storageProviderOf(path).locks[0] };
 }
 
 export function columnsIn(names: string | string[] | undefined): string[] | undefined {

@@ -1,4 +1,5 @@
 import { messageOf } from '@laketender/common/errors';
+import { LOCATION_FORMS } from '@laketender/storage/location';
 import { parseLockSpec, type LockSpec } from '@laketender/table-format/lock/lock-spec';
 import { isInstantTime, isTimeZone } from '@laketender/table-format/table/clock';
 import { InvalidArgumentError, Option, type Command } from 'commander';
@@ -12,7 +13,7 @@ export interface ChangeFlags extends WriterFlags {
   json?: boolean;
 }
 
-export const TABLE_PATH = 'the table: a folder, or a file://, s3:// or s3a:// URL';
+export const TABLE_PATH = `the table: ${LOCATION_FORMS}`;
 const LOCKS =
   'filesystem, storage, zookeeper://HOST:PORT[,HOST:PORT][/BASE_PATH/LOCK_KEY], or none if nothing else writes to the table';
 /**

@@ -1,8 +1,7 @@
 import { basename } from 'node:path';
 import { LaketenderError, RefusedError } from '@laketender/common/errors';
 import type { RunOptions, SparkSettings } from '@laketender/engine/run/options';
-import { refuseForeignTable } from '@laketender/storage/local/ownership';
-import { parseLocation } from '@laketender/storage/location';
+import { storageProviderOf } from '@laketender/storage/location';
 import { DEFAULT_TIMING, type Timing } from '@laketender/table-format/lock/timing';
 import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { executionOn, type Execution } from '../service/execution.ts';
@@ -11,7 +10,7 @@ import { guardsFor, guardsForBundle, type HudiOptions } from './guards.ts';
 import { findInstallation, type Installation } from './installation.ts';
 import type { SparkApplication, SparkReceipt } from './receipt.ts';
 import { redactorFor } from './secrets.ts';
-import { hadoopPathOf, S3A_FILE_SYSTEM, submissionFor, type Submission } from './submission.ts';
+import { submissionFor, type Submission } from './submission.ts';
 import { refuseForbidden, withUserOptions } from './user-options.ts';
 import { jvmZoneFor } from './writers-zone.ts';
 
@@ -68,7 +67,7 @@ export class SparkJob {
       forHudi: true,
       isRestoring: service === 'restore',
     });
-    if (parseLocation(location).kind !== 's3') await refuseForeignTable(table.storage.location);
+    await storageProviderOf(location).hadoop.checkWritable?.(table.storage.location);
     withUserOptions(await guardsFor(table), installation.conf);
     return new SparkJob(await executionOn(table, options), service, installation, options);
   }
@@ -110,7 +109,8 @@ export class SparkJob {
       ...withUserOptions({ ...(await guardsFor(table)), ...this.bundleGuards }, this.installation.conf),
       ...settings,
     };
-    await this.run('open', { path: hadoopPathOf(table.storage.location), options });
+    const { location } = table.storage;
+    await this.run('open', { path: storageProviderOf(location).hadoop.urlOf(location), options });
   }
 
   /** Runs a step that commits nothing, so a cancellation can end it at once. */
@@ -139,10 +139,7 @@ function classesFor({ storage, config }: HudiTable): Record<string, string> {
   const payload = config.properties.get('hoodie.compaction.payload.class')?.trim();
   return {
     ...(payload && { [payload]: "It is the table's payload class: give its jar with --spark-jar." }),
-    ...(parseLocation(storage.location).kind === 's3' && {
-      [S3A_FILE_SYSTEM]:
-        "S3 needs the hadoop-aws jar that fits Spark's Hadoop, and its AWS SDK: give them with --spark-jar.",
-    }),
+    ...storageProviderOf(storage.location).hadoop.classes,
   };
 }
 

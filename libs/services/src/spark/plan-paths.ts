@@ -1,5 +1,4 @@
 import { RefusedError } from '@laketender/common/errors';
-import { parseLocation } from '@laketender/storage/location';
 import { readContainer } from '@laketender/table-format/avro/container';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
@@ -44,7 +43,6 @@ function isInside(location: string, path: string): boolean {
   if (path.split('/').includes('..')) return false;
   const [, host = '', absolute] = ABSOLUTE.exec(path) ?? [];
   if (absolute === undefined) return true;
-  const root = parseLocation(location);
-  const [bucket, folder] = root.kind === 's3' ? [root.bucket, `/${root.prefix}`] : ['', root.folder];
-  return [bucket, ''].includes(host) && absolute.startsWith(folder.replace(/\/?$/, '/'));
+  const [, rootHost = '', folder = ''] = ABSOLUTE.exec(location.replace(/\/?$/, '/')) ?? [];
+  return [rootHost, ''].includes(host) && absolute.startsWith(folder);
 }

@@ -1,6 +1,6 @@
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { RefusedError } from '@laketender/common/errors';
-import { parseLocation } from '@laketender/storage/location';
+import { storageProviderOf } from '@laketender/storage/location';
 import { isUrl, type Installation } from './installation.ts';
 import { isSecret } from './secrets.ts';
 
@@ -14,8 +14,6 @@ export interface Submission {
    */
   secretConf: Record<string, string>;
 }
-
-export const S3A_FILE_SYSTEM = 'org.apache.hadoop.fs.s3a.S3AFileSystem';
 
 const DRIVER = fileURLToPath(new URL('driver/main.py', import.meta.url));
 const REQUIRED = {
@@ -49,17 +47,6 @@ export function submissionFor(installation: Installation, location: string, name
 }
 
 /**
- * Returns a location as Hadoop spells it. Without a scheme, Hadoop would look for a folder on the cluster's
- * own file system.
- */
-export function hadoopPathOf(location: string): string {
-  const parsed = parseLocation(location);
-  return parsed.kind === 'local'
-    ? `file://${parsed.folder}`
-    : `s3a://${parsed.bucket}/${parsed.prefix}`.replace(/\/$/, '');
-}
-
-/**
  * Returns the Hudi setting that a key names, if any. Hudi also accepts its settings with `spark.` in front.
  */
 export function hudiKeyOf(key: string): string | undefined {
@@ -81,21 +68,8 @@ function sparkConfOf(conf: Record<string, string>): Record<string, string> {
   return Object.fromEntries(entries);
 }
 
-/**
- * Returns Hadoop's settings for S3. Spark passes the credentials in the AWS environment variables on to
- * Hadoop, but not the endpoint.
- */
+/** Returns Hadoop's settings for the table's storage, under the names by which Spark passes them on. */
 function storageConfOf(location: string): Record<string, string> {
-  if (parseLocation(location).kind !== 's3') return {};
-  const endpoint = process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL;
-  const region = process.env.AWS_REGION;
-  return {
-    // A plan can spell its paths with s3://.
-    'spark.hadoop.fs.s3.impl': S3A_FILE_SYSTEM,
-    ...(endpoint && {
-      'spark.hadoop.fs.s3a.endpoint': endpoint,
-      'spark.hadoop.fs.s3a.path.style.access': 'true',
-    }),
-    ...(region && { 'spark.hadoop.fs.s3a.endpoint.region': region }),
-  };
+  const settings = Object.entries(storageProviderOf(location).hadoop.settings());
+  return Object.fromEntries(settings.map(([key, value]) => [`spark.hadoop.${key}`, value]));
 }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import { ObjectStorage } from '@laketender/storage/object-store/object-storage';
 import { openStorage } from '@laketender/storage/open-storage';
-import { Bucket } from '@laketender/storage/s3/bucket';
-import { S3Storage } from '@laketender/storage/s3/s3-storage';
+import { S3Store } from '@laketender/storage/s3/s3-store';
 import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { afterEach, expect, it, vi } from 'vitest';
 import { report, sampleOf, SEED } from '../../../../testing/proof/form.ts';
@@ -61,7 +61,7 @@ it.each(sampleOf(oneVersionEach(SEED), 2, 'S3'))(
       badWeather(random, [...quick, 'stall', 'stall-answer'], counts),
     );
     const client = { ...minio.clientSettings(writes.port), requestHandler: { socketTimeout: TIME_OUT_MS } };
-    const storage = new S3Storage(new Bucket(BUCKET, { client }), keyOf(location));
+    const storage = new ObjectStorage(new S3Store(BUCKET, { client }), keyOf(location));
     vi.stubEnv('AWS_ENDPOINT_URL', minio.clientSettings(reads.port).endpoint);
 
     // An upload dates each heartbeat anew.

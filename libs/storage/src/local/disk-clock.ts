@@ -17,7 +17,7 @@ export function diskTimeAt(root: string): number {
  * Records the disk's clock offset, from the modification time of a file or folder that we have just created
  * below the root. `startedAt` is when we began to create it.
  */
-export function learnDiskTime(root: string, startedAt: number, modifiedMs: number): void {
+export function recordDiskTime(root: string, startedAt: number, modifiedMs: number): void {
   const now = Date.now();
   const isSame = modifiedMs >= startedAt - SAME_TIME_MS && modifiedMs <= now + SAME_TIME_MS;
   // If we were slow to read the time, the disk's clock seems further behind than it is. That errs towards

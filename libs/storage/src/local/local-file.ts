@@ -3,8 +3,8 @@ import { promisify } from 'node:util';
 import { DamagedFileError } from '@laketender/common/errors';
 import { assertInFile, type ReadableFile } from '../storage.ts';
 import { StorageError } from '../storage-error.ts';
+import { directlyOr } from './file-calls.ts';
 import { MAX_DIRECT_BYTES } from './local-reads.ts';
-import { directlyOr } from './own-disk.ts';
 
 /** A read can need a round trip to another thread, which costs more than reading this many extra bytes. */
 const READ_AHEAD = 32 * 1024;

@@ -4,12 +4,12 @@ import { promisify } from 'node:util';
 import { errorCodeOf } from '@laketender/common/errors';
 import type { StorageEntry } from '../storage.ts';
 import { StorageError } from '../storage-error.ts';
-import { directlyOr, networkMountOf } from './own-disk.ts';
+import { directlyOr, networkMountOf } from './file-calls.ts';
 
 /** The largest synchronous read. Copying more takes as long as a round trip to a file thread. */
 export const MAX_DIRECT_BYTES = 128 * 1024;
 /** How many synchronous `stat` calls go in one batch. They take about a tenth of a millisecond together. */
-const STATS_A_CALL = 24;
+const STATS_PER_BATCH = 24;
 export const MISSING = ['ENOENT', 'ENOTDIR'];
 
 const stat = promisify(fs.stat);
@@ -63,8 +63,8 @@ export async function entriesIn(folder: string, listed: fs.Dirent[]): Promise<St
   const onThreads = (some: fs.Dirent[]): Promise<(StorageEntry | null)[]> =>
     Promise.all(some.map(({ name }) => entryOnThreads(folder, name)));
   const isNetworked = networkMountOf(folder) !== undefined;
-  for (let start = 0; start < listed.length; start += STATS_A_CALL) {
-    const some = listed.slice(start, start + STATS_A_CALL);
+  for (let start = 0; start < listed.length; start += STATS_PER_BATCH) {
+    const some = listed.slice(start, start + STATS_PER_BATCH);
     // A subfolder can be the mount of another disk.
     const found =
       !isNetworked && some.every((each) => each.isFile())

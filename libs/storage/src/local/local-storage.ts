@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { readFileSync, unlinkSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { errorCodeOf, LaketenderError } from '@laketender/common/errors';
+import { draftName } from '../draft.ts';
 import {
   assertInside,
   type ReadableFile,
@@ -11,7 +11,7 @@ import {
   type WritableStorage,
 } from '../storage.ts';
 import { StorageError } from '../storage-error.ts';
-import { diskTimeAt, learnDiskTime } from './disk-clock.ts';
+import { diskTimeAt, recordDiskTime } from './disk-clock.ts';
 import { syncFile, syncFolder } from './disk-sync.ts';
 import { openLocalFile } from './local-file.ts';
 import { contentOf, entriesIn, entryIn, kindsIn, MISSING, namesIn } from './local-reads.ts';
@@ -140,7 +140,7 @@ export class LocalStorage implements WritableStorage {
       // If the lock is elsewhere, a fence is our first write to the table's disk, so it measures the disk's
       // clock.
       const made = isNew ? await tolerating(MISSING, null, fs.stat(target)) : null;
-      if (made) learnDiskTime(this.table, startedAt, made.mtimeMs);
+      if (made) recordDiskTime(this.table, startedAt, made.mtimeMs);
     });
   }
 
@@ -174,7 +174,7 @@ export class LocalStorage implements WritableStorage {
       await fs.writeFile(draft, bytes);
       await applyOwnership(draft, ownership);
       await syncFile(draft);
-      learnDiskTime(this.table, startedAt, (await fs.stat(draft)).mtimeMs);
+      recordDiskTime(this.table, startedAt, (await fs.stat(draft)).mtimeMs);
       return await publish(draft);
     } finally {
       await fs.rm(draft, { force: true });
@@ -216,15 +216,6 @@ export class LocalStorage implements WritableStorage {
       throw error instanceof LaketenderError ? error : new StorageError(action, target, error);
     }
   }
-}
-
-function draftName(): string {
-  return `.laketender-${randomUUID()}.tmp`;
-}
-
-/** Whether a file is a draft, which a write leaves beside its target if its process is killed. */
-export function isDraft(name: string): boolean {
-  return /^\.laketender-[0-9a-f-]{36}\.tmp$/.test(name);
 }
 
 async function move(source: string, target: string): Promise<void> {

@@ -18,15 +18,15 @@ interface Call {
 export class MountThreadLimiter {
   private readonly running = new Set<Call>();
   private readonly waiting = new Map<string, Call[]>();
-  private readonly mostForAll: number;
-  private readonly mostForOne: number;
+  private readonly maxThreads: number;
+  private readonly maxThreadsPerMount: number;
 
   constructor(
     threads: number,
     private readonly deadlineMs: number,
   ) {
-    this.mostForAll = Math.max(1, threads - 1);
-    this.mostForOne = Math.max(1, Math.min(MAX_THREADS_PER_MOUNT, Math.floor(threads / 2)));
+    this.maxThreads = Math.max(1, threads - 1);
+    this.maxThreadsPerMount = Math.max(1, Math.min(MAX_THREADS_PER_MOUNT, Math.floor(threads / 2)));
   }
 
   /**
@@ -76,8 +76,8 @@ export class MountThreadLimiter {
   private aheadOf(mount: string): Call[] {
     const all = [...this.running];
     const own = all.filter((call) => call.mount === mount);
-    if (own.length >= this.mostForOne) return own;
-    return all.length >= this.mostForAll ? all : [];
+    if (own.length >= this.maxThreadsPerMount) return own;
+    return all.length >= this.maxThreads ? all : [];
   }
 
   private errorFor(mount: string): HungMountError {

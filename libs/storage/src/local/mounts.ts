@@ -1,14 +1,14 @@
 import { lstatSync, readFileSync, readlinkSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 
-const OWN_DISKS = ['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'zfs', 'f2fs', 'tmpfs', 'overlay'];
-const HOLD_MS = 5000;
+const LOCAL_FILE_SYSTEMS = ['ext2', 'ext3', 'ext4', 'xfs', 'btrfs', 'zfs', 'f2fs', 'tmpfs', 'overlay'];
+const CACHE_MS = 5000;
 const MAX_LINKS = 40;
 
 export interface Mount {
   /** The mount point, with a slash at the end. */
   folder: string;
-  isOwnDisk: boolean;
+  isLocalDisk: boolean;
 }
 
 let known = { mounts: [] as Mount[], followed: new Map<string, string>(), until: -Infinity };
@@ -27,7 +27,7 @@ export function mountOf(path: string, mounts = current().mounts): Mount | undefi
  * it returns the mount on which the path ends.
  */
 export function mountBehindLinks(path: string): Mount | undefined {
-  return mountOf(followedOnOwnDisks(path, 0));
+  return mountOf(resolveOnLocalDisks(path, 0));
 }
 
 /**
@@ -43,7 +43,7 @@ export function mountsIn(table: string): Mount[] {
       const folder = escaped.replace(/\\([0-7]{3})/g, (_, octal: string) =>
         String.fromCharCode(parseInt(octal, 8)),
       );
-      return { folder: folder.replace(/\/?$/, '/'), isOwnDisk: OWN_DISKS.includes(type) };
+      return { folder: folder.replace(/\/?$/, '/'), isLocalDisk: LOCAL_FILE_SYSTEMS.includes(type) };
     })
     .reverse()
     .sort((a, b) => b.folder.length - a.folder.length);
@@ -53,16 +53,16 @@ export function mountsIn(table: string): Mount[] {
  * Resolves a path, following only the links that are on local disks. `realpath` would enter a mount that may
  * hang.
  */
-function followedOnOwnDisks(path: string, links: number): string {
+function resolveOnLocalDisks(path: string, links: number): string {
   if (path === dirname(path)) return path;
   const { followed } = current();
   let place = followed.get(path);
   if (place === undefined) {
-    const parent = followedOnOwnDisks(dirname(path), links);
+    const parent = resolveOnLocalDisks(dirname(path), links);
     place = join(parent, basename(path));
-    const target = links < MAX_LINKS && mountOf(place)?.isOwnDisk ? targetOf(place) : undefined;
+    const target = links < MAX_LINKS && mountOf(place)?.isLocalDisk ? targetOf(place) : undefined;
     if (target !== undefined)
-      place = followedOnOwnDisks(isAbsolute(target) ? target : `${parent}/${target}`, links + 1);
+      place = resolveOnLocalDisks(isAbsolute(target) ? target : `${parent}/${target}`, links + 1);
     followed.set(path, place);
   }
   return place;
@@ -83,7 +83,7 @@ function targetOf(path: string): string | undefined {
 function current(): typeof known {
   const now = performance.now();
   if (now > known.until)
-    known = { mounts: mountsIn(tableOfMounts()), followed: new Map(), until: now + HOLD_MS };
+    known = { mounts: mountsIn(tableOfMounts()), followed: new Map(), until: now + CACHE_MS };
   return known;
 }
 

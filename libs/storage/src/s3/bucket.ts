@@ -1,36 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import type { GetObjectCommandInput, S3ClientConfig } from '@aws-sdk/client-s3';
 import { retry } from '@laketender/common/retry';
-import { connect, type Connection } from './connection.ts';
+import type { ListedObject, ListOptions } from '../object-store/object-store.ts';
+import type { ExpectedVersion, VersionedBytes } from '../versioned-storage.ts';
+import { connect, type Connection, type Credentials } from './connection.ts';
 import { isMissing, isNamed, statusOf } from './failure.ts';
 
 export interface BucketOptions {
+  /** By default, those that the SDK finds in the environment. */
+  credentials?: Credentials | undefined;
   /** Client settings that override those from the environment. */
   client?: S3ClientConfig;
   /** How long a fenced delete stays valid, which is the longest that a takeover waits for one. */
   deleteSeconds?: number;
 }
-
-/** A key that ends with `/` is a folder's marker, or stands for the keys below it. */
-export interface ListedObject {
-  key: string;
-  size: number;
-  modifiedMs: number;
-}
-
-export interface FetchedObject {
-  bytes: Buffer;
-  /** The size of the whole object, even if only a range was fetched. */
-  size: number;
-  version: string;
-  modifiedMs: number;
-}
-
-/**
- * The condition of a write: the version that the object must have, null if the object must not exist, or
- * undefined for no condition.
- */
-export type Expected = string | null | undefined;
 
 const WRITE_ID = 'laketender-write';
 const RETRIES = { maxAttempts: 5, backoff: { firstMs: 50, maxMs: 400 } };
@@ -43,18 +26,21 @@ const SAME_TIME_MS = 1500;
 export class Bucket {
   readonly name: string;
   readonly deleteSeconds: number;
-  private readonly overrides: S3ClientConfig | undefined;
+  private readonly options: BucketOptions;
   private connection: Promise<Connection> | undefined;
   private opened: Connection | undefined;
 
-  constructor(name: string, { client, deleteSeconds = 10 }: BucketOptions = {}) {
+  constructor(name: string, options: BucketOptions = {}) {
     this.name = name;
-    this.deleteSeconds = deleteSeconds;
-    this.overrides = client;
+    this.deleteSeconds = options.deleteSeconds ?? 10;
+    this.options = options;
   }
 
   connect(): Promise<Connection> {
-    return (this.connection ??= connect(this.name, this.overrides).then((opened) => (this.opened = opened)));
+    const { credentials, client } = this.options;
+    return (this.connection ??= connect(this.name, credentials, client).then(
+      (opened) => (this.opened = opened),
+    ));
   }
 
   /**
@@ -67,15 +53,22 @@ export class Bucket {
     return ours >= theirs && ours - theirs <= SAME_TIME_MS ? ours : theirs;
   }
 
-  async list(prefix: string, { isDeep = false, limit = Infinity } = {}): Promise<ListedObject[]> {
+  async list(
+    prefix: string,
+    { isDeep = false, limit = Infinity }: ListOptions = {},
+  ): Promise<ListedObject[]> {
     const { client } = await this.connect();
     const found: ListedObject[] = [];
     let next: string | undefined;
     do {
       const page = await client.listObjectsV2({
-        ...{ Bucket: this.name, Prefix: prefix, Delimiter: isDeep ? undefined : '/' },
+        Bucket: this.name,
+        Prefix: prefix,
+        Delimiter: isDeep ? undefined : '/',
         // XML cannot carry every character that a partition's name can hold.
-        ...{ EncodingType: 'url', ContinuationToken: next, MaxKeys: Math.min(limit, 1000) },
+        EncodingType: 'url',
+        ContinuationToken: next,
+        MaxKeys: Math.min(limit, 1000),
       });
       const decode = (key = ''): string =>
         page.EncodingType === 'url' ? decodeURIComponent(key.replaceAll('+', ' ')) : key;
@@ -101,10 +94,10 @@ export class Bucket {
   async get(
     key: string,
     part: Pick<GetObjectCommandInput, 'Range' | 'IfMatch'> = {},
-  ): Promise<FetchedObject> {
+  ): Promise<VersionedBytes> {
     const { client } = await this.connect();
     let isReadingBody = false;
-    const fetch = async (): Promise<FetchedObject> => {
+    const fetch = async (): Promise<VersionedBytes> => {
       isReadingBody = false;
       const answer = await client.getObject({ Bucket: this.name, Key: key, ...part });
       isReadingBody = true;
@@ -118,7 +111,7 @@ export class Bucket {
   }
 
   /** Writes an object, and returns whether the condition held. */
-  async put(key: string, bytes: Uint8Array, expected?: Expected): Promise<boolean> {
+  async put(key: string, bytes: Uint8Array, expected?: ExpectedVersion): Promise<boolean> {
     const { client } = await this.connect();
     const object = { Bucket: this.name, Key: key, Body: bytes, ContentLength: bytes.length };
     return this.writeOnce(key, (Metadata) =>
@@ -164,7 +157,9 @@ export class Bucket {
   }
 }
 
-export function conditionOf(expected: Expected): { IfNoneMatch: string } | { IfMatch: string | undefined } {
+export function conditionOf(
+  expected: ExpectedVersion,
+): { IfNoneMatch: string } | { IfMatch: string | undefined } {
   return expected === null ? { IfNoneMatch: '*' } : { IfMatch: expected };
 }
 

@@ -8,24 +8,36 @@ export interface Connection {
   now(): number;
 }
 
+export interface Credentials {
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string | undefined;
+}
+
 /** The time that a request waits for a socket counts against its connection timeout. */
 const AGENT = { maxSockets: 256 };
 
 const shared = new Map<string, Promise<Connection>>();
 
 /**
- * Returns one client for all tables of a bucket, so that they share sockets, credentials and the region. The
- * SDK is loaded on first use.
+ * Returns one client for all tables that have the same bucket and credentials, so that they share sockets and
+ * the region. The SDK is loaded on first use.
  */
-export function connect(bucket: string, overrides: S3ClientConfig | undefined): Promise<Connection> {
-  if (overrides) return openConnection(overrides);
+export function connect(
+  bucket: string,
+  credentials: Credentials | undefined,
+  overrides: S3ClientConfig | undefined,
+): Promise<Connection> {
+  if (overrides) return openConnection({ credentials, ...overrides });
   // We pin the SDK's version, so its notice about later ones is nothing that an operator can act on.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   const settings = JSON.stringify([
     bucket,
+    credentials,
     Object.entries(process.env).filter(([name]) => name.startsWith('AWS_')),
   ]);
-  const connection = shared.get(settings) ?? openConnection({});
+  const connection =
+    shared.get(settings) ?? openConnection({ credentials: credentials && { ...credentials } });
   shared.set(settings, connection);
   return connection;
 }

@@ -2,7 +2,8 @@ import type { Bucket } from './bucket.ts';
 
 /**
  * Sends a delete that the store itself refuses once `bucket.deleteSeconds` have passed since `signedAt`, by
- * the store's clock.
+ * the store's clock. The SDK's `getSignedUrl` would only give a URL, which we would have to send, retry,
+ * redirect and parse errors of ourselves. So the SDK's signer presigns the request inside the SDK's client.
  */
 export async function deleteBeforeExpiry(bucket: Bucket, key: string, signedAt: number): Promise<void> {
   const { DeleteObjectCommand } = await import('@aws-sdk/client-s3');

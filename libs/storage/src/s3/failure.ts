@@ -1,5 +1,5 @@
 import { errorCodeOf, LaketenderError, messageOf } from '@laketender/common/errors';
-import { StorageError } from '../storage-error.ts';
+import { codedError, missingError } from '../object-store/errors.ts';
 
 const UNREACHABLE = /^(ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT|EPIPE)$/;
 
@@ -20,22 +20,17 @@ export function isMissing(error: unknown): boolean {
   return isNamed(error, 'NoSuchKey', 'NotFound');
 }
 
-/** Creates an error with the code that the same failure has on a local disk, which callers test for. */
-export function codedError(code: string, message: string, cause?: unknown): Error {
-  return Object.assign(new Error(message, { cause }), { code });
-}
-
-/** Runs requests, and converts the SDK's errors to `StorageError`. */
-export async function explaining<T>(action: string, file: string, run: () => Promise<T>): Promise<T> {
+/** Replaces the SDK's error for a failed request with one that says the cause, and what to do about it. */
+export async function withPlainCause<T>(request: Promise<T>): Promise<T> {
   try {
-    return await run();
+    return await request;
   } catch (error) {
-    throw error instanceof LaketenderError ? error : new StorageError(action, file, plainCauseOf(error));
+    throw error instanceof LaketenderError ? error : plainCauseOf(error);
   }
 }
 
 function plainCauseOf(error: unknown): unknown {
-  if (isMissing(error)) return codedError('ENOENT', 'it does not exist', error);
+  if (isMissing(error)) return missingError(error);
   const words = error instanceof Error && wordsFor(error);
   return words ? codedError(errorCodeOf(error) ?? error.name, words, error) : error;
 }

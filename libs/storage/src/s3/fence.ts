@@ -3,10 +3,12 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { parsing } from '@laketender/common/errors';
 import { retry } from '@laketender/common/retry';
+import { fenceRemovedError } from '../object-store/errors.ts';
+import type { ListedObject } from '../object-store/object-store.ts';
 import { assertInside, OWN_FOLDER } from '../storage.ts';
-import { orNull, type Bucket, type ListedObject } from './bucket.ts';
+import { orNull, type Bucket } from './bucket.ts';
 import { deleteBeforeExpiry } from './expiring-delete.ts';
-import { codedError, statusOf } from './failure.ts';
+import { statusOf } from './failure.ts';
 import { abortUpload, type UploadGuard } from './upload.ts';
 
 // S3 cannot make a change of one key depend on another key. So a fenced change first writes an announcement,
@@ -31,7 +33,7 @@ const MAX_ATTEMPTS = 5;
 const ROUNDING_MS = 1000;
 
 /** A fence on S3 is a folder's marker, which s3a leaves out when Hudi lists the files among its markers. */
-export class ObjectFence {
+export class S3Fence {
   private readonly bucket: Bucket;
   private readonly root: string;
   private readonly key: string;
@@ -94,17 +96,13 @@ export class ObjectFence {
     const key = this.root + ANNOUNCEMENTS + randomUUID();
     await this.bucket.put(key, Buffer.from(JSON.stringify(announcement)));
     await prepare?.();
-    const isStanding = await this.bucket.head(this.key);
+    const isFencePresent = await this.bucket.head(this.key);
     // After a failure the announcement stays until the fence is removed, since a request may still be in
     // transit.
-    if (isStanding) await change();
+    if (isFencePresent) await change();
     await this.bucket.delete(key);
-    if (!isStanding) throw fenceRemovedError();
+    if (!isFencePresent) throw fenceRemovedError();
   }
-}
-
-function fenceRemovedError(): Error {
-  return codedError('ENOENT', 'the fence has fallen');
 }
 
 /** When this returns, no change that was announced under a removed fence can take effect any more. */

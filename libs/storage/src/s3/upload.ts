@@ -1,11 +1,9 @@
 import type { CompletedPart } from '@aws-sdk/client-s3';
 import { mapConcurrent } from '@laketender/common/concurrency';
-import { rangesOf } from '../byte-ranges.ts';
-import type { ReadableFile } from '../storage.ts';
-import { conditionOf, type Bucket, type Expected } from './bucket.ts';
+import { rangesOf } from '../object-store/byte-ranges.ts';
+import type { PutOptions, Source } from '../object-store/object-store.ts';
+import { conditionOf, type Bucket } from './bucket.ts';
 import { isNamed } from './failure.ts';
-
-export type Source = Pick<ReadableFile, 'size' | 'read'>;
 
 /** Runs the rest of an upload that has been given its id. `complete` is the one step that readers can see. */
 export type UploadGuard = (
@@ -14,23 +12,13 @@ export type UploadGuard = (
   complete: () => Promise<void>,
 ) => Promise<void>;
 
-export interface UploadOptions {
-  expected?: Expected;
-  guard?: UploadGuard | undefined;
-  signal?: AbortSignal | undefined;
+interface UploadOptions extends PutOptions {
+  guard?: UploadGuard;
 }
 
 export const PART_BYTES = 8 * 1024 * 1024;
 const MAX_PARTS = 10_000;
 const CONCURRENCY = 3;
-
-export function sourceOf(bytes: Uint8Array): Source {
-  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  return {
-    size: bytes.length,
-    read: (offset, length) => Promise.resolve(buffer.subarray(offset, offset + length)),
-  };
-}
 
 /** Runs a multipart upload, which is aborted unless it completes. Returns whether its condition held. */
 export async function upload(

@@ -1,4 +1,5 @@
 import { parsing } from '@laketender/common/errors';
+import { storageProviderOf } from '@laketender/storage/location';
 import { fileNameOf, joinPath, type Storage } from '@laketender/storage/storage';
 import { readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
@@ -162,9 +163,11 @@ function storedSlice(
   { partition, fileId, baseFile, logFiles }: ClusteringGroup['slices'][number],
   storage: Storage,
 ): object {
-  // If Hudi runs the plan, it opens these paths exactly as written, and it reaches S3 through s3a.
+  // If Hudi runs the plan, it opens these paths exactly as written. Hadoop writes a URL that has no host
+  // with one slash, such as `file:/data`.
+  const { hadoop } = storageProviderOf(storage.location);
   const absolute = (name: string): string =>
-    storage.describe(joinPath(partition, name)).replace(/^\//, 'file:/').replace(/^s3:/, 's3a:');
+    hadoop.urlOf(storage.describe(joinPath(partition, name))).replace(/^(\w+):\/\/\//, '$1:/');
   return {
     dataFilePath: baseFile === null ? '' : absolute(baseFile),
     deltaFilePaths: logFiles.map(absolute),

@@ -1,12 +1,11 @@
 import { DamagedFileError, parsing } from '@laketender/common/errors';
-import type { FetchedObject } from '@laketender/storage/s3/bucket';
-import type { S3Storage } from '@laketender/storage/s3/s3-storage';
+import type { VersionedBytes, VersionedStorage } from '@laketender/storage/versioned-storage';
 import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
 import { decodeOwner, describeOwner, hasExited, ownerOf, type Owner } from './owner.ts';
 import { keepBeating, SilenceMeter } from './timing.ts';
 import { Wait } from './wait.ts';
 
-interface Lease extends FetchedObject {
+interface Lease extends VersionedBytes {
   expired: boolean;
   validUntil: number;
   owner: string;
@@ -22,12 +21,12 @@ const NO_SUCH_VERSION = `"${'0'.repeat(32)}"`;
  * The protocol of Hudi's `StorageBasedLockProvider`: a lease file that is changed only by conditional writes.
  */
 export class LeaseLock implements TableLock {
-  private readonly storage: S3Storage;
+  private readonly storage: VersionedStorage;
   private readonly path: string;
   private readonly context: LockContext;
   private isStoreProven = false;
 
-  constructor(storage: S3Storage, path: string, context: LockContext) {
+  constructor(storage: VersionedStorage, path: string, context: LockContext) {
     this.storage = storage;
     this.path = path;
     this.context = context;

@@ -1,5 +1,5 @@
 import { RefusedError } from '@laketender/common/errors';
-import { parseLocation } from '@laketender/storage/location';
+import { storageProviderOf } from '@laketender/storage/location';
 
 /** The lock that a table's writers use, as its operator declares it. */
 export type LockSpec =
@@ -45,13 +45,13 @@ export function checkLockSpec(spec: LockSpec, location: string): void {
     case 'none':
       return;
     case 'filesystem':
-      if (parseLocation(spec.path ?? location).kind === 'local') return;
+      if (storageProviderOf(spec.path ?? location).locks.includes('filesystem')) return;
       throw new RefusedError(
         `${spec.path ?? location}: Hudi's file system lock does not work on S3. Declare the lock that the ` +
           'writers use: storage, zookeeper, or a file system lock in a folder that they and we share.',
       );
     case 'storage':
-      if (parseLocation(location).kind === 's3') return;
+      if (storageProviderOf(location).locks.includes('storage')) return;
       throw new RefusedError(
         `${location}: Hudi offers its storage lock only on object stores, so it would exclude no writer of ` +
           'this table. Declare the lock that they use: filesystem, zookeeper, or none if there are no writers.',

@@ -1,7 +1,7 @@
 import { LaketenderError } from '@laketender/common/errors';
 import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
-import { S3Storage } from '@laketender/storage/s3/s3-storage';
 import type { WritableStorage } from '@laketender/storage/storage';
+import { isVersioned } from '@laketender/storage/versioned-storage';
 import { FileLock } from './file-lock.ts';
 import { LeaseLock } from './lease-lock.ts';
 import type { LockContext, TableLock } from './lock.ts';
@@ -26,11 +26,11 @@ export function openLock(
   }
   if (spec.provider === 'filesystem') return new WritersFileLock(table, spec.path, context, writer);
   if (spec.provider === 'none') {
-    return table instanceof S3Storage
+    return isVersioned(table)
       ? new LeaseLock(table, OWN_LOCK, context)
       : new FileLock(table, OWN_LOCK, context);
   }
-  if (!(table instanceof S3Storage)) {
+  if (!isVersioned(table)) {
     throw new LaketenderError(`${table.location}: the storage lock needs a storage with conditional writes.`);
   }
   return new NotedLock(new LeaseLock(table, '.hoodie/.locks/table_lock.json', context), table, context);

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { errorCodeOf } from '@laketender/common/errors';
+import { storageProviderOf } from '@laketender/storage/location';
 import xxhash from 'xxhash-wasm';
 import { HASH_SEED } from '../metadata-table/keys.ts';
 import { lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
@@ -89,7 +90,7 @@ export class ZooKeeperLock implements TableLock {
  */
 export async function implicitLockPaths(location: string): Promise<string[]> {
   const hash = await xxhash();
-  const roots = location.startsWith('/') ? [location, `file:${location}`, `file://${location}`] : [location];
+  const roots = storageProviderOf(location).hadoop.spellingsOf(location);
   return roots
     .flatMap((root) => [root, `${root}/`])
     .map((spelling) => hash.h64(spelling, HASH_SEED).toString(16).toUpperCase().padStart(16, '0'))

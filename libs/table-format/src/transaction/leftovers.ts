@@ -1,4 +1,4 @@
-import { isDraft } from '@laketender/storage/local/local-storage';
+import { isDraft } from '@laketender/storage/draft';
 import { joinPath, type Storage } from '@laketender/storage/storage';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
 import { readOwnedFile } from '../lock/owned-file.ts';

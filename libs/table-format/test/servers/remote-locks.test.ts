@@ -2,9 +2,9 @@ import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { ObjectStorage } from '@laketender/storage/object-store/object-storage';
 import { openWritableStorage } from '@laketender/storage/open-storage';
-import { Bucket } from '@laketender/storage/s3/bucket';
-import { S3Storage } from '@laketender/storage/s3/s3-storage';
+import { S3Store } from '@laketender/storage/s3/s3-store';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { freePort } from '../../../../testing/service/free-port.ts';
 import { eventually } from '../../../../testing/service/program.ts';
@@ -154,10 +154,10 @@ describe('the storage lock', () => {
   });
 
   it.each(['if-none-match', 'if-match'])('is not trusted on a store that ignores %s', async (header) => {
-    const bucket = new Bucket(BUCKET, { client: minio.clientSettings() });
+    const store = new S3Store(BUCKET, { client: minio.clientSettings() });
     const drop = (next) => (call) => (delete call.request.headers[header], next(call));
-    (await bucket.connect()).client.middlewareStack.add(drop, { step: 'build' });
-    const table = new S3Storage(bucket, keyOf(minio.newLocation()));
+    (await store.bucket.connect()).client.middlewareStack.add(drop, { step: 'build' });
+    const table = new ObjectStorage(store, keyOf(minio.newLocation()));
 
     await expect(setUp(STORAGE, table).lock.acquire('ours')).rejects.toThrow(
       'ignores the conditions of writes',
@@ -170,8 +170,8 @@ describe('the storage lock', () => {
     const { port } = await startRelay(minio.port, ({ method }) =>
       method === 'PUT' && writes++ % 2 === 0 ? 'lose-answer' : 'pass',
     );
-    const table = new S3Storage(
-      new Bucket(BUCKET, { client: minio.clientSettings(port) }),
+    const table = new ObjectStorage(
+      new S3Store(BUCKET, { client: minio.clientSettings(port) }),
       keyOf(minio.newLocation()),
     );
 

@@ -1,5 +1,5 @@
-import { Bucket } from '@laketender/storage/s3/bucket';
-import { S3Storage } from '@laketender/storage/s3/s3-storage';
+import { ObjectStorage } from '@laketender/storage/object-store/object-storage';
+import { S3Store } from '@laketender/storage/s3/s3-store';
 import { expect, it } from 'vitest';
 import {
   compact,
@@ -17,10 +17,10 @@ const STRIDE = Number(process.env.DELAY_EVERY ?? 7);
 const minio = Minio.forThisFile();
 
 function compactVia(port, location, options) {
-  const bucket = new Bucket(BUCKET, { client: minio.clientSettings(port), deleteSeconds: 3 });
+  const store = new S3Store(BUCKET, { client: minio.clientSettings(port), deleteSeconds: 3 });
   return compact(location, {
     lock: { provider: 'storage' },
-    storage: new S3Storage(bucket, keyOf(location)),
+    storage: new ObjectStorage(store, keyOf(location)),
     ...options,
   });
 }

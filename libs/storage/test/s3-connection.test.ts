@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, it, onTestFinished } from 'vitest';
-import { Bucket } from '../src/s3/bucket.ts';
+import { ObjectStorage } from '../src/object-store/object-storage.ts';
+import { S3Store } from '../src/s3/s3-store.ts';
 import { deleteBeforeExpiry } from '../src/s3/expiring-delete.ts';
-import { S3Storage } from '../src/s3/s3-storage.ts';
 
 /** A store on loopback whose bucket is in eu-west-1. `answer` gives the status and error of a request signed for there. */
 async function bucketElsewhere(wrongRegionStatus, answer = () => [204, '']) {
@@ -24,18 +24,18 @@ async function bucketElsewhere(wrongRegionStatus, answer = () => [204, '']) {
   });
   const credentials = { accessKeyId: 'id', secretAccessKey: 'secret' };
   const client = { endpoint: `http://127.0.0.1:${server.address().port}`, region: 'us-east-1', credentials };
-  return { bucket: new Bucket('lake', { client }), served };
+  return { store: new S3Store('lake', { client }), served };
 }
 
 it.each([301, 400])(
   "follows a %i to the bucket's region with requests at once, presigned ones too",
   async (status) => {
-    const { bucket, served } = await bucketElsewhere(status);
+    const { store, served } = await bucketElsewhere(status);
     const keys = ['a', 'b', 'c', 'd'];
     await Promise.all(
       keys.flatMap((key) => [
-        bucket.delete(`plain/${key}`),
-        deleteBeforeExpiry(bucket, `fenced/${key}`, Date.now()),
+        store.delete(`plain/${key}`),
+        deleteBeforeExpiry(store.bucket, `fenced/${key}`, Date.now()),
       ]),
     );
     expect(served.sort()).toEqual(
@@ -46,9 +46,9 @@ it.each([301, 400])(
 
 it("gives the store's own words for a 403", async () => {
   const message = 'User is not authorized to perform: kms:Decrypt';
-  const { bucket } = await bucketElsewhere(301, () => [
+  const { store } = await bucketElsewhere(301, () => [
     403,
     `<Code>AccessDenied</Code><Message>${message}</Message>`,
   ]);
-  await expect(new S3Storage(bucket, 'trips').read('file')).rejects.toThrow(`AccessDenied: ${message}`);
+  await expect(new ObjectStorage(store, 'trips').read('file')).rejects.toThrow(`AccessDenied: ${message}`);
 });

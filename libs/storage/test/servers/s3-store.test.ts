@@ -1,30 +1,26 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { RefusedError } from '@laketender/common/errors';
-import { openWritableStorage } from '@laketender/storage/open-storage';
-import { Bucket } from '@laketender/storage/s3/bucket';
-import { S3Storage } from '@laketender/storage/s3/s3-storage';
-import { withFile } from '@laketender/storage/storage';
 import { describe, expect, it } from 'vitest';
 import { freePort } from '../../../../testing/service/free-port.ts';
 import { BUCKET, keyOf, Minio } from '../../../../testing/storage/minio.ts';
 import { holdingUp, startRelay, takesEffect } from '../../../../testing/storage/relay.ts';
 import { scratchFolder } from '../../../../testing/tables.ts';
+import { ObjectStorage } from '../../src/object-store/object-storage.ts';
+import { openWritableStorage } from '../../src/open-storage.ts';
+import { S3Store } from '../../src/s3/s3-store.ts';
+import { withFile } from '../../src/storage.ts';
+import { bytes, FENCE, MIB, staged, storageContract, textAt } from '../storage-contract.ts';
 
-const MIB = 1024 * 1024;
-const FENCE = '.hoodie/.temp/1/fence';
 const minio = Minio.forThisFile();
-const bytes = (text) => Buffer.from(text);
-const textAt = async (storage, path) => (await storage.read(path)).toString();
 
 /** One location, reached directly and through a relay that `decide` governs. */
 async function relayed(decide, { client, ...options } = {}) {
   const location = minio.newLocation();
   const { port, calls } = await startRelay(minio.port, decide);
   const through = (port) =>
-    new S3Storage(
-      new Bucket(BUCKET, { ...options, client: { ...minio.clientSettings(port), ...client } }),
+    new ObjectStorage(
+      new S3Store(BUCKET, { ...options, client: { ...minio.clientSettings(port), ...client } }),
       keyOf(location),
     );
   return { storage: through(port), direct: through(minio.port), calls, location };
@@ -36,121 +32,7 @@ function firstTime(fate, picks = () => true) {
   return (call) => (!isUsed && (isUsed = picks(call)) ? fate : 'pass');
 }
 
-function staged(content, folder = scratchFolder()) {
-  writeFileSync(join(folder, 'staged'), content);
-  return join(folder, 'staged');
-}
-
-describe.each([
-  ['a local disk', () => openWritableStorage(scratchFolder())],
-  ['S3', () => openWritableStorage(minio.newLocation())],
-])('%s', (_, fresh) => {
-  it('lists files and folders, and takes a missing folder for empty', async () => {
-    const storage = fresh();
-    for (const path of ['a/file', 'a/deep/er/file', 'ab/other']) await storage.write(path, bytes('abc'));
-    await storage.makeFolder('a/empty');
-
-    const entries = (await storage.list('a')).map(({ name, isFolder }) => [name, isFolder]);
-    expect(Object.fromEntries(entries)).toEqual({ deep: true, empty: true, file: false });
-    expect(await storage.stat('a/file')).toMatchObject({ name: 'file', isFolder: false, size: 3 });
-    expect(await storage.stat('a/empty')).toMatchObject({ isFolder: true });
-    expect(await storage.within('a').listNames('deep')).toEqual(['er']);
-    expect(await storage.list('a/empty')).toEqual([]);
-    expect([await storage.list('missing'), await storage.stat('a/fi')]).toEqual([[], null]);
-    await expect(storage.read('missing')).rejects.toMatchObject({ code: 'ENOENT' });
-    await expect(storage.open('missing')).rejects.toMatchObject({ code: 'ENOENT' });
-  });
-
-  it.each(['a b+c', 'day=2024%2F01', 'é😀', '<&"\'>', '?x=1#y', '*[a]', '\u0001'])(
-    'keeps the name %j as it is, behind a fence too',
-    async (name) => {
-      const storage = fresh();
-      await storage.makeFolder(FENCE);
-      await storage.fencedBy(FENCE).write(`p/${name}/${name}`, bytes(name));
-
-      expect([await storage.listNames('p'), await storage.listNames(`p/${name}`)]).toEqual([[name], [name]]);
-      expect(await textAt(storage, `p/${name}/${name}`)).toBe(name);
-      await storage.fencedBy(FENCE).delete(`p/${name}/${name}`);
-      expect(await storage.stat(`p/${name}/${name}`)).toBeNull();
-    },
-  );
-
-  it.each([false, true])('lets one of many create a file (fenced: %s)', async (isFenced) => {
-    const storage = fresh();
-    await storage.makeFolder(FENCE);
-    const rivals = [...'01234567'];
-    const writer = isFenced ? storage.fencedBy(FENCE) : storage;
-
-    const won = await Promise.all(rivals.map((name) => writer.create('file', bytes(name))));
-
-    expect(rivals.filter((_, position) => won[position])).toEqual([await textAt(storage, 'file')]);
-  });
-
-  it('reads any range, and refuses one beyond the end', async () => {
-    const storage = fresh();
-    const content = randomBytes(3 * MIB + 7);
-    await storage.write('file', content);
-    await storage.write('empty', bytes(''));
-
-    await withFile(storage, 'file', async (file) => {
-      for (const offset of [content.length - 8, 0, 131_070, MIB, 5]) {
-        for (const length of [0, 8, 200_000, 2 * MIB].filter((length) => offset + length <= file.size)) {
-          expect((await file.read(offset, length)).equals(content.subarray(offset, offset + length))).toBe(
-            true,
-          );
-        }
-      }
-      await expect(file.read(content.length - 1, 2)).rejects.toThrow(`has only ${content.length}`);
-    });
-    expect(await withFile(storage, 'empty', async ({ size }) => size)).toBe(0);
-  });
-
-  it('deletes only what it is asked to', async () => {
-    const storage = fresh();
-    for (const path of ['p/a/1', 'p/a/b/2', 'p/ab', 'p/c/3']) await storage.write(path, bytes('x'));
-    await storage.makeFolder('p/empty');
-
-    await storage.deleteFolder('p/a');
-    for (const folder of ['p/c', 'p/empty', 'p/missing']) await storage.deleteFolderIfEmpty(folder);
-    await storage.deleteIfUnchanged('p/ab', bytes('y'));
-    await storage.delete('p/missing');
-    await storage.touch('p/missing');
-    expect((await storage.listNames('p')).sort()).toEqual(['ab', 'c']);
-
-    await storage.deleteIfUnchanged('p/ab', bytes('x'));
-    await storage.deleteFolder('p/c');
-    expect([await storage.listNames('p'), await storage.listNames('')]).toEqual([[], ['p']]);
-  });
-
-  it.each(['deleteFolder', 'renameFence'])('changes nothing behind a fence after %s', async (remove) => {
-    const storage = fresh();
-    await storage.write('p/kept', bytes('old'));
-    await storage.makeFolder(FENCE);
-    const fenced = storage.fencedBy(FENCE).within('p');
-    const staging = await fenced.openStaging();
-    const file = staged('new', staging.folder);
-
-    await storage[remove](FENCE, 'revoked');
-
-    for (const change of [
-      () => fenced.write('kept', bytes('new')),
-      () => fenced.create('other', bytes('new')),
-      () => fenced.moveIn(file, 'other'),
-      () => fenced.delete('kept'),
-      () => fenced.deleteFolder(''),
-    ]) {
-      await expect(change()).rejects.toMatchObject({ code: 'ENOENT' });
-    }
-    expect([await storage.listNames('p'), await textAt(storage, 'p/kept')]).toEqual([['kept'], 'old']);
-    await staging.close();
-    expect(existsSync(staging.folder)).toBe(false);
-  });
-
-  it('refuses a path that leaves the table', async () => {
-    await expect(fresh().read('a/../../other')).rejects.toThrow(RefusedError);
-    await expect(fresh().delete('/other')).rejects.toThrow(RefusedError);
-  });
-});
+describe('S3', () => storageContract(() => openWritableStorage(minio.newLocation())));
 
 it('lists a folder of more than one page', async () => {
   const { storage, calls, location } = await relayed();
@@ -159,6 +41,17 @@ it('lists a folder of more than one page', async () => {
 
   expect(await storage.listNames('p')).toEqual(names);
   expect(calls).toHaveLength(2);
+});
+
+it("takes the credentials that it is opened with, and not the environment's", async () => {
+  const location = minio.newLocation();
+  const openWith = (secretAccessKey) =>
+    openWritableStorage(location, { credentials: { accessKeyId: 'testkey', secretAccessKey } });
+  await openWith('testsecret').write('file', bytes('abc'));
+
+  await expect(openWith('wrong').read('file')).rejects.toThrow('the store rejects the AWS credentials');
+  expect(await textAt(openWritableStorage(location), 'file')).toBe('abc');
+  expect(() => openWith('')).toThrow('need the fields accessKeyId and secretAccessKey');
 });
 
 describe('a read', () => {
@@ -294,7 +187,9 @@ describe('behind a fence', () => {
 
 describe('a failure names the file and its cause:', () => {
   const reading = (bucket, client) =>
-    new S3Storage(new Bucket(bucket, { client: { ...minio.clientSettings(), ...client } }), 't').read('file');
+    new ObjectStorage(new S3Store(bucket, { client: { ...minio.clientSettings(), ...client } }), 't').read(
+      'file',
+    );
 
   it('a missing bucket', () =>
     expect(reading('absent')).rejects.toThrow('s3://absent/t/file: the bucket does not exist'));

@@ -37,7 +37,7 @@ export function isolateMounts(): void {
 /** Returns the mount point that a path leads to, or undefined if the path is on a local disk. */
 export function networkMountOf(path: string): string | undefined {
   const mount = mountAt(path);
-  return mount?.isOwnDisk ? undefined : mount?.folder;
+  return mount?.isLocalDisk ? undefined : mount?.folder;
 }
 
 /** Runs a call that takes one of the file threads. */
@@ -55,7 +55,7 @@ export async function directlyOr<T>(
   direct: () => T | undefined,
   onThreads: () => Promise<T>,
 ): Promise<T> {
-  if (!mountAt(path)?.isOwnDisk) return onFileThread(path, onThreads);
+  if (!mountAt(path)?.isLocalDisk) return onFileThread(path, onThreads);
   while (turn && performance.now() > turn.end) await turn.next;
   const start = performance.now();
   if (start < slowUntil) return onThreads();

@@ -5,18 +5,17 @@ import { makeScratchFolder } from '../local/scratch.ts';
 import {
   assertInside,
   fileNameOf,
+  joinPath,
   type ReadableFile,
   type Staging,
   type StorageEntry,
-  type WritableStorage,
 } from '../storage.ts';
-import { orNull, type Bucket, type Expected, type FetchedObject } from './bucket.ts';
-import { explaining } from './failure.ts';
-import { ObjectFence, stopFencedOutChanges } from './fence.ts';
+import type { ExpectedVersion, VersionedBytes, VersionedStorage } from '../versioned-storage.ts';
+import { existing, namingFailures } from './errors.ts';
 import { ObjectFile } from './object-file.ts';
-import { PART_BYTES, sourceOf, upload, type Source } from './upload.ts';
+import { sourceOf, type ObjectFence, type ObjectStore } from './object-store.ts';
 
-const NOTHING = Buffer.alloc(0);
+const NOTHING = sourceOf(Buffer.alloc(0));
 const DELETE_CONCURRENCY = 16;
 /**
  * Matches listed names that are not files: a folder's own marker, EMR's folder marker, and names that no path
@@ -25,18 +24,19 @@ const DELETE_CONCURRENCY = 16;
 const NOT_A_NAME = /^\.{0,2}$|_\$folder\$$/;
 
 /**
- * A table in a bucket. As in s3a, a folder exists while a key lies below it, or its marker `FOLDER/` does.
+ * A table in any object store. As in Hadoop's s3a, a folder exists while a key lies below it, or its marker
+ * `FOLDER/` does. A fence is such a marker.
  */
-export class S3Storage implements WritableStorage {
+export class ObjectStorage implements VersionedStorage {
   readonly location: string;
-  private readonly bucket: Bucket;
+  private readonly store: ObjectStore;
   private readonly prefix: string;
   /** The table's prefix with its slash, which stays the same in a storage that `within` returns. */
   private readonly root: string;
   private readonly fence: ObjectFence | undefined;
 
-  constructor(bucket: Bucket, prefix: string, root = folderKey(prefix), fence?: ObjectFence) {
-    this.bucket = bucket;
+  constructor(store: ObjectStore, prefix: string, root = folderKey(prefix), fence?: ObjectFence) {
+    this.store = store;
     this.prefix = prefix;
     this.root = root;
     this.fence = fence;
@@ -44,20 +44,20 @@ export class S3Storage implements WritableStorage {
   }
 
   describe(path: string): string {
-    return `s3://${joinKey(this.bucket.name, this.prefix, path)}`;
+    return joinPath(this.store.url, joinKey(this.prefix, path));
   }
 
   now(): number {
-    return this.bucket.now();
+    return this.store.now();
   }
 
-  within(folder: string): S3Storage {
-    return new S3Storage(this.bucket, this.keyOf(folder), this.root, this.fence);
+  within(folder: string): ObjectStorage {
+    return new ObjectStorage(this.store, this.keyOf(folder), this.root, this.fence);
   }
 
-  fencedBy(folder: string): S3Storage {
-    const fence = new ObjectFence(this.bucket, this.root, folderKey(this.keyOf(folder)));
-    return new S3Storage(this.bucket, this.prefix, this.root, fence);
+  fencedBy(folder: string): ObjectStorage {
+    const fence = this.store.fence(this.root, folderKey(this.keyOf(folder)));
+    return new ObjectStorage(this.store, this.prefix, this.root, fence);
   }
 
   async localPath(path: string, spare: string, signal?: AbortSignal): Promise<string> {
@@ -72,7 +72,7 @@ export class S3Storage implements WritableStorage {
   list(folder: string): Promise<StorageEntry[]> {
     return this.attempt('list', folder, async (key) => {
       const prefix = folderKey(key);
-      const entries = (await this.bucket.list(prefix)).map(({ key, size, modifiedMs }) => {
+      const entries = (await this.store.list(prefix)).map(({ key, size, modifiedMs }) => {
         const name = key.slice(prefix.length).replace(/\/$/, '');
         return { name, isFolder: key.endsWith('/'), size, modifiedMs };
       });
@@ -83,7 +83,7 @@ export class S3Storage implements WritableStorage {
   stat(path: string): Promise<StorageEntry | null> {
     return this.attempt('look at', path, async (key) => {
       const name = fileNameOf(key);
-      const file = key === '' ? null : await this.bucket.head(key);
+      const file = key === '' ? null : await this.store.head(key);
       if (file) return { name, isFolder: false, size: file.size, modifiedMs: file.modifiedMs };
       return (await this.firstKeysIn(key)).length > 0
         ? { name, isFolder: true, size: 0, modifiedMs: 0 }
@@ -92,11 +92,11 @@ export class S3Storage implements WritableStorage {
   }
 
   read(path: string): Promise<Buffer> {
-    return this.attempt('read', path, async (key) => (await this.bucket.get(key)).bytes);
+    return this.attempt('read', path, async (key) => existing(await this.store.get(key)).bytes);
   }
 
-  readVersioned(path: string): Promise<FetchedObject | null> {
-    return this.attempt('read', path, (key) => orNull(this.bucket.get(key)));
+  readVersioned(path: string): Promise<VersionedBytes | null> {
+    return this.attempt('read', path, (key) => this.store.get(key));
   }
 
   open(path: string): Promise<ReadableFile> {
@@ -111,9 +111,10 @@ export class S3Storage implements WritableStorage {
     return this.replace(path, bytes, null);
   }
 
-  /** Writes the file only if it meets the condition `expected`, and returns whether it did. */
-  replace(path: string, bytes: Uint8Array, expected: Expected): Promise<boolean> {
-    return this.attempt('write', path, (key) => this.store(key, sourceOf(bytes), expected));
+  replace(path: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<boolean> {
+    return this.attempt('write', path, (key) =>
+      (this.fence ?? this.store).put(key, sourceOf(bytes), { expected }),
+    );
   }
 
   async openStaging(): Promise<Staging> {
@@ -125,7 +126,7 @@ export class S3Storage implements WritableStorage {
     try {
       await this.attempt('write', path, async (key) => {
         const file = await openLocalFile(stagedFile);
-        await this.store(key, file, undefined, signal).finally(() => file.close());
+        await (this.fence ?? this.store).put(key, file, { signal }).finally(() => file.close());
         await rm(stagedFile);
       });
     } catch (error) {
@@ -139,43 +140,43 @@ export class S3Storage implements WritableStorage {
 
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void> {
     return this.attempt('delete', path, async (key) => {
-      const found = await orNull(this.bucket.get(key));
-      if (found?.bytes.equals(bytes)) await this.bucket.delete(key, found.version);
+      const found = await this.store.get(key);
+      if (found?.bytes.equals(bytes)) await this.store.delete(key, found.version);
     });
   }
 
   async touch(path: string, at?: Date): Promise<void> {
     if (at) return;
     await this.attempt('write', path, async (key) => {
-      const found = await orNull(this.bucket.get(key));
-      if (found) await this.bucket.put(key, found.bytes, found.version);
+      const found = await this.store.get(key);
+      if (found) await this.store.put(key, sourceOf(found.bytes), { expected: found.version });
     });
   }
 
   makeFolder(folder: string): Promise<void> {
     return this.attempt('create', folder, async (key) => {
-      await this.bucket.put(folderKey(key), NOTHING);
+      await this.store.put(folderKey(key), NOTHING);
       // An earlier fence may have been removed by Hudi, or by a process that died before it stopped the
       // fenced changes.
-      await stopFencedOutChanges(this.bucket, this.root);
+      await this.store.stopFencedOutChanges(this.root);
     });
   }
 
   renameFence(folder: string, name: string): Promise<void> {
     return this.attempt('delete', folder, async (key) => {
-      if (await this.bucket.head(folderKey(key))) {
-        await this.bucket.put(folderKey(joinKey(parentOf(key), name)), NOTHING);
-        await this.bucket.delete(folderKey(key));
+      if (await this.store.head(folderKey(key))) {
+        await this.store.put(folderKey(joinKey(parentOf(key), name)), NOTHING);
+        await this.store.delete(folderKey(key));
       }
-      await stopFencedOutChanges(this.bucket, this.root);
+      await this.store.stopFencedOutChanges(this.root);
     });
   }
 
   deleteFolder(folder: string): Promise<void> {
     return this.attempt('delete', folder, async (key) => {
-      const keys = (await this.bucket.list(folderKey(key), { isDeep: true })).map((object) => object.key);
+      const keys = (await this.store.list(folderKey(key), { isDeep: true })).map((object) => object.key);
       await this.remove(keys);
-      await stopFencedOutChanges(this.bucket, this.root);
+      await this.store.stopFencedOutChanges(this.root);
       if (keys.length > 0) await this.keepParentOf(key);
     });
   }
@@ -184,26 +185,14 @@ export class S3Storage implements WritableStorage {
     return this.attempt('delete', folder, async (key) => {
       const keys = await this.firstKeysIn(key);
       if (keys.length !== 1 || keys[0] !== folderKey(key)) return;
-      await this.bucket.delete(folderKey(key));
+      await this.store.delete(folderKey(key));
       await this.keepParentOf(key);
     });
   }
 
-  private async store(
-    key: string,
-    source: Source,
-    expected: Expected,
-    signal?: AbortSignal,
-  ): Promise<boolean> {
-    const guard = this.fence?.guardFor(key);
-    if (guard || source.size > PART_BYTES)
-      return upload(this.bucket, key, source, { expected, guard, signal });
-    return this.bucket.put(key, await source.read(0, source.size), expected);
-  }
-
   private async remove(keys: string[]): Promise<void> {
     if (this.fence) await this.fence.delete(keys);
-    else await mapConcurrent(DELETE_CONCURRENCY, keys, (key) => this.bucket.delete(key));
+    else await mapConcurrent(DELETE_CONCURRENCY, keys, (key) => this.store.delete(key));
   }
 
   /**
@@ -213,15 +202,15 @@ export class S3Storage implements WritableStorage {
   private async keepParentOf(key: string): Promise<void> {
     const parent = parentOf(key);
     if (parent.length < this.root.length || (await this.firstKeysIn(parent)).length > 0) return;
-    await this.bucket.put(folderKey(parent), NOTHING);
+    await this.store.put(folderKey(parent), NOTHING);
   }
 
   private async firstKeysIn(key: string): Promise<string[]> {
-    return (await this.bucket.list(folderKey(key), { limit: 2 })).map((object) => object.key);
+    return (await this.store.list(folderKey(key), { limit: 2 })).map((object) => object.key);
   }
 
   private openObject(path: string): Promise<ObjectFile> {
-    return this.attempt('read', path, (key) => ObjectFile.open(this.bucket, key, this.describe(path)));
+    return this.attempt('read', path, (key) => ObjectFile.open(this.store, key, this.describe(path)));
   }
 
   private keyOf(path: string): string {
@@ -230,7 +219,7 @@ export class S3Storage implements WritableStorage {
   }
 
   private attempt<T>(action: string, path: string, run: (key: string) => Promise<T>): Promise<T> {
-    return explaining(action, this.describe(path), () => run(this.keyOf(path)));
+    return namingFailures(action, this.describe(path), () => run(this.keyOf(path)));
   }
 }
 

@@ -1,11 +1,12 @@
 import { open } from 'node:fs/promises';
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { DamagedFileError } from '@laketender/common/errors';
-import { rangesOf } from '../byte-ranges.ts';
-import { assertInFile, type Allocator, type ReadableFile } from '../storage.ts';
 import { StorageError } from '../storage-error.ts';
-import type { Bucket, FetchedObject } from './bucket.ts';
-import { codedError, explaining, statusOf } from './failure.ts';
+import { assertInFile, type Allocator, type ReadableFile } from '../storage.ts';
+import type { VersionedBytes } from '../versioned-storage.ts';
+import { rangesOf } from './byte-ranges.ts';
+import { existing, namingFailures } from './errors.ts';
+import type { ObjectStore } from './object-store.ts';
 
 const MIN_WINDOW = 128 * 1024;
 const MAX_WINDOW = 4 * 1024 * 1024;
@@ -23,17 +24,23 @@ const CONCURRENCY = 3;
 export class ObjectFile implements ReadableFile {
   readonly name: string;
   readonly size: number;
-  private readonly bucket: Bucket;
+  private readonly store: Pick<ObjectStore, 'get'>;
   private readonly key: string;
   private readonly version: string;
   /** The cached windows, most recently used first. */
   private windows: { offset: number; bytes: Buffer }[];
   private windowBytes = MIN_WINDOW;
 
-  private constructor(bucket: Bucket, key: string, name: string, first: FetchedObject, offset: number) {
+  private constructor(
+    store: Pick<ObjectStore, 'get'>,
+    key: string,
+    name: string,
+    first: VersionedBytes,
+    offset: number,
+  ) {
     this.name = name;
     this.size = first.size;
-    this.bucket = bucket;
+    this.store = store;
     this.key = key;
     this.version = first.version;
     this.windows = [{ offset, bytes: first.bytes }];
@@ -43,16 +50,11 @@ export class ObjectFile implements ReadableFile {
    * Opens an object with one request, which returns its size and the window that is read first. That window
    * is the whole of a small file.
    */
-  static async open(bucket: Bucket, key: string, name: string): Promise<ObjectFile> {
+  static async open(store: Pick<ObjectStore, 'get'>, key: string, name: string): Promise<ObjectFile> {
     const fromEnd = key.endsWith('.parquet');
-    const first = await bucket
-      .get(key, { Range: fromEnd ? `bytes=-${FOOTER_WINDOW}` : `bytes=0-${MIN_WINDOW - 1}` })
-      .catch((error: unknown) => {
-        // An empty object fails any range request, so it is fetched whole.
-        if (statusOf(error) === 416) return bucket.get(key);
-        throw error;
-      });
-    return new ObjectFile(bucket, key, name, first, fromEnd ? first.size - first.bytes.length : 0);
+    const range = fromEnd ? { last: FOOTER_WINDOW } : { offset: 0, length: MIN_WINDOW };
+    const first = existing(await store.get(key, { range }));
+    return new ObjectFile(store, key, name, first, fromEnd ? first.size - first.bytes.length : 0);
   }
 
   async read(
@@ -76,15 +78,16 @@ export class ObjectFile implements ReadableFile {
   }
 
   async download(target: string, signal: AbortSignal | undefined): Promise<void> {
-    const blameDisk = (error: unknown): Promise<never> =>
+    const reportDiskError = (error: unknown): Promise<never> =>
       Promise.reject(new StorageError(`download ${this.name} to`, target, error));
-    const file = await open(target, 'w').catch(blameDisk);
+    const file = await open(target, 'w').catch(reportDiskError);
     try {
       await mapConcurrent(CONCURRENCY, rangesOf(this.size, REQUEST_BYTES), async ({ offset, length }) => {
         signal?.throwIfAborted();
         const bytes = await this.read(offset, length);
         for (let done = 0; done < length;) {
-          done += (await file.write(bytes, done, length - done, offset + done).catch(blameDisk)).bytesWritten;
+          done += (await file.write(bytes, done, length - done, offset + done).catch(reportDiskError))
+            .bytesWritten;
         }
       });
     } finally {
@@ -98,12 +101,12 @@ export class ObjectFile implements ReadableFile {
   }
 
   private async windowFor(offset: number, length: number): Promise<{ offset: number; bytes: Buffer }> {
-    const holds = (window: { offset: number; bytes: Buffer }, affected: number): boolean =>
-      offset >= window.offset && offset + affected <= window.offset + window.bytes.length;
+    const holds = (window: { offset: number; bytes: Buffer }, bytesNeeded: number): boolean =>
+      offset >= window.offset && offset + bytesNeeded <= window.offset + window.bytes.length;
     let window = this.windows.find((each) => holds(each, length));
     if (!window) {
-      const runsOn = this.windows.some((each) => holds(each, -MIN_WINDOW));
-      this.windowBytes = runsOn ? Math.min(this.windowBytes * 2, MAX_WINDOW) : MIN_WINDOW;
+      const isSequential = this.windows.some((each) => holds(each, -MIN_WINDOW));
+      this.windowBytes = isSequential ? Math.min(this.windowBytes * 2, MAX_WINDOW) : MIN_WINDOW;
       const end = Math.min(offset + Math.max(length, this.windowBytes), this.size);
       // A footer is read backwards from the end.
       const start = Math.max(0, Math.min(offset, end - MIN_WINDOW));
@@ -114,13 +117,10 @@ export class ObjectFile implements ReadableFile {
   }
 
   private fetch(offset: number, length: number): Promise<Buffer> {
-    return explaining('read', this.name, async () => {
-      const part = { Range: `bytes=${offset}-${offset + length - 1}`, IfMatch: this.version };
-      const { bytes } = await this.bucket.get(this.key, part).catch((error: unknown) => {
-        throw statusOf(error) === 412
-          ? codedError('ESTALE', 'it was replaced while we read it', error)
-          : error;
-      });
+    return namingFailures('read', this.name, async () => {
+      const { bytes } = existing(
+        await this.store.get(this.key, { range: { offset, length }, version: this.version }),
+      );
       if (bytes.length === length) return bytes;
       throw new DamagedFileError(this.name, `the store gave ${bytes.length} bytes for a range of ${length}`);
     });

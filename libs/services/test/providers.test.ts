@@ -1,0 +1,42 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { openWritableStorage } from '@laketender/storage/open-storage';
+import { inspectTable } from '@laketender/table-format/file-system-view/inspect';
+import { openTable } from '@laketender/table-format/table/hudi-table';
+import { expect, it, vi } from 'vitest';
+import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { filesOf } from '../../../testing/stand-in-service.ts';
+import { copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
+import { compactTable } from '../src/compaction/compact-table.ts';
+
+// Each of these mocks stands for the one line that adds a provider to its registry.
+vi.mock('@laketender/storage/registry', async (original) => {
+  const { memoryProvider } = await import('../../../testing/storage/memory-provider.ts');
+  return { STORAGE_PROVIDERS: [...(await original()).STORAGE_PROVIDERS, memoryProvider] };
+});
+
+const TABLE = 'v9_mor_backlog';
+
+async function copyInMemory() {
+  const folder = copyOfTable(TABLE);
+  const storage = openWritableStorage(`memory://lake/${randomUUID()}`);
+  for (const file of filesOf(folder)) await storage.write(file, readFileSync(join(folder, file)));
+  return storage.location;
+}
+
+async function expectCompaction(location, lock) {
+  const logsOf = async () =>
+    (await inspectTable(await openTable(location))).fileSlices.flatMap(({ logFiles }) => logFiles);
+  expect(await logsOf()).not.toEqual([]);
+
+  await compactTable(location, { lock });
+
+  expect(await logsOf()).toEqual([]);
+  expect(await readRows(location, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf(TABLE)));
+}
+
+it.each(['storage', 'none'])(
+  'compacts a table on an added storage under the lock %s, and keeps its rows',
+  async (provider) => expectCompaction(await copyInMemory(), { provider }),
+);
