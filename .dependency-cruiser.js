@@ -23,8 +23,8 @@ const LAYERS = {
   'apps/cli': { ours: [...SHARED, 'engine', 'api', 'worker'], banned: [] },
 };
 
-/** It imports nothing, and every layer reads it. */
-const WRITER_PROFILE = '^libs/contracts/src/writer-profile\\.ts$';
+/** These modules import nothing, and every layer reads them. */
+const READ_EVERYWHERE = '^libs/contracts/src/(writer-profile|table-features)\\.ts$';
 
 const layerRules = Object.entries(LAYERS).flatMap(([workspace, { ours, banned }]) => [
   {
@@ -32,7 +32,7 @@ const layerRules = Object.entries(LAYERS).flatMap(([workspace, { ours, banned }]
     from: { path: `^${workspace}/` },
     to: {
       path: '^(libs|apps)/',
-      pathNot: [`^${workspace}/`, WRITER_PROFILE, ...ours.map((name) => `^(libs|apps)/${name}/`)],
+      pathNot: [`^${workspace}/`, READ_EVERYWHERE, ...ours.map((name) => `^(libs|apps)/${name}/`)],
     },
   },
   ...banned.map((name) => ({

@@ -2,6 +2,7 @@ import js from '@eslint/js';
 import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
+import { TABLE_VERSION_RULES } from './scripts/table-version-rules.js';
 
 const USE_A_RESOURCE_MODULE = "Call the API through the resource's module in apps/web/src/api.";
 
@@ -15,6 +16,11 @@ export default defineConfig(
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
+  },
+  {
+    files: ['{libs,apps}/*/src/**/*.{ts,tsx}'],
+    ignores: ['libs/contracts/src/table-features.ts'],
+    rules: { 'no-restricted-syntax': ['error', ...TABLE_VERSION_RULES] },
   },
   {
     files: ['apps/web/src/**'],

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { sourceSchema } from './ingestion-sources.ts';
 import { profileNameSchema } from './profiles.ts';
 import { overridesSchema } from './settings.ts';
-import { lockSchema, pathSchema, poolNameSchema, tableNameSchema, ownerSchema } from './tables.ts';
+import { CREATABLE_VERSIONS } from './table-features.ts';
+import { lockSchema, ownerSchema, pathSchema, poolNameSchema, tableNameSchema } from './tables.ts';
 import { line } from './text.ts';
 import { columnNameSchema } from './views.ts';
 
@@ -32,7 +33,7 @@ export const ingestionTargetSchema = z.strictObject({
   ordering: columnNameSchema.optional(),
   partitionBy: columnsSchema.optional(),
   type: z.enum(['mor', 'cow', 'MERGE_ON_READ', 'COPY_ON_WRITE']).optional(),
-  tableVersion: z.union([z.literal(6), z.literal(9)]).optional(),
+  tableVersion: z.union(CREATABLE_VERSIONS.map((version) => z.literal(version))).optional(),
   partialUpdates: z.boolean().optional().describe('A null leaves the stored value as it is.'),
   index: line(64).optional().describe("The writers' hoodie.index.type."),
   ...writingFields,

@@ -1,5 +1,6 @@
 import type { ScheduledService } from '@laketender/contracts/facts';
 import type { Service } from '@laketender/contracts/job-requests';
+import { featuresOf } from '@laketender/contracts/table-features';
 import type { Table } from '@laketender/contracts/tables';
 import { findingAgainst } from './doctor.ts';
 import type { Work } from './needs/need.ts';
@@ -191,10 +192,9 @@ function writeInFlight(situation: Situation, service: ScheduledService, work: Wo
   const next = 'A gap between writes.';
   if (service === 'compaction') {
     if (!writes[0] || !planNeedsGap(facts.tableVersion, writerProfileOf(situation))) return undefined;
-    const reason =
-      facts.tableVersion === 6
-        ? `On table version 6, a plan behind the pending write ${writes[0].time} could lose its rows.`
-        : `On table version ${facts.tableVersion}, a plan now would make Flink's write ${writes[0].time} fail.`;
+    const reason = !featuresOf(facts.tableVersion).logs.slicedByCompletionTime
+      ? `On table version ${facts.tableVersion}, a plan behind the pending write ${writes[0].time} could lose its rows.`
+      : `On table version ${facts.tableVersion}, a plan now would make Flink's write ${writes[0].time} fail.`;
     return { reason, next: 'A gap between writes, or a plan of the writer.' };
   }
   const write = writes.find((each) => aliveUntil(each) > now && each.state === 'requested');

@@ -1,3 +1,4 @@
+import { featuresOf } from '@laketender/contracts/table-features';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
 
 /** Hudi's writers compact the metadata table after this many delta commits. */
@@ -13,5 +14,6 @@ export const FALLBACK_METADATA_TRIGGER = 50;
  * while that compaction is due runs it first, and then fails at every commit until it has a new JVM.
  */
 export function compactsMetadataFor(tableVersion: number, { engine, release }: WriterProfile): boolean {
-  return engine === 'flink' && (tableVersion >= 9 || release?.startsWith('1.2') === true);
+  const { flinkMayFailAfterMetadataCompaction } = featuresOf(tableVersion).writers;
+  return engine === 'flink' && (flinkMayFailAfterMetadataCompaction || release?.startsWith('1.2') === true);
 }

@@ -1,4 +1,5 @@
 import type { Planner } from '@laketender/contracts/settings';
+import { featuresOf } from '@laketender/contracts/table-features';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { writerProfileOf, type Situation } from './situation.ts';
 
@@ -17,7 +18,11 @@ export function compactionPlannerOf(
 
 /** Whether a compaction plan made by Laketender would harm a write in flight. */
 export function planNeedsGap(tableVersion: number, { engine, nonBlocking }: WriterProfile): boolean {
-  return tableVersion === 6 || (tableVersion === 8 && engine === 'flink' && !nonBlocking);
+  const { logs, concurrency } = featuresOf(tableVersion);
+  return (
+    !logs.slicedByCompletionTime ||
+    (!concurrency.writeSurvivesLaterPlan && engine === 'flink' && !nonBlocking)
+  );
 }
 
 /**

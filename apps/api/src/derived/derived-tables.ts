@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { NewPipeline } from '@laketender/contracts/derived';
+import { DEFAULT_TABLE_VERSION } from '@laketender/contracts/table-features';
 import { newTableSchema } from '@laketender/contracts/tables';
 import type { Caller } from '@laketender/contracts/tokens';
 import { OutsideRootsError, TableRoots } from '@laketender/security/table-roots';
@@ -52,7 +53,13 @@ export class DerivedTables {
     placement: Placement,
     caller: Caller,
   ): Promise<string> {
-    const { profile = 'olap', overrides, pool, type = 'mor', tableVersion: version = 9 } = placement;
+    const {
+      profile = 'olap',
+      overrides,
+      pool,
+      type = 'mor',
+      tableVersion: version = DEFAULT_TABLE_VERSION,
+    } = placement;
     const path = await this.tables.placeFor(placement.path, caller);
     const storage = openWritableStorage(path);
     await this.checkVacant(storage, blueprint);

@@ -1,5 +1,6 @@
 import type { Source } from '@laketender/contracts/ingestion-sources';
 import type { IngestionTarget, NewIngestion } from '@laketender/contracts/ingestions';
+import { DEFAULT_TABLE_VERSION } from '@laketender/contracts/table-features';
 import { newTableSchema } from '@laketender/contracts/tables';
 import type { Caller } from '@laketender/contracts/tokens';
 import { TableRoots } from '@laketender/security/table-roots';
@@ -127,7 +128,7 @@ function newDesignOf(name: string, source: Source, target: IngestionTarget, desc
     key = described?.key,
     partitionBy = [],
     type = 'MERGE_ON_READ',
-    version = 9,
+    version = DEFAULT_TABLE_VERSION,
     ...rest
   } = designOf(target);
   if (!key) throw new UnprocessableEntityException('A new table needs a target.key.');

@@ -1,4 +1,9 @@
 import { messageOf } from '@laketender/common/errors';
+import {
+  CREATABLE_VERSIONS,
+  DEFAULT_TABLE_VERSION,
+  type CreatableVersion,
+} from '@laketender/contracts/table-features';
 import type { WriteOperation } from '@laketender/engine/write/receipt';
 import type { FileWriteOutcome } from '@laketender/engine/write/write-file';
 import { openStorage } from '@laketender/storage/open-storage';
@@ -20,7 +25,7 @@ interface WriteFlags extends Omit<ChangeFlags, 'lock'> {
   ordering?: string;
   partitionBy?: string[];
   type?: keyof typeof TYPES;
-  tableVersion?: '6' | '9';
+  tableVersion?: `${CreatableVersion}`;
   partialUpdates?: boolean;
   buckets?: number;
   bucketFields?: string[];
@@ -52,7 +57,11 @@ export function registerWrite(program: Command): void {
         .choices(['upsert', 'insert', 'bulk-insert', 'delete'])
         .default('upsert'),
     )
-    .addOption(new Option('--table-version <version>', 'of a new table (default: 9)').choices(['6', '9']))
+    .addOption(
+      new Option('--table-version <version>', `of a new table (default: ${DEFAULT_TABLE_VERSION})`).choices(
+        CREATABLE_VERSIONS.map(String),
+      ),
+    )
     .option('--partial-updates', 'in a new table, a null leaves the stored value as it is')
     .option('--buckets <count>', 'with --index BUCKET: how many each partition has', atLeast(1))
     .option(
@@ -87,7 +96,7 @@ async function write(path: string, file: string, flags: WriteFlags, command: Com
     lock: lockSpecOf({ ...flags, lock: flags.lock ?? 'none' }, command),
     writer: writerOf(flags),
     type: flags.type && TYPES[flags.type],
-    tableVersion: flags.tableVersion && (Number(flags.tableVersion) as 6 | 9),
+    tableVersion: flags.tableVersion && (Number(flags.tableVersion) as CreatableVersion),
     signal: interruption(),
     onProgress: (message) => console.error(message),
   });

@@ -20,7 +20,7 @@ export async function withFlinkLayout(
 ): Promise<TableSchema> {
   const root: DataType = { kind: 'record', fields: schema.fields };
   if (!isAffected(root) || (await writerProfileOf(table)).engine !== 'flink') return schema;
-  const isOld = table.config.version < 9;
+  const { rewritesNestedInt96, flinkNeedsTwoLevelLists } = table.config.features.columns;
 
   function marked(type: DataType, stored: DataType | undefined, isRepeated: boolean): DataType {
     switch (type.kind) {
@@ -45,13 +45,15 @@ export async function withFlinkLayout(
           ...type.element,
           type: marked(type.element.type, elementOf(stored, type.element.type), true),
         };
-        return isOld && element.type.kind === 'record'
+        return flinkNeedsTwoLevelLists && element.type.kind === 'record'
           ? { ...type, element, twoLevel: true }
           : { ...type, element };
       }
       case 'timestamp': {
         const isStoredSo = stored?.kind === 'timestamp' && stored.int96;
-        return isRepeated && (isStoredSo || (!isOld && type.utc)) ? { ...type, int96: true } : type;
+        return isRepeated && (isStoredSo || (rewritesNestedInt96 && type.utc))
+          ? { ...type, int96: true }
+          : type;
       }
       default:
         return type;

@@ -1,10 +1,10 @@
 import type { MergeRelease } from '@laketender/table-format/writers/writer-release';
 import { text } from '../duckdb/sql.ts';
+import { bufferedMergerRule } from './buffered-merger-rule.ts';
+import { flinkLogScannerRule, logScannerRule } from './log-scanner-rule.ts';
 import type { MergeRule, Version } from './merge-rule.ts';
+import { recordMergerRule } from './record-merger-rule.ts';
 import type { RuleSettings } from './rule-settings.ts';
-import { flinkVersion8Rule, version6Rule } from './rule-v6.ts';
-import { version8Rule } from './rule-v8.ts';
-import { version9Rule } from './rule-v9.ts';
 
 const DECLARE = "Declare the writers' release, as writer.release or --writer-release.";
 
@@ -16,10 +16,10 @@ export function ruleOfRelease(
 ): MergeRule {
   switch (release) {
     case '0.x':
-      return version6Rule(settings);
+      return logScannerRule(settings);
     case '1.0':
       return isFlink && !hasPartialBlocks
-        ? flinkVersion8Rule(settings)
+        ? flinkLogScannerRule(settings)
         : hudi10Rule(settings, hasPartialBlocks);
     case '1.1':
       return hudi11Rule(settings, hasPartialBlocks);
@@ -33,14 +33,14 @@ export function ruleOfRelease(
 }
 
 function hudi10Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
-  return version8Rule(settings, settings.mergeMode('1.0'), hasPartialBlocks);
+  return recordMergerRule(settings, settings.mergeMode('1.0'), hasPartialBlocks);
 }
 
 function hudi11Rule(settings: RuleSettings, hasPartialBlocks: boolean): MergeRule {
   const mode = settings.mergeMode('1.1');
   if (mode === 'CUSTOM')
     settings.refuse('a payload class that Hudi 1.1 or later runs on a table version before 9');
-  return version9Rule(settings, mode, hasPartialBlocks);
+  return bufferedMergerRule(settings, mode, hasPartialBlocks);
 }
 
 /**

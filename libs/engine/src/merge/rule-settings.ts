@@ -11,7 +11,7 @@ export type MergeMode = 'COMMIT_TIME_ORDERING' | 'EVENT_TIME_ORDERING' | 'CUSTOM
 
 const PAYLOAD_PROPERTY = 'hoodie.compaction.payload.class';
 
-/** What a table's properties and schema say about merging. Each version's rule is built from this. */
+/** What a table's properties and schema say about merging. Each release's rule is built from this. */
 export class RuleSettings {
   private readonly table: HudiTable;
   private readonly fields: Field[];
@@ -47,7 +47,7 @@ export class RuleSettings {
 
   /** Table version 6 stores no merge mode, so Hudi 1.x infers one from the payload class. */
   mergeMode(release: '1.0' | '1.1'): MergeMode {
-    if (this.table.config.version === 6) {
+    if (!this.table.config.features.merge.storesMergeMode) {
       const payload = (this.property(PAYLOAD_PROPERTY) ?? '').replace(/.*\./, '');
       if (payload === 'OverwriteWithLatestAvroPayload') return 'COMMIT_TIME_ORDERING';
       const byEventTime = [

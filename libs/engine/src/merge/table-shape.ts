@@ -102,7 +102,7 @@ export async function recordedSchemaOf(
  */
 async function followsFlink(table: HudiTable, settings: RuleSettings): Promise<boolean> {
   return (
-    table.config.version === 8 &&
+    table.config.features.merge.flinkMergesUnlikeSpark &&
     /avro/i.test(keyGeneratorOf(settings) ?? '') &&
     (await writerProfileOf(table)).engine === 'flink'
   );

@@ -15,7 +15,7 @@ export interface ShownColumn {
 
 /** The stored columns, with the partition columns as Hudi takes them from the folder's name. */
 export function shownColumnsOf({ table, schema }: TableShape): ShownColumn[] {
-  const { properties, partitionFields, version } = table.config;
+  const { properties, partitionFields, features } = table.config;
   const areDropped = properties.get('hoodie.datasource.write.drop.partition.columns') === 'true';
   const fromPath = (field: Field): ShownColumn => ({
     field,
@@ -35,7 +35,8 @@ export function shownColumnsOf({ table, schema }: TableShape): ShownColumn[] {
     if (areDropped) return fromPath(field);
     // An empty string shares its folder with null, and from 1.0 on Hudi reads both as null.
     const isNull = (partition: string): boolean =>
-      version >= 8 && valueInPath(table, partition, field.name) === NULL_PARTITION;
+      features.columns.readsEmptyPartitionAsNull &&
+      valueInPath(table, partition, field.name) === NULL_PARTITION;
     return {
       field,
       valueIn: (partition) => (isNull(partition) ? fromPath(field).valueIn(partition) : columnName(position)),

@@ -8,13 +8,13 @@ import type { TableConfig } from '@laketender/table-format/properties/table-conf
 export type DeclaredOrder = 'greatest' | 'last' | 'either' | 'unknown';
 
 /** Reads the table's properties itself, so that it does not repeat a mistake of the merge rules. */
-export function declaredOrderOf({ version, properties }: TableConfig): DeclaredOrder {
+export function declaredOrderOf({ features: { merge }, properties }: TableConfig): DeclaredOrder {
   const mode = properties.get('hoodie.record.merge.mode')?.trim().toUpperCase();
   const payload = properties.get('hoodie.compaction.payload.class')?.trim() ?? '';
-  if (version >= 9) return mode === 'COMMIT_TIME_ORDERING' ? 'last' : 'greatest';
+  if (merge.replacesBuiltInPayloads) return mode === 'COMMIT_TIME_ORDERING' ? 'last' : 'greatest';
   if (payload.includes('.debezium.')) return 'unknown';
   if (/\.(DefaultHoodieRecord|EventTimeAvro)Payload$/.test(payload))
-    return version === 6 || mode === 'EVENT_TIME_ORDERING' ? 'greatest' : 'either';
+    return !merge.storesMergeMode || mode === 'EVENT_TIME_ORDERING' ? 'greatest' : 'either';
   const overwrites = payload === '' || payload.endsWith('.OverwriteWithLatestAvroPayload');
-  return version === 8 && mode === 'COMMIT_TIME_ORDERING' && overwrites ? 'last' : 'either';
+  return merge.storesMergeMode && mode === 'COMMIT_TIME_ORDERING' && overwrites ? 'last' : 'either';
 }

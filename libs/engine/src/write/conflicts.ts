@@ -67,7 +67,8 @@ async function isInTheWay(
   const hasRanges = now.config.metadataPartitions.includes('partition_stats');
   if (isDone && isNear && hasRanges && !isSigned((await now.timeline.commitMetadata(instant)).extraMetadata))
     return true;
-  // From table version 9 on, a log that completes after a compaction was planned is in the next slice.
-  const takesLaterLogs = now.config.version >= 9 && ['compaction', 'commit'].includes(instant.action);
+  const takesLaterLogs =
+    now.config.features.concurrency.writeSurvivesLaterPlan &&
+    ['compaction', 'commit'].includes(instant.action);
   return met.some(({ isRewritten }) => isRewritten || !takesLaterLogs);
 }

@@ -56,7 +56,7 @@ export function newDestination(config: TableConfig, index: WriteIndex, release: 
     release,
     index: { ...index, isGlobal: movesKeys(config, index) },
     schema: emptySchema(config.name),
-    namesItsField: isComplex && config.version >= 9,
+    namesItsField: isComplex && config.features.columns.complexKeyNamesSingleField,
     fillsGaps: takesPartialUpdates(config),
   };
 }

@@ -19,8 +19,7 @@ export async function rowsWithReturningKeys(
 ): Promise<string | null> {
   const { db, shape, keyFiles } = plan;
   const { ordering, fill } = shape.ruleFor(false);
-  // Hudi 1.0 cannot even read a log in which a key follows its delete.
-  const isAlwaysWrong = shape.table.config.version === 8 && ordering.length > 0;
+  const isAlwaysWrong = shape.table.config.features.merge.failsOnKeyAfterDelete && ordering.length > 0;
   if (!stored || !(isAlwaysWrong || (stored.slice.baseFile && (ordering.length > 0 || fill)))) return null;
   const keep = async (name: string, query: string): Promise<boolean> => {
     await db.run(ROUTING_TASK, `CREATE OR REPLACE TEMP TABLE ${name} AS ${query}`);

@@ -83,7 +83,10 @@ export class RowForm {
       name: this.named[positionOfColumn(this.named, name)]?.name ?? name,
       type,
     }));
-    const schema = evolveSchema(this.schema, spelt, { widensDecimals: config.version >= 9, pinned });
+    const schema = evolveSchema(this.schema, spelt, {
+      widensDecimals: config.features.columns.widensDecimals,
+      pinned,
+    });
     return schema === this.schema ? this : new RowForm(this.destination, schema, this.large);
   }
 

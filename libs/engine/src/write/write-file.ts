@@ -1,4 +1,5 @@
 import { RefusedError } from '@laketender/common/errors';
+import { DEFAULT_TABLE_VERSION, type CreatableVersion } from '@laketender/contracts/table-features';
 import { normalizeLocation } from '@laketender/storage/location';
 import { fileNameOf } from '@laketender/storage/storage';
 import type { TableType } from '@laketender/table-format/properties/table-config';
@@ -18,7 +19,7 @@ export interface FileWriteOptions extends Omit<WriterOptions, 'create'>, Spellin
   ordering?: string | undefined;
   partitionBy?: string[] | undefined;
   type?: TableType | undefined;
-  tableVersion?: 6 | 9 | undefined;
+  tableVersion?: CreatableVersion | undefined;
   partialUpdates?: boolean | undefined;
   /** Lets a file lack columns of the table. The written rows then have null in those columns. */
   missingAsNull?: boolean | undefined;
@@ -41,7 +42,7 @@ export async function writeFile(
     key,
     operation = 'upsert',
     type = 'MERGE_ON_READ',
-    tableVersion: version = 9,
+    tableVersion: version = DEFAULT_TABLE_VERSION,
     partitionBy = [],
   } = options;
   const name = fileNameOf(normalizeLocation(location));

@@ -1,4 +1,5 @@
 import type { SettingProblem } from '@laketender/contracts/onboarding';
+import { featuresOf } from '@laketender/contracts/table-features';
 import { lasting, MINUTE } from '../words.ts';
 import {
   EXPIRY,
@@ -100,7 +101,10 @@ export const retryProblems: SettingsRule = (pasted, { lock }) => {
 function takesFlinksDefault(pasted: Pasted, tableVersion: number): boolean {
   const isShared = [OPTIMISTIC, NON_BLOCKING].includes(pasted.get(CONCURRENCY_MODE)?.toLowerCase() ?? '');
   const metadata = nameIn(pasted, 'metadata.enabled', 'hoodie.metadata.enable');
-  return !pasted.has(PROVIDER) && (isShared || isOn(pasted, metadata, tableVersion > 6));
+  return (
+    !pasted.has(PROVIDER) &&
+    (isShared || isOn(pasted, metadata, featuresOf(tableVersion).writers.flinkEnablesMetadataTable))
+  );
 }
 
 function zooKeeperDifferences(

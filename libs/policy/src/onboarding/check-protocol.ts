@@ -1,4 +1,5 @@
 import type { SettingProblem } from '@laketender/contracts/onboarding';
+import { featuresOf, isOlderVersion, newestVersionOf } from '@laketender/contracts/table-features';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import * as names from './names.ts';
 import { isOn, mismatch, type Pasted, type SettingsRule } from './pasted.ts';
@@ -65,7 +66,9 @@ export const heartbeatProblems: SettingsRule = (pasted, { facts }, { engine, rel
   const readsNewer = pasted.has(names.FAILED_WRITES) || (engine === 'flink' && !release?.startsWith('0.'));
   const read = [
     ...(readsNewer ? [names.FAILED_WRITES] : []),
-    ...(!readsNewer || facts.tableVersion === 6 ? [names.OLD_FAILED_WRITES] : []),
+    ...(!readsNewer || featuresOf(facts.tableVersion).writers.needsOldFailedWritesSetting
+      ? [names.OLD_FAILED_WRITES]
+      : []),
   ];
   const summary =
     'Without it the writer keeps no heartbeat, so nobody can tell its live writes from failed ones.';
@@ -92,14 +95,14 @@ export const streamProblems: SettingsRule = (pasted, { facts }, { engine }) => {
  * A writer moves the table to the version that it is told to write, which by default is its release's newest.
  */
 export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } }, { release, engine }) => {
-  const newest = release === null ? null : newestTableVersionOf(release);
+  const newest = newestVersionOf(release);
   // Releases before 1.0 have neither setting, and know no later version.
-  if (newest === 6 && tableVersion === 6) return [];
+  if (newest === tableVersion && !featuresOf(newest).writers.hasVersionSettings) return [];
   const problems: SettingProblem[] = [];
   const pinned = pasted.get(names.TABLE_VERSION);
   const wanted = String(tableVersion);
   if (pinned === undefined) {
-    const mayUpgrade = tableVersion < (newest ?? 9);
+    const mayUpgrade = isOlderVersion(tableVersion, newest);
     const summary = `Without it, ${mayUpgrade && release ? `Hudi ${release}` : 'a newer release of Hudi'} upgrades the table from version ${tableVersion} at its first write.`;
     problems.push(mismatch(pasted, names.TABLE_VERSION, wanted, summary, mayUpgrade ? 'error' : 'warning'));
   } else if (pinned !== wanted) {
@@ -110,13 +113,13 @@ export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } 
     const summary = 'The writer may upgrade the table without being asked to.';
     problems.push(mismatch(pasted, names.AUTO_UPGRADE, 'false', summary, 'warning'));
   }
-  if (tableVersion >= 9 && engine !== 'flink' && isOn(pasted, names.STREAMING_METADATA, true)) {
+  if (
+    featuresOf(tableVersion).metadataTable.hasStreamingWrites &&
+    engine !== 'flink' &&
+    isOn(pasted, names.STREAMING_METADATA, true)
+  ) {
     const summary = 'A write that fails can leave logs in the metadata table.';
     problems.push(mismatch(pasted, names.STREAMING_METADATA, 'false', summary, 'warning'));
   }
   return problems;
 };
-
-function newestTableVersionOf(release: string): number {
-  return release.startsWith('0.') ? 6 : /^1\.0(\.|$)/.test(release) ? 8 : 9;
-}

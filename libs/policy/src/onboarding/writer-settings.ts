@@ -1,5 +1,6 @@
 import type { Facts } from '@laketender/contracts/facts';
 import type { WriterSettings, WriterSettingsQuery } from '@laketender/contracts/onboarding';
+import { featuresOf } from '@laketender/contracts/table-features';
 import type { WriterEngine, WriterProfile } from '@laketender/contracts/writer-profile';
 import { compactionPlannerOf, planNeedsGap } from '../planner.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
@@ -60,7 +61,8 @@ function settingsOf(
     ...RETRY_SETTINGS,
     [names.TABLE_VERSION]: String(facts.tableVersion),
     [names.AUTO_UPGRADE]: 'false',
-    ...(facts.tableVersion >= 9 && engine !== 'flink' && { [names.STREAMING_METADATA]: 'false' }),
+    ...(featuresOf(facts.tableVersion).metadataTable.hasStreamingWrites &&
+      engine !== 'flink' && { [names.STREAMING_METADATA]: 'false' }),
     ...indexSettingsOf(writer),
     ...(engine === 'spark-streaming' && streamSettingsOf(facts)),
     ...serviceSettingsOf(engine, division, settings.compaction.deltaCommits),
@@ -95,7 +97,11 @@ export function writerProfileAs(
 
 /** Hudi has non-blocking concurrency control only for merge-on-read tables, from table version 8 on. */
 export function isNonBlocking({ tableVersion, type }: Facts, writer: WriterProfile): boolean {
-  return writer.nonBlocking && tableVersion >= 8 && type === 'MERGE_ON_READ';
+  return (
+    writer.nonBlocking &&
+    featuresOf(tableVersion).concurrency.hasNonBlockingControl &&
+    type === 'MERGE_ON_READ'
+  );
 }
 
 /**
@@ -114,7 +120,9 @@ function concurrencySettingsOf(facts: Facts, writer: WriterProfile): Record<stri
  */
 function heartbeatSettingsOf({ tableVersion }: Facts, { engine }: WriterProfile): Record<string, string> {
   return {
-    ...((engine !== 'flink' || tableVersion === 6) && { [names.OLD_FAILED_WRITES]: 'LAZY' }),
+    ...((engine !== 'flink' || featuresOf(tableVersion).writers.needsOldFailedWritesSetting) && {
+      [names.OLD_FAILED_WRITES]: 'LAZY',
+    }),
     ...(engine === 'flink' && { [names.FAILED_WRITES]: 'LAZY' }),
   };
 }
@@ -169,9 +177,9 @@ function choiceNotes(situation: Situation, writer: WriterProfile, planner: strin
       (known === 'spark' || writer.engine === 'flink') &&
       `Set the table's writer.engine to ${writer.engine} as well.`,
     compacts &&
-      tableVersion === 8 &&
+      featuresOf(tableVersion).release === '1.0' &&
       writer.release === null &&
-      "This text keeps the table at version 8, which we merge as Hudi 1.0 does. If the writers run a later release, set the table's writer.release as well.",
+      `This text keeps the table at version ${tableVersion}, which we merge as Hudi 1.0 does. If the writers run a later release, set the table's writer.release as well.`,
     compacts && isUnplanned && `Set the table's compaction.planner to "laketender" as well.`,
     compacts &&
       planner === 'laketender' &&

@@ -91,7 +91,7 @@ export async function designDerived(
       partitionBy: partitionBy.map((each) => keyColumnOf(columns, each, true).name),
     };
     const storedSchema = stored && (await declaredSchemaOf(stored))!;
-    if (storedSchema) checkFit(columns, storedSchema, stored.config.version);
+    if (storedSchema) checkFit(columns, storedSchema, stored.config);
     const dropped = (storedSchema?.fields ?? [])
       .map((field) => field.name)
       .filter((each) => !isMetaField(each) && positionOfColumn(columns, each) < 0);

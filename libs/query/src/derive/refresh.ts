@@ -110,7 +110,7 @@ async function computeAndCommit(
   const { kind, sql, plan, loader, writer, target, from, last, since } = refresh;
   const { binder, intakes, summary } = plan;
   const [columns, recipe] = [storedColumnsOf(kind, plan), await recipeOf(plan, sql)];
-  checkFit(columns, writer.destination.schema, target.config.version);
+  checkFit(columns, writer.destination.schema, target.config);
   const storage = refresh.storage ?? openWritableStorage(target.storage.location);
   const sourceRows = new StagedSourceRows(
     binder.sandbox,

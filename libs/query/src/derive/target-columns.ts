@@ -2,6 +2,7 @@ import { RefusedError } from '@laketender/common/errors';
 import { identifier, sqlType, text } from '@laketender/engine/duckdb/sql';
 import { dataTypeOf } from '@laketender/engine/duckdb/types';
 import { isMetaField, type DataType, type TableSchema } from '@laketender/table-format/avro/table-schema';
+import type { TableConfig } from '@laketender/table-format/properties/table-config';
 import type { TypedColumn } from '@laketender/table-format/record/change';
 import { columnNameOf, positionOfColumn } from '@laketender/table-format/record/column-types';
 import { emptySchema, evolveSchema } from '@laketender/table-format/record/schema-evolution';
@@ -33,8 +34,8 @@ export function targetColumnsOf(columns: Pick<SqlColumn, 'name' | 'type'>[]): Ta
 }
 
 /** Refuses a column that the table has with another type, unless one of the two widens to the other. */
-export function checkFit(columns: TypedColumn[], stored: TableSchema, version: number): void {
-  const rules = { widensDecimals: version >= 9, pinned: [] };
+export function checkFit(columns: TypedColumn[], stored: TableSchema, { features }: TableConfig): void {
+  const rules = { widensDecimals: features.columns.widensDecimals, pinned: [] };
   const grown = evolveSchema(stored, columns, rules).fields;
   for (const column of columns) {
     const field = grown[positionOfColumn(grown, column.name)]!;

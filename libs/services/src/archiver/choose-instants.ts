@@ -103,7 +103,7 @@ function within(
  */
 function isArchivable({ layout }: Timeline, instant: Instant): boolean {
   if (instant.state !== 'completed' || instant.action === 'savepoint') return false;
-  return layout.hasCompletionTimes || isWrite(instant) || ['clean', 'rollback'].includes(instant.action);
+  return layout.archivesEveryAction || isWrite(instant) || ['clean', 'rollback'].includes(instant.action);
 }
 
 /**
@@ -115,7 +115,7 @@ function overflowOf(
   retention: ArchivalRetention,
   found: (ArchivalLimit | null)[],
 ): Instant[] {
-  if (timeline.layout.hasCompletionTimes) return [];
+  if (!timeline.layout.archivesCleansSeparately) return [];
   const binding = found.filter((limit) => limit?.rule === 'metadata-table' || limit?.rule === 'data-table');
   return ['clean', 'rollback']
     .map((kind) => timeline.instants.filter(({ action, state }) => action === kind && state === 'completed'))

@@ -18,7 +18,11 @@ export async function needsChangeData(
   writerProfile: () => Promise<WriterProfile>,
 ): Promise<boolean> {
   const isCaptured = config.properties.get('hoodie.table.cdc.enabled')?.trim().toLowerCase() === 'true';
-  return config.version >= 8 && isCaptured && (await writerProfile()).engine === 'flink';
+  return (
+    config.features.writers.flinkReadsChangesFromCompactions &&
+    isCaptured &&
+    (await writerProfile()).engine === 'flink'
+  );
 }
 
 /**

@@ -30,7 +30,7 @@ export async function refuseDisputedDeletes(
   slices: FileSlice[],
   request: { memoryBytes: number; signal?: AbortSignal | undefined; until?: string | undefined },
 ): Promise<void> {
-  if (shape.table.config.version !== 8) return;
+  if (!shape.table.config.features.merge.sparkIgnoresChangelogDeletes) return;
   const changelogs: { file: string; log: PreparedLog }[] = [];
   await mapConcurrent(SLICE_CONCURRENCY, slices, async (slice) => {
     const { log } = await prepareSlice(shape, slice, request);

@@ -112,8 +112,9 @@ export async function checkSafeToPlan(
   writerProfile: Execution['writerProfile'],
 ): Promise<void> {
   checkPlannable(table);
-  // From table version 9 on, a write in flight commits in spite of a later plan.
-  const write = table.config.version < 9 ? await overtakenWrite(table) : undefined;
+  const write = table.config.features.concurrency.writeSurvivesLaterPlan
+    ? undefined
+    : await overtakenWrite(table);
   if (!write || (await writerProfile()).nonBlocking) return;
   throw new TableBusyError(
     `${table.storage.location}: the write ${write.time} is in flight, and a new plan would make it fail. ` +
@@ -127,11 +128,11 @@ export async function checkSafeToPlan(
  * little early, so for them only the modification times of the instant files show which came first.
  */
 async function refuseEarlierWrite(
-  { timeline, storage }: HudiTable,
+  { config, timeline, storage }: HudiTable,
   plan: Instant,
   plannedBy: PendingPlan['plannedBy'],
 ): Promise<void> {
-  if (timeline.layout.hasCompletionTimes) return;
+  if (config.features.logs.slicedByCompletionTime) return;
   const requestedAt = async (instant: Instant): Promise<number> =>
     (await storage.stat(timeline.pathOf(instant, 'requested')))?.modifiedMs ?? NaN;
   for (const write of timeline.pendingWrites.filter(({ action }) => action === 'deltacommit')) {

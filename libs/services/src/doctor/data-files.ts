@@ -103,7 +103,7 @@ async function ownerOf(
   const write = timeline.writeAt(instant);
   if (write && write.state !== 'completed') return 'pending';
   // Before table version 8 a log bears its slice's instant, and only its blocks say who wrote it.
-  const bearsItsWrite = kind === 'base' || Number(config.properties.get('hoodie.table.initial.version')) >= 8;
+  const bearsItsWrite = kind === 'base' || config.initialFeatures.logs.namedAfterWrite;
   if (!bearsItsWrite || kind === 'cdc') return 'commit';
   if (!timeline.isCommitted(instant)) return 'orphan';
   // An unreadable commit or metadata table is reported as its own finding, and proves nothing about this

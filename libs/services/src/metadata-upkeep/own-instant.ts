@@ -24,12 +24,14 @@ export interface OwnInstant<Plan> {
  * every future data instant. Later versions get a new time from `draw`.
  */
 export function ownTimeOf(
-  { timeline }: MetadataTable,
+  { config, timeline }: MetadataTable,
   action: keyof typeof SUFFIXES,
   draw: () => string,
 ): string {
   const last = timeline.completedWrites.findLast((write) => write.action === 'deltacommit');
-  return timeline.layout.hasCompletionTimes || !last ? draw() : last.time + SUFFIXES[action];
+  return config.features.metadataTable.suffixesServiceInstants && last
+    ? last.time + SUFFIXES[action]
+    : draw();
 }
 
 /**

@@ -111,7 +111,7 @@ export class FileDates {
     const logs = logFiles.flatMap(({ name, instant }): Dated | [] => {
       const named = this.logs.size > 0 && this.logs.get(joinPath(partition, name));
       if (named) return named;
-      if (timeline.layout.hasCompletionTimes) return this.byInstant(instant);
+      if (this.table.config.features.logs.namedAfterWrite) return this.byInstant(instant);
       // The log is named after its slice's instant, so an archived commit can have written it only if that
       // instant is archived too.
       if (!timeline.isArchived(instant))

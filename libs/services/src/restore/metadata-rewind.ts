@@ -54,7 +54,8 @@ export async function checkRewindable(metadata: MetadataTable, undone: string[])
       const start = timeline.writeAt(slice.baseInstant);
       // On table versions 8 and 9, an index's first instant has a synthetic early time, however late it was
       // built.
-      const isInitial = timeline.layout.hasCompletionTimes && slice.baseInstant.startsWith(INITIAL);
+      const isInitial =
+        metadata.config.features.metadataTable.backdatesNewIndexes && slice.baseInstant.startsWith(INITIAL);
       if (isInitial && firstCompletion && (start?.completionTime ?? '') > firstCompletion) {
         refuse(`its partition ${partition} was built after ${first}`);
       }
@@ -113,8 +114,8 @@ async function undoCompaction(hold: Hold, metadata: MetadataTable, compaction: I
  * Whether the data table has archived a write that the metadata table committed after `since`. Hudi 0.15
  * reads a block of the metadata table only while its instant is on the data table's active timeline.
  */
-function hasArchivedWritesSince({ timeline, data }: MetadataTable, since: string): boolean {
-  if (timeline.layout.hasCompletionTimes) return false;
+function hasArchivedWritesSince({ config, timeline, data }: MetadataTable, since: string): boolean {
+  if (!config.features.metadataTable.readsOnlyActiveInstants) return false;
   const active = new Set(data.timeline.instants.map(({ time }) => time));
   return timeline.completedWrites.some(
     ({ time }) =>

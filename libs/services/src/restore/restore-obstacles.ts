@@ -61,9 +61,9 @@ function overlappingWrite({ timeline, config }: HudiTable, savepoint: string): I
  * Whether a write was made before the table's upgrade. Such a write's blocks are in logs named after their
  * slice, and later table versions write no rollback blocks there.
  */
-async function predatesUpgrade({ timeline }: HudiTable, time: string): Promise<boolean> {
+async function predatesUpgrade({ config, timeline }: HudiTable, time: string): Promise<boolean> {
   const write = timeline.writeAt(time);
-  if (!timeline.layout.hasCompletionTimes || write?.state !== 'completed') return false;
+  if (!config.features.logs.namedAfterWrite || write?.state !== 'completed') return false;
   const stats = Object.values((await timeline.commitMetadata(write)).partitionToWriteStats).flat();
   return stats.some(({ path }) => (parseLogFileName(fileNameOf(path ?? ''))?.instant ?? time) !== time);
 }

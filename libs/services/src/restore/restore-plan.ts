@@ -63,7 +63,7 @@ export async function stageRestore(
   const rollbackFiles = await rollbackFilesIn(await listPartitions(storage), scanner, {
     isUndone: (time) => time > savepoint,
     takesLogs: true,
-    isSuspect: () => !timeline.layout.hasCompletionTimes,
+    isSuspect: () => !table.config.features.logs.namedAfterWrite,
   });
   const archived = await archivedWriteAfter(table, plan, rollbackFiles);
   if (archived) refuse(`the later commit ${archived} has been archived`);

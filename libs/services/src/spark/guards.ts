@@ -1,3 +1,4 @@
+import { featuresOf } from '@laketender/contracts/table-features';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { indexDefinitionsOf } from './table-settings.ts';
 
@@ -21,9 +22,9 @@ export async function guardsFor(table: HudiTable): Promise<HudiOptions> {
 
 /** The required options that depend on the bundle's release, which its newest table version identifies. */
 export function guardsForBundle(newestTableVersion: number): HudiOptions {
-  // Before 1.0, a clustering's row writer stores small decimals as integers, which Hudi's next rewrite
-  // corrupts.
-  return newestTableVersion < 8 ? spelt(['datasource.write.row.writer.enable'], false) : {};
+  return featuresOf(newestTableVersion).writers.rowWriterCorruptsDecimals
+    ? spelt(['datasource.write.row.writer.enable'], false)
+    : {};
 }
 
 /** Sets an option under its older and its newer name, since each Hudi release prefers its own. */

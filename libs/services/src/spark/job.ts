@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { LaketenderError, RefusedError } from '@laketender/common/errors';
+import { isOlderVersion } from '@laketender/contracts/table-features';
 import type { RunOptions, SparkSettings } from '@laketender/engine/run/options';
 import { storageProviderOf } from '@laketender/storage/location';
 import { DEFAULT_TIMING, type Timing } from '@laketender/table-format/lock/timing';
@@ -152,7 +153,7 @@ function refuseUnfit(
   if (found.tableVersion === null) {
     throw new RefusedError(`HUDI_SPARK_BUNDLE names ${bundle}, which is not a Spark bundle of Hudi.`);
   }
-  if (found.tableVersion < config.version) {
+  if (isOlderVersion(found.tableVersion, config.version)) {
     throw new RefusedError(
       `${storage.location} is at table version ${config.version}, but ${bundle} knows none after ` +
         `${found.tableVersion}. Set HUDI_SPARK_BUNDLE to the bundle of the writers' release.`,

@@ -1,4 +1,3 @@
-import { type FileGroup } from './file-slice.ts';
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
 import type { HudiTable } from '../table/hudi-table.ts';
@@ -12,7 +11,7 @@ import {
   SERVICE_LOG_VERSION,
   type LogFileName,
 } from './file-name.ts';
-import { fileGroupKey, type BaseFile, type FileSlice, type LogFile } from './file-slice.ts';
+import { fileGroupKey, type BaseFile, type FileGroup, type FileSlice, type LogFile } from './file-slice.ts';
 import type { PartitionListing } from './partitions.ts';
 import type { Vouch } from './vouched-files.ts';
 
@@ -97,9 +96,9 @@ function committedFilesByGroup({ partition, files }: PartitionListing, timeline:
 
 /** A log file belongs to the newest slice that is not after its slicing time. */
 async function slicingTimes(table: HudiTable, groups: GroupFiles[]): Promise<(log: LogFile) => string> {
-  const { storage, timeline } = table;
+  const { storage, timeline, config } = table;
   const { historyFolder } = timeline.layout;
-  if (historyFolder === null) return (log) => log.instant;
+  if (!config.features.logs.slicedByCompletionTime || historyFolder === null) return (log) => log.instant;
   const inDoubt = groups.flatMap(({ baseFiles, logFiles }) =>
     logFiles
       .map((log) => log.instant)
@@ -116,9 +115,9 @@ async function slicingTimes(table: HudiTable, groups: GroupFiles[]): Promise<(lo
  */
 async function withoutStrays({ config }: HudiTable, files: GroupFiles, vouch: Vouch): Promise<GroupFiles> {
   const isListed = config.metadataPartitions.includes('files');
-  // Before table version 8, a log bears the instant of its slice and not that of its commit.
+  // An upgraded table can still have logs that are named after their slice, and not after their commit.
   const logsBearTheirCommit =
-    Number(config.properties.get('hoodie.table.initial.version')) >= 8 && config.version >= 8;
+    config.initialFeatures.logs.namedAfterWrite && config.features.logs.namedAfterWrite;
   const kept: GroupFiles = { ...files, baseFiles: [], logFiles: [] };
   for (const file of files.baseFiles) {
     const isInDoubt =

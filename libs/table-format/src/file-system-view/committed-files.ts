@@ -79,9 +79,8 @@ export class CommittedFiles {
       return time >= start && (until === undefined || time < until);
     });
     for (const file of expected) this.assertPresent(file, slice);
-    // Up to 1.0, Hudi by default replays a log compaction's blocks on top of the blocks that it compacted.
     const log = await readCommittedBlocks(storage, slice, (time) => timeline.isCommitted(time), {
-      skipsFoldedBlocks: this.table.config.version >= 9 && !asWritten,
+      skipsFoldedBlocks: this.table.config.features.logs.skipsCompactedBlocks && !asWritten,
     });
     for (const range of log.torn) {
       const owner = this.ownerOf(range, expected, log);
@@ -128,7 +127,7 @@ export class CommittedFiles {
     if (writer) return writer.instant.time;
     // An archived commit's write stats are not at hand. If a task that was retried had torn the block, an
     // intact block would follow.
-    const named = timeline.layout.hasCompletionTimes
+    const named = this.table.config.features.logs.namedAfterWrite
       ? parseLogFileName(fileNameOf(range.path))?.instant
       : undefined;
     const instant = named ?? range.instant;

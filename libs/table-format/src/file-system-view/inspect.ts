@@ -1,5 +1,6 @@
+import type { TableVersion } from '@laketender/contracts/table-features';
 import { logBytesOf, type FileSlice } from '../file-group/file-slice.ts';
-import type { TableType, TableVersion } from '../properties/table-config.ts';
+import type { TableType } from '../properties/table-config.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { InstantState } from '../timeline/instant.ts';
 import { latestSlices } from './file-groups.ts';

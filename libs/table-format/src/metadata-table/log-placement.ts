@@ -23,7 +23,7 @@ export interface LogPlacement {
 }
 
 export function logPlacementOf(metadata: MetadataTable): LogPlacement {
-  return metadata.timeline.layout.hasCompletionTimes ? NAMED_BY_WRITE : namedBySlice(metadata);
+  return metadata.config.features.logs.namedAfterWrite ? NAMED_BY_WRITE : namedBySlice(metadata);
 }
 
 /**

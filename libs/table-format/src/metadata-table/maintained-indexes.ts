@@ -78,15 +78,17 @@ async function assertNoGroupIsMissing(metadata: MetadataTable, partition: string
 
 async function readStatsDefinition(table: HudiTable): Promise<StatsDefinition> {
   const { storage, config, forHudi } = table;
-  const undeclared = { version: config.version >= 9 ? 'V2' : 'V1', columns: null } as const;
+  const { columnStatsVersions } = config.features.metadataTable;
+  const undeclared = { version: columnStatsVersions.at(-1)!, columns: null };
   if (!config.metadataPartitions.includes('column_stats')) return undeclared;
   const definition = (await readIndexDefinitions(table)).get('column_stats');
   if (!definition) return undeclared;
-  const version = definition.version ?? 'V1';
-  if (version !== 'V1' && (version !== 'V2' || config.version < 9)) {
+  const declared = definition.version ?? 'V1';
+  const version = columnStatsVersions.find((known) => known === declared);
+  if (version === undefined) {
     if (forHudi) return undeclared;
     throw new UnsupportedError(
-      `${storage.describe(indexDefinitionsPathOf(table))}: version ${version} of column_stats is not supported on table version ` +
+      `${storage.describe(indexDefinitionsPathOf(table))}: version ${declared} of column_stats is not supported on table version ` +
         `${config.version}.`,
     );
   }

@@ -85,13 +85,15 @@ export async function* logEventsOf(
  * The metadata table is committed first, so its instant is valid only once the data table's instant has
  * completed too.
  */
-function validityRule({ timeline, data }: MetadataTable): (instant: string) => boolean {
+function validityRule({ timeline, config, data }: MetadataTable): (instant: string) => boolean {
   // A savepoint has the same time as its write, but its state says nothing about the write's state.
   const instants = data.timeline.instants.filter(({ action }) => action !== 'savepoint');
   const states = new Map(instants.map(({ time, state }) => [time, state]));
   // Table version 6 marks the metadata table's own instants with synthetic or longer times.
   const isOwn = (time: string): boolean =>
-    timeline.layout.hasCompletionTimes || time.startsWith('00000000000000') || time.length > 17;
+    !config.features.metadataTable.suffixesServiceInstants ||
+    time.startsWith('00000000000000') ||
+    time.length > 17;
   return (time) =>
     timeline.isCommitted(time) &&
     (states.has(time) ? states.get(time) === 'completed' : isOwn(time) || data.timeline.isArchived(time));

@@ -1,7 +1,11 @@
+import {
+  featuresOf,
+  type MetadataSchemaAddition,
+  type TableVersion,
+} from '@laketender/contracts/table-features';
 import { avroTypeOf } from '../avro/avro-type.ts';
 import type { Declared } from '../avro/declare.ts';
 import { META_FIELDS } from '../avro/table-schema.ts';
-import type { TableVersion } from '../properties/table-config.ts';
 import type { Bound } from './new-base-file.ts';
 
 export const MODEL_NAMESPACE = 'org.apache.hudi.avro.model';
@@ -77,11 +81,13 @@ export function recordEncoder(version: TableVersion): (record: MetadataRecord) =
  * before.
  */
 export function recordSchemaOf(version: TableVersion): string {
-  const since = <T>(first: TableVersion, ...items: T[]): T[] => (version >= first ? items : []);
-  const scalars = [...SCALAR_WRAPPERS, ...since(8, wrapper('LocalDate', 'int'))];
+  const { schemaAdditions } = featuresOf(version).metadataTable;
+  const added = <T>(name: MetadataSchemaAddition, item: T): T[] =>
+    schemaAdditions.includes(name) ? [item] : [];
+  const scalars = [...SCALAR_WRAPPERS, ...added('LocalDateWrapper', wrapper('LocalDate', 'int'))];
   const items = ['null', ...scalars.map(({ name }) => name)];
   const array = record('ArrayWrapper', [optional('wrappedValues', { type: 'array', items })]);
-  const wrappers = [...scalars, ...since(9, array)];
+  const wrappers = [...scalars, ...added('ArrayWrapper', array)];
 
   const stats = record('HoodieMetadataColumnStats', [
     optional('fileName', TEXT),
@@ -92,8 +98,8 @@ export function recordSchemaOf(version: TableVersion): string {
       optional(name, 'long'),
     ),
     IS_DELETED,
-    ...since(8, { name: 'isTightBound', type: 'boolean', default: false }),
-    ...since(9, optional('valueType', VALUE_TYPE)),
+    ...added('isTightBound', { name: 'isTightBound', type: 'boolean', default: false }),
+    ...added('valueType', optional('valueType', VALUE_TYPE)),
   ]);
   const location = record('HoodieRecordIndexInfo', [
     optional('partitionName', TEXT),
@@ -103,7 +109,7 @@ export function recordSchemaOf(version: TableVersion): string {
     optional('fileId', TEXT),
     optional('instantTime', 'long'),
     { name: 'fileIdEncoding', type: 'int', default: 0 },
-    ...since(8, optional('position', 'long')),
+    ...added('position', optional('position', 'long')),
   ]);
   const fields = [
     ...META_FIELDS.map((name) => optional(name, 'string')),
@@ -113,7 +119,10 @@ export function recordSchemaOf(version: TableVersion): string {
     optional('BloomFilterMetadata', BLOOM_FILTER),
     optional('ColumnStatsMetadata', stats),
     optional('recordIndexMetadata', location),
-    ...since(8, optional('SecondaryIndexMetadata', record('HoodieSecondaryIndexInfo', [IS_DELETED]))),
+    ...added(
+      'SecondaryIndexMetadata',
+      optional('SecondaryIndexMetadata', record('HoodieSecondaryIndexInfo', [IS_DELETED])),
+    ),
   ];
   return JSON.stringify({ type: 'record', name: 'HoodieMetadataRecord', namespace: MODEL_NAMESPACE, fields });
 }

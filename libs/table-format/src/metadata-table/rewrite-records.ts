@@ -83,7 +83,7 @@ function statsOf(file: NewBaseFile, { metadata, stats: definition }: MaintainedI
     ALWAYS_INDEXED.includes(name) || (definition.columns?.includes(name) ?? false);
   // Hudi 0.15 declares no columns, indexes all at the top level by default, and uses no nested ones.
   const mayBeIndexed = ({ name }: ColumnRange): boolean =>
-    config.version === 6 ? !name.includes('.') : definition.columns === null;
+    config.features.metadataTable.hasIndexDefinitions ? definition.columns === null : !name.includes('.');
   const fail = (column: ColumnRange, cause: string): never => {
     const path = storage.describe(joinPath(file.partition, file.fileName));
     throw new LaketenderError(`${path}: the column ${column.name} cannot be indexed, since ${cause}.`);

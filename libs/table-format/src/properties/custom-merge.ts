@@ -25,13 +25,16 @@ const BUILT_IN_STRATEGIES = [
  * Names the table's payload class or record merger if it does not ship with Hudi, or is unknown to us.
  * Returns null otherwise.
  */
-export function customMergeOf({ properties, version }: TableConfig): string | null {
+export function customMergeOf({ properties, version, features }: TableConfig): string | null {
   const property = (key: string): string | undefined => properties.get(key)?.trim() || undefined;
   const payload = property('hoodie.compaction.payload.class');
   if (payload !== undefined && !KNOWN_PAYLOAD_CLASSES.includes(payload))
     return `the payload class ${payload}`;
-  if (version >= 9 && property('hoodie.record.merge.mode')?.toUpperCase() === 'CUSTOM')
-    return 'the merge mode CUSTOM on table version 9';
+  if (
+    features.merge.replacesBuiltInPayloads &&
+    property('hoodie.record.merge.mode')?.toUpperCase() === 'CUSTOM'
+  )
+    return `the merge mode CUSTOM on table version ${version}`;
   const strategy = STRATEGY_PROPERTIES.map(property).find((id) => id && !BUILT_IN_STRATEGIES.includes(id));
   return strategy === undefined ? null : `the record merger ${strategy}`;
 }

@@ -1,15 +1,24 @@
 import { crc32 } from 'node:zlib';
 import { DamagedFileError, errorCodeOf, NotATableError, RefusedError } from '@laketender/common/errors';
+import {
+  featuresOf,
+  predatesChecksums,
+  TABLE_VERSIONS,
+  type TableFeatures,
+  type TableVersion,
+} from '@laketender/contracts/table-features';
 import type { Storage } from '@laketender/storage/storage';
 import { parseJavaProperties } from './java-properties.ts';
 
-export type TableVersion = 6 | 8 | 9;
 export type TableType = 'COPY_ON_WRITE' | 'MERGE_ON_READ';
 
 export interface TableConfig {
   name: string;
   type: TableType;
   version: TableVersion;
+  features: TableFeatures;
+  /** The features of the version at which the table was created. Files from before an upgrade follow these. */
+  initialFeatures: TableFeatures;
   baseFileFormat: string;
   timelineZone: 'LOCAL' | 'UTC';
   hasMetaFields: boolean;
@@ -23,6 +32,7 @@ export interface TableConfig {
 
 export const PROPERTIES = '.hoodie/hoodie.properties';
 export const BACKUP_PROPERTIES = `${PROPERTIES}.backup`;
+export const INITIAL_VERSION_KEY = 'hoodie.table.initial.version';
 
 /** Matches the properties that Hudi stored before 0.6, which introduced table versions. */
 const VERSION_0_KEY =
@@ -75,8 +85,8 @@ export function faultOfProperties(properties: Map<string, string>): string | nul
   const checksum = properties.get('hoodie.table.checksum');
   if (checksum === undefined) {
     const version = properties.get('hoodie.table.version');
-    const predatesChecksums = version === undefined ? predatesVersions(properties) : Number(version) < 4;
-    return predatesChecksums ? null : 'it lacks hoodie.table.checksum';
+    const isOld = version === undefined ? predatesVersions(properties) : predatesChecksums(Number(version));
+    return isOld ? null : 'it lacks hoodie.table.checksum';
   }
   const expected = crc32(`${properties.get('hoodie.database.name') ?? ''}.${name}`);
   return Number(checksum) === expected ? null : 'hoodie.table.checksum does not match the table name';
@@ -100,7 +110,7 @@ export function configOf(properties: Map<string, string>, file: string): TableCo
     throw new RefusedError(`${file}: ${what} ${value} is not supported (supported: ${allowed.join(', ')}).`);
   }
   const version = Number(
-    choice('hoodie.table.version', 'table version', '0', ['6', '8', '9']),
+    choice('hoodie.table.version', 'table version', '0', TABLE_VERSIONS.map(String)),
   ) as TableVersion;
   choice('hoodie.table.format', 'table format', 'native', ['native']);
   const ordering = listProperty(properties, 'hoodie.table.ordering.fields');
@@ -108,6 +118,8 @@ export function configOf(properties: Map<string, string>, file: string): TableCo
     name: properties.get('hoodie.table.name') ?? '',
     type: choice('hoodie.table.type', 'table type', 'COPY_ON_WRITE', ['COPY_ON_WRITE', 'MERGE_ON_READ']),
     version,
+    features: featuresOf(version),
+    initialFeatures: featuresOf(Number(properties.get(INITIAL_VERSION_KEY))),
     baseFileFormat: (properties.get('hoodie.table.base.file.format') ?? 'PARQUET').trim().toUpperCase(),
     timelineZone: choice('hoodie.table.timeline.timezone', 'timeline time zone', 'LOCAL', ['LOCAL', 'UTC']),
     hasMetaFields: properties.get('hoodie.populate.meta.fields')?.toLowerCase() !== 'false',

@@ -1,11 +1,12 @@
 import { crc32 } from 'node:zlib';
-import type { TableType } from './table-config.ts';
+import { featuresOf, type CreatableVersion } from '@laketender/contracts/table-features';
+import { INITIAL_VERSION_KEY, type TableType } from './table-config.ts';
 
 /** The settings that a table is created with, and keeps. */
 export interface TableDesign {
   name: string;
   type: TableType;
-  version: 6 | 9;
+  version: CreatableVersion;
   key: string[];
   partitionBy: string[];
   /**
@@ -20,6 +21,9 @@ export interface TableDesign {
 }
 
 type Properties = Record<string, string | undefined>;
+
+/** Hudi's default for `hoodie.archivelog.folder`, by the archive's format. */
+export const ARCHIVE_FOLDERS = { log: 'archived', lsm: 'history' };
 
 const MODEL = 'org.apache.hudi.common.model';
 const DEFAULT_MERGER = 'eeb8d96f-b1e4-49fd-bbf8-28ac514178e5';
@@ -41,7 +45,7 @@ export function dataProperties(design: TableDesign, metadataPartitions: string[]
     'hoodie.datasource.write.partitionpath.urlencode': 'true',
     'hoodie.table.metadata.partitions': metadataPartitions.join(),
     'hoodie.table.metadata.partitions.inflight': '',
-    ...(version === 6 ? mergingByPayload(design) : mergingByMode(design)),
+    ...(namesClasses(version) ? mergingByPayload(design) : mergingByMode(design)),
   });
 }
 
@@ -52,7 +56,7 @@ export function metadataProperties({ name, version }: TableDesign): Map<string, 
     'hoodie.table.base.file.format': 'HFILE',
     'hoodie.populate.meta.fields': 'false',
     'hoodie.compaction.payload.class': 'org.apache.hudi.metadata.HoodieMetadataPayload',
-    ...(version === 6
+    ...(namesClasses(version)
       ? {
           'hoodie.table.keygenerator.class': 'org.apache.hudi.metadata.HoodieTableMetadataKeyGenerator',
           'hoodie.compaction.record.merger.strategy': DEFAULT_MERGER,
@@ -63,6 +67,10 @@ export function metadataProperties({ name, version }: TableDesign): Map<string, 
           'hoodie.record.merge.strategy.id': PAYLOAD_MERGER,
         }),
   });
+}
+
+function namesClasses(version: CreatableVersion): boolean {
+  return featuresOf(version).properties.newTableStyle === 'classes';
 }
 
 function mergingByPayload(design: TableDesign): Properties {
@@ -102,22 +110,19 @@ function generatorOf({ key, partitionBy }: TableDesign): { type: string; classNa
   return isSimple ? { type: 'SIMPLE', className: 'Simple' } : { type: 'COMPLEX', className: 'Complex' };
 }
 
-function propertiesOf(name: string, version: TableDesign['version'], own: Properties): Map<string, string> {
+function propertiesOf(name: string, version: CreatableVersion, own: Properties): Map<string, string> {
+  const { properties, timeline } = featuresOf(version);
   const all: Properties = {
     'hoodie.table.name': name,
     'hoodie.table.checksum': String(crc32(`.${name}`)),
     'hoodie.table.version': String(version),
     'hoodie.table.timeline.timezone': 'UTC',
     'hoodie.datasource.write.drop.partition.columns': 'false',
-    ...(version === 6
-      ? { 'hoodie.timeline.layout.version': '1', 'hoodie.archivelog.folder': 'archived' }
-      : {
-          'hoodie.table.initial.version': String(version),
-          'hoodie.timeline.layout.version': '2',
-          'hoodie.timeline.path': 'timeline',
-          'hoodie.timeline.history.path': 'history',
-          'hoodie.archivelog.folder': 'history',
-        }),
+    [INITIAL_VERSION_KEY]: properties.recordsInitialVersion ? String(version) : undefined,
+    'hoodie.timeline.layout.version': String(timeline.layoutVersion),
+    'hoodie.timeline.path': timeline.layoutVersion === 2 ? 'timeline' : undefined,
+    'hoodie.timeline.history.path': timeline.archiveFormat === 'lsm' ? 'history' : undefined,
+    'hoodie.archivelog.folder': ARCHIVE_FOLDERS[timeline.archiveFormat],
     ...own,
   };
   return new Map(Object.entries(all).filter((entry): entry is [string, string] => entry[1] !== undefined));

@@ -93,7 +93,10 @@ export class KeyGenerator {
   checkPartition(row: InputRow): void {
     for (const [i, text] of this.partitions.entries()) {
       const value = text(row);
-      if (value === NULL_PARTITION || (value === '' && this.config.version >= 8))
+      if (
+        value === NULL_PARTITION ||
+        (value === '' && this.config.features.columns.readsEmptyPartitionAsNull)
+      )
         throw new RecordError(
           `The column ${this.config.partitionFields[i]}: Hudi would read the partition ${quoted(value)} as null. Give null, or another value.`,
         );

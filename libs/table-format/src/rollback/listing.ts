@@ -38,7 +38,7 @@ export async function correctListing(
   ];
   // Hudi 0.15 needs the delta commit even if it is empty, since its reader stops at a cancelled block that is
   // newer than the newest instant.
-  if (changes.length === 0 && metadata.timeline.layout.hasCompletionTimes) return;
+  if (changes.length === 0 && !metadata.config.features.metadataTable.stopsAtNewerBlocks) return;
   const records = [...groupBy(changes, ({ partition }) => partition)].map(([partition, files]) => ({
     key: partitionKey(partition),
     type: RECORD_TYPE.fileList,

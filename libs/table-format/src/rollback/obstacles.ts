@@ -38,7 +38,7 @@ export async function checkRollback(
   if (!table.forHudi && (await changesBuckets(table, target)))
     refuse('it changes the buckets of the index, which is not supported', UnsupportedError);
   for (const file of rollbackFiles.files) {
-    if (timeline.layout.hasCompletionTimes || parseLogFileName(file.name)?.isCdc !== false) continue;
+    if (table.config.features.logs.namedAfterWrite || parseLogFileName(file.name)?.isCdc !== false) continue;
     const other = [...(await scanner.contentsOf(file)).written].find(
       (t) => t !== time && timeline.isCommitted(t),
     );
@@ -49,7 +49,7 @@ export async function checkRollback(
   // hide the blocks that we write.
   if (
     !table.forHudi &&
-    !timeline.layout.hasCompletionTimes &&
+    table.config.features.metadataTable.stopsAtNewerBlocks &&
     (await pendingRollbackFiles(metadata, time)).length > 0
   ) {
     refuse(

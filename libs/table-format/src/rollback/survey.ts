@@ -43,12 +43,12 @@ export class Survey {
 }
 
 async function queryFor(
-  { storage, timeline }: HudiTable,
+  { storage, timeline, config }: HudiTable,
   { time, action, kind, instant }: RollbackTarget,
   marked: { partition: string; name: string }[],
 ): Promise<RollbackFilesQuery> {
   const writesBlocks =
-    !timeline.layout.hasCompletionTimes && ['deltacommit', 'logcompaction'].includes(action);
+    !config.features.logs.namedAfterWrite && ['deltacommit', 'logcompaction'].includes(action);
   const paths = new Set(marked.map(({ partition, name }) => joinPath(partition, name)));
   // Before Hudi 0.15, a marker names a log's file group and not the log.
   const groups = new Set(

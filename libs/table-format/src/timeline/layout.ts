@@ -1,39 +1,34 @@
+import type { TimelineFeatures } from '@laketender/contracts/table-features';
 import { joinPath } from '@laketender/storage/storage';
 import type { TableConfig } from '../properties/table-config.ts';
 import { completedActionOf } from './instant.ts';
 
-/** Everything in which the timelines of table version 6 and of versions 8 and 9 differ. */
-export interface TimelineLayout {
+/** How a table's timeline is stored: its version's features, and its own folders. */
+export interface TimelineLayout extends TimelineFeatures {
   folder: string;
-  /** Where archived instants keep their completion times; null if instants have none. */
+  /** The folder of the archive's LSM tree. Null if the archive is in log files. */
   historyFolder: string | null;
-  /**
-   * With completion times, a log file is named after the write that made it, and belongs to the slice that
-   * was newest when that write completed. Without them, a log file is named after its slice.
-   */
-  hasCompletionTimes: boolean;
-  commitEncoding: 'json' | 'avro';
   pendingPath(time: string, action: string, state: 'requested' | 'inflight'): string;
   completedPath(time: string, action: string, completionTime: string): string;
 }
 
-export function timelineLayoutOf({ version, properties }: TableConfig): TimelineLayout {
-  const modern = version >= 8;
-  const folder = modern
-    ? joinPath('.hoodie', properties.get('hoodie.timeline.path') || 'timeline')
-    : '.hoodie';
+export function timelineLayoutOf({ features: { timeline }, properties }: TableConfig): TimelineLayout {
+  const folder =
+    timeline.layoutVersion === 1
+      ? '.hoodie'
+      : joinPath('.hoodie', properties.get('hoodie.timeline.path') || 'timeline');
   return {
+    ...timeline,
     folder,
-    historyFolder: modern
-      ? joinPath(folder, properties.get('hoodie.timeline.history.path') || 'history')
-      : null,
-    hasCompletionTimes: modern,
-    commitEncoding: modern ? 'avro' : 'json',
+    historyFolder:
+      timeline.archiveFormat === 'lsm'
+        ? joinPath(folder, properties.get('hoodie.timeline.history.path') || 'history')
+        : null,
     pendingPath: (time, action, state) =>
       action === 'commit' && state === 'inflight'
         ? `${folder}/${time}.inflight`
         : `${folder}/${time}.${action}.${state}`,
     completedPath: (time, action, completionTime) =>
-      `${folder}/${modern ? `${time}_${completionTime}` : time}.${completedActionOf(action)}`,
+      `${folder}/${timeline.hasCompletionTimes ? `${time}_${completionTime}` : time}.${completedActionOf(action)}`,
   };
 }

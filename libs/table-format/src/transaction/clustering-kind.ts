@@ -9,7 +9,7 @@ import type { ReplacementKind } from './discard.ts';
 export const CLUSTERING: ReplacementKind<ClusteringPlan> = {
   name: 'clustering',
   operationType: 'CLUSTER',
-  actionIn: ({ hasCompletionTimes }) => (hasCompletionTimes ? 'clustering' : 'replacecommit'),
+  actionIn: ({ clusteringAction }) => clusteringAction,
   encodePlan: encodeClusteringRequest,
   output: {
     marker: 'CREATE',

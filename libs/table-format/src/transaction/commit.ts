@@ -160,7 +160,7 @@ export function commitThrough(
  * and misses the new ones. Readers of later table versions list the table's timeline first.
  */
 async function waitOutStartingReaders({ table, timing }: ServiceContext): Promise<void> {
-  if (table.config.version === 6) await sleep(timing.readerStartMs);
+  if (table.config.features.metadataTable.isListedFirst) await sleep(timing.readerStartMs);
 }
 
 /**

@@ -24,9 +24,8 @@ export const COMPACTION: ServiceKind<CompactionPlan> = {
 /**
  * Refuses to plan a compaction while a write is pending whose rows the plan would lose. It writes nothing.
  */
-export function checkPlannable({ timeline, storage }: HudiTable): void {
-  // With completion times, a write that finishes after the plan falls into the new slice.
-  if (timeline.layout.hasCompletionTimes) return;
+export function checkPlannable({ config, timeline, storage }: HudiTable): void {
+  if (config.features.logs.slicedByCompletionTime) return;
   const pending = timeline.pendingWrites.find(
     ({ action }) => action === 'deltacommit' || action === 'commit',
   );

@@ -71,7 +71,8 @@ export async function holdOf(
   // Hudi 0.15.0 generates instant times without the lock, often just after a commit, which is also when we
   // take the lock. If it generated the same time as we did, the two instants would share their markers, and
   // one commit in the metadata table.
-  const unseenMs = context.hasWriters && !table.timeline.layout.hasCompletionTimes ? UNSEEN_WRITE_MS : 0;
+  const unseenMs =
+    context.hasWriters && !table.config.features.concurrency.generatesTimesUnderLock ? UNSEEN_WRITE_MS : 0;
   return {
     table,
     indexes,

@@ -189,7 +189,7 @@ export class CommitWindow {
    * write whose requested file is gone, which does less harm than wrong rows.
    */
   private async stopUnawareWrites(accounted: HudiTable, storage: WritableStorage): Promise<void> {
-    if (!this.service.mustBeSeen || accounted.config.version >= 9) return;
+    if (!this.service.mustBeSeen || accounted.config.features.concurrency.requestsWritesUnderLock) return;
     const latest = await reloadTable(accounted);
     for (const write of writesBegun(accounted, latest)) {
       if (write.state !== 'requested' || (await groupsClaimedBy(latest, write)) !== null) continue;
@@ -223,7 +223,12 @@ export class CommitWindow {
    */
   private async isAboutToWrite({ config, timeline, storage }: HudiTable): Promise<boolean> {
     const last = timeline.completedWrites.findLast(({ action }) => action !== 'replacecommit');
-    if (config.version >= 9 || !last || !(this.service.leavesNoGaps || last.time > this.time)) return false;
+    if (
+      config.features.concurrency.requestsWritesUnderLock ||
+      !last ||
+      !(this.service.leavesNoGaps || last.time > this.time)
+    )
+      return false;
     const file = await storage.stat(timeline.pathOf(last));
     if (!file || this.silence.since(file.modifiedMs) >= this.context.timing.quietMs) return false;
     return !isSigned((await timeline.commitMetadata(last)).extraMetadata);

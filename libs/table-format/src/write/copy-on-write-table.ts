@@ -3,6 +3,7 @@ import type { WritableStorage } from '@laketender/storage/storage';
 import { markPartition } from '../file-group/partitions.ts';
 import { formatJavaProperties } from '../properties/java-properties.ts';
 import { PROPERTIES, type TableConfig } from '../properties/table-config.ts';
+import { ARCHIVE_FOLDERS } from '../properties/table-properties.ts';
 import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
 import { timelineLayoutOf } from '../timeline/layout.ts';
 
@@ -37,7 +38,7 @@ export async function createCopyOnWriteTable(
     ['hoodie.table.checksum', String(crc32(`.${name}`))],
     ['hoodie.table.type', 'COPY_ON_WRITE'],
     ['hoodie.table.timeline.timezone', 'UTC'],
-    ['hoodie.archivelog.folder', like.version === 6 ? 'archived' : 'history'],
+    ['hoodie.archivelog.folder', ARCHIVE_FOLDERS[like.features.timeline.archiveFormat]],
   ]);
   for (const partition of Object.keys(partitionToWriteStats)) {
     await markPartition(storage, partition, time);

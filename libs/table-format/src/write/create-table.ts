@@ -1,4 +1,5 @@
 import { RefusedError } from '@laketender/common/errors';
+import { featuresOf } from '@laketender/contracts/table-features';
 import { joinPath, type Storage, type WritableStorage } from '@laketender/storage/storage';
 import { logFileName } from '../file-group/file-name.ts';
 import { markPartition } from '../file-group/partitions.ts';
@@ -136,9 +137,10 @@ async function createMetadataTable(
   const properties = metadataProperties(design);
   const layout = timelineLayoutOf(configOf(properties, storage.describe(PROPERTIES)));
   const schema = recordSchemaOf(design.version);
+  const { firstInitialInstant } = featuresOf(design.version).metadataTable;
   await storage.write(PROPERTIES, formatJavaProperties(properties));
   for (const [position, partition] of partitions.entries()) {
-    const time = String(position + (design.version === 6 ? 10 : 0)).padStart(17, '0');
+    const time = String(position + firstInitialInstant).padStart(17, '0');
     const fileIdOf = (group: number): string =>
       `${FILE_ID_PREFIXES[partition]}-${String(group).padStart(4, '0')}-0`;
     await markPartition(storage, partition, time);

@@ -70,7 +70,7 @@ export class WriteAttempt {
   /** Before table version 8, a log is named after its slice, which can be that of a pending compaction. */
   newLogFile({ fileId, slices }: FileGroup): { name: string; version: number } {
     const { baseInstant = '', logFiles = [] } = slices.at(-1) ?? {};
-    const [instant, version] = this.table.timeline.layout.hasCompletionTimes
+    const [instant, version] = this.table.config.features.logs.namedAfterWrite
       ? [this.time, 1]
       : [baseInstant, Math.max(0, ...logFiles.map((log) => log.version)) + 1];
     return { name: logFileName(fileId, instant, version, `${this.logs++}-0-0`), version };
@@ -85,7 +85,7 @@ export class WriteAttempt {
   /** Moves a file from its staging path into the table, where it counts only once the write commits. */
   async publish(partition: string, name: string, stagedFile: string, isNewGroup: boolean): Promise<void> {
     const path = joinPath(partition, name);
-    const ofLog = this.table.timeline.layout.hasCompletionTimes ? 'CREATE' : 'APPEND';
+    const ofLog = this.table.config.features.logs.marker;
     const marker = parseLogFileName(name) ? ofLog : isNewGroup ? 'CREATE' : 'MERGE';
     await this.attempt.changing(async (storage) => {
       this.hasPublished = true;

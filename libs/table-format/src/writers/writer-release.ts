@@ -1,7 +1,12 @@
 import { DamagedFileError, RefusedError } from '@laketender/common/errors';
+import {
+  featuresOf,
+  releaseLineOf,
+  type ReleaseLine,
+  type TableVersion,
+} from '@laketender/contracts/table-features';
 import { isSigned } from '../instants/signature.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
-import type { TableVersion } from '../properties/table-config.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { isServiceCommit } from '../timeline/commit-metadata.ts';
 
@@ -9,7 +14,7 @@ import { isServiceCommit } from '../timeline/commit-metadata.ts';
  * Which of Hudi's three merge implementations the table's writers run: that of 0.14 and 0.15, that of 1.0, or
  * that of 1.1 and later. `1.x` means one of the last two, and `unclear` means any of the three.
  */
-export type MergeRelease = '0.x' | '1.0' | '1.1' | '1.x' | 'unclear';
+export type MergeRelease = ReleaseLine | '1.x' | 'unclear';
 
 interface Write {
   time: string;
@@ -23,13 +28,14 @@ const RECENT_WRITES = 10;
  * versions, and then still merges by its own rules.
  */
 export async function mergeReleaseOf(table: HudiTable): Promise<MergeRelease> {
-  const { version, properties } = table.config;
+  const { features, properties } = table.config;
   const declared = releaseNamed(table.writer?.release);
-  if (version === 9 || declared === '1.1') return '1.1';
+  if (features.release === '1.1' || declared === '1.1') return '1.1';
 
-  const writes = await recentWrites(table, version === 6 && declared !== '1.0' ? RECENT_WRITES : 1);
+  const mayBe0x = features.release === '0.x' && declared !== '1.0';
+  const writes = await recentWrites(table, mayBe0x ? RECENT_WRITES : 1);
   const [newest] = writes;
-  if (version === 6 && declared !== '1.0') {
+  if (mayBe0x) {
     if (declared === '0.x')
       return !newest || writes.some(({ release }) => release === '0.x') ? declared : 'unclear';
     // One change of release is an upgrade or a downgrade. More changes mean two writers that take turns.
@@ -44,20 +50,19 @@ export async function mergeReleaseOf(table: HudiTable): Promise<MergeRelease> {
   if (declared === '1.0') return isLater ? 'unclear' : declared;
   // Hudi 1.0 does not know this property, so a later release has made the table.
   if (isLater ?? properties.has('hoodie.table.format')) return '1.1';
-  return version === 6 ? '1.x' : '1.0';
+  return features.release === '0.x' ? '1.x' : '1.0';
 }
 
 /** What the table version and the declared release say, before any commit has shown more. */
 export function assumedReleaseOf(version: TableVersion, release: string | undefined): MergeRelease {
   const declared = releaseNamed(release);
-  if (version === 9) return '1.1';
-  if (version === 8) return declared === '1.1' ? declared : '1.0';
-  return declared ?? '0.x';
+  const oldest = featuresOf(version).release;
+  // A release that is too old to write the table's version cannot be the writers' release.
+  return declared === '1.1' || oldest === '0.x' ? (declared ?? oldest) : oldest;
 }
 
-function releaseNamed(release: string | undefined): '0.x' | '1.0' | '1.1' | undefined {
-  if (release === undefined) return undefined;
-  return release.startsWith('0.') ? '0.x' : /^1\.0(\.|$)/.test(release) ? '1.0' : '1.1';
+function releaseNamed(release: string | undefined): ReleaseLine | undefined {
+  return release === undefined ? undefined : releaseLineOf(release);
 }
 
 /**

@@ -61,7 +61,9 @@ export async function writerSignsOf(
   return {
     engine,
     hasBuckets: isBucketed,
-    isNonBlocking: table.config.version >= 8 && withFiles.some(({ isNonBlocking }) => isNonBlocking),
+    isNonBlocking:
+      table.config.features.concurrency.hasNonBlockingControl &&
+      withFiles.some(({ isNonBlocking }) => isNonBlocking),
     onlyAppends: withFiles.length > 0 && withFiles.every(({ onlyAppends }) => onlyAppends),
     isBackToBack: isBackToBack(writes),
     streamIds: [...new Set(instants.flatMap(({ signs }) => signs?.streamId ?? []))],

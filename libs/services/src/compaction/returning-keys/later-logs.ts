@@ -131,7 +131,7 @@ export class LaterLogs {
   }
 
   private isEarly(instant: string): boolean {
-    return this.shape.table.timeline.layout.hasCompletionTimes && instant < this.time;
+    return this.shape.table.config.features.logs.slicedByCompletionTime && instant < this.time;
   }
 
   /** How many records the write sends to each group. It is 0 where the write does not say. */
@@ -148,10 +148,10 @@ export class LaterLogs {
 
   /** For each group that the write announced, the logs that can hold its blocks. */
   private async logsOf(
-    { storage, timeline }: HudiTable,
+    { storage, config }: HudiTable,
     write: AnnouncedWrite,
   ): Promise<Map<number, LogFile[]>> {
-    const instant = timeline.layout.hasCompletionTimes ? write.instant.time : this.time;
+    const instant = config.features.logs.namedAfterWrite ? write.instant.time : this.time;
     const logs = new Map([...this.updatesOf(write).keys()].map((each): [number, LogFile[]] => [each, []]));
     for (const partition of new Set([...logs.keys()].map((each) => this.groups[each]!.partition))) {
       for (const { name, size } of await storage.list(partition)) {

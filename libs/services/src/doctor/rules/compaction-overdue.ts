@@ -21,7 +21,7 @@ export const compactionOverdue: Check = {
     const modified = new Map(
       (await context.dataFiles()).files.map(({ path, modifiedMs }) => [path, modifiedMs]),
     );
-    const blocker = timeline.layout.hasCompletionTimes
+    const blocker = table.config.features.logs.slicedByCompletionTime
       ? undefined
       : timeline.pendingWrites.find(({ action }) => action === 'deltacommit');
 
@@ -59,12 +59,12 @@ async function whyOverdue(
   if (logFiles.length >= MAX_LOGS) return `${logFiles.length} log files`;
   if (baseFile && logBytesOf(slice) > baseFile.size / 2)
     return `${describeBytes(logBytesOf(slice))} of logs on a base file of ${describeBytes(baseFile.size)}`;
-  const { storage, timeline } = await context.table();
+  const { storage, config, timeline } = await context.table();
   for (const log of logFiles) {
     const age = context.now - (modified.get(joinPath(partition, log.name)) ?? context.now);
     if (age <= context.freshnessMs) continue;
     const isCommitted =
-      timeline.layout.hasCompletionTimes ||
+      config.features.logs.namedAfterWrite ||
       (
         await readCommittedBlocks(storage, { partition, logFiles: [log] }, (time) =>
           timeline.isCommitted(time),

@@ -1,4 +1,5 @@
 import { RefusedError } from '@laketender/common/errors';
+import { TABLE_VERSIONS } from '@laketender/contracts/table-features';
 import { joinPath } from '@laketender/storage/storage';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
 import { parseJavaProperties } from '@laketender/table-format/properties/java-properties';
@@ -8,6 +9,7 @@ import type { DiagnosticContext } from '../diagnostic-context.ts';
 import { faultIn } from '../run-checks.ts';
 import { ALL_WORK, type Check, type Violation } from '../violation.ts';
 
+const SUPPORTED = `${TABLE_VERSIONS.slice(0, -1).join(', ')} or ${TABLE_VERSIONS.at(-1)}`;
 const FINISH_UPGRADE =
   'Stop all services, and finish the upgrade with Hudi itself: readers first, then one writer.';
 
@@ -25,8 +27,7 @@ export const versionTrouble: Check = {
         evidence: refusal.message,
         cause:
           'It was written by a release of Hudi before 0.14, by a pre-release, or by one that is newer than Laketender.',
-        remedy:
-          'Laketender does nothing to it. Bring it to table version 6, 8 or 9 with Hudi itself, readers first.',
+        remedy: `Laketender does nothing to it. Bring it to table version ${SUPPORTED} with Hudi itself, readers first.`,
       },
     ];
   },

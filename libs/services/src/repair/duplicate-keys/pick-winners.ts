@@ -48,7 +48,7 @@ export async function pickWinners(db: DuckDbSession, shape: TableShape): Promise
  * newer one.
  */
 function recordsItsRule({ table: { config } }: TableShape): boolean {
-  return config.version > 6 || config.properties.has('hoodie.compaction.payload.class');
+  return config.features.merge.storesMergeMode || config.properties.has('hoodie.compaction.payload.class');
 }
 
 /**

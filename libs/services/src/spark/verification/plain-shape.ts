@@ -11,7 +11,7 @@ export function plainShapeOf(table: HudiTable, slices: FileSlice[]): Promise<Tab
     [...table.config.properties].filter(([key]) => !/payload|merge|partial/.test(key)),
   );
   properties.set('hoodie.record.merge.mode', 'COMMIT_TIME_ORDERING');
-  if (table.config.version < 9)
+  if (!table.config.features.merge.replacesBuiltInPayloads)
     properties.set(
       'hoodie.compaction.payload.class',
       'org.apache.hudi.common.model.OverwriteWithLatestAvroPayload',

@@ -120,7 +120,8 @@ async function checkedOutputsOf(table: HudiTable, rewrite: Rewrite): Promise<Fil
     const footer = file.format === 'parquet' && (await withFile(storage, path, readParquetFooter));
     if (footer && footer.rowCount !== numWrites)
       throw failure(table, rewrite, `${path} holds ${footer.rowCount} rows, and Hudi counted ${numWrites}`);
-    const decimal = footer && table.config.version < 9 && integerDecimalIn(footer.columns);
+    const decimal =
+      footer && !table.config.features.columns.rewritesIntegerDecimals && integerDecimalIn(footer.columns);
     if (decimal)
       throw failure(
         table,

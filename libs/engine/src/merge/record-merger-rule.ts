@@ -22,7 +22,11 @@ export const ABSENT_COLUMNS: Fill = {
  * The merge rule of Hudi 1.0. A merge mode replaces the payload, except in the mode `CUSTOM`, where the
  * payload merges any two rows.
  */
-export function version8Rule(settings: RuleSettings, mode: MergeMode, hasPartialBlocks: boolean): MergeRule {
+export function recordMergerRule(
+  settings: RuleSettings,
+  mode: MergeMode,
+  hasPartialBlocks: boolean,
+): MergeRule {
   const payload = mode === 'CUSTOM' ? settings.payload() : undefined;
   if (payload && hasPartialBlocks) settings.refuse('a payload class together with partial-column log blocks');
   const ordering = mode === 'COMMIT_TIME_ORDERING' ? [] : settings.ordering().slice(0, 1);

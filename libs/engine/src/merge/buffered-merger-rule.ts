@@ -11,8 +11,8 @@ import {
   type Version,
 } from './merge-rule.ts';
 import { markerFill } from './payloads.ts';
+import { ABSENT_COLUMNS, tombstoneOver } from './record-merger-rule.ts';
 import { isPlainClass, type MergeMode, type RuleSettings } from './rule-settings.ts';
-import { ABSENT_COLUMNS, tombstoneOver } from './rule-v8.ts';
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
 
@@ -20,7 +20,11 @@ const { later, earlier, laterFilled, earlierFilled } = Outcome;
  * The merge rule of Hudi 1.1 and later, where a merge mode and a few properties replace the payloads that
  * ship with Hudi.
  */
-export function version9Rule(settings: RuleSettings, mode: MergeMode, hasPartialBlocks: boolean): MergeRule {
+export function bufferedMergerRule(
+  settings: RuleSettings,
+  mode: MergeMode,
+  hasPartialBlocks: boolean,
+): MergeRule {
   const declared = partialUpdateMode(settings);
   if (declared && hasPartialBlocks)
     settings.refuse('a partial update mode together with partial-column log blocks');

@@ -9,19 +9,19 @@ const { later, earlier, laterFilled, earlierFilled } = Outcome;
  * the ordering value whatever the class. Their result is merged with the base row by
  * `combineAndGetUpdateValue`.
  */
-export function version6Rule(settings: RuleSettings): MergeRule {
-  return logScannerRule(settings, () => true);
+export function logScannerRule(settings: RuleSettings): MergeRule {
+  return payloadRule(settings, () => true);
 }
 
 /**
  * In Hudi 1.0, Flink still reads and compacts with the 0.x code, except that `OverwriteWithLatestAvroPayload`
  * no longer orders log rows.
  */
-export function flinkVersion8Rule(settings: RuleSettings): MergeRule {
-  return logScannerRule(settings, (payload) => payload !== OVERWRITE_WITH_LATEST);
+export function flinkLogScannerRule(settings: RuleSettings): MergeRule {
+  return payloadRule(settings, (payload) => payload !== OVERWRITE_WITH_LATEST);
 }
 
-function logScannerRule(settings: RuleSettings, ordersLogRows: (payload: Payload) => boolean): MergeRule {
+function payloadRule(settings: RuleSettings, ordersLogRows: (payload: Payload) => boolean): MergeRule {
   const payload = settings.payload('org.apache.hudi.common.model.OverwriteWithLatestAvroPayload');
   const ordering = settings.ordering().slice(0, 1);
   const [field] = ordering;
