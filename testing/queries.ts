@@ -1,4 +1,4 @@
-import { runQuery } from '@laketender/query/sql/run-query';
+import { runQuery } from '@laketender/query/run-query';
 
 /** Runs a query over sources by name. */
 export function ask(sql, sources, options = {}) {

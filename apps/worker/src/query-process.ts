@@ -8,12 +8,12 @@ import {
   type QueryReport,
   type QueryResult,
 } from '@laketender/contracts/query-work';
-import { designDerived } from '@laketender/query/derive/design';
-import { planSnapshot } from '@laketender/query/snapshot/plan-snapshot';
+import { designDerived } from '@laketender/query/derived-table/design';
+import { runQuery } from '@laketender/query/run-query';
+import type { Source } from '@laketender/query/scan/stage-source';
+import { planSnapshot } from '@laketender/query/snapshot-view/plan-snapshot';
 import { QueryError } from '@laketender/query/sql/query-error';
-import { openSandbox, runQuery } from '@laketender/query/sql/run-query';
-import type { Sandbox } from '@laketender/query/sql/sandbox';
-import type { Source } from '@laketender/query/sql/stage-source';
+import { openSandbox, type Sandbox } from '@laketender/query/sql/sandbox';
 import { exportTable } from '@laketender/services/export/export-table';
 import { StorageError } from '@laketender/storage/storage-error';
 import { openTable } from '@laketender/table-format/table/hudi-table';

@@ -2,8 +2,8 @@ import { openWritableStorage } from '@laketender/storage/open-storage';
 import { createTable } from '@laketender/table-format/write/create-table';
 import { ask } from '../../../testing/queries.ts';
 import { newPath, NO_LOCK } from '../../../testing/writing.ts';
-import { designDerived } from '../src/derive/design.ts';
-import { refreshDerived } from '../src/derive/refresh.ts';
+import { designDerived } from '../src/derived-table/design.ts';
+import { refreshDerived } from '../src/derived-table/refresh.ts';
 
 /** Designs and creates a derived table over `tables`, which are paths by name. */
 export async function derive(tables, sql, { key = [], partitionBy = [], ...table } = {}) {

@@ -15,7 +15,7 @@ import { sampleOf } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
-import { planSnapshot } from '../src/snapshot/plan-snapshot.ts';
+import { planSnapshot } from '../src/snapshot-view/plan-snapshot.ts';
 
 const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC' };
 const RUNS = Number(process.env.SNAPSHOT_RUNS ?? 2);

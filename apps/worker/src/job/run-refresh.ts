@@ -1,7 +1,7 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
 import type { RefreshOrder } from '@laketender/contracts/derived-work';
 import type { AttemptOutcome } from '@laketender/contracts/work';
-import { refreshDerived } from '@laketender/query/derive/refresh';
+import { refreshDerived } from '@laketender/query/derived-table/refresh';
 
 export async function runRefresh(
   { path, writer, ...order }: RefreshOrder,

@@ -1,6 +1,5 @@
 import type { DataType } from '@laketender/table-format/avro/table-schema';
-import { columnName, sqlType } from '../duckdb/sql.ts';
-import { timestampOf } from '../merge/conform.ts';
+import { columnName, sqlType, timestampOf } from '../duckdb/sql.ts';
 import { VALUE_COLUMNS, wrapperNumber, type Wrapper } from './delete-decoder.ts';
 
 // SQL for the ordering values in a scan of staged deletes.

@@ -116,3 +116,7 @@ export function parquetScan(files: string[], columns: number): string {
 export function scratchScan(files: string[]): string {
   return `read_parquet([${files.map(text).join(', ')}], hive_partitioning = false)`;
 }
+
+export function timestampOf(count: string, { unit }: Extract<Primitive, { kind: 'timestamp' }>): string {
+  return unit === 'millis' ? `epoch_ms(${count})` : `make_timestamp(${count})`;
+}

@@ -1,7 +1,8 @@
 import { UnsupportedError } from '@laketender/common/errors';
-import type { DataType, Field, Primitive } from '@laketender/table-format/avro/table-schema';
+import type { DataType, Field } from '@laketender/table-format/avro/table-schema';
 import type { CalendarMark } from '@laketender/table-format/parquet/calendar';
 import * as sql from '../duckdb/sql.ts';
+import { timestampOf } from '../duckdb/sql.ts';
 import { gregorianOf } from './julian.ts';
 
 export interface Source {
@@ -192,10 +193,6 @@ const PLAIN_CASTS = ['long', 'float', 'double', 'string'].flatMap((to) => [`int 
 
 function familyOf({ kind }: DataType): string {
   return kind === 'enum' ? 'string' : kind === 'fixed' ? 'bytes' : kind;
-}
-
-export function timestampOf(count: string, { unit }: Extract<Primitive, { kind: 'timestamp' }>): string {
-  return unit === 'millis' ? `epoch_ms(${count})` : `make_timestamp(${count})`;
 }
 
 function describe(type: DataType): string {

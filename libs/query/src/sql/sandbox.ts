@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { DuckDBConnection, DuckDBInstance, DuckDBType, DuckDBValue } from '@duckdb/node-api';
 import { messageOf } from '@laketender/common/errors';
 import { duckdb } from '@laketender/engine/duckdb/api';
+import { DEFAULT_MEMORY_BYTES, shareMemory } from '@laketender/engine/duckdb/memory';
 import { text } from '@laketender/engine/duckdb/sql';
 import { makeScratchFolder } from '@laketender/storage/local/scratch';
 import { jsonValueOf, type Json } from './json-values.ts';
@@ -22,6 +23,12 @@ export interface Rows {
 export interface SqlColumn {
   name: string;
   type: DuckDBType;
+}
+
+export interface SandboxOptions {
+  /** The memory of the whole process, of which the sandbox gets its share. */
+  memoryBytes?: number | undefined;
+  signal?: AbortSignal | undefined;
 }
 
 export interface SandboxLimits {
@@ -216,3 +223,10 @@ export class Sandbox {
 }
 
 const PLAIN_SELECT = ['type', 'cte_map', 'aggregate_handling', 'query_location', 'query_location_length'];
+
+export function openSandbox({
+  memoryBytes = DEFAULT_MEMORY_BYTES,
+  signal,
+}: SandboxOptions): Promise<Sandbox> {
+  return Sandbox.open({ memoryBytes: shareMemory(memoryBytes, 1).memoryBytes, signal });
+}

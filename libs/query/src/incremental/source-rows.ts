@@ -1,0 +1,83 @@
+import { identifier } from '@laketender/engine/duckdb/sql';
+import type { LaterWrite } from '@laketender/table-format/time-travel/bookmark';
+import type { Condition } from '../sql/conditions.ts';
+import type { Sandbox } from '../sql/sandbox.ts';
+import { netOf, type Delta } from './delta.ts';
+import { exceptSame } from './exact-equality.ts';
+import type { Loader } from './row-loader.ts';
+import { SIGN } from './signed-sides.ts';
+import type { Intake } from './source-needs.ts';
+
+/** The rows of a query's sources, which are copied into the sandbox only when they are asked for. */
+export interface SourceRows {
+  /** Returns null if the source's rows have not changed. */
+  deltaOf(source: number): Promise<Delta | null>;
+  /** Returns the name of a view of the source's rows. Rows that fail `only` may be left out. */
+  rowsOf(source: number, when: 'now' | 'before', only?: Condition[]): Promise<string>;
+}
+
+export class StagedSourceRows implements SourceRows {
+  /** How many source rows were added or removed, judging only by the columns that the query reads. */
+  changedRows = 0;
+  private readonly made = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly sandbox: Sandbox,
+    private readonly loader: Loader,
+    private readonly intakes: Intake[],
+    /** Each source's writes since the last refresh. */
+    private readonly writes: LaterWrite[][],
+  ) {}
+
+  deltaOf(source: number): Promise<Delta | null> {
+    return this.once([source], async () => {
+      const [intake, writes] = [this.intakes[source]!, this.writes[source]!];
+      if (writes.length === 0) return null;
+      const { feed, wanted, blank } = intake;
+      const names = intake.columns.map(([name]) => name);
+      const tested = wanted.flat().map(({ column }) => column);
+      const both = await this.loader.load(
+        await feed.sidesOf(writes, [...names, ...tested]),
+        [...names, SIGN],
+        wanted,
+        blank,
+      );
+      const side = (sign: 1 | -1) => ({
+        sign,
+        rows: `SELECT ${names.map(identifier).join(', ') || 'true AS "no columns"'} FROM (${both}) WHERE ${identifier(SIGN)} = ${sign}`,
+      });
+      const net = await netOf(this.sandbox, side(1).rows, [side(1), side(-1)]);
+      this.changedRows += net.rows;
+      return net.rows > 0 ? net : null;
+    });
+  }
+
+  async rowsOf(source: number, when: 'now' | 'before', only: Condition[] = []): Promise<string> {
+    const delta = when === 'before' ? await this.deltaOf(source) : null;
+    return this.once([source, delta, only], async () => {
+      const [intake, name] = [this.intakes[source]!, this.sandbox.newName('rows')];
+      const rows = delta
+        ? `(${await exceptSame(this.sandbox, identifier(await this.rowsOf(source, 'now', only)), 'EXCEPT ALL', identifier(delta.plus))})
+           UNION ALL FROM ${identifier(delta.minus)}`
+        : await this.load(intake, only);
+      await this.sandbox.run(`CREATE VIEW ${identifier(name)} AS ${rows}`);
+      return name;
+    });
+  }
+
+  private async load({ feed, columns, wanted, blank }: Intake, only: Condition[]): Promise<string> {
+    const narrowed = wanted.map((conditions) => [...conditions, ...only]);
+    return this.loader.load(
+      await feed.now(),
+      columns.map(([name]) => name),
+      narrowed,
+      blank,
+    );
+  }
+
+  private once<T>(key: unknown[], make: () => Promise<T>): Promise<T> {
+    const name = JSON.stringify(key);
+    if (!this.made.has(name)) this.made.set(name, make());
+    return this.made.get(name) as Promise<T>;
+  }
+}
