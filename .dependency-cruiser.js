@@ -1,6 +1,6 @@
 // Enforces the layout of docs/contributing/architecture.md: no cycle, and no import that it forbids.
 const SERVER = ['@nestjs', '@prisma', 'pg', 'bullmq', 'ioredis'];
-const TABLES = ['common', 'storage', 'table-format'];
+const TABLES = ['common', 'storage', 'locks', 'table-format'];
 const ROWS = [...TABLES, 'engine'];
 const SHARED = [...TABLES, 'security', 'contracts', 'policy', 'store', 'sources', 'services'];
 
@@ -8,23 +8,32 @@ const SHARED = [...TABLES, 'security', 'contracts', 'policy', 'store', 'sources'
 const LAYERS = {
   'libs/common': { ours: [], banned: ['@duckdb', ...SERVER] },
   'libs/storage': { ours: ['common'], banned: ['@duckdb', ...SERVER] },
-  'libs/table-format': { ours: ['common', 'storage'], banned: ['@duckdb', ...SERVER] },
+  'libs/locks': { ours: ['common', 'storage'], banned: ['@duckdb', ...SERVER] },
+  'libs/table-format': { ours: ['common', 'storage', 'locks'], banned: ['@duckdb', ...SERVER] },
   'libs/security': { ours: TABLES, banned: ['@duckdb', ...SERVER] },
   'libs/engine': { ours: TABLES, banned: SERVER },
   'libs/services': { ours: [...ROWS, 'contracts'], banned: SERVER },
   'libs/query': { ours: ROWS, banned: SERVER },
   'libs/sources': { ours: [...TABLES, 'security', 'contracts'], banned: ['@duckdb', '@nestjs', '@prisma'] },
-  'libs/contracts': { ours: [], banned: ['@duckdb', ...SERVER] },
-  'libs/policy': { ours: ['contracts'], banned: ['@duckdb', ...SERVER] },
-  'libs/store': { ours: ['common', 'contracts'], banned: ['@duckdb'] },
+  'libs/contracts': { ours: ['common', 'locks'], banned: ['@duckdb', ...SERVER] },
+  'libs/policy': { ours: ['locks', 'contracts'], banned: ['@duckdb', ...SERVER] },
+  'libs/store': { ours: ['common', 'locks', 'contracts'], banned: ['@duckdb'] },
   'apps/api': { ours: SHARED, banned: ['@duckdb'] },
   'apps/worker': { ours: [...SHARED, 'engine', 'query'], banned: [] },
-  'apps/web': { ours: ['contracts', 'policy'], banned: SERVER },
+  'apps/web': { ours: ['locks', 'contracts', 'policy'], banned: SERVER },
   'apps/cli': { ours: [...SHARED, 'engine', 'api', 'worker'], banned: [] },
 };
 
 /** These modules import nothing, and every layer reads them. */
 const READ_EVERYWHERE = '^libs/contracts/src/(writer-profile|table-features)\\.ts$';
+
+/** The modules that the dashboard can load. The rest of libs/locks is reached only through `#node/` imports. */
+const BROWSER_SAFE = [
+  '^(libs/(contracts|policy)|apps/web)/',
+  '^libs/common/src/(errors|text-schemas)\\.ts$',
+  '^libs/locks/src/(hudi-settings|lock-spec|not-in-browser|provider|registry)\\.ts$',
+  '^libs/locks/src/providers/[^/]+/(provider|spec)\\.ts$',
+];
 
 const layerRules = Object.entries(LAYERS).flatMap(([workspace, { ours, banned }]) => [
   {
@@ -48,8 +57,13 @@ const rules = [
   ...layerRules,
   {
     name: 'node-in-the-browser',
-    from: { path: '^(libs/(contracts|policy)|apps/web)/' },
+    from: { path: BROWSER_SAFE },
     to: { dependencyTypes: ['core'] },
+  },
+  {
+    name: 'server-module-in-the-browser',
+    from: { path: BROWSER_SAFE },
+    to: { path: '^(libs|apps)/', pathNot: BROWSER_SAFE, dependencyTypesNot: ['aliased-subpath-import'] },
   },
   {
     name: 'relative-import-of-another-workspace',

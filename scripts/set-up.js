@@ -35,7 +35,9 @@ const STEPS = {
       'apps/web/src',
       'apps/web/index.html',
       'apps/web/vite.config.ts',
+      'libs/common/src',
       'libs/contracts/src',
+      'libs/locks/src',
       'libs/policy/src',
     ],
     output: 'dist/web/index.html',
@@ -44,7 +46,13 @@ const STEPS = {
   'api-types': {
     title: "Generating the types of the dashboard's client",
     command: ['node', 'scripts/api-types.js', API_TYPES],
-    inputs: () => ['apps/api/src', 'libs/contracts/src', 'scripts/api-types.js'],
+    inputs: () => [
+      'apps/api/src',
+      'libs/common/src',
+      'libs/contracts/src',
+      'libs/locks/src',
+      'scripts/api-types.js',
+    ],
     output: API_TYPES,
   },
 };

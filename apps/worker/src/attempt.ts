@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { checkResolved } from '@laketender/common/address-guard';
 import { newJobSchema, type NewJob } from '@laketender/contracts/job-requests';
 import { baselineSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts/work';
+import { lockProviderOf } from '@laketender/locks/lock-spec';
 import { circumstancesOf } from '@laketender/policy/doctor';
 import { whyNoJobs } from '@laketender/policy/holds';
 import { ABANDONED, MAX_FAILURES, runsAgain, type ClaimedJob } from '@laketender/store/job-repository';
@@ -91,9 +92,9 @@ async function toWorkOrder(
   { store, roots, memoryBytes, engine }: WorkerOptions,
 ): Promise<WorkOrder> {
   const { lock, writer } = toTableSettings(job.table);
-  // Spark's ZooKeeper client resolves host names itself, and so bypasses the guard on this process's sockets.
-  if (lock?.provider === 'zookeeper')
-    await Promise.all(lock.servers.split(',').map((server) => checkResolved(server.replace(/:\d+$/, ''))));
+  // Spark's client for a lock's servers resolves their names itself, and so bypasses the guard on our sockets.
+  const lockServers = lock ? lockProviderOf(lock).serversOf(lock) : [];
+  await Promise.all(lockServers.map((server) => checkResolved(server.replace(/:\d+$/, ''))));
   const diagnosticInput =
     job.service === 'repair' ? await store.examinations.diagnosticInputOf(job.tableId) : undefined;
   return {

@@ -1,8 +1,8 @@
 import { LaketenderError, messageOf, RefusedError } from '@laketender/common/errors';
 import type { AttemptOutcome } from '@laketender/contracts/work';
+import { LockError } from '@laketender/locks/lock';
 import { HungMountError } from '@laketender/storage/local/mount-thread-limiter';
 import { StorageError } from '@laketender/storage/storage-error';
-import { LockError } from '@laketender/table-format/lock/lock';
 import { WritersBusyError } from '@laketender/table-format/transaction/writes-in-flight';
 
 export const REFUSED = 'Refused: ';

@@ -1,6 +1,6 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { sqlSchema } from './sql.ts';
-import { line } from './text.ts';
 import { columnNameSchema as column } from './views.ts';
 
 const value = z.union([line(1000, 0), z.number(), z.boolean()]);

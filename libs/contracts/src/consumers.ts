@@ -1,6 +1,6 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { DERIVED_KINDS } from './derived.ts';
-import { line } from './text.ts';
 
 export const consumerNameSchema = line(200);
 

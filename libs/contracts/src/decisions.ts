@@ -1,7 +1,7 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { scheduledServiceSchema } from './facts.ts';
 import { pageQuerySchema } from './paging.ts';
-import { line } from './text.ts';
 
 const measureSchema = z.object({
   name: z.string(),

@@ -1,7 +1,7 @@
+import { lockSchema } from '@laketender/locks/lock-spec';
 import { z } from 'zod';
 import { DERIVED_KINDS } from './derived.ts';
 import { pinSchema } from './snapshots.ts';
-import { lockSchema } from './tables.ts';
 import { writerSchema } from './writers.ts';
 
 // What passes between the API, a worker and its processes about a projection or a pipeline's step.

@@ -1,8 +1,9 @@
+import { pathSchema } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { healthSchema } from './decisions.ts';
 import { ingestionTargetSchema } from './ingestions.ts';
 import { sqlSchema } from './sql.ts';
-import { pathSchema, tableNameSchema } from './tables.ts';
+import { tableNameSchema } from './tables.ts';
 
 export const DERIVED_KINDS = ['projection', 'pipeline'] as const;
 export type DerivedKind = (typeof DERIVED_KINDS)[number];

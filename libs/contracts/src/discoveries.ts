@@ -1,7 +1,7 @@
+import { line, pathSchema } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { profileNameSchema } from './profiles.ts';
-import { pathSchema, tableChangeSchema } from './tables.ts';
-import { line } from './text.ts';
+import { tableChangeSchema } from './tables.ts';
 
 const discoveryRuleSchema = tableChangeSchema.omit({ name: true }).extend({
   match: line(500).describe('A pattern for the path below the root: `*` within one folder, `**` across any.'),

@@ -1,8 +1,8 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { findingSchema } from './decisions.ts';
 import { pageQuerySchema } from './paging.ts';
 import { ownerSchema } from './tables.ts';
-import { line } from './text.ts';
 import { teamsSchema } from './tokens.ts';
 
 export const eventTypeSchema = z.enum([

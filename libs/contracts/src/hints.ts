@@ -1,5 +1,5 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
-import { line } from './text.ts';
 
 /** The body of Hudi's commit callback. Its other fields are ignored, since only storage is trusted. */
 export const hintSchema = z.object({ basePath: line(4096) });

@@ -1,5 +1,5 @@
+import { line, useOneOf } from '@laketender/common/text-schemas';
 import { z } from 'zod';
-import { line, useOneOf } from './text.ts';
 
 const serverSchema = z.string().regex(/^([\w.-]{1,253}|\[[\da-f:.]+\]):[1-9]\d{0,4}$/i, 'must be HOST:PORT');
 const serversSchema = z.array(serverSchema).min(1).max(100);

@@ -1,3 +1,4 @@
+import { lockSchema } from '@laketender/locks/lock-spec';
 import { z } from 'zod';
 import { sourceSchema } from './ingestion-sources.ts';
 import {
@@ -6,7 +7,6 @@ import {
   ingestionProgressSchema,
   ingestionSettingsSchema,
 } from './ingestions.ts';
-import { lockSchema } from './tables.ts';
 import { writerSchema } from './writers.ts';
 
 // What passes between a worker and the process of one ingestion. Payloads are in base64.

@@ -1,10 +1,11 @@
+import { line, pathSchema } from '@laketender/common/text-schemas';
+import { lockSchema } from '@laketender/locks/lock-spec';
 import { z } from 'zod';
 import { sourceSchema } from './ingestion-sources.ts';
 import { profileNameSchema } from './profiles.ts';
 import { overridesSchema } from './settings.ts';
 import { CREATABLE_VERSIONS } from './table-features.ts';
-import { lockSchema, ownerSchema, pathSchema, poolNameSchema, tableNameSchema } from './tables.ts';
-import { line } from './text.ts';
+import { ownerSchema, poolNameSchema, tableNameSchema } from './tables.ts';
 import { columnNameSchema } from './views.ts';
 
 const columnsSchema = z

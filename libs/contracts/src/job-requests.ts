@@ -1,6 +1,6 @@
+import { line, useOneOf } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { doctorRuleSchema } from './doctor.ts';
-import { line, useOneOf } from './text.ts';
 
 export const serviceSchema = z.enum([
   'compaction',

@@ -1,10 +1,10 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { jobCodeSchema } from './job-codes.ts';
 import { newJobSchema, serviceSchema } from './job-requests.ts';
 import { pageQuerySchema } from './paging.ts';
 import { previewSchema } from './plans.ts';
 import { jobReceiptSchema, trialSchema } from './receipts.ts';
-import { line } from './text.ts';
 
 export const jobStateSchema = z.enum(['queued', 'running', 'succeeded', 'skipped', 'failed', 'cancelled']);
 export type JobState = z.infer<typeof jobStateSchema>;

@@ -1,7 +1,8 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { decisionSchema } from './decisions.ts';
 import { effectiveSettingSchema, overridesSchema, windowSchema } from './settings.ts';
-import { line, slugSchema } from './text.ts';
+import { slugSchema } from './text.ts';
 
 /** The default profile of a table. It runs nothing automatically, and cannot be changed. */
 export const OBSERVE = 'observe';

@@ -1,9 +1,9 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { consumerNameSchema } from './consumers.ts';
 import { jobStateSchema } from './jobs.ts';
 import { pageQuerySchema } from './paging.ts';
 import { sqlSchema } from './sql.ts';
-import { line } from './text.ts';
 
 const MAX_QUERY_ROWS = 100_000;
 

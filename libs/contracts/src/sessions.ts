@@ -1,5 +1,5 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
-import { line } from './text.ts';
 import { callerSchema } from './tokens.ts';
 
 /** The prefix that distinguishes a session's token from an issued token. */

@@ -1,5 +1,5 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
-import { line } from './text.ts';
 
 export const WEEKDAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const;
 

@@ -1,8 +1,8 @@
+import { line, pathSchema } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { jobStateSchema } from './jobs.ts';
 import { pageQuerySchema } from './paging.ts';
-import { pathSchema, tableNameSchema } from './tables.ts';
-import { line } from './text.ts';
+import { tableNameSchema } from './tables.ts';
 import { columnNameSchema, relationNameSchema } from './views.ts';
 
 const eventColumn = {

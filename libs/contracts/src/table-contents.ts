@@ -1,6 +1,6 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { pageQuerySchema } from './paging.ts';
-import { line } from './text.ts';
 import { instantSchema, observationSchema } from './timeline.ts';
 
 export const timelineEntrySchema = instantSchema

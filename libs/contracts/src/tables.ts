@@ -1,44 +1,17 @@
+import { line, pathSchema, useOneOf } from '@laketender/common/text-schemas';
+import { lockSchema } from '@laketender/locks/lock-spec';
 import { z } from 'zod';
 import { findingSchema, healthSchema } from './decisions.ts';
 import { pageQuerySchema } from './paging.ts';
 import { OBSERVE, profileNameSchema, switchesSchema } from './profiles.ts';
 import { overridesSchema } from './settings.ts';
-import { line, slugSchema, useOneOf } from './text.ts';
+import { slugSchema } from './text.ts';
 import { observationSchema } from './timeline.ts';
 import { writerEvidenceSchema, writerSchema } from './writers.ts';
 
 export const DEFAULT_POOL = 'default';
 export const poolNameSchema = slugSchema;
 
-// PostgreSQL indexes values of up to about 2,700 bytes, and a table's path is a unique key.
-export const pathSchema = line(2048).refine(
-  (path) => new TextEncoder().encode(path).length <= 2048,
-  'must be at most 2048 bytes',
-);
-
-export const lockSchema = z.discriminatedUnion(
-  'provider',
-  [
-    z.strictObject({ provider: z.literal('none') }),
-    z.strictObject({ provider: z.literal('filesystem'), path: pathSchema.optional() }),
-    z.strictObject({ provider: z.literal('storage') }),
-    z.strictObject({
-      provider: z.literal('zookeeper'),
-      servers: line(2048).describe(
-        "HOST:PORT[,HOST:PORT], as in the writers' hoodie.write.lock.zookeeper.url.",
-      ),
-      path: pathSchema
-        .optional()
-        .describe("/BASE_PATH/LOCK_KEY. Leave it out if the writers derive it from the table's path."),
-    }),
-  ],
-  {
-    error: ({ input }) =>
-      typeof input === 'object' && input !== null && 'provider' in input
-        ? `${JSON.stringify(input.provider)} is not supported: ${useOneOf(['none', 'filesystem', 'storage', 'zookeeper'])}`
-        : 'must be an object such as {"provider": "filesystem"}',
-  },
-);
 export type Lock = z.infer<typeof lockSchema>;
 
 export const tableNameSchema = line(200);

@@ -1,6 +1,6 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { ownerSchema } from './tables.ts';
-import { line } from './text.ts';
 import { timeSchema } from './time.ts';
 
 export const roleSchema = z.enum(['writer', 'reader', 'viewer', 'operator', 'admin']);

@@ -1,7 +1,7 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { sqlSchema } from './sql.ts';
 import { tableNameSchema } from './tables.ts';
-import { line } from './text.ts';
 import { callerSchema } from './tokens.ts';
 
 /** The name of a view or a snapshot. Views, snapshots and tables share one namespace. */

@@ -1,9 +1,9 @@
+import { lockSchema } from '@laketender/locks/lock-spec';
 import { z } from 'zod';
 import { refreshReceiptSchema } from './derived-work.ts';
 import { circumstancesSchema, diagnosisSchema, settledSchema } from './doctor.ts';
 import { newJobSchema } from './job-requests.ts';
 import { jobResultSchema } from './jobs.ts';
-import { lockSchema } from './tables.ts';
 import { writerSchema } from './writers.ts';
 
 /** The whole of a queue message. The job itself is in the database. */

@@ -1,5 +1,5 @@
+import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
-import { line } from './text.ts';
 import {
   HUDI_RELEASE,
   INDEX_TYPES,

@@ -3,9 +3,9 @@ import type { Facts, PendingInstant } from '@laketender/contracts/facts';
 import type { Service } from '@laketender/contracts/job-requests';
 import type { JobState } from '@laketender/contracts/jobs';
 import type { Settings } from '@laketender/contracts/settings';
-import type { Lock } from '@laketender/contracts/tables';
 import { resolveWriterProfile, type WriterProfile } from '@laketender/contracts/writer-profile';
 import type { Writer, WriterEvidence } from '@laketender/contracts/writers';
+import type { LockSpec } from '@laketender/locks/lock-spec';
 import { MINUTE } from './words.ts';
 
 /** All that a decision about one table rests on. Times are milliseconds since the epoch. */
@@ -15,7 +15,7 @@ export interface Situation {
   observationError: string | null;
   /** What the doctor has found. */
   doctorFindings: Finding[];
-  lock: Lock | null;
+  lock: LockSpec | null;
   writer: Writer;
   writerEvidence: WriterEvidence | null;
   paused: boolean;

@@ -1,8 +1,8 @@
+import * as timing from '@laketender/locks/timing';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { afterEach, expect, it, vi } from 'vitest';
 import { IS_LONG, report, SEED } from '../../../testing/proof/form.ts';
 import { entriesOf } from '../../services/test/proof/table-state.ts';
-import * as timing from '@laketender/table-format/lock/timing';
 import * as rank from '../src/rank.ts';
 import { Fleet } from './simulation/fleet.ts';
 

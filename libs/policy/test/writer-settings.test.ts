@@ -1,9 +1,14 @@
 import { NO_WRITER_SIGNS, WRITER_ENGINES } from '@laketender/contracts/writer-profile';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { checkSettings } from '../src/onboarding/check-settings.ts';
 import { parseSettings } from '../src/onboarding/parse-settings.ts';
 import { writerSettingsFor } from '../src/onboarding/writer-settings.ts';
 import { DEFAULTS } from '../src/profiles/built-in.ts';
+
+vi.mock('@laketender/locks/registry', async (original) => {
+  const { exampleLock } = await import('../../../testing/storage/example-lock.ts');
+  return { LOCK_PROVIDERS: [...(await original()).LOCK_PROVIDERS, exampleLock] };
+});
 
 const FILE_LOCK = { provider: 'filesystem' };
 const LOCKS = [
@@ -45,6 +50,21 @@ const problemsOf = (text, subject) =>
     ({ severity, setting }) => `${severity} ${setting}`,
   );
 const withExtra = (extra, subject) => problemsOf(`${adviceFor(subject).text}\n${extra}`, subject);
+
+it('gives and checks the settings of a lock that is added to the registry', () => {
+  const subject = table(
+    { engine: 'spark' },
+    { lock: { provider: 'example', server: 'locks:1', key: 'trips' } },
+  );
+  const { text, notes } = adviceFor(subject);
+
+  expect(text).toContain('hoodie.write.lock.provider=org.example.ExampleLockProvider');
+  expect(notes).toContain("The example lock needs its jar on the writers' class path.");
+  expect(problemsOf(text, subject)).toEqual([]);
+  expect(withExtra('hoodie.write.lock.example.key=other', subject)).toEqual([
+    'error hoodie.write.lock.example.key',
+  ]);
+});
 
 describe.each(WRITER_ENGINES)('the text for %s', (engine) => {
   it('passes our check for every version, type, lock and kind of job', () => {

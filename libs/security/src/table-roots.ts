@@ -1,13 +1,13 @@
 import { readlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { LaketenderError } from '@laketender/common/errors';
+import { lockFolderOf, lockProviderOf, withLockFolder, type LockSpec } from '@laketender/locks/lock-spec';
 import { onFileThread } from '@laketender/storage/local/file-calls';
 import { kindsIn, realPathOf } from '@laketender/storage/local/local-reads';
 import { normalizeLocation, storageProviderOf } from '@laketender/storage/location';
 import { openStorage } from '@laketender/storage/open-storage';
 import { schemeOf } from '@laketender/storage/scheme';
 import type { Storage } from '@laketender/storage/storage';
-import type { LockSpec } from '@laketender/table-format/lock/lock-spec';
 import { ConfinedStorage } from './confined-storage.ts';
 import { OutboundHosts } from './outbound-hosts.ts';
 
@@ -65,10 +65,12 @@ export class TableRoots {
     });
   }
 
+  /** Refuses a lock whose servers or folder are not allowed, and returns it with its folder's real path. */
   async resolveLock(lock: LockSpec): Promise<LockSpec> {
-    if (lock.provider === 'zookeeper') this.outbound.checkServers(lock.servers);
-    if (lock.provider !== 'filesystem' || lock.path === undefined) return lock;
-    return { ...lock, path: await this.resolve(lock.path) };
+    const servers = lockProviderOf(lock).serversOf(lock);
+    if (servers.length > 0) this.outbound.checkServers(servers.join(','));
+    const folder = lockFolderOf(lock);
+    return folder === undefined ? lock : withLockFolder(lock, await this.resolve(folder));
   }
 
   /**

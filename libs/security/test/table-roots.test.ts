@@ -1,9 +1,14 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { HostNotAllowedError, OutboundHosts } from '../src/outbound-hosts.ts';
 import { OutsideRootsError, TableRoots, UnusablePathError } from '../src/table-roots.ts';
+
+vi.mock('@laketender/locks/registry', async (original) => {
+  const { exampleLock } = await import('../../../testing/storage/example-lock.ts');
+  return { LOCK_PROVIDERS: [...(await original()).LOCK_PROVIDERS, exampleLock] };
+});
 
 function layout() {
   const top = scratchFolder();
@@ -114,4 +119,12 @@ it('takes S3 prefixes as roots, in either spelling, and only whole folders of th
     await expect(roots.resolve(outside)).rejects.toThrow(OutsideRootsError);
   }
   await expect(roots.resolve('s3://lake/warehouse/../secret')).rejects.toThrow('".."');
+});
+
+it('checks the servers of a lock that is added to the registry', async () => {
+  const roots = new TableRoots(undefined, new OutboundHosts(['allowed:1']));
+  const lockAt = (server) => ({ provider: 'example', server, key: 'trips' });
+
+  await expect(roots.resolveLock(lockAt('allowed:1'))).resolves.toEqual(lockAt('allowed:1'));
+  await expect(roots.resolveLock(lockAt('other:1'))).rejects.toThrow('other:1 is not among the hosts');
 });

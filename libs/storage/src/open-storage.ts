@@ -11,6 +11,11 @@ export function openWritableStorage(location: string, options: StorageOptions = 
   return withChangesTracked(storageAt(location, options));
 }
 
+/** Opens a folder that holds a lock file outside any table. Taking a lock does not count as a change. */
+export function openLockFolder(location: string): WritableStorage {
+  return storageAt(location, {});
+}
+
 function storageAt(location: string, options: StorageOptions): WritableStorage {
   const provider = storageProviderOf(location);
   return provider.open(provider.normalize(location), options);

@@ -1,8 +1,9 @@
 import { newJobSchema } from '@laketender/contracts/job-requests';
 import { jobResultSchema, type Job } from '@laketender/contracts/jobs';
 import { tablePolicySchema, type TablePolicy } from '@laketender/contracts/profiles';
-import { lockSchema, type Lock, type Table } from '@laketender/contracts/tables';
+import type { Lock, Table } from '@laketender/contracts/tables';
 import { writerSchema } from '@laketender/contracts/writers';
+import { lockSchema } from '@laketender/locks/lock-spec';
 import { Prisma, type Table as TableRow } from './generated/client.ts';
 import type { JobRow } from './job-repository.ts';
 

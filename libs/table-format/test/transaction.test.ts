@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { RefusedError } from '@laketender/common/errors';
+import { LockError } from '@laketender/locks/lock';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { describe, expect, it, vi } from 'vitest';
 import {
@@ -19,7 +20,6 @@ import { copyOfTable } from '../../../testing/tables.ts';
 import { writeContainer } from '../src/avro/container.ts';
 import { modelRecord } from '../src/avro/declare.ts';
 import { baseFileName } from '../src/file-group/file-name.ts';
-import { LockError } from '../src/lock/lock.ts';
 import { openTable } from '../src/table/hudi-table.ts';
 import { COMPACTION } from '../src/transaction/compaction-kind.ts';
 import { TakenOverError } from '../src/transaction/fence.ts';

@@ -6,6 +6,7 @@ import type {
 } from '@laketender/contracts/onboarding';
 import { observationSchema } from '@laketender/contracts/timeline';
 import type { Caller } from '@laketender/contracts/tokens';
+import { SHARED_LOCKS } from '@laketender/locks/lock-spec';
 import { checkSettings } from '@laketender/policy/onboarding/check-settings';
 import { parseSettings } from '@laketender/policy/onboarding/parse-settings';
 import { writerSettingsFor } from '@laketender/policy/onboarding/writer-settings';
@@ -27,8 +28,9 @@ export class OnboardingService {
     const situation = (await this.situations.ofTable(id)).situation();
     const { lock } = situation;
     if (lock === null || lock.provider === 'none') {
+      const names = SHARED_LOCKS.map(({ name }) => name);
       throw new ConflictException(
-        'Writers must share a lock with us. Declare filesystem, storage or zookeeper on the table first.',
+        `Writers must share a lock with us. Declare ${names.slice(0, -1).join(', ')} or ${names.at(-1)} on the table first.`,
       );
     }
     return writerSettingsFor(situation, lock, choice);

@@ -11,6 +11,8 @@ import {
 import { observationSchema } from '@laketender/contracts/timeline';
 import type { Caller } from '@laketender/contracts/tokens';
 import { writerEvidenceSchema, type Writer, type WriterEvidence } from '@laketender/contracts/writers';
+import { lockFolderOf } from '@laketender/locks/lock-spec';
+import { checkLockSpec } from '@laketender/locks/open-lock';
 import { scoreOf } from '@laketender/policy/score';
 import { TableRoots } from '@laketender/security/table-roots';
 import { AT_ONCE } from '@laketender/store/clock';
@@ -23,7 +25,6 @@ import {
   type TableRow,
 } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
-import { checkLockSpec } from '@laketender/table-format/lock/lock-spec';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { checkOwner, derivationsOf, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
 import { FirstObservation } from '../observer/first-observation.ts';
@@ -194,8 +195,8 @@ export class TablesService {
     stored?: Writer,
   ): Promise<void> {
     const resolved = lock && (await this.roots.resolveLock(lock));
-    if (resolved?.provider === 'filesystem' && resolved.path !== undefined)
-      await this.paths.checkLock(resolved.path, caller);
+    const folder = resolved ? lockFolderOf(resolved) : undefined;
+    if (folder !== undefined) await this.paths.checkLock(folder, caller);
     if (resolved) checkLockSpec(resolved, path);
     if (writer) checkWriter(writer, stored);
   }

@@ -1,6 +1,12 @@
 import { messageOf } from '@laketender/common/errors';
+import {
+  findLockProvider,
+  parseLockSpec,
+  SHARED_LOCKS,
+  withLockFolder,
+  type LockSpec,
+} from '@laketender/locks/lock-spec';
 import { LOCATION_FORMS } from '@laketender/storage/location';
-import { parseLockSpec, type LockSpec } from '@laketender/table-format/lock/lock-spec';
 import { isInstantTime, isTimeZone } from '@laketender/table-format/table/clock';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { withWriterFlags, type WriterFlags } from './writer-flags.ts';
@@ -14,8 +20,7 @@ export interface ChangeFlags extends WriterFlags {
 }
 
 export const TABLE_PATH = `the table: ${LOCATION_FORMS}`;
-const LOCKS =
-  'filesystem, storage, zookeeper://HOST:PORT[,HOST:PORT][/BASE_PATH/LOCK_KEY], or none if nothing else writes to the table';
+const LOCKS = `${SHARED_LOCKS.map(({ name, url }) => url?.syntax ?? name).join(', ')}, or none if nothing else writes to the table`;
 /**
  * Matches Hudi's other lock providers, by short name or class, and any other URL. These are refused as
  * unsupported, and not reported as typing mistakes.
@@ -54,18 +59,19 @@ export function withSortFlags(command: Command): Command {
 }
 
 export function lockSpecOf({ lock, lockPath }: ChangeFlags, command: Command): LockSpec {
-  if (lock === 'filesystem') return { provider: lock, ...(lockPath !== undefined && { path: lockPath }) };
-  if (lockPath !== undefined) command.error('error: --lock-path goes with --lock filesystem');
-  return parseLockSpec(lock);
+  if (lockPath === undefined) return parseLockSpec(lock);
+  if (!findLockProvider(lock)?.file?.folderField)
+    command.error('error: --lock-path goes with --lock filesystem');
+  return withLockFolder(parseLockSpec(lock), lockPath);
 }
 
 function parseLock(text: string): string {
-  const isZooKeeper = text.startsWith('zookeeper');
+  const isKnownUrl = SHARED_LOCKS.some(({ url }) => url && text.startsWith(url.scheme));
   try {
-    if (isZooKeeper || !OTHER_PROVIDER.test(text)) parseLockSpec(text);
+    if (isKnownUrl || !OTHER_PROVIDER.test(text)) parseLockSpec(text);
     return text;
   } catch (error) {
-    throw new InvalidArgumentError(isZooKeeper ? messageOf(error) : `Give ${LOCKS}.`);
+    throw new InvalidArgumentError(isKnownUrl ? messageOf(error) : `Give ${LOCKS}.`);
   }
 }
 

@@ -1,20 +1,16 @@
-import type { Lock } from '@laketender/contracts/tables';
+import { findLockProvider, lockProviderOf, SHARED_LOCKS, type LockSpec } from '@laketender/locks/lock-spec';
 import type { ReactNode } from 'react';
 import { Field } from '../components/field.tsx';
 
-const HINTS: Record<Lock['provider'] | '', string> = {
-  '': 'Laketender writes nothing to a table until you declare the lock that its writers use.',
-  filesystem: "For writers that use Hudi's FileSystemBasedLockProvider.",
-  storage: "For writers that use Hudi's StorageBasedLockProvider, on S3.",
-  zookeeper: "For writers that use one of Hudi's ZooKeeper lock providers.",
-  none: 'Only if no other process writes to this table while a job runs. If one does, rows can be lost.',
-};
+const OPTIONS = [...SHARED_LOCKS, lockProviderOf({ provider: 'none' })];
+const UNDECLARED_HINT =
+  'Laketender writes nothing to a table until you declare the lock that its writers use.';
 
 interface LockFieldsProps {
-  lock: Lock | null | undefined;
+  lock: LockSpec | null | undefined;
   /** The label of the option that declares no lock. */
   blank?: string;
-  onChange: (lock: Lock | undefined) => void;
+  onChange: (lock: LockSpec | undefined) => void;
 }
 
 export function LockFields({
@@ -24,53 +20,49 @@ export function LockFields({
 }: LockFieldsProps): ReactNode {
   return (
     <>
-      <Field label="Writers' lock" hint={HINTS[lock?.provider ?? '']}>
-        <select value={lock?.provider ?? ''} onChange={({ target }) => onChange(lockOf(target.value))}>
+      <Field label="Writers' lock" hint={lock ? lockProviderOf(lock).form.hint : UNDECLARED_HINT}>
+        <select value={lock?.provider ?? ''} onChange={({ target }) => onChange(emptyLockOf(target.value))}>
           <option value="">{blank}</option>
-          <option value="filesystem">File-system lock</option>
-          <option value="storage">Storage lock</option>
-          <option value="zookeeper">ZooKeeper lock</option>
-          <option value="none">None: nothing else writes here</option>
+          {OPTIONS.map(({ name, form }) => (
+            <option key={name} value={name}>
+              {form.option ?? form.label}
+            </option>
+          ))}
         </select>
       </Field>
-      {lock?.provider === 'filesystem' && (
-        <Field label="Lock folder" hint="The writers' hoodie.write.lock.filesystem.path, if they set it.">
-          <input
-            className="mono"
-            placeholder="Hudi's default"
-            defaultValue={lock.path}
-            onChange={({ target }) => onChange({ ...lock, path: target.value.trim() || undefined })}
-          />
-        </Field>
-      )}
-      {lock?.provider === 'zookeeper' && (
-        <div className="field-pair">
-          <Field label="ZooKeeper servers" hint="HOST:PORT, with commas between them.">
-            <input
-              className="mono"
-              required
-              placeholder="zk1:2181,zk2:2181"
-              defaultValue={lock.servers}
-              onChange={({ target }) => onChange({ ...lock, servers: target.value.trim() })}
-            />
-          </Field>
-          <Field label="ZooKeeper path" hint="The writers' base path and lock key, such as /hudi/trips.">
-            <input
-              className="mono"
-              placeholder="From the table's path"
-              defaultValue={lock.path}
-              onChange={({ target }) => onChange({ ...lock, path: target.value.trim() || undefined })}
-            />
-          </Field>
-        </div>
-      )}
+      {lock && <ProviderFields key={lock.provider} lock={lock} onChange={onChange} />}
     </>
   );
 }
 
-function lockOf(provider: string): Lock | undefined {
-  if (provider === 'zookeeper') return { provider, servers: '' };
-  return provider === 'filesystem' || provider === 'storage' || provider === 'none'
-    ? { provider }
-    : undefined;
+function ProviderFields({
+  lock,
+  onChange,
+}: {
+  lock: LockSpec;
+  onChange: (lock: LockSpec) => void;
+}): ReactNode {
+  const values: Record<string, string | undefined> = lock;
+  const fields = lockProviderOf(lock).form.fields.map(({ name, label, hint, placeholder, isRequired }) => (
+    <Field key={name} label={label} hint={hint}>
+      <input
+        className="mono"
+        required={isRequired}
+        placeholder={placeholder}
+        defaultValue={values[name]}
+        onChange={({ target }) =>
+          onChange({ ...lock, [name]: target.value.trim() || (isRequired ? '' : undefined) })
+        }
+      />
+    </Field>
+  ));
+  return fields.length > 1 ? <div className="field-pair">{fields}</div> : fields;
+}
+
+/** Returns the lock that the form starts from, whose required fields are still empty. */
+function emptyLockOf(provider: string): LockSpec | undefined {
+  const required = findLockProvider(provider)?.form.fields.filter(({ isRequired }) => isRequired);
+  return (
+    required && ({ provider, ...Object.fromEntries(required.map(({ name }) => [name, ''])) } as LockSpec)
+  );
 }

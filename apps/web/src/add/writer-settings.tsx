@@ -23,8 +23,8 @@ export function WriterSettingsPanel({ table }: { table: Table }): ReactNode {
           <ToPaste table={table} choice={choice} setChoice={setChoice} />
         ) : (
           <Notice tone="neutral">
-            Writers must share a lock with Laketender. Declare the file-system, storage or ZooKeeper lock on
-            this table, and their settings appear here.
+            Writers must share a lock with Laketender. Declare the lock that they use on this table, and their
+            settings appear here.
           </Notice>
         )}
       </section>

@@ -1,5 +1,5 @@
 import type { SourceTable } from '@laketender/contracts/ingestion-sources';
-import type { Lock } from '@laketender/contracts/tables';
+import type { LockSpec } from '@laketender/locks/lock-spec';
 import { useState, type ReactNode } from 'react';
 import { LockFields } from '../add/lock-fields.tsx';
 import { createIngestion, type NewIngestion } from '../api/ingestions.ts';
@@ -17,7 +17,7 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
   const [kind, setKind] = useState<SourceKind>('kafka');
   const [picked, setPicked] = useState<SourceTable[]>([]);
   const [profile, setProfile] = useState('olap');
-  const [lock, setLock] = useState<Lock>();
+  const [lock, setLock] = useState<LockSpec>();
   const ofDatabase = isDatabase(kind);
 
   const save = async (form: FormData) => {

@@ -1,15 +1,9 @@
 import type { Finding, Health } from '@laketender/contracts/decisions';
-import type { Lock, Table } from '@laketender/contracts/tables';
+import type { Table } from '@laketender/contracts/tables';
+import { lockProviderOf, type LockSpec } from '@laketender/locks/lock-spec';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { Badge, type Tone } from '../components/feedback.tsx';
-
-const LOCKS = {
-  none: 'No other writer',
-  filesystem: 'File-system lock',
-  storage: 'Storage lock',
-  zookeeper: 'ZooKeeper lock',
-};
 
 export const HEALTH: Record<Health, { tone: Tone; label: string }> = {
   healthy: { tone: 'good', label: 'Healthy' },
@@ -29,9 +23,9 @@ export function typeOf({ observation }: Table): string {
   return observation.type === 'MERGE_ON_READ' ? 'Merge on read' : 'Copy on write';
 }
 
-export function lockOf(lock: Lock | null): string {
+export function lockOf(lock: LockSpec | null): string {
   if (lock === null) return 'No lock declared';
-  return LOCKS[lock.provider];
+  return lockProviderOf(lock).form.label;
 }
 
 function statusOf(table: Table): { tone: Tone; label: string } {

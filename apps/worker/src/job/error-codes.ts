@@ -8,9 +8,9 @@ import {
 } from '@laketender/common/errors';
 import type { JobCode } from '@laketender/contracts/job-codes';
 import type { AttemptOutcome } from '@laketender/contracts/work';
+import { LockError } from '@laketender/locks/lock';
 import { StoppedError } from '@laketender/storage/clean-refusals';
 import { StorageError } from '@laketender/storage/storage-error';
-import { LockError } from '@laketender/table-format/lock/lock';
 import { WritersBusyError } from '@laketender/table-format/transaction/writes-in-flight';
 import { outcomeOfError } from '../error-outcome.ts';
 

@@ -1,6 +1,6 @@
 import { LaketenderError } from '@laketender/common/errors';
+import { DEFAULT_TIMING } from '@laketender/locks/timing';
 import { affectedBy, type AffectedFileGroups } from '@laketender/table-format/instants/affected-file-groups';
-import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { CommitMetadata } from '@laketender/table-format/timeline/commit-metadata';
 import type { Instant } from '@laketender/table-format/timeline/instant';

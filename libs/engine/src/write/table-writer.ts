@@ -1,10 +1,10 @@
 import { rm } from 'node:fs/promises';
 import { LaketenderError, messageOf, RefusedError } from '@laketender/common/errors';
 import { retry } from '@laketender/common/retry';
+import { checkLockSpec } from '@laketender/locks/open-lock';
 import { makeScratchFolder } from '@laketender/storage/local/scratch';
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import type { WritableStorage } from '@laketender/storage/storage';
-import { checkLockSpec } from '@laketender/table-format/lock/lock-spec';
 import type { TableConfig } from '@laketender/table-format/properties/table-config';
 import type { TypedColumn } from '@laketender/table-format/record/change';
 import {

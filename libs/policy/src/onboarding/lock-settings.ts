@@ -1,13 +1,11 @@
-import type { Lock } from '@laketender/contracts/tables';
 import type { WriterEngine } from '@laketender/contracts/writer-profile';
+import { LOCK_PREFIX } from '@laketender/locks/hudi-settings';
+import { lockProviderOf, type LockSpec } from '@laketender/locks/lock-spec';
 
-export const LOCK = 'hoodie.write.lock.';
-export const RETRY_INTERVAL = `${LOCK}client.wait_time_ms_between_retry`;
-export const RETRIES = `${LOCK}client.num_retries`;
-export const EXPIRY = `${LOCK}filesystem.expire`;
-const PROVIDERS = 'org.apache.hudi.client.transaction.lock.';
+export const RETRY_INTERVAL = `${LOCK_PREFIX}client.wait_time_ms_between_retry`;
+export const RETRIES = `${LOCK_PREFIX}client.num_retries`;
 
-export type SharedLock = Exclude<Lock, { provider: 'none' }>;
+export type SharedLock = Exclude<LockSpec, { provider: 'none' }>;
 
 /**
  * By default a blocked writer sleeps 5 s between attempts, which is longer than Laketender holds the lock.
@@ -17,29 +15,9 @@ export type SharedLock = Exclude<Lock, { provider: 'none' }>;
 export const RETRY_SETTINGS = { [RETRY_INTERVAL]: '100', [RETRIES]: '6000' };
 
 export function lockSettingsOf(lock: SharedLock, engine: WriterEngine): Record<string, string> {
-  const provider = (name: string): Record<string, string> => ({
-    [`${LOCK}provider`]: `${PROVIDERS}${name}LockProvider`,
-  });
-  if (lock.provider === 'storage') return provider('StorageBased');
-  if (lock.provider === 'filesystem') {
-    return {
-      ...provider('FileSystemBased'),
-      ...(lock.path !== undefined && { [`${LOCK}filesystem.path`]: lock.path }),
-      // In minutes. Without an expiry, the lock file of a killed job blocks its restart. Flink's own default
-      // lock expires after 1 minute.
-      [EXPIRY]: engine === 'flink' ? '1' : '5',
-    };
-  }
-  const servers = {
-    [`${LOCK}zookeeper.url`]: lock.servers,
-    [`${LOCK}zookeeper.port`]: /:(\d+)/.exec(lock.servers)?.[1] ?? '2181',
-  };
-  if (lock.path === undefined) return { ...provider('ZookeeperBasedImplicitBasePath'), ...servers };
-  const cut = lock.path.lastIndexOf('/');
-  return {
-    ...provider('ZookeeperBased'),
-    ...servers,
-    [`${LOCK}zookeeper.base_path`]: lock.path.slice(0, cut),
-    [`${LOCK}zookeeper.lock_key`]: lock.path.slice(cut + 1),
-  };
+  return lockProviderOf(lock).writers?.settings(lock, { isFlink: engine === 'flink' }) ?? {};
+}
+
+export function lockNotesOf(lock: SharedLock): string[] {
+  return lockProviderOf(lock).writers?.notes(lock) ?? [];
 }

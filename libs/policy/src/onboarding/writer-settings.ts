@@ -5,7 +5,7 @@ import type { WriterEngine, WriterProfile } from '@laketender/contracts/writer-p
 import { compactionPlannerOf, planNeedsGap } from '../planner.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
 import { divisionOf, type Division } from './division.ts';
-import { lockSettingsOf, RETRY_SETTINGS, type SharedLock } from './lock-settings.ts';
+import { lockNotesOf, lockSettingsOf, RETRY_SETTINGS, type SharedLock } from './lock-settings.ts';
 import * as names from './names.ts';
 import { serviceSettingsOf } from './service-settings.ts';
 
@@ -42,7 +42,7 @@ export function writerSettingsFor(
       ...choiceNotes(situation, writer, planner),
       ...serviceNotes(division),
       ...engineNotes(facts, writer),
-      ...lockNotes(lock),
+      ...lockNotesOf(lock),
     ],
   };
 }
@@ -212,15 +212,4 @@ function engineNotes(
       ? `Several streams write here (${streamIds.join(', ')}). Each must keep its own ${names.STREAM_IDENTIFIER}.`
       : `A second stream into this table needs another ${names.STREAM_IDENTIFIER}.`,
   ];
-}
-
-function lockNotes(lock: SharedLock): string[] {
-  if (lock.provider === 'storage') {
-    return [
-      "The storage lock needs Hudi 1.0.2 or later, and its AWS bundle on the writers' class path. On 1.0.2 it keeps us out, but not a second writer.",
-    ];
-  }
-  return lock.provider === 'zookeeper' && lock.path === undefined
-    ? ['This provider needs Hudi 1.0 or later.']
-    : [];
 }

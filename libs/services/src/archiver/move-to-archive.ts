@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '@laketender/common/errors';
+import type { Timing } from '@laketender/locks/timing';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import type { InstantContent, InstantFile } from '@laketender/table-format/archive/archive';
 import { openArchive } from '@laketender/table-format/archive/open-archive';
 import { markerFolderOf, MARKERS_ROOT } from '@laketender/table-format/file-group/markers';
-import type { Timing } from '@laketender/table-format/lock/timing';
 import { instantTimeOf, type TimelineClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { completedActionOf, instantsOf, type Instant } from '@laketender/table-format/timeline/instant';

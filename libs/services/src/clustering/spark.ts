@@ -4,12 +4,12 @@ import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { ClusteringSettings, RunOptions } from '@laketender/engine/run/options';
 import { assertNoConflict, partitionsWithUnplacedInserts } from '@laketender/engine/run/other-writes';
 import { sortOrderOf, type SortOrder } from '@laketender/engine/sort/sort-order';
+import { DEFAULT_TIMING } from '@laketender/locks/timing';
 import {
   latestSliceOf,
   type FileGroup,
   type FileSlice,
 } from '@laketender/table-format/file-group/file-slice';
-import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { pendingPlaceholders } from '@laketender/table-format/transaction/clustering-placeholder';

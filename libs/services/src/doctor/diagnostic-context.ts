@@ -1,10 +1,10 @@
 import type { WriterDeclaration, WriterProfile } from '@laketender/contracts/writer-profile';
+import { readOwnedFile } from '@laketender/locks/owned-file';
+import { hasExited } from '@laketender/locks/owner';
+import { DEFAULT_TIMING } from '@laketender/locks/timing';
 import type { Storage } from '@laketender/storage/storage';
 import { markerFolderOf } from '@laketender/table-format/file-group/markers';
 import type { Inventory } from '@laketender/table-format/file-system-view/inventory';
-import { readOwnedFile } from '@laketender/table-format/lock/owned-file';
-import { hasExited } from '@laketender/table-format/lock/owner';
-import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import {
   openMetadataTable,
   type MetadataTable,

@@ -1,7 +1,7 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
+import { DEFAULT_TIMING, SilenceMeter, type Timing } from '@laketender/locks/timing';
 import type { WritableStorage } from '@laketender/storage/storage';
 import { markerFolderOf } from '@laketender/table-format/file-group/markers';
-import { DEFAULT_TIMING, SilenceMeter, type Timing } from '@laketender/table-format/lock/timing';
 import { METADATA_FOLDER, type MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { outputOf, pendingRollbackFiles } from '@laketender/table-format/transaction/attempt-files';

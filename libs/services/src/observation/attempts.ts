@@ -1,6 +1,6 @@
+import { readOwnedFile } from '@laketender/locks/owned-file';
 import type { Storage } from '@laketender/storage/storage';
 import { markerFolderOf } from '@laketender/table-format/file-group/markers';
-import { readOwnedFile } from '@laketender/table-format/lock/owned-file';
 import { readMarkers } from '@laketender/table-format/rollback/marked-files';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '@laketender/table-format/timeline/heartbeat';
 import { isFenceName } from '@laketender/table-format/transaction/fence';

@@ -1,7 +1,9 @@
 import type { RunOptions } from '@laketender/engine/run/options';
-import { openWritableStorage } from '@laketender/storage/open-storage';
+import { lockFolderOf } from '@laketender/locks/lock-spec';
+import { readOwnedFile } from '@laketender/locks/owned-file';
+import { LOCK_FILE_NAME } from '@laketender/locks/providers/filesystem/spec';
+import { openLockFolder } from '@laketender/storage/open-storage';
 import type { WritableStorage } from '@laketender/storage/storage';
-import { readOwnedFile } from '@laketender/table-format/lock/owned-file';
 import { fenceOut } from '@laketender/table-format/transaction/fence';
 import type { DiagnosticContext } from '../doctor/diagnostic-context.ts';
 
@@ -16,8 +18,8 @@ export async function breakLock(
   { lock }: RunOptions,
   { now }: DiagnosticContext,
 ): Promise<Buffer | null> {
-  const isElsewhere = path === 'lock' && lock.provider === 'filesystem' && lock.path !== undefined;
-  const storage = isElsewhere ? openWritableStorage(lock.path ?? '') : table;
+  const folder = path === LOCK_FILE_NAME ? lockFolderOf(lock) : undefined;
+  const storage = folder === undefined ? table : openLockFolder(folder);
   const found = await readOwnedFile(storage, path);
   if (!found || found.modifiedMs >= now) return null;
   if (found.owner) await fenceOut(table, found.owner.token);

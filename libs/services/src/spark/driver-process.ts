@@ -6,8 +6,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { errorCodeOf, LaketenderError, messageOf } from '@laketender/common/errors';
+import type { Timing } from '@laketender/locks/timing';
 import { makeScratchFolder } from '@laketender/storage/local/scratch';
-import type { Timing } from '@laketender/table-format/lock/timing';
 import type { Submission } from './submission.ts';
 
 export interface DriverOptions {

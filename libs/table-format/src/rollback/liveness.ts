@@ -1,8 +1,8 @@
 import { pause } from '@laketender/common/pause';
+import { readOwnedFile } from '@laketender/locks/owned-file';
+import { describeOwner, hasExited } from '@laketender/locks/owner';
+import { DEFAULT_TIMING, SilenceMeter, type Timing } from '@laketender/locks/timing';
 import { markerFolderOf } from '../file-group/markers.ts';
-import { readOwnedFile } from '../lock/owned-file.ts';
-import { describeOwner, hasExited } from '../lock/owner.ts';
-import { DEFAULT_TIMING, SilenceMeter, type Timing } from '../lock/timing.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';

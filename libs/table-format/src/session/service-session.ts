@@ -1,5 +1,5 @@
+import type { Timing } from '@laketender/locks/timing';
 import { openWritableStorage } from '@laketender/storage/open-storage';
-import type { Timing } from '../lock/timing.ts';
 import { resolveClock, type TimelineClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Attempt } from '../transaction/attempt.ts';

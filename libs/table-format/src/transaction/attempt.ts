@@ -1,10 +1,10 @@
 import { basename, join } from 'node:path';
 import { LaketenderError } from '@laketender/common/errors';
+import { encodeOwner } from '@laketender/locks/owner';
+import { keepBeating } from '@laketender/locks/timing';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { baseFileName, parseBaseFileName } from '../file-group/file-name.ts';
 import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
-import { encodeOwner } from '../lock/owner.ts';
-import { keepBeating } from '../lock/timing.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf } from '../timeline/heartbeat.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import type { HeldLock } from '@laketender/locks/lock';
 import type { WritableStorage } from '@laketender/storage/storage';
 import { MARKERS_ROOT } from '../file-group/markers.ts';
-import type { HeldLock } from '../lock/lock.ts';
 import { lockingOf, tidying, underLock, type Locking, type LockingOptions } from './context.ts';
 import { behind, raiseFence, type Fence } from './fence.ts';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { RefusedError } from '@laketender/common/errors';
 import { pause } from '@laketender/common/pause';
-import { SilenceMeter } from '../lock/timing.ts';
+import { SilenceMeter } from '@laketender/locks/timing';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { Attempt } from './attempt.ts';

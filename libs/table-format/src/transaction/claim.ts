@@ -1,7 +1,7 @@
+import type { HeldLock } from '@laketender/locks/lock';
+import { encodeOwner } from '@laketender/locks/owner';
 import { joinPath, type Staging } from '@laketender/storage/storage';
 import { markerFolderOf } from '../file-group/markers.ts';
-import type { HeldLock } from '../lock/lock.ts';
-import { encodeOwner } from '../lock/owner.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';

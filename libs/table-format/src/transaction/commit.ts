@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '@laketender/common/errors';
 import { pause } from '@laketender/common/pause';
+import type { HeldLock } from '@laketender/locks/lock';
 import { joinPath } from '@laketender/storage/storage';
 import { noteAsOurs } from '../instants/signature.ts';
-import type { HeldLock } from '../lock/lock.ts';
 import { stageDeltaCommit, writeDeltaCommit, type MetadataChanges } from '../metadata-table/delta-commit.ts';
 import { unindexWideColumns } from '../metadata-table/indexed-columns.ts';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';

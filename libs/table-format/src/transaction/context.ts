@@ -1,12 +1,13 @@
 import { messageOf } from '@laketender/common/errors';
 import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
+import type { HeldLock, TableLock } from '@laketender/locks/lock';
+import type { LockSpec } from '@laketender/locks/lock-spec';
+import { openLock } from '@laketender/locks/open-lock';
+import { DEFAULT_TIMING, type Timing } from '@laketender/locks/timing';
 import type { WritableStorage } from '@laketender/storage/storage';
-import type { HeldLock, TableLock } from '../lock/lock.ts';
-import type { LockSpec } from '../lock/lock-spec.ts';
-import { openLock } from '../lock/open-lock.ts';
-import { DEFAULT_TIMING, type Timing } from '../lock/timing.ts';
 import type { TimelineClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { TableWriterActivity } from '../writers/writer-activity.ts';
 import { fenceOut } from './fence.ts';
 
 export interface LockingOptions {
@@ -41,16 +42,12 @@ export interface ServiceContext extends Locking {
 export function lockingOf(storage: WritableStorage, options: LockingOptions): Locking {
   const { signal, onProgress = () => {} } = options;
   const timing = { ...DEFAULT_TIMING, ...options.timing };
-  const lock = openLock(
-    options.lock,
-    storage,
-    {
-      timing,
-      onProgress,
-      fenceOut: (token) => fenceOut(storage, token),
-    },
-    options.writer,
-  );
+  const lock = openLock(options.lock, storage, {
+    timing,
+    onProgress,
+    fenceOut: (token) => fenceOut(storage, token),
+    writers: new TableWriterActivity(storage, timing, options.writer),
+  });
   return { storage, lock, timing, signal, onProgress };
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { HeldLock } from '../lock/lock.ts';
+import type { HeldLock } from '@laketender/locks/lock';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import { nextInstantTime, writersLagOf } from '../table/clock.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';

@@ -1,7 +1,7 @@
+import { readOwnedFile } from '@laketender/locks/owned-file';
 import { isDraft } from '@laketender/storage/draft';
 import { joinPath, type Storage } from '@laketender/storage/storage';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
-import { readOwnedFile } from '../lock/owned-file.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { ServiceContext } from './context.ts';

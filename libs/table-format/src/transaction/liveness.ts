@@ -1,8 +1,8 @@
+import { readOwnedFile } from '@laketender/locks/owned-file';
+import { describeOwner, hasExited } from '@laketender/locks/owner';
+import type { SilenceMeter } from '@laketender/locks/timing';
 import { joinPath, type Storage } from '@laketender/storage/storage';
 import { markerFolderOf } from '../file-group/markers.ts';
-import { readOwnedFile } from '../lock/owned-file.ts';
-import { describeOwner, hasExited } from '../lock/owner.ts';
-import type { SilenceMeter } from '../lock/timing.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';

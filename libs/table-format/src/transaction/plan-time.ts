@@ -1,5 +1,5 @@
+import { DEFAULT_TIMING } from '@laketender/locks/timing';
 import { groupsClaimedBy } from '../instants/pending-services.ts';
-import { DEFAULT_TIMING } from '../lock/timing.ts';
 import { instantTimeOf, wallTimeOf } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';

@@ -1,13 +1,13 @@
 import { LaketenderError } from '@laketender/common/errors';
 import { pause } from '@laketender/common/pause';
+import { readOwnedFile } from '@laketender/locks/owned-file';
+import { hasExited } from '@laketender/locks/owner';
+import { SilenceMeter, type Timing } from '@laketender/locks/timing';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { MARKERS_ROOT } from '../file-group/markers.ts';
 import { workloadProfileOf } from '../instants/affected-file-groups.ts';
 import { groupsClaimedBy } from '../instants/pending-services.ts';
 import { isSigned } from '../instants/signature.ts';
-import { readOwnedFile } from '../lock/owned-file.ts';
-import { hasExited } from '../lock/owner.ts';
-import { SilenceMeter, type Timing } from '../lock/timing.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { CommitMetadata } from '../timeline/commit-metadata.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../timeline/heartbeat.ts';

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { LaketenderError } from '@laketender/common/errors';
 import { pause } from '@laketender/common/pause';
+import { readOwnedFile } from '@laketender/locks/owned-file';
+import { encodeOwner } from '@laketender/locks/owner';
 import { markerFolderOf } from '../file-group/markers.ts';
-import { readOwnedFile } from '../lock/owned-file.ts';
-import { encodeOwner } from '../lock/owner.ts';
 import { LivenessWatch } from '../rollback/liveness.ts';
 import { rollBackTarget } from '../rollback/roll-back-target.ts';
 import { Survey } from '../rollback/survey.ts';

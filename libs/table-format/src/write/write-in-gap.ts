@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { pause } from '@laketender/common/pause';
-import type { HeldLock } from '../lock/lock.ts';
-import { SilenceMeter } from '../lock/timing.ts';
+import type { HeldLock } from '@laketender/locks/lock';
+import { SilenceMeter } from '@laketender/locks/timing';
 import { reloadTable } from '../table/hudi-table.ts';
 import { underLock, type ServiceContext } from '../transaction/context.ts';
 import { liveWrites, WritersBusyError } from '../transaction/writes-in-flight.ts';

@@ -1,13 +1,13 @@
 import { DamagedFileError, LaketenderError } from '@laketender/common/errors';
+import { DEFAULT_TIMING } from '@laketender/locks/timing';
 import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
-import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import { lateCommitsOf } from '@laketender/table-format/rollback/late-commits';
 import { readMarkers } from '@laketender/table-format/rollback/marked-files';
 import { overtakerOf } from '@laketender/table-format/rollback/overtaking';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import { HOUR, describeDuration } from '../durations.ts';
+import { describeDuration, HOUR } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 /**

@@ -1,21 +1,19 @@
 import { RefusedError } from '@laketender/common/errors';
+import { findLockProvider, lockFolderOf, SHARED_LOCKS, type LockSpec } from '@laketender/locks/lock-spec';
+import { checkLockSpec } from '@laketender/locks/open-lock';
+import { readOwnedFile, type OwnedFile } from '@laketender/locks/owned-file';
+import { describeOwner, hasExited } from '@laketender/locks/owner';
+import { FLINK_LOCK, HUDI_LOCK, LOCK_FILE_NAME } from '@laketender/locks/providers/filesystem/spec';
+import { DEFAULT_TIMING } from '@laketender/locks/timing';
 import { openStorage } from '@laketender/storage/open-storage';
 import { isSigned, timesNotedAsOurs } from '@laketender/table-format/instants/signature';
-import { checkLockSpec, type LockSpec } from '@laketender/table-format/lock/lock-spec';
-import { readOwnedFile, type OwnedFile } from '@laketender/table-format/lock/owned-file';
-import { describeOwner, hasExited } from '@laketender/table-format/lock/owner';
-import { DEFAULT_TIMING } from '@laketender/table-format/lock/timing';
 import { momentOf } from '@laketender/table-format/table/clock';
 import { HEARTBEAT_FOLDER } from '@laketender/table-format/timeline/heartbeat';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
-import { HOUR, describeDuration, MINUTE } from '../durations.ts';
+import { describeDuration, HOUR, MINUTE } from '../durations.ts';
 import { faultIn } from '../run-checks.ts';
 import type { Check, Violation } from '../violation.ts';
 
-const DEFAULT_LOCK = '.hoodie/lock';
-/** Flink and Hudi's SQL procedures use this lock file when no lock is configured. */
-const PROCEDURES_LOCK = '.hoodie/.aux/lock';
-const LEASE = '.hoodie/.locks/table_lock.json';
 const ACTIVE_FOR = 10 * MINUTE;
 const DECLARE = 'Give every writer one lock provider that Laketender supports, and declare that one.';
 
@@ -23,7 +21,7 @@ export const lockUnsafe: Check = {
   rule: 'lock-unsafe',
   isQuick: true,
   async run(context) {
-    const usual = await readOwnedFile(context.storage, DEFAULT_LOCK);
+    const usual = await readOwnedFile(context.storage, HUDI_LOCK);
     return [...(await ofDeclaration(context, usual)), ...(await ofLockFiles(context, usual))];
   },
 };
@@ -47,7 +45,7 @@ async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null
   const refusal = await faultIn(RefusedError, () =>
     Promise.resolve().then(() => checkLockSpec(given.lock as LockSpec, storage.location)),
   );
-  if (refusal && ['filesystem', 'storage'].includes(provider))
+  if (refusal && findLockProvider(provider)?.file)
     return unsafe('The declared lock does not work on this storage.', refusal.message);
   if (refusal || provider === 'none') {
     const activity = await writersActivity(context);
@@ -58,11 +56,11 @@ async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null
         )
       : [];
   }
-  for (const [path, fits] of [
-    [DEFAULT_LOCK, provider === 'filesystem'],
-    [LEASE, provider === 'storage'],
-  ] as const) {
-    const file = fits ? null : path === DEFAULT_LOCK ? usual : await readOwnedFile(storage, path);
+  const otherLockFiles = SHARED_LOCKS.flatMap(({ name, file }) =>
+    file && name !== provider ? [file.path] : [],
+  );
+  for (const path of otherLockFiles) {
+    const file = path === HUDI_LOCK ? usual : await readOwnedFile(storage, path);
     if (file && !file.owner && file.modifiedMs > Math.max(context.now - ACTIVE_FOR, given.declaredAt ?? 0))
       return unsafe(
         'A writer takes another lock than the declared one.',
@@ -91,13 +89,15 @@ async function writersActivity(context: DiagnosticContext): Promise<string | und
 async function ofLockFiles(context: DiagnosticContext, usual: OwnedFile | null): Promise<Violation[]> {
   const { storage, given } = context;
   const violations: Violation[] = [];
-  const folder = given.lock?.provider === 'filesystem' ? given.lock.path : undefined;
+  const folder = given.lock ? lockFolderOf(given.lock) : undefined;
   const places = [
-    ...[DEFAULT_LOCK, PROCEDURES_LOCK].map((path) => ({ path, name: path, storage })),
-    ...(folder === undefined ? [] : [{ path: 'lock', name: `${folder}/lock`, storage: openStorage(folder) }]),
+    ...[HUDI_LOCK, FLINK_LOCK].map((path) => ({ path, name: path, storage })),
+    ...(folder === undefined
+      ? []
+      : [{ path: LOCK_FILE_NAME, name: `${folder}/${LOCK_FILE_NAME}`, storage: openStorage(folder) }]),
   ];
   for (const place of places) {
-    const file = place.name === DEFAULT_LOCK ? usual : await readOwnedFile(place.storage, place.path);
+    const file = place.name === HUDI_LOCK ? usual : await readOwnedFile(place.storage, place.path);
     const why = file && (await whyStale(context, file));
     if (!why) continue;
     violations.push({

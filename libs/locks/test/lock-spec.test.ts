@@ -1,8 +1,9 @@
 import { RefusedError } from '@laketender/common/errors';
 import { normalizeLocation } from '@laketender/storage/location';
 import { expect, it } from 'vitest';
-import { checkLockSpec, parseLockSpec } from '../src/lock/lock-spec.ts';
-import { implicitLockPaths } from '../src/lock/zookeeper-lock.ts';
+import { parseLockSpec } from '../src/lock-spec.ts';
+import { checkLockSpec } from '../src/open-lock.ts';
+import { implicitLockPaths } from '../src/providers/zookeeper/open.ts';
 
 it.each([
   ['zookeeper://a:1', { servers: 'a:1' }],

@@ -1,21 +1,28 @@
 import { randomUUID } from 'node:crypto';
 import { errorCodeOf } from '@laketender/common/errors';
 import { storageProviderOf } from '@laketender/storage/location';
+import type { WritableStorage } from '@laketender/storage/storage';
 import xxhash from 'xxhash-wasm';
-import { HASH_SEED } from '../metadata-table/keys.ts';
-import { lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
-import type { ZooKeeperLockSpec } from './lock-spec.ts';
-import { decodeOwner, describeOwner, encodeOwner, hasExited } from './owner.ts';
-import { Wait } from './wait.ts';
-import { ZooKeeperSession } from './zookeeper-session.ts';
+import { lockTaken, type HeldLock, type LockContext, type TableLock } from '../../lock.ts';
+import { decodeOwner, describeOwner, encodeOwner, hasExited } from '../../owner.ts';
+import { HolderTrackingLock } from '../../protocols/holder-tracking-lock.ts';
+import { LockWait } from '../../protocols/lock-wait.ts';
+import { ZooKeeperSession } from './session.ts';
+import type { ZooKeeperLockSpec } from './spec.ts';
 
+/** The seed of Hudi's `HashID`. */
+const HASH_SEED = 0xffffffffdabadaban;
 const SEQUENCE_MARK = 'lock-';
+
+export function openLock(spec: ZooKeeperLockSpec, table: WritableStorage, context: LockContext): TableLock {
+  return new HolderTrackingLock(new ZooKeeperLock(spec, table.location, context), table, context);
+}
 
 /**
  * Curator's mutex, which Hudi's ZooKeeper providers use: contenders queue as ephemeral nodes, and the first
  * in the queue holds the lock.
  */
-export class ZooKeeperLock implements TableLock {
+class ZooKeeperLock implements TableLock {
   private readonly spec: ZooKeeperLockSpec;
   private readonly location: string;
   private readonly context: LockContext;
@@ -31,7 +38,7 @@ export class ZooKeeperLock implements TableLock {
     const { servers, path } = this.spec;
     const paths = path === undefined ? await implicitLockPaths(this.location) : [path];
     const name = `zookeeper://${servers}${path ?? ''}`;
-    const wait = new Wait(name, this.context, signal);
+    const wait = new LockWait(name, this.context, signal);
     const session = await ZooKeeperSession.open(servers, this.context.timing.sessionMs);
     const ours = encodeOwner(token);
     const nodes: string[] = [];
@@ -46,14 +53,14 @@ export class ZooKeeperLock implements TableLock {
         // Verify with a write, which goes through the leader. A read from a follower can still show a deleted
         // node.
         for (const node of nodes) {
-          if (!(await whileThere(session.write(node, ours)))) throw lockTaken(name);
+          if (!(await unlessGone(session.write(node, ours)))) throw lockTaken(name);
         }
       },
       async release() {
         try {
           // Closing the session would remove the nodes too, but only a request is retried if the connection
           // breaks.
-          for (const node of nodes) await whileThere(session.remove(node));
+          for (const node of nodes) await unlessGone(session.remove(node));
         } finally {
           await session.close();
         }
@@ -67,7 +74,12 @@ export class ZooKeeperLock implements TableLock {
   }
 
   /** Joins the queue at `path`, and returns our node once it is first in the queue. */
-  private async queueAt(path: string, ours: Buffer, session: ZooKeeperSession, wait: Wait): Promise<string> {
+  private async queueAt(
+    path: string,
+    ours: Buffer,
+    session: ZooKeeperSession,
+    wait: LockWait,
+  ): Promise<string> {
     const prefix = `_c_${randomUUID()}-${SEQUENCE_MARK}`;
     // ZooKeeper removes an empty parent that Curator made, at any moment.
     while (!(await ifFound(session.enqueue(`${path}/${prefix}`, ours)))) await session.makePath(path);
@@ -79,7 +91,7 @@ export class ZooKeeperLock implements TableLock {
       if (queue[0]?.startsWith(prefix)) return first;
       const owner = decodeOwner((await ifFound(session.read(first)))?.value ?? Buffer.alloc(0));
       if (owner && hasExited(owner)) await ifFound(session.remove(first));
-      else await wait.behind(owner ? describeOwner(owner) : 'another writer');
+      else await wait.pauseFor(owner ? describeOwner(owner) : 'another writer');
     }
   }
 }
@@ -107,7 +119,7 @@ function ifFound<T>(request: Promise<T>): Promise<{ value: T } | null> {
 }
 
 /** Returns null if our node is gone, because it was deleted or its session expired. */
-function whileThere<T>(request: Promise<T>): Promise<{ value: T } | null> {
+function unlessGone<T>(request: Promise<T>): Promise<{ value: T } | null> {
   return unless(['NO_NODE', 'SESSION_EXPIRED'], request);
 }
 

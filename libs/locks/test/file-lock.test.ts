@@ -3,25 +3,23 @@ import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { RefusedError } from '@laketender/common/errors';
+import { withCleanRefusals } from '@laketender/storage/clean-refusals';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
-import { LockError } from '../src/lock/lock.ts';
-import { openLock } from '../src/lock/open-lock.ts';
-import { encodeOwner } from '../src/lock/owner.ts';
-import { DEFAULT_TIMING } from '../src/lock/timing.ts';
+import { LockError } from '../src/lock.ts';
+import { encodeOwner } from '../src/owner.ts';
+import { setUp } from './lock-contract.ts';
 
 const LONG_AGO = new Date(0);
 
-function setUp(timing = {}) {
+function setUpInFolder(timing = {}) {
   const folder = scratchFolder();
-  const context = {
-    timing: { ...DEFAULT_TIMING, pollMs: 1, ...timing },
-    onProgress: vi.fn(),
-    fenceOut: vi.fn(),
+  const spec = { provider: 'filesystem', path: folder };
+  return {
+    file: join(folder, 'lock'),
+    ...setUp(spec, new LocalStorage(scratchFolder()), { pollMs: 1, ...timing }),
   };
-  const lock = openLock({ provider: 'filesystem', path: folder }, new LocalStorage(scratchFolder()), context);
-  return { lock, file: join(folder, 'lock'), ...context };
 }
 
 function ownerLike(changes) {
@@ -32,16 +30,11 @@ const exitedPid = () => spawnSync(process.execPath, ['-e', '']).pid;
 
 it("is the writers' default file unless a folder is declared, and a file of our own if there are no writers", async () => {
   const table = scratchFolder();
-  const { timing, onProgress, fenceOut } = setUp();
   for (const [provider, file] of [
     ['filesystem', '.hoodie/lock'],
     ['none', '.hoodie/.laketender-lock'],
   ]) {
-    const held = await openLock({ provider }, new LocalStorage(table), {
-      timing,
-      onProgress,
-      fenceOut,
-    }).acquire('ours');
+    const held = await setUp({ provider }, new LocalStorage(table)).lock.acquire('ours');
     expect(readFileSync(join(table, file), 'utf8')).toContain('ours');
     await held.release();
     expect(existsSync(join(table, file))).toBe(false);
@@ -49,30 +42,14 @@ it("is the writers' default file unless a folder is declared, and a file of our 
 });
 
 it('refuses another provider by name', () => {
-  const open = () => openLock({ provider: 'dynamodb' }, new LocalStorage('/table'), setUp());
+  const open = () => setUp({ provider: 'dynamodb' }, new LocalStorage('/table'));
 
   expect(open).toThrow(RefusedError);
   expect(open).toThrow('dynamodb');
 });
 
-it('has one holder at a time', async () => {
-  const { lock } = setUp();
-  const events = [];
-  await Promise.all(
-    ['a', 'b', 'c', 'd'].map(async (token) => {
-      const held = await lock.acquire(token);
-      events.push(token);
-      await held.verify();
-      events.push(token);
-      await held.release();
-    }),
-  );
-
-  expect(events.join('')).toMatch(/^((.)\2){4}$/);
-});
-
 it("waits for a writer's lock, saying so, and takes it once it is released", async () => {
-  const { lock, file, onProgress } = setUp();
+  const { lock, file, onProgress } = setUpInFolder();
   writeFileSync(file, '');
   onProgress.mockImplementation(() => rmSync(file));
 
@@ -84,7 +61,7 @@ it("waits for a writer's lock, saying so, and takes it once it is released", asy
 it.each(['', 'null', '{"lockCreateTime":"2020"}'])(
   "never breaks someone else's lock holding %j, however old",
   async (content) => {
-    const { lock, file } = setUp({ lockTimeoutMs: 20, ownExpiryMs: 0 });
+    const { lock, file } = setUpInFolder({ lockTimeoutMs: 20, ownExpiryMs: 0 });
     writeFileSync(file, content);
     utimesSync(file, LONG_AGO, LONG_AGO);
 
@@ -95,18 +72,18 @@ it.each(['', 'null', '{"lockCreateTime":"2020"}'])(
   },
 );
 
-it('stops waiting when it is cancelled', async () => {
-  const { lock, file, onProgress } = setUp({ pollMs: 1e9 });
-  const cancel = new AbortController();
-  writeFileSync(file, '');
-  onProgress.mockImplementation(() => cancel.abort(new Error('cancelled')));
+it('in a folder of its own is no change to the table, so a refusal after it stays a refusal', async () => {
+  const work = withCleanRefusals(async () => {
+    await (await setUpInFolder().lock.acquire('ours')).release();
+    throw new RefusedError('Refused.');
+  });
 
-  await expect(lock.acquire('ours', cancel.signal)).rejects.toThrow('cancelled');
+  await expect(work).rejects.toThrow(RefusedError);
 });
 
 describe('a lock of ours', () => {
   const isFreed = async (changes, modified = new Date()) => {
-    const { lock, file, fenceOut } = setUp({ lockTimeoutMs: 0, ownExpiryMs: 3_600_000 });
+    const { lock, file, fenceOut } = setUpInFolder({ lockTimeoutMs: 0, ownExpiryMs: 3_600_000 });
     writeFileSync(file, ownerLike(changes));
     utimesSync(file, modified, modified);
     const outcome = await lock.acquire('ours').catch((error) => error);
@@ -141,7 +118,7 @@ describe('a lock of ours', () => {
   );
 
   it('is freed in the end even if a fast clock dated it', async () => {
-    const { lock, file, fenceOut } = setUp({ ownExpiryMs: 5 });
+    const { lock, file, fenceOut } = setUpInFolder({ ownExpiryMs: 5 });
     writeFileSync(file, ownerLike({ host: 'elsewhere' }));
     utimesSync(file, new Date('2100-01-01'), new Date('2100-01-01'));
 
@@ -151,7 +128,7 @@ describe('a lock of ours', () => {
   });
 
   it('is refreshed while we hold it', async () => {
-    const { lock, file } = setUp({ beatMs: 1 });
+    const { lock, file } = setUpInFolder({ beatMs: 1 });
     const held = await lock.acquire('ours');
     utimesSync(file, LONG_AGO, LONG_AGO);
 
@@ -160,7 +137,7 @@ describe('a lock of ours', () => {
   });
 
   it('that a writer has taken fails its check, and its release leaves the new one', async () => {
-    const { lock, file } = setUp();
+    const { lock, file } = setUpInFolder();
     const held = await lock.acquire('ours');
     writeFileSync(file, '');
 

@@ -1,9 +1,9 @@
 import { DamagedFileError, parsing } from '@laketender/common/errors';
 import type { VersionedBytes, VersionedStorage } from '@laketender/storage/versioned-storage';
-import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
-import { decodeOwner, describeOwner, hasExited, ownerOf, type Owner } from './owner.ts';
-import { keepBeating, SilenceMeter } from './timing.ts';
-import { Wait } from './wait.ts';
+import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from '../lock.ts';
+import { decodeOwner, describeOwner, hasExited, ownerOf, type Owner } from '../owner.ts';
+import { keepBeating, SilenceMeter } from '../timing.ts';
+import { LockWait } from './lock-wait.ts';
 
 interface Lease extends VersionedBytes {
   expired: boolean;
@@ -24,7 +24,7 @@ export class LeaseLock implements TableLock {
   private readonly storage: VersionedStorage;
   private readonly path: string;
   private readonly context: LockContext;
-  private isStoreProven = false;
+  private isStoreChecked = false;
 
   constructor(storage: VersionedStorage, path: string, context: LockContext) {
     this.storage = storage;
@@ -33,29 +33,29 @@ export class LeaseLock implements TableLock {
   }
 
   async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
-    const wait = new Wait(this.name, this.context, signal);
+    const wait = new LockWait(this.name, this.context, signal);
     const silence = new SilenceMeter(this.storage);
     for (;;) {
       signal?.throwIfAborted();
       const lease = await this.read();
       // The lease is already ours if we failed to release it after an earlier hold.
       const isFree =
-        !lease || lease.expired || lease.owner === token || (await this.hasLapsed(lease, silence));
+        !lease || lease.expired || lease.owner === token || (await this.fenceOutIfExpired(lease, silence));
       if (isFree && (await this.take(token, lease))) return this.held(token);
-      await wait.behind(!isFree && lease.process ? describeOwner(lease.process) : 'another writer');
+      await wait.pauseFor(!isFree && lease.process ? describeOwner(lease.process) : 'another writer');
     }
   }
 
   async isAbandoned(): Promise<boolean> {
     const lease = await this.read();
-    return !!lease?.process && !lease.expired && this.isOver(lease, new SilenceMeter(this.storage));
+    return !!lease?.process && !lease.expired && this.isExpired(lease, new SilenceMeter(this.storage));
   }
 
   private get name(): string {
     return this.storage.describe(this.path);
   }
 
-  private isOver({ process, validUntil, modifiedMs }: Lease, silence: SilenceMeter): boolean {
+  private isExpired({ process, validUntil, modifiedMs }: Lease, silence: SilenceMeter): boolean {
     const { ownExpiryMs, hudiExpiryMs } = this.context.timing;
     const hasRunOut = this.storage.now() > validUntil + DRIFT_MS;
     // Hudi 1.0.2 treats its lease's seconds as milliseconds, and goes on using and renewing a lease that has
@@ -65,9 +65,9 @@ export class LeaseLock implements TableLock {
     return hasRunOut || silence.since(modifiedMs) >= ownExpiryMs || hasExited(process);
   }
 
-  private async hasLapsed(lease: Lease, silence: SilenceMeter): Promise<boolean> {
+  private async fenceOutIfExpired(lease: Lease, silence: SilenceMeter): Promise<boolean> {
     const { process } = lease;
-    if (!this.isOver(lease, silence)) return false;
+    if (!this.isExpired(lease, silence)) return false;
     if (!process) return true;
     this.context.onProgress(`Freeing the lock ${this.name}, left by ${describeOwner(process)}`);
     await this.context.fenceOut(process.token);
@@ -78,8 +78,8 @@ export class LeaseLock implements TableLock {
     const ours = this.encode(token, false);
     try {
       if (!(await this.storage.replace(this.path, ours, found?.version ?? null))) return false;
-      this.isStoreProven ||= await this.heedsConditions(ours);
-      if (this.isStoreProven) return true;
+      this.isStoreChecked ||= await this.honoursConditions(ours);
+      if (this.isStoreChecked) return true;
       throw new LockError(`${this.name} cannot be a lock, since its store ignores the conditions of writes.`);
     } catch (error) {
       // A write can fail after it has taken effect, so release the lease. If that fails too, the lease runs
@@ -93,7 +93,7 @@ export class LeaseLock implements TableLock {
    * Tests that the store rejects a write whose condition is false, which some S3-compatible stores accept. We
    * hold the lease, so these test writes can do no harm.
    */
-  private async heedsConditions(ours: Buffer): Promise<boolean> {
+  private async honoursConditions(ours: Buffer): Promise<boolean> {
     const { storage, path } = this;
     return !(await storage.create(path, ours)) && !(await storage.replace(path, ours, NO_SUCH_VERSION));
   }

@@ -1,22 +1,17 @@
 import { existsSync, mkdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { LockError } from '@laketender/locks/lock';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { copyOfFlinkTable } from '../../../testing/flink-tables.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { LockError } from '../src/lock/lock.ts';
-import { openLock } from '../src/lock/open-lock.ts';
-import { DEFAULT_TIMING } from '../src/lock/timing.ts';
+import { lockingOf } from '../src/transaction/context.ts';
 
 const LOCK_FILES = ['.hoodie/lock', '.hoodie/.aux/lock'];
 
 function lockOf(table, writer = {}) {
-  const context = {
-    timing: { ...DEFAULT_TIMING, pollMs: 1, lockTimeoutMs: 50 },
-    onProgress: vi.fn(),
-    fenceOut: vi.fn(),
-  };
-  return openLock({ provider: 'filesystem' }, new LocalStorage(table), context, writer);
+  const options = { lock: { provider: 'filesystem' }, timing: { pollMs: 1, lockTimeoutMs: 50 }, writer };
+  return lockingOf(new LocalStorage(table), options).lock;
 }
 
 /** An empty file, as Hudi's locks and heartbeats are. */

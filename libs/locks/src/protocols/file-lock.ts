@@ -1,9 +1,9 @@
 import type { WritableStorage } from '@laketender/storage/storage';
-import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from './lock.ts';
-import { readOwnedFile, type OwnedFile } from './owned-file.ts';
-import { describeOwner, encodeOwner, hasExited } from './owner.ts';
-import { keepBeating, SilenceMeter } from './timing.ts';
-import { Wait } from './wait.ts';
+import { LockError, lockTaken, type HeldLock, type LockContext, type TableLock } from '../lock.ts';
+import { readOwnedFile, type OwnedFile } from '../owned-file.ts';
+import { describeOwner, encodeOwner, hasExited } from '../owner.ts';
+import { keepBeating, SilenceMeter } from '../timing.ts';
+import { LockWait } from './lock-wait.ts';
 
 /**
  * We stop relying on our lock file after this fraction of its expiry time, since a writer's clock can be
@@ -36,7 +36,7 @@ export class FileLock implements TableLock {
 
   async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
     const ours = encodeOwner(token);
-    const wait = new Wait(this.name, this.context, signal);
+    const wait = new LockWait(this.name, this.context, signal);
     const silence = new SilenceMeter(this.storage);
     signal?.throwIfAborted();
     // Even a failed attempt reveals the storage's clock, by which the age of the holder's file is measured.
@@ -49,13 +49,13 @@ export class FileLock implements TableLock {
       if (found && (await this.freeIfAbandoned(found, silence))) continue;
       if (found && (await this.freeIfExpired(found, silence))) continue;
       const holder = found?.owner ? describeOwner(found.owner) : 'another writer';
-      await wait.behind(holder, 'If no writer is running, that file was left by a crash: delete it.');
+      await wait.pauseFor(holder, 'If no writer is running, that file was left by a crash: delete it.');
     }
   }
 
   async isAbandoned(): Promise<boolean> {
     const found = await readOwnedFile(this.storage, this.path);
-    return found !== null && this.isLeft(found, new SilenceMeter(this.storage));
+    return found !== null && this.isAbandonedFile(found, new SilenceMeter(this.storage));
   }
 
   private get name(): string {
@@ -76,7 +76,7 @@ export class FileLock implements TableLock {
    * Whether a Laketender process abandoned the lock file. Hudi never refreshes its lock file, so the age of a
    * file that is not ours proves nothing.
    */
-  private isLeft({ owner, modifiedMs }: OwnedFile, silence: SilenceMeter): boolean {
+  private isAbandonedFile({ owner, modifiedMs }: OwnedFile, silence: SilenceMeter): boolean {
     return (
       owner !== null && (hasExited(owner) || silence.since(modifiedMs) >= this.context.timing.ownExpiryMs)
     );
@@ -84,7 +84,7 @@ export class FileLock implements TableLock {
 
   private async freeIfAbandoned(found: OwnedFile, silence: SilenceMeter): Promise<boolean> {
     const { owner, bytes } = found;
-    if (!owner || !this.isLeft(found, silence)) return false;
+    if (!owner || !this.isAbandonedFile(found, silence)) return false;
     this.context.onProgress(`Freeing the lock ${this.name}, left by ${describeOwner(owner)}`);
     await this.context.fenceOut(owner.token);
     await this.storage.deleteIfUnchanged(this.path, bytes);

@@ -1,8 +1,8 @@
 import { pause } from '@laketender/common/pause';
-import { LockError, type LockContext } from './lock.ts';
+import { LockError, type LockContext } from '../lock.ts';
 
 /** One wait for a lock. It reports each holder once, and throws after the lock timeout. */
-export class Wait {
+export class LockWait {
   private readonly lockName: string;
   private readonly context: LockContext;
   private readonly signal: AbortSignal | undefined;
@@ -17,7 +17,7 @@ export class Wait {
   }
 
   /** Pauses until it is time to try the lock again. `advice` is appended to the timeout's error message. */
-  async behind(holder: string, advice = ''): Promise<void> {
+  async pauseFor(holder: string, advice = ''): Promise<void> {
     const { timing, onProgress } = this.context;
     const what = `for the lock ${this.lockName}, held by ${holder}`;
     if (Date.now() >= this.deadline) {

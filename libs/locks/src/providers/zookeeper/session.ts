@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AddressNotAllowedError, guardedLookup } from '@laketender/common/address-guard';
 import type { Client } from 'node-zookeeper-client';
-import { LockError } from './lock.ts';
+import { LockError } from '../../lock.ts';
 
 type Reply<T> = (error: object | null, value: T) => void;
 

@@ -1,7 +1,13 @@
 import { LaketenderError } from '@laketender/common/errors';
+import type { WritableStorage } from '@laketender/storage/storage';
 import type { Timing } from './timing.ts';
 
-/** The interface that we implement for each of Hudi's lock providers. */
+/** What a provider's `load` imports. */
+export interface LockModule<Spec> {
+  openLock(spec: Spec, table: WritableStorage, context: LockContext): TableLock;
+}
+
+/** One table's lock, by the protocol of one of Hudi's lock providers. */
 export interface TableLock {
   /**
    * Waits until the lock is acquired. `token` identifies this holder to any process that later finds it dead.
@@ -28,6 +34,17 @@ export interface LockContext {
    * process may be frozen and not dead.
    */
   fenceOut: (token: string) => Promise<void>;
+  writers: WriterActivity;
+}
+
+/** What the table shows of its writers, for a lock that does not name its holder. */
+export interface WriterActivity {
+  /** Whether Flink has written to the table, or is declared to. */
+  mayIncludeFlink(): Promise<boolean>;
+  /** Whether the writer profile's engine is Flink. */
+  isFlink(): Promise<boolean>;
+  /** Whether a live writer can be holding a lock that was taken at `lockedMs`. */
+  mayHoldLock(lockedMs: number): Promise<boolean>;
 }
 
 /** Someone else held the lock for too long, or took it from us. */

@@ -1,6 +1,6 @@
 import { messageOf } from '@laketender/common/errors';
 import { joinPath, OWN_FOLDER, type StorageEntry, type WritableStorage } from '@laketender/storage/storage';
-import type { HeldLock, LockContext, TableLock } from './lock.ts';
+import type { HeldLock, LockContext, TableLock } from '../lock.ts';
 
 const HOLDERS = joinPath(OWN_FOLDER, 'holders');
 
@@ -9,7 +9,7 @@ const HOLDERS = joinPath(OWN_FOLDER, 'holders');
  * process that holds the lock keeps a note file in the table, and fences out the holders whose notes it
  * finds.
  */
-export class NotedLock implements TableLock {
+export class HolderTrackingLock implements TableLock {
   private readonly lock: TableLock;
   private readonly table: WritableStorage;
   private readonly context: LockContext;
